@@ -1,0 +1,23 @@
+//! Runs a real client, with no account and no network, in a throw-away home.
+//!
+//! A test makes a [`Lab`], scripts the model's replies on `lab.api`, starts a
+//! client, and reads back what the model was sent. That shows what reaches a
+//! model, and nothing about how a real one would react.
+#![allow(dead_code)]
+
+pub mod api;
+mod claude;
+mod codex;
+mod gemini;
+pub mod hooks;
+mod installed;
+mod isolation;
+mod lab;
+pub mod process;
+pub mod stream;
+pub mod terminal;
+mod wait;
+
+pub use api::Step;
+pub use lab::Lab;
+pub use wait::wait_for;

@@ -1,0 +1,123 @@
+//! Claude Code as a person uses it, in a tmux pane.
+
+use std::path::Path;
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::process::{is_alive, kill_group, run};
+use super::wait::{PATIENCE, poll};
+use super::{Lab, wait_for};
+
+/// What the input box starts with.
+const PROMPT_MARK: char = '❯';
+
+/// One client under a tmux server of its own. A shared server would hand every
+/// pane the environment that the lab had when the first one started.
+pub struct Terminal<'lab> {
+    lab: &'lab Lab,
+    socket_dir: TempDir,
+    pid: Option<u32>,
+}
+
+impl Lab {
+    /// Starts the terminal UI in the project and waits for its input box.
+    #[track_caller]
+    pub fn terminal(&self) -> Terminal<'_> {
+        self.terminal_in(&self.project, &[])
+    }
+
+    #[track_caller]
+    pub fn terminal_in(&self, dir: &Path, args: &[&str]) -> Terminal<'_> {
+        let socket_dir = TempDir::with_prefix_in("tmux", &self.root).unwrap();
+        let mut terminal = Terminal { lab: self, socket_dir, pid: None };
+        let mut tmux = terminal.tmux();
+        tmux.args(["new-session", "-d", "-x", "160", "-y", "100", "-PF", "#{pane_pid}"])
+            // `env` becomes the client, so the pane's pid is the client's.
+            .args(["env", "-u", "TMUX", "-u", "TMUX_PANE"])
+            .arg(self.client("claude").get_program())
+            .args(args)
+            .current_dir(dir);
+        terminal.pid = Some(run(&mut tmux).success().trim().parse().unwrap());
+        terminal.wait_until("the input box", |screen| screen.contains(PROMPT_MARK));
+        terminal
+    }
+}
+
+impl Terminal<'_> {
+    pub fn pid(&self) -> u32 {
+        self.pid.expect("the client has started")
+    }
+
+    /// The pane and its history, without blank lines.
+    pub fn screen(&self) -> String {
+        let pane = run(self.tmux().args(["capture-pane", "-pJ", "-S", "-"])).success();
+        let lines = pane.lines().map(str::trim_end).filter(|line| !line.is_empty());
+        lines.collect::<Vec<_>>().join("\n")
+    }
+
+    #[track_caller]
+    pub fn expect(&self, text: &str) {
+        self.wait_until(&format!("{text:?}"), |screen| screen.contains(text));
+    }
+
+    /// Presses a key by its tmux name, such as `Escape` or `C-u`.
+    pub fn press(&self, key: &str) {
+        run(self.tmux().args(["send-keys", key])).success();
+    }
+
+    /// Types one line and presses Enter.
+    #[track_caller]
+    pub fn submit(&self, line: &str) {
+        run(self.tmux().args(["send-keys", "-l", "--", line])).success();
+        // Only the start is looked for, since the box wraps a long line.
+        let start: String = line.chars().take(40).collect();
+        self.wait_until("the typed text", |screen| {
+            let mut rows = screen.lines().rev();
+            rows.find(|row| row.starts_with(PROMPT_MARK)).is_some_and(|row| row.contains(start.trim_end()))
+        });
+        // The client tells typing from pasting by time, and a pasted Enter does not submit.
+        thread::sleep(Duration::from_millis(300));
+        self.press("Enter");
+    }
+
+    /// Leaves as a person would, so that SessionEnd runs.
+    #[track_caller]
+    pub fn exit(self) {
+        self.submit("/exit");
+        wait_for("the client to exit", || (!is_alive(self.pid())).then_some(()));
+    }
+
+    /// Ends the client with no chance to run a hook.
+    #[track_caller]
+    pub fn crash(self) {
+        assert!(is_alive(self.pid()), "the client had already exited");
+        kill_group(self.pid());
+    }
+
+    #[track_caller]
+    fn wait_until(&self, what: &str, shown: impl Fn(&str) -> bool) {
+        let seen = poll(PATIENCE, || shown(&self.screen()).then_some(()));
+        assert!(seen.is_some(), "{what} never appeared:\n{}", self.screen());
+    }
+
+    fn tmux(&self) -> Command {
+        let mut tmux = self.lab.command("tmux");
+        tmux.args(["-u", "-f", "/dev/null", "-S"]).arg(self.socket_dir.path().join("s"));
+        tmux
+    }
+}
+
+impl Drop for Terminal<'_> {
+    fn drop(&mut self) {
+        let _ = self.tmux().arg("kill-server").output();
+        // The client writes to its home on the way out, so the lab must outlast it.
+        if let Some(pid) = self.pid
+            && poll(Duration::from_secs(10), || (!is_alive(pid)).then_some(())).is_none()
+        {
+            kill_group(pid);
+        }
+    }
+}

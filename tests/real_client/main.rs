@@ -1,0 +1,8 @@
+//! Tests that run real agent clients against a scripted API.
+//!
+//! They need the clients and a network namespace of their own, so each one is
+//! `#[ignore]`d and `scripts/real-client.sh` runs them.
+#![cfg(target_os = "linux")]
+
+mod contract;
+mod harness;
