@@ -1,0 +1,201 @@
+//! The one background process of a store. It commits what hooks spool, syncs, and keeps the timers
+//! that an idle session cannot keep for itself. It exits as soon as it has nothing to wait for.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::event::{Author, Id, Name, Stall, Status, Time};
+use crate::office::Office;
+use crate::platform;
+use crate::store::{Backlog, Chore, Lock, Patience, Session};
+use crate::surroundings::Surroundings;
+use crate::sync::Manner;
+
+/// It stays this long after its last work, so that a burst of hooks starts one process.
+const LINGER: Duration = Duration::from_millis(500);
+/// The remote is polled at a thirtieth of the time for which all has been quiet, within these bounds.
+const POLL: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
+/// A bell that had no effect is rung again after this.
+const RING_AGAIN: Duration = Duration::from_secs(30);
+
+pub fn main() -> i32 {
+    platform::detach();
+    let Ok(office) = Office::find(Path::new("."), Surroundings::of_our_binary()) else { return 1 };
+    let store = &office.store;
+    loop {
+        // A hook that checks whether we run holds the lock for a moment itself.
+        let served = store
+            .try_holding(Lock::Background, Patience::For(Duration::from_millis(50)), || Keeper::new().serve(&office));
+        match served {
+            // Work that came while we were leaving found the lock held, and started nobody.
+            Ok(Some(()))
+                if store.project.has_store()
+                    && (store.has_chores() || store.backlog().is_ok_and(|it| it != Backlog::Empty)) => {}
+            Ok(_) => return 0,
+            Err(error) => {
+                store.log("background", &format!("{error:#}"));
+                return 1;
+            }
+        }
+    }
+}
+
+struct Keeper {
+    /// Git over the network, and repacking, run beside the loop.
+    job: Option<JoinHandle<Result<()>>>,
+    last_seq: i64,
+    stirred: Time,
+    polled: Option<Instant>,
+    /// Open requests that a live session has had, even if it never got to see them.
+    watched: HashSet<(Id, Name)>,
+    rung: HashMap<Name, (Instant, Vec<Time>)>,
+}
+
+impl Keeper {
+    fn new() -> Self {
+        Self {
+            job: None,
+            last_seq: 0,
+            stirred: Time::now(),
+            polled: None,
+            watched: HashSet::new(),
+            rung: HashMap::new(),
+        }
+    }
+
+    fn serve(&mut self, first: &Office) -> Result<()> {
+        let (watch, home) = (first.store.watch(), first.store.home());
+        let mut busy = Instant::now();
+        // The project may be moved or deleted under us, and we must not write it back.
+        while first.store.project.has_store() && first.store.home() == home {
+            // Afresh each time, since settings change while we run.
+            let must_stay = self.round(&first.reopen()?)?;
+            if must_stay {
+                busy = Instant::now();
+            } else if busy.elapsed() >= LINGER {
+                break;
+            }
+            watch.wait(if must_stay { Duration::MAX } else { LINGER });
+        }
+        Ok(())
+    }
+
+    /// Does what there is to do. Returns whether there is a reason to stay.
+    fn round(&mut self, office: &Office) -> Result<bool> {
+        let store = &office.store;
+        store.refresh()?;
+        store.take_chore(Chore::Oversee)?;
+        let sessions = store.live_sessions()?;
+        let is_watching = self.watch_requests(office)? | self.keep_timers(office, &sessions)?;
+        store.refresh()?;
+        if let Err(error) = office.do_quick_chores() {
+            store.log("upkeep", &format!("{error:#}"));
+        }
+        let seq = store.index()?.last_seq()?;
+        if std::mem::replace(&mut self.last_seq, seq) != seq {
+            self.stirred = Time::now();
+        }
+        if let Some(job) = self.job.take_if(|job| job.is_finished()) {
+            job.join().map_err(|_| anyhow::anyhow!("a job panicked"))??;
+        }
+        if self.job.is_none() {
+            if self.is_sync_due(office, !sessions.is_empty())? {
+                self.polled = Some(Instant::now());
+                self.start(office, sync)?;
+            } else if office.has_slow_chores() {
+                self.start(office, Office::do_slow_chores)?;
+            }
+        }
+        Ok(is_watching || self.job.is_some() || (office.syncs_by_itself() && !sessions.is_empty()))
+    }
+
+    fn is_sync_due(&self, office: &Office, has_sessions: bool) -> Result<bool> {
+        let is_asked = office.store.take_chore(Chore::Sync)?;
+        if !office.syncs_by_itself() {
+            return Ok(false);
+        }
+        let is_behind = office.store.index()?.count_since_push()? > 0;
+        if let Some(trouble) = office.sync_trouble() {
+            return Ok(trouble.is_due() && (is_asked || has_sessions || (is_behind && self.polled.is_none())));
+        }
+        let quiet = Time::now().since(self.stirred.max(office.last_human_prompt()));
+        let is_time = self.polled.is_none_or(|polled| polled.elapsed() >= (quiet / 30).clamp(POLL.0, POLL.1));
+        Ok(is_asked || is_behind || (has_sessions && is_time))
+    }
+
+    fn start(&mut self, office: &Office, job: fn(&Office) -> Result<()>) -> Result<()> {
+        let office = office.reopen()?;
+        self.job = Some(std::thread::spawn(move || job(&office).inspect(|()| office.store.pulse())));
+        Ok(())
+    }
+
+    /// Tells whoever waits on a session that has died or is stuck. Returns whether any live one owes something.
+    fn watch_requests(&mut self, office: &Office) -> Result<bool> {
+        let (store, mut watched) = (&office.store, HashSet::new());
+        let owing = store.index()?.owing()?;
+        for name in owing {
+            let Some(session) = store.holder(&name)?.filter(|session| session.name == name) else { continue };
+            let (stall, seen) = (office.stall_of(&session), store.activity(&session.id).map(|(_, seen)| seen));
+            let open = store.index()?.open_for(&name)?;
+            for message in open {
+                let key = (message.id.clone(), name.clone());
+                // A sender whose mail came after the end was told so when it sent.
+                let had_it = self.watched.contains(&key) || Some(message.sent_at) <= seen;
+                let is_elsewhere =
+                    store.index()?.member(&name)?.is_some_and(|member| member.remote && Some(member.seen) > seen);
+                let is_shown = message.recipient(&name).is_some_and(|it| it.status != Status::Pending);
+                match stall {
+                    Some(Stall::Gone)
+                        if had_it && !is_elsewhere && (is_shown || !message.remote || self.watched.contains(&key)) =>
+                    {
+                        office.report_stall(&name, &message, Stall::Gone)?;
+                    }
+                    Some(Stall::Gone) => {}
+                    _ => {
+                        stall.iter().try_for_each(|why| office.report_stall(&name, &message, *why))?;
+                        watched.insert(key);
+                    }
+                }
+            }
+        }
+        self.watched = watched;
+        Ok(!self.watched.is_empty())
+    }
+
+    /// Rings for reminders that are due, and for held mail once there is budget. Returns whether any is to come.
+    fn keep_timers(&mut self, office: &Office, sessions: &[Session]) -> Result<bool> {
+        let mut is_holding = false;
+        for name in sessions.iter().map(|session| &session.name) {
+            let (mut desk, now) = (office.desk(name)?, Time::now());
+            if office.has_step_due(&desk, now) {
+                office.with_tray(name, Patience::NONE, |mut tray| {
+                    tray.review_owed().and_then(|()| tray.close(Author::Agent))
+                })?;
+                desk = office.desk(name)?;
+            }
+            let is_held = !desk.held.is_empty() && office.store.may_have_mail(name);
+            is_holding |= is_held;
+            if (is_held || office.has_step_due(&desk, now)) && office.can_wake(&desk, now) && desk.paused.is_none() {
+                let state: Vec<Time> = desk.owed.iter().map(|owed| owed.shown).chain([desk.last_wake]).collect();
+                if self.rung.get(name).is_none_or(|(at, then)| *then != state || at.elapsed() >= RING_AGAIN) {
+                    office.store.ring(name);
+                    self.rung.insert(name.clone(), (Instant::now(), state));
+                }
+            }
+        }
+        Ok(is_holding)
+    }
+}
+
+/// A failed sync has been noted for the human and for the next retry, so it does not end the process.
+fn sync(office: &Office) -> Result<()> {
+    office.import_if_pulled();
+    if let Err(error) = office.sync_remote(Manner::Unattended) {
+        anyhow::ensure!(office.sync_trouble().is_some(), error);
+    }
+    if office.has_policy() { office.screen_inboxes() } else { Ok(()) }
+}

@@ -1,0 +1,121 @@
+//! The flags that describe a new message, and where its text comes from.
+
+use std::fs::File;
+use std::io::{IsTerminal, Read, stdin};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Shell, values};
+use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::event::Priority;
+use crate::mail::Draft;
+use crate::store::Project;
+use crate::{files, limits, platform, text};
+
+#[derive(Args)]
+pub struct Content {
+    /// The text, as one argument
+    #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true, value_parser = values::text, conflicts_with = "file")]
+    message: Option<String>,
+    /// Read the text from a file, or from stdin with -
+    #[arg(long, short, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// One line that sums it up
+    #[arg(long, short, value_parser = values::text)]
+    subject: Option<String>,
+    /// low, normal, high or urgent. Low mail wakes nobody
+    #[arg(long, short, value_parser = values::parsed::<Priority>)]
+    priority: Option<Priority>,
+    /// Drop it if it is not delivered within this time, such as 10m
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    ttl: Option<Duration>,
+    /// A label for the work that it belongs to
+    #[arg(long, value_name = "ID", value_parser = values::text)]
+    task: Option<String>,
+    /// Structured data to go with it
+    #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+    data: Option<String>,
+    /// Send it even if it seems to hold a key or token
+    #[arg(long)]
+    allow_secret: bool,
+}
+
+impl Content {
+    /// The text is the words, else the file, else stdin.
+    pub fn draft(self, shell: &Shell, words: Vec<String>) -> Result<Draft> {
+        let data = self.data.as_deref().map(serde_json::from_str).transpose().map_err(|error| {
+            Invalid
+                .error(format!("--data is not JSON: {error}"), r#"quote it for the shell, as in --data '{"pr": 12}'"#)
+        })?;
+        let given = (!words.is_empty()).then(|| words.join(" "));
+        let body = match (given, self.message, self.file) {
+            (Some(_), Some(_), _) | (Some(_), _, Some(_)) => {
+                return Err(Invalid.error("the text is given twice", "use one of: words, --message and --file"));
+            }
+            (Some(body), ..) | (_, Some(body), _) if body != "-" => {
+                if !stdin().is_terminal() && platform::stdin_has_data() {
+                    shell.console.remark("stdin was not read, since the text was given as an argument");
+                }
+                body
+            }
+            (.., Some(file)) if file != Path::new("-") => read_file(shell, &shell.start.dir.join(file))?,
+            (None, None, None) if data.is_some() && stdin().is_terminal() => String::new(),
+            _ => {
+                if stdin().is_terminal() {
+                    shell.console.remark("waiting for the text on stdin; end it with Ctrl-D, or cancel with Ctrl-C");
+                }
+                read(stdin().lock(), "stdin")?
+            }
+        };
+        let Self { subject, priority, ttl, task, allow_secret, .. } = self;
+        Ok(Draft { subject, priority, ttl, task, data, allow_secret, ..Draft::new(body) })
+    }
+}
+
+fn read(source: impl Read, name: &str) -> Result<String> {
+    // UTF-16 with CRLF takes up to four bytes for one of ours.
+    let most = 4 * limits::BODY + 2;
+    let bytes = files::read_up_to(source, most)
+        .map_err(|error| Invalid.error(format!("cannot read {name}: {error}"), "name a text file"))?;
+    if bytes.len() > most {
+        return Err(Invalid.error("the body is over the limit of 1 MiB", "put it in a file, and send the path"));
+    }
+    text::decode(&bytes, name)
+}
+
+fn read_file(shell: &Shell, path: &Path) -> Result<String> {
+    let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
+    let missing = |error| NotFound.error(format!("cannot read {name}: {error}"), "check the path");
+    if shell.office.around.clients.is_empty() {
+        return read(File::open(path).map_err(missing)?, &name);
+    }
+    let real = path.canonicalize().map_err(missing)?;
+    if !is_within_reach(shell, &real) {
+        return Err(Refused.error(
+            format!("{name} is outside the project and the temporary directory"),
+            "in an agent session --file reads only from those, since `msg send` runs without asking the user",
+        ));
+    }
+    read(File::open(real).map_err(missing)?, &name)
+}
+
+/// The project is the one that the agent works in, not one that it names with -C.
+fn is_within_reach(shell: &Shell, file: &Path) -> bool {
+    let around = &shell.office.around;
+    let project = |path: &Path| Project::find(path, around.data_dir.as_deref());
+    let own = std::env::current_dir().ok().and_then(|dir| project(&dir));
+    let in_project = own.zip(project(file)).is_some_and(|(own, found)| own.store == found.store);
+    let home = around.home.as_ref().and_then(|home| home.canonicalize().ok());
+    // A home that lies inside the temporary directory is still a home.
+    let is_scratch = |dir: PathBuf| {
+        file.starts_with(&dir) && home.as_ref().is_none_or(|home| !file.starts_with(home) || dir.starts_with(home))
+    };
+    let in_temporary =
+        [std::env::temp_dir(), "/tmp".into()].iter().filter_map(|dir| dir.canonicalize().ok()).any(is_scratch);
+    // A git directory holds keys and tokens.
+    let is_gits = file.iter().any(|part| part == ".git") || file.starts_with(&shell.office.store.project.store);
+    !is_gits && (in_project || in_temporary)
+}

@@ -1,0 +1,145 @@
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::send::{Address, remark_on, summary};
+use crate::cli::body::Content;
+use crate::cli::{Exit, Shell, values};
+use crate::event::{Message, MessageType, Status};
+use crate::mail::{Actor, Draft, End, Outcome, Waiting};
+use crate::store::index::Filter;
+use crate::text;
+
+#[derive(Args)]
+struct Patience {
+    /// Give up after this long, and exit 3
+    #[arg(long, value_name = "TIME", default_value = "100s", value_parser = values::duration)]
+    timeout: Duration,
+    /// Stop at the first answer
+    #[arg(long)]
+    any: bool,
+}
+
+/// Send a request, and wait for the answer
+///
+/// It exits 3 with what it has if the time runs out, if those it waits for die or get stuck, or if one of them asks you something. A late answer arrives as ordinary mail.
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  msg ask bob \"Which port does the API use?\"\n  msg ask reviewers --any \"Who can take this?\""
+)]
+pub struct Ask {
+    #[command(flatten)]
+    address: Address,
+    #[command(flatten)]
+    content: Content,
+    #[command(flatten)]
+    patience: Patience,
+}
+
+impl Ask {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let (office, actor) = (&shell.office, shell.actor()?);
+        let (to, draft) = self.address.with(self.content, shell)?;
+        let mut waiting = Waiting::new(office);
+        let sent = office.send(&actor, &to, Draft { kind: Some(MessageType::Request), ..draft })?;
+        shell.console.remark(&format!(
+            "{}; waiting up to {}",
+            summary(shell, &sent),
+            text::span(self.patience.timeout)
+        ));
+        remark_on(shell, &sent);
+        office.finish();
+        let outcome =
+            office.wait_for(&actor, &sent.message.id, self.patience.any, self.patience.timeout, &mut waiting)?;
+        // A group's answers are a list, however few are in it.
+        report(shell, &actor, &outcome, self.patience.any || (to.len() == 1 && to == sent.message.to))
+    }
+}
+
+/// Wait for the answers or acks to a message, or for any mail
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg wait k3f9t2mq --timeout 5m")]
+pub struct Wait {
+    /// The id of a request, or of a message sent with --ack. Without one, any mail will do
+    id: Option<String>,
+    #[command(flatten)]
+    patience: Patience,
+}
+
+impl Wait {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let (office, actor, Patience { timeout, any }) = (&shell.office, shell.actor()?, self.patience);
+        let mut waiting = Waiting::new(office);
+        let Some(id) = self.id else { return any_mail(shell, &actor, timeout, &mut waiting) };
+        let request = office.message(&id)?;
+        let outcome = office.wait_for(&actor, &request.id, any, timeout, &mut waiting)?;
+        report(shell, &actor, &outcome, any || request.to.len() == 1)
+    }
+}
+
+fn any_mail(shell: &Shell, actor: &Actor, timeout: Duration, waiting: &mut Waiting) -> Result<Exit> {
+    let (console, deadline, taking) =
+        (shell.console, Instant::now().checked_add(timeout), super::inbox::taking(shell, actor, false));
+    let show = |messages: &[Message]| {
+        if messages.is_empty() { Ok(()) } else { console.result(&messages, || console.messages(messages)) }
+    };
+    while shell.office.receive(actor, &Filter::default(), taking, show)? == 0 {
+        if !waiting.sleep(deadline)? {
+            console.result(&[(); 0], String::new)?;
+            console.remark(&format!("no mail came for {} in {}", actor.name, text::span(timeout)));
+            return Ok(Exit::TimedOut);
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn report(shell: &Shell, actor: &Actor, outcome: &Outcome, is_single: bool) -> Result<Exit> {
+    let (console, request, answers) = (shell.console, &outcome.request, &outcome.answers);
+    let (id, missing) = (request.id.short(), text::join(&outcome.missing, 50));
+    let is_for_acks = request.ack_required && request.kind != MessageType::Request;
+    let acked: Vec<_> =
+        request.recipients.iter().filter(|it| is_for_acks && it.status == Status::Acked).map(|it| &it.name).collect();
+    let acks = if acked.is_empty() { String::new() } else { format!("{id} was acked by {}\n", text::join(acked, 50)) };
+    match (console.json, is_for_acks, is_single) {
+        (false, ..) => console.print(&(console.messages(answers) + &acks))?,
+        (_, true, _) => console.print_json(request)?,
+        (_, _, true) => console.print_json(&answers.first())?,
+        _ => console.print_json(answers)?,
+    }
+    let go_on = format!("`msg wait {id}` goes on waiting, and a late answer arrives as ordinary mail");
+    let exit = match outcome.end {
+        End::Answered => Exit::Done,
+        End::TimedOut => {
+            console.remark(&format!("timed out with nothing yet from {missing}; {go_on}"));
+            Exit::TimedOut
+        }
+        End::Stalled => {
+            outcome.causes.iter().for_each(|notice| console.remark(&notice.body));
+            console.remark(&format!("nothing yet from {missing}; {go_on}"));
+            Exit::TimedOut
+        }
+        End::Crossed => {
+            for it in &outcome.causes {
+                let (from, question, gist) = (&it.from, it.id.short(), text::line(&it.gist(), 200));
+                console.remark(&format!("{from} is asking you too, so you would both be waiting: {gist}"));
+                console.remark(&format!(
+                    "answer with `msg reply {question}` (`msg show {question}` has all of it); then {go_on}"
+                ));
+            }
+            Exit::TimedOut
+        }
+        End::Closed => {
+            let fates = request.recipients.iter().filter(|it| it.answer.is_none()).map(|it| {
+                let fate = if request.retracted { Status::Retracted } else { it.status };
+                format!("{}: {}", it.name, it.reason.as_ref().map_or(fate.to_string(), |why| text::line(why, 120)))
+            });
+            console.error(
+                &format!("no answer to {id} can come ({})", text::join(fates, 20)),
+                Some("send it again if it still matters"),
+            );
+            Exit::Failed
+        }
+    };
+    shell.office.mark_read(actor, &outcome.shown()).map(|()| exit)
+}

@@ -1,0 +1,69 @@
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::console::{BAD, GOOD, NOTABLE};
+use crate::cli::{Exit, Shell, Start};
+use crate::doctor::{Finding, Level, examine};
+use crate::office::Office;
+use crate::store::Chore;
+use crate::text;
+
+/// Check the set-up, the store and every signature
+///
+/// Each finding comes with a remedy. It exits 1 on a fault.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg doctor --repair")]
+pub struct Doctor {
+    /// First rebuild all derived state, and heal damaged git objects
+    #[arg(long)]
+    repair: bool,
+}
+
+impl Doctor {
+    pub(super) fn run(self, start: &Start) -> Result<Exit> {
+        let mut office = Office::find(&start.dir, start.around.clone())?;
+        office.store.on_progress = start.console.on_progress();
+        if self.repair {
+            office.store.repair()?.iter().for_each(|mended| start.console.remark(mended));
+            office.watch_for_pulls()?;
+            office.import_if_pulled();
+            office.do_quick_chores()?;
+        }
+        let search_path: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+        let findings = examine(&office, &search_path);
+        let line = |it: &Finding| {
+            let (style, word) = match it.level {
+                Level::Ok => (GOOD, "ok     "),
+                Level::Warning => (NOTABLE, "warning"),
+                Level::Fault => (BAD, "fault  "),
+            };
+            let remedy =
+                it.remedy.as_ref().map(|remedy| format!("{:20}{}\n", "", text::block(remedy))).unwrap_or_default();
+            format!("{}  {:<9}  {}\n{remedy}", start.console.paint(style, word), it.check, text::block(&it.detail))
+        };
+        start.console.result(&findings, || findings.iter().map(line).collect())?;
+        Ok(if findings.iter().any(|it| it.level == Level::Fault) { Exit::Failed } else { Exit::Done })
+    }
+}
+
+/// Repack the history and clear old files now
+///
+/// Both also happen by themselves. No message is removed from history.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg gc")]
+pub struct Gc {}
+
+impl Gc {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let office = &shell.office;
+        office.scrub_if_asked()?;
+        office.store.take_chore(Chore::Repack)?;
+        office.store.repack()?;
+        office.store.index()?.index_words()?;
+        let cleared = office.tidy()?;
+        let text =
+            || format!("packed the history, and cleared {} from .agent-mail/\n", text::count(cleared, "old file"));
+        shell.console.result(&json!({ "cleared": cleared }), text).map(|()| Exit::Done)
+    }
+}

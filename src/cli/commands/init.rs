@@ -1,0 +1,84 @@
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::{Exit, Start};
+use crate::client::Client;
+use crate::error::one_line;
+use crate::git::without_passwords;
+use crate::office::Office;
+use crate::setup::{self, Plan, Report, Share};
+
+/// Make the mail store and install the hooks
+///
+/// Run it once in each clone; a second run changes nothing. Where origin has the mail branch, it joins that.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  msg init\n  msg init --remote origin --client claude --client codex")]
+pub struct Init {
+    /// Share mail through this git remote or URL, on a branch of its own
+    #[arg(long, value_name = "NAME|URL")]
+    remote: Option<String>,
+    /// Commit mail on the code branch at every send, and push no mail branch
+    #[arg(long)]
+    track: bool,
+    /// Also write hooks, with no path of this machine, to the settings that are committed
+    #[arg(long)]
+    shared: bool,
+    /// Install for this client: claude (the default), codex or gemini
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = |name: &str| Client::named(name).map_err(|error| one_line(&error)))]
+    client: Vec<&'static Client>,
+}
+
+impl Init {
+    pub(super) fn run(self, start: &Start) -> Result<Exit> {
+        let plan =
+            Plan { clients: self.client, shared: self.shared, share: Share { remote: self.remote, track: self.track } };
+        let (office, report) = setup::init(&start.dir, start.around.clone(), &plan, start.console.on_progress())?;
+        let sharing = match office.config().text("sync.remote").map(without_passwords) {
+            Some(_) if office.config().is_on("sync.track") => {
+                "each send is a commit on your branch; `git push` and `git pull` carry it".to_owned()
+            }
+            Some(remote) if office.pushes_mail_branch() => {
+                format!("through {remote}; in another clone, run `msg init`")
+            }
+            Some(remote) => format!("mail from {remote} is read, and none is pushed"),
+            None => "nothing leaves this machine until `msg init --remote origin`, or `msg init --track`".to_owned(),
+        };
+        let ready =
+            if report.changes.is_empty() { "Already set up." } else { "Ready: new sessions get mail by themselves." };
+        print(
+            start,
+            &office,
+            &report,
+            &format!("{ready}\nHistory: `msg log`, or `git -C .agent-mail log`\nSharing: {sharing}\n"),
+        )?;
+        office.finish();
+        Ok(Exit::Done)
+    }
+}
+
+/// Remove the hooks and rules that `msg init` added, and keep the mail
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg uninstall")]
+pub struct Uninstall {}
+
+impl Uninstall {
+    pub(super) fn run(self, start: &Start) -> Result<Exit> {
+        let office = Office::find(&start.dir, start.around.clone())?;
+        let report = setup::uninstall(&office)?;
+        let nothing = if report.changes.is_empty() { "Nothing was installed. " } else { "" };
+        let kept = format!(
+            "{nothing}The mail is kept in {}, and shown in .agent-mail/.\n",
+            office.store.project.store.display()
+        );
+        print(start, &office, &report, &kept).map(|()| Exit::Done)
+    }
+}
+
+fn print(start: &Start, office: &Office, report: &Report, closing: &str) -> Result<()> {
+    report.remarks.iter().for_each(|remark| start.console.remark(remark));
+    let value = json!({ "store": office.store.project.store.to_string_lossy(), "changes": report.changes, "remarks": report.remarks });
+    start
+        .console
+        .result(&value, || report.changes.iter().map(|change| format!("{change}\n")).collect::<String>() + closing)
+}

@@ -1,0 +1,73 @@
+use anyhow::Result;
+use clap::Args;
+
+use crate::cli::{Exit, Shell, values};
+use crate::event::{Name, Time};
+use crate::mail::Joining;
+use crate::text::{self, Mark};
+
+/// Take a name, with a role and groups
+///
+/// In a session, the session takes the name, with its mail, open requests and reservations. In a plain shell, the name becomes an address.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg join reviewer --role worker --group backend")]
+pub struct Join {
+    /// Up to 32 letters, digits, - and _
+    #[arg(id = "joiner", value_name = "NAME", value_parser = values::parsed::<Name>)]
+    name: Name,
+    /// The role that the policy knows it by
+    #[arg(long, value_parser = values::parsed::<Name>)]
+    role: Option<Name>,
+    /// A group that it gets the mail of. Those given replace those that it had
+    #[arg(long, value_delimiter = ',', value_parser = values::parsed::<Name>)]
+    group: Vec<Name>,
+    /// Take the name even from a live session, or from another person
+    #[arg(long)]
+    take: bool,
+}
+
+impl Join {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let office = &shell.office;
+        let (actor, news) =
+            office.join(Joining { name: self.name, role: self.role, groups: self.group, take: self.take })?;
+        news.inspect(|news| shell.console.remark(news));
+        let (agent, name) = (office.agent(&actor.name)?, &actor.name);
+        let mut out = match actor.session {
+            Some(_) => format!("this session is now {name}\n"),
+            None => format!(
+                "{name} has joined. To act as {name}, use `--as {name}`, or start a session with `AGENT_MAIL_NAME={name} claude`\n"
+            ),
+        };
+        if !agent.reservations.is_empty() {
+            out += &format!(
+                "{name} has reserved {}\n",
+                text::join(agent.reservations.iter().map(|it| text::line(it, 100)), 20)
+            );
+        }
+        let owed = office.still_owed(name)?;
+        if !owed.is_empty() {
+            out += &format!("{name} still owes an answer to {}:\n", text::count(owed.len(), "message"));
+            out.extend(owed.iter().map(|message| text::envelope(&message.brief(), Some(Mark::Open), Time::now())));
+        }
+        shell.console.result(&agent, || out).map(|()| Exit::Done)
+    }
+}
+
+/// Give up your name
+///
+/// It leaves `all` and its groups, and its reservations end. Mail to it is kept for whoever joins under it next.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg leave --as reviewer")]
+pub struct Leave {}
+
+impl Leave {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let actor = shell.actor()?;
+        shell.office.leave(&actor)?;
+        shell
+            .console
+            .result(&shell.office.agent(&actor.name)?, || format!("{} has left\n", actor.name))
+            .map(|()| Exit::Done)
+    }
+}

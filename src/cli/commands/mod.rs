@@ -1,0 +1,84 @@
+//! One file for each command, or for a few that are two sides of one thing.
+
+mod ask;
+mod config;
+mod doctor;
+mod history;
+mod inbox;
+mod init;
+mod join;
+mod log;
+mod manuals;
+mod purge;
+mod receipts;
+mod reserve;
+mod send;
+mod servers;
+mod status;
+mod statusline;
+mod sync;
+mod trust;
+mod who;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use super::{Exit, Start};
+
+#[derive(Subcommand)]
+pub enum Command {
+    Init(init::Init),
+    Uninstall(init::Uninstall),
+    Config(config::Config),
+    Doctor(doctor::Doctor),
+    Completions(manuals::Completions),
+    #[command(hide = true)]
+    Manual(manuals::Manual),
+    Join(join::Join),
+    Leave(join::Leave),
+    Whoami(who::Whoami),
+    Who(who::Who),
+    Send(send::Send),
+    Reply(send::Reply),
+    Forward(send::Forward),
+    Ack(receipts::Ack),
+    Retract(receipts::Retract),
+    Inbox(inbox::Inbox),
+    Show(history::Show),
+    Thread(history::Thread),
+    Sent(history::Sent),
+    Search(history::Search),
+    Log(log::Log),
+    Ask(ask::Ask),
+    Wait(ask::Wait),
+    Signal(send::Signal),
+    Status(status::Status),
+    Reserve(reserve::Reserve),
+    Release(reserve::Release),
+    Sync(sync::Sync),
+    Commit(sync::Commit),
+    Trust(trust::Trust),
+    Purge(purge::Purge),
+    Gc(doctor::Gc),
+    Statusline(statusline::Statusline),
+    Mcp(servers::Mcp),
+    Serve(servers::Serve),
+}
+
+impl Command {
+    pub(super) fn run(self, start: &Start) -> Result<Exit> {
+        macro_rules! dispatch {
+            (anywhere: $($plain:ident),+; in a store: $($stored:ident),+) => {
+                match self {
+                    $(Self::$plain(command) => command.run(start),)+
+                    $(Self::$stored(command) => start.in_store(|shell| command.run(shell)),)+
+                }
+            };
+        }
+        dispatch! {
+            anywhere: Init, Uninstall, Config, Doctor, Completions, Manual, Sync, Statusline, Mcp, Serve;
+            in a store: Join, Leave, Whoami, Who, Send, Reply, Forward, Ack, Retract, Inbox, Show, Thread, Sent, Search,
+                Log, Ask, Wait, Signal, Status, Reserve, Release, Commit, Trust, Purge, Gc
+        }
+    }
+}

@@ -1,0 +1,58 @@
+use anyhow::Result;
+use clap::Args;
+
+use crate::cli::{Exit, Shell};
+use crate::event::{Message, MessageType, Status};
+use crate::text;
+
+/// Say that you have a message
+///
+/// That stops its reminders. Only a reply closes a request.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg ack k3f9t2mq")]
+pub struct Ack {
+    /// The messages' ids, or the start of each
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
+}
+
+impl Ack {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let find = || self.ids.iter().map(|id| shell.office.message(id)).collect::<Result<Vec<Message>>>();
+        shell.office.ack(&shell.actor()?, &find()?)?;
+        let acked = find()?;
+        let line = |message: &Message| {
+            let is_open =
+                message.kind == MessageType::Request && message.recipients.iter().all(|it| it.answer.is_none());
+            format!("acked {}{}\n", message.id.short(), if is_open { "; it stays open until you reply" } else { "" })
+        };
+        shell.console.result(&acked, || acked.iter().map(line).collect()).map(|()| Exit::Done)
+    }
+}
+
+/// Take back a message that you sent
+///
+/// It is not delivered, and whoever has seen it is told. It stays in history: see `msg purge`.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg retract k3f9t2mq")]
+pub struct Retract {
+    /// The message's id, or the start of it
+    id: String,
+}
+
+impl Retract {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let actor = shell.actor()?;
+        let message = shell.office.retract(&actor, &shell.office.message(&self.id)?)?;
+        let (remarks, failure) = shell.office.carry_out(actor.session.is_some());
+        super::send::remark_on(shell, &crate::mail::Sent { message: message.clone(), remarks, push_failure: failure });
+        let seen: Vec<_> =
+            message.recipients.iter().filter(|it| it.status >= Status::Delivered).map(|it| &it.name).collect();
+        let told = if seen.is_empty() {
+            String::new()
+        } else {
+            format!("; {} had seen it, and will be told", text::join(seen, 10))
+        };
+        shell.console.result(&message, || format!("retracted {}{told}\n", message.id.short())).map(|()| Exit::Done)
+    }
+}

@@ -1,0 +1,207 @@
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::body::Content;
+use crate::cli::console::NOTABLE;
+use crate::cli::{Exit, Shell, values};
+use crate::error::one_line;
+use crate::event::{self, MessageType, Name};
+use crate::mail::{Draft, Sent};
+use crate::text;
+
+/// Who a new message is for, and its words.
+#[derive(Args)]
+pub struct Address {
+    /// Names, groups, all or human, with commas between
+    #[arg(id = "recipients", value_name = "TO", required_unless_present = "to", allow_negative_numbers = true, value_parser = values::text)]
+    first: Option<String>,
+    /// The text. Without any, it is read from --file or stdin
+    #[arg(value_name = "TEXT", allow_negative_numbers = true, value_parser = values::text)]
+    words: Vec<String>,
+    /// The recipients, in place of TO
+    #[arg(long, value_name = "TO")]
+    to: Vec<String>,
+    /// Accept a name that has not joined yet
+    #[arg(long)]
+    new: bool,
+    /// Refuse unless every recipient has a live session on this machine
+    #[arg(long)]
+    require_active: bool,
+}
+
+impl Address {
+    pub fn with(mut self, content: Content, shell: &Shell) -> Result<(Vec<Name>, Draft)> {
+        match self.first {
+            Some(first) if self.to.is_empty() => self.to.push(first),
+            Some(first) => self.words.insert(0, first),
+            None => {}
+        }
+        let to = values::addresses(&self.to.join(","))?;
+        Ok((
+            to,
+            Draft { allow_new: self.new, require_active: self.require_active, ..content.draft(shell, self.words)? },
+        ))
+    }
+}
+
+/// Send a message
+///
+/// Once it exits 0, the message is kept. It says of each recipient whether it is live or the mail is queued.
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  msg send bob \"The schema changed: rebase first\"\n  msg send backend --type request <<'EOF'\n  Please review `src/auth.rs`.\n  EOF"
+)]
+pub struct Send {
+    #[command(flatten)]
+    address: Address,
+    #[command(flatten)]
+    content: Content,
+    /// notification (the default), request, response, command or status
+    #[arg(long = "type", short = 't', value_name = "TYPE", value_parser = values::parsed::<MessageType>)]
+    kind: Option<MessageType>,
+    /// Ask each recipient for `msg ack`
+    #[arg(long)]
+    ack: bool,
+    /// Push before exiting, and exit 1 if that fails. The message is kept either way
+    #[arg(long)]
+    sync: bool,
+}
+
+impl Send {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let (office, actor) = (&shell.office, shell.actor()?);
+        if self.sync && !office.pushes_mail_branch() {
+            let hint = "`msg init --remote origin` sets one up; nothing was sent";
+            return Err(crate::error::FaultKind::Invalid.error("--sync needs a mail branch to push", hint));
+        }
+        let (to, draft) = self.address.with(self.content, shell)?;
+        let signal = (self.kind == Some(MessageType::Signal))
+            .then(|| draft.body.split_whitespace().next()?.parse().ok())
+            .flatten();
+        let mut sent = office.send(&actor, &to, Draft { kind: self.kind, ack: self.ack, signal, ..draft })?;
+        if self.sync && sent.push_failure.is_none() {
+            sent.push_failure = office.push_if_behind(office.manner()).err();
+        }
+        announce(shell, &sent);
+        Ok(if self.sync && sent.push_failure.is_some() { Exit::Failed } else { Exit::Done })
+    }
+}
+
+/// Answer a message
+///
+/// A reply closes a request. The answer to a forwarded one goes to whoever first asked.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg reply k3f9t2mq \"Done: see commit 4e1c\"")]
+pub struct Reply {
+    /// The message's id, or the start of it
+    id: String,
+    /// The text. Without any, it is read from --file or stdin
+    #[arg(value_name = "TEXT", allow_negative_numbers = true, value_parser = values::text)]
+    words: Vec<String>,
+    #[command(flatten)]
+    content: Content,
+    /// Another type than response, which leaves the request open
+    #[arg(long = "type", short = 't', value_name = "TYPE", value_parser = values::parsed::<MessageType>)]
+    kind: Option<MessageType>,
+    /// Ask for `msg ack`
+    #[arg(long)]
+    ack: bool,
+}
+
+impl Reply {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let (original, actor) = (shell.office.message(&self.id)?, shell.actor()?);
+        let draft = Draft { kind: self.kind, ack: self.ack, ..self.content.draft(shell, self.words)? };
+        announce(shell, &shell.office.reply(&actor, &original, draft)?);
+        if original.retracted {
+            shell.console.remark(&format!("{} had retracted {}", original.from, original.id.short()));
+        }
+        Ok(Exit::Done)
+    }
+}
+
+/// Pass a message on
+///
+/// With an open request goes the duty to answer it, and the answer goes to whoever first asked.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg forward k3f9t2mq carol")]
+pub struct Forward {
+    /// The message's id, or the start of it
+    id: String,
+    /// Names or groups, with commas between
+    to: String,
+    /// Accept a name that has not joined yet
+    #[arg(long)]
+    new: bool,
+}
+
+impl Forward {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let original = shell.office.message(&self.id)?;
+        announce(shell, &shell.office.forward(&shell.actor()?, &original, &values::addresses(&self.to)?, self.new)?);
+        Ok(Exit::Done)
+    }
+}
+
+/// Pause, resume or abort an agent
+///
+/// Pause and abort deny its next tool call and end its turn. A pause lasts until a resume, or a prompt from its user.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg signal bob pause \"main is broken\"")]
+pub struct Signal {
+    /// Names, groups or all, with commas between
+    to: String,
+    /// pause, resume or abort
+    #[arg(value_parser = values::parsed::<event::Signal>)]
+    signal: event::Signal,
+    /// Why. The agent and its user both see it
+    #[arg(value_parser = values::text)]
+    reason: Vec<String>,
+}
+
+impl Signal {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let draft = Draft { signal: Some(self.signal), ..Draft::new(self.reason.join(" ")) };
+        announce(shell, &shell.office.send(&shell.actor()?, &values::addresses(&self.to)?, draft)?);
+        Ok(Exit::Done)
+    }
+}
+
+/// The message is sent, so nothing here may fail the command: its caller would send it again.
+fn announce(shell: &Shell, sent: &Sent) {
+    let (office, message) = (&shell.office, &sent.message);
+    let printed = if shell.console.json {
+        super::history::with_push_state(shell, message).and_then(|mut value| {
+            for (at, name) in message.to.iter().enumerate() {
+                value["recipients"][at]["live"] = json!(office.store.live_holder(name)?.is_some());
+            }
+            shell.console.print_json(&value)
+        })
+    } else {
+        shell.console.print(&format!("{}\n", summary(shell, sent)))
+    };
+    if printed.is_err() {
+        shell.console.remark(&format!("{} was sent, but that could not be printed", message.id.short()));
+    }
+    remark_on(shell, sent);
+}
+
+pub fn summary(shell: &Shell, sent: &Sent) -> String {
+    let describe =
+        |name: &Name| format!("{name} ({})", shell.office.whereabouts(name).unwrap_or_else(|_| "queued".to_owned()));
+    format!(
+        "sent {} to {}",
+        shell.console.paint(NOTABLE, sent.message.id.short()),
+        text::join(sent.message.to.iter().map(describe), 50)
+    )
+}
+
+pub fn remark_on(shell: &Shell, sent: &Sent) {
+    sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
+    if let Some(error) = &sent.push_failure {
+        // This says the same as the alert would.
+        let _ = shell.office.store.drop_alert("sync");
+        shell.console.remark(&format!("not yet pushed: {}", one_line(error)));
+    }
+}

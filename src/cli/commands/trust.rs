@@ -1,0 +1,82 @@
+use anyhow::Result;
+use clap::{Args, Subcommand, ValueEnum};
+use serde_json::json;
+
+use crate::cli::console::{BAD, BOLD, DIM, GOOD, PLAIN};
+use crate::cli::{Exit, Shell};
+use crate::event::{Key, Time};
+use crate::mail::{Standing, Verdict};
+use crate::text;
+
+/// List the machines, and choose which are heard
+///
+/// By default that is any that can push to the remote. An unheard machine's events are kept, and take effect once it is heard.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  msg trust\n  msg trust only approved\n  msg trust approve laptop")]
+pub struct Trust {
+    #[command(subcommand)]
+    change: Option<Change>,
+}
+
+#[derive(Subcommand)]
+enum Change {
+    /// Hear this machine, given by its label or fingerprint
+    Approve { machine: String },
+    /// Never hear this machine
+    Block { machine: String },
+    /// Take back an approval or a block
+    Forget { machine: String },
+    /// Hear only machines that are `approved`, or all that are `unblocked`
+    Only { which: Which },
+    /// Print a new key for AGENT_MAIL_KEY, as a CI job needs
+    NewKey,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Which {
+    Approved,
+    Unblocked,
+}
+
+impl Trust {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let (office, console) = (&shell.office, shell.console);
+        let machines = match self.change {
+            Some(Change::Approve { machine }) => vec![office.judge_machine(&machine, Verdict::Approve)?],
+            Some(Change::Block { machine }) => vec![office.judge_machine(&machine, Verdict::Block)?],
+            Some(Change::Forget { machine }) => vec![office.judge_machine(&machine, Verdict::Forget)?],
+            Some(Change::Only { which }) => {
+                office.store.change_trust(|trust| trust.only_approved = which == Which::Approved)?;
+                office.machines()?
+            }
+            Some(Change::NewKey) => {
+                let key = Key::generate()?;
+                let fingerprint = key.machine().fingerprint();
+                console.remark(&format!("keep it secret. Its fingerprint is {fingerprint}"));
+                let value = json!({ "key": key.encode(), "fingerprint": fingerprint });
+                return console.result(&value, || format!("{}\n", key.encode())).map(|()| Exit::Done);
+            }
+            None => office.machines()?,
+        };
+        let row = |it: &Standing| {
+            [
+                (BOLD, it.label.clone().unwrap_or_else(|| "(not seen yet)".to_owned())),
+                (PLAIN, it.fingerprint.clone()),
+                (if matches!(it.trust, "blocked" | "held") { BAD } else { GOOD }, it.trust.to_owned()),
+                (DIM, it.last_seen.map(|seen| text::ago(seen, Time::now())).unwrap_or_default()),
+                (PLAIN, if it.held_events > 0 { text::count(it.held_events as usize, "event") } else { String::new() }),
+            ]
+        };
+        console.result(&machines, || {
+            console.table(Some(["MACHINE", "FINGERPRINT", "TRUST", "SEEN", "HELD"]), machines.iter().map(row).collect())
+        })?;
+        if !console.json {
+            console.remark(if office.store.trust()?.only_approved {
+                "only approved machines are heard"
+            } else {
+                "every machine that is not blocked is heard"
+            });
+        }
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,147 @@
+//! `msg`: parse, call, print.
+
+mod body;
+mod commands;
+mod console;
+mod help;
+mod table;
+mod values;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, FromArgMatches, Parser};
+
+use crate::error::hint_for;
+use crate::event::Name;
+use crate::mail::Actor;
+use crate::office::Office;
+use crate::store::Patience;
+use crate::surroundings::Surroundings;
+use crate::text;
+use commands::Command;
+use console::Console;
+
+/// Mail between coding agents, delivered by hooks and kept in git
+#[derive(Parser)]
+#[command(name = "msg", version, arg_required_else_help = true, max_term_width = 100)]
+struct Cli {
+    #[command(flatten)]
+    everywhere: Everywhere,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Everywhere")]
+struct Everywhere {
+    /// Act under this name
+    #[arg(long = "as", global = true, value_name = "NAME", value_parser = values::parsed::<Name>)]
+    name: Option<Name>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Run as if started in this directory
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    dir: Option<PathBuf>,
+}
+
+/// How a command ended, when it did not end in an error. Usage errors exit with 2.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    TimedOut = 3,
+}
+
+/// What every command is given.
+struct Start {
+    arguments: Vec<OsString>,
+    console: Console,
+    around: Surroundings,
+    dir: PathBuf,
+    name: Option<Name>,
+}
+
+/// What a command that needs a store is given.
+struct Shell<'a> {
+    office: Office,
+    console: &'a Console,
+    start: &'a Start,
+}
+
+impl Shell<'_> {
+    fn actor(&self) -> Result<Actor> {
+        self.office.actor(self.start.name.clone())
+    }
+}
+
+impl Start {
+    /// Runs a command on the store, and then tells its caller what else waits.
+    fn in_store(&self, run: impl FnOnce(&Shell) -> Result<Exit>) -> Result<Exit> {
+        let mut office = Office::open(&self.dir, self.around.clone())?;
+        office.store.on_progress = self.console.on_progress();
+        office.import_if_pulled();
+        let shell = Shell { office, console: &self.console, start: self };
+        let exit = run(&shell);
+        let store = &shell.office.store;
+        if store.mirror_is_missing() && store.refresh_within(Patience::NONE).is_ok() {
+            // From a sandbox it may be out of reach. A hook then makes it.
+            let _ = store.restore_mirror();
+        }
+        self.mention_mail(&shell);
+        shell.office.finish();
+        exit
+    }
+
+    fn mention_mail(&self, shell: &Shell) {
+        if self.around.is_person() {
+            let alerts = shell.office.store.take_alerts().unwrap_or_default();
+            alerts.iter().take(10).for_each(|alert| self.console.remark(alert));
+        }
+        let Ok(actor) = shell.actor() else { return };
+        if let Ok(unread @ 1..) = shell.office.unread(&actor) {
+            self.console.remark(&format!(
+                "{} for {}; see `msg inbox`",
+                text::count(unread, "unread message"),
+                actor.name
+            ));
+        }
+    }
+}
+
+/// Returns the exit code.
+pub fn main(arguments: &[OsString]) -> i32 {
+    let parsed = help::definition(arguments)
+        .try_get_matches_from(values::protect_text(arguments))
+        .and_then(|mut it| Cli::from_arg_matches_mut(&mut it));
+    let Cli { everywhere, command } = match parsed {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return error.exit_code();
+        }
+    };
+    let dir = everywhere.dir.unwrap_or_else(|| PathBuf::from("."));
+    let start = Start {
+        arguments: arguments.to_vec(),
+        console: Console::new(everywhere.json),
+        around: Surroundings::of_our_binary(),
+        dir,
+        name: everywhere.name,
+    };
+    let is_closed_pipe = |error: &anyhow::Error| {
+        error.is::<console::Unprintable>()
+            && error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
+    };
+    match command.run(&start) {
+        Ok(exit) => exit as i32,
+        Err(error) if is_closed_pipe(&error) => Exit::Done as i32,
+        Err(error) => {
+            start.console.error(&format!("{error:#}"), hint_for(&error).as_deref());
+            Exit::Failed as i32
+        }
+    }
+}

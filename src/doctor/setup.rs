@@ -1,0 +1,142 @@
+//! Checks of what lies around the store: settings, hooks, PATH and the remote.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+
+use super::Doctor;
+use crate::client::CLIENTS;
+use crate::event::Time;
+use crate::setup::{installed_programs, pre_push_is_wired, settings};
+use crate::sync::{Manner, Remote};
+use crate::{files, text};
+
+pub fn settings(doctor: &mut Doctor) -> Result<String> {
+    for problem in &doctor.office.config().problems {
+        doctor.fault(problem, "edit that file, or use `msg config KEY --unset`");
+    }
+    doctor.office.store.trust()?;
+    doctor.office.store.key()?;
+    Ok("the settings and this machine's key can be read".to_owned())
+}
+
+pub fn hooks(doctor: &mut Doctor) -> Result<String> {
+    let (office, mut installed) = (doctor.office, Vec::new());
+    for client in CLIENTS {
+        let init = format!("run `msg init --client {}`", client.name);
+        let mut names = vec![client.settings, client.shared_settings];
+        names.dedup();
+        for file in names {
+            let Some(bytes) = files::read(&office.store.project.main.join(file))? else { continue };
+            let Ok(settings) = settings::read(&bytes) else {
+                doctor.fault(format!("{file} is not valid JSON"), "mend it; until then the client ignores its hooks");
+                continue;
+            };
+            if settings["disableAllHooks"] == true {
+                doctor.fault(format!("{file} turns all hooks off"), "remove disableAllHooks");
+            }
+            let (programs, missing) = installed_programs(&settings, client);
+            if programs.is_empty() {
+                continue;
+            }
+            installed.push(client.title);
+            if !missing.is_empty() {
+                doctor.fault(format!("{file} lacks the hook for {}", text::join(missing, 10)), &init);
+            }
+            for program in programs {
+                // A committed file could name any program. We run only what is outside the project.
+                let found = locate(doctor, &program);
+                let may_run =
+                    |path: &PathBuf| file != client.shared_settings || !path.starts_with(&office.store.project.main);
+                match found.map(|path| may_run(&path).then(|| version(&path))) {
+                    Some(None) => {}
+                    Some(Some(Some(version))) if version == env!("CARGO_PKG_VERSION") => {}
+                    Some(Some(Some(version))) => {
+                        doctor.warn(format!("{file} runs version {} of hook-prompt", text::line(&version, 20)), &init)
+                    }
+                    _ if program == "hook-prompt" => doctor.warn(
+                        format!("{file} looks for hook-prompt on PATH, where it is not"),
+                        "add its folder to PATH",
+                    ),
+                    _ => {
+                        doctor.fault(format!("{file} names {}, which cannot be run", text::line(&program, 200)), &init)
+                    }
+                }
+            }
+        }
+    }
+    installed.dedup();
+    if installed.is_empty() && office.store.holders()?.iter().any(|session| session.via.as_deref() == Some("plugin")) {
+        installed.push("Claude Code, by the plugin");
+    } else if installed.is_empty() {
+        doctor.fault("no client has the hooks", "run `msg init`");
+    }
+    Ok(format!("installed and runnable for {}", text::join(installed, 3)))
+}
+
+pub fn path(doctor: &mut Doctor) -> Result<String> {
+    let ours = std::env::current_exe()?;
+    let remedy = format!("put {} first on PATH", ours.parent().unwrap_or(&ours).display());
+    match locate(doctor, "msg") {
+        None => doctor.fault("msg is not on PATH, so agents cannot run it", &remedy),
+        Some(found) if found.canonicalize()? != ours.canonicalize()? => {
+            doctor.warn(format!("PATH has another msg, {}", found.display()), &remedy)
+        }
+        Some(_) => {}
+    }
+    Ok("msg is on PATH".to_owned())
+}
+
+pub fn failures(doctor: &mut Doctor) -> Result<String> {
+    let (path, now) = (doctor.office.store.log_path(), Time::now());
+    let log = String::from_utf8_lossy(&files::read(&path)?.unwrap_or_default()).into_owned();
+    let is_recent = |line: &&str| {
+        line.split(' ').next().and_then(|time| time.parse().ok()).is_some_and(|time| now.since(time).as_secs() < 86_400)
+    };
+    let recent: Vec<&str> = log.lines().filter(is_recent).collect();
+    if let Some(last) = recent.last() {
+        let detail =
+            format!("{} in the last day; the latest: {}", text::count(recent.len(), "failure"), text::line(last, 300));
+        doctor.warn(detail, &format!("see {}; `hook-prompt --explain` shows what a hook decides", path.display()));
+    }
+    Ok("no hook has failed in the last day".to_owned())
+}
+
+pub fn remote(doctor: &mut Doctor) -> Result<String> {
+    let office = doctor.office;
+    if !office.is_shared() {
+        return Ok("mail is not shared; `msg init --remote origin` shares it".to_owned());
+    }
+    let unpushed = office.store.index()?.count_unpushed()?;
+    if unpushed > 0 {
+        let remedy = if office.pushes_mail_branch() { "run `msg sync`" } else { "run `msg commit`, then `git push`" };
+        doctor.warn(format!("{} not yet pushed", text::count(unpushed, "event")), remedy);
+    }
+    if !office.pushes_mail_branch() {
+        return Ok("mail travels on the code branch, and all of it is pushed".to_owned());
+    }
+    if let Some(trouble) = office.sync_trouble() {
+        doctor.fault(format!("the last sync failed: {}", trouble.why), "run `msg sync` to try again");
+    }
+    let remote = Remote::chosen(office)?;
+    if !remote.has_branch(Manner::Unattended)? {
+        doctor.warn(format!("{} has no mail branch", remote.shown()), "run `msg sync`");
+    }
+    if office.store.project.git.is_some() && !pre_push_is_wired(office)? {
+        doctor.warn("`git push` does not carry mail, for lack of the pre-push hook", "run `msg init`");
+    }
+    Ok(format!("{} can be reached, and has all our mail", remote.shown()))
+}
+
+fn locate(doctor: &Doctor, program: &str) -> Option<PathBuf> {
+    match program.contains('/') {
+        true => Some(doctor.office.store.project.main.join(program)).filter(|path| path.is_file()),
+        false => doctor.search_path.iter().map(|folder| folder.join(program)).find(|path| path.is_file()),
+    }
+}
+
+fn version(program: &PathBuf) -> Option<String> {
+    let output = Command::new(program).arg("--version").stdin(Stdio::null()).output().ok()?;
+    Some(String::from_utf8_lossy(&output.stdout).strip_prefix("hook-prompt ")?.trim().to_owned())
+}

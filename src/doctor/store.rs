@@ -1,0 +1,118 @@
+//! Checks of the store itself.
+
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Doctor;
+use crate::event::Time;
+use crate::store::{Lock, Patience};
+use crate::{files, platform, text};
+
+pub const REPAIR: &str = "run `msg doctor --repair`";
+const PATIENCE: Patience = Patience::For(Duration::from_secs(10));
+const SKEW: Duration = Duration::from_secs(300);
+
+pub fn ownership(doctor: &mut Doctor) -> Result<String> {
+    let store = &doctor.office.store;
+    let owner =
+        |path: &std::path::Path| std::fs::symlink_metadata(path).map_or(platform::user_id(), |found| found.uid());
+    let mut paths = files::walk(&store.project.store);
+    paths.push(store.project.store.clone());
+    if let Some(path) = paths.iter().find(|path| owner(path) != platform::user_id()) {
+        let remedy = format!("run msg as that user, or `chown -R` {}", store.project.store.display());
+        doctor.fault(format!("{} belongs to user {}", path.display(), owner(path)), &remedy);
+    }
+    if std::fs::metadata(store.local("key")).is_ok_and(|key| key.mode() & 0o077 != 0) {
+        doctor
+            .warn("other users can read this machine's key", &format!("`chmod 600` {}", store.local("key").display()));
+    }
+    if store.project.folder_is_foreign() {
+        doctor.warn(
+            ".agent-mail belongs to another tool, so recent mail is not shown there",
+            "move it away, then run `msg init`",
+        );
+    }
+    Ok("the store is yours".to_owned())
+}
+
+pub fn locks(doctor: &mut Doctor) -> Result<String> {
+    let store = &doctor.office.store;
+    if store.try_holding(Lock::Store, PATIENCE, || Ok(()))?.is_none() {
+        let remedy = format!(
+            "wait for a long import, or end the stopped process that has {} open",
+            store.local("locks/store").display()
+        );
+        doctor.fault("another process has held the store's lock for 10 s", &remedy);
+    }
+    Ok("none is stuck".to_owned())
+}
+
+pub fn spool(doctor: &mut Doctor) -> Result<String> {
+    if !doctor.office.store.refresh_within(PATIENCE)? {
+        doctor.fault("events wait to be committed", "see the finding on locks");
+    }
+    Ok("every event is committed".to_owned())
+}
+
+pub fn history(doctor: &mut Doctor) -> Result<String> {
+    let store = &doctor.office.store;
+    if doctor.findings.iter().any(|it| it.check == "locks" && it.level == super::Level::Fault) {
+        return Ok("not checked while the store is locked".to_owned());
+    }
+    store.index()?.check()?;
+    let audit = store.audit()?;
+    if let Some(broken) = audit.broken {
+        doctor.fault(format!("the mail repository is damaged: {broken}"), REPAIR);
+    }
+    for invalid in audit.invalid.iter().take(10) {
+        doctor.fault(invalid, REPAIR);
+    }
+    for tampered in audit.tampered.iter().take(10) {
+        doctor.fault(tampered, "the original is kept; `git -C .agent-mail show COMMIT` says who did it");
+    }
+    Ok(format!("{} with a good id and signature, and none was ever changed", text::count(audit.verified, "event")))
+}
+
+pub fn held(doctor: &mut Doctor) -> Result<String> {
+    let held = doctor.office.store.index()?.held()?;
+    for (why, count) in held {
+        let remedy = if why.starts_with("its machine is") {
+            "see `msg trust`"
+        } else {
+            "upgrade agent-mail; they are kept meanwhile"
+        };
+        doctor.warn(format!("{} held back: {}", text::count(count as usize, "event"), text::line(&why, 200)), remedy);
+    }
+    Ok("no event is held back".to_owned())
+}
+
+pub fn damage(doctor: &mut Doctor) -> Result<String> {
+    let store = &doctor.office.store;
+    let notes = store.damage()?;
+    let remedy =
+        format!("the rest of the mail is whole; delete {} once you have looked", store.damaged_dir().display());
+    for note in notes.iter().take(10) {
+        doctor.warn(note, &remedy);
+    }
+    if notes.len() > 10 {
+        doctor.warn(format!("and {} more", notes.len() - 10), &remedy);
+    }
+    Ok("nothing was set aside".to_owned())
+}
+
+pub fn clock(doctor: &mut Doctor) -> Result<String> {
+    let machines = doctor.office.store.index()?.machines()?;
+    for machine in machines {
+        let ahead = machine.seen.since(Time::now());
+        if ahead > SKEW {
+            let detail = format!("{} wrote an event that is dated {} from now", machine.label, text::span(ahead));
+            doctor.warn(
+                detail,
+                "set its clock, or this one; the order of mail is right regardless, but TTLs and ages are not",
+            );
+        }
+    }
+    Ok("no event is dated in the future".to_owned())
+}

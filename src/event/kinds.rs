@@ -1,0 +1,206 @@
+//! The kinds of event.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Id, Letter, Name, Time, check_line};
+use crate::error::FaultKind::Invalid;
+use crate::limits;
+
+/// What happened. In a receipt, the event's actor is the recipient.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum What {
+    Joined(Joined),
+    Left,
+    Sent(Box<Letter>),
+    Delivered {
+        ids: Vec<Id>,
+    },
+    Read {
+        ids: Vec<Id>,
+    },
+    Acked {
+        ids: Vec<Id>,
+    },
+    Expired {
+        ids: Vec<Id>,
+    },
+    Failed {
+        ids: Vec<Id>,
+        reason: String,
+    },
+    Retracted {
+        message: Id,
+    },
+    /// The actor is not getting to a message, and `tell`, its sender, should know.
+    Stalled {
+        message: Id,
+        tell: Name,
+        why: Stall,
+    },
+    Progress(Progress),
+    Reserved {
+        patterns: Vec<String>,
+        until: Time,
+    },
+    /// No patterns means all of them.
+    Released {
+        patterns: Vec<String>,
+    },
+    /// A tombstone: these messages were taken out of history.
+    Purged {
+        ids: Vec<Id>,
+    },
+    /// A kind from a later version, which is kept and has no effect.
+    #[serde(other)]
+    Unknown,
+}
+
+/// Where a name came from. Only chosen names are part of `all` while nobody holds them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Naming {
+    #[default]
+    Chosen,
+    Generated,
+    Person,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Joined {
+    pub naming: Naming,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Name>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<Name>,
+    /// The person whose sessions use the name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Name>,
+    /// For a generated name: a hash of the session that it was made for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Id>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stall {
+    /// Shown three times, with no reply and no ack.
+    Unanswered,
+    /// The session ended.
+    Gone,
+    /// The session waits for a permission.
+    Blocked,
+    /// The session stopped on an API error.
+    Failed,
+    /// The recipient's wake budget is spent.
+    Held,
+}
+
+impl Stall {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unanswered => "unanswered",
+            Self::Gone => "gone",
+            Self::Blocked => "blocked",
+            Self::Failed => "failed",
+            Self::Held => "held",
+        }
+    }
+
+    /// One sentence on why `name` is not getting to `message`.
+    pub fn explain(self, name: &Name, message: &Id) -> String {
+        let id = message.short();
+        let pass_on = format!("`msg forward {id} NAME` passes it to someone else");
+        match self {
+            Self::Unanswered => format!("{name} was shown {id} three times and has not answered; {pass_on}."),
+            Self::Gone => format!("{name}'s session ended with {id} open. It waits for the next {name}; {pass_on}."),
+            Self::Blocked => format!("{name} has {id} open, but is waiting for a permission from its user; {pass_on}."),
+            Self::Failed => format!("{name} has {id} open, but stopped on an API error; {pass_on}."),
+            Self::Held => {
+                format!("{id} is held, because {name} has used up its wake budget. It is kept and arrives later.")
+            }
+        }
+    }
+}
+
+/// What an agent says it is doing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<f64>,
+}
+
+impl What {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Joined(_) => "joined",
+            Self::Left => "left",
+            Self::Sent(_) => "sent",
+            Self::Delivered { .. } => "delivered",
+            Self::Read { .. } => "read",
+            Self::Acked { .. } => "acked",
+            Self::Expired { .. } => "expired",
+            Self::Failed { .. } => "failed",
+            Self::Retracted { .. } => "retracted",
+            Self::Stalled { .. } => "stalled",
+            Self::Progress(_) => "progress",
+            Self::Reserved { .. } => "reserved",
+            Self::Released { .. } => "released",
+            Self::Purged { .. } => "purged",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// The messages that the event is about.
+    pub fn about(&self) -> &[Id] {
+        match self {
+            Self::Delivered { ids }
+            | Self::Read { ids }
+            | Self::Acked { ids }
+            | Self::Expired { ids }
+            | Self::Failed { ids, .. }
+            | Self::Purged { ids } => ids,
+            Self::Retracted { message } | Self::Stalled { message, .. } => std::slice::from_ref(message),
+            _ => &[],
+        }
+    }
+
+    /// Whether it only records what became of a recipient's copy.
+    pub fn is_receipt(&self) -> bool {
+        use What::*;
+        matches!(self, Delivered { .. } | Read { .. } | Acked { .. } | Expired { .. } | Failed { .. })
+    }
+
+    /// The same rules hold for what we write and for what arrives.
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.about().len() <= limits::RECEIPT_IDS, "it names too many messages");
+        let list = |field: &str, length: usize| match length > limits::LIST {
+            true => {
+                Err(Invalid.error(format!("{length} {field} are too many"), format!("the limit is {}", limits::LIST)))
+            }
+            false => Ok(()),
+        };
+        match self {
+            Self::Sent(letter) => letter.check(),
+            Self::Joined(joined) => list("groups", joined.groups.len()),
+            Self::Failed { reason, .. } => check_line("reason", Some(reason)),
+            Self::Reserved { patterns, .. } | Self::Released { patterns } => {
+                list("patterns", patterns.len())?;
+                patterns.iter().try_for_each(|pattern| check_line("pattern", Some(pattern)))
+            }
+            Self::Progress(status) => {
+                if status.progress.is_some_and(|part| !(0.0..=1.0).contains(&part)) {
+                    return Err(Invalid.error("progress runs from 0 to 1", "write 0.8 or 80%"));
+                }
+                check_line("status", status.text.as_deref())?;
+                check_line("phase", status.phase.as_deref())
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Events as signed bytes, and back.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::{Datelike, Timelike};
+use data_encoding::BASE64_NOPAD;
+use ed25519_dalek::{Signature, VerifyingKey};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{Author, Event, FORMAT, Head, Id, Key, MachineId, Time, What};
+use crate::limits;
+
+const SIGNATURE_START: &[u8] = b"  \"sig\": \"";
+const SIGNATURE_END: &[u8] = b"\"\n}\n";
+const SIGNATURE_LENGTH: usize = 86;
+/// Leaves room to count on from any clock that is accepted.
+pub const LAST_CLOCK: i64 = 1 << 62;
+
+/// An event file that is fit to keep, whether or not this version can act on it.
+#[derive(Clone, Debug)]
+pub struct Sealed {
+    pub id: Id,
+    pub time: Time,
+    pub bytes: Vec<u8>,
+    /// The event, or why it is held back.
+    pub event: Result<Event, String>,
+}
+
+impl Sealed {
+    /// Writes one member a line, and signs all that comes before the last.
+    pub fn new(head: Head, what: What, key: &Key) -> Result<Self> {
+        what.check()?;
+        let mut members: Map<String, Value> = serde_json::from_value(serde_json::to_value(&what)?)?;
+        members.extend(serde_json::from_value::<Map<_, _>>(serde_json::to_value(&head)?)?);
+        let mut text = String::from("{\n");
+        for (name, value) in members {
+            text += &format!("  \"{name}\": {value},\n");
+        }
+        let signature = key.sign(text.as_bytes());
+        let bytes = [text.as_bytes(), SIGNATURE_START, signature.as_bytes(), SIGNATURE_END].concat();
+        let id = Id::of(&bytes);
+        Ok(Self { id: id.clone(), time: head.time, bytes, event: Ok(Event { id, head, what }) })
+    }
+
+    /// Reads bytes whose signature was checked before, or is about to be.
+    pub fn parse(bytes: Vec<u8>) -> Result<Self> {
+        /// The members that every later format keeps.
+        #[derive(Deserialize)]
+        struct Stable {
+            format: u32,
+            time: Time,
+        }
+        ensure!(bytes.len() <= limits::EVENT, "it is over the size limit");
+        ensure!(std::str::from_utf8(&bytes).is_ok(), "it is not UTF-8");
+        let Stable { format, time } = serde_json::from_slice(&bytes).context("it is not an event")?;
+        let id = Id::of(&bytes);
+        let event = match format {
+            FORMAT => understand(&id, &bytes).map_err(|error| format!("{error:#}")),
+            other => Err(format!("it has format {other}; upgrade agent-mail to read it")),
+        };
+        Ok(Self { id, time, bytes, event })
+    }
+
+    /// One folder a second, so that no tree grows large however fast or long mail flows.
+    pub fn path(&self) -> String {
+        let t = self.time.utc();
+        let (day, hour, minute, second) = (t.day(), t.hour(), t.minute(), t.second());
+        format!("events/{:04}-{:02}/{day:02}/{hour:02}/{minute:02}{second:02}/{}.json", t.year(), t.month(), self.id)
+    }
+}
+
+fn understand(id: &Id, bytes: &[u8]) -> Result<Event> {
+    let head: Head = serde_json::from_slice(bytes).context("it is malformed")?;
+    if let Some(feature) = head.requires.first() {
+        bail!(
+            "it requires the feature {:?}; upgrade agent-mail to read it",
+            feature.chars().take(40).collect::<String>()
+        );
+    }
+    let label_is_plain = head.label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
+    ensure!(label_is_plain && (1..=64).contains(&head.label.len()), "its machine label is malformed");
+    ensure!((0..=LAST_CLOCK).contains(&head.clock), "its clock is out of range");
+    let what: What = serde_json::from_slice(bytes).context("it is malformed")?;
+    let may_act = !head.actor.is_reserved() || (head.actor.is_human() && what.is_receipt());
+    ensure!(may_act && head.by != Author::System, "it claims a reserved identity");
+    what.check()?;
+    Ok(Event { id: id.clone(), head, what })
+}
+
+/// Checks events from outside. It remembers keys, which are costly to unpack.
+#[derive(Default)]
+pub struct Verifier {
+    keys: HashMap<MachineId, VerifyingKey>,
+}
+
+impl Verifier {
+    /// Checks the signature, and that the event belongs at `path`.
+    pub fn open_at(&mut self, path: &str, bytes: Vec<u8>) -> Result<Sealed> {
+        let sealed = self.open(bytes)?;
+        ensure!(sealed.path() == path, "its path does not match its content");
+        Ok(sealed)
+    }
+
+    pub fn open(&mut self, bytes: Vec<u8>) -> Result<Sealed> {
+        #[derive(Deserialize)]
+        struct Signer {
+            machine: MachineId,
+        }
+        let sealed = Sealed::parse(bytes)?;
+        let machine = match &sealed.event {
+            Ok(event) => event.head.machine.clone(),
+            Err(_) => serde_json::from_slice::<Signer>(&sealed.bytes).context("it names no machine")?.machine,
+        };
+        let (signed, signature) = split(&sealed.bytes).context("it has no signature")?;
+        let key = match self.keys.get(&machine) {
+            Some(key) => *key,
+            None => {
+                let key = machine.key().and_then(|key| VerifyingKey::from_bytes(&key).ok());
+                *self.keys.entry(machine).or_insert(key.context("its machine key is invalid")?)
+            }
+        };
+        ensure!(key.verify_strict(signed, &signature).is_ok(), "its signature is wrong");
+        Ok(sealed)
+    }
+}
+
+fn split(bytes: &[u8]) -> Option<(&[u8], Signature)> {
+    let rest = bytes.strip_suffix(SIGNATURE_END)?;
+    let (rest, signature) = rest.split_at(rest.len().checked_sub(SIGNATURE_LENGTH)?);
+    let signature = Signature::from_slice(&BASE64_NOPAD.decode(signature).ok()?).ok()?;
+    Some((rest.strip_suffix(SIGNATURE_START)?, signature))
+}

@@ -1,0 +1,194 @@
+//! Running the user's own `git`. Everything that touches their repository or the network does.
+
+use std::ffi::OsStr;
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use crate::error::FaultKind::Failed;
+use crate::{platform, text};
+
+/// What a git hook inherits, and would aim our commands at the wrong repository.
+const INHERITED: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+    "GIT_CONFIG",
+];
+
+pub struct Git {
+    command: Command,
+    input: Vec<u8>,
+    patience: Option<Duration>,
+    echo: Option<fn(&str)>,
+}
+
+pub struct Ran {
+    pub ok: bool,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Git {
+    /// Git in `dir`, with none of the user's hooks and no housekeeping.
+    pub fn at(dir: &Path) -> Self {
+        Self::as_configured(dir).without_hooks_or_upkeep()
+    }
+
+    /// Git in `dir` with the user's settings as they are, for asking what those say.
+    pub fn as_configured(dir: &Path) -> Self {
+        let mut command = Command::new("git");
+        for name in INHERITED {
+            command.env_remove(name);
+        }
+        // We read some of its messages.
+        command.env("LANGUAGE", "en").env("LC_MESSAGES", "C").current_dir(dir);
+        Self { command, input: Vec::new(), patience: None, echo: None }
+    }
+
+    pub fn without_hooks_or_upkeep(self) -> Self {
+        self.set("core.hooksPath", "/dev/null").set("gc.auto", "0").set("maintenance.auto", "false")
+    }
+
+    /// Git on a bare repository.
+    pub fn bare(repo: &Path) -> Self {
+        Self::at(repo).arg("--git-dir").arg(repo)
+    }
+
+    /// A setting for this run. It must come before the subcommand.
+    pub fn set(self, key: &str, value: impl AsRef<OsStr>) -> Self {
+        let mut pair = std::ffi::OsString::from(format!("{key}="));
+        pair.push(value);
+        self.arg("-c").arg(pair)
+    }
+
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.command.arg(arg);
+        self
+    }
+
+    pub fn args<T: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = T>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.input = input.into();
+        self
+    }
+
+    /// Passes on what git writes to stderr as it comes.
+    pub fn echo(mut self, echo: Option<fn(&str)>) -> Self {
+        self.echo = echo;
+        self
+    }
+
+    /// Takes away the terminal, and gives up after `patience` without a sign of progress.
+    pub fn unattended(mut self, patience: Duration) -> Self {
+        platform::in_own_session(&mut self.command);
+        self.patience = Some(patience);
+        self.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never")
+    }
+
+    /// Fails only when git cannot be run, or runs out of time.
+    pub fn try_run(mut self) -> Result<Ran> {
+        let piped = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = piped
+            .spawn()
+            .map_err(|error| Failed.error(format!("cannot run git: {error}"), "install git, and put it on PATH"))?;
+        let (send, chunks) = mpsc::channel();
+        if let (Some(mut stdin), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        {
+            std::thread::spawn(move || stdin.write_all(&self.input));
+            forward(stdout, false, send.clone());
+            forward(stderr, true, send);
+        }
+        let (mut stdout, mut stderr, mut silence) = (Vec::new(), Vec::new(), Duration::ZERO);
+        const TICK: Duration = Duration::from_millis(250);
+        loop {
+            match chunks.recv_timeout(TICK) {
+                Ok((false, chunk)) => stdout.extend(chunk),
+                Ok((true, chunk)) => {
+                    self.echo.inspect(|echo| echo(&String::from_utf8_lossy(&chunk)));
+                    stderr.extend(chunk);
+                    stderr.drain(..stderr.len().saturating_sub(1 << 16));
+                    silence = Duration::ZERO;
+                }
+                // An ssh control master can outlive git and keep its stderr open.
+                Err(RecvTimeoutError::Timeout) if silence >= 4 * TICK && child.try_wait()?.is_some() => break,
+                Err(RecvTimeoutError::Timeout) => silence += TICK,
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            if self.patience.is_some_and(|patience| silence >= patience) {
+                platform::kill_group(&mut child);
+                bail!("git gave no answer for {}", text::span(silence));
+            }
+        }
+        Ok(Ran { ok: child.wait()?.success(), stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() })
+    }
+
+    /// Its output, or an error in git's own words.
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        let ran = self.try_run()?;
+        anyhow::ensure!(ran.ok, "git: {}", ran.complaint());
+        Ok(ran.stdout)
+    }
+
+    /// Its output without the last newline.
+    pub fn run(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
+    }
+}
+
+impl Ran {
+    /// What went wrong, on one safe line. Parts of it may come from the remote.
+    pub fn complaint(&self) -> String {
+        let chatter = |line: &&str| {
+            let line = line.trim_start_matches("remote:").trim();
+            let progress = ["hint:", "To ", "From ", "Enumerating", "Counting", "Total ", "Delta compression"];
+            line.is_empty() || line.contains("% (") || progress.iter().any(|start| line.starts_with(start))
+        };
+        let lines: Vec<&str> = self.stderr.split(['\n', '\r']).filter(|line| !chatter(line)).map(str::trim).collect();
+        text::line(&without_passwords(&lines.join("; ")), 400)
+    }
+}
+
+/// Hides `user:password@` in any URL.
+pub fn without_passwords(text: &str) -> String {
+    let mut parts = text.split("://");
+    let mut out = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let authority = part.split(['/', ' ']).next().unwrap_or_default();
+        out = out + "://" + authority.rfind('@').map_or(part, |at| &part[at + 1..]);
+    }
+    out
+}
+
+fn forward(mut pipe: impl Read + Send + 'static, is_stderr: bool, send: mpsc::Sender<(bool, Vec<u8>)>) {
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+            if send.send((is_stderr, buffer[..length].to_vec())).is_err() {
+                return;
+            }
+        }
+    });
+}

@@ -1,0 +1,267 @@
+//! One hook call: whose it is, what kind, and what is left to do after it.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::input::Input;
+use super::output::Output;
+use super::{CATCH_UP, Options};
+use crate::client::Moment;
+use crate::event::Name;
+use crate::mail::Arrival;
+use crate::office::Office;
+use crate::platform::{self, Process};
+use crate::store::{Activity, Backlog, Chore, Lock, Mode, Session, SessionId};
+
+/// A hook waits this long for a catch-up. If it takes longer it goes on alone, and rings when it is done.
+const CATCH_UP_PATIENCE: Duration = Duration::from_secs(4);
+/// Programs that stand between a client and its hook.
+const WRAPPERS: [&str; 7] = ["sh", "bash", "dash", "zsh", "fish", "env", "timeout"];
+
+pub(super) struct Call<'a> {
+    pub office: &'a Office,
+    pub options: &'a Options,
+    pub input: &'a Input,
+    pub cwd: &'a Path,
+    pub moment: Moment,
+    pub name: Name,
+    /// `None` when the hook is run by hand.
+    pub session: Option<Session>,
+    /// The session has only now come to its name.
+    pub is_newcomer: bool,
+}
+
+pub(super) fn handle(office: &Office, options: &Options, input: &Input, cwd: &Path) -> Result<i32> {
+    let event = input.hook_event_name.get();
+    let Some(moment) = event.map_or(Some(Moment::Prompt), |event| options.client.moment(event)) else {
+        options.explain(|| format!("{:?} is not an event that agent-mail uses", event.unwrap_or_default()));
+        return Ok(0);
+    };
+    let sharing = office.has_pulled();
+    if matches!(moment, Moment::Start | Moment::Prompt | Moment::AfterTools | Moment::Stop) {
+        catch_up(office, sharing == Some(true), options)?;
+    }
+    let Some(call) = Call::identify(office, options, input, cwd, moment)? else { return Ok(0) };
+    options.explain(|| {
+        format!("{} for {}, in {}", options.client.event(moment), call.name, office.store.project.store.display())
+    });
+    let code = call.dispatch();
+    if moment != Moment::BeforeTool {
+        call.hand_over(sharing.is_some())?;
+    }
+    code
+}
+
+/// Finishes what a killed sender left undone, and takes in what a `git pull` brought.
+fn catch_up(office: &Office, has_pulled: bool, options: &Options) -> Result<()> {
+    let store = &office.store;
+    let is_abandoned = || Ok::<_, anyhow::Error>(store.backlog()? == Backlog::Mail && !store.is_held(Lock::Store));
+    if !(has_pulled || store.needs_healing() || is_abandoned()?) {
+        return Ok(());
+    }
+    options.explain(|| "the store is behind; catching up".to_owned());
+    let (mut child, start) = (office.spawn_self(CATCH_UP)?, Instant::now());
+    while child.try_wait()?.is_none() && start.elapsed() < CATCH_UP_PATIENCE {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(())
+}
+
+impl<'a> Call<'a> {
+    fn identify(
+        office: &'a Office,
+        options: &'a Options,
+        input: &'a Input,
+        cwd: &'a Path,
+        moment: Moment,
+    ) -> Result<Option<Self>> {
+        let call = |name, session, is_newcomer| {
+            Ok(Some(Self { office, options, input, cwd, moment, name, session, is_newcomer }))
+        };
+        let nobody = |why: &str| {
+            options.explain(|| why.to_owned());
+            Ok(None)
+        };
+        let Some(id) = input.session_id.get().and_then(SessionId::new) else {
+            return match office.around.name()?.filter(|name| !name.is_reserved()) {
+                Some(name) => call(name, None, false),
+                None => nobody(
+                    "the input has no session_id and AGENT_MAIL_NAME is not set, so there is nobody to deliver to",
+                ),
+            };
+        };
+        let asked = office.around.name().ok().flatten().filter(|name| !name.is_reserved());
+        let is_current = |it: &Session| !it.ended && it.via.is_some() && (asked.is_none() || asked == it.started_with);
+        let may_bind = input.agent_id.get().is_none()
+            && matches!(
+                moment,
+                Moment::Start | Moment::Prompt | Moment::BeforeTool | Moment::AfterTools | Moment::Stop
+            );
+        let (session, is_newcomer) = match office.store.session(&id)? {
+            Some(session) if !may_bind || (moment != Moment::Start && is_current(&session)) => (session, false),
+            // Only an answer that reaches the model can tell a session its name.
+            None if !may_bind || !matches!(moment, Moment::Start | Moment::Prompt | Moment::AfterTools) => {
+                return nobody("this session has not joined; it will at its next prompt");
+            }
+            _ => office.bind(Arrival {
+                process: client_process(office, options, &id),
+                id,
+                client: options.client,
+                title: input.session_title.get().map(str::to_owned),
+                via: Some(options.via.clone()),
+                after_clear: input.source.is("clear"),
+            })?,
+        };
+        if session.via.as_ref().is_some_and(|via| *via != options.via) {
+            return nobody("another installed copy of the hook serves this session");
+        }
+        if session.left || (session.ended && !may_bind) {
+            return nobody("this session has left; `msg join NAME` brings it back");
+        }
+        call(session.name.clone(), Some(session), is_newcomer)
+    }
+
+    fn dispatch(&self) -> Result<i32> {
+        if let Some(agent) = self.input.agent_id.get().and_then(SessionId::new) {
+            self.explain("a subagent never takes its parent's mail");
+            return self.in_subagent(&agent).map(|()| 0);
+        }
+        match self.moment {
+            Moment::Start | Moment::Prompt | Moment::AfterTools | Moment::Stop => self.deliver()?,
+            Moment::BeforeTool => self.set_activity(Activity::InTool).and_then(|()| self.before_tool())?,
+            Moment::Bell if self.options.alerts => self.answer(Output::default())?,
+            Moment::Bell => return self.answer_bell(),
+            Moment::ChangedFolder => self.answer(Output { watch: self.bell_to_watch()?, ..Output::default() })?,
+            Moment::ApiError => self.get_stuck(Activity::Failed)?,
+            Moment::Notification => self.on_notification()?,
+            Moment::End => self.end()?,
+        }
+        Ok(0)
+    }
+
+    fn in_subagent(&self, agent: &SessionId) -> Result<()> {
+        let mark = |running| {
+            self.session.iter().try_for_each(|it| self.office.store.set_subagent_in_shell(&it.id, agent, running))
+        };
+        match self.moment {
+            Moment::BeforeTool if self.input.tool_name.is(self.options.client.shell_tool) => {
+                mark(true).and_then(|()| self.before_tool())
+            }
+            Moment::BeforeTool => self.before_tool(),
+            Moment::AfterTools => mark(false),
+            Moment::Notification => self.on_notification(),
+            _ => Ok(()),
+        }
+    }
+
+    fn on_notification(&self) -> Result<()> {
+        if self.input.notification_type.is("permission_prompt") {
+            self.get_stuck(Activity::Blocked)?;
+        } else if self.input.notification_type.is("idle_prompt") {
+            // After Esc no hook runs, so this may be the first that we hear of the turn's end.
+            if self.activity() != Activity::Failed {
+                self.set_activity(Activity::Idle)?;
+            }
+            self.ring_if_mail();
+        }
+        Ok(())
+    }
+
+    fn get_stuck(&self, activity: Activity) -> Result<()> {
+        self.set_activity(activity)?;
+        self.oversee_if_owing()
+    }
+
+    fn end(&self) -> Result<()> {
+        let Some(session) = &self.session else { return Ok(()) };
+        // Two processes can share one id, and the end of the older is not the end of the session.
+        let ours = client_process(self.office, self.options, &session.id);
+        if ours.is_some()
+            && session.process.as_ref().is_some_and(|it| Some(it) != ours.as_ref() && it.is_alive() == Some(true))
+        {
+            return Ok(());
+        }
+        self.set_activity(Activity::Idle)?;
+        self.office.change_session(&session.id, |session| {
+            (session.ended, session.cleared) = (true, self.input.reason.is("clear"))
+        })?;
+        self.office.store.pulse();
+        self.oversee_if_owing()
+    }
+
+    fn oversee_if_owing(&self) -> Result<()> {
+        let may_owe = self.office.store.may_have_mail(&self.name) || self.office.store.desk_file(&self.name).exists();
+        if may_owe { self.office.store.ask_for(Chore::Oversee) } else { Ok(()) }
+    }
+
+    fn hand_over(&self, is_shared: bool) -> Result<()> {
+        let (office, store) = (self.office, &self.office.store);
+        if matches!(self.moment, Moment::Start | Moment::Prompt) && store.mirror_is_missing() {
+            store.ask_for(Chore::Mirror)?;
+        }
+        let should_poll =
+            || is_shared && self.session.is_some() && !store.is_held(Lock::Background) && office.syncs_by_itself();
+        if store.backlog()? != Backlog::Empty || store.has_chores() || (self.moment != Moment::End && should_poll()) {
+            office.hand_over();
+        }
+        Ok(())
+    }
+
+    /// Prints the answer, with any alerts for the human.
+    pub fn answer(&self, mut output: Output) -> Result<()> {
+        if self.mode() == Mode::Attended && self.moment != Moment::BeforeTool && self.moment != Moment::ChangedFolder {
+            let alerts = self.office.store.take_alerts()?;
+            let more = alerts
+                .len()
+                .checked_sub(5)
+                .filter(|more| *more > 0)
+                .map(|more| format!("and {more} more; see `msg inbox`"));
+            output.notes.extend(alerts.into_iter().take(5).chain(more));
+        }
+        output.render(self.options.client, self.moment).map_or(Ok(()), |text| super::print(&text))
+    }
+
+    pub fn mode(&self) -> Mode {
+        let by_hand = if self.office.around.unattended { Mode::OneShot } else { Mode::Attended };
+        self.session.as_ref().map_or(by_hand, |session| session.mode)
+    }
+
+    pub fn activity(&self) -> Activity {
+        self.session
+            .as_ref()
+            .and_then(|it| self.office.store.activity(&it.id))
+            .map_or(Activity::Idle, |(activity, _)| activity)
+    }
+
+    pub fn set_activity(&self, activity: Activity) -> Result<()> {
+        self.session.iter().try_for_each(|session| self.office.store.set_activity(&session.id, activity))
+    }
+
+    pub fn ring_if_mail(&self) {
+        if self.options.client.can_wake && self.office.store.may_have_mail(&self.name) {
+            self.office.store.ring(&self.name);
+        }
+    }
+
+    pub fn explain(&self, why: &str) {
+        self.options.explain(|| why.to_owned());
+    }
+}
+
+fn client_process(office: &Office, options: &Options, id: &SessionId) -> Option<Process> {
+    let pid = match options.client.pid_variable {
+        // The variable may be an outer session's, inherited by a client that it started.
+        Some(_) => {
+            office
+                .around
+                .clients
+                .iter()
+                .find(|it| it.client.name == options.client.name && it.session.as_ref() == Some(id))?
+                .pid?
+        }
+        None => platform::ancestors().find(|(_, name)| !WRAPPERS.contains(&name.as_str()))?.0,
+    };
+    Process::find(pid)
+}

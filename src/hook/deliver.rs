@@ -1,0 +1,232 @@
+//! Putting mail in the model's context: at the start, at a prompt, between tool calls and at the finish.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::batch::Batch;
+use super::call::Call;
+use super::output::{Output, Verdict};
+use super::transcript;
+use crate::client::Moment;
+use crate::event::{Author, Message, Priority, Signal};
+use crate::mail::{Offer, Receipt, Tray};
+use crate::store::{Activity, Chore, Entry, Mode, Patience};
+use crate::text::{self, Mark};
+
+/// If another hook or a slow reader has the inbox for longer, the mail waits for the next hook.
+pub(super) const PATIENCE: Patience = Patience::For(Duration::from_secs(2));
+/// The client honours eight in a row. Past that, a wake starts a new turn instead.
+const MOST_CONTINUED: u8 = 7;
+
+impl Call<'_> {
+    pub(super) fn deliver(&self) -> Result<()> {
+        let (office, was) = (self.office, self.is_our_wake().then(|| self.activity()));
+        match self.moment {
+            // Compaction can come in the middle of a turn.
+            Moment::Start => {}
+            // Before we look at the inbox: mail that comes after the look must find us idle, and ring.
+            Moment::Stop => self.set_activity(Activity::Idle)?,
+            _ => self.set_activity(Activity::Thinking)?,
+        }
+        if self.is_human_prompt() {
+            office.note_human_prompt()?;
+        }
+        let has_news =
+            self.needs_briefing() || self.session.as_ref().is_some_and(|it| it.news.is_some()) || was.is_some();
+        if !has_news && !office.store.may_have_mail(&self.name) && office.desk(&self.name)?.is_clear() {
+            self.explain("no mail waits");
+            return self.answer(Output::default());
+        }
+        let delivered = office.with_tray(&self.name, PATIENCE, |mut tray| {
+            let mut output = Output::default();
+            if self.moment == Moment::Start {
+                output.watch = self.bell_to_watch()?;
+            }
+            self.fill(&mut tray, &mut output)?;
+            if let Some(was) = was.filter(|_| output.context.is_empty()) {
+                self.explain("the mail that this wake was for has gone, so it is dropped before it costs a request");
+                output.verdict = Verdict::DropPrompt;
+                self.set_activity(was)?;
+            }
+            self.answer(output)?;
+            if !tray.desk.owed.is_empty() && self.moment != Moment::AfterTools {
+                office.store.ask_for(Chore::Oversee)?;
+            }
+            tray.close(Author::Agent)
+        })?;
+        match (delivered, &self.session) {
+            (None, _) => self.explain("another process is showing this inbox"),
+            (_, Some(session)) if session.news.is_some() && self.moment != Moment::Stop => {
+                office.change_session(&session.id, |session| session.news = None)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn fill(&self, tray: &mut Tray, output: &mut Output) -> Result<()> {
+        let mut batch = Batch::new(self.options.client, tray.now);
+        let is_mid_turn = matches!(self.moment, Moment::AfterTools | Moment::Stop);
+        let unproven = self.check_offers(tray);
+        self.review(tray)?;
+        if self.needs_briefing() {
+            self.brief(tray, &mut batch)?;
+        }
+        if let Some(news) =
+            self.session.as_ref().and_then(|it| it.news.as_ref()).filter(|_| self.moment != Moment::Stop)
+        {
+            batch.say(news);
+            output.notes.push(news.clone());
+        }
+        self.settle_halts(tray, &mut batch, output)?;
+        let is_halted = tray.desk.paused.is_some() || tray.desk.aborted.is_some();
+        if (is_halted && (is_mid_turn || self.is_our_wake())) || (is_mid_turn && self.defer_to_wake(tray)) {
+            self.explain(if is_halted {
+                "the session is paused or aborted"
+            } else {
+                "a wake is on its way, and will deliver"
+            });
+            output.context = batch.into_text();
+            return Ok(());
+        }
+        if self.moment == Moment::Stop && !self.may_continue(tray)? {
+            return Ok(());
+        }
+
+        let mut repeats = unproven.into_iter().peekable();
+        while repeats.next_if(|(message, _)| batch.show(message, Some(Mark::Repeat))).is_some() {}
+        tray.desk.offers.extend(repeats.map(|(message, offer)| Offer { messages: vec![message], ..offer }));
+        // An abort is for the tool hook, which can also stop the turn.
+        let is_due = |entry: &Entry| {
+            !is_mid_turn
+                || (entry.priority != Priority::Low
+                    && (entry.signal != Some(Signal::Abort) || self.moment == Moment::Stop))
+        };
+        let mut shown: Vec<Message> = Vec::new();
+        while let Some(message) = tray.first(is_due)?.filter(|message| batch.show(message, None)) {
+            tray.take(&message, Receipt::Delivered);
+            shown.push(message);
+        }
+        if self.moment != Moment::Start {
+            let is_finishing = self.moment == Moment::Stop;
+            // What is only now being shown needs no reminder in the same breath.
+            tray.remind(is_finishing, |message, mark| {
+                shown.iter().all(|it| it.id != message.id) && batch.show(message, Some(mark))
+            });
+        }
+        self.count_the_rest(tray, &mut batch, is_due);
+        if self.moment == Moment::Stop && batch.has_mail() {
+            tray.desk.continued += 1;
+            self.set_activity(Activity::Thinking)?;
+        }
+        self.options
+            .explain(|| format!("delivering {}; {} left", text::count(shown.len(), "message"), tray.entries.len()));
+        if !shown.is_empty() {
+            output.notes.push(self.summary(&shown));
+            self.note_offer(tray, shown);
+        }
+        output.context = batch.into_text();
+        Ok(())
+    }
+
+    /// Clears what a new prompt or tool call has made stale, and drops reminders for what is answered.
+    fn review(&self, tray: &mut Tray) -> Result<()> {
+        if self.moment != Moment::Stop {
+            tray.desk.continued = 0;
+        }
+        if matches!(self.moment, Moment::Start | Moment::Prompt) {
+            (tray.desk.rung, tray.desk.aborted) = (None, None);
+        }
+        let is_finishing = self.moment == Moment::Stop && !tray.desk.owed.is_empty();
+        if is_finishing || self.office.has_step_due(&tray.desk, tray.now) { tray.review_owed() } else { Ok(()) }
+    }
+
+    /// Applies pauses and resumes, and lets a person's prompt end a pause.
+    fn settle_halts(&self, tray: &mut Tray, batch: &mut Batch, output: &mut Output) -> Result<()> {
+        let before = tray.desk.paused.clone();
+        tray.obey()?;
+        let Some(pause) = tray.desk.paused.clone() else { return Ok(()) };
+        let (from, reason) = (&pause.signal.from, pause.reason());
+        if self.is_human_prompt() {
+            tray.desk.paused = None;
+            batch.show(&pause.signal, None);
+            batch.say("Your user's prompt overrides that pause.");
+            output.notes.push(format!("{from} had paused {}{reason}. Your prompt overrides that.", self.name));
+        } else if before.as_ref() != Some(&pause) || self.moment == Moment::Start {
+            output.notes.push(format!("{from} has paused {}{reason}", self.name));
+        }
+        Ok(())
+    }
+
+    /// Whether there is a reason, and the budget, to keep a finishing turn going.
+    fn may_continue(&self, tray: &mut Tray) -> Result<bool> {
+        let owes = tray.has_reminder() || tray.desk.owed.iter().any(|owed| !owed.nudged);
+        if tray.first(Entry::wakes)?.is_none() && !owes {
+            tray.desk.continued = 0;
+            return Ok(false);
+        }
+        let would_replace_result = self.mode() != Mode::Attended && !self.office.config().is_on("wake.unattended");
+        if would_replace_result || tray.desk.continued >= MOST_CONTINUED {
+            self.explain("this turn is not continued: it is headless, or has been continued too often");
+            tray.desk.continued = 0;
+            self.ring_if_mail();
+            return Ok(false);
+        }
+        tray.spend_wake()
+            .inspect(|may| self.explain(if *may { "the turn goes on" } else { "the wake budget is spent" }))
+    }
+
+    fn count_the_rest(&self, tray: &mut Tray, batch: &mut Batch, is_due: impl Fn(&Entry) -> bool) {
+        let low = tray.entries.iter().filter(|entry| entry.priority == Priority::Low).count();
+        let told = std::mem::replace(&mut tray.desk.counted, low);
+        if tray.entries.iter().any(is_due) {
+            let more = text::count(tray.entries.len(), "more message");
+            batch.say(&format!("agent-mail: {more} did not fit here, and will follow. `msg inbox` shows them now."));
+        } else if low > 0 && low != told && (self.moment != Moment::Stop || batch.has_mail()) {
+            batch.say(&format!(
+                "agent-mail: {} unread; `msg inbox` shows low-priority mail.",
+                text::count(low, "message")
+            ));
+        }
+    }
+
+    fn summary(&self, shown: &[Message]) -> String {
+        if let [message] = shown {
+            return format!("{} → {}: {}", message.from, self.name, text::line(&message.gist(), 72));
+        }
+        let senders: std::collections::BTreeSet<_> = shown.iter().map(|message| &message.from).collect();
+        format!("{} for {} from {}", text::count(shown.len(), "message"), self.name, text::join(senders, 4))
+    }
+
+    fn note_offer(&self, tray: &mut Tray, messages: Vec<Message>) {
+        let (Some(session), Some(path), true) =
+            (&self.session, self.input.transcript_path.get(), self.options.client.has_proof)
+        else {
+            return;
+        };
+        let transcript = PathBuf::from(path);
+        tray.desk.offers.push(Offer {
+            messages,
+            session: session.id.clone(),
+            offset: transcript::size(&transcript),
+            transcript,
+            at: tray.now,
+            unprompted: self.moment == Moment::Start,
+            mid_turn: self.moment != Moment::Prompt,
+        });
+    }
+
+    fn needs_briefing(&self) -> bool {
+        self.session.is_some() && (self.moment == Moment::Start || (self.is_newcomer && self.moment != Moment::Stop))
+    }
+
+    pub(super) fn is_notification(&self) -> bool {
+        self.moment == Moment::Prompt && self.input.prompt.get().is_some_and(|it| it.starts_with("<task-notification>"))
+    }
+
+    fn is_human_prompt(&self) -> bool {
+        self.moment == Moment::Prompt && !self.is_notification() && self.mode() == Mode::Attended
+    }
+}

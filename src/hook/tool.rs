@@ -1,0 +1,122 @@
+//! Before a tool call: pause, abort and file reservations.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::call::Call;
+use super::deliver::PATIENCE;
+use super::output::{Output, Verdict};
+use crate::event::{Author, Signal, Time};
+use crate::mail::{Halt, Receipt};
+use crate::store::{Activity, Mode};
+use crate::text;
+
+/// The handler's time-out in `hooks/` is ten minutes, and a hook that times out lets the tool run.
+const LONGEST_WAIT: Duration = Duration::from_secs(540);
+
+impl Halt {
+    /// The sender's reason, escaped, to follow "alice has paused bob".
+    pub(super) fn reason(&self) -> String {
+        let reason = text::line(self.signal.body.trim(), 200);
+        if reason.is_empty() { reason } else { format!(": {reason}") }
+    }
+}
+
+impl Call<'_> {
+    pub(super) fn before_tool(&self) -> Result<()> {
+        let (store, desk) = (&self.office.store, self.office.desk(&self.name)?);
+        let has_signal = || store.entries(&self.name).is_ok_and(|entries| entries.iter().any(|it| it.signal.is_some()));
+        if (desk.paused.is_some() || desk.aborted.is_some() || has_signal()) && self.halt_or_wait()? {
+            return Ok(());
+        }
+        if self.options.client.edit_tools.iter().any(|tool| self.input.tool_name.is(tool)) {
+            return self.check_reservations();
+        }
+        Ok(())
+    }
+
+    /// Whether the call was denied. With nobody to wake it, a headless run waits here for its resume.
+    fn halt_or_wait(&self) -> Result<bool> {
+        let waits = self.mode() != Mode::Attended || !self.options.client.can_end_turn;
+        let deadline = Instant::now() + self.office.config().span("pause.wait").min(LONGEST_WAIT);
+        let watch = waits.then(|| self.office.store.watch());
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            let is_orphan = self.session.as_ref().is_some_and(|session| !self.office.store.is_live(session));
+            let watch = watch.as_ref().filter(|_| !left.is_zero() && !is_orphan);
+            match (self.halt(watch.is_some())?, watch) {
+                (None, Some(watch)) => {
+                    self.office.finish();
+                    watch.wait(left);
+                }
+                (denied, _) => {
+                    self.office.finish();
+                    return Ok(denied.unwrap_or(false));
+                }
+            }
+        }
+    }
+
+    /// Whether the call was denied, or `None` if it is to wait.
+    fn halt(&self, can_wait: bool) -> Result<Option<bool>> {
+        let is_subagent = self.input.agent_id.get().is_some();
+        let decided = self.office.with_tray(&self.name, PATIENCE, |mut tray| {
+            tray.obey()?;
+            while let Some(abort) = tray.first(|entry| entry.signal == Some(Signal::Abort))? {
+                tray.take(&abort, Receipt::Delivered);
+                tray.desk.aborted = Some(Halt { signal: abort.brief() });
+            }
+            let decided = match (&tray.desk.aborted, &tray.desk.paused) {
+                (Some(abort), _) => {
+                    self.deny(abort, "aborted the work of", "That work is to be dropped.").map(|()| Some(true))?
+                }
+                (None, Some(_)) if can_wait => None,
+                (None, Some(pause)) => self
+                    .deny(pause, "paused", "A resume, or your user's prompt, ends the pause.")
+                    .map(|()| Some(true))?,
+                (None, None) => Some(false),
+            };
+            // A subagent is stopped too, but the signal stays for its parent.
+            if !is_subagent {
+                tray.close(Author::Agent)?;
+            }
+            Ok(decided)
+        })?;
+        Ok(decided.flatten())
+    }
+
+    fn deny(&self, halt: &Halt, verb: &str, outlook: &str) -> Result<()> {
+        let envelope = text::envelope(&halt.signal, None, Time::now());
+        let note = format!("{} has {verb} {}{}", halt.signal.from, self.name, halt.reason());
+        let verdict = Verdict::Deny {
+            reason: format!("{envelope}This call did not run, and the turn ends here. {outlook}"),
+            end_turn: true,
+        };
+        self.explain(&note);
+        if self.input.agent_id.get().is_none() {
+            // No Stop hook runs after a turn that ends this way.
+            self.set_activity(Activity::Idle)?;
+        }
+        self.answer(Output { notes: vec![note], verdict, ..Output::default() })
+    }
+
+    fn check_reservations(&self) -> Result<()> {
+        let now = Time::now();
+        let claims = self.office.store.claims(now)?;
+        if claims.is_empty() {
+            return Ok(());
+        }
+        let files = self.input.tool_input.files();
+        let found = files.iter().find_map(|file| self.office.claim_against(&claims, &self.name, &self.cwd.join(file)));
+        let Some((path, claim)) = found else { return Ok(()) };
+        let note = format!("{} is reserved: {}", text::line(&path, 200), claim.describe(now));
+        let mut output = Output { notes: vec![note.clone()], ..Output::default() };
+        match self.office.config().text("reserve.mode") {
+            Some("off") => return Ok(()),
+            Some("deny") => output.verdict = Verdict::Deny { reason: format!("agent-mail: {note}."), end_turn: false },
+            _ => output.context = format!("agent-mail: {note}."),
+        }
+        self.answer(output)
+    }
+}

@@ -1,0 +1,28 @@
+//! Every size limit. `docs/security.md` has the same table for readers.
+
+/// Bytes in a message body.
+pub const BODY: usize = 1 << 20;
+/// Bytes in a message's JSON data.
+pub const DATA: usize = 256 << 10;
+/// Levels of arrays and objects in a message's JSON data.
+pub const NESTING: usize = 32;
+/// Characters in a subject, task, phase, status text or reserved pattern.
+pub const LINE: usize = 256;
+/// Recipients of one message, after groups are expanded.
+pub const RECIPIENTS: usize = 1000;
+/// Characters in a name, role or group.
+pub const NAME: usize = 32;
+/// Patterns in one reservation, and groups in one join.
+pub const LIST: usize = 100;
+/// Message ids in one receipt.
+pub const RECEIPT_IDS: usize = 200;
+/// Bytes in an event file: the largest body, at six bytes a character, and the largest data.
+pub const EVENT: usize = 8 << 20;
+/// Bytes in one git tree that arrives from elsewhere.
+pub const TREE: usize = 16 << 20;
+/// Bytes of hook input that are parsed. The rest is read and dropped.
+pub const HOOK_INPUT: u64 = 1 << 30;
+/// UTF-16 units in one hook output, for the most generous client.
+pub const HOOK_OUTPUT: usize = 10_000;
+/// Bytes in the hook log before it is rotated. One older file is kept.
+pub const LOG: u64 = 128 << 10;

@@ -1,0 +1,173 @@
+//! Giving a session its name, and taking it back.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::identity::{refuse_reserved, seed_of};
+use crate::client::Client;
+use crate::event::{Author, Joined, Name, Naming, Time, What};
+use crate::files::Survive;
+use crate::office::Office;
+use crate::platform::{self, Process};
+use crate::store::{Activity, Lock, Mode, Session, SessionId};
+
+/// The longest that a client takes from ending a cleared session to starting the next.
+pub(super) const CLEARING: Duration = Duration::from_secs(10);
+
+/// What is known of a session that asks for a name.
+pub struct Arrival {
+    pub id: SessionId,
+    pub client: &'static Client,
+    pub process: Option<Process>,
+    pub title: Option<String>,
+    pub via: Option<String>,
+    /// It follows a `/clear`.
+    pub after_clear: bool,
+}
+
+impl Office {
+    /// Binds the session if need be. Returns it, and whether it has only now come to its name.
+    pub fn bind(&self, arrival: Arrival) -> Result<(Session, bool)> {
+        self.store.holding(Lock::Sessions, || {
+            let (asked, mut news) =
+                match self.around.name().and_then(|name| name.iter().try_for_each(refuse_reserved).map(|()| name)) {
+                    Ok(name) => (name, None),
+                    Err(error) => (None, Some(format!("AGENT_MAIL_NAME was not used: {}.", error.root_cause()))),
+                };
+            let known = self.store.session(&arrival.id)?;
+            let is_renamed = |session: &Session| asked.is_some() && session.started_with != asked;
+            if let Some(session) =
+                known.as_ref().filter(|it| !it.ended && !is_renamed(it) && it.process == arrival.process)
+                && session.home == self.store.home()
+                && (session.via == arrival.via || session.via.is_some())
+            {
+                return Ok((session.clone(), false));
+            }
+            let before = self.predecessor(&arrival)?;
+            if let Some(before) = &before {
+                self.store.save_session(&Session { ended: true, cleared: false, ..before.clone() })?;
+            }
+            let kept = known.as_ref().or(before.as_ref().filter(|_| arrival.after_clear)).filter(|it| !is_renamed(it));
+            // A session that sent mail before its first hook keeps the name that the replies go to.
+            let generated = self.generated_name(&arrival.id)?;
+            let has_written = self.store.index()?.member(&generated)?.is_some();
+            let title = arrival.title.as_deref().and_then(Name::slug).filter(|_| !has_written);
+            let (wanted, is_generated) = match kept {
+                Some(kept) => (kept.name.clone(), kept.generated),
+                None => asked.clone().or(title).map_or((generated, true), |name| (name, false)),
+            };
+            let left = kept.is_some_and(|kept| kept.left);
+            let (name, objection) = if left { (wanted, None) } else { self.free_variant(&wanted, Some(&arrival.id))? };
+            news = objection.or(news);
+            let session = Session {
+                mode: self.mode_of(&arrival),
+                bell: before.filter(|_| arrival.after_clear).map_or(arrival.id.clone(), |before| before.bell),
+                id: arrival.id,
+                client: arrival.client.name.to_owned(),
+                name,
+                generated: is_generated,
+                started_with: asked,
+                process: arrival.process,
+                worktree: self.store.project.top.clone(),
+                via: arrival.via,
+                ended: false,
+                cleared: false,
+                left,
+                news,
+                home: self.store.home(),
+            };
+            if !session.generated && !left {
+                self.claim_name(&session)?;
+            }
+            self.store.set_activity(&session.id, Activity::Idle)?;
+            self.store.save_session(&session)?;
+            let is_newcomer =
+                known.is_none_or(|known| known.ended || known.name != session.name || known.process != session.process);
+            Ok((session, is_newcomer))
+        })
+    }
+
+    /// Changes a session's record, if it still has one.
+    pub fn change_session(&self, id: &SessionId, change: impl FnOnce(&mut Session)) -> Result<()> {
+        self.store.holding(Lock::Sessions, || {
+            let Some(mut session) = self.store.session(id)? else { return Ok(()) };
+            change(&mut session);
+            self.store.save_session(&session)
+        })
+    }
+
+    /// The session that ran in this process before `/clear` or `/resume`.
+    fn predecessor(&self, arrival: &Arrival) -> Result<Option<Session>> {
+        let seen = |session: &Session| self.store.activity(&session.id).map(|(_, seen)| seen);
+        let fits = |session: &Session| match &arrival.process {
+            Some(_) => session.process == arrival.process && arrival.after_clear,
+            None => {
+                let is_recent = seen(session).is_some_and(|seen| Time::now().since(seen) < CLEARING);
+                arrival.after_clear && session.cleared && session.process.is_none() && is_recent
+            }
+        };
+        Ok(self
+            .store
+            .holders()?
+            .into_iter()
+            .filter(|it| it.id != arrival.id && fits(it))
+            .max_by_key(|it| (it.cleared, seen(it))))
+    }
+
+    /// The name, or else the first free variant of it, with the reason.
+    pub(super) fn free_variant(&self, wanted: &Name, session: Option<&SessionId>) -> Result<(Name, Option<String>)> {
+        let Some(objection) = self.objection_to(wanted, session)? else { return Ok((wanted.clone(), None)) };
+        let mut number = 2;
+        while self.objection_to(&wanted.variant(number), session)?.is_some() {
+            number += 1;
+        }
+        let name = wanted.variant(number);
+        let news = format!(
+            "\"{wanted}\" {objection}, so this session is \"{name}\". `msg join {wanted} --take` takes it over."
+        );
+        Ok((name, Some(news)))
+    }
+
+    /// Why the name is not free, if it is not.
+    pub(super) fn objection_to(&self, name: &Name, session: Option<&SessionId>) -> Result<Option<String>> {
+        if self.store.live_holder(name)?.is_some_and(|holder| Some(&holder.id) != session) {
+            return Ok(Some("is held by another live session".to_owned()));
+        }
+        let member = self.store.index()?.member(name)?.filter(|member| member.joined_remotely);
+        match member.and_then(|member| member.joined?.owner) {
+            Some(owner) if owner != self.person()? => Ok(Some(format!("is used by {owner} on another machine"))),
+            _ => Ok(None),
+        }
+    }
+
+    /// Spools a `joined` event, unless it would say nothing new.
+    fn claim_name(&self, session: &Session) -> Result<()> {
+        let before = self.store.index()?.member(&session.name)?.and_then(|member| member.joined);
+        let joined =
+            Joined { naming: Naming::Chosen, owner: Some(self.person()?), ..before.clone().unwrap_or_default() };
+        if before.as_ref() == Some(&joined) {
+            return Ok(());
+        }
+        self.store.enqueue(&self.seal_next(&session.name, Author::Agent, What::Joined(joined))?, Survive::PowerCut)
+    }
+
+    /// Gives a session that has lost its name one of its own.
+    pub(super) fn displace(&self, session: Session) -> Result<()> {
+        let name = self.generated_name(&SessionId::new(seed_of(&session.id).as_str()).unwrap_or(session.id.clone()))?;
+        let news = format!("Another session took the name \"{}\". This one is now \"{name}\".", session.name);
+        self.store.save_session(&Session { name, generated: true, news: Some(news), ..session })
+    }
+
+    fn mode_of(&self, arrival: &Arrival) -> Mode {
+        let arguments = arrival.process.as_ref().map(|process| platform::command_line(process.pid)).unwrap_or_default();
+        let has = |flags: &[&str]| arguments.iter().any(|word| flags.contains(&word.split('=').next().unwrap_or(word)));
+        // Only one client says whether it is attended. For the others, their arguments are all we have.
+        let may_be_attended = arrival.client.pid_variable.is_none();
+        match (has(arrival.client.one_shot_flags), has(arrival.client.streaming_flags)) {
+            (true, false) if may_be_attended || self.around.unattended => Mode::OneShot,
+            _ if self.around.unattended && !may_be_attended => Mode::Streaming,
+            _ => Mode::Attended,
+        }
+    }
+}

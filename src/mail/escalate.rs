@@ -1,0 +1,107 @@
+//! Following up on mail that wants an answer: two reminders, then the human and the sender are told.
+
+use anyhow::Result;
+
+use super::binding::CLEARING;
+use super::desk::Owed;
+use super::{Desk, Tray};
+use crate::event::{Author, Message, MessageType, Name, Priority, Stall, Status, Time, What};
+use crate::files::Survive;
+use crate::office::Office;
+use crate::store::{Activity, Alert, Session};
+use crate::text::{self, Mark};
+
+const REMINDERS: [Mark; 2] = [Mark::Retry, Mark::Urgent];
+
+impl Office {
+    /// Whether the time for an owed message's next step has come.
+    fn is_due(&self, owed: &Owed, now: Time) -> bool {
+        let after = || self.config().span_or_none("escalate.after");
+        owed.reminders.is_some() && after().is_some_and(|after| now.since(owed.shown) >= after)
+    }
+
+    pub fn has_step_due(&self, desk: &Desk, now: Time) -> bool {
+        desk.owed.iter().any(|owed| self.is_due(owed, now))
+    }
+
+    /// Tells the sender, once for each reason, that `name` is not getting to a message.
+    pub fn report_stall(&self, name: &Name, message: &Message, why: Stall) -> Result<()> {
+        if self.store.index()?.has_stalled(&message.id, name, why)? {
+            return Ok(());
+        }
+        let relieves = self.forward_in(&message.id)?.filter(|forward| !forward.relieves.is_empty());
+        let tell = relieves.map_or(message.from.clone(), |forward| forward.origin);
+        let what = What::Stalled { message: message.id.clone(), tell, why };
+        self.store.enqueue(&self.seal_next(name, Author::Agent, what)?, Survive::Kill)
+    }
+
+    /// Why a session cannot get on with its work, if it cannot.
+    pub fn stall_of(&self, session: &Session) -> Option<Stall> {
+        let (activity, seen) = self.store.activity(&session.id)?;
+        match activity {
+            _ if session.cleared && Time::now().since(seen) < CLEARING => None,
+            _ if !self.store.is_live(session) => Some(Stall::Gone),
+            Activity::Blocked => Some(Stall::Blocked),
+            Activity::Failed => Some(Stall::Failed),
+            _ => None,
+        }
+    }
+
+    /// The requests that a name has been shown and has yet to answer.
+    pub fn still_owed(&self, name: &Name) -> Result<Vec<Message>> {
+        let mut open = self.store.index()?.open_for(name)?;
+        open.retain(|message| message.recipient(name).is_some_and(|it| it.status != Status::Pending));
+        Ok(open)
+    }
+}
+
+impl Tray<'_> {
+    /// Forgets what has been answered, and gives up on what has had all its reminders.
+    /// It opens the index, so call it only when a step is due or a turn ends with something owed.
+    pub fn review_owed(&mut self) -> Result<()> {
+        let (office, name) = (self.office, self.name);
+        let mut kept = Vec::new();
+        for mut owed in std::mem::take(&mut self.desk.owed) {
+            let message = office.store.index()?.message(&owed.brief.id)?;
+            let Some(message) = message else { continue };
+            if !office.store.index()?.is_open(&message.id, name)? {
+                continue;
+            }
+            if message.recipient(name).is_some_and(|it| it.status == Status::Acked) {
+                owed.reminders = None;
+            }
+            if owed.reminders == Some(REMINDERS.len() as u8) && office.is_due(&owed, self.now) {
+                (owed.reminders, owed.nudged) = (None, true);
+                office.report_stall(name, &message, Stall::Unanswered)?;
+                let (id, gist) = (message.id.short(), text::line(&message.gist(), 80));
+                let text = format!("{name} has not answered {id} from {} after two reminders: {gist}", message.from);
+                office.store.alert(&format!("unanswered-{id}-{name}"), &Alert { text, message: Some(message) })?;
+            }
+            kept.extend((owed.reminders.is_some() || !owed.nudged).then_some(owed));
+        }
+        self.desk.owed = kept;
+        Ok(())
+    }
+
+    /// Whether a reminder is due that is worth a turn.
+    pub fn has_reminder(&self) -> bool {
+        self.desk.owed.iter().any(|owed| owed.brief.priority != Priority::Low && self.office.is_due(owed, self.now))
+    }
+
+    /// Offers `show` each reminder that is due, and counts those that it accepts.
+    pub fn remind(&mut self, is_finishing: bool, mut show: impl FnMut(&Message, Mark) -> bool) {
+        for owed in &mut self.desk.owed {
+            let step = owed.reminders.filter(|_| self.office.is_due(owed, self.now));
+            match step.and_then(|step| Some((step, *REMINDERS.get(usize::from(step))?))) {
+                Some((step, mark)) if show(&owed.brief, mark) => {
+                    (owed.reminders, owed.shown) = (Some(step + 1), self.now);
+                    owed.nudged |= is_finishing;
+                }
+                None if is_finishing && !owed.nudged && owed.brief.kind == MessageType::Request => {
+                    owed.nudged = show(&owed.brief, Mark::Open);
+                }
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Who is acting.
+
+use anyhow::Result;
+use sha2::{Digest, Sha256};
+
+use crate::error::FaultKind::Invalid;
+use crate::event::{Author, Id, Joined, Name, Naming, Sealed, What};
+use crate::files::{self, Survive};
+use crate::git::Git;
+use crate::office::Office;
+use crate::platform;
+use crate::store::{Session, SessionId};
+
+#[derive(Clone, Debug)]
+pub struct Actor {
+    pub name: Name,
+    pub by: Author,
+    pub naming: Naming,
+    /// The session that runs us, whichever name we act as.
+    pub session: Option<Session>,
+    /// The session that a generated name was made for.
+    pub(super) seed: Option<Id>,
+}
+
+impl Actor {
+    /// A program or a person that gives its own name.
+    pub fn named(name: Name, by: Author) -> Result<Self> {
+        refuse_reserved(&name)?;
+        Ok(Self { name, by, naming: Naming::Chosen, session: None, seed: None })
+    }
+
+    /// The inboxes that are this actor's to read.
+    pub fn inboxes(&self) -> Vec<Name> {
+        let human = (self.naming == Naming::Person).then(Name::human);
+        std::iter::once(self.name.clone()).chain(human).collect()
+    }
+}
+
+pub(super) fn refuse_reserved(name: &Name) -> Result<()> {
+    match name.is_reserved() {
+        true => Err(Invalid.error(format!("the name \"{name}\" is reserved"), "choose another")),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn seed_of(session: &SessionId) -> Id {
+    Id::of(session.as_str().as_bytes())
+}
+
+impl Office {
+    /// The first of: the name given, a changed `AGENT_MAIL_NAME`, the session's name, and the person.
+    pub fn actor(&self, given: Option<Name>) -> Result<Actor> {
+        let by = if self.around.is_person() { Author::Person } else { Author::Agent };
+        let session = self.session_around()?;
+        let from_env = match given {
+            Some(_) => None,
+            None => self
+                .around
+                .name()?
+                .filter(|name| session.as_ref().is_none_or(|it| it.started_with.as_ref() != Some(name))),
+        };
+        let unbound = self.around.clients.iter().find_map(|around| around.session.as_ref());
+        let own = |name: &Name| session.as_ref().is_some_and(|session| session.name == *name);
+        let (name, naming, seed) = match (given.or(from_env).filter(|name| !own(name)), &session, unbound) {
+            (Some(name), ..) if name.is_human() => (self.person()?, Naming::Person, None),
+            (Some(name), ..) => (Actor::named(name, by)?.name, Naming::Chosen, None),
+            (None, Some(it), _) if it.generated => (it.name.clone(), Naming::Generated, Some(seed_of(&it.id))),
+            (None, Some(it), _) => (it.name.clone(), Naming::Chosen, None),
+            // Its first hook will give it this same name.
+            (None, None, Some(id)) => (self.generated_name(id)?, Naming::Generated, Some(seed_of(id))),
+            (None, None, None) if !self.around.clients.is_empty() => {
+                let hint = "run `msg init --client NAME` and start a new session, or act with --as NAME";
+                return Err(Invalid.error("this agent session has no name yet", hint));
+            }
+            (None, None, None) => (self.person()?, Naming::Person, None),
+        };
+        Ok(Actor { name, by, naming, session, seed })
+    }
+
+    /// The innermost session that this process runs under.
+    pub fn session_around(&self) -> Result<Option<Session>> {
+        let mut found = Vec::new();
+        for around in &self.around.clients {
+            match &around.session {
+                Some(id) => found.extend(self.store.session(id)?),
+                None if around.client.session_variable.is_some() => {}
+                // This client does not tell its shell, so we look for its process above us.
+                None => {
+                    let mut sessions = self.store.live_sessions()?;
+                    sessions.retain(|session| session.client == around.client.name);
+                    let with_pid = |pid| sessions.iter().find(|it| it.process.as_ref().is_some_and(|it| it.pid == pid));
+                    found.extend(platform::ancestors().find_map(|(pid, _)| with_pid(pid).cloned()));
+                }
+            }
+        }
+        Ok(found.into_iter().max_by_key(|session| session.process.as_ref().map(|process| process.started)))
+    }
+
+    /// The same for one session every time, and never one that another has had.
+    pub(super) fn generated_name(&self, session: &SessionId) -> Result<Name> {
+        let (machine, seed) = (self.store.key()?.machine(), seed_of(session));
+        let mut hash: [u8; 32] = Sha256::digest(format!("{} {seed}", machine.as_str())).into();
+        loop {
+            let name = Name::pronounceable(&hash);
+            let member = self.store.index()?.member(&name)?;
+            let is_ours = member.is_none_or(|member| member.joined.is_some_and(|it| it.seed.as_ref() == Some(&seed)));
+            if is_ours && self.store.holder(&name)?.is_none_or(|holder| holder.id == *session) {
+                return Ok(name);
+            }
+            hash = Sha256::digest(hash).into();
+        }
+    }
+
+    /// The person at this clone.
+    pub fn person(&self) -> Result<Name> {
+        if let Some(name) = self.config().text("person.name") {
+            return name.parse();
+        }
+        // Starting git takes longer than a send, so its answer is kept until its settings change.
+        let (cache, project) = (self.store.local("person"), &self.store.project);
+        let homes = self.around.home.iter().flat_map(|home| [home.join(".gitconfig"), home.join(".config/git/config")]);
+        let sources = homes.chain(project.git.as_ref().map(|git| git.common.join("config")));
+        let stamp: String = sources.map(|path| files::stamp(&path)).collect::<Vec<_>>().join(" ");
+        let name = match files::read_json::<(String, Option<Name>)>(&cache)? {
+            Some((known, name)) if known == stamp => name,
+            _ => {
+                let name = Git::at(&project.top).args(["config", "user.name"]).run().ok();
+                let name = name.and_then(|name| Name::slug(&name));
+                let _ = files::write_json(&cache, &(stamp, &name), Survive::Kill);
+                name
+            }
+        };
+        name.or_else(|| Name::slug(self.around.login.as_ref()?)).map_or_else(|| "person".parse(), Ok)
+    }
+
+    /// The event that makes the actor's name known, unless it is known already.
+    pub(super) fn introduction(&self, actor: &Actor) -> Result<Option<Sealed>> {
+        if self.store.index()?.member(&actor.name)?.is_some_and(|member| member.joined.is_some()) {
+            return Ok(None);
+        }
+        let owner = (actor.naming == Naming::Person).then(|| actor.name.clone());
+        let joined = Joined { naming: actor.naming, seed: actor.seed.clone(), owner, ..Joined::default() };
+        self.seal_next(&actor.name, actor.by, What::Joined(joined)).map(Some)
+    }
+
+    /// Makes the actor's name an address, if it is not one yet.
+    pub fn register(&self, actor: &Actor) -> Result<()> {
+        let Some(sealed) = self.introduction(actor)? else { return Ok(()) };
+        self.store.enqueue(&sealed, Survive::PowerCut)?;
+        self.store.settle(&sealed.id)
+    }
+
+    /// Records an event durably, and commits it.
+    pub(super) fn record(&self, actor: &Actor, what: What) -> Result<Sealed> {
+        what.check()?;
+        self.register(actor)?;
+        self.store.record_if(|| self.seal_next(&actor.name, actor.by, what))
+    }
+}

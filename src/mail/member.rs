@@ -1,0 +1,115 @@
+//! Joining, leaving and reporting progress.
+
+use anyhow::Result;
+
+use super::identity::refuse_reserved;
+use super::{Actor, Arrival};
+use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::event::{Author, Joined, Name, Naming, Progress, What};
+use crate::office::Office;
+use crate::platform::Process;
+use crate::store::{Lock, Session};
+
+pub struct Joining {
+    pub name: Name,
+    /// `None` and an empty list keep what the name had.
+    pub role: Option<Name>,
+    pub groups: Vec<Name>,
+    pub take: bool,
+}
+
+impl Office {
+    /// Registers a name, and gives it to the session around us if there is one.
+    /// Returns who we now are, and why that is not the name asked for.
+    pub fn join(&self, joining: Joining) -> Result<(Actor, Option<String>)> {
+        self.store.refresh()?;
+        self.check_names(&joining)?;
+        let session = self.session_for_joining()?;
+        let by = if self.around.is_person() { Author::Person } else { Author::Agent };
+        self.store.holding(Lock::Sessions, || {
+            let (name, news) = match &session {
+                Some(session) if !joining.take => self.free_variant(&joining.name, Some(&session.id))?,
+                _ => (joining.name, None),
+            };
+            let before = self.store.index()?.member(&name)?.and_then(|member| member.joined);
+            let mut joined = before.clone().unwrap_or_default();
+            if session.is_some() || joining.take {
+                joined = Joined { naming: Naming::Chosen, owner: Some(self.person()?), seed: None, ..joined };
+            }
+            joined.role = joining.role.or(joined.role);
+            if !joining.groups.is_empty() {
+                joined.groups = joining.groups;
+                joined.groups.sort();
+                joined.groups.dedup();
+            }
+            if before.as_ref() != Some(&joined) {
+                self.store.record_if(|| self.seal_next(&name, by, What::Joined(joined)))?;
+            }
+            let is_other = |holder: &Session| session.as_ref().is_none_or(|session| session.id != holder.id);
+            if let Some(holder) = self.store.live_holder(&name)?.filter(|holder| joining.take && is_other(holder)) {
+                self.displace(holder)?;
+            }
+            let session =
+                session.map(|it| Session { name: name.clone(), generated: false, left: false, news: None, ..it });
+            session.iter().try_for_each(|session| self.store.save_session(session))?;
+            Ok((Actor { session, ..Actor::named(name, by)? }, news))
+        })
+    }
+
+    fn session_for_joining(&self) -> Result<Option<Session>> {
+        if let Some(session) = self.session_around()? {
+            return Ok(Some(session));
+        }
+        let unbound = self.around.clients.iter().find_map(|around| Some((around, around.session.clone()?)));
+        let Some((around, id)) = unbound else { return Ok(None) };
+        // In a sandbox the pid means another process, or none. The session's next hook records it.
+        let process = around.pid.filter(|_| !self.around.sandboxed).and_then(Process::find);
+        let arrival = Arrival { id, client: around.client, process, title: None, via: None, after_clear: false };
+        Ok(Some(self.bind(arrival)?.0))
+    }
+
+    /// Names and groups are both addresses, so one word cannot be both.
+    fn check_names(&self, joining: &Joining) -> Result<()> {
+        std::iter::once(&joining.name).chain(&joining.groups).try_for_each(refuse_reserved)?;
+        let members = self.store.index()?.members()?;
+        let clash =
+            |word: &Name| Invalid.error(format!("\"{word}\" cannot be both a name and a group"), "choose another word");
+        if members.iter().filter_map(|member| member.joined.as_ref()).any(|it| it.groups.contains(&joining.name)) {
+            return Err(clash(&joining.name));
+        }
+        let is_name = |group: &&Name| {
+            **group == joining.name || members.iter().any(|it| it.name == **group && it.joined.is_some())
+        };
+        joining.groups.iter().find(is_name).map_or(Ok(()), |group| Err(clash(group)))
+    }
+
+    /// Takes the name out of `all` and its groups, and ends its reservations. Its mail is kept.
+    pub fn leave(&self, actor: &Actor) -> Result<()> {
+        self.store.refresh()?;
+        let holder = self.store.live_holder(&actor.name)?;
+        let member = self.store.index()?.member(&actor.name)?;
+        match member {
+            Some(member) if member.joined.is_some() => drop(self.record(actor, What::Left)?),
+            None if holder.is_none() => {
+                return Err(NotFound.error(format!("{} has not joined", actor.name), "`msg who` lists everyone"));
+            }
+            _ => {}
+        }
+        holder.map_or(Ok(()), |holder| self.change_session(&holder.id, |session| session.left = true))
+    }
+
+    /// Says what the actor is doing. An empty report clears the last one.
+    pub fn report(&self, actor: &Actor, progress: Progress) -> Result<()> {
+        self.store.refresh()?;
+        if let Some(kind) =
+            [&progress.text, &progress.phase].into_iter().flatten().find_map(|text| super::secrets::find(text))
+        {
+            return Err(Refused.error(
+                format!("the status looks like it holds {kind}"),
+                "leave that out: mail stays in git for good",
+            ));
+        }
+        self.check_rate(actor)?;
+        self.record(actor, What::Progress(progress)).map(drop)
+    }
+}

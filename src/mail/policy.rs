@@ -1,0 +1,29 @@
+//! Which roles may send what to whom. The same question is asked when sending and on receipt.
+
+use anyhow::Result;
+
+use crate::event::{Author, MessageType, Name};
+use crate::office::Office;
+
+impl Office {
+    pub fn has_policy(&self) -> bool {
+        self.config().policy_keys().next().is_some()
+    }
+
+    /// Why the policy forbids this message, if it does. It does not bind people, or mail to `human`.
+    pub(super) fn forbids(&self, from: &Name, by: Author, kind: MessageType, to: &Name) -> Result<Option<String>> {
+        if by != Author::Agent || to.is_human() || !self.has_policy() {
+            return Ok(None);
+        }
+        let index = self.store.index()?;
+        let role = |name| Ok::<_, anyhow::Error>(index.member(name)?.and_then(|member| member.joined?.role));
+        let (sender, recipient) = (role(from)?, role(to)?);
+        let Some(rules) = self.config().rules_for(sender.as_ref()) else { return Ok(None) };
+        let label = |name: &Name, role: &Option<Name>| {
+            role.as_ref().map_or(name.to_string(), |role| format!("{name} ({role})"))
+        };
+        Ok((!rules.allow(kind, recipient.as_ref().unwrap_or(to))).then(|| {
+            format!("the policy does not let {} send a {kind} to {}", label(from, &sender), label(to, &recipient))
+        }))
+    }
+}

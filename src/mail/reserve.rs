@@ -1,0 +1,119 @@
+//! File reservations. Paths are relative to the repository, so they hold across worktrees.
+
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Actor;
+use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::event::{Name, Time, What};
+use crate::office::Office;
+use crate::store::{Claim, Project};
+use crate::{glob, text};
+
+impl Claim {
+    /// Who holds it, for how long, and how to reach them.
+    pub fn describe(&self, now: Time) -> String {
+        let (pattern, left) = (text::line(&self.pattern, 100), text::span(self.until.since(now)));
+        format!("{0} has reserved {pattern} for another {left}; `msg send {0} ...` reaches them", self.holder)
+    }
+}
+
+impl Office {
+    /// Reserves all the patterns, or none. Each is read from `dir`. Returns the actor's claims.
+    pub fn reserve(&self, actor: &Actor, dir: &Path, patterns: &[String], ttl: Option<Duration>) -> Result<Vec<Claim>> {
+        let patterns = self.anchor(dir, patterns)?;
+        let until = Time::now().plus(ttl.unwrap_or_else(|| self.config().span("reserve.ttl")));
+        let what = What::Reserved { patterns: patterns.clone(), until };
+        what.check()?;
+        self.store.refresh()?;
+        self.register(actor)?;
+        self.store.record_if(|| {
+            let now = Time::now();
+            for claim in self.store.claims(now)?.iter().filter(|claim| claim.holder != actor.name) {
+                if let Some(pattern) = patterns.iter().find(|pattern| glob::overlap(pattern, &claim.pattern)) {
+                    let why = format!("{} overlaps a reservation of {}'s", text::line(pattern, 100), claim.holder);
+                    return Err(Refused.error(why, claim.describe(now)));
+                }
+            }
+            self.seal_next(&actor.name, actor.by, what)
+        })?;
+        self.claims_of(&actor.name)
+    }
+
+    /// Ends the claims that these patterns name, or with none given all. Returns those that ended.
+    pub fn release(&self, actor: &Actor, dir: &Path, patterns: &[String]) -> Result<Vec<Claim>> {
+        let patterns = self.anchor(dir, patterns)?;
+        self.store.refresh()?;
+        // From the index, which also has the claims that lost to another machine's.
+        let mut claims = self.store.index()?.claims(Time::now())?;
+        claims.retain(|claim| claim.holder == actor.name);
+        if let Some(pattern) = patterns.iter().find(|pattern| claims.iter().all(|claim| claim.pattern != **pattern)) {
+            let why = format!("{} has not reserved {}", actor.name, text::line(pattern, 100));
+            return Err(
+                NotFound.error(why, "`msg reserve` lists the reservations; `msg release` alone ends all of yours")
+            );
+        }
+        claims.retain(|claim| patterns.is_empty() || patterns.contains(&claim.pattern));
+        if !claims.is_empty() {
+            self.record(actor, What::Released { patterns })?;
+        }
+        Ok(claims)
+    }
+
+    pub fn claims_of(&self, name: &Name) -> Result<Vec<Claim>> {
+        Ok(self.store.claims(Time::now())?.into_iter().filter(|claim| claim.holder == *name).collect())
+    }
+
+    /// Another name's claim on a file, with the file's path in the repository.
+    pub fn claim_against<'a>(&self, claims: &'a [Claim], name: &Name, file: &Path) -> Option<(String, &'a Claim)> {
+        let path = self.in_repository(file)?;
+        let claim = claims.iter().find(|claim| claim.holder != *name && glob::matches(&claim.pattern, &path))?;
+        Some((path, claim))
+    }
+
+    fn anchor(&self, dir: &Path, patterns: &[String]) -> Result<Vec<String>> {
+        let anchor = |pattern: &String| {
+            let (full, shown) = (dir.join(pattern), text::line(pattern, 100));
+            let Some(path) = self.in_repository(&full).filter(|_| !pattern.is_empty()) else {
+                return Err(Invalid.error(
+                    format!("\"{shown}\" is not inside the project"),
+                    "give a path or pattern such as 'src/auth/**'",
+                ));
+            };
+            if !glob::is_tractable(&path) {
+                return Err(
+                    Invalid.error(format!("{shown} has too many alternatives"), "split it into several patterns")
+                );
+            }
+            Ok(match path.as_str() {
+                "" => "**".to_owned(),
+                _ if pattern.ends_with('/') || full.is_dir() => format!("{path}/**"),
+                _ => path,
+            })
+        };
+        patterns.iter().map(anchor).collect()
+    }
+
+    /// The path from the root of whichever of the project's worktrees holds it.
+    fn in_repository(&self, path: &Path) -> Option<String> {
+        let path = without_links(path);
+        let ours = &self.store.project;
+        let top = Project::find(&path, self.around.data_dir.as_deref()).filter(|found| found.store == ours.store)?.top;
+        Some(path.strip_prefix(top).ok()?.to_string_lossy().into_owned())
+    }
+}
+
+/// Resolves `..` and links in a path whose end need not exist.
+fn without_links(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(resolved.pop()),
+            part => resolved.push(part),
+        }
+        resolved = resolved.canonicalize().unwrap_or(resolved);
+    }
+    resolved
+}

@@ -1,0 +1,104 @@
+//! Choosing which machines are heard.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::error::FaultKind::{Invalid, NotFound};
+use crate::event::Time;
+use crate::office::Office;
+use crate::text;
+
+const FINGERPRINT: usize = 20;
+
+#[derive(Serialize)]
+pub struct Standing {
+    pub fingerprint: String,
+    /// `None` for one that was approved or blocked before it wrote anything.
+    pub label: Option<String>,
+    /// `own`, `approved`, `blocked`, `heard`, or `held` for lack of approval.
+    pub trust: &'static str,
+    pub last_seen: Option<Time>,
+    pub held_events: i64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Approve,
+    Block,
+    /// Neither.
+    Forget,
+}
+
+impl Office {
+    pub fn machines(&self) -> Result<Vec<Standing>> {
+        self.store.refresh()?;
+        let (trust, index) = (self.store.trust()?, self.store.index()?);
+        let standing = |fingerprint: String, is_own: bool| Standing {
+            trust: match (trust.blocked.contains(&fingerprint), trust.approved.contains(&fingerprint)) {
+                _ if is_own => "own",
+                (true, _) => "blocked",
+                (_, true) => "approved",
+                _ if trust.only_approved => "held",
+                _ => "heard",
+            },
+            fingerprint,
+            label: None,
+            last_seen: None,
+            held_events: 0,
+        };
+        let mut found = Vec::new();
+        for machine in index.machines()? {
+            let (label, last_seen) = (Some(index.machine_label(&machine.id)?.0), Some(machine.seen));
+            found.push(Standing {
+                label,
+                last_seen,
+                held_events: machine.held_events,
+                ..standing(machine.id.fingerprint(), machine.own)
+            });
+        }
+        let own = Standing { label: Some(self.label()), ..standing(self.store.key()?.machine().fingerprint(), true) };
+        for silent in
+            [own].into_iter().chain(trust.approved.union(&trust.blocked).map(|it| standing(it.clone(), false)))
+        {
+            if found.iter().all(|known| known.fingerprint != silent.fingerprint) {
+                found.push(silent);
+            }
+        }
+        found.sort_by_key(|machine| machine.trust != "own");
+        Ok(found)
+    }
+
+    /// Takes a label, or the start of a fingerprint, or a whole one that has not been seen yet.
+    pub fn judge_machine(&self, which: &str, verdict: Verdict) -> Result<Standing> {
+        let (machines, which) = (self.machines()?, which.trim());
+        let (shown, lower) = (text::line(which, 80), which.to_ascii_lowercase());
+        let is_whole = lower.len() == FINGERPRINT && lower.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'v'));
+        // A machine chooses its own label, so one that looks like a fingerprint must not pass for it.
+        let fits = |it: &&Standing| {
+            let has_label =
+                it.label.as_deref().is_some_and(|label| label == which || label.split('~').next() == Some(which));
+            (lower.len() >= 4 && it.fingerprint.starts_with(&lower)) || (has_label && !is_whole)
+        };
+        let fingerprint = match machines.iter().filter(fits).collect::<Vec<_>>()[..] {
+            [one] if one.trust == "own" => {
+                return Err(Invalid.error("that is this machine, which is always heard", "`msg trust` lists the others"));
+            }
+            [one] => one.fingerprint.clone(),
+            [] if is_whole => lower,
+            [] => return Err(NotFound.error(format!("no machine is called \"{shown}\""), "`msg trust` lists them")),
+            _ => {
+                return Err(
+                    Invalid.error(format!("\"{shown}\" fits several machines"), "give a fingerprint from `msg trust`")
+                );
+            }
+        };
+        self.store.change_trust(|trust| {
+            for (list, wanted) in [(&mut trust.approved, Verdict::Approve), (&mut trust.blocked, Verdict::Block)] {
+                list.remove(&fingerprint);
+                list.extend((verdict == wanted).then(|| fingerprint.clone()));
+            }
+        })?;
+        let found = self.machines()?.into_iter().find(|it| it.fingerprint == fingerprint);
+        Ok(found.unwrap_or(Standing { fingerprint, label: None, trust: "forgotten", last_seen: None, held_events: 0 }))
+    }
+}

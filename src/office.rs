@@ -1,0 +1,105 @@
+//! One project's store, settings and surroundings: what every other layer is handed.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::config::Config;
+use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::event::{Author, FORMAT, Head, Key, LAST_CLOCK, Name, Sealed, Time, What, random_token};
+use crate::platform;
+use crate::store::{Project, Store};
+use crate::surroundings::{Surroundings, resolve};
+
+pub struct Office {
+    pub store: Store,
+    pub around: Surroundings,
+    config: OnceCell<Config>,
+}
+
+impl Office {
+    /// The office of the project around `dir`, with its settings checked.
+    pub fn open(dir: &Path, around: Surroundings) -> Result<Self> {
+        if around.off {
+            return Err(Refused.error("agent-mail is off in this run", "unset AGENT_MAIL to use it"));
+        }
+        let office = Self::find(dir, around)?;
+        office.config().check()?;
+        Ok(office)
+    }
+
+    /// As [`Self::open`], for the commands that must work while the settings are wrong.
+    pub fn find(dir: &Path, around: Surroundings) -> Result<Self> {
+        let dir = resolve(dir)?;
+        let project = Project::find(&dir, around.data_dir.as_deref()).ok_or_else(|| {
+            NotFound.error(format!("there is no mail store for {}", dir.display()), "run `msg init` in the project")
+        })?;
+        Self::of(project, around)
+    }
+
+    /// Touches no file, unless the environment brings a key.
+    pub fn of(project: Project, around: Surroundings) -> Result<Self> {
+        let store = Store::open(project);
+        if let Some(text) = &around.key {
+            store
+                .use_key(Key::decode(text).ok_or_else(|| {
+                    Invalid.error("AGENT_MAIL_KEY is not a key", "make one with `msg trust new-key`")
+                })?)?;
+        }
+        Ok(Self { store, around, config: OnceCell::new() })
+    }
+
+    /// The same office with nothing remembered: for another thread, or after a change of settings.
+    pub fn reopen(&self) -> Result<Self> {
+        let mut office = Self::of(self.store.project.clone(), self.around.clone())?;
+        office.store.on_progress = self.store.on_progress;
+        Ok(office)
+    }
+
+    pub fn settings_file(&self) -> PathBuf {
+        self.store.settings_dir().join("config.toml")
+    }
+
+    pub fn config(&self) -> &Config {
+        self.config.get_or_init(|| Config::load(self.around.user_settings.as_deref(), Some(&self.settings_file())))
+    }
+
+    /// What this machine calls itself in the events that it writes.
+    pub fn label(&self) -> String {
+        let host = || Name::slug(platform::host_name().split('.').next()?).map(|name| name.to_string());
+        self.config().text("machine.label").map(str::to_owned).or_else(host).unwrap_or_else(|| "machine".to_owned())
+    }
+
+    /// Signs an event whose clock comes after `after`.
+    pub fn seal(&self, actor: &Name, by: Author, time: Time, after: i64, what: What) -> Result<Sealed> {
+        let key = self.store.key()?;
+        let head = Head {
+            format: FORMAT,
+            requires: Vec::new(),
+            time,
+            clock: (time.millis() * 1000).max(after + 1).min(LAST_CLOCK),
+            actor: actor.clone(),
+            by,
+            machine: key.machine(),
+            label: self.label(),
+            nonce: random_token::<5>()?,
+        };
+        Sealed::new(head, what, key)
+    }
+
+    /// Signs an event that comes after all that this machine has seen.
+    pub fn seal_next(&self, actor: &Name, by: Author, what: What) -> Result<Sealed> {
+        let after = self.store.index()?.clock()?;
+        self.seal(actor, by, Time::now(), after, what)
+    }
+
+    /// Starts this program again for a job that may outlast us.
+    pub fn spawn_self(&self, job: &str) -> Result<Child> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg(job).current_dir(&self.store.project.top);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command.spawn().context("cannot start the background process")
+    }
+}

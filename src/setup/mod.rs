@@ -1,0 +1,180 @@
+//! `msg init` and `msg uninstall`: every change to a file that is the user's.
+
+mod handlers;
+mod region;
+pub mod settings;
+mod sharing;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+pub use handlers::installed_programs;
+pub use sharing::{Share, pre_push_is_wired, wire_sharing};
+
+use crate::client::{CLAUDE, Client};
+use crate::error::FaultKind::{NotFound, Refused};
+use crate::files::{self, Survive};
+use crate::git::Git;
+use crate::office::Office;
+use crate::store::{FOLDER, OnProgress, Project, Store};
+use crate::surroundings::{Surroundings, resolve};
+use handlers::Reach;
+use settings::Added;
+
+pub struct Plan {
+    pub clients: Vec<&'static Client>,
+    /// Also write hooks that can be committed.
+    pub shared: bool,
+    pub share: Share,
+}
+
+/// What a run did, a line each.
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub changes: Vec<String>,
+    pub remarks: Vec<String>,
+}
+
+/// What `msg init` has added, so that `msg uninstall` can take out that and no more.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Record {
+    /// By path from the main checkout.
+    settings: BTreeMap<String, Added>,
+    /// The key and value of the refspec that was added to the project's git settings.
+    refspec: Option<(String, String)>,
+}
+
+impl Record {
+    fn load(store: &Store) -> Result<Self> {
+        Ok(files::read_json(&store.local("installed.json"))?.unwrap_or_default())
+    }
+
+    fn save(&self, store: &Store) -> Result<()> {
+        let (path, bytes) = (store.local("installed.json"), serde_json::to_vec(self)?);
+        // It holds copies of the user's settings, which may hold secrets.
+        if files::read(&path)?.as_ref() == Some(&bytes) {
+            Ok(())
+        } else {
+            files::write_with_mode(&path, &bytes, Survive::PowerCut, 0o600)
+        }
+    }
+}
+
+/// Everything that can be refused is looked at before anything is written.
+pub fn init(
+    dir: &Path,
+    around: Surroundings,
+    plan: &Plan,
+    on_progress: Option<OnProgress>,
+) -> Result<(Office, Report)> {
+    let project = Project::for_init(&resolve(dir)?, around.data_dir.as_deref()).ok_or_else(|| {
+        NotFound.error("this is not a git repository, and HOME is not set", "run `git init` first, or set HOME")
+    })?;
+    if project.folder_is_foreign() {
+        let why = format!("{} belongs to another tool", project.folder().display());
+        return Err(Refused.error(why, "nothing was changed; move it away if that tool is no longer in use"));
+    }
+    let (hook, store) = (hook_program()?, Store::open(project.clone()));
+    let mut record = Record::load(&store)?;
+    let mut edits = Vec::new();
+    for (client, file, reach) in targets(&project, plan) {
+        let path = project.main.join(file);
+        let wanted = handlers::wanted(client, reach, &hook, &store)?;
+        let before = files::read(&path)?;
+        let added = record.settings.entry(file.to_owned()).or_default();
+        added.made_folder |= path.parent().is_some_and(|folder| !folder.exists());
+        added.is_private |= reach == Reach::Local && (before.is_none() || client.settings != client.shared_settings);
+        let after = settings::add(before.as_deref(), &wanted, client.settings_allow_comments, added)
+            .with_context(|| format!("cannot use {}", path.display()))?;
+        edits.extend(after.map(|text| (client, file, reach, text)));
+    }
+    sharing::check(&project, &around, &plan.share)?;
+
+    let mut report = Report::default();
+    let is_new = !project.has_store();
+    exclude(&project, &record)?;
+    Store::create(project.clone())?;
+    if is_new {
+        report.changes.push(format!("made the mail store, and {FOLDER}/ to show it"));
+    }
+    record.save(&store)?;
+    for (client, file, reach, text) in edits {
+        files::replace_users_file(&project.main.join(file), text.as_bytes())?;
+        let commit = if reach == Reach::Shared { "; commit it to share them" } else { "" };
+        report.changes.push(format!("added hooks for {} to {file}{commit}", client.title));
+    }
+    let mut office = Office::of(project, around)?;
+    office.store.on_progress = on_progress;
+    office.config().check()?;
+    let office = sharing::choose(office, &plan.share, &mut report)?;
+    Ok((office, report))
+}
+
+/// Takes out the hooks and rules. The store and `.agent-mail/` stay.
+pub fn uninstall(office: &Office) -> Result<Report> {
+    let (project, mut report) = (&office.store.project, Report::default());
+    let mut record = Record::load(&office.store)?;
+    for (file, added) in std::mem::take(&mut record.settings) {
+        let path = project.main.join(&file);
+        let Some(before) = files::read(&path)? else { continue };
+        match settings::remove(&before, &added).with_context(|| format!("cannot use {}", path.display()))? {
+            Some(text) if text.as_bytes() == before => continue,
+            Some(text) => files::replace_users_file(&path, text.as_bytes())?,
+            None => drop(files::remove(&path)?),
+        }
+        if let Some(folder) = path.parent().filter(|_| added.made_folder) {
+            let _ = std::fs::remove_dir(folder);
+        }
+        report.changes.push(format!("removed the hooks from {file}"));
+    }
+    sharing::unwire(office, &mut record, &mut report)?;
+    exclude(project, &record)?;
+    record.save(&office.store)?;
+    // Their hooks are gone, so nothing would tell us of their end. A plugin's hook binds them again.
+    for session in office.store.live_sessions()? {
+        office.change_session(&session.id, |session| (session.ended, session.via) = (true, None))?;
+    }
+    office.store.pulse();
+    Ok(report)
+}
+
+/// A settings file that git tracks gets hooks with no path of this machine in them.
+fn targets(project: &Project, plan: &Plan) -> Vec<(&'static Client, &'static str, Reach)> {
+    let is_tracked = |file: &str| {
+        project.git.is_some()
+            && Git::at(&project.main).args(["ls-files", "--", file]).run().is_ok_and(|found| !found.is_empty())
+    };
+    let mut targets = Vec::new();
+    for client in plan.clients.iter().copied().chain(plan.clients.is_empty().then_some(&CLAUDE)) {
+        let has_one_file = client.settings == client.shared_settings;
+        let is_shared = has_one_file && (plan.shared || is_tracked(client.settings));
+        targets.push((client, client.settings, if is_shared { Reach::Shared } else { Reach::Local }));
+        if plan.shared && !has_one_file {
+            targets.push((client, client.shared_settings, Reach::Shared));
+        }
+    }
+    targets
+}
+
+fn hook_program() -> Result<PathBuf> {
+    let path = std::env::current_exe()?.with_file_name("hook-prompt");
+    match path.is_file() {
+        true => Ok(path),
+        false => Err(NotFound.error(format!("{} is missing", path.display()), "`./install.sh` installs it beside msg")),
+    }
+}
+
+/// Keeps our files out of `git status`, without touching a file that is committed.
+fn exclude(project: &Project, record: &Record) -> Result<()> {
+    let Some(git) = &project.git else { return Ok(()) };
+    let private = record.settings.iter().filter(|(_, added)| added.is_private).map(|(file, _)| file.as_str());
+    let lines: String = std::iter::once(FOLDER).chain(private).map(|path| format!("/{path}\n")).collect();
+    let path = git.common.join("info/exclude");
+    let before = files::read(&path)?.unwrap_or_default();
+    let after = region::with(&before, &lines, before.len());
+    if after == before { Ok(()) } else { files::replace_users_file(&path, &after) }
+}

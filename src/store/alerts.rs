@@ -1,0 +1,54 @@
+//! What the person at this clone should hear about.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Chore, Store};
+use crate::event::Message;
+use crate::files::{self, Survive};
+
+/// It is also what the notify command reads on stdin.
+#[derive(Serialize, Deserialize)]
+pub struct Alert {
+    /// One line, already escaped.
+    pub text: String,
+    pub message: Option<Message>,
+}
+
+impl Store {
+    /// Queues an alert for the screen and for the notify command. A later one with the same key replaces it.
+    pub fn alert(&self, key: &str, alert: &Alert) -> Result<()> {
+        files::write(&self.local("alerts").join(key), alert.text.as_bytes(), Survive::Kill)?;
+        files::write_json(&self.local("notify").join(key), alert, Survive::Kill)?;
+        self.ask_for(Chore::Notify)
+    }
+
+    pub fn drop_alert(&self, key: &str) -> Result<()> {
+        files::remove(&self.local("alerts").join(key)).map(drop)
+    }
+
+    /// The lines that no screen has shown yet. Of racing callers, one gets each.
+    pub fn take_alerts(&self) -> Result<Vec<String>> {
+        let taken = self.take_files("alerts")?;
+        Ok(taken.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect())
+    }
+
+    /// The alerts that the notify command has not had yet, as JSON.
+    pub fn take_notifications(&self) -> Result<Vec<Vec<u8>>> {
+        self.take_files("notify")
+    }
+
+    fn take_files(&self, folder: &str) -> Result<Vec<Vec<u8>>> {
+        let mut taken = Vec::new();
+        for key in files::list(&self.local(folder))? {
+            let path = self.local(folder).join(key);
+            if let Some(bytes) = files::read(&path)?
+                && files::remove(&path)?
+                && !bytes.is_empty()
+            {
+                taken.push(bytes);
+            }
+        }
+        Ok(taken)
+    }
+}

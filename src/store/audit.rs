@@ -1,0 +1,78 @@
+//! Checking the history itself, as anyone with a copy of the branch could.
+
+use anyhow::Result;
+
+use super::Store;
+use super::repo::{BRANCH, Repo};
+use crate::event::{Id, Verifier};
+use crate::git::Git;
+use crate::text;
+
+#[derive(Default)]
+pub struct Audit {
+    pub verified: usize,
+    /// Files on the branch that are not what they claim, or that the index lacks.
+    pub invalid: Vec<String>,
+    /// Commits that changed or removed an event.
+    pub tampered: Vec<String>,
+    /// What git itself finds wrong.
+    pub broken: Option<String>,
+}
+
+impl Store {
+    pub fn audit(&self) -> Result<Audit> {
+        let mut audit = Audit::default();
+        let checked = Git::bare(&self.repo_dir())
+            .args(["fsck", "--connectivity-only", "--no-dangling", "--no-progress"])
+            .try_run()?;
+        if !checked.ok {
+            let missing = text::line(String::from_utf8_lossy(&checked.stdout).trim(), 200);
+            audit.broken = Some(format!("{} {missing}", checked.complaint()));
+            return Ok(audit);
+        }
+        let (repo, index, mut verifier) = (Repo::open(&self.repo_dir())?, self.index()?, Verifier::default());
+        // The index's own commit, since senders may move the branch while we look.
+        let head = index.meta::<String>("head")?.and_then(|head| head.parse().ok()).map_or_else(|| repo.head(), Ok)?;
+        repo.added(None, &repo.tree_of(head)?, "", &mut |path, blob| {
+            match repo.read(blob).and_then(|bytes| verifier.open_at(path, bytes)) {
+                Ok(sealed) if index.has(&sealed.id)? || index.is_purged(&sealed.id)? => audit.verified += 1,
+                Ok(_) => audit.invalid.push(format!("{path}: the index lacks it")),
+                Err(why) => audit.invalid.push(text::line(&format!("{path}: {why:#}"), 200)),
+            }
+            self.progress("verifying", audit.verified);
+            Ok(())
+        })?;
+
+        self.locked(|| {
+            for (id, name) in index.all_pending()? {
+                let is_due = index.delivery(&id, &name)?.filter(|(_, is_due)| *is_due);
+                // In this order: a hook spools its receipt before it removes the entry.
+                if is_due.is_some_and(|(message, _)| !self.has_entry(&name, &message))
+                    && !self.spooled_receipts(&name)?.contains(&id)
+                {
+                    audit.invalid.push(format!("{} is missing from {name}'s inbox", id.short()));
+                }
+            }
+            Ok(())
+        })?;
+
+        let git = Git::bare(&self.repo_dir()).set("log.showSignature", "false").set("log.diffMerges", "separate");
+        let flags = ["-m", "--full-history", "--no-renames", "--diff-filter=DMT", "--name-status", "--format=%h"];
+        let log = git.arg("log").args(flags).args([BRANCH, "--", "events"]).run()?;
+        let mut commit = "";
+        for line in log.lines().filter(|line| !line.is_empty()) {
+            let Some((change, path)) = line.split_once('\t') else {
+                commit = line;
+                continue;
+            };
+            // Dropping a file that was never a valid event is what a merge should do.
+            if let Some(id) = Id::in_path(path).filter(|id| index.has(id).unwrap_or(true))
+                && !audit.tampered.iter().any(|known| known.ends_with(id.short()))
+            {
+                let verb = if change == "D" { "removed" } else { "changed" };
+                audit.tampered.push(format!("commit {commit} {verb} event {}", id.short()));
+            }
+        }
+        Ok(audit)
+    }
+}

@@ -1,0 +1,73 @@
+//! What could not be used, and what went wrong out of sight. Nothing here is ever deleted by us.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Alert, Store};
+use crate::event::{Id, Time, random_token};
+use crate::files::{self, Survive};
+use crate::{limits, text};
+
+/// A remote can hold any number of bad files. Past this many notes, git history alone has them.
+const MOST_NOTES: usize = 200;
+
+impl Store {
+    pub fn damaged_dir(&self) -> PathBuf {
+        self.local("damaged")
+    }
+
+    /// Moves a damaged file of ours out of the way, with a note on why.
+    pub(super) fn set_aside(&self, path: &Path, why: &str) -> Result<()> {
+        let name = format!("{}-{}", random_token::<5>()?, path.file_name().unwrap_or_default().to_string_lossy());
+        files::relocate(path, &self.damaged_dir().join(&name))?;
+        let path = path.strip_prefix(&self.project.store).unwrap_or(path);
+        self.note_damage(&name, &format!("set aside {}: {why}", path.display()))
+    }
+
+    /// Notes a file in git that is not a valid event. The object stays where it is.
+    pub fn pass_over(&self, path: &str, object: &str, why: &str) -> Result<()> {
+        let name = Id::of(format!("{path} {object}").as_bytes());
+        let notes = files::list(&self.damaged_dir())?;
+        if notes.len() >= MOST_NOTES || notes.contains(&format!("{name}.why")) {
+            return Ok(());
+        }
+        self.note_damage(name.as_str(), &format!("passed over {} (object {object}): {why}", text::line(path, 120)))
+    }
+
+    fn note_damage(&self, name: &str, note: &str) -> Result<()> {
+        let note = text::line(note, 400);
+        files::write(&self.damaged_dir().join(format!("{name}.why")), note.as_bytes(), Survive::Kill)?;
+        self.alert("damage", &Alert { text: format!("{note} (msg doctor)"), message: None })
+    }
+
+    /// One line for each file that was set aside or passed over.
+    pub fn damage(&self) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        for name in files::list(&self.damaged_dir())?.iter().filter(|name| name.ends_with(".why")) {
+            let note = files::read(&self.damaged_dir().join(name))?.unwrap_or_default();
+            notes.push(text::line(&String::from_utf8_lossy(&note), 400));
+        }
+        notes.sort();
+        Ok(notes)
+    }
+
+    pub fn log_path(&self) -> PathBuf {
+        self.local("hook.log")
+    }
+
+    /// Records a failure that has no terminal to go to. There is nowhere to report a failure of this.
+    pub fn log(&self, place: &str, what: &str) {
+        let path = self.log_path();
+        if std::fs::metadata(&path).is_ok_and(|log| log.len() > limits::LOG) {
+            let _ = files::relocate(&path, &path.with_extension("log.1"));
+        }
+        let line = format!("{} {place}: {}\n", Time::now(), text::line(what, 600));
+        let _ = std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .and_then(|mut log| log.write_all(line.as_bytes()));
+    }
+}

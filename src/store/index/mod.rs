@@ -1,0 +1,251 @@
+//! The query index: a fold of all events into SQLite, so that no command replays history.
+
+mod fold;
+mod messages;
+mod remote;
+mod roster;
+mod search;
+mod standing;
+
+use std::collections::HashSet;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rusqlite::config::DbConfig;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior};
+
+pub use fold::Changes;
+pub use messages::Filter;
+pub use roster::Member;
+
+use crate::event::{Event, Id, MachineId, Name, Sealed, Time};
+
+/// An index of another version is emptied and built again.
+const VERSION: i64 = 1;
+const BUSY: Duration = Duration::from_secs(10);
+/// Each process that opens the index reads its whole log first, so the log is kept short.
+const LONGEST_LOG: u64 = 384 << 10;
+/// We count on from no higher clock than this, so that one absurd event cannot use up the range.
+const HIGHEST_FOLLOWED_CLOCK: i64 = 1 << 61;
+
+pub struct Index {
+    db: Connection,
+    path: PathBuf,
+    inode: u64,
+}
+
+impl Index {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let db = Connection::open(path).context("cannot open the index")?;
+        db.busy_timeout(BUSY)?;
+        db.set_prepared_statement_cache_capacity(64);
+        // A checkpoint costs two fsyncs, which no single send should pay.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA temp_store = MEMORY")?;
+        let index = Self { db, path: path.to_owned(), inode: fs::metadata(path)?.ino() };
+        if index.version()? != VERSION {
+            index.db.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
+            let transaction = index.begin()?;
+            if index.version()? != VERSION {
+                index.create_tables()?;
+            }
+            transaction.commit()?;
+        }
+        Ok(index)
+    }
+
+    fn version(&self) -> Result<i64> {
+        Ok(self.db.query_row("PRAGMA user_version", [], |row| row.get(0))?)
+    }
+
+    fn create_tables(&self) -> Result<()> {
+        // Virtual tables go first, and take their own tables with them.
+        let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rootpage";
+        for table in self.column::<String>(sql, [])? {
+            self.db.execute_batch(&format!("DROP TABLE IF EXISTS \"{table}\""))?;
+        }
+        self.db.execute_batch(include_str!("schema.sql"))?;
+        Ok(self.db.pragma_update(None, "user_version", VERSION)?)
+    }
+
+    pub(super) fn is_current(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode)
+    }
+
+    pub(super) fn begin(&self) -> Result<Transaction<'_>> {
+        Ok(Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?)
+    }
+
+    /// Moves a long log into the database. If readers are in the way, the next writer tries again.
+    pub(super) fn trim_log(&self) {
+        if fs::metadata(self.path.with_extension("sqlite-wal")).is_ok_and(|log| log.len() > LONGEST_LOG) {
+            let _ = self.db.busy_timeout(Duration::from_millis(5));
+            let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            let _ = self.db.busy_timeout(BUSY);
+        }
+    }
+
+    /// Fails with an error that [`is_corrupt`] knows, if the file is damaged.
+    pub fn check(&self) -> Result<()> {
+        match self.one::<String>("PRAGMA quick_check(1)", [])?.as_deref() {
+            Some("ok") => Ok(()),
+            found => {
+                let code = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+                Err(rusqlite::Error::SqliteFailure(code, found.map(str::to_owned)).into())
+            }
+        }
+    }
+
+    /// Leaves no freed page or search term that could hold purged text.
+    pub(super) fn scrub(&self) -> Result<()> {
+        self.forget_search()?;
+        Ok(self.db.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
+    pub fn meta<T: FromSql>(&self, key: &str) -> Result<Option<T>> {
+        self.one("SELECT value FROM meta WHERE key = ?", [key])
+    }
+
+    pub fn set_meta(&self, key: &str, value: impl ToSql) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value)).map(drop)
+    }
+
+    /// The clock that a new event must come after.
+    pub fn clock(&self) -> Result<i64> {
+        let sql = "SELECT clock FROM events WHERE held IS NULL AND clock < ? ORDER BY clock DESC LIMIT 1";
+        Ok(self.one(sql, [HIGHEST_FOLLOWED_CLOCK])?.unwrap_or(0))
+    }
+
+    /// The number of the last event to arrive here.
+    pub fn last_seq(&self) -> Result<i64> {
+        Ok(self.one("SELECT seq FROM events ORDER BY seq DESC LIMIT 1", [])?.unwrap_or(0))
+    }
+
+    pub fn has(&self, id: &Id) -> Result<bool> {
+        self.exists("SELECT 1 FROM events WHERE id = ?", [id])
+    }
+
+    pub fn event(&self, id: &Id) -> Result<Option<Event>> {
+        let bytes = self.one("SELECT bytes FROM events WHERE id = ? AND held IS NULL", [id])?;
+        Ok(bytes.map(Sealed::parse).transpose()?.and_then(|sealed| sealed.event.ok()))
+    }
+
+    /// Visits events in the order of their arrival, held ones too.
+    pub fn each_event_after(&self, seq: i64, mut visit: impl FnMut(Sealed) -> Result<()>) -> Result<()> {
+        let mut statement = self.db.prepare_cached("SELECT bytes FROM events WHERE seq > ? ORDER BY seq")?;
+        let mut rows = statement.query([seq])?;
+        while let Some(row) = rows.next()? {
+            visit(Sealed::parse(row.get(0)?)?)?;
+        }
+        Ok(())
+    }
+
+    /// The latest events in clock order, each with its number.
+    pub fn latest_events(&self, limit: usize) -> Result<Vec<(i64, Event)>> {
+        let sql = "SELECT seq, bytes FROM events WHERE held IS NULL ORDER BY clock DESC LIMIT ?";
+        let mut events = self.events(sql, [sql_limit(limit)])?;
+        events.sort_by(|(_, a), (_, b)| (a.head.clock, &a.id).cmp(&(b.head.clock, &b.id)));
+        Ok(events)
+    }
+
+    /// The events that arrived after number `seq`, each with its number.
+    pub fn events_after(&self, seq: i64, limit: usize) -> Result<Vec<(i64, Event)>> {
+        let sql = "SELECT seq, bytes FROM events WHERE seq > ? AND +held IS NULL ORDER BY seq LIMIT ?";
+        self.events(sql, [seq, sql_limit(limit)])
+    }
+
+    fn events(&self, sql: &str, params: impl Params) -> Result<Vec<(i64, Event)>> {
+        let rows: Vec<(i64, Vec<u8>)> = self.rows(sql, params, |row| row.try_into())?;
+        Ok(rows.into_iter().filter_map(|(seq, bytes)| Some((seq, Sealed::parse(bytes).ok()?.event.ok()?))).collect())
+    }
+
+    /// How many events are held back, for each reason.
+    pub fn held(&self) -> Result<Vec<(String, i64)>> {
+        let sql = "SELECT held, count(*) FROM events INDEXED BY events_held WHERE held IS NOT NULL GROUP BY held";
+        self.rows(sql, [], |row| row.try_into())
+    }
+
+    pub fn is_purged(&self, id: &Id) -> Result<bool> {
+        self.exists("SELECT 1 FROM purged WHERE id = ?", [id])
+    }
+
+    pub fn purged(&self) -> Result<HashSet<Id>> {
+        Ok(self.column("SELECT id FROM purged", [])?.into_iter().collect())
+    }
+
+    /// The paths of the events that purged something.
+    pub(super) fn tombstones(&self) -> Result<Vec<String>> {
+        self.column("SELECT DISTINCT tombstone FROM purged", [])
+    }
+
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.db.prepare_cached(sql)?.execute(params)?)
+    }
+
+    fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
+        Ok(self.db.prepare_cached(sql)?.exists(params)?)
+    }
+
+    fn one<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        self.row(sql, params, |row| row.get(0))
+    }
+
+    fn column<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.rows(sql, params, |row| row.get(0))
+    }
+
+    fn row<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.db.prepare_cached(sql)?.query_row(params, read).optional()?)
+    }
+
+    fn rows<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        Ok(self.db.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
+}
+
+pub fn is_corrupt(error: &anyhow::Error) -> bool {
+    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+    matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+}
+
+fn sql_limit(limit: usize) -> i64 {
+    limit.try_into().unwrap_or(i64::MAX)
+}
+
+macro_rules! stored_as_text {
+    ($($kind:ty),+) => {$(
+        impl ToSql for $kind {
+            fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+                self.as_str().to_sql(slot)
+            }
+        }
+
+        impl FromSql for $kind {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                Self::try_from(String::column_result(value)?).map_err(|error| FromSqlError::Other(error.into()))
+            }
+        }
+    )+};
+}
+stored_as_text!(Id, Name, MachineId);
+
+impl ToSql for Time {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        self.millis().to_sql(slot)
+    }
+}
+
+impl FromSql for Time {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_i64().map(Time::from_millis)
+    }
+}

@@ -1,0 +1,104 @@
+//! Looking up names, machines and reservations.
+
+use anyhow::Result;
+use rusqlite::Row;
+
+use super::Index;
+use crate::event::{Joined, MachineId, Name, Naming, Progress, Time};
+use crate::store::Claim;
+
+/// A name that has joined at some time.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub name: Name,
+    /// `None` once it has left.
+    pub joined: Option<Joined>,
+    /// Whether it last joined on another machine.
+    pub joined_remotely: bool,
+    pub seen: Time,
+    /// Where it last acted, and whether that is another machine.
+    pub machine: MachineId,
+    pub remote: bool,
+    pub progress: Option<Progress>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub id: MachineId,
+    pub label: String,
+    pub seen: Time,
+    pub own: bool,
+    pub held_events: i64,
+}
+
+const MEMBERS: &str = "
+    SELECT j.name, j.value, NOT (SELECT own FROM machines WHERE id = j.machine),
+           s.value, s.machine, NOT (SELECT own FROM machines WHERE id = s.machine),
+           (SELECT value FROM facts WHERE kind = 'progress' AND name = j.name)
+    FROM facts j CROSS JOIN facts s ON s.kind = 'seen' AND s.name = j.name WHERE j.kind = 'member'";
+
+fn member(row: &Row) -> rusqlite::Result<Member> {
+    let json = |column: usize| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default);
+    Ok(Member {
+        name: row.get(0)?,
+        joined: serde_json::from_str(&json(1)?).ok(),
+        joined_remotely: row.get(2)?,
+        seen: row.get(3)?,
+        machine: row.get(4)?,
+        remote: row.get(5)?,
+        progress: serde_json::from_str(&json(6)?).ok().filter(|status| *status != Progress::default()),
+    })
+}
+
+impl Index {
+    pub fn member(&self, name: &Name) -> Result<Option<Member>> {
+        self.row(&format!("{MEMBERS} AND j.name = ?"), [name], member)
+    }
+
+    pub fn members(&self) -> Result<Vec<Member>> {
+        self.rows(MEMBERS, [], member)
+    }
+
+    /// Whether mail to the name is for the person at this clone.
+    pub fn is_person_here(&self, name: &Name) -> Result<bool> {
+        let is_person = |member: Member| !member.remote && member.joined.is_some_and(|it| it.naming == Naming::Person);
+        Ok(name.is_human() || self.member(name)?.is_some_and(is_person))
+    }
+
+    /// A machine's label, and whether it is another machine.
+    ///
+    /// Anyone can claim any label, so where two keys share one, the fingerprint tells them apart.
+    pub fn machine_label(&self, id: &MachineId) -> Result<(String, bool)> {
+        let sql = "SELECT label, own, NOT own AND EXISTS (SELECT 1 FROM machines WHERE label = m.label AND id != m.id)
+                   FROM machines m WHERE id = ?";
+        Ok(match self.row::<(String, bool, bool)>(sql, [id], |row| row.try_into())? {
+            Some((label, own, false)) => (label, !own),
+            Some((label, own, true)) => (format!("{label}~{}", &id.fingerprint()[..8]), !own),
+            None => (id.fingerprint(), true),
+        })
+    }
+
+    pub fn machines(&self) -> Result<Vec<Machine>> {
+        let sql = "SELECT id, label, seen, own, (SELECT count(*) FROM events WHERE machine = m.id AND held IS NOT NULL)
+                   FROM machines m ORDER BY own DESC, label, id";
+        self.rows(sql, [], |row| {
+            Ok(Machine {
+                id: row.get(0)?,
+                label: row.get(1)?,
+                seen: row.get(2)?,
+                own: row.get(3)?,
+                held_events: row.get(4)?,
+            })
+        })
+    }
+
+    /// Reservations that have neither run out nor been released, in clock order.
+    pub fn claims(&self, now: Time) -> Result<Vec<Claim>> {
+        let sql = "SELECT event, name, key, value FROM facts c WHERE kind = 'claim' AND value > ?
+                   AND rank > coalesce((SELECT rank FROM facts WHERE kind = 'released' AND name = c.name), -1)
+                   ORDER BY rank, event, key";
+        self.rows(sql, [now], |row| {
+            Ok(Claim { id: row.get(0)?, holder: row.get(1)?, pattern: row.get(2)?, until: row.get(3)?, lost: false })
+        })
+    }
+}

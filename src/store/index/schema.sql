@@ -1,0 +1,39 @@
+-- Everything here can be rebuilt from the mail branch. Change VERSION in mod.rs with this file.
+
+CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+-- `seq` is the order of arrival here. `held` says why an event has no effect.
+CREATE TABLE events (seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, clock INTEGER, time INTEGER,
+                     machine TEXT, held TEXT, bytes BLOB NOT NULL);
+CREATE INDEX events_by_clock ON events (clock) WHERE held IS NULL;
+CREATE INDEX events_held ON events (machine) WHERE held IS NOT NULL;
+
+CREATE TABLE machines (id TEXT PRIMARY KEY, label TEXT, clock INTEGER, seen INTEGER, own INTEGER) WITHOUT ROWID;
+
+CREATE TABLE messages (seq INTEGER PRIMARY KEY, sender TEXT, type TEXT, ack INTEGER, thread TEXT,
+                       clock INTEGER, time INTEGER);
+CREATE INDEX messages_by_sender ON messages (sender, clock);
+CREATE INDEX messages_by_thread ON messages (thread) WHERE thread IS NOT NULL;
+
+-- One row for each recipient of a message, and for each notice. `open` means that it was
+-- neither answered nor withdrawn, and its sender waits.
+CREATE TABLE deliveries (id TEXT, name TEXT, seq INTEGER, clock INTEGER, pending INTEGER, open INTEGER, notice TEXT,
+                         PRIMARY KEY (id, name)) WITHOUT ROWID;
+CREATE INDEX deliveries_by_name ON deliveries (name, clock);
+CREATE INDEX deliveries_pending ON deliveries (name, clock) WHERE pending;
+CREATE INDEX deliveries_open ON deliveries (name, clock) WHERE open;
+
+-- The earliest event that said each thing of a delivery. It may arrive before the message.
+CREATE TABLE marks (id TEXT, name TEXT, kind TEXT, clock INTEGER, event TEXT, time INTEGER, detail TEXT,
+                    PRIMARY KEY (id, name, kind)) WITHOUT ROWID;
+
+-- The latest event that said each thing of a name.
+CREATE TABLE facts (kind TEXT, name TEXT, key TEXT, rank INTEGER, event TEXT, machine TEXT, value,
+                    PRIMARY KEY (kind, name, key)) WITHOUT ROWID;
+
+CREATE TABLE purged (id TEXT PRIMARY KEY, tombstone TEXT) WITHOUT ROWID;
+
+-- Events that have been seen on one of the remote's code branches.
+CREATE TABLE carried (id TEXT PRIMARY KEY) WITHOUT ROWID;
+
+CREATE VIRTUAL TABLE search USING fts5 (words, content = '', tokenize = 'ascii', columnsize = 0);

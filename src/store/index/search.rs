@@ -1,0 +1,110 @@
+//! Full-text search, on SQLite's FTS5.
+//!
+//! We split text ourselves, the same way for mail and for queries. So scripts without spaces can
+//! be searched, and no character of a query ever reaches FTS5 as syntax.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use super::{Filter, Index, sql_limit};
+use crate::event::{Id, Message, Sealed, What};
+
+/// Messages indexed in one transaction, which keeps a sender's wait short.
+const BATCH: i64 = 500;
+
+impl Index {
+    /// The newest messages that hold every phrase and pass the filter, oldest first.
+    pub fn search(&self, phrases: &[String], filter: &Filter) -> Result<Vec<Message>> {
+        self.index_words()?;
+        let words = phrases.iter().flat_map(|phrase| phrase.split_whitespace()).map(tokens);
+        let labels = [
+            filter.from.as_ref().map(|name| label("from", name.as_str())),
+            filter.to.as_ref().map(|name| label("to", name.as_str())),
+            filter.kind.map(|kind| label("type", kind.as_str())),
+            filter.task.as_ref().map(|task| label("task", task)),
+        ];
+        let terms: Vec<String> = words
+            .chain(labels.into_iter().flatten())
+            .filter(|term| !term.is_empty())
+            .map(|term| format!("\"{term}\""))
+            .collect();
+        if terms.is_empty() {
+            return self.list(filter);
+        }
+        let sql =
+            "SELECT (SELECT id FROM events WHERE seq = m.seq) FROM search CROSS JOIN messages m ON m.seq = search.rowid
+                   WHERE search MATCH ?1 AND (?2 IS NULL OR m.time >= ?2) AND (?3 IS NULL OR m.time <= ?3)
+                   AND search.rowid < coalesce((SELECT seq FROM events WHERE id = ?4), 1 << 62)
+                   ORDER BY search.rowid DESC LIMIT ?5";
+        let limit = sql_limit(filter.limit.unwrap_or(usize::MAX));
+        let mut ids = self.column(sql, (terms.join(" "), filter.since, filter.until, &filter.before, limit))?;
+        ids.reverse();
+        self.messages(ids)
+    }
+
+    /// Indexes the messages that came since the last time. Sends leave this to searches and upkeep.
+    pub fn index_words(&self) -> Result<()> {
+        let done = || Ok::<i64, anyhow::Error>(self.meta("searchable")?.unwrap_or(0));
+        while self.exists("SELECT 1 FROM messages WHERE seq > ?", [done()?])? {
+            let transaction = self.begin()?;
+            let sql =
+                "SELECT seq, bytes FROM messages CROSS JOIN events USING (seq) WHERE seq > ? ORDER BY seq LIMIT ?";
+            let mut statement = self.db.prepare_cached(sql)?;
+            let mut rows = statement.query([done()?, BATCH])?;
+            while let Some(row) = rows.next()? {
+                let seq: i64 = row.get(0)?;
+                self.run(
+                    "INSERT INTO search (rowid, words) VALUES (?, ?)",
+                    (seq, document(&Sealed::parse(row.get(1)?)?)),
+                )?;
+                self.set_meta("searchable", seq)?;
+            }
+            drop(rows);
+            transaction.commit()?;
+            self.trim_log();
+        }
+        Ok(())
+    }
+
+    pub(super) fn forget_search(&self) -> Result<()> {
+        self.run("INSERT INTO search (search) VALUES ('delete-all')", [])?;
+        self.set_meta("searchable", 0)
+    }
+}
+
+fn document(sealed: &Sealed) -> String {
+    let Ok(event) = &sealed.event else { return String::new() };
+    let What::Sent(letter) = &event.what else { return String::new() };
+    let mut parts = vec![tokens(letter.subject.as_deref().unwrap_or_default())];
+    parts.extend([label("from", event.head.actor.as_str()), label("type", letter.kind.as_str())]);
+    parts.extend(letter.to.iter().map(|name| label("to", name.as_str())));
+    parts.extend(letter.task.iter().map(|task| label("task", task)));
+    parts.push(tokens(&letter.body));
+    parts.join(" ")
+}
+
+/// One token that no text can produce, so that filters use the search index too.
+fn label(field: &str, value: &str) -> String {
+    format!("¶{field}{}", &Id::of(value.as_bytes()).as_str()[..16])
+}
+
+/// Lowercase words without accents. Each punctuation mark is a token of its own, and so is each
+/// character of a script that does not separate its words.
+fn tokens(text: &str) -> String {
+    let mut out = String::with_capacity(text.len() * 2);
+    let is_ornament = |c: &char| matches!(c, '\u{300}'..='\u{36f}' | '\u{fe0e}' | '\u{fe0f}');
+    for c in text.nfkd().filter(|c| !is_ornament(c)).nfc().flat_map(char::to_lowercase) {
+        let is_unspaced = matches!(c as u32,
+            0xe00..=0x109f | 0x1780..=0x17ff | 0x3040..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0x20000..=0x3ffff);
+        match c {
+            'ς' => out.push('σ'),
+            _ if c.is_whitespace() => out.push(' '),
+            _ if !is_unspaced && (c.is_alphanumeric() || is_combining_mark(c)) => out.push(c),
+            _ => drop(write!(out, " §{:x} ", c as u32)),
+        }
+    }
+    out.trim().to_owned()
+}

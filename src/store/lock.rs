@@ -1,0 +1,91 @@
+//! File locks. The kernel frees them when their holder dies, so none goes stale.
+//!
+//! Who takes several takes them in the order of [`Lock`]'s variants.
+
+use std::io::ErrorKind;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::Store;
+use crate::event::Name;
+use crate::files;
+
+#[derive(Clone, Copy)]
+pub enum Lock<'a> {
+    /// Held for life by the one background process.
+    Background,
+    /// Fetching and pushing.
+    Sync,
+    /// Taking in what the user's own `git pull` brought.
+    Import,
+    Maintenance,
+    /// A commit on the code branch.
+    CodeBranch,
+    /// Which session holds which name.
+    Sessions,
+    /// Showing a name's mail, and its desk.
+    Inbox(&'a Name),
+    /// Committing and folding. Never held across the network.
+    Store,
+}
+
+#[derive(Clone, Copy)]
+pub enum Patience {
+    Forever,
+    For(Duration),
+}
+
+impl Patience {
+    pub const NONE: Self = Self::For(Duration::ZERO);
+}
+
+impl Store {
+    /// Runs `work` under a lock, or returns `None` if another process keeps it too long.
+    pub fn try_holding<T>(
+        &self,
+        lock: Lock,
+        patience: Patience,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<Option<T>> {
+        let file = match lock {
+            Lock::Background => "background".to_owned(),
+            Lock::Sync => "sync".to_owned(),
+            Lock::Import => "import".to_owned(),
+            Lock::Maintenance => "maintenance".to_owned(),
+            Lock::CodeBranch => "code-branch".to_owned(),
+            Lock::Sessions => "sessions".to_owned(),
+            Lock::Inbox(name) => format!("inbox-{name}"),
+            Lock::Store => "store".to_owned(),
+        };
+        let path = self.local("locks").join(file);
+        let mut lock = fd_lock::RwLock::new(files::open_or_create(&path)?);
+        let start = Instant::now();
+        loop {
+            let attempt = match patience {
+                Patience::Forever => lock.write(),
+                Patience::For(_) => lock.try_write(),
+            };
+            match (attempt, patience) {
+                (Ok(_held), _) => return work().map(Some),
+                (Err(error), _) if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                    return Err(error).with_context(|| format!("cannot lock {}", path.display()));
+                }
+                (_, Patience::For(limit)) if start.elapsed() >= limit => return Ok(None),
+                _ => std::thread::sleep(Duration::from_millis(1)),
+            }
+        }
+    }
+
+    pub fn holding<T>(&self, lock: Lock, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.try_holding(lock, Patience::Forever, work)?.context("the lock was not granted")
+    }
+
+    pub fn is_held(&self, lock: Lock) -> bool {
+        matches!(self.try_holding(lock, Patience::NONE, || Ok(())), Ok(None))
+    }
+
+    pub(super) fn locked<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.holding(Lock::Store, work)
+    }
+}

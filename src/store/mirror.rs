@@ -1,0 +1,131 @@
+//! `.agent-mail/` in the main checkout: recent events as real files. Nothing reads mail from it.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::index::Index;
+use super::{FOLDER, Project, Store};
+use crate::event::{Id, Time};
+use crate::files::{self, Survive};
+use crate::git::Git;
+
+/// A join or a rebuild shows only this many events, however many are recent.
+const MOST_AT_ONCE: i64 = 2000;
+
+impl Project {
+    /// Whether `.agent-mail` exists and holds something that we would not have put there.
+    pub fn folder_is_foreign(&self) -> bool {
+        let folder = self.folder();
+        let Ok(found) = fs::symlink_metadata(&folder) else { return false };
+        if !found.is_dir() {
+            return true;
+        }
+        if let Ok(found) = fs::symlink_metadata(folder.join(".git")) {
+            let target = found.is_file().then(|| fs::read_to_string(folder.join(".git")).unwrap_or_default());
+            // A power cut can leave ours empty.
+            return !target.is_some_and(|to| to.is_empty() || to.contains("agent-mail/") && to.ends_with("/repo\n"));
+        }
+        // With no gitfile, it can still be mail that the code branch brought.
+        let is_event =
+            |path: &PathBuf| path.strip_prefix(&folder).ok().and_then(Path::to_str).and_then(Id::in_path).is_some();
+        let names = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let has_others = names
+            .into_iter()
+            .any(|name| name != "events" && name != ".DS_Store" && !name.as_bytes().ends_with(b".tmp"));
+        let files = files::walk(&folder.join("events"));
+        !files.iter().any(is_event) && (has_others || !files.is_empty())
+    }
+}
+
+impl Store {
+    /// Writes the events that came after `seq`, and the whole folder if it has gone.
+    pub(super) fn mirror_since(&self, index: &Index, seq: i64) -> Result<()> {
+        let gitfile = self.project.folder().join(".git");
+        let repo = self.repo_dir();
+        // A relative path survives moving or copying the project.
+        let target = repo.strip_prefix(&self.project.main).map_or(repo.clone(), |path| Path::new("..").join(path));
+        let wanted = [b"gitdir: ", target.as_os_str().as_bytes(), b"\n"].concat();
+        let is_whole = fs::read(&gitfile).is_ok_and(|found| found == wanted);
+        if !is_whole {
+            ensure!(!self.project.folder_is_foreign(), "{} belongs to another tool", self.project.folder().display());
+            ensure!(self.project.main.is_dir(), "the project has moved");
+            files::write(&gitfile, &wanted, Survive::Kill)?;
+        }
+        let seq = if is_whole { seq } else { 0 }.max(index.last_seq()? - MOST_AT_ONCE);
+        index.each_event_after(seq, |sealed| write_inside(&self.project.main, &sealed.path(), &sealed.bytes))
+    }
+
+    pub fn restore_mirror(&self) -> Result<()> {
+        self.mirror_since(&*self.index()?, 0)
+    }
+
+    pub fn mirror_is_missing(&self) -> bool {
+        fs::symlink_metadata(self.project.folder()).is_err()
+    }
+
+    /// Files that the code branch tracks are git's, so they stay.
+    pub(super) fn unmirror(&self, path: &str) {
+        if self.tracked().is_ok_and(|tracked| !tracked.contains(path)) {
+            let _ = fs::remove_file(self.project.folder().join(path));
+        }
+    }
+
+    /// Removes the files of old events, unless git tracks them or they are pending. Returns how many.
+    pub fn clear_mirror(&self, retention: Duration) -> Result<usize> {
+        let folder = self.project.folder();
+        if self.project.folder_is_foreign()
+            || !fs::symlink_metadata(folder.join("events")).is_ok_and(|found| found.is_dir())
+        {
+            return Ok(0);
+        }
+        let (index, tracked, cutoff) = (self.index()?, self.tracked()?, Time::now().minus(retention));
+        let mut cleared = 0;
+        for file in files::walk(&folder.join("events")) {
+            let Some(path) = file.strip_prefix(&folder).ok().and_then(Path::to_str) else { continue };
+            let Some(id) = Id::in_path(path).filter(|_| !tracked.contains(path)) else { continue };
+            if index.is_done_before(&id, cutoff)? && files::remove(&file)? {
+                cleared += 1;
+                let _ = file.ancestors().skip(1).take(4).try_for_each(fs::remove_dir);
+            }
+        }
+        Ok(cleared)
+    }
+
+    fn tracked(&self) -> Result<HashSet<String>> {
+        if self.project.git.is_none() {
+            return Ok(HashSet::new());
+        }
+        let listed = Git::at(&self.project.main).args(["ls-files", "-z", "--", FOLDER]).run()?;
+        Ok(listed.split('\0').filter_map(|path| Some(path.strip_prefix(FOLDER)?.get(1..)?.to_owned())).collect())
+    }
+}
+
+/// Writes an event below `top/.agent-mail/`, unless a file is there.
+///
+/// A checkout can put a symlink anywhere on the way, so each step is looked at and none followed.
+pub fn write_inside(top: &Path, path: &str, bytes: &[u8]) -> Result<()> {
+    let (folders, file) = path.rsplit_once('/').context("not an event's path")?;
+    let mut at = top.to_owned();
+    for part in std::iter::once(FOLDER).chain(folders.split('/')) {
+        at.push(part);
+        match fs::symlink_metadata(&at) {
+            Ok(found) => ensure!(found.is_dir(), "{} is not a directory", at.display()),
+            Err(_) => match fs::create_dir(&at) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
+                _ => {}
+            },
+        }
+    }
+    at.push(file);
+    match fs::symlink_metadata(&at) {
+        // An empty one is what a power cut leaves.
+        Ok(found) if !found.is_file() || found.len() > 0 => Ok(()),
+        _ => files::write(&at, bytes, Survive::Kill),
+    }
+}

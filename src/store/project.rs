@@ -1,0 +1,108 @@
+//! Finding the project and its store by reading plain files, with no git.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::event::Id;
+
+/// The folder in the main checkout that shows recent events.
+pub const FOLDER: &str = ".agent-mail";
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// The root of the worktree that we are in.
+    pub top: PathBuf,
+    /// The root of the main checkout.
+    pub main: PathBuf,
+    pub store: PathBuf,
+    /// `None` outside a git repository.
+    pub git: Option<GitDirs>,
+}
+
+#[derive(Clone, Debug)]
+pub struct GitDirs {
+    /// This worktree's own.
+    pub own: PathBuf,
+    /// The one that all worktrees share.
+    pub common: PathBuf,
+}
+
+impl Project {
+    /// The project around `dir`, which is absolute, if it has a store.
+    pub fn find(dir: &Path, data_dir: Option<&Path>) -> Option<Self> {
+        for top in dir.ancestors().filter(|top| !top.ends_with(FOLDER)) {
+            let project = Self::in_git(top);
+            if let Some(project) = project.as_ref().filter(|project| project.has_store()) {
+                return Some(project.clone());
+            }
+            let git = project.and_then(|project| project.git);
+            // A project that became a repository after `msg init` keeps the store that it had.
+            if let Some(outside) = data_dir.map(|data| Self::outside_git(top, data)).filter(Self::has_store) {
+                return Some(Self { git, ..outside });
+            }
+            // A submodule is part of the project around it; any other repository is its own.
+            if git.is_some_and(|git| !git.common.iter().any(|part| part == "modules")) {
+                return None;
+            }
+        }
+        None
+    }
+
+    /// Where `msg init` in `dir` puts or finds the store.
+    pub fn for_init(dir: &Path, data_dir: Option<&Path>) -> Option<Self> {
+        Self::find(dir, data_dir)
+            .or_else(|| Self::repository_around(dir))
+            .or_else(|| Some(Self::outside_git(dir, data_dir?)))
+    }
+
+    /// The nearest git repository, with or without a store.
+    pub fn repository_around(path: &Path) -> Option<Self> {
+        path.ancestors().filter(|top| !top.ends_with(FOLDER)).find_map(Self::in_git)
+    }
+
+    pub fn has_store(&self) -> bool {
+        self.store.join("spool").is_dir()
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.main.join(FOLDER)
+    }
+
+    fn in_git(top: &Path) -> Option<Self> {
+        let dot_git = top.join(".git");
+        let (own, common) = if fs::metadata(&dot_git).ok()?.is_dir() {
+            (dot_git.clone(), dot_git)
+        } else {
+            let own = follow(&dot_git, "gitdir: ")?;
+            let common = follow(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
+            (own, common)
+        };
+        // Worktrees of a bare repository have no main checkout, so each stands in for it.
+        let main = common.parent().filter(|_| own != common && common.ends_with(".git")).unwrap_or(top);
+        Some(Self {
+            top: top.to_owned(),
+            main: main.to_owned(),
+            store: common.join("agent-mail"),
+            git: Some(GitDirs { own, common }),
+        })
+    }
+
+    /// The gitfile finds the store after a move, and the path finds it after the gitfile is deleted.
+    fn outside_git(top: &Path, data_dir: &Path) -> Self {
+        let stores = data_dir.join("projects");
+        let named = follow(&top.join(FOLDER).join(".git"), "gitdir: ")
+            .and_then(|repo| Some(stores.join(repo.parent()?.file_name()?)))
+            .filter(|store| store.is_dir());
+        let store = named.unwrap_or_else(|| stores.join(Id::of(top.as_os_str().as_bytes()).as_str()));
+        Self { top: top.to_owned(), main: top.to_owned(), store, git: None }
+    }
+}
+
+/// The path that a one-line file names, relative to the file's folder.
+fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let bytes = fs::read(file).ok()?;
+    let target = OsStr::from_bytes(bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end());
+    file.parent()?.join(target).canonicalize().ok()
+}

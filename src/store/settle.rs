@@ -1,0 +1,171 @@
+//! From the spool to git, the index, inboxes and `.agent-mail/`.
+//!
+//! Every step can be done twice, so the next process finishes what a killed one began.
+
+use anyhow::Result;
+use git2::Oid;
+
+use super::index::{Changes, Index};
+use super::repo::{BRANCH, Repo};
+use super::{Backlog, Chore, Lock, Patience, Store};
+use crate::event::{Id, Sealed, Time, Verifier};
+use crate::files::{self, Survive};
+
+/// Events between repacks. A loose event takes about 30 times the space of a packed one.
+const REPACK_EVERY: i64 = 500;
+
+/// Whether the signatures of the events that the index lacks have just been checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Checked {
+    Yes,
+    No,
+}
+
+impl Store {
+    /// Brings everything up to date. When nothing is behind, it takes no lock.
+    pub fn refresh(&self) -> Result<()> {
+        self.refresh_within(Patience::Forever).map(drop)
+    }
+
+    /// Whether it got there before its patience ran out.
+    pub fn refresh_within(&self, patience: Patience) -> Result<bool> {
+        Ok(self.is_settled() || self.try_holding(Lock::Store, patience, || self.settle_locked())?.is_some())
+    }
+
+    /// Sees a spooled event through. Whoever had the lock before us has often done that already.
+    pub fn settle(&self, id: &Id) -> Result<()> {
+        let is_done = || self.spool("kept").join(format!("{id}.json")).exists();
+        self.locked(|| if is_done() { Ok(()) } else { self.settle_locked() })
+    }
+
+    /// Decides on an event and records it, with no other writer in between.
+    pub fn record_if(&self, decide: impl FnOnce() -> Result<Sealed>) -> Result<Sealed> {
+        self.locked(|| {
+            self.settle_locked()?;
+            let sealed = decide()?;
+            self.enqueue(&sealed, Survive::PowerCut)?;
+            self.settle_locked().map(|()| sealed)
+        })
+    }
+
+    /// Commits events that have been checked, and are safe somewhere else. It skips the spool.
+    pub fn adopt(&self, events: &[Sealed]) -> Result<()> {
+        self.locked(|| {
+            self.settle_locked()?;
+            self.commit_and_fold(&events.iter().collect::<Vec<_>>(), Checked::Yes)
+        })
+    }
+
+    fn is_settled(&self) -> bool {
+        let check = || -> Result<bool> {
+            if self.needs_healing() || self.backlog()? != Backlog::Empty {
+                return Ok(false);
+            }
+            let (index, head) = (self.index()?, files::read(&self.repo_dir().join(BRANCH))?.unwrap_or_default());
+            let folded = index.meta::<String>("head")?.is_some_and(|folded| folded.as_bytes() == head.trim_ascii());
+            Ok(folded && index.meta("view")? == Some(self.trust()?.digest()))
+        };
+        check().unwrap_or(false)
+    }
+
+    pub(super) fn settle_locked(&self) -> Result<()> {
+        if self.needs_healing() {
+            self.heal_locked(false)?;
+        }
+        self.drain().or_else(|error| match self.heal_locked(false) {
+            Ok(_) => self.drain(),
+            // The first error is the cause; this one is likely its echo.
+            Err(_) => Err(error),
+        })
+    }
+
+    /// Commits all that waits, not only our own: one process is faster at it than a queue of them.
+    fn drain(&self) -> Result<()> {
+        let waiting = self.read_spool("new")?;
+        if waiting.is_empty() && self.is_settled() {
+            return Ok(());
+        }
+        self.commit_and_fold(&waiting.iter().map(|(_, sealed)| sealed).collect::<Vec<_>>(), Checked::No)?;
+        waiting.iter().try_for_each(|(file, _)| self.mark_committed(file))
+    }
+
+    pub(super) fn commit_and_fold(&self, events: &[&Sealed], checked: Checked) -> Result<()> {
+        let repo = Repo::open(&self.repo_dir())?;
+        let before = repo.head()?;
+        let mut head = before;
+        for (done, sealed) in events.iter().enumerate() {
+            if !self.index()?.is_purged(&sealed.id)? {
+                head = repo.append(head, sealed, Time::now())?;
+            }
+            self.progress("committing", done);
+        }
+        if head != before {
+            repo.set_head(head)?;
+        }
+        if self.index()?.meta("head")? != Some(before.to_string()) {
+            return self.catch_up(&repo, checked);
+        }
+        self.fold(head, |index, changes| events.iter().try_for_each(|sealed| index.add(sealed, changes)))
+    }
+
+    /// Folds what the branch has and the index lacks. Old mail can arrive late, so this compares trees.
+    pub(super) fn catch_up(&self, repo: &Repo, checked: Checked) -> Result<()> {
+        let head = repo.head()?;
+        let folded = self.index()?.meta::<String>("head")?;
+        let folded = folded.and_then(|commit| repo.tree_of(commit.parse().ok()?).ok());
+        let (mut verifier, mut done) = (Verifier::default(), 0);
+        self.fold(head, |index, changes| {
+            repo.added(folded.as_ref(), &repo.tree_of(head)?, "", &mut |path, blob| {
+                if Id::in_path(path).is_some_and(|id| index.has(&id).unwrap_or(false)) {
+                    return Ok(());
+                }
+                let opened = match repo.read(blob) {
+                    Err(error) if error.is::<git2::Error>() => return Err(error),
+                    Ok(bytes) if checked == Checked::Yes => Sealed::parse(bytes),
+                    bytes => bytes.and_then(|bytes| verifier.open_at(path, bytes)),
+                };
+                done += 1;
+                self.progress("indexing", done);
+                match opened {
+                    Ok(sealed) => index.add(&sealed, changes),
+                    Err(why) => self.pass_over(path, &blob.to_string(), &format!("{why:#}")),
+                }
+            })
+        })
+    }
+
+    /// Files are brought in line before the index commits, so a crash in between does both again.
+    fn fold(&self, head: Oid, add: impl FnOnce(&Index, &mut Changes) -> Result<()>) -> Result<()> {
+        let index = self.index()?;
+        let transaction = index.begin()?;
+        let before = index.last_seq()?;
+        let mut changes = index.adopt_view(self.trust()?)?;
+        add(&index, &mut changes)?;
+        if changes.claims {
+            self.publish_claims(&index, &mut changes)?;
+        }
+        let bells = self.file_mail(&index, &changes)?;
+        self.forget_purged(&changes)?;
+        if self.mirror_since(&index, before).is_err() {
+            self.ask_for(Chore::Mirror)?;
+        }
+        if index.last_seq()? / REPACK_EVERY != before / REPACK_EVERY {
+            self.ask_for(Chore::Repack)?;
+        }
+        index.set_meta("head", head.to_string())?;
+        transaction.commit()?;
+        self.pulse();
+        bells.iter().for_each(|name| self.ring(name));
+        index.trim_log();
+        Ok(())
+    }
+
+    fn forget_purged(&self, changes: &Changes) -> Result<()> {
+        for (id, path) in &changes.purged {
+            self.drop_kept(id)?;
+            self.drop_alert(id.as_str())?;
+            self.unmirror(path);
+        }
+        Ok(())
+    }
+}

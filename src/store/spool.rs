@@ -1,0 +1,94 @@
+//! Each event's durable copy, kept until its git objects are safely packed.
+//!
+//! `spool/new/` holds what is not committed yet, and `spool/kept/` the rest.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::Store;
+use crate::event::{Id, Name, Sealed, Verifier};
+use crate::files::{self, Survive};
+use crate::limits;
+
+/// Marks the files that no delivery waits for, so that a hook can tell from a listing.
+const RECEIPT: &str = ".receipt.json";
+
+/// What waits in `spool/new/`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Backlog {
+    Empty,
+    Receipts,
+    Mail,
+}
+
+impl Store {
+    pub(super) fn spool(&self, folder: &str) -> PathBuf {
+        self.project.store.join("spool").join(folder)
+    }
+
+    /// Once this returns, the event is kept. If it fails, the event never happened.
+    pub fn enqueue(&self, sealed: &Sealed, survive: Survive) -> Result<()> {
+        let is_receipt = sealed.event.as_ref().is_ok_and(|event| event.what.is_receipt());
+        let file = format!("{}{}", sealed.id, if is_receipt { RECEIPT } else { ".json" });
+        let (path, kept) = (self.spool("new").join(&file), self.spool("kept").join(&file));
+        let written = files::write(&path, &sealed.bytes, survive);
+        if survive == Survive::PowerCut && !path.exists() && kept.exists() {
+            // A committer took it before we had synced the folder that it was in.
+            return Ok(files::sync_folder(&self.spool("kept"))?);
+        }
+        written.inspect_err(|_| drop(files::remove(&path)))
+    }
+
+    pub fn backlog(&self) -> Result<Backlog> {
+        let waiting = files::list(&self.spool("new"))?;
+        Ok(match waiting.iter().all(|file| file.ends_with(RECEIPT)) {
+            true if waiting.is_empty() => Backlog::Empty,
+            true => Backlog::Receipts,
+            false => Backlog::Mail,
+        })
+    }
+
+    /// The messages that a name has a receipt for which is not committed yet.
+    pub fn spooled_receipts(&self, name: &Name) -> Result<HashSet<Id>> {
+        let mut ids = HashSet::new();
+        for file in files::list(&self.spool("new"))?.iter().filter(|file| file.ends_with(RECEIPT)) {
+            let sealed = files::read(&self.spool("new").join(file))?.and_then(|bytes| Sealed::parse(bytes).ok());
+            if let Some(event) = sealed.and_then(|sealed| sealed.event.ok()).filter(|event| event.head.actor == *name) {
+                ids.extend(event.what.about().iter().cloned());
+            }
+        }
+        Ok(ids)
+    }
+
+    /// The events in one of the two folders, in clock order. Damaged files are set aside.
+    pub(super) fn read_spool(&self, folder: &str) -> Result<Vec<(String, Sealed)>> {
+        let (mut events, mut verifier) = (Vec::new(), Verifier::default());
+        for file in files::list(&self.spool(folder))? {
+            let path = self.spool(folder).join(&file);
+            let opened = match File::open(&path).and_then(|open| files::read_up_to(open, limits::EVENT)) {
+                Ok(bytes) => verifier.open(bytes),
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                Err(error) if error.kind() == ErrorKind::IsADirectory => Err(error.into()),
+                Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
+            };
+            match opened {
+                Ok(sealed) => events.push((file, sealed)),
+                Err(why) => self.set_aside(&path, &format!("{why:#}"))?,
+            }
+        }
+        events.sort_by_key(|(_, sealed)| sealed.event.as_ref().map_or(0, |event| event.head.clock));
+        Ok(events)
+    }
+
+    pub(super) fn mark_committed(&self, file: &str) -> Result<()> {
+        files::relocate(&self.spool("new").join(file), &self.spool("kept").join(file))
+    }
+
+    pub(super) fn drop_kept(&self, id: &Id) -> Result<()> {
+        files::remove(&self.spool("kept").join(format!("{id}.json"))).map(drop)
+    }
+}

@@ -1,0 +1,105 @@
+//! What the environment says, read once at the edge and handed down.
+
+use std::env;
+use std::io::{IsTerminal, stderr, stdin, stdout};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use directories::ProjectDirs;
+
+use crate::client::{CLIENTS, Client};
+use crate::error::FaultKind::NotFound;
+use crate::event::Name;
+use crate::store::SessionId;
+
+/// An agent client that this process runs under. One client can start another.
+#[derive(Clone)]
+pub struct Around {
+    pub client: &'static Client,
+    pub session: Option<SessionId>,
+    pub pid: Option<u32>,
+}
+
+#[derive(Clone, Default)]
+pub struct Surroundings {
+    pub home: Option<PathBuf>,
+    pub data_dir: Option<PathBuf>,
+    pub user_settings: Option<PathBuf>,
+    pub login: Option<String>,
+    /// `AGENT_MAIL=off`.
+    pub off: bool,
+    name: Option<String>,
+    pub lead: Option<Name>,
+    pub key: Option<String>,
+    pub clients: Vec<Around>,
+    /// The client says that nobody is at its terminal.
+    pub unattended: bool,
+    /// Where the client was started. Only hooks are told.
+    pub client_dir: Option<PathBuf>,
+    /// Here a detached process dies with its parent, and other processes cannot be seen.
+    pub sandboxed: bool,
+    /// Whether this program is one of ours, and so can start itself in the background.
+    pub is_our_binary: bool,
+}
+
+impl Surroundings {
+    pub fn read() -> Self {
+        let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let home = path("HOME");
+        // Without HOME it would ask the user database, which a static binary cannot do safely.
+        let folders = home.as_ref().and_then(|_| ProjectDirs::from("", "", "agent-mail"));
+        let around = |client: &'static Client| {
+            let session = client.session_variable.and_then(variable).and_then(|id| SessionId::new(&id));
+            let pid = client.pid_variable.and_then(variable).and_then(|pid| pid.parse().ok());
+            (session.is_some() || variable(client.marker_variable).is_some()).then_some(Around { client, session, pid })
+        };
+        let is_off = |value: String| ["off", "0", "false", "no"].contains(&value.to_ascii_lowercase().as_str());
+        Self {
+            home,
+            data_dir: folders.as_ref().map(|folders| folders.data_dir().to_owned()),
+            user_settings: folders.map(|folders| folders.config_dir().join("config.toml")),
+            login: variable("USER"),
+            off: variable("AGENT_MAIL").is_some_and(is_off),
+            name: variable("AGENT_MAIL_NAME"),
+            lead: variable("AGENT_MAIL_LEAD").and_then(|name| name.parse().ok()),
+            key: variable("AGENT_MAIL_KEY"),
+            clients: CLIENTS.into_iter().filter_map(around).collect(),
+            unattended: variable("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|value| value == "0"),
+            client_dir: path("CLAUDE_PROJECT_DIR"),
+            sandboxed: ["SANDBOX_RUNTIME", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"]
+                .into_iter()
+                .any(|name| variable(name).is_some()),
+            is_our_binary: false,
+        }
+    }
+
+    pub fn of_our_binary() -> Self {
+        Self { is_our_binary: true, ..Self::read() }
+    }
+
+    /// For looking at a project that has no store yet: using a key would write to it.
+    pub fn without_key(&self) -> Self {
+        Self { key: None, ..self.clone() }
+    }
+
+    /// `AGENT_MAIL_NAME`.
+    pub fn name(&self) -> Result<Option<Name>> {
+        self.name.as_deref().map(str::parse).transpose().context("AGENT_MAIL_NAME")
+    }
+
+    /// Whether we were started from a terminal with no agent client around it.
+    pub fn is_person(&self) -> bool {
+        self.clients.is_empty() && (stdin().is_terminal() || stdout().is_terminal() || stderr().is_terminal())
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+}
+
+/// A directory as an absolute path with no links in it.
+pub fn resolve(dir: &Path) -> Result<PathBuf> {
+    dir.canonicalize().map_err(|error| {
+        NotFound.error(format!("cannot enter {}: {error}", dir.display()), "name a directory that exists")
+    })
+}

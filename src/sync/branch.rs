@@ -1,0 +1,97 @@
+//! The mail branch: fetch, merge, push, and again if another machine was quicker.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Manner, Remote};
+use crate::error::FaultKind::Failed;
+use crate::event::{Id, random_token};
+use crate::office::Office;
+use crate::store::{Lock, Merged, Patience, Source};
+
+/// In each round of a race one machine wins, so this many outlasts any likely crowd.
+const MOST_ROUNDS: u32 = 40;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Synced {
+    pub received: Merged,
+    /// Our own events that the remote did not have.
+    pub pushed: usize,
+}
+
+impl Office {
+    /// Both directions, as far as the settings allow.
+    pub fn sync(&self, manner: Manner) -> Result<Synced> {
+        let pulled = self.import_pulled()?;
+        let mut synced = self.sync_remote(manner)?;
+        synced.received += pulled;
+        Ok(synced)
+    }
+
+    pub fn sync_remote(&self, manner: Manner) -> Result<Synced> {
+        self.exchange(manner, self.pushes_mail_branch())
+    }
+
+    /// Syncs, unless the remote has everything, perhaps from a sync that we waited for.
+    pub fn push_if_behind(&self, manner: Manner) -> Result<()> {
+        self.holding_sync(|| match self.store.index()?.count_since_push()? {
+            0 => Ok(()),
+            _ => self.exchange_locked(manner, true).map(drop),
+        })
+    }
+
+    pub(super) fn exchange(&self, manner: Manner, push: bool) -> Result<Synced> {
+        self.holding_sync(|| self.exchange_locked(manner, push))
+    }
+
+    pub(super) fn holding_sync<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let patience = Patience::For(self.config().span("sync.timeout") * 2);
+        let done = self.store.try_holding(Lock::Sync, patience, || self.store.refresh().and_then(|()| work()))?;
+        done.ok_or_else(|| Failed.error("another sync is still running", "nothing is lost; try `msg sync` again"))
+    }
+
+    pub(super) fn exchange_locked(&self, manner: Manner, push: bool) -> Result<Synced> {
+        let remote = Remote::chosen(self);
+        if !self.is_shared() {
+            return remote.map(|_| Synced::default());
+        }
+        let result = remote.and_then(|remote| self.race(&remote, manner, push));
+        // A fetch that works says nothing of a push that did not.
+        if result.is_err() || push || !self.pushes_mail_branch() {
+            self.note_sync(result.as_ref().err())?;
+        }
+        result
+    }
+
+    fn race(&self, remote: &Remote, manner: Manner, push: bool) -> Result<Synced> {
+        let mut synced = Synced::default();
+        for round in 0..MOST_ROUNDS {
+            let theirs = remote.fetch(manner)?;
+            if let Some(theirs) = &theirs {
+                synced.received += self.store.merge(theirs, Source::Remote)?;
+            }
+            if !push {
+                return Ok(synced);
+            }
+            // The number first: an event that comes between the two is then pushed again, not missed.
+            let (seq, ours) = (self.store.index()?.last_seq()?, self.store.index()?.count_unpushed()?);
+            let head = self.store.head()?;
+            let is_level = theirs.as_ref() == Some(&head);
+            if is_level || remote.push(&head, None, manner)? {
+                self.store.index()?.set_pushed(seq)?;
+                synced.pushed = if is_level { 0 } else { ours };
+                return Ok(synced);
+            }
+            std::thread::sleep(jitter(Duration::from_millis(40) * (round.min(12) + 1))?);
+        }
+        let why = format!("{} kept refusing the push as out of date", remote.shown());
+        Err(Failed.error(why, "nothing is lost; try `msg sync` again"))
+    }
+}
+
+/// A random part of `longest`, so that racing machines fall out of step.
+fn jitter(longest: Duration) -> Result<Duration> {
+    let id = Id::of(random_token::<5>()?.as_bytes());
+    Ok(longest * u32::from_str_radix(&id.as_str()[..2], 32)? / 1024)
+}

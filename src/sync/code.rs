@@ -1,0 +1,172 @@
+//! Committing mail on the code branch, beside whatever the user has staged.
+//!
+//! It is built from plumbing on an index of its own, so no hook of theirs runs and nothing of theirs is taken.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::error::FaultKind::Invalid;
+use crate::event::{Event, Id, Sealed, What};
+use crate::files::{self, Survive};
+use crate::git::Git;
+use crate::office::Office;
+use crate::store::{FOLDER, Lock, write_inside};
+use crate::text;
+
+/// What a git directory holds while an operation is under way, and what to call that.
+const UNDER_WAY: [(&str, &str); 8] = [
+    ("rebase-merge", "a rebase is under way"),
+    ("rebase-apply", "a rebase is under way"),
+    ("MERGE_HEAD", "a merge is under way"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick is under way"),
+    ("REVERT_HEAD", "a revert is under way"),
+    ("sequencer", "a cherry-pick is under way"),
+    ("BISECT_LOG", "a bisect is under way"),
+    ("index.lock", BUSY),
+];
+const BUSY: &str = "git is busy";
+
+pub enum Committed {
+    Nothing,
+    Waiting(&'static str),
+    Done { commit: String, branch: String, events: usize },
+}
+
+impl Office {
+    /// Commits this machine's events that neither HEAD nor the remote's mail branch has.
+    pub fn commit_on_code_branch(&self) -> Result<Committed> {
+        let project = &self.store.project;
+        let dirs = project.git.as_ref().ok_or_else(|| {
+            Invalid.error(
+                "this project is not a git repository",
+                "`git init` makes it one; `git -C .agent-mail log` has the mail",
+            )
+        })?;
+        self.store.holding(Lock::CodeBranch, || {
+            self.store.refresh()?;
+            if let Some((_, why)) = UNDER_WAY.iter().find(|(file, _)| dirs.own.join(file).exists()) {
+                return Ok(Committed::Waiting(why));
+            }
+            let git = || Git::at(&project.top);
+            let Ok(branch) = git().args(["symbolic-ref", "-q", "HEAD"]).run() else {
+                return Ok(Committed::Waiting("HEAD is detached"));
+            };
+            let parent = git().args(["rev-parse", "-q", "--verify", &branch]).run().ok();
+            let listed = parent
+                .as_ref()
+                .map(|it| git().args(["ls-tree", "-r", "-z", "--name-only", it, "--", FOLDER]).run())
+                .transpose()?;
+            let listed = listed.unwrap_or_default();
+            let present: HashSet<Id> =
+                listed.split('\0').filter_map(|path| Id::in_path(path.get(FOLDER.len() + 1..)?)).collect();
+            let mut events = self.store.index()?.ours_unpushed(|id| present.contains(id))?;
+            // A tombstone means "my history was rebuilt", which is only true of the mail branch.
+            events.retain(|sealed| !sealed.event.as_ref().is_ok_and(|event| matches!(event.what, What::Purged { .. })));
+            if events.is_empty() {
+                return Ok(Committed::Nothing);
+            }
+            let scratch = self.store.local("code-commit");
+            let _ = fs::remove_dir_all(&scratch);
+            let done = self.commit_events(&events, &branch, parent.as_deref(), &scratch);
+            let _ = fs::remove_dir_all(&scratch);
+            done
+        })
+    }
+
+    fn commit_events(
+        &self,
+        events: &[Sealed],
+        branch: &str,
+        parent: Option<&str>,
+        scratch: &Path,
+    ) -> Result<Committed> {
+        let top = &self.store.project.top;
+        let git = || Git::at(top);
+        // Hashed from our own copies, since anyone may have edited those in the checkout.
+        let mut objects = Vec::new();
+        for group in events.chunks(500) {
+            group
+                .iter()
+                .try_for_each(|sealed| files::write(&scratch.join(sealed.id.as_str()), &sealed.bytes, Survive::Kill))?;
+            let copies = group.iter().map(|sealed| scratch.join(sealed.id.as_str()));
+            objects.extend(
+                git().args(["hash-object", "-w", "--no-filters", "--"]).args(copies).run()?.lines().map(str::to_owned),
+            );
+        }
+        let entries = |mode: &str| -> String {
+            events
+                .iter()
+                .zip(&objects)
+                .map(|(sealed, object)| format!("{mode} {object}\t{FOLDER}/{}\0", sealed.path()))
+                .collect()
+        };
+        let stage =
+            |git: Git, mode: &str| git.args(["update-index", "--add", "-z", "--index-info"]).input(entries(mode));
+
+        let apart = || {
+            git()
+                .set("core.splitIndex", "false")
+                .set("core.fsmonitor", "false")
+                .env("GIT_INDEX_FILE", scratch.join("index"))
+        };
+        apart().args(["read-tree", parent.unwrap_or("--empty")]).run()?;
+        stage(apart(), "100644").run()?;
+        let tree = apart().arg("write-tree").run()?;
+        let message = commit_message(events);
+        let commit = self
+            .signer()?
+            .arg(tree)
+            .args(parent.map(|parent| ["-p", parent]).into_iter().flatten())
+            .input(&*message)
+            .run()?;
+
+        events.iter().try_for_each(|sealed| write_inside(top, &sealed.path(), &sealed.bytes))?;
+        // The index first: if we die between the two, the user has new files staged, not deletions.
+        if !stage(git(), "100644").try_run()?.ok {
+            return Ok(Committed::Waiting(BUSY));
+        }
+        let reason = format!("commit: {}", message.lines().next().unwrap_or_default());
+        if !git().args(["update-ref", "-m", &reason, "HEAD", &commit, parent.unwrap_or_default()]).try_run()?.ok {
+            git().args(["reset", "-q", "--", FOLDER]).try_run()?;
+            return Ok(Committed::Waiting(BUSY));
+        }
+        Ok(Committed::Done {
+            commit,
+            branch: branch.trim_start_matches("refs/heads/").to_owned(),
+            events: events.len(),
+        })
+    }
+
+    /// `git commit-tree`, with the user's identity and signing.
+    fn signer(&self) -> Result<Git> {
+        let git = || Git::at(&self.store.project.top);
+        let signs = git().args(["config", "--type=bool", "commit.gpgSign"]).run().is_ok_and(|value| value == "true");
+        let mut commit = git();
+        if !git().args(["var", "GIT_COMMITTER_IDENT"]).try_run()?.ok {
+            commit = commit.set("user.name", "agent-mail").set("user.email", "agent-mail@localhost");
+        }
+        if self.manner() == super::Manner::Unattended {
+            commit = commit.unattended(self.config().span("sync.timeout"));
+        }
+        Ok(commit.arg("commit-tree").args(signs.then_some("-S")))
+    }
+}
+
+/// The subject is the newest message's, so that plain `git log` shows it.
+fn commit_message(events: &[Sealed]) -> String {
+    const MOST_LINES: usize = 50;
+    let known: Vec<&Event> = events.iter().filter_map(|sealed| sealed.event.as_ref().ok()).collect();
+    let messages: Vec<&Event> = known.iter().copied().filter(|event| matches!(event.what, What::Sent(_))).collect();
+    let lead = messages.last().or(known.last());
+    let mut message = format!("mail: {}\n\n", lead.map_or("new events".to_owned(), |event| text::describe(event)));
+    if known.len() > 1 {
+        let latest = &known[known.len().saturating_sub(MOST_LINES)..];
+        message.extend(latest.iter().map(|event| format!("- {}\n", text::describe(event))));
+        message.push('\n');
+    }
+    message.extend(messages.iter().rev().take(MOST_LINES).map(|event| format!("Event: {}\n", event.id)));
+    format!("{}\n", message.trim_end())
+}

@@ -1,0 +1,151 @@
+//! Reading event files out of trees in the user's repository.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Remote;
+use crate::event::{Id, Sealed, Verifier};
+use crate::git::Git;
+use crate::limits;
+use crate::office::Office;
+use crate::store::Merged;
+
+/// Bytes of events that are held in memory at once.
+const BATCH: usize = 8 << 20;
+/// The index's note of which tree each ref had when it was last read.
+const SEEN: &str = "remote trees";
+
+struct File {
+    path: String,
+    object: String,
+    is_regular: bool,
+}
+
+impl Office {
+    /// Adopts the valid events in each ref's tree, which is given as a revision. It costs what is new.
+    pub(super) fn import_files(&self, remote: &Remote, trees: &[(String, String)]) -> Result<Merged> {
+        let seen = self.store.index()?.meta::<String>(SEEN)?.and_then(|text| serde_json::from_str(&text).ok());
+        let seen: BTreeMap<String, String> = seen.unwrap_or_default();
+        let (mut now, mut merged) = (BTreeMap::new(), Merged::default());
+        let mut done: HashSet<String> = seen.values().cloned().collect();
+        let found = self.describe_objects(trees.iter().map(|(_, revision)| revision.as_str()))?;
+        for ((reference, _), found) in trees.iter().zip(found) {
+            let Some((tree, _, _)) = found.filter(|(_, kind, _)| kind == "tree") else { continue };
+            if done.insert(tree.clone()) {
+                // A new branch most likely shares its mail with one that we know.
+                let base = seen.get(reference).or(now.values().next()).or(seen.values().next());
+                let files = self.new_files(remote, base.map(String::as_str), &tree)?;
+                self.adopt_files(files, &mut merged)?;
+            }
+            now.insert(reference.clone(), tree);
+        }
+        if now != seen {
+            self.store.index()?.set_meta(SEEN, serde_json::to_string(&now)?)?;
+        }
+        Ok(merged)
+    }
+
+    /// In a partial clone git fetches what it lacks, so it must not prompt.
+    fn project_git(&self) -> Git {
+        Git::at(&self.store.project.main).unattended(self.config().span("sync.timeout") * 4)
+    }
+
+    fn new_files(&self, remote: &Remote, base: Option<&str>, tree: &str) -> Result<Vec<File>> {
+        let base = base.filter(|base| self.describe_objects([*base]).is_ok_and(|found| matches!(found[..], [Some(_)])));
+        let empty = || self.project_git().args(["hash-object", "-t", "tree", "--stdin"]).run();
+        let base = base.map_or_else(empty, |base| Ok(base.to_owned()))?;
+        let diff = |how: &str| {
+            self.project_git()
+                .args(["diff-tree", "-r", "-z", "--no-renames", "--diff-filter=AMT", how, &base, tree])
+                .run()
+        };
+        if remote.setting("promisor").is_some() {
+            // Counting lines makes git fetch all the missing files in one go, not one by one.
+            diff("--shortstat")?;
+        }
+        let raw = diff("--raw")?;
+        let mut parts = raw.split('\0');
+        let mut files = Vec::new();
+        while let (Some(header), Some(path)) = (parts.next(), parts.next()) {
+            let fields: Vec<&str> = header.split(' ').collect();
+            let [_, mode, _, object, _] = fields[..] else { continue };
+            files.push(File { path: path.to_owned(), object: object.to_owned(), is_regular: mode.starts_with("100") });
+        }
+        Ok(files)
+    }
+
+    fn adopt_files(&self, files: Vec<File>, merged: &mut Merged) -> Result<()> {
+        let (mut carried, mut unknown) = (Vec::new(), Vec::new());
+        for file in files {
+            let index = self.store.index()?;
+            match Id::in_path(&file.path) {
+                Some(id) if index.has(&id)? || index.is_purged(&id)? => carried.push(id),
+                Some(_) if file.is_regular => unknown.push(file),
+                Some(_) => self.refuse(&file, "it is not a regular file", merged)?,
+                None => self.refuse(&file, "no event has such a path", merged)?,
+            }
+        }
+        let sizes = self.describe_objects(unknown.iter().map(|file| file.object.as_str()))?;
+        let (mut batch, mut bytes, mut verifier) = (Vec::new(), 0, Verifier::default());
+        for (file, found) in unknown.iter().zip(sizes) {
+            let (_, _, size) = found.with_context(|| format!("git cannot read {}", file.object))?;
+            if size > limits::EVENT {
+                self.refuse(file, "it is over the size limit", merged)?;
+                continue;
+            }
+            batch.push((file, size));
+            bytes += size;
+            if bytes >= BATCH {
+                carried.extend(self.adopt_batch(&std::mem::take(&mut batch), &mut verifier, merged)?);
+                bytes = 0;
+            }
+        }
+        carried.extend(self.adopt_batch(&batch, &mut verifier, merged)?);
+        self.store.index()?.set_carried(&carried)
+    }
+
+    fn adopt_batch(&self, batch: &[(&File, usize)], verifier: &mut Verifier, merged: &mut Merged) -> Result<Vec<Id>> {
+        if batch.is_empty() {
+            return Ok(Vec::new());
+        }
+        let objects: String = batch.iter().map(|(file, _)| format!("{}\n", file.object)).collect();
+        let output = self.project_git().args(["cat-file", "--batch=-"]).input(objects).bytes()?;
+        let (mut rest, mut events) = (&output[..], Vec::<Sealed>::new());
+        for (file, size) in batch {
+            // Each is a line with our "-", the content, and a newline.
+            ensure!(rest.len() >= size + 3 && rest.starts_with(b"-\n"), "git cannot read {}", file.object);
+            match verifier.open_at(&file.path, rest[2..2 + size].to_vec()) {
+                Ok(sealed) => events.push(sealed),
+                Err(why) => self.refuse(file, &format!("{why:#}"), merged)?,
+            }
+            rest = &rest[size + 3..];
+        }
+        events.sort_by_key(|sealed| sealed.event.as_ref().map_or(0, |event| event.head.clock));
+        events.iter().for_each(|sealed| merged.count(sealed));
+        self.store.adopt(&events)?;
+        Ok(events.into_iter().map(|sealed| sealed.id).collect())
+    }
+
+    fn refuse(&self, file: &File, why: &str, merged: &mut Merged) -> Result<()> {
+        merged.passed_over += 1;
+        if merged.passed_over > 50 { Ok(()) } else { self.store.pass_over(&file.path, &file.object, why) }
+    }
+
+    /// The id, type and size of each revision that exists.
+    fn describe_objects<'a>(
+        &self,
+        revisions: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Vec<Option<(String, String, usize)>>> {
+        let input: String = revisions.into_iter().map(|revision| format!("{revision}\n")).collect();
+        if input.is_empty() {
+            return Ok(Vec::new());
+        }
+        let described = self.project_git().args(["cat-file", "--batch-check"]).input(input).run()?;
+        let parse = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
+            [id, kind, size] => Some((id.to_owned(), kind.to_owned(), size.parse().ok()?)),
+            _ => None,
+        };
+        Ok(described.lines().map(parse).collect())
+    }
+}

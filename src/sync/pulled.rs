@@ -1,0 +1,156 @@
+//! Taking in what the user's own `git fetch` or `git pull` has brought, by either route.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Remote;
+use super::remote::fetch_into_store;
+use crate::files::{self, Survive};
+use crate::git::Git;
+use crate::office::Office;
+use crate::store::{Chore, FOLDER, Lock, Merged, Source};
+
+/// A fetch always rewrites its worktree's FETCH_HEAD, so the folders of refs are only a second sign.
+const MOST_FOLDERS: usize = 4;
+const STAMPS: &str = "pulled.json";
+
+/// The files that a fetch changes, by their path in the git directory, as they were at the last import.
+#[derive(Default, Serialize, Deserialize)]
+struct Stamps(BTreeMap<PathBuf, String>);
+
+impl Office {
+    /// A few stats, and none where mail is not shared. `None` says that it is not.
+    pub fn has_pulled(&self) -> Option<bool> {
+        let bytes = files::read(&self.store.local(STAMPS)).ok()??;
+        let Some(git) = &self.store.project.git else { return Some(false) };
+        let Ok(Stamps(known)) = serde_json::from_slice(&bytes) else { return Some(true) };
+        let own = fetch_head(&git.own, &git.common);
+        Some(
+            !known.contains_key(&own)
+                || known.iter().any(|(path, stamp)| files::stamp(&git.common.join(path)) != *stamp),
+        )
+    }
+
+    /// Makes the next hook or command look at the remote's refs, or stop doing so.
+    pub fn watch_for_pulls(&self) -> Result<()> {
+        match self.is_shared() {
+            true => files::write_json(&self.store.local(STAMPS), &Stamps::default(), Survive::PowerCut),
+            false => files::remove(&self.store.local(STAMPS)).map(drop),
+        }
+    }
+
+    /// For callers that have other work: a failure is logged, and the next pull tries again.
+    pub fn import_if_pulled(&self) {
+        if self.has_pulled() == Some(true)
+            && let Err(error) = self.import_pulled()
+        {
+            self.store.log("import", &format!("{error:#}"));
+        }
+    }
+
+    pub fn import_pulled(&self) -> Result<Merged> {
+        let (Some(git), true) = (&self.store.project.git, self.is_shared()) else {
+            return self.watch_for_pulls().map(|()| Merged::default());
+        };
+        self.store.holding(Lock::Import, || {
+            let remote = Remote::chosen(self);
+            let before: Stamps = files::read_json(&self.store.local(STAMPS))?.unwrap_or_default();
+            // Stamped before the refs are read, so that a fetch in between is seen next time.
+            let stamps = stamp(&git.own, &git.common, remote.as_ref().ok(), &before);
+            let merged = remote.and_then(|remote| self.import_refs(&remote));
+            files::write_json(&self.store.local(STAMPS), &stamps, Survive::Kill)?;
+            // `git pull origin main` fetches no other branch, but it shows that the user wants news.
+            let was_fetch = |(path, stamp): (&PathBuf, &String)| {
+                path.ends_with("FETCH_HEAD") && before.0.get(path).is_some_and(|old| old != stamp)
+            };
+            if stamps.0.iter().any(was_fetch) && self.syncs_by_itself() {
+                self.store.ask_for(Chore::Sync)?;
+            }
+            merged
+        })
+    }
+
+    fn import_refs(&self, remote: &Remote) -> Result<Merged> {
+        let (Some(name), Some(tracking)) = (remote.name(), remote.tracking_ref()) else { return Ok(Merged::default()) };
+        self.store.refresh()?;
+        let git =
+            Git::at(&self.store.project.main).args(["for-each-ref", "--format=%(objectname) %(refname) %(symref)"]);
+        let listed = git.arg(format!("refs/remotes/{name}/")).arg(&tracking).run()?;
+        let (mut merged, mut trees) = (Merged::default(), Vec::new());
+        for (commit, reference) in listed.lines().filter_map(|line| line.strip_suffix(' ')?.split_once(' ')) {
+            if reference != tracking {
+                trees
+                    .extend(is_branch(remote, reference).then(|| (reference.to_owned(), format!("{commit}:{FOLDER}"))));
+            } else if let Some(from_history) = self.merge_pulled(&tracking, commit)? {
+                merged += from_history;
+            } else {
+                trees.push((tracking.clone(), format!("{commit}^{{tree}}")));
+            }
+        }
+        merged += self.import_files(remote, &trees)?;
+        Ok(merged)
+    }
+
+    /// `None` when the project cannot hand over that history, as a shallow or partial clone cannot.
+    fn merge_pulled(&self, tracking: &str, commit: &str) -> Result<Option<Merged>> {
+        let Some(dirs) = &self.store.project.git else { return Ok(None) };
+        let is_fetched =
+            |source| Ok::<_, anyhow::Error>(self.store.fetched(source)?.is_some_and(|known| known == commit));
+        if !is_fetched(Source::Pulled)? && !is_fetched(Source::Remote)? {
+            let git =
+                Git::bare(&self.store.repo_dir()).set("protocol.file.allow", "always").env("GIT_NO_LAZY_FETCH", "1");
+            let git = fetch_into_store(self, git, Source::Pulled)?.args(["--quiet", "--"]).arg(&dirs.common);
+            git.arg(format!("+{tracking}:{}", Source::Pulled.reference())).try_run()?;
+            if !is_fetched(Source::Pulled)? {
+                return Ok(None);
+            }
+        }
+        self.store.merge(commit, Source::Pulled).map(Some)
+    }
+}
+
+fn fetch_head(own: &Path, common: &Path) -> PathBuf {
+    own.strip_prefix(common).unwrap_or(own).join("FETCH_HEAD")
+}
+
+fn stamp(own: &Path, common: &Path, remote: Option<&Remote>, before: &Stamps) -> Stamps {
+    let mut paths = vec![fetch_head(own, common), PathBuf::from("FETCH_HEAD")];
+    paths.extend(
+        before
+            .0
+            .keys()
+            .filter(|path| path.ends_with("FETCH_HEAD") && common.join(path).parent().is_some_and(Path::exists))
+            .cloned(),
+    );
+    if common.join("reftable").is_dir() {
+        paths.push("reftable/tables.list".into());
+    } else if let Some((name, tracking)) = remote.and_then(|remote| remote.name().zip(remote.tracking_ref())) {
+        let folder = Path::new("refs/remotes").join(name);
+        let below = files::list(&common.join(&folder)).unwrap_or_default().into_iter().map(|name| folder.join(name));
+        paths.extend(below.filter(|path| common.join(path).is_dir()).take(MOST_FOLDERS).collect::<Vec<_>>());
+        paths.extend([folder, tracking.into()]);
+    }
+    Stamps(
+        paths
+            .into_iter()
+            .map(|path| (files::stamp(&common.join(&path)), path))
+            .map(|(stamp, path)| (path, stamp))
+            .collect(),
+    )
+}
+
+/// Some people fetch pull requests among the remote's branches. Strangers write those.
+fn is_branch(remote: &Remote, reference: &str) -> bool {
+    !remote.settings("fetch").iter().filter_map(|refspec| refspec.trim_start_matches('+').split_once(':')).any(
+        |(from, to)| {
+            let lands_here = match to.split_once('*') {
+                Some((start, end)) => reference.starts_with(start) && reference.ends_with(end),
+                None => reference == to,
+            };
+            lands_here && from.starts_with("refs/") && !from.starts_with("refs/heads/")
+        },
+    )
+}

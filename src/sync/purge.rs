@@ -1,0 +1,48 @@
+//! Taking a message out of history. It is the only thing that ever replaces the remote's branch.
+
+use anyhow::Result;
+
+use super::{Manner, Remote};
+use crate::error::FaultKind::Failed;
+use crate::event::{Author, Id, Name, What};
+use crate::office::Office;
+use crate::store::{Lock, Source};
+
+impl Office {
+    /// If the remote cannot be reached or refuses, nothing changes here either.
+    pub fn purge(&self, person: &Name, ids: Vec<Id>, manner: Manner) -> Result<()> {
+        let remote = self.pushes_mail_branch().then(|| Remote::chosen(self)).transpose()?;
+        self.holding_sync(|| {
+            for _ in 0..5 {
+                // What others have pushed must be in the new history, or replacing theirs would lose it.
+                let theirs = remote.as_ref().map(|remote| remote.fetch(manner)).transpose()?.flatten();
+                theirs.iter().try_for_each(|theirs| self.store.merge(theirs, Source::Remote).map(drop))?;
+                let tombstone = self.seal_next(person, Author::Person, What::Purged { ids: ids.clone() })?;
+                let clean = self.store.history_without(&tombstone)?;
+                if let Some(remote) = &remote
+                    && !remote.push(&clean, Some(theirs.as_deref().unwrap_or_default()), manner)?
+                {
+                    continue;
+                }
+                self.store.merge(&clean, Source::Remote)?;
+                if remote.is_some() {
+                    self.exchange_locked(manner, true)?;
+                }
+                return Ok(());
+            }
+            Err(Failed.error("other machines kept pushing during the purge", "nothing has changed; try again"))
+        })?;
+        self.scrub_if_asked()
+    }
+
+    /// Removes what is left of purged messages from the store's files.
+    pub fn scrub_if_asked(&self) -> Result<()> {
+        use crate::store::Chore::Scrub;
+        if !self.store.is_asked_for(Scrub) {
+            return Ok(());
+        }
+        self.store.holding(Lock::Sync, || self.store.holding(Lock::Import, || self.store.scrub()))?;
+        // Only now: a scrub that is killed must be done again.
+        self.store.take_chore(Scrub).map(drop)
+    }
+}

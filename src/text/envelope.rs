@@ -1,0 +1,88 @@
+//! The frame around a message that an agent reads.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use super::{block, line, span};
+use crate::event::{Message, MessageType, Priority, Time};
+use crate::limits;
+
+/// Why a message is shown again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// The first showing may not have reached the model.
+    Repeat,
+    Retry,
+    Urgent,
+    /// The reader owes an answer, and may not know it.
+    Open,
+}
+
+/// The length that clients measure.
+pub fn units(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+/// The message, whole.
+pub fn envelope(message: &Message, mark: Option<Mark>, now: Time) -> String {
+    envelope_within(message, mark, now, usize::MAX)
+}
+
+/// The message, cut if need be to about `room` UTF-16 units, with the command that shows the rest.
+pub fn envelope_within(message: &Message, mark: Option<Mark>, now: Time, room: usize) -> String {
+    let open = opening(message, mark, now);
+    let mut content = block(message.body.trim_end_matches(['\n', '\r']));
+    if let Some(data) = &message.data {
+        let gap = if content.is_empty() { "" } else { "\n" };
+        let _ = write!(content, "{gap}data: {}", block(&data.to_string()));
+    }
+    let whole = format!("{open}>\n{content}\n</agent-mail>\n");
+    if message.cut_from.is_none() && units(&whole) <= room {
+        return whole;
+    }
+    let size = message.cut_from.unwrap_or(content.len());
+    let open = format!("{open} cut=\"{size} bytes in all: msg show {}\">\n", message.id.short());
+    let mut left = room.saturating_sub(units(&open) + 20);
+    let start: String =
+        content.chars().take_while(|c| left.checked_sub(c.len_utf16()).map(|rest| left = rest).is_some()).collect();
+    // The cut could turn a harmless `<agent-mailbox` into a tag.
+    format!("{open}{}…\n</agent-mail>\n", block(&start))
+}
+
+fn opening(message: &Message, mark: Option<Mark>, now: Time) -> String {
+    let id = message.id.short();
+    let mut out = format!("<agent-mail id=\"{id}\" from=\"{}\" by=\"{}\"", message.from, message.by.as_str());
+    let mut add = |name: &str, value: Option<&str>| {
+        if let Some(value) = value {
+            let value = line(value, limits::LINE).replace('"', "\\x22").replace('>', "\\x3e");
+            let _ = write!(out, " {name}=\"{value}\"");
+        }
+    };
+    let age = now.since(message.sent_at);
+    let plain = matches!(message.kind, MessageType::Notification | MessageType::Response | MessageType::Signal);
+    add("machine", message.remote.then_some(&message.machine));
+    add("forwarded-from", message.forwarded_from.as_ref().map(|name| name.as_str()));
+    add("age", (age > Duration::from_secs(300)).then(|| span(age)).as_deref());
+    add("type", (!plain).then(|| message.kind.as_str()));
+    add("signal", message.signal.map(|signal| signal.as_str()));
+    add("priority", (message.priority != Priority::Normal).then(|| message.priority.as_str()));
+    add("re", message.reply_to.as_ref().map(|id| id.short()));
+    add("task", message.task.as_deref());
+    add("subject", message.subject.as_deref());
+    add("retracted", message.retracted.then_some("yes"));
+    add(
+        "again",
+        mark.map(|mark| match mark {
+            Mark::Repeat => "repeat",
+            Mark::Retry => "retry",
+            Mark::Urgent => "urgent",
+            Mark::Open => "still open",
+        }),
+    );
+    if message.kind == MessageType::Request {
+        add("reply", Some(&format!("msg reply {id}")));
+    } else if message.ack_required {
+        add("ack", Some(&format!("msg ack {id}")));
+    }
+    out
+}

@@ -1,0 +1,11 @@
+//! Turning mail into text and files into mail, so that a sender's words stay words.
+
+mod decode;
+mod envelope;
+mod escape;
+mod phrases;
+
+pub use decode::decode;
+pub use envelope::{Mark, envelope, envelope_within, units};
+pub use escape::{block, json, line};
+pub use phrases::{ago, count, describe, join, span};

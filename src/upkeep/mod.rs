@@ -1,0 +1,108 @@
+//! Housekeeping, and handing it to the background process so that no caller waits for it.
+
+mod notify;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::files;
+use crate::office::Office;
+use crate::store::{Backlog, Chore, Lock};
+use crate::sync::Manner;
+
+/// The argument that makes any of our binaries the background process.
+pub const BACKGROUND: &str = "--background";
+const DAY: Duration = Duration::from_secs(86_400);
+/// A session can be resumed for this long and keep its name.
+const SESSION_MEMORY: Duration = Duration::from_secs(30 * 86_400);
+
+impl Office {
+    /// Has the background process look for work, and starts one if none runs.
+    pub fn hand_over(&self) {
+        let handed = if !self.around.is_our_binary {
+            self.do_chores_now()
+        } else if self.around.sandboxed || self.store.is_held(Lock::Background) {
+            // One that we started in a sandbox would have no network, and die with this command.
+            self.store.pulse();
+            Ok(())
+        } else {
+            self.spawn_self(BACKGROUND).map(reap)
+        };
+        if let Err(error) = handed {
+            self.store.log("upkeep", &format!("{error:#}"));
+        }
+    }
+
+    /// For the end of a command: hands over if it has left anything to do.
+    pub fn finish(&self) {
+        let is_unpushed = || {
+            self.syncs_by_itself()
+                && self.sync_trouble().is_none_or(|trouble| trouble.is_due())
+                && self.store.index().and_then(|index| index.count_since_push()).is_ok_and(|count| count > 0)
+        };
+        if self.store.has_chores() || self.store.backlog().is_ok_and(|it| it != Backlog::Empty) || is_unpushed() {
+            self.hand_over();
+        }
+    }
+
+    /// A program that links the library has no binary of ours to start.
+    fn do_chores_now(&self) -> Result<()> {
+        self.store.take_chore(Chore::Oversee)?;
+        self.do_quick_chores()?;
+        if self.syncs_by_itself()
+            && (self.store.take_chore(Chore::Sync)? || self.store.index()?.count_since_push()? > 0)
+        {
+            self.sync(Manner::Unattended)?;
+        }
+        self.do_slow_chores()
+    }
+
+    pub fn do_quick_chores(&self) -> Result<()> {
+        if self.store.take_chore(Chore::Notify)? {
+            self.notify()?;
+        }
+        if self.store.take_chore(Chore::Mirror)? {
+            self.store.restore_mirror()?;
+        }
+        Ok(())
+    }
+
+    pub fn has_slow_chores(&self) -> bool {
+        let is_stale = || files::age(&self.store.local("tidied")).is_none_or(|age| age > DAY);
+        self.store.is_asked_for(Chore::Scrub) || self.store.is_asked_for(Chore::Repack) || is_stale()
+    }
+
+    pub fn do_slow_chores(&self) -> Result<()> {
+        if !self.has_slow_chores() {
+            return Ok(());
+        }
+        self.scrub_if_asked()?;
+        // Taken first, so that a failing repack is not tried in a loop. The next 500 events ask again.
+        if self.store.take_chore(Chore::Repack)? {
+            self.store.repack()?;
+            self.store.index()?.index_words()?;
+        }
+        if files::age(&self.store.local("tidied")).is_none_or(|age| age > DAY) {
+            self.tidy()?;
+        }
+        Ok(())
+    }
+
+    /// Clears old files from `.agent-mail/` and forgets old sessions. Returns how many files.
+    pub fn tidy(&self) -> Result<usize> {
+        files::mark(&self.store.local("tidied"), b".")?;
+        let names = self.store.holding(Lock::Sessions, || self.store.forget_sessions(SESSION_MEMORY))?;
+        names.iter().try_for_each(|name| files::remove(&self.store.desk_file(name)).map(drop))?;
+        self.store.clear_mirror(self.config().span("retention"))
+    }
+}
+
+/// A server or a long wait starts many of them, and must not collect zombies.
+fn reap(child: std::process::Child) {
+    static CHILDREN: std::sync::Mutex<Vec<std::process::Child>> = std::sync::Mutex::new(Vec::new());
+    if let Ok(mut children) = CHILDREN.lock() {
+        children.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
+        children.push(child);
+    }
+}
