@@ -12,6 +12,7 @@ pub struct Happening {
     pub id: Id,
     /// The order of its arrival on this machine.
     #[serde(skip)]
+    #[expect(dead_code)]
     pub seq: i64,
     pub kind: &'static str,
     pub time: Time,

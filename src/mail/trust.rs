@@ -81,7 +81,9 @@ impl Office {
         };
         let fingerprint = match machines.iter().filter(fits).collect::<Vec<_>>()[..] {
             [one] if one.trust == "own" => {
-                return Err(Invalid.error("that is this machine, which is always heard", "`msg trust` lists the others"));
+                return Err(
+                    Invalid.error("that is this machine, which is always heard", "`msg trust` lists the others")
+                );
             }
             [one] => one.fingerprint.clone(),
             [] if is_whole => lower,

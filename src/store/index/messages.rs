@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rusqlite::named_params;
 
-use super::{Index, sql_limit};
+use super::Index;
 use crate::error::FaultKind::{Invalid, NotFound};
 use crate::event::{Author, Id, Letter, Message, MessageType, Name, Priority, Stall, Status, Time, What};
 use crate::text;
@@ -129,13 +129,6 @@ impl Index {
     /// The names that have anything open.
     pub fn owing(&self) -> Result<Vec<Name>> {
         self.column("SELECT DISTINCT name FROM deliveries INDEXED BY deliveries_open WHERE open", [])
-    }
-
-    /// The newest messages that somebody waits on, with who owes the answer.
-    pub fn unanswered(&self, limit: usize) -> Result<Vec<(Message, Name)>> {
-        let sql = "SELECT id, name FROM deliveries INDEXED BY deliveries_open WHERE open ORDER BY clock DESC LIMIT ?";
-        let rows: Vec<(Id, Name)> = self.rows(sql, [sql_limit(limit)], |row| row.try_into())?;
-        rows.into_iter().map(|(id, name)| Ok((self.expect(&id)?, name))).collect()
     }
 
     pub fn is_open(&self, id: &Id, name: &Name) -> Result<bool> {

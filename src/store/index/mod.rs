@@ -2,6 +2,7 @@
 
 mod fold;
 mod messages;
+mod overview;
 mod remote;
 mod roster;
 mod search;

@@ -1,0 +1,1 @@
+//! Kills, failed writes and power cuts at every I/O step.

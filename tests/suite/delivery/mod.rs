@@ -1,0 +1,1 @@
+//! When mail reaches a session, and what that may cost.

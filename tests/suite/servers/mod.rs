@@ -1,0 +1,1 @@
+//! `msg mcp` and `msg serve`.
