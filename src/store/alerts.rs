@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Chore, Store};
-use crate::event::Message;
+use crate::event::{Id, Message};
 use crate::files::{self, Survive};
 
 /// It is also what the notify command reads on stdin.
@@ -25,6 +25,16 @@ impl Store {
 
     pub fn drop_alert(&self, key: &str) -> Result<()> {
         files::remove(&self.local("alerts").join(key)).map(drop)
+    }
+
+    /// The key of an alert that quotes a message holds its id.
+    pub(super) fn drop_alerts_about(&self, id: &Id) -> Result<()> {
+        for folder in [self.local("alerts"), self.local("notify")] {
+            for key in files::list(&folder)?.iter().filter(|key| key.contains(id.short())) {
+                files::remove(&folder.join(key))?;
+            }
+        }
+        Ok(())
     }
 
     /// The lines that no screen has shown yet. Of racing callers, one gets each.

@@ -63,9 +63,17 @@ impl Store {
         self.local("desks").join(name.as_str())
     }
 
+    pub fn names_with_desks(&self) -> Result<Vec<Name>> {
+        self.names_in("desks")
+    }
+
     /// The names that mail may wait for, whether or not they have joined.
     pub fn awaited(&self) -> Result<Vec<Name>> {
-        Ok(files::list(&self.local("inbox"))?.into_iter().filter_map(|name| Name::try_from(name).ok()).collect())
+        self.names_in("inbox")
+    }
+
+    fn names_in(&self, folder: &str) -> Result<Vec<Name>> {
+        Ok(files::list(&self.local(folder))?.into_iter().filter_map(|name| Name::try_from(name).ok()).collect())
     }
 
     /// False when nothing waits. It costs one system call, however much does.

@@ -163,7 +163,7 @@ impl Store {
     fn forget_purged(&self, changes: &Changes) -> Result<()> {
         for (id, path) in &changes.purged {
             self.drop_kept(id)?;
-            self.drop_alert(id.as_str())?;
+            self.drop_alerts_about(id)?;
             self.unmirror(path);
         }
         Ok(())

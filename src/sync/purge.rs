@@ -6,7 +6,7 @@ use super::{Manner, Remote};
 use crate::error::FaultKind::Failed;
 use crate::event::{Author, Id, Name, What};
 use crate::office::Office;
-use crate::store::{Lock, Source};
+use crate::store::{Lock, Patience, Source};
 
 impl Office {
     /// If the remote cannot be reached or refuses, nothing changes here either.
@@ -42,7 +42,27 @@ impl Office {
             return Ok(());
         }
         self.store.holding(Lock::Sync, || self.store.holding(Lock::Import, || self.store.scrub()))?;
+        self.scrub_desks()?;
         // Only now: a scrub that is killed must be done again.
         self.store.take_chore(Scrub).map(drop)
+    }
+
+    /// Desks keep copies, for reminders and second offers.
+    fn scrub_desks(&self) -> Result<()> {
+        let purged = self.store.index()?.purged()?;
+        for name in self.store.names_with_desks()? {
+            self.with_tray(&name, Patience::Forever, |mut tray| {
+                let desk = &mut tray.desk;
+                desk.owed.retain(|owed| !purged.contains(&owed.brief.id));
+                desk.offers.iter_mut().for_each(|offer| offer.messages.retain(|it| !purged.contains(&it.id)));
+                for halt in desk.paused.iter_mut().chain(&mut desk.aborted) {
+                    if purged.contains(&halt.signal.id) {
+                        halt.signal.body.clear();
+                    }
+                }
+                tray.close(Author::Agent)
+            })?;
+        }
+        Ok(())
     }
 }
