@@ -91,18 +91,27 @@ impl Start {
             // From a sandbox it may be out of reach. A hook then makes it.
             let _ = store.restore_mirror();
         }
-        self.mention_mail(&shell);
+        self.mention_mail(&shell.office);
         shell.office.finish();
         exit
     }
 
-    fn mention_mail(&self, shell: &Shell) {
+    /// Runs a command that must work with no store, or a broken one, and then tells its caller what waits.
+    fn beside_store(&self, run: impl FnOnce(&Self) -> Result<Exit>) -> Result<Exit> {
+        let exit = run(self);
+        if let Ok(office) = Office::open(&self.dir, self.around.clone()) {
+            self.mention_mail(&office);
+        }
+        exit
+    }
+
+    fn mention_mail(&self, office: &Office) {
         if self.around.is_person() {
-            let alerts = shell.office.store.take_alerts().unwrap_or_default();
+            let alerts = office.store.take_alerts().unwrap_or_default();
             alerts.iter().take(10).for_each(|alert| self.console.remark(alert));
         }
-        let Ok(actor) = shell.actor() else { return };
-        if let Ok(unread @ 1..) = shell.office.unread(&actor) {
+        let Ok(actor) = office.actor(self.name.clone()) else { return };
+        if let Ok(unread @ 1..) = office.unread(&actor) {
             self.console.remark(&format!(
                 "{} for {}; see `msg inbox`",
                 text::count(unread, "unread message"),

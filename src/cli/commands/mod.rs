@@ -68,15 +68,17 @@ pub enum Command {
 impl Command {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
         macro_rules! dispatch {
-            (anywhere: $($plain:ident),+; in a store: $($stored:ident),+) => {
+            (anywhere: $($plain:ident),+; beside a store: $($near:ident),+; in a store: $($stored:ident),+) => {
                 match self {
                     $(Self::$plain(command) => command.run(start),)+
+                    $(Self::$near(command) => start.beside_store(|start| command.run(start)),)+
                     $(Self::$stored(command) => start.in_store(|shell| command.run(shell)),)+
                 }
             };
         }
         dispatch! {
-            anywhere: Init, Uninstall, Config, Doctor, Completions, Manual, Sync, Statusline, Mcp, Serve;
+            anywhere: Completions, Manual, Sync, Statusline, Mcp, Serve;
+            beside a store: Init, Uninstall, Config, Doctor;
             in a store: Join, Leave, Whoami, Who, Send, Reply, Forward, Ack, Retract, Inbox, Show, Thread, Sent, Search,
                 Log, Ask, Wait, Signal, Status, Reserve, Release, Commit, Trust, Purge, Gc
         }
