@@ -1,8 +1,16 @@
 //! The real binaries, real git and real processes, each test in a sandbox of its own.
 
+mod bad_input;
+mod coordination;
 mod crash;
 mod delivery;
 mod fuzzed;
+mod guards;
+mod mail;
 mod sandbox;
 mod servers;
-mod smoke;
+mod settings;
+mod setup;
+mod sharing;
+mod store;
+mod terminal;

@@ -1,0 +1,59 @@
+//! When a worker dies, gets stuck, or passes a request on.
+
+use serde_json::json;
+
+use super::next_id;
+use crate::sandbox::{Place, each, until};
+
+#[test]
+fn a_worker_dies_its_asker_is_told_once_and_its_replacement_finishes() {
+    let project = Place::project();
+    let (lead, mut worker) = (project.session("lead"), project.session("worker"));
+    let asking = lead.start("msg ask worker 'migrate the schema'");
+    until("the worker has it", || worker.prompt().bodies() == ["migrate the schema"]);
+    worker.kill();
+    asking.finish().exits(3).says("worker's session ended");
+
+    let task = each(&lead.json("sent"), "id").remove(0);
+    lead.run(&format!("msg wait {task} --timeout 1500ms")).exits(3).says("timed out");
+    let replacement = project.named("worker").client(&[]);
+    let briefing = replacement.hook("SessionStart");
+    assert!(briefing.context.contains("still owe") && briefing.bodies() == ["migrate the schema"], "{briefing:?}");
+    replacement.ok(&format!("msg reply {task} migrated"));
+    assert_eq!(lead.prompt().bodies(), ["migrated"]);
+}
+
+#[test]
+fn an_asker_hears_that_a_worker_waits_for_a_permission() {
+    let project = Place::project();
+    let worker = project.session("worker");
+    let asking = project.start("msg ask worker deploy --as lead");
+    until("the worker has it", || worker.prompt().bodies() == ["deploy"]);
+    worker.hook_with("Notification", json!({ "notification_type": "permission_prompt" }));
+    asking.finish().exits(3).says("waiting for a permission");
+}
+
+#[test]
+fn the_answer_to_a_forwarded_request_goes_to_the_first_asker() {
+    let project = Place::project();
+    project.ok("msg join carol");
+    let asking = project.start("msg ask alice 'which port?' --as lead --json");
+    for (from, to) in [("alice", "bob"), ("bob", "carol")] {
+        project.ok(&format!("msg forward {} {to} --as {from}", next_id(&project.named(from))));
+    }
+    assert_eq!(project.json("inbox --peek --as carol")[0]["forwarded_from"], "lead");
+    project.ok(&format!("msg reply {} 8080 --as carol", next_id(&project.named("carol"))));
+    let answer = asking.finish().ok().json();
+    assert_eq!((&answer["from"], &answer["to"], &answer["body"]), (&json!("carol"), &json!(["lead"]), &json!("8080")));
+    assert!(!project.ok("msg inbox --as alice").contains("waiting for your answer"));
+}
+
+#[test]
+fn an_asker_can_take_a_request_from_one_worker_to_another() {
+    let project = Place::project();
+    let id = project.send("alice task -t request --as lead");
+    project.ok(&format!("msg forward {id} bob --as lead"));
+    assert!(project.pending("alice").is_empty());
+    project.ok(&format!("msg reply {} done --as bob", next_id(&project.named("bob"))));
+    project.run(&format!("msg wait {id} --as lead")).ok().prints("done");
+}

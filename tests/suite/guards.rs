@@ -1,0 +1,42 @@
+//! What keeps secrets out of history, and an agent within its bounds.
+
+use crate::sandbox::Place;
+
+#[test]
+fn a_secret_is_refused_wherever_it_is_unless_that_is_overridden() {
+    let project = Place::project();
+    let token = format!("ghp_{}", "a1".repeat(18));
+    for place in
+        ["send bob T", "send bob x -s T", "send bob --data '[\"T\"]'", "ask bob T", "signal bob pause T", "status T"]
+    {
+        let ran = project.run(&format!("msg {}", place.replace('T', &token))).fails("a GitHub token");
+        assert!(!ran.stderr.contains(&token));
+    }
+    assert_eq!(project.run(&format!("grep -r {token} . ")).stdout, "");
+    project.ok(&format!("msg send bob {token} --allow-secret"));
+}
+
+#[test]
+fn in_a_session_a_file_is_read_only_from_the_project_and_the_temporary_directory() {
+    let project = Place::project();
+    let alice = project.session("alice");
+    project.ok(
+        "echo private > ~/notes && ln -s ~/notes link && echo scratch > $TMPDIR/draft && git worktree add -q ../side",
+    );
+    for allowed in ["README", "$TMPDIR/draft", "../side/README"] {
+        alice.ok(&format!("msg send bob --file {allowed}"));
+    }
+    for refused in ["~/notes", "link", "/etc/passwd", ".git/config", ".git/agent-mail/local/key"] {
+        alice.run(&format!("msg send bob --file {refused}")).fails("outside the project");
+    }
+    project.ok("msg send bob --file ~/notes");
+}
+
+#[test]
+fn nothing_in_the_checkout_is_a_setting() {
+    let project = Place::project();
+    for file in [".agent-mail/config.toml", ".agent-mail/local/settings/config.toml", "config.toml"] {
+        project.write(file, "[notify]\ncommand = \"touch ran\"\n");
+    }
+    assert_eq!(project.json("config notify.command")["source"], "default");
+}

@@ -1,0 +1,89 @@
+//! Sync that runs by itself.
+
+use super::pair;
+use crate::sandbox::{Place, each, eventually, until};
+
+fn automatic_pair() -> (Place, Place, Place) {
+    let pair = pair();
+    pair.1.ok("msg config --user sync.auto true");
+    pair
+}
+
+/// Whether a background process holds its lock.
+fn has_background(place: &Place) -> bool {
+    std::fs::File::open(place.store("local/locks/background")).is_ok_and(|lock| lock.try_lock().is_err())
+}
+
+#[test]
+fn two_live_sessions_converse_and_the_background_goes_with_them() {
+    let (_remote, here, there) = automatic_pair();
+    let (alice, mut bob) = (here.session("alice"), there.session("bob"));
+    let asking = alice.start("msg ask bob 'which port?'");
+    until("it reaches bob's prompt", || bob.prompt().bodies() == ["which port?"]);
+    bob.ok(&format!("msg reply {} 8080", each(&bob.json("inbox --all"), "id")[0]));
+    asking.finish().ok().prints("8080");
+
+    assert!(has_background(&here) && has_background(&there));
+    alice.hook("SessionEnd");
+    bob.kill();
+    until("both have gone", || !has_background(&here) && !has_background(&there));
+    here.assert_healthy();
+}
+
+#[test]
+fn outside_a_session_a_send_pushes_before_it_exits_and_an_ask_fetches() {
+    let (remote, here, there) = automatic_pair();
+    here.send("bob hi");
+    remote.run("git log agent-mail").ok().prints("bob: hi");
+
+    let asking = here.start("msg ask bob 'ready?' --as ci");
+    let id = eventually("it comes", || {
+        each(&there.run("msg wait --as bob --json").ok().json(), "id")
+            .pop()
+            .filter(|id| there.json(&format!("show {id}"))["type"] == "request")
+    });
+    there.ok(&format!("msg reply {id} yes --as bob"));
+    asking.finish().ok().prints("yes");
+}
+
+#[test]
+fn an_unknown_recipient_is_looked_for_on_the_remote() {
+    let (_remote, here, there) = pair();
+    there.ok("msg join carol && msg sync");
+    here.run("msg send carol hi").fails("no agent is named");
+    here.ok("msg config sync.auto true && msg send carol hi");
+    here.run("msg send nobody hi").fails("no agent is named");
+}
+
+#[test]
+fn offline_loses_nothing_tells_everyone_and_is_retried() {
+    let (remote, here, _there) = automatic_pair();
+    here.ok("mv ../remote.git ../away.git");
+    here.run("msg send bob one --as alice").ok().says("not yet pushed");
+    here.run("msg send bob two --as alice --sync").exits(1).prints("sent").says("not yet pushed");
+    here.run("msg sent --as alice").ok().prints("not yet pushed").says("the last sync failed");
+    here.run("msg doctor").exits(1).prints("msg sync");
+
+    let _alice = here.session("alice");
+    here.ok("mv ../away.git ../remote.git");
+    until("a retry pushes both", || remote.ok("git log agent-mail").contains("bob: two"));
+    until("that is noted", || !here.ok("msg sent --as alice").contains("not yet pushed"));
+}
+
+#[test]
+fn the_human_hears_when_the_background_cannot_sync() {
+    let (_remote, here, _there) = automatic_pair();
+    let alice = here.session("alice");
+    here.ok("mv ../remote.git ../away.git");
+    alice.run("msg send bob hi").ok();
+    until("a hook says so", || alice.prompt().note.contains("cannot be synced"));
+}
+
+#[test]
+fn a_pull_of_one_branch_starts_a_sync() {
+    let (_remote, here, there) = pair();
+    there.ok("git pull -q && msg who");
+    here.ok("msg send bob hi && msg sync");
+    there.ok("msg config sync.auto true && git pull -q origin main");
+    until("the mail comes", || there.pending("bob") == ["hi"]);
+}

@@ -1,0 +1,84 @@
+//! Taking a message out of history.
+
+use super::{git_hook, machine, pair};
+use crate::sandbox::{Place, each};
+
+const SECRET: &str = "hunter2hunter2";
+
+#[track_caller]
+fn assert_no_trace(place: &Place) {
+    assert!(!place.ok("git -C .agent-mail cat-file --batch-all-objects --batch").contains(SECRET));
+    assert_eq!(place.run(&format!("grep -rl {SECRET} .agent-mail .git/agent-mail")).stdout, "");
+}
+
+#[test]
+fn a_purge_reaches_the_remote_and_other_clones_and_loses_nothing_else() {
+    let (remote, here, there) = pair();
+    here.send("bob before");
+    let id = here.send(&format!("bob {SECRET}"));
+    here.ok(&format!("msg search {SECRET} && msg sync"));
+    there.ok(&format!("git pull -q && msg forward {id} alice --as bob && msg send alice pushed && msg sync"));
+    there.send("alice unpushed");
+    here.ok("msg sync && msg send bob after");
+
+    here.on_terminal(&format!("msg purge {id}"), "y\n")
+        .ok()
+        .prints("replaces refs/heads/agent-mail")
+        .prints("cannot reach");
+    there.ok("msg sync");
+    here.ok("msg sync");
+    assert!(!remote.ok("git log -p agent-mail").contains(SECRET));
+    for machine in [&here, &there, &machine(&remote, "fresh")] {
+        assert_eq!(machine.pending("bob"), ["before", "after"]);
+        assert_eq!(machine.pending("alice"), ["pushed", "unpushed"]);
+        machine.run(&format!("msg show {id}")).fails("was purged");
+        machine.run("msg log").ok().prints("pat purged");
+        assert_no_trace(machine);
+        machine.assert_healthy();
+    }
+}
+
+#[test]
+fn a_purge_is_for_people_who_confirm_it() {
+    let project = Place::project();
+    let id = project.send(&format!("bob {SECRET}"));
+    let purge = format!("msg purge {id}");
+    project.run(&format!("{purge} --yes")).fails("only a person");
+    project.session("alice").on_terminal(&format!("{purge} --yes"), "").exits(1).prints("only a person");
+    project.on_terminal(&purge, "\n").exits(1).prints("nothing was purged");
+    assert_eq!(project.pending("bob"), [SECRET]);
+    project.on_terminal(&purge, "y\n").ok();
+    assert_no_trace(&project);
+}
+
+#[test]
+fn a_purge_frees_a_branch_that_the_host_rejects() {
+    let (remote, here, there) = pair();
+    git_hook(&remote, "hooks/update", &format!("#!/bin/sh\n! git log -p $3 | grep -q {SECRET}\n"));
+    let id = here.send(&format!("bob {SECRET}"));
+    here.run("msg send bob later && msg sync").fails("cannot push");
+    here.on_terminal(&format!("msg purge {id} --yes"), "").ok();
+    there.ok("msg sync");
+    assert_eq!(there.pending("bob"), ["later"]);
+}
+
+#[test]
+fn a_purge_that_the_remote_refuses_changes_nothing() {
+    let (remote, here, _there) = pair();
+    let id = here.send(&format!("bob {SECRET} --sync"));
+    remote.ok("git config receive.denyNonFastForwards true");
+    here.on_terminal(&format!("msg purge {id} --yes"), "").exits(1);
+    assert_eq!(here.pending("bob"), [SECRET]);
+    here.ok("msg send bob more --sync");
+}
+
+#[test]
+fn a_purged_message_is_not_offered_again_or_kept_for_reminders() {
+    let project = Place::project();
+    let bob = project.session("bob");
+    let id = project.send(&format!("bob,human {SECRET} -t request --as alice"));
+    bob.hook_with("UserPromptSubmit", serde_json::json!({ "transcript_path": project.path("../transcript") }));
+    project.on_terminal(&format!("msg purge {id} --yes"), "").ok();
+    assert_no_trace(&project);
+    assert!(bob.hook("Stop").json.is_null() && each(&project.json("search hunter2hunter2"), "id").is_empty());
+}

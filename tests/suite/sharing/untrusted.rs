@@ -1,0 +1,132 @@
+//! What arrives may be anything. Events are made here from `docs/format.md` alone.
+
+use std::io::Write;
+
+use data_encoding::{BASE32_DNSSEC, BASE64_NOPAD};
+use ed25519_dalek::{Signer, SigningKey};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::pair;
+use crate::sandbox::{Place, each};
+
+/// A signed message to bob, with these members changed. Returns its path and its bytes.
+fn event(changes: Value) -> (String, String) {
+    let key = SigningKey::from_bytes(&[7; 32]);
+    let mut members = json!({
+        "kind": "sent", "to": ["bob"], "type": "notification", "priority": "normal", "body": "fine",
+        "format": 1, "requires": [], "time": "2026-03-04T05:06:07.000Z", "clock": 1_772_600_767_000_000i64,
+        "actor": "carol", "by": "agent", "machine": BASE64_NOPAD.encode(key.verifying_key().as_bytes()),
+        "label": "elsewhere", "nonce": "0",
+    });
+    members.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    let lines: String =
+        members.as_object().unwrap().iter().map(|(name, value)| format!("  \"{name}\": {value},\n")).collect();
+    let signed = format!("{{\n{lines}");
+    let text = format!("{signed}  \"sig\": \"{}\"\n}}\n", BASE64_NOPAD.encode(&key.sign(signed.as_bytes()).to_bytes()));
+    (path_of(members["time"].as_str().unwrap(), &text), text)
+}
+
+fn path_of(time: &str, text: &str) -> String {
+    let id = BASE32_DNSSEC.encode(&Sha256::digest(text)[..20]);
+    format!("events/{}/{}/{}/{}{}/{id}.json", &time[..7], &time[8..10], &time[11..13], &time[14..16], &time[17..19])
+}
+
+/// Commits and pushes what `make` puts in the mail's folder, on the mail branch or the code branch.
+fn plant(remote: &Place, branch: &str, make: impl FnOnce(&Place)) {
+    let clone = remote.clone_as("planter");
+    clone.ok(&format!("git switch -q {branch}"));
+    make(&clone.at(if branch == "main" { ".agent-mail" } else { "." }));
+    clone.ok("git add -A && git commit -qm planted && git push -q && rm -rf ../planter");
+}
+
+#[test]
+fn what_is_not_a_valid_event_is_reported_and_passed_over() {
+    for branch in ["agent-mail", "main"] {
+        let (remote, here, there) = pair();
+        plant(&remote, branch, |folder| {
+            let (good, text) = event(json!({}));
+            let forged = text.replace("fine", "forged");
+            let huge = event(json!({ "padding": "x".repeat(9 << 20) }));
+            folder.write(&good, &text);
+            folder.write(&path_of("2026-03-04T05:06:07", &forged), forged);
+            folder.write(&path_of("2026-03-04T05:06:07", "{"), "{");
+            folder.write(&path_of("2026-03-04T05:06:08", "x"), event(json!({ "body": "misplaced" })).1);
+            folder.write(&huge.0, huge.1);
+            folder.write("events/2026-04", "a file where a directory should be");
+            folder.write("events/$(touch x)\n\x1b[2J/a.json", "a strange path");
+            let link = event(json!({ "body": "linked" })).0;
+            folder.ok(&format!("ln -s '{}' {link} && ln -s '{0}' events/2026-05", folder.home().display()));
+        });
+        let home = there.ok("find ~ | sort");
+        there.ok("git pull -q");
+        assert_eq!(there.pending("bob"), ["fine"], "{branch}");
+        let report = there.ok("msg doctor");
+        assert_eq!(report.matches("passed over").count(), 8, "{branch}: {report}");
+        assert!(!report.contains('\x1b') && there.ok("find ~ | sort") == home);
+
+        there.ok("msg send alice 'still works' && msg sync");
+        here.ok("msg sync");
+        assert_eq!((here.pending("alice"), here.pending("bob")), (vec!["still works".into()], vec!["fine".into()]));
+        here.assert_healthy();
+    }
+}
+
+#[test]
+fn what_a_later_version_wrote_is_kept_and_only_what_cannot_be_honoured_is_held() {
+    let (remote, here, there) = pair();
+    let events = [
+        json!({ "body": "new member", "colour": "red" }),
+        json!({ "kind": "waved" }),
+        json!({ "body": "needs more", "requires": ["encryption"] }),
+        json!({ "body": "new format", "format": 2 }),
+        json!({ "body": "posing", "by": "system" }),
+        json!({ "body": "escaping", "to": ["../../x"] }),
+    ]
+    .map(event);
+    plant(&remote, "agent-mail", |folder| events.iter().for_each(|(path, text)| folder.write(path, text)));
+    there.ok("msg sync");
+    assert_eq!(there.pending("bob"), ["new member"]);
+    there.run("msg doctor").ok().prints("requires the feature \"encryption\"").prints("format 2");
+
+    remote.ok("git branch -qD agent-mail");
+    there.ok("msg sync");
+    here.ok("msg sync");
+    for (path, text) in events {
+        assert_eq!(here.ok(&format!("git -C .agent-mail show HEAD:{path}")), text);
+    }
+}
+
+#[test]
+fn a_wrong_clock_neither_puts_a_reply_first_nor_loses_mail() {
+    let (remote, _here, there) = pair();
+    let future =
+        event(json!({ "body": "future", "time": "2099-01-01T00:00:00.000Z", "clock": 4_070_908_800_000_000i64 }));
+    let past = event(json!({ "body": "past", "time": "1971-01-01T00:00:00.000Z", "clock": 31_536_000_000_000i64 }));
+    plant(&remote, "agent-mail", |folder| [future, past].iter().for_each(|(path, text)| folder.write(path, text)));
+    there.ok("msg sync && msg gc");
+    assert_eq!(there.pending("bob"), ["past", "future"]);
+    let id = each(&there.json("inbox --as bob"), "id").remove(1);
+    there.ok(&format!("msg reply {id} answer --as bob"));
+    assert_eq!(each(&there.json(&format!("thread {id}")), "body"), ["future", "answer"]);
+    there.run("msg doctor").ok().prints("elsewhere wrote an event that is dated");
+}
+
+#[test]
+fn a_blob_of_a_gibibyte_is_refused_in_bounded_memory() {
+    let (remote, _here, there) = pair();
+    let (good, text) = event(json!({}));
+    let mut import = remote.command("git");
+    import.args(["-c", "core.compression=1", "fast-import", "--quiet", "--big-file-threshold=1m"]);
+    let mut import = import.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let mut stream = import.stdin.take().unwrap();
+    let start = "commit refs/heads/agent-mail\ncommitter x <x@x> 0 +0000\ndata 0\nfrom refs/heads/agent-mail^0\n";
+    write!(stream, "{start}M 644 inline {good}\ndata {}\n{text}", text.len()).unwrap();
+    write!(stream, "M 644 inline {}\ndata {}\n", path_of("2026-03-04T05:06:07", "huge"), 1 << 30).unwrap();
+    (0..1024).for_each(|_| stream.write_all(&[0; 1 << 20]).unwrap());
+    drop(stream);
+    assert!(import.wait().unwrap().success());
+
+    there.run("ulimit -d 400000; msg sync").ok().says("passed over 1 invalid file");
+    assert_eq!(there.pending("bob"), ["fine"]);
+}

@@ -1,0 +1,138 @@
+//! The store beside the user's own git, and under load.
+
+use std::collections::HashSet;
+use std::thread;
+
+use crate::sandbox::{Place, each, until};
+
+#[test]
+fn sixty_four_senders_lose_and_repeat_nothing_and_the_users_commits_never_fail() {
+    let project = Place::project();
+    let bob = project.session("bob");
+    let mut senders: Vec<_> = (0..64)
+        .map(|n| project.start(&format!("for i in 1 2 3; do msg send bob --as s{n} {n}-$i || exit; done")))
+        .collect();
+    let (mut shown, mut commits) = (Vec::new(), 0);
+    while commits == 0 || senders.iter_mut().any(|sender| sender.is_running()) {
+        commits += 1;
+        project.ok(&format!("echo {commits} > work && git add -A && git commit -qm work"));
+        shown.extend(bob.prompt().bodies().into_iter().map(str::to_owned));
+    }
+    senders.into_iter().for_each(|sender| drop(sender.finish().ok()));
+    shown.extend(each(&bob.json("inbox"), "body"));
+
+    assert_eq!((shown.len(), shown.iter().collect::<HashSet<_>>().len()), (192, 192));
+    assert_eq!(project.ok("git -C .agent-mail log --format=%s").matches("-> bob").count(), 192);
+    assert_eq!(project.ok("git ls-files"), "README\nwork\n");
+    project.assert_healthy();
+}
+
+#[test]
+fn mail_survives_whatever_git_does_to_the_code() {
+    let project = Place::project();
+    let mut sent = Vec::new();
+    for harm in [
+        "git switch -qc other && git commit -q --allow-empty -m more",
+        "git switch -q --orphan empty && git switch -q other",
+        "git reset -q --hard main",
+        "git stash -qa",
+        "git clean -qffdx",
+        "git gc -q --prune=now",
+        "rm -rf .agent-mail",
+    ] {
+        sent.push(harm.to_owned());
+        project.feed("msg send bob", harm).ok();
+        project.ok(harm);
+        assert_eq!(project.pending("bob"), sent, "{harm}");
+        assert_eq!(project.ok("git -C .agent-mail log --format=%s").matches("-> bob").count(), sent.len(), "{harm}");
+        assert_eq!(project.ok("grep -rl '\"sent\"' .agent-mail/events").lines().count(), sent.len(), "{harm}");
+    }
+    project.ok("git fsck && msg init");
+    project.assert_healthy();
+}
+
+#[test]
+fn mail_survives_moving_the_project() {
+    let project = Place::project();
+    project.ok("msg send bob before && mv ../project '../moved é'");
+    let moved = project.at("../moved é");
+    moved.run("git -C .agent-mail log").ok().prints("bob: before");
+    moved.send("bob after");
+    assert_eq!(moved.pending("bob"), ["before", "after"]);
+    moved.assert_healthy();
+}
+
+#[test]
+fn worktrees_and_subdirectories_share_one_mailbox() {
+    let project = Place::project();
+    project.ok("git worktree add -q ../side");
+    project.at("../side/a/b").send("bob one");
+    project.at(".agent-mail/events").send("bob two");
+    project.at("..").send("-C side bob three");
+    project.ok("git worktree remove --force ../side");
+    assert_eq!(project.at("src").pending("bob"), ["one", "two", "three"]);
+}
+
+#[test]
+fn it_works_with_no_identity_no_commits_and_an_odd_path() {
+    let project = Place::empty().at("mes dépôts/l'app 1");
+    std::fs::remove_file(project.home().join(".gitconfig")).unwrap();
+    project.ok("git init -q && msg init && msg send bob --new hi");
+    assert_eq!(project.named("bob").client(&[]).hook("SessionStart").bodies(), ["hi"]);
+    project.assert_healthy();
+}
+
+#[test]
+fn it_works_mid_rebase_and_inside_a_git_hook() {
+    let project = Place::project();
+    project.ok("git switch -qc other && echo a > README && git commit -qam a && git switch -q main");
+    project.write(".git/hooks/pre-commit", "#!/bin/sh\nmsg send bob 'from a hook'\n");
+    project.ok("chmod +x .git/hooks/pre-commit && echo b > README && git commit -qam b && rm .git/hooks/pre-commit");
+    project.run("git rebase other").exits(1);
+    project.ok("msg send bob 'mid-rebase' && git rebase --abort");
+    assert_eq!(project.pending("bob"), ["from a hook", "mid-rebase"]);
+}
+
+#[test]
+fn with_no_mail_nothing_is_committed() {
+    let project = Place::project();
+    let bob = project.session("bob");
+    let history = || project.ok("msg who >/dev/null; git -C .agent-mail rev-parse HEAD");
+    let before = history();
+    for event in ["UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"] {
+        assert!(bob.hook(event).json.is_null(), "{event}");
+    }
+    assert_eq!(history(), before);
+}
+
+#[test]
+fn gc_clears_old_files_but_no_history_and_nothing_pending() {
+    let project = Place::project();
+    let old = project.send("bob 'old news'");
+    project.ok("msg inbox --as bob && msg config retention 1ms");
+    let waiting = project.send("bob waiting");
+    until("the files are cleared", || {
+        project.ok("msg gc >/dev/null; find .agent-mail -name '*.json'").lines().count() == 1
+    });
+    project.run("find .agent-mail -name '*.json'").prints(&waiting);
+    assert_eq!(each(&project.json("search news"), "id"), [old.as_str()]);
+    assert_eq!(each(&project.json(&format!("thread {old}")), "body"), ["old news"]);
+    project.run("msg log").ok().prints("old news");
+    project.run("git -C .agent-mail log").ok().prints("old news");
+    project.run("git -C .agent-mail count-objects").ok().prints("0 objects");
+    project.assert_healthy();
+}
+
+#[test]
+fn history_is_repacked_without_being_asked() {
+    let project = Place::project();
+    thread::scope(|scope| {
+        for name in ["alice", "carol"] {
+            let mailbox = project.named(name);
+            scope.spawn(move || mailbox.ok("i=0; while [ $i -lt 255 ]; do msg send bob $i || exit; i=$((i+1)); done"));
+        }
+    });
+    until("the spool is cleared", || std::fs::read_dir(project.store("spool/kept")).unwrap().count() < 100);
+    assert!(!project.ok("git -C .agent-mail count-objects -v").contains("\npacks: 0"));
+    assert_eq!(project.pending("bob").len(), 510);
+}
