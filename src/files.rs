@@ -1,5 +1,6 @@
 //! The ways in which we read and write files. Nothing else renames or fsyncs.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
@@ -93,6 +94,20 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
         Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
         other => other,
     }
+}
+
+/// Makes files that are already written survive a power cut, with every folder on their way from `top`.
+pub fn sync_below(top: &Path, paths: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+    let mut folders = BTreeSet::new();
+    for path in paths {
+        // Opening anything else, such as a pipe, could wait for ever.
+        if fs::symlink_metadata(&path).is_ok_and(|found| found.is_file()) {
+            absent_ok(File::open(&path).and_then(|file| file.sync_all()))
+                .with_context(|| format!("cannot sync {}", path.display()))?;
+            folders.extend(path.ancestors().skip(1).take_while(|it| it.starts_with(top)).map(Path::to_owned));
+        }
+    }
+    folders.iter().try_for_each(|it| sync_folder(it).with_context(|| format!("cannot sync {}", it.display())))
 }
 
 /// Moves a file within the store, and makes the new folder if need be.

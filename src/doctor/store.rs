@@ -1,17 +1,19 @@
 //! Checks of the store itself.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Doctor;
 use crate::event::Time;
-use crate::store::{Lock, Patience};
+use crate::store::{GitDirs, Lock, Patience};
 use crate::{files, platform, text};
 
 pub const REPAIR: &str = "run `msg doctor --repair`";
 const PATIENCE: Patience = Patience::For(Duration::from_secs(10));
+const OLD_LOCK: Duration = Duration::from_secs(60);
 const SKEW: Duration = Duration::from_secs(300);
 
 pub fn ownership(doctor: &mut Doctor) -> Result<String> {
@@ -46,7 +48,22 @@ pub fn locks(doctor: &mut Doctor) -> Result<String> {
         );
         doctor.fault("another process has held the store's lock for 10 s", &remedy);
     }
+    // A git that `msg commit` ran may have died with one. Only a person can tell it from a live git's.
+    for path in store.project.git.iter().flat_map(gits_locks) {
+        if let Some(age) = files::age(&path).filter(|age| *age > OLD_LOCK) {
+            let detail = format!("git has left {} in place for {}", path.display(), text::span(age));
+            doctor.warn(detail, "if no git is running, remove it; until then neither you nor `msg commit` can commit");
+        }
+    }
     Ok("none is stuck".to_owned())
+}
+
+fn gits_locks(dirs: &GitDirs) -> Vec<PathBuf> {
+    let mut paths = files::walk(&dirs.common.join("refs/heads"));
+    paths.retain(|path| path.extension().is_some_and(|end| end == "lock"));
+    paths.extend(["index.lock", "HEAD.lock"].map(|name| dirs.own.join(name)));
+    paths.push(dirs.common.join("reftable/tables.list.lock"));
+    paths
 }
 
 pub fn spool(doctor: &mut Doctor) -> Result<String> {

@@ -4,15 +4,17 @@
 //! every start of the machine, and after any failure to commit, they are checked against the spool.
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use git2::Oid;
 
 use super::index::Changes;
+use super::mirror::MOST_AT_ONCE;
 use super::repo::{BRANCH, Repo};
 use super::settle::Checked;
 use super::{Chore, Store};
-use crate::event::{Sealed, Verifier};
+use crate::event::{Id, Sealed, Verifier};
 use crate::files::{self, Survive};
 use crate::git::Git;
 use crate::{limits, platform, text};
@@ -20,6 +22,8 @@ use crate::{limits, platform, text};
 /// Names the boot in which the store was last known to be whole. It lies among the inboxes, so
 /// that deleting those asks for healing too.
 const BOOT: &str = "inbox/.boot";
+/// Says that commits were made anew, of which the remote may have the originals.
+pub(super) const REBUILT: &str = "rebuilt";
 
 impl Store {
     pub fn needs_healing(&self) -> bool {
@@ -63,6 +67,9 @@ impl Store {
         };
         if !is_whole {
             spare.extend(self.salvage(&repo)?);
+            if !is_new {
+                files::write(&self.local(REBUILT), b"", Survive::PowerCut)?;
+            }
             self.rewind(&repo, thorough)?;
             mended.extend((!is_new).then(|| "rebuilt the mail branch from the copies that survived".to_owned()));
         }
@@ -83,10 +90,40 @@ impl Store {
         self.publish_claims(&index, &mut Changes::default())?;
         self.refile_all(&index)?.iter().for_each(|name| self.ring(name));
         if !is_new {
+            // Mail must not wait for a checkout that is out of reach, as it can be from a sandbox.
+            if let Err(error) = self.drop_torn_mirror() {
+                self.log("healing", &format!("{error:#}"));
+            }
             self.ask_for(Chore::Mirror)?;
         }
         files::write(&self.local(BOOT), platform::boot_id().as_bytes(), Survive::Kill)?;
         Ok(mended)
+    }
+
+    /// Files in `.agent-mail/` are never overwritten, so one that was cut short must go, unless it is git's.
+    fn drop_torn_mirror(&self) -> Result<()> {
+        let (folder, mut paths) = (self.project.folder(), self.mirror_files());
+        // Only what was written last can be torn, and this runs after every start of the machine.
+        paths.sort_by_cached_key(|path| files::age(path));
+        let mut torn = Vec::new();
+        for path in paths.iter().take(2 * MOST_AT_ONCE as usize) {
+            let name = path.strip_prefix(&folder)?.to_string_lossy().into_owned();
+            let read = || fs::File::open(path).and_then(|file| files::read_up_to(file, limits::EVENT));
+            if Id::in_path(&name).is_some_and(|id| read().is_ok_and(|bytes| Id::of(&bytes) != id)) {
+                torn.push(name);
+            }
+        }
+        let tracked = if torn.is_empty() { Default::default() } else { self.tracked()? };
+        torn.iter()
+            .filter(|name| !tracked.contains(*name))
+            .try_for_each(|name| files::remove(&folder.join(name)).map(drop))
+    }
+
+    /// A checkout can put a link in place of either folder, and what lies behind one is not ours.
+    pub(super) fn mirror_files(&self) -> Vec<PathBuf> {
+        let events = self.project.folder().join("events");
+        let is_ours = !self.project.folder_is_foreign() && fs::symlink_metadata(&events).is_ok_and(|it| it.is_dir());
+        if is_ours { files::walk(&events) } else { Vec::new() }
     }
 
     fn discard_index(&self) -> Result<()> {
@@ -170,8 +207,7 @@ impl Store {
             match repo.git.find_tree(id) {
                 Ok(tree) => open.extend(tree.iter().map(|entry| entry.id())),
                 Err(_) => {
-                    let unknown =
-                        repo.read(id).ok().filter(|bytes| !index.has(&crate::event::Id::of(bytes)).unwrap_or(false));
+                    let unknown = repo.read(id).ok().filter(|bytes| !index.has(&Id::of(bytes)).unwrap_or(false));
                     found.extend(unknown.and_then(|bytes| verifier.open(bytes).ok()));
                 }
             }

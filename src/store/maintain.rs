@@ -20,10 +20,17 @@ impl Store {
         Ok(std::str::from_utf8(&bytes).ok().filter(|text| text.len() == 40).and_then(|text| text.parse().ok()))
     }
 
+    /// After a purge it names the old history, to which healing must never go back.
+    pub(super) fn drop_checkpoint(&self) -> Result<()> {
+        files::remove(&self.local("checkpoint"))?;
+        Ok(files::sync_folder(&self.local(""))?)
+    }
+
     /// Packs what is loose. Senders go on meanwhile.
     pub fn repack(&self) -> Result<()> {
         self.holding(Lock::Maintenance, || {
             let (head, kept) = self.locked(|| self.settle_locked().and_then(|()| self.snapshot()))?;
+            self.drop_pack_leftovers(ABANDONED)?;
             self.pack(&["--geometric=2"], head, &kept)?;
             self.sweep();
             Ok(())
@@ -40,6 +47,7 @@ impl Store {
                 for source in [Source::Remote, Source::Pulled] {
                     files::remove(&self.repo_dir().join(source.reference()))?;
                 }
+                self.drop_pack_leftovers(Duration::ZERO)?;
                 let (head, kept) = self.snapshot()?;
                 self.pack(&["-a"], head, &kept)?;
                 Git::bare(&self.repo_dir()).args(["prune", "--expire=now"]).run()?;
@@ -61,14 +69,33 @@ impl Store {
         // Git before 2.33 has no geometric repack.
         repack(how).or_else(|error| if how == ["-a"] { Err(error) } else { repack(&[]) })?;
         files::sync_folder(&self.repo_dir().join("objects/pack"))?;
+        // The index has every event's bytes. Once it is synced too, no one damaged file can lose a message.
+        // Its log is enough, and closing the database itself would drop SQLite's locks on it.
+        files::sync_below(&self.local(""), [self.local("index.sqlite-wal")])?;
         files::write(&self.local("checkpoint"), head.to_string().as_bytes(), Survive::PowerCut)?;
         kept.iter().try_for_each(|file| files::remove(&self.spool("kept").join(file)).map(drop))
+    }
+
+    /// Removes what a killed fetch or repack leaves among the packs, and git never would: a `.keep`,
+    /// which bars its pack from every repack, and the parts of a pack that has no index.
+    fn drop_pack_leftovers(&self, older_than: Duration) -> Result<()> {
+        for path in files::walk(&self.repo_dir().join("objects/pack")) {
+            let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            let is_leftover = is_hidden
+                || path.extension().is_some_and(|end| end == "keep")
+                || path.with_extension("idx").try_exists().is_ok_and(|has_index| !has_index);
+            if is_leftover && files::age(&path).is_some_and(|age| age >= older_than) {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Removes the temporary files of killed writers.
     fn sweep(&self) {
         let damaged = self.damaged_dir();
-        for path in files::walk(&self.project.store).iter().filter(|path| !path.starts_with(&damaged)) {
+        let paths = [files::walk(&self.project.store), self.mirror_files()].concat();
+        for path in paths.iter().filter(|path| !path.starts_with(&damaged)) {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let is_temporary = name.ends_with(".tmp") || name.starts_with("tmp_") || name.starts_with(".tmp-");
             if is_temporary && files::age(path).is_some_and(|age| age > ABANDONED) {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 use git2::{Oid, Tree, TreeEntry};
 
+use super::heal::REBUILT;
 use super::repo::{FILE, FOLDER, Repo};
 use super::settle::Checked;
 use super::{Chore, Store, Trust};
@@ -73,7 +74,10 @@ impl Store {
             self.settle_locked()?;
             let repo = Repo::open(&self.repo_dir())?;
             let ours = repo.head()?;
+            let was_rebuilt = source == Source::Remote && self.local(REBUILT).exists();
+            let forget_rebuild = || if was_rebuilt { files::remove(&self.local(REBUILT)) } else { Ok(false) };
             if ours == theirs || repo.git.graph_descendant_of(ours, theirs)? {
+                forget_rebuild()?;
                 return Ok(Merged::default());
             }
             let (our_tree, their_tree) = (repo.tree_of(ours)?, repo.tree_of(theirs)?);
@@ -94,6 +98,9 @@ impl Store {
                     None => theirs,
                 };
                 replay(&repo, base, &our_tree, &union.purged)?
+            } else if was_rebuilt && union.merged.passed_over == 0 {
+                // A merge would show an event twice in the log: in the commit that we lost, and in its successor.
+                replay(&repo, theirs, &our_tree, &union.purged)?
             } else if source == Source::Pulled
                 && self.index()?.tombstones()?.iter().any(|path| !repo.contains(&their_tree, path).unwrap_or(false))
             {
@@ -107,8 +114,10 @@ impl Store {
             if was_purged {
                 self.ask_for(Chore::Scrub)?;
                 files::remove(&self.repo_dir().join(Source::Pulled.reference()))?;
+                self.drop_checkpoint()?;
             }
             repo.set_head(head)?;
+            forget_rebuild()?;
             self.catch_up(&repo, Checked::Yes)?;
             Ok(union.merged)
         })

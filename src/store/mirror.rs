@@ -16,7 +16,7 @@ use crate::files::{self, Survive};
 use crate::git::Git;
 
 /// A join or a rebuild shows only this many events, however many are recent.
-const MOST_AT_ONCE: i64 = 2000;
+pub(super) const MOST_AT_ONCE: i64 = 2000;
 
 impl Project {
     /// Whether `.agent-mail` exists and holds something that we would not have put there.
@@ -97,7 +97,7 @@ impl Store {
         Ok(cleared)
     }
 
-    fn tracked(&self) -> Result<HashSet<String>> {
+    pub(super) fn tracked(&self) -> Result<HashSet<String>> {
         if self.project.git.is_none() {
             return Ok(HashSet::new());
         }

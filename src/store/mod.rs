@@ -33,7 +33,7 @@ pub use inbox::Entry;
 pub use lock::{Lock, Patience};
 pub use merge::{Merged, Source};
 pub use mirror::write_inside;
-pub use project::{FOLDER, Project};
+pub use project::{FOLDER, GitDirs, Project};
 pub use sessions::{Activity, Mode, Session, SessionId};
 pub use spool::Backlog;
 pub use trust::Trust;

@@ -6,12 +6,12 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::error::FaultKind::Invalid;
 use crate::event::{Event, Id, Sealed, What};
 use crate::files::{self, Survive};
-use crate::git::Git;
+use crate::git::{Git, Ran};
 use crate::office::Office;
 use crate::store::{FOLDER, Lock, write_inside};
 use crate::text;
@@ -84,7 +84,7 @@ impl Office {
         scratch: &Path,
     ) -> Result<Committed> {
         let top = &self.store.project.top;
-        let git = || Git::at(top);
+        let git = || durable_git(top);
         // Hashed from our own copies, since anyone may have edited those in the checkout.
         let mut objects = Vec::new();
         for group in events.chunks(500) {
@@ -110,6 +110,7 @@ impl Office {
             git()
                 .set("core.splitIndex", "false")
                 .set("core.fsmonitor", "false")
+                .set("core.fsync", "objects")
                 .env("GIT_INDEX_FILE", scratch.join("index"))
         };
         apart().args(["read-tree", parent.unwrap_or("--empty")]).run()?;
@@ -124,14 +125,18 @@ impl Office {
             .run()?;
 
         events.iter().try_for_each(|sealed| write_inside(top, &sealed.path(), &sealed.bytes))?;
+        // Once git tracks them we may not repair them, and `git commit -a` would take a torn one.
+        files::sync_below(top, events.iter().map(|sealed| top.join(FOLDER).join(sealed.path())))?;
         // The index first: if we die between the two, the user has new files staged, not deletions.
-        if !stage(git(), "100644").try_run()?.ok {
-            return Ok(Committed::Waiting(BUSY));
+        let staged = stage(git(), "100644").try_run()?;
+        if !staged.ok {
+            return busy_or_failed(&staged);
         }
         let reason = format!("commit: {}", message.lines().next().unwrap_or_default());
-        if !git().args(["update-ref", "-m", &reason, "HEAD", &commit, parent.unwrap_or_default()]).try_run()?.ok {
+        let moved = git().args(["update-ref", "-m", &reason, "HEAD", &commit, parent.unwrap_or_default()]).try_run()?;
+        if !moved.ok {
             git().args(["reset", "-q", "--", FOLDER]).try_run()?;
-            return Ok(Committed::Waiting(BUSY));
+            return busy_or_failed(&moved);
         }
         Ok(Committed::Done {
             commit,
@@ -142,7 +147,7 @@ impl Office {
 
     /// `git commit-tree`, with the user's identity and signing.
     fn signer(&self) -> Result<Git> {
-        let git = || Git::at(&self.store.project.top);
+        let git = || durable_git(&self.store.project.top);
         let signs = git().args(["config", "--type=bool", "commit.gpgSign"]).run().is_ok_and(|value| value == "true");
         let mut commit = git();
         if !git().args(["var", "GIT_COMMITTER_IDENT"]).try_run()?.ok {
@@ -153,6 +158,18 @@ impl Office {
         }
         Ok(commit.arg("commit-tree").args(signs.then_some("-S")))
     }
+}
+
+/// By default git syncs no loose object, index or ref, and a power cut then breaks the whole repository.
+fn durable_git(top: &Path) -> Git {
+    Git::at(top).set("core.fsync", "all").set("core.fsyncMethod", "fsync")
+}
+
+/// Waiting helps when another git has the lock or has moved the branch, but not when the disk is full.
+fn busy_or_failed(ran: &Ran) -> Result<Committed> {
+    const RACES: [&str; 4] = ["File exists", "but expected", "already exists", "cannot lock references"];
+    ensure!(RACES.iter().any(|sign| ran.stderr.contains(sign)), "git: {}", ran.complaint());
+    Ok(Committed::Waiting(BUSY))
 }
 
 /// The subject is the newest message's, so that plain `git log` shows it.

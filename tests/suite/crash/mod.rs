@@ -1,1 +1,70 @@
-//! Kills, failed writes and power cuts at every I/O step.
+//! Kills, failed calls and power cuts at each I/O step of the real binaries. See `docs/durability.md`.
+//!
+//! Plain `cargo test` tries a sample of them, and `scripts/crash.sh` all.
+#![cfg(target_os = "linux")]
+
+mod check;
+mod disk;
+mod image;
+mod scene;
+mod step;
+mod sweep;
+mod tracer;
+
+use std::path::Path;
+
+use disk::Loss;
+use scene::Scene;
+use step::Act;
+use sweep::Sweep;
+
+/// Sweeps a scene, once it is sure that these steps are among those that it sees.
+#[track_caller]
+fn sweep(scene: Scene, landmarks: &[(Act, &str)]) {
+    let sweep = Sweep::record(scene, |_| true);
+    for (act, path) in landmarks {
+        let is_seen = sweep.steps().iter().any(|step| step.act == *act && step.path.to_string_lossy().contains(path));
+        assert!(is_seen, "no step does {act:?} on {path}");
+    }
+    sweep.run();
+}
+
+#[test]
+fn send_survives_a_crash_at_any_step() {
+    sweep(Scene::send(), &[(Act::Sync, "spool/new"), (Act::Write, "repo/objects"), (Act::Write, "index.sqlite-wal")]);
+}
+
+#[test]
+fn delivery_survives_a_crash_at_any_step() {
+    sweep(Scene::delivery(), &[(Act::Write, "stdout"), (Act::Remove, "inbox/bob"), (Act::Write, "repo/objects")]);
+}
+
+#[test]
+fn commit_survives_a_crash_at_any_step() {
+    sweep(Scene::commit(), &[(Act::Rename, ".git/index"), (Act::Rename, ".git/refs/heads/main")]);
+}
+
+#[test]
+fn sync_survives_a_crash_at_any_step() {
+    sweep(Scene::sync(), &[(Act::Rename, "refs/incoming/remote"), (Act::Create, "inbox/bob")]);
+}
+
+#[test]
+fn repack_survives_a_crash_at_any_step() {
+    sweep(Scene::repack(), &[(Act::Remove, "objects/pack/pack-"), (Act::Remove, "spool/kept")]);
+}
+
+#[test]
+fn healing_survives_a_crash_at_any_step() {
+    sweep(Scene::healing(), &[(Act::Rename, "damaged/objects"), (Act::Rename, "inbox/.boot")]);
+}
+
+#[test]
+fn the_checks_notice_a_missing_fsync() {
+    let cut = |scene, is_heeded: fn(&Path) -> bool, loss| {
+        Sweep::record(scene, is_heeded).cut_at_the_end(loss).expect("the power cut did no harm")
+    };
+    for failure in [cut(Scene::send(), Path::is_dir, Loss::Emptied), cut(Scene::send(), Path::is_file, Loss::Dropped)] {
+        assert!(failure.contains("the fresh message was not delivered"), "{failure}");
+    }
+}
