@@ -29,6 +29,13 @@ pub struct GitDirs {
     pub common: PathBuf,
 }
 
+impl GitDirs {
+    /// Codex's sandbox mounts an empty `.git` in the folder that it starts in.
+    fn is_real(&self) -> bool {
+        self.own.join("HEAD").exists()
+    }
+}
+
 impl Project {
     /// The project around `dir`, which is absolute, if it has a store.
     pub fn find(dir: &Path, data_dir: Option<&Path>) -> Option<Self> {
@@ -37,7 +44,7 @@ impl Project {
             if let Some(project) = project.as_ref().filter(|project| project.has_store()) {
                 return Some(project.clone());
             }
-            let git = project.and_then(|project| project.git);
+            let git = project.and_then(|project| project.git).filter(GitDirs::is_real);
             // A project that became a repository after `msg init` keeps the store that it had.
             if let Some(outside) = data_dir.map(|data| Self::outside_git(top, data)).filter(Self::has_store) {
                 return Some(Self { git, ..outside });
@@ -59,7 +66,8 @@ impl Project {
 
     /// The nearest git repository, with or without a store.
     pub fn repository_around(path: &Path) -> Option<Self> {
-        path.ancestors().filter(|top| !top.ends_with(FOLDER)).find_map(Self::in_git)
+        let mut found = path.ancestors().filter(|top| !top.ends_with(FOLDER)).filter_map(Self::in_git);
+        found.find(|project| project.git.as_ref().is_some_and(GitDirs::is_real))
     }
 
     pub fn has_store(&self) -> bool {

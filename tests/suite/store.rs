@@ -70,6 +70,7 @@ fn worktrees_and_subdirectories_share_one_mailbox() {
     project.at(".agent-mail/events").send("bob two");
     project.at("..").send("-C side bob three");
     project.ok("git worktree remove --force ../side");
+    project.at("src/.git");
     assert_eq!(project.at("src").pending("bob"), ["one", "two", "three"]);
 }
 
