@@ -8,10 +8,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::client::Client;
 use crate::event::{Author, Id, Name, Stall, Status, Time};
+use crate::mail::Desk;
 use crate::office::Office;
 use crate::platform;
-use crate::store::{Backlog, Chore, Lock, Patience, Session};
+use crate::store::{Activity, Backlog, Chore, Entry, Lock, Mode, Patience, Session};
 use crate::surroundings::Surroundings;
 use crate::sync::Manner;
 
@@ -21,6 +23,8 @@ const LINGER: Duration = Duration::from_millis(500);
 const POLL: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
 /// A bell that had no effect is rung again after this.
 const RING_AGAIN: Duration = Duration::from_secs(30);
+/// A client reports a changed file only once it has been still for half a second, so we ring well apart.
+const UNHEARD: Duration = Duration::from_secs(2);
 
 pub fn main() -> i32 {
     platform::detach();
@@ -169,16 +173,21 @@ impl Keeper {
     /// Rings for reminders that are due, and for held mail once there is budget. Returns whether any is to come.
     fn keep_timers(&mut self, office: &Office, sessions: &[Session]) -> Result<bool> {
         let mut is_holding = false;
-        for name in sessions.iter().map(|session| &session.name) {
+        for session in sessions {
+            let name = &session.name;
             let (mut desk, now) = (office.desk(name)?, Time::now());
+            let is_idle = || office.store.activity(&session.id).is_some_and(|(it, _)| it == Activity::Idle);
             if office.has_step_due(&desk, now) {
                 office.with_tray(name, Patience::NONE, |mut tray| {
+                    if !is_wakeable(office, session) && is_idle() {
+                        tray.skip_reminders();
+                    }
                     tray.review_owed().and_then(|()| tray.close(Author::Agent))
                 })?;
                 desk = office.desk(name)?;
             }
             let is_held = !desk.held.is_empty() && office.store.may_have_mail(name);
-            is_holding |= is_held;
+            is_holding |= is_held | ring_until_heard(office, session, &desk)?;
             if (is_held || office.has_step_due(&desk, now)) && office.can_wake(&desk, now) && desk.paused.is_none() {
                 let state: Vec<Time> = desk.owed.iter().map(|owed| owed.shown).chain([desk.last_wake]).collect();
                 if self.rung.get(name).is_none_or(|(at, then)| *then != state || at.elapsed() >= RING_AGAIN) {
@@ -189,6 +198,26 @@ impl Keeper {
         }
         Ok(is_holding)
     }
+}
+
+/// Repeats a ring that a starting client may have missed. Returns whether it may have to again.
+fn ring_until_heard(office: &Office, session: &Session, desk: &Desk) -> Result<bool> {
+    let store = &office.store;
+    let is_heard = desk.rung.is_some() || desk.paused.is_some() || !desk.held.is_empty();
+    let Some(age) = store.last_ring(session).filter(|_| !is_heard && store.may_not_watch_yet(session)) else {
+        return Ok(false);
+    };
+    let is_due =
+        is_wakeable(office, session) && (desk.unseen || store.entries(&session.name)?.iter().any(Entry::wakes));
+    if is_due && age >= UNHEARD {
+        store.ring(&session.name);
+    }
+    Ok(is_due)
+}
+
+fn is_wakeable(office: &Office, session: &Session) -> bool {
+    let has_bell = session.mode != Mode::OneShot && Client::named(&session.client).is_ok_and(|it| it.can_wake);
+    has_bell && office.config().number("wake.budget") > 0
 }
 
 /// A failed sync has been noted for the human and for the next retry, so it does not end the process.

@@ -46,6 +46,10 @@ pub struct Client {
     pub settings: &'static str,
     pub shared_settings: &'static str,
     pub settings_allow_comments: bool,
+    /// What its user must do before it runs a project's hooks, if we have to say so.
+    pub trust_step: Option<&'static str>,
+    /// Whether its sandbox is opened by a permission profile, which only its user may choose.
+    pub needs_profile: bool,
     pub events: &'static [(&'static str, Moment)],
     /// The most context that one hook output carries, as `measure` counts it.
     pub cap: usize,
@@ -54,6 +58,8 @@ pub struct Client {
     pub denial: Denial,
     /// Whether `continue: false` beside a denial ends the turn.
     pub can_end_turn: bool,
+    /// When a warning about a tool call can reach the model.
+    pub warns_at: Moment,
     /// Whether it watches files for us, and so can be woken.
     pub can_wake: bool,
     /// Whether we can read in its transcript what the model got.
@@ -76,6 +82,8 @@ pub static CLAUDE: Client = Client {
     settings: ".claude/settings.local.json",
     shared_settings: ".claude/settings.json",
     settings_allow_comments: false,
+    trust_step: None,
+    needs_profile: false,
     events: &[
         ("SessionStart", Moment::Start),
         ("UserPromptSubmit", Moment::Prompt),
@@ -93,6 +101,7 @@ pub static CLAUDE: Client = Client {
     continuation: Continuation::Context,
     denial: Denial::Permission,
     can_end_turn: true,
+    warns_at: Moment::BeforeTool,
     can_wake: true,
     has_proof: true,
     marker_variable: "CLAUDECODE",
@@ -111,6 +120,8 @@ static CODEX: Client = Client {
     settings: ".codex/hooks.json",
     shared_settings: ".codex/hooks.json",
     settings_allow_comments: false,
+    trust_step: Some("start it here, trust the folder, and approve the hooks in /hooks"),
+    needs_profile: true,
     events: &[
         ("SessionStart", Moment::Start),
         ("UserPromptSubmit", Moment::Prompt),
@@ -124,6 +135,7 @@ static CODEX: Client = Client {
     continuation: Continuation::Block,
     denial: Denial::Permission,
     can_end_turn: false,
+    warns_at: Moment::BeforeTool,
     can_wake: false,
     has_proof: false,
     marker_variable: "CODEX_THREAD_ID",
@@ -142,6 +154,8 @@ static GEMINI: Client = Client {
     settings: ".gemini/settings.json",
     shared_settings: ".gemini/settings.json",
     settings_allow_comments: true,
+    trust_step: Some("start it in the project's top folder, and trust that folder"),
+    needs_profile: false,
     events: &[
         ("SessionStart", Moment::Start),
         ("BeforeAgent", Moment::Prompt),
@@ -155,6 +169,7 @@ static GEMINI: Client = Client {
     continuation: Continuation::Block,
     denial: Denial::Decision,
     can_end_turn: true,
+    warns_at: Moment::AfterTools,
     can_wake: false,
     has_proof: false,
     marker_variable: "GEMINI_CLI",

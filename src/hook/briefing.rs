@@ -4,16 +4,18 @@ use anyhow::Result;
 
 use super::batch::Batch;
 use super::call::Call;
-use crate::client::Client;
+use super::output::Output;
+use crate::client::Moment;
 use crate::event::{Name, Stall};
-use crate::mail::Tray;
+use crate::mail::{Offer, Tray};
+use crate::store::Mode;
 use crate::text::{self, Mark};
 
 const MOST_OPEN: usize = 8;
 
 /// It states facts, since commands in this position can trip a model's injection defences.
-pub(super) fn primer(name: &Name, client: &Client, lead: Option<&Name>) -> String {
-    let wakes = if client.can_wake { " and wakes you" } else { "" };
+fn primer(name: &Name, wakes: bool, lead: Option<&Name>) -> String {
+    let wakes = if wakes { " and wakes you" } else { "" };
     let lead = lead.filter(|lead| *lead != name).map(|lead| format!("\nYour user has you take tasks from \"{lead}\"."));
     format!(
         "Your name in agent-mail, this project's mail between agents, is \"{name}\". \
@@ -29,10 +31,28 @@ pub(super) fn primer(name: &Name, client: &Client, lead: Option<&Name>) -> Strin
 }
 
 impl Call<'_> {
+    pub(super) fn primer(&self) -> String {
+        primer(&self.name, self.could_be_woken() && self.moment == Moment::Start, self.office.around.lead.as_ref())
+    }
+
+    fn could_be_woken(&self) -> bool {
+        self.options.client.can_wake && self.mode() != Mode::OneShot
+    }
+
     /// The primer, what the name still owes, and what it has reserved.
-    pub(super) fn brief(&self, tray: &mut Tray, batch: &mut Batch) -> Result<()> {
+    pub(super) fn brief(
+        &self,
+        tray: &mut Tray,
+        repeats: &[Offer],
+        batch: &mut Batch,
+        output: &mut Output,
+    ) -> Result<()> {
         let office = self.office;
-        batch.say(&primer(&self.name, self.options.client, office.around.lead.as_ref()));
+        batch.say(&self.primer());
+        // The client takes a folder to watch only at a session's start.
+        if self.could_be_woken() && self.moment != Moment::Start {
+            output.notes.push(format!("joined as {}. Mail wakes this session after /clear or a restart.", self.name));
+        }
         let claims = office.claims_of(&self.name)?;
         if !claims.is_empty() {
             let patterns = text::join(claims.iter().map(|claim| text::line(&claim.pattern, 60)), 8);
@@ -41,7 +61,7 @@ impl Call<'_> {
         let mut open = office.still_owed(&self.name)?;
         // What is about to be offered again would otherwise be shown twice.
         open.retain(|message| {
-            !tray.desk.offers.iter().any(|offer| offer.messages.iter().any(|it| it.id == message.id))
+            !tray.desk.offers.iter().chain(repeats).any(|offer| offer.messages.iter().any(|it| it.id == message.id))
         });
         if !open.is_empty() {
             batch.say(&format!("You still owe an answer to {}:", text::count(open.len(), "message")));
@@ -66,7 +86,7 @@ mod tests {
     #[test]
     fn the_primer_stays_under_900_bytes_with_the_longest_names() {
         let (name, lead) = ("n".repeat(32).parse().unwrap(), "l".repeat(32).parse().unwrap());
-        let primer = primer(&name, &crate::client::CLAUDE, Some(&lead));
+        let primer = primer(&name, true, Some(&lead));
         assert!(primer.len() <= 900 && primer.contains(lead.as_str()), "{}", primer.len());
     }
 }

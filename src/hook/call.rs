@@ -17,6 +17,7 @@ use crate::store::{Activity, Backlog, Chore, Lock, Mode, Session, SessionId};
 
 /// A hook waits this long for a catch-up. If it takes longer it goes on alone, and rings when it is done.
 const CATCH_UP_PATIENCE: Duration = Duration::from_secs(4);
+const MOST_ALERTS: usize = 5;
 /// Programs that stand between a client and its hook.
 const WRAPPERS: [&str; 7] = ["sh", "bash", "dash", "zsh", "fish", "env", "timeout"];
 
@@ -130,7 +131,7 @@ impl<'a> Call<'a> {
         }
         match self.moment {
             Moment::Start | Moment::Prompt | Moment::AfterTools | Moment::Stop => self.deliver()?,
-            Moment::BeforeTool => self.set_activity(Activity::InTool).and_then(|()| self.before_tool())?,
+            Moment::BeforeTool => self.set_activity(Activity::InTool).and_then(|()| self.before_tool()).map(drop)?,
             Moment::Bell if self.options.alerts => self.answer(Output::default())?,
             Moment::Bell => return self.answer_bell(),
             Moment::ChangedFolder => self.answer(Output { watch: self.bell_to_watch()?, ..Output::default() })?,
@@ -146,10 +147,15 @@ impl<'a> Call<'a> {
             self.session.iter().try_for_each(|it| self.office.store.set_subagent_in_shell(&it.id, agent, running))
         };
         match self.moment {
-            Moment::BeforeTool if self.input.tool_name.is(self.options.client.shell_tool) => {
-                mark(true).and_then(|()| self.before_tool())
+            Moment::BeforeTool => {
+                // After a denial no hook would come to take the mark away.
+                let runs = self.before_tool()? && self.input.tool_name.is(self.options.client.shell_tool);
+                if runs { mark(true) } else { Ok(()) }
             }
-            Moment::BeforeTool => self.before_tool(),
+            // The permission was the subagent's to wait for, and the parent may run no hook for long.
+            Moment::AfterTools if self.activity() == Activity::Blocked => {
+                mark(false).and_then(|()| self.set_activity(Activity::Thinking))
+            }
             Moment::AfterTools => mark(false),
             Moment::Notification => self.on_notification(),
             _ => Ok(()),
@@ -211,14 +217,18 @@ impl<'a> Call<'a> {
 
     /// Prints the answer, with any alerts for the human.
     pub fn answer(&self, mut output: Output) -> Result<()> {
-        if self.mode() == Mode::Attended && self.moment != Moment::BeforeTool && self.moment != Moment::ChangedFolder {
-            let alerts = self.office.store.take_alerts()?;
-            let more = alerts
-                .len()
-                .checked_sub(5)
-                .filter(|more| *more > 0)
-                .map(|more| format!("and {more} more; see `msg inbox`"));
-            output.notes.extend(alerts.into_iter().take(5).chain(more));
+        let alerts = match self.moment {
+            _ if self.mode() != Mode::Attended => Vec::new(),
+            Moment::BeforeTool | Moment::ChangedFolder => Vec::new(),
+            // An idle client shows a line for a few seconds only, so the next turn shows it again.
+            Moment::Bell => self.office.store.peek_alerts()?,
+            _ => self.office.store.take_alerts()?,
+        };
+        let most = if self.moment == Moment::Bell { 1 } else { MOST_ALERTS };
+        let more = alerts.len().saturating_sub(most);
+        output.notes.extend(alerts.into_iter().take(most));
+        if let Some(last) = output.notes.last_mut().filter(|_| more > 0) {
+            *last += &format!(" (and {more} more; see `msg inbox`)");
         }
         output.render(self.options.client, self.moment).map_or(Ok(()), |text| super::print(&text))
     }

@@ -33,8 +33,11 @@ impl Call<'_> {
         if self.is_human_prompt() {
             office.note_human_prompt()?;
         }
-        let has_news =
-            self.needs_briefing() || self.session.as_ref().is_some_and(|it| it.news.is_some()) || was.is_some();
+        let warning = self.late_warning()?;
+        let has_news = warning.is_some()
+            || self.needs_briefing()
+            || self.session.as_ref().is_some_and(|it| it.news.is_some())
+            || was.is_some();
         if !has_news && !office.store.may_have_mail(&self.name) && office.desk(&self.name)?.is_clear() {
             self.explain("no mail waits");
             return self.answer(Output::default());
@@ -44,8 +47,10 @@ impl Call<'_> {
             if self.moment == Moment::Start {
                 output.watch = self.bell_to_watch()?;
             }
-            self.fill(&mut tray, &mut output)?;
-            if let Some(was) = was.filter(|_| output.context.is_empty()) {
+            let has_unseen = self.moment != Moment::Start && std::mem::take(&mut tray.desk.unseen);
+            self.fill(&mut tray, warning.as_deref(), &mut output)?;
+            let has_work = !output.context.is_empty() || (has_unseen && tray.desk.paused.is_none());
+            if let Some(was) = was.filter(|_| !has_work) {
                 self.explain("the mail that this wake was for has gone, so it is dropped before it costs a request");
                 output.verdict = Verdict::DropPrompt;
                 self.set_activity(was)?;
@@ -57,7 +62,13 @@ impl Call<'_> {
             tray.close(Author::Agent)
         })?;
         match (delivered, &self.session) {
-            (None, _) => self.explain("another process is showing this inbox"),
+            (None, _) => {
+                self.explain("another process is showing this inbox");
+                // The mail can wait for the next hook, but only this one can give the name and set the watch.
+                let context = if self.needs_briefing() { self.primer() } else { String::new() };
+                let watch = if self.moment == Moment::Start { self.bell_to_watch()? } else { None };
+                self.answer(Output { context, watch, ..Output::default() })?;
+            }
             (_, Some(session)) if session.news.is_some() && self.moment != Moment::Stop => {
                 office.change_session(&session.id, |session| session.news = None)?;
             }
@@ -66,13 +77,14 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn fill(&self, tray: &mut Tray, output: &mut Output) -> Result<()> {
+    fn fill(&self, tray: &mut Tray, warning: Option<&str>, output: &mut Output) -> Result<()> {
         let mut batch = Batch::new(self.options.client, tray.now);
         let is_mid_turn = matches!(self.moment, Moment::AfterTools | Moment::Stop);
-        let unproven = self.check_offers(tray);
+        warning.inspect(|warning| batch.say(warning));
         self.review(tray)?;
+        let due_again = self.check_offers(tray);
         if self.needs_briefing() {
-            self.brief(tray, &mut batch)?;
+            self.brief(tray, &due_again, &mut batch, output)?;
         }
         if let Some(news) =
             self.session.as_ref().and_then(|it| it.news.as_ref()).filter(|_| self.moment != Moment::Stop)
@@ -88,6 +100,7 @@ impl Call<'_> {
             } else {
                 "a wake is on its way, and will deliver"
             });
+            tray.desk.offers.extend(due_again);
             output.context = batch.into_text();
             return Ok(());
         }
@@ -95,9 +108,16 @@ impl Call<'_> {
             return Ok(());
         }
 
-        let mut repeats = unproven.into_iter().peekable();
-        while repeats.next_if(|(message, _)| batch.show(message, Some(Mark::Repeat))).is_some() {}
-        tray.desk.offers.extend(repeats.map(|(message, offer)| Offer { messages: vec![message], ..offer }));
+        let mut again = Vec::new();
+        let mut show_again = |batch: &mut Batch, message: &Message, mark| {
+            let is_shown = batch.show(message, Some(mark));
+            again.extend(is_shown.then(|| message.id.short().to_owned()));
+            is_shown
+        };
+        for mut offer in due_again {
+            offer.messages.retain(|message| !show_again(&mut batch, message, Mark::Repeat));
+            tray.desk.offers.extend((!offer.messages.is_empty()).then_some(offer));
+        }
         // An abort is for the tool hook, which can also stop the turn.
         let is_due = |entry: &Entry| {
             !is_mid_turn
@@ -113,8 +133,11 @@ impl Call<'_> {
             let is_finishing = self.moment == Moment::Stop;
             // What is only now being shown needs no reminder in the same breath.
             tray.remind(is_finishing, |message, mark| {
-                shown.iter().all(|it| it.id != message.id) && batch.show(message, Some(mark))
+                shown.iter().all(|it| it.id != message.id) && show_again(&mut batch, message, mark)
             });
+        }
+        if !again.is_empty() {
+            output.notes.push(format!("{} is shown {} again", self.name, text::join(again, 4)));
         }
         self.count_the_rest(tray, &mut batch, is_due);
         if self.moment == Moment::Stop && batch.has_mail() {
@@ -123,6 +146,9 @@ impl Call<'_> {
         }
         self.options
             .explain(|| format!("delivering {}; {} left", text::count(shown.len(), "message"), tray.entries.len()));
+        if self.moment == Moment::Start {
+            self.keep_the_wake(tray, &shown);
+        }
         if !shown.is_empty() {
             output.notes.push(self.summary(&shown));
             self.note_offer(tray, shown);
@@ -227,6 +253,8 @@ impl Call<'_> {
     }
 
     fn is_human_prompt(&self) -> bool {
-        self.moment == Moment::Prompt && !self.is_notification() && self.mode() == Mode::Attended
+        // Gemini CLI continues a turn by making a prompt of what we answered at its finish.
+        let is_our_own = || self.input.prompt.get().is_some_and(|it| it.starts_with("<agent-mail "));
+        self.moment == Moment::Prompt && !self.is_notification() && !is_our_own() && self.mode() == Mode::Attended
     }
 }

@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::call::Call;
 use super::deliver::PATIENCE;
 use super::output::{Output, Verdict};
+use crate::client::Moment;
 use crate::event::{Author, Signal, Time};
-use crate::mail::{Halt, Receipt};
+use crate::mail::{Desk, Halt, Receipt};
 use crate::store::{Activity, Mode};
 use crate::text;
 
@@ -24,16 +25,14 @@ impl Halt {
 }
 
 impl Call<'_> {
-    pub(super) fn before_tool(&self) -> Result<()> {
+    /// Whether the turn goes on.
+    pub(super) fn before_tool(&self) -> Result<bool> {
         let (store, desk) = (&self.office.store, self.office.desk(&self.name)?);
         let has_signal = || store.entries(&self.name).is_ok_and(|entries| entries.iter().any(|it| it.signal.is_some()));
         if (desk.paused.is_some() || desk.aborted.is_some() || has_signal()) && self.halt_or_wait()? {
-            return Ok(());
+            return Ok(false);
         }
-        if self.options.client.edit_tools.iter().any(|tool| self.input.tool_name.is(tool)) {
-            return self.check_reservations();
-        }
-        Ok(())
+        self.check_reservations().map(|()| true)
     }
 
     /// Whether the call was denied. With nobody to wake it, a headless run waits here for its resume.
@@ -67,56 +66,72 @@ impl Call<'_> {
                 tray.take(&abort, Receipt::Delivered);
                 tray.desk.aborted = Some(Halt { signal: abort.brief() });
             }
-            let decided = match (&tray.desk.aborted, &tray.desk.paused) {
-                (Some(abort), _) => {
-                    self.deny(abort, "aborted the work of", "That work is to be dropped.").map(|()| Some(true))?
-                }
-                (None, Some(_)) if can_wait => None,
-                (None, Some(pause)) => self
-                    .deny(pause, "paused", "A resume, or your user's prompt, ends the pause.")
-                    .map(|()| Some(true))?,
-                (None, None) => Some(false),
-            };
+            let decided = self.decide(&tray.desk, can_wait)?;
             // A subagent is stopped too, but the signal stays for its parent.
             if !is_subagent {
                 tray.close(Author::Agent)?;
             }
             Ok(decided)
         })?;
-        Ok(decided.flatten())
+        // A busy inbox must not let a paused agent through.
+        decided.map_or_else(|| self.decide(&self.office.desk(&self.name)?, can_wait), Ok)
+    }
+
+    fn decide(&self, desk: &Desk, can_wait: bool) -> Result<Option<bool>> {
+        match (&desk.aborted, &desk.paused) {
+            (Some(abort), _) => self.deny(abort, "aborted the work of", "That work is to be dropped.")?,
+            (None, Some(_)) if can_wait => return Ok(None),
+            (None, Some(pause)) => self.deny(pause, "paused", "A resume, or your user's prompt, ends the pause.")?,
+            (None, None) => return Ok(Some(false)),
+        }
+        Ok(Some(true))
     }
 
     fn deny(&self, halt: &Halt, verb: &str, outlook: &str) -> Result<()> {
         let envelope = text::envelope(&halt.signal, None, Time::now());
         let note = format!("{} has {verb} {}{}", halt.signal.from, self.name, halt.reason());
-        let verdict = Verdict::Deny {
-            reason: format!("{envelope}This call did not run, and the turn ends here. {outlook}"),
-            end_turn: true,
-        };
+        let rest = if self.options.client.can_end_turn { "the turn ends here" } else { "neither will the next" };
+        let verdict =
+            Verdict::Deny { reason: format!("{envelope}This call did not run, and {rest}. {outlook}"), end_turn: true };
         self.explain(&note);
-        if self.input.agent_id.get().is_none() {
+        if self.input.agent_id.get().is_none() && self.options.client.can_end_turn {
             // No Stop hook runs after a turn that ends this way.
             self.set_activity(Activity::Idle)?;
+            self.ring_if_mail();
         }
         self.answer(Output { notes: vec![note], verdict, ..Output::default() })
     }
 
     fn check_reservations(&self) -> Result<()> {
+        let Some(note) = self.reservation_in_the_way()? else { return Ok(()) };
+        let (told, mut output) = (format!("agent-mail: {note}."), Output { notes: vec![note], ..Output::default() });
+        if self.office.config().text("reserve.mode") == Some("deny") {
+            output.verdict = Verdict::Deny { reason: told, end_turn: false };
+        } else if self.options.client.warns_at == Moment::BeforeTool {
+            output.context = told;
+        }
+        self.answer(output)
+    }
+
+    /// For a client that takes no context before a tool call.
+    pub(super) fn late_warning(&self) -> Result<Option<String>> {
+        if self.moment != self.options.client.warns_at {
+            return Ok(None);
+        }
+        Ok(self.reservation_in_the_way()?.map(|note| format!("agent-mail: {note}.")))
+    }
+
+    fn reservation_in_the_way(&self) -> Result<Option<String>> {
+        if !self.options.client.edit_tools.iter().any(|tool| self.input.tool_name.is(tool)) {
+            return Ok(None);
+        }
         let now = Time::now();
         let claims = self.office.store.claims(now)?;
-        if claims.is_empty() {
-            return Ok(());
+        if claims.is_empty() || self.office.config().text("reserve.mode") == Some("off") {
+            return Ok(None);
         }
         let files = self.input.tool_input.files();
         let found = files.iter().find_map(|file| self.office.claim_against(&claims, &self.name, &self.cwd.join(file)));
-        let Some((path, claim)) = found else { return Ok(()) };
-        let note = format!("{} is reserved: {}", text::line(&path, 200), claim.describe(now));
-        let mut output = Output { notes: vec![note.clone()], ..Output::default() };
-        match self.office.config().text("reserve.mode") {
-            Some("off") => return Ok(()),
-            Some("deny") => output.verdict = Verdict::Deny { reason: format!("agent-mail: {note}."), end_turn: false },
-            _ => output.context = format!("agent-mail: {note}."),
-        }
-        self.answer(output)
+        Ok(found.map(|(path, claim)| format!("{} is reserved: {}", text::line(&path, 200), claim.describe(now))))
     }
 }

@@ -96,7 +96,7 @@ pub(super) fn ends_in_interruption(path: &Path) -> bool {
 
 impl Call<'_> {
     /// Forgets the offers that are proven, and takes out those that must be made once more.
-    pub(super) fn check_offers(&self, tray: &mut Tray) -> Vec<(Message, Offer)> {
+    pub(super) fn check_offers(&self, tray: &mut Tray) -> Vec<Offer> {
         let (mut again, now) = (Vec::new(), tray.now);
         let Some(session) = &self.session else { return again };
         for mut offer in std::mem::take(&mut tray.desk.offers) {
@@ -116,10 +116,8 @@ impl Call<'_> {
                 unproven = is_unproven(&offer);
             }
             if unproven && may_judge {
-                let messages = std::mem::take(&mut offer.messages);
-                again.extend(
-                    messages.into_iter().filter(|it| self.still_applies(it)).map(|message| (message, offer.clone())),
-                );
+                offer.messages.retain(|it| self.still_applies(it));
+                again.extend((!offer.messages.is_empty()).then_some(offer));
             } else if unproven {
                 if offer.unprompted && self.moment != Moment::Start {
                     (offer.unprompted, offer.mid_turn, offer.at) = (false, false, now);

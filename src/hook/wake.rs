@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::call::Call;
 use super::deliver::PATIENCE;
 use super::transcript;
-use crate::event::Author;
+use crate::event::{Author, Message, Priority, Signal};
 use crate::mail::{Rung, Tray};
 use crate::store::{Activity, Entry, Mode};
 
@@ -71,7 +71,7 @@ impl Call<'_> {
             "the session is paused"
         } else if tray.desk.rung.is_some_and(|rung| tray.now.since(rung.at) < BURST) {
             "a wake is on its way already"
-        } else if tray.first(Entry::wakes)?.is_none() && !tray.has_reminder() {
+        } else if tray.first(Entry::wakes)?.is_none() && !tray.has_reminder() && !tray.desk.unseen {
             "nothing waits that is worth a wake"
         } else if !tray.spend_wake()? {
             "the wake budget is spent"
@@ -80,6 +80,14 @@ impl Call<'_> {
         };
         self.explain(why_not);
         Ok(false)
+    }
+
+    /// A start gives the model its mail and no turn. If the bell has rung for that mail, the wake still stands.
+    pub(super) fn keep_the_wake(&self, tray: &mut Tray, shown: &[Message]) {
+        let lives_on = self.input.source.is("compact") || self.input.source.is("clear");
+        let wakes = |it: &&Message| it.priority != Priority::Low && it.signal != Some(Signal::Abort);
+        let may_have_rung = |it: &Message| lives_on || tray.now.since(it.sent_at) < BURST;
+        tray.desk.unseen = (lives_on && tray.desk.unseen) || shown.iter().filter(wakes).any(may_have_rung);
     }
 
     /// A queued wake that finds nothing must be dropped, which the user sees. So we leave it the mail, once.

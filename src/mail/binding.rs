@@ -35,6 +35,7 @@ impl Office {
                     Ok(name) => (name, None),
                     Err(error) => (None, Some(format!("AGENT_MAIL_NAME was not used: {}.", error.root_cause()))),
                 };
+            let started_with_bad_name = news.is_some();
             let known = self.store.session(&arrival.id)?;
             let is_renamed = |session: &Session| asked.is_some() && session.started_with != asked;
             if let Some(session) =
@@ -48,7 +49,7 @@ impl Office {
             if let Some(before) = &before {
                 self.store.save_session(&Session { ended: true, cleared: false, ..before.clone() })?;
             }
-            let kept = known.as_ref().or(before.as_ref().filter(|_| arrival.after_clear)).filter(|it| !is_renamed(it));
+            let kept = known.as_ref().or(before.as_ref()).filter(|it| !is_renamed(it));
             // A session that sent mail before its first hook keeps the name that the replies go to.
             let generated = self.generated_name(&arrival.id)?;
             let has_written = self.store.index()?.member(&generated)?.is_some();
@@ -62,12 +63,13 @@ impl Office {
             news = objection.or(news);
             let session = Session {
                 mode: self.mode_of(&arrival),
-                bell: before.filter(|_| arrival.after_clear).map_or(arrival.id.clone(), |before| before.bell),
+                bell: before.map_or(arrival.id.clone(), |before| before.bell),
                 id: arrival.id,
                 client: arrival.client.name.to_owned(),
                 name,
                 generated: is_generated,
                 started_with: asked,
+                started_with_bad_name,
                 process: arrival.process,
                 worktree: self.store.project.top.clone(),
                 via: arrival.via,
@@ -79,6 +81,9 @@ impl Office {
             };
             if !session.generated && !left {
                 self.claim_name(&session)?;
+            }
+            if !arrival.after_clear {
+                self.store.reset_bell(&session)?;
             }
             self.store.set_activity(&session.id, Activity::Idle)?;
             self.store.save_session(&session)?;
@@ -97,22 +102,18 @@ impl Office {
         })
     }
 
-    /// The session that ran in this process before `/clear` or `/resume`.
+    /// The session that ran in this process before `/clear`.
     fn predecessor(&self, arrival: &Arrival) -> Result<Option<Session>> {
+        if !arrival.after_clear {
+            return Ok(None);
+        }
         let seen = |session: &Session| self.store.activity(&session.id).map(|(_, seen)| seen);
-        let fits = |session: &Session| match &arrival.process {
-            Some(_) => session.process == arrival.process && arrival.after_clear,
-            None => {
-                let is_recent = seen(session).is_some_and(|seen| Time::now().since(seen) < CLEARING);
-                arrival.after_clear && session.cleared && session.process.is_none() && is_recent
-            }
+        let fits = |session: &Session| {
+            let is_recent = || seen(session).is_some_and(|seen| Time::now().since(seen) < CLEARING);
+            let is_same = arrival.process.is_some() || (session.cleared && is_recent());
+            session.id != arrival.id && session.process == arrival.process && is_same
         };
-        Ok(self
-            .store
-            .holders()?
-            .into_iter()
-            .filter(|it| it.id != arrival.id && fits(it))
-            .max_by_key(|it| (it.cleared, seen(it))))
+        Ok(self.store.all_sessions()?.into_iter().filter(fits).max_by_key(|it| (it.cleared, !it.ended, seen(it))))
     }
 
     /// The name, or else the first free variant of it, with the reason.

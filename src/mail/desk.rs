@@ -21,6 +21,8 @@ pub struct Desk {
     /// The clock of the last pause or resume that was obeyed. An older one that comes late is ignored.
     pub signal_clock: i64,
     pub rung: Option<Rung>,
+    /// Mail was put in the context at a start that its bell overlapped, and no turn has run since.
+    pub unseen: bool,
     /// How much `low` mail the session was last told of.
     pub counted: usize,
     /// Turns continued in a row, with no tool call between.
@@ -81,6 +83,7 @@ impl Desk {
             && self.paused.is_none()
             && self.aborted.is_none()
             && self.rung.is_none()
+            && !self.unseen
             && self.counted == 0
             && self.continued == 0
     }

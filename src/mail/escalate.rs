@@ -74,13 +74,22 @@ impl Tray<'_> {
                 (owed.reminders, owed.nudged) = (None, true);
                 office.report_stall(name, &message, Stall::Unanswered)?;
                 let (id, gist) = (message.id.short(), text::line(&message.gist(), 80));
-                let text = format!("{name} has not answered {id} from {} after two reminders: {gist}", message.from);
+                let text = format!("{name} has not answered {id} from {}: {gist}", message.from);
                 office.store.alert(&format!("unanswered-{id}-{name}"), &Alert { text, message: Some(message) })?;
             }
             kept.extend((owed.reminders.is_some() || !owed.nudged).then_some(owed));
         }
         self.desk.owed = kept;
         Ok(())
+    }
+
+    /// For a session that cannot be woken: counts its reminders as given once the time for all has passed.
+    pub fn skip_reminders(&mut self) {
+        let Some(after) = self.office.config().span_or_none("escalate.after") else { return };
+        let whole = after.saturating_mul(REMINDERS.len() as u32 + 1);
+        for owed in self.desk.owed.iter_mut().filter(|owed| self.now.since(owed.shown) >= whole) {
+            owed.reminders = owed.reminders.map(|_| REMINDERS.len() as u8);
+        }
     }
 
     /// Whether a reminder is due that is worth a turn.

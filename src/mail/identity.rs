@@ -54,6 +54,9 @@ impl Office {
         let session = self.session_around()?;
         let from_env = match given {
             Some(_) => None,
+            None if session.as_ref().is_some_and(|it| it.started_with_bad_name) => {
+                self.around.name().ok().flatten().filter(|name| !name.is_reserved())
+            }
             None => self
                 .around
                 .name()?

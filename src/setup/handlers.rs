@@ -1,6 +1,6 @@
 //! What goes into a client's settings, made from the definitions in `hooks/`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -14,6 +14,8 @@ const EVERYDAY: [&str; 22] = [
     "send", "reply", "forward", "ask", "wait", "ack", "retract", "signal", "status", "inbox", "show", "thread", "sent",
     "search", "log", "who", "whoami", "join", "leave", "reserve", "release", "sync",
 ];
+
+pub(super) const SHARED_CALL: &str = "exec hook-prompt --via shared";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
@@ -43,12 +45,16 @@ pub fn wanted(client: &'static Client, reach: Reach, hook: &Path, store: &Store)
     }
     if client.name == CLAUDE.name && reach == Reach::Local {
         items.push(Item::new(&["sandbox", "filesystem", "allowWrite"], json!(text(&store.project.store)?)));
-        // Both can name a program, which a hook would then run outside the sandbox.
-        for guarded in [store.settings_dir(), store.repo_dir().join("config")] {
+        for guarded in guarded_paths(store) {
             items.push(Item::new(&["sandbox", "filesystem", "denyWrite"], json!(text(&guarded)?)));
         }
     }
     Ok(items)
+}
+
+/// What a sandbox must keep read-only. Both can name a program, which a hook would then run outside it.
+pub(super) fn guarded_paths(store: &Store) -> [PathBuf; 2] {
+    [store.settings_dir(), store.repo_dir().join("config")]
 }
 
 /// Points a handler at the binary. With `args` the client runs it directly, and otherwise through a shell.
@@ -61,7 +67,7 @@ fn aim(handler: &mut Value, reach: Reach, hook: &str) -> Result<()> {
         Reach::Local => format!("{}{arguments}", shlex::try_quote(hook)?),
         Reach::Shared => format!(
             "PATH=\"$PATH:$HOME/.local/bin:$HOME/.cargo/bin\"; \
-             if command -v hook-prompt >/dev/null 2>&1; then exec hook-prompt --via shared{arguments}; fi"
+             if command -v hook-prompt >/dev/null 2>&1; then {SHARED_CALL}{arguments}; fi"
         ),
     });
     if let Some(handler) = handler.as_object_mut().filter(|_| reach == Reach::Shared) {
@@ -73,7 +79,7 @@ fn aim(handler: &mut Value, reach: Reach, hook: &str) -> Result<()> {
 /// The program that a handler runs, if it is ours.
 pub(super) fn our_program(handler: &Value) -> Option<String> {
     let command = handler["command"].as_str()?;
-    if command.contains("exec hook-prompt --via shared") {
+    if command.contains(SHARED_CALL) {
         return Some("hook-prompt".to_owned());
     }
     let program =

@@ -1,5 +1,6 @@
 //! `msg init` and `msg uninstall`: every change to a file that is the user's.
 
+mod advice;
 mod handlers;
 mod region;
 pub mod settings;
@@ -21,7 +22,7 @@ use crate::git::Git;
 use crate::office::Office;
 use crate::store::{FOLDER, OnProgress, Project, Store};
 use crate::surroundings::{Surroundings, resolve};
-use handlers::Reach;
+use handlers::{Reach, SHARED_CALL};
 use settings::Added;
 
 pub struct Plan {
@@ -87,7 +88,8 @@ pub fn init(
         let before = files::read(&path)?;
         let added = record.settings.entry(file.to_owned()).or_default();
         added.made_folder |= path.parent().is_some_and(|folder| !folder.exists());
-        added.is_private |= reach == Reach::Local && (before.is_none() || client.settings != client.shared_settings);
+        let is_ours_alone = added.is_private || before.is_none() || client.settings != client.shared_settings;
+        added.is_private = reach == Reach::Local && is_ours_alone;
         let after = settings::add(before.as_deref(), &wanted, client.settings_allow_comments, added)
             .with_context(|| format!("cannot use {}", path.display()))?;
         edits.extend(after.map(|text| (client, file, reach, text)));
@@ -107,6 +109,7 @@ pub fn init(
         let commit = if reach == Reach::Shared { "; commit it to share them" } else { "" };
         report.changes.push(format!("added hooks for {} to {file}{commit}", client.title));
     }
+    report.remarks.extend(plan.clients.iter().flat_map(|client| advice::steps_left(client, &store)));
     let mut office = Office::of(project, around)?;
     office.store.on_progress = on_progress;
     office.config().check()?;
@@ -148,10 +151,12 @@ fn targets(project: &Project, plan: &Plan) -> Vec<(&'static Client, &'static str
         project.git.is_some()
             && Git::at(&project.main).args(["ls-files", "--", file]).run().is_ok_and(|found| !found.is_empty())
     };
+    let was_shared =
+        |file: &str| std::fs::read_to_string(project.main.join(file)).is_ok_and(|it| it.contains(SHARED_CALL));
     let mut targets = Vec::new();
     for client in plan.clients.iter().copied().chain(plan.clients.is_empty().then_some(&CLAUDE)) {
         let has_one_file = client.settings == client.shared_settings;
-        let is_shared = has_one_file && (plan.shared || is_tracked(client.settings));
+        let is_shared = has_one_file && (plan.shared || was_shared(client.settings) || is_tracked(client.settings));
         targets.push((client, client.settings, if is_shared { Reach::Shared } else { Reach::Local }));
         if plan.shared && !has_one_file {
             targets.push((client, client.shared_settings, Reach::Shared));

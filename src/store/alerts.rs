@@ -1,5 +1,8 @@
 //! What the person at this clone should hear about.
 
+use std::cmp::Reverse;
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +40,14 @@ impl Store {
         Ok(())
     }
 
-    /// The lines that no screen has shown yet. Of racing callers, one gets each.
+    /// The lines that no screen has kept yet, newest first.
+    pub fn peek_alerts(&self) -> Result<Vec<String>> {
+        let read = |path: &PathBuf| files::read(path).transpose();
+        let found = self.newest_first("alerts")?.iter().filter_map(read).collect::<Result<Vec<_>>>()?;
+        Ok(found.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect())
+    }
+
+    /// As [`Self::peek_alerts`], but they are now the caller's to show. Of racing callers, one gets each.
     pub fn take_alerts(&self) -> Result<Vec<String>> {
         let taken = self.take_files("alerts")?;
         Ok(taken.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect())
@@ -45,13 +55,19 @@ impl Store {
 
     /// The alerts that the notify command has not had yet, as JSON.
     pub fn take_notifications(&self) -> Result<Vec<Vec<u8>>> {
-        self.take_files("notify")
+        self.take_files("notify").map(|newest_first| newest_first.into_iter().rev().collect())
+    }
+
+    fn newest_first(&self, folder: &str) -> Result<Vec<PathBuf>> {
+        let folder = self.local(folder);
+        let mut paths: Vec<PathBuf> = files::list(&folder)?.iter().map(|key| folder.join(key)).collect();
+        paths.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|file| file.modified()).ok()));
+        Ok(paths)
     }
 
     fn take_files(&self, folder: &str) -> Result<Vec<Vec<u8>>> {
         let mut taken = Vec::new();
-        for key in files::list(&self.local(folder))? {
-            let path = self.local(folder).join(key);
+        for path in self.newest_first(folder)? {
             if let Some(bytes) = files::read(&path)?
                 && files::remove(&path)?
                 && !bytes.is_empty()

@@ -8,13 +8,15 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Store;
+use super::{Chore, Store};
 use crate::event::{Id, Name, Time};
 use crate::files::{self, Survive};
 use crate::platform::Process;
 
 /// With no process to look at, a session that has been silent this long counts as gone.
 const SILENCE: Duration = Duration::from_secs(12 * 3600);
+/// The longest that we allow a client's other start hooks to take.
+const STARTING: Duration = Duration::from_secs(20);
 
 /// A client's id for a session, made safe as a file name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +67,9 @@ pub struct Session {
     pub generated: bool,
     /// The `AGENT_MAIL_NAME` that it started with.
     pub started_with: Option<Name>,
+    /// It started with one that could not be a name. Its shell has that too, and must not fail on it.
+    #[serde(default)]
+    pub started_with_bad_name: bool,
     pub process: Option<Process>,
     pub mode: Mode,
     pub worktree: PathBuf,
@@ -131,6 +136,13 @@ impl Store {
         names.filter_map(|name| self.holder(&name).transpose()).collect()
     }
 
+    /// Every session on record, also those that hold no name. There may be many.
+    pub fn all_sessions(&self) -> Result<Vec<Session>> {
+        let files = files::list(&self.local("sessions"))?;
+        let ids = files.iter().filter_map(|file| SessionId::new(file.strip_suffix(".json")?));
+        ids.filter_map(|id| self.session(&id).transpose()).collect()
+    }
+
     pub fn live_sessions(&self) -> Result<Vec<Session>> {
         Ok(self.holders()?.into_iter().filter(|session| self.is_live(session)).collect())
     }
@@ -181,16 +193,37 @@ impl Store {
     /// Changes a file that the holder's client watches. The next hook delivers the mail regardless.
     pub fn ring(&self, name: &Name) {
         if let Ok(Some(session)) = self.holder(name).map(|holder| holder.filter(|session| !session.ended)) {
-            let _ = files::mark(&self.bell_dir(&session).join("ring"), b".");
+            if self.last_ring(&session).is_none() && self.may_not_watch_yet(&session) {
+                let _ = self.ask_for(Chore::Oversee);
+            }
+            let _ = files::mark(&self.bell_file(&session), b".");
         }
+    }
+
+    fn bell_file(&self, session: &Session) -> PathBuf {
+        self.bell_dir(session).join("ring")
+    }
+
+    /// How long ago the bell rang, if it has since the session's process started.
+    pub fn last_ring(&self, session: &Session) -> Option<Duration> {
+        files::age(&self.bell_file(session))
+    }
+
+    pub fn reset_bell(&self, session: &Session) -> Result<()> {
+        files::remove(&self.bell_file(session)).map(drop)
+    }
+
+    /// A client watches the bell only once all its start hooks have ended, and misses a ring before that.
+    pub fn may_not_watch_yet(&self, session: &Session) -> bool {
+        let is_fresh = |(activity, seen)| activity == Activity::Idle && Time::now().since(seen) < STARTING;
+        session.mode != Mode::OneShot && self.activity(&session.id).is_some_and(is_fresh)
     }
 
     /// Drops the records of sessions that ended long ago. Returns the generated names that go with them.
     pub fn forget_sessions(&self, after: Duration) -> Result<Vec<Name>> {
         let mut names = Vec::new();
-        for file in files::list(&self.local("sessions"))? {
-            let Some(id) = file.strip_suffix(".json").and_then(SessionId::new) else { continue };
-            let Some(session) = self.session(&id)?.filter(|session| !self.is_live(session)) else { continue };
+        for session in self.all_sessions()?.into_iter().filter(|session| !self.is_live(session)) {
+            let id = session.id.clone();
             if self.activity(&id).is_none_or(|(_, seen)| Time::now().since(seen) > after) {
                 if self.holder(&session.name)?.is_none_or(|holder| holder.id == id) {
                     let _ = fs::remove_dir_all(self.bell_dir(&session));
