@@ -29,6 +29,16 @@ pub struct Answer {
 }
 
 impl Answer {
+    pub fn is_silent(&self) -> bool {
+        self.code == 0 && self.json.is_null()
+    }
+
+    /// Why the tool call may not run, if it may not.
+    pub fn denial(&self) -> Option<&str> {
+        let decided = &self.json["hookSpecificOutput"];
+        decided["permissionDecisionReason"].as_str().filter(|_| decided["permissionDecision"] == "deny")
+    }
+
     /// The text of each envelope.
     pub fn bodies(&self) -> Vec<&str> {
         let envelopes = self.context.split("<agent-mail ").skip(1);
@@ -95,6 +105,26 @@ impl Session {
     #[track_caller]
     pub fn prompt(&self) -> Answer {
         self.hook_with("UserPromptSubmit", json!({ "prompt": "go on" }))
+    }
+
+    /// Whether the doorbell's handler would wake it now.
+    #[track_caller]
+    pub fn bell(&self) -> bool {
+        self.hook("FileChanged").code == 2
+    }
+
+    /// The prompt that the client makes of a wake.
+    #[track_caller]
+    pub fn wake(&self) -> Answer {
+        let prompt = "<task-notification>\n<summary>agent-mail: new mail</summary>\n</task-notification>\n\
+                      <system-reminder>\nMail has arrived.\n</system-reminder>";
+        self.hook_with("UserPromptSubmit", json!({ "prompt": prompt }))
+    }
+
+    /// What it is told before it runs a shell command.
+    #[track_caller]
+    pub fn before_tool(&self) -> Answer {
+        self.hook_with("PreToolUse", json!({ "tool_name": "Bash", "tool_input": { "command": "make" } }))
     }
 
     /// `/clear`: the same process goes on under a new id.

@@ -1,0 +1,178 @@
+//! Which name a session has, and for how long.
+
+use serde_json::json;
+
+use super::{assert_contains, state, with_bob};
+use crate::sandbox::{Place, Session, each};
+
+#[track_caller]
+fn name(place: &Place) -> String {
+    place.json("whoami")["name"].as_str().unwrap().to_owned()
+}
+
+fn start(place: &Place, more: serde_json::Value) -> Session {
+    let session = place.client(&[]);
+    session.hook_with("SessionStart", more);
+    session
+}
+
+#[test]
+fn a_new_session_takes_its_variable_then_its_title_then_a_generated_name() {
+    let project = Place::project();
+    let titled = json!({ "session_title": "Code Reviewer" });
+    assert_eq!(name(&start(&project.named("Bob"), titled.clone())), "bob");
+    assert_eq!(name(&start(&project, titled)), "code-reviewer");
+    let (one, two) = (start(&project, json!({})), start(&project, json!({ "session_title": "all" })));
+    assert!(name(&one) != name(&two) && name(&two) != "all");
+    assert_eq!(name(&one.named("other")), "other");
+    assert_eq!(name(&project), "pat");
+}
+
+#[test]
+fn a_bad_name_in_the_variable_is_reported_and_the_session_still_works() {
+    let project = Place::project();
+    for bad in ["../x", "human"] {
+        let session = project.named(bad).client(&[]);
+        let answer = session.hook("SessionStart");
+        assert_contains(&answer.note, "AGENT_MAIL_NAME was not used");
+        assert_contains(&answer.context, &format!("is \"{}\"", name(&session)));
+    }
+}
+
+#[test]
+fn a_name_survives_compaction_clear_and_resume() {
+    let project = Place::project();
+    for join in ["true", "msg join carol"] {
+        let mut session = start(&project, json!({}));
+        session.ok(join);
+        let before = name(&session);
+        session.hook_with("SessionStart", json!({ "source": "compact" }));
+        session.clear();
+        session.clear();
+        assert_eq!(name(&session), before);
+        session.kill();
+
+        let mut resumed = project.client(&[]);
+        resumed.take_id(&session.id);
+        resumed.hook_with("SessionStart", json!({ "source": "resume" }));
+        project.send(&format!("{before} hello"));
+        assert_eq!(resumed.prompt().bodies(), ["hello"]);
+    }
+}
+
+#[test]
+fn clear_in_one_session_does_not_take_the_name_of_another() {
+    let project = Place::project();
+    let (mut one, two) = (start(&project, json!({})), start(&project, json!({})));
+    let before = name(&one);
+    two.hook_with("SessionEnd", json!({ "reason": "clear" }));
+    one.clear();
+    assert_eq!(name(&one), before);
+}
+
+#[test]
+fn a_name_in_use_gives_a_variant_and_take_overrides() {
+    let (alice, bob) = with_bob();
+    let fork = alice.named("bob").client(&[]);
+    let answer = fork.hook_with("SessionStart", json!({ "source": "fork" }));
+    assert_contains(&answer.note, "this session is \"bob-2\"");
+    alice.send("bob first");
+    assert!(fork.prompt().is_silent());
+
+    fork.ok("msg join bob --take");
+
+    assert_eq!(fork.prompt().bodies(), ["first"]);
+    alice.send("bob second");
+    let displaced = bob.prompt();
+    assert_contains(&displaced.context, "Another session took the name \"bob\"");
+    assert!(displaced.bodies().is_empty() && name(&bob) != "bob");
+}
+
+#[test]
+fn a_resumed_session_does_not_drain_the_inbox_of_its_names_new_holder() {
+    let (alice, mut first) = with_bob();
+    first.kill();
+    let second = alice.session("bob");
+    alice.send("bob hello");
+    let mut resumed = alice.client(&[]);
+    resumed.take_id(&first.id);
+    assert!(resumed.hook_with("SessionStart", json!({ "source": "resume" })).bodies().is_empty());
+    assert_eq!(second.prompt().bodies(), ["hello"]);
+}
+
+#[test]
+fn whoever_takes_a_name_is_shown_its_mail_open_requests_and_reservations() {
+    let (alice, mut first) = with_bob();
+    alice.send("bob --type request open");
+    first.prompt();
+    first.ok("msg reserve 'src/**'");
+    first.kill();
+    alice.send("bob waiting");
+
+    let answer = alice.named("bob").client(&[]).hook("SessionStart");
+
+    assert_eq!(answer.bodies(), ["open", "waiting"]);
+    assert_contains(&answer.context, "reservations on src/**");
+}
+
+#[test]
+fn a_generated_name_leaves_no_trace_until_it_sends() {
+    let project = Place::project();
+    let history = || project.ok("msg who >/dev/null && git -C .agent-mail log --format=%s");
+    let before = history();
+    let mut session = start(&project, json!({}));
+    session.prompt();
+    session.ok("msg inbox && msg who");
+    session.clear();
+    assert_eq!(history(), before);
+    session.send("bob hello");
+    assert_contains(&history(), &format!("{} joined", name(&session)));
+
+    let throw_away = start(&project, json!({}));
+    let gone = name(&throw_away);
+    throw_away.hook("SessionEnd");
+    assert!(!each(&project.json("who"), "name").contains(&gone));
+}
+
+#[test]
+fn a_run_with_agent_mail_off_stays_out_altogether() {
+    let project = Place::project();
+    project.send("bob hello");
+    let off = project.named("bob").with_env("AGENT_MAIL", "off").client(&[]);
+    assert!(off.hook("SessionStart").is_silent() && off.prompt().is_silent());
+    off.run("msg inbox").fails("off");
+    assert_eq!((state(&project, "bob").as_str(), project.pending("bob").len()), ("offline", 1));
+}
+
+#[test]
+fn a_session_that_has_left_gets_no_mail_until_it_joins_again() {
+    let (alice, mut bob) = with_bob();
+    bob.ok("msg leave");
+    alice.send("bob hello");
+    assert!(!bob.bell() && bob.prompt().is_silent() && bob.clear().context.is_empty());
+    bob.ok("msg join bob");
+    assert_eq!(bob.prompt().bodies(), ["hello"]);
+}
+
+#[test]
+fn an_inherited_pid_is_not_taken_for_a_nested_clients_own() {
+    let (alice, mut outer) = with_bob();
+    let payload = json!({ "hook_event_name": "SessionStart", "session_id": "inner", "cwd": alice.dir });
+    outer.named("inner").call_hook(&[], &payload);
+    outer.kill();
+    assert_eq!([state(&alice, "bob"), state(&alice, "inner")], ["gone", "idle"]);
+}
+
+#[test]
+fn an_agent_on_a_terminal_is_still_no_person() {
+    let (alice, bob) = with_bob();
+    bob.on_terminal("msg send alice --as human hello", "").ok();
+    assert_eq!(alice.json("inbox")[0]["by"], "agent");
+}
+
+#[test]
+fn the_primer_names_the_lead_and_is_for_sessions_only() {
+    let project = Place::project().with_env("AGENT_MAIL_LEAD", "alice").named("bob");
+    assert_eq!(project.feed("hook-prompt", r#"{"hook_event_name":"SessionStart"}"#).ok().stdout, "");
+    assert_contains(&project.client(&[]).hook("SessionStart").context, "take tasks from \"alice\"");
+}

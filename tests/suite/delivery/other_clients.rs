@@ -1,0 +1,117 @@
+//! Codex and Gemini CLI: their shapes, and their settings.
+
+use serde_json::{Value, json};
+
+use super::assert_contains;
+use crate::sandbox::{Answer, Place};
+
+/// A hook call of bob's session in that client. The test's own process stands in for the client's.
+#[track_caller]
+fn call(project: &Place, client: &str, event: &str, mut payload: Value) -> Answer {
+    payload["hook_event_name"] = json!(event);
+    payload["session_id"] = json!(client);
+    project.named("bob").call_hook(&["--client", client], &payload)
+}
+
+fn started(client: &str) -> Place {
+    let project = Place::project();
+    let start = call(&project, client, "SessionStart", json!({}));
+    assert_contains(&start.context, "is \"bob\". Mail arrives by itself, so");
+    assert!(start.json["hookSpecificOutput"]["watchPaths"].is_null());
+    project
+}
+
+#[test]
+fn each_client_gets_mail_under_its_own_event_names_and_a_block_at_the_finish() {
+    let events =
+        [("codex", "UserPromptSubmit", "PostToolUse", "Stop"), ("gemini", "BeforeAgent", "AfterTool", "AfterAgent")];
+    for (client, prompt, after_tool, stop) in events {
+        let project = started(client);
+        for event in [prompt, after_tool] {
+            project.send("bob hello");
+            let answer = call(&project, client, event, json!({}));
+            assert_eq!(answer.bodies(), ["hello"]);
+            assert_eq!(answer.json["hookSpecificOutput"]["hookEventName"], event);
+        }
+        project.send("bob late");
+        let answer = call(&project, client, stop, json!({})).json;
+        assert!(answer["decision"] == "block" && answer["hookSpecificOutput"].is_null(), "{answer}");
+        assert_contains(answer["reason"].as_str().unwrap(), "\nlate\n");
+    }
+}
+
+#[test]
+fn each_client_is_denied_a_tool_in_its_own_shape() {
+    let project = started("codex");
+    project.ok("msg signal bob abort why");
+    let codex = call(&project, "codex", "PreToolUse", json!({}));
+    assert!(codex.denial().is_some() && codex.json["continue"].is_null(), "{codex:?}");
+
+    let project = started("gemini");
+    project.ok("msg signal bob abort why");
+    let gemini = call(&project, "gemini", "BeforeTool", json!({})).json;
+    assert!(gemini["decision"] == "deny" && gemini["continue"] == false, "{gemini}");
+}
+
+#[test]
+fn codex_gets_no_more_than_it_would_cut() {
+    let project = started("codex");
+    project.feed("msg send bob", "語".repeat(9000)).ok();
+    let answer = call(&project, "codex", "UserPromptSubmit", json!({}));
+    assert!(answer.bodies().len() == 1 && answer.context.len() <= 9000);
+}
+
+#[test]
+fn the_prompt_that_gemini_makes_of_a_continued_turn_does_not_refill_the_budget() {
+    let project = started("gemini");
+    project.ok("msg config wake.budget 1 && msg config wake.refill 1h && msg send bob one");
+    let reason = call(&project, "gemini", "AfterAgent", json!({})).json["reason"].take();
+    project.send("bob two");
+    project.ok("msg inbox --as bob");
+    call(&project, "gemini", "BeforeAgent", json!({ "prompt": reason }));
+    project.send("bob three");
+    assert!(call(&project, "gemini", "AfterAgent", json!({})).json["decision"].is_null());
+}
+
+#[test]
+fn init_says_what_is_left_to_the_user_and_uninstall_restores_every_byte() {
+    let project = Place::repository();
+    let gemini = "{\n  // my theme\n  \"ui\": {\"theme\": \"dark\"}\n}\n";
+    project.write(".gemini/settings.json", gemini);
+    let (status, store) = (project.ok("git status --porcelain"), project.path(".git/agent-mail"));
+
+    let ran = project.run("msg init --client codex --client gemini").ok();
+
+    ran.says("/hooks").says(&format!("filesystem.{store:?} = \"write\"")).says("Gemini CLI runs no hook until");
+    assert_contains(&project.read(".gemini/settings.json"), "// my theme");
+    assert_contains(&project.read(".codex/hooks.json"), "hook-prompt --client codex");
+    assert_eq!(project.ok("git status --porcelain; ls -A ~"), status + ".gitconfig\n");
+    project.run("msg init --client codex --client gemini").ok().prints("Already set up");
+    project.ok("msg uninstall");
+    assert_eq!(project.read(".gemini/settings.json"), gemini);
+    assert!(!project.path(".codex").exists() && !project.path(".claude").exists());
+}
+
+#[test]
+fn hooks_that_were_private_can_be_shared_and_then_stay_so() {
+    let project = Place::repository();
+    project.ok("msg init --client codex,gemini");
+    assert_eq!(project.ok("git status --porcelain"), "");
+    project.ok("msg init --client codex,gemini --shared && msg init --client codex,gemini");
+    assert_eq!(project.ok("git status --porcelain"), "?? .codex/\n?? .gemini/\n");
+    project.run(&format!("grep -rF {:?} .codex .gemini", crate::sandbox::bin_dir())).exits(1);
+}
+
+#[test]
+fn a_reservation_warning_comes_when_the_client_can_pass_it_on() {
+    let patch = json!({ "tool_name": "apply_patch", "tool_input": { "command": "*** Update File: src/a" } });
+    let write = json!({ "tool_name": "write_file", "tool_input": { "file_path": "src/a" } });
+    for (client, call_of, heard, unheard) in
+        [("codex", patch, "PreToolUse", "PostToolUse"), ("gemini", write, "AfterTool", "BeforeTool")]
+    {
+        let project = started(client);
+        project.ok("msg reserve 'src/**' --as alice");
+        assert_contains(&call(&project, client, heard, call_of.clone()).context, "src/a is reserved");
+        assert_eq!(call(&project, client, unheard, call_of).context, "");
+    }
+}

@@ -1,0 +1,140 @@
+//! When the doorbell rings, and when it wakes.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{assert_contains, state, with_bob};
+use crate::sandbox::{Answer, Place, until};
+
+fn watched(answer: &Answer) -> PathBuf {
+    answer.json["hookSpecificOutput"]["watchPaths"][0].as_str().expect("a folder to watch").into()
+}
+
+#[test]
+fn mail_changes_one_file_in_a_folder_that_outlives_cd_clear_and_a_new_name() {
+    let project = Place::project();
+    let mut bob = project.named("bob").client(&[]);
+    let folder = watched(&bob.hook("SessionStart"));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    assert_eq!(watched(&bob.hook("CwdChanged")), folder);
+    assert_eq!(watched(&bob.clear()), folder);
+    bob.ok("msg join robert");
+
+    project.ok("msg send robert one && msg send robert two");
+
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
+fn a_burst_makes_one_wake_that_carries_none_of_the_senders_text() {
+    let (alice, bob) = with_bob();
+    alice.send("bob one");
+    let rung = bob.hook("FileChanged");
+    assert_eq!((rung.code, rung.stderr.as_str()), (2, "It is for bob."));
+    alice.send("bob two");
+    assert!(!bob.bell());
+    assert_eq!(bob.wake().bodies(), ["one", "two"]);
+    bob.hook("Stop");
+    assert!(!bob.bell());
+    alice.send("bob three");
+    assert!(bob.bell());
+}
+
+#[test]
+fn low_mail_a_pause_and_an_abort_wake_nobody() {
+    let (alice, bob) = with_bob();
+    for command in ["msg send bob --priority low fyi", "msg signal bob abort", "msg signal bob pause"] {
+        alice.ok(command);
+        assert!(!bob.bell(), "{command}");
+    }
+}
+
+#[test]
+fn a_wake_whose_mail_has_gone_is_dropped_but_no_other_prompt_is() {
+    let (alice, bob) = with_bob();
+    let id = alice.send("bob oops");
+    assert!(bob.bell());
+    alice.ok(&format!("msg retract {id}"));
+    assert_eq!(bob.wake().json["decision"], "block");
+    assert_eq!(state(&alice, "bob"), "idle");
+
+    let result = "<task-notification>\n<summary>Agent finished</summary>\n</task-notification>";
+    let quoted = "why does <summary>agent-mail: new mail</summary> show up?";
+    for prompt in [result, quoted] {
+        assert!(bob.hook_with("UserPromptSubmit", json!({ "prompt": prompt })).is_silent(), "{prompt}");
+    }
+}
+
+#[test]
+fn a_session_in_a_tool_or_at_a_permission_prompt_is_woken_only_after_esc() {
+    let (alice, bob) = with_bob();
+    bob.before_tool();
+    alice.send("bob hello");
+    assert!(!bob.bell());
+    bob.hook_with("Notification", json!({ "notification_type": "permission_prompt" }));
+    assert!(!bob.bell());
+
+    let record = json!({ "type": "user", "message": { "content": "[Request interrupted by user for tool use]" } });
+    alice.write("../transcript", format!("{record}\n"));
+    assert_eq!(bob.hook_with("FileChanged", json!({ "transcript_path": alice.path("../transcript") })).code, 2);
+}
+
+#[test]
+fn mail_that_a_queued_wake_is_for_is_left_to_it_once() {
+    let (alice, bob) = with_bob();
+    bob.prompt();
+    alice.send("bob hello");
+    assert!(bob.bell());
+    assert!(bob.hook("PostToolBatch").is_silent());
+    assert_eq!(bob.hook("Stop").bodies(), ["hello"]);
+}
+
+#[test]
+fn mail_that_compaction_or_clear_took_in_still_gets_its_turn() {
+    let (alice, mut bob) = with_bob();
+    alice.send("bob during");
+    assert!(bob.bell());
+    assert_eq!(bob.hook_with("SessionStart", json!({ "source": "compact" })).bodies(), ["during"]);
+    assert!(bob.wake().is_silent());
+    bob.hook("Stop");
+
+    alice.send("bob 'just before'");
+    assert_eq!(bob.clear().bodies(), ["just before"]);
+    assert!(bob.bell() && bob.wake().is_silent());
+    bob.hook("Stop");
+    assert!(!bob.bell());
+}
+
+#[test]
+fn a_busy_inbox_does_not_cost_a_session_its_name_or_its_doorbell() {
+    let project = Place::project();
+    project.write(".git/agent-mail/local/locks/inbox-bob", "");
+    let lock = fs::File::open(project.store("local/locks/inbox-bob")).unwrap();
+    lock.lock().unwrap();
+
+    let start = project.named("bob").client(&[]).hook("SessionStart");
+
+    assert_contains(&start.context, "is \"bob\"");
+    assert!(watched(&start).is_dir());
+}
+
+#[test]
+fn a_ring_that_a_starting_client_may_have_missed_is_repeated() {
+    let (alice, bob) = with_bob();
+    alice.send("bob hello");
+    let rung_at = || fs::metadata(alice.store(&format!("local/bells/{}/ring", bob.id))).unwrap().modified().unwrap();
+    let first = rung_at();
+    until("it rings again", || rung_at() > first);
+}
+
+#[test]
+fn mail_from_before_the_start_waits_for_the_first_prompt() {
+    let project = Place::project();
+    project.send("bob hello");
+    let bob = project.named("bob").client(&[]);
+    let folder = watched(&bob.hook("SessionStart"));
+    project.ok("msg who");
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 0);
+}
