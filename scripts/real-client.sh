@@ -5,6 +5,7 @@
 #
 #   AGENT_MAIL_TEST_BIN      test the binaries in this directory, and skip install.sh
 #   AGENT_MAIL_TEST_CLIENTS  the npm prefix for the clients (default: in the user's cache)
+#   AGENT_MAIL_TEST_WAKES    how many wakes `latency --nocapture` times (default: 3)
 set -euo pipefail
 
 readonly pinned_clients=(
@@ -81,4 +82,5 @@ fi
 tests=$(build_tests)
 
 exec env -i PATH="$PATH" AGENT_MAIL_TEST_BIN="$bin" AGENT_MAIL_TEST_CLIENTS="$clients" \
+    AGENT_MAIL_TEST_WAKES="${AGENT_MAIL_TEST_WAKES:-3}" \
     "${isolate[@]}" sh -c 'ip link set lo up && exec "$@"' sh "$tests" --ignored "$@"

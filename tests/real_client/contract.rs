@@ -9,12 +9,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::harness::hooks::Hook;
-use crate::harness::{Lab, Step, wait_for};
-
-#[track_caller]
-fn assert_contains(text: &str, wanted: &str) {
-    assert!(text.contains(wanted), "{wanted:?} is not in:\n{text}");
-}
+use crate::harness::{Lab, Step, assert_contains, wait_for};
 
 fn add_context(lab: &Lab, event: &str, text: &str) -> Hook {
     Hook::adding_context(lab, event, text).install(lab, lab.claude_settings(), event)

@@ -5,4 +5,12 @@
 #![cfg(target_os = "linux")]
 
 mod contract;
+mod control;
+mod exchange;
+mod follow_up;
 mod harness;
+mod install;
+mod latency;
+mod other_clients;
+mod turn;
+mod wake;

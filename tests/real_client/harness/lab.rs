@@ -29,7 +29,8 @@ impl Lab {
     pub fn new() -> Self {
         isolation::require_loopback_only();
         // A short name, because sockets live below it and their paths are limited to 107 bytes.
-        let scratch = TempDir::with_prefix("lab").unwrap();
+        // Not in /tmp, all of which Codex's sandbox leaves writable.
+        let scratch = TempDir::with_prefix_in("lab", "/var/tmp").unwrap();
         let root = scratch.path().canonicalize().unwrap();
         for name in ["bin", "home", "project", "run", "tmp"] {
             fs::create_dir(root.join(name)).unwrap();

@@ -3,7 +3,6 @@
 //! A test makes a [`Lab`], scripts the model's replies on `lab.api`, starts a
 //! client, and reads back what the model was sent. That shows what reaches a
 //! model, and nothing about how a real one would react.
-#![allow(dead_code)]
 
 pub mod api;
 mod claude;
@@ -14,10 +13,12 @@ mod installed;
 mod isolation;
 mod lab;
 pub mod process;
+mod product;
 pub mod stream;
 pub mod terminal;
 mod wait;
 
 pub use api::Step;
 pub use lab::Lab;
+pub use product::{assert_contains, assert_lacks, assert_once};
 pub use wait::wait_for;

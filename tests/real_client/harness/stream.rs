@@ -35,10 +35,6 @@ impl Lab {
 }
 
 impl Stream<'_> {
-    pub fn pid(&self) -> u32 {
-        self.client.pid()
-    }
-
     /// Sends a prompt and returns at once.
     pub fn send(&mut self, prompt: &str) {
         let event = json!({"type": "user", "message": {"role": "user", "content": prompt}});

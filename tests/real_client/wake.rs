@@ -1,0 +1,115 @@
+//! Waking a session that is idle, however it came to be.
+
+use std::sync::mpsc;
+
+use crate::harness::hooks::Hook;
+use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_for};
+
+/// Sends to bob, and waits for the end of the turn that this starts.
+#[track_caller]
+fn wake(lab: &Lab, text: &str) {
+    lab.send(&format!("bob '{text}'"));
+    lab.api.wait_for_text(&format!("\n{text}\n</agent-mail>"));
+    lab.expect_state("bob", "idle");
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn mail_wakes_an_idle_session_also_after_cd_clear_and_compaction() {
+    let lab = Lab::with_mail();
+    lab.write("sub/file", "");
+    let bob = lab.idle_bob();
+    lab.send("bob --priority low 'no hurry'");
+    wake(&lab, "first");
+    assert_contains(&lab.api.turns()[1].new_text(), "no hurry");
+    assert_eq!(lab.api.turns().len(), 2);
+    assert_lacks(&lab.conversation(), "blocking error");
+    bob.expect("agent-mail: new mail");
+
+    lab.api.script([Step::bash("cd sub"), Step::say("moved")]);
+    lab.chat(&bob, "bob", "go down");
+    wake(&lab, "after cd");
+
+    bob.submit("/compact");
+    bob.expect("Compacted");
+    wake(&lab, "after compaction");
+    assert_once(&lab.conversation(), "is \"bob\"");
+
+    bob.submit("/clear");
+    wait_for("the screen to clear", || (!bob.screen().contains("Compacted")).then_some(()));
+    lab.chat(&bob, "bob", "afresh");
+    wake(&lab, "after clear");
+    assert_once(&lab.conversation(), "is \"bob\"");
+    assert_eq!(lab.conversation().matches("</agent-mail>").count(), 1);
+    lab.assert_no_failures();
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn mail_wakes_a_session_that_has_only_just_started() {
+    let lab = Lab::with_mail();
+    // The client starts to watch only when all its start hooks have ended.
+    let send = "until [ -d .git/agent-mail/local/bells ]; do sleep 0.1; done
+        sleep 1; msg --as alice send bob 'your task' >/dev/null; sleep 1";
+    Hook::running(&lab, send).install(&lab, lab.claude_settings(), "SessionStart");
+
+    let _bob = lab.terminal_in(&lab.project, &["--name", "bob"]);
+
+    assert_once(&lab.api.wait_for_text("your task").text(), "your task");
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn mail_wakes_a_session_after_esc() {
+    let lab = Lab::with_mail();
+    let (release, held) = mpsc::channel::<()>();
+    let thinking = Step::with(move |_| Step::say(&format!("{:?}", held.recv())));
+    lab.api.script([Step::bash("touch started; sleep 600")]);
+    let bob = lab.terminal_in(&lab.project, &["--name", "bob"]);
+    bob.submit("work");
+    wait_for("the tool to start", || lab.project.join("started").exists().then_some(()));
+
+    bob.press("Escape");
+    bob.expect("Interrupted");
+    wake(&lab, "after a tool");
+
+    lab.api.script([thinking]);
+    bob.submit("think hard");
+    lab.api.wait_for_text("think hard");
+    bob.press("Escape");
+    wait_for("the reply to be given up", || (!bob.screen().contains("esc to interrupt")).then_some(()));
+    wake(&lab, "after a reply");
+    drop(release);
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn mail_that_comes_during_compaction_starts_a_turn() {
+    let lab = Lab::with_mail();
+    let bob = lab.idle_bob();
+    lab.api.script([lab.meanwhile("msg --as alice send bob 'while you compact' && sleep 2", Step::say("a summary"))]);
+
+    bob.submit("/compact");
+
+    assert_once(&lab.api.wait_for_text("while you compact").text(), "while you compact");
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn who_follows_a_session_to_a_permission_prompt_and_a_kill() {
+    let lab = Lab::with_mail();
+    lab.allow(&[]);
+    let bob = lab.idle_bob();
+    lab.api.script([Step::bash("touch asked")]);
+
+    let id = lab.send("bob --type request 'touch a file'");
+
+    lab.expect_state("bob", "blocked");
+    let told = |text: &str| lab.msg("inbox --peek --as alice").to_string().contains(text).then_some(());
+    wait_for("alice to hear of the prompt", || told("is waiting for a permission"));
+    lab.send("bob 'this answers no prompt'");
+    bob.crash();
+    lab.expect_state("bob", "gone");
+    wait_for("alice to hear of the end", || told(&format!("session ended with {} open", &id[..8])));
+    assert!(!lab.project.join("asked").exists());
+}
