@@ -1,0 +1,91 @@
+//! The benchmark. Run it with `scripts/bench.sh`; `docs/performance.md` explains the method.
+
+mod history;
+mod latency;
+mod load;
+mod rival;
+mod stage;
+mod timing;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Parser, ValueEnum};
+
+use stage::Stage;
+
+#[derive(Parser)]
+pub struct Options {
+    /// The directory that install.sh put the binaries in
+    #[arg(long)]
+    bin: PathBuf,
+    /// Where the projects go. A history that is there already is used again
+    #[arg(long)]
+    work: PathBuf,
+    /// Messages in the long history
+    #[arg(long, default_value_t = 100_000)]
+    messages: usize,
+    /// Rounds of the commands that write. Those that only read get five times as many
+    #[arg(long, default_value_t = 100)]
+    rounds: usize,
+    /// The hcom binary to compare with
+    #[arg(long)]
+    hcom: Option<PathBuf>,
+    /// Run only these parts
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Only make the history
+    History,
+    Reads,
+    Writes,
+    Memory,
+    Senders,
+    Backlog,
+    Waiting,
+    Sync,
+}
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().collect();
+    match arguments.get(1).map(String::as_str) {
+        Some(history::JOB) => return history::write(arguments[2].parse()?),
+        Some(timing::MEMORY_JOB) => return timing::print_peak_memory(&arguments[2..]),
+        _ => {}
+    }
+    let options = Options::parse_from(arguments.iter().filter(|word| *word != "--bench"));
+    let wants = |part| options.only.is_empty() || options.only.contains(&part);
+
+    let stages = [Stage::fresh(&options, "empty")?, history::stage(&options)?];
+    let rival = options.hcom.as_ref().filter(|_| wants(Part::Reads) || wants(Part::Writes));
+    let rival = rival.map(|program| rival::Hcom::start(&options, program)).transpose().context("cannot start hcom")?;
+    if wants(Part::Reads) {
+        latency::reads(&options, &stages, rival.as_ref())?;
+    }
+    if wants(Part::Writes) {
+        latency::writes(&options, &stages, rival.as_ref())?;
+    }
+    drop(rival);
+    for stage in &stages {
+        println!("\n## {}\n", stage.title);
+        if wants(Part::Memory) {
+            load::memory(stage)?;
+        }
+        if wants(Part::Senders) {
+            load::senders(stage)?;
+        }
+        if wants(Part::Waiting) {
+            load::waiting(stage, options.rounds)?;
+        }
+        if wants(Part::Sync) {
+            load::sync(&options, stage)?;
+        }
+    }
+    if wants(Part::Backlog) {
+        load::backlog(&options)?;
+    }
+    Ok(())
+}
