@@ -58,6 +58,10 @@ pub fn locks(doctor: &mut Doctor) -> Result<String> {
     Ok("none is stuck".to_owned())
 }
 
+fn is_locked(doctor: &Doctor) -> bool {
+    doctor.findings.iter().any(|it| it.check == "locks" && it.level == super::Level::Fault)
+}
+
 fn gits_locks(dirs: &GitDirs) -> Vec<PathBuf> {
     let mut paths = files::walk(&dirs.common.join("refs/heads"));
     paths.retain(|path| path.extension().is_some_and(|end| end == "lock"));
@@ -67,7 +71,8 @@ fn gits_locks(dirs: &GitDirs) -> Vec<PathBuf> {
 }
 
 pub fn spool(doctor: &mut Doctor) -> Result<String> {
-    if !doctor.office.store.refresh_within(PATIENCE)? {
+    let patience = if is_locked(doctor) { Patience::NONE } else { PATIENCE };
+    if !doctor.office.store.refresh_within(patience)? {
         doctor.fault("events wait to be committed", "see the finding on locks");
     }
     Ok("every event is committed".to_owned())
@@ -75,7 +80,7 @@ pub fn spool(doctor: &mut Doctor) -> Result<String> {
 
 pub fn history(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.office.store;
-    if doctor.findings.iter().any(|it| it.check == "locks" && it.level == super::Level::Fault) {
+    if is_locked(doctor) {
         return Ok("not checked while the store is locked".to_owned());
     }
     store.index()?.check()?;

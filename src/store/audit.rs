@@ -1,5 +1,7 @@
 //! Checking the history itself, as anyone with a copy of the branch could.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::Store;
@@ -11,7 +13,7 @@ use crate::text;
 #[derive(Default)]
 pub struct Audit {
     pub verified: usize,
-    /// Files on the branch that are not what they claim, or that the index lacks.
+    /// Files on the branch that are not what they claim, and events that the branch, the index or an inbox lacks.
     pub invalid: Vec<String>,
     /// Commits that changed or removed an event.
     pub tampered: Vec<String>,
@@ -31,17 +33,30 @@ impl Store {
             return Ok(audit);
         }
         let (repo, index, mut verifier) = (Repo::open(&self.repo_dir())?, self.index()?, Verifier::default());
+        let mut unseen = BTreeSet::new();
+        index.each_event_after(0, |sealed| {
+            unseen.insert(sealed.id);
+            Ok(())
+        })?;
         // The index's own commit, since senders may move the branch while we look.
         let head = index.meta::<String>("head")?.and_then(|head| head.parse().ok()).map_or_else(|| repo.head(), Ok)?;
         repo.added(None, &repo.tree_of(head)?, "", &mut |path, blob| {
             match repo.read(blob).and_then(|bytes| verifier.open_at(path, bytes)) {
-                Ok(sealed) if index.has(&sealed.id)? || index.is_purged(&sealed.id)? => audit.verified += 1,
+                Ok(sealed) if index.has(&sealed.id)? || index.is_purged(&sealed.id)? => {
+                    unseen.remove(&sealed.id);
+                    audit.verified += 1;
+                }
                 Ok(_) => audit.invalid.push(format!("{path}: the index lacks it")),
                 Err(why) => audit.invalid.push(text::line(&format!("{path}: {why:#}"), 200)),
             }
             self.progress("verifying", audit.verified);
             Ok(())
         })?;
+
+        // A branch that was reset has no commit to show for what it has lost.
+        for id in unseen {
+            audit.invalid.extend(index.has(&id)?.then(|| format!("event {} is not on the mail branch", id.short())));
+        }
 
         self.locked(|| {
             for (id, name) in index.all_pending()? {
@@ -58,7 +73,8 @@ impl Store {
 
         let git = Git::bare(&self.repo_dir()).set("log.showSignature", "false").set("log.diffMerges", "separate");
         let flags = ["-m", "--full-history", "--no-renames", "--diff-filter=DMT", "--name-status", "--format=%h"];
-        let log = git.arg("log").args(flags).args([BRANCH, "--", "events"]).run()?;
+        // Oldest first, since the commit that puts an event right again changes it too.
+        let log = git.args(["log", "--reverse", "--topo-order"]).args(flags).args([BRANCH, "--", "events"]).run()?;
         let mut commit = "";
         for line in log.lines().filter(|line| !line.is_empty()) {
             let Some((change, path)) = line.split_once('\t') else {

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use git2::Oid;
 
-use super::index::Changes;
+use super::index::{Changes, is_corrupt};
 use super::mirror::MOST_AT_ONCE;
 use super::repo::{BRANCH, Repo};
 use super::settle::Checked;
@@ -48,12 +48,13 @@ impl Store {
         // If we die half-way, the next process starts again.
         self.ask_for_healing()?;
         let mut mended = Vec::new();
-        let is_new = !self.repo_dir().exists();
+        let had_repo = self.repo_dir().exists();
         Repo::make(&self.repo_dir())?;
-        if self.index().and_then(|index| index.check()).is_err_and(|error| super::index::is_corrupt(&error)) {
+        if self.index().and_then(|index| index.check()).is_err_and(|error| is_corrupt(&error)) {
             self.discard_index()?;
             mended.push("rebuilt the damaged index".to_owned());
         }
+        let is_new = !had_repo && self.index()?.last_seq()? == 0;
         match self.set_aside_bad_objects(thorough)? {
             0 => {}
             bad => mended.push(format!("set aside {}", text::count(bad, "damaged git file"))),
@@ -76,13 +77,11 @@ impl Store {
         if !is_new {
             self.drop_broken_incoming(&repo, checkpoint)?;
         }
-        // The index holds every event's bytes, so it gives back what a rewound branch has lost.
-        let tree = repo.tree_of(repo.head()?)?;
+        if thorough && self.drop_invalid_files(&repo)? {
+            mended.push("took files that are not valid events off the mail branch".to_owned());
+        }
         if thorough || self.index()?.meta("head")? != Some(repo.head()?.to_string()) {
-            self.index()?.each_event_after(0, |sealed| {
-                spare.extend((!repo.contains(&tree, &sealed.path())?).then_some(sealed));
-                Ok(())
-            })?;
+            spare.extend(self.only_in_the_index(&repo)?);
         }
         spare.sort_by_key(|sealed| sealed.time);
         self.commit_and_fold(&spare.iter().collect::<Vec<_>>(), Checked::No)?;
@@ -98,6 +97,34 @@ impl Store {
         }
         files::write(&self.local(BOOT), platform::boot_id().as_bytes(), Survive::Kill)?;
         Ok(mended)
+    }
+
+    /// The index holds every event's bytes, so it gives back what the branch has lost.
+    fn only_in_the_index(&self, repo: &Repo) -> Result<Vec<Sealed>> {
+        let (tree, mut verifier) = (repo.tree_of(repo.head()?)?, Verifier::default());
+        let (mut found, mut is_damaged) = (Vec::new(), false);
+        let scanned = self.index()?.each_event_after(0, |sealed| {
+            if !repo.contains(&tree, &sealed.path())? {
+                // SQLite has no checksums, and a flipped bit must not enter history as a new event.
+                match verifier.open(sealed.bytes) {
+                    Ok(sealed) => found.push(sealed),
+                    Err(_) => is_damaged = true,
+                }
+            }
+            Ok(())
+        });
+        match scanned {
+            Err(error) if error.is::<git2::Error>() || (error.is::<rusqlite::Error>() && !is_corrupt(&error)) => {
+                return Err(error);
+            }
+            Ok(()) if !is_damaged => {}
+            _ => {
+                // These have no other copy, so they must be safe before the index goes.
+                found.iter().try_for_each(|sealed| self.enqueue(sealed, Survive::PowerCut))?;
+                self.discard_index()?;
+            }
+        }
+        Ok(found)
     }
 
     /// Files in `.agent-mail/` are never overwritten, so one that was cut short must go, unless it is git's.

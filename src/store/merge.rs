@@ -123,6 +123,17 @@ impl Store {
         })
     }
 
+    /// Commits our own tree without what a merge would not have taken. Returns whether there was any.
+    pub(super) fn drop_invalid_files(&self, repo: &Repo) -> Result<bool> {
+        let head = repo.head()?;
+        let (tree, mut union) = (repo.tree_of(head)?, Union::new(self, repo)?);
+        let clean = union.of(None, &tree, "")?.map_or_else(|| repo.git.treebuilder(None)?.write(), Ok)?;
+        if clean != tree.id() {
+            repo.set_head(repo.commit(clean, &[head], "drop what is not mail\n", None, Time::now())?)?;
+        }
+        Ok(clean != tree.id())
+    }
+
     /// Builds, beside the branch, a history that has the tombstone and never had what it names.
     pub fn history_without(&self, tombstone: &Sealed) -> Result<String> {
         let gone = tombstone.event.as_ref().map_or(&[][..], |event| event.what.about());

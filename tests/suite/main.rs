@@ -4,6 +4,7 @@ mod bad_input;
 mod coordination;
 mod crash;
 mod delivery;
+mod doctor;
 mod fuzzed;
 mod guards;
 mod mail;
