@@ -71,12 +71,12 @@ else
 fi
 
 # By rename, since a session may be running the old hook at this moment.
-for program in msg hook-prompt; do
+for program in msg hook-prompt msg-server; do
     cp -- "$target/$host/release/$program" "$bin/.$program.new"
     mv -f -- "$bin/.$program.new" "$bin/$program"
 done
 "$bin/msg" manual --man "$bin/../share/man/man1"
-echo "installed msg and hook-prompt in $bin"
+echo "installed msg, hook-prompt and msg-server in $bin"
 
 [ -z "$project" ] || "$bin/msg" -C "$project" init
 

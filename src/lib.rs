@@ -33,6 +33,7 @@ mod mail;
 mod mailbox;
 mod office;
 mod platform;
+mod server;
 mod setup;
 mod store;
 mod surroundings;
@@ -49,7 +50,7 @@ pub use mailbox::Mailbox;
 pub mod internal {
     use std::ffi::{OsString, c_char, c_int};
 
-    pub use crate::cli::main as msg;
+    pub use crate::cli::{main as msg, server};
     pub use crate::hook::main as hook;
 
     /// Runs a binary's `main`, or the background process, which any of them can be.

@@ -32,7 +32,7 @@ pub struct Surroundings {
     pub lead: Option<Name>,
     pub key: Option<String>,
     pub clients: Vec<Around>,
-    /// The client says that nobody is at its terminal.
+    /// Nobody is at the terminal: the client says so, or we are a server.
     pub unattended: bool,
     /// Where the client was started. Only hooks are told.
     pub client_dir: Option<PathBuf>,
@@ -89,7 +89,9 @@ impl Surroundings {
 
     /// Whether we were started from a terminal with no agent client around it.
     pub fn is_person(&self) -> bool {
-        self.clients.is_empty() && (stdin().is_terminal() || stdout().is_terminal() || stderr().is_terminal())
+        !self.unattended
+            && self.clients.is_empty()
+            && (stdin().is_terminal() || stdout().is_terminal() || stderr().is_terminal())
     }
 }
 

@@ -22,6 +22,7 @@ use crate::store::Patience;
 use crate::surroundings::Surroundings;
 use crate::text;
 use commands::Command;
+pub use commands::server;
 use console::Console;
 
 /// Mail between coding agents, delivered by hooks and kept in git

@@ -1,19 +1,19 @@
-//! Events as the log and the live streams show them.
+//! Looking back: events as the log and the live streams show them, and mail a page at a time.
+
+use std::cmp::Reverse;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::error::FaultKind::Invalid;
 use crate::event::{Author, Event, Id, Message, Name, Time, What};
 use crate::office::Office;
+use crate::store::index::{Awaiting, Filter};
 use crate::text;
 
 #[derive(Clone, Serialize)]
 pub struct Happening {
     pub id: Id,
-    /// The order of its arrival on this machine.
-    #[serde(skip)]
-    #[expect(dead_code)]
-    pub seq: i64,
     pub kind: &'static str,
     pub time: Time,
     pub actor: Name,
@@ -27,12 +27,98 @@ pub struct Happening {
     pub message: Option<Message>,
 }
 
+/// Which messages to list. Every part that is set must hold.
+pub struct Listing {
+    pub filter: Filter,
+    /// The sender or a recipient.
+    pub with: Option<Name>,
+    pub words: Option<String>,
+    pub awaiting: Option<Awaiting>,
+}
+
+/// Part of a long list, newest first.
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// What to ask for as `before`, if there is more.
+    pub next: Option<Id>,
+}
+
+impl<T> Page<T> {
+    /// `items` runs past `limit` if there is more.
+    pub fn of(mut items: Vec<T>, limit: usize, id: impl Fn(&T) -> &Id) -> Self {
+        let has_more = items.len() > limit;
+        items.truncate(limit);
+        Self { next: items.last().filter(|_| has_more).map(|last| id(last).clone()), items }
+    }
+}
+
 impl Office {
-    pub fn happening(&self, seq: i64, event: &Event) -> Result<Happening> {
+    pub fn page(&self, listing: Listing, limit: usize) -> Result<Page<Message>> {
+        let Listing { filter, with, words, awaiting } = listing;
+        if words.is_some() && awaiting.is_some() {
+            return Err(Invalid.error("a search cannot be narrowed to what is waiting", "leave out one of the two"));
+        }
+        if with.is_some() && (filter.from.is_some() || filter.to.is_some()) {
+            return Err(Invalid.error("`with` does not go with `from` or `to`", "leave out one of them"));
+        }
+        let filter = Filter { limit: Some(limit + 1), ..filter };
+        let mut filters = Vec::new();
+        match with.as_ref().or(filter.to.as_ref()) {
+            Some(name) => {
+                filters
+                    .extend(self.addresses_of(name)?.into_iter().map(|to| Filter { to: Some(to), ..filter.clone() }));
+            }
+            None => filters.push(filter.clone()),
+        }
+        filters.extend(with.map(|name| Filter { from: Some(name), ..filter.clone() }));
+
+        let (index, mut found) = (self.store.index()?, Vec::new());
+        // Only the search index knows tasks. It goes by arrival, and so must its pages.
+        let is_search = awaiting.is_none() && (words.is_some() || filter.task.is_some());
+        // A search would take an unknown id to mean the start, and its caller would go round for ever.
+        filter.before.iter().try_for_each(|id| index.expect(id).map(drop))?;
+        for filter in &filters {
+            let messages = match awaiting {
+                Some(awaiting) => index.awaiting(awaiting, filter)?,
+                None if is_search => index.search(words.as_slice(), filter)?,
+                None => index.list(filter)?,
+            };
+            for message in messages {
+                found.push((if is_search { index.seq_of(&message.id)? } else { message.clock }, message));
+            }
+        }
+        found.sort_by_key(|(rank, message)| Reverse((*rank, message.id.clone())));
+        found.dedup_by(|a, b| a.1.id == b.1.id);
+        Ok(Page::of(found.into_iter().map(|(_, message)| message).collect(), limit, |message| &message.id))
+    }
+
+    /// The addresses whose mail a name reads: the person here has two.
+    pub fn addresses_of(&self, name: &Name) -> Result<Vec<Name>> {
+        let is_person = !name.is_human() && (self.store.index()?.is_person_here(name)? || *name == self.person()?);
+        Ok(std::iter::once(name.clone()).chain(is_person.then(Name::human)).collect())
+    }
+
+    /// Whether one of the names did it, gets it, or should know what became of a message.
+    pub fn concerns(&self, event: &Event, names: &[Name]) -> Result<bool> {
+        let is_among = |to: &[Name]| to.iter().any(|name| names.contains(name));
+        if names.contains(&event.head.actor) || matches!(&event.what, What::Sent(letter) if is_among(&letter.to)) {
+            return Ok(true);
+        }
+        for id in event.what.about() {
+            let Some(message) = self.store.index()?.message(id)? else { continue };
+            if names.contains(&message.from) || (matches!(event.what, What::Retracted { .. }) && is_among(&message.to))
+            {
+                return Ok(true);
+            }
+        }
+        // What a purge was about is gone, so everyone is told.
+        Ok(matches!(event.what, What::Purged { .. }))
+    }
+
+    pub fn happening(&self, event: &Event) -> Result<Happening> {
         let index = self.store.index()?;
         Ok(Happening {
             id: event.id.clone(),
-            seq,
             kind: event.what.kind(),
             time: event.head.time,
             actor: event.head.actor.clone(),

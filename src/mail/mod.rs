@@ -4,6 +4,7 @@ mod binding;
 mod budget;
 mod desk;
 mod escalate;
+mod guest;
 mod history;
 mod identity;
 mod member;
@@ -21,6 +22,7 @@ mod wait;
 
 pub use binding::Arrival;
 pub use desk::{Desk, Halt, Offer, Rung};
+pub use history::{Listing, Page};
 pub use identity::Actor;
 pub use member::Joining;
 pub use receive::Taking;

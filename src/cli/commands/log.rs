@@ -47,8 +47,7 @@ impl Log {
     fn print(&self, shell: &Shell, events: &[(i64, Event)]) -> Result<()> {
         let (console, now) = (shell.console, Time::now());
         if console.json {
-            let all =
-                events.iter().map(|(seq, event)| shell.office.happening(*seq, event)).collect::<Result<Vec<_>>>()?;
+            let all = events.iter().map(|(_, event)| shell.office.happening(event)).collect::<Result<Vec<_>>>()?;
             return if self.follow {
                 all.iter().try_for_each(|it| console.print_json(it))
             } else {

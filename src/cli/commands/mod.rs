@@ -24,6 +24,7 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use super::{Exit, Start};
+pub use servers::main as server;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -21,6 +21,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, Tra
 
 pub use fold::Changes;
 pub use messages::Filter;
+pub use overview::{Awaiting, Cursor, Thread};
 pub use roster::Member;
 
 use crate::event::{Event, Id, MachineId, Name, Sealed, Time};

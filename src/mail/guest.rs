@@ -1,0 +1,23 @@
+//! Agents that come through a server, and that no hook has given a name.
+
+use anyhow::Result;
+
+use super::Actor;
+use super::identity::{refuse_reserved, seed_of};
+use crate::event::{Author, Name, Naming};
+use crate::office::Office;
+use crate::store::SessionId;
+
+impl Office {
+    /// As [`Self::actor`], but never the person. One with no name gets the one generated for `visit`.
+    pub fn guest(&self, given: Option<Name>, visit: &SessionId) -> Result<Actor> {
+        let asked = if given.is_some() { given.clone() } else { self.around.name()? };
+        asked.iter().try_for_each(refuse_reserved)?;
+        let has_session_id = self.around.clients.iter().any(|around| around.session.is_some());
+        if asked.is_some() || has_session_id || self.session_around()?.is_some() {
+            return Ok(Actor { by: Author::Agent, ..self.actor(given)? });
+        }
+        let (name, seed) = (self.generated_name(visit)?, Some(seed_of(visit)));
+        Ok(Actor { name, by: Author::Agent, naming: Naming::Generated, session: None, seed })
+    }
+}

@@ -1,0 +1,189 @@
+//! One function for each route.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{Method, StatusCode};
+use axum::routing::{get, post};
+use serde_json::{Value, json};
+
+use super::problem::{Problem, Reply, respond};
+use super::query::{PathId, Query};
+use super::view::{Format, listing};
+use super::{App, assets, guard, stream};
+use crate::error::FaultKind::{Invalid, Refused};
+use crate::event::{Id, Message, Time};
+use crate::limits;
+use crate::mail::{Actor, Listing, Page};
+use crate::office::Office;
+use crate::server::outgoing::{Outgoing, fields};
+use crate::store::index::{Filter, Thread};
+
+type Shared = State<Arc<App>>;
+
+pub fn router(app: Arc<App>) -> Router {
+    Router::new()
+        .route("/api/me", get(me))
+        .route("/api/agents", get(agents))
+        .route("/api/messages", get(messages).post(send))
+        .route("/api/messages/{id}", get(message))
+        .route("/api/messages/{id}/read", post(|app, id, query| act(app, id, query, read)))
+        .route("/api/messages/{id}/ack", post(|app, id, query| act(app, id, query, ack)))
+        .route("/api/messages/{id}/retract", post(|app, id, query| act(app, id, query, retract)))
+        .route("/api/threads", get(threads))
+        .route("/api/threads/{id}", get(thread))
+        .route("/api/events", get(stream::open))
+        .merge(assets::router())
+        .fallback(no_route)
+        .method_not_allowed_fallback(no_method)
+        .layer(DefaultBodyLimit::max(limits::EVENT))
+        .layer(axum::middleware::from_fn_with_state(app.clone(), guard::guard))
+        .with_state(app)
+}
+
+async fn no_route() -> Problem {
+    let hint = "the API has /api/me, /api/agents, /api/messages, /api/threads and /api/events";
+    Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route", hint)
+}
+
+async fn no_method(method: Method) -> Problem {
+    let why = format!("this route does not take {method}");
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", why, "the Allow header says what it takes")
+}
+
+async fn answer(
+    app: Shared,
+    query: Query,
+    work: impl FnOnce(&Office, &App) -> Result<Value> + Send + 'static,
+) -> Reply {
+    query.finish()?;
+    Ok(respond(StatusCode::OK, &app.with_office(work).await?))
+}
+
+async fn me(app: Shared, mut query: Query) -> Reply {
+    let name = query.parsed("as")?;
+    answer(app, query, |office, app| {
+        let actor = app.actor(office, name)?;
+        let project = office.store.project.top.file_name().unwrap_or_default().to_string_lossy();
+        Ok(json!({ "name": actor.name, "by": actor.by, "addresses": actor.inboxes(), "project": project }))
+    })
+    .await
+}
+
+async fn agents(app: Shared, mut query: Query) -> Reply {
+    let everyone = query.flag("all")?;
+    answer(app, query, move |office, _| Ok(json!({ "items": office.roster(everyone)?, "next": null }))).await
+}
+
+async fn messages(app: Shared, mut query: Query) -> Reply {
+    let filter = Filter {
+        from: query.parsed("from")?,
+        to: query.parsed("to")?,
+        kind: query.parsed("type")?,
+        task: query.text("task"),
+        since: query.read("since", Time::parse_moment)?,
+        until: query.read("until", Time::parse_moment)?,
+        before: query.parsed("before")?,
+        ..Filter::default()
+    };
+    let words = query.text("q").filter(|words| !words.trim().is_empty());
+    let listing = Listing { filter, words, with: query.parsed("with")?, awaiting: query.parsed("state")? };
+    let (limit, format) = (query.limit()?, format(&mut query)?);
+    answer(app, query, move |office, _| Ok(format.messages(&office.page(listing, limit)?))).await
+}
+
+async fn message(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
+    let format = format(&mut query)?;
+    answer(app, query, move |office, _| Ok(format.message(&office.message(&id)?))).await
+}
+
+async fn threads(app: Shared, mut query: Query) -> Reply {
+    let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
+    answer(app, query, move |office, _| {
+        let page = Page::of(office.store.index()?.threads(before.as_ref(), limit + 1)?, limit, |it| &it.last.id);
+        Ok(listing(&page, |Thread { count, first, last }| {
+            let first = first.as_ref().map(|first| format.message(first));
+            (json!({ "id": last.thread, "count": count, "first": first, "last": format.message(last) }), json!(last.id))
+        }))
+    })
+    .await
+}
+
+async fn thread(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
+    let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
+    answer(app, query, move |office, _| {
+        let before = |root: &Id| office.store.index()?.thread_before(root, before.as_ref(), limit + 1);
+        let found = match office.message(&id) {
+            Ok(message) => before(&message.thread)?,
+            // A thread outlives its first message, which gave it its id.
+            Err(error) => {
+                id.parse().ok().map(|root| before(&root)).transpose()?.filter(|it| !it.is_empty()).ok_or(error)?
+            }
+        };
+        Ok(format.messages(&Page::of(found, limit, |message| &message.id)))
+    })
+    .await
+}
+
+async fn send(app: Shared, mut query: Query, body: Result<Bytes, BytesRejection>) -> Reply {
+    let body = body.map_err(|why| match why.status() {
+        status @ StatusCode::PAYLOAD_TOO_LARGE => {
+            Problem::new(status, "too_large", "the request is over 8 MiB", "put it in a file, and send the path")
+        }
+        _ => Invalid.error("the request's body did not arrive whole", "nothing was sent; try again").into(),
+    })?;
+    let hint = r#"send an object such as {"to": ["bob"], "body": "hello"}"#;
+    let object =
+        serde_json::from_slice(&body).map_err(|why| Invalid.error(format!("this is not JSON: {why}"), hint))?;
+    let (outgoing, name) = (fields::<Outgoing>(object, hint)?, query.parsed("as")?);
+    query.finish()?;
+    let sent = app.with_office(|office, app| {
+        let sent = outgoing.send(office, &app.actor(office, name)?);
+        office.finish();
+        sent
+    });
+    let sent = sent.await?;
+    let mut value = Format::Full.message(&sent.message);
+    value["remarks"] = json!(sent.remarks);
+    Ok(respond(StatusCode::CREATED, &value))
+}
+
+type Action = fn(&Office, &Actor, Message) -> Result<()>;
+
+/// Does something to a message, and answers with the message as it then stands.
+async fn act(app: Shared, PathId(id): PathId, mut query: Query, action: Action) -> Reply {
+    let name = query.parsed("as")?;
+    answer(app, query, move |office, app| {
+        let done = action(office, &app.actor(office, name)?, office.message(&id)?);
+        office.finish();
+        done.and_then(|()| Ok(Format::Full.message(&office.message(&id)?)))
+    })
+    .await
+}
+
+fn read(office: &Office, actor: &Actor, message: Message) -> Result<()> {
+    if actor.copy_of(&message).is_none() {
+        let why = format!("{} was not sent to {}", message.id.short(), actor.name);
+        return Err(Refused.error(why, "only a recipient can mark it read; `as` names another"));
+    }
+    office.mark_read(actor, &[message])
+}
+
+fn ack(office: &Office, actor: &Actor, message: Message) -> Result<()> {
+    office.ack(actor, &[message])
+}
+
+fn retract(office: &Office, actor: &Actor, message: Message) -> Result<()> {
+    office.retract(actor, &message)?;
+    // A push that fails is noted for the person, and tried again.
+    office.carry_out(actor.session.is_some());
+    Ok(())
+}
+
+fn format(query: &mut Query) -> Result<Format> {
+    Ok(query.parsed("format")?.unwrap_or_default())
+}

@@ -1,0 +1,86 @@
+//! A message to be sent, as both servers take it in JSON.
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::FaultKind::Invalid;
+use crate::error::one_line;
+use crate::event::{Name, parse_duration};
+use crate::mail::{Actor, Draft, Sent};
+use crate::office::Office;
+use crate::text;
+
+/// The fields are named as the flags of `msg send` are.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a JSON object")]
+pub struct Outgoing {
+    to: Option<Addresses>,
+    reply_to: Option<String>,
+    body: String,
+    subject: Option<String>,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    priority: Option<String>,
+    signal: Option<String>,
+    ttl: Option<String>,
+    task: Option<String>,
+    data: Option<Value>,
+    ack: bool,
+    new: bool,
+    require_active: bool,
+    allow_secret: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`to` must be a name or an array of names")]
+enum Addresses {
+    WithCommas(String),
+    List(Vec<String>),
+}
+
+impl Addresses {
+    fn names(self) -> Result<Vec<Name>> {
+        let list = match self {
+            Self::WithCommas(list) => list,
+            Self::List(names) => names.join(","),
+        };
+        list.split(',').filter(|name| !name.trim().is_empty()).map(str::parse).collect()
+    }
+}
+
+impl Outgoing {
+    pub fn send(self, office: &Office, actor: &Actor) -> Result<Sent> {
+        let draft = Draft {
+            body: self.body,
+            subject: self.subject,
+            kind: self.kind.as_deref().map(str::parse).transpose()?,
+            priority: self.priority.as_deref().map(str::parse).transpose()?,
+            ttl: self.ttl.as_deref().map(parse_duration).transpose().context("ttl")?,
+            task: self.task,
+            data: self.data,
+            ack: self.ack,
+            signal: self.signal.as_deref().map(str::parse).transpose()?,
+            allow_new: self.new,
+            require_active: self.require_active,
+            allow_secret: self.allow_secret,
+        };
+        let mut sent = match (self.to, self.reply_to) {
+            (Some(to), None) => office.send(actor, &to.names()?, draft)?,
+            (None, Some(id)) => office.reply(actor, &office.message(&id)?, draft)?,
+            _ => return Err(Invalid.error("a message needs either `to` or `reply_to`", "give one of the two")),
+        };
+        sent.remarks.extend(sent.push_failure.take().map(|error| format!("not yet pushed: {}", one_line(&error))));
+        Ok(sent)
+    }
+}
+
+/// Reads a JSON object as a `T`. Whatever does not fit is the caller's fault.
+pub fn fields<T: DeserializeOwned>(object: Value, hint: &str) -> Result<T> {
+    // Serde would also fill a struct from an array, by position.
+    if !object.is_object() {
+        return Err(Invalid.error("expected a JSON object", hint));
+    }
+    serde_json::from_value(object).map_err(|error| Invalid.error(text::line(&error.to_string(), 400), hint))
+}

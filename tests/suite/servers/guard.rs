@@ -1,0 +1,57 @@
+//! Who the HTTP server answers.
+
+use super::client::Server;
+use crate::sandbox::Place;
+
+#[test]
+fn nothing_of_the_api_is_answered_without_the_token() {
+    let project = Place::project();
+    let (server, id) = (Server::start(&project, ""), project.send("--as alice bob hello"));
+    assert!(server.host.starts_with("127.0.0.1:"));
+    assert_ne!(server.token, Server::start(&project, "").token);
+    let (host, token) = (format!("Host: {}", server.host), &server.token);
+    let paths = ["me", "agents", "messages", "threads", "events", "events?token=x", "nothing"];
+    let lines = paths.map(|path| format!("GET /api/{path}")).into_iter().chain([
+        format!("GET /api/messages?token={token}"),
+        format!("POST /api/messages/{id}/read?as=bob"),
+        "POST /api/messages".to_owned(),
+    ]);
+    for line in lines {
+        for header in ["Accept: */*", "Authorization: Bearer ", &format!("Authorization: Bearer {}", &token[1..])] {
+            let response = server.raw(&line, &[host.clone(), header.to_owned()], b"");
+            response.fails(401, "unauthorized", "token");
+            assert!(response.headers.contains("www-authenticate: bearer"));
+        }
+    }
+    assert_eq!(project.pending("bob"), ["hello"]);
+}
+
+#[test]
+fn another_sites_host_or_origin_is_refused_even_with_the_token() {
+    let project = Place::project();
+    let server = Server::start(&project, "");
+    let [host, bearer] = server.credentials().try_into().unwrap();
+    for line in ["GET /", "GET /api/me", "GET /api/events"] {
+        for name in ["example.com", "localhost.example.com:80", "127.0.0.1.example.com", "localhost:1@example.com"] {
+            server.raw(line, &[format!("Host: {name}"), bearer.clone()], b"").fails(403, "forbidden", "Host");
+        }
+        server.raw(line, std::slice::from_ref(&bearer), b"").fails(403, "forbidden", "Host");
+        for origin in ["http://example.com", "null", "http://127.0.0.1:1", &format!("https://{}", server.host)] {
+            let headers = [host.clone(), bearer.clone(), format!("Origin: {origin}")];
+            server.raw(line, &headers, b"").fails(403, "forbidden", "another site");
+        }
+    }
+    let through_a_tunnel = ["Host: localhost:9".to_owned(), "Origin: http://localhost:9".to_owned(), bearer];
+    assert_eq!(server.raw("GET /api/me", &through_a_tunnel, b"").json(200)["name"], "pat");
+}
+
+#[test]
+fn the_page_holds_no_token_and_may_load_nothing_from_elsewhere() {
+    let project = Place::project();
+    let server = Server::start(&project, "");
+    let page = server.raw("GET /", &server.credentials()[..1], b"");
+    assert_eq!(page.status, 200);
+    assert!(page.body.contains("<title>") && !page.body.contains(&server.token));
+    assert!(page.headers.contains("content-security-policy: default-src 'none'; script-src 'self'"), "{page:?}");
+    assert!(!page.headers.contains("unsafe") && !page.headers.contains("access-control"));
+}
