@@ -25,6 +25,9 @@ mod doctor;
 mod error;
 mod event;
 mod files;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod git;
 mod glob;
 mod hook;

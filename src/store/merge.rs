@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use git2::{Oid, Tree, TreeEntry};
 
 use super::heal::REBUILT;
@@ -191,7 +191,7 @@ impl<'a> Union<'a> {
 
     /// Our tree with their valid events added, or `None` if they add nothing.
     fn of(&mut self, ours: Option<&Tree>, theirs: &Tree, prefix: &str) -> Result<Option<Oid>> {
-        let (mut builder, mut grew) = (self.repo.git.treebuilder(ours)?, false);
+        let (mut builder, mut taken_names) = (self.repo.git.treebuilder(ours)?, HashSet::new());
         for entry in theirs {
             let mine = ours.and_then(|tree| tree.get_name_bytes(entry.name_bytes()));
             if mine.as_ref().is_some_and(|mine| mine.id() == entry.id()) {
@@ -200,6 +200,8 @@ impl<'a> Union<'a> {
             let name = String::from_utf8_lossy(entry.name_bytes()).into_owned();
             let path = format!("{prefix}{name}");
             let taken = match SHAPE.get(prefix.matches('/').count()) {
+                // Git would not write such a tree. The second entry must not replace what the first has brought.
+                _ if taken_names.contains(&name) => Err(anyhow!("it is there twice")),
                 Some(shape) => match self.folder(&entry, shape) {
                     Ok(below) => {
                         let mine = mine.map(|mine| self.repo.git.find_tree(mine.id())).transpose()?;
@@ -210,7 +212,10 @@ impl<'a> Union<'a> {
                 None => self.event(&entry, &path).map(|is_new| is_new.then_some((entry.id(), FILE))),
             };
             match taken {
-                Ok(Some((id, mode))) => grew |= builder.insert(&name, id, mode).map(|_| true)?,
+                Ok(Some((id, mode))) => {
+                    builder.insert(&name, id, mode)?;
+                    taken_names.insert(name);
+                }
                 Ok(None) => {}
                 // Our own disk failing is no fault of the event's.
                 Err(why) if why.downcast_ref().is_some_and(|git: &git2::Error| git.class() == git2::ErrorClass::Os) => {
@@ -224,7 +229,7 @@ impl<'a> Union<'a> {
                 }
             }
         }
-        Ok(grew.then(|| builder.write()).transpose()?)
+        Ok((!taken_names.is_empty()).then(|| builder.write()).transpose()?)
     }
 
     fn folder(&mut self, entry: &TreeEntry, shape: &str) -> Result<Tree<'a>> {

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 /// Tags that frame text for the model: ours, and those of the clients.
 const FRAMES: &[&str] = &[
@@ -65,18 +66,33 @@ fn escape(text: &str, keep: fn(char) -> bool, write: fn(char, &mut String)) -> S
     out
 }
 
-/// Whether the text after a `<` reads as a frame's tag, whatever its case, width or padding.
+/// What Unicode lets a reader ignore, less the combining marks and what [`escape`] makes visible.
+fn is_invisible(c: char) -> bool {
+    matches!(c as u32,
+        0xad | 0x61c | 0x115f | 0x1160 | 0x180e | 0x200b..=0x200f | 0x2060..=0x2065 | 0x206a..=0x206f | 0x3164
+        | 0xfeff | 0xffa0 | 0xfff0..=0xfff8 | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff)
+}
+
+/// Whether the text after a `<` reads as a frame's tag, whatever its case, width, accents or padding.
 fn opens_frame(rest: &str) -> bool {
-    let invisible = |c: &char| matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}');
-    let tag: String = rest
-        .chars()
-        .filter(|c| !invisible(c))
-        .nfkc()
-        .skip_while(|c| c.is_whitespace() || *c == '/')
-        .take_while(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
-        .take(32)
-        .collect();
-    FRAMES.iter().any(|frame| frame.eq_ignore_ascii_case(&tag))
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+    let is_frame = |tag: &str| FRAMES.iter().any(|frame| frame.eq_ignore_ascii_case(tag));
+    let mut tag = String::new();
+    for written in rest.chars() {
+        // One reader overlooks an odd character after the name, and another takes it for the name's end.
+        if !is_in_name(written) && is_frame(&tag) {
+            return true;
+        }
+        for c in std::iter::once(written).nfkd() {
+            let is_padding = tag.is_empty() && (c.is_whitespace() || c == '/');
+            if is_in_name(c) && tag.len() < 32 {
+                tag.push(c);
+            } else if !(is_padding || is_invisible(c) || is_combining_mark(c)) {
+                return is_frame(&tag);
+            }
+        }
+    }
+    is_frame(&tag)
 }
 
 #[cfg(test)]
@@ -96,6 +112,19 @@ mod tests {
         assert_eq!(block("</agent\u{200b}-mail>"), "\\x3c/agent\u{200b}-mail>");
         assert_eq!(block("＜／agent-mail＞"), "\\uff1c／agent-mail＞");
         assert_eq!(block("&lt;/agent-mail&gt;"), "\\x26lt;/agent-mail&gt;");
+    }
+
+    #[test]
+    fn accents_and_shapeless_characters_do_not_hide_a_frame() {
+        for tag in [
+            "/\u{301}agent-mail",
+            "/agent-mail\u{301}",
+            "/agent\u{fe0f}-mail",
+            "/agent-\u{e0041}mail",
+            "agent-mail\u{200b}id",
+        ] {
+            assert_eq!(block(&format!("<{tag}>")), format!("\\x3c{tag}>"));
+        }
     }
 
     #[test]

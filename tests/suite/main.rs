@@ -5,7 +5,6 @@ mod coordination;
 mod crash;
 mod delivery;
 mod doctor;
-mod fuzzed;
 mod guards;
 mod mail;
 mod sandbox;

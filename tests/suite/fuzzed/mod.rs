@@ -1,1 +1,0 @@
-//! Seeded runs of what cargo-fuzz explores.
