@@ -12,7 +12,28 @@ macro_rules! embedded {
     ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("../page/", $name)))),+] };
 }
 
-const FILES: &[(&str, &str)] = embedded!["index.html"];
+const FILES: &[(&str, &str)] = embedded![
+    "api.js",
+    "base.css",
+    "composer.js",
+    "dom.js",
+    "icon.svg",
+    "index.html",
+    "keys.js",
+    "layout.css",
+    "lists.js",
+    "mail.css",
+    "main.js",
+    "pager.js",
+    "roster.css",
+    "roster.js",
+    "state.js",
+    "thread.js",
+    "timeline.css",
+    "timeline.js",
+    "widgets.js",
+    "words.js"
+];
 
 pub fn router() -> Router<Arc<App>> {
     FILES.iter().fold(Router::new(), |router, &(name, content)| {

@@ -49,7 +49,7 @@ fn admit(request: &Request, token: &str) -> Result<(), Problem> {
     }
     // The page's files hold no mail, and a browser fetches them with no header of ours.
     let path = request.uri().path();
-    if !path.starts_with("/api") {
+    if !path.starts_with("/api/") {
         return Ok(());
     }
     let bearer = header(header::AUTHORIZATION).and_then(|value| value.split_once(' '));

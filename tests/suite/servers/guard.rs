@@ -55,3 +55,17 @@ fn the_page_holds_no_token_and_may_load_nothing_from_elsewhere() {
     assert!(page.headers.contains("content-security-policy: default-src 'none'; script-src 'self'"), "{page:?}");
     assert!(!page.headers.contains("unsafe") && !page.headers.contains("access-control"));
 }
+
+#[test]
+fn every_file_of_the_page_is_served_from_the_binary_without_the_token() {
+    let project = Place::project();
+    let server = Server::start(&project, "");
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/server/page")).unwrap() {
+        let file = file.unwrap();
+        let name = file.file_name().into_string().unwrap().replace("index.html", "");
+        if !name.ends_with(".ts") {
+            let response = server.raw(&format!("GET /{name}"), &server.credentials()[..1], b"");
+            assert_eq!(response.body, std::fs::read_to_string(file.path()).unwrap(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Checks the page's JavaScript, and runs the tests in tests/web: the official MCP client, and Chromium.
+#
+# usage: scripts/web.sh [NODE TEST OPTIONS]
+#
+#   AGENT_MAIL_TEST_BIN      test the binaries in this directory, and build none
+#   AGENT_MAIL_TEST_BROWSER  the Chromium to use (default: the one on PATH)
+set -euo pipefail
+
+bin=${AGENT_MAIL_TEST_BIN:+$(realpath -e "$AGENT_MAIL_TEST_BIN")}
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+missing=() as_root=()
+command -v npm >/dev/null || missing+=(nodejs npm)
+command -v script >/dev/null || missing+=(bsdutils)
+command -v "${AGENT_MAIL_TEST_BROWSER:-chromium}" chromium-browser google-chrome >/dev/null || missing+=(chromium)
+if ((${#missing[@]})); then
+    ((EUID == 0)) || as_root=(sudo -n)
+    if ! "${as_root[@]}" apt-get update -qq ||
+        ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+            apt-get install -qqy --no-install-recommends "${missing[@]}" fonts-dejavu-core; then
+        printf 'error: some tools are missing\nhint: install these packages: %s\n' "${missing[*]}" >&2
+        exit 1
+    fi
+fi
+
+[[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund
+PATH=$PWD/node_modules/.bin:$PATH
+sources=(src/server/page tests/web eslint.config.js)
+prettier --check "${sources[@]}"
+eslint --max-warnings 0 "${sources[@]}"
+tsc
+
+if [[ -z $bin ]]; then
+    cargo build --locked --bins
+    bin=${CARGO_TARGET_DIR:-target}/debug
+fi
+AGENT_MAIL_TEST_BIN=$bin exec node --test "$@" tests/web/*.test.js

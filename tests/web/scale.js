@@ -1,0 +1,123 @@
+// Times the API and the page on a long history: node tests/web/scale.js [MESSAGES [PICTURE]]
+
+import { execFileSync } from "node:child_process";
+import { createHash, createPrivateKey, createPublicKey, sign } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { launch } from "./browser.js";
+import { Project } from "./sandbox.js";
+
+const NAMES = ["auth", "billing", "docs", "infra", "lead", "reviewer", "tester", "web"];
+const WORDS = "the cart schema test fails rebase first token review merged index route column build done".split(" ");
+const COUNT = Number(process.argv[2] ?? 100_000);
+const ROUNDS = 11;
+
+/**
+ * Signs the events with the store's key and commits them at once, since sending each is far slower.
+ * Half are replies, a tenth are in one thread, and one in twenty is never read or answered.
+ */
+function writeHistory(project) {
+  const store = join(project.dir, ".git/agent-mail");
+  const seed = Buffer.from(readFileSync(join(store, "local/key"), "utf8"), "base64");
+  const pkcs8 = Buffer.concat([Buffer.from("302e020100300506032b657004220420", "hex"), seed]);
+  const key = createPrivateKey({ key: pkcs8, format: "der", type: "pkcs8" });
+  const base64 = (bytes) => bytes.toString("base64").replaceAll("=", "");
+  const machine = base64(createPublicKey(key).export({ format: "der", type: "spki" }).subarray(-32));
+  const files = [];
+  const add = (actor, at, what) => {
+    const time = new Date(at).toISOString();
+    const head = {
+      format: 1,
+      requires: [],
+      time,
+      clock: at * 1000,
+      actor,
+      by: "agent",
+      machine,
+      label: "a",
+      nonce: "0",
+    };
+    const members = Object.entries({ ...what, ...head }).map(([name, it]) => `  "${name}": ${JSON.stringify(it)},\n`);
+    const signed = `{\n${members.join("")}`;
+    const text = `${signed}  "sig": "${base64(sign(null, Buffer.from(signed), key))}"\n}\n`;
+    const hash = createHash("sha256").update(text).digest("hex").slice(0, 40);
+    const id = BigInt(`0x${hash}`).toString(32).padStart(32, "0");
+    const folder = time.replace(/^(.{7})-(..)T(..):(..):(..).*/, "$1/$2/$3/$4$5");
+    files.push(`M 100644 inline events/${folder}/${id}.json\ndata ${text.length}\n${text}`);
+    return id;
+  };
+  const start = Date.now() - COUNT * 100 - 60_000;
+  let question, longThread;
+  for (let n = 0; n < COUNT; n++) {
+    const body = Array.from({ length: 8 + (n % 30) }, (_, at) => WORDS[(n * 7 + at * at) % WORDS.length]).join(" ");
+    const letter = { kind: "sent", priority: "normal", body: n % 100 ? body : `${body} timeout` };
+    const [from, to] = question ? [question.to, question.from] : [NAMES[n % 7], NAMES[((n % 7) + 1 + (n % 5)) % 8]];
+    const thread = question?.thread ?? (n % 20 < 2 ? longThread : undefined);
+    const place = question && { reply_to: question.id, answers: [{ id: question.id, name: from }] };
+    const id = add(from, start + n * 100, {
+      ...letter,
+      to: [to],
+      type: question ? "response" : "request",
+      thread,
+      ...place,
+    });
+    const isIgnored = !question && n % 20 >= 18;
+    if (!isIgnored) add(to, start + n * 100 + 1, { kind: "read", ids: [id] });
+    longThread ??= id;
+    question = question || isIgnored ? undefined : { id, from, to, thread: thread ?? id };
+  }
+  const branch = "refs/heads/agent-mail";
+  const input = `commit ${branch}\ncommitter a <a> 0 +0000\ndata 7\nhistory\nfrom ${branch}^0\n${files.join("")}`;
+  execFileSync("git", ["-C", join(store, "repo"), "fast-import", "--quiet"], { input, env: project.env });
+  project.msg("search", "timeout");
+  return { longThread, middle: new Date(start + COUNT * 50).toISOString() };
+}
+
+async function time(what, work) {
+  const times = [];
+  for (let round = 0; round < ROUNDS; round++) {
+    const start = performance.now();
+    await work();
+    times.push(performance.now() - start);
+  }
+  const median = times.sort((a, b) => a - b)[ROUNDS >> 1];
+  console.log(`${median.toFixed(0).padStart(6)} ms  ${what}`);
+}
+
+const [project, browser] = [new Project(...NAMES), await launch()];
+try {
+  const { longThread, middle } = writeHistory(project);
+  const server = await project.serve();
+  const filters = ["", "with=web", "to=web", "state=open", "state=open&with=web", "state=pending&to=pat"];
+  filters.push(
+    "q=timeout",
+    "q=the&with=web",
+    "type=command",
+    "task=none",
+    "from=web&to=web",
+    `until=${middle}`,
+    "since=1s",
+  );
+  for (const path of ["agents", "threads", `threads/${longThread}`, ...filters.map((it) => `messages?${it}`)]) {
+    await time(`GET /api/${path}`, async () => {
+      const response = await fetch(`${server.api}/${path}`, { headers: { authorization: `Bearer ${server.token}` } });
+      if (!(await response.json()).items) throw new Error(`${path} failed`);
+    });
+  }
+  const page = await browser.newPage({ viewport: { width: 1440, height: 860 } });
+  const appears = (text) =>
+    page.waitForFunction((it) => document.querySelector("#arrows")?.textContent.includes(it), text);
+  await time("page: load, until the timeline is drawn", async () => {
+    await page.goto("about:blank");
+    await page.goto(server.url);
+    await appears("→");
+  });
+  let sent = 0;
+  await time("page: send, until its arrow is drawn", async () => {
+    await appears((await server.send("lead", { to: "web", body: `news ${sent++}.` })).body);
+  });
+  if (process.argv[3]) await page.screenshot({ path: process.argv[3] });
+} finally {
+  await browser.close();
+  await project.close();
+}
