@@ -54,7 +54,7 @@ pub fn hint_for(error: &anyhow::Error) -> Option<String> {
     let hint = match io.kind() {
         StorageFull | QuotaExceeded | FileTooLarge => "free some disk space, then try again",
         PermissionDenied | ReadOnlyFilesystem => {
-            "check who owns that path; in a sandbox, `msg init` outside it grants access to the store"
+            "check who owns that path; for a sandbox, `msg init --client NAME` outside it grants access or says how"
         }
         _ => "`msg doctor` checks the store",
     };

@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::event::random_token;
+use crate::platform;
 
 /// What a write must survive.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,10 +38,22 @@ pub fn write_with_mode(path: &Path, bytes: &[u8], survive: Survive, mode: u32) -
         if survive == Survive::PowerCut {
             file.sync_all()?;
         }
-        fs::rename(&draft, path)?;
-        if survive == Survive::PowerCut { sync_folder(folder) } else { Ok(()) }
+        match survive {
+            Survive::Kill => put_in_place(&draft, path),
+            Survive::PowerCut => fs::rename(&draft, path).and_then(|()| sync_folder(folder)),
+        }
     };
     attempt().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// ext4 starts writing to the disk when a rename replaces a file, which takes up to 2 ms. A swap does not.
+fn put_in_place(draft: &Path, path: &Path) -> io::Result<()> {
+    if fs::symlink_metadata(path).is_ok_and(|found| found.is_file()) && platform::swap_files(draft, path).is_ok() {
+        // If it stays, maintenance sweeps it up.
+        let _ = fs::remove_file(draft);
+        return Ok(());
+    }
+    fs::rename(draft, path)
 }
 
 /// Replaces a file that a person may have linked elsewhere or made private, and keeps it so.

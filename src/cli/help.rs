@@ -25,10 +25,12 @@ pub fn definition(arguments: &[OsString]) -> Command {
     if arguments.get(1).is_some_and(|word| command.find_subcommand(word).is_some()) {
         return command;
     }
+    let mut built = command.clone();
+    built.build();
     let (style, mut list) = (command.get_styles().get_header(), String::new());
     for (title, names) in GROUPS {
         let _ = writeln!(list, "{style}{title}:{style:#}");
-        for found in names.iter().filter_map(|name| command.find_subcommand(name)) {
+        for found in names.iter().filter_map(|name| built.find_subcommand(name)) {
             let _ = writeln!(list, "  {:<12} {}", found.get_name(), found.get_about().unwrap_or_default());
         }
         list.push('\n');
@@ -107,7 +109,8 @@ mod tests {
 
     #[test]
     fn every_command_is_in_a_group_and_has_an_example() {
-        let command = Cli::command();
+        let mut command = Cli::command().disable_help_subcommand(true);
+        command.build();
         for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set()) {
             let name = inner.get_name();
             assert!(GROUPS.iter().any(|(_, names)| names.contains(&name)), "{name}");

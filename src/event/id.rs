@@ -33,7 +33,7 @@ impl Id {
     pub(crate) fn in_path(path: &str) -> Option<Self> {
         let (folder, file) = path.strip_prefix("events/")?.rsplit_once('/')?;
         let shape = folder.bytes().map(|b| if b.is_ascii_digit() { b'0' } else { b });
-        shape.eq(*b"0000-00/00/00/0000").then(|| file.strip_suffix(".json")?.parse().ok())?
+        shape.eq(*b"0000-00/00/00/00/00").then(|| file.strip_suffix(".json")?.parse().ok())?
     }
 }
 

@@ -85,7 +85,7 @@ pub struct Joined {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stall {
-    /// Shown three times, with no reply and no ack.
+    /// Shown, and every reminder has passed with no reply and no ack.
     Unanswered,
     /// The session ended.
     Gone,
@@ -113,7 +113,7 @@ impl Stall {
         let id = message.short();
         let pass_on = format!("`msg forward {id} NAME` passes it to someone else");
         match self {
-            Self::Unanswered => format!("{name} was shown {id} three times and has not answered; {pass_on}."),
+            Self::Unanswered => format!("{name} was shown {id} and has not answered; {pass_on}."),
             Self::Gone => format!("{name}'s session ended with {id} open. It waits for the next {name}; {pass_on}."),
             Self::Blocked => format!("{name} has {id} open, but is waiting for a permission from its user; {pass_on}."),
             Self::Failed => format!("{name} has {id} open, but stopped on an API error; {pass_on}."),

@@ -67,7 +67,7 @@ impl Sealed {
     pub fn path(&self) -> String {
         let t = self.time.utc();
         let (day, hour, minute, second) = (t.day(), t.hour(), t.minute(), t.second());
-        format!("events/{:04}-{:02}/{day:02}/{hour:02}/{minute:02}{second:02}/{}.json", t.year(), t.month(), self.id)
+        format!("events/{:04}-{:02}/{day:02}/{hour:02}/{minute:02}/{second:02}/{}.json", t.year(), t.month(), self.id)
     }
 }
 

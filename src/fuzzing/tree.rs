@@ -38,7 +38,7 @@ pub fn check(data: &[u8]) {
         }
     }
     for _ in 0..dice.below(3) {
-        let folder = dice.pick(&["", "events/", "events/2030-01/", "events/2031-01/01/00/0000/"]);
+        let folder = dice.pick(&["", "events/", "events/2030-01/", "events/2031-01/01/00/00/00/"]);
         let name = format!("x{}", dice.text(2).replace(['\0', '/'], ""));
         let name = dice.pick(&[name.as_str(), "..", ".git", "2030-02"]);
         remotes[dice.below(2)].push((format!("{folder}{name}"), "100644", b"junk".to_vec()));

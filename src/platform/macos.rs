@@ -1,4 +1,4 @@
-//! Processes and boots, from libproc and sysctl.
+//! macOS: processes and boots come from libproc and sysctl.
 
 use std::ffi::{CStr, c_int};
 use std::process::Command;
@@ -43,4 +43,9 @@ pub fn command_line(pid: u32) -> Vec<String> {
     let ps = Command::new("/bin/ps").args(["-ww", "-o", "args=", "-p", &pid.to_string()]).output();
     let bytes = ps.map(|output| output.stdout).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_whitespace().map(str::to_owned).collect()
+}
+
+pub(super) fn swap_files(a: &CStr, b: &CStr) -> bool {
+    // SAFETY: both are C strings.
+    unsafe { libc::renamex_np(a.as_ptr(), b.as_ptr(), libc::RENAME_SWAP) == 0 }
 }

@@ -8,12 +8,13 @@ mod os;
 mod os;
 mod process;
 
-use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
+use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 pub use os::{boot_id, command_line};
@@ -63,6 +64,12 @@ pub fn terminal_width() -> Option<usize> {
         size
     };
     (size.ws_col > 0).then_some(size.ws_col.into())
+}
+
+/// Gives each of two files the other's name, in one step. Not every file system can.
+pub fn swap_files(a: &Path, b: &Path) -> io::Result<()> {
+    let (a, b) = (CString::new(a.as_os_str().as_bytes())?, CString::new(b.as_os_str().as_bytes())?);
+    if os::swap_files(&a, &b) { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 pub fn host_name() -> String {

@@ -11,7 +11,7 @@ use git2::Oid;
 
 use super::index::{Changes, is_corrupt};
 use super::mirror::MOST_AT_ONCE;
-use super::repo::{BRANCH, Repo};
+use super::repo::Repo;
 use super::settle::Checked;
 use super::{Chore, Store};
 use crate::event::{Id, Sealed, Verifier};
@@ -207,8 +207,7 @@ impl Store {
                 repo.root()?
             }
         };
-        // Not through libgit2, which will not replace a ref that it cannot read.
-        files::write(&self.repo_dir().join(BRANCH), format!("{safe}\n").as_bytes(), Survive::Kill)?;
+        repo.set_head(safe)?;
         let index = self.index()?;
         index.set_meta("head", "")?;
         index.forget_remote()

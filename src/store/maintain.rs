@@ -31,6 +31,7 @@ impl Store {
         self.holding(Lock::Maintenance, || {
             let (head, kept) = self.locked(|| self.settle_locked().and_then(|()| self.snapshot()))?;
             self.drop_pack_leftovers(ABANDONED)?;
+            self.pack_new(head)?;
             self.pack(&["--geometric=2"], head, &kept)?;
             self.sweep();
             Ok(())
@@ -60,12 +61,22 @@ impl Store {
         Ok((Repo::open(&self.repo_dir())?.head()?, files::list(&self.spool("kept"))?))
     }
 
+    fn packer(&self) -> Git {
+        let git = Git::bare(&self.repo_dir()).set("core.fsync", "all").set("core.fsyncMethod", "fsync");
+        git.set("repack.writeBitmaps", "false").set("pack.threads", "1")
+    }
+
+    /// A geometric repack does not know the paths of loose objects, so it finds few deltas between trees.
+    /// Packing the new commits first halves their size.
+    fn pack_new(&self, head: Oid) -> Result<()> {
+        let range = format!("{head}\n{}", self.checkpoint()?.map(|old| format!("^{old}\n")).unwrap_or_default());
+        let flags = ["--revs", "--incremental", "--non-empty", "--delta-base-offset", "-q", "objects/pack/pack"];
+        self.packer().arg("pack-objects").args(flags).input(range).run()?;
+        self.packer().arg("prune-packed").run().map(drop)
+    }
+
     fn pack(&self, how: &[&str], head: Oid, kept: &[String]) -> Result<()> {
-        let repack = |how: &[&str]| {
-            let git = Git::bare(&self.repo_dir()).set("core.fsync", "all").set("core.fsyncMethod", "fsync");
-            let git = git.set("repack.writeBitmaps", "false").set("pack.threads", "1");
-            git.args(["repack", "-d", "-q", "-n"]).args(how).run()
-        };
+        let repack = |how: &[&str]| self.packer().args(["repack", "-d", "-q", "-n"]).args(how).run();
         // Git before 2.33 has no geometric repack.
         repack(how).or_else(|error| if how == ["-a"] { Err(error) } else { repack(&[]) })?;
         files::sync_folder(&self.repo_dir().join("objects/pack"))?;

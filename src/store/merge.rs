@@ -14,7 +14,7 @@ use crate::event::{Id, Sealed, Time, Verifier, What};
 use crate::{files, limits};
 
 /// The names of the folders on an event's path, with 0 for any digit.
-const SHAPE: [&str; 5] = ["events", "0000-00", "00", "00", "0000"];
+const SHAPE: [&str; 6] = ["events", "0000-00", "00", "00", "00", "00"];
 
 /// Where a history came from.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -91,7 +91,7 @@ impl Store {
             let Some(id) = Id::in_path(path).filter(|_| !tracked.contains(path)) else { continue };
             if index.is_done_before(&id, cutoff)? && files::remove(&file)? {
                 cleared += 1;
-                let _ = file.ancestors().skip(1).take(4).try_for_each(fs::remove_dir);
+                let _ = file.ancestors().skip(1).take(5).try_for_each(fs::remove_dir);
             }
         }
         Ok(cleared)

@@ -6,6 +6,7 @@
 mod alerts;
 mod audit;
 mod claims;
+mod commit;
 mod damage;
 mod heal;
 mod inbox;

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use anyhow::{Context, Result, ensure};
-use git2::{ConfigLevel, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Signature, Tree};
+use git2::{ConfigLevel, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Tree};
 
-use crate::event::{Sealed, Time};
+use crate::event::Time;
 use crate::files::{self, Survive};
-use crate::{limits, text};
+use crate::limits;
 
 pub const BRANCH: &str = "refs/heads/agent-mail";
 pub const FILE: i32 = 0o100644;
@@ -20,7 +20,7 @@ const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\tlo
 
 pub struct Repo {
     pub git: Repository,
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
 }
 
 impl Repo {
@@ -67,11 +67,9 @@ impl Repo {
         Ok(self.git.refname_to_id(BRANCH)?)
     }
 
-    /// The caller holds the store's lock, so a lock file on the branch is a dead committer's.
+    /// The caller holds the store's lock. Git's own lock on the ref is not taken, since a kill would leave it behind.
     pub fn set_head(&self, commit: Oid) -> Result<()> {
-        files::remove(&self.dir.join(format!("{BRANCH}.lock")))?;
-        self.git.reference(BRANCH, commit, true, "")?;
-        Ok(())
+        files::write(&self.dir.join(BRANCH), format!("{commit}\n").as_bytes(), Survive::Kill)
     }
 
     pub fn tree_of(&self, commit: Oid) -> Result<Tree<'_>> {
@@ -91,47 +89,6 @@ impl Repo {
         let (size, kind) = objects.read_header(blob)?;
         ensure!(kind == ObjectType::Blob && size <= limits::EVENT, "it is not a file within the size limit");
         Ok(objects.read(blob)?.data().to_vec())
-    }
-
-    /// Adds one commit for the event on top of `parent`, unless it is there already.
-    pub fn append(&self, parent: Oid, sealed: &Sealed, now: Time) -> Result<Oid> {
-        let path = sealed.path();
-        let parts: Vec<&str> = path.split('/').collect();
-        match self.insert(Some(&self.tree_of(parent)?), &parts, &sealed.bytes)? {
-            Some(tree) => self.commit(tree, &[parent], &commit_message(sealed), Some(sealed), now),
-            None => Ok(parent),
-        }
-    }
-
-    fn insert(&self, tree: Option<&Tree>, parts: &[&str], bytes: &[u8]) -> Result<Option<Oid>> {
-        let (name, below) = parts.split_first().context("an empty path")?;
-        let existing = tree.and_then(|tree| tree.get_name(name));
-        let (child, mode) = match existing {
-            Some(_) if below.is_empty() => return Ok(None),
-            None if below.is_empty() => (self.git.blob(bytes)?, FILE),
-            _ => {
-                let subtree = existing.map(|entry| self.git.find_tree(entry.id())).transpose()?;
-                let Some(child) = self.insert(subtree.as_ref(), below, bytes)? else { return Ok(None) };
-                (child, FOLDER)
-            }
-        };
-        let mut builder = self.git.treebuilder(tree)?;
-        builder.insert(name, child, mode)?;
-        Ok(Some(builder.write()?))
-    }
-
-    pub fn commit(&self, tree: Oid, parents: &[Oid], message: &str, of: Option<&Sealed>, now: Time) -> Result<Oid> {
-        let sign = |name: &str, host: &str, time: Time| {
-            Signature::new(name, &format!("{name}@{host}"), &git2::Time::new(time.millis() / 1000, 0))
-        };
-        let committer = sign("agent-mail", "localhost", now)?;
-        let author = match of.and_then(|sealed| sealed.event.as_ref().ok()) {
-            Some(event) => sign(event.head.actor.as_str(), &event.head.label, event.head.time)?,
-            None => committer.clone(),
-        };
-        let parents = parents.iter().map(|id| self.git.find_commit(*id)).collect::<Result<Vec<_>, _>>()?;
-        let parents: Vec<_> = parents.iter().collect();
-        Ok(self.git.commit(None, &author, &committer, message, &self.git.find_tree(tree)?, &parents)?)
     }
 
     /// Visits each file of `new` that `old` lacks or has otherwise. It costs what differs.
@@ -158,21 +115,4 @@ impl Repo {
         }
         Ok(())
     }
-}
-
-/// A subject that says what happened, and trailers for `git log --grep`.
-fn commit_message(sealed: &Sealed) -> String {
-    let Ok(event) = &sealed.event else {
-        return format!("keep {}, which this version cannot read\n\nEvent: {}\n", sealed.id.short(), sealed.id);
-    };
-    let mut message = format!("{}\n\nEvent: {}\n", text::describe(event), event.id);
-    for id in event.what.about() {
-        message += &format!("Message: {id}\n");
-    }
-    if let crate::event::What::Sent(letter) = &event.what
-        && let Some(id) = &letter.reply_to
-    {
-        message += &format!("Reply-To: {id}\n");
-    }
-    message
 }

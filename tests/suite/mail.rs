@@ -11,7 +11,7 @@ fn mail_reaches_the_next_prompt_once_and_is_in_git_log() {
     let id = alice.send("bob 'Please review src/auth.rs'");
     let log = |format: &str| project.ok(&format!("git -C .agent-mail log --grep {id} --format='{format}'"));
     assert_eq!(log("%an: %s"), "alice: alice -> bob: Please review src/auth.rs\n");
-    project.ok(&format!("grep -rq 'Please review' .agent-mail/events/*/*/*/*/{id}.json"));
+    project.ok(&format!("grep -rq 'Please review' .agent-mail/events/*/*/*/*/*/{id}.json"));
 
     assert_eq!(bob.prompt().bodies(), ["Please review src/auth.rs"]);
     assert!(bob.prompt().json.is_null());

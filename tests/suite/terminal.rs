@@ -47,7 +47,7 @@ fn log_follow_prints_events_as_they_come() {
 #[test]
 fn help_completions_and_man_pages_need_no_project() {
     let nowhere = Place::empty();
-    nowhere.run("msg --help").ok().prints("Coordinate:");
+    nowhere.run("msg --help").ok().prints("Coordinate:").prints("Send a request, and wait");
     nowhere.run("msg ask --help").ok().prints("msg ask bob");
     nowhere.run("msg sned").exits(2).says("send");
     nowhere.run("msg completions bash > c.bash && bash -n c.bash && cat c.bash").ok().prints("--require-active");

@@ -26,7 +26,9 @@ use clap::Subcommand;
 use super::{Exit, Start};
 pub use servers::main as server;
 
+// Deferred: building every command's flags would cost each run a tenth of a millisecond or more.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     Init(init::Init),
     Uninstall(init::Uninstall),

@@ -29,7 +29,7 @@ fn event(changes: Value) -> (String, String) {
 
 fn path_of(time: &str, text: &str) -> String {
     let id = BASE32_DNSSEC.encode(&Sha256::digest(text)[..20]);
-    format!("events/{}/{}/{}/{}{}/{id}.json", &time[..7], &time[8..10], &time[11..13], &time[14..16], &time[17..19])
+    format!("events/{}/{}/{}/{}/{}/{id}.json", &time[..7], &time[8..10], &time[11..13], &time[14..16], &time[17..19])
 }
 
 /// Commits and pushes what `make` puts in the mail's folder, on the mail branch or the code branch.
