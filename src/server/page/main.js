@@ -42,7 +42,8 @@ async function loadAgents() {
 }
 
 async function load() {
-  if (!known.me.name) known.me = await get("me");
+  // Each time, since a session can change its name, and another server can take the port.
+  known.me = await get("me");
   const view = mainView();
   // A hidden tab shows only the count in its title.
   const onScreen = document.hidden ? [] : [view === "timeline" ? loadTimeline() : loadList(view), loadThread()];

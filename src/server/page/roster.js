@@ -4,7 +4,7 @@ import { post } from "./api.js";
 import { writeTo } from "./composer.js";
 import { byId, h, reconcile } from "./dom.js";
 import { go, known, place } from "./state.js";
-import { age, complain, emptiness, hue, toast, who } from "./widgets.js";
+import { age, complain, emptiness, hue, tag, toast, who } from "./widgets.js";
 import { list, visible } from "./words.js";
 
 const MOST_RESERVATIONS = 3;
@@ -84,11 +84,9 @@ function card(agent, isChosen) {
           .slice(0, MOST_RESERVATIONS)
           .map((it) => h("code", { title: `Reserved: ${visible(it)}` }, visible(it))),
         rest.length > 0 && h("span", { title: visible(rest.join("\n")) }, `+${rest.length}`),
-        agent.pending > 0 && h("span", { class: "unread" }, `${agent.pending} unread`),
+        agent.pending > 0 && tag(`${agent.pending} unread`, "warn"),
         state === "remote" && h("span", {}, `on ${visible(agent.machine)}`),
-        state !== "working" &&
-          agent.last_seen &&
-          h("span", {}, agent.pending > 0 ? "· seen " : "seen ", age(agent.last_seen)),
+        state !== "working" && agent.last_seen && h("span", {}, "seen ", age(agent.last_seen)),
       ),
       h("button", { class: "quiet", "aria-label": `Write to ${name}`, click: () => writeTo(name) }, "write"),
       agent.live &&

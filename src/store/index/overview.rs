@@ -67,7 +67,7 @@ impl FromStr for Cursor {
 
     fn from_str(text: &str) -> Result<Self> {
         let parse = || match text.split('-').collect::<Vec<_>>()[..] {
-            [numbering, seq, witness] => {
+            [numbering, seq, witness] if text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-') => {
                 Some(Self { numbering: numbering.to_owned(), seq: seq.parse().ok()?, witness: witness.to_owned() })
             }
             _ => None,

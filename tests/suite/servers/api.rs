@@ -141,6 +141,7 @@ fn every_bad_request_gets_a_json_error_and_sends_nothing() {
         ("/messages?to=a&to=b", 400, "invalid", "twice"),
         ("/messages?q=a&state=open", 400, "invalid", "search"),
         ("/events?after=7", 400, "invalid", "not a cursor"),
+        ("/events?after=a%0Adata:-1-b", 400, "invalid", "not a cursor"),
     ] {
         server.request("GET", path, "").fails(status, code, text);
     }
