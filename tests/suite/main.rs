@@ -5,6 +5,7 @@ mod coordination;
 mod crash;
 mod delivery;
 mod doctor;
+mod fixtures;
 mod guards;
 mod mail;
 mod sandbox;
