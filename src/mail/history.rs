@@ -73,8 +73,9 @@ impl Office {
         filters.extend(with.map(|name| Filter { from: Some(name), ..filter.clone() }));
 
         let (index, mut found) = (self.store.index()?, Vec::new());
-        // Only the search index knows tasks. It goes by arrival, and so must its pages.
-        let is_search = awaiting.is_none() && (words.is_some() || filter.task.is_some());
+        // Only the search index has tasks and types. It goes by arrival, and so must its pages.
+        let is_by_type = filter.kind.is_some() && filters.iter().all(|it| it.to.is_none() && it.from.is_none());
+        let is_search = awaiting.is_none() && (words.is_some() || filter.task.is_some() || is_by_type);
         // A search would take an unknown id to mean the start, and its caller would go round for ever.
         filter.before.iter().try_for_each(|id| index.expect(id).map(drop))?;
         for filter in &filters {

@@ -37,7 +37,14 @@ export class Project {
   }
 
   #run(program, words, env = this.env, input = "") {
-    return execFileSync(program, words, { cwd: this.dir, env, input, encoding: "utf8", stdio: "pipe" });
+    return execFileSync(program, words, {
+      cwd: this.dir,
+      env,
+      input,
+      encoding: "utf8",
+      stdio: "pipe",
+      maxBuffer: Infinity,
+    });
   }
 
   #start(program, words) {

@@ -14,7 +14,7 @@ const ROUNDS = 11;
 
 /**
  * Signs the events with the store's key and commits them at once, since sending each is far slower.
- * Half are replies, a tenth are in one thread, and one in twenty is never read or answered.
+ * Nearly half are replies, a tenth are in one thread, and a tenth are never read or answered.
  */
 function writeHistory(project) {
   const store = join(project.dir, ".git/agent-mail");
@@ -37,12 +37,14 @@ function writeHistory(project) {
       label: "a",
       nonce: "0",
     };
-    const members = Object.entries({ ...what, ...head }).map(([name, it]) => `  "${name}": ${JSON.stringify(it)},\n`);
+    const members = Object.entries({ ...what, ...head })
+      .filter(([, it]) => it !== undefined)
+      .map(([name, it]) => `  "${name}": ${JSON.stringify(it)},\n`);
     const signed = `{\n${members.join("")}`;
     const text = `${signed}  "sig": "${base64(sign(null, Buffer.from(signed), key))}"\n}\n`;
     const hash = createHash("sha256").update(text).digest("hex").slice(0, 40);
     const id = BigInt(`0x${hash}`).toString(32).padStart(32, "0");
-    const folder = time.replace(/^(.{7})-(..)T(..):(..):(..).*/, "$1/$2/$3/$4$5");
+    const folder = time.replace(/^(.{7})-(..)T(..):(..):(..).*/, "$1/$2/$3/$4/$5");
     files.push(`M 100644 inline events/${folder}/${id}.json\ndata ${text.length}\n${text}`);
     return id;
   };
@@ -69,7 +71,8 @@ function writeHistory(project) {
   const branch = "refs/heads/agent-mail";
   const input = `commit ${branch}\ncommitter a <a> 0 +0000\ndata 7\nhistory\nfrom ${branch}^0\n${files.join("")}`;
   execFileSync("git", ["-C", join(store, "repo"), "fast-import", "--quiet"], { input, env: project.env });
-  project.msg("search", "timeout");
+  const found = project.msg("search", "timeout", "--limit", "0").length;
+  if (found !== Math.ceil(COUNT / 100)) throw new Error(`the store took only part of the history: ${found}`);
   return { longThread, middle: new Date(start + COUNT * 50).toISOString() };
 }
 

@@ -36,9 +36,10 @@ export function loadTimeline() {
 /** The reader's two addresses are one lane. @param {string} name */
 const laneOf = (name) => (known.me.addresses.includes(name) ? known.me.name : name);
 
-/** The reader first, then the most recently active that there is room for, by name. */
+/** The reader first, then the others by name. Where room is short, those who wrote last get it. */
 function chooseLanes() {
-  const active = new Set(pager.items.flatMap((message) => [message.from, ...message.to].map(laneOf)));
+  const names = [...pager.items.map((it) => it.from), ...pager.items.flatMap((it) => it.to)].map(laneOf);
+  const active = new Set([...names.filter((name) => name === known.me.name), ...names]);
   const room = Math.max(3, Math.min(MOST_LANES, Math.floor(byId("lifelines").clientWidth / NARROWEST_LANE)));
   const kept = [...active].slice(0, active.size > room ? room - 1 : room).sort();
   kept.sort((a, b) => Number(b === known.me.name) - Number(a === known.me.name));
@@ -64,7 +65,7 @@ export function drawTimeline(openThread) {
     const longest = Math.max(0, ...lanes.map((name) => name.length));
     byId("lanes").classList.toggle(
       "upright",
-      byId("lifelines").clientWidth / lanes.length < Math.min(longest, 8) * 7.5,
+      byId("lifelines").clientWidth / lanes.length < Math.min(longest, 11) * 7.5,
     );
     reconcile(
       byId("lanes"),
@@ -82,7 +83,11 @@ export function drawTimeline(openThread) {
 /** @param {string} name */
 function heading(name) {
   const click = () => go({ agent: place().agent === name ? "" : name });
-  return h("button", { title: name, tabindex: -1, disabled: name === OTHERS, click }, who(name));
+  // Long names tend to differ at their ends.
+  const label = Object.assign(who(name), {
+    textContent: name.length > 11 ? `${name.slice(0, 6)}…${name.slice(-4)}` : name,
+  });
+  return h("button", { title: name, tabindex: -1, disabled: name === OTHERS, click }, label);
 }
 
 /** @param {Message} message @param {string[]} lanes @param {{isOpen: boolean, isKin: boolean}} marks */
@@ -97,7 +102,7 @@ function arrow(message, lanes, { isOpen, isKin }) {
   const ends = new Map(copies.map((copy) => [x(copy.name), wasShown(copy)]));
   const [left, right] = [Math.min(from, ...ends.keys()), Math.max(from, ...ends.keys())];
   const heads = [...ends].map(([at, isShown]) =>
-    h("i", { class: `head ${at < from ? "leftward" : ""} ${isShown ? "" : "hollow"}`, "--at": `${at}%` }),
+    h("i", { class: `head ${at <= from ? "leftward" : ""} ${isShown ? "" : "hollow"}`, "--at": `${at}%` }),
   );
   const names = `${message.from} → ${list(message.to)}`;
   return h(
@@ -125,6 +130,7 @@ function arrow(message, lanes, { isOpen, isKin }) {
         h("span", {}, gist(message)),
       ),
       h("i", { class: "line" }),
+      ends.has(from) && h("i", { class: "loop", "--at": `${from}%` }),
       h("i", { class: "tail", "--at": `${from}%` }),
       ...heads,
     ),

@@ -36,6 +36,7 @@ fn every_filter_pages_without_a_gap_or_a_repeat() {
         ("from=alice", "ba"),
         ("with=alice", "ecba"),
         ("type=request&to=bob", "fba"),
+        ("type=notification", "ed"),
         ("task=T-1", "eca"),
         ("state=open", "db"),
         ("state=open&to=bob", "b"),
