@@ -7,12 +7,12 @@ use agent_mail::{Draft, Mailbox, Message};
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 
-use crate::Options;
 use crate::stage::Stage;
+use crate::{Options, import};
 
 /// The argument that makes this program write history in its directory.
 pub const JOB: &str = "--write-history";
-const NAMES: usize = 100;
+pub const NAMES: usize = 100;
 /// One waits for the disk while another computes.
 const WRITERS: usize = 2;
 /// It is in about one message in a hundred.
@@ -22,18 +22,22 @@ pub fn stage(options: &Options) -> Result<Stage> {
     let name = format!("{}-messages", options.messages);
     let done = options.work.join(format!("{name}.done"));
     if !done.exists() {
-        let (stage, start) = (Stage::fresh(options, &name)?, Instant::now());
-        let mut writer = stage.program(std::env::current_exe()?);
-        ensure!(writer.args([JOB, &options.messages.to_string()]).status()?.success(), "cannot write the history");
+        let stage = Stage::fresh(options, &name)?;
+        let made = if options.import { import::fill(options, &stage)? } else { fill(options, &stage)? };
         stage.shell("msg gc")?;
         let counts = stage.shell("git -C .agent-mail count-objects -v")?;
         let packed = counts.lines().find_map(|line| line.strip_prefix("size-pack: ")?.parse::<f64>().ok());
         let each = packed.unwrap_or(f64::NAN) * 1.024 / options.messages as f64;
-        let took = start.elapsed().as_secs();
-        fs::write(&done, format!("{name}: written in {took} s; {each:.2} KB of git a message, with its receipt\n"))?;
+        fs::write(&done, format!("{name}: {made}; {each:.2} KB of git a message, receipts included\n"))?;
     }
     print!("{}", fs::read_to_string(done)?);
     Stage::at(options, &name)
+}
+
+fn fill(options: &Options, stage: &Stage) -> Result<String> {
+    let (mut writer, start) = (stage.program(std::env::current_exe()?), Instant::now());
+    ensure!(writer.args([JOB, &options.messages.to_string()]).status()?.success(), "cannot write the history");
+    Ok(format!("written in {} s", start.elapsed().as_secs()))
 }
 
 pub fn write(messages: usize) -> Result<()> {
@@ -68,7 +72,7 @@ fn converse(writer: usize, messages: usize) -> Result<()> {
 }
 
 /// About 200 bytes, from 5,000 made-up words of which a few are common.
-fn body(rng: &mut Rng) -> String {
+pub fn body(rng: &mut Rng) -> String {
     let mut words: Vec<String> = (0..rng.usize(10..50))
         .map(|_| {
             let mut letters = Rng::with_seed(5000f64.powf(rng.f64()) as u64);

@@ -1,6 +1,7 @@
 //! The benchmark. Run it with `scripts/bench.sh`; `docs/performance.md` explains the method.
 
 mod history;
+mod import;
 mod latency;
 mod load;
 mod rival;
@@ -25,6 +26,9 @@ pub struct Options {
     /// Messages in the long history
     #[arg(long, default_value_t = 100_000)]
     messages: usize,
+    /// Import that history, which is much quicker than writing it
+    #[arg(long)]
+    import: bool,
     /// Rounds of the commands that write. Those that only read get five times as many
     #[arg(long, default_value_t = 100)]
     rounds: usize,
