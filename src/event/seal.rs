@@ -63,6 +63,13 @@ impl Sealed {
         Ok(Self { id, time, bytes, event })
     }
 
+    /// As [`Self::parse`], for a file that must be where its content says.
+    pub fn parse_at(path: &str, bytes: Vec<u8>) -> Result<Self> {
+        let sealed = Self::parse(bytes)?;
+        ensure!(sealed.path() == path, "its path does not match its content");
+        Ok(sealed)
+    }
+
     /// One folder a second, so that no tree grows large however fast or long mail flows.
     pub fn path(&self) -> String {
         let t = self.time.utc();
@@ -98,17 +105,18 @@ pub struct Verifier {
 impl Verifier {
     /// Checks the signature, and that the event belongs at `path`.
     pub fn open_at(&mut self, path: &str, bytes: Vec<u8>) -> Result<Sealed> {
-        let sealed = self.open(bytes)?;
-        ensure!(sealed.path() == path, "its path does not match its content");
-        Ok(sealed)
+        Sealed::parse_at(path, bytes).and_then(|sealed| self.check(&sealed).map(|()| sealed))
     }
 
     pub fn open(&mut self, bytes: Vec<u8>) -> Result<Sealed> {
+        Sealed::parse(bytes).and_then(|sealed| self.check(&sealed).map(|()| sealed))
+    }
+
+    pub fn check(&mut self, sealed: &Sealed) -> Result<()> {
         #[derive(Deserialize)]
         struct Signer {
             machine: MachineId,
         }
-        let sealed = Sealed::parse(bytes)?;
         let machine = match &sealed.event {
             Ok(event) => event.head.machine.clone(),
             Err(_) => serde_json::from_slice::<Signer>(&sealed.bytes).context("it names no machine")?.machine,
@@ -122,7 +130,7 @@ impl Verifier {
             }
         };
         ensure!(key.verify_strict(signed, &signature).is_ok(), "its signature is wrong");
-        Ok(sealed)
+        Ok(())
     }
 }
 

@@ -9,10 +9,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use git2::Oid;
 
+use super::catch_up::Checked;
 use super::index::{Changes, is_corrupt};
 use super::mirror::MOST_AT_ONCE;
 use super::repo::Repo;
-use super::settle::Checked;
 use super::{Chore, Store};
 use crate::event::{Id, Sealed, Verifier};
 use crate::files::{self, Survive};

@@ -1,20 +1,17 @@
-//! Merging another machine's history: a union of trees, which takes only valid events.
+//! Merging another machine's history into ours.
 
 use std::collections::HashSet;
 
-use anyhow::{Result, anyhow, ensure};
-use git2::{Oid, Tree, TreeEntry};
+use anyhow::Result;
+use git2::{Oid, Tree};
 
+use super::catch_up::Checked;
 use super::heal::REBUILT;
-use super::repo::{FILE, FOLDER, Repo};
-use super::settle::Checked;
-use super::{Chore, Store, Trust};
+use super::repo::Repo;
+use super::{Chore, Store};
 use crate::error::FaultKind::Refused;
-use crate::event::{Id, Sealed, Time, Verifier, What};
-use crate::{files, limits};
-
-/// The names of the folders on an event's path, with 0 for any digit.
-const SHAPE: [&str; 6] = ["events", "0000-00", "00", "00", "00", "00"];
+use crate::event::{Id, Sealed, Time, What};
+use crate::files;
 
 /// Where a history came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,23 +73,26 @@ impl Store {
             let ours = repo.head()?;
             let was_rebuilt = source == Source::Remote && self.local(REBUILT).exists();
             let forget_rebuild = || if was_rebuilt { files::remove(&self.local(REBUILT)) } else { Ok(false) };
-            if ours == theirs || repo.git.graph_descendant_of(ours, theirs)? {
+            let (our_tree, their_tree) = (repo.tree_of(ours)?, repo.tree_of(theirs)?);
+            // A new store has nothing to keep, and comparing the histories would walk all of theirs.
+            let is_new = our_tree.is_empty() && !their_tree.is_empty();
+            if ours == theirs || (!is_new && repo.git.graph_descendant_of(ours, theirs)?) {
                 forget_rebuild()?;
                 return Ok(Merged::default());
             }
-            let (our_tree, their_tree) = (repo.tree_of(ours)?, repo.tree_of(theirs)?);
             if their_tree.get_name("events").is_none() && repo.git.merge_base(ours, theirs).is_err() {
                 return Err(Refused.error(
                     "the remote's branch of that name holds something other than mail",
                     "choose another with `msg config sync.branch NAME`",
                 ));
             }
-            let mut union = Union::new(self, &repo)?;
-            let tree = union.of(Some(&our_tree), &their_tree, "")?.unwrap_or(our_tree.id());
-            let was_purged = union.tombstones > 0;
-            let head = if was_purged {
+            let union = self.union(&repo, Some(&our_tree), &their_tree)?;
+            let (tree, was_purged) = (union.tree.unwrap_or(our_tree.id()), union.tombstones > 0);
+            let head = if is_new && tree == their_tree.id() {
+                theirs
+            } else if was_purged {
                 // Their history was rebuilt. Linking ours to it would bring back what was purged.
-                let clean = Union::new(self, &repo)?.of(None, &their_tree, "")?;
+                let clean = self.union(&repo, None, &their_tree)?.tree;
                 let base = match clean.filter(|clean| *clean != their_tree.id()) {
                     Some(clean) => repo.commit(clean, &[theirs], "drop what is not mail\n", None, Time::now())?,
                     None => theirs,
@@ -126,8 +126,8 @@ impl Store {
     /// Commits our own tree without what a merge would not have taken. Returns whether there was any.
     pub(super) fn drop_invalid_files(&self, repo: &Repo) -> Result<bool> {
         let head = repo.head()?;
-        let (tree, mut union) = (repo.tree_of(head)?, Union::new(self, repo)?);
-        let clean = union.of(None, &tree, "")?.map_or_else(|| repo.git.treebuilder(None)?.write(), Ok)?;
+        let tree = repo.tree_of(head)?;
+        let clean = self.union(repo, None, &tree)?.tree.map_or_else(|| repo.git.treebuilder(None)?.write(), Ok)?;
         if clean != tree.id() {
             repo.set_head(repo.commit(clean, &[head], "drop what is not mail\n", None, Time::now())?)?;
         }
@@ -161,106 +161,4 @@ fn replay(repo: &Repo, base: Oid, tree: &Tree, purged: &HashSet<Id>) -> Result<O
         Ok(())
     })?;
     Ok(head)
-}
-
-struct Union<'a> {
-    store: &'a Store,
-    repo: &'a Repo,
-    trust: Trust,
-    verifier: Verifier,
-    /// A tree that names one subtree many times over would take for ever to walk.
-    walked: HashSet<Oid>,
-    purged: HashSet<Id>,
-    tombstones: usize,
-    merged: Merged,
-}
-
-impl<'a> Union<'a> {
-    fn new(store: &'a Store, repo: &'a Repo) -> Result<Self> {
-        Ok(Self {
-            store,
-            repo,
-            trust: store.trust()?,
-            verifier: Verifier::default(),
-            walked: HashSet::new(),
-            purged: store.index()?.purged()?,
-            tombstones: 0,
-            merged: Merged::default(),
-        })
-    }
-
-    /// Our tree with their valid events added, or `None` if they add nothing.
-    fn of(&mut self, ours: Option<&Tree>, theirs: &Tree, prefix: &str) -> Result<Option<Oid>> {
-        let (mut builder, mut taken_names) = (self.repo.git.treebuilder(ours)?, HashSet::new());
-        for entry in theirs {
-            let mine = ours.and_then(|tree| tree.get_name_bytes(entry.name_bytes()));
-            if mine.as_ref().is_some_and(|mine| mine.id() == entry.id()) {
-                continue;
-            }
-            let name = String::from_utf8_lossy(entry.name_bytes()).into_owned();
-            let path = format!("{prefix}{name}");
-            let taken = match SHAPE.get(prefix.matches('/').count()) {
-                // Git would not write such a tree. The second entry must not replace what the first has brought.
-                _ if taken_names.contains(&name) => Err(anyhow!("it is there twice")),
-                Some(shape) => match self.folder(&entry, shape) {
-                    Ok(below) => {
-                        let mine = mine.map(|mine| self.repo.git.find_tree(mine.id())).transpose()?;
-                        Ok(self.of(mine.as_ref(), &below, &format!("{path}/"))?.map(|tree| (tree, FOLDER)))
-                    }
-                    Err(why) => Err(why),
-                },
-                None => self.event(&entry, &path).map(|is_new| is_new.then_some((entry.id(), FILE))),
-            };
-            match taken {
-                Ok(Some((id, mode))) => {
-                    builder.insert(&name, id, mode)?;
-                    taken_names.insert(name);
-                }
-                Ok(None) => {}
-                // Our own disk failing is no fault of the event's.
-                Err(why) if why.downcast_ref().is_some_and(|git: &git2::Error| git.class() == git2::ErrorClass::Os) => {
-                    return Err(why);
-                }
-                Err(why) => {
-                    self.merged.passed_over += 1;
-                    if self.merged.passed_over <= 50 {
-                        self.store.pass_over(&path, &entry.id().to_string(), &format!("{why:#}"))?;
-                    }
-                }
-            }
-        }
-        Ok((!taken_names.is_empty()).then(|| builder.write()).transpose()?)
-    }
-
-    fn folder(&mut self, entry: &TreeEntry, shape: &str) -> Result<Tree<'a>> {
-        let name = entry.name_bytes().iter().map(|b| if b.is_ascii_digit() { b'0' } else { *b });
-        ensure!(name.eq(shape.bytes()), "no event has such a path");
-        ensure!(entry.filemode() == FOLDER, "a directory should be there");
-        ensure!(
-            self.repo.git.odb()?.read_header(entry.id())?.0 <= limits::TREE,
-            "the directory is over the size limit"
-        );
-        ensure!(self.walked.insert(entry.id()), "it is a copy of another directory");
-        Ok(self.repo.git.find_tree(entry.id())?)
-    }
-
-    /// Whether the entry is an event to keep.
-    fn event(&mut self, entry: &TreeEntry, path: &str) -> Result<bool> {
-        ensure!(matches!(entry.filemode(), FILE | 0o100755), "it is not a regular file");
-        let sealed = self.verifier.open_at(path, self.repo.read(entry.id())?)?;
-        ensure!(
-            !self.purged.contains(&sealed.id),
-            "it was purged, but the remote has it again; run `msg purge` once more"
-        );
-        if let Ok(event) = &sealed.event
-            && let What::Purged { ids } = &event.what
-            && self.trust.objection(&event.head.machine).is_none()
-        {
-            self.purged.extend(ids.iter().cloned());
-            self.tombstones += 1;
-        }
-        self.merged.count(&sealed);
-        self.store.progress("checking", self.merged.events);
-        Ok(true)
-    }
 }

@@ -5,6 +5,7 @@
 
 mod alerts;
 mod audit;
+mod catch_up;
 mod claims;
 mod commit;
 mod damage;
@@ -21,6 +22,7 @@ mod sessions;
 mod settle;
 mod spool;
 mod trust;
+mod union;
 mod watch;
 
 use std::cell::{OnceCell, Ref, RefCell};
@@ -185,7 +187,7 @@ impl Store {
         let _ = files::mark(&self.local("pulse/beat"), b".");
     }
 
-    fn progress(&self, doing: &str, done: usize) {
+    pub fn progress(&self, doing: &str, done: usize) {
         if let Some(tell) = self.on_progress.filter(|_| done > 0 && done.is_multiple_of(2000)) {
             tell(doing, done);
         }

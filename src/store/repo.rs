@@ -34,7 +34,10 @@ impl Repo {
                     let _ = git2::opts::set_search_path(level, "");
                 }
                 let _ = git2::opts::set_verify_owner_validation(false);
-                let _ = git2::opts::set_cache_max_size(32 << 20);
+                let _ = git2::opts::set_cache_max_size(16 << 20);
+                // Mapped packs count as our memory, and a join reads through all of them.
+                let _ = git2::opts::set_mwindow_size(8 << 20);
+                let _ = git2::opts::set_mwindow_mapped_limit(48 << 20);
             }
             // It would read back every object that we have only just written.
             git2::opts::strict_object_creation(false);

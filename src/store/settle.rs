@@ -5,21 +5,15 @@
 use anyhow::Result;
 use git2::Oid;
 
+use super::catch_up::Checked;
 use super::index::{Changes, Index};
 use super::repo::{BRANCH, Repo};
 use super::{Backlog, Chore, Lock, Patience, Store};
-use crate::event::{Id, Sealed, Time, Verifier};
+use crate::event::{Id, Sealed, Time};
 use crate::files::{self, Survive};
 
 /// Events between repacks. A loose event takes about 30 times the space of a packed one.
 const REPACK_EVERY: i64 = 500;
-
-/// Whether the signatures of the events that the index lacks have just been checked.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Checked {
-    Yes,
-    No,
-}
 
 impl Store {
     /// Brings everything up to date. When nothing is behind, it takes no lock.
@@ -108,34 +102,8 @@ impl Store {
         self.fold(head, |index, changes| events.iter().try_for_each(|sealed| index.add(sealed, changes)))
     }
 
-    /// Folds what the branch has and the index lacks. Old mail can arrive late, so this compares trees.
-    pub(super) fn catch_up(&self, repo: &Repo, checked: Checked) -> Result<()> {
-        let head = repo.head()?;
-        let folded = self.index()?.meta::<String>("head")?;
-        let folded = folded.and_then(|commit| repo.tree_of(commit.parse().ok()?).ok());
-        let (mut verifier, mut done) = (Verifier::default(), 0);
-        self.fold(head, |index, changes| {
-            repo.added(folded.as_ref(), &repo.tree_of(head)?, "", &mut |path, blob| {
-                if Id::in_path(path).is_some_and(|id| index.has(&id).unwrap_or(false)) {
-                    return Ok(());
-                }
-                let opened = match repo.read(blob) {
-                    Err(error) if error.is::<git2::Error>() => return Err(error),
-                    Ok(bytes) if checked == Checked::Yes => Sealed::parse(bytes),
-                    bytes => bytes.and_then(|bytes| verifier.open_at(path, bytes)),
-                };
-                done += 1;
-                self.progress("indexing", done);
-                match opened {
-                    Ok(sealed) => index.add(&sealed, changes),
-                    Err(why) => self.pass_over(path, &blob.to_string(), &format!("{why:#}")),
-                }
-            })
-        })
-    }
-
     /// Files are brought in line before the index commits, so a crash in between does both again.
-    fn fold(&self, head: Oid, add: impl FnOnce(&Index, &mut Changes) -> Result<()>) -> Result<()> {
+    pub(super) fn fold(&self, head: Oid, add: impl FnOnce(&Index, &mut Changes) -> Result<()>) -> Result<()> {
         let index = self.index()?;
         let transaction = index.begin()?;
         let before = index.last_seq()?;

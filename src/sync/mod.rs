@@ -3,6 +3,7 @@
 mod branch;
 mod code;
 mod files_in_git;
+mod joining;
 mod pulled;
 mod purge;
 mod remote;

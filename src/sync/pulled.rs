@@ -99,6 +99,8 @@ impl Office {
         let Some(dirs) = &self.store.project.git else { return Ok(None) };
         let is_fetched =
             |source| Ok::<_, anyhow::Error>(self.store.fetched(source)?.is_some_and(|known| known == commit));
+        // If this fails, the fetch does the same or finds out why not.
+        let _ = self.copy_long_history(&dirs.common, commit);
         if !is_fetched(Source::Pulled)? && !is_fetched(Source::Remote)? {
             let git =
                 Git::bare(&self.store.repo_dir()).set("protocol.file.allow", "always").env("GIT_NO_LAZY_FETCH", "1");

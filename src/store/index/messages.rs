@@ -155,6 +155,7 @@ impl Index {
 
     pub fn list_where(&self, filter: &Filter, also: impl Fn(&Message) -> bool) -> Result<Vec<Message>> {
         // Each walks an index that is already in clock order, and stops at the limit.
+        // A clock is never behind its event's time, so `since` ends the walk too.
         let (source, key, clock) = match (&filter.to, &filter.from) {
             (Some(_), _) => (
                 "deliveries e INDEXED BY deliveries_by_name LEFT JOIN messages m USING (seq)",
@@ -176,7 +177,7 @@ impl Index {
         let mut statement = self.db.prepare_cached(&format!(
             "SELECT e.id FROM {source} WHERE {key} AND {clock} <= :clock AND ({clock}, e.id) < (:clock, :id)
              AND (:from IS NULL OR m.sender = :from) AND (:type IS NULL OR m.type = :type)
-             AND (:since IS NULL OR m.time >= :since) AND (:until IS NULL OR m.time <= :until)
+             AND {clock} >= coalesce(:since * 1000, 0) AND (:since IS NULL OR m.time >= :since) AND (:until IS NULL OR m.time <= :until)
              ORDER BY {clock} DESC, e.id DESC"
         ))?;
         let mut rows = statement.query(named_params! {

@@ -74,6 +74,11 @@ impl Index {
         Ok(self.db.pragma_update(None, "user_version", VERSION)?)
     }
 
+    /// Keeps the pages of the indexes in memory, for a batch that touches most of them.
+    pub(super) fn prepare_for_bulk(&self) -> Result<()> {
+        Ok(self.db.execute_batch("PRAGMA cache_size = -48000")?)
+    }
+
     pub(super) fn is_current(&self) -> bool {
         fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode)
     }

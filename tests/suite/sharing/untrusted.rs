@@ -73,6 +73,28 @@ fn what_is_not_a_valid_event_is_reported_and_passed_over() {
 }
 
 #[test]
+fn a_long_history_is_joined_whole_and_a_forgery_deep_in_it_is_still_caught() {
+    for is_forged in [false, true] {
+        let (remote, _here, _there) = pair();
+        let mut stream = String::new();
+        for n in 0..450 {
+            let time = format!("2026-03-04T05:{:02}:{:02}.000Z", n / 60, n % 60);
+            let text = event(json!({ "time": time, "clock": n })).1;
+            let text = if is_forged && n == 300 { text.replace("fine", "forged") } else { text };
+            let from = if n == 0 { "from refs/heads/agent-mail^0\n" } else { "" };
+            stream += &format!("commit refs/heads/agent-mail\ncommitter x <x@x> {n} +0000\ndata 0\n{from}");
+            stream += &format!("M 644 inline {}\ndata {}\n{text}", path_of(&time, &text), text.len());
+        }
+        remote.feed("git fast-import --quiet", stream).ok();
+        let fresh = remote.clone_as("fresh");
+        fresh.ok("msg init && git remote remove origin && git gc -q --prune=now && msg config sync.remote ''");
+        assert_eq!(fresh.pending("bob"), vec!["fine"; 450 - usize::from(is_forged)]);
+        assert!(fresh.ok("git -C .agent-mail log --raw --format=%H").matches(".json").count() >= 450);
+        fresh.assert_healthy();
+    }
+}
+
+#[test]
 fn what_a_later_version_wrote_is_kept_and_only_what_cannot_be_honoured_is_held() {
     let (remote, here, there) = pair();
     let events = [

@@ -1,0 +1,141 @@
+//! The union of two trees of events. Of theirs it takes only what is valid, and notes the rest.
+
+use std::collections::HashSet;
+use std::sync::mpsc::{self, SyncSender};
+
+use anyhow::{Result, anyhow, ensure};
+use git2::{Oid, Tree, TreeEntry};
+
+use super::repo::{FILE, FOLDER, Repo};
+use super::{Merged, Store, Trust};
+use crate::event::{Id, Sealed, Verifier, What};
+use crate::limits;
+
+/// The names of the folders on an event's path, with 0 for any digit.
+const SHAPE: [&str; 6] = ["events", "0000-00", "00", "00", "00", "00"];
+
+/// After this many events, a second thread helps to check signatures.
+const LONG_RUN: usize = 200;
+/// Only events up to this size are queued for it, which bounds the memory.
+const SMALL: usize = 16 << 10;
+
+#[derive(Default)]
+pub(super) struct Union {
+    /// `None` if their tree adds nothing to ours.
+    pub tree: Option<Oid>,
+    /// What we had purged, and what their new tombstones name.
+    pub purged: HashSet<Id>,
+    pub tombstones: usize,
+    pub merged: Merged,
+}
+
+impl Store {
+    /// The walk takes for valid what it leaves to the helper. In the rare case that one is not, it starts again alone.
+    pub(super) fn union(&self, repo: &Repo, ours: Option<&Tree>, theirs: &Tree) -> Result<Union> {
+        let walk = |helper| {
+            let union = Union { purged: self.index()?.purged()?, ..Union::default() };
+            let (trust, verifier, walked) = (self.trust()?, Verifier::default(), HashSet::new());
+            let mut walk = Walk { store: self, repo, trust, verifier, helper, walked, union };
+            Ok(Union { tree: walk.of(ours, theirs, "")?, ..walk.union })
+        };
+        std::thread::scope(|scope| {
+            let (queue, events) = mpsc::sync_channel::<Sealed>(256);
+            let mut verifier = Verifier::default();
+            let helper = scope.spawn(move || events.iter().all(|sealed| verifier.check(&sealed).is_ok()));
+            let hopeful = walk(Some(queue));
+            if helper.join().unwrap_or(false) { hopeful } else { walk(None) }
+        })
+    }
+}
+
+struct Walk<'a> {
+    store: &'a Store,
+    repo: &'a Repo,
+    trust: Trust,
+    verifier: Verifier,
+    helper: Option<SyncSender<Sealed>>,
+    /// A tree that names one subtree many times over would take for ever to walk.
+    walked: HashSet<Oid>,
+    union: Union,
+}
+
+impl<'a> Walk<'a> {
+    /// Our tree with their valid events added, or `None` if they add nothing.
+    fn of(&mut self, ours: Option<&Tree>, theirs: &Tree, prefix: &str) -> Result<Option<Oid>> {
+        let (mut builder, mut taken_names) = (self.repo.git.treebuilder(ours)?, HashSet::new());
+        for entry in theirs {
+            let mine = ours.and_then(|tree| tree.get_name_bytes(entry.name_bytes()));
+            if mine.as_ref().is_some_and(|mine| mine.id() == entry.id()) {
+                continue;
+            }
+            let name = String::from_utf8_lossy(entry.name_bytes()).into_owned();
+            let path = format!("{prefix}{name}");
+            let taken = match SHAPE.get(prefix.matches('/').count()) {
+                // Git would not write such a tree. The second entry must not replace what the first has brought.
+                _ if taken_names.contains(&name) => Err(anyhow!("it is there twice")),
+                Some(shape) => match self.folder(&entry, shape) {
+                    Ok(below) => {
+                        let mine = mine.map(|mine| self.repo.git.find_tree(mine.id())).transpose()?;
+                        Ok(self.of(mine.as_ref(), &below, &format!("{path}/"))?.map(|tree| (tree, FOLDER)))
+                    }
+                    Err(why) => Err(why),
+                },
+                None => self.event(&entry, &path).map(|is_new| is_new.then_some((entry.id(), FILE))),
+            };
+            match taken {
+                Ok(Some((id, mode))) => {
+                    builder.insert(&name, id, mode)?;
+                    taken_names.insert(name);
+                }
+                Ok(None) => {}
+                // Our own disk failing is no fault of the event's.
+                Err(why) if why.downcast_ref().is_some_and(|git: &git2::Error| git.class() == git2::ErrorClass::Os) => {
+                    return Err(why);
+                }
+                Err(why) => {
+                    self.union.merged.passed_over += 1;
+                    if self.union.merged.passed_over <= 50 {
+                        self.store.pass_over(&path, &entry.id().to_string(), &format!("{why:#}"))?;
+                    }
+                }
+            }
+        }
+        Ok((!taken_names.is_empty()).then(|| builder.write()).transpose()?)
+    }
+
+    fn folder(&mut self, entry: &TreeEntry, shape: &str) -> Result<Tree<'a>> {
+        let name = entry.name_bytes().iter().map(|b| if b.is_ascii_digit() { b'0' } else { *b });
+        ensure!(name.eq(shape.bytes()), "no event has such a path");
+        ensure!(entry.filemode() == FOLDER, "a directory should be there");
+        ensure!(
+            self.repo.git.odb()?.read_header(entry.id())?.0 <= limits::TREE,
+            "the directory is over the size limit"
+        );
+        ensure!(self.walked.insert(entry.id()), "it is a copy of another directory");
+        Ok(self.repo.git.find_tree(entry.id())?)
+    }
+
+    /// Whether the entry is an event to keep.
+    fn event(&mut self, entry: &TreeEntry, path: &str) -> Result<bool> {
+        ensure!(matches!(entry.filemode(), FILE | 0o100755), "it is not a regular file");
+        let sealed = Sealed::parse_at(path, self.repo.read(entry.id())?)?;
+        let is_long_run = self.union.merged.events >= LONG_RUN && sealed.bytes.len() <= SMALL;
+        if self.helper.as_ref().filter(|_| is_long_run).is_none_or(|helper| helper.try_send(sealed.clone()).is_err()) {
+            self.verifier.check(&sealed)?;
+        }
+        ensure!(
+            !self.union.purged.contains(&sealed.id),
+            "it was purged, but the remote has it again; run `msg purge` once more"
+        );
+        if let Ok(event) = &sealed.event
+            && let What::Purged { ids } = &event.what
+            && self.trust.objection(&event.head.machine).is_none()
+        {
+            self.union.purged.extend(ids.iter().cloned());
+            self.union.tombstones += 1;
+        }
+        self.union.merged.count(&sealed);
+        self.store.progress("checking", self.union.merged.events);
+        Ok(true)
+    }
+}

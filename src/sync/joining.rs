@@ -1,0 +1,61 @@
+//! Copying a long mail history from the project's repository into a new store.
+//!
+//! A fetch would hold every object's record in memory at once, hash them all again, and walk them a second time.
+//! The user's own fetch has checked them already, so they are packed straight into the store, a slice at a time.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+
+use crate::files::{self, Survive};
+use crate::git::Git;
+use crate::office::Office;
+use crate::store::Source;
+
+/// The most commits in one pack.
+const SLICE: usize = 20_000;
+/// A shorter history than this is fetched.
+const LONG: usize = 400;
+const WORKERS: usize = 2;
+
+impl Office {
+    /// Afterwards `tip` counts as fetched. It does nothing but at the first import, and fails in a shallow or partial clone.
+    pub(super) fn copy_long_history(&self, common: &Path, tip: &str) -> Result<()> {
+        let store = &self.store;
+        if store.fetched(Source::Pulled)?.or(store.fetched(Source::Remote)?).is_some() {
+            return Ok(());
+        }
+        // In quotes, since a colon would end the path.
+        let objects =
+            format!("\"{}\"", common.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
+        let git = || {
+            let git = Git::bare(&store.repo_dir()).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", &objects);
+            let git = git.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "48m");
+            git.set("core.deltaBaseCacheLimit", "16m").set("core.fsync", "all")
+        };
+        let commits = git().args(["rev-list", tip]).run()?;
+        let count = commits.lines().count();
+        if count < LONG {
+            return Ok(());
+        }
+        // Newest first. Each slice is what its commit reaches and no later one in this list does.
+        let slice = count.div_ceil(WORKERS).min(SLICE);
+        let cuts: Vec<&str> = commits.lines().step_by(slice).collect();
+        let packs = store.repo_dir().join("objects/pack");
+        let copy = |at: usize| {
+            let range: String = cuts[at + 1..].iter().fold(format!("{}\n", cuts[at]), |all, it| all + "^" + it + "\n");
+            let flags = ["--revs", "--window=0", "--no-use-bitmap-index", "--delta-base-offset", "-q"];
+            git().arg("pack-objects").args(flags).arg(packs.join("pack")).input(range).run().map(drop)
+        };
+        for first in (0..cuts.len()).step_by(WORKERS) {
+            std::thread::scope(|scope| {
+                let slices = first..cuts.len().min(first + WORKERS);
+                let workers: Vec<_> = slices.map(|at| scope.spawn(move || copy(at))).collect();
+                workers.into_iter().try_for_each(|it| it.join().map_err(|_| anyhow!("copying panicked"))?)
+            })?;
+            store.progress("copying", ((first + WORKERS) * slice).min(count));
+        }
+        files::sync_folder(&packs)?;
+        files::write(&store.repo_dir().join(Source::Pulled.reference()), format!("{tip}\n").as_bytes(), Survive::Kill)
+    }
+}
