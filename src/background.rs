@@ -25,6 +25,8 @@ const POLL: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(
 const RING_AGAIN: Duration = Duration::from_secs(30);
 /// A client reports a changed file only once it has been still for half a second, so we ring well apart.
 const UNHEARD: Duration = Duration::from_secs(2);
+/// Whoever presses Esc has this long to say why, before mail that was waiting sets the agent going again.
+const AFTER_ESC: Duration = Duration::from_secs(15);
 
 pub fn main() -> i32 {
     platform::detach();
@@ -200,19 +202,24 @@ impl Keeper {
     }
 }
 
-/// Repeats a ring that a starting client may have missed. Returns whether it may have to again.
+/// Repeats a ring that came while the client was starting, or during a tool call that Esc then ended.
+/// Returns whether it may have to again.
 fn ring_until_heard(office: &Office, session: &Session, desk: &Desk) -> Result<bool> {
     let store = &office.store;
     let is_heard = desk.rung.is_some() || desk.paused.is_some() || !desk.held.is_empty();
-    let Some(age) = store.last_ring(session).filter(|_| !is_heard && store.may_not_watch_yet(session)) else {
+    let Some(age) = store.last_ring(session).filter(|_| !is_heard && is_wakeable(office, session)) else {
         return Ok(false);
     };
-    let is_due =
-        is_wakeable(office, session) && (desk.unseen || store.entries(&session.name)?.iter().any(Entry::wakes));
-    if is_due && age >= UNHEARD {
+    let is_starting = store.may_not_watch_yet(session);
+    let is_in_tool = session.transcript.is_some()
+        && store.activity(&session.id).is_some_and(|(it, _)| matches!(it, Activity::InTool | Activity::Blocked));
+    let is_worth_it =
+        (is_starting || is_in_tool) && (desk.unseen || store.entries(&session.name)?.iter().any(Entry::wakes));
+    let is_left_alone = || office.interrupted_for(session).is_some_and(|still| still >= AFTER_ESC);
+    if is_worth_it && age >= UNHEARD && (is_starting || is_left_alone()) {
         store.ring(&session.name);
     }
-    Ok(is_due)
+    Ok(is_worth_it)
 }
 
 fn is_wakeable(office: &Office, session: &Session) -> bool {

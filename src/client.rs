@@ -1,5 +1,7 @@
 //! The agent clients. All that differs between them is in this table and in `hooks/`.
 
+pub mod transcript;
+
 use anyhow::Result;
 
 use crate::error::FaultKind::Invalid;
@@ -120,7 +122,7 @@ static CODEX: Client = Client {
     settings: ".codex/hooks.json",
     shared_settings: ".codex/hooks.json",
     settings_allow_comments: false,
-    trust_step: Some("start it here, trust the folder, and approve the hooks in /hooks"),
+    trust_step: Some("start it here, trust the folder, and trust the hooks when it asks, or in /hooks"),
     needs_profile: true,
     events: &[
         ("SessionStart", Moment::Start),

@@ -106,14 +106,17 @@ impl<'a> Call<'a> {
             None if !may_bind || !matches!(moment, Moment::Start | Moment::Prompt | Moment::AfterTools) => {
                 return nobody("this session has not joined; it will at its next prompt");
             }
-            _ => office.bind(Arrival {
-                process: client_process(office, options, &id),
-                id,
-                client: options.client,
-                title: input.session_title.get().map(str::to_owned),
-                via: Some(options.via.clone()),
-                after_clear: input.source.is("clear"),
-            })?,
+            _ => office.bind_with_transcript(
+                Arrival {
+                    process: client_process(office, options, &id),
+                    id,
+                    client: options.client,
+                    title: input.session_title.get().map(str::to_owned),
+                    via: Some(options.via.clone()),
+                    after_clear: input.source.is("clear"),
+                },
+                input.transcript_path.get().filter(|_| options.client.has_proof).map(Into::into),
+            )?,
         };
         if session.via.as_ref().is_some_and(|via| *via != options.via) {
             return nobody("another installed copy of the hook serves this session");
@@ -166,7 +169,7 @@ impl<'a> Call<'a> {
         if self.input.notification_type.is("permission_prompt") {
             self.get_stuck(Activity::Blocked)?;
         } else if self.input.notification_type.is("idle_prompt") {
-            // After Esc no hook runs, so this may be the first that we hear of the turn's end.
+            // A turn that another hook ends runs no Stop, so this may be the first that we hear of it.
             if self.activity() != Activity::Failed {
                 self.set_activity(Activity::Idle)?;
             }

@@ -9,8 +9,8 @@ mod deliver;
 pub mod input;
 mod output;
 mod pre_push;
+mod proof;
 mod tool;
-pub mod transcript;
 mod wake;
 
 use std::ffi::OsString;

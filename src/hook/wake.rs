@@ -8,10 +8,10 @@ use anyhow::Result;
 
 use super::call::Call;
 use super::deliver::PATIENCE;
-use super::transcript;
+use crate::client::{Moment, transcript};
 use crate::event::{Author, Message, Priority, Signal};
 use crate::mail::{Rung, Tray};
-use crate::store::{Activity, Entry, Mode};
+use crate::store::{Activity, Chore, Entry, Mode};
 
 /// The `rewakeSummary` in `hooks/hooks.json`, as the client puts it in the wake's prompt.
 const SUMMARY: &str = "<summary>agent-mail: new mail</summary>";
@@ -32,12 +32,17 @@ impl Call<'_> {
     pub(super) fn answer_bell(&self) -> Result<i32> {
         if !self.can_be_woken() {
             self.explain("the session is working, so one of its own hooks will deliver");
+            // Unless Esc comes first, which the background process looks out for.
+            if self.mode() == Mode::Attended && self.office.store.may_have_mail(&self.name) {
+                self.office.store.ask_for(Chore::Oversee)?;
+            }
             return Ok(0);
         }
         let wakes = self.office.with_tray(&self.name, PATIENCE, |mut tray| {
+            let unspent = tray.desk.wakes_full_at;
             let wakes = self.should_wake(&mut tray)?;
             if wakes {
-                tray.desk.rung = Some(Rung { at: tray.now, deferred: false });
+                tray.desk.rung = Some(Rung { at: tray.now, deferred: false, unspent });
             }
             tray.close(Author::Agent).map(|()| wakes)
         })?;
@@ -67,12 +72,16 @@ impl Call<'_> {
         if self.office.has_step_due(&tray.desk, tray.now) {
             tray.review_owed()?;
         }
+        // A queued wake waits for the model's reply, however long that takes.
+        let is_thinking = self.activity() == Activity::Thinking;
         let why_not = if tray.desk.paused.is_some() {
             "the session is paused"
-        } else if tray.desk.rung.is_some_and(|rung| tray.now.since(rung.at) < BURST) {
+        } else if tray.desk.rung.is_some_and(|rung| is_thinking || tray.now.since(rung.at) < BURST) {
             "a wake is on its way already"
         } else if tray.first(Entry::wakes)?.is_none() && !tray.has_reminder() && !tray.desk.unseen {
             "nothing waits that is worth a wake"
+        } else if is_thinking && !tray.may_wake() {
+            "the wake budget is spent, but the mail is not held unless this turn ends without it"
         } else if !tray.spend_wake()? {
             "the wake budget is spent"
         } else {
@@ -92,6 +101,10 @@ impl Call<'_> {
 
     /// A queued wake that finds nothing must be dropped, which the user sees. So we leave it the mail, once.
     pub(super) fn defer_to_wake(&self, tray: &mut Tray) -> bool {
+        if let Some(rung) = tray.desk.rung.filter(|_| self.moment == Moment::AfterTools) {
+            // The wake joins a request that the turn makes anyway, so it costs nothing.
+            tray.desk.wakes_full_at = rung.unspent;
+        }
         match &mut tray.desk.rung {
             Some(rung) if !rung.deferred => rung.deferred = true,
             other => *other = None,

@@ -70,9 +70,18 @@ impl Office {
 }
 
 impl Tray<'_> {
-    /// Whether the mail that waits may start or continue a turn. If not, those concerned are told.
+    /// Whether the mail that waits may start or continue a turn.
+    pub fn may_wake(&self) -> bool {
+        self.is_from_a_person() || self.office.can_wake(&self.desk, self.now)
+    }
+
+    fn is_from_a_person(&self) -> bool {
+        self.entries.iter().any(|entry| entry.by_person && entry.wakes())
+    }
+
+    /// As [`Self::may_wake`], and pays for it. If it may not, those concerned are told.
     pub fn spend_wake(&mut self) -> Result<bool> {
-        if self.entries.iter().any(|entry| entry.by_person && entry.wakes()) {
+        if self.is_from_a_person() {
             return Ok(true);
         }
         if !self.office.can_wake(&self.desk, self.now) {

@@ -73,6 +73,9 @@ pub struct Rung {
     pub at: Time,
     /// A hook has left the mail to it once, and will not again.
     pub deferred: bool,
+    /// `wakes_full_at` as it was before this wake was paid for.
+    #[serde(default)]
+    pub unspent: Time,
 }
 
 impl Desk {

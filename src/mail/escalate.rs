@@ -37,8 +37,8 @@ impl Office {
 
     /// Why a session cannot get on with its work, if it cannot.
     pub fn stall_of(&self, session: &Session) -> Option<Stall> {
-        let (activity, seen) = self.store.activity(&session.id)?;
-        match activity {
+        let (_, seen) = self.store.activity(&session.id)?;
+        match self.activity_of(session) {
             _ if session.cleared && Time::now().since(seen) < CLEARING => None,
             _ if !self.store.is_live(session) => Some(Stall::Gone),
             Activity::Blocked => Some(Stall::Blocked),

@@ -73,6 +73,9 @@ pub struct Session {
     pub process: Option<Process>,
     pub mode: Mode,
     pub worktree: PathBuf,
+    /// If it is one that we can read.
+    #[serde(default)]
+    pub transcript: Option<PathBuf>,
     /// The folder that its client watches. It outlives `/clear` and a change of name.
     pub bell: SessionId,
     /// Of several installed copies of the hook, the one that serves it. The others stay silent.

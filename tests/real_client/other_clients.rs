@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::harness::process::Finished;
+use crate::harness::terminal::Terminal;
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once};
 
 /// Installs for all three clients, and does what `msg init` tells a Codex user to do.
@@ -137,4 +138,41 @@ fn gemini_is_told_of_a_reservation_and_stopped_by_an_abort() {
     assert_contains(&ran.stderr, "wrong branch");
     assert_lacks(&ran.stdout, "reply");
     assert_eq!(lab.sh("git ls-files --others --exclude-standard").success(), "src/warned\n");
+}
+
+fn a_terminal_session_is_continued_and_then_gone(lab: &Lab, bob: Terminal) {
+    lab.api.script([lab.meanwhile("msg --as alice send bob late", Step::say("done")), Step::say("really done")]);
+
+    bob.submit("work");
+
+    bob.expect("really done");
+    bob.expect("alice → bob: late");
+    assert_once(&lab.conversation(), "\nlate\n");
+    lab.expect_state("bob", "idle");
+    drop(bob);
+    lab.expect_state("bob", "gone");
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn codex_in_a_terminal_runs_the_hooks_once_its_user_trusts_them() {
+    let mut lab = lab();
+    lab.set_env("AGENT_MAIL_NAME", "bob");
+    let bob = lab.codex_terminal();
+    bob.expect("Trust all and continue");
+    bob.press("2");
+    bob.expect("› 2.");
+    bob.press("Enter");
+    bob.expect("Ask Codex");
+    a_terminal_session_is_continued_and_then_gone(&lab, bob);
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn gemini_in_a_terminal_is_continued_without_an_opt_in() {
+    let mut lab = lab();
+    lab.set_env("AGENT_MAIL_NAME", "bob");
+    let bob = lab.gemini_terminal();
+    lab.expect_state("bob", "idle");
+    a_terminal_session_is_continued_and_then_gone(&lab, bob);
 }

@@ -97,3 +97,30 @@ fn an_edit_of_a_reserved_file_is_warned_of_or_denied() {
     assert_contains(&turns[2].new_text(), "src/denied is reserved");
     assert!(lab.project.join("src/warned").exists() && !lab.project.join("src/denied").exists());
 }
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn mail_that_comes_while_the_model_thinks_is_shown_once_and_costs_no_extra_request() {
+    let lab = Lab::with_mail();
+    let bob = lab.idle_bob();
+    let queued = |text: &str| {
+        let is_rung = "grep -qs deferred .git/agent-mail/local/desks/bob";
+        format!("msg --as alice send bob '{text}'; until {is_rung}; do sleep 0.1; done; sleep 1")
+    };
+    lab.api.script([
+        lab.meanwhile(&queued("before a tool"), Step::bash("true")),
+        lab.meanwhile(&queued("before the finish"), Step::say("done")),
+        Step::say("really done"),
+    ]);
+
+    bob.submit("work");
+
+    bob.expect("really done");
+    lab.chat(&bob, "bob", "anything else?");
+    let turns = lab.api.turns();
+    assert_eq!(turns.len(), 5);
+    assert_contains(&turns[2].new_text(), "before a tool");
+    assert_contains(&turns[3].new_text(), "before the finish");
+    assert_eq!(lab.conversation().matches("</agent-mail>").count(), 2);
+    assert_lacks(&bob.screen(), "blocked");
+}

@@ -113,3 +113,33 @@ fn who_follows_a_session_to_a_permission_prompt_and_a_kill() {
     wait_for("alice to hear of the end", || told(&format!("session ended with {} open", &id[..8])));
     assert!(!lab.project.join("asked").exists());
 }
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn a_resumed_session_has_its_generated_name_and_is_woken() {
+    let lab = Lab::with_mail();
+    lab.api.script([Step::bash("msg send alice hello")]);
+    lab.headless("say hello").success();
+    let (name, id) = (lab.msg("inbox --as alice")[0]["from"].take(), lab.api.turns()[0].session.clone().unwrap());
+    let name = name.as_str().unwrap();
+
+    let _resumed = lab.terminal_in(&lab.project, &["--resume", &id]);
+    lab.expect_state(name, "idle");
+    lab.send(&format!("{name} 'welcome back'"));
+
+    assert_contains(&lab.api.wait_for_text("welcome back").text(), "say hello");
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn mail_that_came_during_a_tool_still_wakes_if_esc_ends_that_tool() {
+    let lab = Lab::with_mail();
+    let bob = lab.idle_bob();
+    lab.api.script([Step::bash("msg --as alice send bob \"mid-$((1+1))\"; sleep 3; touch rung; sleep 600")]);
+    bob.submit("work");
+    wait_for("the bell to go unanswered", || lab.project.join("rung").exists().then_some(()));
+
+    bob.press("Escape");
+
+    lab.api.wait_for_text("\nmid-2\n</agent-mail>");
+}

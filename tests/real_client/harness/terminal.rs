@@ -1,4 +1,4 @@
-//! Claude Code as a person uses it, in a tmux pane.
+//! A client as a person uses it, in a tmux pane.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,15 +11,14 @@ use super::process::{is_alive, kill_group, run};
 use super::wait::{PATIENCE, poll};
 use super::{Lab, wait_for};
 
-/// What the input box starts with.
-const PROMPT_MARK: char = '❯';
-
 /// One client under a tmux server of its own. A shared server would hand every
 /// pane the environment that the lab had when the first one started.
 pub struct Terminal<'lab> {
     lab: &'lab Lab,
     socket_dir: TempDir,
     pid: Option<u32>,
+    /// What the input box starts with.
+    prompt_mark: &'static str,
 }
 
 impl Lab {
@@ -31,17 +30,28 @@ impl Lab {
 
     #[track_caller]
     pub fn terminal_in(&self, dir: &Path, args: &[&str]) -> Terminal<'_> {
+        self.terminal_of("claude", "❯", dir, args)
+    }
+
+    #[track_caller]
+    pub(super) fn terminal_of(
+        &self,
+        client: &str,
+        prompt_mark: &'static str,
+        dir: &Path,
+        args: &[&str],
+    ) -> Terminal<'_> {
         let socket_dir = TempDir::with_prefix_in("tmux", &self.root).unwrap();
-        let mut terminal = Terminal { lab: self, socket_dir, pid: None };
+        let mut terminal = Terminal { lab: self, socket_dir, pid: None, prompt_mark };
         let mut tmux = terminal.tmux();
         tmux.args(["new-session", "-d", "-x", "160", "-y", "100", "-PF", "#{pane_pid}"])
             // `env` becomes the client, so the pane's pid is the client's.
             .args(["env", "-u", "TMUX", "-u", "TMUX_PANE"])
-            .arg(self.client("claude").get_program())
+            .arg(self.client(client).get_program())
             .args(args)
             .current_dir(dir);
         terminal.pid = Some(run(&mut tmux).success().trim().parse().unwrap());
-        terminal.wait_until("the input box", |screen| screen.contains(PROMPT_MARK));
+        terminal.wait_until("the input box", |screen| screen.contains(prompt_mark));
         terminal
     }
 }
@@ -76,7 +86,8 @@ impl Terminal<'_> {
         let start: String = line.chars().take(40).collect();
         self.wait_until("the typed text", |screen| {
             let mut rows = screen.lines().rev();
-            rows.find(|row| row.starts_with(PROMPT_MARK)).is_some_and(|row| row.contains(start.trim_end()))
+            rows.find(|row| row.trim_start().starts_with(self.prompt_mark))
+                .is_some_and(|row| row.contains(start.trim_end()))
         });
         // The client tells typing from pasting by time, and a pasted Enter does not submit.
         thread::sleep(Duration::from_millis(300));

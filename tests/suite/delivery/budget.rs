@@ -95,3 +95,23 @@ fn a_session_over_its_rate_is_told_when_to_try_again_and_a_script_has_no_limit()
     assert_eq!(alice.pending("alice"), ["one"]);
     alice.ok("msg send bob one && msg send bob two");
 }
+
+#[test]
+fn mail_that_joins_a_running_turn_is_neither_charged_nor_reported_as_held() {
+    let (alice, bob) = with_bob();
+    alice.ok("msg config wake.budget 1 && msg config wake.refill 1h");
+    bob.prompt();
+    for _ in 0..3 {
+        alice.send("bob 'while the model thinks'");
+        assert!(bob.bell());
+        bob.hook("PostToolBatch");
+        assert_eq!(bob.wake().bodies().len(), 1);
+    }
+    alice.send("bob 'at the finish'");
+    assert_eq!(bob.hook("Stop").bodies().len(), 1);
+
+    alice.send("bob 'with no budget left'");
+    assert!(!bob.bell());
+    assert_eq!(bob.hook("PostToolBatch").note, "agent-mail: alice → bob: with no budget left");
+    assert!(alice.pending("alice").is_empty());
+}

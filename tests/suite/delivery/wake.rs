@@ -138,3 +138,23 @@ fn mail_from_before_the_start_waits_for_the_first_prompt() {
     project.ok("msg who");
     assert_eq!(fs::read_dir(folder).unwrap().count(), 0);
 }
+
+#[test]
+fn mail_that_came_during_a_tool_that_esc_ended_is_rung_for_again() {
+    let project = Place::project();
+    let (bob, transcript) = (project.named("bob").client(&[]), project.path("../transcript"));
+    let call = |event| bob.hook_with(event, json!({ "transcript_path": transcript }));
+    let bell = watched(&call("SessionStart")).join("ring");
+    call("PreToolUse");
+    project.send("bob hello");
+    assert!(call("FileChanged").is_silent());
+    let rung_at = || fs::metadata(&bell).unwrap().modified().unwrap();
+    let first = rung_at();
+
+    project.write("../transcript", json!({ "type": "user", "text": "[Request interrupted by user]" }).to_string());
+    project.ok(&format!("touch -t 200101010000 .git/agent-mail/local/sessions/{}.state", bob.id));
+    project.ok("touch -t 200201010000 ../transcript");
+
+    until("it rings again", || rung_at() > first);
+    assert_eq!(call("FileChanged").code, 2);
+}
