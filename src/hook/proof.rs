@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use super::call::Call;
-use crate::client::{Moment, transcript};
+use super::transcript;
+use crate::client::Moment;
 use crate::event::Message;
 use crate::mail::{Offer, Tray};
 

@@ -8,7 +8,8 @@ use anyhow::Result;
 
 use super::call::Call;
 use super::deliver::PATIENCE;
-use crate::client::{Moment, transcript};
+use super::transcript;
+use crate::client::Moment;
 use crate::event::{Author, Message, Priority, Signal};
 use crate::mail::{Rung, Tray};
 use crate::store::{Activity, Chore, Entry, Mode};

@@ -99,12 +99,13 @@ fn gemini_gets_mail_mid_turn_and_at_the_finish() {
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn codex_is_warned_of_a_reservation_and_denied_every_tool_after_an_abort() {
+fn codex_is_told_of_a_reservation_and_denied_every_tool_after_an_abort() {
     let mut lab = lab();
     lab.sh("msg --as alice reserve 'src/**'").success();
     let patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: src/new\n+x\n*** End Patch\nEOF";
     lab.api.script([
         Step::bash(patch),
+        lab.meanwhile("msg config reserve.mode deny", Step::bash(&patch.replace("new", "denied"))),
         lab.meanwhile("msg --as alice signal bob abort 'wrong branch'", Step::bash("touch one")),
         Step::bash("touch two"),
     ]);
@@ -113,7 +114,8 @@ fn codex_is_warned_of_a_reservation_and_denied_every_tool_after_an_abort() {
 
     let turns = lab.api.turns();
     assert_contains(&turns[1].new_text(), "src/new is reserved");
-    assert_contains(&turns[2].new_text(), "wrong branch");
+    assert!(lab.project.join("src/new").exists() && !lab.project.join("src/denied").exists());
+    assert_contains(&turns[3].new_text(), "wrong branch");
     assert!(!lab.project.join("one").exists() && !lab.project.join("two").exists());
 }
 

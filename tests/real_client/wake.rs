@@ -2,6 +2,8 @@
 
 use std::sync::mpsc;
 
+use serde_json::json;
+
 use crate::harness::hooks::Hook;
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_for};
 
@@ -142,4 +144,18 @@ fn mail_that_came_during_a_tool_still_wakes_if_esc_ends_that_tool() {
     bob.press("Escape");
 
     lab.api.wait_for_text("\nmid-2\n</agent-mail>");
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn the_status_line_counts_mail_that_wakes_nobody() {
+    let lab = Lab::with_mail();
+    let line = json!({"type": "command", "command": "msg statusline", "refreshInterval": 1});
+    lab.edit_json(lab.claude_settings(), |settings| settings["statusLine"] = line);
+    let bob = lab.idle_bob();
+
+    lab.send("bob --priority low 'no hurry'");
+
+    bob.expect("✉ bob · 1 unread");
+    assert_eq!(lab.api.turns().len(), 1);
 }

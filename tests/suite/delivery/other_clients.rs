@@ -115,3 +115,15 @@ fn a_reservation_warning_comes_when_the_client_can_pass_it_on() {
         assert_eq!(call(&project, client, unheard, call_of).context, "");
     }
 }
+
+#[test]
+fn a_paused_codex_waits_in_the_hook_since_its_turn_cannot_be_ended() {
+    let project = started("codex");
+    let id = project.json("signal bob pause")["id"].as_str().unwrap().to_owned();
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| call(&project, "codex", "PreToolUse", json!({})));
+        crate::sandbox::until("the hook has the pause", || project.statuses(&id) == ["delivered"]);
+        project.ok("msg signal bob resume");
+        assert!(waiting.join().unwrap().is_silent());
+    });
+}
