@@ -28,8 +28,9 @@ impl Office {
         // In quotes, since a colon would end the path.
         let objects =
             format!("\"{}\"", common.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
+        let repo = store.repo_dir();
         let git = || {
-            let git = Git::bare(&store.repo_dir()).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", &objects);
+            let git = Git::bare(&repo).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", &objects);
             let git = git.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "48m");
             git.set("core.deltaBaseCacheLimit", "16m").set("core.fsync", "all")
         };
@@ -41,7 +42,7 @@ impl Office {
         // Newest first. Each slice is what its commit reaches and no later one in this list does.
         let slice = count.div_ceil(WORKERS).min(SLICE);
         let cuts: Vec<&str> = commits.lines().step_by(slice).collect();
-        let packs = store.repo_dir().join("objects/pack");
+        let packs = repo.join("objects/pack");
         let copy = |at: usize| {
             let range: String = cuts[at + 1..].iter().fold(format!("{}\n", cuts[at]), |all, it| all + "^" + it + "\n");
             let flags = ["--revs", "--window=0", "--no-use-bitmap-index", "--delta-base-offset", "-q"];
@@ -56,6 +57,6 @@ impl Office {
             store.progress("copying", ((first + WORKERS) * slice).min(count));
         }
         files::sync_folder(&packs)?;
-        files::write(&store.repo_dir().join(Source::Pulled.reference()), format!("{tip}\n").as_bytes(), Survive::Kill)
+        files::write(&repo.join(Source::Pulled.reference()), format!("{tip}\n").as_bytes(), Survive::Kill)
     }
 }
