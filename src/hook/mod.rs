@@ -20,7 +20,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use crate::client::transcript;
 use crate::client::{CLAUDE, Client};
 use crate::office::Office;
 use crate::platform;

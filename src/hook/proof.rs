@@ -4,8 +4,7 @@
 use std::time::Duration;
 
 use super::call::Call;
-use super::transcript;
-use crate::client::Moment;
+use crate::client::{Moment, transcript};
 use crate::event::Message;
 use crate::mail::{Offer, Tray};
 

@@ -8,8 +8,7 @@ use anyhow::Result;
 
 use super::call::Call;
 use super::deliver::PATIENCE;
-use super::transcript;
-use crate::client::Moment;
+use crate::client::{Moment, transcript};
 use crate::event::{Author, Message, Priority, Signal};
 use crate::mail::{Rung, Tray};
 use crate::store::{Activity, Chore, Entry, Mode};

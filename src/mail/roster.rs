@@ -110,7 +110,7 @@ impl Office {
         signals.retain(|it| matches!(it.signal, Some(Signal::Pause | Signal::Resume)) && !it.has_expired(now));
         let latest = signals.iter().filter(|it| it.clock > desk.signal_clock).max_by_key(|it| it.clock);
         let is_paused = latest.map_or(desk.paused.is_some(), |it| it.signal == Some(Signal::Pause));
-        Ok(match self.store.activity(&session.id).map_or(Activity::Idle, |(activity, _)| activity) {
+        Ok(match self.activity_of(session) {
             Activity::Blocked => State::Blocked,
             Activity::Failed => State::Failed,
             _ if is_paused => State::Paused,
@@ -122,10 +122,9 @@ impl Office {
     /// Where mail to a name stands right after it is sent, in a few words.
     pub fn whereabouts(&self, name: &Name) -> Result<String> {
         if let Some(session) = self.store.live_holder(name)? {
-            let activity = self.store.activity(&session.id).map(|(activity, _)| activity);
-            return Ok(match activity {
-                Some(Activity::Blocked) => "live, but waiting for a permission",
-                Some(Activity::Failed) => "live, but stopped on an API error",
+            return Ok(match self.activity_of(&session) {
+                Activity::Blocked => "live, but waiting for a permission",
+                Activity::Failed => "live, but stopped on an API error",
                 _ if self.desk(name)?.paused.is_some() => "live, but paused",
                 _ => "live",
             }

@@ -155,6 +155,7 @@ fn mail_that_came_during_a_tool_that_esc_ended_is_rung_for_again() {
     project.ok(&format!("touch -t 200101010000 .git/agent-mail/local/sessions/{}.state", bob.id));
     project.ok("touch -t 200201010000 ../transcript");
 
+    project.run("msg who").ok().prints("live, idle");
     until("it rings again", || rung_at() > first);
     assert_eq!(call("FileChanged").code, 2);
 }
