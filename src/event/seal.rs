@@ -70,6 +70,11 @@ impl Sealed {
         Ok(sealed)
     }
 
+    /// Zero for one that is held back.
+    pub fn clock(&self) -> i64 {
+        self.event.as_ref().map_or(0, |event| event.head.clock)
+    }
+
     /// One folder a second, so that no tree grows large however fast or long mail flows.
     pub fn path(&self) -> String {
         let t = self.time.utc();

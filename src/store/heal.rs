@@ -175,15 +175,10 @@ impl Store {
         }
         let loose = git2::Odb::new()?;
         loose.add_disk_alternate(&objects.to_string_lossy())?;
-        for folder in files::list(&objects)?.iter().filter(|folder| folder.len() == 2) {
-            for file in files::list(&objects.join(folder))?.iter().filter(|file| file.len() == 38) {
-                let (Ok(id), path) = (format!("{folder}{file}").parse(), objects.join(folder).join(file)) else {
-                    continue;
-                };
-                let is_huge = loose.read_header(id).is_ok_and(|(size, _)| size > limits::TREE);
-                if !is_huge && loose.read(id).is_err() && path.exists() {
-                    bad.push(path);
-                }
+        for (id, path) in self.loose_objects()? {
+            let is_huge = loose.read_header(id).is_ok_and(|(size, _)| size > limits::TREE);
+            if !is_huge && loose.read(id).is_err() && path.exists() {
+                bad.push(path);
             }
         }
         for path in &bad {

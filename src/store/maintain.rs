@@ -1,4 +1,4 @@
-//! Packing git's objects, after which the spool's copies can go.
+//! Maintenance: once git's objects are packed, the spool's copies can go.
 
 use std::time::Duration;
 
@@ -32,7 +32,8 @@ impl Store {
             let (head, kept) = self.locked(|| self.settle_locked().and_then(|()| self.snapshot()))?;
             self.drop_pack_leftovers(ABANDONED)?;
             self.pack_new(head)?;
-            self.pack(&["--geometric=2"], head, &kept)?;
+            self.set_checkpoint(head, &kept)?;
+            while self.roll_up()? {}
             self.sweep();
             Ok(())
         })
@@ -50,7 +51,8 @@ impl Store {
                 }
                 self.drop_pack_leftovers(Duration::ZERO)?;
                 let (head, kept) = self.snapshot()?;
-                self.pack(&["-a"], head, &kept)?;
+                self.pack_all()?;
+                self.set_checkpoint(head, &kept)?;
                 Git::bare(&self.repo_dir()).args(["prune", "--expire=now"]).run()?;
                 self.index()?.scrub()
             })
@@ -61,45 +63,13 @@ impl Store {
         Ok((Repo::open(&self.repo_dir())?.head()?, files::list(&self.spool("kept"))?))
     }
 
-    fn packer(&self) -> Git {
-        let git = Git::bare(&self.repo_dir()).set("core.fsync", "all").set("core.fsyncMethod", "fsync");
-        git.set("repack.writeBitmaps", "false").set("pack.threads", "1")
-    }
-
-    /// A geometric repack does not know the paths of loose objects, so it finds few deltas between trees.
-    /// Packing the new commits first halves their size.
-    fn pack_new(&self, head: Oid) -> Result<()> {
-        let range = format!("{head}\n{}", self.checkpoint()?.map(|old| format!("^{old}\n")).unwrap_or_default());
-        let flags = ["--revs", "--incremental", "--non-empty", "--delta-base-offset", "-q", "objects/pack/pack"];
-        self.packer().arg("pack-objects").args(flags).input(range).run()?;
-        self.packer().arg("prune-packed").run().map(drop)
-    }
-
-    fn pack(&self, how: &[&str], head: Oid, kept: &[String]) -> Result<()> {
-        let repack = |how: &[&str]| self.packer().args(["repack", "-d", "-q", "-n"]).args(how).run();
-        // Git before 2.33 has no geometric repack.
-        repack(how).or_else(|error| if how == ["-a"] { Err(error) } else { repack(&[]) })?;
-        files::sync_folder(&self.repo_dir().join("objects/pack"))?;
+    /// All that `head` reaches is packed, so the spool's copies can go.
+    fn set_checkpoint(&self, head: Oid, kept: &[String]) -> Result<()> {
         // The index has every event's bytes. Once it is synced too, no one damaged file can lose a message.
         // Its log is enough, and closing the database itself would drop SQLite's locks on it.
         files::sync_below(&self.local(""), [self.local("index.sqlite-wal")])?;
         files::write(&self.local("checkpoint"), head.to_string().as_bytes(), Survive::PowerCut)?;
         kept.iter().try_for_each(|file| files::remove(&self.spool("kept").join(file)).map(drop))
-    }
-
-    /// Removes what a killed fetch or repack leaves among the packs, and git never would: a `.keep`,
-    /// which bars its pack from every repack, and the parts of a pack that has no index.
-    fn drop_pack_leftovers(&self, older_than: Duration) -> Result<()> {
-        for path in files::walk(&self.repo_dir().join("objects/pack")) {
-            let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-            let is_leftover = is_hidden
-                || path.extension().is_some_and(|end| end == "keep")
-                || path.with_extension("idx").try_exists().is_ok_and(|has_index| !has_index);
-            if is_leftover && files::age(&path).is_some_and(|age| age >= older_than) {
-                files::remove(&path)?;
-            }
-        }
-        Ok(())
     }
 
     /// Removes the temporary files of killed writers.

@@ -97,15 +97,15 @@ impl Store {
                     Some(clean) => repo.commit(clean, &[theirs], "drop what is not mail\n", None, Time::now())?,
                     None => theirs,
                 };
-                replay(&repo, base, &our_tree, &union.purged)?
+                self.replay(&repo, base, &our_tree, &union.purged)?
             } else if was_rebuilt && union.merged.passed_over == 0 {
                 // A merge would show an event twice in the log: in the commit that we lost, and in its successor.
-                replay(&repo, theirs, &our_tree, &union.purged)?
+                self.replay(&repo, theirs, &our_tree, &union.purged)?
             } else if source == Source::Pulled
                 && self.index()?.tombstones()?.iter().any(|path| !repo.contains(&their_tree, path).unwrap_or(false))
             {
                 // The tracking ref is from before a purge.
-                replay(&repo, ours, &repo.git.find_tree(tree)?, &union.purged)?
+                self.replay(&repo, ours, &repo.git.find_tree(tree)?, &union.purged)?
             } else if tree == their_tree.id() && repo.git.graph_descendant_of(theirs, ours)? {
                 theirs
             } else {
@@ -138,27 +138,37 @@ impl Store {
     pub fn history_without(&self, tombstone: &Sealed) -> Result<String> {
         let gone = tombstone.event.as_ref().map_or(&[][..], |event| event.what.about());
         let (repo, index) = (Repo::open(&self.repo_dir())?, self.index()?);
-        let (mut head, mut done) = (repo.root()?, 0);
-        index.each_event_after(0, |sealed| {
-            if !gone.contains(&sealed.id) {
-                head = repo.append(head, &sealed, sealed.time)?;
+        let paths = gone.iter().map(|id| index.path_of(id)).collect::<Result<Option<Vec<String>>>>()?;
+        let (head, mut base) = (repo.head()?, repo.root()?);
+        // Trees only grow, so history up to the last commit that lacks them all can stay. What was purged
+        // before is in no tree of ours, and may still be anywhere in a history that came back.
+        let mut next = paths.as_ref().map(|_| head);
+        while let Some(commit) = next {
+            let tree = repo.tree_of(commit)?;
+            if paths.iter().flatten().all(|path| repo.contains(&tree, path).is_ok_and(|found| !found)) {
+                base = commit;
+                break;
             }
-            done += 1;
-            self.progress("rebuilding history", done);
+            next = repo.git.find_commit(commit)?.parent_id(0).ok();
+        }
+        let rest = self.replay(&repo, base, &repo.tree_of(head)?, &gone.iter().cloned().collect())?;
+        Ok(repo.append(rest, tombstone, Time::now())?.to_string())
+    }
+
+    /// Commits anew, on top of `base` and in clock order, each event of `tree` that it lacks.
+    fn replay(&self, repo: &Repo, base: Oid, tree: &Tree, purged: &HashSet<Id>) -> Result<Oid> {
+        let (mut head, mut blobs) = (base, Vec::new());
+        repo.added(Some(&repo.tree_of(base)?), tree, "", &mut |path, blob| {
+            if Id::in_path(path).is_some_and(|id| !purged.contains(&id)) {
+                blobs.push((Sealed::parse(repo.read(blob)?)?.clock(), blob));
+            }
             Ok(())
         })?;
-        Ok(repo.append(head, tombstone, Time::now())?.to_string())
-    }
-}
-
-/// Commits anew, on top of `base`, each event of `tree` that it lacks.
-fn replay(repo: &Repo, base: Oid, tree: &Tree, purged: &HashSet<Id>) -> Result<Oid> {
-    let mut head = base;
-    repo.added(Some(&repo.tree_of(base)?), tree, "", &mut |path, blob| {
-        if Id::in_path(path).is_some_and(|id| !purged.contains(&id)) {
+        blobs.sort();
+        for (done, (_, blob)) in blobs.into_iter().enumerate() {
             head = repo.append(head, &Sealed::parse(repo.read(blob)?)?, Time::now())?;
+            self.progress("rebuilding history", done);
         }
-        Ok(())
-    })?;
-    Ok(head)
+        Ok(head)
+    }
 }

@@ -16,6 +16,7 @@ mod lock;
 mod maintain;
 mod merge;
 mod mirror;
+mod packs;
 mod project;
 mod repo;
 mod sessions;

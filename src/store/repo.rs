@@ -1,5 +1,6 @@
 //! The store's bare repository. libgit2 opens this and nothing else.
 
+use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
@@ -35,6 +36,8 @@ impl Repo {
                 }
                 let _ = git2::opts::set_verify_owner_validation(false);
                 let _ = git2::opts::set_cache_max_size(16 << 20);
+                // A commit reads the newest objects, which are loose. Looking in every pack first costs more as history grows.
+                libgit2_sys::git_libgit2_opts(libgit2_sys::GIT_OPT_SET_ODB_LOOSE_PRIORITY as c_int, 3 as c_int);
                 // Mapped packs count as our memory, and a join reads through all of them.
                 let _ = git2::opts::set_mwindow_size(8 << 20);
                 let _ = git2::opts::set_mwindow_mapped_limit(48 << 20);

@@ -80,7 +80,7 @@ impl Store {
                 Err(why) => self.set_aside(&path, &format!("{why:#}"))?,
             }
         }
-        events.sort_by_key(|(_, sealed)| sealed.event.as_ref().map_or(0, |event| event.head.clock));
+        events.sort_by_key(|(_, sealed)| sealed.clock());
         Ok(events)
     }
 

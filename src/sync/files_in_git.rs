@@ -121,7 +121,7 @@ impl Office {
             }
             rest = &rest[size + 3..];
         }
-        events.sort_by_key(|sealed| sealed.event.as_ref().map_or(0, |event| event.head.clock));
+        events.sort_by_key(|sealed| sealed.clock());
         events.iter().for_each(|sealed| merged.count(sealed));
         self.store.adopt(&events)?;
         Ok(events.into_iter().map(|sealed| sealed.id).collect())

@@ -125,6 +125,15 @@ fn gc_clears_old_files_but_no_history_and_nothing_pending() {
 }
 
 #[test]
+fn packs_are_joined_as_they_come() {
+    let project = Place::project();
+    project.ok("for n in 1 2 3 4 5 6 7 8 9 10 11 12; do msg send bob $n && msg gc || exit; done");
+    assert!(project.ok("ls .git/agent-mail/repo/objects/pack/*.pack").lines().count() <= 3);
+    assert_eq!(project.ok("git -C .agent-mail log -p").matches("+  \"body\"").count(), 12);
+    project.assert_healthy();
+}
+
+#[test]
 fn history_is_repacked_without_being_asked() {
     let project = Place::project();
     thread::scope(|scope| {

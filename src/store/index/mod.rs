@@ -141,6 +141,11 @@ impl Index {
         Ok(bytes.map(Sealed::parse).transpose()?.and_then(|sealed| sealed.event.ok()))
     }
 
+    pub(super) fn path_of(&self, id: &Id) -> Result<Option<String>> {
+        let bytes = self.one("SELECT bytes FROM events WHERE id = ?", [id])?;
+        Ok(bytes.map(Sealed::parse).transpose()?.map(|sealed| sealed.path()))
+    }
+
     /// Visits events in the order of their arrival, held ones too.
     pub fn each_event_after(&self, seq: i64, mut visit: impl FnMut(Sealed) -> Result<()>) -> Result<()> {
         let mut statement = self.db.prepare_cached("SELECT bytes FROM events WHERE seq > ? ORDER BY seq")?;

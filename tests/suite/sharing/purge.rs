@@ -15,6 +15,7 @@ fn assert_no_trace(place: &Place) {
 fn a_purge_reaches_the_remote_and_other_clones_and_loses_nothing_else() {
     let (remote, here, there) = pair();
     here.send("bob before");
+    let earlier = here.ok("git -C .agent-mail rev-parse HEAD");
     let id = here.send(&format!("bob {SECRET}"));
     here.ok(&format!("msg search {SECRET} && msg sync"));
     there.ok(&format!("git pull -q && msg forward {id} alice --as bob && msg send alice pushed && msg sync"));
@@ -28,6 +29,7 @@ fn a_purge_reaches_the_remote_and_other_clones_and_loses_nothing_else() {
     there.ok("msg sync");
     here.ok("msg sync");
     assert!(!remote.ok("git log -p agent-mail").contains(SECRET));
+    remote.run("git rev-list agent-mail").prints(&earlier);
     for machine in [&here, &there, &machine(&remote, "fresh")] {
         assert_eq!(machine.pending("bob"), ["before", "after"]);
         assert_eq!(machine.pending("alice"), ["pushed", "unpushed"]);

@@ -1,0 +1,114 @@
+//! Git's packs. Each step costs what it packs: `git repack`, even a geometric one, walks all of history.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use git2::Oid;
+
+use super::Store;
+use crate::files;
+use crate::git::Git;
+
+/// A pack's index has 28 bytes an object. This many keep git's memory near 250 MB.
+const MOST_INDEX_BYTES: u64 = 28 << 20;
+
+impl Store {
+    fn packs_dir(&self) -> PathBuf {
+        self.repo_dir().join("objects/pack")
+    }
+
+    fn packer(&self) -> Git {
+        let git = Git::bare(&self.repo_dir()).set("core.fsync", "all").set("core.fsyncMethod", "fsync");
+        let git = git.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "48m");
+        git.set("repack.writeBitmaps", "false").set("pack.threads", "1")
+    }
+
+    /// Returns the new pack's hash, or nothing if there was nothing to pack. Its loose objects go once it is safe.
+    fn write_pack(&self, flags: &[&str], input: String) -> Result<String> {
+        let git = self.packer().args(["pack-objects", "--non-empty", "--delta-base-offset", "-q"]).args(flags);
+        let hash = git.arg("objects/pack/pack").input(input).run()?;
+        files::sync_folder(&self.packs_dir())?;
+        self.packer().arg("prune-packed").run().map(|_| hash)
+    }
+
+    /// Packs the commits since the checkpoint. The walk tells git each tree's path, by which it finds deltas.
+    pub(super) fn pack_new(&self, head: Oid) -> Result<()> {
+        let range = format!("{head}\n{}", self.checkpoint()?.map(|old| format!("^{old}\n")).unwrap_or_default());
+        self.write_pack(&["--revs", "--incremental"], range).map(drop)
+    }
+
+    /// One pack, with only what the refs reach.
+    pub(super) fn pack_all(&self) -> Result<()> {
+        self.packer().args(["repack", "-a", "-d", "-q", "-n"]).run()?;
+        Ok(files::sync_folder(&self.packs_dir())?)
+    }
+
+    /// Joins the small packs, and any loose objects, so that each pack is larger than all the smaller ones
+    /// together. Returns whether there were any to join.
+    pub(super) fn roll_up(&self) -> Result<bool> {
+        let mut packs: Vec<(u64, PathBuf)> = files::walk(&self.packs_dir())
+            .into_iter()
+            // A fetch marks its pack with `.keep` until a ref reaches it.
+            .filter(|path| path.extension().is_some_and(|end| end == "idx") && !path.with_extension("keep").exists())
+            .filter(|path| path.with_extension("pack").exists())
+            .filter_map(|path| Some((fs::metadata(&path).ok()?.len(), path)))
+            .collect();
+        packs.sort();
+        let (mut total, mut count) = (0, 0);
+        for (at, (size, _)) in packs.iter().enumerate() {
+            if *size <= total + total / 4 && total + size <= MOST_INDEX_BYTES {
+                count = at + 1;
+            }
+            total += size;
+        }
+        if count == 0 {
+            return Ok(false);
+        }
+
+        let mut ids = String::new();
+        for (_, index) in packs[..count].iter().rev() {
+            let listed = self.packer().arg("show-index").input(files::read(index)?.unwrap_or_default()).run()?;
+            let entries = listed.lines().filter_map(|line| line.split_once(' '));
+            let mut entries: Vec<_> =
+                entries.map(|(offset, rest)| (offset.parse::<u64>().ok(), rest.get(..40))).collect();
+            // In the order of the pack, so that git reads it straight through.
+            entries.sort_unstable();
+            ids.extend(entries.into_iter().filter_map(|(_, id)| id).flat_map(|id| [id, "\n"]));
+        }
+        ids.extend(self.loose_objects()?.iter().map(|(id, _)| format!("{id}\n")));
+        // The deltas that they have are kept, and no more are looked for.
+        let joined = format!("pack-{}.idx", self.write_pack(&["--window=0"], ids)?);
+        anyhow::ensure!(self.packs_dir().join(&joined).exists(), "git did not write the joined pack");
+        for (_, index) in packs[..count].iter().filter(|(_, index)| !index.ends_with(&joined)) {
+            ["idx", "pack", "rev"].iter().try_for_each(|end| files::remove(&index.with_extension(end)).map(drop))?;
+        }
+        Ok(true)
+    }
+
+    pub(super) fn loose_objects(&self) -> Result<Vec<(Oid, PathBuf)>> {
+        let (objects, mut found) = (self.repo_dir().join("objects"), Vec::new());
+        for folder in files::list(&objects)?.iter().filter(|folder| folder.len() == 2) {
+            for file in files::list(&objects.join(folder))?.iter().filter(|file| file.len() == 38) {
+                found.extend(format!("{folder}{file}").parse().ok().map(|id| (id, objects.join(folder).join(file))));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Removes what a killed fetch or repack leaves among the packs, and git never would: a `.keep`,
+    /// which bars its pack from every repack, and the parts of a pack that has no index.
+    pub(super) fn drop_pack_leftovers(&self, older_than: Duration) -> Result<()> {
+        for path in files::walk(&self.packs_dir()) {
+            let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            let is_leftover = is_hidden
+                || path.extension().is_some_and(|end| end == "keep")
+                || path.with_extension("idx").try_exists().is_ok_and(|has_index| !has_index);
+            if is_leftover && files::age(&path).is_some_and(|age| age >= older_than) {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+}
