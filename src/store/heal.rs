@@ -24,6 +24,8 @@ use crate::{limits, platform, text};
 const BOOT: &str = "inbox/.boot";
 /// Says that commits were made anew, of which the remote may have the originals.
 pub(super) const REBUILT: &str = "rebuilt";
+/// The note that a pull was taken in can outlive what it brought. An empty one has it taken in again.
+const PULLED: &str = "pulled.json";
 
 impl Store {
     pub fn needs_healing(&self) -> bool {
@@ -69,7 +71,7 @@ impl Store {
         if !is_whole {
             spare.extend(self.salvage(&repo)?);
             if !is_new {
-                files::write(&self.local(REBUILT), b"", Survive::PowerCut)?;
+                files::mark(&self.local(REBUILT), b"")?;
             }
             self.rewind(&repo, thorough)?;
             mended.extend((!is_new).then(|| "rebuilt the mail branch from the copies that survived".to_owned()));
@@ -82,6 +84,15 @@ impl Store {
         }
         if thorough || self.index()?.meta("head")? != Some(repo.head()?.to_string()) {
             spare.extend(self.only_in_the_index(&repo)?);
+        }
+        // A power cut can also put the branch back at an earlier commit that is whole.
+        let (tree, waiting) = (repo.tree_of(repo.head()?)?, self.read_spool("new")?);
+        let is_lacking = |sealed: &Sealed| !repo.contains(&tree, &sealed.path()).unwrap_or(false);
+        if spare.iter().chain(waiting.iter().map(|(_, sealed)| sealed)).any(is_lacking) {
+            files::mark(&self.local(REBUILT), b"")?;
+        }
+        if self.local(PULLED).exists() {
+            files::write(&self.local(PULLED), b"", Survive::Kill)?;
         }
         spare.sort_by_key(|sealed| sealed.time);
         self.commit_and_fold(&spare.iter().collect::<Vec<_>>(), Checked::No)?;

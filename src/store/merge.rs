@@ -71,8 +71,11 @@ impl Store {
             self.settle_locked()?;
             let repo = Repo::open(&self.repo_dir())?;
             let ours = repo.head()?;
-            let was_rebuilt = source == Source::Remote && self.local(REBUILT).exists();
-            let forget_rebuild = || if was_rebuilt { files::remove(&self.local(REBUILT)) } else { Ok(false) };
+            let was_rebuilt = self.local(REBUILT).exists();
+            // Only the remote itself has all that we may have pushed.
+            let forget_rebuild = || {
+                if was_rebuilt && source == Source::Remote { files::remove(&self.local(REBUILT)) } else { Ok(false) }
+            };
             let (our_tree, their_tree) = (repo.tree_of(ours)?, repo.tree_of(theirs)?);
             // A new store has nothing to keep, and comparing the histories would walk all of theirs.
             let is_new = our_tree.is_empty() && !their_tree.is_empty();
@@ -98,14 +101,14 @@ impl Store {
                     None => theirs,
                 };
                 self.replay(&repo, base, &our_tree, &union.purged)?
-            } else if was_rebuilt && union.merged.passed_over == 0 {
-                // A merge would show an event twice in the log: in the commit that we lost, and in its successor.
-                self.replay(&repo, theirs, &our_tree, &union.purged)?
             } else if source == Source::Pulled
                 && self.index()?.tombstones()?.iter().any(|path| !repo.contains(&their_tree, path).unwrap_or(false))
             {
                 // The tracking ref is from before a purge.
                 self.replay(&repo, ours, &repo.git.find_tree(tree)?, &union.purged)?
+            } else if was_rebuilt && union.merged.passed_over == 0 {
+                // A merge would show an event twice in the log: in the commit that we lost, and in its successor.
+                self.replay(&repo, theirs, &our_tree, &union.purged)?
             } else if tree == their_tree.id() && repo.git.graph_descendant_of(theirs, ours)? {
                 theirs
             } else {

@@ -1,20 +1,21 @@
 //! What must hold after any crash, with no `--repair`.
 
 use std::fs;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::image::Image;
 use super::scene::{PROMPT, Scene, body};
-use crate::sandbox::Place;
+use crate::sandbox::{PATIENCE, Place};
 
 pub struct Aftermath<'a> {
     pub scene: &'a Scene,
     pub project: &'a Place,
     /// `None` when the command did not live to exit.
     pub code: Option<i32>,
+    pub was_power_cut: bool,
     /// Git cannot remove its lock files when it is killed, or when removing them is what fails.
     pub git_was_hit: bool,
     /// Whichever comes first has to put things right, so both get their turn.
@@ -34,7 +35,9 @@ impl Aftermath<'_> {
         let mut kept = self.scene.sent.clone();
         let is_acknowledged = self.code == Some(0) || printed.starts_with("sent ");
         kept.extend(self.scene.sends.filter(|_| is_acknowledged));
-        for word in &kept {
+        // An import that fails is logged, and waits for the next pull or sync. One that is lost must be done again.
+        let pulled = self.scene.sent_elsewhere.iter().filter(|_| self.scene.name == "pull" && self.was_power_cut);
+        for word in kept.iter().chain(pulled) {
             ensure!(shown.contains(&body(word)), "the {word} message was not delivered: {shown}");
         }
         self.users_repository()?;
@@ -53,7 +56,13 @@ impl Aftermath<'_> {
             ensure!(shown.contains(&body(word)), "the {word} message was not delivered in the end: {shown}");
             let count = |text: String| history.matches(&text).count();
             let (files, commits) = (count(format!("\"{}\"", body(word))), count(format!("-> bob: {word} ")));
-            ensure!((files, commits) == (1, 1), "the {word} message is in {files} files and {commits} commits");
+            // When git fails to hand over a pulled history, its files are taken in as they are from a shallow clone.
+            let is_pulled = self.scene.name == "pull" && self.scene.sent_elsewhere.contains(&word);
+            let most_commits = if is_pulled && !self.was_power_cut { 2 } else { 1 };
+            ensure!(
+                files == 1 && (1..=most_commits).contains(&commits),
+                "the {word} message is in {files} files and {commits} commits"
+            );
         }
         self.mirror()
     }
@@ -65,7 +74,16 @@ impl Aftermath<'_> {
     }
 
     fn prompt(&self) -> Result<String> {
-        self.run(&format!("echo '{PROMPT}' | AGENT_MAIL_NAME=bob hook-prompt"))
+        /// On a busy machine a hook stops waiting for the store to heal, and leaves the mail to the next.
+        const HOOKS_PATIENCE: Duration = Duration::from_secs(4);
+        let (start, mut shown) = (Instant::now(), String::new());
+        loop {
+            let call = Instant::now();
+            shown += &self.run(&format!("echo '{PROMPT}' | AGENT_MAIL_NAME=bob hook-prompt"))?;
+            if call.elapsed() < HOOKS_PATIENCE || start.elapsed() > PATIENCE {
+                return Ok(shown);
+            }
+        }
     }
 
     fn findings(&self) -> Result<Vec<Value>> {

@@ -50,6 +50,11 @@ fn sync_survives_a_crash_at_any_step() {
 }
 
 #[test]
+fn pull_survives_a_crash_at_any_step() {
+    sweep(Scene::pull(), &[(Act::Rename, "refs/incoming/pulled"), (Act::Rename, "pulled.json")]);
+}
+
+#[test]
 fn repack_survives_a_crash_at_any_step() {
     sweep(Scene::repack(), &[(Act::Remove, "objects/pack/pack-"), (Act::Remove, "spool/kept")]);
 }
@@ -57,6 +62,21 @@ fn repack_survives_a_crash_at_any_step() {
 #[test]
 fn healing_survives_a_crash_at_any_step() {
     sweep(Scene::healing(), &[(Act::Rename, "damaged/objects"), (Act::Rename, "inbox/.boot")]);
+}
+
+#[test]
+fn commits_that_were_pushed_and_then_lost_do_not_show_twice() {
+    assert_eq!(Sweep::record(Scene::sync(), |_| true).cut_at_the_end(Loss::Dropped), None);
+}
+
+/// The sweep cannot show this, since in a copy of the project every ref looks newly pulled.
+#[test]
+fn a_pull_is_taken_in_again_when_only_the_note_of_it_survives() {
+    let project = Scene::pull().project;
+    project.ok("cp -R .git/agent-mail ../before && msg whoami && cp .git/agent-mail/local/pulled.json ../before/local");
+    project.ok("rm -rf .git/agent-mail && mv ../before .git/agent-mail");
+    scene::reboot(&project);
+    project.run("echo '{}' | AGENT_MAIL_NAME=bob hook-prompt").ok().prints(&scene::body("remote"));
 }
 
 #[test]

@@ -116,6 +116,14 @@ impl Scene {
         scene
     }
 
+    /// The user's own `git fetch` has brought mail, and the next command takes it in.
+    pub fn pull() -> Self {
+        let mut scene = Self::new("pull", &["msg", "whoami"]);
+        scene.send_elsewhere("remote");
+        scene.long_ago("git fetch -q");
+        scene
+    }
+
     /// There are two packs of a like size, so the new one replaces both.
     pub fn repack() -> Self {
         let mut scene = Self::new("repack", &["msg", "gc"]);

@@ -168,7 +168,9 @@ impl Sweep {
             Trial::Fault(..) => format!("{git_was_hit} {code:?} {:?}", Image::of(&root).outline(&self.start)),
         };
         let is_new = self.checked.lock().unwrap().insert(state);
-        let aftermath = Aftermath { scene: &self.scene, project: &project, code, git_was_hit, hook_goes_first };
+        let was_power_cut = matches!(trial, Trial::PowerCut(..));
+        let aftermath =
+            Aftermath { scene: &self.scene, project: &project, code, was_power_cut, git_was_hit, hook_goes_first };
         let checked = if is_new { aftermath.check() } else { Ok(()) };
         let log = fs::read_to_string(project.store("local/hook.log")).unwrap_or_default();
         fs::remove_dir_all(root).unwrap();
