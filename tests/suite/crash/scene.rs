@@ -124,10 +124,10 @@ impl Scene {
         scene
     }
 
-    /// There are two packs of a like size, so the new one replaces both.
+    /// The new pack is of a size with the last one, so the two are merged.
     pub fn repack() -> Self {
         let mut scene = Self::new("repack", &["msg", "gc"]);
-        scene.long_ago("msg join carol && msg join dave && msg gc");
+        scene.long_ago("msg gc");
         scene.just_now(&format!("msg send bob --as alice {}", body("later")));
         scene.sent.push("later");
         scene
