@@ -21,6 +21,8 @@ use crate::sync::Manner;
 const LINGER: Duration = Duration::from_millis(500);
 /// The remote is polled at a thirtieth of the time for which all has been quiet, within these bounds.
 const POLL: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
+/// Requests to a session that ended this long ago may never close, and are not looked at in every round.
+const LONG_GONE: Duration = Duration::from_secs(86_400);
 /// A bell that had no effect is rung again after this.
 const RING_AGAIN: Duration = Duration::from_secs(30);
 /// A client reports a changed file only once it has been still for half a second, so we ring well apart.
@@ -146,6 +148,12 @@ impl Keeper {
         for name in owing {
             let Some(session) = store.holder(&name)?.filter(|session| session.name == name) else { continue };
             let (stall, seen) = (office.stall_of(&session), store.activity(&session.id).map(|(_, seen)| seen));
+            if stall == Some(Stall::Gone)
+                && seen.is_some_and(|seen| Time::now().since(seen) > LONG_GONE)
+                && self.watched.iter().all(|(_, it)| *it != name)
+            {
+                continue;
+            }
             let open = store.index()?.open_for(&name)?;
             for message in open {
                 let key = (message.id.clone(), name.clone());

@@ -64,7 +64,12 @@ impl Git {
 
     /// Git on a bare repository.
     pub fn bare(repo: &Path) -> Self {
-        Self::at(repo).arg("--git-dir").arg(repo)
+        Self::at(repo).on(repo)
+    }
+
+    /// The repository's own `config` counts, and no other: a sandboxed agent could write a `commondir` beside it.
+    pub fn on(self, repo: &Path) -> Self {
+        self.arg("--git-dir").arg(repo).env("GIT_COMMON_DIR", repo)
     }
 
     /// A setting for this run. It must come before the subcommand.

@@ -34,6 +34,11 @@ pub fn is_tractable(pattern: &str) -> bool {
     expand(pattern).len() <= MOST_ALTERNATIVES
 }
 
+/// Characters once the braces are expanded. Comparing two patterns takes at most the product of theirs.
+pub fn weight(pattern: &str) -> usize {
+    expand(pattern).iter().map(|it| it.chars().count()).sum()
+}
+
 fn paths_meet(a: &[Token<Segment>], b: &[Token<Segment>]) -> bool {
     meet(a, b, |a, b| meet(a, b, |a, b| a.is_none() || b.is_none() || a == b))
 }

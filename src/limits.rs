@@ -14,6 +14,8 @@ pub const RECIPIENTS: usize = 1000;
 pub const NAME: usize = 32;
 /// Patterns in one reservation, and groups in one join.
 pub const LIST: usize = 100;
+/// Characters in all the patterns of one reservation, once braces are expanded.
+pub const PATTERNS: usize = 8000;
 /// Message ids in one receipt.
 pub const RECEIPT_IDS: usize = 200;
 /// Bytes in an event file: the largest body, at six bytes a character, and the largest data.

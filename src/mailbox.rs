@@ -14,7 +14,9 @@ use crate::surroundings::Surroundings;
 /// One name's mail in one project. It shares its state with `msg` and the hooks.
 ///
 /// Any number of mailboxes, in any number of threads and processes, may use one project at once.
-/// Where the project is shared, sending pushes and waiting fetches, as they do for `msg`.
+/// Where the project is shared, sending pushes and waiting fetches, as they do for `msg`. With no background
+/// process to leave them to, a call also does any sync or repack that is due, and can outlast its time-out for that.
+/// A push that fails is no error: a later call tries again.
 pub struct Mailbox {
     office: Office,
     actor: Actor,
@@ -46,7 +48,8 @@ impl Mailbox {
         self.office.ack(&self.actor, &[self.office.message(message.id.as_str())?]).map(|()| self.office.finish())
     }
 
-    /// Takes the pending mail, highest priority first, and marks it read.
+    /// Takes the pending mail, highest priority first, and marks it read. It is marked before you have it, so for work
+    /// that must survive your crash, have it sent as a request: that stays open until you reply.
     pub fn receive(&self) -> Result<Vec<Message>> {
         let mut taken = Vec::new();
         self.office.import_if_pulled();

@@ -67,7 +67,7 @@ impl Content {
                 if stdin().is_terminal() {
                     shell.console.remark("waiting for the text on stdin; end it with Ctrl-D, or cancel with Ctrl-C");
                 }
-                read(stdin().lock(), "stdin")?
+                read(shell, stdin().lock(), "stdin")?
             }
         };
         let Self { subject, priority, ttl, task, allow_secret, .. } = self;
@@ -75,7 +75,7 @@ impl Content {
     }
 }
 
-fn read(source: impl Read, name: &str) -> Result<String> {
+fn read(shell: &Shell, source: impl Read, name: &str) -> Result<String> {
     // UTF-16 with CRLF takes up to four bytes for one of ours.
     let most = 4 * limits::BODY + 2;
     let bytes = files::read_up_to(source, most)
@@ -83,14 +83,18 @@ fn read(source: impl Read, name: &str) -> Result<String> {
     if bytes.len() > most {
         return Err(Invalid.error("the body is over the limit of 1 MiB", "put it in a file, and send the path"));
     }
-    text::decode(&bytes, name)
+    let body = text::decode(&bytes, name)?;
+    if text::is_guessed(&bytes) {
+        shell.console.remark(&format!("{name} is not all UTF-8, so the rest was read as Windows-1252"));
+    }
+    Ok(body)
 }
 
 fn read_file(shell: &Shell, path: &Path) -> Result<String> {
     let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
     let missing = |error| NotFound.error(format!("cannot read {name}: {error}"), "check the path");
     if shell.office.around.clients.is_empty() {
-        return read(File::open(path).map_err(missing)?, &name);
+        return read(shell, File::open(path).map_err(missing)?, &name);
     }
     let real = path.canonicalize().map_err(missing)?;
     if !is_within_reach(shell, &real) {
@@ -99,7 +103,7 @@ fn read_file(shell: &Shell, path: &Path) -> Result<String> {
             "in an agent session --file reads only from those, since `msg send` runs without asking the user",
         ));
     }
-    read(File::open(real).map_err(missing)?, &name)
+    read(shell, File::open(real).map_err(missing)?, &name)
 }
 
 /// The project is the one that the agent works in, not one that it names with -C.

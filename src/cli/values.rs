@@ -55,6 +55,9 @@ pub fn fraction(word: &str) -> Result<f64, String> {
 
 /// `bob,carol`.
 pub fn addresses(list: &str) -> Result<Vec<Name>> {
+    if list.len() > 1 && list.ends_with(',') {
+        return Err(Invalid.error("the recipients end in a comma", "write them with no spaces, as in bob,carol"));
+    }
     let names: Vec<Name> =
         list.split(',').filter(|name| !name.trim().is_empty()).map(str::parse).collect::<Result<_>>()?;
     if names.is_empty() { Err(Invalid.error("no recipient is named", "`msg who` lists everyone")) } else { Ok(names) }

@@ -29,11 +29,19 @@ impl Id {
         Self(BASE32_DNSSEC.encode(&Sha256::digest(bytes)[..20]))
     }
 
+    /// The names of the folders on an event's path, with 0 for any digit.
+    pub(crate) const FOLDERS: [&str; 6] = ["events", "0000-00", "00", "00", "00", "00"];
+
+    pub(crate) fn has_shape(name: &[u8], shape: &str) -> bool {
+        name.iter().map(|b| if b.is_ascii_digit() { b'0' } else { *b }).eq(shape.bytes())
+    }
+
     /// The id that an event's path ends in, if the path has the shape of one.
     pub(crate) fn in_path(path: &str) -> Option<Self> {
-        let (folder, file) = path.strip_prefix("events/")?.rsplit_once('/')?;
-        let shape = folder.bytes().map(|b| if b.is_ascii_digit() { b'0' } else { b });
-        shape.eq(*b"0000-00/00/00/00/00").then(|| file.strip_suffix(".json")?.parse().ok())?
+        let mut parts = path.splitn(Self::FOLDERS.len() + 1, '/');
+        let fits =
+            Self::FOLDERS.iter().all(|shape| parts.next().is_some_and(|it| Self::has_shape(it.as_bytes(), shape)));
+        parts.next().filter(|_| fits)?.strip_suffix(".json")?.parse().ok()
     }
 }
 

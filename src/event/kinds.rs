@@ -1,11 +1,13 @@
 //! The kinds of event.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Id, Letter, Name, Time, check_line};
 use crate::error::FaultKind::Invalid;
-use crate::limits;
+use crate::{glob, limits};
 
 /// What happened. In a receipt, the event's actor is the recipient.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,6 +45,9 @@ pub enum What {
     Reserved {
         patterns: Vec<String>,
         until: Time,
+        /// For each pattern that is being renewed, the clock of the first claim to it.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        since: BTreeMap<String, i64>,
     },
     /// No patterns means all of them.
     Released {
@@ -191,7 +196,11 @@ impl What {
             Self::Failed { reason, .. } => check_line("reason", Some(reason)),
             Self::Reserved { patterns, .. } | Self::Released { patterns } => {
                 list("patterns", patterns.len())?;
-                patterns.iter().try_for_each(|pattern| check_line("pattern", Some(pattern)))
+                patterns.iter().try_for_each(|pattern| check_line("pattern", Some(pattern)))?;
+                if patterns.iter().map(|pattern| glob::weight(pattern)).sum::<usize>() > limits::PATTERNS {
+                    return Err(Invalid.error("the patterns are too long in all", "reserve their folders instead"));
+                }
+                Ok(())
             }
             Self::Progress(status) => {
                 if status.progress.is_some_and(|part| !(0.0..=1.0).contains(&part)) {

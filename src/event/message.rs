@@ -131,6 +131,11 @@ impl Message {
         self.recipients.iter().find(|recipient| recipient.name == *name)
     }
 
+    /// `human` is the person at the clone that the mail was sent from, and at no other.
+    pub(crate) fn belongs_here(&self, name: &Name) -> bool {
+        !(name.is_human() && self.remote)
+    }
+
     /// Whether the sender expects a reply or an ack.
     pub(crate) fn wants_response(&self) -> bool {
         self.kind == MessageType::Request || self.ack_required

@@ -17,7 +17,7 @@ pub use kinds::{Joined, Naming, Progress, Stall, What};
 pub use letter::{Answer, Forward, Letter, MessageType, Priority, Signal, check_line};
 pub use message::{Message, Recipient, Status};
 pub use name::Name;
-pub use seal::{LAST_CLOCK, Sealed, Verifier};
+pub use seal::{LAST_CLOCK, Sealed, Verifier, highest_followed_clock};
 pub use time::{Time, parse_duration};
 
 /// The event format that this version writes and reads.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono::{Datelike, Timelike};
 use data_encoding::BASE64_NOPAD;
 use ed25519_dalek::{Signature, VerifyingKey};
@@ -17,6 +17,12 @@ const SIGNATURE_END: &[u8] = b"\"\n}\n";
 const SIGNATURE_LENGTH: usize = 86;
 /// Leaves room to count on from any clock that is accepted.
 pub const LAST_CLOCK: i64 = 1 << 62;
+
+/// We count on from no clock above this, so that one absurd event cannot use up the range. It is past any date,
+/// and it rises faster than we count: a fixed limit could be reached, and all later clocks would be equal.
+pub fn highest_followed_clock(now: Time) -> i64 {
+    now.millis() * 1000 + (1 << 58)
+}
 
 /// An event file that is fit to keep, whether or not this version can act on it.
 #[derive(Clone, Debug)]
@@ -40,8 +46,10 @@ impl Sealed {
         }
         let signature = key.sign(text.as_bytes());
         let bytes = [text.as_bytes(), SIGNATURE_START, signature.as_bytes(), SIGNATURE_END].concat();
-        let id = Id::of(&bytes);
-        Ok(Self { id: id.clone(), time: head.time, bytes, event: Ok(Event { id, head, what }) })
+        // Read back, so that we never write an event that every reader would hold.
+        let sealed = Self::parse(bytes)?;
+        sealed.event.as_ref().map_err(|why| anyhow!("the event would not be readable: {why}"))?;
+        Ok(sealed)
     }
 
     /// Reads bytes whose signature was checked before, or is about to be.

@@ -1,6 +1,6 @@
 //! A hook reads the same from its input however large that is, and always reads all of it.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::dice::Dice;
 use crate::hook::input::Input;
@@ -29,7 +29,6 @@ pub fn check(data: &[u8]) {
     let file = dice.one_in(2).then(|| dice.text(4));
     let tool_input = match (&file, dice.json(2)) {
         (Some(file), more) => json!({ "file_path": file, "more": more }),
-        (None, Value::Bool(_) | Value::Number(_)) => Value::Null,
         (None, any) => any,
     };
     let mut payload = json!({ "tool_response": dice.json(3), "tool_input": tool_input, dice.text(2): dice.json(2) });

@@ -59,6 +59,8 @@ pub(super) fn handle(office: &Office, options: &Options, input: &Input, cwd: &Pa
 fn catch_up(office: &Office, has_pulled: bool, options: &Options) -> Result<()> {
     let store = &office.store;
     let is_abandoned = || Ok::<_, anyhow::Error>(store.backlog()? == Backlog::Mail && !store.is_held(Lock::Store));
+    // An import that is still running has had its wait, and in a partial clone may be waiting for the network.
+    let has_pulled = has_pulled && !store.is_held(Lock::Import);
     if !(has_pulled || store.needs_healing() || is_abandoned()?) {
         return Ok(());
     }
@@ -121,7 +123,8 @@ impl<'a> Call<'a> {
         if session.via.as_ref().is_some_and(|via| *via != options.via) {
             return nobody("another installed copy of the hook serves this session");
         }
-        if session.left || (session.ended && !may_bind) {
+        // Leaving ends its mail, and not the others' reservations.
+        if (session.left && moment != Moment::BeforeTool) || (session.ended && !may_bind) {
             return nobody("this session has left; `msg join NAME` brings it back");
         }
         call(session.name.clone(), Some(session), is_newcomer)

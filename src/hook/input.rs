@@ -142,6 +142,18 @@ impl<'de> Deserialize<'de> for ToolInput {
                 IgnoredAny.visit_seq(items).map(|_| Fields::default())
             }
 
+            fn visit_bool<E>(self, _: bool) -> Result<Fields, E> {
+                Ok(Fields::default())
+            }
+            fn visit_i64<E>(self, _: i64) -> Result<Fields, E> {
+                Ok(Fields::default())
+            }
+            fn visit_u64<E>(self, _: u64) -> Result<Fields, E> {
+                Ok(Fields::default())
+            }
+            fn visit_f64<E>(self, _: f64) -> Result<Fields, E> {
+                Ok(Fields::default())
+            }
             fn visit_str<E>(self, _: &str) -> Result<Fields, E> {
                 Ok(Fields::default())
             }

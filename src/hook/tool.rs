@@ -29,7 +29,8 @@ impl Call<'_> {
     pub(super) fn before_tool(&self) -> Result<bool> {
         let (store, desk) = (&self.office.store, self.office.desk(&self.name)?);
         let has_signal = || store.entries(&self.name).is_ok_and(|entries| entries.iter().any(|it| it.signal.is_some()));
-        if (desk.paused.is_some() || desk.aborted.is_some() || has_signal()) && self.halt_or_wait()? {
+        let has_name = self.session.as_ref().is_none_or(|session| !session.left);
+        if has_name && (desk.paused.is_some() || desk.aborted.is_some() || has_signal()) && self.halt_or_wait()? {
             return Ok(false);
         }
         self.check_reservations().map(|()| true)

@@ -158,8 +158,11 @@ impl Office {
         if self.store.live_holder(name)?.is_some_and(|holder| Some(&holder.id) != session) {
             return Ok(Some("is held by another live session".to_owned()));
         }
-        let member = self.store.index()?.member(name)?.filter(|member| member.joined_remotely);
-        match member.and_then(|member| member.joined?.owner) {
+        let member = self.store.index()?.member(name)?;
+        if member.as_ref().and_then(|member| member.joined.as_ref()).is_some_and(|it| it.naming == Naming::Person) {
+            return Ok(Some("is a person's address".to_owned()));
+        }
+        match member.filter(|member| member.joined_remotely).and_then(|member| member.joined?.owner) {
             Some(owner) if owner != self.person()? => Ok(Some(format!("is used by {owner} on another machine"))),
             _ => Ok(None),
         }

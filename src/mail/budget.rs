@@ -55,16 +55,18 @@ impl Office {
     /// Counts one send against the session's rate.
     pub(super) fn check_rate(&self, actor: &Actor) -> Result<()> {
         let (Some(session), rate @ 1..) = (&actor.session, self.config().number("send.rate")) else { return Ok(()) };
-        self.store.holding(Lock::Inbox(&session.name), || {
-            let desk = self.desk(&session.name)?;
-            let (wait, sends_full_at) = draw(desk.sends_full_at, rate, Duration::from_secs(60) / rate, Time::now());
+        // Not the inbox's lock: `msg inbox` holds that while it prints, perhaps to a loop that sends.
+        self.store.holding(Lock::Rate, || {
+            let file = self.store.rate_file(&session.id);
+            let (wait, full_at) =
+                draw(files::read_json(&file)?.unwrap_or_default(), rate, Duration::from_secs(60) / rate, Time::now());
             if !wait.is_zero() {
                 return Err(RateLimited.error(
                     format!("this session is over its limit of {} a minute", text::count(rate as usize, "message")),
                     format!("nothing was sent; try again in {}s", wait.as_secs() + 1),
                 ));
             }
-            self.save_desk(&session.name, &Desk { sends_full_at, ..desk })
+            files::mark(&file, &serde_json::to_vec(&full_at)?)
         })
     }
 }

@@ -34,7 +34,6 @@ pub struct Desk {
     pub held_alert: Time,
     /// The held messages whose senders have been told.
     pub held: Vec<Id>,
-    pub sends_full_at: Time,
 }
 
 /// Mail that a hook printed, and that the model may not have got.

@@ -65,7 +65,9 @@ impl Office {
         let unbound = self.around.clients.iter().find_map(|around| around.session.as_ref());
         let own = |name: &Name| session.as_ref().is_some_and(|session| session.name == *name);
         let (name, naming, seed) = match (given.or(from_env).filter(|name| !own(name)), &session, unbound) {
-            (Some(name), ..) if name.is_human() => (self.person()?, Naming::Person, None),
+            (Some(name), ..) if name.is_human() && self.around.clients.is_empty() => {
+                (self.person()?, Naming::Person, None)
+            }
             (Some(name), ..) => (Actor::named(name, by)?.name, Naming::Chosen, None),
             (None, Some(it), _) if it.generated => (it.name.clone(), Naming::Generated, Some(seed_of(&it.id))),
             (None, Some(it), _) => (it.name.clone(), Naming::Chosen, None),

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::identity::refuse_reserved;
 use super::{Actor, Arrival};
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
-use crate::event::{Author, Joined, Name, Naming, Progress, What};
+use crate::event::{Author, Joined, Name, Naming, Progress, Stall, What};
 use crate::office::Office;
 use crate::platform::Process;
 use crate::store::{Lock, Session};
@@ -20,13 +20,14 @@ pub struct Joining {
 
 impl Office {
     /// Registers a name, and gives it to the session around us if there is one.
-    /// Returns who we now are, and why that is not the name asked for.
-    pub fn join(&self, joining: Joining) -> Result<(Actor, Option<String>)> {
+    /// Returns who we now are, and what to know of it: why that is not the name asked for, and what stays behind.
+    pub fn join(&self, joining: Joining) -> Result<(Actor, Vec<String>)> {
         self.store.refresh()?;
         self.check_names(&joining)?;
         let session = self.session_for_joining()?;
         let by = if self.around.is_person() { Author::Person } else { Author::Agent };
-        self.store.holding(Lock::Sessions, || {
+        let former = session.as_ref().filter(|session| !session.left).map(|session| session.name.clone());
+        let (actor, news) = self.store.holding(Lock::Sessions, || {
             let (name, news) = match &session {
                 Some(session) if !joining.take => self.free_variant(&joining.name, Some(&session.id))?,
                 _ => (joining.name, None),
@@ -53,7 +54,21 @@ impl Office {
                 session.map(|it| Session { name: name.clone(), generated: false, left: false, news: None, ..it });
             session.iter().try_for_each(|session| self.store.save_session(session))?;
             Ok((Actor { session, ..Actor::named(name, by)? }, news))
-        })
+        })?;
+        let behind =
+            former.filter(|name| *name != actor.name).map(|name| self.leave_behind(name, &actor)).transpose()?;
+        Ok((actor, news.into_iter().chain(behind.flatten()).collect()))
+    }
+
+    /// Mail belongs to the name and stays with it, so the session and those who wait on it are told.
+    fn leave_behind(&self, former: Name, actor: &Actor) -> Result<Option<String>> {
+        self.move_claims(&Actor::named(former.clone(), actor.by)?, actor)?;
+        let open = self.store.index()?.open_for(&former)?;
+        open.iter().try_for_each(|message| self.report_stall(&former, message, Stall::Gone))?;
+        let (unread, open) = (self.pending(&former)?, open.len());
+        Ok((unread + open > 0).then(|| {
+            format!("{former} keeps its mail ({unread} unread, {open} to answer); `msg inbox --as {former}` shows it")
+        }))
     }
 
     fn session_for_joining(&self) -> Result<Option<Session>> {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -76,7 +77,8 @@ impl Office {
             if pending.is_empty() && delivered.is_empty() {
                 continue;
             }
-            self.with_tray(&name, Patience::Forever, |mut tray| {
+            // `msg inbox --watch` may be waiting to print to our caller. Unmarked mail is only shown again.
+            self.with_tray(&name, Patience::For(Duration::from_secs(5)), |mut tray| {
                 for message in pending {
                     if tray.first(|entry| entry.id == message.id)?.is_some() {
                         tray.take_by_hand(message, Receipt::Read, actor)?;

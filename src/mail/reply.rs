@@ -11,7 +11,7 @@ use crate::office::Office;
 impl Actor {
     /// The address under which the actor got a message, if it did.
     pub fn copy_of(&self, message: &Message) -> Option<Name> {
-        self.inboxes().into_iter().find(|name| message.to.contains(name) && !(name.is_human() && message.remote))
+        self.inboxes().into_iter().find(|name| message.to.contains(name) && message.belongs_here(name))
     }
 }
 
@@ -25,6 +25,9 @@ impl Office {
     /// A response closes the request, and any that was forwarded to make it.
     pub fn reply(&self, actor: &Actor, original: &Message, draft: Draft) -> Result<Sent> {
         refuse_notice(original)?;
+        let mut copies = if actor.copy_of(original).is_none() { self.forwarded_copies(original)? } else { Vec::new() };
+        copies.retain(|copy| actor.copy_of(copy).is_some());
+        let original = copies.last().unwrap_or(original);
         let mut answers: Vec<Answer> =
             actor.copy_of(original).map(|name| Answer { id: original.id.clone(), name }).into_iter().collect();
         let mut to = vec![original.from.clone()];
@@ -56,6 +59,15 @@ impl Office {
             return Err(Invalid.error(format!("{} {what}", original.id.short()), "send a new message instead"));
         }
         let relieves = self.relieved_by(actor, original)?;
+        if relieves.is_empty() {
+            // It has been passed on already, so it moves from where it is now.
+            for copy in self.forwarded_copies(original)?.iter().rev() {
+                let is_ours = copy.from == actor.name || copy.forwarded_from.as_ref() == Some(&actor.name);
+                if is_ours && !self.relieved_by(actor, copy)?.is_empty() {
+                    return self.forward(actor, copy, to, allow_new);
+                }
+            }
+        }
         let is_closed_request = original.kind == MessageType::Request && relieves.is_empty();
         let draft = Draft {
             subject: original.subject.clone(),
@@ -89,6 +101,18 @@ impl Office {
         Ok(open.into_iter().filter(|it| !any_stuck || it.reason.is_some()).map(|it| it.name.clone()).collect())
     }
 
+    /// The copies that were forwarded from a message, and from those, oldest first.
+    pub(super) fn forwarded_copies(&self, message: &Message) -> Result<Vec<Message>> {
+        let (thread, mut copies) = (self.store.index()?.thread(&message.thread)?, Vec::<Message>::new());
+        for other in thread.into_iter().filter(|other| other.forwarded_from.is_some()) {
+            let source = self.forward_in(&other.id)?.map(|forward| forward.id);
+            if source.is_some_and(|id| id == message.id || copies.iter().any(|copy| copy.id == id)) {
+                copies.push(other);
+            }
+        }
+        Ok(copies)
+    }
+
     pub(super) fn forward_in(&self, id: &Id) -> Result<Option<Forward>> {
         Ok(self.store.index()?.event(id)?.and_then(|event| match event.what {
             What::Sent(letter) => letter.forwards,
@@ -112,14 +136,16 @@ impl Office {
         Ok(())
     }
 
-    /// Stops what is undelivered, and tells those who have seen it.
+    /// Stops what is undelivered, and tells those who have seen it. That goes for forwarded copies too.
     pub fn retract(&self, actor: &Actor, message: &Message) -> Result<Message> {
-        if message.from != actor.name {
+        if message.from != actor.name && message.forwarded_from.as_ref() != Some(&actor.name) {
             let why = format!("{} was sent by {}, not by {}", message.id.short(), message.from, actor.name);
             return Err(Refused.error(why, "only the sender can retract a message"));
         }
-        if !message.retracted {
-            self.record(actor, What::Retracted { message: message.id.clone() })?;
+        let mut copies = self.forwarded_copies(message)?;
+        copies.retain(|copy| copy.forwarded_from.as_ref() == Some(&actor.name));
+        for each in std::iter::once(message).chain(&copies).filter(|it| !it.retracted) {
+            self.record(actor, What::Retracted { message: each.id.clone() })?;
         }
         self.store.index()?.expect(&message.id)
     }

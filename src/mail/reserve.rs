@@ -1,5 +1,6 @@
 //! File reservations. Paths are relative to the repository, so they hold across worktrees.
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
@@ -25,8 +26,8 @@ impl Office {
     pub fn reserve(&self, actor: &Actor, dir: &Path, patterns: &[String], ttl: Option<Duration>) -> Result<Vec<Claim>> {
         let patterns = self.anchor(dir, patterns)?;
         let until = Time::now().plus(ttl.unwrap_or_else(|| self.config().span("reserve.ttl")));
-        let what = What::Reserved { patterns: patterns.clone(), until };
-        what.check()?;
+        let what = |since| What::Reserved { patterns: patterns.clone(), until, since };
+        what(BTreeMap::new()).check()?;
         self.store.refresh()?;
         self.register(actor)?;
         self.store.record_if(|| {
@@ -37,18 +38,23 @@ impl Office {
                     return Err(Refused.error(why, claim.describe(now)));
                 }
             }
-            self.seal_next(&actor.name, actor.by, what)
+            let renewed =
+                self.ranked_claims(&actor.name)?.into_iter().filter(|claim| patterns.contains(&claim.pattern));
+            self.seal_next(&actor.name, actor.by, what(renewed.map(|claim| (claim.pattern, claim.since)).collect()))
         })?;
         self.claims_of(&actor.name)
     }
 
     /// Ends the claims that these patterns name, or with none given all. Returns those that ended.
     pub fn release(&self, actor: &Actor, dir: &Path, patterns: &[String]) -> Result<Vec<Claim>> {
-        let patterns = self.anchor(dir, patterns)?;
+        let mut patterns = self.anchor(dir, patterns)?;
         self.store.refresh()?;
-        // From the index, which also has the claims that lost to another machine's.
-        let mut claims = self.store.index()?.claims(Time::now())?;
-        claims.retain(|claim| claim.holder == actor.name);
+        let mut claims = self.ranked_claims(&actor.name)?;
+        // Whether a path is a folder may have changed since it was reserved.
+        for pattern in &mut patterns {
+            let is_same = |claim: &&Claim| claim.pattern.trim_end_matches("/**") == pattern.trim_end_matches("/**");
+            claims.iter().find(is_same).inspect(|claim| pattern.clone_from(&claim.pattern));
+        }
         if let Some(pattern) = patterns.iter().find(|pattern| claims.iter().all(|claim| claim.pattern != **pattern)) {
             let why = format!("{} has not reserved {}", actor.name, text::line(pattern, 100));
             return Err(
@@ -60,6 +66,23 @@ impl Office {
             self.record(actor, What::Released { patterns })?;
         }
         Ok(claims)
+    }
+
+    /// For a session that changes its name: the files are still the ones that it works on.
+    pub(super) fn move_claims(&self, from: &Actor, to: &Actor) -> Result<()> {
+        let claims = self.ranked_claims(&from.name)?;
+        if !claims.is_empty() {
+            self.record(from, What::Released { patterns: Vec::new() })?;
+        }
+        claims.into_iter().try_for_each(|Claim { pattern, until, since, .. }| {
+            let since = [(pattern.clone(), since)].into();
+            self.record(to, What::Reserved { patterns: vec![pattern], until, since }).map(drop)
+        })
+    }
+
+    /// From the index, which has each claim's rank, and also the claims that lost to another machine's.
+    fn ranked_claims(&self, name: &Name) -> Result<Vec<Claim>> {
+        Ok(self.store.index()?.claims(Time::now())?.into_iter().filter(|claim| claim.holder == *name).collect())
     }
 
     pub fn claims_of(&self, name: &Name) -> Result<Vec<Claim>> {
@@ -87,9 +110,12 @@ impl Office {
                     Invalid.error(format!("{shown} has too many alternatives"), "split it into several patterns")
                 );
             }
+            // A folder is often reserved before it is made. `name/**` also matches a file of that name.
+            let name = path.rsplit('/').next().unwrap_or_default();
+            let may_be_folder = !full.exists() && !name.contains(['.', '*', '?', '{']);
             Ok(match path.as_str() {
                 "" => "**".to_owned(),
-                _ if pattern.ends_with('/') || full.is_dir() => format!("{path}/**"),
+                _ if pattern.ends_with('/') || full.is_dir() || may_be_folder => format!("{path}/**"),
                 _ => path,
             })
         };

@@ -88,7 +88,7 @@ impl Office {
         });
         letter.expires =
             draft.ttl.or(self.config().span_or_none(&format!("ttl.{}", letter.kind))).map(|ttl| now.plus(ttl));
-        (letter.body, letter.subject, letter.data) = (draft.body, draft.subject, draft.data);
+        (letter.body, letter.subject, letter.data) = (draft.body, draft.subject, draft.data.filter(|it| !it.is_null()));
         (letter.task, letter.ack, letter.signal) = (draft.task.or(letter.task), draft.ack, draft.signal);
         letter.check()?;
         if !draft.allow_secret {

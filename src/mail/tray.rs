@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::desk::{Desk, Halt, Owed};
-use crate::event::{Author, Id, Message, MessageType, Name, Signal, Time, What};
+use crate::event::{Author, Id, Message, MessageType, Name, Signal, Time, What, highest_followed_clock};
 use crate::files::Survive;
 use crate::limits;
 use crate::office::Office;
@@ -120,7 +120,9 @@ impl Tray<'_> {
                     // Whatever else the budget holds back, it must not keep an agent paused.
                     self.grant_wake();
                 }
-                self.desk.signal_clock = entry.clock;
+                if entry.clock < highest_followed_clock(self.now) {
+                    self.desk.signal_clock = entry.clock;
+                }
                 self.desk.paused = is_pause.then(|| Halt { signal: signal.brief() });
             }
             if is_pause {

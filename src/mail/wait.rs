@@ -132,7 +132,7 @@ impl Office {
             missing.iter().filter(|it| !is_dead(it) && !is_forwarded(it)).map(|it| (id.clone(), it.name.clone())),
         );
         if missing.iter().any(|it| is_forwarded(it)) && !request.retracted {
-            for copy in index.thread(&request.thread)?.iter().filter(|it| it.forwarded_from.is_some()) {
+            for copy in self.forwarded_copies(&request)? {
                 for name in &copy.to {
                     holders.extend(index.is_open(&copy.id, name)?.then(|| (copy.id.clone(), name.clone())));
                 }
@@ -149,7 +149,9 @@ impl Office {
         } else if let Some(notices) = self.stall_notices(actor, &holders)? {
             (end, causes) = (End::Stalled, notices);
         }
-        let missing = missing.iter().map(|it| it.name.clone()).collect();
+        let mut missing: Vec<Name> =
+            missing.iter().filter(|it| !is_forwarded(it) || holders.is_empty()).map(|it| it.name.clone()).collect();
+        missing.extend(holders.into_iter().filter(|(copy, _)| copy != id).map(|(_, name)| name));
         Ok(Outcome { end, answers, missing, causes, request })
     }
 

@@ -72,9 +72,14 @@ pub fn init(
     plan: &Plan,
     on_progress: Option<OnProgress>,
 ) -> Result<(Office, Report)> {
-    let project = Project::for_init(&resolve(dir)?, around.data_dir.as_deref()).ok_or_else(|| {
+    let dir = resolve(dir)?;
+    let project = Project::for_init(&dir, around.data_dir.as_deref()).ok_or_else(|| {
         NotFound.error("this is not a git repository, and HOME is not set", "run `git init` first, or set HOME")
     })?;
+    let is_bare = |dir: &Path| dir.join("HEAD").is_file() && dir.join("objects").is_dir() && dir.join("refs").is_dir();
+    if project.git.is_none() && dir.ancestors().any(is_bare) {
+        return Err(Refused.error("this is a bare repository", "run `msg init` in a worktree of it"));
+    }
     if project.folder_is_foreign() {
         let why = format!("{} belongs to another tool", project.folder().display());
         return Err(Refused.error(why, "nothing was changed; move it away if that tool is no longer in use"));
@@ -94,7 +99,7 @@ pub fn init(
             .with_context(|| format!("cannot use {}", path.display()))?;
         edits.extend(after.map(|text| (client, file, reach, text)));
     }
-    sharing::check(&project, &around, &plan.share)?;
+    let share = sharing::check(&project, &dir, &around, &plan.share)?;
 
     let mut report = Report::default();
     let is_new = !project.has_store();
@@ -108,16 +113,25 @@ pub fn init(
         files::replace_users_file(&project.main.join(file), text.as_bytes())?;
         let commit = if reach == Reach::Shared { "; commit it to share them" } else { "" };
         report.changes.push(format!("added hooks for {} to {file}{commit}", client.title));
+        if reach == Reach::Local && is_tracked(&project, file) {
+            report
+                .remarks
+                .push(format!("git tracks {file}, which now names paths of this machine; do not commit that"));
+        }
+    }
+    if project.git.as_ref().is_some_and(|git| git.own != git.common) && project.main == project.top {
+        let remark = "this repository has no main checkout, so run `msg init` in each worktree; they share one mailbox";
+        report.remarks.push(remark.to_owned());
     }
     report.remarks.extend(plan.clients.iter().flat_map(|client| advice::steps_left(client, &store)));
     let mut office = Office::of(project, around)?;
     office.store.on_progress = on_progress;
     office.config().check()?;
-    let office = sharing::choose(office, &plan.share, &mut report)?;
+    let office = sharing::choose(office, &share, &mut report)?;
     Ok((office, report))
 }
 
-/// Takes out the hooks and rules. The store and `.agent-mail/` stay.
+/// Takes out the hooks and rules, and ends sharing. The store and `.agent-mail/` stay.
 pub fn uninstall(office: &Office) -> Result<Report> {
     let (project, mut report) = (&office.store.project, Report::default());
     let mut record = Record::load(&office.store)?;
@@ -147,22 +161,24 @@ pub fn uninstall(office: &Office) -> Result<Report> {
 
 /// A settings file that git tracks gets hooks with no path of this machine in them.
 fn targets(project: &Project, plan: &Plan) -> Vec<(&'static Client, &'static str, Reach)> {
-    let is_tracked = |file: &str| {
-        project.git.is_some()
-            && Git::at(&project.main).args(["ls-files", "--", file]).run().is_ok_and(|found| !found.is_empty())
-    };
     let was_shared =
         |file: &str| std::fs::read_to_string(project.main.join(file)).is_ok_and(|it| it.contains(SHARED_CALL));
     let mut targets = Vec::new();
     for client in plan.clients.iter().copied().chain(plan.clients.is_empty().then_some(&CLAUDE)) {
         let has_one_file = client.settings == client.shared_settings;
-        let is_shared = has_one_file && (plan.shared || was_shared(client.settings) || is_tracked(client.settings));
+        let is_shared =
+            has_one_file && (plan.shared || was_shared(client.settings) || is_tracked(project, client.settings));
         targets.push((client, client.settings, if is_shared { Reach::Shared } else { Reach::Local }));
         if plan.shared && !has_one_file {
             targets.push((client, client.shared_settings, Reach::Shared));
         }
     }
     targets
+}
+
+fn is_tracked(project: &Project, file: &str) -> bool {
+    project.git.is_some()
+        && Git::at(&project.main).args(["ls-files", "--", file]).run().is_ok_and(|found| !found.is_empty())
 }
 
 fn hook_program() -> Result<PathBuf> {

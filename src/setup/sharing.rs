@@ -29,13 +29,22 @@ pub struct Share {
     pub track: bool,
 }
 
-pub(super) fn check(project: &Project, around: &Surroundings, share: &Share) -> Result<()> {
+/// Returns what was asked for, with a relative path read from `dir`.
+pub(super) fn check(project: &Project, dir: &Path, around: &Surroundings, share: &Share) -> Result<Share> {
     if share.track && project.git.is_none() {
         return Err(Invalid.error("--track needs a git repository", "run `git init` first"));
     }
-    let Some(remote) = &share.remote else { return Ok(()) };
-    let office = Office::of(project.clone(), around.without_key())?;
-    Remote::named(&office, &Key::named("sync.remote")?.check(remote)?).map(drop)
+    let mut remote = share.remote.clone();
+    if let Some(given) = &mut remote {
+        if let Some(path) =
+            dir.join(&given).canonicalize().ok().filter(|_| given.starts_with('.') && dir != project.main)
+        {
+            *given = path.to_string_lossy().into_owned();
+        }
+        let office = Office::of(project.clone(), around.without_key())?;
+        Remote::named(&office, &Key::named("sync.remote")?.check(given)?)?;
+    }
+    Ok(Share { remote, track: share.track })
 }
 
 /// Writes the settings for the route that was asked for or found, and does a first sync.
@@ -48,6 +57,10 @@ pub(super) fn choose(office: Office, share: &Share, report: &mut Report) -> Resu
     } else if let Some(remote) = &share.remote {
         set("sync.remote", remote)?;
         set("sync.push", "true")?;
+        if office.config().is_on("sync.track") {
+            set("sync.track", "false")?;
+            report.changes.push("stopped committing mail on the code branch".to_owned());
+        }
     } else if office.config().lookup("sync.remote").1 == config::Source::Default
         && let Ok(origin) = Remote::named(&office, ORIGIN)
     {
@@ -111,6 +124,13 @@ pub fn wire_sharing(office: &Office, report: &mut Report) -> Result<()> {
 }
 
 pub(super) fn unwire(office: &Office, record: &mut Record, report: &mut Report) -> Result<()> {
+    if office.config().lookup("sync.remote").1 == config::Source::Clone {
+        for key in ["sync.remote", "sync.push", "sync.track"] {
+            config::write(&office.settings_file(), key, None)?;
+        }
+        office.reopen()?.watch_for_pulls()?;
+        report.changes.extend(office.is_shared().then(|| "stopped sharing mail".to_owned()));
+    }
     if office.store.project.git.is_none() {
         return Ok(());
     }

@@ -15,6 +15,9 @@ pub struct Claim {
     pub holder: Name,
     pub pattern: String,
     pub until: Time,
+    /// The clock of the first claim, which a renewal keeps. Only the index has it.
+    #[serde(skip)]
+    pub since: i64,
     /// It met an earlier claim by someone else, and counts only once that has ended.
     #[serde(skip_serializing_if = "std::ops::Not::not", default)]
     pub lost: bool,

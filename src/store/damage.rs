@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Alert, Store};
+use super::{Alert, Merged, Store};
 use crate::event::{Id, Time, random_token};
 use crate::files::{self, Survive};
 use crate::{limits, text};
@@ -34,6 +34,12 @@ impl Store {
             return Ok(());
         }
         self.note_damage(name.as_str(), &format!("passed over {} (object {object}): {why}", text::line(path, 120)))
+    }
+
+    /// Counts it for a merge, which notes only its first few.
+    pub fn pass_over_in(&self, merged: &mut Merged, path: &str, object: &str, why: &str) -> Result<()> {
+        merged.passed_over += 1;
+        if merged.passed_over > MOST_NOTES / 4 { Ok(()) } else { self.pass_over(path, object, why) }
     }
 
     fn note_damage(&self, name: &str, note: &str) -> Result<()> {

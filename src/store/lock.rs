@@ -26,6 +26,8 @@ pub enum Lock<'a> {
     Sessions,
     /// Showing a name's mail, and its desk.
     Inbox(&'a Name),
+    /// Counting a send.
+    Rate,
     /// Committing and folding. Never held across the network.
     Store,
 }
@@ -56,6 +58,7 @@ impl Store {
             Lock::CodeBranch => "code-branch".to_owned(),
             Lock::Sessions => "sessions".to_owned(),
             Lock::Inbox(name) => format!("inbox-{name}"),
+            Lock::Rate => "rate".to_owned(),
             Lock::Store => "store".to_owned(),
         };
         let path = self.local("locks").join(file);

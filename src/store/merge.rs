@@ -54,6 +54,12 @@ impl Merged {
     }
 }
 
+/// Whether a merge failed because libgit2 cannot parse one of their commits.
+pub fn is_malformed_history(error: &anyhow::Error) -> bool {
+    use git2::ErrorClass::{Invalid, Object, Tree};
+    error.downcast_ref::<git2::Error>().is_some_and(|git| matches!(git.class(), Invalid | Object | Tree))
+}
+
 impl Store {
     pub fn head(&self) -> Result<String> {
         Ok(Repo::open(&self.repo_dir())?.head()?.to_string())

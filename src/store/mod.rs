@@ -5,6 +5,7 @@
 
 mod alerts;
 mod audit;
+mod bell;
 mod catch_up;
 mod claims;
 mod commit;
@@ -35,7 +36,7 @@ pub use alerts::Alert;
 pub use claims::Claim;
 pub use inbox::Entry;
 pub use lock::{Lock, Patience};
-pub use merge::{Merged, Source};
+pub use merge::{Merged, Source, is_malformed_history};
 pub use mirror::write_inside;
 pub use project::{FOLDER, GitDirs, Project};
 pub use sessions::{Activity, Mode, Session, SessionId};

@@ -44,23 +44,29 @@ impl Project {
             if let Some(project) = project.as_ref().filter(|project| project.has_store()) {
                 return Some(project.clone());
             }
-            let git = project.and_then(|project| project.git).filter(GitDirs::is_real);
+            let project = project.filter(|project| project.git.as_ref().is_some_and(GitDirs::is_real));
+            let main = project.as_ref().map_or(top, |project| &project.main);
             // A project that became a repository after `msg init` keeps the store that it had.
-            if let Some(outside) = data_dir.map(|data| Self::outside_git(top, data)).filter(Self::has_store) {
-                return Some(Self { git, ..outside });
+            if let Some(outside) = data_dir.map(|data| Self::outside_git(main, data)).filter(Self::has_store) {
+                return Some(Self { store: outside.store.clone(), ..project.unwrap_or(outside) });
             }
             // A submodule is part of the project around it; any other repository is its own.
-            if git.is_some_and(|git| !git.common.iter().any(|part| part == "modules")) {
+            if project
+                .and_then(|project| project.git)
+                .is_some_and(|git| !git.common.iter().any(|part| part == "modules"))
+            {
                 return None;
             }
         }
         None
     }
 
-    /// Where `msg init` in `dir` puts or finds the store.
+    /// Where `msg init` in `dir` puts or finds the store. In a submodule, that is never the outer project's.
     pub fn for_init(dir: &Path, data_dir: Option<&Path>) -> Option<Self> {
+        let nearest = Self::repository_around(dir);
         Self::find(dir, data_dir)
-            .or_else(|| Self::repository_around(dir))
+            .filter(|found| nearest.as_ref().is_none_or(|nearest| found.top.starts_with(&nearest.top)))
+            .or(nearest)
             .or_else(|| Some(Self::outside_git(dir, data_dir?)))
     }
 

@@ -8,15 +8,13 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Chore, Store};
+use super::Store;
 use crate::event::{Id, Name, Time};
 use crate::files::{self, Survive};
 use crate::platform::Process;
 
 /// With no process to look at, a session that has been silent this long counts as gone.
 const SILENCE: Duration = Duration::from_secs(12 * 3600);
-/// The longest that we allow a client's other start hooks to take.
-const STARTING: Duration = Duration::from_secs(20);
 
 /// A client's id for a session, made safe as a file name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -162,6 +160,11 @@ impl Store {
         fs::metadata(&self.project.store).map_or(0, |store| store.ino())
     }
 
+    /// Where the layer above counts the session's sends.
+    pub fn rate_file(&self, id: &SessionId) -> PathBuf {
+        self.session_file(id, "rate")
+    }
+
     pub fn set_activity(&self, id: &SessionId, activity: Activity) -> Result<()> {
         files::mark(&self.session_file(id, "state"), &[activity as u8])
     }
@@ -189,39 +192,6 @@ impl Store {
             .any(|mark| files::age(mark).is_some_and(|age| age < LONGEST_COMMAND))
     }
 
-    pub fn bell_dir(&self, session: &Session) -> PathBuf {
-        self.local("bells").join(&session.bell.0)
-    }
-
-    /// Changes a file that the holder's client watches. The next hook delivers the mail regardless.
-    pub fn ring(&self, name: &Name) {
-        if let Ok(Some(session)) = self.holder(name).map(|holder| holder.filter(|session| !session.ended)) {
-            if self.last_ring(&session).is_none() && self.may_not_watch_yet(&session) {
-                let _ = self.ask_for(Chore::Oversee);
-            }
-            let _ = files::mark(&self.bell_file(&session), b".");
-        }
-    }
-
-    fn bell_file(&self, session: &Session) -> PathBuf {
-        self.bell_dir(session).join("ring")
-    }
-
-    /// How long ago the bell rang, if it has since the session's process started.
-    pub fn last_ring(&self, session: &Session) -> Option<Duration> {
-        files::age(&self.bell_file(session))
-    }
-
-    pub fn reset_bell(&self, session: &Session) -> Result<()> {
-        files::remove(&self.bell_file(session)).map(drop)
-    }
-
-    /// A client watches the bell only once all its start hooks have ended, and misses a ring before that.
-    pub fn may_not_watch_yet(&self, session: &Session) -> bool {
-        let is_fresh = |(activity, seen)| activity == Activity::Idle && Time::now().since(seen) < STARTING;
-        session.mode != Mode::OneShot && self.activity(&session.id).is_some_and(is_fresh)
-    }
-
     /// Drops the records of sessions that ended long ago. Returns the generated names that go with them.
     pub fn forget_sessions(&self, after: Duration) -> Result<Vec<Name>> {
         let mut names = Vec::new();
@@ -234,6 +204,7 @@ impl Store {
                 }
                 self.release_name(&session)?;
                 let _ = fs::remove_dir_all(self.session_file(&id, "subagents"));
+                files::remove(&self.rate_file(&id))?;
                 files::remove(&self.session_file(&id, "state"))?;
                 files::remove(&self.session_file(&id, "json"))?;
             }

@@ -109,6 +109,9 @@ impl Store {
         let before = index.last_seq()?;
         let mut changes = index.adopt_view(self.trust()?)?;
         add(&index, &mut changes)?;
+        if !changes.purged.is_empty() {
+            index.refold(&mut changes)?;
+        }
         if changes.claims {
             self.publish_claims(&index, &mut changes)?;
         }

@@ -11,9 +11,6 @@ use super::{Merged, Store, Trust};
 use crate::event::{Id, Sealed, Verifier, What};
 use crate::limits;
 
-/// The names of the folders on an event's path, with 0 for any digit.
-const SHAPE: [&str; 6] = ["events", "0000-00", "00", "00", "00", "00"];
-
 /// After this many events, a second thread helps to check signatures.
 const LONG_RUN: usize = 200;
 /// Only events up to this size are queued for it, which bounds the memory.
@@ -70,7 +67,7 @@ impl<'a> Walk<'a> {
             }
             let name = String::from_utf8_lossy(entry.name_bytes()).into_owned();
             let path = format!("{prefix}{name}");
-            let taken = match SHAPE.get(prefix.matches('/').count()) {
+            let taken = match Id::FOLDERS.get(prefix.matches('/').count()) {
                 // Git would not write such a tree. The second entry must not replace what the first has brought.
                 _ if taken_names.contains(&name) => Err(anyhow!("it is there twice")),
                 Some(shape) => match self.folder(&entry, shape) {
@@ -92,20 +89,19 @@ impl<'a> Walk<'a> {
                 Err(why) if why.downcast_ref().is_some_and(|git: &git2::Error| git.class() == git2::ErrorClass::Os) => {
                     return Err(why);
                 }
-                Err(why) => {
-                    self.union.merged.passed_over += 1;
-                    if self.union.merged.passed_over <= 50 {
-                        self.store.pass_over(&path, &entry.id().to_string(), &format!("{why:#}"))?;
-                    }
-                }
+                Err(why) => self.store.pass_over_in(
+                    &mut self.union.merged,
+                    &path,
+                    &entry.id().to_string(),
+                    &format!("{why:#}"),
+                )?,
             }
         }
         Ok((!taken_names.is_empty()).then(|| builder.write()).transpose()?)
     }
 
     fn folder(&mut self, entry: &TreeEntry, shape: &str) -> Result<Tree<'a>> {
-        let name = entry.name_bytes().iter().map(|b| if b.is_ascii_digit() { b'0' } else { *b });
-        ensure!(name.eq(shape.bytes()), "no event has such a path");
+        ensure!(Id::has_shape(entry.name_bytes(), shape), "no event has such a path");
         ensure!(entry.filemode() == FOLDER, "a directory should be there");
         ensure!(
             self.repo.git.odb()?.read_header(entry.id())?.0 <= limits::TREE,

@@ -8,7 +8,7 @@ use super::{Manner, Remote};
 use crate::error::FaultKind::Failed;
 use crate::event::{Id, random_token};
 use crate::office::Office;
-use crate::store::{Lock, Merged, Patience, Source};
+use crate::store::{Lock, Merged, Patience, Source, is_malformed_history};
 
 /// In each round of a race one machine wins, so this many outlasts any likely crowd.
 const MOST_ROUNDS: u32 = 40;
@@ -69,7 +69,7 @@ impl Office {
         for round in 0..MOST_ROUNDS {
             let theirs = remote.fetch(manner)?;
             if let Some(theirs) = &theirs {
-                synced.received += self.store.merge(theirs, Source::Remote)?;
+                synced.received += self.store.merge(theirs, Source::Remote).map_err(|error| explain(error, remote))?;
             }
             if !push {
                 return Ok(synced);
@@ -88,6 +88,19 @@ impl Office {
         let why = format!("{} kept refusing the push as out of date", remote.shown());
         Err(Failed.error(why, "nothing is lost; try `msg sync` again"))
     }
+}
+
+/// A bad file can be passed over, but every push must descend from a bad commit.
+fn explain(error: anyhow::Error, remote: &Remote) -> anyhow::Error {
+    if !is_malformed_history(&error) {
+        return error;
+    }
+    let hint = format!(
+        "nothing is lost: delete that branch with `git push {} :{}`, and each clone's next sync puts its mail back",
+        remote.shown(),
+        remote.branch
+    );
+    Failed.error(format!("the remote's mail branch has a commit that cannot be read: {error}"), hint)
 }
 
 /// A random part of `longest`, so that racing machines fall out of step.

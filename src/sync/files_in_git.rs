@@ -128,8 +128,7 @@ impl Office {
     }
 
     fn refuse(&self, file: &File, why: &str, merged: &mut Merged) -> Result<()> {
-        merged.passed_over += 1;
-        if merged.passed_over > 50 { Ok(()) } else { self.store.pass_over(&file.path, &file.object, why) }
+        self.store.pass_over_in(merged, &file.path, &file.object, why)
     }
 
     /// The id, type and size of each revision that exists.

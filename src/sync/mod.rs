@@ -65,6 +65,9 @@ impl Office {
                 Ok(_) => {}
             }
         }
+        if self.is_shared() && !self.pushes_mail_branch() && !self.config().is_on("sync.track") {
+            remarks.push("other machines get this after `msg commit` and `git push`".to_owned());
+        }
         let pushed = (!in_session && self.syncs_by_itself()).then(|| self.push_if_behind(self.manner()));
         (remarks, pushed.and_then(Result::err))
     }

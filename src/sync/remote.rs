@@ -51,7 +51,7 @@ impl<'a> Remote<'a> {
         let branch = if branch.starts_with("refs/") { branch.to_owned() } else { format!("refs/heads/{branch}") };
         let remote = Self { office, given: given.to_owned(), settings, branch };
         if remote.name().is_none() && !given.contains([':', '/']) && !project.main.join(given).exists() {
-            let hint = "`git remote -v` lists the remotes; `msg init --remote` also takes a URL";
+            let hint = "`git remote -v` lists the remotes; `msg init --remote NAME` chooses one, or takes a URL";
             return Err(NotFound.error(format!("this project has no git remote named \"{given}\""), hint));
         }
         Ok(remote)
@@ -155,7 +155,7 @@ impl<'a> Remote<'a> {
     /// Git on the store, with the project's transport settings.
     fn git(&self, manner: Manner) -> Git {
         let store = &self.office.store;
-        let mut git = Git::at(&store.project.main).arg("--git-dir").arg(store.repo_dir()).env("GIT_NO_LAZY_FETCH", "1");
+        let mut git = Git::at(&store.project.main).on(&store.repo_dir()).env("GIT_NO_LAZY_FETCH", "1");
         if let Some(dirs) = &store.project.git {
             git = git.set("include.path", dirs.common.join("config"));
         }

@@ -9,6 +9,11 @@ fn a_bad_send_sends_nothing() {
     let before = history();
     project.run("msg send bob,alcie hi").fails("no agent is named \"alcie\"").says("did you mean \"alice\"");
     project.run("msg send bob,../x hi").fails("not a valid name");
+    project.run("msg send bob, alice hi").fails("end in a comma");
+    project.run("msg ask bob hi --as bob").fails("cannot answer while it waits");
+    project.run("msg send bob --data null").fails("the body is empty");
+    let heavy = format!("'{}{}'", "{a,b}".repeat(5), "*".repeat(220));
+    project.run(&format!("msg reserve {heavy}x {heavy}y")).fails("too long in all");
     project.run("msg send bob ''").fails("the body is empty");
     project.feed("msg send bob", " \n").fails("the body is empty");
     project.feed("msg send bob", "x".repeat((1 << 20) + 1)).fails("over the limit of 1 MiB");
@@ -98,4 +103,11 @@ fn a_terminal_is_told_what_send_waits_for() {
 #[test]
 fn stdin_that_is_not_read_is_remarked_on() {
     Place::project().run("msg send bob hi < README").ok().says("stdin was not read");
+}
+
+#[test]
+fn bytes_that_are_not_utf8_are_read_as_windows_text_with_a_remark() {
+    let ran =
+        Place::project().feed("msg send bob --json", *b"caf\xe9 \x93ok\x94 \x9f \xc3\xa9").ok().says("Windows-1252");
+    assert_eq!(ran.json()["body"], "café “ok” Ÿ é");
 }

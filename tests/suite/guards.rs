@@ -40,3 +40,23 @@ fn nothing_in_the_checkout_is_a_setting() {
     }
     assert_eq!(project.json("config notify.command")["source"], "default");
 }
+
+#[test]
+fn a_session_can_neither_read_the_humans_mail_nor_leave_reservations_behind() {
+    let project = Place::project();
+    let bob = project.session("bob");
+    project.ok("msg send human hi --as alice && msg reserve a.rs --as alice && msg config reserve.mode deny");
+    bob.run("msg inbox --as human").fails("reserved");
+    bob.ok("msg leave");
+    let edit = serde_json::json!({ "tool_name": "Edit", "tool_input": { "file_path": "a.rs" } });
+    assert_eq!(bob.hook_with("PreToolUse", edit).json["hookSpecificOutput"]["permissionDecision"], "deny");
+}
+
+#[test]
+fn only_the_stores_own_git_settings_are_read() {
+    let remote = Place::remote();
+    let clone = remote.clone_as("here");
+    clone.ok("msg init --remote origin && cp -a .git/agent-mail/repo .git/agent-mail/other");
+    clone.ok("git config -f .git/agent-mail/other/config url./nowhere/.insteadOf / && echo ../other > .git/agent-mail/repo/commondir");
+    assert!(!clone.run("msg sync").stderr.contains("nowhere"));
+}

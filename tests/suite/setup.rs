@@ -126,3 +126,53 @@ fn a_folder_outside_git_works_too() {
     folder.ok("git init -q");
     assert_eq!(folder.pending("bob"), ["hi"]);
 }
+
+#[test]
+fn a_folder_that_became_a_repository_keeps_its_mail_in_every_worktree() {
+    let folder = Place::empty().at("plain");
+    folder.ok("msg init && msg send bob --new old && git init -q && msg init");
+    folder.ok("git commit -q --allow-empty -m start && git worktree add -q ../side && msg -C ../side init");
+    assert_eq!((folder.pending("bob"), folder.at("../side").pending("bob")), (vec!["old".into()], vec!["old".into()]));
+    assert_eq!(folder.ok("git status --porcelain"), "");
+}
+
+#[test]
+fn a_submodule_shares_the_outer_mailbox_until_init_gives_it_its_own() {
+    let project = Place::project();
+    project.ok(
+        "git clone -q --bare . ../inner.git && git -c protocol.file.allow=always submodule add -q ../inner.git sub",
+    );
+    let inner = project.at("sub");
+    inner.send("bob private");
+    inner.ok("msg init --remote origin");
+    assert!(inner.pending("bob").is_empty() && !project.ok("git -C ../inner.git log --all").contains("private"));
+    assert_eq!((project.pending("bob"), project.ok("msg config sync.remote")), (vec!["private".into()], "\n".into()));
+}
+
+#[test]
+fn worktrees_of_a_bare_repository_share_one_mailbox() {
+    let bare = Place::remote();
+    bare.run("msg init").fails("bare repository");
+    bare.ok("git worktree add -q ../one && git worktree add -q ../two");
+    bare.run("msg -C ../one init").ok().says("in each worktree");
+    bare.ok("msg -C ../two init && msg -C ../one send bob --new hi");
+    assert_eq!(bare.at("../two").pending("bob"), ["hi"]);
+    bare.at("../one").assert_healthy();
+}
+
+#[test]
+fn init_switches_between_the_routes_and_uninstall_ends_both() {
+    let remote = Place::remote();
+    let clone = remote.clone_as("here");
+    let carried = || (clone.ok("git log --format=%s"), remote.ok("git log --all --format=%s"));
+    clone.ok("msg init --track && msg join bob && msg send bob one");
+    clone.at("below").ok("msg init --remote ../../remote.git && msg send bob two");
+    let (code, branch) = carried();
+    assert!(code.contains("one") && !code.contains("two") && branch.contains("two"));
+    for route in ["--remote origin", "--track"] {
+        clone.ok(&format!("msg init {route} && msg uninstall && msg send bob three"));
+        assert_eq!(carried().0, code);
+        assert_eq!(remote.ok("git log --all").matches("bob: three").count(), 0);
+        clone.ok("msg config --user sync.auto false");
+    }
+}

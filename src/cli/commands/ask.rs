@@ -6,8 +6,9 @@ use clap::Args;
 use super::send::{Address, remark_on, summary};
 use crate::cli::body::Content;
 use crate::cli::{Exit, Shell, values};
+use crate::error::FaultKind::Invalid;
 use crate::event::{Message, MessageType, Status};
-use crate::mail::{Actor, Draft, End, Outcome, Waiting};
+use crate::mail::{Actor, Draft, End, Outcome, Taking, Waiting};
 use crate::store::index::Filter;
 use crate::text;
 
@@ -41,6 +42,10 @@ impl Ask {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (office, actor) = (&shell.office, shell.actor()?);
         let (to, draft) = self.address.with(self.content, shell)?;
+        if to.contains(&actor.name) {
+            let why = format!("{} cannot answer while it waits", actor.name);
+            return Err(Invalid.error(why, "ask someone else, or act under another name with --as"));
+        }
         let mut waiting = Waiting::new(office);
         let sent = office.send(&actor, &to, Draft { kind: Some(MessageType::Request), ..draft })?;
         shell.console.remark(&format!(
@@ -53,7 +58,8 @@ impl Ask {
         let outcome =
             office.wait_for(&actor, &sent.message.id, self.patience.any, self.patience.timeout, &mut waiting)?;
         // A group's answers are a list, however few are in it.
-        report(shell, &actor, &outcome, self.patience.any || (to.len() == 1 && to == sent.message.to))
+        let exit = report(shell, &outcome, self.patience.any || (to.len() == 1 && to == sent.message.to))?;
+        office.mark_read(&actor, &outcome.shown()).map(|()| exit)
     }
 }
 
@@ -74,7 +80,11 @@ impl Wait {
         let Some(id) = self.id else { return any_mail(shell, &actor, timeout, &mut waiting) };
         let request = office.message(&id)?;
         let outcome = office.wait_for(&actor, &request.id, any, timeout, &mut waiting)?;
-        report(shell, &actor, &outcome, any || request.to.len() == 1)
+        let exit = report(shell, &outcome, any || request.to.len() == 1)?;
+        if super::inbox::taking(shell, &actor, false) != Taking::Peek {
+            office.mark_read(&actor, &outcome.shown())?;
+        }
+        Ok(exit)
     }
 }
 
@@ -94,7 +104,7 @@ fn any_mail(shell: &Shell, actor: &Actor, timeout: Duration, waiting: &mut Waiti
     Ok(Exit::Done)
 }
 
-fn report(shell: &Shell, actor: &Actor, outcome: &Outcome, is_single: bool) -> Result<Exit> {
+fn report(shell: &Shell, outcome: &Outcome, is_single: bool) -> Result<Exit> {
     let (console, request, answers) = (shell.console, &outcome.request, &outcome.answers);
     let (id, missing) = (request.id.short(), text::join(&outcome.missing, 50));
     let is_for_acks = request.ack_required && request.kind != MessageType::Request;
@@ -141,5 +151,5 @@ fn report(shell: &Shell, actor: &Actor, outcome: &Outcome, is_single: bool) -> R
             Exit::Failed
         }
     };
-    shell.office.mark_read(actor, &outcome.shown()).map(|()| exit)
+    Ok(exit)
 }

@@ -3,7 +3,7 @@ use clap::Args;
 
 use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
-use crate::event::{Message, Name, Status, Time};
+use crate::event::{Message, Name, Naming, Status, Time};
 use crate::mail::{Actor, Taking, Waiting};
 use crate::store::index::Filter;
 use crate::text;
@@ -107,6 +107,12 @@ fn earlier_mail(shell: &Shell, actor: &Actor, filter: &Filter, pending: usize) -
 
 fn when_empty(shell: &Shell, actor: &Actor) -> Result<String> {
     let (now, mut out) = (Time::now(), format!("no new mail for {}\n", actor.name));
+    if actor.session.is_none()
+        && actor.naming == Naming::Chosen
+        && shell.office.store.index()?.member(&actor.name)?.is_none()
+    {
+        shell.console.remark(&format!("{} has not joined; `msg who` lists everyone", actor.name));
+    }
     let line = |it: &Message| {
         format!("  {}  {}, {}: {}\n", it.id.short(), it.from, text::ago(it.sent_at, now), text::line(&it.gist(), 72))
     };

@@ -31,7 +31,7 @@ impl Join {
         let office = &shell.office;
         let (actor, news) =
             office.join(Joining { name: self.name, role: self.role, groups: self.group, take: self.take })?;
-        news.inspect(|news| shell.console.remark(news));
+        news.iter().for_each(|news| shell.console.remark(news));
         let (agent, name) = (office.agent(&actor.name)?, &actor.name);
         let mut out = match actor.session {
             Some(_) => format!("this session is now {name}\n"),

@@ -49,7 +49,8 @@ impl Index {
         Ok(changes)
     }
 
-    fn refold(&self, changes: &mut Changes) -> Result<()> {
+    /// Also after a purge: what the purged events did to others must go with them.
+    pub fn refold(&self, changes: &mut Changes) -> Result<()> {
         (changes.everything, changes.claims) = (true, true);
         self.db.execute_batch(
             "DELETE FROM machines; DELETE FROM messages; DELETE FROM deliveries; DELETE FROM marks; DELETE FROM facts",
@@ -91,7 +92,7 @@ impl Index {
         }
         // These are written about a name, and are no sign of life from it.
         if !matches!(event.what, What::Stalled { .. } | What::Expired { .. } | What::Failed { .. }) {
-            self.set_fact(event, "seen", actor, "", head.time.millis(), head.time)?;
+            self.set_fact(event, "seen", actor, "", head.clock, head.time)?;
         }
         let fact = |kind, key, value: &dyn ToSql| self.set_fact(event, kind, actor, key, head.clock, value).map(drop);
         changes.claims |= matches!(event.what, What::Left | What::Reserved { .. } | What::Released { .. });
@@ -104,8 +105,8 @@ impl Index {
                 ids.iter().try_for_each(|id| self.mark(event, id, actor, "failed", Some(reason), changes))
             }
             What::Retracted { message } => {
-                // Filed under the actor, and honoured only if that turns out to be the sender.
-                self.mark(event, message, actor, "retracted", None, changes)?;
+                // Filed under the actor, and honoured only if that turns out to be the sender or the origin.
+                self.mark(event, message, actor, "retracted", Some(actor.as_str()), changes)?;
                 let names = self.column::<Name>("SELECT name FROM deliveries WHERE id = ?", [message])?;
                 names.iter().try_for_each(|name| self.review(message, name, changes))
             }
@@ -116,7 +117,10 @@ impl Index {
             What::Joined(joined) => fact("member", "", &serde_json::to_string(joined)?),
             What::Left => fact("member", "", &None::<String>).and_then(|()| fact("released", "", &true)),
             What::Progress(status) => fact("progress", "", &serde_json::to_string(status)?),
-            What::Reserved { patterns, until } => patterns.iter().try_for_each(|pattern| fact("claim", pattern, until)),
+            What::Reserved { patterns, until, since } => patterns.iter().try_for_each(|pattern| {
+                fact("claimed", pattern, since.get(pattern).unwrap_or(&head.clock))?;
+                fact("claim", pattern, until)
+            }),
             What::Released { patterns } if patterns.is_empty() => fact("released", "", &true),
             What::Released { patterns } => patterns.iter().try_for_each(|pattern| fact("claim", pattern, &0)),
             What::Purged { ids } => ids.iter().try_for_each(|id| self.purge(id, &sealed.path(), changes)),
@@ -126,9 +130,10 @@ impl Index {
 
     fn add_message(&self, seq: i64, event: &Event, letter: &Letter, changes: &mut Changes) -> Result<()> {
         let (id, head) = (&event.id, &event.head);
+        let origin = letter.forwards.as_ref().map(|forward| &forward.origin);
         self.run(
-            "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (seq, &head.actor, letter.kind.as_str(), letter.ack, &letter.thread, head.clock, head.time),
+            "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (seq, &head.actor, letter.kind.as_str(), letter.ack, &letter.thread, head.clock, head.time, origin),
         )?;
         for name in &letter.to {
             self.run("INSERT OR IGNORE INTO deliveries VALUES (?, ?, ?, ?, 1, 0, NULL)", (id, name, seq, head.clock))?;

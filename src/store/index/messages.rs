@@ -66,7 +66,7 @@ impl Index {
         let Some(mut message) = self.as_sent(id, None)? else { return Ok(None) };
         let sender = (message.by != Author::System).then_some(&message.from);
         for name in &message.to {
-            let standing = self.standing(id, name, sender)?;
+            let standing = self.standing(id, name, [sender, message.forwarded_from.as_ref()])?;
             message.retracted |= standing.is_retracted();
             let mut recipient = standing.recipient(name.clone());
             // Only the recipient's machine can say that a TTL ran out. Here, that is us.
@@ -85,7 +85,7 @@ impl Index {
     pub fn delivery(&self, id: &Id, name: &Name) -> Result<Option<(Message, bool)>> {
         let pending = self.one::<bool>("SELECT pending FROM deliveries WHERE id = ? AND name = ?", (id, name))?;
         Ok(self.as_sent(id, Some(name))?.zip(pending).map(|(message, pending)| {
-            let is_due = pending && belongs_here(&message, name);
+            let is_due = pending && message.belongs_here(name);
             (message, is_due)
         }))
     }
@@ -121,7 +121,7 @@ impl Index {
         let sql = "SELECT id FROM deliveries INDEXED BY deliveries_open WHERE open AND name = ? ORDER BY clock";
         let mut open = self.messages(self.column(sql, [name])?)?;
         open.retain(|message| {
-            belongs_here(message, name) && message.recipient(name).is_some_and(|it| it.status != Status::Expired)
+            message.belongs_here(name) && message.recipient(name).is_some_and(|it| it.status != Status::Expired)
         });
         Ok(open)
     }
@@ -194,7 +194,7 @@ impl Index {
             let is_wanted = |message: &Message| {
                 also(message)
                     && filter.accepts(message)
-                    && filter.to.as_ref().is_none_or(|name| belongs_here(message, name))
+                    && filter.to.as_ref().is_none_or(|name| message.belongs_here(name))
             };
             found.extend(self.message(&row.get(0)?)?.filter(is_wanted));
         }
@@ -212,9 +212,4 @@ impl Index {
     pub fn messages(&self, ids: Vec<Id>) -> Result<Vec<Message>> {
         ids.iter().filter_map(|id| self.message(id).transpose()).collect()
     }
-}
-
-/// `human` is the person at the clone that the mail was sent from, and at no other.
-fn belongs_here(message: &Message, name: &Name) -> bool {
-    !(name.is_human() && message.remote)
 }

@@ -24,15 +24,14 @@ pub use messages::Filter;
 pub use overview::{Awaiting, Cursor, Thread};
 pub use roster::Member;
 
-use crate::event::{Event, Id, MachineId, Name, Sealed, Time};
+use crate::event::{Event, Id, MachineId, Name, Sealed, Time, highest_followed_clock};
 
-/// An index of another version is emptied and built again.
-const VERSION: i64 = 1;
+/// An index of another version is emptied and built again. A later release that changes this must also rename the
+/// file, or it and a program that links this one would rebuild it in turn.
+const VERSION: i64 = 2;
 const BUSY: Duration = Duration::from_secs(10);
 /// Each process that opens the index reads its whole log first, so the log is kept short.
 const LONGEST_LOG: u64 = 384 << 10;
-/// We count on from no higher clock than this, so that one absurd event cannot use up the range.
-const HIGHEST_FOLLOWED_CLOCK: i64 = 1 << 61;
 
 pub struct Index {
     db: Connection,
@@ -124,7 +123,7 @@ impl Index {
     /// The clock that a new event must come after.
     pub fn clock(&self) -> Result<i64> {
         let sql = "SELECT clock FROM events WHERE held IS NULL AND clock < ? ORDER BY clock DESC LIMIT 1";
-        Ok(self.one(sql, [HIGHEST_FOLLOWED_CLOCK])?.unwrap_or(0))
+        Ok(self.one(sql, [highest_followed_clock(Time::now())])?.unwrap_or(0))
     }
 
     /// The number of the last event to arrive here.

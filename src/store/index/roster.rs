@@ -94,11 +94,19 @@ impl Index {
 
     /// Reservations that have neither run out nor been released, in clock order.
     pub fn claims(&self, now: Time) -> Result<Vec<Claim>> {
-        let sql = "SELECT event, name, key, value FROM facts c WHERE kind = 'claim' AND value > ?
+        let sql = "SELECT event, name, key, value,
+                   (SELECT value FROM facts WHERE kind = 'claimed' AND name = c.name AND key = c.key) AS since FROM facts c WHERE kind = 'claim' AND value > ?
                    AND rank > coalesce((SELECT rank FROM facts WHERE kind = 'released' AND name = c.name), -1)
-                   ORDER BY rank, event, key";
+                   ORDER BY since, name, key";
         self.rows(sql, [now], |row| {
-            Ok(Claim { id: row.get(0)?, holder: row.get(1)?, pattern: row.get(2)?, until: row.get(3)?, lost: false })
+            Ok(Claim {
+                id: row.get(0)?,
+                holder: row.get(1)?,
+                pattern: row.get(2)?,
+                until: row.get(3)?,
+                since: row.get(4)?,
+                lost: false,
+            })
         })
     }
 }

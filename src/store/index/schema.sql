@@ -10,8 +10,9 @@ CREATE INDEX events_held ON events (machine) WHERE held IS NOT NULL;
 
 CREATE TABLE machines (id TEXT PRIMARY KEY, label TEXT, clock INTEGER, seen INTEGER, own INTEGER) WITHOUT ROWID;
 
+-- `origin` first wrote the text of a forwarded message.
 CREATE TABLE messages (seq INTEGER PRIMARY KEY, sender TEXT, type TEXT, ack INTEGER, thread TEXT,
-                       clock INTEGER, time INTEGER);
+                       clock INTEGER, time INTEGER, origin TEXT);
 CREATE INDEX messages_by_sender ON messages (sender, clock);
 CREATE INDEX messages_by_thread ON messages (thread) WHERE thread IS NOT NULL;
 

@@ -101,6 +101,7 @@ fn tokens(text: &str) -> String {
             0xe00..=0x109f | 0x1780..=0x17ff | 0x3040..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0x20000..=0x3ffff);
         match c {
             'ς' => out.push('σ'),
+            'ß' => out.push_str("ss"),
             _ if c.is_whitespace() => out.push(' '),
             _ if !is_unspaced && (c.is_alphanumeric() || is_combining_mark(c)) => out.push(c),
             _ => drop(write!(out, " §{:x} ", c as u32)),

@@ -62,10 +62,11 @@ impl Standing {
 }
 
 impl Index {
-    pub(super) fn standing(&self, id: &Id, name: &Name, sender: Option<&Name>) -> Result<Standing> {
+    /// `authors` may retract it: its sender, and whoever first wrote it.
+    pub(super) fn standing(&self, id: &Id, name: &Name, authors: [Option<&Name>; 2]) -> Result<Standing> {
         let sql = "SELECT kind, event, time, detail FROM marks
-                   WHERE id = ?1 AND name IN (?2, ?3) AND name = iif(kind = 'retracted', ?3, ?2) ORDER BY clock, event";
-        let marks = self.rows(sql, (id, name, sender), |row| {
+                   WHERE id = ?1 AND name IN (?2, ?3, ?4) AND iif(kind = 'retracted', name IN (?3, ?4), name = ?2) ORDER BY clock, event";
+        let marks = self.rows(sql, (id, name, authors[0], authors[1]), |row| {
             Ok(Mark { kind: row.get(0)?, event: row.get(1)?, time: row.get(2)?, detail: row.get(3)? })
         })?;
         Ok(Standing(marks))
@@ -73,13 +74,15 @@ impl Index {
 
     /// Works out a delivery's state again, after anything that bears on it.
     pub(super) fn review(&self, id: &Id, name: &Name, changes: &mut Changes) -> Result<()> {
-        let sql = "SELECT m.sender, m.type = 'request', m.ack FROM deliveries d LEFT JOIN messages m USING (seq)
+        let sql =
+            "SELECT m.sender, m.origin, m.type = 'request', m.ack FROM deliveries d LEFT JOIN messages m USING (seq)
                    WHERE d.id = ? AND d.name = ?";
-        type Found = (Option<Name>, Option<bool>, Option<bool>);
-        let Some((sender, is_request, wants_ack)) = self.row::<Found>(sql, (id, name), |row| row.try_into())? else {
+        type Found = (Option<Name>, Option<Name>, Option<bool>, Option<bool>);
+        let Some((sender, origin, is_request, wants_ack)) = self.row::<Found>(sql, (id, name), |row| row.try_into())?
+        else {
             return Ok(());
         };
-        let standing = self.standing(id, name, sender.as_ref())?;
+        let standing = self.standing(id, name, [sender.as_ref(), origin.as_ref()])?;
         let (status, _) = standing.status();
         let awaited = is_request == Some(true) || (wants_ack == Some(true) && status != Status::Acked);
         let closed = ["answered", "forwarded", "retracted"].iter().any(|kind| standing.get(kind).is_some());
@@ -89,7 +92,8 @@ impl Index {
             (id, name, status == Status::Pending, open),
         )?;
         changes.touch(id, name);
-        if let (Some(retraction), Some(sender)) = (standing.get("retracted"), sender)
+        if let Some(retraction) = standing.get("retracted")
+            && let Some(sender) = &retraction.detail
             && status >= Status::Delivered
         {
             let text = format!("{sender} retracted {}, which you were shown. It no longer applies.", id.short());

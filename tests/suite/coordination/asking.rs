@@ -118,3 +118,12 @@ fn status_shows_in_who_and_only_the_newest_status_mail_is_delivered() {
     project.ok("for n in 1 2 3; do msg send lead --new -t status $n --as bob; done; msg send lead --new -t status a --as alice");
     assert_eq!(project.pending("lead"), ["3", "a"]);
 }
+
+#[test]
+fn a_session_can_answer_from_a_loop_that_reads_its_inbox() {
+    let project = Place::project();
+    let bob = project.session("bob");
+    (0..3).for_each(|_| drop(project.feed("msg send bob", "x".repeat(70_000)).ok()));
+    let _answering = bob.start("msg inbox --watch --json | while read -r line; do msg send alice seen; done");
+    until("all are answered", || project.pending("alice").len() == 3);
+}

@@ -57,3 +57,38 @@ fn an_asker_can_take_a_request_from_one_worker_to_another() {
     project.ok(&format!("msg reply {} done --as bob", next_id(&project.named("bob"))));
     project.run(&format!("msg wait {id} --as lead")).ok().prints("done");
 }
+
+#[test]
+fn a_request_can_be_forwarded_again_and_answered_by_its_first_id() {
+    let project = Place::project();
+    project.ok("msg join carol");
+    let id = project.send("alice task -t request --as lead");
+    project.ok(&format!("msg forward {id} bob --as alice && msg forward {id} carol --as alice"));
+    assert!(project.pending("bob").is_empty());
+    project.run(&format!("msg wait {id} --as lead --timeout 0s")).exits(3).says("nothing yet from carol");
+    project.ok(&format!("msg reply {id} done --as carol"));
+    project.run(&format!("msg wait {id} --as lead")).ok().prints("done");
+}
+
+#[test]
+fn retracting_a_request_stops_its_forwarded_copy() {
+    let project = Place::project();
+    let id = project.send("alice 'drop the table' -t request --as lead");
+    project.ok(&format!(
+        "msg forward {id} bob,carol --new --as alice && msg inbox --as carol && msg retract {id} --as lead"
+    ));
+    assert!(project.pending("bob").is_empty());
+    assert!(project.pending("carol")[0].starts_with("lead retracted"));
+}
+
+#[test]
+fn a_session_that_changes_its_name_keeps_its_files_and_everyone_hears_of_the_mail() {
+    let project = Place::project();
+    let session = project.session("zed");
+    project.send("zed task -t request --as lead");
+    session.run("msg reserve a.rs && msg join worker").ok().says("msg inbox --as zed");
+    assert_eq!(each(&project.json("reserve"), "holder"), ["worker"]);
+    assert!(project.pending("lead")[0].contains("zed's session ended"));
+    project.send("bob hi");
+    session.run("msg join pat").ok().says("a person's address").prints("pat-2");
+}

@@ -49,8 +49,16 @@ fn reservations_end_by_ttl_release_or_leave() {
     until("it runs out", is_free);
     project
         .ok("msg reserve a b --as bob && msg release a --as bob && msg reserve a --as alice && msg release --as alice");
-    assert_eq!(each(&project.json("reserve"), "pattern"), ["b"]);
+    assert_eq!(each(&project.json("reserve"), "pattern"), ["b/**"]);
     project.run("msg release b --as alice").fails("has not reserved");
     project.ok("msg leave --as bob");
     assert!(is_free() && !project.store("local/claims.json").exists());
+}
+
+#[test]
+fn a_folder_can_be_reserved_before_it_is_made() {
+    let project = Place::project();
+    project.ok("msg reserve feature v1.0 --as alice && mkdir feature v1.0");
+    project.run("msg reserve feature/x.rs --as bob").fails("alice");
+    project.ok("msg release feature v1.0 --as alice && msg reserve feature/x.rs --as bob");
 }

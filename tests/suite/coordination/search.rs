@@ -6,7 +6,7 @@ use crate::sandbox::{Place, each};
 fn words_are_found_in_any_script_and_punctuation_is_text() {
     let project = Place::project();
     let bodies = [
-        "Le Café est prêt",
+        "Le Café est prêt, Straße",
         "認証トークンの期限切れ",
         "Привет, МИР",
         "use std::fs OR NOT x*",
@@ -17,7 +17,7 @@ fn words_are_found_in_any_script_and_punctuation_is_text() {
         project.feed("msg send bob", body).ok();
     }
     for (query, found) in [
-        ("cafe PRÊT", Some(0)),
+        ("cafe PRÊT strasse", Some(0)),
         ("トークン", Some(1)),
         ("期限", Some(1)),
         ("мир", Some(2)),

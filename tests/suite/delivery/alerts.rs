@@ -41,7 +41,7 @@ fn an_alert_that_an_idle_screen_only_flashed_is_shown_again_at_the_next_turn() {
 fn an_alert_for_mail_that_is_read_already_is_dropped() {
     let (alice, bob) = with_bob();
     alice.send("human 'which database?'");
-    alice.ok("msg inbox --as human");
+    alice.with_env("CLAUDECODE", "").with_env("CLAUDE_CODE_SESSION_ID", "").ok("msg inbox --as human");
     assert!(bob.prompt().is_silent());
 }
 

@@ -166,7 +166,7 @@ fn an_inherited_pid_is_not_taken_for_a_nested_clients_own() {
 #[test]
 fn an_agent_on_a_terminal_is_still_no_person() {
     let (alice, bob) = with_bob();
-    bob.on_terminal("msg send alice --as human hello", "").ok();
+    bob.on_terminal("msg send alice --as pat hello", "").ok();
     assert_eq!(alice.json("inbox")[0]["by"], "agent");
 }
 

@@ -174,6 +174,7 @@ fn when_two_claims_meet_every_machine_picks_the_same_winner_and_the_loser_is_tol
     here.ok("msg reserve 'src/**' --as alice");
     there.ok("msg reserve src/main.rs --as bob && msg sync");
     here.ok("msg sync");
+    here.ok("msg reserve 'src/**' --ttl 2h --as alice && msg sync");
     there.ok("msg sync");
     for machine in [&here, &there] {
         assert_eq!(each(&machine.json("reserve"), "holder"), ["alice"]);

@@ -84,3 +84,15 @@ fn a_purged_message_is_not_offered_again_or_kept_for_reminders() {
     assert_no_trace(&project);
     assert!(bob.hook("Stop").json.is_null() && each(&project.json("search hunter2hunter2"), "id").is_empty());
 }
+
+#[test]
+fn what_a_purged_reply_did_is_undone_alike_everywhere() {
+    let (remote, here, _there) = pair();
+    let question = here.send("bob 'password?' -t request --as alice");
+    here.ok("msg inbox --as bob");
+    let reply = here.json(&format!("reply {question} {SECRET} --as bob"));
+    here.on_terminal(&format!("msg purge {} --yes", reply["id"].as_str().unwrap()), "").ok();
+    let copy = |place: &Place| place.json(&format!("show {question}"))["recipients"][0].clone();
+    assert!(copy(&here)["answer"].is_null());
+    assert_eq!(copy(&here), copy(&machine(&remote, "fresh")));
+}

@@ -152,3 +152,27 @@ fn a_blob_of_a_gibibyte_is_refused_in_bounded_memory() {
     there.run("ulimit -d 400000; msg sync").ok().says("passed over 1 invalid file");
     assert_eq!(there.pending("bob"), ["fine"]);
 }
+
+#[test]
+fn an_absurd_clock_does_not_stop_ours() {
+    let (remote, _here, there) = pair();
+    let near = chrono::Utc::now().timestamp_micros() + (1 << 58) - 1;
+    let events = [near, (1 << 61) - 1, 1 << 62].map(|clock| event(json!({ "clock": clock, "to": ["nobody"] })));
+    plant(&remote, "agent-mail", |folder| events.iter().for_each(|(path, text)| folder.write(path, text)));
+    there.ok("msg sync");
+    let clocks = [(); 3].map(|()| there.json("send bob hi")["clock"].as_i64().unwrap());
+    assert!(near < clocks[0] && clocks[0] < clocks[1] && clocks[1] < clocks[2], "{clocks:?}");
+}
+
+#[test]
+fn a_commit_that_cannot_be_read_gets_an_error_whose_remedy_works() {
+    let (remote, here, there) = pair();
+    let commit = "printf 'tree %s\\nparent %s\\n\\nx\\n' $(git rev-parse 'agent-mail^{tree}' agent-mail)";
+    remote.ok(&format!(
+        "git update-ref refs/heads/agent-mail $({commit} | git hash-object -w -t commit --literally --stdin)"
+    ));
+    here.run("msg send bob hi && msg sync").fails("cannot be read").says("git push origin :refs/heads/agent-mail");
+    here.ok("git push -q origin :refs/heads/agent-mail && msg sync");
+    there.ok("msg sync");
+    assert_eq!(there.pending("bob"), ["hi"]);
+}
