@@ -2,7 +2,7 @@
 //! that an idle session cannot keep for itself. It exits as soon as it has nothing to wait for.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::ffi::OsString;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -12,9 +12,7 @@ use crate::client::Client;
 use crate::event::{Author, Id, Name, Stall, Status, Time};
 use crate::mail::Desk;
 use crate::office::Office;
-use crate::platform;
 use crate::store::{Activity, Backlog, Chore, Entry, Lock, Mode, Patience, Session};
-use crate::surroundings::Surroundings;
 use crate::sync::Manner;
 
 /// It stays this long after its last work, so that a burst of hooks starts one process.
@@ -30,9 +28,8 @@ const UNHEARD: Duration = Duration::from_secs(2);
 /// Whoever presses Esc has this long to say why, before mail that was waiting sets the agent going again.
 const AFTER_ESC: Duration = Duration::from_secs(15);
 
-pub fn main() -> i32 {
-    platform::detach();
-    let Ok(office) = Office::find(Path::new("."), Surroundings::of_our_binary()) else { return 1 };
+pub fn main(arguments: &[OsString]) -> i32 {
+    let Some(office) = Office::for_job(arguments.get(2)) else { return 1 };
     let store = &office.store;
     loop {
         // A hook that checks whether we run holds the lock for a moment itself.

@@ -65,7 +65,7 @@ pub mod internal {
         // SAFETY: the caller vouches for `argv`.
         let arguments = unsafe { crate::platform::start(argc, argv) };
         let is_background = arguments.get(1).is_some_and(|word| word == crate::upkeep::BACKGROUND);
-        std::panic::catch_unwind(|| if is_background { crate::background::main() } else { main(&arguments) })
+        std::panic::catch_unwind(|| if is_background { crate::background::main(&arguments) } else { main(&arguments) })
             .unwrap_or(1)
     }
 }

@@ -1,6 +1,7 @@
 //! One project's store, settings and surroundings: what every other layer is handed.
 
 use std::cell::OnceCell;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -95,10 +96,18 @@ impl Office {
         self.seal(actor, by, Time::now(), after, what)
     }
 
+    /// The start of a job that [`Self::spawn_self`] asked for.
+    pub fn for_job(dir: Option<&OsString>) -> Option<Self> {
+        platform::detach();
+        std::env::set_current_dir(dir?).ok()?;
+        Self::find(Path::new("."), Surroundings::of_our_binary()).ok()
+    }
+
     /// Starts this program again for a job that may outlast us.
     pub fn spawn_self(&self, job: &str) -> Result<Child> {
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg(job).current_dir(&self.store.project.top);
+        // The directory is an argument: given to `Command`, it makes a static binary fork, which is slower.
+        command.arg(job).arg(&self.store.project.top);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         command.spawn().context("cannot start the background process")
     }

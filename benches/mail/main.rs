@@ -60,7 +60,12 @@ fn main() -> Result<()> {
         Some(timing::MEMORY_JOB) => return timing::print_peak_memory(&arguments[2..]),
         _ => {}
     }
-    let options = Options::parse_from(arguments.iter().filter(|word| *word != "--bench"));
+    let mut options = Options::parse_from(arguments.iter().filter(|word| *word != "--bench"));
+    for path in [&mut options.bin, &mut options.work].into_iter().chain(&mut options.hcom) {
+        *path = std::path::absolute(&path)?;
+    }
+    // Nothing that is started from here may find the checkout.
+    std::env::set_current_dir("/")?;
     let wants = |part| options.only.is_empty() || options.only.contains(&part);
 
     let stages = [Stage::fresh(&options, "empty")?, history::stage(&options)?];

@@ -82,7 +82,7 @@ impl Hcom {
 
     fn command(&self, program: &Path) -> Command {
         let (home, bin) = (&self.stage.dir, self.program.parent().unwrap_or(Path::new("/")));
-        let mut command = self.stage.program(program);
+        let mut command = self.stage.timed(program);
         command.env("HOME", home).env("PATH", format!("{}:{}:/usr/bin:/bin", home.display(), bin.display()));
         command
     }

@@ -48,15 +48,22 @@ impl Stage {
     }
 
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = self.timed(program);
+        command.current_dir(&self.dir);
+        command
+    }
+
+    /// With no directory of its own, a program is started in the same way as `/bin/true`.
+    pub fn timed(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         let path = format!("{}:{}", self.bin.display(), std::env::var("PATH").unwrap_or_default());
-        command.env_clear().env("HOME", &self.home).env("PATH", path).current_dir(&self.dir).stdin(Stdio::null());
+        command.env_clear().env("HOME", &self.home).env("PATH", path).stdin(Stdio::null());
         command
     }
 
     pub fn msg(&self, arguments: &str) -> Command {
-        let mut command = self.program(self.bin.join("msg"));
-        command.args(arguments.split(' '));
+        let mut command = self.timed(self.bin.join("msg"));
+        command.args(arguments.split(' ')).arg("-C").arg(&self.dir);
         command
     }
 
@@ -100,7 +107,7 @@ impl Session {
     }
 
     pub fn hook(&self, event: &str) -> Result<Command> {
-        let mut command = self.inside(self.stage.program(self.stage.bin.join("hook-prompt")));
+        let mut command = self.inside(self.stage.timed(self.stage.bin.join("hook-prompt")));
         command.stdin(self.payload(event)?);
         Ok(command)
     }

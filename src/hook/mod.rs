@@ -70,7 +70,7 @@ pub fn main(arguments: &[OsString]) -> i32 {
             "--pre-push" => {
                 return pre_push::main(&words.next().unwrap_or_default(), &words.next().unwrap_or_default());
             }
-            CATCH_UP => return catch_up(),
+            CATCH_UP => return catch_up(arguments),
             "--help" | "-h" => return print(HELP).map_or(1, |()| 0),
             "--version" | "-V" => {
                 return print(concat!("hook-prompt ", env!("CARGO_PKG_VERSION"), "\n")).map_or(1, |()| 0);
@@ -115,9 +115,8 @@ fn find_project(cwd: &Path, around: &Surroundings) -> Option<Project> {
     find(cwd).filter(|here| here.store == started.store).or(Some(started))
 }
 
-fn catch_up() -> i32 {
-    platform::detach();
-    let Ok(office) = Office::find(Path::new("."), Surroundings::of_our_binary()) else { return 1 };
+fn catch_up(arguments: &[OsString]) -> i32 {
+    let Some(office) = Office::for_job(arguments.get(2)) else { return 1 };
     if let Err(error) = office.store.refresh() {
         office.store.log("catch-up", &format!("{error:#}"));
     }

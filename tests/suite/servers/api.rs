@@ -79,7 +79,7 @@ fn only_a_server_started_at_a_terminal_writes_as_a_person() {
         author(&by_person, ""),
         author(&by_person, "?as=ci"),
         author(&by_agent, ""),
-        author(&by_agent, "?as=human"),
+        author(&by_agent, "?as=pat"),
         author(&Server::start(&project, ""), ""),
     ];
     project.write("done", "");
