@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
@@ -127,6 +127,7 @@ impl Git {
             forward(stderr, true, send);
         }
         let (mut stdout, mut stderr, mut silence) = (Vec::new(), Vec::new(), Duration::ZERO);
+        let (start, mut worked) = (Instant::now(), Duration::ZERO);
         const TICK: Duration = Duration::from_millis(250);
         loop {
             match chunks.recv_timeout(TICK) {
@@ -135,14 +136,15 @@ impl Git {
                     self.echo.inspect(|echo| echo(&String::from_utf8_lossy(&chunk)));
                     stderr.extend(chunk);
                     stderr.drain(..stderr.len().saturating_sub(1 << 16));
-                    silence = Duration::ZERO;
+                    (silence, worked) = (Duration::ZERO, start.elapsed());
                 }
                 // An ssh control master can outlive git and keep its stderr open.
                 Err(RecvTimeoutError::Timeout) if silence >= 4 * TICK && child.try_wait()?.is_some() => break,
                 Err(RecvTimeoutError::Timeout) => silence += TICK,
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            if self.patience.is_some_and(|patience| silence >= patience) {
+            // After a long transfer, git checks what came in silence, and that takes longer the more came.
+            if self.patience.is_some_and(|patience| silence >= patience.max(worked)) {
                 platform::kill_group(&mut child);
                 bail!("git gave no answer for {}", text::span(silence));
             }

@@ -58,6 +58,8 @@ pub fn fill(options: &Options, stage: &Stage) -> Result<String> {
     let start = Instant::now();
     let memory = output(&mut with_peak_memory(&stage.msg("init --remote ../source.git"))?)?;
     let took = start.elapsed().as_secs();
+    // A sync that fails is only a remark to `msg init`.
+    ensure!(stage.shell("msg who")?.contains("agent-0"), "nothing was imported: {}", stage.shell("msg sent 2>&1")?);
     stage.shell("msg config sync.remote '' && rm -rf ../source.git")?;
     Ok(format!("imported by `msg init` in {took} s and {memory} MB"))
 }
