@@ -1,6 +1,6 @@
 //! The body of each fuzz target: it takes any bytes, and panics if a promise does not hold for them.
 //!
-//! `fuzz/` runs them under libFuzzer, and `cargo test` on seeded inputs. No other build has this module.
+//! `.fuzz/` runs them under libFuzzer, and `cargo test` on seeded inputs. No other build has this module.
 
 mod dice;
 pub mod envelope;
