@@ -203,14 +203,11 @@ impl Index {
         Ok(changed > 0)
     }
 
+    /// What was derived from the event goes with the refold that ends the batch.
     fn purge(&self, id: &Id, tombstone: &str, changes: &mut Changes) -> Result<()> {
         self.run("INSERT OR REPLACE INTO purged VALUES (?, ?)", (id, tombstone))?;
-        let sql = "DELETE FROM events WHERE id = ? RETURNING seq, bytes";
-        if let Some((seq, bytes)) = self.row::<(i64, Vec<u8>)>(sql, [id], |row| row.try_into())? {
-            self.run("DELETE FROM messages WHERE seq = ?", [seq])?;
-            self.run("DELETE FROM deliveries WHERE id = ?", [id])?;
+        if let Some(bytes) = self.one("DELETE FROM events WHERE id = ? RETURNING bytes", [id])? {
             changes.purged.push((id.clone(), Sealed::parse(bytes)?.path()));
-            changes.everything = true;
         }
         Ok(())
     }
