@@ -81,7 +81,12 @@ impl Keeper {
             let must_stay = self.round(&first.reopen()?)?;
             if must_stay {
                 busy = Instant::now();
-            } else if busy.elapsed() >= LINGER {
+            }
+            let is_leaving = busy.elapsed() >= LINGER;
+            if is_leaving || Time::now().since(self.stirred) >= LINGER {
+                first.store.use_lull()?;
+            }
+            if is_leaving {
                 break;
             }
             watch.wait(if must_stay { Duration::MAX } else { LINGER });

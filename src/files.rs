@@ -10,8 +10,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::event::random_token;
-use crate::platform;
+use crate::platform::{self, random_token};
 
 /// What a write must survive.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,6 +43,15 @@ pub fn write_with_mode(path: &Path, bytes: &[u8], survive: Survive, mode: u32) -
         }
     };
     attempt().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes straight to the final name, so a kill can leave a part. Returns false if a file is there.
+pub fn write_new(path: &Path, bytes: &[u8], mode: u32) -> Result<bool> {
+    let written = match OpenOptions::new().write(true).create_new(true).mode(mode).open(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+        opened => opened.and_then(|mut file| file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path)))),
+    };
+    written.map(|()| true).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// ext4 starts writing to the disk when a rename replaces a file, which takes up to 2 ms. A swap does not.

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 
 use crate::config::Config;
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
-use crate::event::{Author, FORMAT, Head, Key, LAST_CLOCK, Name, Sealed, Time, What, random_token};
-use crate::platform;
+use crate::event::{Author, FORMAT, Head, Key, LAST_CLOCK, Name, Sealed, Time, What};
+use crate::platform::{self, random_token};
 use crate::store::{Project, Store};
 use crate::surroundings::{Surroundings, resolve};
 

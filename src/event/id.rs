@@ -3,10 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use chrono::{Datelike, Timelike};
 use data_encoding::{BASE32_DNSSEC, BASE64_NOPAD};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::Time;
 use crate::error::FaultKind;
 
 /// The id of a message or another event: the hash of its file.
@@ -31,6 +33,13 @@ impl Id {
 
     /// The names of the folders on an event's path, with 0 for any digit.
     pub(crate) const FOLDERS: [&str; 6] = ["events", "0000-00", "00", "00", "00", "00"];
+
+    /// One folder a second, so that no tree grows large however fast or long mail flows.
+    pub(crate) fn folder_at(time: Time) -> String {
+        let t = time.utc();
+        let (day, hour, minute, second) = (t.day(), t.hour(), t.minute(), t.second());
+        format!("events/{:04}-{:02}/{day:02}/{hour:02}/{minute:02}/{second:02}/", t.year(), t.month())
+    }
 
     pub(crate) fn has_shape(name: &[u8], shape: &str) -> bool {
         name.iter().map(|b| if b.is_ascii_digit() { b'0' } else { *b }).eq(shape.bytes())

@@ -1,10 +1,11 @@
 //! A machine's signing key.
 
-use anyhow::{Result, anyhow};
-use data_encoding::{BASE32_DNSSEC, BASE64_NOPAD};
+use anyhow::Result;
+use data_encoding::BASE64_NOPAD;
 use ed25519_dalek::{Signer, SigningKey};
 
 use super::MachineId;
+use crate::platform::random;
 
 pub struct Key(SigningKey);
 
@@ -30,15 +31,4 @@ impl Key {
     pub(super) fn sign(&self, bytes: &[u8]) -> String {
         BASE64_NOPAD.encode(&self.0.sign(bytes).to_bytes())
     }
-}
-
-fn random<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow!("no source of randomness: {error}"))?;
-    Ok(bytes)
-}
-
-/// `N` random bytes, as text that is safe in a file name or a URL.
-pub fn random_token<const N: usize>() -> Result<String> {
-    Ok(BASE32_DNSSEC.encode(&random::<N>()?))
 }

@@ -12,7 +12,7 @@ mod time;
 use serde::{Deserialize, Serialize};
 
 pub use id::{Id, MachineId};
-pub use key::{Key, random_token};
+pub use key::Key;
 pub use kinds::{Joined, Naming, Progress, Stall, What};
 pub use letter::{Answer, Forward, Letter, MessageType, Priority, Signal, check_line};
 pub use message::{Message, Recipient, Status};

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use chrono::{Datelike, Timelike};
 use data_encoding::BASE64_NOPAD;
 use ed25519_dalek::{Signature, VerifyingKey};
 use serde::Deserialize;
@@ -83,11 +82,8 @@ impl Sealed {
         self.event.as_ref().map_or(0, |event| event.head.clock)
     }
 
-    /// One folder a second, so that no tree grows large however fast or long mail flows.
     pub fn path(&self) -> String {
-        let t = self.time.utc();
-        let (day, hour, minute, second) = (t.day(), t.hour(), t.minute(), t.second());
-        format!("events/{:04}-{:02}/{day:02}/{hour:02}/{minute:02}/{second:02}/{}.json", t.year(), t.month(), self.id)
+        format!("{}{}.json", Id::folder_at(self.time), self.id)
     }
 }
 

@@ -9,7 +9,8 @@ use git2::{ObjectType, Oid, Repository, Signature};
 
 use super::dice::Dice;
 use super::event::{head, machine, signed};
-use crate::event::{Answer, Id, Letter, MessageType, Name, Sealed, Stall, Time, Verifier, What, random_token};
+use crate::event::{Answer, Id, Letter, MessageType, Name, Sealed, Stall, Time, Verifier, What};
+use crate::platform::random_token;
 use crate::store::{Project, Source, Store};
 
 const NAMES: [&str; 3] = ["alice", "bob", "carol"];

@@ -21,8 +21,7 @@ pub(super) fn stat(pid: u32) -> Option<Stat> {
     })
 }
 
-/// A value that changes at every start of the machine.
-pub fn boot_id() -> String {
+pub(super) fn boot_id() -> String {
     let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     id.trim().to_owned()
 }

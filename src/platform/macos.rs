@@ -21,8 +21,7 @@ pub(super) fn stat(pid: u32) -> Option<Stat> {
     })
 }
 
-/// A value that changes at every start of the machine.
-pub fn boot_id() -> String {
+pub(super) fn boot_id() -> String {
     let mut buffer = [0u8; 64];
     let mut length = buffer.len() - 1;
     // SAFETY: the call writes at most `length` bytes, which leaves the last byte zero.

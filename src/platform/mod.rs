@@ -16,8 +16,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::OnceLock;
 
-pub use os::{boot_id, command_line};
+use anyhow::Context;
+use data_encoding::BASE32_DNSSEC;
+
+pub use os::command_line;
 pub use process::{Process, ancestors};
 
 /// Does the part of the Rust runtime's start-up that we need, and returns the arguments.
@@ -70,6 +74,25 @@ pub fn terminal_width() -> Option<usize> {
 pub fn swap_files(a: &Path, b: &Path) -> io::Result<()> {
     let (a, b) = (CString::new(a.as_os_str().as_bytes())?, CString::new(b.as_os_str().as_bytes())?);
     if os::swap_files(&a, &b) { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// A value that changes at every start of the machine.
+pub fn boot_id() -> &'static str {
+    static ID: OnceLock<String> = OnceLock::new();
+    ID.get_or_init(os::boot_id)
+}
+
+/// At most 256 bytes. In a static binary, the `getrandom` crate would open and poll two devices first.
+pub fn random<const N: usize>() -> anyhow::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    // SAFETY: the call writes `N` bytes through the pointer.
+    let is_filled = unsafe { libc::getentropy(bytes.as_mut_ptr().cast(), N) } == 0;
+    is_filled.then_some(bytes).ok_or_else(io::Error::last_os_error).context("no source of randomness")
+}
+
+/// `N` random bytes, as text that is safe in a file name or a URL.
+pub fn random_token<const N: usize>() -> anyhow::Result<String> {
+    Ok(BASE32_DNSSEC.encode(&random::<N>()?))
 }
 
 pub fn host_name() -> String {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::os;
+use super::{boot_id, os};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
@@ -22,12 +22,12 @@ pub(super) struct Stat {
 
 impl Process {
     pub fn find(pid: u32) -> Option<Self> {
-        Some(Self { pid, started: os::stat(pid)?.started, boot: os::boot_id(), namespace: os::pid_namespace() })
+        Some(Self { pid, started: os::stat(pid)?.started, boot: boot_id().to_owned(), namespace: os::pid_namespace() })
     }
 
     /// `None` where it cannot be told, as from inside a sandbox.
     pub fn is_alive(&self) -> Option<bool> {
-        if self.boot != os::boot_id() {
+        if self.boot != boot_id() {
             return Some(false);
         }
         (self.namespace == os::pid_namespace())

@@ -30,7 +30,7 @@ impl Store {
     pub(super) fn catch_up(&self, repo: &Repo, checked: Checked) -> Result<()> {
         let folded = self.index()?.meta::<String>("head")?.and_then(|commit| commit.parse().ok());
         let (gap, mut done) = (Gap { folded, head: repo.head()?, checked }, 0);
-        self.fold(gap.head, |index, changes| {
+        self.fold(gap.head.into(), |index, changes| {
             let mut take = |(path, blob, opened): Found| {
                 done += 1;
                 self.progress("indexing", done);

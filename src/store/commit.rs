@@ -1,82 +1,125 @@
-//! One commit for each event, made with git2's tree builder and no index.
+//! One commit for each event.
+//!
+//! A commit has nine new objects. As loose files through libgit2 they would cost more than the rest of a send, so they
+//! are built here and written as one raw pack. That pack also has all that the next commit usually needs to read.
 
-use anyhow::{Context, Result};
-use git2::{ObjectType, Odb, Oid, Repository, Signature, Tree};
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::Path;
 
-use super::repo::{FILE, FOLDER, Repo};
-use crate::event::{Sealed, Time};
-use crate::files::{self, Survive};
+use anyhow::{Context, Result, ensure};
+
+use super::objects::{Kind, Object, ObjectId, Slot, tree_of_commit};
+use super::raw_pack;
+use super::repo::{PACKS, Repo};
+use crate::event::{Id, Sealed, Time};
 use crate::text;
 
-impl Repo {
-    /// Adds one commit for the event on top of `parent`, unless it is there already.
-    pub fn append(&self, parent: Oid, sealed: &Sealed, now: Time) -> Result<Oid> {
-        let path = sealed.path();
-        let parts: Vec<&str> = path.split('/').collect();
-        let memory = Odb::new()?;
-        memory.add_new_mempack_backend(1)?;
-        match self.insert(&Repository::from_odb(memory)?, Some(&self.tree_of(parent)?), &parts, &sealed.bytes)? {
-            Some(tree) => self.commit(tree, &[parent], &commit_message(sealed), Some(sealed), now),
-            None => Ok(parent),
+/// A commit, its tree, and the trees on the way to its event.
+const SPINE: usize = 2 + Id::FOLDERS.len();
+/// A longer run of commits is written in several packs.
+const MOST_BYTES: usize = 4 << 20;
+
+pub(super) struct Committer<'a> {
+    dir: &'a Path,
+    tip: ObjectId,
+    at_hand: HashMap<ObjectId, Object>,
+    /// Oldest first.
+    unwritten: Vec<ObjectId>,
+    unwritten_bytes: usize,
+    /// For what is not at hand.
+    repo: OnceCell<Repo>,
+}
+
+impl<'a> Committer<'a> {
+    /// Starts on top of `tip`, in the repository at `dir`. It moves no branch.
+    pub fn on(dir: &'a Path, tip: ObjectId) -> Self {
+        let spine = raw_pack::read_start(&dir.join(PACKS), tip, SPINE);
+        let at_hand = spine.into_iter().map(|object| (object.id, object)).collect();
+        Self { dir, tip, at_hand, unwritten: Vec::new(), unwritten_bytes: 0, repo: OnceCell::new() }
+    }
+
+    /// Adds one commit for the event, unless it is there already.
+    pub fn append(&mut self, sealed: &Sealed) -> Result<()> {
+        let (path, root) = (sealed.path(), tree_of_commit(&self.read(self.tip, Kind::Commit)?)?);
+        let Some(tree) = self.insert(Some(root), &path, &sealed.bytes)? else { return Ok(()) };
+        let head = sealed.event.as_ref().ok().map(|event| &event.head);
+        let author = head.map(|head| signature(head.actor.as_str(), &head.label, head.time));
+        self.tip = self.add(commit(tree, &[self.tip], author, Time::now(), &commit_message(sealed)));
+        if self.unwritten_bytes > MOST_BYTES {
+            self.write()?;
+            *self = Self { repo: std::mem::take(&mut self.repo), ..Self::on(self.dir, self.tip) };
         }
+        Ok(())
     }
 
-    /// Trees are built in `scratch`, a repository in memory.
-    fn insert(&self, scratch: &Repository, tree: Option<&Tree>, parts: &[&str], bytes: &[u8]) -> Result<Option<Oid>> {
-        let (name, below) = parts.split_first().context("an empty path")?;
-        let existing = tree.and_then(|tree| tree.get_name(name));
-        let (child, mode) = match existing {
-            Some(_) if below.is_empty() => return Ok(None),
-            None if below.is_empty() => (self.write_object(ObjectType::Blob, bytes)?, FILE),
-            _ => {
-                let subtree = existing.map(|entry| self.git.find_tree(entry.id())).transpose()?;
-                let Some(child) = self.insert(scratch, subtree.as_ref(), below, bytes)? else { return Ok(None) };
-                (child, FOLDER)
-            }
-        };
-        let mut builder = scratch.treebuilder(tree)?;
-        builder.insert(name, child, mode)?;
-        self.write_object(ObjectType::Tree, scratch.odb()?.read(builder.write()?)?.data()).map(Some)
+    /// Returns the last commit.
+    pub fn finish(self) -> Result<ObjectId> {
+        self.write().map(|()| self.tip)
     }
 
-    pub fn commit(&self, tree: Oid, parents: &[Oid], message: &str, of: Option<&Sealed>, now: Time) -> Result<Oid> {
-        let sign = |name: &str, host: &str, time: Time| {
-            Signature::new(name, &format!("{name}@{host}"), &git2::Time::new(time.millis() / 1000, 0))
-        };
-        let committer = sign("agent-mail", "localhost", now)?;
-        let author = match of.and_then(|sealed| sealed.event.as_ref().ok()) {
-            Some(event) => sign(event.head.actor.as_str(), &event.head.label, event.head.time)?,
-            None => committer.clone(),
-        };
-        let parents = parents.iter().map(|id| self.git.find_commit(*id)).collect::<Result<Vec<_>, _>>()?;
-        let parents: Vec<_> = parents.iter().collect();
-        let text = self.git.commit_create_buffer(&author, &committer, message, &self.git.find_tree(tree)?, &parents)?;
-        self.write_object(ObjectType::Commit, &text)
+    fn write(&self) -> Result<()> {
+        let newest_first: Vec<&Object> = self.unwritten.iter().rev().map(|id| &self.at_hand[id]).collect();
+        raw_pack::write(&self.dir.join(PACKS), &newest_first)
     }
 
-    /// Writes a loose object with no compression, which is the next repack's job. For each object, libgit2 would
-    /// search every pack twice and set up a compressor, and a commit has nine.
-    fn write_object(&self, kind: ObjectType, content: &[u8]) -> Result<Oid> {
-        let id = Oid::hash_object(kind, content)?;
-        let object = [format!("{} {}\0", kind.str(), content.len()).as_bytes(), content].concat();
-        let name = id.to_string();
-        let path = self.dir.join("objects").join(&name[..2]).join(&name[2..]);
-        files::write_with_mode(&path, &stored(&object), Survive::Kill, 0o444).map(|()| id)
+    /// The tree with the file added, or `None` if it has one at that path.
+    fn insert(&mut self, tree: Option<ObjectId>, path: &str, bytes: &[u8]) -> Result<Option<ObjectId>> {
+        let tree = tree.map(|id| self.read(id, Kind::Tree)).transpose()?.unwrap_or_default();
+        let (name, below) = path.split_once('/').map_or((path, None), |(name, below)| (name, Some(below)));
+        let slot = Slot::find(&tree, name, below.is_some())?;
+        let child = match below {
+            Some(below) => self.insert(slot.holds, below, bytes)?,
+            None => slot.holds.is_none().then(|| self.add(Object::new(Kind::Blob, bytes.to_vec()))),
+        };
+        Ok(child.map(|child| self.add(Object::new(Kind::Tree, slot.fill(child)))))
+    }
+
+    /// Each object is new, since each holds an event that the tip lacks.
+    fn add(&mut self, object: Object) -> ObjectId {
+        let id = object.id;
+        self.unwritten.push(id);
+        self.unwritten_bytes += object.content.len();
+        self.at_hand.insert(id, object);
+        id
+    }
+
+    fn read(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
+        if let Some(object) = self.at_hand.get(&id).filter(|object| object.kind == kind) {
+            return Ok(object.content.clone());
+        }
+        let repo = match self.repo.get() {
+            Some(repo) => repo,
+            None => Repo::open(self.dir).map(|repo| self.repo.get_or_init(|| repo))?,
+        };
+        let objects = repo.git.odb()?;
+        let object = objects.read(id.try_into()?).context("cannot read the mail branch")?;
+        ensure!(object.kind().str() == kind.as_str(), "object {id} of the mail branch is not a {}", kind.as_str());
+        Ok(object.data().to_vec())
     }
 }
 
-/// A zlib stream of uncompressed blocks (RFC 1950 and 1951). `bytes` is not empty.
-fn stored(bytes: &[u8]) -> Vec<u8> {
-    let mut stream = vec![0x78, 0x01];
-    let mut blocks = bytes.chunks(u16::MAX.into()).peekable();
-    while let Some(block) = blocks.next() {
-        let length = block.len() as u16;
-        stream.push(blocks.peek().is_none().into());
-        stream.extend([length.to_le_bytes(), (!length).to_le_bytes()].as_flattened());
-        stream.extend(block);
+impl Repo {
+    /// A commit that is for no one event, of a tree that is in the repository.
+    pub fn commit(&self, tree: git2::Oid, parents: &[git2::Oid], message: &str, now: Time) -> Result<git2::Oid> {
+        let parents: Vec<ObjectId> = parents.iter().map(|id| (*id).into()).collect();
+        let commit = commit(tree.into(), &parents, None, now, message);
+        raw_pack::write(&self.dir.join(PACKS), &[&commit])?;
+        Ok(commit.id.try_into()?)
     }
-    stream.extend(adler2::adler32_slice(bytes).to_be_bytes());
-    stream
+}
+
+fn commit(tree: ObjectId, parents: &[ObjectId], author: Option<String>, now: Time, message: &str) -> Object {
+    let parents: String = parents.iter().map(|id| format!("parent {id}\n")).collect();
+    let committer = signature("agent-mail", "localhost", now);
+    let author = author.as_ref().unwrap_or(&committer);
+    let text = format!("tree {tree}\n{parents}author {author}\ncommitter {committer}\n\n{message}");
+    Object::new(Kind::Commit, text.into_bytes())
+}
+
+/// Names and labels hold nothing that means anything to git.
+fn signature(name: &str, host: &str, time: Time) -> String {
+    format!("{name} <{name}@{host}> {} +0000", time.millis() / 1000)
 }
 
 /// A subject that says what happened, and trailers for `git log --grep`.

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Alert, Merged, Store};
-use crate::event::{Id, Time, random_token};
+use crate::event::{Id, Time};
 use crate::files::{self, Survive};
+use crate::platform::random_token;
 use crate::{limits, text};
 
 /// A remote can hold any number of bad files. Past this many notes, git history alone has them.

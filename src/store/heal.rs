@@ -1,6 +1,6 @@
 //! Putting the store right after a power cut or other damage.
 //!
-//! Git's loose objects, the inboxes and the end of the index are written without fsync. So after
+//! Git's newest objects, the inboxes and the end of the index are written without fsync. So after
 //! every start of the machine, and after any failure to commit, they are checked against the spool.
 
 use std::fs;
@@ -11,9 +11,10 @@ use git2::Oid;
 
 use super::catch_up::Checked;
 use super::index::{Changes, is_corrupt};
+use super::merge::MERGED_PULL;
 use super::mirror::MOST_AT_ONCE;
-use super::repo::Repo;
-use super::{Chore, Store};
+use super::repo::{Repo, set_head};
+use super::{Chore, Store, raw_pack};
 use crate::event::{Id, Sealed, Verifier};
 use crate::files::{self, Survive};
 use crate::git::Git;
@@ -24,8 +25,6 @@ use crate::{limits, platform, text};
 const BOOT: &str = "inbox/.boot";
 /// Says that commits were made anew, of which the remote may have the originals.
 pub(super) const REBUILT: &str = "rebuilt";
-/// The note that a pull was taken in can outlive what it brought. An empty one has it taken in again.
-const PULLED: &str = "pulled.json";
 
 impl Store {
     pub fn needs_healing(&self) -> bool {
@@ -52,6 +51,7 @@ impl Store {
         let mut mended = Vec::new();
         let had_repo = self.repo_dir().exists();
         Repo::make(&self.repo_dir())?;
+        self.drop_shortcuts();
         if self.index().and_then(|index| index.check()).is_err_and(|error| is_corrupt(&error)) {
             self.discard_index()?;
             mended.push("rebuilt the damaged index".to_owned());
@@ -91,9 +91,11 @@ impl Store {
         if spare.iter().chain(waiting.iter().map(|(_, sealed)| sealed)).any(is_lacking) {
             files::mark(&self.local(REBUILT), b"")?;
         }
-        if self.local(PULLED).exists() {
-            files::write(&self.local(PULLED), b"", Survive::Kill)?;
+        // The note that a pull was taken in can outlive what it brought. An empty one has it taken in again.
+        if self.pull_stamps().exists() {
+            files::write(&self.pull_stamps(), b"", Survive::Kill)?;
         }
+        self.index()?.set_meta(MERGED_PULL, "")?;
         spare.sort_by_key(|sealed| sealed.time);
         self.commit_and_fold(&spare.iter().collect::<Vec<_>>(), Checked::No)?;
         let index = self.index()?;
@@ -172,13 +174,17 @@ impl Store {
             .try_for_each(|end| files::remove(&self.local(&format!("index.sqlite{end}"))).map(drop))
     }
 
-    /// libgit2 takes an empty object file for a written one, so bad ones must go before any commit.
+    /// Git takes a torn file for a written one, so bad ones must go before any commit.
     fn set_aside_bad_objects(&self, packs_too: bool) -> Result<usize> {
         let (objects, aside) = (self.repo_dir().join("objects"), self.damaged_dir().join("objects"));
         let mut bad = Vec::new();
-        for pack in files::list(&objects.join("pack"))?.iter().filter(|file| packs_too && file.ends_with(".idx")) {
-            let path = objects.join("pack").join(pack);
-            if !Git::bare(&self.repo_dir()).arg("verify-pack").arg(&path).try_run()?.ok {
+        for path in self.pack_indexes()? {
+            let is_whole = match raw_pack::is_raw(&path) {
+                // A repack may be removing it just now.
+                true => raw_pack::is_whole(&path)? || !path.exists(),
+                false => !packs_too || Git::bare(&self.repo_dir()).arg("verify-pack").arg(&path).try_run()?.ok,
+            };
+            if !is_whole {
                 bad.extend(
                     ["idx", "pack", "rev"].map(|end| path.with_extension(end)).into_iter().filter(|path| path.exists()),
                 );
@@ -213,7 +219,7 @@ impl Store {
                 repo.root()?
             }
         };
-        repo.set_head(safe)?;
+        set_head(&repo.dir, safe)?;
         let index = self.index()?;
         index.set_meta("head", "")?;
         index.forget_remote()

@@ -1,17 +1,27 @@
 //! Maintenance: once git's objects are packed, the spool's copies can go.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use git2::Oid;
 
 use super::repo::Repo;
-use super::{Lock, Source, Store};
+use super::{Lock, Patience, Source, Store, raw_pack};
 use crate::files::{self, Survive};
 use crate::git::Git;
 
 /// No write of ours or git's keeps a temporary file for this long.
 const ABANDONED: Duration = Duration::from_secs(3600);
+
+/// The store at one moment, under its lock.
+struct Snapshot {
+    head: Oid,
+    /// The files in `spool/kept/`.
+    kept: Vec<String>,
+    /// The index of each raw pack.
+    raw: Vec<PathBuf>,
+}
 
 impl Store {
     /// The newest commit whose objects are all in packs that were synced to disk.
@@ -26,17 +36,22 @@ impl Store {
         Ok(files::sync_folder(&self.local(""))?)
     }
 
-    /// Packs what is loose. Senders go on meanwhile.
+    /// Compresses what is new. Senders go on meanwhile.
     pub fn repack(&self) -> Result<()> {
         self.holding(Lock::Maintenance, || {
-            let (head, kept) = self.locked(|| self.settle_locked().and_then(|()| self.snapshot()))?;
+            let snapshot = self.locked(|| self.settle_locked().and_then(|()| self.snapshot()))?;
             self.drop_pack_leftovers(ABANDONED)?;
-            self.pack_new(head)?;
-            self.set_checkpoint(head, &kept)?;
+            // No send reads an old commit, so this may be the first to meet a damaged one.
+            self.pack_new(snapshot.head, &snapshot.raw).inspect_err(|_| drop(self.ask_for_healing()))?;
+            self.set_checkpoint(&snapshot)?;
             while self.roll_up()? {}
-            self.sweep();
             Ok(())
         })
+    }
+
+    /// For a quiet moment: does now what the next sends would have to.
+    pub fn use_lull(&self) -> Result<()> {
+        self.try_holding(Lock::Store, Patience::NONE, || self.index().map(|index| index.trim_idle_log())).map(drop)
     }
 
     /// Removes every trace of purged messages from the store. The caller holds the sync and import locks.
@@ -50,21 +65,23 @@ impl Store {
                     files::remove(&self.repo_dir().join(source.reference()))?;
                 }
                 self.drop_pack_leftovers(Duration::ZERO)?;
-                let (head, kept) = self.snapshot()?;
+                let snapshot = self.snapshot()?;
+                self.pack_new(snapshot.head, &snapshot.raw)?;
                 self.pack_all()?;
-                self.set_checkpoint(head, &kept)?;
+                self.set_checkpoint(&snapshot)?;
                 Git::bare(&self.repo_dir()).args(["prune", "--expire=now"]).run()?;
                 self.index()?.scrub()
             })
         })
     }
 
-    fn snapshot(&self) -> Result<(Oid, Vec<String>)> {
-        Ok((Repo::open(&self.repo_dir())?.head()?, files::list(&self.spool("kept"))?))
+    fn snapshot(&self) -> Result<Snapshot> {
+        let raw = self.pack_indexes()?.into_iter().filter(|index| raw_pack::is_raw(index)).collect();
+        Ok(Snapshot { head: Repo::open(&self.repo_dir())?.head()?, kept: files::list(&self.spool("kept"))?, raw })
     }
 
-    /// All that `head` reaches is packed, so the spool's copies can go.
-    fn set_checkpoint(&self, head: Oid, kept: &[String]) -> Result<()> {
+    /// All that its head reaches is packed, so the spool's copies can go.
+    fn set_checkpoint(&self, Snapshot { head, kept, .. }: &Snapshot) -> Result<()> {
         // The index has every event's bytes. Once it is synced too, no one damaged file can lose a message.
         // Its log is enough, and closing the database itself would drop SQLite's locks on it.
         files::sync_below(&self.local(""), [self.local("index.sqlite-wal")])?;
@@ -73,7 +90,7 @@ impl Store {
     }
 
     /// Removes the temporary files of killed writers.
-    fn sweep(&self) {
+    pub fn sweep(&self) {
         let damaged = self.damaged_dir();
         let paths = [files::walk(&self.project.store), self.mirror_files()].concat();
         for path in paths.iter().filter(|path| !path.starts_with(&damaged)) {

@@ -1,17 +1,22 @@
 //! Merging another machine's history into ours.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use git2::{Oid, Tree};
 
 use super::catch_up::Checked;
+use super::commit::Committer;
 use super::heal::REBUILT;
-use super::repo::Repo;
+use super::repo::{Repo, set_head};
 use super::{Chore, Store};
 use crate::error::FaultKind::Refused;
 use crate::event::{Id, Sealed, Time, What};
 use crate::files;
+
+/// The index's note of the tracking ref's commit that was merged last.
+pub(super) const MERGED_PULL: &str = "remote pulled";
 
 /// Where a history came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,9 +75,25 @@ impl Store {
         Ok(Repo::open(&self.repo_dir())?.git.refname_to_id(source.reference()).ok().map(|id| id.to_string()))
     }
 
+    /// Where the layer above notes what the user's `git fetch` had brought at the last import.
+    pub fn pull_stamps(&self) -> PathBuf {
+        self.local("pulled.json")
+    }
+
     /// Takes in a commit that is in the store's repository. Afterwards our branch descends from it.
     pub fn merge(&self, theirs: &str, source: Source) -> Result<Merged> {
-        let theirs: Oid = theirs.parse()?;
+        if source == Source::Remote {
+            return self.merge_commit(theirs.parse()?, source);
+        }
+        // A tracking ref may stay behind for ever, and finding it in our history costs all that came since.
+        if self.index()?.meta::<String>(MERGED_PULL)?.is_some_and(|merged| merged == theirs) {
+            return Ok(Merged::default());
+        }
+        let merged = self.merge_commit(theirs.parse()?, source)?;
+        self.index()?.set_meta(MERGED_PULL, theirs).map(|()| merged)
+    }
+
+    fn merge_commit(&self, theirs: Oid, source: Source) -> Result<Merged> {
         self.locked(|| {
             self.settle_locked()?;
             let repo = Repo::open(&self.repo_dir())?;
@@ -103,7 +124,7 @@ impl Store {
                 // Their history was rebuilt. Linking ours to it would bring back what was purged.
                 let clean = self.union(&repo, None, &their_tree)?.tree;
                 let base = match clean.filter(|clean| *clean != their_tree.id()) {
-                    Some(clean) => repo.commit(clean, &[theirs], "drop what is not mail\n", None, Time::now())?,
+                    Some(clean) => repo.commit(clean, &[theirs], "drop what is not mail\n", Time::now())?,
                     None => theirs,
                 };
                 self.replay(&repo, base, &our_tree, &union.purged)?
@@ -118,14 +139,14 @@ impl Store {
             } else if tree == their_tree.id() && repo.git.graph_descendant_of(theirs, ours)? {
                 theirs
             } else {
-                repo.commit(tree, &[ours, theirs], "merge mail from the remote\n", None, Time::now())?
+                repo.commit(tree, &[ours, theirs], "merge mail from the remote\n", Time::now())?
             };
             if was_purged {
                 self.ask_for(Chore::Scrub)?;
                 files::remove(&self.repo_dir().join(Source::Pulled.reference()))?;
                 self.drop_checkpoint()?;
             }
-            repo.set_head(head)?;
+            set_head(&repo.dir, head)?;
             forget_rebuild()?;
             self.catch_up(&repo, Checked::Yes)?;
             Ok(union.merged)
@@ -138,7 +159,7 @@ impl Store {
         let tree = repo.tree_of(head)?;
         let clean = self.union(repo, None, &tree)?.tree.map_or_else(|| repo.git.treebuilder(None)?.write(), Ok)?;
         if clean != tree.id() {
-            repo.set_head(repo.commit(clean, &[head], "drop what is not mail\n", None, Time::now())?)?;
+            set_head(&repo.dir, repo.commit(clean, &[head], "drop what is not mail\n", Time::now())?)?;
         }
         Ok(clean != tree.id())
     }
@@ -161,12 +182,14 @@ impl Store {
             next = repo.git.find_commit(commit)?.parent_id(0).ok();
         }
         let rest = self.replay(&repo, base, &repo.tree_of(head)?, &gone.iter().cloned().collect())?;
-        Ok(repo.append(rest, tombstone, Time::now())?.to_string())
+        let mut committer = Committer::on(&repo.dir, rest.into());
+        committer.append(tombstone)?;
+        Ok(committer.finish()?.to_string())
     }
 
     /// Commits anew, on top of `base` and in clock order, each event of `tree` that it lacks.
     fn replay(&self, repo: &Repo, base: Oid, tree: &Tree, purged: &HashSet<Id>) -> Result<Oid> {
-        let (mut head, mut blobs) = (base, Vec::new());
+        let (mut committer, mut blobs) = (Committer::on(&repo.dir, base.into()), Vec::new());
         repo.added(Some(&repo.tree_of(base)?), tree, "", &mut |path, blob| {
             if Id::in_path(path).is_some_and(|id| !purged.contains(&id)) {
                 blobs.push((Sealed::parse(repo.read(blob)?)?.clock(), blob));
@@ -175,9 +198,9 @@ impl Store {
         })?;
         blobs.sort();
         for (done, (_, blob)) in blobs.into_iter().enumerate() {
-            head = repo.append(head, &Sealed::parse(repo.read(blob)?)?, Time::now())?;
+            committer.append(&Sealed::parse(repo.read(blob)?)?)?;
             self.progress("rebuilding history", done);
         }
-        Ok(head)
+        Ok(committer.finish()?.try_into()?)
     }
 }

@@ -17,11 +17,14 @@ mod lock;
 mod maintain;
 mod merge;
 mod mirror;
+mod objects;
 mod packs;
 mod project;
+mod raw_pack;
 mod repo;
 mod sessions;
 mod settle;
+mod shortcuts;
 mod spool;
 mod trust;
 mod union;
@@ -45,7 +48,7 @@ pub use trust::Trust;
 pub use watch::Watch;
 
 use crate::error::FaultKind::Failed;
-use crate::event::Key;
+use crate::event::{Id, Key};
 use crate::files::{self, Survive};
 use index::Index;
 
@@ -86,12 +89,20 @@ pub struct Store {
     pub on_progress: Option<OnProgress>,
     key: OnceCell<Key>,
     index: RefCell<Option<Index>>,
+    /// The event that this process spooled last. Its signature needs no check.
+    spooled: RefCell<Option<Id>>,
 }
 
 impl Store {
     /// Touches no file: hooks pay only for what they use.
     pub fn open(project: Project) -> Self {
-        Self { project, on_progress: None, key: OnceCell::new(), index: RefCell::new(None) }
+        Self {
+            project,
+            on_progress: None,
+            key: OnceCell::new(),
+            index: RefCell::new(None),
+            spooled: RefCell::new(None),
+        }
     }
 
     /// Makes whatever is missing of a store.

@@ -1,13 +1,16 @@
 //! Git's packs. Each step costs what it packs: `git repack`, even a geometric one, walks all of history.
 
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use git2::Oid;
 
-use super::Store;
+use super::repo::PACKS;
+use super::{Store, raw_pack};
 use crate::files;
 use crate::git::Git;
 
@@ -16,7 +19,7 @@ const MOST_INDEX_BYTES: u64 = 28 << 20;
 
 impl Store {
     fn packs_dir(&self) -> PathBuf {
-        self.repo_dir().join("objects/pack")
+        self.repo_dir().join(PACKS)
     }
 
     fn packer(&self) -> Git {
@@ -25,18 +28,50 @@ impl Store {
         git.set("repack.writeBitmaps", "false").set("pack.threads", "1")
     }
 
-    /// Returns the new pack's hash, or nothing if there was nothing to pack. Its loose objects go once it is safe.
-    fn write_pack(&self, flags: &[&str], input: String) -> Result<String> {
-        let git = self.packer().args(["pack-objects", "--non-empty", "--delta-base-offset", "-q"]).args(flags);
-        let hash = git.arg("objects/pack/pack").input(input).run()?;
-        files::sync_folder(&self.packs_dir())?;
-        self.packer().arg("prune-packed").run().map(|_| hash)
+    /// The index file of each pack, raw or not.
+    pub(super) fn pack_indexes(&self) -> Result<Vec<PathBuf>> {
+        let (folder, names) = (self.packs_dir(), files::list(&self.packs_dir())?);
+        Ok(names.iter().filter(|name| name.ends_with(".idx")).map(|name| folder.join(name)).collect())
     }
 
-    /// Packs the commits since the checkpoint. The walk tells git each tree's path, by which it finds deltas.
-    pub(super) fn pack_new(&self, head: Oid) -> Result<()> {
+    /// Returns the new pack's index, once it is safe on disk, or `None` if there was nothing to pack.
+    fn write_pack(&self, flags: impl IntoIterator<Item = impl AsRef<OsStr>>, input: String) -> Result<Option<PathBuf>> {
+        let git = self.packer().args(["pack-objects", "--non-empty", "--delta-base-offset", "-q"]).args(flags);
+        let hash = git.arg(format!("{PACKS}/pack")).input(input).run()?;
+        files::sync_folder(&self.packs_dir())?;
+        Ok((!hash.is_empty()).then(|| self.packs_dir().join(format!("pack-{hash}.idx"))))
+    }
+
+    /// Compresses those of the objects that are only raw or loose.
+    fn compress(&self, flags: &[&str], input: String) -> Result<Option<PathBuf>> {
+        let done = self.pack_indexes()?.into_iter().filter(|index| !raw_pack::is_raw(index));
+        let kept = done.filter_map(|index| Some(format!("--keep-pack={}.pack", index.file_stem()?.to_str()?)));
+        // A tree's best base is the version next to it, so a short window finds it.
+        let flags = flags.iter().chain(&["--no-reuse-object", "--window=4"]).map(|flag| flag.to_string());
+        self.write_pack(kept.chain(flags), input)
+    }
+
+    /// Packs the commits since the checkpoint, and replaces the raw packs that were there when `head` was read.
+    pub(super) fn pack_new(&self, head: Oid, raw: &[PathBuf]) -> Result<()> {
+        // The walk tells git each tree's path, by which it finds deltas.
         let range = format!("{head}\n{}", self.checkpoint()?.map(|old| format!("^{old}\n")).unwrap_or_default());
-        self.write_pack(&["--revs", "--incremental"], range).map(drop)
+        let packed = self.compress(&["--revs"], range)?.map(|index| raw_pack::ids_in(&index)).transpose()?;
+        let packed: HashSet<_> = packed.into_iter().flatten().collect();
+        // What is not on the branch may be a purge in the making, or history that the remote still has.
+        let mut others = String::new();
+        for index in raw {
+            others
+                .extend(raw_pack::ids_in(index)?.iter().filter(|id| !packed.contains(id)).map(|id| format!("{id}\n")));
+        }
+        if !others.is_empty() {
+            self.compress(&[], others)?;
+        }
+        raw.iter().try_for_each(|index| remove_pack(index))?;
+        self.drop_packed_loose()
+    }
+
+    fn drop_packed_loose(&self) -> Result<()> {
+        if self.loose_objects()?.is_empty() { Ok(()) } else { self.packer().arg("prune-packed").run().map(drop) }
     }
 
     /// One pack, with only what the refs reach.
@@ -48,10 +83,11 @@ impl Store {
     /// Joins the small packs, and any loose objects, so that each pack is larger than all the smaller ones
     /// together. Returns whether there were any to join.
     pub(super) fn roll_up(&self) -> Result<bool> {
-        let mut packs: Vec<(u64, PathBuf)> = files::walk(&self.packs_dir())
+        let mut packs: Vec<(u64, PathBuf)> = self
+            .pack_indexes()?
             .into_iter()
             // A fetch marks its pack with `.keep` until a ref reaches it.
-            .filter(|path| path.extension().is_some_and(|end| end == "idx") && !path.with_extension("keep").exists())
+            .filter(|path| !raw_pack::is_raw(path) && !path.with_extension("keep").exists())
             .filter(|path| path.with_extension("pack").exists())
             .filter_map(|path| Some((fs::metadata(&path).ok()?.len(), path)))
             .collect();
@@ -79,11 +115,10 @@ impl Store {
         }
         ids.extend(self.loose_objects()?.iter().map(|(id, _)| format!("{id}\n")));
         // The deltas that they have are kept, and no more are looked for.
-        let joined = format!("pack-{}.idx", self.write_pack(&["--window=0"], ids)?);
-        anyhow::ensure!(self.packs_dir().join(&joined).exists(), "git did not write the joined pack");
-        for (_, index) in packs[..count].iter().filter(|(_, index)| !index.ends_with(&joined)) {
-            ["idx", "pack", "rev"].iter().try_for_each(|end| files::remove(&index.with_extension(end)).map(drop))?;
-        }
+        let joined = self.write_pack(["--window=0"], ids)?.filter(|index| index.exists());
+        let joined = joined.context("git did not write the joined pack")?;
+        packs[..count].iter().filter(|(_, index)| *index != joined).try_for_each(|(_, index)| remove_pack(index))?;
+        self.drop_packed_loose()?;
         Ok(true)
     }
 
@@ -111,4 +146,9 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// The index goes first, since git finds a pack through it.
+fn remove_pack(index: &Path) -> Result<()> {
+    ["idx", "pack", "rev"].iter().try_for_each(|end| files::remove(&index.with_extension(end)).map(drop))
 }

@@ -1,23 +1,34 @@
 //! The store's bare repository. libgit2 opens this and nothing else.
 
-use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use anyhow::{Context, Result, ensure};
 use git2::{ConfigLevel, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Tree};
 
+use super::objects::ObjectId;
 use crate::event::Time;
 use crate::files::{self, Survive};
 use crate::limits;
 
 pub const BRANCH: &str = "refs/heads/agent-mail";
-pub const FILE: i32 = 0o100644;
-pub const FOLDER: i32 = 0o040000;
+pub const PACKS: &str = "objects/pack";
+pub const FILE_MODE: i32 = 0o100644;
+pub const TREE_MODE: i32 = 0o040000;
 
 /// Git's own housekeeping stays off: ours knows when the spool may go.
 const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\tlogAllRefUpdates = false\n\
                       [gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
+
+/// The branch's commit, read without libgit2. `None` if the ref is damaged, or if git has packed it.
+pub fn plain_head(dir: &Path) -> Result<Option<ObjectId>> {
+    Ok(files::read(&dir.join(BRANCH))?.and_then(|text| std::str::from_utf8(text.trim_ascii()).ok()?.parse().ok()))
+}
+
+/// The caller holds the store's lock. Git's own lock on the ref is not taken, since a kill would leave it behind.
+pub fn set_head(dir: &Path, commit: impl Into<ObjectId>) -> Result<()> {
+    files::write(&dir.join(BRANCH), format!("{}\n", commit.into()).as_bytes(), Survive::Kill)
+}
 
 pub struct Repo {
     pub git: Repository,
@@ -36,11 +47,11 @@ impl Repo {
                 }
                 let _ = git2::opts::set_verify_owner_validation(false);
                 let _ = git2::opts::set_cache_max_size(16 << 20);
-                // A commit reads the newest objects, which are loose. Looking in every pack first costs more as history grows.
-                libgit2_sys::git_libgit2_opts(libgit2_sys::GIT_OPT_SET_ODB_LOOSE_PRIORITY as c_int, 3 as c_int);
                 // Mapped packs count as our memory, and a join reads through all of them.
                 let _ = git2::opts::set_mwindow_size(8 << 20);
                 let _ = git2::opts::set_mwindow_mapped_limit(48 << 20);
+                // Raw packs can outnumber the files that a process may have open.
+                let _ = git2::opts::set_mwindow_file_limit(64);
             }
             // It would read back every object that we have only just written.
             git2::opts::strict_object_creation(false);
@@ -52,7 +63,7 @@ impl Repo {
 
     /// Makes whatever is missing of an empty repository.
     pub fn make(dir: &Path) -> Result<Self> {
-        for folder in ["objects/pack", "refs/heads"] {
+        for folder in [PACKS, "refs/heads"] {
             files::make_folder(&dir.join(folder), Survive::PowerCut)?;
         }
         for (file, content) in [("HEAD", format!("ref: {BRANCH}\n")), ("config", CONFIG.to_owned())] {
@@ -66,16 +77,11 @@ impl Repo {
     /// The first commit. It is the same in every store, so all mail histories are related.
     pub fn root(&self) -> Result<Oid> {
         let tree = self.git.treebuilder(None)?.write()?;
-        self.commit(tree, &[], "start the mail log\n", None, Time::from_millis(1_767_225_600_000))
+        self.commit(tree, &[], "start the mail log\n", Time::from_millis(1_767_225_600_000))
     }
 
     pub fn head(&self) -> Result<Oid> {
         Ok(self.git.refname_to_id(BRANCH)?)
-    }
-
-    /// The caller holds the store's lock. Git's own lock on the ref is not taken, since a kill would leave it behind.
-    pub fn set_head(&self, commit: Oid) -> Result<()> {
-        files::write(&self.dir.join(BRANCH), format!("{commit}\n").as_bytes(), Survive::Kill)
     }
 
     pub fn tree_of(&self, commit: Oid) -> Result<Tree<'_>> {
@@ -111,8 +117,8 @@ impl Repo {
                 continue;
             }
             let path = format!("{prefix}{}", String::from_utf8_lossy(entry.name_bytes()));
-            if entry.filemode() == FOLDER && prefix.matches('/').count() < 8 {
-                let before = before.filter(|before| before.filemode() == FOLDER);
+            if entry.filemode() == TREE_MODE && prefix.matches('/').count() < 8 {
+                let before = before.filter(|before| before.filemode() == TREE_MODE);
                 let before = before.map(|before| self.git.find_tree(before.id())).transpose()?;
                 self.added(before.as_ref(), &self.git.find_tree(entry.id())?, &format!("{path}/"), visit)?;
             } else {

@@ -3,17 +3,20 @@
 //! Every step can be done twice, so the next process finishes what a killed one began.
 
 use anyhow::Result;
-use git2::Oid;
 
 use super::catch_up::Checked;
+use super::commit::Committer;
 use super::index::{Changes, Index};
-use super::repo::{BRANCH, Repo};
+use super::objects::ObjectId;
+use super::repo::{Repo, plain_head, set_head};
 use super::{Backlog, Chore, Lock, Patience, Store};
-use crate::event::{Id, Sealed, Time};
-use crate::files::{self, Survive};
+use crate::event::{Id, Sealed};
+use crate::files::Survive;
 
-/// Events between repacks. A loose event takes about 30 times the space of a packed one.
-const REPACK_EVERY: i64 = 500;
+/// A repack follows this many events, whose copies in the spool are checked after every start of the machine.
+const REPACK_EVENTS: i64 = 500;
+/// Or this many batches. Each leaves a pack, and every git command opens them all.
+const REPACK_BATCHES: i64 = 100;
 
 impl Store {
     /// Brings everything up to date. When nothing is behind, it takes no lock.
@@ -55,9 +58,8 @@ impl Store {
             if self.needs_healing() || self.backlog()? != Backlog::Empty {
                 return Ok(false);
             }
-            let (index, head) = (self.index()?, files::read(&self.repo_dir().join(BRANCH))?.unwrap_or_default());
-            let folded = index.meta::<String>("head")?.is_some_and(|folded| folded.as_bytes() == head.trim_ascii());
-            Ok(folded && index.meta("view")? == Some(self.trust()?.digest()))
+            let (index, Some(head)) = (self.index()?, plain_head(&self.repo_dir())?) else { return Ok(false) };
+            Ok(index.meta("head")? == Some(head.to_string()) && index.meta("view")? == Some(self.trust()?.digest()))
         };
         check().unwrap_or(false)
     }
@@ -84,26 +86,28 @@ impl Store {
     }
 
     pub(super) fn commit_and_fold(&self, events: &[&Sealed], checked: Checked) -> Result<()> {
-        let repo = Repo::open(&self.repo_dir())?;
-        let before = repo.head()?;
-        let mut head = before;
+        let dir = self.repo_dir();
+        let plain = plain_head(&dir)?;
+        let before = plain.map_or_else(|| Repo::open(&dir)?.head().map(ObjectId::from), Ok)?;
+        let mut committer = Committer::on(&dir, before);
         for (done, sealed) in events.iter().enumerate() {
             if !self.index()?.is_purged(&sealed.id)? {
-                head = repo.append(head, sealed, Time::now())?;
+                committer.append(sealed)?;
             }
             self.progress("committing", done);
         }
-        if head != before {
-            repo.set_head(head)?;
+        let head = committer.finish()?;
+        if plain != Some(head) {
+            set_head(&dir, head)?;
         }
         if self.index()?.meta("head")? != Some(before.to_string()) {
-            return self.catch_up(&repo, checked);
+            return self.catch_up(&Repo::open(&dir)?, checked);
         }
         self.fold(head, |index, changes| events.iter().try_for_each(|sealed| index.add(sealed, changes)))
     }
 
     /// Files are brought in line before the index commits, so a crash in between does both again.
-    pub(super) fn fold(&self, head: Oid, add: impl FnOnce(&Index, &mut Changes) -> Result<()>) -> Result<()> {
+    pub(super) fn fold(&self, head: ObjectId, add: impl FnOnce(&Index, &mut Changes) -> Result<()>) -> Result<()> {
         let index = self.index()?;
         let transaction = index.begin()?;
         let before = index.last_seq()?;
@@ -120,15 +124,22 @@ impl Store {
         if self.mirror_since(&index, before).is_err() {
             self.ask_for(Chore::Mirror)?;
         }
-        if index.last_seq()? / REPACK_EVERY != before / REPACK_EVERY {
-            self.ask_for(Chore::Repack)?;
-        }
+        self.count_batch(&index, index.last_seq()? - before)?;
         index.set_meta("head", head.to_string())?;
         transaction.commit()?;
         self.pulse();
         bells.iter().for_each(|name| self.ring(name));
         index.trim_log();
         Ok(())
+    }
+
+    fn count_batch(&self, index: &Index, events: i64) -> Result<()> {
+        let share = events.max(REPACK_EVENTS / REPACK_BATCHES);
+        let unpacked = index.meta("unpacked")?.unwrap_or(0) + share;
+        if unpacked >= REPACK_EVENTS {
+            self.ask_for(Chore::Repack)?;
+        }
+        index.set_meta("unpacked", if unpacked >= REPACK_EVENTS { 0 } else { unpacked })
     }
 
     fn forget_purged(&self, changes: &Changes) -> Result<()> {

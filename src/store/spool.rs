@@ -35,6 +35,7 @@ impl Store {
         let is_receipt = sealed.event.as_ref().is_ok_and(|event| event.what.is_receipt());
         let file = format!("{}{}", sealed.id, if is_receipt { RECEIPT } else { ".json" });
         let (path, kept) = (self.spool("new").join(&file), self.spool("kept").join(&file));
+        self.spooled.replace(Some(sealed.id.clone()));
         let written = files::write(&path, &sealed.bytes, survive);
         if survive == Survive::PowerCut && !path.exists() && kept.exists() {
             // A committer took it before we had synced the folder that it was in.
@@ -70,7 +71,10 @@ impl Store {
         for file in files::list(&self.spool(folder))? {
             let path = self.spool(folder).join(&file);
             let opened = match File::open(&path).and_then(|open| files::read_up_to(open, limits::EVENT)) {
-                Ok(bytes) => verifier.open(bytes),
+                Ok(bytes) => Sealed::parse(bytes).and_then(|sealed| {
+                    let is_ours = self.spooled.borrow().as_ref() == Some(&sealed.id);
+                    if is_ours { Ok(sealed) } else { verifier.check(&sealed).map(|()| sealed) }
+                }),
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 Err(error) if error.kind() == ErrorKind::IsADirectory => Err(error.into()),
                 Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),

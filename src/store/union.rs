@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, SyncSender};
 use anyhow::{Result, anyhow, ensure};
 use git2::{Oid, Tree, TreeEntry};
 
-use super::repo::{FILE, FOLDER, Repo};
+use super::repo::{FILE_MODE, Repo, TREE_MODE};
 use super::{Merged, Store, Trust};
 use crate::event::{Id, Sealed, Verifier, What};
 use crate::limits;
@@ -73,11 +73,11 @@ impl<'a> Walk<'a> {
                 Some(shape) => match self.folder(&entry, shape) {
                     Ok(below) => {
                         let mine = mine.map(|mine| self.repo.git.find_tree(mine.id())).transpose()?;
-                        Ok(self.of(mine.as_ref(), &below, &format!("{path}/"))?.map(|tree| (tree, FOLDER)))
+                        Ok(self.of(mine.as_ref(), &below, &format!("{path}/"))?.map(|tree| (tree, TREE_MODE)))
                     }
                     Err(why) => Err(why),
                 },
-                None => self.event(&entry, &path).map(|is_new| is_new.then_some((entry.id(), FILE))),
+                None => self.event(&entry, &path).map(|is_new| is_new.then_some((entry.id(), FILE_MODE))),
             };
             match taken {
                 Ok(Some((id, mode))) => {
@@ -102,7 +102,7 @@ impl<'a> Walk<'a> {
 
     fn folder(&mut self, entry: &TreeEntry, shape: &str) -> Result<Tree<'a>> {
         ensure!(Id::has_shape(entry.name_bytes(), shape), "no event has such a path");
-        ensure!(entry.filemode() == FOLDER, "a directory should be there");
+        ensure!(entry.filemode() == TREE_MODE, "a directory should be there");
         ensure!(
             self.repo.git.odb()?.read_header(entry.id())?.0 <= limits::TREE,
             "the directory is over the size limit"
@@ -113,7 +113,7 @@ impl<'a> Walk<'a> {
 
     /// Whether the entry is an event to keep.
     fn event(&mut self, entry: &TreeEntry, path: &str) -> Result<bool> {
-        ensure!(matches!(entry.filemode(), FILE | 0o100755), "it is not a regular file");
+        ensure!(matches!(entry.filemode(), FILE_MODE | 0o100755), "it is not a regular file");
         let sealed = Sealed::parse_at(path, self.repo.read(entry.id())?)?;
         let is_long_run = self.union.merged.events >= LONG_RUN && sealed.bytes.len() <= SMALL;
         if self.helper.as_ref().filter(|_| is_long_run).is_none_or(|helper| helper.try_send(sealed.clone()).is_err()) {

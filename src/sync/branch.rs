@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::{Manner, Remote};
 use crate::error::FaultKind::Failed;
-use crate::event::{Id, random_token};
+use crate::event::Id;
 use crate::office::Office;
+use crate::platform::random_token;
 use crate::store::{Lock, Merged, Patience, Source, is_malformed_history};
 
 /// In each round of a race one machine wins, so this many outlasts any likely crowd.

@@ -15,7 +15,6 @@ use crate::store::{Chore, FOLDER, Lock, Merged, Source};
 
 /// A fetch always rewrites its worktree's FETCH_HEAD, so the folders of refs are only a second sign.
 const MOST_FOLDERS: usize = 4;
-const STAMPS: &str = "pulled.json";
 
 /// The files that a fetch changes, by their path in the git directory, as they were at the last import.
 #[derive(Default, Serialize, Deserialize)]
@@ -24,7 +23,7 @@ struct Stamps(BTreeMap<PathBuf, String>);
 impl Office {
     /// A few stats, and none where mail is not shared. `None` says that it is not.
     pub fn has_pulled(&self) -> Option<bool> {
-        let bytes = files::read(&self.store.local(STAMPS)).ok()??;
+        let bytes = files::read(&self.store.pull_stamps()).ok()??;
         let Some(git) = &self.store.project.git else { return Some(false) };
         let Ok(Stamps(known)) = serde_json::from_slice(&bytes) else { return Some(true) };
         let own = fetch_head(&git.own, &git.common);
@@ -37,8 +36,8 @@ impl Office {
     /// Makes the next hook or command look at the remote's refs, or stop doing so.
     pub fn watch_for_pulls(&self) -> Result<()> {
         match self.is_shared() {
-            true => files::write_json(&self.store.local(STAMPS), &Stamps::default(), Survive::PowerCut),
-            false => files::remove(&self.store.local(STAMPS)).map(drop),
+            true => files::write_json(&self.store.pull_stamps(), &Stamps::default(), Survive::PowerCut),
+            false => files::remove(&self.store.pull_stamps()).map(drop),
         }
     }
 
@@ -57,11 +56,11 @@ impl Office {
         };
         self.store.holding(Lock::Import, || {
             let remote = Remote::chosen(self);
-            let before: Stamps = files::read_json(&self.store.local(STAMPS))?.unwrap_or_default();
+            let before: Stamps = files::read_json(&self.store.pull_stamps())?.unwrap_or_default();
             // Stamped before the refs are read, so that a fetch in between is seen next time.
             let stamps = stamp(&git.own, &git.common, remote.as_ref().ok(), &before);
             let merged = remote.and_then(|remote| self.import_refs(&remote));
-            files::write_json(&self.store.local(STAMPS), &stamps, Survive::Kill)?;
+            files::write_json(&self.store.pull_stamps(), &stamps, Survive::Kill)?;
             // `git pull origin main` fetches no other branch, but it shows that the user wants news.
             let was_fetch = |(path, stamp): (&PathBuf, &String)| {
                 path.ends_with("FETCH_HEAD") && before.0.get(path).is_some_and(|old| old != stamp)

@@ -78,7 +78,7 @@ impl Office {
             return Ok(());
         }
         self.scrub_if_asked()?;
-        // Taken first, so that a failing repack is not tried in a loop. The next 500 events ask again.
+        // Taken first, so that a failing repack is not tried in a loop. Later mail asks again.
         if self.store.take_chore(Chore::Repack)? {
             self.store.repack()?;
             self.store.index()?.index_words()?;
@@ -89,11 +89,12 @@ impl Office {
         Ok(())
     }
 
-    /// Clears old files from `.agent-mail/` and forgets old sessions. Returns how many files.
+    /// Forgets old sessions, and clears leftovers and the old files in `.agent-mail/`. Returns how many of the last.
     pub fn tidy(&self) -> Result<usize> {
         files::mark(&self.store.local("tidied"), b".")?;
         let names = self.store.holding(Lock::Sessions, || self.store.forget_sessions(SESSION_MEMORY))?;
         names.iter().try_for_each(|name| files::remove(&self.store.desk_file(name)).map(drop))?;
+        self.store.sweep();
         self.store.clear_mirror(self.config().span("retention"))
     }
 }

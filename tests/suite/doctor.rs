@@ -47,19 +47,19 @@ fn project() -> Place {
     project
 }
 
-/// Bob has read one message. Of the two that wait, the first is packed and the second loose.
+/// Bob has read one message. Of the two that wait, only the first is repacked.
 fn project_with_mail() -> Place {
     let project = project();
-    project.ok("msg send bob seen && msg inbox --as bob && msg send bob packed && msg gc && msg send bob loose");
+    project.ok("msg send bob seen && msg inbox --as bob && msg send bob packed && msg gc && msg send bob recent");
     project
 }
 
 #[track_caller]
 fn assert_mail_is_whole(project: &Place) {
     project.assert_healthy();
-    assert_eq!(project.pending("bob"), ["packed", "loose"]);
+    assert_eq!(project.pending("bob"), ["packed", "recent"]);
     let stored = project.ok("git -C .agent-mail fsck >&2 && git -C .agent-mail grep -h '\"body\"' HEAD | sort");
-    assert_eq!(stored, ["loose", "packed", "seen"].map(|body| format!("  \"body\": \"{body}\",\n")).concat());
+    assert_eq!(stored, ["packed", "recent", "seen"].map(|body| format!("  \"body\": \"{body}\",\n")).concat());
     project.ok("msg send bob next && msg gc && msg doctor");
 }
 
@@ -242,14 +242,14 @@ fn an_event_from_the_future_shows_a_wrong_clock() {
 #[test]
 fn a_damaged_spool_file_is_set_aside_and_stops_nothing() {
     let project = project_with_mail();
-    let forged = project.ok("cat $(grep -l loose .git/agent-mail/spool/kept/*)").replace("loose", "forged");
+    let forged = project.ok("cat $(grep -l recent .git/agent-mail/spool/kept/*)").replace("recent", "forged");
     let damaged =
         [("empty", "", "not an event"), ("torn", &forged[..90], "not an event"), ("forged", &forged, "signature")];
     damaged.iter().for_each(|(name, text, _)| project.write(&format!(".git/agent-mail/spool/new/{name}.json"), text));
     fs::create_dir(project.store("spool/new/folder.json")).unwrap();
     project.send("alice hello");
     assert_eq!(project.pending("alice"), ["hello"]);
-    assert_eq!(project.pending("bob"), ["packed", "loose"]);
+    assert_eq!(project.pending("bob"), ["packed", "recent"]);
     for (name, text, why) in damaged {
         let note = fs::read_to_string(only_file(&project, &format!("local/damaged/*-{name}.json.why"))).unwrap();
         assert!(note.contains(why), "{note}");
@@ -261,13 +261,12 @@ fn a_damaged_spool_file_is_set_aside_and_stops_nothing() {
 }
 
 #[test]
-fn repair_restores_empty_and_missing_objects() {
-    for object in ["HEAD", "HEAD^{tree}", "$(git grep -l loose HEAD)"] {
-        for damage in ["rm -f $path && : > $path", "rm -f $path"] {
+fn repair_restores_the_newest_commit_whatever_became_of_its_files() {
+    for file in ["pack", "idx"] {
+        for damage in ["rm -f $path && : > $path", "rm -f $path", "chmod u+w $path && truncate -s 1100 $path"] {
             let project = project_with_mail();
-            project.ok(&format!(
-                "cd .git/agent-mail/repo && path=objects/$(git rev-parse {object} | sed 's|..|&/|') && {damage}"
-            ));
+            let path = only_file(&project, &format!("repo/objects/pack/raw-*.{file}"));
+            project.ok(&format!("path='{}' && {damage}", path.display()));
             finds(&project, "fault", "history", "", "msg doctor --repair");
             project.run("msg doctor --repair").ok().says("rebuilt the mail branch");
             assert_mail_is_whole(&project);
@@ -276,11 +275,22 @@ fn repair_restores_empty_and_missing_objects() {
 }
 
 #[test]
+fn a_repack_that_meets_a_damaged_commit_has_the_next_command_heal_it() {
+    let project = project_with_mail();
+    let pack = only_file(&project, "repo/objects/pack/raw-*.pack");
+    project.ok("msg send alice later");
+    rewrite(&pack, |bytes| bytes.truncate(100));
+    project.run("msg gc").exits(1);
+    project.ok("msg who && msg gc && git -C .agent-mail fsck");
+    project.run("git -C .agent-mail log").prints("bob: recent").prints("alice: later");
+}
+
+#[test]
 fn repair_rebuilds_a_damaged_pack_from_the_index() {
     let flip: fn(&mut Vec<u8>) = |bytes| bytes.iter_mut().skip(40).step_by(500).for_each(|byte| *byte ^= 0xff);
     for (file, damage) in [("pack", flip), ("pack", |bytes| bytes.truncate(100)), ("idx", Vec::clear)] {
         let project = project_with_mail();
-        rewrite(&only_file(&project, &format!("repo/objects/pack/*.{file}")), damage);
+        rewrite(&only_file(&project, &format!("repo/objects/pack/pack-*.{file}")), damage);
         project.ok("rm -r .agent-mail");
         finds(&project, "fault", "history", "", "msg doctor --repair");
         project.run("msg doctor --repair").ok().says("set aside");
@@ -348,7 +358,7 @@ fn repair_restores_an_event_that_a_local_commit_changed_and_still_reports_it() {
         let findings = project.run("msg doctor --repair --json").exits(1).json();
         let faults: Vec<_> = findings.as_array().unwrap().iter().filter(|it| it["level"] == "fault").collect();
         assert!(matches!(faults[..], [it] if it["detail"].to_string().contains(&commit)), "{faults:?}");
-        assert_eq!(project.pending("bob"), ["packed", "loose"]);
+        assert_eq!(project.pending("bob"), ["packed", "recent"]);
     }
 }
 
@@ -364,7 +374,7 @@ fn repair_restores_what_a_reset_took_off_the_branch() {
 #[test]
 fn gc_clears_what_killed_processes_left_and_no_fresh_draft() {
     let project = project_with_mail();
-    let pack = only_file(&project, "repo/objects/pack/*.pack");
+    let pack = only_file(&project, "repo/objects/pack/pack-*.pack");
     let old = [pack.with_extension("keep"), pack.with_file_name("pack-0.pack"), project.store("spool/new/.old.tmp")];
     let (in_checkout, fresh) = (project.path(".agent-mail/events/.old.tmp"), project.store("spool/new/.fresh.tmp"));
     for path in old.iter().chain([&in_checkout]) {

@@ -121,6 +121,7 @@ fn gc_clears_old_files_but_no_history_and_nothing_pending() {
     project.run("msg log").ok().prints("old news");
     project.run("git -C .agent-mail log").ok().prints("old news");
     project.run("git -C .agent-mail count-objects").ok().prints("0 objects");
+    assert!(!project.ok("ls .git/agent-mail/repo/objects/pack").contains("raw-"));
     project.assert_healthy();
 }
 
@@ -142,7 +143,8 @@ fn history_is_repacked_without_being_asked() {
             scope.spawn(move || mailbox.ok("i=0; while [ $i -lt 255 ]; do msg send bob $i || exit; i=$((i+1)); done"));
         }
     });
-    until("the spool is cleared", || std::fs::read_dir(project.store("spool/kept")).unwrap().count() < 100);
-    assert!(!project.ok("git -C .agent-mail count-objects -v").contains("\npacks: 0"));
+    until("the spool is cleared", || std::fs::read_dir(project.store("spool/kept")).unwrap().count() < 200);
+    let packs = project.ok("ls .git/agent-mail/repo/objects/pack/*.pack");
+    assert!(packs.contains("/pack-") && packs.lines().count() < 120, "{packs}");
     assert_eq!(project.pending("bob").len(), 510);
 }

@@ -19,9 +19,10 @@ use tokio::sync::{oneshot, watch};
 
 use super::{Offices, runtime};
 use crate::error::FaultKind::Failed;
-use crate::event::{Author, Name, random_token};
+use crate::event::{Author, Name};
 use crate::mail::Actor;
 use crate::office::Office;
+use crate::platform::random_token;
 use crate::store::Chore;
 use crate::store::index::Cursor;
 

@@ -19,9 +19,10 @@ use tokio::sync::oneshot;
 
 use super::{Offices, runtime};
 use crate::error::one_line;
-use crate::event::{Message, Name, Naming, Status, Time, random_token};
+use crate::event::{Message, Name, Naming, Status, Time};
 use crate::mail::{Actor, Taking};
 use crate::office::Office;
+use crate::platform::random_token;
 use crate::store::SessionId;
 use crate::store::index::Filter;
 use crate::surroundings::resolve;

@@ -32,6 +32,8 @@ const VERSION: i64 = 2;
 const BUSY: Duration = Duration::from_secs(10);
 /// Each process that opens the index reads its whole log first, so the log is kept short.
 const LONGEST_LOG: u64 = 384 << 10;
+/// With time to spare it is trimmed sooner, so that a sender seldom has to.
+const LONGEST_IDLE_LOG: u64 = 48 << 10;
 
 pub struct Index {
     db: Connection,
@@ -86,11 +88,20 @@ impl Index {
         Ok(Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?)
     }
 
-    /// Moves a long log into the database. If readers are in the way, the next writer tries again.
     pub(super) fn trim_log(&self) {
-        if fs::metadata(self.path.with_extension("sqlite-wal")).is_ok_and(|log| log.len() > LONGEST_LOG) {
+        self.trim_log_over(LONGEST_LOG);
+    }
+
+    pub(super) fn trim_idle_log(&self) {
+        self.trim_log_over(LONGEST_IDLE_LOG);
+    }
+
+    /// Moves a long log into the database. If readers are in the way, the next writer tries again.
+    fn trim_log_over(&self, length: u64) {
+        if fs::metadata(self.path.with_extension("sqlite-wal")).is_ok_and(|log| log.len() > length) {
             let _ = self.db.busy_timeout(Duration::from_millis(5));
-            let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            // The first write to an empty log costs two fsyncs, so it is made here.
+            let _ = self.db.execute_batch(&format!("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA user_version = {VERSION}"));
             let _ = self.db.busy_timeout(BUSY);
         }
     }

@@ -60,8 +60,8 @@ impl Scene {
         };
         scene.long_ago("msg init --remote origin && msg config sync.auto false && msg join alice && msg join bob");
         scene.long_ago(&format!("msg send bob --as alice {} && msg sync && msg gc", body("packed")));
-        scene.just_now(&format!("msg send bob --as alice {}", body("loose")));
-        scene.sent = vec!["packed", "loose"];
+        scene.just_now(&format!("msg send bob --as alice {}", body("recent")));
+        scene.sent = vec!["packed", "recent"];
         scene
     }
 

@@ -5,6 +5,8 @@ mod branch;
 mod clones;
 mod code_branch;
 mod converge;
+mod forge;
+mod long_history;
 mod purge;
 mod recipes;
 mod transport;
