@@ -1,4 +1,4 @@
-//! The agent clients. All that differs between them is in this table and in `hooks/`.
+//! The agent clients. Each is a row of this table, and a file in `hooks/`.
 
 pub mod transcript;
 

@@ -1,4 +1,4 @@
-//! The ways in which we read and write files. Nothing else renames or fsyncs.
+//! The ways in which we read and write files. Nothing else fsyncs.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};

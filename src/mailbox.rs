@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::event::{Author, Id, Message, MessageType, Name, Progress};
+use crate::event::{Author, Id, Message, Name, Progress};
 use crate::mail::{Actor, Draft, Outcome, Sent, Taking, Waiting};
 use crate::office::Office;
 use crate::store::index::Filter;
@@ -74,7 +74,7 @@ impl Mailbox {
 
     /// Sends a request and waits up to `timeout` for everyone's answer.
     pub fn ask(&self, to: &[&str], draft: Draft, timeout: Duration) -> Result<Outcome> {
-        let request = self.send(to, Draft { kind: Some(MessageType::Request), ..draft })?;
+        let request = self.done(self.office.ask(&self.actor, &names(to)?, draft)?);
         self.wait(&request.id, timeout)
     }
 

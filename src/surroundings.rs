@@ -14,7 +14,7 @@ use crate::store::SessionId;
 
 /// An agent client that this process runs under. One client can start another.
 #[derive(Clone)]
-pub struct Around {
+pub struct OuterClient {
     pub client: &'static Client,
     pub session: Option<SessionId>,
     pub pid: Option<u32>,
@@ -31,7 +31,7 @@ pub struct Surroundings {
     name: Option<String>,
     pub lead: Option<Name>,
     pub key: Option<String>,
-    pub clients: Vec<Around>,
+    pub clients: Vec<OuterClient>,
     /// Nobody is at the terminal: the client says so, or we are a server.
     pub unattended: bool,
     /// Where the client was started. Only hooks are told.
@@ -51,7 +51,11 @@ impl Surroundings {
         let around = |client: &'static Client| {
             let session = client.session_variable.and_then(variable).and_then(|id| SessionId::new(&id));
             let pid = client.pid_variable.and_then(variable).and_then(|pid| pid.parse().ok());
-            (session.is_some() || variable(client.marker_variable).is_some()).then_some(Around { client, session, pid })
+            (session.is_some() || variable(client.marker_variable).is_some()).then_some(OuterClient {
+                client,
+                session,
+                pid,
+            })
         };
         let is_off = |value: String| ["off", "0", "false", "no"].contains(&value.to_ascii_lowercase().as_str());
         Self {
@@ -85,6 +89,11 @@ impl Surroundings {
     /// `AGENT_MAIL_NAME`.
     pub fn name(&self) -> Result<Option<Name>> {
         self.name.as_deref().map(str::parse).transpose().context("AGENT_MAIL_NAME")
+    }
+
+    /// `AGENT_MAIL_NAME`, if a session could hold it.
+    pub fn usable_name(&self) -> Option<Name> {
+        self.name().ok().flatten().filter(|name| !name.is_reserved())
     }
 
     /// Whether we were started from a terminal with no agent client around it.

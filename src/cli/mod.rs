@@ -18,7 +18,7 @@ use crate::error::hint_for;
 use crate::event::Name;
 use crate::mail::Actor;
 use crate::office::Office;
-use crate::store::Patience;
+use crate::store::{Alert, Patience};
 use crate::surroundings::Surroundings;
 use crate::text;
 use commands::Command;
@@ -109,7 +109,7 @@ impl Start {
     fn mention_mail(&self, office: &Office) {
         if self.around.is_person() {
             let alerts = office.store.take_alerts().unwrap_or_default();
-            alerts.iter().take(10).for_each(|alert| self.console.remark(alert));
+            Alert::first(alerts, 10).iter().for_each(|alert| self.console.remark(alert));
         }
         let Ok(actor) = office.actor(self.name.clone()) else { return };
         if let Ok(unread @ 1..) = office.unread(&actor) {

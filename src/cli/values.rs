@@ -25,7 +25,19 @@ pub fn protect_text(arguments: &[OsString]) -> Vec<OsString> {
     let protect = |word: &OsString| {
         word.to_str().filter(|word| is_text(word)).map_or(word.clone(), |word| format!("{PROTECTED}{word}").into())
     };
-    arguments.iter().map(protect).collect()
+    let (before, after) = arguments.split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
+    before.iter().map(protect).chain(after.iter().cloned()).collect()
+}
+
+/// As [`text`], where `-m"two words"` could as well be a flag with its value. Either guess would garble some message.
+pub fn body_word(word: &str) -> Result<String, String> {
+    let mut letters = word.strip_prefix(PROTECTED).unwrap_or_default().chars().skip(1);
+    match (letters.next(), letters.next()) {
+        (Some(flag @ ('m' | 's' | 'f')), Some(next)) if !next.is_whitespace() => {
+            Err(format!("it could be text or the flag -{flag}; put a space after the flag, or -- before the text"))
+        }
+        _ => text(word),
+    }
 }
 
 pub fn text(word: &str) -> Result<String, String> {
@@ -58,9 +70,7 @@ pub fn addresses(list: &str) -> Result<Vec<Name>> {
     if list.len() > 1 && list.ends_with(',') {
         return Err(Invalid.error("the recipients end in a comma", "write them with no spaces, as in bob,carol"));
     }
-    let names: Vec<Name> =
-        list.split(',').filter(|name| !name.trim().is_empty()).map(str::parse).collect::<Result<_>>()?;
-    if names.is_empty() { Err(Invalid.error("no recipient is named", "`msg who` lists everyone")) } else { Ok(names) }
+    Name::list(list)
 }
 
 #[derive(Args)]

@@ -114,7 +114,7 @@ pub fn remote(doctor: &mut Doctor) -> Result<String> {
         doctor.warn(format!("{} not yet pushed", text::count(unpushed, "event")), remedy);
     }
     if !office.pushes_mail_branch() {
-        return Ok("mail travels on the code branch, and all of it is pushed".to_owned());
+        return Ok("no mail branch is pushed from here, and the remote's code branches have all our mail".to_owned());
     }
     if let Some(trouble) = office.sync_trouble() {
         doctor.fault(format!("the last sync failed: {}", trouble.why), "run `msg sync` to try again");

@@ -41,6 +41,12 @@ pub struct Recipient {
     /// The reply that answered it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<Id>,
+    /// Whether the sender still waits for this recipient's reply or ack.
+    #[serde(default)]
+    pub open: bool,
+    /// Whether the duty to answer has gone to someone else.
+    #[serde(skip)]
+    pub(crate) forwarded: bool,
 }
 
 /// A message. It serialises to what `msg --json` prints.
@@ -134,6 +140,11 @@ impl Message {
     /// `human` is the person at the clone that the mail was sent from, and at no other.
     pub(crate) fn belongs_here(&self, name: &Name) -> bool {
         !(name.is_human() && self.remote)
+    }
+
+    /// The name's copy, unless that is another clone's.
+    pub(crate) fn copy_here(&self, name: &Name) -> Option<&Recipient> {
+        self.recipient(name).filter(|_| self.belongs_here(name))
     }
 
     /// Whether the sender expects a reply or an ack.

@@ -15,6 +15,17 @@ use crate::limits;
 pub struct Name(String);
 
 impl Name {
+    /// Reads `bob,carol`.
+    pub(crate) fn list(text: &str) -> anyhow::Result<Vec<Self>> {
+        let names =
+            text.split(',').filter(|name| !name.trim().is_empty()).map(str::parse).collect::<Result<Vec<_>, _>>()?;
+        if names.is_empty() {
+            Err(FaultKind::Invalid.error("no recipient is named", "`msg who` lists everyone"))
+        } else {
+            Ok(names)
+        }
+    }
+
     /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0

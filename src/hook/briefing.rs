@@ -8,7 +8,6 @@ use super::output::Output;
 use crate::client::Moment;
 use crate::event::{Name, Stall};
 use crate::mail::{Offer, Tray};
-use crate::store::Mode;
 use crate::text::{self, Mark};
 
 const MOST_OPEN: usize = 8;
@@ -36,7 +35,7 @@ impl Call<'_> {
     }
 
     fn could_be_woken(&self) -> bool {
-        self.options.client.can_wake && self.mode() != Mode::OneShot
+        self.session.as_ref().is_some_and(|session| self.office.is_wakeable(session))
     }
 
     /// The primer, what the name still owes, and what it has reserved.

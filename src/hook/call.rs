@@ -13,7 +13,8 @@ use crate::event::Name;
 use crate::mail::Arrival;
 use crate::office::Office;
 use crate::platform::{self, Process};
-use crate::store::{Activity, Backlog, Chore, Lock, Mode, Session, SessionId};
+use crate::store::{Activity, Alert, Backlog, Chore, Lock, Mode, Session, SessionId};
+use crate::sync::Pulls;
 
 /// A hook waits this long for a catch-up. If it takes longer it goes on alone, and rings when it is done.
 const CATCH_UP_PATIENCE: Duration = Duration::from_secs(4);
@@ -40,9 +41,9 @@ pub(super) fn handle(office: &Office, options: &Options, input: &Input, cwd: &Pa
         options.explain(|| format!("{:?} is not an event that agent-mail uses", event.unwrap_or_default()));
         return Ok(0);
     };
-    let sharing = office.has_pulled();
+    let pulls = office.pulls();
     if matches!(moment, Moment::Start | Moment::Prompt | Moment::AfterTools | Moment::Stop) {
-        catch_up(office, sharing == Some(true), options)?;
+        catch_up(office, pulls == Pulls::New, options)?;
     }
     let Some(call) = Call::identify(office, options, input, cwd, moment)? else { return Ok(0) };
     options.explain(|| {
@@ -50,7 +51,7 @@ pub(super) fn handle(office: &Office, options: &Options, input: &Input, cwd: &Pa
     });
     let code = call.dispatch();
     if moment != Moment::BeforeTool {
-        call.hand_over(sharing.is_some())?;
+        call.hand_over(pulls != Pulls::Unwatched)?;
     }
     code
 }
@@ -95,7 +96,7 @@ impl<'a> Call<'a> {
                 ),
             };
         };
-        let asked = office.around.name().ok().flatten().filter(|name| !name.is_reserved());
+        let asked = office.around.usable_name();
         let is_current = |it: &Session| !it.ended && it.via.is_some() && (asked.is_none() || asked == it.started_with);
         let may_bind = input.agent_id.get().is_none()
             && matches!(
@@ -108,17 +109,15 @@ impl<'a> Call<'a> {
             None if !may_bind || !matches!(moment, Moment::Start | Moment::Prompt | Moment::AfterTools) => {
                 return nobody("this session has not joined; it will at its next prompt");
             }
-            _ => office.bind_with_transcript(
-                Arrival {
-                    process: client_process(office, options, &id),
-                    id,
-                    client: options.client,
-                    title: input.session_title.get().map(str::to_owned),
-                    via: Some(options.via.clone()),
-                    after_clear: input.source.is("clear"),
-                },
-                input.transcript_path.get().filter(|_| options.client.has_proof).map(Into::into),
-            )?,
+            _ => office.bind(Arrival {
+                process: client_process(office, options, &id),
+                id,
+                client: options.client,
+                title: input.session_title.get().map(str::to_owned),
+                transcript: input.transcript_path.get().filter(|_| options.client.has_proof).map(Into::into),
+                via: Some(options.via.clone()),
+                after_clear: input.source.is("clear"),
+            })?,
         };
         if session.via.as_ref().is_some_and(|via| *via != options.via) {
             return nobody("another installed copy of the hook serves this session");
@@ -231,11 +230,7 @@ impl<'a> Call<'a> {
             _ => self.office.store.take_alerts()?,
         };
         let most = if self.moment == Moment::Bell { 1 } else { MOST_ALERTS };
-        let more = alerts.len().saturating_sub(most);
-        output.notes.extend(alerts.into_iter().take(most));
-        if let Some(last) = output.notes.last_mut().filter(|_| more > 0) {
-            *last += &format!(" (and {more} more; see `msg inbox`)");
-        }
+        output.notes.extend(Alert::first(alerts, most));
         output.render(self.options.client, self.moment).map_or(Ok(()), |text| super::print(&text))
     }
 

@@ -1,6 +1,6 @@
 //! `hook-prompt`: every hook event of every client. It never fails a turn.
 //!
-//! With no mail it reads a few plain files and exits: no lock, no git, no index.
+//! For a session with nothing waiting, it reads a few plain files and exits. It opens neither git nor the index.
 
 mod batch;
 mod briefing;

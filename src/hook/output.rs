@@ -32,6 +32,13 @@ pub struct Output {
 impl Output {
     /// `None` when there is nothing to say.
     pub fn render(&self, client: &Client, moment: Moment) -> Option<String> {
+        if self.context.is_empty()
+            && self.notes.is_empty()
+            && self.watch.is_none()
+            && matches!(self.verdict, Verdict::None)
+        {
+            return None;
+        }
         let (mut top, mut specific) = (Map::new(), Map::new());
         let set = |map: &mut Map<String, Value>, key: &str, value: Value| drop(map.insert(key.to_owned(), value));
         let context = self.context.trim_end();

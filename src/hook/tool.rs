@@ -25,7 +25,7 @@ impl Halt {
 }
 
 impl Call<'_> {
-    /// Whether the turn goes on.
+    /// False if a pause or an abort has stopped the call.
     pub(super) fn before_tool(&self) -> Result<bool> {
         let (store, desk) = (&self.office.store, self.office.desk(&self.name)?);
         let has_signal = || store.entries(&self.name).is_ok_and(|entries| entries.iter().any(|it| it.signal.is_some()));

@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::identity::{refuse_reserved, seed_of};
-use crate::client::{Client, transcript};
+use crate::client::Client;
 use crate::event::{Author, Joined, Name, Naming, Time, What};
-use crate::files::{self, Survive};
+use crate::files::Survive;
 use crate::office::Office;
 use crate::platform::{self, Process};
 use crate::store::{Activity, Lock, Mode, Session, SessionId};
@@ -22,6 +22,8 @@ pub struct Arrival {
     pub client: &'static Client,
     pub process: Option<Process>,
     pub title: Option<String>,
+    /// Only a hook is told where it is.
+    pub transcript: Option<PathBuf>,
     pub via: Option<String>,
     /// It follows a `/clear`.
     pub after_clear: bool,
@@ -30,11 +32,6 @@ pub struct Arrival {
 impl Office {
     /// Binds the session if need be. Returns it, and whether it has only now come to its name.
     pub fn bind(&self, arrival: Arrival) -> Result<(Session, bool)> {
-        self.bind_with_transcript(arrival, None)
-    }
-
-    /// As [`Self::bind`], for a hook, which alone is told where the transcript is.
-    pub fn bind_with_transcript(&self, arrival: Arrival, transcript: Option<PathBuf>) -> Result<(Session, bool)> {
         self.store.holding(Lock::Sessions, || {
             let (asked, mut news) =
                 match self.around.name().and_then(|name| name.iter().try_for_each(refuse_reserved).map(|()| name)) {
@@ -78,7 +75,7 @@ impl Office {
                 started_with_bad_name,
                 process: arrival.process,
                 worktree: self.store.project.top.clone(),
-                transcript,
+                transcript: arrival.transcript,
                 via: arrival.via,
                 ended: false,
                 cleared: false,
@@ -98,22 +95,6 @@ impl Office {
                 known.is_none_or(|known| known.ended || known.name != session.name || known.process != session.process);
             Ok((session, is_newcomer))
         })
-    }
-
-    /// What a session is doing. No hook runs after Esc, so only its transcript can show that.
-    pub fn activity_of(&self, session: &Session) -> Activity {
-        match self.store.activity(&session.id) {
-            Some((activity, _)) if self.interrupted_for(session).is_none() => activity,
-            _ => Activity::Idle,
-        }
-    }
-
-    /// How long all has been still since its user pressed Esc, if no hook has run since.
-    pub fn interrupted_for(&self, session: &Session) -> Option<Duration> {
-        let (path, (activity, seen)) = (session.transcript.as_ref()?, self.store.activity(&session.id)?);
-        let is_busy = matches!(activity, Activity::Thinking | Activity::InTool | Activity::Blocked);
-        files::age(path)
-            .filter(|still| is_busy && *still <= Time::now().since(seen) && transcript::ends_in_interruption(path))
     }
 
     /// Changes a session's record, if it still has one.

@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use super::{Actor, Desk, Tray};
 use crate::error::FaultKind::RateLimited;
-use crate::event::{Author, Priority, Signal, Stall, Time, What};
-use crate::files::{self, Survive};
+use crate::event::{Author, Priority, Signal, Stall, Time};
+use crate::files;
 use crate::office::Office;
 use crate::store::{Alert, Entry, Lock};
 use crate::text;
@@ -53,7 +53,7 @@ impl Office {
     }
 
     /// Counts one send against the session's rate.
-    pub(super) fn check_rate(&self, actor: &Actor) -> Result<()> {
+    pub(super) fn spend_send(&self, actor: &Actor) -> Result<()> {
         let (Some(session), rate @ 1..) = (&actor.session, self.config().number("send.rate")) else { return Ok(()) };
         // Not the inbox's lock: `msg inbox` holds that while it prints, perhaps to a loop that sends.
         self.store.holding(Lock::Rate, || {
@@ -114,8 +114,7 @@ impl Tray<'_> {
             let Some(message) = self.read(entry)? else { continue };
             self.desk.held.push(entry.id.clone());
             if message.by != Author::System {
-                let what = What::Stalled { message: message.id, tell: message.from, why: Stall::Held };
-                office.store.enqueue(&office.seal(name, Author::Agent, self.now, entry.clock, what)?, Survive::Kill)?;
+                office.report_stall(name, &message, Stall::Held)?;
             }
         }
         let is_news =

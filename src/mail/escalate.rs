@@ -2,13 +2,12 @@
 
 use anyhow::Result;
 
-use super::binding::CLEARING;
 use super::desk::Owed;
 use super::{Desk, Tray};
 use crate::event::{Author, Message, MessageType, Name, Priority, Stall, Status, Time, What};
 use crate::files::Survive;
 use crate::office::Office;
-use crate::store::{Activity, Alert, Session};
+use crate::store::Alert;
 use crate::text::{self, Mark};
 
 const REMINDERS: [Mark; 2] = [Mark::Retry, Mark::Urgent];
@@ -29,22 +28,9 @@ impl Office {
         if self.store.index()?.has_stalled(&message.id, name, why)? {
             return Ok(());
         }
-        let relieves = self.forward_in(&message.id)?.filter(|forward| !forward.relieves.is_empty());
-        let tell = relieves.map_or(message.from.clone(), |forward| forward.origin);
+        let tell = self.taken_over(&message.id)?.map_or(message.from.clone(), |(origin, _)| origin);
         let what = What::Stalled { message: message.id.clone(), tell, why };
         self.store.enqueue(&self.seal_next(name, Author::Agent, what)?, Survive::Kill)
-    }
-
-    /// Why a session cannot get on with its work, if it cannot.
-    pub fn stall_of(&self, session: &Session) -> Option<Stall> {
-        let (_, seen) = self.store.activity(&session.id)?;
-        match self.activity_of(session) {
-            _ if session.cleared && Time::now().since(seen) < CLEARING => None,
-            _ if !self.store.is_live(session) => Some(Stall::Gone),
-            Activity::Blocked => Some(Stall::Blocked),
-            Activity::Failed => Some(Stall::Failed),
-            _ => None,
-        }
     }
 
     /// The requests that a name has been shown and has yet to answer.

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::identity::inboxes_of;
 use crate::error::FaultKind::Invalid;
 use crate::event::{Author, Event, Id, Message, Name, Time, What};
 use crate::office::Office;
@@ -61,7 +62,7 @@ impl Office {
         if with.is_some() && (filter.from.is_some() || filter.to.is_some()) {
             return Err(Invalid.error("`with` does not go with `from` or `to`", "leave out one of them"));
         }
-        let filter = Filter { limit: Some(limit + 1), ..filter };
+        let filter = Filter { limit: Some(limit.saturating_add(1)), ..filter };
         let mut filters = Vec::new();
         match with.as_ref().or(filter.to.as_ref()) {
             Some(name) => {
@@ -93,10 +94,10 @@ impl Office {
         Ok(Page::of(found.into_iter().map(|(_, message)| message).collect(), limit, |message| &message.id))
     }
 
-    /// The addresses whose mail a name reads: the person here has two.
+    /// The addresses whose mail a name reads.
     pub fn addresses_of(&self, name: &Name) -> Result<Vec<Name>> {
         let is_person = !name.is_human() && (self.store.index()?.is_person_here(name)? || *name == self.person()?);
-        Ok(std::iter::once(name.clone()).chain(is_person.then(Name::human)).collect())
+        Ok(inboxes_of(name, is_person))
     }
 
     /// Whether one of the names did it, gets it, or should know what became of a message.
@@ -129,15 +130,5 @@ impl Office {
             about: event.what.about().to_vec(),
             message: if matches!(event.what, What::Sent(_)) { index.message(&event.id)? } else { None },
         })
-    }
-
-    /// A message and every copy that was forwarded from it: all that holds its text.
-    pub fn copies_of(&self, message: &Message) -> Result<Vec<Id>> {
-        let thread = self.store.index()?.thread(&message.thread)?;
-        let is_copy = |other: &&Message| {
-            other.id == message.id
-                || (other.forwarded_from.is_some() || message.forwarded_from.is_some()) && other.body == message.body
-        };
-        Ok(thread.iter().filter(is_copy).map(|copy| copy.id.clone()).collect())
     }
 }

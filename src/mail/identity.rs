@@ -31,9 +31,13 @@ impl Actor {
 
     /// The inboxes that are this actor's to read.
     pub fn inboxes(&self) -> Vec<Name> {
-        let human = (self.naming == Naming::Person).then(Name::human);
-        std::iter::once(self.name.clone()).chain(human).collect()
+        inboxes_of(&self.name, self.naming == Naming::Person)
     }
+}
+
+/// The person at this clone also reads `human`.
+pub(super) fn inboxes_of(name: &Name, is_person: bool) -> Vec<Name> {
+    std::iter::once(name.clone()).chain(is_person.then(Name::human)).collect()
 }
 
 pub(super) fn refuse_reserved(name: &Name) -> Result<()> {
@@ -54,9 +58,7 @@ impl Office {
         let session = self.session_around()?;
         let from_env = match given {
             Some(_) => None,
-            None if session.as_ref().is_some_and(|it| it.started_with_bad_name) => {
-                self.around.name().ok().flatten().filter(|name| !name.is_reserved())
-            }
+            None if session.as_ref().is_some_and(|it| it.started_with_bad_name) => self.around.usable_name(),
             None => self
                 .around
                 .name()?

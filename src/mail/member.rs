@@ -79,7 +79,15 @@ impl Office {
         let Some((around, id)) = unbound else { return Ok(None) };
         // In a sandbox the pid means another process, or none. The session's next hook records it.
         let process = around.pid.filter(|_| !self.around.sandboxed).and_then(Process::find);
-        let arrival = Arrival { id, client: around.client, process, title: None, via: None, after_clear: false };
+        let arrival = Arrival {
+            id,
+            client: around.client,
+            process,
+            title: None,
+            transcript: None,
+            via: None,
+            after_clear: false,
+        };
         Ok(Some(self.bind(arrival)?.0))
     }
 
@@ -114,8 +122,17 @@ impl Office {
     }
 
     /// Says what the actor is doing. An empty report clears the last one.
-    pub fn report(&self, actor: &Actor, progress: Progress) -> Result<()> {
+    pub fn report(&self, actor: &Actor, mut progress: Progress) -> Result<()> {
         self.store.refresh()?;
+        if progress.text.is_none() && progress != Progress::default() {
+            // With no new text, it is the same work that has come further.
+            let last = self.store.index()?.member(&actor.name)?.and_then(|member| member.progress).unwrap_or_default();
+            progress = Progress {
+                text: last.text,
+                phase: progress.phase.or(last.phase),
+                progress: progress.progress.or(last.progress),
+            };
+        }
         if let Some(kind) =
             [&progress.text, &progress.phase].into_iter().flatten().find_map(|text| super::secrets::find(text))
         {
@@ -124,7 +141,7 @@ impl Office {
                 "leave that out: mail stays in git for good",
             ));
         }
-        self.check_rate(actor)?;
+        self.spend_send(actor)?;
         self.record(actor, What::Progress(progress)).map(drop)
     }
 }

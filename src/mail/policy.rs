@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::event::{Author, MessageType, Name};
+use crate::event::{Author, MessageType, Name, Naming};
 use crate::office::Office;
 
 impl Office {
@@ -10,14 +10,18 @@ impl Office {
         self.config().policy_keys().next().is_some()
     }
 
-    /// Why the policy forbids this message, if it does. It does not bind people, or mail to `human`.
+    /// Why the policy forbids this message, if it does. It does not bind mail from or to people.
     pub(super) fn forbids(&self, from: &Name, by: Author, kind: MessageType, to: &Name) -> Result<Option<String>> {
         if by != Author::Agent || to.is_human() || !self.has_policy() {
             return Ok(None);
         }
         let index = self.store.index()?;
-        let role = |name| Ok::<_, anyhow::Error>(index.member(name)?.and_then(|member| member.joined?.role));
-        let (sender, recipient) = (role(from)?, role(to)?);
+        let joined = |name| Ok::<_, anyhow::Error>(index.member(name)?.and_then(|it| it.joined).unwrap_or_default());
+        let (sender, recipient) = (joined(from)?, joined(to)?);
+        if recipient.naming == Naming::Person {
+            return Ok(None);
+        }
+        let (sender, recipient) = (sender.role, recipient.role);
         let Some(rules) = self.config().rules_for(sender.as_ref()) else { return Ok(None) };
         let label = |name: &Name, role: &Option<Name>| {
             role.as_ref().map_or(name.to_string(), |role| format!("{name} ({role})"))

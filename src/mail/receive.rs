@@ -70,8 +70,8 @@ impl Office {
     pub fn mark_read(&self, actor: &Actor, messages: &[Message]) -> Result<()> {
         for name in actor.inboxes() {
             let with = |status| -> Vec<&Message> {
-                let has_status = |message: &Message| message.recipient(&name).is_some_and(|it| it.status == status);
-                messages.iter().filter(|message| has_status(message) && actor.copy_of(message).is_some()).collect()
+                let has_status = |message: &&Message| message.copy_here(&name).is_some_and(|it| it.status == status);
+                messages.iter().filter(has_status).collect()
             };
             let (pending, delivered) = (with(Status::Pending), with(Status::Delivered));
             if pending.is_empty() && delivered.is_empty() {

@@ -7,13 +7,31 @@ use anyhow::Result;
 use super::Actor;
 use super::identity::seed_of;
 use crate::error::FaultKind::{Invalid, NotFound};
-use crate::error::nearest;
+use crate::error::{kind_of, nearest};
 use crate::event::{Author, Name, Naming};
 use crate::office::Office;
+use crate::store::Patience;
 
 impl Office {
+    /// As [`Self::expand`], with the store up to date. An unknown name is looked for on the remote.
+    pub(super) fn resolve(&self, sender: &Name, to: &[Name], allow_new: bool) -> Result<Vec<Name>> {
+        // If another sender is committing, the index is at most that sender's event behind.
+        self.store.refresh_within(Patience::NONE)?;
+        let expand = || self.expand(sender, to, allow_new);
+        let is_unknown = |found: &Result<_>| found.as_ref().is_err_and(|error| kind_of(error) == NotFound);
+        let mut names = expand();
+        if names.as_ref().map_or(true, |names: &Vec<Name>| names != to) {
+            self.store.refresh()?;
+            names = expand();
+        }
+        if is_unknown(&names) && self.syncs_by_itself() && self.fetch_quietly() {
+            names = expand();
+        }
+        names
+    }
+
     /// Expands groups and `all`. With `allow_new`, an unknown address is taken for a name to come.
-    pub(super) fn expand(&self, sender: &Name, addresses: &[Name], allow_new: bool) -> Result<Vec<Name>> {
+    fn expand(&self, sender: &Name, addresses: &[Name], allow_new: bool) -> Result<Vec<Name>> {
         let (index, mut names) = (self.store.index()?, Vec::new());
         for address in addresses {
             let member = index.member(address)?;

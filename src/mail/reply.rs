@@ -1,10 +1,10 @@
-//! Acting on an earlier message: reply, forward, ack and retract.
+//! Acting on an earlier message: reply, ack and retract.
 
 use anyhow::Result;
 
 use super::{Actor, Draft, Sent};
 use crate::error::FaultKind::{Invalid, Refused};
-use crate::event::{Answer, Author, Forward, Id, Letter, Message, MessageType, Name, Status, What};
+use crate::event::{Answer, Author, Id, Letter, Message, MessageType, Name, Status, What};
 use crate::limits;
 use crate::office::Office;
 
@@ -34,10 +34,11 @@ impl Office {
         if answers.is_empty() && original.from == actor.name {
             to.clone_from(&original.to);
         }
-        let mut link = original.id.clone();
-        while let Some(forward) = self.forward_in(&link)?.filter(|it| !answers.is_empty() && !it.relieves.is_empty()) {
-            answers.extend(forward.relieves.into_iter().map(|name| Answer { id: forward.id.clone(), name }));
-            (to, link) = (vec![forward.origin], forward.id);
+        if !answers.is_empty()
+            && let Some((origin, relieved)) = self.taken_over(&original.id)?
+        {
+            answers.extend(relieved);
+            to = vec![origin];
         }
         let closes = draft.kind.is_none_or(|kind| kind == MessageType::Response);
         let letter = Letter {
@@ -51,75 +52,6 @@ impl Office {
         self.post(actor, letter, draft)
     }
 
-    /// Passes a message on. With an open request goes the duty to answer it.
-    pub fn forward(&self, actor: &Actor, original: &Message, to: &[Name], allow_new: bool) -> Result<Sent> {
-        refuse_notice(original)?;
-        if original.signal.is_some() || original.retracted {
-            let what = if original.retracted { "was retracted" } else { "is a signal" };
-            return Err(Invalid.error(format!("{} {what}", original.id.short()), "send a new message instead"));
-        }
-        let relieves = self.relieved_by(actor, original)?;
-        if relieves.is_empty() {
-            // It has been passed on already, so it moves from where it is now.
-            for copy in self.forwarded_copies(original)?.iter().rev() {
-                let is_ours = copy.from == actor.name || copy.forwarded_from.as_ref() == Some(&actor.name);
-                if is_ours && !self.relieved_by(actor, copy)?.is_empty() {
-                    return self.forward(actor, copy, to, allow_new);
-                }
-            }
-        }
-        let is_closed_request = original.kind == MessageType::Request && relieves.is_empty();
-        let draft = Draft {
-            subject: original.subject.clone(),
-            kind: Some(if is_closed_request { MessageType::Notification } else { original.kind }),
-            priority: Some(original.priority),
-            task: original.task.clone(),
-            data: original.data.clone(),
-            ack: original.ack_required && !relieves.is_empty(),
-            // It is in history already.
-            allow_secret: true,
-            ..Draft::new(&original.body)
-        };
-        let origin = original.forwarded_from.as_ref().unwrap_or(&original.from).clone();
-        let letter = Letter {
-            thread: Some(original.thread.clone()),
-            forwards: Some(Forward { id: original.id.clone(), origin, relieves }),
-            ..Letter::new(self.expand(&actor.name, to, allow_new)?, String::new())
-        };
-        self.post(actor, letter, draft)
-    }
-
-    /// A recipient hands over its own part. Anyone else hands over those that are stuck, or else all.
-    fn relieved_by(&self, actor: &Actor, original: &Message) -> Result<Vec<Name>> {
-        let (index, own, mut open) = (self.store.index()?, actor.copy_of(original), Vec::new());
-        for recipient in original.recipients.iter().filter(|it| own.as_ref().is_none_or(|own| *own == it.name)) {
-            if index.is_open(&original.id, &recipient.name)? {
-                open.push(recipient);
-            }
-        }
-        let any_stuck = open.iter().any(|it| it.reason.is_some());
-        Ok(open.into_iter().filter(|it| !any_stuck || it.reason.is_some()).map(|it| it.name.clone()).collect())
-    }
-
-    /// The copies that were forwarded from a message, and from those, oldest first.
-    pub(super) fn forwarded_copies(&self, message: &Message) -> Result<Vec<Message>> {
-        let (thread, mut copies) = (self.store.index()?.thread(&message.thread)?, Vec::<Message>::new());
-        for other in thread.into_iter().filter(|other| other.forwarded_from.is_some()) {
-            let source = self.forward_in(&other.id)?.map(|forward| forward.id);
-            if source.is_some_and(|id| id == message.id || copies.iter().any(|copy| copy.id == id)) {
-                copies.push(other);
-            }
-        }
-        Ok(copies)
-    }
-
-    pub(super) fn forward_in(&self, id: &Id) -> Result<Option<Forward>> {
-        Ok(self.store.index()?.event(id)?.and_then(|event| match event.what {
-            What::Sent(letter) => letter.forwards,
-            _ => None,
-        }))
-    }
-
     /// Says "I have it" of each message. If one is not the actor's, none is acked.
     pub fn ack(&self, actor: &Actor, messages: &[Message]) -> Result<()> {
         if let Some(other) = messages.iter().find(|message| actor.copy_of(message).is_none()) {
@@ -127,7 +59,7 @@ impl Office {
             return Err(Refused.error(format!("{} was not sent to {}", other.id.short(), actor.name), hint));
         }
         for name in actor.inboxes() {
-            let is_new = |message: &&Message| message.recipient(&name).is_some_and(|it| it.status != Status::Acked);
+            let is_new = |message: &&Message| message.copy_here(&name).is_some_and(|it| it.status != Status::Acked);
             let ids: Vec<Id> = messages.iter().filter(is_new).map(|message| message.id.clone()).collect();
             for ids in ids.chunks(limits::RECEIPT_IDS) {
                 self.store.record_if(|| self.seal_next(&name, actor.by, What::Acked { ids: ids.to_vec() }))?;
@@ -151,7 +83,7 @@ impl Office {
     }
 }
 
-fn refuse_notice(message: &Message) -> Result<()> {
+pub(super) fn refuse_notice(message: &Message) -> Result<()> {
     match message.by {
         Author::System => Err(Invalid.error(
             format!("{} is a notice from agent-mail itself", message.id.short()),

@@ -5,47 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::event::{Name, Naming, Progress, Signal, Time};
+use super::State;
+use crate::event::{Message, Name, Naming, Progress, Time};
 use crate::office::Office;
 use crate::store::index::Member;
-use crate::store::{Activity, Claim, Session};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    Working,
-    Idle,
-    /// Waiting for a permission.
-    Blocked,
-    /// Stopped by an API error.
-    Failed,
-    Paused,
-    /// Its session here has ended.
-    Gone,
-    /// No session here has held it lately.
-    Offline,
-    /// It last acted on another machine, so whether it is live is unknown.
-    Remote,
-    Person,
-    Left,
-}
-
-impl State {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Working => "working",
-            Self::Idle => "idle",
-            Self::Blocked => "blocked",
-            Self::Failed => "failed",
-            Self::Paused => "paused",
-            Self::Gone => "gone",
-            Self::Offline => "offline",
-            Self::Remote => "remote",
-            Self::Person => "person",
-            Self::Left => "left",
-        }
-    }
-}
+use crate::store::{Claim, Session};
+use crate::text;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Agent {
@@ -103,29 +68,18 @@ impl Office {
         self.describe(name.clone(), member, self.store.holder(name)?, &label, self.pending(name)?, &claims)
     }
 
-    /// What a live session is doing.
-    pub fn state_of(&self, session: &Session) -> Result<State> {
-        let (desk, now) = (self.desk(&session.name)?, Time::now());
-        let mut signals = self.store.entries(&session.name)?;
-        signals.retain(|it| matches!(it.signal, Some(Signal::Pause | Signal::Resume)) && !it.has_expired(now));
-        let latest = signals.iter().filter(|it| it.clock > desk.signal_clock).max_by_key(|it| it.clock);
-        let is_paused = latest.map_or(desk.paused.is_some(), |it| it.signal == Some(Signal::Pause));
-        Ok(match self.activity_of(session) {
-            Activity::Blocked => State::Blocked,
-            Activity::Failed => State::Failed,
-            _ if is_paused => State::Paused,
-            Activity::Idle => State::Idle,
-            Activity::Thinking | Activity::InTool => State::Working,
-        })
+    /// Each recipient, and where its copy stands right after it is sent.
+    pub fn destinations(&self, message: &Message) -> String {
+        let describe = |name| format!("{name} ({})", self.whereabouts(name).unwrap_or_else(|_| "queued".to_owned()));
+        text::join(message.to.iter().map(describe), 50)
     }
 
-    /// Where mail to a name stands right after it is sent, in a few words.
-    pub fn whereabouts(&self, name: &Name) -> Result<String> {
+    fn whereabouts(&self, name: &Name) -> Result<String> {
         if let Some(session) = self.store.live_holder(name)? {
-            return Ok(match self.activity_of(&session) {
-                Activity::Blocked => "live, but waiting for a permission",
-                Activity::Failed => "live, but stopped on an API error",
-                _ if self.desk(name)?.paused.is_some() => "live, but paused",
+            return Ok(match self.state_of(&session)? {
+                State::Blocked => "live, but waiting for a permission",
+                State::Failed => "live, but stopped on an API error",
+                State::Paused => "live, but paused",
                 _ => "live",
             }
             .to_owned());

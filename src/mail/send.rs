@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Actor, secrets};
-use crate::error::FaultKind::{NotFound, Refused};
-use crate::error::{kind_of, one_line};
+use crate::error::FaultKind::{Invalid, Refused};
+use crate::error::one_line;
 use crate::event::{Letter, Message, MessageType, Name, Priority, Recipient, Signal, Status, Time, What};
 use crate::files::Survive;
 use crate::office::Office;
-use crate::store::{Chore, Patience};
+use crate::store::Chore;
 
 /// A message to be sent. Make one with [`Draft::new`], then set what you need.
 #[derive(Clone, Debug, Default)]
@@ -61,19 +61,16 @@ pub struct Sent {
 
 impl Office {
     pub fn send(&self, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
-        // If another sender is committing, the index is at most that sender's event behind.
-        self.store.refresh_within(Patience::NONE)?;
-        let expand = || self.expand(&actor.name, to, draft.allow_new);
-        let is_unknown = |found: &Result<_>| found.as_ref().is_err_and(|error| kind_of(error) == NotFound);
-        let mut names = expand();
-        if names.as_ref().map_or(true, |names: &Vec<Name>| names != to) {
-            self.store.refresh()?;
-            names = expand();
+        self.post(actor, Letter::new(self.resolve(&actor.name, to, draft.allow_new)?, String::new()), draft)
+    }
+
+    /// Sends a request that the actor is about to wait on.
+    pub fn ask(&self, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
+        if to.contains(&actor.name) {
+            let why = format!("{} cannot answer while it waits", actor.name);
+            return Err(Invalid.error(why, "ask someone else, or act under another name"));
         }
-        if is_unknown(&names) && self.syncs_by_itself() && self.fetch_quietly() {
-            names = expand();
-        }
-        self.post(actor, Letter::new(names?, String::new()), draft)
+        self.send(actor, to, Draft { kind: Some(MessageType::Request), ..draft })
     }
 
     /// Fills in a letter that has its recipients and its place in a thread, and sends it.
@@ -103,7 +100,7 @@ impl Office {
                 return Err(Refused.error(format!("{name} has no live session on this machine"), hint));
             }
         }
-        self.check_rate(actor)?;
+        self.spend_send(actor)?;
         self.register(actor)?;
         self.register_generated(&letter.to)?;
 
@@ -120,6 +117,8 @@ impl Office {
             at: None,
             reason: None,
             answer: None,
+            open: message.wants_response(),
+            forwarded: false,
         };
         message.recipients = message.to.iter().map(pending).collect();
         self.store.enqueue(&sealed, Survive::PowerCut)?;

@@ -108,6 +108,7 @@ impl Tray<'_> {
 
     /// Applies the pauses and resumes that wait, in the order in which they were sent.
     /// A pause is thereby delivered. A resume stays, since it is what wakes the session.
+    /// Retracting a pause ends it too.
     pub fn obey(&mut self) -> Result<()> {
         let is_switch = |entry: &&Entry| matches!(entry.signal, Some(Signal::Pause | Signal::Resume));
         let mut signals: Vec<Entry> = self.entries.iter().filter(is_switch).cloned().collect();
@@ -128,6 +129,13 @@ impl Tray<'_> {
             if is_pause {
                 self.finish(&entry, Receipt::Delivered);
             }
+        }
+        // A retraction comes with a notice, so the index is opened only when one waits.
+        if let Some(pause) = self.desk.paused.as_ref().filter(|_| self.entries.iter().any(|entry| entry.is_notice))
+            && self.office.store.index()?.message(&pause.signal.id)?.is_some_and(|signal| signal.retracted)
+        {
+            self.desk.paused = None;
+            self.grant_wake();
         }
         Ok(())
     }

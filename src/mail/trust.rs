@@ -11,7 +11,7 @@ use crate::text;
 const FINGERPRINT: usize = 20;
 
 #[derive(Serialize)]
-pub struct Standing {
+pub struct KnownMachine {
     pub fingerprint: String,
     /// `None` for one that was approved or blocked before it wrote anything.
     pub label: Option<String>,
@@ -22,7 +22,7 @@ pub struct Standing {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Ruling {
     Approve,
     Block,
     /// Neither.
@@ -30,10 +30,10 @@ pub enum Verdict {
 }
 
 impl Office {
-    pub fn machines(&self) -> Result<Vec<Standing>> {
+    pub fn machines(&self) -> Result<Vec<KnownMachine>> {
         self.store.refresh()?;
         let (trust, index) = (self.store.trust()?, self.store.index()?);
-        let standing = |fingerprint: String, is_own: bool| Standing {
+        let standing = |fingerprint: String, is_own: bool| KnownMachine {
             trust: match (trust.blocked.contains(&fingerprint), trust.approved.contains(&fingerprint)) {
                 _ if is_own => "own",
                 (true, _) => "blocked",
@@ -49,14 +49,15 @@ impl Office {
         let mut found = Vec::new();
         for machine in index.machines()? {
             let (label, last_seen) = (Some(index.machine_label(&machine.id)?.0), Some(machine.seen));
-            found.push(Standing {
+            found.push(KnownMachine {
                 label,
                 last_seen,
                 held_events: machine.held_events,
                 ..standing(machine.id.fingerprint(), machine.own)
             });
         }
-        let own = Standing { label: Some(self.label()), ..standing(self.store.key()?.machine().fingerprint(), true) };
+        let own =
+            KnownMachine { label: Some(self.label()), ..standing(self.store.key()?.machine().fingerprint(), true) };
         for silent in
             [own].into_iter().chain(trust.approved.union(&trust.blocked).map(|it| standing(it.clone(), false)))
         {
@@ -69,18 +70,22 @@ impl Office {
     }
 
     /// Takes a label, or the start of a fingerprint, or a whole one that has not been seen yet.
-    pub fn judge_machine(&self, which: &str, verdict: Verdict) -> Result<Standing> {
+    pub fn judge_machine(&self, which: &str, verdict: Ruling) -> Result<KnownMachine> {
         let (machines, which) = (self.machines()?, which.trim());
         let (shown, lower) = (text::line(which, 80), which.to_ascii_lowercase());
         let is_whole = lower.len() == FINGERPRINT && lower.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'v'));
         // A machine chooses its own label, so one that looks like a fingerprint must not pass for it.
-        let fits = |it: &&Standing| {
+        let fits = |it: &&KnownMachine| {
             let has_label =
                 it.label.as_deref().is_some_and(|label| label == which || label.split('~').next() == Some(which));
             (lower.len() >= 4 && it.fingerprint.starts_with(&lower)) || (has_label && !is_whole)
         };
+        // With a key from the environment, the one on disk is in use too.
+        let signs_with = self.store.key()?.machine().fingerprint();
+        let is_in_use =
+            |it: &KnownMachine| it.trust == "own" && (it.fingerprint == signs_with || self.around.key.is_some());
         let fingerprint = match machines.iter().filter(fits).collect::<Vec<_>>()[..] {
-            [one] if one.trust == "own" => {
+            [one] if is_in_use(one) => {
                 return Err(
                     Invalid.error("that is this machine, which is always heard", "`msg trust` lists the others")
                 );
@@ -95,12 +100,20 @@ impl Office {
             }
         };
         self.store.change_trust(|trust| {
-            for (list, wanted) in [(&mut trust.approved, Verdict::Approve), (&mut trust.blocked, Verdict::Block)] {
+            // A key that this clone once had may live on in the folder that it was copied from.
+            trust.own.retain(|machine| machine.fingerprint() != fingerprint);
+            for (list, wanted) in [(&mut trust.approved, Ruling::Approve), (&mut trust.blocked, Ruling::Block)] {
                 list.remove(&fingerprint);
                 list.extend((verdict == wanted).then(|| fingerprint.clone()));
             }
         })?;
         let found = self.machines()?.into_iter().find(|it| it.fingerprint == fingerprint);
-        Ok(found.unwrap_or(Standing { fingerprint, label: None, trust: "forgotten", last_seen: None, held_events: 0 }))
+        Ok(found.unwrap_or(KnownMachine {
+            fingerprint,
+            label: None,
+            trust: "forgotten",
+            last_seen: None,
+            held_events: 0,
+        }))
     }
 }

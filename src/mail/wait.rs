@@ -43,6 +43,8 @@ pub struct Outcome {
     pub missing: Vec<Name>,
     /// What ended it early: the other side's request, or agent-mail's notices of a stall.
     pub causes: Vec<Message>,
+    /// Who has acked it, or a copy that was forwarded, where acks are what is waited for.
+    pub(crate) acked: Vec<Name>,
 }
 
 impl Outcome {
@@ -113,10 +115,23 @@ impl Office {
             return Err(Invalid.error("a notice gets no answer", "wait on the id of the message that it is about"));
         }
         let acks_count = request.ack_required && request.kind != MessageType::Request;
-        let is_done = |it: &Recipient| it.answer.is_some() || (acks_count && it.status == Status::Acked);
-        let is_forwarded = |it: &Recipient| it.reason.as_ref().is_some_and(|why| why.starts_with("forwarded"));
+        let has_forwards = request.recipients.iter().any(|it| it.forwarded) && !request.retracted;
+        let copies = if has_forwards { self.forwarded_copies(&request)? } else { Vec::new() };
+        // An ack of a forwarded copy also counts for those whom it relieved.
+        let (mut acked, mut relieved) = (Vec::new(), Vec::new());
+        for message in std::iter::once(&request).chain(&copies).filter(|it| acks_count && it.ack_required) {
+            for recipient in message.recipients.iter().filter(|it| it.status == Status::Acked) {
+                acked.push(recipient.name.clone());
+                relieved.extend(self.taken_over(&message.id)?.into_iter().flat_map(|(_, earlier)| earlier));
+            }
+        }
+        let is_done = |it: &Recipient| {
+            it.answer.is_some()
+                || (acks_count && it.status == Status::Acked)
+                || relieved.iter().any(|copy| copy.id == *id && copy.name == it.name)
+        };
         let is_dead = |it: &Recipient| {
-            request.retracted || (matches!(it.status, Status::Expired | Status::Failed) && !is_forwarded(it))
+            request.retracted || (matches!(it.status, Status::Expired | Status::Failed) && !it.forwarded)
         };
         let (done, missing): (Vec<&Recipient>, Vec<&Recipient>) = request.recipients.iter().partition(|it| is_done(it));
         let mut answers = index.messages(done.iter().filter_map(|it| it.answer.clone()).collect())?;
@@ -128,15 +143,10 @@ impl Office {
 
         // Who holds the request now, and under which id: a forward moves both.
         let mut holders: Vec<(Id, Name)> = Vec::new();
-        holders.extend(
-            missing.iter().filter(|it| !is_dead(it) && !is_forwarded(it)).map(|it| (id.clone(), it.name.clone())),
-        );
-        if missing.iter().any(|it| is_forwarded(it)) && !request.retracted {
-            for copy in self.forwarded_copies(&request)? {
-                for name in &copy.to {
-                    holders.extend(index.is_open(&copy.id, name)?.then(|| (copy.id.clone(), name.clone())));
-                }
-            }
+        holders
+            .extend(missing.iter().filter(|it| !is_dead(it) && !it.forwarded).map(|it| (id.clone(), it.name.clone())));
+        for copy in copies.iter().filter(|_| missing.iter().any(|it| it.forwarded)) {
+            holders.extend(copy.recipients.iter().filter(|it| it.open).map(|it| (copy.id.clone(), it.name.clone())));
         }
 
         let (mut end, mut causes) = (End::TimedOut, Vec::new());
@@ -150,22 +160,28 @@ impl Office {
             (end, causes) = (End::Stalled, notices);
         }
         let mut missing: Vec<Name> =
-            missing.iter().filter(|it| !is_forwarded(it) || holders.is_empty()).map(|it| it.name.clone()).collect();
+            missing.iter().filter(|it| !it.forwarded || holders.is_empty()).map(|it| it.name.clone()).collect();
         missing.extend(holders.into_iter().filter(|(copy, _)| copy != id).map(|(_, name)| name));
-        Ok(Outcome { end, answers, missing, causes, request })
+        Ok(Outcome { end, answers, missing, causes, acked, request })
     }
 
     /// A request from someone we wait on. One that we had seen before we asked is no surprise:
     /// that is a worker asking back.
     fn counter_question(&self, actor: &Actor, request: &Message, holders: &[(Id, Name)]) -> Result<Option<Message>> {
-        Ok(self.store.index()?.open_for(&actor.name)?.into_iter().find(|question| {
-            let status = question.recipient(&actor.name).map(|it| it.status);
-            question.kind == MessageType::Request
-                && question.id != request.id
-                && holders.iter().any(|(_, name)| *name == question.from)
-                && (status == Some(Status::Pending)
-                    || (status != Some(Status::Acked) && question.clock > request.clock))
-        }))
+        for inbox in actor.inboxes() {
+            let found = self.store.index()?.open_for(&inbox)?.into_iter().find(|question| {
+                let status = question.recipient(&inbox).map(|it| it.status);
+                question.kind == MessageType::Request
+                    && question.id != request.id
+                    && holders.iter().any(|(_, name)| *name == question.from)
+                    && (status == Some(Status::Pending)
+                        || (status != Some(Status::Acked) && question.clock > request.clock))
+            });
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
     }
 
     /// The unread notices, if every holder of the request has one.

@@ -31,6 +31,9 @@ pub struct Outgoing {
     new: bool,
     require_active: bool,
     allow_secret: bool,
+    /// The sender is about to wait for the answer.
+    #[serde(skip)]
+    pub is_awaited: bool,
 }
 
 #[derive(Deserialize)]
@@ -46,7 +49,7 @@ impl Addresses {
             Self::WithCommas(list) => list,
             Self::List(names) => names.join(","),
         };
-        list.split(',').filter(|name| !name.trim().is_empty()).map(str::parse).collect()
+        Name::list(&list)
     }
 }
 
@@ -67,6 +70,7 @@ impl Outgoing {
             allow_secret: self.allow_secret,
         };
         let mut sent = match (self.to, self.reply_to) {
+            (Some(to), None) if self.is_awaited => office.ask(actor, &to.names()?, draft)?,
             (Some(to), None) => office.send(actor, &to.names()?, draft)?,
             (None, Some(id)) => office.reply(actor, &office.message(&id)?, draft)?,
             _ => return Err(Invalid.error("a message needs either `to` or `reply_to`", "give one of the two")),

@@ -2,6 +2,7 @@
 
 mod advice;
 mod handlers;
+mod pre_push;
 mod region;
 pub mod settings;
 mod sharing;
@@ -13,7 +14,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use handlers::installed_programs;
-pub use sharing::{Share, pre_push_is_wired, wire_sharing};
+pub use pre_push::pre_push_is_wired;
+pub use sharing::{Share, wire_sharing};
 
 use crate::client::{CLAUDE, Client};
 use crate::error::FaultKind::{NotFound, Refused};

@@ -18,6 +18,18 @@ pub struct Alert {
     pub message: Option<Message>,
 }
 
+impl Alert {
+    /// At most so many lines. The last counts those that are left out.
+    pub fn first(mut lines: Vec<String>, most: usize) -> Vec<String> {
+        let more = lines.len().saturating_sub(most);
+        lines.truncate(most);
+        if let Some(last) = lines.last_mut().filter(|_| more > 0) {
+            *last += &format!(" (and {more} more; see `msg inbox`)");
+        }
+        lines
+    }
+}
+
 impl Store {
     /// Queues an alert for the screen and for the notify command. A later one with the same key replaces it.
     pub fn alert(&self, key: &str, alert: &Alert) -> Result<()> {

@@ -1,15 +1,14 @@
-//! What could not be used, and what went wrong out of sight. Nothing here is ever deleted by us.
+//! What could not be used. Nothing here is ever deleted by us.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::{Alert, Merged, Store};
-use crate::event::{Id, Time};
+use crate::event::Id;
 use crate::files::{self, Survive};
 use crate::platform::random_token;
-use crate::{limits, text};
+use crate::text;
 
 /// A remote can hold any number of bad files. Past this many notes, git history alone has them.
 const MOST_NOTES: usize = 200;
@@ -58,23 +57,5 @@ impl Store {
         }
         notes.sort();
         Ok(notes)
-    }
-
-    pub fn log_path(&self) -> PathBuf {
-        self.local("hook.log")
-    }
-
-    /// Records a failure that has no terminal to go to. There is nowhere to report a failure of this.
-    pub fn log(&self, place: &str, what: &str) {
-        let path = self.log_path();
-        if std::fs::metadata(&path).is_ok_and(|log| log.len() > limits::LOG) {
-            let _ = files::relocate(&path, &path.with_extension("log.1"));
-        }
-        let line = format!("{} {place}: {}\n", Time::now(), text::line(what, 600));
-        let _ = std::fs::File::options()
-            .append(true)
-            .create(true)
-            .open(path)
-            .and_then(|mut log| log.write_all(line.as_bytes()));
     }
 }

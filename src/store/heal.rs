@@ -4,7 +4,6 @@
 //! every start of the machine, and after any failure to commit, they are checked against the spool.
 
 use std::fs;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use git2::Oid;
@@ -12,7 +11,6 @@ use git2::Oid;
 use super::catch_up::Checked;
 use super::index::{Changes, is_corrupt};
 use super::merge::MERGED_PULL;
-use super::mirror::MOST_AT_ONCE;
 use super::repo::{Repo, set_head};
 use super::{Chore, Store, raw_pack};
 use crate::event::{Id, Sealed, Verifier};
@@ -138,32 +136,6 @@ impl Store {
             }
         }
         Ok(found)
-    }
-
-    /// Files in `.agent-mail/` are never overwritten, so one that was cut short must go, unless it is git's.
-    fn drop_torn_mirror(&self) -> Result<()> {
-        let (folder, mut paths) = (self.project.folder(), self.mirror_files());
-        // Only what was written last can be torn, and this runs after every start of the machine.
-        paths.sort_by_cached_key(|path| files::age(path));
-        let mut torn = Vec::new();
-        for path in paths.iter().take(2 * MOST_AT_ONCE as usize) {
-            let name = path.strip_prefix(&folder)?.to_string_lossy().into_owned();
-            let read = || fs::File::open(path).and_then(|file| files::read_up_to(file, limits::EVENT));
-            if Id::in_path(&name).is_some_and(|id| read().is_ok_and(|bytes| Id::of(&bytes) != id)) {
-                torn.push(name);
-            }
-        }
-        let tracked = if torn.is_empty() { Default::default() } else { self.tracked()? };
-        torn.iter()
-            .filter(|name| !tracked.contains(*name))
-            .try_for_each(|name| files::remove(&folder.join(name)).map(drop))
-    }
-
-    /// A checkout can put a link in place of either folder, and what lies behind one is not ours.
-    pub(super) fn mirror_files(&self) -> Vec<PathBuf> {
-        let events = self.project.folder().join("events");
-        let is_ours = !self.project.folder_is_foreign() && fs::symlink_metadata(&events).is_ok_and(|it| it.is_dir());
-        if is_ours { files::walk(&events) } else { Vec::new() }
     }
 
     fn discard_index(&self) -> Result<()> {

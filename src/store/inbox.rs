@@ -125,19 +125,12 @@ impl Store {
         let mut bells = BTreeSet::new();
         for (id, name) in touched {
             let Some((message, is_due)) = index.delivery(id, name)? else { continue };
-            if !is_due {
-                self.remove_files(name, [Entry::file_for(&message).as_str()])?;
-                if index.is_person_here(name)? {
-                    self.drop_alert(id.as_str())?;
-                }
-                continue;
+            if is_due {
+                self.file(index, name, message)?;
+                bells.insert(name.clone());
+            } else {
+                self.withdraw(index, name, &[Entry::file_for(&message)])?;
             }
-            if self.put_entry(name, &message)? && index.is_person_here(name)? {
-                let gist = text::line(&message.gist(), 100);
-                let text = format!("mail for you from {}: {gist} (msg show {})", message.from, id.short());
-                self.alert(id.as_str(), &Alert { text, message: Some(message) })?;
-            }
-            bells.insert(name.clone());
         }
         Ok(bells)
     }
@@ -146,16 +139,34 @@ impl Store {
         let mut wanted = HashSet::new();
         for (id, name) in index.all_pending()? {
             if let Some((message, true)) = index.delivery(&id, &name)? {
-                self.put_entry(&name, &message)?;
-                wanted.insert((name, Entry::file_for(&message)));
+                wanted.insert((name.clone(), Entry::file_for(&message)));
+                self.file(index, &name, message)?;
             }
         }
         for name in self.awaited()? {
-            let found = files::list(&self.inbox_dir(&name))?;
-            let stale = found.iter().filter(|file| !wanted.contains(&(name.clone(), file.to_string())));
-            self.remove_files(&name, stale.map(String::as_str))?;
+            let mut stale = files::list(&self.inbox_dir(&name))?;
+            stale.retain(|file| !wanted.contains(&(name.clone(), file.clone())));
+            self.withdraw(index, &name, &stale)?;
         }
         Ok(wanted.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// The person here is alerted to what is new for them.
+    fn file(&self, index: &Index, name: &Name, message: Message) -> Result<()> {
+        if !(self.put_entry(name, &message)? && index.is_person_here(name)?) {
+            return Ok(());
+        }
+        let (id, gist) = (message.id.clone(), text::line(&message.gist(), 100));
+        let text = format!("mail for you from {}: {gist} (msg show {})", message.from, id.short());
+        self.alert(id.as_str(), &Alert { text, message: Some(message) })
+    }
+
+    fn withdraw(&self, index: &Index, name: &Name, files: &[String]) -> Result<()> {
+        self.remove_files(name, files.iter().map(String::as_str))?;
+        if index.is_person_here(name)? {
+            files.iter().cloned().filter_map(Entry::parse).try_for_each(|entry| self.drop_alert(entry.id.as_str()))?;
+        }
+        Ok(())
     }
 
     /// Whether the entry is new. It holds no more of the message than one hook output can.

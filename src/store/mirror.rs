@@ -1,4 +1,4 @@
-//! `.agent-mail/` in the main checkout: recent events as real files. Nothing reads mail from it.
+//! `.agent-mail/` in the main checkout: recent events as real files. Only healing reads mail from it, and only our own.
 
 use std::collections::HashSet;
 use std::fs;
@@ -14,9 +14,10 @@ use super::{FOLDER, Project, Store};
 use crate::event::{Id, Time};
 use crate::files::{self, Survive};
 use crate::git::Git;
+use crate::limits;
 
 /// A join or a rebuild shows only this many events, however many are recent.
-pub(super) const MOST_AT_ONCE: i64 = 2000;
+const MOST_AT_ONCE: i64 = 2000;
 
 impl Project {
     /// Whether `.agent-mail` exists and holds something that we would not have put there.
@@ -78,15 +79,13 @@ impl Store {
 
     /// Removes the files of old events, unless git tracks them or they are pending. Returns how many.
     pub fn clear_mirror(&self, retention: Duration) -> Result<usize> {
-        let folder = self.project.folder();
-        if self.project.folder_is_foreign()
-            || !fs::symlink_metadata(folder.join("events")).is_ok_and(|found| found.is_dir())
-        {
+        let (folder, found) = (self.project.folder(), self.mirror_files());
+        if found.is_empty() {
             return Ok(0);
         }
         let (index, tracked, cutoff) = (self.index()?, self.tracked()?, Time::now().minus(retention));
         let mut cleared = 0;
-        for file in files::walk(&folder.join("events")) {
+        for file in found {
             let Some(path) = file.strip_prefix(&folder).ok().and_then(Path::to_str) else { continue };
             let Some(id) = Id::in_path(path).filter(|_| !tracked.contains(path)) else { continue };
             if index.is_done_before(&id, cutoff)? && files::remove(&file)? {
@@ -97,7 +96,33 @@ impl Store {
         Ok(cleared)
     }
 
-    pub(super) fn tracked(&self) -> Result<HashSet<String>> {
+    /// Files in `.agent-mail/` are never overwritten, so one that was cut short must go, unless it is git's.
+    pub(super) fn drop_torn_mirror(&self) -> Result<()> {
+        let (folder, mut paths) = (self.project.folder(), self.mirror_files());
+        // Only what was written last can be torn, and this runs after every start of the machine.
+        paths.sort_by_cached_key(|path| files::age(path));
+        let mut torn = Vec::new();
+        for path in paths.iter().take(2 * MOST_AT_ONCE as usize) {
+            let name = path.strip_prefix(&folder)?.to_string_lossy().into_owned();
+            let read = || fs::File::open(path).and_then(|file| files::read_up_to(file, limits::EVENT));
+            if Id::in_path(&name).is_some_and(|id| read().is_ok_and(|bytes| Id::of(&bytes) != id)) {
+                torn.push(name);
+            }
+        }
+        let tracked = if torn.is_empty() { Default::default() } else { self.tracked()? };
+        torn.iter()
+            .filter(|name| !tracked.contains(*name))
+            .try_for_each(|name| files::remove(&folder.join(name)).map(drop))
+    }
+
+    /// A checkout can put a link in place of either folder, and what lies behind one is not ours.
+    pub(super) fn mirror_files(&self) -> Vec<PathBuf> {
+        let events = self.project.folder().join("events");
+        let is_ours = !self.project.folder_is_foreign() && fs::symlink_metadata(&events).is_ok_and(|it| it.is_dir());
+        if is_ours { files::walk(&events) } else { Vec::new() }
+    }
+
+    fn tracked(&self) -> Result<HashSet<String>> {
         if self.project.git.is_none() {
             return Ok(HashSet::new());
         }

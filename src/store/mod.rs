@@ -14,6 +14,7 @@ mod heal;
 mod inbox;
 pub mod index;
 mod lock;
+mod log;
 mod maintain;
 mod merge;
 mod mirror;

@@ -30,8 +30,22 @@ impl Office {
         Ok(synced)
     }
 
+    /// What the policy refuses of the new mail is reported in the same breath.
     pub fn sync_remote(&self, manner: Manner) -> Result<Synced> {
-        self.exchange(manner, self.pushes_mail_branch())
+        let synced = self.exchange(manner, self.pushes_mail_branch())?;
+        if self.has_policy() {
+            self.screen_inboxes()?;
+            if self.pushes_mail_branch() {
+                self.push_if_behind(manner)?;
+            }
+        }
+        Ok(synced)
+    }
+
+    /// A sync that nobody asked for. Its failure is noted for the human and for the next try, and so is no error.
+    pub fn sync_quietly(&self) -> Result<()> {
+        self.import_if_pulled();
+        self.sync_remote(Manner::Unattended).map(drop).or_else(|error| self.sync_trouble().map(drop).ok_or(error))
     }
 
     /// Syncs, unless the remote has everything, perhaps from a sync that we waited for.

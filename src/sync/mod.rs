@@ -3,7 +3,7 @@
 mod branch;
 mod code;
 mod files_in_git;
-mod joining;
+mod first_import;
 mod pulled;
 mod purge;
 mod remote;
@@ -14,6 +14,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use code::Committed;
+pub use pulled::Pulls;
 pub use remote::{Manner, Remote};
 
 use crate::error::one_line;
@@ -49,6 +50,11 @@ impl Office {
 
     pub fn syncs_by_itself(&self) -> bool {
         self.pushes_mail_branch() && self.config().is_on("sync.auto")
+    }
+
+    /// As [`Self::syncs_by_itself`], unless it is too soon after a failure.
+    pub fn may_sync_now(&self) -> bool {
+        self.syncs_by_itself() && self.sync_trouble().is_none_or(|trouble| trouble.is_due())
     }
 
     /// What follows a send: a commit on the code branch, and outside a session a push.

@@ -20,17 +20,25 @@ const MOST_FOLDERS: usize = 4;
 #[derive(Default, Serialize, Deserialize)]
 struct Stamps(BTreeMap<PathBuf, String>);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pulls {
+    /// Mail is not shared.
+    Unwatched,
+    NothingNew,
+    New,
+}
+
 impl Office {
-    /// A few stats, and none where mail is not shared. `None` says that it is not.
-    pub fn has_pulled(&self) -> Option<bool> {
-        let bytes = files::read(&self.store.pull_stamps()).ok()??;
-        let Some(git) = &self.store.project.git else { return Some(false) };
-        let Ok(Stamps(known)) = serde_json::from_slice(&bytes) else { return Some(true) };
-        let own = fetch_head(&git.own, &git.common);
-        Some(
-            !known.contains_key(&own)
-                || known.iter().any(|(path, stamp)| files::stamp(&git.common.join(path)) != *stamp),
-        )
+    /// A few stats, and none where mail is not shared.
+    pub fn pulls(&self) -> Pulls {
+        let Ok(Some(bytes)) = files::read(&self.store.pull_stamps()) else { return Pulls::Unwatched };
+        let Some(git) = &self.store.project.git else { return Pulls::NothingNew };
+        let Ok(Stamps(known)) = serde_json::from_slice(&bytes) else { return Pulls::New };
+        let is_current = |(path, stamp): (&PathBuf, &String)| files::stamp(&git.common.join(path)) == *stamp;
+        match known.contains_key(&fetch_head(&git.own, &git.common)) && known.iter().all(is_current) {
+            true => Pulls::NothingNew,
+            false => Pulls::New,
+        }
     }
 
     /// Makes the next hook or command look at the remote's refs, or stop doing so.
@@ -43,7 +51,7 @@ impl Office {
 
     /// For callers that have other work: a failure is logged, and the next pull tries again.
     pub fn import_if_pulled(&self) {
-        if self.has_pulled() == Some(true)
+        if self.pulls() == Pulls::New
             && let Err(error) = self.import_pulled()
         {
             self.store.log("import", &format!("{error:#}"));

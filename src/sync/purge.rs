@@ -57,7 +57,7 @@ impl Office {
                 desk.offers.iter_mut().for_each(|offer| offer.messages.retain(|it| !purged.contains(&it.id)));
                 for halt in desk.paused.iter_mut().chain(&mut desk.aborted) {
                     if purged.contains(&halt.signal.id) {
-                        halt.signal.body.clear();
+                        (halt.signal.body, halt.signal.subject, halt.signal.task) = Default::default();
                     }
                 }
                 tray.close(Author::Agent)

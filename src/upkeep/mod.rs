@@ -9,7 +9,6 @@ use anyhow::Result;
 use crate::files;
 use crate::office::Office;
 use crate::store::{Backlog, Chore, Lock};
-use crate::sync::Manner;
 
 /// The argument that makes any of our binaries the background process.
 pub const BACKGROUND: &str = "--background";
@@ -37,8 +36,7 @@ impl Office {
     /// For the end of a command: hands over if it has left anything to do.
     pub fn finish(&self) {
         let is_unpushed = || {
-            self.syncs_by_itself()
-                && self.sync_trouble().is_none_or(|trouble| trouble.is_due())
+            self.may_sync_now()
                 && self.store.index().and_then(|index| index.count_since_push()).is_ok_and(|count| count > 0)
         };
         if self.store.has_chores() || self.store.backlog().is_ok_and(|it| it != Backlog::Empty) || is_unpushed() {
@@ -50,10 +48,9 @@ impl Office {
     fn do_chores_now(&self) -> Result<()> {
         self.store.take_chore(Chore::Oversee)?;
         self.do_quick_chores()?;
-        if self.syncs_by_itself()
-            && (self.store.take_chore(Chore::Sync)? || self.store.index()?.count_since_push()? > 0)
-        {
-            self.sync(Manner::Unattended)?;
+        let is_asked = self.store.take_chore(Chore::Sync)?;
+        if self.may_sync_now() && (is_asked || self.store.index()?.count_since_push()? > 0) {
+            self.sync_quietly()?;
         }
         self.do_slow_chores()
     }
@@ -69,28 +66,37 @@ impl Office {
     }
 
     pub fn has_slow_chores(&self) -> bool {
-        let is_stale = || files::age(&self.store.local("tidied")).is_none_or(|age| age > DAY);
-        self.store.is_asked_for(Chore::Scrub) || self.store.is_asked_for(Chore::Repack) || is_stale()
+        self.store.is_asked_for(Chore::Scrub) || self.store.is_asked_for(Chore::Repack) || self.is_tidying_due()
     }
 
     pub fn do_slow_chores(&self) -> Result<()> {
-        if !self.has_slow_chores() {
-            return Ok(());
-        }
         self.scrub_if_asked()?;
-        // Taken first, so that a failing repack is not tried in a loop. Later mail asks again.
-        if self.store.take_chore(Chore::Repack)? {
-            self.store.repack()?;
-            self.store.index()?.index_words()?;
+        if self.store.is_asked_for(Chore::Repack) {
+            self.repack()?;
         }
-        if files::age(&self.store.local("tidied")).is_none_or(|age| age > DAY) {
+        if self.is_tidying_due() {
             self.tidy()?;
         }
         Ok(())
     }
 
+    /// Does every slow chore, due or not. Returns how many old files it cleared from `.agent-mail/`.
+    pub fn collect_garbage(&self) -> Result<usize> {
+        self.scrub_if_asked().and_then(|()| self.repack()).and_then(|()| self.tidy())
+    }
+
+    fn repack(&self) -> Result<()> {
+        // Taken first, so that a failing repack is not tried in a loop. Later mail asks again.
+        self.store.take_chore(Chore::Repack)?;
+        self.store.repack().and_then(|()| self.store.index()?.index_words())
+    }
+
+    fn is_tidying_due(&self) -> bool {
+        files::age(&self.store.local("tidied")).is_none_or(|age| age > DAY)
+    }
+
     /// Forgets old sessions, and clears leftovers and the old files in `.agent-mail/`. Returns how many of the last.
-    pub fn tidy(&self) -> Result<usize> {
+    fn tidy(&self) -> Result<usize> {
         files::mark(&self.store.local("tidied"), b".")?;
         let names = self.store.holding(Lock::Sessions, || self.store.forget_sessions(SESSION_MEMORY))?;
         names.iter().try_for_each(|name| files::remove(&self.store.desk_file(name)).map(drop))?;

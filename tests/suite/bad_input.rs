@@ -111,3 +111,13 @@ fn bytes_that_are_not_utf8_are_read_as_windows_text_with_a_remark() {
         Place::project().feed("msg send bob --json", *b"caf\xe9 \x93ok\x94 \x9f \xc3\xa9").ok().says("Windows-1252");
     assert_eq!(ran.json()["body"], "café “ok” Ÿ é");
 }
+
+#[test]
+fn a_word_that_could_be_a_flag_with_its_value_is_not_guessed_at() {
+    let project = Place::project();
+    for words in ["-m'hello world'", "-s'Fix the build' text", "-f'my notes.txt'"] {
+        project.run(&format!("msg send bob {words}")).exits(2).says("could be text or the flag");
+    }
+    project.ok("msg send bob -- '-make it so' && msg send bob -m '-so be it' && msg send bob '- fix the tests'");
+    assert_eq!(project.pending("bob"), ["-make it so", "-so be it", "- fix the tests"]);
+}

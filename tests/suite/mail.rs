@@ -78,7 +78,7 @@ fn the_sender_sees_each_step() {
     let bob = project.session("bob");
     let id = project.send("bob hi --as alice");
     let status = || project.json("sent --as alice")[0]["recipients"][0].clone();
-    assert_eq!(status(), json!({ "name": "bob", "status": "pending", "at": null }));
+    assert_eq!(status(), json!({ "name": "bob", "status": "pending", "at": null, "open": false }));
     bob.prompt();
     assert_eq!(status()["status"], "delivered");
     bob.ok(&format!("msg show {}", &id[..5]));

@@ -6,14 +6,13 @@ use clap::Args;
 use super::send::{Address, remark_on, summary};
 use crate::cli::body::Content;
 use crate::cli::{Exit, Shell, values};
-use crate::error::FaultKind::Invalid;
 use crate::event::{Message, MessageType, Status};
-use crate::mail::{Actor, Draft, End, Outcome, Taking, Waiting};
+use crate::mail::{Actor, End, Outcome, Taking, Waiting};
 use crate::store::index::Filter;
 use crate::text;
 
 #[derive(Args)]
-struct Patience {
+struct Limits {
     /// Give up after this long, and exit 3
     #[arg(long, value_name = "TIME", default_value = "100s", value_parser = values::duration)]
     timeout: Duration,
@@ -35,30 +34,21 @@ pub struct Ask {
     #[command(flatten)]
     content: Content,
     #[command(flatten)]
-    patience: Patience,
+    limits: Limits,
 }
 
 impl Ask {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (office, actor) = (&shell.office, shell.actor()?);
         let (to, draft) = self.address.with(self.content, shell)?;
-        if to.contains(&actor.name) {
-            let why = format!("{} cannot answer while it waits", actor.name);
-            return Err(Invalid.error(why, "ask someone else, or act under another name with --as"));
-        }
         let mut waiting = Waiting::new(office);
-        let sent = office.send(&actor, &to, Draft { kind: Some(MessageType::Request), ..draft })?;
-        shell.console.remark(&format!(
-            "{}; waiting up to {}",
-            summary(shell, &sent),
-            text::span(self.patience.timeout)
-        ));
+        let sent = office.ask(&actor, &to, draft)?;
+        shell.console.remark(&format!("{}; waiting up to {}", summary(shell, &sent), text::span(self.limits.timeout)));
         remark_on(shell, &sent);
         office.finish();
-        let outcome =
-            office.wait_for(&actor, &sent.message.id, self.patience.any, self.patience.timeout, &mut waiting)?;
+        let outcome = office.wait_for(&actor, &sent.message.id, self.limits.any, self.limits.timeout, &mut waiting)?;
         // A group's answers are a list, however few are in it.
-        let exit = report(shell, &outcome, self.patience.any || (to.len() == 1 && to == sent.message.to))?;
+        let exit = report(shell, &outcome, self.limits.any || (to.len() == 1 && to == sent.message.to))?;
         office.mark_read(&actor, &outcome.shown()).map(|()| exit)
     }
 }
@@ -70,12 +60,12 @@ pub struct Wait {
     /// The id of a request, or of a message sent with --ack. Without one, any mail will do
     id: Option<String>,
     #[command(flatten)]
-    patience: Patience,
+    limits: Limits,
 }
 
 impl Wait {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (office, actor, Patience { timeout, any }) = (&shell.office, shell.actor()?, self.patience);
+        let (office, actor, Limits { timeout, any }) = (&shell.office, shell.actor()?, self.limits);
         let mut waiting = Waiting::new(office);
         let Some(id) = self.id else { return any_mail(shell, &actor, timeout, &mut waiting) };
         let request = office.message(&id)?;
@@ -108,8 +98,7 @@ fn report(shell: &Shell, outcome: &Outcome, is_single: bool) -> Result<Exit> {
     let (console, request, answers) = (shell.console, &outcome.request, &outcome.answers);
     let (id, missing) = (request.id.short(), text::join(&outcome.missing, 50));
     let is_for_acks = request.ack_required && request.kind != MessageType::Request;
-    let acked: Vec<_> =
-        request.recipients.iter().filter(|it| is_for_acks && it.status == Status::Acked).map(|it| &it.name).collect();
+    let acked = &outcome.acked;
     let acks = if acked.is_empty() { String::new() } else { format!("{id} was acked by {}\n", text::join(acked, 50)) };
     match (console.json, is_for_acks, is_single) {
         (false, ..) => console.print(&(console.messages(answers) + &acks))?,

@@ -94,7 +94,6 @@ impl Config {
         let Some(office) = office.map(Office::reopen).transpose()? else { return Ok(()) };
         if ["sync.remote", "sync.branch", "sync.push"].contains(&key) {
             let mut report = Report::default();
-            office.store.index()?.forget_remote()?;
             wire_sharing(&office, &mut report)?;
             report.changes.iter().chain(&report.remarks).for_each(|line| start.console.remark(line));
         }

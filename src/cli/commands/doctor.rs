@@ -1,12 +1,10 @@
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::console::{BAD, GOOD, NOTABLE};
-use crate::cli::{Exit, Shell, Start};
+use crate::cli::{Exit, Start};
 use crate::doctor::{Finding, Level, examine};
 use crate::office::Office;
-use crate::store::Chore;
 use crate::text;
 
 /// Check the set-up, the store and every signature
@@ -44,26 +42,5 @@ impl Doctor {
         };
         start.console.result(&findings, || findings.iter().map(line).collect())?;
         Ok(if findings.iter().any(|it| it.level == Level::Fault) { Exit::Failed } else { Exit::Done })
-    }
-}
-
-/// Repack the history and clear old files now
-///
-/// Both also happen by themselves. No message is removed from history.
-#[derive(Args)]
-#[command(after_help = "Example:\n  msg gc")]
-pub struct Gc {}
-
-impl Gc {
-    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let office = &shell.office;
-        office.scrub_if_asked()?;
-        office.store.take_chore(Chore::Repack)?;
-        office.store.repack()?;
-        office.store.index()?.index_words()?;
-        let cleared = office.tidy()?;
-        let text =
-            || format!("packed the history, and cleared {} from .agent-mail/\n", text::count(cleared, "old file"));
-        shell.console.result(&json!({ "cleared": cleared }), text).map(|()| Exit::Done)
     }
 }

@@ -7,6 +7,7 @@ use crate::cli::table::Cell;
 use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
 use crate::event::{Message, Name, Recipient, Status, Time};
+use crate::mail::Listing;
 use crate::store::index::Filter;
 use crate::text;
 
@@ -131,7 +132,10 @@ impl Search {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         shell.office.store.refresh()?;
         let filter = Filter { from: self.from, to: self.to, ..self.narrowing.filter(self.limit) };
-        let (found, now) = (shell.office.store.index()?.search(&self.words, &filter)?, Time::now());
+        let (limit, words) = (filter.limit.unwrap_or(usize::MAX), Some(self.words.join(" ")));
+        let mut found = shell.office.page(Listing { filter, with: None, words, awaiting: None }, limit)?.items;
+        found.reverse();
+        let now = Time::now();
         let first = self.words.iter().flat_map(|it| it.split_whitespace()).next().unwrap_or_default().to_lowercase();
         let row = |message: &Message| {
             let line = message

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::cli::{Exit, Start};
 use crate::client::Client;
+use crate::config::Source;
 use crate::error::one_line;
 use crate::git::without_passwords;
 use crate::office::Office;
@@ -39,7 +40,17 @@ impl Init {
                 "each send is a commit on your branch; `git push` and `git pull` carry it".to_owned()
             }
             Some(remote) if office.pushes_mail_branch() => {
-                format!("through {remote}; in another clone, run `msg init`")
+                // Plain `msg init` looks only at origin, and only for the usual branch.
+                let flag = if remote == "origin" {
+                    String::new()
+                } else {
+                    format!(" --remote {}", shlex::try_quote(&remote)?)
+                };
+                let first = match office.config().lookup("sync.branch") {
+                    (_, Source::Default) => "",
+                    _ => "set the same sync.branch and ",
+                };
+                format!("through {remote}; in another clone, {first}run `msg init{flag}`")
             }
             Some(remote) => format!("mail from {remote} is read, and none is pushed"),
             None => "nothing leaves this machine until `msg init --remote origin`, or `msg init --track`".to_owned(),

@@ -26,18 +26,23 @@ impl Log {
         let store = &shell.office.store;
         let waiting = self.follow.then(|| Waiting::new(&shell.office));
         store.refresh()?;
-        let mut last = store.index()?.last_seq()?;
+        let end = waiting.as_ref().map(|_| store.index()?.end()).transpose()?;
         let mut events = store.index()?.latest_events(if self.limit == 0 { usize::MAX } else { self.limit })?;
-        events.retain(|(seq, _)| *seq <= last);
+        events.retain(|(seq, _)| end.as_ref().is_none_or(|end| end.has_passed(*seq)));
         self.print(shell, &events)?;
-        let Some(mut waiting) = waiting else {
+        let Some((mut waiting, mut cursor)) = waiting.zip(end) else {
             super::history::remark_on_length(shell, events.len(), self.limit, "nothing has happened yet");
             return Ok(Exit::Done);
         };
         loop {
-            let events = store.index()?.events_after(last, 1000)?;
+            let (from, events) = store.index()?.resume(&cursor, 1000)?;
+            if from != cursor {
+                cursor = store.index()?.end()?;
+                shell.console.remark("trust has changed or the index was rebuilt; `msg log` shows what that let in");
+                continue;
+            }
             match events.last() {
-                Some((seq, _)) => last = *seq,
+                Some((seq, event)) => cursor = cursor.moved_to(*seq, &event.id),
                 None => drop(waiting.sleep(None)?),
             }
             self.print(shell, &events)?;

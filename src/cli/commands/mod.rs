@@ -3,6 +3,7 @@
 mod ask;
 mod config;
 mod doctor;
+mod gc;
 mod history;
 mod inbox;
 mod init;
@@ -62,7 +63,7 @@ pub enum Command {
     Commit(sync::Commit),
     Trust(trust::Trust),
     Purge(purge::Purge),
-    Gc(doctor::Gc),
+    Gc(gc::Gc),
     Statusline(statusline::Statusline),
     Mcp(servers::Mcp),
     Serve(servers::Serve),

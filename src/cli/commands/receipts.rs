@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::{Exit, Shell};
-use crate::event::{Message, MessageType, Status};
+use crate::event::{Message, Status};
 use crate::text;
 
 /// Say that you have a message
@@ -18,12 +18,12 @@ pub struct Ack {
 
 impl Ack {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let actor = shell.actor()?;
         let find = || self.ids.iter().map(|id| shell.office.message(id)).collect::<Result<Vec<Message>>>();
-        shell.office.ack(&shell.actor()?, &find()?)?;
+        shell.office.ack(&actor, &find()?)?;
         let acked = find()?;
         let line = |message: &Message| {
-            let is_open =
-                message.kind == MessageType::Request && message.recipients.iter().all(|it| it.answer.is_none());
+            let is_open = actor.inboxes().iter().any(|name| message.copy_here(name).is_some_and(|it| it.open));
             format!("acked {}{}\n", message.id.short(), if is_open { "; it stays open until you reply" } else { "" })
         };
         shell.console.result(&acked, || acked.iter().map(line).collect()).map(|()| Exit::Done)

@@ -8,16 +8,15 @@ use crate::cli::{Exit, Shell, values};
 use crate::error::one_line;
 use crate::event::{self, MessageType, Name};
 use crate::mail::{Draft, Sent};
-use crate::text;
 
 /// Who a new message is for, and its words.
 #[derive(Args)]
 pub struct Address {
     /// Names, groups, all or human, with commas between
-    #[arg(id = "recipients", value_name = "TO", required_unless_present = "to", allow_negative_numbers = true, value_parser = values::text)]
+    #[arg(id = "recipients", value_name = "TO", required_unless_present = "to", allow_negative_numbers = true, value_parser = values::body_word)]
     first: Option<String>,
     /// The text. Without any, it is read from --file or stdin
-    #[arg(value_name = "TEXT", allow_negative_numbers = true, value_parser = values::text)]
+    #[arg(value_name = "TEXT", allow_negative_numbers = true, value_parser = values::body_word)]
     words: Vec<String>,
     /// The recipients, in place of TO
     #[arg(long, value_name = "TO")]
@@ -97,7 +96,7 @@ pub struct Reply {
     /// The message's id, or the start of it
     id: String,
     /// The text. Without any, it is read from --file or stdin
-    #[arg(value_name = "TEXT", allow_negative_numbers = true, value_parser = values::text)]
+    #[arg(value_name = "TEXT", allow_negative_numbers = true, value_parser = values::body_word)]
     words: Vec<String>,
     #[command(flatten)]
     content: Content,
@@ -188,12 +187,10 @@ fn announce(shell: &Shell, sent: &Sent) {
 }
 
 pub fn summary(shell: &Shell, sent: &Sent) -> String {
-    let describe =
-        |name: &Name| format!("{name} ({})", shell.office.whereabouts(name).unwrap_or_else(|_| "queued".to_owned()));
     format!(
         "sent {} to {}",
         shell.console.paint(NOTABLE, sent.message.id.short()),
-        text::join(sent.message.to.iter().map(describe), 50)
+        shell.office.destinations(&sent.message)
     )
 }
 

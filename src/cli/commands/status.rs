@@ -31,19 +31,8 @@ impl Status {
         office.store.refresh()?;
         let text = Some(self.words.join(" ")).filter(|text| !text.trim().is_empty());
         let given = Progress { text, phase: self.phase, progress: self.progress };
-        if self.clear || given.text.is_some() {
+        if self.clear || given != Progress::default() {
             office.report(&actor, given)?;
-        } else if given != Progress::default() {
-            // With no new text, it is the same work that has come further.
-            let last = office.agent(&actor.name)?.status.unwrap_or_default();
-            office.report(
-                &actor,
-                Progress {
-                    text: last.text,
-                    phase: given.phase.or(last.phase),
-                    progress: given.progress.or(last.progress),
-                },
-            )?;
         }
         let agent = office.agent(&actor.name)?;
         let text = || format!("{}: {}\n", agent.name, agent.status.as_ref().map_or("no status".to_owned(), describe));

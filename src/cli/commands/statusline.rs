@@ -6,6 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Start};
+use crate::event::Name;
 use crate::hook::input::Input;
 use crate::mail::State;
 use crate::office::Office;
@@ -35,7 +36,8 @@ impl Statusline {
             }
             _ => office.actor(start.name.clone())?.name,
         };
-        let (unread, for_human) = (office.pending(&name)?, office.pending(&crate::event::Name::human())?);
+        let (unread, person) = (office.pending(&name)?, office.person()?);
+        let for_human = office.pending(&Name::human())? + if person == name { 0 } else { office.pending(&person)? };
         let is_paused = session.map(|session| office.state_of(&session)).transpose()? == Some(State::Paused);
         let is_held = unread > 0 && !office.desk(&name)?.held.is_empty();
         let parts = [

@@ -20,12 +20,6 @@ impl Sync {
         let remote = Remote::chosen(&office)?.shown();
         let synced = office.sync(office.manner())?;
         office.scrub_if_asked()?;
-        if office.has_policy() {
-            office.screen_inboxes()?;
-            if office.pushes_mail_branch() {
-                office.push_if_behind(office.manner())?;
-            }
-        }
         let (received, pushed) = (synced.received, synced.pushed);
         if received.passed_over > 0 {
             start.console.remark(&format!(

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::cli::{Exit, Shell};
 use crate::event::{Key, Time};
-use crate::mail::{Standing, Verdict};
+use crate::mail::{KnownMachine, Ruling};
 use crate::text;
 
 /// List the machines, and choose which are heard
@@ -24,7 +24,7 @@ enum Change {
     Approve { machine: String },
     /// Never hear this machine
     Block { machine: String },
-    /// Take back an approval or a block
+    /// Take back an approval or a block, or disown a key that this clone once had
     Forget { machine: String },
     /// Hear only machines that are `approved`, or all that are `unblocked`
     Only { which: Which },
@@ -42,9 +42,9 @@ impl Trust {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (office, console) = (&shell.office, shell.console);
         let machines = match self.change {
-            Some(Change::Approve { machine }) => vec![office.judge_machine(&machine, Verdict::Approve)?],
-            Some(Change::Block { machine }) => vec![office.judge_machine(&machine, Verdict::Block)?],
-            Some(Change::Forget { machine }) => vec![office.judge_machine(&machine, Verdict::Forget)?],
+            Some(Change::Approve { machine }) => vec![office.judge_machine(&machine, Ruling::Approve)?],
+            Some(Change::Block { machine }) => vec![office.judge_machine(&machine, Ruling::Block)?],
+            Some(Change::Forget { machine }) => vec![office.judge_machine(&machine, Ruling::Forget)?],
             Some(Change::Only { which }) => {
                 office.store.change_trust(|trust| trust.only_approved = which == Which::Approved)?;
                 office.machines()?
@@ -58,7 +58,7 @@ impl Trust {
             }
             None => office.machines()?,
         };
-        let row = |it: &Standing| {
+        let row = |it: &KnownMachine| {
             [
                 (BOLD, it.label.clone().unwrap_or_else(|| "(not seen yet)".to_owned())),
                 (PLAIN, it.fingerprint.clone()),

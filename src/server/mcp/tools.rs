@@ -12,7 +12,7 @@ use super::ROOM;
 use super::transport::Ticket;
 use crate::error::FaultKind::Invalid;
 use crate::error::one_line;
-use crate::event::{Id, Message, Name, Progress, Time, parse_duration};
+use crate::event::{Id, Message, Progress, Time, parse_duration};
 use crate::mail::{Actor, End, Sent, Waiting};
 use crate::office::Office;
 use crate::server::outgoing::{Outgoing, fields};
@@ -111,7 +111,9 @@ impl Call<'_> {
         if deadline.is_some() {
             given["type"] = json!("request");
         }
-        let sent = arguments::<Outgoing>(given)?.send(self.office, self.actor)?;
+        let mut outgoing = arguments::<Outgoing>(given)?;
+        outgoing.is_awaited = deadline.is_some();
+        let sent = outgoing.send(self.office, self.actor)?;
         let summary = self.summary(&sent);
         let Some(deadline) = deadline else { return Ok(summary.into()) };
         self.office.finish();
@@ -146,14 +148,8 @@ impl Call<'_> {
     }
 
     fn summary(&self, sent: &Sent) -> String {
-        let describe =
-            |name: &Name| format!("{name} ({})", self.office.whereabouts(name).unwrap_or_else(|_| "queued".to_owned()));
         let remarks: String = sent.remarks.iter().map(|it| format!("note: {}\n", text::line(it, 400))).collect();
-        format!(
-            "sent {} to {}\n{remarks}",
-            sent.message.id.short(),
-            text::join(sent.message.to.iter().map(describe), 50)
-        )
+        format!("sent {} to {}\n{remarks}", sent.message.id.short(), self.office.destinations(&sent.message))
     }
 
     fn ack(&self, Ack { id }: Ack) -> Result<Answer> {

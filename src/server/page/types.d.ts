@@ -5,6 +5,7 @@ interface Recipient {
   status: "pending" | "expired" | "failed" | "retracted" | "delivered" | "read" | "acked";
   reason?: string;
   answer?: string;
+  open: boolean;
 }
 
 interface Message {

@@ -46,13 +46,7 @@ export const moment = format({ dateStyle: "medium", timeStyle: "medium" });
 export const wasShown = (copy) => ["delivered", "read", "acked"].includes(copy.status);
 
 /** The copies whose recipients owe an answer or an ack. @param {Message} message */
-export const owing = (message) =>
-  message.recipients.filter(
-    (copy) =>
-      (message.type === "request" || (message.ack_required && copy.status !== "acked")) &&
-      (copy.status === "pending" || wasShown(copy)) &&
-      !(message.retracted || copy.answer || copy.reason?.startsWith("forwarded")),
-  );
+export const owing = (message) => message.recipients.filter((copy) => copy.open);
 
 const FILTERS = /^(from|to|type|task|since|until):(.+)$/;
 

@@ -1,7 +1,7 @@
 //! Looking up messages.
 
 use anyhow::Result;
-use rusqlite::named_params;
+use rusqlite::{Params, named_params};
 
 use super::Index;
 use crate::error::FaultKind::{Invalid, NotFound};
@@ -25,7 +25,7 @@ pub struct Filter {
 impl Filter {
     pub fn accepts(&self, message: &Message) -> bool {
         self.from.as_ref().is_none_or(|name| *name == message.from)
-            && self.to.as_ref().is_none_or(|name| message.to.contains(name))
+            && self.to.as_ref().is_none_or(|name| message.to.contains(name) && message.belongs_here(name))
             && self.kind.is_none_or(|kind| kind == message.kind)
             && self.task.as_ref().is_none_or(|task| message.task.as_ref() == Some(task))
             && self.since.is_none_or(|time| message.sent_at >= time)
@@ -68,13 +68,13 @@ impl Index {
         for name in &message.to {
             let standing = self.standing(id, name, [sender, message.forwarded_from.as_ref()])?;
             message.retracted |= standing.is_retracted();
-            let mut recipient = standing.recipient(name.clone());
+            let mut recipient = standing.recipient(name.clone(), &message);
             // Only the recipient's machine can say that a TTL ran out. Here, that is us.
             if recipient.status == Status::Pending
                 && message.expires_at.is_some_and(|time| time <= Time::now())
                 && !self.member(name)?.is_some_and(|member| member.remote)
             {
-                (recipient.status, recipient.at) = (Status::Expired, message.expires_at);
+                (recipient.status, recipient.at, recipient.open) = (Status::Expired, message.expires_at, false);
             }
             message.recipients.push(recipient);
         }
@@ -120,9 +120,7 @@ impl Index {
     pub fn open_for(&self, name: &Name) -> Result<Vec<Message>> {
         let sql = "SELECT id FROM deliveries INDEXED BY deliveries_open WHERE open AND name = ? ORDER BY clock";
         let mut open = self.messages(self.column(sql, [name])?)?;
-        open.retain(|message| {
-            message.belongs_here(name) && message.recipient(name).is_some_and(|it| it.status != Status::Expired)
-        });
+        open.retain(|message| message.copy_here(name).is_some_and(|it| it.open));
         Ok(open)
     }
 
@@ -174,13 +172,13 @@ impl Index {
             ),
         };
         let before = filter.before.as_ref().map(|id| self.expect(id)).transpose()?;
-        let mut statement = self.db.prepare_cached(&format!(
+        let sql = format!(
             "SELECT e.id FROM {source} WHERE {key} AND {clock} <= :clock AND ({clock}, e.id) < (:clock, :id)
              AND (:from IS NULL OR m.sender = :from) AND (:type IS NULL OR m.type = :type)
-             AND {clock} >= coalesce(:since * 1000, 0) AND (:since IS NULL OR m.time >= :since) AND (:until IS NULL OR m.time <= :until)
+             AND {clock} >= coalesce(:since * 1000, 0) AND coalesce(m.time >= :since, 1) AND coalesce(m.time <= :until, 1)
              ORDER BY {clock} DESC, e.id DESC"
-        ))?;
-        let mut rows = statement.query(named_params! {
+        );
+        let params = named_params! {
             ":name": filter.to.as_ref().or(filter.from.as_ref()),
             ":clock": before.as_ref().map_or(i64::MAX, |message| message.clock),
             ":id": before.as_ref().map_or("", |message| message.id.as_str()),
@@ -188,17 +186,25 @@ impl Index {
             ":type": filter.kind.map(MessageType::as_str),
             ":since": filter.since,
             ":until": filter.until,
-        })?;
-        let mut found = Vec::new();
-        while let Some(row) = rows.next()?.filter(|_| filter.limit.is_none_or(|limit| found.len() < limit)) {
-            let is_wanted = |message: &Message| {
-                also(message)
-                    && filter.accepts(message)
-                    && filter.to.as_ref().is_none_or(|name| message.belongs_here(name))
-            };
-            found.extend(self.message(&row.get(0)?)?.filter(is_wanted));
+        };
+        self.select(&sql, params, filter, also).map(oldest_first)
+    }
+
+    /// The messages whose ids a query yields, up to the limit. The query only narrows: the filter has the last word.
+    pub(super) fn select(
+        &self,
+        sql: &str,
+        params: impl Params,
+        filter: &Filter,
+        also: impl Fn(&Message) -> bool,
+    ) -> Result<Vec<Message>> {
+        let (mut statement, mut found) = (self.db.prepare_cached(sql)?, Vec::new());
+        let mut rows = statement.query(params)?;
+        while filter.limit.is_none_or(|limit| found.len() < limit)
+            && let Some(row) = rows.next()?
+        {
+            found.extend(self.message(&row.get(0)?)?.filter(|message| filter.accepts(message) && also(message)));
         }
-        found.reverse();
         Ok(found)
     }
 
@@ -212,4 +218,9 @@ impl Index {
     pub fn messages(&self, ids: Vec<Id>) -> Result<Vec<Message>> {
         ids.iter().filter_map(|id| self.message(id).transpose()).collect()
     }
+}
+
+pub(super) fn oldest_first(mut newest_first: Vec<Message>) -> Vec<Message> {
+    newest_first.reverse();
+    newest_first
 }

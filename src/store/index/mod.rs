@@ -175,7 +175,7 @@ impl Index {
     }
 
     /// The events that arrived after number `seq`, each with its number.
-    pub fn events_after(&self, seq: i64, limit: usize) -> Result<Vec<(i64, Event)>> {
+    fn events_after(&self, seq: i64, limit: usize) -> Result<Vec<(i64, Event)>> {
         let sql = "SELECT seq, bytes FROM events WHERE seq > ? AND +held IS NULL ORDER BY seq LIMIT ?";
         self.events(sql, [seq, sql_limit(limit)])
     }

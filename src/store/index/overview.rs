@@ -8,7 +8,7 @@ use rusqlite::named_params;
 
 use super::{Filter, Index, sql_limit};
 use crate::error::FaultKind::Invalid;
-use crate::event::{Event, Id, Message, MessageType, Recipient, Status};
+use crate::event::{Event, Id, Message, MessageType, Status};
 
 /// What a recipient's copy still waits for.
 #[derive(Clone, Copy)]
@@ -51,6 +51,10 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    pub fn has_passed(&self, seq: i64) -> bool {
+        seq <= self.seq
+    }
+
     pub fn moved_to(&self, seq: i64, event: &Id) -> Self {
         Self { numbering: self.numbering.clone(), seq, witness: event.short().to_owned() }
     }
@@ -86,39 +90,28 @@ impl Index {
         let name = if filter.to.is_some() { "d.name = :to" } else { ":to IS NULL" };
         let before = filter.before.as_ref().map(|id| self.expect(id)).transpose()?;
         // The index holds only what waits, so the cost does not grow with history.
-        let mut statement = self.db.prepare_cached(&format!(
-            "SELECT DISTINCT d.clock, d.id FROM deliveries d INDEXED BY deliveries_{state}
+        let sql = format!(
+            "SELECT DISTINCT d.id, d.clock FROM deliveries d INDEXED BY deliveries_{state}
              WHERE {state} AND {name} AND d.clock <= :clock AND (d.clock, d.id) < (:clock, :id)
              AND (:from IS NULL AND :type IS NULL OR EXISTS (SELECT 1 FROM messages m WHERE m.seq = d.seq
                   AND m.sender = coalesce(:from, m.sender) AND m.type = coalesce(:type, m.type)))
              ORDER BY d.clock DESC, d.id DESC"
-        ))?;
-        let mut rows = statement.query(named_params! {
+        );
+        let params = named_params! {
             ":to": filter.to,
             ":clock": before.as_ref().map_or(i64::MAX, |message| message.clock),
             ":id": before.as_ref().map_or("", |message| message.id.as_str()),
             ":from": filter.from,
             ":type": filter.kind.map(MessageType::as_str),
-        })?;
-        let mut found = Vec::new();
-        while let Some(row) = rows.next()?.filter(|_| filter.limit.is_none_or(|limit| found.len() < limit)) {
-            let Some(message) = self.message(&row.get(1)?)?.filter(|it| filter.accepts(it)) else { continue };
-            // A TTL runs out before any event says so, and another clone's `human` is not ours.
-            let counts = |it: &&Recipient| {
-                filter.to.as_ref().is_none_or(|to| *to == it.name)
-                    && it.status != Status::Expired
-                    && !(it.name.is_human() && message.remote)
-            };
-            let mut waits = false;
-            for copy in message.recipients.iter().filter(counts) {
-                waits |= match awaiting {
-                    Awaiting::Delivery => copy.status == Status::Pending,
-                    Awaiting::Answer => self.is_open(&message.id, &copy.name)?,
-                };
-            }
-            found.extend(waits.then_some(message));
-        }
-        Ok(found)
+        };
+        // A TTL runs out before any event says so, and another clone's `human` is not ours.
+        self.select(&sql, params, filter, |message| {
+            let names = message.to.iter().filter(|name| filter.to.as_ref().is_none_or(|to| to == *name));
+            names.filter_map(|name| message.copy_here(name)).any(|copy| match awaiting {
+                Awaiting::Delivery => copy.status == Status::Pending,
+                Awaiting::Answer => copy.open,
+            })
+        })
     }
 
     /// Threads by the arrival of their last message, newest first.

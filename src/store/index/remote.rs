@@ -25,6 +25,14 @@ impl Index {
         Ok(transaction.commit()?)
     }
 
+    /// What is known of one remote says nothing of another.
+    pub fn follow_remote(&self, remote: &str) -> Result<()> {
+        if self.meta::<String>("following")?.is_none_or(|known| known != remote) {
+            self.forget_remote()?;
+        }
+        self.set_meta("following", remote)
+    }
+
     pub fn forget_remote(&self) -> Result<()> {
         Ok(self.db.execute_batch("DELETE FROM carried; DELETE FROM meta WHERE key LIKE 'remote %'")?)
     }

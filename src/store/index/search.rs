@@ -9,7 +9,8 @@ use anyhow::Result;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::{Filter, Index, sql_limit};
+use super::messages::oldest_first;
+use super::{Filter, Index};
 use crate::event::{Id, Message, Sealed, What};
 
 /// Messages indexed in one transaction, which keeps a sender's wait short.
@@ -38,11 +39,9 @@ impl Index {
             "SELECT (SELECT id FROM events WHERE seq = m.seq) FROM search CROSS JOIN messages m ON m.seq = search.rowid
                    WHERE search MATCH ?1 AND (?2 IS NULL OR m.time >= ?2) AND (?3 IS NULL OR m.time <= ?3)
                    AND search.rowid < coalesce((SELECT seq FROM events WHERE id = ?4), 1 << 62)
-                   ORDER BY search.rowid DESC LIMIT ?5";
-        let limit = sql_limit(filter.limit.unwrap_or(usize::MAX));
-        let mut ids = self.column(sql, (terms.join(" "), filter.since, filter.until, &filter.before, limit))?;
-        ids.reverse();
-        self.messages(ids)
+                   ORDER BY search.rowid DESC";
+        let params = (terms.join(" "), filter.since, filter.until, &filter.before);
+        self.select(sql, params, filter, |_| true).map(oldest_first)
     }
 
     /// Indexes the messages that came since the last time. Sends leave this to searches and upkeep.

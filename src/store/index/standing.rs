@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Changes, Index};
-use crate::event::{Id, Name, Recipient, Status, Time};
+use crate::event::{Id, Message, MessageType, Name, Recipient, Status, Time};
 
 struct Mark {
     kind: String,
@@ -41,7 +41,14 @@ impl Standing {
         self.get("retracted").is_some()
     }
 
-    pub fn recipient(&self, name: Name) -> Recipient {
+    fn is_open(&self, is_request: bool, wants_ack: bool) -> bool {
+        let (status, _) = self.status();
+        let awaited = is_request || (wants_ack && status != Status::Acked);
+        let closed = ["answered", "forwarded", "retracted"].iter().any(|kind| self.get(kind).is_some());
+        awaited && !closed && !matches!(status, Status::Expired | Status::Failed)
+    }
+
+    pub fn recipient(&self, name: Name, of: &Message) -> Recipient {
         let (status, mark) = self.status();
         let answer = self.get("answered").map(|mark| mark.event.clone());
         let detail = |mark: &Mark| mark.detail.clone().unwrap_or_default();
@@ -57,7 +64,9 @@ impl Standing {
                 stall => stall.map(|why| format!("stalled: {why}")),
             },
         };
-        Recipient { name, status, at: mark.map(|mark| mark.time), reason, answer }
+        let (open, forwarded) =
+            (self.is_open(of.kind == MessageType::Request, of.ack_required), self.get("forwarded").is_some());
+        Recipient { name, status, at: mark.map(|mark| mark.time), reason, answer, open, forwarded }
     }
 }
 
@@ -84,9 +93,7 @@ impl Index {
         };
         let standing = self.standing(id, name, [sender.as_ref(), origin.as_ref()])?;
         let (status, _) = standing.status();
-        let awaited = is_request == Some(true) || (wants_ack == Some(true) && status != Status::Acked);
-        let closed = ["answered", "forwarded", "retracted"].iter().any(|kind| standing.get(kind).is_some());
-        let open = awaited && !closed && !matches!(status, Status::Expired | Status::Failed);
+        let open = standing.is_open(is_request == Some(true), wants_ack == Some(true));
         self.run(
             "UPDATE deliveries SET pending = ?3, open = ?4 WHERE id = ?1 AND name = ?2 AND (pending, open) != (?3, ?4)",
             (id, name, status == Status::Pending, open),

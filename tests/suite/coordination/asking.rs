@@ -127,3 +127,12 @@ fn a_session_can_answer_from_a_loop_that_reads_its_inbox() {
     let _answering = bob.start("msg inbox --watch --json | while read -r line; do msg send alice seen; done");
     until("all are answered", || project.pending("alice").len() == 3);
 }
+
+#[test]
+fn a_person_who_asks_hears_of_a_question_to_human() {
+    let project = Place::project();
+    let asking = project.start("msg ask bob 'is it done?'");
+    next_id(&project.named("bob"));
+    project.ok("msg send human --type request 'may I deploy?' --as bob");
+    asking.finish().exits(3).says("bob is asking you too");
+}

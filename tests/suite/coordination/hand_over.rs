@@ -92,3 +92,24 @@ fn a_session_that_changes_its_name_keeps_its_files_and_everyone_hears_of_the_mai
     project.send("bob hi");
     session.run("msg join pat").ok().says("a person's address").prints("pat-2");
 }
+
+#[test]
+fn an_ack_of_a_forwarded_copy_ends_the_wait_for_it() {
+    let project = Place::project();
+    let id = project.send("bob --ack 'take note' --as alice");
+    project.ok(&format!("msg forward {id} carol --new --as bob"));
+    project.run(&format!("msg wait {id} --timeout 10ms --as alice")).exits(3).says("nothing yet from carol");
+    project.ok("msg inbox --clear --as carol");
+    project.run(&format!("msg wait {id} --as alice")).ok().prints("acked by carol");
+}
+
+#[test]
+fn each_copy_says_whether_it_is_open() {
+    let project = Place::project();
+    let id = project.send("alice,bob --type request question --as lead");
+    project.ok(&format!("msg reply {id} answer --as alice"));
+    assert_eq!(each(&project.json(&format!("show {id}"))["recipients"], "open"), ["false", "true"]);
+    project.run(&format!("msg ack {id} --as bob")).ok().prints("stays open");
+    project.ok(&format!("msg retract {id} --as lead"));
+    assert!(!project.ok(&format!("msg ack {id} --as bob")).contains("stays open"));
+}

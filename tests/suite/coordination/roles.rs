@@ -15,3 +15,11 @@ fn only_an_orchestrator_signals_and_workers_write_only_to_it() {
     assert_eq!(project.pending("lead"), ["hi"]);
     project.run("msg config policy.worker 'letters to lead'").fails("not a message type");
 }
+
+#[test]
+fn no_policy_keeps_an_agent_from_answering_a_person() {
+    let project = Place::project();
+    let id = project.send("bob --type request 'how far?'");
+    project.ok(&format!("msg config policy.default nothing && msg reply {id} 'half way' --as bob"));
+    assert_eq!(crate::sandbox::each(&project.json("inbox"), "body"), ["half way"]);
+}

@@ -54,3 +54,11 @@ fn filters_narrow_a_search() {
         assert_eq!(each(&project.json(&format!("search {filter}")), "body"), expected, "{filter}");
     }
 }
+
+#[test]
+fn a_listing_by_time_keeps_notices() {
+    let project = Place::project();
+    let id = project.send("bob news --as alice");
+    project.ok(&format!("msg inbox --as bob && msg retract {id} --as alice && msg inbox --as bob"));
+    assert_eq!(each(&project.json("inbox --all --since 1h --as bob"), "from"), ["alice", "agent-mail"]);
+}

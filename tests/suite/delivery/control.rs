@@ -114,3 +114,22 @@ fn an_unattended_pause_ends_the_turn_before_the_hook_could_time_out() {
     bob.prompt();
     assert_eq!(bob.before_tool().json["continue"], false);
 }
+
+#[test]
+fn retracting_a_pause_ends_it() {
+    let (alice, bob) = with_bob();
+    let pause = alice.json("signal bob pause")["id"].as_str().unwrap().to_owned();
+    assert!(bob.before_tool().denial().is_some());
+    alice.ok(&format!("msg retract {pause}"));
+    assert!(bob.bell());
+    assert_contains(&bob.wake().context, "no longer applies");
+    assert!(bob.before_tool().is_silent());
+}
+
+#[test]
+fn a_sender_is_told_of_a_pause_as_who_shows_it() {
+    let (alice, bob) = with_bob();
+    alice.run("msg signal bob pause").ok().prints("bob (live, but paused)");
+    bob.before_tool();
+    alice.run("msg signal bob resume").ok().prints("bob (live)");
+}

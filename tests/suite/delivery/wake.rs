@@ -159,3 +159,12 @@ fn mail_that_came_during_a_tool_that_esc_ended_is_rung_for_again() {
     until("it rings again", || rung_at() > first);
     assert_eq!(call("FileChanged").code, 2);
 }
+
+#[test]
+fn the_primer_promises_no_wake_where_the_budget_allows_none() {
+    let project = Place::project();
+    let primer = |name| project.named(name).client(&[]).hook("SessionStart").context;
+    assert!(primer("alice").contains("wakes you"));
+    project.ok("msg config wake.budget 0");
+    assert!(!primer("bob").contains("wakes you"));
+}

@@ -113,7 +113,7 @@ fn every_bad_request_gets_a_json_error_and_sends_nothing() {
         (r#"["bob", null, "hi"]"#, 400, "invalid", "JSON object"),
         (r#"{"to": "bob", "body": "hi", "by": "person"}"#, 400, "invalid", "unknown field `by`"),
         (r#"{"to": 7, "body": "hi"}"#, 400, "invalid", "`to` must be"),
-        (r#"{"to": [], "body": "hi"}"#, 400, "invalid", "recipients"),
+        (r#"{"to": [], "body": "hi"}"#, 400, "invalid", "no recipient"),
         (r#"{"to": "../bob", "body": "hi"}"#, 400, "invalid", "not a valid name"),
         (r#"{"to": "bob"}"#, 400, "invalid", "empty"),
         (r#"{"body": "hi"}"#, 400, "invalid", "either"),

@@ -220,3 +220,16 @@ fn a_terminal_that_it_inherits_does_not_make_it_a_person() {
     project.on_terminal("msg mcp --as carol <input", "").ok();
     assert_eq!(each(&project.json("inbox --as bob"), "by"), ["agent"]);
 }
+
+#[test]
+fn the_tools_follow_the_rules_of_the_commands() {
+    let project = Place::project();
+    let mut bob = Client::start(&project, &["--as", "bob"]);
+    bob.call("status", json!({ "text": "testing", "phase": "test" }));
+    bob.call("status", json!({ "progress": 0.5 }));
+    project.run("msg status --as bob").prints("[test 50%] testing");
+    assert!(
+        bob.call("send", json!({ "to": "bob", "body": "me?", "wait": 60 })).contains("cannot answer while it waits")
+    );
+    assert!(project.pending("bob").is_empty());
+}

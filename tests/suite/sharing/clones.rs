@@ -1,7 +1,7 @@
 //! Clones and remotes of every kind.
 
 use super::pair;
-use crate::sandbox::Place;
+use crate::sandbox::{Place, each};
 
 #[test]
 fn narrow_and_reftable_clones_get_mail_by_plain_pull() {
@@ -66,4 +66,54 @@ fn a_name_that_is_live_on_two_machines_gets_its_mail_on_each_until_a_receipt_arr
     here.ok("msg sync");
     there.ok("msg sync");
     assert!(far.prompt().json.is_null());
+}
+
+#[test]
+fn a_copy_with_a_new_key_can_disown_the_originals() {
+    let (_remote, here, _there) = pair();
+    let old = each(&here.json("trust"), "fingerprint").remove(0);
+    here.ok("cp -a ../here ../copy && msg send alice 'from the original' && msg sync");
+    let copy = here.at("../copy");
+    copy.run(&format!("msg trust forget {old}")).fails("that is this machine");
+    copy.ok(&format!("rm .git/agent-mail/local/key && msg init && msg trust forget {old}"));
+    assert_eq!(each(&copy.json("inbox --peek --as alice"), "remote"), ["true"]);
+}
+
+#[test]
+fn another_clones_mail_to_human_is_neither_acked_nor_found_here() {
+    let (_remote, here, there) = pair();
+    there.ok("msg config person.name sam && msg status here && msg sync");
+    here.ok("msg sync");
+    let id = here.send("sam,human 'for both' --as alice");
+    here.ok("msg send human 'for one' --as alice && msg sync");
+    there.ok(&format!("msg sync && msg ack {id} && msg sync"));
+    assert_eq!(each(&there.json("search for --to sam"), "body"), ["for both"]);
+    assert!(each(&there.json("search for --to human"), "body").is_empty());
+    here.ok("msg sync");
+    assert_eq!(each(&here.json("search for --to pat"), "body"), ["for both", "for one"]);
+    assert_eq!(each(&here.json("inbox"), "body"), ["for both", "for one"]);
+}
+
+#[test]
+fn init_tells_other_clones_of_a_remote_that_is_not_origin() {
+    let (remote, here, _there) = pair();
+    remote.ok("git init -q --bare ../mail.git");
+    here.run("msg init --remote ../mail.git").ok().prints("run `msg init --remote ../mail.git`");
+}
+
+#[test]
+fn what_went_to_one_remote_is_new_to_the_next() {
+    let (remote, here, _there) = pair();
+    here.ok("msg send bob first && msg sync");
+    remote.ok("git init -q --bare ../other.git");
+    here.ok("git remote add other ../other.git && msg init --track --remote other && msg commit");
+    here.run("git grep first HEAD -- .agent-mail").ok();
+}
+
+#[test]
+fn a_forward_looks_for_an_unknown_name_on_the_remote() {
+    let (_remote, here, there) = pair();
+    let id = here.send("alice news --as lead");
+    there.ok("msg join carol && msg sync");
+    here.ok(&format!("msg config sync.auto true && msg forward {id} carol --as alice"));
 }

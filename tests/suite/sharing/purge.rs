@@ -96,3 +96,23 @@ fn what_a_purged_reply_did_is_undone_alike_everywhere() {
     assert!(copy(&here)["answer"].is_null());
     assert_eq!(copy(&here), copy(&machine(&remote, "fresh")));
 }
+
+#[test]
+fn a_purge_reaches_the_subject_of_a_pause_that_is_in_force() {
+    let project = Place::project();
+    let bob = project.session("bob");
+    let id = project.send(&format!("bob --type signal --subject {SECRET} --task {SECRET} pause --as alice"));
+    assert!(bob.before_tool().denial().unwrap().contains(SECRET));
+    project.on_terminal(&format!("msg purge --yes {id}"), "").ok();
+    assert_no_trace(&project);
+}
+
+#[test]
+fn a_notice_cannot_be_purged_in_place_of_its_cause() {
+    let project = Place::project();
+    let id = project.send("bob news --as alice");
+    project.ok(&format!("msg inbox --as bob && msg retract {id} --as alice"));
+    let notice = each(&project.json("inbox --as bob"), "id").remove(0);
+    project.on_terminal(&format!("msg purge --yes {notice}"), "").exits(1).prints("is a notice");
+    assert_eq!(project.json(&format!("show {id}"))["retracted"], true);
+}

@@ -58,3 +58,12 @@ fn ci_brings_one_key_to_every_clone() {
     assert_eq!(there.pending("bob"), ["job1", "job2"]);
     there.run("AGENT_MAIL_KEY=oops msg who").fails("AGENT_MAIL_KEY");
 }
+
+#[test]
+fn held_mail_alerts_its_person_once_it_is_heard() {
+    let (_remote, here, there) = pair();
+    there.ok("msg config person.name sam && msg status here && msg sync && msg trust only approved");
+    here.ok("msg sync && msg send sam 'look at this' --as alice && msg sync");
+    there.ok(&format!("msg sync && msg trust approve {}", fingerprint(&here)));
+    there.on_terminal("msg who", "").ok().prints("mail for you from alice: look at this");
+}
