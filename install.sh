@@ -60,9 +60,17 @@ build() {
         --manifest-path "$source/Cargo.toml" --target "$host" --target-dir "$target"
 }
 
-# The hook runs at every tool call, and a static binary starts in about two thirds of the time.
+# Not every linker reads a script.
+can_lay_out() {
+    echo 'fn main() {}' | rustc - -C "link-arg=-T$source/scripts/layout.ld" -o "$bin/.probe" 2>/dev/null && rm -- "$bin/.probe"
+}
+
+# The hook runs at every tool call. A static binary starts sooner, and so does one whose busy code lies together.
 if [ "$(uname -s)" = Linux ] && [ -f "$("${CC:-cc}" -print-file-name=libc.a)" ]; then
-    build "-C target-feature=+crt-static -C relocation-model=static" || {
+    flags="-C target-feature=+crt-static -C relocation-model=static -C symbol-mangling-version=v0"
+    # Cargo runs the linker in the package's folder.
+    ! can_lay_out || flags="$flags -C link-arg=-Tscripts/layout.ld"
+    build "$flags" || {
         echo "note: the static build failed; building dynamically" >&2
         build ""
     }

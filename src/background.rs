@@ -39,8 +39,9 @@ pub fn main(arguments: &[OsString]) -> i32 {
 }
 
 struct Keeper {
-    /// Git over the network, and repacking, run beside the loop.
-    job: Option<JoinHandle<Result<()>>>,
+    /// These run beside the loop and beside each other, so that a long repack holds up no mail.
+    sync: Job,
+    chores: Job,
     last_seq: i64,
     stirred: Time,
     polled: Option<Instant>,
@@ -49,7 +50,14 @@ struct Keeper {
 
 impl Keeper {
     fn new() -> Self {
-        Self { job: None, last_seq: 0, stirred: Time::now(), polled: None, overseer: Overseer::default() }
+        Self {
+            sync: Job::default(),
+            chores: Job::default(),
+            last_seq: 0,
+            stirred: Time::now(),
+            polled: None,
+            overseer: Overseer::default(),
+        }
     }
 
     fn serve(&mut self, first: &Office) -> Result<()> {
@@ -89,18 +97,15 @@ impl Keeper {
         if std::mem::replace(&mut self.last_seq, seq) != seq {
             self.stirred = Time::now();
         }
-        if let Some(job) = self.job.take_if(|job| job.is_finished()) {
-            job.join().map_err(|_| anyhow::anyhow!("a job panicked"))??;
+        if self.sync.is_free()? && self.is_sync_due(office, !sessions.is_empty())? {
+            self.polled = Some(Instant::now());
+            self.sync.start(office, Office::sync_quietly)?;
         }
-        if self.job.is_none() {
-            if self.is_sync_due(office, !sessions.is_empty())? {
-                self.polled = Some(Instant::now());
-                self.start(office, Office::sync_quietly)?;
-            } else if office.has_slow_chores() {
-                self.start(office, Office::do_slow_chores)?;
-            }
+        if self.chores.is_free()? && office.has_slow_chores() {
+            self.chores.start(office, Office::do_slow_chores)?;
         }
-        Ok(is_watching || self.job.is_some() || (office.syncs_by_itself() && !sessions.is_empty()))
+        let is_working = self.sync.0.is_some() || self.chores.0.is_some();
+        Ok(is_watching || is_working || (office.syncs_by_itself() && !sessions.is_empty()))
     }
 
     fn is_sync_due(&self, office: &Office, has_sessions: bool) -> Result<bool> {
@@ -116,10 +121,23 @@ impl Keeper {
         let is_time = self.polled.is_none_or(|polled| polled.elapsed() >= (quiet / 30).clamp(POLL.0, POLL.1));
         Ok(is_asked || is_behind || (has_sessions && is_time))
     }
+}
 
-    fn start(&mut self, office: &Office, job: fn(&Office) -> Result<()>) -> Result<()> {
+#[derive(Default)]
+struct Job(Option<JoinHandle<Result<()>>>);
+
+impl Job {
+    /// Passes on the failure of one that has ended.
+    fn is_free(&mut self) -> Result<bool> {
+        if let Some(thread) = self.0.take_if(|thread| thread.is_finished()) {
+            thread.join().map_err(|_| anyhow::anyhow!("a job panicked"))??;
+        }
+        Ok(self.0.is_none())
+    }
+
+    fn start(&mut self, office: &Office, work: fn(&Office) -> Result<()>) -> Result<()> {
         let office = office.reopen()?;
-        self.job = Some(std::thread::spawn(move || job(&office).inspect(|()| office.store.pulse())));
+        self.0 = Some(std::thread::spawn(move || work(&office).inspect(|()| office.store.pulse())));
         Ok(())
     }
 }

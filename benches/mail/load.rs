@@ -88,7 +88,7 @@ pub fn sync(options: &Options, stage: &Stage) -> Result<()> {
         // At any point of the far side's poll.
         std::thread::sleep(Duration::from_millis(fastrand::u64(..2000)));
         let start = Instant::now();
-        output(&mut near.msg(&format!("send far {TEXT}")))?;
+        output(&mut near.msg(&format!("send far --new {TEXT}")))?;
         while !output(&mut far.hook("PostToolBatch")?)?.contains(TEXT) {
             ensure!(start.elapsed().as_secs() < 120, "the message did not arrive by itself");
             std::thread::sleep(Duration::from_millis(20));

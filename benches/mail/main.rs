@@ -69,6 +69,8 @@ fn main() -> Result<()> {
     let wants = |part| options.only.is_empty() || options.only.contains(&part);
 
     let stages = [Stage::fresh(&options, "empty")?, history::stage(&options)?];
+    let ours = ["msg", "hook-prompt"].map(|program| options.bin.join(program));
+    ours.iter().chain(&options.hcom).try_for_each(|program| timing::drop_from_cache(program))?;
     let rival = options.hcom.as_ref().filter(|_| wants(Part::Reads) || wants(Part::Writes));
     let rival = rival.map(|program| rival::Hcom::start(&options, program)).transpose().context("cannot start hcom")?;
     if wants(Part::Reads) {

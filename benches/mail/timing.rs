@@ -1,6 +1,8 @@
 //! Timing whole processes, in shuffled rounds, as ratios to `/bin/true`.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -83,6 +85,18 @@ pub fn compare(title: &str, cases: &[Case], rounds: usize) -> Result<()> {
         let line: Vec<&str> = columns.iter().map(|column| cells.get(&(row, *column)).map_or("", |it| it)).collect();
         println!("| {row} | {} |", line.join(" | "));
     }
+    Ok(())
+}
+
+/// As after a restart. A file that was just copied is cached in larger pieces, which makes a program start sooner.
+pub fn drop_from_cache(program: &Path) -> Result<()> {
+    let file = File::open(program)?;
+    file.sync_all()?;
+    // SAFETY: plain integers.
+    #[cfg(target_os = "linux")]
+    ensure!(
+        unsafe { libc::posix_fadvise(std::os::fd::AsRawFd::as_raw_fd(&file), 0, 0, libc::POSIX_FADV_DONTNEED) } == 0
+    );
     Ok(())
 }
 

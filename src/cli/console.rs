@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{IsTerminal, Write, stderr, stdout};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
@@ -86,14 +87,18 @@ impl Console {
         if self.wants_colour && self.is_terminal { format!("{style}{text}{style:#}") } else { text.to_string() }
     }
 
+    /// A short job shows none. In a log, a long one shows a line now and then.
     pub fn on_progress(&self) -> Option<OnProgress> {
+        static SHOWN: AtomicUsize = AtomicUsize::new(0);
+        static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| stderr().is_terminal());
         Some(|doing, done| {
-            if stderr().is_terminal() {
-                IS_PROGRESS_SHOWN.store(true, Ordering::Relaxed);
-                let _ = write!(stderr(), "\r\x1b[K{doing}: {done} events");
-            } else if done.is_multiple_of(20_000) {
-                let _ = writeln!(stderr(), "{doing}: {done} events");
+            let step = done / if done >= 2000 && *IS_TERMINAL { 2000 } else { 20_000 };
+            if SHOWN.swap(step, Ordering::Relaxed) == step || step == 0 {
+                return;
             }
+            IS_PROGRESS_SHOWN.store(*IS_TERMINAL, Ordering::Relaxed);
+            let (start, end) = if *IS_TERMINAL { ("\r\x1b[K", "") } else { ("", "\n") };
+            let _ = write!(stderr(), "{start}{doing}: {done} events{end}");
         })
     }
 

@@ -1,5 +1,7 @@
 //! Aligned columns.
 
+use std::borrow::Cow;
+
 use anstyle::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -14,34 +16,39 @@ impl Console {
     pub fn table<const N: usize>(&self, heading: Option<[&str; N]>, rows: Vec<[Cell; N]>) -> String {
         let used: Vec<usize> = (0..N).filter(|column| rows.iter().any(|row| !row[*column].1.is_empty())).collect();
         let heading = heading.filter(|_| !rows.is_empty()).map(|titles| titles.map(|title| (DIM, title.to_owned())));
-        let rows: Vec<[Cell; N]> = heading.into_iter().chain(rows).collect();
-        let widths: Vec<usize> =
-            (0..N).map(|column| rows.iter().map(|row| row[column].1.width()).max().unwrap_or(0)).collect();
-        let screen = platform::terminal_width().filter(|_| self.is_terminal).unwrap_or(usize::MAX);
+        let rows = || heading.iter().chain(&rows);
+        let widths: [usize; N] =
+            std::array::from_fn(|column| rows().map(|row| width(&row[column].1)).max().unwrap_or(0));
+        let screen = self.is_terminal.then(platform::terminal_width).flatten().unwrap_or(usize::MAX);
         let mut out = String::new();
-        for row in &rows {
-            let (mut line, mut left) = (String::new(), screen);
+        for row in rows() {
+            let (start, mut left) = (out.len(), screen);
             for column in &used {
                 let (style, text) = &row[*column];
-                let text = if Some(column) == used.last() { cut(text, left.max(24)) } else { text.clone() };
-                if !text.is_empty() {
-                    line += &self.paint(*style, &text);
+                let text = if Some(column) == used.last() { cut(text, left.max(24)) } else { text.into() };
+                match self.is_terminal && !text.is_empty() {
+                    true => out += &self.paint(*style, &text),
+                    false => out += &text,
                 }
-                line += &" ".repeat(widths[*column].saturating_sub(text.width()) + 2);
+                out.extend(std::iter::repeat_n(' ', widths[*column].saturating_sub(width(&text)) + 2));
                 left = left.saturating_sub(widths[*column] + 2);
             }
-            out += line.trim_end();
+            out.truncate(start + out[start..].trim_end().len());
             out.push('\n');
         }
         out
     }
 }
 
-fn cut(text: &str, width: usize) -> String {
-    if text.width() <= width {
-        return text.to_owned();
+fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
+}
+
+fn cut(text: &str, room: usize) -> Cow<'_, str> {
+    if width(text) <= room {
+        return text.into();
     }
-    let mut left = width - 1;
+    let mut left = room - 1;
     let fits = |c: &char| left.checked_sub(c.width().unwrap_or(0)).map(|rest| left = rest).is_some();
     text.chars().take_while(fits).chain(['…']).collect()
 }

@@ -61,10 +61,13 @@ impl Sealed {
         }
         ensure!(bytes.len() <= limits::EVENT, "it is over the size limit");
         ensure!(std::str::from_utf8(&bytes).is_ok(), "it is not UTF-8");
-        let Stable { format, time } = serde_json::from_slice(&bytes).context("it is not an event")?;
-        let id = Id::of(&bytes);
+        let (id, head) = (Id::of(&bytes), serde_json::from_slice::<Head>(&bytes).context("it is malformed"));
+        let Stable { format, time } = match &head {
+            Ok(head) => Stable { format: head.format, time: head.time },
+            Err(_) => serde_json::from_slice(&bytes).context("it is not an event")?,
+        };
         let event = match format {
-            FORMAT => understand(&id, &bytes).map_err(|error| format!("{error:#}")),
+            FORMAT => head.and_then(|head| understand(&id, head, &bytes)).map_err(|error| format!("{error:#}")),
             other => Err(format!("it has format {other}; upgrade agent-mail to read it")),
         };
         Ok(Self { id, time, bytes, event })
@@ -87,8 +90,7 @@ impl Sealed {
     }
 }
 
-fn understand(id: &Id, bytes: &[u8]) -> Result<Event> {
-    let head: Head = serde_json::from_slice(bytes).context("it is malformed")?;
+fn understand(id: &Id, head: Head, bytes: &[u8]) -> Result<Event> {
     if let Some(feature) = head.requires.first() {
         bail!(
             "it requires the feature {:?}; upgrade agent-mail to read it",

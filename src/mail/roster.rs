@@ -36,15 +36,17 @@ impl Office {
     /// Live sessions first. Names that have left or are spent come only with `everyone`.
     pub fn roster(&self, everyone: bool) -> Result<Vec<Agent>> {
         self.store.refresh()?;
-        let mut members: BTreeMap<Name, Member> =
-            self.store.index()?.members()?.into_iter().map(|it| (it.name.clone(), it)).collect();
+        let members = self.store.index()?.members()?;
         let mut holders: BTreeMap<Name, Session> =
             self.store.holders()?.into_iter().map(|it| (it.name.clone(), it)).collect();
         let awaited: BTreeSet<Name> = self.store.awaited()?.into_iter().collect();
-        let names: BTreeSet<Name> = members.keys().chain(holders.keys()).chain(&awaited).cloned().collect();
-        let (claims, mut labels, mut agents) = (self.store.claims(Time::now())?, BTreeMap::new(), Vec::new());
-        for name in names {
-            let (member, holder) = (members.remove(&name), holders.remove(&name));
+        let is_member = |name: &&Name| members.binary_search_by(|member| member.name.cmp(name)).is_ok();
+        let others: BTreeSet<Name> = holders.keys().chain(&awaited).filter(|name| !is_member(name)).cloned().collect();
+        let (claims, mut labels) = (self.store.claims(Time::now())?, BTreeMap::new());
+        let mut agents = Vec::with_capacity(members.len() + others.len());
+        let members = members.into_iter().map(|member| (member.name.clone(), Some(member)));
+        for (name, member) in members.chain(others.into_iter().map(|name| (name, None))) {
+            let holder = holders.remove(&name);
             let machine = member.as_ref().filter(|member| member.remote).map(|member| member.machine.clone());
             if !labels.contains_key(&machine) {
                 let label = machine.as_ref().map(|id| self.store.index()?.machine_label(id)).transpose()?;
@@ -54,7 +56,7 @@ impl Office {
             agents.push(self.describe(name, member, holder, &labels[&machine], pending, &claims)?);
         }
         agents.retain(|agent| everyone || agent.pending > 0 || !(agent.is_spent || agent.state == State::Left));
-        agents.sort_by_key(|agent| agent.live != Some(true));
+        agents.sort_by_cached_key(|agent| (agent.live != Some(true), agent.name.clone()));
         Ok(agents)
     }
 

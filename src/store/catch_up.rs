@@ -42,7 +42,7 @@ impl Store {
             if index.last_seq()? > 0 {
                 return gap.read(repo, |id| index.has(id).unwrap_or(false), take);
             }
-            // A join or a rebuild takes everything, so one thread can read git while this one writes the index.
+            // A rebuild takes everything, so one thread can read git while this one writes the index.
             index.prepare_for_bulk()?;
             let ((queue, found), dir) = (mpsc::sync_channel(16), self.repo_dir());
             let pass_on = move |it| queue.send(it).map_err(|_| anyhow!("the index takes no more"));

@@ -116,6 +116,9 @@ impl Store {
                     "choose another with `msg config sync.branch NAME`",
                 ));
             }
+            if is_new && let Some(merged) = self.first_merge(theirs)? {
+                return forget_rebuild().map(|_| merged);
+            }
             let union = self.union(&repo, Some(&our_tree), &their_tree)?;
             let (tree, was_purged) = (union.tree.unwrap_or(our_tree.id()), union.tombstones > 0);
             let head = if is_new && tree == their_tree.id() {

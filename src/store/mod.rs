@@ -10,6 +10,7 @@ mod catch_up;
 mod claims;
 mod commit;
 mod damage;
+mod first_merge;
 mod heal;
 mod inbox;
 pub mod index;
@@ -202,8 +203,6 @@ impl Store {
     }
 
     pub fn progress(&self, doing: &str, done: usize) {
-        if let Some(tell) = self.on_progress.filter(|_| done > 0 && done.is_multiple_of(2000)) {
-            tell(doing, done);
-        }
+        self.on_progress.inspect(|tell| tell(doing, done));
     }
 }

@@ -92,13 +92,13 @@ impl<'a> Slot<'a> {
         let key = |name: &'a [u8], is_folder: bool| name.iter().chain(is_folder.then_some(&b'/'));
         let (mut rest, mut first_later) = (tree, None);
         while !rest.is_empty() {
-            let (mode, other, id, after) = first_entry(rest).context("a tree is malformed")?;
+            let (other, after) = first_entry(rest).context("a tree is malformed")?;
             let before = &tree[..tree.len() - rest.len()];
-            if other == name.as_bytes() {
-                return Ok(Self { before, after, name, is_folder, holds: Some(id) });
+            if other.name == name.as_bytes() {
+                return Ok(Self { before, after, name, is_folder, holds: Some(other.id) });
             }
             if first_later.is_none()
-                && key(other, mode.ends_with(b"40000")).cmp(key(name.as_bytes(), is_folder)) == Ordering::Greater
+                && key(other.name, other.is_folder).cmp(key(name.as_bytes(), is_folder)) == Ordering::Greater
             {
                 first_later = Some(before.len());
             }
@@ -115,12 +115,18 @@ impl<'a> Slot<'a> {
     }
 }
 
-/// Its mode, name and id, and the entries after it.
-fn first_entry(entries: &[u8]) -> Option<(&[u8], &[u8], ObjectId, &[u8])> {
+struct Entry<'a> {
+    name: &'a [u8],
+    is_folder: bool,
+    id: ObjectId,
+}
+
+/// Also returns the entries after it.
+fn first_entry(entries: &[u8]) -> Option<(Entry<'_>, &[u8])> {
     let label = std::ffi::CStr::from_bytes_until_nul(entries).ok()?.to_bytes();
     let space = label.iter().position(|byte| *byte == b' ')?;
     let (id, after) = entries[label.len() + 1..].split_first_chunk()?;
-    Some((&label[..space], &label[space + 1..], ObjectId(*id), after))
+    Some((Entry { name: &label[space + 1..], is_folder: label[..space].ends_with(b"40000"), id: ObjectId(*id) }, after))
 }
 
 #[cfg(test)]

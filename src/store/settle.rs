@@ -2,6 +2,8 @@
 //!
 //! Every step can be done twice, so the next process finishes what a killed one began.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::catch_up::Checked;
@@ -17,6 +19,7 @@ use crate::files::Survive;
 const REPACK_EVENTS: i64 = 500;
 /// Or this many batches. Each leaves a pack, and every git command opens them all.
 const REPACK_BATCHES: i64 = 100;
+const LONGEST_PAUSE: Duration = Duration::from_millis(8);
 
 impl Store {
     /// Brings everything up to date. When nothing is behind, it takes no lock.
@@ -29,10 +32,16 @@ impl Store {
         Ok(self.is_settled() || self.try_holding(Lock::Store, patience, || self.settle_locked())?.is_some())
     }
 
-    /// Sees a spooled event through. Whoever had the lock before us has often done that already.
+    /// Sees a spooled event through, which under load another sender does.
+    ///
+    /// It does not queue for the lock: those whose events are done would wait behind the next batch.
     pub fn settle(&self, id: &Id) -> Result<()> {
-        let is_done = || self.spool("kept").join(format!("{id}.json")).exists();
-        self.locked(|| if is_done() { Ok(()) } else { self.settle_locked() })
+        let (kept, mut pause) = (self.spool("kept").join(format!("{id}.json")), Duration::from_millis(1));
+        while !kept.exists() && self.try_holding(Lock::Store, Patience::NONE, || self.settle_locked())?.is_none() {
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+        Ok(())
     }
 
     /// Decides on an event and records it, with no other writer in between.

@@ -26,21 +26,54 @@ pub(super) struct Union {
     pub merged: Merged,
 }
 
+/// Is given each new event that a walk takes for valid.
+pub(super) type Sink<'a> = &'a dyn Fn(Sealed);
+
 impl Store {
-    /// The walk takes for valid what it leaves to the helper. In the rare case that one is not, it starts again alone.
+    /// In the rare case that the helper finds a wrong signature, the walk starts again alone.
     pub(super) fn union(&self, repo: &Repo, ours: Option<&Tree>, theirs: &Tree) -> Result<Union> {
-        let walk = |helper| {
-            let union = Union { purged: self.index()?.purged()?, ..Union::default() };
-            let (trust, verifier, walked) = (self.trust()?, Verifier::default(), HashSet::new());
-            let mut walk = Walk { store: self, repo, trust, verifier, helper, walked, union };
-            Ok(Union { tree: walk.of(ours, theirs, "")?, ..walk.union })
-        };
+        let (purged, sink) = (self.index()?.purged()?, &drop);
+        match self.hopeful_union(repo, ours, theirs, purged.clone(), sink)? {
+            Some(union) => Ok(union),
+            None => self.walk(repo, purged, sink, None)?.over(ours, theirs),
+        }
+    }
+
+    /// Takes for valid what it leaves to a helper thread. `None` if one of those was not.
+    pub(super) fn hopeful_union(
+        &self,
+        repo: &Repo,
+        ours: Option<&Tree>,
+        theirs: &Tree,
+        purged: HashSet<Id>,
+        sink: Sink,
+    ) -> Result<Option<Union>> {
         std::thread::scope(|scope| {
             let (queue, events) = mpsc::sync_channel::<Sealed>(256);
             let mut verifier = Verifier::default();
             let helper = scope.spawn(move || events.iter().all(|sealed| verifier.check(&sealed).is_ok()));
-            let hopeful = walk(Some(queue));
-            if helper.join().unwrap_or(false) { hopeful } else { walk(None) }
+            let union = self.walk(repo, purged, sink, Some(queue))?.over(ours, theirs);
+            helper.join().unwrap_or(false).then_some(union).transpose()
+        })
+    }
+
+    fn walk<'a>(
+        &'a self,
+        repo: &'a Repo,
+        purged: HashSet<Id>,
+        sink: Sink<'a>,
+        helper: Option<SyncSender<Sealed>>,
+    ) -> Result<Walk<'a>> {
+        let (trust, verifier, walked) = (self.trust()?, Verifier::default(), HashSet::new());
+        Ok(Walk {
+            store: self,
+            repo,
+            trust,
+            verifier,
+            helper,
+            sink,
+            walked,
+            union: Union { purged, ..Union::default() },
         })
     }
 }
@@ -51,12 +84,17 @@ struct Walk<'a> {
     trust: Trust,
     verifier: Verifier,
     helper: Option<SyncSender<Sealed>>,
+    sink: Sink<'a>,
     /// A tree that names one subtree many times over would take for ever to walk.
     walked: HashSet<Oid>,
     union: Union,
 }
 
 impl<'a> Walk<'a> {
+    fn over(mut self, ours: Option<&Tree>, theirs: &Tree) -> Result<Union> {
+        Ok(Union { tree: self.of(ours, theirs, "")?, ..self.union })
+    }
+
     /// Our tree with their valid events added, or `None` if they add nothing.
     fn of(&mut self, ours: Option<&Tree>, theirs: &Tree, prefix: &str) -> Result<Option<Oid>> {
         let (mut builder, mut taken_names) = (self.repo.git.treebuilder(ours)?, HashSet::new());
@@ -132,6 +170,7 @@ impl<'a> Walk<'a> {
         }
         self.union.merged.count(&sealed);
         self.store.progress("checking", self.union.merged.events);
+        (self.sink)(sealed);
         Ok(true)
     }
 }

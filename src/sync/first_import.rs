@@ -4,8 +4,10 @@
 //! The user's own fetch has checked them already, so they are packed straight into the store, a slice at a time.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use crate::files::{self, Survive};
 use crate::git::Git;
@@ -40,7 +42,7 @@ impl Office {
             return Ok(());
         }
         // Newest first. Each slice is what its commit reaches and no later one in this list does.
-        let slice = count.div_ceil(WORKERS).min(SLICE);
+        let slice = count.div_ceil(count.div_ceil(SLICE).next_multiple_of(WORKERS));
         let cuts: Vec<&str> = commits.lines().step_by(slice).collect();
         let packs = repo.join("objects/pack");
         let copy = |at: usize| {
@@ -48,14 +50,21 @@ impl Office {
             let flags = ["--revs", "--window=0", "--no-use-bitmap-index", "--delta-base-offset", "-q"];
             git().arg("pack-objects").args(flags).arg(packs.join("pack")).input(range).run().map(drop)
         };
-        for first in (0..cuts.len()).step_by(WORKERS) {
-            std::thread::scope(|scope| {
-                let slices = first..cuts.len().min(first + WORKERS);
-                let workers: Vec<_> = slices.map(|at| scope.spawn(move || copy(at))).collect();
-                workers.into_iter().try_for_each(|it| it.join().map_err(|_| anyhow!("copying panicked"))?)
-            })?;
-            store.progress("copying", ((first + WORKERS) * slice).min(count));
-        }
+        let (next, (tell, copied)) = (AtomicUsize::new(0), mpsc::channel());
+        let work = |tell: mpsc::Sender<_>| {
+            let slices =
+                std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|at| *at < cuts.len());
+            slices.map(copy).try_for_each(|copied| tell.send(copied))
+        };
+        std::thread::scope(|scope| {
+            for tell in std::iter::repeat_n(tell, WORKERS) {
+                scope.spawn(|| work(tell));
+            }
+            copied
+                .into_iter()
+                .zip(1..)
+                .try_for_each(|(copied, done)| copied.map(|()| store.progress("copying", (done * slice).min(count))))
+        })?;
         files::sync_folder(&packs)?;
         files::write(&repo.join(Source::Pulled.reference()), format!("{tip}\n").as_bytes(), Survive::Kill)
     }

@@ -38,15 +38,17 @@ const MEMBERS: &str = "
     FROM facts j CROSS JOIN facts s ON s.kind = 'seen' AND s.name = j.name WHERE j.kind = 'member'";
 
 fn member(row: &Row) -> rusqlite::Result<Member> {
-    let json = |column: usize| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default);
+    let json = |column: usize| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str().ok());
     Ok(Member {
         name: row.get(0)?,
-        joined: serde_json::from_str(&json(1)?).ok(),
+        joined: json(1)?.and_then(|text| serde_json::from_str(text).ok()),
         joined_remotely: row.get(2)?,
         seen: row.get(3)?,
         machine: row.get(4)?,
         remote: row.get(5)?,
-        progress: serde_json::from_str(&json(6)?).ok().filter(|status| *status != Progress::default()),
+        progress: json(6)?
+            .and_then(|text| serde_json::from_str(text).ok())
+            .filter(|status| *status != Progress::default()),
     })
 }
 
@@ -55,8 +57,9 @@ impl Index {
         self.row(&format!("{MEMBERS} AND j.name = ?"), [name], member)
     }
 
+    /// In the order of their names.
     pub fn members(&self) -> Result<Vec<Member>> {
-        self.rows(MEMBERS, [], member)
+        self.rows(&format!("{MEMBERS} ORDER BY j.name"), [], member)
     }
 
     /// Whether mail to the name is for the person at this clone.
