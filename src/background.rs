@@ -97,7 +97,9 @@ impl Keeper {
         if std::mem::replace(&mut self.last_seq, seq) != seq {
             self.stirred = Time::now();
         }
-        if self.sync.is_free()? && self.is_sync_due(office, !sessions.is_empty())? {
+        // A scrub holds the sync lock, perhaps for longer than a sync would wait.
+        let is_scrubbing = !self.chores.is_free()? && store.is_asked_for(Chore::Scrub);
+        if self.sync.is_free()? && !is_scrubbing && self.is_sync_due(office, !sessions.is_empty())? {
             self.polled = Some(Instant::now());
             self.sync.start(office, Office::sync_quietly)?;
         }

@@ -73,13 +73,16 @@ pub fn sync(options: &Options, stage: &Stage) -> Result<()> {
 
     clone.shell("msg config sync.auto false && msg gc")?;
     clone.settle()?;
-    let (mut out, mut back) = (Samples::default(), Samples::default());
+    let [mut out, mut checked, mut back] = [(); 3].map(|()| Samples::default());
+    let check = "rev-list --objects --quiet agent-mail --not agent-mail~";
     for _ in 0..20 {
         stage.shell(&format!("msg send far --new {TEXT}"))?;
         out.add(time(&mut stage.msg("sync"), "pushed")?);
+        checked.add(time(remote.program("git").args(check.split(' ')), "")?);
         back.add(time(&mut clone.msg("sync"), "(1 message)")?);
     }
     println!("- `msg sync` pushing one message: {}", out.summary());
+    println!("- the check that the remote's git makes of that push, alone: {}", checked.summary());
     println!("- `msg sync` fetching one message: {}", back.summary());
 
     [stage, &clone].iter().try_for_each(|it| it.shell("msg config sync.auto true && msg inbox --as far").map(drop))?;
