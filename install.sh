@@ -60,17 +60,14 @@ build() {
         --manifest-path "$source/Cargo.toml" --target "$host" --target-dir "$target"
 }
 
-# Not every linker reads a script.
-can_lay_out() {
-    echo 'fn main() {}' | rustc - -C "link-arg=-T$source/scripts/layout.ld" -o "$bin/.probe" 2>/dev/null && rm -- "$bin/.probe"
-}
-
 # The hook runs at every tool call. A static binary starts sooner, and so does one whose busy code lies together.
 if [ "$(uname -s)" = Linux ] && [ -f "$("${CC:-cc}" -print-file-name=libc.a)" ]; then
-    flags="-C target-feature=+crt-static -C relocation-model=static -C symbol-mangling-version=v0"
-    # Cargo runs the linker in the package's folder.
-    ! can_lay_out || flags="$flags -C link-arg=-Tscripts/layout.ld"
-    build "$flags" || {
+    static="-C target-feature=+crt-static -C relocation-model=static"
+    # Cargo runs the linker in the package's folder. Not every linker reads such a script.
+    build "$static -C symbol-mangling-version=v0 -C link-arg=-Tscripts/layout.ld" || {
+        echo "note: the build failed; trying without the linker script" >&2
+        build "$static"
+    } || {
         echo "note: the static build failed; building dynamically" >&2
         build ""
     }

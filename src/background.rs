@@ -143,3 +143,10 @@ impl Job {
         Ok(())
     }
 }
+
+/// One job's failure must not cut the other short.
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.0.take().map(JoinHandle::join);
+    }
+}

@@ -18,7 +18,8 @@ impl Office {
         let index = self.store.index()?;
         let joined = |name| Ok::<_, anyhow::Error>(index.member(name)?.and_then(|it| it.joined).unwrap_or_default());
         let (sender, recipient) = (joined(from)?, joined(to)?);
-        if recipient.naming == Naming::Person {
+        // Any machine can say that a name is a person's, but not of one that a session here holds.
+        if recipient.naming == Naming::Person && self.store.holder(to)?.is_none() {
             return Ok(None);
         }
         let (sender, recipient) = (sender.role, recipient.role);

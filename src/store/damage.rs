@@ -1,4 +1,4 @@
-//! What could not be used. Nothing here is ever deleted by us.
+//! What could not be used. We delete none of it, apart from git's files after a purge.
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +16,10 @@ const MOST_NOTES: usize = 200;
 impl Store {
     pub fn damaged_dir(&self) -> PathBuf {
         self.local("damaged")
+    }
+
+    pub(super) fn damaged_objects_dir(&self) -> PathBuf {
+        self.damaged_dir().join("objects")
     }
 
     /// Moves a damaged file of ours out of the way, with a note on why.

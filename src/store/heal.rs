@@ -148,7 +148,7 @@ impl Store {
 
     /// Git takes a torn file for a written one, so bad ones must go before any commit.
     fn set_aside_bad_objects(&self, packs_too: bool) -> Result<usize> {
-        let (objects, aside) = (self.repo_dir().join("objects"), self.damaged_dir().join("objects"));
+        let (objects, aside) = (self.repo_dir().join("objects"), self.damaged_objects_dir());
         let mut bad = Vec::new();
         for path in self.pack_indexes()? {
             let is_whole = match raw_pack::is_raw(&path) {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use git2::Oid;
 
 use super::repo::Repo;
-use super::{Lock, Patience, Source, Store, raw_pack};
+use super::{Chore, Lock, Patience, Source, Store, raw_pack};
 use crate::files::{self, Survive};
 use crate::git::Git;
 
@@ -41,9 +41,12 @@ impl Store {
         self.holding(Lock::Maintenance, || {
             let snapshot = self.locked(|| self.settle_locked().and_then(|()| self.snapshot()))?;
             self.drop_pack_leftovers(ABANDONED)?;
-            // No send reads an old commit, so this may be the first to meet a damaged one.
-            self.pack_new(snapshot.head, &snapshot.raw).inspect_err(|_| drop(self.ask_for_healing()))?;
-            self.set_checkpoint(&snapshot)?;
+            self.pack(&snapshot)?;
+            // After a purge that came meanwhile, the snapshot is of a history that healing must never go back to.
+            let is_current = || !self.is_asked_for(Chore::Scrub);
+            if self.locked(|| is_current().then(|| self.set_checkpoint(snapshot.head)).transpose())?.is_some() {
+                self.drop_copies(&snapshot)?;
+            }
             while self.roll_up()? {}
             Ok(())
         })
@@ -64,11 +67,15 @@ impl Store {
                 for source in [Source::Remote, Source::Pulled] {
                     files::remove(&self.repo_dir().join(source.reference()))?;
                 }
+                self.drop_checkpoint()?;
+                self.drop_shortcuts();
                 self.drop_pack_leftovers(Duration::ZERO)?;
+                files::walk(&self.damaged_objects_dir()).iter().try_for_each(|path| files::remove(path).map(drop))?;
                 let snapshot = self.snapshot()?;
-                self.pack_new(snapshot.head, &snapshot.raw)?;
+                self.pack(&snapshot)?;
                 self.pack_all()?;
-                self.set_checkpoint(&snapshot)?;
+                self.set_checkpoint(snapshot.head)?;
+                self.drop_copies(&snapshot)?;
                 Git::bare(&self.repo_dir()).args(["prune", "--expire=now"]).run()?;
                 self.index()?.scrub()
             })
@@ -80,13 +87,21 @@ impl Store {
         Ok(Snapshot { head: Repo::open(&self.repo_dir())?.head()?, kept: files::list(&self.spool("kept"))?, raw })
     }
 
-    /// All that its head reaches is packed, so the spool's copies can go.
-    fn set_checkpoint(&self, Snapshot { head, kept, .. }: &Snapshot) -> Result<()> {
+    /// No send reads an old commit, so this may be the first to meet a damaged one.
+    fn pack(&self, snapshot: &Snapshot) -> Result<()> {
+        self.pack_new(snapshot.head, &snapshot.raw).inspect_err(|_| drop(self.ask_for_healing()))
+    }
+
+    /// All that `head` reaches is packed. The caller holds the store's lock.
+    fn set_checkpoint(&self, head: Oid) -> Result<()> {
         // The index has every event's bytes. Once it is synced too, no one damaged file can lose a message.
         // Its log is enough, and closing the database itself would drop SQLite's locks on it.
         files::sync_below(&self.local(""), [self.local("index.sqlite-wal")])?;
-        files::write(&self.local("checkpoint"), head.to_string().as_bytes(), Survive::PowerCut)?;
-        kept.iter().try_for_each(|file| files::remove(&self.spool("kept").join(file)).map(drop))
+        files::write(&self.local("checkpoint"), head.to_string().as_bytes(), Survive::PowerCut)
+    }
+
+    fn drop_copies(&self, snapshot: &Snapshot) -> Result<()> {
+        snapshot.kept.iter().try_for_each(|file| files::remove(&self.spool("kept").join(file)).map(drop))
     }
 
     /// Removes the temporary files of killed writers.

@@ -67,11 +67,13 @@ impl Store {
             self.compress(&[], others)?;
         }
         raw.iter().try_for_each(|index| remove_pack(index))?;
-        self.drop_packed_loose()
+        self.drop_loose(|id| packed.contains(&id.into()))
     }
 
-    fn drop_packed_loose(&self) -> Result<()> {
-        if self.loose_objects()?.is_empty() { Ok(()) } else { self.packer().arg("prune-packed").run().map(drop) }
+    /// `git prune-packed` would also remove the empty folders, into which a fetch may be about to write.
+    fn drop_loose(&self, is_packed: impl Fn(Oid) -> bool) -> Result<()> {
+        let mut packed = self.loose_objects()?.into_iter().filter(|(id, _)| is_packed(*id));
+        packed.try_for_each(|(_, path)| files::remove(&path).map(drop))
     }
 
     /// One pack, with only what the refs reach.
@@ -113,12 +115,13 @@ impl Store {
             entries.sort_unstable();
             ids.extend(entries.into_iter().filter_map(|(_, id)| id).flat_map(|id| [id, "\n"]));
         }
-        ids.extend(self.loose_objects()?.iter().map(|(id, _)| format!("{id}\n")));
+        let loose: HashSet<Oid> = self.loose_objects()?.into_iter().map(|(id, _)| id).collect();
+        ids.extend(loose.iter().map(|id| format!("{id}\n")));
         // The deltas that they have are kept, and no more are looked for.
         let joined = self.write_pack(["--window=0"], ids)?.filter(|index| index.exists());
         let joined = joined.context("git did not write the joined pack")?;
         packs[..count].iter().filter(|(_, index)| *index != joined).try_for_each(|(_, index)| remove_pack(index))?;
-        self.drop_packed_loose()?;
+        self.drop_loose(|id| loose.contains(&id))?;
         Ok(true)
     }
 

@@ -9,9 +9,9 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::Store;
 use super::objects::{Kind, Object};
 use super::repo::{Repo, TREE_MODE};
+use super::{Lock, Patience, Source, Store};
 use crate::event::{Id, Time};
 use crate::files::{self, Survive};
 use crate::git::Git;
@@ -20,10 +20,15 @@ const REFS: &str = "refs/whole/";
 
 impl Store {
     /// Prepares `git` for a fetch into the store.
-    pub fn with_shortcuts(&self, git: Git) -> Result<Git> {
+    pub fn with_shortcuts(&self, git: Git, source: Source) -> Result<Git> {
         let (folder, mut wanted) = (self.repo_dir().join(REFS), self.finished_trees()?);
-        for stale in files::list(&folder)?.into_iter().filter(|id| !wanted.remove(id)) {
-            files::remove(&folder.join(stale))?;
+        let stale: Vec<String> = files::list(&folder)?.into_iter().filter(|id| !wanted.remove(id)).collect();
+        // A fetch from the other source would fail on a ref that goes while it lists them. A stale one does no harm.
+        let other = if source == Source::Remote { Lock::Import } else { Lock::Sync };
+        if !stale.is_empty() {
+            self.try_holding(other, Patience::NONE, || {
+                stale.iter().try_for_each(|id| files::remove(&folder.join(id)).map(drop))
+            })?;
         }
         let empty = format!("{}\n", Object::new(Kind::Tree, Vec::new()).id);
         wanted.iter().try_for_each(|id| files::write(&folder.join(id), empty.as_bytes(), Survive::Kill))?;

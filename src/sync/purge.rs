@@ -41,10 +41,13 @@ impl Office {
         if !self.store.is_asked_for(Scrub) {
             return Ok(());
         }
-        self.store.holding(Lock::Sync, || self.store.holding(Lock::Import, || self.store.scrub()))?;
-        self.scrub_desks()?;
-        // Only now: a scrub that is killed must be done again.
-        self.store.take_chore(Scrub).map(drop)
+        let scrub = || {
+            self.store.scrub()?;
+            self.scrub_desks()?;
+            // Only now, since a scrub that is killed must be done again. The locks keep a second purge from asking in between.
+            self.store.take_chore(Scrub).map(drop)
+        };
+        self.store.holding(Lock::Sync, || self.store.holding(Lock::Import, scrub))
     }
 
     /// Desks keep copies, for reminders and second offers.

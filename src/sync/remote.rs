@@ -191,7 +191,7 @@ impl<'a> Remote<'a> {
 pub(super) fn fetch_into_store(office: &Office, git: Git, source: Source) -> Result<Git> {
     // The caller holds the lock for this source, so a lock file on its ref is a dead fetch's.
     crate::files::remove(&office.store.repo_dir().join(format!("{}.lock", source.reference())))?;
-    let git = office.store.with_shortcuts(git)?;
+    let git = office.store.with_shortcuts(git, source)?;
     // We check what arrives ourselves, one event at a time: git's check would refuse all for one.
     let git = git.set("fetch.fsckObjects", "false").set("fetch.writeCommitGraph", "false");
     // Anything larger is streamed to disk, not held in memory.

@@ -116,3 +116,37 @@ fn a_notice_cannot_be_purged_in_place_of_its_cause() {
     project.on_terminal(&format!("msg purge --yes {notice}"), "").exits(1).prints("is a notice");
     assert_eq!(project.json(&format!("show {id}"))["retracted"], true);
 }
+
+#[test]
+fn a_purge_reaches_git_files_that_were_set_aside() {
+    let project = Place::project();
+    let id = project.send(&format!("bob {SECRET}"));
+    project.ok("index=.git/agent-mail/repo/objects/pack/raw-$(git -C .agent-mail rev-parse HEAD).idx; rm -f $index; : > $index");
+    project.run("msg doctor --repair").ok().says("set aside");
+    project.on_terminal(&format!("msg purge --yes {id}"), "").ok();
+    assert_no_trace(&project);
+}
+
+#[test]
+fn a_repack_that_a_purge_overtakes_leaves_no_checkpoint_in_the_old_history() {
+    let (_remote, here, there) = pair();
+    let id = here.send(&format!("bob {SECRET} --sync"));
+    there.ok("msg sync");
+    here.on_terminal(&format!("msg purge --yes {id}"), "").ok();
+    // In the middle of the repack, a sync merges the purge and is killed before it can scrub.
+    let overtake = r#"#!/bin/sh
+        PATH=${PATH#*:}
+        case "$*" in *pack-objects*--revs*)
+            cd "$THERE" && old=$(git --git-dir=.agent-mail/.git rev-parse HEAD)
+            msg sync </dev/null >/dev/null 2>&1 &
+            while [ "$(git --git-dir=.agent-mail/.git rev-parse HEAD)" = "$old" ]; do sleep 0.05; done
+            kill -9 $! && cd .git/agent-mail/repo
+        esac
+        exec git "$@""#;
+    git_hook(&there, "../shim/git", overtake);
+    let alone = there.with_env("SANDBOX_RUNTIME", "1").with_env("THERE", &there.dir.to_string_lossy());
+    alone.ok("PATH=$PWD/../shim:$PATH msg gc");
+    assert!(there.store("local/chores/scrub").exists() && !there.store("local/checkpoint").exists());
+    there.ok("msg gc");
+    assert_no_trace(&there);
+}

@@ -144,3 +144,15 @@ fn a_commit_that_cannot_be_read_gets_an_error_whose_remedy_works() {
     there.ok("msg sync");
     assert_eq!(there.pending("bob"), ["hi"]);
 }
+
+#[test]
+fn another_machine_cannot_exempt_an_agent_here_from_the_policy() {
+    let (remote, _here, there) = pair();
+    let _bob = there.session("bob");
+    plant(&remote, "agent-mail", |folder| {
+        let (path, text) = event(json!({ "kind": "joined", "actor": "bob", "naming": "person", "clock": 1i64 << 55 }));
+        folder.write(&path, text);
+    });
+    there.ok("msg sync && msg config policy.default nothing");
+    there.run("msg send bob hi --as alice").fails("the policy does not let");
+}
