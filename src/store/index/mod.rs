@@ -8,6 +8,7 @@ mod roster;
 mod search;
 mod standing;
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -29,7 +30,9 @@ use crate::event::{Event, Id, MachineId, Name, Sealed, Time, highest_followed_cl
 /// An index of another version is emptied and built again. A later release that changes this must also rename the
 /// file, or it and a program that links this one would rebuild it in turn.
 const VERSION: i64 = 2;
-const BUSY: Duration = Duration::from_secs(10);
+/// A writer tries again this often. SQLite's own back-off would miss the gaps in a long job.
+const RETRY: Duration = Duration::from_millis(1);
+thread_local!(static MOST_RETRIES: Cell<i32> = const { Cell::new(10_000) });
 /// Each process that opens the index reads its whole log first, so the log is kept short.
 const LONGEST_LOG: u64 = 384 << 10;
 /// With time to spare it is trimmed sooner, so that a sender seldom has to.
@@ -43,8 +46,8 @@ pub struct Index {
 
 impl Index {
     pub(super) fn open(path: &Path) -> Result<Self> {
-        let db = Connection::open(path).context("cannot open the index")?;
-        db.busy_timeout(BUSY)?;
+        let mut db = Connection::open(path).context("cannot open the index")?;
+        db.busy_handler(Some(retry))?;
         db.set_prepared_statement_cache_capacity(64);
         // A checkpoint costs two fsyncs, which no single send should pay.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -99,10 +102,10 @@ impl Index {
     /// Moves a long log into the database. If readers are in the way, the next writer tries again.
     fn trim_log_over(&self, length: u64) {
         if fs::metadata(self.path.with_extension("sqlite-wal")).is_ok_and(|log| log.len() > length) {
-            let _ = self.db.busy_timeout(Duration::from_millis(5));
+            let usual = MOST_RETRIES.replace(5);
             // The first write to an empty log costs two fsyncs, so it is made here.
             let _ = self.db.execute_batch(&format!("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA user_version = {VERSION}"));
-            let _ = self.db.busy_timeout(BUSY);
+            MOST_RETRIES.set(usual);
         }
     }
 
@@ -232,6 +235,11 @@ impl Index {
     fn rows<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
         Ok(self.db.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
     }
+}
+
+fn retry(tries: i32) -> bool {
+    std::thread::sleep(RETRY);
+    tries < MOST_RETRIES.get()
 }
 
 pub fn is_corrupt(error: &anyhow::Error) -> bool {

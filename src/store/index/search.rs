@@ -4,13 +4,14 @@
 //! be searched, and no character of a query ever reaches FTS5 as syntax.
 
 use std::fmt::Write;
+use std::time::Duration;
 
 use anyhow::Result;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::messages::oldest_first;
-use super::{Filter, Index};
+use super::{Filter, Index, RETRY};
 use crate::event::{Id, Message, Sealed, What};
 
 /// Messages indexed in one transaction, which keeps a sender's wait short.
@@ -47,7 +48,10 @@ impl Index {
     /// Indexes the messages that came since the last time. Sends leave this to searches and upkeep.
     pub fn index_words(&self) -> Result<()> {
         let done = || Ok::<i64, anyhow::Error>(self.meta("searchable")?.unwrap_or(0));
+        let mut gap = Duration::ZERO;
         while self.exists("SELECT 1 FROM messages WHERE seq > ?", [done()?])? {
+            // After a join there are many batches, and other writers must get in between them.
+            std::thread::sleep(std::mem::replace(&mut gap, 3 * RETRY));
             let transaction = self.begin()?;
             let sql =
                 "SELECT seq, bytes FROM messages CROSS JOIN events USING (seq) WHERE seq > ? ORDER BY seq LIMIT ?";
@@ -107,4 +111,34 @@ fn tokens(text: &str) -> String {
         }
     }
     out.trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_writer_gets_in_between_the_batches_of_a_long_job() {
+        const MESSAGES: i64 = 200 * BATCH;
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("index.sqlite");
+        let (writer, job) = (Index::open(&path).unwrap(), Index::open(&path).unwrap());
+        let fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+                    INSERT INTO events (id, bytes) SELECT i, ? FROM n";
+        writer.run(fill, (MESSAGES, &br#"{"format": 2, "time": "2026-01-01T00:00:00Z"}"#[..])).unwrap();
+        writer.run("INSERT INTO messages (seq) SELECT seq FROM events", []).unwrap();
+        let job = std::thread::spawn(move || job.index_words().unwrap());
+        let done = || writer.meta::<i64>("searchable").unwrap().unwrap_or(0);
+        let mut last = 0;
+        for _ in 0..5 {
+            while done() == last && !job.is_finished() {
+                std::thread::yield_now();
+            }
+            let _transaction = writer.begin().unwrap();
+            last = done();
+            assert!(last < MESSAGES, "the writer had to wait for the whole job");
+        }
+        job.join().unwrap();
+        assert_eq!(done(), MESSAGES);
+    }
 }
