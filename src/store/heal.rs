@@ -11,6 +11,7 @@ use git2::Oid;
 use super::catch_up::Checked;
 use super::index::{Changes, is_corrupt};
 use super::merge::MERGED_PULL;
+use super::packs::pack_files;
 use super::repo::{Repo, set_head};
 use super::{Chore, Store, raw_pack};
 use crate::event::{Id, Sealed, Verifier};
@@ -157,9 +158,7 @@ impl Store {
                 false => !packs_too || Git::bare(&self.repo_dir()).arg("verify-pack").arg(&path).try_run()?.ok,
             };
             if !is_whole {
-                bad.extend(
-                    ["idx", "pack", "rev"].map(|end| path.with_extension(end)).into_iter().filter(|path| path.exists()),
-                );
+                bad.extend(pack_files(&path).into_iter().filter(|path| path.exists()));
             }
         }
         let loose = git2::Odb::new()?;

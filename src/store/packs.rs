@@ -25,7 +25,8 @@ impl Store {
     fn packer(&self) -> Git {
         let git = Git::bare(&self.repo_dir()).set("core.fsync", "all").set("core.fsyncMethod", "fsync");
         let git = git.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "48m");
-        git.set("repack.writeBitmaps", "false").set("pack.threads", "1")
+        // We read the indexes that it writes.
+        git.set("pack.indexVersion", "2").set("repack.writeBitmaps", "false").set("pack.threads", "1")
     }
 
     /// The index file of each pack, raw or not.
@@ -151,7 +152,11 @@ impl Store {
     }
 }
 
-/// The index goes first, since git finds a pack through it.
+/// The index comes first, since git finds a pack through it.
+pub(super) fn pack_files(index: &Path) -> [PathBuf; 3] {
+    ["idx", "pack", "rev"].map(|end| index.with_extension(end))
+}
+
 fn remove_pack(index: &Path) -> Result<()> {
-    ["idx", "pack", "rev"].iter().try_for_each(|end| files::remove(&index.with_extension(end)).map(drop))
+    pack_files(index).iter().try_for_each(|path| files::remove(path).map(drop))
 }

@@ -148,3 +148,10 @@ fn history_is_repacked_without_being_asked() {
     assert!(packs.contains("/pack-") && packs.lines().count() < 120, "{packs}");
     assert_eq!(project.pending("bob").len(), 510);
 }
+
+#[test]
+fn a_repack_works_whatever_index_version_the_user_has_set() {
+    let project = Place::project();
+    project.ok("git config --global pack.indexVersion 1 && msg send bob hi && msg gc");
+    assert!(!project.ok("ls .git/agent-mail/repo/objects/pack").contains("raw-"));
+}
