@@ -152,6 +152,11 @@ impl Message {
         self.kind == MessageType::Request || self.ack_required
     }
 
+    /// Whether a wait on it ends with acks. A request needs a reply.
+    pub(crate) fn awaits_acks(&self) -> bool {
+        self.ack_required && self.kind != MessageType::Request
+    }
+
     /// The message with only the start of its body, for a reminder.
     pub(crate) fn brief(&self) -> Self {
         let body: String = self.body.chars().take(200).collect();

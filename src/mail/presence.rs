@@ -53,7 +53,7 @@ impl Office {
     /// What a live session is doing.
     pub fn state_of(&self, session: &Session) -> Result<State> {
         let (desk, now) = (self.desk(&session.name)?, Time::now());
-        let mut signals = self.store.entries(&session.name)?;
+        let mut signals = self.store.signals(&session.name)?;
         signals.retain(|it| matches!(it.signal, Some(Signal::Pause | Signal::Resume)) && !it.has_expired(now));
         let latest = signals.iter().filter(|it| it.clock > desk.signal_clock).max_by_key(|it| it.clock);
         let is_paused = latest.map_or(desk.paused.is_some(), |it| it.signal == Some(Signal::Pause));

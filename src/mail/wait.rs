@@ -114,14 +114,15 @@ impl Office {
         if request.by == Author::System {
             return Err(Invalid.error("a notice gets no answer", "wait on the id of the message that it is about"));
         }
-        let acks_count = request.ack_required && request.kind != MessageType::Request;
+        let acks_count = request.awaits_acks();
         let has_forwards = request.recipients.iter().any(|it| it.forwarded) && !request.retracted;
         let copies = if has_forwards { self.forwarded_copies(&request)? } else { Vec::new() };
         // An ack of a forwarded copy also counts for those whom it relieved.
         let (mut acked, mut relieved) = (Vec::new(), Vec::new());
         for message in std::iter::once(&request).chain(&copies).filter(|it| acks_count && it.ack_required) {
-            for recipient in message.recipients.iter().filter(|it| it.status == Status::Acked) {
-                acked.push(recipient.name.clone());
+            let before = acked.len();
+            acked.extend(message.recipients.iter().filter(|it| it.status == Status::Acked).map(|it| it.name.clone()));
+            if acked.len() > before {
                 relieved.extend(self.taken_over(&message.id)?.into_iter().flat_map(|(_, earlier)| earlier));
             }
         }

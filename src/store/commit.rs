@@ -1,6 +1,6 @@
 //! One commit for each event.
 //!
-//! A commit has nine new objects. As loose files through libgit2 they would cost more than the rest of a send, so they
+//! A commit has nine new objects. As loose files through libgit2 they would cost about a third of a send, so they
 //! are built here and written as one raw pack. That pack also has all that the next commit usually needs to read.
 
 use std::cell::OnceCell;

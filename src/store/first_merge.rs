@@ -2,21 +2,11 @@
 
 use std::sync::mpsc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use git2::Oid;
 
 use super::repo::{Repo, set_head};
 use super::{Merged, Store};
-
-/// Undoes the indexing.
-#[derive(Debug)]
-struct NotPlain;
-
-impl std::fmt::Display for NotPlain {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("the history needs an ordinary merge")
-    }
-}
 
 impl Store {
     /// The caller holds the store's lock. `None`, with nothing changed, if their tree has anything but valid events.
@@ -30,7 +20,7 @@ impl Store {
             let union = store.hopeful_union(&repo, None, &tree, purged, &|sealed| drop(queue.send(sealed)))?;
             anyhow::Ok(union.filter(|union| union.tree == Some(tree.id())).map(|union| union.merged))
         };
-        let mut merged = None;
+        let (mut merged, mut is_plain) = (None, true);
         let folded = self.fold(theirs.into(), |index, changes| {
             index.prepare_for_bulk()?;
             merged = std::thread::scope(|scope| {
@@ -38,14 +28,11 @@ impl Store {
                 events.into_iter().try_for_each(|sealed| index.add(&sealed, changes))?;
                 checker.join().map_err(|_| anyhow!("checking the history panicked"))?
             })?;
-            if merged.is_none() || !changes.purged.is_empty() {
-                return Err(anyhow::Error::msg(NotPlain));
-            }
+            is_plain = merged.is_some() && changes.purged.is_empty();
+            // Failing undoes the indexing.
+            ensure!(is_plain, "the history needs an ordinary merge");
             set_head(&self.repo_dir(), theirs)
         });
-        match folded {
-            Err(error) if error.is::<NotPlain>() => Ok(None),
-            folded => folded.map(|()| merged),
-        }
+        if is_plain { folded.map(|()| merged) } else { Ok(None) }
     }
 }

@@ -13,6 +13,7 @@ use crate::files::{self, Survive};
 use crate::{limits, text};
 
 const RANKS: [Priority; 4] = [Priority::Urgent, Priority::High, Priority::Normal, Priority::Low];
+const SIGNALS: [Signal; 3] = [Signal::Pause, Signal::Resume, Signal::Abort];
 
 /// What a file's name says of a message. Names sort in the order of delivery.
 #[derive(Clone, Debug)]
@@ -35,6 +36,11 @@ impl Entry {
         format!("{rank}-{:016x}-{}-{expires:x}-{kind}", message.clock, message.id)
     }
 
+    fn in_order(mut files: Vec<String>) -> Vec<Self> {
+        files.sort_unstable();
+        files.into_iter().filter_map(Self::parse).collect()
+    }
+
     fn parse(file: String) -> Option<Self> {
         let mut parts = file.split('-');
         let priority = *RANKS.get(parts.next()?.parse::<usize>().ok()?)?;
@@ -42,7 +48,7 @@ impl Entry {
         let id = parts.next()?.parse().ok()?;
         let expires = i64::from_str_radix(parts.next()?, 16).ok()?;
         let kind = parts.next()?;
-        let signal = [Signal::Pause, Signal::Resume, Signal::Abort].into_iter().find(|signal| signal.as_str() == kind);
+        let signal = SIGNALS.into_iter().find(|signal| signal.as_str() == kind);
         let (by_person, expires) = (kind == Author::Person.as_str(), (expires > 0).then(|| Time::from_millis(expires)));
         let is_notice = kind == Author::System.as_str();
         Some(Self { file, id, priority, clock, signal, by_person, is_notice, expires })
@@ -83,9 +89,14 @@ impl Store {
 
     /// What waits for a name: highest priority first, then oldest first.
     pub fn entries(&self, name: &Name) -> Result<Vec<Entry>> {
+        files::list(&self.inbox_dir(name)).map(Entry::in_order)
+    }
+
+    /// The signals among [`Self::entries`]. Every send asks, so the rest of a backlog is neither parsed nor sorted.
+    pub fn signals(&self, name: &Name) -> Result<Vec<Entry>> {
         let mut files = files::list(&self.inbox_dir(name))?;
-        files.sort_unstable();
-        Ok(files.into_iter().filter_map(Entry::parse).collect())
+        files.retain(|file| SIGNALS.iter().any(|signal| file.ends_with(signal.as_str())));
+        Ok(Entry::in_order(files))
     }
 
     pub(super) fn has_entry(&self, name: &Name, message: &Message) -> bool {

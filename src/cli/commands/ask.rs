@@ -6,7 +6,7 @@ use clap::Args;
 use super::send::{Address, remark_on, summary};
 use crate::cli::body::Content;
 use crate::cli::{Exit, Shell, values};
-use crate::event::{Message, MessageType, Status};
+use crate::event::{Message, Status};
 use crate::mail::{Actor, End, Outcome, Taking, Waiting};
 use crate::store::index::Filter;
 use crate::text;
@@ -97,7 +97,7 @@ fn any_mail(shell: &Shell, actor: &Actor, timeout: Duration, waiting: &mut Waiti
 fn report(shell: &Shell, outcome: &Outcome, is_single: bool) -> Result<Exit> {
     let (console, request, answers) = (shell.console, &outcome.request, &outcome.answers);
     let (id, missing) = (request.id.short(), text::join(&outcome.missing, 50));
-    let is_for_acks = request.ack_required && request.kind != MessageType::Request;
+    let is_for_acks = request.awaits_acks();
     let acked = &outcome.acked;
     let acks = if acked.is_empty() { String::new() } else { format!("{id} was acked by {}\n", text::join(acked, 50)) };
     match (console.json, is_for_acks, is_single) {
