@@ -26,7 +26,7 @@ fi
 
 [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund
 PATH=$PWD/node_modules/.bin:$PATH
-sources=(src/server/page tests/web eslint.config.js)
+sources=(src/http/page tests/web eslint.config.js)
 prettier --check "${sources[@]}"
 eslint --max-warnings 0 "${sources[@]}"
 tsc

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::event::Time;
+use crate::context::Context;
 use crate::mail::Overseer;
-use crate::office::Office;
-use crate::store::{Backlog, Chore, Lock, Patience};
+use crate::model::Time;
+use crate::store::{Backlog, Job, Lock, Wait};
 
 /// It stays this long after its last work, so that a burst of hooks starts one process.
 const LINGER: Duration = Duration::from_millis(500);
@@ -18,12 +18,12 @@ const LINGER: Duration = Duration::from_millis(500);
 const POLL: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
 
 pub fn main(arguments: &[OsString]) -> i32 {
-    let Some(office) = Office::for_job(arguments.get(2)) else { return 1 };
-    let store = &office.store;
+    let Some(cx) = Context::for_job(arguments.get(2)) else { return 1 };
+    let store = &cx.store;
     loop {
         // A hook that checks whether we run holds the lock for a moment itself.
-        let served = store
-            .try_holding(Lock::Background, Patience::For(Duration::from_millis(50)), || Keeper::new().serve(&office));
+        let served =
+            store.try_holding(Lock::Background, Wait::For(Duration::from_millis(50)), || Keeper::new().serve(&cx));
         match served {
             // Work that came while we were leaving found the lock held, and started nobody.
             Ok(Some(()))
@@ -40,8 +40,8 @@ pub fn main(arguments: &[OsString]) -> i32 {
 
 struct Keeper {
     /// These run beside the loop and beside each other, so that a long repack holds up no mail.
-    sync: Job,
-    chores: Job,
+    sync: Task,
+    chores: Task,
     last_seq: i64,
     stirred: Time,
     polled: Option<Instant>,
@@ -51,8 +51,8 @@ struct Keeper {
 impl Keeper {
     fn new() -> Self {
         Self {
-            sync: Job::default(),
-            chores: Job::default(),
+            sync: Task::default(),
+            chores: Task::default(),
             last_seq: 0,
             stirred: Time::now(),
             polled: None,
@@ -60,7 +60,7 @@ impl Keeper {
         }
     }
 
-    fn serve(&mut self, first: &Office) -> Result<()> {
+    fn serve(&mut self, first: &Context) -> Result<()> {
         let (watch, home) = (first.store.watch(), first.store.home());
         let mut busy = Instant::now();
         // The project may be moved or deleted under us, and we must not write it back.
@@ -72,7 +72,7 @@ impl Keeper {
             }
             let is_leaving = busy.elapsed() >= LINGER;
             if is_leaving || Time::now().since(self.stirred) >= LINGER {
-                first.store.use_lull()?;
+                first.store.trim_index_log()?;
             }
             if is_leaving {
                 break;
@@ -83,14 +83,14 @@ impl Keeper {
     }
 
     /// Does what there is to do. Returns whether there is a reason to stay.
-    fn round(&mut self, office: &Office) -> Result<bool> {
-        let store = &office.store;
+    fn round(&mut self, cx: &Context) -> Result<bool> {
+        let store = &cx.store;
         store.refresh()?;
-        store.take_chore(Chore::Oversee)?;
+        store.take_chore(Job::Oversee)?;
         let sessions = store.live_sessions()?;
-        let is_watching = self.overseer.look(office, &sessions)?;
+        let is_watching = self.overseer.look(cx, &sessions)?;
         store.refresh()?;
-        if let Err(error) = office.do_quick_chores() {
+        if let Err(error) = cx.do_quick_chores() {
             store.log("upkeep", &format!("{error:#}"));
         }
         let seq = store.index()?.last_seq()?;
@@ -98,37 +98,37 @@ impl Keeper {
             self.stirred = Time::now();
         }
         // A scrub holds the sync lock, perhaps for longer than a sync would wait.
-        let is_scrubbing = !self.chores.is_free()? && store.is_asked_for(Chore::Scrub);
-        if self.sync.is_free()? && !is_scrubbing && self.is_sync_due(office, !sessions.is_empty())? {
+        let is_scrubbing = !self.chores.is_free()? && store.is_asked_for(Job::Scrub);
+        if self.sync.is_free()? && !is_scrubbing && self.is_sync_due(cx, !sessions.is_empty())? {
             self.polled = Some(Instant::now());
-            self.sync.start(office, Office::sync_quietly)?;
+            self.sync.start(cx, Context::sync_quietly)?;
         }
-        if self.chores.is_free()? && office.has_slow_chores() {
-            self.chores.start(office, Office::do_slow_chores)?;
+        if self.chores.is_free()? && cx.has_slow_chores() {
+            self.chores.start(cx, Context::do_slow_chores)?;
         }
         let is_working = self.sync.0.is_some() || self.chores.0.is_some();
-        Ok(is_watching || is_working || (office.syncs_by_itself() && !sessions.is_empty()))
+        Ok(is_watching || is_working || (cx.syncs_by_itself() && !sessions.is_empty()))
     }
 
-    fn is_sync_due(&self, office: &Office, has_sessions: bool) -> Result<bool> {
-        let is_asked = office.store.take_chore(Chore::Sync)?;
-        if !office.syncs_by_itself() {
+    fn is_sync_due(&self, cx: &Context, has_sessions: bool) -> Result<bool> {
+        let is_asked = cx.store.take_chore(Job::Sync)?;
+        if !cx.syncs_by_itself() {
             return Ok(false);
         }
-        let is_behind = office.store.index()?.count_since_push()? > 0;
-        if let Some(trouble) = office.sync_trouble() {
+        let is_behind = cx.store.index()?.count_since_push()? > 0;
+        if let Some(trouble) = cx.sync_trouble() {
             return Ok(trouble.is_due() && (is_asked || has_sessions || (is_behind && self.polled.is_none())));
         }
-        let quiet = Time::now().since(self.stirred.max(office.last_human_prompt()));
+        let quiet = Time::now().since(self.stirred.max(cx.last_human_prompt()));
         let is_time = self.polled.is_none_or(|polled| polled.elapsed() >= (quiet / 30).clamp(POLL.0, POLL.1));
         Ok(is_asked || is_behind || (has_sessions && is_time))
     }
 }
 
 #[derive(Default)]
-struct Job(Option<JoinHandle<Result<()>>>);
+struct Task(Option<JoinHandle<Result<()>>>);
 
-impl Job {
+impl Task {
     /// Passes on the failure of one that has ended.
     fn is_free(&mut self) -> Result<bool> {
         if let Some(thread) = self.0.take_if(|thread| thread.is_finished()) {
@@ -137,15 +137,15 @@ impl Job {
         Ok(self.0.is_none())
     }
 
-    fn start(&mut self, office: &Office, work: fn(&Office) -> Result<()>) -> Result<()> {
-        let office = office.reopen()?;
-        self.0 = Some(std::thread::spawn(move || work(&office).inspect(|()| office.store.pulse())));
+    fn start(&mut self, cx: &Context, work: fn(&Context) -> Result<()>) -> Result<()> {
+        let cx = cx.reopen()?;
+        self.0 = Some(std::thread::spawn(move || work(&cx).inspect(|()| cx.store.pulse())));
         Ok(())
     }
 }
 
 /// One job's failure must not cut the other short.
-impl Drop for Job {
+impl Drop for Task {
     fn drop(&mut self) {
         self.0.take().map(JoinHandle::join);
     }

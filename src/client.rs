@@ -9,7 +9,7 @@ use crate::{limits, text};
 
 /// What a hook event means to us, whatever the client calls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
+pub enum HookEvent {
     Start,
     Prompt,
     BeforeTool,
@@ -52,7 +52,7 @@ pub struct Client {
     pub trust_step: Option<&'static str>,
     /// Whether its sandbox is opened by a permission profile, which only its user may choose.
     pub needs_profile: bool,
-    pub events: &'static [(&'static str, Moment)],
+    pub events: &'static [(&'static str, HookEvent)],
     /// The most context that one hook output carries, as `measure` counts it.
     pub cap: usize,
     pub measure: fn(&str) -> usize,
@@ -61,7 +61,7 @@ pub struct Client {
     /// Whether `continue: false` beside a denial ends the turn.
     pub can_end_turn: bool,
     /// When a warning about a tool call can reach the model.
-    pub warns_at: Moment,
+    pub warns_at: HookEvent,
     /// Whether it watches files for us, and so can be woken.
     pub can_wake: bool,
     /// Whether we can read in its transcript what the model got.
@@ -87,23 +87,23 @@ pub static CLAUDE: Client = Client {
     trust_step: None,
     needs_profile: false,
     events: &[
-        ("SessionStart", Moment::Start),
-        ("UserPromptSubmit", Moment::Prompt),
-        ("PreToolUse", Moment::BeforeTool),
-        ("PostToolBatch", Moment::AfterTools),
-        ("Stop", Moment::Stop),
-        ("StopFailure", Moment::ApiError),
-        ("Notification", Moment::Notification),
-        ("FileChanged", Moment::Bell),
-        ("CwdChanged", Moment::ChangedFolder),
-        ("SessionEnd", Moment::End),
+        ("SessionStart", HookEvent::Start),
+        ("UserPromptSubmit", HookEvent::Prompt),
+        ("PreToolUse", HookEvent::BeforeTool),
+        ("PostToolBatch", HookEvent::AfterTools),
+        ("Stop", HookEvent::Stop),
+        ("StopFailure", HookEvent::ApiError),
+        ("Notification", HookEvent::Notification),
+        ("FileChanged", HookEvent::Bell),
+        ("CwdChanged", HookEvent::ChangedFolder),
+        ("SessionEnd", HookEvent::End),
     ],
     cap: limits::HOOK_OUTPUT,
     measure: text::units,
     continuation: Continuation::Context,
     denial: Denial::Permission,
     can_end_turn: true,
-    warns_at: Moment::BeforeTool,
+    warns_at: HookEvent::BeforeTool,
     can_wake: true,
     has_proof: true,
     marker_variable: "CLAUDECODE",
@@ -125,19 +125,19 @@ static CODEX: Client = Client {
     trust_step: Some("start it here, trust the folder, and trust the hooks when it asks, or in /hooks"),
     needs_profile: true,
     events: &[
-        ("SessionStart", Moment::Start),
-        ("UserPromptSubmit", Moment::Prompt),
-        ("PreToolUse", Moment::BeforeTool),
-        ("PostToolUse", Moment::AfterTools),
-        ("Stop", Moment::Stop),
-        ("SessionEnd", Moment::End),
+        ("SessionStart", HookEvent::Start),
+        ("UserPromptSubmit", HookEvent::Prompt),
+        ("PreToolUse", HookEvent::BeforeTool),
+        ("PostToolUse", HookEvent::AfterTools),
+        ("Stop", HookEvent::Stop),
+        ("SessionEnd", HookEvent::End),
     ],
     cap: 9_000,
     measure: str::len,
     continuation: Continuation::Block,
     denial: Denial::Permission,
     can_end_turn: false,
-    warns_at: Moment::BeforeTool,
+    warns_at: HookEvent::BeforeTool,
     can_wake: false,
     has_proof: false,
     marker_variable: "CODEX_THREAD_ID",
@@ -159,19 +159,19 @@ static GEMINI: Client = Client {
     trust_step: Some("start it in the project's top folder, and trust that folder"),
     needs_profile: false,
     events: &[
-        ("SessionStart", Moment::Start),
-        ("BeforeAgent", Moment::Prompt),
-        ("BeforeTool", Moment::BeforeTool),
-        ("AfterTool", Moment::AfterTools),
-        ("AfterAgent", Moment::Stop),
-        ("SessionEnd", Moment::End),
+        ("SessionStart", HookEvent::Start),
+        ("BeforeAgent", HookEvent::Prompt),
+        ("BeforeTool", HookEvent::BeforeTool),
+        ("AfterTool", HookEvent::AfterTools),
+        ("AfterAgent", HookEvent::Stop),
+        ("SessionEnd", HookEvent::End),
     ],
     cap: limits::HOOK_OUTPUT,
     measure: text::units,
     continuation: Continuation::Block,
     denial: Denial::Decision,
     can_end_turn: true,
-    warns_at: Moment::AfterTools,
+    warns_at: HookEvent::AfterTools,
     can_wake: false,
     has_proof: false,
     marker_variable: "GEMINI_CLI",
@@ -193,11 +193,11 @@ impl Client {
         })
     }
 
-    pub fn moment(&self, event: &str) -> Option<Moment> {
+    pub fn moment(&self, event: &str) -> Option<HookEvent> {
         self.events.iter().find(|(name, _)| *name == event).map(|(_, moment)| *moment)
     }
 
-    pub fn event(&self, moment: Moment) -> &'static str {
+    pub fn event(&self, moment: HookEvent) -> &'static str {
         self.events.iter().find(|(_, known)| *known == moment).map_or("", |(name, _)| name)
     }
 }

@@ -21,32 +21,35 @@ mod background;
 mod cli;
 mod client;
 mod config;
+mod context;
 mod doctor;
+mod env;
 mod error;
-mod event;
 mod files;
+mod format;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod git;
 mod glob;
 mod hook;
+mod http;
 mod limits;
 mod mail;
 mod mailbox;
-mod office;
+mod mcp;
+mod model;
 mod platform;
 mod server;
 mod setup;
 mod store;
-mod surroundings;
 mod sync;
 mod text;
 mod upkeep;
 
-pub use event::{Author, Id, Message, MessageType, Name, Priority, Recipient, Signal, Status, Time};
 pub use mail::{Draft, End, Outcome};
 pub use mailbox::Mailbox;
+pub use model::{Author, Id, Message, MessageType, Name, Priority, Recipient, Signal, Status, Time};
 
 /// What this package's own binaries call. It is not part of the API, and changes without notice.
 #[doc(hidden)]

@@ -10,8 +10,8 @@ use clap::Args;
 
 use super::{Shell, values};
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
-use crate::event::Priority;
 use crate::mail::Draft;
+use crate::model::Priority;
 use crate::store::Project;
 use crate::{files, limits, platform, text};
 
@@ -93,7 +93,7 @@ fn read(shell: &Shell, source: impl Read, name: &str) -> Result<String> {
 fn read_file(shell: &Shell, path: &Path) -> Result<String> {
     let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
     let missing = |error| NotFound.error(format!("cannot read {name}: {error}"), "check the path");
-    if shell.office.around.clients.is_empty() {
+    if shell.cx.env.clients.is_empty() {
         return read(shell, File::open(path).map_err(missing)?, &name);
     }
     let real = path.canonicalize().map_err(missing)?;
@@ -108,11 +108,11 @@ fn read_file(shell: &Shell, path: &Path) -> Result<String> {
 
 /// The project is the one that the agent works in, not one that it names with -C.
 fn is_within_reach(shell: &Shell, file: &Path) -> bool {
-    let around = &shell.office.around;
-    let project = |path: &Path| Project::find(path, around.data_dir.as_deref());
+    let env = &shell.cx.env;
+    let project = |path: &Path| Project::find(path, env.data_dir.as_deref());
     let own = std::env::current_dir().ok().and_then(|dir| project(&dir));
     let in_project = own.zip(project(file)).is_some_and(|(own, found)| own.store == found.store);
-    let home = around.home.as_ref().and_then(|home| home.canonicalize().ok());
+    let home = env.home.as_ref().and_then(|home| home.canonicalize().ok());
     // A home that lies inside the temporary directory is still a home.
     let is_scratch = |dir: PathBuf| {
         file.starts_with(&dir) && home.as_ref().is_none_or(|home| !file.starts_with(home) || dir.starts_with(home))
@@ -120,6 +120,6 @@ fn is_within_reach(shell: &Shell, file: &Path) -> bool {
     let in_temporary =
         [std::env::temp_dir(), "/tmp".into()].iter().filter_map(|dir| dir.canonicalize().ok()).any(is_scratch);
     // A git directory holds keys and tokens.
-    let is_gits = file.iter().any(|part| part == ".git") || file.starts_with(&shell.office.store.project.store);
+    let is_gits = file.iter().any(|part| part == ".git") || file.starts_with(&shell.cx.store.project.store);
     !is_gits && (in_project || in_temporary)
 }

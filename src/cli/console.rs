@@ -11,7 +11,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::event::{Author, Message, MessageType, Priority, Time};
+use crate::model::{Author, Message, MessageType, Priority, Time};
 use crate::store::OnProgress;
 use crate::{platform, text};
 

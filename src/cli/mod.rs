@@ -14,12 +14,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Parser};
 
+use crate::context::Context;
+use crate::env::Env;
 use crate::error::hint_for;
-use crate::event::Name;
 use crate::mail::Actor;
-use crate::office::Office;
-use crate::store::{Alert, Patience};
-use crate::surroundings::Surroundings;
+use crate::model::Name;
+use crate::store::{Alert, Wait};
 use crate::text;
 use commands::Command;
 pub use commands::server;
@@ -61,58 +61,58 @@ enum Exit {
 struct Start {
     arguments: Vec<OsString>,
     console: Console,
-    around: Surroundings,
+    env: Env,
     dir: PathBuf,
     name: Option<Name>,
 }
 
 /// What a command that needs a store is given.
 struct Shell<'a> {
-    office: Office,
+    cx: Context,
     console: &'a Console,
     start: &'a Start,
 }
 
 impl Shell<'_> {
     fn actor(&self) -> Result<Actor> {
-        self.office.actor(self.start.name.clone())
+        self.cx.actor(self.start.name.clone())
     }
 }
 
 impl Start {
     /// Runs a command on the store, and then tells its caller what else waits.
     fn in_store(&self, run: impl FnOnce(&Shell) -> Result<Exit>) -> Result<Exit> {
-        let mut office = Office::open(&self.dir, self.around.clone())?;
-        office.store.on_progress = self.console.on_progress();
-        office.import_if_pulled();
-        let shell = Shell { office, console: &self.console, start: self };
+        let mut cx = Context::open(&self.dir, self.env.clone())?;
+        cx.store.on_progress = self.console.on_progress();
+        cx.import_if_pulled();
+        let shell = Shell { cx, console: &self.console, start: self };
         let exit = run(&shell);
-        let store = &shell.office.store;
-        if store.mirror_is_missing() && store.refresh_within(Patience::NONE).is_ok() {
+        let store = &shell.cx.store;
+        if store.mirror_is_missing() && store.refresh_within(Wait::NONE).is_ok() {
             // From a sandbox it may be out of reach. A hook then makes it.
             let _ = store.restore_mirror();
         }
-        self.mention_mail(&shell.office);
-        shell.office.finish();
+        self.mention_mail(&shell.cx);
+        shell.cx.finish();
         exit
     }
 
     /// Runs a command that must work with no store, or a broken one, and then tells its caller what waits.
     fn beside_store(&self, run: impl FnOnce(&Self) -> Result<Exit>) -> Result<Exit> {
         let exit = run(self);
-        if let Ok(office) = Office::open(&self.dir, self.around.clone()) {
-            self.mention_mail(&office);
+        if let Ok(cx) = Context::open(&self.dir, self.env.clone()) {
+            self.mention_mail(&cx);
         }
         exit
     }
 
-    fn mention_mail(&self, office: &Office) {
-        if self.around.is_person() {
-            let alerts = office.store.take_alerts().unwrap_or_default();
+    fn mention_mail(&self, cx: &Context) {
+        if self.env.is_person() {
+            let alerts = cx.store.take_alerts().unwrap_or_default();
             Alert::first(alerts, 10).iter().for_each(|alert| self.console.remark(alert));
         }
-        let Ok(actor) = office.actor(self.name.clone()) else { return };
-        if let Ok(unread @ 1..) = office.unread(&actor) {
+        let Ok(actor) = cx.actor(self.name.clone()) else { return };
+        if let Ok(unread @ 1..) = cx.unread(&actor) {
             self.console.remark(&format!(
                 "{} for {}; see `msg inbox`",
                 text::count(unread, "unread message"),
@@ -138,7 +138,7 @@ pub fn main(arguments: &[OsString]) -> i32 {
     let start = Start {
         arguments: arguments.to_vec(),
         console: Console::new(everywhere.json),
-        around: Surroundings::of_our_binary(),
+        env: Env::of_our_binary(),
         dir,
         name: everywhere.name,
     };

@@ -9,7 +9,7 @@ use clap::Args;
 
 use crate::error::FaultKind::Invalid;
 use crate::error::one_line;
-use crate::event::{MessageType, Name, Time, parse_duration};
+use crate::model::{MessageType, Name, Time, parse_duration};
 use crate::store::index::Filter;
 
 /// No real argument can hold this.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Rules;
 use crate::error::FaultKind::Invalid;
 use crate::error::nearest;
-use crate::event::{Name, parse_duration};
+use crate::model::{Name, parse_duration};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

@@ -16,7 +16,7 @@ pub use rules::Rules;
 
 use crate::error::FaultKind::Invalid;
 use crate::error::one_line;
-use crate::event::{Name, parse_duration};
+use crate::model::{Name, parse_duration};
 use crate::{files, text};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]

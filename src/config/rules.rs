@@ -5,7 +5,7 @@ use std::str::FromStr;
 use anyhow::Result;
 
 use crate::error::FaultKind::Invalid;
-use crate::event::{MessageType, Name};
+use crate::model::{MessageType, Name};
 
 /// `any`, `a, b` or `any except a, b`.
 struct Choice<T> {

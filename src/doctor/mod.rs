@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::context::Context;
 use crate::error::hint_for;
-use crate::office::Office;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,7 +29,7 @@ pub struct Finding {
 }
 
 struct Doctor<'a> {
-    office: &'a Office,
+    cx: &'a Context,
     search_path: &'a [PathBuf],
     check: &'static str,
     findings: Vec<Finding>,
@@ -51,7 +51,7 @@ impl Doctor<'_> {
 }
 
 /// Runs every check. Each returns what to say if it found nothing, and one that fails is a fault itself.
-pub fn examine(office: &Office, search_path: &[PathBuf]) -> Vec<Finding> {
+pub fn examine(cx: &Context, search_path: &[PathBuf]) -> Vec<Finding> {
     type Check = fn(&mut Doctor) -> Result<String>;
     let checks: [(&str, Check); 12] = [
         ("settings", setup::settings),
@@ -67,7 +67,7 @@ pub fn examine(office: &Office, search_path: &[PathBuf]) -> Vec<Finding> {
         ("clock", store::clock),
         ("remote", setup::remote),
     ];
-    let mut doctor = Doctor { office, search_path, check: "", findings: Vec::new() };
+    let mut doctor = Doctor { cx, search_path, check: "", findings: Vec::new() };
     for (name, check) in checks {
         let before = doctor.findings.len();
         doctor.check = name;

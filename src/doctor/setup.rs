@@ -7,28 +7,28 @@ use anyhow::Result;
 
 use super::Doctor;
 use crate::client::CLIENTS;
-use crate::event::Time;
+use crate::model::Time;
 use crate::setup::{installed_programs, pre_push_is_wired, settings};
-use crate::sync::{Manner, Remote};
+use crate::sync::{Prompts, Remote};
 use crate::{files, text};
 
 pub fn settings(doctor: &mut Doctor) -> Result<String> {
-    for problem in &doctor.office.config().problems {
+    for problem in &doctor.cx.config().problems {
         doctor.fault(problem, "edit that file, or use `msg config KEY --unset`");
     }
-    doctor.office.store.trust()?;
-    doctor.office.store.key()?;
+    doctor.cx.store.trust()?;
+    doctor.cx.store.key()?;
     Ok("the settings and this machine's key can be read".to_owned())
 }
 
 pub fn hooks(doctor: &mut Doctor) -> Result<String> {
-    let (office, mut installed) = (doctor.office, Vec::new());
+    let (cx, mut installed) = (doctor.cx, Vec::new());
     for client in CLIENTS {
         let init = format!("run `msg init --client {}`", client.name);
         let mut names = vec![client.settings, client.shared_settings];
         names.dedup();
         for file in names {
-            let Some(bytes) = files::read(&office.store.project.main.join(file))? else { continue };
+            let Some(bytes) = files::read(&cx.store.project.main.join(file))? else { continue };
             let Ok(settings) = settings::read(&bytes) else {
                 doctor.fault(format!("{file} is not valid JSON"), "mend it; until then the client ignores its hooks");
                 continue;
@@ -48,7 +48,7 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
                 // A committed file could name any program. We run only what is outside the project.
                 let found = locate(doctor, &program);
                 let may_run =
-                    |path: &PathBuf| file != client.shared_settings || !path.starts_with(&office.store.project.main);
+                    |path: &PathBuf| file != client.shared_settings || !path.starts_with(&cx.store.project.main);
                 match found.map(|path| may_run(&path).then(|| version(&path))) {
                     Some(None) => {}
                     Some(Some(Some(version))) if version == env!("CARGO_PKG_VERSION") => {}
@@ -67,7 +67,7 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
         }
     }
     installed.dedup();
-    if installed.is_empty() && office.store.holders()?.iter().any(|session| session.via.as_deref() == Some("plugin")) {
+    if installed.is_empty() && cx.store.holders()?.iter().any(|session| session.via.as_deref() == Some("plugin")) {
         installed.push("Claude Code, by the plugin");
     } else if installed.is_empty() {
         doctor.fault("no client has the hooks", "run `msg init`");
@@ -89,7 +89,7 @@ pub fn path(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn failures(doctor: &mut Doctor) -> Result<String> {
-    let (path, now) = (doctor.office.store.log_path(), Time::now());
+    let (path, now) = (doctor.cx.store.log_path(), Time::now());
     let log = String::from_utf8_lossy(&files::read(&path)?.unwrap_or_default()).into_owned();
     let is_recent = |line: &&str| {
         line.split(' ').next().and_then(|time| time.parse().ok()).is_some_and(|time| now.since(time).as_secs() < 86_400)
@@ -104,26 +104,26 @@ pub fn failures(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn remote(doctor: &mut Doctor) -> Result<String> {
-    let office = doctor.office;
-    if !office.is_shared() {
+    let cx = doctor.cx;
+    if !cx.is_shared() {
         return Ok("mail is not shared; `msg init --remote origin` shares it".to_owned());
     }
-    let unpushed = office.store.index()?.count_unpushed()?;
+    let unpushed = cx.store.index()?.count_unpushed()?;
     if unpushed > 0 {
-        let remedy = if office.pushes_mail_branch() { "run `msg sync`" } else { "run `msg commit`, then `git push`" };
+        let remedy = if cx.pushes_mail_branch() { "run `msg sync`" } else { "run `msg commit`, then `git push`" };
         doctor.warn(format!("{} not yet pushed", text::count(unpushed, "event")), remedy);
     }
-    if !office.pushes_mail_branch() {
+    if !cx.pushes_mail_branch() {
         return Ok("no mail branch is pushed from here, and the remote's code branches have all our mail".to_owned());
     }
-    if let Some(trouble) = office.sync_trouble() {
+    if let Some(trouble) = cx.sync_trouble() {
         doctor.fault(format!("the last sync failed: {}", trouble.why), "run `msg sync` to try again");
     }
-    let remote = Remote::chosen(office)?;
-    if !remote.has_branch(Manner::Unattended)? {
+    let remote = Remote::chosen(cx)?;
+    if !remote.has_branch(Prompts::Never)? {
         doctor.warn(format!("{} has no mail branch", remote.shown()), "run `msg sync`");
     }
-    if office.store.project.git.is_some() && !pre_push_is_wired(office)? {
+    if cx.store.project.git.is_some() && !pre_push_is_wired(cx)? {
         doctor.warn("`git push` does not carry mail, for lack of the pre-push hook", "run `msg init`");
     }
     Ok(format!("{} can be reached, and has all our mail", remote.shown()))
@@ -131,7 +131,7 @@ pub fn remote(doctor: &mut Doctor) -> Result<String> {
 
 fn locate(doctor: &Doctor, program: &str) -> Option<PathBuf> {
     match program.contains('/') {
-        true => Some(doctor.office.store.project.main.join(program)).filter(|path| path.is_file()),
+        true => Some(doctor.cx.store.project.main.join(program)).filter(|path| path.is_file()),
         false => doctor.search_path.iter().map(|folder| folder.join(program)).find(|path| path.is_file()),
     }
 }

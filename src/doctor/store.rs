@@ -7,17 +7,17 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Doctor;
-use crate::event::Time;
-use crate::store::{GitDirs, Lock, Patience};
+use crate::model::Time;
+use crate::store::{GitDirs, Lock, Wait};
 use crate::{files, platform, text};
 
 pub const REPAIR: &str = "run `msg doctor --repair`";
-const PATIENCE: Patience = Patience::For(Duration::from_secs(10));
+const PATIENCE: Wait = Wait::For(Duration::from_secs(10));
 const OLD_LOCK: Duration = Duration::from_secs(60);
 const SKEW: Duration = Duration::from_secs(300);
 
 pub fn ownership(doctor: &mut Doctor) -> Result<String> {
-    let store = &doctor.office.store;
+    let store = &doctor.cx.store;
     let owner =
         |path: &std::path::Path| std::fs::symlink_metadata(path).map_or(platform::user_id(), |found| found.uid());
     let mut paths = files::walk(&store.project.store);
@@ -40,7 +40,7 @@ pub fn ownership(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn locks(doctor: &mut Doctor) -> Result<String> {
-    let store = &doctor.office.store;
+    let store = &doctor.cx.store;
     if store.try_holding(Lock::Store, PATIENCE, || Ok(()))?.is_none() {
         let remedy = format!(
             "wait for a long import, or end the stopped process that has {} open",
@@ -71,15 +71,15 @@ fn gits_locks(dirs: &GitDirs) -> Vec<PathBuf> {
 }
 
 pub fn spool(doctor: &mut Doctor) -> Result<String> {
-    let patience = if is_locked(doctor) { Patience::NONE } else { PATIENCE };
-    if !doctor.office.store.refresh_within(patience)? {
+    let patience = if is_locked(doctor) { Wait::NONE } else { PATIENCE };
+    if !doctor.cx.store.refresh_within(patience)? {
         doctor.fault("events wait to be committed", "see the finding on locks");
     }
     Ok("every event is committed".to_owned())
 }
 
 pub fn history(doctor: &mut Doctor) -> Result<String> {
-    let store = &doctor.office.store;
+    let store = &doctor.cx.store;
     if is_locked(doctor) {
         return Ok("not checked while the store is locked".to_owned());
     }
@@ -98,7 +98,7 @@ pub fn history(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn held(doctor: &mut Doctor) -> Result<String> {
-    let held = doctor.office.store.index()?.held()?;
+    let held = doctor.cx.store.index()?.held()?;
     for (why, count) in held {
         let remedy = if why.starts_with("its machine is") {
             "see `msg trust`"
@@ -111,7 +111,7 @@ pub fn held(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn damage(doctor: &mut Doctor) -> Result<String> {
-    let store = &doctor.office.store;
+    let store = &doctor.cx.store;
     let notes = store.damage()?;
     let remedy =
         format!("the rest of the mail is whole; delete {} once you have looked", store.damaged_dir().display());
@@ -125,7 +125,7 @@ pub fn damage(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn clock(doctor: &mut Doctor) -> Result<String> {
-    let machines = doctor.office.store.index()?.machines()?;
+    let machines = doctor.cx.store.index()?.machines()?;
     for machine in machines {
         let ahead = machine.seen.since(Time::now());
         if ahead > SKEW {

@@ -5,19 +5,19 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::dice::Dice;
 use super::event::{head, machine};
-use crate::event::{Id, Letter, Message, Name, Time};
+use crate::model::{Content, Id, Message, Name, Time};
 use crate::text;
 
 pub fn check(data: &[u8]) {
     let mut dice = Dice(data);
-    let mut letter = Letter::new(vec![Name::system()], dice.text(60));
-    letter.subject = dice.one_in(2).then(|| dice.text(12));
-    letter.task = dice.one_in(4).then(|| dice.text(12));
-    letter.data = dice.one_in(4).then(|| dice.json(2));
+    let mut content = Content::new(vec![Name::system()], dice.text(60));
+    content.subject = dice.one_in(2).then(|| dice.text(12));
+    content.task = dice.one_in(4).then(|| dice.text(12));
+    content.data = dice.one_in(4).then(|| dice.json(2));
     let room = usize::from(dice.byte()) * 2;
-    letter.body += &String::from_utf8_lossy(dice.0);
+    content.body += &String::from_utf8_lossy(dice.0);
 
-    let body = letter.body.clone();
+    let body = content.body.clone();
     assert_eq!(frames(&text::block(&body)), 0, "{body:?}");
     assert_one_safe_line(&text::line(&body, room));
     let json = text::json(&body).unwrap();
@@ -26,7 +26,7 @@ pub fn check(data: &[u8]) {
     if body.chars().all(|c| c == '\n' || (c.is_ascii() && !c.is_control() && !"<&".contains(c))) {
         assert_eq!(text::block(&body), body, "plain text reads as it was written");
     }
-    check_message(&Message::new(Id::of(data), &head(&machine(0), "alice", Time::default(), 0), letter), room);
+    check_message(&Message::new(Id::of(data), &head(&machine(0), "alice", Time::default(), 0), content), room);
 }
 
 pub(super) fn check_message(message: &Message, room: usize) {

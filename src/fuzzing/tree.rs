@@ -9,7 +9,8 @@ use git2::{ObjectType, Oid, Repository, Signature};
 
 use super::dice::Dice;
 use super::event::{head, machine, signed};
-use crate::event::{Answer, Id, Letter, MessageType, Name, Sealed, Stall, Time, Verifier, What};
+use crate::format::{SignedEvent, Verifier};
+use crate::model::{Answer, Content, EventKind, Id, MessageType, Name, Stall, Time};
 use crate::platform::random_token;
 use crate::store::{Project, Source, Store};
 
@@ -25,15 +26,15 @@ pub fn check(data: &[u8]) {
         events.extend(event(&mut dice, &events));
     }
     let (mut remotes, mut valid) = ([Vec::new(), Vec::new()], BTreeSet::new());
-    for sealed in &events {
+    for signed in &events {
         for side in dice.pick(&[&[0][..], &[1], &[0, 1]]) {
-            let mut file: File = (sealed.path(), "100644", sealed.bytes.clone());
+            let mut file: File = (signed.path(), "100644", signed.bytes.clone());
             match dice.below(12) {
                 8 => file.1 = dice.pick(&["120000", "160000"]),
                 9 => file.2.push(b' '),
                 10 => file.0 = file.0.replace("/00/", "/23/").replace(".json", "x.json"),
                 11 => file.0 += "/deeper",
-                _ => drop(valid.insert(sealed.path())),
+                _ => drop(valid.insert(signed.path())),
             }
             remotes[*side].push(file);
         }
@@ -45,9 +46,9 @@ pub fn check(data: &[u8]) {
         remotes[dice.below(2)].push((format!("{folder}{name}"), "100644", b"junk".to_vec()));
     }
     // Any members at all, with a good signature.
-    if let Ok(sealed) = Verifier::default().open(signed(dice.0)) {
-        valid.insert(sealed.path());
-        remotes[0].push((sealed.path(), "100644", sealed.bytes));
+    if let Ok(signed) = Verifier::default().open(signed(dice.0)) {
+        valid.insert(signed.path());
+        remotes[0].push((signed.path(), "100644", signed.bytes));
     }
 
     let states = [[0, 1], [1, 0]].map(|order| {
@@ -61,28 +62,28 @@ pub fn check(data: &[u8]) {
     assert_eq!(states[0], states[1]);
 }
 
-fn event(dice: &mut Dice, earlier: &[Sealed]) -> Option<Sealed> {
+fn event(dice: &mut Dice, earlier: &[SignedEvent]) -> Option<SignedEvent> {
     let name = |dice: &mut Dice| dice.pick(&NAMES).parse::<Name>().unwrap();
     let id = earlier.get(dice.below(earlier.len() + 1)).map_or(Id::of(b"unknown"), |it| it.id.clone());
     let what = match dice.below(12) {
         0..5 => {
-            let mut letter = Letter::new(vec![name(dice), name(dice)], format!("{}.", dice.text(3)));
-            letter.kind = dice.pick(&[MessageType::Request, MessageType::Status, MessageType::Response]);
-            letter.answers.extend(dice.one_in(3).then(|| Answer { id, name: name(dice) }));
-            What::Sent(Box::new(letter))
+            let mut content = Content::new(vec![name(dice), name(dice)], format!("{}.", dice.text(3)));
+            content.kind = dice.pick(&[MessageType::Request, MessageType::Status, MessageType::Response]);
+            content.answers.extend(dice.one_in(3).then(|| Answer { id, name: name(dice) }));
+            EventKind::Sent(Box::new(content))
         }
-        5 => What::Delivered { ids: vec![id] },
-        6 => What::Acked { ids: vec![id] },
-        7 => What::Failed { ids: vec![id], reason: dice.text(2) },
-        8 => What::Retracted { message: id },
-        9 => What::Stalled { message: id, tell: name(dice), why: Stall::Gone },
-        10 => What::Joined(Default::default()),
-        _ => What::Left,
+        5 => EventKind::Delivered { ids: vec![id] },
+        6 => EventKind::Acked { ids: vec![id] },
+        7 => EventKind::Failed { ids: vec![id], reason: dice.text(2) },
+        8 => EventKind::Retracted { message: id },
+        9 => EventKind::Stalled { message: id, tell: name(dice), why: Stall::Gone },
+        10 => EventKind::Joined(Default::default()),
+        _ => EventKind::Left,
     };
     let key = machine(dice.below(2) as u8 + 1);
     // The first seconds of 2030, or the first or last moment that there is.
     let time = Time::from_millis(dice.pick(&[1_893_456_000_000, 1_893_456_001_000, 0, i64::MAX]));
-    Sealed::new(head(&key, dice.pick(&NAMES), time, dice.below(4) as i64), what, &key).ok()
+    SignedEvent::new(head(&key, dice.pick(&NAMES), time, dice.below(4) as i64), what, &key).ok()
 }
 
 struct Scratch {
@@ -132,8 +133,8 @@ impl Scratch {
                     continue;
                 }
                 assert_eq!(entry.filemode_raw(), 0o100644, "{path}");
-                let sealed = verifier.open_at(&path, git.find_blob(entry.id()).unwrap().content().to_vec()).unwrap();
-                assert!(self.store.index().unwrap().has(&sealed.id).unwrap(), "{path}");
+                let signed = verifier.open_at(&path, git.find_blob(entry.id()).unwrap().content().to_vec()).unwrap();
+                assert!(self.store.index().unwrap().has(&signed.id).unwrap(), "{path}");
                 assert!(paths.insert(path));
             }
         }
@@ -141,7 +142,7 @@ impl Scratch {
     }
 
     /// What each message's recipients have done with it, and what is in each inbox.
-    fn mail(&self, events: &[Sealed]) -> Vec<String> {
+    fn mail(&self, events: &[SignedEvent]) -> Vec<String> {
         let index = self.store.index().unwrap();
         let inbox = |name: &str| format!("{name}: {:?}", self.store.entries(&name.parse().unwrap()).unwrap());
         events.iter().map(|it| format!("{:?}", index.message(&it.id).unwrap())).chain(NAMES.map(inbox)).collect()
@@ -170,8 +171,8 @@ fn write_tree(git: &Repository, files: &[File]) -> Oid {
 
 #[test]
 fn an_event_that_a_tree_lists_twice_counts_once() {
-    let sealed = event(&mut Dice(&[]), &[]).unwrap();
-    let (clone, file) = (Scratch::new(), (sealed.path(), "100644", sealed.bytes));
+    let signed = event(&mut Dice(&[]), &[]).unwrap();
+    let (clone, file) = (Scratch::new(), (signed.path(), "100644", signed.bytes));
     clone.merge(&[file.clone(), file.clone()]);
     assert_eq!(clone.paths(), BTreeSet::from([file.0]));
 }

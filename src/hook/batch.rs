@@ -1,7 +1,7 @@
 //! Filling one hook output, which has a size limit, with as much mail as fits.
 
 use crate::client::Client;
-use crate::event::{Message, Time};
+use crate::model::{Message, Time};
 use crate::text::{self, Mark};
 
 /// Kept free for the line that counts what did not fit.

@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::batch::Batch;
 use super::call::Call;
 use super::output::Output;
-use crate::client::Moment;
-use crate::event::{Name, Stall};
-use crate::mail::{Offer, Tray};
+use crate::client::HookEvent;
+use crate::mail::{Offer, OpenInbox};
+use crate::model::{Name, Stall};
 use crate::text::{self, Mark};
 
 const MOST_OPEN: usize = 8;
@@ -31,33 +31,33 @@ fn primer(name: &Name, wakes: bool, lead: Option<&Name>) -> String {
 
 impl Call<'_> {
     pub(super) fn primer(&self) -> String {
-        primer(&self.name, self.could_be_woken() && self.moment == Moment::Start, self.office.around.lead.as_ref())
+        primer(&self.name, self.could_be_woken() && self.moment == HookEvent::Start, self.cx.env.lead.as_ref())
     }
 
     fn could_be_woken(&self) -> bool {
-        self.session.as_ref().is_some_and(|session| self.office.is_wakeable(session))
+        self.session.as_ref().is_some_and(|session| self.cx.is_wakeable(session))
     }
 
     /// The primer, what the name still owes, and what it has reserved.
     pub(super) fn brief(
         &self,
-        tray: &mut Tray,
+        tray: &mut OpenInbox,
         repeats: &[Offer],
         batch: &mut Batch,
         output: &mut Output,
     ) -> Result<()> {
-        let office = self.office;
+        let cx = self.cx;
         batch.say(&self.primer());
         // The client takes a folder to watch only at a session's start.
-        if self.could_be_woken() && self.moment != Moment::Start {
+        if self.could_be_woken() && self.moment != HookEvent::Start {
             output.notes.push(format!("joined as {}. Mail wakes this session after /clear or a restart.", self.name));
         }
-        let claims = office.claims_of(&self.name)?;
-        if !claims.is_empty() {
-            let patterns = text::join(claims.iter().map(|claim| text::line(&claim.pattern, 60)), 8);
+        let reservations = cx.reservations_of(&self.name)?;
+        if !reservations.is_empty() {
+            let patterns = text::join(reservations.iter().map(|reservation| text::line(&reservation.pattern, 60)), 8);
             batch.say(&format!("You hold reservations on {patterns}; `msg release` ends them."));
         }
-        let mut open = office.still_owed(&self.name)?;
+        let mut open = cx.still_owed(&self.name)?;
         // What is about to be offered again would otherwise be shown twice.
         open.retain(|message| {
             !tray.desk.offers.iter().chain(repeats).any(|offer| offer.messages.iter().any(|it| it.id == message.id))
@@ -67,7 +67,7 @@ impl Call<'_> {
         }
         for message in open.iter().take(MOST_OPEN) {
             batch.show(&message.brief(), Some(Mark::Open));
-            if self.is_newcomer && !office.store.index()?.has_stalled(&message.id, &self.name, Stall::Unanswered)? {
+            if self.is_newcomer && !cx.store.index()?.has_stalled(&message.id, &self.name, Stall::Unanswered)? {
                 tray.owe(message);
             }
         }

@@ -8,12 +8,12 @@ use anyhow::Result;
 use super::input::Input;
 use super::output::Output;
 use super::{CATCH_UP, Options};
-use crate::client::Moment;
-use crate::event::Name;
+use crate::client::HookEvent;
+use crate::context::Context;
 use crate::mail::Arrival;
-use crate::office::Office;
+use crate::model::Name;
 use crate::platform::{self, Process};
-use crate::store::{Activity, Alert, Backlog, Chore, Lock, Mode, Session, SessionId};
+use crate::store::{Activity, Alert, Backlog, Job, Lock, Mode, Session, SessionId};
 use crate::sync::Pulls;
 
 /// A hook waits this long for a catch-up. If it takes longer it goes on alone, and rings when it is done.
@@ -23,11 +23,11 @@ const MOST_ALERTS: usize = 5;
 const WRAPPERS: [&str; 7] = ["sh", "bash", "dash", "zsh", "fish", "env", "timeout"];
 
 pub(super) struct Call<'a> {
-    pub office: &'a Office,
+    pub cx: &'a Context,
     pub options: &'a Options,
     pub input: &'a Input,
     pub cwd: &'a Path,
-    pub moment: Moment,
+    pub moment: HookEvent,
     pub name: Name,
     /// `None` when the hook is run by hand.
     pub session: Option<Session>,
@@ -35,30 +35,30 @@ pub(super) struct Call<'a> {
     pub is_newcomer: bool,
 }
 
-pub(super) fn handle(office: &Office, options: &Options, input: &Input, cwd: &Path) -> Result<i32> {
+pub(super) fn handle(cx: &Context, options: &Options, input: &Input, cwd: &Path) -> Result<i32> {
     let event = input.hook_event_name.get();
-    let Some(moment) = event.map_or(Some(Moment::Prompt), |event| options.client.moment(event)) else {
+    let Some(moment) = event.map_or(Some(HookEvent::Prompt), |event| options.client.moment(event)) else {
         options.explain(|| format!("{:?} is not an event that agent-mail uses", event.unwrap_or_default()));
         return Ok(0);
     };
-    let pulls = office.pulls();
-    if matches!(moment, Moment::Start | Moment::Prompt | Moment::AfterTools | Moment::Stop) {
-        catch_up(office, pulls == Pulls::New, options)?;
+    let pulls = cx.pulls();
+    if matches!(moment, HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop) {
+        catch_up(cx, pulls == Pulls::New, options)?;
     }
-    let Some(call) = Call::identify(office, options, input, cwd, moment)? else { return Ok(0) };
+    let Some(call) = Call::identify(cx, options, input, cwd, moment)? else { return Ok(0) };
     options.explain(|| {
-        format!("{} for {}, in {}", options.client.event(moment), call.name, office.store.project.store.display())
+        format!("{} for {}, in {}", options.client.event(moment), call.name, cx.store.project.store.display())
     });
     let code = call.dispatch();
-    if moment != Moment::BeforeTool {
+    if moment != HookEvent::BeforeTool {
         call.hand_over(pulls != Pulls::Unwatched)?;
     }
     code
 }
 
 /// Finishes what a killed sender left undone, and takes in what a `git pull` brought.
-fn catch_up(office: &Office, has_pulled: bool, options: &Options) -> Result<()> {
-    let store = &office.store;
+fn catch_up(cx: &Context, has_pulled: bool, options: &Options) -> Result<()> {
+    let store = &cx.store;
     let is_abandoned = || Ok::<_, anyhow::Error>(store.backlog()? == Backlog::Mail && !store.is_held(Lock::Store));
     // An import that is still running has had its wait, and in a partial clone may be waiting for the network.
     let has_pulled = has_pulled && !store.is_held(Lock::Import);
@@ -66,7 +66,7 @@ fn catch_up(office: &Office, has_pulled: bool, options: &Options) -> Result<()> 
         return Ok(());
     }
     options.explain(|| "the store is behind; catching up".to_owned());
-    let (mut child, start) = (office.spawn_self(CATCH_UP)?, Instant::now());
+    let (mut child, start) = (cx.spawn_self(CATCH_UP)?, Instant::now());
     while child.try_wait()?.is_none() && start.elapsed() < CATCH_UP_PATIENCE {
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -75,42 +75,41 @@ fn catch_up(office: &Office, has_pulled: bool, options: &Options) -> Result<()> 
 
 impl<'a> Call<'a> {
     fn identify(
-        office: &'a Office,
+        cx: &'a Context,
         options: &'a Options,
         input: &'a Input,
         cwd: &'a Path,
-        moment: Moment,
+        moment: HookEvent,
     ) -> Result<Option<Self>> {
-        let call = |name, session, is_newcomer| {
-            Ok(Some(Self { office, options, input, cwd, moment, name, session, is_newcomer }))
-        };
+        let call =
+            |name, session, is_newcomer| Ok(Some(Self { cx, options, input, cwd, moment, name, session, is_newcomer }));
         let nobody = |why: &str| {
             options.explain(|| why.to_owned());
             Ok(None)
         };
         let Some(id) = input.session_id.get().and_then(SessionId::new) else {
-            return match office.around.name()?.filter(|name| !name.is_reserved()) {
+            return match cx.env.name()?.filter(|name| !name.is_reserved()) {
                 Some(name) => call(name, None, false),
                 None => nobody(
                     "the input has no session_id and AGENT_MAIL_NAME is not set, so there is nobody to deliver to",
                 ),
             };
         };
-        let asked = office.around.usable_name();
+        let asked = cx.env.usable_name();
         let is_current = |it: &Session| !it.ended && it.via.is_some() && (asked.is_none() || asked == it.started_with);
         let may_bind = input.agent_id.get().is_none()
             && matches!(
                 moment,
-                Moment::Start | Moment::Prompt | Moment::BeforeTool | Moment::AfterTools | Moment::Stop
+                HookEvent::Start | HookEvent::Prompt | HookEvent::BeforeTool | HookEvent::AfterTools | HookEvent::Stop
             );
-        let (session, is_newcomer) = match office.store.session(&id)? {
-            Some(session) if !may_bind || (moment != Moment::Start && is_current(&session)) => (session, false),
+        let (session, is_newcomer) = match cx.store.session(&id)? {
+            Some(session) if !may_bind || (moment != HookEvent::Start && is_current(&session)) => (session, false),
             // Only an answer that reaches the model can tell a session its name.
-            None if !may_bind || !matches!(moment, Moment::Start | Moment::Prompt | Moment::AfterTools) => {
+            None if !may_bind || !matches!(moment, HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools) => {
                 return nobody("this session has not joined; it will at its next prompt");
             }
-            _ => office.bind(Arrival {
-                process: client_process(office, options, &id),
+            _ => cx.bind(Arrival {
+                process: client_process(cx, options, &id),
                 id,
                 client: options.client,
                 title: input.session_title.get().map(str::to_owned),
@@ -123,7 +122,7 @@ impl<'a> Call<'a> {
             return nobody("another installed copy of the hook serves this session");
         }
         // Leaving ends its mail, and not the others' reservations.
-        if (session.left && moment != Moment::BeforeTool) || (session.ended && !may_bind) {
+        if (session.left && moment != HookEvent::BeforeTool) || (session.ended && !may_bind) {
             return nobody("this session has left; `msg join NAME` brings it back");
         }
         call(session.name.clone(), Some(session), is_newcomer)
@@ -135,34 +134,34 @@ impl<'a> Call<'a> {
             return self.in_subagent(&agent).map(|()| 0);
         }
         match self.moment {
-            Moment::Start | Moment::Prompt | Moment::AfterTools | Moment::Stop => self.deliver()?,
-            Moment::BeforeTool => self.set_activity(Activity::InTool).and_then(|()| self.before_tool()).map(drop)?,
-            Moment::Bell if self.options.alerts => self.answer(Output::default())?,
-            Moment::Bell => return self.answer_bell(),
-            Moment::ChangedFolder => self.answer(Output { watch: self.bell_to_watch()?, ..Output::default() })?,
-            Moment::ApiError => self.get_stuck(Activity::Failed)?,
-            Moment::Notification => self.on_notification()?,
-            Moment::End => self.end()?,
+            HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop => self.deliver()?,
+            HookEvent::BeforeTool => self.set_activity(Activity::InTool).and_then(|()| self.before_tool()).map(drop)?,
+            HookEvent::Bell if self.options.alerts => self.answer(Output::default())?,
+            HookEvent::Bell => return self.answer_bell(),
+            HookEvent::ChangedFolder => self.answer(Output { watch: self.bell_to_watch()?, ..Output::default() })?,
+            HookEvent::ApiError => self.get_stuck(Activity::Failed)?,
+            HookEvent::Notification => self.on_notification()?,
+            HookEvent::End => self.end()?,
         }
         Ok(0)
     }
 
     fn in_subagent(&self, agent: &SessionId) -> Result<()> {
         let mark = |running| {
-            self.session.iter().try_for_each(|it| self.office.store.set_subagent_in_shell(&it.id, agent, running))
+            self.session.iter().try_for_each(|it| self.cx.store.set_subagent_in_shell(&it.id, agent, running))
         };
         match self.moment {
-            Moment::BeforeTool => {
+            HookEvent::BeforeTool => {
                 // After a denial no hook would come to take the mark away.
                 let runs = self.before_tool()? && self.input.tool_name.is(self.options.client.shell_tool);
                 if runs { mark(true) } else { Ok(()) }
             }
             // The permission was the subagent's to wait for, and the parent may run no hook for long.
-            Moment::AfterTools if self.activity() == Activity::Blocked => {
+            HookEvent::AfterTools if self.activity() == Activity::Blocked => {
                 mark(false).and_then(|()| self.set_activity(Activity::Thinking))
             }
-            Moment::AfterTools => mark(false),
-            Moment::Notification => self.on_notification(),
+            HookEvent::AfterTools => mark(false),
+            HookEvent::Notification => self.on_notification(),
             _ => Ok(()),
         }
     }
@@ -188,34 +187,35 @@ impl<'a> Call<'a> {
     fn end(&self) -> Result<()> {
         let Some(session) = &self.session else { return Ok(()) };
         // Two processes can share one id, and the end of the older is not the end of the session.
-        let ours = client_process(self.office, self.options, &session.id);
+        let ours = client_process(self.cx, self.options, &session.id);
         if ours.is_some()
             && session.process.as_ref().is_some_and(|it| Some(it) != ours.as_ref() && it.is_alive() == Some(true))
         {
             return Ok(());
         }
         self.set_activity(Activity::Idle)?;
-        self.office.change_session(&session.id, |session| {
+        self.cx.change_session(&session.id, |session| {
             (session.ended, session.cleared) = (true, self.input.reason.is("clear"))
         })?;
-        self.office.store.pulse();
+        self.cx.store.pulse();
         self.oversee_if_owing()
     }
 
     fn oversee_if_owing(&self) -> Result<()> {
-        let may_owe = self.office.store.may_have_mail(&self.name) || self.office.store.desk_file(&self.name).exists();
-        if may_owe { self.office.store.ask_for(Chore::Oversee) } else { Ok(()) }
+        let may_owe = self.cx.store.may_have_mail(&self.name) || self.cx.store.desk_file(&self.name).exists();
+        if may_owe { self.cx.store.ask_for(Job::Oversee) } else { Ok(()) }
     }
 
     fn hand_over(&self, is_shared: bool) -> Result<()> {
-        let (office, store) = (self.office, &self.office.store);
-        if matches!(self.moment, Moment::Start | Moment::Prompt) && store.mirror_is_missing() {
-            store.ask_for(Chore::Mirror)?;
+        let (cx, store) = (self.cx, &self.cx.store);
+        if matches!(self.moment, HookEvent::Start | HookEvent::Prompt) && store.mirror_is_missing() {
+            store.ask_for(Job::Mirror)?;
         }
         let should_poll =
-            || is_shared && self.session.is_some() && !store.is_held(Lock::Background) && office.syncs_by_itself();
-        if store.backlog()? != Backlog::Empty || store.has_chores() || (self.moment != Moment::End && should_poll()) {
-            office.hand_over();
+            || is_shared && self.session.is_some() && !store.is_held(Lock::Background) && cx.syncs_by_itself();
+        if store.backlog()? != Backlog::Empty || store.has_chores() || (self.moment != HookEvent::End && should_poll())
+        {
+            cx.hand_over();
         }
         Ok(())
     }
@@ -224,35 +224,35 @@ impl<'a> Call<'a> {
     pub fn answer(&self, mut output: Output) -> Result<()> {
         let alerts = match self.moment {
             _ if self.mode() != Mode::Attended => Vec::new(),
-            Moment::BeforeTool | Moment::ChangedFolder => Vec::new(),
+            HookEvent::BeforeTool | HookEvent::ChangedFolder => Vec::new(),
             // An idle client shows a line for a few seconds only, so the next turn shows it again.
-            Moment::Bell => self.office.store.peek_alerts()?,
-            _ => self.office.store.take_alerts()?,
+            HookEvent::Bell => self.cx.store.peek_alerts()?,
+            _ => self.cx.store.take_alerts()?,
         };
-        let most = if self.moment == Moment::Bell { 1 } else { MOST_ALERTS };
+        let most = if self.moment == HookEvent::Bell { 1 } else { MOST_ALERTS };
         output.notes.extend(Alert::first(alerts, most));
         output.render(self.options.client, self.moment).map_or(Ok(()), |text| super::print(&text))
     }
 
     pub fn mode(&self) -> Mode {
-        let by_hand = if self.office.around.unattended { Mode::OneShot } else { Mode::Attended };
+        let by_hand = if self.cx.env.unattended { Mode::OneShot } else { Mode::Attended };
         self.session.as_ref().map_or(by_hand, |session| session.mode)
     }
 
     pub fn activity(&self) -> Activity {
         self.session
             .as_ref()
-            .and_then(|it| self.office.store.activity(&it.id))
+            .and_then(|it| self.cx.store.activity(&it.id))
             .map_or(Activity::Idle, |(activity, _)| activity)
     }
 
     pub fn set_activity(&self, activity: Activity) -> Result<()> {
-        self.session.iter().try_for_each(|session| self.office.store.set_activity(&session.id, activity))
+        self.session.iter().try_for_each(|session| self.cx.store.set_activity(&session.id, activity))
     }
 
     pub fn ring_if_mail(&self) {
-        if self.options.client.can_wake && self.office.store.may_have_mail(&self.name) {
-            self.office.store.ring(&self.name);
+        if self.options.client.can_wake && self.cx.store.may_have_mail(&self.name) {
+            self.cx.store.ring(&self.name);
         }
     }
 
@@ -261,12 +261,11 @@ impl<'a> Call<'a> {
     }
 }
 
-fn client_process(office: &Office, options: &Options, id: &SessionId) -> Option<Process> {
+fn client_process(cx: &Context, options: &Options, id: &SessionId) -> Option<Process> {
     let pid = match options.client.pid_variable {
         // The variable may be an outer session's, inherited by a client that it started.
         Some(_) => {
-            office
-                .around
+            cx.env
                 .clients
                 .iter()
                 .find(|it| it.client.name == options.client.name && it.session.as_ref() == Some(id))?

@@ -8,45 +8,45 @@ use anyhow::Result;
 use super::batch::Batch;
 use super::call::Call;
 use super::output::{Output, Verdict};
-use crate::client::{Moment, transcript};
-use crate::event::{Author, Message, Priority, Signal};
-use crate::mail::{Offer, Receipt, Tray};
-use crate::store::{Activity, Chore, Entry, Mode, Patience};
+use crate::client::{HookEvent, transcript};
+use crate::mail::{Offer, OpenInbox, Receipt};
+use crate::model::{Author, Message, Priority, Signal};
+use crate::store::{Activity, Entry, Job, Mode, Wait};
 use crate::text::{self, Mark};
 
 /// If another hook or a slow reader has the inbox for longer, the mail waits for the next hook.
-pub(super) const PATIENCE: Patience = Patience::For(Duration::from_secs(2));
+pub(super) const PATIENCE: Wait = Wait::For(Duration::from_secs(2));
 /// The client honours eight in a row. Past that, a wake starts a new turn instead.
 const MOST_CONTINUED: u8 = 7;
 
 impl Call<'_> {
     pub(super) fn deliver(&self) -> Result<()> {
-        let (office, was) = (self.office, self.is_our_wake().then(|| self.activity()));
+        let (cx, was) = (self.cx, self.is_our_wake().then(|| self.activity()));
         match self.moment {
             // Compaction can come in the middle of a turn.
-            Moment::Start => {}
+            HookEvent::Start => {}
             // Before we look at the inbox: mail that comes after the look must find us idle, and ring.
-            Moment::Stop => self.set_activity(Activity::Idle)?,
+            HookEvent::Stop => self.set_activity(Activity::Idle)?,
             _ => self.set_activity(Activity::Thinking)?,
         }
         if self.is_human_prompt() {
-            office.note_human_prompt()?;
+            cx.note_human_prompt()?;
         }
         let warning = self.late_warning()?;
         let has_news = warning.is_some()
             || self.needs_briefing()
             || self.session.as_ref().is_some_and(|it| it.news.is_some())
             || was.is_some();
-        if !has_news && !office.store.may_have_mail(&self.name) && office.desk(&self.name)?.is_clear() {
+        if !has_news && !cx.store.may_have_mail(&self.name) && cx.desk(&self.name)?.is_clear() {
             self.explain("no mail waits");
             return self.answer(Output::default());
         }
-        let delivered = office.with_tray(&self.name, PATIENCE, |mut tray| {
+        let delivered = cx.with_tray(&self.name, PATIENCE, |mut tray| {
             let mut output = Output::default();
-            if self.moment == Moment::Start {
+            if self.moment == HookEvent::Start {
                 output.watch = self.bell_to_watch()?;
             }
-            let has_unseen = self.moment != Moment::Start && std::mem::take(&mut tray.desk.unseen);
+            let has_unseen = self.moment != HookEvent::Start && std::mem::take(&mut tray.desk.unseen);
             self.fill(&mut tray, warning.as_deref(), &mut output)?;
             let has_work = !output.context.is_empty() || (has_unseen && tray.desk.paused.is_none());
             if let Some(was) = was.filter(|_| !has_work) {
@@ -55,8 +55,8 @@ impl Call<'_> {
                 self.set_activity(was)?;
             }
             self.answer(output)?;
-            if !tray.desk.owed.is_empty() && self.moment != Moment::AfterTools {
-                office.store.ask_for(Chore::Oversee)?;
+            if !tray.desk.owed.is_empty() && self.moment != HookEvent::AfterTools {
+                cx.store.ask_for(Job::Oversee)?;
             }
             tray.close(Author::Agent)
         })?;
@@ -65,20 +65,20 @@ impl Call<'_> {
                 self.explain("another process is showing this inbox");
                 // The mail can wait for the next hook, but only this one can give the name and set the watch.
                 let context = if self.needs_briefing() { self.primer() } else { String::new() };
-                let watch = if self.moment == Moment::Start { self.bell_to_watch()? } else { None };
+                let watch = if self.moment == HookEvent::Start { self.bell_to_watch()? } else { None };
                 self.answer(Output { context, watch, ..Output::default() })?;
             }
-            (_, Some(session)) if session.news.is_some() && self.moment != Moment::Stop => {
-                office.change_session(&session.id, |session| session.news = None)?;
+            (_, Some(session)) if session.news.is_some() && self.moment != HookEvent::Stop => {
+                cx.change_session(&session.id, |session| session.news = None)?;
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn fill(&self, tray: &mut Tray, warning: Option<&str>, output: &mut Output) -> Result<()> {
+    fn fill(&self, tray: &mut OpenInbox, warning: Option<&str>, output: &mut Output) -> Result<()> {
         let mut batch = Batch::new(self.options.client, tray.now);
-        let is_mid_turn = matches!(self.moment, Moment::AfterTools | Moment::Stop);
+        let is_mid_turn = matches!(self.moment, HookEvent::AfterTools | HookEvent::Stop);
         warning.inspect(|warning| batch.say(warning));
         self.review(tray)?;
         let due_again = self.check_offers(tray);
@@ -86,7 +86,7 @@ impl Call<'_> {
             self.brief(tray, &due_again, &mut batch, output)?;
         }
         if let Some(news) =
-            self.session.as_ref().and_then(|it| it.news.as_ref()).filter(|_| self.moment != Moment::Stop)
+            self.session.as_ref().and_then(|it| it.news.as_ref()).filter(|_| self.moment != HookEvent::Stop)
         {
             batch.say(news);
             output.notes.push(news.clone());
@@ -103,7 +103,7 @@ impl Call<'_> {
             output.context = batch.into_text();
             return Ok(());
         }
-        if self.moment == Moment::Stop && !self.may_continue(tray)? {
+        if self.moment == HookEvent::Stop && !self.may_continue(tray)? {
             return Ok(());
         }
 
@@ -121,15 +121,15 @@ impl Call<'_> {
         let is_due = |entry: &Entry| {
             !is_mid_turn
                 || (entry.priority != Priority::Low
-                    && (entry.signal != Some(Signal::Abort) || self.moment == Moment::Stop))
+                    && (entry.signal != Some(Signal::Abort) || self.moment == HookEvent::Stop))
         };
         let mut shown: Vec<Message> = Vec::new();
         while let Some(message) = tray.first(is_due)?.filter(|message| batch.show(message, None)) {
             tray.take(&message, Receipt::Delivered);
             shown.push(message);
         }
-        if self.moment != Moment::Start {
-            let is_finishing = self.moment == Moment::Stop;
+        if self.moment != HookEvent::Start {
+            let is_finishing = self.moment == HookEvent::Stop;
             // What is only now being shown needs no reminder in the same breath.
             tray.remind(is_finishing, |message, mark| {
                 shown.iter().all(|it| it.id != message.id) && show_again(&mut batch, message, mark)
@@ -139,13 +139,13 @@ impl Call<'_> {
             output.notes.push(format!("{} is shown {} again", self.name, text::join(again, 4)));
         }
         self.count_the_rest(tray, &mut batch, is_due);
-        if self.moment == Moment::Stop && batch.has_mail() {
+        if self.moment == HookEvent::Stop && batch.has_mail() {
             tray.desk.continued += 1;
             self.set_activity(Activity::Thinking)?;
         }
         self.options
             .explain(|| format!("delivering {}; {} left", text::count(shown.len(), "message"), tray.entries.len()));
-        if self.moment == Moment::Start {
+        if self.moment == HookEvent::Start {
             self.keep_the_wake(tray, &shown);
         }
         if !shown.is_empty() {
@@ -157,19 +157,19 @@ impl Call<'_> {
     }
 
     /// Clears what a new prompt or tool call has made stale, and drops reminders for what is answered.
-    fn review(&self, tray: &mut Tray) -> Result<()> {
-        if self.moment != Moment::Stop {
+    fn review(&self, tray: &mut OpenInbox) -> Result<()> {
+        if self.moment != HookEvent::Stop {
             tray.desk.continued = 0;
         }
-        if matches!(self.moment, Moment::Start | Moment::Prompt) {
+        if matches!(self.moment, HookEvent::Start | HookEvent::Prompt) {
             (tray.desk.rung, tray.desk.aborted) = (None, None);
         }
-        let is_finishing = self.moment == Moment::Stop && !tray.desk.owed.is_empty();
-        if is_finishing || self.office.has_step_due(&tray.desk, tray.now) { tray.review_owed() } else { Ok(()) }
+        let is_finishing = self.moment == HookEvent::Stop && !tray.desk.owed.is_empty();
+        if is_finishing || self.cx.has_step_due(&tray.desk, tray.now) { tray.review_owed() } else { Ok(()) }
     }
 
     /// Applies pauses and resumes, and lets a person's prompt end a pause.
-    fn settle_halts(&self, tray: &mut Tray, batch: &mut Batch, output: &mut Output) -> Result<()> {
+    fn settle_halts(&self, tray: &mut OpenInbox, batch: &mut Batch, output: &mut Output) -> Result<()> {
         let before = tray.desk.paused.clone();
         tray.obey()?;
         let Some(pause) = tray.desk.paused.clone() else { return Ok(()) };
@@ -179,20 +179,20 @@ impl Call<'_> {
             batch.show(&pause.signal, None);
             batch.say("Your user's prompt overrides that pause.");
             output.notes.push(format!("{from} had paused {}{reason}. Your prompt overrides that.", self.name));
-        } else if before.as_ref() != Some(&pause) || self.moment == Moment::Start {
+        } else if before.as_ref() != Some(&pause) || self.moment == HookEvent::Start {
             output.notes.push(format!("{from} has paused {}{reason}", self.name));
         }
         Ok(())
     }
 
     /// Whether there is a reason, and the budget, to keep a finishing turn going.
-    fn may_continue(&self, tray: &mut Tray) -> Result<bool> {
+    fn may_continue(&self, tray: &mut OpenInbox) -> Result<bool> {
         let owes = tray.has_reminder() || tray.desk.owed.iter().any(|owed| !owed.nudged);
         if tray.first(Entry::wakes)?.is_none() && !owes {
             tray.desk.continued = 0;
             return Ok(false);
         }
-        let would_replace_result = self.mode() != Mode::Attended && !self.office.config().is_on("wake.unattended");
+        let would_replace_result = self.mode() != Mode::Attended && !self.cx.config().is_on("wake.unattended");
         if would_replace_result || tray.desk.continued >= MOST_CONTINUED {
             self.explain("this turn is not continued: it is headless, or has been continued too often");
             tray.desk.continued = 0;
@@ -203,13 +203,13 @@ impl Call<'_> {
             .inspect(|may| self.explain(if *may { "the turn goes on" } else { "the wake budget is spent" }))
     }
 
-    fn count_the_rest(&self, tray: &mut Tray, batch: &mut Batch, is_due: impl Fn(&Entry) -> bool) {
+    fn count_the_rest(&self, tray: &mut OpenInbox, batch: &mut Batch, is_due: impl Fn(&Entry) -> bool) {
         let low = tray.entries.iter().filter(|entry| entry.priority == Priority::Low).count();
         let told = std::mem::replace(&mut tray.desk.counted, low);
         if tray.entries.iter().any(is_due) {
             let more = text::count(tray.entries.len(), "more message");
             batch.say(&format!("agent-mail: {more} did not fit here, and will follow. `msg inbox` shows them now."));
-        } else if low > 0 && low != told && (self.moment != Moment::Stop || batch.has_mail()) {
+        } else if low > 0 && low != told && (self.moment != HookEvent::Stop || batch.has_mail()) {
             batch.say(&format!(
                 "agent-mail: {} unread; `msg inbox` shows low-priority mail.",
                 text::count(low, "message")
@@ -225,7 +225,7 @@ impl Call<'_> {
         format!("{} for {} from {}", text::count(shown.len(), "message"), self.name, text::join(senders, 4))
     }
 
-    fn note_offer(&self, tray: &mut Tray, messages: Vec<Message>) {
+    fn note_offer(&self, tray: &mut OpenInbox, messages: Vec<Message>) {
         let (Some(session), Some(path), true) =
             (&self.session, self.input.transcript_path.get(), self.options.client.has_proof)
         else {
@@ -238,22 +238,24 @@ impl Call<'_> {
             offset: transcript::size(&transcript),
             transcript,
             at: tray.now,
-            unprompted: self.moment == Moment::Start,
-            mid_turn: self.moment != Moment::Prompt,
+            unprompted: self.moment == HookEvent::Start,
+            mid_turn: self.moment != HookEvent::Prompt,
         });
     }
 
     fn needs_briefing(&self) -> bool {
-        self.session.is_some() && (self.moment == Moment::Start || (self.is_newcomer && self.moment != Moment::Stop))
+        self.session.is_some()
+            && (self.moment == HookEvent::Start || (self.is_newcomer && self.moment != HookEvent::Stop))
     }
 
     pub(super) fn is_notification(&self) -> bool {
-        self.moment == Moment::Prompt && self.input.prompt.get().is_some_and(|it| it.starts_with("<task-notification>"))
+        self.moment == HookEvent::Prompt
+            && self.input.prompt.get().is_some_and(|it| it.starts_with("<task-notification>"))
     }
 
     fn is_human_prompt(&self) -> bool {
         // Gemini CLI continues a turn by making a prompt of what we answered at its finish.
         let is_our_own = || self.input.prompt.get().is_some_and(|it| it.starts_with("<agent-mail "));
-        self.moment == Moment::Prompt && !self.is_notification() && !is_our_own() && self.mode() == Mode::Attended
+        self.moment == HookEvent::Prompt && !self.is_notification() && !is_our_own() && self.mode() == Mode::Attended
     }
 }

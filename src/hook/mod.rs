@@ -21,10 +21,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::client::{CLAUDE, Client};
-use crate::office::Office;
+use crate::context::Context;
+use crate::env::Env;
 use crate::platform;
 use crate::store::Project;
-use crate::surroundings::Surroundings;
 use input::Input;
 
 /// The argument that makes this binary commit and import what a hook found undone.
@@ -86,21 +86,21 @@ pub fn main(arguments: &[OsString]) -> i32 {
 fn run(options: &Options) -> i32 {
     let stdin = std::io::stdin();
     let input = if stdin.is_terminal() { Ok(Input::default()) } else { Input::read(stdin.lock()) };
-    let around = Surroundings::of_our_binary();
-    if around.off {
+    let env = Env::of_our_binary();
+    if env.off {
         options.explain(|| "AGENT_MAIL is off, so nothing is done".to_owned());
         return 0;
     }
     let cwd = input.as_ref().ok().and_then(|input| input.cwd.get()).map(PathBuf::from);
     let cwd =
         cwd.and_then(|cwd| std::path::absolute(cwd).ok()).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-    let Some(project) = find_project(&cwd, &around) else {
+    let Some(project) = find_project(&cwd, &env) else {
         options.explain(|| format!("there is no mail store for {}; `msg init` makes one", cwd.display()));
         return 0;
     };
     let store = crate::store::Store::open(project.clone());
     let handled =
-        panic::catch_unwind(AssertUnwindSafe(|| call::handle(&Office::of(project, around)?, options, &input?, &cwd)));
+        panic::catch_unwind(AssertUnwindSafe(|| call::handle(&Context::of(project, env)?, options, &input?, &cwd)));
     handled.unwrap_or_else(|panic| Err(anyhow::anyhow!("panicked: {}", panic_text(&*panic)))).unwrap_or_else(|error| {
         options.explain(|| format!("failed: {}", crate::error::one_line(&error)));
         store.log("hook", &format!("{error:#}"));
@@ -109,18 +109,18 @@ fn run(options: &Options) -> i32 {
 }
 
 /// A session belongs to the project that it was started in, wherever it has gone since.
-fn find_project(cwd: &Path, around: &Surroundings) -> Option<Project> {
-    let find = |dir: &Path| Project::find(dir, around.data_dir.as_deref());
-    let Some(started) = around.client_dir.as_deref().filter(|dir| *dir != cwd).and_then(find) else { return find(cwd) };
+fn find_project(cwd: &Path, env: &Env) -> Option<Project> {
+    let find = |dir: &Path| Project::find(dir, env.data_dir.as_deref());
+    let Some(started) = env.client_dir.as_deref().filter(|dir| *dir != cwd).and_then(find) else { return find(cwd) };
     find(cwd).filter(|here| here.store == started.store).or(Some(started))
 }
 
 fn catch_up(arguments: &[OsString]) -> i32 {
-    let Some(office) = Office::for_job(arguments.get(2)) else { return 1 };
-    if let Err(error) = office.store.refresh() {
-        office.store.log("catch-up", &format!("{error:#}"));
+    let Some(cx) = Context::for_job(arguments.get(2)) else { return 1 };
+    if let Err(error) = cx.store.refresh() {
+        cx.store.log("catch-up", &format!("{error:#}"));
     }
-    office.import_if_pulled();
+    cx.import_if_pulled();
     0
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value, json};
 
-use crate::client::{Client, Continuation, Denial, Moment};
+use crate::client::{Client, Continuation, Denial, HookEvent};
 
 /// Whatever happens, we never answer `allow`: that would override the user's permission rules.
 #[derive(Default)]
@@ -31,7 +31,7 @@ pub struct Output {
 
 impl Output {
     /// `None` when there is nothing to say.
-    pub fn render(&self, client: &Client, moment: Moment) -> Option<String> {
+    pub fn render(&self, client: &Client, moment: HookEvent) -> Option<String> {
         if self.context.is_empty()
             && self.notes.is_empty()
             && self.watch.is_none()
@@ -42,7 +42,7 @@ impl Output {
         let (mut top, mut specific) = (Map::new(), Map::new());
         let set = |map: &mut Map<String, Value>, key: &str, value: Value| drop(map.insert(key.to_owned(), value));
         let context = self.context.trim_end();
-        if moment == Moment::Stop && client.continuation == Continuation::Block && !context.is_empty() {
+        if moment == HookEvent::Stop && client.continuation == Continuation::Block && !context.is_empty() {
             set(&mut top, "decision", json!("block"));
             set(&mut top, "reason", json!(context));
         } else if !context.is_empty() {

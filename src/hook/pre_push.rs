@@ -3,21 +3,21 @@
 use std::io::Write;
 use std::path::Path;
 
+use crate::context::Context;
+use crate::env::Env;
 use crate::error::one_line;
-use crate::office::Office;
 use crate::platform;
-use crate::surroundings::Surroundings;
 use crate::sync::Remote;
 
 /// Always 0: mail is never a reason for the user's push to fail.
 pub(super) fn main(name: &str, url: &str) -> i32 {
-    let Ok(office) = Office::open(Path::new("."), Surroundings::of_our_binary()) else { return 0 };
-    let is_ours = office.pushes_mail_branch() && Remote::chosen(&office).is_ok_and(|remote| remote.is(name, url));
+    let Ok(cx) = Context::open(Path::new("."), Env::of_our_binary()) else { return 0 };
+    let is_ours = cx.pushes_mail_branch() && Remote::chosen(&cx).is_ok_and(|remote| remote.is(name, url));
     if is_ours && !is_dry_run() {
-        if let Err(error) = office.sync_remote(office.manner()) {
+        if let Err(error) = cx.sync_remote(cx.prompts()) {
             let _ = writeln!(std::io::stderr(), "agent-mail: the mail was not pushed: {}", one_line(&error));
         }
-        office.finish();
+        cx.finish();
     }
     0
 }

@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use super::call::Call;
-use crate::client::{Moment, transcript};
-use crate::event::Message;
-use crate::mail::{Offer, Tray};
+use crate::client::{HookEvent, transcript};
+use crate::mail::{Offer, OpenInbox};
+use crate::model::Message;
 
 /// The client writes its transcript this much behind.
 const LAG: Duration = Duration::from_millis(250);
@@ -20,15 +20,15 @@ fn is_unproven(offer: &Offer) -> bool {
 
 impl Call<'_> {
     /// Forgets the offers that are proven, and takes out those that must be made once more.
-    pub(super) fn check_offers(&self, tray: &mut Tray) -> Vec<Offer> {
+    pub(super) fn check_offers(&self, tray: &mut OpenInbox) -> Vec<Offer> {
         let (mut again, now) = (Vec::new(), tray.now);
         let Some(session) = &self.session else { return again };
         for mut offer in std::mem::take(&mut tray.desk.offers) {
             let is_ours = offer.session == session.id;
             let is_in_flight = now.since(offer.at) < IN_FLIGHT && (offer.mid_turn || self.is_notification());
             let may_judge = match self.moment {
-                Moment::Prompt => !(is_ours && (offer.unprompted || is_in_flight)),
-                Moment::Start => !is_ours,
+                HookEvent::Prompt => !(is_ours && (offer.unprompted || is_in_flight)),
+                HookEvent::Start => !is_ours,
                 _ => false,
             };
             // A real session that ended before its first prompt has no transcript, and its model saw nothing.
@@ -43,7 +43,7 @@ impl Call<'_> {
                 offer.messages.retain(|it| self.still_applies(it));
                 again.extend((!offer.messages.is_empty()).then_some(offer));
             } else if unproven {
-                if offer.unprompted && self.moment != Moment::Start {
+                if offer.unprompted && self.moment != HookEvent::Start {
                     (offer.unprompted, offer.mid_turn, offer.at) = (false, false, now);
                 }
                 tray.desk.offers.push(offer);
@@ -56,9 +56,9 @@ impl Call<'_> {
 
     /// Not if it has been read by hand, retracted or purged since.
     fn still_applies(&self, message: &Message) -> bool {
-        let Ok(found) = self.office.store.index().and_then(|index| index.message(&message.id)) else { return true };
+        let Ok(found) = self.cx.store.index().and_then(|index| index.message(&message.id)) else { return true };
         found.is_some_and(|it| {
-            !it.retracted && it.recipient(&self.name).is_none_or(|it| it.status <= crate::event::Status::Delivered)
+            !it.retracted && it.recipient(&self.name).is_none_or(|it| it.status <= crate::model::Status::Delivered)
         })
     }
 }

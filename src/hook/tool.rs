@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::call::Call;
 use super::deliver::PATIENCE;
 use super::output::{Output, Verdict};
-use crate::client::Moment;
-use crate::event::{Author, Signal, Time};
-use crate::mail::{Desk, Halt, Receipt};
+use crate::client::HookEvent;
+use crate::mail::{Halt, InboxState, Receipt};
+use crate::model::{Author, Signal, Time};
 use crate::store::{Activity, Mode};
 use crate::text;
 
@@ -27,7 +27,7 @@ impl Halt {
 impl Call<'_> {
     /// False if a pause or an abort has stopped the call.
     pub(super) fn before_tool(&self) -> Result<bool> {
-        let (store, desk) = (&self.office.store, self.office.desk(&self.name)?);
+        let (store, desk) = (&self.cx.store, self.cx.desk(&self.name)?);
         let has_signal = || store.entries(&self.name).is_ok_and(|entries| entries.iter().any(|it| it.signal.is_some()));
         let has_name = self.session.as_ref().is_none_or(|session| !session.left);
         if has_name && (desk.paused.is_some() || desk.aborted.is_some() || has_signal()) && self.halt_or_wait()? {
@@ -39,19 +39,19 @@ impl Call<'_> {
     /// Whether the call was denied. With nobody to wake it, a headless run waits here for its resume.
     fn halt_or_wait(&self) -> Result<bool> {
         let waits = self.mode() != Mode::Attended || !self.options.client.can_end_turn;
-        let deadline = Instant::now() + self.office.config().span("pause.wait").min(LONGEST_WAIT);
-        let watch = waits.then(|| self.office.store.watch());
+        let deadline = Instant::now() + self.cx.config().span("pause.wait").min(LONGEST_WAIT);
+        let watch = waits.then(|| self.cx.store.watch());
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
-            let is_orphan = self.session.as_ref().is_some_and(|session| !self.office.store.is_live(session));
+            let is_orphan = self.session.as_ref().is_some_and(|session| !self.cx.store.is_live(session));
             let watch = watch.as_ref().filter(|_| !left.is_zero() && !is_orphan);
             match (self.halt(watch.is_some())?, watch) {
                 (None, Some(watch)) => {
-                    self.office.finish();
+                    self.cx.finish();
                     watch.wait(left);
                 }
                 (denied, _) => {
-                    self.office.finish();
+                    self.cx.finish();
                     return Ok(denied.unwrap_or(false));
                 }
             }
@@ -61,7 +61,7 @@ impl Call<'_> {
     /// Whether the call was denied, or `None` if it is to wait.
     fn halt(&self, can_wait: bool) -> Result<Option<bool>> {
         let is_subagent = self.input.agent_id.get().is_some();
-        let decided = self.office.with_tray(&self.name, PATIENCE, |mut tray| {
+        let decided = self.cx.with_tray(&self.name, PATIENCE, |mut tray| {
             tray.obey()?;
             while let Some(abort) = tray.first(|entry| entry.signal == Some(Signal::Abort))? {
                 tray.take(&abort, Receipt::Delivered);
@@ -75,10 +75,10 @@ impl Call<'_> {
             Ok(decided)
         })?;
         // A busy inbox must not let a paused agent through.
-        decided.map_or_else(|| self.decide(&self.office.desk(&self.name)?, can_wait), Ok)
+        decided.map_or_else(|| self.decide(&self.cx.desk(&self.name)?, can_wait), Ok)
     }
 
-    fn decide(&self, desk: &Desk, can_wait: bool) -> Result<Option<bool>> {
+    fn decide(&self, desk: &InboxState, can_wait: bool) -> Result<Option<bool>> {
         match (&desk.aborted, &desk.paused) {
             (Some(abort), _) => self.deny(abort, "aborted the work of", "That work is to be dropped.")?,
             (None, Some(_)) if can_wait => return Ok(None),
@@ -106,9 +106,9 @@ impl Call<'_> {
     fn check_reservations(&self) -> Result<()> {
         let Some(note) = self.reservation_in_the_way()? else { return Ok(()) };
         let (told, mut output) = (format!("agent-mail: {note}."), Output { notes: vec![note], ..Output::default() });
-        if self.office.config().text("reserve.mode") == Some("deny") {
+        if self.cx.config().text("reserve.mode") == Some("deny") {
             output.verdict = Verdict::Deny { reason: told, end_turn: false };
-        } else if self.options.client.warns_at == Moment::BeforeTool {
+        } else if self.options.client.warns_at == HookEvent::BeforeTool {
             output.context = told;
         }
         self.answer(output)
@@ -127,12 +127,15 @@ impl Call<'_> {
             return Ok(None);
         }
         let now = Time::now();
-        let claims = self.office.store.claims(now)?;
-        if claims.is_empty() || self.office.config().text("reserve.mode") == Some("off") {
+        let reservations = self.cx.store.reservations(now)?;
+        if reservations.is_empty() || self.cx.config().text("reserve.mode") == Some("off") {
             return Ok(None);
         }
         let files = self.input.tool_input.files();
-        let found = files.iter().find_map(|file| self.office.claim_against(&claims, &self.name, &self.cwd.join(file)));
-        Ok(found.map(|(path, claim)| format!("{} is reserved: {}", text::line(&path, 200), claim.describe(now))))
+        let found =
+            files.iter().find_map(|file| self.cx.claim_against(&reservations, &self.name, &self.cwd.join(file)));
+        Ok(found.map(|(path, reservation)| {
+            format!("{} is reserved: {}", text::line(&path, 200), reservation.describe(now))
+        }))
     }
 }

@@ -8,10 +8,10 @@ use anyhow::Result;
 
 use super::call::Call;
 use super::deliver::PATIENCE;
-use crate::client::{Moment, transcript};
-use crate::event::{Author, Message, Priority, Signal};
-use crate::mail::{Rung, Tray};
-use crate::store::{Activity, Chore, Entry, Mode};
+use crate::client::{HookEvent, transcript};
+use crate::mail::{OpenInbox, PendingWake};
+use crate::model::{Author, Message, Priority, Signal};
+use crate::store::{Activity, Entry, Job, Mode};
 
 /// The `rewakeSummary` in `hooks/hooks.json`, as the client puts it in the wake's prompt.
 const SUMMARY: &str = "<summary>agent-mail: new mail</summary>";
@@ -24,7 +24,7 @@ impl Call<'_> {
     /// The folder for the client to watch. It must exist before the client looks.
     pub(super) fn bell_to_watch(&self) -> Result<Option<PathBuf>> {
         let session = self.session.as_ref().filter(|it| self.options.client.can_wake && it.mode != Mode::OneShot);
-        let folder = session.map(|session| self.office.store.bell_dir(session));
+        let folder = session.map(|session| self.cx.store.bell_dir(session));
         folder.iter().try_for_each(std::fs::create_dir_all)?;
         Ok(folder)
     }
@@ -33,16 +33,16 @@ impl Call<'_> {
         if !self.can_be_woken() {
             self.explain("the session is working, so one of its own hooks will deliver");
             // Unless Esc comes first, which the background process looks out for.
-            if self.mode() == Mode::Attended && self.office.store.may_have_mail(&self.name) {
-                self.office.store.ask_for(Chore::Oversee)?;
+            if self.mode() == Mode::Attended && self.cx.store.may_have_mail(&self.name) {
+                self.cx.store.ask_for(Job::Oversee)?;
             }
             return Ok(0);
         }
-        let wakes = self.office.with_tray(&self.name, PATIENCE, |mut tray| {
+        let wakes = self.cx.with_tray(&self.name, PATIENCE, |mut tray| {
             let unspent = tray.desk.wakes_full_at;
             let wakes = self.should_wake(&mut tray)?;
             if wakes {
-                tray.desk.rung = Some(Rung { at: tray.now, deferred: false, unspent });
+                tray.desk.rung = Some(PendingWake { at: tray.now, deferred: false, unspent });
             }
             tray.close(Author::Agent).map(|()| wakes)
         })?;
@@ -67,9 +67,9 @@ impl Call<'_> {
         }
     }
 
-    fn should_wake(&self, tray: &mut Tray) -> Result<bool> {
+    fn should_wake(&self, tray: &mut OpenInbox) -> Result<bool> {
         tray.obey()?;
-        if self.office.has_step_due(&tray.desk, tray.now) {
+        if self.cx.has_step_due(&tray.desk, tray.now) {
             tray.review_owed()?;
         }
         // A queued wake waits for the model's reply, however long that takes.
@@ -92,7 +92,7 @@ impl Call<'_> {
     }
 
     /// A start gives the model its mail and no turn. If the bell has rung for that mail, the wake still stands.
-    pub(super) fn keep_the_wake(&self, tray: &mut Tray, shown: &[Message]) {
+    pub(super) fn keep_the_wake(&self, tray: &mut OpenInbox, shown: &[Message]) {
         let lives_on = self.input.source.is("compact") || self.input.source.is("clear");
         let wakes = |it: &&Message| it.priority != Priority::Low && it.signal != Some(Signal::Abort);
         let may_have_rung = |it: &Message| lives_on || tray.now.since(it.sent_at) < BURST;
@@ -100,8 +100,8 @@ impl Call<'_> {
     }
 
     /// A queued wake that finds nothing must be dropped, which the user sees. So we leave it the mail, once.
-    pub(super) fn defer_to_wake(&self, tray: &mut Tray) -> bool {
-        if let Some(rung) = tray.desk.rung.filter(|_| self.moment == Moment::AfterTools) {
+    pub(super) fn defer_to_wake(&self, tray: &mut OpenInbox) -> bool {
+        if let Some(rung) = tray.desk.rung.filter(|_| self.moment == HookEvent::AfterTools) {
             // The wake joins a request that the turn makes anyway, so it costs nothing.
             tray.desk.wakes_full_at = rung.unspent;
         }

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::identity::{refuse_reserved, seed_of};
 use crate::client::Client;
-use crate::event::{Author, Joined, Name, Naming, Time, What};
+use crate::context::Context;
 use crate::files::Survive;
-use crate::office::Office;
+use crate::model::{Author, EventKind, Joined, Name, Naming, Time};
 use crate::platform::{self, Process};
 use crate::store::{Activity, Lock, Mode, Session, SessionId};
 
@@ -29,12 +29,12 @@ pub struct Arrival {
     pub after_clear: bool,
 }
 
-impl Office {
+impl Context {
     /// Binds the session if need be. Returns it, and whether it has only now come to its name.
     pub fn bind(&self, arrival: Arrival) -> Result<(Session, bool)> {
         self.store.holding(Lock::Sessions, || {
             let (asked, mut news) =
-                match self.around.name().and_then(|name| name.iter().try_for_each(refuse_reserved).map(|()| name)) {
+                match self.env.name().and_then(|name| name.iter().try_for_each(refuse_reserved).map(|()| name)) {
                     Ok(name) => (name, None),
                     Err(error) => (None, Some(format!("AGENT_MAIL_NAME was not used: {}.", error.root_cause()))),
                 };
@@ -55,7 +55,7 @@ impl Office {
             let kept = known.as_ref().or(before.as_ref()).filter(|it| !is_renamed(it));
             // A session that sent mail before its first hook keeps the name that the replies go to.
             let generated = self.generated_name(&arrival.id)?;
-            let has_written = self.store.index()?.member(&generated)?.is_some();
+            let has_written = self.store.index()?.name_record(&generated)?.is_some();
             let title = arrival.title.as_deref().and_then(Name::slug).filter(|_| !has_written);
             let (wanted, is_generated) = match kept {
                 Some(kept) => (kept.name.clone(), kept.generated),
@@ -139,11 +139,18 @@ impl Office {
         if self.store.live_holder(name)?.is_some_and(|holder| Some(&holder.id) != session) {
             return Ok(Some("is held by another live session".to_owned()));
         }
-        let member = self.store.index()?.member(name)?;
-        if member.as_ref().and_then(|member| member.joined.as_ref()).is_some_and(|it| it.naming == Naming::Person) {
+        let name_record = self.store.index()?.name_record(name)?;
+        if name_record
+            .as_ref()
+            .and_then(|name_record| name_record.joined.as_ref())
+            .is_some_and(|it| it.naming == Naming::Person)
+        {
             return Ok(Some("is a person's address".to_owned()));
         }
-        match member.filter(|member| member.joined_remotely).and_then(|member| member.joined?.owner) {
+        match name_record
+            .filter(|name_record| name_record.joined_remotely)
+            .and_then(|name_record| name_record.joined?.owner)
+        {
             Some(owner) if owner != self.person()? => Ok(Some(format!("is used by {owner} on another machine"))),
             _ => Ok(None),
         }
@@ -151,13 +158,13 @@ impl Office {
 
     /// Spools a `joined` event, unless it would say nothing new.
     fn claim_name(&self, session: &Session) -> Result<()> {
-        let before = self.store.index()?.member(&session.name)?.and_then(|member| member.joined);
+        let before = self.store.index()?.name_record(&session.name)?.and_then(|name_record| name_record.joined);
         let joined =
             Joined { naming: Naming::Chosen, owner: Some(self.person()?), ..before.clone().unwrap_or_default() };
         if before.as_ref() == Some(&joined) {
             return Ok(());
         }
-        self.store.enqueue(&self.seal_next(&session.name, Author::Agent, What::Joined(joined))?, Survive::PowerCut)
+        self.store.enqueue(&self.sign_next(&session.name, Author::Agent, EventKind::Joined(joined))?, Survive::PowerCut)
     }
 
     /// Gives a session that has lost its name one of its own.
@@ -173,8 +180,8 @@ impl Office {
         // Only one client says whether it is attended. For the others, their arguments are all we have.
         let may_be_attended = arrival.client.pid_variable.is_none();
         match (has(arrival.client.one_shot_flags), has(arrival.client.streaming_flags)) {
-            (true, false) if may_be_attended || self.around.unattended => Mode::OneShot,
-            _ if self.around.unattended && !may_be_attended => Mode::Streaming,
+            (true, false) if may_be_attended || self.env.unattended => Mode::OneShot,
+            _ if self.env.unattended && !may_be_attended => Mode::Streaming,
             _ => Mode::Attended,
         }
     }

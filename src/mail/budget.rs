@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Actor, Desk, Tray};
+use super::{Actor, InboxState, OpenInbox};
+use crate::context::Context;
 use crate::error::FaultKind::RateLimited;
-use crate::event::{Author, Priority, Signal, Stall, Time};
 use crate::files;
-use crate::office::Office;
+use crate::model::{Author, Priority, Signal, Stall, Time};
 use crate::store::{Alert, Entry, Lock};
 use crate::text;
 
@@ -32,7 +32,7 @@ impl Entry {
     }
 }
 
-impl Office {
+impl Context {
     /// A person's prompt refills every budget in the clone.
     pub fn note_human_prompt(&self) -> Result<()> {
         files::mark(&self.store.local("prompted"), b".")
@@ -43,12 +43,12 @@ impl Office {
         modified.map(Time::at).unwrap_or_default()
     }
 
-    fn draw_wake(&self, desk: &Desk, now: Time) -> (Duration, Time) {
+    fn draw_wake(&self, desk: &InboxState, now: Time) -> (Duration, Time) {
         let full_at = if self.last_human_prompt() > desk.last_wake { now } else { desk.wakes_full_at };
         draw(full_at, self.config().number("wake.budget"), self.config().span("wake.refill"), now)
     }
 
-    pub fn can_wake(&self, desk: &Desk, now: Time) -> bool {
+    pub fn can_wake(&self, desk: &InboxState, now: Time) -> bool {
         self.config().number("wake.budget") > 0 && self.draw_wake(desk, now).0.is_zero()
     }
 
@@ -71,10 +71,10 @@ impl Office {
     }
 }
 
-impl Tray<'_> {
+impl OpenInbox<'_> {
     /// Whether the mail that waits may start or continue a turn.
     pub fn may_wake(&self) -> bool {
-        self.is_from_a_person() || self.office.can_wake(&self.desk, self.now)
+        self.is_from_a_person() || self.cx.can_wake(&self.desk, self.now)
     }
 
     fn is_from_a_person(&self) -> bool {
@@ -86,25 +86,25 @@ impl Tray<'_> {
         if self.is_from_a_person() {
             return Ok(true);
         }
-        if !self.office.can_wake(&self.desk, self.now) {
+        if !self.cx.can_wake(&self.desk, self.now) {
             return self.hold().map(|()| false);
         }
-        self.desk.wakes_full_at = self.office.draw_wake(&self.desk, self.now).1;
+        self.desk.wakes_full_at = self.cx.draw_wake(&self.desk, self.now).1;
         self.desk.last_wake = self.now;
         self.desk.held.clear();
         Ok(true)
     }
 
     pub(super) fn grant_wake(&mut self) {
-        if !self.office.can_wake(&self.desk, self.now) {
-            let config = self.office.config();
+        if !self.cx.can_wake(&self.desk, self.now) {
+            let config = self.cx.config();
             let almost = config.span("wake.refill").saturating_mul(config.number("wake.budget").saturating_sub(1));
             self.desk.wakes_full_at = self.now.plus(almost);
         }
     }
 
     fn hold(&mut self) -> Result<()> {
-        let (office, name) = (self.office, self.name);
+        let (cx, name) = (self.cx, self.name);
         let waiting: Vec<Entry> = self.entries.iter().filter(|entry| entry.wakes()).take(20).cloned().collect();
         self.desk.held.retain(|id| waiting.iter().any(|entry| entry.id == *id));
         for entry in &waiting {
@@ -114,16 +114,15 @@ impl Tray<'_> {
             let Some(message) = self.read(entry)? else { continue };
             self.desk.held.push(entry.id.clone());
             if message.by != Author::System {
-                office.report_stall(name, &message, Stall::Held)?;
+                cx.report_stall(name, &message, Stall::Held)?;
             }
         }
-        let is_news =
-            self.now.since(self.desk.held_alert) > ALERT_GAP || office.last_human_prompt() > self.desk.held_alert;
+        let is_news = self.now.since(self.desk.held_alert) > ALERT_GAP || cx.last_human_prompt() > self.desk.held_alert;
         if is_news && !waiting.is_empty() {
             self.desk.held_alert = self.now;
             let text =
                 format!("{name} has used up its wake budget, so its mail is held. Any prompt of yours refills it.");
-            office.store.alert(&format!("held-{name}"), &Alert { text, message: None })?;
+            cx.store.alert(&format!("held-{name}"), &Alert { text, message: None })?;
         }
         Ok(())
     }

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Id, Message, Name, Time};
+use crate::context::Context;
 use crate::files::{self, Survive};
-use crate::office::Office;
+use crate::model::{Id, Message, Name, Time};
 use crate::store::SessionId;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Desk {
+pub struct InboxState {
     pub offers: Vec<Offer>,
     pub owed: Vec<Owed>,
     pub paused: Option<Halt>,
@@ -20,7 +20,7 @@ pub struct Desk {
     pub aborted: Option<Halt>,
     /// The clock of the last pause or resume that was obeyed. An older one that comes late is ignored.
     pub signal_clock: i64,
-    pub rung: Option<Rung>,
+    pub rung: Option<PendingWake>,
     /// Mail was put in the context at a start that its bell overlapped, and no turn has run since.
     pub unseen: bool,
     /// How much `low` mail the session was last told of.
@@ -68,7 +68,7 @@ pub struct Halt {
 
 /// A wake that is on its way.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Rung {
+pub struct PendingWake {
     pub at: Time,
     /// A hook has left the mail to it once, and will not again.
     pub deferred: bool,
@@ -77,7 +77,7 @@ pub struct Rung {
     pub unspent: Time,
 }
 
-impl Desk {
+impl InboxState {
     /// Whether a hook has nothing to do here unless there is mail.
     pub fn is_clear(&self) -> bool {
         self.offers.is_empty()
@@ -91,14 +91,14 @@ impl Desk {
     }
 }
 
-impl Office {
-    pub fn desk(&self, name: &Name) -> Result<Desk> {
+impl Context {
+    pub fn desk(&self, name: &Name) -> Result<InboxState> {
         Ok(files::read_json(&self.store.desk_file(name))?.unwrap_or_default())
     }
 
     /// The caller holds the name's inbox lock.
-    pub(super) fn save_desk(&self, name: &Name, desk: &Desk) -> Result<()> {
-        if *desk == Desk::default() {
+    pub(super) fn save_desk(&self, name: &Name, desk: &InboxState) -> Result<()> {
+        if *desk == InboxState::default() {
             return files::remove(&self.store.desk_file(name)).map(drop);
         }
         files::write_json(&self.store.desk_file(name), desk, Survive::Kill)

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::reply::refuse_notice;
 use super::{Actor, Draft, Sent};
+use crate::context::Context;
 use crate::error::FaultKind::Invalid;
-use crate::event::{Answer, Forward, Id, Letter, Message, MessageType, Name, What};
-use crate::office::Office;
+use crate::model::{Answer, Content, EventKind, Forward, Id, Message, MessageType, Name};
 
-impl Office {
+impl Context {
     /// Passes a message on. With an open request goes the duty to answer it.
     pub fn forward(&self, actor: &Actor, original: &Message, to: &[Name], allow_new: bool) -> Result<Sent> {
         refuse_notice(original)?;
@@ -39,12 +39,12 @@ impl Office {
             ..Draft::new(&original.body)
         };
         let origin = original.forwarded_from.as_ref().unwrap_or(&original.from).clone();
-        let letter = Letter {
+        let content = Content {
             thread: Some(original.thread.clone()),
             forwards: Some(Forward { id: original.id.clone(), origin, relieves }),
-            ..Letter::new(self.resolve(&actor.name, to, allow_new)?, String::new())
+            ..Content::new(self.resolve(&actor.name, to, allow_new)?, String::new())
         };
-        self.post(actor, letter, draft)
+        self.post(actor, content, draft)
     }
 
     /// A recipient hands over its own part. Anyone else hands over those that are stuck, or else all.
@@ -72,8 +72,8 @@ impl Office {
     }
 
     fn forward_in(&self, id: &Id) -> Result<Option<Forward>> {
-        Ok(self.store.index()?.event(id)?.and_then(|event| match event.what {
-            What::Sent(letter) => letter.forwards,
+        Ok(self.store.index()?.event(id)?.and_then(|event| match event.kind {
+            EventKind::Sent(content) => content.forwards,
             _ => None,
         }))
     }

@@ -6,14 +6,14 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::identity::inboxes_of;
+use crate::context::Context;
 use crate::error::FaultKind::Invalid;
-use crate::event::{Author, Event, Id, Message, Name, Time, What};
-use crate::office::Office;
+use crate::model::{Author, Event, EventKind, Id, Message, Name, Time};
 use crate::store::index::{Awaiting, Filter};
 use crate::text;
 
 #[derive(Clone, Serialize)]
-pub struct Happening {
+pub struct LogEntry {
     pub id: Id,
     pub kind: &'static str,
     pub time: Time,
@@ -53,7 +53,7 @@ impl<T> Page<T> {
     }
 }
 
-impl Office {
+impl Context {
     pub fn page(&self, listing: Listing, limit: usize) -> Result<Page<Message>> {
         let Listing { filter, with, words, awaiting } = listing;
         if words.is_some() && awaiting.is_some() {
@@ -103,32 +103,34 @@ impl Office {
     /// Whether one of the names did it, gets it, or should know what became of a message.
     pub fn concerns(&self, event: &Event, names: &[Name]) -> Result<bool> {
         let is_among = |to: &[Name]| to.iter().any(|name| names.contains(name));
-        if names.contains(&event.head.actor) || matches!(&event.what, What::Sent(letter) if is_among(&letter.to)) {
+        if names.contains(&event.head.actor) || matches!(&event.kind, EventKind::Sent(content) if is_among(&content.to))
+        {
             return Ok(true);
         }
-        for id in event.what.about() {
+        for id in event.kind.about() {
             let Some(message) = self.store.index()?.message(id)? else { continue };
-            if names.contains(&message.from) || (matches!(event.what, What::Retracted { .. }) && is_among(&message.to))
+            if names.contains(&message.from)
+                || (matches!(event.kind, EventKind::Retracted { .. }) && is_among(&message.to))
             {
                 return Ok(true);
             }
         }
         // What a purge was about is gone, so everyone is told.
-        Ok(matches!(event.what, What::Purged { .. }))
+        Ok(matches!(event.kind, EventKind::Purged { .. }))
     }
 
-    pub fn happening(&self, event: &Event) -> Result<Happening> {
+    pub fn log_entry(&self, event: &Event) -> Result<LogEntry> {
         let index = self.store.index()?;
-        Ok(Happening {
+        Ok(LogEntry {
             id: event.id.clone(),
-            kind: event.what.kind(),
+            kind: event.kind.name(),
             time: event.head.time,
             actor: event.head.actor.clone(),
             by: event.head.by,
             machine: index.machine_label(&event.head.machine)?.0,
             summary: text::describe(event),
-            about: event.what.about().to_vec(),
-            message: if matches!(event.what, What::Sent(_)) { index.message(&event.id)? } else { None },
+            about: event.kind.about().to_vec(),
+            message: if matches!(event.kind, EventKind::Sent(_)) { index.message(&event.id)? } else { None },
         })
     }
 }

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
+use crate::context::Context;
 use crate::error::FaultKind::Invalid;
-use crate::event::{Author, Id, Joined, Name, Naming, Sealed, What};
 use crate::files::{self, Survive};
+use crate::format::SignedEvent;
 use crate::git::Git;
-use crate::office::Office;
+use crate::model::{Author, EventKind, Id, Joined, Name, Naming};
 use crate::platform;
 use crate::store::{Session, SessionId};
 
@@ -51,23 +52,22 @@ pub(super) fn seed_of(session: &SessionId) -> Id {
     Id::of(session.as_str().as_bytes())
 }
 
-impl Office {
+impl Context {
     /// The first of: the name given, a changed `AGENT_MAIL_NAME`, the session's name, and the person.
     pub fn actor(&self, given: Option<Name>) -> Result<Actor> {
-        let by = if self.around.is_person() { Author::Person } else { Author::Agent };
+        let by = if self.env.is_person() { Author::Person } else { Author::Agent };
         let session = self.session_around()?;
         let from_env = match given {
             Some(_) => None,
-            None if session.as_ref().is_some_and(|it| it.started_with_bad_name) => self.around.usable_name(),
-            None => self
-                .around
-                .name()?
-                .filter(|name| session.as_ref().is_none_or(|it| it.started_with.as_ref() != Some(name))),
+            None if session.as_ref().is_some_and(|it| it.started_with_bad_name) => self.env.usable_name(),
+            None => {
+                self.env.name()?.filter(|name| session.as_ref().is_none_or(|it| it.started_with.as_ref() != Some(name)))
+            }
         };
-        let unbound = self.around.clients.iter().find_map(|around| around.session.as_ref());
+        let unbound = self.env.clients.iter().find_map(|around| around.session.as_ref());
         let own = |name: &Name| session.as_ref().is_some_and(|session| session.name == *name);
         let (name, naming, seed) = match (given.or(from_env).filter(|name| !own(name)), &session, unbound) {
-            (Some(name), ..) if name.is_human() && self.around.clients.is_empty() => {
+            (Some(name), ..) if name.is_human() && self.env.clients.is_empty() => {
                 (self.person()?, Naming::Person, None)
             }
             (Some(name), ..) => (Actor::named(name, by)?.name, Naming::Chosen, None),
@@ -75,7 +75,7 @@ impl Office {
             (None, Some(it), _) => (it.name.clone(), Naming::Chosen, None),
             // Its first hook will give it this same name.
             (None, None, Some(id)) => (self.generated_name(id)?, Naming::Generated, Some(seed_of(id))),
-            (None, None, None) if !self.around.clients.is_empty() => {
+            (None, None, None) if !self.env.clients.is_empty() => {
                 let hint = "run `msg init --client NAME` and start a new session, or act with --as NAME";
                 return Err(Invalid.error("this agent session has no name yet", hint));
             }
@@ -87,7 +87,7 @@ impl Office {
     /// The innermost session that this process runs under.
     pub fn session_around(&self) -> Result<Option<Session>> {
         let mut found = Vec::new();
-        for around in &self.around.clients {
+        for around in &self.env.clients {
             match &around.session {
                 Some(id) => found.extend(self.store.session(id)?),
                 None if around.client.session_variable.is_some() => {}
@@ -109,8 +109,9 @@ impl Office {
         let mut hash: [u8; 32] = Sha256::digest(format!("{} {seed}", machine.as_str())).into();
         loop {
             let name = Name::pronounceable(&hash);
-            let member = self.store.index()?.member(&name)?;
-            let is_ours = member.is_none_or(|member| member.joined.is_some_and(|it| it.seed.as_ref() == Some(&seed)));
+            let name_record = self.store.index()?.name_record(&name)?;
+            let is_ours = name_record
+                .is_none_or(|name_record| name_record.joined.is_some_and(|it| it.seed.as_ref() == Some(&seed)));
             if is_ours && self.store.holder(&name)?.is_none_or(|holder| holder.id == *session) {
                 return Ok(name);
             }
@@ -125,7 +126,7 @@ impl Office {
         }
         // Starting git takes longer than a send, so its answer is kept until its settings change.
         let (cache, project) = (self.store.local("person"), &self.store.project);
-        let homes = self.around.home.iter().flat_map(|home| [home.join(".gitconfig"), home.join(".config/git/config")]);
+        let homes = self.env.home.iter().flat_map(|home| [home.join(".gitconfig"), home.join(".config/git/config")]);
         let sources = homes.chain(project.git.as_ref().map(|git| git.common.join("config")));
         let stamp: String = sources.map(|path| files::stamp(&path)).collect::<Vec<_>>().join(" ");
         let name = match files::read_json::<(String, Option<Name>)>(&cache)? {
@@ -137,30 +138,30 @@ impl Office {
                 name
             }
         };
-        name.or_else(|| Name::slug(self.around.login.as_ref()?)).map_or_else(|| "person".parse(), Ok)
+        name.or_else(|| Name::slug(self.env.login.as_ref()?)).map_or_else(|| "person".parse(), Ok)
     }
 
     /// The event that makes the actor's name known, unless it is known already.
-    pub(super) fn introduction(&self, actor: &Actor) -> Result<Option<Sealed>> {
-        if self.store.index()?.member(&actor.name)?.is_some_and(|member| member.joined.is_some()) {
+    pub(super) fn introduction(&self, actor: &Actor) -> Result<Option<SignedEvent>> {
+        if self.store.index()?.name_record(&actor.name)?.is_some_and(|name_record| name_record.joined.is_some()) {
             return Ok(None);
         }
         let owner = (actor.naming == Naming::Person).then(|| actor.name.clone());
         let joined = Joined { naming: actor.naming, seed: actor.seed.clone(), owner, ..Joined::default() };
-        self.seal_next(&actor.name, actor.by, What::Joined(joined)).map(Some)
+        self.sign_next(&actor.name, actor.by, EventKind::Joined(joined)).map(Some)
     }
 
     /// Makes the actor's name an address, if it is not one yet.
     pub fn register(&self, actor: &Actor) -> Result<()> {
-        let Some(sealed) = self.introduction(actor)? else { return Ok(()) };
-        self.store.enqueue(&sealed, Survive::PowerCut)?;
-        self.store.settle(&sealed.id)
+        let Some(signed) = self.introduction(actor)? else { return Ok(()) };
+        self.store.enqueue(&signed, Survive::PowerCut)?;
+        self.store.settle(&signed.id)
     }
 
     /// Records an event durably, and commits it.
-    pub(super) fn record(&self, actor: &Actor, what: What) -> Result<Sealed> {
+    pub(super) fn record(&self, actor: &Actor, what: EventKind) -> Result<SignedEvent> {
         what.check()?;
         self.register(actor)?;
-        self.store.record_if(|| self.seal_next(&actor.name, actor.by, what))
+        self.store.record_if(|| self.sign_next(&actor.name, actor.by, what))
     }
 }

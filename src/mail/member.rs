@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::identity::refuse_reserved;
 use super::{Actor, Arrival};
+use crate::context::Context;
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
-use crate::event::{Author, Joined, Name, Naming, Progress, Stall, What};
-use crate::office::Office;
+use crate::model::{Author, EventKind, Joined, Name, Naming, Progress, Stall};
 use crate::platform::Process;
 use crate::store::{Lock, Session};
 
@@ -18,21 +18,21 @@ pub struct Joining {
     pub take: bool,
 }
 
-impl Office {
+impl Context {
     /// Registers a name, and gives it to the session around us if there is one.
     /// Returns who we now are, and what to know of it: why that is not the name asked for, and what stays behind.
     pub fn join(&self, joining: Joining) -> Result<(Actor, Vec<String>)> {
         self.store.refresh()?;
         self.check_names(&joining)?;
         let session = self.session_for_joining()?;
-        let by = if self.around.is_person() { Author::Person } else { Author::Agent };
+        let by = if self.env.is_person() { Author::Person } else { Author::Agent };
         let former = session.as_ref().filter(|session| !session.left).map(|session| session.name.clone());
         let (actor, news) = self.store.holding(Lock::Sessions, || {
             let (name, news) = match &session {
                 Some(session) if !joining.take => self.free_variant(&joining.name, Some(&session.id))?,
                 _ => (joining.name, None),
             };
-            let before = self.store.index()?.member(&name)?.and_then(|member| member.joined);
+            let before = self.store.index()?.name_record(&name)?.and_then(|name_record| name_record.joined);
             let mut joined = before.clone().unwrap_or_default();
             if session.is_some() || joining.take {
                 joined = Joined { naming: Naming::Chosen, owner: Some(self.person()?), seed: None, ..joined };
@@ -44,7 +44,7 @@ impl Office {
                 joined.groups.dedup();
             }
             if before.as_ref() != Some(&joined) {
-                self.store.record_if(|| self.seal_next(&name, by, What::Joined(joined)))?;
+                self.store.record_if(|| self.sign_next(&name, by, EventKind::Joined(joined)))?;
             }
             let is_other = |holder: &Session| session.as_ref().is_none_or(|session| session.id != holder.id);
             if let Some(holder) = self.store.live_holder(&name)?.filter(|holder| joining.take && is_other(holder)) {
@@ -75,10 +75,10 @@ impl Office {
         if let Some(session) = self.session_around()? {
             return Ok(Some(session));
         }
-        let unbound = self.around.clients.iter().find_map(|around| Some((around, around.session.clone()?)));
+        let unbound = self.env.clients.iter().find_map(|around| Some((around, around.session.clone()?)));
         let Some((around, id)) = unbound else { return Ok(None) };
         // In a sandbox the pid means another process, or none. The session's next hook records it.
-        let process = around.pid.filter(|_| !self.around.sandboxed).and_then(Process::find);
+        let process = around.pid.filter(|_| !self.env.sandboxed).and_then(Process::find);
         let arrival = Arrival {
             id,
             client: around.client,
@@ -94,14 +94,18 @@ impl Office {
     /// Names and groups are both addresses, so one word cannot be both.
     fn check_names(&self, joining: &Joining) -> Result<()> {
         std::iter::once(&joining.name).chain(&joining.groups).try_for_each(refuse_reserved)?;
-        let members = self.store.index()?.members()?;
+        let name_records = self.store.index()?.name_records()?;
         let clash =
             |word: &Name| Invalid.error(format!("\"{word}\" cannot be both a name and a group"), "choose another word");
-        if members.iter().filter_map(|member| member.joined.as_ref()).any(|it| it.groups.contains(&joining.name)) {
+        if name_records
+            .iter()
+            .filter_map(|name_record| name_record.joined.as_ref())
+            .any(|it| it.groups.contains(&joining.name))
+        {
             return Err(clash(&joining.name));
         }
         let is_name = |group: &&Name| {
-            **group == joining.name || members.iter().any(|it| it.name == **group && it.joined.is_some())
+            **group == joining.name || name_records.iter().any(|it| it.name == **group && it.joined.is_some())
         };
         joining.groups.iter().find(is_name).map_or(Ok(()), |group| Err(clash(group)))
     }
@@ -110,9 +114,9 @@ impl Office {
     pub fn leave(&self, actor: &Actor) -> Result<()> {
         self.store.refresh()?;
         let holder = self.store.live_holder(&actor.name)?;
-        let member = self.store.index()?.member(&actor.name)?;
-        match member {
-            Some(member) if member.joined.is_some() => drop(self.record(actor, What::Left)?),
+        let name_record = self.store.index()?.name_record(&actor.name)?;
+        match name_record {
+            Some(name_record) if name_record.joined.is_some() => drop(self.record(actor, EventKind::Left)?),
             None if holder.is_none() => {
                 return Err(NotFound.error(format!("{} has not joined", actor.name), "`msg who` lists everyone"));
             }
@@ -126,7 +130,12 @@ impl Office {
         self.store.refresh()?;
         if progress.text.is_none() && progress != Progress::default() {
             // With no new text, it is the same work that has come further.
-            let last = self.store.index()?.member(&actor.name)?.and_then(|member| member.progress).unwrap_or_default();
+            let last = self
+                .store
+                .index()?
+                .name_record(&actor.name)?
+                .and_then(|name_record| name_record.progress)
+                .unwrap_or_default();
             progress = Progress {
                 text: last.text,
                 phase: progress.phase.or(last.phase),
@@ -142,6 +151,6 @@ impl Office {
             ));
         }
         self.spend_send(actor)?;
-        self.record(actor, What::Progress(progress)).map(drop)
+        self.record(actor, EventKind::Progress(progress)).map(drop)
     }
 }

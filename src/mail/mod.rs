@@ -24,7 +24,7 @@ mod trust;
 mod wait;
 
 pub use binding::Arrival;
-pub use desk::{Desk, Halt, Offer, Rung};
+pub use desk::{Halt, InboxState, Offer, PendingWake};
 pub use history::{Listing, Page};
 pub use identity::Actor;
 pub use member::Joining;
@@ -33,6 +33,6 @@ pub use presence::State;
 pub use receive::Taking;
 pub use roster::Agent;
 pub use send::{Draft, Sent};
-pub use tray::{Receipt, Tray};
+pub use tray::{OpenInbox, Receipt};
 pub use trust::{KnownMachine, Ruling};
 pub use wait::{End, Outcome, Waiting};

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::Desk;
-use crate::event::{Author, Id, Name, Stall, Status, Time};
-use crate::office::Office;
-use crate::store::{Activity, Entry, Patience, Session};
+use super::InboxState;
+use crate::context::Context;
+use crate::model::{Author, Id, Name, Stall, Status, Time};
+use crate::store::{Activity, Entry, Session, Wait};
 
 /// Requests to a session that ended this long ago may never close, and are not looked at in every round.
 const LONG_GONE: Duration = Duration::from_secs(86_400);
@@ -28,17 +28,17 @@ pub struct Overseer {
 
 impl Overseer {
     /// One round over the live sessions. Returns whether there is anything left to watch.
-    pub fn look(&mut self, office: &Office, sessions: &[Session]) -> Result<bool> {
-        Ok(self.watch_requests(office)? | self.keep_timers(office, sessions)?)
+    pub fn look(&mut self, cx: &Context, sessions: &[Session]) -> Result<bool> {
+        Ok(self.watch_requests(cx)? | self.keep_timers(cx, sessions)?)
     }
 
     /// Tells whoever waits on a session that has died or is stuck. Returns whether any live one owes something.
-    fn watch_requests(&mut self, office: &Office) -> Result<bool> {
-        let (store, mut watched) = (&office.store, HashSet::new());
+    fn watch_requests(&mut self, cx: &Context) -> Result<bool> {
+        let (store, mut watched) = (&cx.store, HashSet::new());
         let owing = store.index()?.owing()?;
         for name in owing {
             let Some(session) = store.holder(&name)?.filter(|session| session.name == name) else { continue };
-            let (stall, seen) = (office.stall_of(&session), store.activity(&session.id).map(|(_, seen)| seen));
+            let (stall, seen) = (cx.stall_of(&session), store.activity(&session.id).map(|(_, seen)| seen));
             if stall == Some(Stall::Gone)
                 && seen.is_some_and(|seen| Time::now().since(seen) > LONG_GONE)
                 && self.watched.iter().all(|(_, it)| *it != name)
@@ -50,18 +50,20 @@ impl Overseer {
                 let key = (message.id.clone(), name.clone());
                 // A sender whose mail came after the end was told so when it sent.
                 let had_it = self.watched.contains(&key) || Some(message.sent_at) <= seen;
-                let is_elsewhere =
-                    store.index()?.member(&name)?.is_some_and(|member| member.remote && Some(member.seen) > seen);
+                let is_elsewhere = store
+                    .index()?
+                    .name_record(&name)?
+                    .is_some_and(|name_record| name_record.remote && Some(name_record.seen) > seen);
                 let is_shown = message.recipient(&name).is_some_and(|it| it.status != Status::Pending);
                 match stall {
                     Some(Stall::Gone)
                         if had_it && !is_elsewhere && (is_shown || !message.remote || self.watched.contains(&key)) =>
                     {
-                        office.report_stall(&name, &message, Stall::Gone)?;
+                        cx.report_stall(&name, &message, Stall::Gone)?;
                     }
                     Some(Stall::Gone) => {}
                     _ => {
-                        stall.iter().try_for_each(|why| office.report_stall(&name, &message, *why))?;
+                        stall.iter().try_for_each(|why| cx.report_stall(&name, &message, *why))?;
                         watched.insert(key);
                     }
                 }
@@ -72,27 +74,27 @@ impl Overseer {
     }
 
     /// Rings for reminders that are due, and for held mail once there is budget. Returns whether any is to come.
-    fn keep_timers(&mut self, office: &Office, sessions: &[Session]) -> Result<bool> {
+    fn keep_timers(&mut self, cx: &Context, sessions: &[Session]) -> Result<bool> {
         let mut is_holding = false;
         for session in sessions {
             let name = &session.name;
-            let (mut desk, now) = (office.desk(name)?, Time::now());
-            let is_idle = || office.store.activity(&session.id).is_some_and(|(it, _)| it == Activity::Idle);
-            if office.has_step_due(&desk, now) {
-                office.with_tray(name, Patience::NONE, |mut tray| {
-                    if !office.is_wakeable(session) && is_idle() {
+            let (mut desk, now) = (cx.desk(name)?, Time::now());
+            let is_idle = || cx.store.activity(&session.id).is_some_and(|(it, _)| it == Activity::Idle);
+            if cx.has_step_due(&desk, now) {
+                cx.with_tray(name, Wait::NONE, |mut tray| {
+                    if !cx.is_wakeable(session) && is_idle() {
                         tray.skip_reminders();
                     }
                     tray.review_owed().and_then(|()| tray.close(Author::Agent))
                 })?;
-                desk = office.desk(name)?;
+                desk = cx.desk(name)?;
             }
-            let is_held = !desk.held.is_empty() && office.store.may_have_mail(name);
-            is_holding |= is_held | ring_until_heard(office, session, &desk)?;
-            if (is_held || office.has_step_due(&desk, now)) && office.can_wake(&desk, now) && desk.paused.is_none() {
+            let is_held = !desk.held.is_empty() && cx.store.may_have_mail(name);
+            is_holding |= is_held | ring_until_heard(cx, session, &desk)?;
+            if (is_held || cx.has_step_due(&desk, now)) && cx.can_wake(&desk, now) && desk.paused.is_none() {
                 let state: Vec<Time> = desk.owed.iter().map(|owed| owed.shown).chain([desk.last_wake]).collect();
                 if self.rung.get(name).is_none_or(|(at, then)| *then != state || at.elapsed() >= RING_AGAIN) {
-                    office.store.ring(name);
+                    cx.store.ring(name);
                     self.rung.insert(name.clone(), (Instant::now(), state));
                 }
             }
@@ -103,10 +105,10 @@ impl Overseer {
 
 /// Repeats a ring that came while the client was starting, or during a tool call that Esc then ended.
 /// Returns whether it may have to again.
-fn ring_until_heard(office: &Office, session: &Session, desk: &Desk) -> Result<bool> {
-    let store = &office.store;
+fn ring_until_heard(cx: &Context, session: &Session, desk: &InboxState) -> Result<bool> {
+    let store = &cx.store;
     let is_heard = desk.rung.is_some() || desk.paused.is_some() || !desk.held.is_empty();
-    let Some(age) = store.last_ring(session).filter(|_| !is_heard && office.is_wakeable(session)) else {
+    let Some(age) = store.last_ring(session).filter(|_| !is_heard && cx.is_wakeable(session)) else {
         return Ok(false);
     };
     let is_starting = store.may_not_watch_yet(session);
@@ -114,7 +116,7 @@ fn ring_until_heard(office: &Office, session: &Session, desk: &Desk) -> Result<b
         && store.activity(&session.id).is_some_and(|(it, _)| matches!(it, Activity::InTool | Activity::Blocked));
     let is_worth_it =
         (is_starting || is_in_tool) && (desk.unseen || store.entries(&session.name)?.iter().any(Entry::wakes));
-    let is_left_alone = || office.interrupted_for(session).is_some_and(|still| still >= AFTER_ESC);
+    let is_left_alone = || cx.interrupted_for(session).is_some_and(|still| still >= AFTER_ESC);
     if is_worth_it && age >= UNHEARD && (is_starting || is_left_alone()) {
         store.ring(&session.name);
     }

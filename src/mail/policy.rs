@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use crate::event::{Author, MessageType, Name, Naming};
-use crate::office::Office;
+use crate::context::Context;
+use crate::model::{Author, MessageType, Name, Naming};
 
-impl Office {
+impl Context {
     pub fn has_policy(&self) -> bool {
         self.config().policy_keys().next().is_some()
     }
@@ -16,7 +16,8 @@ impl Office {
             return Ok(None);
         }
         let index = self.store.index()?;
-        let joined = |name| Ok::<_, anyhow::Error>(index.member(name)?.and_then(|it| it.joined).unwrap_or_default());
+        let joined =
+            |name| Ok::<_, anyhow::Error>(index.name_record(name)?.and_then(|it| it.joined).unwrap_or_default());
         let (sender, recipient) = (joined(from)?, joined(to)?);
         // Any machine can say that a name is a person's, but not of one that a session here holds.
         if recipient.naming == Naming::Person && self.store.holder(to)?.is_none() {

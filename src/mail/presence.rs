@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::binding::CLEARING;
 use crate::client::{Client, transcript};
-use crate::event::{Signal, Stall, Time};
+use crate::context::Context;
 use crate::files;
-use crate::office::Office;
+use crate::model::{Signal, Stall, Time};
 use crate::store::{Activity, Mode, Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -49,7 +49,7 @@ impl State {
     }
 }
 
-impl Office {
+impl Context {
     /// What a live session is doing.
     pub fn state_of(&self, session: &Session) -> Result<State> {
         let (desk, now) = (self.desk(&session.name)?, Time::now());

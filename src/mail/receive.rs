@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 
-use super::{Actor, Receipt, Tray};
-use crate::event::{Author, Id, Message, Name, Status, Time, What};
+use super::{Actor, OpenInbox, Receipt};
+use crate::context::Context;
 use crate::files::Survive;
 use crate::limits;
-use crate::office::Office;
-use crate::store::Patience;
+use crate::model::{Author, EventKind, Id, Message, Name, Status, Time};
+use crate::store::Wait;
 use crate::store::index::Filter;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,9 +21,9 @@ pub enum Taking {
     Ack,
 }
 
-type Work<'a> = Box<dyn FnOnce(Vec<Tray>) -> Result<usize> + 'a>;
+type Work<'a> = Box<dyn FnOnce(Vec<OpenInbox>) -> Result<usize> + 'a>;
 
-impl Office {
+impl Context {
     /// Hands what is pending to `show`, and marks it only if `show` succeeds. Returns how many.
     pub fn receive(
         &self,
@@ -78,7 +78,7 @@ impl Office {
                 continue;
             }
             // `msg inbox --watch` may be waiting to print to our caller. Unmarked mail is only shown again.
-            self.with_tray(&name, Patience::For(Duration::from_secs(5)), |mut tray| {
+            self.with_tray(&name, Wait::For(Duration::from_secs(5)), |mut tray| {
                 for message in pending {
                     if tray.first(|entry| entry.id == message.id)?.is_some() {
                         tray.take_by_hand(message, Receipt::Read, actor)?;
@@ -86,7 +86,7 @@ impl Office {
                 }
                 for group in delivered.chunks(limits::RECEIPT_IDS) {
                     let ids = group.iter().map(|message| message.id.clone()).collect();
-                    self.store.enqueue(&self.seal_next(&name, actor.by, What::Read { ids })?, Survive::Kill)?;
+                    self.store.enqueue(&self.sign_next(&name, actor.by, EventKind::Read { ids })?, Survive::Kill)?;
                 }
                 tray.close(actor.by)
             })?;
@@ -114,8 +114,8 @@ impl Office {
     /// without waiting for a session.
     pub fn screen_inboxes(&self) -> Result<()> {
         for name in self.store.awaited()? {
-            if self.store.index()?.member(&name)?.is_some_and(|member| !member.remote) {
-                self.with_tray(&name, Patience::NONE, |mut tray| {
+            if self.store.index()?.name_record(&name)?.is_some_and(|name_record| !name_record.remote) {
+                self.with_tray(&name, Wait::NONE, |mut tray| {
                     tray.entries.clone().iter().try_for_each(|entry| tray.read(entry).map(drop))?;
                     tray.close(Author::Agent)
                 })?;
@@ -132,14 +132,14 @@ impl Office {
     }
 
     /// Locks each name's tray in turn, and runs `work` on them all.
-    fn with_trays(&self, names: &[Name], held: Vec<Tray>, work: Work) -> Result<usize> {
+    fn with_trays(&self, names: &[Name], held: Vec<OpenInbox>, work: Work) -> Result<usize> {
         let Some((name, rest)) = names.split_first() else { return work(held) };
-        let next = |tray: Tray| self.with_trays(rest, held.into_iter().chain([tray]).collect(), work);
-        self.with_tray(name, Patience::Forever, next)?.context("the inbox's lock was not granted")
+        let next = |tray: OpenInbox| self.with_trays(rest, held.into_iter().chain([tray]).collect(), work);
+        self.with_tray(name, Wait::Forever, next)?.context("the inbox's lock was not granted")
     }
 }
 
-impl Tray<'_> {
+impl OpenInbox<'_> {
     /// A pause that a session reads for itself binds it all the same. Only sessions are reminded.
     fn take_by_hand(&mut self, message: &Message, receipt: Receipt, actor: &Actor) -> Result<()> {
         let is_session = actor.session.as_ref().is_some_and(|session| session.name == *self.name);

@@ -6,17 +6,17 @@ use anyhow::Result;
 
 use super::Actor;
 use super::identity::seed_of;
+use crate::context::Context;
 use crate::error::FaultKind::{Invalid, NotFound};
 use crate::error::{kind_of, nearest};
-use crate::event::{Author, Name, Naming};
-use crate::office::Office;
-use crate::store::Patience;
+use crate::model::{Author, Name, Naming};
+use crate::store::Wait;
 
-impl Office {
+impl Context {
     /// As [`Self::expand`], with the store up to date. An unknown name is looked for on the remote.
     pub(super) fn resolve(&self, sender: &Name, to: &[Name], allow_new: bool) -> Result<Vec<Name>> {
         // If another sender is committing, the index is at most that sender's event behind.
-        self.store.refresh_within(Patience::NONE)?;
+        self.store.refresh_within(Wait::NONE)?;
         let expand = || self.expand(sender, to, allow_new);
         let is_unknown = |found: &Result<_>| found.as_ref().is_err_and(|error| kind_of(error) == NotFound);
         let mut names = expand();
@@ -34,15 +34,16 @@ impl Office {
     fn expand(&self, sender: &Name, addresses: &[Name], allow_new: bool) -> Result<Vec<Name>> {
         let (index, mut names) = (self.store.index()?, Vec::new());
         for address in addresses {
-            let member = index.member(address)?;
-            let is_present = member.as_ref().is_some_and(|member| member.joined.is_some());
+            let name_record = index.name_record(address)?;
+            let is_present = name_record.as_ref().is_some_and(|name_record| name_record.joined.is_some());
             if is_present || address.is_human() || self.store.holder(address)?.is_some() {
                 names.push(address.clone());
                 continue;
             }
             let is_all = address.as_str() == "all";
-            let members = index.members()?;
-            let joined = members.iter().filter_map(|member| Some((&member.name, member.joined.as_ref()?)));
+            let name_records = index.name_records()?;
+            let joined =
+                name_records.iter().filter_map(|name_record| Some((&name_record.name, name_record.joined.as_ref()?)));
             let mut group: BTreeSet<Name> = joined
                 .filter(|(_, it)| if is_all { it.naming == Naming::Chosen } else { it.groups.contains(address) })
                 .map(|(name, _)| name.clone())
@@ -60,7 +61,7 @@ impl Office {
                 return Err(
                     Invalid.error("notices from agent-mail take no answer", "write to the agent that it is about")
                 );
-            } else if member.is_some() || allow_new || address == sender || *address == self.person()? {
+            } else if name_record.is_some() || allow_new || address == sender || *address == self.person()? {
                 names.push(address.clone());
             } else {
                 return Err(self.unknown(address)?);
@@ -73,8 +74,10 @@ impl Office {
 
     fn unknown(&self, address: &Name) -> Result<anyhow::Error> {
         let mut known: Vec<Name> = self.store.live_sessions()?.into_iter().map(|session| session.name).collect();
-        for member in self.store.index()?.members()? {
-            known.extend(member.joined.into_iter().flat_map(|it| it.groups.into_iter().chain([member.name.clone()])));
+        for name_record in self.store.index()?.name_records()? {
+            known.extend(
+                name_record.joined.into_iter().flat_map(|it| it.groups.into_iter().chain([name_record.name.clone()])),
+            );
         }
         let guess = nearest(address.as_str(), known.iter().map(Name::as_str).chain(["all", "human"]));
         let guess = guess.map(|name| format!("did you mean \"{name}\"? ")).unwrap_or_default();

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::{Actor, Draft, Sent};
+use crate::context::Context;
 use crate::error::FaultKind::{Invalid, Refused};
-use crate::event::{Answer, Author, Id, Letter, Message, MessageType, Name, Status, What};
 use crate::limits;
-use crate::office::Office;
+use crate::model::{Answer, Author, Content, EventKind, Id, Message, MessageType, Name, Status};
 
 impl Actor {
     /// The address under which the actor got a message, if it did.
@@ -15,7 +15,7 @@ impl Actor {
     }
 }
 
-impl Office {
+impl Context {
     /// The message that an id, or the start of one, names.
     pub fn message(&self, id: &str) -> Result<Message> {
         self.store.refresh()?;
@@ -41,15 +41,15 @@ impl Office {
             to = vec![origin];
         }
         let closes = draft.kind.is_none_or(|kind| kind == MessageType::Response);
-        let letter = Letter {
+        let content = Content {
             kind: MessageType::Response,
             task: original.task.clone(),
             reply_to: Some(original.id.clone()),
             thread: Some(original.thread.clone()),
             answers: if closes { answers } else { Vec::new() },
-            ..Letter::new(to, String::new())
+            ..Content::new(to, String::new())
         };
-        self.post(actor, letter, draft)
+        self.post(actor, content, draft)
     }
 
     /// Says "I have it" of each message. If one is not the actor's, none is acked.
@@ -62,7 +62,7 @@ impl Office {
             let is_new = |message: &&Message| message.copy_here(&name).is_some_and(|it| it.status != Status::Acked);
             let ids: Vec<Id> = messages.iter().filter(is_new).map(|message| message.id.clone()).collect();
             for ids in ids.chunks(limits::RECEIPT_IDS) {
-                self.store.record_if(|| self.seal_next(&name, actor.by, What::Acked { ids: ids.to_vec() }))?;
+                self.store.record_if(|| self.sign_next(&name, actor.by, EventKind::Acked { ids: ids.to_vec() }))?;
             }
         }
         Ok(())
@@ -77,7 +77,7 @@ impl Office {
         let mut copies = self.forwarded_copies(message)?;
         copies.retain(|copy| copy.forwarded_from.as_ref() == Some(&actor.name));
         for each in std::iter::once(message).chain(&copies).filter(|it| !it.retracted) {
-            self.record(actor, What::Retracted { message: each.id.clone() })?;
+            self.record(actor, EventKind::Retracted { message: each.id.clone() })?;
         }
         self.store.index()?.expect(&message.id)
     }

@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Actor;
+use crate::context::Context;
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
-use crate::event::{Name, Time, What};
-use crate::office::Office;
-use crate::store::{Claim, Project};
+use crate::model::{EventKind, Name, Time};
+use crate::store::{Project, Reservation};
 use crate::{glob, text};
 
-impl Claim {
+impl Reservation {
     /// Who holds it, for how long, and how to reach them.
     pub fn describe(&self, now: Time) -> String {
         let (pattern, left) = (text::line(&self.pattern, 100), text::span(self.until.since(now)));
@@ -21,79 +21,116 @@ impl Claim {
     }
 }
 
-impl Office {
+impl Context {
     /// Reserves all the patterns, or none. Each is read from `dir`. Returns the actor's claims.
-    pub fn reserve(&self, actor: &Actor, dir: &Path, patterns: &[String], ttl: Option<Duration>) -> Result<Vec<Claim>> {
+    pub fn reserve(
+        &self,
+        actor: &Actor,
+        dir: &Path,
+        patterns: &[String],
+        ttl: Option<Duration>,
+    ) -> Result<Vec<Reservation>> {
         let patterns = self.anchor(dir, patterns)?;
         let until = Time::now().plus(ttl.unwrap_or_else(|| self.config().span("reserve.ttl")));
-        let what = |since| What::Reserved { patterns: patterns.clone(), until, since };
+        let what = |since| EventKind::Reserved { patterns: patterns.clone(), until, since };
         what(BTreeMap::new()).check()?;
         self.store.refresh()?;
         self.register(actor)?;
         self.store.record_if(|| {
             let now = Time::now();
-            for claim in self.store.claims(now)?.iter().filter(|claim| claim.holder != actor.name) {
-                if let Some(pattern) = patterns.iter().find(|pattern| glob::overlap(pattern, &claim.pattern)) {
-                    let why = format!("{} overlaps a reservation of {}'s", text::line(pattern, 100), claim.holder);
-                    return Err(Refused.error(why, claim.describe(now)));
+            for reservation in
+                self.store.reservations(now)?.iter().filter(|reservation| reservation.holder != actor.name)
+            {
+                if let Some(pattern) = patterns.iter().find(|pattern| glob::overlap(pattern, &reservation.pattern)) {
+                    let why =
+                        format!("{} overlaps a reservation of {}'s", text::line(pattern, 100), reservation.holder);
+                    return Err(Refused.error(why, reservation.describe(now)));
                 }
             }
-            let renewed =
-                self.ranked_claims(&actor.name)?.into_iter().filter(|claim| patterns.contains(&claim.pattern));
-            self.seal_next(&actor.name, actor.by, what(renewed.map(|claim| (claim.pattern, claim.since)).collect()))
+            let renewed = self
+                .ranked_claims(&actor.name)?
+                .into_iter()
+                .filter(|reservation| patterns.contains(&reservation.pattern));
+            self.sign_next(
+                &actor.name,
+                actor.by,
+                what(renewed.map(|reservation| (reservation.pattern, reservation.since)).collect()),
+            )
         })?;
-        self.claims_of(&actor.name)
+        self.reservations_of(&actor.name)
     }
 
     /// Ends the claims that these patterns name, or with none given all. Returns those that ended.
-    pub fn release(&self, actor: &Actor, dir: &Path, patterns: &[String]) -> Result<Vec<Claim>> {
+    pub fn release(&self, actor: &Actor, dir: &Path, patterns: &[String]) -> Result<Vec<Reservation>> {
         let mut patterns = self.anchor(dir, patterns)?;
         self.store.refresh()?;
-        let mut claims = self.ranked_claims(&actor.name)?;
+        let mut reservations = self.ranked_claims(&actor.name)?;
         // Whether a path is a folder may have changed since it was reserved.
         for pattern in &mut patterns {
-            let is_same = |claim: &&Claim| claim.pattern.trim_end_matches("/**") == pattern.trim_end_matches("/**");
-            claims.iter().find(is_same).inspect(|claim| pattern.clone_from(&claim.pattern));
+            let is_same = |reservation: &&Reservation| {
+                reservation.pattern.trim_end_matches("/**") == pattern.trim_end_matches("/**")
+            };
+            reservations.iter().find(is_same).inspect(|reservation| pattern.clone_from(&reservation.pattern));
         }
-        if let Some(pattern) = patterns.iter().find(|pattern| claims.iter().all(|claim| claim.pattern != **pattern)) {
+        if let Some(pattern) =
+            patterns.iter().find(|pattern| reservations.iter().all(|reservation| reservation.pattern != **pattern))
+        {
             let why = format!("{} has not reserved {}", actor.name, text::line(pattern, 100));
             return Err(
                 NotFound.error(why, "`msg reserve` lists the reservations; `msg release` alone ends all of yours")
             );
         }
-        claims.retain(|claim| patterns.is_empty() || patterns.contains(&claim.pattern));
-        if !claims.is_empty() {
-            self.record(actor, What::Released { patterns })?;
+        reservations.retain(|reservation| patterns.is_empty() || patterns.contains(&reservation.pattern));
+        if !reservations.is_empty() {
+            self.record(actor, EventKind::Released { patterns })?;
         }
-        Ok(claims)
+        Ok(reservations)
     }
 
     /// For a session that changes its name: the files are still the ones that it works on.
     pub(super) fn move_claims(&self, from: &Actor, to: &Actor) -> Result<()> {
-        let claims = self.ranked_claims(&from.name)?;
-        if !claims.is_empty() {
-            self.record(from, What::Released { patterns: Vec::new() })?;
+        let reservations = self.ranked_claims(&from.name)?;
+        if !reservations.is_empty() {
+            self.record(from, EventKind::Released { patterns: Vec::new() })?;
         }
-        claims.into_iter().try_for_each(|Claim { pattern, until, since, .. }| {
+        reservations.into_iter().try_for_each(|Reservation { pattern, until, since, .. }| {
             let since = [(pattern.clone(), since)].into();
-            self.record(to, What::Reserved { patterns: vec![pattern], until, since }).map(drop)
+            self.record(to, EventKind::Reserved { patterns: vec![pattern], until, since }).map(drop)
         })
     }
 
     /// From the index, which has each claim's rank, and also the claims that lost to another machine's.
-    fn ranked_claims(&self, name: &Name) -> Result<Vec<Claim>> {
-        Ok(self.store.index()?.claims(Time::now())?.into_iter().filter(|claim| claim.holder == *name).collect())
+    fn ranked_claims(&self, name: &Name) -> Result<Vec<Reservation>> {
+        Ok(self
+            .store
+            .index()?
+            .reservations(Time::now())?
+            .into_iter()
+            .filter(|reservation| reservation.holder == *name)
+            .collect())
     }
 
-    pub fn claims_of(&self, name: &Name) -> Result<Vec<Claim>> {
-        Ok(self.store.claims(Time::now())?.into_iter().filter(|claim| claim.holder == *name).collect())
+    pub fn reservations_of(&self, name: &Name) -> Result<Vec<Reservation>> {
+        Ok(self
+            .store
+            .reservations(Time::now())?
+            .into_iter()
+            .filter(|reservation| reservation.holder == *name)
+            .collect())
     }
 
     /// Another name's claim on a file, with the file's path in the repository.
-    pub fn claim_against<'a>(&self, claims: &'a [Claim], name: &Name, file: &Path) -> Option<(String, &'a Claim)> {
+    pub fn claim_against<'a>(
+        &self,
+        reservations: &'a [Reservation],
+        name: &Name,
+        file: &Path,
+    ) -> Option<(String, &'a Reservation)> {
         let path = self.in_repository(file)?;
-        let claim = claims.iter().find(|claim| claim.holder != *name && glob::matches(&claim.pattern, &path))?;
-        Some((path, claim))
+        let reservation = reservations
+            .iter()
+            .find(|reservation| reservation.holder != *name && glob::matches(&reservation.pattern, &path))?;
+        Some((path, reservation))
     }
 
     fn anchor(&self, dir: &Path, patterns: &[String]) -> Result<Vec<String>> {
@@ -126,7 +163,7 @@ impl Office {
     fn in_repository(&self, path: &Path) -> Option<String> {
         let path = without_links(path);
         let ours = &self.store.project;
-        let top = Project::find(&path, self.around.data_dir.as_deref()).filter(|found| found.store == ours.store)?.top;
+        let top = Project::find(&path, self.env.data_dir.as_deref()).filter(|found| found.store == ours.store)?.top;
         Some(path.strip_prefix(top).ok()?.to_string_lossy().into_owned())
     }
 }

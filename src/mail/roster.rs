@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::State;
-use crate::event::{Message, Name, Naming, Progress, Time};
-use crate::office::Office;
-use crate::store::index::Member;
-use crate::store::{Claim, Session};
+use crate::context::Context;
+use crate::model::{Message, Name, Naming, Progress, Time};
+use crate::store::index::NameRecord;
+use crate::store::{Reservation, Session};
 use crate::text;
 
 #[derive(Clone, Debug, Serialize)]
@@ -32,28 +32,31 @@ pub struct Agent {
     is_spent: bool,
 }
 
-impl Office {
+impl Context {
     /// Live sessions first. Names that have left or are spent come only with `everyone`.
     pub fn roster(&self, everyone: bool) -> Result<Vec<Agent>> {
         self.store.refresh()?;
-        let members = self.store.index()?.members()?;
+        let name_records = self.store.index()?.name_records()?;
         let mut holders: BTreeMap<Name, Session> =
             self.store.holders()?.into_iter().map(|it| (it.name.clone(), it)).collect();
         let awaited: BTreeSet<Name> = self.store.awaited()?.into_iter().collect();
-        let is_member = |name: &&Name| members.binary_search_by(|member| member.name.cmp(name)).is_ok();
+        let is_member = |name: &&Name| name_records.binary_search_by(|name_record| name_record.name.cmp(name)).is_ok();
         let others: BTreeSet<Name> = holders.keys().chain(&awaited).filter(|name| !is_member(name)).cloned().collect();
-        let (claims, mut labels) = (self.store.claims(Time::now())?, BTreeMap::new());
-        let mut agents = Vec::with_capacity(members.len() + others.len());
-        let members = members.into_iter().map(|member| (member.name.clone(), Some(member)));
-        for (name, member) in members.chain(others.into_iter().map(|name| (name, None))) {
+        let (reservations, mut labels) = (self.store.reservations(Time::now())?, BTreeMap::new());
+        let mut agents = Vec::with_capacity(name_records.len() + others.len());
+        let name_records = name_records.into_iter().map(|name_record| (name_record.name.clone(), Some(name_record)));
+        for (name, name_record) in name_records.chain(others.into_iter().map(|name| (name, None))) {
             let holder = holders.remove(&name);
-            let machine = member.as_ref().filter(|member| member.remote).map(|member| member.machine.clone());
+            let machine = name_record
+                .as_ref()
+                .filter(|name_record| name_record.remote)
+                .map(|name_record| name_record.machine.clone());
             if !labels.contains_key(&machine) {
                 let label = machine.as_ref().map(|id| self.store.index()?.machine_label(id)).transpose()?;
                 labels.insert(machine.clone(), label.map_or_else(|| self.label(), |(label, _)| label));
             }
             let pending = if awaited.contains(&name) { self.pending(&name)? } else { 0 };
-            agents.push(self.describe(name, member, holder, &labels[&machine], pending, &claims)?);
+            agents.push(self.describe(name, name_record, holder, &labels[&machine], pending, &reservations)?);
         }
         agents.retain(|agent| everyone || agent.pending > 0 || !(agent.is_spent || agent.state == State::Left));
         agents.sort_by_cached_key(|agent| (agent.live != Some(true), agent.name.clone()));
@@ -61,13 +64,13 @@ impl Office {
     }
 
     pub fn agent(&self, name: &Name) -> Result<Agent> {
-        let member = self.store.index()?.member(name)?;
-        let label = match member.as_ref().filter(|member| member.remote) {
-            Some(member) => self.store.index()?.machine_label(&member.machine)?.0,
+        let name_record = self.store.index()?.name_record(name)?;
+        let label = match name_record.as_ref().filter(|name_record| name_record.remote) {
+            Some(name_record) => self.store.index()?.machine_label(&name_record.machine)?.0,
             None => self.label(),
         };
-        let claims = self.store.claims(Time::now())?;
-        self.describe(name.clone(), member, self.store.holder(name)?, &label, self.pending(name)?, &claims)
+        let reservations = self.store.reservations(Time::now())?;
+        self.describe(name.clone(), name_record, self.store.holder(name)?, &label, self.pending(name)?, &reservations)
     }
 
     /// Each recipient, and where its copy stands right after it is sent.
@@ -87,11 +90,13 @@ impl Office {
             .to_owned());
         }
         let index = self.store.index()?;
-        Ok(match index.member(name)? {
+        Ok(match index.name_record(name)? {
             _ if index.is_person_here(name)? => "queued for the person here".to_owned(),
             None => "queued until that name joins".to_owned(),
-            Some(member) if member.joined.is_none() => "queued, though that name has left".to_owned(),
-            Some(member) if member.remote => format!("queued for {}", index.machine_label(&member.machine)?.0),
+            Some(name_record) if name_record.joined.is_none() => "queued, though that name has left".to_owned(),
+            Some(name_record) if name_record.remote => {
+                format!("queued for {}", index.machine_label(&name_record.machine)?.0)
+            }
             Some(_) => "queued: no live session".to_owned(),
         })
     }
@@ -99,29 +104,30 @@ impl Office {
     fn describe(
         &self,
         name: Name,
-        member: Option<Member>,
+        name_record: Option<NameRecord>,
         holder: Option<Session>,
         label: &str,
         pending: usize,
-        claims: &[Claim],
+        reservations: &[Reservation],
     ) -> Result<Agent> {
         let live = holder.as_ref().filter(|session| self.store.is_live(session));
         let here = holder.as_ref().and_then(|session| self.store.activity(&session.id)).map(|(_, seen)| seen);
-        let joined = member.as_ref().and_then(|member| member.joined.clone());
-        let is_remote =
-            live.is_none() && member.as_ref().is_some_and(|member| member.remote && Some(member.seen) > here);
+        let joined = name_record.as_ref().and_then(|name_record| name_record.joined.clone());
+        let is_remote = live.is_none()
+            && name_record.as_ref().is_some_and(|name_record| name_record.remote && Some(name_record.seen) > here);
         let naming = joined.as_ref().map(|joined| joined.naming);
         let state = match live {
             Some(session) => self.state_of(session)?,
-            None if member.is_some() && joined.is_none() => State::Left,
+            None if name_record.is_some() && joined.is_none() => State::Left,
             None if naming == Some(Naming::Person) || name.is_human() => State::Person,
             None if is_remote => State::Remote,
             None if holder.is_some() => State::Gone,
             None => State::Offline,
         };
-        let last_seen = here.max(member.as_ref().map(|member| member.seen));
+        let last_seen = here.max(name_record.as_ref().map(|name_record| name_record.seen));
         let is_generated = naming.map_or(holder.as_ref().is_some_and(|it| it.generated), |it| it == Naming::Generated);
-        let is_recent = member.is_some() && last_seen.is_some_and(|seen| Time::now().since(seen).as_secs() < 86_400);
+        let is_recent =
+            name_record.is_some() && last_seen.is_some_and(|seen| Time::now().since(seen).as_secs() < 86_400);
         let (joined, session) = (joined.unwrap_or_default(), holder.as_ref().filter(|_| !is_remote));
         Ok(Agent {
             state,
@@ -133,11 +139,11 @@ impl Office {
             pending,
             role: joined.role,
             groups: joined.groups,
-            status: member.and_then(|member| member.progress),
-            reservations: claims
+            status: name_record.and_then(|name_record| name_record.progress),
+            reservations: reservations
                 .iter()
-                .filter(|claim| claim.holder == name)
-                .map(|claim| claim.pattern.clone())
+                .filter(|reservation| reservation.holder == name)
+                .map(|reservation| reservation.pattern.clone())
                 .collect(),
             is_spent: is_generated && live.is_none() && !is_recent,
             name,

@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Actor, secrets};
+use crate::context::Context;
 use crate::error::FaultKind::{Invalid, Refused};
 use crate::error::one_line;
-use crate::event::{Letter, Message, MessageType, Name, Priority, Recipient, Signal, Status, Time, What};
 use crate::files::Survive;
-use crate::office::Office;
-use crate::store::Chore;
+use crate::model::{Content, EventKind, Message, MessageType, Name, Priority, Recipient, Signal, Status, Time};
+use crate::store::Job;
 
 /// A message to be sent. Make one with [`Draft::new`], then set what you need.
 #[derive(Clone, Debug, Default)]
@@ -59,9 +59,9 @@ pub struct Sent {
     pub push_failure: Option<anyhow::Error>,
 }
 
-impl Office {
+impl Context {
     pub fn send(&self, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
-        self.post(actor, Letter::new(self.resolve(&actor.name, to, draft.allow_new)?, String::new()), draft)
+        self.post(actor, Content::new(self.resolve(&actor.name, to, draft.allow_new)?, String::new()), draft)
     }
 
     /// Sends a request that the actor is about to wait on.
@@ -74,25 +74,26 @@ impl Office {
     }
 
     /// Fills in a letter that has its recipients and its place in a thread, and sends it.
-    pub(super) fn post(&self, actor: &Actor, mut letter: Letter, draft: Draft) -> Result<Sent> {
+    pub(super) fn post(&self, actor: &Actor, mut content: Content, draft: Draft) -> Result<Sent> {
         let now = Time::now();
-        letter.kind = if draft.signal.is_some() { MessageType::Signal } else { draft.kind.unwrap_or(letter.kind) };
-        letter.priority = draft.priority.unwrap_or(match (letter.kind, draft.signal) {
+        content.kind = if draft.signal.is_some() { MessageType::Signal } else { draft.kind.unwrap_or(content.kind) };
+        content.priority = draft.priority.unwrap_or(match (content.kind, draft.signal) {
             (_, Some(Signal::Abort)) => Priority::Urgent,
             (_, Some(_)) => Priority::High,
             (MessageType::Status, _) => Priority::Low,
             _ => Priority::Normal,
         });
-        letter.expires =
-            draft.ttl.or(self.config().span_or_none(&format!("ttl.{}", letter.kind))).map(|ttl| now.plus(ttl));
-        (letter.body, letter.subject, letter.data) = (draft.body, draft.subject, draft.data.filter(|it| !it.is_null()));
-        (letter.task, letter.ack, letter.signal) = (draft.task.or(letter.task), draft.ack, draft.signal);
-        letter.check()?;
+        content.expires =
+            draft.ttl.or(self.config().span_or_none(&format!("ttl.{}", content.kind))).map(|ttl| now.plus(ttl));
+        (content.body, content.subject, content.data) =
+            (draft.body, draft.subject, draft.data.filter(|it| !it.is_null()));
+        (content.task, content.ack, content.signal) = (draft.task.or(content.task), draft.ack, draft.signal);
+        content.check()?;
         if !draft.allow_secret {
-            refuse_secrets(&letter)?;
+            refuse_secrets(&content)?;
         }
-        for name in &letter.to {
-            if let Some(why) = self.forbids(&actor.name, actor.by, letter.kind, name)? {
+        for name in &content.to {
+            if let Some(why) = self.forbids(&actor.name, actor.by, content.kind, name)? {
                 return Err(Refused.error(why, "`msg config` shows the policy; nothing was sent"));
             }
             if draft.require_active && self.store.live_holder(name)?.is_none() {
@@ -102,14 +103,14 @@ impl Office {
         }
         self.spend_send(actor)?;
         self.register(actor)?;
-        self.register_generated(&letter.to)?;
+        self.register_generated(&content.to)?;
 
         let after = self.store.index()?.clock()?;
-        let sealed = self.seal(&actor.name, actor.by, now, after, What::Sent(Box::new(letter.clone())))?;
+        let signed = self.sign(&actor.name, actor.by, now, after, EventKind::Sent(Box::new(content.clone())))?;
         let mut message = Message::new(
-            sealed.id.clone(),
-            &sealed.event.as_ref().map_err(|why| anyhow::anyhow!("{why}"))?.head,
-            letter,
+            signed.id.clone(),
+            &signed.event.as_ref().map_err(|why| anyhow::anyhow!("{why}"))?.head,
+            content,
         );
         let pending = |name: &Name| Recipient {
             name: name.clone(),
@@ -121,27 +122,27 @@ impl Office {
             forwarded: false,
         };
         message.recipients = message.to.iter().map(pending).collect();
-        self.store.enqueue(&sealed, Survive::PowerCut)?;
+        self.store.enqueue(&signed, Survive::PowerCut)?;
 
         // It is sent. An error from here on would only make the sender send it twice.
         let remark =
             |error| format!("the message is kept, and the next command or hook commits it: {}", one_line(&error));
-        let remarks = self.store.settle(&sealed.id).err().map(remark).into_iter().collect();
+        let remarks = self.store.settle(&signed.id).err().map(remark).into_iter().collect();
         if message.wants_response() && message.to.iter().any(|name| matches!(self.store.live_holder(name), Ok(Some(_))))
         {
-            let _ = self.store.ask_for(Chore::Oversee);
+            let _ = self.store.ask_for(Job::Oversee);
         }
         let mut sent = Sent { message, remarks, push_failure: None };
         if sent.remarks.is_empty() {
-            (sent.remarks, sent.push_failure) = self.carry_out(actor.session.is_some());
+            (sent.remarks, sent.push_failure) = self.publish(actor.session.is_some());
         }
         Ok(sent)
     }
 }
 
-fn refuse_secrets(letter: &Letter) -> Result<()> {
-    let data = letter.data.as_ref().map(Value::to_string);
-    let texts = [Some(&letter.body), letter.subject.as_ref(), letter.task.as_ref(), data.as_ref()];
+fn refuse_secrets(content: &Content) -> Result<()> {
+    let data = content.data.as_ref().map(Value::to_string);
+    let texts = [Some(&content.body), content.subject.as_ref(), content.task.as_ref(), data.as_ref()];
     match texts.into_iter().flatten().find_map(|text| secrets::find(text)) {
         Some(kind) => Err(Refused.error(
             format!("the message looks like it holds {kind}"),

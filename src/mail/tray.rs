@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::desk::{Desk, Halt, Owed};
-use crate::event::{Author, Id, Message, MessageType, Name, Signal, Time, What, highest_followed_clock};
+use super::desk::{Halt, InboxState, Owed};
+use crate::context::Context;
 use crate::files::Survive;
 use crate::limits;
-use crate::office::Office;
-use crate::store::{Entry, Lock, Patience};
+use crate::model::{Author, EventKind, Id, Message, MessageType, Name, Signal, Time, highest_followed_clock};
+use crate::store::{Entry, Lock, Wait};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Receipt {
@@ -18,26 +18,26 @@ pub enum Receipt {
     Failed(String),
 }
 
-pub struct Tray<'a> {
-    pub office: &'a Office,
+pub struct OpenInbox<'a> {
+    pub cx: &'a Context,
     pub name: &'a Name,
     pub now: Time,
-    pub desk: Desk,
+    pub desk: InboxState,
     /// What waits, in the order of delivery.
     pub entries: Vec<Entry>,
-    saved: Desk,
+    saved: InboxState,
     done: Vec<(Receipt, Entry)>,
     /// Receipted already, by a process that died before it could remove them.
     stale: Vec<Entry>,
 }
 
-impl Office {
+impl Context {
     /// Runs `work` on the name's tray. Nothing is recorded unless `work` closes it.
     pub fn with_tray<T>(
         &self,
         name: &Name,
-        patience: Patience,
-        work: impl FnOnce(Tray) -> Result<T>,
+        patience: Wait,
+        work: impl FnOnce(OpenInbox) -> Result<T>,
     ) -> Result<Option<T>> {
         self.store.try_holding(Lock::Inbox(name), patience, || {
             let (now, desk) = (Time::now(), self.desk(name)?);
@@ -49,19 +49,19 @@ impl Office {
             let (expired, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.has_expired(now));
             // One receipt's worth at a time keeps a hook quick, however much has expired.
             let done = expired.into_iter().take(limits::RECEIPT_IDS).map(|entry| (Receipt::Expired, entry)).collect();
-            work(Tray { office: self, name, now, saved: desk.clone(), desk, entries, done, stale })
+            work(OpenInbox { cx: self, name, now, saved: desk.clone(), desk, entries, done, stale })
         })
     }
 }
 
-impl Tray<'_> {
+impl OpenInbox<'_> {
     /// `None` if it was withdrawn meanwhile, or the policy refuses it. Then it has left the tray.
     pub fn read(&mut self, entry: &Entry) -> Result<Option<Message>> {
-        let Some(message) = self.office.store.read_entry(self.name, entry)? else {
+        let Some(message) = self.cx.store.read_entry(self.name, entry)? else {
             self.entries.retain(|other| other.id != entry.id);
             return Ok(None);
         };
-        match self.office.forbids(&message.from, message.by, message.kind, self.name)? {
+        match self.cx.forbids(&message.from, message.by, message.kind, self.name)? {
             Some(why) => self.finish(entry, Receipt::Failed(why)),
             None => return Ok(Some(message)),
         }
@@ -132,7 +132,7 @@ impl Tray<'_> {
         }
         // A retraction comes with a notice, so the index is opened only when one waits.
         if let Some(pause) = self.desk.paused.as_ref().filter(|_| self.entries.iter().any(|entry| entry.is_notice))
-            && self.office.store.index()?.message(&pause.signal.id)?.is_some_and(|signal| signal.retracted)
+            && self.cx.store.index()?.message(&pause.signal.id)?.is_some_and(|signal| signal.retracted)
         {
             self.desk.paused = None;
             self.grant_wake();
@@ -143,22 +143,22 @@ impl Tray<'_> {
     /// Records what was taken. Call it after the mail is printed and flushed: dying before
     /// this point repeats a message instead of losing it.
     pub fn close(mut self, by: Author) -> Result<()> {
-        let store = &self.office.store;
+        let store = &self.cx.store;
         self.done.sort_by_key(|(receipt, _)| format!("{receipt:?}"));
         for group in self.done.chunk_by(|a, b| a.0 == b.0).flat_map(|group| group.chunks(limits::RECEIPT_IDS)) {
             let ids: Vec<Id> = group.iter().map(|(_, entry)| entry.id.clone()).collect();
             let after = group.iter().map(|(_, entry)| entry.clock).max().unwrap_or(0);
             let (what, survive) = match group[0].0.clone() {
-                Receipt::Delivered => (What::Delivered { ids }, Survive::Kill),
-                Receipt::Read => (What::Read { ids }, Survive::Kill),
-                Receipt::Acked => (What::Acked { ids }, Survive::PowerCut),
-                Receipt::Expired => (What::Expired { ids }, Survive::Kill),
-                Receipt::Failed(reason) => (What::Failed { ids, reason }, Survive::Kill),
+                Receipt::Delivered => (EventKind::Delivered { ids }, Survive::Kill),
+                Receipt::Read => (EventKind::Read { ids }, Survive::Kill),
+                Receipt::Acked => (EventKind::Acked { ids }, Survive::PowerCut),
+                Receipt::Expired => (EventKind::Expired { ids }, Survive::Kill),
+                Receipt::Failed(reason) => (EventKind::Failed { ids, reason }, Survive::Kill),
             };
-            store.enqueue(&self.office.seal(self.name, by, Time::now(), after, what)?, survive)?;
+            store.enqueue(&self.cx.sign(self.name, by, Time::now(), after, what)?, survive)?;
         }
         if self.desk != self.saved {
-            self.office.save_desk(self.name, &self.desk)?;
+            self.cx.save_desk(self.name, &self.desk)?;
         }
         store.remove_entries(self.name, self.done.iter().map(|(_, entry)| entry).chain(&self.stale))
     }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::context::Context;
 use crate::error::FaultKind::{Invalid, NotFound};
-use crate::event::Time;
-use crate::office::Office;
+use crate::model::Time;
 use crate::text;
 
 const FINGERPRINT: usize = 20;
@@ -29,7 +29,7 @@ pub enum Ruling {
     Forget,
 }
 
-impl Office {
+impl Context {
     pub fn machines(&self) -> Result<Vec<KnownMachine>> {
         self.store.refresh()?;
         let (trust, index) = (self.store.trust()?, self.store.index()?);
@@ -83,7 +83,7 @@ impl Office {
         // With a key from the environment, the one on disk is in use too.
         let signs_with = self.store.key()?.machine().fingerprint();
         let is_in_use =
-            |it: &KnownMachine| it.trust == "own" && (it.fingerprint == signs_with || self.around.key.is_some());
+            |it: &KnownMachine| it.trust == "own" && (it.fingerprint == signs_with || self.env.key.is_some());
         let fingerprint = match machines.iter().filter(fits).collect::<Vec<_>>()[..] {
             [one] if is_in_use(one) => {
                 return Err(

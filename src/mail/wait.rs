@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Actor;
+use crate::context::Context;
 use crate::error::FaultKind::Invalid;
-use crate::event::{Author, Id, Message, MessageType, Name, Priority, Recipient, Status};
-use crate::office::Office;
-use crate::store::{Chore, Watch};
+use crate::model::{Author, Id, Message, MessageType, Name, Priority, Recipient, Status};
+use crate::store::{Job, Watch};
 
 /// How often a waiter has the remote looked at.
 const REMOTE_POLL: Duration = Duration::from_secs(2);
@@ -57,15 +57,15 @@ impl Outcome {
 
 /// Sleeps between looks at the store, and keeps mail from other machines coming.
 pub struct Waiting<'a> {
-    office: &'a Office,
+    cx: &'a Context,
     watch: Watch,
     polled: Instant,
 }
 
 impl<'a> Waiting<'a> {
     /// Make it before the first look, so that nothing falls between the look and the wait.
-    pub fn new(office: &'a Office) -> Self {
-        Self { office, watch: office.store.watch(), polled: Instant::now() }
+    pub fn new(cx: &'a Context) -> Self {
+        Self { cx, watch: cx.store.watch(), polled: Instant::now() }
     }
 
     /// Returns when there may be something new. False means that the deadline has passed.
@@ -74,22 +74,22 @@ impl<'a> Waiting<'a> {
         if left.is_zero() {
             return Ok(false);
         }
-        anyhow::ensure!(self.office.store.project.has_store(), "the mail store has gone");
+        anyhow::ensure!(self.cx.store.project.has_store(), "the mail store has gone");
         self.watch.wait(left);
         if self.polled.elapsed() >= REMOTE_POLL {
             self.polled = Instant::now();
-            self.office.import_if_pulled();
-            if self.office.syncs_by_itself() {
+            self.cx.import_if_pulled();
+            if self.cx.syncs_by_itself() {
                 // The background process does the fetching, so a slow remote cannot outlast our deadline.
-                self.office.store.ask_for(Chore::Sync)?;
-                self.office.hand_over();
+                self.cx.store.ask_for(Job::Sync)?;
+                self.cx.hand_over();
             }
         }
-        self.office.store.refresh().map(|()| true)
+        self.cx.store.refresh().map(|()| true)
     }
 }
 
-impl Office {
+impl Context {
     /// Waits until every recipient has answered or acked, or with `any` the first. It marks nothing.
     pub fn wait_for(
         &self,

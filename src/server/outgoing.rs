@@ -1,15 +1,15 @@
 //! A message to be sent, as both servers take it in JSON.
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::context::Context;
 use crate::error::FaultKind::Invalid;
 use crate::error::one_line;
-use crate::event::{Name, parse_duration};
 use crate::mail::{Actor, Draft, Sent};
-use crate::office::Office;
+use crate::model::{Name, parse_duration};
 use crate::text;
 
 /// The fields are named as the flags of `msg send` are.
@@ -54,7 +54,7 @@ impl Addresses {
 }
 
 impl Outgoing {
-    pub fn send(self, office: &Office, actor: &Actor) -> Result<Sent> {
+    pub fn send(self, cx: &Context, actor: &Actor) -> Result<Sent> {
         let draft = Draft {
             body: self.body,
             subject: self.subject,
@@ -70,9 +70,9 @@ impl Outgoing {
             allow_secret: self.allow_secret,
         };
         let mut sent = match (self.to, self.reply_to) {
-            (Some(to), None) if self.is_awaited => office.ask(actor, &to.names()?, draft)?,
-            (Some(to), None) => office.send(actor, &to.names()?, draft)?,
-            (None, Some(id)) => office.reply(actor, &office.message(&id)?, draft)?,
+            (Some(to), None) if self.is_awaited => cx.ask(actor, &to.names()?, draft)?,
+            (Some(to), None) => cx.send(actor, &to.names()?, draft)?,
+            (None, Some(id)) => cx.reply(actor, &cx.message(&id)?, draft)?,
             _ => return Err(Invalid.error("a message needs either `to` or `reply_to`", "give one of the two")),
         };
         sent.remarks.extend(sent.push_failure.take().map(|error| format!("not yet pushed: {}", one_line(&error))));

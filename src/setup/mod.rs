@@ -10,7 +10,7 @@ mod sharing;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 
 pub use handlers::installed_programs;
@@ -18,12 +18,12 @@ pub use pre_push::pre_push_is_wired;
 pub use sharing::{Share, wire_sharing};
 
 use crate::client::{CLAUDE, Client};
+use crate::context::Context;
+use crate::env::{Env, resolve};
 use crate::error::FaultKind::{NotFound, Refused};
 use crate::files::{self, Survive};
 use crate::git::Git;
-use crate::office::Office;
 use crate::store::{FOLDER, OnProgress, Project, Store};
-use crate::surroundings::{Surroundings, resolve};
 use handlers::{Reach, SHARED_CALL};
 use settings::Added;
 
@@ -68,14 +68,9 @@ impl Record {
 }
 
 /// Everything that can be refused is looked at before anything is written.
-pub fn init(
-    dir: &Path,
-    around: Surroundings,
-    plan: &Plan,
-    on_progress: Option<OnProgress>,
-) -> Result<(Office, Report)> {
+pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) -> Result<(Context, Report)> {
     let dir = resolve(dir)?;
-    let project = Project::for_init(&dir, around.data_dir.as_deref()).ok_or_else(|| {
+    let project = Project::for_init(&dir, env.data_dir.as_deref()).ok_or_else(|| {
         NotFound.error("this is not a git repository, and HOME is not set", "run `git init` first, or set HOME")
     })?;
     let is_bare = |dir: &Path| dir.join("HEAD").is_file() && dir.join("objects").is_dir() && dir.join("refs").is_dir();
@@ -101,7 +96,7 @@ pub fn init(
             .with_context(|| format!("cannot use {}", path.display()))?;
         edits.extend(after.map(|text| (client, file, reach, text)));
     }
-    let share = sharing::check(&project, &dir, &around, &plan.share)?;
+    let share = sharing::check(&project, &dir, &env, &plan.share)?;
 
     let mut report = Report::default();
     let is_new = !project.has_store();
@@ -126,17 +121,17 @@ pub fn init(
         report.remarks.push(remark.to_owned());
     }
     report.remarks.extend(plan.clients.iter().flat_map(|client| advice::steps_left(client, &store)));
-    let mut office = Office::of(project, around)?;
-    office.store.on_progress = on_progress;
-    office.config().check()?;
-    let office = sharing::choose(office, &share, &mut report)?;
-    Ok((office, report))
+    let mut cx = Context::of(project, env)?;
+    cx.store.on_progress = on_progress;
+    cx.config().check()?;
+    let cx = sharing::choose(cx, &share, &mut report)?;
+    Ok((cx, report))
 }
 
 /// Takes out the hooks and rules, and ends sharing. The store and `.agent-mail/` stay.
-pub fn uninstall(office: &Office) -> Result<Report> {
-    let (project, mut report) = (&office.store.project, Report::default());
-    let mut record = Record::load(&office.store)?;
+pub fn uninstall(cx: &Context) -> Result<Report> {
+    let (project, mut report) = (&cx.store.project, Report::default());
+    let mut record = Record::load(&cx.store)?;
     for (file, added) in std::mem::take(&mut record.settings) {
         let path = project.main.join(&file);
         let Some(before) = files::read(&path)? else { continue };
@@ -150,14 +145,14 @@ pub fn uninstall(office: &Office) -> Result<Report> {
         }
         report.changes.push(format!("removed the hooks from {file}"));
     }
-    sharing::unwire(office, &mut record, &mut report)?;
+    sharing::unwire(cx, &mut record, &mut report)?;
     exclude(project, &record)?;
-    record.save(&office.store)?;
+    record.save(&cx.store)?;
     // Their hooks are gone, so nothing would tell us of their end. A plugin's hook binds them again.
-    for session in office.store.live_sessions()? {
-        office.change_session(&session.id, |session| (session.ended, session.via) = (true, None))?;
+    for session in cx.store.live_sessions()? {
+        cx.change_session(&session.id, |session| (session.ended, session.via) = (true, None))?;
     }
-    office.store.pulse();
+    cx.store.pulse();
     Ok(report)
 }
 

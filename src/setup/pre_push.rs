@@ -7,25 +7,25 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Report, hook_program, region};
+use crate::context::Context;
 use crate::files::{self, Survive};
 use crate::git::Git;
-use crate::office::Office;
 
 /// Where a pre-push hook that we cannot add lines to is kept, and run from ours.
 const CHAINED: &str = "pre-push.before-agent-mail";
 const SHEBANG: &[u8] = b"#!/bin/sh\n";
 
 /// The pre-push hook's path, and whether that is inside the git directory, and so this clone's alone.
-fn pre_push_file(office: &Office) -> Result<(PathBuf, bool)> {
-    let project = &office.store.project;
+fn pre_push_file(cx: &Context) -> Result<(PathBuf, bool)> {
+    let project = &cx.store.project;
     let folder = project.main.join(Git::as_configured(&project.main).args(["rev-parse", "--git-path", "hooks"]).run()?);
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let is_private = project.git.as_ref().is_some_and(|git| real(&folder).starts_with(real(&git.common)));
     Ok((folder.join("pre-push"), is_private))
 }
 
-pub fn pre_push_is_wired(office: &Office) -> Result<bool> {
-    let (path, is_private) = pre_push_file(office)?;
+pub fn pre_push_is_wired(cx: &Context) -> Result<bool> {
+    let (path, is_private) = pre_push_file(cx)?;
     // Hook managers keep the user's lines one folder up from their own stubs.
     let above = path.parent().and_then(Path::parent).filter(|_| !is_private).map(|folder| folder.join("pre-push"));
     let has_line =
@@ -33,15 +33,15 @@ pub fn pre_push_is_wired(office: &Office) -> Result<bool> {
     Ok(has_line(path) || above.is_some_and(has_line))
 }
 
-pub(super) fn add_pre_push(office: &Office, report: &mut Report) -> Result<()> {
-    let (path, is_private) = pre_push_file(office)?;
+pub(super) fn add_pre_push(cx: &Context, report: &mut Report) -> Result<()> {
+    let (path, is_private) = pre_push_file(cx)?;
     if !is_private {
         let line = r#"hook-prompt --pre-push "$1" "$2" </dev/null || true"#;
         let remark = format!(
             "git's hooks are not this clone's own, so none was edited. For `git push` to carry mail, add this line to {}:\n    {line}",
             path.display()
         );
-        report.remarks.extend((!pre_push_is_wired(office)?).then_some(remark));
+        report.remarks.extend((!pre_push_is_wired(cx)?).then_some(remark));
         return Ok(());
     }
     let hook = shlex::try_quote(&hook_program()?.to_string_lossy())?.into_owned();
@@ -79,8 +79,8 @@ fn can_add_lines(found: &fs::Metadata, text: &[u8]) -> bool {
     found.is_file() && found.permissions().mode() & 0o100 != 0 && is_shell && text.contains(&b'\n')
 }
 
-pub(super) fn remove_pre_push(office: &Office, report: &mut Report) -> Result<()> {
-    let (path, is_private) = pre_push_file(office)?;
+pub(super) fn remove_pre_push(cx: &Context, report: &mut Report) -> Result<()> {
+    let (path, is_private) = pre_push_file(cx)?;
     let Some(before) = files::read(&path).ok().flatten().filter(|text| is_private && region::is_in(text)) else {
         return Ok(());
     };

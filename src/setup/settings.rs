@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::handlers::our_program;
 use crate::error::FaultKind::Invalid;
-use crate::event::Id;
+use crate::model::Id;
 
 const BOM: &str = "\u{feff}";
 

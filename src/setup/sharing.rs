@@ -7,13 +7,13 @@ use anyhow::Result;
 use super::pre_push::{add_pre_push, remove_pre_push};
 use super::{Record, Report};
 use crate::config::{self, Key};
+use crate::context::Context;
+use crate::env::Env;
 use crate::error::FaultKind::Invalid;
 use crate::error::one_line;
 use crate::git::{Git, without_passwords};
-use crate::office::Office;
 use crate::store::{FOLDER, Project};
-use crate::surroundings::Surroundings;
-use crate::sync::{Manner, Remote};
+use crate::sync::{Prompts, Remote};
 use crate::text;
 
 const ORIGIN: &str = "origin";
@@ -25,7 +25,7 @@ pub struct Share {
 }
 
 /// Returns what was asked for, with a relative path read from `dir`.
-pub(super) fn check(project: &Project, dir: &Path, around: &Surroundings, share: &Share) -> Result<Share> {
+pub(super) fn check(project: &Project, dir: &Path, env: &Env, share: &Share) -> Result<Share> {
     if share.track && project.git.is_none() {
         return Err(Invalid.error("--track needs a git repository", "run `git init` first"));
     }
@@ -36,32 +36,32 @@ pub(super) fn check(project: &Project, dir: &Path, around: &Surroundings, share:
         {
             *given = path.to_string_lossy().into_owned();
         }
-        let office = Office::of(project.clone(), around.without_key())?;
-        Remote::named(&office, &Key::named("sync.remote")?.check(given)?)?;
+        let cx = Context::of(project.clone(), env.without_key())?;
+        Remote::named(&cx, &Key::named("sync.remote")?.check(given)?)?;
     }
     Ok(Share { remote, track: share.track })
 }
 
 /// Writes the settings for the route that was asked for or found, and does a first sync.
-pub(super) fn choose(office: Office, share: &Share, report: &mut Report) -> Result<Office> {
-    let set = |key: &str, value: &str| config::write(&office.settings_file(), key, Some(value));
+pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<Context> {
+    let set = |key: &str, value: &str| config::write(&cx.settings_file(), key, Some(value));
     if share.track {
-        set("sync.remote", share.remote.as_deref().or(office.config().text("sync.remote")).unwrap_or(ORIGIN))?;
+        set("sync.remote", share.remote.as_deref().or(cx.config().text("sync.remote")).unwrap_or(ORIGIN))?;
         set("sync.track", "true")?;
         set("sync.push", "false")?;
     } else if let Some(remote) = &share.remote {
         set("sync.remote", remote)?;
         set("sync.push", "true")?;
-        if office.config().is_on("sync.track") {
+        if cx.config().is_on("sync.track") {
             set("sync.track", "false")?;
             report.changes.push("stopped committing mail on the code branch".to_owned());
         }
-    } else if office.config().lookup("sync.remote").1 == config::Source::Default
-        && let Ok(origin) = Remote::named(&office, ORIGIN)
+    } else if cx.config().lookup("sync.remote").1 == config::Source::Default
+        && let Ok(origin) = Remote::named(&cx, ORIGIN)
     {
-        if has_mail_branch(&office, &origin) {
+        if has_mail_branch(&cx, &origin) {
             set("sync.remote", ORIGIN)?;
-        } else if code_carries_mail(&office.store.project) {
+        } else if code_carries_mail(&cx.store.project) {
             set("sync.remote", ORIGIN)?;
             set("sync.push", "false")?;
             report.remarks.push(
@@ -70,13 +70,13 @@ pub(super) fn choose(office: Office, share: &Share, report: &mut Report) -> Resu
             );
         }
     }
-    let office = office.reopen()?;
-    wire_sharing(&office, report)?;
-    let merged = match (office.pushes_mail_branch(), Remote::chosen(&office)) {
-        (true, _) => office.sync(office.manner()).map(|synced| synced.received),
-        (false, Ok(_)) => office.import_pulled(),
+    let cx = cx.reopen()?;
+    wire_sharing(&cx, report)?;
+    let merged = match (cx.pushes_mail_branch(), Remote::chosen(&cx)) {
+        (true, _) => cx.sync(cx.prompts()).map(|synced| synced.received),
+        (false, Ok(_)) => cx.import_pulled(),
         // Under --track, origin may be added later.
-        (false, Err(_)) => return Ok(office),
+        (false, Err(_)) => return Ok(cx),
     };
     match merged {
         Ok(merged) if merged.events > 0 => {
@@ -85,15 +85,14 @@ pub(super) fn choose(office: Office, share: &Share, report: &mut Report) -> Resu
         Ok(_) => {}
         Err(error) => report.remarks.push(one_line(&error)),
     }
-    Ok(office)
+    Ok(cx)
 }
 
 /// A narrow or stale clone has no tracking ref for it, so the remote is asked too. That sends nothing.
-fn has_mail_branch(office: &Office, origin: &Remote) -> bool {
-    let is_known = |tracking| {
-        Git::at(&office.store.project.main).args(["rev-parse", "-q", "--verify"]).arg(tracking).run().is_ok()
-    };
-    origin.tracking_ref().is_some_and(is_known) || origin.has_branch(Manner::Unattended).unwrap_or(false)
+fn has_mail_branch(cx: &Context, origin: &Remote) -> bool {
+    let is_known =
+        |tracking| Git::at(&cx.store.project.main).args(["rev-parse", "-q", "--verify"]).arg(tracking).run().is_ok();
+    origin.tracking_ref().is_some_and(is_known) || origin.has_branch(Prompts::Never).unwrap_or(false)
 }
 
 fn code_carries_mail(project: &Project) -> bool {
@@ -106,37 +105,37 @@ fn code_carries_mail(project: &Project) -> bool {
 }
 
 /// Brings the pre-push hook and the fetch refspec in line with the settings.
-pub fn wire_sharing(office: &Office, report: &mut Report) -> Result<()> {
-    office.watch_for_pulls()?;
-    if let Some((remote, branch)) = office.config().text("sync.remote").zip(office.config().text("sync.branch")) {
-        office.store.index()?.follow_remote(&format!("{branch} {}", without_passwords(remote)))?;
+pub fn wire_sharing(cx: &Context, report: &mut Report) -> Result<()> {
+    cx.watch_for_pulls()?;
+    if let Some((remote, branch)) = cx.config().text("sync.remote").zip(cx.config().text("sync.branch")) {
+        cx.store.index()?.follow_remote(&format!("{branch} {}", without_passwords(remote)))?;
     }
-    if office.store.project.git.is_none() {
+    if cx.store.project.git.is_none() {
         return Ok(());
     }
-    let remote = Remote::chosen(office).ok();
-    let mut record = Record::load(&office.store)?;
-    set_refspec(office, remote.as_ref(), &mut record, report)?;
-    record.save(&office.store)?;
-    if office.pushes_mail_branch() { add_pre_push(office, report) } else { remove_pre_push(office, report) }
+    let remote = Remote::chosen(cx).ok();
+    let mut record = Record::load(&cx.store)?;
+    set_refspec(cx, remote.as_ref(), &mut record, report)?;
+    record.save(&cx.store)?;
+    if cx.pushes_mail_branch() { add_pre_push(cx, report) } else { remove_pre_push(cx, report) }
 }
 
-pub(super) fn unwire(office: &Office, record: &mut Record, report: &mut Report) -> Result<()> {
-    if office.config().lookup("sync.remote").1 == config::Source::Clone {
+pub(super) fn unwire(cx: &Context, record: &mut Record, report: &mut Report) -> Result<()> {
+    if cx.config().lookup("sync.remote").1 == config::Source::Clone {
         for key in ["sync.remote", "sync.push", "sync.track"] {
-            config::write(&office.settings_file(), key, None)?;
+            config::write(&cx.settings_file(), key, None)?;
         }
-        office.reopen()?.watch_for_pulls()?;
-        report.changes.extend(office.is_shared().then(|| "stopped sharing mail".to_owned()));
+        cx.reopen()?.watch_for_pulls()?;
+        report.changes.extend(cx.is_shared().then(|| "stopped sharing mail".to_owned()));
     }
-    if office.store.project.git.is_none() {
+    if cx.store.project.git.is_none() {
         return Ok(());
     }
-    set_refspec(office, None, record, report).and_then(|()| remove_pre_push(office, report))
+    set_refspec(cx, None, record, report).and_then(|()| remove_pre_push(cx, report))
 }
 
 /// Makes `git fetch` bring the mail branch, where the remote's own refspecs do not.
-fn set_refspec(office: &Office, remote: Option<&Remote>, record: &mut Record, report: &mut Report) -> Result<()> {
+fn set_refspec(cx: &Context, remote: Option<&Remote>, record: &mut Record, report: &mut Report) -> Result<()> {
     let wanted = remote.and_then(|remote| {
         let (name, tracking) = remote.name().zip(remote.tracking_ref())?;
         let all_branches = format!("refs/heads/*:refs/remotes/{name}/*");
@@ -150,7 +149,7 @@ fn set_refspec(office: &Office, remote: Option<&Remote>, record: &mut Record, re
     if wanted == record.refspec {
         return Ok(());
     }
-    let config = || Git::at(&office.store.project.main).args(["config", "--local"]);
+    let config = || Git::at(&cx.store.project.main).args(["config", "--local"]);
     if let Some((key, value)) = record.refspec.take() {
         config().args(["--fixed-value", "--unset-all", &key, &value]).try_run()?;
         report.changes.push(format!("removed the mail branch from {key}"));

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Chore, Store};
-use crate::event::{Id, Message};
+use super::{Job, Store};
 use crate::files::{self, Survive};
+use crate::model::{Id, Message};
 
 /// It is also what the notify command reads on stdin.
 #[derive(Serialize, Deserialize)]
@@ -35,7 +35,7 @@ impl Store {
     pub fn alert(&self, key: &str, alert: &Alert) -> Result<()> {
         files::write(&self.local("alerts").join(key), alert.text.as_bytes(), Survive::Kill)?;
         files::write_json(&self.local("notify").join(key), alert, Survive::Kill)?;
-        self.ask_for(Chore::Notify)
+        self.ask_for(Job::Notify)
     }
 
     pub fn drop_alert(&self, key: &str) -> Result<()> {

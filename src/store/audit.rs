@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::Store;
 use super::repo::{BRANCH, Repo};
-use crate::event::{Id, Verifier};
+use crate::format::Verifier;
 use crate::git::Git;
+use crate::model::Id;
 use crate::text;
 
 #[derive(Default)]
@@ -34,16 +35,16 @@ impl Store {
         }
         let (repo, index, mut verifier) = (Repo::open(&self.repo_dir())?, self.index()?, Verifier::default());
         let mut unseen = BTreeSet::new();
-        index.each_event_after(0, |sealed| {
-            unseen.insert(sealed.id);
+        index.each_event_after(0, |signed| {
+            unseen.insert(signed.id);
             Ok(())
         })?;
         // The index's own commit, since senders may move the branch while we look.
         let head = index.meta::<String>("head")?.and_then(|head| head.parse().ok()).map_or_else(|| repo.head(), Ok)?;
         repo.added(None, &repo.tree_of(head)?, "", &mut |path, blob| {
             match repo.read(blob).and_then(|bytes| verifier.open_at(path, bytes)) {
-                Ok(sealed) if index.has(&sealed.id)? || index.is_purged(&sealed.id)? => {
-                    unseen.remove(&sealed.id);
+                Ok(signed) if index.has(&signed.id)? || index.is_purged(&signed.id)? => {
+                    unseen.remove(&signed.id);
                     audit.verified += 1;
                 }
                 Ok(_) => audit.invalid.push(format!("{path}: the index lacks it")),

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Activity, Chore, Mode, Session, Store};
-use crate::event::{Name, Time};
+use super::{Activity, Job, Mode, Session, Store};
 use crate::files;
+use crate::model::{Name, Time};
 
 /// The longest that we allow a client's other start hooks to take.
 const STARTING: Duration = Duration::from_secs(20);
@@ -21,7 +21,7 @@ impl Store {
     pub fn ring(&self, name: &Name) {
         if let Ok(Some(session)) = self.holder(name).map(|holder| holder.filter(|session| !session.ended)) {
             if self.last_ring(&session).is_none() && self.may_not_watch_yet(&session) {
-                let _ = self.ask_for(Chore::Oversee);
+                let _ = self.ask_for(Job::Oversee);
             }
             let _ = files::mark(&self.bell_file(&session), b".");
         }

@@ -7,7 +7,8 @@ use git2::Oid;
 
 use super::Store;
 use super::repo::Repo;
-use crate::event::{Id, Sealed, Verifier};
+use crate::format::{SignedEvent, Verifier};
+use crate::model::Id;
 
 /// Whether the signatures of the events that the index lacks have just been checked.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,7 +18,7 @@ pub(super) enum Checked {
 }
 
 /// A file's path and object, and its event or why it is none.
-type Found = (String, Oid, Result<Sealed>);
+type Found = (String, Oid, Result<SignedEvent>);
 
 #[derive(Clone, Copy)]
 struct Gap {
@@ -35,7 +36,7 @@ impl Store {
                 done += 1;
                 self.progress("indexing", done);
                 match opened {
-                    Ok(sealed) => index.add(&sealed, changes),
+                    Ok(signed) => index.add(&signed, changes),
                     Err(why) => self.pass_over(&path, &blob.to_string(), &format!("{why:#}")),
                 }
             };
@@ -69,7 +70,7 @@ impl Gap {
             }
             let opened = match repo.read(blob) {
                 Err(error) if error.is::<git2::Error>() => return Err(error),
-                Ok(bytes) if self.checked == Checked::Yes => Sealed::parse(bytes),
+                Ok(bytes) if self.checked == Checked::Yes => SignedEvent::parse(bytes),
                 bytes => bytes.and_then(|bytes| verifier.open_at(path, bytes)),
             };
             take((path.to_owned(), blob, opened))

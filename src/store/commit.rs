@@ -12,7 +12,8 @@ use anyhow::{Context, Result, ensure};
 use super::objects::{Kind, Object, ObjectId, Slot, tree_of_commit};
 use super::raw_pack;
 use super::repo::{PACKS, Repo};
-use crate::event::{Id, Sealed, Time};
+use crate::format::SignedEvent;
+use crate::model::{Id, Time};
 use crate::text;
 
 /// A commit, its tree, and the trees on the way to its event.
@@ -40,12 +41,12 @@ impl<'a> Committer<'a> {
     }
 
     /// Adds one commit for the event, unless it is there already.
-    pub fn append(&mut self, sealed: &Sealed) -> Result<()> {
-        let (path, root) = (sealed.path(), tree_of_commit(&self.read(self.tip, Kind::Commit)?)?);
-        let Some(tree) = self.insert(Some(root), &path, &sealed.bytes)? else { return Ok(()) };
-        let head = sealed.event.as_ref().ok().map(|event| &event.head);
+    pub fn append(&mut self, signed: &SignedEvent) -> Result<()> {
+        let (path, root) = (signed.path(), tree_of_commit(&self.read(self.tip, Kind::Commit)?)?);
+        let Some(tree) = self.insert(Some(root), &path, &signed.bytes)? else { return Ok(()) };
+        let head = signed.event.as_ref().ok().map(|event| &event.head);
         let author = head.map(|head| signature(head.actor.as_str(), &head.label, head.time));
-        self.tip = self.add(commit(tree, &[self.tip], author, Time::now(), &commit_message(sealed)));
+        self.tip = self.add(commit(tree, &[self.tip], author, Time::now(), &commit_message(signed)));
         if self.unwritten_bytes > MOST_BYTES {
             self.write()?;
             *self = Self { repo: std::mem::take(&mut self.repo), ..Self::on(self.dir, self.tip) };
@@ -123,16 +124,16 @@ fn signature(name: &str, host: &str, time: Time) -> String {
 }
 
 /// A subject that says what happened, and trailers for `git log --grep`.
-fn commit_message(sealed: &Sealed) -> String {
-    let Ok(event) = &sealed.event else {
-        return format!("keep {}, which this version cannot read\n\nEvent: {}\n", sealed.id.short(), sealed.id);
+fn commit_message(signed: &SignedEvent) -> String {
+    let Ok(event) = &signed.event else {
+        return format!("keep {}, which this version cannot read\n\nEvent: {}\n", signed.id.short(), signed.id);
     };
     let mut message = format!("{}\n\nEvent: {}\n", text::describe(event), event.id);
-    for id in event.what.about() {
+    for id in event.kind.about() {
         message += &format!("Message: {id}\n");
     }
-    if let crate::event::What::Sent(letter) = &event.what
-        && let Some(id) = &letter.reply_to
+    if let crate::model::EventKind::Sent(content) = &event.kind
+        && let Some(id) = &content.reply_to
     {
         message += &format!("Reply-To: {id}\n");
     }

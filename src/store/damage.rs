@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Alert, Merged, Store};
-use crate::event::Id;
 use crate::files::{self, Survive};
+use crate::model::Id;
 use crate::platform::random_token;
 use crate::text;
 

@@ -17,7 +17,7 @@ impl Store {
             let store = Self { on_progress, ..Self::open(project) };
             let repo = Repo::open(&store.repo_dir())?;
             let tree = repo.tree_of(theirs)?;
-            let union = store.hopeful_union(&repo, None, &tree, purged, &|sealed| drop(queue.send(sealed)))?;
+            let union = store.hopeful_union(&repo, None, &tree, purged, &|signed| drop(queue.send(signed)))?;
             anyhow::Ok(union.filter(|union| union.tree == Some(tree.id())).map(|union| union.merged))
         };
         let (mut merged, mut is_plain) = (None, true);
@@ -25,7 +25,7 @@ impl Store {
             index.prepare_for_bulk()?;
             merged = std::thread::scope(|scope| {
                 let checker = scope.spawn(check);
-                events.into_iter().try_for_each(|sealed| index.add(&sealed, changes))?;
+                events.into_iter().try_for_each(|signed| index.add(&signed, changes))?;
                 checker.join().map_err(|_| anyhow!("checking the history panicked"))?
             })?;
             is_plain = merged.is_some() && changes.purged.is_empty();

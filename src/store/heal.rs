@@ -13,10 +13,11 @@ use super::index::{Changes, is_corrupt};
 use super::merge::MERGED_PULL;
 use super::packs::pack_files;
 use super::repo::{Repo, set_head};
-use super::{Chore, Store, raw_pack};
-use crate::event::{Id, Sealed, Verifier};
+use super::{Job, Store, raw_pack};
 use crate::files::{self, Survive};
+use crate::format::{SignedEvent, Verifier};
 use crate::git::Git;
+use crate::model::Id;
 use crate::{limits, platform, text};
 
 /// Names the boot in which the store was last known to be whole. It lies among the inboxes, so
@@ -62,7 +63,7 @@ impl Store {
         }
         let repo = Repo::open(&self.repo_dir())?;
         let checkpoint = self.checkpoint()?.filter(|_| !thorough);
-        let mut spare = self.read_spool("kept")?.into_iter().map(|(_, sealed)| sealed).collect::<Vec<_>>();
+        let mut spare = self.read_spool("kept")?.into_iter().map(|(_, signed)| signed).collect::<Vec<_>>();
         let is_whole = match repo.head() {
             Ok(head) => self.is_connected(head, checkpoint)?,
             Err(_) => false,
@@ -86,8 +87,8 @@ impl Store {
         }
         // A power cut can also put the branch back at an earlier commit that is whole.
         let (tree, waiting) = (repo.tree_of(repo.head()?)?, self.read_spool("new")?);
-        let is_lacking = |sealed: &Sealed| !repo.contains(&tree, &sealed.path()).unwrap_or(false);
-        if spare.iter().chain(waiting.iter().map(|(_, sealed)| sealed)).any(is_lacking) {
+        let is_lacking = |signed: &SignedEvent| !repo.contains(&tree, &signed.path()).unwrap_or(false);
+        if spare.iter().chain(waiting.iter().map(|(_, signed)| signed)).any(is_lacking) {
             files::mark(&self.local(REBUILT), b"")?;
         }
         // The note that a pull was taken in can outlive what it brought. An empty one has it taken in again.
@@ -95,31 +96,31 @@ impl Store {
             files::write(&self.pull_stamps(), b"", Survive::Kill)?;
         }
         self.index()?.set_meta(MERGED_PULL, "")?;
-        spare.sort_by_key(|sealed| sealed.time);
+        spare.sort_by_key(|signed| signed.time);
         self.commit_and_fold(&spare.iter().collect::<Vec<_>>(), Checked::No)?;
         let index = self.index()?;
-        self.publish_claims(&index, &mut Changes::default())?;
+        self.publish_reservations(&index, &mut Changes::default())?;
         self.refile_all(&index)?.iter().for_each(|name| self.ring(name));
         if !is_new {
             // Mail must not wait for a checkout that is out of reach, as it can be from a sandbox.
             if let Err(error) = self.drop_torn_mirror() {
                 self.log("healing", &format!("{error:#}"));
             }
-            self.ask_for(Chore::Mirror)?;
+            self.ask_for(Job::Mirror)?;
         }
         files::write(&self.local(BOOT), platform::boot_id().as_bytes(), Survive::Kill)?;
         Ok(mended)
     }
 
     /// The index holds every event's bytes, so it gives back what the branch has lost.
-    fn only_in_the_index(&self, repo: &Repo) -> Result<Vec<Sealed>> {
+    fn only_in_the_index(&self, repo: &Repo) -> Result<Vec<SignedEvent>> {
         let (tree, mut verifier) = (repo.tree_of(repo.head()?)?, Verifier::default());
         let (mut found, mut is_damaged) = (Vec::new(), false);
-        let scanned = self.index()?.each_event_after(0, |sealed| {
-            if !repo.contains(&tree, &sealed.path())? {
+        let scanned = self.index()?.each_event_after(0, |signed| {
+            if !repo.contains(&tree, &signed.path())? {
                 // SQLite has no checksums, and a flipped bit must not enter history as a new event.
-                match verifier.open(sealed.bytes) {
-                    Ok(sealed) => found.push(sealed),
+                match verifier.open(signed.bytes) {
+                    Ok(signed) => found.push(signed),
                     Err(_) => is_damaged = true,
                 }
             }
@@ -132,7 +133,7 @@ impl Store {
             Ok(()) if !is_damaged => {}
             _ => {
                 // These have no other copy, so they must be safe before the index goes.
-                found.iter().try_for_each(|sealed| self.enqueue(sealed, Survive::PowerCut))?;
+                found.iter().try_for_each(|signed| self.enqueue(signed, Survive::PowerCut))?;
                 self.discard_index()?;
             }
         }
@@ -208,7 +209,7 @@ impl Store {
     }
 
     /// Events that the index lacks: in what can be read of the branch, and our own in `.agent-mail/`.
-    fn salvage(&self, repo: &Repo) -> Result<Vec<Sealed>> {
+    fn salvage(&self, repo: &Repo) -> Result<Vec<SignedEvent>> {
         let (index, trust, mut verifier) = (self.index()?, self.trust()?, Verifier::default());
         let mut found = Vec::new();
         let mut open: Vec<Oid> = repo.head().and_then(|head| Ok(repo.tree_of(head)?.id())).into_iter().collect();
@@ -225,7 +226,7 @@ impl Store {
             let bytes = fs::File::open(path).and_then(|file| files::read_up_to(file, limits::EVENT));
             // Others' files there may have come with a stranger's branch.
             let is_ours =
-                |sealed: &Sealed| sealed.event.as_ref().is_ok_and(|event| trust.own.contains(&event.head.machine));
+                |signed: &SignedEvent| signed.event.as_ref().is_ok_and(|event| trust.own.contains(&event.head.machine));
             found.extend(bytes.ok().and_then(|bytes| verifier.open(bytes).ok()).filter(is_ours));
         }
         Ok(found)

@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use super::index::{Changes, Index};
 use super::{Alert, Store};
-use crate::event::{Author, Id, Message, Name, Priority, Signal, Time};
 use crate::files::{self, Survive};
+use crate::model::{Author, Id, Message, Name, Priority, Signal, Time};
 use crate::{limits, text};
 
 const RANKS: [Priority; 4] = [Priority::Urgent, Priority::High, Priority::Normal, Priority::Low];

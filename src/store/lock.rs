@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::Store;
-use crate::event::Name;
 use crate::files;
+use crate::model::Name;
 
 #[derive(Clone, Copy)]
 pub enum Lock<'a> {
@@ -33,23 +33,18 @@ pub enum Lock<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub enum Patience {
+pub enum Wait {
     Forever,
     For(Duration),
 }
 
-impl Patience {
+impl Wait {
     pub const NONE: Self = Self::For(Duration::ZERO);
 }
 
 impl Store {
     /// Runs `work` under a lock, or returns `None` if another process keeps it too long.
-    pub fn try_holding<T>(
-        &self,
-        lock: Lock,
-        patience: Patience,
-        work: impl FnOnce() -> Result<T>,
-    ) -> Result<Option<T>> {
+    pub fn try_holding<T>(&self, lock: Lock, patience: Wait, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         let file = match lock {
             Lock::Background => "background".to_owned(),
             Lock::Sync => "sync".to_owned(),
@@ -66,26 +61,26 @@ impl Store {
         let start = Instant::now();
         loop {
             let attempt = match patience {
-                Patience::Forever => lock.write(),
-                Patience::For(_) => lock.try_write(),
+                Wait::Forever => lock.write(),
+                Wait::For(_) => lock.try_write(),
             };
             match (attempt, patience) {
                 (Ok(_held), _) => return work().map(Some),
                 (Err(error), _) if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
                     return Err(error).with_context(|| format!("cannot lock {}", path.display()));
                 }
-                (_, Patience::For(limit)) if start.elapsed() >= limit => return Ok(None),
+                (_, Wait::For(limit)) if start.elapsed() >= limit => return Ok(None),
                 _ => std::thread::sleep(Duration::from_millis(1)),
             }
         }
     }
 
     pub fn holding<T>(&self, lock: Lock, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.try_holding(lock, Patience::Forever, work)?.context("the lock was not granted")
+        self.try_holding(lock, Wait::Forever, work)?.context("the lock was not granted")
     }
 
     pub fn is_held(&self, lock: Lock) -> bool {
-        matches!(self.try_holding(lock, Patience::NONE, || Ok(())), Ok(None))
+        matches!(self.try_holding(lock, Wait::NONE, || Ok(())), Ok(None))
     }
 
     pub(super) fn locked<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::Store;
-use crate::event::Time;
+use crate::model::Time;
 use crate::{files, limits, text};
 
 impl Store {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use git2::Oid;
 
 use super::repo::Repo;
-use super::{Chore, Lock, Patience, Source, Store, raw_pack};
+use super::{Job, Lock, Source, Store, Wait, raw_pack};
 use crate::files::{self, Survive};
 use crate::git::Git;
 
@@ -43,7 +43,7 @@ impl Store {
             self.drop_pack_leftovers(ABANDONED)?;
             self.pack(&snapshot)?;
             // After a purge that came meanwhile, the snapshot is of a history that healing must never go back to.
-            let is_current = || !self.is_asked_for(Chore::Scrub);
+            let is_current = || !self.is_asked_for(Job::Scrub);
             if self.locked(|| is_current().then(|| self.set_checkpoint(snapshot.head)).transpose())?.is_some() {
                 self.drop_copies(&snapshot)?;
             }
@@ -53,8 +53,8 @@ impl Store {
     }
 
     /// For a quiet moment: does now what the next sends would have to.
-    pub fn use_lull(&self) -> Result<()> {
-        self.try_holding(Lock::Store, Patience::NONE, || self.index().map(|index| index.trim_idle_log())).map(drop)
+    pub fn trim_index_log(&self) -> Result<()> {
+        self.try_holding(Lock::Store, Wait::NONE, || self.index().map(|index| index.trim_idle_log())).map(drop)
     }
 
     /// Removes every trace of purged messages from the store. The caller holds the sync and import locks.

@@ -10,10 +10,11 @@ use super::catch_up::Checked;
 use super::commit::Committer;
 use super::heal::REBUILT;
 use super::repo::{Repo, set_head};
-use super::{Chore, Store};
+use super::{Job, Store};
 use crate::error::FaultKind::Refused;
-use crate::event::{Id, Sealed, Time, What};
 use crate::files;
+use crate::format::SignedEvent;
+use crate::model::{EventKind, Id, Time};
 
 /// The index's note of the tracking ref's commit that was merged last.
 pub(super) const MERGED_PULL: &str = "remote pulled";
@@ -53,9 +54,9 @@ impl std::ops::AddAssign for Merged {
 }
 
 impl Merged {
-    pub fn count(&mut self, sealed: &Sealed) {
+    pub fn count(&mut self, signed: &SignedEvent) {
         self.events += 1;
-        self.messages += usize::from(sealed.event.as_ref().is_ok_and(|event| matches!(event.what, What::Sent(_))));
+        self.messages += usize::from(signed.event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Sent(_))));
     }
 }
 
@@ -145,7 +146,7 @@ impl Store {
                 repo.commit(tree, &[ours, theirs], "merge mail from the remote\n", Time::now())?
             };
             if was_purged {
-                self.ask_for(Chore::Scrub)?;
+                self.ask_for(Job::Scrub)?;
                 files::remove(&self.repo_dir().join(Source::Pulled.reference()))?;
                 self.drop_checkpoint()?;
             }
@@ -168,8 +169,8 @@ impl Store {
     }
 
     /// Builds, beside the branch, a history that has the tombstone and never had what it names.
-    pub fn history_without(&self, tombstone: &Sealed) -> Result<String> {
-        let gone = tombstone.event.as_ref().map_or(&[][..], |event| event.what.about());
+    pub fn history_without(&self, tombstone: &SignedEvent) -> Result<String> {
+        let gone = tombstone.event.as_ref().map_or(&[][..], |event| event.kind.about());
         let (repo, index) = (Repo::open(&self.repo_dir())?, self.index()?);
         let paths = gone.iter().map(|id| index.path_of(id)).collect::<Result<Option<Vec<String>>>>()?;
         let (head, mut base) = (repo.head()?, repo.root()?);
@@ -195,13 +196,13 @@ impl Store {
         let (mut committer, mut blobs) = (Committer::on(&repo.dir, base.into()), Vec::new());
         repo.added(Some(&repo.tree_of(base)?), tree, "", &mut |path, blob| {
             if Id::in_path(path).is_some_and(|id| !purged.contains(&id)) {
-                blobs.push((Sealed::parse(repo.read(blob)?)?.clock(), blob));
+                blobs.push((SignedEvent::parse(repo.read(blob)?)?.clock(), blob));
             }
             Ok(())
         })?;
         blobs.sort();
         for (done, (_, blob)) in blobs.into_iter().enumerate() {
-            committer.append(&Sealed::parse(repo.read(blob)?)?)?;
+            committer.append(&SignedEvent::parse(repo.read(blob)?)?)?;
             self.progress("rebuilding history", done);
         }
         Ok(committer.finish()?.try_into()?)

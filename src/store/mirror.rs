@@ -11,10 +11,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::index::Index;
 use super::{FOLDER, Project, Store};
-use crate::event::{Id, Time};
 use crate::files::{self, Survive};
 use crate::git::Git;
 use crate::limits;
+use crate::model::{Id, Time};
 
 /// A join or a rebuild shows only this many events, however many are recent.
 const MOST_AT_ONCE: i64 = 2000;
@@ -59,7 +59,7 @@ impl Store {
             files::write(&gitfile, &wanted, Survive::Kill)?;
         }
         let seq = if is_whole { seq } else { 0 }.max(index.last_seq()? - MOST_AT_ONCE);
-        index.each_event_after(seq, |sealed| write_inside(&self.project.main, &sealed.path(), &sealed.bytes))
+        index.each_event_after(seq, |signed| write_inside(&self.project.main, &signed.path(), &signed.bytes))
     }
 
     pub fn restore_mirror(&self) -> Result<()> {

@@ -7,7 +7,6 @@ mod alerts;
 mod audit;
 mod bell;
 mod catch_up;
-mod claims;
 mod commit;
 mod damage;
 mod first_merge;
@@ -24,6 +23,7 @@ mod packs;
 mod project;
 mod raw_pack;
 mod repo;
+mod reservations;
 mod sessions;
 mod settle;
 mod shortcuts;
@@ -38,20 +38,21 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 pub use alerts::Alert;
-pub use claims::Claim;
 pub use inbox::Entry;
-pub use lock::{Lock, Patience};
+pub use lock::{Lock, Wait};
 pub use merge::{Merged, Source, is_malformed_history};
 pub use mirror::write_inside;
 pub use project::{FOLDER, GitDirs, Project};
+pub use reservations::Reservation;
 pub use sessions::{Activity, Mode, Session, SessionId};
 pub use spool::Backlog;
 pub use trust::Trust;
 pub use watch::Watch;
 
 use crate::error::FaultKind::Failed;
-use crate::event::{Id, Key};
 use crate::files::{self, Survive};
+use crate::format::Key;
+use crate::model::Id;
 use index::Index;
 
 /// Told how far a long job has come: what it does, and how many events it has done.
@@ -59,7 +60,7 @@ pub type OnProgress = fn(&str, usize);
 
 /// Work that is left for whichever process can next do it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Chore {
+pub enum Job {
     /// `.agent-mail/` lacks files, as after a send from a sandbox.
     Mirror,
     Repack,
@@ -73,7 +74,7 @@ pub enum Chore {
     Oversee,
 }
 
-impl Chore {
+impl Job {
     fn file(self) -> &'static str {
         match self {
             Self::Mirror => "chores/mirror",
@@ -175,16 +176,16 @@ impl Store {
         Ref::filter_map(self.index.borrow(), Option::as_ref).ok().context("the index is closed")
     }
 
-    pub fn ask_for(&self, chore: Chore) -> Result<()> {
+    pub fn ask_for(&self, chore: Job) -> Result<()> {
         files::open_or_create(&self.local(chore.file())).map(drop)
     }
 
     /// Whether the chore was asked for. It is now the caller's.
-    pub fn take_chore(&self, chore: Chore) -> Result<bool> {
+    pub fn take_chore(&self, chore: Job) -> Result<bool> {
         files::remove(&self.local(chore.file()))
     }
 
-    pub fn is_asked_for(&self, chore: Chore) -> bool {
+    pub fn is_asked_for(&self, chore: Job) -> bool {
         self.local(chore.file()).exists()
     }
 

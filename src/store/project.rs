@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::event::Id;
+use crate::model::Id;
 
 /// The folder in the main checkout that shows recent events.
 pub const FOLDER: &str = ".agent-mail";

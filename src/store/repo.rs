@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use git2::{ConfigLevel, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Tree};
 
 use super::objects::ObjectId;
-use crate::event::Time;
 use crate::files::{self, Survive};
 use crate::limits;
+use crate::model::Time;
 
 pub const BRANCH: &str = "refs/heads/agent-mail";
 pub const PACKS: &str = "objects/pack";

@@ -9,8 +9,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use crate::event::{Id, Name, Time};
 use crate::files::{self, Survive};
+use crate::model::{Id, Name, Time};
 use crate::platform::Process;
 
 /// With no process to look at, a session that has been silent this long counts as gone.

@@ -11,9 +11,10 @@ use super::commit::Committer;
 use super::index::{Changes, Index};
 use super::objects::ObjectId;
 use super::repo::{Repo, plain_head, set_head};
-use super::{Backlog, Chore, Lock, Patience, Store};
-use crate::event::{Id, Sealed};
+use super::{Backlog, Job, Lock, Store, Wait};
 use crate::files::Survive;
+use crate::format::SignedEvent;
+use crate::model::Id;
 
 /// A repack follows this many events, whose copies in the spool are checked after every start of the machine.
 const REPACK_EVENTS: i64 = 500;
@@ -24,11 +25,11 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(8);
 impl Store {
     /// Brings everything up to date. When nothing is behind, it takes no lock.
     pub fn refresh(&self) -> Result<()> {
-        self.refresh_within(Patience::Forever).map(drop)
+        self.refresh_within(Wait::Forever).map(drop)
     }
 
     /// Whether it got there before its patience ran out.
-    pub fn refresh_within(&self, patience: Patience) -> Result<bool> {
+    pub fn refresh_within(&self, patience: Wait) -> Result<bool> {
         Ok(self.is_settled() || self.try_holding(Lock::Store, patience, || self.settle_locked())?.is_some())
     }
 
@@ -37,7 +38,7 @@ impl Store {
     /// It does not queue for the lock: those whose events are done would wait behind the next batch.
     pub fn settle(&self, id: &Id) -> Result<()> {
         let (kept, mut pause) = (self.spool("kept").join(format!("{id}.json")), Duration::from_millis(1));
-        while !kept.exists() && self.try_holding(Lock::Store, Patience::NONE, || self.settle_locked())?.is_none() {
+        while !kept.exists() && self.try_holding(Lock::Store, Wait::NONE, || self.settle_locked())?.is_none() {
             std::thread::sleep(pause);
             pause = LONGEST_PAUSE.min(pause * 2);
         }
@@ -45,17 +46,17 @@ impl Store {
     }
 
     /// Decides on an event and records it, with no other writer in between.
-    pub fn record_if(&self, decide: impl FnOnce() -> Result<Sealed>) -> Result<Sealed> {
+    pub fn record_if(&self, decide: impl FnOnce() -> Result<SignedEvent>) -> Result<SignedEvent> {
         self.locked(|| {
             self.settle_locked()?;
-            let sealed = decide()?;
-            self.enqueue(&sealed, Survive::PowerCut)?;
-            self.settle_locked().map(|()| sealed)
+            let signed = decide()?;
+            self.enqueue(&signed, Survive::PowerCut)?;
+            self.settle_locked().map(|()| signed)
         })
     }
 
     /// Commits events that have been checked, and are safe somewhere else. It skips the spool.
-    pub fn adopt(&self, events: &[Sealed]) -> Result<()> {
+    pub fn adopt(&self, events: &[SignedEvent]) -> Result<()> {
         self.locked(|| {
             self.settle_locked()?;
             self.commit_and_fold(&events.iter().collect::<Vec<_>>(), Checked::Yes)
@@ -90,18 +91,18 @@ impl Store {
         if waiting.is_empty() && self.is_settled() {
             return Ok(());
         }
-        self.commit_and_fold(&waiting.iter().map(|(_, sealed)| sealed).collect::<Vec<_>>(), Checked::No)?;
+        self.commit_and_fold(&waiting.iter().map(|(_, signed)| signed).collect::<Vec<_>>(), Checked::No)?;
         waiting.iter().try_for_each(|(file, _)| self.mark_committed(file))
     }
 
-    pub(super) fn commit_and_fold(&self, events: &[&Sealed], checked: Checked) -> Result<()> {
+    pub(super) fn commit_and_fold(&self, events: &[&SignedEvent], checked: Checked) -> Result<()> {
         let dir = self.repo_dir();
         let plain = plain_head(&dir)?;
         let before = plain.map_or_else(|| Repo::open(&dir)?.head().map(ObjectId::from), Ok)?;
         let mut committer = Committer::on(&dir, before);
-        for (done, sealed) in events.iter().enumerate() {
-            if !self.index()?.is_purged(&sealed.id)? {
-                committer.append(sealed)?;
+        for (done, signed) in events.iter().enumerate() {
+            if !self.index()?.is_purged(&signed.id)? {
+                committer.append(signed)?;
             }
             self.progress("committing", done);
         }
@@ -112,7 +113,7 @@ impl Store {
         if self.index()?.meta("head")? != Some(before.to_string()) {
             return self.catch_up(&Repo::open(&dir)?, checked);
         }
-        self.fold(head, |index, changes| events.iter().try_for_each(|sealed| index.add(sealed, changes)))
+        self.fold(head, |index, changes| events.iter().try_for_each(|signed| index.add(signed, changes)))
     }
 
     /// Files are brought in line before the index commits, so a crash in between does both again.
@@ -125,13 +126,13 @@ impl Store {
         if !changes.purged.is_empty() {
             index.refold(&mut changes)?;
         }
-        if changes.claims {
-            self.publish_claims(&index, &mut changes)?;
+        if changes.reservations {
+            self.publish_reservations(&index, &mut changes)?;
         }
         let bells = self.file_mail(&index, &changes)?;
         self.forget_purged(&changes)?;
         if self.mirror_since(&index, before).is_err() {
-            self.ask_for(Chore::Mirror)?;
+            self.ask_for(Job::Mirror)?;
         }
         self.count_batch(&index, index.last_seq()? - before)?;
         index.set_meta("head", head.to_string())?;
@@ -146,7 +147,7 @@ impl Store {
         let share = events.max(REPACK_EVENTS / REPACK_BATCHES);
         let unpacked = index.meta("unpacked")?.unwrap_or(0) + share;
         if unpacked >= REPACK_EVENTS {
-            self.ask_for(Chore::Repack)?;
+            self.ask_for(Job::Repack)?;
         }
         index.set_meta("unpacked", if unpacked >= REPACK_EVENTS { 0 } else { unpacked })
     }

@@ -11,10 +11,10 @@ use anyhow::Result;
 
 use super::objects::{Kind, Object};
 use super::repo::{Repo, TREE_MODE};
-use super::{Lock, Patience, Source, Store};
-use crate::event::{Id, Time};
+use super::{Lock, Source, Store, Wait};
 use crate::files::{self, Survive};
 use crate::git::Git;
+use crate::model::{Id, Time};
 
 const REFS: &str = "refs/whole/";
 
@@ -26,7 +26,7 @@ impl Store {
         // A fetch from the other source would fail on a ref that goes while it lists them. A stale one does no harm.
         let other = if source == Source::Remote { Lock::Import } else { Lock::Sync };
         if !stale.is_empty() {
-            self.try_holding(other, Patience::NONE, || {
+            self.try_holding(other, Wait::NONE, || {
                 stale.iter().try_for_each(|id| files::remove(&folder.join(id)).map(drop))
             })?;
         }

@@ -10,9 +10,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::Store;
-use crate::event::{Id, Name, Sealed, Verifier};
 use crate::files::{self, Survive};
+use crate::format::{SignedEvent, Verifier};
 use crate::limits;
+use crate::model::{Id, Name};
 
 /// Marks the files that no delivery waits for, so that a hook can tell from a listing.
 const RECEIPT: &str = ".receipt.json";
@@ -31,12 +32,12 @@ impl Store {
     }
 
     /// Once this returns, the event is kept. If it fails, the event never happened.
-    pub fn enqueue(&self, sealed: &Sealed, survive: Survive) -> Result<()> {
-        let is_receipt = sealed.event.as_ref().is_ok_and(|event| event.what.is_receipt());
-        let file = format!("{}{}", sealed.id, if is_receipt { RECEIPT } else { ".json" });
+    pub fn enqueue(&self, signed: &SignedEvent, survive: Survive) -> Result<()> {
+        let is_receipt = signed.event.as_ref().is_ok_and(|event| event.kind.is_receipt());
+        let file = format!("{}{}", signed.id, if is_receipt { RECEIPT } else { ".json" });
         let (path, kept) = (self.spool("new").join(&file), self.spool("kept").join(&file));
-        self.spooled.replace(Some(sealed.id.clone()));
-        let written = files::write(&path, &sealed.bytes, survive);
+        self.spooled.replace(Some(signed.id.clone()));
+        let written = files::write(&path, &signed.bytes, survive);
         if survive == Survive::PowerCut && !path.exists() && kept.exists() {
             // A committer took it before we had synced the folder that it was in.
             return Ok(files::sync_folder(&self.spool("kept"))?);
@@ -57,34 +58,34 @@ impl Store {
     pub fn spooled_receipts(&self, name: &Name) -> Result<HashSet<Id>> {
         let mut ids = HashSet::new();
         for file in files::list(&self.spool("new"))?.iter().filter(|file| file.ends_with(RECEIPT)) {
-            let sealed = files::read(&self.spool("new").join(file))?.and_then(|bytes| Sealed::parse(bytes).ok());
-            if let Some(event) = sealed.and_then(|sealed| sealed.event.ok()).filter(|event| event.head.actor == *name) {
-                ids.extend(event.what.about().iter().cloned());
+            let signed = files::read(&self.spool("new").join(file))?.and_then(|bytes| SignedEvent::parse(bytes).ok());
+            if let Some(event) = signed.and_then(|signed| signed.event.ok()).filter(|event| event.head.actor == *name) {
+                ids.extend(event.kind.about().iter().cloned());
             }
         }
         Ok(ids)
     }
 
     /// The events in one of the two folders, in clock order. Damaged files are set aside.
-    pub(super) fn read_spool(&self, folder: &str) -> Result<Vec<(String, Sealed)>> {
+    pub(super) fn read_spool(&self, folder: &str) -> Result<Vec<(String, SignedEvent)>> {
         let (mut events, mut verifier) = (Vec::new(), Verifier::default());
         for file in files::list(&self.spool(folder))? {
             let path = self.spool(folder).join(&file);
             let opened = match File::open(&path).and_then(|open| files::read_up_to(open, limits::EVENT)) {
-                Ok(bytes) => Sealed::parse(bytes).and_then(|sealed| {
-                    let is_ours = self.spooled.borrow().as_ref() == Some(&sealed.id);
-                    if is_ours { Ok(sealed) } else { verifier.check(&sealed).map(|()| sealed) }
+                Ok(bytes) => SignedEvent::parse(bytes).and_then(|signed| {
+                    let is_ours = self.spooled.borrow().as_ref() == Some(&signed.id);
+                    if is_ours { Ok(signed) } else { verifier.check(&signed).map(|()| signed) }
                 }),
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 Err(error) if error.kind() == ErrorKind::IsADirectory => Err(error.into()),
                 Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
             };
             match opened {
-                Ok(sealed) => events.push((file, sealed)),
+                Ok(signed) => events.push((file, signed)),
                 Err(why) => self.set_aside(&path, &format!("{why:#}"))?,
             }
         }
-        events.sort_by_key(|(_, sealed)| sealed.clock());
+        events.sort_by_key(|(_, signed)| signed.clock());
         Ok(events)
     }
 

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Store;
 use crate::error::FaultKind::Failed;
-use crate::event::{Id, Key, MachineId};
 use crate::files::{self, Survive};
+use crate::format::Key;
+use crate::model::{Id, MachineId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Trust {

@@ -8,8 +8,9 @@ use git2::{Oid, Tree, TreeEntry};
 
 use super::repo::{FILE_MODE, Repo, TREE_MODE};
 use super::{Merged, Store, Trust};
-use crate::event::{Id, Sealed, Verifier, What};
+use crate::format::{SignedEvent, Verifier};
 use crate::limits;
+use crate::model::{EventKind, Id};
 
 /// After this many events, a second thread helps to check signatures.
 const LONG_RUN: usize = 200;
@@ -27,7 +28,7 @@ pub(super) struct Union {
 }
 
 /// Is given each new event that a walk takes for valid.
-pub(super) type Sink<'a> = &'a dyn Fn(Sealed);
+pub(super) type Sink<'a> = &'a dyn Fn(SignedEvent);
 
 impl Store {
     /// In the rare case that the helper finds a wrong signature, the walk starts again alone.
@@ -49,9 +50,9 @@ impl Store {
         sink: Sink,
     ) -> Result<Option<Union>> {
         std::thread::scope(|scope| {
-            let (queue, events) = mpsc::sync_channel::<Sealed>(256);
+            let (queue, events) = mpsc::sync_channel::<SignedEvent>(256);
             let mut verifier = Verifier::default();
-            let helper = scope.spawn(move || events.iter().all(|sealed| verifier.check(&sealed).is_ok()));
+            let helper = scope.spawn(move || events.iter().all(|signed| verifier.check(&signed).is_ok()));
             let union = self.walk(repo, purged, sink, Some(queue))?.over(ours, theirs);
             helper.join().unwrap_or(false).then_some(union).transpose()
         })
@@ -62,7 +63,7 @@ impl Store {
         repo: &'a Repo,
         purged: HashSet<Id>,
         sink: Sink<'a>,
-        helper: Option<SyncSender<Sealed>>,
+        helper: Option<SyncSender<SignedEvent>>,
     ) -> Result<Walk<'a>> {
         let (trust, verifier, walked) = (self.trust()?, Verifier::default(), HashSet::new());
         Ok(Walk {
@@ -83,7 +84,7 @@ struct Walk<'a> {
     repo: &'a Repo,
     trust: Trust,
     verifier: Verifier,
-    helper: Option<SyncSender<Sealed>>,
+    helper: Option<SyncSender<SignedEvent>>,
     sink: Sink<'a>,
     /// A tree that names one subtree many times over would take for ever to walk.
     walked: HashSet<Oid>,
@@ -152,25 +153,25 @@ impl<'a> Walk<'a> {
     /// Whether the entry is an event to keep.
     fn event(&mut self, entry: &TreeEntry, path: &str) -> Result<bool> {
         ensure!(matches!(entry.filemode(), FILE_MODE | 0o100755), "it is not a regular file");
-        let sealed = Sealed::parse_at(path, self.repo.read(entry.id())?)?;
-        let is_long_run = self.union.merged.events >= LONG_RUN && sealed.bytes.len() <= SMALL;
-        if self.helper.as_ref().filter(|_| is_long_run).is_none_or(|helper| helper.try_send(sealed.clone()).is_err()) {
-            self.verifier.check(&sealed)?;
+        let signed = SignedEvent::parse_at(path, self.repo.read(entry.id())?)?;
+        let is_long_run = self.union.merged.events >= LONG_RUN && signed.bytes.len() <= SMALL;
+        if self.helper.as_ref().filter(|_| is_long_run).is_none_or(|helper| helper.try_send(signed.clone()).is_err()) {
+            self.verifier.check(&signed)?;
         }
         ensure!(
-            !self.union.purged.contains(&sealed.id),
+            !self.union.purged.contains(&signed.id),
             "it was purged, but the remote has it again; run `msg purge` once more"
         );
-        if let Ok(event) = &sealed.event
-            && let What::Purged { ids } = &event.what
+        if let Ok(event) = &signed.event
+            && let EventKind::Purged { ids } = &event.kind
             && self.trust.objection(&event.head.machine).is_none()
         {
             self.union.purged.extend(ids.iter().cloned());
             self.union.tombstones += 1;
         }
-        self.union.merged.count(&sealed);
+        self.union.merged.count(&signed);
         self.store.progress("checking", self.union.merged.events);
-        (self.sink)(sealed);
+        (self.sink)(signed);
         Ok(true)
     }
 }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Manner, Remote};
+use super::{Prompts, Remote};
+use crate::context::Context;
 use crate::error::FaultKind::Failed;
-use crate::event::Id;
-use crate::office::Office;
+use crate::model::Id;
 use crate::platform::random_token;
-use crate::store::{Lock, Merged, Patience, Source, is_malformed_history};
+use crate::store::{Lock, Merged, Source, Wait, is_malformed_history};
 
 /// In each round of a race one machine wins, so this many outlasts any likely crowd.
 const MOST_ROUNDS: u32 = 40;
@@ -21,22 +21,22 @@ pub struct Synced {
     pub pushed: usize,
 }
 
-impl Office {
+impl Context {
     /// Both directions, as far as the settings allow.
-    pub fn sync(&self, manner: Manner) -> Result<Synced> {
+    pub fn sync(&self, prompts: Prompts) -> Result<Synced> {
         let pulled = self.import_pulled()?;
-        let mut synced = self.sync_remote(manner)?;
+        let mut synced = self.sync_remote(prompts)?;
         synced.received += pulled;
         Ok(synced)
     }
 
     /// What the policy refuses of the new mail is reported in the same breath.
-    pub fn sync_remote(&self, manner: Manner) -> Result<Synced> {
-        let synced = self.exchange(manner, self.pushes_mail_branch())?;
+    pub fn sync_remote(&self, prompts: Prompts) -> Result<Synced> {
+        let synced = self.exchange(prompts, self.pushes_mail_branch())?;
         if self.has_policy() {
             self.screen_inboxes()?;
             if self.pushes_mail_branch() {
-                self.push_if_behind(manner)?;
+                self.push_if_behind(prompts)?;
             }
         }
         Ok(synced)
@@ -45,33 +45,33 @@ impl Office {
     /// A sync that nobody asked for. Its failure is noted for the human and for the next try, and so is no error.
     pub fn sync_quietly(&self) -> Result<()> {
         self.import_if_pulled();
-        self.sync_remote(Manner::Unattended).map(drop).or_else(|error| self.sync_trouble().map(drop).ok_or(error))
+        self.sync_remote(Prompts::Never).map(drop).or_else(|error| self.sync_trouble().map(drop).ok_or(error))
     }
 
     /// Syncs, unless the remote has everything, perhaps from a sync that we waited for.
-    pub fn push_if_behind(&self, manner: Manner) -> Result<()> {
+    pub fn push_if_behind(&self, prompts: Prompts) -> Result<()> {
         self.holding_sync(|| match self.store.index()?.count_since_push()? {
             0 => Ok(()),
-            _ => self.exchange_locked(manner, true).map(drop),
+            _ => self.exchange_locked(prompts, true).map(drop),
         })
     }
 
-    pub(super) fn exchange(&self, manner: Manner, push: bool) -> Result<Synced> {
-        self.holding_sync(|| self.exchange_locked(manner, push))
+    pub(super) fn exchange(&self, prompts: Prompts, push: bool) -> Result<Synced> {
+        self.holding_sync(|| self.exchange_locked(prompts, push))
     }
 
     pub(super) fn holding_sync<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let patience = Patience::For(self.config().span("sync.timeout") * 2);
+        let patience = Wait::For(self.config().span("sync.timeout") * 2);
         let done = self.store.try_holding(Lock::Sync, patience, || self.store.refresh().and_then(|()| work()))?;
         done.ok_or_else(|| Failed.error("another sync is still running", "nothing is lost; try `msg sync` again"))
     }
 
-    pub(super) fn exchange_locked(&self, manner: Manner, push: bool) -> Result<Synced> {
+    pub(super) fn exchange_locked(&self, prompts: Prompts, push: bool) -> Result<Synced> {
         let remote = Remote::chosen(self);
         if !self.is_shared() {
             return remote.map(|_| Synced::default());
         }
-        let result = remote.and_then(|remote| self.race(&remote, manner, push));
+        let result = remote.and_then(|remote| self.race(&remote, prompts, push));
         // A fetch that works says nothing of a push that did not.
         if result.is_err() || push || !self.pushes_mail_branch() {
             self.note_sync(result.as_ref().err())?;
@@ -79,10 +79,10 @@ impl Office {
         result
     }
 
-    fn race(&self, remote: &Remote, manner: Manner, push: bool) -> Result<Synced> {
+    fn race(&self, remote: &Remote, prompts: Prompts, push: bool) -> Result<Synced> {
         let mut synced = Synced::default();
         for round in 0..MOST_ROUNDS {
-            let theirs = remote.fetch(manner)?;
+            let theirs = remote.fetch(prompts)?;
             if let Some(theirs) = &theirs {
                 synced.received += self.store.merge(theirs, Source::Remote).map_err(|error| explain(error, remote))?;
             }
@@ -93,7 +93,7 @@ impl Office {
             let (seq, ours) = (self.store.index()?.last_seq()?, self.store.index()?.count_unpushed()?);
             let head = self.store.head()?;
             let is_level = theirs.as_ref() == Some(&head);
-            if is_level || remote.push(&head, None, manner)? {
+            if is_level || remote.push(&head, None, prompts)? {
                 self.store.index()?.set_pushed(seq)?;
                 synced.pushed = if is_level { 0 } else { ours };
                 return Ok(synced);

@@ -8,11 +8,12 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+use crate::context::Context;
 use crate::error::FaultKind::Invalid;
-use crate::event::{Event, Id, Sealed, What};
 use crate::files::{self, Survive};
+use crate::format::SignedEvent;
 use crate::git::{Git, Ran};
-use crate::office::Office;
+use crate::model::{Event, EventKind, Id};
 use crate::store::{FOLDER, Lock, write_inside};
 use crate::text;
 
@@ -35,7 +36,7 @@ pub enum Committed {
     Done { commit: String, branch: String, events: usize },
 }
 
-impl Office {
+impl Context {
     /// Commits this machine's events that neither HEAD nor the remote's mail branch has.
     pub fn commit_on_code_branch(&self) -> Result<Committed> {
         let project = &self.store.project;
@@ -64,7 +65,9 @@ impl Office {
                 listed.split('\0').filter_map(|path| Id::in_path(path.get(FOLDER.len() + 1..)?)).collect();
             let mut events = self.store.index()?.ours_unpushed(|id| present.contains(id))?;
             // A tombstone means "my history was rebuilt", which is only true of the mail branch.
-            events.retain(|sealed| !sealed.event.as_ref().is_ok_and(|event| matches!(event.what, What::Purged { .. })));
+            events.retain(|signed| {
+                !signed.event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Purged { .. }))
+            });
             if events.is_empty() {
                 return Ok(Committed::Nothing);
             }
@@ -78,7 +81,7 @@ impl Office {
 
     fn commit_events(
         &self,
-        events: &[Sealed],
+        events: &[SignedEvent],
         branch: &str,
         parent: Option<&str>,
         scratch: &Path,
@@ -90,8 +93,8 @@ impl Office {
         for group in events.chunks(500) {
             group
                 .iter()
-                .try_for_each(|sealed| files::write(&scratch.join(sealed.id.as_str()), &sealed.bytes, Survive::Kill))?;
-            let copies = group.iter().map(|sealed| scratch.join(sealed.id.as_str()));
+                .try_for_each(|signed| files::write(&scratch.join(signed.id.as_str()), &signed.bytes, Survive::Kill))?;
+            let copies = group.iter().map(|signed| scratch.join(signed.id.as_str()));
             objects.extend(
                 git().args(["hash-object", "-w", "--no-filters", "--"]).args(copies).run()?.lines().map(str::to_owned),
             );
@@ -100,7 +103,7 @@ impl Office {
             events
                 .iter()
                 .zip(&objects)
-                .map(|(sealed, object)| format!("{mode} {object}\t{FOLDER}/{}\0", sealed.path()))
+                .map(|(signed, object)| format!("{mode} {object}\t{FOLDER}/{}\0", signed.path()))
                 .collect()
         };
         let stage =
@@ -124,9 +127,9 @@ impl Office {
             .input(&*message)
             .run()?;
 
-        events.iter().try_for_each(|sealed| write_inside(top, &sealed.path(), &sealed.bytes))?;
+        events.iter().try_for_each(|signed| write_inside(top, &signed.path(), &signed.bytes))?;
         // Once git tracks them we may not repair them, and `git commit -a` would take a torn one.
-        files::sync_below(top, events.iter().map(|sealed| top.join(FOLDER).join(sealed.path())))?;
+        files::sync_below(top, events.iter().map(|signed| top.join(FOLDER).join(signed.path())))?;
         // The index first: if we die between the two, the user has new files staged, not deletions.
         let staged = stage(git(), "100644").try_run()?;
         if !staged.ok {
@@ -153,7 +156,7 @@ impl Office {
         if !git().args(["var", "GIT_COMMITTER_IDENT"]).try_run()?.ok {
             commit = commit.set("user.name", "agent-mail").set("user.email", "agent-mail@localhost");
         }
-        if self.manner() == super::Manner::Unattended {
+        if self.prompts() == super::Prompts::Never {
             commit = commit.unattended(self.config().span("sync.timeout"));
         }
         Ok(commit.arg("commit-tree").args(signs.then_some("-S")))
@@ -173,10 +176,11 @@ fn busy_or_failed(ran: &Ran) -> Result<Committed> {
 }
 
 /// The subject is the newest message's, so that plain `git log` shows it.
-fn commit_message(events: &[Sealed]) -> String {
+fn commit_message(events: &[SignedEvent]) -> String {
     const MOST_LINES: usize = 50;
-    let known: Vec<&Event> = events.iter().filter_map(|sealed| sealed.event.as_ref().ok()).collect();
-    let messages: Vec<&Event> = known.iter().copied().filter(|event| matches!(event.what, What::Sent(_))).collect();
+    let known: Vec<&Event> = events.iter().filter_map(|signed| signed.event.as_ref().ok()).collect();
+    let messages: Vec<&Event> =
+        known.iter().copied().filter(|event| matches!(event.kind, EventKind::Sent(_))).collect();
     let lead = messages.last().or(known.last());
     let mut message = format!("mail: {}\n\n", lead.map_or("new events".to_owned(), |event| text::describe(event)));
     if known.len() > 1 {

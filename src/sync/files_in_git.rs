@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::Remote;
-use crate::event::{Id, Sealed, Verifier};
+use crate::context::Context;
+use crate::format::{SignedEvent, Verifier};
 use crate::git::Git;
 use crate::limits;
-use crate::office::Office;
+use crate::model::Id;
 use crate::store::Merged;
 
 /// Bytes of events that are held in memory at once.
@@ -22,7 +23,7 @@ struct File {
     is_regular: bool,
 }
 
-impl Office {
+impl Context {
     /// Adopts the valid events in each ref's tree, which is given as a revision. It costs what is new.
     pub(super) fn import_files(&self, remote: &Remote, trees: &[(String, String)]) -> Result<Merged> {
         let seen = self.store.index()?.meta::<String>(SEEN)?.and_then(|text| serde_json::from_str(&text).ok());
@@ -111,20 +112,20 @@ impl Office {
         }
         let objects: String = batch.iter().map(|(file, _)| format!("{}\n", file.object)).collect();
         let output = self.project_git().args(["cat-file", "--batch=-"]).input(objects).bytes()?;
-        let (mut rest, mut events) = (&output[..], Vec::<Sealed>::new());
+        let (mut rest, mut events) = (&output[..], Vec::<SignedEvent>::new());
         for (file, size) in batch {
             // Each is a line with our "-", the content, and a newline.
             ensure!(rest.len() >= size + 3 && rest.starts_with(b"-\n"), "git cannot read {}", file.object);
             match verifier.open_at(&file.path, rest[2..2 + size].to_vec()) {
-                Ok(sealed) => events.push(sealed),
+                Ok(signed) => events.push(signed),
                 Err(why) => self.refuse(file, &format!("{why:#}"), merged)?,
             }
             rest = &rest[size + 3..];
         }
-        events.sort_by_key(|sealed| sealed.clock());
-        events.iter().for_each(|sealed| merged.count(sealed));
+        events.sort_by_key(|signed| signed.clock());
+        events.iter().for_each(|signed| merged.count(signed));
         self.store.adopt(&events)?;
-        Ok(events.into_iter().map(|sealed| sealed.id).collect())
+        Ok(events.into_iter().map(|signed| signed.id).collect())
     }
 
     fn refuse(&self, file: &File, why: &str, merged: &mut Merged) -> Result<()> {

@@ -9,9 +9,9 @@ use std::sync::mpsc;
 
 use anyhow::Result;
 
+use crate::context::Context;
 use crate::files::{self, Survive};
 use crate::git::Git;
-use crate::office::Office;
 use crate::store::Source;
 
 /// The most commits in one pack.
@@ -20,7 +20,7 @@ const SLICE: usize = 20_000;
 const LONG: usize = 400;
 const WORKERS: usize = 2;
 
-impl Office {
+impl Context {
     /// Afterwards `tip` counts as fetched. It does nothing but at the first import, and fails in a shallow or partial clone.
     pub(super) fn copy_long_history(&self, common: &Path, tip: &str) -> Result<()> {
         let store = &self.store;

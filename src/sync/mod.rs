@@ -15,12 +15,12 @@ use serde::{Deserialize, Serialize};
 
 pub use code::Committed;
 pub use pulled::Pulls;
-pub use remote::{Manner, Remote};
+pub use remote::{Prompts, Remote};
 
+use crate::context::Context;
 use crate::error::one_line;
-use crate::event::Time;
 use crate::files::{self, Survive};
-use crate::office::Office;
+use crate::model::Time;
 use crate::store::Alert;
 
 /// The run of failed syncs that we are in.
@@ -39,7 +39,7 @@ impl Trouble {
     }
 }
 
-impl Office {
+impl Context {
     pub fn is_shared(&self) -> bool {
         self.config().text("sync.remote").is_some()
     }
@@ -59,7 +59,7 @@ impl Office {
 
     /// What follows a send: a commit on the code branch, and outside a session a push.
     /// Returns remarks, and why the push failed.
-    pub fn carry_out(&self, in_session: bool) -> (Vec<String>, Option<anyhow::Error>) {
+    pub fn publish(&self, in_session: bool) -> (Vec<String>, Option<anyhow::Error>) {
         let mut remarks = Vec::new();
         if self.config().is_on("sync.track") {
             let later = "the next send or `msg commit` commits it";
@@ -74,18 +74,18 @@ impl Office {
         if self.is_shared() && !self.pushes_mail_branch() && !self.config().is_on("sync.track") {
             remarks.push("other machines get this after `msg commit` and `git push`".to_owned());
         }
-        let pushed = (!in_session && self.syncs_by_itself()).then(|| self.push_if_behind(self.manner()));
+        let pushed = (!in_session && self.syncs_by_itself()).then(|| self.push_if_behind(self.prompts()));
         (remarks, pushed.and_then(Result::err))
     }
 
     /// Looks at the remote. Returns whether that worked.
     pub fn fetch_quietly(&self) -> bool {
-        self.exchange(Manner::Unattended, false).is_ok()
+        self.exchange(Prompts::Never, false).is_ok()
     }
 
     /// Git may ask for a password only where a person can type one.
-    pub fn manner(&self) -> Manner {
-        if self.around.is_our_binary && self.around.is_person() { Manner::Attended } else { Manner::Unattended }
+    pub fn prompts(&self) -> Prompts {
+        if self.env.is_our_binary && self.env.is_person() { Prompts::Allowed } else { Prompts::Never }
     }
 
     pub fn sync_trouble(&self) -> Option<Trouble> {

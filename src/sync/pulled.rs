@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Remote;
 use super::remote::fetch_into_store;
+use crate::context::Context;
 use crate::files::{self, Survive};
 use crate::git::Git;
-use crate::office::Office;
-use crate::store::{Chore, FOLDER, Lock, Merged, Source};
+use crate::store::{FOLDER, Job, Lock, Merged, Source};
 
 /// A fetch always rewrites its worktree's FETCH_HEAD, so the folders of refs are only a second sign.
 const MOST_FOLDERS: usize = 4;
@@ -28,7 +28,7 @@ pub enum Pulls {
     New,
 }
 
-impl Office {
+impl Context {
     /// A few stats, and none where mail is not shared.
     pub fn pulls(&self) -> Pulls {
         let Ok(Some(bytes)) = files::read(&self.store.pull_stamps()) else { return Pulls::Unwatched };
@@ -74,7 +74,7 @@ impl Office {
                 path.ends_with("FETCH_HEAD") && before.0.get(path).is_some_and(|old| old != stamp)
             };
             if stamps.0.iter().any(was_fetch) && self.syncs_by_itself() {
-                self.store.ask_for(Chore::Sync)?;
+                self.store.ask_for(Job::Sync)?;
             }
             merged
         })

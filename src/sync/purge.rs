@@ -2,31 +2,31 @@
 
 use anyhow::Result;
 
-use super::{Manner, Remote};
+use super::{Prompts, Remote};
+use crate::context::Context;
 use crate::error::FaultKind::Failed;
-use crate::event::{Author, Id, Name, What};
-use crate::office::Office;
-use crate::store::{Lock, Patience, Source};
+use crate::model::{Author, EventKind, Id, Name};
+use crate::store::{Lock, Source, Wait};
 
-impl Office {
+impl Context {
     /// If the remote cannot be reached or refuses, nothing changes here either.
-    pub fn purge(&self, person: &Name, ids: Vec<Id>, manner: Manner) -> Result<()> {
+    pub fn purge(&self, person: &Name, ids: Vec<Id>, prompts: Prompts) -> Result<()> {
         let remote = self.pushes_mail_branch().then(|| Remote::chosen(self)).transpose()?;
         self.holding_sync(|| {
             for _ in 0..5 {
                 // What others have pushed must be in the new history, or replacing theirs would lose it.
-                let theirs = remote.as_ref().map(|remote| remote.fetch(manner)).transpose()?.flatten();
+                let theirs = remote.as_ref().map(|remote| remote.fetch(prompts)).transpose()?.flatten();
                 theirs.iter().try_for_each(|theirs| self.store.merge(theirs, Source::Remote).map(drop))?;
-                let tombstone = self.seal_next(person, Author::Person, What::Purged { ids: ids.clone() })?;
+                let tombstone = self.sign_next(person, Author::Person, EventKind::Purged { ids: ids.clone() })?;
                 let clean = self.store.history_without(&tombstone)?;
                 if let Some(remote) = &remote
-                    && !remote.push(&clean, Some(theirs.as_deref().unwrap_or_default()), manner)?
+                    && !remote.push(&clean, Some(theirs.as_deref().unwrap_or_default()), prompts)?
                 {
                     continue;
                 }
                 self.store.merge(&clean, Source::Remote)?;
                 if remote.is_some() {
-                    self.exchange_locked(manner, true)?;
+                    self.exchange_locked(prompts, true)?;
                 }
                 return Ok(());
             }
@@ -37,7 +37,7 @@ impl Office {
 
     /// Removes what is left of purged messages from the store's files.
     pub fn scrub_if_asked(&self) -> Result<()> {
-        use crate::store::Chore::Scrub;
+        use crate::store::Job::Scrub;
         if !self.store.is_asked_for(Scrub) {
             return Ok(());
         }
@@ -54,7 +54,7 @@ impl Office {
     fn scrub_desks(&self) -> Result<()> {
         let purged = self.store.index()?.purged()?;
         for name in self.store.names_with_desks()? {
-            self.with_tray(&name, Patience::Forever, |mut tray| {
+            self.with_tray(&name, Wait::Forever, |mut tray| {
                 let desk = &mut tray.desk;
                 desk.owed.retain(|owed| !purged.contains(&owed.brief.id));
                 desk.offers.iter_mut().for_each(|offer| offer.messages.retain(|it| !purged.contains(&it.id)));

@@ -4,21 +4,21 @@ use std::io::Write;
 
 use anyhow::Result;
 
+use crate::context::Context;
 use crate::error::FaultKind::{Failed, NotFound};
 use crate::git::{Git, Ran, without_passwords};
-use crate::office::Office;
 use crate::store::Source;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Manner {
+pub enum Prompts {
     /// Git may prompt, and shows its progress.
-    Attended,
+    Allowed,
     /// Git never prompts, and is stopped if it falls silent.
-    Unattended,
+    Never,
 }
 
 pub struct Remote<'a> {
-    office: &'a Office,
+    cx: &'a Context,
     /// As the settings give it: a remote's name, or a URL.
     given: String,
     /// The project's `remote.NAME.*` settings. Empty for a URL.
@@ -29,15 +29,15 @@ pub struct Remote<'a> {
 
 impl<'a> Remote<'a> {
     /// The remote that mail is shared through.
-    pub fn chosen(office: &'a Office) -> Result<Self> {
-        let given = office.config().text("sync.remote").ok_or_else(|| {
+    pub fn chosen(cx: &'a Context) -> Result<Self> {
+        let given = cx.config().text("sync.remote").ok_or_else(|| {
             NotFound.error("this project's mail is not shared", "`msg init --remote origin` shares it")
         })?;
-        Self::named(office, given)
+        Self::named(cx, given)
     }
 
-    pub fn named(office: &'a Office, given: &str) -> Result<Self> {
-        let project = &office.store.project;
+    pub fn named(cx: &'a Context, given: &str) -> Result<Self> {
+        let project = &cx.store.project;
         let mut settings = Vec::new();
         if project.git.is_some() {
             let listed = Git::at(&project.main).args(["config", "-z", "--get-regexp", r"^remote\."]).try_run()?.stdout;
@@ -47,9 +47,9 @@ impl<'a> Remote<'a> {
                 settings.push((key.to_owned(), value.to_owned()));
             }
         }
-        let branch = office.config().text("sync.branch").unwrap_or_default();
+        let branch = cx.config().text("sync.branch").unwrap_or_default();
         let branch = if branch.starts_with("refs/") { branch.to_owned() } else { format!("refs/heads/{branch}") };
-        let remote = Self { office, given: given.to_owned(), settings, branch };
+        let remote = Self { cx, given: given.to_owned(), settings, branch };
         if remote.name().is_none() && !given.contains([':', '/']) && !project.main.join(given).exists() {
             let hint = "`git remote -v` lists the remotes; `msg init --remote NAME` chooses one, or takes a URL";
             return Err(NotFound.error(format!("this project has no git remote named \"{given}\""), hint));
@@ -90,9 +90,9 @@ impl<'a> Remote<'a> {
         })
     }
 
-    pub fn has_branch(&self, manner: Manner) -> Result<bool> {
+    pub fn has_branch(&self, prompts: Prompts) -> Result<bool> {
         let ran = self
-            .git(manner)
+            .git(prompts)
             .arg("ls-remote")
             .args(self.program("uploadpack"))
             .args(["--", self.url(), &self.branch])
@@ -101,23 +101,28 @@ impl<'a> Remote<'a> {
     }
 
     /// Fetches the mail branch into the store. Returns its commit, or `None` if there is no such branch.
-    pub fn fetch(&self, manner: Manner) -> Result<Option<String>> {
+    pub fn fetch(&self, prompts: Prompts) -> Result<Option<String>> {
         let refspec = format!("+{}:{}", self.branch, Source::Remote.reference());
-        let git = fetch_into_store(self.office, self.git(manner), Source::Remote)?
+        let git = fetch_into_store(self.cx, self.git(prompts), Source::Remote)?
             .arg("--progress")
             .args(self.program("uploadpack"));
         let ran = git.args(["--", self.url(), &refspec]).try_run()?;
         match ran.ok {
-            true => self.office.store.fetched(Source::Remote),
+            true => self.cx.store.fetched(Source::Remote),
             false if ran.stderr.contains("couldn't find remote ref") => Ok(None),
             false => Err(self.failure("fetch from", &ran)),
         }
     }
 
     /// False when another machine got there first. Only a purge gives `replacing`.
-    pub fn push(&self, commit: &str, replacing: Option<&str>, manner: Manner) -> Result<bool> {
-        let git =
-            self.git(manner).args(["push", "--progress", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]);
+    pub fn push(&self, commit: &str, replacing: Option<&str>, prompts: Prompts) -> Result<bool> {
+        let git = self.git(prompts).args([
+            "push",
+            "--progress",
+            "--no-verify",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+        ]);
         let lease = replacing.map(|old| format!("--force-with-lease={}:{old}", self.branch));
         let url = self.setting("pushurl").unwrap_or(self.url());
         let ran = git
@@ -153,8 +158,8 @@ impl<'a> Remote<'a> {
     }
 
     /// Git on the store, with the project's transport settings.
-    fn git(&self, manner: Manner) -> Git {
-        let store = &self.office.store;
+    fn git(&self, prompts: Prompts) -> Git {
+        let store = &self.cx.store;
         let mut git = Git::at(&store.project.main).on(&store.repo_dir()).env("GIT_NO_LAZY_FETCH", "1");
         if let Some(dirs) = &store.project.git {
             git = git.set("include.path", dirs.common.join("config"));
@@ -164,9 +169,9 @@ impl<'a> Remote<'a> {
         }
         // After the include, so that they win.
         let git = git.set("core.bare", "true").without_hooks_or_upkeep();
-        match manner {
-            Manner::Attended => git.echo(store.on_progress.map(|_| show_transfer as fn(&str))),
-            Manner::Unattended => git.unattended(self.office.config().span("sync.timeout")),
+        match prompts {
+            Prompts::Allowed => git.echo(store.on_progress.map(|_| show_transfer as fn(&str))),
+            Prompts::Never => git.unattended(self.cx.config().span("sync.timeout")),
         }
     }
 
@@ -188,10 +193,10 @@ impl<'a> Remote<'a> {
 }
 
 /// The start of a fetch that changes one ref of the store and nothing else.
-pub(super) fn fetch_into_store(office: &Office, git: Git, source: Source) -> Result<Git> {
+pub(super) fn fetch_into_store(cx: &Context, git: Git, source: Source) -> Result<Git> {
     // The caller holds the lock for this source, so a lock file on its ref is a dead fetch's.
-    crate::files::remove(&office.store.repo_dir().join(format!("{}.lock", source.reference())))?;
-    let git = office.store.with_shortcuts(git, source)?;
+    crate::files::remove(&cx.store.repo_dir().join(format!("{}.lock", source.reference())))?;
+    let git = cx.store.with_shortcuts(git, source)?;
     // We check what arrives ourselves, one event at a time: git's check would refuse all for one.
     let git = git.set("fetch.fsckObjects", "false").set("fetch.writeCommitGraph", "false");
     // Anything larger is streamed to disk, not held in memory.

@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use super::{block, line, span};
-use crate::event::{Message, MessageType, Priority, Time};
 use crate::limits;
+use crate::model::{Message, MessageType, Priority, Time};
 
 /// Why a message is shown again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

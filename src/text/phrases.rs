@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use super::line;
-use crate::event::{Event, Time, What};
+use crate::model::{Event, EventKind, Time};
 
 /// `45s`, `12m`, `3h` or `9d`.
 pub fn span(length: Duration) -> String {
@@ -41,30 +41,30 @@ pub fn join<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> Stri
 /// What happened, on one line: the subject of the event's commit.
 pub fn describe(event: &Event) -> String {
     let actor = &event.head.actor;
-    let ids = join(event.what.about().iter().map(|id| id.short()), 3);
+    let ids = join(event.kind.about().iter().map(|id| id.short()), 3);
     let patterns = |patterns: &[String]| line(&join(patterns, 3), 72);
-    match &event.what {
-        What::Sent(letter) => format!("{actor} -> {}: {}", join(&letter.to, 4), line(&letter.gist(), 72)),
-        What::Joined(joined) => match &joined.role {
+    match &event.kind {
+        EventKind::Sent(content) => format!("{actor} -> {}: {}", join(&content.to, 4), line(&content.gist(), 72)),
+        EventKind::Joined(joined) => match &joined.role {
             Some(role) => format!("{actor} joined as {role}"),
             None => format!("{actor} joined"),
         },
-        What::Left => format!("{actor} left"),
-        What::Delivered { .. } => format!("delivered {ids} to {actor}"),
-        What::Read { .. } => format!("{actor} read {ids}"),
-        What::Acked { .. } => format!("{actor} acked {ids}"),
-        What::Expired { .. } => format!("{ids} expired before {actor} saw it"),
-        What::Failed { reason, .. } => format!("{ids} refused for {actor}: {}", line(reason, 72)),
-        What::Retracted { .. } => format!("{actor} retracted {ids}"),
-        What::Stalled { why, .. } => format!("{ids} stalled at {actor}: {}", why.as_str()),
-        What::Progress(status) => {
+        EventKind::Left => format!("{actor} left"),
+        EventKind::Delivered { .. } => format!("delivered {ids} to {actor}"),
+        EventKind::Read { .. } => format!("{actor} read {ids}"),
+        EventKind::Acked { .. } => format!("{actor} acked {ids}"),
+        EventKind::Expired { .. } => format!("{ids} expired before {actor} saw it"),
+        EventKind::Failed { reason, .. } => format!("{ids} refused for {actor}: {}", line(reason, 72)),
+        EventKind::Retracted { .. } => format!("{actor} retracted {ids}"),
+        EventKind::Stalled { why, .. } => format!("{ids} stalled at {actor}: {}", why.as_str()),
+        EventKind::Progress(status) => {
             let text = status.text.as_deref().or(status.phase.as_deref());
             format!("{actor} reports: {}", line(text.unwrap_or("(no text)"), 72))
         }
-        What::Reserved { patterns: list, .. } => format!("{actor} reserved {}", patterns(list)),
-        What::Released { patterns: list } if list.is_empty() => format!("{actor} released all files"),
-        What::Released { patterns: list } => format!("{actor} released {}", patterns(list)),
-        What::Purged { .. } => format!("{actor} purged {ids}"),
-        What::Unknown => format!("{actor} did something that this version does not know"),
+        EventKind::Reserved { patterns: list, .. } => format!("{actor} reserved {}", patterns(list)),
+        EventKind::Released { patterns: list } if list.is_empty() => format!("{actor} released all files"),
+        EventKind::Released { patterns: list } => format!("{actor} released {}", patterns(list)),
+        EventKind::Purged { .. } => format!("{actor} purged {ids}"),
+        EventKind::Unknown => format!("{actor} did something that this version does not know"),
     }
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::context::Context;
 use crate::files;
-use crate::office::Office;
-use crate::store::{Backlog, Chore, Lock};
+use crate::store::{Backlog, Job, Lock};
 
 /// The argument that makes any of our binaries the background process.
 pub const BACKGROUND: &str = "--background";
@@ -16,12 +16,12 @@ const DAY: Duration = Duration::from_secs(86_400);
 /// A session can be resumed for this long and keep its name.
 const SESSION_MEMORY: Duration = Duration::from_secs(30 * 86_400);
 
-impl Office {
+impl Context {
     /// Has the background process look for work, and starts one if none runs.
     pub fn hand_over(&self) {
-        let handed = if !self.around.is_our_binary {
+        let handed = if !self.env.is_our_binary {
             self.do_chores_now()
-        } else if self.around.sandboxed || self.store.is_held(Lock::Background) {
+        } else if self.env.sandboxed || self.store.is_held(Lock::Background) {
             // One that we started in a sandbox would have no network, and die with this command.
             self.store.pulse();
             Ok(())
@@ -46,9 +46,9 @@ impl Office {
 
     /// A program that links the library has no binary of ours to start.
     fn do_chores_now(&self) -> Result<()> {
-        self.store.take_chore(Chore::Oversee)?;
+        self.store.take_chore(Job::Oversee)?;
         self.do_quick_chores()?;
-        let is_asked = self.store.take_chore(Chore::Sync)?;
+        let is_asked = self.store.take_chore(Job::Sync)?;
         if self.may_sync_now() && (is_asked || self.store.index()?.count_since_push()? > 0) {
             self.sync_quietly()?;
         }
@@ -56,22 +56,22 @@ impl Office {
     }
 
     pub fn do_quick_chores(&self) -> Result<()> {
-        if self.store.take_chore(Chore::Notify)? {
+        if self.store.take_chore(Job::Notify)? {
             self.notify()?;
         }
-        if self.store.take_chore(Chore::Mirror)? {
+        if self.store.take_chore(Job::Mirror)? {
             self.store.restore_mirror()?;
         }
         Ok(())
     }
 
     pub fn has_slow_chores(&self) -> bool {
-        self.store.is_asked_for(Chore::Scrub) || self.store.is_asked_for(Chore::Repack) || self.is_tidying_due()
+        self.store.is_asked_for(Job::Scrub) || self.store.is_asked_for(Job::Repack) || self.is_tidying_due()
     }
 
     pub fn do_slow_chores(&self) -> Result<()> {
         self.scrub_if_asked()?;
-        if self.store.is_asked_for(Chore::Repack) {
+        if self.store.is_asked_for(Job::Repack) {
             self.repack()?;
         }
         if self.is_tidying_due() {
@@ -87,7 +87,7 @@ impl Office {
 
     fn repack(&self) -> Result<()> {
         // Taken first, so that a failing repack is not tried in a loop. Later mail asks again.
-        self.store.take_chore(Chore::Repack)?;
+        self.store.take_chore(Job::Repack)?;
         self.store.repack().and_then(|()| self.store.index()?.index_words())
     }
 

@@ -4,15 +4,15 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context as _, Result, bail};
 
-use crate::office::Office;
+use crate::context::Context;
 use crate::platform;
 use crate::store::Mode;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
-impl Office {
+impl Context {
     pub(super) fn notify(&self) -> Result<()> {
         // The bell makes an idle client run the hook that shows alerts.
         for session in self.store.live_sessions()?.iter().filter(|session| session.mode == Mode::Attended) {

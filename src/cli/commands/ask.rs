@@ -6,8 +6,8 @@ use clap::Args;
 use super::send::{Address, remark_on, summary};
 use crate::cli::body::Content;
 use crate::cli::{Exit, Shell, values};
-use crate::event::{Message, Status};
 use crate::mail::{Actor, End, Outcome, Taking, Waiting};
+use crate::model::{Message, Status};
 use crate::store::index::Filter;
 use crate::text;
 
@@ -39,17 +39,17 @@ pub struct Ask {
 
 impl Ask {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (office, actor) = (&shell.office, shell.actor()?);
+        let (cx, actor) = (&shell.cx, shell.actor()?);
         let (to, draft) = self.address.with(self.content, shell)?;
-        let mut waiting = Waiting::new(office);
-        let sent = office.ask(&actor, &to, draft)?;
+        let mut waiting = Waiting::new(cx);
+        let sent = cx.ask(&actor, &to, draft)?;
         shell.console.remark(&format!("{}; waiting up to {}", summary(shell, &sent), text::span(self.limits.timeout)));
         remark_on(shell, &sent);
-        office.finish();
-        let outcome = office.wait_for(&actor, &sent.message.id, self.limits.any, self.limits.timeout, &mut waiting)?;
+        cx.finish();
+        let outcome = cx.wait_for(&actor, &sent.message.id, self.limits.any, self.limits.timeout, &mut waiting)?;
         // A group's answers are a list, however few are in it.
         let exit = report(shell, &outcome, self.limits.any || (to.len() == 1 && to == sent.message.to))?;
-        office.mark_read(&actor, &outcome.shown()).map(|()| exit)
+        cx.mark_read(&actor, &outcome.shown()).map(|()| exit)
     }
 }
 
@@ -65,14 +65,14 @@ pub struct Wait {
 
 impl Wait {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (office, actor, Limits { timeout, any }) = (&shell.office, shell.actor()?, self.limits);
-        let mut waiting = Waiting::new(office);
+        let (cx, actor, Limits { timeout, any }) = (&shell.cx, shell.actor()?, self.limits);
+        let mut waiting = Waiting::new(cx);
         let Some(id) = self.id else { return any_mail(shell, &actor, timeout, &mut waiting) };
-        let request = office.message(&id)?;
-        let outcome = office.wait_for(&actor, &request.id, any, timeout, &mut waiting)?;
+        let request = cx.message(&id)?;
+        let outcome = cx.wait_for(&actor, &request.id, any, timeout, &mut waiting)?;
         let exit = report(shell, &outcome, any || request.to.len() == 1)?;
         if super::inbox::taking(shell, &actor, false) != Taking::Peek {
-            office.mark_read(&actor, &outcome.shown())?;
+            cx.mark_read(&actor, &outcome.shown())?;
         }
         Ok(exit)
     }
@@ -84,7 +84,7 @@ fn any_mail(shell: &Shell, actor: &Actor, timeout: Duration, waiting: &mut Waiti
     let show = |messages: &[Message]| {
         if messages.is_empty() { Ok(()) } else { console.result(&messages, || console.messages(messages)) }
     };
-    while shell.office.receive(actor, &Filter::default(), taking, show)? == 0 {
+    while shell.cx.receive(actor, &Filter::default(), taking, show)? == 0 {
         if !waiting.sleep(deadline)? {
             console.result(&[(); 0], String::new)?;
             console.remark(&format!("no mail came for {} in {}", actor.name, text::span(timeout)));

@@ -5,9 +5,9 @@ use serde::Serialize;
 use crate::cli::console::{BOLD, DIM, PLAIN};
 use crate::cli::{Exit, Start};
 use crate::config::{self, KEYS, Key, Source};
+use crate::context::Context;
 use crate::error::FaultKind::NotFound;
 use crate::git::without_passwords;
-use crate::office::Office;
 use crate::setup::{Report, wire_sharing};
 use crate::sync::Remote;
 use crate::text;
@@ -44,14 +44,14 @@ struct Setting<'a> {
 
 impl Config {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
-        let found = Office::find(&start.dir, start.around.clone());
+        let found = Context::find(&start.dir, start.env.clone());
         let is_change = self.value.is_some() || self.unset;
-        let office = if is_change && !self.user { Some(found?) } else { found.ok() };
+        let cx = if is_change && !self.user { Some(found?) } else { found.ok() };
         if let Some(key) = self.key.as_ref().filter(|_| is_change) {
-            self.change(start, office.as_ref(), key)?;
+            self.change(start, cx.as_ref(), key)?;
         }
-        let clone = office.as_ref().map(Office::settings_file);
-        let settings = config::Config::load(start.around.user_settings.as_deref(), clone.as_deref());
+        let clone = cx.as_ref().map(Context::settings_file);
+        let settings = config::Config::load(start.env.user_settings.as_deref(), clone.as_deref());
         settings.problems.iter().for_each(|problem| start.console.remark(problem));
         let describe = |key| {
             let (known, (value, source)) = (Key::named(key)?, settings.lookup(key));
@@ -81,24 +81,22 @@ impl Config {
         Ok(Exit::Done)
     }
 
-    fn change(&self, start: &Start, office: Option<&Office>, key: &str) -> Result<()> {
-        let file = if self.user { start.around.user_settings.clone() } else { office.map(Office::settings_file) };
+    fn change(&self, start: &Start, cx: Option<&Context>, key: &str) -> Result<()> {
+        let file = if self.user { start.env.user_settings.clone() } else { cx.map(Context::settings_file) };
         let file =
             file.ok_or_else(|| NotFound.error("there is no home directory for the user's settings", "set HOME"))?;
-        if let (Some(office), "sync.remote", Some(remote)) =
-            (office, key, self.value.as_deref().filter(|it| !it.is_empty()))
-        {
-            Remote::named(office, &Key::named(key)?.check(remote)?)?;
+        if let (Some(cx), "sync.remote", Some(remote)) = (cx, key, self.value.as_deref().filter(|it| !it.is_empty())) {
+            Remote::named(cx, &Key::named(key)?.check(remote)?)?;
         }
         config::write(&file, key, self.value.as_deref())?;
-        let Some(office) = office.map(Office::reopen).transpose()? else { return Ok(()) };
+        let Some(cx) = cx.map(Context::reopen).transpose()? else { return Ok(()) };
         if ["sync.remote", "sync.branch", "sync.push"].contains(&key) {
             let mut report = Report::default();
-            wire_sharing(&office, &mut report)?;
+            wire_sharing(&cx, &mut report)?;
             report.changes.iter().chain(&report.remarks).for_each(|line| start.console.remark(line));
         }
         // The background process reads the settings anew.
-        office.store.pulse();
+        cx.store.pulse();
         Ok(())
     }
 }

@@ -3,8 +3,8 @@ use clap::Args;
 
 use crate::cli::console::{BAD, GOOD, NOTABLE};
 use crate::cli::{Exit, Start};
+use crate::context::Context;
 use crate::doctor::{Finding, Level, examine};
-use crate::office::Office;
 use crate::text;
 
 /// Check the set-up, the store and every signature
@@ -20,16 +20,16 @@ pub struct Doctor {
 
 impl Doctor {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
-        let mut office = Office::find(&start.dir, start.around.clone())?;
-        office.store.on_progress = start.console.on_progress();
+        let mut cx = Context::find(&start.dir, start.env.clone())?;
+        cx.store.on_progress = start.console.on_progress();
         if self.repair {
-            office.store.repair()?.iter().for_each(|mended| start.console.remark(mended));
-            office.watch_for_pulls()?;
-            office.import_if_pulled();
-            office.do_quick_chores()?;
+            cx.store.repair()?.iter().for_each(|mended| start.console.remark(mended));
+            cx.watch_for_pulls()?;
+            cx.import_if_pulled();
+            cx.do_quick_chores()?;
         }
         let search_path: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-        let findings = examine(&office, &search_path);
+        let findings = examine(&cx, &search_path);
         let line = |it: &Finding| {
             let (style, word) = match it.level {
                 Level::Ok => (GOOD, "ok     "),

@@ -14,7 +14,7 @@ pub struct Gc {}
 
 impl Gc {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let cleared = shell.office.collect_garbage()?;
+        let cleared = shell.cx.collect_garbage()?;
         let text =
             || format!("packed the history, and cleared {} from .agent-mail/\n", text::count(cleared, "old file"));
         shell.console.result(&json!({ "cleared": cleared }), text).map(|()| Exit::Done)

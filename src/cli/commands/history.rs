@@ -6,8 +6,8 @@ use crate::cli::console::{BAD, DIM, GOOD, NOTABLE, PLAIN};
 use crate::cli::table::Cell;
 use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
-use crate::event::{Message, Name, Recipient, Status, Time};
 use crate::mail::Listing;
+use crate::model::{Message, Name, Recipient, Status, Time};
 use crate::store::index::Filter;
 use crate::text;
 
@@ -21,8 +21,8 @@ pub struct Show {
 
 impl Show {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (office, console) = (&shell.office, shell.console);
-        let messages = [office.message(&self.id)?];
+        let (cx, console) = (&shell.cx, shell.console);
+        let messages = [cx.message(&self.id)?];
         let message = &messages[0];
         let is_unpushed = is_unpushed(shell, message)?;
         let rows = message
@@ -32,8 +32,8 @@ impl Show {
         console.result(&with_push_state(shell, message)?, || {
             console.messages(&messages) + &console.table(None, rows.collect())
         })?;
-        if let Some(actor) = shell.actor().ok().filter(|actor| !office.may_be_subagent(actor)) {
-            office.mark_read(&actor, &messages)?;
+        if let Some(actor) = shell.actor().ok().filter(|actor| !cx.may_be_subagent(actor)) {
+            cx.mark_read(&actor, &messages)?;
         }
         Ok(Exit::Done)
     }
@@ -49,8 +49,8 @@ pub struct Thread {
 
 impl Thread {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let root = shell.office.message(&self.id)?.thread;
-        let messages = shell.office.store.index()?.thread(&root)?;
+        let root = shell.cx.message(&self.id)?.thread;
+        let messages = shell.cx.store.index()?.thread(&root)?;
         shell.console.result(&messages, || shell.console.messages(&messages)).map(|()| Exit::Done)
     }
 }
@@ -72,9 +72,9 @@ pub struct Sent {
 impl Sent {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (name, now) = (shell.actor()?.name, Time::now());
-        shell.office.store.refresh()?;
+        shell.cx.store.refresh()?;
         let filter = Filter { from: Some(name.clone()), to: self.to, ..self.narrowing.filter(self.limit) };
-        let messages = shell.office.store.index()?.list(&filter)?;
+        let messages = shell.cx.store.index()?.list(&filter)?;
         if shell.console.json {
             shell
                 .console
@@ -99,7 +99,7 @@ impl Sent {
             shell.console.print(&shell.console.table(Some(["ID", "SENT", "TO", "STATUS", "MESSAGE"]), rows))?;
         }
         remark_on_length(shell, messages.len(), self.limit, &format!("{name} has sent nothing that fits"));
-        if let Some(trouble) = shell.office.sync_trouble().filter(|_| shell.office.pushes_mail_branch()) {
+        if let Some(trouble) = shell.cx.sync_trouble().filter(|_| shell.cx.pushes_mail_branch()) {
             shell.console.remark(&format!("the last sync failed: {}", trouble.why));
         }
         Ok(Exit::Done)
@@ -130,10 +130,10 @@ pub struct Search {
 
 impl Search {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        shell.office.store.refresh()?;
+        shell.cx.store.refresh()?;
         let filter = Filter { from: self.from, to: self.to, ..self.narrowing.filter(self.limit) };
         let (limit, words) = (filter.limit.unwrap_or(usize::MAX), Some(self.words.join(" ")));
-        let mut found = shell.office.page(Listing { filter, with: None, words, awaiting: None }, limit)?.items;
+        let mut found = shell.cx.page(Listing { filter, with: None, words, awaiting: None }, limit)?.items;
         found.reverse();
         let now = Time::now();
         let first = self.words.iter().flat_map(|it| it.split_whitespace()).next().unwrap_or_default().to_lowercase();
@@ -179,13 +179,13 @@ pub fn remark_on_length(shell: &Shell, length: usize, limit: usize, when_empty: 
 }
 
 fn is_unpushed(shell: &Shell, message: &Message) -> Result<bool> {
-    Ok(shell.office.is_shared() && shell.office.store.index()?.is_unpushed(&message.id)?)
+    Ok(shell.cx.is_shared() && shell.cx.store.index()?.is_unpushed(&message.id)?)
 }
 
 /// The message's JSON, with `pushed`: null where mail is not shared.
 pub fn with_push_state(shell: &Shell, message: &Message) -> Result<Value> {
     let mut value = serde_json::to_value(message)?;
-    value["pushed"] = json!(shell.office.is_shared().then_some(!is_unpushed(shell, message)?));
+    value["pushed"] = json!(shell.cx.is_shared().then_some(!is_unpushed(shell, message)?));
     Ok(value)
 }
 

@@ -3,8 +3,8 @@ use clap::Args;
 
 use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
-use crate::event::{Message, Name, Naming, Status, Time};
 use crate::mail::{Actor, Taking, Waiting};
+use crate::model::{Message, Name, Naming, Status, Time};
 use crate::store::index::Filter;
 use crate::text;
 
@@ -44,14 +44,14 @@ pub struct Inbox {
 
 impl Inbox {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (office, console, actor) = (&shell.office, shell.console, shell.actor()?);
+        let (cx, console, actor) = (&shell.cx, shell.console, shell.actor()?);
         let filter = Filter { from: self.from, ..self.narrowing.filter(self.limit.unwrap_or(0)) };
         let taking = if self.peek { Taking::Peek } else { taking(shell, &actor, self.clear) };
         if self.watch {
             return watch(shell, &actor, &filter, taking);
         }
         let mut earlier = Vec::new();
-        let pending = office.receive(&actor, &filter, taking, |pending| {
+        let pending = cx.receive(&actor, &filter, taking, |pending| {
             if self.all {
                 earlier = earlier_mail(shell, &actor, &filter, pending.len())?;
             }
@@ -59,7 +59,7 @@ impl Inbox {
             if shown.is_empty() && self.quiet { Ok(()) } else { console.result(&shown, || console.messages(&shown)) }
         })?;
         if taking == Taking::Ack {
-            office.ack(&actor, &earlier)?;
+            cx.ack(&actor, &earlier)?;
         }
         if pending + earlier.len() == 0 && !self.quiet && !console.json {
             console.print(&when_empty(shell, &actor)?)?;
@@ -70,7 +70,7 @@ impl Inbox {
 
 /// A subagent's shell is the same as its parent's, so while one runs, reading marks nothing.
 pub fn taking(shell: &Shell, actor: &Actor, clear: bool) -> Taking {
-    if shell.office.may_be_subagent(actor) {
+    if shell.cx.may_be_subagent(actor) {
         shell.console.remark("a subagent is running a command, so nothing is marked read: the mail is its parent's");
         return Taking::Peek;
     }
@@ -78,15 +78,15 @@ pub fn taking(shell: &Shell, actor: &Actor, clear: bool) -> Taking {
 }
 
 fn watch(shell: &Shell, actor: &Actor, filter: &Filter, taking: Taking) -> Result<Exit> {
-    let (mut waiting, mut seen) = (Waiting::new(&shell.office), std::collections::HashSet::new());
+    let (mut waiting, mut seen) = (Waiting::new(&shell.cx), std::collections::HashSet::new());
     loop {
-        shell.office.receive(actor, filter, taking, |messages| {
+        shell.cx.receive(actor, filter, taking, |messages| {
             for message in messages.iter().filter(|message| taking != Taking::Peek || seen.insert(message.id.clone())) {
                 shell.console.result(message, || shell.console.messages(std::slice::from_ref(message)))?;
             }
             Ok(())
         })?;
-        shell.office.finish();
+        shell.cx.finish();
         waiting.sleep(None)?;
     }
 }
@@ -97,7 +97,7 @@ fn earlier_mail(shell: &Shell, actor: &Actor, filter: &Filter, pending: usize) -
     for name in actor.inboxes() {
         let was_shown = |message: &Message| message.recipient(&name).is_some_and(|it| it.status >= Status::Delivered);
         let filter = Filter { to: Some(name.clone()), ..filter.clone() };
-        found.extend(shell.office.store.index()?.list_where(&filter, was_shown)?);
+        found.extend(shell.cx.store.index()?.list_where(&filter, was_shown)?);
     }
     found.sort_by_key(|message| (message.clock, message.id.clone()));
     found.dedup_by(|a, b| a.id == b.id);
@@ -109,7 +109,7 @@ fn when_empty(shell: &Shell, actor: &Actor) -> Result<String> {
     let (now, mut out) = (Time::now(), format!("no new mail for {}\n", actor.name));
     if actor.session.is_none()
         && actor.naming == Naming::Chosen
-        && shell.office.store.index()?.member(&actor.name)?.is_none()
+        && shell.cx.store.index()?.name_record(&actor.name)?.is_none()
     {
         shell.console.remark(&format!("{} has not joined; `msg who` lists everyone", actor.name));
     }
@@ -118,7 +118,7 @@ fn when_empty(shell: &Shell, actor: &Actor) -> Result<String> {
     };
     let mut open = Vec::new();
     for name in actor.inboxes() {
-        open.extend(shell.office.still_owed(&name)?);
+        open.extend(shell.cx.still_owed(&name)?);
     }
     if !open.is_empty() {
         out += "waiting for your answer (`msg reply ID`):\n";

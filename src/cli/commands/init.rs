@@ -5,9 +5,9 @@ use serde_json::json;
 use crate::cli::{Exit, Start};
 use crate::client::Client;
 use crate::config::Source;
+use crate::context::Context;
 use crate::error::one_line;
 use crate::git::without_passwords;
-use crate::office::Office;
 use crate::setup::{self, Plan, Report, Share};
 
 /// Make the mail store and install the hooks
@@ -34,19 +34,19 @@ impl Init {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
         let plan =
             Plan { clients: self.client, shared: self.shared, share: Share { remote: self.remote, track: self.track } };
-        let (office, report) = setup::init(&start.dir, start.around.clone(), &plan, start.console.on_progress())?;
-        let sharing = match office.config().text("sync.remote").map(without_passwords) {
-            Some(_) if office.config().is_on("sync.track") => {
+        let (cx, report) = setup::init(&start.dir, start.env.clone(), &plan, start.console.on_progress())?;
+        let sharing = match cx.config().text("sync.remote").map(without_passwords) {
+            Some(_) if cx.config().is_on("sync.track") => {
                 "each send is a commit on your branch; `git push` and `git pull` carry it".to_owned()
             }
-            Some(remote) if office.pushes_mail_branch() => {
+            Some(remote) if cx.pushes_mail_branch() => {
                 // Plain `msg init` looks only at origin, and only for the usual branch.
                 let flag = if remote == "origin" {
                     String::new()
                 } else {
                     format!(" --remote {}", shlex::try_quote(&remote)?)
                 };
-                let first = match office.config().lookup("sync.branch") {
+                let first = match cx.config().lookup("sync.branch") {
                     (_, Source::Default) => "",
                     _ => "set the same sync.branch and ",
                 };
@@ -59,11 +59,11 @@ impl Init {
             if report.changes.is_empty() { "Already set up." } else { "Ready: new sessions get mail by themselves." };
         print(
             start,
-            &office,
+            &cx,
             &report,
             &format!("{ready}\nHistory: `msg log`, or `git -C .agent-mail log`\nSharing: {sharing}\n"),
         )?;
-        office.finish();
+        cx.finish();
         Ok(Exit::Done)
     }
 }
@@ -75,20 +75,18 @@ pub struct Uninstall {}
 
 impl Uninstall {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
-        let office = Office::find(&start.dir, start.around.clone())?;
-        let report = setup::uninstall(&office)?;
+        let cx = Context::find(&start.dir, start.env.clone())?;
+        let report = setup::uninstall(&cx)?;
         let nothing = if report.changes.is_empty() { "Nothing was installed. " } else { "" };
-        let kept = format!(
-            "{nothing}The mail is kept in {}, and shown in .agent-mail/.\n",
-            office.store.project.store.display()
-        );
-        print(start, &office, &report, &kept).map(|()| Exit::Done)
+        let kept =
+            format!("{nothing}The mail is kept in {}, and shown in .agent-mail/.\n", cx.store.project.store.display());
+        print(start, &cx, &report, &kept).map(|()| Exit::Done)
     }
 }
 
-fn print(start: &Start, office: &Office, report: &Report, closing: &str) -> Result<()> {
+fn print(start: &Start, cx: &Context, report: &Report, closing: &str) -> Result<()> {
     report.remarks.iter().for_each(|remark| start.console.remark(remark));
-    let value = json!({ "store": office.store.project.store.to_string_lossy(), "changes": report.changes, "remarks": report.remarks });
+    let value = json!({ "store": cx.store.project.store.to_string_lossy(), "changes": report.changes, "remarks": report.remarks });
     start
         .console
         .result(&value, || report.changes.iter().map(|change| format!("{change}\n")).collect::<String>() + closing)

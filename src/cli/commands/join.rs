@@ -2,8 +2,8 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::{Exit, Shell, values};
-use crate::event::{Name, Time};
 use crate::mail::Joining;
+use crate::model::{Name, Time};
 use crate::text::{self, Mark};
 
 /// Take a name, with a role and groups
@@ -28,11 +28,11 @@ pub struct Join {
 
 impl Join {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let office = &shell.office;
+        let cx = &shell.cx;
         let (actor, news) =
-            office.join(Joining { name: self.name, role: self.role, groups: self.group, take: self.take })?;
+            cx.join(Joining { name: self.name, role: self.role, groups: self.group, take: self.take })?;
         news.iter().for_each(|news| shell.console.remark(news));
-        let (agent, name) = (office.agent(&actor.name)?, &actor.name);
+        let (agent, name) = (cx.agent(&actor.name)?, &actor.name);
         let mut out = match actor.session {
             Some(_) => format!("this session is now {name}\n"),
             None => format!(
@@ -45,7 +45,7 @@ impl Join {
                 text::join(agent.reservations.iter().map(|it| text::line(it, 100)), 20)
             );
         }
-        let owed = office.still_owed(name)?;
+        let owed = cx.still_owed(name)?;
         if !owed.is_empty() {
             out += &format!("{name} still owes an answer to {}:\n", text::count(owed.len(), "message"));
             out.extend(owed.iter().map(|message| text::envelope(&message.brief(), Some(Mark::Open), Time::now())));
@@ -64,10 +64,10 @@ pub struct Leave {}
 impl Leave {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        shell.office.leave(&actor)?;
+        shell.cx.leave(&actor)?;
         shell
             .console
-            .result(&shell.office.agent(&actor.name)?, || format!("{} has left\n", actor.name))
+            .result(&shell.cx.agent(&actor.name)?, || format!("{} has left\n", actor.name))
             .map(|()| Exit::Done)
     }
 }

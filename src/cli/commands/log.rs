@@ -3,8 +3,8 @@ use clap::Args;
 
 use crate::cli::console::{DIM, NOTABLE, PLAIN};
 use crate::cli::{Exit, Shell};
-use crate::event::{Event, Time, What};
 use crate::mail::Waiting;
+use crate::model::{Event, EventKind, Time};
 use crate::text;
 
 /// List what has happened, oldest first
@@ -23,8 +23,8 @@ pub struct Log {
 
 impl Log {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let store = &shell.office.store;
-        let waiting = self.follow.then(|| Waiting::new(&shell.office));
+        let store = &shell.cx.store;
+        let waiting = self.follow.then(|| Waiting::new(&shell.cx));
         store.refresh()?;
         let end = waiting.as_ref().map(|_| store.index()?.end()).transpose()?;
         let mut events = store.index()?.latest_events(if self.limit == 0 { usize::MAX } else { self.limit })?;
@@ -52,7 +52,7 @@ impl Log {
     fn print(&self, shell: &Shell, events: &[(i64, Event)]) -> Result<()> {
         let (console, now) = (shell.console, Time::now());
         if console.json {
-            let all = events.iter().map(|(_, event)| shell.office.happening(event)).collect::<Result<Vec<_>>>()?;
+            let all = events.iter().map(|(_, event)| shell.cx.log_entry(event)).collect::<Result<Vec<_>>>()?;
             return if self.follow {
                 all.iter().try_for_each(|it| console.print_json(it))
             } else {
@@ -65,7 +65,7 @@ impl Log {
                 true => event.head.time.utc().with_timezone(&chrono::Local).format("%H:%M:%S").to_string(),
                 false => text::ago(event.head.time, now),
             };
-            let is_mail = matches!(event.what, What::Sent(_));
+            let is_mail = matches!(event.kind, EventKind::Sent(_));
             let id = (if is_mail { NOTABLE } else { DIM }, event.id.short().to_owned());
             [id, (DIM, when), (if is_mail { PLAIN } else { DIM }, text::describe(event))]
         };

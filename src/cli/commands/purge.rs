@@ -24,15 +24,15 @@ pub struct Purge {
 
 impl Purge {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let office = &shell.office;
-        if !office.around.is_person() {
+        let cx = &shell.cx;
+        if !cx.env.is_person() {
             return Err(Refused.error("only a person can purge mail", "run it in a terminal, outside any agent client"));
         }
-        let ids = match office.message(&self.id) {
-            Ok(message) => office.copies_of(&message)?,
+        let ids = match cx.message(&self.id) {
+            Ok(message) => cx.copies_of(&message)?,
             // A clone that never heard of the purge may have pushed it back.
             Err(error) => {
-                let purged = office.store.index()?.purged()?;
+                let purged = cx.store.index()?.purged()?;
                 vec![
                     purged
                         .into_iter()
@@ -42,12 +42,12 @@ impl Purge {
             }
         };
         let shown = text::join(ids.iter().map(|id| id.short()), 10);
-        let remote = office.pushes_mail_branch().then(|| Remote::chosen(office)).transpose()?;
+        let remote = cx.pushes_mail_branch().then(|| Remote::chosen(cx)).transpose()?;
         let replaces = remote.map(|it| format!(", and replaces {} on {}", it.branch, it.shown())).unwrap_or_default();
         if !self.yes && !confirm(&format!("This rebuilds the mail history without {shown}{replaces}. Go on? [y/N] "))? {
             return Err(Refused.error("nothing was purged", "answer y to purge"));
         }
-        office.purge(&office.person()?, ids.clone(), office.manner())?;
+        cx.purge(&cx.person()?, ids.clone(), cx.prompts())?;
         shell.console.remark(
             "a purge cannot reach code branches that carry the message, clones that never sync again, copies that the host or \
              `git fetch` keeps until its own garbage collection, or the transcripts of those who saw it. If it held a secret, replace the secret.",

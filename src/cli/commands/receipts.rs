@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::{Exit, Shell};
-use crate::event::{Message, Status};
+use crate::model::{Message, Status};
 use crate::text;
 
 /// Say that you have a message
@@ -19,8 +19,8 @@ pub struct Ack {
 impl Ack {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        let find = || self.ids.iter().map(|id| shell.office.message(id)).collect::<Result<Vec<Message>>>();
-        shell.office.ack(&actor, &find()?)?;
+        let find = || self.ids.iter().map(|id| shell.cx.message(id)).collect::<Result<Vec<Message>>>();
+        shell.cx.ack(&actor, &find()?)?;
         let acked = find()?;
         let line = |message: &Message| {
             let is_open = actor.inboxes().iter().any(|name| message.copy_here(name).is_some_and(|it| it.open));
@@ -43,8 +43,8 @@ pub struct Retract {
 impl Retract {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        let message = shell.office.retract(&actor, &shell.office.message(&self.id)?)?;
-        let (remarks, failure) = shell.office.carry_out(actor.session.is_some());
+        let message = shell.cx.retract(&actor, &shell.cx.message(&self.id)?)?;
+        let (remarks, failure) = shell.cx.publish(actor.session.is_some());
         super::send::remark_on(shell, &crate::mail::Sent { message: message.clone(), remarks, push_failure: failure });
         let seen: Vec<_> =
             message.recipients.iter().filter(|it| it.status >= Status::Delivered).map(|it| &it.name).collect();

@@ -5,9 +5,9 @@ use clap::Args;
 
 use crate::cli::console::{BOLD, DIM, PLAIN};
 use crate::cli::{Exit, Shell, values};
-use crate::event::Time;
-use crate::store::Claim;
-use crate::surroundings::resolve;
+use crate::env::resolve;
+use crate::model::Time;
+use crate::store::Reservation;
 use crate::text;
 
 /// Reserve files, so that others are warned off them
@@ -26,18 +26,20 @@ pub struct Reserve {
 
 impl Reserve {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let office = &shell.office;
-        let claims = match self.patterns.is_empty() {
-            true => office.store.refresh().and_then(|()| office.store.claims(Time::now()))?,
-            false => office.reserve(&shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns, self.ttl)?,
+        let cx = &shell.cx;
+        let reservations = match self.patterns.is_empty() {
+            true => cx.store.refresh().and_then(|()| cx.store.reservations(Time::now()))?,
+            false => cx.reserve(&shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns, self.ttl)?,
         };
-        if claims.is_empty() && !shell.console.json {
+        if reservations.is_empty() && !shell.console.json {
             shell.console.remark("nothing is reserved");
         }
-        let left = |it: &Claim| text::span(it.until.since(Time::now()) + Duration::from_secs(1));
-        let row = |it: &Claim| [(BOLD, it.holder.to_string()), (DIM, left(it)), (PLAIN, text::line(&it.pattern, 256))];
-        let table = || shell.console.table(Some(["HOLDER", "LEFT", "RESERVED"]), claims.iter().map(row).collect());
-        shell.console.result(&claims, table).map(|()| Exit::Done)
+        let left = |it: &Reservation| text::span(it.until.since(Time::now()) + Duration::from_secs(1));
+        let row =
+            |it: &Reservation| [(BOLD, it.holder.to_string()), (DIM, left(it)), (PLAIN, text::line(&it.pattern, 256))];
+        let table =
+            || shell.console.table(Some(["HOLDER", "LEFT", "RESERVED"]), reservations.iter().map(row).collect());
+        shell.console.result(&reservations, table).map(|()| Exit::Done)
     }
 }
 
@@ -52,7 +54,7 @@ pub struct Release {
 
 impl Release {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let ended = shell.office.release(&shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns)?;
+        let ended = shell.cx.release(&shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns)?;
         if ended.is_empty() && !shell.console.json {
             shell.console.remark("you had no reservations");
         }

@@ -6,8 +6,8 @@ use crate::cli::body::Content;
 use crate::cli::console::NOTABLE;
 use crate::cli::{Exit, Shell, values};
 use crate::error::one_line;
-use crate::event::{self, MessageType, Name};
 use crate::mail::{Draft, Sent};
+use crate::model::{self, MessageType, Name};
 
 /// Who a new message is for, and its words.
 #[derive(Args)]
@@ -69,8 +69,8 @@ pub struct Send {
 
 impl Send {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (office, actor) = (&shell.office, shell.actor()?);
-        if self.sync && !office.pushes_mail_branch() {
+        let (cx, actor) = (&shell.cx, shell.actor()?);
+        if self.sync && !cx.pushes_mail_branch() {
             let hint = "`msg init --remote origin` sets one up; nothing was sent";
             return Err(crate::error::FaultKind::Invalid.error("--sync needs a mail branch to push", hint));
         }
@@ -78,9 +78,9 @@ impl Send {
         let signal = (self.kind == Some(MessageType::Signal))
             .then(|| draft.body.split_whitespace().next()?.parse().ok())
             .flatten();
-        let mut sent = office.send(&actor, &to, Draft { kind: self.kind, ack: self.ack, signal, ..draft })?;
+        let mut sent = cx.send(&actor, &to, Draft { kind: self.kind, ack: self.ack, signal, ..draft })?;
         if self.sync && sent.push_failure.is_none() {
-            sent.push_failure = office.push_if_behind(office.manner()).err();
+            sent.push_failure = cx.push_if_behind(cx.prompts()).err();
         }
         announce(shell, &sent);
         Ok(if self.sync && sent.push_failure.is_some() { Exit::Failed } else { Exit::Done })
@@ -110,9 +110,9 @@ pub struct Reply {
 
 impl Reply {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (original, actor) = (shell.office.message(&self.id)?, shell.actor()?);
+        let (original, actor) = (shell.cx.message(&self.id)?, shell.actor()?);
         let draft = Draft { kind: self.kind, ack: self.ack, ..self.content.draft(shell, self.words)? };
-        announce(shell, &shell.office.reply(&actor, &original, draft)?);
+        announce(shell, &shell.cx.reply(&actor, &original, draft)?);
         if original.retracted {
             shell.console.remark(&format!("{} had retracted {}", original.from, original.id.short()));
         }
@@ -137,8 +137,8 @@ pub struct Forward {
 
 impl Forward {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let original = shell.office.message(&self.id)?;
-        announce(shell, &shell.office.forward(&shell.actor()?, &original, &values::addresses(&self.to)?, self.new)?);
+        let original = shell.cx.message(&self.id)?;
+        announce(shell, &shell.cx.forward(&shell.actor()?, &original, &values::addresses(&self.to)?, self.new)?);
         Ok(Exit::Done)
     }
 }
@@ -152,8 +152,8 @@ pub struct Signal {
     /// Names, groups or all, with commas between
     to: String,
     /// pause, resume or abort
-    #[arg(value_parser = values::parsed::<event::Signal>)]
-    signal: event::Signal,
+    #[arg(value_parser = values::parsed::<model::Signal>)]
+    signal: model::Signal,
     /// Why. The agent and its user both see it
     #[arg(value_parser = values::text)]
     reason: Vec<String>,
@@ -162,18 +162,18 @@ pub struct Signal {
 impl Signal {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let draft = Draft { signal: Some(self.signal), ..Draft::new(self.reason.join(" ")) };
-        announce(shell, &shell.office.send(&shell.actor()?, &values::addresses(&self.to)?, draft)?);
+        announce(shell, &shell.cx.send(&shell.actor()?, &values::addresses(&self.to)?, draft)?);
         Ok(Exit::Done)
     }
 }
 
 /// The message is sent, so nothing here may fail the command: its caller would send it again.
 fn announce(shell: &Shell, sent: &Sent) {
-    let (office, message) = (&shell.office, &sent.message);
+    let (cx, message) = (&shell.cx, &sent.message);
     let printed = if shell.console.json {
         super::history::with_push_state(shell, message).and_then(|mut value| {
             for (at, name) in message.to.iter().enumerate() {
-                value["recipients"][at]["live"] = json!(office.store.live_holder(name)?.is_some());
+                value["recipients"][at]["live"] = json!(cx.store.live_holder(name)?.is_some());
             }
             shell.console.print_json(&value)
         })
@@ -190,7 +190,7 @@ pub fn summary(shell: &Shell, sent: &Sent) -> String {
     format!(
         "sent {} to {}",
         shell.console.paint(NOTABLE, sent.message.id.short()),
-        shell.office.destinations(&sent.message)
+        shell.cx.destinations(&sent.message)
     )
 }
 
@@ -198,7 +198,7 @@ pub fn remark_on(shell: &Shell, sent: &Sent) {
     sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
     if let Some(error) = &sent.push_failure {
         // This says the same as the alert would.
-        let _ = shell.office.store.drop_alert("sync");
+        let _ = shell.cx.store.drop_alert("sync");
         shell.console.remark(&format!("not yet pushed: {}", one_line(error)));
     }
 }

@@ -11,12 +11,12 @@ use serde_json::json;
 
 use crate::cli::console::Console;
 use crate::cli::{Everywhere, Exit, Start};
+use crate::context::Context;
+use crate::env::Env;
 use crate::error::FaultKind::NotFound;
 use crate::error::hint_for;
-use crate::event::Author;
-use crate::office::Office;
-use crate::server::{self, HttpServer};
-use crate::surroundings::Surroundings;
+use crate::http::HttpServer;
+use crate::model::Author;
 
 /// Serve MCP on stdio, for clients without hooks
 ///
@@ -92,10 +92,10 @@ pub fn main(arguments: &[OsString]) -> i32 {
 
 fn serve(Servers { everywhere, server }: Servers, console: &Console) -> Result<()> {
     let dir = everywhere.dir.as_deref().unwrap_or(Path::new("."));
-    let office = Office::open(dir, Surroundings::of_our_binary())?;
-    let Server::Serve(Serve { port }) = server else { return server::mcp(office, dir, everywhere.name) };
-    let actor = office.actor(everywhere.name.clone())?;
-    let server = HttpServer::bind(office, everywhere.name, port)?;
+    let cx = Context::open(dir, Env::of_our_binary())?;
+    let Server::Serve(Serve { port }) = server else { return crate::mcp::serve(cx, dir, everywhere.name) };
+    let actor = cx.actor(everywhere.name.clone())?;
+    let server = HttpServer::bind(cx, everywhere.name, port)?;
     let (api, token) = (format!("{}/api", server.origin), &server.token);
     let url = format!("{}/#token={token}", server.origin);
     let facts = json!({ "url": url, "api": api, "token": token, "name": actor.name, "by": actor.by });

@@ -3,7 +3,7 @@ use clap::Args;
 
 use super::who::describe;
 use crate::cli::{Exit, Shell, values};
-use crate::event::Progress;
+use crate::model::Progress;
 
 /// Say what you are doing, for `msg who`
 ///
@@ -27,14 +27,14 @@ pub struct Status {
 
 impl Status {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (office, actor) = (&shell.office, shell.actor()?);
-        office.store.refresh()?;
+        let (cx, actor) = (&shell.cx, shell.actor()?);
+        cx.store.refresh()?;
         let text = Some(self.words.join(" ")).filter(|text| !text.trim().is_empty());
         let given = Progress { text, phase: self.phase, progress: self.progress };
         if self.clear || given != Progress::default() {
-            office.report(&actor, given)?;
+            cx.report(&actor, given)?;
         }
-        let agent = office.agent(&actor.name)?;
+        let agent = cx.agent(&actor.name)?;
         let text = || format!("{}: {}\n", agent.name, agent.status.as_ref().map_or("no status".to_owned(), describe));
         shell.console.result(&agent, text).map(|()| Exit::Done)
     }

@@ -6,10 +6,10 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Start};
-use crate::event::Name;
+use crate::context::Context;
 use crate::hook::input::Input;
 use crate::mail::State;
-use crate::office::Office;
+use crate::model::Name;
 use crate::store::SessionId;
 
 /// Print a segment for the client's status line
@@ -24,28 +24,28 @@ impl Statusline {
         let input =
             if stdin().is_terminal() { Input::default() } else { Input::read(stdin().lock()).unwrap_or_default() };
         let dir = input.cwd.get().map(PathBuf::from).filter(|dir| dir.is_dir()).unwrap_or_else(|| start.dir.clone());
-        let Ok(office) = Office::open(&dir, start.around.clone()) else { return Ok(Exit::Done) };
+        let Ok(cx) = Context::open(&dir, start.env.clone()) else { return Ok(Exit::Done) };
         let session = match input.session_id.get().and_then(SessionId::new) {
-            Some(id) => office.store.session(&id)?,
-            None => office.session_around()?,
+            Some(id) => cx.store.session(&id)?,
+            None => cx.session_around()?,
         };
         let name = match &session {
             Some(session) if start.name.is_none() => session.name.clone(),
-            None if input.session_id.get().is_some() && start.name.is_none() && start.around.name()?.is_none() => {
+            None if input.session_id.get().is_some() && start.name.is_none() && start.env.name()?.is_none() => {
                 return Ok(Exit::Done);
             }
-            _ => office.actor(start.name.clone())?.name,
+            _ => cx.actor(start.name.clone())?.name,
         };
-        let (unread, person) = (office.pending(&name)?, office.person()?);
-        let for_human = office.pending(&Name::human())? + if person == name { 0 } else { office.pending(&person)? };
-        let is_paused = session.map(|session| office.state_of(&session)).transpose()? == Some(State::Paused);
-        let is_held = unread > 0 && !office.desk(&name)?.held.is_empty();
+        let (unread, person) = (cx.pending(&name)?, cx.person()?);
+        let for_human = cx.pending(&Name::human())? + if person == name { 0 } else { cx.pending(&person)? };
+        let is_paused = session.map(|session| cx.state_of(&session)).transpose()? == Some(State::Paused);
+        let is_held = unread > 0 && !cx.desk(&name)?.held.is_empty();
         let parts = [
             Some(format!("✉ {name}")),
             (unread > 0).then(|| format!("{unread} {}", if is_held { "held" } else { "unread" })),
             is_paused.then(|| "paused".to_owned()),
             (for_human > 0).then(|| format!("{for_human} for you")),
-            office.sync_trouble().map(|_| "sync failing".to_owned()),
+            cx.sync_trouble().map(|_| "sync failing".to_owned()),
         ];
         let value =
             json!({ "name": name, "unread": unread, "paused": is_paused, "held": is_held, "for_human": for_human });

@@ -3,7 +3,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Shell, Start};
-use crate::office::Office;
+use crate::context::Context;
 use crate::sync::{Committed, Remote};
 use crate::text;
 
@@ -15,11 +15,11 @@ pub struct Sync {}
 impl Sync {
     /// It opens the store itself, so that what a `git pull` brought is counted too.
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
-        let mut office = Office::open(&start.dir, start.around.clone())?;
-        office.store.on_progress = start.console.on_progress();
-        let remote = Remote::chosen(&office)?.shown();
-        let synced = office.sync(office.manner())?;
-        office.scrub_if_asked()?;
+        let mut cx = Context::open(&start.dir, start.env.clone())?;
+        cx.store.on_progress = start.console.on_progress();
+        let remote = Remote::chosen(&cx)?.shown();
+        let synced = cx.sync(cx.prompts())?;
+        cx.scrub_if_asked()?;
         let (received, pushed) = (synced.received, synced.pushed);
         if received.passed_over > 0 {
             start.console.remark(&format!(
@@ -27,7 +27,7 @@ impl Sync {
                 text::count(received.passed_over, "invalid file")
             ));
         }
-        if !office.pushes_mail_branch() {
+        if !cx.pushes_mail_branch() {
             start.console.remark("no mail branch is pushed from here; mail leaves by `msg commit` and `git push`");
         }
         let value = json!({
@@ -57,7 +57,7 @@ pub struct Commit {}
 
 impl Commit {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (commit, events, text) = match shell.office.commit_on_code_branch()? {
+        let (commit, events, text) = match shell.cx.commit_on_code_branch()? {
             Committed::Waiting(why) => {
                 let hint = "nothing is lost; run `msg commit` again afterwards";
                 return Err(

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::cli::{Exit, Shell};
-use crate::event::{Key, Time};
+use crate::format::Key;
 use crate::mail::{KnownMachine, Ruling};
+use crate::model::Time;
 use crate::text;
 
 /// List the machines, and choose which are heard
@@ -40,14 +41,14 @@ enum Which {
 
 impl Trust {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (office, console) = (&shell.office, shell.console);
+        let (cx, console) = (&shell.cx, shell.console);
         let machines = match self.change {
-            Some(Change::Approve { machine }) => vec![office.judge_machine(&machine, Ruling::Approve)?],
-            Some(Change::Block { machine }) => vec![office.judge_machine(&machine, Ruling::Block)?],
-            Some(Change::Forget { machine }) => vec![office.judge_machine(&machine, Ruling::Forget)?],
+            Some(Change::Approve { machine }) => vec![cx.judge_machine(&machine, Ruling::Approve)?],
+            Some(Change::Block { machine }) => vec![cx.judge_machine(&machine, Ruling::Block)?],
+            Some(Change::Forget { machine }) => vec![cx.judge_machine(&machine, Ruling::Forget)?],
             Some(Change::Only { which }) => {
-                office.store.change_trust(|trust| trust.only_approved = which == Which::Approved)?;
-                office.machines()?
+                cx.store.change_trust(|trust| trust.only_approved = which == Which::Approved)?;
+                cx.machines()?
             }
             Some(Change::NewKey) => {
                 let key = Key::generate()?;
@@ -56,7 +57,7 @@ impl Trust {
                 let value = json!({ "key": key.encode(), "fingerprint": fingerprint });
                 return console.result(&value, || format!("{}\n", key.encode())).map(|()| Exit::Done);
             }
-            None => office.machines()?,
+            None => cx.machines()?,
         };
         let row = |it: &KnownMachine| {
             [
@@ -71,7 +72,7 @@ impl Trust {
             console.table(Some(["MACHINE", "FINGERPRINT", "TRUST", "SEEN", "HELD"]), machines.iter().map(row).collect())
         })?;
         if !console.json {
-            console.remark(if office.store.trust()?.only_approved {
+            console.remark(if cx.store.trust()?.only_approved {
                 "only approved machines are heard"
             } else {
                 "every machine that is not blocked is heard"

@@ -7,8 +7,8 @@ use serde_json::json;
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN};
 use crate::cli::table::Cell;
 use crate::cli::{Exit, Shell};
-use crate::event::{Progress, Time};
 use crate::mail::{Agent, State};
+use crate::model::{Progress, Time};
 use crate::text;
 
 /// List everyone, with what they are doing
@@ -22,7 +22,7 @@ pub struct Who {
 
 impl Who {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let agents = shell.office.roster(self.all)?;
+        let agents = shell.cx.roster(self.all)?;
         if agents.is_empty() {
             shell.console.remark("nobody has joined; start a session, or run `msg join NAME`");
         }
@@ -73,8 +73,8 @@ pub struct Whoami {}
 impl Whoami {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        shell.office.store.refresh()?;
-        let mut value = serde_json::to_value(shell.office.agent(&actor.name)?)?;
+        shell.cx.store.refresh()?;
+        let mut value = serde_json::to_value(shell.cx.agent(&actor.name)?)?;
         value["by"] = json!(actor.by);
         value["session"] = json!(actor.session.as_ref().map(|session| &session.id));
         shell.console.result(&value, || format!("{}\n", actor.name)).map(|()| Exit::Done)

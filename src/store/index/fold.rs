@@ -6,7 +6,8 @@ use anyhow::Result;
 use rusqlite::{ToSql, params};
 
 use super::Index;
-use crate::event::{Event, Id, Letter, MessageType, Name, Sealed, What};
+use crate::format::SignedEvent;
+use crate::model::{Content, Event, EventKind, Id, MessageType, Name};
 use crate::store::Trust;
 
 /// Past this many, filing every inbox anew is cheaper than keeping track.
@@ -18,7 +19,7 @@ pub struct Changes {
     trust: Trust,
     deliveries: BTreeSet<(Id, Name)>,
     everything: bool,
-    pub claims: bool,
+    pub reservations: bool,
     /// The id and path of each event that was purged.
     pub purged: Vec<(Id, String)>,
 }
@@ -51,36 +52,36 @@ impl Index {
 
     /// Also after a purge: what the purged events did to others must go with them.
     pub fn refold(&self, changes: &mut Changes) -> Result<()> {
-        (changes.everything, changes.claims) = (true, true);
+        (changes.everything, changes.reservations) = (true, true);
         self.db.execute_batch(
             "DELETE FROM machines; DELETE FROM messages; DELETE FROM deliveries; DELETE FROM marks; DELETE FROM facts",
         )?;
         self.forget_search()?;
         for seq in self.column::<i64>("SELECT seq FROM events ORDER BY seq", [])? {
             let Some(bytes) = self.one("SELECT bytes FROM events WHERE seq = ?", [seq])? else { continue };
-            let sealed = Sealed::parse(bytes)?;
-            let held = why_held(&sealed, &changes.trust);
+            let signed = SignedEvent::parse(bytes)?;
+            let held = why_held(&signed, &changes.trust);
             self.run("UPDATE events SET held = ?1 WHERE seq = ?2 AND held IS NOT ?1", (held, seq))?;
-            self.apply(seq, &sealed, changes)?;
+            self.apply(seq, &signed, changes)?;
         }
         Ok(())
     }
 
-    pub fn add(&self, sealed: &Sealed, changes: &mut Changes) -> Result<()> {
-        if self.has(&sealed.id)? || self.is_purged(&sealed.id)? {
+    pub fn add(&self, signed: &SignedEvent, changes: &mut Changes) -> Result<()> {
+        if self.has(&signed.id)? || self.is_purged(&signed.id)? {
             return Ok(());
         }
-        let head = sealed.event.as_ref().ok().map(|event| &event.head);
+        let head = signed.event.as_ref().ok().map(|event| &event.head);
         let (clock, machine) = (head.map(|head| head.clock), head.map(|head| &head.machine));
         self.run(
             "INSERT INTO events (id, clock, time, machine, held, bytes) VALUES (?, ?, ?, ?, ?, ?)",
-            (&sealed.id, clock, sealed.time, machine, why_held(sealed, &changes.trust), &sealed.bytes),
+            (&signed.id, clock, signed.time, machine, why_held(signed, &changes.trust), &signed.bytes),
         )?;
-        self.apply(self.db.last_insert_rowid(), sealed, changes)
+        self.apply(self.db.last_insert_rowid(), signed, changes)
     }
 
-    fn apply(&self, seq: i64, sealed: &Sealed, changes: &mut Changes) -> Result<()> {
-        let Ok(event) = &sealed.event else { return Ok(()) };
+    fn apply(&self, seq: i64, signed: &SignedEvent, changes: &mut Changes) -> Result<()> {
+        let Ok(event) = &signed.event else { return Ok(()) };
         let (head, actor) = (&event.head, &event.head.actor);
         self.run(
             "INSERT INTO machines VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
@@ -91,63 +92,67 @@ impl Index {
             return Ok(());
         }
         // These are written about a name, and are no sign of life from it.
-        if !matches!(event.what, What::Stalled { .. } | What::Expired { .. } | What::Failed { .. }) {
+        if !matches!(event.kind, EventKind::Stalled { .. } | EventKind::Expired { .. } | EventKind::Failed { .. }) {
             self.set_fact(event, "seen", actor, "", head.clock, head.time)?;
         }
         let fact = |kind, key, value: &dyn ToSql| self.set_fact(event, kind, actor, key, head.clock, value).map(drop);
-        changes.claims |= matches!(event.what, What::Left | What::Reserved { .. } | What::Released { .. });
-        match &event.what {
-            What::Sent(letter) => self.add_message(seq, event, letter, changes),
-            What::Delivered { ids } | What::Read { ids } | What::Acked { ids } | What::Expired { ids } => {
-                ids.iter().try_for_each(|id| self.mark(event, id, actor, event.what.kind(), None, changes))
+        changes.reservations |=
+            matches!(event.kind, EventKind::Left | EventKind::Reserved { .. } | EventKind::Released { .. });
+        match &event.kind {
+            EventKind::Sent(content) => self.add_message(seq, event, content, changes),
+            EventKind::Delivered { ids }
+            | EventKind::Read { ids }
+            | EventKind::Acked { ids }
+            | EventKind::Expired { ids } => {
+                ids.iter().try_for_each(|id| self.mark(event, id, actor, event.kind.name(), None, changes))
             }
-            What::Failed { ids, reason } => {
+            EventKind::Failed { ids, reason } => {
                 ids.iter().try_for_each(|id| self.mark(event, id, actor, "failed", Some(reason), changes))
             }
-            What::Retracted { message } => {
+            EventKind::Retracted { message } => {
                 // Filed under the actor, and honoured only if that turns out to be the sender or the origin.
                 self.mark(event, message, actor, "retracted", Some(actor.as_str()), changes)?;
                 let names = self.column::<Name>("SELECT name FROM deliveries WHERE id = ?", [message])?;
                 names.iter().try_for_each(|name| self.review(message, name, changes))
             }
-            What::Stalled { message, tell, why } => {
+            EventKind::Stalled { message, tell, why } => {
                 self.mark(event, message, actor, &format!("stalled {}", why.as_str()), None, changes)?;
                 self.add_notice(&event.id, tell, &why.explain(actor, message), changes)
             }
-            What::Joined(joined) => fact("member", "", &serde_json::to_string(joined)?),
-            What::Left => fact("member", "", &None::<String>).and_then(|()| fact("released", "", &true)),
-            What::Progress(status) => fact("progress", "", &serde_json::to_string(status)?),
-            What::Reserved { patterns, until, since } => patterns.iter().try_for_each(|pattern| {
+            EventKind::Joined(joined) => fact("member", "", &serde_json::to_string(joined)?),
+            EventKind::Left => fact("member", "", &None::<String>).and_then(|()| fact("released", "", &true)),
+            EventKind::Progress(status) => fact("progress", "", &serde_json::to_string(status)?),
+            EventKind::Reserved { patterns, until, since } => patterns.iter().try_for_each(|pattern| {
                 fact("claimed", pattern, since.get(pattern).unwrap_or(&head.clock))?;
                 fact("claim", pattern, until)
             }),
-            What::Released { patterns } if patterns.is_empty() => fact("released", "", &true),
-            What::Released { patterns } => patterns.iter().try_for_each(|pattern| fact("claim", pattern, &0)),
-            What::Purged { ids } => ids.iter().try_for_each(|id| self.purge(id, &sealed.path(), changes)),
-            What::Unknown => Ok(()),
+            EventKind::Released { patterns } if patterns.is_empty() => fact("released", "", &true),
+            EventKind::Released { patterns } => patterns.iter().try_for_each(|pattern| fact("claim", pattern, &0)),
+            EventKind::Purged { ids } => ids.iter().try_for_each(|id| self.purge(id, &signed.path(), changes)),
+            EventKind::Unknown => Ok(()),
         }
     }
 
-    fn add_message(&self, seq: i64, event: &Event, letter: &Letter, changes: &mut Changes) -> Result<()> {
+    fn add_message(&self, seq: i64, event: &Event, content: &Content, changes: &mut Changes) -> Result<()> {
         let (id, head) = (&event.id, &event.head);
-        let origin = letter.forwards.as_ref().map(|forward| &forward.origin);
+        let origin = content.forwards.as_ref().map(|forward| &forward.origin);
         self.run(
             "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (seq, &head.actor, letter.kind.as_str(), letter.ack, &letter.thread, head.clock, head.time, origin),
+            (seq, &head.actor, content.kind.as_str(), content.ack, &content.thread, head.clock, head.time, origin),
         )?;
-        for name in &letter.to {
+        for name in &content.to {
             self.run("INSERT OR IGNORE INTO deliveries VALUES (?, ?, ?, ?, 1, 0, NULL)", (id, name, seq, head.clock))?;
-            if letter.kind == MessageType::Status {
+            if content.kind == MessageType::Status {
                 self.supersede(event, name, changes)?;
             }
             self.review(id, name, changes)?;
         }
-        for answer in &letter.answers {
+        for answer in &content.answers {
             self.mark(event, &answer.id, &answer.name, "answered", None, changes)?;
         }
-        if let Some(forward) = &letter.forwards {
+        if let Some(forward) = &content.forwards {
             for name in &forward.relieves {
-                self.mark(event, &forward.id, name, "forwarded", Some(&crate::text::join(&letter.to, 4)), changes)?;
+                self.mark(event, &forward.id, name, "forwarded", Some(&crate::text::join(&content.to, 4)), changes)?;
             }
         }
         Ok(())
@@ -207,14 +212,14 @@ impl Index {
     fn purge(&self, id: &Id, tombstone: &str, changes: &mut Changes) -> Result<()> {
         self.run("INSERT OR REPLACE INTO purged VALUES (?, ?)", (id, tombstone))?;
         if let Some(bytes) = self.one("DELETE FROM events WHERE id = ? RETURNING bytes", [id])? {
-            changes.purged.push((id.clone(), Sealed::parse(bytes)?.path()));
+            changes.purged.push((id.clone(), SignedEvent::parse(bytes)?.path()));
         }
         Ok(())
     }
 }
 
-fn why_held<'a>(sealed: &'a Sealed, trust: &Trust) -> Option<&'a str> {
-    match &sealed.event {
+fn why_held<'a>(signed: &'a SignedEvent, trust: &Trust) -> Option<&'a str> {
+    match &signed.event {
         Ok(event) => trust.objection(&event.head.machine),
         Err(why) => Some(why),
     }

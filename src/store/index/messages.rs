@@ -5,7 +5,7 @@ use rusqlite::{Params, named_params};
 
 use super::Index;
 use crate::error::FaultKind::{Invalid, NotFound};
-use crate::event::{Author, Id, Letter, Message, MessageType, Name, Priority, Stall, Status, Time, What};
+use crate::model::{Author, Content, EventKind, Id, Message, MessageType, Name, Priority, Stall, Status, Time};
 use crate::text;
 
 /// Narrows a listing. Every part that is set must hold.
@@ -72,7 +72,7 @@ impl Index {
             // Only the recipient's machine can say that a TTL ran out. Here, that is us.
             if recipient.status == Status::Pending
                 && message.expires_at.is_some_and(|time| time <= Time::now())
-                && !self.member(name)?.is_some_and(|member| member.remote)
+                && !self.name_record(name)?.is_some_and(|name_record| name_record.remote)
             {
                 (recipient.status, recipient.at, recipient.open) = (Status::Expired, message.expires_at, false);
             }
@@ -92,21 +92,21 @@ impl Index {
 
     fn as_sent(&self, id: &Id, reader: Option<&Name>) -> Result<Option<Message>> {
         let Some(event) = self.event(id)? else { return Ok(None) };
-        if let What::Sent(letter) = event.what {
-            let mut message = Message::new(event.id, &event.head, *letter);
+        if let EventKind::Sent(content) = event.kind {
+            let mut message = Message::new(event.id, &event.head, *content);
             (message.machine, message.remote) = self.machine_label(&event.head.machine)?;
             return Ok(Some(message));
         }
         let sql = "SELECT name, notice FROM deliveries WHERE id = ?1 AND name = coalesce(?2, name)";
         let notices: Vec<(Name, String)> = self.rows(sql, (id, reader), |row| row.try_into())?;
         let Some((_, body)) = notices.first().cloned() else { return Ok(None) };
-        let mut letter = Letter::new(notices.into_iter().map(|(name, _)| name).collect(), body);
-        if let What::Stalled { message, why, .. } = event.what {
-            letter.reply_to = Some(message);
+        let mut content = Content::new(notices.into_iter().map(|(name, _)| name).collect(), body);
+        if let EventKind::Stalled { message, why, .. } = event.kind {
+            content.reply_to = Some(message);
             // Waking the sender of held mail would feed the exchange that the budget stopped.
-            letter.priority = if why == Stall::Held { Priority::Low } else { Priority::Normal };
+            content.priority = if why == Stall::Held { Priority::Low } else { Priority::Normal };
         }
-        let message = Message::new(event.id, &event.head, letter);
+        let message = Message::new(event.id, &event.head, content);
         Ok(Some(Message { from: Name::system(), by: Author::System, ..message }))
     }
 

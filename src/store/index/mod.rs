@@ -23,9 +23,10 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, Tra
 pub use fold::Changes;
 pub use messages::Filter;
 pub use overview::{Awaiting, Cursor, Thread};
-pub use roster::Member;
+pub use roster::NameRecord;
 
-use crate::event::{Event, Id, MachineId, Name, Sealed, Time, highest_followed_clock};
+use crate::format::SignedEvent;
+use crate::model::{Event, Id, MachineId, Name, Time, highest_followed_clock};
 
 /// An index of another version is emptied and built again. A later release that changes this must also rename the
 /// file, or it and a program that links this one would rebuild it in turn.
@@ -151,20 +152,20 @@ impl Index {
 
     pub fn event(&self, id: &Id) -> Result<Option<Event>> {
         let bytes = self.one("SELECT bytes FROM events WHERE id = ? AND held IS NULL", [id])?;
-        Ok(bytes.map(Sealed::parse).transpose()?.and_then(|sealed| sealed.event.ok()))
+        Ok(bytes.map(SignedEvent::parse).transpose()?.and_then(|signed| signed.event.ok()))
     }
 
     pub(super) fn path_of(&self, id: &Id) -> Result<Option<String>> {
         let bytes = self.one("SELECT bytes FROM events WHERE id = ?", [id])?;
-        Ok(bytes.map(Sealed::parse).transpose()?.map(|sealed| sealed.path()))
+        Ok(bytes.map(SignedEvent::parse).transpose()?.map(|signed| signed.path()))
     }
 
     /// Visits events in the order of their arrival, held ones too.
-    pub fn each_event_after(&self, seq: i64, mut visit: impl FnMut(Sealed) -> Result<()>) -> Result<()> {
+    pub fn each_event_after(&self, seq: i64, mut visit: impl FnMut(SignedEvent) -> Result<()>) -> Result<()> {
         let mut statement = self.db.prepare_cached("SELECT bytes FROM events WHERE seq > ? ORDER BY seq")?;
         let mut rows = statement.query([seq])?;
         while let Some(row) = rows.next()? {
-            visit(Sealed::parse(row.get(0)?)?)?;
+            visit(SignedEvent::parse(row.get(0)?)?)?;
         }
         Ok(())
     }
@@ -185,7 +186,10 @@ impl Index {
 
     fn events(&self, sql: &str, params: impl Params) -> Result<Vec<(i64, Event)>> {
         let rows: Vec<(i64, Vec<u8>)> = self.rows(sql, params, |row| row.try_into())?;
-        Ok(rows.into_iter().filter_map(|(seq, bytes)| Some((seq, Sealed::parse(bytes).ok()?.event.ok()?))).collect())
+        Ok(rows
+            .into_iter()
+            .filter_map(|(seq, bytes)| Some((seq, SignedEvent::parse(bytes).ok()?.event.ok()?)))
+            .collect())
     }
 
     /// How many events are held back, for each reason.

@@ -8,7 +8,7 @@ use rusqlite::named_params;
 
 use super::{Filter, Index, sql_limit};
 use crate::error::FaultKind::Invalid;
-use crate::event::{Event, Id, Message, MessageType, Status};
+use crate::model::{Event, Id, Message, MessageType, Status};
 
 /// What a recipient's copy still waits for.
 #[derive(Clone, Copy)]

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::Index;
-use crate::event::{Id, Sealed};
+use crate::format::SignedEvent;
+use crate::model::Id;
 
 /// This machine's events that are not on the remote's mail branch.
 const OURS_UNPUSHED: &str =
@@ -53,9 +54,9 @@ impl Index {
     }
 
     /// Our events that the mail branch has not carried, oldest first, without those that `skip` names.
-    pub fn ours_unpushed(&self, skip: impl Fn(&Id) -> bool) -> Result<Vec<Sealed>> {
+    pub fn ours_unpushed(&self, skip: impl Fn(&Id) -> bool) -> Result<Vec<SignedEvent>> {
         let ids = self.column::<Id>(&format!("SELECT id {OURS_UNPUSHED} ORDER BY seq"), [])?;
         let bytes = ids.iter().filter(|id| !skip(id)).map(|id| self.one("SELECT bytes FROM events WHERE id = ?", [id]));
-        bytes.filter_map(Result::transpose).map(|bytes| Sealed::parse(bytes?)).collect()
+        bytes.filter_map(Result::transpose).map(|bytes| SignedEvent::parse(bytes?)).collect()
     }
 }

@@ -4,12 +4,12 @@ use anyhow::Result;
 use rusqlite::Row;
 
 use super::Index;
-use crate::event::{Joined, MachineId, Name, Naming, Progress, Time};
-use crate::store::Claim;
+use crate::model::{Joined, MachineId, Name, Naming, Progress, Time};
+use crate::store::Reservation;
 
 /// A name that has joined at some time.
 #[derive(Clone, Debug)]
-pub struct Member {
+pub struct NameRecord {
     pub name: Name,
     /// `None` once it has left.
     pub joined: Option<Joined>,
@@ -37,9 +37,9 @@ const MEMBERS: &str = "
            (SELECT value FROM facts WHERE kind = 'progress' AND name = j.name)
     FROM facts j CROSS JOIN facts s ON s.kind = 'seen' AND s.name = j.name WHERE j.kind = 'member'";
 
-fn member(row: &Row) -> rusqlite::Result<Member> {
+fn name_record(row: &Row) -> rusqlite::Result<NameRecord> {
     let json = |column: usize| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str().ok());
-    Ok(Member {
+    Ok(NameRecord {
         name: row.get(0)?,
         joined: json(1)?.and_then(|text| serde_json::from_str(text).ok()),
         joined_remotely: row.get(2)?,
@@ -53,19 +53,21 @@ fn member(row: &Row) -> rusqlite::Result<Member> {
 }
 
 impl Index {
-    pub fn member(&self, name: &Name) -> Result<Option<Member>> {
-        self.row(&format!("{MEMBERS} AND j.name = ?"), [name], member)
+    pub fn name_record(&self, name: &Name) -> Result<Option<NameRecord>> {
+        self.row(&format!("{MEMBERS} AND j.name = ?"), [name], name_record)
     }
 
     /// In the order of their names.
-    pub fn members(&self) -> Result<Vec<Member>> {
-        self.rows(&format!("{MEMBERS} ORDER BY j.name"), [], member)
+    pub fn name_records(&self) -> Result<Vec<NameRecord>> {
+        self.rows(&format!("{MEMBERS} ORDER BY j.name"), [], name_record)
     }
 
     /// Whether mail to the name is for the person at this clone.
     pub fn is_person_here(&self, name: &Name) -> Result<bool> {
-        let is_person = |member: Member| !member.remote && member.joined.is_some_and(|it| it.naming == Naming::Person);
-        Ok(name.is_human() || self.member(name)?.is_some_and(is_person))
+        let is_person = |name_record: NameRecord| {
+            !name_record.remote && name_record.joined.is_some_and(|it| it.naming == Naming::Person)
+        };
+        Ok(name.is_human() || self.name_record(name)?.is_some_and(is_person))
     }
 
     /// A machine's label, and whether it is another machine.
@@ -96,13 +98,13 @@ impl Index {
     }
 
     /// Reservations that have neither run out nor been released, in clock order.
-    pub fn claims(&self, now: Time) -> Result<Vec<Claim>> {
+    pub fn reservations(&self, now: Time) -> Result<Vec<Reservation>> {
         let sql = "SELECT event, name, key, value,
                    (SELECT value FROM facts WHERE kind = 'claimed' AND name = c.name AND key = c.key) AS since FROM facts c WHERE kind = 'claim' AND value > ?
                    AND rank > coalesce((SELECT rank FROM facts WHERE kind = 'released' AND name = c.name), -1)
                    ORDER BY since, name, key";
         self.rows(sql, [now], |row| {
-            Ok(Claim {
+            Ok(Reservation {
                 id: row.get(0)?,
                 holder: row.get(1)?,
                 pattern: row.get(2)?,

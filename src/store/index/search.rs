@@ -12,7 +12,8 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::messages::oldest_first;
 use super::{Filter, Index, RETRY};
-use crate::event::{Id, Message, Sealed, What};
+use crate::format::SignedEvent;
+use crate::model::{EventKind, Id, Message};
 
 /// Messages indexed in one transaction, which keeps a sender's wait short.
 const BATCH: i64 = 500;
@@ -61,7 +62,7 @@ impl Index {
                 let seq: i64 = row.get(0)?;
                 self.run(
                     "INSERT INTO search (rowid, words) VALUES (?, ?)",
-                    (seq, document(&Sealed::parse(row.get(1)?)?)),
+                    (seq, document(&SignedEvent::parse(row.get(1)?)?)),
                 )?;
                 self.set_meta("searchable", seq)?;
             }
@@ -78,14 +79,14 @@ impl Index {
     }
 }
 
-fn document(sealed: &Sealed) -> String {
-    let Ok(event) = &sealed.event else { return String::new() };
-    let What::Sent(letter) = &event.what else { return String::new() };
-    let mut parts = vec![tokens(letter.subject.as_deref().unwrap_or_default())];
-    parts.extend([label("from", event.head.actor.as_str()), label("type", letter.kind.as_str())]);
-    parts.extend(letter.to.iter().map(|name| label("to", name.as_str())));
-    parts.extend(letter.task.iter().map(|task| label("task", task)));
-    parts.push(tokens(&letter.body));
+fn document(signed: &SignedEvent) -> String {
+    let Ok(event) = &signed.event else { return String::new() };
+    let EventKind::Sent(content) = &event.kind else { return String::new() };
+    let mut parts = vec![tokens(content.subject.as_deref().unwrap_or_default())];
+    parts.extend([label("from", event.head.actor.as_str()), label("type", content.kind.as_str())]);
+    parts.extend(content.to.iter().map(|name| label("to", name.as_str())));
+    parts.extend(content.task.iter().map(|task| label("task", task)));
+    parts.push(tokens(&content.body));
     parts.join(" ")
 }
 

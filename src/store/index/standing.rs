@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Changes, Index};
-use crate::event::{Id, Message, MessageType, Name, Recipient, Status, Time};
+use crate::model::{Id, Message, MessageType, Name, Recipient, Status, Time};
 
 struct Mark {
     kind: String,

@@ -22,9 +22,9 @@ use tokio::sync::watch;
 use super::App;
 use super::problem::{Reply, encode};
 use super::query::Query;
+use crate::context::Context;
 use crate::error::FaultKind::Invalid;
-use crate::event::Name;
-use crate::office::Office;
+use crate::model::Name;
 use crate::store::index::Cursor;
 
 const BATCH: usize = 50;
@@ -46,9 +46,7 @@ pub async fn open(
     let after = last.map(|id| id.to_str().unwrap_or_default().parse()).transpose()?.or(after);
     let changes = app.end.subscribe();
     let (names, end) = app
-        .with_office(|office, _| {
-            Ok((name.map(|it| office.addresses_of(&it)).transpose()?, office.store.index()?.end()?))
-        })
+        .with_context(|cx, _| Ok((name.map(|it| cx.addresses_of(&it)).transpose()?, cx.store.index()?.end()?)))
         .await?;
     let cursor = after.unwrap_or(end);
     let feed = Feed { queue: [notice("ready", &cursor)].into(), is_behind: true, app, names, cursor, changes };
@@ -103,7 +101,7 @@ impl Feed {
                 self.is_behind = true;
             }
             let (cursor, names) = (self.cursor.clone(), self.names.clone());
-            let (cursor, items) = self.app.with_office(move |office, _| batch(office, &cursor, names)).await.ok()?;
+            let (cursor, items) = self.app.with_context(move |cx, _| batch(cx, &cursor, names)).await.ok()?;
             self.is_behind = cursor != self.cursor;
             (self.cursor, self.queue) = (cursor, items);
         }
@@ -112,15 +110,15 @@ impl Feed {
 }
 
 /// The next events, and the place after them.
-fn batch(office: &Office, after: &Cursor, names: Option<Vec<Name>>) -> Result<(Cursor, VecDeque<Value>)> {
-    let (mut cursor, events) = office.store.index()?.resume(after, BATCH)?;
+fn batch(cx: &Context, after: &Cursor, names: Option<Vec<Name>>) -> Result<(Cursor, VecDeque<Value>)> {
+    let (mut cursor, events) = cx.store.index()?.resume(after, BATCH)?;
     let mut items: VecDeque<Value> = (cursor != *after).then(|| notice("reset", &cursor)).into_iter().collect();
     for (seq, event) in events {
         cursor = cursor.moved_to(seq, &event.id);
-        if names.as_ref().map_or(Ok(true), |names| office.concerns(&event, names))? {
-            let happening = office.happening(&event)?;
-            let mut item = json!(happening);
-            item["kind"] = json!(if happening.kind == "sent" { "created" } else { happening.kind });
+        if names.as_ref().map_or(Ok(true), |names| cx.concerns(&event, names))? {
+            let log_entry = cx.log_entry(&event)?;
+            let mut item = json!(log_entry);
+            item["kind"] = json!(if log_entry.kind == "sent" { "created" } else { log_entry.kind });
             item["cursor"] = json!(cursor.to_string());
             items.push_back(item);
         }

@@ -107,7 +107,7 @@ pub struct Forward {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Letter {
+pub struct Content {
     pub to: Vec<Name>,
     #[serde(rename = "type")]
     pub kind: MessageType,
@@ -136,7 +136,7 @@ pub struct Letter {
     pub forwards: Option<Forward>,
 }
 
-impl Letter {
+impl Content {
     /// A notification of normal priority.
     pub fn new(to: Vec<Name>, body: String) -> Self {
         Self {

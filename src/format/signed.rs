@@ -8,24 +8,17 @@ use ed25519_dalek::{Signature, VerifyingKey};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Author, Event, FORMAT, Head, Id, Key, MachineId, Time, What};
+use super::{FORMAT, Key};
 use crate::limits;
+use crate::model::{Author, Event, EventKind, Header, Id, LAST_CLOCK, MachineId, Time};
 
 const SIGNATURE_START: &[u8] = b"  \"sig\": \"";
 const SIGNATURE_END: &[u8] = b"\"\n}\n";
 const SIGNATURE_LENGTH: usize = 86;
-/// Leaves room to count on from any clock that is accepted.
-pub const LAST_CLOCK: i64 = 1 << 62;
-
-/// We count on from no clock above this, so that one absurd event cannot use up the range. It is past any date,
-/// and it rises faster than we count: a fixed limit could be reached, and all later clocks would be equal.
-pub fn highest_followed_clock(now: Time) -> i64 {
-    now.millis() * 1000 + (1 << 58)
-}
 
 /// An event file that is fit to keep, whether or not this version can act on it.
 #[derive(Clone, Debug)]
-pub struct Sealed {
+pub struct SignedEvent {
     pub id: Id,
     pub time: Time,
     pub bytes: Vec<u8>,
@@ -33,9 +26,9 @@ pub struct Sealed {
     pub event: Result<Event, String>,
 }
 
-impl Sealed {
+impl SignedEvent {
     /// Writes one member a line, and signs all that comes before the last.
-    pub fn new(head: Head, what: What, key: &Key) -> Result<Self> {
+    pub fn new(head: Header, what: EventKind, key: &Key) -> Result<Self> {
         what.check()?;
         let mut members: Map<String, Value> = serde_json::from_value(serde_json::to_value(&what)?)?;
         members.extend(serde_json::from_value::<Map<_, _>>(serde_json::to_value(&head)?)?);
@@ -46,9 +39,9 @@ impl Sealed {
         let signature = key.sign(text.as_bytes());
         let bytes = [text.as_bytes(), SIGNATURE_START, signature.as_bytes(), SIGNATURE_END].concat();
         // Read back, so that we never write an event that every reader would hold.
-        let sealed = Self::parse(bytes)?;
-        sealed.event.as_ref().map_err(|why| anyhow!("the event would not be readable: {why}"))?;
-        Ok(sealed)
+        let signed = Self::parse(bytes)?;
+        signed.event.as_ref().map_err(|why| anyhow!("the event would not be readable: {why}"))?;
+        Ok(signed)
     }
 
     /// Reads bytes whose signature was checked before, or is about to be.
@@ -61,7 +54,7 @@ impl Sealed {
         }
         ensure!(bytes.len() <= limits::EVENT, "it is over the size limit");
         ensure!(std::str::from_utf8(&bytes).is_ok(), "it is not UTF-8");
-        let (id, head) = (Id::of(&bytes), serde_json::from_slice::<Head>(&bytes).context("it is malformed"));
+        let (id, head) = (Id::of(&bytes), serde_json::from_slice::<Header>(&bytes).context("it is malformed"));
         let Stable { format, time } = match &head {
             Ok(head) => Stable { format: head.format, time: head.time },
             Err(_) => serde_json::from_slice(&bytes).context("it is not an event")?,
@@ -75,9 +68,9 @@ impl Sealed {
 
     /// As [`Self::parse`], for a file that must be where its content says.
     pub fn parse_at(path: &str, bytes: Vec<u8>) -> Result<Self> {
-        let sealed = Self::parse(bytes)?;
-        ensure!(sealed.path() == path, "its path does not match its content");
-        Ok(sealed)
+        let signed = Self::parse(bytes)?;
+        ensure!(signed.path() == path, "its path does not match its content");
+        Ok(signed)
     }
 
     /// Zero for one that is held back.
@@ -90,7 +83,7 @@ impl Sealed {
     }
 }
 
-fn understand(id: &Id, head: Head, bytes: &[u8]) -> Result<Event> {
+fn understand(id: &Id, head: Header, bytes: &[u8]) -> Result<Event> {
     if let Some(feature) = head.requires.first() {
         bail!(
             "it requires the feature {:?}; upgrade agent-mail to read it",
@@ -100,11 +93,11 @@ fn understand(id: &Id, head: Head, bytes: &[u8]) -> Result<Event> {
     let label_is_plain = head.label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
     ensure!(label_is_plain && (1..=64).contains(&head.label.len()), "its machine label is malformed");
     ensure!((0..=LAST_CLOCK).contains(&head.clock), "its clock is out of range");
-    let what: What = serde_json::from_slice(bytes).context("it is malformed")?;
+    let what: EventKind = serde_json::from_slice(bytes).context("it is malformed")?;
     let may_act = !head.actor.is_reserved() || (head.actor.is_human() && what.is_receipt());
     ensure!(may_act && head.by != Author::System, "it claims a reserved identity");
     what.check()?;
-    Ok(Event { id: id.clone(), head, what })
+    Ok(Event { id: id.clone(), head, kind: what })
 }
 
 /// Checks events from outside. It remembers keys, which are costly to unpack.
@@ -115,24 +108,24 @@ pub struct Verifier {
 
 impl Verifier {
     /// Checks the signature, and that the event belongs at `path`.
-    pub fn open_at(&mut self, path: &str, bytes: Vec<u8>) -> Result<Sealed> {
-        Sealed::parse_at(path, bytes).and_then(|sealed| self.check(&sealed).map(|()| sealed))
+    pub fn open_at(&mut self, path: &str, bytes: Vec<u8>) -> Result<SignedEvent> {
+        SignedEvent::parse_at(path, bytes).and_then(|signed| self.check(&signed).map(|()| signed))
     }
 
-    pub fn open(&mut self, bytes: Vec<u8>) -> Result<Sealed> {
-        Sealed::parse(bytes).and_then(|sealed| self.check(&sealed).map(|()| sealed))
+    pub fn open(&mut self, bytes: Vec<u8>) -> Result<SignedEvent> {
+        SignedEvent::parse(bytes).and_then(|signed| self.check(&signed).map(|()| signed))
     }
 
-    pub fn check(&mut self, sealed: &Sealed) -> Result<()> {
+    pub fn check(&mut self, signed: &SignedEvent) -> Result<()> {
         #[derive(Deserialize)]
         struct Signer {
             machine: MachineId,
         }
-        let machine = match &sealed.event {
+        let machine = match &signed.event {
             Ok(event) => event.head.machine.clone(),
-            Err(_) => serde_json::from_slice::<Signer>(&sealed.bytes).context("it names no machine")?.machine,
+            Err(_) => serde_json::from_slice::<Signer>(&signed.bytes).context("it names no machine")?.machine,
         };
-        let (signed, signature) = split(&sealed.bytes).context("it has no signature")?;
+        let (signed, signature) = split(&signed.bytes).context("it has no signature")?;
         let key = match self.keys.get(&machine) {
             Some(key) => *key,
             None => {

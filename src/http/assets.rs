@@ -9,7 +9,7 @@ use axum::routing::get;
 use super::App;
 
 macro_rules! embedded {
-    ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("../page/", $name)))),+] };
+    ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("page/", $name)))),+] };
 }
 
 const FILES: &[(&str, &str)] = embedded![

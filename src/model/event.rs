@@ -1,21 +1,21 @@
-//! The kinds of event.
+//! Events: the header that all have, and each kind. Their serde form is format 1.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Letter, Name, Time, check_line};
+use super::{Content, Id, MachineId, Name, Time, check_line};
 use crate::error::FaultKind::Invalid;
 use crate::{glob, limits};
 
 /// What happened. In a receipt, the event's actor is the recipient.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-pub enum What {
+pub enum EventKind {
     Joined(Joined),
     Left,
-    Sent(Box<Letter>),
+    Sent(Box<Content>),
     Delivered {
         ids: Vec<Id>,
     },
@@ -140,8 +140,8 @@ pub struct Progress {
     pub progress: Option<f64>,
 }
 
-impl What {
-    pub fn kind(&self) -> &'static str {
+impl EventKind {
+    pub fn name(&self) -> &'static str {
         match self {
             Self::Joined(_) => "joined",
             Self::Left => "left",
@@ -177,7 +177,7 @@ impl What {
 
     /// Whether it only records what became of a recipient's copy.
     pub fn is_receipt(&self) -> bool {
-        use What::*;
+        use EventKind::*;
         matches!(self, Delivered { .. } | Read { .. } | Acked { .. } | Expired { .. } | Failed { .. })
     }
 
@@ -191,7 +191,7 @@ impl What {
             false => Ok(()),
         };
         match self {
-            Self::Sent(letter) => letter.check(),
+            Self::Sent(content) => content.check(),
             Self::Joined(joined) => list("groups", joined.groups.len()),
             Self::Failed { reason, .. } => check_line("reason", Some(reason)),
             Self::Reserved { patterns, .. } | Self::Released { patterns } => {
@@ -212,4 +212,60 @@ impl What {
             _ => Ok(()),
         }
     }
+}
+
+/// Who wrote something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Author {
+    /// Someone at a terminal, with no agent client around it.
+    Person,
+    /// An agent or a script.
+    Agent,
+    /// agent-mail itself, in a notice that it worked out locally. No event may claim this.
+    System,
+}
+
+impl Author {
+    /// The word that JSON and the envelope use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Person => "person",
+            Self::Agent => "agent",
+            Self::System => "system",
+        }
+    }
+}
+
+/// The members that every event has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub requires: Vec<String>,
+    pub time: Time,
+    /// A hybrid logical clock: microseconds since 1970, or one more than the highest seen.
+    pub clock: i64,
+    pub actor: Name,
+    pub by: Author,
+    pub machine: MachineId,
+    pub label: String,
+    pub nonce: String,
+}
+
+/// An event that this version understands.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub id: Id,
+    pub head: Header,
+    pub kind: EventKind,
+}
+
+/// Leaves room to count on from any clock that is accepted.
+pub const LAST_CLOCK: i64 = 1 << 62;
+
+/// We count on from no clock above this, so that one absurd event cannot use up the range. It is past any date,
+/// and it rises faster than we count: a fixed limit could be reached, and all later clocks would be equal.
+pub fn highest_followed_clock(now: Time) -> i64 {
+    now.millis() * 1000 + (1 << 58)
 }

@@ -5,58 +5,59 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 
 use crate::config::Config;
+use crate::env::{Env, resolve};
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
-use crate::event::{Author, FORMAT, Head, Key, LAST_CLOCK, Name, Sealed, Time, What};
+use crate::format::{FORMAT, Key, SignedEvent};
+use crate::model::{Author, EventKind, Header, LAST_CLOCK, Name, Time};
 use crate::platform::{self, random_token};
 use crate::store::{Project, Store};
-use crate::surroundings::{Surroundings, resolve};
 
-pub struct Office {
+pub struct Context {
     pub store: Store,
-    pub around: Surroundings,
+    pub env: Env,
     config: OnceCell<Config>,
 }
 
-impl Office {
+impl Context {
     /// The office of the project around `dir`, with its settings checked.
-    pub fn open(dir: &Path, around: Surroundings) -> Result<Self> {
-        if around.off {
+    pub fn open(dir: &Path, env: Env) -> Result<Self> {
+        if env.off {
             return Err(Refused.error("agent-mail is off in this run", "unset AGENT_MAIL to use it"));
         }
-        let office = Self::find(dir, around)?;
-        office.config().check()?;
-        Ok(office)
+        let cx = Self::find(dir, env)?;
+        cx.config().check()?;
+        Ok(cx)
     }
 
     /// As [`Self::open`], for the commands that must work while the settings are wrong.
-    pub fn find(dir: &Path, around: Surroundings) -> Result<Self> {
+    pub fn find(dir: &Path, env: Env) -> Result<Self> {
         let dir = resolve(dir)?;
-        let project = Project::find(&dir, around.data_dir.as_deref()).ok_or_else(|| {
+        let project = Project::find(&dir, env.data_dir.as_deref()).ok_or_else(|| {
             NotFound.error(format!("there is no mail store for {}", dir.display()), "run `msg init` in the project")
         })?;
-        Self::of(project, around)
+        Self::of(project, env)
     }
 
     /// Touches no file, unless the environment brings a key.
-    pub fn of(project: Project, around: Surroundings) -> Result<Self> {
+    pub fn of(project: Project, env: Env) -> Result<Self> {
         let store = Store::open(project);
-        if let Some(text) = &around.key {
+        if let Some(text) = &env.key {
             store
                 .use_key(Key::decode(text).ok_or_else(|| {
                     Invalid.error("AGENT_MAIL_KEY is not a key", "make one with `msg trust new-key`")
                 })?)?;
         }
-        Ok(Self { store, around, config: OnceCell::new() })
+        Ok(Self { store, env, config: OnceCell::new() })
     }
 
     /// The same office with nothing remembered: for another thread, or after a change of settings.
     pub fn reopen(&self) -> Result<Self> {
-        let mut office = Self::of(self.store.project.clone(), self.around.clone())?;
-        office.store.on_progress = self.store.on_progress;
-        Ok(office)
+        let mut cx = Self::of(self.store.project.clone(), self.env.clone())?;
+        cx.store.on_progress = self.store.on_progress;
+        Ok(cx)
     }
 
     pub fn settings_file(&self) -> PathBuf {
@@ -64,7 +65,7 @@ impl Office {
     }
 
     pub fn config(&self) -> &Config {
-        self.config.get_or_init(|| Config::load(self.around.user_settings.as_deref(), Some(&self.settings_file())))
+        self.config.get_or_init(|| Config::load(self.env.user_settings.as_deref(), Some(&self.settings_file())))
     }
 
     /// What this machine calls itself in the events that it writes.
@@ -74,9 +75,9 @@ impl Office {
     }
 
     /// Signs an event whose clock comes after `after`.
-    pub fn seal(&self, actor: &Name, by: Author, time: Time, after: i64, what: What) -> Result<Sealed> {
+    pub fn sign(&self, actor: &Name, by: Author, time: Time, after: i64, what: EventKind) -> Result<SignedEvent> {
         let key = self.store.key()?;
-        let head = Head {
+        let head = Header {
             format: FORMAT,
             requires: Vec::new(),
             time,
@@ -87,20 +88,20 @@ impl Office {
             label: self.label(),
             nonce: random_token::<5>()?,
         };
-        Sealed::new(head, what, key)
+        SignedEvent::new(head, what, key)
     }
 
     /// Signs an event that comes after all that this machine has seen.
-    pub fn seal_next(&self, actor: &Name, by: Author, what: What) -> Result<Sealed> {
+    pub fn sign_next(&self, actor: &Name, by: Author, what: EventKind) -> Result<SignedEvent> {
         let after = self.store.index()?.clock()?;
-        self.seal(actor, by, Time::now(), after, what)
+        self.sign(actor, by, Time::now(), after, what)
     }
 
     /// The start of a job that [`Self::spawn_self`] asked for.
     pub fn for_job(dir: Option<&OsString>) -> Option<Self> {
         platform::detach();
         std::env::set_current_dir(dir?).ok()?;
-        Self::find(Path::new("."), Surroundings::of_our_binary()).ok()
+        Self::find(Path::new("."), Env::of_our_binary()).ok()
     }
 
     /// Starts this program again for a job that may outlast us.

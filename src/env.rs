@@ -9,7 +9,7 @@ use directories::ProjectDirs;
 
 use crate::client::{CLIENTS, Client};
 use crate::error::FaultKind::NotFound;
-use crate::event::Name;
+use crate::model::Name;
 use crate::store::SessionId;
 
 /// An agent client that this process runs under. One client can start another.
@@ -21,7 +21,7 @@ pub struct OuterClient {
 }
 
 #[derive(Clone, Default)]
-pub struct Surroundings {
+pub struct Env {
     pub home: Option<PathBuf>,
     pub data_dir: Option<PathBuf>,
     pub user_settings: Option<PathBuf>,
@@ -42,7 +42,7 @@ pub struct Surroundings {
     pub is_our_binary: bool,
 }
 
-impl Surroundings {
+impl Env {
     pub fn read() -> Self {
         let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let home = path("HOME");

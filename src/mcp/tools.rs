@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 
 use super::ROOM;
 use super::transport::Ticket;
+use crate::context::Context;
 use crate::error::FaultKind::Invalid;
 use crate::error::one_line;
-use crate::event::{Id, Message, Progress, Time, parse_duration};
 use crate::mail::{Actor, End, Sent, Waiting};
-use crate::office::Office;
+use crate::model::{Id, Message, Progress, Time, parse_duration};
 use crate::server::outgoing::{Outgoing, fields};
 use crate::text::{self, Mark};
 
@@ -81,7 +81,7 @@ struct Reserve {
 }
 
 pub struct Call<'a> {
-    pub office: &'a Office,
+    pub cx: &'a Context,
     pub actor: &'a Actor,
     pub dir: &'a Path,
     pub ticket: &'a Ticket,
@@ -113,10 +113,10 @@ impl Call<'_> {
         }
         let mut outgoing = arguments::<Outgoing>(given)?;
         outgoing.is_awaited = deadline.is_some();
-        let sent = outgoing.send(self.office, self.actor)?;
+        let sent = outgoing.send(self.cx, self.actor)?;
         let summary = self.summary(&sent);
         let Some(deadline) = deadline else { return Ok(summary.into()) };
-        self.office.finish();
+        self.cx.finish();
         // It is sent, and an error would have the caller send it again.
         let (text, shown) = self.await_answers(&sent.message.id, deadline).unwrap_or_else(|error| {
             (format!("could not wait for the answer: {}\n", text::line(&one_line(&error), 400)), Vec::new())
@@ -125,9 +125,9 @@ impl Call<'_> {
     }
 
     fn await_answers(&self, id: &Id, deadline: Instant) -> Result<(String, Vec<Message>)> {
-        let mut waiting = Waiting::new(self.office);
+        let mut waiting = Waiting::new(self.cx);
         let outcome = loop {
-            let outcome = self.office.wait_for(self.actor, id, false, GLANCE, &mut waiting)?;
+            let outcome = self.cx.wait_for(self.actor, id, false, GLANCE, &mut waiting)?;
             if outcome.end != End::TimedOut || Instant::now() >= deadline || !self.ticket.is_awaited() {
                 break outcome;
             }
@@ -143,25 +143,25 @@ impl Call<'_> {
     }
 
     fn reply(&self, Reply { id, body }: Reply) -> Result<Answer> {
-        let sent = arguments::<Outgoing>(json!({ "reply_to": id, "body": body }))?.send(self.office, self.actor)?;
+        let sent = arguments::<Outgoing>(json!({ "reply_to": id, "body": body }))?.send(self.cx, self.actor)?;
         Ok(self.summary(&sent).into())
     }
 
     fn summary(&self, sent: &Sent) -> String {
         let remarks: String = sent.remarks.iter().map(|it| format!("note: {}\n", text::line(it, 400))).collect();
-        format!("sent {} to {}\n{remarks}", sent.message.id.short(), self.office.destinations(&sent.message))
+        format!("sent {} to {}\n{remarks}", sent.message.id.short(), self.cx.destinations(&sent.message))
     }
 
     fn ack(&self, Ack { id }: Ack) -> Result<Answer> {
-        let messages = [self.office.message(&id)?];
-        self.office.ack(self.actor, &messages)?;
+        let messages = [self.cx.message(&id)?];
+        self.cx.ack(self.actor, &messages)?;
         Ok(format!("acked {}\n", messages[0].id.short()).into())
     }
 
     fn inbox(&self, Inbox { wait }: Inbox) -> Result<Answer> {
         if let Some(deadline) = deadline(wait)? {
-            let mut waiting = Waiting::new(self.office);
-            while self.office.unread(self.actor)? == 0 && Instant::now() < deadline && self.ticket.is_awaited() {
+            let mut waiting = Waiting::new(self.cx);
+            while self.cx.unread(self.actor)? == 0 && Instant::now() < deadline && self.ticket.is_awaited() {
                 waiting.sleep(Some(deadline.min(Instant::now() + GLANCE)))?;
             }
         }
@@ -169,9 +169,9 @@ impl Call<'_> {
     }
 
     fn show(&self, Show { id, thread }: Show) -> Result<Answer> {
-        let message = self.office.message(&id)?;
+        let message = self.cx.message(&id)?;
         if thread {
-            let mut shown = self.office.store.index()?.thread_before(&message.thread, None, MOST_IN_THREAD + 1)?;
+            let mut shown = self.cx.store.index()?.thread_before(&message.thread, None, MOST_IN_THREAD + 1)?;
             let start = if shown.len() > MOST_IN_THREAD { "earlier messages are left out\n" } else { "" };
             shown.truncate(MOST_IN_THREAD);
             shown.reverse();
@@ -189,7 +189,7 @@ impl Call<'_> {
     /// As JSON, so that what an agent says of itself stays between quotes.
     fn who(&self) -> Result<Answer> {
         let mut lines = format!("you are {}\n", self.actor.name);
-        for agent in self.office.roster(false)? {
+        for agent in self.cx.roster(false)? {
             let mut facts = json!({
                 "name": agent.name,
                 "state": agent.state,
@@ -207,24 +207,24 @@ impl Call<'_> {
     }
 
     fn status(&self, Status { text, phase, progress }: Status) -> Result<Answer> {
-        self.office.report(self.actor, Progress { text, phase, progress })?;
+        self.cx.report(self.actor, Progress { text, phase, progress })?;
         Ok("status noted\n".to_owned().into())
     }
 
     fn reserve(&self, Reserve { patterns, ttl, release }: Reserve) -> Result<Answer> {
         if release {
-            self.office.release(self.actor, self.dir, &patterns)?;
+            self.cx.release(self.actor, self.dir, &patterns)?;
         } else if !patterns.is_empty() {
-            self.office.reserve(self.actor, self.dir, &patterns, ttl.as_deref().map(parse_duration).transpose()?)?;
+            self.cx.reserve(self.actor, self.dir, &patterns, ttl.as_deref().map(parse_duration).transpose()?)?;
         }
-        let held: Vec<String> = self.office.claims_of(&self.actor.name)?.into_iter().map(|it| it.pattern).collect();
+        let held: Vec<String> = self.cx.reservations_of(&self.actor.name)?.into_iter().map(|it| it.pattern).collect();
         Ok(format!("you hold {}\n", text::json(&held)?).into())
     }
 }
 
 /// Nothing reminds a client without hooks of what it owes, so an empty inbox does.
-pub fn when_empty(office: &Office, actor: &Actor) -> Result<String> {
-    let owed = office.still_owed(&actor.name)?;
+pub fn when_empty(cx: &Context, actor: &Actor) -> Result<String> {
+    let owed = cx.still_owed(&actor.name)?;
     let reminder = |message: &Message| text::envelope(&message.brief(), Some(Mark::Open), Time::now());
     let reminders: String = owed.iter().take(MOST_OWED).map(reminder).collect();
     Ok(match owed.len() {

@@ -13,17 +13,17 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use axum::serve::ListenerExt;
 use tokio::sync::{oneshot, watch};
 
-use super::{Offices, runtime};
+use crate::context::Context;
 use crate::error::FaultKind::Failed;
-use crate::event::{Author, Name};
 use crate::mail::Actor;
-use crate::office::Office;
+use crate::model::{Author, Name};
 use crate::platform::random_token;
-use crate::store::Chore;
+use crate::server::{Contexts, runtime};
+use crate::store::Job;
 use crate::store::index::Cursor;
 
 /// How often the remote is looked at while a stream is open. A page stays open all day.
@@ -38,7 +38,7 @@ pub struct HttpServer {
 
 /// What every request is given.
 struct App {
-    offices: Offices,
+    contexts: Contexts,
     token: String,
     /// The `--as` that the server was started with.
     name: Option<Name>,
@@ -49,22 +49,22 @@ struct App {
 }
 
 impl HttpServer {
-    pub fn bind(office: Office, name: Option<Name>, port: u16) -> Result<Self> {
+    pub fn bind(cx: Context, name: Option<Name>, port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
             Failed.error(format!("cannot listen on port {port}: {error}"), "choose another, or leave out --port")
         })?;
         listener.set_nonblocking(true)?;
-        office.store.refresh()?;
-        let (by, end) = (office.actor(name.clone())?.by, watch::Sender::new(office.store.index()?.end()?));
+        cx.store.refresh()?;
+        let (by, end) = (cx.actor(name.clone())?.by, watch::Sender::new(cx.store.index()?.end()?));
         let token = random_token::<20>()?;
-        let app = Arc::new(App { offices: Offices::new(office), token: token.clone(), name, by, end });
+        let app = Arc::new(App { contexts: Contexts::new(cx), token: token.clone(), name, by, end });
         Ok(Self { origin: format!("http://{}", listener.local_addr()?), token, listener, app })
     }
 
     /// Returns only if it cannot go on.
     pub fn run(self) -> Result<()> {
-        let (app, office, (tell, failure)) = (self.app.clone(), self.app.offices.open()?, oneshot::channel());
-        std::thread::spawn(move || tell.send(app.follow(&office)));
+        let (app, cx, (tell, failure)) = (self.app.clone(), self.app.contexts.open()?, oneshot::channel());
+        std::thread::spawn(move || tell.send(app.follow(&cx)));
         runtime()?.block_on(async {
             // Otherwise a stream's small writes wait for each other.
             let listener = tokio::net::TcpListener::from_std(self.listener)?.tap_io(|it| drop(it.set_nodelay(true)));
@@ -78,29 +78,29 @@ impl HttpServer {
 
 impl App {
     /// Runs the rules of mail, away from the thread that serves.
-    async fn with_office<T: Send + 'static>(
+    async fn with_context<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Office, &Self) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Context, &Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let app = self.clone();
         tokio::task::spawn_blocking(move || {
-            let office = app.offices.open()?;
-            office.store.refresh()?;
-            work(&office, &app)
+            let cx = app.contexts.open()?;
+            cx.store.refresh()?;
+            work(&cx, &app)
         })
         .await?
     }
 
     /// Whoever started the server, or a name that the request gives. A program that gives one is no person.
-    fn actor(&self, office: &Office, given: Option<Name>) -> Result<Actor> {
+    fn actor(&self, cx: &Context, given: Option<Name>) -> Result<Actor> {
         let by = if given.is_some() { Author::Agent } else { self.by };
-        let mut actor = office.actor(given.or_else(|| self.name.clone()))?;
+        let mut actor = cx.actor(given.or_else(|| self.name.clone()))?;
         actor.by = by;
         Ok(actor)
     }
 
     /// Tells the streams of each change, for as long as there is a store.
-    fn follow(&self, first: &Office) -> anyhow::Error {
+    fn follow(&self, first: &Context) -> anyhow::Error {
         let (watch, home, mut polled) = (first.store.watch(), first.store.home(), Instant::now());
         let mut complaint = None;
         // The project may be moved or deleted under us, and we must not write it back.
@@ -116,15 +116,15 @@ impl App {
     }
 
     fn look(&self, polled: &mut Instant) -> Result<()> {
-        let office = self.offices.open()?;
-        office.import_if_pulled();
-        if self.end.receiver_count() > 0 && polled.elapsed() >= REMOTE_POLL && office.syncs_by_itself() {
+        let cx = self.contexts.open()?;
+        cx.import_if_pulled();
+        if self.end.receiver_count() > 0 && polled.elapsed() >= REMOTE_POLL && cx.syncs_by_itself() {
             *polled = Instant::now();
-            office.store.ask_for(Chore::Sync)?;
-            office.hand_over();
+            cx.store.ask_for(Job::Sync)?;
+            cx.hand_over();
         }
-        office.store.refresh()?;
-        let end = office.store.index()?.end()?;
+        cx.store.refresh()?;
+        let end = cx.store.index()?.end()?;
         self.end.send_if_modified(|known| std::mem::replace(known, end) != *known);
         Ok(())
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use data_encoding::BASE64_NOPAD;
 use ed25519_dalek::{Signer, SigningKey};
 
-use super::MachineId;
+use crate::model::MachineId;
 use crate::platform::random;
 
 pub struct Key(SigningKey);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -17,15 +17,15 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::{Offices, runtime};
+use crate::context::Context;
+use crate::env::resolve;
 use crate::error::one_line;
-use crate::event::{Message, Name, Naming, Status, Time};
 use crate::mail::{Actor, Taking};
-use crate::office::Office;
+use crate::model::{Message, Name, Naming, Status, Time};
 use crate::platform::random_token;
+use crate::server::{Contexts, runtime};
 use crate::store::SessionId;
 use crate::store::index::Filter;
-use crate::surroundings::resolve;
 use crate::text;
 use tools::{Answer, Call};
 use transport::{Stdio, Ticket};
@@ -36,7 +36,7 @@ const ROOM: usize = 20_000;
 const MOST_MESSAGES: usize = 250;
 
 struct Server {
-    offices: Offices,
+    contexts: Contexts,
     dir: PathBuf,
     name: Option<Name>,
     /// Stands for this connection, where the client has no name.
@@ -48,19 +48,19 @@ struct Server {
 }
 
 /// Returns when the client closes its end.
-pub fn serve(office: Office, dir: &Path, name: Option<Name>) -> Result<()> {
+pub fn serve(cx: Context, dir: &Path, name: Option<Name>) -> Result<()> {
     let visit = SessionId::new(&random_token::<10>()?).context("no id for the connection")?;
-    office.store.refresh()?;
-    let actor = office.guest(name.clone(), &visit)?;
+    cx.store.refresh()?;
+    let actor = cx.guest(name.clone(), &visit)?;
     // Mail can be sent to a chosen name before its first call. A generated one leaves no trace until then.
     if actor.naming == Naming::Chosen {
-        office.register(&actor)?;
-        office.finish();
+        cx.register(&actor)?;
+        cx.finish();
     }
     let server = Server {
         instructions: instructions(&actor.name),
         tools: serde_json::from_str(include_str!("tools.json"))?,
-        offices: Offices::new(office),
+        contexts: Contexts::new(cx),
         dir: resolve(dir)?,
         turn: Mutex::new(()),
         name,
@@ -147,25 +147,24 @@ impl Outlet<'_> {
 
 impl Server {
     fn call(&self, tool: &str, arguments: Value, ticket: &Ticket, outlet: &mut Outlet) -> Result<()> {
-        let office = self.offices.open()?;
-        office.import_if_pulled();
-        office.store.refresh()?;
-        let actor = office.guest(self.name.clone(), &self.visit)?;
-        office.register(&actor)?;
-        let answer = Call { office: &office, actor: &actor, dir: &self.dir, ticket }.run(tool, arguments);
+        let cx = self.contexts.open()?;
+        cx.import_if_pulled();
+        cx.store.refresh()?;
+        let actor = cx.guest(self.name.clone(), &self.visit)?;
+        cx.register(&actor)?;
+        let answer = Call { cx: &cx, actor: &actor, dir: &self.dir, ticket }.run(tool, arguments);
         let _turn = self.turn.lock();
-        let content =
-            |text: &str, shown: &[Message]| vec![ContentBlock::text(with_count(&office, &actor, text, shown))];
+        let content = |text: &str, shown: &[Message]| vec![ContentBlock::text(with_count(&cx, &actor, text, shown))];
         let given = match answer {
-            Ok(Answer::Text { text, shown }) => outlet
-                .give(CallToolResult::success(content(&text, &shown)))
-                .and_then(|()| office.mark_read(&actor, &shown)),
+            Ok(Answer::Text { text, shown }) => {
+                outlet.give(CallToolResult::success(content(&text, &shown))).and_then(|()| cx.mark_read(&actor, &shown))
+            }
             Ok(Answer::Inbox) => {
-                take_mail(&office, &actor, |text, shown| outlet.give(CallToolResult::success(content(text, shown))))
+                take_mail(&cx, &actor, |text, shown| outlet.give(CallToolResult::success(content(text, shown))))
             }
             Err(error) => outlet.give(CallToolResult::error(content(&complaint(&error), &[]))),
         };
-        office.finish();
+        cx.finish();
         given
     }
 }
@@ -175,11 +174,11 @@ fn complaint(error: &anyhow::Error) -> String {
 }
 
 /// Shows as much pending mail as fits, and marks it only if `show` succeeds.
-fn take_mail(office: &Office, actor: &Actor, show: impl FnOnce(&str, &[Message]) -> Result<()>) -> Result<()> {
+fn take_mail(cx: &Context, actor: &Actor, show: impl FnOnce(&str, &[Message]) -> Result<()>) -> Result<()> {
     let frame = |message: &Message| text::envelope_within(message, None, Time::now(), ROOM);
     let at_most = |limit| Filter { limit: Some(limit), ..Filter::default() };
     let mut fitting = 0;
-    office.receive(actor, &at_most(MOST_MESSAGES), Taking::Peek, |messages| {
+    cx.receive(actor, &at_most(MOST_MESSAGES), Taking::Peek, |messages| {
         let mut used = 0;
         let fits = |message: &&Message| {
             used += text::units(&frame(message));
@@ -189,17 +188,17 @@ fn take_mail(office: &Office, actor: &Actor, show: impl FnOnce(&str, &[Message])
         Ok(())
     })?;
     let show = |messages: &[Message]| match messages {
-        [] => show(&tools::when_empty(office, actor)?, messages),
+        [] => show(&tools::when_empty(cx, actor)?, messages),
         _ => show(&messages.iter().map(frame).collect::<String>(), messages),
     };
-    office.receive(actor, &at_most(fitting.max(1)), Taking::Read, show).map(drop)
+    cx.receive(actor, &at_most(fitting.max(1)), Taking::Read, show).map(drop)
 }
 
 /// The text, and how much mail waits beside what it shows.
-fn with_count(office: &Office, actor: &Actor, text: &str, shown: &[Message]) -> String {
+fn with_count(cx: &Context, actor: &Actor, text: &str, shown: &[Message]) -> String {
     let is_pending = |message: &&Message| message.recipient(&actor.name).is_some_and(|it| it.status == Status::Pending);
     // What the call did is done, and an error here would have its caller do it again.
-    match office.unread(actor) {
+    match cx.unread(actor) {
         Ok(unread) => format!("{text}unread: {}", unread.saturating_sub(shown.iter().filter(is_pending).count())),
         Err(_) => format!("{text}unread: unknown"),
     }

@@ -15,11 +15,11 @@ use super::problem::{Problem, Reply, respond};
 use super::query::{PathId, Query};
 use super::view::{Format, listing};
 use super::{App, assets, guard, stream};
+use crate::context::Context;
 use crate::error::FaultKind::{Invalid, Refused};
-use crate::event::{Id, Message, Time};
 use crate::limits;
 use crate::mail::{Actor, Listing, Page};
-use crate::office::Office;
+use crate::model::{Id, Message, Time};
 use crate::server::outgoing::{Outgoing, fields};
 use crate::store::index::{Filter, Thread};
 
@@ -58,17 +58,17 @@ async fn no_method(method: Method) -> Problem {
 async fn answer(
     app: Shared,
     query: Query,
-    work: impl FnOnce(&Office, &App) -> Result<Value> + Send + 'static,
+    work: impl FnOnce(&Context, &App) -> Result<Value> + Send + 'static,
 ) -> Reply {
     query.finish()?;
-    Ok(respond(StatusCode::OK, &app.with_office(work).await?))
+    Ok(respond(StatusCode::OK, &app.with_context(work).await?))
 }
 
 async fn me(app: Shared, mut query: Query) -> Reply {
     let name = query.parsed("as")?;
-    answer(app, query, |office, app| {
-        let actor = app.actor(office, name)?;
-        let project = office.store.project.top.file_name().unwrap_or_default().to_string_lossy();
+    answer(app, query, |cx, app| {
+        let actor = app.actor(cx, name)?;
+        let project = cx.store.project.top.file_name().unwrap_or_default().to_string_lossy();
         Ok(json!({ "name": actor.name, "by": actor.by, "addresses": actor.inboxes(), "project": project }))
     })
     .await
@@ -76,7 +76,7 @@ async fn me(app: Shared, mut query: Query) -> Reply {
 
 async fn agents(app: Shared, mut query: Query) -> Reply {
     let everyone = query.flag("all")?;
-    answer(app, query, move |office, _| Ok(json!({ "items": office.roster(everyone)?, "next": null }))).await
+    answer(app, query, move |cx, _| Ok(json!({ "items": cx.roster(everyone)?, "next": null }))).await
 }
 
 async fn messages(app: Shared, mut query: Query) -> Reply {
@@ -93,18 +93,18 @@ async fn messages(app: Shared, mut query: Query) -> Reply {
     let words = query.text("q").filter(|words| !words.trim().is_empty());
     let listing = Listing { filter, words, with: query.parsed("with")?, awaiting: query.parsed("state")? };
     let (limit, format) = (query.limit()?, format(&mut query)?);
-    answer(app, query, move |office, _| Ok(format.messages(&office.page(listing, limit)?))).await
+    answer(app, query, move |cx, _| Ok(format.messages(&cx.page(listing, limit)?))).await
 }
 
 async fn message(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
     let format = format(&mut query)?;
-    answer(app, query, move |office, _| Ok(format.message(&office.message(&id)?))).await
+    answer(app, query, move |cx, _| Ok(format.message(&cx.message(&id)?))).await
 }
 
 async fn threads(app: Shared, mut query: Query) -> Reply {
     let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
-    answer(app, query, move |office, _| {
-        let page = Page::of(office.store.index()?.threads(before.as_ref(), limit + 1)?, limit, |it| &it.last.id);
+    answer(app, query, move |cx, _| {
+        let page = Page::of(cx.store.index()?.threads(before.as_ref(), limit + 1)?, limit, |it| &it.last.id);
         Ok(listing(&page, |Thread { count, first, last }| {
             let first = first.as_ref().map(|first| format.message(first));
             (json!({ "id": last.thread, "count": count, "first": first, "last": format.message(last) }), json!(last.id))
@@ -115,9 +115,9 @@ async fn threads(app: Shared, mut query: Query) -> Reply {
 
 async fn thread(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
     let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
-    answer(app, query, move |office, _| {
-        let before = |root: &Id| office.store.index()?.thread_before(root, before.as_ref(), limit + 1);
-        let found = match office.message(&id) {
+    answer(app, query, move |cx, _| {
+        let before = |root: &Id| cx.store.index()?.thread_before(root, before.as_ref(), limit + 1);
+        let found = match cx.message(&id) {
             Ok(message) => before(&message.thread)?,
             // A thread outlives its first message, which gave it its id.
             Err(error) => {
@@ -141,9 +141,9 @@ async fn send(app: Shared, mut query: Query, body: Result<Bytes, BytesRejection>
         serde_json::from_slice(&body).map_err(|why| Invalid.error(format!("this is not JSON: {why}"), hint))?;
     let (outgoing, name) = (fields::<Outgoing>(object, hint)?, query.parsed("as")?);
     query.finish()?;
-    let sent = app.with_office(|office, app| {
-        let sent = outgoing.send(office, &app.actor(office, name)?);
-        office.finish();
+    let sent = app.with_context(|cx, app| {
+        let sent = outgoing.send(cx, &app.actor(cx, name)?);
+        cx.finish();
         sent
     });
     let sent = sent.await?;
@@ -152,35 +152,35 @@ async fn send(app: Shared, mut query: Query, body: Result<Bytes, BytesRejection>
     Ok(respond(StatusCode::CREATED, &value))
 }
 
-type Action = fn(&Office, &Actor, Message) -> Result<()>;
+type Action = fn(&Context, &Actor, Message) -> Result<()>;
 
 /// Does something to a message, and answers with the message as it then stands.
 async fn act(app: Shared, PathId(id): PathId, mut query: Query, action: Action) -> Reply {
     let name = query.parsed("as")?;
-    answer(app, query, move |office, app| {
-        let done = action(office, &app.actor(office, name)?, office.message(&id)?);
-        office.finish();
-        done.and_then(|()| Ok(Format::Full.message(&office.message(&id)?)))
+    answer(app, query, move |cx, app| {
+        let done = action(cx, &app.actor(cx, name)?, cx.message(&id)?);
+        cx.finish();
+        done.and_then(|()| Ok(Format::Full.message(&cx.message(&id)?)))
     })
     .await
 }
 
-fn read(office: &Office, actor: &Actor, message: Message) -> Result<()> {
+fn read(cx: &Context, actor: &Actor, message: Message) -> Result<()> {
     if actor.copy_of(&message).is_none() {
         let why = format!("{} was not sent to {}", message.id.short(), actor.name);
         return Err(Refused.error(why, "only a recipient can mark it read; `as` names another"));
     }
-    office.mark_read(actor, &[message])
+    cx.mark_read(actor, &[message])
 }
 
-fn ack(office: &Office, actor: &Actor, message: Message) -> Result<()> {
-    office.ack(actor, &[message])
+fn ack(cx: &Context, actor: &Actor, message: Message) -> Result<()> {
+    cx.ack(actor, &[message])
 }
 
-fn retract(office: &Office, actor: &Actor, message: Message) -> Result<()> {
-    office.retract(actor, &message)?;
+fn retract(cx: &Context, actor: &Actor, message: Message) -> Result<()> {
+    cx.retract(actor, &message)?;
     // A push that fails is noted for the person, and tried again.
-    office.carry_out(actor.session.is_some());
+    cx.publish(actor.session.is_some());
     Ok(())
 }
 

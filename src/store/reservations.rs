@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Store;
 use super::index::{Changes, Index};
-use crate::event::{Id, Name, Time};
 use crate::files::{self, Survive};
+use crate::model::{Id, Name, Time};
 use crate::{glob, text};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Claim {
+pub struct Reservation {
     pub id: Id,
     pub holder: Name,
     pub pattern: String,
@@ -25,15 +25,15 @@ pub struct Claim {
 
 /// Goes through claims in clock order, so that every machine picks the same winners.
 /// Returns each loser's position with that of the claim it lost to.
-fn judge(claims: &mut [Claim]) -> Vec<(usize, usize)> {
+fn judge(reservations: &mut [Reservation]) -> Vec<(usize, usize)> {
     let mut losses = Vec::new();
-    for at in 0..claims.len() {
-        let claim = &claims[at];
-        let beats = |other: &Claim| {
-            !other.lost && other.holder != claim.holder && glob::overlap(&other.pattern, &claim.pattern)
+    for at in 0..reservations.len() {
+        let reservation = &reservations[at];
+        let beats = |other: &Reservation| {
+            !other.lost && other.holder != reservation.holder && glob::overlap(&other.pattern, &reservation.pattern)
         };
-        let winner = claims[..at].iter().position(beats);
-        claims[at].lost = winner.is_some();
+        let winner = reservations[..at].iter().position(beats);
+        reservations[at].lost = winner.is_some();
         losses.extend(winner.map(|winner| (at, winner)));
     }
     losses
@@ -41,20 +41,20 @@ fn judge(claims: &mut [Claim]) -> Vec<(usize, usize)> {
 
 impl Store {
     /// The claims that hold now, oldest first.
-    pub fn claims(&self, now: Time) -> Result<Vec<Claim>> {
-        let mut claims: Vec<Claim> = files::read_json(&self.local("claims.json"))?.unwrap_or_default();
-        claims.retain(|claim| claim.until > now);
-        if claims.iter().any(|claim| claim.lost) {
-            judge(&mut claims);
+    pub fn reservations(&self, now: Time) -> Result<Vec<Reservation>> {
+        let mut reservations: Vec<Reservation> = files::read_json(&self.local("claims.json"))?.unwrap_or_default();
+        reservations.retain(|reservation| reservation.until > now);
+        if reservations.iter().any(|reservation| reservation.lost) {
+            judge(&mut reservations);
         }
-        claims.retain(|claim| !claim.lost);
-        Ok(claims)
+        reservations.retain(|reservation| !reservation.lost);
+        Ok(reservations)
     }
 
-    pub(super) fn publish_claims(&self, index: &Index, changes: &mut Changes) -> Result<()> {
-        let mut claims = index.claims(Time::now())?;
-        for (loser, winner) in judge(&mut claims) {
-            let (loser, winner) = (&claims[loser], &claims[winner]);
+    pub(super) fn publish_reservations(&self, index: &Index, changes: &mut Changes) -> Result<()> {
+        let mut reservations = index.reservations(Time::now())?;
+        for (loser, winner) in judge(&mut reservations) {
+            let (loser, winner) = (&reservations[loser], &reservations[winner]);
             let (mine, theirs) = (text::line(&loser.pattern, 100), text::line(&winner.pattern, 100));
             let notice = format!(
                 "Your reservation of {mine} does not hold: {0} reserved {theirs} first. `msg send {0} ...` reaches them.",
@@ -63,10 +63,10 @@ impl Store {
             index.add_notice(&loser.id, &loser.holder, &notice, changes)?;
         }
         let path = self.local("claims.json");
-        if claims.is_empty() {
+        if reservations.is_empty() {
             files::remove(&path).map(drop)
         } else {
-            files::write_json(&path, &claims, Survive::Kill)
+            files::write_json(&path, &reservations, Survive::Kill)
         }
     }
 }

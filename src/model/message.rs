@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::letter::words;
-use super::{Author, Head, Id, Letter, MessageType, Name, Priority, Signal, Time};
+use super::content::words;
+use super::{Author, Content, Header, Id, MessageType, Name, Priority, Signal, Time};
 
 words! {
     /// What became of one recipient's copy. Where several hold, the last in this list counts.
@@ -105,26 +105,26 @@ pub struct Message {
 
 impl Message {
     /// The message as it was sent, before anything is known of its recipients.
-    pub(crate) fn new(id: Id, head: &Head, letter: Letter) -> Self {
+    pub(crate) fn new(id: Id, head: &Header, content: Content) -> Self {
         Self {
             from: head.actor.clone(),
-            to: letter.to,
-            kind: letter.kind,
-            priority: letter.priority,
-            subject: letter.subject,
-            body: letter.body,
-            data: letter.data,
-            task: letter.task,
+            to: content.to,
+            kind: content.kind,
+            priority: content.priority,
+            subject: content.subject,
+            body: content.body,
+            data: content.data,
+            task: content.task,
             sent_at: head.time,
-            expires_at: letter.expires,
+            expires_at: content.expires,
             by: head.by,
             machine: head.label.clone(),
             remote: false,
-            ack_required: letter.ack,
-            signal: letter.signal,
-            reply_to: letter.reply_to,
-            thread: letter.thread.unwrap_or_else(|| id.clone()),
-            forwarded_from: letter.forwards.map(|forward| forward.origin),
+            ack_required: content.ack,
+            signal: content.signal,
+            reply_to: content.reply_to,
+            thread: content.thread.unwrap_or_else(|| id.clone()),
+            forwarded_from: content.forwards.map(|forward| forward.origin),
             retracted: false,
             recipients: Vec::new(),
             clock: head.clock,
@@ -172,7 +172,7 @@ impl Message {
     }
 }
 
-impl Letter {
+impl Content {
     pub fn gist(&self) -> String {
         gist(self.signal, self.subject.as_deref(), &self.body)
     }

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::markdown;
 use crate::error::FaultKind::Invalid;
-use crate::event::Message;
 use crate::mail::Page;
+use crate::model::Message;
 
 /// A page ends early once its JSON is this long.
 const PAGE_BYTES: usize = 4 << 20;
