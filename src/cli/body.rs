@@ -83,8 +83,8 @@ fn read(shell: &Shell, source: impl Read, name: &str) -> Result<String> {
     if bytes.len() > most {
         return Err(Invalid.error("the body is over the limit of 1 MiB", "put it in a file, and send the path"));
     }
-    let body = text::decode(&bytes, name)?;
-    if text::is_guessed(&bytes) {
+    let (body, is_guessed) = text::decode(&bytes, name)?;
+    if is_guessed {
         shell.console.remark(&format!("{name} is not all UTF-8, so the rest was read as Windows-1252"));
     }
     Ok(body)

@@ -6,7 +6,6 @@ use anstyle::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::console::{Console, DIM};
-use crate::platform;
 
 /// Text that is already escaped, and how to paint it.
 pub type Cell = (Style, String);
@@ -19,7 +18,8 @@ impl Console {
         let rows = || heading.iter().chain(&rows);
         let widths: [usize; N] =
             std::array::from_fn(|column| rows().map(|row| width(&row[column].1)).max().unwrap_or(0));
-        let screen = self.is_terminal.then(platform::terminal_width).flatten().unwrap_or(usize::MAX);
+        let size = self.is_terminal.then(terminal_size::terminal_size).flatten();
+        let screen = size.map_or(usize::MAX, |(width, _)| width.0.into());
         let mut out = String::new();
         for row in rows() {
             let (start, mut left) = (out.len(), screen);

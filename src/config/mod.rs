@@ -146,7 +146,7 @@ pub fn write(path: &Path, name: &str, value: Option<&str>) -> Result<()> {
 
 fn read(path: &Path) -> Result<DocumentMut> {
     let Some(bytes) = files::read(path)? else { return Ok(DocumentMut::new()) };
-    let content = text::decode(&bytes, &path.display().to_string())?;
+    let (content, _) = text::decode(&bytes, &path.display().to_string())?;
     let parsed = content.parse::<DocumentMut>().map_err(|error| {
         let line = error.span().map_or(1, |span| content[..span.start].matches('\n').count() + 1);
         Invalid.error(format!("line {line}: {}", error.message()), "mend that line")

@@ -120,7 +120,7 @@ pub fn remote(doctor: &mut Doctor) -> Result<String> {
         doctor.fault(format!("the last sync failed: {}", trouble.why), "run `msg sync` to try again");
     }
     let remote = Remote::chosen(cx)?;
-    if !remote.has_branch(Prompts::Never)? {
+    if remote.tip(Prompts::Never)?.is_none() {
         doctor.warn(format!("{} has no mail branch", remote.shown()), "run `msg sync`");
     }
     if cx.store.project.git.is_some() && !pre_push_is_wired(cx)? {

@@ -1,6 +1,5 @@
 //! Linux: processes and boots come from `/proc`.
 
-use std::ffi::CStr;
 use std::fs;
 
 use super::process::Stat;
@@ -35,10 +34,4 @@ pub fn command_line(pid: u32) -> Vec<String> {
     let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
     text.split_terminator('\0').map(str::to_owned).collect()
-}
-
-pub(super) fn swap_files(a: &CStr, b: &CStr) -> bool {
-    let here = libc::AT_FDCWD;
-    // SAFETY: both are C strings. Not every C library wraps this call.
-    unsafe { libc::syscall(libc::SYS_renameat2, here, a.as_ptr(), here, b.as_ptr(), libc::RENAME_EXCHANGE) == 0 }
 }

@@ -43,8 +43,3 @@ pub fn command_line(pid: u32) -> Vec<String> {
     let bytes = ps.map(|output| output.stdout).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_whitespace().map(str::to_owned).collect()
 }
-
-pub(super) fn swap_files(a: &CStr, b: &CStr) -> bool {
-    // SAFETY: both are C strings.
-    unsafe { libc::renamex_np(a.as_ptr(), b.as_ptr(), libc::RENAME_SWAP) == 0 }
-}

@@ -8,18 +8,20 @@ mod os;
 mod os;
 mod process;
 
-use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int};
+use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use anyhow::Context;
+use anyhow::anyhow;
 use data_encoding::BASE32_DNSSEC;
+use rustix::fs::{CWD, RenameFlags};
+use rustix::process::{Pid, Signal};
 
 pub use os::command_line;
 pub use process::{Process, ancestors};
@@ -53,27 +55,12 @@ pub fn stdout() -> io::Result<File> {
 
 /// Whether bytes wait on standard input, without reading any.
 pub fn stdin_has_data() -> bool {
-    let mut waiting: c_int = 0;
-    // SAFETY: FIONREAD writes one int through the pointer.
-    let asked = unsafe { libc::ioctl(io::stdin().as_raw_fd(), libc::FIONREAD, &mut waiting) };
-    asked == 0 && waiting > 0
-}
-
-/// The width of the terminal on standard output.
-pub fn terminal_width() -> Option<usize> {
-    // SAFETY: zero is a valid `winsize`, and TIOCGWINSZ writes one through the pointer.
-    let size = unsafe {
-        let mut size: libc::winsize = std::mem::zeroed();
-        libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &mut size);
-        size
-    };
-    (size.ws_col > 0).then_some(size.ws_col.into())
+    rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|waiting| waiting > 0)
 }
 
 /// Gives each of two files the other's name, in one step. Not every file system can.
 pub fn swap_files(a: &Path, b: &Path) -> io::Result<()> {
-    let (a, b) = (CString::new(a.as_os_str().as_bytes())?, CString::new(b.as_os_str().as_bytes())?);
-    if os::swap_files(&a, &b) { Ok(()) } else { Err(io::Error::last_os_error()) }
+    Ok(rustix::fs::renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
 }
 
 /// A value that changes at every start of the machine.
@@ -82,12 +69,9 @@ pub fn boot_id() -> &'static str {
     ID.get_or_init(os::boot_id)
 }
 
-/// At most 256 bytes. In a static binary, the `getrandom` crate would open and poll two devices first.
 pub fn random<const N: usize>() -> anyhow::Result<[u8; N]> {
     let mut bytes = [0; N];
-    // SAFETY: the call writes `N` bytes through the pointer.
-    let is_filled = unsafe { libc::getentropy(bytes.as_mut_ptr().cast(), N) } == 0;
-    is_filled.then_some(bytes).ok_or_else(io::Error::last_os_error).context("no source of randomness")
+    getrandom::fill(&mut bytes).map(|()| bytes).map_err(|error| anyhow!("no source of randomness: {error}"))
 }
 
 /// `N` random bytes, as text that is safe in a file name or a URL.
@@ -96,46 +80,34 @@ pub fn random_token<const N: usize>() -> anyhow::Result<String> {
 }
 
 pub fn host_name() -> String {
-    let mut buffer = [0u8; 256];
-    // SAFETY: the length leaves the last byte zero.
-    unsafe { libc::gethostname(buffer.as_mut_ptr().cast(), buffer.len() - 1) };
-    let name = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
-    name.to_string_lossy().into_owned()
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 pub fn user_id() -> u32 {
-    // SAFETY: no arguments, and it cannot fail.
-    unsafe { libc::geteuid() }
+    rustix::process::geteuid().as_raw()
 }
 
 /// Gives the child a session of its own: no terminal to prompt on, and one group to signal.
 pub fn in_own_session(command: &mut Command) -> &mut Command {
     // SAFETY: setsid is async-signal-safe.
-    unsafe {
-        command.pre_exec(|| {
-            libc::setsid();
-            Ok(())
-        })
-    }
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
 }
 
 /// Cuts the ties to whoever started us, so that none of them waits for us or takes us along.
 ///
 /// Call it before opening any file.
 pub fn detach() {
-    // SAFETY: plain integers, and nothing of ours owns a descriptor above 2 yet.
-    unsafe {
-        libc::setsid();
-        for fd in 3..256 {
-            libc::close(fd);
-        }
+    let _ = rustix::process::setsid();
+    for fd in 3..256 {
+        // SAFETY: nothing of ours owns a descriptor above 2 yet. Most are not open, which rustix does not allow.
+        unsafe { libc::close(fd) };
     }
 }
 
 /// Ends a child that was started by [`in_own_session`], and all that it started.
 pub fn kill_group(child: &mut std::process::Child) {
-    // SAFETY: plain integers. The child is not reaped yet, so its id is still ours.
-    unsafe { libc::kill(-(child.id() as libc::pid_t), libc::SIGKILL) };
+    // The child is not reaped yet, so its id cannot have gone to another process.
+    let _ = rustix::process::kill_process_group(Pid::from_child(child), Signal::KILL);
     let _ = child.kill();
     let _ = child.wait();
 }

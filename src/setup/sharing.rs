@@ -92,7 +92,7 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
 fn has_mail_branch(cx: &Context, origin: &Remote) -> bool {
     let is_known =
         |tracking| Git::at(&cx.store.project.main).args(["rev-parse", "-q", "--verify"]).arg(tracking).run().is_ok();
-    origin.tracking_ref().is_some_and(is_known) || origin.has_branch(Prompts::Never).unwrap_or(false)
+    origin.tracking_ref().is_some_and(is_known) || origin.tip(Prompts::Never).is_ok_and(|tip| tip.is_some())
 }
 
 fn code_carries_mail(project: &Project) -> bool {

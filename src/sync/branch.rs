@@ -7,8 +7,7 @@ use anyhow::Result;
 use super::{Prompts, Remote};
 use crate::context::Context;
 use crate::error::FaultKind::Failed;
-use crate::model::Id;
-use crate::platform::random_token;
+use crate::platform::random;
 use crate::store::{Lock, Merged, Source, Wait, is_malformed_history};
 
 /// In each round of a race one machine wins, so this many outlasts any likely crowd.
@@ -93,7 +92,7 @@ impl Context {
             let (seq, ours) = (self.store.index()?.last_seq()?, self.store.index()?.count_unpushed()?);
             let head = self.store.head()?;
             let is_level = theirs.as_ref() == Some(&head);
-            if is_level || remote.push(&head, None, prompts)? {
+            if is_level || remote.push(&head, theirs.as_deref(), false, prompts)? {
                 self.store.index()?.set_pushed(seq)?;
                 synced.pushed = if is_level { 0 } else { ours };
                 return Ok(synced);
@@ -120,6 +119,5 @@ fn explain(error: anyhow::Error, remote: &Remote) -> anyhow::Error {
 
 /// A random part of `longest`, so that racing machines fall out of step.
 fn jitter(longest: Duration) -> Result<Duration> {
-    let id = Id::of(random_token::<5>()?.as_bytes());
-    Ok(longest * u32::from_str_radix(&id.as_str()[..2], 32)? / 1024)
+    Ok(longest * u32::from(random::<1>()?[0]) / 256)
 }

@@ -20,7 +20,7 @@ impl Context {
                 let tombstone = self.sign_next(person, Author::Person, EventKind::Purged { ids: ids.clone() })?;
                 let clean = self.store.history_without(&tombstone)?;
                 if let Some(remote) = &remote
-                    && !remote.push(&clean, Some(theirs.as_deref().unwrap_or_default()), prompts)?
+                    && !remote.push(&clean, theirs.as_deref(), true, prompts)?
                 {
                     continue;
                 }

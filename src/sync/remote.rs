@@ -90,14 +90,17 @@ impl<'a> Remote<'a> {
         })
     }
 
-    pub fn has_branch(&self, prompts: Prompts) -> Result<bool> {
+    /// The commit that the remote's mail branch is at, if it has that branch.
+    pub fn tip(&self, prompts: Prompts) -> Result<Option<String>> {
         let ran = self
             .git(prompts)
             .arg("ls-remote")
             .args(self.program("uploadpack"))
             .args(["--", self.url(), &self.branch])
             .try_run()?;
-        if ran.ok { Ok(!ran.stdout.is_empty()) } else { Err(self.failure("reach", &ran)) }
+        let listed = String::from_utf8_lossy(&ran.stdout);
+        let tip = listed.lines().filter_map(|line| line.split_once('\t')).find(|(_, name)| *name == self.branch);
+        if ran.ok { Ok(tip.map(|(commit, _)| commit.to_owned())) } else { Err(self.failure("reach", &ran)) }
     }
 
     /// Fetches the mail branch into the store. Returns its commit, or `None` if there is no such branch.
@@ -114,38 +117,36 @@ impl<'a> Remote<'a> {
         }
     }
 
-    /// False when another machine got there first. Only a purge gives `replacing`.
-    pub fn push(&self, commit: &str, replacing: Option<&str>, prompts: Prompts) -> Result<bool> {
+    /// False when another machine has moved the branch from `fetched`. Only a purge sets `replaces`.
+    pub fn push(&self, commit: &str, fetched: Option<&str>, replaces: bool, prompts: Prompts) -> Result<bool> {
         let git = self.git(prompts).args([
             "push",
+            "--porcelain",
             "--progress",
             "--no-verify",
             "--no-follow-tags",
             "--recurse-submodules=no",
         ]);
-        let lease = replacing.map(|old| format!("--force-with-lease={}:{old}", self.branch));
+        let lease = replaces.then(|| format!("--force-with-lease={}:{}", self.branch, fetched.unwrap_or_default()));
         let url = self.setting("pushurl").unwrap_or(self.url());
         let ran = git
             .args(self.program("receivepack"))
             .args(lease)
             .args(["--", url, &format!("{commit}:{}", self.branch)])
             .try_run()?;
-        const RACES: [&str; 8] = [
-            "(fetch first)",
-            "non-fast-forward",
-            "(stale info)",
-            "cannot lock ref",
-            "failed to update ref",
-            "failed to lock",
-            "incorrect old value",
-            "reference already exists",
-        ];
-        match ran.ok {
-            true => Ok(true),
-            false if replacing.is_none() && RACES.iter().any(|sign| ran.stderr.contains(sign)) => Ok(false),
-            false if ran.stderr.contains("(stale info)") => Ok(false),
-            false => Err(self.failure("push to", &ran)),
+        let Some(refusal) = refusal(&ran) else {
+            return if ran.ok { Ok(true) } else { Err(self.failure("push to", &ran)) };
+        };
+        // "[rejected]" is our own git's finding that the branch has moved. A server words a lost race as it
+        // likes, so after any other refusal we look whether the branch is still where we fetched it from.
+        let has_moved = || anyhow::Ok(self.tip(prompts)?.as_deref() != fetched);
+        if refusal.starts_with("[rejected]") || has_moved()? {
+            return Ok(false);
         }
+        let hint = "nothing is lost. If the remote will not take this branch, as when it wants signed commits, \
+                    `msg init --track` carries mail on the code branch instead";
+        let why = format!("cannot push to {}: {}; {}", self.shown(), crate::text::line(&refusal, 200), ran.complaint());
+        Err(Failed.error(why, hint))
     }
 
     /// As it is written, so that git applies `insteadOf` once.
@@ -182,9 +183,6 @@ impl<'a> Remote<'a> {
             .any(|it| said.contains(it))
         {
             "a SHA-256 remote cannot hold the mail branch; `msg init --track` carries mail on the code branch instead"
-        } else if said.contains("remote rejected") {
-            "nothing is lost. If the remote will not take this branch, as when it wants signed commits, \
-             `msg init --track` carries mail on the code branch instead"
         } else {
             "nothing is lost; when `git fetch` works again, `msg sync` will too"
         };
@@ -211,4 +209,10 @@ fn show_transfer(chunk: &str) {
     {
         let _ = write!(std::io::stderr(), "\r\x1b[K{}\r", crate::text::line(line.trim(), 78));
     }
+}
+
+/// Why `git push --porcelain` says that the ref was not updated. Its line is `!`, the refspec and the reason.
+fn refusal(ran: &Ran) -> Option<String> {
+    let report = String::from_utf8_lossy(&ran.stdout);
+    report.lines().find_map(|line| Some(line.strip_prefix("!\t")?.split_once('\t')?.1.to_owned()))
 }

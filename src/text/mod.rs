@@ -5,7 +5,7 @@ mod envelope;
 mod escape;
 mod phrases;
 
-pub use decode::{decode, is_guessed};
+pub use decode::decode;
 pub use envelope::{Mark, envelope, envelope_within, units};
 pub use escape::{block, json, line};
 pub use phrases::{ago, count, describe, join, span};
