@@ -10,6 +10,7 @@ use anyhow::Result;
 use crate::context::Context;
 use crate::mail::Overseer;
 use crate::model::Time;
+use crate::store::database::{maintain, settle};
 use crate::store::{Backlog, Job, Lock, Wait};
 
 /// It stays this long after its last work, so that a burst of hooks starts one process.
@@ -23,15 +24,15 @@ pub fn main(arguments: &[OsString]) -> i32 {
     loop {
         // A hook that checks whether we run holds the lock for a moment itself.
         let served =
-            store.try_holding(Lock::Background, Wait::For(Duration::from_millis(50)), || Keeper::new().serve(&cx));
+            store.locks.try_holding(Lock::Worker, Wait::For(Duration::from_millis(50)), || Keeper::new().serve(&cx));
         match served {
             // Work that came while we were leaving found the lock held, and started nobody.
             Ok(Some(()))
                 if store.project.has_store()
-                    && (store.has_chores() || store.backlog().is_ok_and(|it| it != Backlog::Empty)) => {}
+                    && (store.jobs.has_any() || store.spool.backlog().is_ok_and(|it| it != Backlog::Empty)) => {}
             Ok(_) => return 0,
             Err(error) => {
-                store.log("background", &format!("{error:#}"));
+                store.failures.log("background", &format!("{error:#}"));
                 return 1;
             }
         }
@@ -61,10 +62,10 @@ impl Keeper {
     }
 
     fn serve(&mut self, first: &Context) -> Result<()> {
-        let (watch, home) = (first.store.watch(), first.store.home());
+        let (watch, home) = (first.store.watchers.watch(), first.store.sessions.home());
         let mut busy = Instant::now();
         // The project may be moved or deleted under us, and we must not write it back.
-        while first.store.project.has_store() && first.store.home() == home {
+        while first.store.project.has_store() && first.store.sessions.home() == home {
             // Afresh each time, since settings change while we run.
             let must_stay = self.round(&first.reopen()?)?;
             if must_stay {
@@ -72,7 +73,7 @@ impl Keeper {
             }
             let is_leaving = busy.elapsed() >= LINGER;
             if is_leaving || Time::now().since(self.stirred) >= LINGER {
-                first.store.trim_index_log()?;
+                maintain::trim_index_log(&first.store)?;
             }
             if is_leaving {
                 break;
@@ -85,20 +86,20 @@ impl Keeper {
     /// Does what there is to do. Returns whether there is a reason to stay.
     fn round(&mut self, cx: &Context) -> Result<bool> {
         let store = &cx.store;
-        store.refresh()?;
-        store.take_chore(Job::Oversee)?;
-        let sessions = store.live_sessions()?;
+        settle::refresh(store)?;
+        store.jobs.take(Job::Monitor)?;
+        let sessions = store.sessions.live()?;
         let is_watching = self.overseer.look(cx, &sessions)?;
-        store.refresh()?;
+        settle::refresh(store)?;
         if let Err(error) = cx.do_quick_chores() {
-            store.log("upkeep", &format!("{error:#}"));
+            store.failures.log("upkeep", &format!("{error:#}"));
         }
         let seq = store.index()?.last_seq()?;
         if std::mem::replace(&mut self.last_seq, seq) != seq {
             self.stirred = Time::now();
         }
         // A scrub holds the sync lock, perhaps for longer than a sync would wait.
-        let is_scrubbing = !self.chores.is_free()? && store.is_asked_for(Job::Scrub);
+        let is_scrubbing = !self.chores.is_free()? && store.jobs.has(Job::Scrub);
         if self.sync.is_free()? && !is_scrubbing && self.is_sync_due(cx, !sessions.is_empty())? {
             self.polled = Some(Instant::now());
             self.sync.start(cx, Context::sync_quietly)?;
@@ -111,11 +112,11 @@ impl Keeper {
     }
 
     fn is_sync_due(&self, cx: &Context, has_sessions: bool) -> Result<bool> {
-        let is_asked = cx.store.take_chore(Job::Sync)?;
+        let is_asked = cx.store.jobs.take(Job::Sync)?;
         if !cx.syncs_by_itself() {
             return Ok(false);
         }
-        let is_behind = cx.store.index()?.count_since_push()? > 0;
+        let is_behind = cx.store.pushed()?.count_since_push()? > 0;
         if let Some(trouble) = cx.sync_trouble() {
             return Ok(trouble.is_due() && (is_asked || has_sessions || (is_behind && self.polled.is_none())));
         }
@@ -139,7 +140,7 @@ impl Task {
 
     fn start(&mut self, cx: &Context, work: fn(&Context) -> Result<()>) -> Result<()> {
         let cx = cx.reopen()?;
-        self.0 = Some(std::thread::spawn(move || work(&cx).inspect(|()| cx.store.pulse())));
+        self.0 = Some(std::thread::spawn(move || work(&cx).inspect(|()| cx.store.watchers.wake())));
         Ok(())
     }
 }

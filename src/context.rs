@@ -13,10 +13,10 @@ use crate::error::FaultKind::{Invalid, NotFound, Refused};
 use crate::format::{FORMAT, Key, SignedEvent};
 use crate::model::{Author, EventKind, Header, LAST_CLOCK, Name, Time};
 use crate::platform::{self, random_token};
-use crate::store::{Project, Store};
+use crate::store::{Database, Lock, Project, Store};
 
 pub struct Context {
-    pub store: Store,
+    pub store: Database,
     pub env: Env,
     config: OnceCell<Config>,
 }
@@ -43,12 +43,14 @@ impl Context {
 
     /// Touches no file, unless the environment brings a key.
     pub fn of(project: Project, env: Env) -> Result<Self> {
-        let store = Store::open(project);
+        let store = Database::new(Store::open(project, Time::now).into(), None);
         if let Some(text) = &env.key {
-            store
-                .use_key(Key::decode(text).ok_or_else(|| {
-                    Invalid.error("AGENT_MAIL_KEY is not a key", "make one with `msg trust new-key`")
-                })?)?;
+            let key = Key::decode(text)
+                .ok_or_else(|| Invalid.error("AGENT_MAIL_KEY is not a key", "make one with `msg trust new-key`"))?;
+            if !store.keys.trust()?.own.contains(&key.machine()) {
+                store.locks.holding(Lock::Store, || store.keys.add_own(&key))?;
+            }
+            store.keys.use_key(key);
         }
         Ok(Self { store, env, config: OnceCell::new() })
     }
@@ -61,7 +63,7 @@ impl Context {
     }
 
     pub fn settings_file(&self) -> PathBuf {
-        self.store.settings_dir().join("config.toml")
+        self.store.project.settings_dir().join("config.toml")
     }
 
     pub fn config(&self) -> &Config {
@@ -76,7 +78,7 @@ impl Context {
 
     /// Signs an event whose clock comes after `after`.
     pub fn sign(&self, actor: &Name, by: Author, time: Time, after: i64, what: EventKind) -> Result<SignedEvent> {
-        let key = self.store.key()?;
+        let key = self.store.keys.key()?;
         let head = Header {
             format: FORMAT,
             requires: Vec::new(),

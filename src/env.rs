@@ -10,7 +10,7 @@ use directories::ProjectDirs;
 use crate::client::{CLIENTS, Client};
 use crate::error::FaultKind::NotFound;
 use crate::model::Name;
-use crate::store::SessionId;
+use crate::model::SessionId;
 
 /// An agent client that this process runs under. One client can start another.
 #[derive(Clone)]

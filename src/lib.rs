@@ -40,6 +40,7 @@ mod mailbox;
 mod mcp;
 mod model;
 mod platform;
+mod rules;
 mod server;
 mod setup;
 mod store;

@@ -8,8 +8,9 @@ use anyhow::Result;
 use crate::context::Context;
 use crate::env::Env;
 use crate::mail::{Actor, Draft, Outcome, Sent, Taking, Waiting};
+use crate::model::Filter;
 use crate::model::{Author, Id, Message, Name, Progress};
-use crate::store::index::Filter;
+use crate::store::database::settle;
 
 /// One name's mail in one project. It shares its state with `msg` and the hooks.
 ///
@@ -28,7 +29,7 @@ impl Mailbox {
     pub fn open(dir: impl AsRef<Path>, name: &str) -> Result<Self> {
         let cx = Context::open(dir.as_ref(), Env::read())?;
         let actor = Actor::named(name.parse()?, Author::Agent)?;
-        cx.store.refresh()?;
+        settle::refresh(&cx.store)?;
         cx.register(&actor)?;
         Ok(Self { cx, actor })
     }

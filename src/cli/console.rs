@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::model::{Author, Message, MessageType, Priority, Time};
-use crate::store::OnProgress;
+use crate::store::database::OnProgress;
 use crate::{platform, text};
 
 pub const BOLD: Style = Style::new().bold();

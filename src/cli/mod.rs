@@ -19,6 +19,7 @@ use crate::env::Env;
 use crate::error::hint_for;
 use crate::mail::Actor;
 use crate::model::Name;
+use crate::store::database::settle;
 use crate::store::{Alert, Wait};
 use crate::text;
 use commands::Command;
@@ -88,9 +89,9 @@ impl Start {
         let shell = Shell { cx, console: &self.console, start: self };
         let exit = run(&shell);
         let store = &shell.cx.store;
-        if store.mirror_is_missing() && store.refresh_within(Wait::NONE).is_ok() {
+        if store.mirror.is_missing() && settle::refresh_within(store, Wait::NONE).is_ok() {
             // From a sandbox it may be out of reach. A hook then makes it.
-            let _ = store.restore_mirror();
+            let _ = store.index().and_then(|index| store.mirror.write_since(&index, 0));
         }
         self.mention_mail(&shell.cx);
         shell.cx.finish();
@@ -108,7 +109,7 @@ impl Start {
 
     fn mention_mail(&self, cx: &Context) {
         if self.env.is_person() {
-            let alerts = cx.store.take_alerts().unwrap_or_default();
+            let alerts = cx.store.alerts.take().unwrap_or_default();
             Alert::first(alerts, 10).iter().for_each(|alert| self.console.remark(alert));
         }
         let Ok(actor) = cx.actor(self.name.clone()) else { return };

@@ -9,8 +9,8 @@ use clap::Args;
 
 use crate::error::FaultKind::Invalid;
 use crate::error::one_line;
+use crate::model::Filter;
 use crate::model::{MessageType, Name, Time, parse_duration};
-use crate::store::index::Filter;
 
 /// No real argument can hold this.
 const PROTECTED: char = '\0';

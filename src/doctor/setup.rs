@@ -16,8 +16,8 @@ pub fn settings(doctor: &mut Doctor) -> Result<String> {
     for problem in &doctor.cx.config().problems {
         doctor.fault(problem, "edit that file, or use `msg config KEY --unset`");
     }
-    doctor.cx.store.trust()?;
-    doctor.cx.store.key()?;
+    doctor.cx.store.keys.trust()?;
+    doctor.cx.store.keys.key()?;
     Ok("the settings and this machine's key can be read".to_owned())
 }
 
@@ -67,7 +67,9 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
         }
     }
     installed.dedup();
-    if installed.is_empty() && cx.store.holders()?.iter().any(|session| session.via.as_deref() == Some("plugin")) {
+    if installed.is_empty()
+        && cx.store.sessions.holders()?.iter().any(|session| session.via.as_deref() == Some("plugin"))
+    {
         installed.push("Claude Code, by the plugin");
     } else if installed.is_empty() {
         doctor.fault("no client has the hooks", "run `msg init`");
@@ -89,7 +91,7 @@ pub fn path(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn failures(doctor: &mut Doctor) -> Result<String> {
-    let (path, now) = (doctor.cx.store.log_path(), Time::now());
+    let (path, now) = (doctor.cx.store.failures.path.clone(), Time::now());
     let log = String::from_utf8_lossy(&files::read(&path)?.unwrap_or_default()).into_owned();
     let is_recent = |line: &&str| {
         line.split(' ').next().and_then(|time| time.parse().ok()).is_some_and(|time| now.since(time).as_secs() < 86_400)
@@ -108,7 +110,7 @@ pub fn remote(doctor: &mut Doctor) -> Result<String> {
     if !cx.is_shared() {
         return Ok("mail is not shared; `msg init --remote origin` shares it".to_owned());
     }
-    let unpushed = cx.store.index()?.count_unpushed()?;
+    let unpushed = cx.store.pushed()?.count_unpushed()?;
     if unpushed > 0 {
         let remedy = if cx.pushes_mail_branch() { "run `msg sync`" } else { "run `msg commit`, then `git push`" };
         doctor.warn(format!("{} not yet pushed", text::count(unpushed, "event")), remedy);

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::Doctor;
 use crate::model::Time;
+use crate::store::database::{audit, settle};
 use crate::store::{GitDirs, Lock, Wait};
 use crate::{files, platform, text};
 
@@ -30,7 +31,7 @@ pub fn ownership(doctor: &mut Doctor) -> Result<String> {
         doctor
             .warn("other users can read this machine's key", &format!("`chmod 600` {}", store.local("key").display()));
     }
-    if store.project.folder_is_foreign() {
+    if store.mirror.is_foreign() {
         doctor.warn(
             ".agent-mail belongs to another tool, so recent mail is not shown there",
             "move it away, then run `msg init`",
@@ -41,7 +42,7 @@ pub fn ownership(doctor: &mut Doctor) -> Result<String> {
 
 pub fn locks(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.cx.store;
-    if store.try_holding(Lock::Store, PATIENCE, || Ok(()))?.is_none() {
+    if store.locks.try_holding(Lock::Store, PATIENCE, || Ok(()))?.is_none() {
         let remedy = format!(
             "wait for a long import, or end the stopped process that has {} open",
             store.local("locks/store").display()
@@ -72,7 +73,7 @@ fn gits_locks(dirs: &GitDirs) -> Vec<PathBuf> {
 
 pub fn spool(doctor: &mut Doctor) -> Result<String> {
     let patience = if is_locked(doctor) { Wait::NONE } else { PATIENCE };
-    if !doctor.cx.store.refresh_within(patience)? {
+    if !settle::refresh_within(&doctor.cx.store, patience)? {
         doctor.fault("events wait to be committed", "see the finding on locks");
     }
     Ok("every event is committed".to_owned())
@@ -84,7 +85,7 @@ pub fn history(doctor: &mut Doctor) -> Result<String> {
         return Ok("not checked while the store is locked".to_owned());
     }
     store.index()?.check()?;
-    let audit = store.audit()?;
+    let audit = audit::audit(store)?;
     if let Some(broken) = audit.broken {
         doctor.fault(format!("the mail repository is damaged: {broken}"), REPAIR);
     }
@@ -112,9 +113,8 @@ pub fn held(doctor: &mut Doctor) -> Result<String> {
 
 pub fn damage(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.cx.store;
-    let notes = store.damage()?;
-    let remedy =
-        format!("the rest of the mail is whole; delete {} once you have looked", store.damaged_dir().display());
+    let notes = store.damage.notes()?;
+    let remedy = format!("the rest of the mail is whole; delete {} once you have looked", store.damage.dir().display());
     for note in notes.iter().take(10) {
         doctor.warn(note, &remedy);
     }
@@ -125,7 +125,7 @@ pub fn damage(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn clock(doctor: &mut Doctor) -> Result<String> {
-    let machines = doctor.cx.store.index()?.machines()?;
+    let machines = doctor.cx.store.names()?.machines()?;
     for machine in machines {
         let ahead = machine.seen.since(Time::now());
         if ahead > SKEW {

@@ -12,7 +12,9 @@ use super::event::{head, machine, signed};
 use crate::format::{SignedEvent, Verifier};
 use crate::model::{Answer, Content, EventKind, Id, MessageType, Name, Stall, Time};
 use crate::platform::random_token;
-use crate::store::{Project, Source, Store};
+use crate::store::database::merge;
+use crate::store::history::Source;
+use crate::store::{Database, Project, Store};
 
 const NAMES: [&str; 3] = ["alice", "bob", "carol"];
 
@@ -87,7 +89,7 @@ fn event(dice: &mut Dice, earlier: &[SignedEvent]) -> Option<SignedEvent> {
 }
 
 struct Scratch {
-    store: Store,
+    store: Database,
     dir: PathBuf,
 }
 
@@ -96,11 +98,13 @@ impl Scratch {
         let dir = std::env::temp_dir().join(format!("agent-mail-fuzz-{}", random_token::<5>().unwrap()));
         fs::create_dir(&dir).unwrap();
         let project = Project { top: dir.clone(), main: dir.clone(), store: dir.join("store"), git: None };
-        Self { store: Store::create(project).unwrap(), dir }
+        let store = Database::new(Store::open(project, Time::default).into(), None);
+        crate::store::database::settle::create(&store).unwrap();
+        Self { store, dir }
     }
 
     fn repository(&self) -> Repository {
-        Repository::open_bare(self.store.repo_dir()).unwrap()
+        Repository::open_bare(self.store.project.repo_dir()).unwrap()
     }
 
     fn merge(&self, files: &[File]) {
@@ -113,12 +117,12 @@ impl Scratch {
         let author = Signature::new("remote", "remote@localhost", &git2::Time::new(1, 0)).unwrap();
         let theirs = git.commit(None, &author, &author, "theirs", &tree, &[&root]).unwrap();
 
-        let merged = self.store.merge(&theirs.to_string(), Source::Remote).unwrap();
+        let merged = merge::merge(&self.store, &theirs.to_string(), Source::Remote).unwrap();
         let (after, head) = (self.paths(), git.refname_to_id("HEAD").unwrap());
         assert!(after.is_superset(&before));
         assert_eq!(merged.events, after.len() - before.len());
         assert!(head == theirs || git.graph_descendant_of(head, theirs).unwrap(), "our push would be refused");
-        assert_eq!(self.store.merge(&theirs.to_string(), Source::Remote).unwrap().events, 0);
+        assert_eq!(merge::merge(&self.store, &theirs.to_string(), Source::Remote).unwrap().events, 0);
     }
 
     /// The files on the branch, each of which must be a valid event that the index has.
@@ -144,8 +148,12 @@ impl Scratch {
     /// What each message's recipients have done with it, and what is in each inbox.
     fn mail(&self, events: &[SignedEvent]) -> Vec<String> {
         let index = self.store.index().unwrap();
-        let inbox = |name: &str| format!("{name}: {:?}", self.store.entries(&name.parse().unwrap()).unwrap());
-        events.iter().map(|it| format!("{:?}", index.message(&it.id).unwrap())).chain(NAMES.map(inbox)).collect()
+        let inbox = |name: &str| format!("{name}: {:?}", self.store.inboxes.entries(&name.parse().unwrap()).unwrap());
+        events
+            .iter()
+            .map(|it| format!("{:?}", crate::store::index::Messages(&*index).message(&it.id).unwrap()))
+            .chain(NAMES.map(inbox))
+            .collect()
     }
 }
 

@@ -67,7 +67,7 @@ impl Call<'_> {
         }
         for message in open.iter().take(MOST_OPEN) {
             batch.show(&message.brief(), Some(Mark::Open));
-            if self.is_newcomer && !cx.store.index()?.has_stalled(&message.id, &self.name, Stall::Unanswered)? {
+            if self.is_newcomer && !cx.store.messages()?.has_stalled(&message.id, &self.name, Stall::Unanswered)? {
                 tray.owe(message);
             }
         }

@@ -12,8 +12,9 @@ use crate::client::HookEvent;
 use crate::context::Context;
 use crate::mail::Arrival;
 use crate::model::Name;
+use crate::model::{Activity, Mode, Session, SessionId};
 use crate::platform::{self, Process};
-use crate::store::{Activity, Alert, Backlog, Job, Lock, Mode, Session, SessionId};
+use crate::store::{Alert, Backlog, Job, Lock};
 use crate::sync::Pulls;
 
 /// A hook waits this long for a catch-up. If it takes longer it goes on alone, and rings when it is done.
@@ -59,10 +60,11 @@ pub(super) fn handle(cx: &Context, options: &Options, input: &Input, cwd: &Path)
 /// Finishes what a killed sender left undone, and takes in what a `git pull` brought.
 fn catch_up(cx: &Context, has_pulled: bool, options: &Options) -> Result<()> {
     let store = &cx.store;
-    let is_abandoned = || Ok::<_, anyhow::Error>(store.backlog()? == Backlog::Mail && !store.is_held(Lock::Store));
+    let is_abandoned =
+        || Ok::<_, anyhow::Error>(store.spool.backlog()? == Backlog::Mail && !store.locks.is_held(Lock::Store));
     // An import that is still running has had its wait, and in a partial clone may be waiting for the network.
-    let has_pulled = has_pulled && !store.is_held(Lock::Import);
-    if !(has_pulled || store.needs_healing() || is_abandoned()?) {
+    let has_pulled = has_pulled && !store.locks.is_held(Lock::Import);
+    if !(has_pulled || store.inboxes.need_healing() || is_abandoned()?) {
         return Ok(());
     }
     options.explain(|| "the store is behind; catching up".to_owned());
@@ -102,7 +104,7 @@ impl<'a> Call<'a> {
                 moment,
                 HookEvent::Start | HookEvent::Prompt | HookEvent::BeforeTool | HookEvent::AfterTools | HookEvent::Stop
             );
-        let (session, is_newcomer) = match cx.store.session(&id)? {
+        let (session, is_newcomer) = match cx.store.sessions.get(&id)? {
             Some(session) if !may_bind || (moment != HookEvent::Start && is_current(&session)) => (session, false),
             // Only an answer that reaches the model can tell a session its name.
             None if !may_bind || !matches!(moment, HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools) => {
@@ -148,7 +150,7 @@ impl<'a> Call<'a> {
 
     fn in_subagent(&self, agent: &SessionId) -> Result<()> {
         let mark = |running| {
-            self.session.iter().try_for_each(|it| self.cx.store.set_subagent_in_shell(&it.id, agent, running))
+            self.session.iter().try_for_each(|it| self.cx.store.sessions.set_subagent_in_shell(&it.id, agent, running))
         };
         match self.moment {
             HookEvent::BeforeTool => {
@@ -197,23 +199,26 @@ impl<'a> Call<'a> {
         self.cx.change_session(&session.id, |session| {
             (session.ended, session.cleared) = (true, self.input.reason.is("clear"))
         })?;
-        self.cx.store.pulse();
+        self.cx.store.watchers.wake();
         self.oversee_if_owing()
     }
 
     fn oversee_if_owing(&self) -> Result<()> {
-        let may_owe = self.cx.store.may_have_mail(&self.name) || self.cx.store.desk_file(&self.name).exists();
-        if may_owe { self.cx.store.ask_for(Job::Oversee) } else { Ok(()) }
+        let may_owe =
+            self.cx.store.inboxes.may_have_mail(&self.name) || self.cx.store.inboxes.state_file(&self.name).exists();
+        if may_owe { self.cx.store.jobs.ask_for(Job::Monitor) } else { Ok(()) }
     }
 
     fn hand_over(&self, is_shared: bool) -> Result<()> {
         let (cx, store) = (self.cx, &self.cx.store);
-        if matches!(self.moment, HookEvent::Start | HookEvent::Prompt) && store.mirror_is_missing() {
-            store.ask_for(Job::Mirror)?;
+        if matches!(self.moment, HookEvent::Start | HookEvent::Prompt) && store.mirror.is_missing() {
+            store.jobs.ask_for(Job::Mirror)?;
         }
         let should_poll =
-            || is_shared && self.session.is_some() && !store.is_held(Lock::Background) && cx.syncs_by_itself();
-        if store.backlog()? != Backlog::Empty || store.has_chores() || (self.moment != HookEvent::End && should_poll())
+            || is_shared && self.session.is_some() && !store.locks.is_held(Lock::Worker) && cx.syncs_by_itself();
+        if store.spool.backlog()? != Backlog::Empty
+            || store.jobs.has_any()
+            || (self.moment != HookEvent::End && should_poll())
         {
             cx.hand_over();
         }
@@ -226,8 +231,8 @@ impl<'a> Call<'a> {
             _ if self.mode() != Mode::Attended => Vec::new(),
             HookEvent::BeforeTool | HookEvent::ChangedFolder => Vec::new(),
             // An idle client shows a line for a few seconds only, so the next turn shows it again.
-            HookEvent::Bell => self.cx.store.peek_alerts()?,
-            _ => self.cx.store.take_alerts()?,
+            HookEvent::Bell => self.cx.store.alerts.peek()?,
+            _ => self.cx.store.alerts.take()?,
         };
         let most = if self.moment == HookEvent::Bell { 1 } else { MOST_ALERTS };
         output.notes.extend(Alert::first(alerts, most));
@@ -242,17 +247,17 @@ impl<'a> Call<'a> {
     pub fn activity(&self) -> Activity {
         self.session
             .as_ref()
-            .and_then(|it| self.cx.store.activity(&it.id))
+            .and_then(|it| self.cx.store.sessions.activity(&it.id))
             .map_or(Activity::Idle, |(activity, _)| activity)
     }
 
     pub fn set_activity(&self, activity: Activity) -> Result<()> {
-        self.session.iter().try_for_each(|session| self.cx.store.set_activity(&session.id, activity))
+        self.session.iter().try_for_each(|session| self.cx.store.sessions.set_activity(&session.id, activity))
     }
 
     pub fn ring_if_mail(&self) {
-        if self.options.client.can_wake && self.cx.store.may_have_mail(&self.name) {
-            self.cx.store.ring(&self.name);
+        if self.options.client.can_wake && self.cx.store.inboxes.may_have_mail(&self.name) {
+            self.cx.store.bells.ring(&self.name);
         }
     }
 

@@ -10,8 +10,9 @@ use super::call::Call;
 use super::output::{Output, Verdict};
 use crate::client::{HookEvent, transcript};
 use crate::mail::{Offer, OpenInbox, Receipt};
+use crate::model::{Activity, Entry, Mode};
 use crate::model::{Author, Message, Priority, Signal};
-use crate::store::{Activity, Entry, Job, Mode, Wait};
+use crate::store::{Job, Wait};
 use crate::text::{self, Mark};
 
 /// If another hook or a slow reader has the inbox for longer, the mail waits for the next hook.
@@ -37,7 +38,7 @@ impl Call<'_> {
             || self.needs_briefing()
             || self.session.as_ref().is_some_and(|it| it.news.is_some())
             || was.is_some();
-        if !has_news && !cx.store.may_have_mail(&self.name) && cx.desk(&self.name)?.is_clear() {
+        if !has_news && !cx.store.inboxes.may_have_mail(&self.name) && cx.desk(&self.name)?.is_clear() {
             self.explain("no mail waits");
             return self.answer(Output::default());
         }
@@ -56,7 +57,7 @@ impl Call<'_> {
             }
             self.answer(output)?;
             if !tray.desk.owed.is_empty() && self.moment != HookEvent::AfterTools {
-                cx.store.ask_for(Job::Oversee)?;
+                cx.store.jobs.ask_for(Job::Monitor)?;
             }
             tray.close(Author::Agent)
         })?;

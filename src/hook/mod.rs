@@ -25,6 +25,7 @@ use crate::context::Context;
 use crate::env::Env;
 use crate::platform;
 use crate::store::Project;
+use crate::store::database::settle;
 use input::Input;
 
 /// The argument that makes this binary commit and import what a hook found undone.
@@ -98,12 +99,12 @@ fn run(options: &Options) -> i32 {
         options.explain(|| format!("there is no mail store for {}; `msg init` makes one", cwd.display()));
         return 0;
     };
-    let store = crate::store::Store::open(project.clone());
+    let store = crate::store::Store::open(project.clone(), crate::model::Time::now);
     let handled =
         panic::catch_unwind(AssertUnwindSafe(|| call::handle(&Context::of(project, env)?, options, &input?, &cwd)));
     handled.unwrap_or_else(|panic| Err(anyhow::anyhow!("panicked: {}", panic_text(&*panic)))).unwrap_or_else(|error| {
         options.explain(|| format!("failed: {}", crate::error::one_line(&error)));
-        store.log("hook", &format!("{error:#}"));
+        store.failures.log("hook", &format!("{error:#}"));
         0
     })
 }
@@ -117,8 +118,8 @@ fn find_project(cwd: &Path, env: &Env) -> Option<Project> {
 
 fn catch_up(arguments: &[OsString]) -> i32 {
     let Some(cx) = Context::for_job(arguments.get(2)) else { return 1 };
-    if let Err(error) = cx.store.refresh() {
-        cx.store.log("catch-up", &format!("{error:#}"));
+    if let Err(error) = settle::refresh(&cx.store) {
+        cx.store.failures.log("catch-up", &format!("{error:#}"));
     }
     cx.import_if_pulled();
     0

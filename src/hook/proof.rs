@@ -56,7 +56,11 @@ impl Call<'_> {
 
     /// Not if it has been read by hand, retracted or purged since.
     fn still_applies(&self, message: &Message) -> bool {
-        let Ok(found) = self.cx.store.index().and_then(|index| index.message(&message.id)) else { return true };
+        let Ok(found) =
+            self.cx.store.index().and_then(|index| crate::store::index::Messages(&*index).message(&message.id))
+        else {
+            return true;
+        };
         found.is_some_and(|it| {
             !it.retracted && it.recipient(&self.name).is_none_or(|it| it.status <= crate::model::Status::Delivered)
         })

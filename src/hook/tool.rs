@@ -9,8 +9,8 @@ use super::deliver::PATIENCE;
 use super::output::{Output, Verdict};
 use crate::client::HookEvent;
 use crate::mail::{Halt, InboxState, Receipt};
+use crate::model::{Activity, Mode};
 use crate::model::{Author, Signal, Time};
-use crate::store::{Activity, Mode};
 use crate::text;
 
 /// The handler's time-out in `hooks/` is ten minutes, and a hook that times out lets the tool run.
@@ -28,7 +28,8 @@ impl Call<'_> {
     /// False if a pause or an abort has stopped the call.
     pub(super) fn before_tool(&self) -> Result<bool> {
         let (store, desk) = (&self.cx.store, self.cx.desk(&self.name)?);
-        let has_signal = || store.entries(&self.name).is_ok_and(|entries| entries.iter().any(|it| it.signal.is_some()));
+        let has_signal =
+            || store.inboxes.entries(&self.name).is_ok_and(|entries| entries.iter().any(|it| it.signal.is_some()));
         let has_name = self.session.as_ref().is_none_or(|session| !session.left);
         if has_name && (desk.paused.is_some() || desk.aborted.is_some() || has_signal()) && self.halt_or_wait()? {
             return Ok(false);
@@ -40,10 +41,10 @@ impl Call<'_> {
     fn halt_or_wait(&self) -> Result<bool> {
         let waits = self.mode() != Mode::Attended || !self.options.client.can_end_turn;
         let deadline = Instant::now() + self.cx.config().span("pause.wait").min(LONGEST_WAIT);
-        let watch = waits.then(|| self.cx.store.watch());
+        let watch = waits.then(|| self.cx.store.watchers.watch());
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
-            let is_orphan = self.session.as_ref().is_some_and(|session| !self.cx.store.is_live(session));
+            let is_orphan = self.session.as_ref().is_some_and(|session| !self.cx.store.sessions.is_live(session));
             let watch = watch.as_ref().filter(|_| !left.is_zero() && !is_orphan);
             match (self.halt(watch.is_some())?, watch) {
                 (None, Some(watch)) => {
@@ -127,7 +128,7 @@ impl Call<'_> {
             return Ok(None);
         }
         let now = Time::now();
-        let reservations = self.cx.store.reservations(now)?;
+        let reservations = self.cx.store.reservations.in_force(now)?;
         if reservations.is_empty() || self.cx.config().text("reserve.mode") == Some("off") {
             return Ok(None);
         }

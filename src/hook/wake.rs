@@ -10,8 +10,9 @@ use super::call::Call;
 use super::deliver::PATIENCE;
 use crate::client::{HookEvent, transcript};
 use crate::mail::{OpenInbox, PendingWake};
+use crate::model::{Activity, Entry, Mode};
 use crate::model::{Author, Message, Priority, Signal};
-use crate::store::{Activity, Entry, Job, Mode};
+use crate::store::Job;
 
 /// The `rewakeSummary` in `hooks/hooks.json`, as the client puts it in the wake's prompt.
 const SUMMARY: &str = "<summary>agent-mail: new mail</summary>";
@@ -24,7 +25,7 @@ impl Call<'_> {
     /// The folder for the client to watch. It must exist before the client looks.
     pub(super) fn bell_to_watch(&self) -> Result<Option<PathBuf>> {
         let session = self.session.as_ref().filter(|it| self.options.client.can_wake && it.mode != Mode::OneShot);
-        let folder = session.map(|session| self.cx.store.bell_dir(session));
+        let folder = session.map(|session| self.cx.store.bells.folder(session));
         folder.iter().try_for_each(std::fs::create_dir_all)?;
         Ok(folder)
     }
@@ -33,8 +34,8 @@ impl Call<'_> {
         if !self.can_be_woken() {
             self.explain("the session is working, so one of its own hooks will deliver");
             // Unless Esc comes first, which the background process looks out for.
-            if self.mode() == Mode::Attended && self.cx.store.may_have_mail(&self.name) {
-                self.cx.store.ask_for(Job::Oversee)?;
+            if self.mode() == Mode::Attended && self.cx.store.inboxes.may_have_mail(&self.name) {
+                self.cx.store.jobs.ask_for(Job::Monitor)?;
             }
             return Ok(0);
         }

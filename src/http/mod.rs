@@ -24,6 +24,7 @@ use crate::model::{Author, Name};
 use crate::platform::random_token;
 use crate::server::{Contexts, runtime};
 use crate::store::Job;
+use crate::store::database::settle;
 use crate::store::index::Cursor;
 
 /// How often the remote is looked at while a stream is open. A page stays open all day.
@@ -54,8 +55,8 @@ impl HttpServer {
             Failed.error(format!("cannot listen on port {port}: {error}"), "choose another, or leave out --port")
         })?;
         listener.set_nonblocking(true)?;
-        cx.store.refresh()?;
-        let (by, end) = (cx.actor(name.clone())?.by, watch::Sender::new(cx.store.index()?.end()?));
+        settle::refresh(&cx.store)?;
+        let (by, end) = (cx.actor(name.clone())?.by, watch::Sender::new(cx.store.stream()?.end()?));
         let token = random_token::<20>()?;
         let app = Arc::new(App { contexts: Contexts::new(cx), token: token.clone(), name, by, end });
         Ok(Self { origin: format!("http://{}", listener.local_addr()?), token, listener, app })
@@ -85,7 +86,7 @@ impl App {
         let app = self.clone();
         tokio::task::spawn_blocking(move || {
             let cx = app.contexts.open()?;
-            cx.store.refresh()?;
+            settle::refresh(&cx.store)?;
             work(&cx, &app)
         })
         .await?
@@ -101,13 +102,13 @@ impl App {
 
     /// Tells the streams of each change, for as long as there is a store.
     fn follow(&self, first: &Context) -> anyhow::Error {
-        let (watch, home, mut polled) = (first.store.watch(), first.store.home(), Instant::now());
+        let (watch, home, mut polled) = (first.store.watchers.watch(), first.store.sessions.home(), Instant::now());
         let mut complaint = None;
         // The project may be moved or deleted under us, and we must not write it back.
-        while first.store.project.has_store() && first.store.home() == home {
+        while first.store.project.has_store() && first.store.sessions.home() == home {
             let now = self.look(&mut polled).err().map(|error| format!("{error:#}"));
             if let Some(why) = now.as_ref().filter(|_| now != complaint) {
-                first.store.log("serve", why);
+                first.store.failures.log("serve", why);
             }
             complaint = now;
             watch.wait(Duration::MAX);
@@ -120,11 +121,11 @@ impl App {
         cx.import_if_pulled();
         if self.end.receiver_count() > 0 && polled.elapsed() >= REMOTE_POLL && cx.syncs_by_itself() {
             *polled = Instant::now();
-            cx.store.ask_for(Job::Sync)?;
+            cx.store.jobs.ask_for(Job::Sync)?;
             cx.hand_over();
         }
-        cx.store.refresh()?;
-        let end = cx.store.index()?.end()?;
+        settle::refresh(&cx.store)?;
+        let end = cx.store.stream()?.end()?;
         self.end.send_if_modified(|known| std::mem::replace(known, end) != *known);
         Ok(())
     }

@@ -19,9 +19,10 @@ use crate::context::Context;
 use crate::error::FaultKind::{Invalid, Refused};
 use crate::limits;
 use crate::mail::{Actor, Listing, Page};
+use crate::model::Filter;
 use crate::model::{Id, Message, Time};
 use crate::server::outgoing::{Outgoing, fields};
-use crate::store::index::{Filter, Thread};
+use crate::store::index::Thread;
 
 type Shared = State<Arc<App>>;
 
@@ -104,7 +105,7 @@ async fn message(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
 async fn threads(app: Shared, mut query: Query) -> Reply {
     let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
     answer(app, query, move |cx, _| {
-        let page = Page::of(cx.store.index()?.threads(before.as_ref(), limit + 1)?, limit, |it| &it.last.id);
+        let page = Page::of(cx.store.listings()?.threads(before.as_ref(), limit + 1)?, limit, |it| &it.last.id);
         Ok(listing(&page, |Thread { count, first, last }| {
             let first = first.as_ref().map(|first| format.message(first));
             (json!({ "id": last.thread, "count": count, "first": first, "last": format.message(last) }), json!(last.id))
@@ -116,7 +117,7 @@ async fn threads(app: Shared, mut query: Query) -> Reply {
 async fn thread(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
     let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
     answer(app, query, move |cx, _| {
-        let before = |root: &Id| cx.store.index()?.thread_before(root, before.as_ref(), limit + 1);
+        let before = |root: &Id| cx.store.listings()?.thread_before(root, before.as_ref(), limit + 1);
         let found = match cx.message(&id) {
             Ok(message) => before(&message.thread)?,
             // A thread outlives its first message, which gave it its id.

@@ -46,7 +46,7 @@ pub async fn open(
     let after = last.map(|id| id.to_str().unwrap_or_default().parse()).transpose()?.or(after);
     let changes = app.end.subscribe();
     let (names, end) = app
-        .with_context(|cx, _| Ok((name.map(|it| cx.addresses_of(&it)).transpose()?, cx.store.index()?.end()?)))
+        .with_context(|cx, _| Ok((name.map(|it| cx.addresses_of(&it)).transpose()?, cx.store.stream()?.end()?)))
         .await?;
     let cursor = after.unwrap_or(end);
     let feed = Feed { queue: [notice("ready", &cursor)].into(), is_behind: true, app, names, cursor, changes };
@@ -111,7 +111,7 @@ impl Feed {
 
 /// The next events, and the place after them.
 fn batch(cx: &Context, after: &Cursor, names: Option<Vec<Name>>) -> Result<(Cursor, VecDeque<Value>)> {
-    let (mut cursor, events) = cx.store.index()?.resume(after, BATCH)?;
+    let (mut cursor, events) = cx.store.stream()?.resume(after, BATCH)?;
     let mut items: VecDeque<Value> = (cursor != *after).then(|| notice("reset", &cursor)).into_iter().collect();
     for (seq, event) in events {
         cursor = cursor.moved_to(seq, &event.id);

@@ -9,9 +9,10 @@ use super::identity::{refuse_reserved, seed_of};
 use crate::client::Client;
 use crate::context::Context;
 use crate::files::Survive;
+use crate::model::{Activity, Mode, Session, SessionId};
 use crate::model::{Author, EventKind, Joined, Name, Naming, Time};
 use crate::platform::{self, Process};
-use crate::store::{Activity, Lock, Mode, Session, SessionId};
+use crate::store::Lock;
 
 /// The longest that a client takes from ending a cleared session to starting the next.
 pub(super) const CLEARING: Duration = Duration::from_secs(10);
@@ -32,30 +33,30 @@ pub struct Arrival {
 impl Context {
     /// Binds the session if need be. Returns it, and whether it has only now come to its name.
     pub fn bind(&self, arrival: Arrival) -> Result<(Session, bool)> {
-        self.store.holding(Lock::Sessions, || {
+        self.store.locks.holding(Lock::Sessions, || {
             let (asked, mut news) =
                 match self.env.name().and_then(|name| name.iter().try_for_each(refuse_reserved).map(|()| name)) {
                     Ok(name) => (name, None),
                     Err(error) => (None, Some(format!("AGENT_MAIL_NAME was not used: {}.", error.root_cause()))),
                 };
             let started_with_bad_name = news.is_some();
-            let known = self.store.session(&arrival.id)?;
+            let known = self.store.sessions.get(&arrival.id)?;
             let is_renamed = |session: &Session| asked.is_some() && session.started_with != asked;
             if let Some(session) =
                 known.as_ref().filter(|it| !it.ended && !is_renamed(it) && it.process == arrival.process)
-                && session.home == self.store.home()
+                && session.home == self.store.sessions.home()
                 && (session.via == arrival.via || session.via.is_some())
             {
                 return Ok((session.clone(), false));
             }
             let before = self.predecessor(&arrival)?;
             if let Some(before) = &before {
-                self.store.save_session(&Session { ended: true, cleared: false, ..before.clone() })?;
+                self.store.sessions.save(&Session { ended: true, cleared: false, ..before.clone() })?;
             }
             let kept = known.as_ref().or(before.as_ref()).filter(|it| !is_renamed(it));
             // A session that sent mail before its first hook keeps the name that the replies go to.
             let generated = self.generated_name(&arrival.id)?;
-            let has_written = self.store.index()?.name_record(&generated)?.is_some();
+            let has_written = self.store.names()?.record(&generated)?.is_some();
             let title = arrival.title.as_deref().and_then(Name::slug).filter(|_| !has_written);
             let (wanted, is_generated) = match kept {
                 Some(kept) => (kept.name.clone(), kept.generated),
@@ -81,16 +82,16 @@ impl Context {
                 cleared: false,
                 left,
                 news,
-                home: self.store.home(),
+                home: self.store.sessions.home(),
             };
             if !session.generated && !left {
                 self.claim_name(&session)?;
             }
             if !arrival.after_clear {
-                self.store.reset_bell(&session)?;
+                self.store.bells.reset(&session)?;
             }
-            self.store.set_activity(&session.id, Activity::Idle)?;
-            self.store.save_session(&session)?;
+            self.store.sessions.set_activity(&session.id, Activity::Idle)?;
+            self.store.sessions.save(&session)?;
             let is_newcomer =
                 known.is_none_or(|known| known.ended || known.name != session.name || known.process != session.process);
             Ok((session, is_newcomer))
@@ -99,10 +100,10 @@ impl Context {
 
     /// Changes a session's record, if it still has one.
     pub fn change_session(&self, id: &SessionId, change: impl FnOnce(&mut Session)) -> Result<()> {
-        self.store.holding(Lock::Sessions, || {
-            let Some(mut session) = self.store.session(id)? else { return Ok(()) };
+        self.store.locks.holding(Lock::Sessions, || {
+            let Some(mut session) = self.store.sessions.get(id)? else { return Ok(()) };
             change(&mut session);
-            self.store.save_session(&session)
+            self.store.sessions.save(&session)
         })
     }
 
@@ -111,13 +112,13 @@ impl Context {
         if !arrival.after_clear {
             return Ok(None);
         }
-        let seen = |session: &Session| self.store.activity(&session.id).map(|(_, seen)| seen);
+        let seen = |session: &Session| self.store.sessions.activity(&session.id).map(|(_, seen)| seen);
         let fits = |session: &Session| {
             let is_recent = || seen(session).is_some_and(|seen| Time::now().since(seen) < CLEARING);
             let is_same = arrival.process.is_some() || (session.cleared && is_recent());
             session.id != arrival.id && session.process == arrival.process && is_same
         };
-        Ok(self.store.all_sessions()?.into_iter().filter(fits).max_by_key(|it| (it.cleared, !it.ended, seen(it))))
+        Ok(self.store.sessions.all()?.into_iter().filter(fits).max_by_key(|it| (it.cleared, !it.ended, seen(it))))
     }
 
     /// The name, or else the first free variant of it, with the reason.
@@ -136,10 +137,10 @@ impl Context {
 
     /// Why the name is not free, if it is not.
     pub(super) fn objection_to(&self, name: &Name, session: Option<&SessionId>) -> Result<Option<String>> {
-        if self.store.live_holder(name)?.is_some_and(|holder| Some(&holder.id) != session) {
+        if self.store.sessions.live_holder(name)?.is_some_and(|holder| Some(&holder.id) != session) {
             return Ok(Some("is held by another live session".to_owned()));
         }
-        let name_record = self.store.index()?.name_record(name)?;
+        let name_record = self.store.names()?.record(name)?;
         if name_record
             .as_ref()
             .and_then(|name_record| name_record.joined.as_ref())
@@ -158,20 +159,22 @@ impl Context {
 
     /// Spools a `joined` event, unless it would say nothing new.
     fn claim_name(&self, session: &Session) -> Result<()> {
-        let before = self.store.index()?.name_record(&session.name)?.and_then(|name_record| name_record.joined);
+        let before = self.store.names()?.record(&session.name)?.and_then(|name_record| name_record.joined);
         let joined =
             Joined { naming: Naming::Chosen, owner: Some(self.person()?), ..before.clone().unwrap_or_default() };
         if before.as_ref() == Some(&joined) {
             return Ok(());
         }
-        self.store.enqueue(&self.sign_next(&session.name, Author::Agent, EventKind::Joined(joined))?, Survive::PowerCut)
+        self.store
+            .spool
+            .add(&self.sign_next(&session.name, Author::Agent, EventKind::Joined(joined))?, Survive::PowerCut)
     }
 
     /// Gives a session that has lost its name one of its own.
     pub(super) fn displace(&self, session: Session) -> Result<()> {
         let name = self.generated_name(&SessionId::new(seed_of(&session.id).as_str()).unwrap_or(session.id.clone()))?;
         let news = format!("Another session took the name \"{}\". This one is now \"{name}\".", session.name);
-        self.store.save_session(&Session { name, generated: true, news: Some(news), ..session })
+        self.store.sessions.save(&Session { name, generated: true, news: Some(news), ..session })
     }
 
     fn mode_of(&self, arrival: &Arrival) -> Mode {

@@ -10,8 +10,9 @@ use super::{Actor, InboxState, OpenInbox};
 use crate::context::Context;
 use crate::error::FaultKind::RateLimited;
 use crate::files;
+use crate::model::Entry;
 use crate::model::{Author, Priority, Signal, Stall, Time};
-use crate::store::{Alert, Entry, Lock};
+use crate::store::{Alert, Lock};
 use crate::text;
 
 /// The human hears of one name's spent budget no more often than this, unless they have typed since.
@@ -56,8 +57,8 @@ impl Context {
     pub(super) fn spend_send(&self, actor: &Actor) -> Result<()> {
         let (Some(session), rate @ 1..) = (&actor.session, self.config().number("send.rate")) else { return Ok(()) };
         // Not the inbox's lock: `msg inbox` holds that while it prints, perhaps to a loop that sends.
-        self.store.holding(Lock::Rate, || {
-            let file = self.store.rate_file(&session.id);
+        self.store.locks.holding(Lock::Rate, || {
+            let file = self.store.sessions.rate_file(&session.id);
             let (wait, full_at) =
                 draw(files::read_json(&file)?.unwrap_or_default(), rate, Duration::from_secs(60) / rate, Time::now());
             if !wait.is_zero() {
@@ -78,7 +79,7 @@ impl OpenInbox<'_> {
     }
 
     fn is_from_a_person(&self) -> bool {
-        self.entries.iter().any(|entry| entry.by_person && entry.wakes())
+        self.entries.iter().any(|entry| entry.by == Author::Person && entry.wakes())
     }
 
     /// As [`Self::may_wake`], and pays for it. If it may not, those concerned are told.
@@ -122,7 +123,7 @@ impl OpenInbox<'_> {
             self.desk.held_alert = self.now;
             let text =
                 format!("{name} has used up its wake budget, so its mail is held. Any prompt of yours refills it.");
-            cx.store.alert(&format!("held-{name}"), &Alert { text, message: None })?;
+            cx.store.alerts.raise(&format!("held-{name}"), &Alert { text, message: None })?;
         }
         Ok(())
     }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::files::{self, Survive};
+use crate::model::SessionId;
 use crate::model::{Id, Message, Name, Time};
-use crate::store::SessionId;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -93,14 +93,14 @@ impl InboxState {
 
 impl Context {
     pub fn desk(&self, name: &Name) -> Result<InboxState> {
-        Ok(files::read_json(&self.store.desk_file(name))?.unwrap_or_default())
+        Ok(files::read_json(&self.store.inboxes.state_file(name))?.unwrap_or_default())
     }
 
     /// The caller holds the name's inbox lock.
     pub(super) fn save_desk(&self, name: &Name, desk: &InboxState) -> Result<()> {
         if *desk == InboxState::default() {
-            return files::remove(&self.store.desk_file(name)).map(drop);
+            return files::remove(&self.store.inboxes.state_file(name)).map(drop);
         }
-        files::write_json(&self.store.desk_file(name), desk, Survive::Kill)
+        files::write_json(&self.store.inboxes.state_file(name), desk, Survive::Kill)
     }
 }

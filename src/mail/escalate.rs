@@ -25,17 +25,17 @@ impl Context {
 
     /// Tells the sender, once for each reason, that `name` is not getting to a message.
     pub fn report_stall(&self, name: &Name, message: &Message, why: Stall) -> Result<()> {
-        if self.store.index()?.has_stalled(&message.id, name, why)? {
+        if self.store.messages()?.has_stalled(&message.id, name, why)? {
             return Ok(());
         }
         let tell = self.taken_over(&message.id)?.map_or(message.from.clone(), |(origin, _)| origin);
         let what = EventKind::Stalled { message: message.id.clone(), tell, why };
-        self.store.enqueue(&self.sign_next(name, Author::Agent, what)?, Survive::Kill)
+        self.store.spool.add(&self.sign_next(name, Author::Agent, what)?, Survive::Kill)
     }
 
     /// The requests that a name has been shown and has yet to answer.
     pub fn still_owed(&self, name: &Name) -> Result<Vec<Message>> {
-        let mut open = self.store.index()?.open_for(name)?;
+        let mut open = self.store.messages()?.open_for(name)?;
         open.retain(|message| message.recipient(name).is_some_and(|it| it.status != Status::Pending));
         Ok(open)
     }
@@ -48,9 +48,9 @@ impl OpenInbox<'_> {
         let (cx, name) = (self.cx, self.name);
         let mut kept = Vec::new();
         for mut owed in std::mem::take(&mut self.desk.owed) {
-            let message = cx.store.index()?.message(&owed.brief.id)?;
+            let message = cx.store.messages()?.message(&owed.brief.id)?;
             let Some(message) = message else { continue };
-            if !cx.store.index()?.is_open(&message.id, name)? {
+            if !cx.store.messages()?.is_open(&message.id, name)? {
                 continue;
             }
             if message.recipient(name).is_some_and(|it| it.status == Status::Acked) {
@@ -61,7 +61,7 @@ impl OpenInbox<'_> {
                 cx.report_stall(name, &message, Stall::Unanswered)?;
                 let (id, gist) = (message.id.short(), text::line(&message.gist(), 80));
                 let text = format!("{name} has not answered {id} from {}: {gist}", message.from);
-                cx.store.alert(&format!("unanswered-{id}-{name}"), &Alert { text, message: Some(message) })?;
+                cx.store.alerts.raise(&format!("unanswered-{id}-{name}"), &Alert { text, message: Some(message) })?;
             }
             kept.extend((owed.reminders.is_some() || !owed.nudged).then_some(owed));
         }

@@ -51,7 +51,7 @@ impl Context {
     fn relieved_by(&self, actor: &Actor, original: &Message) -> Result<Vec<Name>> {
         let (index, own, mut open) = (self.store.index()?, actor.copy_of(original), Vec::new());
         for recipient in original.recipients.iter().filter(|it| own.as_ref().is_none_or(|own| *own == it.name)) {
-            if index.is_open(&original.id, &recipient.name)? {
+            if crate::store::index::Messages(&*index).is_open(&original.id, &recipient.name)? {
                 open.push(recipient);
             }
         }
@@ -61,7 +61,7 @@ impl Context {
 
     /// The copies that were forwarded from a message, and from those, oldest first.
     pub(super) fn forwarded_copies(&self, message: &Message) -> Result<Vec<Message>> {
-        let (thread, mut copies) = (self.store.index()?.thread(&message.thread)?, Vec::<Message>::new());
+        let (thread, mut copies) = (self.store.messages()?.thread(&message.thread)?, Vec::<Message>::new());
         for other in thread.into_iter().filter(|other| other.forwarded_from.is_some()) {
             let source = self.forward_in(&other.id)?.map(|forward| forward.id);
             if source.is_some_and(|id| id == message.id || copies.iter().any(|copy| copy.id == id)) {
@@ -91,7 +91,7 @@ impl Context {
     /// All that holds a message's text, for a purge. It goes by the text, since a link of the chain may be missing here.
     pub fn copies_of(&self, message: &Message) -> Result<Vec<Id>> {
         refuse_notice(message)?;
-        let thread = self.store.index()?.thread(&message.thread)?;
+        let thread = self.store.messages()?.thread(&message.thread)?;
         let is_copy = |other: &&Message| {
             other.id == message.id
                 || (other.forwarded_from.is_some() || message.forwarded_from.is_some()) && other.body == message.body

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::Actor;
 use super::identity::{refuse_reserved, seed_of};
 use crate::context::Context;
+use crate::model::SessionId;
 use crate::model::{Author, Name, Naming};
-use crate::store::SessionId;
 
 impl Context {
     /// As [`Self::actor`], but never the person. One with no name gets the one generated for `visit`.

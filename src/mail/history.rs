@@ -9,7 +9,7 @@ use super::identity::inboxes_of;
 use crate::context::Context;
 use crate::error::FaultKind::Invalid;
 use crate::model::{Author, Event, EventKind, Id, Message, Name, Time};
-use crate::store::index::{Awaiting, Filter};
+use crate::model::{Awaiting, Filter};
 use crate::text;
 
 #[derive(Clone, Serialize)]
@@ -78,12 +78,12 @@ impl Context {
         let is_by_type = filter.kind.is_some() && filters.iter().all(|it| it.to.is_none() && it.from.is_none());
         let is_search = awaiting.is_none() && (words.is_some() || filter.task.is_some() || is_by_type);
         // A search would take an unknown id to mean the start, and its caller would go round for ever.
-        filter.before.iter().try_for_each(|id| index.expect(id).map(drop))?;
+        filter.before.iter().try_for_each(|id| crate::store::index::Messages(&*index).expect(id).map(drop))?;
         for filter in &filters {
             let messages = match awaiting {
-                Some(awaiting) => index.awaiting(awaiting, filter)?,
-                None if is_search => index.search(words.as_slice(), filter)?,
-                None => index.list(filter)?,
+                Some(awaiting) => crate::store::index::Listings(&*index).awaiting(awaiting, filter)?,
+                None if is_search => crate::store::index::Search(&*index).search(words.as_slice(), filter)?,
+                None => crate::store::index::Listings(&*index).list(filter)?,
             };
             for message in messages {
                 found.push((if is_search { index.seq_of(&message.id)? } else { message.clock }, message));
@@ -96,7 +96,7 @@ impl Context {
 
     /// The addresses whose mail a name reads.
     pub fn addresses_of(&self, name: &Name) -> Result<Vec<Name>> {
-        let is_person = !name.is_human() && (self.store.index()?.is_person_here(name)? || *name == self.person()?);
+        let is_person = !name.is_human() && (self.store.names()?.is_person_here(name)? || *name == self.person()?);
         Ok(inboxes_of(name, is_person))
     }
 
@@ -108,7 +108,7 @@ impl Context {
             return Ok(true);
         }
         for id in event.kind.about() {
-            let Some(message) = self.store.index()?.message(id)? else { continue };
+            let Some(message) = self.store.messages()?.message(id)? else { continue };
             if names.contains(&message.from)
                 || (matches!(event.kind, EventKind::Retracted { .. }) && is_among(&message.to))
             {
@@ -127,10 +127,14 @@ impl Context {
             time: event.head.time,
             actor: event.head.actor.clone(),
             by: event.head.by,
-            machine: index.machine_label(&event.head.machine)?.0,
+            machine: crate::store::index::Names(&*index).machine_label(&event.head.machine)?.0,
             summary: text::describe(event),
             about: event.kind.about().to_vec(),
-            message: if matches!(event.kind, EventKind::Sent(_)) { index.message(&event.id)? } else { None },
+            message: if matches!(event.kind, EventKind::Sent(_)) {
+                crate::store::index::Messages(&*index).message(&event.id)?
+            } else {
+                None
+            },
         })
     }
 }

@@ -9,8 +9,9 @@ use crate::files::{self, Survive};
 use crate::format::SignedEvent;
 use crate::git::Git;
 use crate::model::{Author, EventKind, Id, Joined, Name, Naming};
+use crate::model::{Session, SessionId};
 use crate::platform;
-use crate::store::{Session, SessionId};
+use crate::store::database::settle;
 
 #[derive(Clone, Debug)]
 pub struct Actor {
@@ -89,11 +90,11 @@ impl Context {
         let mut found = Vec::new();
         for around in &self.env.clients {
             match &around.session {
-                Some(id) => found.extend(self.store.session(id)?),
+                Some(id) => found.extend(self.store.sessions.get(id)?),
                 None if around.client.session_variable.is_some() => {}
                 // This client does not tell its shell, so we look for its process above us.
                 None => {
-                    let mut sessions = self.store.live_sessions()?;
+                    let mut sessions = self.store.sessions.live()?;
                     sessions.retain(|session| session.client == around.client.name);
                     let with_pid = |pid| sessions.iter().find(|it| it.process.as_ref().is_some_and(|it| it.pid == pid));
                     found.extend(platform::ancestors().find_map(|(pid, _)| with_pid(pid).cloned()));
@@ -105,14 +106,14 @@ impl Context {
 
     /// The same for one session every time, and never one that another has had.
     pub(super) fn generated_name(&self, session: &SessionId) -> Result<Name> {
-        let (machine, seed) = (self.store.key()?.machine(), seed_of(session));
+        let (machine, seed) = (self.store.keys.key()?.machine(), seed_of(session));
         let mut hash: [u8; 32] = Sha256::digest(format!("{} {seed}", machine.as_str())).into();
         loop {
             let name = Name::pronounceable(&hash);
-            let name_record = self.store.index()?.name_record(&name)?;
+            let name_record = self.store.names()?.record(&name)?;
             let is_ours = name_record
                 .is_none_or(|name_record| name_record.joined.is_some_and(|it| it.seed.as_ref() == Some(&seed)));
-            if is_ours && self.store.holder(&name)?.is_none_or(|holder| holder.id == *session) {
+            if is_ours && self.store.sessions.holder(&name)?.is_none_or(|holder| holder.id == *session) {
                 return Ok(name);
             }
             hash = Sha256::digest(hash).into();
@@ -143,7 +144,7 @@ impl Context {
 
     /// The event that makes the actor's name known, unless it is known already.
     pub(super) fn introduction(&self, actor: &Actor) -> Result<Option<SignedEvent>> {
-        if self.store.index()?.name_record(&actor.name)?.is_some_and(|name_record| name_record.joined.is_some()) {
+        if self.store.names()?.record(&actor.name)?.is_some_and(|name_record| name_record.joined.is_some()) {
             return Ok(None);
         }
         let owner = (actor.naming == Naming::Person).then(|| actor.name.clone());
@@ -154,14 +155,14 @@ impl Context {
     /// Makes the actor's name an address, if it is not one yet.
     pub fn register(&self, actor: &Actor) -> Result<()> {
         let Some(signed) = self.introduction(actor)? else { return Ok(()) };
-        self.store.enqueue(&signed, Survive::PowerCut)?;
-        self.store.settle(&signed.id)
+        self.store.spool.add(&signed, Survive::PowerCut)?;
+        settle::settle(&self.store, &signed.id)
     }
 
     /// Records an event durably, and commits it.
     pub(super) fn record(&self, actor: &Actor, what: EventKind) -> Result<SignedEvent> {
         what.check()?;
         self.register(actor)?;
-        self.store.record_if(|| self.sign_next(&actor.name, actor.by, what))
+        settle::record_if(&self.store, || self.sign_next(&actor.name, actor.by, what))
     }
 }

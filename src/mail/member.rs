@@ -6,9 +6,11 @@ use super::identity::refuse_reserved;
 use super::{Actor, Arrival};
 use crate::context::Context;
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::model::Session;
 use crate::model::{Author, EventKind, Joined, Name, Naming, Progress, Stall};
 use crate::platform::Process;
-use crate::store::{Lock, Session};
+use crate::store::Lock;
+use crate::store::database::settle;
 
 pub struct Joining {
     pub name: Name,
@@ -22,17 +24,17 @@ impl Context {
     /// Registers a name, and gives it to the session around us if there is one.
     /// Returns who we now are, and what to know of it: why that is not the name asked for, and what stays behind.
     pub fn join(&self, joining: Joining) -> Result<(Actor, Vec<String>)> {
-        self.store.refresh()?;
+        settle::refresh(&self.store)?;
         self.check_names(&joining)?;
         let session = self.session_for_joining()?;
         let by = if self.env.is_person() { Author::Person } else { Author::Agent };
         let former = session.as_ref().filter(|session| !session.left).map(|session| session.name.clone());
-        let (actor, news) = self.store.holding(Lock::Sessions, || {
+        let (actor, news) = self.store.locks.holding(Lock::Sessions, || {
             let (name, news) = match &session {
                 Some(session) if !joining.take => self.free_variant(&joining.name, Some(&session.id))?,
                 _ => (joining.name, None),
             };
-            let before = self.store.index()?.name_record(&name)?.and_then(|name_record| name_record.joined);
+            let before = self.store.names()?.record(&name)?.and_then(|name_record| name_record.joined);
             let mut joined = before.clone().unwrap_or_default();
             if session.is_some() || joining.take {
                 joined = Joined { naming: Naming::Chosen, owner: Some(self.person()?), seed: None, ..joined };
@@ -44,15 +46,17 @@ impl Context {
                 joined.groups.dedup();
             }
             if before.as_ref() != Some(&joined) {
-                self.store.record_if(|| self.sign_next(&name, by, EventKind::Joined(joined)))?;
+                settle::record_if(&self.store, || self.sign_next(&name, by, EventKind::Joined(joined)))?;
             }
             let is_other = |holder: &Session| session.as_ref().is_none_or(|session| session.id != holder.id);
-            if let Some(holder) = self.store.live_holder(&name)?.filter(|holder| joining.take && is_other(holder)) {
+            if let Some(holder) =
+                self.store.sessions.live_holder(&name)?.filter(|holder| joining.take && is_other(holder))
+            {
                 self.displace(holder)?;
             }
             let session =
                 session.map(|it| Session { name: name.clone(), generated: false, left: false, news: None, ..it });
-            session.iter().try_for_each(|session| self.store.save_session(session))?;
+            session.iter().try_for_each(|session| self.store.sessions.save(session))?;
             Ok((Actor { session, ..Actor::named(name, by)? }, news))
         })?;
         let behind =
@@ -63,7 +67,7 @@ impl Context {
     /// Mail belongs to the name and stays with it, so the session and those who wait on it are told.
     fn leave_behind(&self, former: Name, actor: &Actor) -> Result<Option<String>> {
         self.move_claims(&Actor::named(former.clone(), actor.by)?, actor)?;
-        let open = self.store.index()?.open_for(&former)?;
+        let open = self.store.messages()?.open_for(&former)?;
         open.iter().try_for_each(|message| self.report_stall(&former, message, Stall::Gone))?;
         let (unread, open) = (self.pending(&former)?, open.len());
         Ok((unread + open > 0).then(|| {
@@ -94,7 +98,7 @@ impl Context {
     /// Names and groups are both addresses, so one word cannot be both.
     fn check_names(&self, joining: &Joining) -> Result<()> {
         std::iter::once(&joining.name).chain(&joining.groups).try_for_each(refuse_reserved)?;
-        let name_records = self.store.index()?.name_records()?;
+        let name_records = self.store.names()?.records()?;
         let clash =
             |word: &Name| Invalid.error(format!("\"{word}\" cannot be both a name and a group"), "choose another word");
         if name_records
@@ -112,9 +116,9 @@ impl Context {
 
     /// Takes the name out of `all` and its groups, and ends its reservations. Its mail is kept.
     pub fn leave(&self, actor: &Actor) -> Result<()> {
-        self.store.refresh()?;
-        let holder = self.store.live_holder(&actor.name)?;
-        let name_record = self.store.index()?.name_record(&actor.name)?;
+        settle::refresh(&self.store)?;
+        let holder = self.store.sessions.live_holder(&actor.name)?;
+        let name_record = self.store.names()?.record(&actor.name)?;
         match name_record {
             Some(name_record) if name_record.joined.is_some() => drop(self.record(actor, EventKind::Left)?),
             None if holder.is_none() => {
@@ -127,13 +131,13 @@ impl Context {
 
     /// Says what the actor is doing. An empty report clears the last one.
     pub fn report(&self, actor: &Actor, mut progress: Progress) -> Result<()> {
-        self.store.refresh()?;
+        settle::refresh(&self.store)?;
         if progress.text.is_none() && progress != Progress::default() {
             // With no new text, it is the same work that has come further.
             let last = self
                 .store
-                .index()?
-                .name_record(&actor.name)?
+                .names()?
+                .record(&actor.name)?
                 .and_then(|name_record| name_record.progress)
                 .unwrap_or_default();
             progress = Progress {

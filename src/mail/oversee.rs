@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::InboxState;
 use crate::context::Context;
+use crate::model::{Activity, Entry, Session};
 use crate::model::{Author, Id, Name, Stall, Status, Time};
-use crate::store::{Activity, Entry, Session, Wait};
+use crate::store::Wait;
 
 /// Requests to a session that ended this long ago may never close, and are not looked at in every round.
 const LONG_GONE: Duration = Duration::from_secs(86_400);
@@ -35,24 +36,24 @@ impl Overseer {
     /// Tells whoever waits on a session that has died or is stuck. Returns whether any live one owes something.
     fn watch_requests(&mut self, cx: &Context) -> Result<bool> {
         let (store, mut watched) = (&cx.store, HashSet::new());
-        let owing = store.index()?.owing()?;
+        let owing = store.messages()?.owing()?;
         for name in owing {
-            let Some(session) = store.holder(&name)?.filter(|session| session.name == name) else { continue };
-            let (stall, seen) = (cx.stall_of(&session), store.activity(&session.id).map(|(_, seen)| seen));
+            let Some(session) = store.sessions.holder(&name)?.filter(|session| session.name == name) else { continue };
+            let (stall, seen) = (cx.stall_of(&session), store.sessions.activity(&session.id).map(|(_, seen)| seen));
             if stall == Some(Stall::Gone)
                 && seen.is_some_and(|seen| Time::now().since(seen) > LONG_GONE)
                 && self.watched.iter().all(|(_, it)| *it != name)
             {
                 continue;
             }
-            let open = store.index()?.open_for(&name)?;
+            let open = store.messages()?.open_for(&name)?;
             for message in open {
                 let key = (message.id.clone(), name.clone());
                 // A sender whose mail came after the end was told so when it sent.
                 let had_it = self.watched.contains(&key) || Some(message.sent_at) <= seen;
                 let is_elsewhere = store
-                    .index()?
-                    .name_record(&name)?
+                    .names()?
+                    .record(&name)?
                     .is_some_and(|name_record| name_record.remote && Some(name_record.seen) > seen);
                 let is_shown = message.recipient(&name).is_some_and(|it| it.status != Status::Pending);
                 match stall {
@@ -79,7 +80,7 @@ impl Overseer {
         for session in sessions {
             let name = &session.name;
             let (mut desk, now) = (cx.desk(name)?, Time::now());
-            let is_idle = || cx.store.activity(&session.id).is_some_and(|(it, _)| it == Activity::Idle);
+            let is_idle = || cx.store.sessions.activity(&session.id).is_some_and(|(it, _)| it == Activity::Idle);
             if cx.has_step_due(&desk, now) {
                 cx.with_tray(name, Wait::NONE, |mut tray| {
                     if !cx.is_wakeable(session) && is_idle() {
@@ -89,12 +90,12 @@ impl Overseer {
                 })?;
                 desk = cx.desk(name)?;
             }
-            let is_held = !desk.held.is_empty() && cx.store.may_have_mail(name);
+            let is_held = !desk.held.is_empty() && cx.store.inboxes.may_have_mail(name);
             is_holding |= is_held | ring_until_heard(cx, session, &desk)?;
             if (is_held || cx.has_step_due(&desk, now)) && cx.can_wake(&desk, now) && desk.paused.is_none() {
                 let state: Vec<Time> = desk.owed.iter().map(|owed| owed.shown).chain([desk.last_wake]).collect();
                 if self.rung.get(name).is_none_or(|(at, then)| *then != state || at.elapsed() >= RING_AGAIN) {
-                    cx.store.ring(name);
+                    cx.store.bells.ring(name);
                     self.rung.insert(name.clone(), (Instant::now(), state));
                 }
             }
@@ -108,17 +109,20 @@ impl Overseer {
 fn ring_until_heard(cx: &Context, session: &Session, desk: &InboxState) -> Result<bool> {
     let store = &cx.store;
     let is_heard = desk.rung.is_some() || desk.paused.is_some() || !desk.held.is_empty();
-    let Some(age) = store.last_ring(session).filter(|_| !is_heard && cx.is_wakeable(session)) else {
+    let Some(age) = store.bells.last_ring(session).filter(|_| !is_heard && cx.is_wakeable(session)) else {
         return Ok(false);
     };
-    let is_starting = store.may_not_watch_yet(session);
+    let is_starting = crate::rules::presence::may_miss_bell(session, store.sessions.activity(&session.id), Time::now());
     let is_in_tool = session.transcript.is_some()
-        && store.activity(&session.id).is_some_and(|(it, _)| matches!(it, Activity::InTool | Activity::Blocked));
+        && store
+            .sessions
+            .activity(&session.id)
+            .is_some_and(|(it, _)| matches!(it, Activity::InTool | Activity::Blocked));
     let is_worth_it =
-        (is_starting || is_in_tool) && (desk.unseen || store.entries(&session.name)?.iter().any(Entry::wakes));
+        (is_starting || is_in_tool) && (desk.unseen || store.inboxes.entries(&session.name)?.iter().any(Entry::wakes));
     let is_left_alone = || cx.interrupted_for(session).is_some_and(|still| still >= AFTER_ESC);
     if is_worth_it && age >= UNHEARD && (is_starting || is_left_alone()) {
-        store.ring(&session.name);
+        store.bells.ring(&session.name);
     }
     Ok(is_worth_it)
 }

@@ -16,11 +16,14 @@ impl Context {
             return Ok(None);
         }
         let index = self.store.index()?;
-        let joined =
-            |name| Ok::<_, anyhow::Error>(index.name_record(name)?.and_then(|it| it.joined).unwrap_or_default());
+        let joined = |name| {
+            Ok::<_, anyhow::Error>(
+                crate::store::index::Names(&*index).record(name)?.and_then(|it| it.joined).unwrap_or_default(),
+            )
+        };
         let (sender, recipient) = (joined(from)?, joined(to)?);
         // Any machine can say that a name is a person's, but not of one that a session here holds.
-        if recipient.naming == Naming::Person && self.store.holder(to)?.is_none() {
+        if recipient.naming == Naming::Person && self.store.sessions.holder(to)?.is_none() {
             return Ok(None);
         }
         let (sender, recipient) = (sender.role, recipient.role);

@@ -9,8 +9,8 @@ use super::binding::CLEARING;
 use crate::client::{Client, transcript};
 use crate::context::Context;
 use crate::files;
+use crate::model::{Activity, Mode, Session};
 use crate::model::{Signal, Stall, Time};
-use crate::store::{Activity, Mode, Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -53,7 +53,7 @@ impl Context {
     /// What a live session is doing.
     pub fn state_of(&self, session: &Session) -> Result<State> {
         let (desk, now) = (self.desk(&session.name)?, Time::now());
-        let mut signals = self.store.signals(&session.name)?;
+        let mut signals = self.store.inboxes.signals(&session.name)?;
         signals.retain(|it| matches!(it.signal, Some(Signal::Pause | Signal::Resume)) && !it.has_expired(now));
         let latest = signals.iter().filter(|it| it.clock > desk.signal_clock).max_by_key(|it| it.clock);
         let is_paused = latest.map_or(desk.paused.is_some(), |it| it.signal == Some(Signal::Pause));
@@ -68,7 +68,7 @@ impl Context {
 
     /// What a session is doing. No hook runs after Esc, so only its transcript can show that.
     pub fn activity_of(&self, session: &Session) -> Activity {
-        match self.store.activity(&session.id) {
+        match self.store.sessions.activity(&session.id) {
             Some((activity, _)) if self.interrupted_for(session).is_none() => activity,
             _ => Activity::Idle,
         }
@@ -76,7 +76,7 @@ impl Context {
 
     /// How long all has been still since its user pressed Esc, if no hook has run since.
     pub fn interrupted_for(&self, session: &Session) -> Option<Duration> {
-        let (path, (activity, seen)) = (session.transcript.as_ref()?, self.store.activity(&session.id)?);
+        let (path, (activity, seen)) = (session.transcript.as_ref()?, self.store.sessions.activity(&session.id)?);
         let is_busy = matches!(activity, Activity::Thinking | Activity::InTool | Activity::Blocked);
         files::age(path)
             .filter(|still| is_busy && *still <= Time::now().since(seen) && transcript::ends_in_interruption(path))
@@ -84,10 +84,10 @@ impl Context {
 
     /// Why a session cannot get on with its work, if it cannot.
     pub fn stall_of(&self, session: &Session) -> Option<Stall> {
-        let (_, seen) = self.store.activity(&session.id)?;
+        let (_, seen) = self.store.sessions.activity(&session.id)?;
         match self.activity_of(session) {
             _ if session.cleared && Time::now().since(seen) < CLEARING => None,
-            _ if !self.store.is_live(session) => Some(Stall::Gone),
+            _ if !self.store.sessions.is_live(session) => Some(Stall::Gone),
             Activity::Blocked => Some(Stall::Blocked),
             Activity::Failed => Some(Stall::Failed),
             _ => None,

@@ -10,9 +10,10 @@ use super::{Actor, OpenInbox, Receipt};
 use crate::context::Context;
 use crate::files::Survive;
 use crate::limits;
+use crate::model::Filter;
 use crate::model::{Author, EventKind, Id, Message, Name, Status, Time};
 use crate::store::Wait;
-use crate::store::index::Filter;
+use crate::store::database::settle;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Taking {
@@ -32,7 +33,7 @@ impl Context {
         taking: Taking,
         show: impl FnOnce(&[Message]) -> Result<()>,
     ) -> Result<usize> {
-        self.store.refresh()?;
+        settle::refresh(&self.store)?;
         let work: Work = Box::new(|mut trays| {
             let mut found: Vec<(usize, Message)> = Vec::new();
             for (at, tray) in trays.iter_mut().enumerate() {
@@ -42,7 +43,7 @@ impl Context {
                         break;
                     }
                     if tray.read(&entry)?.is_some_and(|message| filter.accepts(&message)) {
-                        found.extend(self.store.index()?.message(&entry.id)?.map(|message| (at, message)));
+                        found.extend(self.store.messages()?.message(&entry.id)?.map(|message| (at, message)));
                     }
                 }
             }
@@ -86,7 +87,7 @@ impl Context {
                 }
                 for group in delivered.chunks(limits::RECEIPT_IDS) {
                     let ids = group.iter().map(|message| message.id.clone()).collect();
-                    self.store.enqueue(&self.sign_next(&name, actor.by, EventKind::Read { ids })?, Survive::Kill)?;
+                    self.store.spool.add(&self.sign_next(&name, actor.by, EventKind::Read { ids })?, Survive::Kill)?;
                 }
                 tray.close(actor.by)
             })?;
@@ -102,32 +103,35 @@ impl Context {
 
     pub fn pending(&self, name: &Name) -> Result<usize> {
         let now = Time::now();
-        Ok(self.store.entries(name)?.iter().filter(|entry| !entry.has_expired(now)).count())
+        Ok(self.store.inboxes.entries(name)?.iter().filter(|entry| !entry.has_expired(now)).count())
     }
 
     /// Whether this command may be a subagent's, whose environment is the same as its parent's.
     pub fn may_be_subagent(&self, actor: &Actor) -> bool {
-        actor.session.as_ref().is_some_and(|it| it.name == actor.name && self.store.has_subagent_in_shell(&it.id))
+        actor
+            .session
+            .as_ref()
+            .is_some_and(|it| it.name == actor.name && self.store.sessions.has_subagent_in_shell(&it.id))
     }
 
     /// Records, for the names that live here, what the policy refuses. Their senders then see it
     /// without waiting for a session.
     pub fn screen_inboxes(&self) -> Result<()> {
-        for name in self.store.awaited()? {
-            if self.store.index()?.name_record(&name)?.is_some_and(|name_record| !name_record.remote) {
+        for name in self.store.inboxes.names()? {
+            if self.store.names()?.record(&name)?.is_some_and(|name_record| !name_record.remote) {
                 self.with_tray(&name, Wait::NONE, |mut tray| {
                     tray.entries.clone().iter().try_for_each(|entry| tray.read(entry).map(drop))?;
                     tray.close(Author::Agent)
                 })?;
             }
         }
-        self.store.refresh()
+        settle::refresh(&self.store)
     }
 
     /// The mail has been shown and its receipts are spooled, so a failure here changes nothing for the reader.
     fn commit_receipts(&self) {
-        if let Err(error) = self.store.refresh() {
-            self.store.log("receipts", &format!("{error:#}"));
+        if let Err(error) = settle::refresh(&self.store) {
+            self.store.failures.log("receipts", &format!("{error:#}"));
         }
     }
 

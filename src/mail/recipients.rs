@@ -11,17 +11,18 @@ use crate::error::FaultKind::{Invalid, NotFound};
 use crate::error::{kind_of, nearest};
 use crate::model::{Author, Name, Naming};
 use crate::store::Wait;
+use crate::store::database::settle;
 
 impl Context {
     /// As [`Self::expand`], with the store up to date. An unknown name is looked for on the remote.
     pub(super) fn resolve(&self, sender: &Name, to: &[Name], allow_new: bool) -> Result<Vec<Name>> {
         // If another sender is committing, the index is at most that sender's event behind.
-        self.store.refresh_within(Wait::NONE)?;
+        settle::refresh_within(&self.store, Wait::NONE)?;
         let expand = || self.expand(sender, to, allow_new);
         let is_unknown = |found: &Result<_>| found.as_ref().is_err_and(|error| kind_of(error) == NotFound);
         let mut names = expand();
         if names.as_ref().map_or(true, |names: &Vec<Name>| names != to) {
-            self.store.refresh()?;
+            settle::refresh(&self.store)?;
             names = expand();
         }
         if is_unknown(&names) && self.syncs_by_itself() && self.fetch_quietly() {
@@ -34,14 +35,14 @@ impl Context {
     fn expand(&self, sender: &Name, addresses: &[Name], allow_new: bool) -> Result<Vec<Name>> {
         let (index, mut names) = (self.store.index()?, Vec::new());
         for address in addresses {
-            let name_record = index.name_record(address)?;
+            let name_record = crate::store::index::Names(&*index).record(address)?;
             let is_present = name_record.as_ref().is_some_and(|name_record| name_record.joined.is_some());
-            if is_present || address.is_human() || self.store.holder(address)?.is_some() {
+            if is_present || address.is_human() || self.store.sessions.holder(address)?.is_some() {
                 names.push(address.clone());
                 continue;
             }
             let is_all = address.as_str() == "all";
-            let name_records = index.name_records()?;
+            let name_records = crate::store::index::Names(&*index).records()?;
             let joined =
                 name_records.iter().filter_map(|name_record| Some((&name_record.name, name_record.joined.as_ref()?)));
             let mut group: BTreeSet<Name> = joined
@@ -49,7 +50,7 @@ impl Context {
                 .map(|(name, _)| name.clone())
                 .collect();
             if is_all {
-                group.extend(self.store.live_sessions()?.into_iter().map(|session| session.name));
+                group.extend(self.store.sessions.live()?.into_iter().map(|session| session.name));
             }
             let is_group = is_all || !group.is_empty();
             group.remove(sender);
@@ -73,8 +74,8 @@ impl Context {
     }
 
     fn unknown(&self, address: &Name) -> Result<anyhow::Error> {
-        let mut known: Vec<Name> = self.store.live_sessions()?.into_iter().map(|session| session.name).collect();
-        for name_record in self.store.index()?.name_records()? {
+        let mut known: Vec<Name> = self.store.sessions.live()?.into_iter().map(|session| session.name).collect();
+        for name_record in self.store.names()?.records()? {
             known.extend(
                 name_record.joined.into_iter().flat_map(|it| it.groups.into_iter().chain([name_record.name.clone()])),
             );
@@ -88,7 +89,7 @@ impl Context {
     /// A generated name enters history with the first mail that it gets.
     pub(super) fn register_generated(&self, names: &[Name]) -> Result<()> {
         for name in names {
-            if let Some(session) = self.store.holder(name)?.filter(|session| session.generated) {
+            if let Some(session) = self.store.sessions.holder(name)?.filter(|session| session.generated) {
                 let seed = Some(seed_of(&session.id));
                 self.register(&Actor {
                     name: name.clone(),

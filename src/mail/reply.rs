@@ -7,6 +7,7 @@ use crate::context::Context;
 use crate::error::FaultKind::{Invalid, Refused};
 use crate::limits;
 use crate::model::{Answer, Author, Content, EventKind, Id, Message, MessageType, Name, Status};
+use crate::store::database::settle;
 
 impl Actor {
     /// The address under which the actor got a message, if it did.
@@ -18,8 +19,8 @@ impl Actor {
 impl Context {
     /// The message that an id, or the start of one, names.
     pub fn message(&self, id: &str) -> Result<Message> {
-        self.store.refresh()?;
-        self.store.index()?.find(id)
+        settle::refresh(&self.store)?;
+        self.store.messages()?.find(id)
     }
 
     /// A response closes the request, and any that was forwarded to make it.
@@ -62,7 +63,9 @@ impl Context {
             let is_new = |message: &&Message| message.copy_here(&name).is_some_and(|it| it.status != Status::Acked);
             let ids: Vec<Id> = messages.iter().filter(is_new).map(|message| message.id.clone()).collect();
             for ids in ids.chunks(limits::RECEIPT_IDS) {
-                self.store.record_if(|| self.sign_next(&name, actor.by, EventKind::Acked { ids: ids.to_vec() }))?;
+                settle::record_if(&self.store, || {
+                    self.sign_next(&name, actor.by, EventKind::Acked { ids: ids.to_vec() })
+                })?;
             }
         }
         Ok(())
@@ -79,7 +82,7 @@ impl Context {
         for each in std::iter::once(message).chain(&copies).filter(|it| !it.retracted) {
             self.record(actor, EventKind::Retracted { message: each.id.clone() })?;
         }
-        self.store.index()?.expect(&message.id)
+        self.store.messages()?.expect(&message.id)
     }
 }
 

@@ -9,8 +9,10 @@ use anyhow::Result;
 use super::Actor;
 use crate::context::Context;
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::model::Reservation;
 use crate::model::{EventKind, Name, Time};
-use crate::store::{Project, Reservation};
+use crate::store::Project;
+use crate::store::database::settle;
 use crate::{glob, text};
 
 impl Reservation {
@@ -34,12 +36,12 @@ impl Context {
         let until = Time::now().plus(ttl.unwrap_or_else(|| self.config().span("reserve.ttl")));
         let what = |since| EventKind::Reserved { patterns: patterns.clone(), until, since };
         what(BTreeMap::new()).check()?;
-        self.store.refresh()?;
+        settle::refresh(&self.store)?;
         self.register(actor)?;
-        self.store.record_if(|| {
+        settle::record_if(&self.store, || {
             let now = Time::now();
             for reservation in
-                self.store.reservations(now)?.iter().filter(|reservation| reservation.holder != actor.name)
+                self.store.reservations.in_force(now)?.iter().filter(|reservation| reservation.holder != actor.name)
             {
                 if let Some(pattern) = patterns.iter().find(|pattern| glob::overlap(pattern, &reservation.pattern)) {
                     let why =
@@ -63,7 +65,7 @@ impl Context {
     /// Ends the claims that these patterns name, or with none given all. Returns those that ended.
     pub fn release(&self, actor: &Actor, dir: &Path, patterns: &[String]) -> Result<Vec<Reservation>> {
         let mut patterns = self.anchor(dir, patterns)?;
-        self.store.refresh()?;
+        settle::refresh(&self.store)?;
         let mut reservations = self.ranked_claims(&actor.name)?;
         // Whether a path is a folder may have changed since it was reserved.
         for pattern in &mut patterns {
@@ -101,19 +103,14 @@ impl Context {
 
     /// From the index, which has each claim's rank, and also the claims that lost to another machine's.
     fn ranked_claims(&self, name: &Name) -> Result<Vec<Reservation>> {
-        Ok(self
-            .store
-            .index()?
-            .reservations(Time::now())?
-            .into_iter()
-            .filter(|reservation| reservation.holder == *name)
-            .collect())
+        Ok(self.store.names()?.reservations()?.into_iter().filter(|reservation| reservation.holder == *name).collect())
     }
 
     pub fn reservations_of(&self, name: &Name) -> Result<Vec<Reservation>> {
         Ok(self
             .store
-            .reservations(Time::now())?
+            .reservations
+            .in_force(Time::now())?
             .into_iter()
             .filter(|reservation| reservation.holder == *name)
             .collect())

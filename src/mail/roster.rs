@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::State;
 use crate::context::Context;
+use crate::model::NameRecord;
 use crate::model::{Message, Name, Naming, Progress, Time};
-use crate::store::index::NameRecord;
-use crate::store::{Reservation, Session};
+use crate::model::{Reservation, Session};
+use crate::store::database::settle;
 use crate::text;
 
 #[derive(Clone, Debug, Serialize)]
@@ -35,14 +36,14 @@ pub struct Agent {
 impl Context {
     /// Live sessions first. Names that have left or are spent come only with `everyone`.
     pub fn roster(&self, everyone: bool) -> Result<Vec<Agent>> {
-        self.store.refresh()?;
-        let name_records = self.store.index()?.name_records()?;
+        settle::refresh(&self.store)?;
+        let name_records = self.store.names()?.records()?;
         let mut holders: BTreeMap<Name, Session> =
-            self.store.holders()?.into_iter().map(|it| (it.name.clone(), it)).collect();
-        let awaited: BTreeSet<Name> = self.store.awaited()?.into_iter().collect();
+            self.store.sessions.holders()?.into_iter().map(|it| (it.name.clone(), it)).collect();
+        let awaited: BTreeSet<Name> = self.store.inboxes.names()?.into_iter().collect();
         let is_member = |name: &&Name| name_records.binary_search_by(|name_record| name_record.name.cmp(name)).is_ok();
         let others: BTreeSet<Name> = holders.keys().chain(&awaited).filter(|name| !is_member(name)).cloned().collect();
-        let (reservations, mut labels) = (self.store.reservations(Time::now())?, BTreeMap::new());
+        let (reservations, mut labels) = (self.store.reservations.in_force(Time::now())?, BTreeMap::new());
         let mut agents = Vec::with_capacity(name_records.len() + others.len());
         let name_records = name_records.into_iter().map(|name_record| (name_record.name.clone(), Some(name_record)));
         for (name, name_record) in name_records.chain(others.into_iter().map(|name| (name, None))) {
@@ -52,7 +53,7 @@ impl Context {
                 .filter(|name_record| name_record.remote)
                 .map(|name_record| name_record.machine.clone());
             if !labels.contains_key(&machine) {
-                let label = machine.as_ref().map(|id| self.store.index()?.machine_label(id)).transpose()?;
+                let label = machine.as_ref().map(|id| self.store.names()?.machine_label(id)).transpose()?;
                 labels.insert(machine.clone(), label.map_or_else(|| self.label(), |(label, _)| label));
             }
             let pending = if awaited.contains(&name) { self.pending(&name)? } else { 0 };
@@ -64,13 +65,20 @@ impl Context {
     }
 
     pub fn agent(&self, name: &Name) -> Result<Agent> {
-        let name_record = self.store.index()?.name_record(name)?;
+        let name_record = self.store.names()?.record(name)?;
         let label = match name_record.as_ref().filter(|name_record| name_record.remote) {
-            Some(name_record) => self.store.index()?.machine_label(&name_record.machine)?.0,
+            Some(name_record) => self.store.names()?.machine_label(&name_record.machine)?.0,
             None => self.label(),
         };
-        let reservations = self.store.reservations(Time::now())?;
-        self.describe(name.clone(), name_record, self.store.holder(name)?, &label, self.pending(name)?, &reservations)
+        let reservations = self.store.reservations.in_force(Time::now())?;
+        self.describe(
+            name.clone(),
+            name_record,
+            self.store.sessions.holder(name)?,
+            &label,
+            self.pending(name)?,
+            &reservations,
+        )
     }
 
     /// Each recipient, and where its copy stands right after it is sent.
@@ -80,7 +88,7 @@ impl Context {
     }
 
     fn whereabouts(&self, name: &Name) -> Result<String> {
-        if let Some(session) = self.store.live_holder(name)? {
+        if let Some(session) = self.store.sessions.live_holder(name)? {
             return Ok(match self.state_of(&session)? {
                 State::Blocked => "live, but waiting for a permission",
                 State::Failed => "live, but stopped on an API error",
@@ -90,12 +98,12 @@ impl Context {
             .to_owned());
         }
         let index = self.store.index()?;
-        Ok(match index.name_record(name)? {
-            _ if index.is_person_here(name)? => "queued for the person here".to_owned(),
+        Ok(match crate::store::index::Names(&*index).record(name)? {
+            _ if crate::store::index::Names(&*index).is_person_here(name)? => "queued for the person here".to_owned(),
             None => "queued until that name joins".to_owned(),
             Some(name_record) if name_record.joined.is_none() => "queued, though that name has left".to_owned(),
             Some(name_record) if name_record.remote => {
-                format!("queued for {}", index.machine_label(&name_record.machine)?.0)
+                format!("queued for {}", crate::store::index::Names(&*index).machine_label(&name_record.machine)?.0)
             }
             Some(_) => "queued: no live session".to_owned(),
         })
@@ -110,8 +118,8 @@ impl Context {
         pending: usize,
         reservations: &[Reservation],
     ) -> Result<Agent> {
-        let live = holder.as_ref().filter(|session| self.store.is_live(session));
-        let here = holder.as_ref().and_then(|session| self.store.activity(&session.id)).map(|(_, seen)| seen);
+        let live = holder.as_ref().filter(|session| self.store.sessions.is_live(session));
+        let here = holder.as_ref().and_then(|session| self.store.sessions.activity(&session.id)).map(|(_, seen)| seen);
         let joined = name_record.as_ref().and_then(|name_record| name_record.joined.clone());
         let is_remote = live.is_none()
             && name_record.as_ref().is_some_and(|name_record| name_record.remote && Some(name_record.seen) > here);

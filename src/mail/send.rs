@@ -12,6 +12,7 @@ use crate::error::one_line;
 use crate::files::Survive;
 use crate::model::{Content, EventKind, Message, MessageType, Name, Priority, Recipient, Signal, Status, Time};
 use crate::store::Job;
+use crate::store::database::settle;
 
 /// A message to be sent. Make one with [`Draft::new`], then set what you need.
 #[derive(Clone, Debug, Default)]
@@ -96,7 +97,7 @@ impl Context {
             if let Some(why) = self.forbids(&actor.name, actor.by, content.kind, name)? {
                 return Err(Refused.error(why, "`msg config` shows the policy; nothing was sent"));
             }
-            if draft.require_active && self.store.live_holder(name)?.is_none() {
+            if draft.require_active && self.store.sessions.live_holder(name)?.is_none() {
                 let hint = "`msg who` shows who is live; without --require-active the mail waits";
                 return Err(Refused.error(format!("{name} has no live session on this machine"), hint));
             }
@@ -122,15 +123,16 @@ impl Context {
             forwarded: false,
         };
         message.recipients = message.to.iter().map(pending).collect();
-        self.store.enqueue(&signed, Survive::PowerCut)?;
+        self.store.spool.add(&signed, Survive::PowerCut)?;
 
         // It is sent. An error from here on would only make the sender send it twice.
         let remark =
             |error| format!("the message is kept, and the next command or hook commits it: {}", one_line(&error));
-        let remarks = self.store.settle(&signed.id).err().map(remark).into_iter().collect();
-        if message.wants_response() && message.to.iter().any(|name| matches!(self.store.live_holder(name), Ok(Some(_))))
+        let remarks = settle::settle(&self.store, &signed.id).err().map(remark).into_iter().collect();
+        if message.wants_response()
+            && message.to.iter().any(|name| matches!(self.store.sessions.live_holder(name), Ok(Some(_))))
         {
-            let _ = self.store.ask_for(Job::Oversee);
+            let _ = self.store.jobs.ask_for(Job::Monitor);
         }
         let mut sent = Sent { message, remarks, push_failure: None };
         if sent.remarks.is_empty() {

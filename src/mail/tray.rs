@@ -6,8 +6,9 @@ use super::desk::{Halt, InboxState, Owed};
 use crate::context::Context;
 use crate::files::Survive;
 use crate::limits;
+use crate::model::Entry;
 use crate::model::{Author, EventKind, Id, Message, MessageType, Name, Signal, Time, highest_followed_clock};
-use crate::store::{Entry, Lock, Wait};
+use crate::store::{Lock, Wait};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Receipt {
@@ -39,11 +40,11 @@ impl Context {
         patience: Wait,
         work: impl FnOnce(OpenInbox) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.store.try_holding(Lock::Inbox(name), patience, || {
+        self.store.locks.try_holding(Lock::Inbox(name), patience, || {
             let (now, desk) = (Time::now(), self.desk(name)?);
             // In this order: a committer removes an entry before it takes the receipt from the spool.
-            let entries = self.store.entries(name)?;
-            let receipted = if entries.is_empty() { Default::default() } else { self.store.spooled_receipts(name)? };
+            let entries = self.store.inboxes.entries(name)?;
+            let receipted = if entries.is_empty() { Default::default() } else { self.store.spool.receipts_of(name)? };
             let (stale, entries): (Vec<_>, Vec<_>) =
                 entries.into_iter().partition(|entry| receipted.contains(&entry.id));
             let (expired, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.has_expired(now));
@@ -57,7 +58,7 @@ impl Context {
 impl OpenInbox<'_> {
     /// `None` if it was withdrawn meanwhile, or the policy refuses it. Then it has left the tray.
     pub fn read(&mut self, entry: &Entry) -> Result<Option<Message>> {
-        let Some(message) = self.cx.store.read_entry(self.name, entry)? else {
+        let Some(message) = self.cx.store.inboxes.read(self.name, entry)? else {
             self.entries.retain(|other| other.id != entry.id);
             return Ok(None);
         };
@@ -131,8 +132,9 @@ impl OpenInbox<'_> {
             }
         }
         // A retraction comes with a notice, so the index is opened only when one waits.
-        if let Some(pause) = self.desk.paused.as_ref().filter(|_| self.entries.iter().any(|entry| entry.is_notice))
-            && self.cx.store.index()?.message(&pause.signal.id)?.is_some_and(|signal| signal.retracted)
+        if let Some(pause) =
+            self.desk.paused.as_ref().filter(|_| self.entries.iter().any(|entry| entry.by == Author::System))
+            && self.cx.store.messages()?.message(&pause.signal.id)?.is_some_and(|signal| signal.retracted)
         {
             self.desk.paused = None;
             self.grant_wake();
@@ -155,11 +157,11 @@ impl OpenInbox<'_> {
                 Receipt::Expired => (EventKind::Expired { ids }, Survive::Kill),
                 Receipt::Failed(reason) => (EventKind::Failed { ids, reason }, Survive::Kill),
             };
-            store.enqueue(&self.cx.sign(self.name, by, Time::now(), after, what)?, survive)?;
+            store.spool.add(&self.cx.sign(self.name, by, Time::now(), after, what)?, survive)?;
         }
         if self.desk != self.saved {
             self.cx.save_desk(self.name, &self.desk)?;
         }
-        store.remove_entries(self.name, self.done.iter().map(|(_, entry)| entry).chain(&self.stale))
+        store.inboxes.remove(self.name, self.done.iter().map(|(_, entry)| entry).chain(&self.stale))
     }
 }

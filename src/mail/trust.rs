@@ -6,6 +6,7 @@ use serde::Serialize;
 use crate::context::Context;
 use crate::error::FaultKind::{Invalid, NotFound};
 use crate::model::Time;
+use crate::store::database::settle;
 use crate::text;
 
 const FINGERPRINT: usize = 20;
@@ -31,8 +32,8 @@ pub enum Ruling {
 
 impl Context {
     pub fn machines(&self) -> Result<Vec<KnownMachine>> {
-        self.store.refresh()?;
-        let (trust, index) = (self.store.trust()?, self.store.index()?);
+        settle::refresh(&self.store)?;
+        let (trust, index) = (self.store.keys.trust()?, self.store.index()?);
         let standing = |fingerprint: String, is_own: bool| KnownMachine {
             trust: match (trust.blocked.contains(&fingerprint), trust.approved.contains(&fingerprint)) {
                 _ if is_own => "own",
@@ -47,8 +48,9 @@ impl Context {
             held_events: 0,
         };
         let mut found = Vec::new();
-        for machine in index.machines()? {
-            let (label, last_seen) = (Some(index.machine_label(&machine.id)?.0), Some(machine.seen));
+        for machine in crate::store::index::Names(&*index).machines()? {
+            let (label, last_seen) =
+                (Some(crate::store::index::Names(&*index).machine_label(&machine.id)?.0), Some(machine.seen));
             found.push(KnownMachine {
                 label,
                 last_seen,
@@ -56,8 +58,10 @@ impl Context {
                 ..standing(machine.id.fingerprint(), machine.own)
             });
         }
-        let own =
-            KnownMachine { label: Some(self.label()), ..standing(self.store.key()?.machine().fingerprint(), true) };
+        let own = KnownMachine {
+            label: Some(self.label()),
+            ..standing(self.store.keys.key()?.machine().fingerprint(), true)
+        };
         for silent in
             [own].into_iter().chain(trust.approved.union(&trust.blocked).map(|it| standing(it.clone(), false)))
         {
@@ -81,7 +85,7 @@ impl Context {
             (lower.len() >= 4 && it.fingerprint.starts_with(&lower)) || (has_label && !is_whole)
         };
         // With a key from the environment, the one on disk is in use too.
-        let signs_with = self.store.key()?.machine().fingerprint();
+        let signs_with = self.store.keys.key()?.machine().fingerprint();
         let is_in_use =
             |it: &KnownMachine| it.trust == "own" && (it.fingerprint == signs_with || self.env.key.is_some());
         let fingerprint = match machines.iter().filter(fits).collect::<Vec<_>>()[..] {
@@ -99,7 +103,7 @@ impl Context {
                 );
             }
         };
-        self.store.change_trust(|trust| {
+        settle::change_trust(&self.store, |trust| {
             // A key that this clone once had may live on in the folder that it was copied from.
             trust.own.retain(|machine| machine.fingerprint() != fingerprint);
             for (list, wanted) in [(&mut trust.approved, Ruling::Approve), (&mut trust.blocked, Ruling::Block)] {

@@ -8,6 +8,7 @@ use super::Actor;
 use crate::context::Context;
 use crate::error::FaultKind::Invalid;
 use crate::model::{Author, Id, Message, MessageType, Name, Priority, Recipient, Status};
+use crate::store::database::settle;
 use crate::store::{Job, Watch};
 
 /// How often a waiter has the remote looked at.
@@ -65,7 +66,7 @@ pub struct Waiting<'a> {
 impl<'a> Waiting<'a> {
     /// Make it before the first look, so that nothing falls between the look and the wait.
     pub fn new(cx: &'a Context) -> Self {
-        Self { cx, watch: cx.store.watch(), polled: Instant::now() }
+        Self { cx, watch: cx.store.watchers.watch(), polled: Instant::now() }
     }
 
     /// Returns when there may be something new. False means that the deadline has passed.
@@ -81,11 +82,11 @@ impl<'a> Waiting<'a> {
             self.cx.import_if_pulled();
             if self.cx.syncs_by_itself() {
                 // The background process does the fetching, so a slow remote cannot outlast our deadline.
-                self.cx.store.ask_for(Job::Sync)?;
+                self.cx.store.jobs.ask_for(Job::Sync)?;
                 self.cx.hand_over();
             }
         }
-        self.cx.store.refresh().map(|()| true)
+        settle::refresh(&self.cx.store).map(|()| true)
     }
 }
 
@@ -110,7 +111,7 @@ impl Context {
 
     fn look(&self, actor: &Actor, id: &Id, any: bool) -> Result<Outcome> {
         let index = self.store.index()?;
-        let request = index.expect(id)?;
+        let request = crate::store::index::Messages(&*index).expect(id)?;
         if request.by == Author::System {
             return Err(Invalid.error("a notice gets no answer", "wait on the id of the message that it is about"));
         }
@@ -135,7 +136,8 @@ impl Context {
             request.retracted || (matches!(it.status, Status::Expired | Status::Failed) && !it.forwarded)
         };
         let (done, missing): (Vec<&Recipient>, Vec<&Recipient>) = request.recipients.iter().partition(|it| is_done(it));
-        let mut answers = index.messages(done.iter().filter_map(|it| it.answer.clone()).collect())?;
+        let mut answers = crate::store::index::Messages(&*index)
+            .messages(done.iter().filter_map(|it| it.answer.clone()).collect())?;
         answers.sort_by_key(|answer| (answer.clock, answer.id.clone()));
         answers.dedup_by(|a, b| a.id == b.id);
         if any {
@@ -170,7 +172,7 @@ impl Context {
     /// that is a worker asking back.
     fn counter_question(&self, actor: &Actor, request: &Message, holders: &[(Id, Name)]) -> Result<Option<Message>> {
         for inbox in actor.inboxes() {
-            let found = self.store.index()?.open_for(&inbox)?.into_iter().find(|question| {
+            let found = self.store.messages()?.open_for(&inbox)?.into_iter().find(|question| {
                 let status = question.recipient(&inbox).map(|it| it.status);
                 question.kind == MessageType::Request
                     && question.id != request.id
@@ -188,8 +190,18 @@ impl Context {
     /// The unread notices, if every holder of the request has one.
     fn stall_notices(&self, actor: &Actor, holders: &[(Id, Name)]) -> Result<Option<Vec<Message>>> {
         let (index, mut notices, mut stalled) = (self.store.index()?, Vec::new(), Vec::new());
-        for entry in self.store.entries(&actor.name)?.iter().filter(|it| it.is_notice && it.priority != Priority::Low) {
-            let (Some(notice), Some(cause)) = (index.message(&entry.id)?, index.event(&entry.id)?) else { continue };
+        for entry in self
+            .store
+            .inboxes
+            .entries(&actor.name)?
+            .iter()
+            .filter(|it| it.by == Author::System && it.priority != Priority::Low)
+        {
+            let (Some(notice), Some(cause)) =
+                (crate::store::index::Messages(&*index).message(&entry.id)?, index.event(&entry.id)?)
+            else {
+                continue;
+            };
             if let Some(holder) =
                 holders.iter().find(|(id, name)| notice.reply_to.as_ref() == Some(id) && *name == cause.head.actor)
             {

@@ -21,11 +21,12 @@ use crate::context::Context;
 use crate::env::resolve;
 use crate::error::one_line;
 use crate::mail::{Actor, Taking};
+use crate::model::Filter;
+use crate::model::SessionId;
 use crate::model::{Message, Name, Naming, Status, Time};
 use crate::platform::random_token;
 use crate::server::{Contexts, runtime};
-use crate::store::SessionId;
-use crate::store::index::Filter;
+use crate::store::database::settle;
 use crate::text;
 use tools::{Answer, Call};
 use transport::{Stdio, Ticket};
@@ -50,7 +51,7 @@ struct Server {
 /// Returns when the client closes its end.
 pub fn serve(cx: Context, dir: &Path, name: Option<Name>) -> Result<()> {
     let visit = SessionId::new(&random_token::<10>()?).context("no id for the connection")?;
-    cx.store.refresh()?;
+    settle::refresh(&cx.store)?;
     let actor = cx.guest(name.clone(), &visit)?;
     // Mail can be sent to a chosen name before its first call. A generated one leaves no trace until then.
     if actor.naming == Naming::Chosen {
@@ -149,7 +150,7 @@ impl Server {
     fn call(&self, tool: &str, arguments: Value, ticket: &Ticket, outlet: &mut Outlet) -> Result<()> {
         let cx = self.contexts.open()?;
         cx.import_if_pulled();
-        cx.store.refresh()?;
+        settle::refresh(&cx.store)?;
         let actor = cx.guest(self.name.clone(), &self.visit)?;
         cx.register(&actor)?;
         let answer = Call { cx: &cx, actor: &actor, dir: &self.dir, ticket }.run(tool, arguments);

@@ -171,7 +171,7 @@ impl Call<'_> {
     fn show(&self, Show { id, thread }: Show) -> Result<Answer> {
         let message = self.cx.message(&id)?;
         if thread {
-            let mut shown = self.cx.store.index()?.thread_before(&message.thread, None, MOST_IN_THREAD + 1)?;
+            let mut shown = self.cx.store.listings()?.thread_before(&message.thread, None, MOST_IN_THREAD + 1)?;
             let start = if shown.len() > MOST_IN_THREAD { "earlier messages are left out\n" } else { "" };
             shown.truncate(MOST_IN_THREAD);
             shown.reverse();

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::content::words;
 use super::{Content, Id, MachineId, Name, Time, check_line};
 use crate::error::FaultKind::Invalid;
 use crate::{glob, limits};
@@ -87,46 +88,19 @@ pub struct Joined {
     pub seed: Option<Id>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Stall {
+words! {
+    /// Why a recipient is not getting to a message.
+    Stall, "stall":
     /// Shown, and every reminder has passed with no reply and no ack.
-    Unanswered,
+    Unanswered = "unanswered",
     /// The session ended.
-    Gone,
+    Gone = "gone",
     /// The session waits for a permission.
-    Blocked,
+    Blocked = "blocked",
     /// The session stopped on an API error.
-    Failed,
+    Failed = "failed",
     /// The recipient's wake budget is spent.
-    Held,
-}
-
-impl Stall {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Unanswered => "unanswered",
-            Self::Gone => "gone",
-            Self::Blocked => "blocked",
-            Self::Failed => "failed",
-            Self::Held => "held",
-        }
-    }
-
-    /// One sentence on why `name` is not getting to `message`.
-    pub fn explain(self, name: &Name, message: &Id) -> String {
-        let id = message.short();
-        let pass_on = format!("`msg forward {id} NAME` passes it to someone else");
-        match self {
-            Self::Unanswered => format!("{name} was shown {id} and has not answered; {pass_on}."),
-            Self::Gone => format!("{name}'s session ended with {id} open. It waits for the next {name}; {pass_on}."),
-            Self::Blocked => format!("{name} has {id} open, but is waiting for a permission from its user; {pass_on}."),
-            Self::Failed => format!("{name} has {id} open, but stopped on an API error; {pass_on}."),
-            Self::Held => {
-                format!("{id} is held, because {name} has used up its wake budget. It is kept and arrives later.")
-            }
-        }
-    }
+    Held = "held",
 }
 
 /// What an agent says it is doing.

@@ -1,17 +1,25 @@
 //! The vocabulary. Where a type here has a serde form, that is how it is stored: `json.rs` has the output.
 
 mod content;
+mod entry;
 mod event;
+mod filter;
 mod id;
 mod message;
 mod name;
+mod records;
+mod session;
 mod time;
 
 pub use content::{Answer, Content, Forward, MessageType, Priority, Signal, check_line};
+pub use entry::Entry;
 pub use event::{
     Author, Event, EventKind, Header, Joined, LAST_CLOCK, Naming, Progress, Stall, highest_followed_clock,
 };
+pub use filter::{Awaiting, Filter};
 pub use id::{Id, MachineId};
 pub use message::{Message, Recipient, Status};
 pub use name::Name;
-pub use time::{Time, parse_duration};
+pub use records::{NameRecord, Reservation};
+pub use session::{Activity, Mode, Session, SessionId};
+pub use time::{Clock, Time, parse_duration};

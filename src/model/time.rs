@@ -14,6 +14,9 @@ use crate::error::FaultKind;
 #[serde(try_from = "String", into = "String")]
 pub struct Time(i64);
 
+/// Where the time comes from. `Env` supplies the real one, and everything else is handed that.
+pub type Clock = fn() -> Time;
+
 /// The end of the year 9999, the last that RFC 3339 can write.
 const LAST: i64 = 253_402_300_799_999;
 

@@ -54,7 +54,7 @@ pub fn wanted(client: &'static Client, reach: Reach, hook: &Path, store: &Store)
 
 /// What a sandbox must keep read-only. Both can name a program, which a hook would then run outside it.
 pub(super) fn guarded_paths(store: &Store) -> [PathBuf; 2] {
-    [store.settings_dir(), store.repo_dir().join("config")]
+    [store.project.settings_dir(), store.project.repo_dir().join("config")]
 }
 
 /// Points a handler at the binary. With `args` the client runs it directly, and otherwise through a shell.

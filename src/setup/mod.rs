@@ -23,7 +23,8 @@ use crate::env::{Env, resolve};
 use crate::error::FaultKind::{NotFound, Refused};
 use crate::files::{self, Survive};
 use crate::git::Git;
-use crate::store::{FOLDER, OnProgress, Project, Store};
+use crate::store::database::OnProgress;
+use crate::store::{FOLDER, Project, Store};
 use handlers::{Reach, SHARED_CALL};
 use settings::Added;
 
@@ -77,11 +78,12 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
     if project.git.is_none() && dir.ancestors().any(is_bare) {
         return Err(Refused.error("this is a bare repository", "run `msg init` in a worktree of it"));
     }
-    if project.folder_is_foreign() {
+    let store = Store::open(project.clone(), crate::model::Time::now);
+    if store.mirror.is_foreign() {
         let why = format!("{} belongs to another tool", project.folder().display());
         return Err(Refused.error(why, "nothing was changed; move it away if that tool is no longer in use"));
     }
-    let (hook, store) = (hook_program()?, Store::open(project.clone()));
+    let hook = hook_program()?;
     let mut record = Record::load(&store)?;
     let mut edits = Vec::new();
     for (client, file, reach) in targets(&project, plan) {
@@ -101,7 +103,7 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
     let mut report = Report::default();
     let is_new = !project.has_store();
     exclude(&project, &record)?;
-    Store::create(project.clone())?;
+    crate::store::database::settle::create(&Context::of(project.clone(), env.without_key())?.store)?;
     if is_new {
         report.changes.push(format!("made the mail store, and {FOLDER}/ to show it"));
     }
@@ -149,10 +151,10 @@ pub fn uninstall(cx: &Context) -> Result<Report> {
     exclude(project, &record)?;
     record.save(&cx.store)?;
     // Their hooks are gone, so nothing would tell us of their end. A plugin's hook binds them again.
-    for session in cx.store.live_sessions()? {
+    for session in cx.store.sessions.live()? {
         cx.change_session(&session.id, |session| (session.ended, session.via) = (true, None))?;
     }
-    cx.store.pulse();
+    cx.store.watchers.wake();
     Ok(report)
 }
 

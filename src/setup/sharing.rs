@@ -108,7 +108,7 @@ fn code_carries_mail(project: &Project) -> bool {
 pub fn wire_sharing(cx: &Context, report: &mut Report) -> Result<()> {
     cx.watch_for_pulls()?;
     if let Some((remote, branch)) = cx.config().text("sync.remote").zip(cx.config().text("sync.branch")) {
-        cx.store.index()?.follow_remote(&format!("{branch} {}", without_passwords(remote)))?;
+        cx.store.pushed()?.follow_remote(&format!("{branch} {}", without_passwords(remote)))?;
     }
     if cx.store.project.git.is_none() {
         return Ok(());

@@ -1,12 +1,12 @@
 //! What the person at this clone should hear about.
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Store};
+use super::jobs::{Job, Jobs};
 use crate::files::{self, Survive};
 use crate::model::{Id, Message};
 
@@ -30,21 +30,31 @@ impl Alert {
     }
 }
 
-impl Store {
-    /// Queues an alert for the screen and for the notify command. A later one with the same key replaces it.
-    pub fn alert(&self, key: &str, alert: &Alert) -> Result<()> {
-        files::write(&self.local("alerts").join(key), alert.text.as_bytes(), Survive::Kill)?;
-        files::write_json(&self.local("notify").join(key), alert, Survive::Kill)?;
-        self.ask_for(Job::Notify)
+#[derive(Clone)]
+pub struct Alerts {
+    local: PathBuf,
+    jobs: Jobs,
+}
+
+impl Alerts {
+    pub(super) fn at(local: &Path) -> Self {
+        Self { local: local.to_owned(), jobs: Jobs::at(local) }
     }
 
-    pub fn drop_alert(&self, key: &str) -> Result<()> {
-        files::remove(&self.local("alerts").join(key)).map(drop)
+    /// Queues an alert for the screen and for the notify command. A later one with the same key replaces it.
+    pub fn raise(&self, key: &str, alert: &Alert) -> Result<()> {
+        files::write(&self.local.join("alerts").join(key), alert.text.as_bytes(), Survive::Kill)?;
+        files::write_json(&self.local.join("notify").join(key), alert, Survive::Kill)?;
+        self.jobs.ask_for(Job::Notify)
+    }
+
+    pub fn withdraw(&self, key: &str) -> Result<()> {
+        files::remove(&self.local.join("alerts").join(key)).map(drop)
     }
 
     /// The key of an alert that quotes a message holds its id.
-    pub(super) fn drop_alerts_about(&self, id: &Id) -> Result<()> {
-        for folder in [self.local("alerts"), self.local("notify")] {
+    pub(super) fn withdraw_about(&self, id: &Id) -> Result<()> {
+        for folder in [self.local.join("alerts"), self.local.join("notify")] {
             for key in files::list(&folder)?.iter().filter(|key| key.contains(id.short())) {
                 files::remove(&folder.join(key))?;
             }
@@ -53,14 +63,14 @@ impl Store {
     }
 
     /// The lines that no screen has kept yet, newest first.
-    pub fn peek_alerts(&self) -> Result<Vec<String>> {
+    pub fn peek(&self) -> Result<Vec<String>> {
         let read = |path: &PathBuf| files::read(path).transpose();
         let found = self.newest_first("alerts")?.iter().filter_map(read).collect::<Result<Vec<_>>>()?;
         Ok(found.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect())
     }
 
-    /// As [`Self::peek_alerts`], but they are now the caller's to show. Of racing callers, one gets each.
-    pub fn take_alerts(&self) -> Result<Vec<String>> {
+    /// As [`Self::peek`], but they are now the caller's to show. Of racing callers, one gets each.
+    pub fn take(&self) -> Result<Vec<String>> {
         let taken = self.take_files("alerts")?;
         Ok(taken.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect())
     }
@@ -71,7 +81,7 @@ impl Store {
     }
 
     fn newest_first(&self, folder: &str) -> Result<Vec<PathBuf>> {
-        let folder = self.local(folder);
+        let folder = self.local.join(folder);
         let mut paths: Vec<PathBuf> = files::list(&folder)?.iter().map(|key| folder.join(key)).collect();
         paths.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|file| file.modified()).ok()));
         Ok(paths)

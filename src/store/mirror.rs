@@ -5,12 +5,12 @@ use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
 use super::index::Index;
-use super::{FOLDER, Project, Store};
+use super::index::Messages;
+use super::{FOLDER, Project};
 use crate::files::{self, Survive};
 use crate::git::Git;
 use crate::limits;
@@ -19,10 +19,18 @@ use crate::model::{Id, Time};
 /// A join or a rebuild shows only this many events, however many are recent.
 const MOST_AT_ONCE: i64 = 2000;
 
-impl Project {
+pub struct Mirror {
+    project: Project,
+}
+
+impl Mirror {
+    pub(super) fn of(project: Project) -> Self {
+        Self { project }
+    }
+
     /// Whether `.agent-mail` exists and holds something that we would not have put there.
-    pub fn folder_is_foreign(&self) -> bool {
-        let folder = self.folder();
+    pub fn is_foreign(&self) -> bool {
+        let folder = self.project.folder();
         let Ok(found) = fs::symlink_metadata(&folder) else { return false };
         if !found.is_dir() {
             return true;
@@ -42,19 +50,17 @@ impl Project {
         let files = files::walk(&folder.join("events"));
         !files.iter().any(is_event) && (has_others || !files.is_empty())
     }
-}
 
-impl Store {
     /// Writes the events that came after `seq`, and the whole folder if it has gone.
-    pub(super) fn mirror_since(&self, index: &Index, seq: i64) -> Result<()> {
+    pub fn write_since(&self, index: &Index, seq: i64) -> Result<()> {
         let gitfile = self.project.folder().join(".git");
-        let repo = self.repo_dir();
+        let repo = self.project.repo_dir();
         // A relative path survives moving or copying the project.
         let target = repo.strip_prefix(&self.project.main).map_or(repo.clone(), |path| Path::new("..").join(path));
         let wanted = [b"gitdir: ", target.as_os_str().as_bytes(), b"\n"].concat();
         let is_whole = fs::read(&gitfile).is_ok_and(|found| found == wanted);
         if !is_whole {
-            ensure!(!self.project.folder_is_foreign(), "{} belongs to another tool", self.project.folder().display());
+            ensure!(!self.is_foreign(), "{} belongs to another tool", self.project.folder().display());
             ensure!(self.project.main.is_dir(), "the project has moved");
             files::write(&gitfile, &wanted, Survive::Kill)?;
         }
@@ -62,33 +68,28 @@ impl Store {
         index.each_event_after(seq, |signed| write_inside(&self.project.main, &signed.path(), &signed.bytes))
     }
 
-    pub fn restore_mirror(&self) -> Result<()> {
-        self.mirror_since(&*self.index()?, 0)
-    }
-
-    pub fn mirror_is_missing(&self) -> bool {
+    pub fn is_missing(&self) -> bool {
         fs::symlink_metadata(self.project.folder()).is_err()
     }
 
     /// Files that the code branch tracks are git's, so they stay.
-    pub(super) fn unmirror(&self, path: &str) {
+    pub(super) fn remove(&self, path: &str) {
         if self.tracked().is_ok_and(|tracked| !tracked.contains(path)) {
             let _ = fs::remove_file(self.project.folder().join(path));
         }
     }
 
     /// Removes the files of old events, unless git tracks them or they are pending. Returns how many.
-    pub fn clear_mirror(&self, retention: Duration) -> Result<usize> {
-        let (folder, found) = (self.project.folder(), self.mirror_files());
+    pub fn clear(&self, index: &Index, cutoff: Time) -> Result<usize> {
+        let (folder, found) = (self.project.folder(), self.files());
         if found.is_empty() {
             return Ok(0);
         }
-        let (index, tracked, cutoff) = (self.index()?, self.tracked()?, Time::now().minus(retention));
-        let mut cleared = 0;
+        let (tracked, mut cleared) = (self.tracked()?, 0);
         for file in found {
             let Some(path) = file.strip_prefix(&folder).ok().and_then(Path::to_str) else { continue };
             let Some(id) = Id::in_path(path).filter(|_| !tracked.contains(path)) else { continue };
-            if index.is_done_before(&id, cutoff)? && files::remove(&file)? {
+            if Messages(index).is_done_before(&id, cutoff)? && files::remove(&file)? {
                 cleared += 1;
                 let _ = file.ancestors().skip(1).take(5).try_for_each(fs::remove_dir);
             }
@@ -97,8 +98,8 @@ impl Store {
     }
 
     /// Files in `.agent-mail/` are never overwritten, so one that was cut short must go, unless it is git's.
-    pub(super) fn drop_torn_mirror(&self) -> Result<()> {
-        let (folder, mut paths) = (self.project.folder(), self.mirror_files());
+    pub(super) fn drop_torn(&self) -> Result<()> {
+        let (folder, mut paths) = (self.project.folder(), self.files());
         // Only what was written last can be torn, and this runs after every start of the machine.
         paths.sort_by_cached_key(|path| files::age(path));
         let mut torn = Vec::new();
@@ -116,9 +117,9 @@ impl Store {
     }
 
     /// A checkout can put a link in place of either folder, and what lies behind one is not ours.
-    pub(super) fn mirror_files(&self) -> Vec<PathBuf> {
+    pub(super) fn files(&self) -> Vec<PathBuf> {
         let events = self.project.folder().join("events");
-        let is_ours = !self.project.folder_is_foreign() && fs::symlink_metadata(&events).is_ok_and(|it| it.is_dir());
+        let is_ours = !self.is_foreign() && fs::symlink_metadata(&events).is_ok_and(|it| it.is_dir());
         if is_ours { files::walk(&events) } else { Vec::new() }
     }
 

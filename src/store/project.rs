@@ -30,7 +30,7 @@ pub struct GitDirs {
 }
 
 impl GitDirs {
-    /// Codex's sandbox mounts an empty `.git` in the folder that it starts in.
+    /// A client's sandbox can mount an empty `.git` in the folder that it starts in.
     fn is_real(&self) -> bool {
         self.own.join("HEAD").exists()
     }
@@ -82,6 +82,16 @@ impl Project {
 
     pub fn folder(&self) -> PathBuf {
         self.main.join(FOLDER)
+    }
+
+    /// Settings and trust. The client's sandbox is told to keep this folder read-only.
+    pub fn settings_dir(&self) -> PathBuf {
+        self.store.join("local/settings")
+    }
+
+    /// The history's bare repository.
+    pub fn repo_dir(&self) -> PathBuf {
+        self.store.join("repo")
     }
 
     fn in_git(top: &Path) -> Option<Self> {

@@ -8,14 +8,17 @@ use super::{Prompts, Remote};
 use crate::context::Context;
 use crate::error::FaultKind::Failed;
 use crate::platform::random;
-use crate::store::{Lock, Merged, Source, Wait, is_malformed_history};
+use crate::store::database::ingest::Received;
+use crate::store::database::{merge, settle};
+use crate::store::history::{Source, is_malformed};
+use crate::store::{Lock, Wait};
 
 /// In each round of a race one machine wins, so this many outlasts any likely crowd.
 const MOST_ROUNDS: u32 = 40;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Synced {
-    pub received: Merged,
+    pub received: Received,
     /// Our own events that the remote did not have.
     pub pushed: usize,
 }
@@ -49,7 +52,7 @@ impl Context {
 
     /// Syncs, unless the remote has everything, perhaps from a sync that we waited for.
     pub fn push_if_behind(&self, prompts: Prompts) -> Result<()> {
-        self.holding_sync(|| match self.store.index()?.count_since_push()? {
+        self.holding_sync(|| match self.store.pushed()?.count_since_push()? {
             0 => Ok(()),
             _ => self.exchange_locked(prompts, true).map(drop),
         })
@@ -61,7 +64,10 @@ impl Context {
 
     pub(super) fn holding_sync<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let patience = Wait::For(self.config().span("sync.timeout") * 2);
-        let done = self.store.try_holding(Lock::Sync, patience, || self.store.refresh().and_then(|()| work()))?;
+        let done = self
+            .store
+            .locks
+            .try_holding(Lock::Sync, patience, || settle::refresh(&self.store).and_then(|()| work()))?;
         done.ok_or_else(|| Failed.error("another sync is still running", "nothing is lost; try `msg sync` again"))
     }
 
@@ -83,17 +89,18 @@ impl Context {
         for round in 0..MOST_ROUNDS {
             let theirs = remote.fetch(prompts)?;
             if let Some(theirs) = &theirs {
-                synced.received += self.store.merge(theirs, Source::Remote).map_err(|error| explain(error, remote))?;
+                synced.received +=
+                    merge::merge(&self.store, theirs, Source::Remote).map_err(|error| explain(error, remote))?;
             }
             if !push {
                 return Ok(synced);
             }
             // The number first: an event that comes between the two is then pushed again, not missed.
-            let (seq, ours) = (self.store.index()?.last_seq()?, self.store.index()?.count_unpushed()?);
-            let head = self.store.head()?;
+            let (seq, ours) = (self.store.index()?.last_seq()?, self.store.pushed()?.count_unpushed()?);
+            let head = merge::head(&self.store)?;
             let is_level = theirs.as_ref() == Some(&head);
             if is_level || remote.push(&head, theirs.as_deref(), false, prompts)? {
-                self.store.index()?.set_pushed(seq)?;
+                self.store.pushed()?.set_pushed(seq)?;
                 synced.pushed = if is_level { 0 } else { ours };
                 return Ok(synced);
             }
@@ -106,7 +113,7 @@ impl Context {
 
 /// A bad file can be passed over, but every push must descend from a bad commit.
 fn explain(error: anyhow::Error, remote: &Remote) -> anyhow::Error {
-    if !is_malformed_history(&error) {
+    if !is_malformed(&error) {
         return error;
     }
     let hint = format!(

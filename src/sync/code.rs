@@ -14,6 +14,7 @@ use crate::files::{self, Survive};
 use crate::format::SignedEvent;
 use crate::git::{Git, Ran};
 use crate::model::{Event, EventKind, Id};
+use crate::store::database::settle;
 use crate::store::{FOLDER, Lock, write_inside};
 use crate::text;
 
@@ -46,8 +47,8 @@ impl Context {
                 "`git init` makes it one; `git -C .agent-mail log` has the mail",
             )
         })?;
-        self.store.holding(Lock::CodeBranch, || {
-            self.store.refresh()?;
+        self.store.locks.holding(Lock::CodeBranch, || {
+            settle::refresh(&self.store)?;
             if let Some((_, why)) = UNDER_WAY.iter().find(|(file, _)| dirs.own.join(file).exists()) {
                 return Ok(Committed::Waiting(why));
             }
@@ -63,7 +64,7 @@ impl Context {
             let listed = listed.unwrap_or_default();
             let present: HashSet<Id> =
                 listed.split('\0').filter_map(|path| Id::in_path(path.get(FOLDER.len() + 1..)?)).collect();
-            let mut events = self.store.index()?.ours_unpushed(|id| present.contains(id))?;
+            let mut events = self.store.pushed()?.ours_unpushed(|id| present.contains(id))?;
             // A tombstone means "my history was rebuilt", which is only true of the mail branch.
             events.retain(|signed| {
                 !signed.event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Purged { .. }))

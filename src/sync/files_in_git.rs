@@ -6,11 +6,11 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::Remote;
 use crate::context::Context;
-use crate::format::{SignedEvent, Verifier};
+use crate::format::SignedEvent;
 use crate::git::Git;
-use crate::limits;
 use crate::model::Id;
-use crate::store::Merged;
+use crate::store::database::ingest::{Ingest, Received};
+use crate::store::database::settle;
 
 /// Bytes of events that are held in memory at once.
 const BATCH: usize = 8 << 20;
@@ -25,10 +25,10 @@ struct File {
 
 impl Context {
     /// Adopts the valid events in each ref's tree, which is given as a revision. It costs what is new.
-    pub(super) fn import_files(&self, remote: &Remote, trees: &[(String, String)]) -> Result<Merged> {
+    pub(super) fn import_files(&self, remote: &Remote, trees: &[(String, String)]) -> Result<Received> {
         let seen = self.store.index()?.meta::<String>(SEEN)?.and_then(|text| serde_json::from_str(&text).ok());
         let seen: BTreeMap<String, String> = seen.unwrap_or_default();
-        let (mut now, mut merged) = (BTreeMap::new(), Merged::default());
+        let (mut now, mut ingest) = (BTreeMap::new(), Ingest::new(&self.store)?);
         let mut done: HashSet<String> = seen.values().cloned().collect();
         let found = self.describe_objects(trees.iter().map(|(_, revision)| revision.as_str()))?;
         for ((reference, _), found) in trees.iter().zip(found) {
@@ -37,14 +37,14 @@ impl Context {
                 // A new branch most likely shares its mail with one that we know.
                 let base = seen.get(reference).or(now.values().next()).or(seen.values().next());
                 let files = self.new_files(remote, base.map(String::as_str), &tree)?;
-                self.adopt_files(files, &mut merged)?;
+                self.adopt_files(files, &mut ingest)?;
             }
             now.insert(reference.clone(), tree);
         }
         if now != seen {
             self.store.index()?.set_meta(SEEN, serde_json::to_string(&now)?)?;
         }
-        Ok(merged)
+        Ok(ingest.received)
     }
 
     /// In a partial clone git fetches what it lacks, so it must not prompt.
@@ -76,37 +76,37 @@ impl Context {
         Ok(files)
     }
 
-    fn adopt_files(&self, files: Vec<File>, merged: &mut Merged) -> Result<()> {
+    fn adopt_files(&self, files: Vec<File>, ingest: &mut Ingest) -> Result<()> {
         let (mut carried, mut unknown) = (Vec::new(), Vec::new());
         for file in files {
             let index = self.store.index()?;
             match Id::in_path(&file.path) {
                 Some(id) if index.has(&id)? || index.is_purged(&id)? => carried.push(id),
-                Some(_) if file.is_regular => unknown.push(file),
-                Some(_) => self.refuse(&file, "it is not a regular file", merged)?,
-                None => self.refuse(&file, "no event has such a path", merged)?,
+                _ => unknown.push(file),
             }
         }
         let sizes = self.describe_objects(unknown.iter().map(|file| file.object.as_str()))?;
-        let (mut batch, mut bytes, mut verifier) = (Vec::new(), 0, Verifier::default());
+        let (mut batch, mut bytes) = (Vec::new(), 0);
         for (file, found) in unknown.iter().zip(sizes) {
-            let (_, _, size) = found.with_context(|| format!("git cannot read {}", file.object))?;
-            if size > limits::EVENT {
-                self.refuse(file, "it is over the size limit", merged)?;
+            // A submodule's entry names no object of ours.
+            let size = found.map(|(_, _, size)| size).or((!file.is_regular).then_some(0));
+            let size = size.with_context(|| format!("git cannot read {}", file.object))?;
+            if let Err(why) = Ingest::check_file(&file.path, file.is_regular, size) {
+                ingest.pass_over(&file.path, &file.object, &why)?;
                 continue;
             }
             batch.push((file, size));
             bytes += size;
             if bytes >= BATCH {
-                carried.extend(self.adopt_batch(&std::mem::take(&mut batch), &mut verifier, merged)?);
+                carried.extend(self.adopt_batch(&std::mem::take(&mut batch), ingest)?);
                 bytes = 0;
             }
         }
-        carried.extend(self.adopt_batch(&batch, &mut verifier, merged)?);
-        self.store.index()?.set_carried(&carried)
+        carried.extend(self.adopt_batch(&batch, ingest)?);
+        self.store.pushed()?.set_carried(&carried)
     }
 
-    fn adopt_batch(&self, batch: &[(&File, usize)], verifier: &mut Verifier, merged: &mut Merged) -> Result<Vec<Id>> {
+    fn adopt_batch(&self, batch: &[(&File, usize)], ingest: &mut Ingest) -> Result<Vec<Id>> {
         if batch.is_empty() {
             return Ok(Vec::new());
         }
@@ -116,20 +116,16 @@ impl Context {
         for (file, size) in batch {
             // Each is a line with our "-", the content, and a newline.
             ensure!(rest.len() >= size + 3 && rest.starts_with(b"-\n"), "git cannot read {}", file.object);
-            match verifier.open_at(&file.path, rest[2..2 + size].to_vec()) {
+            match ingest.admit(&file.path, rest[2..2 + size].to_vec()) {
                 Ok(signed) => events.push(signed),
-                Err(why) => self.refuse(file, &format!("{why:#}"), merged)?,
+                Err(why) => ingest.pass_over(&file.path, &file.object, &why)?,
             }
             rest = &rest[size + 3..];
         }
         events.sort_by_key(|signed| signed.clock());
-        events.iter().for_each(|signed| merged.count(signed));
-        self.store.adopt(&events)?;
-        Ok(events.into_iter().map(|signed| signed.id).collect())
-    }
 
-    fn refuse(&self, file: &File, why: &str, merged: &mut Merged) -> Result<()> {
-        self.store.pass_over_in(merged, &file.path, &file.object, why)
+        settle::adopt(&self.store, &events)?;
+        Ok(events.into_iter().map(|signed| signed.id).collect())
     }
 
     /// The id, type and size of each revision that exists.

@@ -12,7 +12,8 @@ use anyhow::Result;
 use crate::context::Context;
 use crate::files::{self, Survive};
 use crate::git::Git;
-use crate::store::Source;
+use crate::store::database::merge;
+use crate::store::history::Source;
 
 /// The most commits in one pack.
 const SLICE: usize = 20_000;
@@ -24,13 +25,13 @@ impl Context {
     /// Afterwards `tip` counts as fetched. It does nothing but at the first import, and fails in a shallow or partial clone.
     pub(super) fn copy_long_history(&self, common: &Path, tip: &str) -> Result<()> {
         let store = &self.store;
-        if store.fetched(Source::Pulled)?.or(store.fetched(Source::Remote)?).is_some() {
+        if merge::fetched(store, Source::Pulled)?.or(merge::fetched(store, Source::Remote)?).is_some() {
             return Ok(());
         }
         // In quotes, since a colon would end the path.
         let objects =
             format!("\"{}\"", common.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
-        let repo = store.repo_dir();
+        let repo = store.project.repo_dir();
         let git = || {
             let git = Git::bare(&repo).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", &objects);
             let git = git.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "48m");

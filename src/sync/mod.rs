@@ -96,13 +96,13 @@ impl Context {
     fn note_sync(&self, failure: Option<&anyhow::Error>) -> Result<()> {
         let path = self.store.local("sync-trouble.json");
         let Some(error) = failure else {
-            return if files::remove(&path)? { self.store.drop_alert("sync") } else { Ok(()) };
+            return if files::remove(&path)? { self.store.alerts.withdraw("sync") } else { Ok(()) };
         };
         let failures = self.sync_trouble().map_or(1, |trouble| trouble.failures + 1);
         let trouble = Trouble { why: one_line(error), failures, at: Time::now() };
         if failures == 1 {
             let text = format!("mail is kept here, but cannot be synced: {}", trouble.why);
-            self.store.alert("sync", &Alert { text, message: None })?;
+            self.store.alerts.raise("sync", &Alert { text, message: None })?;
         }
         files::write_json(&path, &trouble, Survive::Kill)
     }

@@ -11,7 +11,10 @@ use super::remote::fetch_into_store;
 use crate::context::Context;
 use crate::files::{self, Survive};
 use crate::git::Git;
-use crate::store::{FOLDER, Job, Lock, Merged, Source};
+use crate::store::database::ingest::Received;
+use crate::store::database::{merge, settle};
+use crate::store::history::Source;
+use crate::store::{FOLDER, Job, Lock};
 
 /// A fetch always rewrites its worktree's FETCH_HEAD, so the folders of refs are only a second sign.
 const MOST_FOLDERS: usize = 4;
@@ -54,15 +57,15 @@ impl Context {
         if self.pulls() == Pulls::New
             && let Err(error) = self.import_pulled()
         {
-            self.store.log("import", &format!("{error:#}"));
+            self.store.failures.log("import", &format!("{error:#}"));
         }
     }
 
-    pub fn import_pulled(&self) -> Result<Merged> {
+    pub fn import_pulled(&self) -> Result<Received> {
         let (Some(git), true) = (&self.store.project.git, self.is_shared()) else {
-            return self.watch_for_pulls().map(|()| Merged::default());
+            return self.watch_for_pulls().map(|()| Received::default());
         };
-        self.store.holding(Lock::Import, || {
+        self.store.locks.holding(Lock::Import, || {
             let remote = Remote::chosen(self);
             let before: Stamps = files::read_json(&self.store.pull_stamps())?.unwrap_or_default();
             // Stamped before the refs are read, so that a fetch in between is seen next time.
@@ -74,19 +77,21 @@ impl Context {
                 path.ends_with("FETCH_HEAD") && before.0.get(path).is_some_and(|old| old != stamp)
             };
             if stamps.0.iter().any(was_fetch) && self.syncs_by_itself() {
-                self.store.ask_for(Job::Sync)?;
+                self.store.jobs.ask_for(Job::Sync)?;
             }
             merged
         })
     }
 
-    fn import_refs(&self, remote: &Remote) -> Result<Merged> {
-        let (Some(name), Some(tracking)) = (remote.name(), remote.tracking_ref()) else { return Ok(Merged::default()) };
-        self.store.refresh()?;
+    fn import_refs(&self, remote: &Remote) -> Result<Received> {
+        let (Some(name), Some(tracking)) = (remote.name(), remote.tracking_ref()) else {
+            return Ok(Received::default());
+        };
+        settle::refresh(&self.store)?;
         let git =
             Git::at(&self.store.project.main).args(["for-each-ref", "--format=%(objectname) %(refname) %(symref)"]);
         let listed = git.arg(format!("refs/remotes/{name}/")).arg(&tracking).run()?;
-        let (mut merged, mut trees) = (Merged::default(), Vec::new());
+        let (mut merged, mut trees) = (Received::default(), Vec::new());
         for (commit, reference) in listed.lines().filter_map(|line| line.strip_suffix(' ')?.split_once(' ')) {
             if reference != tracking {
                 trees
@@ -102,22 +107,23 @@ impl Context {
     }
 
     /// `None` when the project cannot hand over that history, as a shallow or partial clone cannot.
-    fn merge_pulled(&self, tracking: &str, commit: &str) -> Result<Option<Merged>> {
+    fn merge_pulled(&self, tracking: &str, commit: &str) -> Result<Option<Received>> {
         let Some(dirs) = &self.store.project.git else { return Ok(None) };
         let is_fetched =
-            |source| Ok::<_, anyhow::Error>(self.store.fetched(source)?.is_some_and(|known| known == commit));
+            |source| Ok::<_, anyhow::Error>(merge::fetched(&self.store, source)?.is_some_and(|known| known == commit));
         // If this fails, the fetch does the same or finds out why not.
         let _ = self.copy_long_history(&dirs.common, commit);
         if !is_fetched(Source::Pulled)? && !is_fetched(Source::Remote)? {
-            let git =
-                Git::bare(&self.store.repo_dir()).set("protocol.file.allow", "always").env("GIT_NO_LAZY_FETCH", "1");
+            let git = Git::bare(&self.store.project.repo_dir())
+                .set("protocol.file.allow", "always")
+                .env("GIT_NO_LAZY_FETCH", "1");
             let git = fetch_into_store(self, git, Source::Pulled)?.args(["--quiet", "--"]).arg(&dirs.common);
             git.arg(format!("+{tracking}:{}", Source::Pulled.reference())).try_run()?;
             if !is_fetched(Source::Pulled)? {
                 return Ok(None);
             }
         }
-        self.store.merge(commit, Source::Pulled).map(Some)
+        merge::merge(&self.store, commit, Source::Pulled).map(Some)
     }
 }
 

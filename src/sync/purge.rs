@@ -6,7 +6,9 @@ use super::{Prompts, Remote};
 use crate::context::Context;
 use crate::error::FaultKind::Failed;
 use crate::model::{Author, EventKind, Id, Name};
-use crate::store::{Lock, Source, Wait};
+use crate::store::database::{maintain, merge};
+use crate::store::history::Source;
+use crate::store::{Lock, Wait};
 
 impl Context {
     /// If the remote cannot be reached or refuses, nothing changes here either.
@@ -16,15 +18,15 @@ impl Context {
             for _ in 0..5 {
                 // What others have pushed must be in the new history, or replacing theirs would lose it.
                 let theirs = remote.as_ref().map(|remote| remote.fetch(prompts)).transpose()?.flatten();
-                theirs.iter().try_for_each(|theirs| self.store.merge(theirs, Source::Remote).map(drop))?;
+                theirs.iter().try_for_each(|theirs| merge::merge(&self.store, theirs, Source::Remote).map(drop))?;
                 let tombstone = self.sign_next(person, Author::Person, EventKind::Purged { ids: ids.clone() })?;
-                let clean = self.store.history_without(&tombstone)?;
+                let clean = merge::history_without(&self.store, &tombstone)?;
                 if let Some(remote) = &remote
                     && !remote.push(&clean, theirs.as_deref(), true, prompts)?
                 {
                     continue;
                 }
-                self.store.merge(&clean, Source::Remote)?;
+                merge::merge(&self.store, &clean, Source::Remote)?;
                 if remote.is_some() {
                     self.exchange_locked(prompts, true)?;
                 }
@@ -38,22 +40,22 @@ impl Context {
     /// Removes what is left of purged messages from the store's files.
     pub fn scrub_if_asked(&self) -> Result<()> {
         use crate::store::Job::Scrub;
-        if !self.store.is_asked_for(Scrub) {
+        if !self.store.jobs.has(Scrub) {
             return Ok(());
         }
         let scrub = || {
-            self.store.scrub()?;
+            maintain::scrub(&self.store)?;
             self.scrub_desks()?;
             // Only now, since a scrub that is killed must be done again. The locks keep a second purge from asking in between.
-            self.store.take_chore(Scrub).map(drop)
+            self.store.jobs.take(Scrub).map(drop)
         };
-        self.store.holding(Lock::Sync, || self.store.holding(Lock::Import, scrub))
+        self.store.locks.holding(Lock::Sync, || self.store.locks.holding(Lock::Import, scrub))
     }
 
     /// Desks keep copies, for reminders and second offers.
     fn scrub_desks(&self) -> Result<()> {
         let purged = self.store.index()?.purged()?;
-        for name in self.store.names_with_desks()? {
+        for name in self.store.inboxes.names_with_state()? {
             self.with_tray(&name, Wait::Forever, |mut tray| {
                 let desk = &mut tray.desk;
                 desk.owed.retain(|owed| !purged.contains(&owed.brief.id));

@@ -7,7 +7,8 @@ use anyhow::Result;
 use crate::context::Context;
 use crate::error::FaultKind::{Failed, NotFound};
 use crate::git::{Git, Ran, without_passwords};
-use crate::store::Source;
+use crate::store::database::merge;
+use crate::store::history::Source;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Prompts {
@@ -111,7 +112,7 @@ impl<'a> Remote<'a> {
             .args(self.program("uploadpack"));
         let ran = git.args(["--", self.url(), &refspec]).try_run()?;
         match ran.ok {
-            true => self.cx.store.fetched(Source::Remote),
+            true => merge::fetched(&self.cx.store, Source::Remote),
             false if ran.stderr.contains("couldn't find remote ref") => Ok(None),
             false => Err(self.failure("fetch from", &ran)),
         }
@@ -161,7 +162,7 @@ impl<'a> Remote<'a> {
     /// Git on the store, with the project's transport settings.
     fn git(&self, prompts: Prompts) -> Git {
         let store = &self.cx.store;
-        let mut git = Git::at(&store.project.main).on(&store.repo_dir()).env("GIT_NO_LAZY_FETCH", "1");
+        let mut git = Git::at(&store.project.main).on(&store.project.repo_dir()).env("GIT_NO_LAZY_FETCH", "1");
         if let Some(dirs) = &store.project.git {
             git = git.set("include.path", dirs.common.join("config"));
         }
@@ -193,8 +194,8 @@ impl<'a> Remote<'a> {
 /// The start of a fetch that changes one ref of the store and nothing else.
 pub(super) fn fetch_into_store(cx: &Context, git: Git, source: Source) -> Result<Git> {
     // The caller holds the lock for this source, so a lock file on its ref is a dead fetch's.
-    crate::files::remove(&cx.store.repo_dir().join(format!("{}.lock", source.reference())))?;
-    let git = cx.store.with_shortcuts(git, source)?;
+    crate::files::remove(&cx.store.project.repo_dir().join(format!("{}.lock", source.reference())))?;
+    let git = crate::store::history::shortcuts::with_shortcuts(&cx.store, git, source)?;
     // We check what arrives ourselves, one event at a time: git's check would refuse all for one.
     let git = git.set("fetch.fsckObjects", "false").set("fetch.writeCommitGraph", "false");
     // Anything larger is streamed to disk, not held in memory.

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use crate::context::Context;
 use crate::files;
+use crate::store::database::maintain;
 use crate::store::{Backlog, Job, Lock};
 
 /// The argument that makes any of our binaries the background process.
@@ -21,15 +22,15 @@ impl Context {
     pub fn hand_over(&self) {
         let handed = if !self.env.is_our_binary {
             self.do_chores_now()
-        } else if self.env.sandboxed || self.store.is_held(Lock::Background) {
+        } else if self.env.sandboxed || self.store.locks.is_held(Lock::Worker) {
             // One that we started in a sandbox would have no network, and die with this command.
-            self.store.pulse();
+            self.store.watchers.wake();
             Ok(())
         } else {
             self.spawn_self(BACKGROUND).map(reap)
         };
         if let Err(error) = handed {
-            self.store.log("upkeep", &format!("{error:#}"));
+            self.store.failures.log("upkeep", &format!("{error:#}"));
         }
     }
 
@@ -37,41 +38,46 @@ impl Context {
     pub fn finish(&self) {
         let is_unpushed = || {
             self.may_sync_now()
-                && self.store.index().and_then(|index| index.count_since_push()).is_ok_and(|count| count > 0)
+                && self
+                    .store
+                    .index()
+                    .and_then(|index| crate::store::index::Pushed(&*index).count_since_push())
+                    .is_ok_and(|count| count > 0)
         };
-        if self.store.has_chores() || self.store.backlog().is_ok_and(|it| it != Backlog::Empty) || is_unpushed() {
+        if self.store.jobs.has_any() || self.store.spool.backlog().is_ok_and(|it| it != Backlog::Empty) || is_unpushed()
+        {
             self.hand_over();
         }
     }
 
     /// A program that links the library has no binary of ours to start.
     fn do_chores_now(&self) -> Result<()> {
-        self.store.take_chore(Job::Oversee)?;
+        self.store.jobs.take(Job::Monitor)?;
         self.do_quick_chores()?;
-        let is_asked = self.store.take_chore(Job::Sync)?;
-        if self.may_sync_now() && (is_asked || self.store.index()?.count_since_push()? > 0) {
+        let is_asked = self.store.jobs.take(Job::Sync)?;
+        if self.may_sync_now() && (is_asked || self.store.pushed()?.count_since_push()? > 0) {
             self.sync_quietly()?;
         }
         self.do_slow_chores()
     }
 
     pub fn do_quick_chores(&self) -> Result<()> {
-        if self.store.take_chore(Job::Notify)? {
+        if self.store.jobs.take(Job::Notify)? {
             self.notify()?;
         }
-        if self.store.take_chore(Job::Mirror)? {
-            self.store.restore_mirror()?;
+        if self.store.jobs.take(Job::Mirror)? {
+            self.store.mirror.write_since(&*self.store.index()?, 0)?;
         }
         Ok(())
     }
 
     pub fn has_slow_chores(&self) -> bool {
-        self.store.is_asked_for(Job::Scrub) || self.store.is_asked_for(Job::Repack) || self.is_tidying_due()
+        self.store.jobs.has(Job::Scrub) || self.store.jobs.has(Job::Repack) || self.is_tidying_due()
     }
 
     pub fn do_slow_chores(&self) -> Result<()> {
         self.scrub_if_asked()?;
-        if self.store.is_asked_for(Job::Repack) {
+        if self.store.jobs.has(Job::Repack) {
             self.repack()?;
         }
         if self.is_tidying_due() {
@@ -87,8 +93,25 @@ impl Context {
 
     fn repack(&self) -> Result<()> {
         // Taken first, so that a failing repack is not tried in a loop. Later mail asks again.
-        self.store.take_chore(Job::Repack)?;
-        self.store.repack().and_then(|()| self.store.index()?.index_words())
+        self.store.jobs.take(Job::Repack)?;
+        maintain::repack(&self.store).and_then(|()| self.store.search()?.index_words())
+    }
+
+    fn forget_sessions(&self) -> Result<Vec<crate::model::Name>> {
+        let (sessions, mut names) = (&self.store.sessions, Vec::new());
+        for session in sessions.all()?.into_iter().filter(|session| !sessions.is_live(session)) {
+            if sessions
+                .activity(&session.id)
+                .is_none_or(|(_, seen)| crate::model::Time::now().since(seen) > SESSION_MEMORY)
+            {
+                if sessions.holder(&session.name)?.is_none_or(|holder| holder.id == session.id) {
+                    let _ = std::fs::remove_dir_all(self.store.bells.folder(&session));
+                    names.extend(session.generated.then(|| session.name.clone()));
+                }
+                sessions.forget(&session)?;
+            }
+        }
+        Ok(names)
     }
 
     fn is_tidying_due(&self) -> bool {
@@ -98,10 +121,10 @@ impl Context {
     /// Forgets old sessions, and clears leftovers and the old files in `.agent-mail/`. Returns how many of the last.
     fn tidy(&self) -> Result<usize> {
         files::mark(&self.store.local("tidied"), b".")?;
-        let names = self.store.holding(Lock::Sessions, || self.store.forget_sessions(SESSION_MEMORY))?;
-        names.iter().try_for_each(|name| files::remove(&self.store.desk_file(name)).map(drop))?;
-        self.store.sweep();
-        self.store.clear_mirror(self.config().span("retention"))
+        let names = self.store.locks.holding(Lock::Sessions, || self.forget_sessions())?;
+        names.iter().try_for_each(|name| files::remove(&self.store.inboxes.state_file(name)).map(drop))?;
+        maintain::sweep(&self.store);
+        self.store.mirror.clear(&*self.store.index()?, crate::model::Time::now().minus(self.config().span("retention")))
     }
 }
 

@@ -7,24 +7,24 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail};
 
 use crate::context::Context;
+use crate::model::Mode;
 use crate::platform;
-use crate::store::Mode;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Context {
     pub(super) fn notify(&self) -> Result<()> {
         // The bell makes an idle client run the hook that shows alerts.
-        for session in self.store.live_sessions()?.iter().filter(|session| session.mode == Mode::Attended) {
-            self.store.ring(&session.name);
+        for session in self.store.sessions.live()?.iter().filter(|session| session.mode == Mode::Attended) {
+            self.store.bells.ring(&session.name);
         }
         let words = self.config().text("notify.command").and_then(shlex::split).unwrap_or_default();
-        for alert in self.store.take_notifications()? {
+        for alert in self.store.alerts.take_notifications()? {
             if let Some((program, arguments)) = words.split_first()
                 && let Err(error) =
                     run(Command::new(program).args(arguments).current_dir(&self.store.project.main), alert)
             {
-                self.store.log("notify.command", &format!("{error:#}"));
+                self.store.failures.log("notify.command", &format!("{error:#}"));
             }
         }
         Ok(())

@@ -7,8 +7,8 @@ use super::send::{Address, remark_on, summary};
 use crate::cli::body::Content;
 use crate::cli::{Exit, Shell, values};
 use crate::mail::{Actor, End, Outcome, Taking, Waiting};
+use crate::model::Filter;
 use crate::model::{Message, Status};
-use crate::store::index::Filter;
 use crate::text;
 
 #[derive(Args)]

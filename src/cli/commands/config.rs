@@ -96,7 +96,7 @@ impl Config {
             report.changes.iter().chain(&report.remarks).for_each(|line| start.console.remark(line));
         }
         // The background process reads the settings anew.
-        cx.store.pulse();
+        cx.store.watchers.wake();
         Ok(())
     }
 }

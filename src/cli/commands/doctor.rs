@@ -5,6 +5,7 @@ use crate::cli::console::{BAD, GOOD, NOTABLE};
 use crate::cli::{Exit, Start};
 use crate::context::Context;
 use crate::doctor::{Finding, Level, examine};
+use crate::store::database::settle;
 use crate::text;
 
 /// Check the set-up, the store and every signature
@@ -23,7 +24,7 @@ impl Doctor {
         let mut cx = Context::find(&start.dir, start.env.clone())?;
         cx.store.on_progress = start.console.on_progress();
         if self.repair {
-            cx.store.repair()?.iter().for_each(|mended| start.console.remark(mended));
+            settle::repair(&cx.store)?.iter().for_each(|mended| start.console.remark(mended));
             cx.watch_for_pulls()?;
             cx.import_if_pulled();
             cx.do_quick_chores()?;

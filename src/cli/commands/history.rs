@@ -7,8 +7,9 @@ use crate::cli::table::Cell;
 use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
 use crate::mail::Listing;
+use crate::model::Filter;
 use crate::model::{Message, Name, Recipient, Status, Time};
-use crate::store::index::Filter;
+use crate::store::database::settle;
 use crate::text;
 
 /// Show one message whole, with what became of it
@@ -50,7 +51,7 @@ pub struct Thread {
 impl Thread {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let root = shell.cx.message(&self.id)?.thread;
-        let messages = shell.cx.store.index()?.thread(&root)?;
+        let messages = shell.cx.store.messages()?.thread(&root)?;
         shell.console.result(&messages, || shell.console.messages(&messages)).map(|()| Exit::Done)
     }
 }
@@ -72,9 +73,9 @@ pub struct Sent {
 impl Sent {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (name, now) = (shell.actor()?.name, Time::now());
-        shell.cx.store.refresh()?;
+        settle::refresh(&shell.cx.store)?;
         let filter = Filter { from: Some(name.clone()), to: self.to, ..self.narrowing.filter(self.limit) };
-        let messages = shell.cx.store.index()?.list(&filter)?;
+        let messages = shell.cx.store.listings()?.list(&filter)?;
         if shell.console.json {
             shell
                 .console
@@ -130,7 +131,7 @@ pub struct Search {
 
 impl Search {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        shell.cx.store.refresh()?;
+        settle::refresh(&shell.cx.store)?;
         let filter = Filter { from: self.from, to: self.to, ..self.narrowing.filter(self.limit) };
         let (limit, words) = (filter.limit.unwrap_or(usize::MAX), Some(self.words.join(" ")));
         let mut found = shell.cx.page(Listing { filter, with: None, words, awaiting: None }, limit)?.items;
@@ -179,7 +180,7 @@ pub fn remark_on_length(shell: &Shell, length: usize, limit: usize, when_empty: 
 }
 
 fn is_unpushed(shell: &Shell, message: &Message) -> Result<bool> {
-    Ok(shell.cx.is_shared() && shell.cx.store.index()?.is_unpushed(&message.id)?)
+    Ok(shell.cx.is_shared() && shell.cx.store.pushed()?.is_unpushed(&message.id)?)
 }
 
 /// The message's JSON, with `pushed`: null where mail is not shared.

@@ -4,8 +4,8 @@ use clap::Args;
 use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
 use crate::mail::{Actor, Taking, Waiting};
+use crate::model::Filter;
 use crate::model::{Message, Name, Naming, Status, Time};
-use crate::store::index::Filter;
 use crate::text;
 
 /// Show your pending mail, and mark it read
@@ -97,7 +97,7 @@ fn earlier_mail(shell: &Shell, actor: &Actor, filter: &Filter, pending: usize) -
     for name in actor.inboxes() {
         let was_shown = |message: &Message| message.recipient(&name).is_some_and(|it| it.status >= Status::Delivered);
         let filter = Filter { to: Some(name.clone()), ..filter.clone() };
-        found.extend(shell.cx.store.index()?.list_where(&filter, was_shown)?);
+        found.extend(shell.cx.store.listings()?.list_where(&filter, was_shown)?);
     }
     found.sort_by_key(|message| (message.clock, message.id.clone()));
     found.dedup_by(|a, b| a.id == b.id);
@@ -109,7 +109,7 @@ fn when_empty(shell: &Shell, actor: &Actor) -> Result<String> {
     let (now, mut out) = (Time::now(), format!("no new mail for {}\n", actor.name));
     if actor.session.is_none()
         && actor.naming == Naming::Chosen
-        && shell.cx.store.index()?.name_record(&actor.name)?.is_none()
+        && shell.cx.store.names()?.record(&actor.name)?.is_none()
     {
         shell.console.remark(&format!("{} has not joined; `msg who` lists everyone", actor.name));
     }

@@ -5,6 +5,7 @@ use crate::cli::console::{DIM, NOTABLE, PLAIN};
 use crate::cli::{Exit, Shell};
 use crate::mail::Waiting;
 use crate::model::{Event, EventKind, Time};
+use crate::store::database::settle;
 use crate::text;
 
 /// List what has happened, oldest first
@@ -25,8 +26,8 @@ impl Log {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let store = &shell.cx.store;
         let waiting = self.follow.then(|| Waiting::new(&shell.cx));
-        store.refresh()?;
-        let end = waiting.as_ref().map(|_| store.index()?.end()).transpose()?;
+        settle::refresh(store)?;
+        let end = waiting.as_ref().map(|_| store.stream()?.end()).transpose()?;
         let mut events = store.index()?.latest_events(if self.limit == 0 { usize::MAX } else { self.limit })?;
         events.retain(|(seq, _)| end.as_ref().is_none_or(|end| end.has_passed(*seq)));
         self.print(shell, &events)?;
@@ -35,9 +36,9 @@ impl Log {
             return Ok(Exit::Done);
         };
         loop {
-            let (from, events) = store.index()?.resume(&cursor, 1000)?;
+            let (from, events) = store.stream()?.resume(&cursor, 1000)?;
             if from != cursor {
-                cursor = store.index()?.end()?;
+                cursor = store.stream()?.end()?;
                 shell.console.remark("trust has changed or the index was rebuilt; `msg log` shows what that let in");
                 continue;
             }

@@ -6,8 +6,9 @@ use clap::Args;
 use crate::cli::console::{BOLD, DIM, PLAIN};
 use crate::cli::{Exit, Shell, values};
 use crate::env::resolve;
+use crate::model::Reservation;
 use crate::model::Time;
-use crate::store::Reservation;
+use crate::store::database::settle;
 use crate::text;
 
 /// Reserve files, so that others are warned off them
@@ -28,7 +29,7 @@ impl Reserve {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let cx = &shell.cx;
         let reservations = match self.patterns.is_empty() {
-            true => cx.store.refresh().and_then(|()| cx.store.reservations(Time::now()))?,
+            true => settle::refresh(&cx.store).and_then(|()| cx.store.reservations.in_force(Time::now()))?,
             false => cx.reserve(&shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns, self.ttl)?,
         };
         if reservations.is_empty() && !shell.console.json {

@@ -173,7 +173,7 @@ fn announce(shell: &Shell, sent: &Sent) {
     let printed = if shell.console.json {
         super::history::with_push_state(shell, message).and_then(|mut value| {
             for (at, name) in message.to.iter().enumerate() {
-                value["recipients"][at]["live"] = json!(cx.store.live_holder(name)?.is_some());
+                value["recipients"][at]["live"] = json!(cx.store.sessions.live_holder(name)?.is_some());
             }
             shell.console.print_json(&value)
         })
@@ -198,7 +198,7 @@ pub fn remark_on(shell: &Shell, sent: &Sent) {
     sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
     if let Some(error) = &sent.push_failure {
         // This says the same as the alert would.
-        let _ = shell.cx.store.drop_alert("sync");
+        let _ = shell.cx.store.alerts.withdraw("sync");
         shell.console.remark(&format!("not yet pushed: {}", one_line(error)));
     }
 }

@@ -4,6 +4,7 @@ use clap::Args;
 use super::who::describe;
 use crate::cli::{Exit, Shell, values};
 use crate::model::Progress;
+use crate::store::database::settle;
 
 /// Say what you are doing, for `msg who`
 ///
@@ -28,7 +29,7 @@ pub struct Status {
 impl Status {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (cx, actor) = (&shell.cx, shell.actor()?);
-        cx.store.refresh()?;
+        settle::refresh(&cx.store)?;
         let text = Some(self.words.join(" ")).filter(|text| !text.trim().is_empty());
         let given = Progress { text, phase: self.phase, progress: self.progress };
         if self.clear || given != Progress::default() {

@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::hook::input::Input;
 use crate::mail::State;
 use crate::model::Name;
-use crate::store::SessionId;
+use crate::model::SessionId;
 
 /// Print a segment for the client's status line
 ///
@@ -26,7 +26,7 @@ impl Statusline {
         let dir = input.cwd.get().map(PathBuf::from).filter(|dir| dir.is_dir()).unwrap_or_else(|| start.dir.clone());
         let Ok(cx) = Context::open(&dir, start.env.clone()) else { return Ok(Exit::Done) };
         let session = match input.session_id.get().and_then(SessionId::new) {
-            Some(id) => cx.store.session(&id)?,
+            Some(id) => cx.store.sessions.get(&id)?,
             None => cx.session_around()?,
         };
         let name = match &session {

@@ -7,6 +7,7 @@ use crate::cli::{Exit, Shell};
 use crate::format::Key;
 use crate::mail::{KnownMachine, Ruling};
 use crate::model::Time;
+use crate::store::database::settle;
 use crate::text;
 
 /// List the machines, and choose which are heard
@@ -47,7 +48,7 @@ impl Trust {
             Some(Change::Block { machine }) => vec![cx.judge_machine(&machine, Ruling::Block)?],
             Some(Change::Forget { machine }) => vec![cx.judge_machine(&machine, Ruling::Forget)?],
             Some(Change::Only { which }) => {
-                cx.store.change_trust(|trust| trust.only_approved = which == Which::Approved)?;
+                settle::change_trust(&cx.store, |trust| trust.only_approved = which == Which::Approved)?;
                 cx.machines()?
             }
             Some(Change::NewKey) => {
@@ -72,7 +73,7 @@ impl Trust {
             console.table(Some(["MACHINE", "FINGERPRINT", "TRUST", "SEEN", "HELD"]), machines.iter().map(row).collect())
         })?;
         if !console.json {
-            console.remark(if cx.store.trust()?.only_approved {
+            console.remark(if cx.store.keys.trust()?.only_approved {
                 "only approved machines are heard"
             } else {
                 "every machine that is not blocked is heard"

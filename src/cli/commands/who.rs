@@ -9,6 +9,7 @@ use crate::cli::table::Cell;
 use crate::cli::{Exit, Shell};
 use crate::mail::{Agent, State};
 use crate::model::{Progress, Time};
+use crate::store::database::settle;
 use crate::text;
 
 /// List everyone, with what they are doing
@@ -73,7 +74,7 @@ pub struct Whoami {}
 impl Whoami {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        shell.cx.store.refresh()?;
+        settle::refresh(&shell.cx.store)?;
         let mut value = serde_json::to_value(shell.cx.agent(&actor.name)?)?;
         value["by"] = json!(actor.by);
         value["session"] = json!(actor.session.as_ref().map(|session| &session.id));

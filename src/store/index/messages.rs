@@ -1,39 +1,19 @@
 //! Looking up messages.
 
-use anyhow::Result;
-use rusqlite::{Params, named_params};
+use std::ops::Deref;
 
-use super::Index;
+use anyhow::Result;
+
+use super::{Index, Names, marks};
 use crate::error::FaultKind::{Invalid, NotFound};
-use crate::model::{Author, Content, EventKind, Id, Message, MessageType, Name, Priority, Stall, Status, Time};
+use crate::model::{Author, EventKind, Id, Message, Name, Stall, Time};
+use crate::rules::notices;
+use crate::rules::status::{self, MarkKind};
 use crate::text;
 
-/// Narrows a listing. Every part that is set must hold.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub from: Option<Name>,
-    pub to: Option<Name>,
-    pub kind: Option<MessageType>,
-    pub task: Option<String>,
-    pub since: Option<Time>,
-    pub until: Option<Time>,
-    /// For paging: only what comes before this message.
-    pub before: Option<Id>,
-    pub limit: Option<usize>,
-}
+queries!(Messages);
 
-impl Filter {
-    pub fn accepts(&self, message: &Message) -> bool {
-        self.from.as_ref().is_none_or(|name| *name == message.from)
-            && self.to.as_ref().is_none_or(|name| message.to.contains(name) && message.belongs_here(name))
-            && self.kind.is_none_or(|kind| kind == message.kind)
-            && self.task.as_ref().is_none_or(|task| message.task.as_ref() == Some(task))
-            && self.since.is_none_or(|time| message.sent_at >= time)
-            && self.until.is_none_or(|time| message.sent_at <= time)
-    }
-}
-
-impl Index {
+impl<I: Deref<Target = Index>> Messages<I> {
     /// The message that an id, or any unique start of one, names.
     pub fn find(&self, prefix: &str) -> Result<Message> {
         let prefix = prefix.trim().to_ascii_lowercase();
@@ -66,17 +46,13 @@ impl Index {
         let Some(mut message) = self.as_sent(id, None)? else { return Ok(None) };
         let sender = (message.by != Author::System).then_some(&message.from);
         for name in &message.to {
-            let standing = self.standing(id, name, [sender, message.forwarded_from.as_ref()])?;
-            message.retracted |= standing.is_retracted();
-            let mut recipient = standing.recipient(name.clone(), &message);
-            // Only the recipient's machine can say that a TTL ran out. Here, that is us.
-            if recipient.status == Status::Pending
-                && message.expires_at.is_some_and(|time| time <= Time::now())
-                && !self.name_record(name)?.is_some_and(|name_record| name_record.remote)
-            {
-                (recipient.status, recipient.at, recipient.open) = (Status::Expired, message.expires_at, false);
-            }
-            message.recipients.push(recipient);
+            let marks = marks::on_copy(self, id, name, [sender, message.forwarded_from.as_ref()])?;
+            message.retracted |= marks.get(MarkKind::Retracted).is_some();
+            let copy = marks.recipient(name.clone(), &message);
+            message.recipients.push(match status::lapsed(&copy, &message, (self.now)()) {
+                Some(lapsed) if !Names(&**self).record(name)?.is_some_and(|record| record.remote) => lapsed,
+                _ => copy,
+            });
         }
         Ok(Some(message))
     }
@@ -94,20 +70,13 @@ impl Index {
         let Some(event) = self.event(id)? else { return Ok(None) };
         if let EventKind::Sent(content) = event.kind {
             let mut message = Message::new(event.id, &event.head, *content);
-            (message.machine, message.remote) = self.machine_label(&event.head.machine)?;
+            (message.machine, message.remote) = Names(&**self).machine_label(&event.head.machine)?;
             return Ok(Some(message));
         }
         let sql = "SELECT name, notice FROM deliveries WHERE id = ?1 AND name = coalesce(?2, name)";
-        let notices: Vec<(Name, String)> = self.rows(sql, (id, reader), |row| row.try_into())?;
-        let Some((_, body)) = notices.first().cloned() else { return Ok(None) };
-        let mut content = Content::new(notices.into_iter().map(|(name, _)| name).collect(), body);
-        if let EventKind::Stalled { message, why, .. } = event.kind {
-            content.reply_to = Some(message);
-            // Waking the sender of held mail would feed the exchange that the budget stopped.
-            content.priority = if why == Stall::Held { Priority::Low } else { Priority::Normal };
-        }
-        let message = Message::new(event.id, &event.head, content);
-        Ok(Some(Message { from: Name::system(), by: Author::System, ..message }))
+        let rows: Vec<(Name, String)> = self.rows(sql, (id, reader), |row| row.try_into())?;
+        let Some((_, body)) = rows.first().cloned() else { return Ok(None) };
+        Ok(Some(notices::as_message(event, rows.into_iter().map(|(name, _)| name).collect(), body)))
     }
 
     pub fn all_pending(&self) -> Result<Vec<(Id, Name)>> {
@@ -135,7 +104,7 @@ impl Index {
 
     /// Whether the sender has been told of this stall already.
     pub fn has_stalled(&self, id: &Id, name: &Name, why: Stall) -> Result<bool> {
-        let kind = format!("stalled {}", why.as_str());
+        let kind = marks::word(MarkKind::Stalled(why));
         self.exists("SELECT 1 FROM marks WHERE id = ? AND name = ? AND kind = ?", (id, name, kind))
     }
 
@@ -144,68 +113,6 @@ impl Index {
         let sql = "SELECT 1 FROM events WHERE id = ?1 AND time <= ?2
                    AND NOT EXISTS (SELECT 1 FROM deliveries WHERE id = ?1 AND pending)";
         self.exists(sql, (id, cutoff))
-    }
-
-    /// The newest messages that pass the filter, oldest first.
-    pub fn list(&self, filter: &Filter) -> Result<Vec<Message>> {
-        self.list_where(filter, |_| true)
-    }
-
-    pub fn list_where(&self, filter: &Filter, also: impl Fn(&Message) -> bool) -> Result<Vec<Message>> {
-        // Each walks an index that is already in clock order, and stops at the limit.
-        // A clock is never behind its event's time, so `since` ends the walk too.
-        let (source, key, clock) = match (&filter.to, &filter.from) {
-            (Some(_), _) => (
-                "deliveries e INDEXED BY deliveries_by_name LEFT JOIN messages m USING (seq)",
-                "e.name = :name",
-                "e.clock",
-            ),
-            (_, Some(_)) => (
-                "messages m INDEXED BY messages_by_sender CROSS JOIN events e USING (seq)",
-                "m.sender = :name",
-                "m.clock",
-            ),
-            _ => (
-                "events e INDEXED BY events_by_clock CROSS JOIN messages m USING (seq)",
-                "e.held IS NULL AND :name IS NULL",
-                "e.clock",
-            ),
-        };
-        let before = filter.before.as_ref().map(|id| self.expect(id)).transpose()?;
-        let sql = format!(
-            "SELECT e.id FROM {source} WHERE {key} AND {clock} <= :clock AND ({clock}, e.id) < (:clock, :id)
-             AND (:from IS NULL OR m.sender = :from) AND (:type IS NULL OR m.type = :type)
-             AND {clock} >= coalesce(:since * 1000, 0) AND coalesce(m.time >= :since, 1) AND coalesce(m.time <= :until, 1)
-             ORDER BY {clock} DESC, e.id DESC"
-        );
-        let params = named_params! {
-            ":name": filter.to.as_ref().or(filter.from.as_ref()),
-            ":clock": before.as_ref().map_or(i64::MAX, |message| message.clock),
-            ":id": before.as_ref().map_or("", |message| message.id.as_str()),
-            ":from": filter.from,
-            ":type": filter.kind.map(MessageType::as_str),
-            ":since": filter.since,
-            ":until": filter.until,
-        };
-        self.select(&sql, params, filter, also).map(oldest_first)
-    }
-
-    /// The messages whose ids a query yields, up to the limit. The query only narrows: the filter has the last word.
-    pub(super) fn select(
-        &self,
-        sql: &str,
-        params: impl Params,
-        filter: &Filter,
-        also: impl Fn(&Message) -> bool,
-    ) -> Result<Vec<Message>> {
-        let (mut statement, mut found) = (self.db.prepare_cached(sql)?, Vec::new());
-        let mut rows = statement.query(params)?;
-        while filter.limit.is_none_or(|limit| found.len() < limit)
-            && let Some(row) = rows.next()?
-        {
-            found.extend(self.message(&row.get(0)?)?.filter(|message| filter.accepts(message) && also(message)));
-        }
-        Ok(found)
     }
 
     /// Every message of a thread, in the order of their clocks.
@@ -218,9 +125,4 @@ impl Index {
     pub fn messages(&self, ids: Vec<Id>) -> Result<Vec<Message>> {
         ids.iter().filter_map(|id| self.message(id).transpose()).collect()
     }
-}
-
-pub(super) fn oldest_first(mut newest_first: Vec<Message>) -> Vec<Message> {
-    newest_first.reverse();
-    newest_first
 }

@@ -1,12 +1,31 @@
-//! The query index: a fold of all events into SQLite, so that no command replays history.
+//! The index: all events folded into SQLite, so that no command replays history.
+//!
+//! [`Index`] is the connection and the table of events. Each module below holds the queries on one subject.
 
-mod fold;
+/// Declares a type that holds the queries on one subject, over any pointer to the index.
+macro_rules! queries {
+    ($name:ident) => {
+        pub struct $name<I>(pub I);
+
+        impl<I: Deref<Target = Index>> Deref for $name<I> {
+            type Target = Index;
+
+            fn deref(&self) -> &Index {
+                &self.0
+            }
+        }
+    };
+}
+
+mod changes;
+pub(super) mod fold;
+mod listings;
+pub(super) mod marks;
 mod messages;
-mod overview;
-mod remote;
-mod roster;
+mod names;
+mod pushed;
 mod search;
-mod standing;
+mod stream;
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -20,13 +39,16 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior};
 
-pub use fold::Changes;
-pub use messages::Filter;
-pub use overview::{Awaiting, Cursor, Thread};
-pub use roster::NameRecord;
+pub(super) use changes::Changes;
+pub use listings::{Listings, Thread};
+pub use messages::Messages;
+pub use names::Names;
+pub use pushed::Pushed;
+pub use search::Search;
+pub use stream::{Cursor, Stream};
 
 use crate::format::SignedEvent;
-use crate::model::{Event, Id, MachineId, Name, Time, highest_followed_clock};
+use crate::model::{Clock, Event, Id, MachineId, Name, Time, highest_followed_clock};
 
 /// An index of another version is emptied and built again. A later release that changes this must also rename the
 /// file, or it and a program that links this one would rebuild it in turn.
@@ -43,17 +65,18 @@ pub struct Index {
     db: Connection,
     path: PathBuf,
     inode: u64,
+    now: Clock,
 }
 
 impl Index {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(super) fn open(path: &Path, now: Clock) -> Result<Self> {
         let mut db = Connection::open(path).context("cannot open the index")?;
         db.busy_handler(Some(retry))?;
         db.set_prepared_statement_cache_capacity(64);
         // A checkpoint costs two fsyncs, which no single send should pay.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA temp_store = MEMORY")?;
-        let index = Self { db, path: path.to_owned(), inode: fs::metadata(path)?.ino() };
+        let index = Self { db, path: path.to_owned(), inode: fs::metadata(path)?.ino(), now };
         if index.version()? != VERSION {
             index.db.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
             let transaction = index.begin()?;
@@ -121,6 +144,11 @@ impl Index {
         }
     }
 
+    fn forget_search(&self) -> Result<()> {
+        self.run("INSERT INTO search (search) VALUES ('delete-all')", [])?;
+        self.set_meta("searchable", 0)
+    }
+
     /// Leaves no freed page or search term that could hold purged text.
     pub(super) fn scrub(&self) -> Result<()> {
         self.forget_search()?;
@@ -138,12 +166,16 @@ impl Index {
     /// The clock that a new event must come after.
     pub fn clock(&self) -> Result<i64> {
         let sql = "SELECT clock FROM events WHERE held IS NULL AND clock < ? ORDER BY clock DESC LIMIT 1";
-        Ok(self.one(sql, [highest_followed_clock(Time::now())])?.unwrap_or(0))
+        Ok(self.one(sql, [highest_followed_clock((self.now)())])?.unwrap_or(0))
     }
 
     /// The number of the last event to arrive here.
     pub fn last_seq(&self) -> Result<i64> {
         Ok(self.one("SELECT seq FROM events ORDER BY seq DESC LIMIT 1", [])?.unwrap_or(0))
+    }
+
+    pub fn seq_of(&self, id: &Id) -> Result<i64> {
+        self.one("SELECT seq FROM events WHERE id = ?", [id])?.context("the event has left the index")
     }
 
     pub fn has(&self, id: &Id) -> Result<bool> {

@@ -3,6 +3,8 @@
 //! We split text ourselves, the same way for mail and for queries. So scripts without spaces can
 //! be searched, and no character of a query ever reaches FTS5 as syntax.
 
+use std::ops::Deref;
+
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -10,15 +12,17 @@ use anyhow::Result;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::messages::oldest_first;
-use super::{Filter, Index, RETRY};
+use super::listings::oldest_first;
+use super::{Index, Listings, RETRY};
 use crate::format::SignedEvent;
-use crate::model::{EventKind, Id, Message};
+use crate::model::{EventKind, Filter, Id, Message};
 
 /// Messages indexed in one transaction, which keeps a sender's wait short.
 const BATCH: i64 = 500;
 
-impl Index {
+queries!(Search);
+
+impl<I: Deref<Target = Index>> Search<I> {
     /// The newest messages that hold every phrase and pass the filter, oldest first.
     pub fn search(&self, phrases: &[String], filter: &Filter) -> Result<Vec<Message>> {
         self.index_words()?;
@@ -35,7 +39,7 @@ impl Index {
             .map(|term| format!("\"{term}\""))
             .collect();
         if terms.is_empty() {
-            return self.list(filter);
+            return Listings(&**self).list(filter);
         }
         let sql =
             "SELECT (SELECT id FROM events WHERE seq = m.seq) FROM search CROSS JOIN messages m ON m.seq = search.rowid
@@ -43,7 +47,7 @@ impl Index {
                    AND search.rowid < coalesce((SELECT seq FROM events WHERE id = ?4), 1 << 62)
                    ORDER BY search.rowid DESC";
         let params = (terms.join(" "), filter.since, filter.until, &filter.before);
-        self.select(sql, params, filter, |_| true).map(oldest_first)
+        Listings(&**self).select(sql, params, filter, |_| true).map(oldest_first)
     }
 
     /// Indexes the messages that came since the last time. Sends leave this to searches and upkeep.
@@ -71,11 +75,6 @@ impl Index {
             self.trim_log();
         }
         Ok(())
-    }
-
-    pub(super) fn forget_search(&self) -> Result<()> {
-        self.run("INSERT INTO search (search) VALUES ('delete-all')", [])?;
-        self.set_meta("searchable", 0)
     }
 }
 
@@ -123,12 +122,13 @@ mod tests {
         const MESSAGES: i64 = 200 * BATCH;
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("index.sqlite");
-        let (writer, job) = (Index::open(&path).unwrap(), Index::open(&path).unwrap());
+        let (writer, job) =
+            (Index::open(&path, Default::default).unwrap(), Index::open(&path, Default::default).unwrap());
         let fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
                     INSERT INTO events (id, bytes) SELECT i, ? FROM n";
         writer.run(fill, (MESSAGES, &br#"{"format": 2, "time": "2026-01-01T00:00:00Z"}"#[..])).unwrap();
         writer.run("INSERT INTO messages (seq) SELECT seq FROM events", []).unwrap();
-        let job = std::thread::spawn(move || job.index_words().unwrap());
+        let job = std::thread::spawn(move || Search(&job).index_words().unwrap());
         let done = || writer.meta::<i64>("searchable").unwrap().unwrap_or(0);
         let mut last = 0;
         for _ in 0..5 {

@@ -60,7 +60,7 @@ fn the_page_holds_no_token_and_may_load_nothing_from_elsewhere() {
 fn every_file_of_the_page_is_served_from_the_binary_without_the_token() {
     let project = Place::project();
     let server = Server::start(&project, "");
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/server/page")).unwrap() {
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/http/page")).unwrap() {
         let file = file.unwrap();
         let name = file.file_name().into_string().unwrap().replace("index.html", "");
         if !name.ends_with(".ts") {

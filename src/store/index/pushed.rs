@@ -1,5 +1,7 @@
 //! What the remote is known to have. Forgetting it only costs a sync.
 
+use std::ops::Deref;
+
 use anyhow::Result;
 
 use super::Index;
@@ -11,7 +13,9 @@ const OURS_UNPUSHED: &str =
     "FROM events e WHERE seq > coalesce((SELECT value FROM meta WHERE key = 'remote pushed'), 0)
                              AND +machine IN (SELECT id FROM machines WHERE own)";
 
-impl Index {
+queries!(Pushed);
+
+impl<I: Deref<Target = Index>> Pushed<I> {
     /// Notes that the remote's mail branch has every event up to number `seq`.
     pub fn set_pushed(&self, seq: i64) -> Result<()> {
         if self.meta("remote pushed")? == Some(seq) { Ok(()) } else { self.set_meta("remote pushed", seq) }

@@ -21,9 +21,10 @@ const SPINE: usize = 2 + Id::FOLDERS.len();
 /// A longer run of commits is written in several packs.
 const MOST_BYTES: usize = 4 << 20;
 
-pub(super) struct Committer<'a> {
+pub struct Committer<'a> {
     dir: &'a Path,
     tip: ObjectId,
+    now: Time,
     at_hand: HashMap<ObjectId, Object>,
     /// Oldest first.
     unwritten: Vec<ObjectId>,
@@ -34,10 +35,10 @@ pub(super) struct Committer<'a> {
 
 impl<'a> Committer<'a> {
     /// Starts on top of `tip`, in the repository at `dir`. It moves no branch.
-    pub fn on(dir: &'a Path, tip: ObjectId) -> Self {
+    pub fn on(dir: &'a Path, tip: ObjectId, now: Time) -> Self {
         let spine = raw_pack::read_start(&dir.join(PACKS), tip, SPINE);
         let at_hand = spine.into_iter().map(|object| (object.id, object)).collect();
-        Self { dir, tip, at_hand, unwritten: Vec::new(), unwritten_bytes: 0, repo: OnceCell::new() }
+        Self { dir, tip, now, at_hand, unwritten: Vec::new(), unwritten_bytes: 0, repo: OnceCell::new() }
     }
 
     /// Adds one commit for the event, unless it is there already.
@@ -46,10 +47,10 @@ impl<'a> Committer<'a> {
         let Some(tree) = self.insert(Some(root), &path, &signed.bytes)? else { return Ok(()) };
         let head = signed.event.as_ref().ok().map(|event| &event.head);
         let author = head.map(|head| signature(head.actor.as_str(), &head.label, head.time));
-        self.tip = self.add(commit(tree, &[self.tip], author, Time::now(), &commit_message(signed)));
+        self.tip = self.add(commit(tree, &[self.tip], author, self.now, &commit_message(signed)));
         if self.unwritten_bytes > MOST_BYTES {
             self.write()?;
-            *self = Self { repo: std::mem::take(&mut self.repo), ..Self::on(self.dir, self.tip) };
+            *self = Self { repo: std::mem::take(&mut self.repo), ..Self::on(self.dir, self.tip, self.now) };
         }
         Ok(())
     }
@@ -100,16 +101,6 @@ impl<'a> Committer<'a> {
     }
 }
 
-impl Repo {
-    /// A commit that is for no one event, of a tree that is in the repository.
-    pub fn commit(&self, tree: git2::Oid, parents: &[git2::Oid], message: &str, now: Time) -> Result<git2::Oid> {
-        let parents: Vec<ObjectId> = parents.iter().map(|id| (*id).into()).collect();
-        let commit = commit(tree.into(), &parents, None, now, message);
-        raw_pack::write(&self.dir.join(PACKS), &[&commit])?;
-        Ok(commit.id.try_into()?)
-    }
-}
-
 fn commit(tree: ObjectId, parents: &[ObjectId], author: Option<String>, now: Time, message: &str) -> Object {
     let parents: String = parents.iter().map(|id| format!("parent {id}\n")).collect();
     let committer = signature("agent-mail", "localhost", now);
@@ -138,4 +129,18 @@ fn commit_message(signed: &SignedEvent) -> String {
         message += &format!("Reply-To: {id}\n");
     }
     message
+}
+
+/// A commit that is for no one event, of a tree that is in the repository.
+pub fn commit_tree(repo: &Repo, tree: git2::Oid, parents: &[git2::Oid], message: &str, now: Time) -> Result<git2::Oid> {
+    let parents: Vec<ObjectId> = parents.iter().map(|id| (*id).into()).collect();
+    let commit = commit(tree.into(), &parents, None, now, message);
+    raw_pack::write(&repo.dir.join(PACKS), &[&commit])?;
+    Ok(commit.id.try_into()?)
+}
+
+/// The first commit. It is the same in every store, so all mail histories are related.
+pub fn root(repo: &Repo) -> Result<git2::Oid> {
+    let tree = repo.git.treebuilder(None)?.write()?;
+    commit_tree(repo, tree, &[], "start the mail log\n", Time::from_millis(1_767_225_600_000))
 }

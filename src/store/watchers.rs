@@ -1,11 +1,12 @@
 //! Waiting for something new, with no busy loop.
 
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::Store;
+use crate::files;
 
 /// Notifications can be missing, as on a network file system or past the user's inotify limit.
 const SLOW_POLL: Duration = Duration::from_secs(1);
@@ -18,7 +19,21 @@ pub struct Watch {
     _sender: SyncSender<()>,
 }
 
-impl Store {
+/// A folder in which a file changes whenever there is something new.
+pub struct Watchers {
+    dir: PathBuf,
+}
+
+impl Watchers {
+    pub(super) fn at(local: &Path) -> Self {
+        Self { dir: local.join("pulse") }
+    }
+
+    /// Wakes every [`Watch`]. They also poll, so a failure only delays them.
+    pub fn wake(&self) {
+        let _ = files::mark(&self.dir.join("beat"), b".");
+    }
+
     /// Make it before looking for news, so that none falls between the look and the wait.
     pub fn watch(&self) -> Watch {
         let (sender, beats) = mpsc::sync_channel(1);
@@ -28,9 +43,9 @@ impl Store {
                 let _ = tell.try_send(());
             }
         };
-        let _ = std::fs::create_dir(self.pulse_dir());
+        let _ = std::fs::create_dir(&self.dir);
         let watcher = notify::recommended_watcher(on_event)
-            .and_then(|mut watcher| watcher.watch(&self.pulse_dir(), RecursiveMode::NonRecursive).map(|()| watcher));
+            .and_then(|mut watcher| watcher.watch(&self.dir, RecursiveMode::NonRecursive).map(|()| watcher));
         Watch { watcher: watcher.ok(), beats, _sender: sender }
     }
 }

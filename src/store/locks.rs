@@ -3,18 +3,18 @@
 //! Who takes several takes them in the order of [`Lock`]'s variants.
 
 use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::Store;
 use crate::files;
 use crate::model::Name;
 
 #[derive(Clone, Copy)]
 pub enum Lock<'a> {
-    /// Held for life by the one background process.
-    Background,
+    /// Held for life by the one worker.
+    Worker,
     /// Fetching and pushing.
     Sync,
     /// Taking in what the user's own `git pull` brought.
@@ -24,7 +24,7 @@ pub enum Lock<'a> {
     CodeBranch,
     /// Which session holds which name.
     Sessions,
-    /// Showing a name's mail, and its desk.
+    /// Showing a name's mail, and changing its state.
     Inbox(&'a Name),
     /// Counting a send.
     Rate,
@@ -42,11 +42,19 @@ impl Wait {
     pub const NONE: Self = Self::For(Duration::ZERO);
 }
 
-impl Store {
+pub struct Locks {
+    dir: PathBuf,
+}
+
+impl Locks {
+    pub(super) fn at(local: &Path) -> Self {
+        Self { dir: local.join("locks") }
+    }
+
     /// Runs `work` under a lock, or returns `None` if another process keeps it too long.
-    pub fn try_holding<T>(&self, lock: Lock, patience: Wait, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+    pub fn try_holding<T>(&self, lock: Lock, wait: Wait, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         let file = match lock {
-            Lock::Background => "background".to_owned(),
+            Lock::Worker => "background".to_owned(),
             Lock::Sync => "sync".to_owned(),
             Lock::Import => "import".to_owned(),
             Lock::Maintenance => "maintenance".to_owned(),
@@ -56,15 +64,15 @@ impl Store {
             Lock::Rate => "rate".to_owned(),
             Lock::Store => "store".to_owned(),
         };
-        let path = self.local("locks").join(file);
+        let path = self.dir.join(file);
         let mut lock = fd_lock::RwLock::new(files::open_or_create(&path)?);
         let start = Instant::now();
         loop {
-            let attempt = match patience {
+            let attempt = match wait {
                 Wait::Forever => lock.write(),
                 Wait::For(_) => lock.try_write(),
             };
-            match (attempt, patience) {
+            match (attempt, wait) {
                 (Ok(_held), _) => return work().map(Some),
                 (Err(error), _) if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
                     return Err(error).with_context(|| format!("cannot lock {}", path.display()));
@@ -81,9 +89,5 @@ impl Store {
 
     pub fn is_held(&self, lock: Lock) -> bool {
         matches!(self.try_holding(lock, Wait::NONE, || Ok(())), Ok(None))
-    }
-
-    pub(super) fn locked<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.holding(Lock::Store, work)
     }
 }

@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use anyhow::{Context, Result, ensure};
-use git2::{ConfigLevel, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Tree};
+use git2::{ConfigLevel, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Tree, TreeEntry};
 
 use super::objects::ObjectId;
 use crate::files::{self, Survive};
 use crate::limits;
-use crate::model::Time;
 
 pub const BRANCH: &str = "refs/heads/agent-mail";
 pub const PACKS: &str = "objects/pack";
@@ -32,7 +31,7 @@ pub fn set_head(dir: &Path, commit: impl Into<ObjectId>) -> Result<()> {
 
 pub struct Repo {
     pub git: Repository,
-    pub(super) dir: PathBuf,
+    pub dir: PathBuf,
 }
 
 impl Repo {
@@ -74,12 +73,6 @@ impl Repo {
         Self::open(dir)
     }
 
-    /// The first commit. It is the same in every store, so all mail histories are related.
-    pub fn root(&self) -> Result<Oid> {
-        let tree = self.git.treebuilder(None)?.write()?;
-        self.commit(tree, &[], "start the mail log\n", Time::from_millis(1_767_225_600_000))
-    }
-
     pub fn head(&self) -> Result<Oid> {
         Ok(self.git.refname_to_id(BRANCH)?)
     }
@@ -109,7 +102,7 @@ impl Repo {
         old: Option<&Tree>,
         new: &Tree,
         prefix: &str,
-        visit: &mut dyn FnMut(&str, Oid) -> Result<()>,
+        visit: &mut dyn FnMut(&str, &TreeEntry) -> Result<()>,
     ) -> Result<()> {
         for entry in new {
             let before = old.and_then(|tree| tree.get_name_bytes(entry.name_bytes()));
@@ -122,7 +115,7 @@ impl Repo {
                 let before = before.map(|before| self.git.find_tree(before.id())).transpose()?;
                 self.added(before.as_ref(), &self.git.find_tree(entry.id())?, &format!("{path}/"), visit)?;
             } else {
-                visit(&path, entry.id())?;
+                visit(&path, &entry)?;
             }
         }
         Ok(())

@@ -1,26 +1,13 @@
 //! Looking up names, machines and reservations.
 
+use std::ops::Deref;
+
 use anyhow::Result;
 use rusqlite::Row;
 
 use super::Index;
-use crate::model::{Joined, MachineId, Name, Naming, Progress, Time};
-use crate::store::Reservation;
-
-/// A name that has joined at some time.
-#[derive(Clone, Debug)]
-pub struct NameRecord {
-    pub name: Name,
-    /// `None` once it has left.
-    pub joined: Option<Joined>,
-    /// Whether it last joined on another machine.
-    pub joined_remotely: bool,
-    pub seen: Time,
-    /// Where it last acted, and whether that is another machine.
-    pub machine: MachineId,
-    pub remote: bool,
-    pub progress: Option<Progress>,
-}
+use crate::model::{MachineId, Name, NameRecord, Progress, Reservation, Time};
+use crate::rules::reservations::{Recorded, unreleased};
 
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -31,13 +18,13 @@ pub struct Machine {
     pub held_events: i64,
 }
 
-const MEMBERS: &str = "
+const RECORDS: &str = "
     SELECT j.name, j.value, NOT (SELECT own FROM machines WHERE id = j.machine),
            s.value, s.machine, NOT (SELECT own FROM machines WHERE id = s.machine),
            (SELECT value FROM facts WHERE kind = 'progress' AND name = j.name)
     FROM facts j CROSS JOIN facts s ON s.kind = 'seen' AND s.name = j.name WHERE j.kind = 'member'";
 
-fn name_record(row: &Row) -> rusqlite::Result<NameRecord> {
+fn read_record(row: &Row) -> rusqlite::Result<NameRecord> {
     let json = |column: usize| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str().ok());
     Ok(NameRecord {
         name: row.get(0)?,
@@ -52,22 +39,21 @@ fn name_record(row: &Row) -> rusqlite::Result<NameRecord> {
     })
 }
 
-impl Index {
-    pub fn name_record(&self, name: &Name) -> Result<Option<NameRecord>> {
-        self.row(&format!("{MEMBERS} AND j.name = ?"), [name], name_record)
+queries!(Names);
+
+impl<I: Deref<Target = Index>> Names<I> {
+    pub fn record(&self, name: &Name) -> Result<Option<NameRecord>> {
+        self.row(&format!("{RECORDS} AND j.name = ?"), [name], read_record)
     }
 
     /// In the order of their names.
-    pub fn name_records(&self) -> Result<Vec<NameRecord>> {
-        self.rows(&format!("{MEMBERS} ORDER BY j.name"), [], name_record)
+    pub fn records(&self) -> Result<Vec<NameRecord>> {
+        self.rows(&format!("{RECORDS} ORDER BY j.name"), [], read_record)
     }
 
     /// Whether mail to the name is for the person at this clone.
     pub fn is_person_here(&self, name: &Name) -> Result<bool> {
-        let is_person = |name_record: NameRecord| {
-            !name_record.remote && name_record.joined.is_some_and(|it| it.naming == Naming::Person)
-        };
-        Ok(name.is_human() || self.name_record(name)?.is_some_and(is_person))
+        Ok(name.is_human() || self.record(name)?.is_some_and(|record| record.is_person() && !record.remote))
     }
 
     /// A machine's label, and whether it is another machine.
@@ -97,21 +83,21 @@ impl Index {
         })
     }
 
-    /// Reservations that have neither run out nor been released, in clock order.
-    pub fn reservations(&self, now: Time) -> Result<Vec<Reservation>> {
-        let sql = "SELECT event, name, key, value,
-                   (SELECT value FROM facts WHERE kind = 'claimed' AND name = c.name AND key = c.key) AS since FROM facts c WHERE kind = 'claim' AND value > ?
-                   AND rank > coalesce((SELECT rank FROM facts WHERE kind = 'released' AND name = c.name), -1)
-                   ORDER BY since, name, key";
-        self.rows(sql, [now], |row| {
-            Ok(Reservation {
-                id: row.get(0)?,
-                holder: row.get(1)?,
-                pattern: row.get(2)?,
-                until: row.get(3)?,
-                since: row.get(4)?,
-                lost: false,
+    /// Reservations that have neither run out nor been released, in the order in which they win.
+    pub fn reservations(&self) -> Result<Vec<Reservation>> {
+        let sql = "SELECT event, name, key, value, rank,
+                   (SELECT value FROM facts WHERE kind = 'claimed' AND name = c.name AND key = c.key),
+                   (SELECT rank FROM facts WHERE kind = 'released' AND name = c.name)
+               FROM facts c WHERE kind = 'claim' AND value > ?";
+        let now = (self.now)();
+        let recorded = self.rows(sql, [now], |row| {
+            let (id, holder, pattern, until, clock, since, all_released_at) = row.try_into()?;
+            Ok(Recorded {
+                reservation: Reservation { id, holder, pattern, until, since, lost: false },
+                clock,
+                all_released_at,
             })
-        })
+        })?;
+        Ok(unreleased(recorded, now))
     }
 }

@@ -9,28 +9,32 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use git2::Oid;
 
+use super::raw_pack;
 use super::repo::PACKS;
-use super::{Store, raw_pack};
 use crate::files;
 use crate::git::Git;
 
 /// A pack's index has 28 bytes an object. This many keep git's memory near 250 MB.
 const MOST_INDEX_BYTES: u64 = 28 << 20;
 
-impl Store {
+pub struct Packs {
+    pub repo_dir: PathBuf,
+}
+
+impl Packs {
     fn packs_dir(&self) -> PathBuf {
-        self.repo_dir().join(PACKS)
+        self.repo_dir.join(PACKS)
     }
 
     fn packer(&self) -> Git {
-        let git = Git::bare(&self.repo_dir()).set("core.fsync", "all").set("core.fsyncMethod", "fsync");
+        let git = Git::bare(&self.repo_dir).set("core.fsync", "all").set("core.fsyncMethod", "fsync");
         let git = git.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "48m");
         // We read the indexes that it writes.
         git.set("pack.indexVersion", "2").set("repack.writeBitmaps", "false").set("pack.threads", "1")
     }
 
     /// The index file of each pack, raw or not.
-    pub(super) fn pack_indexes(&self) -> Result<Vec<PathBuf>> {
+    pub fn indexes(&self) -> Result<Vec<PathBuf>> {
         let (folder, names) = (self.packs_dir(), files::list(&self.packs_dir())?);
         Ok(names.iter().filter(|name| name.ends_with(".idx")).map(|name| folder.join(name)).collect())
     }
@@ -45,7 +49,7 @@ impl Store {
 
     /// Compresses those of the objects that are only raw or loose.
     fn compress(&self, flags: &[&str], input: String) -> Result<Option<PathBuf>> {
-        let done = self.pack_indexes()?.into_iter().filter(|index| !raw_pack::is_raw(index));
+        let done = self.indexes()?.into_iter().filter(|index| !raw_pack::is_raw(index));
         let kept = done.filter_map(|index| Some(format!("--keep-pack={}.pack", index.file_stem()?.to_str()?)));
         // A tree's best base is the version next to it, so a short window finds it.
         let flags = flags.iter().chain(&["--no-reuse-object", "--window=4"]).map(|flag| flag.to_string());
@@ -53,9 +57,9 @@ impl Store {
     }
 
     /// Packs the commits since the checkpoint, and replaces the raw packs that were there when `head` was read.
-    pub(super) fn pack_new(&self, head: Oid, raw: &[PathBuf]) -> Result<()> {
+    pub fn pack_new(&self, head: Oid, checkpoint: Option<Oid>, raw: &[PathBuf]) -> Result<()> {
         // The walk tells git each tree's path, by which it finds deltas.
-        let range = format!("{head}\n{}", self.checkpoint()?.map(|old| format!("^{old}\n")).unwrap_or_default());
+        let range = format!("{head}\n{}", checkpoint.map(|old| format!("^{old}\n")).unwrap_or_default());
         let packed = self.compress(&["--revs"], range)?.map(|index| raw_pack::ids_in(&index)).transpose()?;
         let packed: HashSet<_> = packed.into_iter().flatten().collect();
         // What is not on the branch may be a purge in the making, or history that the remote still has.
@@ -78,16 +82,16 @@ impl Store {
     }
 
     /// One pack, with only what the refs reach.
-    pub(super) fn pack_all(&self) -> Result<()> {
+    pub fn pack_all(&self) -> Result<()> {
         self.packer().args(["repack", "-a", "-d", "-q", "-n"]).run()?;
         Ok(files::sync_folder(&self.packs_dir())?)
     }
 
     /// Joins the small packs, and any loose objects, so that each pack is larger than all the smaller ones
     /// together. Returns whether there were any to join.
-    pub(super) fn roll_up(&self) -> Result<bool> {
+    pub fn roll_up(&self) -> Result<bool> {
         let mut packs: Vec<(u64, PathBuf)> = self
-            .pack_indexes()?
+            .indexes()?
             .into_iter()
             // A fetch marks its pack with `.keep` until a ref reaches it.
             .filter(|path| !raw_pack::is_raw(path) && !path.with_extension("keep").exists())
@@ -126,8 +130,8 @@ impl Store {
         Ok(true)
     }
 
-    pub(super) fn loose_objects(&self) -> Result<Vec<(Oid, PathBuf)>> {
-        let (objects, mut found) = (self.repo_dir().join("objects"), Vec::new());
+    pub fn loose_objects(&self) -> Result<Vec<(Oid, PathBuf)>> {
+        let (objects, mut found) = (self.repo_dir.join("objects"), Vec::new());
         for folder in files::list(&objects)?.iter().filter(|folder| folder.len() == 2) {
             for file in files::list(&objects.join(folder))?.iter().filter(|file| file.len() == 38) {
                 found.extend(format!("{folder}{file}").parse().ok().map(|id| (id, objects.join(folder).join(file))));
@@ -138,7 +142,7 @@ impl Store {
 
     /// Removes what a killed fetch or repack leaves among the packs, and git never would: a `.keep`,
     /// which bars its pack from every repack, and the parts of a pack that has no index.
-    pub(super) fn drop_pack_leftovers(&self, older_than: Duration) -> Result<()> {
+    pub fn drop_leftovers(&self, older_than: Duration) -> Result<()> {
         for path in files::walk(&self.packs_dir()) {
             let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
             let is_leftover = is_hidden
@@ -153,7 +157,7 @@ impl Store {
 }
 
 /// The index comes first, since git finds a pack through it.
-pub(super) fn pack_files(index: &Path) -> [PathBuf; 3] {
+pub fn pack_files(index: &Path) -> [PathBuf; 3] {
     ["idx", "pack", "rev"].map(|end| index.with_extension(end))
 }
 

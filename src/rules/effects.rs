@@ -1,0 +1,78 @@
+//! What each kind of event changes. The index stores these effects, and knows no kind of event itself.
+
+use super::notices;
+use super::status::MarkKind;
+use crate::model::{Content, Event, EventKind, Id, Joined, MessageType, Name, Progress, Time};
+use crate::text;
+
+pub enum Effect<'a> {
+    NewMessage(&'a Content),
+    /// Of the actor's `status` messages to this name, only the newest is delivered.
+    NewStatus(&'a Name),
+    /// Something happened to one name's copy of a message. The earliest event of each kind counts.
+    Mark(&'a Id, &'a Name, MarkKind, Option<String>),
+    /// Something is now true of the actor. The latest event counts.
+    Fact(Fact<'a>),
+    Notice(&'a Name, String),
+    Purge(&'a Id),
+}
+
+pub enum Fact<'a> {
+    Seen,
+    /// `None` once it has left.
+    Joined(Option<&'a Joined>),
+    Progress(&'a Progress),
+    Reserved {
+        pattern: &'a str,
+        since: i64,
+        until: Time,
+    },
+    Released(&'a str),
+    ReleasedAll,
+}
+
+pub fn of<'a>(event: &'a Event) -> Vec<Effect<'a>> {
+    let actor = &event.head.actor;
+    let marks = |kind, detail: Option<String>| -> Vec<Effect<'a>> {
+        event.kind.about().iter().map(|id| Effect::Mark(id, actor, kind, detail.clone())).collect()
+    };
+    let facts = |facts: Vec<Fact<'a>>| facts.into_iter().map(Effect::Fact).collect();
+    let mut effects = match &event.kind {
+        // These three are written about a name, and are no sign of life from it.
+        EventKind::Expired { .. } => return marks(MarkKind::Expired, None),
+        EventKind::Failed { reason, .. } => return marks(MarkKind::Failed, Some(reason.clone())),
+        EventKind::Stalled { message, tell, why } => {
+            let notice = Effect::Notice(tell, notices::stalled(*why, actor, message));
+            return vec![Effect::Mark(message, actor, MarkKind::Stalled(*why), None), notice];
+        }
+        EventKind::Sent(content) => of_message(content),
+        EventKind::Delivered { .. } => marks(MarkKind::Delivered, None),
+        EventKind::Read { .. } => marks(MarkKind::Read, None),
+        EventKind::Acked { .. } => marks(MarkKind::Acked, None),
+        EventKind::Retracted { .. } => marks(MarkKind::Retracted, Some(actor.to_string())),
+        EventKind::Joined(joined) => facts(vec![Fact::Joined(Some(joined))]),
+        EventKind::Left => facts(vec![Fact::Joined(None), Fact::ReleasedAll]),
+        EventKind::Progress(progress) => facts(vec![Fact::Progress(progress)]),
+        EventKind::Reserved { patterns, until, since } => {
+            let since = |pattern| since.get(pattern).copied().unwrap_or(event.head.clock);
+            facts(patterns.iter().map(|it| Fact::Reserved { pattern: it, since: since(it), until: *until }).collect())
+        }
+        EventKind::Released { patterns } if patterns.is_empty() => facts(vec![Fact::ReleasedAll]),
+        EventKind::Released { patterns } => facts(patterns.iter().map(|pattern| Fact::Released(pattern)).collect()),
+        EventKind::Purged { ids } => ids.iter().map(Effect::Purge).collect(),
+        EventKind::Unknown => Vec::new(),
+    };
+    effects.insert(0, Effect::Fact(Fact::Seen));
+    effects
+}
+
+fn of_message(content: &Content) -> Vec<Effect<'_>> {
+    let mut effects = vec![Effect::NewMessage(content)];
+    effects.extend(content.to.iter().filter(|_| content.kind == MessageType::Status).map(Effect::NewStatus));
+    effects.extend(content.answers.iter().map(|it| Effect::Mark(&it.id, &it.name, MarkKind::Answered, None)));
+    if let Some(forward) = &content.forwards {
+        let relieve = |name| Effect::Mark(&forward.id, name, MarkKind::Forwarded, Some(text::join(&content.to, 4)));
+        effects.extend(forward.relieves.iter().map(relieve));
+    }
+    effects
+}

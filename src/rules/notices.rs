@@ -1,0 +1,41 @@
+//! Notices: mail from agent-mail itself. Each machine works them out from the event that causes them.
+
+use crate::model::{Author, Content, Event, EventKind, Id, Message, Name, Priority, Reservation, Stall};
+use crate::text;
+
+/// One sentence on why `name` is not getting to `message`.
+pub fn stalled(why: Stall, name: &Name, message: &Id) -> String {
+    let id = message.short();
+    let pass_on = format!("`msg forward {id} NAME` passes it to someone else");
+    match why {
+        Stall::Unanswered => format!("{name} was shown {id} and has not answered; {pass_on}."),
+        Stall::Gone => format!("{name}'s session ended with {id} open. It waits for the next {name}; {pass_on}."),
+        Stall::Blocked => format!("{name} has {id} open, but is waiting for a permission from its user; {pass_on}."),
+        Stall::Failed => format!("{name} has {id} open, but stopped on an API error; {pass_on}."),
+        Stall::Held => {
+            format!("{id} is held, because {name} has used up its wake budget. It is kept and arrives later.")
+        }
+    }
+}
+
+pub fn retracted(sender: &str, message: &Id) -> String {
+    format!("{sender} retracted {}, which you were shown. It no longer applies.", message.short())
+}
+
+pub fn reservation_lost(loser: &Reservation, winner: &Reservation) -> String {
+    let (mine, theirs, holder) = (text::line(&loser.pattern, 100), text::line(&winner.pattern, 100), &winner.holder);
+    format!(
+        "Your reservation of {mine} does not hold: {holder} reserved {theirs} first. `msg send {holder} ...` reaches them."
+    )
+}
+
+/// A notice is delivered like a message, under the id of its cause.
+pub fn as_message(cause: Event, to: Vec<Name>, text: String) -> Message {
+    let mut content = Content::new(to, text);
+    if let EventKind::Stalled { message, why, .. } = cause.kind {
+        content.reply_to = Some(message);
+        // Waking the sender of held mail would feed the exchange that the budget stopped.
+        content.priority = if why == Stall::Held { Priority::Low } else { Priority::Normal };
+    }
+    Message { from: Name::system(), by: Author::System, ..Message::new(cause.id, &cause.head, content) }
+}

@@ -1,0 +1,33 @@
+//! The history: a bare git repository with one commit for each event. See `docs/format.md`.
+
+pub(super) mod commit;
+pub(super) mod objects;
+pub(super) mod packs;
+pub(super) mod raw_pack;
+pub(super) mod repo;
+pub mod shortcuts;
+
+/// Where a history came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// Straight from the remote.
+    Remote,
+    /// From the project's tracking ref, which may be old.
+    Pulled,
+}
+
+impl Source {
+    /// The store's ref that a fetch from there updates.
+    pub fn reference(self) -> &'static str {
+        match self {
+            Self::Remote => "refs/incoming/remote",
+            Self::Pulled => "refs/incoming/pulled",
+        }
+    }
+}
+
+/// Whether a merge failed because libgit2 cannot parse one of their commits.
+pub fn is_malformed(error: &anyhow::Error) -> bool {
+    use git2::ErrorClass::{Invalid, Object, Tree};
+    error.downcast_ref::<git2::Error>().is_some_and(|git| matches!(git.class(), Invalid | Object | Tree))
+}

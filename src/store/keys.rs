@@ -1,0 +1,76 @@
+//! This machine's signing key, and the file that says which other keys are heard.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::Result;
+
+use crate::error::FaultKind::Failed;
+use crate::files::{self, Survive};
+use crate::format::Key;
+use crate::rules::trust::Trust;
+
+pub struct Keys {
+    key_file: PathBuf,
+    trust_file: PathBuf,
+    key: OnceLock<Key>,
+}
+
+impl Keys {
+    pub(super) fn at(local: &Path) -> Self {
+        Self { key_file: local.join("key"), trust_file: local.join("settings/trust.json"), key: OnceLock::new() }
+    }
+
+    /// Makes a key if there is none. The caller holds the store's lock.
+    pub(super) fn create(&self) -> Result<()> {
+        if files::read(&self.key_file)?.is_none() {
+            files::write_with_mode(&self.key_file, Key::generate()?.encode().as_bytes(), Survive::PowerCut, 0o600)?;
+        }
+        self.add_own(self.key()?)
+    }
+
+    /// Signs with a key from outside the store, as CI does.
+    pub fn use_key(&self, key: Key) {
+        let _ = self.key.set(key);
+    }
+
+    pub fn key(&self) -> Result<&Key> {
+        if let Some(key) = self.key.get() {
+            return Ok(key);
+        }
+        let path = &self.key_file;
+        let text = files::read(path)?.unwrap_or_default();
+        let key = Key::decode(&String::from_utf8_lossy(&text)).ok_or_else(|| {
+            Failed.error(
+                format!("this machine's key, {}, is missing or damaged", path.display()),
+                "restore it from a backup, or move it away and run `msg init` to make a new one",
+            )
+        })?;
+        Ok(self.key.get_or_init(|| key))
+    }
+
+    /// A damaged file is an error, since guessing could let a blocked machine in.
+    pub fn trust(&self) -> Result<Trust> {
+        let path = &self.trust_file;
+        let Some(bytes) = files::read(path)? else {
+            return Ok(Trust { own: [self.key()?.machine()].into(), ..Trust::default() });
+        };
+        serde_json::from_slice(&bytes).map_err(|error| {
+            Failed.error(
+                format!("{} is damaged: {error}", path.display()),
+                "mend it, or move it away and set trust again with `msg trust`",
+            )
+        })
+    }
+
+    /// The caller holds the store's lock.
+    pub(super) fn save_trust(&self, trust: &Trust) -> Result<()> {
+        files::write_json(&self.trust_file, trust, Survive::PowerCut)
+    }
+
+    /// Notes that this clone signs with the key. The caller holds the store's lock.
+    pub fn add_own(&self, key: &Key) -> Result<()> {
+        let mut trust = self.trust()?;
+        if trust.own.insert(key.machine()) || !self.trust_file.exists() { self.save_trust(&trust) } else { Ok(()) }
+    }
+}
