@@ -54,26 +54,14 @@ bin=$(CDPATH='' cd -- "$prefix/bin" && pwd)
 host=$(rustc -vV | sed -n 's/^host: //p')
 target=${CARGO_TARGET_DIR:-$source/target}
 
-# With --target, the flags reach our binaries but not the compiler's own plugins.
-build() {
-    RUSTFLAGS="${RUSTFLAGS:-} $1" cargo build --release --locked --bins \
-        --manifest-path "$source/Cargo.toml" --target "$host" --target-dir "$target"
-}
-
-# The hook runs at every tool call. A static binary starts sooner, and so does one whose busy code lies together.
+# The hook runs at every tool call, and a static binary starts sooner. In one, getrandom must be told to use the system call.
+flags=${RUSTFLAGS:-}
 if [ "$(uname -s)" = Linux ] && [ -f "$("${CC:-cc}" -print-file-name=libc.a)" ]; then
-    static="-C target-feature=+crt-static -C relocation-model=static"
-    # Cargo runs the linker in the package's folder. Not every linker reads such a script.
-    build "$static -C symbol-mangling-version=v0 -C link-arg=-Tscripts/layout.ld" || {
-        echo "note: the build failed; trying without the linker script" >&2
-        build "$static"
-    } || {
-        echo "note: the static build failed; building dynamically" >&2
-        build ""
-    }
-else
-    build ""
+    flags="$flags -C target-feature=+crt-static -C relocation-model=static --cfg getrandom_backend=\"linux_getrandom\""
 fi
+# With --target, the flags reach our binaries but not the compiler's own plugins.
+RUSTFLAGS=$flags cargo build --release --locked --bins \
+    --manifest-path "$source/Cargo.toml" --target "$host" --target-dir "$target"
 
 # By rename, since a session may be running the old hook at this moment.
 for program in msg hook-prompt msg-server; do

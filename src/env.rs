@@ -1,4 +1,4 @@
-//! What the environment says, read once at the edge and handed down.
+//! What the environment and the clock say, read once at the edge and handed down.
 
 use std::env;
 use std::io::{IsTerminal, stderr, stdin, stdout};
@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use directories::ProjectDirs;
 
-use crate::client::{CLIENTS, Client};
+use crate::clients::{CLIENTS, Client};
 use crate::error::FaultKind::NotFound;
-use crate::model::Name;
-use crate::model::SessionId;
+use crate::model::{Clock, Name, SessionId, Time};
 
 /// An agent client that this process runs under. One client can start another.
 #[derive(Clone)]
@@ -20,8 +19,9 @@ pub struct OuterClient {
     pub pid: Option<u32>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Env {
+    pub clock: Clock,
     pub home: Option<PathBuf>,
     pub data_dir: Option<PathBuf>,
     pub user_settings: Option<PathBuf>,
@@ -38,7 +38,7 @@ pub struct Env {
     pub client_dir: Option<PathBuf>,
     /// Here a detached process dies with its parent, and other processes cannot be seen.
     pub sandboxed: bool,
-    /// Whether this program is one of ours, and so can start itself in the background.
+    /// Whether this program is one of ours, and so has `msg` beside it to start as the worker.
     pub is_our_binary: bool,
 }
 
@@ -48,10 +48,10 @@ impl Env {
         let home = path("HOME");
         // Without HOME it would ask the user database, which a static binary cannot do safely.
         let folders = home.as_ref().and_then(|_| ProjectDirs::from("", "", "agent-mail"));
-        let around = |client: &'static Client| {
-            let session = client.session_variable.and_then(variable).and_then(|id| SessionId::new(&id));
-            let pid = client.pid_variable.and_then(variable).and_then(|pid| pid.parse().ok());
-            (session.is_some() || variable(client.marker_variable).is_some()).then_some(OuterClient {
+        let outer = |client: &'static Client| {
+            let session = client.variables.session.and_then(variable).and_then(|id| SessionId::new(&id));
+            let pid = client.variables.pid.and_then(variable).and_then(|pid| pid.parse().ok());
+            (session.is_some() || variable(client.variables.marker).is_some()).then_some(OuterClient {
                 client,
                 session,
                 pid,
@@ -59,6 +59,7 @@ impl Env {
         };
         let is_off = |value: String| ["off", "0", "false", "no"].contains(&value.to_ascii_lowercase().as_str());
         Self {
+            clock: now,
             home,
             data_dir: folders.as_ref().map(|folders| folders.data_dir().to_owned()),
             user_settings: folders.map(|folders| folders.config_dir().join("config.toml")),
@@ -67,12 +68,14 @@ impl Env {
             name: variable("AGENT_MAIL_NAME"),
             lead: variable("AGENT_MAIL_LEAD").and_then(|name| name.parse().ok()),
             key: variable("AGENT_MAIL_KEY"),
-            clients: CLIENTS.into_iter().filter_map(around).collect(),
-            unattended: variable("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|value| value == "0"),
-            client_dir: path("CLAUDE_PROJECT_DIR"),
-            sandboxed: ["SANDBOX_RUNTIME", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"]
-                .into_iter()
-                .any(|name| variable(name).is_some()),
+            clients: CLIENTS.into_iter().filter_map(outer).collect(),
+            unattended: CLIENTS
+                .iter()
+                .filter_map(|it| it.variables.attended)
+                .filter_map(variable)
+                .any(|value| value == "0"),
+            client_dir: CLIENTS.iter().filter_map(|it| it.variables.project).find_map(path),
+            sandboxed: CLIENTS.iter().flat_map(|it| it.variables.sandbox).any(|name| variable(name).is_some()),
             is_our_binary: false,
         }
     }
@@ -113,4 +116,14 @@ pub fn resolve(dir: &Path) -> Result<PathBuf> {
     dir.canonicalize().map_err(|error| {
         NotFound.error(format!("cannot enter {}: {error}", dir.display()), "name a directory that exists")
     })
+}
+
+/// The only place where the time of day is read. Front ends call it, and hand it down as [`Env::clock`].
+pub fn now() -> Time {
+    Time::at(std::time::SystemTime::now())
+}
+
+/// Another of our binaries. They are installed side by side.
+pub fn our_program(name: &str) -> Result<PathBuf> {
+    Ok(env::current_exe()?.with_file_name(name))
 }

@@ -196,11 +196,21 @@ fn absent_ok<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// How long ago a file last changed.
 pub fn age(path: &Path) -> Option<std::time::Duration> {
-    Some(fs::metadata(path).ok()?.modified().ok()?.elapsed().unwrap_or_default())
+    Some(modified(path)?.elapsed().unwrap_or_default())
 }
 
 /// Text that changes whenever the file does. It is empty for a missing one.
 pub fn stamp(path: &Path) -> String {
     fs::metadata(path)
         .map_or(String::new(), |it| format!("{}.{}:{}:{}", it.mtime(), it.mtime_nsec(), it.len(), it.ino()))
+}
+
+/// Zero for a missing file.
+pub fn size(path: &Path) -> u64 {
+    fs::metadata(path).map_or(0, |file| file.len())
+}
+
+/// When a file last changed.
+pub fn modified(path: &Path) -> Option<std::time::SystemTime> {
+    fs::metadata(path).and_then(|file| file.modified()).ok()
 }

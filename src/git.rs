@@ -31,7 +31,7 @@ const INHERITED: &[&str] = &[
 pub struct Git {
     command: Command,
     input: Vec<u8>,
-    patience: Option<Duration>,
+    silence_limit: Option<Duration>,
     echo: Option<fn(&str)>,
 }
 
@@ -55,7 +55,7 @@ impl Git {
         }
         // We read some of its messages.
         command.env("LANGUAGE", "en").env("LC_MESSAGES", "C").current_dir(dir);
-        Self { command, input: Vec::new(), patience: None, echo: None }
+        Self { command, input: Vec::new(), silence_limit: None, echo: None }
     }
 
     pub fn without_hooks_or_upkeep(self) -> Self {
@@ -105,10 +105,10 @@ impl Git {
         self
     }
 
-    /// Takes away the terminal, and gives up after `patience` without a sign of progress.
-    pub fn unattended(mut self, patience: Duration) -> Self {
+    /// Takes away the terminal, and gives up after `silence_limit` without a sign of progress.
+    pub fn unattended(mut self, silence_limit: Duration) -> Self {
         platform::in_own_session(&mut self.command);
-        self.patience = Some(patience);
+        self.silence_limit = Some(silence_limit);
         self.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never")
     }
 
@@ -143,8 +143,7 @@ impl Git {
                 Err(RecvTimeoutError::Timeout) => silence += TICK,
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            // After a long transfer, git checks what came in silence, and that takes longer the more came.
-            if self.patience.is_some_and(|patience| silence >= patience.max(worked)) {
+            if self.silence_limit.is_some_and(|silence_limit| is_hung(silence, worked, silence_limit)) {
                 platform::kill_group(&mut child);
                 bail!("git gave no answer for {}", text::span(silence));
             }
@@ -198,4 +197,22 @@ fn forward(mut pipe: impl Read + Send + 'static, is_stderr: bool, send: mpsc::Se
             }
         }
     });
+}
+
+/// After a long transfer, git checks what came in silence, and that takes longer the more came.
+fn is_hung(silence: Duration, worked: Duration, limit: Duration) -> bool {
+    silence >= limit.max(worked)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn after_a_long_transfer_git_may_be_silent_for_longer() {
+        let is_hung = |silence, worked| {
+            is_hung(Duration::from_secs(silence), Duration::from_secs(worked), Duration::from_secs(3))
+        };
+        assert_eq!([is_hung(2, 0), is_hung(3, 0), is_hung(4, 8), is_hung(8, 8)], [false, true, false, true]);
+    }
 }

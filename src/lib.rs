@@ -17,11 +17,8 @@
 
 #![warn(missing_docs)]
 
-mod background;
 mod cli;
-mod client;
-mod config;
-mod context;
+mod clients;
 mod doctor;
 mod env;
 mod error;
@@ -34,33 +31,47 @@ mod git;
 mod glob;
 mod hook;
 mod http;
+mod json;
 mod limits;
-mod mail;
 mod mailbox;
 mod mcp;
 mod model;
+mod ops;
 mod platform;
 mod rules;
 mod server;
+mod settings;
 mod setup;
 mod store;
 mod sync;
 mod text;
-mod upkeep;
+mod worker;
 
-pub use mail::{Draft, End, Outcome};
-pub use mailbox::Mailbox;
-pub use model::{Author, Id, Message, MessageType, Name, Priority, Recipient, Signal, Status, Time};
+pub use mailbox::{Draft, Mailbox, Message, Outcome, Recipient};
+pub use model::{Author, Id, MessageType, Name, Priority, Signal, Status, Time};
+pub use rules::answers::End;
 
 /// What this package's own binaries call. It is not part of the API, and changes without notice.
 #[doc(hidden)]
 pub mod internal {
     use std::ffi::{OsString, c_char, c_int};
 
-    pub use crate::cli::{main as msg, server};
-    pub use crate::hook::main as hook;
+    pub use crate::cli::server;
+    pub use crate::hook::main as hook_prompt;
+    use crate::ops::upkeep;
+    use crate::{cli, hook, worker};
 
-    /// Runs a binary's `main`, or the background process, which any of them can be.
+    /// `msg` is the command line, and also does the heavy work that our other binaries start it for.
+    pub fn msg(arguments: &[OsString]) -> i32 {
+        match arguments.get(1).and_then(|word| word.to_str()) {
+            Some(upkeep::WORKER | upkeep::CATCH_UP) => worker::main(arguments),
+            Some(hook::HANDED_OVER) => hook::take_over(arguments),
+            Some(hook::pre_push::FLAG) => hook::pre_push::main(arguments),
+            _ => cli::main(arguments),
+        }
+    }
+
+    /// Runs a binary's `main`.
     ///
     /// # Safety
     /// `argv` must point to `argc` C strings.
@@ -68,8 +79,6 @@ pub mod internal {
     pub unsafe fn enter(argc: c_int, argv: *const *const c_char, main: fn(&[OsString]) -> i32) -> c_int {
         // SAFETY: the caller vouches for `argv`.
         let arguments = unsafe { crate::platform::start(argc, argv) };
-        let is_background = arguments.get(1).is_some_and(|word| word == crate::upkeep::BACKGROUND);
-        std::panic::catch_unwind(|| if is_background { crate::background::main(&arguments) } else { main(&arguments) })
-            .unwrap_or(1)
+        std::panic::catch_unwind(|| main(&arguments)).unwrap_or(1)
     }
 }

@@ -10,5 +10,5 @@ use agent_mail::internal;
 #[unsafe(no_mangle)]
 extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
     // SAFETY: the C runtime passes `argc` strings.
-    unsafe { internal::enter(argc, argv, internal::hook) }
+    unsafe { internal::enter(argc, argv, internal::hook_prompt) }
 }

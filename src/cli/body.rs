@@ -1,6 +1,5 @@
 //! The flags that describe a new message, and where its text comes from.
 
-use std::fs::File;
 use std::io::{IsTerminal, Read, stdin};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,10 +8,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Shell, values};
-use crate::error::FaultKind::{Invalid, NotFound, Refused};
-use crate::mail::Draft;
-use crate::model::Priority;
-use crate::store::Project;
+use crate::error::FaultKind::Invalid;
+use crate::model::{Draft, Priority};
+use crate::ops::read_file;
 use crate::{files, limits, platform, text};
 
 #[derive(Args)]
@@ -61,7 +59,11 @@ impl Content {
                 }
                 body
             }
-            (.., Some(file)) if file != Path::new("-") => read_file(shell, &shell.start.dir.join(file))?,
+            (.., Some(file)) if file != Path::new("-") => {
+                let path = shell.start.dir.join(file);
+                let name = path.strip_prefix(".").unwrap_or(&path).display().to_string();
+                read(shell, read_file::open(&shell.cx, &path, &name)?, &name)?
+            }
             (None, None, None) if data.is_some() && stdin().is_terminal() => String::new(),
             _ => {
                 if stdin().is_terminal() {
@@ -71,7 +73,7 @@ impl Content {
             }
         };
         let Self { subject, priority, ttl, task, allow_secret, .. } = self;
-        Ok(Draft { subject, priority, ttl, task, data, allow_secret, ..Draft::new(body) })
+        Ok(Draft { body, subject, priority, ttl, task, data, allow_secret, ..Draft::default() })
     }
 }
 
@@ -88,38 +90,4 @@ fn read(shell: &Shell, source: impl Read, name: &str) -> Result<String> {
         shell.console.remark(&format!("{name} is not all UTF-8, so the rest was read as Windows-1252"));
     }
     Ok(body)
-}
-
-fn read_file(shell: &Shell, path: &Path) -> Result<String> {
-    let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
-    let missing = |error| NotFound.error(format!("cannot read {name}: {error}"), "check the path");
-    if shell.cx.env.clients.is_empty() {
-        return read(shell, File::open(path).map_err(missing)?, &name);
-    }
-    let real = path.canonicalize().map_err(missing)?;
-    if !is_within_reach(shell, &real) {
-        return Err(Refused.error(
-            format!("{name} is outside the project and the temporary directory"),
-            "in an agent session --file reads only from those, since `msg send` runs without asking the user",
-        ));
-    }
-    read(shell, File::open(real).map_err(missing)?, &name)
-}
-
-/// The project is the one that the agent works in, not one that it names with -C.
-fn is_within_reach(shell: &Shell, file: &Path) -> bool {
-    let env = &shell.cx.env;
-    let project = |path: &Path| Project::find(path, env.data_dir.as_deref());
-    let own = std::env::current_dir().ok().and_then(|dir| project(&dir));
-    let in_project = own.zip(project(file)).is_some_and(|(own, found)| own.store == found.store);
-    let home = env.home.as_ref().and_then(|home| home.canonicalize().ok());
-    // A home that lies inside the temporary directory is still a home.
-    let is_scratch = |dir: PathBuf| {
-        file.starts_with(&dir) && home.as_ref().is_none_or(|home| !file.starts_with(home) || dir.starts_with(home))
-    };
-    let in_temporary =
-        [std::env::temp_dir(), "/tmp".into()].iter().filter_map(|dir| dir.canonicalize().ok()).any(is_scratch);
-    // A git directory holds keys and tokens.
-    let is_gits = file.iter().any(|part| part == ".git") || file.starts_with(&shell.cx.store.project.store);
-    !is_gits && (in_project || in_temporary)
 }

@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
-use serde::Serialize;
 
+use crate::env::now;
+use crate::json::Json;
 use crate::model::{Author, Message, MessageType, Priority, Time};
-use crate::store::database::OnProgress;
+use crate::ops::OnProgress;
 use crate::{platform, text};
 
 pub const BOLD: Style = Style::new().bold();
@@ -59,12 +60,12 @@ impl Console {
         out.write_all(text.as_bytes()).context(Unprintable)
     }
 
-    pub fn print_json(&self, value: &impl Serialize) -> Result<()> {
-        self.print(&format!("{}\n", text::json(value)?))
+    pub fn print_json(&self, value: &(impl Json + ?Sized)) -> Result<()> {
+        self.print(&format!("{}\n", text::json(&value.json())?))
     }
 
     /// Prints the value with `--json`, and otherwise the text.
-    pub fn result(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+    pub fn result(&self, value: &(impl Json + ?Sized), text: impl FnOnce() -> String) -> Result<()> {
         if self.json { self.print_json(value) } else { self.print(&text()) }
     }
 
@@ -104,7 +105,7 @@ impl Console {
 
     /// Whole messages. An agent reads the same envelopes as in its prompt.
     pub fn messages(&self, messages: &[Message]) -> String {
-        let now = Time::now();
+        let now = now();
         match self.is_terminal {
             true => messages.iter().map(|message| self.for_person(message, now)).collect::<Vec<_>>().join("\n"),
             false => messages.iter().map(|message| text::envelope(message, None, now)).collect(),

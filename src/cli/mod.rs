@@ -14,14 +14,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Parser};
 
-use crate::context::Context;
 use crate::env::Env;
 use crate::error::hint_for;
-use crate::mail::Actor;
 use crate::model::Name;
-use crate::store::database::settle;
-use crate::store::{Alert, Wait};
-use crate::text;
+use crate::ops::{Actor, Context, actor, status_line};
 use commands::Command;
 pub use commands::server;
 use console::Console;
@@ -76,25 +72,17 @@ struct Shell<'a> {
 
 impl Shell<'_> {
     fn actor(&self) -> Result<Actor> {
-        self.cx.actor(self.start.name.clone())
+        actor::of_command(&self.cx, self.start.name.clone())
     }
 }
 
 impl Start {
     /// Runs a command on the store, and then tells its caller what else waits.
     fn in_store(&self, run: impl FnOnce(&Shell) -> Result<Exit>) -> Result<Exit> {
-        let mut cx = Context::open(&self.dir, self.env.clone())?;
-        cx.store.on_progress = self.console.on_progress();
-        cx.import_if_pulled();
+        let cx = Context::open(&self.dir, self.env.clone())?.with_progress(self.console.on_progress());
         let shell = Shell { cx, console: &self.console, start: self };
         let exit = run(&shell);
-        let store = &shell.cx.store;
-        if store.mirror.is_missing() && settle::refresh_within(store, Wait::NONE).is_ok() {
-            // From a sandbox it may be out of reach. A hook then makes it.
-            let _ = store.index().and_then(|index| store.mirror.write_since(&index, 0));
-        }
         self.mention_mail(&shell.cx);
-        shell.cx.finish();
         exit
     }
 
@@ -108,18 +96,7 @@ impl Start {
     }
 
     fn mention_mail(&self, cx: &Context) {
-        if self.env.is_person() {
-            let alerts = cx.store.alerts.take().unwrap_or_default();
-            Alert::first(alerts, 10).iter().for_each(|alert| self.console.remark(alert));
-        }
-        let Ok(actor) = cx.actor(self.name.clone()) else { return };
-        if let Ok(unread @ 1..) = cx.unread(&actor) {
-            self.console.remark(&format!(
-                "{} for {}; see `msg inbox`",
-                text::count(unread, "unread message"),
-                actor.name
-            ));
-        }
+        status_line::closing_remarks(cx, self.name.clone()).iter().for_each(|remark| self.console.remark(remark));
     }
 }
 

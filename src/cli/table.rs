@@ -10,34 +10,31 @@ use super::console::{Console, DIM};
 /// Text that is already escaped, and how to paint it.
 pub type Cell = (Style, String);
 
-impl Console {
-    /// Columns that are empty in every row are left out. On a terminal, the last is cut to fit.
-    pub fn table<const N: usize>(&self, heading: Option<[&str; N]>, rows: Vec<[Cell; N]>) -> String {
-        let used: Vec<usize> = (0..N).filter(|column| rows.iter().any(|row| !row[*column].1.is_empty())).collect();
-        let heading = heading.filter(|_| !rows.is_empty()).map(|titles| titles.map(|title| (DIM, title.to_owned())));
-        let rows = || heading.iter().chain(&rows);
-        let widths: [usize; N] =
-            std::array::from_fn(|column| rows().map(|row| width(&row[column].1)).max().unwrap_or(0));
-        let size = self.is_terminal.then(terminal_size::terminal_size).flatten();
-        let screen = size.map_or(usize::MAX, |(width, _)| width.0.into());
-        let mut out = String::new();
-        for row in rows() {
-            let (start, mut left) = (out.len(), screen);
-            for column in &used {
-                let (style, text) = &row[*column];
-                let text = if Some(column) == used.last() { cut(text, left.max(24)) } else { text.into() };
-                match self.is_terminal && !text.is_empty() {
-                    true => out += &self.paint(*style, &text),
-                    false => out += &text,
-                }
-                out.extend(std::iter::repeat_n(' ', widths[*column].saturating_sub(width(&text)) + 2));
-                left = left.saturating_sub(widths[*column] + 2);
+/// Columns that are empty in every row are left out. On a terminal, the last is cut to fit.
+pub fn table<const N: usize>(console: &Console, heading: Option<[&str; N]>, rows: Vec<[Cell; N]>) -> String {
+    let used: Vec<usize> = (0..N).filter(|column| rows.iter().any(|row| !row[*column].1.is_empty())).collect();
+    let heading = heading.filter(|_| !rows.is_empty()).map(|titles| titles.map(|title| (DIM, title.to_owned())));
+    let rows = || heading.iter().chain(&rows);
+    let widths: [usize; N] = std::array::from_fn(|column| rows().map(|row| width(&row[column].1)).max().unwrap_or(0));
+    let size = console.is_terminal.then(terminal_size::terminal_size).flatten();
+    let screen = size.map_or(usize::MAX, |(width, _)| width.0.into());
+    let mut out = String::new();
+    for row in rows() {
+        let (start, mut left) = (out.len(), screen);
+        for column in &used {
+            let (style, text) = &row[*column];
+            let text = if Some(column) == used.last() { cut(text, left.max(24)) } else { text.into() };
+            match console.is_terminal && !text.is_empty() {
+                true => out += &console.paint(*style, &text),
+                false => out += &text,
             }
-            out.truncate(start + out[start..].trim_end().len());
-            out.push('\n');
+            out.extend(std::iter::repeat_n(' ', widths[*column].saturating_sub(width(&text)) + 2));
+            left = left.saturating_sub(widths[*column] + 2);
         }
-        out
+        out.truncate(start + out[start..].trim_end().len());
+        out.push('\n');
     }
+    out
 }
 
 fn width(text: &str) -> usize {

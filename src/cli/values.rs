@@ -9,8 +9,7 @@ use clap::Args;
 
 use crate::error::FaultKind::Invalid;
 use crate::error::one_line;
-use crate::model::Filter;
-use crate::model::{MessageType, Name, Time, parse_duration};
+use crate::model::{Filter, MessageType, Name, Time, parse_duration};
 
 /// No real argument can hold this.
 const PROTECTED: char = '\0';
@@ -53,7 +52,7 @@ pub fn duration(word: &str) -> Result<Duration, String> {
 }
 
 pub fn moment(word: &str) -> Result<Time, String> {
-    Time::parse_moment(word).map_err(|error| one_line(&error))
+    Time::parse_moment(word, crate::env::now()).map_err(|error| one_line(&error))
 }
 
 /// `0.8` or `80%`.

@@ -8,8 +8,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::context::Context;
 use crate::error::hint_for;
+use crate::ops::{Context, upkeep};
+use crate::store::database::settle;
+use crate::sync::pulled;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -48,6 +50,14 @@ impl Doctor<'_> {
     fn fault(&mut self, detail: impl Into<String>, remedy: &str) {
         self.note(Level::Fault, detail, remedy);
     }
+}
+
+/// Checks all of git's objects, and rebuilds all derived state. Returns what it had to mend.
+pub fn repair(cx: &Context) -> Result<Vec<String>> {
+    let mended = settle::repair(&cx.db)?;
+    pulled::watch_for_pulls(cx.sharing())?;
+    pulled::import_if_pulled(cx.sharing());
+    upkeep::do_quick_jobs(cx).map(|()| mended)
 }
 
 /// Runs every check. Each returns what to say if it found nothing, and one that fails is a fault itself.

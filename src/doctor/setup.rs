@@ -6,14 +6,14 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 
 use super::Doctor;
-use crate::client::CLIENTS;
-use crate::model::Time;
-use crate::setup::{installed_programs, pre_push_is_wired, settings};
-use crate::sync::{Prompts, Remote};
+use crate::clients;
+use crate::clients::CLIENTS;
+use crate::setup::{client_settings, installed_programs, pre_push_is_wired};
+use crate::sync::{Remote, trouble};
 use crate::{files, text};
 
 pub fn settings(doctor: &mut Doctor) -> Result<String> {
-    for problem in &doctor.cx.config().problems {
+    for problem in &doctor.cx.settings().problems {
         doctor.fault(problem, "edit that file, or use `msg config KEY --unset`");
     }
     doctor.cx.store.keys.trust()?;
@@ -25,30 +25,31 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
     let (cx, mut installed) = (doctor.cx, Vec::new());
     for client in CLIENTS {
         let init = format!("run `msg init --client {}`", client.name);
-        let mut names = vec![client.settings, client.shared_settings];
+        let mut names = vec![client.install.settings, client.install.shared_settings];
         names.dedup();
         for file in names {
             let Some(bytes) = files::read(&cx.store.project.main.join(file))? else { continue };
-            let Ok(settings) = settings::read(&bytes) else {
+            let Ok(settings) = client_settings::read(&bytes) else {
                 doctor.fault(format!("{file} is not valid JSON"), "mend it; until then the client ignores its hooks");
                 continue;
             };
-            if settings["disableAllHooks"] == true {
-                doctor.fault(format!("{file} turns all hooks off"), "remove disableAllHooks");
+            if let Some(key) = client.install.off_switch.filter(|key| settings[key] == true) {
+                doctor.fault(format!("{file} turns all hooks off"), &format!("remove {key}"));
             }
             let (programs, missing) = installed_programs(&settings, client);
             if programs.is_empty() {
                 continue;
             }
-            installed.push(client.title);
+            installed.push(client.title.to_owned());
             if !missing.is_empty() {
                 doctor.fault(format!("{file} lacks the hook for {}", text::join(missing, 10)), &init);
             }
             for program in programs {
                 // A committed file could name any program. We run only what is outside the project.
                 let found = locate(doctor, &program);
-                let may_run =
-                    |path: &PathBuf| file != client.shared_settings || !path.starts_with(&cx.store.project.main);
+                let may_run = |path: &PathBuf| {
+                    file != client.install.shared_settings || !path.starts_with(&cx.store.project.main)
+                };
                 match found.map(|path| may_run(&path).then(|| version(&path))) {
                     Some(None) => {}
                     Some(Some(Some(version))) if version == env!("CARGO_PKG_VERSION") => {}
@@ -67,10 +68,9 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
         }
     }
     installed.dedup();
-    if installed.is_empty()
-        && cx.store.sessions.holders()?.iter().any(|session| session.via.as_deref() == Some("plugin"))
-    {
-        installed.push("Claude Code, by the plugin");
+    let by_plugin = cx.store.sessions.holders()?.into_iter().find(|session| session.via.as_deref() == Some("plugin"));
+    if let Some(session) = by_plugin.filter(|_| installed.is_empty()) {
+        installed.push(format!("{}, by the plugin", clients::named(&session.client)?.title));
     } else if installed.is_empty() {
         doctor.fault("no client has the hooks", "run `msg init`");
     }
@@ -91,7 +91,7 @@ pub fn path(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn failures(doctor: &mut Doctor) -> Result<String> {
-    let (path, now) = (doctor.cx.store.failures.path.clone(), Time::now());
+    let (path, now) = (doctor.cx.store.failures.path.clone(), doctor.cx.now());
     let log = String::from_utf8_lossy(&files::read(&path)?.unwrap_or_default()).into_owned();
     let is_recent = |line: &&str| {
         line.split(' ').next().and_then(|time| time.parse().ok()).is_some_and(|time| now.since(time).as_secs() < 86_400)
@@ -107,22 +107,23 @@ pub fn failures(doctor: &mut Doctor) -> Result<String> {
 
 pub fn remote(doctor: &mut Doctor) -> Result<String> {
     let cx = doctor.cx;
-    if !cx.is_shared() {
+    if !cx.settings().is_shared() {
         return Ok("mail is not shared; `msg init --remote origin` shares it".to_owned());
     }
-    let unpushed = cx.store.pushed()?.count_unpushed()?;
+    let unpushed = cx.db.pushed()?.count_unpushed()?;
     if unpushed > 0 {
-        let remedy = if cx.pushes_mail_branch() { "run `msg sync`" } else { "run `msg commit`, then `git push`" };
+        let remedy =
+            if cx.settings().pushes_mail_branch() { "run `msg sync`" } else { "run `msg commit`, then `git push`" };
         doctor.warn(format!("{} not yet pushed", text::count(unpushed, "event")), remedy);
     }
-    if !cx.pushes_mail_branch() {
+    if !cx.settings().pushes_mail_branch() {
         return Ok("no mail branch is pushed from here, and the remote's code branches have all our mail".to_owned());
     }
-    if let Some(trouble) = cx.sync_trouble() {
+    if let Some(trouble) = trouble::current(&cx.store) {
         doctor.fault(format!("the last sync failed: {}", trouble.why), "run `msg sync` to try again");
     }
-    let remote = Remote::chosen(cx)?;
-    if remote.tip(Prompts::Never)?.is_none() {
+    let remote = Remote::chosen(cx.sharing_unattended())?;
+    if remote.tip()?.is_none() {
         doctor.warn(format!("{} has no mail branch", remote.shown()), "run `msg sync`");
     }
     if cx.store.project.git.is_some() && !pre_push_is_wired(cx)? {

@@ -7,13 +7,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Doctor;
-use crate::model::Time;
 use crate::store::database::{audit, settle};
 use crate::store::{GitDirs, Lock, Wait};
 use crate::{files, platform, text};
 
 pub const REPAIR: &str = "run `msg doctor --repair`";
-const PATIENCE: Wait = Wait::For(Duration::from_secs(10));
+const LOCK_WAIT: Wait = Wait::For(Duration::from_secs(10));
 const OLD_LOCK: Duration = Duration::from_secs(60);
 const SKEW: Duration = Duration::from_secs(300);
 
@@ -42,7 +41,7 @@ pub fn ownership(doctor: &mut Doctor) -> Result<String> {
 
 pub fn locks(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.cx.store;
-    if store.locks.try_holding(Lock::Store, PATIENCE, || Ok(()))?.is_none() {
+    if store.locks.try_holding(Lock::Store, LOCK_WAIT, || Ok(()))?.is_none() {
         let remedy = format!(
             "wait for a long import, or end the stopped process that has {} open",
             store.local("locks/store").display()
@@ -72,15 +71,15 @@ fn gits_locks(dirs: &GitDirs) -> Vec<PathBuf> {
 }
 
 pub fn spool(doctor: &mut Doctor) -> Result<String> {
-    let patience = if is_locked(doctor) { Wait::NONE } else { PATIENCE };
-    if !settle::refresh_within(&doctor.cx.store, patience)? {
+    let wait = if is_locked(doctor) { Wait::NONE } else { LOCK_WAIT };
+    if !settle::refresh_within(&doctor.cx.db, wait)? {
         doctor.fault("events wait to be committed", "see the finding on locks");
     }
     Ok("every event is committed".to_owned())
 }
 
 pub fn history(doctor: &mut Doctor) -> Result<String> {
-    let store = &doctor.cx.store;
+    let store = &doctor.cx.db;
     if is_locked(doctor) {
         return Ok("not checked while the store is locked".to_owned());
     }
@@ -99,7 +98,7 @@ pub fn history(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn held(doctor: &mut Doctor) -> Result<String> {
-    let held = doctor.cx.store.index()?.held()?;
+    let held = doctor.cx.db.index()?.held()?;
     for (why, count) in held {
         let remedy = if why.starts_with("its machine is") {
             "see `msg trust`"
@@ -125,9 +124,9 @@ pub fn damage(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn clock(doctor: &mut Doctor) -> Result<String> {
-    let machines = doctor.cx.store.names()?.machines()?;
+    let machines = doctor.cx.db.names()?.machines()?;
     for machine in machines {
-        let ahead = machine.seen.since(Time::now());
+        let ahead = machine.seen.since(doctor.cx.now());
         if ahead > SKEW {
             let detail = format!("{} wrote an event that is dated {} from now", machine.label, text::span(ahead));
             doctor.warn(

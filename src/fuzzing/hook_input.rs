@@ -3,16 +3,16 @@
 use serde_json::json;
 
 use super::dice::Dice;
-use crate::hook::input::Input;
+use crate::clients::Payload;
 
 const FIELDS: [&str; 5] = ["hook_event_name", "session_id", "cwd", "prompt", "tool_name"];
 
 fn read(mut bytes: &[u8]) -> Option<(Vec<Option<String>>, Vec<String>)> {
-    let input = Input::read(&mut bytes);
+    let input = Payload::read(&mut bytes);
     assert!(bytes.is_empty(), "the client's write would fail");
     let input = input.ok()?;
     let texts = [&input.hook_event_name, &input.session_id, &input.cwd, &input.prompt, &input.tool_name];
-    let files = input.tool_input.files().into_iter().map(str::to_owned).collect();
+    let files = input.tool_argument("file_path").into_iter().collect();
     Some((texts.map(|text| text.get().map(str::to_owned)).to_vec(), files))
 }
 

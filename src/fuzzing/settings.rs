@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::dice::Dice;
-use crate::setup::settings::{Added, Item, add, read, remove};
+use crate::setup::client_settings::{Added, Item, add, read, remove};
 
 pub fn check(data: &[u8]) {
     let mut dice = Dice(data);

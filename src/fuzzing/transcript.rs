@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::dice::Dice;
-use crate::client::transcript::model_got;
+use crate::clients::claude::model_got;
 
 const MARK: &str = "k3f9t2mq";
 

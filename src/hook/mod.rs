@@ -1,134 +1,168 @@
 //! `hook-prompt`: every hook event of every client. It never fails a turn.
 //!
-//! For a session with nothing waiting, it reads a few plain files and exits. It opens neither git nor the index.
+//! The binary links neither libgit2 nor SQLite. When a call turns out to need them, it has `msg` handle that call.
 
-mod batch;
-mod briefing;
-mod call;
-mod deliver;
-pub mod input;
-mod output;
-mod pre_push;
-mod proof;
-mod tool;
-mod wake;
+pub mod pre_push;
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
+use std::os::unix::process::CommandExt;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, anyhow};
 
-use crate::client::{CLAUDE, Client};
-use crate::context::Context;
-use crate::env::Env;
+use crate::clients::{self, Client, Payload};
+use crate::env::{Env, our_program};
+use crate::error::one_line;
+use crate::model::{HookAnswer, HookCall, HookEvent};
+use crate::ops::hook::{Request, find_project, handle};
+use crate::ops::{AnyContext, Context, Light, NeedsDatabase, WithoutDatabase};
 use crate::platform;
-use crate::store::Project;
-use crate::store::database::settle;
-use input::Input;
 
-/// The argument that makes this binary commit and import what a hook found undone.
-const CATCH_UP: &str = "--catch-up";
+/// The first argument that makes `msg` take over a call. The hook's own arguments follow, and the call comes on stdin.
+pub const HANDED_OVER: &str = "--hook";
 
-const HELP: &str = "\
-hook-prompt delivers agent-mail. `msg init` installs it as a hook; it reads the event on stdin.
-
-usage: hook-prompt [--client claude|codex|gemini] [--explain]
-
-  --explain  say on stderr what was decided, and why
-
-To try it:  echo '{}' | AGENT_MAIL_NAME=bob hook-prompt
-";
-
-struct Options {
+struct Options<'a> {
+    arguments: &'a [OsString],
     client: &'static Client,
-    /// Which installed copy of the hook this is.
     via: String,
-    /// It only shows alerts. The doorbell's own handler cannot, since it runs apart from the screen.
-    alerts: bool,
-    explain: bool,
+    only_alerts: bool,
+    explains: bool,
 }
 
-impl Options {
-    fn explain(&self, why: impl FnOnce() -> String) {
-        if self.explain {
+/// Returns the exit code: the client's code for a wake, and otherwise 0, whatever went wrong.
+pub fn main(arguments: &[OsString]) -> i32 {
+    let has = |flags: [&str; 2]| arguments.iter().any(|word| flags.iter().any(|flag| word == flag));
+    if arguments.get(1).is_some_and(|word| word == pre_push::FLAG) {
+        let error = our_program("msg").map(|msg| Command::new(msg).args(&arguments[1..]).exec());
+        let _ = writeln!(std::io::stderr(), "agent-mail: the mail was not pushed, since msg cannot be run: {error:?}");
+        return 0;
+    } else if has(["--help", "-h"]) {
+        return print(&help()).is_err().into();
+    } else if has(["--version", "-V"]) {
+        return print(concat!("hook-prompt ", env!("CARGO_PKG_VERSION"), "\n")).is_err().into();
+    }
+    let (options, stdin) = (Options::parse(&arguments[1..]), std::io::stdin());
+    options.run(
+        false,
+        |light| Ok(WithoutDatabase(light)),
+        || {
+            let payload = if stdin.is_terminal() { Payload::default() } else { Payload::read(stdin.lock())? };
+            Ok((payload.cwd.get().map(PathBuf::from), options.client.call(&payload)))
+        },
+    )
+}
+
+/// The same for `msg`, given a call that `hook-prompt` has read.
+pub fn take_over(arguments: &[OsString]) -> i32 {
+    Options::parse(&arguments[2..]).run(true, Context::of, || Ok(serde_json::from_reader(std::io::stdin().lock())?))
+}
+
+/// The folder that the session is in, and the call, unless it is for an event that we do not use.
+type Input = (Option<PathBuf>, Option<HookCall>);
+
+impl<'a> Options<'a> {
+    fn parse(arguments: &'a [OsString]) -> Self {
+        let mut options =
+            Self { arguments, client: clients::DEFAULT, via: "init".to_owned(), only_alerts: false, explains: false };
+        let mut words = arguments.iter().map(|word| word.to_string_lossy());
+        while let Some(word) = words.next() {
+            match &*word {
+                "--client" => {
+                    options.client =
+                        words.next().and_then(|name| clients::named(&name).ok()).unwrap_or(clients::DEFAULT)
+                }
+                "--via" => options.via = words.next().unwrap_or_default().into_owned(),
+                "--alerts" => options.only_alerts = true,
+                "--explain" => options.explains = true,
+                // Settings from a later version may pass more. An error here could drop the user's prompt.
+                _ => {}
+            }
+        }
+        options
+    }
+
+    fn run<C: AnyContext>(
+        &self,
+        is_handed_over: bool,
+        open: fn(Light) -> Result<C>,
+        read: impl FnOnce() -> Result<Input>,
+    ) -> i32 {
+        panic::set_hook(Box::new(|_| {}));
+        let (input, env) = (without_panic(read), Env::of_our_binary());
+        if env.off {
+            return self.give_up(|| "AGENT_MAIL is off, so nothing is done".into());
+        }
+        let cwd = input.as_ref().ok().and_then(|(cwd, _)| std::path::absolute(cwd.as_ref()?).ok());
+        let cwd = cwd.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+        let Some(light) = find_project(&cwd, env) else {
+            return self.give_up(|| format!("there is no mail store for {}; `msg init` makes one", cwd.display()));
+        };
+        let log = light.logger("hook");
+        let handled = without_panic(|| {
+            let Some(call) = input?.1 else {
+                return Ok(self.give_up(|| "that is not an event that agent-mail uses".into()));
+            };
+            let (client, event) = (self.client, (self.client.event_name(call.event), call.event));
+            let answer = &|answer: &HookAnswer| print(&format!("{}\n", (client.render)(answer, event)));
+            let (via, only_alerts, explain) =
+                (&self.via, self.only_alerts, &|why: &dyn Fn() -> String| self.explain(why));
+            let request = Request { client, call, cwd: &cwd, via, only_alerts, is_handed_over, answer, explain };
+            match handle(&open(light)?, &request) {
+                Err(error) if error.is::<NeedsDatabase>() => self.hand_over(&request),
+                handled => Ok(handled?.zip(client.wake_code).map_or(0, |(name, code)| {
+                    // The client wants some text with a wake. None of it is a sender's.
+                    let _ = write!(std::io::stderr(), "It is for {name}.");
+                    code
+                })),
+            }
+        });
+        handled.inspect_err(log).unwrap_or_else(|error| self.give_up(|| format!("failed: {}", one_line(&error))))
+    }
+
+    fn hand_over(&self, request: &Request) -> Result<i32> {
+        let mut command = Command::new(our_program("msg")?);
+        let mut child =
+            command.arg(HANDED_OVER).args(self.arguments).stdin(Stdio::piped()).spawn().context("cannot run msg")?;
+        let input = serde_json::to_vec(&(request.cwd, &request.call))?;
+        child.stdin.take().map(|mut stdin| stdin.write_all(&input)).transpose()?;
+        // Any other code could drop the user's prompt.
+        let is_wake = |code: &i32| request.call.event == HookEvent::Bell && Some(*code) == self.client.wake_code;
+        Ok(child.wait()?.code().filter(is_wake).unwrap_or(0))
+    }
+
+    fn explain(&self, why: &dyn Fn() -> String) {
+        if self.explains {
             let _ = writeln!(std::io::stderr(), "hook-prompt: {}", why());
         }
     }
-}
 
-/// Returns the exit code: 2 to wake an idle session, and otherwise 0, whatever went wrong.
-pub fn main(arguments: &[OsString]) -> i32 {
-    let mut options = Options { client: &CLAUDE, via: "init".to_owned(), alerts: false, explain: false };
-    let mut words = arguments.iter().skip(1).map(|word| word.to_string_lossy());
-    while let Some(word) = words.next() {
-        match &*word {
-            "--client" => options.client = words.next().and_then(|name| Client::named(&name).ok()).unwrap_or(&CLAUDE),
-            "--via" => options.via = words.next().unwrap_or_default().into_owned(),
-            "--alerts" => options.alerts = true,
-            "--explain" => options.explain = true,
-            "--pre-push" => {
-                return pre_push::main(&words.next().unwrap_or_default(), &words.next().unwrap_or_default());
-            }
-            CATCH_UP => return catch_up(arguments),
-            "--help" | "-h" => return print(HELP).map_or(1, |()| 0),
-            "--version" | "-V" => {
-                return print(concat!("hook-prompt ", env!("CARGO_PKG_VERSION"), "\n")).map_or(1, |()| 0);
-            }
-            // Settings from a later version may pass more. An error here could drop the user's prompt.
-            _ => {}
-        }
-    }
-    panic::set_hook(Box::new(|_| {}));
-    panic::catch_unwind(AssertUnwindSafe(|| run(&options))).unwrap_or(0)
-}
-
-fn run(options: &Options) -> i32 {
-    let stdin = std::io::stdin();
-    let input = if stdin.is_terminal() { Ok(Input::default()) } else { Input::read(stdin.lock()) };
-    let env = Env::of_our_binary();
-    if env.off {
-        options.explain(|| "AGENT_MAIL is off, so nothing is done".to_owned());
-        return 0;
-    }
-    let cwd = input.as_ref().ok().and_then(|input| input.cwd.get()).map(PathBuf::from);
-    let cwd =
-        cwd.and_then(|cwd| std::path::absolute(cwd).ok()).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-    let Some(project) = find_project(&cwd, &env) else {
-        options.explain(|| format!("there is no mail store for {}; `msg init` makes one", cwd.display()));
-        return 0;
-    };
-    let store = crate::store::Store::open(project.clone(), crate::model::Time::now);
-    let handled =
-        panic::catch_unwind(AssertUnwindSafe(|| call::handle(&Context::of(project, env)?, options, &input?, &cwd)));
-    handled.unwrap_or_else(|panic| Err(anyhow::anyhow!("panicked: {}", panic_text(&*panic)))).unwrap_or_else(|error| {
-        options.explain(|| format!("failed: {}", crate::error::one_line(&error)));
-        store.failures.log("hook", &format!("{error:#}"));
+    /// Returns the exit code.
+    fn give_up(&self, why: impl Fn() -> String) -> i32 {
+        self.explain(&why);
         0
-    })
-}
-
-/// A session belongs to the project that it was started in, wherever it has gone since.
-fn find_project(cwd: &Path, env: &Env) -> Option<Project> {
-    let find = |dir: &Path| Project::find(dir, env.data_dir.as_deref());
-    let Some(started) = env.client_dir.as_deref().filter(|dir| *dir != cwd).and_then(find) else { return find(cwd) };
-    find(cwd).filter(|here| here.store == started.store).or(Some(started))
-}
-
-fn catch_up(arguments: &[OsString]) -> i32 {
-    let Some(cx) = Context::for_job(arguments.get(2)) else { return 1 };
-    if let Err(error) = settle::refresh(&cx.store) {
-        cx.store.failures.log("catch-up", &format!("{error:#}"));
     }
-    cx.import_if_pulled();
-    0
+}
+
+fn help() -> String {
+    format!(
+        "hook-prompt delivers agent-mail. `msg init` installs it as a hook; it reads the event on stdin.\n\n\
+         usage: hook-prompt [--client {}] [--explain]\n\n  \
+         --explain  say on stderr what was decided, and why\n\n\
+         To try it:  echo '{{}}' | AGENT_MAIL_NAME=bob hook-prompt\n",
+        clients::names().replace(", ", "|")
+    )
 }
 
 fn print(text: &str) -> Result<()> {
     Ok(platform::stdout()?.write_all(text.as_bytes())?)
 }
 
-fn panic_text(panic: &(dyn std::any::Any + Send)) -> &str {
-    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or_default()
+fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(anyhow!("panicked: {}", text.unwrap_or_default()))
+    })
 }

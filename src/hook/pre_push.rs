@@ -1,23 +1,25 @@
 //! Git's pre-push hook: the user's own `git push` carries the mail out.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 
-use crate::context::Context;
 use crate::env::Env;
 use crate::error::one_line;
+use crate::ops::{Context, sync};
 use crate::platform;
-use crate::sync::Remote;
+
+/// `hook-prompt` passes this on to `msg`, with the remote's name and URL.
+pub const FLAG: &str = "--pre-push";
 
 /// Always 0: mail is never a reason for the user's push to fail.
-pub(super) fn main(name: &str, url: &str) -> i32 {
-    let Ok(cx) = Context::open(Path::new("."), Env::of_our_binary()) else { return 0 };
-    let is_ours = cx.pushes_mail_branch() && Remote::chosen(&cx).is_ok_and(|remote| remote.is(name, url));
-    if is_ours && !is_dry_run() {
-        if let Err(error) = cx.sync_remote(cx.prompts()) {
-            let _ = writeln!(std::io::stderr(), "agent-mail: the mail was not pushed: {}", one_line(&error));
-        }
-        cx.finish();
+pub fn main(arguments: &[OsString]) -> i32 {
+    let word = |at: usize| arguments.get(at).map(|word| word.to_string_lossy()).unwrap_or_default();
+    if let Ok(cx) = Context::open(Path::new("."), Env::of_our_binary())
+        && !is_dry_run()
+        && let Err(error) = sync::with_users_push(&cx, &word(2), &word(3))
+    {
+        let _ = writeln!(std::io::stderr(), "agent-mail: the mail was not pushed: {}", one_line(&error));
     }
     0
 }

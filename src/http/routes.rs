@@ -15,14 +15,14 @@ use super::problem::{Problem, Reply, respond};
 use super::query::{PathId, Query};
 use super::view::{Format, listing};
 use super::{App, assets, guard, stream};
-use crate::context::Context;
-use crate::error::FaultKind::{Invalid, Refused};
+use crate::env::now;
+use crate::error::FaultKind::Invalid;
+use crate::json::Json;
 use crate::limits;
-use crate::mail::{Actor, Listing, Page};
-use crate::model::Filter;
-use crate::model::{Id, Message, Time};
+use crate::model::{Filter, Id, Message, Time};
+use crate::ops::lookup::{self, Listing, Thread};
+use crate::ops::{Actor, Context, ack, receive, retract, status_line, who};
 use crate::server::outgoing::{Outgoing, fields};
-use crate::store::index::Thread;
 
 type Shared = State<Arc<App>>;
 
@@ -32,7 +32,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/api/agents", get(agents))
         .route("/api/messages", get(messages).post(send))
         .route("/api/messages/{id}", get(message))
-        .route("/api/messages/{id}/read", post(|app, id, query| act(app, id, query, read)))
+        .route("/api/messages/{id}/read", post(|app, id, query| act(app, id, query, receive::confirm_read)))
         .route("/api/messages/{id}/ack", post(|app, id, query| act(app, id, query, ack)))
         .route("/api/messages/{id}/retract", post(|app, id, query| act(app, id, query, retract)))
         .route("/api/threads", get(threads))
@@ -69,7 +69,7 @@ async fn me(app: Shared, mut query: Query) -> Reply {
     let name = query.parsed("as")?;
     answer(app, query, |cx, app| {
         let actor = app.actor(cx, name)?;
-        let project = cx.store.project.top.file_name().unwrap_or_default().to_string_lossy();
+        let project = status_line::project_name(cx);
         Ok(json!({ "name": actor.name, "by": actor.by, "addresses": actor.inboxes(), "project": project }))
     })
     .await
@@ -77,7 +77,7 @@ async fn me(app: Shared, mut query: Query) -> Reply {
 
 async fn agents(app: Shared, mut query: Query) -> Reply {
     let everyone = query.flag("all")?;
-    answer(app, query, move |cx, _| Ok(json!({ "items": cx.roster(everyone)?, "next": null }))).await
+    answer(app, query, move |cx, _| Ok(json!({ "items": who::list(cx, everyone)?.json(), "next": null }))).await
 }
 
 async fn messages(app: Shared, mut query: Query) -> Reply {
@@ -86,26 +86,26 @@ async fn messages(app: Shared, mut query: Query) -> Reply {
         to: query.parsed("to")?,
         kind: query.parsed("type")?,
         task: query.text("task"),
-        since: query.read("since", Time::parse_moment)?,
-        until: query.read("until", Time::parse_moment)?,
+        since: query.read("since", |text| Time::parse_moment(text, now()))?,
+        until: query.read("until", |text| Time::parse_moment(text, now()))?,
         before: query.parsed("before")?,
         ..Filter::default()
     };
     let words = query.text("q").filter(|words| !words.trim().is_empty());
     let listing = Listing { filter, words, with: query.parsed("with")?, awaiting: query.parsed("state")? };
     let (limit, format) = (query.limit()?, format(&mut query)?);
-    answer(app, query, move |cx, _| Ok(format.messages(&cx.page(listing, limit)?))).await
+    answer(app, query, move |cx, _| Ok(format.messages(&lookup::page(cx, listing, limit)?))).await
 }
 
 async fn message(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
     let format = format(&mut query)?;
-    answer(app, query, move |cx, _| Ok(format.message(&cx.message(&id)?))).await
+    answer(app, query, move |cx, _| Ok(format.message(&lookup::message(cx, &id)?))).await
 }
 
 async fn threads(app: Shared, mut query: Query) -> Reply {
     let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
     answer(app, query, move |cx, _| {
-        let page = Page::of(cx.store.listings()?.threads(before.as_ref(), limit + 1)?, limit, |it| &it.last.id);
+        let page = lookup::threads(cx, before.as_ref(), limit)?;
         Ok(listing(&page, |Thread { count, first, last }| {
             let first = first.as_ref().map(|first| format.message(first));
             (json!({ "id": last.thread, "count": count, "first": first, "last": format.message(last) }), json!(last.id))
@@ -116,18 +116,7 @@ async fn threads(app: Shared, mut query: Query) -> Reply {
 
 async fn thread(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
     let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
-    answer(app, query, move |cx, _| {
-        let before = |root: &Id| cx.store.listings()?.thread_before(root, before.as_ref(), limit + 1);
-        let found = match cx.message(&id) {
-            Ok(message) => before(&message.thread)?,
-            // A thread outlives its first message, which gave it its id.
-            Err(error) => {
-                id.parse().ok().map(|root| before(&root)).transpose()?.filter(|it| !it.is_empty()).ok_or(error)?
-            }
-        };
-        Ok(format.messages(&Page::of(found, limit, |message| &message.id)))
-    })
-    .await
+    answer(app, query, move |cx, _| Ok(format.messages(&lookup::thread_page(cx, &id, before.as_ref(), limit)?))).await
 }
 
 async fn send(app: Shared, mut query: Query, body: Result<Bytes, BytesRejection>) -> Reply {
@@ -142,47 +131,26 @@ async fn send(app: Shared, mut query: Query, body: Result<Bytes, BytesRejection>
         serde_json::from_slice(&body).map_err(|why| Invalid.error(format!("this is not JSON: {why}"), hint))?;
     let (outgoing, name) = (fields::<Outgoing>(object, hint)?, query.parsed("as")?);
     query.finish()?;
-    let sent = app.with_context(|cx, app| {
-        let sent = outgoing.send(cx, &app.actor(cx, name)?);
-        cx.finish();
-        sent
-    });
-    let sent = sent.await?;
+    let sent = app.with_context(|cx, app| outgoing.send(cx, &app.actor(cx, name)?)).await?;
     let mut value = Format::Full.message(&sent.message);
     value["remarks"] = json!(sent.remarks);
     Ok(respond(StatusCode::CREATED, &value))
 }
 
-type Action = fn(&Context, &Actor, Message) -> Result<()>;
+type Action = fn(&Context, &Actor, &str) -> Result<Message>;
 
 /// Does something to a message, and answers with the message as it then stands.
 async fn act(app: Shared, PathId(id): PathId, mut query: Query, action: Action) -> Reply {
     let name = query.parsed("as")?;
-    answer(app, query, move |cx, app| {
-        let done = action(cx, &app.actor(cx, name)?, cx.message(&id)?);
-        cx.finish();
-        done.and_then(|()| Ok(Format::Full.message(&cx.message(&id)?)))
-    })
-    .await
+    answer(app, query, move |cx, app| Ok(Format::Full.message(&action(cx, &app.actor(cx, name)?, &id)?))).await
 }
 
-fn read(cx: &Context, actor: &Actor, message: Message) -> Result<()> {
-    if actor.copy_of(&message).is_none() {
-        let why = format!("{} was not sent to {}", message.id.short(), actor.name);
-        return Err(Refused.error(why, "only a recipient can mark it read; `as` names another"));
-    }
-    cx.mark_read(actor, &[message])
+fn ack(cx: &Context, actor: &Actor, id: &str) -> Result<Message> {
+    Ok(ack::ack(cx, actor, &[id.to_owned()])?.remove(0))
 }
 
-fn ack(cx: &Context, actor: &Actor, message: Message) -> Result<()> {
-    cx.ack(actor, &[message])
-}
-
-fn retract(cx: &Context, actor: &Actor, message: Message) -> Result<()> {
-    cx.retract(actor, &message)?;
-    // A push that fails is noted for the person, and tried again.
-    cx.publish(actor.session.is_some());
-    Ok(())
+fn retract(cx: &Context, actor: &Actor, id: &str) -> Result<Message> {
+    Ok(retract::retract(cx, actor, id)?.message)
 }
 
 fn format(query: &mut Query) -> Result<Format> {

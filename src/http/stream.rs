@@ -22,10 +22,10 @@ use tokio::sync::watch;
 use super::App;
 use super::problem::{Reply, encode};
 use super::query::Query;
-use crate::context::Context;
 use crate::error::FaultKind::Invalid;
 use crate::model::Name;
-use crate::store::index::Cursor;
+use crate::ops::Context;
+use crate::ops::log::{self, Batch, Cursor};
 
 const BATCH: usize = 50;
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -45,11 +45,9 @@ pub async fn open(
     let last = headers.get("last-event-id").filter(|id| !id.is_empty());
     let after = last.map(|id| id.to_str().unwrap_or_default().parse()).transpose()?.or(after);
     let changes = app.end.subscribe();
-    let (names, end) = app
-        .with_context(|cx, _| Ok((name.map(|it| cx.addresses_of(&it)).transpose()?, cx.store.stream()?.end()?)))
-        .await?;
+    let end = app.with_context(|cx, _| log::end(cx)).await?;
     let cursor = after.unwrap_or(end);
-    let feed = Feed { queue: [notice("ready", &cursor)].into(), is_behind: true, app, names, cursor, changes };
+    let feed = Feed { queue: [notice("ready", &cursor)].into(), is_behind: true, app, name, cursor, changes };
     match upgrade {
         Ok(upgrade) => Ok(upgrade.max_message_size(LONGEST_FRAME).on_upgrade(|socket| over_socket(feed, socket))),
         Err(why) if headers.get(UPGRADE).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket")) => {
@@ -84,7 +82,7 @@ async fn over_socket(mut feed: Feed, mut socket: WebSocket) {
 struct Feed {
     app: Arc<App>,
     /// `None` for everyone.
-    names: Option<Vec<Name>>,
+    name: Option<Name>,
     /// The place after all that has been queued.
     cursor: Cursor,
     queue: VecDeque<Value>,
@@ -100,8 +98,8 @@ impl Feed {
                 self.changes.changed().await.ok()?;
                 self.is_behind = true;
             }
-            let (cursor, names) = (self.cursor.clone(), self.names.clone());
-            let (cursor, items) = self.app.with_context(move |cx, _| batch(cx, &cursor, names)).await.ok()?;
+            let (cursor, name) = (self.cursor.clone(), self.name.clone());
+            let (cursor, items) = self.app.with_context(move |cx, _| batch(cx, &cursor, name)).await.ok()?;
             self.is_behind = cursor != self.cursor;
             (self.cursor, self.queue) = (cursor, items);
         }
@@ -110,20 +108,16 @@ impl Feed {
 }
 
 /// The next events, and the place after them.
-fn batch(cx: &Context, after: &Cursor, names: Option<Vec<Name>>) -> Result<(Cursor, VecDeque<Value>)> {
-    let (mut cursor, events) = cx.store.stream()?.resume(after, BATCH)?;
-    let mut items: VecDeque<Value> = (cursor != *after).then(|| notice("reset", &cursor)).into_iter().collect();
-    for (seq, event) in events {
-        cursor = cursor.moved_to(seq, &event.id);
-        if names.as_ref().map_or(Ok(true), |names| cx.concerns(&event, names))? {
-            let log_entry = cx.log_entry(&event)?;
-            let mut item = json!(log_entry);
-            item["kind"] = json!(if log_entry.kind == "sent" { "created" } else { log_entry.kind });
-            item["cursor"] = json!(cursor.to_string());
-            items.push_back(item);
+fn batch(cx: &Context, after: &Cursor, name: Option<Name>) -> Result<(Cursor, VecDeque<Value>)> {
+    let Batch { from, items, to } = log::after(cx, after, name.as_ref(), BATCH)?;
+    let items = items.into_iter().map(|(mut item, cursor)| {
+        if item["kind"] == "sent" {
+            item["kind"] = json!("created");
         }
-    }
-    Ok((cursor, items))
+        item["cursor"] = json!(cursor.to_string());
+        item
+    });
+    Ok((to, (from != *after).then(|| notice("reset", &from)).into_iter().chain(items).collect()))
 }
 
 fn notice(kind: &str, cursor: &Cursor) -> Value {

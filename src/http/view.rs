@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::markdown;
 use crate::error::FaultKind::Invalid;
-use crate::mail::Page;
+use crate::json::Json;
 use crate::model::Message;
+use crate::ops::lookup::Page;
 
 /// A page ends early once its JSON is this long.
 const PAGE_BYTES: usize = 4 << 20;
@@ -40,12 +41,12 @@ impl FromStr for Format {
 impl Format {
     pub fn message(self, message: &Message) -> Value {
         match self {
-            Self::Full => json!(message),
+            Self::Full => message.json(),
             Self::Brief => {
-                json!(Message { to: message.to.clone(), recipients: message.recipients.clone(), ..message.brief() })
+                Message { to: message.to.clone(), recipients: message.recipients.clone(), ..message.brief() }.json()
             }
             Self::Html => {
-                let mut value = json!(message);
+                let mut value = message.json();
                 value["html"] = json!(markdown::render(&message.body));
                 value
             }

@@ -96,7 +96,7 @@ pub struct Answer {
     pub name: Name,
 }
 
-/// The message that a letter passes on.
+/// The message that a forward passes on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Forward {
     pub id: Id,
@@ -157,6 +157,10 @@ impl Content {
         }
     }
 
+    pub fn gist(&self) -> String {
+        gist(self.signal, self.subject.as_deref(), &self.body)
+    }
+
     /// The same rules hold for what we send and for what arrives.
     pub fn check(&self) -> Result<()> {
         let relieved = self.forwards.as_ref().map_or(0, |forward| forward.relieves.len());
@@ -208,4 +212,13 @@ fn check_data(data: &Value) -> Result<()> {
         return Err(Invalid.error("the data is over the limit of 256 KiB", "put it in a file, and send the path"));
     }
     Ok(())
+}
+
+pub(super) fn gist(signal: Option<Signal>, subject: Option<&str>, body: &str) -> String {
+    let line = subject.or_else(|| body.lines().map(str::trim).find(|line| !line.is_empty()));
+    match (signal, line) {
+        (Some(signal), Some(reason)) => format!("{signal}: {reason}"),
+        (Some(signal), None) => signal.to_string(),
+        (None, line) => line.unwrap_or("(data)").to_owned(),
+    }
 }

@@ -46,7 +46,7 @@ pub enum EventKind {
     Reserved {
         patterns: Vec<String>,
         until: Time,
-        /// For each pattern that is being renewed, the clock of the first claim to it.
+        /// For each pattern that is being renewed, the clock of the first reservation of it.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         since: BTreeMap<String, i64>,
     },

@@ -1,9 +1,11 @@
 //! The vocabulary. Where a type here has a serde form, that is how it is stored: `json.rs` has the output.
 
 mod content;
+mod draft;
 mod entry;
 mod event;
 mod filter;
+mod hook;
 mod id;
 mod message;
 mod name;
@@ -12,11 +14,13 @@ mod session;
 mod time;
 
 pub use content::{Answer, Content, Forward, MessageType, Priority, Signal, check_line};
+pub use draft::Draft;
 pub use entry::Entry;
 pub use event::{
     Author, Event, EventKind, Header, Joined, LAST_CLOCK, Naming, Progress, Stall, highest_followed_clock,
 };
 pub use filter::{Awaiting, Filter};
+pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Verdict, WaitsFor};
 pub use id::{Id, MachineId};
 pub use message::{Message, Recipient, Status};
 pub use name::Name;

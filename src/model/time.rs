@@ -26,10 +26,6 @@ impl Time {
         self.0
     }
 
-    pub(crate) fn now() -> Self {
-        Self::at(SystemTime::now())
-    }
-
     pub(crate) fn at(time: SystemTime) -> Self {
         Self::default().plus(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
     }
@@ -56,7 +52,7 @@ impl Time {
     }
 
     /// Reads what people type after `--since`: an age, a local date or time, or RFC 3339.
-    pub(crate) fn parse_moment(text: &str) -> anyhow::Result<Self> {
+    pub(crate) fn parse_moment(text: &str, now: Self) -> anyhow::Result<Self> {
         let local = NaiveDate::from_str(text).map(|day| day.and_time(NaiveTime::MIN)).or_else(|_| {
             let text = text.replacen(' ', "T", 1);
             NaiveDateTime::from_str(&text).or_else(|_| NaiveDateTime::from_str(&format!("{text}:00")))
@@ -65,7 +61,7 @@ impl Time {
         local
             .map(|time| Self::from_millis(time.timestamp_millis()))
             .or_else(|| text.parse().ok())
-            .or_else(|| Some(Self::now().minus(parse_duration(text.trim_end_matches(" ago")).ok()?)))
+            .or_else(|| Some(now.minus(parse_duration(text.trim_end_matches(" ago")).ok()?)))
             .ok_or_else(|| {
                 FaultKind::Invalid.error(
                     format!("{text:?} is not a time"),

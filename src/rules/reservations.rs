@@ -1,7 +1,7 @@
 //! Who holds a file. Every machine picks the same winners from the same events.
 
 use crate::glob;
-use crate::model::{Reservation, Time};
+use crate::model::{Name, Reservation, Time};
 
 /// A reservation as the index has it, with the clocks of its own event and of its holder's last release of everything.
 pub struct Recorded {
@@ -40,4 +40,19 @@ pub fn in_force(mut judged: Vec<Reservation>, now: Time) -> Vec<Reservation> {
     }
     judged.retain(|it| !it.lost);
     judged
+}
+
+/// The first of `patterns` that overlaps a reservation of someone else's, with that reservation.
+pub fn overlap<'a>(
+    patterns: &'a [String],
+    name: &Name,
+    in_force: &'a [Reservation],
+) -> Option<(&'a str, &'a Reservation)> {
+    let mut others = in_force.iter().filter(|it| it.holder != *name);
+    others.find_map(|it| Some((patterns.iter().find(|pattern| glob::overlap(pattern, &it.pattern))?.as_str(), it)))
+}
+
+/// Someone else's reservation of a file, which is given by its path in the repository.
+pub fn against<'a>(path: &str, name: &Name, in_force: &'a [Reservation]) -> Option<&'a Reservation> {
+    in_force.iter().find(|it| it.holder != *name && glob::matches(&it.pattern, path))
 }

@@ -43,6 +43,7 @@ const STATUSES: [(MarkKind, Status); 9] = [
 ];
 
 /// The marks that count for one copy, oldest first.
+#[derive(Default)]
 pub struct Marks(Vec<Mark>);
 
 impl Marks {

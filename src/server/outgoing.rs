@@ -5,11 +5,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::context::Context;
 use crate::error::FaultKind::Invalid;
-use crate::error::one_line;
-use crate::mail::{Actor, Draft, Sent};
-use crate::model::{Name, parse_duration};
+use crate::model::{Draft, Name, parse_duration};
+use crate::ops::send::{self, Sent};
+use crate::ops::{Actor, Context, reply};
 use crate::text;
 
 /// The fields are named as the flags of `msg send` are.
@@ -68,15 +67,14 @@ impl Outgoing {
             allow_new: self.new,
             require_active: self.require_active,
             allow_secret: self.allow_secret,
+            push_now: false,
         };
-        let mut sent = match (self.to, self.reply_to) {
-            (Some(to), None) if self.is_awaited => cx.ask(actor, &to.names()?, draft)?,
-            (Some(to), None) => cx.send(actor, &to.names()?, draft)?,
-            (None, Some(id)) => cx.reply(actor, &cx.message(&id)?, draft)?,
-            _ => return Err(Invalid.error("a message needs either `to` or `reply_to`", "give one of the two")),
-        };
-        sent.remarks.extend(sent.push_failure.take().map(|error| format!("not yet pushed: {}", one_line(&error))));
-        Ok(sent)
+        match (self.to, self.reply_to) {
+            (Some(to), None) if self.is_awaited => send::ask(cx, actor, &to.names()?, draft),
+            (Some(to), None) => send::send(cx, actor, &to.names()?, draft),
+            (None, Some(id)) => reply::reply(cx, actor, &id, draft),
+            _ => Err(Invalid.error("a message needs either `to` or `reply_to`", "give one of the two")),
+        }
     }
 }
 

@@ -1,19 +1,13 @@
 //! What goes into a client's settings, made from the definitions in `hooks/`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::settings::Item;
-use crate::client::{CLAUDE, Client};
-use crate::store::Store;
-
-/// The commands that an agent may run unasked. None of them changes settings, trust or the remote.
-const EVERYDAY: [&str; 22] = [
-    "send", "reply", "forward", "ask", "wait", "ack", "retract", "signal", "status", "inbox", "show", "thread", "sent",
-    "search", "log", "who", "whoami", "join", "leave", "reserve", "release", "sync",
-];
+use super::client_settings::Item;
+use crate::clients::{Client, SandboxPaths};
+use crate::store::Project;
 
 pub(super) const SHARED_CALL: &str = "exec hook-prompt --via shared";
 
@@ -25,10 +19,8 @@ pub enum Reach {
     Shared,
 }
 
-pub fn wanted(client: &'static Client, reach: Reach, hook: &Path, store: &Store) -> Result<Vec<Item>> {
-    let text =
-        |path: &Path| path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()));
-    let mut definitions: Value = serde_json::from_str(client.hooks)?;
+pub fn wanted(client: &'static Client, reach: Reach, hook: &Path, paths: &SandboxPaths) -> Result<Vec<Item>> {
+    let mut definitions: Value = serde_json::from_str(client.install.hooks)?;
     let mut items = Vec::new();
     for (event, groups) in definitions["hooks"].as_object_mut().into_iter().flatten() {
         for group in groups.as_array_mut().into_iter().flatten() {
@@ -38,23 +30,19 @@ pub fn wanted(client: &'static Client, reach: Reach, hook: &Path, store: &Store)
             items.push(Item::new(&["hooks", event], group.take()));
         }
     }
-    if client.name == CLAUDE.name {
-        items.extend(
-            EVERYDAY.map(|command| Item::new(&["permissions", "allow"], json!(format!("Bash(msg {command} *)")))),
-        );
-    }
-    if client.name == CLAUDE.name && reach == Reach::Local {
-        items.push(Item::new(&["sandbox", "filesystem", "allowWrite"], json!(text(&store.project.store)?)));
-        for guarded in guarded_paths(store) {
-            items.push(Item::new(&["sandbox", "filesystem", "denyWrite"], json!(text(&guarded)?)));
-        }
-    }
+    let additions = (client.install.additions)(Some(paths).filter(|_| reach == Reach::Local));
+    items.extend(additions.into_iter().map(|(path, text)| Item::new(path, json!(text))));
     Ok(items)
 }
 
-/// What a sandbox must keep read-only. Both can name a program, which a hook would then run outside it.
-pub(super) fn guarded_paths(store: &Store) -> [PathBuf; 2] {
-    [store.project.settings_dir(), store.project.repo_dir().join("config")]
+pub fn sandbox_paths(project: &Project) -> Result<SandboxPaths> {
+    // Both of these can name a program, which a hook would then run outside the sandbox.
+    let read_only = [text(&project.settings_dir())?, text(&project.repo_dir().join("config"))?];
+    Ok(SandboxPaths { writable: text(&project.store)?, read_only })
+}
+
+fn text(path: &Path) -> Result<String> {
+    path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()))
 }
 
 /// Points a handler at the binary. With `args` the client runs it directly, and otherwise through a shell.

@@ -1,10 +1,10 @@
 //! `msg init` and `msg uninstall`: every change to a file that is the user's.
 
-mod advice;
+pub mod client_settings;
+pub mod configure;
 mod handlers;
 mod pre_push;
 mod region;
-pub mod settings;
 mod sharing;
 
 use std::collections::BTreeMap;
@@ -15,18 +15,19 @@ use serde::{Deserialize, Serialize};
 
 pub use handlers::installed_programs;
 pub use pre_push::pre_push_is_wired;
-pub use sharing::{Share, wire_sharing};
+pub use sharing::Share;
 
-use crate::client::{CLAUDE, Client};
-use crate::context::Context;
-use crate::env::{Env, resolve};
+use crate::clients::{self, Client};
+use crate::env::{Env, our_program, resolve};
 use crate::error::FaultKind::{NotFound, Refused};
 use crate::files::{self, Survive};
 use crate::git::Git;
-use crate::store::database::OnProgress;
-use crate::store::{FOLDER, Project, Store};
+use crate::model::Session;
+use crate::ops::{Context, Light, upkeep};
+use crate::store::database::{OnProgress, settle};
+use crate::store::{FOLDER, Lock, Project, Store};
+use client_settings::Added;
 use handlers::{Reach, SHARED_CALL};
-use settings::Added;
 
 pub struct Plan {
     pub clients: Vec<&'static Client>,
@@ -36,8 +37,9 @@ pub struct Plan {
 }
 
 /// What a run did, a line each.
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Report {
+    pub store: PathBuf,
     pub changes: Vec<String>,
     pub remarks: Vec<String>,
 }
@@ -78,32 +80,33 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
     if project.git.is_none() && dir.ancestors().any(is_bare) {
         return Err(Refused.error("this is a bare repository", "run `msg init` in a worktree of it"));
     }
-    let store = Store::open(project.clone(), crate::model::Time::now);
+    let store = Store::open(project.clone(), env.clock);
     if store.mirror.is_foreign() {
         let why = format!("{} belongs to another tool", project.folder().display());
         return Err(Refused.error(why, "nothing was changed; move it away if that tool is no longer in use"));
     }
-    let hook = hook_program()?;
+    let (hook, paths) = (hook_program()?, handlers::sandbox_paths(&project)?);
     let mut record = Record::load(&store)?;
     let mut edits = Vec::new();
     for (client, file, reach) in targets(&project, plan) {
         let path = project.main.join(file);
-        let wanted = handlers::wanted(client, reach, &hook, &store)?;
+        let wanted = handlers::wanted(client, reach, &hook, &paths)?;
         let before = files::read(&path)?;
         let added = record.settings.entry(file.to_owned()).or_default();
         added.made_folder |= path.parent().is_some_and(|folder| !folder.exists());
-        let is_ours_alone = added.is_private || before.is_none() || client.settings != client.shared_settings;
+        let is_ours_alone =
+            added.is_private || before.is_none() || client.install.settings != client.install.shared_settings;
         added.is_private = reach == Reach::Local && is_ours_alone;
-        let after = settings::add(before.as_deref(), &wanted, client.settings_allow_comments, added)
+        let after = client_settings::add(before.as_deref(), &wanted, client.install.allows_comments, added)
             .with_context(|| format!("cannot use {}", path.display()))?;
         edits.extend(after.map(|text| (client, file, reach, text)));
     }
     let share = sharing::check(&project, &dir, &env, &plan.share)?;
 
-    let mut report = Report::default();
+    let mut report = Report { store: project.store.clone(), ..Report::default() };
     let is_new = !project.has_store();
     exclude(&project, &record)?;
-    crate::store::database::settle::create(&Context::of(project.clone(), env.without_key())?.store)?;
+    settle::create(&Context::of(Light::of(project.clone(), env.without_key()))?.db)?;
     if is_new {
         report.changes.push(format!("made the mail store, and {FOLDER}/ to show it"));
     }
@@ -122,22 +125,23 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
         let remark = "this repository has no main checkout, so run `msg init` in each worktree; they share one mailbox";
         report.remarks.push(remark.to_owned());
     }
-    report.remarks.extend(plan.clients.iter().flat_map(|client| advice::steps_left(client, &store)));
-    let mut cx = Context::of(project, env)?;
-    cx.store.on_progress = on_progress;
-    cx.config().check()?;
+    report.remarks.extend(plan.clients.iter().flat_map(|client| (client.install.steps_left)(&paths)));
+    let cx = Context::of(Light::of(project, env))?.with_progress(on_progress);
+    cx.settings().check()?;
     let cx = sharing::choose(cx, &share, &mut report)?;
+    upkeep::finish(&cx);
     Ok((cx, report))
 }
 
 /// Takes out the hooks and rules, and ends sharing. The store and `.agent-mail/` stay.
 pub fn uninstall(cx: &Context) -> Result<Report> {
-    let (project, mut report) = (&cx.store.project, Report::default());
+    let (project, mut report) =
+        (&cx.store.project, Report { store: cx.store.project.store.clone(), ..Report::default() });
     let mut record = Record::load(&cx.store)?;
     for (file, added) in std::mem::take(&mut record.settings) {
         let path = project.main.join(&file);
         let Some(before) = files::read(&path)? else { continue };
-        match settings::remove(&before, &added).with_context(|| format!("cannot use {}", path.display()))? {
+        match client_settings::remove(&before, &added).with_context(|| format!("cannot use {}", path.display()))? {
             Some(text) if text.as_bytes() == before => continue,
             Some(text) => files::replace_users_file(&path, text.as_bytes())?,
             None => drop(files::remove(&path)?),
@@ -150,10 +154,11 @@ pub fn uninstall(cx: &Context) -> Result<Report> {
     sharing::unwire(cx, &mut record, &mut report)?;
     exclude(project, &record)?;
     record.save(&cx.store)?;
-    // Their hooks are gone, so nothing would tell us of their end. A plugin's hook binds them again.
-    for session in cx.store.sessions.live()? {
-        cx.change_session(&session.id, |session| (session.ended, session.via) = (true, None))?;
-    }
+    // Their hooks are gone, so nothing would tell us of their end. A plugin's hook names them again.
+    let sessions = &cx.store.sessions;
+    let end_all =
+        || sessions.live()?.into_iter().try_for_each(|it| sessions.save(&Session { ended: true, via: None, ..it }));
+    cx.store.locks.holding(Lock::Sessions, end_all)?;
     cx.store.watchers.wake();
     Ok(report)
 }
@@ -163,13 +168,13 @@ fn targets(project: &Project, plan: &Plan) -> Vec<(&'static Client, &'static str
     let was_shared =
         |file: &str| std::fs::read_to_string(project.main.join(file)).is_ok_and(|it| it.contains(SHARED_CALL));
     let mut targets = Vec::new();
-    for client in plan.clients.iter().copied().chain(plan.clients.is_empty().then_some(&CLAUDE)) {
-        let has_one_file = client.settings == client.shared_settings;
-        let is_shared =
-            has_one_file && (plan.shared || was_shared(client.settings) || is_tracked(project, client.settings));
-        targets.push((client, client.settings, if is_shared { Reach::Shared } else { Reach::Local }));
+    for client in plan.clients.iter().copied().chain(plan.clients.is_empty().then_some(clients::DEFAULT)) {
+        let has_one_file = client.install.settings == client.install.shared_settings;
+        let is_shared = has_one_file
+            && (plan.shared || was_shared(client.install.settings) || is_tracked(project, client.install.settings));
+        targets.push((client, client.install.settings, if is_shared { Reach::Shared } else { Reach::Local }));
         if plan.shared && !has_one_file {
-            targets.push((client, client.shared_settings, Reach::Shared));
+            targets.push((client, client.install.shared_settings, Reach::Shared));
         }
     }
     targets
@@ -181,7 +186,7 @@ fn is_tracked(project: &Project, file: &str) -> bool {
 }
 
 fn hook_program() -> Result<PathBuf> {
-    let path = std::env::current_exe()?.with_file_name("hook-prompt");
+    let path = our_program("hook-prompt")?;
     match path.is_file() {
         true => Ok(path),
         false => Err(NotFound.error(format!("{} is missing", path.display()), "`./install.sh` installs it beside msg")),

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Report, hook_program, region};
-use crate::context::Context;
 use crate::files::{self, Survive};
 use crate::git::Git;
+use crate::ops::Context;
 
 /// Where a pre-push hook that we cannot add lines to is kept, and run from ours.
 const CHAINED: &str = "pre-push.before-agent-mail";

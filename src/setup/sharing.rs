@@ -6,14 +6,14 @@ use anyhow::Result;
 
 use super::pre_push::{add_pre_push, remove_pre_push};
 use super::{Record, Report};
-use crate::config::{self, Key};
-use crate::context::Context;
 use crate::env::Env;
 use crate::error::FaultKind::Invalid;
 use crate::error::one_line;
 use crate::git::{Git, without_passwords};
+use crate::ops::{Context, Light, sync};
+use crate::settings::{self, Key, Source};
 use crate::store::{FOLDER, Project};
-use crate::sync::{Prompts, Remote};
+use crate::sync::{Remote, pulled};
 use crate::text;
 
 const ORIGIN: &str = "origin";
@@ -36,28 +36,28 @@ pub(super) fn check(project: &Project, dir: &Path, env: &Env, share: &Share) -> 
         {
             *given = path.to_string_lossy().into_owned();
         }
-        let cx = Context::of(project.clone(), env.without_key())?;
-        Remote::named(&cx, &Key::named("sync.remote")?.check(given)?)?;
+        let cx = Context::of(Light::of(project.clone(), env.without_key()))?;
+        Remote::named(cx.sharing_unattended(), &Key::named("sync.remote")?.check(given)?)?;
     }
     Ok(Share { remote, track: share.track })
 }
 
 /// Writes the settings for the route that was asked for or found, and does a first sync.
 pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<Context> {
-    let set = |key: &str, value: &str| config::write(&cx.settings_file(), key, Some(value));
+    let set = |key: &str, value: &str| settings::file::write(&cx.settings_file(), key, Some(value));
     if share.track {
-        set("sync.remote", share.remote.as_deref().or(cx.config().text("sync.remote")).unwrap_or(ORIGIN))?;
+        set("sync.remote", share.remote.as_deref().or(cx.settings().sync_remote.as_deref()).unwrap_or(ORIGIN))?;
         set("sync.track", "true")?;
         set("sync.push", "false")?;
     } else if let Some(remote) = &share.remote {
         set("sync.remote", remote)?;
         set("sync.push", "true")?;
-        if cx.config().is_on("sync.track") {
+        if cx.settings().sync_track {
             set("sync.track", "false")?;
             report.changes.push("stopped committing mail on the code branch".to_owned());
         }
-    } else if cx.config().lookup("sync.remote").1 == config::Source::Default
-        && let Ok(origin) = Remote::named(&cx, ORIGIN)
+    } else if cx.settings().lookup("sync.remote").1 == Source::Default
+        && let Ok(origin) = Remote::named(cx.sharing_unattended(), ORIGIN)
     {
         if has_mail_branch(&cx, &origin) {
             set("sync.remote", ORIGIN)?;
@@ -72,9 +72,9 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
     }
     let cx = cx.reopen()?;
     wire_sharing(&cx, report)?;
-    let merged = match (cx.pushes_mail_branch(), Remote::chosen(&cx)) {
-        (true, _) => cx.sync(cx.prompts()).map(|synced| synced.received),
-        (false, Ok(_)) => cx.import_pulled(),
+    let merged = match (cx.settings().pushes_mail_branch(), Remote::chosen(cx.sharing_unattended())) {
+        (true, _) => sync::sync(&cx).map(|(synced, _)| synced.received),
+        (false, Ok(_)) => pulled::import_pulled(cx.sharing()),
         // Under --track, origin may be added later.
         (false, Err(_)) => return Ok(cx),
     };
@@ -92,7 +92,7 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
 fn has_mail_branch(cx: &Context, origin: &Remote) -> bool {
     let is_known =
         |tracking| Git::at(&cx.store.project.main).args(["rev-parse", "-q", "--verify"]).arg(tracking).run().is_ok();
-    origin.tracking_ref().is_some_and(is_known) || origin.tip(Prompts::Never).is_ok_and(|tip| tip.is_some())
+    origin.tracking_ref().is_some_and(is_known) || origin.tip().is_ok_and(|tip| tip.is_some())
 }
 
 fn code_carries_mail(project: &Project) -> bool {
@@ -106,27 +106,27 @@ fn code_carries_mail(project: &Project) -> bool {
 
 /// Brings the pre-push hook and the fetch refspec in line with the settings.
 pub fn wire_sharing(cx: &Context, report: &mut Report) -> Result<()> {
-    cx.watch_for_pulls()?;
-    if let Some((remote, branch)) = cx.config().text("sync.remote").zip(cx.config().text("sync.branch")) {
-        cx.store.pushed()?.follow_remote(&format!("{branch} {}", without_passwords(remote)))?;
+    pulled::watch_for_pulls(cx.sharing())?;
+    if let (Some(remote), branch) = (&cx.settings().sync_remote, &cx.settings().sync_branch) {
+        cx.db.pushed()?.follow_remote(&format!("{branch} {}", without_passwords(remote)))?;
     }
     if cx.store.project.git.is_none() {
         return Ok(());
     }
-    let remote = Remote::chosen(cx).ok();
+    let remote = Remote::chosen(cx.sharing_unattended()).ok();
     let mut record = Record::load(&cx.store)?;
     set_refspec(cx, remote.as_ref(), &mut record, report)?;
     record.save(&cx.store)?;
-    if cx.pushes_mail_branch() { add_pre_push(cx, report) } else { remove_pre_push(cx, report) }
+    if cx.settings().pushes_mail_branch() { add_pre_push(cx, report) } else { remove_pre_push(cx, report) }
 }
 
 pub(super) fn unwire(cx: &Context, record: &mut Record, report: &mut Report) -> Result<()> {
-    if cx.config().lookup("sync.remote").1 == config::Source::Clone {
+    if cx.settings().lookup("sync.remote").1 == Source::Clone {
         for key in ["sync.remote", "sync.push", "sync.track"] {
-            config::write(&cx.settings_file(), key, None)?;
+            settings::file::write(&cx.settings_file(), key, None)?;
         }
-        cx.reopen()?.watch_for_pulls()?;
-        report.changes.extend(cx.is_shared().then(|| "stopped sharing mail".to_owned()));
+        pulled::watch_for_pulls(cx.reopen()?.sharing())?;
+        report.changes.extend(cx.settings().is_shared().then(|| "stopped sharing mail".to_owned()));
     }
     if cx.store.project.git.is_none() {
         return Ok(());

@@ -10,7 +10,6 @@ use super::jobs::{Job, Jobs};
 use crate::files::{self, Survive};
 use crate::model::{Id, Message};
 
-/// It is also what the notify command reads on stdin.
 #[derive(Serialize, Deserialize)]
 pub struct Alert {
     /// One line, already escaped.
@@ -75,9 +74,9 @@ impl Alerts {
         Ok(taken.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect())
     }
 
-    /// The alerts that the notify command has not had yet, as JSON.
-    pub fn take_notifications(&self) -> Result<Vec<Vec<u8>>> {
-        self.take_files("notify").map(|newest_first| newest_first.into_iter().rev().collect())
+    /// The alerts that the notify command has not had yet, oldest first.
+    pub fn take_notifications(&self) -> Result<Vec<Alert>> {
+        Ok(self.take_files("notify")?.iter().rev().filter_map(|bytes| serde_json::from_slice(bytes).ok()).collect())
     }
 
     fn newest_first(&self, folder: &str) -> Result<Vec<PathBuf>> {

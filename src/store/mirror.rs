@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::index::Index;
-use super::index::Messages;
+use super::index::{Index, Messages};
 use super::{FOLDER, Project};
 use crate::files::{self, Survive};
 use crate::git::Git;

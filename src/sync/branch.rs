@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Prompts, Remote};
-use crate::context::Context;
+use super::{Remote, Sharing, trouble};
 use crate::error::FaultKind::Failed;
 use crate::platform::random;
 use crate::store::database::ingest::Received;
@@ -23,92 +22,63 @@ pub struct Synced {
     pub pushed: usize,
 }
 
-impl Context {
-    /// Both directions, as far as the settings allow.
-    pub fn sync(&self, prompts: Prompts) -> Result<Synced> {
-        let pulled = self.import_pulled()?;
-        let mut synced = self.sync_remote(prompts)?;
-        synced.received += pulled;
-        Ok(synced)
-    }
+/// Syncs, unless the remote has everything, perhaps from a sync that we waited for.
+pub fn push_if_behind(sharing: Sharing) -> Result<()> {
+    holding_sync(sharing, || match sharing.db.pushed()?.count_since_push()? {
+        0 => Ok(()),
+        _ => exchange_locked(sharing, true).map(drop),
+    })
+}
 
-    /// What the policy refuses of the new mail is reported in the same breath.
-    pub fn sync_remote(&self, prompts: Prompts) -> Result<Synced> {
-        let synced = self.exchange(prompts, self.pushes_mail_branch())?;
-        if self.has_policy() {
-            self.screen_inboxes()?;
-            if self.pushes_mail_branch() {
-                self.push_if_behind(prompts)?;
-            }
+/// Fetches and merges, and with `push` also pushes.
+pub fn exchange(sharing: Sharing, push: bool) -> Result<Synced> {
+    holding_sync(sharing, || exchange_locked(sharing, push))
+}
+
+pub(super) fn holding_sync<T>(sharing: Sharing, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let patience = Wait::For(sharing.settings.sync_timeout * 2);
+    let done =
+        sharing.db.locks.try_holding(Lock::Sync, patience, || settle::refresh(sharing.db).and_then(|()| work()))?;
+    done.ok_or_else(|| Failed.error("another sync is still running", "nothing is lost; try `msg sync` again"))
+}
+
+pub(super) fn exchange_locked(sharing: Sharing, push: bool) -> Result<Synced> {
+    let remote = Remote::chosen(sharing);
+    if !sharing.settings.is_shared() {
+        return remote.map(|_| Synced::default());
+    }
+    let result = remote.and_then(|remote| race(sharing, &remote, push));
+    // A fetch that works says nothing of a push that did not.
+    if result.is_err() || push || !sharing.settings.pushes_mail_branch() {
+        trouble::note(sharing.db, result.as_ref().err())?;
+    }
+    result
+}
+
+fn race(sharing: Sharing, remote: &Remote, push: bool) -> Result<Synced> {
+    let mut synced = Synced::default();
+    for round in 0..MOST_ROUNDS {
+        let theirs = remote.fetch()?;
+        if let Some(theirs) = &theirs {
+            synced.received +=
+                merge::merge(sharing.db, theirs, Source::Remote).map_err(|error| explain(error, remote))?;
         }
-        Ok(synced)
-    }
-
-    /// A sync that nobody asked for. Its failure is noted for the human and for the next try, and so is no error.
-    pub fn sync_quietly(&self) -> Result<()> {
-        self.import_if_pulled();
-        self.sync_remote(Prompts::Never).map(drop).or_else(|error| self.sync_trouble().map(drop).ok_or(error))
-    }
-
-    /// Syncs, unless the remote has everything, perhaps from a sync that we waited for.
-    pub fn push_if_behind(&self, prompts: Prompts) -> Result<()> {
-        self.holding_sync(|| match self.store.pushed()?.count_since_push()? {
-            0 => Ok(()),
-            _ => self.exchange_locked(prompts, true).map(drop),
-        })
-    }
-
-    pub(super) fn exchange(&self, prompts: Prompts, push: bool) -> Result<Synced> {
-        self.holding_sync(|| self.exchange_locked(prompts, push))
-    }
-
-    pub(super) fn holding_sync<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let patience = Wait::For(self.config().span("sync.timeout") * 2);
-        let done = self
-            .store
-            .locks
-            .try_holding(Lock::Sync, patience, || settle::refresh(&self.store).and_then(|()| work()))?;
-        done.ok_or_else(|| Failed.error("another sync is still running", "nothing is lost; try `msg sync` again"))
-    }
-
-    pub(super) fn exchange_locked(&self, prompts: Prompts, push: bool) -> Result<Synced> {
-        let remote = Remote::chosen(self);
-        if !self.is_shared() {
-            return remote.map(|_| Synced::default());
+        if !push {
+            return Ok(synced);
         }
-        let result = remote.and_then(|remote| self.race(&remote, prompts, push));
-        // A fetch that works says nothing of a push that did not.
-        if result.is_err() || push || !self.pushes_mail_branch() {
-            self.note_sync(result.as_ref().err())?;
+        // The number first: an event that comes between the two is then pushed again, not missed.
+        let (seq, ours) = (sharing.db.index()?.last_seq()?, sharing.db.pushed()?.count_unpushed()?);
+        let head = merge::head(sharing.db)?;
+        let is_level = theirs.as_ref() == Some(&head);
+        if is_level || remote.push(&head, theirs.as_deref(), false)? {
+            sharing.db.pushed()?.set_pushed(seq)?;
+            synced.pushed = if is_level { 0 } else { ours };
+            return Ok(synced);
         }
-        result
+        std::thread::sleep(jitter(Duration::from_millis(40) * (round.min(12) + 1))?);
     }
-
-    fn race(&self, remote: &Remote, prompts: Prompts, push: bool) -> Result<Synced> {
-        let mut synced = Synced::default();
-        for round in 0..MOST_ROUNDS {
-            let theirs = remote.fetch(prompts)?;
-            if let Some(theirs) = &theirs {
-                synced.received +=
-                    merge::merge(&self.store, theirs, Source::Remote).map_err(|error| explain(error, remote))?;
-            }
-            if !push {
-                return Ok(synced);
-            }
-            // The number first: an event that comes between the two is then pushed again, not missed.
-            let (seq, ours) = (self.store.index()?.last_seq()?, self.store.pushed()?.count_unpushed()?);
-            let head = merge::head(&self.store)?;
-            let is_level = theirs.as_ref() == Some(&head);
-            if is_level || remote.push(&head, theirs.as_deref(), false, prompts)? {
-                self.store.pushed()?.set_pushed(seq)?;
-                synced.pushed = if is_level { 0 } else { ours };
-                return Ok(synced);
-            }
-            std::thread::sleep(jitter(Duration::from_millis(40) * (round.min(12) + 1))?);
-        }
-        let why = format!("{} kept refusing the push as out of date", remote.shown());
-        Err(Failed.error(why, "nothing is lost; try `msg sync` again"))
-    }
+    let why = format!("{} kept refusing the push as out of date", remote.shown());
+    Err(Failed.error(why, "nothing is lost; try `msg sync` again"))
 }
 
 /// A bad file can be passed over, but every push must descend from a bad commit.

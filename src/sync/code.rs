@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::context::Context;
+use super::Sharing;
 use crate::error::FaultKind::Invalid;
 use crate::files::{self, Survive};
 use crate::format::SignedEvent;
@@ -37,131 +37,122 @@ pub enum Committed {
     Done { commit: String, branch: String, events: usize },
 }
 
-impl Context {
-    /// Commits this machine's events that neither HEAD nor the remote's mail branch has.
-    pub fn commit_on_code_branch(&self) -> Result<Committed> {
-        let project = &self.store.project;
-        let dirs = project.git.as_ref().ok_or_else(|| {
-            Invalid.error(
-                "this project is not a git repository",
-                "`git init` makes it one; `git -C .agent-mail log` has the mail",
-            )
-        })?;
-        self.store.locks.holding(Lock::CodeBranch, || {
-            settle::refresh(&self.store)?;
-            if let Some((_, why)) = UNDER_WAY.iter().find(|(file, _)| dirs.own.join(file).exists()) {
-                return Ok(Committed::Waiting(why));
-            }
-            let git = || Git::at(&project.top);
-            let Ok(branch) = git().args(["symbolic-ref", "-q", "HEAD"]).run() else {
-                return Ok(Committed::Waiting("HEAD is detached"));
-            };
-            let parent = git().args(["rev-parse", "-q", "--verify", &branch]).run().ok();
-            let listed = parent
-                .as_ref()
-                .map(|it| git().args(["ls-tree", "-r", "-z", "--name-only", it, "--", FOLDER]).run())
-                .transpose()?;
-            let listed = listed.unwrap_or_default();
-            let present: HashSet<Id> =
-                listed.split('\0').filter_map(|path| Id::in_path(path.get(FOLDER.len() + 1..)?)).collect();
-            let mut events = self.store.pushed()?.ours_unpushed(|id| present.contains(id))?;
-            // A tombstone means "my history was rebuilt", which is only true of the mail branch.
-            events.retain(|signed| {
-                !signed.event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Purged { .. }))
-            });
-            if events.is_empty() {
-                return Ok(Committed::Nothing);
-            }
-            let scratch = self.store.local("code-commit");
-            let _ = fs::remove_dir_all(&scratch);
-            let done = self.commit_events(&events, &branch, parent.as_deref(), &scratch);
-            let _ = fs::remove_dir_all(&scratch);
-            done
-        })
-    }
-
-    fn commit_events(
-        &self,
-        events: &[SignedEvent],
-        branch: &str,
-        parent: Option<&str>,
-        scratch: &Path,
-    ) -> Result<Committed> {
-        let top = &self.store.project.top;
-        let git = || durable_git(top);
-        // Hashed from our own copies, since anyone may have edited those in the checkout.
-        let mut objects = Vec::new();
-        for group in events.chunks(500) {
-            group
-                .iter()
-                .try_for_each(|signed| files::write(&scratch.join(signed.id.as_str()), &signed.bytes, Survive::Kill))?;
-            let copies = group.iter().map(|signed| scratch.join(signed.id.as_str()));
-            objects.extend(
-                git().args(["hash-object", "-w", "--no-filters", "--"]).args(copies).run()?.lines().map(str::to_owned),
-            );
+/// Commits this machine's events that neither HEAD nor the remote's mail branch has.
+pub fn commit_on_code_branch(sharing: Sharing) -> Result<Committed> {
+    let project = &sharing.db.project;
+    let dirs = project.git.as_ref().ok_or_else(|| {
+        Invalid.error(
+            "this project is not a git repository",
+            "`git init` makes it one; `git -C .agent-mail log` has the mail",
+        )
+    })?;
+    sharing.db.locks.holding(Lock::CodeBranch, || {
+        settle::refresh(sharing.db)?;
+        if let Some((_, why)) = UNDER_WAY.iter().find(|(file, _)| dirs.own.join(file).exists()) {
+            return Ok(Committed::Waiting(why));
         }
-        let entries = |mode: &str| -> String {
-            events
-                .iter()
-                .zip(&objects)
-                .map(|(signed, object)| format!("{mode} {object}\t{FOLDER}/{}\0", signed.path()))
-                .collect()
+        let git = || Git::at(&project.top);
+        let Ok(branch) = git().args(["symbolic-ref", "-q", "HEAD"]).run() else {
+            return Ok(Committed::Waiting("HEAD is detached"));
         };
-        let stage =
-            |git: Git, mode: &str| git.args(["update-index", "--add", "-z", "--index-info"]).input(entries(mode));
-
-        let apart = || {
-            git()
-                .set("core.splitIndex", "false")
-                .set("core.fsmonitor", "false")
-                .set("core.fsync", "objects")
-                .env("GIT_INDEX_FILE", scratch.join("index"))
-        };
-        apart().args(["read-tree", parent.unwrap_or("--empty")]).run()?;
-        stage(apart(), "100644").run()?;
-        let tree = apart().arg("write-tree").run()?;
-        let message = commit_message(events);
-        let commit = self
-            .signer()?
-            .arg(tree)
-            .args(parent.map(|parent| ["-p", parent]).into_iter().flatten())
-            .input(&*message)
-            .run()?;
-
-        events.iter().try_for_each(|signed| write_inside(top, &signed.path(), &signed.bytes))?;
-        // Once git tracks them we may not repair them, and `git commit -a` would take a torn one.
-        files::sync_below(top, events.iter().map(|signed| top.join(FOLDER).join(signed.path())))?;
-        // The index first: if we die between the two, the user has new files staged, not deletions.
-        let staged = stage(git(), "100644").try_run()?;
-        if !staged.ok {
-            return busy_or_failed(&staged);
+        let parent = git().args(["rev-parse", "-q", "--verify", &branch]).run().ok();
+        let listed = parent
+            .as_ref()
+            .map(|it| git().args(["ls-tree", "-r", "-z", "--name-only", it, "--", FOLDER]).run())
+            .transpose()?;
+        let listed = listed.unwrap_or_default();
+        let present: HashSet<Id> =
+            listed.split('\0').filter_map(|path| Id::in_path(path.get(FOLDER.len() + 1..)?)).collect();
+        let mut events = sharing.db.pushed()?.ours_unpushed(|id| present.contains(id))?;
+        // A tombstone means "my history was rebuilt", which is only true of the mail branch.
+        events
+            .retain(|signed| !signed.event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Purged { .. })));
+        if events.is_empty() {
+            return Ok(Committed::Nothing);
         }
-        let reason = format!("commit: {}", message.lines().next().unwrap_or_default());
-        let moved = git().args(["update-ref", "-m", &reason, "HEAD", &commit, parent.unwrap_or_default()]).try_run()?;
-        if !moved.ok {
-            git().args(["reset", "-q", "--", FOLDER]).try_run()?;
-            return busy_or_failed(&moved);
-        }
-        Ok(Committed::Done {
-            commit,
-            branch: branch.trim_start_matches("refs/heads/").to_owned(),
-            events: events.len(),
-        })
+        let scratch = sharing.db.local("code-commit");
+        let _ = fs::remove_dir_all(&scratch);
+        let done = commit_events(sharing, &events, &branch, parent.as_deref(), &scratch);
+        let _ = fs::remove_dir_all(&scratch);
+        done
+    })
+}
+
+fn commit_events(
+    sharing: Sharing,
+    events: &[SignedEvent],
+    branch: &str,
+    parent: Option<&str>,
+    scratch: &Path,
+) -> Result<Committed> {
+    let top = &sharing.db.project.top;
+    let git = || durable_git(top);
+    // Hashed from our own copies, since anyone may have edited those in the checkout.
+    let mut objects = Vec::new();
+    for group in events.chunks(500) {
+        group
+            .iter()
+            .try_for_each(|signed| files::write(&scratch.join(signed.id.as_str()), &signed.bytes, Survive::Kill))?;
+        let copies = group.iter().map(|signed| scratch.join(signed.id.as_str()));
+        objects.extend(
+            git().args(["hash-object", "-w", "--no-filters", "--"]).args(copies).run()?.lines().map(str::to_owned),
+        );
     }
+    let entries = |mode: &str| -> String {
+        events
+            .iter()
+            .zip(&objects)
+            .map(|(signed, object)| format!("{mode} {object}\t{FOLDER}/{}\0", signed.path()))
+            .collect()
+    };
+    let stage = |git: Git, mode: &str| git.args(["update-index", "--add", "-z", "--index-info"]).input(entries(mode));
 
-    /// `git commit-tree`, with the user's identity and signing.
-    fn signer(&self) -> Result<Git> {
-        let git = || durable_git(&self.store.project.top);
-        let signs = git().args(["config", "--type=bool", "commit.gpgSign"]).run().is_ok_and(|value| value == "true");
-        let mut commit = git();
-        if !git().args(["var", "GIT_COMMITTER_IDENT"]).try_run()?.ok {
-            commit = commit.set("user.name", "agent-mail").set("user.email", "agent-mail@localhost");
-        }
-        if self.prompts() == super::Prompts::Never {
-            commit = commit.unattended(self.config().span("sync.timeout"));
-        }
-        Ok(commit.arg("commit-tree").args(signs.then_some("-S")))
+    let apart = || {
+        git()
+            .set("core.splitIndex", "false")
+            .set("core.fsmonitor", "false")
+            .set("core.fsync", "objects")
+            .env("GIT_INDEX_FILE", scratch.join("index"))
+    };
+    apart().args(["read-tree", parent.unwrap_or("--empty")]).run()?;
+    stage(apart(), "100644").run()?;
+    let tree = apart().arg("write-tree").run()?;
+    let message = commit_message(events);
+    let commit = signer(sharing)?
+        .arg(tree)
+        .args(parent.map(|parent| ["-p", parent]).into_iter().flatten())
+        .input(&*message)
+        .run()?;
+
+    events.iter().try_for_each(|signed| write_inside(top, &signed.path(), &signed.bytes))?;
+    // Once git tracks them we may not repair them, and `git commit -a` would take a torn one.
+    files::sync_below(top, events.iter().map(|signed| top.join(FOLDER).join(signed.path())))?;
+    // The index first: if we die between the two, the user has new files staged, not deletions.
+    let staged = stage(git(), "100644").try_run()?;
+    if !staged.ok {
+        return busy_or_failed(&staged);
     }
+    let reason = format!("commit: {}", message.lines().next().unwrap_or_default());
+    let moved = git().args(["update-ref", "-m", &reason, "HEAD", &commit, parent.unwrap_or_default()]).try_run()?;
+    if !moved.ok {
+        git().args(["reset", "-q", "--", FOLDER]).try_run()?;
+        return busy_or_failed(&moved);
+    }
+    Ok(Committed::Done { commit, branch: branch.trim_start_matches("refs/heads/").to_owned(), events: events.len() })
+}
+
+/// `git commit-tree`, with the user's identity and signing.
+fn signer(sharing: Sharing) -> Result<Git> {
+    let git = || durable_git(&sharing.db.project.top);
+    let signs = git().args(["config", "--type=bool", "commit.gpgSign"]).run().is_ok_and(|value| value == "true");
+    let mut commit = git();
+    if !git().args(["var", "GIT_COMMITTER_IDENT"]).try_run()?.ok {
+        commit = commit.set("user.name", "agent-mail").set("user.email", "agent-mail@localhost");
+    }
+    if !sharing.may_prompt {
+        commit = commit.unattended(sharing.settings.sync_timeout);
+    }
+    Ok(commit.arg("commit-tree").args(signs.then_some("-S")))
 }
 
 /// By default git syncs no loose object, index or ref, and a power cut then breaks the whole repository.

@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Remote;
+use super::files_in_git::import_files;
+use super::first_import::copy_long_history;
 use super::remote::fetch_into_store;
-use crate::context::Context;
+use super::{Remote, Sharing};
 use crate::files::{self, Survive};
 use crate::git::Git;
 use crate::store::database::ingest::Received;
 use crate::store::database::{merge, settle};
 use crate::store::history::Source;
-use crate::store::{FOLDER, Job, Lock};
+use crate::store::{FOLDER, Job, Lock, Store};
 
 /// A fetch always rewrites its worktree's FETCH_HEAD, so the folders of refs are only a second sign.
 const MOST_FOLDERS: usize = 4;
@@ -31,100 +32,96 @@ pub enum Pulls {
     New,
 }
 
-impl Context {
-    /// A few stats, and none where mail is not shared.
-    pub fn pulls(&self) -> Pulls {
-        let Ok(Some(bytes)) = files::read(&self.store.pull_stamps()) else { return Pulls::Unwatched };
-        let Some(git) = &self.store.project.git else { return Pulls::NothingNew };
-        let Ok(Stamps(known)) = serde_json::from_slice(&bytes) else { return Pulls::New };
-        let is_current = |(path, stamp): (&PathBuf, &String)| files::stamp(&git.common.join(path)) == *stamp;
-        match known.contains_key(&fetch_head(&git.own, &git.common)) && known.iter().all(is_current) {
-            true => Pulls::NothingNew,
-            false => Pulls::New,
-        }
+/// A few stats, and none where mail is not shared.
+pub fn pulls(store: &Store) -> Pulls {
+    let Ok(Some(bytes)) = files::read(&store.pull_stamps()) else { return Pulls::Unwatched };
+    let Some(git) = &store.project.git else { return Pulls::NothingNew };
+    let Ok(Stamps(known)) = serde_json::from_slice(&bytes) else { return Pulls::New };
+    let is_current = |(path, stamp): (&PathBuf, &String)| files::stamp(&git.common.join(path)) == *stamp;
+    match known.contains_key(&fetch_head(&git.own, &git.common)) && known.iter().all(is_current) {
+        true => Pulls::NothingNew,
+        false => Pulls::New,
     }
+}
 
-    /// Makes the next hook or command look at the remote's refs, or stop doing so.
-    pub fn watch_for_pulls(&self) -> Result<()> {
-        match self.is_shared() {
-            true => files::write_json(&self.store.pull_stamps(), &Stamps::default(), Survive::PowerCut),
-            false => files::remove(&self.store.pull_stamps()).map(drop),
-        }
+/// Makes the next hook or command look at the remote's refs, or stop doing so.
+pub fn watch_for_pulls(sharing: Sharing) -> Result<()> {
+    match sharing.settings.is_shared() {
+        true => files::write_json(&sharing.db.pull_stamps(), &Stamps::default(), Survive::PowerCut),
+        false => files::remove(&sharing.db.pull_stamps()).map(drop),
     }
+}
 
-    /// For callers that have other work: a failure is logged, and the next pull tries again.
-    pub fn import_if_pulled(&self) {
-        if self.pulls() == Pulls::New
-            && let Err(error) = self.import_pulled()
-        {
-            self.store.failures.log("import", &format!("{error:#}"));
-        }
+/// For callers that have other work: a failure is logged, and the next pull tries again.
+pub fn import_if_pulled(sharing: Sharing) {
+    if pulls(sharing.db) == Pulls::New
+        && let Err(error) = import_pulled(sharing)
+    {
+        sharing.db.failures.log("import", &format!("{error:#}"));
     }
+}
 
-    pub fn import_pulled(&self) -> Result<Received> {
-        let (Some(git), true) = (&self.store.project.git, self.is_shared()) else {
-            return self.watch_for_pulls().map(|()| Received::default());
+pub fn import_pulled(sharing: Sharing) -> Result<Received> {
+    let (Some(git), true) = (&sharing.db.project.git, sharing.settings.is_shared()) else {
+        return watch_for_pulls(sharing).map(|()| Received::default());
+    };
+    sharing.db.locks.holding(Lock::Import, || {
+        let remote = Remote::chosen(sharing);
+        let before: Stamps = files::read_json(&sharing.db.pull_stamps())?.unwrap_or_default();
+        // Stamped before the refs are read, so that a fetch in between is seen next time.
+        let stamps = stamp(&git.own, &git.common, remote.as_ref().ok(), &before);
+        let merged = remote.and_then(|remote| import_refs(sharing, &remote));
+        files::write_json(&sharing.db.pull_stamps(), &stamps, Survive::Kill)?;
+        // `git pull origin main` fetches no other branch, but it shows that the user wants news.
+        let was_fetch = |(path, stamp): (&PathBuf, &String)| {
+            path.ends_with("FETCH_HEAD") && before.0.get(path).is_some_and(|old| old != stamp)
         };
-        self.store.locks.holding(Lock::Import, || {
-            let remote = Remote::chosen(self);
-            let before: Stamps = files::read_json(&self.store.pull_stamps())?.unwrap_or_default();
-            // Stamped before the refs are read, so that a fetch in between is seen next time.
-            let stamps = stamp(&git.own, &git.common, remote.as_ref().ok(), &before);
-            let merged = remote.and_then(|remote| self.import_refs(&remote));
-            files::write_json(&self.store.pull_stamps(), &stamps, Survive::Kill)?;
-            // `git pull origin main` fetches no other branch, but it shows that the user wants news.
-            let was_fetch = |(path, stamp): (&PathBuf, &String)| {
-                path.ends_with("FETCH_HEAD") && before.0.get(path).is_some_and(|old| old != stamp)
-            };
-            if stamps.0.iter().any(was_fetch) && self.syncs_by_itself() {
-                self.store.jobs.ask_for(Job::Sync)?;
-            }
-            merged
-        })
-    }
-
-    fn import_refs(&self, remote: &Remote) -> Result<Received> {
-        let (Some(name), Some(tracking)) = (remote.name(), remote.tracking_ref()) else {
-            return Ok(Received::default());
-        };
-        settle::refresh(&self.store)?;
-        let git =
-            Git::at(&self.store.project.main).args(["for-each-ref", "--format=%(objectname) %(refname) %(symref)"]);
-        let listed = git.arg(format!("refs/remotes/{name}/")).arg(&tracking).run()?;
-        let (mut merged, mut trees) = (Received::default(), Vec::new());
-        for (commit, reference) in listed.lines().filter_map(|line| line.strip_suffix(' ')?.split_once(' ')) {
-            if reference != tracking {
-                trees
-                    .extend(is_branch(remote, reference).then(|| (reference.to_owned(), format!("{commit}:{FOLDER}"))));
-            } else if let Some(from_history) = self.merge_pulled(&tracking, commit)? {
-                merged += from_history;
-            } else {
-                trees.push((tracking.clone(), format!("{commit}^{{tree}}")));
-            }
+        if stamps.0.iter().any(was_fetch) && sharing.settings.syncs_by_itself() {
+            sharing.db.jobs.ask_for(Job::Sync)?;
         }
-        merged += self.import_files(remote, &trees)?;
-        Ok(merged)
-    }
+        merged
+    })
+}
 
-    /// `None` when the project cannot hand over that history, as a shallow or partial clone cannot.
-    fn merge_pulled(&self, tracking: &str, commit: &str) -> Result<Option<Received>> {
-        let Some(dirs) = &self.store.project.git else { return Ok(None) };
-        let is_fetched =
-            |source| Ok::<_, anyhow::Error>(merge::fetched(&self.store, source)?.is_some_and(|known| known == commit));
-        // If this fails, the fetch does the same or finds out why not.
-        let _ = self.copy_long_history(&dirs.common, commit);
-        if !is_fetched(Source::Pulled)? && !is_fetched(Source::Remote)? {
-            let git = Git::bare(&self.store.project.repo_dir())
-                .set("protocol.file.allow", "always")
-                .env("GIT_NO_LAZY_FETCH", "1");
-            let git = fetch_into_store(self, git, Source::Pulled)?.args(["--quiet", "--"]).arg(&dirs.common);
-            git.arg(format!("+{tracking}:{}", Source::Pulled.reference())).try_run()?;
-            if !is_fetched(Source::Pulled)? {
-                return Ok(None);
-            }
+fn import_refs(sharing: Sharing, remote: &Remote) -> Result<Received> {
+    let (Some(name), Some(tracking)) = (remote.name(), remote.tracking_ref()) else {
+        return Ok(Received::default());
+    };
+    settle::refresh(sharing.db)?;
+    let git = Git::at(&sharing.db.project.main).args(["for-each-ref", "--format=%(objectname) %(refname) %(symref)"]);
+    let listed = git.arg(format!("refs/remotes/{name}/")).arg(&tracking).run()?;
+    let (mut merged, mut trees) = (Received::default(), Vec::new());
+    for (commit, reference) in listed.lines().filter_map(|line| line.strip_suffix(' ')?.split_once(' ')) {
+        if reference != tracking {
+            trees.extend(is_branch(remote, reference).then(|| (reference.to_owned(), format!("{commit}:{FOLDER}"))));
+        } else if let Some(from_history) = merge_pulled(sharing, &tracking, commit)? {
+            merged += from_history;
+        } else {
+            trees.push((tracking.clone(), format!("{commit}^{{tree}}")));
         }
-        merge::merge(&self.store, commit, Source::Pulled).map(Some)
     }
+    merged += import_files(sharing, remote, &trees)?;
+    Ok(merged)
+}
+
+/// `None` when the project cannot hand over that history, as a shallow or partial clone cannot.
+fn merge_pulled(sharing: Sharing, tracking: &str, commit: &str) -> Result<Option<Received>> {
+    let Some(dirs) = &sharing.db.project.git else { return Ok(None) };
+    let is_fetched =
+        |source| Ok::<_, anyhow::Error>(merge::fetched(sharing.db, source)?.is_some_and(|known| known == commit));
+    // If this fails, the fetch does the same or finds out why not.
+    let _ = copy_long_history(sharing, &dirs.common, commit);
+    if !is_fetched(Source::Pulled)? && !is_fetched(Source::Remote)? {
+        let git = Git::bare(&sharing.db.project.repo_dir())
+            .set("protocol.file.allow", "always")
+            .env("GIT_NO_LAZY_FETCH", "1");
+        let git = fetch_into_store(sharing, git, Source::Pulled)?.args(["--quiet", "--"]).arg(&dirs.common);
+        git.arg(format!("+{tracking}:{}", Source::Pulled.reference())).try_run()?;
+        if !is_fetched(Source::Pulled)? {
+            return Ok(None);
+        }
+    }
+    merge::merge(sharing.db, commit, Source::Pulled).map(Some)
 }
 
 fn fetch_head(own: &Path, common: &Path) -> PathBuf {

@@ -4,22 +4,14 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use crate::context::Context;
+use super::Sharing;
 use crate::error::FaultKind::{Failed, NotFound};
 use crate::git::{Git, Ran, without_passwords};
 use crate::store::database::merge;
 use crate::store::history::Source;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Prompts {
-    /// Git may prompt, and shows its progress.
-    Allowed,
-    /// Git never prompts, and is stopped if it falls silent.
-    Never,
-}
-
 pub struct Remote<'a> {
-    cx: &'a Context,
+    sharing: Sharing<'a>,
     /// As the settings give it: a remote's name, or a URL.
     given: String,
     /// The project's `remote.NAME.*` settings. Empty for a URL.
@@ -30,15 +22,15 @@ pub struct Remote<'a> {
 
 impl<'a> Remote<'a> {
     /// The remote that mail is shared through.
-    pub fn chosen(cx: &'a Context) -> Result<Self> {
-        let given = cx.config().text("sync.remote").ok_or_else(|| {
+    pub fn chosen(sharing: Sharing<'a>) -> Result<Self> {
+        let given = sharing.settings.sync_remote.as_deref().ok_or_else(|| {
             NotFound.error("this project's mail is not shared", "`msg init --remote origin` shares it")
         })?;
-        Self::named(cx, given)
+        Self::named(sharing, given)
     }
 
-    pub fn named(cx: &'a Context, given: &str) -> Result<Self> {
-        let project = &cx.store.project;
+    pub fn named(sharing: Sharing<'a>, given: &str) -> Result<Self> {
+        let project = &sharing.db.project;
         let mut settings = Vec::new();
         if project.git.is_some() {
             let listed = Git::at(&project.main).args(["config", "-z", "--get-regexp", r"^remote\."]).try_run()?.stdout;
@@ -48,9 +40,9 @@ impl<'a> Remote<'a> {
                 settings.push((key.to_owned(), value.to_owned()));
             }
         }
-        let branch = cx.config().text("sync.branch").unwrap_or_default();
+        let branch = &sharing.settings.sync_branch;
         let branch = if branch.starts_with("refs/") { branch.to_owned() } else { format!("refs/heads/{branch}") };
-        let remote = Self { cx, given: given.to_owned(), settings, branch };
+        let remote = Self { sharing, given: given.to_owned(), settings, branch };
         if remote.name().is_none() && !given.contains([':', '/']) && !project.main.join(given).exists() {
             let hint = "`git remote -v` lists the remotes; `msg init --remote NAME` chooses one, or takes a URL";
             return Err(NotFound.error(format!("this project has no git remote named \"{given}\""), hint));
@@ -92,9 +84,9 @@ impl<'a> Remote<'a> {
     }
 
     /// The commit that the remote's mail branch is at, if it has that branch.
-    pub fn tip(&self, prompts: Prompts) -> Result<Option<String>> {
+    pub fn tip(&self) -> Result<Option<String>> {
         let ran = self
-            .git(prompts)
+            .git()
             .arg("ls-remote")
             .args(self.program("uploadpack"))
             .args(["--", self.url(), &self.branch])
@@ -105,22 +97,22 @@ impl<'a> Remote<'a> {
     }
 
     /// Fetches the mail branch into the store. Returns its commit, or `None` if there is no such branch.
-    pub fn fetch(&self, prompts: Prompts) -> Result<Option<String>> {
+    pub fn fetch(&self) -> Result<Option<String>> {
         let refspec = format!("+{}:{}", self.branch, Source::Remote.reference());
-        let git = fetch_into_store(self.cx, self.git(prompts), Source::Remote)?
+        let git = fetch_into_store(self.sharing, self.git(), Source::Remote)?
             .arg("--progress")
             .args(self.program("uploadpack"));
         let ran = git.args(["--", self.url(), &refspec]).try_run()?;
         match ran.ok {
-            true => merge::fetched(&self.cx.store, Source::Remote),
+            true => merge::fetched(self.sharing.db, Source::Remote),
             false if ran.stderr.contains("couldn't find remote ref") => Ok(None),
             false => Err(self.failure("fetch from", &ran)),
         }
     }
 
     /// False when another machine has moved the branch from `fetched`. Only a purge sets `replaces`.
-    pub fn push(&self, commit: &str, fetched: Option<&str>, replaces: bool, prompts: Prompts) -> Result<bool> {
-        let git = self.git(prompts).args([
+    pub fn push(&self, commit: &str, fetched: Option<&str>, replaces: bool) -> Result<bool> {
+        let git = self.git().args([
             "push",
             "--porcelain",
             "--progress",
@@ -140,7 +132,7 @@ impl<'a> Remote<'a> {
         };
         // "[rejected]" is our own git's finding that the branch has moved. A server words a lost race as it
         // likes, so after any other refusal we look whether the branch is still where we fetched it from.
-        let has_moved = || anyhow::Ok(self.tip(prompts)?.as_deref() != fetched);
+        let has_moved = || anyhow::Ok(self.tip()?.as_deref() != fetched);
         if refusal.starts_with("[rejected]") || has_moved()? {
             return Ok(false);
         }
@@ -160,8 +152,8 @@ impl<'a> Remote<'a> {
     }
 
     /// Git on the store, with the project's transport settings.
-    fn git(&self, prompts: Prompts) -> Git {
-        let store = &self.cx.store;
+    fn git(&self) -> Git {
+        let store = self.sharing.db;
         let mut git = Git::at(&store.project.main).on(&store.project.repo_dir()).env("GIT_NO_LAZY_FETCH", "1");
         if let Some(dirs) = &store.project.git {
             git = git.set("include.path", dirs.common.join("config"));
@@ -171,9 +163,9 @@ impl<'a> Remote<'a> {
         }
         // After the include, so that they win.
         let git = git.set("core.bare", "true").without_hooks_or_upkeep();
-        match prompts {
-            Prompts::Allowed => git.echo(store.on_progress.map(|_| show_transfer as fn(&str))),
-            Prompts::Never => git.unattended(self.cx.config().span("sync.timeout")),
+        match self.sharing.may_prompt {
+            true => git.echo(store.on_progress.map(|_| show_transfer as fn(&str))),
+            false => git.unattended(self.sharing.settings.sync_timeout),
         }
     }
 
@@ -192,10 +184,10 @@ impl<'a> Remote<'a> {
 }
 
 /// The start of a fetch that changes one ref of the store and nothing else.
-pub(super) fn fetch_into_store(cx: &Context, git: Git, source: Source) -> Result<Git> {
+pub(super) fn fetch_into_store(sharing: Sharing, git: Git, source: Source) -> Result<Git> {
     // The caller holds the lock for this source, so a lock file on its ref is a dead fetch's.
-    crate::files::remove(&cx.store.project.repo_dir().join(format!("{}.lock", source.reference())))?;
-    let git = crate::store::history::shortcuts::with_shortcuts(&cx.store, git, source)?;
+    crate::files::remove(&sharing.db.project.repo_dir().join(format!("{}.lock", source.reference())))?;
+    let git = crate::store::history::shortcuts::with_shortcuts(sharing.db, git, source)?;
     // We check what arrives ourselves, one event at a time: git's check would refuse all for one.
     let git = git.set("fetch.fsckObjects", "false").set("fetch.writeCommitGraph", "false");
     // Anything larger is streamed to disk, not held in memory.

@@ -9,7 +9,7 @@ use crate::model::{Message, MessageType, Priority, Time};
 
 /// Why a message is shown again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mark {
+pub enum Again {
     /// The first showing may not have reached the model.
     Repeat,
     Retry,
@@ -24,13 +24,13 @@ pub fn units(text: &str) -> usize {
 }
 
 /// The message, whole.
-pub fn envelope(message: &Message, mark: Option<Mark>, now: Time) -> String {
-    envelope_within(message, mark, now, usize::MAX)
+pub fn envelope(message: &Message, again: Option<Again>, now: Time) -> String {
+    envelope_within(message, again, now, usize::MAX)
 }
 
 /// The message, cut if need be to about `room` UTF-16 units, with the command that shows the rest.
-pub fn envelope_within(message: &Message, mark: Option<Mark>, now: Time, room: usize) -> String {
-    let open = opening(message, mark, now);
+pub fn envelope_within(message: &Message, again: Option<Again>, now: Time, room: usize) -> String {
+    let open = opening(message, again, now);
     let mut content = block(message.body.trim_end_matches(['\n', '\r']));
     if let Some(data) = &message.data {
         let gap = if content.is_empty() { "" } else { "\n" };
@@ -49,7 +49,7 @@ pub fn envelope_within(message: &Message, mark: Option<Mark>, now: Time, room: u
     format!("{open}{}…\n</agent-mail>\n", block(&start))
 }
 
-fn opening(message: &Message, mark: Option<Mark>, now: Time) -> String {
+fn opening(message: &Message, again: Option<Again>, now: Time) -> String {
     let id = message.id.short();
     let mut out = format!("<agent-mail id=\"{id}\" from=\"{}\" by=\"{}\"", message.from, message.by.as_str());
     let mut add = |name: &str, value: Option<&str>| {
@@ -72,11 +72,11 @@ fn opening(message: &Message, mark: Option<Mark>, now: Time) -> String {
     add("retracted", message.retracted.then_some("yes"));
     add(
         "again",
-        mark.map(|mark| match mark {
-            Mark::Repeat => "repeat",
-            Mark::Retry => "retry",
-            Mark::Urgent => "urgent",
-            Mark::Open => "still open",
+        again.map(|again| match again {
+            Again::Repeat => "repeat",
+            Again::Retry => "retry",
+            Again::Urgent => "urgent",
+            Again::Open => "still open",
         }),
     );
     if message.kind == MessageType::Request {

@@ -6,6 +6,6 @@ mod escape;
 mod phrases;
 
 pub use decode::decode;
-pub use envelope::{Mark, envelope, envelope_within, units};
+pub use envelope::{Again, envelope, envelope_within, units};
 pub use escape::{block, json, line};
-pub use phrases::{ago, count, describe, join, span};
+pub use phrases::{ago, count, describe, join, reservation, span};

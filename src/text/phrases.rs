@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use super::line;
-use crate::model::{Event, EventKind, Time};
+use crate::model::{Event, EventKind, Reservation, Time};
 
 /// `45s`, `12m`, `3h` or `9d`.
 pub fn span(length: Duration) -> String {
@@ -67,4 +67,10 @@ pub fn describe(event: &Event) -> String {
         EventKind::Purged { .. } => format!("{actor} purged {ids}"),
         EventKind::Unknown => format!("{actor} did something that this version does not know"),
     }
+}
+
+/// Who holds it, for how long, and how to reach them.
+pub fn reservation(it: &Reservation, now: Time) -> String {
+    let (pattern, left) = (line(&it.pattern, 100), span(it.until.since(now)));
+    format!("{0} has reserved {pattern} for another {left}; `msg send {0} ...` reaches them", it.holder)
 }

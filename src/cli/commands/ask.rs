@@ -1,24 +1,31 @@
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
 
-use super::send::{Address, remark_on, summary};
+use super::send::{Address, summary};
 use crate::cli::body::Content;
 use crate::cli::{Exit, Shell, values};
-use crate::mail::{Actor, End, Outcome, Taking, Waiting};
-use crate::model::Filter;
 use crate::model::{Message, Status};
+use crate::ops::receive::{self, Wanted};
+use crate::ops::wait::{self, End, Outcome};
+use crate::ops::{Limits, send};
 use crate::text;
 
 #[derive(Args)]
-struct Limits {
+struct WaitFlags {
     /// Give up after this long, and exit 3
     #[arg(long, value_name = "TIME", default_value = "100s", value_parser = values::duration)]
     timeout: Duration,
     /// Stop at the first answer
     #[arg(long)]
     any: bool,
+}
+
+impl From<WaitFlags> for Limits<'_> {
+    fn from(flags: WaitFlags) -> Self {
+        Self { any: flags.any, ..Self::within(flags.timeout) }
+    }
 }
 
 /// Send a request, and wait for the answer
@@ -34,22 +41,20 @@ pub struct Ask {
     #[command(flatten)]
     content: Content,
     #[command(flatten)]
-    limits: Limits,
+    limits: WaitFlags,
 }
 
 impl Ask {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (cx, actor) = (&shell.cx, shell.actor()?);
+        let (cx, actor, limits) = (&shell.cx, shell.actor()?, self.limits.into());
         let (to, draft) = self.address.with(self.content, shell)?;
-        let mut waiting = Waiting::new(cx);
-        let sent = cx.ask(&actor, &to, draft)?;
-        shell.console.remark(&format!("{}; waiting up to {}", summary(shell, &sent), text::span(self.limits.timeout)));
-        remark_on(shell, &sent);
-        cx.finish();
-        let outcome = cx.wait_for(&actor, &sent.message.id, self.limits.any, self.limits.timeout, &mut waiting)?;
+        let sent = send::ask(cx, &actor, &to, draft)?;
+        let Limits { timeout, any, .. } = limits;
+        shell.console.remark(&format!("{}; waiting up to {}", summary(shell, &sent), text::span(timeout)));
+        sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
         // A group's answers are a list, however few are in it.
-        let exit = report(shell, &outcome, self.limits.any || (to.len() == 1 && to == sent.message.to))?;
-        cx.mark_read(&actor, &outcome.shown()).map(|()| exit)
+        let is_single = any || (to.len() == 1 && to == sent.message.to);
+        wait::for_answers_to(cx, &actor, &sent, &limits, |outcome| report(shell, outcome, is_single))
     }
 }
 
@@ -60,38 +65,26 @@ pub struct Wait {
     /// The id of a request, or of a message sent with --ack. Without one, any mail will do
     id: Option<String>,
     #[command(flatten)]
-    limits: Limits,
+    limits: WaitFlags,
 }
 
 impl Wait {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (cx, actor, Limits { timeout, any }) = (&shell.cx, shell.actor()?, self.limits);
-        let mut waiting = Waiting::new(cx);
-        let Some(id) = self.id else { return any_mail(shell, &actor, timeout, &mut waiting) };
-        let request = cx.message(&id)?;
-        let outcome = cx.wait_for(&actor, &request.id, any, timeout, &mut waiting)?;
-        let exit = report(shell, &outcome, any || request.to.len() == 1)?;
-        if super::inbox::taking(shell, &actor, false) != Taking::Peek {
-            cx.mark_read(&actor, &outcome.shown())?;
+        let (cx, console, actor, limits) = (&shell.cx, shell.console, shell.actor()?, Limits::from(self.limits));
+        receive::why_unmarked(cx, &actor).inspect(|why| console.remark(why));
+        if let Some(id) = self.id {
+            return wait::for_answers(cx, &actor, &id, &limits, |it| {
+                report(shell, it, limits.any || it.request.to.len() == 1)
+            });
         }
-        Ok(exit)
-    }
-}
-
-fn any_mail(shell: &Shell, actor: &Actor, timeout: Duration, waiting: &mut Waiting) -> Result<Exit> {
-    let (console, deadline, taking) =
-        (shell.console, Instant::now().checked_add(timeout), super::inbox::taking(shell, actor, false));
-    let show = |messages: &[Message]| {
-        if messages.is_empty() { Ok(()) } else { console.result(&messages, || console.messages(messages)) }
-    };
-    while shell.cx.receive(actor, &Filter::default(), taking, show)? == 0 {
-        if !waiting.sleep(deadline)? {
-            console.result(&[(); 0], String::new)?;
-            console.remark(&format!("no mail came for {} in {}", actor.name, text::span(timeout)));
-            return Ok(Exit::TimedOut);
+        let show = |mail: &[Message]| console.result(mail, || console.messages(mail));
+        if receive::wait_for_mail(cx, &actor, &Wanted::default(), &limits, show)? > 0 {
+            return Ok(Exit::Done);
         }
+        show(&[])?;
+        console.remark(&format!("no mail came for {} in {}", actor.name, text::span(limits.timeout)));
+        Ok(Exit::TimedOut)
     }
-    Ok(Exit::Done)
 }
 
 fn report(shell: &Shell, outcome: &Outcome, is_single: bool) -> Result<Exit> {
@@ -103,8 +96,8 @@ fn report(shell: &Shell, outcome: &Outcome, is_single: bool) -> Result<Exit> {
     match (console.json, is_for_acks, is_single) {
         (false, ..) => console.print(&(console.messages(answers) + &acks))?,
         (_, true, _) => console.print_json(request)?,
-        (_, _, true) => console.print_json(&answers.first())?,
-        _ => console.print_json(answers)?,
+        (_, _, true) => console.print_json(&answers.first().cloned())?,
+        _ => console.print_json(&answers[..])?,
     }
     let go_on = format!("`msg wait {id}` goes on waiting, and a late answer arrives as ordinary mail");
     let exit = match outcome.end {

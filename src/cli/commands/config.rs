@@ -1,15 +1,15 @@
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
+use serde_json::json;
 
 use crate::cli::console::{BOLD, DIM, PLAIN};
+use crate::cli::table::table;
 use crate::cli::{Exit, Start};
-use crate::config::{self, KEYS, Key, Source};
-use crate::context::Context;
-use crate::error::FaultKind::NotFound;
 use crate::git::without_passwords;
-use crate::setup::{Report, wire_sharing};
-use crate::sync::Remote;
+use crate::ops::Context;
+use crate::settings::{KEYS, Key, POLICY, Source};
+use crate::setup::configure;
 use crate::text;
 
 /// List, get or set settings
@@ -38,7 +38,7 @@ struct Setting<'a> {
     key: &'a str,
     value: String,
     default: &'a str,
-    source: Source,
+    source: &'a str,
     about: &'a str,
 }
 
@@ -48,13 +48,19 @@ impl Config {
         let is_change = self.value.is_some() || self.unset;
         let cx = if is_change && !self.user { Some(found?) } else { found.ok() };
         if let Some(key) = self.key.as_ref().filter(|_| is_change) {
-            self.change(start, cx.as_ref(), key)?;
+            let report = configure::set(cx.as_ref(), &start.env, self.user, key, self.value.as_deref())?;
+            report.changes.iter().chain(&report.remarks).for_each(|line| start.console.remark(line));
         }
-        let clone = cx.as_ref().map(Context::settings_file);
-        let settings = config::Config::load(start.env.user_settings.as_deref(), clone.as_deref());
+        let clone = cx.as_ref().map(|cx| cx.settings_file());
+        let settings = crate::settings::file::load(start.env.user_settings.as_deref(), clone.as_deref());
         settings.problems.iter().for_each(|problem| start.console.remark(problem));
         let describe = |key| {
             let (known, (value, source)) = (Key::named(key)?, settings.lookup(key));
+            let source = match source {
+                Source::Default => "default",
+                Source::User => "user",
+                Source::Clone => "clone",
+            };
             anyhow::Ok(Setting {
                 key,
                 value: without_passwords(value),
@@ -68,54 +74,31 @@ impl Config {
             Some(key) => {
                 let setting = describe(key)?;
                 let name = if is_change { format!("{key} = ") } else { String::new() };
-                start.console.result(&setting, || format!("{name}{}\n", text::block(&setting.value)))?;
+                start.console.result(&json!(setting), || format!("{name}{}\n", text::block(&setting.value)))?;
             }
             None => {
-                let fixed = KEYS.iter().map(|key| key.name).filter(|key| !key.starts_with(config::POLICY));
+                let fixed = KEYS.iter().map(|key| key.name).filter(|key| !key.starts_with(POLICY));
                 let policy = settings
                     .policy_keys()
-                    .chain((settings.text("policy.default").is_none()).then_some("policy.default"));
+                    .chain((settings.lookup("policy.default").0.is_empty()).then_some("policy.default"));
                 list(start, &fixed.chain(policy).map(describe).collect::<Result<Vec<_>>>()?)?;
             }
         }
         Ok(Exit::Done)
     }
-
-    fn change(&self, start: &Start, cx: Option<&Context>, key: &str) -> Result<()> {
-        let file = if self.user { start.env.user_settings.clone() } else { cx.map(Context::settings_file) };
-        let file =
-            file.ok_or_else(|| NotFound.error("there is no home directory for the user's settings", "set HOME"))?;
-        if let (Some(cx), "sync.remote", Some(remote)) = (cx, key, self.value.as_deref().filter(|it| !it.is_empty())) {
-            Remote::named(cx, &Key::named(key)?.check(remote)?)?;
-        }
-        config::write(&file, key, self.value.as_deref())?;
-        let Some(cx) = cx.map(Context::reopen).transpose()? else { return Ok(()) };
-        if ["sync.remote", "sync.branch", "sync.push"].contains(&key) {
-            let mut report = Report::default();
-            wire_sharing(&cx, &mut report)?;
-            report.changes.iter().chain(&report.remarks).for_each(|line| start.console.remark(line));
-        }
-        // The background process reads the settings anew.
-        cx.store.watchers.wake();
-        Ok(())
-    }
 }
 
 fn list(start: &Start, settings: &[Setting]) -> Result<()> {
     let row = |it: &Setting| {
-        let (style, source) = match it.source {
-            Source::Default => (PLAIN, "default"),
-            Source::User => (BOLD, "user"),
-            Source::Clone => (BOLD, "clone"),
-        };
+        let style = if it.source == "default" { PLAIN } else { BOLD };
         [
             (PLAIN, it.key.into()),
             (style, text::line(&it.value, 60)),
             (DIM, it.default.into()),
-            (style, source.into()),
+            (style, it.source.into()),
             (DIM, it.about.into()),
         ]
     };
     let heading = ["KEY", "VALUE", "DEFAULT", "SOURCE", "MEANING"];
-    start.console.result(&settings, || start.console.table(Some(heading), settings.iter().map(row).collect()))
+    start.console.result(&json!(settings), || table(&start.console, Some(heading), settings.iter().map(row).collect()))
 }

@@ -1,11 +1,11 @@
 use anyhow::Result;
 use clap::Args;
+use serde_json::json;
 
 use crate::cli::console::{BAD, GOOD, NOTABLE};
 use crate::cli::{Exit, Start};
-use crate::context::Context;
-use crate::doctor::{Finding, Level, examine};
-use crate::store::database::settle;
+use crate::doctor::{Finding, Level, examine, repair};
+use crate::ops::Context;
 use crate::text;
 
 /// Check the set-up, the store and every signature
@@ -21,13 +21,9 @@ pub struct Doctor {
 
 impl Doctor {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
-        let mut cx = Context::find(&start.dir, start.env.clone())?;
-        cx.store.on_progress = start.console.on_progress();
+        let cx = Context::find(&start.dir, start.env.clone())?.with_progress(start.console.on_progress());
         if self.repair {
-            settle::repair(&cx.store)?.iter().for_each(|mended| start.console.remark(mended));
-            cx.watch_for_pulls()?;
-            cx.import_if_pulled();
-            cx.do_quick_chores()?;
+            repair(&cx)?.iter().for_each(|mended| start.console.remark(mended));
         }
         let search_path: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
         let findings = examine(&cx, &search_path);
@@ -41,7 +37,7 @@ impl Doctor {
                 it.remedy.as_ref().map(|remedy| format!("{:20}{}\n", "", text::block(remedy))).unwrap_or_default();
             format!("{}  {:<9}  {}\n{remedy}", start.console.paint(style, word), it.check, text::block(&it.detail))
         };
-        start.console.result(&findings, || findings.iter().map(line).collect())?;
+        start.console.result(&json!(findings), || findings.iter().map(line).collect())?;
         Ok(if findings.iter().any(|it| it.level == Level::Fault) { Exit::Failed } else { Exit::Done })
     }
 }

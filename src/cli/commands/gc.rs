@@ -3,6 +3,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Shell};
+use crate::ops::upkeep;
 use crate::text;
 
 /// Repack the history and clear old files now
@@ -14,7 +15,7 @@ pub struct Gc {}
 
 impl Gc {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let cleared = shell.cx.collect_garbage()?;
+        let cleared = upkeep::collect_garbage(&shell.cx)?;
         let text =
             || format!("packed the history, and cleared {} from .agent-mail/\n", text::count(cleared, "old file"));
         shell.console.result(&json!({ "cleared": cleared }), text).map(|()| Exit::Done)

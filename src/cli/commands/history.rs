@@ -3,13 +3,13 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use crate::cli::console::{BAD, DIM, GOOD, NOTABLE, PLAIN};
-use crate::cli::table::Cell;
+use crate::cli::table::{Cell, table};
 use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
-use crate::mail::Listing;
-use crate::model::Filter;
-use crate::model::{Message, Name, Recipient, Status, Time};
-use crate::store::database::settle;
+use crate::env::now;
+use crate::json::Json;
+use crate::model::{Filter, Message, Name, Recipient, Status};
+use crate::ops::lookup::{self, Listing};
 use crate::text;
 
 /// Show one message whole, with what became of it
@@ -22,21 +22,17 @@ pub struct Show {
 
 impl Show {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (cx, console) = (&shell.cx, shell.console);
-        let messages = [cx.message(&self.id)?];
-        let message = &messages[0];
-        let is_unpushed = is_unpushed(shell, message)?;
-        let rows = message
-            .recipients
-            .iter()
-            .map(|it| [(DIM, "to".to_owned()), (PLAIN, it.name.to_string()), fate(it, is_unpushed)]);
-        console.result(&with_push_state(shell, message)?, || {
-            console.messages(&messages) + &console.table(None, rows.collect())
-        })?;
-        if let Some(actor) = shell.actor().ok().filter(|actor| !cx.may_be_subagent(actor)) {
-            cx.mark_read(&actor, &messages)?;
-        }
-        Ok(Exit::Done)
+        let console = shell.console;
+        let show = |message: &Message| {
+            let is_unpushed = lookup::is_pushed(&shell.cx, message)? == Some(false);
+            let row = |it: &Recipient| [(DIM, "to".to_owned()), (PLAIN, it.name.to_string()), fate(it, is_unpushed)];
+            let text = || {
+                console.messages(std::slice::from_ref(message))
+                    + &table(console, None, message.recipients.iter().map(row).collect())
+            };
+            console.result(&with_push_state(shell, message)?, text)
+        };
+        lookup::show(&shell.cx, shell.actor().ok().as_ref(), &self.id, show).map(|()| Exit::Done)
     }
 }
 
@@ -50,9 +46,8 @@ pub struct Thread {
 
 impl Thread {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let root = shell.cx.message(&self.id)?.thread;
-        let messages = shell.cx.store.messages()?.thread(&root)?;
-        shell.console.result(&messages, || shell.console.messages(&messages)).map(|()| Exit::Done)
+        let messages = lookup::thread(&shell.cx, &self.id)?;
+        shell.console.result(&messages[..], || shell.console.messages(&messages)).map(|()| Exit::Done)
     }
 }
 
@@ -72,18 +67,16 @@ pub struct Sent {
 
 impl Sent {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (name, now) = (shell.actor()?.name, Time::now());
-        settle::refresh(&shell.cx.store)?;
-        let filter = Filter { from: Some(name.clone()), to: self.to, ..self.narrowing.filter(self.limit) };
-        let messages = shell.cx.store.listings()?.list(&filter)?;
+        let (actor, now) = (shell.actor()?, now());
+        let messages = lookup::sent(&shell.cx, &actor, Filter { to: self.to, ..self.narrowing.filter(self.limit) })?;
         if shell.console.json {
             shell
                 .console
-                .print_json(&messages.iter().map(|it| with_push_state(shell, it)).collect::<Result<Vec<_>>>()?)?;
+                .print_json(&messages.iter().map(|it| with_push_state(shell, it)).collect::<Result<Value>>()?)?;
         } else {
             let mut rows = Vec::new();
             for message in &messages {
-                let is_unpushed = is_unpushed(shell, message)?;
+                let is_unpushed = lookup::is_pushed(&shell.cx, message)? == Some(false);
                 for (at, recipient) in message.recipients.iter().enumerate() {
                     let once = |text: String| if at == 0 { text } else { String::new() };
                     let (id, age) = (once(message.id.short().to_owned()), once(text::ago(message.sent_at, now)));
@@ -97,12 +90,10 @@ impl Sent {
                     ]);
                 }
             }
-            shell.console.print(&shell.console.table(Some(["ID", "SENT", "TO", "STATUS", "MESSAGE"]), rows))?;
+            shell.console.print(&table(shell.console, Some(["ID", "SENT", "TO", "STATUS", "MESSAGE"]), rows))?;
         }
-        remark_on_length(shell, messages.len(), self.limit, &format!("{name} has sent nothing that fits"));
-        if let Some(trouble) = shell.cx.sync_trouble().filter(|_| shell.cx.pushes_mail_branch()) {
-            shell.console.remark(&format!("the last sync failed: {}", trouble.why));
-        }
+        remark_on_length(shell, messages.len(), self.limit, &format!("{} has sent nothing that fits", actor.name));
+        lookup::sync_failure(&shell.cx).inspect(|why| shell.console.remark(&format!("the last sync failed: {why}")));
         Ok(Exit::Done)
     }
 }
@@ -131,12 +122,11 @@ pub struct Search {
 
 impl Search {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        settle::refresh(&shell.cx.store)?;
         let filter = Filter { from: self.from, to: self.to, ..self.narrowing.filter(self.limit) };
         let (limit, words) = (filter.limit.unwrap_or(usize::MAX), Some(self.words.join(" ")));
-        let mut found = shell.cx.page(Listing { filter, with: None, words, awaiting: None }, limit)?.items;
+        let mut found = lookup::page(&shell.cx, Listing { filter, with: None, words, awaiting: None }, limit)?.items;
         found.reverse();
-        let now = Time::now();
+        let now = now();
         let first = self.words.iter().flat_map(|it| it.split_whitespace()).next().unwrap_or_default().to_lowercase();
         let row = |message: &Message| {
             let line = message
@@ -147,7 +137,7 @@ impl Search {
                 .find(|line| line.to_lowercase().contains(&first));
             let excerpt = line
                 .filter(|line| !line.trim().is_empty())
-                .map_or_else(|| message.gist(), |line| around(line.trim(), &first));
+                .map_or_else(|| message.gist(), |line| excerpt_at(line.trim(), &first));
             let route = format!("{} -> {}", message.from, text::join(&message.to, 2));
             [
                 (NOTABLE, message.id.short().to_owned()),
@@ -156,14 +146,14 @@ impl Search {
                 (PLAIN, text::line(&excerpt, 100)),
             ]
         };
-        shell.console.result(&found, || shell.console.table(None, found.iter().map(row).collect()))?;
+        shell.console.result(&found[..], || table(shell.console, None, found.iter().map(row).collect()))?;
         remark_on_length(shell, found.len(), self.limit, "no message fits");
         Ok(Exit::Done)
     }
 }
 
 /// The line from a little before the word.
-fn around(line: &str, word: &str) -> String {
+fn excerpt_at(line: &str, word: &str) -> String {
     let lower = line.to_lowercase();
     match lower.find(word).map_or(0, |at| lower[..at].chars().count()) {
         ..=50 => line.to_owned(),
@@ -179,14 +169,10 @@ pub fn remark_on_length(shell: &Shell, length: usize, limit: usize, when_empty: 
     }
 }
 
-fn is_unpushed(shell: &Shell, message: &Message) -> Result<bool> {
-    Ok(shell.cx.is_shared() && shell.cx.store.pushed()?.is_unpushed(&message.id)?)
-}
-
 /// The message's JSON, with `pushed`: null where mail is not shared.
 pub fn with_push_state(shell: &Shell, message: &Message) -> Result<Value> {
-    let mut value = serde_json::to_value(message)?;
-    value["pushed"] = json!(shell.cx.is_shared().then_some(!is_unpushed(shell, message)?));
+    let mut value = message.json();
+    value["pushed"] = json!(lookup::is_pushed(&shell.cx, message)?);
     Ok(value)
 }
 
@@ -198,14 +184,15 @@ fn fate(recipient: &Recipient, is_unpushed: bool) -> Cell {
         Status::Retracted => DIM,
         _ => GOOD,
     };
-    let parts =
-        [
-            Some(recipient.at.map_or(recipient.status.to_string(), |at| {
-                format!("{} {}", recipient.status, text::ago(at, Time::now()))
-            })),
-            recipient.answer.as_ref().map(|id| format!("answered in {}", id.short())),
-            recipient.reason.as_ref().map(|reason| text::line(reason, 120)),
-            (is_unpushed && recipient.status == Status::Pending).then(|| "not yet pushed".to_owned()),
-        ];
+    let parts = [
+        Some(
+            recipient
+                .at
+                .map_or(recipient.status.to_string(), |at| format!("{} {}", recipient.status, text::ago(at, now()))),
+        ),
+        recipient.answer.as_ref().map(|id| format!("answered in {}", id.short())),
+        recipient.reason.as_ref().map(|reason| text::line(reason, 120)),
+        (is_unpushed && recipient.status == Status::Pending).then(|| "not yet pushed".to_owned()),
+    ];
     (style, parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }

@@ -3,18 +3,18 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Start};
-use crate::client::Client;
-use crate::config::Source;
-use crate::context::Context;
+use crate::clients::{self, Client};
 use crate::error::one_line;
 use crate::git::without_passwords;
+use crate::ops::Context;
+use crate::settings::Source;
 use crate::setup::{self, Plan, Report, Share};
 
 /// Make the mail store and install the hooks
 ///
 /// Run it once in each clone; a second run changes nothing. Where origin has the mail branch, it joins that.
 #[derive(Args)]
-#[command(after_help = "Examples:\n  msg init\n  msg init --remote origin --client claude --client codex")]
+#[command(after_help = format!("Examples:\n  msg init\n  msg init --remote origin --client {}", clients::names().replace(' ', "")))]
 pub struct Init {
     /// Share mail through this git remote or URL, on a branch of its own
     #[arg(long, value_name = "NAME|URL")]
@@ -25,8 +25,7 @@ pub struct Init {
     /// Also write hooks, with no path of this machine, to the settings that are committed
     #[arg(long)]
     shared: bool,
-    /// Install for this client: claude (the default), codex or gemini
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = |name: &str| Client::named(name).map_err(|error| one_line(&error)))]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help = format!("Install for these clients, of: {}. The first is the default", clients::names()), value_parser = |name: &str| clients::named(name).map_err(|error| one_line(&error)))]
     client: Vec<&'static Client>,
 }
 
@@ -35,18 +34,18 @@ impl Init {
         let plan =
             Plan { clients: self.client, shared: self.shared, share: Share { remote: self.remote, track: self.track } };
         let (cx, report) = setup::init(&start.dir, start.env.clone(), &plan, start.console.on_progress())?;
-        let sharing = match cx.config().text("sync.remote").map(without_passwords) {
-            Some(_) if cx.config().is_on("sync.track") => {
+        let sharing = match cx.settings().sync_remote.as_deref().map(without_passwords) {
+            Some(_) if cx.settings().sync_track => {
                 "each send is a commit on your branch; `git push` and `git pull` carry it".to_owned()
             }
-            Some(remote) if cx.pushes_mail_branch() => {
+            Some(remote) if cx.settings().pushes_mail_branch() => {
                 // Plain `msg init` looks only at origin, and only for the usual branch.
                 let flag = if remote == "origin" {
                     String::new()
                 } else {
                     format!(" --remote {}", shlex::try_quote(&remote)?)
                 };
-                let first = match cx.config().lookup("sync.branch") {
+                let first = match cx.settings().lookup("sync.branch") {
                     (_, Source::Default) => "",
                     _ => "set the same sync.branch and ",
                 };
@@ -59,11 +58,10 @@ impl Init {
             if report.changes.is_empty() { "Already set up." } else { "Ready: new sessions get mail by themselves." };
         print(
             start,
-            &cx,
             &report,
             &format!("{ready}\nHistory: `msg log`, or `git -C .agent-mail log`\nSharing: {sharing}\n"),
         )?;
-        cx.finish();
+
         Ok(Exit::Done)
     }
 }
@@ -78,15 +76,15 @@ impl Uninstall {
         let cx = Context::find(&start.dir, start.env.clone())?;
         let report = setup::uninstall(&cx)?;
         let nothing = if report.changes.is_empty() { "Nothing was installed. " } else { "" };
-        let kept =
-            format!("{nothing}The mail is kept in {}, and shown in .agent-mail/.\n", cx.store.project.store.display());
-        print(start, &cx, &report, &kept).map(|()| Exit::Done)
+        let kept = format!("{nothing}The mail is kept in {}, and shown in .agent-mail/.\n", report.store.display());
+        print(start, &report, &kept).map(|()| Exit::Done)
     }
 }
 
-fn print(start: &Start, cx: &Context, report: &Report, closing: &str) -> Result<()> {
+fn print(start: &Start, report: &Report, closing: &str) -> Result<()> {
     report.remarks.iter().for_each(|remark| start.console.remark(remark));
-    let value = json!({ "store": cx.store.project.store.to_string_lossy(), "changes": report.changes, "remarks": report.remarks });
+    let value =
+        json!({ "store": report.store.to_string_lossy(), "changes": report.changes, "remarks": report.remarks });
     start
         .console
         .result(&value, || report.changes.iter().map(|change| format!("{change}\n")).collect::<String>() + closing)

@@ -2,9 +2,12 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::{Exit, Shell, values};
-use crate::mail::Joining;
-use crate::model::{Name, Time};
-use crate::text::{self, Mark};
+use crate::clients;
+use crate::env::now;
+use crate::model::Name;
+use crate::ops::join::{self, Joining, Welcome};
+use crate::ops::who;
+use crate::text::{self, Again};
 
 /// Take a name, with a role and groups
 ///
@@ -29,14 +32,15 @@ pub struct Join {
 impl Join {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let cx = &shell.cx;
-        let (actor, news) =
-            cx.join(Joining { name: self.name, role: self.role, groups: self.group, take: self.take })?;
-        news.iter().for_each(|news| shell.console.remark(news));
-        let (agent, name) = (cx.agent(&actor.name)?, &actor.name);
+        let Welcome { actor, remarks, owed } =
+            join::join(cx, Joining { name: self.name, role: self.role, groups: self.group, take: self.take })?;
+        remarks.iter().for_each(|remark| shell.console.remark(remark));
+        let (agent, name) = (who::agent(cx, &actor.name)?, &actor.name);
         let mut out = match actor.session {
             Some(_) => format!("this session is now {name}\n"),
             None => format!(
-                "{name} has joined. To act as {name}, use `--as {name}`, or start a session with `AGENT_MAIL_NAME={name} claude`\n"
+                "{name} has joined. To act as {name}, use `--as {name}`, or start a session with `AGENT_MAIL_NAME={name} {}`\n",
+                clients::DEFAULT.name
             ),
         };
         if !agent.reservations.is_empty() {
@@ -45,10 +49,10 @@ impl Join {
                 text::join(agent.reservations.iter().map(|it| text::line(it, 100)), 20)
             );
         }
-        let owed = cx.still_owed(name)?;
+
         if !owed.is_empty() {
             out += &format!("{name} still owes an answer to {}:\n", text::count(owed.len(), "message"));
-            out.extend(owed.iter().map(|message| text::envelope(&message.brief(), Some(Mark::Open), Time::now())));
+            out.extend(owed.iter().map(|message| text::envelope(&message.brief(), Some(Again::Open), now())));
         }
         shell.console.result(&agent, || out).map(|()| Exit::Done)
     }
@@ -64,10 +68,10 @@ pub struct Leave {}
 impl Leave {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        shell.cx.leave(&actor)?;
+        join::leave(&shell.cx, &actor)?;
         shell
             .console
-            .result(&shell.cx.agent(&actor.name)?, || format!("{} has left\n", actor.name))
+            .result(&who::agent(&shell.cx, &actor.name)?, || format!("{} has left\n", actor.name))
             .map(|()| Exit::Done)
     }
 }

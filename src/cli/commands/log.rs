@@ -2,10 +2,11 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::console::{DIM, NOTABLE, PLAIN};
+use crate::cli::table::table;
 use crate::cli::{Exit, Shell};
-use crate::mail::Waiting;
-use crate::model::{Event, EventKind, Time};
-use crate::store::database::settle;
+use crate::env::now;
+use crate::model::{Event, EventKind};
+use crate::ops::log;
 use crate::text;
 
 /// List what has happened, oldest first
@@ -24,43 +25,35 @@ pub struct Log {
 
 impl Log {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let store = &shell.cx.store;
-        let waiting = self.follow.then(|| Waiting::new(&shell.cx));
-        settle::refresh(store)?;
-        let end = waiting.as_ref().map(|_| store.stream()?.end()).transpose()?;
-        let mut events = store.index()?.latest_events(if self.limit == 0 { usize::MAX } else { self.limit })?;
-        events.retain(|(seq, _)| end.as_ref().is_none_or(|end| end.has_passed(*seq)));
-        self.print(shell, &events)?;
-        let Some((mut waiting, mut cursor)) = waiting.zip(end) else {
-            super::history::remark_on_length(shell, events.len(), self.limit, "nothing has happened yet");
-            return Ok(Exit::Done);
-        };
-        loop {
-            let (from, events) = store.stream()?.resume(&cursor, 1000)?;
-            if from != cursor {
-                cursor = store.stream()?.end()?;
-                shell.console.remark("trust has changed or the index was rebuilt; `msg log` shows what that let in");
-                continue;
-            }
-            match events.last() {
-                Some((seq, event)) => cursor = cursor.moved_to(*seq, &event.id),
-                None => drop(waiting.sleep(None)?),
-            }
-            self.print(shell, &events)?;
+        let limit = if self.limit == 0 { usize::MAX } else { self.limit };
+        if self.follow {
+            let show = |events: Option<&[Event]>| {
+                if events.is_none() {
+                    shell
+                        .console
+                        .remark("trust has changed or the index was rebuilt; `msg log` shows what that let in");
+                }
+                self.print(shell, events.unwrap_or_default())
+            };
+            return log::follow(&shell.cx, limit, show).map(|()| Exit::Done);
         }
+        let events = log::latest(&shell.cx, limit)?;
+        self.print(shell, &events)?;
+        super::history::remark_on_length(shell, events.len(), self.limit, "nothing has happened yet");
+        Ok(Exit::Done)
     }
 
-    fn print(&self, shell: &Shell, events: &[(i64, Event)]) -> Result<()> {
-        let (console, now) = (shell.console, Time::now());
+    fn print(&self, shell: &Shell, events: &[Event]) -> Result<()> {
+        let (console, now) = (shell.console, now());
         if console.json {
-            let all = events.iter().map(|(_, event)| shell.cx.log_entry(event)).collect::<Result<Vec<_>>>()?;
+            let all = events.iter().map(|event| log::entry(&shell.cx, event)).collect::<Result<Vec<_>>>()?;
             return if self.follow {
                 all.iter().try_for_each(|it| console.print_json(it))
             } else {
-                console.print_json(&all)
+                console.print_json(&all[..])
             };
         }
-        let row = |(_, event): &(i64, Event)| {
+        let row = |event: &Event| {
             // An age would go stale on the screen.
             let when = match self.follow {
                 true => event.head.time.utc().with_timezone(&chrono::Local).format("%H:%M:%S").to_string(),
@@ -70,6 +63,6 @@ impl Log {
             let id = (if is_mail { NOTABLE } else { DIM }, event.id.short().to_owned());
             [id, (DIM, when), (if is_mail { PLAIN } else { DIM }, text::describe(event))]
         };
-        console.print(&console.table(None, events.iter().map(row).collect()))
+        console.print(&table(console, None, events.iter().map(row).collect()))
     }
 }

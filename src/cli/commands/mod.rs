@@ -81,10 +81,10 @@ impl Command {
             };
         }
         dispatch! {
-            anywhere: Completions, Manual, Sync, Statusline, Mcp, Serve;
+            anywhere: Completions, Manual, Statusline, Mcp, Serve;
             beside a store: Init, Uninstall, Config, Doctor;
             in a store: Join, Leave, Whoami, Who, Send, Reply, Forward, Ack, Retract, Inbox, Show, Thread, Sent, Search,
-                Log, Ask, Wait, Signal, Status, Reserve, Release, Commit, Trust, Purge, Gc
+                Log, Ask, Wait, Signal, Status, Reserve, Release, Sync, Commit, Trust, Purge, Gc
         }
     }
 }

@@ -5,8 +5,8 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Shell};
-use crate::error::FaultKind::Refused;
-use crate::sync::Remote;
+use crate::model::Id;
+use crate::ops::purge;
 use crate::text;
 
 /// Remove a message from history, here and on the remote
@@ -24,35 +24,17 @@ pub struct Purge {
 
 impl Purge {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let cx = &shell.cx;
-        if !cx.env.is_person() {
-            return Err(Refused.error("only a person can purge mail", "run it in a terminal, outside any agent client"));
-        }
-        let ids = match cx.message(&self.id) {
-            Ok(message) => cx.copies_of(&message)?,
-            // A clone that never heard of the purge may have pushed it back.
-            Err(error) => {
-                let purged = cx.store.index()?.purged()?;
-                vec![
-                    purged
-                        .into_iter()
-                        .find(|id| self.id.len() >= 8 && id.as_str().starts_with(&self.id))
-                        .ok_or(error)?,
-                ]
-            }
-        };
-        let shown = text::join(ids.iter().map(|id| id.short()), 10);
-        let remote = cx.pushes_mail_branch().then(|| Remote::chosen(cx)).transpose()?;
-        let replaces = remote.map(|it| format!(", and replaces {} on {}", it.branch, it.shown())).unwrap_or_default();
-        if !self.yes && !confirm(&format!("This rebuilds the mail history without {shown}{replaces}. Go on? [y/N] "))? {
-            return Err(Refused.error("nothing was purged", "answer y to purge"));
-        }
-        cx.purge(&cx.person()?, ids.clone(), cx.prompts())?;
+        let shown = |ids: &[Id]| text::join(ids.iter().map(Id::short), 10);
+        let ids = purge::purge(&shell.cx, &self.id, |ids, branch| {
+            let replaces = branch.map(|branch| format!(", and replaces {branch}")).unwrap_or_default();
+            Ok(self.yes
+                || confirm(&format!("This rebuilds the mail history without {}{replaces}. Go on? [y/N] ", shown(ids)))?)
+        })?;
         shell.console.remark(
             "a purge cannot reach code branches that carry the message, clones that never sync again, copies that the host or \
              `git fetch` keeps until its own garbage collection, or the transcripts of those who saw it. If it held a secret, replace the secret.",
         );
-        shell.console.result(&json!({ "purged": ids }), || format!("purged {shown}\n")).map(|()| Exit::Done)
+        shell.console.result(&json!({ "purged": ids }), || format!("purged {}\n", shown(&ids))).map(|()| Exit::Done)
     }
 }
 

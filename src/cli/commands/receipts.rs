@@ -3,6 +3,8 @@ use clap::Args;
 
 use crate::cli::{Exit, Shell};
 use crate::model::{Message, Status};
+use crate::ops::send::Sent;
+use crate::ops::{ack, retract};
 use crate::text;
 
 /// Say that you have a message
@@ -19,14 +21,12 @@ pub struct Ack {
 impl Ack {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        let find = || self.ids.iter().map(|id| shell.cx.message(id)).collect::<Result<Vec<Message>>>();
-        shell.cx.ack(&actor, &find()?)?;
-        let acked = find()?;
+        let acked = ack::ack(&shell.cx, &actor, &self.ids)?;
         let line = |message: &Message| {
             let is_open = actor.inboxes().iter().any(|name| message.copy_here(name).is_some_and(|it| it.open));
             format!("acked {}{}\n", message.id.short(), if is_open { "; it stays open until you reply" } else { "" })
         };
-        shell.console.result(&acked, || acked.iter().map(line).collect()).map(|()| Exit::Done)
+        shell.console.result(&acked[..], || acked.iter().map(line).collect()).map(|()| Exit::Done)
     }
 }
 
@@ -43,9 +43,8 @@ pub struct Retract {
 impl Retract {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        let message = shell.cx.retract(&actor, &shell.cx.message(&self.id)?)?;
-        let (remarks, failure) = shell.cx.publish(actor.session.is_some());
-        super::send::remark_on(shell, &crate::mail::Sent { message: message.clone(), remarks, push_failure: failure });
+        let Sent { message, remarks, .. } = retract::retract(&shell.cx, &actor, &self.id)?;
+        remarks.iter().for_each(|remark| shell.console.remark(remark));
         let seen: Vec<_> =
             message.recipients.iter().filter(|it| it.status >= Status::Delivered).map(|it| &it.name).collect();
         let told = if seen.is_empty() {

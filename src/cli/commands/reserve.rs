@@ -4,11 +4,11 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::console::{BOLD, DIM, PLAIN};
+use crate::cli::table::table;
 use crate::cli::{Exit, Shell, values};
-use crate::env::resolve;
+use crate::env::{now, resolve};
 use crate::model::Reservation;
-use crate::model::Time;
-use crate::store::database::settle;
+use crate::ops::reserve;
 use crate::text;
 
 /// Reserve files, so that others are warned off them
@@ -29,18 +29,18 @@ impl Reserve {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let cx = &shell.cx;
         let reservations = match self.patterns.is_empty() {
-            true => settle::refresh(&cx.store).and_then(|()| cx.store.reservations.in_force(Time::now()))?,
-            false => cx.reserve(&shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns, self.ttl)?,
+            true => reserve::list(cx)?,
+            false => reserve::reserve(cx, &shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns, self.ttl)?,
         };
         if reservations.is_empty() && !shell.console.json {
             shell.console.remark("nothing is reserved");
         }
-        let left = |it: &Reservation| text::span(it.until.since(Time::now()) + Duration::from_secs(1));
+        let left = |it: &Reservation| text::span(it.until.since(now()) + Duration::from_secs(1));
         let row =
             |it: &Reservation| [(BOLD, it.holder.to_string()), (DIM, left(it)), (PLAIN, text::line(&it.pattern, 256))];
         let table =
-            || shell.console.table(Some(["HOLDER", "LEFT", "RESERVED"]), reservations.iter().map(row).collect());
-        shell.console.result(&reservations, table).map(|()| Exit::Done)
+            || table(shell.console, Some(["HOLDER", "LEFT", "RESERVED"]), reservations.iter().map(row).collect());
+        shell.console.result(&reservations[..], table).map(|()| Exit::Done)
     }
 }
 
@@ -55,11 +55,11 @@ pub struct Release {
 
 impl Release {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let ended = shell.cx.release(&shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns)?;
+        let ended = reserve::release(&shell.cx, &shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns)?;
         if ended.is_empty() && !shell.console.json {
             shell.console.remark("you had no reservations");
         }
         let text = || ended.iter().map(|it| format!("released {}\n", text::line(&it.pattern, 256))).collect();
-        shell.console.result(&ended, text).map(|()| Exit::Done)
+        shell.console.result(&ended[..], text).map(|()| Exit::Done)
     }
 }

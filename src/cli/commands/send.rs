@@ -5,9 +5,9 @@ use serde_json::json;
 use crate::cli::body::Content;
 use crate::cli::console::NOTABLE;
 use crate::cli::{Exit, Shell, values};
-use crate::error::one_line;
-use crate::mail::{Draft, Sent};
-use crate::model::{self, MessageType, Name};
+use crate::model::{self, Draft, MessageType, Name};
+use crate::ops::send::{self, Sent};
+use crate::ops::{forward, lookup, reply, who};
 
 /// Who a new message is for, and its words.
 #[derive(Args)]
@@ -70,20 +70,19 @@ pub struct Send {
 impl Send {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (cx, actor) = (&shell.cx, shell.actor()?);
-        if self.sync && !cx.pushes_mail_branch() {
-            let hint = "`msg init --remote origin` sets one up; nothing was sent";
-            return Err(crate::error::FaultKind::Invalid.error("--sync needs a mail branch to push", hint));
-        }
+
         let (to, draft) = self.address.with(self.content, shell)?;
         let signal = (self.kind == Some(MessageType::Signal))
             .then(|| draft.body.split_whitespace().next()?.parse().ok())
             .flatten();
-        let mut sent = cx.send(&actor, &to, Draft { kind: self.kind, ack: self.ack, signal, ..draft })?;
-        if self.sync && sent.push_failure.is_none() {
-            sent.push_failure = cx.push_if_behind(cx.prompts()).err();
-        }
+        let sent = send::send(
+            cx,
+            &actor,
+            &to,
+            Draft { kind: self.kind, ack: self.ack, signal, push_now: self.sync, ..draft },
+        )?;
         announce(shell, &sent);
-        Ok(if self.sync && sent.push_failure.is_some() { Exit::Failed } else { Exit::Done })
+        Ok(if self.sync && sent.push_failed { Exit::Failed } else { Exit::Done })
     }
 }
 
@@ -110,12 +109,11 @@ pub struct Reply {
 
 impl Reply {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (original, actor) = (shell.cx.message(&self.id)?, shell.actor()?);
+        // Looked up first, so that a wrong id fails before the text is waited for.
+        let (original, actor) = (lookup::message(&shell.cx, &self.id)?, shell.actor()?);
         let draft = Draft { kind: self.kind, ack: self.ack, ..self.content.draft(shell, self.words)? };
-        announce(shell, &shell.cx.reply(&actor, &original, draft)?);
-        if original.retracted {
-            shell.console.remark(&format!("{} had retracted {}", original.from, original.id.short()));
-        }
+        announce(shell, &reply::reply(&shell.cx, &actor, original.id.as_str(), draft)?);
+
         Ok(Exit::Done)
     }
 }
@@ -137,8 +135,10 @@ pub struct Forward {
 
 impl Forward {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let original = shell.cx.message(&self.id)?;
-        announce(shell, &shell.cx.forward(&shell.actor()?, &original, &values::addresses(&self.to)?, self.new)?);
+        announce(
+            shell,
+            &forward::forward(&shell.cx, &shell.actor()?, &self.id, &values::addresses(&self.to)?, self.new)?,
+        );
         Ok(Exit::Done)
     }
 }
@@ -161,8 +161,8 @@ pub struct Signal {
 
 impl Signal {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let draft = Draft { signal: Some(self.signal), ..Draft::new(self.reason.join(" ")) };
-        announce(shell, &shell.cx.send(&shell.actor()?, &values::addresses(&self.to)?, draft)?);
+        let draft = Draft { signal: Some(self.signal), body: self.reason.join(" "), ..Draft::default() };
+        announce(shell, &send::send(&shell.cx, &shell.actor()?, &values::addresses(&self.to)?, draft)?);
         Ok(Exit::Done)
     }
 }
@@ -172,8 +172,8 @@ fn announce(shell: &Shell, sent: &Sent) {
     let (cx, message) = (&shell.cx, &sent.message);
     let printed = if shell.console.json {
         super::history::with_push_state(shell, message).and_then(|mut value| {
-            for (at, name) in message.to.iter().enumerate() {
-                value["recipients"][at]["live"] = json!(cx.store.sessions.live_holder(name)?.is_some());
+            for (at, is_live) in who::live_recipients(cx, message)?.into_iter().enumerate() {
+                value["recipients"][at]["live"] = json!(is_live);
             }
             shell.console.print_json(&value)
         })
@@ -183,22 +183,13 @@ fn announce(shell: &Shell, sent: &Sent) {
     if printed.is_err() {
         shell.console.remark(&format!("{} was sent, but that could not be printed", message.id.short()));
     }
-    remark_on(shell, sent);
+    sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
 }
 
 pub fn summary(shell: &Shell, sent: &Sent) -> String {
     format!(
         "sent {} to {}",
         shell.console.paint(NOTABLE, sent.message.id.short()),
-        shell.cx.destinations(&sent.message)
+        who::destinations(&shell.cx, &sent.message)
     )
-}
-
-pub fn remark_on(shell: &Shell, sent: &Sent) {
-    sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
-    if let Some(error) = &sent.push_failure {
-        // This says the same as the alert would.
-        let _ = shell.cx.store.alerts.withdraw("sync");
-        shell.console.remark(&format!("not yet pushed: {}", one_line(error)));
-    }
 }

@@ -11,12 +11,12 @@ use serde_json::json;
 
 use crate::cli::console::Console;
 use crate::cli::{Everywhere, Exit, Start};
-use crate::context::Context;
 use crate::env::Env;
 use crate::error::FaultKind::NotFound;
 use crate::error::hint_for;
 use crate::http::HttpServer;
 use crate::model::Author;
+use crate::ops::{Context, actor};
 
 /// Serve MCP on stdio, for clients without hooks
 ///
@@ -94,8 +94,8 @@ fn serve(Servers { everywhere, server }: Servers, console: &Console) -> Result<(
     let dir = everywhere.dir.as_deref().unwrap_or(Path::new("."));
     let cx = Context::open(dir, Env::of_our_binary())?;
     let Server::Serve(Serve { port }) = server else { return crate::mcp::serve(cx, dir, everywhere.name) };
-    let actor = cx.actor(everywhere.name.clone())?;
-    let server = HttpServer::bind(cx, everywhere.name, port)?;
+    let actor = actor::of_command(&cx, everywhere.name.clone())?;
+    let server = HttpServer::bind(cx, everywhere.name, actor.by, port)?;
     let (api, token) = (format!("{}/api", server.origin), &server.token);
     let url = format!("{}/#token={token}", server.origin);
     let facts = json!({ "url": url, "api": api, "token": token, "name": actor.name, "by": actor.by });

@@ -4,7 +4,7 @@ use clap::Args;
 use super::who::describe;
 use crate::cli::{Exit, Shell, values};
 use crate::model::Progress;
-use crate::store::database::settle;
+use crate::ops::{report, who};
 
 /// Say what you are doing, for `msg who`
 ///
@@ -29,13 +29,13 @@ pub struct Status {
 impl Status {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (cx, actor) = (&shell.cx, shell.actor()?);
-        settle::refresh(&cx.store)?;
+
         let text = Some(self.words.join(" ")).filter(|text| !text.trim().is_empty());
         let given = Progress { text, phase: self.phase, progress: self.progress };
         if self.clear || given != Progress::default() {
-            cx.report(&actor, given)?;
+            report::report(cx, &actor, given)?;
         }
-        let agent = cx.agent(&actor.name)?;
+        let agent = who::agent(cx, &actor.name)?;
         let text = || format!("{}: {}\n", agent.name, agent.status.as_ref().map_or("no status".to_owned(), describe));
         shell.console.result(&agent, text).map(|()| Exit::Done)
     }

@@ -6,11 +6,10 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Start};
-use crate::context::Context;
-use crate::hook::input::Input;
-use crate::mail::State;
-use crate::model::Name;
+use crate::clients::Payload;
 use crate::model::SessionId;
+use crate::ops::Context;
+use crate::ops::status_line::{StatusLine, status_line};
 
 /// Print a segment for the client's status line
 ///
@@ -22,30 +21,19 @@ pub struct Statusline {}
 impl Statusline {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
         let input =
-            if stdin().is_terminal() { Input::default() } else { Input::read(stdin().lock()).unwrap_or_default() };
+            if stdin().is_terminal() { Payload::default() } else { Payload::read(stdin().lock()).unwrap_or_default() };
         let dir = input.cwd.get().map(PathBuf::from).filter(|dir| dir.is_dir()).unwrap_or_else(|| start.dir.clone());
         let Ok(cx) = Context::open(&dir, start.env.clone()) else { return Ok(Exit::Done) };
-        let session = match input.session_id.get().and_then(SessionId::new) {
-            Some(id) => cx.store.sessions.get(&id)?,
-            None => cx.session_around()?,
+        let Some(line) = status_line(&cx, input.session_id.get().and_then(SessionId::new), start.name.clone())? else {
+            return Ok(Exit::Done);
         };
-        let name = match &session {
-            Some(session) if start.name.is_none() => session.name.clone(),
-            None if input.session_id.get().is_some() && start.name.is_none() && start.env.name()?.is_none() => {
-                return Ok(Exit::Done);
-            }
-            _ => cx.actor(start.name.clone())?.name,
-        };
-        let (unread, person) = (cx.pending(&name)?, cx.person()?);
-        let for_human = cx.pending(&Name::human())? + if person == name { 0 } else { cx.pending(&person)? };
-        let is_paused = session.map(|session| cx.state_of(&session)).transpose()? == Some(State::Paused);
-        let is_held = unread > 0 && !cx.desk(&name)?.held.is_empty();
+        let StatusLine { name, unread, is_held, is_paused, for_human, is_sync_failing } = line;
         let parts = [
             Some(format!("✉ {name}")),
             (unread > 0).then(|| format!("{unread} {}", if is_held { "held" } else { "unread" })),
             is_paused.then(|| "paused".to_owned()),
             (for_human > 0).then(|| format!("{for_human} for you")),
-            cx.sync_trouble().map(|_| "sync failing".to_owned()),
+            is_sync_failing.then(|| "sync failing".to_owned()),
         ];
         let value =
             json!({ "name": name, "unread": unread, "paused": is_paused, "held": is_held, "for_human": for_human });

@@ -2,9 +2,8 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Shell, Start};
-use crate::context::Context;
-use crate::sync::{Committed, Remote};
+use crate::cli::{Exit, Shell};
+use crate::ops::sync::{self, Committed};
 use crate::text;
 
 /// Exchange mail with the remote now
@@ -13,22 +12,17 @@ use crate::text;
 pub struct Sync {}
 
 impl Sync {
-    /// It opens the store itself, so that what a `git pull` brought is counted too.
-    pub(super) fn run(self, start: &Start) -> Result<Exit> {
-        let mut cx = Context::open(&start.dir, start.env.clone())?;
-        cx.store.on_progress = start.console.on_progress();
-        let remote = Remote::chosen(&cx)?.shown();
-        let synced = cx.sync(cx.prompts())?;
-        cx.scrub_if_asked()?;
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let (synced, remote) = sync::sync(&shell.cx)?;
         let (received, pushed) = (synced.received, synced.pushed);
         if received.passed_over > 0 {
-            start.console.remark(&format!(
+            shell.console.remark(&format!(
                 "passed over {}; see `msg doctor`",
                 text::count(received.passed_over, "invalid file")
             ));
         }
-        if !cx.pushes_mail_branch() {
-            start.console.remark("no mail branch is pushed from here; mail leaves by `msg commit` and `git push`");
+        if !shell.cx.settings().pushes_mail_branch() {
+            shell.console.remark("no mail branch is pushed from here; mail leaves by `msg commit` and `git push`");
         }
         let value = json!({
             "received_events": received.events,
@@ -36,7 +30,7 @@ impl Sync {
             "pushed_events": pushed,
             "passed_over": received.passed_over,
         });
-        start.console.result(&value, || match (received.events, pushed) {
+        shell.console.result(&value, || match (received.events, pushed) {
             (0, 0) => format!("up to date with {remote}\n"),
             _ => {
                 let (events, messages) =
@@ -44,7 +38,7 @@ impl Sync {
                 format!("received {events} ({messages}) from {remote}, and pushed {}\n", text::count(pushed, "event"))
             }
         })?;
-        start.in_store(|_| Ok(Exit::Done))
+        Ok(Exit::Done)
     }
 }
 
@@ -57,7 +51,7 @@ pub struct Commit {}
 
 impl Commit {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (commit, events, text) = match shell.cx.commit_on_code_branch()? {
+        let (commit, events, text) = match sync::commit(&shell.cx)? {
             Committed::Waiting(why) => {
                 let hint = "nothing is lost; run `msg commit` again afterwards";
                 return Err(

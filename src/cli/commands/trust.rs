@@ -3,11 +3,11 @@ use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
 
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, PLAIN};
+use crate::cli::table::table;
 use crate::cli::{Exit, Shell};
+use crate::env::now;
 use crate::format::Key;
-use crate::mail::{KnownMachine, Ruling};
-use crate::model::Time;
-use crate::store::database::settle;
+use crate::ops::trust::{self, Choice, KnownMachine};
 use crate::text;
 
 /// List the machines, and choose which are heard
@@ -44,13 +44,10 @@ impl Trust {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (cx, console) = (&shell.cx, shell.console);
         let machines = match self.change {
-            Some(Change::Approve { machine }) => vec![cx.judge_machine(&machine, Ruling::Approve)?],
-            Some(Change::Block { machine }) => vec![cx.judge_machine(&machine, Ruling::Block)?],
-            Some(Change::Forget { machine }) => vec![cx.judge_machine(&machine, Ruling::Forget)?],
-            Some(Change::Only { which }) => {
-                settle::change_trust(&cx.store, |trust| trust.only_approved = which == Which::Approved)?;
-                cx.machines()?
-            }
+            Some(Change::Approve { machine }) => vec![trust::set_trust(cx, &machine, Choice::Approve)?],
+            Some(Change::Block { machine }) => vec![trust::set_trust(cx, &machine, Choice::Block)?],
+            Some(Change::Forget { machine }) => vec![trust::set_trust(cx, &machine, Choice::Forget)?],
+            Some(Change::Only { which }) => trust::set_only_approved(cx, which == Which::Approved)?,
             Some(Change::NewKey) => {
                 let key = Key::generate()?;
                 let fingerprint = key.machine().fingerprint();
@@ -58,22 +55,26 @@ impl Trust {
                 let value = json!({ "key": key.encode(), "fingerprint": fingerprint });
                 return console.result(&value, || format!("{}\n", key.encode())).map(|()| Exit::Done);
             }
-            None => cx.machines()?,
+            None => trust::machines(cx)?,
         };
         let row = |it: &KnownMachine| {
             [
                 (BOLD, it.label.clone().unwrap_or_else(|| "(not seen yet)".to_owned())),
                 (PLAIN, it.fingerprint.clone()),
                 (if matches!(it.trust, "blocked" | "held") { BAD } else { GOOD }, it.trust.to_owned()),
-                (DIM, it.last_seen.map(|seen| text::ago(seen, Time::now())).unwrap_or_default()),
+                (DIM, it.last_seen.map(|seen| text::ago(seen, now())).unwrap_or_default()),
                 (PLAIN, if it.held_events > 0 { text::count(it.held_events as usize, "event") } else { String::new() }),
             ]
         };
-        console.result(&machines, || {
-            console.table(Some(["MACHINE", "FINGERPRINT", "TRUST", "SEEN", "HELD"]), machines.iter().map(row).collect())
+        console.result(&json!(machines), || {
+            table(
+                console,
+                Some(["MACHINE", "FINGERPRINT", "TRUST", "SEEN", "HELD"]),
+                machines.iter().map(row).collect(),
+            )
         })?;
         if !console.json {
-            console.remark(if cx.store.keys.trust()?.only_approved {
+            console.remark(if trust::hears_only_approved(cx)? {
                 "only approved machines are heard"
             } else {
                 "every machine that is not blocked is heard"

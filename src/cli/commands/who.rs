@@ -5,11 +5,12 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN};
-use crate::cli::table::Cell;
+use crate::cli::table::{Cell, table};
 use crate::cli::{Exit, Shell};
-use crate::mail::{Agent, State};
-use crate::model::{Progress, Time};
-use crate::store::database::settle;
+use crate::env::now;
+use crate::json::Json;
+use crate::model::Progress;
+use crate::ops::who::{self, Agent, State};
 use crate::text;
 
 /// List everyone, with what they are doing
@@ -23,14 +24,14 @@ pub struct Who {
 
 impl Who {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let agents = shell.cx.roster(self.all)?;
+        let agents = who::list(&shell.cx, self.all)?;
         if agents.is_empty() {
             shell.console.remark("nobody has joined; start a session, or run `msg join NAME`");
         }
         let heading = ["NAME", "STATE", "SEEN", "PENDING", "ROLE", "GROUPS", "MACHINE", "WORKTREE", "STATUS"];
         shell
             .console
-            .result(&agents, || shell.console.table(Some(heading), agents.iter().map(row).collect()))
+            .result(&agents[..], || table(shell.console, Some(heading), agents.iter().map(row).collect()))
             .map(|()| Exit::Done)
     }
 }
@@ -47,8 +48,8 @@ fn row(agent: &Agent) -> [Cell; 9] {
         .then(|| format!("reserved {}", text::line(&text::join(&agent.reservations, 3), 100)));
     [
         (BOLD, agent.name.to_string()),
-        (style, format!("{live}{}", agent.state.as_str())),
-        (PLAIN, agent.last_seen.map_or("never".to_owned(), |seen| text::ago(seen, Time::now()))),
+        (style, format!("{live}{}", agent.state)),
+        (PLAIN, agent.last_seen.map_or("never".to_owned(), |seen| text::ago(seen, now()))),
         (if agent.pending > 0 { NOTABLE } else { DIM }, agent.pending.to_string()),
         (PLAIN, text::join(&agent.role, 1)),
         (PLAIN, text::join(&agent.groups, 3)),
@@ -74,8 +75,8 @@ pub struct Whoami {}
 impl Whoami {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        settle::refresh(&shell.cx.store)?;
-        let mut value = serde_json::to_value(shell.cx.agent(&actor.name)?)?;
+
+        let mut value = who::agent(&shell.cx, &actor.name)?.json();
         value["by"] = json!(actor.by);
         value["session"] = json!(actor.session.as_ref().map(|session| &session.id));
         shell.console.result(&value, || format!("{}\n", actor.name)).map(|()| Exit::Done)

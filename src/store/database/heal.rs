@@ -8,11 +8,10 @@ use std::fs;
 use anyhow::Result;
 use git2::Oid;
 
-use super::Database;
 use super::catch_up::{Checked, commit_and_fold};
 use super::checkpoint::checkpoint;
-use super::filing;
 use super::union::union;
+use super::{Database, filing};
 use crate::files::{self, Survive};
 use crate::format::{SignedEvent, Verifier};
 use crate::git::Git;

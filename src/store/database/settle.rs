@@ -55,9 +55,9 @@ pub fn refresh(db: &Database) -> Result<()> {
     refresh_within(db, Wait::Forever).map(drop)
 }
 
-/// Whether it got there before its patience ran out.
-pub fn refresh_within(db: &Database, patience: Wait) -> Result<bool> {
-    Ok(is_settled(db) || db.locks.try_holding(Lock::Store, patience, || settle_locked(db))?.is_some())
+/// Whether it got there before the wait ran out.
+pub fn refresh_within(db: &Database, wait: Wait) -> Result<bool> {
+    Ok(is_settled(db) || db.locks.try_holding(Lock::Store, wait, || settle_locked(db))?.is_some())
 }
 
 /// Sees a spooled event through, which under load another sender does.

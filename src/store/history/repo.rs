@@ -55,6 +55,10 @@ impl Repo {
             // It would read back every object that we have only just written.
             git2::opts::strict_object_creation(false);
         });
+        // We never write this file. libgit2 would follow it to another repository's branch, and we would push that.
+        if dir.join("commondir").exists() {
+            files::remove(&dir.join("commondir"))?;
+        }
         let flags = RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::BARE | RepositoryOpenFlags::NO_DOTGIT;
         let git = Repository::open_ext(dir, flags, [] as [&str; 0]).context("cannot open the mail repository")?;
         Ok(Self { git, dir: dir.to_owned() })

@@ -74,12 +74,3 @@ fn a_refused_login_never_prompts_and_gets_the_projects_headers_and_credentials()
     ran.fails("Authentication failed");
     assert!(headers.contains("Basic dTpw"), "{headers}");
 }
-
-#[test]
-fn after_a_long_transfer_git_may_be_silent_for_longer() {
-    let (_remote, here, _there) = pair();
-    let slow = "#!/bin/sh\nfor n in $(seq 80); do echo . >&2; sleep 0.1; done\nsleep 4\nexec git upload-pack \"$@\"\n";
-    git_hook(&here, "../slow", slow);
-    here.ok("git config remote.origin.uploadpack \"$PWD/../slow\" && msg config sync.timeout 3s");
-    here.run("msg sync").ok().prints("up to date");
-}

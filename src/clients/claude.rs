@@ -1,0 +1,180 @@
+//! Claude Code.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::Payload;
+use super::client::{Addition, Client, Install, SandboxPaths, Transcript, Variables};
+use super::dialect::{Dialect, has_flag};
+use crate::model::{HookCall, HookEvent, Mode, PromptSource, WaitsFor};
+use crate::{files, limits, text};
+
+pub static CLIENT: Client = Client {
+    name: "claude",
+    title: "Claude Code",
+    install: Install {
+        hooks: include_str!("../../hooks/hooks.json"),
+        settings: ".claude/settings.local.json",
+        shared_settings: ".claude/settings.json",
+        allows_comments: false,
+        off_switch: Some("disableAllHooks"),
+        additions,
+        steps_left: |_| Vec::new(),
+    },
+    variables: Variables {
+        marker: "CLAUDECODE",
+        session: Some("CLAUDE_CODE_SESSION_ID"),
+        pid: Some("CLAUDE_PID"),
+        project: Some("CLAUDE_PROJECT_DIR"),
+        attended: Some("CLAUDE_CODE_SESSION_ATTENDED"),
+        sandbox: &["SANDBOX_RUNTIME"],
+    },
+    events: &[
+        ("SessionStart", HookEvent::Start),
+        ("UserPromptSubmit", HookEvent::Prompt),
+        ("PreToolUse", HookEvent::BeforeTool),
+        ("PostToolBatch", HookEvent::AfterTools),
+        ("Stop", HookEvent::Stop),
+        ("StopFailure", HookEvent::ApiError),
+        ("Notification", HookEvent::Notification),
+        ("FileChanged", HookEvent::Bell),
+        ("CwdChanged", HookEvent::ChangedFolder),
+        ("SessionEnd", HookEvent::End),
+    ],
+    read,
+    render: |answer, event| Dialect { continues_by_blocking: false, denies_by_decision: false }.render(answer, event),
+    mode: |arguments, is_unattended| match is_unattended {
+        false => Mode::Attended,
+        true if has_flag(arguments, &["-p", "--print"]) && !has_flag(arguments, &["--input-format"]) => Mode::OneShot,
+        true => Mode::Streaming,
+    },
+    cap: limits::HOOK_OUTPUT,
+    measure: text::units,
+    can_end_turn: true,
+    warns_at: HookEvent::BeforeTool,
+    wake_code: Some(2),
+    transcript: Some(Transcript { lacks_proof, ends_in_interruption }),
+};
+
+/// The commands that an agent may run unasked. None of them changes settings, trust or the remote.
+const EVERYDAY: [&str; 22] = [
+    "send", "reply", "forward", "ask", "wait", "ack", "retract", "signal", "status", "inbox", "show", "thread", "sent",
+    "search", "log", "who", "whoami", "join", "leave", "reserve", "release", "sync",
+];
+
+/// The `rewakeSummary` in `hooks/hooks.json`, as the client puts it in the wake's prompt.
+const SUMMARY: &str = "<summary>agent-mail: new mail</summary>";
+
+fn additions(paths: Option<&SandboxPaths>) -> Vec<Addition> {
+    let mut items: Vec<Addition> =
+        EVERYDAY.map(|command| (&["permissions", "allow"][..], format!("Bash(msg {command} *)"))).into();
+    if let Some(SandboxPaths { writable, read_only }) = paths {
+        items.push((&["sandbox", "filesystem", "allowWrite"], writable.clone()));
+        items.extend(read_only.clone().map(|path| (&["sandbox", "filesystem", "denyWrite"][..], path)));
+    }
+    items
+}
+
+fn read(payload: &Payload, call: &mut HookCall) {
+    if let Some(prompt) = payload.prompt.get().filter(|prompt| prompt.starts_with("<task-notification>")) {
+        let is_our_wake_alone = prompt.contains(SUMMARY)
+            && prompt.matches("<task-notification>").count() == 1
+            && prompt.trim_end().ends_with("</system-reminder>");
+        call.prompt = if is_our_wake_alone { PromptSource::Wake } else { PromptSource::Client };
+    }
+    call.waits_for = match payload.notification_type.get() {
+        Some("permission_prompt") => Some(WaitsFor::Permission),
+        Some("idle_prompt") => Some(WaitsFor::Prompt),
+        _ => None,
+    };
+    call.is_shell = payload.tool_name.is("Bash");
+    if ["Edit", "Write", "MultiEdit", "NotebookEdit"].iter().any(|tool| payload.tool_name.is(tool)) {
+        call.edits
+            .extend(["file_path", "notebook_path"].iter().filter_map(|key| payload.tool_argument(key)).map(Into::into));
+    }
+}
+
+// The rest reads the transcript, for what no hook tells us. Its format is the client's own, and may change.
+
+/// The proof lies within the first few records. If this much has been written since, the session has moved on.
+const MOST_READ: u64 = 4 << 20;
+
+#[derive(Deserialize)]
+struct Record {
+    #[serde(rename = "type")]
+    kind: String,
+    uuid: Option<String>,
+    #[serde(rename = "parentUuid")]
+    parent: Option<String>,
+    #[serde(rename = "isApiErrorMessage", default)]
+    is_api_error: bool,
+    attachment: Option<Attachment>,
+}
+
+#[derive(Deserialize)]
+struct Attachment {
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+fn read_from(path: &Path, offset: u64, most: u64) -> Option<String> {
+    // Opening a pipe would wait for ever.
+    let mut file = path.is_file().then(|| File::open(path).ok())??;
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(most).read_to_end(&mut bytes)).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Whether a reply of the model's descends from a hook's context that holds `mark`.
+pub fn model_got(records: &str, mark: &str) -> bool {
+    let mut after_ours = HashSet::new();
+    for line in records.lines() {
+        let Ok(record) = serde_json::from_str::<Record>(line) else { continue };
+        let is_ours = record.attachment.is_some_and(|it| it.kind == "hook_additional_context") && line.contains(mark);
+        let descends = record.parent.is_some_and(|parent| after_ours.contains(&parent));
+        if descends && record.kind == "assistant" && !record.is_api_error {
+            return true;
+        }
+        after_ours.extend(record.uuid.filter(|_| is_ours || descends));
+    }
+    false
+}
+
+/// Whether it reads as the client's transcript at all.
+fn is_recognised(records: &str) -> bool {
+    let kinds = ["user", "assistant", "attachment", "system"];
+    records
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Record>(line).ok())
+        .any(|it| it.uuid.is_some() && kinds.contains(&it.kind.as_str()))
+}
+
+/// Whether it shows that context holding `mark`, given when it had this size, has not reached the model.
+fn lacks_proof(path: &Path, offset: u64, mark: &str) -> bool {
+    let Some(tail) = read_from(path, offset, MOST_READ) else { return false };
+    let is_known = || is_recognised(&tail) || read_from(path, 0, 256 << 10).is_some_and(|start| is_recognised(&start));
+    (offset..offset + MOST_READ).contains(&files::size(path)) && !model_got(&tail, mark) && is_known()
+}
+
+/// Whether the last thing said in the session is the user's Esc.
+fn ends_in_interruption(path: &Path) -> bool {
+    let tail = read_from(path, files::size(path).saturating_sub(64 << 10), 64 << 10).unwrap_or_default();
+    let is_speech =
+        |line: &&str| serde_json::from_str::<Record>(line).is_ok_and(|it| it.kind == "user" || it.kind == "assistant");
+    tail.lines().rev().find(is_speech).is_some_and(|line| line.contains("[Request interrupted by user"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_installed_summary_is_the_one_we_look_for() {
+        let summary = SUMMARY.trim_start_matches("<summary>").trim_end_matches("</summary>");
+        assert!(CLIENT.install.hooks.contains(&format!("\"rewakeSummary\": \"{summary}\"")));
+    }
+}

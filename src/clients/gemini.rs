@@ -1,0 +1,59 @@
+//! Gemini CLI.
+
+use super::Payload;
+use super::client::{Client, Install, Variables};
+use super::dialect::{Dialect, has_flag};
+use crate::model::{HookCall, HookEvent, Mode, PromptSource};
+use crate::{limits, text};
+
+pub static CLIENT: Client = Client {
+    name: "gemini",
+    title: "Gemini CLI",
+    install: Install {
+        hooks: include_str!("../../hooks/gemini.json"),
+        settings: ".gemini/settings.json",
+        shared_settings: ".gemini/settings.json",
+        allows_comments: true,
+        off_switch: None,
+        additions: |_| Vec::new(),
+        steps_left: |_| {
+            vec!["Gemini CLI runs no hook until you start it in the project's top folder, and trust that folder".into()]
+        },
+    },
+    variables: Variables {
+        marker: "GEMINI_CLI",
+        session: None,
+        pid: None,
+        project: None,
+        attended: None,
+        sandbox: &[],
+    },
+    events: &[
+        ("SessionStart", HookEvent::Start),
+        ("BeforeAgent", HookEvent::Prompt),
+        ("BeforeTool", HookEvent::BeforeTool),
+        ("AfterTool", HookEvent::AfterTools),
+        ("AfterAgent", HookEvent::Stop),
+        ("SessionEnd", HookEvent::End),
+    ],
+    read,
+    render: |answer, event| Dialect { continues_by_blocking: true, denies_by_decision: true }.render(answer, event),
+    mode: |arguments, _| if has_flag(arguments, &["-p", "--prompt"]) { Mode::OneShot } else { Mode::Attended },
+    cap: limits::HOOK_OUTPUT,
+    measure: text::units,
+    can_end_turn: true,
+    warns_at: HookEvent::AfterTools,
+    wake_code: None,
+    transcript: None,
+};
+
+fn read(payload: &Payload, call: &mut HookCall) {
+    // It continues a turn by making a prompt of what we answered at the turn's finish.
+    if payload.prompt.get().is_some_and(|prompt| prompt.starts_with("<agent-mail ")) {
+        call.prompt = PromptSource::Continuation;
+    }
+    call.is_shell = payload.tool_name.is("run_shell_command");
+    if payload.tool_name.is("write_file") || payload.tool_name.is("replace") {
+        call.edits.extend(payload.tool_argument("file_path").map(Into::into));
+    }
+}

@@ -1,0 +1,158 @@
+//! The library's own types. They are copies of the inner ones, so that those can change and these stay.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::{self, Author, Id, MessageType, Name, Priority, Signal, Status, Time};
+use crate::ops::wait::{self, End};
+
+/// One recipient of a message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Recipient {
+    /// Who.
+    pub name: Name,
+    /// What became of their copy.
+    pub status: Status,
+    /// When it came to that status. `None` while it is pending.
+    pub at: Option<Time>,
+    /// Why it failed, expired or is stuck.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The reply that answered it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Id>,
+    /// Whether the sender still waits for this recipient's reply or ack.
+    #[serde(default)]
+    pub open: bool,
+}
+
+/// A message. It serialises to what `msg --json` prints.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Message {
+    /// The hash of its event.
+    pub id: Id,
+    /// The sender.
+    pub from: Name,
+    /// The recipients, with groups expanded.
+    pub to: Vec<Name>,
+    /// What it is for.
+    #[serde(rename = "type")]
+    pub kind: MessageType,
+    /// How soon it is shown.
+    pub priority: Priority,
+    /// One line.
+    pub subject: Option<String>,
+    /// The text, as it was given.
+    pub body: String,
+    /// Structured data that came with it.
+    pub data: Option<Value>,
+    /// The sender's label for the work that it belongs to.
+    pub task: Option<String>,
+    /// By the sender's clock.
+    pub sent_at: Time,
+    /// It is not delivered after this.
+    pub expires_at: Option<Time>,
+    /// Whether a person or an agent wrote it.
+    pub by: Author,
+    /// The label of the machine that signed it.
+    pub machine: String,
+    /// Whether that is another machine.
+    pub remote: bool,
+    /// Whether the sender asked for an ack.
+    pub ack_required: bool,
+    /// What a message of type `signal` asks for.
+    pub signal: Option<Signal>,
+    /// The message that it replies to.
+    pub reply_to: Option<Id>,
+    /// The first message of its thread.
+    pub thread: Id,
+    /// Who wrote the text, when the sender only passed it on.
+    pub forwarded_from: Option<Name>,
+    /// Whether the sender took it back, even if some had seen it.
+    pub retracted: bool,
+    /// What became of each copy.
+    pub recipients: Vec<Recipient>,
+    /// Its place in the order of events.
+    clock: i64,
+    /// The whole length of body and data, in an inbox entry that holds only their start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cut_from: Option<usize>,
+}
+
+/// A message to be sent. Make one with [`Draft::new`], then set what you need.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Draft {
+    /// The text: UTF-8, up to 1 MiB.
+    pub body: String,
+    /// One line.
+    pub subject: Option<String>,
+    /// `None` means a notification, or a response in a reply.
+    pub kind: Option<MessageType>,
+    /// `None` means the default for its type.
+    pub priority: Option<Priority>,
+    /// How long it waits for delivery. `None` means the setting for its type.
+    pub ttl: Option<Duration>,
+    /// A label for the work that it belongs to.
+    pub task: Option<String>,
+    /// Structured data.
+    pub data: Option<Value>,
+    /// Ask each recipient for an ack.
+    pub ack: bool,
+    /// Makes it a signal, with the body as the reason.
+    pub signal: Option<Signal>,
+    /// Accept a recipient that has not joined yet.
+    pub allow_new: bool,
+    /// Refuse unless a live session on this machine holds every recipient's name.
+    pub require_active: bool,
+    /// Send it even if it seems to hold a key or token.
+    pub allow_secret: bool,
+}
+
+impl Draft {
+    /// A notification with this text.
+    pub fn new(body: impl Into<String>) -> Self {
+        Self { body: body.into(), ..Self::default() }
+    }
+}
+
+/// What a wait came to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Why it ended.
+    pub end: End,
+    /// The message that was waited on, as it stands now.
+    pub request: Message,
+    /// The answers so far, oldest first.
+    pub answers: Vec<Message>,
+    /// Who has yet to answer.
+    pub missing: Vec<Name>,
+    /// What ended it early: the other side's request, or agent-mail's notices of a stall.
+    pub causes: Vec<Message>,
+}
+
+/// Converts between two structs by moving the named fields. Those after `each` are lists.
+macro_rules! convert {
+    ($from:ty => $to:ty { $($field:ident)+ $(; each $($list:ident)+)? $(; and $($other:ident = $value:expr),+)? }) => {
+        impl From<$from> for $to {
+            fn from(it: $from) -> Self {
+                Self { $($field: it.$field.into(),)+ $($($list: it.$list.into_iter().map(Into::into).collect(),)+)? $($($other: $value,)+)? }
+            }
+        }
+    };
+}
+
+convert!(model::Recipient => Recipient { name status at reason answer open });
+convert!(model::Message => Message {
+    id from to kind priority subject body data task sent_at expires_at by machine remote ack_required signal reply_to
+    thread forwarded_from retracted clock cut_from; each recipients
+});
+convert!(wait::Outcome => Outcome { end request missing; each answers causes });
+convert!(Draft => model::Draft {
+    body subject kind priority ttl task data ack signal allow_new require_active allow_secret; and push_now = false
+});

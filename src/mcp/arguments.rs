@@ -1,0 +1,114 @@
+//! Each tool's arguments. The schemas that a client is given are made from these types and their doc comments.
+
+use rmcp::model::{Tool, ToolAnnotations};
+use schemars::{JsonSchema, schema_for};
+use serde::Deserialize;
+use serde_json::Value;
+
+/// The arguments of `send` that a model is told of. `Outgoing` reads them, and takes a few more.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Send {
+    /// Names, groups, all or human, with commas between
+    to: String,
+    body: String,
+    subject: Option<String>,
+    #[schemars(extend("enum" = ["notification", "request", "command", "status"]))]
+    r#type: Option<String>,
+    #[schemars(extend("enum" = ["low", "normal", "high", "urgent"]))]
+    priority: Option<String>,
+    /// A label for the work
+    task: Option<String>,
+    /// Ask for an ack
+    ack: Option<bool>,
+    /// Accept a name that has yet to join
+    new: Option<bool>,
+    /// Seconds; many clients allow 50
+    wait: Option<f64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reply {
+    pub id: String,
+    pub body: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ack {
+    pub id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Inbox {
+    /// Seconds to wait if there is none
+    #[schemars(with = "Option<f64>")]
+    pub wait: Option<Value>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Show {
+    pub id: String,
+    /// Show its conversation instead
+    pub thread: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Status {
+    pub text: Option<String>,
+    pub phase: Option<String>,
+    #[schemars(range(min = 0, max = 1))]
+    pub progress: Option<f64>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reserve {
+    /// Such as src/auth/**
+    pub patterns: Vec<String>,
+    /// Such as 30m
+    pub ttl: Option<String>,
+    /// End these instead, or with no patterns all of yours
+    pub release: bool,
+}
+
+#[derive(JsonSchema)]
+struct Nothing {}
+
+pub fn tools() -> Vec<Tool> {
+    vec![
+        tool::<Send>(
+            "send",
+            "Send mail to other agents. With `wait`, it is a request, and the result has the answers.",
+        ),
+        tool::<Reply>("reply", "Answer a message. Only this closes a request."),
+        tool::<Ack>("ack", "Say that you have a message that asked for an ack."),
+        tool::<Inbox>("inbox", "Show your unread mail and mark it read."),
+        tool::<Show>("show", "Show one message whole, and what became of it."),
+        tool::<Nothing>("who", "List everyone, with their state, status and reserved files.")
+            .annotate(ToolAnnotations::new().read_only(true)),
+        tool::<Status>("status", "Say what you are doing, for `who`. It wakes nobody. No arguments clears it."),
+        tool::<Reserve>("reserve", "Reserve files that you will edit, so that others keep off them."),
+    ]
+}
+
+/// A model pays for the schemas in every request, so they keep only what it needs.
+fn tool<T: JsonSchema>(name: &'static str, description: &'static str) -> Tool {
+    let mut schema = std::mem::take(schema_for!(T).ensure_object());
+    schema.retain(|key, _| ["type", "properties", "required"].contains(&key.as_str()));
+    let properties = schema.entry("properties").or_insert(Value::Object(Default::default()));
+    for property in
+        properties.as_object_mut().into_iter().flat_map(|all| all.values_mut()).filter_map(Value::as_object_mut)
+    {
+        property.retain(|key, _| key != "default" && key != "format");
+        // An optional argument's type is a list, whose second entry is "null".
+        if let Some(kind) = property["type"].get(0).cloned() {
+            property["type"] = kind;
+        }
+    }
+    Tool::new(name, description, schema)
+}

@@ -1,0 +1,85 @@
+//! A hook's call and its answer, in the same words for every client.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::SessionId;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HookEvent {
+    Start,
+    #[default]
+    Prompt,
+    BeforeTool,
+    AfterTools,
+    /// The turn is about to finish.
+    Stop,
+    ApiError,
+    Notification,
+    /// The session's bell has rung.
+    Bell,
+    ChangedFolder,
+    End,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PromptSource {
+    #[default]
+    User,
+    /// Our own wake, and nothing else. Only such a prompt may be dropped.
+    Wake,
+    /// The client's own news, such as a background task's result.
+    Client,
+    /// What we answered at the finish of the turn.
+    Continuation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WaitsFor {
+    Permission,
+    Prompt,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct HookCall {
+    pub event: HookEvent,
+    /// `None` when the hook is run by hand.
+    pub session: Option<SessionId>,
+    pub subagent: Option<SessionId>,
+    pub title: Option<String>,
+    pub transcript: Option<PathBuf>,
+    /// The session starts or ends because of `/clear`.
+    pub is_clear: bool,
+    pub is_compaction: bool,
+    pub prompt: PromptSource,
+    pub waits_for: Option<WaitsFor>,
+    /// The tool runs a shell command.
+    pub is_shell: bool,
+    /// The files that the tool changes.
+    pub edits: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct HookAnswer {
+    /// For the model.
+    pub context: String,
+    /// For the person, a line each.
+    pub notes: Vec<String>,
+    /// The bell's folder, for the client to watch.
+    pub watch: Option<PathBuf>,
+    pub verdict: Verdict,
+}
+
+/// There is no `Allow`: that would override the user's permission rules.
+#[derive(Default)]
+pub enum Verdict {
+    #[default]
+    None,
+    /// Drop a wake that has nothing left to deliver.
+    DropPrompt,
+    Deny {
+        reason: String,
+        end_turn: bool,
+    },
+}

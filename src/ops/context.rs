@@ -1,0 +1,224 @@
+//! What every operation is given: one project's store, settings and environment.
+
+use std::cell::OnceCell;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::env::{Env, resolve};
+use crate::error::FaultKind::{Failed, Invalid, NotFound, Refused};
+use crate::files::Survive;
+use crate::format::{FORMAT, Key, SignedEvent};
+use crate::model::{Author, EventKind, Header, LAST_CLOCK, Name, Time};
+use crate::platform::{self, random_token};
+use crate::settings::{self, Settings};
+use crate::store::database::{OnProgress, settle};
+use crate::store::{Database, Lock, Project, Store};
+use crate::sync::Sharing;
+
+/// The part that needs only plain files. A function that takes this cannot reach git's objects or SQLite.
+pub struct Light {
+    pub store: Arc<Store>,
+    pub env: Env,
+    settings: OnceCell<Settings>,
+}
+
+pub struct Context {
+    light: Light,
+    pub db: Database,
+}
+
+/// What `hook-prompt` has.
+pub struct WithoutDatabase(pub Light);
+
+/// Either context. Hooks are generic over it, so their copy in `hook-prompt` has no code that opens the database.
+pub trait AnyContext: Deref<Target = Light> {
+    /// Fails with [`NeedsDatabase`] in `hook-prompt`, which then has `msg` handle the same call from its start.
+    /// So ask before printing or recording anything that must not happen twice.
+    fn full(&self) -> Result<&Context>;
+}
+
+#[derive(Debug)]
+pub struct NeedsDatabase;
+
+impl std::fmt::Display for NeedsDatabase {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("this needs the database")
+    }
+}
+
+impl AnyContext for Context {
+    fn full(&self) -> Result<&Context> {
+        Ok(self)
+    }
+}
+
+impl AnyContext for WithoutDatabase {
+    #[inline(always)]
+    fn full(&self) -> Result<&Context> {
+        Err(anyhow::Error::msg(NeedsDatabase))
+    }
+}
+
+impl Deref for Context {
+    type Target = Light;
+
+    fn deref(&self) -> &Light {
+        &self.light
+    }
+}
+
+impl Deref for WithoutDatabase {
+    type Target = Light;
+
+    fn deref(&self) -> &Light {
+        &self.0
+    }
+}
+
+impl Light {
+    /// Touches no file.
+    pub fn of(project: Project, env: Env) -> Self {
+        Self { store: Arc::new(Store::open(project, env.clock)), env, settings: OnceCell::new() }
+    }
+
+    /// Signs with `AGENT_MAIL_KEY` from now on, if that is set.
+    pub(super) fn use_env_key(&self) -> Result<()> {
+        let (Some(text), keys) = (&self.env.key, &self.store.keys) else { return Ok(()) };
+        let key = Key::decode(text)
+            .ok_or_else(|| Invalid.error("AGENT_MAIL_KEY is not a key", "make one with `msg trust new-key`"))?;
+        if !keys.trust()?.own.contains(&key.machine()) {
+            self.store.locks.holding(Lock::Store, || keys.add_own(&key))?;
+        }
+        keys.use_key(key);
+        Ok(())
+    }
+
+    pub fn now(&self) -> Time {
+        (self.env.clock)()
+    }
+
+    pub fn settings_file(&self) -> PathBuf {
+        self.store.project.settings_dir().join("config.toml")
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.settings
+            .get_or_init(|| settings::file::load(self.env.user_settings.as_deref(), Some(&self.settings_file())))
+    }
+
+    /// Notes a failure that has no terminal to go to, for `msg doctor`.
+    pub fn log(&self, place: &str, error: &anyhow::Error) {
+        self.logger(place)(error);
+    }
+
+    /// As [`Self::log`], for use after this context has been given away.
+    pub fn logger(&self, place: &str) -> impl Fn(&anyhow::Error) + use<> {
+        let (store, place) = (self.store.clone(), place.to_owned());
+        move |error| store.failures.log(&place, &format!("{error:#}"))
+    }
+
+    /// What this machine calls itself in the events that it writes.
+    pub(super) fn label(&self) -> String {
+        let host = || Name::slug(platform::host_name().split('.').next()?).map(|name| name.to_string());
+        self.settings().machine_label.clone().or_else(host).unwrap_or_else(|| "machine".to_owned())
+    }
+
+    /// Signs an event whose clock comes after `after`.
+    pub(super) fn sign(
+        &self,
+        actor: &Name,
+        by: Author,
+        time: Time,
+        after: i64,
+        kind: EventKind,
+    ) -> Result<SignedEvent> {
+        let (key, label, nonce) = (self.store.keys.key()?, self.label(), random_token::<5>()?);
+        let (actor, clock) = (actor.clone(), (time.millis() * 1000).max(after + 1).min(LAST_CLOCK));
+        let head = Header {
+            format: FORMAT,
+            requires: Vec::new(),
+            time,
+            clock,
+            actor,
+            by,
+            machine: key.machine(),
+            label,
+            nonce,
+        };
+        SignedEvent::new(head, kind, key)
+    }
+}
+
+impl Context {
+    /// For the project around `dir`, with its settings checked.
+    pub fn open(dir: &Path, env: Env) -> Result<Self> {
+        if env.off {
+            return Err(Refused.error("agent-mail is off in this run", "unset AGENT_MAIL to use it"));
+        }
+        Self::find(dir, env).and_then(|cx| cx.settings().check().map(|()| cx))
+    }
+
+    /// As [`Self::open`], for the commands that must work while the settings are wrong.
+    pub fn find(dir: &Path, env: Env) -> Result<Self> {
+        let dir = resolve(dir)?;
+        let project = Project::find(&dir, env.data_dir.as_deref()).ok_or_else(|| {
+            NotFound.error(format!("there is no mail store for {}", dir.display()), "run `msg init` in the project")
+        })?;
+        Self::of(Light::of(project, env))
+    }
+
+    pub fn of(light: Light) -> Result<Self> {
+        light.use_env_key().map(|()| Self { db: Database::new(light.store.clone(), None), light })
+    }
+
+    pub fn with_progress(mut self, on_progress: Option<OnProgress>) -> Self {
+        self.db.on_progress = on_progress;
+        self
+    }
+
+    /// The same with nothing remembered: for another thread, or after a change of settings.
+    pub fn reopen(&self) -> Result<Self> {
+        Ok(Self::of(Light::of(self.store.project.clone(), self.env.clone()))?.with_progress(self.db.on_progress))
+    }
+
+    /// As [`Self::reopen`], for one of a server's callers. Git may not prompt on the terminal that the server inherited.
+    pub fn for_caller(&self) -> Result<Self> {
+        if !self.store.project.has_store() {
+            return Err(store_has_gone());
+        }
+        let mut cx = self.reopen()?;
+        cx.light.env.unattended = true;
+        Ok(cx)
+    }
+
+    /// Git may ask for a password only where a person can type one.
+    pub fn sharing(&self) -> Sharing<'_> {
+        Sharing { may_prompt: self.env.is_our_binary && self.env.is_person(), ..self.sharing_unattended() }
+    }
+
+    pub fn sharing_unattended(&self) -> Sharing<'_> {
+        Sharing { db: &self.db, settings: self.settings(), may_prompt: false }
+    }
+
+    /// Commits and indexes all that is in the spool.
+    pub(super) fn refresh(&self) -> Result<()> {
+        settle::refresh(&self.db)
+    }
+
+    /// Signs an event that comes after all that this machine has seen.
+    pub(super) fn sign_next(&self, actor: &Name, by: Author, kind: EventKind) -> Result<SignedEvent> {
+        self.sign(actor, by, self.now(), self.db.index()?.clock()?, kind)
+    }
+
+    /// Puts an event in the spool, and leaves committing it to the next process.
+    pub(super) fn spool(&self, actor: &Name, by: Author, kind: EventKind, survive: Survive) -> Result<()> {
+        self.store.spool.add(&self.sign_next(actor, by, kind)?, survive)
+    }
+}
+
+pub(super) fn store_has_gone() -> anyhow::Error {
+    Failed.error("the mail store has gone", "start again where the project is now")
+}

@@ -1,0 +1,69 @@
+//! Passing a message on.
+
+use anyhow::Result;
+
+use super::forward_chain::{forwarded_copies, refuse_notice};
+use super::run::run;
+use super::send::{Sent, post, resolve};
+use super::{Actor, Context};
+use crate::error::FaultKind::Invalid;
+use crate::model::{Content, Draft, Forward, Message, MessageType, Name};
+
+/// With an open request goes the duty to answer it.
+pub fn forward(cx: &Context, actor: &Actor, id: &str, to: &[Name], allow_new: bool) -> Result<Sent> {
+    run(cx, || {
+        let original = cx.db.messages()?.find(id)?;
+        pass_on(cx, actor, &original, to, allow_new)
+    })
+}
+
+fn pass_on(cx: &Context, actor: &Actor, original: &Message, to: &[Name], allow_new: bool) -> Result<Sent> {
+    refuse_notice(original)?;
+    if original.signal.is_some() || original.retracted {
+        let kind = if original.retracted { "was retracted" } else { "is a signal" };
+        return Err(Invalid.error(format!("{} {kind}", original.id.short()), "send a new message instead"));
+    }
+    let relieves = relieved_by(cx, actor, original)?;
+    if relieves.is_empty() {
+        // It has been passed on already, so it moves from where it is now.
+        for copy in forwarded_copies(cx, original)?.iter().rev() {
+            let is_ours = copy.from == actor.name || copy.forwarded_from.as_ref() == Some(&actor.name);
+            if is_ours && !relieved_by(cx, actor, copy)?.is_empty() {
+                return pass_on(cx, actor, copy, to, allow_new);
+            }
+        }
+    }
+    let is_closed_request = original.kind == MessageType::Request && relieves.is_empty();
+    let draft = Draft {
+        subject: original.subject.clone(),
+        kind: Some(if is_closed_request { MessageType::Notification } else { original.kind }),
+        priority: Some(original.priority),
+        task: original.task.clone(),
+        data: original.data.clone(),
+        ack: original.ack_required && !relieves.is_empty(),
+        // Its text is in the history already.
+        allow_secret: true,
+        body: original.body.clone(),
+        ..Draft::default()
+    };
+    let origin = original.forwarded_from.as_ref().unwrap_or(&original.from).clone();
+    let content = Content {
+        thread: Some(original.thread.clone()),
+        forwards: Some(Forward { id: original.id.clone(), origin, relieves }),
+        ..Content::new(resolve(cx, &actor.name, to, allow_new)?, String::new())
+    };
+    post(cx, actor, content, draft)
+}
+
+/// Whose duty to answer moves with the message. A recipient moves its own. Anyone else moves that of the recipients
+/// who are stuck, or if none is, of all.
+fn relieved_by(cx: &Context, actor: &Actor, original: &Message) -> Result<Vec<Name>> {
+    let (own, mut open) = (actor.copy_of(original), Vec::new());
+    for recipient in original.recipients.iter().filter(|it| own.as_ref().is_none_or(|own| *own == it.name)) {
+        if cx.db.messages()?.is_open(&original.id, &recipient.name)? {
+            open.push(recipient);
+        }
+    }
+    let any_stuck = open.iter().any(|it| it.reason.is_some());
+    Ok(open.into_iter().filter(|it| !any_stuck || it.reason.is_some()).map(|it| it.name.clone()).collect())
+}

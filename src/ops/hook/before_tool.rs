@@ -1,0 +1,119 @@
+//! Before a tool call: enforcing a pause or an abort, and warning of reserved files.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::call::Hook;
+use crate::model::{Activity, Author, HookAnswer, HookEvent, Message, Mode, Signal, Verdict};
+use crate::ops::inbox::{self, Receipt};
+use crate::ops::reserve::in_repository;
+use crate::ops::{AnyContext, upkeep};
+use crate::rules::pause::{Guard, PauseState};
+use crate::rules::reservations;
+use crate::settings::ReserveMode;
+use crate::text;
+
+/// The handler's time-out in `hooks/` is ten minutes, and a hook that times out lets the tool run.
+const LONGEST_WAIT: Duration = Duration::from_secs(540);
+
+#[derive(PartialEq)]
+enum Decision {
+    Run,
+    Denied,
+    Wait,
+}
+
+/// False if a pause or an abort has stopped the call.
+pub fn check(hook: &Hook<impl AnyContext>) -> Result<bool> {
+    let has_name = hook.session.as_ref().is_none_or(|session| !session.left);
+    let has_signal = || hook.cx.store.inboxes.signals(&hook.name).is_ok_and(|signals| !signals.is_empty());
+    if has_name && (inbox::state(hook.cx, &hook.name)?.pause.is_halted() || has_signal()) && is_stopped(hook)? {
+        return Ok(false);
+    }
+    let Some(note) = reservation_in_the_way(hook)? else { return Ok(true) };
+    let (told, mut answer) =
+        (format!("agent-mail: {note}."), HookAnswer { notes: vec![note], ..HookAnswer::default() });
+    if hook.cx.settings().reserve_mode == ReserveMode::Deny {
+        answer.verdict = Verdict::Deny { reason: told, end_turn: false };
+    } else if hook.request.client.warns_at == HookEvent::BeforeTool {
+        answer.context = told;
+    }
+    hook.answer(answer).map(|()| true)
+}
+
+/// Whether the call was denied. A session that a resume could not wake waits for it here instead.
+fn is_stopped(hook: &Hook<impl AnyContext>) -> Result<bool> {
+    let cx = hook.cx;
+    let waits = hook.mode() != Mode::Attended || !hook.request.client.can_end_turn;
+    // Watching for changes is left to `msg`, which keeps its code out of `hook-prompt`.
+    let watch = if waits { Some(cx.full()?.store.watchers.watch()) } else { None };
+    let deadline = Instant::now() + cx.settings().pause_wait.min(LONGEST_WAIT);
+    loop {
+        let left = deadline.saturating_duration_since(Instant::now());
+        let is_orphan = hook.session.as_ref().is_some_and(|session| !cx.store.sessions.is_live(session));
+        let watch = watch.as_ref().filter(|_| !left.is_zero() && !is_orphan);
+        let decision = apply_signals(hook, watch.is_some())?;
+        if upkeep::has_work(cx) {
+            upkeep::wake_worker(cx);
+        }
+        match watch.filter(|_| decision == Decision::Wait) {
+            Some(watch) => watch.wait(left),
+            None => return Ok(decision == Decision::Denied),
+        }
+    }
+}
+
+fn apply_signals(hook: &Hook<impl AnyContext>, can_wait: bool) -> Result<Decision> {
+    let decided = hook.with_inbox(|mut inbox| {
+        inbox.apply_pauses()?;
+        while let Some(abort) = inbox.first(|entry| entry.signal == Some(Signal::Abort))? {
+            inbox.take(&abort, Receipt::Delivered);
+            inbox.state.pause.apply(&abort, inbox.now);
+        }
+        let decided = decide(hook, &inbox.state.pause, can_wait)?;
+        // A subagent is stopped too, but the signal stays for its parent.
+        if hook.request.call.subagent.is_none() { inbox.close(Author::Agent).map(|()| decided) } else { Ok(decided) }
+    })?;
+    // A busy inbox must not let a paused agent through.
+    decided.map_or_else(|| decide(hook, &inbox::state(hook.cx, &hook.name)?.pause, can_wait), Ok)
+}
+
+fn decide(hook: &Hook<impl AnyContext>, pause: &PauseState, can_wait: bool) -> Result<Decision> {
+    let (signal, verb, outlook) = match pause.guard() {
+        Guard::Run => return Ok(Decision::Run),
+        Guard::Paused(_) if can_wait => return Ok(Decision::Wait),
+        Guard::Paused(signal) => (signal, "paused", "A resume, or your user's prompt, ends the pause."),
+        Guard::Aborted(signal) => (signal, "aborted the work of", "That work is to be dropped."),
+    };
+    let (envelope, end_turn) = (text::envelope(signal, None, hook.cx.now()), hook.request.client.can_end_turn);
+    let note = format!("{} has {verb} {}{}", signal.from, hook.name, reason(signal));
+    let rest = if end_turn { "the turn ends here" } else { "neither will the next" };
+    let verdict = Verdict::Deny { reason: format!("{envelope}This call did not run, and {rest}. {outlook}"), end_turn };
+    hook.explain(|| note.clone());
+    if hook.request.call.subagent.is_none() && end_turn {
+        // No Stop hook runs after a turn that ends this way.
+        hook.set_activity(Activity::Idle)?;
+        hook.ring_if_mail();
+    }
+    hook.answer(HookAnswer { notes: vec![note], verdict, ..HookAnswer::default() }).map(|()| Decision::Denied)
+}
+
+/// The sender's reason, escaped, to follow "alice has paused bob".
+pub fn reason(signal: &Message) -> String {
+    let reason = text::line(signal.body.trim(), 200);
+    if reason.is_empty() { reason } else { format!(": {reason}") }
+}
+
+/// A warning, if the tool edits a file that another name has reserved.
+pub fn reservation_in_the_way(hook: &Hook<impl AnyContext>) -> Result<Option<String>> {
+    let (cx, edits) = (hook.cx, &hook.request.call.edits);
+    let in_force = if edits.is_empty() { Vec::new() } else { cx.store.reservations.in_force(cx.now())? };
+    if in_force.is_empty() || cx.settings().reserve_mode == ReserveMode::Off {
+        return Ok(None);
+    }
+    Ok(edits.iter().filter_map(|file| in_repository(cx, &hook.request.cwd.join(file))).find_map(|path| {
+        let reservation = reservations::against(&path, &hook.name, &in_force)?;
+        Some(format!("{} is reserved: {}", text::line(&path, 200), text::reservation(reservation, cx.now())))
+    }))
+}

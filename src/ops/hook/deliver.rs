@@ -1,0 +1,275 @@
+//! Putting mail in the model's context: at the start, at a prompt, between tool calls and at the finish.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::batch::Batch;
+use super::call::Hook;
+use super::{before_tool, briefing};
+use crate::files;
+use crate::model::{
+    Activity, Author, Entry, HookAnswer, HookEvent, Message, Mode, Priority, PromptSource, Status, Verdict,
+};
+use crate::ops::inbox::{self, OpenInbox, Receipt, timer};
+use crate::ops::naming::change_session;
+use crate::ops::{AnyContext, NeedsDatabase};
+use crate::rules::offers::Offer;
+use crate::rules::wake;
+use crate::store::Job;
+use crate::text::{self, Again};
+
+/// The client writes its transcript this much behind.
+const TRANSCRIPT_LAG: Duration = Duration::from_millis(250);
+
+pub fn deliver(hook: &Hook<impl AnyContext>) -> Result<()> {
+    let (cx, event) = (hook.cx, hook.event());
+    let before_wake = is_our_wake(hook).then(|| hook.activity());
+    match event {
+        // A start can be a compaction in the middle of a turn, so it says nothing of the activity.
+        HookEvent::Start => {}
+        // Idle before we look at the inbox: mail that comes after the look must ring the bell.
+        HookEvent::Stop => hook.set_activity(Activity::Idle)?,
+        _ => hook.set_activity(Activity::Thinking)?,
+    }
+    if is_persons_prompt(hook) {
+        inbox::note_person_prompt(cx)?;
+    }
+    // Some clients take no context before a tool call, and are warned after it.
+    let warning = if event == hook.request.client.warns_at { before_tool::reservation_in_the_way(hook)? } else { None };
+    let has_news = warning.is_some() || briefing::is_due(hook) || news(hook).is_some() || before_wake.is_some();
+    if !has_news && !cx.store.inboxes.may_have_mail(&hook.name) && inbox::state(cx, &hook.name)?.is_quiet() {
+        hook.explain(|| "no mail waits".into());
+        return hook.answer(HookAnswer::default());
+    }
+
+    let watch = if event == HookEvent::Start { hook.bell_to_watch()? } else { None };
+    let delivered = hook.with_inbox(|mut inbox| {
+        let (mut batch, mut answer) =
+            (Batch::new(hook.request.client, inbox.now), HookAnswer { watch: watch.clone(), ..HookAnswer::default() });
+        let had_unseen = inbox.state.wake.enter(event);
+        warning.inspect(|warning| batch.say(&format!("agent-mail: {warning}.")));
+        if fill(hook, &mut inbox, &mut batch, &mut answer)? {
+            answer.context = batch.into_text();
+        }
+        let has_work = !answer.context.is_empty() || (had_unseen && inbox.state.pause.current().is_none());
+        if let Some(activity) = before_wake.filter(|_| !has_work) {
+            hook.explain(|| {
+                "the mail that this wake was for has gone, so it is dropped before it costs a request".into()
+            });
+            answer.verdict = Verdict::DropPrompt;
+            hook.set_activity(activity)?;
+        }
+        hook.answer(answer)?;
+        if !inbox.state.owed.is_empty() && event != HookEvent::AfterTools {
+            cx.store.jobs.ask_for(Job::Monitor)?;
+        }
+        inbox.close(Author::Agent)
+    });
+    // `msg` will start this call again, and must find the activity that the wake found.
+    if let (Err(error), Some(activity)) = (&delivered, before_wake)
+        && error.is::<NeedsDatabase>()
+    {
+        hook.set_activity(activity)?;
+    }
+    if delivered?.is_none() {
+        hook.explain(|| "another process is showing this inbox".into());
+        // The mail can wait for the next hook, but only this one can give the name and set the watch.
+        let context = if briefing::is_due(hook) { briefing::primer_for(hook) } else { String::new() };
+        return hook.answer(HookAnswer { context, watch, ..HookAnswer::default() });
+    }
+    hook.session
+        .iter()
+        .filter(|_| news(hook).is_some())
+        .try_for_each(|it| change_session(cx, &it.id, |it| it.news = None))
+}
+
+/// Returns whether the batch is to be given to the model.
+fn fill<C: AnyContext>(
+    hook: &Hook<C>,
+    inbox: &mut OpenInbox<C>,
+    batch: &mut Batch,
+    answer: &mut HookAnswer,
+) -> Result<bool> {
+    let (event, is_mid_turn) = (hook.event(), matches!(hook.event(), HookEvent::AfterTools | HookEvent::Stop));
+    if !is_mid_turn {
+        inbox.state.pause.end_abort();
+    }
+    if !inbox.state.owed.is_empty() && (event == HookEvent::Stop || inbox.state.owed.has_step_due(timer(hook.cx))) {
+        inbox.review_owed()?;
+    }
+    let repeats = unproven_offers(hook, inbox)?;
+    if briefing::is_due(hook) {
+        briefing::brief(hook, &mut inbox.state, &repeats, batch, answer)?;
+    }
+    if let Some(news) = news(hook) {
+        batch.say(news);
+        answer.notes.push(news.clone());
+    }
+    apply_pauses(hook, inbox, batch, answer)?;
+
+    let state = &mut inbox.state;
+    let is_halted = state.pause.is_halted() && (is_mid_turn || is_our_wake(hook));
+    if is_halted || (is_mid_turn && state.wake.defer(event, &mut state.budget)) {
+        hook.explain(|| {
+            if is_halted { "the session is paused or aborted" } else { "a wake is on its way, and will deliver" }.into()
+        });
+        repeats.into_iter().for_each(|offer| state.offers.add(offer));
+        return Ok(true);
+    }
+    if event == HookEvent::Stop && !may_continue(hook, inbox)? {
+        return Ok(false);
+    }
+    add_mail(hook, inbox, repeats, batch, answer).map(|()| true)
+}
+
+/// Adds what must be offered again, then new mail, then reminders, as far as they fit.
+fn add_mail<C: AnyContext>(
+    hook: &Hook<C>,
+    inbox: &mut OpenInbox<C>,
+    repeats: Vec<Offer>,
+    batch: &mut Batch,
+    answer: &mut HookAnswer,
+) -> Result<()> {
+    let (event, call, mut repeated) = (hook.event(), &hook.request.call, Vec::new());
+    let mut repeat = |batch: &mut Batch, message: &Message, again| {
+        let is_shown = batch.show(message, Some(again));
+        repeated.extend(is_shown.then(|| message.id.short().to_owned()));
+        is_shown
+    };
+    for mut offer in repeats {
+        offer.messages.retain(|message| !repeat(batch, message, Again::Repeat));
+        inbox.state.offers.add(offer);
+    }
+    let (is_due, mut shown) = (|entry: &Entry| wake::is_due(entry, event), Vec::<Message>::new());
+    while let Some(message) = inbox.first(is_due)?.filter(|message| batch.show(message, None)) {
+        inbox.take(&message, Receipt::Delivered);
+        shown.push(message);
+    }
+    if event == HookEvent::Start {
+        inbox.state.wake.note_start(&shown, call.is_clear || call.is_compaction, inbox.now);
+    } else {
+        // What is only now being shown needs no reminder in the same answer.
+        let remind =
+            |message: &Message, again| shown.iter().all(|it| it.id != message.id) && repeat(batch, message, again);
+        inbox.state.owed.give(timer(hook.cx), event == HookEvent::Stop, remind);
+    }
+    answer
+        .notes
+        .extend((!repeated.is_empty()).then(|| format!("{} is shown {} again", hook.name, text::join(repeated, 4))));
+
+    let (left, low) = (inbox.entries().len(), inbox.entries().iter().filter(|it| it.priority == Priority::Low).count());
+    let is_new_count = inbox.state.wake.count_low(low);
+    if inbox.entries().iter().any(is_due) {
+        let more = text::count(left, "more message");
+        batch.say(&format!("agent-mail: {more} did not fit here, and will follow. `msg inbox` shows them now."));
+    } else if is_new_count && (event != HookEvent::Stop || batch.has_mail()) {
+        batch.say(&format!("agent-mail: {} unread; `msg inbox` shows low-priority mail.", text::count(low, "message")));
+    }
+    if event == HookEvent::Stop && batch.has_mail() {
+        inbox.state.wake.note_stop(true);
+        hook.set_activity(Activity::Thinking)?;
+    }
+    hook.explain(|| format!("delivering {}; {left} left", text::count(shown.len(), "message")));
+    answer.notes.extend(summary(hook, &shown));
+    if let Some((session, transcript)) = hook.session.as_ref().zip(call.transcript.clone()) {
+        let (session, offset, at) = (session.id.clone(), files::size(&transcript), inbox.now);
+        let (unprompted, mid_turn) = (event == HookEvent::Start, event != HookEvent::Prompt);
+        inbox.state.offers.add(Offer { messages: shown, session, transcript, offset, at, unprompted, mid_turn });
+    }
+    Ok(())
+}
+
+/// Takes out the offers that the model missed, less what has been read, retracted or purged since.
+/// A transcript that cannot be read counts as proof.
+fn unproven_offers<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<Vec<Offer>> {
+    let Some(session) = &hook.session else { return Ok(Vec::new()) };
+    let lacks_proof = |offer: &Offer, is_final: bool| {
+        let readers = || crate::clients::CLIENTS.iter().filter_map(|client| client.transcript.as_ref());
+        let lacks = || {
+            offer.messages.first().is_some_and(|it| {
+                readers().any(|reader| (reader.lacks_proof)(&offer.transcript, offer.offset, it.id.short()))
+            })
+        };
+        let is_unproven = lacks();
+        if is_unproven && is_final && files::age(&offer.transcript).is_some_and(|age| age < TRANSCRIPT_LAG) {
+            std::thread::sleep(TRANSCRIPT_LAG);
+            return lacks();
+        }
+        is_unproven
+    };
+    let mut offers = inbox.state.offers.review(&hook.request.call, session, inbox.now, lacks_proof);
+    for offer in &mut offers {
+        let current =
+            hook.cx.full()?.db.messages()?.messages(offer.messages.iter().map(|it| it.id.clone()).collect())?;
+        let still_applies = |it: &Message| {
+            !it.retracted && it.recipient(&hook.name).is_none_or(|copy| copy.status <= Status::Delivered)
+        };
+        offer.messages.retain(|message| current.iter().any(|it| it.id == message.id && still_applies(it)));
+    }
+    Ok(offers)
+}
+
+/// Applies pauses and resumes, and lets a person's prompt end a pause.
+fn apply_pauses<C: AnyContext>(
+    hook: &Hook<C>,
+    inbox: &mut OpenInbox<C>,
+    batch: &mut Batch,
+    answer: &mut HookAnswer,
+) -> Result<()> {
+    let before = inbox.state.pause.current().cloned();
+    inbox.apply_pauses()?;
+    let Some(pause) = inbox.state.pause.current().cloned() else { return Ok(()) };
+    let (from, name, reason) = (&pause.from, &hook.name, before_tool::reason(&pause));
+    if is_persons_prompt(hook) {
+        inbox.state.pause.end_pause();
+        batch.show(&pause, None);
+        batch.say("Your user's prompt overrides that pause.");
+        answer.notes.push(format!("{from} had paused {name}{reason}. Your prompt overrides that."));
+    } else if before.as_ref() != Some(&pause) || hook.event() == HookEvent::Start {
+        answer.notes.push(format!("{from} has paused {name}{reason}"));
+    }
+    Ok(())
+}
+
+/// Whether there is a reason, and the budget, to keep a finishing turn going.
+fn may_continue<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<bool> {
+    let has_reason =
+        inbox.first(wake::is_worth_a_turn)?.is_some() || inbox.state.owed.is_worth_continuing(timer(hook.cx));
+    let would_replace_result = hook.mode() != Mode::Attended && !hook.cx.settings().wake_unattended;
+    if has_reason && !would_replace_result && inbox.state.wake.may_continue() {
+        return inbox
+            .spend_wake()
+            .inspect(|may| hook.explain(|| if *may { "the turn goes on" } else { "the wake budget is spent" }.into()));
+    }
+    inbox.state.wake.note_stop(false);
+    if has_reason {
+        hook.explain(|| "this turn is not continued: it is headless, or has been continued too often".into());
+        hook.ring_if_mail();
+    }
+    Ok(false)
+}
+
+/// The line that the person sees.
+fn summary<C>(hook: &Hook<C>, shown: &[Message]) -> Option<String> {
+    let senders: BTreeSet<_> = shown.iter().map(|message| &message.from).collect();
+    match shown {
+        [] => None,
+        [one] => Some(format!("{} → {}: {}", one.from, hook.name, text::line(&one.gist(), 72))),
+        _ => Some(format!("{} for {} from {}", text::count(shown.len(), "message"), hook.name, text::join(senders, 4))),
+    }
+}
+
+/// What the session has yet to be told about its name. At the finish, that would continue the turn.
+fn news<'a>(hook: &'a Hook<impl AnyContext>) -> Option<&'a String> {
+    hook.session.as_ref()?.news.as_ref().filter(|_| hook.event() != HookEvent::Stop)
+}
+
+fn is_our_wake(hook: &Hook<impl AnyContext>) -> bool {
+    hook.event() == HookEvent::Prompt && hook.request.call.prompt == PromptSource::Wake
+}
+
+fn is_persons_prompt(hook: &Hook<impl AnyContext>) -> bool {
+    hook.event() == HookEvent::Prompt && hook.request.call.prompt == PromptSource::User && hook.mode() == Mode::Attended
+}

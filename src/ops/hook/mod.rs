@@ -1,0 +1,123 @@
+//! What a hook does for each event of a session.
+//!
+//! With nothing waiting, it reads a few plain files. The rare steps that need the database ask for it with `full()`.
+
+mod batch;
+mod before_tool;
+mod bell;
+mod briefing;
+mod call;
+mod deliver;
+mod session;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{AnyContext, Light, upkeep};
+use crate::env::Env;
+use crate::model::{Activity, HookAnswer, HookEvent, Name, SessionId};
+use crate::store::{Backlog, Job, Lock, Project};
+use crate::sync::pulled::{Pulls, pulls};
+
+use call::Hook;
+pub use call::Request;
+
+/// A hook waits this long for a catch-up. If that takes longer it goes on alone, and rings when it is done.
+const CATCH_UP_WAIT: Duration = Duration::from_secs(4);
+
+/// A session belongs to the project that it was started in, wherever it has gone since.
+pub fn find_project(cwd: &Path, env: Env) -> Option<Light> {
+    let find = |dir: &Path| Project::find(dir, env.data_dir.as_deref());
+    let project = match env.client_dir.as_deref().filter(|dir| *dir != cwd).and_then(find) {
+        Some(started) => find(cwd).filter(|here| here.store == started.store).unwrap_or(started),
+        None => find(cwd)?,
+    };
+    Some(Light::of(project, env))
+}
+
+/// Returns the session's name if the client is to wake it.
+pub fn handle(cx: &impl AnyContext, request: &Request) -> Result<Option<Name>> {
+    let (event, store) = (request.call.event, &cx.store);
+    cx.use_env_key()?;
+    let pulls = pulls(store);
+    if matches!(event, HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop) {
+        catch_up(cx, request, pulls == Pulls::New)?;
+    }
+    let Some(hook) = session::identify(cx, request)? else { return Ok(None) };
+    hook.explain(|| {
+        format!("{} for {}, in {}", request.client.event_name(event), hook.name, store.project.store.display())
+    });
+    let wakes = dispatch(&hook);
+
+    if matches!(event, HookEvent::Start | HookEvent::Prompt) && store.mirror.is_missing() {
+        store.jobs.ask_for(Job::Mirror)?;
+    }
+    // While a session lives, the worker polls the remote for it.
+    let should_poll = || {
+        let is_live = hook.session.is_some() && event != HookEvent::End;
+        pulls != Pulls::Unwatched && is_live && !store.locks.is_held(Lock::Worker) && cx.settings().syncs_by_itself()
+    };
+    if event != HookEvent::BeforeTool && (upkeep::has_work(cx) || should_poll()) {
+        upkeep::wake_worker(cx);
+    }
+    Ok(wakes?.then_some(hook.name))
+}
+
+/// Whether the client is to wake the session.
+fn dispatch(hook: &Hook<impl AnyContext>) -> Result<bool> {
+    let call = &hook.request.call;
+    if let Some(subagent) = &call.subagent {
+        hook.explain(|| "a subagent never takes its parent's mail".into());
+        return in_subagent(hook, subagent).map(|()| false);
+    }
+    match call.event {
+        HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop => deliver::deliver(hook)?,
+        HookEvent::BeforeTool => {
+            hook.set_activity(Activity::InTool).and_then(|()| before_tool::check(hook)).map(drop)?
+        }
+        HookEvent::Bell if hook.request.only_alerts => hook.answer(HookAnswer::default())?,
+        HookEvent::Bell => return bell::should_wake(hook),
+        HookEvent::ChangedFolder => {
+            hook.answer(HookAnswer { watch: hook.bell_to_watch()?, ..HookAnswer::default() })?
+        }
+        HookEvent::ApiError => session::get_stuck(hook, Activity::Failed)?,
+        HookEvent::Notification => session::on_notification(hook)?,
+        HookEvent::End => session::end(hook)?,
+    }
+    Ok(false)
+}
+
+fn in_subagent(hook: &Hook<impl AnyContext>, subagent: &SessionId) -> Result<()> {
+    let sessions = &hook.cx.store.sessions;
+    let set_in_shell = |is| hook.session.iter().try_for_each(|it| sessions.set_subagent_in_shell(&it.id, subagent, is));
+    match hook.event() {
+        // Only for a call that will run: after a denial, no hook would come to clear it.
+        HookEvent::BeforeTool if before_tool::check(hook)? && hook.request.call.is_shell => set_in_shell(true),
+        // Clear "blocked" here: a subagent caused it, and the parent's next hook may be minutes away.
+        HookEvent::AfterTools if hook.activity() == Activity::Blocked => {
+            set_in_shell(false).and_then(|()| hook.set_activity(Activity::Thinking))
+        }
+        HookEvent::AfterTools => set_in_shell(false),
+        HookEvent::Notification => session::on_notification(hook),
+        _ => Ok(()),
+    }
+}
+
+/// Has `msg` finish what a killed sender left undone, and take in what a `git pull` brought.
+fn catch_up(cx: &Light, request: &Request, has_pulled: bool) -> Result<()> {
+    let store = &cx.store;
+    let is_abandoned = || anyhow::Ok(store.spool.backlog()? == Backlog::Mail && !store.locks.is_held(Lock::Store));
+    // An earlier hook has waited for an import that is still running. In a partial clone it may be on the network.
+    let must_import = has_pulled && !store.locks.is_held(Lock::Import);
+    if request.is_handed_over || !(must_import || store.inboxes.need_healing() || is_abandoned()?) {
+        return Ok(());
+    }
+    (request.explain)(&|| "the store is behind; catching up".into());
+    let (mut child, start) = (upkeep::spawn(cx, upkeep::CATCH_UP)?, Instant::now());
+    while child.try_wait()?.is_none() && start.elapsed() < CATCH_UP_WAIT {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(())
+}

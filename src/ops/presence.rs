@@ -1,0 +1,43 @@
+//! Gathering what `rules::presence` needs to know of a session.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Light, inbox};
+use crate::model::{Activity, Mode, Session, Stall};
+use crate::rules::presence::{self, State};
+use crate::{clients, files};
+
+/// What a live session is doing.
+pub fn state(cx: &Light, session: &Session) -> Result<State> {
+    Ok(presence::of_live_session(activity(cx, session), inbox::is_paused(cx, &session.name)?))
+}
+
+/// No hook runs after Esc, so only the transcript shows that a busy session has become idle.
+fn activity(cx: &Light, session: &Session) -> Activity {
+    let last_hook = cx.store.sessions.activity(&session.id).filter(|_| interrupted_for(cx, session).is_none());
+    last_hook.map_or(Activity::Idle, |(activity, _)| activity)
+}
+
+/// How long the transcript has been still since its user pressed Esc, if no hook has run since.
+pub fn interrupted_for(cx: &Light, session: &Session) -> Option<Duration> {
+    let (path, (activity, seen)) = (session.transcript.as_ref()?, cx.store.sessions.activity(&session.id)?);
+    let is_busy = matches!(activity, Activity::Thinking | Activity::InTool | Activity::Blocked);
+    let client = clients::named(&session.client).ok()?;
+    files::age(path).filter(|still| is_busy && *still <= cx.now().since(seen) && client.was_interrupted(path))
+}
+
+/// Why a session cannot get on with its work, if it cannot.
+pub fn stall(cx: &Light, session: &Session) -> Option<Stall> {
+    let last_hook = cx.store.sessions.activity(&session.id);
+    last_hook.filter(|_| !presence::is_being_cleared(session, last_hook, cx.now()))?;
+    presence::stall(cx.store.sessions.is_live(session), activity(cx, session))
+}
+
+/// Whether mail can start a turn of the session.
+pub fn is_wakeable(cx: &Light, session: &Session) -> bool {
+    let has_bell =
+        session.mode != Mode::OneShot && clients::named(&session.client).is_ok_and(|it| it.wake_code.is_some());
+    has_bell && cx.settings().wake_budget > 0
+}

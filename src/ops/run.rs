@@ -1,0 +1,21 @@
+//! What comes before and after every operation, so that no caller has to remember it.
+
+use anyhow::Result;
+
+use super::{Context, upkeep};
+use crate::sync::pulled;
+
+/// Brings the store up to date, does the work, and sees to whatever that leaves to be done.
+pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    run_unrefreshed(cx, || cx.refresh().and_then(|()| work()))
+}
+
+/// As [`run`], for work that need not wait for another process's commit.
+pub fn run_unrefreshed<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if pulled::pulls(&cx.store) == pulled::Pulls::New {
+        pulled::import_if_pulled(cx.sharing_unattended());
+    }
+    let done = work();
+    upkeep::finish(cx);
+    done
+}

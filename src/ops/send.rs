@@ -1,0 +1,175 @@
+//! Sending: every check first, then one durable write.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::identity::{person, register};
+use super::run::run_unrefreshed;
+use super::{Actor, Context, inbox};
+use crate::error::FaultKind::{Invalid, NotFound, RateLimited, Refused};
+use crate::error::{kind_of, one_line};
+use crate::files::{self, Survive};
+use crate::model::{Content, Draft, EventKind, Message, MessageType, Name};
+use crate::rules::status::Marks;
+use crate::rules::{budget, compose, recipients};
+use crate::store::database::settle;
+use crate::store::{Job, Lock, Wait};
+use crate::sync::code::{Committed, commit_on_code_branch};
+use crate::sync::{branch, trouble};
+use crate::text;
+
+/// A message that is safely kept.
+pub struct Sent {
+    pub message: Message,
+    /// What did not go as it should afterwards.
+    pub remarks: Vec<String>,
+    /// A push was tried, and failed. The remarks say why.
+    pub push_failed: bool,
+}
+
+pub fn send(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
+    if draft.push_now && !cx.settings().pushes_mail_branch() {
+        let hint = "`msg init --remote origin` sets one up; nothing was sent";
+        return Err(Invalid.error("--sync needs a mail branch to push", hint));
+    }
+    run_unrefreshed(cx, || {
+        post(cx, actor, Content::new(resolve(cx, &actor.name, to, draft.allow_new)?, String::new()), draft)
+    })
+}
+
+/// Sends a request that the actor is about to wait on.
+pub fn ask(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
+    if to.contains(&actor.name) {
+        let why = format!("{} cannot answer while it waits", actor.name);
+        return Err(Invalid.error(why, "ask someone else, or act under another name"));
+    }
+    send(cx, actor, to, Draft { kind: Some(MessageType::Request), ..draft })
+}
+
+/// Sends content that has its recipients and its place in a thread, with the rest from the draft.
+pub(super) fn post(cx: &Context, actor: &Actor, content: Content, draft: Draft) -> Result<Sent> {
+    let (now, sessions, require_active, push_now) =
+        (cx.now(), &cx.store.sessions, draft.require_active, draft.push_now);
+    let content = compose::compose(content, draft, cx.settings(), now)?;
+    for name in &content.to {
+        if let Some(why) = inbox::forbidden(cx, &actor.name, actor.by, content.kind, name)? {
+            return Err(Refused.error(why, "`msg config` shows the policy; nothing was sent"));
+        }
+        if require_active && sessions.live_holder(name)?.is_none() {
+            let hint = "`msg who` shows who is live; without --require-active the mail waits";
+            return Err(Refused.error(format!("{name} has no live session on this machine"), hint));
+        }
+    }
+    count_against_rate(cx, actor)?;
+    register(cx, actor)?;
+    // A generated name enters the history with the first mail that it gets.
+    for name in &content.to {
+        if let Some(session) = sessions.holder(name)?.filter(|session| session.generated) {
+            register(cx, &Actor::generated(name.clone(), &session.id))?;
+        }
+    }
+
+    let signed =
+        cx.sign(&actor.name, actor.by, now, cx.db.index()?.clock()?, EventKind::Sent(Box::new(content.clone())))?;
+    let mut message =
+        Message::new(signed.id.clone(), &signed.event.as_ref().map_err(|why| anyhow!("{why}"))?.head, content);
+    message.recipients = message.to.iter().map(|name| Marks::default().recipient(name.clone(), &message)).collect();
+    cx.store.spool.add(&signed, Survive::PowerCut)?;
+
+    // It is sent. An error from here on would only make the sender send it twice.
+    let committed = settle::settle(&cx.db, &signed.id);
+    if message.wants_response() && message.to.iter().any(|name| matches!(sessions.live_holder(name), Ok(Some(_)))) {
+        let _ = cx.store.jobs.ask_for(Job::Monitor);
+    }
+    let Err(error) = committed else { return Ok(publish(cx, actor, message, push_now)) };
+    let remark = format!("the message is kept, and the next command or hook commits it: {}", one_line(&error));
+    Ok(Sent { message, remarks: vec![remark], push_failed: push_now })
+}
+
+/// Gets a new event on its way to other machines: by a commit on the code branch, or by a push.
+/// In a session the push is left to the worker, so that the agent does not wait for the network.
+pub(super) fn publish(cx: &Context, actor: &Actor, message: Message, push_now: bool) -> Sent {
+    let (settings, mut remarks) = (cx.settings(), Vec::new());
+    let later = "the next send or `msg commit` commits it";
+    match settings.sync_track.then(|| commit_on_code_branch(cx.sharing())) {
+        Some(Ok(Committed::Waiting(why))) => remarks.push(format!("not on the code branch yet, since {why}; {later}")),
+        Some(Err(error)) => remarks.push(format!("not on the code branch yet: {error:#}; {later}")),
+        None if settings.is_shared() && !settings.sync_push => {
+            remarks.push("other machines get this after `msg commit` and `git push`".to_owned());
+        }
+        _ => {}
+    }
+    let pushes = push_now || (actor.session.is_none() && settings.syncs_by_itself());
+    let failure = pushes.then(|| branch::push_if_behind(cx.sharing())).and_then(Result::err);
+    if failure.is_some() && actor.is_command {
+        // The remark says the same as the alert would.
+        let _ = cx.store.alerts.withdraw(trouble::ALERT);
+    }
+    remarks.extend(failure.iter().map(|error| format!("not yet pushed: {}", one_line(error))));
+    Sent { message, remarks, push_failed: failure.is_some() }
+}
+
+/// The names that get mail for these addresses. An unknown name is looked for on the remote.
+pub(super) fn resolve(cx: &Context, sender: &Name, to: &[Name], allow_new: bool) -> Result<Vec<Name>> {
+    // Plain, known names need not wait for another sender's commit.
+    settle::refresh_within(&cx.db, Wait::NONE)?;
+    let mut names = expand(cx, sender, to, allow_new);
+    if !names.as_ref().is_ok_and(|names| names == to) {
+        cx.refresh()?;
+        names = expand(cx, sender, to, allow_new);
+    }
+    let is_unknown = names.as_ref().is_err_and(|error| kind_of(error) == NotFound);
+    if is_unknown && cx.settings().syncs_by_itself() && branch::exchange(cx.sharing_unattended(), false).is_ok() {
+        names = expand(cx, sender, to, allow_new);
+    }
+    names
+}
+
+/// Expands groups and `all`. With `allow_new`, an unknown address is taken for a name that has yet to join.
+fn expand(cx: &Context, sender: &Name, addresses: &[Name], allow_new: bool) -> Result<Vec<Name>> {
+    let mut names = Vec::new();
+    for address in addresses {
+        let record = cx.db.names()?.record(address)?;
+        let has_joined = record.as_ref().is_some_and(|record| record.joined.is_some());
+        if has_joined || address.is_human() || cx.store.sessions.holder(address)?.is_some() {
+            names.push(address.clone());
+            continue;
+        }
+        let records = cx.db.names()?.records()?;
+        let live: Vec<Name> = cx.store.sessions.live()?.into_iter().map(|session| session.name).collect();
+        match recipients::group(address, sender, &records, &live)? {
+            Some(group) => names.extend(group),
+            None if address.is_reserved() => {
+                return Err(
+                    Invalid.error("notices from agent-mail take no answer", "write to the agent that it is about")
+                );
+            }
+            None if record.is_some() || allow_new || address == sender || *address == person(cx)? => {
+                names.push(address.clone())
+            }
+            None => return Err(recipients::unknown(address, &records, &live)),
+        }
+    }
+    let mut seen = BTreeSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+    Ok(names)
+}
+
+/// Counts one send against the session's `send.rate`.
+pub(super) fn count_against_rate(cx: &Context, actor: &Actor) -> Result<()> {
+    let (Some(session), rate @ 1..) = (&actor.session, cx.settings().send_rate) else { return Ok(()) };
+    cx.store.locks.holding(Lock::Rate, || {
+        let file = cx.store.sessions.rate_file(&session.id);
+        let (wait, full_at) =
+            budget::draw(files::read_json(&file)?.unwrap_or_default(), rate, Duration::from_secs(60) / rate, cx.now());
+        if !wait.is_zero() {
+            return Err(RateLimited.error(
+                format!("this session is over its limit of {} a minute", text::count(rate as usize, "message")),
+                format!("nothing was sent; try again in {}s", wait.as_secs() + 1),
+            ));
+        }
+        files::mark(&file, &serde_json::to_vec(&full_at)?)
+    })
+}

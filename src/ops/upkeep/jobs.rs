@@ -1,0 +1,87 @@
+//! What each job does.
+
+use anyhow::Result;
+
+use super::{notify, tidy};
+use crate::model::Author;
+use crate::ops::{Context, inbox};
+use crate::store::database::maintain;
+use crate::store::{Job, Lock, Wait};
+use crate::sync::branch::{self, Synced};
+use crate::sync::{Sharing, pulled, trouble};
+
+pub fn do_quick_jobs(cx: &Context) -> Result<()> {
+    if cx.store.jobs.take(Job::Notify)? {
+        notify::notify(cx)?;
+    }
+    if cx.store.jobs.take(Job::Mirror)? { restore_mirror(cx) } else { Ok(()) }
+}
+
+pub fn restore_mirror(cx: &Context) -> Result<()> {
+    cx.store.mirror.write_since(&*cx.db.index()?, 0)
+}
+
+pub fn has_slow_jobs(cx: &Context) -> bool {
+    cx.store.jobs.has(Job::Scrub) || cx.store.jobs.has(Job::Repack) || tidy::is_due(cx)
+}
+
+pub fn do_slow_jobs(cx: &Context) -> Result<()> {
+    scrub_if_asked(cx)?;
+    if cx.store.jobs.has(Job::Repack) {
+        repack(cx)?;
+    }
+    if tidy::is_due(cx) { tidy::tidy(cx).map(drop) } else { Ok(()) }
+}
+
+pub fn repack(cx: &Context) -> Result<()> {
+    // Taken first, so that a failing repack is not tried in a loop. Later mail asks again.
+    cx.store.jobs.take(Job::Repack)?;
+    maintain::repack(&cx.db).and_then(|()| cx.db.search()?.index_words())
+}
+
+/// Syncs the mail branch. New mail that the policy refuses is reported to its senders in the same sync.
+pub fn exchange(cx: &Context, sharing: Sharing) -> Result<Synced> {
+    let pushes = cx.settings().pushes_mail_branch();
+    let synced = branch::exchange(sharing, pushes)?;
+    if !cx.settings().has_policy() {
+        return Ok(synced);
+    }
+    for name in cx.store.inboxes.names()? {
+        if cx.db.names()?.record(&name)?.is_some_and(|record| !record.remote) {
+            inbox::open(cx, &name, Wait::NONE, |mut inbox| {
+                inbox.entries().to_vec().iter().try_for_each(|entry| inbox.read(entry).map(drop))?;
+                inbox.close(Author::Agent)
+            })?;
+        }
+    }
+    cx.refresh()?;
+    if pushes { branch::push_if_behind(sharing).map(|()| synced) } else { Ok(synced) }
+}
+
+/// A sync that nobody asked for. Its failure is noted for the person and for the next try, and so is no error.
+pub fn sync_quietly(cx: &Context) -> Result<()> {
+    pulled::import_if_pulled(cx.sharing_unattended());
+    exchange(cx, cx.sharing_unattended()).map(drop).or_else(|error| trouble::current(&cx.store).map(drop).ok_or(error))
+}
+
+/// Removes what is left of purged messages from the store's files.
+pub fn scrub_if_asked(cx: &Context) -> Result<()> {
+    if !cx.store.jobs.has(Job::Scrub) {
+        return Ok(());
+    }
+    let scrub = || {
+        maintain::scrub(&cx.db)?;
+        let purged = cx.db.index()?.purged()?;
+        for name in cx.store.inboxes.names_with_state()? {
+            inbox::open(cx, &name, Wait::Forever, |mut inbox| {
+                inbox.state.owed.retain(|id| !purged.contains(id));
+                inbox.state.offers.retain(|id| !purged.contains(id));
+                inbox.state.pause.forget_text(&purged);
+                inbox.close(Author::Agent)
+            })?;
+        }
+        // Taken last, so that a scrub that is killed is done again. The locks keep a second purge from asking in between.
+        cx.store.jobs.take(Job::Scrub).map(drop)
+    };
+    cx.store.locks.holding(Lock::Sync, || cx.store.locks.holding(Lock::Import, scrub))
+}

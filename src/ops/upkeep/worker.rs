@@ -1,0 +1,139 @@
+//! The worker: the one background process of a store. It commits what hooks spool, syncs, and keeps the timers
+//! that an idle session cannot keep for itself. It exits as soon as it has nothing to wait for.
+
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::monitor::Monitor;
+use super::{has_work, jobs};
+use crate::model::Time;
+use crate::ops::{Context, inbox};
+use crate::store::database::maintain;
+use crate::store::{Job, Lock, Wait};
+use crate::sync::trouble;
+
+/// It stays this long after its last work, so that a burst of hooks starts one process.
+const LINGER: Duration = Duration::from_millis(500);
+/// The remote is polled at a thirtieth of the time for which all has been quiet, within these bounds.
+const POLL: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
+
+/// Returns at once if another worker runs.
+pub fn serve(cx: &Context) -> Result<()> {
+    // A hook that checks whether we run holds the lock for a moment itself.
+    let wait = Wait::For(Duration::from_millis(50));
+    while cx
+        .store
+        .locks
+        .try_holding(Lock::Worker, wait, || Worker { last_news: cx.now(), ..Worker::default() }.serve(cx))?
+        .is_some()
+    {
+        // Work that came while we were leaving found the lock held, and started no other worker.
+        if !(cx.store.project.has_store() && has_work(cx)) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Worker {
+    /// These run beside the loop and beside each other, so that a long repack holds up no mail.
+    sync: Task,
+    slow_jobs: Task,
+    last_seq: i64,
+    last_news: Time,
+    polled: Option<Instant>,
+    monitor: Monitor,
+}
+
+impl Worker {
+    fn serve(&mut self, first: &Context) -> Result<()> {
+        let (watch, home) = (first.store.watchers.watch(), first.store.sessions.home());
+        let mut busy = Instant::now();
+        // The project may be moved or deleted under us, and we must not write it back.
+        while first.store.project.has_store() && first.store.sessions.home() == home {
+            // Afresh each time, since settings change while we run.
+            let must_stay = self.round(&first.reopen()?)?;
+            if must_stay {
+                busy = Instant::now();
+            }
+            let is_leaving = busy.elapsed() >= LINGER;
+            if is_leaving || first.now().since(self.last_news) >= LINGER {
+                maintain::trim_index_log(&first.db)?;
+            }
+            if is_leaving {
+                break;
+            }
+            watch.wait(if must_stay { Duration::MAX } else { LINGER });
+        }
+        Ok(())
+    }
+
+    /// Does what there is to do. Returns whether there is a reason to stay.
+    fn round(&mut self, cx: &Context) -> Result<bool> {
+        let store = &cx.store;
+        cx.refresh()?;
+        store.jobs.take(Job::Monitor)?;
+        let sessions = store.sessions.live()?;
+        let is_watching = self.monitor.look(cx, &sessions)?;
+        cx.refresh()?;
+        jobs::do_quick_jobs(cx).unwrap_or_else(|error| cx.log("upkeep", &error));
+        let seq = cx.db.index()?.last_seq()?;
+        if std::mem::replace(&mut self.last_seq, seq) != seq {
+            self.last_news = cx.now();
+        }
+        // A scrub holds the sync lock, perhaps for longer than a sync would wait.
+        let is_scrubbing = !self.slow_jobs.is_free()? && store.jobs.has(Job::Scrub);
+        if self.sync.is_free()? && !is_scrubbing && self.is_sync_due(cx, !sessions.is_empty())? {
+            self.polled = Some(Instant::now());
+            self.sync.start(cx, jobs::sync_quietly)?;
+        }
+        if self.slow_jobs.is_free()? && jobs::has_slow_jobs(cx) {
+            self.slow_jobs.start(cx, jobs::do_slow_jobs)?;
+        }
+        let is_working = self.sync.0.is_some() || self.slow_jobs.0.is_some();
+        Ok(is_watching || is_working || (cx.settings().syncs_by_itself() && !sessions.is_empty()))
+    }
+
+    fn is_sync_due(&self, cx: &Context, has_sessions: bool) -> Result<bool> {
+        let is_asked = cx.store.jobs.take(Job::Sync)?;
+        if !cx.settings().syncs_by_itself() {
+            return Ok(false);
+        }
+        let is_behind = cx.db.pushed()?.count_since_push()? > 0;
+        if let Some(trouble) = trouble::current(&cx.store) {
+            return Ok(trouble.is_due(cx.now()) && (is_asked || has_sessions || (is_behind && self.polled.is_none())));
+        }
+        let quiet = cx.now().since(self.last_news.max(inbox::allowance(cx).last_prompt));
+        let is_time = self.polled.is_none_or(|polled| polled.elapsed() >= (quiet / 30).clamp(POLL.0, POLL.1));
+        Ok(is_asked || is_behind || (has_sessions && is_time))
+    }
+}
+
+#[derive(Default)]
+struct Task(Option<JoinHandle<Result<()>>>);
+
+impl Task {
+    /// Passes on the failure of one that has ended.
+    fn is_free(&mut self) -> Result<bool> {
+        if let Some(thread) = self.0.take_if(|thread| thread.is_finished()) {
+            thread.join().map_err(|_| anyhow::anyhow!("a job panicked"))??;
+        }
+        Ok(self.0.is_none())
+    }
+
+    fn start(&mut self, cx: &Context, work: fn(&Context) -> Result<()>) -> Result<()> {
+        let cx = cx.reopen()?;
+        self.0 = Some(std::thread::spawn(move || work(&cx).inspect(|()| cx.store.watchers.wake())));
+        Ok(())
+    }
+}
+
+/// One job's failure must not cut the other short.
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.take().map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,131 @@
+//! Waiting for the answers or acks to a message.
+
+use anyhow::Result;
+
+use super::forward_chain::{forwarded_copies, taken_over};
+use super::receive::{mark_read, why_unmarked};
+use super::run::run;
+use super::send::Sent;
+use super::waiting::until;
+use super::{Actor, Context, Limits};
+use crate::error::FaultKind::Invalid;
+use crate::model::{Author, Id, Message, Name, Priority};
+use crate::rules::answers::{self, Tally};
+
+pub use crate::rules::answers::End;
+
+/// What a wait came to. The public `Outcome` in `mailbox/types.rs` describes the fields.
+#[derive(Clone)]
+pub struct Outcome {
+    pub end: End,
+    pub request: Message,
+    pub answers: Vec<Message>,
+    pub missing: Vec<Name>,
+    pub causes: Vec<Message>,
+    /// Who has acked it, or a copy that was forwarded, where acks are what is waited for.
+    pub acked: Vec<Name>,
+}
+
+impl Outcome {
+    /// What the waiter is shown, and so must not be delivered again. The other side's request is
+    /// left pending, so that it is not forgotten.
+    pub fn shown(&self) -> Vec<Message> {
+        self.answers.iter().chain(self.causes.iter().filter(|cause| cause.by == Author::System)).cloned().collect()
+    }
+}
+
+/// Waits until every recipient has answered or acked, and hands the outcome to `show`. Then it marks the answers read.
+pub fn for_answers<T>(
+    cx: &Context,
+    actor: &Actor,
+    id: &str,
+    limits: &Limits,
+    show: impl FnOnce(&Outcome) -> Result<T>,
+) -> Result<T> {
+    wait(cx, actor, (id, why_unmarked(cx, actor).is_none()), limits, show)
+}
+
+/// As [`for_answers`], for a request that this very process has sent. So the answers are its own, even in a subagent.
+pub fn for_answers_to<T>(
+    cx: &Context,
+    actor: &Actor,
+    sent: &Sent,
+    limits: &Limits,
+    show: impl FnOnce(&Outcome) -> Result<T>,
+) -> Result<T> {
+    wait(cx, actor, (sent.message.id.as_str(), true), limits, show)
+}
+
+fn wait<T>(
+    cx: &Context,
+    actor: &Actor,
+    (id, marks): (&str, bool),
+    limits: &Limits,
+    show: impl FnOnce(&Outcome) -> Result<T>,
+) -> Result<T> {
+    run(cx, || {
+        let id = cx.db.messages()?.find(id)?.id;
+        let ended =
+            until(cx, limits, || Ok(Some(look(cx, actor, &id, limits.any)?).filter(|it| it.end != End::TimedOut)))?;
+        let outcome = ended.map_or_else(|| look(cx, actor, &id, limits.any), Ok)?;
+        let shown = show(&outcome)?;
+        if marks { mark_read(cx, actor, &outcome.shown()).map(|()| shown) } else { Ok(shown) }
+    })
+}
+
+fn look(cx: &Context, actor: &Actor, id: &Id, any: bool) -> Result<Outcome> {
+    let request = cx.db.messages()?.expect(id)?;
+    if request.by == Author::System {
+        return Err(Invalid.error("a notice gets no answer", "wait on the id of the message that it is about"));
+    }
+    let mut copies = Vec::new();
+    if request.recipients.iter().any(|it| it.forwarded) && !request.retracted {
+        for copy in forwarded_copies(cx, &request)? {
+            let relieved = taken_over(cx, &copy.id)?.map(|(_, relieved)| relieved).unwrap_or_default();
+            copies.push((copy, relieved));
+        }
+    }
+    let Tally { answers, acked, missing, holders, end } = answers::tally(&request, &copies, any);
+    let mut answers = cx.db.messages()?.messages(answers)?;
+    answers.sort_by_key(|answer| (answer.clock, answer.id.clone()));
+    answers.dedup_by(|a, b| a.id == b.id);
+    answers.truncate(if any { 1 } else { usize::MAX });
+    let (end, causes) = match end {
+        Some(end) => (end, Vec::new()),
+        None => early_end(cx, actor, &request, &holders)?,
+    };
+    Ok(Outcome { end, answers, missing, causes, acked, request })
+}
+
+/// Waiting is of no use if a holder of the request is waiting for us, or if all of them are stuck.
+fn early_end(cx: &Context, actor: &Actor, request: &Message, holders: &[(Id, Name)]) -> Result<(End, Vec<Message>)> {
+    let messages = cx.db.messages()?;
+    for name in actor.inboxes() {
+        if let Some(question) =
+            messages.open_for(&name)?.into_iter().find(|it| answers::crosses(it, &name, request, holders))
+        {
+            return Ok((End::Crossed, vec![question]));
+        }
+    }
+    let (mut notices, mut stalled) = (Vec::new(), Vec::new());
+    for entry in cx
+        .store
+        .inboxes
+        .entries(&actor.name)?
+        .iter()
+        .filter(|it| it.by == Author::System && it.priority != Priority::Low)
+    {
+        let (Some(notice), Some(cause)) = (messages.message(&entry.id)?, messages.event(&entry.id)?) else { continue };
+        if let Some(holder) =
+            holders.iter().find(|(id, name)| notice.reply_to.as_ref() == Some(id) && *name == cause.head.actor)
+        {
+            stalled.push(holder);
+            notices.push(notice);
+        }
+    }
+    Ok(if holders.iter().all(|it| stalled.contains(&it)) {
+        (End::Stalled, notices)
+    } else {
+        (End::TimedOut, Vec::new())
+    })
+}

@@ -1,0 +1,165 @@
+//! Everyone who can be written to, and what is known of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::run::run;
+use super::{Context, inbox, presence};
+use crate::json::Json;
+use crate::model::{Message, Name, NameRecord, Naming, Progress, Reservation, Session, Time};
+use crate::rules::presence::{is_elsewhere, of_absent_name};
+use crate::text;
+
+pub use crate::rules::presence::State;
+
+pub struct Agent {
+    pub name: Name,
+    pub state: State,
+    /// `None` for another machine's.
+    pub live: Option<bool>,
+    pub last_seen: Option<Time>,
+    pub machine: String,
+    pub worktree: Option<String>,
+    pub client: Option<String>,
+    pub pending: usize,
+    pub role: Option<Name>,
+    pub groups: Vec<Name>,
+    pub status: Option<Progress>,
+    pub reservations: Vec<String>,
+    /// A generated name that no session holds is of no interest, unless mail waits for it.
+    is_spent: bool,
+}
+
+impl Json for Agent {
+    fn json(&self) -> Value {
+        json!({
+            "name": self.name, "state": self.state.to_string(), "live": self.live, "last_seen": self.last_seen,
+            "machine": self.machine, "worktree": self.worktree, "client": self.client, "pending": self.pending,
+            "role": self.role, "groups": self.groups, "status": self.status.json(), "reservations": self.reservations,
+        })
+    }
+}
+
+/// Live sessions first. Names that have left or are spent come only with `everyone`.
+pub fn list(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
+    run(cx, || {
+        let records = cx.db.names()?.records()?;
+        let mut holders: BTreeMap<Name, Session> =
+            cx.store.sessions.holders()?.into_iter().map(|it| (it.name.clone(), it)).collect();
+        let with_mail: BTreeSet<Name> = cx.store.inboxes.names()?.into_iter().collect();
+        let has_record = |name: &&Name| records.binary_search_by(|record| record.name.cmp(name)).is_ok();
+        let others: BTreeSet<Name> =
+            holders.keys().chain(&with_mail).filter(|name| !has_record(name)).cloned().collect();
+        let (reservations, mut labels) = (cx.store.reservations.in_force(cx.now())?, BTreeMap::new());
+        let mut agents = Vec::with_capacity(records.len() + others.len());
+        let records = records.into_iter().map(|record| (record.name.clone(), Some(record)));
+        for (name, record) in records.chain(others.into_iter().map(|name| (name, None))) {
+            let holder = holders.remove(&name);
+            let machine = record.as_ref().filter(|record| record.remote).map(|record| record.machine.clone());
+            if !labels.contains_key(&machine) {
+                let label = machine.as_ref().map(|id| cx.db.names()?.machine_label(id)).transpose()?;
+                labels.insert(machine.clone(), label.map_or_else(|| cx.label(), |(label, _)| label));
+            }
+            let pending = if with_mail.contains(&name) { inbox::pending(cx, &name)? } else { 0 };
+            agents.push(describe(cx, name, record, holder, &labels[&machine], pending, &reservations)?);
+        }
+        agents.retain(|agent| everyone || agent.pending > 0 || !(agent.is_spent || agent.state == State::Left));
+        agents.sort_by_cached_key(|agent| (agent.live != Some(true), agent.name.clone()));
+        Ok(agents)
+    })
+}
+
+pub fn agent(cx: &Context, name: &Name) -> Result<Agent> {
+    run(cx, || {
+        let record = cx.db.names()?.record(name)?;
+        let label = match record.as_ref().filter(|record| record.remote) {
+            Some(record) => cx.db.names()?.machine_label(&record.machine)?.0,
+            None => cx.label(),
+        };
+        let reservations = cx.store.reservations.in_force(cx.now())?;
+        describe(
+            cx,
+            name.clone(),
+            record,
+            cx.store.sessions.holder(name)?,
+            &label,
+            inbox::pending(cx, name)?,
+            &reservations,
+        )
+    })
+}
+
+/// Each recipient, and where its copy stands right after it is sent.
+pub fn destinations(cx: &Context, message: &Message) -> String {
+    let describe = |name| format!("{name} ({})", whereabouts(cx, name).unwrap_or_else(|_| "queued".to_owned()));
+    text::join(message.to.iter().map(describe), 50)
+}
+
+fn whereabouts(cx: &Context, name: &Name) -> Result<String> {
+    if let Some(session) = cx.store.sessions.live_holder(name)? {
+        return Ok(match presence::state(cx, &session)? {
+            State::Blocked => "live, but waiting for a permission",
+            State::Failed => "live, but stopped on an API error",
+            State::Paused => "live, but paused",
+            _ => "live",
+        }
+        .to_owned());
+    }
+    Ok(match cx.db.names()?.record(name)? {
+        _ if cx.db.names()?.is_person_here(name)? => "queued for the person here".to_owned(),
+        None => "queued until that name joins".to_owned(),
+        Some(record) if record.joined.is_none() => "queued, though that name has left".to_owned(),
+        Some(record) if record.remote => {
+            format!("queued for {}", cx.db.names()?.machine_label(&record.machine)?.0)
+        }
+        Some(_) => "queued: no live session".to_owned(),
+    })
+}
+
+fn describe(
+    cx: &Context,
+    name: Name,
+    record: Option<NameRecord>,
+    holder: Option<Session>,
+    label: &str,
+    pending: usize,
+    reservations: &[Reservation],
+) -> Result<Agent> {
+    let live = holder.as_ref().filter(|session| cx.store.sessions.is_live(session));
+    let last_hook = holder.as_ref().and_then(|session| cx.store.sessions.activity(&session.id));
+    let joined = record.as_ref().and_then(|record| record.joined.clone());
+    let is_remote = live.is_none() && is_elsewhere(record.as_ref(), last_hook);
+    let naming = joined.as_ref().map(|joined| joined.naming);
+    let absent = || Ok(of_absent_name(&name, record.as_ref(), holder.as_ref(), last_hook));
+    let state = live.map_or_else(absent, |session| presence::state(cx, session))?;
+    let last_seen = last_hook.map(|(_, seen)| seen).max(record.as_ref().map(|record| record.seen));
+    let is_generated = naming.map_or(holder.as_ref().is_some_and(|it| it.generated), |it| it == Naming::Generated);
+    let is_recent = record.is_some() && last_seen.is_some_and(|seen| cx.now().since(seen).as_secs() < 86_400);
+    let (joined, session) = (joined.unwrap_or_default(), holder.as_ref().filter(|_| !is_remote));
+    Ok(Agent {
+        state,
+        live: (!is_remote).then_some(live.is_some()),
+        last_seen,
+        machine: if is_remote || holder.is_none() { label.to_owned() } else { cx.label() },
+        worktree: session.map(|session| session.worktree.to_string_lossy().into_owned()),
+        client: session.map(|session| session.client.clone()),
+        pending,
+        role: joined.role,
+        groups: joined.groups,
+        status: record.and_then(|record| record.progress),
+        reservations: reservations
+            .iter()
+            .filter(|reservation| reservation.holder == name)
+            .map(|reservation| reservation.pattern.clone())
+            .collect(),
+        is_spent: is_generated && live.is_none() && !is_recent,
+        name,
+    })
+}
+
+/// For each recipient, whether a live session on this machine holds its name.
+pub fn live_recipients(cx: &Context, message: &Message) -> Result<Vec<bool>> {
+    message.to.iter().map(|name| Ok(cx.store.sessions.live_holder(name)?.is_some())).collect()
+}

@@ -1,0 +1,36 @@
+//! From a draft to the content of a message, with every check that needs nothing but the two.
+
+use anyhow::Result;
+
+use super::secrets;
+use crate::error::FaultKind::Refused;
+use crate::model::{Content, Draft, MessageType, Priority, Signal, Time};
+use crate::settings::Settings;
+
+/// Fills in content that has its recipients and its place in a thread.
+pub fn compose(mut content: Content, draft: Draft, settings: &Settings, now: Time) -> Result<Content> {
+    content.kind = if draft.signal.is_some() { MessageType::Signal } else { draft.kind.unwrap_or(content.kind) };
+    content.priority = draft.priority.unwrap_or(match (content.kind, draft.signal) {
+        (_, Some(Signal::Abort)) => Priority::Urgent,
+        (_, Some(_)) => Priority::High,
+        (MessageType::Status, _) => Priority::Low,
+        _ => Priority::Normal,
+    });
+    content.expires = draft.ttl.or(settings.ttl(content.kind)).map(|ttl| now.plus(ttl));
+    (content.body, content.subject, content.data) = (draft.body, draft.subject, draft.data.filter(|it| !it.is_null()));
+    (content.task, content.ack, content.signal) = (draft.task.or(content.task), draft.ack, draft.signal);
+    content.check()?;
+    if draft.allow_secret { Ok(content) } else { refuse_secrets(&content).map(|()| content) }
+}
+
+fn refuse_secrets(content: &Content) -> Result<()> {
+    let data = content.data.as_ref().map(ToString::to_string);
+    let texts = [Some(&content.body), content.subject.as_ref(), content.task.as_ref(), data.as_ref()];
+    match texts.into_iter().flatten().find_map(|text| secrets::find(text)) {
+        Some(kind) => Err(Refused.error(
+            format!("the message looks like it holds {kind}"),
+            "mail stays in git for good: say where the secret is instead, or pass --allow-secret if it is none",
+        )),
+        None => Ok(()),
+    }
+}

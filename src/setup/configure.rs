@@ -1,0 +1,30 @@
+//! Changing one setting, and whatever in git has to follow it.
+
+use anyhow::Result;
+
+use super::Report;
+use super::sharing::wire_sharing;
+use crate::env::Env;
+use crate::error::FaultKind::NotFound;
+use crate::ops::Context;
+use crate::settings::{Key, file};
+use crate::sync::Remote;
+
+/// Sets or removes a key, in the user's file or else in the clone's.
+pub fn set(cx: Option<&Context>, env: &Env, is_users: bool, key: &str, value: Option<&str>) -> Result<Report> {
+    let path = if is_users { env.user_settings.clone() } else { cx.map(|cx| cx.settings_file()) };
+    let path = path.ok_or_else(|| NotFound.error("there is no home directory for the user's settings", "set HOME"))?;
+    if let (Some(cx), "sync.remote", Some(remote)) = (cx, key, value.filter(|it| !it.is_empty())) {
+        Remote::named(cx.sharing(), &Key::named(key)?.check(remote)?)?;
+    }
+    file::write(&path, key, value)?;
+    let mut report = Report::default();
+    if let Some(cx) = cx.map(Context::reopen).transpose()? {
+        if ["sync.remote", "sync.branch", "sync.push"].contains(&key) {
+            wire_sharing(&cx, &mut report)?;
+        }
+        // The worker reads the settings anew when it wakes.
+        cx.store.watchers.wake();
+    }
+    Ok(report)
+}
