@@ -134,3 +134,15 @@ fn the_sandbox_lets_mail_through_and_keeps_the_settings_read_only() {
     assert_eq!(fs::read(&git_settings).unwrap(), before);
     lab.assert_no_failures();
 }
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn the_installed_hook_is_small_and_has_neither_libgit2_nor_sqlite() {
+    let read = |name| std::fs::read(crate::harness::product_dir().join(name)).unwrap();
+    let has = |program: &[u8], text: &str| program.windows(text.len()).any(|it| it == text.as_bytes());
+    let (hook, msg) = (read("hook-prompt"), read("msg"));
+    for text in ["SQLite format 3", "core.repositoryformatversion"] {
+        assert_eq!((has(&hook, text), has(&msg, text)), (false, true), "{text}");
+    }
+    assert!(hook.len() <= 1_500_000, "it has {} bytes", hook.len());
+}

@@ -58,5 +58,6 @@ fn only_the_stores_own_git_settings_are_read() {
     let clone = remote.clone_as("here");
     clone.ok("msg init --remote origin && cp -a .git/agent-mail/repo .git/agent-mail/other");
     clone.ok("git config -f .git/agent-mail/other/config url./nowhere/.insteadOf / && echo ../other > .git/agent-mail/repo/commondir");
-    assert!(!clone.run("msg sync").stderr.contains("nowhere"));
+    clone.ok("msg join alice && msg sync");
+    remote.run("git log agent-mail").ok().prints("alice joined");
 }

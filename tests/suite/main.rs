@@ -7,6 +7,7 @@ mod delivery;
 mod doctor;
 mod fixtures;
 mod guards;
+mod layers;
 mod mail;
 mod sandbox;
 mod servers;

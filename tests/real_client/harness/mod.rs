@@ -19,6 +19,7 @@ pub mod terminal;
 mod wait;
 
 pub use api::Step;
+pub use installed::product_dir;
 pub use lab::Lab;
 pub use product::{assert_contains, assert_lacks, assert_once};
 pub use wait::wait_for;

@@ -1,4 +1,7 @@
-//! The public API, through the example that is built on it.
+//! The public API, by itself and through the example that is built on it.
+
+use agent_mail::{Draft, Mailbox, Message, MessageType, Status};
+use serde_json::json;
 
 use crate::sandbox::{Place, bin_dir, each, until};
 
@@ -21,4 +24,49 @@ fn the_example_orchestrator_reports_progress_and_obeys_pause_and_resume() {
     lead.finish().ok().prints("bob: one done").prints("bob: two done");
     assert_eq!(each(&bob.json("inbox --all"), "body"), ["first", "second"]);
     project.run("msg who").ok().prints("[100%] done");
+}
+
+/// The library reads its environment, so the test runs itself again inside a sandbox. Returns the project there.
+fn in_sandbox(test: &str) -> Option<std::path::PathBuf> {
+    if std::env::var_os("IN_SANDBOX").is_some() {
+        return Some(std::env::current_dir().unwrap());
+    }
+    let again =
+        format!("IN_SANDBOX=1 '{}' --exact coordination::library::{test}", std::env::current_exe().unwrap().display());
+    Place::project().run(&again).ok().prints("1 passed");
+    None
+}
+
+fn shown(message: &Message) -> serde_json::Value {
+    let printed = std::process::Command::new("msg").args(["thread", "--json", message.id.as_str()]).output().unwrap();
+    serde_json::from_slice(&printed.stdout).unwrap()
+}
+
+#[test]
+fn a_mailbox_sends_replies_and_acks() {
+    let Some(dir) = in_sandbox("a_mailbox_sends_replies_and_acks") else { return };
+    let (alice, bob) = (Mailbox::open(&dir, "alice").unwrap(), Mailbox::open(&dir, "bob").unwrap());
+    let mut draft = Draft::new("Ready?");
+    (draft.kind, draft.subject, draft.data) =
+        (Some(MessageType::Request), Some("auth".into()), Some(json!({ "pr": 12 })));
+    let sent = alice.send(&["bob"], draft).unwrap();
+    assert_eq!((sent.recipients[0].status, sent.recipients[0].open), (Status::Pending, true));
+    assert!(alice.send(&["bbo"], Draft::new("x")).unwrap_err().to_string().contains("no agent is named"));
+
+    let [got] = &bob.receive().unwrap()[..] else { panic!("one message was sent") };
+    assert_eq!((&got.id, &got.body, &got.subject, &got.data), (&sent.id, &sent.body, &sent.subject, &sent.data));
+    assert!(alice.ack(got).unwrap_err().to_string().contains("was not sent to alice"));
+    bob.ack(got).unwrap();
+    assert_eq!(shown(&sent)[0]["recipients"][0]["status"], "acked");
+
+    let reply = bob.reply(got, Draft::new("Yes")).unwrap();
+    assert_eq!(
+        (reply.kind, reply.reply_to.as_ref(), &reply.to[0]),
+        (MessageType::Response, Some(&sent.id), &sent.from)
+    );
+    assert_eq!(shown(&sent)[0]["recipients"][0]["open"], false);
+    // The library's type, and the command's JSON, are the same to a program.
+    assert_eq!(serde_json::to_value(&reply).unwrap(), shown(&sent)[1]);
+    assert_eq!(serde_json::from_value::<Message>(shown(&sent)[1].take()).unwrap(), reply);
+    assert_eq!(std::thread::spawn(move || alice.receive().unwrap()).join().unwrap()[0].body, "Yes");
 }

@@ -1,7 +1,9 @@
 //! Taking a message out of history.
 
+use std::fs::File;
+
 use super::{git_hook, machine, pair};
-use crate::sandbox::{Place, each};
+use crate::sandbox::{Place, each, until};
 
 const SECRET: &str = "hunter2hunter2";
 
@@ -149,4 +151,71 @@ fn a_repack_that_a_purge_overtakes_leaves_no_checkpoint_in_the_old_history() {
     assert!(there.store("local/chores/scrub").exists() && !there.store("local/checkpoint").exists());
     there.ok("msg gc");
     assert_no_trace(&there);
+}
+
+fn lock(place: &Place, name: &str) -> File {
+    let file = File::create(place.store(&format!("local/locks/{name}"))).unwrap();
+    file.lock().unwrap();
+    file
+}
+
+fn is_held(place: &Place, name: &str) -> bool {
+    File::open(place.store(&format!("local/locks/{name}"))).is_ok_and(|file| file.try_lock().is_err())
+}
+
+#[test]
+fn a_repack_leaves_the_folders_that_a_fetch_may_be_about_to_write_to() {
+    let (_remote, here, there) = pair();
+    here.send("bob hi --sync");
+    let list = |kind: &str| there.ok(&format!("find .git/agent-mail/repo/objects/?? -type {kind} | sort"));
+    there.ok("msg sync");
+    let (folders, loose) = (list("d"), list("f"));
+    there.ok("msg gc");
+    assert!(list("f").len() < loose.len(), "the fetch's objects were not packed");
+    assert_eq!(list("d"), folders);
+}
+
+#[test]
+fn a_scrub_keeps_a_second_purge_out_until_it_has_taken_its_own_job() {
+    let (_remote, here, there) = pair();
+    let bob = there.session("bob");
+    let ids = ["first", SECRET].map(|body| here.send(&format!("bob {body} -t request --sync")));
+    there.ok("msg sync");
+    assert_eq!(bob.prompt().bodies().len(), 2);
+    here.on_terminal(&format!("msg purge --yes {}", ids[0]), "").ok();
+    // The scrub's last step waits for this inbox. Had it let go of the sync lock by then, a second purge
+    // could ask for a scrub, and this one would take that job too.
+    let inbox = lock(&there, "inbox-bob");
+    let first = there.start("msg sync");
+    until("the scrub has packed", || {
+        there.store("local/chores/scrub").exists() && there.store("local/checkpoint").exists()
+    });
+    until("the scrub has left the history", || !is_held(&there, "maintenance"));
+    assert!(is_held(&there, "sync") && is_held(&there, "import"));
+    drop(inbox);
+    first.finish().ok();
+    here.on_terminal(&format!("msg purge --yes {}", ids[1]), "").ok();
+    there.ok("msg sync");
+    assert_no_trace(&there);
+}
+
+#[test]
+fn the_worker_starts_no_sync_that_would_time_out_behind_its_own_scrub() {
+    let (remote, here, _there) = pair();
+    let alice = here.session("alice");
+    here.ok("msg config sync.timeout 5s");
+    let maintenance = lock(&here, "maintenance");
+    here.write(".git/agent-mail/local/chores/scrub", "");
+    alice.send("bob first");
+    until("the scrub holds the sync lock", || is_held(&here, "import"));
+    here.ok("msg config sync.timeout 1ms && msg config sync.auto true");
+    // Each round of the worker's takes this job, so three rounds have passed in which it could have begun a sync.
+    for _ in 0..3 {
+        here.write(".git/agent-mail/local/chores/oversee", "");
+        until("the worker goes round", || !here.store("local/chores/oversee").exists());
+    }
+    here.ok("msg config sync.timeout 30s");
+    drop(maintenance);
+    until("it is pushed after the scrub", || remote.ok("git log agent-mail").contains("first"));
+    here.assert_healthy();
 }
