@@ -7,7 +7,8 @@ set -eu
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch" 2>/dev/null || { sleep 1; rm -rf "$scratch"; }' EXIT
 mkdir "$scratch/home" "$scratch/project"
-path=$1:$PATH
+# The stand-ins keep `msg init` from running the real client.
+path=$1:$(cd "$(dirname "$0")/../tests/stand-ins" && pwd):$PATH
 cd "$scratch/project"
 
 clean() { env -i HOME="$scratch/home" PATH="$path" "$@"; }

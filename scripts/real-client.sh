@@ -12,6 +12,8 @@ readonly pinned_clients=(
     @anthropic-ai/claude-code@2.1.358
     @openai/codex@0.177.3
     @google/gemini-cli@0.72.0
+    @github/copilot@1.0.102
+    old-claude-code@npm:@anthropic-ai/claude-code@2.1.112
 )
 
 # Each command, and the Debian package that has it.
@@ -41,9 +43,10 @@ install_tools() {
 }
 
 install_clients() {
-    local prefix=$1 client manifest
+    local prefix=$1 client name manifest
     for client in "${pinned_clients[@]}"; do
-        manifest=$prefix/node_modules/${client%@*}/package.json
+        name=${client%@*}
+        manifest=$prefix/node_modules/${name%@npm:*}/package.json
         if ! grep -qsF "\"version\": \"${client##*@}\"" "$manifest"; then
             npm install --prefix "$prefix" --save-exact --ignore-scripts \
                 --no-audit --no-fund "${pinned_clients[@]}"

@@ -36,6 +36,7 @@ pub struct Env {
     pub unattended: bool,
     /// Where the client was started. Only hooks are told.
     pub client_dir: Option<PathBuf>,
+    job_dir: Option<PathBuf>,
     /// Here a detached process dies with its parent, and other processes cannot be seen.
     pub sandboxed: bool,
     /// Whether this program is one of ours, and so has `msg` beside it to start as the worker.
@@ -75,6 +76,7 @@ impl Env {
                 .filter_map(variable)
                 .any(|value| value == "0"),
             client_dir: CLIENTS.iter().filter_map(|it| it.variables.project).find_map(path),
+            job_dir: CLIENTS.iter().filter_map(|it| it.variables.job).find_map(path),
             sandboxed: CLIENTS.iter().flat_map(|it| it.variables.sandbox).any(|name| variable(name).is_some()),
             is_our_binary: false,
         }
@@ -99,6 +101,16 @@ impl Env {
         self.name().ok().flatten().filter(|name| !name.is_reserved())
     }
 
+    pub fn prints_to_terminal(&self) -> bool {
+        stdout().is_terminal()
+    }
+
+    /// Whether the session is a background job. Those get the environment of whichever session started the first.
+    pub fn is_background_job(&self, session: &SessionId) -> bool {
+        let folder = self.job_dir.as_deref().and_then(Path::file_name).and_then(|name| name.to_str());
+        folder.is_some_and(|start| session.as_str().starts_with(start))
+    }
+
     /// Whether we were started from a terminal with no agent client around it.
     pub fn is_person(&self) -> bool {
         !self.unattended
@@ -107,7 +119,7 @@ impl Env {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
 }
 

@@ -214,3 +214,11 @@ pub fn size(path: &Path) -> u64 {
 pub fn modified(path: &Path) -> Option<std::time::SystemTime> {
     fs::metadata(path).and_then(|file| file.modified()).ok()
 }
+
+/// Whether some process holds an exclusive lock on the file. `None` if it is missing, or cannot be tested.
+pub fn is_locked(path: &Path) -> Option<bool> {
+    match File::open(path).ok()?.try_lock_shared() {
+        Ok(()) => Some(false),
+        Err(error) => matches!(error, fs::TryLockError::WouldBlock).then_some(true),
+    }
+}

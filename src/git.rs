@@ -28,10 +28,14 @@ const INHERITED: &[&str] = &[
     "GIT_CONFIG",
 ];
 
+/// How long git may stay silent: in the project, where it may be waiting for a password, and in the store's upkeep.
+const LOCAL_LIMIT: Duration = Duration::from_secs(300);
+const UPKEEP_LIMIT: Duration = Duration::from_secs(3600);
+
 pub struct Git {
     command: Command,
     input: Vec<u8>,
-    silence_limit: Option<Duration>,
+    silence_limit: Duration,
     echo: Option<fn(&str)>,
 }
 
@@ -55,7 +59,7 @@ impl Git {
         }
         // We read some of its messages.
         command.env("LANGUAGE", "en").env("LC_MESSAGES", "C").current_dir(dir);
-        Self { command, input: Vec::new(), silence_limit: None, echo: None }
+        Self { command, input: Vec::new(), silence_limit: LOCAL_LIMIT, echo: None }
     }
 
     pub fn without_hooks_or_upkeep(self) -> Self {
@@ -64,7 +68,7 @@ impl Git {
 
     /// Git on a bare repository.
     pub fn bare(repo: &Path) -> Self {
-        Self::at(repo).on(repo)
+        Self { silence_limit: UPKEEP_LIMIT, ..Self::at(repo).on(repo) }
     }
 
     /// The repository's own `config` counts, and no other: a sandboxed agent could write a `commondir` beside it.
@@ -108,7 +112,7 @@ impl Git {
     /// Takes away the terminal, and gives up after `silence_limit` without a sign of progress.
     pub fn unattended(mut self, silence_limit: Duration) -> Self {
         platform::in_own_session(&mut self.command);
-        self.silence_limit = Some(silence_limit);
+        self.silence_limit = silence_limit;
         self.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never")
     }
 
@@ -131,7 +135,10 @@ impl Git {
         const TICK: Duration = Duration::from_millis(250);
         loop {
             match chunks.recv_timeout(TICK) {
-                Ok((false, chunk)) => stdout.extend(chunk),
+                Ok((false, chunk)) => {
+                    stdout.extend(chunk);
+                    silence = Duration::ZERO;
+                }
                 Ok((true, chunk)) => {
                     self.echo.inspect(|echo| echo(&String::from_utf8_lossy(&chunk)));
                     stderr.extend(chunk);
@@ -143,9 +150,9 @@ impl Git {
                 Err(RecvTimeoutError::Timeout) => silence += TICK,
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            if self.silence_limit.is_some_and(|silence_limit| is_hung(silence, worked, silence_limit)) {
+            if is_hung(silence, worked, self.silence_limit) {
                 platform::kill_group(&mut child);
-                bail!("git gave no answer for {}", text::span(silence));
+                bail!("git (process {}) gave no answer for {}", child.id(), text::span(silence));
             }
         }
         Ok(Ran { ok: child.wait()?.success(), stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() })

@@ -24,6 +24,9 @@ pub fn overlap(a: &str, b: &str) -> bool {
 
 /// Whether the pattern matches a path, in which every character is literal.
 pub fn matches(pattern: &str, path: &str) -> bool {
+    if !path.starts_with(fixed_start(pattern)) {
+        return false;
+    }
     let literal = |segment: &str| Token::One(segment.chars().map(|c| Token::One(Some(c))).collect());
     let path: Vec<_> = path.split('/').map(literal).collect();
     parse(pattern).iter().any(|pattern| paths_meet(pattern, &path))
@@ -88,6 +91,11 @@ fn expand(pattern: &str) -> Vec<String> {
         }
     }
     done
+}
+
+/// The start that every path which fits the pattern has. `dir/**` also fits `dir`, so a last slash is left out.
+pub fn fixed_start(pattern: &str) -> &str {
+    pattern[..pattern.find(['*', '?', '{']).unwrap_or(pattern.len())].trim_end_matches('/')
 }
 
 #[cfg(test)]

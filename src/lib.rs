@@ -17,6 +17,7 @@
 
 #![warn(missing_docs)]
 
+mod child;
 mod cli;
 mod clients;
 mod doctor;
@@ -57,9 +58,16 @@ pub mod internal {
     use std::ffi::{OsString, c_char, c_int};
 
     pub use crate::cli::server;
-    pub use crate::hook::main as hook_prompt;
-    use crate::ops::upkeep;
+    use crate::ops::{upkeep, witness};
     use crate::{cli, hook, worker};
+
+    pub fn hook_prompt(arguments: &[OsString]) -> i32 {
+        if arguments.get(1).is_some_and(|word| word == witness::FLAG) {
+            worker::witness(arguments)
+        } else {
+            hook::main(arguments)
+        }
+    }
 
     /// `msg` is the command line, and also does the heavy work that our other binaries start it for.
     pub fn msg(arguments: &[OsString]) -> i32 {

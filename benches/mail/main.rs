@@ -6,6 +6,7 @@ mod latency;
 mod load;
 mod rival;
 mod stage;
+mod team;
 mod timing;
 
 use std::path::PathBuf;
@@ -51,6 +52,7 @@ enum Part {
     Backlog,
     Waiting,
     Sync,
+    Teams,
 }
 
 fn main() -> Result<()> {
@@ -97,6 +99,9 @@ fn main() -> Result<()> {
     }
     if wants(Part::Backlog) {
         load::backlog(&options)?;
+    }
+    if wants(Part::Teams) {
+        team::growth(&options)?;
     }
     Ok(())
 }

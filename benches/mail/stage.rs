@@ -56,7 +56,8 @@ impl Stage {
     /// With no directory of its own, a program is started in the same way as `/bin/true`.
     pub fn timed(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        let path = format!("{}:{}", self.bin.display(), std::env::var("PATH").unwrap_or_default());
+        let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand-ins");
+        let path = format!("{}:{stand_ins}:{}", self.bin.display(), std::env::var("PATH").unwrap_or_default());
         command.env_clear().env("HOME", &self.home).env("PATH", path).stdin(Stdio::null());
         command
     }

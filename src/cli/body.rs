@@ -54,7 +54,7 @@ impl Content {
                 return Err(Invalid.error("the text is given twice", "use one of: words, --message and --file"));
             }
             (Some(body), ..) | (_, Some(body), _) if body != "-" => {
-                if !stdin().is_terminal() && platform::stdin_has_data() {
+                if platform::stdin_may_have_text() {
                     shell.console.remark("stdin was not read, since the text was given as an argument");
                 }
                 body

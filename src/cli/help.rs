@@ -12,7 +12,7 @@ use super::Cli;
 pub const GROUPS: [(&str, &[&str]); 7] = [
     ("Set up", &["init", "uninstall", "config", "doctor", "completions"]),
     ("Names", &["join", "leave", "whoami", "who"]),
-    ("Write", &["send", "reply", "forward", "ack", "retract"]),
+    ("Write", &["send", "reply", "forward", "ack", "mark-read", "retract"]),
     ("Read", &["inbox", "show", "thread", "sent", "search", "log"]),
     ("Coordinate", &["ask", "wait", "signal", "status", "reserve", "release"]),
     ("Share and keep", &["sync", "commit", "trust", "purge", "gc"]),

@@ -60,6 +60,7 @@ struct Start {
     console: Console,
     env: Env,
     dir: PathBuf,
+    is_dir_given: bool,
     name: Option<Name>,
 }
 
@@ -71,15 +72,29 @@ struct Shell<'a> {
 }
 
 impl Shell<'_> {
+    fn reader(&self, marks_anyway: bool) -> Result<Actor> {
+        let mut actor = self.actor()?;
+        actor.only_looks &= !marks_anyway;
+        Ok(actor)
+    }
+
     fn actor(&self) -> Result<Actor> {
         actor::of_command(&self.cx, self.start.name.clone())
     }
 }
 
 impl Start {
+    fn open(&self) -> Result<Context> {
+        if self.is_dir_given {
+            Context::open(&self.dir, self.env.clone())
+        } else {
+            Context::open_here(self.env.clone())
+        }
+    }
+
     /// Runs a command on the store, and then tells its caller what else waits.
     fn in_store(&self, run: impl FnOnce(&Shell) -> Result<Exit>) -> Result<Exit> {
-        let cx = Context::open(&self.dir, self.env.clone())?.with_progress(self.console.on_progress());
+        let cx = self.open()?.with_progress(self.console.on_progress());
         let shell = Shell { cx, console: &self.console, start: self };
         let exit = run(&shell);
         self.mention_mail(&shell.cx);
@@ -112,12 +127,13 @@ pub fn main(arguments: &[OsString]) -> i32 {
             return error.exit_code();
         }
     };
-    let dir = everywhere.dir.unwrap_or_else(|| PathBuf::from("."));
+    let (is_dir_given, dir) = (everywhere.dir.is_some(), everywhere.dir.unwrap_or_else(|| PathBuf::from(".")));
     let start = Start {
         arguments: arguments.to_vec(),
         console: Console::new(everywhere.json),
         env: Env::of_our_binary(),
         dir,
+        is_dir_given,
         name: everywhere.name,
     };
     let is_closed_pipe = |error: &anyhow::Error| {

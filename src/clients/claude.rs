@@ -8,15 +8,20 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::Payload;
-use super::client::{Addition, Client, Install, SandboxPaths, Transcript, Variables};
-use super::dialect::{Dialect, has_flag};
+use super::client::{Addition, Client, Install, Lookup, SandboxPaths, Transcript, Variables, Version, version_in};
+use super::dialect::{Dialect, has_flag, strings};
 use crate::model::{HookCall, HookEvent, Mode, PromptSource, WaitsFor};
 use crate::{files, limits, text};
 
-pub static CLIENT: Client = Client {
+pub static CLIENT: Client = DEFINITION;
+
+pub(super) const DEFINITION: Client = Client {
     name: "claude",
     title: "Claude Code",
     install: Install {
+        program: "claude",
+        oldest: [2, 1, 274],
+        oldest_to_accept: [2, 1, 101],
         hooks: include_str!("../../hooks/hooks.json"),
         settings: ".claude/settings.local.json",
         shared_settings: ".claude/settings.json",
@@ -31,6 +36,7 @@ pub static CLIENT: Client = Client {
         pid: Some("CLAUDE_PID"),
         project: Some("CLAUDE_PROJECT_DIR"),
         attended: Some("CLAUDE_CODE_SESSION_ATTENDED"),
+        job: Some("CLAUDE_JOB_DIR"),
         sandbox: &["SANDBOX_RUNTIME"],
     },
     events: &[
@@ -46,8 +52,11 @@ pub static CLIENT: Client = Client {
         ("SessionEnd", HookEvent::End),
     ],
     read,
+    output: |payload| {
+        payload["tool_calls"].as_array().into_iter().flatten().map(|it| strings(&it["tool_response"])).collect()
+    },
     render: |answer, event| Dialect { continues_by_blocking: false, denies_by_decision: false }.render(answer, event),
-    mode: |arguments, is_unattended| match is_unattended {
+    mode: |arguments, is_unattended| match is_unattended || has_flag(arguments, &["-p", "--print"]) {
         false => Mode::Attended,
         true if has_flag(arguments, &["-p", "--print"]) && !has_flag(arguments, &["--input-format"]) => Mode::OneShot,
         true => Mode::Streaming,
@@ -61,13 +70,36 @@ pub static CLIENT: Client = Client {
 };
 
 /// The commands that an agent may run unasked. None of them changes settings, trust or the remote.
-const EVERYDAY: [&str; 22] = [
-    "send", "reply", "forward", "ask", "wait", "ack", "retract", "signal", "status", "inbox", "show", "thread", "sent",
-    "search", "log", "who", "whoami", "join", "leave", "reserve", "release", "sync",
+const EVERYDAY: [&str; 23] = [
+    "send",
+    "reply",
+    "forward",
+    "ask",
+    "wait",
+    "ack",
+    "mark-read",
+    "retract",
+    "signal",
+    "status",
+    "inbox",
+    "show",
+    "thread",
+    "sent",
+    "search",
+    "log",
+    "who",
+    "whoami",
+    "join",
+    "leave",
+    "reserve",
+    "release",
+    "sync",
 ];
 
 /// The `rewakeSummary` in `hooks/hooks.json`, as the client puts it in the wake's prompt.
 const SUMMARY: &str = "<summary>agent-mail: new mail</summary>";
+
+const TAKES_CONTEXT_AT_STOP: Version = [2, 1, 163];
 
 fn additions(paths: Option<&SandboxPaths>) -> Vec<Addition> {
     let mut items: Vec<Addition> =
@@ -79,13 +111,20 @@ fn additions(paths: Option<&SandboxPaths>) -> Vec<Addition> {
     items
 }
 
-fn read(payload: &Payload, call: &mut HookCall) {
+fn read(payload: &Payload, variable: Lookup, call: &mut HookCall) {
     if let Some(prompt) = payload.prompt.get().filter(|prompt| prompt.starts_with("<task-notification>")) {
         let is_our_wake_alone = prompt.contains(SUMMARY)
             && prompt.matches("<task-notification>").count() == 1
             && prompt.trim_end().ends_with("</system-reminder>");
         call.prompt = if is_our_wake_alone { PromptSource::Wake } else { PromptSource::Client };
     }
+    // A real client sets the first variable. The oldest ones set no second.
+    let is_too_old = || {
+        variable("CLAUDE_CODE_ENTRYPOINT").is_some()
+            && variable("AI_AGENT").and_then(|it| version_in(&it)) < Some(TAKES_CONTEXT_AT_STOP)
+    };
+    call.may_lose_answer = call.event == HookEvent::Stop && is_too_old();
+    call.is_whole_batch = true;
     call.waits_for = match payload.notification_type.get() {
         Some("permission_prompt") => Some(WaitsFor::Permission),
         Some("idle_prompt") => Some(WaitsFor::Prompt),

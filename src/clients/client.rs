@@ -15,7 +15,9 @@ pub struct Client {
     /// Its name for each event that we hook.
     pub events: &'static [(&'static str, HookEvent)],
     /// Adds to a call what only this client's payloads say, or say in their own way.
-    pub read: fn(&Payload, &mut HookCall),
+    pub read: fn(&Payload, Lookup, &mut HookCall),
+    /// The part of a payload that tells what its tools gave the model.
+    pub output: fn(&Value) -> String,
     /// An answer to an event, which is given with its name, in the JSON that the client reads.
     pub render: fn(&HookAnswer, (&str, HookEvent)) -> Value,
     /// How it runs, given its command line and whether its `unattended` variable is set.
@@ -33,8 +35,21 @@ pub struct Client {
     pub transcript: Option<Transcript>,
 }
 
+/// Reads an environment variable.
+pub type Lookup = fn(&str) -> Option<String>;
+
+/// Major, minor and patch.
+pub type Version = [u32; 3];
+
 pub struct Install {
-    /// The handlers to install, in the client's own format.
+    /// The command that starts it, and prints its version for `--version`.
+    pub program: &'static str,
+    /// The oldest version in which all that we install works.
+    pub oldest: Version,
+    /// The oldest that does not reject a settings file whole for what we add to it.
+    pub oldest_to_accept: Version,
+    /// The handlers to install, nested as in `hooks/codex.json`. Each must pass `--client NAME`, and the one before a tool
+    /// call needs a time-out of ten minutes, since a pause may wait in it.
     pub hooks: &'static str,
     /// The settings file that is this clone's own, and the one that is committed.
     pub settings: &'static str,
@@ -59,7 +74,7 @@ pub struct SandboxPaths {
 
 /// The environment variables that it sets for its hooks and shell commands.
 pub struct Variables {
-    /// Any that shows that it is there.
+    /// One whose presence means that we run under this client.
     pub marker: &'static str,
     pub session: Option<&'static str>,
     pub pid: Option<&'static str>,
@@ -67,12 +82,14 @@ pub struct Variables {
     pub project: Option<&'static str>,
     /// One that is `0` when no person is at its terminal.
     pub attended: Option<&'static str>,
+    /// In a background job, a folder whose name is the start of the job's session id.
+    pub job: Option<&'static str>,
     /// Any that show that a command runs in its sandbox.
     pub sandbox: &'static [&'static str],
 }
 
 pub struct Transcript {
-    /// Whether it shows that context holding this text, given when the file had this size, has not reached the model.
+    /// True if the transcript, past this offset, has no reply of the model's to a hook's context that holds this text.
     pub lacks_proof: fn(&Path, u64, &str) -> bool,
     /// Whether the last thing in it is the user's Esc.
     pub ends_in_interruption: fn(&Path) -> bool,
@@ -80,7 +97,7 @@ pub struct Transcript {
 
 impl Client {
     /// `None` for an event that we do not use. A payload that names no event is a prompt.
-    pub fn call(&self, payload: &Payload) -> Option<HookCall> {
+    pub fn call(&self, payload: Payload, variable: Lookup) -> Option<HookCall> {
         let known = |name| self.events.iter().find(|(known, _)| *known == name).map(|(_, event)| *event);
         let mut call = HookCall {
             event: payload.hook_event_name.get().map_or(Some(HookEvent::Prompt), known)?,
@@ -92,8 +109,14 @@ impl Client {
             is_compaction: payload.source.is("compact"),
             ..HookCall::default()
         };
-        (self.read)(payload, &mut call);
-        Some(call)
+        (self.read)(&payload, variable, &mut call);
+        Some(HookCall { payload: payload.whole, ..call })
+    }
+
+    /// What the model was given by the tools, or in the prompt, that a call is about.
+    pub fn tool_output(&self, call: &HookCall) -> String {
+        let payload: Value = serde_json::from_str(&call.payload).unwrap_or_default();
+        (self.output)(&payload) + payload["prompt"].as_str().unwrap_or_default()
     }
 
     pub fn event_name(&self, event: HookEvent) -> &'static str {
@@ -103,4 +126,12 @@ impl Client {
     pub fn was_interrupted(&self, transcript: &Path) -> bool {
         self.transcript.as_ref().is_some_and(|reader| (reader.ends_in_interruption)(transcript))
     }
+}
+
+/// The first version number in a text, with dots or dashes between its parts.
+pub fn version_in(text: &str) -> Option<Version> {
+    text.split([' ', '_', '\n']).find_map(|word| {
+        let mut parts = word.trim_start_matches('v').split(['.', '-']).map(|part| part.parse().ok());
+        Some([parts.next()??, parts.next()??, parts.next()??])
+    })
 }

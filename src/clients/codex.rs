@@ -1,14 +1,17 @@
 //! Codex.
 
 use super::Payload;
-use super::client::{Client, Install, SandboxPaths, Variables};
-use super::dialect::{Dialect, has_flag};
+use super::client::{Client, Install, Lookup, SandboxPaths, Variables};
+use super::dialect::{Dialect, has_flag, strings};
 use crate::model::{HookCall, HookEvent, Mode};
 
 pub static CLIENT: Client = Client {
     name: "codex",
     title: "Codex",
     install: Install {
+        program: "codex",
+        oldest: [0, 145, 0],
+        oldest_to_accept: [0, 0, 0],
         hooks: include_str!("../../hooks/codex.json"),
         settings: ".codex/hooks.json",
         shared_settings: ".codex/hooks.json",
@@ -23,6 +26,7 @@ pub static CLIENT: Client = Client {
         pid: None,
         project: None,
         attended: None,
+        job: None,
         sandbox: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
     },
     events: &[
@@ -34,6 +38,7 @@ pub static CLIENT: Client = Client {
         ("SessionEnd", HookEvent::End),
     ],
     read,
+    output: |payload| strings(&payload["tool_response"]),
     render: |answer, event| Dialect { continues_by_blocking: true, denies_by_decision: false }.render(answer, event),
     mode: |arguments, _| if has_flag(arguments, &["exec", "e"]) { Mode::OneShot } else { Mode::Attended },
     cap: 9_000,
@@ -44,7 +49,7 @@ pub static CLIENT: Client = Client {
     transcript: None,
 };
 
-fn read(payload: &Payload, call: &mut HookCall) {
+fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
     const NAMES_A_FILE: [&str; 4] = ["*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: "];
     call.is_shell = payload.tool_name.is("Bash");
     let patch = payload.tool_argument("command").filter(|_| payload.tool_name.is("apply_patch")).unwrap_or_default();

@@ -52,3 +52,13 @@ impl Dialect {
 pub fn has_flag(arguments: &[String], flags: &[&str]) -> bool {
     arguments.iter().any(|word| flags.contains(&word.split('=').next().unwrap_or(word)))
 }
+
+/// Every string in a value, a line each.
+pub fn strings(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(strings).collect(),
+        Value::Object(members) => members.values().map(strings).collect(),
+        _ => String::new(),
+    }
+}

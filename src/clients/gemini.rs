@@ -1,8 +1,10 @@
 //! Gemini CLI.
 
+use serde_json::Value;
+
 use super::Payload;
-use super::client::{Client, Install, Variables};
-use super::dialect::{Dialect, has_flag};
+use super::client::{Client, Install, Lookup, Variables};
+use super::dialect::{Dialect, has_flag, strings};
 use crate::model::{HookCall, HookEvent, Mode, PromptSource};
 use crate::{limits, text};
 
@@ -10,6 +12,9 @@ pub static CLIENT: Client = Client {
     name: "gemini",
     title: "Gemini CLI",
     install: Install {
+        program: "gemini",
+        oldest: [0, 26, 0],
+        oldest_to_accept: [0, 0, 0],
         hooks: include_str!("../../hooks/gemini.json"),
         settings: ".gemini/settings.json",
         shared_settings: ".gemini/settings.json",
@@ -26,6 +31,7 @@ pub static CLIENT: Client = Client {
         pid: None,
         project: None,
         attended: None,
+        job: None,
         sandbox: &[],
     },
     events: &[
@@ -37,6 +43,7 @@ pub static CLIENT: Client = Client {
         ("SessionEnd", HookEvent::End),
     ],
     read,
+    output,
     render: |answer, event| Dialect { continues_by_blocking: true, denies_by_decision: true }.render(answer, event),
     mode: |arguments, _| if has_flag(arguments, &["-p", "--prompt"]) { Mode::OneShot } else { Mode::Attended },
     cap: limits::HOOK_OUTPUT,
@@ -47,13 +54,26 @@ pub static CLIENT: Client = Client {
     transcript: None,
 };
 
-fn read(payload: &Payload, call: &mut HookCall) {
+fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
     // It continues a turn by making a prompt of what we answered at the turn's finish.
     if payload.prompt.get().is_some_and(|prompt| prompt.starts_with("<agent-mail ")) {
         call.prompt = PromptSource::Continuation;
     }
+    // It drops what we add to a tool that failed. A payload too large to keep may be of one.
+    let has_failed =
+        || !serde_json::from_str::<Value>(&payload.whole).is_ok_and(|it| it["tool_response"]["error"].is_null());
+    call.may_lose_answer = call.event == HookEvent::AfterTools && has_failed();
+    call.delegates = Some(payload.tool_name.is("invoke_agent"));
     call.is_shell = payload.tool_name.is("run_shell_command");
     if payload.tool_name.is("write_file") || payload.tool_name.is("replace") {
         call.edits.extend(payload.tool_argument("file_path").map(Into::into));
     }
+}
+
+/// The hook is told all of a long result, but the model gets only its two ends.
+fn output(payload: &Value) -> String {
+    const ENDS: (usize, usize) = (8_000, 32_000);
+    let text: Vec<char> = strings(&payload["tool_response"]["llmContent"]).chars().collect();
+    let start = ENDS.0.min(text.len());
+    text[..start].iter().chain(&text[text.len().saturating_sub(ENDS.1).max(start)..]).collect()
 }

@@ -7,12 +7,13 @@ pub mod claude;
 mod client;
 mod codex;
 mod dialect;
+mod foreign;
 mod gemini;
 mod payload;
 
 use anyhow::Result;
 
-pub use client::{Client, SandboxPaths};
+pub use client::{Client, Lookup, SandboxPaths, Version, version_in};
 pub use payload::Payload;
 
 use crate::error::FaultKind::Invalid;
@@ -22,6 +23,14 @@ pub static CLIENTS: [&Client; 3] = [&claude::CLIENT, &codex::CLIENT, &gemini::CL
 
 /// The one that `msg init` installs, and that a hook serves, unless `--client` names another.
 pub static DEFAULT: &Client = CLIENTS[0];
+
+/// Stands for any client that is not among [`CLIENTS`].
+pub static FOREIGN: &Client = &foreign::CLIENT;
+
+/// Who is really calling a hook that was installed for `client`.
+pub fn caller(client: &'static Client, payload: &Payload, variable: Lookup) -> &'static Client {
+    if client.name == DEFAULT.name && foreign::is_the_caller(payload, variable) { FOREIGN } else { client }
+}
 
 pub fn named(name: &str) -> Result<&'static Client> {
     let unknown =

@@ -28,6 +28,14 @@ pub struct Payload {
     pub agent_id: Text,
     pub notification_type: Text,
     pub tool_name: Text,
+    /// Members by which a foreign client gives itself away.
+    #[serde(rename = "sessionId")]
+    pub camel_case_session: Option<IgnoredAny>,
+    pub conversation_id: Option<IgnoredAny>,
+    pub timestamp: Option<IgnoredAny>,
+    /// All of it, unless it is huge.
+    #[serde(skip)]
+    pub whole: String,
     /// Each tool has a shape of its own, so it is parsed only when asked for.
     tool_input: Option<Box<RawValue>>,
 }
@@ -48,7 +56,8 @@ impl Payload {
         let parsed = match (is_whole, start.first()) {
             (true, None) => Ok(Self::default()),
             (_, Some(first)) if *first != b'{' => Err(serde::de::Error::custom("it is not an object")),
-            (true, _) => serde_json::from_slice(start),
+            (true, _) => serde_json::from_slice(start)
+                .map(|it| Self { whole: String::from_utf8_lossy(start).into_owned(), ..it }),
             (false, _) => serde_json::from_reader(BufReader::with_capacity(
                 1 << 16,
                 start.chain(source.by_ref().take(limits::HOOK_INPUT)),

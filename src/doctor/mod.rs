@@ -63,12 +63,14 @@ pub fn repair(cx: &Context) -> Result<Vec<String>> {
 /// Runs every check. Each returns what to say if it found nothing, and one that fails is a fault itself.
 pub fn examine(cx: &Context, search_path: &[PathBuf]) -> Vec<Finding> {
     type Check = fn(&mut Doctor) -> Result<String>;
-    let checks: [(&str, Check); 12] = [
+    let checks: [(&str, Check); 14] = [
         ("settings", setup::settings),
         ("hooks", setup::hooks),
+        ("clients", setup::clients),
         ("path", setup::path),
         ("failures", setup::failures),
         ("ownership", store::ownership),
+        ("disk", store::disk),
         ("locks", store::locks),
         ("spool", store::spool),
         ("history", store::history),

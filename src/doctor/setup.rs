@@ -1,14 +1,14 @@
 //! Checks of what lies around the store: settings, hooks, PATH and the remote.
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::Result;
 
 use super::Doctor;
 use crate::clients;
 use crate::clients::CLIENTS;
-use crate::setup::{client_settings, installed_programs, pre_push_is_wired};
+use crate::setup::{client_settings, installed_programs, pre_push_is_wired, versions};
 use crate::sync::{Remote, trouble};
 use crate::{files, text};
 
@@ -28,7 +28,9 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
         let mut names = vec![client.install.settings, client.install.shared_settings];
         names.dedup();
         for file in names {
-            let Some(bytes) = files::read(&cx.store.project.main.join(file))? else { continue };
+            // A sandbox puts a device in the place of a settings file.
+            let path = Some(cx.store.project.main.join(file)).filter(|path| path.is_file());
+            let Some(bytes) = path.map(|path| files::read(&path)).transpose()?.flatten() else { continue };
             let Ok(settings) = client_settings::read(&bytes) else {
                 doctor.fault(format!("{file} is not valid JSON"), "mend it; until then the client ignores its hooks");
                 continue;
@@ -75,6 +77,29 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
         doctor.fault("no client has the hooks", "run `msg init`");
     }
     Ok(format!("installed and runnable for {}", text::join(installed, 3)))
+}
+
+pub fn clients(doctor: &mut Doctor) -> Result<String> {
+    for client in CLIENTS {
+        let has_hooks = |file: &&str| {
+            let settings = files::read(&doctor.cx.store.project.main.join(file))
+                .ok()
+                .flatten()
+                .and_then(|it| client_settings::read(&it).ok());
+            settings.is_some_and(|settings| !installed_programs(&settings, client).0.is_empty())
+        };
+        match [client.install.settings, client.install.shared_settings]
+            .iter()
+            .any(has_hooks)
+            .then(|| versions::outdated(client))
+            .flatten()
+        {
+            Some(old) if old.rejects_settings => doctor.fault(old.problem, &old.remedy),
+            Some(old) => doctor.warn(old.problem, &old.remedy),
+            None => {}
+        }
+    }
+    Ok("no client on PATH is too old".to_owned())
 }
 
 pub fn path(doctor: &mut Doctor) -> Result<String> {
@@ -140,6 +165,8 @@ fn locate(doctor: &Doctor, program: &str) -> Option<PathBuf> {
 }
 
 fn version(program: &PathBuf) -> Option<String> {
-    let output = Command::new(program).arg("--version").stdin(Stdio::null()).output().ok()?;
-    Some(String::from_utf8_lossy(&output.stdout).strip_prefix("hook-prompt ")?.trim().to_owned())
+    let printed =
+        crate::child::run(Command::new(program).arg("--version"), Vec::new(), std::time::Duration::from_secs(10))
+            .ok()?;
+    Some(printed.strip_prefix("hook-prompt ")?.trim().to_owned())
 }

@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Doctor;
+use crate::store::GitDirs;
 use crate::store::database::{audit, settle};
-use crate::store::{GitDirs, Lock, Wait};
 use crate::{files, platform, text};
 
 pub const REPAIR: &str = "run `msg doctor --repair`";
-const LOCK_WAIT: Wait = Wait::For(Duration::from_secs(10));
+const LOCK_WAIT: Duration = Duration::from_secs(10);
 const OLD_LOCK: Duration = Duration::from_secs(60);
 const SKEW: Duration = Duration::from_secs(300);
 
@@ -39,14 +39,17 @@ pub fn ownership(doctor: &mut Doctor) -> Result<String> {
     Ok("the store is yours".to_owned())
 }
 
+/// A full disk or a read-only store stops all mail, and every other check only reads.
+pub fn disk(doctor: &mut Doctor) -> Result<String> {
+    let probe = doctor.cx.store.local("probe");
+    files::write(&probe, &[0; 64 << 10], files::Survive::PowerCut)?;
+    files::remove(&probe).map(|_| "the store can be written to".to_owned())
+}
+
 pub fn locks(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.cx.store;
-    if store.locks.try_holding(Lock::Store, LOCK_WAIT, || Ok(()))?.is_none() {
-        let remedy = format!(
-            "wait for a long import, or end the stopped process that has {} open",
-            store.local("locks/store").display()
-        );
-        doctor.fault("another process has held the store's lock for 10 s", &remedy);
+    for (who, remedy) in store.locks.stuck()? {
+        doctor.fault(who, &remedy);
     }
     // A git that `msg commit` ran may have died with one. Only a person can tell it from a live git's.
     for path in store.project.git.iter().flat_map(gits_locks) {
@@ -71,7 +74,7 @@ fn gits_locks(dirs: &GitDirs) -> Vec<PathBuf> {
 }
 
 pub fn spool(doctor: &mut Doctor) -> Result<String> {
-    let wait = if is_locked(doctor) { Wait::NONE } else { LOCK_WAIT };
+    let wait = if is_locked(doctor) { Duration::ZERO } else { LOCK_WAIT };
     if !settle::refresh_within(&doctor.cx.db, wait)? {
         doctor.fault("events wait to be committed", "see the finding on locks");
     }

@@ -4,6 +4,7 @@
 
 pub mod pre_push;
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 use std::os::unix::process::CommandExt;
@@ -14,15 +15,18 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result, anyhow};
 
 use crate::clients::{self, Client, Payload};
-use crate::env::{Env, our_program};
+use crate::env::{Env, our_program, variable};
 use crate::error::one_line;
 use crate::model::{HookAnswer, HookCall, HookEvent};
-use crate::ops::hook::{Request, find_project, handle};
+use crate::ops::hook::{Request, find_project, guard_after_failure, handle};
 use crate::ops::{AnyContext, Context, Light, NeedsDatabase, WithoutDatabase};
 use crate::platform;
 
 /// The first argument that makes `msg` take over a call. The hook's own arguments follow, and the call comes on stdin.
 pub const HANDED_OVER: &str = "--hook";
+
+/// `msg` adds this to its exit code, so that no failure of its own can pass for an answer.
+const HANDLED: i32 = 64;
 
 struct Options<'a> {
     arguments: &'a [OsString],
@@ -50,14 +54,20 @@ pub fn main(arguments: &[OsString]) -> i32 {
         |light| Ok(WithoutDatabase(light)),
         || {
             let payload = if stdin.is_terminal() { Payload::default() } else { Payload::read(stdin.lock())? };
-            Ok((payload.cwd.get().map(PathBuf::from), options.client.call(&payload)))
+            Ok((
+                payload.cwd.get().map(PathBuf::from),
+                clients::caller(options.client, &payload, variable).call(payload, variable),
+            ))
         },
     )
 }
 
 /// The same for `msg`, given a call that `hook-prompt` has read.
 pub fn take_over(arguments: &[OsString]) -> i32 {
-    Options::parse(&arguments[2..]).run(true, Context::of, || Ok(serde_json::from_reader(std::io::stdin().lock())?))
+    // If the client gives up on the hook, nobody reads what we print.
+    platform::die_with_parent();
+    let read = || Ok(serde_json::from_reader(std::io::stdin().lock())?);
+    HANDLED + Options::parse(&arguments[2..]).run(true, Context::of, read)
 }
 
 /// The folder that the session is in, and the call, unless it is for an event that we do not use.
@@ -72,7 +82,7 @@ impl<'a> Options<'a> {
             match &*word {
                 "--client" => {
                     options.client =
-                        words.next().and_then(|name| clients::named(&name).ok()).unwrap_or(clients::DEFAULT)
+                        words.next().and_then(|name| clients::named(&name).ok()).unwrap_or(clients::FOREIGN)
                 }
                 "--via" => options.via = words.next().unwrap_or_default().into_owned(),
                 "--alerts" => options.only_alerts = true,
@@ -97,7 +107,8 @@ impl<'a> Options<'a> {
         }
         let cwd = input.as_ref().ok().and_then(|(cwd, _)| std::path::absolute(cwd.as_ref()?).ok());
         let cwd = cwd.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-        let Some(light) = find_project(&cwd, env) else {
+        let session = input.as_ref().ok().and_then(|(_, call)| call.as_ref()?.session.as_ref());
+        let Some(light) = find_project(&cwd, env, session) else {
             return self.give_up(|| format!("there is no mail store for {}; `msg init` makes one", cwd.display()));
         };
         let log = light.logger("hook");
@@ -105,19 +116,30 @@ impl<'a> Options<'a> {
             let Some(call) = input?.1 else {
                 return Ok(self.give_up(|| "that is not an event that agent-mail uses".into()));
             };
-            let (client, event) = (self.client, (self.client.event_name(call.event), call.event));
-            let answer = &|answer: &HookAnswer| print(&format!("{}\n", (client.render)(answer, event)));
+            let client = if call.is_foreign { clients::FOREIGN } else { self.client };
+            let (event, has_answered) = ((client.event_name(call.event), call.event), Cell::new(false));
+            let answer = &|answer: &HookAnswer| {
+                has_answered.set(true);
+                print(&format!("{}\n", (client.render)(answer, event)))
+            };
             let (via, only_alerts, explain) =
                 (&self.via, self.only_alerts, &|why: &dyn Fn() -> String| self.explain(why));
             let request = Request { client, call, cwd: &cwd, via, only_alerts, is_handed_over, answer, explain };
-            match handle(&open(light)?, &request) {
+            let cx = open(light)?;
+            let handled = match without_panic(|| handle(&cx, &request)) {
                 Err(error) if error.is::<NeedsDatabase>() => self.hand_over(&request),
-                handled => Ok(handled?.zip(client.wake_code).map_or(0, |(name, code)| {
-                    // The client wants some text with a wake. None of it is a sender's.
-                    let _ = write!(std::io::stderr(), "It is for {name}.");
-                    code
-                })),
+                handled => handled.map(|woken| {
+                    woken.zip(client.wake_code).map_or(0, |(name, code)| {
+                        // The client wants some text with a wake. None of it is a sender's.
+                        let _ = write!(std::io::stderr(), "It is for {name}.");
+                        code
+                    })
+                }),
+            };
+            if handled.is_err() && !has_answered.get() {
+                guard_after_failure(&cx, &request)?;
             }
+            handled
         });
         handled.inspect_err(log).unwrap_or_else(|error| self.give_up(|| format!("failed: {}", one_line(&error))))
     }
@@ -130,7 +152,12 @@ impl<'a> Options<'a> {
         child.stdin.take().map(|mut stdin| stdin.write_all(&input)).transpose()?;
         // Any other code could drop the user's prompt.
         let is_wake = |code: &i32| request.call.event == HookEvent::Bell && Some(*code) == self.client.wake_code;
-        Ok(child.wait()?.code().filter(is_wake).unwrap_or(0))
+        let status = child.wait()?;
+        let code = status
+            .code()
+            .filter(|code| *code >= HANDLED && *code < HANDLED + 8)
+            .with_context(|| format!("msg ended with {status}"))?;
+        Ok(Some(code - HANDLED).filter(is_wake).unwrap_or(0))
     }
 
     fn explain(&self, why: &dyn Fn() -> String) {

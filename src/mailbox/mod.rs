@@ -10,7 +10,7 @@ use anyhow::Result;
 pub use types::{Draft, Message, Outcome, Recipient};
 
 use crate::env::Env;
-use crate::model::{Id, Name, Progress};
+use crate::model::{Filter, Id, Name, Progress};
 use crate::ops::receive::{self, Wanted};
 use crate::ops::{Actor, Context, Limits, ack, actor, reply, report, send, wait};
 
@@ -49,7 +49,7 @@ impl Mailbox {
     }
 
     /// Takes the pending mail, highest priority first, and marks it read. It is marked before you have it, so for work
-    /// that must survive your crash, have it sent as a request: that stays open until you reply.
+    /// that must survive your crash, use [`Self::handle`].
     pub fn receive(&self) -> Result<Vec<Message>> {
         self.watch(Duration::ZERO)
     }
@@ -64,9 +64,21 @@ impl Mailbox {
         Ok(taken)
     }
 
+    /// Waits up to `timeout` for a message, gives it to `work`, and marks it read only if that succeeds. After an error
+    /// or a crash it comes again. If `work` takes over 30 seconds, another reader of the same name may get it too.
+    pub fn handle<T>(&self, timeout: Duration, mut work: impl FnMut(&Message) -> Result<T>) -> Result<Option<T>> {
+        let (wanted, mut done) =
+            (Wanted { filter: Filter { limit: Some(1), ..Filter::default() }, ..Wanted::default() }, None);
+        receive::wait_for_mail(&self.cx, &self.actor, &wanted, &Limits::within(timeout), |messages| {
+            messages.iter().try_for_each(|message| work(&message.clone().into()).map(|result| done = Some(result)))
+        })?;
+        Ok(done)
+    }
+
     /// Sends a request and waits up to `timeout` for everyone's answer.
     pub fn ask(&self, to: &[&str], draft: Draft, timeout: Duration) -> Result<Outcome> {
-        self.wait(&send::ask(&self.cx, &self.actor, &names(to)?, draft.into())?.message.id, timeout)
+        let sent = send::ask(&self.cx, &self.actor, &names(to)?, draft.into())?;
+        wait::for_answers_to(&self.cx, &self.actor, &sent, &Limits::within(timeout), |it| Ok(it.clone().into()))
     }
 
     /// Waits up to `timeout` for the answers to a request, or the acks of a message that asked for them.

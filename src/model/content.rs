@@ -121,6 +121,9 @@ pub struct Content {
     pub task: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires: Option<Time>,
+    /// When a pause ends by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ack: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -148,6 +151,7 @@ impl Content {
             data: None,
             task: None,
             expires: None,
+            until: None,
             ack: false,
             signal: None,
             reply_to: None,
@@ -220,5 +224,12 @@ pub(super) fn gist(signal: Option<Signal>, subject: Option<&str>, body: &str) ->
         (Some(signal), Some(reason)) => format!("{signal}: {reason}"),
         (Some(signal), None) => signal.to_string(),
         (None, line) => line.unwrap_or("(data)").to_owned(),
+    }
+}
+
+impl Signal {
+    /// Whether it sets the state of being paused, which the latest such signal decides.
+    pub fn is_switch(self) -> bool {
+        matches!(self, Self::Pause | Self::Resume)
     }
 }

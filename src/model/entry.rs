@@ -19,7 +19,8 @@ impl Entry {
         Self { id: message.id.clone(), priority, clock, expires, signal, by }
     }
 
+    /// Older versions gave a pause or a resume an expiry unasked, so that one does not count.
     pub fn has_expired(&self, now: Time) -> bool {
-        self.expires.is_some_and(|time| time <= now)
+        !self.signal.is_some_and(Signal::is_switch) && self.expires.is_some_and(|time| time <= now)
     }
 }

@@ -28,6 +28,9 @@ pub enum EventKind {
     },
     Expired {
         ids: Vec<Id>,
+        /// For one command or request: its sender, who should know.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tell: Option<Name>,
     },
     Failed {
         ids: Vec<Id>,
@@ -91,7 +94,7 @@ pub struct Joined {
 words! {
     /// Why a recipient is not getting to a message.
     Stall, "stall":
-    /// Shown, and every reminder has passed with no reply and no ack.
+    /// The time for every reminder has passed with no answer.
     Unanswered = "unanswered",
     /// The session ended.
     Gone = "gone",
@@ -141,7 +144,7 @@ impl EventKind {
             Self::Delivered { ids }
             | Self::Read { ids }
             | Self::Acked { ids }
-            | Self::Expired { ids }
+            | Self::Expired { ids, .. }
             | Self::Failed { ids, .. }
             | Self::Purged { ids } => ids,
             Self::Retracted { message } | Self::Stalled { message, .. } => std::slice::from_ref(message),
@@ -158,18 +161,13 @@ impl EventKind {
     /// The same rules hold for what we write and for what arrives.
     pub fn check(&self) -> Result<()> {
         ensure!(self.about().len() <= limits::RECEIPT_IDS, "it names too many messages");
-        let list = |field: &str, length: usize| match length > limits::LIST {
-            true => {
-                Err(Invalid.error(format!("{length} {field} are too many"), format!("the limit is {}", limits::LIST)))
-            }
-            false => Ok(()),
-        };
+
         match self {
             Self::Sent(content) => content.check(),
-            Self::Joined(joined) => list("groups", joined.groups.len()),
+            Self::Joined(joined) => check_count("groups", joined.groups.len()),
             Self::Failed { reason, .. } => check_line("reason", Some(reason)),
             Self::Reserved { patterns, .. } | Self::Released { patterns } => {
-                list("patterns", patterns.len())?;
+                check_count("patterns", patterns.len())?;
                 patterns.iter().try_for_each(|pattern| check_line("pattern", Some(pattern)))?;
                 if patterns.iter().map(|pattern| glob::weight(pattern)).sum::<usize>() > limits::PATTERNS {
                     return Err(Invalid.error("the patterns are too long in all", "reserve their folders instead"));
@@ -242,4 +240,11 @@ pub const LAST_CLOCK: i64 = 1 << 62;
 /// and it rises faster than we count: a fixed limit could be reached, and all later clocks would be equal.
 pub fn highest_followed_clock(now: Time) -> i64 {
     now.millis() * 1000 + (1 << 58)
+}
+
+pub fn check_count(field: &str, length: usize) -> Result<()> {
+    match length > limits::LIST {
+        true => Err(Invalid.error(format!("{length} {field} are too many"), format!("the limit is {}", limits::LIST))),
+        false => Ok(()),
+    }
 }

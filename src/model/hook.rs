@@ -58,6 +58,16 @@ pub struct HookCall {
     pub is_shell: bool,
     /// The files that the tool changes.
     pub edits: Vec<PathBuf>,
+    /// The caller is not a client that we know, whatever `--client` says.
+    pub is_foreign: bool,
+    /// What we answer is not known to reach the model.
+    pub may_lose_answer: bool,
+    /// For a client that does not mark its subagents' calls: whether this tool is the one that runs a subagent.
+    pub delegates: Option<bool>,
+    /// No other tool call of this turn is still running.
+    pub is_whole_batch: bool,
+    /// The client's own JSON, unless it is huge. It is parsed again only to see what a tool printed.
+    pub payload: String,
 }
 
 #[derive(Default)]

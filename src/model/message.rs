@@ -58,6 +58,9 @@ pub struct Message {
     pub task: Option<String>,
     pub sent_at: Time,
     pub expires_at: Option<Time>,
+    /// When a pause ends by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
     pub by: Author,
     /// The label of the machine that signed it.
     pub machine: String,
@@ -92,6 +95,7 @@ impl Message {
             task: content.task,
             sent_at: head.time,
             expires_at: content.expires,
+            until: content.until,
             by: head.by,
             machine: head.label.clone(),
             remote: false,
@@ -134,11 +138,30 @@ impl Message {
 
     /// The message with only the start of its body, for a reminder.
     pub fn brief(&self) -> Self {
-        let body: String = self.body.chars().take(200).collect();
-        let is_cut = body.len() < self.body.len() || self.data.is_some();
-        let size = || self.body.len() + self.data.as_ref().map_or(0, |data| data.to_string().len());
-        let cut_from = self.cut_from.or(is_cut.then(size));
-        Self { body, cut_from, data: None, to: Vec::new(), recipients: Vec::new(), ..self.clone() }
+        self.cut(200, 0)
+    }
+
+    /// A copy with no recipients. If the body has more characters or the data more bytes than given, it has the body's start only.
+    pub fn cut(&self, most_body: usize, most_data: usize) -> Self {
+        let data = self.data.as_ref().map_or(0, |data| data.to_string().len());
+        let end = self.body.char_indices().nth(most_body).map(|(at, _)| at);
+        let is_cut = end.is_some() || data > most_data;
+        Self {
+            id: self.id.clone(),
+            from: self.from.clone(),
+            to: Vec::new(),
+            subject: self.subject.clone(),
+            body: self.body[..end.unwrap_or(self.body.len())].to_owned(),
+            data: self.data.as_ref().filter(|_| !is_cut).cloned(),
+            task: self.task.clone(),
+            machine: self.machine.clone(),
+            reply_to: self.reply_to.clone(),
+            thread: self.thread.clone(),
+            forwarded_from: self.forwarded_from.clone(),
+            recipients: Vec::new(),
+            cut_from: self.cut_from.or(is_cut.then_some(self.body.len() + data)),
+            ..*self
+        }
     }
 
     /// The subject, else the first line of the body. It is the sender's text, not yet escaped.

@@ -39,3 +39,14 @@ pub struct Reservation {
     #[serde(skip_serializing_if = "std::ops::Not::not", default)]
     pub lost: bool,
 }
+
+/// One recipient's copy of a message whose sender still waits for an answer.
+pub struct OpenCopy {
+    pub id: Id,
+    pub name: Name,
+    pub sent_at: Time,
+    /// It has yet to be shown.
+    pub is_pending: bool,
+    /// It was sent from another machine.
+    pub is_remote: bool,
+}

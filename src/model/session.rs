@@ -61,6 +61,9 @@ pub struct Session {
     pub started_with_bad_name: bool,
     pub process: Option<Process>,
     pub mode: Mode,
+    /// Other processes that were running this same session when `process` took it up, as after a second `--resume`.
+    #[serde(default)]
+    pub other_processes: Vec<Process>,
     pub worktree: PathBuf,
     /// Set only for a client whose transcripts we can read.
     #[serde(default)]

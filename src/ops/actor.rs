@@ -34,18 +34,25 @@ pub fn of_command(cx: &Context, given: Option<Name>) -> Result<Actor> {
             return Err(Invalid.error("this agent session has no name yet", hint));
         }
     };
-    Ok(Actor { by: if env.is_person() { Author::Person } else { Author::Agent }, session, is_command: true, ..actor })
+    let by = if env.is_person() { Author::Person } else { Author::Agent };
+    // A script that was started from a terminal takes its own mail, unless the name is a session's.
+    let only_looks = by == Author::Person
+        && actor.naming != Naming::Person
+        && actor.name != person(cx)?
+        && (env.prints_to_terminal() || cx.store.sessions.holder(&actor.name)?.is_some());
+    Ok(Actor { by, session, is_command: true, only_looks, ..actor })
 }
 
 /// For a request to the HTTP server, which knows better than its environment whether a person wrote it.
 pub fn of_request(cx: &Context, given: Option<Name>, by: Author) -> Result<Actor> {
-    Ok(Actor { by, is_command: false, ..of_command(cx, given)? })
+    Ok(Actor { by, is_command: false, only_looks: false, ..of_command(cx, given)? })
 }
 
 /// For a program that links the library. Its name becomes an address.
 pub fn program(cx: &Context, name: Name) -> Result<Actor> {
     let actor = Actor::named(name, Author::Agent)?;
-    run(cx, || register(cx, &actor)).map(|()| actor)
+    // Not inside `run`: for a program, that would also sync and repack before it returned.
+    cx.refresh().and_then(|()| register(cx, &actor)).map(|()| actor)
 }
 
 /// For an MCP client, which is never the person. One with no name gets the name generated for its `connection`.

@@ -1,28 +1,34 @@
 //! What every operation is given: one project's store, settings and environment.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
+use super::session_project;
 use crate::env::{Env, resolve};
 use crate::error::FaultKind::{Failed, Invalid, NotFound, Refused};
+use crate::error::one_line;
 use crate::files::Survive;
 use crate::format::{FORMAT, Key, SignedEvent};
 use crate::model::{Author, EventKind, Header, LAST_CLOCK, Name, Time};
 use crate::platform::{self, random_token};
 use crate::settings::{self, Settings};
 use crate::store::database::{OnProgress, settle};
-use crate::store::{Database, Lock, Project, Store};
+use crate::store::{Database, Lock, Project, Store, Stuck};
 use crate::sync::Sharing;
 
 /// The part that needs only plain files. A function that takes this cannot reach git's objects or SQLite.
 pub struct Light {
     pub store: Arc<Store>,
     pub env: Env,
+    /// When this command or call began.
+    pub started: Time,
     settings: OnceCell<Settings>,
+    remarks: RefCell<Vec<String>>,
 }
 
 pub struct Context {
@@ -81,7 +87,13 @@ impl Deref for WithoutDatabase {
 impl Light {
     /// Touches no file.
     pub fn of(project: Project, env: Env) -> Self {
-        Self { store: Arc::new(Store::open(project, env.clock)), env, settings: OnceCell::new() }
+        Self {
+            store: Arc::new(Store::open(project, env.clock)),
+            started: (env.clock)(),
+            env,
+            settings: OnceCell::new(),
+            remarks: RefCell::default(),
+        }
     }
 
     /// Signs with `AGENT_MAIL_KEY` from now on, if that is set.
@@ -107,6 +119,17 @@ impl Light {
     pub fn settings(&self) -> &Settings {
         self.settings
             .get_or_init(|| settings::file::load(self.env.user_settings.as_deref(), Some(&self.settings_file())))
+    }
+
+    /// Notes something for the end of the command, once.
+    pub(super) fn remark(&self, remark: String) {
+        let mut remarks = self.remarks.borrow_mut();
+        remarks.retain(|known| *known != remark);
+        remarks.push(remark);
+    }
+
+    pub(super) fn take_remarks(&self) -> Vec<String> {
+        self.remarks.take()
     }
 
     /// Notes a failure that has no terminal to go to, for `msg doctor`.
@@ -161,6 +184,25 @@ impl Context {
         Self::find(dir, env).and_then(|cx| cx.settings().check().map(|()| cx))
     }
 
+    /// As [`Self::open`], for a command that is given no folder. In a session, that is the session's own project.
+    pub fn open_here(env: Env) -> Result<Self> {
+        let (here, id) = (std::env::current_dir().ok(), env.clients.iter().find_map(|outer| outer.session.clone()));
+        let found =
+            session_project::find(here.as_deref(), &env, id.as_ref()).filter(|_| !env.clients.is_empty() && !env.off);
+        let Some(project) = found else { return Self::open(Path::new("."), env) };
+        let cx = Self::of(Light::of(project, env))?;
+        let is_elsewhere = |dir: &PathBuf| {
+            Project::find(dir, cx.env.data_dir.as_deref()).is_some_and(|it| it.store != cx.store.project.store)
+        };
+        if here.as_ref().is_some_and(is_elsewhere) {
+            let own = cx.store.project.main.display();
+            cx.remark(format!(
+                "this used the mail of the session's project, {own}; `msg -C .` uses that of this folder"
+            ));
+        }
+        cx.settings().check().map(|()| cx)
+    }
+
     /// As [`Self::open`], for the commands that must work while the settings are wrong.
     pub fn find(dir: &Path, env: Env) -> Result<Self> {
         let dir = resolve(dir)?;
@@ -203,9 +245,23 @@ impl Context {
         Sharing { db: &self.db, settings: self.settings(), may_prompt: false }
     }
 
-    /// Commits and indexes all that is in the spool.
+    /// Commits and indexes all that is in the spool. If another process is in the way, the index stays as it is.
     pub(super) fn refresh(&self) -> Result<()> {
-        settle::refresh(&self.db)
+        self.unless_stuck(settle::refresh(&self.db), "the newest mail may be missing")
+    }
+
+    /// Turns giving up on a lock into a remark, for a step that the operation can do without.
+    pub(super) fn unless_stuck(&self, step: Result<()>, consequence: &str) -> Result<()> {
+        match step {
+            Err(error) if error.is::<Stuck>() => self.remark(format!("{consequence}: {}", one_line(&error))),
+            other => other?,
+        }
+        Ok(())
+    }
+
+    /// For a command with `--timeout`: no wait for a lock or for git goes much past it.
+    pub fn set_timeout(&self, timeout: Duration) {
+        self.store.locks.set_deadline(timeout);
     }
 
     /// Signs an event that comes after all that this machine has seen.

@@ -1,11 +1,10 @@
-//! Following a message through its forwards, and telling its first sender when it is stuck.
+//! Following a message through its forwards.
 
 use anyhow::Result;
 
 use super::Context;
 use crate::error::FaultKind::Invalid;
-use crate::files::Survive;
-use crate::model::{Answer, Author, EventKind, Forward, Id, Message, Name, Stall};
+use crate::model::{Answer, Author, EventKind, Forward, Id, Message, Name};
 
 /// The copies that were forwarded from a message, and from those, oldest first.
 pub fn forwarded_copies(cx: &Context, message: &Message) -> Result<Vec<Message>> {
@@ -46,11 +45,26 @@ pub fn refuse_notice(message: &Message) -> Result<()> {
     }
 }
 
-/// Tells the sender, once for each reason, that `name` is not getting to a message.
-pub fn report_stall(cx: &Context, name: &Name, message: &Message, why: Stall) -> Result<()> {
-    if cx.db.messages()?.has_stalled(&message.id, name, why)? {
-        return Ok(());
+/// Every message that is linked to this one by forwards, itself included: the original, and all copies of that.
+pub fn whole_chain(cx: &Context, message: &Message) -> Result<Vec<Id>> {
+    refuse_notice(message)?;
+    let (thread, mut links) = (cx.db.messages()?.thread(&message.thread)?, Vec::new());
+    for copy in &thread {
+        let Some(Forward { id: source, origin, .. }) = forward_in(cx, &copy.id)? else { continue };
+        // A link that has not reached this clone leaves only the author and the content to go by.
+        let is_missing = thread.iter().all(|it| it.id != source);
+        let is_original = |it: &&Message| {
+            is_missing
+                && it.from == origin
+                && it.forwarded_from.is_none()
+                && (&it.body, &it.data) == (&copy.body, &copy.data)
+        };
+        links.extend(thread.iter().filter(is_original).map(|it| [it.id.clone(), source.clone()]));
+        links.push([source, copy.id.clone()]);
     }
-    let tell = taken_over(cx, &message.id)?.map_or(message.from.clone(), |(origin, _)| origin);
-    cx.spool(name, Author::Agent, EventKind::Stalled { message: message.id.clone(), tell, why }, Survive::Kill)
+    let mut chain = vec![message.id.clone()];
+    while let Some(at) = links.iter().position(|link| link.iter().any(|id| chain.contains(id))) {
+        chain.extend(links.swap_remove(at));
+    }
+    Ok(thread.into_iter().map(|it| it.id).filter(|id| chain.contains(id)).collect())
 }

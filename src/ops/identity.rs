@@ -21,6 +21,8 @@ pub struct Actor {
     pub session: Option<Session>,
     /// Whether this is a shell command, and not a call through a server or the library.
     pub(super) is_command: bool,
+    /// A person who reads under an agent's name, and so must not use up its mail.
+    pub only_looks: bool,
     /// The session that a generated name was made for.
     pub(super) seed: Option<Id>,
 }
@@ -28,12 +30,20 @@ pub struct Actor {
 impl Actor {
     pub(super) fn named(name: Name, by: Author) -> Result<Self> {
         names::refuse_reserved(&name)?;
-        Ok(Self { name, by, naming: Naming::Chosen, session: None, is_command: false, seed: None })
+        Ok(Self { name, by, naming: Naming::Chosen, session: None, is_command: false, only_looks: false, seed: None })
     }
 
     pub(super) fn generated(name: Name, session: &SessionId) -> Self {
         let seed = Some(seed_of(session));
-        Self { name, by: Author::Agent, naming: Naming::Generated, session: None, is_command: false, seed }
+        Self {
+            name,
+            by: Author::Agent,
+            naming: Naming::Generated,
+            session: None,
+            is_command: false,
+            only_looks: false,
+            seed,
+        }
     }
 
     /// The inboxes that are this actor's to read.
@@ -121,7 +131,7 @@ pub fn register(cx: &Context, actor: &Actor) -> Result<()> {
     let joined = Joined { naming: actor.naming, seed: actor.seed.clone(), owner, ..Joined::default() };
     let signed = cx.sign_next(&actor.name, actor.by, EventKind::Joined(joined))?;
     cx.store.spool.add(&signed, Survive::PowerCut)?;
-    settle::settle(&cx.db, &signed.id)
+    cx.unless_stuck(settle::settle(&cx.db, &signed.id), "the newest mail may be missing")
 }
 
 /// Records an event of the actor's durably, and commits it.

@@ -1,26 +1,20 @@
 //! The one way to take mail from an inbox. Hooks, commands, servers and the library all come through here.
 
+use std::collections::HashSet;
+use std::time::Duration;
+
 use anyhow::Result;
 
-use super::forward_chain::report_stall;
-use super::{AnyContext, Context, Light};
+use super::receipts::{self, Receipt};
+use super::{AnyContext, Context, Light, pause, stalls};
 use crate::files::{self, Survive};
-use crate::model::{Author, Entry, EventKind, Id, Message, MessageType, Name, Signal, Stall, Status, Time};
+use crate::limits;
+use crate::model::{Author, Entry, Id, Message, MessageType, Name, Signal, Stall, Status, Time};
 use crate::rules::budget::Allowance;
 use crate::rules::inbox_state::InboxState;
 use crate::rules::reminders::Timer;
-use crate::rules::{pause, policy, wake};
-use crate::store::{Alert, Lock, Wait};
-use crate::{limits, text};
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Receipt {
-    Acked,
-    Delivered,
-    Expired,
-    Failed(String),
-    Read,
-}
+use crate::rules::{policy, wake};
+use crate::store::{Alert, Lock, Showing};
 
 /// One name's entries and state, under its lock. Nothing is recorded until it is closed.
 pub struct OpenInbox<'a, C> {
@@ -32,37 +26,62 @@ pub struct OpenInbox<'a, C> {
     /// What waits, in the order of delivery.
     entries: Vec<Entry>,
     taken: Vec<(Receipt, Entry)>,
-    /// These have a receipt already, from a process that died before it could remove them.
-    stale: Vec<Entry>,
+    /// What waits, but is being printed by some process.
+    being_shown: Vec<Entry>,
+    /// The ids of those, and of any repeats that are being printed.
+    pub leased: HashSet<Id>,
 }
 
-/// Runs `work` on the name's inbox. `None` if another process keeps its lock for too long.
-pub fn open<C: AnyContext, T>(
-    cx: &C,
-    name: &Name,
-    wait: Wait,
-    work: impl FnOnce(OpenInbox<C>) -> Result<T>,
+/// Mail that is about to be printed, with no lock held. Other readers leave it alone meanwhile.
+pub struct Handout<'a, C> {
+    cx: &'a C,
+    name: &'a Name,
+    taken: Vec<(Receipt, Entry)>,
+    /// The state before and after it was made.
+    states: (InboxState, InboxState),
+    /// Held until the receipts are spooled. An error if it or the state could not be saved.
+    pub lease: Result<Option<Showing>>,
+}
+
+/// Runs `work` on the name's inbox. It must not print, or wait for anything but another lock.
+pub fn open<'a, C: AnyContext, T>(
+    cx: &'a C,
+    name: &'a Name,
+    work: impl FnOnce(OpenInbox<'a, C>) -> Result<T>,
+) -> Result<T> {
+    cx.store.locks.holding(Lock::Inbox(name), || work(load(cx, name)?))
+}
+
+/// As [`open`], or `None` if another process keeps the lock for longer than `wait`.
+pub fn try_open<'a, C: AnyContext, T>(
+    cx: &'a C,
+    name: &'a Name,
+    wait: Duration,
+    work: impl FnOnce(OpenInbox<'a, C>) -> Result<T>,
 ) -> Result<Option<T>> {
-    cx.store.locks.try_holding(Lock::Inbox(name), wait, || {
-        let (now, state) = (cx.now(), state(cx, name)?);
-        // Entries before receipts: a committer removes an entry before it takes its receipt from the spool.
-        let entries = cx.store.inboxes.entries(name)?;
-        let receipted = if entries.is_empty() { Default::default() } else { cx.store.spool.receipts_of(name)? };
-        let (stale, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| receipted.contains(&entry.id));
-        let (expired, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.has_expired(now));
-        // One receipt's worth at a time keeps a hook quick, however much has expired.
-        let taken = expired.into_iter().take(limits::RECEIPT_IDS).map(|entry| (Receipt::Expired, entry)).collect();
-        work(OpenInbox { cx, name, now, saved: state.clone(), state, entries, taken, stale })
-    })
+    cx.store.locks.try_holding(Lock::Inbox(name), wait, || work(load(cx, name)?))
+}
+
+fn load<'a, C: AnyContext>(cx: &'a C, name: &'a Name) -> Result<OpenInbox<'a, C>> {
+    let (now, state) = (cx.now(), state(cx, name)?);
+    // In this order: a lease ends after its entries have gone, and an entry goes before its receipt leaves the spool.
+    let (leased, entries) = (cx.store.showings.ids(name)?, cx.store.inboxes.entries(name)?);
+    let receipted = if entries.is_empty() { Default::default() } else { cx.store.spool.receipts_of(name)? };
+    let (stale, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| receipted.contains(&entry.id));
+    // A process has died between spooling their receipts and removing them.
+    cx.store.inboxes.remove(name, &stale)?;
+    let (being_shown, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| leased.contains(&entry.id));
+    let (expired, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.has_expired(now));
+    // One receipt's worth at a time keeps a hook quick, however much has expired.
+    let taken = expired.into_iter().take(limits::RECEIPT_IDS).map(|entry| (Receipt::Expired, entry)).collect();
+    Ok(OpenInbox { cx, name, now, saved: state.clone(), state, entries, being_shown, leased, taken })
 }
 
 /// The name's state as it was last saved. It takes no lock.
 pub fn state(cx: &Light, name: &Name) -> Result<InboxState> {
-    cx.store.inboxes.state(name)
-}
-
-pub fn is_paused(cx: &Light, name: &Name) -> Result<bool> {
-    Ok(state(cx, name)?.pause.is_paused_after(&cx.store.inboxes.signals(name)?, cx.now()))
+    let mut state: InboxState = cx.store.inboxes.state(name)?;
+    state.pause.pass_time(cx.now());
+    Ok(state)
 }
 
 /// How many messages wait for the name.
@@ -109,11 +128,11 @@ pub fn allowance(cx: &Light) -> Allowance {
     Allowance { size: cx.settings().wake_budget, refill: cx.settings().wake_refill, last_prompt }
 }
 
-pub fn timer(cx: &Light) -> Timer {
-    Timer { after: cx.settings().escalate_after, now: cx.now() }
+pub fn timer(cx: &Light, idle_since: Option<Time>) -> Timer {
+    Timer { after: cx.settings().escalate_after, now: cx.now(), idle_since }
 }
 
-impl<C: AnyContext> OpenInbox<'_, C> {
+impl<'a, C: AnyContext> OpenInbox<'a, C> {
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
@@ -124,11 +143,18 @@ impl<C: AnyContext> OpenInbox<'_, C> {
             self.entries.retain(|other| other.id != entry.id);
             return Ok(None);
         };
-        let Some(why) = forbidden(self.cx, &message.from, message.by, message.kind, self.name)? else {
-            return Ok(Some(message));
-        };
-        self.add_receipt(&entry.id, Receipt::Failed(why));
-        Ok(None)
+        Ok(self.admits(&message)?.then_some(message))
+    }
+
+    /// Whether the policy allows a message. If not, it is no longer among the entries.
+    pub fn admits(&mut self, message: &Message) -> Result<bool> {
+        let why = forbidden(self.cx, &message.from, message.by, message.kind, self.name)?;
+        Ok(why.map(|why| self.add_receipt(&message.id, Receipt::Failed(why))).is_none())
+    }
+
+    /// Whether a message waits here, even if it is being printed.
+    pub fn has(&self, id: &Id) -> bool {
+        self.entries.iter().chain(&self.being_shown).any(|entry| entry.id == *id)
     }
 
     /// The first message that fits and would be delivered.
@@ -143,27 +169,37 @@ impl<C: AnyContext> OpenInbox<'_, C> {
 
     /// Notes that a message is being shown.
     pub fn take(&mut self, message: &Message, receipt: Receipt) {
-        if message.wants_response() && receipt != Receipt::Acked && !self.name.is_human() {
+        let stays_open = message.kind == MessageType::Request || (message.ack_required && receipt != Receipt::Acked);
+        if stays_open && !self.name.is_human() {
             self.state.owed.start(message, self.now);
         }
         self.add_receipt(&message.id, receipt);
     }
 
     fn add_receipt(&mut self, id: &Id, receipt: Receipt) {
-        if let Some(at) = self.entries.iter().position(|entry| entry.id == *id) {
-            self.taken.push((receipt, self.entries.remove(at)));
+        for list in [&mut self.entries, &mut self.being_shown] {
+            if let Some(at) = list.iter().position(|entry| entry.id == *id) {
+                return self.taken.push((receipt, list.remove(at)));
+            }
         }
     }
 
     /// Applies the pauses and resumes that wait, and ends a pause that has been retracted.
     /// A pause is thereby delivered. A resume stays in the inbox, since it is what wakes the session.
     pub fn apply_pauses(&mut self) -> Result<()> {
-        let mut has_ended = false;
-        for entry in pause::switches(&self.entries) {
-            let Some(signal) = self.read(&entry)? else { continue };
+        let (mut has_ended, mut switches) = (false, pause::spooled(self.cx, self.name)?);
+        let waiting: Vec<Entry> =
+            self.entries.iter().chain(&self.being_shown).filter(|it| it.signal.is_some()).cloned().collect();
+        for entry in &waiting {
+            switches.extend(self.read(entry)?);
+        }
+        switches.retain(|it| it.signal.is_some_and(Signal::is_switch));
+        switches.sort_by(|a, b| (a.clock, &a.id).cmp(&(b.clock, &b.id)));
+        for signal in switches {
             has_ended |= self.state.pause.apply(&signal, self.now);
-            if entry.signal == Some(Signal::Pause) {
-                self.add_receipt(&entry.id, Receipt::Delivered);
+            if signal.signal == Some(Signal::Pause) {
+                let is_over = signal.until.is_some_and(|until| until <= self.now);
+                self.add_receipt(&signal.id, if is_over { Receipt::Expired } else { Receipt::Delivered });
             }
         }
         // A retraction comes with a notice, so the index is needed only when a notice waits.
@@ -181,21 +217,12 @@ impl<C: AnyContext> OpenInbox<'_, C> {
     }
 
     /// Forgets what has been answered, and reports what has had all its reminders.
-    pub fn review_owed(&mut self) -> Result<()> {
-        let (cx, name) = (self.cx.full()?, self.name);
-        let messages = cx.db.messages()?.messages(self.state.owed.ids().cloned().collect())?;
-        let open_copy = |it: &Message| Some((it.id.clone(), it.recipient(name).filter(|copy| copy.open)?.clone()));
-        let unanswered = self.state.owed.review(&messages.iter().filter_map(open_copy).collect::<Vec<_>>(), timer(cx));
-        for message in messages.into_iter().filter(|message| unanswered.contains(&message.id)) {
-            report_stall(cx, name, &message, Stall::Unanswered)?;
-            let (id, gist) = (message.id.short(), text::line(&message.gist(), 80));
-            let (key, text) = (
-                format!("unanswered-{id}-{name}"),
-                format!("{name} has not answered {id} from {}: {gist}", message.from),
-            );
-            cx.store.alerts.raise(&key, &Alert { text, message: Some(message) })?;
+    pub fn review_owed(&mut self, timer: Timer) -> Result<()> {
+        let (cx, name, mut open) = (self.cx.full()?, self.name, Vec::new());
+        for id in self.state.owed.ids() {
+            open.extend(cx.db.messages()?.open_status(id, name)?.map(|status| (id.clone(), status)));
         }
-        Ok(())
+        self.state.owed.review(&open, timer).iter().try_for_each(|id| stalls::escalate(cx, name, id))
     }
 
     /// Whether the mail that waits may start or continue a turn. A person's mail costs no budget.
@@ -218,8 +245,8 @@ impl<C: AnyContext> OpenInbox<'_, C> {
         let ids = waiting.iter().map(|entry| entry.id.clone()).collect();
         let (newly_held, alerts) = self.state.budget.hold(ids, allowance(self.cx), self.now);
         for entry in waiting.iter().filter(|entry| newly_held.contains(&entry.id) && entry.by != Author::System) {
-            if let Some(message) = self.read(entry)? {
-                report_stall(self.cx.full()?, name, &message, Stall::Held)?;
+            if self.read(entry)?.is_some() {
+                stalls::report(self.cx.full()?, name, &entry.id, Stall::Held)?;
             }
         }
         if alerts {
@@ -230,26 +257,54 @@ impl<C: AnyContext> OpenInbox<'_, C> {
         Ok(false)
     }
 
-    /// Records what was taken. Call it after the mail is printed and flushed: dying before
-    /// this point repeats a message instead of losing it.
-    pub fn close(mut self, by: Author) -> Result<()> {
-        let store = &self.cx.store;
-        self.taken.sort_by(|a, b| a.0.cmp(&b.0));
-        for group in self.taken.chunk_by(|a, b| a.0 == b.0).flat_map(|group| group.chunks(limits::RECEIPT_IDS)) {
-            let ids: Vec<Id> = group.iter().map(|(_, entry)| entry.id.clone()).collect();
-            let after = group.iter().map(|(_, entry)| entry.clock).max().unwrap_or(0);
-            let (kind, survive) = match group[0].0.clone() {
-                Receipt::Delivered => (EventKind::Delivered { ids }, Survive::Kill),
-                Receipt::Read => (EventKind::Read { ids }, Survive::Kill),
-                Receipt::Acked => (EventKind::Acked { ids }, Survive::PowerCut),
-                Receipt::Expired => (EventKind::Expired { ids }, Survive::Kill),
-                Receipt::Failed(reason) => (EventKind::Failed { ids, reason }, Survive::Kill),
-            };
-            store.spool.add(&self.cx.sign(self.name, by, self.cx.now(), after, kind)?, survive)?;
+    /// Keeps other readers off these messages while they are printed.
+    pub fn lease<'i>(&self, ids: impl IntoIterator<Item = &'i Id>) -> Result<Option<Showing>> {
+        self.cx.store.showings.start(self.name, ids)
+    }
+
+    /// Comes before the receipts, so that a pause never leaves the inbox without being in the state.
+    fn save_state(&self) -> Result<()> {
+        let survive = if self.state.pause.current().is_some() { Survive::PowerCut } else { Survive::Kill };
+        if self.state == self.saved {
+            Ok(())
+        } else {
+            self.cx.store.inboxes.save_state(self.name, &self.state, survive)
         }
-        if self.state != self.saved {
-            store.inboxes.save_state(self.name, &self.state)?;
+    }
+
+    /// Saves the state, and records what was taken. For mail that has been printed, or needs no printing.
+    pub fn close(self, by: Author) -> Result<()> {
+        self.save_state().and_then(|()| receipts::record(self.cx, self.name, by, self.taken))
+    }
+
+    /// Saves the state, and leaves what was taken, with the `repeats`, to be printed. Dying before
+    /// [`Handout::confirm`] repeats a message instead of losing it.
+    pub fn hand_out(self, repeats: &[Id]) -> Handout<'a, C> {
+        let lease = self.save_state().and_then(|()| self.lease(self.taken.iter().map(|(_, it)| &it.id).chain(repeats)));
+        Handout { cx: self.cx, name: self.name, taken: self.taken, states: (self.saved, self.state), lease }
+    }
+}
+
+impl<C: AnyContext> Handout<'_, C> {
+    /// Records the receipts, once the mail has left this process.
+    pub fn confirm(self, repeats: &[Id]) -> Result<()> {
+        receipts::record(self.cx, self.name, Author::Agent, self.taken)?;
+        if !repeats.is_empty() {
+            open(self.cx, self.name, |mut inbox| {
+                inbox.state.offers.retain_missed(|id| !repeats.contains(id));
+                inbox.close(Author::Agent)
+            })?;
         }
-        store.inboxes.remove(self.name, self.taken.iter().map(|(_, entry)| entry).chain(&self.stale))
+        self.lease.map(drop)
+    }
+
+    /// Puts the state back, since nothing was printed.
+    pub fn withdraw(self) -> Result<()> {
+        open(self.cx, self.name, |mut inbox| {
+            if inbox.state == self.states.1 {
+                inbox.state = self.states.0;
+            }
+            inbox.close(Author::Agent)
+        })
     }
 }

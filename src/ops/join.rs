@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 
-use super::forward_chain::report_stall;
 use super::identity::{generated_name, person, record, seed_of, session_around};
 use super::naming::{Arrival, change_session, free_variant, name_session};
 use super::reserve::move_reservations;
 use super::run::run;
-use super::{Actor, Context, inbox};
+use super::{Actor, Context, inbox, stalls};
 use crate::error::FaultKind::NotFound;
 use crate::model::{Author, EventKind, Joined, Message, Name, Naming, Session, SessionId, Stall};
 use crate::platform::Process;
@@ -81,7 +80,7 @@ fn take_name(cx: &Context, mut joining: Joining, session: Option<Session>) -> Re
 fn leave_behind(cx: &Context, former: Name, actor: &Actor) -> Result<Option<String>> {
     move_reservations(cx, &Actor::named(former.clone(), actor.by)?, actor)?;
     let open = cx.db.messages()?.open_for(&former)?;
-    open.iter().try_for_each(|message| report_stall(cx, &former, message, Stall::Gone))?;
+    open.iter().try_for_each(|message| stalls::report(cx, &former, &message.id, Stall::Gone))?;
     let (unread, open) = (inbox::pending(cx, &former)?, open.len());
     Ok((unread + open > 0).then(|| {
         format!("{former} keeps its mail ({unread} unread, {open} to answer); `msg inbox --as {former}` shows it")

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 
 use super::identity::addresses_of;
-use super::receive::{mark_read, why_unmarked};
+use super::marking::{mark_read, why_unmarked};
 use super::run::run;
 use super::{Actor, Context};
 use crate::error::FaultKind::Invalid;

@@ -23,15 +23,22 @@ pub mod trust;
 pub mod upkeep;
 pub mod wait;
 pub mod who;
+pub mod witness;
 
 // Steps that several operations share. Front ends cannot reach them.
 mod context;
 mod forward_chain;
 mod identity;
 mod inbox;
+mod marking;
 mod naming;
+mod outlook;
+mod pause;
 mod presence;
+mod receipts;
 mod run;
+mod session_project;
+mod stalls;
 mod waiting;
 
 pub use context::{AnyContext, Context, Light, NeedsDatabase, WithoutDatabase};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::identity::{generated_name, person};
-use super::{Context, Light};
+use super::{Context, Light, session_project, witness};
 use crate::clients::Client;
 use crate::files::Survive;
 use crate::model::{Activity, Author, EventKind, Joined, Name, Naming, Session, SessionId};
@@ -56,12 +56,15 @@ pub fn name_session(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
         let title = arrival.title.as_deref().and_then(Name::slug).filter(|_| !has_written);
         let (wanted, is_generated) = match kept {
             Some(kept) => (kept.name.clone(), kept.generated),
+            None if cx.env.is_background_job(&arrival.id) && title.is_some() => (title.unwrap_or(generated), false),
             None => asked.clone().or(title).map_or((generated, true), |name| (name, false)),
         };
         let left = kept.is_some_and(|kept| kept.left);
         let (name, why_another) = if left { (wanted, None) } else { free_variant(cx, &wanted, &arrival.id)? };
 
         let arguments = arrival.process.as_ref().map(|process| platform::command_line(process.pid)).unwrap_or_default();
+        let is_other =
+            |process: &&Process| Some(*process) != arrival.process.as_ref() && process.is_alive() == Some(true);
         let session = Session {
             mode: (arrival.client.mode)(&arguments, cx.env.unattended),
             bell: before.map_or(arrival.id.clone(), |before| before.bell),
@@ -71,7 +74,14 @@ pub fn name_session(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
             generated: is_generated,
             started_with: asked,
             started_with_bad_name: bad_name.is_some(),
-            process: arrival.process,
+            other_processes: known
+                .iter()
+                .filter(|it| !it.ended)
+                .flat_map(|it| it.process.iter().chain(&it.other_processes))
+                .filter(is_other)
+                .cloned()
+                .collect(),
+            process: arrival.process.clone(),
             worktree: cx.store.project.top.clone(),
             transcript: arrival.transcript,
             via: arrival.via,
@@ -88,7 +98,11 @@ pub fn name_session(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
             cx.store.bells.reset(&session)?;
         }
         sessions.set_activity(&session.id, Activity::Idle)?;
+        if let Some(process) = &session.process {
+            witness::start(cx, process).unwrap_or_else(|error| cx.log("hook", &error));
+        }
         sessions.save(&session)?;
+        session_project::note(&cx.env, &session, &cx.store.project);
         let is_new =
             known.is_none_or(|known| known.ended || known.name != session.name || known.process != session.process);
         Ok((session, is_new))
@@ -120,9 +134,10 @@ fn predecessor(cx: &Light, arrival: &Arrival) -> Result<Option<Session>> {
 
 /// The name, or else the first free variant of it, with the reason.
 pub fn free_variant(cx: &Context, wanted: &Name, session: &SessionId) -> Result<(Name, Option<String>)> {
+    let records = cx.db.names()?.records()?;
     let objection = |name: &Name| {
         let is_held = cx.store.sessions.live_holder(name)?.is_some_and(|holder| holder.id != *session);
-        anyhow::Ok(names::objection(is_held, cx.db.names()?.record(name)?.as_ref(), &person(cx)?))
+        anyhow::Ok(names::objection(name, is_held, &records, &person(cx)?))
     };
     let Some(why) = objection(wanted)? else { return Ok((wanted.clone(), None)) };
     let mut number = 2;
@@ -134,11 +149,13 @@ pub fn free_variant(cx: &Context, wanted: &Name, session: &SessionId) -> Result<
     Ok((name, Some(news)))
 }
 
-/// Spools a `joined` event, unless it would say nothing new.
+/// Spools a `joined` event, unless it would say nothing new. For a name that was reported gone, it says that it is back.
 fn announce(cx: &Context, name: &Name) -> Result<()> {
     let before = cx.db.names()?.record(name)?.and_then(|record| record.joined);
     let joined = Joined { naming: Naming::Chosen, owner: Some(person(cx)?), ..before.clone().unwrap_or_default() };
-    if before.as_ref() == Some(&joined) {
+    let was_reported =
+        cx.db.messages()?.open_for(name)?.iter().any(|it| it.recipient(name).is_some_and(|it| it.reason.is_some()));
+    if before.as_ref() == Some(&joined) && !was_reported {
         Ok(())
     } else {
         cx.spool(name, Author::Agent, EventKind::Joined(joined), Survive::PowerCut)

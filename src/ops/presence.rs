@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Light, inbox};
-use crate::model::{Activity, Mode, Session, Stall};
+use super::{Light, pause};
+use crate::model::{Activity, Mode, Session, Stall, Time};
 use crate::rules::presence::{self, State};
 use crate::{clients, files};
 
 /// What a live session is doing.
 pub fn state(cx: &Light, session: &Session) -> Result<State> {
-    Ok(presence::of_live_session(activity(cx, session), inbox::is_paused(cx, &session.name)?))
+    Ok(presence::of_live_session(activity(cx, session), pause::is_paused(cx, &session.name)?))
 }
 
 /// No hook runs after Esc, so only the transcript shows that a busy session has become idle.
-fn activity(cx: &Light, session: &Session) -> Activity {
+pub fn activity(cx: &Light, session: &Session) -> Activity {
     let last_hook = cx.store.sessions.activity(&session.id).filter(|_| interrupted_for(cx, session).is_none());
     last_hook.map_or(Activity::Idle, |(activity, _)| activity)
 }
@@ -32,7 +32,7 @@ pub fn interrupted_for(cx: &Light, session: &Session) -> Option<Duration> {
 pub fn stall(cx: &Light, session: &Session) -> Option<Stall> {
     let last_hook = cx.store.sessions.activity(&session.id);
     last_hook.filter(|_| !presence::is_being_cleared(session, last_hook, cx.now()))?;
-    presence::stall(cx.store.sessions.is_live(session), activity(cx, session))
+    presence::stall(cx.store.sessions.liveness(session), activity(cx, session))
 }
 
 /// Whether mail can start a turn of the session.
@@ -40,4 +40,11 @@ pub fn is_wakeable(cx: &Light, session: &Session) -> bool {
     let has_bell =
         session.mode != Mode::OneShot && clients::named(&session.client).is_ok_and(|it| it.wake_code.is_some());
     has_bell && cx.settings().wake_budget > 0
+}
+
+/// How long a working session has run no hook and written nothing to its transcript, if that is suspiciously long.
+pub fn silent_for(cx: &Light, session: &Session) -> Option<Duration> {
+    let (_, seen) = cx.store.sessions.activity(&session.id)?;
+    let written = session.transcript.as_deref().and_then(files::modified).map(Time::at);
+    presence::suspicious_silence(activity(cx, session), seen.max(written.unwrap_or_default()), cx.now())
 }

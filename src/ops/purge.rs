@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::forward_chain::refuse_notice;
+use super::forward_chain::whole_chain;
 use super::identity::person;
 use super::run::run;
 use super::{Context, upkeep};
 use crate::error::FaultKind::Refused;
-use crate::model::{Author, EventKind, Id, Message};
+use crate::model::{Author, EventKind, Id};
 use crate::sync::Remote;
 use crate::sync::rewrite::rewrite;
 
@@ -19,7 +19,7 @@ pub fn purge(cx: &Context, id: &str, confirm: impl FnOnce(&[Id], Option<String>)
     run(cx, || {
         let found = cx.db.messages()?.find(id);
         let ids = match found {
-            Ok(message) => copies_of(cx, &message)?,
+            Ok(message) => whole_chain(cx, &message)?,
             // It may be purged already, and pushed back by a clone that never heard of that.
             Err(error) => vec![
                 cx.db
@@ -37,15 +37,4 @@ pub fn purge(cx: &Context, id: &str, confirm: impl FnOnce(&[Id], Option<String>)
         rewrite(cx.sharing(), || cx.sign_next(&person(cx)?, Author::Person, EventKind::Purged { ids: ids.clone() }))?;
         upkeep::scrub_if_asked(cx).map(|()| ids)
     })
-}
-
-/// All that holds a message's text, for a purge. It goes by the text, since a link of the chain may be missing here.
-fn copies_of(cx: &Context, message: &Message) -> Result<Vec<Id>> {
-    refuse_notice(message)?;
-    let thread = cx.db.messages()?.thread(&message.thread)?;
-    let is_copy = |other: &&Message| {
-        other.id == message.id
-            || (other.forwarded_from.is_some() || message.forwarded_from.is_some()) && other.body == message.body
-    };
-    Ok(thread.iter().filter(is_copy).map(|copy| copy.id.clone()).collect())
 }

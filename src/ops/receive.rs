@@ -1,21 +1,21 @@
-//! Fetching mail by asking for it. This file decides when that marks it read.
+//! Fetching mail by asking for it.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::ack::record_acks;
-use super::inbox::{self, OpenInbox, Receipt};
+use super::marking::{mark, mark_read};
+use super::receipts::Receipt;
 use super::run::run;
 use super::waiting::{Limits, until};
-use super::{Actor, Context, upkeep};
+use super::{Actor, Context, inbox, upkeep};
 use crate::error::FaultKind::Refused;
-use crate::files::Survive;
-use crate::limits;
-use crate::model::{EventKind, Filter, Id, Message, Name, Naming, Status};
-use crate::store::Wait;
+use crate::model::{Filter, Message, Naming, Status};
+
+pub use super::marking::why_unmarked;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Marking {
@@ -86,16 +86,10 @@ pub fn confirm_read(cx: &Context, actor: &Actor, id: &str) -> Result<Message> {
             let why = format!("{} was not sent to {}", message.id.short(), actor.name);
             return Err(Refused.error(why, "only a recipient can mark it read; `as` names another"));
         }
-        mark_read(cx, actor, &[message]).and_then(|()| cx.db.messages()?.find(id))
+        // The consumer's word is proof enough.
+        mark_read(cx, &Actor { is_command: false, ..actor.clone() }, &[message])
+            .and_then(|()| cx.db.messages()?.find(id))
     })
-}
-
-/// Why reading marks nothing for this actor, if it does not.
-pub fn why_unmarked(cx: &Context, actor: &Actor) -> Option<&'static str> {
-    // A subagent's shell has the same environment as its parent's, so this command may be either's.
-    let may_be_subagent =
-        actor.is_command && actor.own_session().is_some_and(|it| cx.store.sessions.has_subagent_in_shell(&it.id));
-    may_be_subagent.then_some("a subagent is running a command, so nothing is marked read: the mail is its parent's")
 }
 
 /// How much waits for the actor.
@@ -124,99 +118,42 @@ pub fn backlog(cx: &Context, actor: &Actor) -> Result<Backlog> {
 fn take(cx: &Context, actor: &Actor, wanted: &Wanted, show: impl FnOnce(&[Message]) -> Result<()>) -> Result<usize> {
     let (filter, marking) =
         (&wanted.filter, if why_unmarked(cx, actor).is_some() { Marking::None } else { wanted.marking });
-    let work: Work = Box::new(|mut inboxes| {
-        let mut found: Vec<(usize, Message)> = Vec::new();
-        for (at, inbox) in inboxes.iter_mut().enumerate() {
-            let start = found.len();
+    let (mut pending, mut leases) = (Vec::<Message>::new(), Vec::new());
+    for name in actor.inboxes() {
+        inbox::open(cx, &name, |mut inbox| {
+            let mut found = Vec::new();
             for entry in inbox.entries().to_vec() {
-                if filter.limit.is_some_and(|limit| found.len() - start >= limit) {
+                if filter.limit.is_some_and(|limit| found.len() >= limit) {
                     break;
                 }
-                if inbox.read(&entry)?.is_some_and(|message| filter.accepts(&message)) {
-                    found.extend(cx.db.messages()?.message(&entry.id)?.map(|message| (at, message)));
+                let Some(message) = cx.db.messages()?.message(&entry.id)? else { continue };
+                if inbox.admits(&message)? && filter.accepts(&message) {
+                    found.push(message);
                 }
             }
-        }
-        found.sort_by_key(|(_, message)| (Reverse(message.priority), message.clock, message.id.clone()));
-        let mut pending: Vec<Message> = found.iter().map(|(_, message)| message.clone()).collect();
-        pending.dedup_by(|a, b| a.id == b.id);
-        pending.truncate(filter.limit.unwrap_or(usize::MAX));
-        pending.truncate(wanted.fitting.map_or(usize::MAX, |fitting| fitting(&pending)));
-        let earlier = if wanted.with_earlier { earlier(cx, actor, filter, pending.len())? } else { Vec::new() };
-        show(&[&earlier[..], &pending].concat())?;
-        if marking != Marking::None {
-            let receipt = if marking == Marking::Ack { Receipt::Acked } else { Receipt::Read };
-            let shown: HashSet<&Id> = pending.iter().map(|message| &message.id).collect();
-            for (at, message) in found.iter().filter(|(_, message)| shown.contains(&message.id)) {
-                take_one(&mut inboxes[*at], message, receipt.clone(), actor)?;
+            if marking != Marking::None {
+                leases.push(inbox.lease(found.iter().map(|message| &message.id)));
+                inbox.close(actor.by).unwrap_or_else(|error| cx.log("receipts", &error));
             }
-            inboxes.into_iter().try_for_each(|inbox| inbox.close(actor.by))?;
-        }
-        Ok((pending.len(), earlier))
-    });
-    let (count, earlier) = with_inboxes(cx, &actor.inboxes(), Vec::new(), work)?;
-    commit_receipts(cx);
-    if marking == Marking::Ack {
-        record_acks(cx, actor, &earlier)?;
-    }
-    Ok(count + earlier.len())
-}
-
-type Work<'a> = Box<dyn FnOnce(Vec<OpenInbox<Context>>) -> Result<(usize, Vec<Message>)> + 'a>;
-
-/// Locks each name's inbox in turn, and runs `work` on them all.
-fn with_inboxes(
-    cx: &Context,
-    names: &[Name],
-    held: Vec<OpenInbox<Context>>,
-    work: Work,
-) -> Result<(usize, Vec<Message>)> {
-    let Some((name, rest)) = names.split_first() else { return work(held) };
-    let next = |inbox: OpenInbox<Context>| with_inboxes(cx, rest, held.into_iter().chain([inbox]).collect(), work);
-    inbox::open(cx, name, Wait::Forever, next)?.context("the inbox's lock was not granted")
-}
-
-/// A pause that a session reads for itself binds it all the same. Only sessions are reminded.
-fn take_one(inbox: &mut OpenInbox<Context>, message: &Message, receipt: Receipt, actor: &Actor) -> Result<()> {
-    if message.signal.is_some() && (actor.own_session().is_some() || inbox.state.pause.current().is_some()) {
-        inbox.apply_pauses()?;
-    }
-    inbox.take(message, receipt);
-    inbox.state.owed.retain(|id| actor.own_session().is_some() || *id != message.id);
-    Ok(())
-}
-
-/// Records that the actor has been shown these messages, where it is a recipient.
-pub(super) fn mark_read(cx: &Context, actor: &Actor, messages: &[Message]) -> Result<()> {
-    for name in actor.inboxes() {
-        let with = |status| -> Vec<&Message> {
-            messages.iter().filter(|message| message.copy_here(&name).is_some_and(|it| it.status == status)).collect()
-        };
-        let (pending, delivered) = (with(Status::Pending), with(Status::Delivered));
-        if pending.is_empty() && delivered.is_empty() {
-            continue;
-        }
-        // `msg inbox --watch` may hold the lock while it prints to our caller. Unmarked mail is only shown again.
-        inbox::open(cx, &name, Wait::For(Duration::from_secs(5)), |mut inbox| {
-            for message in pending {
-                if inbox.first(|entry| entry.id == message.id)?.is_some() {
-                    take_one(&mut inbox, message, Receipt::Read, actor)?;
-                }
-            }
-            for group in delivered.chunks(limits::RECEIPT_IDS) {
-                let ids = group.iter().map(|message| message.id.clone()).collect();
-                cx.spool(&name, actor.by, EventKind::Read { ids }, Survive::Kill)?;
-            }
-            inbox.close(actor.by)
+            pending.append(&mut found);
+            Ok(())
         })?;
     }
-    commit_receipts(cx);
-    Ok(())
-}
-
-/// The mail has been shown and its receipts are spooled, so a failure here changes nothing for the reader.
-fn commit_receipts(cx: &Context) {
-    cx.refresh().unwrap_or_else(|error| cx.log("receipts", &error));
+    pending.sort_by_key(|message| (Reverse(message.priority), message.clock, message.id.clone()));
+    pending.dedup_by(|a, b| a.id == b.id);
+    pending.truncate(filter.limit.unwrap_or(usize::MAX));
+    pending.truncate(wanted.fitting.map_or(usize::MAX, |fitting| fitting(&pending)));
+    let mut all = if wanted.with_earlier { earlier(cx, actor, filter, pending.len())? } else { Vec::new() };
+    let earlier = all.len();
+    all.append(&mut pending);
+    show(&all)?;
+    match marking {
+        Marking::None => {}
+        Marking::Read => mark_read(cx, actor, &all[earlier..])?,
+        Marking::Ack => mark(cx, actor, &all[earlier..], Receipt::Acked)
+            .and_then(|()| record_acks(cx, actor, &all[..earlier]).map(drop))?,
+    }
+    Ok(all.len())
 }
 
 /// Mail that the actor has been shown. The limit leaves room for `pending` more.

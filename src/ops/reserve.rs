@@ -10,7 +10,7 @@ use super::identity::{record, register};
 use super::run::run;
 use super::{Actor, Context, Light};
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
-use crate::model::{EventKind, Name, Reservation};
+use crate::model::{EventKind, Name, Reservation, check_count};
 use crate::rules::reservations;
 use crate::store::Project;
 use crate::store::database::settle;
@@ -110,6 +110,8 @@ pub fn reservations_of(cx: &Light, name: &Name) -> Result<Vec<Reservation>> {
 }
 
 fn anchor(cx: &Context, dir: &Path, patterns: &[String]) -> Result<Vec<String>> {
+    // Before the work, since each pattern is looked up on the disk.
+    check_count("patterns", patterns.len())?;
     let anchor = |pattern: &String| {
         let (full, shown) = (dir.join(pattern), text::line(pattern, 100));
         let Some(path) = in_repository(cx, &full).filter(|_| !pattern.is_empty()) else {

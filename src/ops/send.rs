@@ -7,15 +7,15 @@ use anyhow::{Result, anyhow};
 
 use super::identity::{person, register};
 use super::run::run_unrefreshed;
-use super::{Actor, Context, inbox};
+use super::{Actor, Context, inbox, outlook, stalls};
 use crate::error::FaultKind::{Invalid, NotFound, RateLimited, Refused};
 use crate::error::{kind_of, one_line};
 use crate::files::{self, Survive};
-use crate::model::{Content, Draft, EventKind, Message, MessageType, Name};
+use crate::model::{Content, Draft, EventKind, Message, MessageType, Name, Stall};
 use crate::rules::status::Marks;
 use crate::rules::{budget, compose, recipients};
 use crate::store::database::settle;
-use crate::store::{Job, Lock, Wait};
+use crate::store::{Job, Lock};
 use crate::sync::code::{Committed, commit_on_code_branch};
 use crate::sync::{branch, trouble};
 use crate::text;
@@ -45,7 +45,14 @@ pub fn ask(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sen
         let why = format!("{} cannot answer while it waits", actor.name);
         return Err(Invalid.error(why, "ask someone else, or act under another name"));
     }
-    send(cx, actor, to, Draft { kind: Some(MessageType::Request), ..draft })
+    let sent = send(cx, actor, to, Draft { kind: Some(MessageType::Request), ..draft })?;
+    // The notices end the wait at once.
+    let (id, to) = (&sent.message.id, &sent.message.to);
+    if to.iter().all(|name| outlook::has_died(cx, name).unwrap_or(false)) {
+        let reported = to.iter().try_for_each(|name| stalls::report(cx, name, id, Stall::Gone));
+        reported.unwrap_or_else(|error| cx.log("ask", &error));
+    }
+    Ok(sent)
 }
 
 /// Sends content that has its recipients and its place in a thread, with the rest from the draft.
@@ -80,10 +87,14 @@ pub(super) fn post(cx: &Context, actor: &Actor, content: Content, draft: Draft) 
 
     // It is sent. An error from here on would only make the sender send it twice.
     let committed = settle::settle(&cx.db, &signed.id);
-    if message.wants_response() && message.to.iter().any(|name| matches!(sessions.live_holder(name), Ok(Some(_)))) {
+    if message.wants_response() || message.kind == MessageType::Command || message.until.is_some() {
         let _ = cx.store.jobs.ask_for(Job::Monitor);
     }
-    let Err(error) = committed else { return Ok(publish(cx, actor, message, push_now)) };
+    let Err(error) = committed else {
+        let warnings = outlook::warnings(cx, &message).unwrap_or_default();
+        let sent = publish(cx, actor, message, push_now);
+        return Ok(Sent { remarks: [warnings, sent.remarks].concat(), ..sent });
+    };
     let remark = format!("the message is kept, and the next command or hook commits it: {}", one_line(&error));
     Ok(Sent { message, remarks: vec![remark], push_failed: push_now })
 }
@@ -114,7 +125,7 @@ pub(super) fn publish(cx: &Context, actor: &Actor, message: Message, push_now: b
 /// The names that get mail for these addresses. An unknown name is looked for on the remote.
 pub(super) fn resolve(cx: &Context, sender: &Name, to: &[Name], allow_new: bool) -> Result<Vec<Name>> {
     // Plain, known names need not wait for another sender's commit.
-    settle::refresh_within(&cx.db, Wait::NONE)?;
+    settle::refresh_within(&cx.db, Duration::ZERO)?;
     let mut names = expand(cx, sender, to, allow_new);
     if !names.as_ref().is_ok_and(|names| names == to) {
         cx.refresh()?;

@@ -3,9 +3,8 @@
 use anyhow::Result;
 
 use super::identity::{person, session_around};
-use super::{Context, actor, inbox, presence, receive};
+use super::{Context, actor, inbox, pause, receive};
 use crate::model::{Name, SessionId};
-use crate::rules::presence::State;
 use crate::store::Alert;
 use crate::sync::trouble;
 use crate::text;
@@ -30,7 +29,7 @@ pub fn status_line(cx: &Context, id: Option<SessionId>, given: Option<Name>) -> 
     let (unread, person) = (inbox::pending(cx, &name)?, person(cx)?);
     Ok(Some(StatusLine {
         is_held: unread > 0 && inbox::state(cx, &name)?.budget.holds_mail(),
-        is_paused: session.map(|session| presence::state(cx, &session)).transpose()? == Some(State::Paused),
+        is_paused: pause::is_paused(cx, &name)?,
         for_human: inbox::pending(cx, &Name::human())? + if person == name { 0 } else { inbox::pending(cx, &person)? },
         is_sync_failing: trouble::current(&cx.store).is_some(),
         name,
@@ -45,7 +44,7 @@ pub fn closing_remarks(cx: &Context, given: Option<Name>) -> Vec<String> {
         let unread = receive::unread(cx, &actor).ok().filter(|unread| *unread > 0)?;
         Some(format!("{} for {}; see `msg inbox`", text::count(unread, "unread message"), actor.name))
     });
-    Alert::first(alerts, 10).into_iter().chain(unread).collect()
+    cx.take_remarks().into_iter().chain(Alert::first(alerts, 10)).chain(unread).collect()
 }
 
 /// The name of the project's folder.

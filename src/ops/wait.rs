@@ -1,9 +1,11 @@
 //! Waiting for the answers or acks to a message.
 
+use std::time::Instant;
+
 use anyhow::Result;
 
 use super::forward_chain::{forwarded_copies, taken_over};
-use super::receive::{mark_read, why_unmarked};
+use super::marking::{mark_read, why_unmarked};
 use super::run::run;
 use super::send::Sent;
 use super::waiting::until;
@@ -53,7 +55,21 @@ pub fn for_answers_to<T>(
     limits: &Limits,
     show: impl FnOnce(&Outcome) -> Result<T>,
 ) -> Result<T> {
-    wait(cx, actor, (sent.message.id.as_str(), true), limits, show)
+    let (request, start) = (&sent.message, Instant::now());
+    // Behind a stuck process, the request is safe in the spool but not in the index yet.
+    if until(cx, limits, || Ok(cx.db.index()?.has(&request.id)?.then_some(())))?.is_none() {
+        let (answers, causes, acked) = Default::default();
+        return show(&Outcome {
+            end: End::TimedOut,
+            request: request.clone(),
+            missing: request.to.clone(),
+            answers,
+            causes,
+            acked,
+        });
+    }
+    let limits = Limits { timeout: limits.timeout.saturating_sub(start.elapsed()), ..*limits };
+    wait(cx, actor, (request.id.as_str(), true), &limits, show)
 }
 
 fn wait<T>(
@@ -118,6 +134,8 @@ fn early_end(cx: &Context, actor: &Actor, request: &Message, holders: &[(Id, Nam
         let (Some(notice), Some(cause)) = (messages.message(&entry.id)?, messages.event(&entry.id)?) else { continue };
         if let Some(holder) =
             holders.iter().find(|(id, name)| notice.reply_to.as_ref() == Some(id) && *name == cause.head.actor)
+            // The holder may be back since.
+            && messages.message(&holder.0)?.is_some_and(|it| it.recipient(&holder.1).is_some_and(|copy| copy.reason.is_some()))
         {
             stalled.push(holder);
             notices.push(notice);

@@ -44,7 +44,9 @@ pub fn until<T>(cx: &Context, limits: &Limits, mut look: impl FnMut() -> Result<
         if !cx.store.project.has_store() {
             return Err(store_has_gone());
         }
-        watch.as_ref().inspect(|watch| watch.wait(if limits.is_cancelled.is_some() { left.min(GLANCE) } else { left }));
+        if let Some(watch) = &watch {
+            watch.wait(if limits.is_cancelled.is_some() { left.min(GLANCE) } else { left });
+        }
         if polled.elapsed() >= REMOTE_POLL {
             polled = Instant::now();
             poll(cx, true)?;

@@ -1,14 +1,15 @@
 //! Everyone who can be written to, and what is known of them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::run::run;
-use super::{Context, inbox, presence};
+use super::{Context, inbox, pause, presence};
 use crate::json::Json;
-use crate::model::{Message, Name, NameRecord, Naming, Progress, Reservation, Session, Time};
+use crate::model::{Message, Name, NameRecord, Naming, Progress, Session, Time};
 use crate::rules::presence::{is_elsewhere, of_absent_name};
 use crate::text;
 
@@ -19,6 +20,11 @@ pub struct Agent {
     pub state: State,
     /// `None` for another machine's.
     pub live: Option<bool>,
+    pub is_paused: bool,
+    /// Whether mail starts a turn when it is idle. `None` unless it is live here.
+    pub is_wakeable: Option<bool>,
+    /// How long it has seemed to work with no sign of life, if that is suspiciously long.
+    pub silent_for: Option<Duration>,
     pub last_seen: Option<Time>,
     pub machine: String,
     pub worktree: Option<String>,
@@ -38,6 +44,7 @@ impl Json for Agent {
             "name": self.name, "state": self.state.to_string(), "live": self.live, "last_seen": self.last_seen,
             "machine": self.machine, "worktree": self.worktree, "client": self.client, "pending": self.pending,
             "role": self.role, "groups": self.groups, "status": self.status.json(), "reservations": self.reservations,
+            "paused": self.is_paused, "wakeable": self.is_wakeable, "silent": self.silent_for.is_some(),
         })
     }
 }
@@ -52,7 +59,7 @@ pub fn list(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
         let has_record = |name: &&Name| records.binary_search_by(|record| record.name.cmp(name)).is_ok();
         let others: BTreeSet<Name> =
             holders.keys().chain(&with_mail).filter(|name| !has_record(name)).cloned().collect();
-        let (reservations, mut labels) = (cx.store.reservations.in_force(cx.now())?, BTreeMap::new());
+        let (mut reservations, mut labels) = (patterns_by_holder(cx)?, BTreeMap::new());
         let mut agents = Vec::with_capacity(records.len() + others.len());
         let records = records.into_iter().map(|record| (record.name.clone(), Some(record)));
         for (name, record) in records.chain(others.into_iter().map(|name| (name, None))) {
@@ -63,7 +70,7 @@ pub fn list(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
                 labels.insert(machine.clone(), label.map_or_else(|| cx.label(), |(label, _)| label));
             }
             let pending = if with_mail.contains(&name) { inbox::pending(cx, &name)? } else { 0 };
-            agents.push(describe(cx, name, record, holder, &labels[&machine], pending, &reservations)?);
+            agents.push(describe(cx, name, record, holder, &labels[&machine], pending, &mut reservations)?);
         }
         agents.retain(|agent| everyone || agent.pending > 0 || !(agent.is_spent || agent.state == State::Left));
         agents.sort_by_cached_key(|agent| (agent.live != Some(true), agent.name.clone()));
@@ -78,7 +85,7 @@ pub fn agent(cx: &Context, name: &Name) -> Result<Agent> {
             Some(record) => cx.db.names()?.machine_label(&record.machine)?.0,
             None => cx.label(),
         };
-        let reservations = cx.store.reservations.in_force(cx.now())?;
+        let mut reservations = patterns_by_holder(cx)?;
         describe(
             cx,
             name.clone(),
@@ -86,7 +93,7 @@ pub fn agent(cx: &Context, name: &Name) -> Result<Agent> {
             cx.store.sessions.holder(name)?,
             &label,
             inbox::pending(cx, name)?,
-            &reservations,
+            &mut reservations,
         )
     })
 }
@@ -95,6 +102,14 @@ pub fn agent(cx: &Context, name: &Name) -> Result<Agent> {
 pub fn destinations(cx: &Context, message: &Message) -> String {
     let describe = |name| format!("{name} ({})", whereabouts(cx, name).unwrap_or_else(|_| "queued".to_owned()));
     text::join(message.to.iter().map(describe), 50)
+}
+
+fn patterns_by_holder(cx: &Context) -> Result<BTreeMap<Name, Vec<String>>> {
+    let mut patterns = BTreeMap::<Name, Vec<String>>::new();
+    for reservation in cx.store.reservations.in_force(cx.now())? {
+        patterns.entry(reservation.holder).or_default().push(reservation.pattern);
+    }
+    Ok(patterns)
 }
 
 fn whereabouts(cx: &Context, name: &Name) -> Result<String> {
@@ -125,7 +140,7 @@ fn describe(
     holder: Option<Session>,
     label: &str,
     pending: usize,
-    reservations: &[Reservation],
+    reservations: &mut BTreeMap<Name, Vec<String>>,
 ) -> Result<Agent> {
     let live = holder.as_ref().filter(|session| cx.store.sessions.is_live(session));
     let last_hook = holder.as_ref().and_then(|session| cx.store.sessions.activity(&session.id));
@@ -141,6 +156,9 @@ fn describe(
     Ok(Agent {
         state,
         live: (!is_remote).then_some(live.is_some()),
+        is_paused: !is_remote && pause::is_paused(cx, &name)?,
+        is_wakeable: live.map(|session| presence::is_wakeable(cx, session)),
+        silent_for: live.and_then(|session| presence::silent_for(cx, session)),
         last_seen,
         machine: if is_remote || holder.is_none() { label.to_owned() } else { cx.label() },
         worktree: session.map(|session| session.worktree.to_string_lossy().into_owned()),
@@ -149,11 +167,7 @@ fn describe(
         role: joined.role,
         groups: joined.groups,
         status: record.and_then(|record| record.progress),
-        reservations: reservations
-            .iter()
-            .filter(|reservation| reservation.holder == name)
-            .map(|reservation| reservation.pattern.clone())
-            .collect(),
+        reservations: reservations.remove(&name).unwrap_or_default(),
         is_spent: is_generated && live.is_none() && !is_recent,
         name,
     })

@@ -1,6 +1,12 @@
 //! Linux: processes and boots come from `/proc`.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
+use rustix::time::ClockId;
 
 use super::process::Stat;
 
@@ -17,6 +23,7 @@ pub(super) fn stat(pid: u32) -> Option<Stat> {
         parent: fields.get(1)?.parse().ok()?,
         started: fields.get(19)?.parse().ok()?,
         name: head.split_once('(')?.1.to_owned(),
+        is_stopped: matches!(fields[0], "T" | "t"),
     })
 }
 
@@ -34,4 +41,27 @@ pub fn command_line(pid: u32) -> Vec<String> {
     let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
     text.split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// The clock that counts from the machine's start, also while it sleeps.
+pub(super) const SINCE_BOOT: ClockId = ClockId::Boottime;
+
+/// A line of `/proc/locks` reads `1: FLOCK ADVISORY WRITE PID MAJOR:MINOR:INODE 0 EOF`.
+pub(super) fn lock_holder(path: &Path) -> Option<u32> {
+    let (inode, locks) = (format!(":{}", fs::metadata(path).ok()?.ino()), fs::read_to_string("/proc/locks").ok()?);
+    locks.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, "FLOCK", _, _, pid, file, ..] if file.ends_with(&inode) => pid.parse().ok(),
+        _ => None,
+    })
+}
+
+/// False if the kernel cannot tell us of it.
+pub(super) fn wait_for_exit(pid: u32) -> bool {
+    let handle = Pid::from_raw(pid.cast_signed()).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+    handle.is_some_and(|handle| poll(&mut [PollFd::new(&handle, PollFlags::IN)], None).is_ok())
+}
+
+/// Has this process killed when its parent ends.
+pub fn die_with_parent() {
+    let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
 }

@@ -1,7 +1,10 @@
 //! macOS: processes and boots come from libproc and sysctl.
 
 use std::ffi::{CStr, c_int};
+use std::path::Path;
 use std::process::Command;
+
+use rustix::time::ClockId;
 
 use super::process::Stat;
 
@@ -18,6 +21,7 @@ pub(super) fn stat(pid: u32) -> Option<Stat> {
         parent: info.pbi_ppid,
         started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
         name: String::from_utf8_lossy(&name).into_owned(),
+        is_stopped: info.pbi_status == libc::SSTOP,
     })
 }
 
@@ -43,3 +47,19 @@ pub fn command_line(pid: u32) -> Vec<String> {
     let bytes = ps.map(|output| output.stdout).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_whitespace().map(str::to_owned).collect()
 }
+
+/// The clock that counts from the machine's start, also while it sleeps.
+pub(super) const SINCE_BOOT: ClockId = ClockId::Monotonic;
+
+/// The kernel does not say.
+pub(super) fn lock_holder(_: &Path) -> Option<u32> {
+    None
+}
+
+/// The caller polls instead.
+pub(super) fn wait_for_exit(_: u32) -> bool {
+    false
+}
+
+/// There is no call for this. A process whose parent has ended finds its output closed, and so marks no mail.
+pub fn die_with_parent() {}

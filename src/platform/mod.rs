@@ -20,11 +20,11 @@ use std::sync::OnceLock;
 
 use anyhow::anyhow;
 use data_encoding::BASE32_DNSSEC;
-use rustix::fs::{CWD, RenameFlags};
+use rustix::fs::{CWD, FileType, RenameFlags};
 use rustix::process::{Pid, Signal};
 
-pub use os::command_line;
-pub use process::{Process, ancestors};
+pub use os::{command_line, die_with_parent};
+pub use process::{Process, ancestors, lock_holder};
 
 /// Does the part of the Rust runtime's start-up that we need, and returns the arguments.
 ///
@@ -53,9 +53,12 @@ pub fn stdout() -> io::Result<File> {
     Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
 }
 
-/// Whether bytes wait on standard input, without reading any.
-pub fn stdin_has_data() -> bool {
-    rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|waiting| waiting > 0)
+/// Whether standard input is a pipe or a file, or has bytes waiting. It reads none.
+pub fn stdin_may_have_text() -> bool {
+    let kind = rustix::fs::fstat(io::stdin()).map(|stat| FileType::from_raw_mode(stat.st_mode));
+    // A socket alone says nothing, since some programs give one to every command that they run.
+    matches!(kind, Ok(FileType::Fifo | FileType::RegularFile))
+        || (kind == Ok(FileType::Socket) && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|waiting| waiting > 0))
 }
 
 /// Gives each of two files the other's name, in one step. Not every file system can.
@@ -63,7 +66,12 @@ pub fn swap_files(a: &Path, b: &Path) -> io::Result<()> {
     Ok(rustix::fs::renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
 }
 
-/// A value that changes at every start of the machine.
+/// How long ago the machine started.
+pub fn uptime() -> std::time::Duration {
+    rustix::time::clock_gettime(os::SINCE_BOOT).try_into().unwrap_or_default()
+}
+
+/// A value that changes at every start of the machine. It is empty in a sandbox that hides it.
 pub fn boot_id() -> &'static str {
     static ID: OnceLock<String> = OnceLock::new();
     ID.get_or_init(os::boot_id)

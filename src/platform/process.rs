@@ -1,5 +1,8 @@
 //! Naming a process so that a reused id is not mistaken for it.
 
+use std::path::Path;
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::{boot_id, os};
@@ -18,6 +21,7 @@ pub(super) struct Stat {
     pub parent: u32,
     pub started: u64,
     pub name: String,
+    pub is_stopped: bool,
 }
 
 impl Process {
@@ -25,13 +29,29 @@ impl Process {
         Some(Self { pid, started: os::stat(pid)?.started, boot: boot_id().to_owned(), namespace: os::pid_namespace() })
     }
 
-    /// `None` where it cannot be told, as from inside a sandbox.
+    /// `None` where it cannot be told: from another PID namespace or kernel, or from a sandbox that hides the boot's id.
     pub fn is_alive(&self) -> Option<bool> {
-        if self.boot != boot_id() {
-            return Some(false);
+        let is_in_view = !self.boot.is_empty() && self.boot == boot_id() && self.namespace == os::pid_namespace();
+        is_in_view.then(|| os::stat(self.pid).is_some_and(|stat| stat.started == self.started))
+    }
+
+    /// Text that no other process has had, and that is safe as a file name.
+    pub fn key(&self) -> String {
+        let place: String = [&self.boot, &self.namespace]
+            .into_iter()
+            .flat_map(|it| it.chars())
+            .filter(char::is_ascii_alphanumeric)
+            .collect();
+        format!("{}-{}-{place}", self.pid, self.started)
+    }
+
+    /// Sleeps until the process has ended.
+    pub fn wait_for_end(&self) {
+        while self.is_alive() == Some(true) {
+            if !os::wait_for_exit(self.pid) {
+                std::thread::sleep(Duration::from_secs(2));
+            }
         }
-        (self.namespace == os::pid_namespace())
-            .then(|| os::stat(self.pid).is_some_and(|stat| stat.started == self.started))
     }
 }
 
@@ -43,4 +63,24 @@ pub fn ancestors() -> impl Iterator<Item = (u32, String)> {
         Some((std::mem::replace(&mut next, stat.parent), stat.name))
     })
     .take(32)
+}
+
+/// The process that has a file locked.
+pub struct LockHolder {
+    pub pid: u32,
+    /// Its program and first argument. The rest may be a message.
+    pub command: String,
+    /// By Ctrl-Z, or by a debugger.
+    pub is_stopped: bool,
+}
+
+/// `None` if the file is not locked, or if the system does not say by whom.
+pub fn lock_holder(path: &Path) -> Option<LockHolder> {
+    let pid = os::lock_holder(path)?;
+    let (stat, first) = (os::stat(pid)?, os::command_line(pid).into_iter().nth(1).unwrap_or_default());
+    Some(LockHolder {
+        pid,
+        command: format!("{} {first}", stat.name).trim_end().to_owned(),
+        is_stopped: stat.is_stopped,
+    })
 }

@@ -16,7 +16,11 @@ pub fn compose(mut content: Content, draft: Draft, settings: &Settings, now: Tim
         (MessageType::Status, _) => Priority::Low,
         _ => Priority::Normal,
     });
-    content.expires = draft.ttl.or(settings.ttl(content.kind)).map(|ttl| now.plus(ttl));
+    (content.expires, content.until) = match draft.signal {
+        Some(Signal::Pause) => (None, draft.ttl.map(|ttl| now.plus(ttl))),
+        Some(Signal::Resume) => (None, None),
+        _ => (draft.ttl.or(settings.ttl(content.kind)).map(|ttl| now.plus(ttl)), None),
+    };
     (content.body, content.subject, content.data) = (draft.body, draft.subject, draft.data.filter(|it| !it.is_null()));
     (content.task, content.ack, content.signal) = (draft.task.or(content.task), draft.ack, draft.signal);
     content.check()?;

@@ -9,7 +9,7 @@ pub enum Effect<'a> {
     NewMessage(&'a Content),
     /// Of the actor's `status` messages to this name, only the newest is delivered.
     NewStatus(&'a Name),
-    /// Something happened to one name's copy of a message. The earliest event of each kind counts.
+    /// Something happened to one name's copy of a message. The earliest event of each kind counts, but the latest stall.
     Mark(&'a Id, &'a Name, MarkKind, Option<String>),
     /// Something is now true of the actor. The latest event counts.
     Fact(Fact<'a>),
@@ -39,7 +39,10 @@ pub fn of<'a>(event: &'a Event) -> Vec<Effect<'a>> {
     let facts = |facts: Vec<Fact<'a>>| facts.into_iter().map(Effect::Fact).collect();
     let mut effects = match &event.kind {
         // These three are written about a name, and are no sign of life from it.
-        EventKind::Expired { .. } => return marks(MarkKind::Expired, None),
+        EventKind::Expired { ids, tell } => {
+            let notice = tell.as_ref().zip(ids.first()).map(|(to, id)| Effect::Notice(to, notices::expired(actor, id)));
+            return marks(MarkKind::Expired, None).into_iter().chain(notice).collect();
+        }
         EventKind::Failed { reason, .. } => return marks(MarkKind::Failed, Some(reason.clone())),
         EventKind::Stalled { message, tell, why } => {
             let notice = Effect::Notice(tell, notices::stalled(*why, actor, message));

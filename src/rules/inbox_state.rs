@@ -12,6 +12,7 @@ use super::wake::WakeState;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InboxState {
+    #[serde(flatten)]
     pub offers: Offers,
     pub owed: Reminders,
     #[serde(flatten)]
@@ -25,6 +26,10 @@ pub struct InboxState {
 impl InboxState {
     /// Whether a hook has nothing to do unless there is mail.
     pub fn is_quiet(&self) -> bool {
-        self.offers.is_empty() && self.owed.is_empty() && !self.pause.is_halted() && self.wake == WakeState::default()
+        self.offers.is_empty()
+            && self.owed.is_empty()
+            && !self.pause.is_halted()
+            && !self.pause.has_lapsed()
+            && self.wake == WakeState::default()
     }
 }

@@ -18,11 +18,15 @@ pub fn inboxes(name: &Name, is_person_here: bool) -> Vec<Name> {
 }
 
 /// Why a session of `person`'s may not have a name, if it may not.
-pub fn objection(is_held_by_another: bool, record: Option<&NameRecord>, person: &Name) -> Option<String> {
+pub fn objection(name: &Name, is_held_by_another: bool, records: &[NameRecord], person: &Name) -> Option<String> {
+    let record = records.iter().find(|record| record.name == *name);
     let owner_elsewhere = record.filter(|it| it.joined_remotely).and_then(|it| it.joined.as_ref()?.owner.as_ref());
     match owner_elsewhere.filter(|owner| *owner != person) {
         _ if is_held_by_another => Some("is held by another live session".to_owned()),
         _ if record.is_some_and(NameRecord::is_person) => Some("is a person's address".to_owned()),
+        _ if records.iter().flat_map(|it| &it.joined).any(|it| it.groups.contains(name)) => {
+            Some("is a group".to_owned())
+        }
         owner => owner.map(|owner| format!("is used by {owner} on another machine")),
     }
 }

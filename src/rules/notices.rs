@@ -8,7 +8,7 @@ pub fn stalled(why: Stall, name: &Name, message: &Id) -> String {
     let id = message.short();
     let pass_on = format!("`msg forward {id} NAME` passes it to someone else");
     match why {
-        Stall::Unanswered => format!("{name} was shown {id} and has not answered; {pass_on}."),
+        Stall::Unanswered => format!("{name} has not answered {id}; {pass_on}."),
         Stall::Gone => format!("{name}'s session ended with {id} open. It waits for the next {name}; {pass_on}."),
         Stall::Blocked => format!("{name} has {id} open, but is waiting for a permission from its user; {pass_on}."),
         Stall::Failed => format!("{name} has {id} open, but stopped on an API error; {pass_on}."),
@@ -16,6 +16,10 @@ pub fn stalled(why: Stall, name: &Name, message: &Id) -> String {
             format!("{id} is held, because {name} has used up its wake budget. It is kept and arrives later.")
         }
     }
+}
+
+pub fn expired(name: &Name, message: &Id) -> String {
+    format!("{} expired before {name} saw it. Send it again if it still matters.", message.short())
 }
 
 pub fn retracted(sender: &str, message: &Id) -> String {
@@ -29,9 +33,15 @@ pub fn reservation_lost(loser: &Reservation, winner: &Reservation) -> String {
     )
 }
 
-/// A notice is delivered like a message, under the id of its cause.
-pub fn as_message(cause: Event, to: Vec<Name>, text: String) -> Message {
-    let mut content = Content::new(to, text);
+/// A notice is delivered like a message, under the id of its cause. It quotes the message that it is `about`, since
+/// an id means nothing to a reader whose context has been compacted.
+pub fn as_message(cause: Event, to: Vec<Name>, text: String, about: Option<&Message>) -> Message {
+    let quote = about
+        .map(|it| format!("\n{} is {}'s \"{}\"", it.id.short(), it.from, text::line(&it.gist(), 72).replace('"', "'")));
+    let mut content = Content::new(to, text + &quote.unwrap_or_default());
+    if let EventKind::Expired { ids, .. } = &cause.kind {
+        content.reply_to = ids.first().cloned();
+    }
     if let EventKind::Stalled { message, why, .. } = cause.kind {
         content.reply_to = Some(message);
         // Waking the sender of held mail would feed the exchange that the budget stopped.

@@ -1,6 +1,7 @@
 //! Whether mail that was printed has reached the model, and when to offer it once more.
 //!
-//! A hook gets no acknowledgement, so the proof is a reply of the model's in the client's transcript.
+//! Nothing acknowledges what we print. For a hook, the proof is a reply of the model's in the client's transcript.
+//! For a command, it is the tool's output as the next hook is told it.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{HookCall, HookEvent, Id, Message, PromptSource, Session, SessionId, Time};
+use crate::text;
 
 /// An offer this fresh may be part of the request that the client is still putting together.
 const IN_FLIGHT: Duration = Duration::from_secs(2);
@@ -15,12 +17,19 @@ const IN_FLIGHT: Duration = Duration::from_secs(2);
 const MOST_OFFERS: usize = 16;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Offers(Vec<Offer>);
+#[serde(default)]
+pub struct Offers {
+    #[serde(alias = "offers")]
+    by_hooks: Vec<Offer>,
+    by_commands: Vec<Printout>,
+    /// What the model did not get. Each stays here until it has been printed again.
+    missed: Vec<Id>,
+}
 
 /// Mail that a hook printed, and that the model may not have got.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
-    pub messages: Vec<Message>,
+    pub messages: Vec<Offered>,
     pub session: SessionId,
     pub transcript: PathBuf,
     /// The transcript's size at the time.
@@ -31,24 +40,79 @@ pub struct Offer {
     pub mid_turn: bool,
 }
 
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Offered {
+    pub id: Id,
+}
+
+/// A message that a command printed in a session.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Printout {
+    id: Id,
+    /// The session was idle all the while, so its user ran the command, as with `!msg inbox`.
+    while_idle: bool,
+    /// One tool's output has lacked it, though another's that ran beside it may not.
+    is_overdue: bool,
+}
+
 impl Offers {
     pub fn add(&mut self, offer: Offer) {
-        self.0.extend((!offer.messages.is_empty()).then_some(offer));
+        self.by_hooks.extend((!offer.messages.is_empty()).then_some(offer));
+    }
+
+    pub fn add_printout(&mut self, id: Id, while_idle: bool) {
+        self.by_commands.push(Printout { id, while_idle, is_overdue: false });
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        *self == Self::default()
     }
 
     pub fn has(&self, id: &Id) -> bool {
-        self.0.iter().flat_map(|offer| &offer.messages).any(|message| message.id == *id)
+        let by_hooks = self.by_hooks.iter().flat_map(|offer| &offer.messages).map(|it| &it.id);
+        by_hooks.chain(self.printouts()).chain(&self.missed).any(|known| known == id)
+    }
+
+    pub fn printouts(&self) -> impl Iterator<Item = &Id> {
+        self.by_commands.iter().map(|it| &it.id)
+    }
+
+    pub fn missed(&self) -> &[Id] {
+        &self.missed
+    }
+
+    pub fn retain_missed(&mut self, keep: impl Fn(&Id) -> bool) {
+        self.missed.retain(keep);
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Id) -> bool) {
-        self.0.iter_mut().for_each(|offer| offer.messages.retain(|message| keep(&message.id)));
+        self.by_hooks.iter_mut().for_each(|offer| offer.messages.retain(|it| keep(&it.id)));
+        self.by_hooks.retain(|offer| !offer.messages.is_empty());
+        self.by_commands.retain(|it| keep(&it.id));
+        self.missed.retain(keep);
     }
 
-    /// Forgets the offers that are proven, and takes out those that must be made again.
+    fn miss(&mut self, id: Id) {
+        if !self.missed.contains(&id) {
+            self.missed.push(id);
+        }
+    }
+
+    /// Forgets the printouts that the model has `seen`, and counts the others as missed once no output can still hold them.
+    pub fn review_printouts(&mut self, call: &HookCall, seen: impl Fn(&Id) -> bool) {
+        let is_users_prompt = call.event == HookEvent::Prompt && call.prompt == PromptSource::User;
+        for printout in std::mem::take(&mut self.by_commands) {
+            if seen(&printout.id) || (printout.while_idle && is_users_prompt) {
+                continue;
+            }
+            match call.event == HookEvent::AfterTools && !call.is_whole_batch && !printout.is_overdue {
+                true => self.by_commands.push(Printout { is_overdue: true, ..printout }),
+                false => self.miss(printout.id),
+            }
+        }
+    }
+
+    /// Forgets the offers that are proven, and counts the others as missed once no proof can still come.
     /// `lacks_proof` is also told whether its answer is the last word on the offer.
     pub fn review(
         &mut self,
@@ -56,9 +120,8 @@ impl Offers {
         session: &Session,
         now: Time,
         lacks_proof: impl Fn(&Offer, bool) -> bool,
-    ) -> Vec<Offer> {
-        let mut again = Vec::new();
-        for mut offer in std::mem::take(&mut self.0) {
+    ) {
+        for mut offer in std::mem::take(&mut self.by_hooks) {
             let is_ours = offer.session == session.id;
             let is_queued = matches!(call.prompt, PromptSource::Wake | PromptSource::Client);
             let is_in_flight = now.since(offer.at) < IN_FLIGHT && (offer.mid_turn || is_queued);
@@ -75,9 +138,24 @@ impl Offers {
             if !is_final && offer.unprompted && call.event != HookEvent::Start {
                 (offer.unprompted, offer.mid_turn, offer.at) = (false, false, now);
             }
-            if is_final { again.push(offer) } else { self.0.push(offer) }
+            if is_final {
+                offer.messages.into_iter().for_each(|it| self.miss(it.id))
+            } else {
+                self.by_hooks.push(offer)
+            }
         }
-        self.0.drain(..self.0.len().saturating_sub(MOST_OFFERS));
-        again
+        self.by_hooks.drain(..self.by_hooks.len().saturating_sub(MOST_OFFERS));
     }
+}
+
+/// Whether a tool's output holds all of a message, in any of the forms that our commands print.
+pub fn is_whole_in(output: &str, message: &Message) -> bool {
+    let Some(start) = output.find(message.id.short()) else { return false };
+    let as_json = |value| text::json(&value).is_ok_and(|json| output.contains(&json));
+    let text = text::block(&message.body)
+        + "\n"
+        + &message.data.as_ref().map(|it| text::block(&it.to_string())).unwrap_or_default();
+    let mut lines = text.lines().map(str::trim);
+    lines.try_fold(&output[start..], |rest, line| Some(&rest[rest.find(line)? + line.len()..])).is_some()
+        || (as_json(message.body.as_str().into()) && message.data.clone().is_none_or(as_json))
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Entry, Id, Message, Signal, Time, highest_followed_clock};
+use crate::model::{Id, Message, Signal, Time, highest_followed_clock};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -14,6 +14,10 @@ pub struct PauseState {
     aborted: Option<Applied>,
     /// The clock of the last pause or resume that was applied. An older one that comes late is ignored.
     signal_clock: i64,
+    /// Its id, which settles a tie, and keeps it from being applied twice.
+    signal_id: Option<Id>,
+    /// A pause has run out, and the agent has yet to be told.
+    lapsed: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -28,33 +32,35 @@ pub enum Guard<'a> {
     Aborted(&'a Message),
 }
 
-/// The pauses and resumes among what waits, in the order in which they were sent.
-pub fn switches(waiting: &[Entry]) -> Vec<Entry> {
-    let is_switch = |entry: &&Entry| matches!(entry.signal, Some(Signal::Pause | Signal::Resume));
-    let mut found: Vec<Entry> = waiting.iter().filter(is_switch).cloned().collect();
-    found.sort_by(|a, b| (a.clock, &a.id).cmp(&(b.clock, &b.id)));
-    found
-}
-
 impl PauseState {
     /// Applies a signal. Returns whether that ended a pause.
     pub fn apply(&mut self, signal: &Message, now: Time) -> bool {
         let (was_paused, applied) = (self.paused.is_some(), Some(Applied { signal: signal.brief() }));
         if signal.signal == Some(Signal::Abort) {
             self.aborted = applied;
-        } else if signal.clock >= self.signal_clock {
-            self.paused = applied.filter(|_| signal.signal == Some(Signal::Pause));
+        } else if (signal.clock, Some(&signal.id)) > (self.signal_clock, self.signal_id.as_ref()) {
+            let is_in_force = signal.signal == Some(Signal::Pause) && signal.until.is_none_or(|until| now < until);
+            self.paused = applied.filter(|_| is_in_force);
+            self.lapsed = signal.signal == Some(Signal::Pause) && !is_in_force && was_paused;
             if signal.clock < highest_followed_clock(now) {
-                self.signal_clock = signal.clock;
+                (self.signal_clock, self.signal_id) = (signal.clock, Some(signal.id.clone()));
             }
         }
         was_paused && self.paused.is_none()
     }
 
-    /// Whether the name is paused once the signals that wait for it are applied.
-    pub fn is_paused_after(&self, waiting: &[Entry], now: Time) -> bool {
-        let latest = switches(waiting).into_iter().rfind(|it| !it.has_expired(now) && it.clock > self.signal_clock);
-        latest.map_or(self.paused.is_some(), |it| it.signal == Some(Signal::Pause))
+    /// Ends a pause whose sender gave it a time, once that has come.
+    pub fn pass_time(&mut self, now: Time) {
+        self.lapsed |= self.paused.take_if(|it| it.signal.until.is_some_and(|until| until <= now)).is_some();
+    }
+
+    pub fn has_lapsed(&self) -> bool {
+        self.lapsed
+    }
+
+    /// As [`Self::has_lapsed`], for the hook that tells the agent.
+    pub fn take_lapse(&mut self) -> bool {
+        std::mem::take(&mut self.lapsed)
     }
 
     pub fn guard(&self) -> Guard<'_> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::model::{Activity, Mode, Name, NameRecord, Session, Stall, Time};
 
-/// With no process to look at, a session that has been silent this long counts as gone.
+/// With no process to look at, a session that has been silent this long gives up its name.
 const SILENCE: Duration = Duration::from_secs(12 * 3600);
 
 /// The longest that we allow a client's other start hooks to take.
@@ -13,10 +13,50 @@ const STARTING: Duration = Duration::from_secs(20);
 /// What a session's last hook showed it to be doing, and when.
 pub type LastHook = Option<(Activity, Time)>;
 
-/// `is_running` is `None` where the client's process cannot be looked at. `home` is the store's inode.
-pub fn is_live(session: &Session, home: u64, is_running: Option<bool>, last_hook: LastHook, now: Time) -> bool {
-    let is_recent = last_hook.is_some_and(|(_, seen)| now.since(seen) < SILENCE);
-    !session.ended && !session.left && session.home == home && is_running.unwrap_or(is_recent)
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    Alive,
+    Dead,
+    /// It keeps its name, and nobody is told that it has gone.
+    Unknown,
+}
+
+/// What can be seen of one of a session's processes from here.
+#[derive(Clone, Copy)]
+pub struct Sighting {
+    /// `None` if the process is out of our view.
+    pub is_running: Option<bool>,
+    /// Whether its witness still holds its lock, which shows from anywhere. `None` if it has had no witness.
+    pub is_witnessed: Option<bool>,
+}
+
+/// `home` is the store's inode, and `booted` when this machine started.
+pub fn liveness(session: &Session, home: u64, sightings: &[Sighting], last_hook: LastHook, booted: Time) -> Liveness {
+    let signs = || sightings.iter().map(|it| it.is_running.or(it.is_witnessed));
+    if session.ended || session.left || session.home != home {
+        Liveness::Dead
+    } else if signs().any(|sign| sign == Some(true)) {
+        Liveness::Alive
+    } else if !sightings.is_empty()
+        && (signs().all(|sign| sign.is_some()) || last_hook.is_some_and(|(_, seen)| seen < booted))
+    {
+        Liveness::Dead
+    } else {
+        Liveness::Unknown
+    }
+}
+
+/// Whether the session keeps its name from a newcomer, and counts as live in `msg who`.
+pub fn holds_name(liveness: Liveness, last_hook: LastHook, now: Time) -> bool {
+    liveness == Liveness::Alive
+        || (liveness == Liveness::Unknown && last_hook.is_some_and(|(_, seen)| now.since(seen) < SILENCE))
+}
+
+/// How long a working session has shown no sign of life, if that is long enough to wonder about it.
+pub fn suspicious_silence(activity: Activity, last_sign: Time, now: Time) -> Option<Duration> {
+    const LONG: Duration = Duration::from_secs(15 * 60);
+    Some(now.since(last_sign))
+        .filter(|silence| *silence >= LONG && matches!(activity, Activity::Thinking | Activity::InTool))
 }
 
 /// A client watches the bell only once all its start hooks have ended, and misses a ring before that.
@@ -91,9 +131,9 @@ pub fn is_elsewhere(record: Option<&NameRecord>, last_hook: LastHook) -> bool {
 }
 
 /// Why a session cannot get on with its work, if it cannot.
-pub fn stall(is_live: bool, activity: Activity) -> Option<Stall> {
+pub fn stall(liveness: Liveness, activity: Activity) -> Option<Stall> {
     match activity {
-        _ if !is_live => Some(Stall::Gone),
+        _ if liveness == Liveness::Dead => Some(Stall::Gone),
         Activity::Blocked => Some(Stall::Blocked),
         Activity::Failed => Some(Stall::Failed),
         _ => None,

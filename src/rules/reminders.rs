@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Id, Message, MessageType, Priority, Recipient, Status, Time};
+use crate::model::{Id, Message, MessageType, Priority, Status, Time};
 use crate::text::Again;
 
 const STEPS: [Again; 2] = [Again::Retry, Again::Urgent];
@@ -24,6 +24,9 @@ struct Owed {
     reminders: Option<u8>,
     /// Whether a finishing turn has been reminded of it.
     nudged: bool,
+    /// A request that its holder has acked, and is left to work on.
+    #[serde(default)]
+    is_acked: bool,
 }
 
 /// The setting `escalate.after`, and the time.
@@ -31,11 +34,26 @@ struct Owed {
 pub struct Timer {
     pub after: Option<Duration>,
     pub now: Time,
+    /// Since when the session has been idle, if it is.
+    pub idle_since: Option<Time>,
+}
+
+impl Timer {
+    /// How long after its sending a request escalates that no session can be reminded of.
+    pub fn whole_course(self) -> Option<Duration> {
+        self.after.map(|after| after.saturating_mul(STEPS.len() as u32 + 1))
+    }
 }
 
 impl Owed {
-    fn is_due(&self, Timer { after, now }: Timer) -> bool {
-        self.reminders.is_some() && after.is_some_and(|after| now.since(self.shown) >= after)
+    /// Whether `escalate.after` has passed this many times. For an acked request, only time spent idle counts.
+    fn has_waited(&self, times: u32, timer: Timer) -> bool {
+        let since = if self.is_acked { timer.idle_since.map(|idle| idle.max(self.shown)) } else { Some(self.shown) };
+        timer.after.zip(since).is_some_and(|(after, since)| timer.now.since(since) >= after.saturating_mul(times))
+    }
+
+    fn is_due(&self, timer: Timer) -> bool {
+        self.reminders.is_some() && self.has_waited(1, timer)
     }
 }
 
@@ -45,7 +63,7 @@ impl Reminders {
         self.retain(|id| *id != message.id);
         if self.0.len() < MOST_OWED {
             let nudged = message.kind != MessageType::Request;
-            self.0.push(Owed { brief: message.brief(), shown: now, reminders: Some(0), nudged });
+            self.0.push(Owed { brief: message.brief(), shown: now, reminders: Some(0), nudged, is_acked: false });
         }
     }
 
@@ -73,13 +91,13 @@ impl Reminders {
         self.is_worth_a_wake(timer) || self.0.iter().any(|owed| !owed.nudged)
     }
 
-    /// Forgets what is no longer open, given the name's `open` copies. Returns what has had all its reminders.
-    pub fn review(&mut self, open: &[(Id, Recipient)], timer: Timer) -> Vec<Id> {
+    /// Forgets what is no longer open, given the status of the name's `open` copies. Returns what has had all its reminders.
+    pub fn review(&mut self, open: &[(Id, Status)], timer: Timer) -> Vec<Id> {
         let mut unanswered = Vec::new();
         self.0.retain_mut(|owed| {
-            let Some((id, copy)) = open.iter().find(|(id, _)| *id == owed.brief.id) else { return false };
-            if copy.status == Status::Acked {
-                owed.reminders = None;
+            let Some((id, status)) = open.iter().find(|(id, _)| *id == owed.brief.id) else { return false };
+            if *status == Status::Acked && !owed.is_acked {
+                (owed.is_acked, owed.reminders) = (true, Some(0));
             }
             if owed.reminders == Some(STEPS.len() as u8) && owed.is_due(timer) {
                 (owed.reminders, owed.nudged) = (None, true);
@@ -91,10 +109,8 @@ impl Reminders {
     }
 
     /// For a session that cannot be woken: counts its reminders as given once the time for all has passed.
-    pub fn skip(&mut self, Timer { after, now }: Timer) {
-        let is_over = |owed: &&mut Owed| {
-            after.is_some_and(|it| now.since(owed.shown) >= it.saturating_mul(STEPS.len() as u32 + 1))
-        };
+    pub fn skip(&mut self, timer: Timer) {
+        let is_over = |owed: &&mut Owed| owed.has_waited(STEPS.len() as u32 + 1, timer);
         self.0.iter_mut().filter(is_over).for_each(|owed| owed.reminders = owed.reminders.map(|_| STEPS.len() as u8));
     }
 

@@ -1,5 +1,8 @@
 //! Who holds a file. Every machine picks the same winners from the same events.
 
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
 use crate::glob;
 use crate::model::{Name, Reservation, Time};
 
@@ -18,24 +21,47 @@ pub fn unreleased(recorded: Vec<Recorded>, now: Time) -> Vec<Reservation> {
     kept
 }
 
+/// Finds the reservations that can overlap a pattern without comparing it to all: one's fixed start must begin the other's.
+#[derive(Default)]
+struct ByStart<'a>(BTreeMap<&'a str, Vec<usize>>);
+
+impl<'a> ByStart<'a> {
+    fn add(&mut self, pattern: &'a str, at: usize) {
+        self.0.entry(glob::fixed_start(pattern)).or_default().push(at);
+    }
+
+    /// The position of the earliest that is not `holder`'s, and overlaps the pattern.
+    fn first_rival(&self, pattern: &str, holder: &Name, all: &[Reservation]) -> Option<usize> {
+        let start = glob::fixed_start(pattern);
+        let shorter = start.char_indices().filter_map(|(end, _)| self.0.get(&start[..end]));
+        let longer = self
+            .0
+            .range::<str, _>((Bound::Included(start), Bound::Unbounded))
+            .take_while(|(it, _)| it.starts_with(start));
+        let candidates = shorter.chain(longer.map(|(_, positions)| positions)).flatten().copied();
+        candidates.filter(|at| all[*at].holder != *holder && glob::overlap(&all[*at].pattern, pattern)).min()
+    }
+}
+
 /// Marks each reservation that overlaps an earlier one of someone else's. Returns each loser's position, and its winner's.
 pub fn judge(reservations: &mut [Reservation]) -> Vec<(usize, usize)> {
-    let mut losses = Vec::new();
-    for at in 0..reservations.len() {
-        let ours = &reservations[at];
-        let beats =
-            |it: &Reservation| !it.lost && it.holder != ours.holder && glob::overlap(&it.pattern, &ours.pattern);
-        let winner = reservations[..at].iter().position(beats);
-        reservations[at].lost = winner.is_some();
-        losses.extend(winner.map(|winner| (at, winner)));
+    let (mut winners, mut losses) = (ByStart::default(), Vec::new());
+    for (at, ours) in reservations.iter().enumerate() {
+        match winners.first_rival(&ours.pattern, &ours.holder, reservations) {
+            Some(winner) => losses.push((at, winner)),
+            None => winners.add(&ours.pattern, at),
+        }
     }
+    reservations.iter_mut().for_each(|it| it.lost = false);
+    losses.iter().for_each(|(loser, _)| reservations[*loser].lost = true);
     losses
 }
 
 /// Of judged reservations, those that hold now. A loser holds once its winner has run out.
 pub fn in_force(mut judged: Vec<Reservation>, now: Time) -> Vec<Reservation> {
+    let before = judged.len();
     judged.retain(|it| it.until > now);
-    if judged.iter().any(|it| it.lost) {
+    if judged.len() < before && judged.iter().any(|it| it.lost) {
         judge(&mut judged);
     }
     judged.retain(|it| !it.lost);
@@ -48,8 +74,9 @@ pub fn overlap<'a>(
     name: &Name,
     in_force: &'a [Reservation],
 ) -> Option<(&'a str, &'a Reservation)> {
-    let mut others = in_force.iter().filter(|it| it.holder != *name);
-    others.find_map(|it| Some((patterns.iter().find(|pattern| glob::overlap(pattern, &it.pattern))?.as_str(), it)))
+    let mut known = ByStart::default();
+    in_force.iter().enumerate().for_each(|(at, it)| known.add(&it.pattern, at));
+    patterns.iter().find_map(|pattern| Some((pattern.as_str(), &in_force[known.first_rival(pattern, name, in_force)?])))
 }
 
 /// Someone else's reservation of a file, which is given by its path in the repository.

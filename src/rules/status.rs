@@ -2,7 +2,7 @@
 
 use MarkKind::*;
 
-use crate::model::{Id, Message, MessageType, Name, Recipient, Stall, Status, Time};
+use crate::model::{Entry, Id, Message, MessageType, Name, Recipient, Stall, Status, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MarkKind {
@@ -18,6 +18,12 @@ pub enum MarkKind {
     /// A newer `status` message has replaced it.
     Superseded,
     Stalled(Stall),
+}
+
+impl MarkKind {
+    fn is_passing_stall(self) -> bool {
+        matches!(self, Stalled(Stall::Gone | Stall::Blocked | Stall::Failed))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +57,16 @@ impl Marks {
     pub fn on_copy(recipient: &Name, authors: [Option<&Name>; 2], mut marks: Vec<Mark>) -> Self {
         marks.retain(|it| if it.kind == Retracted { authors.contains(&Some(&it.name)) } else { it.name == *recipient });
         Self(marks)
+    }
+
+    /// Whether a stall is noted that a later sign of life would end.
+    pub fn has_passing_stall(&self) -> bool {
+        self.0.iter().any(|mark| mark.kind.is_passing_stall())
+    }
+
+    /// The recipient has acted at this time, and so was neither gone nor stuck.
+    pub fn note_sign_of_life(&mut self, seen: Time) {
+        self.0.retain(|mark| !mark.kind.is_passing_stall() || mark.time >= seen);
     }
 
     pub fn get(&self, kind: MarkKind) -> Option<&Mark> {
@@ -99,7 +115,13 @@ impl Marks {
             _ if self.get(Answered).or(self.get(Retracted)).is_some() => None,
             _ => match stall? {
                 Stall::Held => (self.status() == Status::Pending).then(|| "held by the wake budget".to_owned()),
-                Stall::Unanswered if self.status() == Status::Acked => None,
+                Stall::Unanswered
+                    if self.get(Acked).is_some_and(|ack| {
+                        Some(ack.time) >= self.get(Stalled(Stall::Unanswered)).map(|it| it.time)
+                    }) =>
+                {
+                    None
+                }
                 why => Some(format!("stalled: {why}")),
             },
         }
@@ -108,6 +130,6 @@ impl Marks {
 
 /// The copy as expired, if its TTL has run out though no event says so yet. Only the recipient's machine may show that.
 pub fn lapsed(copy: &Recipient, of: &Message, now: Time) -> Option<Recipient> {
-    let at = of.expires_at.filter(|time| copy.status == Status::Pending && *time <= now);
+    let at = of.expires_at.filter(|_| copy.status == Status::Pending && Entry::of(of).has_expired(now));
     at.map(|_| Recipient { status: Status::Expired, at, open: false, ..copy.clone() })
 }

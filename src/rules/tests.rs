@@ -9,7 +9,7 @@ use super::budget::{Allowance, Budget};
 use super::effects::{self, Effect, Fact};
 use super::file_reach::Reach;
 use super::inbox_state::InboxState;
-use super::offers::{Offer, Offers};
+use super::offers::{Offer, Offered, Offers, is_whole_in};
 use super::pause::{Guard, PauseState};
 use super::reminders::{Reminders, Timer};
 use super::status::{Mark, MarkKind, Marks};
@@ -98,13 +98,9 @@ fn the_latest_of_pause_and_resume_holds_in_whatever_order_they_arrive() {
             .collect();
         let expected = signals.last().unwrap().signal == Some(Signal::Pause);
         rng.shuffle(&mut signals);
-        let (applied, waiting) = signals.split_at(rng.usize(..=signals.len()));
         let mut state = PauseState::default();
-        for signal in applied {
-            state.apply(signal, at(1));
-        }
-        assert_eq!(state.is_paused_after(&waiting.iter().map(Entry::of).collect::<Vec<_>>(), at(1)), expected);
-        for signal in waiting {
+        // Each may be applied twice: once from the spool, and once from the inbox.
+        for signal in signals.iter().chain(&signals) {
             state.apply(signal, at(1));
         }
         assert_eq!(state.current().is_some(), expected);
@@ -184,7 +180,7 @@ fn what_is_written_about_a_name_is_no_sign_of_life() {
             .any(|it| matches!(it, Effect::Fact(Fact::Seen)))
     };
     assert!(is_seen(EventKind::Read { ids: Vec::new() }) && is_seen(EventKind::Unknown));
-    assert!(!is_seen(EventKind::Expired { ids: vec![request().id] }));
+    assert!(!is_seen(EventKind::Expired { ids: vec![request().id], tell: None }));
 }
 
 #[test]
@@ -230,10 +226,10 @@ fn two_holders_never_have_one_file_and_every_order_of_arrival_gives_the_same_win
 
 #[test]
 fn an_unanswered_request_is_reminded_twice_and_then_reported_once() {
-    let (mut owed, open, mut steps) = (Reminders::default(), [(request().id, bobs_copy(Vec::new()))], Vec::new());
+    let (mut owed, open, mut steps) = (Reminders::default(), [(request().id, Status::Delivered)], Vec::new());
     owed.start(&request(), at(0));
     for minute in 1..40 {
-        let timer = Timer { after: Some(MINUTE * 5), now: at(minute) };
+        let timer = Timer { after: Some(MINUTE * 5), now: at(minute), idle_since: None };
         steps.extend(owed.review(&open, timer).iter().map(|_| (minute, None)));
         owed.give(timer, false, |_, again| {
             steps.push((minute, Some(again)));
@@ -247,7 +243,7 @@ fn an_unanswered_request_is_reminded_twice_and_then_reported_once() {
 fn an_offer_is_made_again_only_at_a_prompt_and_only_without_proof() {
     let again = |event, lacks_proof: bool| {
         let mut offers = Offers::default();
-        let (messages, transcript) = (vec![request()], "/t".into());
+        let (messages, transcript) = (vec![Offered { id: request().id }], "/t".into());
         offers.add(Offer {
             messages,
             session: session().id,
@@ -257,14 +253,12 @@ fn an_offer_is_made_again_only_at_a_prompt_and_only_without_proof() {
             unprompted: false,
             mid_turn: false,
         });
-        (
-            offers.review(&HookCall { event, ..HookCall::default() }, &session(), at(1), |_, _| lacks_proof).len(),
-            offers.is_empty(),
-        )
+        offers.review(&HookCall { event, ..HookCall::default() }, &session(), at(1), |_, _| lacks_proof);
+        (offers.missed().len(), offers.is_empty())
     };
     assert_eq!(
         [again(HookEvent::Prompt, true), again(HookEvent::Prompt, false), again(HookEvent::Stop, true)],
-        [(1, true), (0, true), (0, false)]
+        [(1, false), (0, true), (0, false)]
     );
 }
 
@@ -279,7 +273,13 @@ fn neither_low_mail_nor_a_pause_is_worth_a_turn() {
 #[test]
 fn a_session_that_cannot_be_looked_at_is_live_until_it_has_long_been_silent() {
     let is_live = |home, is_running, minutes| {
-        presence::is_live(&session(), home, is_running, Some((Activity::Idle, at(0))), at(minutes))
+        let (sighting, last_hook) =
+            (presence::Sighting { is_running, is_witnessed: None }, Some((Activity::Idle, at(0))));
+        presence::holds_name(
+            presence::liveness(&session(), home, &[sighting], last_hook, Time::default()),
+            last_hook,
+            at(minutes),
+        )
     };
     assert_eq!([is_live(7, None, 60), is_live(7, None, 1000), is_live(7, Some(true), 1000)], [true, false, true]);
     assert_eq!([is_live(7, Some(false), 0), is_live(8, Some(true), 0)], [false, false]);
@@ -303,7 +303,8 @@ fn all_is_the_chosen_names_and_the_live_ones_without_the_sender() {
         names::check_joining(&name("api"), &[], &records).is_err()
             && names::check_joining(&name("x"), &[name("bob")], &records).is_err()
     );
-    assert_eq!(names::objection(false, records.last(), &name("pat")).unwrap(), "is a person's address");
+    assert_eq!(names::objection(&name("pat"), false, &records, &name("pat")).unwrap(), "is a person's address");
+    assert!(names::objection(&name("api"), false, &records, &name("pat")).is_some());
 }
 
 #[test]
@@ -327,4 +328,41 @@ fn an_agent_reads_neither_a_git_directory_nor_a_home_inside_the_temporary_direct
             .map(allows),
         [false; 4]
     );
+}
+
+#[test]
+fn an_acked_request_is_reminded_only_of_time_spent_idle() {
+    let (mut owed, open) = (Reminders::default(), [(request().id, Status::Acked)]);
+    owed.start(&request(), at(0));
+    let timer =
+        |minute, idle: Option<u32>| Timer { after: Some(MINUTE * 5), now: at(minute), idle_since: idle.map(at) };
+    owed.review(&open, timer(1, None));
+    let due = [timer(60, None), timer(60, Some(58)), timer(60, Some(55))].map(|timer| owed.has_step_due(timer));
+    assert_eq!(due, [false, false, true]);
+}
+
+#[test]
+fn a_pause_runs_out_only_if_its_sender_gave_it_a_time() {
+    let is_paused = |ttl, minute| {
+        let mut state = PauseState::default();
+        state.apply(&message(1, Draft { signal: Some(Signal::Pause), ttl, ..Draft::default() }), at(0));
+        state.pass_time(at(minute));
+        (state.current().is_some(), state.has_lapsed())
+    };
+    assert_eq!(
+        [is_paused(None, 100_000), is_paused(Some(MINUTE * 5), 4), is_paused(Some(MINUTE * 5), 5)],
+        [(true, false), (true, false), (false, true)]
+    );
+}
+
+#[test]
+fn a_message_counts_as_seen_only_with_its_id_and_every_line() {
+    let message = Message { body: "one\ntwo \"quoted\"\nthree".into(), ..request() };
+    let whole = crate::text::envelope(&message, None, at(0));
+    let json = serde_json::json!({ "body": message.body, "id": message.id }).to_string();
+    assert!(is_whole_in(&whole, &message) && is_whole_in(&json, &message));
+    for dropped in 0..4 {
+        let cut: Vec<&str> = whole.lines().enumerate().filter(|(at, _)| *at != dropped).map(|(_, line)| line).collect();
+        assert!(!is_whole_in(&cut.join("\n"), &message), "{cut:?}");
+    }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::budget::Budget;
 use crate::model::{Activity, Entry, HookEvent, Message, Mode, Priority, Signal, Time};
 
-/// A wake that has not run its prompt by then may have been lost, and no longer stands for a burst of mail.
+/// A wake that has not run its prompt after this long is taken to be lost, and another is allowed.
 const BURST: Duration = Duration::from_secs(20);
 
 /// Clients honour eight continued turns in a row. Past that, a wake starts a new turn instead.

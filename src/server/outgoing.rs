@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::FaultKind::Invalid;
-use crate::model::{Draft, Name, parse_duration};
+use crate::model::{Draft, MessageType, Name, parse_duration};
 use crate::ops::send::{self, Sent};
 use crate::ops::{Actor, Context, reply};
 use crate::text;
@@ -72,6 +72,9 @@ impl Outgoing {
         match (self.to, self.reply_to) {
             (Some(to), None) if self.is_awaited => send::ask(cx, actor, &to.names()?, draft),
             (Some(to), None) => send::send(cx, actor, &to.names()?, draft),
+            (None, Some(id)) if self.is_awaited => {
+                reply::reply(cx, actor, &id, Draft { kind: Some(MessageType::Request), ..draft })
+            }
             (None, Some(id)) => reply::reply(cx, actor, &id, draft),
             _ => Err(Invalid.error("a message needs either `to` or `reply_to`", "give one of the two")),
         }

@@ -44,7 +44,7 @@ settings! {
     ttl_response: Option<Duration> = ("ttl.response", SpanOrNone, "none", "How long an undelivered response waits.");
     ttl_command: Option<Duration> = ("ttl.command", SpanOrNone, "1h", "How long an undelivered command waits.");
     ttl_status: Option<Duration> = ("ttl.status", SpanOrNone, "5m", "How long an undelivered status waits.");
-    ttl_signal: Option<Duration> = ("ttl.signal", SpanOrNone, "10m", "How long an undelivered signal waits.");
+    ttl_signal: Option<Duration> = ("ttl.signal", SpanOrNone, "10m", "How long an undelivered abort waits. A pause or a resume waits for ever.");
     retention: Duration = ("retention", Span, "7d", "How long files stay in .agent-mail/. History keeps everything.");
     send_rate: u32 = ("send.rate", Number, "300", "Messages a minute that one agent session may send. 0 means no limit.");
     wake_budget: u32 = ("wake.budget", Number, "30", "Wakes and continued turns that mail may cause in a row, for each name.");

@@ -6,7 +6,7 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::handlers::our_program;
+use super::handlers::program_if_ours;
 use crate::error::FaultKind::Invalid;
 use crate::model::Id;
 
@@ -54,7 +54,7 @@ pub fn add(before: Option<&[u8]>, wanted: &[Item], allow_comments: bool, added: 
         let is_ours = |value: &Value| {
             value["hooks"]
                 .as_array()
-                .is_some_and(|all| !all.is_empty() && all.iter().all(|it| our_program(it).is_some()))
+                .is_some_and(|all| !all.is_empty() && all.iter().all(|it| program_if_ours(it).is_some()))
         };
         let mut is_present = false;
         for element in array.elements() {
@@ -172,7 +172,7 @@ fn take_out(top: &CstObject, item: &Item) {
             let ours: Vec<_> = handlers
                 .elements()
                 .into_iter()
-                .filter(|it| it.to_serde_value().is_some_and(|it| our_program(&it).is_some()))
+                .filter(|it| it.to_serde_value().is_some_and(|it| program_if_ours(&it).is_some()))
                 .collect();
             match ours.len() {
                 0 => {}

@@ -65,7 +65,7 @@ fn aim(handler: &mut Value, reach: Reach, hook: &str) -> Result<()> {
 }
 
 /// The program that a handler runs, if it is ours.
-pub(super) fn our_program(handler: &Value) -> Option<String> {
+pub(super) fn program_if_ours(handler: &Value) -> Option<String> {
     let command = handler["command"].as_str()?;
     if command.contains(SHARED_CALL) {
         return Some("hook-prompt".to_owned());
@@ -81,7 +81,7 @@ pub fn installed_programs(settings: &Value, client: &Client) -> (Vec<String>, Ve
     for (event, _) in client.events {
         let groups = settings["hooks"][event].as_array().into_iter().flatten();
         let found: Vec<String> =
-            groups.filter_map(|group| group["hooks"].as_array()).flatten().filter_map(our_program).collect();
+            groups.filter_map(|group| group["hooks"].as_array()).flatten().filter_map(program_if_ours).collect();
         missing.extend(found.is_empty().then_some(*event));
         programs.extend(found);
     }

@@ -6,6 +6,7 @@ mod handlers;
 mod pre_push;
 mod region;
 mod sharing;
+pub mod versions;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -87,8 +88,16 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
     }
     let (hook, paths) = (hook_program()?, handlers::sandbox_paths(&project)?);
     let mut record = Record::load(&store)?;
-    let mut edits = Vec::new();
+    let (mut edits, mut outdated) = (Vec::new(), BTreeMap::new());
     for (client, file, reach) in targets(&project, plan) {
+        if let Some(old) = outdated
+            .entry(client.name)
+            .or_insert_with(|| versions::outdated(client))
+            .as_ref()
+            .filter(|it| it.rejects_settings)
+        {
+            return Err(Refused.error(&old.problem, format!("nothing was changed; {}", old.remedy)));
+        }
         let path = project.main.join(file);
         let wanted = handlers::wanted(client, reach, &hook, &paths)?;
         let before = files::read(&path)?;
@@ -104,6 +113,7 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
     let share = sharing::check(&project, &dir, &env, &plan.share)?;
 
     let mut report = Report { store: project.store.clone(), ..Report::default() };
+    report.remarks.extend(outdated.into_values().flatten().map(|old| format!("{}; {}", old.problem, old.remedy)));
     let is_new = !project.has_store();
     exclude(&project, &record)?;
     settle::create(&Context::of(Light::of(project.clone(), env.without_key()))?.db)?;

@@ -51,11 +51,15 @@ impl Alerts {
         files::remove(&self.local.join("alerts").join(key)).map(drop)
     }
 
-    /// The key of an alert that quotes a message holds its id.
+    pub(super) fn keys(&self) -> Result<Vec<String>> {
+        files::list(&self.local.join("alerts"))
+    }
+
+    /// An alert that quotes a message also gives its id.
     pub(super) fn withdraw_about(&self, id: &Id) -> Result<()> {
-        for folder in [self.local.join("alerts"), self.local.join("notify")] {
-            for key in files::list(&folder)?.iter().filter(|key| key.contains(id.short())) {
-                files::remove(&folder.join(key))?;
+        for path in [files::walk(&self.local.join("alerts")), files::walk(&self.local.join("notify"))].concat() {
+            if String::from_utf8_lossy(&files::read(&path)?.unwrap_or_default()).contains(id.short()) {
+                files::remove(&path)?;
             }
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Pending mail as plain files, one folder a name, so that a hook needs no index.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -88,6 +89,15 @@ impl Inboxes {
         Ok(files.iter().filter_map(|file| parse(file)).collect())
     }
 
+    /// Removes every file but those of `wanted`, and returns the entries among them.
+    pub(super) fn keep_only(&self, name: &Name, wanted: &[Entry]) -> Result<Vec<Entry>> {
+        let wanted: HashSet<String> = wanted.iter().map(file_name).collect();
+        let stray: Vec<String> = files::list(&self.dir(name))?.into_iter().filter(|it| !wanted.contains(it)).collect();
+        stray.iter().try_for_each(|file| files::remove(&self.dir(name).join(file)).map(drop))?;
+        let _ = fs::remove_dir(self.dir(name));
+        Ok(stray.iter().filter_map(|file| parse(file)).collect())
+    }
+
     pub(super) fn has(&self, name: &Name, message: &Message) -> bool {
         self.dir(name).join(file_name(&Entry::of(message))).exists()
     }
@@ -104,16 +114,8 @@ impl Inboxes {
 
     /// Whether the entry is new. It holds no more of the message than one hook output can.
     pub(super) fn put(&self, name: &Name, message: &Message) -> Result<bool> {
-        let mut entry = message.clone();
-        entry.recipients.clear();
+        let mut entry = message.cut(limits::HOOK_OUTPUT, 3 * limits::HOOK_OUTPUT);
         entry.to = vec![name.clone()];
-        let data = entry.data.as_ref().map_or(0, |data| data.to_string().len());
-        let end = entry.body.char_indices().nth(limits::HOOK_OUTPUT).map(|(at, _)| at);
-        if end.is_some() || data > 3 * limits::HOOK_OUTPUT {
-            entry.cut_from = Some(entry.body.len() + data);
-            entry.body.truncate(end.unwrap_or(entry.body.len()));
-            entry.data = None;
-        }
         let (path, bytes) = (self.dir(name).join(file_name(&Entry::of(message))), serde_json::to_vec(&entry)?);
         let found = files::read(&path)?;
         if found.as_ref() != Some(&bytes) {
@@ -144,23 +146,38 @@ impl Inboxes {
     }
 
     /// The caller holds the inbox's lock.
-    pub fn save_state<T: Serialize + Default + PartialEq>(&self, name: &Name, state: &T) -> Result<()> {
+    pub fn save_state<T: Serialize + Default + PartialEq>(
+        &self,
+        name: &Name,
+        state: &T,
+        survive: Survive,
+    ) -> Result<()> {
         match *state == T::default() {
             true => files::remove(&self.state_file(name)).map(drop),
-            false => files::write_json(&self.state_file(name), state, Survive::Kill),
+            false => files::write_json(&self.state_file(name), state, survive),
         }
     }
 
     /// Inboxes are written without fsync, so they are in doubt after every start of the machine.
+    /// A sandbox that hides the boot's id cannot tell, and leaves that to the hooks outside it.
     pub fn need_healing(&self) -> bool {
-        !fs::read(self.local.join(BOOT)).is_ok_and(|boot| boot == platform::boot_id().as_bytes())
+        let boot = platform::boot_id();
+        !fs::read_to_string(self.local.join(BOOT))
+            .is_ok_and(|known| boot.is_empty() || known.lines().any(|it| it == boot))
     }
 
     pub(super) fn ask_for_healing(&self) -> Result<()> {
         files::remove(&self.local.join(BOOT)).map(drop)
     }
 
-    pub(super) fn mark_healed(&self) -> Result<()> {
-        files::write(&self.local.join(BOOT), platform::boot_id().as_bytes(), Survive::Kill)
+    /// `before` is what [`Self::healed_in`] gave. The last of those stays, since a container may have a boot id of its own.
+    pub(super) fn mark_healed(&self, before: &str) -> Result<()> {
+        let boots: Vec<&str> =
+            [platform::boot_id()].into_iter().chain(before.lines().find(|it| *it != platform::boot_id())).collect();
+        files::write(&self.local.join(BOOT), boots.join("\n").as_bytes(), Survive::Kill)
+    }
+
+    pub(super) fn healed_in(&self) -> String {
+        fs::read_to_string(self.local.join(BOOT)).unwrap_or_default()
     }
 }

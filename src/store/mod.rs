@@ -17,28 +17,33 @@ mod locks;
 mod mirror;
 mod project;
 mod reservations;
+pub mod session_projects;
 mod sessions;
+mod showings;
 mod spool;
 mod watchers;
+mod witnesses;
 
 use std::path::PathBuf;
 
 pub use alerts::Alert;
 pub use database::Database;
 pub use jobs::Job;
-pub use locks::{Lock, Wait};
+pub use locks::{Lock, Stuck};
 pub use mirror::write_inside;
 pub use project::{FOLDER, GitDirs, Project};
+pub use showings::Showing;
 pub use spool::Backlog;
 pub use watchers::Watch;
 
-use crate::model::Clock;
+use crate::model::{Clock, SessionId};
 
 pub struct Store {
     pub project: Project,
     pub clock: Clock,
     pub spool: spool::Spool,
     pub inboxes: inboxes::Inboxes,
+    pub showings: showings::Showings,
     pub sessions: sessions::Sessions,
     pub reservations: reservations::Reservations,
     pub keys: keys::Keys,
@@ -59,6 +64,7 @@ impl Store {
         Self {
             spool: spool::Spool::at(root),
             inboxes: inboxes::Inboxes::at(&local),
+            showings: showings::Showings::at(&local),
             sessions: sessions::Sessions::at(root, clock),
             reservations: reservations::Reservations::at(&local),
             keys: keys::Keys::at(&local),
@@ -73,6 +79,11 @@ impl Store {
             project,
             clock,
         }
+    }
+
+    /// One system call, for choosing which store to open.
+    pub fn has_session(project: &Project, id: &SessionId) -> bool {
+        project.store.join(format!("local/sessions/{}.json", id.as_str())).exists()
     }
 
     /// A file of this clone's own, which never travels.

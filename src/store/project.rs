@@ -5,12 +5,14 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::Id;
 
 /// The folder in the main checkout that shows recent events.
 pub const FOLDER: &str = ".agent-mail";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Project {
     /// The root of the worktree that we are in.
     pub top: PathBuf,
@@ -21,7 +23,7 @@ pub struct Project {
     pub git: Option<GitDirs>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GitDirs {
     /// This worktree's own.
     pub own: PathBuf,

@@ -3,23 +3,25 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 
+use super::witnesses::Witnesses;
 use crate::files::{self, Survive};
 use crate::model::{Activity, Clock, Name, Session, SessionId, Time};
-use crate::platform::Process;
-use crate::rules::presence;
+use crate::platform::{self, Process};
+use crate::rules::presence::{self, Liveness, Sighting};
 
 pub struct Sessions {
     root: PathBuf,
     clock: Clock,
+    pub witnesses: Witnesses,
 }
 
 impl Sessions {
     pub(super) fn at(root: &Path, clock: Clock) -> Self {
-        Self { root: root.to_owned(), clock }
+        Self { root: root.to_owned(), clock, witnesses: Witnesses::at(&root.join("local")) }
     }
 
     fn file(&self, id: &SessionId, extension: &str) -> PathBuf {
@@ -85,15 +87,40 @@ impl Sessions {
         Ok(self.holders()?.into_iter().filter(|session| self.is_live(session)).collect())
     }
 
+    pub fn liveness(&self, session: &Session) -> Liveness {
+        let sight = |process: &Process| {
+            let is_running = process.is_alive();
+            Sighting { is_running, is_witnessed: is_running.or_else(|| self.witnesses.is_holding(process)) }
+        };
+        let sightings: Vec<Sighting> = session.process.iter().chain(&session.other_processes).map(sight).collect();
+        presence::liveness(
+            session,
+            self.home(),
+            &sightings,
+            self.activity(&session.id),
+            (self.clock)().minus(platform::uptime()),
+        )
+    }
+
+    /// Whether it is alive, or may well be.
     pub fn is_live(&self, session: &Session) -> bool {
-        let is_running = session.process.as_ref().and_then(Process::is_alive);
-        presence::is_live(session, self.home(), is_running, self.activity(&session.id), (self.clock)())
+        let liveness = self.liveness(session);
+        presence::holds_name(
+            liveness,
+            (liveness == Liveness::Unknown).then(|| self.activity(&session.id)).flatten(),
+            (self.clock)(),
+        )
     }
 
     /// Removes all the session's files, and its hold on its name.
     pub fn forget(&self, session: &Session) -> Result<()> {
         self.release_name(session)?;
-        let _ = fs::remove_dir_all(self.file(&session.id, "subagents"));
+        self.clear_subagents(&session.id);
+        session
+            .process
+            .iter()
+            .chain(&session.other_processes)
+            .try_for_each(|process| self.witnesses.forget(process))?;
         ["rate", "state", "json"].iter().try_for_each(|end| files::remove(&self.file(&session.id, end)).map(drop))
     }
 
@@ -111,6 +138,14 @@ impl Sessions {
         files::mark(&self.file(id, "state"), &[activity as u8])
     }
 
+    /// As [`Self::set_activity`], as if that had been called at `since`.
+    pub fn restore_activity(&self, id: &SessionId, activity: Activity, since: Option<Time>) -> Result<()> {
+        self.set_activity(id, activity)?;
+        let Some(since) = since else { return Ok(()) };
+        let then = UNIX_EPOCH + since.since(Time::default());
+        Ok(files::open_or_create(&self.file(id, "state"))?.set_modified(then)?)
+    }
+
     /// What it is doing, and when it last showed a sign of life.
     pub fn activity(&self, id: &SessionId) -> Option<(Activity, Time)> {
         use Activity::*;
@@ -124,6 +159,30 @@ impl Sessions {
     pub fn set_subagent_in_shell(&self, id: &SessionId, agent: &SessionId, running: bool) -> Result<()> {
         let path = self.file(id, "subagents").join(agent.as_str());
         if running { files::mark(&path, b".") } else { files::remove(&path).map(drop) }
+    }
+
+    /// For a client whose hooks do not say when they are a subagent's: counts the tool calls that run one.
+    pub fn count_delegation(&self, id: &SessionId, starts: bool) -> Result<()> {
+        let folder = self.file(id, "delegations");
+        if starts {
+            return files::mark(&folder.join(platform::random_token::<5>()?), b".");
+        }
+        for mark in files::list(&folder)? {
+            if files::remove(&folder.join(mark))? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_delegating(&self, id: &SessionId) -> bool {
+        files::list(&self.file(id, "delegations")).is_ok_and(|marks| !marks.is_empty())
+    }
+
+    pub fn clear_subagents(&self, id: &SessionId) {
+        for folder in ["subagents", "delegations"] {
+            let _ = fs::remove_dir_all(self.file(id, folder));
+        }
     }
 
     pub fn has_subagent_in_shell(&self, id: &SessionId) -> bool {

@@ -14,7 +14,7 @@ use super::damage::Damage;
 use crate::files::{self, Survive};
 use crate::format::{SignedEvent, Verifier};
 use crate::limits;
-use crate::model::{Id, Name};
+use crate::model::{Event, EventKind, Id, Message, Name};
 
 /// Marks the files that no delivery waits for, so that a hook can tell from a listing.
 const RECEIPT: &str = ".receipt.json";
@@ -76,6 +76,21 @@ impl Spool {
             }
         }
         Ok(ids)
+    }
+
+    /// The signals to a name that are sent, and not yet in its inbox.
+    pub fn signals_to(&self, name: &Name) -> Result<Vec<Message>> {
+        let mut signals = Vec::new();
+        for file in files::list(&self.dir("new"))?.iter().filter(|file| !file.ends_with(RECEIPT)) {
+            let signed = files::read(&self.dir("new").join(file))?.and_then(|bytes| SignedEvent::parse(bytes).ok());
+            if let Some(Event { id, head, kind: EventKind::Sent(content) }) = signed.and_then(|it| it.event.ok())
+                && content.signal.is_some()
+                && content.to.contains(name)
+            {
+                signals.push(Message::new(id, &head, *content));
+            }
+        }
+        Ok(signals)
     }
 
     /// The events in one of the two folders, in clock order. Damaged files are set aside.

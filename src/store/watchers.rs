@@ -52,7 +52,9 @@ impl Watchers {
 
 impl Watch {
     /// Returns at the next change, or sooner: after `longest`, or when it is time for a poll.
-    pub fn wait(&self, longest: Duration) {
-        let _ = self.beats.recv_timeout(longest.min(if self.watcher.is_some() { SLOW_POLL } else { BLIND_POLL }));
+    /// True for a change.
+    pub fn wait(&self, longest: Duration) -> bool {
+        let poll = if self.watcher.is_some() { SLOW_POLL } else { BLIND_POLL };
+        self.beats.recv_timeout(longest.min(poll)).is_ok()
     }
 }

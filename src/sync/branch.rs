@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::{Remote, Sharing, trouble};
 use crate::error::FaultKind::Failed;
 use crate::platform::random;
+use crate::store::Lock;
 use crate::store::database::ingest::Received;
 use crate::store::database::{merge, settle};
 use crate::store::history::{Source, is_malformed};
-use crate::store::{Lock, Wait};
 
 /// In each round of a race one machine wins, so this many outlasts any likely crowd.
 const MOST_ROUNDS: u32 = 40;
@@ -36,10 +36,9 @@ pub fn exchange(sharing: Sharing, push: bool) -> Result<Synced> {
 }
 
 pub(super) fn holding_sync<T>(sharing: Sharing, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let patience = Wait::For(sharing.settings.sync_timeout * 2);
-    let done =
-        sharing.db.locks.try_holding(Lock::Sync, patience, || settle::refresh(sharing.db).and_then(|()| work()))?;
-    done.ok_or_else(|| Failed.error("another sync is still running", "nothing is lost; try `msg sync` again"))
+    sharing.db.locks.holding_within(Lock::Sync, sharing.settings.sync_timeout * 2, || {
+        settle::refresh(sharing.db).and_then(|()| work())
+    })
 }
 
 pub(super) fn exchange_locked(sharing: Sharing, push: bool) -> Result<Synced> {

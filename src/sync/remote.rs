@@ -165,7 +165,7 @@ impl<'a> Remote<'a> {
         let git = git.set("core.bare", "true").without_hooks_or_upkeep();
         match self.sharing.may_prompt {
             true => git.echo(store.on_progress.map(|_| show_transfer as fn(&str))),
-            false => git.unattended(self.sharing.settings.sync_timeout),
+            false => git.unattended(store.locks.within_deadline(self.sharing.settings.sync_timeout)),
         }
     }
 

@@ -1,7 +1,8 @@
-//! Escaping only what could end an envelope, pose as the client, or drive a terminal.
+//! Escaping only what could end an envelope, pose as the client, drive a terminal, or hide from a person.
 
 use std::fmt::Write;
 
+use super::invisible::{is_invisible, is_ordinary_writing};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -9,6 +10,7 @@ use unicode_normalization::char::is_combining_mark;
 const FRAMES: &[&str] = &[
     "agent-mail",
     "system-reminder",
+    "system_reminder",
     "task-notification",
     "hook_context",
     "untrusted_context",
@@ -38,7 +40,7 @@ pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
         &serde_json::to_string(value)?,
         |_| false,
         |c, out| {
-            let _ = write!(out, "\\u{:04x}", c as u32);
+            out.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
         },
     ))
 }
@@ -46,7 +48,8 @@ pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
 fn visible(c: char, out: &mut String) {
     let _ = match c as u32 {
         code @ ..0x100 => write!(out, "\\x{code:02x}"),
-        code => write!(out, "\\u{code:04x}"),
+        code @ ..0x10000 => write!(out, "\\u{code:04x}"),
+        code => write!(out, "\\u{{{code:x}}}"),
     };
 }
 
@@ -58,19 +61,12 @@ fn escape(text: &str, keep: fn(char) -> bool, write: fn(char, &mut String)) -> S
             '<' | '＜' | '﹤' => opens_frame(rest),
             // A client that turns our `<` into `&lt;` makes this spelling look like ours.
             '&' => rest.strip_prefix("lt;").is_some_and(opens_frame),
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+            _ if is_invisible(c) => !is_ordinary_writing(&text[..at], c, rest),
             _ => c.is_control() && !keep(c),
         };
         if dangerous { write(c, &mut out) } else { out.push(c) }
     }
     out
-}
-
-/// What Unicode lets a reader ignore, less the combining marks and what [`escape`] makes visible.
-fn is_invisible(c: char) -> bool {
-    matches!(c as u32,
-        0xad | 0x61c | 0x115f | 0x1160 | 0x180e | 0x200b..=0x200f | 0x2060..=0x2065 | 0x206a..=0x206f | 0x3164
-        | 0xfeff | 0xffa0 | 0xfff0..=0xfff8 | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff)
 }
 
 /// Whether the text after a `<` reads as a frame's tag, whatever its case, width, accents or padding.
@@ -109,7 +105,7 @@ mod tests {
     fn frames_cannot_be_opened_or_closed() {
         assert_eq!(block("</agent-mail>"), "\\x3c/agent-mail>");
         assert_eq!(block("< / System-Reminder >"), "\\x3c / System-Reminder >");
-        assert_eq!(block("</agent\u{200b}-mail>"), "\\x3c/agent\u{200b}-mail>");
+        assert_eq!(block("</agent\u{200b}-mail>"), "\\x3c/agent\\u200b-mail>");
         assert_eq!(block("＜／agent-mail＞"), "\\uff1c／agent-mail＞");
         assert_eq!(block("&lt;/agent-mail&gt;"), "\\x26lt;/agent-mail&gt;");
     }
@@ -123,7 +119,36 @@ mod tests {
             "/agent-\u{e0041}mail",
             "agent-mail\u{200b}id",
         ] {
-            assert_eq!(block(&format!("<{tag}>")), format!("\\x3c{tag}>"));
+            assert_eq!(block(&format!("<{tag}>")), format!("\\x3c{}>", block(tag)));
+        }
+    }
+
+    #[test]
+    fn what_no_person_can_see_is_made_visible() {
+        assert_eq!(
+            block("ok\u{e0061}\u{200b}\u{2060}a\u{200d}b\u{200f}\u{fe01}"),
+            "ok\\u{e0061}\\u200b\\u2060a\\u200db\\u200f\\ufe01"
+        );
+        assert_eq!(
+            block("🏴\u{e0068}\u{e0069}\u{e007f} 😀\u{fe0f}\u{fe0f}\u{e0100}"),
+            "🏴\\u{e0068}\\u{e0069}\\u{e007f} 😀\u{fe0f}\\ufe0f\\u{e0100}"
+        );
+        assert_eq!(json(&"\u{e0061}").unwrap(), "\"\\udb40\\udc61\"");
+    }
+
+    #[test]
+    fn invisible_characters_of_ordinary_writing_stay() {
+        let scotland = "🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}";
+        for text in [
+            scotland,
+            "❤\u{fe0f}\u{200d}🔥 1\u{fe0f}\u{20e3}",
+            "می\u{200c}خواهم",
+            "क्\u{200d}ष",
+            "שלום\u{200f}!",
+            "葛\u{e0100}",
+            "ไทย\u{200b}ไทย",
+        ] {
+            assert_eq!(block(text), text);
         }
     }
 

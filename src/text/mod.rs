@@ -3,6 +3,7 @@
 mod decode;
 mod envelope;
 mod escape;
+mod invisible;
 mod phrases;
 
 pub use decode::decode;

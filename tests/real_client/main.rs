@@ -13,4 +13,5 @@ mod install;
 mod latency;
 mod other_clients;
 mod turn;
+mod unseen;
 mod wake;

@@ -9,7 +9,7 @@ use crate::harness::terminal::Terminal;
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once};
 
 /// Installs for all three clients, and does what `msg init` tells a Codex user to do.
-fn lab() -> Lab {
+pub fn lab() -> Lab {
     let lab = Lab::with_mail();
     let advice = lab.sh("msg init --client codex,gemini").stderr;
     let lines: String = advice.split_inclusive('\n').filter(|line| line.starts_with("    ")).collect();
@@ -17,7 +17,7 @@ fn lab() -> Lab {
     lab
 }
 
-fn run_as_bob(lab: &mut Lab, client: &str) -> Finished {
+pub fn run_as_bob(lab: &mut Lab, client: &str) -> Finished {
     lab.set_env("AGENT_MAIL_NAME", "bob");
     if client == "codex" { lab.codex_in(&lab.project, "work", &[]) } else { lab.gemini("work") }
 }

@@ -112,7 +112,7 @@ fn tamper(project: &Place, repository: &str, edit: &str) -> String {
 fn a_sound_project_passes_every_check() {
     let project = project_with_mail();
     finds_nothing(&project);
-    let checks = "settings hooks path failures ownership locks spool history held damage clock remote";
+    let checks = "settings hooks clients path failures ownership disk locks spool history held damage clock remote";
     assert_eq!(each(&project.json("doctor"), "check").join(" "), checks);
     let events = project.ok("git -C .agent-mail ls-tree -r HEAD").lines().count();
     project.run("msg doctor").ok().prints(&format!("{events} events with a good id and signature"));
@@ -188,7 +188,7 @@ fn a_stuck_lock_is_a_fault_until_its_holder_lets_go() {
     lock.lock().unwrap();
     spool_event(&project, json!({}));
     let ran = project.run("msg doctor --json").prints("events wait to be committed");
-    assert_finding(ran, "fault", "locks", "has held the store's lock", "locks/store");
+    assert_finding(ran, "fault", "locks", "holds the store lock", "wait for it");
     lock.unlock().unwrap();
     finds_nothing(&project);
     assert_eq!(project.ok("ls .git/agent-mail/spool/new"), "");

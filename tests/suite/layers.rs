@@ -23,7 +23,7 @@ const ROWS: &[&[&str]] = &[
     &["rules"],
     &["settings", "git", "json"],
     &["format", "text"],
-    &["model"],
+    &["model", "child"],
     &["files"],
     &["platform", "error", "glob", "limits"],
 ];
@@ -124,7 +124,8 @@ fn a_types_methods_stand_in_the_file_that_defines_it() {
     let mut strays = BTreeMap::new();
     for source in sources() {
         for found in inherent.captures_iter(&source.code) {
-            let defines = Regex::new(&format!(r"(struct |enum |queries!\(){}\b", &found[1])).unwrap();
+            let defines =
+                Regex::new(&format!(r"(struct |enum |queries!\(){0}\b|words! \{{[^}}]*\b{0},", &found[1])).unwrap();
             strays.extend((!defines.is_match(&source.code)).then(|| (found[1].to_owned(), source.path.clone())));
         }
     }

@@ -96,7 +96,7 @@ test("by keyboard alone, the person finds a question, answers it, and writes new
 });
 
 test("a sender's text is never live, wherever it is shown", async (t) => {
-  const hostile = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>\u202e`;
+  const hostile = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>\u202e\u{e0041}\u200b`;
   const body = `**bold** ${hostile}\n\n[a](javascript:window.ran=1) ![b](/b.png) [c](http://127.0.0.1/c)\n\n| t |\n|--:|\n| u |`;
   const { page, see } = await visit(t, (project) => {
     project.as(
@@ -116,7 +116,7 @@ test("a sender's text is never live, wherever it is shown", async (t) => {
   });
   const assertInert = async () => {
     assert.equal(await page.locator("body script, body img:not(h1 img), [onerror]").count(), 0);
-    assert.equal(await page.evaluate(() => window.ran ?? document.body.textContent.includes("\u202e")), false);
+    assert.equal(await page.evaluate(() => window.ran ?? /\p{DI}/u.test(document.body.textContent)), false);
   };
   await assertInert();
   await see(".arrow").click();

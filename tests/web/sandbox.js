@@ -26,7 +26,12 @@ export class Project {
   #children = [];
   #sessions = new Map();
   dir = join(this.#root, "storefront");
-  env = { PATH: `${bin}:${process.env.PATH}`, HOME: this.#root, GIT_CONFIG_NOSYSTEM: "1", SHELL: "/bin/sh" };
+  env = {
+    PATH: `${bin}:${join(import.meta.dirname, "../stand-ins")}:${process.env.PATH}`,
+    HOME: this.#root,
+    GIT_CONFIG_NOSYSTEM: "1",
+    SHELL: "/bin/sh",
+  };
 
   constructor(...names) {
     mkdirSync(this.dir);

@@ -46,7 +46,8 @@ pub struct Ask {
 
 impl Ask {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (cx, actor, limits) = (&shell.cx, shell.actor()?, self.limits.into());
+        let (cx, actor, limits) = (&shell.cx, shell.actor()?, Limits::from(self.limits));
+        cx.set_timeout(limits.timeout);
         let (to, draft) = self.address.with(self.content, shell)?;
         let sent = send::ask(cx, &actor, &to, draft)?;
         let Limits { timeout, any, .. } = limits;
@@ -64,13 +65,18 @@ impl Ask {
 pub struct Wait {
     /// The id of a request, or of a message sent with --ack. Without one, any mail will do
     id: Option<String>,
+    /// Mark it read even when you look at an agent's mail from a terminal
+    #[arg(long)]
+    mark_read: bool,
     #[command(flatten)]
     limits: WaitFlags,
 }
 
 impl Wait {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (cx, console, actor, limits) = (&shell.cx, shell.console, shell.actor()?, Limits::from(self.limits));
+        let (cx, console, actor, limits) =
+            (&shell.cx, shell.console, shell.reader(self.mark_read)?, Limits::from(self.limits));
+        cx.set_timeout(limits.timeout);
         receive::why_unmarked(cx, &actor).inspect(|why| console.remark(why));
         if let Some(id) = self.id {
             return wait::for_answers(cx, &actor, &id, &limits, |it| {

@@ -18,6 +18,9 @@ use crate::text;
 pub struct Show {
     /// The message's id, or the start of it
     id: String,
+    /// Mark it read even when you look at an agent's mail from a terminal
+    #[arg(long)]
+    mark_read: bool,
 }
 
 impl Show {
@@ -32,7 +35,7 @@ impl Show {
             };
             console.result(&with_push_state(shell, message)?, text)
         };
-        lookup::show(&shell.cx, shell.actor().ok().as_ref(), &self.id, show).map(|()| Exit::Done)
+        lookup::show(&shell.cx, shell.reader(self.mark_read).ok().as_ref(), &self.id, show).map(|()| Exit::Done)
     }
 }
 

@@ -27,11 +27,11 @@ pub struct Inbox {
     /// Print nothing when there is no mail
     #[arg(long, short)]
     quiet: bool,
-    /// Go on printing mail as it comes
+    /// Go on printing mail as it comes. With --peek, `msg mark-read` marks each once you have dealt with it
     #[arg(long, conflicts_with_all = ["all", "limit"])]
     watch: bool,
-    /// What happens by default
-    #[arg(long, hide = true)]
+    /// Mark it read even when you look at an agent's mail from a terminal
+    #[arg(long)]
     mark_read: bool,
     /// Only mail from this name
     #[arg(long, value_name = "NAME", value_parser = values::parsed::<Name>)]
@@ -45,7 +45,7 @@ pub struct Inbox {
 
 impl Inbox {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (cx, console, actor) = (&shell.cx, shell.console, shell.actor()?);
+        let (cx, console, actor) = (&shell.cx, shell.console, shell.reader(self.mark_read || self.clear)?);
         let filter = Filter { from: self.from, ..self.narrowing.filter(self.limit.unwrap_or(0)) };
         let marking = if self.peek {
             Marking::None

@@ -46,6 +46,7 @@ pub enum Command {
     Reply(send::Reply),
     Forward(send::Forward),
     Ack(receipts::Ack),
+    MarkRead(receipts::MarkRead),
     Retract(receipts::Retract),
     Inbox(inbox::Inbox),
     Show(history::Show),
@@ -83,7 +84,7 @@ impl Command {
         dispatch! {
             anywhere: Completions, Manual, Statusline, Mcp, Serve;
             beside a store: Init, Uninstall, Config, Doctor;
-            in a store: Join, Leave, Whoami, Who, Send, Reply, Forward, Ack, Retract, Inbox, Show, Thread, Sent, Search,
+            in a store: Join, Leave, Whoami, Who, Send, Reply, Forward, Ack, MarkRead, Retract, Inbox, Show, Thread, Sent, Search,
                 Log, Ask, Wait, Signal, Status, Reserve, Release, Sync, Commit, Trust, Purge, Gc
         }
     }

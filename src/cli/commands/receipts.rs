@@ -4,7 +4,7 @@ use clap::Args;
 use crate::cli::{Exit, Shell};
 use crate::model::{Message, Status};
 use crate::ops::send::Sent;
-use crate::ops::{ack, retract};
+use crate::ops::{ack, receive, retract};
 use crate::text;
 
 /// Say that you have a message
@@ -27,6 +27,27 @@ impl Ack {
             format!("acked {}{}\n", message.id.short(), if is_open { "; it stays open until you reply" } else { "" })
         };
         shell.console.result(&acked[..], || acked.iter().map(line).collect()).map(|()| Exit::Done)
+    }
+}
+
+/// Mark mail read that you have only peeked at
+///
+/// For a script that must lose nothing if it dies: it reads with `msg inbox --watch --peek`, and marks each message once it has dealt with it.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg mark-read k3f9t2mq")]
+pub struct MarkRead {
+    /// The messages' ids, or the start of each
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
+}
+
+impl MarkRead {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let actor = shell.actor()?;
+        let read =
+            self.ids.iter().map(|id| receive::confirm_read(&shell.cx, &actor, id)).collect::<Result<Vec<_>>>()?;
+        let text = || read.iter().map(|message| format!("marked {} read\n", message.id.short())).collect();
+        shell.console.result(&read[..], text).map(|()| Exit::Done)
     }
 }
 

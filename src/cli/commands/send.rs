@@ -145,7 +145,7 @@ impl Forward {
 
 /// Pause, resume or abort an agent
 ///
-/// Pause and abort deny its next tool call and end its turn. A pause lasts until a resume, or a prompt from its user.
+/// Pause and abort deny its next tool call and end its turn. A pause lasts until a resume, a prompt from its user, or the end of its --ttl.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg signal bob pause \"main is broken\"")]
 pub struct Signal {
@@ -157,11 +157,14 @@ pub struct Signal {
     /// Why. The agent and its user both see it
     #[arg(value_parser = values::text)]
     reason: Vec<String>,
+    /// End a pause by itself after this long, or drop an abort that has not arrived by then
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    ttl: Option<std::time::Duration>,
 }
 
 impl Signal {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let draft = Draft { signal: Some(self.signal), body: self.reason.join(" "), ..Draft::default() };
+        let draft = Draft { signal: Some(self.signal), body: self.reason.join(" "), ttl: self.ttl, ..Draft::default() };
         announce(shell, &send::send(&shell.cx, &shell.actor()?, &values::addresses(&self.to)?, draft)?);
         Ok(Exit::Done)
     }

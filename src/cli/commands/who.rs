@@ -43,12 +43,19 @@ fn row(agent: &Agent) -> [Cell; 9] {
         State::Failed => (BAD, "live, "),
         _ => (DIM, ""),
     };
+    let notes = [
+        (agent.is_paused && agent.state != State::Paused).then(|| ", paused".to_owned()),
+        (agent.is_wakeable == Some(false)).then(|| ", cannot be woken".to_owned()),
+        agent.silent_for.map(|silence| format!(", silent for {}", text::span(silence))),
+    ];
+    let (style, notes) =
+        (if agent.silent_for.is_some() { NOTABLE } else { style }, notes.into_iter().flatten().collect::<String>());
     let worktree = agent.worktree.as_ref().and_then(|path| Path::new(path).file_name());
     let reserved = (!agent.reservations.is_empty())
         .then(|| format!("reserved {}", text::line(&text::join(&agent.reservations, 3), 100)));
     [
         (BOLD, agent.name.to_string()),
-        (style, format!("{live}{}", agent.state)),
+        (style, format!("{live}{}{notes}", agent.state)),
         (PLAIN, agent.last_seen.map_or("never".to_owned(), |seen| text::ago(seen, now()))),
         (if agent.pending > 0 { NOTABLE } else { DIM }, agent.pending.to_string()),
         (PLAIN, text::join(&agent.role, 1)),

@@ -1,11 +1,32 @@
 // Short phrases about mail.
 
+const EMOJI = String.raw`[\xa9\xae\u203c-\u205f\u2070-\u2bff\u3030\u303d\u3297\u3299\u{1f000}-\u{1faff}]`;
+const JOINS = String.raw`[\u0600-\u061b\u061d-\u0dff\u1800-\u180a\u1810-\u18af]`;
+const RIGHT_TO_LEFT = String.raw`[\u0590-\u061b\u061d-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]`;
+const UNSPACED = String.raw`[\u0e00-\u0eff\u1000-\u109f\u1780-\u17b3\u17b6-\u17ff]`;
+const FLAGS = ["gbeng", "gbsct", "gbwls"].map((code) =>
+  String.fromCodePoint(0x1f3f4, ...[...`${code}\x7f`].map((letter) => 0xe0000 + letter.charCodeAt(0))),
+);
+
+/** Where an invisible character is part of ordinary writing. `text/invisible.rs` has the same rule, with the reasons. */
+const ORDINARY = [
+  String.raw`[\n\t]`,
+  String.raw`(?<=${UNSPACED})\u200b(?=${UNSPACED})`,
+  String.raw`(?<=${JOINS})[\u200c\u200d\u180b-\u180f]`,
+  String.raw`(?<=${EMOJI}|\ufe0f)\u200d(?=${EMOJI})`,
+  String.raw`(?<=${RIGHT_TO_LEFT})[\u200e\u200f\u061c]|[\u200e\u200f\u061c](?=${RIGHT_TO_LEFT})`,
+  String.raw`(?<=${EMOJI})[\ufe0e\ufe0f]|(?<=[#*0-9])\ufe0f(?=\u20e3)`,
+  String.raw`(?<=\p{Script=Han})[\u{e0100}-\u{e011f}]`,
+  ...FLAGS,
+].join("|");
+const HIDDEN = new RegExp(String.raw`(${ORDINARY})|[\p{Cc}\p{DI}\u2028\u2029\ufff9-\ufffb]`, "gu");
+
 /** Writes out the characters that would hide or reorder the text around them. @param {string} text */
 export const visible = (text) =>
-  text.replace(
-    /(?![\n\t])[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  text.replace(HIDDEN, (character, ordinary) => {
+    const code = (character.codePointAt(0) ?? 0).toString(16).padStart(4, "0");
+    return ordinary ?? (code.length > 4 ? `\\u{${code}}` : `\\u${code}`);
+  });
 
 /** The start of a body on one line, without Markdown's heavier marks. @param {string} body */
 export const flatten = (body) =>

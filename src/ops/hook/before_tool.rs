@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::call::Hook;
-use crate::model::{Activity, Author, HookAnswer, HookEvent, Message, Mode, Signal, Verdict};
-use crate::ops::inbox::{self, Receipt};
+use crate::model::{Activity, HookAnswer, HookEvent, Message, Mode, Signal, Verdict};
+use crate::ops::receipts::Receipt;
 use crate::ops::reserve::in_repository;
-use crate::ops::{AnyContext, upkeep};
+use crate::ops::{AnyContext, NeedsDatabase, inbox, pause, upkeep};
 use crate::rules::pause::{Guard, PauseState};
 use crate::rules::reservations;
 use crate::settings::ReserveMode;
@@ -24,11 +24,10 @@ enum Decision {
     Wait,
 }
 
-/// False if a pause or an abort has stopped the call.
+/// Whether the call is to run.
 pub fn check(hook: &Hook<impl AnyContext>) -> Result<bool> {
     let has_name = hook.session.as_ref().is_none_or(|session| !session.left);
-    let has_signal = || hook.cx.store.inboxes.signals(&hook.name).is_ok_and(|signals| !signals.is_empty());
-    if has_name && (inbox::state(hook.cx, &hook.name)?.pause.is_halted() || has_signal()) && is_stopped(hook)? {
+    if has_name && pause::current(hook.cx, &hook.name)?.is_halted() && is_stopped(hook)? {
         return Ok(false);
     }
     let Some(note) = reservation_in_the_way(hook)? else { return Ok(true) };
@@ -39,13 +38,14 @@ pub fn check(hook: &Hook<impl AnyContext>) -> Result<bool> {
     } else if hook.request.client.warns_at == HookEvent::BeforeTool {
         answer.context = told;
     }
-    hook.answer(answer).map(|()| true)
+    let runs = matches!(answer.verdict, Verdict::None);
+    hook.answer(answer).map(|()| runs)
 }
 
 /// Whether the call was denied. A session that a resume could not wake waits for it here instead.
 fn is_stopped(hook: &Hook<impl AnyContext>) -> Result<bool> {
     let cx = hook.cx;
-    let waits = hook.mode() != Mode::Attended || !hook.request.client.can_end_turn;
+    let waits = !hook.request.call.is_foreign && (hook.mode() != Mode::Attended || !hook.request.client.can_end_turn);
     // Watching for changes is left to `msg`, which keeps its code out of `hook-prompt`.
     let watch = if waits { Some(cx.full()?.store.watchers.watch()) } else { None };
     let deadline = Instant::now() + cx.settings().pause_wait.min(LONGEST_WAIT);
@@ -58,25 +58,42 @@ fn is_stopped(hook: &Hook<impl AnyContext>) -> Result<bool> {
             upkeep::wake_worker(cx);
         }
         match watch.filter(|_| decision == Decision::Wait) {
-            Some(watch) => watch.wait(left),
+            Some(watch) => drop(watch.wait(left)),
             None => return Ok(decision == Decision::Denied),
         }
     }
 }
 
 fn apply_signals(hook: &Hook<impl AnyContext>, can_wait: bool) -> Result<Decision> {
-    let decided = hook.with_inbox(|mut inbox| {
-        inbox.apply_pauses()?;
-        while let Some(abort) = inbox.first(|entry| entry.signal == Some(Signal::Abort))? {
-            inbox.take(&abort, Receipt::Delivered);
-            inbox.state.pause.apply(&abort, inbox.now);
-        }
-        let decided = decide(hook, &inbox.state.pause, can_wait)?;
-        // A subagent is stopped too, but the signal stays for its parent.
-        if hook.request.call.subagent.is_none() { inbox.close(Author::Agent).map(|()| decided) } else { Ok(decided) }
-    })?;
-    // A busy inbox must not let a paused agent through.
-    decided.map_or_else(|| decide(hook, &inbox::state(hook.cx, &hook.name)?.pause, can_wait), Ok)
+    let cx = hook.cx;
+    let is_allowed = |it: &Message| Ok(inbox::forbidden(cx, &it.from, it.by, it.kind, &hook.name)?.is_none());
+    // A subagent is stopped too, but the signal stays for its parent.
+    let takes = !hook.is_in_subagent() && !hook.request.call.may_lose_answer;
+    let taken = takes.then(|| {
+        hook.with_inbox(|mut inbox| {
+            inbox.apply_pauses()?;
+            while let Some(abort) = inbox.first(|entry| entry.signal == Some(Signal::Abort))? {
+                inbox.take(&abort, Receipt::Delivered);
+                inbox.state.pause.apply(&abort, inbox.now);
+            }
+            Ok(inbox.hand_out(&[]))
+        })
+    });
+    // The decision rests on none of that, so a busy inbox or a full disk lets no paused agent through.
+    let handout = match taken.transpose() {
+        Err(error) if error.is::<NeedsDatabase>() => return Err(error),
+        taken => taken.inspect_err(|error| cx.log("hook", error)).ok().flatten().flatten(),
+    };
+    let decision = decide(hook, &pause::current_among(cx, &hook.name, is_allowed)?, can_wait)?;
+    if let Some(handout) = handout.filter(|handout| handout.lease.is_ok()) {
+        handout.confirm(&[]).unwrap_or_else(|error| cx.log("hook", &error));
+    }
+    Ok(decision)
+}
+
+/// For when [`check`] has failed. It goes by plain files alone.
+pub fn deny_if_halted(hook: &Hook<impl AnyContext>) -> Result<()> {
+    decide(hook, &pause::current(hook.cx, &hook.name)?, false).map(drop)
 }
 
 fn decide(hook: &Hook<impl AnyContext>, pause: &PauseState, can_wait: bool) -> Result<Decision> {
@@ -91,9 +108,9 @@ fn decide(hook: &Hook<impl AnyContext>, pause: &PauseState, can_wait: bool) -> R
     let rest = if end_turn { "the turn ends here" } else { "neither will the next" };
     let verdict = Verdict::Deny { reason: format!("{envelope}This call did not run, and {rest}. {outlook}"), end_turn };
     hook.explain(|| note.clone());
-    if hook.request.call.subagent.is_none() && end_turn {
+    if !hook.is_in_subagent() && end_turn {
         // No Stop hook runs after a turn that ends this way.
-        hook.set_activity(Activity::Idle)?;
+        hook.set_activity(Activity::Idle).unwrap_or_else(|error| hook.cx.log("hook", &error));
         hook.ring_if_mail();
     }
     hook.answer(HookAnswer { notes: vec![note], verdict, ..HookAnswer::default() }).map(|()| Decision::Denied)
@@ -108,11 +125,12 @@ pub fn reason(signal: &Message) -> String {
 /// A warning, if the tool edits a file that another name has reserved.
 pub fn reservation_in_the_way(hook: &Hook<impl AnyContext>) -> Result<Option<String>> {
     let (cx, edits) = (hook.cx, &hook.request.call.edits);
-    let in_force = if edits.is_empty() { Vec::new() } else { cx.store.reservations.in_force(cx.now())? };
-    if in_force.is_empty() || cx.settings().reserve_mode == ReserveMode::Off {
+    let paths = || edits.iter().filter_map(|file| in_repository(cx, &hook.request.cwd.join(file))).collect::<Vec<_>>();
+    if edits.is_empty() || !cx.store.reservations.may_cover(paths)? || cx.settings().reserve_mode == ReserveMode::Off {
         return Ok(None);
     }
-    Ok(edits.iter().filter_map(|file| in_repository(cx, &hook.request.cwd.join(file))).find_map(|path| {
+    let in_force = cx.store.reservations.in_force(cx.now())?;
+    Ok(paths().into_iter().find_map(|path| {
         let reservation = reservations::against(&path, &hook.name, &in_force)?;
         Some(format!("{} is reserved: {}", text::line(&path, 200), text::reservation(reservation, cx.now())))
     }))

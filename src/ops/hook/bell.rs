@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::call::Hook;
 use crate::model::{Activity, Author, Mode};
 use crate::ops::AnyContext;
-use crate::ops::inbox::{OpenInbox, timer};
+use crate::ops::inbox::OpenInbox;
 use crate::rules::wake;
 use crate::store::Job;
 
@@ -34,12 +34,13 @@ pub fn should_wake(hook: &Hook<impl AnyContext>) -> Result<bool> {
 
 /// Spends one wake, or returns why there is to be none.
 fn pay_for_wake<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<Option<&'static str>> {
-    let (timer, activity) = (timer(hook.cx), hook.activity());
+    let (timer, activity) = (hook.timer(), hook.activity());
     inbox.apply_pauses()?;
     if inbox.state.owed.has_step_due(timer) {
-        inbox.review_owed()?;
+        inbox.review_owed(timer)?;
     }
-    let has_other_reason = inbox.state.owed.is_worth_a_wake(timer) || inbox.state.wake.has_unseen_mail();
+    let has_other_reason =
+        inbox.state.owed.is_worth_a_wake(timer) || inbox.state.wake.has_unseen_mail() || inbox.state.pause.has_lapsed();
     Ok(if inbox.state.pause.current().is_some() {
         Some("the session is paused")
     } else if inbox.state.wake.is_on_its_way(activity, inbox.now) {

@@ -9,7 +9,7 @@ use crate::ops::inbox::still_owed;
 use crate::ops::reserve::reservations_of;
 use crate::ops::{AnyContext, presence};
 use crate::rules::inbox_state::InboxState;
-use crate::rules::offers::Offer;
+use crate::store::Job;
 use crate::text::{self, Again};
 
 const MOST_OPEN: usize = 8;
@@ -48,7 +48,6 @@ fn is_wakeable(hook: &Hook<impl AnyContext>) -> bool {
 pub fn brief(
     hook: &Hook<impl AnyContext>,
     state: &mut InboxState,
-    repeats: &[Offer],
     batch: &mut Batch,
     answer: &mut HookAnswer,
 ) -> Result<()> {
@@ -58,6 +57,10 @@ pub fn brief(
     if is_wakeable(hook) && hook.event() != HookEvent::Start {
         answer.notes.push(format!("joined as {name}. Mail wakes this session after /clear or a restart."));
     }
+    // With no session here, no worker has been keeping the timers of the mail that waits.
+    if !cx.db.messages()?.pending_work()?.is_empty() {
+        cx.store.jobs.ask_for(Job::Monitor)?;
+    }
     let reservations = reservations_of(cx, name)?;
     if !reservations.is_empty() {
         let patterns = text::join(reservations.iter().map(|it| text::line(&it.pattern, 60)), 8);
@@ -66,15 +69,13 @@ pub fn brief(
 
     let mut open = still_owed(cx, name)?;
     // What is about to be offered again would otherwise be shown twice.
-    open.retain(|message| {
-        !state.offers.has(&message.id) && repeats.iter().flat_map(|it| &it.messages).all(|it| it.id != message.id)
-    });
+    open.retain(|message| !state.offers.has(&message.id));
     if !open.is_empty() {
         batch.say(&format!("You still owe an answer to {}:", text::count(open.len(), "message")));
     }
     for message in open.iter().take(MOST_OPEN) {
         batch.show(&message.brief(), Some(Again::Open));
-        if hook.is_newly_named && !cx.db.messages()?.has_stalled(&message.id, name, Stall::Unanswered)? {
+        if hook.is_newly_named && cx.db.messages()?.stalled_at(&message.id, name, Stall::Unanswered)?.is_none() {
             state.owed.start(message, cx.now());
         }
     }

@@ -9,10 +9,11 @@ use crate::clients::Client;
 use crate::model::{Activity, HookAnswer, HookCall, HookEvent, Mode, Name, Session, Verdict};
 use crate::ops::AnyContext;
 use crate::ops::inbox::{self, OpenInbox};
-use crate::store::{Alert, Wait};
+use crate::rules::reminders::Timer;
+use crate::store::Alert;
 
-/// If another hook or a slow reader has the inbox for longer, the mail waits for the next hook.
-const INBOX_WAIT: Wait = Wait::For(Duration::from_secs(2));
+/// If a stuck process has the inbox for longer, the mail waits for the next hook.
+const INBOX_WAIT: Duration = Duration::from_secs(2);
 
 const MOST_ALERTS: usize = 5;
 
@@ -48,8 +49,8 @@ impl<C: AnyContext> Hook<'_, C> {
         self.request.call.event
     }
 
-    pub fn with_inbox<T>(&self, work: impl FnOnce(OpenInbox<C>) -> Result<T>) -> Result<Option<T>> {
-        inbox::open(self.cx, &self.name, INBOX_WAIT, work)
+    pub fn with_inbox<'s, T>(&'s self, work: impl FnOnce(OpenInbox<'s, C>) -> Result<T>) -> Result<Option<T>> {
+        inbox::try_open(self.cx, &self.name, INBOX_WAIT, work)
     }
 
     /// Gives the answer, with any alerts for the person.
@@ -64,6 +65,18 @@ impl<C: AnyContext> Hook<'_, C> {
         });
         let is_empty = answer.context.is_empty() && answer.notes.is_empty() && answer.watch.is_none();
         if is_empty && matches!(answer.verdict, Verdict::None) { Ok(()) } else { (self.request.answer)(&answer) }
+    }
+
+    /// Whether the call may be a subagent's, whose answer its parent never sees.
+    pub fn is_in_subagent(&self) -> bool {
+        let (call, sessions) = (&self.request.call, &self.cx.store.sessions);
+        call.subagent.is_some()
+            || (call.delegates.is_some() && self.session.as_ref().is_some_and(|it| sessions.is_delegating(&it.id)))
+    }
+
+    pub fn timer(&self) -> Timer {
+        let last_hook = self.session.as_ref().and_then(|it| self.cx.store.sessions.activity(&it.id));
+        inbox::timer(self.cx, last_hook.filter(|(activity, _)| *activity == Activity::Idle).map(|(_, since)| since))
     }
 
     pub fn mode(&self) -> Mode {

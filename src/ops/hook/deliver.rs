@@ -1,40 +1,47 @@
 //! Putting mail in the model's context: at the start, at a prompt, between tool calls and at the finish.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use anyhow::Result;
 
 use super::batch::Batch;
 use super::call::Hook;
-use super::{before_tool, briefing};
+use super::{before_tool, briefing, repeats};
 use crate::files;
-use crate::model::{
-    Activity, Author, Entry, HookAnswer, HookEvent, Message, Mode, Priority, PromptSource, Status, Verdict,
-};
-use crate::ops::inbox::{self, OpenInbox, Receipt, timer};
+use crate::model::{Activity, Entry, HookAnswer, HookEvent, Id, Message, Mode, Priority, PromptSource, Verdict};
+use crate::ops::inbox::{self, OpenInbox};
 use crate::ops::naming::change_session;
+use crate::ops::receipts::Receipt;
 use crate::ops::{AnyContext, NeedsDatabase};
-use crate::rules::offers::Offer;
+use crate::rules::offers::{Offer, Offered};
+use crate::rules::reminders::Timer;
 use crate::rules::wake;
-use crate::store::Job;
+use crate::store::{Job, Lock};
 use crate::text::{self, Again};
 
-/// The client writes its transcript this much behind.
-const TRANSCRIPT_LAG: Duration = Duration::from_millis(250);
+/// One hook's answer while it is put together.
+struct Delivery {
+    batch: Batch,
+    answer: HookAnswer,
+    /// The missed mail that it shows again.
+    repeated: Vec<Id>,
+    timer: Timer,
+}
 
 pub fn deliver(hook: &Hook<impl AnyContext>) -> Result<()> {
     let (cx, event) = (hook.cx, hook.event());
-    let before_wake = is_our_wake(hook).then(|| hook.activity());
-    match event {
+    let before_wake = is_our_wake(hook).then(|| (hook.activity(), hook.timer().idle_since));
+    let noted = match event {
         // A start can be a compaction in the middle of a turn, so it says nothing of the activity.
-        HookEvent::Start => {}
+        HookEvent::Start => Ok(()),
         // Idle before we look at the inbox: mail that comes after the look must ring the bell.
-        HookEvent::Stop => hook.set_activity(Activity::Idle)?,
-        _ => hook.set_activity(Activity::Thinking)?,
-    }
-    if is_persons_prompt(hook) {
-        inbox::note_person_prompt(cx)?;
+        HookEvent::Stop => hook.set_activity(Activity::Idle),
+        _ if is_persons_prompt(hook) => hook.set_activity(Activity::Thinking).and(inbox::note_person_prompt(cx)),
+        _ => hook.set_activity(Activity::Thinking),
+    };
+    noted.unwrap_or_else(|error| cx.log("hook", &error));
+    if hook.request.call.may_lose_answer {
+        return say_that_mail_waits(hook);
     }
     // Some clients take no context before a tool call, and are warned after it.
     let warning = if event == hook.request.client.warns_at { before_tool::reservation_in_the_way(hook)? } else { None };
@@ -45,39 +52,53 @@ pub fn deliver(hook: &Hook<impl AnyContext>) -> Result<()> {
     }
 
     let watch = if event == HookEvent::Start { hook.bell_to_watch()? } else { None };
-    let delivered = hook.with_inbox(|mut inbox| {
-        let (mut batch, mut answer) =
-            (Batch::new(hook.request.client, inbox.now), HookAnswer { watch: watch.clone(), ..HookAnswer::default() });
+    let prepared = hook.with_inbox(|mut inbox| {
+        let mut out = Delivery {
+            batch: Batch::new(hook.request.client, inbox.now),
+            answer: HookAnswer { watch: watch.clone(), ..HookAnswer::default() },
+            repeated: Vec::new(),
+            timer: inbox::timer(cx, before_wake.and_then(|(_, idle_since)| idle_since)),
+        };
         let had_unseen = inbox.state.wake.enter(event);
-        warning.inspect(|warning| batch.say(&format!("agent-mail: {warning}.")));
-        if fill(hook, &mut inbox, &mut batch, &mut answer)? {
-            answer.context = batch.into_text();
-        }
+        warning.inspect(|warning| out.batch.say(&format!("agent-mail: {warning}.")));
+        let is_given = fill(hook, &mut inbox, &mut out)?;
+        let mut answer =
+            HookAnswer { context: if is_given { out.batch.into_text() } else { String::new() }, ..out.answer };
         let has_work = !answer.context.is_empty() || (had_unseen && inbox.state.pause.current().is_none());
-        if let Some(activity) = before_wake.filter(|_| !has_work) {
+        if let Some((activity, _)) = before_wake.filter(|_| !has_work) {
             hook.explain(|| {
                 "the mail that this wake was for has gone, so it is dropped before it costs a request".into()
             });
             answer.verdict = Verdict::DropPrompt;
             hook.set_activity(activity)?;
         }
-        hook.answer(answer)?;
-        if !inbox.state.owed.is_empty() && event != HookEvent::AfterTools {
-            cx.store.jobs.ask_for(Job::Monitor)?;
-        }
-        inbox.close(Author::Agent)
+        let has_timers = !inbox.state.owed.is_empty() && event != HookEvent::AfterTools;
+        Ok((inbox.hand_out(&out.repeated), answer, out.repeated, has_timers))
     });
     // `msg` will start this call again, and must find the activity that the wake found.
-    if let (Err(error), Some(activity)) = (&delivered, before_wake)
+    if let (Err(error), Some((activity, since))) = (&prepared, before_wake)
         && error.is::<NeedsDatabase>()
     {
-        hook.set_activity(activity)?;
+        hook.session.iter().try_for_each(|it| cx.store.sessions.restore_activity(&it.id, activity, since))?;
     }
-    if delivered?.is_none() {
-        hook.explain(|| "another process is showing this inbox".into());
+    let Some((handout, answer, repeated, has_timers)) = prepared? else {
+        hook.explain(|| "another process holds this inbox".into());
+        cx.store.locks.alert_if_stopped(Lock::Inbox(&hook.name));
         // The mail can wait for the next hook, but only this one can give the name and set the watch.
         let context = if briefing::is_due(hook) { briefing::primer_for(hook) } else { String::new() };
         return hook.answer(HookAnswer { context, watch, ..HookAnswer::default() });
+    };
+    // What cannot be recorded would be shown at every tool call, and would continue the turn for ever.
+    if handout.lease.is_err() && matches!(event, HookEvent::AfterTools | HookEvent::Stop) {
+        let _ = hook.set_activity(if event == HookEvent::Stop { Activity::Idle } else { Activity::Thinking });
+        return handout.lease.map(drop);
+    }
+    if let Err(error) = hook.answer(answer) {
+        return handout.withdraw().and(Err(error));
+    }
+    handout.confirm(&repeated)?;
+    if has_timers {
+        cx.store.jobs.ask_for(Job::Monitor)?;
     }
     hook.session
         .iter()
@@ -85,29 +106,42 @@ pub fn deliver(hook: &Hook<impl AnyContext>) -> Result<()> {
         .try_for_each(|it| change_session(cx, &it.id, |it| it.news = None))
 }
 
+/// For an answer that may not reach the model. It marks nothing.
+fn say_that_mail_waits(hook: &Hook<impl AnyContext>) -> Result<()> {
+    hook.explain(|| "this answer is not known to reach the model, so the mail stays in the inbox".into());
+    // At the finish, any text could continue the turn, again and again.
+    if hook.event() == HookEvent::Stop {
+        hook.ring_if_mail();
+        return Ok(());
+    }
+    let waiting = inbox::pending(hook.cx, &hook.name)?;
+    let context = format!(
+        "agent-mail: {} for {}. `msg inbox` shows the mail.",
+        text::count(waiting, "unread message"),
+        hook.name
+    );
+    if waiting == 0 { Ok(()) } else { (hook.request.answer)(&HookAnswer { context, ..HookAnswer::default() }) }
+}
+
 /// Returns whether the batch is to be given to the model.
-fn fill<C: AnyContext>(
-    hook: &Hook<C>,
-    inbox: &mut OpenInbox<C>,
-    batch: &mut Batch,
-    answer: &mut HookAnswer,
-) -> Result<bool> {
+fn fill<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>, out: &mut Delivery) -> Result<bool> {
+    let Delivery { batch, answer, timer, .. } = out;
     let (event, is_mid_turn) = (hook.event(), matches!(hook.event(), HookEvent::AfterTools | HookEvent::Stop));
     if !is_mid_turn {
         inbox.state.pause.end_abort();
     }
-    if !inbox.state.owed.is_empty() && (event == HookEvent::Stop || inbox.state.owed.has_step_due(timer(hook.cx))) {
-        inbox.review_owed()?;
+    if !inbox.state.owed.is_empty() && (event == HookEvent::Stop || inbox.state.owed.has_step_due(*timer)) {
+        inbox.review_owed(*timer)?;
     }
-    let repeats = unproven_offers(hook, inbox)?;
+    let repeats = repeats::find(hook, inbox)?;
     if briefing::is_due(hook) {
-        briefing::brief(hook, &mut inbox.state, &repeats, batch, answer)?;
+        briefing::brief(hook, &mut inbox.state, batch, answer)?;
     }
     if let Some(news) = news(hook) {
         batch.say(news);
         answer.notes.push(news.clone());
     }
-    apply_pauses(hook, inbox, batch, answer)?;
+    tell_of_pause(hook, inbox, batch, answer)?;
 
     let state = &mut inbox.state;
     let is_halted = state.pause.is_halted() && (is_mid_turn || is_our_wake(hook));
@@ -115,33 +149,34 @@ fn fill<C: AnyContext>(
         hook.explain(|| {
             if is_halted { "the session is paused or aborted" } else { "a wake is on its way, and will deliver" }.into()
         });
-        repeats.into_iter().for_each(|offer| state.offers.add(offer));
         return Ok(true);
     }
-    if event == HookEvent::Stop && !may_continue(hook, inbox)? {
+    if event == HookEvent::Stop
+        && !may_continue(hook, inbox, out.timer, repeats.iter().any(|it| it.priority != Priority::Low))?
+    {
         return Ok(false);
     }
-    add_mail(hook, inbox, repeats, batch, answer).map(|()| true)
+    if inbox.state.pause.take_lapse() {
+        out.batch.say("agent-mail: your pause has run out, so your tool calls run again.");
+    }
+    add_mail(hook, inbox, &repeats, out).map(|()| true)
 }
 
 /// Adds what must be offered again, then new mail, then reminders, as far as they fit.
 fn add_mail<C: AnyContext>(
     hook: &Hook<C>,
     inbox: &mut OpenInbox<C>,
-    repeats: Vec<Offer>,
-    batch: &mut Batch,
-    answer: &mut HookAnswer,
+    repeats: &[Message],
+    out: &mut Delivery,
 ) -> Result<()> {
+    let Delivery { batch, answer, timer, .. } = out;
     let (event, call, mut repeated) = (hook.event(), &hook.request.call, Vec::new());
     let mut repeat = |batch: &mut Batch, message: &Message, again| {
         let is_shown = batch.show(message, Some(again));
         repeated.extend(is_shown.then(|| message.id.short().to_owned()));
         is_shown
     };
-    for mut offer in repeats {
-        offer.messages.retain(|message| !repeat(batch, message, Again::Repeat));
-        inbox.state.offers.add(offer);
-    }
+    out.repeated = repeats.iter().filter(|it| repeat(batch, it, Again::Repeat)).map(|it| it.id.clone()).collect();
     let (is_due, mut shown) = (|entry: &Entry| wake::is_due(entry, event), Vec::<Message>::new());
     while let Some(message) = inbox.first(is_due)?.filter(|message| batch.show(message, None)) {
         inbox.take(&message, Receipt::Delivered);
@@ -153,7 +188,7 @@ fn add_mail<C: AnyContext>(
         // What is only now being shown needs no reminder in the same answer.
         let remind =
             |message: &Message, again| shown.iter().all(|it| it.id != message.id) && repeat(batch, message, again);
-        inbox.state.owed.give(timer(hook.cx), event == HookEvent::Stop, remind);
+        inbox.state.owed.give(*timer, event == HookEvent::Stop, remind);
     }
     answer
         .notes
@@ -176,43 +211,21 @@ fn add_mail<C: AnyContext>(
     if let Some((session, transcript)) = hook.session.as_ref().zip(call.transcript.clone()) {
         let (session, offset, at) = (session.id.clone(), files::size(&transcript), inbox.now);
         let (unprompted, mid_turn) = (event == HookEvent::Start, event != HookEvent::Prompt);
-        inbox.state.offers.add(Offer { messages: shown, session, transcript, offset, at, unprompted, mid_turn });
+        inbox.state.offers.add(Offer {
+            messages: shown.into_iter().map(|it| Offered { id: it.id }).collect(),
+            session,
+            transcript,
+            offset,
+            at,
+            unprompted,
+            mid_turn,
+        });
     }
     Ok(())
 }
 
-/// Takes out the offers that the model missed, less what has been read, retracted or purged since.
-/// A transcript that cannot be read counts as proof.
-fn unproven_offers<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<Vec<Offer>> {
-    let Some(session) = &hook.session else { return Ok(Vec::new()) };
-    let lacks_proof = |offer: &Offer, is_final: bool| {
-        let readers = || crate::clients::CLIENTS.iter().filter_map(|client| client.transcript.as_ref());
-        let lacks = || {
-            offer.messages.first().is_some_and(|it| {
-                readers().any(|reader| (reader.lacks_proof)(&offer.transcript, offer.offset, it.id.short()))
-            })
-        };
-        let is_unproven = lacks();
-        if is_unproven && is_final && files::age(&offer.transcript).is_some_and(|age| age < TRANSCRIPT_LAG) {
-            std::thread::sleep(TRANSCRIPT_LAG);
-            return lacks();
-        }
-        is_unproven
-    };
-    let mut offers = inbox.state.offers.review(&hook.request.call, session, inbox.now, lacks_proof);
-    for offer in &mut offers {
-        let current =
-            hook.cx.full()?.db.messages()?.messages(offer.messages.iter().map(|it| it.id.clone()).collect())?;
-        let still_applies = |it: &Message| {
-            !it.retracted && it.recipient(&hook.name).is_none_or(|copy| copy.status <= Status::Delivered)
-        };
-        offer.messages.retain(|message| current.iter().any(|it| it.id == message.id && still_applies(it)));
-    }
-    Ok(offers)
-}
-
 /// Applies pauses and resumes, and lets a person's prompt end a pause.
-fn apply_pauses<C: AnyContext>(
+fn tell_of_pause<C: AnyContext>(
     hook: &Hook<C>,
     inbox: &mut OpenInbox<C>,
     batch: &mut Batch,
@@ -234,9 +247,14 @@ fn apply_pauses<C: AnyContext>(
 }
 
 /// Whether there is a reason, and the budget, to keep a finishing turn going.
-fn may_continue<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<bool> {
+fn may_continue<C: AnyContext>(
+    hook: &Hook<C>,
+    inbox: &mut OpenInbox<C>,
+    timer: Timer,
+    has_repeats: bool,
+) -> Result<bool> {
     let has_reason =
-        inbox.first(wake::is_worth_a_turn)?.is_some() || inbox.state.owed.is_worth_continuing(timer(hook.cx));
+        has_repeats || inbox.first(wake::is_worth_a_turn)?.is_some() || inbox.state.owed.is_worth_continuing(timer);
     let would_replace_result = hook.mode() != Mode::Attended && !hook.cx.settings().wake_unattended;
     if has_reason && !would_replace_result && inbox.state.wake.may_continue() {
         return inbox

@@ -8,6 +8,7 @@ mod bell;
 mod briefing;
 mod call;
 mod deliver;
+mod repeats;
 mod session;
 
 use std::path::Path;
@@ -15,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{AnyContext, Light, upkeep};
+use super::{AnyContext, Light, NeedsDatabase, session_project, upkeep};
 use crate::env::Env;
 use crate::model::{Activity, HookAnswer, HookEvent, Name, SessionId};
 use crate::store::{Backlog, Job, Lock, Project};
@@ -27,14 +28,16 @@ pub use call::Request;
 /// A hook waits this long for a catch-up. If that takes longer it goes on alone, and rings when it is done.
 const CATCH_UP_WAIT: Duration = Duration::from_secs(4);
 
-/// A session belongs to the project that it was started in, wherever it has gone since.
-pub fn find_project(cwd: &Path, env: Env) -> Option<Light> {
+/// A session belongs to the project that its client was started in, wherever its shell has gone since.
+pub fn find_project(cwd: &Path, env: Env, session: Option<&SessionId>) -> Option<Light> {
     let find = |dir: &Path| Project::find(dir, env.data_dir.as_deref());
-    let project = match env.client_dir.as_deref().filter(|dir| *dir != cwd).and_then(find) {
-        Some(started) => find(cwd).filter(|here| here.store == started.store).unwrap_or(started),
-        None => find(cwd)?,
+    let project = match env.client_dir.as_deref().filter(|dir| *dir != cwd).map(find) {
+        None => find(cwd),
+        Some(None) => None,
+        // The folder that it is in now may be another worktree of the same project.
+        Some(Some(started)) => Some(find(cwd).filter(|here| here.store == started.store).unwrap_or(started)),
     };
-    Some(Light::of(project, env))
+    Some(Light::of(project.or_else(|| session_project::find(Some(cwd), &env, session))?, env))
 }
 
 /// Returns the session's name if the client is to wake it.
@@ -50,6 +53,9 @@ pub fn handle(cx: &impl AnyContext, request: &Request) -> Result<Option<Name>> {
         format!("{} for {}, in {}", request.client.event_name(event), hook.name, store.project.store.display())
     });
     let wakes = dispatch(&hook);
+    if wakes.as_ref().is_err_and(|error| error.is::<NeedsDatabase>()) {
+        return wakes.map(|_| None);
+    }
 
     if matches!(event, HookEvent::Start | HookEvent::Prompt) && store.mirror.is_missing() {
         store.jobs.ask_for(Job::Mirror)?;
@@ -65,17 +71,42 @@ pub fn handle(cx: &impl AnyContext, request: &Request) -> Result<Option<Name>> {
     Ok(wakes?.then_some(hook.name))
 }
 
+/// For a call that has failed with no answer. No failure of ours may let a paused agent through.
+pub fn guard_after_failure(cx: &impl AnyContext, request: &Request) -> Result<()> {
+    let hook =
+        (request.call.event == HookEvent::BeforeTool).then(|| session::identify(cx, request)).transpose()?.flatten();
+    hook.iter().filter(|hook| hook.session.as_ref().is_none_or(|it| !it.left)).try_for_each(before_tool::deny_if_halted)
+}
+
 /// Whether the client is to wake the session.
 fn dispatch(hook: &Hook<impl AnyContext>) -> Result<bool> {
     let call = &hook.request.call;
+    let count_delegation = |starts| {
+        let sessions = hook.session.iter().filter(|_| call.delegates == Some(true));
+        sessions.into_iter().try_for_each(|it| hook.cx.store.sessions.count_delegation(&it.id, starts))
+    };
+    match call.event {
+        HookEvent::AfterTools => count_delegation(false)?,
+        // A call that was denied or interrupted has no hook after it.
+        HookEvent::Prompt | HookEvent::Stop if call.delegates.is_some() => {
+            hook.session.iter().for_each(|it| hook.cx.store.sessions.clear_subagents(&it.id));
+        }
+        _ => {}
+    }
     if let Some(subagent) = &call.subagent {
         hook.explain(|| "a subagent never takes its parent's mail".into());
         return in_subagent(hook, subagent).map(|()| false);
     }
     match call.event {
+        HookEvent::AfterTools if hook.is_in_subagent() => {
+            hook.explain(|| "a subagent runs, and never takes its parent's mail".into())
+        }
         HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop => deliver::deliver(hook)?,
         HookEvent::BeforeTool => {
-            hook.set_activity(Activity::InTool).and_then(|()| before_tool::check(hook)).map(drop)?
+            hook.set_activity(Activity::InTool).unwrap_or_else(|error| hook.cx.log("hook", &error));
+            if before_tool::check(hook)? {
+                count_delegation(true)?;
+            }
         }
         HookEvent::Bell if hook.request.only_alerts => hook.answer(HookAnswer::default())?,
         HookEvent::Bell => return bell::should_wake(hook),

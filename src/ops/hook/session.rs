@@ -6,7 +6,7 @@ use super::call::{Hook, Request};
 use crate::clients::Client;
 use crate::model::{Activity, HookEvent, Session, SessionId, WaitsFor};
 use crate::ops::naming::{Arrival, change_session, name_session};
-use crate::ops::{AnyContext, Light};
+use crate::ops::{AnyContext, Light, session_project};
 use crate::platform::{self, Process};
 use crate::store::Job;
 
@@ -30,7 +30,8 @@ pub fn identify<'a, C: AnyContext>(cx: &'a C, request: &'a Request) -> Result<Op
         };
     };
     // A session is first named only at an event whose answer reaches the model, since the model must be told.
-    let can_tell = matches!(call.event, HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools);
+    let can_tell =
+        matches!(call.event, HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools) && !call.may_lose_answer;
     let is_in_turn =
         call.subagent.is_none() && (can_tell || matches!(call.event, HookEvent::BeforeTool | HookEvent::Stop));
     let is_current = |it: &Session| !it.ended && it.via.is_some() && (asked.is_none() || asked == it.started_with);
@@ -81,15 +82,23 @@ pub fn get_stuck(hook: &Hook<impl AnyContext>, activity: Activity) -> Result<()>
 
 pub fn end(hook: &Hook<impl AnyContext>) -> Result<()> {
     let (Some(session), cx) = (&hook.session, hook.cx) else { return Ok(()) };
-    // Two processes can share one id, and the end of the older is not the end of the session.
+    // Two processes can run one session, which ends only with the last of them.
     let ours = client_process(cx, hook.request.client, &session.id);
-    if ours.is_some()
-        && session.process.as_ref().is_some_and(|it| Some(it) != ours.as_ref() && it.is_alive() == Some(true))
-    {
-        return Ok(());
+    let is_other = |it: &&Process| ours.as_ref().is_some_and(|ours| ours != *it) && it.is_alive() == Some(true);
+    let mut others: Vec<Process> =
+        session.process.iter().chain(&session.other_processes).filter(is_other).cloned().collect();
+    if !others.is_empty() {
+        let main = others.remove(0);
+        // The process that is ending may have been a headless run, and have changed the mode.
+        let mode = (session.process.as_ref() != Some(&main))
+            .then(|| (hook.request.client.mode)(&platform::command_line(main.pid), false));
+        return change_session(cx, &session.id, |it| {
+            (it.process, it.other_processes, it.mode) = (Some(main), others, mode.unwrap_or(it.mode))
+        });
     }
     hook.set_activity(Activity::Idle)?;
     change_session(cx, &session.id, |session| (session.ended, session.cleared) = (true, hook.request.call.is_clear))?;
+    session_project::forget(&cx.env, session);
     cx.store.watchers.wake();
     monitor_if_owing(hook)
 }

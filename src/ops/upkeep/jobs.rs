@@ -1,12 +1,14 @@
 //! What each job does.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::{notify, tidy};
 use crate::model::Author;
 use crate::ops::{Context, inbox};
 use crate::store::database::maintain;
-use crate::store::{Job, Lock, Wait};
+use crate::store::{Job, Lock};
 use crate::sync::branch::{self, Synced};
 use crate::sync::{Sharing, pulled, trouble};
 
@@ -48,7 +50,7 @@ pub fn exchange(cx: &Context, sharing: Sharing) -> Result<Synced> {
     }
     for name in cx.store.inboxes.names()? {
         if cx.db.names()?.record(&name)?.is_some_and(|record| !record.remote) {
-            inbox::open(cx, &name, Wait::NONE, |mut inbox| {
+            inbox::try_open(cx, &name, Duration::ZERO, |mut inbox| {
                 inbox.entries().to_vec().iter().try_for_each(|entry| inbox.read(entry).map(drop))?;
                 inbox.close(Author::Agent)
             })?;
@@ -73,7 +75,7 @@ pub fn scrub_if_asked(cx: &Context) -> Result<()> {
         maintain::scrub(&cx.db)?;
         let purged = cx.db.index()?.purged()?;
         for name in cx.store.inboxes.names_with_state()? {
-            inbox::open(cx, &name, Wait::Forever, |mut inbox| {
+            inbox::open(cx, &name, |mut inbox| {
                 inbox.state.owed.retain(|id| !purged.contains(id));
                 inbox.state.offers.retain(|id| !purged.contains(id));
                 inbox.state.pause.forget_text(&purged);

@@ -8,13 +8,14 @@ mod worker;
 
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 
 use super::{Context, Light};
 use crate::env::our_program;
 use crate::store::database::settle;
-use crate::store::{Backlog, Job, Lock, Wait};
+use crate::store::{Backlog, Job, Lock};
 use crate::sync::{pulled, trouble};
 
 pub use jobs::do_quick_jobs;
@@ -27,7 +28,7 @@ pub const CATCH_UP: &str = "--catch-up";
 
 /// For the end of an operation: hands over whatever it has left to do.
 pub fn finish(cx: &Context) {
-    if cx.store.mirror.is_missing() && settle::refresh_within(&cx.db, Wait::NONE).is_ok() {
+    if cx.store.mirror.is_missing() && settle::refresh_within(&cx.db, Duration::ZERO).is_ok() {
         // From a sandbox the folder may be out of reach. A hook then has it made.
         let _ = jobs::restore_mirror(cx);
     }
@@ -67,6 +68,9 @@ pub(super) fn wake_worker(cx: &Light) {
     static STARTED: Mutex<Vec<Child>> = Mutex::new(Vec::new());
     // A worker that we started in a sandbox would have no network, and would die with this command.
     if cx.env.sandboxed || cx.store.locks.is_held(Lock::Worker) {
+        if cx.store.jobs.has_any() {
+            cx.store.locks.alert_if_stopped(Lock::Worker);
+        }
         return cx.store.watchers.wake();
     }
     match (spawn(cx, WORKER), STARTED.lock()) {

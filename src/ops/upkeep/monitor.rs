@@ -5,16 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::model::{Activity, Author, Id, Name, Session, Stall, Status};
-use crate::ops::forward_chain::report_stall;
-use crate::ops::{Context, inbox, presence};
+use crate::model::{Activity, Author, Id, Name, NameRecord, OpenCopy, Session, Stall};
+use crate::ops::{Context, inbox, pause, presence, stalls};
 use crate::rules::inbox_state::InboxState;
 use crate::rules::presence::{is_elsewhere, may_miss_bell};
 use crate::rules::wake::is_worth_a_turn;
-use crate::store::Wait;
 
-/// Requests to a session that ended this long ago may never close, and are not looked at in every round.
-const LONG_GONE: Duration = Duration::from_secs(86_400);
+/// A request that stalled this long ago, with no worker running, is no news.
+const TOO_LATE: Duration = Duration::from_secs(86_400);
 
 /// A bell that had no effect is rung again after this.
 const RING_AGAIN: Duration = Duration::from_secs(30);
@@ -36,58 +34,69 @@ pub struct Monitor {
 impl Monitor {
     /// One round over the live sessions. Returns whether there is anything left to watch.
     pub fn look(&mut self, cx: &Context, sessions: &[Session]) -> Result<bool> {
-        Ok(self.watch_requests(cx)? | self.keep_timers(cx, sessions)?)
+        // With no session to tell, an expiry is left to the next that starts.
+        Ok((expire_work(cx)? && !sessions.is_empty()) | self.watch_requests(cx)? | self.keep_timers(cx, sessions)?)
     }
 
-    /// Tells whoever waits on a session that has died or is stuck. Returns whether any live one owes something.
+    /// Tells whoever waits on a name that has died, is stuck or never came. Returns whether there is more to watch.
     fn watch_requests(&mut self, cx: &Context) -> Result<bool> {
-        let (owing, before) = (cx.db.messages()?.owing()?, std::mem::take(&mut self.watched));
-        for name in owing {
-            let Some(session) = cx.store.sessions.holder(&name)?.filter(|session| session.name == name) else {
-                continue;
-            };
-            let (stall, last_hook) = (presence::stall(cx, &session), cx.store.sessions.activity(&session.id));
-            let (is_gone, seen) = (stall == Some(Stall::Gone), last_hook.map(|(_, seen)| seen));
-            let is_long_gone =
-                seen.is_some_and(|seen| cx.now().since(seen) > LONG_GONE) && before.iter().all(|it| it.1 != name);
-            if is_gone && (is_long_gone || is_elsewhere(cx.db.names()?.record(&name)?.as_ref(), last_hook)) {
+        let (open, before, mut is_waiting) =
+            (cx.db.messages()?.open_copies()?, std::mem::take(&mut self.watched), false);
+        for copies in open.chunk_by(|a, b| a.name == b.name) {
+            let name = &copies[0].name;
+            let (record, session) =
+                (cx.db.names()?.record(name)?, cx.store.sessions.holder(name)?.filter(|it| it.name == *name));
+            let last_hook = session.as_ref().and_then(|it| cx.store.sessions.activity(&it.id));
+            let (stall, seen) =
+                (session.as_ref().and_then(|it| presence::stall(cx, it)), last_hook.map(|(_, seen)| seen));
+            let live = session.as_ref().filter(|_| stall != Some(Stall::Gone));
+            let is_person = name.is_human() || record.as_ref().is_some_and(NameRecord::is_person);
+            if live.is_none() && (is_person || is_elsewhere(record.as_ref(), last_hook)) {
                 continue;
             }
-            let open = cx.db.messages()?.open_for(&name)?;
-            for message in open {
-                let key = (message.id.clone(), name.clone());
-                let is_shown = message.recipient(&name).is_some_and(|it| it.status != Status::Pending);
+            for copy in copies {
+                let key = (copy.id.clone(), name.clone());
                 // A sender whose mail came after the session's end was told so when it sent.
-                let had_it = before.contains(&key) || (Some(message.sent_at) <= seen && (is_shown || !message.remote));
-                stall
-                    .iter()
-                    .filter(|_| !is_gone || had_it)
-                    .try_for_each(|why| report_stall(cx, &name, &message, *why))?;
-                self.watched.extend((!is_gone).then_some(key));
+                let had_it = before.contains(&key)
+                    || seen.is_some_and(|seen| {
+                        copy.sent_at <= seen && cx.now().since(seen) < TOO_LATE && !(copy.is_pending && copy.is_remote)
+                    });
+                match stall {
+                    Some(Stall::Gone) if had_it => stalls::report_since(cx, name, &copy.id, Stall::Gone, seen)?,
+                    Some(Stall::Gone) | None => {}
+                    Some(why) => stalls::report(cx, name, &copy.id, why)?,
+                }
+                self.watched.extend(live.map(|_| key));
+                // A name that has joined nowhere is watched by the sender's machine alone.
+                let is_ours = record.is_some() || session.is_some() || !copy.is_remote;
+                if is_ours && live.is_none_or(|session| copy.is_pending && !presence::is_wakeable(cx, session)) {
+                    is_waiting |= escalate_in_time(cx, copy)?;
+                }
             }
         }
-        Ok(!self.watched.is_empty())
+        Ok(is_waiting || !self.watched.is_empty())
     }
 
     /// Rings for reminders that are due, and for held mail once there is budget. Returns whether a ring is still to come.
     fn keep_timers(&mut self, cx: &Context, sessions: &[Session]) -> Result<bool> {
-        let (timer, mut is_waiting) = (inbox::timer(cx), false);
+        let mut is_waiting = false;
         for session in sessions {
-            let name = &session.name;
+            let (name, last_hook) = (&session.name, cx.store.sessions.activity(&session.id));
+            let timer = inbox::timer(cx, last_hook.filter(|(it, _)| *it == Activity::Idle).map(|(_, since)| since));
             let mut state = inbox::state(cx, name)?;
             if state.owed.has_step_due(timer) {
-                let is_idle = cx.store.sessions.activity(&session.id).is_some_and(|(it, _)| it == Activity::Idle);
-                inbox::open(cx, name, Wait::NONE, |mut inbox| {
-                    if is_idle && !presence::is_wakeable(cx, session) {
+                inbox::try_open(cx, name, Duration::ZERO, |mut inbox| {
+                    if timer.idle_since.is_some() && !presence::is_wakeable(cx, session) {
                         inbox.state.owed.skip(timer);
                     }
-                    inbox.review_owed().and_then(|()| inbox.close(Author::Agent))
+                    inbox.review_owed(timer).and_then(|()| inbox.close(Author::Agent))
                 })?;
                 state = inbox::state(cx, name)?;
             }
             let is_held = state.budget.holds_mail() && cx.store.inboxes.may_have_mail(name);
-            is_waiting |= is_held | ring_until_heard(cx, session, &state)?;
-            if (is_held || state.owed.has_step_due(timer))
+            let has_timed_pause = pause::current(cx, name)?.current().is_some_and(|it| it.until.is_some());
+            is_waiting |= is_held | has_timed_pause | ring_until_heard(cx, session, &state)?;
+            if (is_held || state.owed.has_step_due(timer) || state.pause.has_lapsed())
                 && state.budget.has_wake(inbox::allowance(cx), timer.now)
                 && state.pause.current().is_none()
                 && self.rung.get(name).is_none_or(|(at, then)| {
@@ -121,4 +130,33 @@ fn ring_until_heard(cx: &Context, session: &Session, state: &InboxState) -> Resu
         cx.store.bells.ring(&session.name);
     }
     Ok(is_worth_it)
+}
+
+/// For a request that no session can be reminded of. Returns whether its time is still to come.
+fn escalate_in_time(cx: &Context, copy: &OpenCopy) -> Result<bool> {
+    let Some(course) = inbox::timer(cx, None).whole_course() else { return Ok(false) };
+    let Some(overdue) = cx.now().since(copy.sent_at).checked_sub(course) else { return Ok(true) };
+    if overdue < TOO_LATE && cx.db.messages()?.stalled_at(&copy.id, &copy.name, Stall::Unanswered)?.is_none() {
+        stalls::escalate(cx, &copy.name, &copy.id)?;
+    }
+    Ok(false)
+}
+
+/// Records the expiry of commands and requests, which tells their senders. Returns whether one is still to expire.
+fn expire_work(cx: &Context) -> Result<bool> {
+    let mut is_waiting = false;
+    for work in cx.db.messages()?.pending_work()?.chunk_by(|a, b| a.0 == b.0) {
+        let (name, ids): (_, HashSet<&Id>) = (&work[0].0, work.iter().map(|(_, id)| id).collect());
+        let mut entries = cx.store.inboxes.entries(name)?;
+        entries.retain(|entry| entry.expires.is_some() && ids.contains(&entry.id));
+        // Only the recipient's machine knows that it has not been shown.
+        if entries.is_empty() || cx.db.names()?.record(name)?.is_some_and(|record| record.remote) {
+            continue;
+        }
+        is_waiting = true;
+        if entries.iter().any(|entry| entry.has_expired(cx.now())) {
+            inbox::try_open(cx, name, Duration::ZERO, |inbox| inbox.close(Author::Agent))?;
+        }
+    }
+    Ok(is_waiting)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::files;
-use crate::ops::Context;
+use crate::ops::{Context, session_project};
 use crate::store::Lock;
 use crate::store::database::maintain;
 
@@ -39,6 +39,7 @@ fn forget_old_sessions(cx: &Context) -> Result<()> {
                 files::remove(&cx.store.inboxes.state_file(&session.name))?;
             }
         }
+        session_project::forget(&cx.env, &session);
         sessions.forget(&session)?;
     }
     Ok(())

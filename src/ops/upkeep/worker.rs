@@ -11,7 +11,7 @@ use super::{has_work, jobs};
 use crate::model::Time;
 use crate::ops::{Context, inbox};
 use crate::store::database::maintain;
-use crate::store::{Job, Lock, Wait};
+use crate::store::{Backlog, Job, Lock, Stuck};
 use crate::sync::trouble;
 
 /// It stays this long after its last work, so that a burst of hooks starts one process.
@@ -19,10 +19,13 @@ const LINGER: Duration = Duration::from_millis(500);
 /// The remote is polled at a thirtieth of the time for which all has been quiet, within these bounds.
 const POLL: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
 
+/// After a look at the sessions, the next waits this many times as long as it took, and no longer than this.
+const REST: (u32, Duration) = (300, Duration::from_secs(30));
+
 /// Returns at once if another worker runs.
 pub fn serve(cx: &Context) -> Result<()> {
     // A hook that checks whether we run holds the lock for a moment itself.
-    let wait = Wait::For(Duration::from_millis(50));
+    let wait = Duration::from_millis(50);
     while cx
         .store
         .locks
@@ -46,6 +49,10 @@ struct Worker {
     last_news: Time,
     polled: Option<Instant>,
     monitor: Monitor,
+    /// When to look at the sessions again, unless there is news before.
+    next_look: Option<Instant>,
+    has_sessions: bool,
+    is_watching: bool,
 }
 
 impl Worker {
@@ -55,7 +62,10 @@ impl Worker {
         // The project may be moved or deleted under us, and we must not write it back.
         while first.store.project.has_store() && first.store.sessions.home() == home {
             // Afresh each time, since settings change while we run.
-            let must_stay = self.round(&first.reopen()?)?;
+            let must_stay = match self.round(&first.reopen()?) {
+                Err(error) if error.is::<Stuck>() => true,
+                other => other?,
+            };
             if must_stay {
                 busy = Instant::now();
             }
@@ -66,7 +76,9 @@ impl Worker {
             if is_leaving {
                 break;
             }
-            watch.wait(if must_stay { Duration::MAX } else { LINGER });
+            if watch.wait(if must_stay { Duration::MAX } else { LINGER }) {
+                self.next_look = None;
+            }
         }
         Ok(())
     }
@@ -75,10 +87,13 @@ impl Worker {
     fn round(&mut self, cx: &Context) -> Result<bool> {
         let store = &cx.store;
         cx.refresh()?;
-        store.jobs.take(Job::Monitor)?;
-        let sessions = store.sessions.live()?;
-        let is_watching = self.monitor.look(cx, &sessions)?;
-        cx.refresh()?;
+        store.locks.withdraw_alerts()?;
+        if store.jobs.take(Job::Monitor)? || self.next_look.is_none_or(|due| Instant::now() >= due) {
+            let (start, sessions) = (Instant::now(), store.sessions.live()?);
+            (self.has_sessions, self.is_watching) = (!sessions.is_empty(), self.monitor.look(cx, &sessions)?);
+            self.next_look = Some(start + (start.elapsed() * REST.0).min(REST.1));
+            cx.refresh()?;
+        }
         jobs::do_quick_jobs(cx).unwrap_or_else(|error| cx.log("upkeep", &error));
         let seq = cx.db.index()?.last_seq()?;
         if std::mem::replace(&mut self.last_seq, seq) != seq {
@@ -86,7 +101,7 @@ impl Worker {
         }
         // A scrub holds the sync lock, perhaps for longer than a sync would wait.
         let is_scrubbing = !self.slow_jobs.is_free()? && store.jobs.has(Job::Scrub);
-        if self.sync.is_free()? && !is_scrubbing && self.is_sync_due(cx, !sessions.is_empty())? {
+        if self.sync.is_free()? && !is_scrubbing && self.is_sync_due(cx, self.has_sessions)? {
             self.polled = Some(Instant::now());
             self.sync.start(cx, jobs::sync_quietly)?;
         }
@@ -94,7 +109,9 @@ impl Worker {
             self.slow_jobs.start(cx, jobs::do_slow_jobs)?;
         }
         let is_working = self.sync.0.is_some() || self.slow_jobs.0.is_some();
-        Ok(is_watching || is_working || (cx.settings().syncs_by_itself() && !sessions.is_empty()))
+        // A spool that a stuck process keeps from being committed is ours to commit once it is free.
+        let is_behind = store.spool.backlog()? != Backlog::Empty;
+        Ok(self.is_watching || is_working || is_behind || (cx.settings().syncs_by_itself() && self.has_sessions))
     }
 
     fn is_sync_due(&self, cx: &Context, has_sessions: bool) -> Result<bool> {

@@ -78,7 +78,8 @@ fn read_new(
 ) -> Result<()> {
     let folded = folded.and_then(|commit| repo.tree_of(commit).ok());
     repo.added(folded.as_ref(), &repo.tree_of(head)?, "", &mut |path, entry| {
-        if Id::in_path(path).is_some_and(|id| is_known(&id)) {
+        let is_purged = |id: &Id| ingest.as_ref().is_some_and(|ingest| ingest.purged.contains(id));
+        if Id::in_path(path).is_some_and(|id| is_known(&id) || is_purged(&id)) {
             return Ok(());
         }
         let Some(ingest) = &mut ingest else {

@@ -1,6 +1,6 @@
 //! Bringing the plain files that hooks read in line with the index: inboxes and reservations.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -14,47 +14,45 @@ use crate::text;
 pub(super) fn file_mail(store: &Store, index: &Index, changes: &Changes) -> Result<BTreeSet<Name>> {
     let Some(touched) = changes.touched() else { return refile_all(store, index) };
     let mut with_mail = BTreeSet::new();
-    for (id, name) in touched {
-        match Messages(index).delivery(id, name)? {
-            Some((message, true)) => {
-                file(store, index, name, message)?;
-                with_mail.insert(name.clone());
-            }
-            Some((message, false)) => withdraw(store, index, name, &[Entry::of(&message)])?,
-            None => {}
+    Messages(index).for_each_copy(touched.iter().map(|(id, name)| (id, name)), |message, name, is_due| {
+        if is_due {
+            with_mail.insert(name.clone());
+            return file(store, index, name, message);
         }
-    }
+        let entries = [Entry::of(message)];
+        store.inboxes.remove(name, &entries).and_then(|()| withdraw_alerts(store, index, name, &entries))
+    })?;
     Ok(with_mail)
 }
 
 pub(super) fn refile_all(store: &Store, index: &Index) -> Result<BTreeSet<Name>> {
-    let mut wanted = HashSet::new();
-    for (id, name) in Messages(index).all_pending()? {
-        if let Some((message, true)) = Messages(index).delivery(&id, &name)? {
-            file(store, index, &name, message)?;
-            wanted.insert((name, id));
+    let (mut wanted, mut pending) = (BTreeMap::<Name, Vec<Entry>>::new(), Messages(index).all_pending()?);
+    pending.sort();
+    Messages(index).for_each_copy(pending.iter().map(|(id, name)| (id, name)), |message, name, is_due| {
+        if is_due {
+            wanted.entry(name.clone()).or_default().push(Entry::of(message));
+            file(store, index, name, message)?;
         }
-    }
+        Ok(())
+    })?;
     for name in store.inboxes.names()? {
-        let mut stale = store.inboxes.entries(&name)?;
-        stale.retain(|entry| !wanted.contains(&(name.clone(), entry.id.clone())));
-        withdraw(store, index, &name, &stale)?;
+        let stale = store.inboxes.keep_only(&name, wanted.get(&name).map_or(&[], Vec::as_slice))?;
+        withdraw_alerts(store, index, &name, &stale)?;
     }
-    Ok(wanted.into_iter().map(|(name, _)| name).collect())
+    Ok(wanted.into_keys().collect())
 }
 
 /// The person here is alerted to what is new for them.
-fn file(store: &Store, index: &Index, name: &Name, message: Message) -> Result<()> {
-    if !(store.inboxes.put(name, &message)? && Names(index).is_person_here(name)?) {
+fn file(store: &Store, index: &Index, name: &Name, message: &Message) -> Result<()> {
+    if !(store.inboxes.put(name, message)? && Names(index).is_person_here(name)?) {
         return Ok(());
     }
     let (id, gist) = (message.id.clone(), text::line(&message.gist(), 100));
     let text = format!("mail for you from {}: {gist} (msg show {})", message.from, id.short());
-    store.alerts.raise(id.as_str(), &Alert { text, message: Some(message) })
+    store.alerts.raise(id.as_str(), &Alert { text, message: Some(message.clone()) })
 }
 
-fn withdraw(store: &Store, index: &Index, name: &Name, entries: &[Entry]) -> Result<()> {
-    store.inboxes.remove(name, entries)?;
+fn withdraw_alerts(store: &Store, index: &Index, name: &Name, entries: &[Entry]) -> Result<()> {
     if Names(index).is_person_here(name)? {
         entries.iter().try_for_each(|entry| store.alerts.withdraw(entry.id.as_str()))?;
     }

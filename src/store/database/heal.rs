@@ -25,13 +25,14 @@ use crate::store::history::shortcuts::drop_shortcuts;
 use crate::store::index::{Changes, Pushed, is_corrupt};
 use crate::{limits, text};
 
-/// Says that commits were made anew, of which the remote may have the originals.
+/// A marker file: we have rebuilt commits, and the remote may hold the originals.
 pub(super) const REBUILT: &str = "rebuilt";
 
 /// The index's note of the tracking ref's commit that was merged last.
 pub(super) const MERGED_PULL: &str = "remote pulled";
 
 pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> {
+    let healed_in = db.inboxes.healed_in();
     // If we die half-way, the next process starts again.
     db.inboxes.ask_for_healing()?;
     let mut mended = Vec::new();
@@ -77,7 +78,7 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
     if spare.iter().chain(waiting.iter().map(|(_, signed)| signed)).any(is_lacking) {
         files::mark(&db.local(REBUILT), b"")?;
     }
-    // The note that a pull was taken in can outlive what it brought. An empty one has it taken in again.
+    // A crash may have lost imported events, so the stamps are emptied and the last pull is imported again.
     if db.pull_stamps().exists() {
         files::write(&db.pull_stamps(), b"", Survive::Kill)?;
     }
@@ -94,7 +95,7 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
         }
         db.jobs.ask_for(Job::Mirror)?;
     }
-    db.inboxes.mark_healed()?;
+    db.inboxes.mark_healed(&healed_in)?;
     Ok(mended)
 }
 

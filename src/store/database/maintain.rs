@@ -13,7 +13,7 @@ use crate::files;
 use crate::git::Git;
 use crate::store::history::shortcuts::drop_shortcuts;
 use crate::store::history::{Source, raw_pack};
-use crate::store::{Job, Lock, Wait};
+use crate::store::{Job, Lock};
 
 /// No write of ours or git's keeps a temporary file for this long.
 const ABANDONED: Duration = Duration::from_secs(3600);
@@ -45,7 +45,7 @@ pub fn repack(db: &Database) -> Result<()> {
 
 /// For a quiet moment: does now what the next sends would have to.
 pub fn trim_index_log(db: &Database) -> Result<()> {
-    db.locks.try_holding(Lock::Store, Wait::NONE, || db.index().map(|index| index.trim_idle_log())).map(drop)
+    db.locks.try_holding(Lock::Store, Duration::ZERO, || db.index().map(|index| index.trim_idle_log())).map(drop)
 }
 
 /// Removes every trace of purged messages from the store. The caller holds the sync and import locks.
@@ -91,11 +91,13 @@ fn drop_copies(db: &Database, snapshot: &Snapshot) -> Result<()> {
 
 /// Removes the temporary files of killed writers.
 pub fn sweep(db: &Database) {
-    let damaged = db.damage.dir();
+    let (damaged, objects) = (db.damage.dir(), db.project.repo_dir().join("objects"));
     let paths = [files::walk(&db.project.store), db.mirror.files()].concat();
     for path in paths.iter().filter(|path| !path.starts_with(&damaged)) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_temporary = name.ends_with(".tmp") || name.starts_with("tmp_") || name.starts_with(".tmp-");
+        // Git's own lie among its objects, where nothing is named after an agent. Ours are hidden, which no name can be.
+        let is_gits = path.starts_with(&objects) && (name.starts_with("tmp_") || name.starts_with(".tmp-"));
+        let is_temporary = is_gits || (name.starts_with('.') && name.ends_with(".tmp"));
         if is_temporary && files::age(path).is_some_and(|age| age > ABANDONED) {
             let _ = files::remove(path);
         }

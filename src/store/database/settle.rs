@@ -14,9 +14,7 @@ use crate::format::SignedEvent;
 use crate::model::Id;
 use crate::rules::trust::Trust;
 use crate::store::history::repo::plain_head;
-use crate::store::{Backlog, Lock, Wait};
-
-const LONGEST_PAUSE: Duration = Duration::from_millis(8);
+use crate::store::{Backlog, Lock};
 
 /// Makes whatever is missing of a store.
 pub fn create(db: &Database) -> Result<()> {
@@ -52,24 +50,20 @@ pub fn change_trust(db: &Database, change: impl FnOnce(&mut Trust)) -> Result<()
 
 /// Brings everything up to date. When nothing is behind, it takes no lock.
 pub fn refresh(db: &Database) -> Result<()> {
-    refresh_within(db, Wait::Forever).map(drop)
+    if is_settled(db) { Ok(()) } else { db.locked(|| settle_locked(db)) }
 }
 
 /// Whether it got there before the wait ran out.
-pub fn refresh_within(db: &Database, wait: Wait) -> Result<bool> {
+pub fn refresh_within(db: &Database, wait: Duration) -> Result<bool> {
     Ok(is_settled(db) || db.locks.try_holding(Lock::Store, wait, || settle_locked(db))?.is_some())
 }
 
-/// Sees a spooled event through, which under load another sender does.
+/// Waits until a spooled event is committed, by us or by another sender.
 ///
 /// It does not queue for the lock: those whose events are done would wait behind the next batch.
 pub fn settle(db: &Database, id: &Id) -> Result<()> {
-    let (kept, mut pause) = (db.spool.dir("kept").join(format!("{id}.json")), Duration::from_millis(1));
-    while !kept.exists() && db.locks.try_holding(Lock::Store, Wait::NONE, || settle_locked(db))?.is_none() {
-        std::thread::sleep(pause);
-        pause = LONGEST_PAUSE.min(pause * 2);
-    }
-    Ok(())
+    let kept = db.spool.dir("kept").join(format!("{id}.json"));
+    db.locks.holding_unless(Lock::Store, || kept.exists(), || settle_locked(db))
 }
 
 /// Decides on an event and records it, with no other writer in between.

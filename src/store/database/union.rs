@@ -31,7 +31,7 @@ pub(super) fn union(db: &Database, repo: &Repo, ours: Option<&Tree>, theirs: &Tr
     }
 }
 
-/// Leaves some signatures to a helper thread, and takes them for good meanwhile. `None` if one of those was wrong.
+/// Assumes that signatures are good while a second thread checks them. `None` if one of those was wrong.
 pub(super) fn hopeful_union(
     repo: &Repo,
     ours: Option<&Tree>,

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -15,7 +16,7 @@ use super::repo::{Repo, TREE_MODE};
 use crate::files::{self, Survive};
 use crate::git::Git;
 use crate::model::Id;
-use crate::store::{Lock, Store, Wait};
+use crate::store::{Lock, Store};
 
 const REFS: &str = "refs/whole/";
 
@@ -26,7 +27,7 @@ pub fn with_shortcuts(store: &Store, git: Git, source: Source) -> Result<Git> {
     // A fetch from the other source would fail on a ref that goes while it lists them. A stale one does no harm.
     let other = if source == Source::Remote { Lock::Import } else { Lock::Sync };
     if !stale.is_empty() {
-        store.locks.try_holding(other, Wait::NONE, || {
+        store.locks.try_holding(other, Duration::ZERO, || {
             stale.iter().try_for_each(|id| files::remove(&folder.join(id)).map(drop))
         })?;
     }

@@ -59,8 +59,8 @@ pub(super) fn add(
 ) -> Result<()> {
     index.run(
         "INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE
-         SET clock = ?4, event = ?5, time = ?6, detail = ?7 WHERE (?4, ?5) < (clock, event)",
-        (id, name, word(kind), by.head.clock, &by.id, by.head.time, detail),
+         SET clock = ?4, event = ?5, time = ?6, detail = ?7 WHERE iif(?8, (?4, ?5) > (clock, event), (?4, ?5) < (clock, event))",
+        (id, name, word(kind), by.head.clock, &by.id, by.head.time, detail, matches!(kind, MarkKind::Stalled(_))),
     )?;
     if kind != MarkKind::Retracted {
         return review(index, id, name, changes);

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Index, Names, marks};
 use crate::error::FaultKind::{Invalid, NotFound};
-use crate::model::{Author, EventKind, Id, Message, Name, Stall, Time};
+use crate::model::{Author, EventKind, Id, Message, Name, OpenCopy, Stall, Status, Time};
 use crate::rules::notices;
 use crate::rules::status::{self, MarkKind};
 use crate::text;
@@ -46,7 +46,10 @@ impl<I: Deref<Target = Index>> Messages<I> {
         let Some(mut message) = self.as_sent(id, None)? else { return Ok(None) };
         let sender = (message.by != Author::System).then_some(&message.from);
         for name in &message.to {
-            let marks = marks::on_copy(self, id, name, [sender, message.forwarded_from.as_ref()])?;
+            let mut marks = marks::on_copy(self, id, name, [sender, message.forwarded_from.as_ref()])?;
+            if marks.has_passing_stall() {
+                Names(&**self).record(name)?.inspect(|record| marks.note_sign_of_life(record.seen));
+            }
             message.retracted |= marks.get(MarkKind::Retracted).is_some();
             let copy = marks.recipient(name.clone(), &message);
             message.recipients.push(match status::lapsed(&copy, &message, (self.now)()) {
@@ -66,7 +69,27 @@ impl<I: Deref<Target = Index>> Messages<I> {
         }))
     }
 
-    fn as_sent(&self, id: &Id, reader: Option<&Name>) -> Result<Option<Message>> {
+    /// As [`Self::delivery`] for many copies. A message is loaded once for all its copies that come in a row.
+    pub fn for_each_copy<'a>(
+        &self,
+        copies: impl Iterator<Item = (&'a Id, &'a Name)>,
+        mut each: impl FnMut(&Message, &Name, bool) -> Result<()>,
+    ) -> Result<()> {
+        let mut loaded: Option<Message> = None;
+        for (id, name) in copies {
+            if !loaded.as_ref().is_some_and(|it| it.id == *id && it.by != Author::System) {
+                loaded = self.as_sent(id, Some(name))?;
+            }
+            let pending = self.one::<bool>("SELECT pending FROM deliveries WHERE id = ? AND name = ?", (id, name))?;
+            if let Some((message, pending)) = loaded.as_ref().zip(pending) {
+                each(message, name, pending && message.belongs_here(name))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A message or a notice, without what became of its copies.
+    pub fn as_sent(&self, id: &Id, reader: Option<&Name>) -> Result<Option<Message>> {
         let Some(event) = self.event(id)? else { return Ok(None) };
         if let EventKind::Sent(content) = event.kind {
             let mut message = Message::new(event.id, &event.head, *content);
@@ -76,7 +99,12 @@ impl<I: Deref<Target = Index>> Messages<I> {
         let sql = "SELECT name, notice FROM deliveries WHERE id = ?1 AND name = coalesce(?2, name)";
         let rows: Vec<(Name, String)> = self.rows(sql, (id, reader), |row| row.try_into())?;
         let Some((_, body)) = rows.first().cloned() else { return Ok(None) };
-        Ok(Some(notices::as_message(event, rows.into_iter().map(|(name, _)| name).collect(), body)))
+        let about =
+            event.kind.about().first().map(|id| self.event(id)).transpose()?.flatten().and_then(|it| match it.kind {
+                EventKind::Sent(content) => Some(Message::new(it.id, &it.head, *content)),
+                _ => None,
+            });
+        Ok(Some(notices::as_message(event, rows.into_iter().map(|(name, _)| name).collect(), body, about.as_ref())))
     }
 
     pub fn all_pending(&self) -> Result<Vec<(Id, Name)>> {
@@ -93,19 +121,43 @@ impl<I: Deref<Target = Index>> Messages<I> {
         Ok(open)
     }
 
-    /// The names that have anything open.
-    pub fn owing(&self) -> Result<Vec<Name>> {
-        self.column("SELECT DISTINCT name FROM deliveries INDEXED BY deliveries_open WHERE open", [])
+    /// Every open copy, by name and then oldest first. It loads no body.
+    pub fn open_copies(&self) -> Result<Vec<OpenCopy>> {
+        let sql =
+            "SELECT d.id, d.name, m.time, d.pending, NOT machines.own FROM deliveries d INDEXED BY deliveries_open
+                   JOIN messages m USING (seq) JOIN events e USING (seq) JOIN machines ON machines.id = e.machine
+                   WHERE d.open ORDER BY d.name, d.clock";
+        self.rows(sql, [], |row| {
+            Ok(OpenCopy {
+                id: row.get(0)?,
+                name: row.get(1)?,
+                sent_at: row.get(2)?,
+                is_pending: row.get(3)?,
+                is_remote: row.get(4)?,
+            })
+        })
+    }
+
+    /// The commands and requests that wait in an inbox, by name.
+    pub fn pending_work(&self) -> Result<Vec<(Name, Id)>> {
+        let sql = "SELECT d.name, d.id FROM deliveries d INDEXED BY deliveries_pending JOIN messages m USING (seq)
+                   WHERE d.pending AND m.type IN ('command', 'request') ORDER BY d.name";
+        self.rows(sql, [], |row| row.try_into())
+    }
+
+    /// The status of a copy, if it is open. It loads no body.
+    pub fn open_status(&self, id: &Id, name: &Name) -> Result<Option<Status>> {
+        self.is_open(id, name)?.then(|| Ok(marks::on_copy(self, id, name, [None, None])?.status())).transpose()
     }
 
     pub fn is_open(&self, id: &Id, name: &Name) -> Result<bool> {
         self.exists("SELECT 1 FROM deliveries WHERE id = ? AND name = ? AND open", (id, name))
     }
 
-    /// Whether the sender has been told of this stall already.
-    pub fn has_stalled(&self, id: &Id, name: &Name, why: Stall) -> Result<bool> {
+    /// When the sender was last told of this stall.
+    pub fn stalled_at(&self, id: &Id, name: &Name, why: Stall) -> Result<Option<Time>> {
         let kind = marks::word(MarkKind::Stalled(why));
-        self.exists("SELECT 1 FROM marks WHERE id = ? AND name = ? AND kind = ?", (id, name, kind))
+        self.one("SELECT time FROM marks WHERE id = ? AND name = ? AND kind = ?", (id, name, kind))
     }
 
     /// Whether an event is older than `cutoff`, and pending for nobody.

@@ -8,7 +8,7 @@ pub fn product_dir() -> PathBuf {
     directory_named_by("AGENT_MAIL_TEST_BIN")
 }
 
-/// Each client's command name and executable, and the `node` that two of them need.
+/// Each client's command name and executable, and the `node` that some of them need.
 pub fn clients() -> Vec<(&'static str, PathBuf)> {
     let modules = directory_named_by("AGENT_MAIL_TEST_CLIENTS").join("node_modules");
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
@@ -17,7 +17,9 @@ pub fn clients() -> Vec<(&'static str, PathBuf)> {
     let mut programs = vec![
         ("claude", modules.join(claude)),
         ("codex", modules.join(".bin/codex")),
+        ("copilot", modules.join(format!("@github/copilot-linux-{arch}/copilot"))),
         ("gemini", modules.join(".bin/gemini")),
+        ("old-claude", modules.join("old-claude-code/cli.js")),
     ];
     programs.extend(on_path("node").map(|node| ("node", node)));
     programs

@@ -46,6 +46,7 @@ impl Lab {
         lab.build_environment();
         lab.set_up_claude();
         lab.set_up_codex();
+        lab.set_up_copilot();
         lab.set_up_gemini();
 
         let identity = "[user]\n\tname = Lab\n\temail = lab@example.invalid\n";

@@ -5,8 +5,10 @@
 //! model, and nothing about how a real one would react.
 
 pub mod api;
+mod background;
 mod claude;
 mod codex;
+mod copilot;
 mod gemini;
 pub mod hooks;
 mod installed;

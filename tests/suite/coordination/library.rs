@@ -70,3 +70,14 @@ fn a_mailbox_sends_replies_and_acks() {
     assert_eq!(serde_json::from_value::<Message>(shown(&sent)[1].take()).unwrap(), reply);
     assert_eq!(std::thread::spawn(move || alice.receive().unwrap()).join().unwrap()[0].body, "Yes");
 }
+
+#[test]
+fn a_message_comes_again_unless_its_handler_succeeds() {
+    let Some(dir) = in_sandbox("a_message_comes_again_unless_its_handler_succeeds") else { return };
+    let (alice, bob) = (Mailbox::open(&dir, "alice").unwrap(), Mailbox::open(&dir, "bob").unwrap());
+    let (sent, now) = (alice.send(&["bob"], Draft::new("job")).unwrap(), std::time::Duration::ZERO);
+    assert!(bob.handle(now, |_| Err::<(), _>(anyhow::anyhow!("no luck"))).is_err());
+    assert_eq!(shown(&sent)[0]["recipients"][0]["status"], "pending");
+    assert_eq!(bob.handle(now, |message| Ok(message.body.clone())).unwrap().as_deref(), Some("job"));
+    assert_eq!(bob.handle(now, |_| Ok(())).unwrap(), None);
+}

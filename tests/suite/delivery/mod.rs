@@ -9,8 +9,12 @@ mod identity;
 mod other_clients;
 mod presence;
 mod proof;
+mod silence;
+mod stuck;
 mod turn;
+mod unseen;
 mod wake;
+mod whereabouts;
 
 use crate::sandbox::{Place, Session, each};
 

@@ -7,13 +7,13 @@ use crate::sandbox::{Answer, Place};
 
 /// A hook call of bob's session in that client. The test's own process stands in for the client's.
 #[track_caller]
-fn call(project: &Place, client: &str, event: &str, mut payload: Value) -> Answer {
+pub fn call(project: &Place, client: &str, event: &str, mut payload: Value) -> Answer {
     payload["hook_event_name"] = json!(event);
     payload["session_id"] = json!(client);
     project.named("bob").call_hook(&["--client", client], &payload)
 }
 
-fn started(client: &str) -> Place {
+pub fn started(client: &str) -> Place {
     let project = Place::project();
     let start = call(&project, client, "SessionStart", json!({}));
     assert_contains(&start.context, "is \"bob\". Mail arrives by itself, so");

@@ -85,7 +85,8 @@ fn a_missing_empty_or_unrecognised_transcript_counts_as_delivered() {
 #[test]
 fn what_was_read_by_hand_since_is_not_repeated() {
     let (_, bob, id, _) = offered("");
-    bob.ok(&format!("msg show {id}"));
+    let shown = bob.ok(&format!("msg show {id}"));
+    assert!(bob.hook_with("PostToolBatch", json!({ "tool_calls": [{ "tool_response": shown }] })).is_silent());
     assert!(call(&bob, "UserPromptSubmit").is_silent());
 }
 

@@ -155,7 +155,8 @@ impl Place {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.dir);
-        command.env("PATH", format!("{}:{}", bin_dir().display(), std::env::var("PATH").unwrap()));
+        let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand-ins");
+        command.env("PATH", format!("{}:{stand_ins}:{}", bin_dir().display(), std::env::var("PATH").unwrap()));
         command.env("HOME", self.home()).env("TMPDIR", self.root.0.join("tmp"));
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_CEILING_DIRECTORIES", &self.root.0).env("TZ", "UTC");
         command.envs(self.env.iter().cloned());

@@ -27,6 +27,7 @@ fn every_filter_pages_without_a_gap_or_a_repeat() {
     server.send("carol", json!({ "to": "pat", "body": "d apple", "ack": true }));
     server.send("carol", json!({ "to": "alice,bob", "body": "e", "task": "T-1" }));
     server.send("carol", json!({ "to": "bob", "body": "f", "type": "request", "ttl": "0s" }));
+    crate::sandbox::until("carol is told that it expired", || project.ok("msg inbox --as carol").contains("expired"));
     project.ok("msg inbox --as alice");
     for (query, expected) in [
         ("", "fedcba"),

@@ -219,3 +219,14 @@ fn the_worker_starts_no_sync_that_would_time_out_behind_its_own_scrub() {
     until("it is pushed after the scrub", || remote.ok("git log agent-mail").contains("first"));
     here.assert_healthy();
 }
+
+#[test]
+fn a_purge_follows_forwards_and_leaves_another_message_with_the_same_text() {
+    let alice = Place::project().named("alice");
+    let first = alice.send("bob same");
+    let twin = alice.json(&format!("reply {first} same --as bob"))["id"].as_str().unwrap().to_owned();
+    let copy = alice.json(&format!("forward {first} carol --new --as bob"))["id"].as_str().unwrap().to_owned();
+    alice.named("").on_terminal(&format!("msg purge {copy} --yes"), "").ok();
+    let is_kept = |id: &String| alice.run(&format!("msg show {id}")).code == 0;
+    assert_eq!([&first, &copy, &twin].map(is_kept), [false, false, true]);
+}

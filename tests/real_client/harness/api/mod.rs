@@ -3,6 +3,7 @@
 //! One server speaks to every client: the path says which protocol is meant.
 
 mod anthropic;
+mod chat;
 mod google;
 mod openai;
 mod request;

@@ -8,7 +8,7 @@ use serde_json::Value;
 #[derive(Clone)]
 pub struct Request {
     pub received: Instant,
-    /// Gemini CLI does not send one.
+    /// Gemini CLI does not send one, and Copilot CLI's is not read.
     pub session: Option<String>,
     /// The id of the Claude Code subagent that is asking.
     pub subagent: Option<String>,

@@ -10,7 +10,7 @@ use tiny_http::{Header, Response};
 
 use super::request::Message;
 use super::step::Block;
-use super::{Request, Step, anthropic, google, openai};
+use super::{Request, Step, anthropic, chat, google, openai};
 
 /// What differs from one vendor's API to the next.
 pub struct Protocol {
@@ -28,7 +28,7 @@ pub enum Body {
     Events(Vec<Value>),
 }
 
-const PROTOCOLS: [Protocol; 3] = [anthropic::PROTOCOL, openai::PROTOCOL, google::PROTOCOL];
+const PROTOCOLS: [Protocol; 4] = [anthropic::PROTOCOL, chat::PROTOCOL, openai::PROTOCOL, google::PROTOCOL];
 
 pub struct Server(Arc<tiny_http::Server>);
 

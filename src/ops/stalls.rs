@@ -1,0 +1,34 @@
+//! Telling a sender, and the person, that a message is getting nowhere.
+
+use anyhow::Result;
+
+use super::Context;
+use super::forward_chain::taken_over;
+use crate::files::Survive;
+use crate::model::{Author, EventKind, Id, Name, Stall, Time};
+use crate::store::Alert;
+use crate::text;
+
+/// Tells the sender, once for each reason, that `name` is not getting to a message.
+pub fn report(cx: &Context, name: &Name, id: &Id, why: Stall) -> Result<()> {
+    report_since(cx, name, id, why, None)
+}
+
+/// As [`report`], and again if the last report is older than `since`, when the name was still at work.
+pub fn report_since(cx: &Context, name: &Name, id: &Id, why: Stall, since: Option<Time>) -> Result<()> {
+    if cx.db.messages()?.stalled_at(id, name, why)?.is_some_and(|told| Some(told) >= since) {
+        return Ok(());
+    }
+    let Some(message) = cx.db.messages()?.as_sent(id, None)? else { return Ok(()) };
+    let tell = taken_over(cx, id)?.map_or(message.from, |(origin, _)| origin);
+    cx.spool(name, Author::Agent, EventKind::Stalled { message: id.clone(), tell, why }, Survive::Kill)
+}
+
+/// The last step for a message that has had no answer.
+pub fn escalate(cx: &Context, name: &Name, id: &Id) -> Result<()> {
+    let Some(message) = cx.db.messages()?.as_sent(id, None)? else { return Ok(()) };
+    report(cx, name, id, Stall::Unanswered)?;
+    let (id, gist) = (id.short(), text::line(&message.gist(), 80));
+    let text = format!("{name} has not answered {id} from {}: {gist}", message.from);
+    cx.store.alerts.raise(&format!("unanswered-{id}-{name}"), &Alert { text, message: Some(message) })
+}

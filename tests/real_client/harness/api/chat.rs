@@ -1,0 +1,41 @@
+//! The Chat Completions API, which Copilot CLI speaks.
+
+use serde_json::json;
+
+use super::Request;
+use super::server::{Body, Protocol, fresh_id};
+use super::step::Block;
+
+pub const PROTOCOL: Protocol = Protocol {
+    endpoint: "/v1/chat/completions",
+    conversation: "messages",
+    session_header: None,
+    subagent_header: None,
+    reply,
+};
+
+/// The whole message goes in one chunk.
+fn reply(request: &Request, blocks: Vec<Block>) -> Body {
+    let (mut content, mut calls) = (String::new(), Vec::new());
+    for block in blocks {
+        let (name, arguments) = match block {
+            Block::Text(text) => {
+                content += &text;
+                continue;
+            }
+            Block::Shell(command) => ("bash".to_owned(), json!({"command": command, "description": "Run it"})),
+            Block::Tool(name, input) => (name, input),
+        };
+        let function = json!({"name": name, "arguments": arguments.to_string()});
+        calls.push(json!({"index": calls.len(), "id": fresh_id("call"), "type": "function", "function": function}));
+    }
+    let finish_reason = if calls.is_empty() { "stop" } else { "tool_calls" };
+    let delta = json!({"role": "assistant", "content": content, "tool_calls": calls});
+    Body::Events(vec![json!({
+        "id": fresh_id("chatcmpl"),
+        "object": "chat.completion.chunk",
+        "created": 1,
+        "model": request.body["model"],
+        "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}],
+    })])
+}

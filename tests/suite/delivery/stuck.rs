@@ -1,0 +1,107 @@
+//! A stuck process, a full disk or a broken install hangs nobody, and lets no paused agent through.
+
+use std::fs;
+
+use super::{assert_contains, state, with_bob};
+use crate::sandbox::{Place, Running, bin_dir, until};
+
+/// A process that holds one of the store's locks and is stopped, as after Ctrl-Z.
+#[cfg(target_os = "linux")]
+fn stopped_holder(project: &Place, lock: &str) -> Running {
+    let path = project.store(&format!("local/locks/{lock}"));
+    let holder = project.start(&format!("exec flock -F '{}' sh -c 'echo held; kill -STOP $$'", path.display()));
+    until("it has the lock", || holder.stdout().contains("held"));
+    holder
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stopped_holder_of_the_store_is_named_and_stops_no_send_and_no_pause() {
+    let (alice, bob) = with_bob();
+    let holder = stopped_holder(&alice, "store");
+    let who = format!("process {} ", holder.pid());
+    alice.run("msg send bob hello").ok().says("the message is kept").says(&who);
+    alice.run("msg who").ok().prints("bob");
+    alice.run("msg ask bob there --timeout 1s").exits(3);
+    alice.run("msg doctor").exits(1).prints(&who);
+    alice.ok("msg signal bob pause");
+    assert!(bob.before_tool().denial().is_some());
+    assert_contains(&bob.prompt().note, "mail is held up");
+
+    drop(holder);
+    until("the mail is filed", || alice.pending("bob").contains(&"hello".to_owned()));
+    assert!(bob.before_tool().denial().is_none(), "the prompt has ended the pause");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stopped_holder_of_the_inbox_lets_no_paused_agent_through() {
+    let (alice, bob) = with_bob();
+    let holder = stopped_holder(&alice, "inbox-bob");
+    alice.ok("msg signal bob pause");
+    assert!(bob.before_tool().denial().is_some());
+    alice.run("msg inbox --as bob").fails(&format!("process {} ", holder.pid()));
+}
+
+#[test]
+fn a_reader_behind_a_pager_holds_up_no_other_mail() {
+    let (alice, bob) = with_bob();
+    alice.feed("msg send bob", "line\n".repeat(40_000)).ok();
+    let pager = alice.start("msg inbox --as bob | { head -c 1; sleep 600; }");
+    until("it prints", || !pager.stdout().is_empty());
+    alice.send("bob second");
+    assert_eq!(bob.prompt().bodies(), ["second"]);
+    alice.ok("msg signal bob abort");
+    assert!(bob.before_tool().denial().is_some());
+}
+
+#[test]
+fn state_that_cannot_be_saved_continues_no_turn_and_lifts_no_pause() {
+    let (alice, bob) = with_bob();
+    alice.send("bob hello");
+    let _ = fs::remove_dir_all(alice.store("local/desks"));
+    std::os::unix::fs::symlink("/nowhere/at/all", alice.store("local/desks")).unwrap();
+    assert!(bob.hook("Stop").is_silent());
+    alice.ok("msg signal bob pause");
+    assert!(bob.before_tool().denial().is_some() && bob.before_tool().denial().is_some());
+    assert_eq!(alice.pending("bob").len(), 2);
+}
+
+#[test]
+fn a_pause_holds_when_msg_cannot_be_run() {
+    let (alice, bob) = with_bob();
+    // With a policy, the hook needs `msg` to check the sender.
+    alice.ok("msg config policy.worker nothing && msg signal bob pause");
+    let alone = alice.at("../alone");
+    alone.ok(&format!("cp '{}' .", bin_dir().join("hook-prompt").display()));
+    let payload = bob.payload("PreToolUse", serde_json::json!({})).to_string();
+    let headless = bob.with_env("CLAUDE_CODE_SESSION_ATTENDED", "0").named("bob");
+    for (place, payload) in [(&*bob, payload.as_str()), (&headless, r#"{"hook_event_name":"PreToolUse"}"#)] {
+        place.feed("../alone/hook-prompt", payload).ok().prints("\"deny\"");
+    }
+}
+
+#[test]
+fn a_pause_outlasts_the_signals_ttl_and_shows_beside_any_state() {
+    let (alice, mut bob) = with_bob();
+    alice.ok("msg config ttl.signal 1s && msg signal bob pause && sleep 1.2");
+    assert!(bob.before_tool().denial().is_some());
+    bob.hook("StopFailure");
+    alice.run("msg who").ok().prints("failed, paused");
+    bob.kill();
+    alice.run("msg who").ok().prints("gone, paused");
+    alice.ok("msg signal bob resume && sleep 1.2");
+    assert!(alice.session("bob").before_tool().denial().is_none());
+}
+
+#[test]
+fn a_pause_with_a_ttl_ends_by_itself_and_wakes_the_agent() {
+    let (alice, bob) = with_bob();
+    alice.ok("msg signal bob pause --ttl 1h");
+    assert!(bob.before_tool().denial().is_some());
+    alice.ok("msg signal bob pause --ttl 1s");
+    until("it runs out", || state(&alice, "bob") == "idle");
+    assert!(bob.bell());
+    assert_contains(&bob.wake().context, "your pause has run out");
+    assert!(bob.before_tool().denial().is_none());
+}

@@ -1,0 +1,138 @@
+//! Mail is used up only on a path that reaches the model.
+
+use serde_json::{Value, json};
+
+use super::other_clients::{call, started};
+use super::{assert_contains, with_bob};
+use crate::sandbox::{Answer, Place, Session};
+
+/// Runs a command as the session's shell tool does, with the hooks around it.
+fn run_tool(session: &Session, command: &str) -> Answer {
+    session.before_tool();
+    let call =
+        json!({ "tool_name": "Bash", "tool_input": { "command": command }, "tool_response": session.ok(command) });
+    session.hook_with("PostToolBatch", json!({ "tool_calls": [call] }))
+}
+
+#[test]
+fn what_a_pipe_cut_from_a_commands_output_is_offered_again_and_the_rest_is_not() {
+    for (command, again) in [
+        ("msg inbox", vec![]),
+        ("msg inbox --json", vec![]),
+        ("msg inbox | head -6", vec!["two\nlines"]),
+        ("msg inbox | tail -4", vec!["first\nmessage"]),
+        ("msg wait >/dev/null", vec!["first\nmessage", "two\nlines"]),
+    ] {
+        let (alice, bob) = with_bob();
+        alice.ok("msg send bob 'first\nmessage' && msg send bob 'two\nlines'");
+        assert_eq!(run_tool(&bob, command).bodies(), again, "{command}");
+        assert!(bob.hook("Stop").is_silent() && bob.prompt().is_silent(), "{command}");
+    }
+}
+
+#[test]
+fn an_answer_that_is_printed_after_its_tool_call_has_ended_is_offered_again() {
+    let (alice, bob) = with_bob();
+    bob.before_tool();
+    let asking = bob.start("msg ask alice 'which port?'");
+    let question = alice.json("wait");
+    bob.hook_with("PostToolBatch", json!({ "tool_calls": [{ "tool_response": "still running" }] }));
+    bob.hook("Stop");
+    alice.ok(&format!("msg reply {} 8080", question[0]["id"].as_str().unwrap()));
+    asking.finish().ok();
+    assert_eq!(bob.prompt().bodies(), ["8080"]);
+}
+
+#[test]
+fn mail_that_the_user_prints_into_an_idle_session_is_not_repeated() {
+    let (alice, bob) = with_bob();
+    alice.send("bob hello");
+    bob.run("msg inbox").ok().prints("hello");
+    assert!(bob.prompt().is_silent());
+}
+
+#[test]
+fn a_foreign_client_is_told_only_that_mail_waits_and_is_still_paused() {
+    let prompt = json!({ "hook_event_name": "UserPromptSubmit", "session_id": "theirs" });
+    let with = |key: &str| {
+        let mut payload = prompt.clone();
+        payload[key] = json!("x");
+        payload
+    };
+    let project = Place::project();
+    let (id, bob) = (project.send("bob secret-word"), project.named("bob"));
+    let callers: [(Place, &[&str], Value); 4] = [
+        (bob.clone(), &["--client", "nonesuch"], prompt.clone()),
+        (bob.with_env("COPILOT_CLI", "1"), &[], prompt.clone()),
+        (bob.clone(), &[], with("conversation_id")),
+        (bob.clone(), &[], with("timestamp")),
+    ];
+    for (place, arguments, payload) in &callers {
+        let answer = place.call_hook(arguments, payload);
+        assert_eq!(answer.context, "agent-mail: 1 unread message for bob. `msg inbox` shows the mail.");
+        assert_eq!(project.statuses(&id), ["pending"]);
+    }
+    project.ok("msg signal bob pause");
+    assert!(bob.call_hook(&["--client", "nonesuch"], &json!({ "hook_event_name": "PreToolUse" })).denial().is_some());
+    assert_eq!(bob.with_env("COPILOT_CLI", "1").call_hook(&[], &json!({})).bodies().last(), Some(&"secret-word"));
+}
+
+#[test]
+fn gemini_gets_no_mail_after_a_failed_tool_or_inside_a_subagent() {
+    let project = started("gemini");
+    let after = |payload| call(&project, "gemini", "AfterTool", payload);
+    project.send("bob hello");
+    assert!(after(json!({ "tool_response": { "error": { "message": "no such file" } } })).bodies().is_empty());
+    call(&project, "gemini", "BeforeTool", json!({ "tool_name": "invoke_agent" }));
+    assert!(after(json!({ "tool_name": "read_file" })).is_silent());
+    assert_eq!(after(json!({ "tool_name": "invoke_agent" })).bodies(), ["hello"]);
+}
+
+#[test]
+fn a_claude_code_that_ignores_context_at_the_finish_is_given_none() {
+    let (alice, bob) = with_bob();
+    alice.send("bob hello");
+    let stop = |version: &str| {
+        let client = bob.with_env("CLAUDE_CODE_ENTRYPOINT", "cli").with_env("AI_AGENT", version);
+        client.call_hook(&[], &bob.payload("Stop", json!({})))
+    };
+    assert!(stop("").is_silent() && stop("claude-code_2-1-162_harness").is_silent());
+    assert_eq!(stop("claude-code_2-1-163_harness").bodies(), ["hello"]);
+}
+
+#[test]
+fn init_and_doctor_check_the_clients_version() {
+    let project = Place::repository();
+    let version = |text| project.with_env("STAND_IN_VERSION", text);
+    version("2.1.100 (Claude Code)").run("msg init").fails("would ignore a settings file");
+    assert!(!project.path(".claude").exists() && !project.store("").exists());
+    version("2.1.205 (Claude Code)").run("msg init").ok().says("update it to 2.1.274");
+    version("2.1.205 (Claude Code)").run("msg doctor").ok().prints("update it to 2.1.274");
+    version("2.0.9 (Claude Code)").run("msg doctor").exits(1);
+    version("codex-cli 0.144.1").run("msg init --client codex").ok().says("update it to 0.145.0");
+    assert!(!version("2.1.358 (Claude Code)").ok("msg doctor").contains("update it"));
+}
+
+#[test]
+fn a_person_who_looks_at_an_agents_mail_marks_it_only_on_request() {
+    let (alice, _bob) = with_bob();
+    let (id, person) = (alice.send("bob hello"), alice.named(""));
+    for command in ["inbox", "inbox | cat", "wait", &format!("show {id}")] {
+        assert_contains(&person.on_terminal(&format!("msg --as bob {command}"), "").ok().stdout, "hello");
+        assert_eq!(alice.statuses(&id), ["pending"], "{command}");
+    }
+    person.on_terminal("msg inbox --as bob --mark-read", "").ok();
+    assert_eq!(alice.statuses(&id), ["read"]);
+}
+
+#[test]
+fn a_watcher_can_mark_mail_once_it_has_dealt_with_it() {
+    let project = Place::project();
+    let (id, bob) = (project.send("bob hello"), project.named("bob"));
+    let watcher = bob.start("msg inbox --watch --peek --json");
+    crate::sandbox::until("it prints", || watcher.stdout().contains("hello"));
+    assert_eq!(project.statuses(&id), ["pending"]);
+    bob.ok(&format!("msg mark-read {id}"));
+    assert_eq!(project.statuses(&id), ["read"]);
+    project.run(&format!("msg mark-read {id} --as alice")).fails("was not sent to alice");
+}
