@@ -124,7 +124,6 @@ fn read(payload: &Payload, variable: Lookup, call: &mut HookCall) {
             && variable("AI_AGENT").and_then(|it| version_in(&it)) < Some(TAKES_CONTEXT_AT_STOP)
     };
     call.may_lose_answer = call.event == HookEvent::Stop && is_too_old();
-    call.is_whole_batch = true;
     call.waits_for = match payload.notification_type.get() {
         Some("permission_prompt") => Some(WaitsFor::Permission),
         Some("idle_prompt") => Some(WaitsFor::Prompt),

@@ -64,8 +64,6 @@ pub struct HookCall {
     pub may_lose_answer: bool,
     /// For a client that does not mark its subagents' calls: whether this tool is the one that runs a subagent.
     pub delegates: Option<bool>,
-    /// No other tool call of this turn is still running.
-    pub is_whole_batch: bool,
     /// The client's own JSON, unless it is huge. It is parsed again only to see what a tool printed.
     pub payload: String,
 }

@@ -203,8 +203,11 @@ impl<'a, C: AnyContext> OpenInbox<'a, C> {
             }
         }
         // A retraction comes with a notice, so the index is needed only when a notice waits.
-        if let Some(pause) =
-            self.state.pause.current().filter(|_| self.entries.iter().any(|it| it.by == Author::System))
+        if let Some(pause) = self
+            .state
+            .pause
+            .current()
+            .filter(|_| self.entries.iter().chain(&self.being_shown).any(|it| it.by == Author::System))
             && self.cx.full()?.db.messages()?.message(&pause.id)?.is_some_and(|signal| signal.retracted)
         {
             self.state.pause.end_pause();

@@ -6,10 +6,11 @@ use anyhow::Result;
 
 use super::inbox::{self, OpenInbox};
 use super::receipts::Receipt;
-use super::{Actor, Context};
+use super::{Actor, Context, presence};
 use crate::files::Survive;
-use crate::limits;
-use crate::model::{Activity, EventKind, Id, Message, Name, Status};
+use crate::model::{Activity, Author, Entry, EventKind, Id, Message, Name, Session, Status};
+use crate::rules::wake;
+use crate::{clients, limits};
 
 /// Why reading marks nothing for this actor, if it does not.
 pub fn why_unmarked(cx: &Context, actor: &Actor) -> Option<&'static str> {
@@ -51,8 +52,8 @@ fn mark_in(
     messages: &[&Message],
     receipt: &Receipt,
 ) -> Result<()> {
-    // A pause binds the name, whoever reads it.
-    if messages.iter().any(|message| message.signal.is_some()) {
+    // A pause binds the name, and the notice of its retraction frees it, whoever reads them.
+    if messages.iter().any(|message| message.signal.is_some() || message.by == Author::System) {
         inbox.apply_pauses()?;
     }
     let (mut unproven, mut delivered) = (HashSet::<&Id>::new(), Vec::new());
@@ -70,21 +71,30 @@ fn mark_in(
     }
     inbox.state.offers.retain(|id| !unproven.contains(id));
     // What a command prints may be cut by a pipe, or come too late for its tool call. The next hook checks.
-    if let Some(session) = actor
-        .own_session()
-        .filter(|it| actor.is_command && it.via.is_some() && it.name == *name && *receipt == Receipt::Read)
-    {
-        let while_idle = cx
-            .store
-            .sessions
-            .activity(&session.id)
-            .is_some_and(|(it, since)| it == Activity::Idle && since <= cx.started);
+    if let Some(session) = actor.own_session().filter(|it| {
+        actor.is_command
+            && it.via.is_some()
+            && it.name == *name
+            && *receipt == Receipt::Read
+            && !is_before_first_turn(cx, it)
+    }) {
         for message in messages.iter().filter(|message| unproven.contains(&message.id)) {
-            inbox.state.offers.add_printout(message.id.clone(), while_idle);
+            inbox.state.offers.add_printout(message.id.clone(), wake::is_worth_a_turn(&Entry::of(message)));
+        }
+        if inbox.state.offers.is_worth_a_wake() && presence::activity(cx, session) == Activity::Idle {
+            cx.store.bells.ring(name);
         }
     }
     for ids in delivered.chunks(limits::RECEIPT_IDS) {
         cx.spool(name, actor.by, EventKind::Read { ids: ids.to_vec() }, Survive::Kill)?;
     }
     inbox.close(actor.by)
+}
+
+/// Then the agent has started no command, so this one is its user's, as with `!msg inbox`, and prints into its context.
+fn is_before_first_turn(cx: &Context, session: &Session) -> bool {
+    let writes_transcript = clients::named(&session.client).is_ok_and(|client| client.transcript.is_some());
+    let has_been_idle =
+        cx.store.sessions.activity(&session.id).is_some_and(|(it, since)| it == Activity::Idle && since <= cx.started);
+    writes_transcript && has_been_idle && !session.transcript.as_ref().is_some_and(|path| path.exists())
 }

@@ -1,5 +1,6 @@
 //! Fetching mail by asking for it.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::time::Duration;
@@ -69,12 +70,20 @@ pub fn wait_for_unread(cx: &Context, actor: &Actor, limits: &Limits) -> Result<(
 /// Hands each message to `show` as it comes, until `show` fails.
 pub fn watch(cx: &Context, actor: &Actor, wanted: &Wanted, mut show: impl FnMut(&Message) -> Result<()>) -> Result<()> {
     // Mail that is not marked stays pending, and must not be shown at every look.
-    let mut shown = HashSet::new();
+    let (mut shown, has_news) = (HashSet::new(), Cell::new(false));
     let mut show_new = |mail: &[Message]| {
         let before = std::mem::replace(&mut shown, mail.iter().map(|message| message.id.clone()).collect());
+        has_news.set(mail.iter().any(|message| !before.contains(&message.id)));
         mail.iter().filter(|message| !before.contains(&message.id)).try_for_each(&mut show)
     };
-    let look = || take(cx, actor, wanted, &mut show_new).inspect(|_| upkeep::finish(cx)).map(|_| None::<()>);
+    let look = || {
+        take(cx, actor, wanted, &mut show_new)?;
+        // Waking the worker also ends our own wait, so it is not done at every look.
+        if has_news.get() {
+            upkeep::finish(cx);
+        }
+        Ok(None::<()>)
+    };
     run(cx, || until(cx, &Limits::within(Duration::MAX), look)).map(drop)
 }
 

@@ -49,10 +49,8 @@ pub struct Offered {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Printout {
     id: Id,
-    /// The session was idle all the while, so its user ran the command, as with `!msg inbox`.
-    while_idle: bool,
-    /// One tool's output has lacked it, though another's that ran beside it may not.
-    is_overdue: bool,
+    /// It would have woken the session, had the command not taken it.
+    wakes: bool,
 }
 
 impl Offers {
@@ -60,8 +58,8 @@ impl Offers {
         self.by_hooks.extend((!offer.messages.is_empty()).then_some(offer));
     }
 
-    pub fn add_printout(&mut self, id: Id, while_idle: bool) {
-        self.by_commands.push(Printout { id, while_idle, is_overdue: false });
+    pub fn add_printout(&mut self, id: Id, wakes: bool) {
+        self.by_commands.push(Printout { id, wakes });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -75,6 +73,11 @@ impl Offers {
 
     pub fn printouts(&self) -> impl Iterator<Item = &Id> {
         self.by_commands.iter().map(|it| &it.id)
+    }
+
+    /// Whether a command that runs in the background has taken mail that an idle session should be woken for.
+    pub fn is_worth_a_wake(&self) -> bool {
+        self.by_commands.iter().any(|it| it.wakes)
     }
 
     pub fn missed(&self) -> &[Id] {
@@ -98,16 +101,11 @@ impl Offers {
         }
     }
 
-    /// Forgets the printouts that the model has `seen`, and counts the others as missed once no output can still hold them.
-    pub fn review_printouts(&mut self, call: &HookCall, seen: impl Fn(&Id) -> bool) {
-        let is_users_prompt = call.event == HookEvent::Prompt && call.prompt == PromptSource::User;
+    /// Forgets the printouts that the model has `seen`, and counts the others as missed.
+    pub fn review_printouts(&mut self, seen: impl Fn(&Id) -> bool) {
         for printout in std::mem::take(&mut self.by_commands) {
-            if seen(&printout.id) || (printout.while_idle && is_users_prompt) {
-                continue;
-            }
-            match call.event == HookEvent::AfterTools && !call.is_whole_batch && !printout.is_overdue {
-                true => self.by_commands.push(Printout { is_overdue: true, ..printout }),
-                false => self.miss(printout.id),
+            if !seen(&printout.id) {
+                self.miss(printout.id);
             }
         }
     }

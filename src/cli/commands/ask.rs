@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
@@ -49,12 +49,14 @@ impl Ask {
         let (cx, actor, limits) = (&shell.cx, shell.actor()?, Limits::from(self.limits));
         cx.set_timeout(limits.timeout);
         let (to, draft) = self.address.with(self.content, shell)?;
+        let start = Instant::now();
         let sent = send::ask(cx, &actor, &to, draft)?;
         let Limits { timeout, any, .. } = limits;
         shell.console.remark(&format!("{}; waiting up to {}", summary(shell, &sent), text::span(timeout)));
         sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
         // A group's answers are a list, however few are in it.
         let is_single = any || (to.len() == 1 && to == sent.message.to);
+        let limits = Limits { timeout: timeout.saturating_sub(start.elapsed()), ..limits };
         wait::for_answers_to(cx, &actor, &sent, &limits, |outcome| report(shell, outcome, is_single))
     }
 }

@@ -9,7 +9,7 @@ use crate::text;
 
 /// Say that you have a message
 ///
-/// That stops its reminders. Only a reply closes a request.
+/// That stops its reminders. Only a reply closes a request, so you are reminded of one again if you sit idle.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg ack k3f9t2mq")]
 pub struct Ack {

@@ -49,12 +49,14 @@ fn is_stopped(hook: &Hook<impl AnyContext>) -> Result<bool> {
     // Watching for changes is left to `msg`, which keeps its code out of `hook-prompt`.
     let watch = if waits { Some(cx.full()?.store.watchers.watch()) } else { None };
     let deadline = Instant::now() + cx.settings().pause_wait.min(LONGEST_WAIT);
+    let mut is_first_pass = true;
     loop {
         let left = deadline.saturating_duration_since(Instant::now());
         let is_orphan = hook.session.as_ref().is_some_and(|session| !cx.store.sessions.is_live(session));
         let watch = watch.as_ref().filter(|_| !left.is_zero() && !is_orphan);
         let decision = apply_signals(hook, watch.is_some())?;
-        if upkeep::has_work(cx) {
+        // Waking the worker also ends our own wait, so it is not done at every pass.
+        if std::mem::take(&mut is_first_pass) && upkeep::has_work(cx) {
             upkeep::wake_worker(cx);
         }
         match watch.filter(|_| decision == Decision::Wait) {
@@ -100,6 +102,7 @@ fn decide(hook: &Hook<impl AnyContext>, pause: &PauseState, can_wait: bool) -> R
     let (signal, verb, outlook) = match pause.guard() {
         Guard::Run => return Ok(Decision::Run),
         Guard::Paused(_) if can_wait => return Ok(Decision::Wait),
+        Guard::Paused(signal) if hook.request.call.is_foreign => (signal, "paused", "A resume ends the pause."),
         Guard::Paused(signal) => (signal, "paused", "A resume, or your user's prompt, ends the pause."),
         Guard::Aborted(signal) => (signal, "aborted the work of", "That work is to be dropped."),
     };

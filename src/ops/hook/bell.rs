@@ -39,8 +39,10 @@ fn pay_for_wake<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Resu
     if inbox.state.owed.has_step_due(timer) {
         inbox.review_owed(timer)?;
     }
-    let has_other_reason =
-        inbox.state.owed.is_worth_a_wake(timer) || inbox.state.wake.has_unseen_mail() || inbox.state.pause.has_lapsed();
+    let has_other_reason = inbox.state.owed.is_worth_a_wake(timer)
+        || inbox.state.wake.has_unseen_mail()
+        || inbox.state.pause.has_lapsed()
+        || (activity == Activity::Idle && inbox.state.offers.is_worth_a_wake());
     Ok(if inbox.state.pause.current().is_some() {
         Some("the session is paused")
     } else if inbox.state.wake.is_on_its_way(activity, inbox.now) {

@@ -73,9 +73,10 @@ pub fn handle(cx: &impl AnyContext, request: &Request) -> Result<Option<Name>> {
 
 /// For a call that has failed with no answer. No failure of ours may let a paused agent through.
 pub fn guard_after_failure(cx: &impl AnyContext, request: &Request) -> Result<()> {
-    let hook =
-        (request.call.event == HookEvent::BeforeTool).then(|| session::identify(cx, request)).transpose()?.flatten();
-    hook.iter().filter(|hook| hook.session.as_ref().is_none_or(|it| !it.left)).try_for_each(before_tool::deny_if_halted)
+    let session = request.call.session.as_ref().and_then(|id| cx.store.sessions.get(id).ok()?);
+    let name = session.as_ref().map_or_else(|| cx.env.usable_name(), |it| (!it.left).then(|| it.name.clone()));
+    let Some(name) = name.filter(|_| request.call.event == HookEvent::BeforeTool) else { return Ok(()) };
+    before_tool::deny_if_halted(&Hook { cx, request, name, session, is_newly_named: false })
 }
 
 /// Whether the client is to wake the session.

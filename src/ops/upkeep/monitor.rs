@@ -69,7 +69,7 @@ impl Monitor {
                 self.watched.extend(live.map(|_| key));
                 // A name that has joined nowhere is watched by the sender's machine alone.
                 let is_ours = record.is_some() || session.is_some() || !copy.is_remote;
-                if is_ours && live.is_none_or(|session| copy.is_pending && !presence::is_wakeable(cx, session)) {
+                if is_ours && (live.is_none() || copy.is_pending) {
                     is_waiting |= escalate_in_time(cx, copy)?;
                 }
             }

@@ -10,7 +10,7 @@ use super::monitor::Monitor;
 use super::{has_work, jobs};
 use crate::model::Time;
 use crate::ops::{Context, inbox};
-use crate::store::database::maintain;
+use crate::store::database::{maintain, settle};
 use crate::store::{Backlog, Job, Lock, Stuck};
 use crate::sync::trouble;
 
@@ -86,9 +86,12 @@ impl Worker {
     /// Does what there is to do. Returns whether there is a reason to stay.
     fn round(&mut self, cx: &Context) -> Result<bool> {
         let store = &cx.store;
-        cx.refresh()?;
+        // Behind a stuck process the index does not show what we have reported, and we would report it again.
+        let is_fresh = settle::refresh(&cx.db)
+            .map(|()| true)
+            .or_else(|error| if error.is::<Stuck>() { Ok(false) } else { Err(error) })?;
         store.locks.withdraw_alerts()?;
-        if store.jobs.take(Job::Monitor)? || self.next_look.is_none_or(|due| Instant::now() >= due) {
+        if is_fresh && (store.jobs.take(Job::Monitor)? || self.next_look.is_none_or(|due| Instant::now() >= due)) {
             let (start, sessions) = (Instant::now(), store.sessions.live()?);
             (self.has_sessions, self.is_watching) = (!sessions.is_empty(), self.monitor.look(cx, &sessions)?);
             self.next_look = Some(start + (start.elapsed() * REST.0).min(REST.1));

@@ -28,12 +28,15 @@ fn a_send_says_when_it_wakes_nobody_and_who_says_who_can_be_woken() {
 }
 
 #[test]
-fn a_request_to_a_name_with_no_session_escalates() {
-    let alice = Place::project().named("alice");
-    alice.ok("msg config escalate.after 1s");
-    let id = alice.send("bob --type request 'review this'");
-    until("alice is told", || is_told(&alice, "alice", "bob has not answered"));
-    assert_eq!(alice.statuses(&id), ["pending"]);
+fn a_request_that_is_never_shown_escalates() {
+    for (has_session, set_up) in [(false, "true"), (true, "msg signal bob pause")] {
+        let alice = Place::project().named("alice");
+        let _bob = has_session.then(|| alice.session("bob"));
+        alice.ok(&format!("msg config escalate.after 1s && {set_up}"));
+        let id = alice.send("bob --type request 'review this'");
+        until("alice is told", || is_told(&alice, "alice", "bob has not answered"));
+        assert_eq!(alice.statuses(&id), ["pending"]);
+    }
 }
 
 #[test]

@@ -105,3 +105,27 @@ fn a_pause_with_a_ttl_ends_by_itself_and_wakes_the_agent() {
     assert_contains(&bob.wake().context, "your pause has run out");
     assert!(bob.before_tool().denial().is_none());
 }
+
+#[test]
+fn a_retracted_pause_ends_whoever_reads_the_notice() {
+    let (alice, bob) = with_bob();
+    let id = alice.json("signal bob pause")["id"].as_str().unwrap().to_owned();
+    assert!(bob.before_tool().denial().is_some());
+    until("the pause has its receipt", || alice.statuses(&id) == ["delivered"]);
+    alice.ok(&format!("msg retract {id} && msg inbox --as bob"));
+    assert!(bob.before_tool().denial().is_none());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_death_behind_a_stuck_store_is_reported_once() {
+    let (alice, mut bob) = with_bob();
+    alice.send("bob --type request hello");
+    bob.prompt();
+    let holder = stopped_holder(&alice, "store");
+    bob.kill();
+    alice.ok("sleep 8");
+    drop(holder);
+    until("alice is told", || !alice.pending("alice").is_empty());
+    assert_eq!(alice.pending("alice").len(), 1);
+}

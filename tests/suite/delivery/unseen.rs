@@ -44,11 +44,15 @@ fn an_answer_that_is_printed_after_its_tool_call_has_ended_is_offered_again() {
 }
 
 #[test]
-fn mail_that_the_user_prints_into_an_idle_session_is_not_repeated() {
-    let (alice, bob) = with_bob();
+fn mail_that_a_background_command_takes_still_wakes_the_session() {
+    let alice = Place::project().named("alice");
+    let bob = alice.named("bob").client(&[]);
+    alice.write("../transcript", "{}\n");
+    bob.hook_with("SessionStart", json!({ "transcript_path": alice.path("../transcript") }));
     alice.send("bob hello");
-    bob.run("msg inbox").ok().prints("hello");
-    assert!(bob.prompt().is_silent());
+    bob.ok("msg wait >/dev/null");
+    assert!(bob.bell());
+    assert_eq!(bob.wake().bodies(), ["hello"]);
 }
 
 #[test]
