@@ -28,7 +28,7 @@ fn cast(stage: &Stage) -> Result<Cast<'_>> {
     for _ in 0..50 {
         output(&mut sender.msg(&format!("send reader {TEXT} {SEARCHED}")))?;
     }
-    let mail: serde_json::Value = serde_json::from_str(&output(&mut reader.msg("inbox --json"))?)?;
+    let mail: serde_json::Value = serde_json::from_str(&output(&mut stage.msg("inbox --json --as reader"))?)?;
     let thread = mail[0]["id"].as_str().unwrap_or_default().to_owned();
     output(&mut reader.msg(&format!("reply {thread} {TEXT}")))?;
     stage.settle()?;
@@ -71,7 +71,7 @@ pub fn writes(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Resu
     for Cast { stage, sender, reader, .. } in &casts {
         let send = || sender.msg(&format!("send reader {TEXT}"));
         // Each finds no background process running, and an inbox with nothing else in it.
-        let clear = move || settle().and_then(|()| output(&mut reader.msg("inbox")));
+        let clear = move || settle().and_then(|()| output(&mut stage.msg("inbox --as reader")));
         let deliver = move || {
             clear()
                 .and_then(|_| output(&mut send()))

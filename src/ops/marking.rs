@@ -8,8 +8,7 @@ use super::inbox::{self, OpenInbox};
 use super::receipts::Receipt;
 use super::{Actor, Context, presence};
 use crate::files::Survive;
-use crate::model::{Activity, Author, Entry, EventKind, Id, Message, Name, Session, Status};
-use crate::rules::wake;
+use crate::model::{Activity, Author, EventKind, Id, Message, Name, Session, Status};
 use crate::{clients, limits};
 
 /// Why reading marks nothing for this actor, if it does not.
@@ -71,15 +70,13 @@ fn mark_in(
     }
     inbox.state.offers.retain(|id| !unproven.contains(id));
     // What a command prints may be cut by a pipe, or come too late for its tool call. The next hook checks.
-    if let Some(session) = actor.own_session().filter(|it| {
-        actor.is_command
-            && it.via.is_some()
-            && it.name == *name
-            && *receipt == Receipt::Read
-            && !is_before_first_turn(cx, it)
-    }) {
+    if let Some(session) = actor
+        .own_session()
+        .filter(|it| actor.is_command && it.via.is_some() && it.name == *name && *receipt == Receipt::Read)
+    {
+        let by_user = is_before_first_turn(cx, session);
         for message in messages.iter().filter(|message| unproven.contains(&message.id)) {
-            inbox.state.offers.add_printout(message.id.clone(), wake::is_worth_a_turn(&Entry::of(message)));
+            inbox.state.offers.add_printout(message, by_user);
         }
         if inbox.state.offers.is_worth_a_wake() && presence::activity(cx, session) == Activity::Idle {
             cx.store.bells.ring(name);

@@ -56,6 +56,7 @@ pub fn list(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
         let mut holders: BTreeMap<Name, Session> =
             cx.store.sessions.holders()?.into_iter().map(|it| (it.name.clone(), it)).collect();
         let with_mail: BTreeSet<Name> = cx.store.inboxes.names()?.into_iter().collect();
+        let with_state: BTreeSet<Name> = cx.store.inboxes.names_with_state()?.into_iter().collect();
         let has_record = |name: &&Name| records.binary_search_by(|record| record.name.cmp(name)).is_ok();
         let others: BTreeSet<Name> =
             holders.keys().chain(&with_mail).filter(|name| !has_record(name)).cloned().collect();
@@ -70,7 +71,16 @@ pub fn list(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
                 labels.insert(machine.clone(), label.map_or_else(|| cx.label(), |(label, _)| label));
             }
             let pending = if with_mail.contains(&name) { inbox::pending(cx, &name)? } else { 0 };
-            agents.push(describe(cx, name, record, holder, &labels[&machine], pending, &mut reservations)?);
+            let may_be_paused = pending > 0 || with_state.contains(&name);
+            agents.push(describe(
+                cx,
+                name,
+                record,
+                holder,
+                &labels[&machine],
+                (pending, may_be_paused),
+                &mut reservations,
+            )?);
         }
         agents.retain(|agent| everyone || agent.pending > 0 || !(agent.is_spent || agent.state == State::Left));
         agents.sort_by_cached_key(|agent| (agent.live != Some(true), agent.name.clone()));
@@ -92,7 +102,7 @@ pub fn agent(cx: &Context, name: &Name) -> Result<Agent> {
             record,
             cx.store.sessions.holder(name)?,
             &label,
-            inbox::pending(cx, name)?,
+            (inbox::pending(cx, name)?, true),
             &mut reservations,
         )
     })
@@ -139,7 +149,7 @@ fn describe(
     record: Option<NameRecord>,
     holder: Option<Session>,
     label: &str,
-    pending: usize,
+    (pending, may_be_paused): (usize, bool),
     reservations: &mut BTreeMap<Name, Vec<String>>,
 ) -> Result<Agent> {
     let live = holder.as_ref().filter(|session| cx.store.sessions.is_live(session));
@@ -156,7 +166,7 @@ fn describe(
     Ok(Agent {
         state,
         live: (!is_remote).then_some(live.is_some()),
-        is_paused: !is_remote && pause::is_paused(cx, &name)?,
+        is_paused: state == State::Paused || (!is_remote && may_be_paused && pause::is_paused(cx, &name)?),
         is_wakeable: live.map(|session| presence::is_wakeable(cx, session)),
         silent_for: live.and_then(|session| presence::silent_for(cx, session)),
         last_seen,

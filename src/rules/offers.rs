@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{HookCall, HookEvent, Id, Message, PromptSource, Session, SessionId, Time};
+use super::wake;
+use crate::model::{Entry, HookCall, HookEvent, Id, Message, PromptSource, Session, SessionId, Time};
 use crate::text;
 
 /// An offer this fresh may be part of the request that the client is still putting together.
@@ -51,6 +52,8 @@ struct Printout {
     id: Id,
     /// It would have woken the session, had the command not taken it.
     wakes: bool,
+    /// Its user ran the command, and the next prompt brings its output along.
+    by_user: bool,
 }
 
 impl Offers {
@@ -58,8 +61,9 @@ impl Offers {
         self.by_hooks.extend((!offer.messages.is_empty()).then_some(offer));
     }
 
-    pub fn add_printout(&mut self, id: Id, wakes: bool) {
-        self.by_commands.push(Printout { id, wakes });
+    pub fn add_printout(&mut self, message: &Message, by_user: bool) {
+        let wakes = !by_user && wake::is_worth_a_turn(&Entry::of(message));
+        self.by_commands.push(Printout { id: message.id.clone(), wakes, by_user });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -102,9 +106,9 @@ impl Offers {
     }
 
     /// Forgets the printouts that the model has `seen`, and counts the others as missed.
-    pub fn review_printouts(&mut self, seen: impl Fn(&Id) -> bool) {
+    pub fn review_printouts(&mut self, event: HookEvent, seen: impl Fn(&Id) -> bool) {
         for printout in std::mem::take(&mut self.by_commands) {
-            if !seen(&printout.id) {
+            if !(seen(&printout.id) || (printout.by_user && event == HookEvent::Prompt)) {
                 self.miss(printout.id);
             }
         }

@@ -181,5 +181,5 @@ fn commit_message(events: &[SignedEvent]) -> String {
         message.push('\n');
     }
     message.extend(messages.iter().rev().take(MOST_LINES).map(|event| format!("Event: {}\n", event.id)));
-    format!("{}\n", message.trim_end())
+    format!("{}\n", text::inert(message.trim_end()))
 }

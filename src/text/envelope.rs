@@ -65,6 +65,7 @@ fn opening(message: &Message, again: Option<Again>, now: Time) -> String {
     add("age", (age > Duration::from_secs(300)).then(|| span(age)).as_deref());
     add("type", (!plain).then(|| message.kind.as_str()));
     add("signal", message.signal.map(|signal| signal.as_str()));
+    add("ends-in", message.until.map(|until| span(until.since(now))).as_deref());
     add("priority", (message.priority != Priority::Normal).then(|| message.priority.as_str()));
     add("re", message.reply_to.as_ref().map(|id| id.short()));
     add("task", message.task.as_deref());

@@ -3,10 +3,12 @@
 mod decode;
 mod envelope;
 mod escape;
+mod hosts;
 mod invisible;
 mod phrases;
 
 pub use decode::decode;
 pub use envelope::{Again, envelope, envelope_within, units};
 pub use escape::{block, json, line};
+pub use hosts::inert;
 pub use phrases::{ago, count, describe, join, reservation, span};

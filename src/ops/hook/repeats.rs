@@ -40,7 +40,7 @@ fn review_printouts<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> 
             seen.push(id);
         }
     }
-    inbox.state.offers.review_printouts(|id| seen.contains(id));
+    inbox.state.offers.review_printouts(call.event, |id| seen.contains(id));
     Ok(())
 }
 

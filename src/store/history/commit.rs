@@ -119,7 +119,7 @@ fn commit_message(signed: &SignedEvent) -> String {
     let Ok(event) = &signed.event else {
         return format!("keep {}, which this version cannot read\n\nEvent: {}\n", signed.id.short(), signed.id);
     };
-    let mut message = format!("{}\n\nEvent: {}\n", text::describe(event), event.id);
+    let mut message = format!("{}\n\nEvent: {}\n", text::inert(&text::describe(event)), event.id);
     for id in event.kind.about() {
         message += &format!("Message: {id}\n");
     }

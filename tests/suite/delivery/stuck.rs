@@ -97,8 +97,8 @@ fn a_pause_outlasts_the_signals_ttl_and_shows_beside_any_state() {
 #[test]
 fn a_pause_with_a_ttl_ends_by_itself_and_wakes_the_agent() {
     let (alice, bob) = with_bob();
-    alice.ok("msg signal bob pause --ttl 1h");
-    assert!(bob.before_tool().denial().is_some());
+    alice.ok("msg signal bob pause --ttl 59m");
+    assert_contains(bob.before_tool().denial().unwrap(), "ends-in=\"5");
     alice.ok("msg signal bob pause --ttl 1s");
     until("it runs out", || state(&alice, "bob") == "idle");
     assert!(bob.bell());

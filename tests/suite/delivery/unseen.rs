@@ -6,9 +6,8 @@ use super::other_clients::{call, started};
 use super::{assert_contains, with_bob};
 use crate::sandbox::{Answer, Place, Session};
 
-/// Runs a command as the session's shell tool does, with the hooks around it.
+/// Runs a command as the session's shell tool does, with the hook after it.
 fn run_tool(session: &Session, command: &str) -> Answer {
-    session.before_tool();
     let call =
         json!({ "tool_name": "Bash", "tool_input": { "command": command }, "tool_response": session.ok(command) });
     session.hook_with("PostToolBatch", json!({ "tool_calls": [call] }))

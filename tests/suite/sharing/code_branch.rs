@@ -132,3 +132,14 @@ fn shared_hooks_name_no_path_and_do_nothing_without_the_binary() {
     assert_eq!((missing.stdout.as_str(), missing.stderr.as_str()), ("", ""));
     project.named("bob").feed(command, "{}").ok().prints("hi");
 }
+
+#[test]
+fn no_commit_message_lets_a_senders_text_drive_the_host() {
+    let (_, here, _) = tracking_pair();
+    here.send("bob '[skip ci] fixes #12 @pat' --as alice");
+    for log in ["git log", "git -C .agent-mail log"] {
+        let log = here.ok(log);
+        assert!(log.contains("alice -> bob: (skip ci) fixes # 12 @ pat") && !log.contains("#12"), "{log}");
+    }
+    assert_eq!(here.pending("bob"), ["[skip ci] fixes #12 @pat"]);
+}
