@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the binaries as install.sh does, and measures them. See docs/performance.md.
 #
-# usage: scripts/bench.sh [--messages N] [--import] [--rounds N] [--only PART,...]
+# usage: scripts/bench.sh [--messages N] [--import] [--rounds N] [--clones N,...] [--only PART,...]
 #
 #   AGENT_MAIL_BENCH_DIR  where the scratch projects go (default: target/bench)
 set -euo pipefail

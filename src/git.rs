@@ -62,8 +62,11 @@ impl Git {
         Self { command, input: Vec::new(), silence_limit: LOCAL_LIMIT, echo: None }
     }
 
-    pub fn without_hooks_or_upkeep(self) -> Self {
-        self.set("core.hooksPath", "/dev/null").set("gc.auto", "0").set("maintenance.auto", "false")
+    fn without_hooks_or_upkeep(self) -> Self {
+        // These two events are all that our commands cause, and hooks for them may be in git's settings.
+        let git =
+            self.set("hook.reference-transaction.enabled", "false").set("hook.post-index-change.enabled", "false");
+        git.set("core.hooksPath", "/dev/null").set("gc.auto", "0").set("maintenance.auto", "false")
     }
 
     /// Git on a bare repository.
@@ -81,6 +84,20 @@ impl Git {
         let mut pair = std::ffi::OsString::from(format!("{key}="));
         pair.push(value);
         self.arg("-c").arg(pair)
+    }
+
+    /// As [`Self::set`], which wins over these, but out of sight of `ps`. This variable is how git hands down `-c`.
+    pub fn with_settings(self, settings: &[(String, Option<String>)]) -> Self {
+        const VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
+        let quote = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+        let words = settings.iter().map(|(key, value)| match value {
+            None => quote(key),
+            // Git reads this form from 2.31 on.
+            Some(value) if key.contains('=') => format!("{}={}", quote(key), quote(value)),
+            Some(value) => quote(&format!("{key}={value}")),
+        });
+        let inherited = std::env::var(VARIABLE).ok().filter(|words| !words.is_empty());
+        self.env(VARIABLE, inherited.into_iter().chain(words).collect::<Vec<_>>().join(" "))
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -114,6 +131,13 @@ impl Git {
         platform::in_own_session(&mut self.command);
         self.silence_limit = silence_limit;
         self.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never")
+    }
+
+    /// Keeps git, ssh and gpg from asking through a window, as an editor's terminal has them do.
+    pub fn without_dialogs(self) -> Self {
+        // Empty, it also stands in for `core.askPass`.
+        let git = self.env("GIT_ASKPASS", "").env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "never");
+        git.set("push.gpgSign", "false")
     }
 
     /// Fails only when git cannot be run, or runs out of time.

@@ -74,7 +74,7 @@ pub mod internal {
         match arguments.get(1).and_then(|word| word.to_str()) {
             Some(upkeep::WORKER | upkeep::CATCH_UP) => worker::main(arguments),
             Some(hook::HANDED_OVER) => hook::take_over(arguments),
-            Some(hook::pre_push::FLAG) => hook::pre_push::main(arguments),
+            Some(hook::git_push::BEFORE | hook::git_push::AFTER) => hook::git_push::main(arguments),
             _ => cli::main(arguments),
         }
     }

@@ -20,6 +20,8 @@ pub const PATTERNS: usize = 8000;
 pub const RECEIPT_IDS: usize = 200;
 /// Bytes in an event file: the largest body, at six bytes a character, and the largest data.
 pub const EVENT: usize = 8 << 20;
+/// Bytes in the presence of one machine.
+pub const PRESENCE: usize = 256 << 10;
 /// Bytes in one git tree that arrives from elsewhere.
 pub const TREE: usize = 16 << 20;
 /// Bytes of hook input that are parsed. The rest is read and dropped.

@@ -1,5 +1,6 @@
 //! The benchmark. Run it with `scripts/bench.sh`; `docs/performance.md` explains the method.
 
+mod fleet;
 mod history;
 mod import;
 mod latency;
@@ -33,6 +34,9 @@ pub struct Options {
     /// Rounds of the commands that write. Those that only read get five times as many
     #[arg(long, default_value_t = 100)]
     rounds: usize,
+    /// The sizes of the fleets
+    #[arg(long, value_delimiter = ',', default_value = "8,16,32")]
+    clones: Vec<usize>,
     /// The hcom binary to compare with
     #[arg(long)]
     hcom: Option<PathBuf>,
@@ -53,6 +57,7 @@ enum Part {
     Waiting,
     Sync,
     Teams,
+    Fleet,
 }
 
 fn main() -> Result<()> {
@@ -70,6 +75,12 @@ fn main() -> Result<()> {
     std::env::set_current_dir("/")?;
     let wants = |part| options.only.is_empty() || options.only.contains(&part);
 
+    if wants(Part::Fleet) {
+        fleet::run(&options)?;
+    }
+    if options.only == [Part::Fleet] {
+        return Ok(());
+    }
     let stages = [Stage::fresh(&options, "empty")?, history::stage(&options)?];
     let ours = ["msg", "hook-prompt"].map(|program| options.bin.join(program));
     ours.iter().chain(&options.hcom).try_for_each(|program| timing::drop_from_cache(program))?;

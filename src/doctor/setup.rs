@@ -8,8 +8,10 @@ use anyhow::Result;
 use super::Doctor;
 use crate::clients;
 use crate::clients::CLIENTS;
-use crate::setup::{client_settings, installed_programs, pre_push_is_wired, versions};
-use crate::sync::{Remote, trouble};
+use crate::error::hint_for;
+use crate::ops::moving;
+use crate::setup::{client_settings, installed_programs, versions};
+use crate::sync::{Remote, has_mail_branch, push_hook, trouble};
 use crate::{files, text};
 
 pub fn settings(doctor: &mut Doctor) -> Result<String> {
@@ -135,6 +137,9 @@ pub fn remote(doctor: &mut Doctor) -> Result<String> {
     if !cx.settings().is_shared() {
         return Ok("mail is not shared; `msg init --remote origin` shares it".to_owned());
     }
+    if let Some(moved) = moving::left_behind(cx)? {
+        doctor.fault(moved.to_string(), &hint_for(&moved).unwrap_or_default());
+    }
     let unpushed = cx.db.pushed()?.count_unpushed()?;
     if unpushed > 0 {
         let remedy =
@@ -148,11 +153,11 @@ pub fn remote(doctor: &mut Doctor) -> Result<String> {
         doctor.fault(format!("the last sync failed: {}", trouble.why), "run `msg sync` to try again");
     }
     let remote = Remote::chosen(cx.sharing_unattended())?;
-    if remote.tip()?.is_none() {
+    if !has_mail_branch(&remote)? {
         doctor.warn(format!("{} has no mail branch", remote.shown()), "run `msg sync`");
     }
-    if cx.store.project.git.is_some() && !pre_push_is_wired(cx)? {
-        doctor.warn("`git push` does not carry mail, for lack of the pre-push hook", "run `msg init`");
+    if !push_hook::is_wired(&cx.store)? {
+        doctor.warn("`git push` does not carry mail, for lack of our git hook", "run `msg init`");
     }
     Ok(format!("{} can be reached, and has all our mail", remote.shown()))
 }

@@ -90,14 +90,17 @@ fn understand(id: &Id, head: Header, bytes: &[u8]) -> Result<Event> {
             feature.chars().take(40).collect::<String>()
         );
     }
-    let label_is_plain = head.label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
-    ensure!(label_is_plain && (1..=64).contains(&head.label.len()), "its machine label is malformed");
+    ensure!(is_plain_label(&head.label), "its machine label is malformed");
     ensure!((0..=LAST_CLOCK).contains(&head.clock), "its clock is out of range");
     let what: EventKind = serde_json::from_slice(bytes).context("it is malformed")?;
     let may_act = !head.actor.is_reserved() || (head.actor.is_human() && what.is_receipt());
     ensure!(may_act && head.by != Author::System, "it claims a reserved identity");
     what.check()?;
     Ok(Event { id: id.clone(), head, kind: what })
+}
+
+pub(super) fn is_plain_label(label: &str) -> bool {
+    (1..=64).contains(&label.len()) && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
 }
 
 /// Checks events from outside. It remembers keys, which are costly to unpack.
@@ -126,11 +129,17 @@ impl Verifier {
             Err(_) => serde_json::from_slice::<Signer>(&signed.bytes).context("it names no machine")?.machine,
         };
         let (signed, signature) = split(&signed.bytes).context("it has no signature")?;
-        let key = match self.keys.get(&machine) {
+        self.verify(&machine, signed, signature)
+    }
+
+    pub(super) fn verify(&mut self, machine: &MachineId, signed: &[u8], signature: &[u8]) -> Result<()> {
+        let signature = BASE64_NOPAD.decode(signature).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
+        let signature = signature.context("it has no signature")?;
+        let key = match self.keys.get(machine) {
             Some(key) => *key,
             None => {
                 let key = machine.key().and_then(|key| VerifyingKey::from_bytes(&key).ok());
-                *self.keys.entry(machine).or_insert(key.context("its machine key is invalid")?)
+                *self.keys.entry(machine.clone()).or_insert(key.context("its machine key is invalid")?)
             }
         };
         ensure!(key.verify_strict(signed, &signature).is_ok(), "its signature is wrong");
@@ -138,9 +147,9 @@ impl Verifier {
     }
 }
 
-fn split(bytes: &[u8]) -> Option<(&[u8], Signature)> {
+fn split(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let rest = bytes.strip_suffix(SIGNATURE_END)?;
     let (rest, signature) = rest.split_at(rest.len().checked_sub(SIGNATURE_LENGTH)?);
-    let signature = Signature::from_slice(&BASE64_NOPAD.decode(signature).ok()?).ok()?;
+
     Some((rest.strip_suffix(SIGNATURE_START)?, signature))
 }

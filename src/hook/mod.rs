@@ -2,12 +2,12 @@
 //!
 //! The binary links neither libgit2 nor SQLite. When a call turns out to need them, it has `msg` handle that call.
 
-pub mod pre_push;
+pub mod git_push;
 
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
-use std::os::unix::process::CommandExt;
+
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -39,10 +39,8 @@ struct Options<'a> {
 /// Returns the exit code: the client's code for a wake, and otherwise 0, whatever went wrong.
 pub fn main(arguments: &[OsString]) -> i32 {
     let has = |flags: [&str; 2]| arguments.iter().any(|word| flags.iter().any(|flag| word == flag));
-    if arguments.get(1).is_some_and(|word| word == pre_push::FLAG) {
-        let error = our_program("msg").map(|msg| Command::new(msg).args(&arguments[1..]).exec());
-        let _ = writeln!(std::io::stderr(), "agent-mail: the mail was not pushed, since msg cannot be run: {error:?}");
-        return 0;
+    if arguments.get(1).is_some_and(|word| word == git_push::BEFORE || word == git_push::AFTER) {
+        return git_push::pass_on(arguments);
     } else if has(["--help", "-h"]) {
         return print(&help()).is_err().into();
     } else if has(["--version", "-V"]) {

@@ -61,6 +61,7 @@ pub enum EventKind {
     Purged {
         ids: Vec<Id>,
     },
+    Moved(Move),
     /// A kind from a later version, which is kept and has no effect.
     #[serde(other)]
     Unknown,
@@ -106,6 +107,17 @@ words! {
     Held = "held",
 }
 
+/// The latest of these in a history says whether the place that holds it is still the team's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Move {
+    /// The URL that the mail has left for. `None` means that it is at home.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    /// The branch there, if it has another name than here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+}
+
 /// What an agent says it is doing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
@@ -134,6 +146,7 @@ impl EventKind {
             Self::Reserved { .. } => "reserved",
             Self::Released { .. } => "released",
             Self::Purged { .. } => "purged",
+            Self::Moved(_) => "moved",
             Self::Unknown => "unknown",
         }
     }
@@ -166,6 +179,9 @@ impl EventKind {
             Self::Sent(content) => content.check(),
             Self::Joined(joined) => check_count("groups", joined.groups.len()),
             Self::Failed { reason, .. } => check_line("reason", Some(reason)),
+            Self::Moved(it) => {
+                check_line("URL", it.to.as_deref()).and_then(|()| check_line("branch", it.branch.as_deref()))
+            }
             Self::Reserved { patterns, .. } | Self::Released { patterns } => {
                 check_count("patterns", patterns.len())?;
                 patterns.iter().try_for_each(|pattern| check_line("pattern", Some(pattern)))?;

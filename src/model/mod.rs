@@ -9,6 +9,7 @@ mod hook;
 mod id;
 mod message;
 mod name;
+mod presence;
 mod records;
 mod session;
 mod time;
@@ -17,13 +18,15 @@ pub use content::{Answer, Content, Forward, MessageType, Priority, Signal, check
 pub use draft::Draft;
 pub use entry::Entry;
 pub use event::{
-    Author, Event, EventKind, Header, Joined, LAST_CLOCK, Naming, Progress, Stall, check_count, highest_followed_clock,
+    Author, Event, EventKind, Header, Joined, LAST_CLOCK, Move, Naming, Progress, Stall, check_count,
+    highest_followed_clock,
 };
 pub use filter::{Awaiting, Filter};
 pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Verdict, WaitsFor};
 pub use id::{Id, MachineId};
 pub use message::{Message, Recipient, Status};
 pub use name::Name;
+pub use presence::{MachineRef, Presence, States};
 pub use records::{NameRecord, OpenCopy, Reservation};
 pub use session::{Activity, Mode, Session, SessionId};
 pub use time::{Clock, Time, parse_duration};

@@ -19,7 +19,7 @@ use crate::platform::{self, random_token};
 use crate::settings::{self, Settings};
 use crate::store::database::{OnProgress, settle};
 use crate::store::{Database, Lock, Project, Store, Stuck};
-use crate::sync::Sharing;
+use crate::sync::{Asks, Sharing};
 
 /// The part that needs only plain files. A function that takes this cannot reach git's objects or SQLite.
 pub struct Light {
@@ -128,7 +128,7 @@ impl Light {
         remarks.push(remark);
     }
 
-    pub(super) fn take_remarks(&self) -> Vec<String> {
+    pub fn take_remarks(&self) -> Vec<String> {
         self.remarks.take()
     }
 
@@ -236,13 +236,18 @@ impl Context {
         Ok(cx)
     }
 
-    /// Git may ask for a password only where a person can type one.
+    /// For what a command was asked to do: git may get a password as it would for the caller's own `git push`.
     pub fn sharing(&self) -> Sharing<'_> {
-        Sharing { may_prompt: self.env.is_our_binary && self.env.is_person(), ..self.sharing_unattended() }
+        let asks = match self.env.is_our_binary && self.env.is_person() {
+            true => Asks::Person,
+            false if self.env.unattended => Asks::Nobody,
+            false => Asks::Askpass,
+        };
+        Sharing { asks, ..self.sharing_unattended() }
     }
 
     pub fn sharing_unattended(&self) -> Sharing<'_> {
-        Sharing { db: &self.db, settings: self.settings(), may_prompt: false }
+        Sharing { db: &self.db, settings: self.settings(), asks: Asks::Nobody }
     }
 
     /// Commits and indexes all that is in the spool. If another process is in the way, the index stays as it is.

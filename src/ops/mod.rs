@@ -31,6 +31,7 @@ mod forward_chain;
 mod identity;
 mod inbox;
 mod marking;
+pub mod moving;
 mod naming;
 mod outlook;
 mod pause;

@@ -5,9 +5,24 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Light, pause};
-use crate::model::{Activity, Mode, Session, Stall, Time};
+use crate::model::{Activity, Mode, Presence, Session, Stall, States, Time};
 use crate::rules::presence::{self, State};
 use crate::{clients, files};
+
+/// Other machines are told for this long that a session has ended.
+const LATELY: Duration = Duration::from_secs(86_400);
+
+/// What this machine would tell the others now.
+pub fn here(cx: &Light) -> Result<Presence> {
+    let (sessions, mut states) = (&cx.store.sessions, States::new());
+    for session in sessions.holders()? {
+        let is_recent = || sessions.activity(&session.id).is_some_and(|(_, seen)| cx.now().since(seen) < LATELY);
+        let state =
+            if sessions.is_live(&session) { Some(state(cx, &session)?) } else { is_recent().then_some(State::Gone) };
+        states.extend(state.map(|state| (session.name, state.to_string())));
+    }
+    Ok(Presence { machine: cx.store.keys.key()?.machine(), label: cx.label(), time: cx.now(), states })
+}
 
 /// What a live session is doing.
 pub fn state(cx: &Light, session: &Session) -> Result<State> {

@@ -1,13 +1,14 @@
-//! Taking a message out of the history, here and on the remote.
+//! Taking a message, or a commit that is not mail, out of the history, here and on the remote.
 
 use anyhow::Result;
 
 use super::forward_chain::whole_chain;
 use super::identity::person;
 use super::run::run;
-use super::{Context, upkeep};
+use super::{Context, presence, upkeep};
 use crate::error::FaultKind::Refused;
 use crate::model::{Author, EventKind, Id};
+use crate::store::database::replay::foreign_commit;
 use crate::sync::Remote;
 use crate::sync::rewrite::rewrite;
 
@@ -17,24 +18,29 @@ pub fn purge(cx: &Context, id: &str, confirm: impl FnOnce(&[Id], Option<String>)
         return Err(Refused.error("only a person can purge mail", "run it in a terminal, outside any agent client"));
     }
     run(cx, || {
-        let found = cx.db.messages()?.find(id);
-        let ids = match found {
-            Ok(message) => whole_chain(cx, &message)?,
-            // It may be purged already, and pushed back by a clone that never heard of that.
-            Err(error) => vec![
-                cx.db
-                    .index()?
-                    .purged()?
-                    .into_iter()
-                    .find(|it| id.len() >= 8 && it.as_str().starts_with(id))
-                    .ok_or(error)?,
-            ],
-        };
+        let (ids, commit) = find(cx, id)?;
         let remote = cx.settings().pushes_mail_branch().then(|| Remote::chosen(cx.sharing())).transpose()?;
         if !confirm(&ids, remote.map(|it| format!("{} on {}", it.branch, it.shown())))? {
             return Err(Refused.error("nothing was purged", "answer y to purge"));
         }
-        rewrite(cx.sharing(), || cx.sign_next(&person(cx)?, Author::Person, EventKind::Purged { ids: ids.clone() }))?;
+        let tombstone = || cx.sign_next(&person(cx)?, Author::Person, EventKind::Purged { ids: ids.clone() });
+        rewrite(cx.sharing(), &presence::here(cx)?, commit.as_deref(), tombstone)?;
         upkeep::scrub_if_asked(cx).map(|()| ids)
     })
+}
+
+/// What the tombstone is to name, and the foreign commit if it is one.
+fn find(cx: &Context, id: &str) -> Result<(Vec<Id>, Option<String>)> {
+    let found = cx.db.messages()?.find(id);
+    let error = match found {
+        Ok(message) => return Ok((whole_chain(cx, &message)?, None)),
+        Err(error) => error,
+    };
+    if let Some(commit) = foreign_commit(&cx.db, id)? {
+        // The start of a commit's name has the form of an id.
+        return Ok((vec![commit[..32].parse()?], Some(commit)));
+    }
+    // It may be purged already, and pushed back by a clone that never heard of that.
+    let purged = cx.db.index()?.purged()?.into_iter().find(|it| id.len() >= 8 && it.as_str().starts_with(id));
+    Ok((vec![purged.ok_or(error)?], None))
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::identity::{person, register};
 use super::run::run_unrefreshed;
-use super::{Actor, Context, inbox, outlook, stalls};
+use super::{Actor, Context, inbox, moving, outlook, presence, stalls};
 use crate::error::FaultKind::{Invalid, NotFound, RateLimited, Refused};
 use crate::error::{kind_of, one_line};
 use crate::files::{self, Survive};
@@ -16,8 +16,9 @@ use crate::rules::status::Marks;
 use crate::rules::{budget, compose, recipients};
 use crate::store::database::settle;
 use crate::store::{Job, Lock};
+use crate::sync::branch::{self, Push};
 use crate::sync::code::{Committed, commit_on_code_branch};
-use crate::sync::{branch, trouble};
+use crate::sync::{machines, trouble};
 use crate::text;
 
 /// A message that is safely kept.
@@ -25,7 +26,7 @@ pub struct Sent {
     pub message: Message,
     /// What did not go as it should afterwards.
     pub remarks: Vec<String>,
-    /// A push was tried, and failed. The remarks say why.
+    /// A push was due, and the mail is not where teammates fetch it. The remarks say why.
     pub push_failed: bool,
 }
 
@@ -113,13 +114,29 @@ pub(super) fn publish(cx: &Context, actor: &Actor, message: Message, push_now: b
         _ => {}
     }
     let pushes = push_now || (actor.session.is_none() && settings.syncs_by_itself());
-    let failure = pushes.then(|| branch::push_if_behind(cx.sharing())).and_then(Result::err);
+    let failure = match hanging(cx).filter(|_| !push_now) {
+        _ if !pushes => None,
+        Some(why) => Some(why),
+        None => push(cx).err().map(|error| one_line(&error)),
+    };
     if failure.is_some() && actor.is_command {
         // The remark says the same as the alert would.
         let _ = cx.store.alerts.withdraw(trouble::ALERT);
     }
-    remarks.extend(failure.iter().map(|error| format!("not yet pushed: {}", one_line(error))));
-    Sent { message, remarks, push_failed: failure.is_some() }
+    remarks.extend(failure.iter().map(|why| format!("not yet pushed: {why}")));
+    let left_behind = moving::left_behind(cx).ok().flatten();
+    remarks.extend(left_behind.iter().map(one_line));
+    Sent { message, remarks, push_failed: failure.is_some() || (push_now && left_behind.is_some()) }
+}
+
+fn push(cx: &Context) -> Result<()> {
+    branch::exchange(cx.sharing(), Push::IfBehind(&presence::here(cx)?))?;
+    moving::see_to_moves(cx, cx.sharing())
+}
+
+/// Why the last sync failed, if that took long. Until one works again, only the worker and `--sync` try.
+fn hanging(cx: &Context) -> Option<String> {
+    trouble::current(&cx.store).filter(|trouble| trouble.is_slow).map(|trouble| trouble.why)
 }
 
 /// The names that get mail for these addresses. An unknown name is looked for on the remote.
@@ -132,7 +149,8 @@ pub(super) fn resolve(cx: &Context, sender: &Name, to: &[Name], allow_new: bool)
         names = expand(cx, sender, to, allow_new);
     }
     let is_unknown = names.as_ref().is_err_and(|error| kind_of(error) == NotFound);
-    if is_unknown && cx.settings().syncs_by_itself() && branch::exchange(cx.sharing_unattended(), false).is_ok() {
+    let may_look = || cx.settings().syncs_by_itself() && hanging(cx).is_none();
+    if is_unknown && may_look() && branch::exchange(cx.sharing_unattended(), Push::Never).is_ok() {
         names = expand(cx, sender, to, allow_new);
     }
     names
@@ -158,6 +176,10 @@ fn expand(cx: &Context, sender: &Name, addresses: &[Name], allow_new: bool) -> R
                 );
             }
             None if record.is_some() || allow_new || address == sender || *address == person(cx)? => {
+                names.push(address.clone())
+            }
+            // A session on another machine may have a generated name that is not in the history yet.
+            None if machines::heard(&cx.db)?.iter().any(|it| it.states.contains_key(address)) => {
                 names.push(address.clone())
             }
             None => return Err(recipients::unknown(address, &records, &live)),

@@ -3,11 +3,28 @@
 use anyhow::Result;
 
 use super::run::run;
-use super::{Context, upkeep};
-use crate::sync::{Remote, code, pulled};
+use super::upkeep::{self, Urgency};
+use super::{Context, presence};
+use crate::files;
+use crate::model::{Presence, States};
+use crate::sync::branch::{self, Push};
+use crate::sync::{Remote, code, pace, pulled, trouble};
 
 pub use crate::sync::branch::Synced;
 pub use crate::sync::code::Committed;
+pub use crate::sync::push_hook::{AFTER, BEFORE};
+
+/// What our git hook knows of a push.
+pub enum UsersPush<'a> {
+    To {
+        url: &'a str,
+    },
+    /// `pid` is git's, which runs the hook once for each ref.
+    Updated {
+        tracking_ref: &'a str,
+        pid: u32,
+    },
+}
 
 /// Both directions, as far as the settings allow. Also returns the remote's name.
 pub fn sync(cx: &Context) -> Result<(Synced, String)> {
@@ -15,16 +32,40 @@ pub fn sync(cx: &Context) -> Result<(Synced, String)> {
     // Imported here and not by `run`, so that what a `git pull` brought is counted too.
     let pulled = pulled::import_pulled(cx.sharing())?;
     run(cx, || {
-        let mut synced = upkeep::exchange(cx, cx.sharing())?;
+        let mut synced = upkeep::exchange(cx, cx.sharing(), Urgency::Now)?;
         synced.received += pulled;
         upkeep::scrub_if_asked(cx).map(|()| (synced, remote))
     })
 }
 
-/// For git's pre-push hook: syncs if the user's push goes to the remote that mail is shared through.
-pub fn with_users_push(cx: &Context, name: &str, url: &str) -> Result<()> {
-    let is_ours = cx.settings().pushes_mail_branch() && Remote::chosen(cx.sharing()).is_ok_and(|it| it.is(name, url));
-    if is_ours { run(cx, || upkeep::exchange(cx, cx.sharing())).map(drop) } else { Ok(()) }
+/// For our git hook: syncs if the user's push goes to the remote that mail is shared through.
+pub fn with_users_push(cx: &Context, push: &UsersPush) -> Result<()> {
+    if !cx.settings().pushes_mail_branch() {
+        return Ok(());
+    }
+    if let UsersPush::Updated { tracking_ref, pid } = push {
+        // The remote's name is part of the mark, and a branch's is not.
+        let mark = format!("{pid} {}", tracking_ref.split('/').nth(2).unwrap_or_default());
+        let file = cx.store.local("last-push");
+        if files::read(&file)?.is_some_and(|last| last == mark.as_bytes()) {
+            return Ok(());
+        }
+        files::write(&file, mark.as_bytes(), files::Survive::Kill)?;
+    }
+    let remote = Remote::chosen(cx.sharing())?;
+    let is_ours = match push {
+        UsersPush::To { url } => remote.is_at(url),
+        UsersPush::Updated { tracking_ref, .. } => remote.is_tracked_by(tracking_ref),
+    };
+    if is_ours { run(cx, || upkeep::exchange(cx, cx.sharing(), Urgency::Now)).map(drop) } else { Ok(()) }
+}
+
+/// For when sharing ends: takes back what the other machines were told of our sessions, if the remote is in reach.
+pub fn sign_off(cx: &Context) -> Result<()> {
+    if cx.settings().pushes_mail_branch() && trouble::current(&cx.store).is_none() && pace::has_said_live(&cx.db)? {
+        branch::exchange(cx.sharing(), Push::Now(&Presence { states: States::new(), ..presence::here(cx)? }))?;
+    }
+    Ok(())
 }
 
 /// Commits this machine's new events on the code branch.

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::run::run;
 use super::{Context, inbox, pause, presence};
 use crate::json::Json;
-use crate::model::{Message, Name, NameRecord, Naming, Progress, Session, Time};
-use crate::rules::presence::{is_elsewhere, of_absent_name};
+use crate::model::{MachineId, Message, Name, NameRecord, Naming, Presence, Progress, Session, Time};
+use crate::rules::presence::{heard_of, is_elsewhere, live, of_absent_name};
+use crate::sync::machines;
 use crate::text;
 
 pub use crate::rules::presence::State;
@@ -18,8 +19,11 @@ pub use crate::rules::presence::State;
 pub struct Agent {
     pub name: Name,
     pub state: State,
-    /// `None` for another machine's.
+    /// `None` for another machine's, unless that has said.
     pub live: Option<bool>,
+    pub is_remote: bool,
+    /// When another machine said what its state is.
+    pub as_of: Option<Time>,
     pub is_paused: bool,
     /// Whether mail starts a turn when it is idle. `None` unless it is live here.
     pub is_wakeable: Option<bool>,
@@ -45,6 +49,7 @@ impl Json for Agent {
             "machine": self.machine, "worktree": self.worktree, "client": self.client, "pending": self.pending,
             "role": self.role, "groups": self.groups, "status": self.status.json(), "reservations": self.reservations,
             "paused": self.is_paused, "wakeable": self.is_wakeable, "silent": self.silent_for.is_some(),
+            "remote": self.is_remote, "as_of": self.as_of,
         })
     }
 }
@@ -58,53 +63,33 @@ pub fn list(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
         let with_mail: BTreeSet<Name> = cx.store.inboxes.names()?.into_iter().collect();
         let with_state: BTreeSet<Name> = cx.store.inboxes.names_with_state()?.into_iter().collect();
         let has_record = |name: &&Name| records.binary_search_by(|record| record.name.cmp(name)).is_ok();
+        let heard = machines::heard(&cx.db)?;
+        let live_elsewhere = heard.iter().flat_map(|it| live(&it.states)).map(|(name, _)| name);
         let others: BTreeSet<Name> =
-            holders.keys().chain(&with_mail).filter(|name| !has_record(name)).cloned().collect();
-        let (mut reservations, mut labels) = (patterns_by_holder(cx)?, BTreeMap::new());
+            holders.keys().chain(&with_mail).chain(live_elsewhere).filter(|name| !has_record(name)).cloned().collect();
+        let mut known = Known::of(cx, heard)?;
         let mut agents = Vec::with_capacity(records.len() + others.len());
         let records = records.into_iter().map(|record| (record.name.clone(), Some(record)));
         for (name, record) in records.chain(others.into_iter().map(|name| (name, None))) {
             let holder = holders.remove(&name);
-            let machine = record.as_ref().filter(|record| record.remote).map(|record| record.machine.clone());
-            if !labels.contains_key(&machine) {
-                let label = machine.as_ref().map(|id| cx.db.names()?.machine_label(id)).transpose()?;
-                labels.insert(machine.clone(), label.map_or_else(|| cx.label(), |(label, _)| label));
-            }
+
             let pending = if with_mail.contains(&name) { inbox::pending(cx, &name)? } else { 0 };
             let may_be_paused = pending > 0 || with_state.contains(&name);
-            agents.push(describe(
-                cx,
-                name,
-                record,
-                holder,
-                &labels[&machine],
-                (pending, may_be_paused),
-                &mut reservations,
-            )?);
+            agents.push(describe(cx, name, record, holder, (pending, may_be_paused), &mut known)?);
         }
         agents.retain(|agent| everyone || agent.pending > 0 || !(agent.is_spent || agent.state == State::Left));
-        agents.sort_by_cached_key(|agent| (agent.live != Some(true), agent.name.clone()));
+        agents.sort_by_cached_key(|agent| {
+            (agent.live != Some(true), agent.live == Some(true) && agent.is_remote, agent.name.clone())
+        });
         Ok(agents)
     })
 }
 
 pub fn agent(cx: &Context, name: &Name) -> Result<Agent> {
     run(cx, || {
-        let record = cx.db.names()?.record(name)?;
-        let label = match record.as_ref().filter(|record| record.remote) {
-            Some(record) => cx.db.names()?.machine_label(&record.machine)?.0,
-            None => cx.label(),
-        };
-        let mut reservations = patterns_by_holder(cx)?;
-        describe(
-            cx,
-            name.clone(),
-            record,
-            cx.store.sessions.holder(name)?,
-            &label,
-            (inbox::pending(cx, name)?, true),
-            &mut reservations,
-        )
+        let (record, holder) = (cx.db.names()?.record(name)?, cx.store.sessions.holder(name)?);
+        let mut known = Known::of(cx, machines::heard(&cx.db)?)?;
+        describe(cx, name.clone(), record, holder, (inbox::pending(cx, name)?, true), &mut known)
     })
 }
 
@@ -114,12 +99,36 @@ pub fn destinations(cx: &Context, message: &Message) -> String {
     text::join(message.to.iter().map(describe), 50)
 }
 
-fn patterns_by_holder(cx: &Context) -> Result<BTreeMap<Name, Vec<String>>> {
-    let mut patterns = BTreeMap::<Name, Vec<String>>::new();
-    for reservation in cx.store.reservations.in_force(cx.now())? {
-        patterns.entry(reservation.holder).or_default().push(reservation.pattern);
+/// What is looked up once for all names.
+struct Known {
+    heard: Vec<Presence>,
+    reservations: BTreeMap<Name, Vec<String>>,
+    /// `None` stands for this machine.
+    labels: BTreeMap<Option<MachineId>, String>,
+}
+
+impl Known {
+    fn of(cx: &Context, heard: Vec<Presence>) -> Result<Self> {
+        let mut reservations = BTreeMap::<Name, Vec<String>>::new();
+        for reservation in cx.store.reservations.in_force(cx.now())? {
+            reservations.entry(reservation.holder).or_default().push(reservation.pattern);
+        }
+        Ok(Self { heard, reservations, labels: [(None, cx.label())].into() })
     }
-    Ok(patterns)
+
+    fn label(&mut self, cx: &Context, machine: Option<MachineId>) -> Result<String> {
+        if let (Some(id), false) = (&machine, self.labels.contains_key(&machine)) {
+            let said = self.heard.iter().find(|it| it.machine == *id).map(|it| it.label.as_str());
+            self.labels.insert(machine.clone(), label_of(cx, id, said)?);
+        }
+        Ok(self.labels[&machine].clone())
+    }
+}
+
+/// A machine that has written no event has only the label in its presence, which may be another's too.
+fn label_of(cx: &Context, id: &MachineId, said: Option<&str>) -> Result<String> {
+    let (label, _) = cx.db.names()?.machine_label(id)?;
+    Ok(said.filter(|_| label == id.fingerprint()).map_or(label.clone(), |said| format!("{said}~{}", &label[..8])))
 }
 
 fn whereabouts(cx: &Context, name: &Name) -> Result<String> {
@@ -132,7 +141,11 @@ fn whereabouts(cx: &Context, name: &Name) -> Result<String> {
         }
         .to_owned());
     }
-    Ok(match cx.db.names()?.record(name)? {
+    let (record, heard) = (cx.db.names()?.record(name)?, machines::heard(&cx.db)?);
+    if let Some((_, by)) = heard_of(name, &heard, record.as_ref(), None).filter(|(state, _)| state.is_live()) {
+        return Ok(format!("queued for {}", label_of(cx, &by.machine, Some(&by.label))?));
+    }
+    Ok(match record {
         _ if cx.db.names()?.is_person_here(name)? => "queued for the person here".to_owned(),
         None => "queued until that name joins".to_owned(),
         Some(record) if record.joined.is_none() => "queued, though that name has left".to_owned(),
@@ -148,16 +161,19 @@ fn describe(
     name: Name,
     record: Option<NameRecord>,
     holder: Option<Session>,
-    label: &str,
     (pending, may_be_paused): (usize, bool),
-    reservations: &mut BTreeMap<Name, Vec<String>>,
+    known: &mut Known,
 ) -> Result<Agent> {
     let live = holder.as_ref().filter(|session| cx.store.sessions.is_live(session));
     let last_hook = holder.as_ref().and_then(|session| cx.store.sessions.activity(&session.id));
     let joined = record.as_ref().and_then(|record| record.joined.clone());
-    let is_remote = live.is_none() && is_elsewhere(record.as_ref(), last_hook);
+    let heard = heard_of(&name, &known.heard, record.as_ref(), last_hook).filter(|_| live.is_none());
+    let is_remote = heard.is_some() || (live.is_none() && is_elsewhere(record.as_ref(), last_hook));
+    let of_record = record.as_ref().filter(|record| record.remote && (is_remote || holder.is_none()));
+    let machine = heard.map(|(_, by)| &by.machine).or(of_record.map(|record| &record.machine)).cloned();
+    let (heard, as_of) = heard.map(|(state, by)| (state, by.time)).unzip();
     let naming = joined.as_ref().map(|joined| joined.naming);
-    let absent = || Ok(of_absent_name(&name, record.as_ref(), holder.as_ref(), last_hook));
+    let absent = || Ok(heard.unwrap_or_else(|| of_absent_name(&name, record.as_ref(), holder.as_ref(), last_hook)));
     let state = live.map_or_else(absent, |session| presence::state(cx, session))?;
     let last_seen = last_hook.map(|(_, seen)| seen).max(record.as_ref().map(|record| record.seen));
     let is_generated = naming.map_or(holder.as_ref().is_some_and(|it| it.generated), |it| it == Naming::Generated);
@@ -165,20 +181,22 @@ fn describe(
     let (joined, session) = (joined.unwrap_or_default(), holder.as_ref().filter(|_| !is_remote));
     Ok(Agent {
         state,
-        live: (!is_remote).then_some(live.is_some()),
+        live: heard.map(State::is_live).or((!is_remote).then_some(live.is_some())),
+        is_remote,
+        as_of,
         is_paused: state == State::Paused || (!is_remote && may_be_paused && pause::is_paused(cx, &name)?),
         is_wakeable: live.map(|session| presence::is_wakeable(cx, session)),
         silent_for: live.and_then(|session| presence::silent_for(cx, session)),
         last_seen,
-        machine: if is_remote || holder.is_none() { label.to_owned() } else { cx.label() },
+        machine: known.label(cx, machine)?,
         worktree: session.map(|session| session.worktree.to_string_lossy().into_owned()),
         client: session.map(|session| session.client.clone()),
         pending,
         role: joined.role,
         groups: joined.groups,
         status: record.and_then(|record| record.progress),
-        reservations: reservations.remove(&name).unwrap_or_default(),
-        is_spent: is_generated && live.is_none() && !is_recent,
+        reservations: known.reservations.remove(&name).unwrap_or_default(),
+        is_spent: is_generated && !state.is_live() && !is_recent,
         name,
     })
 }

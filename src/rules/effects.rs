@@ -29,6 +29,8 @@ pub enum Fact<'a> {
     },
     Released(&'a str),
     ReleasedAll,
+    /// Each of these is kept.
+    Moved,
 }
 
 pub fn of<'a>(event: &'a Event) -> Vec<Effect<'a>> {
@@ -63,6 +65,7 @@ pub fn of<'a>(event: &'a Event) -> Vec<Effect<'a>> {
         EventKind::Released { patterns } if patterns.is_empty() => facts(vec![Fact::ReleasedAll]),
         EventKind::Released { patterns } => facts(patterns.iter().map(|pattern| Fact::Released(pattern)).collect()),
         EventKind::Purged { ids } => ids.iter().map(Effect::Purge).collect(),
+        EventKind::Moved(_) => facts(vec![Fact::Moved]),
         EventKind::Unknown => Vec::new(),
     };
     effects.insert(0, Effect::Fact(Fact::Seen));

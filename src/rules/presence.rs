@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Activity, Mode, Name, NameRecord, Session, Stall, Time};
+use crate::model::{Activity, Mode, Name, NameRecord, Presence, Session, Stall, States, Time};
 
 /// With no process to look at, a session that has been silent this long gives up its name.
 const SILENCE: Duration = Duration::from_secs(12 * 3600);
@@ -78,14 +78,26 @@ pub enum State {
     /// Stopped by an API error.
     Failed,
     Paused,
-    /// Its session here has ended.
+    /// Its session has ended.
     Gone,
     /// No session here has held it lately.
     Offline,
-    /// It last acted on another machine, so whether it is live is unknown.
+    /// It last acted on another machine, which has not said whether it is live.
     Remote,
     Person,
     Left,
+}
+
+impl State {
+    /// Of a word in another machine's presence.
+    fn heard(word: &str) -> Option<Self> {
+        use State::*;
+        [Working, Idle, Blocked, Failed, Paused, Gone].into_iter().find(|state| state.to_string() == word)
+    }
+
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Working | Self::Idle | Self::Blocked | Self::Failed | Self::Paused)
+    }
 }
 
 impl std::fmt::Display for State {
@@ -138,4 +150,55 @@ pub fn stall(liveness: Liveness, activity: Activity) -> Option<Stall> {
         Activity::Failed => Some(Stall::Failed),
         _ => None,
     }
+}
+
+/// How the sessions here differ from what the other machines were told.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Change {
+    None,
+    /// Only turns have begun and ended, as they do all day.
+    Turns,
+    News,
+    AllGone,
+}
+
+pub fn has_live(states: &States) -> bool {
+    live(states).next().is_some()
+}
+
+pub fn live(states: &States) -> impl Iterator<Item = (&Name, State)> {
+    states.iter().filter_map(|(name, word)| Some((name, State::heard(word).filter(|state| state.is_live())?)))
+}
+
+/// That an ended session is no longer listed is no change.
+pub fn change(said: &States, now: &States) -> Change {
+    let coarse = |(name, state)| (name, if state == State::Working { State::Idle } else { state });
+    if live(said).eq(live(now)) {
+        Change::None
+    } else if live(said).map(coarse).eq(live(now).map(coarse)) {
+        Change::Turns
+    } else if has_live(now) {
+        Change::News
+    } else {
+        Change::AllGone
+    }
+}
+
+/// What another machine has said of a name that no live session holds here, unless something newer is known.
+pub fn heard_of<'a>(
+    name: &Name,
+    heard: &'a [Presence],
+    record: Option<&NameRecord>,
+    last_hook: LastHook,
+) -> Option<(State, &'a Presence)> {
+    let is_outdated = |state: State, by: &Presence| match state.is_live() {
+        // A session can be idle for long, so only its leaving says more.
+        true => record.is_some_and(|record| record.joined.is_none() && record.seen > by.time),
+        false => {
+            record.is_some_and(|it| it.joined.is_none() || it.seen > by.time)
+                || last_hook.is_some_and(|(_, seen)| seen > by.time)
+        }
+    };
+    let said = heard.iter().filter_map(|by| Some((State::heard(by.states.get(name)?)?, by)));
+    said.filter(|(state, by)| !is_outdated(*state, by)).max_by_key(|(state, by)| (state.is_live(), by.time))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Report;
-use super::sharing::wire_sharing;
+use super::sharing::{choose_place, wire_sharing};
 use crate::env::Env;
 use crate::error::FaultKind::NotFound;
 use crate::ops::Context;
@@ -17,10 +17,15 @@ pub fn set(cx: Option<&Context>, env: &Env, is_users: bool, key: &str, value: Op
     if let (Some(cx), "sync.remote", Some(remote)) = (cx, key, value.filter(|it| !it.is_empty())) {
         Remote::named(cx.sharing(), &Key::named(key)?.check(remote)?)?;
     }
+    // Naming a branch does not confirm a remote whose URL has changed.
+    let is_branch_moved = key == "sync.branch" && cx.is_some_and(|cx| Remote::chosen(cx.sharing()).is_ok());
     file::write(&path, key, value)?;
     let mut report = Report::default();
     if let Some(cx) = cx.map(Context::reopen).transpose()? {
         if ["sync.remote", "sync.branch", "sync.push"].contains(&key) {
+            if key == "sync.remote" || is_branch_moved {
+                choose_place(&cx, &mut report)?;
+            }
             wire_sharing(&cx, &mut report)?;
         }
         // The worker reads the settings anew when it wakes.

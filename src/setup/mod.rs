@@ -3,8 +3,7 @@
 pub mod client_settings;
 pub mod configure;
 mod handlers;
-mod pre_push;
-mod region;
+
 mod sharing;
 pub mod versions;
 
@@ -15,7 +14,7 @@ use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 
 pub use handlers::installed_programs;
-pub use pre_push::pre_push_is_wired;
+
 pub use sharing::Share;
 
 use crate::clients::{self, Client};
@@ -27,6 +26,7 @@ use crate::model::Session;
 use crate::ops::{Context, Light, upkeep};
 use crate::store::database::{OnProgress, settle};
 use crate::store::{FOLDER, Lock, Project, Store};
+use crate::text::region;
 use client_settings::Added;
 use handlers::{Reach, SHARED_CALL};
 

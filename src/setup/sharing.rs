@@ -4,16 +4,17 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::pre_push::{add_pre_push, remove_pre_push};
 use super::{Record, Report};
 use crate::env::Env;
-use crate::error::FaultKind::Invalid;
-use crate::error::one_line;
-use crate::git::{Git, without_passwords};
-use crate::ops::{Context, Light, sync};
+use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::error::{kind_of, one_line};
+use crate::git::Git;
+use crate::ops::{Context, Light, moving, sync};
 use crate::settings::{self, Key, Source};
+use crate::store::database::ingest::Received;
 use crate::store::{FOLDER, Project};
-use crate::sync::{Remote, pulled};
+use crate::sync::push_hook::{self, Wiring};
+use crate::sync::{Remote, branch, place, pulled};
 use crate::text;
 
 const ORIGIN: &str = "origin";
@@ -45,6 +46,7 @@ pub(super) fn check(project: &Project, dir: &Path, env: &Env, share: &Share) -> 
 /// Writes the settings for the route that was asked for or found, and does a first sync.
 pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<Context> {
     let set = |key: &str, value: &str| settings::file::write(&cx.settings_file(), key, Some(value));
+    let mut received = Received::default();
     if share.track {
         set("sync.remote", share.remote.as_deref().or(cx.settings().sync_remote.as_deref()).unwrap_or(ORIGIN))?;
         set("sync.track", "true")?;
@@ -59,8 +61,9 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
     } else if cx.settings().lookup("sync.remote").1 == Source::Default
         && let Ok(origin) = Remote::named(cx.sharing_unattended(), ORIGIN)
     {
-        if has_mail_branch(&cx, &origin) {
+        if let Some(joined) = look_for_mail(&origin, report) {
             set("sync.remote", ORIGIN)?;
+            received = joined;
         } else if code_carries_mail(&cx.store.project) {
             set("sync.remote", ORIGIN)?;
             set("sync.push", "false")?;
@@ -70,29 +73,60 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
             );
         }
     }
-    let cx = cx.reopen()?;
+    let (cx, is_chosen) = (cx.reopen()?, share.remote.is_some());
+    let was_told = is_chosen && cx.env.is_person() && moving::left_behind(&cx)?.is_some();
+    if !(is_chosen && choose_place(&cx, report)?) && was_told {
+        moving::stay(&cx)?;
+        report.changes.push("told the other clones that the mail stays here".to_owned());
+    }
     wire_sharing(&cx, report)?;
-    let merged = match (cx.settings().pushes_mail_branch(), Remote::chosen(cx.sharing_unattended())) {
+    let synced = match (cx.settings().pushes_mail_branch(), Remote::chosen(cx.sharing_unattended())) {
         (true, _) => sync::sync(&cx).map(|(synced, _)| synced.received),
         (false, Ok(_)) => pulled::import_pulled(cx.sharing()),
         // Under --track, origin may be added later.
-        (false, Err(_)) => return Ok(cx),
+        (false, Err(error)) if kind_of(&error) == NotFound => return Ok(cx),
+        (false, Err(error)) => Err(error),
     };
-    match merged {
-        Ok(merged) if merged.events > 0 => {
-            report.changes.push(format!("took in {} from the remote", text::count(merged.messages, "message")))
-        }
-        Ok(_) => {}
+    match synced {
+        Ok(more) => received += more,
         Err(error) => report.remarks.push(one_line(&error)),
     }
+    if received.events > 0 {
+        report.changes.push(format!("took in {} from the remote", text::count(received.messages, "message")));
+    }
+    report.remarks.extend(cx.take_remarks());
+    report.remarks.extend(moving::left_behind(&cx)?.iter().map(one_line));
     Ok(cx)
 }
 
-/// A narrow or stale clone has no tracking ref for it, so the remote is asked too. That sends nothing.
-fn has_mail_branch(cx: &Context, origin: &Remote) -> bool {
-    let is_known =
-        |tracking| Git::at(&cx.store.project.main).args(["rev-parse", "-q", "--verify"]).arg(tracking).run().is_ok();
-    origin.tracking_ref().is_some_and(is_known) || origin.tip().is_ok_and(|tip| tip.is_some())
+/// Takes in origin's mail branch, if it has one. A narrow or stale clone has no tracking ref for it, so the remote
+/// is asked too. That sends nothing.
+fn look_for_mail(origin: &Remote, report: &mut Report) -> Option<Received> {
+    let found = pulled::look_at(origin).transpose().or_else(|| branch::look_at(origin).transpose())?;
+    let not_joined = |error: &anyhow::Error| format!("mail is not shared through origin: {}", one_line(error));
+    report.remarks.extend(found.as_ref().err().filter(|error| kind_of(error) == Refused).map(not_joined));
+    found.ok()
+}
+
+/// Makes the remote that the settings name the place for mail, wherever it now is. Returns whether that is a move.
+pub(super) fn choose_place(cx: &Context, report: &mut Report) -> Result<bool> {
+    let remote =
+        cx.settings().sync_remote.as_deref().and_then(|given| Remote::named(cx.sharing_unattended(), given).ok());
+    let Some(remote) = remote else { return Ok(false) };
+    let left = place::choose(&remote)?;
+    let url = remote.shown_url();
+    report.remarks.push(format!(
+        "whoever can read {url} can read all the mail, past and future, and whoever can push to it can send mail; \
+         if that repository is public, so is the mail"
+    ));
+    report.remarks.extend(left.iter().map(|left| {
+        format!(
+            "the mail so far stays in {}, for whoever can read that. Clones that use it are told of the move, with the \
+             new URL; once they have followed, you can delete it",
+            left.shown()
+        )
+    }));
+    Ok(left.is_some())
 }
 
 fn code_carries_mail(project: &Project) -> bool {
@@ -104,11 +138,11 @@ fn code_carries_mail(project: &Project) -> bool {
     found.is_ok_and(|found| found.contains(" tree "))
 }
 
-/// Brings the pre-push hook and the fetch refspec in line with the settings.
+/// Brings the git hook and the fetch refspec in line with the settings.
 pub fn wire_sharing(cx: &Context, report: &mut Report) -> Result<()> {
     pulled::watch_for_pulls(cx.sharing())?;
-    if let (Some(remote), branch) = (&cx.settings().sync_remote, &cx.settings().sync_branch) {
-        cx.db.pushed()?.follow_remote(&format!("{branch} {}", without_passwords(remote)))?;
+    if !cx.settings().is_shared() {
+        place::forget(cx.sharing())?;
     }
     if cx.store.project.git.is_none() {
         return Ok(());
@@ -117,11 +151,27 @@ pub fn wire_sharing(cx: &Context, report: &mut Report) -> Result<()> {
     let mut record = Record::load(&cx.store)?;
     set_refspec(cx, remote.as_ref(), &mut record, report)?;
     record.save(&cx.store)?;
-    if cx.settings().pushes_mail_branch() { add_pre_push(cx, report) } else { remove_pre_push(cx, report) }
+    if !cx.settings().pushes_mail_branch() {
+        return remove_push_hook(cx, report);
+    }
+    match push_hook::add(&cx.store)? {
+        Wiring::WasThere => {}
+        Wiring::Added(place) => report.changes.push(format!("added {place}, so that `git push` carries mail")),
+        Wiring::Lacking(advice) => report.remarks.push(advice),
+    }
+    Ok(())
+}
+
+fn remove_push_hook(cx: &Context, report: &mut Report) -> Result<()> {
+    report.changes.extend(push_hook::remove(&cx.store)?.then(|| "removed our git hook".to_owned()));
+    Ok(())
 }
 
 pub(super) fn unwire(cx: &Context, record: &mut Record, report: &mut Report) -> Result<()> {
     if cx.settings().lookup("sync.remote").1 == Source::Clone {
+        // The other machines would otherwise go on showing our sessions as live.
+        let _ = sync::sign_off(cx);
+        place::forget(cx.sharing())?;
         for key in ["sync.remote", "sync.push", "sync.track"] {
             settings::file::write(&cx.settings_file(), key, None)?;
         }
@@ -131,7 +181,7 @@ pub(super) fn unwire(cx: &Context, record: &mut Record, report: &mut Report) -> 
     if cx.store.project.git.is_none() {
         return Ok(());
     }
-    set_refspec(cx, None, record, report).and_then(|()| remove_pre_push(cx, report))
+    set_refspec(cx, None, record, report).and_then(|()| remove_push_hook(cx, report))
 }
 
 /// Makes `git fetch` bring the mail branch, where the remote's own refspecs do not.
@@ -150,9 +200,22 @@ fn set_refspec(cx: &Context, remote: Option<&Remote>, record: &mut Record, repor
         return Ok(());
     }
     let config = || Git::at(&cx.store.project.main).args(["config", "--local"]);
-    if let Some((key, value)) = record.refspec.take() {
-        config().args(["--fixed-value", "--unset-all", &key, &value]).try_run()?;
-        report.changes.push(format!("removed the mail branch from {key}"));
+    if let Some((_, value)) = record.refspec.take() {
+        // `git remote rename` changes the key, and the value's second half.
+        let source = value.split(':').next().unwrap_or_default();
+        let pattern = format!(
+            "^{}:",
+            source
+                .chars()
+                .map(|c| if "+*.$()|{}".contains(c) { format!("[{c}]") } else { c.into() })
+                .collect::<String>()
+        );
+        let listed =
+            config().args(["--name-only", "--get-regexp", r"^remote\..*\.fetch$", &pattern]).run().unwrap_or_default();
+        for key in listed.lines() {
+            config().args(["--unset-all", key, &pattern]).try_run()?;
+            report.changes.push(format!("removed the mail branch from {key}"));
+        }
     }
     if let Some((key, value)) = &wanted {
         config().args(["--add", key, value]).run()?;

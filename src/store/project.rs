@@ -78,6 +78,11 @@ impl Project {
         found.find(|project| project.git.as_ref().is_some_and(GitDirs::is_real))
     }
 
+    /// The worktree whose git settings count. A worker can outlive the one that it was started in.
+    pub fn worktree(&self) -> &Path {
+        if self.top.exists() { &self.top } else { &self.main }
+    }
+
     pub fn has_store(&self) -> bool {
         self.store.join("spool").is_dir()
     }

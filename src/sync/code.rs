@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::Sharing;
+use super::{Asks, Sharing};
 use crate::error::FaultKind::Invalid;
 use crate::files::{self, Survive};
 use crate::format::SignedEvent;
@@ -149,7 +149,7 @@ fn signer(sharing: Sharing) -> Result<Git> {
     if !git().args(["var", "GIT_COMMITTER_IDENT"]).try_run()?.ok {
         commit = commit.set("user.name", "agent-mail").set("user.email", "agent-mail@localhost");
     }
-    if !sharing.may_prompt {
+    if sharing.asks != Asks::Person {
         commit = commit.unattended(sharing.settings.sync_timeout);
     }
     Ok(commit.arg("commit-tree").args(signs.then_some("-S")))

@@ -47,7 +47,7 @@ pub(super) fn import_files(sharing: Sharing, remote: &Remote, trees: &[(String, 
 
 /// In a partial clone git fetches what it lacks, so it must not prompt.
 fn project_git(sharing: Sharing) -> Git {
-    Git::at(&sharing.db.project.main).unattended(sharing.settings.sync_timeout * 4)
+    Git::at(sharing.db.project.worktree()).unattended(sharing.settings.sync_timeout * 4).without_dialogs()
 }
 
 fn new_files(sharing: Sharing, remote: &Remote, base: Option<&str>, tree: &str) -> Result<Vec<File>> {
@@ -59,7 +59,7 @@ fn new_files(sharing: Sharing, remote: &Remote, base: Option<&str>, tree: &str) 
             .args(["diff-tree", "-r", "-z", "--no-renames", "--diff-filter=AMT", how, &base, tree])
             .run()
     };
-    if remote.setting("promisor").is_some() {
+    if !remote.settings("promisor").is_empty() {
         // Counting lines makes git fetch all the missing files in one go, not one by one.
         diff("--shortstat")?;
     }

@@ -2,16 +2,26 @@
 //!
 //! Whatever arrives, by any route, passes `store::database::ingest`.
 
+mod address;
 pub mod branch;
 pub mod code;
 mod files_in_git;
 mod first_import;
+pub mod machines;
+pub mod moving;
+mod offer;
+pub mod pace;
+pub mod place;
 pub mod pulled;
+pub mod push_hook;
 mod remote;
 pub mod rewrite;
+mod transport;
 pub mod trouble;
+mod users_git;
 
 pub use remote::Remote;
+pub use transport::has_mail_branch;
 
 use crate::settings::Settings;
 use crate::store::Database;
@@ -21,6 +31,15 @@ use crate::store::Database;
 pub struct Sharing<'a> {
     pub db: &'a Database,
     pub settings: &'a Settings,
-    /// A person is at the terminal, so git may prompt and shows its progress. Otherwise it is stopped if it falls silent.
-    pub may_prompt: bool,
+    pub asks: Asks,
+}
+
+/// Whom git may ask for a password that no credential helper has. Unless that is a person, it is stopped if it falls silent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Asks {
+    /// At the terminal, where it also shows its progress.
+    Person,
+    /// The program that the caller has named for that, as a CI job does.
+    Askpass,
+    Nobody,
 }

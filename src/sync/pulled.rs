@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::files_in_git::import_files;
 use super::first_import::copy_long_history;
-use super::remote::fetch_into_store;
+use super::transport::fetch_into_store;
 use super::{Remote, Sharing};
 use crate::files::{self, Survive};
 use crate::git::Git;
+use crate::model::Id;
 use crate::store::database::ingest::Received;
 use crate::store::database::{merge, settle};
 use crate::store::history::Source;
@@ -104,6 +105,19 @@ fn import_refs(sharing: Sharing, remote: &Remote) -> Result<Received> {
     Ok(merged)
 }
 
+/// Takes in what the project has of a remote's mail branch, without choosing that remote. `None` if that is nothing.
+pub fn look_at(remote: &Remote) -> Result<Option<Received>> {
+    let (sharing, Some(tracking)) = (remote.sharing, remote.tracking_ref()) else { return Ok(None) };
+    let git = || Git::at(&sharing.db.project.main).env("GIT_NO_LAZY_FETCH", "1");
+    let Ok(commit) = git().args(["rev-parse", "-q", "--verify", &tracking]).run() else { return Ok(None) };
+    // A branch of code may be large, and is told apart before it is copied.
+    let names = git().args(["ls-tree", "--name-only", &commit]).run().unwrap_or_default();
+    if !names.is_empty() && !names.lines().any(|name| name == Id::FOLDERS[0]) {
+        return Err(merge::not_mail());
+    }
+    sharing.db.locks.holding(Lock::Import, || merge_pulled(sharing, &tracking, &commit))
+}
+
 /// `None` when the project cannot hand over that history, as a shallow or partial clone cannot.
 fn merge_pulled(sharing: Sharing, tracking: &str, commit: &str) -> Result<Option<Received>> {
     let Some(dirs) = &sharing.db.project.git else { return Ok(None) };
@@ -115,7 +129,8 @@ fn merge_pulled(sharing: Sharing, tracking: &str, commit: &str) -> Result<Option
         let git = Git::bare(&sharing.db.project.repo_dir())
             .set("protocol.file.allow", "always")
             .env("GIT_NO_LAZY_FETCH", "1");
-        let git = fetch_into_store(sharing, git, Source::Pulled)?.args(["--quiet", "--"]).arg(&dirs.common);
+        let git =
+            fetch_into_store(sharing, git, Source::Pulled)?.args(["--quiet", "--no-prune", "--"]).arg(&dirs.common);
         git.arg(format!("+{tracking}:{}", Source::Pulled.reference())).try_run()?;
         if !is_fetched(Source::Pulled)? {
             return Ok(None);

@@ -1,76 +1,132 @@
-//! The chosen remote, and the two things that we ask of it. All network traffic starts here.
-
-use std::io::Write;
+//! The remote that mail is shared through, as the project's git settings describe it.
 
 use anyhow::Result;
 
-use super::Sharing;
+use super::{Sharing, address, place};
 use crate::error::FaultKind::{Failed, NotFound};
-use crate::git::{Git, Ran, without_passwords};
-use crate::store::database::merge;
-use crate::store::history::Source;
+use crate::git::Git;
+
+/// One of git's settings. A key that stands alone has no value.
+pub(super) type Setting = (String, Option<String>);
+
+/// A line of `git remote -v`, in which `insteadOf` has been applied.
+struct Listed {
+    name: String,
+    url: String,
+    is_push: bool,
+}
 
 pub struct Remote<'a> {
-    sharing: Sharing<'a>,
-    /// As the settings give it: a remote's name, or a URL.
-    given: String,
-    /// The project's `remote.NAME.*` settings. Empty for a URL.
-    settings: Vec<(String, String)>,
+    pub(super) sharing: Sharing<'a>,
+    /// As our settings give it: a remote's name, or a URL.
+    pub(super) given: String,
     /// The mail branch, as a full ref.
     pub branch: String,
+    /// All that git would read for the user's own commands in this worktree, in order.
+    pub(super) config: Vec<Setting>,
+    listed: Vec<Listed>,
 }
 
 impl<'a> Remote<'a> {
-    /// The remote that mail is shared through.
+    /// The remote that mail is shared through. It is an error if its name now means another place.
     pub fn chosen(sharing: Sharing<'a>) -> Result<Self> {
         let given = sharing.settings.sync_remote.as_deref().ok_or_else(|| {
             NotFound.error("this project's mail is not shared", "`msg init --remote origin` shares it")
         })?;
-        Self::named(sharing, given)
+        let remote = Self::read(sharing, given)?;
+        place::check(&remote)?;
+        remote.if_it_exists()
     }
 
     pub fn named(sharing: Sharing<'a>, given: &str) -> Result<Self> {
-        let project = &sharing.db.project;
-        let mut settings = Vec::new();
-        if project.git.is_some() {
-            let listed = Git::at(&project.main).args(["config", "-z", "--get-regexp", r"^remote\."]).try_run()?.stdout;
-            let prefix = format!("remote.{given}.");
-            for entry in String::from_utf8_lossy(&listed).split('\0').filter_map(|entry| entry.strip_prefix(&prefix)) {
-                let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
-                settings.push((key.to_owned(), value.to_owned()));
-            }
-        }
-        let branch = &sharing.settings.sync_branch;
+        Self::read(sharing, given)?.if_it_exists()
+    }
+
+    pub(super) fn read(sharing: Sharing<'a>, given: &str) -> Result<Self> {
+        let (project, branch) = (&sharing.db.project, &sharing.settings.sync_branch);
         let branch = if branch.starts_with("refs/") { branch.to_owned() } else { format!("refs/heads/{branch}") };
-        let remote = Self { sharing, given: given.to_owned(), settings, branch };
-        if remote.name().is_none() && !given.contains([':', '/']) && !project.main.join(given).exists() {
-            let hint = "`git remote -v` lists the remotes; `msg init --remote NAME` chooses one, or takes a URL";
-            return Err(NotFound.error(format!("this project has no git remote named \"{given}\""), hint));
+        let (mut config, mut listed) = (Vec::new(), Vec::new());
+        if project.git.is_some() {
+            let ran = Git::as_configured(project.worktree()).args(["remote", "-v"]).try_run()?;
+            if !ran.ok {
+                let why = format!("git will not read this project: {}", ran.complaint());
+                return Err(Failed.error(why, "nothing is lost; when `git fetch` works again, `msg sync` will too"));
+            }
+            listed = String::from_utf8_lossy(&ran.stdout).lines().filter_map(Listed::parse).collect();
+            config = settings_of(Git::as_configured(project.worktree()))?;
         }
-        Ok(remote)
+        Ok(Self { sharing, given: given.to_owned(), branch, config, listed })
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.name().is_some()
+            || self.given.contains([':', '/'])
+            || self.sharing.db.project.main.join(&self.given).exists()
+    }
+
+    fn if_it_exists(self) -> Result<Self> {
+        let hint = "`git remote -v` lists the remotes; `msg init --remote NAME` chooses one, or takes a URL";
+        let why = format!("this project has no git remote named \"{}\"", self.shown());
+        if self.exists() { Ok(self) } else { Err(NotFound.error(why, hint)) }
     }
 
     /// The project's name for it, unless it was given as a URL.
     pub fn name(&self) -> Option<&str> {
-        self.setting("url").map(|_| self.given.as_str())
+        self.listed.iter().find(|it| it.name == self.given).map(|it| it.name.as_str())
     }
 
     pub fn shown(&self) -> String {
-        crate::text::line(&without_passwords(&self.given), 200)
+        address::shown(&self.given)
     }
 
-    pub fn setting(&self, key: &str) -> Option<&str> {
-        self.settings(key).into_iter().next()
+    /// Where it is, for whoever is to know who can read it.
+    pub fn shown_url(&self) -> String {
+        address::shown(self.fetch_url())
     }
 
+    /// The values of `remote.NAME.KEY`.
     pub fn settings(&self, key: &str) -> Vec<&str> {
-        self.settings.iter().filter(|(known, _)| known == key).map(|(_, value)| value.as_str()).collect()
+        let key = format!("remote.{}.{key}", self.given);
+        self.config.iter().filter(|(known, _)| *known == key).map(|(_, it)| it.as_deref().unwrap_or("true")).collect()
     }
 
-    /// Whether a push that git describes by this name and URL goes to this remote.
-    pub fn is(&self, name: &str, url: &str) -> bool {
-        let urls = [self.settings("url"), self.settings("pushurl")].concat();
-        [name, url].iter().any(|it| *it == self.given || urls.contains(it))
+    pub(super) fn fetch_url(&self) -> &str {
+        self.urls(false).next().unwrap_or(&self.given)
+    }
+
+    /// Of several, the one that is also fetched from. Returns its place among them too.
+    pub(super) fn push_url(&self) -> (usize, &str) {
+        let urls = || self.urls(true).enumerate();
+        urls().find(|(_, url)| self.is_same(url, self.fetch_url())).or(urls().next()).unwrap_or((0, &self.given))
+    }
+
+    /// Whether pushes go to another address than fetches: the source of a mirror, or a fork.
+    pub(super) fn pushes_elsewhere(&self) -> bool {
+        !self.is_same(self.push_url().1, self.fetch_url())
+    }
+
+    fn urls(&self, is_push: bool) -> impl Iterator<Item = &str> {
+        self.listed.iter().filter(move |it| it.name == self.given && it.is_push == is_push).map(|it| it.url.as_str())
+    }
+
+    pub(super) fn is_same(&self, a: &str, b: &str) -> bool {
+        address::is_same(&self.sharing.db.project.main, a, b)
+    }
+
+    /// The name of a remote of the project that is fetched from there.
+    pub(super) fn name_for(&self, url: &str) -> Option<&str> {
+        self.listed.iter().find(|it| !it.is_push && self.is_same(&it.url, url)).map(|it| it.name.as_str())
+    }
+
+    /// Whether a push to that URL goes to this remote.
+    pub fn is_at(&self, url: &str) -> bool {
+        self.is_same(url, self.fetch_url()) || self.is_same(url, self.push_url().1)
+    }
+
+    /// Whether a push that updated this tracking ref went to this remote.
+    pub fn is_tracked_by(&self, reference: &str) -> bool {
+        let is_below = |name: &str| reference.starts_with(&format!("refs/remotes/{name}/"));
+        self.listed.iter().any(|it| it.is_push && is_below(&it.name) && self.is_at(&it.url))
     }
 
     /// Where the user's own `git fetch` puts the mail branch.
@@ -82,130 +138,25 @@ impl<'a> Remote<'a> {
             None => format!("refs/agent-mail-tracking/{}", self.branch.trim_start_matches("refs/")),
         })
     }
+}
 
-    /// The commit that the remote's mail branch is at, if it has that branch.
-    pub fn tip(&self) -> Result<Option<String>> {
-        let ran = self
-            .git()
-            .arg("ls-remote")
-            .args(self.program("uploadpack"))
-            .args(["--", self.url(), &self.branch])
-            .try_run()?;
-        let listed = String::from_utf8_lossy(&ran.stdout);
-        let tip = listed.lines().filter_map(|line| line.split_once('\t')).find(|(_, name)| *name == self.branch);
-        if ran.ok { Ok(tip.map(|(commit, _)| commit.to_owned())) } else { Err(self.failure("reach", &ran)) }
-    }
-
-    /// Fetches the mail branch into the store. Returns its commit, or `None` if there is no such branch.
-    pub fn fetch(&self) -> Result<Option<String>> {
-        let refspec = format!("+{}:{}", self.branch, Source::Remote.reference());
-        let git = fetch_into_store(self.sharing, self.git(), Source::Remote)?
-            .arg("--progress")
-            .args(self.program("uploadpack"));
-        let ran = git.args(["--", self.url(), &refspec]).try_run()?;
-        match ran.ok {
-            true => merge::fetched(self.sharing.db, Source::Remote),
-            false if ran.stderr.contains("couldn't find remote ref") => Ok(None),
-            false => Err(self.failure("fetch from", &ran)),
-        }
-    }
-
-    /// False when another machine has moved the branch from `fetched`. Only a purge sets `replaces`.
-    pub fn push(&self, commit: &str, fetched: Option<&str>, replaces: bool) -> Result<bool> {
-        let git = self.git().args([
-            "push",
-            "--porcelain",
-            "--progress",
-            "--no-verify",
-            "--no-follow-tags",
-            "--recurse-submodules=no",
-        ]);
-        let lease = replaces.then(|| format!("--force-with-lease={}:{}", self.branch, fetched.unwrap_or_default()));
-        let url = self.setting("pushurl").unwrap_or(self.url());
-        let ran = git
-            .args(self.program("receivepack"))
-            .args(lease)
-            .args(["--", url, &format!("{commit}:{}", self.branch)])
-            .try_run()?;
-        let Some(refusal) = refusal(&ran) else {
-            return if ran.ok { Ok(true) } else { Err(self.failure("push to", &ran)) };
+impl Listed {
+    fn parse(line: &str) -> Option<Self> {
+        let (name, rest) = line.split_once('\t')?;
+        let (url, is_push) = match rest.strip_suffix(" (push)") {
+            Some(url) => (url, true),
+            // A partial clone's filter may follow.
+            None => (rest.rsplit_once(" (fetch)")?.0, false),
         };
-        // "[rejected]" is our own git's finding that the branch has moved. A server words a lost race as it
-        // likes, so after any other refusal we look whether the branch is still where we fetched it from.
-        let has_moved = || anyhow::Ok(self.tip()?.as_deref() != fetched);
-        if refusal.starts_with("[rejected]") || has_moved()? {
-            return Ok(false);
-        }
-        let hint = "nothing is lost. If the remote will not take this branch, as when it wants signed commits, \
-                    `msg init --track` carries mail on the code branch instead";
-        let why = format!("cannot push to {}: {}; {}", self.shown(), crate::text::line(&refusal, 200), ran.complaint());
-        Err(Failed.error(why, hint))
-    }
-
-    /// As it is written, so that git applies `insteadOf` once.
-    fn url(&self) -> &str {
-        self.setting("url").unwrap_or(&self.given)
-    }
-
-    fn program(&self, key: &str) -> Option<String> {
-        self.setting(key).map(|program| format!("--{}-pack={program}", key.trim_end_matches("pack")))
-    }
-
-    /// Git on the store, with the project's transport settings.
-    fn git(&self) -> Git {
-        let store = self.sharing.db;
-        let mut git = Git::at(&store.project.main).on(&store.project.repo_dir()).env("GIT_NO_LAZY_FETCH", "1");
-        if let Some(dirs) = &store.project.git {
-            git = git.set("include.path", dirs.common.join("config"));
-        }
-        if let Some(proxy) = self.setting("proxy") {
-            git = git.set("http.proxy", proxy);
-        }
-        // After the include, so that they win.
-        let git = git.set("core.bare", "true").without_hooks_or_upkeep();
-        match self.sharing.may_prompt {
-            true => git.echo(store.on_progress.map(|_| show_transfer as fn(&str))),
-            false => git.unattended(store.locks.within_deadline(self.sharing.settings.sync_timeout)),
-        }
-    }
-
-    fn failure(&self, doing: &str, ran: &Ran) -> anyhow::Error {
-        let said = ran.stderr.to_lowercase();
-        let hint = if ["hash algorithm", "mismatched algorithms", "object-format", "object format"]
-            .iter()
-            .any(|it| said.contains(it))
-        {
-            "a SHA-256 remote cannot hold the mail branch; `msg init --track` carries mail on the code branch instead"
-        } else {
-            "nothing is lost; when `git fetch` works again, `msg sync` will too"
-        };
-        Failed.error(format!("cannot {doing} {}: {}", self.shown(), ran.complaint()), hint)
+        Some(Self { name: name.to_owned(), url: url.to_owned(), is_push })
     }
 }
 
-/// The start of a fetch that changes one ref of the store and nothing else.
-pub(super) fn fetch_into_store(sharing: Sharing, git: Git, source: Source) -> Result<Git> {
-    // The caller holds the lock for this source, so a lock file on its ref is a dead fetch's.
-    crate::files::remove(&sharing.db.project.repo_dir().join(format!("{}.lock", source.reference())))?;
-    let git = crate::store::history::shortcuts::with_shortcuts(sharing.db, git, source)?;
-    // We check what arrives ourselves, one event at a time: git's check would refuse all for one.
-    let git = git.set("fetch.fsckObjects", "false").set("fetch.writeCommitGraph", "false");
-    // Anything larger is streamed to disk, not held in memory.
-    let git = git.set("core.bigFileThreshold", "9m").set("core.deltaBaseCacheLimit", "32m");
-    Ok(git.args(["fetch", "--no-tags", "--no-prune", "--no-recurse-submodules", "--refmap="]))
-}
-
-/// Passes on git's progress lines for a transfer that is large enough to take a while.
-fn show_transfer(chunk: &str) {
-    for line in
-        chunk.split(['\r', '\n']).filter(|line| line.contains("% (") && line.contains("iB/s") && !line.contains("done"))
-    {
-        let _ = write!(std::io::stderr(), "\r\x1b[K{}\r", crate::text::line(line.trim(), 78));
-    }
-}
-
-/// Why `git push --porcelain` says that the ref was not updated. Its line is `!`, the refspec and the reason.
-fn refusal(ran: &Ran) -> Option<String> {
-    let report = String::from_utf8_lossy(&ran.stdout);
-    report.lines().find_map(|line| Some(line.strip_prefix("!\t")?.split_once('\t')?.1.to_owned()))
+pub(super) fn settings_of(git: Git) -> Result<Vec<Setting>> {
+    let listed = git.args(["config", "--list", "-z"]).bytes()?;
+    let setting = |entry: &str| match entry.split_once('\n') {
+        Some((key, value)) => (key.to_owned(), Some(value.to_owned())),
+        None => (entry.to_owned(), None),
+    };
+    Ok(String::from_utf8_lossy(&listed).split_terminator('\0').map(setting).collect())
 }

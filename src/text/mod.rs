@@ -6,6 +6,7 @@ mod escape;
 mod hosts;
 mod invisible;
 mod phrases;
+pub mod region;
 
 pub use decode::decode;
 pub use envelope::{Again, envelope, envelope_within, units};

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use super::line;
-use crate::model::{Event, EventKind, Reservation, Time};
+use crate::model::{Event, EventKind, Move, Reservation, Time};
 
 /// `45s`, `12m`, `3h` or `9d`.
 pub fn span(length: Duration) -> String {
@@ -65,6 +65,8 @@ pub fn describe(event: &Event) -> String {
         EventKind::Released { patterns: list } if list.is_empty() => format!("{actor} released all files"),
         EventKind::Released { patterns: list } => format!("{actor} released {}", patterns(list)),
         EventKind::Purged { .. } => format!("{actor} purged {ids}"),
+        EventKind::Moved(Move { to: Some(to), .. }) => format!("{actor} moved the mail to {}", line(to, 200)),
+        EventKind::Moved(_) => format!("{actor} chose where the mail is shared"),
         EventKind::Unknown => format!("{actor} did something that this version does not know"),
     }
 }

@@ -9,13 +9,13 @@ use crate::model::Id;
 use crate::ops::purge;
 use crate::text;
 
-/// Remove a message from history, here and on the remote
+/// Remove a message, or a commit that is not mail, from history, here and on the remote
 ///
-/// For people only. It rebuilds the mail history without the message and its forwarded copies, and replaces the remote's mail branch. Other clones drop it at their next sync.
+/// For people only. It rebuilds the mail history without the message and its forwarded copies, or without the commit, and replaces the remote's mail branch. Other clones drop it at their next sync.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg purge k3f9t2mq")]
 pub struct Purge {
-    /// The message's id, or the start of it
+    /// The message's id or the commit's hash, or the start of it
     id: String,
     /// Do not ask for confirmation
     #[arg(long, short)]

@@ -3,6 +3,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Shell};
+use crate::ops::moving;
 use crate::ops::sync::{self, Committed};
 use crate::text;
 
@@ -38,7 +39,7 @@ impl Sync {
                 format!("received {events} ({messages}) from {remote}, and pushed {}\n", text::count(pushed, "event"))
             }
         })?;
-        Ok(Exit::Done)
+        moving::left_behind(&shell.cx)?.map_or(Ok(Exit::Done), Err)
     }
 }
 

@@ -47,6 +47,7 @@ fn row(agent: &Agent) -> [Cell; 9] {
         (agent.is_paused && agent.state != State::Paused).then(|| ", paused".to_owned()),
         (agent.is_wakeable == Some(false)).then(|| ", cannot be woken".to_owned()),
         agent.silent_for.map(|silence| format!(", silent for {}", text::span(silence))),
+        agent.as_of.map(|time| format!(", as of {}", text::ago(time, now()))),
     ];
     let (style, notes) =
         (if agent.silent_for.is_some() { NOTABLE } else { style }, notes.into_iter().flatten().collect::<String>());

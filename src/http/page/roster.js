@@ -85,8 +85,9 @@ function card(agent, isChosen) {
           .map((it) => h("code", { title: `Reserved: ${visible(it)}` }, visible(it))),
         rest.length > 0 && h("span", { title: visible(rest.join("\n")) }, `+${rest.length}`),
         agent.pending > 0 && tag(`${agent.pending} unread`, "warn"),
-        state === "remote" && h("span", {}, `on ${visible(agent.machine)}`),
-        state !== "working" && agent.last_seen && h("span", {}, "seen ", age(agent.last_seen)),
+        agent.remote && h("span", {}, `on ${visible(agent.machine)}`),
+        agent.as_of && h("span", {}, "as of ", age(agent.as_of)),
+        state !== "working" && !agent.as_of && agent.last_seen && h("span", {}, "seen ", age(agent.last_seen)),
       ),
       h("button", { class: "quiet", "aria-label": `Write to ${name}`, click: () => writeTo(name) }, "write"),
       agent.live &&

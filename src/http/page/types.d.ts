@@ -43,6 +43,8 @@ interface Agent {
   name: string;
   state: string;
   live: boolean | null;
+  remote: boolean;
+  as_of: string | null;
   last_seen: string | null;
   machine: string;
   worktree: string | null;

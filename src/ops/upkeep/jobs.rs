@@ -6,17 +6,24 @@ use anyhow::Result;
 
 use super::{notify, tidy};
 use crate::model::Author;
-use crate::ops::{Context, inbox};
+use crate::ops::{Context, inbox, moving, presence};
 use crate::store::database::maintain;
 use crate::store::{Job, Lock};
-use crate::sync::branch::{self, Synced};
-use crate::sync::{Sharing, pulled, trouble};
+use crate::sync::branch::{self, Push, Synced};
+use crate::sync::{Sharing, pulled, push_hook, trouble};
 
 pub fn do_quick_jobs(cx: &Context) -> Result<()> {
     if cx.store.jobs.take(Job::Notify)? {
         notify::notify(cx)?;
     }
     if cx.store.jobs.take(Job::Mirror)? { restore_mirror(cx) } else { Ok(()) }
+}
+
+/// A hook manager may have taken over git's hooks. From a sandbox they are out of reach.
+pub fn follow_git_hooks(cx: &Context) {
+    if cx.settings().pushes_mail_branch() && cx.env.is_our_binary && !cx.env.sandboxed {
+        push_hook::follow(&cx.store).unwrap_or_else(|error| cx.log("git hook", &error));
+    }
 }
 
 pub fn restore_mirror(cx: &Context) -> Result<()> {
@@ -41,10 +48,23 @@ pub fn repack(cx: &Context) -> Result<()> {
     maintain::repack(&cx.db).and_then(|()| cx.db.search()?.index_words())
 }
 
+/// Whether a sync pushes all that there is, or only what is due.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    Now,
+    WhenDue,
+}
+
 /// Syncs the mail branch. New mail that the policy refuses is reported to its senders in the same sync.
-pub fn exchange(cx: &Context, sharing: Sharing) -> Result<Synced> {
-    let pushes = cx.settings().pushes_mail_branch();
-    let synced = branch::exchange(sharing, pushes)?;
+pub fn exchange(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Synced> {
+    let (here, pushes) = (presence::here(cx)?, cx.settings().pushes_mail_branch());
+    let push = match urgency {
+        _ if !pushes => Push::Never,
+        Urgency::Now => Push::Now(&here),
+        Urgency::WhenDue => Push::IfDue(&here),
+    };
+    let synced = branch::exchange(sharing, push)?;
+    moving::see_to_moves(cx, sharing)?;
     if !cx.settings().has_policy() {
         return Ok(synced);
     }
@@ -57,13 +77,23 @@ pub fn exchange(cx: &Context, sharing: Sharing) -> Result<Synced> {
         }
     }
     cx.refresh()?;
-    if pushes { branch::push_if_behind(sharing).map(|()| synced) } else { Ok(synced) }
+    // The worker sees for itself that there is something to push.
+    if pushes && urgency == Urgency::Now {
+        branch::exchange(sharing, Push::IfBehind(&here)).map(|_| synced)
+    } else {
+        Ok(synced)
+    }
 }
 
 /// A sync that nobody asked for. Its failure is noted for the person and for the next try, and so is no error.
 pub fn sync_quietly(cx: &Context) -> Result<()> {
+    follow_git_hooks(cx);
     pulled::import_if_pulled(cx.sharing_unattended());
-    exchange(cx, cx.sharing_unattended()).map(drop).or_else(|error| trouble::current(&cx.store).map(drop).ok_or(error))
+    // A program that links the library has no worker to push later.
+    let urgency = if cx.env.is_our_binary { Urgency::WhenDue } else { Urgency::Now };
+    exchange(cx, cx.sharing_unattended(), urgency)
+        .map(drop)
+        .or_else(|error| trouble::current(&cx.store).map(drop).ok_or(error))
 }
 
 /// Removes what is left of purged messages from the store's files.

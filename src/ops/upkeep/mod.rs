@@ -16,10 +16,11 @@ use super::{Context, Light};
 use crate::env::our_program;
 use crate::store::database::settle;
 use crate::store::{Backlog, Job, Lock};
+use crate::sync::branch::{self, Push};
 use crate::sync::{pulled, trouble};
 
 pub use jobs::do_quick_jobs;
-pub(super) use jobs::{exchange, scrub_if_asked};
+pub(super) use jobs::{Urgency, exchange, scrub_if_asked};
 pub use worker::serve;
 
 /// The first arguments that make `msg` the worker, or have it catch up for a hook. The project's folder follows.
@@ -32,8 +33,8 @@ pub fn finish(cx: &Context) {
         // From a sandbox the folder may be out of reach. A hook then has it made.
         let _ = jobs::restore_mirror(cx);
     }
-    let is_unpushed =
-        || may_sync_now(cx) && cx.db.pushed().and_then(|it| it.count_since_push()).is_ok_and(|count| count > 0);
+    jobs::follow_git_hooks(cx);
+    let is_unpushed = || may_sync_now(cx) && cx.db.pushed().and_then(|it| it.is_behind(i64::MAX)).is_ok_and(|is| is);
     if has_work(cx) || is_unpushed() {
         hand_over(cx);
     }
@@ -54,8 +55,11 @@ pub(super) fn hand_over(cx: &Context) {
         cx.store.jobs.take(Job::Monitor)?;
         do_quick_jobs(cx)?;
         let is_asked = cx.store.jobs.take(Job::Sync)?;
-        if may_sync_now(cx) && (is_asked || cx.db.pushed()?.count_since_push()? > 0) {
+        if may_sync_now(cx) && (is_asked || cx.db.pushed()?.is_behind(i64::MAX)?) {
             jobs::sync_quietly(cx)?;
+        } else if is_asked && trouble::current(&cx.store).is_some_and(|trouble| trouble.is_push_only) {
+            // Its failure is noted, as above.
+            let _ = branch::exchange(cx.sharing_unattended(), Push::Never);
         }
         jobs::do_slow_jobs(cx)
     };

@@ -8,11 +8,11 @@ use anyhow::Result;
 
 use super::monitor::Monitor;
 use super::{has_work, jobs};
-use crate::model::Time;
-use crate::ops::{Context, inbox};
+use crate::model::{States, Time};
+use crate::ops::{Context, inbox, presence};
 use crate::store::database::{maintain, settle};
 use crate::store::{Backlog, Job, Lock, Stuck};
-use crate::sync::trouble;
+use crate::sync::{pace, trouble};
 
 /// It stays this long after its last work, so that a burst of hooks starts one process.
 const LINGER: Duration = Duration::from_millis(500);
@@ -52,6 +52,8 @@ struct Worker {
     /// When to look at the sessions again, unless there is news before.
     next_look: Option<Instant>,
     has_sessions: bool,
+    /// What they were doing at that look, if other machines are to know.
+    states: States,
     is_watching: bool,
 }
 
@@ -94,6 +96,9 @@ impl Worker {
         if is_fresh && (store.jobs.take(Job::Monitor)? || self.next_look.is_none_or(|due| Instant::now() >= due)) {
             let (start, sessions) = (Instant::now(), store.sessions.live()?);
             (self.has_sessions, self.is_watching) = (!sessions.is_empty(), self.monitor.look(cx, &sessions)?);
+            if cx.settings().syncs_by_itself() {
+                self.states = presence::here(cx)?.states;
+            }
             self.next_look = Some(start + (start.elapsed() * REST.0).min(REST.1));
             cx.refresh()?;
         }
@@ -104,8 +109,12 @@ impl Worker {
         }
         // A scrub holds the sync lock, perhaps for longer than a sync would wait.
         let is_scrubbing = !self.slow_jobs.is_free()? && store.jobs.has(Job::Scrub);
-        if self.sync.is_free()? && !is_scrubbing && self.is_sync_due(cx, self.has_sessions)? {
-            self.polled = Some(Instant::now());
+        let is_free = self.sync.is_free()?;
+        let next_push =
+            cx.settings().syncs_by_itself().then(|| pace::next_push(&cx.db, &self.states)).transpose()?.flatten();
+        if is_free && !is_scrubbing && self.is_sync_due(cx, next_push)? {
+            // The sync looks at the sessions for itself, and we must not go on by an older look.
+            (self.polled, self.next_look) = (Some(Instant::now()), self.next_look.filter(|_| next_push.is_none()));
             self.sync.start(cx, jobs::sync_quietly)?;
         }
         if self.slow_jobs.is_free()? && jobs::has_slow_jobs(cx) {
@@ -114,21 +123,29 @@ impl Worker {
         let is_working = self.sync.0.is_some() || self.slow_jobs.0.is_some();
         // A spool that a stuck process keeps from being committed is ours to commit once it is free.
         let is_behind = store.spool.backlog()? != Backlog::Empty;
-        Ok(self.is_watching || is_working || is_behind || (cx.settings().syncs_by_itself() && self.has_sessions))
+        // With no session, a push that fails is left to the next command.
+        let will_push = next_push.is_some() && trouble::current(store).is_none();
+        Ok(self.is_watching
+            || is_working
+            || is_behind
+            || will_push
+            || (cx.settings().syncs_by_itself() && self.has_sessions))
     }
 
-    fn is_sync_due(&self, cx: &Context, has_sessions: bool) -> Result<bool> {
+    fn is_sync_due(&self, cx: &Context, next_push: Option<Time>) -> Result<bool> {
         let is_asked = cx.store.jobs.take(Job::Sync)?;
         if !cx.settings().syncs_by_itself() {
             return Ok(false);
         }
-        let is_behind = cx.db.pushed()?.count_since_push()? > 0;
-        if let Some(trouble) = trouble::current(&cx.store) {
-            return Ok(trouble.is_due(cx.now()) && (is_asked || has_sessions || (is_behind && self.polled.is_none())));
+        let (trouble, now) = (trouble::current(&cx.store), cx.now());
+        let may_retry = trouble.is_none() || self.has_sessions || self.polled.is_none();
+        let must_push = may_retry && next_push.is_some_and(|at| at <= now);
+        if let Some(trouble) = trouble.filter(|trouble| !trouble.is_push_only) {
+            return Ok(trouble.is_due(now) && (is_asked || self.has_sessions || must_push));
         }
         let quiet = cx.now().since(self.last_news.max(inbox::allowance(cx).last_prompt));
         let is_time = self.polled.is_none_or(|polled| polled.elapsed() >= (quiet / 30).clamp(POLL.0, POLL.1));
-        Ok(is_asked || is_behind || (has_sessions && is_time))
+        Ok(is_asked || must_push || (self.has_sessions && is_time))
     }
 }
 

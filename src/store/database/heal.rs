@@ -19,14 +19,11 @@ use crate::model::Id;
 use crate::store::Job;
 use crate::store::history::commit::{commit_tree, root};
 use crate::store::history::packs::pack_files;
-use crate::store::history::raw_pack;
 use crate::store::history::repo::{Repo, set_head};
 use crate::store::history::shortcuts::drop_shortcuts;
+use crate::store::history::{Source, raw_pack};
 use crate::store::index::{Changes, Pushed, is_corrupt};
 use crate::{limits, text};
-
-/// A marker file: we have rebuilt commits, and the remote may hold the originals.
-pub(super) const REBUILT: &str = "rebuilt";
 
 /// The index's note of the tracking ref's commit that was merged last.
 pub(super) const MERGED_PULL: &str = "remote pulled";
@@ -57,9 +54,7 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
     };
     if !is_whole {
         spare.extend(salvage(db, &repo)?);
-        if !is_new {
-            files::mark(&db.local(REBUILT), b"")?;
-        }
+
         rewind(db, &repo, thorough)?;
         mended.extend((!is_new).then(|| "rebuilt the mail branch from the copies that survived".to_owned()));
     }
@@ -72,12 +67,7 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
     if thorough || db.index()?.meta("head")? != Some(repo.head()?.to_string()) {
         spare.extend(only_in_the_index(db, &repo)?);
     }
-    // A power cut can also put the branch back at an earlier commit that is whole.
-    let (tree, waiting) = (repo.tree_of(repo.head()?)?, db.spool.read("new")?);
-    let is_lacking = |signed: &SignedEvent| !repo.contains(&tree, &signed.path()).unwrap_or(false);
-    if spare.iter().chain(waiting.iter().map(|(_, signed)| signed)).any(is_lacking) {
-        files::mark(&db.local(REBUILT), b"")?;
-    }
+
     // A crash may have lost imported events, so the stamps are emptied and the last pull is imported again.
     if db.pull_stamps().exists() {
         files::write(&db.pull_stamps(), b"", Survive::Kill)?;
@@ -103,7 +93,8 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
 fn drop_invalid_files(db: &Database, repo: &Repo) -> Result<bool> {
     let head = repo.head()?;
     let tree = repo.tree_of(head)?;
-    let clean = union(db, repo, None, &tree)?.tree.map_or_else(|| repo.git.treebuilder(None)?.write(), Ok)?;
+    let clean =
+        union(db, repo, None, &tree, Source::Remote)?.tree.map_or_else(|| repo.git.treebuilder(None)?.write(), Ok)?;
     if clean != tree.id() {
         set_head(&repo.dir, commit_tree(repo, clean, &[head], "drop what is not mail\n", (db.clock)())?)?;
     }

@@ -41,11 +41,22 @@ impl std::ops::AddAssign for Received {
     }
 }
 
+#[derive(Debug)]
+struct WasPurged;
+
+impl std::fmt::Display for WasPurged {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("it was purged, but the remote has it again; run `msg purge` once more")
+    }
+}
+
 pub struct Ingest {
     pub received: Received,
     /// What we had purged, and what the tombstones that came in name.
     pub(super) purged: HashSet<Id>,
     pub(super) has_tombstone: bool,
+    /// The source is a copy that may be older than a purge, so what was purged is left out with no note.
+    pub(super) may_be_old: bool,
     /// Whoever sets this checks the signatures of the events sent to it, and discards the ingest if one is wrong.
     pub(super) helper: Option<SyncSender<SignedEvent>>,
     trust: Trust,
@@ -57,7 +68,7 @@ impl Ingest {
     pub fn new(db: &Database) -> Result<Self> {
         let (purged, trust, damage) = (db.index()?.purged()?, db.keys.trust()?, db.damage.clone());
         let (received, verifier) = Default::default();
-        Ok(Self { received, purged, has_tombstone: false, helper: None, trust, verifier, damage })
+        Ok(Self { received, purged, has_tombstone: false, may_be_old: false, helper: None, trust, verifier, damage })
     }
 
     /// The checks that come before a file is loaded.
@@ -75,10 +86,7 @@ impl Ingest {
         if helper.is_none_or(|helper| helper.try_send(signed.clone()).is_err()) {
             self.verifier.check(&signed)?;
         }
-        ensure!(
-            !self.purged.contains(&signed.id),
-            "it was purged, but the remote has it again; run `msg purge` once more"
-        );
+        ensure!(!self.purged.contains(&signed.id), WasPurged);
         match signed.event.as_ref().map(|event| (&event.kind, &event.head.machine)) {
             Ok((EventKind::Sent(_), _)) => self.received.messages += 1,
             Ok((EventKind::Purged { ids }, machine)) if self.trust.objection(machine).is_none() => {
@@ -99,6 +107,9 @@ impl Ingest {
     }
 
     pub fn pass_over(&mut self, path: &str, object: &str, why: &anyhow::Error) -> Result<()> {
+        if self.may_be_old && why.is::<WasPurged>() {
+            return Ok(());
+        }
         self.received.passed_over += 1;
         if self.received.passed_over > MOST_NOTED {
             Ok(())

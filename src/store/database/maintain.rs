@@ -11,8 +11,8 @@ use super::checkpoint::{checkpoint, drop_checkpoint, set_checkpoint};
 use super::settle::settle_locked;
 use crate::files;
 use crate::git::Git;
+use crate::store::history::raw_pack;
 use crate::store::history::shortcuts::drop_shortcuts;
-use crate::store::history::{Source, raw_pack};
 use crate::store::{Job, Lock};
 
 /// No write of ours or git's keeps a temporary file for this long.
@@ -55,9 +55,9 @@ pub fn scrub(db: &Database) -> Result<()> {
         db.locked(|| {
             settle_locked(db)?;
             // They may still name the old history. The next fetch sets them again.
-            for source in [Source::Remote, Source::Pulled] {
-                files::remove(&db.project.repo_dir().join(source.reference()))?;
-            }
+            files::walk(&db.project.repo_dir().join("refs/incoming"))
+                .iter()
+                .try_for_each(|it| files::remove(it).map(drop))?;
             drop_checkpoint(db)?;
             drop_shortcuts(db);
             db.packs().drop_leftovers(Duration::ZERO)?;

@@ -1,6 +1,4 @@
-//! Merging another machine's history into ours.
-
-use std::collections::HashSet;
+//! Taking the remote's mail branch into ours.
 
 use anyhow::Result;
 use git2::{Oid, Tree};
@@ -9,22 +7,18 @@ use super::Database;
 use super::catch_up::{Checked, catch_up};
 use super::checkpoint::drop_checkpoint;
 use super::first_merge::first_merge;
-use super::heal::{MERGED_PULL, REBUILT};
+use super::heal::MERGED_PULL;
 use super::ingest::Received;
+use super::replay::{replay, without_junk};
 use super::settle::settle_locked;
 use super::union::{Union, union};
 use crate::error::FaultKind::Refused;
 use crate::files;
-use crate::format::SignedEvent;
 use crate::model::Id;
 use crate::store::Job;
 use crate::store::history::Source;
-use crate::store::history::commit::{Committer, commit_tree, root};
+use crate::store::history::commit::commit_tree;
 use crate::store::history::repo::{Repo, set_head};
-
-pub fn head(db: &Database) -> Result<String> {
-    Ok(db.repo()?.head()?.to_string())
-}
 
 /// The commit that was last fetched from a source.
 pub fn fetched(db: &Database, source: Source) -> Result<Option<String>> {
@@ -49,51 +43,31 @@ fn merge_commit(db: &Database, theirs: Oid, source: Source) -> Result<Received> 
         settle_locked(db)?;
         let repo = db.repo()?;
         let ours = repo.head()?;
-        let was_rebuilt = db.local(REBUILT).exists();
-        // Only the remote itself has all that we may have pushed.
-        let forget_rebuild = || {
-            if was_rebuilt && source == Source::Remote { files::remove(&db.local(REBUILT)) } else { Ok(false) }
-        };
         let (our_tree, their_tree) = (repo.tree_of(ours)?, repo.tree_of(theirs)?);
         // A new store has nothing to keep, and comparing the histories would walk all of theirs.
         let is_new = our_tree.is_empty() && !their_tree.is_empty();
         if ours == theirs || (!is_new && repo.git.graph_descendant_of(ours, theirs)?) {
-            forget_rebuild()?;
             return Ok(Received::default());
         }
-        if their_tree.get_name("events").is_none() && repo.git.merge_base(ours, theirs).is_err() {
-            return Err(Refused.error(
-                "the remote's branch of that name holds something other than mail",
-                "choose another with `msg config sync.branch NAME`",
-            ));
+        if !starts_with_an_event(&repo, &their_tree) && repo.git.merge_base(ours, theirs).is_err() {
+            files::remove(&repo.dir.join(source.reference()))?;
+            return Err(not_mail());
         }
         if is_new && let Some(merged) = first_merge(db, theirs)? {
-            return forget_rebuild().map(|_| merged);
+            return Ok(merged);
         }
-        let Union { tree, ingest } = union(db, &repo, Some(&our_tree), &their_tree)?;
-        let (tree, was_purged) = (tree.unwrap_or(our_tree.id()), ingest.has_tombstone);
-        let head = if is_new && tree == their_tree.id() {
+        let Union { tree, ingest } = union(db, &repo, Some(&our_tree), &their_tree, source)?;
+        let (tree, was_purged) = (repo.git.find_tree(tree.unwrap_or(our_tree.id()))?, ingest.has_tombstone);
+        let head = if tree.id() == their_tree.id() {
+            // They have all our events, if not in our commits.
             theirs
         } else if was_purged {
             // Their history was rebuilt. Linking ours to it would bring back what was purged.
-            let clean = union(db, &repo, None, &their_tree)?.tree;
-            let base = match clean.filter(|clean| *clean != their_tree.id()) {
-                Some(clean) => commit_tree(&repo, clean, &[theirs], "drop what is not mail\n", (db.clock)())?,
-                None => theirs,
-            };
-            replay(db, &repo, base, &our_tree, &ingest.purged)?
-        } else if source == Source::Pulled
-            && db.index()?.tombstones()?.iter().any(|path| !repo.contains(&their_tree, path).unwrap_or(false))
-        {
-            // The tracking ref is from before a purge.
-            replay(db, &repo, ours, &repo.git.find_tree(tree)?, &ingest.purged)?
-        } else if was_rebuilt && ingest.received.passed_over == 0 {
-            // A merge would show an event twice in the log: in the commit that we lost, and in its successor.
-            replay(db, &repo, theirs, &our_tree, &ingest.purged)?
-        } else if tree == their_tree.id() && repo.git.graph_descendant_of(theirs, ours)? {
-            theirs
+            replay(db, &repo, without_junk(db, &repo, theirs, &tree)?, &our_tree, &ingest.purged)?
+        } else if source == Source::Pulled && predates_a_purge(db, &repo, &their_tree)? {
+            replay(db, &repo, ours, &tree, &ingest.purged)?
         } else {
-            commit_tree(&repo, tree, &[ours, theirs], "merge mail from the remote\n", (db.clock)())?
+            commit_tree(&repo, tree.id(), &[ours, theirs], "merge mail from the remote\n", (db.clock)())?
         };
         if was_purged {
             db.jobs.ask_for(Job::Scrub)?;
@@ -101,48 +75,28 @@ fn merge_commit(db: &Database, theirs: Oid, source: Source) -> Result<Received> 
             drop_checkpoint(db)?;
         }
         set_head(&repo.dir, head)?;
-        forget_rebuild()?;
         catch_up(db, &repo, Checked::Yes)?;
         Ok(ingest.received)
     })
 }
 
-/// Builds, beside the branch, a history that has the tombstone and never had what it names.
-pub fn history_without(db: &Database, tombstone: &SignedEvent) -> Result<String> {
-    let gone = tombstone.event.as_ref().map_or(&[][..], |event| event.kind.about());
-    let (repo, index) = (db.repo()?, db.index()?);
-    let paths = gone.iter().map(|id| index.path_of(id)).collect::<Result<Option<Vec<String>>>>()?;
-    let (head, mut base) = (repo.head()?, root(&repo)?);
-    // Trees only grow, so history up to the last commit that lacks them all can stay. What was purged
-    // before is in no tree of ours, and may still be anywhere in a history that came back.
-    let mut next = paths.as_ref().map(|_| head);
-    while let Some(commit) = next {
-        let tree = repo.tree_of(commit)?;
-        if paths.iter().flatten().all(|path| repo.contains(&tree, path).is_ok_and(|found| !found)) {
-            base = commit;
-            break;
-        }
-        next = repo.git.find_commit(commit)?.parent_id(0).ok();
-    }
-    let rest = replay(db, &repo, base, &repo.tree_of(head)?, &gone.iter().cloned().collect())?;
-    let mut committer = Committer::on(&repo.dir, rest.into(), (db.clock)());
-    committer.append(tombstone)?;
-    Ok(committer.finish()?.to_string())
+pub fn not_mail() -> anyhow::Error {
+    let why = "the remote's branch of that name holds something other than mail";
+    Refused.error(why, "choose another with `msg config sync.branch NAME`")
 }
 
-/// Commits anew, on top of `base` and in clock order, each event of `tree` that it lacks.
-fn replay(db: &Database, repo: &Repo, base: Oid, tree: &Tree, purged: &HashSet<Id>) -> Result<Oid> {
-    let (mut committer, mut blobs) = (Committer::on(&repo.dir, base.into(), (db.clock)()), Vec::new());
-    repo.added(Some(&repo.tree_of(base)?), tree, "", &mut |path, entry| {
-        if Id::in_path(path).is_some_and(|id| !purged.contains(&id)) {
-            blobs.push((SignedEvent::parse(repo.read(entry.id())?)?.clock(), entry.id()));
-        }
-        Ok(())
-    })?;
-    blobs.sort();
-    for (done, (_, blob)) in blobs.into_iter().enumerate() {
-        committer.append(&SignedEvent::parse(repo.read(blob)?)?)?;
-        db.progress("rebuilding history", done);
+/// Whether the tree lacks a tombstone that we have.
+pub(super) fn predates_a_purge(db: &Database, repo: &Repo, tree: &Tree) -> Result<bool> {
+    Ok(db.index()?.tombstones()?.iter().any(|path| !repo.contains(tree, path).unwrap_or(false)))
+}
+
+/// A quick sign of mail. Code may well have a folder called `events`, but not with an event's path in it.
+fn starts_with_an_event(repo: &Repo, tree: &Tree) -> bool {
+    let (mut path, mut next) = (String::new(), tree.get_name(Id::FOLDERS[0]).map(|entry| entry.to_owned()));
+    for _ in 0..=Id::FOLDERS.len() {
+        let Some(entry) = next else { return false };
+        path = format!("{path}/{}", String::from_utf8_lossy(entry.name_bytes()));
+        next = repo.git.find_tree(entry.id()).ok().and_then(|below| below.get(0).map(|entry| entry.to_owned()));
     }
-    Ok(committer.finish()?.try_into()?)
+    Id::in_path(&path[1..]).is_some()
 }

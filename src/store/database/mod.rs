@@ -8,8 +8,10 @@ mod first_merge;
 mod fold;
 pub mod heal;
 pub mod ingest;
+pub mod machine_refs;
 pub mod maintain;
 pub mod merge;
+pub mod replay;
 pub mod settle;
 mod union;
 

@@ -11,6 +11,7 @@ use super::ingest::Ingest;
 use crate::format::{SignedEvent, Verifier};
 use crate::limits;
 use crate::model::Id;
+use crate::store::history::Source;
 use crate::store::history::repo::{FILE_MODE, Repo, TREE_MODE};
 
 /// Is given each new event that a walk takes for valid, and how many there are so far.
@@ -23,11 +24,16 @@ pub(super) struct Union {
 }
 
 /// In the rare case that the helper thread finds a wrong signature, the walk starts again without it.
-pub(super) fn union(db: &Database, repo: &Repo, ours: Option<&Tree>, theirs: &Tree) -> Result<Union> {
+pub(super) fn union(db: &Database, repo: &Repo, ours: Option<&Tree>, theirs: &Tree, source: Source) -> Result<Union> {
+    let ingest = || {
+        let mut ingest = Ingest::new(db)?;
+        ingest.may_be_old = source != Source::Remote;
+        anyhow::Ok(ingest)
+    };
     let sink = |_, done| db.progress("checking", done);
-    match hopeful_union(repo, ours, theirs, Ingest::new(db)?, &sink)? {
+    match hopeful_union(repo, ours, theirs, ingest()?, &sink)? {
         Some(union) => Ok(union),
-        None => walk(repo, ours, theirs, Ingest::new(db)?, &sink),
+        None => walk(repo, ours, theirs, ingest()?, &sink),
     }
 }
 

@@ -18,6 +18,7 @@ use crate::text;
 
 /// A commit, its tree, and the trees on the way to its event.
 const SPINE: usize = 2 + Id::FOLDERS.len();
+const COMMITTER: &str = "agent-mail";
 /// A longer run of commits is written in several packs.
 const MOST_BYTES: usize = 4 << 20;
 
@@ -103,7 +104,7 @@ impl<'a> Committer<'a> {
 
 fn commit(tree: ObjectId, parents: &[ObjectId], author: Option<String>, now: Time, message: &str) -> Object {
     let parents: String = parents.iter().map(|id| format!("parent {id}\n")).collect();
-    let committer = signature("agent-mail", "localhost", now);
+    let committer = signature(COMMITTER, "localhost", now);
     let author = author.as_ref().unwrap_or(&committer);
     let text = format!("tree {tree}\n{parents}author {author}\ncommitter {committer}\n\n{message}");
     Object::new(Kind::Commit, text.into_bytes())
@@ -129,6 +130,16 @@ fn commit_message(signed: &SignedEvent) -> String {
         message += &format!("Reply-To: {id}\n");
     }
     message
+}
+
+/// Whether a person or another program made the commit.
+pub fn is_foreign(commit: &git2::Commit) -> bool {
+    commit.committer().name_bytes() != COMMITTER.as_bytes()
+}
+
+/// The event that a commit of ours adds.
+pub fn event_of(commit: &git2::Commit) -> Option<Id> {
+    String::from_utf8_lossy(commit.message_bytes()).split_once("\n\nEvent: ")?.1.lines().next()?.parse().ok()
 }
 
 /// A commit that is for no one event, of a tree that is in the repository.

@@ -10,17 +10,20 @@ pub mod shortcuts;
 /// Where a history came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
-    /// Straight from the remote.
+    /// The remote's mail branch.
     Remote,
+    /// The refs that machines keep on the remote, for what the branch lacks so far.
+    Machines,
     /// From the project's tracking ref, which may be old.
     Pulled,
 }
 
 impl Source {
-    /// The store's ref that a fetch from there updates.
+    /// The store's ref that a fetch from there updates, or the folder of them.
     pub fn reference(self) -> &'static str {
         match self {
             Self::Remote => "refs/incoming/remote",
+            Self::Machines => "refs/incoming/machines/",
             Self::Pulled => "refs/incoming/pulled",
         }
     }

@@ -9,6 +9,7 @@ use git2::{ConfigLevel, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFl
 use super::objects::ObjectId;
 use crate::files::{self, Survive};
 use crate::limits;
+use crate::model::Id;
 
 pub const BRANCH: &str = "refs/heads/agent-mail";
 pub const PACKS: &str = "objects/pack";
@@ -98,6 +99,33 @@ impl Repo {
         let (size, kind) = objects.read_header(blob)?;
         ensure!(kind == ObjectType::Blob && size <= limits::EVENT, "it is not a file within the size limit");
         Ok(objects.read(blob)?.data().to_vec())
+    }
+
+    /// The events of `new` that `old` lacks, each with its blob.
+    pub fn events_added(&self, old: &Tree, new: &Tree) -> Result<Vec<(Id, Oid)>> {
+        let mut found = Vec::new();
+        let mut note = |path: &str, entry: &TreeEntry| {
+            found.extend(Id::in_path(path).map(|id| (id, entry.id())));
+            Ok(())
+        };
+        self.added(Some(old), new, "", &mut note).map(|()| found)
+    }
+
+    /// The tree of the files that both have alike, or `None` if there are none. It costs what differs.
+    pub fn common(&self, a: &Tree, b: &Tree) -> Result<Option<Oid>> {
+        let mut builder = self.git.treebuilder(None)?;
+        for entry in a {
+            let Some(other) = b.get_name_bytes(entry.name_bytes()) else { continue };
+            let shared = match (entry.filemode(), other.filemode()) {
+                _ if entry.id() == other.id() => Some(entry.id()),
+                (TREE_MODE, TREE_MODE) => {
+                    self.common(&self.git.find_tree(entry.id())?, &self.git.find_tree(other.id())?)?
+                }
+                _ => None,
+            };
+            shared.map(|id| builder.insert(entry.name_bytes(), id, entry.filemode())).transpose()?;
+        }
+        Ok((!builder.is_empty()).then(|| builder.write()).transpose()?)
     }
 
     /// Visits each file of `new` that `old` lacks or has otherwise. It costs what differs.

@@ -82,6 +82,7 @@ fn add_fact(index: &Index, event: &Event, fact: Fact, changes: &mut Changes) -> 
         Fact::Reserved { pattern, since, until } => set("claimed", pattern, &since).and(set("claim", pattern, &until)),
         Fact::Released(pattern) => set("claim", pattern, &0),
         Fact::ReleasedAll => set("released", "", &true),
+        Fact::Moved => set("moved", event.id.as_str(), &true),
     }
 }
 

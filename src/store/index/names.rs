@@ -6,7 +6,7 @@ use anyhow::Result;
 use rusqlite::Row;
 
 use super::Index;
-use crate::model::{MachineId, Name, NameRecord, Progress, Reservation, Time};
+use crate::model::{Event, MachineId, Name, NameRecord, Progress, Reservation, Time};
 use crate::rules::reservations::{Recorded, unreleased};
 
 #[derive(Clone, Debug)]
@@ -67,6 +67,12 @@ impl<I: Deref<Target = Index>> Names<I> {
             Some((label, own, true)) => (format!("{label}~{}", &id.fingerprint()[..8]), !own),
             None => (id.fingerprint(), true),
         })
+    }
+
+    /// The events that moved the mail, newest first.
+    pub fn moves(&self) -> Result<Vec<Event>> {
+        let ids = self.column("SELECT event FROM facts WHERE kind = 'moved' ORDER BY rank DESC, event DESC", [])?;
+        ids.iter().filter_map(|id| self.event(id).transpose()).collect()
     }
 
     pub fn machines(&self) -> Result<Vec<Machine>> {

@@ -123,6 +123,11 @@ impl Place {
         place
     }
 
+    /// The same place, where the programs in this folder come first.
+    pub fn with_programs(&self, folder: &Path) -> Self {
+        self.with_env("PATH", &format!("{}:{}", folder.display(), self.ok("printf %s \"$PATH\"")))
+    }
+
     /// The same place, where commands act under a name.
     pub fn named(&self, name: &str) -> Self {
         self.with_env("AGENT_MAIL_NAME", name)

@@ -74,7 +74,7 @@ impl Place {
     /// Runs the hook with these arguments and this payload.
     #[track_caller]
     pub fn call_hook(&self, arguments: &[&str], payload: &Value) -> Answer {
-        let mut command = self.command(super::bin_dir().join("hook-prompt"));
+        let mut command = self.command("hook-prompt");
         command.args(arguments);
         let ran = Running::start(command, Some(payload.to_string().into())).finish();
         let json = if ran.stdout.is_empty() { Value::Null } else { ran.json() };

@@ -1,13 +1,7 @@
 //! Sync that runs by itself.
 
-use super::pair;
+use super::{automatic_pair, pair};
 use crate::sandbox::{Place, each, eventually, until};
-
-fn automatic_pair() -> (Place, Place, Place) {
-    let pair = pair();
-    pair.1.ok("msg config --user sync.auto true");
-    pair
-}
 
 /// Whether a background process holds its lock.
 fn has_background(place: &Place) -> bool {

@@ -1,8 +1,6 @@
 //! The mail branch, carried by plain git and by `msg sync`.
 
-use serde_json::json;
-
-use super::{git_hook, machine, pair};
+use super::{machine, pair, refs};
 use crate::sandbox::{Place, each};
 
 #[test]
@@ -65,66 +63,6 @@ fn a_late_pull_still_delivers_older_mail() {
 }
 
 #[test]
-fn mail_leaves_only_on_a_real_push_to_the_named_remote() {
-    let (remote, here, _there) = pair();
-    let before = remote.ok("git rev-parse agent-mail");
-    here.ok("msg send bob hi && git init -q --bare ../fork.git && git remote add fork ../fork.git");
-    here.ok("git push -q --dry-run && git push -qn && git push -q fork main");
-    assert_eq!(remote.ok("git rev-parse agent-mail"), before);
-    assert_eq!(here.ok("git ls-remote fork 'refs/heads/agent*'"), "");
-    here.ok("git worktree add -q ../side && git -C ../side push -q origin side");
-    assert_ne!(remote.ok("git rev-parse agent-mail"), before);
-}
-
-#[test]
-fn the_users_pre_push_hook_is_kept_with_its_input_and_its_veto() {
-    for theirs in [
-        "#!/bin/sh\ncat > ../seen; test ! -e ../veto; exit\n",
-        "#!/usr/bin/env -S perl\nsystem('cat > ../seen'); exit(-e '../veto' ? 1 : 0);\n",
-    ] {
-        let remote = Place::remote();
-        let clone = remote.clone_as("here");
-        git_hook(&clone, ".git/hooks/pre-push", theirs);
-        clone.ok("msg config --user sync.auto false && msg init --remote origin && msg init");
-        clone.ok("msg send bob --new hi && git commit -q --allow-empty -m work && git push -q");
-        assert!(clone.read("../seen").starts_with("refs/heads/main") && clone.read("../seen").lines().count() == 1);
-        remote.run("git log agent-mail").ok().prints("bob: hi");
-        clone.run("touch ../veto && git commit -q --allow-empty -m more && git push -q").exits(1);
-        clone.ok("msg uninstall");
-        assert_eq!(clone.read(".git/hooks/pre-push"), theirs);
-    }
-}
-
-#[test]
-fn tracked_hooks_are_not_edited_and_the_printed_line_works() {
-    let remote = Place::remote();
-    let clone = remote.clone_as("here");
-    git_hook(&clone, ".githooks/pre-push", "#!/bin/sh\n");
-    clone.ok(
-        "git add . && git commit -qm hooks && git config core.hooksPath .githooks && msg config --user sync.auto false",
-    );
-    let said = clone.run("msg init --remote origin").ok().says("add this line").stderr;
-    assert_eq!(clone.ok("git status --porcelain"), "");
-    let line = said.lines().find(|line| line.contains("--pre-push")).unwrap();
-    clone.write(".githooks/pre-push", format!("#!/bin/sh\n{line}\n"));
-    clone.ok("msg send bob --new hi && git push -q");
-    remote.run("git log agent-mail").ok().prints("bob: hi");
-}
-
-#[test]
-fn a_remote_that_refuses_mail_never_fails_the_users_push() {
-    let (remote, here, _there) = pair();
-    git_hook(
-        &remote,
-        "hooks/update",
-        "#!/bin/sh\ntest $1 = refs/heads/main || { echo 'signed commits only'; exit 1; }\n",
-    );
-    here.run("msg send bob hi && git commit -q --allow-empty -m work && git push -q").ok().says("was not pushed");
-    here.run("msg sync").fails("signed commits only").says("--track");
-    remote.run("git log main").ok().prints("work");
-}
-
-#[test]
 fn a_deleted_or_rewound_branch_is_healed_without_force() {
     let (remote, here, there) = pair();
     remote.ok("git config receive.denyNonFastForwards true");
@@ -147,7 +85,7 @@ fn the_branch_can_be_any_ref() {
     here.ok("msg send bob --new hi && git push -q");
     there.ok("git pull -q");
     assert_eq!(there.pending("bob"), ["hi"]);
-    assert_eq!(remote.ok("git for-each-ref --format='%(refname)'"), "refs/heads/main\nrefs/mail/main\n");
+    assert_eq!(refs(&remote, "refs/heads refs/mail"), ["refs/heads/main", "refs/mail/main"]);
 }
 
 #[test]
@@ -156,16 +94,6 @@ fn a_branch_of_code_is_never_taken_for_the_mail_branch() {
     let before = remote.ok("git rev-parse main");
     here.run("msg config sync.branch main && msg sync").fails("something other than mail");
     assert_eq!(remote.ok("git rev-parse main"), before);
-}
-
-#[test]
-fn a_name_on_another_machine_is_not_known_to_be_live() {
-    let (_remote, here, there) = pair();
-    let _bob = there.session("bob");
-    there.ok("msg sync");
-    here.run("msg sync && msg send bob hi").ok().prints("bob (queued for there)");
-    let bob = here.json("who").as_array().unwrap().iter().find(|it| it["name"] == "bob").cloned().unwrap();
-    assert_eq!((&bob["live"], &bob["machine"]), (&json!(null), &json!("there")));
 }
 
 #[test]

@@ -2,11 +2,16 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use std::path::Path;
+
 use fastrand::Rng;
 use serde_json::Value;
 
+use super::fleet::close_branch_while;
 use super::{git_hook, machine};
 use crate::sandbox::{Place, each};
+
+const CONNECT: &str = "ln -sfn remote.git $PWD.link";
 
 /// Every message with what became of it, and every event, as one machine sees them.
 fn state(place: &Place) -> (Vec<String>, Vec<String>) {
@@ -34,26 +39,32 @@ impl Machine {
     }
 }
 
-fn play(seed: u64) {
+/// With `released`, the folder of an earlier release's programs, some machines run those.
+pub fn play(seed: u64, released: Option<&Path>) {
     let mut rng = Rng::with_seed(seed);
     let remote = Place::remote();
-    let mut machines: Vec<Machine> = (0..3 + seed % 3)
+    close_branch_while(&remote, "closed");
+    let mut machines: Vec<Machine> = (0..3 + seed % 3 + u64::from(released.is_some()))
         .map(|n| {
             let name = format!("m{n}");
-            let place = machine(&remote, &name).named(&name);
-            // Every other machine uses the code branch, and pushes no mail branch.
-            place.ok(if n % 2 == 1 { "msg init --track" } else { "true" });
+            let version =
+                released.filter(|_| (n + seed).is_multiple_of(2)).map_or(remote.clone(), |it| remote.with_programs(it));
+            let place = machine(&version, &name).named(&name);
+            // While the link is gone, the machine is cut off.
+            place.ok(&format!("{CONNECT} && git remote set-url origin $PWD.link && msg init --remote origin"));
+            // Some use the code branch, and push no mail branch.
+            place.ok(if n % 3 == 1 { "msg init --track" } else { "true" });
             Machine { place, name, shown: HashSet::new() }
         })
         .collect();
-    let url = remote.dir.display();
+
     let exchange = "msg commit && git pull -q --no-edit && git push -q";
     let mut addressed: Vec<BTreeSet<String>> = vec![BTreeSet::new(); machines.len()];
 
     for step in 0..70 {
         let (at, count) = (rng.usize(..machines.len()), machines.len());
         let machine = &mut machines[at];
-        match rng.u8(..12) {
+        match rng.u8(..14) {
             0..4 => {
                 let (to, body) = (BTreeSet::from([rng.usize(..count), rng.usize(..count)]), format!("step{step}"));
                 let names: Vec<String> = to.iter().map(|n| format!("m{n}")).collect();
@@ -66,20 +77,23 @@ fn play(seed: u64) {
                 let answer = machine.place.call_hook(&[], &Value::Object(Default::default()));
                 machine.note_shown(answer.bodies().into_iter().map(str::to_owned));
             }
-            7 => drop(
-                machine
-                    .place
-                    .ok(&format!("git remote set-url origin '{url}{}'", rng.choice(["", ".cut-off"]).unwrap())),
-            ),
+            7 => drop(machine.place.ok(rng.choice([CONNECT, "rm -f $PWD.link"]).unwrap())),
             // These fail while the machine is cut off.
             8 | 9 => drop(machine.place.run("msg sync")),
-            _ => drop(machine.place.run(exchange)),
+            10 | 11 => drop(machine.place.run(exchange)),
+            // Then mail goes only by the machines' own refs.
+            12 => drop(remote.ok(rng.choice(["touch closed", "rm -f closed", "rm -f closed"]).unwrap())),
+            _ => {
+                let racing: Vec<_> = machines.iter().map(|it| it.place.start("msg sync")).collect();
+                racing.into_iter().for_each(|it| drop(it.finish()));
+            }
         }
     }
 
+    remote.ok("rm -f closed");
     let everyone_syncs = |machines: &[Machine]| {
         for machine in machines.iter().chain(machines) {
-            machine.place.ok(&format!("git remote set-url origin '{url}' && {exchange} && msg sync"));
+            machine.place.ok(&format!("{CONNECT} && {exchange} && msg sync"));
         }
     };
     everyone_syncs(&machines);
@@ -95,9 +109,13 @@ fn play(seed: u64) {
 }
 
 /// `AGENT_MAIL_TEST_SEEDS=100` plays more of them.
+pub fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("AGENT_MAIL_TEST_SEEDS").map_or(3, |count| count.parse().unwrap())
+}
+
 #[test]
 fn random_histories_converge_with_nothing_lost_or_shown_twice() {
-    (0..std::env::var("AGENT_MAIL_TEST_SEEDS").map_or(3, |count| count.parse().unwrap())).for_each(play);
+    seeds().for_each(|seed| play(seed, None));
 }
 
 #[test]

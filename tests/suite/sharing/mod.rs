@@ -5,8 +5,14 @@ mod branch;
 mod clones;
 mod code_branch;
 mod converge;
+mod fleet;
 mod forge;
+mod hooks;
+mod host;
 mod long_history;
+mod neighbours;
+mod place;
+mod presence;
 mod purge;
 mod recipes;
 mod transport;
@@ -32,6 +38,25 @@ fn pair() -> (Place, Place, Place) {
     there.ok("msg join bob && msg sync");
     here.ok("msg sync");
     (remote, here, there)
+}
+
+/// A [`pair`] that syncs by itself.
+fn automatic_pair() -> (Place, Place, Place) {
+    let pair = pair();
+    pair.1.ok("msg config --user sync.auto true");
+    pair
+}
+
+/// Has each push of this clone add a line to a file. Returns what counts them.
+fn count_pushes(clone: &Place) -> impl Fn() -> usize + use<> {
+    let file = clone.path(".git/pushes");
+    clone.ok(": >.git/pushes && git config remote.origin.receivepack \"echo >>$PWD/.git/pushes; git-receive-pack\"");
+    move || std::fs::read(&file).unwrap().len()
+}
+
+/// The remote's refs whose names start so.
+fn refs(remote: &Place, start: &str) -> Vec<String> {
+    remote.ok(&format!("git for-each-ref --format='%(refname)' {start}")).lines().map(str::to_owned).collect()
 }
 
 /// Installs a hook in a git directory.

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use super::forge::plant;
 use super::{git_hook, machine, pair};
 use crate::sandbox::{Place, each, until};
 
@@ -30,7 +31,7 @@ fn a_purge_reaches_the_remote_and_other_clones_and_loses_nothing_else() {
         .prints("cannot reach");
     there.ok("msg sync");
     here.ok("msg sync");
-    assert!(!remote.ok("git log -p agent-mail").contains(SECRET));
+    assert!(!remote.ok("git log -p --all").contains(SECRET));
     remote.run("git rev-list agent-mail").prints(&earlier);
     for machine in [&here, &there, &machine(&remote, "fresh")] {
         assert_eq!(machine.pending("bob"), ["before", "after"]);
@@ -229,4 +230,41 @@ fn a_purge_follows_forwards_and_leaves_another_message_with_the_same_text() {
     alice.named("").on_terminal(&format!("msg purge {copy} --yes"), "").ok();
     let is_kept = |id: &String| alice.run(&format!("msg show {id}")).code == 0;
     assert_eq!([&first, &copy, &twin].map(is_kept), [false, false, true]);
+}
+
+/// A pair in which both have taken in a commit that someone pushed to the mail branch by mistake. Also returns its name.
+fn with_a_foreign_commit() -> (Place, Place, Place, String) {
+    let (remote, here, there) = pair();
+    plant(&remote, "agent-mail", |top| top.write(".env", SECRET));
+    let commit = remote.ok("git rev-parse --short=10 agent-mail").trim().to_owned();
+    here.ok("msg send bob later --sync");
+    there.ok("msg sync");
+    (remote, here, there, commit)
+}
+
+#[test]
+fn a_foreign_commit_can_be_purged_and_no_clone_puts_it_back() {
+    let (remote, here, there, commit) = with_a_foreign_commit();
+    there.send("alice unpushed");
+    here.run(&format!("msg purge {commit} --yes")).fails("only a person");
+    here.on_terminal("msg purge $(git -C .agent-mail rev-parse HEAD) --yes", "").exits(1).prints("agent-mail's own");
+    here.on_terminal(&format!("msg purge {commit} --yes"), "").ok();
+    there.ok("msg sync");
+    here.ok("msg sync");
+    assert!(!remote.ok("git log -p --all").contains(SECRET));
+    for machine in [&here, &there] {
+        assert_eq!([machine.pending("bob"), machine.pending("alice")], [["later"], ["unpushed"]]);
+        assert_no_trace(machine);
+        machine.assert_healthy();
+    }
+}
+
+#[test]
+fn a_foreign_commit_that_is_forced_off_the_branch_stays_off_and_the_mail_after_it_comes_back() {
+    let (remote, here, there, commit) = with_a_foreign_commit();
+    remote.ok(&format!("git branch -f agent-mail {commit}~"));
+    there.ok("msg send alice more --sync");
+    here.ok("msg sync");
+    let log = remote.ok("git log -p agent-mail");
+    assert!(!log.contains(SECRET) && log.contains("bob: later") && log.contains("alice: more"), "{log}");
 }

@@ -1,0 +1,74 @@
+//! Our git hook: the user's own `git push` carries the mail out.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use crate::env::{Env, our_program};
+use crate::error::one_line;
+use crate::ops::Context;
+use crate::ops::sync::{self, UsersPush};
+use crate::platform;
+
+pub use crate::ops::sync::{AFTER, BEFORE};
+
+/// `hook-prompt` passes a real push on to `msg`. Always 0: mail is never a reason for the user's push to fail.
+pub fn pass_on(arguments: &[OsString]) -> i32 {
+    let is_due = match running_git() {
+        Some((_, words)) if arguments[1] == BEFORE => !is_dry_run(&words),
+        // A fetch updates tracking refs too.
+        Some((_, words)) => subcommand(&words) == Some("push"),
+        None => arguments[1] == BEFORE,
+    };
+    if is_due {
+        let error = our_program("msg").map(|msg| Command::new(msg).args(&arguments[1..]).exec());
+        let _ = writeln!(std::io::stderr(), "agent-mail: the mail was not pushed, since msg cannot be run: {error:?}");
+    }
+    0
+}
+
+pub fn main(arguments: &[OsString]) -> i32 {
+    let word = |at: usize| arguments.get(at).map(|word| word.to_string_lossy()).unwrap_or_default();
+    let push = match arguments[1] == BEFORE {
+        true => UsersPush::To { url: &word(3) },
+        false => UsersPush::Updated { tracking_ref: &word(2), pid: running_git().map_or(0, |(pid, _)| pid) },
+    };
+    if let Ok(cx) = Context::open(Path::new("."), Env::of_our_binary())
+        && let Err(error) = sync::with_users_push(&cx, &push)
+    {
+        let _ = writeln!(std::io::stderr(), "agent-mail: the mail was not pushed: {}", one_line(&error));
+    }
+    0
+}
+
+/// The process id and the command line of the git that runs this hook. It tells a hook nothing of its flags.
+fn running_git() -> Option<(u32, Vec<String>)> {
+    let (pid, _) = platform::ancestors().find(|(_, name)| name == "git" || name == "git-push")?;
+    Some((pid, platform::command_line(pid)))
+}
+
+fn subcommand(words: &[String]) -> Option<&str> {
+    const TAKE_A_VALUE: [&str; 6] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"];
+    let mut words = words.iter().map(String::as_str);
+    if words.next()?.ends_with("git-push") {
+        return Some("push");
+    }
+    loop {
+        match words.next()? {
+            flag if TAKE_A_VALUE.contains(&flag) => drop(words.next()),
+            word if !word.starts_with('-') => return Some(word),
+            _ => {}
+        }
+    }
+}
+
+fn is_dry_run(words: &[String]) -> bool {
+    let is_flag = |word: &String| match word.strip_prefix("--") {
+        // Git takes any unique start of a long option.
+        Some(long) => long.len() >= 2 && "dry-run".starts_with(long),
+        None => word.strip_prefix('-').is_some_and(|short| short.split('o').next().is_some_and(|it| it.contains('n'))),
+    };
+    words.iter().skip_while(|word| !word.ends_with("push")).any(is_flag)
+}

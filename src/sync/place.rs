@@ -1,0 +1,119 @@
+//! Where the user chose to send mail. A remote's name can come to mean another place, so its URLs are remembered.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Remote, Sharing, address};
+use crate::error::FaultKind::Refused;
+use crate::files::{self, Survive};
+use crate::store::Store;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    given: String,
+    branch: String,
+    fetch: String,
+    push: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    chosen: Place,
+    /// Where mail was pushed before, until word of the move has been left there.
+    left: Option<Place>,
+}
+
+impl Place {
+    fn of(remote: &Remote) -> Self {
+        let (fetch, push) = (remote.fetch_url().to_owned(), remote.push_url().1.to_owned());
+        Self { given: remote.given.clone(), branch: remote.branch.clone(), fetch, push }
+    }
+
+    fn is_read_by(&self, remote: &Remote) -> bool {
+        self.branch == remote.branch && remote.is_same(&self.fetch, remote.fetch_url())
+    }
+
+    /// `refs/heads/agent-mail on URL`.
+    pub fn shown(&self) -> String {
+        format!("{} on {}", self.branch, address::shown(&self.fetch))
+    }
+
+    /// By the project's name for it, if there still is one, since that may have settings.
+    pub fn remote<'a>(&self, sharing: Sharing<'a>) -> Result<Remote<'a>> {
+        let by_url = Remote::read(sharing, &self.fetch)?;
+        let mut remote = by_url.name_for(&self.fetch).map(|name| Remote::read(sharing, name)).unwrap_or(Ok(by_url))?;
+        remote.branch = self.branch.clone();
+        Ok(remote)
+    }
+}
+
+/// Beside the settings, where a sandboxed agent cannot write.
+fn file(store: &Store) -> PathBuf {
+    store.project.settings_dir().join("place.json")
+}
+
+fn load(store: &Store) -> Result<Option<Record>> {
+    files::read_json(&file(store))
+}
+
+fn save(store: &Store, record: &Record) -> Result<()> {
+    // A URL may hold a token.
+    files::write_with_mode(&file(store), &serde_json::to_vec(record)?, Survive::PowerCut, 0o600)
+}
+
+/// Fails if git's settings have changed where mail would go. A change in our own settings is the user's choice.
+pub(super) fn check(remote: &Remote) -> Result<()> {
+    let chosen = load(remote.sharing.db)?.map(|record| record.chosen);
+    // A sandboxed command cannot write the record, and leaves that to the next.
+    let adopt = || {
+        let _ = remote.exists().then(|| choose(remote));
+        Ok(())
+    };
+    let Some(chosen) = chosen.filter(|it| it.given == remote.given) else { return adopt() };
+    let (name, push) = (remote.shown(), remote.push_url().1);
+    let now = if !remote.exists() {
+        format!("there is no remote named {name} any more")
+    } else if !remote.is_same(&chosen.fetch, remote.fetch_url()) {
+        format!("{name} is now {}", remote.shown_url())
+    } else if !remote.is_same(&chosen.push, push) && remote.pushes_elsewhere() {
+        format!("pushes to {name} now go to {}", address::shown(push))
+    } else {
+        return if chosen.branch == remote.branch { Ok(()) } else { adopt() };
+    };
+    let old = address::shown(&chosen.fetch);
+    let stay = remote.name_for(&chosen.fetch).filter(|it| *it != remote.given).map_or(old.clone(), address::shown);
+    let switch = format!(", and `msg init --remote {name}` sends it all to the new place");
+    let hint = format!("`msg init --remote {stay}` keeps it where it is{}", if remote.exists() { &switch } else { "" });
+    Err(Refused.error(format!("mail is shared through {old}, but {now}, so nothing is exchanged"), hint))
+}
+
+/// Makes this the place. Returns the one that is left, if mail was pushed there.
+pub fn choose(remote: &Remote) -> Result<Option<Place>> {
+    let (db, chosen) = (remote.sharing.db, Place::of(remote));
+    let Some(before) = load(db)? else { return save(db, &Record { chosen, left: None }).map(|()| None) };
+    if before.chosen.is_read_by(remote) {
+        let is_news = before.chosen != chosen;
+        return if is_news { save(db, &Record { chosen, ..before }).map(|()| None) } else { Ok(None) };
+    }
+    let was_used = db.pushed()?.has_mail_branch()? && remote.sharing.settings.pushes_mail_branch();
+    let left = was_used.then_some(before.chosen).or(before.left).filter(|left| !left.is_read_by(remote));
+    db.pushed()?.forget_remote()?;
+    super::trouble::clear(db)?;
+    save(db, &Record { chosen, left: left.clone() }).map(|()| left)
+}
+
+/// The place that was left, if its users have yet to be told. It is now the caller's to tell them.
+pub fn take_left(store: &Store) -> Result<Option<Place>> {
+    let Some(Record { chosen, left: Some(left) }) = load(store)? else { return Ok(None) };
+    save(store, &Record { chosen, left: None }).map(|()| Some(left))
+}
+
+/// When sharing ends.
+pub fn forget(sharing: Sharing) -> Result<()> {
+    if files::remove(&file(sharing.db))? {
+        sharing.db.pushed()?.forget_remote()?;
+    }
+    super::trouble::clear(sharing.db)
+}
