@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use crate::error::FaultKind::Failed;
 use crate::{platform, text};
@@ -176,7 +176,8 @@ impl Git {
             }
             if is_hung(silence, worked, self.silence_limit) {
                 platform::kill_group(&mut child);
-                bail!("git (process {}) gave no answer for {}", child.id(), text::span(silence));
+                let why = format!("git (process {}) gave no answer for {}", child.id(), text::span(silence));
+                return Err(Failed.error(why, "nothing is lost; for a slow remote, raise `msg config sync.timeout`"));
             }
         }
         Ok(Ran { ok: child.wait()?.success(), stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() })

@@ -1,4 +1,4 @@
-//! Which sessions run here, and which names they hold. Presence stays out of git.
+//! Which sessions run here, and which names they hold. None of it enters the history.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;

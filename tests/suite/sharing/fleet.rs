@@ -37,7 +37,7 @@ fn what_a_vanished_machine_left_in_its_ref_is_put_on_the_branch_by_one_that_only
     close_branch_while(&remote, "closed");
     remote.write("closed", "");
     here.run("msg send alice orphan --sync").exits(1);
-    remote.ok("rm -rf closed ../here");
+    remote.ok("rm closed");
     there.ok("msg config sync.auto true");
     let _bob = there.session("bob");
     until("it is in the audit trail", || remote.ok("git log agent-mail").contains("alice: orphan"));

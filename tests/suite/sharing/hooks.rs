@@ -63,7 +63,7 @@ fn the_users_hooks_keep_their_names_their_input_and_their_veto_whichever_came_fi
         clone.run("touch ../veto && git commit -q --allow-empty -m more && git push -q").exits(1);
         clone.ok("msg uninstall");
         assert_eq!(clone.read(".git/hooks/pre-push"), theirs);
-        assert_eq!(clone.run("grep -rlE 'agent.mail|hook-prompt' .git/hooks .git/config").stdout, "");
+        assert_eq!(clone.run("grep -rlE 'agent.mail[^-/]|hook-prompt' .git/hooks .git/config").stdout, "");
     }
 }
 

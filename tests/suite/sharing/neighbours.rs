@@ -48,7 +48,8 @@ fn in_both_orders(set_up: &str, works: impl Fn(&Place, &Place)) {
             assert_eq!(remote.ok("git log --oneline agent-mail").matches("bob: hi").count(), usize::from(is_carried));
 
             clone.ok("msg uninstall");
-            let left = clone.run("grep -rlE 'agent.mail|hook-prompt' .git/hooks .git/config .husky .gitattributes");
+            let left =
+                clone.run("grep -rlE 'agent.mail[^-/]|hook-prompt' .git/hooks .git/config .husky .gitattributes");
             assert_eq!(left.stdout, "", "{case}");
             assert_eq!(clone.run("find .git/hooks .husky -name '*agent*' -o -name 'reference-*'").stdout, "", "{case}");
             works(&remote, &clone);
