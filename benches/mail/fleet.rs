@@ -123,14 +123,15 @@ fn act(clone: &Stage, session: &Session, (n, count): (usize, usize), times: &Tim
             sent += 1;
         }
         if fs::read_dir(&inbox).is_ok_and(|mut entries| entries.next().is_some()) {
-            let shown = output(&mut session.hook("UserPromptSubmit")?)?;
-            let context = serde_json::from_str::<serde_json::Value>(&shown).unwrap_or_default();
-            let context = context["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default();
-            for (_, (sent_at, shown)) in times().iter_mut().filter(|(text, _)| context.contains(*text)) {
-                shown.push(sent_at.elapsed());
+            // The hook at the finish shows what has come during the turn.
+            for event in ["UserPromptSubmit", "Stop"] {
+                let shown = output(&mut session.hook(event)?)?;
+                let answer = serde_json::from_str::<serde_json::Value>(&shown).unwrap_or_default();
+                let context = answer["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default();
+                for (_, (sent_at, shown)) in times().iter_mut().filter(|(text, _)| context.contains(*text)) {
+                    shown.push(sent_at.elapsed());
+                }
             }
-            // The hook after a turn takes it as proof that the mail was seen.
-            output(&mut session.hook("Stop")?)?;
         }
         sleep(Duration::from_millis(50));
     }

@@ -1,7 +1,7 @@
 //! Our git hook: the user's own `git push` carries the mail out.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{IsTerminal, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -10,7 +10,7 @@ use crate::env::{Env, our_program};
 use crate::error::one_line;
 use crate::ops::Context;
 use crate::ops::sync::{self, UsersPush};
-use crate::platform;
+use crate::platform::{self, Process};
 
 pub use crate::ops::sync::{AFTER, BEFORE};
 
@@ -31,9 +31,14 @@ pub fn pass_on(arguments: &[OsString]) -> i32 {
 
 pub fn main(arguments: &[OsString]) -> i32 {
     let word = |at: usize| arguments.get(at).map(|word| word.to_string_lossy()).unwrap_or_default();
-    let push = match arguments[1] == BEFORE {
-        true => UsersPush::To { url: &word(3) },
-        false => UsersPush::Updated { tracking_ref: &word(2), pid: running_git().map_or(0, |(pid, _)| pid) },
+    let (is_before, mut updates) = (arguments[1] == BEFORE, Vec::new());
+    if is_before && !std::io::stdin().is_terminal() {
+        let _ = std::io::stdin().read_to_end(&mut updates);
+    }
+    let run = running_git().and_then(|(pid, _)| Process::find(pid)).map(|git| git.key()).unwrap_or_default();
+    let push = match is_before {
+        true => UsersPush::To { url: &word(3), updates: &String::from_utf8_lossy(&updates) },
+        false => UsersPush::Updated { tracking_ref: &word(2), run: &run },
     };
     if let Ok(cx) = Context::open(Path::new("."), Env::of_our_binary())
         && let Err(error) = sync::with_users_push(&cx, &push)

@@ -40,16 +40,20 @@ pub fn stay(cx: &Context) -> Result<()> {
 }
 
 /// For after a sync that has worked.
-pub(super) fn see_to_moves(cx: &Context, sharing: Sharing) -> Result<()> {
-    if let Some(left) = cx.settings().pushes_mail_branch().then(|| place::take_left(&cx.store)).transpose()?.flatten() {
+pub(super) fn see_to_moves(cx: &Context, sharing: Sharing, is_asked: bool) -> Result<()> {
+    if let Some(left) =
+        cx.settings().pushes_mail_branch().then(|| place::left_untold(&cx.store, is_asked)).transpose()?.flatten()
+    {
         let here = presence::here(cx)?;
         if let Err(error) = leave_word(sharing, &left, &here, |to| sign_word(cx, to)) {
             let text = format!(
-                "tell your team that the mail has moved, since no word could be left at {}: {error:#}",
+                "no word of the move could be left at {}: {error:#}; `msg sync` tries again, or tell your team",
                 left.shown()
             );
             cx.store.alerts.raise("moved-untold", &Alert { text: text.clone(), message: None })?;
             cx.remark(text);
+        } else {
+            place::note_told(&cx.store).and_then(|()| cx.store.alerts.withdraw("moved-untold"))?;
         }
         // The user has gone somewhere else than the team was told to.
         if departure(&cx.db)?.is_some() {

@@ -131,7 +131,7 @@ pub(super) fn publish(cx: &Context, actor: &Actor, message: Message, push_now: b
 
 fn push(cx: &Context) -> Result<()> {
     branch::exchange(cx.sharing(), Push::IfBehind(&presence::here(cx)?))?;
-    moving::see_to_moves(cx, cx.sharing())
+    moving::see_to_moves(cx, cx.sharing(), false)
 }
 
 /// Why the last sync failed, if that took long. Until one works again, only the worker and `--sync` try.

@@ -16,14 +16,10 @@ pub use crate::sync::push_hook::{AFTER, BEFORE};
 
 /// What our git hook knows of a push.
 pub enum UsersPush<'a> {
-    To {
-        url: &'a str,
-    },
-    /// `pid` is git's, which runs the hook once for each ref.
-    Updated {
-        tracking_ref: &'a str,
-        pid: u32,
-    },
+    /// `updates` is what git gives a `pre-push` hook on stdin.
+    To { url: &'a str, updates: &'a str },
+    /// `run` tells one run of git from another. Each starts the hook once for every ref.
+    Updated { tracking_ref: &'a str, run: &'a str },
 }
 
 /// Both directions, as far as the settings allow. Also returns the remote's name.
@@ -43,9 +39,9 @@ pub fn with_users_push(cx: &Context, push: &UsersPush) -> Result<()> {
     if !cx.settings().pushes_mail_branch() {
         return Ok(());
     }
-    if let UsersPush::Updated { tracking_ref, pid } = push {
+    if let UsersPush::Updated { tracking_ref, run } = push {
         // The remote's name is part of the mark, and a branch's is not.
-        let mark = format!("{pid} {}", tracking_ref.split('/').nth(2).unwrap_or_default());
+        let mark = format!("{run} {}", tracking_ref.split('/').nth(2).unwrap_or_default());
         let file = cx.store.local("last-push");
         if files::read(&file)?.is_some_and(|last| last == mark.as_bytes()) {
             return Ok(());
@@ -54,7 +50,10 @@ pub fn with_users_push(cx: &Context, push: &UsersPush) -> Result<()> {
     }
     let remote = Remote::chosen(cx.sharing())?;
     let is_ours = match push {
-        UsersPush::To { url } => remote.is_at(url),
+        // A push that changes the mail's refs itself, as `--mirror` does, would fail if we moved them under it.
+        UsersPush::To { url, updates } => {
+            remote.is_at(url) && !updates.split_whitespace().any(|word| word == remote.branch)
+        }
         UsersPush::Updated { tracking_ref, .. } => remote.is_tracked_by(tracking_ref),
     };
     if is_ours { run(cx, || upkeep::exchange(cx, cx.sharing(), Urgency::Now)).map(drop) } else { Ok(()) }

@@ -114,7 +114,7 @@ pub(super) fn choose_place(cx: &Context, report: &mut Report) -> Result<bool> {
         cx.settings().sync_remote.as_deref().and_then(|given| Remote::named(cx.sharing_unattended(), given).ok());
     let Some(remote) = remote else { return Ok(false) };
     let left = place::choose(&remote)?;
-    let url = remote.shown_url();
+    let url = remote.shown_url() + &remote.shown_push_url().map(|push| format!(" or {push}")).unwrap_or_default();
     report.remarks.push(format!(
         "whoever can read {url} can read all the mail, past and future, and whoever can push to it can send mail; \
          if that repository is public, so is the mail"
@@ -156,7 +156,12 @@ pub fn wire_sharing(cx: &Context, report: &mut Report) -> Result<()> {
     }
     match push_hook::add(&cx.store)? {
         Wiring::WasThere => {}
-        Wiring::Added(place) => report.changes.push(format!("added {place}, so that `git push` carries mail")),
+        Wiring::Added(place) => {
+            report.changes.push(format!("added {place}, so that `git push` carries mail"));
+            if remote.is_some_and(|it| it.name().is_some() && !it.tracks_all_branches()) {
+                report.remarks.extend(push_hook::advice_without_tracking(&cx.store)?);
+            }
+        }
         Wiring::Lacking(advice) => report.remarks.push(advice),
     }
     Ok(())
@@ -188,12 +193,9 @@ pub(super) fn unwire(cx: &Context, record: &mut Record, report: &mut Report) -> 
 fn set_refspec(cx: &Context, remote: Option<&Remote>, record: &mut Record, report: &mut Report) -> Result<()> {
     let wanted = remote.and_then(|remote| {
         let (name, tracking) = remote.name().zip(remote.tracking_ref())?;
-        let all_branches = format!("refs/heads/*:refs/remotes/{name}/*");
-        let refspecs = remote.settings("fetch");
-        let is_covered = remote.branch.starts_with("refs/heads/")
-            && refspecs.iter().any(|it| it.trim_start_matches('+') == all_branches);
+        let is_covered = remote.branch.starts_with("refs/heads/") && remote.tracks_all_branches();
         // With a star, since an exact refspec would break the user's pull while the branch is absent.
-        (!is_covered && !refspecs.is_empty())
+        (!is_covered && !remote.settings("fetch").is_empty())
             .then(|| (format!("remote.{name}.fetch"), format!("+{}*:{tracking}*", remote.branch)))
     });
     if wanted == record.refspec {

@@ -17,12 +17,18 @@ fn on_a_host(url: &str) -> Option<String> {
     Some(format!("{}/{}", host.to_lowercase(), path.trim_matches('/').trim_end_matches(".git")))
 }
 
+/// The user in whose home folder ssh looks for the path.
+fn home_of(url: &str) -> Option<&str> {
+    let (place, path) = url.strip_prefix("ssh://").map_or(url.split_once(':'), |rest| rest.split_once("/~/"))?;
+    place.split_once('@').filter(|_| !path.starts_with(['/', '~'])).map(|(user, _)| user)
+}
+
 /// A relative path is read from `top`.
 pub(super) fn is_same(top: &Path, a: &str, b: &str) -> bool {
     let folder = |url: &str| top.join(url.trim_start_matches("file://")).canonicalize().ok();
     match (on_a_host(a), on_a_host(b)) {
         (None, None) => a == b || folder(a).is_some_and(|it| Some(it) == folder(b)),
-        (a, b) => a == b,
+        (one, other) => one == other && home_of(a).zip(home_of(b)).is_none_or(|(a, b)| a == b),
     }
 }
 
@@ -57,5 +63,7 @@ mod tests {
         {
             assert!(!is_ours(url), "{url}");
         }
+        assert!(!is_same(Path::new("/"), "team@box:app.git", "pat@box:app.git"));
+        assert!(is_same(Path::new("/"), "team@box:/srv/app.git", "pat@box:/srv/app.git"));
     }
 }

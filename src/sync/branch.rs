@@ -127,11 +127,16 @@ impl Run {
 
 /// Returns the commit of the remote's mail branch, if it has one.
 pub(super) fn fetch_and_merge(remote: &Remote) -> Result<(Option<String>, Received)> {
-    let (db, theirs) = (remote.sharing.db, transport::fetch(remote, &machines::folder(remote))?);
-    let merged = theirs.as_ref().map(|theirs| merge::merge(db, theirs, Source::Remote)).transpose();
+    let theirs = transport::fetch(remote, &machines::folder(remote))?;
+    take_in(remote, theirs.as_deref()).map(|received| (theirs, received))
+}
+
+fn take_in(remote: &Remote, theirs: Option<&str>) -> Result<Received> {
+    let db = remote.sharing.db;
+    let merged = theirs.map(|theirs| merge::merge(db, theirs, Source::Remote)).transpose();
     let mut received = merged.map_err(|error| explain(error, remote))?.unwrap_or_default();
     received += machine_refs::take_in(db)?;
-    Ok((theirs, received))
+    Ok(received)
 }
 
 fn note_what_is_owed(remote: &Remote, theirs: Option<&str>) -> Result<()> {
@@ -153,7 +158,9 @@ fn note_what_is_owed(remote: &Remote, theirs: Option<&str>) -> Result<()> {
 
 /// Takes in the remote's mail branch without choosing that remote. `None` if it has none.
 pub fn look_at(remote: &Remote) -> Result<Option<Received>> {
-    holding_sync(remote.sharing, || fetch_and_merge(remote).map(|(theirs, received)| theirs.map(|_| received)))
+    holding_sync(remote.sharing, || {
+        transport::fetch(remote, &machines::folder(remote))?.map(|theirs| take_in(remote, Some(&theirs))).transpose()
+    })
 }
 
 /// A bad file can be passed over, but every push must descend from a bad commit.

@@ -51,14 +51,27 @@ pub(super) fn stale(db: &Database) -> Result<Vec<String>> {
 
 /// Deletes the refs of others that have done their work, or keep what was purged. We have their events.
 pub(super) fn tidying(remote: &Remote, branch: Option<&str>) -> Result<Vec<Update>> {
-    let (db, mut updates) = (remote.sharing.db, Vec::new());
+    let db = remote.sharing.db;
     let (own, now) = (own_name(db)?, (db.clock)());
-    for (name, MachineRef { commit, time, presence }) in db.pushed()?.machine_refs()? {
-        let states = presence.map(|it| it.states).unwrap_or_default();
-        let is_old = now.since(time) > KEPT[usize::from(!states.is_empty()) + usize::from(presence::has_live(&states))];
-        let is_spent = is_old && branch.map_or(Ok(false), |branch| is_folded(db, &commit, branch))?;
-        if name != own && updates.len() < MOST_DELETED && (is_spent || is_stale(db, &commit)?) {
-            updates.push(Update { reference: folder(remote) + &name, commit: None, replaces: Replaces::Only(commit) });
+    deleting(remote, |name, MachineRef { commit, time, presence }| {
+        let states = presence.as_ref().map(|it| it.states.clone()).unwrap_or_default();
+        let is_old =
+            now.since(*time) > KEPT[usize::from(!states.is_empty()) + usize::from(presence::has_live(&states))];
+        let is_spent = is_old && branch.map_or(Ok(false), |branch| is_folded(db, commit, branch))?;
+        Ok(name != own && (is_spent || is_stale(db, commit)?))
+    })
+}
+
+/// Deletes each chosen ref, unless it has changed since the last fetch.
+pub(super) fn deleting(remote: &Remote, is_chosen: impl Fn(&str, &MachineRef) -> Result<bool>) -> Result<Vec<Update>> {
+    let mut updates = Vec::new();
+    for (name, it) in remote.sharing.db.pushed()?.machine_refs()? {
+        if updates.len() < MOST_DELETED && is_chosen(&name, &it)? {
+            updates.push(Update {
+                reference: folder(remote) + &name,
+                commit: None,
+                replaces: Replaces::Only(it.commit),
+            });
         }
     }
     Ok(updates)

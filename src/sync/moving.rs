@@ -49,10 +49,17 @@ pub fn leave_word(
                 settle::record_if(db, || Ok(word.arrival.clone()))?;
                 exchange_locked(sharing, Push::Now(presence)).and_then(|_| tell(&old, &word))
             }
-            _ => Ok(()),
+            _ => leave_no_ref(&old),
         };
         exchange_locked(sharing, Push::Now(presence)).and(told)
     })
+}
+
+/// No host shows such a ref, so whoever deletes the old branch would not know that it keeps all the mail there.
+fn leave_no_ref(old: &Remote) -> Result<()> {
+    let own = machines::own_name(old.sharing.db)?;
+    let updates = machines::deleting(old, |name, _| Ok(name == own))?;
+    if updates.is_empty() { Ok(()) } else { transport::push(old, &updates, false).map(drop) }
 }
 
 fn has_word(db: &Database, tip: &str) -> Result<bool> {
@@ -78,10 +85,7 @@ fn tell(old: &Remote, word: &Word) -> Result<()> {
         let commit = on_top(db, &tip, &word.for_old_place)?;
         let mut updates =
             vec![Update { reference: old.branch.clone(), commit: Some(commit.clone()), replaces: Replaces::Nothing }];
-        if machines::has_own(db)? {
-            let reference = machines::folder(old) + &machines::own_name(db)?;
-            updates.push(Update { reference, commit: None, replaces: Replaces::Anything });
-        }
+        updates.extend(machines::deleting(old, |_, _| Ok(true))?);
         match transport::push(old, &updates, false)?.fate(&old.branch) {
             Fate::Done => return merge::merge(db, &commit, Source::Remote).map(drop),
             Fate::Refused(why) => refusal = Some((tip, transport::refusal(old, &why))),

@@ -8,7 +8,7 @@ use super::{Remote, address, machines};
 use crate::error::FaultKind::Refused;
 use crate::model::Presence;
 use crate::store::database::machine_refs::commit_own;
-use crate::store::database::replay::{Outgoing, outgoing};
+use crate::store::database::replay::{Outgoing, first_commit, outgoing};
 
 /// Git leaves out of a push what it sees in the remote's refs. With our ref this many events behind, and the branch
 /// moved on, it might send them all again.
@@ -27,9 +27,10 @@ pub(super) enum Offered {
 pub(super) fn offer(remote: &Remote, theirs: Option<&str>, presence: &Presence) -> Result<Offered> {
     let (db, pace) = (remote.sharing.db, Pace::load(remote.sharing.db)?);
     let (Outgoing { head, seq }, now) = (outgoing(db, theirs)?, (db.clock)());
-    let (is_level, has_own_ref) = (theirs == Some(&head), pace.has_own_ref(now));
+    let (is_level, has_stale) = (theirs == Some(&head), !machines::stale(db)?.is_empty());
+    let has_own_ref = pace.has_own_ref(now) || has_stale;
     let says_more = pace.said != presence.states || (!presence.states.is_empty() && !machines::has_own(db)?);
-    if is_level && !(has_own_ref && (says_more || !machines::stale(db)?.is_empty())) {
+    if is_level && !(has_own_ref && (says_more || has_stale)) {
         return Pace::change(db, |pace| {
             pace.fold_at = None;
             Ok(())
@@ -56,7 +57,7 @@ pub(super) fn offer(remote: &Remote, theirs: Option<&str>, presence: &Presence) 
     let own_fate = own.as_ref().map(|_| pushed.fate(&reference));
     let is_in_own_ref = matches!(own_fate, Some(Fate::Done));
     if let Some(Fate::Refused(why)) = &own_fate
-        && !pushed.was_heard()
+        && (!pushed.was_heard() || (is_level && had_own))
     {
         return Err(transport::refusal(remote, why));
     }
@@ -75,9 +76,9 @@ pub(super) fn offer(remote: &Remote, theirs: Option<&str>, presence: &Presence) 
         pace.pushed_at = Some(now);
         pace.fold_at = pace.fold_at.filter(|_| !is_landed).map(|_| some_time_to_fold(now)).transpose()?;
         if is_in_own_ref {
-            pace.said = presence.states.clone();
+            (pace.said, pace.branch_only_until) = (presence.states.clone(), None);
         } else if own.is_some() && (is_landed || !had_own) && !matches!(&fate, Fate::Refused(why) if is_lasting(why)) {
-            pace.own_ref_refused_at = Some(now);
+            pace.note_refused_ref(had_own, now);
         }
         Ok(())
     })?;
@@ -108,8 +109,25 @@ fn check_destination(remote: &Remote, theirs: Option<&str>, update: &Update, is_
              by its URL, and is not among `git remote`",
         ));
     }
-    let is_doubtful = is_first && theirs.is_some() && remote.pushes_elsewhere();
-    if is_doubtful && transport::would_create(remote, update)? { Err(not_where_it_is_fetched(remote)) } else { Ok(()) }
+    if !(is_first && remote.pushes_elsewhere()) {
+        return Ok(());
+    }
+    let is_apart =
+        (theirs.is_some() && transport::would_create(remote, update)?) || !probe(remote)?.unwrap_or(theirs.is_some());
+    if is_apart { Err(not_where_it_is_fetched(remote)) } else { Ok(()) }
+}
+
+/// Whether a ref with no mail in it can be fetched once it is pushed. `None` if the host takes no such ref.
+fn probe(remote: &Remote) -> Result<Option<bool>> {
+    let db = remote.sharing.db;
+    let reference = machines::folder(remote) + &machines::own_name(db)?;
+    let update = Update { reference: reference.clone(), commit: Some(first_commit(db)?), replaces: Replaces::Anything };
+    let pushed = transport::push(remote, &[update], false)?;
+    match pushed.fate(&reference) {
+        Fate::Done => Ok(Some(transport::list(remote, &reference)?.contains(&reference))),
+        Fate::Refused(why) if !pushed.was_heard() => Err(transport::refusal(remote, &why)),
+        _ => Ok(None),
+    }
 }
 
 fn not_where_it_is_fetched(remote: &Remote) -> anyhow::Error {

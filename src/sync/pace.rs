@@ -27,8 +27,8 @@ const RESTORE: Duration = Duration::from_secs(600);
 const RETRY: (Duration, Duration) = (Duration::from_secs(3), Duration::from_secs(12));
 /// What others have left undone is ours to do after a random time between these, so that one machine does it.
 const FOLD: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(30));
-/// A remote that has refused our own ref is asked again after this.
-const BRANCH_ONLY: Duration = Duration::from_secs(3600);
+/// A remote that has refused our own ref is asked again after the first of these, or if it has one of ours, the second.
+const BRANCH_ONLY: (Duration, Duration) = (Duration::from_secs(3600), Duration::from_secs(60));
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -38,7 +38,7 @@ pub(super) struct Pace {
     pub pushed_at: Option<Time>,
     /// What our own ref says.
     pub said: States,
-    pub own_ref_refused_at: Option<Time>,
+    pub branch_only_until: Option<Time>,
     /// A mark of what others have left undone, and when we see to it.
     undone: Option<String>,
     pub fold_at: Option<Time>,
@@ -58,7 +58,11 @@ impl Pace {
     }
 
     pub fn has_own_ref(&self, now: Time) -> bool {
-        self.own_ref_refused_at.is_none_or(|at| now < at || now.since(at) >= BRANCH_ONLY)
+        self.branch_only_until.is_none_or(|until| until <= now || until.since(now) > BRANCH_ONLY.0)
+    }
+
+    pub fn note_refused_ref(&mut self, had_one: bool, now: Time) {
+        self.branch_only_until = Some(now.plus(if had_one { BRANCH_ONLY.1 } else { BRANCH_ONLY.0 }));
     }
 
     /// `undone` marks the oldest thing that the branch lacks, or that must go from the remote.

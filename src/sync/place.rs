@@ -23,7 +23,13 @@ struct Record {
     chosen: Place,
     /// Where mail was pushed before, until word of the move has been left there.
     left: Option<Place>,
+    /// How often that has been tried.
+    #[serde(default)]
+    tries: u32,
 }
+
+/// The old place may be gone for good.
+const MOST_TRIES: u32 = 5;
 
 impl Place {
     fn of(remote: &Remote) -> Self {
@@ -92,7 +98,7 @@ pub(super) fn check(remote: &Remote) -> Result<()> {
 /// Makes this the place. Returns the one that is left, if mail was pushed there.
 pub fn choose(remote: &Remote) -> Result<Option<Place>> {
     let (db, chosen) = (remote.sharing.db, Place::of(remote));
-    let Some(before) = load(db)? else { return save(db, &Record { chosen, left: None }).map(|()| None) };
+    let Some(before) = load(db)? else { return save(db, &Record { chosen, left: None, tries: 0 }).map(|()| None) };
     if before.chosen.is_read_by(remote) {
         let is_news = before.chosen != chosen;
         return if is_news { save(db, &Record { chosen, ..before }).map(|()| None) } else { Ok(None) };
@@ -101,13 +107,19 @@ pub fn choose(remote: &Remote) -> Result<Option<Place>> {
     let left = was_used.then_some(before.chosen).or(before.left).filter(|left| !left.is_read_by(remote));
     db.pushed()?.forget_remote()?;
     super::trouble::clear(db)?;
-    save(db, &Record { chosen, left: left.clone() }).map(|()| left)
+    save(db, &Record { chosen, left: left.clone(), tries: 0 }).map(|()| left)
 }
 
-/// The place that was left, if its users have yet to be told. It is now the caller's to tell them.
-pub fn take_left(store: &Store) -> Result<Option<Place>> {
-    let Some(Record { chosen, left: Some(left) }) = load(store)? else { return Ok(None) };
-    save(store, &Record { chosen, left: None }).map(|()| Some(left))
+/// The place that was left, if its users have yet to be told. After the first try, only a sync that `is_asked` for tries.
+pub fn left_untold(store: &Store, is_asked: bool) -> Result<Option<Place>> {
+    let is_due = |it: &Record| it.left.is_some() && it.tries < if is_asked { MOST_TRIES } else { 1 };
+    let Some(record) = load(store)?.filter(is_due) else { return Ok(None) };
+    let record = Record { tries: record.tries + 1, ..record };
+    save(store, &record).map(|()| record.left)
+}
+
+pub fn note_told(store: &Store) -> Result<()> {
+    load(store)?.map_or(Ok(()), |record| save(store, &Record { left: None, ..record }))
 }
 
 /// When sharing ends.

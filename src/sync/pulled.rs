@@ -121,6 +121,9 @@ pub fn look_at(remote: &Remote) -> Result<Option<Received>> {
 /// `None` when the project cannot hand over that history, as a shallow or partial clone cannot.
 fn merge_pulled(sharing: Sharing, tracking: &str, commit: &str) -> Result<Option<Received>> {
     let Some(dirs) = &sharing.db.project.git else { return Ok(None) };
+    if merge::was_pulled(sharing.db, commit)? {
+        return Ok(Some(Received::default()));
+    }
     let is_fetched =
         |source| Ok::<_, anyhow::Error>(merge::fetched(sharing.db, source)?.is_some_and(|known| known == commit));
     // If this fails, the fetch does the same or finds out why not.

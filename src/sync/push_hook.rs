@@ -111,7 +111,8 @@ impl<'a> Hooks<'a> {
         let version = crate::clients::version_in(&Git::at(self.top).arg("version").run()?).unwrap_or_default();
         let (file, in_config) = (self.folder.join(FILE), version >= HAS_HOOKS_IN_CONFIG);
         for folder in self.folders() {
-            remove_from(&folder, |path| !in_config && path.canonicalize().is_ok_and(|path| path == file))?;
+            // Another worktree may still use that folder.
+            remove_from(&folder, |path| !in_config && path.ends_with(FILE))?;
         }
         if in_config {
             return self.add_to_config(&program);
@@ -119,7 +120,8 @@ impl<'a> Hooks<'a> {
         let before = files::read(&file)?.filter(|text| region::is_in(text));
         let is_free = before.is_some() || fs::symlink_metadata(&file).is_err();
         if version < HAS_REFERENCE_TRANSACTION || !is_free || !(self.is_in_git_dir() || self.is_generated()) {
-            return Ok(if self.has_users_line() { Wiring::WasThere } else { Wiring::Lacking(self.advice()) });
+            let why = "no git hook was added, since that would mean editing yours";
+            return Ok(if self.has_users_line() { Wiring::WasThere } else { Wiring::Lacking(self.advice(why)) });
         }
         let after = region::with(before.as_deref().unwrap_or(SHEBANG), &script(&program), SHEBANG.len());
         if before.as_ref() == Some(&after) {
@@ -131,7 +133,7 @@ impl<'a> Hooks<'a> {
 
     fn add_to_config(&self, program: &str) -> Result<Wiring> {
         // Git adds the arguments. A failure would stop the user's push.
-        let command = format!("f() {{ [ ! -x {program} ] || {program} {BEFORE} \"$@\" </dev/null; true; }}; f");
+        let command = format!("f() {{ [ ! -x {program} ] || {program} {BEFORE} \"$@\"; true; }}; f");
         if self.command_in_config().as_ref() == Some(&command) {
             return Ok(Wiring::WasThere);
         }
@@ -141,10 +143,10 @@ impl<'a> Hooks<'a> {
         Ok(Wiring::Added(format!("git's setting {SECTION}")))
     }
 
-    fn advice(&self) -> String {
+    fn advice(&self, why: &str) -> String {
         format!(
-            "no git hook was added, since that would mean editing yours. For `git push` to carry mail, update git to \
-             2.54, or add this line to {}:\n    hook-prompt {BEFORE} \"$1\" \"$2\" </dev/null || true",
+            "{why}. For every push to carry mail, update git to 2.54, or add this line to {}:\n    \
+             hook-prompt {BEFORE} \"$1\" \"$2\" </dev/null || true",
             self.users_pre_push().display()
         )
     }
@@ -199,7 +201,11 @@ fn note(store: &Store, hooks: &Hooks) -> Result<()> {
     let mut record = Record::load(store)?;
     record.0.retain(|top, _| top.exists());
     let seen = Seen { folder: hooks.folder.clone(), stamp: stamp(hooks.git, &hooks.folder) };
-    if let Some(before) = record.0.insert(hooks.top.to_owned(), seen).filter(|it| it.folder != hooks.folder) {
+    let before = record.0.insert(hooks.top.to_owned(), seen);
+    let is_in_use = |it: &Seen| {
+        it.folder.starts_with(&hooks.git.common) || record.0.values().any(|other| other.folder == it.folder)
+    };
+    if let Some(before) = before.filter(|it| !is_in_use(it)) {
         remove_from(&before.folder, |_| false)?;
     }
     record.save(store)
@@ -230,6 +236,13 @@ pub fn remove(store: &Store) -> Result<bool> {
         found |= remove_from(&folder, |_| false)?;
     }
     files::remove(&store.local("push-hook.json")).map(|_| found)
+}
+
+/// What to tell the user of a clone in which most pushes update no tracking ref, if our hook needs one.
+pub fn advice_without_tracking(store: &Store) -> Result<Option<String>> {
+    let needs_one = |hooks: &Hooks| hooks.command_in_config().is_none() && !hooks.has_users_line();
+    let why = "here `git push` carries mail only for a branch that `git fetch` tracks";
+    Ok(Hooks::of(store)?.filter(needs_one).map(|hooks| hooks.advice(why)))
 }
 
 pub fn is_wired(store: &Store) -> Result<bool> {

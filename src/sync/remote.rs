@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::users_git::NAME;
 use super::{Sharing, address, place};
 use crate::error::FaultKind::{Failed, NotFound};
 use crate::git::Git;
@@ -25,6 +26,7 @@ pub struct Remote<'a> {
     /// All that git would read for the user's own commands in this worktree, in order.
     pub(super) config: Vec<Setting>,
     listed: Vec<Listed>,
+    as_url: Vec<Listed>,
 }
 
 impl<'a> Remote<'a> {
@@ -47,7 +49,9 @@ impl<'a> Remote<'a> {
         let branch = if branch.starts_with("refs/") { branch.to_owned() } else { format!("refs/heads/{branch}") };
         let (mut config, mut listed) = (Vec::new(), Vec::new());
         if project.git.is_some() {
-            let ran = Git::as_configured(project.worktree()).args(["remote", "-v"]).try_run()?;
+            // Listed as a remote too, a URL shows what `insteadOf` and `pushInsteadOf` make of it.
+            let as_url = [(format!("remote.{NAME}.url"), Some(given.to_owned()))];
+            let ran = Git::as_configured(project.worktree()).with_settings(&as_url).args(["remote", "-v"]).try_run()?;
             if !ran.ok {
                 let why = format!("git will not read this project: {}", ran.complaint());
                 return Err(Failed.error(why, "nothing is lost; when `git fetch` works again, `msg sync` will too"));
@@ -55,7 +59,8 @@ impl<'a> Remote<'a> {
             listed = String::from_utf8_lossy(&ran.stdout).lines().filter_map(Listed::parse).collect();
             config = settings_of(Git::as_configured(project.worktree()))?;
         }
-        Ok(Self { sharing, given: given.to_owned(), branch, config, listed })
+        let (as_url, listed) = listed.into_iter().partition(|it: &Listed| it.name == NAME);
+        Ok(Self { sharing, given: given.to_owned(), branch, config, listed, as_url })
     }
 
     pub(super) fn exists(&self) -> bool {
@@ -84,6 +89,11 @@ impl<'a> Remote<'a> {
         address::shown(self.fetch_url())
     }
 
+    /// Where pushes go, if that is another address.
+    pub fn shown_push_url(&self) -> Option<String> {
+        self.pushes_elsewhere().then(|| address::shown(self.push_url().1))
+    }
+
     /// The values of `remote.NAME.KEY`.
     pub fn settings(&self, key: &str) -> Vec<&str> {
         let key = format!("remote.{}.{key}", self.given);
@@ -106,7 +116,9 @@ impl<'a> Remote<'a> {
     }
 
     fn urls(&self, is_push: bool) -> impl Iterator<Item = &str> {
-        self.listed.iter().filter(move |it| it.name == self.given && it.is_push == is_push).map(|it| it.url.as_str())
+        let named = self.listed.iter().filter(|it| it.name == self.given);
+        let lines = named.chain(self.as_url.iter().filter(|_| self.name().is_none()));
+        lines.filter(move |it| it.is_push == is_push).map(|it| it.url.as_str())
     }
 
     pub(super) fn is_same(&self, a: &str, b: &str) -> bool {
@@ -121,6 +133,12 @@ impl<'a> Remote<'a> {
     /// Whether a push to that URL goes to this remote.
     pub fn is_at(&self, url: &str) -> bool {
         self.is_same(url, self.fetch_url()) || self.is_same(url, self.push_url().1)
+    }
+
+    /// Whether every branch has a tracking ref. In a shallow or single-branch clone, only one has.
+    pub fn tracks_all_branches(&self) -> bool {
+        let all = format!("refs/heads/*:refs/remotes/{}/*", self.given);
+        self.settings("fetch").iter().any(|it| it.trim_start_matches('+') == all)
     }
 
     /// Whether a push that updated this tracking ref went to this remote.

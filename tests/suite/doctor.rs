@@ -214,8 +214,8 @@ fn unpushed_mail_is_a_warning_and_a_lost_remote_a_fault() {
     ours.run("msg sync").exits(1);
     ours.ok("mv ../away.git ../remote.git");
     finds(&ours, "fault", "remote", "the last sync failed", "msg sync");
-    ours.ok("msg sync && rm .git/hooks/pre-push");
-    finds(&ours, "warning", "remote", "pre-push hook", "msg init");
+    ours.ok("msg sync && { rm .git/hooks/reference-transaction || git config --remove-section hook.agent-mail; }");
+    finds(&ours, "warning", "remote", "our git hook", "msg init");
     ours.ok("msg init");
     finds_nothing(&ours);
 }

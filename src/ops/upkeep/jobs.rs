@@ -64,7 +64,7 @@ pub fn exchange(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Sync
         Urgency::WhenDue => Push::IfDue(&here),
     };
     let synced = branch::exchange(sharing, push)?;
-    moving::see_to_moves(cx, sharing)?;
+    moving::see_to_moves(cx, sharing, urgency == Urgency::Now)?;
     if !cx.settings().has_policy() {
         return Ok(synced);
     }

@@ -34,7 +34,10 @@ pub fn finish(cx: &Context) {
         let _ = jobs::restore_mirror(cx);
     }
     jobs::follow_git_hooks(cx);
-    let is_unpushed = || may_sync_now(cx) && cx.db.pushed().and_then(|it| it.is_behind(i64::MAX)).is_ok_and(|is| is);
+    // No command tries a remote that has hung, so the worker must.
+    let has_hung = || cx.settings().syncs_by_itself() && trouble::current(&cx.store).is_some_and(|it| it.is_slow);
+    let is_unpushed =
+        || (may_sync_now(cx) || has_hung()) && cx.db.pushed().and_then(|it| it.is_behind(i64::MAX)).is_ok_and(|is| is);
     if has_work(cx) || is_unpushed() {
         hand_over(cx);
     }

@@ -123,8 +123,9 @@ impl Worker {
         let is_working = self.sync.0.is_some() || self.slow_jobs.0.is_some();
         // A spool that a stuck process keeps from being committed is ours to commit once it is free.
         let is_behind = store.spool.backlog()? != Backlog::Empty;
-        // With no session, a push that fails is left to the next command.
-        let will_push = next_push.is_some() && trouble::current(store).is_none();
+        // With no session, a push that fails is left to the next command, or if the remote has hung, to the next worker.
+        let will_push =
+            next_push.is_some() && trouble::current(store).is_none_or(|it| it.is_slow && self.polled.is_none());
         Ok(self.is_watching
             || is_working
             || is_behind

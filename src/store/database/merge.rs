@@ -30,12 +30,18 @@ pub fn merge(db: &Database, theirs: &str, source: Source) -> Result<Received> {
     if source == Source::Remote {
         return merge_commit(db, theirs.parse()?, source);
     }
-    // A tracking ref may stay behind for ever, and finding it in our history costs all that came since.
-    if db.index()?.meta::<String>(MERGED_PULL)?.is_some_and(|merged| merged == theirs) {
-        return Ok(Received::default());
-    }
     let merged = merge_commit(db, theirs.parse()?, source)?;
+    let repo = db.repo()?;
+    // Fetching it has brought back the objects of what was purged.
+    if predates_a_purge(db, &repo, &repo.tree_of(theirs.parse()?)?)? {
+        db.jobs.ask_for(Job::Scrub)?;
+    }
     db.index()?.set_meta(MERGED_PULL, theirs).map(|()| merged)
+}
+
+/// A tracking ref may stay behind for ever, and finding it in our history costs all that came since.
+pub fn was_pulled(db: &Database, commit: &str) -> Result<bool> {
+    Ok(db.index()?.meta::<String>(MERGED_PULL)?.is_some_and(|merged| merged == commit))
 }
 
 fn merge_commit(db: &Database, theirs: Oid, source: Source) -> Result<Received> {

@@ -101,6 +101,11 @@ pub fn on_top(db: &Database, base: &str, events: &[SignedEvent]) -> Result<Strin
     Ok(committer.finish()?.to_string())
 }
 
+/// The empty commit that every mail history starts at.
+pub fn first_commit(db: &Database) -> Result<String> {
+    Ok(root(&db.repo()?)?.to_string())
+}
+
 /// Whether the commit has the event.
 pub fn has_event(db: &Database, commit: &str, id: &Id) -> Result<bool> {
     let (repo, Some(path)) = (db.repo()?, db.index()?.path_of(id)?) else { return Ok(false) };

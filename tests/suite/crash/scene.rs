@@ -127,7 +127,9 @@ impl Scene {
     /// The new pack is of a size with the last one, so the two are merged.
     pub fn repack() -> Self {
         let mut scene = Self::new("repack", &["msg", "gc"]);
-        scene.long_ago("msg gc");
+        // The first pack is made too large to take in the second.
+        scene.long_ago("for n in 1 2 3 4 5 6 7 8; do msg status $n --as alice; done && msg gc");
+        scene.long_ago("msg status done --as alice && msg gc");
         scene.just_now(&format!("msg send bob --as alice {}", body("later")));
         scene.sent.push("later");
         scene

@@ -1,7 +1,10 @@
 //! `msg mcp`, spoken to line by line.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Stdio};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
@@ -9,7 +12,7 @@ use crate::sandbox::{Place, each, eventually, until};
 
 struct Client {
     server: Child,
-    output: Option<BufReader<ChildStdout>>,
+    output: BufReader<UnixStream>,
     last_id: u64,
 }
 
@@ -20,8 +23,12 @@ fn greeting() -> Value {
 impl Client {
     fn start(place: &Place, arguments: &[&str]) -> Self {
         let mut command = place.command("msg");
-        let mut server = command.arg("mcp").args(arguments).stdin(Stdio::piped()).spawn().unwrap();
-        let mut client = Self { output: server.stdout.take().map(BufReader::new), server, last_id: 0 };
+        // Closing a pipe is not enough: a process that another test is starting may have a copy of our end.
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        let server =
+            command.arg("mcp").args(arguments).stdin(Stdio::piped()).stdout(OwnedFd::from(theirs)).spawn().unwrap();
+        drop(command);
+        let mut client = Self { output: BufReader::new(ours), server, last_id: 0 };
         client.request("initialize", greeting());
         client.write(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
         client
@@ -43,7 +50,7 @@ impl Client {
 
     fn read(&mut self) -> Value {
         let mut line = String::new();
-        self.output.as_mut().unwrap().read_line(&mut line).unwrap();
+        self.output.read_line(&mut line).unwrap();
         serde_json::from_str(&line).unwrap()
     }
 
@@ -119,7 +126,7 @@ fn mail_stays_pending_if_its_result_cannot_be_written() {
     let id = project.send("--as alice bob hello");
     for (tool, arguments) in [("inbox", json!({})), ("show", json!({ "id": id }))] {
         let mut bob = Client::start(&project, &["--as", "bob"]);
-        bob.output = None;
+        bob.output.get_ref().shutdown(Shutdown::Both).unwrap();
         bob.begin_call(tool, arguments);
         bob.hang_up();
         assert_eq!(project.pending("bob"), ["hello"]);

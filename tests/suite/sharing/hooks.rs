@@ -90,3 +90,12 @@ fn a_fetch_pushes_nothing() {
     here.ok("msg send bob hi && git fetch -q && git pull -q && git update-ref refs/remotes/origin/x HEAD");
     assert!(!remote.ok("git log agent-mail").contains("bob: hi"));
 }
+
+#[test]
+fn one_worktrees_own_folder_of_hooks_does_not_take_ours_from_the_others() {
+    let (remote, here, _there) = pair();
+    here.ok("git config extensions.worktreeConfig true && git worktree add -q ../side");
+    here.at("../side").ok("msg who && git config --worktree core.hooksPath .githooks && msg who");
+    here.ok("msg send bob hi && git commit -q --allow-empty -m work && git push -q");
+    remote.run("git log agent-mail").ok().prints("bob: hi");
+}

@@ -159,3 +159,12 @@ fn an_upgrade_gives_back_the_pre_push_hook_that_the_release_took() {
         remote.run("git log agent-mail").ok().prints("bob: hi");
     }
 }
+
+#[test]
+#[ignore = "needs scripts/neighbours.sh"]
+fn a_push_that_changes_the_mail_branch_itself_succeeds_with_every_git() {
+    for remote in remotes() {
+        machine(&remote, "here").ok("msg send bob --new hi && git push -q --mirror && msg sync");
+        remote.run("git log agent-mail").ok().prints("bob: hi");
+    }
+}

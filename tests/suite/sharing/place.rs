@@ -1,6 +1,6 @@
 //! Mail goes only where the user sent it.
 
-use super::{machine, pair, refs};
+use super::{git_hook, machine, pair, refs};
 use crate::sandbox::Place;
 
 /// Another repository with the project's code.
@@ -103,6 +103,8 @@ fn a_move_tells_the_clones_that_stay_behind_and_those_that_join_the_old_place() 
     here.ok("msg sync");
     assert_eq!(here.pending("alice"), ["last at the old place", "straggling"]);
     assert!(there.pending("bob").contains(&"not for the old place".to_owned()));
+    remote.at("../newcomer").ok(&follow);
+    assert_eq!(refs(&remote, ""), ["refs/heads/agent-mail", "refs/heads/main"]);
     there.assert_healthy();
     machine(&new, "fresh").ok("msg sync");
 }
@@ -117,4 +119,40 @@ fn a_person_can_keep_the_team_at_the_old_place_and_an_agent_cannot() {
     there.run("msg init --remote origin && msg sync").fails("has moved");
     there.on_terminal("msg init --remote origin", "").ok().prints("the mail stays here");
     third.ok("msg sync");
+}
+
+#[test]
+fn the_first_mail_goes_to_a_push_url_only_if_that_is_the_same_repository() {
+    let remote = Place::remote();
+    let (fork, clone) = (fork(&remote, "fork.git"), remote.clone_as("clone"));
+    clone.ok("git remote set-url --push origin ../fork.git");
+    clone.run("msg init && msg send bob --new private && msg init --remote origin").ok().says("fork.git can read");
+    clone.run("msg sync").fails("where teammates fetch it");
+    assert!(!fork.ok("git log -p --all").contains("private"));
+
+    git_hook(&clone, "../ssh", "#!/bin/sh\nfor last; do :; done\nexec sh -c \"$last\"\n");
+    clone.ok(
+        "git config core.sshCommand $PWD/../ssh && git remote set-url --push origin alias.invalid:$PWD/../remote.git",
+    );
+    clone.ok("msg init --remote origin && msg sync");
+    remote.run("git log agent-mail").ok().prints("bob: private");
+}
+
+#[test]
+fn a_url_that_git_comes_to_rewrite_gets_nothing() {
+    let remote = Place::remote();
+    let (fork, clone) = (fork(&remote, "fork.git"), remote.clone_as("clone"));
+    let url = remote.dir.display();
+    clone.ok(&format!("msg init --remote {url} && git config url.../fork.git.pushInsteadOf {url}"));
+    clone.run("msg send bob --new hi --sync").exits(1).says("nothing is exchanged");
+    assert_eq!(refs(&fork, ""), ["refs/heads/main"]);
+}
+
+#[test]
+fn word_of_a_move_is_left_once_the_old_place_is_back() {
+    let (remote, here, there) = pair();
+    fork(&remote, "new.git");
+    here.run("mv ../remote.git ../away.git && msg init --remote ../new.git").ok().says("no word of the move");
+    here.ok("mv ../away.git ../remote.git && msg sync");
+    there.run("msg sync").fails("has moved");
 }

@@ -268,3 +268,16 @@ fn a_foreign_commit_that_is_forced_off_the_branch_stays_off_and_the_mail_after_i
     let log = remote.ok("git log -p agent-mail");
     assert!(!log.contains(SECRET) && log.contains("bob: later") && log.contains("alice: more"), "{log}");
 }
+
+#[test]
+fn a_purge_sticks_after_a_push_of_our_own_ref_was_refused_and_though_the_project_has_fetched_the_message() {
+    let (remote, here, _there) = pair();
+    let id = here.send(&format!("bob {SECRET} --sync"));
+    here.ok("git pull -q");
+    git_hook(&remote, "hooks/pre-receive", "#!/bin/sh\nrm hooks/pre-receive; exit 1\n");
+    here.ok("msg send bob more --sync");
+    here.on_terminal(&format!("msg purge {id} --yes"), "").ok();
+    assert!(!remote.ok("git log -p --all").contains(SECRET));
+    here.ok("git fetch -q origin main && msg sync && msg gc");
+    assert_no_trace(&here);
+}

@@ -185,3 +185,11 @@ fn a_remote_that_is_known_to_hang_is_not_tried_by_commands_that_can_do_without()
     caller.ok("msg signal bob pause && msg inbox && msg who");
     assert!(!here.read("../tries").contains("caller"));
 }
+
+#[test]
+fn mail_that_no_command_pushes_since_the_remote_had_hung_goes_by_itself() {
+    let (remote, here, _there) = automatic_pair();
+    here.ok("git config remote.origin.uploadpack 'sleep 20; :' && msg config sync.timeout 1s && ! msg sync");
+    here.ok("git config --unset remote.origin.uploadpack && msg config sync.timeout 30s && msg send bob hi");
+    until("it is pushed", || remote.ok("git log agent-mail").contains("bob: hi"));
+}
