@@ -123,6 +123,16 @@ pub fn variable(name: &str) -> Option<String> {
     env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
 }
 
+/// Takes out of a command's environment all that describes the session that we run in.
+pub fn clear_session(command: &mut std::process::Command) {
+    let private = || CLIENTS.iter().flat_map(|client| client.launch.private).chain(&["AGENT_MAIL_NAME="]);
+    for (name, _) in env::vars_os() {
+        if private().any(|start| format!("{}=", name.to_string_lossy()).starts_with(start)) {
+            command.env_remove(name);
+        }
+    }
+}
+
 /// A directory as an absolute path with no links in it.
 pub fn resolve(dir: &Path) -> Result<PathBuf> {
     dir.canonicalize().map_err(|error| {

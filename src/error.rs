@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-/// The class of a [`Fault`]. Front ends turn it into an exit code or an HTTP status.
+/// The class of an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FaultKind {
     /// The input is malformed or over a limit.
     Invalid,
@@ -34,14 +35,25 @@ impl fmt::Display for Fault {
 impl std::error::Error for Fault {}
 
 impl FaultKind {
-    pub fn error(self, message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+    /// The class of any error that this library returns.
+    pub fn of(error: &anyhow::Error) -> Self {
+        error.downcast_ref::<Fault>().map_or(Self::Failed, |fault| fault.kind)
+    }
+
+    /// The `code` that the command line and the HTTP API give for it.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Invalid => "invalid",
+            Self::NotFound => "not_found",
+            Self::Refused => "refused",
+            Self::RateLimited => "rate_limited",
+            Self::Failed => "failed",
+        }
+    }
+
+    pub(crate) fn error(self, message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
         anyhow::Error::new(Fault { kind: self, message: message.into(), hint: hint.into() })
     }
-}
-
-/// The class of any error.
-pub fn kind_of(error: &anyhow::Error) -> FaultKind {
-    error.downcast_ref::<Fault>().map_or(FaultKind::Failed, |fault| fault.kind)
 }
 
 /// The next step for any error, where one is known.

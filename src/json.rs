@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{Message, Progress, Recipient, Reservation};
+use crate::model::{Message, Progress, Recipient, Reservation, Site};
 
 /// The form in which a value is output. Its serde form, if it has one, is for storing it.
 pub trait Json {
@@ -19,16 +19,22 @@ impl Json for Message {
             "reply_to": self.reply_to, "thread": self.thread, "forwarded_from": self.forwarded_from,
             "retracted": self.retracted, "recipients": self.recipients.json(), "clock": self.clock,
             "cut_from": self.cut_from,
+            "one": self.one.then_some(true), "after": (!self.after.is_empty()).then_some(&self.after),
+            "results": (!self.results.is_empty()).then(|| self.results.json()), "earlier": self.earlier,
+            "due": self.due, "failed": self.failed.then_some(true), "key": self.key,
         });
-        omit_if_null(all, &["cut_from"])
+        omit_if_null(all, &["cut_from", "one", "after", "results", "earlier", "due", "failed", "key"])
     }
 }
 
 impl Json for Recipient {
     fn json(&self) -> Value {
-        let Self { name, status, at, reason, answer, open, .. } = self;
-        let all = json!({ "name": name, "status": status, "at": at, "reason": reason, "answer": answer, "open": open });
-        omit_if_null(all, &["reason", "answer"])
+        let Self { name, status, at, reason, answer, open, failed, .. } = self;
+        let all = json!({
+            "name": name, "status": status, "at": at, "reason": reason, "answer": answer, "open": open,
+            "failed": failed.then_some(true),
+        });
+        omit_if_null(all, &["reason", "answer", "failed"])
     }
 }
 
@@ -42,6 +48,12 @@ impl Json for Progress {
 impl Json for Reservation {
     fn json(&self) -> Value {
         json!({ "id": self.id, "holder": self.holder, "pattern": self.pattern, "until": self.until })
+    }
+}
+
+impl Json for Site {
+    fn json(&self) -> Value {
+        json!({ "session": self.session, "branch": self.branch, "commit": self.commit })
     }
 }
 

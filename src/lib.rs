@@ -48,8 +48,9 @@ mod sync;
 mod text;
 mod worker;
 
-pub use mailbox::{Draft, Mailbox, Message, Outcome, Recipient};
-pub use model::{Author, Id, MessageType, Name, Priority, Signal, Status, Time};
+pub use error::FaultKind as ErrorKind;
+pub use mailbox::{Draft, Mailbox, Message, Moved, Outcome, Recipient, Task};
+pub use model::{Author, Id, MessageType, Name, Priority, Signal, Status, TaskState, Time};
 pub use rules::answers::End;
 
 /// What this package's own binaries call. It is not part of the API, and changes without notice.

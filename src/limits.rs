@@ -12,7 +12,7 @@ pub const LINE: usize = 256;
 pub const RECIPIENTS: usize = 1000;
 /// Characters in a name, role or group.
 pub const NAME: usize = 32;
-/// Patterns in one reservation, and groups in one join.
+/// Patterns in one reservation, groups in one join, and tasks that one task waits for.
 pub const LIST: usize = 100;
 /// Characters in all the patterns of one reservation, once braces are expanded.
 pub const PATTERNS: usize = 8000;

@@ -7,6 +7,7 @@ mod latency;
 mod load;
 mod rival;
 mod stage;
+mod tasks;
 mod team;
 mod timing;
 
@@ -57,12 +58,14 @@ enum Part {
     Waiting,
     Sync,
     Teams,
+    Tasks,
     Fleet,
 }
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().collect();
     match arguments.get(1).map(String::as_str) {
+        Some(tasks::JOB) => return tasks::write(),
         Some(history::JOB) => return history::write(arguments[2].parse()?),
         Some(timing::MEMORY_JOB) => return timing::print_peak_memory(&arguments[2..]),
         _ => {}
@@ -78,7 +81,10 @@ fn main() -> Result<()> {
     if wants(Part::Fleet) {
         fleet::run(&options)?;
     }
-    if options.only == [Part::Fleet] {
+    if wants(Part::Tasks) {
+        tasks::run(&options)?;
+    }
+    if !options.only.is_empty() && options.only.iter().all(|part| [Part::Fleet, Part::Tasks].contains(part)) {
         return Ok(());
     }
     let stages = [Stage::fresh(&options, "empty")?, history::stage(&options)?];

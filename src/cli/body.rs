@@ -36,6 +36,9 @@ pub struct Content {
     /// Structured data to go with it
     #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
     data: Option<String>,
+    /// Makes a retry safe: the same sender and key give the first message again
+    #[arg(long, value_parser = values::text)]
+    key: Option<String>,
     /// Send it even if it seems to hold a key or token
     #[arg(long)]
     allow_secret: bool,
@@ -72,8 +75,8 @@ impl Content {
                 read(shell, stdin().lock(), "stdin")?
             }
         };
-        let Self { subject, priority, ttl, task, allow_secret, .. } = self;
-        Ok(Draft { body, subject, priority, ttl, task, data, allow_secret, ..Draft::default() })
+        let Self { subject, priority, ttl, task, key, allow_secret, .. } = self;
+        Ok(Draft { body, subject, priority, ttl, task, data, key, allow_secret, ..Draft::default() })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Printing: data to stdout, remarks to stderr, and colour on a terminal only.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{IsTerminal, Write, stderr, stdout};
@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
+use serde_json::{Value, json};
 
 use crate::env::now;
 use crate::json::Json;
-use crate::model::{Author, Message, MessageType, Priority, Time};
+use crate::model::{Author, Id, Message, MessageType, Priority, Time};
 use crate::ops::OnProgress;
 use crate::{platform, text};
 
@@ -41,13 +42,21 @@ pub struct Console {
     pub is_terminal: bool,
     wants_colour: bool,
     out: OnceCell<File>,
+    /// Why the command has failed or timed out, for a program.
+    failure: RefCell<Option<Value>>,
 }
 
 impl Console {
     pub fn new(json: bool) -> Self {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         let wants_colour = !is_set("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        Self { json, is_terminal: stdout().is_terminal(), wants_colour, out: OnceCell::new() }
+        Self {
+            json,
+            is_terminal: stdout().is_terminal(),
+            wants_colour,
+            out: OnceCell::new(),
+            failure: RefCell::default(),
+        }
     }
 
     /// Unbuffered: once this returns, the text has left us.
@@ -76,6 +85,19 @@ impl Console {
     pub fn error(&self, message: &str, hint: Option<&str>) {
         self.tell(BAD, "error", message);
         hint.inspect(|hint| self.tell(BOLD, "hint", hint));
+    }
+
+    /// Notes why the command will not exit 0. `details` has a `code`.
+    pub fn note_failure(&self, details: Value) {
+        self.failure.replace(Some(details));
+    }
+
+    /// For the very end of a command that has failed. With `--json`, the last line of stderr says why.
+    pub fn end_in_failure(&self) {
+        let details = self.failure.take().unwrap_or_else(|| json!({ "code": "failed" }));
+        if let (true, Ok(line)) = (self.json, text::json(&details)) {
+            let _ = stderr().write_all(format!("{line}\n").as_bytes());
+        }
     }
 
     fn tell(&self, style: Style, label: &str, text: &str) {
@@ -115,7 +137,7 @@ impl Console {
     /// Each line of a sender's is set behind a bar, so that none can pass for a heading.
     fn for_person(&self, message: &Message, now: Time) -> String {
         let facts = [
-            Some(text::ago(message.sent_at, now)),
+            Some(format!("{}, {}", text::clock_time(message.sent_at), text::ago(message.sent_at, now))),
             (message.by == Author::Person).then(|| "by a person".to_owned()),
             message.remote.then(|| format!("on {}", message.machine)),
             (message.kind != MessageType::Notification)
@@ -123,10 +145,15 @@ impl Console {
             message.forwarded_from.as_ref().map(|name| format!("forwarded from {name}")),
             message.reply_to.as_ref().map(|id| format!("re {}", id.short())),
             message.ack_required.then(|| "wants an ack".to_owned()),
+            (!message.after.is_empty())
+                .then(|| format!("after {}", text::join(message.after.iter().map(Id::short), 6))),
+            message.due.map(|due| format!("due {}", text::clock_time(due))),
+            message.earlier.as_ref().map(|it| format!("earlier, {}", text::line(it, 300))),
         ];
         let flags = [
             (message.priority != Priority::Normal).then(|| message.priority.as_str()),
             message.retracted.then_some("retracted"),
+            message.failed.then_some("failed"),
         ];
         let mut out = format!(
             "{}  {} → {}  {}{}\n",

@@ -9,11 +9,12 @@ use clap::{Command, CommandFactory};
 
 use super::Cli;
 
-pub const GROUPS: [(&str, &[&str]); 7] = [
+pub const GROUPS: [(&str, &[&str]); 8] = [
     ("Set up", &["init", "uninstall", "config", "doctor", "completions"]),
     ("Names", &["join", "leave", "whoami", "who"]),
     ("Write", &["send", "reply", "forward", "ack", "mark-read", "retract"]),
     ("Read", &["inbox", "show", "thread", "sent", "search", "log"]),
+    ("Tasks", &["assign", "board", "handover", "start"]),
     ("Coordinate", &["ask", "wait", "signal", "status", "reserve", "release"]),
     ("Share and keep", &["sync", "commit", "trust", "purge", "gc"]),
     ("Connect", &["statusline", "mcp", "serve"]),

@@ -13,9 +13,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Parser};
+use serde_json::json;
 
 use crate::env::Env;
-use crate::error::hint_for;
+use crate::error::{FaultKind, hint_for};
 use crate::model::Name;
 use crate::ops::{Actor, Context, actor, status_line};
 use commands::Command;
@@ -124,6 +125,12 @@ pub fn main(arguments: &[OsString]) -> i32 {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
+            let console = Console::new(arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json"));
+            if error.exit_code() != 0 {
+                let message = error.to_string();
+                console.note_failure(json!({ "code": "usage", "message": message.lines().next().unwrap_or_default().trim_start_matches("error: ") }));
+                console.end_in_failure();
+            }
             return error.exit_code();
         }
     };
@@ -140,12 +147,17 @@ pub fn main(arguments: &[OsString]) -> i32 {
         error.is::<console::Unprintable>()
             && error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
     };
-    match command.run(&start) {
-        Ok(exit) => exit as i32,
-        Err(error) if is_closed_pipe(&error) => Exit::Done as i32,
-        Err(error) => {
-            start.console.error(&format!("{error:#}"), hint_for(&error).as_deref());
-            Exit::Failed as i32
+    let exit = command.run(&start).unwrap_or_else(|error| {
+        if is_closed_pipe(&error) {
+            return Exit::Done;
         }
+        let (message, hint) = (format!("{error:#}"), hint_for(&error));
+        start.console.error(&message, hint.as_deref());
+        start.console.note_failure(json!({ "code": FaultKind::of(&error).code(), "message": message, "hint": hint }));
+        Exit::Failed
+    });
+    if exit != Exit::Done {
+        start.console.end_in_failure();
     }
+    exit as i32
 }

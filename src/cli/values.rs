@@ -72,7 +72,7 @@ pub fn addresses(list: &str) -> Result<Vec<Name>> {
     Name::list(list)
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Narrowing {
     /// Only mail of this type
     #[arg(long = "type", value_name = "TYPE", value_parser = parsed::<MessageType>)]

@@ -8,7 +8,9 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::Payload;
-use super::client::{Addition, Client, Install, Lookup, SandboxPaths, Transcript, Variables, Version, version_in};
+use super::client::{
+    Addition, Client, Install, Launch, Lookup, Opening, SandboxPaths, Transcript, Variables, Version, version_in,
+};
 use super::dialect::{Dialect, has_flag, strings};
 use crate::model::{HookCall, HookEvent, Mode, PromptSource, WaitsFor};
 use crate::{files, limits, text};
@@ -28,7 +30,24 @@ pub(super) const DEFINITION: Client = Client {
         allows_comments: false,
         off_switch: Some("disableAllHooks"),
         additions,
+        skill: Some(".claude/skills/agent-mail/SKILL.md"),
         steps_left: |_| Vec::new(),
+    },
+    launch: Launch {
+        arguments,
+        private: &[
+            "AI_AGENT",
+            "CLAUDECODE",
+            "CLAUDE_CODE_CHILD_SESSION",
+            "CLAUDE_CODE_ENTRYPOINT",
+            "CLAUDE_CODE_MESSAGING_",
+            "CLAUDE_CODE_SESSION_",
+            "CLAUDE_ENV_FILE",
+            "CLAUDE_JOB_DIR",
+            "CLAUDE_PID",
+            "CLAUDE_PLUGIN_",
+            "CLAUDE_PROJECT_DIR",
+        ],
     },
     variables: Variables {
         marker: "CLAUDECODE",
@@ -69,9 +88,12 @@ pub(super) const DEFINITION: Client = Client {
     transcript: Some(Transcript { lacks_proof, ends_in_interruption }),
 };
 
-/// The commands that an agent may run unasked. None of them changes settings, trust or the remote.
-const EVERYDAY: [&str; 23] = [
+/// The commands that an agent may run unasked. None of them changes settings, trust or the remote, or starts an agent.
+const EVERYDAY: [&str; 26] = [
     "send",
+    "assign",
+    "board",
+    "handover",
     "reply",
     "forward",
     "ask",
@@ -100,6 +122,16 @@ const EVERYDAY: [&str; 23] = [
 const SUMMARY: &str = "<summary>agent-mail: new mail</summary>";
 
 const TAKES_CONTEXT_AT_STOP: Version = [2, 1, 163];
+
+/// A background session stays, and mail wakes it. Each gets the environment of the first, so the name is a setting.
+fn arguments(opening: &Opening) -> Vec<String> {
+    let settings = serde_json::json!({ "env": { "AGENT_MAIL_NAME": opening.name } }).to_string();
+    let mut ours = vec!["--bg", "--name", opening.name, "--settings", &settings];
+    ours.extend(opening.resume.iter().flat_map(|id| ["--resume", id]));
+    // The user's last flag could take the prompt for one more value.
+    ours.push(opening.prompt);
+    opening.around(&ours, ours.len())
+}
 
 fn additions(paths: Option<&SandboxPaths>) -> Vec<Addition> {
     let mut items: Vec<Addition> =

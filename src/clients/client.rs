@@ -11,6 +11,7 @@ pub struct Client {
     pub name: &'static str,
     pub title: &'static str,
     pub install: Install,
+    pub launch: Launch,
     pub variables: Variables,
     /// Its name for each event that we hook.
     pub events: &'static [(&'static str, HookEvent)],
@@ -59,8 +60,42 @@ pub struct Install {
     pub off_switch: Option<&'static str>,
     /// What to add to arrays in its settings beside the hooks. A file that is committed is given no paths.
     pub additions: fn(Option<&SandboxPaths>) -> Vec<Addition>,
+    /// Where in a project it looks for our skill, if it does.
+    pub skill: Option<&'static str>,
     /// What only its user can do to finish the set-up.
     pub steps_left: fn(&SandboxPaths) -> Vec<String>,
+}
+
+/// How to start it with nobody at its terminal.
+pub struct Launch {
+    /// Its arguments. We add none that gives a permission.
+    pub arguments: fn(&Opening) -> Vec<String>,
+    /// The variables that describe one session, and must not reach another, each by the start of its `NAME=`.
+    pub private: &'static [&'static str],
+}
+
+/// What an agent is started with.
+pub struct Opening<'a> {
+    pub name: &'a str,
+    /// The session to go on with.
+    pub resume: Option<&'a str>,
+    pub prompt: &'a str,
+    /// The user's own arguments.
+    pub extra: &'a [String],
+}
+
+impl Opening<'_> {
+    /// Our own arguments, with the user's after the first so many.
+    pub(super) fn around(&self, ours: &[&str], at: usize) -> Vec<String> {
+        let (before, after) = ours.split_at(at);
+        before
+            .iter()
+            .copied()
+            .chain(self.extra.iter().map(String::as_str))
+            .chain(after.iter().copied())
+            .map(str::to_owned)
+            .collect()
+    }
 }
 
 /// The keys that lead to an array, and the string that it should have.
@@ -107,6 +142,7 @@ impl Client {
             transcript: payload.transcript_path.get().filter(|_| self.transcript.is_some()).map(PathBuf::from),
             is_clear: payload.source.is("clear") || payload.reason.is("clear"),
             is_compaction: payload.source.is("compact"),
+            last_words: payload.last_assistant_message.get().map(str::to_owned),
             ..HookCall::default()
         };
         (self.read)(&payload, variable, &mut call);

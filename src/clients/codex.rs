@@ -1,7 +1,7 @@
 //! Codex.
 
 use super::Payload;
-use super::client::{Client, Install, Lookup, SandboxPaths, Variables};
+use super::client::{Client, Install, Launch, Lookup, SandboxPaths, Variables};
 use super::dialect::{Dialect, has_flag, strings};
 use crate::model::{HookCall, HookEvent, Mode};
 
@@ -18,7 +18,15 @@ pub static CLIENT: Client = Client {
         allows_comments: false,
         off_switch: None,
         additions: |_| Vec::new(),
+        skill: None,
         steps_left,
+    },
+    launch: Launch {
+        arguments: |it| match it.resume {
+            Some(id) => it.around(&["exec", "resume", id, it.prompt], 1),
+            None => it.around(&["exec", it.prompt], 1),
+        },
+        private: &["CODEX_THREAD_ID", "CODEX_SESSION_ID"],
     },
     variables: Variables {
         marker: "CODEX_THREAD_ID",

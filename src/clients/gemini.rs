@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Payload;
-use super::client::{Client, Install, Lookup, Variables};
+use super::client::{Client, Install, Launch, Lookup, Variables};
 use super::dialect::{Dialect, has_flag, strings};
 use crate::model::{HookCall, HookEvent, Mode, PromptSource};
 use crate::{limits, text};
@@ -21,9 +21,17 @@ pub static CLIENT: Client = Client {
         allows_comments: true,
         off_switch: None,
         additions: |_| Vec::new(),
+        skill: None,
         steps_left: |_| {
             vec!["Gemini CLI runs no hook until you start it in the project's top folder, and trust that folder".into()]
         },
+    },
+    launch: Launch {
+        arguments: |it| match it.resume {
+            Some(id) => it.around(&["--resume", id, "-p", it.prompt], 4),
+            None => it.around(&["-p", it.prompt], 2),
+        },
+        private: &["GEMINI_CLI=", "GEMINI_CWD", "GEMINI_PROJECT_DIR", "GEMINI_SESSION_ID"],
     },
     variables: Variables {
         marker: "GEMINI_CLI",

@@ -13,7 +13,7 @@ mod payload;
 
 use anyhow::Result;
 
-pub use client::{Client, Lookup, SandboxPaths, Version, version_in};
+pub use client::{Client, Lookup, Opening, SandboxPaths, Version, version_in};
 pub use payload::Payload;
 
 use crate::error::FaultKind::Invalid;

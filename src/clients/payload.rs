@@ -28,6 +28,8 @@ pub struct Payload {
     pub agent_id: Text,
     pub notification_type: Text,
     pub tool_name: Text,
+    #[serde(alias = "prompt_response")]
+    pub last_assistant_message: Text,
     /// Members by which a foreign client gives itself away.
     #[serde(rename = "sessionId")]
     pub camel_case_session: Option<IgnoredAny>,

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::{FORMAT, Key};
 use crate::limits;
-use crate::model::{Author, Event, EventKind, Header, Id, LAST_CLOCK, MachineId, Time};
+use crate::model::{Author, Event, EventKind, Header, Id, LAST_CLOCK, MachineId, TASKS, Time};
 
 const SIGNATURE_START: &[u8] = b"  \"sig\": \"";
 const SIGNATURE_END: &[u8] = b"\"\n}\n";
@@ -84,7 +84,7 @@ impl SignedEvent {
 }
 
 fn understand(id: &Id, head: Header, bytes: &[u8]) -> Result<Event> {
-    if let Some(feature) = head.requires.first() {
+    if let Some(feature) = head.requires.iter().find(|feature| *feature != TASKS) {
         bail!(
             "it requires the feature {:?}; upgrade agent-mail to read it",
             feature.chars().take(40).collect::<String>()

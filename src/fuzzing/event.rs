@@ -23,6 +23,7 @@ pub(super) fn head(key: &Key, actor: &str, time: Time, clock: i64) -> Header {
         machine: key.machine(),
         label: "fuzz".to_owned(),
         nonce: String::new(),
+        site: None,
     }
 }
 

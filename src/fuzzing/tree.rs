@@ -10,10 +10,11 @@ use git2::{ObjectType, Oid, Repository, Signature};
 use super::dice::Dice;
 use super::event::{head, machine, signed};
 use crate::format::{SignedEvent, Verifier};
-use crate::model::{Answer, Content, EventKind, Id, MessageType, Name, Stall, Time};
+use crate::model::{Answer, Content, EventKind, Id, MessageType, Name, Return, Stall, Time};
 use crate::platform::random_token;
 use crate::store::database::merge;
 use crate::store::history::Source;
+use crate::store::index::{Messages, Tasks};
 use crate::store::{Database, Project, Store};
 
 const NAMES: [&str; 3] = ["alice", "bob", "carol"];
@@ -67,10 +68,15 @@ pub fn check(data: &[u8]) {
 fn event(dice: &mut Dice, earlier: &[SignedEvent]) -> Option<SignedEvent> {
     let name = |dice: &mut Dice| dice.pick(&NAMES).parse::<Name>().unwrap();
     let id = earlier.get(dice.below(earlier.len() + 1)).map_or(Id::of(b"unknown"), |it| it.id.clone());
-    let what = match dice.below(12) {
+    let what = match dice.below(15) {
         0..5 => {
             let mut content = Content::new(vec![name(dice), name(dice)], format!("{}.", dice.text(3)));
             content.kind = dice.pick(&[MessageType::Request, MessageType::Status, MessageType::Response]);
+            if content.kind == MessageType::Request {
+                (content.one, content.after) = (dice.one_in(3), Vec::from_iter(dice.one_in(3).then(|| id.clone())));
+                content.retries = dice.one_in(4).then(|| id.clone());
+            }
+            content.failed = content.kind == MessageType::Response && dice.one_in(3);
             content.answers.extend(dice.one_in(3).then(|| Answer { id, name: name(dice) }));
             EventKind::Sent(Box::new(content))
         }
@@ -78,8 +84,10 @@ fn event(dice: &mut Dice, earlier: &[SignedEvent]) -> Option<SignedEvent> {
         6 => EventKind::Acked { ids: vec![id] },
         7 => EventKind::Failed { ids: vec![id], reason: dice.text(2) },
         8 => EventKind::Retracted { message: id },
-        9 => EventKind::Stalled { message: id, tell: name(dice), why: Stall::Gone },
+        9 => EventKind::Stalled { message: id, tell: name(dice), why: Stall::Gone, detail: None },
         10 => EventKind::Joined(Default::default()),
+        11 | 12 => EventKind::Claimed { message: id, attempt: dice.pick(&[0, 1, 1, 2, 255]), earlier: None },
+        13 => EventKind::Returned { message: id, attempt: dice.pick(&[1, 2]), why: Return::Gone, note: None },
         _ => EventKind::Left,
     };
     let key = machine(dice.below(2) as u8 + 1);
@@ -145,13 +153,15 @@ impl Scratch {
         paths
     }
 
-    /// What each message's recipients have done with it, and what is in each inbox.
+    /// What each message's recipients have done with it, where each task stands, and what is in each inbox.
     fn mail(&self, events: &[SignedEvent]) -> Vec<String> {
         let index = self.store.index().unwrap();
         let inbox = |name: &str| format!("{name}: {:?}", self.store.inboxes.entries(&name.parse().unwrap()).unwrap());
         events
             .iter()
-            .map(|it| format!("{:?}", crate::store::index::Messages(&*index).message(&it.id).unwrap()))
+            .map(|it| {
+                format!("{:?} {:?}", Messages(&*index).message(&it.id).unwrap(), Tasks(&*index).get(&it.id).unwrap())
+            })
             .chain(NAMES.map(inbox))
             .collect()
     }

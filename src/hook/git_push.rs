@@ -17,7 +17,10 @@ pub use crate::ops::sync::{AFTER, BEFORE};
 /// `hook-prompt` passes a real push on to `msg`. Always 0: mail is never a reason for the user's push to fail.
 pub fn pass_on(arguments: &[OsString]) -> i32 {
     let is_due = match running_git() {
-        Some((_, words)) if arguments[1] == BEFORE => !is_dry_run(&words),
+        // `--mirror` deletes the mail's refs without telling the hook, and would fail if we moved them under it.
+        Some((_, words)) if arguments[1] == BEFORE => {
+            !has_flag(&words, "dry-run", Some('n')) && !has_flag(&words, "mirror", None)
+        }
         // A fetch updates tracking refs too.
         Some((_, words)) => subcommand(&words) == Some("push"),
         None => arguments[1] == BEFORE,
@@ -69,11 +72,12 @@ fn subcommand(words: &[String]) -> Option<&str> {
     }
 }
 
-fn is_dry_run(words: &[String]) -> bool {
-    let is_flag = |word: &String| match word.strip_prefix("--") {
+fn has_flag(words: &[String], long: &str, short: Option<char>) -> bool {
+    let is_flag = |word: &String| match (word.strip_prefix("--"), word.strip_prefix('-').zip(short)) {
         // Git takes any unique start of a long option.
-        Some(long) => long.len() >= 2 && "dry-run".starts_with(long),
-        None => word.strip_prefix('-').is_some_and(|short| short.split('o').next().is_some_and(|it| it.contains('n'))),
+        (Some(start), _) => start.len() >= 2 && long.starts_with(start),
+        (None, Some((letters, short))) => letters.split('o').next().is_some_and(|it| it.contains(short)),
+        (None, None) => false,
     };
     words.iter().skip_while(|word| !word.ends_with("push")).any(is_flag)
 }

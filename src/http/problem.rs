@@ -5,7 +5,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use crate::error::{FaultKind, hint_for, kind_of};
+use crate::error::{FaultKind, hint_for};
 use crate::text;
 
 pub type Reply = Result<Response, Problem>;
@@ -34,14 +34,15 @@ impl Problem {
 
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
-        let (status, code) = match kind_of(&error) {
-            FaultKind::Invalid => (StatusCode::BAD_REQUEST, "invalid"),
-            FaultKind::NotFound => (StatusCode::NOT_FOUND, "not_found"),
-            FaultKind::Refused => (StatusCode::FORBIDDEN, "refused"),
-            FaultKind::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
-            FaultKind::Failed => (StatusCode::INTERNAL_SERVER_ERROR, "failed"),
+        let kind = FaultKind::of(&error);
+        let status = match kind {
+            FaultKind::Invalid => StatusCode::BAD_REQUEST,
+            FaultKind::NotFound => StatusCode::NOT_FOUND,
+            FaultKind::Refused => StatusCode::FORBIDDEN,
+            FaultKind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+            FaultKind::Failed => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        Self { status, code, message: format!("{error:#}"), hint: hint_for(&error) }
+        Self { status, code: kind.code(), message: format!("{error:#}"), hint: hint_for(&error) }
     }
 }
 

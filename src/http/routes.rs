@@ -21,7 +21,7 @@ use crate::json::Json;
 use crate::limits;
 use crate::model::{Filter, Id, Message, Time};
 use crate::ops::lookup::{self, Listing, Thread};
-use crate::ops::{Actor, Context, ack, receive, retract, status_line, who};
+use crate::ops::{Actor, Context, ack, board, receive, retract, status_line, who};
 use crate::server::outgoing::{Outgoing, fields};
 
 type Shared = State<Arc<App>>;
@@ -30,6 +30,7 @@ pub fn router(app: Arc<App>) -> Router {
     Router::new()
         .route("/api/me", get(me))
         .route("/api/agents", get(agents))
+        .route("/api/board", get(tasks))
         .route("/api/messages", get(messages).post(send))
         .route("/api/messages/{id}", get(message))
         .route("/api/messages/{id}/read", post(|app, id, query| act(app, id, query, receive::confirm_read)))
@@ -47,7 +48,7 @@ pub fn router(app: Arc<App>) -> Router {
 }
 
 async fn no_route() -> Problem {
-    let hint = "the API has /api/me, /api/agents, /api/messages, /api/threads and /api/events";
+    let hint = "the API has /api/me, /api/agents, /api/board, /api/messages, /api/threads and /api/events";
     Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route", hint)
 }
 
@@ -78,6 +79,11 @@ async fn me(app: Shared, mut query: Query) -> Reply {
 async fn agents(app: Shared, mut query: Query) -> Reply {
     let everyone = query.flag("all")?;
     answer(app, query, move |cx, _| Ok(json!({ "items": who::list(cx, everyone)?.json(), "next": null }))).await
+}
+
+async fn tasks(app: Shared, mut query: Query) -> Reply {
+    let since = query.read("since", |text| Time::parse_moment(text, now()))?.unwrap_or(now().minus(board::LATELY));
+    answer(app, query, move |cx, _| Ok(json!({ "items": board::list(cx, since)?, "next": null }))).await
 }
 
 async fn messages(app: Shared, mut query: Query) -> Reply {
@@ -131,9 +137,10 @@ async fn send(app: Shared, mut query: Query, body: Result<Bytes, BytesRejection>
         serde_json::from_slice(&body).map_err(|why| Invalid.error(format!("this is not JSON: {why}"), hint))?;
     let (outgoing, name) = (fields::<Outgoing>(object, hint)?, query.parsed("as")?);
     query.finish()?;
-    let sent = app.with_context(|cx, app| outgoing.send(cx, &app.actor(cx, name)?)).await?;
+    let send = |cx: &Context, app: &App| Ok((outgoing.send(cx, &app.actor(cx, name)?)?, cx.take_remarks()));
+    let (sent, remarks) = app.with_context(send).await?;
     let mut value = Format::Full.message(&sent.message);
-    value["remarks"] = json!(sent.remarks);
+    value["remarks"] = json!([sent.remarks, remarks].concat());
     Ok(respond(StatusCode::CREATED, &value))
 }
 

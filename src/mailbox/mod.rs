@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use types::{Draft, Message, Outcome, Recipient};
+pub use types::{Draft, Message, Moved, Outcome, Recipient, Task};
 
+use crate::clients;
 use crate::env::Env;
-use crate::model::{Filter, Id, Name, Progress};
+use crate::error::FaultKind::Invalid;
+use crate::model::{Filter, Id, MessageType, Name, Progress};
 use crate::ops::receive::{self, Wanted};
-use crate::ops::{Actor, Context, Limits, ack, actor, reply, report, send, wait};
+use crate::ops::{Actor, Context, Limits, ack, actor, board, handover, reply, report, send, start, tasks, wait};
 
 /// One name's mail in one project. It shares its state with `msg` and the hooks.
 ///
@@ -36,6 +38,36 @@ impl Mailbox {
     /// Sends to names, groups or `all`. Once this returns, no crash loses the message.
     pub fn send(&self, to: &[&str], draft: Draft) -> Result<Message> {
         Ok(send::send(&self.cx, &self.actor, &names(to)?, draft.into())?.message.into())
+    }
+
+    /// Gives a task: sends a request, and does not wait.
+    pub fn assign(&self, to: &[&str], mut draft: Draft) -> Result<Message> {
+        draft.kind = Some(MessageType::Request);
+        self.send(to, draft)
+    }
+
+    /// Hands back a task that was assigned to one, so that it goes to the next.
+    pub fn release(&self, task: &Message, note: Option<&str>) -> Result<()> {
+        let released = tasks::release(&self.cx, &self.actor, task.id.as_str(), note)?;
+        released
+            .map(drop)
+            .ok_or_else(|| Invalid.error("that message is not a request", "only a task can be handed back"))
+    }
+
+    /// All open tasks, and those that have ended within `lately`, oldest first.
+    pub fn board(&self, lately: Duration) -> Result<Vec<Task>> {
+        Ok(board::list(&self.cx, self.cx.now().minus(lately))?.into_iter().map(Task::from).collect())
+    }
+
+    /// Moves one name's open requests, pending mail and reservations to another.
+    pub fn handover(&self, from: &str, to: &str) -> Result<Moved> {
+        Ok(handover::handover(&self.cx, &self.actor, &from.parse()?, &to.parse()?, false)?.0.into())
+    }
+
+    /// Starts that name's agent, or resumes its last session, and returns once it is there. `None` means the client that
+    /// it ran in last, and `arguments` go to that client.
+    pub fn start(&self, name: &str, client: Option<&str>, arguments: &[String]) -> Result<()> {
+        start::start(&self.cx, &name.parse()?, client.map(clients::named).transpose()?, arguments).map(drop)
     }
 
     /// Answers a message. That closes it, if it is a request.
@@ -85,6 +117,14 @@ impl Mailbox {
     /// The answers that it returns are marked read.
     pub fn wait(&self, id: &Id, timeout: Duration) -> Result<Outcome> {
         wait::for_answers(&self.cx, &self.actor, id.as_str(), &Limits::within(timeout), |it| Ok(it.clone().into()))
+    }
+
+    /// As [`Self::wait`], for several messages at once. The outcomes are in the order of the ids.
+    pub fn wait_all(&self, ids: &[Id], timeout: Duration) -> Result<Vec<Outcome>> {
+        let ids: Vec<String> = ids.iter().map(Id::to_string).collect();
+        wait::for_several(&self.cx, &self.actor, &ids, &Limits::within(timeout), |all| {
+            Ok(all.iter().cloned().map(Outcome::from).collect())
+        })
     }
 
     /// Says what you are doing, and how far along you are from 0 to 1. It shows in `msg who`.

@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{self, Author, Id, MessageType, Name, Priority, Signal, Status, Time};
+use crate::model::{self, Author, Id, MessageType, Name, Priority, Signal, Status, TaskState, Time};
 use crate::ops::wait::{self, End};
+use crate::ops::{board, handover};
 
 /// One recipient of a message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,9 @@ pub struct Recipient {
     /// Whether the sender still waits for this recipient's reply or ack.
     #[serde(default)]
     pub open: bool,
+    /// Whether their answer says that the work was not done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
 }
 
 /// A message. It serialises to what `msg --json` prints.
@@ -81,6 +85,27 @@ pub struct Message {
     /// The whole length of body and data, in an inbox entry that holds only their start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cut_from: Option<usize>,
+    /// Whether only one of the recipients gets this request.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one: bool,
+    /// The requests that must be done before this one is shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Id>,
+    /// The start of the first few answers to those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<Message>,
+    /// For a task that has had an earlier holder: what became of that try.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<String>,
+    /// When the sender is alerted if this request is still open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due: Option<Time>,
+    /// Whether this answer says that the work was not done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    /// The key that it was sent with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
 }
 
 /// A message to be sent. Make one with [`Draft::new`], then set what you need.
@@ -111,6 +136,16 @@ pub struct Draft {
     pub require_active: bool,
     /// Send it even if it seems to hold a key or token.
     pub allow_secret: bool,
+    /// Give a request to exactly one of the recipients.
+    pub one: bool,
+    /// Keep a request unseen until these are done: task labels or ids.
+    pub after: Vec<String>,
+    /// Alert the sender and the person if a request is still open after this long.
+    pub due: Option<Duration>,
+    /// In a reply: say that the work was not done.
+    pub failed: bool,
+    /// Makes a retry safe: the same sender and key give the first message again.
+    pub key: Option<String>,
 }
 
 impl Draft {
@@ -136,6 +171,48 @@ pub struct Outcome {
     pub causes: Vec<Message>,
 }
 
+/// A request as the board shows it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Task {
+    /// The id of the request, also after it has been forwarded.
+    pub id: Id,
+    /// Its label.
+    pub task: Option<String>,
+    /// The sender.
+    pub from: Name,
+    /// The recipients.
+    pub to: Vec<Name>,
+    /// Who has it or had it last. `None` while a task for one is on offer.
+    pub holder: Option<Name>,
+    /// How far it has come.
+    pub state: TaskState,
+    /// The start of its subject or text.
+    pub summary: String,
+    /// Why it is stuck or not taken, or once it has ended, the start of its answer.
+    pub why: Option<String>,
+    /// The tasks that it still waits for.
+    pub waits_for: Vec<Id>,
+    /// The replies that closed it.
+    pub answers: Vec<Id>,
+    /// When it came to its state.
+    pub since: Time,
+    /// Whether it is open past its time.
+    pub overdue: bool,
+}
+
+/// What a handover moved.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Moved {
+    /// The open requests.
+    pub requests: Vec<Id>,
+    /// The other mail that was pending.
+    pub mail: Vec<Id>,
+    /// The reserved patterns.
+    pub reservations: Vec<String>,
+}
+
 /// Converts between two structs by moving the named fields. Those after `each` are lists.
 macro_rules! convert {
     ($from:ty => $to:ty { $($field:ident)+ $(; each $($list:ident)+)? $(; and $($other:ident = $value:expr),+)? }) => {
@@ -147,12 +224,14 @@ macro_rules! convert {
     };
 }
 
-convert!(model::Recipient => Recipient { name status at reason answer open });
+convert!(model::Recipient => Recipient { name status at reason answer open failed });
+convert!(board::Row => Task { id task from to holder state summary why waits_for answers since overdue });
+convert!(handover::Moved => Moved { requests mail reservations });
 convert!(model::Message => Message {
     id from to kind priority subject body data task sent_at expires_at by machine remote ack_required signal reply_to
-    thread forwarded_from retracted clock cut_from; each recipients
+    thread forwarded_from retracted clock cut_from one after earlier due failed key; each recipients results
 });
 convert!(wait::Outcome => Outcome { end request missing; each answers causes });
 convert!(Draft => model::Draft {
-    body subject kind priority ttl task data ack signal allow_new require_active allow_secret; and push_now = false
+    body subject kind priority ttl task data ack signal allow_new require_active allow_secret one after due failed key; and push_now = false
 });

@@ -23,8 +23,27 @@ struct Send {
     ack: Option<bool>,
     /// Accept a name that has yet to join
     new: Option<bool>,
+    /// Makes a retry safe
+    key: Option<String>,
     /// Seconds; many clients allow 50
     wait: Option<f64>,
+}
+
+/// As [`Send`], for `assign`.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Assign {
+    to: String,
+    body: String,
+    /// Its label
+    task: Option<String>,
+    /// Only one free recipient gets it
+    one: Option<bool>,
+    /// Labels or ids that must be done first, with commas between
+    after: Option<String>,
+    /// Such as 2h
+    due: Option<String>,
+    key: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -32,6 +51,11 @@ struct Send {
 pub struct Reply {
     pub id: String,
     pub body: String,
+    /// The task was not done
+    pub failed: Option<bool>,
+    /// Hand a `one` task to the next instead
+    pub release: Option<bool>,
+    pub key: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -85,8 +109,11 @@ pub fn tools() -> Vec<Tool> {
             "send",
             "Send mail to other agents. With `wait`, it is a request, and the result has the answers.",
         ),
-        tool::<Reply>("reply", "Answer a message. Only this closes a request."),
-        tool::<Ack>("ack", "Say that you have a message that asked for an ack."),
+        tool::<Assign>("assign", "Give a task. It is followed up until a reply closes it."),
+        tool::<Nothing>("board", "List the tasks, with who holds each and what is stuck.")
+            .annotate(ToolAnnotations::new().read_only(true)),
+        tool::<Reply>("reply", "Answer a message. Only this closes a task."),
+        tool::<Ack>("ack", "Say that you have a message, or are on a task."),
         tool::<Inbox>("inbox", "Show your unread mail and mark it read."),
         tool::<Show>("show", "Show one message whole, and what became of it."),
         tool::<Nothing>("who", "List everyone, with their state, status and reserved files.")

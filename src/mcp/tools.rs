@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 use super::arguments::{Ack, Inbox, Reply, Reserve, Show, Status};
 use super::outlet::Outlet;
 use crate::env::now;
-use crate::error::FaultKind::Invalid;
+use crate::error::FaultKind::{Invalid, NotFound};
 use crate::error::one_line;
 use crate::json::Json;
-use crate::model::{self, Filter, Message, Progress, parse_duration};
+use crate::model::{self, Filter, Id, Message, Progress, TaskState, parse_duration};
 use crate::ops::receive::{self, Wanted};
 use crate::ops::send::Sent;
 use crate::ops::wait::{self, End};
-use crate::ops::{Actor, Context, Limits, ack, lookup, report, reserve, who};
+use crate::ops::{Actor, Context, Limits, ack, board, lookup, reply, report, reserve, tasks, who};
 use crate::server::outgoing::{Outgoing, fields};
 use crate::text::{self, Again};
 
@@ -30,6 +30,7 @@ const MOST_MESSAGES: usize = 250;
 const LONGEST_WAIT: f64 = 3600.0;
 const MOST_IN_THREAD: usize = 50;
 const MOST_OWED: usize = 8;
+const MOST_TASKS: usize = 60;
 
 pub struct Call<'a, 'o> {
     pub cx: &'a Context,
@@ -46,6 +47,11 @@ impl Call<'_, '_> {
         }
         let text = match tool {
             "send" => return self.send(given),
+            "assign" => {
+                given.as_object_mut().map(|given| given.insert("type".to_owned(), json!("request")));
+                return self.send(given);
+            }
+            "board" => self.board()?,
             "inbox" => return self.inbox(arguments(given)?),
             "show" => return self.show(arguments(given)?),
             "reply" => self.reply(arguments(given)?)?,
@@ -110,13 +116,41 @@ impl Call<'_, '_> {
         })
     }
 
-    fn reply(&self, Reply { id, body }: Reply) -> Result<String> {
-        Ok(self.summary(&arguments::<Outgoing>(json!({ "reply_to": id, "body": body }))?.send(self.cx, self.actor)?))
+    fn reply(&self, Reply { id, body, failed, release, key }: Reply) -> Result<String> {
+        if release == Some(true) {
+            let sent = tasks::release(self.cx, self.actor, &id, Some(body.as_str()).filter(|it| !it.is_empty()))?;
+            let sent = sent.ok_or_else(|| NotFound.error("no task has that id", "`board` lists them"))?;
+            return Ok(format!("handed back {}\n", sent.message.id.short()));
+        }
+        let fields = json!({ "reply_to": id, "body": body, "failed": failed == Some(true), "key": key });
+        Ok(self.summary(&arguments::<Outgoing>(fields)?.send(self.cx, self.actor)?))
+    }
+
+    /// As JSON, so that what a sender wrote stays between quotes. Open tasks come first.
+    fn board(&self) -> Result<String> {
+        let mut rows = board::list(self.cx, now().minus(board::LATELY))?;
+        rows.sort_by_key(|row| (!row.state.is_open(), row.state != TaskState::Stuck));
+        let mut lines = String::new();
+        for row in rows.iter().take(MOST_TASKS) {
+            let waits_for: Vec<&str> = row.waits_for.iter().map(Id::short).collect();
+            let mut facts = json!({
+                "id": row.id.short(), "task": row.task, "state": row.state, "from": row.from, "holder": row.holder,
+                "summary": row.summary, "why": row.why, "waits_for": waits_for, "overdue": row.overdue.then_some(true),
+            });
+            if let Some(facts) = facts.as_object_mut() {
+                facts.retain(|_, value| !value.is_null() && *value != json!([]));
+            }
+            lines += &(text::json(&facts)? + "\n");
+        }
+        Ok(format!("{lines}{} in all\n", text::count(rows.len(), "task")))
     }
 
     fn summary(&self, sent: &Sent) -> String {
-        let remarks: String = sent.remarks.iter().map(|it| format!("note: {}\n", text::line(it, 400))).collect();
-        format!("sent {} to {}\n{remarks}", sent.message.id.short(), who::destinations(self.cx, &sent.message))
+        let closing =
+            reply::closing(self.cx, &sent.message).ok().flatten().map(|it| format!("; {it}")).unwrap_or_default();
+        let remarks = [sent.remarks.clone(), self.cx.take_remarks()].concat();
+        let remarks: String = remarks.iter().map(|it| format!("note: {}\n", text::line(it, 400))).collect();
+        format!("sent {} to {}{closing}\n{remarks}", sent.message.id.short(), who::destinations(self.cx, &sent.message))
     }
 
     fn inbox(&mut self, Inbox { wait }: Inbox) -> Result<()> {
@@ -154,7 +188,8 @@ impl Call<'_, '_> {
         lookup::show(self.cx, Some(self.actor), &id, |message| {
             let mut text = text::envelope(message, None, now());
             for copy in &message.recipients {
-                let answer = copy.answer.as_ref().map(|id| format!(", answered in {}", id.short())).unwrap_or_default();
+                let verb = if copy.failed { "failed" } else { "answered" };
+                let answer = copy.answer.as_ref().map(|id| format!(", {verb} in {}", id.short())).unwrap_or_default();
                 let reason =
                     copy.reason.as_ref().map(|why| text::json(why).map(|why| format!(", {why}"))).transpose()?;
                 text += &format!("to {}: {}{answer}{}\n", copy.name, copy.status, reason.unwrap_or_default());

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Id, Name, Time};
+use super::{Id, Name, Time, check_count};
 use crate::error::FaultKind::Invalid;
 use crate::limits;
 
@@ -137,6 +137,26 @@ pub struct Content {
     pub answers: Vec<Answer>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forwards: Option<Forward>,
+    /// Only one of the recipients gets the request.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one: bool,
+    /// The requests that must be done before this one is shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Id>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due: Option<Time>,
+    /// The first request of which this is a new try. What waits for that one accepts this too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retries: Option<Id>,
+    /// In an answer: the work was not done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    /// The sender's own name for this send, by which a repeat of it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// The person whom `human` means.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Name>,
 }
 
 impl Content {
@@ -158,7 +178,19 @@ impl Content {
             thread: None,
             answers: Vec::new(),
             forwards: None,
+            one: false,
+            after: Vec::new(),
+            due: None,
+            retries: None,
+            failed: false,
+            key: None,
+            owner: None,
         }
+    }
+
+    /// Whether a recipient is shown it only on a condition.
+    pub fn is_gated(&self) -> bool {
+        self.one || !self.after.is_empty()
     }
 
     pub fn gist(&self) -> String {
@@ -185,6 +217,11 @@ impl Content {
         }
         check_line("subject", self.subject.as_deref())?;
         check_line("task", self.task.as_deref())?;
+        check_line("key", self.key.as_deref())?;
+        check_count("tasks to wait for", self.after.len())?;
+        if self.kind != MessageType::Request && (self.is_gated() || self.due.is_some()) {
+            return Err(Invalid.error("only a request can go to one, wait for others, or be due", "use `msg assign`"));
+        }
         self.data.as_ref().map_or(Ok(()), check_data)
     }
 }

@@ -20,6 +20,11 @@ pub struct Draft {
     pub allow_new: bool,
     pub require_active: bool,
     pub allow_secret: bool,
+    pub one: bool,
+    pub after: Vec<String>,
+    pub due: Option<Duration>,
+    pub failed: bool,
+    pub key: Option<String>,
     /// Push before returning, even in a session.
     pub push_now: bool,
 }

@@ -44,6 +44,24 @@ pub enum EventKind {
         message: Id,
         tell: Name,
         why: Stall,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        detail: Option<String>,
+    },
+    /// The actor holds a task that is for one of its recipients. Where mail is shared, the remote has agreed.
+    Claimed {
+        message: Id,
+        attempt: u8,
+        /// What became of the try before.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        earlier: Option<String>,
+    },
+    /// That try has ended with no answer.
+    Returned {
+        message: Id,
+        attempt: u8,
+        why: Return,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        note: Option<String>,
     },
     Progress(Progress),
     Reserved {
@@ -105,6 +123,41 @@ words! {
     Failed = "failed",
     /// The recipient's wake budget is spent.
     Held = "held",
+    /// The command that starts the recipient has failed.
+    Unstarted = "unstarted",
+    /// This and the rest are about a whole task, and the actor is its sender. Its time has passed.
+    Overdue = "overdue",
+    /// A task that it waits for will not be done.
+    Orphaned = "orphaned",
+    /// It has had all its tries.
+    Exhausted = "exhausted",
+    /// None of its recipients has come to take it.
+    Untaken = "untaken",
+}
+
+words! {
+    /// Why a task's holder no longer has it.
+    Return, "reason":
+    /// It handed the task back.
+    Released = "released",
+    /// Its session ended.
+    Gone = "gone",
+    /// It could not be started.
+    Unstarted = "unstarted",
+}
+
+/// The one feature that an event can require: it says that mail may have to be kept from a recipient.
+pub const TASKS: &str = "tasks";
+
+/// Where a receipt was given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
 }
 
 /// The latest of these in a history says whether the place that holds it is still the team's.
@@ -142,6 +195,8 @@ impl EventKind {
             Self::Failed { .. } => "failed",
             Self::Retracted { .. } => "retracted",
             Self::Stalled { .. } => "stalled",
+            Self::Claimed { .. } => "claimed",
+            Self::Returned { .. } => "returned",
             Self::Progress(_) => "progress",
             Self::Reserved { .. } => "reserved",
             Self::Released { .. } => "released",
@@ -160,9 +215,22 @@ impl EventKind {
             | Self::Expired { ids, .. }
             | Self::Failed { ids, .. }
             | Self::Purged { ids } => ids,
-            Self::Retracted { message } | Self::Stalled { message, .. } => std::slice::from_ref(message),
+            Self::Retracted { message }
+            | Self::Stalled { message, .. }
+            | Self::Claimed { message, .. }
+            | Self::Returned { message, .. } => std::slice::from_ref(message),
             _ => &[],
         }
+    }
+
+    /// What a reader must know in order to act on it.
+    pub fn requires(&self) -> Vec<String> {
+        let is_of_tasks = match self {
+            Self::Sent(content) => content.is_gated(),
+            Self::Stalled { why, .. } => *why >= Stall::Unstarted,
+            _ => false,
+        };
+        Vec::from_iter(is_of_tasks.then(|| TASKS.to_owned()))
     }
 
     /// Whether it only records what became of a recipient's copy.
@@ -179,6 +247,9 @@ impl EventKind {
             Self::Sent(content) => content.check(),
             Self::Joined(joined) => check_count("groups", joined.groups.len()),
             Self::Failed { reason, .. } => check_line("reason", Some(reason)),
+            Self::Stalled { detail: text, .. }
+            | Self::Claimed { earlier: text, .. }
+            | Self::Returned { note: text, .. } => check_line("note", text.as_deref()),
             Self::Moved(it) => {
                 check_line("URL", it.to.as_deref()).and_then(|()| check_line("branch", it.branch.as_deref()))
             }
@@ -239,6 +310,8 @@ pub struct Header {
     pub machine: MachineId,
     pub label: String,
     pub nonce: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub site: Option<Site>,
 }
 
 /// An event that this version understands.

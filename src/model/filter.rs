@@ -27,8 +27,16 @@ impl Filter {
             && self.to.as_ref().is_none_or(|name| message.to.contains(name) && message.belongs_here(name))
             && self.kind.is_none_or(|kind| kind == message.kind)
             && self.task.as_ref().is_none_or(|task| message.task.as_ref() == Some(task))
-            && self.since.is_none_or(|time| message.sent_at >= time)
-            && self.until.is_none_or(|time| message.sent_at <= time)
+            && self.covers(message.sent_at)
+    }
+
+    pub fn covers(&self, time: Time) -> bool {
+        self.since.is_none_or(|since| time >= since) && self.until.is_none_or(|until| time <= until)
+    }
+
+    /// Whether it asks for more than a time.
+    pub fn is_about_mail(&self) -> bool {
+        self.from.is_some() || self.to.is_some() || self.kind.is_some() || self.task.is_some()
     }
 }
 

@@ -54,6 +54,8 @@ pub struct HookCall {
     pub is_compaction: bool,
     pub prompt: PromptSource,
     pub waits_for: Option<WaitsFor>,
+    /// At the finish: what the model said last.
+    pub last_words: Option<String>,
     /// The tool runs a shell command.
     pub is_shell: bool,
     /// The files that the tool changes.

@@ -41,6 +41,12 @@ pub struct Recipient {
     /// Whether the duty to answer has gone to someone else.
     #[serde(skip)]
     pub forwarded: bool,
+    /// Whether its answer says that the work was not done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    /// Whether the task is kept from this recipient: it waits for others, or is not this one's to do.
+    #[serde(skip)]
+    pub withheld: bool,
 }
 
 /// Its serde form is an inbox entry, which older versions on this machine read too.
@@ -79,6 +85,25 @@ pub struct Message {
     /// The whole length of body and data, in an inbox entry that holds only their start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_from: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Id>,
+    /// The start of the answers to those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<Message>,
+    /// For a task that has had an earlier holder: what became of that try.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due: Option<Time>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// Whether its `human` is another person than the one at this clone.
+    #[serde(skip)]
+    pub is_for_another_person: bool,
 }
 
 impl Message {
@@ -108,6 +133,14 @@ impl Message {
             recipients: Vec::new(),
             clock: head.clock,
             cut_from: None,
+            one: content.one,
+            after: content.after,
+            results: Vec::new(),
+            earlier: None,
+            due: content.due,
+            failed: content.failed,
+            key: content.key,
+            is_for_another_person: false,
             id,
         }
     }
@@ -116,12 +149,12 @@ impl Message {
         self.recipients.iter().find(|recipient| recipient.name == *name)
     }
 
-    /// `human` is the person at the clone that the mail was sent from, and at no other.
+    /// `human` is the person at the clone that the mail was sent from, here or at any other clone of theirs.
     pub fn belongs_here(&self, name: &Name) -> bool {
-        !(name.is_human() && self.remote)
+        !(name.is_human() && self.is_for_another_person)
     }
 
-    /// The name's copy, unless that is another clone's.
+    /// The name's copy, unless that is another person's.
     pub fn copy_here(&self, name: &Name) -> Option<&Recipient> {
         self.recipient(name).filter(|_| self.belongs_here(name))
     }
@@ -138,7 +171,7 @@ impl Message {
 
     /// The message with only the start of its body, for a reminder.
     pub fn brief(&self) -> Self {
-        self.cut(200, 0)
+        Self { results: Vec::new(), ..self.cut(200, 0) }
     }
 
     /// A copy with no recipients. If the body has more characters or the data more bytes than given, it has the body's start only.
@@ -158,6 +191,10 @@ impl Message {
             reply_to: self.reply_to.clone(),
             thread: self.thread.clone(),
             forwarded_from: self.forwarded_from.clone(),
+            after: self.after.clone(),
+            results: self.results.clone(),
+            earlier: self.earlier.clone(),
+            key: None,
             recipients: Vec::new(),
             cut_from: self.cut_from.or(is_cut.then_some(self.body.len() + data)),
             ..*self

@@ -12,14 +12,15 @@ mod name;
 mod presence;
 mod records;
 mod session;
+mod task;
 mod time;
 
 pub use content::{Answer, Content, Forward, MessageType, Priority, Signal, check_line};
 pub use draft::Draft;
 pub use entry::Entry;
 pub use event::{
-    Author, Event, EventKind, Header, Joined, LAST_CLOCK, Move, Naming, Progress, Stall, check_count,
-    highest_followed_clock,
+    Author, Event, EventKind, Header, Joined, LAST_CLOCK, Move, Naming, Progress, Return, Site, Stall, TASKS,
+    check_count, highest_followed_clock,
 };
 pub use filter::{Awaiting, Filter};
 pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Verdict, WaitsFor};
@@ -29,4 +30,5 @@ pub use name::Name;
 pub use presence::{MachineRef, Presence, States};
 pub use records::{NameRecord, OpenCopy, Reservation};
 pub use session::{Activity, Mode, Session, SessionId};
+pub use task::{Holdup, Task, TaskState, Try};
 pub use time::{Clock, Time, parse_duration};

@@ -44,6 +44,7 @@ pub struct Reservation {
 pub struct OpenCopy {
     pub id: Id,
     pub name: Name,
+    /// When it was sent, or for a task that was kept from the name, when that ended.
     pub sent_at: Time,
     /// It has yet to be shown.
     pub is_pending: bool,

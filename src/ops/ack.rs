@@ -20,6 +20,12 @@ pub(super) fn record_acks(cx: &Context, actor: &Actor, messages: &[Message]) -> 
         let hint = "only a recipient can ack; `msg whoami` shows who you are";
         return Err(Refused.error(format!("{} was not sent to {}", other.id.short(), actor.name), hint));
     }
+    let is_withheld =
+        |it: &&Message| actor.copy_of(it).and_then(|name| it.recipient(&name).map(|it| it.withheld)) == Some(true);
+    if let Some(task) = messages.iter().find(is_withheld) {
+        let why = format!("{} is not {}'s to do now", task.id.short(), actor.name);
+        return Err(Refused.error(why, "`msg board` shows where it stands"));
+    }
     for name in actor.inboxes() {
         let is_new = |message: &&Message| message.copy_here(&name).is_some_and(|it| it.status != Status::Acked);
         let ids: Vec<Id> = messages.iter().filter(is_new).map(|message| message.id.clone()).collect();

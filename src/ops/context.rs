@@ -8,17 +8,18 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::identity::person;
 use super::session_project;
 use crate::env::{Env, resolve};
 use crate::error::FaultKind::{Failed, Invalid, NotFound, Refused};
 use crate::error::one_line;
 use crate::files::Survive;
 use crate::format::{FORMAT, Key, SignedEvent};
-use crate::model::{Author, EventKind, Header, LAST_CLOCK, Name, Time};
+use crate::model::{Author, EventKind, Header, LAST_CLOCK, Name, SessionId, Site, Time};
 use crate::platform::{self, random_token};
 use crate::settings::{self, Settings};
 use crate::store::database::{OnProgress, settle};
-use crate::store::{Database, Lock, Project, Store, Stuck};
+use crate::store::{Database, GitDirs, Lock, Project, Store, Stuck};
 use crate::sync::{Asks, Sharing};
 
 /// The part that needs only plain files. A function that takes this cannot reach git's objects or SQLite.
@@ -27,6 +28,8 @@ pub struct Light {
     pub env: Env,
     /// When this command or call began.
     pub started: Time,
+    /// The session that a hook is called for.
+    pub(super) hooked: OnceCell<SessionId>,
     settings: OnceCell<Settings>,
     remarks: RefCell<Vec<String>>,
 }
@@ -91,6 +94,7 @@ impl Light {
             store: Arc::new(Store::open(project, env.clock)),
             started: (env.clock)(),
             env,
+            hooked: OnceCell::new(),
             settings: OnceCell::new(),
             remarks: RefCell::default(),
         }
@@ -158,11 +162,26 @@ impl Light {
         after: i64,
         kind: EventKind,
     ) -> Result<SignedEvent> {
+        let is_receipt = matches!(kind, EventKind::Delivered { .. } | EventKind::Read { .. } | EventKind::Acked { .. });
+        let is_answer = matches!(&kind, EventKind::Sent(content) if !content.answers.is_empty());
+        let session = || self.hooked.get().or(self.env.clients.iter().find_map(|outer| outer.session.as_ref()));
+        let site = (is_receipt || is_answer).then(|| site(&self.store.project, session())).flatten();
+        self.sign_at(site, (actor, by), time, after, kind)
+    }
+
+    pub(super) fn sign_at(
+        &self,
+        site: Option<Site>,
+        (actor, by): (&Name, Author),
+        time: Time,
+        after: i64,
+        kind: EventKind,
+    ) -> Result<SignedEvent> {
         let (key, label, nonce) = (self.store.keys.key()?, self.label(), random_token::<5>()?);
         let (actor, clock) = (actor.clone(), (time.millis() * 1000).max(after + 1).min(LAST_CLOCK));
         let head = Header {
             format: FORMAT,
-            requires: Vec::new(),
+            requires: kind.requires(),
             time,
             clock,
             actor,
@@ -170,6 +189,7 @@ impl Light {
             machine: key.machine(),
             label,
             nonce,
+            site,
         };
         SignedEvent::new(head, kind, key)
     }
@@ -252,7 +272,8 @@ impl Context {
 
     /// Commits and indexes all that is in the spool. If another process is in the way, the index stays as it is.
     pub(super) fn refresh(&self) -> Result<()> {
-        self.unless_stuck(settle::refresh(&self.db), "the newest mail may be missing")
+        let refreshed = settle::refresh(&self.db).and_then(|()| settle::set_person(&self.db, &person(self)?));
+        self.unless_stuck(refreshed, "the newest mail may be missing")
     }
 
     /// Turns giving up on a lock into a remark, for a step that the operation can do without.
@@ -278,6 +299,12 @@ impl Context {
     pub(super) fn spool(&self, actor: &Name, by: Author, kind: EventKind, survive: Survive) -> Result<()> {
         self.store.spool.add(&self.sign_next(actor, by, kind)?, survive)
     }
+}
+
+/// Where something is done: in which session, and on which branch and commit of the worktree.
+pub(super) fn site(worktree: &Project, session: Option<&SessionId>) -> Option<Site> {
+    let (branch, commit) = worktree.git.as_ref().map(GitDirs::head).unwrap_or_default();
+    Some(Site { session: session.map(|id| id.as_str().to_owned()), branch, commit }).filter(|it| *it != Site::default())
 }
 
 pub(super) fn store_has_gone() -> anyhow::Error {

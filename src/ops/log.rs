@@ -11,7 +11,7 @@ use super::identity::addresses_of;
 use super::run::run;
 use super::waiting::{Limits, poll, until};
 use crate::json::Json;
-use crate::model::{Event, EventKind, Name};
+use crate::model::{Event, EventKind, Filter, Name};
 use crate::text;
 
 pub use crate::store::index::Cursor;
@@ -19,20 +19,52 @@ pub use crate::store::index::Cursor;
 /// How often the remote is looked at for a stream. A page stays open all day.
 const REMOTE_POLL: Duration = Duration::from_secs(15);
 
-/// The latest events, oldest first.
-pub fn latest(cx: &Context, limit: usize) -> Result<Vec<Event>> {
-    run(cx, || Ok(cx.db.index()?.latest_events(limit)?.into_iter().map(|(_, event)| event).collect()))
+/// The latest events that pass the filter, oldest first.
+pub fn latest(cx: &Context, filter: &Filter) -> Result<Vec<Event>> {
+    run(cx, || Ok(numbered(cx, filter)?.into_iter().map(|(_, event)| event).collect()))
+}
+
+fn numbered(cx: &Context, filter: &Filter) -> Result<Vec<(i64, Event)>> {
+    if !filter.is_about_mail() {
+        return cx.db.index()?.latest_events(filter);
+    }
+    // A receipt that is late enough may be of a message that is not.
+    let (filter_of_mail, mut events) = (Filter { since: None, ..filter.clone() }, Vec::new());
+    for message in cx.db.search()?.search(&[], &filter_of_mail)? {
+        events.extend(cx.db.index()?.event(&message.id)?.into_iter().chain(cx.db.messages()?.trail(&message.id)?));
+    }
+    events.retain(|event| filter.covers(event.head.time));
+    events.sort_by_key(|event| (event.head.clock, event.id.clone()));
+    events.dedup_by(|a, b| a.id == b.id);
+    let latest = events.split_off(events.len().saturating_sub(filter.limit.unwrap_or(usize::MAX)));
+    latest.into_iter().map(|event| Ok((cx.db.index()?.seq_of(&event.id)?, event))).collect()
+}
+
+/// Whether it is a message that passes the filter, or says what became of one.
+fn passes(cx: &Context, event: &Event, filter: &Filter) -> Result<bool> {
+    let mut ids = [event.kind.about(), std::slice::from_ref(&event.id)].concat();
+    if let EventKind::Sent(content) = &event.kind {
+        ids.extend(
+            content.answers.iter().map(|it| it.id.clone()).chain(content.forwards.iter().map(|it| it.id.clone())),
+        );
+    }
+    let filter_of_mail = Filter { since: None, until: None, ..filter.clone() };
+    let is_wanted = || anyhow::Ok(cx.db.messages()?.messages(ids)?.iter().any(|it| filter_of_mail.accepts(it)));
+    Ok(filter.covers(event.head.time) && (!filter.is_about_mail() || is_wanted()?))
 }
 
 /// Hands the latest events to `show`, and then each batch as it comes. `None` says that events may have been skipped,
 /// because trust has changed or the index was rebuilt.
-pub fn follow(cx: &Context, limit: usize, mut show: impl FnMut(Option<&[Event]>) -> Result<()>) -> Result<()> {
-    let events = |numbered: Vec<(i64, Event)>| numbered.into_iter().map(|(_, event)| event).collect::<Vec<_>>();
+pub fn follow(cx: &Context, filter: &Filter, mut show: impl FnMut(Option<&[Event]>) -> Result<()>) -> Result<()> {
+    let events = |numbered: Vec<(i64, Event)>| {
+        let wanted = |(_, event)| passes(cx, &event, filter).map(|passes| passes.then_some(event)).transpose();
+        numbered.into_iter().filter_map(wanted).collect::<Result<Vec<_>>>()
+    };
     let mut cursor = end(cx)?;
     // What came after the cursor is left to the loop, which would otherwise show it a second time.
-    let mut first = cx.db.index()?.latest_events(limit)?;
+    let mut first = numbered(cx, filter)?;
     first.retain(|(seq, _)| cursor.has_passed(*seq));
-    show(Some(&events(first)))?;
+    show(Some(&events(first)?))?;
     let look = || loop {
         let (from, batch) = cx.db.stream()?.resume(&cursor, 1000)?;
         if from != cursor {
@@ -42,7 +74,7 @@ pub fn follow(cx: &Context, limit: usize, mut show: impl FnMut(Option<&[Event]>)
         }
         let Some((seq, last)) = batch.last() else { return Ok(None::<()>) };
         cursor = cursor.moved_to(*seq, &last.id);
-        show(Some(&events(batch)))?;
+        show(Some(&events(batch)?))?;
     };
     until(cx, &Limits::within(Duration::MAX), look).map(drop)
 }
@@ -106,6 +138,7 @@ pub fn entry(cx: &Context, event: &Event) -> Result<Value> {
     Ok(json!({
         "id": event.id, "kind": event.kind.name(), "time": head.time, "actor": head.actor, "by": head.by,
         "machine": machine, "summary": text::describe(event), "about": event.kind.about(), "message": message.json(),
+        "site": head.site.json(),
     }))
 }
 

@@ -28,7 +28,7 @@ pub fn warnings(cx: &Context, message: &Message) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     let (is_low, mut asleep, mut absent) = (message.priority == Priority::Low, Vec::new(), Vec::new());
-    for name in &message.to {
+    for name in message.recipients.iter().filter(|it| !it.withheld).map(|it| &it.name) {
         match cx.store.sessions.live_holder(name)? {
             None => absent.push(name),
             Some(session) if presence::is_wakeable(cx, &session) && !is_low => {}

@@ -12,7 +12,7 @@ use super::marking::{mark, mark_read};
 use super::receipts::Receipt;
 use super::run::run;
 use super::waiting::{Limits, until};
-use super::{Actor, Context, inbox, upkeep};
+use super::{Actor, Context, inbox, tasks, upkeep};
 use crate::error::FaultKind::Refused;
 use crate::model::{Filter, Message, Naming, Status};
 
@@ -64,7 +64,8 @@ pub fn wait_for_mail(
 
 /// Returns once any mail is unread, or the limits are reached. It marks nothing.
 pub fn wait_for_unread(cx: &Context, actor: &Actor, limits: &Limits) -> Result<()> {
-    until(cx, limits, || Ok((unread(cx, actor)? > 0).then_some(()))).map(drop)
+    let look = || tasks::take_for(cx, actor, &Filter::default()).and_then(|()| unread(cx, actor));
+    until(cx, limits, || Ok((look()? > 0).then_some(()))).map(drop)
 }
 
 /// Hands each message to `show` as it comes, until `show` fails.
@@ -77,6 +78,10 @@ pub fn watch(cx: &Context, actor: &Actor, wanted: &Wanted, mut show: impl FnMut(
         mail.iter().filter(|message| !before.contains(&message.id)).try_for_each(&mut show)
     };
     let look = || {
+        // Whoever watches and peeks marks each message later, and is at work all the same.
+        if wanted.marking == Marking::None && why_unmarked(cx, actor).is_none() {
+            tasks::take_for(cx, actor, &wanted.filter)?;
+        }
         take(cx, actor, wanted, &mut show_new)?;
         // Waking the worker also ends our own wait, so it is not done at every look.
         if has_news.get() {
@@ -127,6 +132,9 @@ pub fn backlog(cx: &Context, actor: &Actor) -> Result<Backlog> {
 fn take(cx: &Context, actor: &Actor, wanted: &Wanted, show: impl FnOnce(&[Message]) -> Result<()>) -> Result<usize> {
     let (filter, marking) =
         (&wanted.filter, if why_unmarked(cx, actor).is_some() { Marking::None } else { wanted.marking });
+    if marking != Marking::None {
+        tasks::take_for(cx, actor, filter)?;
+    }
     let (mut pending, mut leases) = (Vec::<Message>::new(), Vec::new());
     for name in actor.inboxes() {
         inbox::open(cx, &name, |mut inbox| {
@@ -160,9 +168,13 @@ fn take(cx: &Context, actor: &Actor, wanted: &Wanted, show: impl FnOnce(&[Messag
         Marking::None => {}
         Marking::Read => mark_read(cx, actor, &all[earlier..])?,
         Marking::Ack => mark(cx, actor, &all[earlier..], Receipt::Acked)
-            .and_then(|()| record_acks(cx, actor, &all[..earlier]).map(drop))?,
+            .and_then(|()| record_acks(cx, actor, &still_ours(actor, &all[..earlier])))?,
     }
     Ok(all.len())
+}
+
+fn still_ours(actor: &Actor, messages: &[Message]) -> Vec<Message> {
+    messages.iter().filter(|it| !it.recipient(&actor.name).is_some_and(|copy| copy.withheld)).cloned().collect()
 }
 
 /// Mail that the actor has been shown. The limit leaves room for `pending` more.

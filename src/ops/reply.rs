@@ -6,12 +6,14 @@ use super::forward_chain::{forwarded_copies, refuse_notice, taken_over};
 use super::run::run;
 use super::send::{Sent, post};
 use super::{Actor, Context};
-use crate::model::{Answer, Content, Draft, Message, MessageType};
+use crate::error::FaultKind::Invalid;
+use crate::model::{Answer, Content, Draft, Message, MessageType, TaskState};
+use crate::text;
 
 pub fn reply(cx: &Context, actor: &Actor, id: &str, draft: Draft) -> Result<Sent> {
     run(cx, || {
         let original = cx.db.messages()?.find(id)?;
-        let mut sent = answer(cx, actor, &original, draft)?;
+        let mut sent = post(cx, actor, draft, |draft| answer(cx, actor, &original, draft))?;
         sent.remarks
             .extend(original.retracted.then(|| format!("{} had retracted {}", original.from, original.id.short())));
         Ok(sent)
@@ -19,7 +21,7 @@ pub fn reply(cx: &Context, actor: &Actor, id: &str, draft: Draft) -> Result<Sent
 }
 
 /// A response closes the request, and any that was forwarded to make it.
-fn answer(cx: &Context, actor: &Actor, original: &Message, draft: Draft) -> Result<Sent> {
+fn answer(cx: &Context, actor: &Actor, original: &Message, draft: &Draft) -> Result<Content> {
     refuse_notice(original)?;
     let mut copies = if actor.copy_of(original).is_none() { forwarded_copies(cx, original)? } else { Vec::new() };
     copies.retain(|copy| actor.copy_of(copy).is_some());
@@ -36,14 +38,39 @@ fn answer(cx: &Context, actor: &Actor, original: &Message, draft: Draft) -> Resu
         answers.extend(relieved);
         to = vec![origin];
     }
-    let closes = draft.kind.is_none_or(|kind| kind == MessageType::Response);
-    let content = Content {
+    let mut closes = draft.kind.is_none_or(|kind| kind == MessageType::Response);
+    if closes
+        && original.one
+        && answers.first().and_then(|it| original.recipient(&it.name)).is_some_and(|it| it.withheld)
+    {
+        cx.remark(format!("{} does not hold {}, so this reply does not close it", actor.name, original.id.short()));
+        closes = false;
+    }
+    if draft.one || !draft.after.is_empty() {
+        return Err(Invalid.error("a reply cannot go to one, or wait for others", "assign a new task"));
+    }
+    Ok(Content {
         kind: MessageType::Response,
         task: original.task.clone(),
         reply_to: Some(original.id.clone()),
         thread: Some(original.thread.clone()),
         answers: if closes { answers } else { Vec::new() },
         ..Content::new(to, String::new())
+    })
+}
+
+/// What a reply did to the task that it answers, if it answers one.
+pub fn closing(cx: &Context, reply: &Message) -> Result<Option<String>> {
+    let Some(id) = &reply.reply_to else { return Ok(None) };
+    let (Some(task), Some(request)) = (cx.db.tasks()?.get(id)?, cx.db.messages()?.message(id)?) else {
+        return Ok(None);
     };
-    post(cx, actor, content, draft)
+    let (title, outcome) = (text::line(&task.title(), 80), if reply.failed { "failed" } else { "done" });
+    Ok(Some(match request.recipients.iter().any(|it| it.answer.as_ref() == Some(&reply.id)) {
+        _ if task.state == TaskState::Cancelled => return Ok(None),
+        true if task.state.is_open() => format!("closed your part of {title} as {outcome}"),
+        true => format!("closed {title} as {outcome}"),
+        false if task.state.is_open() => format!("{title} stays open"),
+        false => format!("{title} was closed already, as {}", task.state),
+    }))
 }

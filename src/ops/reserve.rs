@@ -84,14 +84,20 @@ pub fn release(cx: &Context, actor: &Actor, dir: &Path, patterns: &[String]) -> 
 
 /// For a session that changes its name: the files are still the ones that it works on.
 pub(super) fn move_reservations(cx: &Context, from: &Actor, to: &Actor) -> Result<()> {
-    let reservations = recorded(cx, &from.name)?;
-    if !reservations.is_empty() {
-        record(cx, from, EventKind::Released { patterns: Vec::new() })?;
-    }
-    reservations.into_iter().try_for_each(|Reservation { pattern, until, since, .. }| {
-        let since = [(pattern.clone(), since)].into();
-        record(cx, to, EventKind::Reserved { patterns: vec![pattern], until, since })
-    })
+    moving(cx, &from.name, &to.name)?
+        .into_iter()
+        .try_for_each(|(name, kind)| record(cx, if name == from.name { from } else { to }, kind))
+}
+
+/// The events that move one name's reservations to another, each with its actor.
+pub(super) fn moving(cx: &Context, from: &Name, to: &Name) -> Result<Vec<(Name, EventKind)>> {
+    let reservations = recorded(cx, from)?;
+    let release = (!reservations.is_empty()).then(|| (from.clone(), EventKind::Released { patterns: Vec::new() }));
+    let reserve = |Reservation { pattern, until, since, .. }| {
+        let since = [(String::clone(&pattern), since)].into();
+        (to.clone(), EventKind::Reserved { patterns: vec![pattern], until, since })
+    };
+    Ok(release.into_iter().chain(reservations.into_iter().map(reserve)).collect())
 }
 
 /// From the index, which has each reservation's rank, and also the reservations that lost to another machine's.

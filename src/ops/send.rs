@@ -7,11 +7,11 @@ use anyhow::{Result, anyhow};
 
 use super::identity::{person, register};
 use super::run::run_unrefreshed;
-use super::{Actor, Context, inbox, moving, outlook, presence, stalls};
+use super::{Actor, Context, inbox, moving, outlook, presence, stalls, tasks};
 use crate::error::FaultKind::{Invalid, NotFound, RateLimited, Refused};
-use crate::error::{kind_of, one_line};
+use crate::error::{FaultKind, one_line};
 use crate::files::{self, Survive};
-use crate::model::{Content, Draft, EventKind, Message, MessageType, Name, Stall};
+use crate::model::{Content, Draft, EventKind, Message, MessageType, Name, Stall, Time};
 use crate::rules::status::Marks;
 use crate::rules::{budget, compose, recipients};
 use crate::store::database::settle;
@@ -31,12 +31,20 @@ pub struct Sent {
 }
 
 pub fn send(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
+    start_thread(cx, actor, to, draft, true)
+}
+
+/// A question that has a task's label is no new try of that task, so `ask` passes false.
+fn start_thread(cx: &Context, actor: &Actor, to: &[Name], draft: Draft, may_retry: bool) -> Result<Sent> {
     if draft.push_now && !cx.settings().pushes_mail_branch() {
         let hint = "`msg init --remote origin` sets one up; nothing was sent";
         return Err(Invalid.error("--sync needs a mail branch to push", hint));
     }
     run_unrefreshed(cx, || {
-        post(cx, actor, Content::new(resolve(cx, &actor.name, to, draft.allow_new)?, String::new()), draft)
+        post(cx, actor, draft, |draft| {
+            let mut content = Content::new(resolve(cx, &actor.name, to, draft.allow_new)?, String::new());
+            tasks::link(cx, actor, draft, may_retry, &mut content).map(|()| content)
+        })
     })
 }
 
@@ -46,21 +54,58 @@ pub fn ask(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sen
         let why = format!("{} cannot answer while it waits", actor.name);
         return Err(Invalid.error(why, "ask someone else, or act under another name"));
     }
-    let sent = send(cx, actor, to, Draft { kind: Some(MessageType::Request), ..draft })?;
+    let sent = start_thread(cx, actor, to, Draft { kind: Some(MessageType::Request), ..draft }, false)?;
     // The notices end the wait at once.
     let (id, to) = (&sent.message.id, &sent.message.to);
-    if to.iter().all(|name| outlook::has_died(cx, name).unwrap_or(false)) {
+    let is_lost =
+        |name| outlook::has_died(cx, name).unwrap_or(false) && !cx.settings().start_commands().contains_key(name);
+    if !sent.message.one
+        && sent.message.after.is_empty()
+        && sent.message.recipients.iter().all(|it| it.open)
+        && to.iter().all(is_lost)
+    {
         let reported = to.iter().try_for_each(|name| stalls::report(cx, name, id, Stall::Gone));
         reported.unwrap_or_else(|error| cx.log("ask", &error));
     }
     Ok(sent)
 }
 
-/// Sends content that has its recipients and its place in a thread, with the rest from the draft.
-pub(super) fn post(cx: &Context, actor: &Actor, content: Content, draft: Draft) -> Result<Sent> {
-    let (now, sessions, require_active, push_now) =
-        (cx.now(), &cx.store.sessions, draft.require_active, draft.push_now);
-    let content = compose::compose(content, draft, cx.settings(), now)?;
+/// Sends a draft, unless its key shows that it has been. `address` gives its recipients and its place in a thread.
+pub(super) fn post(
+    cx: &Context,
+    actor: &Actor,
+    draft: Draft,
+    address: impl FnOnce(&Draft) -> Result<Content>,
+) -> Result<Sent> {
+    let (push_now, key) = (draft.push_now, draft.key.clone());
+    let first = || {
+        key.as_ref()
+            .map_or(Ok(None), |key| settle::refresh(&cx.db).and_then(|()| cx.db.messages()?.with_key(&actor.name, key)))
+    };
+    let again = |message: Message| {
+        let remark = format!("that key was used for {}, so nothing new was sent", message.id.short());
+        let sent = publish(cx, actor, message, push_now);
+        Sent { remarks: [vec![remark], sent.remarks].concat(), ..sent }
+    };
+    if let Some(message) = first()? {
+        return Ok(again(message));
+    }
+    // Addressing may use the network, so it is done outside the lock, and the key is looked for twice.
+    let content = address(&draft)?;
+    let keep_once = || first()?.map_or_else(|| keep(cx, actor, content, draft).map(Ok), |it| Ok(Err(it)));
+    match if key.is_some() { cx.store.locks.holding(Lock::Keys, keep_once)? } else { keep_once()? } {
+        Ok(message) => Ok(commit(cx, actor, message, push_now)),
+        Err(message) => Ok(again(message)),
+    }
+}
+
+/// The content as it is to be signed, if nothing forbids it.
+pub(super) fn checked(cx: &Context, actor: &Actor, content: Content, draft: Draft, now: Time) -> Result<Content> {
+    let (sessions, require_active) = (&cx.store.sessions, draft.require_active);
+    let mut content = compose::compose(content, draft, cx.settings(), now)?;
+    if content.due.is_some() || content.to.iter().any(Name::is_human) {
+        content.owner = Some(person(cx)?);
+    }
     for name in &content.to {
         if let Some(why) = inbox::forbidden(cx, &actor.name, actor.by, content.kind, name)? {
             return Err(Refused.error(why, "`msg config` shows the policy; nothing was sent"));
@@ -70,6 +115,13 @@ pub(super) fn post(cx: &Context, actor: &Actor, content: Content, draft: Draft) 
             return Err(Refused.error(format!("{name} has no live session on this machine"), hint));
         }
     }
+    Ok(content)
+}
+
+/// Once this returns, the message is in the spool.
+fn keep(cx: &Context, actor: &Actor, content: Content, draft: Draft) -> Result<Message> {
+    let (now, sessions) = (cx.now(), &cx.store.sessions);
+    let content = checked(cx, actor, content, draft, now)?;
     count_against_rate(cx, actor)?;
     register(cx, actor)?;
     // A generated name enters the history with the first mail that it gets.
@@ -84,20 +136,26 @@ pub(super) fn post(cx: &Context, actor: &Actor, content: Content, draft: Draft) 
     let mut message =
         Message::new(signed.id.clone(), &signed.event.as_ref().map_err(|why| anyhow!("{why}"))?.head, content);
     message.recipients = message.to.iter().map(|name| Marks::default().recipient(name.clone(), &message)).collect();
-    cx.store.spool.add(&signed, Survive::PowerCut)?;
+    cx.store.spool.add(&signed, Survive::PowerCut).map(|()| message)
+}
 
-    // It is sent. An error from here on would only make the sender send it twice.
-    let committed = settle::settle(&cx.db, &signed.id);
+/// The message is sent. An error from here on would only make the sender send it twice.
+fn commit(cx: &Context, actor: &Actor, mut message: Message, push_now: bool) -> Sent {
+    let committed = settle::settle(&cx.db, &message.id);
     if message.wants_response() || message.kind == MessageType::Command || message.until.is_some() {
         let _ = cx.store.jobs.ask_for(Job::Monitor);
     }
     let Err(error) = committed else {
+        if message.one || !message.after.is_empty() {
+            tasks::advance(cx).unwrap_or_else(|error| cx.log("tasks", &error));
+            message = cx.db.messages().and_then(|it| it.expect(&message.id)).unwrap_or(message);
+        }
         let warnings = outlook::warnings(cx, &message).unwrap_or_default();
         let sent = publish(cx, actor, message, push_now);
-        return Ok(Sent { remarks: [warnings, sent.remarks].concat(), ..sent });
+        return Sent { remarks: [warnings, sent.remarks].concat(), ..sent };
     };
     let remark = format!("the message is kept, and the next command or hook commits it: {}", one_line(&error));
-    Ok(Sent { message, remarks: vec![remark], push_failed: push_now })
+    Sent { message, remarks: vec![remark], push_failed: push_now }
 }
 
 /// Gets a new event on its way to other machines: by a commit on the code branch, or by a push.
@@ -148,12 +206,19 @@ pub(super) fn resolve(cx: &Context, sender: &Name, to: &[Name], allow_new: bool)
         cx.refresh()?;
         names = expand(cx, sender, to, allow_new);
     }
-    let is_unknown = names.as_ref().is_err_and(|error| kind_of(error) == NotFound);
+    let is_unknown = names.as_ref().is_err_and(|error| FaultKind::of(error) == NotFound);
     let may_look = || cx.settings().syncs_by_itself() && hanging(cx).is_none();
     if is_unknown && may_look() && branch::exchange(cx.sharing_unattended(), Push::Never).is_ok() {
         names = expand(cx, sender, to, allow_new);
     }
     names
+}
+
+/// Whether a word is the name of an agent or a person.
+pub fn is_a_name(cx: &Context, word: &str) -> bool {
+    let is_known =
+        |name: Name| anyhow::Ok(cx.db.names()?.record(&name)?.is_some() || cx.store.sessions.holder(&name)?.is_some());
+    Name::try_from(word.to_owned()).and_then(is_known).unwrap_or(false)
 }
 
 /// Expands groups and `all`. With `allow_new`, an unknown address is taken for a name that has yet to join.

@@ -7,7 +7,7 @@ use super::forward_chain::taken_over;
 use crate::files::Survive;
 use crate::model::{Author, EventKind, Id, Name, Stall, Time};
 use crate::store::Alert;
-use crate::text;
+use crate::{limits, text};
 
 /// Tells the sender, once for each reason, that `name` is not getting to a message.
 pub fn report(cx: &Context, name: &Name, id: &Id, why: Stall) -> Result<()> {
@@ -16,12 +16,30 @@ pub fn report(cx: &Context, name: &Name, id: &Id, why: Stall) -> Result<()> {
 
 /// As [`report`], and again if the last report is older than `since`, when the name was still at work.
 pub fn report_since(cx: &Context, name: &Name, id: &Id, why: Stall, since: Option<Time>) -> Result<()> {
-    if cx.db.messages()?.stalled_at(id, name, why)?.is_some_and(|told| Some(told) >= since) {
-        return Ok(());
+    match cx.db.messages()?.last_stall(id, name, why)? {
+        Some((told, _)) if Some(told) >= since => Ok(()),
+        _ => tell(cx, name, id, why, None),
     }
+}
+
+/// As [`report`], and again whenever the detail is another.
+pub fn report_with(cx: &Context, name: &Name, id: &Id, why: Stall, detail: Option<&str>) -> Result<()> {
+    let detail = detail.map(one_line_of);
+    match cx.db.messages()?.last_stall(id, name, why)? {
+        Some((_, told)) if told == detail => Ok(()),
+        _ => tell(cx, name, id, why, detail),
+    }
+}
+
+/// The start of a text, fit to be a line in an event.
+pub fn one_line_of(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(limits::LINE).collect()
+}
+
+fn tell(cx: &Context, name: &Name, id: &Id, why: Stall, detail: Option<String>) -> Result<()> {
     let Some(message) = cx.db.messages()?.as_sent(id, None)? else { return Ok(()) };
     let tell = taken_over(cx, id)?.map_or(message.from, |(origin, _)| origin);
-    cx.spool(name, Author::Agent, EventKind::Stalled { message: id.clone(), tell, why }, Survive::Kill)
+    cx.spool(name, Author::Agent, EventKind::Stalled { message: id.clone(), tell, why, detail }, Survive::Kill)
 }
 
 /// The last step for a message that has had no answer.

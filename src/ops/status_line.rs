@@ -51,3 +51,8 @@ pub fn closing_remarks(cx: &Context, given: Option<Name>) -> Vec<String> {
 pub fn project_name(cx: &Context) -> String {
     cx.store.project.top.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
+
+/// How much mail waits for the person at this clone.
+pub fn for_the_person(cx: &Context) -> Result<usize> {
+    Ok(inbox::pending(cx, &Name::human())? + inbox::pending(cx, &person(cx)?)?)
+}

@@ -50,9 +50,11 @@ pub fn with_users_push(cx: &Context, push: &UsersPush) -> Result<()> {
     }
     let remote = Remote::chosen(cx.sharing())?;
     let is_ours = match push {
-        // A push that changes the mail's refs itself, as `--mirror` does, would fail if we moved them under it.
+        // A push that changes the mail's refs itself would fail if we moved them under it.
         UsersPush::To { url, updates } => {
-            remote.is_at(url) && !updates.split_whitespace().any(|word| word == remote.branch)
+            remote.is_at(url)
+                && remote.settings("mirror").last().is_none_or(|it| *it == "false")
+                && !updates.split_whitespace().any(|word| word == remote.branch)
         }
         UsersPush::Updated { tracking_ref, .. } => remote.is_tracked_by(tracking_ref),
     };

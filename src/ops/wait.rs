@@ -11,7 +11,7 @@ use super::send::Sent;
 use super::waiting::until;
 use super::{Actor, Context, Limits};
 use crate::error::FaultKind::Invalid;
-use crate::model::{Author, Id, Message, Name, Priority};
+use crate::model::{Author, Id, Message, Name, Priority, TaskState};
 use crate::rules::answers::{self, Tally};
 
 pub use crate::rules::answers::End;
@@ -44,7 +44,7 @@ pub fn for_answers<T>(
     limits: &Limits,
     show: impl FnOnce(&Outcome) -> Result<T>,
 ) -> Result<T> {
-    wait(cx, actor, (id, why_unmarked(cx, actor).is_none()), limits, show)
+    for_several(cx, actor, &[id.to_owned()], limits, |outcomes| show(&outcomes[0]))
 }
 
 /// As [`for_answers`], for a request that this very process has sent. So the answers are its own, even in a subagent.
@@ -69,23 +69,37 @@ pub fn for_answers_to<T>(
         });
     }
     let limits = Limits { timeout: limits.timeout.saturating_sub(start.elapsed()), ..*limits };
-    wait(cx, actor, (request.id.as_str(), true), &limits, show)
+    wait(cx, actor, (&[request.id.to_string()], true), &limits, |outcomes| show(&outcomes[0]))
+}
+
+/// As [`for_answers`], for several messages at once. It ends when each wait has, or with `any` at the first answer.
+pub fn for_several<T>(
+    cx: &Context,
+    actor: &Actor,
+    ids: &[String],
+    limits: &Limits,
+    show: impl FnOnce(&[Outcome]) -> Result<T>,
+) -> Result<T> {
+    wait(cx, actor, (ids, why_unmarked(cx, actor).is_none()), limits, show)
 }
 
 fn wait<T>(
     cx: &Context,
     actor: &Actor,
-    (id, marks): (&str, bool),
+    (ids, marks): (&[String], bool),
     limits: &Limits,
-    show: impl FnOnce(&Outcome) -> Result<T>,
+    show: impl FnOnce(&[Outcome]) -> Result<T>,
 ) -> Result<T> {
     run(cx, || {
-        let id = cx.db.messages()?.find(id)?.id;
-        let ended =
-            until(cx, limits, || Ok(Some(look(cx, actor, &id, limits.any)?).filter(|it| it.end != End::TimedOut)))?;
-        let outcome = ended.map_or_else(|| look(cx, actor, &id, limits.any), Ok)?;
-        let shown = show(&outcome)?;
-        if marks { mark_read(cx, actor, &outcome.shown()).map(|()| shown) } else { Ok(shown) }
+        let ids = ids.iter().map(|id| Ok(cx.db.messages()?.find(id)?.id)).collect::<Result<Vec<_>>>()?;
+        let look_at_all = || ids.iter().map(|id| look(cx, actor, id, limits.any)).collect::<Result<Vec<_>>>();
+        let is_over = |all: &Vec<Outcome>| {
+            all.iter().all(|it| it.end != End::TimedOut)
+                || all.iter().any(|it| it.end == End::Crossed || (limits.any && it.end == End::Answered))
+        };
+        let outcomes = until(cx, limits, || Ok(Some(look_at_all()?).filter(is_over)))?.map_or_else(look_at_all, Ok)?;
+        let (shown, seen) = (show(&outcomes)?, outcomes.iter().flat_map(Outcome::shown).collect::<Vec<_>>());
+        if marks { mark_read(cx, actor, &seen).map(|()| shown) } else { Ok(shown) }
     })
 }
 
@@ -106,11 +120,20 @@ fn look(cx: &Context, actor: &Actor, id: &Id, any: bool) -> Result<Outcome> {
     answers.sort_by_key(|answer| (answer.clock, answer.id.clone()));
     answers.dedup_by(|a, b| a.id == b.id);
     answers.truncate(if any { 1 } else { usize::MAX });
+    let is_stuck = cx.db.tasks()?.get(id)?.is_some_and(|task| task.state == TaskState::Stuck);
     let (end, causes) = match end {
+        _ if is_stuck => (End::Stalled, notices_of(cx, actor, id)?),
         Some(end) => (end, Vec::new()),
         None => early_end(cx, actor, &request, &holders)?,
     };
     Ok(Outcome { end, answers, missing, causes, acked, request })
+}
+
+/// The notices about a message that wait for the actor.
+fn notices_of(cx: &Context, actor: &Actor, id: &Id) -> Result<Vec<Message>> {
+    let entries = cx.store.inboxes.entries(&actor.name)?.into_iter().filter(|it| it.by == Author::System);
+    let notices = cx.db.messages()?.messages(entries.map(|it| it.id).collect())?;
+    Ok(notices.into_iter().filter(|notice| notice.reply_to.as_ref() == Some(id)).collect())
 }
 
 /// Waiting is of no use if a holder of the request is waiting for us, or if all of them are stuck.
@@ -141,7 +164,7 @@ fn early_end(cx: &Context, actor: &Actor, request: &Message, holders: &[(Id, Nam
             notices.push(notice);
         }
     }
-    Ok(if holders.iter().all(|it| stalled.contains(&it)) {
+    Ok(if !request.one && holders.iter().all(|it| stalled.contains(&it)) {
         (End::Stalled, notices)
     } else {
         (End::TimedOut, Vec::new())

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::run::run;
 use super::{Context, inbox, pause, presence};
 use crate::json::Json;
-use crate::model::{MachineId, Message, Name, NameRecord, Naming, Presence, Progress, Session, Time};
+use crate::model::{MachineId, Message, Name, NameRecord, Naming, Presence, Progress, Recipient, Session, Time};
 use crate::rules::presence::{heard_of, is_elsewhere, live, of_absent_name};
 use crate::sync::machines;
 use crate::text;
@@ -34,6 +34,8 @@ pub struct Agent {
     pub worktree: Option<String>,
     pub client: Option<String>,
     pub pending: usize,
+    /// The requests that it has yet to answer.
+    pub owes: usize,
     pub role: Option<Name>,
     pub groups: Vec<Name>,
     pub status: Option<Progress>,
@@ -49,7 +51,7 @@ impl Json for Agent {
             "machine": self.machine, "worktree": self.worktree, "client": self.client, "pending": self.pending,
             "role": self.role, "groups": self.groups, "status": self.status.json(), "reservations": self.reservations,
             "paused": self.is_paused, "wakeable": self.is_wakeable, "silent": self.silent_for.is_some(),
-            "remote": self.is_remote, "as_of": self.as_of,
+            "remote": self.is_remote, "as_of": self.as_of, "owes": self.owes,
         })
     }
 }
@@ -95,14 +97,25 @@ pub fn agent(cx: &Context, name: &Name) -> Result<Agent> {
 
 /// Each recipient, and where its copy stands right after it is sent.
 pub fn destinations(cx: &Context, message: &Message) -> String {
-    let describe = |name| format!("{name} ({})", whereabouts(cx, name).unwrap_or_else(|_| "queued".to_owned()));
-    text::join(message.to.iter().map(describe), 50)
+    let describe = |copy: &Recipient| {
+        let place = copy.reason.clone().filter(|_| copy.withheld).or_else(|| whereabouts(cx, &copy.name).ok());
+        format!("{} ({})", copy.name, place.as_deref().unwrap_or("queued"))
+    };
+    if !message.one {
+        return text::join(message.recipients.iter().map(describe), 50);
+    }
+    let fate = match message.recipients.iter().find(|it| !it.withheld) {
+        Some(holder) => format!("{} has it", holder.name),
+        None => message.recipients.iter().find_map(|it| it.reason.clone()).unwrap_or_else(|| "on offer".to_owned()),
+    };
+    format!("one of {} ({fate})", text::join(&message.to, 50))
 }
 
 /// What is looked up once for all names.
 struct Known {
     heard: Vec<Presence>,
     reservations: BTreeMap<Name, Vec<String>>,
+    owed: BTreeMap<Name, i64>,
     /// `None` stands for this machine.
     labels: BTreeMap<Option<MachineId>, String>,
 }
@@ -113,7 +126,12 @@ impl Known {
         for reservation in cx.store.reservations.in_force(cx.now())? {
             reservations.entry(reservation.holder).or_default().push(reservation.pattern);
         }
-        Ok(Self { heard, reservations, labels: [(None, cx.label())].into() })
+        Ok(Self {
+            heard,
+            reservations,
+            owed: cx.db.tasks()?.owed()?.into_iter().collect(),
+            labels: [(None, cx.label())].into(),
+        })
     }
 
     fn label(&mut self, cx: &Context, machine: Option<MachineId>) -> Result<String> {
@@ -147,6 +165,7 @@ fn whereabouts(cx: &Context, name: &Name) -> Result<String> {
     }
     Ok(match record {
         _ if cx.db.names()?.is_person_here(name)? => "queued for the person here".to_owned(),
+        _ if cx.settings().start_commands().contains_key(name) => "queued: work starts it".to_owned(),
         None => "queued until that name joins".to_owned(),
         Some(record) if record.joined.is_none() => "queued, though that name has left".to_owned(),
         Some(record) if record.remote => {
@@ -192,6 +211,7 @@ fn describe(
         worktree: session.map(|session| session.worktree.to_string_lossy().into_owned()),
         client: session.map(|session| session.client.clone()),
         pending,
+        owes: known.owed.get(&name).map_or(0, |count| *count as usize),
         role: joined.role,
         groups: joined.groups,
         status: record.and_then(|record| record.progress),

@@ -18,6 +18,19 @@ pub enum End {
     Closed,
 }
 
+impl End {
+    /// The word that JSON uses.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Answered => "answered",
+            Self::TimedOut => "timed_out",
+            Self::Crossed => "crossed",
+            Self::Stalled => "stalled",
+            Self::Closed => "closed",
+        }
+    }
+}
+
 pub struct Tally {
     /// The replies so far.
     pub answers: Vec<Id>,
@@ -33,6 +46,7 @@ pub struct Tally {
 
 /// `copies` are those forwarded from the request, each with the earlier copies whose duty it took over.
 pub fn tally(request: &Message, copies: &[(Message, Vec<Answer>)], any: bool) -> Tally {
+    let any = any || request.one;
     let ackers = |message: &Message| -> Vec<Name> {
         let counts = |it: &&Recipient| request.awaits_acks() && message.ack_required && it.status == Status::Acked;
         message.recipients.iter().filter(counts).map(|it| it.name.clone()).collect()
@@ -46,6 +60,9 @@ pub fn tally(request: &Message, copies: &[(Message, Vec<Answer>)], any: bool) ->
             || own_acks.contains(&it.name)
             || relieved.iter().any(|copy| copy.id == request.id && copy.name == it.name)
     });
+    // Once a task for one is held or passed on, its other recipients have no part in it.
+    let is_taken = request.one && rest.iter().any(|it| !it.withheld);
+    let rest: Vec<&Recipient> = rest.into_iter().filter(|it| !(is_taken && it.withheld)).collect();
     let can_answer = |it: &&&Recipient| {
         !(request.retracted || it.forwarded || matches!(it.status, Status::Expired | Status::Failed))
     };

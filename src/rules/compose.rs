@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::secrets;
-use crate::error::FaultKind::Refused;
+use crate::error::FaultKind::{Invalid, Refused};
 use crate::model::{Content, Draft, MessageType, Priority, Signal, Time};
 use crate::settings::Settings;
 
@@ -23,13 +23,22 @@ pub fn compose(mut content: Content, draft: Draft, settings: &Settings, now: Tim
     };
     (content.body, content.subject, content.data) = (draft.body, draft.subject, draft.data.filter(|it| !it.is_null()));
     (content.task, content.ack, content.signal) = (draft.task.or(content.task), draft.ack, draft.signal);
+    (content.one, content.failed, content.key) = (draft.one, draft.failed, draft.key);
+    content.due = draft.due.map(|due| now.plus(due)).or(content.due);
+    if content.failed && content.kind != MessageType::Response {
+        return Err(Invalid.error("only an answer can say that a task failed", "use `msg reply ID --failed`"));
+    }
+    if content.key.as_ref().is_some_and(|key| key.trim().is_empty()) {
+        return Err(Invalid.error("the key is empty", "give each send a key of its own, or none"));
+    }
     content.check()?;
     if draft.allow_secret { Ok(content) } else { refuse_secrets(&content).map(|()| content) }
 }
 
 fn refuse_secrets(content: &Content) -> Result<()> {
     let data = content.data.as_ref().map(ToString::to_string);
-    let texts = [Some(&content.body), content.subject.as_ref(), content.task.as_ref(), data.as_ref()];
+    let texts =
+        [Some(&content.body), content.subject.as_ref(), content.task.as_ref(), content.key.as_ref(), data.as_ref()];
     match texts.into_iter().flatten().find_map(|text| secrets::find(text)) {
         Some(kind) => Err(Refused.error(
             format!("the message looks like it holds {kind}"),

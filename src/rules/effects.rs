@@ -1,7 +1,7 @@
 //! What each kind of event changes. The index stores these effects, and knows no kind of event itself.
 
 use super::notices;
-use super::status::MarkKind;
+use super::status::{FAILED, MarkKind};
 use crate::model::{Content, Event, EventKind, Id, Joined, MessageType, Name, Progress, Time};
 use crate::text;
 
@@ -13,7 +13,7 @@ pub enum Effect<'a> {
     Mark(&'a Id, &'a Name, MarkKind, Option<String>),
     /// Something is now true of the actor. The latest event counts.
     Fact(Fact<'a>),
-    Notice(&'a Name, String),
+    Notice(Name, String),
     Purge(&'a Id),
 }
 
@@ -40,15 +40,23 @@ pub fn of<'a>(event: &'a Event) -> Vec<Effect<'a>> {
     };
     let facts = |facts: Vec<Fact<'a>>| facts.into_iter().map(Effect::Fact).collect();
     let mut effects = match &event.kind {
-        // These three are written about a name, and are no sign of life from it.
+        // These four are written about a name, and are no sign of life from it.
         EventKind::Expired { ids, tell } => {
-            let notice = tell.as_ref().zip(ids.first()).map(|(to, id)| Effect::Notice(to, notices::expired(actor, id)));
+            let notice =
+                tell.as_ref().zip(ids.first()).map(|(to, id)| Effect::Notice(to.clone(), notices::expired(actor, id)));
             return marks(MarkKind::Expired, None).into_iter().chain(notice).collect();
         }
         EventKind::Failed { reason, .. } => return marks(MarkKind::Failed, Some(reason.clone())),
-        EventKind::Stalled { message, tell, why } => {
-            let notice = Effect::Notice(tell, notices::stalled(*why, actor, message));
-            return vec![Effect::Mark(message, actor, MarkKind::Stalled(*why), None), notice];
+        EventKind::Stalled { message, tell, why, detail } => {
+            let notice = |to| Effect::Notice(to, notices::stalled(*why, actor, message, detail.as_deref()));
+            let told = [Some(tell.clone()), notices::is_for_the_person(*why).then(Name::human)].into_iter().flatten();
+            return told.map(notice).chain(marks(MarkKind::Stalled(*why), detail.clone())).collect();
+        }
+        EventKind::Returned { attempt, why, note, .. } => {
+            return marks(MarkKind::Returned(*attempt, *why), note.clone());
+        }
+        EventKind::Claimed { attempt, .. } => {
+            marks(MarkKind::Claimed(*attempt), Some(event.head.machine.as_str().to_owned()))
         }
         EventKind::Sent(content) => of_message(content),
         EventKind::Delivered { .. } => marks(MarkKind::Delivered, None),
@@ -75,7 +83,9 @@ pub fn of<'a>(event: &'a Event) -> Vec<Effect<'a>> {
 fn of_message(content: &Content) -> Vec<Effect<'_>> {
     let mut effects = vec![Effect::NewMessage(content)];
     effects.extend(content.to.iter().filter(|_| content.kind == MessageType::Status).map(Effect::NewStatus));
-    effects.extend(content.answers.iter().map(|it| Effect::Mark(&it.id, &it.name, MarkKind::Answered, None)));
+    let outcome = content.failed.then(|| FAILED.to_owned());
+    effects
+        .extend(content.answers.iter().map(|it| Effect::Mark(&it.id, &it.name, MarkKind::Answered, outcome.clone())));
     if let Some(forward) = &content.forwards {
         let relieve = |name| Effect::Mark(&forward.id, name, MarkKind::Forwarded, Some(text::join(&content.to, 4)));
         effects.extend(forward.relieves.iter().map(relieve));

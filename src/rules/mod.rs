@@ -16,7 +16,10 @@ pub mod recipients;
 pub mod reminders;
 pub mod reservations;
 pub mod secrets;
+pub mod starts;
 pub mod status;
+pub mod taking;
+pub mod tasks;
 #[cfg(test)]
 mod tests;
 pub mod trust;

@@ -2,7 +2,7 @@
 
 use MarkKind::*;
 
-use crate::model::{Entry, Id, Message, MessageType, Name, Recipient, Stall, Status, Time};
+use crate::model::{Entry, Id, Message, MessageType, Name, Recipient, Return, Stall, Status, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MarkKind {
@@ -18,12 +18,23 @@ pub enum MarkKind {
     /// A newer `status` message has replaced it.
     Superseded,
     Stalled(Stall),
+    /// In which try. Its detail is the machine.
+    Claimed(u8),
+    Returned(u8, Return),
 }
+
+/// The detail of an answer that says that the work was not done.
+pub const FAILED: &str = "failed";
 
 impl MarkKind {
     fn is_passing_stall(self) -> bool {
-        matches!(self, Stalled(Stall::Gone | Stall::Blocked | Stall::Failed))
+        matches!(self, Stalled(why) if is_passing(why))
     }
+}
+
+/// Whether a later sign of life from the recipient ends it.
+pub fn is_passing(why: Stall) -> bool {
+    matches!(why, Stall::Gone | Stall::Blocked | Stall::Failed | Stall::Unstarted)
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +43,8 @@ pub struct Mark {
     pub kind: MarkKind,
     pub event: Id,
     pub time: Time,
+    /// The time of the latest event that said the same.
+    pub last_time: Time,
     pub detail: Option<String>,
 }
 
@@ -69,6 +82,33 @@ impl Marks {
         self.0.retain(|mark| !mark.kind.is_passing_stall() || mark.time >= seen);
     }
 
+    /// The recipient has taken the task at this time, perhaps not for the first, and must be shown it anew.
+    pub fn start_again(&mut self, since: Time) {
+        self.0.retain(|mark| !matches!(mark.kind, Acked | Read | Delivered | Stalled(_)) || mark.last_time >= since);
+    }
+
+    /// When the recipient was first shown it.
+    pub fn shown_at(&self) -> Option<Time> {
+        [Delivered, Read, Acked].into_iter().filter_map(|kind| Some(self.get(kind)?.time)).min()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.get(Answered).is_some_and(|mark| mark.detail.as_deref() == Some(FAILED))
+    }
+
+    /// The latest stall, unless it has been overtaken.
+    pub fn stall(&self) -> Option<(Stall, Time)> {
+        let own = |mark: &Mark| match mark.kind {
+            Stalled(why) if why < Stall::Overdue => Some((why, mark.time)),
+            _ => None,
+        };
+        self.0.iter().rev().find_map(own).filter(|(why, at)| match why {
+            Stall::Held | Stall::Unstarted => self.status() == Status::Pending,
+            Stall::Unanswered => self.get(Acked).is_none_or(|ack| ack.time < *at),
+            _ => true,
+        })
+    }
+
     pub fn get(&self, kind: MarkKind) -> Option<&Mark> {
         self.0.iter().find(|mark| mark.kind == kind)
     }
@@ -102,26 +142,20 @@ impl Marks {
             answer: self.get(Answered).map(|mark| mark.event.clone()),
             open: self.is_open(of.kind == MessageType::Request, of.ack_required),
             forwarded: self.get(Forwarded).is_some(),
+            failed: self.has_failed(),
+            withheld: false,
         }
     }
 
-    fn reason(&self) -> Option<String> {
+    pub fn reason(&self) -> Option<String> {
         let detail = |mark: &Mark| mark.detail.clone().unwrap_or_default();
-        let stall = self.0.iter().rev().find_map(|mark| if let Stalled(why) = mark.kind { Some(why) } else { None });
         match (self.get(Forwarded), self.deciding()) {
             (Some(forwarded), _) => Some(format!("forwarded to {}", detail(forwarded))),
             (_, Some((_, mark))) if mark.kind == Failed => Some(detail(mark)),
             (_, Some((_, mark))) if mark.kind == Superseded => Some("replaced by a newer status".to_owned()),
             _ if self.get(Answered).or(self.get(Retracted)).is_some() => None,
-            _ => match stall? {
-                Stall::Held => (self.status() == Status::Pending).then(|| "held by the wake budget".to_owned()),
-                Stall::Unanswered
-                    if self.get(Acked).is_some_and(|ack| {
-                        Some(ack.time) >= self.get(Stalled(Stall::Unanswered)).map(|it| it.time)
-                    }) =>
-                {
-                    None
-                }
+            _ => match self.stall()?.0 {
+                Stall::Held => Some("held by the wake budget".to_owned()),
                 why => Some(format!("stalled: {why}")),
             },
         }

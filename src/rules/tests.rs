@@ -40,6 +40,7 @@ fn header(clock: i64) -> Header {
         machine,
         label,
         nonce: String::new(),
+        site: None,
     }
 }
 
@@ -60,7 +61,7 @@ fn request() -> Message {
 }
 
 fn mark(who: &str, kind: MarkKind) -> Mark {
-    Mark { name: name(who), kind, event: Id::of(b"event"), time: at(1), detail: None }
+    Mark { name: name(who), kind, event: Id::of(b"event"), time: at(1), last_time: at(1), detail: None }
 }
 
 fn bobs_copy(marks: Vec<Mark>) -> Recipient {

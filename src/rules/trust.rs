@@ -29,6 +29,12 @@ impl Trust {
         (self.only_approved && !self.approved.contains(&fingerprint)).then_some("its machine is not approved")
     }
 
+    /// Whether a machine's mail may start an agent here. Being heard is not enough.
+    pub fn may_start_agents(&self, machine: &MachineId) -> bool {
+        self.own.contains(machine)
+            || (self.approved.contains(&machine.fingerprint()) && self.objection(machine).is_none())
+    }
+
     /// Changes whenever the same events would fold to another state.
     pub fn digest(&self) -> String {
         Id::of(&serde_json::to_vec(self).unwrap_or_default()).to_string()

@@ -15,7 +15,7 @@ use crate::text;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a JSON object")]
 pub struct Outgoing {
-    to: Option<Addresses>,
+    to: Option<Words>,
     reply_to: Option<String>,
     body: String,
     subject: Option<String>,
@@ -30,25 +30,33 @@ pub struct Outgoing {
     new: bool,
     require_active: bool,
     allow_secret: bool,
+    one: bool,
+    after: Option<Words>,
+    due: Option<String>,
+    failed: bool,
+    key: Option<String>,
     /// The sender is about to wait for the answer.
     #[serde(skip)]
     pub is_awaited: bool,
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "`to` must be a name or an array of names")]
-enum Addresses {
+#[serde(untagged, expecting = "`to` must be a name or an array of names, and `after` the same of tasks")]
+enum Words {
     WithCommas(String),
     List(Vec<String>),
 }
 
-impl Addresses {
+impl Words {
+    fn each(self) -> Vec<String> {
+        match self {
+            Self::WithCommas(list) => list.split(',').map(|word| word.trim().to_owned()).collect(),
+            Self::List(words) => words,
+        }
+    }
+
     fn names(self) -> Result<Vec<Name>> {
-        let list = match self {
-            Self::WithCommas(list) => list,
-            Self::List(names) => names.join(","),
-        };
-        Name::list(&list)
+        Name::list(&self.each().join(","))
     }
 }
 
@@ -67,6 +75,11 @@ impl Outgoing {
             allow_new: self.new,
             require_active: self.require_active,
             allow_secret: self.allow_secret,
+            one: self.one,
+            after: self.after.map(Words::each).unwrap_or_default(),
+            due: self.due.as_deref().map(parse_duration).transpose().context("due")?,
+            failed: self.failed,
+            key: self.key,
             push_now: false,
         };
         match (self.to, self.reply_to) {

@@ -31,11 +31,19 @@ pub struct Key {
 
 /// The start of the keys that are named after a role.
 pub const POLICY: &str = "policy.";
+/// The start of the keys that are named after an agent.
+pub const START: &str = "start.";
 
 impl Key {
     pub fn named(name: &str) -> Result<&'static Self> {
-        let is_policy = name.strip_prefix(POLICY).is_some_and(|role| Name::try_from(role.to_owned()).is_ok());
-        let fits = |key: &&Key| if key.kind == Kind::Policy { is_policy } else { key.name == name };
+        let is_named_after = |start| {
+            name.strip_prefix(start)
+                .is_some_and(|it| Name::try_from(it.to_owned()).is_ok_and(|it| start == POLICY || !it.is_reserved()))
+        };
+        let fits = |key: &&Key| match [POLICY, START].into_iter().find(|start| key.name.starts_with(start)) {
+            Some(start) => is_named_after(start),
+            None => key.name == name,
+        };
         KEYS.iter().find(fits).ok_or_else(|| {
             let guess = nearest(name, KEYS.iter().map(|key| key.name));
             let guess = guess.map(|guess| format!("did you mean {guess}? ")).unwrap_or_default();

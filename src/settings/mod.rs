@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use keys::{Key, POLICY};
+pub use keys::{Key, POLICY, START};
 pub use policy::Policy;
 
 use crate::error::FaultKind::Invalid;
@@ -32,7 +32,7 @@ macro_rules! settings {
             }
         }
 
-        pub static KEYS: &[Key] = &[$(Key { name: $name, kind: $kind, default: $default, about: $about },)+ POLICY_KEY];
+        pub static KEYS: &[Key] = &[$(Key { name: $name, kind: $kind, default: $default, about: $about },)+ POLICY_KEY, START_KEY];
     };
 }
 
@@ -52,6 +52,9 @@ settings! {
     wake_unattended: bool = ("wake.unattended", Switch, "false", "Let mail continue a headless run, which replaces its printed result.");
     escalate_after: Option<Duration> = ("escalate.after", SpanOrNone, "5m", "The time between reminders of an unanswered request.");
     notify_command: Vec<String> = ("notify.command", Command, "", "A program to run for each alert. It gets JSON on stdin, and no shell.");
+    agents_most: u32 = ("agents.most", Number, "8", "Mail starts no agent while this many sessions are live here.");
+    agents_starts: u32 = ("agents.starts", Number, "20", "How many agents mail may start in an hour.");
+    agents_wait: Duration = ("agents.wait", Span, "90s", "How long a started agent has to take its mail.");
     pause_wait: Duration = ("pause.wait", Span, "9m", "How long a paused headless run waits before its turn ends. At most 9m.");
     reserve_ttl: Duration = ("reserve.ttl", Span, "30m", "How long a reservation lasts.");
     reserve_mode: ReserveMode = ("reserve.mode", OneOf(&["warn", "deny", "off"]), "warn", "What happens to an edit of another's reserved file.");
@@ -68,6 +71,13 @@ const POLICY_KEY: Key = Key {
     kind: Kind::Policy,
     default: "",
     about: "What a role may send, as in \"any to lead\". policy.default covers all other senders.",
+};
+
+const START_KEY: Key = Key {
+    name: "start.NAME",
+    kind: Command,
+    default: "",
+    about: "A program that starts this agent when work waits for it. It gets AGENT_MAIL_NAME, and no shell.",
 };
 
 /// The checked text of each setting that a file gives.
@@ -122,12 +132,19 @@ impl Settings {
         self.pushes_mail_branch() && self.sync_auto
     }
 
-    pub fn policy_keys(&self) -> impl Iterator<Item = &str> {
-        self.written.keys().map(String::as_str).filter(|name| name.starts_with(POLICY))
+    /// The keys that a file gives, of those that start so.
+    pub fn keys_under(&self, start: &str) -> impl Iterator<Item = &str> {
+        self.written.keys().map(String::as_str).filter(move |name| name.starts_with(start))
+    }
+
+    /// Each name that has a start command, with the words of that.
+    pub fn start_commands(&self) -> BTreeMap<Name, Vec<String>> {
+        let command = |key: &str| Some((key.strip_prefix(START)?.parse().ok()?, Typed::read(self.lookup(key).0)));
+        self.keys_under(START).filter_map(command).filter(|(_, words): &(_, Vec<String>)| !words.is_empty()).collect()
     }
 
     pub fn has_policy(&self) -> bool {
-        self.policy_keys().next().is_some()
+        self.keys_under(POLICY).next().is_some()
     }
 
     /// The policy that binds a sender with this role, if any does.

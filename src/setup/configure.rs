@@ -6,8 +6,8 @@ use super::Report;
 use super::sharing::{choose_place, wire_sharing};
 use crate::env::Env;
 use crate::error::FaultKind::NotFound;
-use crate::ops::Context;
-use crate::settings::{Key, file};
+use crate::ops::{Context, start};
+use crate::settings::{Key, START, file};
 use crate::sync::Remote;
 
 /// Sets or removes a key, in the user's file or else in the clone's.
@@ -27,6 +27,9 @@ pub fn set(cx: Option<&Context>, env: &Env, is_users: bool, key: &str, value: Op
                 choose_place(&cx, &mut report)?;
             }
             wire_sharing(&cx, &mut report)?;
+        }
+        if let Some(name) = key.strip_prefix(START) {
+            start::note_command(&cx, &name.parse()?)?;
         }
         // The worker reads the settings anew when it wakes.
         cx.store.watchers.wake();

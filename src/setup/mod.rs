@@ -5,6 +5,7 @@ pub mod configure;
 mod handlers;
 
 mod sharing;
+mod skill;
 pub mod versions;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ use crate::files::{self, Survive};
 use crate::git::Git;
 use crate::model::Session;
 use crate::ops::{Context, Light, upkeep};
+use crate::settings::{self, START, Source};
 use crate::store::database::{OnProgress, settle};
 use crate::store::{FOLDER, Lock, Project, Store};
 use crate::text::region;
@@ -51,6 +53,7 @@ pub struct Report {
 struct Record {
     /// By path from the main checkout.
     settings: BTreeMap<String, Added>,
+    skills: skill::Written,
     /// The key and value of the refspec that was added to the project's git settings.
     refspec: Option<(String, String)>,
 }
@@ -110,6 +113,10 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
             .with_context(|| format!("cannot use {}", path.display()))?;
         edits.extend(after.map(|text| (client, file, reach, text)));
     }
+    let mut skills = Vec::new();
+    for file in targets(&project, plan).iter().filter(|it| it.2 == Reach::Local).filter_map(|it| it.0.install.skill) {
+        skills.extend(skill::is_wanted(&project, file, &mut record.skills)?.then_some(file));
+    }
     let share = sharing::check(&project, &dir, &env, &plan.share)?;
 
     let mut report = Report { store: project.store.clone(), ..Report::default() };
@@ -131,6 +138,7 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
                 .push(format!("git tracks {file}, which now names paths of this machine; do not commit that"));
         }
     }
+    skills.into_iter().try_for_each(|file| skill::install(&project, file, &mut report))?;
     if project.git.as_ref().is_some_and(|git| git.own != git.common) && project.main == project.top {
         let remark = "this repository has no main checkout, so run `msg init` in each worktree; they share one mailbox";
         report.remarks.push(remark.to_owned());
@@ -148,6 +156,12 @@ pub fn uninstall(cx: &Context) -> Result<Report> {
     let (project, mut report) =
         (&cx.store.project, Report { store: cx.store.project.store.clone(), ..Report::default() });
     let mut record = Record::load(&cx.store)?;
+    skill::remove(project, std::mem::take(&mut record.skills), &mut report)?;
+    // With no hooks, an agent that mail started would never take it.
+    for key in cx.settings().keys_under(START).filter(|key| cx.settings().lookup(key).1 == Source::Clone) {
+        settings::file::write(&cx.settings_file(), key, None)?;
+        report.changes.push(format!("removed {key}"));
+    }
     for (file, added) in std::mem::take(&mut record.settings) {
         let path = project.main.join(&file);
         let Some(before) = files::read(&path)? else { continue };
@@ -207,7 +221,11 @@ fn hook_program() -> Result<PathBuf> {
 fn exclude(project: &Project, record: &Record) -> Result<()> {
     let Some(git) = &project.git else { return Ok(()) };
     let private = record.settings.iter().filter(|(_, added)| added.is_private).map(|(file, _)| file.as_str());
-    let lines: String = std::iter::once(FOLDER).chain(private).map(|path| format!("/{path}\n")).collect();
+    let lines: String = std::iter::once(FOLDER)
+        .chain(private)
+        .chain(record.skills.keys().map(String::as_str))
+        .map(|path| format!("/{path}\n"))
+        .collect();
     let path = git.common.join("info/exclude");
     let before = files::read(&path)?.unwrap_or_default();
     let after = region::with(&before, &lines, before.len());

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Record, Report};
 use crate::env::Env;
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
-use crate::error::{kind_of, one_line};
+use crate::error::{FaultKind, one_line};
 use crate::git::Git;
 use crate::ops::{Context, Light, moving, sync};
 use crate::settings::{self, Key, Source};
@@ -84,7 +84,7 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
         (true, _) => sync::sync(&cx).map(|(synced, _)| synced.received),
         (false, Ok(_)) => pulled::import_pulled(cx.sharing()),
         // Under --track, origin may be added later.
-        (false, Err(error)) if kind_of(&error) == NotFound => return Ok(cx),
+        (false, Err(error)) if FaultKind::of(&error) == NotFound => return Ok(cx),
         (false, Err(error)) => Err(error),
     };
     match synced {
@@ -104,7 +104,7 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
 fn look_for_mail(origin: &Remote, report: &mut Report) -> Option<Received> {
     let found = pulled::look_at(origin).transpose().or_else(|| branch::look_at(origin).transpose())?;
     let not_joined = |error: &anyhow::Error| format!("mail is not shared through origin: {}", one_line(error));
-    report.remarks.extend(found.as_ref().err().filter(|error| kind_of(error) == Refused).map(not_joined));
+    report.remarks.extend(found.as_ref().err().filter(|error| FaultKind::of(error) == Refused).map(not_joined));
     found.ok()
 }
 

@@ -19,6 +19,8 @@ pub enum Job {
     Sync,
     /// A live session has a request, and may get stuck with it.
     Monitor,
+    /// A task may be there to take, or its sender to be told that it is stuck.
+    Tasks,
 }
 
 #[derive(Clone)]
@@ -37,6 +39,7 @@ impl Jobs {
             Job::Notify => "notify",
             Job::Sync => "sync",
             Job::Monitor => "oversee",
+            Job::Tasks => "tasks",
         })
     }
 

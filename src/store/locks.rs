@@ -24,11 +24,16 @@ const SECOND_TIME: Duration = Duration::from_millis(100);
 
 /// The start of the key of an alert about a lock.
 const ALERT: &str = "stuck-";
+const START: &str = "start-";
 
 #[derive(Clone, Copy)]
 pub enum Lock<'a> {
     /// Held for life by the one worker.
     Worker,
+    /// Starting an agent, until it is there.
+    Start(&'a Name),
+    /// Changing the record of the agents that mail has started.
+    Starts,
     /// Fetching and pushing.
     Sync,
     /// Taking in what the user's own `git pull` brought.
@@ -40,6 +45,8 @@ pub enum Lock<'a> {
     Sessions,
     /// Choosing what to show of a name's mail, and changing its state. Nothing is printed under it.
     Inbox(&'a Name),
+    /// From looking for a send's key until the send is kept.
+    Keys,
     /// Counting a send.
     Rate,
     /// Committing and folding. Never held across the network.
@@ -50,6 +57,9 @@ impl Lock<'_> {
     fn file(self) -> String {
         match self {
             Self::Worker => "background".into(),
+            Self::Start(name) => format!("{START}{name}"),
+            Self::Starts => "starts".into(),
+            Self::Keys => "keys".into(),
             Self::Sync => "sync".into(),
             Self::Import => "import".into(),
             Self::Maintenance => "maintenance".into(),
@@ -240,7 +250,7 @@ impl Locks {
     /// Each lock that is stuck, with the remedy: its holder is stopped, or has kept a brief lock for all of the usual wait.
     pub fn stuck(&self) -> Result<Vec<(String, String)>> {
         let long = [Lock::Worker, Lock::Sync, Lock::Import, Lock::Maintenance, Lock::CodeBranch].map(Lock::file);
-        let is_stuck = |file: &&String| match long.contains(file) {
+        let is_stuck = |file: &&String| match long.contains(file) || file.starts_with(START) {
             true => platform::lock_holder(&self.dir.join(file)).is_some_and(|holder| holder.is_stopped),
             false => self.is_file_held(file, Lock::Store.usual_wait()),
         };

@@ -32,6 +32,20 @@ pub struct GitDirs {
 }
 
 impl GitDirs {
+    /// The branch that is checked out, and its commit. Neither is known where git keeps refs in a table.
+    pub fn head(&self) -> (Option<String>, Option<String>) {
+        let read = |path: PathBuf| fs::read_to_string(path).ok().map(|text| text.trim().to_owned());
+        let head = read(self.own.join("HEAD")).unwrap_or_default();
+        let branch = head.strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid");
+        let packed = |name: &str| {
+            let (all, end) = (read(self.common.join("packed-refs"))?, format!(" refs/heads/{name}"));
+            all.lines().find_map(|line| line.strip_suffix(&end)).map(str::to_owned)
+        };
+        let of_branch = |name| read(self.common.join("refs/heads").join(name)).or_else(|| packed(name));
+        let is_commit = |text: &String| [40, 64].contains(&text.len()) && text.bytes().all(|b| b.is_ascii_hexdigit());
+        (branch.map(str::to_owned), branch.map_or_else(|| Some(head.clone()), of_branch).filter(is_commit))
+    }
+
     /// A client's sandbox can mount an empty `.git` in the folder that it starts in.
     fn is_real(&self) -> bool {
         self.own.join("HEAD").exists()

@@ -121,7 +121,9 @@ impl Sessions {
             .iter()
             .chain(&session.other_processes)
             .try_for_each(|process| self.witnesses.forget(process))?;
-        ["rate", "state", "json"].iter().try_for_each(|end| files::remove(&self.file(&session.id, end)).map(drop))
+        ["rate", "words", "state", "json"]
+            .iter()
+            .try_for_each(|end| files::remove(&self.file(&session.id, end)).map(drop))
     }
 
     /// The store's inode. A copy of the project has another.
@@ -132,6 +134,11 @@ impl Sessions {
     /// Where `send.rate` counts the session's sends.
     pub fn rate_file(&self, id: &SessionId) -> PathBuf {
         self.file(id, "rate")
+    }
+
+    /// What a headless session said at the end of its last turn, if it owed anything then.
+    pub fn last_words_file(&self, id: &SessionId) -> PathBuf {
+        self.file(id, "words")
     }
 
     pub fn set_activity(&self, id: &SessionId, activity: Activity) -> Result<()> {

@@ -15,10 +15,10 @@ use crate::store::database::{machine_refs, merge, replay, settle};
 use crate::store::history::{Source, is_malformed};
 
 /// In each round of a race one machine wins, so this many outlasts any likely crowd.
-const MOST_ROUNDS: u32 = 40;
+pub(super) const MOST_ROUNDS: u32 = 40;
 
 /// A failure that took this long is not worth a command's wait.
-const SLOW: Duration = Duration::from_secs(3);
+pub(super) const SLOW: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Synced {
@@ -139,7 +139,7 @@ fn take_in(remote: &Remote, theirs: Option<&str>) -> Result<Received> {
     Ok(received)
 }
 
-fn note_what_is_owed(remote: &Remote, theirs: Option<&str>) -> Result<()> {
+pub(super) fn note_what_is_owed(remote: &Remote, theirs: Option<&str>) -> Result<()> {
     // The number first: an event that comes between the two is then pushed again, not missed.
     let (db, seq) = (remote.sharing.db, remote.sharing.db.index()?.last_seq()?);
     let lacking = theirs.map(|theirs| replay::lacking(db, theirs)).transpose()?;

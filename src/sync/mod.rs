@@ -5,6 +5,7 @@
 mod address;
 pub mod branch;
 pub mod code;
+pub mod contest;
 mod files_in_git;
 mod first_import;
 pub mod machines;

@@ -94,12 +94,12 @@ pub(super) fn offer(remote: &Remote, theirs: Option<&str>, presence: &Presence) 
 }
 
 /// A host's rules end in these words, and no lost race does. Nor does a failure before any ref was decided on.
-fn is_lasting(why: &str) -> bool {
+pub(super) fn is_lasting(why: &str) -> bool {
     !why.starts_with("[remote rejected]") || why.split(';').next().is_some_and(|summary| summary.contains("declined"))
 }
 
 /// Fails where the push would do harm, or put mail where no teammate looks.
-fn check_destination(remote: &Remote, theirs: Option<&str>, update: &Update, is_first: bool) -> Result<()> {
+pub(super) fn check_destination(remote: &Remote, theirs: Option<&str>, update: &Update, is_first: bool) -> Result<()> {
     // A repository that the project knows by no name is not where its code goes.
     let is_for_code = || remote.branch.starts_with("refs/heads/") && remote.name_for(remote.fetch_url()).is_some();
     if theirs.is_none() && is_for_code() && transport::list(remote, "refs/heads/*")?.is_empty() {

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::{block, line, span};
+use super::{block, join, line, span};
 use crate::limits;
-use crate::model::{Message, MessageType, Priority, Time};
+use crate::model::{Id, Message, MessageType, Priority, Time};
 
 /// Why a message is shown again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +36,12 @@ pub fn envelope_within(message: &Message, again: Option<Again>, now: Time, room:
         let gap = if content.is_empty() { "" } else { "\n" };
         let _ = write!(content, "{gap}data: {}", block(&data.to_string()));
     }
-    let whole = format!("{open}>\n{content}\n</agent-mail>\n");
+    let mut whole = format!("{open}>\n{content}\n</agent-mail>\n");
     if message.cut_from.is_none() && units(&whole) <= room {
+        // Each result has a frame of its own, since another sender wrote it.
+        for result in message.results.iter().map(|result| envelope(result, None, now)) {
+            whole.extend((units(&whole) + units(&result) <= room).then_some(result));
+        }
         return whole;
     }
     let size = message.cut_from.unwrap_or(content.len());
@@ -69,6 +73,10 @@ fn opening(message: &Message, again: Option<Again>, now: Time) -> String {
     add("priority", (message.priority != Priority::Normal).then(|| message.priority.as_str()));
     add("re", message.reply_to.as_ref().map(|id| id.short()));
     add("task", message.task.as_deref());
+    add("outcome", message.failed.then_some("failed"));
+    add("after", (!message.after.is_empty()).then(|| join(message.after.iter().map(Id::short), 12)).as_deref());
+    add("due-in", message.due.map(|due| span(due.since(now))).as_deref());
+    add("earlier-try", message.earlier.as_deref());
     add("subject", message.subject.as_deref());
     add("retracted", message.retracted.then_some("yes"));
     add(
@@ -82,6 +90,10 @@ fn opening(message: &Message, again: Option<Again>, now: Time) -> String {
     );
     if message.kind == MessageType::Request {
         add("reply", Some(&format!("msg reply {id}")));
+        add("hand-back", message.one.then(|| format!("msg release {id}")).as_deref());
+        if matches!(again, Some(Again::Retry | Again::Urgent)) {
+            add("hint", Some(&format!("if you are on it, `msg ack {id}` quiets these reminders")));
+        }
     } else if message.ack_required {
         add("ack", Some(&format!("msg ack {id}")));
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use super::line;
-use crate::model::{Event, EventKind, Move, Reservation, Time};
+use crate::model::{Event, EventKind, Move, Name, Reservation, Site, Stall, Time};
 
 /// `45s`, `12m`, `3h` or `9d`.
 pub fn span(length: Duration) -> String {
@@ -21,6 +21,18 @@ pub fn ago(time: Time, now: Time) -> String {
         age if age.as_secs() < 2 => "just now".to_owned(),
         age => format!("{} ago", span(age)),
     }
+}
+
+/// The date and time of day here.
+pub fn clock_time(time: Time) -> String {
+    time.utc().with_timezone(&chrono::Local).format("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// `session 0f3a, branch main, commit 4e1c9a02`, as far as those are known.
+pub fn site(site: &Site) -> String {
+    let commit = site.commit.as_ref().map(|commit| commit.chars().take(8).collect());
+    let parts = [("session", &site.session), ("branch", &site.branch), ("commit", &commit)];
+    join(parts.iter().filter_map(|(what, it)| Some(format!("{what} {}", line(it.as_ref()?, 80)))), 3)
 }
 
 /// `1 message`, `2 messages`.
@@ -44,7 +56,10 @@ pub fn describe(event: &Event) -> String {
     let ids = join(event.kind.about().iter().map(|id| id.short()), 3);
     let patterns = |patterns: &[String]| line(&join(patterns, 3), 72);
     match &event.kind {
-        EventKind::Sent(content) => format!("{actor} -> {}: {}", join(&content.to, 4), line(&content.gist(), 72)),
+        EventKind::Sent(content) => {
+            let outcome = if content.failed { " (failed)" } else { "" };
+            format!("{actor} -> {}{outcome}: {}", join(&content.to, 4), line(&content.gist(), 72))
+        }
         EventKind::Joined(joined) => match &joined.role {
             Some(role) => format!("{actor} joined as {role}"),
             None => format!("{actor} joined"),
@@ -56,6 +71,9 @@ pub fn describe(event: &Event) -> String {
         EventKind::Expired { .. } => format!("{ids} expired before {actor} saw it"),
         EventKind::Failed { reason, .. } => format!("{ids} refused for {actor}: {}", line(reason, 72)),
         EventKind::Retracted { .. } => format!("{actor} retracted {ids}"),
+        EventKind::Claimed { attempt, .. } => format!("{actor} took {ids}, in try {attempt}"),
+        EventKind::Returned { why, .. } => format!("{ids} came back from {actor}: {why}"),
+        EventKind::Stalled { why, .. } if *why >= Stall::Overdue => format!("{ids} stalled: {why}"),
         EventKind::Stalled { why, .. } => format!("{ids} stalled at {actor}: {}", why.as_str()),
         EventKind::Progress(status) => {
             let text = status.text.as_deref().or(status.phase.as_deref());
@@ -68,6 +86,18 @@ pub fn describe(event: &Event) -> String {
         EventKind::Moved(Move { to: Some(to), .. }) => format!("{actor} moved the mail to {}", line(to, 200)),
         EventKind::Moved(_) => format!("{actor} chose where the mail is shared"),
         EventKind::Unknown => format!("{actor} did something that this version does not know"),
+    }
+}
+
+/// Why a task's holder is not getting on with it.
+pub fn stall(why: Stall, name: &Name) -> String {
+    match why {
+        Stall::Gone => format!("{name}'s session ended"),
+        Stall::Blocked => format!("{name} waits for a permission"),
+        Stall::Failed => format!("{name} stopped on an API error"),
+        Stall::Held => format!("{name} has used up its wake budget"),
+        Stall::Unstarted => format!("{name} could not be started"),
+        _ => format!("{name} has not answered"),
     }
 }
 

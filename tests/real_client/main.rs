@@ -12,6 +12,7 @@ mod harness;
 mod install;
 mod latency;
 mod other_clients;
+mod team;
 mod turn;
 mod unseen;
 mod wake;

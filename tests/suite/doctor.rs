@@ -301,9 +301,9 @@ fn repair_rebuilds_a_damaged_pack_from_the_index() {
 #[test]
 fn repair_rebuilds_whatever_one_part_is_deleted_or_overwritten() {
     for damage in [
-        "rm local/index.sqlite*",
-        "rm local/index.sqlite-wal",
-        "for file in local/index.sqlite*; do yes | head -c 9000 > $file; done",
+        "rm local/index.sqlite3*",
+        "rm local/index.sqlite3-wal",
+        "for file in local/index.sqlite3*; do yes | head -c 9000 > $file; done",
         "rm -r local/inbox",
         "rm -r local/inbox/bob",
         "for file in local/inbox/bob/*; do echo torn > $file; done",
@@ -329,7 +329,7 @@ fn mail_that_is_missing_from_its_inbox_is_a_fault() {
 fn a_flipped_bit_in_the_index_never_enters_history() {
     for garbled in ["'\"packed\"', '\"pecked\"'", "'{', '['"] {
         let project = project_with_mail();
-        let index = rusqlite::Connection::open(project.store("local/index.sqlite")).unwrap();
+        let index = rusqlite::Connection::open(project.store("local/index.sqlite3")).unwrap();
         index.execute(&format!("UPDATE events SET bytes = CAST(replace(bytes, {garbled}) AS BLOB)"), []).unwrap();
         drop(index);
         project.ok("msg doctor --repair");

@@ -15,4 +15,5 @@ mod settings;
 mod setup;
 mod sharing;
 mod store;
+mod tasks;
 mod terminal;

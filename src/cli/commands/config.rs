@@ -8,7 +8,7 @@ use crate::cli::table::table;
 use crate::cli::{Exit, Start};
 use crate::git::without_passwords;
 use crate::ops::Context;
-use crate::settings::{KEYS, Key, POLICY, Source};
+use crate::settings::{KEYS, Key, POLICY, START, Source};
 use crate::setup::configure;
 use crate::text;
 
@@ -77,11 +77,11 @@ impl Config {
                 start.console.result(&json!(setting), || format!("{name}{}\n", text::block(&setting.value)))?;
             }
             None => {
-                let fixed = KEYS.iter().map(|key| key.name).filter(|key| !key.starts_with(POLICY));
-                let policy = settings
-                    .policy_keys()
-                    .chain((settings.lookup("policy.default").0.is_empty()).then_some("policy.default"));
-                list(start, &fixed.chain(policy).map(describe).collect::<Result<Vec<_>>>()?)?;
+                let fixed =
+                    KEYS.iter().map(|key| key.name).filter(|key| !key.starts_with(POLICY) && !key.starts_with(START));
+                let default = settings.lookup("policy.default").0.is_empty().then_some("policy.default");
+                let named = settings.keys_under(START).chain(settings.keys_under(POLICY)).chain(default);
+                list(start, &fixed.chain(named).map(describe).collect::<Result<Vec<_>>>()?)?;
             }
         }
         Ok(Exit::Done)

@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
-use crate::cli::console::{BAD, DIM, GOOD, NOTABLE, PLAIN};
+use crate::cli::console::{BAD, Console, DIM, GOOD, NOTABLE, PLAIN};
 use crate::cli::table::{Cell, table};
 use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
@@ -10,6 +10,7 @@ use crate::env::now;
 use crate::json::Json;
 use crate::model::{Filter, Message, Name, Recipient, Status};
 use crate::ops::lookup::{self, Listing};
+use crate::ops::trail::{self, Step};
 use crate::text;
 
 /// Show one message whole, with what became of it
@@ -29,11 +30,12 @@ impl Show {
         let show = |message: &Message| {
             let is_unpushed = lookup::is_pushed(&shell.cx, message)? == Some(false);
             let row = |it: &Recipient| [(DIM, "to".to_owned()), (PLAIN, it.name.to_string()), fate(it, is_unpushed)];
-            let text = || {
-                console.messages(std::slice::from_ref(message))
-                    + &table(console, None, message.recipients.iter().map(row).collect())
-            };
-            console.result(&with_push_state(shell, message)?, text)
+            let (steps, mut value) = (trail::of(&shell.cx, message)?, with_push_state(shell, message)?);
+            value["trail"] = steps.json();
+            let copies = || table(console, None, message.recipients.iter().map(row).collect());
+            console.result(&value, || {
+                console.messages(std::slice::from_ref(message)) + &copies() + &trail_table(console, message, &steps)
+            })
         };
         lookup::show(&shell.cx, shell.reader(self.mark_read).ok().as_ref(), &self.id, show).map(|()| Exit::Done)
     }
@@ -50,8 +52,30 @@ pub struct Thread {
 impl Thread {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let messages = lookup::thread(&shell.cx, &self.id)?;
-        shell.console.result(&messages[..], || shell.console.messages(&messages)).map(|()| Exit::Done)
+        let (console, mut values, mut text) = (shell.console, Vec::new(), Vec::new());
+        for message in &messages {
+            let (steps, mut value) = (trail::of(&shell.cx, message)?, message.json());
+            value["trail"] = steps.json();
+            values.push(value);
+            // The results that a task came with are no part of its thread.
+            text.push(
+                console.messages(&[Message { results: Vec::new(), ..message.clone() }])
+                    + &trail_table(console, message, &steps),
+            );
+        }
+        console.result(&values[..], || text.join(if console.is_terminal { "\n" } else { "" })).map(|()| Exit::Done)
     }
+}
+
+/// When it was sent, and each thing that became of it, with the time of day.
+fn trail_table(console: &Console, message: &Message, steps: &[Step]) -> String {
+    let row = |time, what, place| [(DIM, format!("  {}", text::clock_time(time))), (PLAIN, what), (DIM, place)];
+    let step = |it: &Step| {
+        let site = it.event.head.site.iter().map(text::site);
+        row(it.event.head.time, it.what.clone(), text::join([format!("on {}", it.machine)].into_iter().chain(site), 2))
+    };
+    let sent = row(message.sent_at, format!("sent by {}", message.from), format!("on {}", message.machine));
+    table(console, None, [sent].into_iter().chain(steps.iter().map(step)).collect())
 }
 
 /// List what you sent, with each recipient's status
@@ -103,7 +127,7 @@ impl Sent {
 
 /// Find words in all subjects and bodies
 ///
-/// A message must hold every word. Case and accents do not matter, and punctuation is text.
+/// A message must hold every word. Case and accents do not matter, and punctuation is text. `auth*` matches any ending, and `'"connection refused"'` those words in a row.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg search src/auth.rs timeout --from bob --since 7d")]
 pub struct Search {
@@ -130,7 +154,8 @@ impl Search {
         let mut found = lookup::page(&shell.cx, Listing { filter, with: None, words, awaiting: None }, limit)?.items;
         found.reverse();
         let now = now();
-        let first = self.words.iter().flat_map(|it| it.split_whitespace()).next().unwrap_or_default().to_lowercase();
+        let first = self.words.iter().flat_map(|it| it.split_whitespace()).next().unwrap_or_default();
+        let first = first.trim_matches(['"', '*']).to_lowercase();
         let row = |message: &Message| {
             let line = message
                 .subject
@@ -182,18 +207,22 @@ pub fn with_push_state(shell: &Shell, message: &Message) -> Result<Value> {
 /// `delivered 3m ago`, and what else there is to say of one copy.
 fn fate(recipient: &Recipient, is_unpushed: bool) -> Cell {
     let style = match recipient.status {
+        _ if recipient.failed => BAD,
         Status::Pending => NOTABLE,
         Status::Expired | Status::Failed => BAD,
         Status::Retracted => DIM,
         _ => GOOD,
     };
     let parts = [
-        Some(
+        (!recipient.withheld || recipient.status != Status::Pending).then(|| {
             recipient
                 .at
-                .map_or(recipient.status.to_string(), |at| format!("{} {}", recipient.status, text::ago(at, now()))),
-        ),
-        recipient.answer.as_ref().map(|id| format!("answered in {}", id.short())),
+                .map_or(recipient.status.to_string(), |at| format!("{} {}", recipient.status, text::ago(at, now())))
+        }),
+        recipient
+            .answer
+            .as_ref()
+            .map(|id| format!("{} in {}", if recipient.failed { "failed" } else { "answered" }, id.short())),
         recipient.reason.as_ref().map(|reason| text::line(reason, 120)),
         (is_unpushed && recipient.status == Status::Pending).then(|| "not yet pushed".to_owned()),
     ];

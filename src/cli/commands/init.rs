@@ -56,10 +56,14 @@ impl Init {
         };
         let ready =
             if report.changes.is_empty() { "Already set up." } else { "Ready: new sessions get mail by themselves." };
+        let program = plan.clients.first().unwrap_or(&clients::DEFAULT).install.program;
+        let next = format!(
+            "Next: start an agent with `AGENT_MAIL_NAME=bob {program}`, give it work with `msg assign bob \"...\"`, and see `msg board`"
+        );
         print(
             start,
             &report,
-            &format!("{ready}\nHistory: `msg log`, or `git -C .agent-mail log`\nSharing: {sharing}\n"),
+            &format!("{ready}\nHistory: `msg log`, or `git -C .agent-mail log`\nSharing: {sharing}\n{next}\n"),
         )?;
 
         Ok(Exit::Done)

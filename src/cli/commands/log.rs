@@ -3,9 +3,10 @@ use clap::Args;
 
 use crate::cli::console::{DIM, NOTABLE, PLAIN};
 use crate::cli::table::table;
+use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
 use crate::env::now;
-use crate::model::{Event, EventKind};
+use crate::model::{Event, EventKind, Filter, Name};
 use crate::ops::log;
 use crate::text;
 
@@ -13,11 +14,19 @@ use crate::text;
 ///
 /// `git -C .agent-mail log` shows the same events as commits.
 #[derive(Args)]
-#[command(after_help = "Example:\n  msg log --follow")]
+#[command(after_help = "Examples:\n  msg log --follow\n  msg log --task T4 --since 12h")]
 pub struct Log {
     /// Go on printing events as they come
     #[arg(long, short)]
     follow: bool,
+    /// Only mail from this name, and what became of it
+    #[arg(long, value_name = "NAME", value_parser = values::parsed::<Name>)]
+    from: Option<Name>,
+    /// Only mail to this name, and what became of it
+    #[arg(long, value_name = "NAME", value_parser = values::parsed::<Name>)]
+    to: Option<Name>,
+    #[command(flatten)]
+    narrowing: Narrowing,
     /// The latest N; 0 means all
     #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
     limit: usize,
@@ -25,7 +34,8 @@ pub struct Log {
 
 impl Log {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let limit = if self.limit == 0 { usize::MAX } else { self.limit };
+        let filter =
+            Filter { from: self.from.clone(), to: self.to.clone(), ..self.narrowing.clone().filter(self.limit) };
         if self.follow {
             let show = |events: Option<&[Event]>| {
                 if events.is_none() {
@@ -35,11 +45,20 @@ impl Log {
                 }
                 self.print(shell, events.unwrap_or_default())
             };
-            return log::follow(&shell.cx, limit, show).map(|()| Exit::Done);
+            return log::follow(&shell.cx, &filter, show).map(|()| Exit::Done);
         }
-        let events = log::latest(&shell.cx, limit)?;
+        let events = log::latest(&shell.cx, &filter)?;
         self.print(shell, &events)?;
-        super::history::remark_on_length(shell, events.len(), self.limit, "nothing has happened yet");
+        super::history::remark_on_length(
+            shell,
+            events.len(),
+            self.limit,
+            if filter.is_about_mail() || filter.since.or(filter.until).is_some() {
+                "nothing fits"
+            } else {
+                "nothing has happened yet"
+            },
+        );
         Ok(Exit::Done)
     }
 

@@ -1,9 +1,11 @@
 //! One file for each command, or for a few that are two sides of one thing.
 
 mod ask;
+mod board;
 mod config;
 mod doctor;
 mod gc;
+mod handover;
 mod history;
 mod inbox;
 mod init;
@@ -15,6 +17,7 @@ mod receipts;
 mod reserve;
 mod send;
 mod servers;
+mod start;
 mod status;
 mod statusline;
 mod sync;
@@ -54,6 +57,10 @@ pub enum Command {
     Sent(history::Sent),
     Search(history::Search),
     Log(log::Log),
+    Assign(send::Assign),
+    Board(board::Board),
+    Handover(handover::Handover),
+    Start(start::StartAgent),
     Ask(ask::Ask),
     Wait(ask::Wait),
     Signal(send::Signal),
@@ -84,8 +91,7 @@ impl Command {
         dispatch! {
             anywhere: Completions, Manual, Statusline, Mcp, Serve;
             beside a store: Init, Uninstall, Config, Doctor;
-            in a store: Join, Leave, Whoami, Who, Send, Reply, Forward, Ack, MarkRead, Retract, Inbox, Show, Thread, Sent, Search,
-                Log, Ask, Wait, Signal, Status, Reserve, Release, Sync, Commit, Trust, Purge, Gc
+            in a store: Join, Leave, Whoami, Who, Send, Reply, Forward, Ack, MarkRead, Retract, Inbox, Show, Thread, Sent, Search, Log, Assign, Board, Handover, Start, Ask, Wait, Signal, Status, Reserve, Release, Sync, Commit, Trust, Purge, Gc
         }
     }
 }

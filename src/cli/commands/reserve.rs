@@ -8,7 +8,7 @@ use crate::cli::table::table;
 use crate::cli::{Exit, Shell, values};
 use crate::env::{now, resolve};
 use crate::model::Reservation;
-use crate::ops::reserve;
+use crate::ops::{reserve, tasks};
 use crate::text;
 
 /// Reserve files, so that others are warned off them
@@ -44,17 +44,31 @@ impl Reserve {
     }
 }
 
-/// End your reservations
+/// End your reservations, or hand back a task
+///
+/// A task that was assigned with --one goes to the next who is free.
 #[derive(Args)]
-#[command(after_help = "Example:\n  msg release 'src/auth/**'")]
+#[command(after_help = "Examples:\n  msg release 'src/auth/**'\n  msg release k3f9t2mq --note \"needs a database\"")]
 pub struct Release {
-    /// The patterns as they were reserved. Without any, all of yours
-    #[arg(value_name = "GLOB")]
+    /// The patterns as they were reserved, or a task's id. Without any, all your reservations
+    #[arg(value_name = "GLOB|ID")]
     patterns: Vec<String>,
+    /// One line for the task's next holder
+    #[arg(long, value_name = "TEXT", requires = "patterns", value_parser = values::text)]
+    note: Option<String>,
 }
 
 impl Release {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        if let [id] = &self.patterns[..]
+            && let Some(sent) = tasks::release(&shell.cx, &shell.actor()?, id, self.note.as_deref())?
+        {
+            sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
+            return shell
+                .console
+                .result(&sent.message, || format!("handed back {}\n", sent.message.id.short()))
+                .map(|()| Exit::Done);
+        }
         let ended = reserve::release(&shell.cx, &shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns)?;
         if ended.is_empty() && !shell.console.json {
             shell.console.remark("you had no reservations");

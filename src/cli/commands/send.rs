@@ -27,6 +27,15 @@ pub struct Address {
     /// Refuse unless every recipient has a live session on this machine
     #[arg(long)]
     require_active: bool,
+    /// Give a request to exactly one of the recipients: one that is free
+    #[arg(long)]
+    one: bool,
+    /// Keep a request unseen until these are done: task labels or ids, with commas between
+    #[arg(long, value_name = "TASKS", value_delimiter = ',', value_parser = values::text)]
+    after: Vec<String>,
+    /// Alert you and your person if a request is still open after this long, such as 2h
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    due: Option<std::time::Duration>,
 }
 
 impl Address {
@@ -37,10 +46,17 @@ impl Address {
             None => {}
         }
         let to = values::addresses(&self.to.join(","))?;
-        Ok((
-            to,
-            Draft { allow_new: self.new, require_active: self.require_active, ..content.draft(shell, self.words)? },
-        ))
+        if let [first, _, ..] = &self.words[..]
+            && send::is_a_name(&shell.cx, first)
+        {
+            let all = format!("{},{first}", self.to.join(","));
+            shell
+                .console
+                .remark(&format!("{first} is a name, but was taken as the text's first word; for both, write {all}"));
+        }
+        let Self { new: allow_new, require_active, one, after, due, words, .. } = self;
+        let after = after.iter().map(|it| it.trim().to_owned()).collect();
+        Ok((to, Draft { allow_new, require_active, one, after, due, ..content.draft(shell, words)? }))
     }
 }
 
@@ -82,13 +98,40 @@ impl Send {
             Draft { kind: self.kind, ack: self.ack, signal, push_now: self.sync, ..draft },
         )?;
         announce(shell, &sent);
+        shell
+            .console
+            .note_failure(json!({ "code": "not_pushed", "id": sent.message.id, "message": sent.remarks.join("; ") }));
         Ok(if self.sync && sent.push_failed { Exit::Failed } else { Exit::Done })
+    }
+}
+
+/// Give someone a task
+///
+/// It is `send --type request`: it stays open, and is followed up, until a reply closes it as done or failed.
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  msg assign bob --task T1 \"Add the login route\"\n  msg assign workers --one --task T2 --after T1 --due 2h \"Test it\""
+)]
+pub struct Assign {
+    #[command(flatten)]
+    address: Address,
+    #[command(flatten)]
+    content: Content,
+    /// Push before exiting, and exit 1 if that fails. The task is kept either way
+    #[arg(long)]
+    sync: bool,
+}
+
+impl Assign {
+    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+        let Self { address, content, sync } = self;
+        Send { address, content, kind: Some(MessageType::Request), ack: false, sync }.run(shell)
     }
 }
 
 /// Answer a message
 ///
-/// A reply closes a request. The answer to a forwarded one goes to whoever first asked.
+/// A reply closes a request, as done or with --failed as failed. The answer to a forwarded one goes to whoever first asked.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg reply k3f9t2mq \"Done: see commit 4e1c\"")]
 pub struct Reply {
@@ -105,13 +148,17 @@ pub struct Reply {
     /// Ask for `msg ack`
     #[arg(long)]
     ack: bool,
+    /// Say that the task was not done. What waits for it does not start
+    #[arg(long, conflicts_with = "kind")]
+    failed: bool,
 }
 
 impl Reply {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         // Looked up first, so that a wrong id fails before the text is waited for.
         let (original, actor) = (lookup::message(&shell.cx, &self.id)?, shell.actor()?);
-        let draft = Draft { kind: self.kind, ack: self.ack, ..self.content.draft(shell, self.words)? };
+        let draft =
+            Draft { kind: self.kind, ack: self.ack, failed: self.failed, ..self.content.draft(shell, self.words)? };
         announce(shell, &reply::reply(&shell.cx, &actor, original.id.as_str(), draft)?);
 
         Ok(Exit::Done)
@@ -190,9 +237,7 @@ fn announce(shell: &Shell, sent: &Sent) {
 }
 
 pub fn summary(shell: &Shell, sent: &Sent) -> String {
-    format!(
-        "sent {} to {}",
-        shell.console.paint(NOTABLE, sent.message.id.short()),
-        who::destinations(&shell.cx, &sent.message)
-    )
+    let (cx, message) = (&shell.cx, &sent.message);
+    let closing = reply::closing(cx, message).ok().flatten().map(|it| format!("; {it}")).unwrap_or_default();
+    format!("sent {} to {}{closing}", shell.console.paint(NOTABLE, message.id.short()), who::destinations(cx, message))
 }

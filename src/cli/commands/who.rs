@@ -28,7 +28,7 @@ impl Who {
         if agents.is_empty() {
             shell.console.remark("nobody has joined; start a session, or run `msg join NAME`");
         }
-        let heading = ["NAME", "STATE", "SEEN", "PENDING", "ROLE", "GROUPS", "MACHINE", "WORKTREE", "STATUS"];
+        let heading = ["NAME", "STATE", "SEEN", "PENDING", "OWES", "ROLE", "GROUPS", "MACHINE", "WORKTREE", "STATUS"];
         shell
             .console
             .result(&agents[..], || table(shell.console, Some(heading), agents.iter().map(row).collect()))
@@ -36,7 +36,7 @@ impl Who {
     }
 }
 
-fn row(agent: &Agent) -> [Cell; 9] {
+fn row(agent: &Agent) -> [Cell; 10] {
     let (style, live) = match agent.state {
         State::Working | State::Idle => (GOOD, "live, "),
         State::Blocked | State::Paused => (NOTABLE, "live, "),
@@ -59,6 +59,7 @@ fn row(agent: &Agent) -> [Cell; 9] {
         (style, format!("{live}{}{notes}", agent.state)),
         (PLAIN, agent.last_seen.map_or("never".to_owned(), |seen| text::ago(seen, now()))),
         (if agent.pending > 0 { NOTABLE } else { DIM }, agent.pending.to_string()),
+        (if agent.owes > 0 { NOTABLE } else { DIM }, agent.owes.to_string()),
         (PLAIN, text::join(&agent.role, 1)),
         (PLAIN, text::join(&agent.groups, 3)),
         (DIM, agent.machine.clone()),

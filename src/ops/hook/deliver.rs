@@ -12,7 +12,7 @@ use crate::model::{Activity, Entry, HookAnswer, HookEvent, Id, Message, Mode, Pr
 use crate::ops::inbox::{self, OpenInbox};
 use crate::ops::naming::change_session;
 use crate::ops::receipts::Receipt;
-use crate::ops::{AnyContext, NeedsDatabase};
+use crate::ops::{AnyContext, NeedsDatabase, tasks};
 use crate::rules::offers::{Offer, Offered};
 use crate::rules::reminders::Timer;
 use crate::rules::wake;
@@ -51,6 +51,10 @@ pub fn deliver(hook: &Hook<impl AnyContext>) -> Result<()> {
         return hook.answer(HookAnswer::default());
     }
 
+    if briefing::is_due(hook) {
+        // The mail must not wait for it, so a failure is left to the worker.
+        tasks::advance(cx.full()?).unwrap_or_else(|error| cx.log("tasks", &error));
+    }
     let watch = if event == HookEvent::Start { hook.bell_to_watch()? } else { None };
     let prepared = hook.with_inbox(|mut inbox| {
         let mut out = Delivery {
@@ -98,6 +102,9 @@ pub fn deliver(hook: &Hook<impl AnyContext>) -> Result<()> {
     }
     handout.confirm(&repeated)?;
     if has_timers {
+        if let Some((session, words)) = hook.session.as_ref().zip(hook.request.call.last_words.as_ref()) {
+            tasks::last_words::keep(cx, session, words)?;
+        }
         cx.store.jobs.ask_for(Job::Monitor)?;
     }
     hook.session

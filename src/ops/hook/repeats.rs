@@ -51,8 +51,9 @@ fn missed<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<Vec
     }
     let mut messages = hook.cx.full()?.db.messages()?.messages(ids)?;
     messages.retain(|it| {
-        let is_dealt_with =
-            it.recipient(&hook.name).is_some_and(|copy| copy.status == Status::Acked || copy.answer.is_some());
+        let is_dealt_with = it.recipient(&hook.name).is_some_and(|copy| {
+            copy.status == Status::Acked || copy.answer.is_some() || copy.withheld || copy.forwarded
+        });
         // One that is still in the inbox was never printed, and comes as new mail.
         !it.retracted && !is_dealt_with && !inbox.has(&it.id)
     });

@@ -29,6 +29,7 @@ pub fn identify<'a, C: AnyContext>(cx: &'a C, request: &'a Request) -> Result<Op
             }
         };
     };
+    let _ = cx.hooked.set(id.clone());
     // A session is first named only at an event whose answer reaches the model, since the model must be told.
     let can_tell =
         matches!(call.event, HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools) && !call.may_lose_answer;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{notify, tidy};
 use crate::model::Author;
-use crate::ops::{Context, inbox, moving, presence};
+use crate::ops::{Context, inbox, moving, presence, tasks};
 use crate::store::database::maintain;
 use crate::store::{Job, Lock};
 use crate::sync::branch::{self, Push, Synced};
@@ -63,7 +63,11 @@ pub fn exchange(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Sync
         Urgency::Now => Push::Now(&here),
         Urgency::WhenDue => Push::IfDue(&here),
     };
+    let may_take = urgency == Urgency::Now || trouble::current(&cx.store).is_none_or(|it| it.is_due(cx.now()));
     let synced = branch::exchange(sharing, push)?;
+    if may_take {
+        tasks::take::for_sessions(cx, sharing)?;
+    }
     moving::see_to_moves(cx, sharing, urgency == Urgency::Now)?;
     if !cx.settings().has_policy() {
         return Ok(synced);

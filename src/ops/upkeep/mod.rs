@@ -3,6 +3,7 @@
 mod jobs;
 mod monitor;
 mod notify;
+mod starter;
 mod tidy;
 mod worker;
 
@@ -12,8 +13,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 
-use super::{Context, Light};
+use super::{Context, Light, tasks};
 use crate::env::our_program;
+use crate::model::Name;
 use crate::store::database::settle;
 use crate::store::{Backlog, Job, Lock};
 use crate::sync::branch::{self, Push};
@@ -34,6 +36,17 @@ pub fn finish(cx: &Context) {
         let _ = jobs::restore_mirror(cx);
     }
     jobs::follow_git_hooks(cx);
+    if cx.store.jobs.has(Job::Tasks) {
+        tasks::advance(cx).unwrap_or_else(|error| cx.log("tasks", &error));
+    }
+    // Only the worker starts agents, and after a start of the machine there is none.
+    let may_start = |name: &Name| cx.settings().syncs_by_itself() || cx.store.inboxes.may_have_mail(name);
+    if cx.env.is_our_binary
+        && !cx.store.locks.is_held(Lock::Worker)
+        && cx.settings().start_commands().keys().any(may_start)
+    {
+        let _ = cx.store.jobs.ask_for(Job::Monitor);
+    }
     // No command tries a remote that has hung, so the worker must.
     let has_hung = || cx.settings().syncs_by_itself() && trouble::current(&cx.store).is_some_and(|it| it.is_slow);
     let is_unpushed =

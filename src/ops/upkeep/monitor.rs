@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::starter::Starter;
 use crate::model::{Activity, Author, Id, Name, NameRecord, OpenCopy, Session, Stall};
-use crate::ops::{Context, inbox, pause, presence, stalls};
+use crate::ops::{Context, inbox, pause, presence, stalls, tasks};
 use crate::rules::inbox_state::InboxState;
 use crate::rules::presence::{is_elsewhere, may_miss_bell};
 use crate::rules::wake::is_worth_a_turn;
@@ -29,19 +30,26 @@ pub struct Monitor {
     watched: HashSet<(Id, Name)>,
     /// When each name's bell was last rung from here, and its inbox's state at the time.
     rung: HashMap<Name, (Instant, InboxState)>,
+    starter: Starter,
 }
 
 impl Monitor {
     /// One round over the live sessions. Returns whether there is anything left to watch.
     pub fn look(&mut self, cx: &Context, sessions: &[Session]) -> Result<bool> {
+        tasks::advance(cx)?;
+        // A session that comes free by the end of its turn records nothing.
+        let is_offering = !sessions.is_empty() && cx.db.tasks()?.has_offers()?;
+        let has_tasks = is_offering | tasks::follow_up::keep_timers(cx)? | self.starter.look(cx)?;
         // With no session to tell, an expiry is left to the next that starts.
-        Ok((expire_work(cx)? && !sessions.is_empty()) | self.watch_requests(cx)? | self.keep_timers(cx, sessions)?)
+        let may_expire = expire_work(cx)? && !sessions.is_empty();
+        Ok(has_tasks | may_expire | self.watch_requests(cx)? | self.keep_timers(cx, sessions)?)
     }
 
     /// Tells whoever waits on a name that has died, is stuck or never came. Returns whether there is more to watch.
     fn watch_requests(&mut self, cx: &Context) -> Result<bool> {
         let (open, before, mut is_waiting) =
             (cx.db.messages()?.open_copies()?, std::mem::take(&mut self.watched), false);
+        let starts = cx.settings().start_commands();
         for copies in open.chunk_by(|a, b| a.name == b.name) {
             let name = &copies[0].name;
             let (record, session) =
@@ -54,6 +62,9 @@ impl Monitor {
             if live.is_none() && (is_person || is_elsewhere(record.as_ref(), last_hook)) {
                 continue;
             }
+            if stall == Some(Stall::Gone) {
+                tasks::last_words::pass_on(cx, name)?;
+            }
             for copy in copies {
                 let key = (copy.id.clone(), name.clone());
                 // A sender whose mail came after the session's end was told so when it sent.
@@ -62,7 +73,9 @@ impl Monitor {
                         copy.sent_at <= seen && cx.now().since(seen) < TOO_LATE && !(copy.is_pending && copy.is_remote)
                     });
                 match stall {
-                    Some(Stall::Gone) if had_it => stalls::report_since(cx, name, &copy.id, Stall::Gone, seen)?,
+                    Some(Stall::Gone) if had_it && !(copy.is_pending && starts.contains_key(name)) => {
+                        stalls::report_since(cx, name, &copy.id, Stall::Gone, seen)?
+                    }
                     Some(Stall::Gone) | None => {}
                     Some(why) => stalls::report(cx, name, &copy.id, why)?,
                 }
@@ -136,7 +149,7 @@ fn ring_until_heard(cx: &Context, session: &Session, state: &InboxState) -> Resu
 fn escalate_in_time(cx: &Context, copy: &OpenCopy) -> Result<bool> {
     let Some(course) = inbox::timer(cx, None).whole_course() else { return Ok(false) };
     let Some(overdue) = cx.now().since(copy.sent_at).checked_sub(course) else { return Ok(true) };
-    if overdue < TOO_LATE && cx.db.messages()?.stalled_at(&copy.id, &copy.name, Stall::Unanswered)?.is_none() {
+    if overdue < TOO_LATE && cx.db.messages()?.last_stall(&copy.id, &copy.name, Stall::Unanswered)?.is_none() {
         stalls::escalate(cx, &copy.name, &copy.id)?;
     }
     Ok(false)

@@ -51,8 +51,9 @@ struct Worker {
     monitor: Monitor,
     /// When to look at the sessions again, unless there is news before.
     next_look: Option<Instant>,
-    has_sessions: bool,
-    /// What they were doing at that look, if other machines are to know.
+    /// Whether a session is live, or mail may start one.
+    has_readers: bool,
+    /// What the sessions were doing at that look, if other machines are to know.
     states: States,
     is_watching: bool,
 }
@@ -93,9 +94,14 @@ impl Worker {
             .map(|()| true)
             .or_else(|error| if error.is::<Stuck>() { Ok(false) } else { Err(error) })?;
         store.locks.withdraw_alerts()?;
-        if is_fresh && (store.jobs.take(Job::Monitor)? || self.next_look.is_none_or(|due| Instant::now() >= due)) {
+        if is_fresh
+            && (store.jobs.take(Job::Monitor)?
+                || store.jobs.has(Job::Tasks)
+                || self.next_look.is_none_or(|due| Instant::now() >= due))
+        {
             let (start, sessions) = (Instant::now(), store.sessions.live()?);
-            (self.has_sessions, self.is_watching) = (!sessions.is_empty(), self.monitor.look(cx, &sessions)?);
+            self.is_watching = self.monitor.look(cx, &sessions)?;
+            self.has_readers = !sessions.is_empty() || !cx.settings().start_commands().is_empty();
             if cx.settings().syncs_by_itself() {
                 self.states = presence::here(cx)?.states;
             }
@@ -130,7 +136,7 @@ impl Worker {
             || is_working
             || is_behind
             || will_push
-            || (cx.settings().syncs_by_itself() && self.has_sessions))
+            || (cx.settings().syncs_by_itself() && self.has_readers))
     }
 
     fn is_sync_due(&self, cx: &Context, next_push: Option<Time>) -> Result<bool> {
@@ -139,14 +145,14 @@ impl Worker {
             return Ok(false);
         }
         let (trouble, now) = (trouble::current(&cx.store), cx.now());
-        let may_retry = trouble.is_none() || self.has_sessions || self.polled.is_none();
+        let may_retry = trouble.is_none() || self.has_readers || self.polled.is_none();
         let must_push = may_retry && next_push.is_some_and(|at| at <= now);
         if let Some(trouble) = trouble.filter(|trouble| !trouble.is_push_only) {
-            return Ok(trouble.is_due(now) && (is_asked || self.has_sessions || must_push));
+            return Ok(trouble.is_due(now) && (is_asked || self.has_readers || must_push));
         }
         let quiet = cx.now().since(self.last_news.max(inbox::allowance(cx).last_prompt));
         let is_time = self.polled.is_none_or(|polled| polled.elapsed() >= (quiet / 30).clamp(POLL.0, POLL.1));
-        Ok(is_asked || must_push || (self.has_sessions && is_time))
+        Ok(is_asked || must_push || (self.has_readers && is_time))
     }
 }
 

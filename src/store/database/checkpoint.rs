@@ -4,7 +4,7 @@ use anyhow::Result;
 use git2::Oid;
 
 use crate::files::{self, Survive};
-use crate::store::Store;
+use crate::store::{Store, index};
 
 /// The newest commit whose objects are all in packs that were synced to disk.
 pub(super) fn checkpoint(store: &Store) -> Result<Option<Oid>> {
@@ -22,6 +22,6 @@ pub(super) fn drop_checkpoint(store: &Store) -> Result<()> {
 pub(super) fn set_checkpoint(store: &Store, head: Oid) -> Result<()> {
     // The index has every event's bytes. Once it is synced too, no one damaged file can lose a message.
     // Its log is enough, and closing the database itself would drop SQLite's locks on it.
-    files::sync_below(&store.local(""), [store.local("index.sqlite-wal")])?;
+    files::sync_below(&store.local(""), [store.local(&format!("{}-wal", index::FILE))])?;
     files::write(&store.local("checkpoint"), head.to_string().as_bytes(), Survive::PowerCut)
 }

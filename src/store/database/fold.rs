@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Database, filing};
 use crate::store::Job;
 use crate::store::history::objects::ObjectId;
-use crate::store::index::{self, Changes, Index};
+use crate::store::index::{self, Changes, Index, Tasks};
 
 /// A repack follows this many events, whose copies in the spool are checked after every start of the machine.
 const REPACK_EVENTS: i64 = 500;
@@ -22,6 +22,10 @@ pub(super) fn fold(db: &Database, head: ObjectId, add: impl FnOnce(&Index, &mut 
     add(&index, &mut changes)?;
     if !changes.purged.is_empty() {
         index::fold::refold(&index, &mut changes)?;
+    }
+    index::standings::settle(&index, &mut changes)?;
+    if changes.has_task_news && (Tasks(&*index).has_offers()? || !Tasks(&*index).troubled()?.is_empty()) {
+        db.jobs.ask_for(Job::Tasks)?;
     }
     if changes.reservations {
         filing::file_reservations(db, &index, &mut changes)?;

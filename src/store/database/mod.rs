@@ -23,7 +23,7 @@ use anyhow::{Context, Result};
 
 use super::history::packs::Packs;
 use super::history::repo::Repo;
-use super::index::{Index, Listings, Messages, Names, Pushed, Search, Stream};
+use super::index::{self, Index, Listings, Messages, Names, Pushed, Search, Stream, Tasks};
 use super::{Lock, Store};
 use crate::files;
 
@@ -57,7 +57,7 @@ impl Database {
             && !slot.as_ref().is_some_and(Index::is_current)
         {
             *slot = None;
-            *slot = Some(Index::open(&self.local("index.sqlite"), self.clock)?);
+            *slot = Some(Index::open(&self.local(index::FILE), self.clock)?);
         }
         Ref::filter_map(self.index.borrow(), Option::as_ref).ok().context("the index is closed")
     }
@@ -68,6 +68,10 @@ impl Database {
 
     pub fn names(&self) -> Result<Names<Ref<'_, Index>>> {
         self.index().map(Names)
+    }
+
+    pub fn tasks(&self) -> Result<Tasks<Ref<'_, Index>>> {
+        self.index().map(Tasks)
     }
 
     pub fn listings(&self) -> Result<Listings<Ref<'_, Index>>> {
@@ -88,10 +92,12 @@ impl Database {
 
     fn discard_index(&self) -> Result<()> {
         *self.index.try_borrow_mut()? = None;
+        self.remove_index(index::FILE)
+    }
+
+    fn remove_index(&self, file: &str) -> Result<()> {
         // The log goes first: beside a new database, an old one would be damage of our own making.
-        ["-wal", "-shm", ""]
-            .iter()
-            .try_for_each(|end| files::remove(&self.local(&format!("index.sqlite{end}"))).map(drop))
+        ["-wal", "-shm", ""].iter().try_for_each(|end| files::remove(&self.local(&format!("{file}{end}"))).map(drop))
     }
 
     fn repo(&self) -> Result<Repo> {

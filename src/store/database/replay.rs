@@ -51,6 +51,16 @@ pub fn outgoing(db: &Database, theirs: Option<&str>) -> Result<Outgoing> {
     })
 }
 
+/// Commits events on top of `head` and leaves our branch where it is, so that they count only if the remote takes them.
+pub fn commit_aside(db: &Database, head: &str, events: &[SignedEvent]) -> Result<String> {
+    db.locked(|| {
+        let dir = db.project.repo_dir();
+        let mut committer = Committer::on(&dir, head.parse::<Oid>()?.into(), (db.clock)());
+        events.iter().try_for_each(|signed| committer.append(signed))?;
+        Ok(committer.finish()?.to_string())
+    })
+}
+
 /// A foreign commit that the remote lacks was taken off it on purpose, and must not come back.
 fn is_fit_to_push(repo: &Repo, ours: Oid, theirs: Oid) -> Result<bool> {
     if ours == theirs || !repo.git.graph_descendant_of(ours, theirs)? {

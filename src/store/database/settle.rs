@@ -8,10 +8,11 @@ use anyhow::Result;
 
 use super::Database;
 use super::catch_up::{Checked, commit_and_fold};
+use super::filing::refile_all;
 use super::heal::heal_locked;
 use crate::files::{self, Survive};
 use crate::format::SignedEvent;
-use crate::model::Id;
+use crate::model::{Id, Name};
 use crate::rules::trust::Trust;
 use crate::store::history::repo::plain_head;
 use crate::store::{Backlog, Lock};
@@ -73,6 +74,32 @@ pub fn record_if(db: &Database, decide: impl FnOnce() -> Result<SignedEvent>) ->
         let signed = decide()?;
         db.spool.add(&signed, Survive::PowerCut)?;
         settle_locked(db).map(|()| signed)
+    })
+}
+
+/// As [`record_if`], for any number of events. Readers see all of them or none, unless we die half-way.
+pub fn record_all(db: &Database, decide: impl FnOnce() -> Result<Vec<SignedEvent>>) -> Result<()> {
+    db.locked(|| {
+        settle_locked(db)?;
+        decide()?.iter().try_for_each(|signed| db.spool.add(signed, Survive::PowerCut))?;
+        settle_locked(db)
+    })
+}
+
+/// Notes who the person at this clone is. What their agents on other clones send to `human` is then filed here too.
+pub fn set_person(db: &Database, person: &Name) -> Result<()> {
+    if db.names()?.is_our_person(Some(person))? {
+        return Ok(());
+    }
+    db.locked(|| {
+        settle_locked(db)?;
+        let index = db.index()?;
+        let transaction = index.begin()?;
+        index.set_meta("person", person)?;
+        refile_all(db, &index)?;
+        transaction.commit()?;
+        db.watchers.wake();
+        Ok(())
     })
 }
 

@@ -13,6 +13,10 @@ pub struct Changes {
     pub(super) trust: Trust,
     pub(super) deliveries: BTreeSet<(Id, Name)>,
     pub(super) everything: bool,
+    /// The requests whose standing must be worked out again.
+    pub(super) tasks: BTreeSet<Id>,
+    /// A task has come on offer or got stuck, or its holder has come free.
+    pub has_task_news: bool,
     pub reservations: bool,
     /// The id and path of each event that was purged.
     pub purged: Vec<(Id, String)>,

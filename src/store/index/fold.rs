@@ -3,9 +3,9 @@
 use anyhow::Result;
 use rusqlite::{ToSql, params};
 
-use super::{Changes, Index, marks};
+use super::{Changes, Index, marks, standings};
 use crate::format::SignedEvent;
-use crate::model::{Content, Event, Id, Name};
+use crate::model::{Content, Event, Id, MessageType, Name};
 use crate::rules::effects::{self, Effect, Fact};
 use crate::rules::status::MarkKind;
 use crate::rules::trust::Trust;
@@ -25,7 +25,8 @@ pub fn begin_batch(index: &Index, trust: Trust) -> Result<Changes> {
 pub fn refold(index: &Index, changes: &mut Changes) -> Result<()> {
     (changes.everything, changes.reservations) = (true, true);
     index.db.execute_batch(
-        "DELETE FROM machines; DELETE FROM messages; DELETE FROM deliveries; DELETE FROM marks; DELETE FROM facts",
+        "DELETE FROM machines; DELETE FROM messages; DELETE FROM deliveries; DELETE FROM marks; DELETE FROM facts;
+         DELETE FROM tasks; DELETE FROM waits",
     )?;
     index.forget_search()?;
     for seq in index.column::<i64>("SELECT seq FROM events ORDER BY seq", [])? {
@@ -67,7 +68,7 @@ fn apply(index: &Index, seq: i64, signed: &SignedEvent, changes: &mut Changes) -
         Effect::NewStatus(to) => supersede(index, event, to, changes),
         Effect::Mark(id, name, kind, detail) => marks::add(index, event, (id, name), kind, detail, changes),
         Effect::Fact(fact) => add_fact(index, event, fact, changes),
-        Effect::Notice(to, text) => marks::add_notice(index, &event.id, to, &text, changes),
+        Effect::Notice(to, text) => marks::add_notice(index, &event.id, &to, &text, changes),
         Effect::Purge(id) => purge(index, id, &signed.path(), changes),
     })
 }
@@ -90,9 +91,22 @@ fn add_message(index: &Index, seq: i64, event: &Event, content: &Content, change
     let (id, head) = (&event.id, &event.head);
     let origin = content.forwards.as_ref().map(|forward| &forward.origin);
     index.run(
-        "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (seq, &head.actor, content.kind.as_str(), content.ack, &content.thread, head.clock, head.time, origin),
+        "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            seq,
+            &head.actor,
+            content.kind.as_str(),
+            content.ack,
+            &content.thread,
+            head.clock,
+            head.time,
+            origin,
+            &content.key,
+        ),
     )?;
+    if content.kind == MessageType::Request {
+        standings::add(index, seq, event, content, changes)?;
+    }
     for name in &content.to {
         index.run("INSERT OR IGNORE INTO deliveries VALUES (?, ?, ?, ?, 1, 0, NULL)", (id, name, seq, head.clock))?;
         marks::review(index, id, name, changes)?;

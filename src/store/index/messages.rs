@@ -4,12 +4,17 @@ use std::ops::Deref;
 
 use anyhow::Result;
 
-use super::{Index, Names, marks};
+use super::{Index, Names, Tasks, marks};
 use crate::error::FaultKind::{Invalid, NotFound};
-use crate::model::{Author, EventKind, Id, Message, Name, OpenCopy, Stall, Status, Time};
+use crate::model::{Author, Event, EventKind, Id, Message, Name, OpenCopy, Stall, Status, Task, Time};
 use crate::rules::notices;
 use crate::rules::status::{self, MarkKind};
+use crate::rules::tasks::{self, Prerequisite};
 use crate::text;
+
+/// A task comes with this many of the answers that it waited for, and this many characters of each.
+const MOST_RESULTS: usize = 8;
+const RESULT: usize = 600;
 
 queries!(Messages);
 
@@ -45,13 +50,23 @@ impl<I: Deref<Target = Index>> Messages<I> {
     pub fn message(&self, id: &Id) -> Result<Option<Message>> {
         let Some(mut message) = self.as_sent(id, None)? else { return Ok(None) };
         let sender = (message.by != Author::System).then_some(&message.from);
+        let task = (message.one || !message.after.is_empty()).then(|| Tasks(&**self).get(id)).transpose()?.flatten();
         for name in &message.to {
             let mut marks = marks::on_copy(self, id, name, [sender, message.forwarded_from.as_ref()])?;
+            if let Some(task) = &task {
+                marks = tasks::for_try(task, name, marks);
+            }
             if marks.has_passing_stall() {
                 Names(&**self).record(name)?.inspect(|record| marks.note_sign_of_life(record.seen));
             }
             message.retracted |= marks.get(MarkKind::Retracted).is_some();
-            let copy = marks.recipient(name.clone(), &message);
+            let mut copy = marks.recipient(name.clone(), &message);
+            if let Some(task) = task.as_ref().filter(|task| tasks::is_withheld(task, name, &marks)) {
+                copy.open &= task.is_on_offer() || !task.waits_for.is_empty();
+                (copy.withheld, copy.reason) = (true, tasks::why_withheld(task, name));
+                message.recipients.push(copy);
+                continue;
+            }
             message.recipients.push(match status::lapsed(&copy, &message, (self.now)()) {
                 Some(lapsed) if !Names(&**self).record(name)?.is_some_and(|record| record.remote) => lapsed,
                 _ => copy,
@@ -92,19 +107,61 @@ impl<I: Deref<Target = Index>> Messages<I> {
     pub fn as_sent(&self, id: &Id, reader: Option<&Name>) -> Result<Option<Message>> {
         let Some(event) = self.event(id)? else { return Ok(None) };
         if let EventKind::Sent(content) = event.kind {
+            let owner = content.owner.clone();
             let mut message = Message::new(event.id, &event.head, *content);
             (message.machine, message.remote) = Names(&**self).machine_label(&event.head.machine)?;
-            return Ok(Some(message));
+            message.is_for_another_person = message.remote && !Names(&**self).is_our_person(owner.as_ref())?;
+            return self.add_what_came_before(&mut message).map(|()| Some(message));
         }
         let sql = "SELECT name, notice FROM deliveries WHERE id = ?1 AND name = coalesce(?2, name)";
         let rows: Vec<(Name, String)> = self.rows(sql, (id, reader), |row| row.try_into())?;
         let Some((_, body)) = rows.first().cloned() else { return Ok(None) };
-        let about =
-            event.kind.about().first().map(|id| self.event(id)).transpose()?.flatten().and_then(|it| match it.kind {
-                EventKind::Sent(content) => Some(Message::new(it.id, &it.head, *content)),
-                _ => None,
-            });
-        Ok(Some(notices::as_message(event, rows.into_iter().map(|(name, _)| name).collect(), body, about.as_ref())))
+        let about = event.kind.about().first().map(|id| self.event(id)).transpose()?.flatten();
+        let (about, owner) = match about.map(|it| (it.id, it.head, it.kind)) {
+            Some((id, head, EventKind::Sent(content))) => {
+                let owner = content.owner.clone();
+                (Some(Message::new(id, &head, *content)), owner)
+            }
+            _ => (None, None),
+        };
+        let is_ours =
+            !Names(&**self).machine_label(&event.head.machine)?.1 || Names(&**self).is_our_person(owner.as_ref())?;
+        let notice = notices::as_message(event, rows.into_iter().map(|(name, _)| name).collect(), body, about.as_ref());
+        Ok(Some(Message { is_for_another_person: !is_ours, ..notice }))
+    }
+
+    /// Gives a task the results of those that it comes after, and the fate of the try before this one.
+    fn add_what_came_before(&self, task: &mut Message) -> Result<()> {
+        let after = Tasks(&**self).prerequisites(&task.after)?;
+        for id in after.iter().filter_map(Prerequisite::done).flat_map(|it| &it.answers).take(MOST_RESULTS) {
+            if let Some(Event { id, head, kind: EventKind::Sent(content) }) = self.event(id)? {
+                let (machine, remote) = Names(&**self).machine_label(&head.machine)?;
+                let answer = Message::new(id, &head, *content);
+                task.results.push(Message { machine, remote, to: answer.to.clone(), ..answer.cut(RESULT, RESULT) });
+            }
+        }
+        let standing = task.one.then(|| Tasks(&**self).get(&task.id)).transpose()?.flatten();
+        let claim = standing.as_ref().and_then(Task::hold).map(|it| self.event(&it.claim)).transpose()?.flatten();
+        if let Some(EventKind::Claimed { earlier, .. }) = claim.map(|event| event.kind) {
+            task.earlier = earlier;
+        }
+        Ok(())
+    }
+
+    /// What a sender sent under this key.
+    pub fn with_key(&self, sender: &Name, key: &str) -> Result<Option<Message>> {
+        let sql = "SELECT id FROM messages m INDEXED BY messages_by_key JOIN events e USING (seq)
+                   WHERE sender = ? AND key = ? ORDER BY m.clock, id LIMIT 1";
+        self.one(sql, (sender, key))?.map(|id| self.expect(&id)).transpose()
+    }
+
+    /// The events that first said each thing of a message, oldest first.
+    pub fn trail(&self, id: &Id) -> Result<Vec<Event>> {
+        let ids = self.column::<Id>(
+            "SELECT event FROM marks WHERE id = ?1 AND event != ?1 GROUP BY event ORDER BY clock",
+            [id],
+        )?;
+        ids.iter().filter_map(|id| self.event(id).transpose()).collect()
     }
 
     pub fn all_pending(&self) -> Result<Vec<(Id, Name)>> {
@@ -123,8 +180,8 @@ impl<I: Deref<Target = Index>> Messages<I> {
 
     /// Every open copy, by name and then oldest first. It loads no body.
     pub fn open_copies(&self) -> Result<Vec<OpenCopy>> {
-        let sql =
-            "SELECT d.id, d.name, m.time, d.pending, NOT machines.own FROM deliveries d INDEXED BY deliveries_open
+        let sql = "SELECT d.id, d.name, coalesce((SELECT released FROM tasks WHERE seq = d.seq), m.time),
+                       d.pending, NOT machines.own FROM deliveries d INDEXED BY deliveries_open
                    JOIN messages m USING (seq) JOIN events e USING (seq) JOIN machines ON machines.id = e.machine
                    WHERE d.open ORDER BY d.name, d.clock";
         self.rows(sql, [], |row| {
@@ -154,10 +211,10 @@ impl<I: Deref<Target = Index>> Messages<I> {
         self.exists("SELECT 1 FROM deliveries WHERE id = ? AND name = ? AND open", (id, name))
     }
 
-    /// When the sender was last told of this stall.
-    pub fn stalled_at(&self, id: &Id, name: &Name, why: Stall) -> Result<Option<Time>> {
-        let kind = marks::word(MarkKind::Stalled(why));
-        self.one("SELECT time FROM marks WHERE id = ? AND name = ? AND kind = ?", (id, name, kind))
+    /// When the sender was last told of this stall, and with what detail.
+    pub fn last_stall(&self, id: &Id, name: &Name, why: Stall) -> Result<Option<(Time, Option<String>)>> {
+        let sql = "SELECT time, detail FROM marks WHERE id = ? AND name = ? AND kind = ?";
+        self.row(sql, (id, name, marks::word(MarkKind::Stalled(why))), |row| row.try_into())
     }
 
     /// Whether an event is older than `cutoff`, and pending for nobody.

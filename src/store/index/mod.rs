@@ -25,7 +25,9 @@ mod messages;
 mod names;
 mod pushed;
 mod search;
+pub(super) mod standings;
 mod stream;
+mod tasks;
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -46,13 +48,17 @@ pub use names::Names;
 pub use pushed::Pushed;
 pub use search::Search;
 pub use stream::{Cursor, Stream};
+pub use tasks::Tasks;
 
 use crate::format::SignedEvent;
-use crate::model::{Clock, Event, Id, MachineId, Name, Time, highest_followed_clock};
+use crate::model::{Clock, Event, Filter, Id, MachineId, Name, Time, highest_followed_clock};
 
 /// An index of another version is emptied and built again. A later release that changes this must also rename the
 /// file, or it and a program that links this one would rebuild it in turn.
-const VERSION: i64 = 2;
+const VERSION: i64 = 3;
+pub(super) const FILE: &str = "index.sqlite3";
+/// The indexes of earlier releases. They are left to programs that link those, except by a purge.
+pub(super) const EARLIER_FILES: [&str; 1] = ["index.sqlite"];
 /// A writer tries again this often. SQLite's own back-off would miss the gaps in a long job.
 const RETRY: Duration = Duration::from_millis(1);
 thread_local!(static MOST_RETRIES: Cell<i32> = const { Cell::new(10_000) });
@@ -125,7 +131,7 @@ impl Index {
 
     /// Moves a long log into the database. If readers are in the way, the next writer tries again.
     fn trim_log_over(&self, length: u64) {
-        if fs::metadata(self.path.with_extension("sqlite-wal")).is_ok_and(|log| log.len() > length) {
+        if fs::metadata(self.path.with_extension("sqlite3-wal")).is_ok_and(|log| log.len() > length) {
             let usual = MOST_RETRIES.replace(5);
             // The first write to an empty log costs two fsyncs, so it is made here.
             let _ = self.db.execute_batch(&format!("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA user_version = {VERSION}"));
@@ -202,10 +208,12 @@ impl Index {
         Ok(())
     }
 
-    /// The latest events in clock order, each with its number.
-    pub fn latest_events(&self, limit: usize) -> Result<Vec<(i64, Event)>> {
-        let sql = "SELECT seq, bytes FROM events WHERE held IS NULL ORDER BY clock DESC LIMIT ?";
-        let mut events = self.events(sql, [sql_limit(limit)])?;
+    /// The latest events within the filter's times and limit, in clock order, each with its number.
+    pub fn latest_events(&self, filter: &Filter) -> Result<Vec<(i64, Event)>> {
+        let sql = "SELECT seq, bytes FROM events WHERE held IS NULL AND clock >= ?1 * 1000 AND time >= ?1
+                   AND time <= coalesce(?2, time) ORDER BY clock DESC LIMIT ?3";
+        let limit = sql_limit(filter.limit.unwrap_or(usize::MAX));
+        let mut events = self.events(sql, (filter.since.unwrap_or_default(), filter.until, limit))?;
         events.sort_by(|(_, a), (_, b)| (a.head.clock, &a.id).cmp(&(b.head.clock, &b.id)));
         Ok(events)
     }

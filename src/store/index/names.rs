@@ -53,7 +53,18 @@ impl<I: Deref<Target = Index>> Names<I> {
 
     /// Whether mail to the name is for the person at this clone.
     pub fn is_person_here(&self, name: &Name) -> Result<bool> {
-        Ok(name.is_human() || self.record(name)?.is_some_and(|record| record.is_person() && !record.remote))
+        if name.is_human() {
+            return Ok(true);
+        }
+        Ok(match self.record(name)? {
+            Some(record) if !record.is_person() || !record.remote => record.is_person(),
+            _ => self.is_our_person(Some(name))?,
+        })
+    }
+
+    /// Whether this is the name of the person at this clone, as it was last noted.
+    pub fn is_our_person(&self, name: Option<&Name>) -> Result<bool> {
+        name.map_or(Ok(false), |name| self.exists("SELECT 1 FROM meta WHERE key = 'person' AND value = ?", [name]))
     }
 
     /// A machine's label, and whether it is another machine.

@@ -12,7 +12,8 @@ CREATE TABLE machines (id TEXT PRIMARY KEY, label TEXT, clock INTEGER, seen INTE
 
 -- `origin` first wrote the text of a forwarded message.
 CREATE TABLE messages (seq INTEGER PRIMARY KEY, sender TEXT, type TEXT, ack INTEGER, thread TEXT,
-                       clock INTEGER, time INTEGER, origin TEXT);
+                       clock INTEGER, time INTEGER, origin TEXT, key TEXT);
+CREATE INDEX messages_by_key ON messages (sender, key) WHERE key IS NOT NULL;
 CREATE INDEX messages_by_sender ON messages (sender, clock);
 CREATE INDEX messages_by_thread ON messages (thread) WHERE thread IS NOT NULL;
 
@@ -26,7 +27,23 @@ CREATE INDEX deliveries_open ON deliveries (name, clock) WHERE open;
 
 -- The earliest event that said each thing of a delivery. It may arrive before the message.
 CREATE TABLE marks (id TEXT, name TEXT, kind TEXT, clock INTEGER, event TEXT, time INTEGER, detail TEXT,
-                    PRIMARY KEY (id, name, kind)) WITHOUT ROWID;
+    last_time INTEGER, PRIMARY KEY (id, name, kind)) WITHOUT ROWID;
+
+-- One row for each request. `task` has all of it, as JSON, and the other columns are for finding it.
+-- `parent` is the request whose duty a forward took over, and `line` the first of the tries that `retries` links.
+CREATE TABLE tasks (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, clock INTEGER, rank INTEGER, label TEXT, parent TEXT,
+    line TEXT, open INTEGER, offered INTEGER, holder TEXT, troubled INTEGER, due INTEGER, since INTEGER, released INTEGER,
+    task TEXT);
+CREATE INDEX tasks_by_label ON tasks (label, clock) WHERE label IS NOT NULL;
+CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
+CREATE INDEX tasks_by_line ON tasks (line) WHERE line IS NOT NULL;
+CREATE INDEX tasks_by_end ON tasks (open, since);
+CREATE INDEX tasks_offered ON tasks (rank, clock) WHERE offered;
+CREATE INDEX tasks_held ON tasks (holder) WHERE holder IS NOT NULL;
+CREATE INDEX tasks_troubled ON tasks (seq) WHERE troubled;
+CREATE INDEX tasks_due ON tasks (due) WHERE due IS NOT NULL;
+
+CREATE TABLE waits (prerequisite TEXT, task TEXT, PRIMARY KEY (prerequisite, task)) WITHOUT ROWID;
 
 -- The latest event that said each thing of a name.
 CREATE TABLE facts (kind TEXT, name TEXT, key TEXT, rank INTEGER, event TEXT, machine TEXT, value,

@@ -23,21 +23,18 @@ const BATCH: i64 = 500;
 queries!(Search);
 
 impl<I: Deref<Target = Index>> Search<I> {
-    /// The newest messages that hold every phrase and pass the filter, oldest first.
+    /// The newest messages that hold every term of the queries and pass the filter, oldest first.
     pub fn search(&self, phrases: &[String], filter: &Filter) -> Result<Vec<Message>> {
         self.index_words()?;
-        let words = phrases.iter().flat_map(|phrase| phrase.split_whitespace()).map(tokens);
+
         let labels = [
             filter.from.as_ref().map(|name| label("from", name.as_str())),
             filter.to.as_ref().map(|name| label("to", name.as_str())),
             filter.kind.map(|kind| label("type", kind.as_str())),
             filter.task.as_ref().map(|task| label("task", task)),
         ];
-        let terms: Vec<String> = words
-            .chain(labels.into_iter().flatten())
-            .filter(|term| !term.is_empty())
-            .map(|term| format!("\"{term}\""))
-            .collect();
+        let labels = labels.into_iter().flatten().map(|label| format!("\"{label}\""));
+        let terms: Vec<String> = phrases.iter().flat_map(|query| terms(query)).chain(labels).collect();
         if terms.is_empty() {
             return Listings(&**self).list(filter);
         }
@@ -76,6 +73,21 @@ impl<I: Deref<Target = Index>> Search<I> {
         }
         Ok(())
     }
+}
+
+/// Each word is a term, and so is all that stands between two double quotes. A star after a word matches any ending.
+fn terms(query: &str) -> Vec<String> {
+    let (mut rest, mut terms) = (query.trim_start(), Vec::new());
+    while !rest.is_empty() {
+        let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+        let quoted = quoted.filter(|(_, after)| after.chars().next().is_none_or(char::is_whitespace));
+        let (term, after) = quoted.or(rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
+        let stem = term.strip_suffix('*').filter(|stem| stem.ends_with(char::is_alphanumeric));
+        let (words, star) = (tokens(stem.unwrap_or(term)), if stem.is_some() { "*" } else { "" });
+        terms.extend((!words.is_empty()).then(|| format!("\"{words}\"{star}")));
+        rest = after.trim_start();
+    }
+    terms
 }
 
 fn document(signed: &SignedEvent) -> String {
@@ -121,7 +133,7 @@ mod tests {
     fn a_writer_gets_in_between_the_batches_of_a_long_job() {
         const MESSAGES: i64 = 200 * BATCH;
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("index.sqlite");
+        let path = folder.path().join(super::super::FILE);
         let (writer, job) =
             (Index::open(&path, Default::default).unwrap(), Index::open(&path, Default::default).unwrap());
         let fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)

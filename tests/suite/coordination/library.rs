@@ -1,6 +1,8 @@
 //! The public API, by itself and through the example that is built on it.
 
-use agent_mail::{Draft, Mailbox, Message, MessageType, Status};
+use std::time::Duration;
+
+use agent_mail::{Draft, End, ErrorKind, Mailbox, Message, MessageType, Status, TaskState};
 use serde_json::json;
 
 use crate::sandbox::{Place, bin_dir, each, until};
@@ -66,7 +68,9 @@ fn a_mailbox_sends_replies_and_acks() {
     );
     assert_eq!(shown(&sent)[0]["recipients"][0]["open"], false);
     // The library's type, and the command's JSON, are the same to a program.
-    assert_eq!(serde_json::to_value(&reply).unwrap(), shown(&sent)[1]);
+    let mut printed = shown(&sent)[1].take();
+    printed.as_object_mut().unwrap().shift_remove("trail");
+    assert_eq!(serde_json::to_value(&reply).unwrap(), printed);
     assert_eq!(serde_json::from_value::<Message>(shown(&sent)[1].take()).unwrap(), reply);
     assert_eq!(std::thread::spawn(move || alice.receive().unwrap()).join().unwrap()[0].body, "Yes");
 }
@@ -80,4 +84,27 @@ fn a_message_comes_again_unless_its_handler_succeeds() {
     assert_eq!(shown(&sent)[0]["recipients"][0]["status"], "pending");
     assert_eq!(bob.handle(now, |message| Ok(message.body.clone())).unwrap().as_deref(), Some("job"));
     assert_eq!(bob.handle(now, |_| Ok(())).unwrap(), None);
+}
+
+#[test]
+fn a_mailbox_runs_tasks() {
+    let Some(dir) = in_sandbox("a_mailbox_runs_tasks") else { return };
+    let [lead, alice, bob] = ["lead", "alice", "bob"].map(|name| Mailbox::open(&dir, name).unwrap());
+    let (mut build, mut test, mut failure) = (Draft::new("build"), Draft::new("test"), Draft::new("no disk"));
+    (build.task, build.one, build.key) = (Some("T1".into()), true, Some("k".into()));
+    (test.after, failure.failed) = (vec!["T1".into()], true);
+    assert_eq!(ErrorKind::of(&lead.assign(&["alice"], test.clone()).unwrap_err()), ErrorKind::NotFound);
+    let first = lead.assign(&["alice", "bob"], build.clone()).unwrap();
+    assert_eq!(lead.assign(&["alice", "bob"], build).unwrap().id, first.id);
+    let second = lead.assign(&["alice"], test).unwrap();
+
+    alice.release(&alice.receive().unwrap()[0], Some("not me")).unwrap();
+    let got = bob.receive().unwrap().remove(0);
+    assert!(got.earlier.as_ref().unwrap().contains("not me"));
+    assert_eq!(lead.handover("alice", "bob").unwrap().requests, std::slice::from_ref(&second.id));
+    bob.reply(&got, failure).unwrap();
+    let outcomes = lead.wait_all(&[first.id, second.id], Duration::from_secs(60)).unwrap();
+    assert_eq!((outcomes[0].answers[0].failed, outcomes[1].end), (true, End::Stalled));
+    let states: Vec<TaskState> = lead.board(Duration::from_secs(3600)).unwrap().iter().map(|it| it.state).collect();
+    assert_eq!(states, [TaskState::Failed, TaskState::Stuck]);
 }

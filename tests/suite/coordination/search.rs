@@ -27,7 +27,7 @@ fn words_are_found_in_any_script_and_punctuation_is_text() {
         ("auth.rs", Some(4)),
         ("auth", Some(4)),
         ("ไทย", Some(5)),
-        ("'caf*'", None),
+        ("'ca*f'", None),
         ("cafe auth", None),
         ("'\"'", None),
         ("'NEAR(a b)'", None),

@@ -31,7 +31,7 @@ fn sweep(scene: Scene, landmarks: &[(Act, &str)]) {
 
 #[test]
 fn send_survives_a_crash_at_any_step() {
-    sweep(Scene::send(), &[(Act::Sync, "spool/new"), (Act::Write, "repo/objects"), (Act::Write, "index.sqlite-wal")]);
+    sweep(Scene::send(), &[(Act::Sync, "spool/new"), (Act::Write, "repo/objects"), (Act::Write, "index.sqlite3-wal")]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod ran;
 mod session;
+mod tasks;
 mod terminal;
 
 use std::fs;

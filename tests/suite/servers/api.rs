@@ -160,3 +160,16 @@ fn it_says_why_it_cannot_start_or_go_on() {
     project.ok("mv .git ../gone");
     server.running.take().unwrap().finish().fails("the mail store has gone");
 }
+
+#[test]
+fn tasks_and_keys_work_and_the_board_is_that_of_the_command() {
+    let project = Place::project();
+    let server = Server::start(&project, "");
+    let task = json!({ "to": "bob", "body": "build", "type": "request", "task": "T1", "due": "2h", "key": "k" });
+    let id = server.send("alice", task.clone())["id"].take();
+    assert_eq!(server.send("alice", task)["id"], id);
+    server.send("alice", json!({ "to": "bob", "body": "test", "type": "request", "after": ["T1"], "one": true }));
+    server.send("bob", json!({ "reply_to": id, "body": "no disk", "failed": true }));
+    let board = server.get("/board?since=1h")["items"].take();
+    assert_eq!((each(&board, "state"), &board), (vec!["failed".into(), "stuck".into()], &project.json("board")));
+}

@@ -87,11 +87,11 @@ impl Drop for Client {
 }
 
 #[test]
-fn at_most_eight_tools_take_under_3_kb_and_each_result_has_the_unread_count() {
+fn at_most_ten_tools_take_under_3600_bytes_and_each_result_has_the_unread_count() {
     let project = Place::project();
     let mut bob = Client::start(&project, &["--as", "bob"]);
     let tools = bob.request("tools/list", json!({}))["result"]["tools"].take();
-    assert!(each(&tools, "name").len() <= 8 && tools.to_string().len() < 3000, "{}", tools.to_string().len());
+    assert!(each(&tools, "name").len() <= 10 && tools.to_string().len() < 3600, "{}", tools.to_string().len());
     let ids = ["a", "b", "c", "d", "e"].map(|body| project.send(&format!("--as alice bob {body}")));
     let calls = [
         ("send", json!({ "to": "alice", "body": "hi", "subject": null }), "sent ", 5),
@@ -102,6 +102,8 @@ fn at_most_eight_tools_take_under_3_kb_and_each_result_has_the_unread_count() {
         ("reserve", json!({ "patterns": ["src/**"] }), "you hold [\"src/**\"]", 2),
         ("who", json!({}), r#""status":{"text":"testing","progress":0.5},"reservations":["src/**"]"#, 2),
         ("reserve", json!({ "release": true }), "you hold []", 2),
+        ("assign", json!({ "to": "alice", "body": "test it" }), "sent ", 2),
+        ("board", json!({}), r#""state":"ready","from":"bob","holder":"alice","summary":"test it""#, 2),
         ("show", json!({ "id": ids[0], "thread": true }), ">\nyes\n</agent-mail>", 2),
         ("send", json!({ "to": "alise", "body": "hi" }), "did you mean \"alice\"", 2),
         ("send", json!({ "to": "alice", "text": "hi" }), "unknown field `text`", 2),
@@ -115,7 +117,7 @@ fn at_most_eight_tools_take_under_3_kb_and_each_result_has_the_unread_count() {
         assert!(text.contains(expected) && text.ends_with(&format!("\nunread: {unread}")), "{tool}: {text}");
     }
     assert_eq!(bob.request("tools/call", json!({ "name": "nothing" }))["error"]["code"], -32602);
-    assert_eq!(project.pending("alice"), ["hi", "yes"]);
+    assert_eq!(project.pending("alice"), ["hi", "yes", "test it"]);
     bob.hang_up();
     project.assert_healthy();
 }
@@ -239,4 +241,25 @@ fn the_tools_follow_the_rules_of_the_commands() {
         bob.call("send", json!({ "to": "bob", "body": "me?", "wait": 60 })).contains("cannot answer while it waits")
     );
     assert!(project.pending("bob").is_empty());
+}
+
+#[test]
+fn tasks_are_assigned_taken_handed_back_and_failed() {
+    let project = Place::project();
+    let [mut lead, mut alice, mut bob] = ["lead", "alice", "bob"].map(|name| Client::start(&project, &["--as", name]));
+    let task = json!({ "to": "alice,bob", "body": "build", "task": "T1", "one": true, "due": "2h", "key": "k" });
+    lead.call("assign", task.clone());
+    assert!(lead.call("assign", task).contains("nothing new was sent"));
+    lead.call("assign", json!({ "to": "alice", "body": "test", "after": "T1" }));
+    let id = each(&project.json("board"), "id").remove(0);
+
+    assert!(alice.call("inbox", json!({})).contains(">\nbuild\n"));
+    assert!(alice.call("reply", json!({ "id": id, "body": "not me", "release": true })).contains("handed back"));
+    assert!(bob.call("inbox", json!({ "wait": 30 })).contains("it said: not me"));
+    assert!(bob.call("reply", json!({ "id": id, "body": "no disk", "failed": true })).contains("as failed"));
+    let board = lead.call("board", json!({}));
+    assert!(
+        board.find("\"stuck\"").unwrap() < board.find("\"failed\"").unwrap() && board.contains("2 tasks"),
+        "{board}"
+    );
 }

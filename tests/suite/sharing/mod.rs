@@ -15,6 +15,7 @@ mod place;
 mod presence;
 mod purge;
 mod recipes;
+mod tasks;
 mod transport;
 mod trust;
 mod untrusted;

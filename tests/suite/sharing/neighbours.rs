@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::converge::{play, seeds};
 use super::{git_hook, machine};
-use crate::sandbox::{Place, until};
+use crate::sandbox::{Place, each, until};
 
 fn tools() -> PathBuf {
     std::env::var_os("AGENT_MAIL_TEST_TOOLS").expect("scripts/neighbours.sh sets this").into()
@@ -32,8 +32,10 @@ const COMMIT_AND_PUSH: &str = "git add -A && git commit -q --allow-empty -m work
 
 /// Sets up the neighbour before and after us, with each git. `works` checks that it does its job.
 fn in_both_orders(set_up: &str, works: impl Fn(&Place, &Place)) {
+    // Lefthook itself needs git 2.31.
+    let can_run = |remote: &Place| !set_up.contains("lefthook") || !remote.ok("git version").contains("version 2.2");
     for is_first in [true, false] {
-        for remote in remotes() {
+        for remote in remotes().filter(can_run) {
             let clone = remote.clone_as("here");
             let case = format!("{}, first: {is_first}", clone.ok("git version").trim());
             let init = "msg config --user sync.auto false && msg init --remote origin";
@@ -164,7 +166,34 @@ fn an_upgrade_gives_back_the_pre_push_hook_that_the_release_took() {
 #[ignore = "needs scripts/neighbours.sh"]
 fn a_push_that_changes_the_mail_branch_itself_succeeds_with_every_git() {
     for remote in remotes() {
-        machine(&remote, "here").ok("msg send bob --new hi && git push -q --mirror && msg sync");
-        remote.run("git log agent-mail").ok().prints("bob: hi");
+        let here = machine(&remote, "here");
+        here.ok("msg send bob --new hi && git push -q --mirror && msg sync");
+        here.ok("msg send bob --new again && git -c remote.origin.mirror=true push -q && msg sync");
+        remote.run("git log agent-mail").ok().prints("bob: hi").prints("bob: again");
     }
+}
+
+#[test]
+#[ignore = "needs scripts/neighbours.sh"]
+fn the_release_holds_back_the_tasks_that_it_cannot_honour_and_an_upgrade_shows_them() {
+    let remote = Place::remote();
+    let (old, new) = (machine(&remote.with_programs(&released()), "old"), machine(&remote, "new"));
+    old.ok("msg join alice && msg sync");
+    new.ok("msg join bob && msg sync");
+    let first = new.assign("alice --task T1 --due 1h --key k plain --as lead");
+    new.ok("msg assign alice --after T1 later --as lead && msg assign alice,bob --one either --as lead && msg sync");
+    old.ok("msg sync");
+    assert_eq!(old.pending("alice"), ["plain"]);
+    old.run("msg doctor").prints("tasks");
+    old.ok(&format!("msg reply {first} done --as alice && msg sync"));
+    new.ok("msg sync && msg inbox --as bob && msg sync");
+    assert_eq!(each(&new.json("board"), "state"), ["done", "ready", "working"]);
+    assert!(!old.ok("msg sync && msg inbox --as alice").contains("either"));
+
+    let upgraded = remote.at("../old");
+    assert_eq!(
+        (upgraded.pending("alice"), upgraded.json("board").as_array().unwrap().len()),
+        (vec!["later".into()], 3)
+    );
+    upgraded.assert_healthy();
 }

@@ -27,7 +27,10 @@ pub struct Api {
 struct State {
     script: Vec<(Audience, Step)>,
     requests: Vec<Request>,
+    model: Option<Model>,
 }
+
+type Model = Box<dyn Fn(&Request) -> Step + Send>;
 
 /// Whose turn a step answers.
 #[derive(Clone)]
@@ -57,6 +60,11 @@ impl Api {
     /// Queues replies for one session, whose id a test can fix with `--session-id`.
     pub fn script_session(&self, id: &str, steps: impl IntoIterator<Item = Step>) {
         self.queue(&Audience::Session(id.to_owned()), steps);
+    }
+
+    /// Has a function answer every turn that has no queued reply.
+    pub fn play(&self, model: impl Fn(&Request) -> Step + Send + 'static) {
+        self.state.lock().unwrap().model = Some(Box::new(model));
     }
 
     pub fn script_subagent(&self, steps: impl IntoIterator<Item = Step>) {
@@ -103,10 +111,10 @@ impl State {
         }
         match self.script.iter().position(|(audience, _)| audience.includes(request)) {
             Some(index) => self.script.remove(index).1,
-            None => {
-                let turns = self.requests.iter().filter(|seen| seen.is_turn).count();
-                Step::say(&format!("reply {}", turns - 1))
-            }
+            None => self.model.as_ref().map_or_else(
+                || Step::say(&format!("reply {}", self.requests.iter().filter(|seen| seen.is_turn).count() - 1)),
+                |model| model(request),
+            ),
         }
     }
 }

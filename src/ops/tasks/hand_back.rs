@@ -1,0 +1,100 @@
+//! Ending a try at a task with no answer, so that it goes to the next.
+
+use anyhow::Result;
+
+use super::last_words;
+use crate::error::FaultKind::Refused;
+use crate::model::{Author, EventKind, Message, Name, Return, SessionId, Task, Try};
+use crate::ops::run::run;
+use crate::ops::send::{Sent, publish};
+use crate::ops::stalls::one_line_of;
+use crate::ops::{Actor, Context};
+use crate::rules::{presence, secrets};
+use crate::store::database::settle;
+
+/// Hands back a task that the actor holds. `None` if the word is not the id of a request.
+pub fn release(cx: &Context, actor: &Actor, word: &str, note: Option<&str>) -> Result<Option<Sent>> {
+    run(cx, || {
+        let found: Option<Message> =
+            Some(word).filter(|word| word.len() >= 6).and_then(|id| cx.db.messages().ok()?.find(id).ok());
+        let Some(task) = found.map(|it| cx.db.tasks()?.get(&it.id)).transpose()?.flatten() else { return Ok(None) };
+        let id = task.id.short();
+        if !task.one {
+            let hint = format!("`msg reply {id} --failed` gives it up, and `msg forward {id} NAME` passes it on");
+            return Err(
+                Refused.error(format!("{id} was not assigned with --one, so there is no next to give it to"), hint)
+            );
+        }
+        if let Some(kind) = note.and_then(secrets::find) {
+            return Err(Refused
+                .error(format!("the note looks like it holds {kind}"), "mail stays in git for good; leave it out"));
+        }
+        if !end_try(cx, &task, (&actor.name, actor.by), Return::Released, note)? {
+            return Err(Refused.error(format!("{} does not hold {id}", actor.name), "`msg board` shows who does"));
+        }
+        Ok(Some(publish(cx, actor, cx.db.messages()?.expect(&task.id)?, false)))
+    })
+}
+
+/// Whether the name still had that try.
+pub fn end_try(
+    cx: &Context,
+    task: &Task,
+    (name, by): (&Name, Author),
+    why: Return,
+    note: Option<&str>,
+) -> Result<bool> {
+    let mut has_ended = false;
+    settle::record_all(&cx.db, || {
+        let is_same = |now: &Task| now.state.is_open() && !now.is_passed_on && now.tries == task.tries;
+        has_ended = task.hold().is_some_and(|it| it.name == *name)
+            && cx.db.tasks()?.get(&task.id)?.is_some_and(|it| is_same(&it));
+        let kind = EventKind::Returned {
+            message: task.id.clone(),
+            attempt: task.tries.len() as u8,
+            why,
+            note: note.map(one_line_of),
+        };
+        has_ended.then(|| cx.sign_next(name, by, kind)).into_iter().collect()
+    })?;
+    Ok(has_ended)
+}
+
+/// The tasks that were claimed on this machine, and are still held.
+pub fn held_here(cx: &Context) -> Result<Vec<Task>> {
+    let mut held = cx.db.tasks()?.held()?;
+    if !held.is_empty() {
+        let own = cx.store.keys.trust()?.own;
+        held.retain(|task| task.hold().is_some_and(|it| own.contains(&it.machine)));
+    }
+    Ok(held)
+}
+
+/// Only the machine that a session ran on can see that it has ended.
+pub fn from_the_dead(cx: &Context) -> Result<()> {
+    for task in held_here(cx)? {
+        let Some(hold) = task.hold() else { continue };
+        if has_died(cx, hold)? {
+            last_words::pass_on(cx, &hold.name)?;
+            end_try(cx, &task, (&hold.name, Author::Agent), Return::Gone, None)?;
+        }
+    }
+    Ok(())
+}
+
+/// A script or an agent that has yet to start has no session, and so cannot be seen to die.
+fn has_died(cx: &Context, hold: &Try) -> Result<bool> {
+    let sessions = &cx.store.sessions;
+    let last = sessions.holder(&hold.name)?;
+    let last_hook = last.as_ref().and_then(|it| sessions.activity(&it.id));
+    if last.is_some_and(|it| {
+        it.name == hold.name && (sessions.is_live(&it) || presence::is_being_cleared(&it, last_hook, cx.now()))
+    }) {
+        return Ok(false);
+    }
+    let claimant = cx.db.index()?.event(&hold.claim)?.and_then(|claim| claim.head.site?.session);
+    // Clones that share a key, as CI jobs do, know only their own sessions.
+    let is_known =
+        claimant.and_then(|id| SessionId::new(&id)).map(|id| sessions.get(&id)).transpose()?.flatten().is_some();
+    Ok(is_known || last_hook.is_some_and(|(_, seen)| seen >= hold.at))
+}

@@ -1,0 +1,161 @@
+//! Agents that `msg start` and mail start, and a team that finishes its tasks by itself.
+
+use serde_json::{Value, json};
+
+use crate::harness::api::Request;
+use crate::harness::process::is_alive;
+use crate::harness::{Lab, Step, assert_contains, assert_lacks, wait_for};
+use crate::other_clients;
+
+/// The value of an attribute in the first new request's envelope.
+fn asked(request: &Request, attribute: &str) -> Option<String> {
+    let text = request.new_text();
+    let tag = text
+        .lines()
+        .find(|it| it.contains("<agent-mail ") && it.contains("type=\"request\"") && !it.contains("again="))?;
+    Some(tag.split_once(&format!(" {attribute}=\""))?.1.split('"').next()?.to_owned())
+}
+
+/// A model that answers each request with its own name.
+fn answers(request: &Request) -> Step {
+    asked(request, "id")
+        .map_or(Step::say("nothing to do"), |id| Step::bash(&format!("msg reply {id} \"by $AGENT_MAIL_NAME\"")))
+}
+
+fn board_when(lab: &Lab, what: &str, is_there: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+    wait_for(what, || Some(lab.msg("board").as_array()?.clone()).filter(|rows| is_there(rows)))
+}
+
+fn are_done(count: usize) -> impl Fn(&[Value]) -> bool {
+    move |rows| rows.iter().filter(|it| it["state"] == "done").count() >= count
+}
+
+const PLAN: &str = "msg assign workers --one --task T1 schema && msg assign workers --one --task T2 routes &&
+    msg assign workers --one --task T3 --after T1 models && msg assign workers --one --task T4 --after T1,T2 page &&
+    msg assign workers --one --task T5 --after T3,T4 tests && msg assign reviewer --task T6 --after T5 review";
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn a_lead_and_three_workers_finish_six_tasks_through_a_death_and_a_reviewer_is_started_by_mail() {
+    let lab = Lab::with_mail();
+    let _daemon = lab.background();
+    // No agent may run anything but what `msg init` allows, and the step that does the work.
+    lab.allow(&["Bash(./work:*)"]);
+    // The first try at T3 never ends.
+    lab.write("work", "#!/bin/sh\nif [ $1 = T3 ] && mkdir ../first-try; then echo $CLAUDE_PID >../doomed; sleep 600; fi\necho $1 >>../worked\n");
+    lab.sh("chmod +x work && git add work && git commit -qm Work && msg start reviewer --on-mail").success();
+    lab.api.play(|request| match asked(request, "id").zip(asked(request, "task")) {
+        Some((id, task)) => Step::bash(&format!("./work {task} && msg reply {id} 'result of {task}'")),
+        None if request.new_text().contains("plan the work") => Step::bash(PLAN),
+        None => Step::say("noted"),
+    });
+    let _workers = ["w1", "w2", "w3"].map(|name| {
+        let worker = lab.terminal_in(&lab.add_worktree(name), &["--name", name]);
+        lab.chat(&worker, name, &format!("you are {name}"));
+        lab.sh(&format!("msg join {name} --group workers --as {name}")).success();
+        worker
+    });
+    let lead = lab.terminal_in(&lab.project, &["--name", "lead"]);
+
+    lead.submit("plan the work");
+    let doomed =
+        wait_for("T3 to begin", || std::fs::read_to_string(lab.root.join("doomed")).ok()?.trim().parse::<u32>().ok());
+    let rows = lab.msg("board");
+    let victim = rows[2]["holder"].as_str().unwrap();
+    assert!(
+        is_alive(doomed)
+            && !lab.msg("who").as_array().unwrap().iter().any(|it| it["name"] == "reviewer" && it["live"] == true)
+    );
+    lab.sh(&format!("kill -KILL {doomed}")).success();
+    (3..6).for_each(|count| drop(board_when(&lab, "the next task to be done", are_done(count))));
+    let rows = board_when(&lab, "the review", are_done(6));
+
+    let summary: Vec<Value> = rows.iter().map(|it| json!([it["task"], it["from"], it["tries"], it["why"]])).collect();
+    let tries = [1, 1, 2, 1, 1, 0].into_iter().zip(1..);
+    assert_eq!(
+        summary,
+        tries.map(|(tries, n)| json!([format!("T{n}"), "lead", tries, format!("result of T{n}")])).collect::<Vec<_>>()
+    );
+    assert!(rows[2]["holder"] != victim && rows[5]["holder"] == "reviewer", "{rows:?}");
+    let worked = std::fs::read_to_string(lab.root.join("worked")).unwrap();
+    let at = |n: u8| worked.find(&format!("T{n}")).unwrap();
+    assert!(
+        worked.lines().count() == 6
+            && [(1, 3), (1, 4), (2, 4), (3, 5), (4, 5), (5, 6)].iter().all(|(a, b)| at(*a) < at(*b)),
+        "{worked}"
+    );
+    let turns = lab.api.turns();
+    let shown = |task: &str| turns.iter().filter(|it| asked(it, "task").as_deref() == Some(task)).collect::<Vec<_>>();
+    assert_eq!(["T1", "T2", "T3", "T4", "T5", "T6"].map(|task| shown(task).len()), [1, 1, 2, 1, 1, 1]);
+    assert_contains(
+        &shown("T3")[1].new_text(),
+        &format!("{victim}'s session ended; any work that it left is on branch {victim}"),
+    );
+    assert_contains(&shown("T6")[0].new_text(), "result of T5");
+    lab.api.wait_for_text("result of T6\n");
+    lab.assert_no_failures();
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn claude_code_is_started_from_another_session_under_its_own_name_and_later_resumed() {
+    let lab = Lab::with_mail();
+    let daemon = lab.background();
+    lab.api.play(answers);
+    lab.sh("msg assign bob 'first job' --as lead && msg assign alice 'other job' --as lead").success();
+    lab.api.script([Step::bash("msg join lead && msg start bob --json && msg start alice")]);
+    lab.headless("start them").success();
+    let rows = board_when(&lab, "both answers", are_done(2));
+    assert_eq!([&rows[0]["why"], &rows[1]["why"]], ["by bob", "by alice"]);
+    lab.expect_state("bob", "idle");
+    drop(daemon);
+    lab.expect_state("bob", "gone");
+
+    let _daemon = lab.background();
+    lab.sh("msg assign bob 'second job' --as lead").success();
+    assert_eq!(lab.msg("start bob")["resumed"], true);
+    let text = lab.api.wait_for_text("second job").text();
+    assert_contains(&text, "first job");
+    assert_lacks(&text, "other job");
+    board_when(&lab, "the third answer", are_done(3));
+    lab.assert_no_failures();
+}
+
+fn is_started_by_mail_and_resumed_and_its_last_words_are_passed_on(client: &str, flags: &str) {
+    let lab = other_clients::lab();
+    lab.sh(&format!("msg start bob --client {client} --on-mail -- {flags}")).success();
+    lab.api.play(|it| if it.text().contains("second job") { Step::say("I forgot to reply") } else { answers(it) });
+
+    lab.sh("msg assign bob 'first job' --as lead").success();
+    assert_eq!(board_when(&lab, "the answer", are_done(1))[0]["why"], "by bob");
+    lab.expect_state("bob", "gone");
+    lab.sh("msg assign bob 'second job' --as lead").success();
+
+    assert_contains(&lab.api.wait_for_text("second job").text(), "first job");
+    wait_for("its last words", || lab.msg("inbox --as lead").to_string().contains("I forgot to reply").then_some(()));
+    assert_eq!(lab.msg("board")[1]["state"], "stuck");
+    lab.assert_no_failures();
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn codex_is_started_by_mail() {
+    is_started_by_mail_and_resumed_and_its_last_words_are_passed_on("codex", "--dangerously-bypass-hook-trust");
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn gemini_is_started_by_mail() {
+    is_started_by_mail_and_resumed_and_its_last_words_are_passed_on("gemini", "--approval-mode yolo");
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn the_last_words_of_a_one_shot_claude_code_run_reach_the_sender() {
+    let mut lab = Lab::with_mail();
+    lab.sh("msg assign bob job --as lead").success();
+    lab.set_env("AGENT_MAIL_NAME", "bob");
+    lab.api.play(|_| Step::say("It is done, see main.rs"));
+    lab.headless("work").success();
+    wait_for("its last words", || lab.msg("inbox --as lead").to_string().contains("see main.rs").then_some(()));
+}
