@@ -12,7 +12,7 @@ fn asked(request: &Request, attribute: &str) -> Option<String> {
     let text = request.new_text();
     let tag = text
         .lines()
-        .find(|it| it.contains("<agent-mail ") && it.contains("type=\"request\"") && !it.contains("again="))?;
+        .find(|it| it.contains("agent-mail id=") && it.contains("type=\"request\"") && !it.contains("again="))?;
     Some(tag.split_once(&format!(" {attribute}=\""))?.1.split('"').next()?.to_owned())
 }
 
