@@ -131,7 +131,9 @@ fn is_started_by_mail_and_resumed_and_its_last_words_are_passed_on(client: &str,
     lab.expect_state("bob", "gone");
     lab.sh("msg assign bob 'second job' --as lead").success();
 
-    assert_contains(&lab.api.wait_for_text("second job").text(), "first job");
+    // Gemini resumes with its tools' output but without what hooks added, so the first run shows by its reply.
+    let closed = format!("closed {} as done", &lab.msg("board")[0]["id"].as_str().unwrap()[..8]);
+    assert_contains(&lab.api.wait_for_text("second job").text(), &closed);
     wait_for("its last words", || lab.msg("inbox --as lead").to_string().contains("I forgot to reply").then_some(()));
     assert_eq!(lab.msg("board")[1]["state"], "stuck");
     lab.assert_no_failures();
