@@ -37,7 +37,7 @@ fn a_request_or_a_persons_mail_starts_an_absent_agent_once_and_other_mail_does_n
     lead.with_env("AGENT_MAIL_NAME", "").on_terminal("msg send rev hello", "").ok();
     until("it is started again", || starts(&lead).len() == 2);
     let _live = lead.session("rev");
-    lead.ok("msg assign rev --due 1ms 'it is live' && msg inbox");
+    lead.ok("msg inbox && msg assign rev --due 1ms 'it is live'");
     until_told(&lead, "lead", "it is live");
     assert_eq!(starts(&lead).len(), 2);
 }
