@@ -146,11 +146,9 @@ impl Call<'_, '_> {
     }
 
     fn summary(&self, sent: &Sent) -> String {
-        let closing =
-            reply::closing(self.cx, &sent.message).ok().flatten().map(|it| format!("; {it}")).unwrap_or_default();
         let remarks = [sent.remarks.clone(), self.cx.take_remarks()].concat();
         let remarks: String = remarks.iter().map(|it| format!("note: {}\n", text::line(it, 400))).collect();
-        format!("sent {} to {}{closing}\n{remarks}", sent.message.id.short(), who::destinations(self.cx, &sent.message))
+        format!("sent {} to {}\n{remarks}", sent.message.id.short(), reply::confirmation(self.cx, &sent.message))
     }
 
     fn inbox(&mut self, Inbox { wait }: Inbox) -> Result<()> {

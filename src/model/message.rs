@@ -149,6 +149,11 @@ impl Message {
         self.recipients.iter().find(|recipient| recipient.name == *name)
     }
 
+    /// Whether a recipient is shown it only on a condition.
+    pub fn is_gated(&self) -> bool {
+        self.one || !self.after.is_empty()
+    }
+
     /// `human` is the person at the clone that the mail was sent from, here or at any other clone of theirs.
     pub fn belongs_here(&self, name: &Name) -> bool {
         !(name.is_human() && self.is_for_another_person)

@@ -47,6 +47,11 @@ impl Time {
         Duration::from_millis((self.0 - earlier.0).max(0) as u64)
     }
 
+    /// The time between the two, whichever is later: a clock can be set back, or be another machine's.
+    pub(crate) fn distance(self, other: Self) -> Duration {
+        self.since(other).max(other.since(self))
+    }
+
     pub(crate) fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).unwrap_or_default()
     }

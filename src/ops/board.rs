@@ -10,10 +10,9 @@ use super::identity::person;
 use super::run::run;
 use super::{Context, outlook, presence};
 use crate::model::{Holdup, Id, Name, Priority, Stall, Task, TaskState, Time};
-use crate::rules::presence::{State, live};
+use crate::rules::presence::State;
 use crate::rules::status::is_passing;
 use crate::rules::tasks::ending;
-use crate::sync::machines;
 use crate::text;
 
 /// How far back the board shows ended tasks, unless it is asked for more.
@@ -126,9 +125,7 @@ struct Whereabouts {
 
 impl<'a> Names<'a> {
     fn of(cx: &'a Context) -> Result<Self> {
-        let heard = machines::heard(&cx.db)?;
-        let heard = heard.iter().flat_map(|it| live(&it.states)).map(|(name, state)| (name.clone(), state)).collect();
-        Ok(Self { cx, heard, known: HashMap::new() })
+        Ok(Self { cx, heard: presence::elsewhere(cx)?.into_iter().collect(), known: HashMap::new() })
     }
 
     fn whereabouts(&mut self, name: &Name) -> Result<Whereabouts> {

@@ -10,7 +10,7 @@ use super::Light;
 use crate::env::{clear_session, our_program};
 use crate::model::Name;
 use crate::rules::secrets;
-use crate::{files, platform};
+use crate::{files, platform, text};
 
 /// Characters from the end of its stderr that are reported.
 const TAIL: usize = 200;
@@ -46,9 +46,9 @@ pub fn failure(cx: &Light, name: &Name, log: Log, what: &str) -> String {
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ");
-    match (secrets::find(&all), all.char_indices().rev().nth(TAIL - 1).map_or(0, |(at, _)| at)) {
+    match secrets::find(&all) {
         _ if all.is_empty() => what.to_owned(),
-        (Some(kind), _) => format!("{what}; its stderr is left out, since it seems to hold {kind}"),
-        (None, start) => format!("{what}: {}", &all[start..]),
+        Some(kind) => format!("{what}; its stderr is left out, since it seems to hold {kind}"),
+        None => format!("{what}: {}", text::tail(&all, TAIL)),
     }
 }

@@ -4,13 +4,20 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Light, pause};
-use crate::model::{Activity, Mode, Presence, Session, Stall, States, Time};
+use super::{Context, Light, pause};
+use crate::model::{Activity, Mode, Name, Presence, Session, Stall, States, Time};
 use crate::rules::presence::{self, State};
+use crate::sync::machines;
 use crate::{clients, files};
 
 /// Other machines are told for this long that a session has ended.
 const LATELY: Duration = Duration::from_secs(86_400);
+
+/// The live sessions of other machines, as last heard. A name may have one on each.
+pub fn elsewhere(cx: &Context) -> Result<Vec<(Name, State)>> {
+    let heard = machines::heard(&cx.db)?;
+    Ok(heard.iter().flat_map(|it| presence::live(&it.states)).map(|(name, state)| (name.clone(), state)).collect())
+}
 
 /// What this machine would tell the others now.
 pub fn here(cx: &Light) -> Result<Presence> {

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::forward_chain::{forwarded_copies, refuse_notice, taken_over};
 use super::run::run;
 use super::send::{Sent, post};
-use super::{Actor, Context};
+use super::{Actor, Context, who};
 use crate::error::FaultKind::Invalid;
 use crate::model::{Answer, Content, Draft, Message, MessageType, TaskState};
 use crate::text;
@@ -59,8 +59,14 @@ fn answer(cx: &Context, actor: &Actor, original: &Message, draft: &Draft) -> Res
     })
 }
 
+/// For the line that confirms any send: where each copy stands, and what a reply did to its task.
+pub fn confirmation(cx: &Context, message: &Message) -> String {
+    let closing = closing(cx, message).ok().flatten().map(|it| format!("; {it}")).unwrap_or_default();
+    who::destinations(cx, message) + &closing
+}
+
 /// What a reply did to the task that it answers, if it answers one.
-pub fn closing(cx: &Context, reply: &Message) -> Result<Option<String>> {
+fn closing(cx: &Context, reply: &Message) -> Result<Option<String>> {
     let Some(id) = &reply.reply_to else { return Ok(None) };
     let (Some(task), Some(request)) = (cx.db.tasks()?.get(id)?, cx.db.messages()?.message(id)?) else {
         return Ok(None);

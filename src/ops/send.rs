@@ -59,11 +59,7 @@ pub fn ask(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sen
     let (id, to) = (&sent.message.id, &sent.message.to);
     let is_lost =
         |name| outlook::has_died(cx, name).unwrap_or(false) && !cx.settings().start_commands().contains_key(name);
-    if !sent.message.one
-        && sent.message.after.is_empty()
-        && sent.message.recipients.iter().all(|it| it.open)
-        && to.iter().all(is_lost)
-    {
+    if !sent.message.is_gated() && sent.message.recipients.iter().all(|it| it.open) && to.iter().all(is_lost) {
         let reported = to.iter().try_for_each(|name| stalls::report(cx, name, id, Stall::Gone));
         reported.unwrap_or_else(|error| cx.log("ask", &error));
     }
@@ -146,7 +142,7 @@ fn commit(cx: &Context, actor: &Actor, mut message: Message, push_now: bool) -> 
         let _ = cx.store.jobs.ask_for(Job::Monitor);
     }
     let Err(error) = committed else {
-        if message.one || !message.after.is_empty() {
+        if message.is_gated() {
             tasks::advance(cx).unwrap_or_else(|error| cx.log("tasks", &error));
             message = cx.db.messages().and_then(|it| it.expect(&message.id)).unwrap_or(message);
         }

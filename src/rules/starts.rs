@@ -104,5 +104,5 @@ impl Starts {
 }
 
 fn is_recent(at: Time, now: Time) -> bool {
-    now.since(at).max(at.since(now)) < HOUR
+    now.distance(at) < HOUR
 }

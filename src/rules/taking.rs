@@ -45,7 +45,7 @@ fn has_tried(task: &Task, name: &Name) -> bool {
 pub fn choose<'a>(task: &Task, free: &'a [(Name, Freedom)], idle_elsewhere: &[Name], now: Time) -> Option<&'a Name> {
     let able = free.iter().filter(|(name, _)| may_take(task, name));
     let (name, freedom) = able.min_by_key(|(name, freedom)| (*freedom, has_tried(task, name)))?;
-    let is_fresh = now.since(task.since).max(task.since.since(now)) < HEAD_START;
+    let is_fresh = now.distance(task.since) < HEAD_START;
     let yields = *freedom > Freedom::Idle && is_fresh && idle_elsewhere.iter().any(|other| may_take(task, other));
     (!yields).then_some(name)
 }

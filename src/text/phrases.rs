@@ -35,6 +35,11 @@ pub fn site(site: &Site) -> String {
     join(parts.iter().filter_map(|(what, it)| Some(format!("{what} {}", line(it.as_ref()?, 80)))), 3)
 }
 
+/// The last `most` characters, not yet escaped.
+pub fn tail(text: &str, most: usize) -> &str {
+    &text[text.char_indices().rev().take(most).last().map_or(text.len(), |(at, _)| at)..]
+}
+
 /// `1 message`, `2 messages`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

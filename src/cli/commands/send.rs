@@ -238,6 +238,5 @@ fn announce(shell: &Shell, sent: &Sent) {
 
 pub fn summary(shell: &Shell, sent: &Sent) -> String {
     let (cx, message) = (&shell.cx, &sent.message);
-    let closing = reply::closing(cx, message).ok().flatten().map(|it| format!("; {it}")).unwrap_or_default();
-    format!("sent {} to {}{closing}", shell.console.paint(NOTABLE, message.id.short()), who::destinations(cx, message))
+    format!("sent {} to {}", shell.console.paint(NOTABLE, message.id.short()), reply::confirmation(cx, message))
 }

@@ -3,10 +3,8 @@
 use anyhow::Result;
 
 use crate::model::{Stall, Task};
-use crate::ops::{Context, inbox, stalls, start};
-use crate::rules::presence::live;
+use crate::ops::{Context, inbox, presence, stalls, start};
 use crate::rules::taking::may_take;
-use crate::sync::machines;
 
 pub fn tell_of_stuck(cx: &Context) -> Result<()> {
     for task in cx.db.tasks()?.troubled()? {
@@ -38,11 +36,10 @@ pub fn keep_timers(cx: &Context) -> Result<bool> {
 }
 
 /// Whether anyone is in sight who will take the task once they are free.
-pub fn has_taker(cx: &Context, task: &Task) -> Result<bool> {
-    let (heard, startable) = (machines::heard(&cx.db)?, start::startable(cx)?);
+fn has_taker(cx: &Context, task: &Task) -> Result<bool> {
+    let (elsewhere, startable) = (presence::elsewhere(cx)?, start::startable(cx)?);
     for name in task.to.iter().filter(|name| may_take(task, name)) {
-        let is_elsewhere = heard.iter().flat_map(|it| live(&it.states)).any(|(known, _)| known == name);
-        if is_elsewhere
+        if elsewhere.iter().any(|(known, _)| known == name)
             || startable.contains(name)
             || cx.store.sessions.live_holder(name)?.is_some()
             || cx.db.tasks()?.is_holding(name)?

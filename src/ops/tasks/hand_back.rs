@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::last_words;
 use crate::error::FaultKind::Refused;
-use crate::model::{Author, EventKind, Message, Name, Return, SessionId, Task, Try};
+use crate::model::{Author, EventKind, Name, Return, SessionId, Task, Try};
 use crate::ops::run::run;
 use crate::ops::send::{Sent, publish};
 use crate::ops::stalls::one_line_of;
@@ -15,8 +15,7 @@ use crate::store::database::settle;
 /// Hands back a task that the actor holds. `None` if the word is not the id of a request.
 pub fn release(cx: &Context, actor: &Actor, word: &str, note: Option<&str>) -> Result<Option<Sent>> {
     run(cx, || {
-        let found: Option<Message> =
-            Some(word).filter(|word| word.len() >= 6).and_then(|id| cx.db.messages().ok()?.find(id).ok());
+        let found = cx.db.messages()?.named_by(word);
         let Some(task) = found.map(|it| cx.db.tasks()?.get(&it.id)).transpose()?.flatten() else { return Ok(None) };
         let id = task.id.short();
         if !task.one {

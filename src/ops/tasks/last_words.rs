@@ -7,18 +7,18 @@ use crate::model::{Author, Content, EventKind, MessageType, Mode, Name, Session,
 use crate::ops::forward_chain::taken_over;
 use crate::ops::{Context, Light, inbox};
 use crate::rules::secrets;
+use crate::text;
 
 /// Characters from the end.
 const MOST: usize = 4000;
 
 /// For the finish of a turn that leaves something owed.
 pub fn keep(cx: &Light, session: &Session, words: &str) -> Result<()> {
-    let start = words.char_indices().rev().nth(MOST - 1).map_or(0, |(at, _)| at);
     match session.mode == Mode::Attended || words.trim().is_empty() {
         true => Ok(()),
         false => files::write_json(
             &cx.store.sessions.last_words_file(&session.id),
-            &(cx.now(), &words[start..]),
+            &(cx.now(), text::tail(words, MOST)),
             Survive::Kill,
         ),
     }

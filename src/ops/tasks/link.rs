@@ -31,10 +31,11 @@ pub fn link(cx: &Context, actor: &Actor, draft: &Draft, may_retry: bool, content
             .extend(named(cx, actor, word)?.into_iter().filter(|id| !content.after.contains(id)).collect::<Vec<_>>());
     }
     let Some(label) = label else { return Ok(()) };
-    if let Some(through) = leads_back(cx, actor, &content.after, label)? {
+    let retried = to_retry(cx, actor, label)?;
+    if let Some(through) = leads_back(cx, actor, &content.after, label, retried.as_ref())? {
         return Err(cycle(label, &format!("{}, which waits for it", text::line(&through.title(), 80))));
     }
-    if may_retry && let Some(earlier) = to_retry(cx, actor, label)? {
+    if may_retry && let Some(earlier) = retried {
         let (title, id) = (text::line(&earlier.title(), 80), earlier.id.short());
         let rest = if earlier.state.is_open() {
             format!("; that is still open, and `msg retract {id}` ends it")
@@ -81,11 +82,7 @@ fn named(cx: &Context, actor: &Actor, word: &str) -> Result<Vec<Id>> {
         let hint = "`msg board` lists the tasks; assign a task before those that wait for it. Nothing was sent";
         NotFound.error(format!("no task has the label or id \"{}\"", text::line(word, 40)), hint)
     };
-    // A mistyped label such as T9 must not pass for the start of some id.
-    let message = Some(word)
-        .filter(|word| word.len() >= 6)
-        .and_then(|id| cx.db.messages().ok()?.find(id).ok())
-        .ok_or_else(unknown)?;
+    let message = cx.db.messages()?.named_by(word).ok_or_else(unknown)?;
     match cx.db.tasks()?.get(&message.id)? {
         Some(task) => Ok(vec![cx.db.tasks()?.original(&task.id)?]),
         None => Err(Invalid.error(format!("{} is not a request", message.id.short()), "only a request is ever done")),
@@ -93,11 +90,12 @@ fn named(cx: &Context, actor: &Actor, word: &str) -> Result<Vec<Id>> {
 }
 
 /// The one of `after` that waits, however far down, for the task that has this label now.
-fn leads_back(cx: &Context, actor: &Actor, after: &[Id], label: &str) -> Result<Option<Task>> {
+fn leads_back(cx: &Context, actor: &Actor, after: &[Id], label: &str, retried: Option<&Task>) -> Result<Option<Task>> {
     let (tasks, mut seen) = (cx.db.tasks()?, HashSet::new());
-    let retried = to_retry(cx, actor, label)?.map(|it| it.id);
-    let is_it =
-        |it: &Task| Some(&it.id) == retried.as_ref() || (it.from == actor.name && it.label.as_deref() == Some(label));
+    let is_it = |it: &Task| {
+        retried.is_some_and(|retried| retried.id == it.id)
+            || (it.from == actor.name && it.label.as_deref() == Some(label))
+    };
     for first in after {
         let mut open = vec![first.clone()];
         while let Some(id) = open.pop() {

@@ -12,13 +12,13 @@ use crate::ops::context::site;
 use crate::ops::identity::register;
 use crate::ops::stalls::one_line_of;
 use crate::ops::{Actor, Context, inbox, presence, start};
-use crate::rules::presence::{State, live};
+use crate::rules::presence::State;
 use crate::rules::taking::{self, Freedom};
 use crate::rules::tasks::ending;
 use crate::store::database::settle;
 use crate::store::{Job, Project};
 use crate::sync::contest::contest;
-use crate::sync::{Sharing, machines, trouble};
+use crate::sync::{Sharing, trouble};
 
 /// A name is passed over if so many tasks in a row are not for it to take.
 const MOST_LOOKED_AT: usize = 50;
@@ -126,8 +126,8 @@ fn would_get(cx: &Context, task: &Task, (name, freedom): (&Name, Freedom), taker
 
 fn idle_elsewhere(cx: &Context) -> Result<Vec<Name>> {
     let mut idle = Vec::new();
-    for (name, state) in machines::heard(&cx.db)?.iter().flat_map(|it| live(&it.states)) {
-        idle.extend((state == State::Idle && !cx.db.tasks()?.is_holding(name)?).then(|| name.clone()));
+    for (name, state) in presence::elsewhere(cx)? {
+        idle.extend((state == State::Idle && !cx.db.tasks()?.is_holding(&name)?).then_some(name));
     }
     Ok(idle)
 }

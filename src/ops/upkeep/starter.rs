@@ -10,11 +10,9 @@ use crate::model::{Author, Id, Name, Return, Stall, Status};
 use crate::ops::launch::{self, Log};
 use crate::ops::start::{change_starts, is_absent, is_reason, starts};
 use crate::ops::tasks::hand_back::{end_try, held_here};
-use crate::ops::{Context, stalls};
-use crate::rules::presence::live;
+use crate::ops::{Context, presence, stalls};
 use crate::rules::starts::{Attempt, MOST_FAILURES, Objection};
 use crate::store::Alert;
-use crate::sync::machines;
 use crate::text;
 
 /// Mail is left for this long to a session of the same name on another machine, whose receipt may be slow to come.
@@ -106,7 +104,7 @@ impl Starter {
         }
         let (wait, now) = (cx.settings().agents_wait, cx.now());
         // `msg start` waits as long itself, and has more to say.
-        let is_late = now.since(attempt.at).max(attempt.at.since(now)) > wait + Duration::from_secs(1);
+        let is_late = now.distance(attempt.at) > wait + Duration::from_secs(1);
         let what = match status {
             Some(status) if !status.success() => format!("it ended with {status}"),
             _ if is_late => format!("its mail was not taken in {}", text::span(wait)),
@@ -119,8 +117,7 @@ impl Starter {
 /// The mail that is a reason to start the name.
 fn reasons(cx: &Context, name: &Name) -> Result<Vec<Id>> {
     let (entries, mut found) = (cx.store.inboxes.entries(name)?, Vec::new());
-    let is_elsewhere = !entries.is_empty()
-        && machines::heard(&cx.db)?.iter().flat_map(|it| live(&it.states)).any(|(it, _)| it == name);
+    let is_elsewhere = !entries.is_empty() && presence::elsewhere(cx)?.iter().any(|(it, _)| it == name);
     for entry in entries.iter().filter(|it| it.by != Author::System) {
         let Some(message) = cx.store.inboxes.read(name, entry)? else { continue };
         let is_left = is_elsewhere && !message.one && cx.now().since(message.sent_at) < ELSEWHERE;

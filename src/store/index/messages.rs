@@ -50,7 +50,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
     pub fn message(&self, id: &Id) -> Result<Option<Message>> {
         let Some(mut message) = self.as_sent(id, None)? else { return Ok(None) };
         let sender = (message.by != Author::System).then_some(&message.from);
-        let task = (message.one || !message.after.is_empty()).then(|| Tasks(&**self).get(id)).transpose()?.flatten();
+        let task = message.is_gated().then(|| Tasks(&**self).get(id)).transpose()?.flatten();
         for name in &message.to {
             let mut marks = marks::on_copy(self, id, name, [sender, message.forwarded_from.as_ref()])?;
             if let Some(task) = &task {
@@ -162,6 +162,11 @@ impl<I: Deref<Target = Index>> Messages<I> {
             [id],
         )?;
         ids.iter().filter_map(|id| self.event(id).transpose()).collect()
+    }
+
+    /// The message that a word names, where the word may be something else. A short one, such as T9, is no id.
+    pub fn named_by(&self, word: &str) -> Option<Message> {
+        (word.len() >= 6).then(|| self.find(word).ok()).flatten()
     }
 
     pub fn all_pending(&self) -> Result<Vec<(Id, Name)>> {
