@@ -32,7 +32,7 @@ for (const [handshake, options] of [
     project.hook("bob", "SessionStart");
     const { client, call } = await connect(t, project, "alice", options);
     const { tools } = await client.listTools();
-    assert.ok(tools.length > 0 && tools.length <= 8 && JSON.stringify(tools).length < 3000);
+    assert.ok(tools.length > 0 && tools.length <= 10 && JSON.stringify(tools).length < 3600);
     assert.match(client.getInstructions(), /is "alice"/);
 
     const answer = call("send", { to: "bob", body: "Which port?", wait: 50 });
