@@ -117,7 +117,7 @@ impl Light {
     }
 
     pub fn settings_file(&self) -> PathBuf {
-        self.store.project.settings_dir().join("config.toml")
+        self.store.project.settings_file()
     }
 
     pub fn settings(&self) -> &Settings {

@@ -110,6 +110,10 @@ impl Project {
         self.store.join("local/settings")
     }
 
+    pub fn settings_file(&self) -> PathBuf {
+        self.settings_dir().join("config.toml")
+    }
+
     /// The history's bare repository.
     pub fn repo_dir(&self) -> PathBuf {
         self.store.join("repo")

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Remote, Sharing, address};
 use crate::error::FaultKind::Refused;
 use crate::files::{self, Survive};
+use crate::settings::{self, Source};
 use crate::store::Store;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -74,6 +75,10 @@ pub(super) fn check(remote: &Remote) -> Result<()> {
     let chosen = load(remote.sharing.db)?.map(|record| record.chosen);
     // A sandboxed command cannot write the record, and leaves that to the next.
     let adopt = || {
+        if is_outdated(remote.sharing) {
+            let why = "the mail's remote or branch was changed while this was running";
+            return Err(Refused.error(why, "nothing is lost; `msg sync` uses the new one"));
+        }
         let _ = remote.exists().then(|| choose(remote));
         Ok(())
     };
@@ -93,6 +98,15 @@ pub(super) fn check(remote: &Remote) -> Result<()> {
     let switch = format!(", and `msg init --remote {name}` sends it all to the new place");
     let hint = format!("`msg init --remote {stay}` keeps it where it is{}", if remote.exists() { &switch } else { "" });
     Err(Refused.error(format!("mail is shared through {old}, but {now}, so nothing is exchanged"), hint))
+}
+
+/// Whether the user has named another place since these settings were read. Going by them would undo that move.
+fn is_outdated(sharing: Sharing) -> bool {
+    let now = settings::file::load(None, Some(&sharing.db.project.settings_file()));
+    ["sync.remote", "sync.branch"].into_iter().any(|key| {
+        let (value, source) = now.lookup(key);
+        source == Source::Clone && value != sharing.settings.lookup(key).0
+    })
 }
 
 /// Makes this the place. Returns the one that is left, if mail was pushed there.

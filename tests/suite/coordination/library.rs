@@ -108,3 +108,23 @@ fn a_mailbox_runs_tasks() {
     let states: Vec<TaskState> = lead.board(Duration::from_secs(3600)).unwrap().iter().map(|it| it.state).collect();
     assert_eq!(states, [TaskState::Failed, TaskState::Stuck]);
 }
+
+#[test]
+fn a_mailbox_that_was_opened_before_a_move_does_not_take_the_mail_back() {
+    let Some(dir) = in_sandbox("a_mailbox_that_was_opened_before_a_move_does_not_take_the_mail_back") else { return };
+    let sh = |script: &str| {
+        let output = std::process::Command::new("sh").args(["-c", script]).current_dir(&dir).output().unwrap();
+        assert!(output.status.success(), "{script}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    sh("git init -q --bare ../old.git && git init -q --bare ../new.git && msg config sync.auto true");
+    sh("msg init --remote ../old.git");
+    let alice = Mailbox::open(&dir, "alice").unwrap();
+    alice.send(&["alice"], Draft::new("early")).unwrap();
+    sh("msg sync && msg init --remote ../new.git");
+
+    alice.send(&["alice"], Draft::new("late")).unwrap();
+    sh("msg sync");
+    let [old, new] = ["old", "new"].map(|name| sh(&format!("git -C ../{name}.git log --all --format=%s")));
+    assert!(old.contains("early") && !old.contains("late") && new.contains("late"), "{old}\n{new}");
+}
