@@ -5,7 +5,7 @@
 #
 #   AGENT_MAIL_TEST_BIN      test the binaries in this directory, and skip install.sh
 #   AGENT_MAIL_TEST_CLIENTS  the npm prefix for the clients (default: in the user's cache)
-#   AGENT_MAIL_TEST_WAKES    how many wakes `latency --nocapture` times (default: 3)
+#   AGENT_MAIL_TEST_WAKES    how many wakes `series --nocapture` times (default: 3)
 set -euo pipefail
 
 readonly pinned_clients=(
@@ -13,6 +13,10 @@ readonly pinned_clients=(
     @openai/codex@0.177.3
     @google/gemini-cli@0.72.0
     @github/copilot@1.0.102
+    opencode-ai@1.19.5
+    @opencode/cli@2.2.5
+    @earendil-works/pi-coding-agent@1.10.0
+    @qwen-code/qwen-code@0.24.4
     old-claude-code@npm:@anthropic-ai/claude-code@2.1.112
 )
 
@@ -40,6 +44,15 @@ install_tools() {
             apt-get install -qqy --no-install-recommends "${missing[@]}"; then
         fail "some tools are missing" "install these packages: ${missing[*]}"
     fi
+}
+
+# Pi and Qwen Code need Node 22.19 or later.
+use_new_node() {
+    local prefix=$1/node
+    node -e 'process.exit(+(process.versions.node.localeCompare("22.19", "en", { numeric: true }) < 0))' && return
+    [[ -x $prefix/bin/node ]] || micromamba create -qy -p "$prefix" -c conda-forge nodejs=24 ||
+        fail "Node is older than 22.19" "install a newer one, or micromamba"
+    PATH=$prefix/bin:$PATH
 }
 
 install_clients() {
@@ -77,6 +90,7 @@ isolate=(unshare --net)
 "${isolate[@]}" true ||
     fail "cannot create a network namespace" "allow unprivileged user namespaces, or run as root"
 
+use_new_node "$clients"
 install_clients "$clients"
 if [[ -z $bin ]]; then
     ./install.sh --prefix target/real-client

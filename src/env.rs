@@ -133,6 +133,11 @@ pub fn clear_session(command: &mut std::process::Command) {
     }
 }
 
+/// The folders of `PATH`.
+pub fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+}
+
 /// A directory as an absolute path with no links in it.
 pub fn resolve(dir: &Path) -> Result<PathBuf> {
     dir.canonicalize().map_err(|error| {

@@ -59,6 +59,7 @@ pub mod internal {
     use std::ffi::{OsString, c_char, c_int};
 
     pub use crate::cli::server;
+    use crate::ops::hook::listener;
     use crate::ops::{upkeep, witness};
     use crate::{cli, hook, worker};
 
@@ -74,6 +75,7 @@ pub mod internal {
     pub fn msg(arguments: &[OsString]) -> i32 {
         match arguments.get(1).and_then(|word| word.to_str()) {
             Some(upkeep::WORKER | upkeep::CATCH_UP) => worker::main(arguments),
+            Some(listener::FLAG | listener::DETACHED) => worker::listen(arguments),
             Some(hook::HANDED_OVER) => hook::take_over(arguments),
             Some(hook::git_push::BEFORE | hook::git_push::AFTER) => hook::git_push::main(arguments),
             _ => cli::main(arguments),

@@ -9,10 +9,11 @@ use serde::Deserialize;
 
 use super::Payload;
 use super::client::{
-    Addition, Client, Install, Launch, Lookup, Opening, SandboxPaths, Transcript, Variables, Version, version_in,
+    Addition, AtFinish, Client, Install, Launch, Lookup, Opening, OwnFile, SandboxPaths, Settings, Transcript,
+    Variables, Version, Waker, version_in,
 };
 use super::dialect::{Dialect, has_flag, strings};
-use crate::model::{HookCall, HookEvent, Mode, PromptSource, WaitsFor};
+use crate::model::{HookCall, HookEvent, Mode, PromptSource};
 use crate::{files, limits, text};
 
 pub static CLIENT: Client = DEFINITION;
@@ -24,13 +25,33 @@ pub(super) const DEFINITION: Client = Client {
         program: "claude",
         oldest: [2, 1, 274],
         oldest_to_accept: [2, 1, 101],
-        hooks: include_str!("../../hooks/hooks.json"),
-        settings: ".claude/settings.local.json",
-        shared_settings: ".claude/settings.json",
-        allows_comments: false,
-        off_switch: Some("disableAllHooks"),
-        additions,
-        skill: Some(".claude/skills/agent-mail/SKILL.md"),
+        settings: Some(Settings {
+            hooks: HOOKS,
+            own: ".claude/settings.local.json",
+            shared: ".claude/settings.json",
+            allows_comments: false,
+            off_switch: Some("disableAllHooks"),
+            additions,
+        }),
+        files: &[
+            OwnFile {
+                path: ".claude/skills/agent-mail/SKILL.md",
+                text: include_str!("../../skills/agent-mail/SKILL.md"),
+            },
+            OwnFile {
+                path: ".claude/skills/agent-mail-wake/.claude-plugin/plugin.json",
+                text: include_str!("../../hooks/mod/plugin.json"),
+            },
+            OwnFile {
+                path: ".claude/skills/agent-mail-wake/hooks/hooks.json",
+                text: include_str!("../../hooks/mod/hooks.json"),
+            },
+            OwnFile {
+                path: ".claude/skills/agent-mail-wake/hooks/register.js",
+                text: include_str!("../../hooks/js/claude.js"),
+            },
+        ],
+        is_per_worktree: false,
         steps_left: |_| Vec::new(),
     },
     launch: Launch {
@@ -84,9 +105,14 @@ pub(super) const DEFINITION: Client = Client {
     measure: text::units,
     can_end_turn: true,
     warns_at: HookEvent::BeforeTool,
+    at_finish: AtFinish::Continues,
     wake_code: Some(2),
+    waker: Some(Waker::Script),
+    is_server: None,
     transcript: Some(Transcript { lacks_proof, ends_in_interruption }),
 };
+
+const HOOKS: &str = include_str!("../../hooks/hooks.json");
 
 /// The commands that an agent may run unasked. None of them changes settings, trust or the remote, or starts an agent.
 const EVERYDAY: [&str; 26] = [
@@ -156,11 +182,7 @@ fn read(payload: &Payload, variable: Lookup, call: &mut HookCall) {
             && variable("AI_AGENT").and_then(|it| version_in(&it)) < Some(TAKES_CONTEXT_AT_STOP)
     };
     call.may_lose_answer = call.event == HookEvent::Stop && is_too_old();
-    call.waits_for = match payload.notification_type.get() {
-        Some("permission_prompt") => Some(WaitsFor::Permission),
-        Some("idle_prompt") => Some(WaitsFor::Prompt),
-        _ => None,
-    };
+
     call.is_shell = payload.tool_name.is("Bash");
     if ["Edit", "Write", "MultiEdit", "NotebookEdit"].iter().any(|tool| payload.tool_name.is(tool)) {
         call.edits
@@ -245,6 +267,6 @@ mod tests {
     #[test]
     fn the_installed_summary_is_the_one_we_look_for() {
         let summary = SUMMARY.trim_start_matches("<summary>").trim_end_matches("</summary>");
-        assert!(CLIENT.install.hooks.contains(&format!("\"rewakeSummary\": \"{summary}\"")));
+        assert!(HOOKS.contains(&format!("\"rewakeSummary\": \"{summary}\"")));
     }
 }

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Payload;
-use crate::model::{HookAnswer, HookCall, HookEvent, Mode, SessionId};
+use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId, WAKE, WaitsFor};
 
 pub struct Client {
     pub name: &'static str,
@@ -30,10 +31,39 @@ pub struct Client {
     pub can_end_turn: bool,
     /// When a warning about a tool call can reach the model.
     pub warns_at: HookEvent,
+    pub at_finish: AtFinish,
     /// If it watches a bell for us: the exit code with which the bell's hook wakes the session.
     pub wake_code: Option<i32>,
+    /// How a listener can wake it.
+    pub waker: Option<Waker>,
+    /// Whether a command line is that of its shared server, which runs the sessions of many terminals and outlives them.
+    pub is_server: Option<fn(&[String]) -> bool>,
     /// If we can read in its transcripts what the model got.
     pub transcript: Option<Transcript>,
+}
+
+/// What mail can do to a turn that is about to finish.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AtFinish {
+    /// The client limits how often in a row, and a tool call starts that count anew.
+    Continues,
+    /// The limit is for each prompt.
+    ContinuesFewTimes,
+    /// The turn ends, and a wake starts the next.
+    Waits,
+}
+
+/// How a listener's word reaches the client.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Waker {
+    /// Our script in the client starts the listener, and reads a line for each wake.
+    Script,
+    /// The model starts it as a background command, whose end wakes the session.
+    Model,
+    /// A hook starts it, and it asks the client for a turn.
+    Turn,
+    /// A hook starts it, and it writes to the session's inbox socket. That runs no hook, so it carries the mail.
+    Inbox,
 }
 
 /// Reads an environment variable.
@@ -49,21 +79,41 @@ pub struct Install {
     pub oldest: Version,
     /// The oldest that does not reject a settings file whole for what we add to it.
     pub oldest_to_accept: Version,
-    /// The handlers to install, nested as in `hooks/codex.json`. Each must pass `--client NAME`, and the one before a tool
-    /// call needs a time-out of ten minutes, since a pause may wait in it.
+    pub settings: Option<Settings>,
+    /// Files that are ours alone.
+    pub files: &'static [OwnFile],
+    /// Whether it looks for its settings only in the worktree that it runs in.
+    pub is_per_worktree: bool,
+    /// What only its user can do to finish the set-up.
+    pub steps_left: fn(&SandboxPaths) -> Vec<String>,
+}
+
+/// A JSON file of the user's in which our hooks stand.
+pub struct Settings {
+    /// The handlers to install. Each must pass `--client NAME`, and the one before a tool call needs a time-out of ten
+    /// minutes, since a pause may wait in it.
     pub hooks: &'static str,
-    /// The settings file that is this clone's own, and the one that is committed.
-    pub settings: &'static str,
-    pub shared_settings: &'static str,
+    /// The file that is this clone's own, and the one that is committed.
+    pub own: &'static str,
+    pub shared: &'static str,
     pub allows_comments: bool,
     /// The key that turns all hooks off, if there is one.
     pub off_switch: Option<&'static str>,
-    /// What to add to arrays in its settings beside the hooks. A file that is committed is given no paths.
+    /// What to add to its arrays beside the hooks. A file that is committed is given no paths.
     pub additions: fn(Option<&SandboxPaths>) -> Vec<Addition>,
-    /// Where in a project it looks for our skill, if it does.
-    pub skill: Option<&'static str>,
-    /// What only its user can do to finish the set-up.
-    pub steps_left: fn(&SandboxPaths) -> Vec<String>,
+}
+
+impl Settings {
+    /// One file, which gets hooks and nothing else.
+    pub(super) const fn plain(file: &'static str, hooks: &'static str) -> Self {
+        Self { hooks, own: file, shared: file, allows_comments: false, off_switch: None, additions: |_| Vec::new() }
+    }
+}
+
+pub struct OwnFile {
+    pub path: &'static str,
+    /// A script may import `./bridge.js`, and name the hook as `PROGRAM`.
+    pub text: &'static str,
 }
 
 /// How to start it with nobody at its terminal.
@@ -102,9 +152,16 @@ impl Opening<'_> {
 pub type Addition = (&'static [&'static str], String);
 
 /// What a client's sandbox must let `msg` write, and what it must keep read-only inside that.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct SandboxPaths {
     pub writable: String,
     pub read_only: [String; 2],
+}
+
+impl SandboxPaths {
+    pub(super) fn access(&self) -> impl Iterator<Item = (&String, &'static str)> {
+        [(&self.writable, "write")].into_iter().chain(self.read_only.iter().map(|path| (path, "read")))
+    }
 }
 
 /// The environment variables that it sets for its hooks and shell commands.
@@ -123,6 +180,11 @@ pub struct Variables {
     pub sandbox: &'static [&'static str],
 }
 
+impl Variables {
+    pub(super) const NONE: Self =
+        Self { marker: "", session: None, pid: None, project: None, attended: None, job: None, sandbox: &[] };
+}
+
 pub struct Transcript {
     /// True if the transcript, past this offset, has no reply of the model's to a hook's context that holds this text.
     pub lacks_proof: fn(&Path, u64, &str) -> bool,
@@ -130,10 +192,14 @@ pub struct Transcript {
     pub ends_in_interruption: fn(&Path) -> bool,
 }
 
+/// The events that a script of ours can report for any client.
+const FROM_SCRIPTS: &[(&str, HookEvent)] = &[("Open", HookEvent::Open), ("Interrupt", HookEvent::Interrupted)];
+
 impl Client {
     /// `None` for an event that we do not use. A payload that names no event is a prompt.
     pub fn call(&self, payload: Payload, variable: Lookup) -> Option<HookCall> {
-        let known = |name| self.events.iter().find(|(known, _)| *known == name).map(|(_, event)| *event);
+        let known =
+            |name| self.events.iter().chain(FROM_SCRIPTS).find(|(known, _)| *known == name).map(|(_, event)| *event);
         let mut call = HookCall {
             event: payload.hook_event_name.get().map_or(Some(HookEvent::Prompt), known)?,
             session: payload.session_id.get().and_then(SessionId::new),
@@ -143,6 +209,14 @@ impl Client {
             is_clear: payload.source.is("clear") || payload.reason.is("clear"),
             is_compaction: payload.source.is("compact"),
             last_words: payload.last_assistant_message.get().map(str::to_owned),
+            prompt: prompt_source(&payload),
+            waits_for: match payload.notification_type.get() {
+                Some("permission_prompt") => Some(WaitsFor::Permission),
+                Some("idle_prompt") => Some(WaitsFor::Prompt),
+                _ => None,
+            },
+            client_pid: payload.client_pid,
+            hides_notes: payload.hides_notes,
             ..HookCall::default()
         };
         (self.read)(&payload, variable, &mut call);
@@ -161,6 +235,18 @@ impl Client {
 
     pub fn was_interrupted(&self, transcript: &Path) -> bool {
         self.transcript.as_ref().is_some_and(|reader| (reader.ends_in_interruption)(transcript))
+    }
+}
+
+fn prompt_source(payload: &Payload) -> PromptSource {
+    match payload.prompt.get().unwrap_or_default() {
+        WAKE => PromptSource::Wake,
+        // Some clients continue a turn by making a prompt of what we answered at its finish.
+        prompt if prompt.starts_with("<agent-mail ") || prompt.starts_with("agent-mail: ") => {
+            PromptSource::Continuation
+        }
+        prompt if payload.typed == Some(false) || prompt.contains(WAKE) => PromptSource::Client,
+        _ => PromptSource::User,
     }
 }
 

@@ -1,8 +1,12 @@
 //! Codex.
 
+use std::path::PathBuf;
+
+use anyhow::Context;
+
 use super::Payload;
-use super::client::{Client, Install, Launch, Lookup, SandboxPaths, Variables};
-use super::dialect::{Dialect, has_flag, strings};
+use super::client::{AtFinish, Client, Install, Launch, Lookup, SandboxPaths, Settings, Variables, Waker};
+use super::dialect::{Dialect, has_flag, patched_files, strings};
 use crate::model::{HookCall, HookEvent, Mode};
 
 pub static CLIENT: Client = Client {
@@ -12,13 +16,9 @@ pub static CLIENT: Client = Client {
         program: "codex",
         oldest: [0, 145, 0],
         oldest_to_accept: [0, 0, 0],
-        hooks: include_str!("../../hooks/codex.json"),
-        settings: ".codex/hooks.json",
-        shared_settings: ".codex/hooks.json",
-        allows_comments: false,
-        off_switch: None,
-        additions: |_| Vec::new(),
-        skill: None,
+        settings: Some(Settings::plain(".codex/hooks.json", include_str!("../../hooks/codex.json"))),
+        files: &[],
+        is_per_worktree: true,
         steps_left,
     },
     launch: Launch {
@@ -31,11 +31,9 @@ pub static CLIENT: Client = Client {
     variables: Variables {
         marker: "CODEX_THREAD_ID",
         session: Some("CODEX_THREAD_ID"),
-        pid: None,
-        project: None,
-        attended: None,
-        job: None,
+
         sandbox: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
+        ..Variables::NONE
     },
     events: &[
         ("SessionStart", HookEvent::Start),
@@ -43,6 +41,7 @@ pub static CLIENT: Client = Client {
         ("PreToolUse", HookEvent::BeforeTool),
         ("PostToolUse", HookEvent::AfterTools),
         ("Stop", HookEvent::Stop),
+        ("Interrupt", HookEvent::Interrupted),
         ("SessionEnd", HookEvent::End),
     ],
     read,
@@ -53,24 +52,34 @@ pub static CLIENT: Client = Client {
     measure: str::len,
     can_end_turn: false,
     warns_at: HookEvent::BeforeTool,
+    at_finish: AtFinish::Continues,
     wake_code: None,
+    waker: Some(Waker::Turn),
+    is_server: Some(is_server),
     transcript: None,
 };
 
-fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
-    const NAMES_A_FILE: [&str; 4] = ["*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: "];
-    call.is_shell = payload.tool_name.is("Bash");
-    let patch = payload.tool_argument("command").filter(|_| payload.tool_name.is("apply_patch")).unwrap_or_default();
-    call.edits.extend(
-        patch.lines().filter_map(|line| NAMES_A_FILE.iter().find_map(|it| line.strip_prefix(it))).map(Into::into),
-    );
+/// The folder of its user's settings.
+pub(super) fn home(variable: Lookup) -> anyhow::Result<PathBuf> {
+    let usual = || Some(PathBuf::from(variable("HOME")?).join(".codex"));
+    variable("CODEX_HOME").map(PathBuf::from).or_else(usual).context("HOME is not set")
 }
 
-/// We do not write the permission profile: choosing one replaces the user's own choice of sandbox. Its keys are
+pub(super) fn is_server(arguments: &[String]) -> bool {
+    has_flag(arguments, &["app-server"]) && has_flag(arguments, &["--listen", "daemon"])
+}
+
+fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
+    call.is_shell = payload.tool_name.is("Bash");
+    let patch = payload.tool_argument("command").filter(|_| payload.tool_name.is("apply_patch")).unwrap_or_default();
+    call.edits.extend(patched_files(&patch));
+}
+
+/// The permission profile is written only on request: choosing one replaces the user's own choice of sandbox. Its keys are
 /// dotted, so that they can go at the top of any file, beside those of another project.
 fn steps_left(paths: &SandboxPaths) -> Vec<String> {
-    let access = [(&paths.writable, "write")].into_iter().chain(paths.read_only.iter().map(|path| (path, "read")));
-    let lines: String = access
+    let lines: String = paths
+        .access()
         .map(|(path, access)| {
             format!("\n    permissions.agent-mail.filesystem.{} = \"{access}\"", serde_json::json!(path))
         })
@@ -79,8 +88,9 @@ fn steps_left(paths: &SandboxPaths) -> Vec<String> {
         "Codex runs no hook until you start it here, trust the folder, and trust the hooks when it asks, or in /hooks"
             .into(),
         format!(
-            "in Codex's sandbox, mail arrives but cannot be sent, since the store is read-only. To allow it, put these \
-             lines at the top of ~/.codex/config.toml, and use no `sandbox_mode` or `--sandbox`:\n    \
+            "in Codex's sandbox, mail arrives but cannot be sent, since the store is read-only. To allow it, add \
+             `--open-sandbox`, or put these lines at the top of ~/.codex/config.toml; then use no `sandbox_mode` or \
+             `--sandbox`:\n    \
              default_permissions = \"agent-mail\"\n    permissions.agent-mail.extends = \":workspace\"{lines}"
         ),
     ]

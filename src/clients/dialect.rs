@@ -1,5 +1,7 @@
 //! The form of answer that several clients share, each with small changes.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use crate::model::{HookAnswer, HookEvent, Verdict};
@@ -61,4 +63,20 @@ pub fn strings(value: &Value) -> String {
         Value::Object(members) => members.values().map(strings).collect(),
         _ => String::new(),
     }
+}
+
+/// The files that a patch in OpenAI's form changes.
+pub fn patched_files(patch: &str) -> impl Iterator<Item = PathBuf> {
+    const NAMES_A_FILE: [&str; 4] = ["*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: "];
+    patch.lines().filter_map(|line| NAMES_A_FILE.iter().find_map(|it| line.strip_prefix(it))).map(Into::into)
+}
+
+/// For the clients that read at the top level what others read further down: it then stands in both places.
+pub fn also_at_top(mut value: Value) -> Value {
+    for key in ["additionalContext", "permissionDecision", "permissionDecisionReason"] {
+        if let Some(nested) = value["hookSpecificOutput"].get(key).cloned() {
+            value[key] = nested;
+        }
+    }
+    value
 }

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::Payload;
-use super::client::{Client, Install, Launch, Lookup, Variables};
+use super::client::{AtFinish, Client, Install, Launch, Lookup, Settings, Variables, Waker};
 use super::dialect::{Dialect, has_flag, strings};
-use crate::model::{HookCall, HookEvent, Mode, PromptSource};
+use crate::model::{HookCall, HookEvent, Mode};
 use crate::{limits, text};
 
 pub static CLIENT: Client = Client {
@@ -15,15 +15,16 @@ pub static CLIENT: Client = Client {
         program: "gemini",
         oldest: [0, 26, 0],
         oldest_to_accept: [0, 0, 0],
-        hooks: include_str!("../../hooks/gemini.json"),
-        settings: ".gemini/settings.json",
-        shared_settings: ".gemini/settings.json",
-        allows_comments: true,
-        off_switch: None,
-        additions: |_| Vec::new(),
-        skill: None,
+        settings: Some(Settings {
+            allows_comments: true,
+            ..Settings::plain(".gemini/settings.json", include_str!("../../hooks/gemini.json"))
+        }),
+        files: &[],
+        is_per_worktree: true,
         steps_left: |_| {
-            vec!["Gemini CLI runs no hook until you start it in the project's top folder, and trust that folder".into()]
+            vec!["Gemini CLI runs no hook until you start it in the project's top folder, and trust that folder".into(),
+"mail wakes Gemini CLI only with its model's help. To allow that, run `msg config wake.assisted true`, and in its \
+ settings set tools.shell.backgroundCompletionBehavior to \"inject\" and experimental.modelSteering to true".into()]
         },
     },
     launch: Launch {
@@ -33,15 +34,7 @@ pub static CLIENT: Client = Client {
         },
         private: &["GEMINI_CLI=", "GEMINI_CWD", "GEMINI_PROJECT_DIR", "GEMINI_SESSION_ID"],
     },
-    variables: Variables {
-        marker: "GEMINI_CLI",
-        session: None,
-        pid: None,
-        project: None,
-        attended: None,
-        job: None,
-        sandbox: &[],
-    },
+    variables: Variables { marker: "GEMINI_CLI", ..Variables::NONE },
     events: &[
         ("SessionStart", HookEvent::Start),
         ("BeforeAgent", HookEvent::Prompt),
@@ -58,15 +51,14 @@ pub static CLIENT: Client = Client {
     measure: text::units,
     can_end_turn: true,
     warns_at: HookEvent::AfterTools,
+    at_finish: AtFinish::Continues,
     wake_code: None,
+    waker: Some(Waker::Model),
+    is_server: None,
     transcript: None,
 };
 
 fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
-    // It continues a turn by making a prompt of what we answered at the turn's finish.
-    if payload.prompt.get().is_some_and(|prompt| prompt.starts_with("<agent-mail ")) {
-        call.prompt = PromptSource::Continuation;
-    }
     // It drops what we add to a tool that failed. A payload too large to keep may be of one.
     let has_failed =
         || !serde_json::from_str::<Value>(&payload.whole).is_ok_and(|it| it["tool_response"]["error"].is_null());

@@ -30,9 +30,14 @@ pub struct Payload {
     pub tool_name: Text,
     #[serde(alias = "prompt_response")]
     pub last_assistant_message: Text,
+    pub submitted_prompt: Text,
+    /// What only our own scripts say.
+    pub client_pid: Option<u32>,
+    pub hides_notes: bool,
+    pub typed: Option<bool>,
     /// Members by which a foreign client gives itself away.
     #[serde(rename = "sessionId")]
-    pub camel_case_session: Option<IgnoredAny>,
+    pub camel_case_session: Text,
     pub conversation_id: Option<IgnoredAny>,
     pub timestamp: Option<IgnoredAny>,
     /// All of it, unless it is huge.
@@ -47,6 +52,11 @@ impl Payload {
     pub fn tool_argument(&self, key: &str) -> Option<String> {
         let arguments: HashMap<String, &RawValue> = serde_json::from_str(self.tool_input.as_ref()?.get()).ok()?;
         serde_json::from_str::<Text>(arguments.get(key)?.get()).ok().map(|text| text.0)
+    }
+
+    /// The tool's input, if it is one string.
+    pub fn tool_text(&self) -> Option<String> {
+        serde_json::from_str::<Text>(self.tool_input.as_ref()?.get()).ok().map(|text| text.0)
     }
 
     /// No input at all reads as `{}`. All of it is consumed, so that the client's write never fails.

@@ -1,16 +1,16 @@
 //! Checks of what lies around the store: settings, hooks, PATH and the remote.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::Doctor;
 use crate::clients;
-use crate::clients::CLIENTS;
+use crate::clients::{CLIENTS, Client};
 use crate::error::hint_for;
 use crate::ops::moving;
-use crate::setup::{client_settings, installed_programs, versions};
+use crate::setup::{client_settings, installed_programs, program_in, versions};
 use crate::sync::{Remote, has_mail_branch, push_hook, trouble};
 use crate::{files, text};
 
@@ -23,27 +23,62 @@ pub fn settings(doctor: &mut Doctor) -> Result<String> {
     Ok("the settings and this machine's key can be read".to_owned())
 }
 
+/// One file in which a client has our hooks.
+struct Found {
+    file: &'static str,
+    programs: Vec<String>,
+    missing_events: Vec<&'static str>,
+    may_be_committed: bool,
+}
+
+/// What is wrong, and its remedy.
+type Fault = (String, String);
+
+/// What the worktree's files have of ours, and what is wrong with them.
+fn look(top: &Path, client: &Client) -> Result<(Vec<Found>, Vec<Fault>)> {
+    // A sandbox puts a device in the place of a settings file.
+    let read = |file: &str| {
+        Some(top.join(file))
+            .filter(|path| path.is_file())
+            .map(|path| files::read(&path))
+            .transpose()
+            .map(Option::flatten)
+    };
+    let (mut found, mut faults) = (Vec::new(), Vec::new());
+    if let Some(place) = &client.install.settings {
+        for file in [place.own].into_iter().chain((place.shared != place.own).then_some(place.shared)) {
+            let Some(bytes) = read(file)? else { continue };
+            let Ok(settings) = client_settings::read(&bytes) else {
+                faults.push((
+                    format!("{file} is not valid JSON"),
+                    "mend it; until then the client ignores its hooks".into(),
+                ));
+                continue;
+            };
+            let switch = place.off_switch.filter(|key| settings[key] == true);
+            faults.extend(switch.map(|key| (format!("{file} turns all hooks off"), format!("remove {key}"))));
+            let (programs, missing_events) = installed_programs(&settings, client);
+            found.push(Found { file, programs, missing_events, may_be_committed: file == place.shared });
+        }
+    }
+    for file in client.install.files.iter().map(|it| it.path).filter(|_| client.install.settings.is_none()) {
+        let programs = Vec::from_iter(read(file)?.and_then(|bytes| program_in(&String::from_utf8_lossy(&bytes))));
+        found.push(Found { file, programs, missing_events: Vec::new(), may_be_committed: true });
+    }
+    found.retain(|it| !it.programs.is_empty());
+    Ok((found, faults))
+}
+
 pub fn hooks(doctor: &mut Doctor) -> Result<String> {
     let (cx, mut installed) = (doctor.cx, Vec::new());
     for client in CLIENTS {
-        let init = format!("run `msg init --client {}`", client.name);
-        let mut names = vec![client.install.settings, client.install.shared_settings];
-        names.dedup();
-        for file in names {
-            // A sandbox puts a device in the place of a settings file.
-            let path = Some(cx.store.project.main.join(file)).filter(|path| path.is_file());
-            let Some(bytes) = path.map(|path| files::read(&path)).transpose()?.flatten() else { continue };
-            let Ok(settings) = client_settings::read(&bytes) else {
-                doctor.fault(format!("{file} is not valid JSON"), "mend it; until then the client ignores its hooks");
-                continue;
-            };
-            if let Some(key) = client.install.off_switch.filter(|key| settings[key] == true) {
-                doctor.fault(format!("{file} turns all hooks off"), &format!("remove {key}"));
-            }
-            let (programs, missing) = installed_programs(&settings, client);
-            if programs.is_empty() {
-                continue;
-            }
+        let (init, project) = (format!("run `msg init --client {}`", client.name), &cx.store.project);
+        let (all, faults) = look(&project.main, client)?;
+        faults.into_iter().for_each(|(fault, remedy)| doctor.fault(fault, &remedy));
+        if client.install.is_per_worktree && !all.is_empty() && look(&project.top, client)?.0.is_empty() {
+            doctor.warn(format!("this worktree lacks the hooks for {}", client.title), "run `msg init`");
+        }
+        for Found { file, programs, missing_events: missing, may_be_committed } in all {
             installed.push(client.title.to_owned());
             if !missing.is_empty() {
                 doctor.fault(format!("{file} lacks the hook for {}", text::join(missing, 10)), &init);
@@ -51,9 +86,7 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
             for program in programs {
                 // A committed file could name any program. We run only what is outside the project.
                 let found = locate(doctor, &program);
-                let may_run = |path: &PathBuf| {
-                    file != client.install.shared_settings || !path.starts_with(&cx.store.project.main)
-                };
+                let may_run = |path: &PathBuf| !may_be_committed || !path.starts_with(&cx.store.project.main);
                 match found.map(|path| may_run(&path).then(|| version(&path))) {
                     Some(None) => {}
                     Some(Some(Some(version))) if version == env!("CARGO_PKG_VERSION") => {}
@@ -78,24 +111,13 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
     } else if installed.is_empty() {
         doctor.fault("no client has the hooks", "run `msg init`");
     }
-    Ok(format!("installed and runnable for {}", text::join(installed, 3)))
+    Ok(format!("installed and runnable for {}", text::join(installed, CLIENTS.len())))
 }
 
 pub fn clients(doctor: &mut Doctor) -> Result<String> {
     for client in CLIENTS {
-        let has_hooks = |file: &&str| {
-            let settings = files::read(&doctor.cx.store.project.main.join(file))
-                .ok()
-                .flatten()
-                .and_then(|it| client_settings::read(&it).ok());
-            settings.is_some_and(|settings| !installed_programs(&settings, client).0.is_empty())
-        };
-        match [client.install.settings, client.install.shared_settings]
-            .iter()
-            .any(has_hooks)
-            .then(|| versions::outdated(client))
-            .flatten()
-        {
+        let has_hooks = !look(&doctor.cx.store.project.main, client)?.0.is_empty();
+        match has_hooks.then(|| versions::outdated(client)).flatten() {
             Some(old) if old.rejects_settings => doctor.fault(old.problem, &old.remedy),
             Some(old) => doctor.warn(old.problem, &old.remedy),
             None => {}

@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 
+use std::os::unix::process::CommandExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -18,7 +19,7 @@ use crate::clients::{self, Client, Payload};
 use crate::env::{Env, our_program, variable};
 use crate::error::one_line;
 use crate::model::{HookAnswer, HookCall, HookEvent};
-use crate::ops::hook::{Request, find_project, guard_after_failure, handle};
+use crate::ops::hook::{Request, find_project, guard_after_failure, handle, listener};
 use crate::ops::{AnyContext, Context, Light, NeedsDatabase, WithoutDatabase};
 use crate::platform;
 
@@ -47,15 +48,18 @@ pub fn main(arguments: &[OsString]) -> i32 {
         return print(concat!("hook-prompt ", env!("CARGO_PKG_VERSION"), "\n")).is_err().into();
     }
     let (options, stdin) = (Options::parse(&arguments[1..]), std::io::stdin());
+    if let Some(at) = arguments.iter().position(|word| word == listener::FLAG) {
+        // It needs what only `msg` links.
+        let mut msg = Command::new(our_program("msg").unwrap_or_default());
+        let error = msg.args([listener::FLAG, options.client.name]).args(&arguments[at + 1..]).exec();
+        return options.give_up(|| format!("cannot run msg: {error}"));
+    }
     options.run(
         false,
         |light| Ok(WithoutDatabase(light)),
         || {
             let payload = if stdin.is_terminal() { Payload::default() } else { Payload::read(stdin.lock())? };
-            Ok((
-                payload.cwd.get().map(PathBuf::from),
-                clients::caller(options.client, &payload, variable).call(payload, variable),
-            ))
+            Ok((payload.cwd.get().map(PathBuf::from), clients::call(options.client, payload, variable)))
         },
     )
 }

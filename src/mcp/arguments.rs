@@ -110,14 +110,12 @@ pub fn tools() -> Vec<Tool> {
             "Send mail to other agents. With `wait`, it is a request, and the result has the answers.",
         ),
         tool::<Assign>("assign", "Give a task. It is followed up until a reply closes it."),
-        tool::<Nothing>("board", "List the tasks, with who holds each and what is stuck.")
-            .annotate(ToolAnnotations::new().read_only(true)),
+        tool::<Nothing>("board", "List the tasks, with who holds each and what is stuck.").annotate(only_reads()),
         tool::<Reply>("reply", "Answer a message. Only this closes a task."),
         tool::<Ack>("ack", "Say that you have a message, or are on a task."),
         tool::<Inbox>("inbox", "Show your unread mail and mark it read."),
         tool::<Show>("show", "Show one message whole, and what became of it."),
-        tool::<Nothing>("who", "List everyone, with their state, status and reserved files.")
-            .annotate(ToolAnnotations::new().read_only(true)),
+        tool::<Nothing>("who", "List everyone, with their state, status and reserved files.").annotate(only_reads()),
         tool::<Status>("status", "Say what you are doing, for `who`. It wakes nobody. No arguments clears it."),
         tool::<Reserve>("reserve", "Reserve files that you will edit, so that others keep off them."),
     ]
@@ -137,5 +135,10 @@ fn tool<T: JsonSchema>(name: &'static str, description: &'static str) -> Tool {
             property["type"] = kind;
         }
     }
-    Tool::new(name, description, schema)
+    // Without these, a client that runs unattended refuses the tool.
+    Tool::new(name, description, schema).annotate(ToolAnnotations::new().destructive(false).open_world(false))
+}
+
+fn only_reads() -> ToolAnnotations {
+    ToolAnnotations::new().read_only(true)
 }

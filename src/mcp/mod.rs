@@ -5,13 +5,14 @@ mod outlet;
 mod tools;
 mod transport;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams, ProtocolVersion,
     ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
@@ -21,7 +22,7 @@ use tokio::sync::oneshot;
 
 use crate::env::resolve;
 use crate::model::{Name, SessionId};
-use crate::ops::{Context, actor};
+use crate::ops::{Context, actor, connection};
 use crate::platform::random_token;
 use crate::server::{Contexts, runtime};
 use crate::text;
@@ -54,9 +55,9 @@ pub fn serve(cx: Context, dir: &Path, name: Option<Name>) -> Result<()> {
         name,
         connection,
     };
-    let runtime = runtime()?;
+    let (runtime, server) = (runtime()?, Arc::new(server));
     let served = runtime.block_on(async {
-        match Handler(Arc::new(server)).serve(Stdio::open()?).await {
+        match Handler(server.clone()).serve(Stdio::open()?).await {
             Ok(running) => Ok(running.waiting().await.map(drop)?),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(error).context("the client did not start an MCP session"),
@@ -64,6 +65,7 @@ pub fn serve(cx: Context, dir: &Path, name: Option<Name>) -> Result<()> {
     });
     // Calls get time to record what they showed. A read of stdin, which nothing can interrupt, is not waited for.
     runtime.shutdown_timeout(if served.is_ok() { Duration::from_secs(30) } else { Duration::ZERO });
+    let _ = server.contexts.open().and_then(|cx| connection::close(&cx, &server.connection));
     served
 }
 
@@ -84,6 +86,12 @@ impl ServerHandler for Handler {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("agent-mail", env!("CARGO_PKG_VERSION")))
             .with_instructions(&self.0.instructions)
+    }
+
+    /// Not 2025-03-26, under which a server must take batches of requests.
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        let kept = ProtocolVersion::known_up_to(&ProtocolVersion::V_2026_07_28).iter();
+        kept.filter(|version| **version != ProtocolVersion::V_2025_03_26).cloned().collect()
     }
 
     async fn list_tools(

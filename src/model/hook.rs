@@ -6,8 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::SessionId;
 
+/// All that a wake says. The hook that it sets off brings the mail.
+pub const WAKE: &str = "agent-mail: new mail";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HookEvent {
+    /// The client has opened a session, and no answer can reach its model yet.
+    Open,
     Start,
     #[default]
     Prompt,
@@ -16,6 +21,8 @@ pub enum HookEvent {
     /// The turn is about to finish.
     Stop,
     ApiError,
+    /// The user has stopped the turn.
+    Interrupted,
     Notification,
     /// The session's bell has rung.
     Bell,
@@ -66,6 +73,14 @@ pub struct HookCall {
     pub may_lose_answer: bool,
     /// For a client that does not mark its subagents' calls: whether this tool is the one that runs a subagent.
     pub delegates: Option<bool>,
+    /// The client's process, where the hook's parent is another.
+    pub client_pid: Option<u32>,
+    /// The client would not show what we answer for the person.
+    pub hides_notes: bool,
+    /// The settings file in which the caller may have hooks of its own, which then serve it alone.
+    pub yields_to: Option<PathBuf>,
+    /// Our listener makes this call, and not the client.
+    pub is_listeners: bool,
     /// The client's own JSON, unless it is huge. It is parsed again only to see what a tool printed.
     pub payload: String,
 }

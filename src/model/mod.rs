@@ -23,7 +23,7 @@ pub use event::{
     check_count, highest_followed_clock,
 };
 pub use filter::{Awaiting, Filter};
-pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Verdict, WaitsFor};
+pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Verdict, WAKE, WaitsFor};
 pub use id::{Id, MachineId};
 pub use message::{Message, Recipient, Status};
 pub use name::Name;

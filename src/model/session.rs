@@ -82,3 +82,13 @@ pub struct Session {
     /// The store's inode. A copy of the project has another, and none of the original's sessions.
     pub home: u64,
 }
+
+impl Session {
+    /// The `client` of a session that stands for an MCP connection.
+    pub const CONNECTION: &str = "mcp";
+
+    /// It gives way to any session that has hooks, since that may be the same agent.
+    pub fn is_connection(&self) -> bool {
+        self.client == Self::CONNECTION
+    }
+}

@@ -69,7 +69,8 @@ pub fn guest(cx: &Context, given: Option<Name>, connection: &SessionId, is_calli
         };
         if is_calling || actor.naming == Naming::Chosen {
             register(cx, &actor)?;
+            super::connection::attend(cx, &actor, connection)?;
         }
-        Ok(actor)
+        Ok(Actor { connection: Some(connection.clone()), ..actor })
     })
 }

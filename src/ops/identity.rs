@@ -23,6 +23,8 @@ pub struct Actor {
     pub(super) is_command: bool,
     /// A person who reads under an agent's name, and so must not use up its mail.
     pub only_looks: bool,
+    /// The MCP connection that it acts through.
+    pub(super) connection: Option<SessionId>,
     /// The session that a generated name was made for.
     pub(super) seed: Option<Id>,
 }
@@ -30,7 +32,16 @@ pub struct Actor {
 impl Actor {
     pub(super) fn named(name: Name, by: Author) -> Result<Self> {
         names::refuse_reserved(&name)?;
-        Ok(Self { name, by, naming: Naming::Chosen, session: None, is_command: false, only_looks: false, seed: None })
+        Ok(Self {
+            name,
+            by,
+            naming: Naming::Chosen,
+            session: None,
+            is_command: false,
+            only_looks: false,
+            connection: None,
+            seed: None,
+        })
     }
 
     pub(super) fn generated(name: Name, session: &SessionId) -> Self {
@@ -42,6 +53,7 @@ impl Actor {
             session: None,
             is_command: false,
             only_looks: false,
+            connection: None,
             seed,
         }
     }

@@ -95,8 +95,16 @@ fn session_for_joining(cx: &Context) -> Result<Option<Session>> {
     let Some((outer, id)) = unbound else { return Ok(None) };
     // In a sandbox the pid means another process, or none. The session's next hook records it.
     let process = outer.pid.filter(|_| !cx.env.sandboxed).and_then(Process::find);
-    let arrival =
-        Arrival { id, client: outer.client, process, title: None, transcript: None, via: None, after_clear: false };
+    let arrival = Arrival {
+        id,
+        client: outer.client,
+        process,
+        title: None,
+        transcript: None,
+        via: None,
+        after_clear: false,
+        is_terminal: false,
+    };
     Ok(Some(name_session(cx, arrival)?.0))
 }
 

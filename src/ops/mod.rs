@@ -5,6 +5,7 @@
 pub mod ack;
 pub mod actor;
 pub mod board;
+pub mod connection;
 pub mod forward;
 pub mod handover;
 pub mod hook;

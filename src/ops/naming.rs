@@ -25,6 +25,8 @@ pub struct Arrival {
     pub via: Option<String>,
     /// It follows a `/clear`.
     pub after_clear: bool,
+    /// The process is a terminal, and the hook has the environment of the server behind it.
+    pub is_terminal: bool,
 }
 
 /// Gives the session a name and a record, unless it has them. Returns it, and whether its name is new to it.
@@ -56,6 +58,7 @@ pub fn name_session(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
         let title = arrival.title.as_deref().and_then(Name::slug).filter(|_| !has_written);
         let (wanted, is_generated) = match kept {
             Some(kept) => (kept.name.clone(), kept.generated),
+            None if arrival.is_terminal => name_in_terminal(&arrival).map_or((generated, true), |name| (name, false)),
             None if cx.env.is_background_job(&arrival.id) && title.is_some() => (title.unwrap_or(generated), false),
             None => asked.clone().or(title).map_or((generated, true), |name| (name, false)),
         };
@@ -103,10 +106,16 @@ pub fn name_session(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
         }
         sessions.save(&session)?;
         session_project::note(&cx.env, &session, &cx.store.project);
-        let is_new =
-            known.is_none_or(|known| known.ended || known.name != session.name || known.process != session.process);
+        let is_new = known.is_none_or(|known| {
+            known.ended || known.via.is_none() || known.name != session.name || known.process != session.process
+        });
         Ok((session, is_new))
     })
+}
+
+fn name_in_terminal(arrival: &Arrival) -> Option<Name> {
+    let name: Name = platform::variable_of(arrival.process.as_ref()?.pid, "AGENT_MAIL_NAME")?.parse().ok()?;
+    (!name.is_reserved()).then_some(name)
 }
 
 /// Changes a session's record, if it still has one.
@@ -136,7 +145,8 @@ fn predecessor(cx: &Light, arrival: &Arrival) -> Result<Option<Session>> {
 pub fn free_variant(cx: &Context, wanted: &Name, session: &SessionId) -> Result<(Name, Option<String>)> {
     let records = cx.db.names()?.records()?;
     let objection = |name: &Name| {
-        let is_held = cx.store.sessions.live_holder(name)?.is_some_and(|holder| holder.id != *session);
+        let is_held =
+            cx.store.sessions.live_holder(name)?.is_some_and(|holder| holder.id != *session && !holder.is_connection());
         anyhow::Ok(names::objection(name, is_held, &records, &person(cx)?))
     };
     let Some(why) = objection(wanted)? else { return Ok((wanted.clone(), None)) };

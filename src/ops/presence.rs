@@ -42,9 +42,12 @@ pub fn activity(cx: &Light, session: &Session) -> Activity {
     last_hook.map_or(Activity::Idle, |(activity, _)| activity)
 }
 
-/// How long the transcript has been still since its user pressed Esc, if no hook has run since.
+/// How long the session has been still since its user pressed Esc, if no hook has run since.
 pub fn interrupted_for(cx: &Light, session: &Session) -> Option<Duration> {
-    let (path, (activity, seen)) = (session.transcript.as_ref()?, cx.store.sessions.activity(&session.id)?);
+    let (activity, seen) = cx.store.sessions.activity(&session.id)?;
+    let Some(path) = &session.transcript else {
+        return cx.store.sessions.is_interrupted(&session.id).then(|| cx.now().since(seen));
+    };
     let is_busy = matches!(activity, Activity::Thinking | Activity::InTool | Activity::Blocked);
     let client = clients::named(&session.client).ok()?;
     files::age(path).filter(|still| is_busy && *still <= cx.now().since(seen) && client.was_interrupted(path))
@@ -59,9 +62,10 @@ pub fn stall(cx: &Light, session: &Session) -> Option<Stall> {
 
 /// Whether mail can start a turn of the session.
 pub fn is_wakeable(cx: &Light, session: &Session) -> bool {
-    let has_bell =
-        session.mode != Mode::OneShot && clients::named(&session.client).is_ok_and(|it| it.wake_code.is_some());
-    has_bell && cx.settings().wake_budget > 0
+    let has_bell = || clients::named(&session.client).is_ok_and(|it| it.wake_code.is_some());
+    session.mode != Mode::OneShot
+        && (has_bell() || cx.store.sessions.has_listener(&session.id))
+        && cx.settings().wake_budget > 0
 }
 
 /// How long a working session has run no hook and written nothing to its transcript, if that is suspiciously long.

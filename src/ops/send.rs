@@ -253,9 +253,10 @@ fn expand(cx: &Context, sender: &Name, addresses: &[Name], allow_new: bool) -> R
 
 /// Counts one send against the session's `send.rate`.
 pub(super) fn count_against_rate(cx: &Context, actor: &Actor) -> Result<()> {
-    let (Some(session), rate @ 1..) = (&actor.session, cx.settings().send_rate) else { return Ok(()) };
+    let session = actor.session.as_ref().map(|it| &it.id).or(actor.connection.as_ref());
+    let (Some(session), rate @ 1..) = (session, cx.settings().send_rate) else { return Ok(()) };
     cx.store.locks.holding(Lock::Rate, || {
-        let file = cx.store.sessions.rate_file(&session.id);
+        let file = cx.store.sessions.rate_file(session);
         let (wait, full_at) =
             budget::draw(files::read_json(&file)?.unwrap_or_default(), rate, Duration::from_secs(60) / rate, cx.now());
         if !wait.is_zero() {

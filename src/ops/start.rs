@@ -52,6 +52,12 @@ fn start_alone(cx: &Context, name: &Name, client: Option<&'static Client>, extra
     }
     let last = cx.store.sessions.holder(name)?.filter(|it| it.name == *name && it.worktree.is_dir());
     let client = client.or_else(|| clients::named(&last.as_ref()?.client).ok()).unwrap_or(clients::DEFAULT);
+    if client.waker.is_none() {
+        return Err(Refused.error(
+            format!("{} cannot be started from here", client.title),
+            format!("`msg config start.{name} COMMAND` sets a command of your own"),
+        ));
+    }
     let dir = last.as_ref().map_or(cx.store.project.worktree(), |it| &it.worktree);
     let is_resumable =
         |it: &&Session| it.client == client.name && it.transcript.as_ref().is_none_or(|path| path.exists());

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
@@ -64,4 +65,28 @@ pub(super) fn wait_for_exit(pid: u32) -> bool {
 /// Has this process killed when its parent ends.
 pub fn die_with_parent() {
     let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+}
+
+/// This user's processes that run in a folder.
+pub fn processes_in(folder: &Path) -> Vec<u32> {
+    let pids =
+        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|it| it.file_name().to_str()?.parse().ok());
+    let is_ours = |pid: &u32| fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == super::user_id());
+    pids.filter(|pid| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|it| it == folder)).filter(is_ours).collect()
+}
+
+/// When the process last read from its terminal, to within eight seconds. `None` if it has none.
+pub fn last_keystroke(pid: u32) -> Option<SystemTime> {
+    let input = fs::read_link(format!("/proc/{pid}/fd/0")).ok()?;
+    let is_terminal = input.to_str().is_some_and(|it| it.starts_with("/dev/pts/") || it.starts_with("/dev/tty"));
+    fs::metadata(input).ok().filter(|_| is_terminal)?.accessed().ok()
+}
+
+/// One of the variables that the process was started with.
+pub fn variable_of(pid: u32, name: &str) -> Option<String> {
+    let bytes = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    String::from_utf8_lossy(&bytes)
+        .split('\0')
+        .find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
+        .map(str::to_owned)
 }

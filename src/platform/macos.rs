@@ -63,3 +63,17 @@ pub(super) fn wait_for_exit(_: u32) -> bool {
 
 /// There is no call for this. A process whose parent has ended finds its output closed, and so marks no mail.
 pub fn die_with_parent() {}
+
+// Other processes are not looked into here, so a session in a client's shared server has no known terminal.
+
+pub fn processes_in(_: &Path) -> Vec<u32> {
+    Vec::new()
+}
+
+pub fn last_keystroke(_: u32) -> Option<std::time::SystemTime> {
+    None
+}
+
+pub fn variable_of(_: u32, _: &str) -> Option<String> {
+    None
+}

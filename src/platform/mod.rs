@@ -23,7 +23,7 @@ use data_encoding::BASE32_DNSSEC;
 use rustix::fs::{CWD, FileType, RenameFlags};
 use rustix::process::{Pid, Signal};
 
-pub use os::{command_line, die_with_parent};
+pub use os::{command_line, die_with_parent, last_keystroke, processes_in, variable_of};
 pub use process::{Process, ancestors, lock_holder};
 
 /// Does the part of the Rust runtime's start-up that we need, and returns the arguments.

@@ -10,6 +10,9 @@ use crate::model::{Activity, Entry, HookEvent, Message, Mode, Priority, Signal, 
 /// A wake that has not run its prompt after this long is taken to be lost, and another is allowed.
 const BURST: Duration = Duration::from_secs(20);
 
+/// A client that also watches the bell gives the listener's wake this long, and then wakes the session itself.
+const HEAD_START: Duration = Duration::from_secs(2);
+
 /// Clients honour eight continued turns in a row. Past that, a wake starts a new turn instead.
 const MOST_CONTINUED: u8 = 7;
 
@@ -39,16 +42,21 @@ pub fn can_be_woken(mode: Mode, activity: Activity, was_interrupted: impl FnOnce
     }
 }
 
+/// A listener wakes only a session whose turn is over, so its wakes never queue behind a reply or a dialog.
+pub fn can_be_woken_by_listener(mode: Mode, activity: Activity) -> bool {
+    mode != Mode::OneShot && matches!(activity, Activity::Idle | Activity::Failed)
+}
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WakeState {
     #[serde(rename = "rung")]
     pending: Option<PendingWake>,
-    /// A session's start put mail in its context after its bell had rung, and no turn has run since.
+    /// A session's start put mail in its context, and no turn has run since.
     unseen: bool,
     /// How much `low` mail the session was last told of.
     counted: usize,
-    /// Turns continued in a row, with no tool call between.
+    /// Turns continued in a row, as the client counts them.
     continued: u8,
 }
 
@@ -61,11 +69,25 @@ struct PendingWake {
     /// The budget's balance before this wake was paid for.
     #[serde(default)]
     unspent: Time,
+    #[serde(default)]
+    is_listeners: bool,
 }
 
 impl WakeState {
-    pub fn start_wake(&mut self, unspent: Time, now: Time) {
-        self.pending = Some(PendingWake { at: now, deferred: false, unspent });
+    pub fn start_wake(&mut self, unspent: Time, is_listeners: bool, now: Time) {
+        self.pending = Some(PendingWake { at: now, deferred: false, unspent, is_listeners });
+    }
+
+    pub fn has_head_start(&self, now: Time) -> bool {
+        self.pending.is_some_and(|wake| wake.is_listeners && now.since(wake.at) < HEAD_START)
+    }
+
+    /// Forgets a listener's wake that has not come in its time, and gives back what it cost.
+    pub fn give_up_on_listener(&mut self, budget: &mut Budget, now: Time) {
+        if let Some(wake) = self.pending.filter(|wake| wake.is_listeners && !self.has_head_start(now)) {
+            budget.refund(wake.unspent);
+            self.pending = None;
+        }
     }
 
     pub fn is_pending(&self) -> bool {
@@ -82,8 +104,8 @@ impl WakeState {
     }
 
     /// Clears what a delivering hook makes stale. Returns whether mail from the session's start had yet to get its turn.
-    pub fn enter(&mut self, event: HookEvent) -> bool {
-        if event != HookEvent::Stop {
+    pub fn enter(&mut self, event: HookEvent, ends_the_row: bool) -> bool {
+        if ends_the_row {
             self.continued = 0;
         }
         if matches!(event, HookEvent::Start | HookEvent::Prompt) {
@@ -92,11 +114,9 @@ impl WakeState {
         event != HookEvent::Start && std::mem::take(&mut self.unseen)
     }
 
-    /// A start gives the model its mail but no turn. If the bell has rung for that mail, the wake must still come.
-    pub fn note_start(&mut self, shown: &[Message], is_same_process: bool, now: Time) {
-        let has_rung =
-            |it: &Message| is_worth_a_turn(&Entry::of(it)) && (is_same_process || now.since(it.sent_at) < BURST);
-        self.unseen = (is_same_process && self.unseen) || shown.iter().any(has_rung);
+    /// A start gives the model its mail but no turn, so a wake must still come.
+    pub fn note_start(&mut self, shown: &[Message], is_same_process: bool) {
+        self.unseen = (is_same_process && self.unseen) || shown.iter().any(|it| is_worth_a_turn(&Entry::of(it)));
     }
 
     /// Whether a hook in mid-turn leaves the mail to a queued wake. It does so once, since dropping a wake that finds

@@ -50,6 +50,7 @@ settings! {
     wake_budget: u32 = ("wake.budget", Number, "30", "Wakes and continued turns that mail may cause in a row, for each name.");
     wake_refill: Duration = ("wake.refill", Span, "2m", "The time in which one wake comes back.");
     wake_unattended: bool = ("wake.unattended", Switch, "false", "Let mail continue a headless run, which replaces its printed result.");
+    wake_assisted: bool = ("wake.assisted", Switch, "false", "Ask a model whose client has no other wake to keep a listener running.");
     escalate_after: Option<Duration> = ("escalate.after", SpanOrNone, "5m", "The time between reminders of an unanswered request.");
     notify_command: Vec<String> = ("notify.command", Command, "", "A program to run for each alert. It gets JSON on stdin, and no shell.");
     agents_most: u32 = ("agents.most", Number, "8", "Mail starts no agent while this many sessions are live here.");

@@ -6,16 +6,18 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::handlers::program_if_ours;
+use super::handlers::{handlers_in, program_if_ours};
 use crate::error::FaultKind::Invalid;
 use crate::model::Id;
 
 const BOM: &str = "\u{feff}";
 
-/// One element that an array in the settings should have.
+/// One element that an array in the settings should have or, if it has a `key`, a member at the top.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     path: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
     value: Value,
 }
 
@@ -30,6 +32,7 @@ pub struct Added {
     /// The file before we touched it, and the hash of what we made of it. While it still has that
     /// hash, uninstalling gives back the very same bytes.
     undo: Option<(String, Id)>,
+    /// Only an earlier release sets this.
     pub made_folder: bool,
     /// It is kept out of `git status`.
     pub is_private: bool,
@@ -37,7 +40,11 @@ pub struct Added {
 
 impl Item {
     pub fn new(path: &[&str], value: Value) -> Self {
-        Self { path: path.iter().map(|key| key.to_string()).collect(), value }
+        Self { path: path.iter().map(|key| key.to_string()).collect(), key: None, value }
+    }
+
+    pub fn member(key: &str, value: Value) -> Self {
+        Self { path: Vec::new(), key: Some(key.to_owned()), value }
     }
 }
 
@@ -50,11 +57,16 @@ pub fn add(before: Option<&[u8]>, wanted: &[Item], allow_comments: bool, added: 
         take_out(&top, &item);
     }
     for item in wanted {
+        if let Some(key) = &item.key {
+            if top.get(key).is_none() {
+                top.append(key, input(&item.value));
+                added.items.extend((!added.items.contains(item)).then(|| item.clone()));
+            }
+            continue;
+        }
         let array = make_array(&top, &item.path, added)?;
         let is_ours = |value: &Value| {
-            value["hooks"]
-                .as_array()
-                .is_some_and(|all| !all.is_empty() && all.iter().all(|it| program_if_ours(it).is_some()))
+            !handlers_in(value).is_empty() && handlers_in(value).iter().all(|it| program_if_ours(it).is_some())
         };
         let mut is_present = false;
         for element in array.elements() {
@@ -164,6 +176,21 @@ fn parent_of<'a>(top: &CstObject, path: &'a [String]) -> Option<(CstObject, &'a 
 
 /// A hook group of ours is found by its handlers, so one that the user has added to loses only ours.
 fn take_out(top: &CstObject, item: &Item) {
+    // Hooks that the user has added since need that member too.
+    let has_hooks = || {
+        top.to_serde_value().is_some_and(|it| {
+            it["hooks"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .flat_map(|(_, all)| all.as_array())
+                .flatten()
+                .any(|it| program_if_ours(it).is_none())
+        })
+    };
+    if let Some(member) = item.key.as_ref().and_then(|key| top.get(key)).filter(|_| !has_hooks()) {
+        member.remove();
+    }
     let Some(array) = parent_of(top, &item.path).and_then(|(parent, key)| parent.array_value(key)) else { return };
     for element in array.elements() {
         if element.to_serde_value().as_ref() == Some(&item.value) {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::client_settings::Item;
-use crate::clients::{Client, SandboxPaths};
+use crate::clients::{Client, SandboxPaths, Settings};
 use crate::store::Project;
 
 pub(super) const SHARED_CALL: &str = "exec hook-prompt --via shared";
@@ -19,18 +19,19 @@ pub enum Reach {
     Shared,
 }
 
-pub fn wanted(client: &'static Client, reach: Reach, hook: &Path, paths: &SandboxPaths) -> Result<Vec<Item>> {
-    let mut definitions: Value = serde_json::from_str(client.install.hooks)?;
-    let mut items = Vec::new();
+pub fn wanted(settings: &Settings, reach: Reach, hook: &str, paths: &SandboxPaths) -> Result<Vec<Item>> {
+    let mut definitions: Value = serde_json::from_str(settings.hooks)?;
+    let mut items = Vec::from_iter(definitions.get("version").map(|version| Item::member("version", version.clone())));
     for (event, groups) in definitions["hooks"].as_object_mut().into_iter().flatten() {
         for group in groups.as_array_mut().into_iter().flatten() {
-            for handler in group["hooks"].as_array_mut().into_iter().flatten() {
-                aim(handler, reach, &text(hook)?)?;
+            match group.get_mut("hooks").and_then(Value::as_array_mut) {
+                Some(handlers) => handlers.iter_mut().try_for_each(|handler| aim(handler, reach, hook))?,
+                None => aim(group, reach, hook)?,
             }
             items.push(Item::new(&["hooks", event], group.take()));
         }
     }
-    let additions = (client.install.additions)(Some(paths).filter(|_| reach == Reach::Local));
+    let additions = (settings.additions)(Some(paths).filter(|_| reach == Reach::Local));
     items.extend(additions.into_iter().map(|(path, text)| Item::new(path, json!(text))));
     Ok(items)
 }
@@ -41,7 +42,7 @@ pub fn sandbox_paths(project: &Project) -> Result<SandboxPaths> {
     Ok(SandboxPaths { writable: text(&project.store)?, read_only })
 }
 
-fn text(path: &Path) -> Result<String> {
+pub(super) fn text(path: &Path) -> Result<String> {
     path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()))
 }
 
@@ -58,10 +59,20 @@ fn aim(handler: &mut Value, reach: Reach, hook: &str) -> Result<()> {
              if command -v hook-prompt >/dev/null 2>&1; then {SHARED_CALL}{arguments}; fi"
         ),
     });
+    // Another client that reads these settings prefers this member, and would deny each tool call if the binary went.
+    if handler["bash"].is_string() {
+        handler["bash"] = json!(format!("{} || true", shlex::try_quote(hook)?));
+    }
     if let Some(handler) = handler.as_object_mut().filter(|_| reach == Reach::Shared) {
         handler.shift_remove("args");
+        handler.shift_remove("bash");
     }
     Ok(())
+}
+
+/// An event lists groups of handlers in some clients, and handlers in others.
+pub(super) fn handlers_in(element: &Value) -> &[Value] {
+    element["hooks"].as_array().map_or(std::slice::from_ref(element), Vec::as_slice)
 }
 
 /// The program that a handler runs, if it is ours.
@@ -80,8 +91,7 @@ pub fn installed_programs(settings: &Value, client: &Client) -> (Vec<String>, Ve
     let (mut programs, mut missing) = (Vec::new(), Vec::new());
     for (event, _) in client.events {
         let groups = settings["hooks"][event].as_array().into_iter().flatten();
-        let found: Vec<String> =
-            groups.filter_map(|group| group["hooks"].as_array()).flatten().filter_map(program_if_ours).collect();
+        let found: Vec<String> = groups.flat_map(handlers_in).filter_map(program_if_ours).collect();
         missing.extend(found.is_empty().then_some(*event));
         programs.extend(found);
     }

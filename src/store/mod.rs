@@ -72,7 +72,7 @@ impl Store {
             bells: bells::Bells::at(root, clock),
             alerts: alerts::Alerts::at(&local),
             jobs: jobs::Jobs::at(&local),
-            watchers: watchers::Watchers::at(&local),
+            watchers: watchers::Watchers::at(&local, "pulse"),
             mirror: mirror::Mirror::of(project.clone()),
             damage: damage::Damage::at(&local),
             failures: failures::Failures::at(&local, clock),

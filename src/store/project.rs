@@ -46,6 +46,15 @@ impl GitDirs {
         (branch.map(str::to_owned), branch.map_or_else(|| Some(head.clone()), of_branch).filter(is_commit))
     }
 
+    /// The tops of the linked worktrees that are still there.
+    pub fn linked_worktrees(&self) -> Vec<PathBuf> {
+        let records = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
+        let mut tops: Vec<PathBuf> =
+            records.filter_map(|it| Some(follow(&it.path().join("gitdir"), "")?.parent()?.to_owned())).collect();
+        tops.sort();
+        tops
+    }
+
     /// A client's sandbox can mount an empty `.git` in the folder that it starts in.
     fn is_real(&self) -> bool {
         self.own.join("HEAD").exists()

@@ -7,21 +7,31 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 
+use super::watchers::Watchers;
 use super::witnesses::Witnesses;
 use crate::files::{self, Survive};
 use crate::model::{Activity, Clock, Name, Session, SessionId, Time};
 use crate::platform::{self, Process};
 use crate::rules::presence::{self, Liveness, Sighting};
 
+const INTERRUPTED: &[u8] = b"e";
+
 pub struct Sessions {
     root: PathBuf,
     clock: Clock,
     pub witnesses: Witnesses,
+    /// Told when a session comes, goes or takes another name.
+    pub changes: Watchers,
 }
 
 impl Sessions {
     pub(super) fn at(root: &Path, clock: Clock) -> Self {
-        Self { root: root.to_owned(), clock, witnesses: Witnesses::at(&root.join("local")) }
+        Self {
+            root: root.to_owned(),
+            clock,
+            witnesses: Witnesses::at(&root.join("local")),
+            changes: Watchers::at(&root.join("local"), "arrivals"),
+        }
     }
 
     fn file(&self, id: &SessionId, extension: &str) -> PathBuf {
@@ -40,16 +50,16 @@ impl Sessions {
         }
         files::write_json(&self.file(&session.id, "json"), session, Survive::PowerCut)?;
         if session.left {
-            return self.release_name(session);
+            self.release_name(session)?;
+        } else if !session.ended {
+            files::write(
+                &self.root.join("local/held").join(session.name.as_str()),
+                session.id.as_str().as_bytes(),
+                Survive::Kill,
+            )?;
         }
-        if session.ended {
-            return Ok(());
-        }
-        files::write(
-            &self.root.join("local/held").join(session.name.as_str()),
-            session.id.as_str().as_bytes(),
-            Survive::Kill,
-        )
+        self.changes.wake();
+        Ok(())
     }
 
     fn release_name(&self, session: &Session) -> Result<()> {
@@ -121,7 +131,7 @@ impl Sessions {
             .iter()
             .chain(&session.other_processes)
             .try_for_each(|process| self.witnesses.forget(process))?;
-        ["rate", "words", "state", "json"]
+        ["listener", "rate", "words", "state", "json"]
             .iter()
             .try_for_each(|end| files::remove(&self.file(&session.id, end)).map(drop))
     }
@@ -129,6 +139,15 @@ impl Sessions {
     /// The store's inode. A copy of the project has another.
     pub fn home(&self) -> u64 {
         fs::metadata(&self.root).map_or(0, |store| store.ino())
+    }
+
+    /// The file that the session's listener keeps locked.
+    pub fn listener_file(&self, id: &SessionId) -> PathBuf {
+        self.file(id, "listener")
+    }
+
+    pub fn has_listener(&self, id: &SessionId) -> bool {
+        files::is_locked(&self.listener_file(id)) == Some(true)
     }
 
     /// Where `send.rate` counts the session's sends.
@@ -143,6 +162,15 @@ impl Sessions {
 
     pub fn set_activity(&self, id: &SessionId, activity: Activity) -> Result<()> {
         files::mark(&self.file(id, "state"), &[activity as u8])
+    }
+
+    /// It reads as idle, until the next hook.
+    pub fn set_interrupted(&self, id: &SessionId) -> Result<()> {
+        files::mark(&self.file(id, "state"), INTERRUPTED)
+    }
+
+    pub fn is_interrupted(&self, id: &SessionId) -> bool {
+        fs::read(self.file(id, "state")).is_ok_and(|state| state == INTERRUPTED)
     }
 
     /// As [`Self::set_activity`], as if that had been called at `since`.

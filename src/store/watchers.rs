@@ -25,8 +25,8 @@ pub struct Watchers {
 }
 
 impl Watchers {
-    pub(super) fn at(local: &Path) -> Self {
-        Self { dir: local.join("pulse") }
+    pub(super) fn at(local: &Path, name: &str) -> Self {
+        Self { dir: local.join(name) }
     }
 
     /// Wakes every [`Watch`]. They also poll, so a failure only delays them.
@@ -51,6 +51,16 @@ impl Watchers {
 }
 
 impl Watch {
+    /// Has it report the changes in one more folder, which must exist.
+    pub fn add(&mut self, folder: &Path) {
+        self.watcher.take_if(|watcher| watcher.watch(folder, RecursiveMode::NonRecursive).is_err());
+    }
+
+    /// Returns at the next change. It polls only if the system gives no notifications.
+    pub fn sleep(&self) {
+        let _ = self.beats.recv_timeout(if self.watcher.is_some() { Duration::MAX } else { SLOW_POLL });
+    }
+
     /// Returns at the next change, or sooner: after `longest`, or when it is time for a poll.
     /// True for a change.
     pub fn wait(&self, longest: Duration) -> bool {

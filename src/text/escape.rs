@@ -16,6 +16,15 @@ const FRAMES: &[&str] = &[
     "untrusted_context",
     "user-prompt-submit-hook",
     "function_results",
+    "system_notification",
+    "system-update",
+    "cross_session_message",
+    "teammate_message",
+    "conversation-checkpoint",
+    "shell_metadata",
+    "skill_content",
+    "qwen:user-prompt-submit-context",
+    "qwen:session-start-context",
 ];
 
 /// Text of many lines. Code reads as it was written.

@@ -10,8 +10,9 @@ mod exchange;
 mod follow_up;
 mod harness;
 mod install;
-mod latency;
+
 mod other_clients;
+mod scenes;
 mod team;
 mod turn;
 mod unseen;

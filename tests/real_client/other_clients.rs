@@ -1,12 +1,13 @@
-//! Codex and Gemini CLI: the same hook, in each one's own shapes.
+//! What is particular to one of the other clients. `scenes/` has what all do alike.
 
 use std::fs;
+use std::time::Duration;
 
 use serde_json::json;
 
+use crate::harness::kinds::{CLAUDE, CODEX, COPILOT, OPENCODE, OPENCODE_2, QWEN};
 use crate::harness::process::Finished;
-use crate::harness::terminal::Terminal;
-use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once};
+use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_for};
 
 /// Installs for all three clients, and does what `msg init` tells a Codex user to do.
 pub fn lab() -> Lab {
@@ -64,117 +65,95 @@ fn the_profile_that_init_prints_lets_codex_send_and_not_change_settings() {
     }
 }
 
-fn mail_arrives_mid_turn_and_at_the_finish(client: &str) {
-    let mut lab = lab();
-    lab.sh("msg config wake.unattended true").success();
-    lab.send("bob 'from before'");
-    lab.api.script([
-        lab.meanwhile("msg --as alice send bob 'in the middle'", Step::bash("true")),
-        lab.meanwhile("msg --as alice send bob 'at the finish'", Step::say("done")),
-    ]);
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn two_terminals_of_one_shared_server_keep_their_own_names_and_lives() {
+    for kind in [CODEX, OPENCODE_2] {
+        let lab = kind.lab();
+        let (bob, carol) = (kind.open(&lab, "bob", &[]), kind.open(&lab, "carol", &[]));
+        // The kernel's note of a terminal's last keystroke is this coarse.
+        std::thread::sleep(Duration::from_secs(9));
+        lab.chat(&bob, "bob", "the first");
+        lab.chat(&carol, "carol", "the second");
 
-    run_as_bob(&mut lab, client).success();
+        drop(bob);
 
-    let turns = lab.api.turns();
-    assert_eq!(turns.len(), 3);
-    for (turn, text) in turns.iter().zip(["\nfrom before\n", "\nin the middle\n", "\nat the finish\n"]) {
-        assert_contains(&turn.new_text(), text);
-        assert_once(&lab.conversation(), text);
+        lab.expect_state("bob", "gone");
+        let unseen = lab.send("bob 'for bob'");
+        lab.send("carol 'for carol'");
+        assert_contains(&lab.api.wait_for_text("for carol").text(), "the second");
+        assert_eq!(lab.status_of(&unseen), "pending");
+        lab.assert_no_failures();
     }
-    lab.expect_state("bob", "gone");
-    lab.assert_no_failures();
 }
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn codex_gets_mail_mid_turn_and_at_the_finish() {
-    mail_arrives_mid_turn_and_at_the_finish("codex");
+fn codex_with_no_daemon_is_woken_through_its_queue() {
+    let lab = CODEX.lab();
+    let bob = CODEX.open(&lab, "bob", &["--no-daemon"]);
+    lab.chat(&bob, "bob", "hello");
+    lab.send("bob queued");
+    assert_once(&lab.api.wait_for_text("\nqueued\n").text(), "agent-mail: new mail");
 }
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn gemini_gets_mail_mid_turn_and_at_the_finish() {
-    mail_arrives_mid_turn_and_at_the_finish("gemini");
+fn codex_exec_runs_the_mcp_tools() {
+    let lab = CODEX.lab();
+    lab.sh("codex mcp add mail -- msg mcp --as cody").success();
+    lab.api.script([Step::tool("mcp__mail.send", json!({ "to": "alice", "body": "by a tool" }))]);
+    CODEX.run(&lab, &lab.project).success();
+    assert_eq!(lab.msg("inbox --as alice")[0]["body"], "by a tool", "{}", lab.conversation());
 }
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn codex_is_told_of_a_reservation_and_denied_every_tool_after_an_abort() {
-    let mut lab = lab();
-    lab.sh("msg --as alice reserve 'src/**'").success();
-    let patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: src/new\n+x\n*** End Patch\nEOF";
-    lab.api.script([
-        Step::bash(patch),
-        lab.meanwhile("msg config reserve.mode deny", Step::bash(&patch.replace("new", "denied"))),
-        lab.meanwhile("msg --as alice signal bob abort 'wrong branch'", Step::bash("touch one")),
-        Step::bash("touch two"),
-    ]);
+fn a_wake_leaves_an_opencode_plan_a_plan() {
+    for (kind, key) in [(OPENCODE, "Tab"), (OPENCODE_2, "BTab")] {
+        let lab = kind.lab();
+        let bob = kind.open(&lab, "bob", &[]);
+        bob.press(key);
+        bob.expect("Plan");
+        lab.chat(&bob, "bob", "think");
+        lab.api.script([(kind.write)(&lab.project.join("built"))]);
 
-    run_as_bob(&mut lab, "codex").success();
+        lab.send("bob 'build it'");
 
-    let turns = lab.api.turns();
-    assert_contains(&turns[1].new_text(), "src/new is reserved");
-    assert!(lab.project.join("src/new").exists() && !lab.project.join("src/denied").exists());
-    assert_contains(&turns[3].new_text(), "wrong branch");
-    assert!(!lab.project.join("one").exists() && !lab.project.join("two").exists());
+        lab.api.wait_for_turn(2);
+        assert!(!lab.project.join("built").exists());
+    }
 }
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn gemini_is_told_of_a_reservation_and_stopped_by_an_abort() {
-    let mut lab = lab();
-    lab.sh("msg --as alice reserve 'src/**'").success();
-    let write = |file: &str| Step::tool("write_file", json!({"file_path": file, "content": "x"}));
-    lab.api.script([
-        write("src/warned"),
-        lab.meanwhile("msg config reserve.mode deny", write("src/denied")),
-        lab.meanwhile("msg --as alice signal bob abort 'wrong branch'", Step::bash("touch aborted")),
-    ]);
+fn mail_stays_pending_if_qwen_refuses_the_wake_and_its_token_is_written_nowhere() {
+    let lab = QWEN.lab();
+    lab.edit_json(lab.home.join(".qwen/settings.json"), |it| it["agents"]["crossSessionInbound"] = json!("refuse"));
+    let bob = QWEN.idle(&lab, "bob");
 
-    let ran = run_as_bob(&mut lab, "gemini");
+    let id = lab.send("bob refused");
 
-    let turns = lab.api.turns();
-    assert_contains(&turns[1].new_text(), "src/warned is reserved");
-    assert_contains(&turns[2].new_text(), "src/denied is reserved");
-    assert_eq!(turns.len(), 3);
-    assert_contains(&ran.stderr, "wrong branch");
-    assert_lacks(&ran.stdout, "reply");
-    assert_eq!(lab.sh("git ls-files --others --exclude-standard").success(), "src/warned\n");
-}
-
-fn a_terminal_session_is_continued_and_then_gone(lab: &Lab, bob: Terminal) {
-    lab.api.script([lab.meanwhile("msg --as alice send bob late", Step::say("done")), Step::say("really done")]);
-
-    bob.submit("work");
-
-    bob.expect("really done");
-    bob.expect("alice → bob: late");
-    assert_once(&lab.conversation(), "\nlate\n");
+    wait_for("the refusal", || lab.sh("msg doctor").stdout.contains("inbox answered").then_some(()));
+    assert_eq!(lab.status_of(&id), "pending");
     lab.expect_state("bob", "idle");
-    drop(bob);
-    lab.expect_state("bob", "gone");
+    let token = lab.processes().into_iter().find_map(|pid| {
+        let all = fs::read_to_string(format!("/proc/{pid}/environ")).ok()?;
+        all.split('\0').find_map(|it| it.strip_prefix("QWEN_CODE_MESSAGING_TOKEN=")).map(str::to_owned)
+    });
+    assert_eq!(lab.sh(&format!("grep -rl {} .", token.unwrap())).code, Some(1));
+    bob.submit("next");
+    assert_once(&lab.api.wait_for_text("next").text(), "\nrefused\n");
 }
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn codex_in_a_terminal_runs_the_hooks_once_its_user_trusts_them() {
-    let mut lab = lab();
-    lab.set_env("AGENT_MAIL_NAME", "bob");
-    let bob = lab.codex_terminal();
-    bob.expect("Trust all and continue");
-    bob.press("2");
-    bob.expect("› 2.");
-    bob.press("Enter");
-    bob.expect("Ask Codex");
-    a_terminal_session_is_continued_and_then_gone(&lab, bob);
+fn copilot_with_hooks_of_its_own_is_told_nothing_by_claude_codes() {
+    let lab = COPILOT.lab();
+    CLAUDE.install(&lab);
+    lab.send("bob 'from before'");
+    COPILOT.run(&lab, &lab.project).success();
+    assert_once(&lab.conversation(), "\nfrom before\n");
+    assert_lacks(&lab.conversation(), "unread message");
 }
 
-#[test]
-#[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn gemini_in_a_terminal_is_continued_without_an_opt_in() {
-    let mut lab = lab();
-    lab.set_env("AGENT_MAIL_NAME", "bob");
-    let bob = lab.gemini_terminal();
-    lab.expect_state("bob", "idle");
-    a_terminal_session_is_continued_and_then_gone(&lab, bob);
-}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::api::Request;
 use crate::harness::process::is_alive;
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, wait_for};
-use crate::other_clients;
+use crate::harness::kinds::{CLAUDE, CODEX, OPENCODE, PI};
 
 /// The value of an attribute in the first new request's envelope.
 fn asked(request: &Request, attribute: &str) -> Option<String> {
@@ -17,16 +17,16 @@ fn asked(request: &Request, attribute: &str) -> Option<String> {
 }
 
 /// A model that answers each request with its own name.
-fn answers(request: &Request) -> Step {
+pub fn answers(request: &Request) -> Step {
     asked(request, "id")
         .map_or(Step::say("nothing to do"), |id| Step::bash(&format!("msg reply {id} \"by $AGENT_MAIL_NAME\"")))
 }
 
-fn board_when(lab: &Lab, what: &str, is_there: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+pub fn board_when(lab: &Lab, what: &str, is_there: impl Fn(&[Value]) -> bool) -> Vec<Value> {
     wait_for(what, || Some(lab.msg("board").as_array()?.clone()).filter(|rows| is_there(rows)))
 }
 
-fn are_done(count: usize) -> impl Fn(&[Value]) -> bool {
+pub fn are_done(count: usize) -> impl Fn(&[Value]) -> bool {
     move |rows| rows.iter().filter(|it| it["state"] == "done").count() >= count
 }
 
@@ -121,34 +121,27 @@ fn claude_code_is_started_from_another_session_under_its_own_name_and_later_resu
     lab.assert_no_failures();
 }
 
-fn is_started_by_mail_and_resumed_and_its_last_words_are_passed_on(client: &str, flags: &str) {
-    let lab = other_clients::lab();
-    lab.sh(&format!("msg start bob --client {client} --on-mail -- {flags}")).success();
-    lab.api.play(|it| if it.text().contains("second job") { Step::say("I forgot to reply") } else { answers(it) });
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn a_claude_code_lead_gets_answers_from_idle_codex_opencode_and_pi_workers() {
+    let lab = CLAUDE.lab();
+    let _workers = [CODEX, OPENCODE, PI].map(|kind| {
+        kind.install(&lab);
+        kind.idle(&lab, kind.name)
+    });
+    let lead = CLAUDE.idle(&lab, "lead");
+    lab.api.play(answers);
+    lab.api.script([Step::bash("for worker in codex opencode pi; do msg assign $worker 'who are you?'; done")]);
 
-    lab.sh("msg assign bob 'first job' --as lead").success();
-    assert_eq!(board_when(&lab, "the answer", are_done(1))[0]["why"], "by bob");
-    lab.expect_state("bob", "gone");
-    lab.sh("msg assign bob 'second job' --as lead").success();
+    lead.submit("ask them");
 
-    // Gemini resumes with its tools' output but without what hooks added, so the first run shows by its reply.
-    let closed = format!("closed {} as done", &lab.msg("board")[0]["id"].as_str().unwrap()[..8]);
-    assert_contains(&lab.api.wait_for_text("second job").text(), &closed);
-    wait_for("its last words", || lab.msg("inbox --as lead").to_string().contains("I forgot to reply").then_some(()));
-    assert_eq!(lab.msg("board")[1]["state"], "stuck");
+    let whole = wait_for("the lead to have all answers", || {
+        let is_whole = |text: &String| ["ask them", "by codex\n", "by opencode\n", "by pi\n"].iter().all(|it| text.contains(it));
+        lab.api.turns().iter().map(Request::text).find(is_whole)
+    });
+    assert_eq!(whole.matches("\nby ").count(), 3);
+    assert_eq!(board_when(&lab, "all to be done", are_done(3)).len(), 3);
     lab.assert_no_failures();
-}
-
-#[test]
-#[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn codex_is_started_by_mail() {
-    is_started_by_mail_and_resumed_and_its_last_words_are_passed_on("codex", "--dangerously-bypass-hook-trust");
-}
-
-#[test]
-#[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn gemini_is_started_by_mail() {
-    is_started_by_mail_and_resumed_and_its_last_words_are_passed_on("gemini", "--approval-mode yolo");
 }
 
 #[test]

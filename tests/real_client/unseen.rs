@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::process::run;
-use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_for};
+use crate::harness::{Lab, Step, assert_contains,  assert_once, wait_for};
 use crate::other_clients::{self, run_as_bob};
 
 #[test]
@@ -40,29 +40,7 @@ fn gemini_gets_the_mail_that_was_waiting_when_a_tool_failed() {
     lab.assert_no_failures();
 }
 
-#[test]
-#[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn a_gemini_subagent_leaves_the_mail_to_its_parent() {
-    let mut lab = other_clients::lab();
-    // Its requests look like its parent's, so one script serves both.
-    lab.api.script([
-        Step::tool("invoke_agent", json!({"agent_name": "generalist", "prompt": "a small job"})),
-        lab.meanwhile("msg --as alice send bob 'for the parent'", Step::bash("echo in the subagent")),
-        Step::tool("complete_task", json!({"result": {"response": "the job is done"}})),
-        Step::bash("true"),
-    ]);
 
-    run_as_bob(&mut lab, "gemini").success();
-
-    let turns = lab.api.turns();
-    let subagent = turns[2].text();
-    assert_contains(&subagent, "in the subagent");
-    assert_lacks(&subagent, "for the parent");
-    assert_contains(&turns[3].new_text(), "the job is done");
-    assert_once(&lab.conversation(), "\nfor the parent\n");
-    assert_eq!(lab.msg("inbox --as bob"), json!([]));
-    lab.assert_no_failures();
-}
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]

@@ -115,7 +115,7 @@ fn git2_and_sqlite_stay_in_the_store() {
 
 #[test]
 fn no_file_outside_clients_names_one() {
-    assert_absent(r"(?i)claude|codex|gemini", |it| (it.module != "clients").then_some(&it.text));
+    assert_absent(r"(?i)claude|codex|gemini|copilot|opencode|qwen", |it| (it.module != "clients").then_some(&it.text));
 }
 
 #[test]

@@ -25,8 +25,8 @@ impl Doctor {
         if self.repair {
             repair(&cx)?.iter().for_each(|mended| start.console.remark(mended));
         }
-        let search_path: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-        let findings = examine(&cx, &search_path);
+
+        let findings = examine(&cx, &crate::env::search_path());
         let line = |it: &Finding| {
             let (style, word) = match it.level {
                 Level::Ok => (GOOD, "ok     "),

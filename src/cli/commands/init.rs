@@ -12,7 +12,7 @@ use crate::setup::{self, Plan, Report, Share};
 
 /// Make the mail store and install the hooks
 ///
-/// Run it once in each clone; a second run changes nothing. Where origin has the mail branch, it joins that.
+/// Run it once in each clone. A second run adds only what a new worktree lacks. Where origin has the mail branch, it joins that.
 #[derive(Args)]
 #[command(after_help = format!("Examples:\n  msg init\n  msg init --remote origin --client {}", clients::names().replace(' ', "")))]
 pub struct Init {
@@ -25,14 +25,20 @@ pub struct Init {
     /// Also write hooks, with no path of this machine, to the settings that are committed
     #[arg(long)]
     shared: bool,
-    #[arg(long, value_name = "NAME", value_delimiter = ',', help = format!("Install for these clients, of: {}. The first is the default", clients::names()), value_parser = |name: &str| clients::named(name).map_err(|error| one_line(&error)))]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help = format!("Install for these clients, of: {}. The default is those that it has, or the first", clients::names()), value_parser = |name: &str| clients::named(name).map_err(|error| one_line(&error)))]
     client: Vec<&'static Client>,
+    #[arg(long, help = format!("Let `msg` write in the sandbox of {}, by changing your own settings for it", clients::sandbox_profile::CLIENT.title))]
+    open_sandbox: bool,
 }
 
 impl Init {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
-        let plan =
-            Plan { clients: self.client, shared: self.shared, share: Share { remote: self.remote, track: self.track } };
+        let plan = Plan {
+            clients: self.client,
+            shared: self.shared,
+            opens_sandbox: self.open_sandbox,
+            share: Share { remote: self.remote, track: self.track },
+        };
         let (cx, report) = setup::init(&start.dir, start.env.clone(), &plan, start.console.on_progress())?;
         let sharing = match cx.settings().sync_remote.as_deref().map(without_passwords) {
             Some(_) if cx.settings().sync_track => {
@@ -60,10 +66,11 @@ impl Init {
         let next = format!(
             "Next: start an agent with `AGENT_MAIL_NAME=bob {program}`, give it work with `msg assign bob \"...\"`, and see `msg board`"
         );
+        let offers: String = report.offers.iter().map(|offer| format!("{offer}\n")).collect();
         print(
             start,
             &report,
-            &format!("{ready}\nHistory: `msg log`, or `git -C .agent-mail log`\nSharing: {sharing}\n{next}\n"),
+            &format!("{ready}\nHistory: `msg log`, or `git -C .agent-mail log`\nSharing: {sharing}\n{offers}{next}\n"),
         )?;
 
         Ok(Exit::Done)

@@ -1,17 +1,27 @@
 //! Waking an idle session. The bell carries no mail: the wake runs the prompt hook, which delivers.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::call::Hook;
 use crate::model::{Activity, Author, Mode};
 use crate::ops::AnyContext;
-use crate::ops::inbox::OpenInbox;
+use crate::ops::inbox::{self, OpenInbox};
 use crate::rules::wake;
 use crate::store::Job;
 
 pub fn should_wake(hook: &Hook<impl AnyContext>) -> Result<bool> {
     let (request, store) = (hook.request, &hook.cx.store);
     let was_interrupted = || request.call.transcript.as_ref().is_some_and(|path| request.client.was_interrupted(path));
+    let is_listeners = request.call.is_listeners;
+    if is_listeners && !wake::can_be_woken_by_listener(hook.mode(), hook.activity()) {
+        return Ok(false);
+    }
+    // The client may drop a listener's wake, as after Esc. Its own bell then stands in.
+    while !is_listeners && inbox::state(hook.cx, &hook.name)?.wake.has_head_start(hook.cx.now()) {
+        std::thread::sleep(Duration::from_millis(50));
+    }
     if !wake::can_be_woken(hook.mode(), hook.activity(), was_interrupted) {
         hook.explain(|| "the session is working, so one of its own hooks will deliver".into());
         // Esc may end the turn before such a hook runs. The worker looks out for that.
@@ -21,11 +31,14 @@ pub fn should_wake(hook: &Hook<impl AnyContext>) -> Result<bool> {
         return Ok(false);
     }
     let wakes = hook.with_inbox(|mut inbox| {
+        if !is_listeners {
+            inbox.state.wake.give_up_on_listener(&mut inbox.state.budget, inbox.now);
+        }
         let unspent = inbox.state.budget.balance();
         let objection = pay_for_wake(hook, &mut inbox)?;
         match objection {
             Some(why) => hook.explain(|| why.into()),
-            None => inbox.state.wake.start_wake(unspent, inbox.now),
+            None => inbox.state.wake.start_wake(unspent, is_listeners, inbox.now),
         }
         inbox.close(Author::Agent).map(|()| objection.is_none())
     })?;

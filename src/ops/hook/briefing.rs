@@ -4,7 +4,9 @@ use anyhow::Result;
 
 use super::batch::Batch;
 use super::call::Hook;
-use crate::model::{HookAnswer, HookEvent, Name, Stall};
+use super::listener;
+use crate::clients::Waker;
+use crate::model::{HookAnswer, HookEvent, Mode, Name, Stall};
 use crate::ops::inbox::still_owed;
 use crate::ops::reserve::reservations_of;
 use crate::ops::{AnyContext, presence};
@@ -40,7 +42,22 @@ pub fn is_due(hook: &Hook<impl AnyContext>) -> bool {
 }
 
 pub fn primer_for(hook: &Hook<impl AnyContext>) -> String {
-    primer(&hook.name, is_wakeable(hook) && hook.event() == HookEvent::Start, hook.cx.env.lead.as_ref())
+    let (cx, client) = (hook.cx, hook.request.client);
+    let primer = primer(&hook.name, is_wakeable(hook) && !lacks_bell(hook), cx.env.lead.as_ref());
+    match client.waker == Some(Waker::Model) && hook.mode() == Mode::Attended && cx.settings().wake_assisted {
+        true => format!(
+            "{primer}\nMail wakes you while `hook-prompt --client {} {}` runs as a background command. It ends at each wake, so your user has you start it anew before your turn ends.",
+            client.name,
+            listener::FLAG
+        ),
+        false => primer,
+    }
+}
+
+/// The client takes a folder to watch only at a session's start.
+fn lacks_bell(hook: &Hook<impl AnyContext>) -> bool {
+    let has_listener = || hook.session.as_ref().is_some_and(|it| hook.cx.store.sessions.has_listener(&it.id));
+    hook.request.client.wake_code.is_some() && hook.event() != HookEvent::Start && !has_listener()
 }
 
 fn is_wakeable(hook: &Hook<impl AnyContext>) -> bool {
@@ -56,9 +73,10 @@ pub fn brief(
 ) -> Result<()> {
     let (cx, name) = (hook.cx.full()?, &hook.name);
     batch.say(&primer_for(hook));
-    // The client takes a folder to watch only at a session's start.
-    if is_wakeable(hook) && hook.event() != HookEvent::Start {
-        answer.notes.push(format!("joined as {name}. Mail wakes this session after /clear or a restart."));
+    if is_wakeable(hook) && lacks_bell(hook) {
+        answer
+            .notes
+            .push(format!("joined as {name}. Mail wakes this session after /reload-plugins, /clear or a restart."));
     }
     // With no session here, no worker has been keeping the timers of the mail that waits.
     if !cx.db.messages()?.pending_work()?.is_empty()

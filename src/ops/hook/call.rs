@@ -57,14 +57,19 @@ impl<C: AnyContext> Hook<'_, C> {
     pub fn answer(&self, mut answer: HookAnswer) -> Result<()> {
         let alerts = &self.cx.store.alerts;
         answer.notes.extend(match self.event() {
-            _ if self.mode() != Mode::Attended => Vec::new(),
+            _ if self.mode() != Mode::Attended || self.request.call.hides_notes => Vec::new(),
             HookEvent::BeforeTool | HookEvent::ChangedFolder => Vec::new(),
             // An idle client shows a line for a few seconds only, so the alert stays for the next turn.
             HookEvent::Bell => Alert::first(alerts.peek()?, 1),
             _ => Alert::first(alerts.take()?, MOST_ALERTS),
         });
         let is_empty = answer.context.is_empty() && answer.notes.is_empty() && answer.watch.is_none();
-        if is_empty && matches!(answer.verdict, Verdict::None) { Ok(()) } else { (self.request.answer)(&answer) }
+        // A listener's answer is the wake itself.
+        if is_empty && matches!(answer.verdict, Verdict::None) && !self.request.call.is_listeners {
+            Ok(())
+        } else {
+            (self.request.answer)(&answer)
+        }
     }
 
     /// Whether the call may be a subagent's, whose answer its parent never sees.
@@ -103,7 +108,8 @@ impl<C: AnyContext> Hook<'_, C> {
     }
 
     pub fn ring_if_mail(&self) {
-        if self.request.client.wake_code.is_some() && self.cx.store.inboxes.may_have_mail(&self.name) {
+        let client = self.request.client;
+        if (client.wake_code.is_some() || client.waker.is_some()) && self.cx.store.inboxes.may_have_mail(&self.name) {
             self.cx.store.bells.ring(&self.name);
         }
     }

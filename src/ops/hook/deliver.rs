@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::batch::Batch;
 use super::call::Hook;
 use super::{before_tool, briefing, repeats};
+use crate::clients::AtFinish;
 use crate::files;
 use crate::model::{Activity, Entry, HookAnswer, HookEvent, Id, Message, Mode, Priority, PromptSource, Verdict};
 use crate::ops::inbox::{self, OpenInbox};
@@ -63,7 +64,7 @@ pub fn deliver(hook: &Hook<impl AnyContext>) -> Result<()> {
             repeated: Vec::new(),
             timer: inbox::timer(cx, before_wake.and_then(|(_, idle_since)| idle_since)),
         };
-        let had_unseen = inbox.state.wake.enter(event);
+        let had_unseen = inbox.state.wake.enter(event, ends_the_row(hook));
         warning.inspect(|warning| out.batch.say(&format!("agent-mail: {warning}.")));
         let is_given = fill(hook, &mut inbox, &mut out)?;
         let mut answer =
@@ -76,7 +77,8 @@ pub fn deliver(hook: &Hook<impl AnyContext>) -> Result<()> {
             answer.verdict = Verdict::DropPrompt;
             hook.set_activity(activity)?;
         }
-        let has_timers = !inbox.state.owed.is_empty() && event != HookEvent::AfterTools;
+        let awaits_turn = inbox.state.wake.has_unseen_mail() && hook.mode() != Mode::OneShot;
+        let has_timers = (awaits_turn || !inbox.state.owed.is_empty()) && event != HookEvent::AfterTools;
         Ok((inbox.hand_out(&out.repeated), answer, out.repeated, has_timers))
     });
     // `msg` will start this call again, and must find the activity that the wake found.
@@ -98,6 +100,7 @@ pub fn deliver(hook: &Hook<impl AnyContext>) -> Result<()> {
         return handout.lease.map(drop);
     }
     if let Err(error) = hook.answer(answer) {
+        let _ = before_wake.map(|(activity, _)| hook.set_activity(activity));
         return handout.withdraw().and(Err(error));
     }
     handout.confirm(&repeated)?;
@@ -190,7 +193,7 @@ fn add_mail<C: AnyContext>(
         shown.push(message);
     }
     if event == HookEvent::Start {
-        inbox.state.wake.note_start(&shown, call.is_clear || call.is_compaction, inbox.now);
+        inbox.state.wake.note_start(&shown, call.is_clear || call.is_compaction);
     } else {
         // What is only now being shown needs no reminder in the same answer.
         let remind =
@@ -263,14 +266,15 @@ fn may_continue<C: AnyContext>(
     let has_reason =
         has_repeats || inbox.first(wake::is_worth_a_turn)?.is_some() || inbox.state.owed.is_worth_continuing(timer);
     let would_replace_result = hook.mode() != Mode::Attended && !hook.cx.settings().wake_unattended;
-    if has_reason && !would_replace_result && inbox.state.wake.may_continue() {
+    let can_continue = !would_replace_result && hook.request.client.at_finish != AtFinish::Waits;
+    if has_reason && can_continue && inbox.state.wake.may_continue() {
         return inbox
             .spend_wake()
             .inspect(|may| hook.explain(|| if *may { "the turn goes on" } else { "the wake budget is spent" }.into()));
     }
     inbox.state.wake.note_stop(false);
     if has_reason {
-        hook.explain(|| "this turn is not continued: it is headless, or has been continued too often".into());
+        hook.explain(|| "this turn is not continued: it is headless, or its client takes no more".into());
         hook.ring_if_mail();
     }
     Ok(false)
@@ -289,6 +293,18 @@ fn summary<C>(hook: &Hook<C>, shown: &[Message]) -> Option<String> {
 /// What the session has yet to be told about its name. At the finish, that would continue the turn.
 fn news<'a>(hook: &'a Hook<impl AnyContext>) -> Option<&'a String> {
     hook.session.as_ref()?.news.as_ref().filter(|_| hook.event() != HookEvent::Stop)
+}
+
+/// Whether the client starts anew to count the turns that were continued.
+fn ends_the_row(hook: &Hook<impl AnyContext>) -> bool {
+    match hook.event() {
+        HookEvent::Stop => false,
+        HookEvent::AfterTools => hook.request.client.at_finish == AtFinish::Continues,
+        _ => {
+            hook.request.call.prompt != PromptSource::Continuation
+                || hook.request.client.at_finish == AtFinish::Continues
+        }
+    }
 }
 
 fn is_our_wake(hook: &Hook<impl AnyContext>) -> bool {

@@ -8,6 +8,8 @@ mod bell;
 mod briefing;
 mod call;
 mod deliver;
+pub mod listener;
+mod process;
 mod repeats;
 mod session;
 
@@ -52,6 +54,9 @@ pub fn handle(cx: &impl AnyContext, request: &Request) -> Result<Option<Name>> {
     hook.explain(|| {
         format!("{} for {}, in {}", request.client.event_name(event), hook.name, store.project.store.display())
     });
+    if matches!(event, HookEvent::Start | HookEvent::Prompt) {
+        listener::start_if_due(&hook).unwrap_or_else(|error| cx.log("listener", &error));
+    }
     let wakes = dispatch(&hook);
     if wakes.as_ref().is_err_and(|error| error.is::<NeedsDatabase>()) {
         return wakes.map(|_| None);
@@ -114,6 +119,8 @@ fn dispatch(hook: &Hook<impl AnyContext>) -> Result<bool> {
         HookEvent::ChangedFolder => {
             hook.answer(HookAnswer { watch: hook.bell_to_watch()?, ..HookAnswer::default() })?
         }
+        HookEvent::Open => session::ring_later(hook)?,
+        HookEvent::Interrupted => session::interrupt(hook)?,
         HookEvent::ApiError => session::get_stuck(hook, Activity::Failed)?,
         HookEvent::Notification => session::on_notification(hook)?,
         HookEvent::End => session::end(hook)?,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::starter::Starter;
-use crate::model::{Activity, Author, Id, Name, NameRecord, OpenCopy, Session, Stall};
+use crate::model::{Activity, Author, Id, Mode, Name, NameRecord, OpenCopy, Session, Stall};
 use crate::ops::{Context, inbox, pause, presence, stalls, tasks};
 use crate::rules::inbox_state::InboxState;
 use crate::rules::presence::{is_elsewhere, may_miss_bell};
@@ -124,19 +124,21 @@ impl Monitor {
     }
 }
 
-/// Repeats a ring that came while the client was starting, or during a tool call that Esc then ended.
+/// Rings for mail that came before the session or while it was starting, or in a turn that Esc then ended.
 /// Returns whether it may have to again.
 fn ring_until_heard(cx: &Context, session: &Session, state: &InboxState) -> Result<bool> {
     let is_heard = state.wake.is_pending() || state.pause.current().is_some() || state.budget.holds_mail();
-    let Some(age) = cx.store.bells.last_ring(session).filter(|_| !is_heard && presence::is_wakeable(cx, session))
-    else {
-        return Ok(false);
-    };
     let last_hook = cx.store.sessions.activity(&session.id);
-    let is_starting = may_miss_bell(session, last_hook, cx.now());
+    let Some((_, seen)) = last_hook.filter(|_| !is_heard && session.mode != Mode::OneShot) else { return Ok(false) };
+    let age = cx.store.bells.last_ring(session).unwrap_or(cx.now().since(seen));
+    let is_interrupted = cx.store.sessions.is_interrupted(&session.id);
+    let is_starting = !is_interrupted && may_miss_bell(session, last_hook, cx.now());
     let is_in_tool =
         session.transcript.is_some() && matches!(last_hook, Some((Activity::InTool | Activity::Blocked, _)));
-    let is_worth_it = (is_starting || is_in_tool)
+    // A script starts its listener after the session's first hook.
+    let is_reached = presence::is_wakeable(cx, session) || (age < UNHEARD && !session.is_connection());
+    let is_worth_it = (is_starting || is_in_tool || is_interrupted)
+        && is_reached
         && (state.wake.has_unseen_mail() || cx.store.inboxes.entries(&session.name)?.iter().any(is_worth_a_turn));
     let is_left_alone = || presence::interrupted_for(cx, session).is_some_and(|still| still >= AFTER_ESC);
     if is_worth_it && age >= UNHEARD && (is_starting || is_left_alone()) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Lab;
 use super::process::{Finished, run};
-use super::terminal::Terminal;
+
 
 impl Lab {
     pub(super) fn set_up_codex(&mut self) {
@@ -39,12 +39,7 @@ wire_api = "responses"
         self.home.join(".codex/config.toml")
     }
 
-    /// Starts the terminal UI in the project. No hook has been trusted yet.
-    #[track_caller]
-    pub fn codex_terminal(&self) -> Terminal<'_> {
-        // Its daemon would outlive the test.
-        self.terminal_of("codex", "›", &self.project, &["--no-daemon"])
-    }
+    
 
     /// Runs `codex exec PROMPT` in the project, in its `workspace-write` sandbox.
     #[track_caller]

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Lab;
 use super::process::{Finished, run};
-use super::terminal::Terminal;
+
 
 impl Lab {
     pub(super) fn set_up_gemini(&mut self) {
@@ -30,11 +30,7 @@ impl Lab {
         self.home.join(".gemini/settings.json")
     }
 
-    /// Starts the terminal UI in the project.
-    #[track_caller]
-    pub fn gemini_terminal(&self) -> Terminal<'_> {
-        self.terminal_of("gemini", "> ", &self.project, &[])
-    }
+    
 
     /// Runs `gemini -p PROMPT` in the project, with every tool call approved.
     #[track_caller]

@@ -8,9 +8,14 @@ pub fn product_dir() -> PathBuf {
     directory_named_by("AGENT_MAIL_TEST_BIN")
 }
 
+/// The npm prefix that the clients are in.
+pub fn clients_dir() -> PathBuf {
+    directory_named_by("AGENT_MAIL_TEST_CLIENTS")
+}
+
 /// Each client's command name and executable, and the `node` that some of them need.
 pub fn clients() -> Vec<(&'static str, PathBuf)> {
-    let modules = directory_named_by("AGENT_MAIL_TEST_CLIENTS").join("node_modules");
+    let modules = clients_dir().join("node_modules");
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
     // `.bin/claude` is a stub until an install script has run, which npm may not allow.
     let claude = format!("@anthropic-ai/claude-code-linux-{arch}/claude");
@@ -19,7 +24,11 @@ pub fn clients() -> Vec<(&'static str, PathBuf)> {
         ("codex", modules.join(".bin/codex")),
         ("copilot", modules.join(format!("@github/copilot-linux-{arch}/copilot"))),
         ("gemini", modules.join(".bin/gemini")),
-        ("old-claude", modules.join("old-claude-code/cli.js")),
+        ("opencode", modules.join(format!("opencode-linux-{arch}/bin/opencode"))),
+("opencode2", modules.join(format!("@opencode/cli-linux-{arch}/bin/opencode"))),
+("pi", modules.join(".bin/pi")),
+("qwen", modules.join(".bin/qwen")),
+("old-claude", modules.join("old-claude-code/cli.js")),
     ];
     programs.extend(on_path("node").map(|node| ("node", node)));
     programs

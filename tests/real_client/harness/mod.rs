@@ -6,13 +6,15 @@
 
 pub mod api;
 mod background;
+mod chat_clients;
 mod claude;
 mod codex;
-mod copilot;
+
 mod gemini;
 pub mod hooks;
 mod installed;
 mod isolation;
+pub mod kinds;
 mod lab;
 pub mod process;
 mod product;

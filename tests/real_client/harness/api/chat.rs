@@ -1,4 +1,4 @@
-//! The Chat Completions API, which Copilot CLI speaks.
+//! The Chat Completions API, which Copilot CLI, OpenCode, Pi and Qwen Code speak.
 
 use serde_json::json;
 
@@ -14,6 +14,11 @@ pub const PROTOCOL: Protocol = Protocol {
     reply,
 };
 
+fn shell_tool(request: &Request) -> &'static str {
+    let is_offered = |name: &&str| request.body["tools"].as_array().unwrap().iter().any(|it| it["function"]["name"] == *name);
+    ["shell", "run_shell_command"].into_iter().find(is_offered).unwrap_or("bash")
+}
+
 /// The whole message goes in one chunk.
 fn reply(request: &Request, blocks: Vec<Block>) -> Body {
     let (mut content, mut calls) = (String::new(), Vec::new());
@@ -23,7 +28,7 @@ fn reply(request: &Request, blocks: Vec<Block>) -> Body {
                 content += &text;
                 continue;
             }
-            Block::Shell(command) => ("bash".to_owned(), json!({"command": command, "description": "Run it"})),
+            Block::Shell(command) => (shell_tool(request).to_owned(), json!({"command": command, "description": "Run it"})),
             Block::Tool(name, input) => (name, input),
         };
         let function = json!({"name": name, "arguments": arguments.to_string()});

@@ -34,10 +34,10 @@ fn item(block: Block) -> Value {
         Block::Shell(command) => ("exec_command".to_owned(), json!({"cmd": command, "login": false})),
         Block::Tool(name, input) => (name, input),
     };
-    json!({
-        "type": "function_call",
-        "call_id": fresh_id("call"),
-        "name": name,
-        "arguments": arguments.to_string(),
-    })
+    let mut call = json!({ "type": "function_call", "call_id": fresh_id("call"), "name": name, "arguments": arguments.to_string() });
+// The tools of an MCP server have a namespace.
+if let Some((namespace, name)) = name.split_once('.') {
+    (call["namespace"], call["name"]) = (json!(namespace), json!(name));
+}
+call
 }

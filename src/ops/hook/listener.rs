@@ -1,0 +1,165 @@
+//! The listener: a process that sleeps on one session's bell, and wakes a client that cannot watch a bell itself.
+//!
+//! It decides nothing. At each ring it makes the same call as a client's bell would.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context as _, Result};
+
+use super::call::{Hook, Request};
+use super::{handle, process};
+use crate::clients::{self, Client, Waker};
+use crate::env::{our_program, variable};
+use crate::files;
+use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, Session, SessionId, Time, Verdict, WAKE};
+use crate::ops::{AnyContext, Context};
+use crate::platform::Process;
+
+/// Makes `hook-prompt` a listener. The project's folder and the session may follow.
+pub const FLAG: &str = "--listen";
+
+/// The same for one that a hook starts. The process that runs the hooks comes last, and its lock is its stdin.
+pub const DETACHED: &str = "--listen-apart";
+
+/// For the clients that start none themselves. It inherits what the client tells this session's hooks, and no file does.
+pub(super) fn start_if_due(hook: &Hook<impl AnyContext>) -> Result<()> {
+    let (cx, request) = (hook.cx, hook.request);
+    let is_ours_to_start =
+        matches!(request.client.waker, Some(Waker::Turn | Waker::Inbox)) && !request.call.is_listeners;
+    let Some(session) = hook.session.as_ref().filter(|it| is_ours_to_start && it.mode == Mode::Attended) else {
+        return Ok(());
+    };
+    let lock = files::open_or_create(&cx.store.sessions.listener_file(&session.id))?;
+    let host = lock.try_lock().ok().and_then(|()| process::host(cx, request, &session.id));
+    let Some(host) = host.filter(|_| is_seen(request.client, session)) else { return Ok(()) };
+    let mut command = Command::new(our_program("msg")?);
+    command
+        .args([DETACHED, request.client.name])
+        .arg(&cx.store.project.top)
+        .args([session.id.as_str(), &host.pid.to_string()]);
+    command.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop).context("cannot start it")
+}
+
+/// A session in a shared server is woken only while its terminal is known to be open.
+fn is_seen(client: &Client, session: &Session) -> bool {
+    session.process.as_ref().is_some_and(|it| it.is_alive() == Some(true) && !process::is_server(client, it))
+}
+
+pub struct Listener<'a> {
+    pub client: &'static Client,
+    /// Without one, it serves whichever session the process above it runs.
+    pub session: Option<SessionId>,
+    /// Given if a hook started it, and took its lock for it.
+    pub host: Option<u32>,
+    /// Gives a wake to whoever started it.
+    pub print: &'a dyn Fn(&str) -> Result<()>,
+    /// Ends the listener when this process has ended.
+    pub end_with: &'a dyn Fn(Process),
+}
+
+impl Listener<'_> {
+    /// Returns when there is nothing more to listen for.
+    pub fn listen(&self, first: &Context) -> Result<()> {
+        let (mut watch, above) = (first.store.sessions.changes.watch(), process::above().and_then(Process::find));
+        above.iter().filter(|_| self.host.is_none()).cloned().for_each(self.end_with);
+        let (mut served, mut stored_at): (Option<(SessionId, Option<File>)>, Option<Time>) = (None, None);
+        loop {
+            // Settings change while we sleep.
+            let cx = first.for_caller()?;
+            let (sessions, bells) = (&cx.store.sessions, &cx.store.bells);
+            let session = match &self.session {
+                Some(id) => sessions.get(id)?,
+                None => sessions.live()?.into_iter().find(|it| above.is_some() && it.process == above),
+            };
+            match session.filter(|it| !it.ended && it.mode != Mode::OneShot && is_seen(self.client, it)) {
+                None if self.session.is_some() => return Ok(()),
+                None => {}
+                Some(session) => {
+                    if served.as_ref().is_none_or(|(id, _)| *id != session.id) {
+                        served = Some((session.id.clone(), self.lock(&cx, &session)?));
+                        session
+                            .process
+                            .iter()
+                            .filter(|it| Some(*it) != above.as_ref() || self.host.is_some())
+                            .cloned()
+                            .for_each(self.end_with);
+                        std::fs::create_dir_all(bells.folder(&session))?;
+                        watch.add(&bells.folder(&session));
+                    }
+                    let last_hook = sessions.activity(&session.id).map(|(_, seen)| seen);
+                    // A wake that the client has only stored is not repeated until some hook has run.
+                    if bells.last_ring(&session).is_some() && (stored_at.is_none() || stored_at != last_hook) {
+                        match self.answer_ring(&cx, &session) {
+                            Ok(Some(_)) if self.client.waker == Some(Waker::Model) => return Ok(()),
+                            Ok(woken) => stored_at = last_hook.filter(|_| woken == Some(false)),
+                            Err(error) => cx.log("listener", &error),
+                        }
+                    }
+                }
+            }
+            drop(cx);
+            watch.sleep();
+        }
+    }
+
+    /// Waits for an earlier listener of the session's to end.
+    fn lock(&self, cx: &Context, session: &Session) -> Result<Option<File>> {
+        let path = cx.store.sessions.listener_file(&session.id);
+        let lock = self.host.is_none().then(|| files::open_or_create(&path)).transpose()?;
+        lock.iter().try_for_each(File::lock)?;
+        Ok(lock)
+    }
+
+    /// `None` if there was no wake, and otherwise whether the client has taken it for a turn now.
+    fn answer_ring(&self, cx: &Context, session: &Session) -> Result<Option<bool>> {
+        let wake = |text: &str| match self.client.waker.zip(self.host) {
+            Some((waker, host)) => clients::wake(waker, &session.id, host, text, variable),
+            None => (self.print)(text).map(|()| true),
+        };
+        if !self.call(cx, session, HookEvent::Bell, &|_| Ok(()))? {
+            return Ok(None);
+        } else if self.client.waker != Some(Waker::Inbox) {
+            return wake(WAKE).map(Some);
+        }
+        let woken = Cell::new(None);
+        let carry = |answer: &HookAnswer| {
+            if !matches!(answer.verdict, Verdict::DropPrompt) {
+                woken.set(Some(wake(format!("{WAKE}\n{}", answer.context).trim_end())?));
+            }
+            Ok(())
+        };
+        self.call(cx, session, HookEvent::Prompt, &carry).map(|_| woken.get())
+    }
+
+    fn call(
+        &self,
+        cx: &Context,
+        session: &Session,
+        event: HookEvent,
+        answer: &dyn Fn(&HookAnswer) -> Result<()>,
+    ) -> Result<bool> {
+        let call = HookCall {
+            event,
+            session: Some(session.id.clone()),
+            prompt: PromptSource::Wake,
+            hides_notes: true,
+            is_listeners: true,
+            ..HookCall::default()
+        };
+        let cwd: &Path = &session.worktree;
+        let request = Request {
+            client: self.client,
+            call,
+            cwd,
+            via: "",
+            only_alerts: false,
+            is_handed_over: true,
+            answer,
+            explain: &|_| {},
+        };
+        Ok(handle(cx, &request)?.is_some())
+    }
+}

@@ -1,0 +1,264 @@
+//! Installing the clients' hooks in every worktree, and taking them out again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use serde::{Deserialize, Serialize};
+
+use super::client_settings::{self, Added};
+use super::handlers::{self, Reach, SHARED_CALL};
+use super::{Plan, Report, own_files, versions};
+use crate::clients::{self, CLIENTS, Client, SandboxPaths, Settings, sandbox_profile};
+use crate::env::{our_program, search_path, variable};
+use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::files;
+use crate::git::Git;
+use crate::store::Project;
+
+/// What has been written. A path is from the main checkout, or whole if it is in another worktree.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Installed {
+    settings: BTreeMap<String, Added>,
+    #[serde(rename = "skills")]
+    files: own_files::Written,
+    /// Those of `files` that are meant to be committed.
+    shared: BTreeSet<String>,
+    /// The folders that were made for all those.
+    folders: BTreeSet<PathBuf>,
+    /// The user's own settings file, and the paths that it was told to let through a sandbox.
+    sandbox: Option<(PathBuf, SandboxPaths)>,
+}
+
+/// A file to write, and what to say of it.
+pub struct Edit {
+    path: PathBuf,
+    text: String,
+    change: String,
+}
+
+impl Edit {
+    pub fn apply(self, report: &mut Report) -> Result<()> {
+        files::replace_users_file(&self.path, self.text.as_bytes())?;
+        if report.changes.last() != Some(&self.change) {
+            report.changes.push(self.change);
+        }
+        Ok(())
+    }
+}
+
+/// What stays the same for all the files of one run.
+struct Site<'a> {
+    project: &'a Project,
+    plan: &'a Plan,
+    hook: String,
+    paths: SandboxPaths,
+}
+
+impl Installed {
+    /// Notes what is to be written, and writes nothing.
+    pub fn plan(&mut self, project: &Project, plan: &Plan, report: &mut Report) -> Result<Vec<Edit>> {
+        let site = Site { project, plan, hook: hook_program()?, paths: handlers::sandbox_paths(project)? };
+        let is_installed = |client: &&Client| self.has(client);
+        let mut chosen = plan.clients.clone();
+        if chosen.is_empty() {
+            chosen.extend(CLIENTS.into_iter().filter(is_installed));
+            chosen.extend(chosen.is_empty().then_some(clients::DEFAULT));
+            let is_on_path =
+                |client: &&Client| search_path().iter().any(|it| it.join(client.install.program).is_file());
+            let others =
+                CLIENTS.into_iter().filter(|it| chosen.iter().all(|own| own.name != it.name)).filter(is_on_path);
+            report
+                .offers
+                .extend(others.map(|it| format!("{} is on PATH: `msg init --client {}` adds it", it.title, it.name)));
+        }
+        let mut edits = Vec::from_iter(self.open_sandbox(&site, &chosen)?);
+        for client in chosen {
+            match versions::outdated(client) {
+                Some(old) if old.rejects_settings => {
+                    return Err(Refused.error(&old.problem, format!("nothing was changed; {}", old.remedy)));
+                }
+                old => report.remarks.extend(old.map(|old| format!("{}; {}", old.problem, old.remedy))),
+            }
+            if !plan.clients.is_empty() {
+                let steps = (client.install.steps_left)(&site.paths).into_iter();
+                report.remarks.extend(steps.filter(|step| self.sandbox.is_none() || !step.contains("--open-sandbox")));
+            }
+            for top in worktrees(project) {
+                if let Some(settings) =
+                    client.install.settings.as_ref().filter(|_| top == project.main || client.install.is_per_worktree)
+                {
+                    edits.extend(self.plan_settings(&site, client, settings, &top, report)?);
+                }
+                edits.extend(self.plan_files(&site, client, &top)?);
+            }
+        }
+        let missing = |edit: &Edit| {
+            edit.path.ancestors().skip(1).take_while(|it| !it.exists()).map(Path::to_owned).collect::<Vec<_>>()
+        };
+        self.folders.extend(
+            edits.iter().flat_map(missing).map(|it| it.strip_prefix(&project.main).map_or(it.clone(), Path::to_owned)),
+        );
+        Ok(edits)
+    }
+
+    fn has(&self, client: &Client) -> bool {
+        client.install.settings.as_ref().is_some_and(|it| self.settings.contains_key(it.own))
+            || client.install.files.iter().any(|it| self.files.contains_key(it.path))
+    }
+
+    fn plan_settings(
+        &mut self,
+        site: &Site,
+        client: &Client,
+        settings: &Settings,
+        top: &Path,
+        report: &mut Report,
+    ) -> Result<Vec<Edit>> {
+        let (is_main, mut edits) = (top == site.project.main, Vec::new());
+        for (file, reach) in site.targets(settings, top) {
+            // A commit brings such a file to the other worktrees.
+            if !is_main && reach == Reach::Shared {
+                continue;
+            }
+            let (path, key) = (top.join(file), site.key(top, file));
+            let (wanted, before) = (handlers::wanted(settings, reach, &site.hook, &site.paths)?, files::read(&path)?);
+            let added = self.settings.entry(key.clone()).or_default();
+            let is_ours_alone = added.is_private || before.is_none() || settings.own != settings.shared;
+            added.is_private = reach == Reach::Local && is_ours_alone;
+            let after = client_settings::add(before.as_deref(), &wanted, settings.allows_comments, added)
+                .with_context(|| format!("cannot use {}", path.display()))?;
+            let Some(text) = after else { continue };
+            if reach == Reach::Local && site.is_tracked(top, file) {
+                report
+                    .remarks
+                    .push(format!("git tracks {key}, which now names paths of this machine; do not commit that"));
+            }
+            let commit = if reach == Reach::Shared { "; commit it to share them" } else { "" };
+            edits.push(Edit { path, text, change: format!("added hooks for {} to {key}{commit}", client.title) });
+        }
+        Ok(edits)
+    }
+
+    fn plan_files(&mut self, site: &Site, client: &Client, top: &Path) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
+        for file in client.install.files {
+            let has_own_settings = client.install.settings.as_ref().is_some_and(|it| it.own != it.shared);
+            let is_shared = !has_own_settings && (site.plan.shared || self.shared.contains(file.path));
+            if (is_shared && top != site.project.main) || (!is_shared && site.is_tracked(top, file.path)) {
+                continue;
+            }
+            let (key, text) =
+                (site.key(top, file.path), own_files::text(file, Some(site.hook.as_str()).filter(|_| !is_shared)));
+            self.shared.extend(is_shared.then(|| key.clone()));
+            if own_files::is_wanted(&site.project.main, &key, &text, &mut self.files)? {
+                // Several files in one folder are one thing to the user.
+                let shown = site.key(top, &file.path.split('/').take(3).collect::<Vec<_>>().join("/"));
+                let commit = if is_shared { "; commit it to share it" } else { "" };
+                edits.push(Edit {
+                    path: top.join(file.path),
+                    text,
+                    change: format!("added {shown} for {}{commit}", client.title),
+                });
+            }
+        }
+        Ok(edits)
+    }
+
+    fn open_sandbox(&mut self, site: &Site, chosen: &[&Client]) -> Result<Option<Edit>> {
+        let client = sandbox_profile::CLIENT;
+        if !site.plan.opens_sandbox {
+            return Ok(None);
+        } else if chosen.iter().all(|it| it.name != client.name) {
+            return Err(Invalid
+                .error(format!("--open-sandbox is for {}", client.title), format!("add `--client {}`", client.name)));
+        }
+        let path = sandbox_profile::file(variable)?;
+        let before = String::from_utf8(files::read(&path)?.unwrap_or_default())?;
+        let text =
+            sandbox_profile::open(&before, &site.paths).with_context(|| format!("cannot use {}", path.display()))?;
+        self.sandbox = Some((path.clone(), site.paths.clone()));
+        let change = format!("let {}'s sandbox write mail, in {}", client.title, path.display());
+        Ok((text != before).then_some(Edit { path, text, change }))
+    }
+
+    /// The paths, from the top of any worktree, that git is not to show.
+    pub fn private(&self) -> impl Iterator<Item = &str> {
+        let settings = self.settings.iter().filter(|(_, added)| added.is_private).map(|(file, _)| file);
+        let all = settings.chain(self.files.keys().filter(|file| !self.shared.contains(*file)));
+        all.map(String::as_str).filter(|file| Path::new(file).is_relative())
+    }
+
+    pub fn remove(self, project: &Project, report: &mut Report) -> Result<()> {
+        let mut folders = self.folders;
+        own_files::remove(&project.main, self.files, report)?;
+        for (file, added) in self.settings {
+            let path = project.main.join(&file);
+            let Some(before) = files::read(&path)? else { continue };
+            match client_settings::remove(&before, &added).with_context(|| format!("cannot use {}", path.display()))? {
+                Some(text) if text.as_bytes() == before => continue,
+                Some(text) => files::replace_users_file(&path, text.as_bytes())?,
+                None => drop(files::remove(&path)?),
+            }
+            folders.extend(Path::new(&file).parent().filter(|_| added.made_folder).map(Path::to_owned));
+            report.changes.push(format!("removed the hooks from {file}"));
+        }
+        if let Some((path, paths)) = self.sandbox.filter(|(path, _)| path.exists()) {
+            let text = sandbox_profile::close(&std::fs::read_to_string(&path)?, &paths)
+                .with_context(|| format!("cannot use {}", path.display()))?;
+            if text.is_empty() {
+                files::remove(&path).map(drop)?
+            } else {
+                files::replace_users_file(&path, text.as_bytes())?
+            }
+            report.changes.push(format!("removed this project's paths from {}", path.display()));
+        }
+        // The deepest first, and only those that are empty now.
+        folders.iter().rev().for_each(|folder| drop(std::fs::remove_dir(project.main.join(folder))));
+        Ok(())
+    }
+}
+
+impl Site<'_> {
+    /// A settings file that git tracks gets hooks with no path of this machine in them.
+    fn targets(&self, settings: &Settings, top: &Path) -> Vec<(&'static str, Reach)> {
+        let was_shared =
+            || std::fs::read_to_string(self.project.main.join(settings.own)).is_ok_and(|it| it.contains(SHARED_CALL));
+        let has_one_file = settings.own == settings.shared;
+        let is_shared = has_one_file && (self.plan.shared || was_shared() || self.is_tracked(top, settings.own));
+        let own = (settings.own, if is_shared { Reach::Shared } else { Reach::Local });
+        [own]
+            .into_iter()
+            .chain((self.plan.shared && !has_one_file).then_some((settings.shared, Reach::Shared)))
+            .collect()
+    }
+
+    fn key(&self, top: &Path, file: &str) -> String {
+        if top == self.project.main { file.to_owned() } else { top.join(file).display().to_string() }
+    }
+
+    fn is_tracked(&self, top: &Path, file: &str) -> bool {
+        self.project.git.is_some()
+            && top.join(file).exists()
+            && Git::at(top).args(["ls-files", "--", file]).run().is_ok_and(|found| !found.is_empty())
+    }
+}
+
+/// The main checkout, and then the others that are still there.
+fn worktrees(project: &Project) -> Vec<PathBuf> {
+    let linked = project
+        .git
+        .iter()
+        .flat_map(|git| git.linked_worktrees())
+        .filter(|top| *top != project.main && top.to_str().is_some());
+    [project.main.clone()].into_iter().chain(linked).collect()
+}
+
+fn hook_program() -> Result<String> {
+    let path = our_program("hook-prompt")?;
+    match path.is_file() {
+        true => handlers::text(&path),
+        false => Err(NotFound.error(format!("{} is missing", path.display()), "`./install.sh` installs it beside msg")),
+    }
+}

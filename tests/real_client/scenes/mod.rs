@@ -1,0 +1,41 @@
+//! Every client, through the same scenes. The table in `docs/clients.md` rests on these.
+
+mod headless;
+mod terminal;
+
+macro_rules! each_scene {
+    ($kind:ident: $($module:ident::$scene:ident,)*) => {$(
+        #[test]
+        #[ignore = "needs the real clients: run scripts/real-client.sh"]
+        fn $scene() {
+            super::$module::$scene(&crate::harness::kinds::$kind);
+        }
+    )*};
+}
+
+macro_rules! each_client {
+    ($($client:ident: $kind:ident,)*) => {$(
+        mod $client {
+            each_scene! { $kind:
+                headless::gets_mail_all_through_a_turn_in_a_worktree_and_is_uninstalled,
+                headless::is_warned_denied_and_aborted_and_its_subagent_takes_no_mail,
+                headless::works_on_when_the_binary_is_gone,
+                headless::is_started_by_mail_and_resumed,
+                terminal::is_woken_paused_and_left_alone_once_closed,
+                terminal::is_woken_at_its_start_and_after_esc_but_not_in_a_dialog,
+                terminal::each_of_a_series_of_messages_makes_one_wake,
+            }
+        }
+    )*};
+}
+
+each_client! {
+    claude: CLAUDE,
+    codex: CODEX,
+    copilot: COPILOT,
+    gemini: GEMINI,
+    opencode_1: OPENCODE,
+    opencode_2: OPENCODE_2,
+    pi: PI,
+    qwen: QWEN,
+}
