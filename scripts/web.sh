@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the page's JavaScript, and runs the tests in tests/web: the official MCP client, and Chromium.
+# Checks all JavaScript, and runs the tests in tests/web: the official MCP client, and Chromium.
 #
 # usage: scripts/web.sh [NODE TEST OPTIONS]
 #
@@ -26,10 +26,11 @@ fi
 
 [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund
 PATH=$PWD/node_modules/.bin:$PATH
-sources=(src/http/page tests/web eslint.config.js)
+sources=(src/http/page hooks/js tests/web eslint.config.js)
 prettier --check "${sources[@]}"
 eslint --max-warnings 0 "${sources[@]}"
 tsc
+tsc -p hooks/js
 
 if [[ -z $bin ]]; then
     cargo build --locked --bins

@@ -31,7 +31,9 @@ pub fn open(text: &str, paths: &SandboxPaths) -> Result<String> {
         own.entry("extends").or_insert(value(":workspace"));
     }
     let files = inner(own, "filesystem")?;
-    for (path, access) in paths.access() { files.entry(path).or_insert(value(access)); }
+    for (path, access) in paths.access() {
+        files.entry(path).or_insert(value(access));
+    }
     Ok(settings.to_string())
 }
 

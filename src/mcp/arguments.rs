@@ -19,7 +19,6 @@ struct Send {
     priority: Option<String>,
     /// A label for the work
     task: Option<String>,
-    /// Ask for an ack
     ack: Option<bool>,
     /// Accept a name that has yet to join
     new: Option<bool>,
@@ -35,11 +34,10 @@ struct Send {
 struct Assign {
     to: String,
     body: String,
-    /// Its label
     task: Option<String>,
     /// Only one free recipient gets it
     one: Option<bool>,
-    /// Labels or ids that must be done first, with commas between
+    /// Labels or ids to finish first, with commas between
     after: Option<String>,
     /// Such as 2h
     due: Option<String>,
@@ -105,19 +103,16 @@ struct Nothing {}
 
 pub fn tools() -> Vec<Tool> {
     vec![
-        tool::<Send>(
-            "send",
-            "Send mail to other agents. With `wait`, it is a request, and the result has the answers.",
-        ),
+        tool::<Send>("send", "Send mail. With `wait`, it is a request, and returns the answers."),
         tool::<Assign>("assign", "Give a task. It is followed up until a reply closes it."),
-        tool::<Nothing>("board", "List the tasks, with who holds each and what is stuck.").annotate(only_reads()),
+        tool::<Nothing>("board", "List the tasks and their states.").annotate(only_reads()),
         tool::<Reply>("reply", "Answer a message. Only this closes a task."),
         tool::<Ack>("ack", "Say that you have a message, or are on a task."),
         tool::<Inbox>("inbox", "Show your unread mail and mark it read."),
-        tool::<Show>("show", "Show one message whole, and what became of it."),
-        tool::<Nothing>("who", "List everyone, with their state, status and reserved files.").annotate(only_reads()),
-        tool::<Status>("status", "Say what you are doing, for `who`. It wakes nobody. No arguments clears it."),
-        tool::<Reserve>("reserve", "Reserve files that you will edit, so that others keep off them."),
+        tool::<Show>("show", "Show a message and its receipts."),
+        tool::<Nothing>("who", "List everyone's state, status and reserved files.").annotate(only_reads()),
+        tool::<Status>("status", "Say what you are doing, for `who`. No arguments clears it."),
+        tool::<Reserve>("reserve", "Reserve files that you will edit."),
     ]
 }
 

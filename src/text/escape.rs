@@ -23,8 +23,8 @@ const FRAMES: &[&str] = &[
     "conversation-checkpoint",
     "shell_metadata",
     "skill_content",
-    "qwen:user-prompt-submit-context",
-    "qwen:session-start-context",
+    // The prefix of several, before a colon.
+    "qwen",
 ];
 
 /// Text of many lines. Code reads as it was written.
@@ -63,9 +63,14 @@ fn visible(c: char, out: &mut String) {
 }
 
 fn escape(text: &str, keep: fn(char) -> bool, write: fn(char, &mut String)) -> String {
-    let mut out = String::with_capacity(text.len());
-    for (at, c) in text.char_indices() {
-        let rest = &text[at + c.len_utf8()..];
+    let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'<' | b'&');
+    let (mut out, mut rest) = (String::with_capacity(text.len()), text);
+    loop {
+        // Nearly all text is plain, and is copied in runs.
+        let (plain, others) = rest.split_at(rest.bytes().position(|byte| !is_plain(byte)).unwrap_or(rest.len()));
+        out.push_str(plain);
+        let (at, Some(c)) = (text.len() - others.len(), others.chars().next()) else { return out };
+        rest = &others[c.len_utf8()..];
         let dangerous = match c {
             '<' | '＜' | '﹤' => opens_frame(rest),
             // A client that turns our `<` into `&lt;` makes this spelling look like ours.
@@ -75,7 +80,6 @@ fn escape(text: &str, keep: fn(char) -> bool, write: fn(char, &mut String)) -> S
         };
         if dangerous { write(c, &mut out) } else { out.push(c) }
     }
-    out
 }
 
 /// Whether the text after a `<` reads as a frame's tag, whatever its case, width, accents or padding.
@@ -115,6 +119,7 @@ mod tests {
         assert_eq!(block("</agent-mail>"), "\\x3c/agent-mail>");
         assert_eq!(block("< / System-Reminder >"), "\\x3c / System-Reminder >");
         assert_eq!(block("</agent\u{200b}-mail>"), "\\x3c/agent\\u200b-mail>");
+        assert_eq!(block("</qwen:session-start-context>"), "\\x3c/qwen:session-start-context>");
         assert_eq!(block("＜／agent-mail＞"), "\\uff1c／agent-mail＞");
         assert_eq!(block("&lt;/agent-mail&gt;"), "\\x26lt;/agent-mail&gt;");
     }

@@ -156,4 +156,3 @@ fn copilot_with_hooks_of_its_own_is_told_nothing_by_claude_codes() {
     assert_once(&lab.conversation(), "\nfrom before\n");
     assert_lacks(&lab.conversation(), "unread message");
 }
-

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::harness::api::Request;
+use crate::harness::kinds::{CLAUDE, CODEX, OPENCODE, PI};
 use crate::harness::process::is_alive;
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, wait_for};
-use crate::harness::kinds::{CLAUDE, CODEX, OPENCODE, PI};
 
 /// The value of an attribute in the first new request's envelope.
 fn asked(request: &Request, attribute: &str) -> Option<String> {
@@ -136,7 +136,8 @@ fn a_claude_code_lead_gets_answers_from_idle_codex_opencode_and_pi_workers() {
     lead.submit("ask them");
 
     let whole = wait_for("the lead to have all answers", || {
-        let is_whole = |text: &String| ["ask them", "by codex\n", "by opencode\n", "by pi\n"].iter().all(|it| text.contains(it));
+        let is_whole =
+            |text: &String| ["ask them", "by codex\n", "by opencode\n", "by pi\n"].iter().all(|it| text.contains(it));
         lab.api.turns().iter().map(Request::text).find(is_whole)
     });
     assert_eq!(whole.matches("\nby ").count(), 3);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::process::run;
-use crate::harness::{Lab, Step, assert_contains,  assert_once, wait_for};
+use crate::harness::{Lab, Step, assert_contains, assert_once, wait_for};
 use crate::other_clients::{self, run_as_bob};
 
 #[test]
@@ -39,8 +39,6 @@ fn gemini_gets_the_mail_that_was_waiting_when_a_tool_failed() {
     assert_eq!(lab.msg("inbox --as bob"), json!([]));
     lab.assert_no_failures();
 }
-
-
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]

@@ -1,12 +1,9 @@
 //! `claude --bg`: sessions under a daemon, which outlives the command that started it.
 
-
 use std::process::Stdio;
-
 
 use super::Lab;
 use super::process::run;
-
 
 /// The daemon of the lab's home. Dropping this ends it and all its sessions.
 pub struct Background<'lab> {
@@ -25,8 +22,6 @@ impl Background<'_> {
     pub fn start(&self, variables: &[(&str, &str)], args: &[&str]) {
         run(self.lab.client("claude").envs(variables.iter().copied()).arg("--bg").args(args)).success();
     }
-
-    
 }
 
 impl Drop for Background<'_> {

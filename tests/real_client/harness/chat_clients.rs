@@ -28,19 +28,26 @@ impl Lab {
         // It would unpack itself for seconds in each new home.
         self.set_env("COPILOT_CACHE_HOME", installed::clients_dir().join("copilot-cache"));
         let provider = json!({ "npm": "@ai-sdk/openai-compatible", "options": { "baseURL": url, "apiKey": "x" }, "models": { "scripted": {} } });
-        let models = json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "x", "models": [{ "id": "scripted" }] });
+        let models =
+            json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "x", "models": [{ "id": "scripted" }] });
         for (file, settings) in [
             (".copilot/config.json", json!({ "trustedFolders": [self.root] })),
             (".config/opencode/opencode.json", json!({ "model": "lab/scripted", "provider": { "lab": provider } })),
             (".pi/agent/models.json", json!({ "providers": { "lab": models } })),
-            (".pi/agent/settings.json", json!({ "defaultProvider": "lab", "defaultModel": "scripted", "defaultProjectTrust": "always" })),
-            (".qwen/settings.json", json!({
-                "security": { "auth": { "selectedType": "openai" } },
-                "privacy": { "usageStatisticsEnabled": false },
-                "general": { "enableAutoUpdate": false },
-                "memory": { "enableManagedAutoMemory": false },
-                "ui": { "enableFollowupSuggestions": false },
-            })),
+            (
+                ".pi/agent/settings.json",
+                json!({ "defaultProvider": "lab", "defaultModel": "scripted", "defaultProjectTrust": "always" }),
+            ),
+            (
+                ".qwen/settings.json",
+                json!({
+                    "security": { "auth": { "selectedType": "openai" } },
+                    "privacy": { "usageStatisticsEnabled": false },
+                    "general": { "enableAutoUpdate": false },
+                    "memory": { "enableManagedAutoMemory": false },
+                    "ui": { "enableFollowupSuggestions": false },
+                }),
+            ),
         ] {
             self.write(self.home.join(file), &settings.to_string());
         }

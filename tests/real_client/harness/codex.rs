@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use super::Lab;
 use super::process::{Finished, run};
 
-
 impl Lab {
     pub(super) fn set_up_codex(&mut self) {
         self.set_env("LAB_CODEX_KEY", "not-a-key");
@@ -38,8 +37,6 @@ wire_api = "responses"
     pub fn codex_config(&self) -> PathBuf {
         self.home.join(".codex/config.toml")
     }
-
-    
 
     /// Runs `codex exec PROMPT` in the project, in its `workspace-write` sandbox.
     #[track_caller]

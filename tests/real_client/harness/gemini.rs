@@ -7,7 +7,6 @@ use serde_json::json;
 use super::Lab;
 use super::process::{Finished, run};
 
-
 impl Lab {
     pub(super) fn set_up_gemini(&mut self) {
         self.set_env("GEMINI_API_KEY", "not-a-key");
@@ -29,8 +28,6 @@ impl Lab {
     pub fn gemini_settings(&self) -> PathBuf {
         self.home.join(".gemini/settings.json")
     }
-
-    
 
     /// Runs `gemini -p PROMPT` in the project, with every tool call approved.
     #[track_caller]

@@ -25,10 +25,10 @@ pub fn clients() -> Vec<(&'static str, PathBuf)> {
         ("copilot", modules.join(format!("@github/copilot-linux-{arch}/copilot"))),
         ("gemini", modules.join(".bin/gemini")),
         ("opencode", modules.join(format!("opencode-linux-{arch}/bin/opencode"))),
-("opencode2", modules.join(format!("@opencode/cli-linux-{arch}/bin/opencode"))),
-("pi", modules.join(".bin/pi")),
-("qwen", modules.join(".bin/qwen")),
-("old-claude", modules.join("old-claude-code/cli.js")),
+        ("opencode2", modules.join(format!("@opencode/cli-linux-{arch}/bin/opencode"))),
+        ("pi", modules.join(".bin/pi")),
+        ("qwen", modules.join(".bin/qwen")),
+        ("old-claude", modules.join("old-claude-code/cli.js")),
     ];
     programs.extend(on_path("node").map(|node| ("node", node)));
     programs

@@ -48,7 +48,9 @@ pub const CLAUDE: Kind = Kind {
     ready: "❯",
     stop: &["Escape"],
     write: |file| Step::tool("Write", json!({ "file_path": file, "content": "x" })),
-    delegate: Some(|job| Step::tool("Agent", json!({ "description": "A job", "prompt": job, "run_in_background": false }))),
+    delegate: Some(|job| {
+        Step::tool("Agent", json!({ "description": "A job", "prompt": job, "run_in_background": false }))
+    }),
     report: Step::say,
     dialog: Some("Do you want to proceed"),
     continues_a_turn: true,
@@ -62,7 +64,12 @@ pub const CODEX: Kind = Kind {
     headless: &["exec"],
     unasked: [&["--dangerously-bypass-hook-trust"], &[]],
     ready: "Ask Codex",
-    write: |file| Step::bash(&format!("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEOF", file.display())),
+    write: |file| {
+        Step::bash(&format!(
+            "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEOF",
+            file.display()
+        ))
+    },
     delegate: None,
     dialog: None,
     wakes_unprompted: false,
@@ -89,7 +96,12 @@ pub const COPILOT: Kind = Kind {
     terminal: &["--experimental"],
     stop: &["Escape", "Escape"],
     write: |file| Step::tool("create", json!({ "path": file, "file_text": "x" })),
-    delegate: Some(|job| Step::tool("task", json!({ "name": "job", "description": "A job", "agent_type": "general-purpose", "prompt": job, "mode": "sync" }))),
+    delegate: Some(|job| {
+        Step::tool(
+            "task",
+            json!({ "name": "job", "description": "A job", "agent_type": "general-purpose", "prompt": job, "mode": "sync" }),
+        )
+    }),
     dialog: Some("tell Copilot what to do differently"),
     reports_last_words: false,
     ..CLAUDE
@@ -102,7 +114,9 @@ pub const OPENCODE: Kind = Kind {
     ready: "Ask anything",
     stop: &["Escape", "Escape"],
     write: |file| Step::tool("write", json!({ "filePath": file, "content": "x" })),
-    delegate: Some(|job| Step::tool("task", json!({ "description": "A job", "prompt": job, "subagent_type": "general" }))),
+    delegate: Some(|job| {
+        Step::tool("task", json!({ "description": "A job", "prompt": job, "subagent_type": "general" }))
+    }),
     dialog: Some("Permission required"),
     continues_a_turn: false,
     wakes_unprompted: false,
@@ -132,7 +146,12 @@ pub const QWEN: Kind = Kind {
     unasked: [&["--approval-mode", "yolo"]; 2],
     ready: "Type your message",
     write: GEMINI.write,
-    delegate: Some(|job| Step::tool("agent", json!({ "description": "A job", "prompt": job, "subagent_type": "general-purpose", "run_in_background": false }))),
+    delegate: Some(|job| {
+        Step::tool(
+            "agent",
+            json!({ "description": "A job", "prompt": job, "subagent_type": "general-purpose", "run_in_background": false }),
+        )
+    }),
     dialog: Some("Allow execution of"),
     ..CLAUDE
 };

@@ -136,25 +136,27 @@ impl Lab {
     }
 
     /// The processes that were started in this lab. Some detach, so only its home in their environment shows that.
-pub fn processes(&self) -> Vec<libc::pid_t> {
-    let home = [b"HOME=", self.home.as_os_str().as_bytes()].concat();
-    let is_ours = |pid: &libc::pid_t| fs::read(format!("/proc/{pid}/environ")).is_ok_and(|all| all.split(|byte| *byte == 0).any(|it| it == home));
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_ours).collect()
-}
+    pub fn processes(&self) -> Vec<libc::pid_t> {
+        let home = [b"HOME=", self.home.as_os_str().as_bytes()].concat();
+        let is_ours = |pid: &libc::pid_t| {
+            fs::read(format!("/proc/{pid}/environ")).is_ok_and(|all| all.split(|byte| *byte == 0).any(|it| it == home))
+        };
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_ours).collect()
+    }
 
-pub(super) fn end_processes(&self) {
-    poll(Duration::from_secs(10), || {
-        let left = self.processes();
-        for pid in &left {
-            // SAFETY: `kill` touches no memory.
-            unsafe { libc::kill(*pid, libc::SIGKILL) };
-        }
-        left.is_empty().then_some(())
-    });
-}
+    pub(super) fn end_processes(&self) {
+        poll(Duration::from_secs(10), || {
+            let left = self.processes();
+            for pid in &left {
+                // SAFETY: `kill` touches no memory.
+                unsafe { libc::kill(*pid, libc::SIGKILL) };
+            }
+            left.is_empty().then_some(())
+        });
+    }
 
-/// Changes a JSON file in place, starting from `{}` if there is none.
+    /// Changes a JSON file in place, starting from `{}` if there is none.
     pub fn edit_json(&self, path: impl AsRef<Path>, edit: impl FnOnce(&mut Value)) {
         let path = self.project.join(path);
         let mut value = match fs::read(&path) {
@@ -168,7 +170,7 @@ pub(super) fn end_processes(&self) {
 
 impl Drop for Lab {
     fn drop(&mut self) {
-self.end_processes();
+        self.end_processes();
         if thread::panicking() {
             self.scratch.disable_cleanup(true);
             let requests = format!("{:#?}\n", self.api.requests());

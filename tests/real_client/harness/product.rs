@@ -56,11 +56,13 @@ impl Lab {
     }
 
     #[track_caller]
-pub fn expect_wakeable(&self, name: &str) {
-    wait_for(&format!("{name} to be wakeable"), || self.msg("who").as_array()?.iter().any(|it| it["name"] == name && it["wakeable"] == true).then_some(()));
-}
+    pub fn expect_wakeable(&self, name: &str) {
+        wait_for(&format!("{name} to be wakeable"), || {
+            self.msg("who").as_array()?.iter().any(|it| it["name"] == name && it["wakeable"] == true).then_some(())
+        });
+    }
 
-/// A terminal session named bob that has had one turn, and is idle.
+    /// A terminal session named bob that has had one turn, and is idle.
     #[track_caller]
     pub fn idle_bob(&self) -> Terminal<'_> {
         let bob = self.terminal_in(&self.project, &["--name", "bob"]);

@@ -34,21 +34,27 @@ impl Lab {
     }
 
     /// Starts any client in the project, under a name.
-#[track_caller]
-pub(super) fn terminal_as(&self, name: &str, client: &str, args: &[&str]) -> Terminal<'_> {
-    self.start_terminal(&[format!("AGENT_MAIL_NAME={name}")], client, "", &self.project, args)
-}
+    #[track_caller]
+    pub(super) fn terminal_as(&self, name: &str, client: &str, args: &[&str]) -> Terminal<'_> {
+        self.start_terminal(&[format!("AGENT_MAIL_NAME={name}")], client, "", &self.project, args)
+    }
 
-
-
-#[track_caller]
-fn start_terminal(&self, variables: &[String], client: &str, prompt_mark: &'static str, dir: &Path, args: &[&str]) -> Terminal<'_> {
-let socket_dir = TempDir::with_prefix_in("tmux", &self.root).unwrap();
+    #[track_caller]
+    fn start_terminal(
+        &self,
+        variables: &[String],
+        client: &str,
+        prompt_mark: &'static str,
+        dir: &Path,
+        args: &[&str],
+    ) -> Terminal<'_> {
+        let socket_dir = TempDir::with_prefix_in("tmux", &self.root).unwrap();
         let mut terminal = Terminal { lab: self, socket_dir, pid: None, prompt_mark };
         let mut tmux = terminal.tmux();
         tmux.args(["new-session", "-d", "-x", "160", "-y", "100", "-PF", "#{pane_pid}"])
             // `env` becomes the client, so the pane's pid is the client's.
-            .args(["env", "-u", "TMUX", "-u", "TMUX_PANE"]).args(variables)
+            .args(["env", "-u", "TMUX", "-u", "TMUX_PANE"])
+            .args(variables)
             .arg(self.client(client).get_program())
             .args(args)
             .current_dir(dir);
@@ -81,24 +87,26 @@ impl Terminal<'_> {
     }
 
     /// Types one line into the input box.
-#[track_caller]
-pub fn write(&self, line: &str) {
+    #[track_caller]
+    pub fn write(&self, line: &str) {
         run(self.tmux().args(["send-keys", "-l", "--", line])).success();
         // Only the start is looked for, since the box wraps a long line.
         let start: String = line.chars().take(40).collect();
         self.wait_until("the typed text", |screen| {
             let mut rows = screen.lines().rev();
             match self.prompt_mark {
- "" => screen.contains(start.trim_end()),
- mark => rows.find(|row| row.trim_start().starts_with(mark)).is_some_and(|row| row.contains(start.trim_end())),
-}
-});
-}
+                "" => screen.contains(start.trim_end()),
+                mark => rows
+                    .find(|row| row.trim_start().starts_with(mark))
+                    .is_some_and(|row| row.contains(start.trim_end())),
+            }
+        });
+    }
 
-/// Types one line and presses Enter.
-#[track_caller]
-pub fn submit(&self, line: &str) {
-self.write(line);
+    /// Types one line and presses Enter.
+    #[track_caller]
+    pub fn submit(&self, line: &str) {
+        self.write(line);
         // The client tells typing from pasting by time, and a pasted Enter does not submit.
         thread::sleep(Duration::from_millis(300));
         self.press("Enter");

@@ -17,7 +17,10 @@ pub fn gets_mail_all_through_a_turn_in_a_worktree_and_is_uninstalled(kind: &Kind
     assert_eq!(lab.sh("git status --short && git -C ../side status --short").success(), "");
     lab.send("bob 'from before'");
     lab.api.script([
-        lab.meanwhile("msg --as alice send bob 'in the middle'", Step::bash("env -u AGENT_MAIL_NAME msg send alice hello")),
+        lab.meanwhile(
+            "msg --as alice send bob 'in the middle'",
+            Step::bash("env -u AGENT_MAIL_NAME msg send alice hello"),
+        ),
         lab.meanwhile("msg --as alice send bob 'at the finish'", Step::say("done")),
     ]);
 
@@ -51,7 +54,10 @@ pub fn is_warned_denied_and_aborted_and_its_subagent_takes_no_mail(kind: &Kind) 
     lab.api.script([write("src/warned"), lab.meanwhile("msg config reserve.mode deny", write("src/denied"))]);
     if let Some(delegate) = kind.delegate {
         let steps = [
-            lab.meanwhile("msg --as alice send bob 'for the parent'", Step::bash("msg inbox >/dev/null; echo in the sub$0")),
+            lab.meanwhile(
+                "msg --as alice send bob 'for the parent'",
+                Step::bash("msg inbox >/dev/null; echo in the sub$0"),
+            ),
             (kind.report)("the job is done"),
         ];
         lab.api.script([delegate("a small job")]);
@@ -82,7 +88,11 @@ pub fn is_warned_denied_and_aborted_and_its_subagent_takes_no_mail(kind: &Kind) 
 pub fn works_on_when_the_binary_is_gone(kind: &Kind) {
     let lab = Lab::new();
     // Some clients also run the hooks in Claude Code's settings.
-    let install = format!("cp -r {} ../moved && ../moved/msg init --client claude,{} && rm -r ../moved", product_dir().display(), kind.name);
+    let install = format!(
+        "cp -r {} ../moved && ../moved/msg init --client claude,{} && rm -r ../moved",
+        product_dir().display(),
+        kind.name
+    );
     kind.install(&lab);
     lab.sh(&install).success();
     lab.api.script([Step::bash("touch made")]);
@@ -113,7 +123,9 @@ pub fn is_started_by_mail_and_resumed(kind: &Kind) {
         board_when(&lab, "the task to be stuck", |rows| rows[1]["state"] == json!("stuck"));
     }
     if !stays && kind.reports_last_words {
-        wait_for("its last words", || lab.msg("inbox --as lead").to_string().contains("I forgot to reply").then_some(()));
+        wait_for("its last words", || {
+            lab.msg("inbox --as lead").to_string().contains("I forgot to reply").then_some(())
+        });
     }
     lab.assert_no_failures();
 }

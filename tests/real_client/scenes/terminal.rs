@@ -59,8 +59,10 @@ fn assert_no_turn(lab: &Lab, cause: impl FnOnce()) {
 
 /// How often the threads of the listeners have been scheduled.
 fn listeners_runs(lab: &Lab) -> Vec<String> {
-    let is_listener = |pid: &i32| fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("/msg\0--listen"));
-    let threads = lab.processes().into_iter().filter(is_listener).flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")));
+    let is_listener =
+        |pid: &i32| fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("/msg\0--listen"));
+    let threads =
+        lab.processes().into_iter().filter(is_listener).flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")));
     let statuses = threads.flatten().flatten().flat_map(|it| fs::read_to_string(it.path().join("status")));
     statuses.map(|it| it.lines().filter(|line| line.contains("ctxt_switches")).collect()).collect()
 }

@@ -15,7 +15,8 @@ pub const PROTOCOL: Protocol = Protocol {
 };
 
 fn shell_tool(request: &Request) -> &'static str {
-    let is_offered = |name: &&str| request.body["tools"].as_array().unwrap().iter().any(|it| it["function"]["name"] == *name);
+    let is_offered =
+        |name: &&str| request.body["tools"].as_array().unwrap().iter().any(|it| it["function"]["name"] == *name);
     ["shell", "run_shell_command"].into_iter().find(is_offered).unwrap_or("bash")
 }
 
@@ -28,7 +29,9 @@ fn reply(request: &Request, blocks: Vec<Block>) -> Body {
                 content += &text;
                 continue;
             }
-            Block::Shell(command) => (shell_tool(request).to_owned(), json!({"command": command, "description": "Run it"})),
+            Block::Shell(command) => {
+                (shell_tool(request).to_owned(), json!({"command": command, "description": "Run it"}))
+            }
             Block::Tool(name, input) => (name, input),
         };
         let function = json!({"name": name, "arguments": arguments.to_string()});

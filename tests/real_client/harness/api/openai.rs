@@ -35,9 +35,9 @@ fn item(block: Block) -> Value {
         Block::Tool(name, input) => (name, input),
     };
     let mut call = json!({ "type": "function_call", "call_id": fresh_id("call"), "name": name, "arguments": arguments.to_string() });
-// The tools of an MCP server have a namespace.
-if let Some((namespace, name)) = name.split_once('.') {
-    (call["namespace"], call["name"]) = (json!(namespace), json!(name));
-}
-call
+    // The tools of an MCP server have a namespace.
+    if let Some((namespace, name)) = name.split_once('.') {
+        (call["namespace"], call["name"]) = (json!(namespace), json!(name));
+    }
+    call
 }
