@@ -80,6 +80,5 @@ export interface OpenCode2 {
     hook(name: "prompt", handler: (draft: InSession & { prompt: { text: string } }) => unknown): void;
   };
   tool: { hook(name: "execute.before" | "execute.after", handler: (call: ToolCall) => unknown): void };
-  shell: { hook(name: "create.before", handler: (draft: { env: Variables }) => unknown): void };
   event: { subscribe(filter: object): AsyncIterable<{ type: string; data?: Partial<InSession> & Text }> };
 }

@@ -215,10 +215,7 @@ async function setup(ctx) {
     const text = await (await all.of(call.sessionID)).afterTool(call.sessionID, content);
     if (text) call.result = { ...call.result, content: [...content, { type: "text", text }] };
   });
-  ctx.shell.hook("create.before", ({ env }) => {
-    const it = all.known.get(env.OPENCODE_SESSION_ID ?? "");
-    if (it) env.OPENCODE_SESSION_ID = it.id;
-  });
+
   (async () => {
     for await (const { type, data } of ctx.event.subscribe({})) {
       const it = all.note(type, data?.sessionID ?? "");

@@ -70,7 +70,7 @@ pub static CLIENT: Client = Client {
 };
 
 fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
-    call.hides_notes = true;
+    (call.hides_notes, call.is_system_prompt) = (true, call.event == HookEvent::Start);
     call.session = call.session.take().or_else(|| crate::model::SessionId::new(payload.camel_case_session.get()?));
     if payload.prompt.get().is_some_and(|prompt| prompt.starts_with("<system_notification>")) {
         call.prompt = PromptSource::Client;

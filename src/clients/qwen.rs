@@ -84,6 +84,7 @@ fn mode(arguments: &[String], _: bool) -> Mode {
 }
 
 fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
+    call.is_system_prompt = call.event == HookEvent::Start;
     match call.event {
         // It also reports each batch of tool results as an empty prompt.
         HookEvent::Prompt if payload.prompt.get().is_none() && payload.submitted_prompt.get().is_none() => {

@@ -71,6 +71,8 @@ pub struct HookCall {
     pub is_foreign: bool,
     /// What we answer is not known to reach the model.
     pub may_lose_answer: bool,
+    /// What we answer goes into the system prompt, which is no place for new mail: it is rebuilt, and it has authority.
+    pub is_system_prompt: bool,
     /// For a client that does not mark its subagents' calls: whether this tool is the one that runs a subagent.
     pub delegates: Option<bool>,
     /// The client's process, where the hook's parent is another.

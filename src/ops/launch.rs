@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result};
 
 use super::Light;
 use crate::env::{clear_session, our_program};
+use crate::error::FaultKind::Failed;
 use crate::model::Name;
 use crate::rules::secrets;
 use crate::{files, platform, text};
@@ -36,7 +37,9 @@ pub fn spawn(cx: &Light, name: &Name, words: &[String], dir: &Path, log: Log) ->
     clear_session(&mut command);
     command.args(arguments).current_dir(dir).env("AGENT_MAIL_NAME", name.as_str());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::options().append(true).open(path)?);
-    platform::in_own_session(&mut command).spawn().with_context(|| format!("cannot run {program}"))
+    let refuse =
+        |error| Failed.error(format!("cannot run {program}: {error}"), "see that it is installed, and on PATH");
+    platform::in_own_session(&mut command).spawn().map_err(refuse)
 }
 
 /// What went wrong, with the end of what the command wrote to stderr. It may go into git.

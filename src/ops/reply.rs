@@ -7,7 +7,7 @@ use super::run::run;
 use super::send::{Sent, post};
 use super::{Actor, Context, who};
 use crate::error::FaultKind::Invalid;
-use crate::model::{Answer, Content, Draft, Message, MessageType, TaskState};
+use crate::model::{Answer, Content, Draft, Message, MessageType, Recipient, TaskState};
 use crate::text;
 
 pub fn reply(cx: &Context, actor: &Actor, id: &str, draft: Draft) -> Result<Sent> {
@@ -23,7 +23,9 @@ pub fn reply(cx: &Context, actor: &Actor, id: &str, draft: Draft) -> Result<Sent
 /// A response closes the request, and any that was forwarded to make it.
 fn answer(cx: &Context, actor: &Actor, original: &Message, draft: &Draft) -> Result<Content> {
     refuse_notice(original)?;
-    let mut copies = if actor.copy_of(original).is_none() { forwarded_copies(cx, original)? } else { Vec::new() };
+    let own = |message: &Message| actor.copy_of(message).and_then(|name| message.recipient(&name).cloned());
+    let mut copies =
+        if own(original).is_none_or(|it| it.forwarded) { forwarded_copies(cx, original)? } else { Vec::new() };
     copies.retain(|copy| actor.copy_of(copy).is_some());
     let original = copies.last().unwrap_or(original);
     let mut answers: Vec<Answer> =
@@ -39,10 +41,9 @@ fn answer(cx: &Context, actor: &Actor, original: &Message, draft: &Draft) -> Res
         to = vec![origin];
     }
     let mut closes = draft.kind.is_none_or(|kind| kind == MessageType::Response);
-    if closes
-        && original.one
-        && answers.first().and_then(|it| original.recipient(&it.name)).is_some_and(|it| it.withheld)
-    {
+    let is_anothers =
+        |it: Recipient| (original.one && it.withheld) || (it.forwarded && original.kind == MessageType::Request);
+    if closes && own(original).is_some_and(is_anothers) {
         cx.remark(format!("{} does not hold {}, so this reply does not close it", actor.name, original.id.short()));
         closes = false;
     }

@@ -97,7 +97,8 @@ pub(super) fn moving(cx: &Context, from: &Name, to: &Name) -> Result<Vec<(Name, 
         let since = [(String::clone(&pattern), since)].into();
         (to.clone(), EventKind::Reserved { patterns: vec![pattern], until, since })
     };
-    Ok(release.into_iter().chain(reservations.into_iter().map(reserve)).collect())
+    // "human" can hold none, so they are only released.
+    Ok(release.into_iter().chain(reservations.into_iter().filter(|_| !to.is_reserved()).map(reserve)).collect())
 }
 
 /// From the index, which has each reservation's rank, and also the reservations that lost to another machine's.

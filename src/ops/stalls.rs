@@ -6,7 +6,7 @@ use super::Context;
 use super::forward_chain::taken_over;
 use crate::files::Survive;
 use crate::model::{Author, EventKind, Id, Name, Stall, Time};
-use crate::store::Alert;
+use crate::store::{Alert, Lock};
 use crate::{limits, text};
 
 /// Tells the sender, once for each reason, that `name` is not getting to a message.
@@ -25,10 +25,15 @@ pub fn report_since(cx: &Context, name: &Name, id: &Id, why: Stall, since: Optio
 /// As [`report`], and again whenever the detail is another.
 pub fn report_with(cx: &Context, name: &Name, id: &Id, why: Stall, detail: Option<&str>) -> Result<()> {
     let detail = detail.map(one_line_of);
-    match cx.db.messages()?.last_stall(id, name, why)? {
-        Some((_, told)) if told == detail => Ok(()),
-        _ => tell(cx, name, id, why, detail),
+    let is_told = || anyhow::Ok(cx.db.messages()?.last_stall(id, name, why)?.is_some_and(|(_, told)| told == detail));
+    if is_told()? {
+        return Ok(());
     }
+    // A command and the worker may both have seen it, and the other's report may still be in the spool.
+    cx.store.locks.holding(Lock::Stalls, || {
+        cx.refresh()?;
+        if is_told()? { Ok(()) } else { tell(cx, name, id, why, detail.clone()) }
+    })
 }
 
 /// The start of a text, fit to be a line in an event.

@@ -1,5 +1,6 @@
 //! Waiting for the answers or acks to a message.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -91,7 +92,9 @@ fn wait<T>(
     show: impl FnOnce(&[Outcome]) -> Result<T>,
 ) -> Result<T> {
     run(cx, || {
-        let ids = ids.iter().map(|id| Ok(cx.db.messages()?.find(id)?.id)).collect::<Result<Vec<_>>>()?;
+        let mut ids = ids.iter().map(|id| Ok(cx.db.messages()?.find(id)?.id)).collect::<Result<Vec<_>>>()?;
+        let mut seen = HashSet::new();
+        ids.retain(|id| seen.insert(id.clone()));
         let look_at_all = || ids.iter().map(|id| look(cx, actor, id, limits.any)).collect::<Result<Vec<_>>>();
         let is_over = |all: &Vec<Outcome>| {
             all.iter().all(|it| it.end != End::TimedOut)

@@ -23,7 +23,7 @@ impl Prerequisite {
     }
 
     /// Why it will not be done, and since when, unless it is assigned again.
-    fn loss(&self) -> Option<(String, Time)> {
+    pub fn loss(&self) -> Option<(String, Time)> {
         let Some(last) = self.line.last() else {
             return self.is_purged.then(|| (format!("{} was purged", self.id.short()), Time::default()));
         };
@@ -37,7 +37,8 @@ pub fn new(event: &Event, content: &Content, is_remote: bool) -> Task {
     let time = event.head.time;
     Task {
         id: event.id.clone(),
-        label: content.task.clone(),
+        // A question in a task's thread has that task's label, and must not pass for it.
+        label: content.task.clone().filter(|_| content.reply_to.is_none()),
         gist: content.gist().chars().take(GIST).collect(),
         from: event.head.actor.clone(),
         to: content.to.clone(),

@@ -104,7 +104,10 @@ pub fn remove(before: &[u8], added: &Added) -> Result<Option<String>> {
         Some((original, written)) if *written == Id::of(before) => original.clone(),
         _ => remove_items(as_text(before)?, added)?,
     };
-    let is_empty = after.trim_start_matches(BOM).chars().all(|c| c.is_whitespace() || "{}".contains(c));
+    // A client may have stamped the file with the version of its format.
+    let rest: String =
+        after.trim_start_matches(BOM).chars().filter(|c| !c.is_whitespace() && !"{}".contains(*c)).collect();
+    let is_empty = rest.is_empty() || rest.strip_prefix("\"$version\":").is_some_and(|it| it.parse::<u32>().is_ok());
     Ok((!(added.made_file && is_empty)).then_some(after))
 }
 

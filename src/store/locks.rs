@@ -49,6 +49,8 @@ pub enum Lock<'a> {
     Keys,
     /// Counting a send.
     Rate,
+    /// From looking for an earlier report of a stall until the new one is kept.
+    Stalls,
     /// Committing and folding. Never held across the network.
     Store,
 }
@@ -67,6 +69,7 @@ impl Lock<'_> {
             Self::Sessions => "sessions".into(),
             Self::Inbox(name) => format!("inbox-{name}"),
             Self::Rate => "rate".into(),
+            Self::Stalls => "stalls".into(),
             Self::Store => "store".into(),
         }
     }

@@ -196,6 +196,10 @@ impl Sessions {
         if running { files::mark(&path, b".") } else { files::remove(&path).map(drop) }
     }
 
+    pub fn is_subagent_in_shell(&self, id: &SessionId, agent: &SessionId) -> bool {
+        self.file(id, "subagents").join(agent.as_str()).exists()
+    }
+
     /// For a client whose hooks do not say when they are a subagent's: counts the tool calls that run one.
     pub fn count_delegation(&self, id: &SessionId, starts: bool) -> Result<()> {
         let folder = self.file(id, "delegations");

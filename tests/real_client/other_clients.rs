@@ -142,8 +142,8 @@ fn mail_stays_pending_if_qwen_refuses_the_wake_and_its_token_is_written_nowhere(
         all.split('\0').find_map(|it| it.strip_prefix("QWEN_CODE_MESSAGING_TOKEN=")).map(str::to_owned)
     });
     assert_eq!(lab.sh(&format!("grep -rl {} .", token.unwrap())).code, Some(1));
-    bob.submit("next");
-    assert_once(&lab.api.wait_for_text("next").text(), "\nrefused\n");
+    bob.submit("any news?");
+    assert_once(&lab.api.wait_for_text("any news?").text(), "\nrefused\n");
 }
 
 #[test]

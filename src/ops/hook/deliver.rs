@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::batch::Batch;
 use super::call::Hook;
-use super::{before_tool, briefing, repeats};
+use super::{before_tool, briefing, repeats, session};
 use crate::clients::AtFinish;
 use crate::files;
 use crate::model::{Activity, Entry, HookAnswer, HookEvent, Id, Message, Mode, Priority, PromptSource, Verdict};
@@ -153,6 +153,10 @@ fn fill<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>, out: &mut Deliv
     }
     tell_of_pause(hook, inbox, batch, answer)?;
 
+    if hook.request.call.is_system_prompt {
+        hook.explain(|| "this client takes no mail at its start, so a prompt or a wake will deliver".into());
+        return session::ring_later(hook).map(|()| true);
+    }
     let state = &mut inbox.state;
     let is_halted = state.pause.is_halted() && (is_mid_turn || is_our_wake(hook));
     if is_halted || (is_mid_turn && state.wake.defer(event, &mut state.budget)) {

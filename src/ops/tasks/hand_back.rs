@@ -20,9 +20,8 @@ pub fn release(cx: &Context, actor: &Actor, word: &str, note: Option<&str>) -> R
         let id = task.id.short();
         if !task.one {
             let hint = format!("`msg reply {id} --failed` gives it up, and `msg forward {id} NAME` passes it on");
-            return Err(
-                Refused.error(format!("{id} was not assigned with --one, so there is no next to give it to"), hint)
-            );
+            return Err(Refused
+                .error(format!("{id} is not a task for one of several, so there is no next to give it to"), hint));
         }
         if let Some(kind) = note.and_then(secrets::find) {
             return Err(Refused

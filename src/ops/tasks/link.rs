@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
 use crate::model::{Author, Content, Draft, Id, MessageType, Task, TaskState, check_count};
 use crate::ops::{Actor, Context, board};
+use crate::rules::tasks::Prerequisite;
 use crate::text;
 
 /// How many tasks of one label are looked at.
@@ -29,6 +30,9 @@ pub fn link(cx: &Context, actor: &Actor, draft: &Draft, may_retry: bool, content
         content
             .after
             .extend(named(cx, actor, word)?.into_iter().filter(|id| !content.after.contains(id)).collect::<Vec<_>>());
+    }
+    for (why, _) in cx.db.tasks()?.prerequisites(&content.after)?.iter().filter_map(Prerequisite::loss) {
+        cx.remark(format!("{}, so this task is stuck until that is assigned again", text::line(&why, 120)));
     }
     let Some(label) = label else { return Ok(()) };
     let retried = to_retry(cx, actor, label)?;

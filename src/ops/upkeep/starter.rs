@@ -13,7 +13,7 @@ use crate::ops::tasks::hand_back::{end_try, held_here};
 use crate::ops::{Context, presence, stalls};
 use crate::rules::starts::{Attempt, MOST_FAILURES, Objection};
 use crate::store::Alert;
-use crate::text;
+use crate::{platform, text};
 
 /// Mail is left for this long to a session of the same name on another machine, whose receipt may be slow to come.
 const ELSEWHERE: Duration = Duration::from_secs(120);
@@ -110,6 +110,10 @@ impl Starter {
             _ if is_late => format!("its mail was not taken in {}", text::span(wait)),
             _ => return Ok(true),
         };
+        // It might yet bring an agent, beside that of the next start.
+        if status.is_none() && cx.store.sessions.live_holder(name)?.is_none() {
+            self.running.remove(name).iter_mut().for_each(platform::kill_group);
+        }
         fail(cx, name, attempt, &launch::failure(cx, name, Log::Command, &what)).map(|()| true)
     }
 }

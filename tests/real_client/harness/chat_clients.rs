@@ -1,9 +1,14 @@
 //! The first-run state of the clients that speak Chat Completions: Copilot CLI, OpenCode, Pi and Qwen Code.
 
+use std::sync::atomic::{AtomicU16, Ordering};
+
 use serde_json::json;
 
 use super::process::{Finished, run};
 use super::{Lab, installed};
+
+/// Below those that the system hands out.
+static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
 
 impl Lab {
     pub(super) fn set_up_chat_clients(&mut self) {
@@ -33,6 +38,8 @@ impl Lab {
         for (file, settings) in [
             (".copilot/config.json", json!({ "trustedFolders": [self.root] })),
             (".config/opencode/opencode.json", json!({ "model": "lab/scripted", "provider": { "lab": provider } })),
+            // All labs share one loopback, and OpenCode 2's server has a fixed port.
+            (".config/opencode/service.json", json!({ "port": NEXT_PORT.fetch_add(1, Ordering::Relaxed) })),
             (".pi/agent/models.json", json!({ "providers": { "lab": models } })),
             (
                 ".pi/agent/settings.json",

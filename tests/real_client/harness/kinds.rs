@@ -111,7 +111,8 @@ pub const OPENCODE: Kind = Kind {
     name: "opencode",
     program: "opencode",
     headless: &["run"],
-    ready: "Ask anything",
+    // Its input box comes before it has a model.
+    ready: "scripted",
     stop: &["Escape", "Escape"],
     write: |file| Step::tool("write", json!({ "filePath": file, "content": "x" })),
     delegate: Some(|job| {

@@ -1,4 +1,4 @@
-//! Codex and Gemini CLI: their shapes, and their settings.
+//! The clients other than Claude Code: their shapes, and their settings.
 
 use serde_json::{Value, json};
 
@@ -126,4 +126,51 @@ fn a_paused_codex_waits_in_the_hook_since_its_turn_cannot_be_ended() {
         project.ok("msg signal bob resume");
         assert!(waiting.join().unwrap().is_silent());
     });
+}
+
+#[test]
+fn plain_init_names_the_other_clients_and_sets_up_a_new_worktree_for_those_that_it_has() {
+    let project = Place::repository();
+    project.run("msg init").ok().prints("Pi is on PATH: `msg init --client pi` adds it");
+    project.ok("msg init --client pi,codex && git worktree add -q ../side");
+    project.at("../side").run("msg doctor").prints("msg init");
+
+    let ran = project.run("msg init").ok().prints("--client qwen");
+
+    assert!(!ran.stdout.contains("--client pi"));
+    assert!(
+        project.path("../side/.pi/extensions/agent-mail.js").exists()
+            && project.path("../side/.codex/hooks.json").exists()
+    );
+    assert_eq!(project.ok("git -C ../side status --porcelain"), "");
+    assert_eq!(
+        project.ok("msg uninstall >/dev/null; ls -A ../side | grep -v -e .agent-mail -e .git$ || true"),
+        project.ok("git ls-files")
+    );
+}
+
+#[test]
+fn the_sandbox_is_opened_for_each_project_and_closed_with_the_last() {
+    let project = Place::repository();
+    let (file, other) = (project.home().join(".codex/config.toml"), project.at("../other"));
+    let (file, open) = (file.to_str().unwrap(), "msg init --client codex --open-sandbox");
+    project.ok("git init -q ../other");
+    for original in [
+        "# mine\nmodel = \"m\"\n\n[tui]\ntheme = \"dark\"\n",
+        "default_permissions = \"mine\"\n\n[permissions.mine]\nextends = \":workspace\"\n",
+    ] {
+        project.write(file, original);
+        project.ok(open);
+        let with_one = project.read(file);
+        assert_contains(&with_one, &format!("{:?} = \"write\"", project.path(".git/agent-mail")));
+        other.ok(&format!("{open} && grep other/.git {file} && msg uninstall"));
+        assert_eq!(project.read(file), with_one);
+        project.ok("msg uninstall");
+        assert_eq!(project.read(file), original);
+    }
+    for (text, cause) in [("sandbox_mode = \"read-only\"\n", "cannot take more paths"), ("model =\n", "config.toml")] {
+        project.write(file, text);
+        project.run(open).fails(cause);
+        assert!(project.read(file) == text && !project.path(".codex").exists());
+    }
 }

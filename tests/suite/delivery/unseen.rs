@@ -80,6 +80,32 @@ fn a_foreign_client_is_told_only_that_mail_waits_and_is_still_paused() {
     assert_eq!(bob.with_env("COPILOT_CLI", "1").call_hook(&[], &json!({})).bodies().last(), Some(&"secret-word"));
 }
 
+/// The payloads are those of their docs.
+#[test]
+fn cursor_and_vs_code_are_told_once_that_mail_waits_each_in_its_own_shape() {
+    let project = Place::project();
+    project.ok("msg init --client cursor,copilot");
+    let (id, bob) = (project.send("bob secret-word"), project.named("bob"));
+    let cursor =
+        |event| json!({ "hook_event_name": event, "conversation_id": "c", "workspace_roots": [project.path("")] });
+    let code = |event| json!({ "hook_event_name": event, "session_id": "v", "timestamp": "2026-01-01T00:00:00Z" });
+    for (client, payload, member) in [
+        ("cursor", cursor("sessionStart"), "/additional_context"),
+        ("cursor", cursor("postToolUse"), "/additional_context"),
+        ("copilot", code("SessionStart"), "/hookSpecificOutput/additionalContext"),
+        ("copilot", code("PostToolUse"), "/hookSpecificOutput/additionalContext"),
+    ] {
+        let answer = bob.call_hook(&["--client", client], &payload).json;
+        assert_contains(answer.pointer(member).unwrap().as_str().unwrap(), "1 unread message for bob");
+        // Both also run the hooks in Claude Code's settings.
+        assert!(bob.call_hook(&[], &payload).is_silent());
+    }
+    assert_eq!(project.statuses(&id), ["pending"]);
+    project.ok("msg signal bob pause");
+    assert_eq!(bob.call_hook(&["--client", "cursor"], &cursor("preToolUse")).json["permission"], "deny");
+    assert!(bob.call_hook(&["--client", "copilot"], &code("PreToolUse")).denial().is_some());
+}
+
 #[test]
 fn gemini_gets_no_mail_after_a_failed_tool_or_inside_a_subagent() {
     let project = started("gemini");

@@ -263,3 +263,37 @@ fn tasks_are_assigned_taken_handed_back_and_failed() {
         "{board}"
     );
 }
+
+#[test]
+fn a_client_is_live_while_it_is_connected_and_is_held_to_the_rate() {
+    let project = Place::project();
+    let state = || {
+        project.json("who --all").as_array().unwrap().iter().find(|it| it["name"] == "bob").unwrap()["state"].clone()
+    };
+    project.ok("msg config send.rate 1");
+    for is_killed in [false, true] {
+        let mut bob = Client::start(&project, &["--as", "bob"]);
+        assert_eq!(state(), "idle");
+        assert!(bob.call("send", json!({ "to": "alice", "body": "one" })).starts_with("sent "));
+        assert!(bob.call("send", json!({ "to": "alice", "body": "two" })).contains("send.rate"));
+        if is_killed {
+            drop(bob)
+        } else {
+            bob.hang_up()
+        }
+        assert_eq!(state(), "gone");
+    }
+}
+
+#[test]
+fn the_version_that_has_batches_is_not_accepted() {
+    let project = Place::project();
+    for (version, is_kept) in [("2024-11-05", true), ("2025-03-26", false), ("2025-11-25", true), ("2099-01-01", false)]
+    {
+        let mut params = greeting();
+        params["protocolVersion"] = json!(version);
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params });
+        let answer = project.feed("msg mcp --as bob", format!("{request}\n")).ok().json();
+        assert_eq!(answer["result"]["protocolVersion"].as_str().unwrap() == version, is_kept, "{answer}");
+    }
+}

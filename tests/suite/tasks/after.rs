@@ -1,7 +1,7 @@
 //! Tasks that wait for others.
 
 use super::{lead, until_told, workers};
-use crate::sandbox::each;
+use crate::sandbox::{each, until};
 
 #[test]
 fn a_task_stays_unseen_until_all_before_it_are_done_and_comes_with_their_results() {
@@ -95,4 +95,27 @@ fn a_rebuilt_index_gives_the_same_board() {
     assert_eq!(each(&before, "state"), ["done", "working", "waiting"]);
     lead.ok("rm .git/agent-mail/local/index.sqlite*");
     assert_eq!((lead.json("board"), lead.pending("bob")), (before, vec![]));
+}
+
+#[test]
+fn processes_that_see_the_same_failure_report_it_once() {
+    let lead = lead();
+    let first = lead.assign("alice --task T1 build");
+    lead.ok("for n in 1 2 3 4; do msg assign bob --after T1 test; done");
+    lead.ok(&format!("msg reply {first} --failed no --as alice & for n in 1 2 3 4; do msg board & done; wait"));
+    lead.run("msg assign bob --after T1 late").ok().says("is stuck until that is assigned again");
+    let notices = || lead.pending("lead").iter().filter(|it| it.contains("cannot start")).count();
+    until("the sender is told", || notices() >= 5);
+    lead.assert_healthy();
+    assert_eq!(notices(), 5);
+}
+
+#[test]
+fn a_question_about_a_task_does_not_pass_for_it() {
+    let lead = lead();
+    let id = lead.assign("alice --task T1 build");
+    lead.ok(&format!("msg reply {id} --failed no --as alice"));
+    let question = lead.json(&format!("reply {} --type request why", lead.pending_id("lead")))["id"].take();
+    assert!(lead.task(&id)["task"] == "T1" && lead.task(question.as_str().unwrap())["task"].is_null());
+    assert_eq!(lead.run(&format!("msg wait {id} {id}")).exits(1).stdout.matches("</agent-mail>").count(), 1);
 }

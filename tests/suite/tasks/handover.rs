@@ -40,3 +40,24 @@ fn a_handover_that_makes_no_sense_moves_nothing() {
     lead.run("msg handover bob alice").ok().prints("nothing to hand over");
     assert_eq!(lead.pending("alice"), ["job"]);
 }
+
+#[test]
+fn a_reply_of_the_old_holders_decides_nothing_unless_the_task_has_come_back() {
+    let lead = lead();
+    let id = lead.assign("alice --task T1 job");
+    lead.ok("msg handover alice bob && msg inbox --as bob");
+    lead.run(&format!("msg reply {id} --failed 'told to stop' --as alice")).ok().says("does not close it");
+    assert_eq!(lead.standing(&id), "working bob");
+
+    lead.ok("msg handover bob alice");
+    lead.run(&format!("msg reply {id} finished --as alice")).ok().prints("as done");
+    assert_eq!(lead.standing(&id), "done alice");
+}
+
+#[test]
+fn a_handover_to_the_person_frees_the_reservations() {
+    let lead = lead();
+    let id = lead.assign("alice job");
+    lead.ok("msg reserve 'src/**' --as alice && msg handover alice human");
+    assert_eq!((lead.standing(&id), lead.json("reserve").to_string()), ("ready human".into(), "[]".into()));
+}

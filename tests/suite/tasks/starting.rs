@@ -69,6 +69,17 @@ fn a_command_that_succeeds_and_takes_no_mail_has_not_started_anyone() {
 }
 
 #[test]
+fn a_command_that_hangs_is_ended_before_the_next_start() {
+    let lead = lead();
+    lead.ok("msg config agents.wait 200ms");
+    on_mail(&lead, "rev", "flock -n ../alive sleep 600 || touch ../doubled");
+    lead.assign("rev review");
+    until("it gives up", || lead.ok("cat .git/agent-mail/local/alerts/* || true").contains("failed to start 3 times"));
+    assert!(starts(&lead).len() == 3 && !lead.path("../doubled").exists());
+    lead.ok("flock ../alive true");
+}
+
+#[test]
 fn the_caps_on_live_agents_and_on_starts_hold_a_start_back() {
     let lead = lead();
     lead.ok("msg config agents.most 1 && msg config agents.starts 1");
