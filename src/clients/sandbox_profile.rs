@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use toml_edit::{DocumentMut, Item, Table, TableLike, value};
+use toml_edit::{DocumentMut, Item, Table, TableLike, TomlError, value};
 
 use super::{Client, Lookup, SandboxPaths, codex};
-use crate::error::FaultKind::Refused;
+use crate::error::FaultKind::{Invalid, Refused};
 
 pub static CLIENT: &Client = &codex::CLIENT;
 
@@ -19,7 +19,7 @@ pub fn file(variable: Lookup) -> Result<PathBuf> {
 
 /// The settings with these paths in the profile that the user has chosen, or else in one of ours.
 pub fn open(text: &str, paths: &SandboxPaths) -> Result<String> {
-    let mut settings: DocumentMut = text.parse()?;
+    let mut settings = parse(text)?;
     let profile = settings.get(CHOICE).and_then(Item::as_str).unwrap_or(OURS).to_owned();
     if settings.contains_key("sandbox_mode") || profile.starts_with(':') {
         let hint = format!("nothing was changed; remove `sandbox_mode` or `{CHOICE}` there, and try again");
@@ -39,7 +39,7 @@ pub fn open(text: &str, paths: &SandboxPaths) -> Result<String> {
 
 /// The settings without these paths, and without our profile if no other project needs it.
 pub fn close(text: &str, paths: &SandboxPaths) -> Result<String> {
-    let mut settings: DocumentMut = text.parse()?;
+    let mut settings = parse(text)?;
     let Some(profiles) = settings.get_mut("permissions").and_then(Item::as_table_like_mut) else {
         return Ok(text.to_owned());
     };
@@ -57,6 +57,13 @@ pub fn close(text: &str, paths: &SandboxPaths) -> Result<String> {
         }
     }
     Ok(settings.to_string())
+}
+
+fn parse(text: &str) -> Result<DocumentMut> {
+    text.parse().map_err(|error: TomlError| {
+        Invalid
+            .error(format!("it is not valid TOML: {}", error.message()), "mend it and try again; nothing was changed")
+    })
 }
 
 fn inner<'a>(table: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {

@@ -49,7 +49,7 @@ fn the_plugin_and_both_settings_files_together_show_nothing_twice() {
     lab.expect_state("bob", "idle");
     lab.chat(&bob, "bob", "anything else?");
 
-    for text in ["Your name in agent-mail", "from before", "mid-2", "while idle", "Mail has arrived"] {
+    for text in ["Your name in agent-mail", "from before", "mid-2", "while idle", "agent-mail: new mail"] {
         assert_once(&lab.conversation(), text);
     }
     assert_once(&bob.screen(), "alice → bob: while idle");

@@ -159,3 +159,59 @@ fn the_status_line_counts_mail_that_wakes_nobody() {
     bob.expect("✉ bob · 1 unread");
     assert_eq!(lab.api.turns().len(), 1);
 }
+
+/// What the client says of a prompt that our mod has made, and of one that the bell has.
+const BY_MOD: &str = "agent-mail-wake";
+const BY_BELL: &str = "<task-notification>";
+
+#[track_caller]
+fn assert_wakes_by(lab: &Lab, route: &str, text: &str) {
+    wake(lab, text);
+    let turn = lab.api.wait_for_text(text).new_text();
+    assert_eq!([BY_MOD, BY_BELL].map(|it| turn.contains(it)), [BY_MOD, BY_BELL].map(|it| it == route), "{turn}");
+}
+
+fn until_the_mod_listens(lab: &Lab) {
+    let is_locked = "find .git/agent-mail/local/sessions -name '*.listener' ! -exec flock -n {} true ';' -print";
+    wait_for("the listener", || (!lab.sh(is_locked).stdout.is_empty()).then_some(()));
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn the_mod_wakes_in_a_worktree_and_the_bell_where_no_mod_loads() {
+    for (dir, route) in [("../side", BY_MOD), ("sub", BY_BELL), (".", BY_BELL)] {
+        let lab = Lab::with_mail();
+        lab.add_worktree("side");
+        lab.sh("mkdir sub && msg init").success();
+        if dir == "." {
+            lab.sh("rm -r .claude/skills/agent-mail-wake").success();
+        }
+        let bob = lab.terminal_in(&lab.project.join(dir), &["--name", "bob"]);
+        lab.chat(&bob, "bob", "hello");
+        if route == BY_MOD {
+            until_the_mod_listens(&lab);
+        }
+        assert_wakes_by(&lab, route, "for bob");
+    }
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn a_session_that_began_before_init_is_woken_once_it_has_loaded_the_mod() {
+    let lab = Lab::new();
+    lab.write(".claude/settings.local.json", "{}");
+    let bob = lab.terminal_in(&lab.project, &["--name", "bob"]);
+    lab.sh("msg init && msg join alice").success();
+    wait_for("the session to join", || {
+        let before = lab.api.turns().len();
+        bob.submit("hello");
+        bob.expect(&format!("reply {before}"));
+        lab.conversation().contains("is \"bob\"").then_some(())
+    });
+    bob.expect("/reload-plugins");
+
+    bob.submit("/reload-plugins");
+
+    until_the_mod_listens(&lab);
+    assert_wakes_by(&lab, BY_MOD, "for bob");
+}

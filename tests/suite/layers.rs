@@ -115,7 +115,9 @@ fn git2_and_sqlite_stay_in_the_store() {
 
 #[test]
 fn no_file_outside_clients_names_one() {
-    assert_absent(r"(?i)claude|codex|gemini|copilot|opencode|qwen", |it| (it.module != "clients").then_some(&it.text));
+    // Escaping must know the clients' tags.
+    let may_name = |it: &Source| it.module == "clients" || it.path == "text/escape.rs";
+    assert_absent(r"(?i)claude|codex|gemini|copilot|opencode|qwen", |it| (!may_name(it)).then_some(&it.text));
 }
 
 #[test]

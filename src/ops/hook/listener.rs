@@ -34,7 +34,10 @@ pub(super) fn start_if_due(hook: &Hook<impl AnyContext>) -> Result<()> {
     };
     let lock = files::open_or_create(&cx.store.sessions.listener_file(&session.id))?;
     let host = lock.try_lock().ok().and_then(|()| process::host(cx, request, &session.id));
-    let Some(host) = host.filter(|_| is_seen(request.client, session)) else { return Ok(()) };
+    // Such a wake may run the host's program, which must then be the client's and no other.
+    let is_client =
+        |host: &Process| request.client.waker != Some(Waker::Turn) || process::is_program_of(request.client, host);
+    let Some(host) = host.filter(|host| is_client(host) && is_seen(request.client, session)) else { return Ok(()) };
     let mut command = Command::new(our_program("msg")?);
     command
         .args([DETACHED, request.client.name])

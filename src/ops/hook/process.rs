@@ -38,18 +38,21 @@ pub fn is_server(client: &Client, process: &Process) -> bool {
     client.is_server.is_some_and(|is_server| is_server(&platform::command_line(process.pid)))
 }
 
+pub fn is_program_of(client: &Client, process: &Process) -> bool {
+    let arguments = platform::command_line(process.pid);
+    arguments.first().and_then(|it| it.rsplit('/').next()).is_some_and(|it| it.starts_with(client.install.program))
+}
+
 /// For a session in a shared server: the terminal that has just prompted it. The server does not say, so this is the
 /// client's process in that folder that was last typed into, and of several the one that has no other session.
 pub fn terminal(cx: &Light, client: &Client, cwd: &Path, id: &SessionId) -> Result<Option<Process>> {
     let (sessions, mut found) = (cx.store.sessions.live()?, Vec::new());
     for process in platform::processes_in(cwd).into_iter().filter_map(Process::find) {
-        let arguments = platform::command_line(process.pid);
-        let program = arguments.first().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
         // With no terminal it is a headless run, which prompts once.
         let still = platform::last_keystroke(process.pid).map(|at| cx.now().since(Time::at(at)));
         let is_taken = sessions.iter().any(|it| it.id != *id && it.process.as_ref() == Some(&process));
         let is_active = still.map_or(!is_taken, |still| still <= JUST_TYPED);
-        if program.starts_with(client.install.program) && !is_server(client, &process) && (is_active || !is_taken) {
+        if is_program_of(client, &process) && !is_server(client, &process) && (is_active || !is_taken) {
             found.push(((!is_active, is_taken, still), process));
         }
     }

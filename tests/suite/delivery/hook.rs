@@ -154,7 +154,7 @@ fn a_session_that_began_before_init_joins_at_its_next_prompt_and_is_promised_no_
     let answer = bob.prompt();
 
     assert_contains(&answer.context, "is \"bob\". Mail arrives by itself, so");
-    assert_contains(&answer.note, "after /clear or a restart");
+    assert_contains(&answer.note, "after /reload-plugins, /clear or a restart");
     assert_eq!(answer.bodies(), ["welcome"]);
     assert!(bob.prompt().is_silent());
 }

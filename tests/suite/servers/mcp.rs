@@ -275,7 +275,7 @@ fn a_client_is_live_while_it_is_connected_and_is_held_to_the_rate() {
         let mut bob = Client::start(&project, &["--as", "bob"]);
         assert_eq!(state(), "idle");
         assert!(bob.call("send", json!({ "to": "alice", "body": "one" })).starts_with("sent "));
-        assert!(bob.call("send", json!({ "to": "alice", "body": "two" })).contains("send.rate"));
+        assert!(bob.call("send", json!({ "to": "alice", "body": "two" })).contains("over its limit"));
         if is_killed {
             drop(bob)
         } else {
