@@ -241,6 +241,7 @@ impl Client {
 fn prompt_source(payload: &Payload) -> PromptSource {
     match payload.prompt.get().unwrap_or_default() {
         WAKE => PromptSource::Wake,
+        _ if payload.typed == Some(true) => PromptSource::User,
         // Some clients continue a turn by making a prompt of what we answered at its finish.
         prompt if prompt.starts_with("<agent-mail ") || prompt.starts_with("agent-mail: ") => {
             PromptSource::Continuation

@@ -34,7 +34,7 @@ pub fn open(text: &str, paths: &SandboxPaths) -> Result<String> {
     for (path, access) in paths.access() {
         files.entry(path).or_insert(value(access));
     }
-    Ok(settings.to_string())
+    Ok(saved_like(text, &settings))
 }
 
 /// The settings without these paths, and without our profile if no other project needs it.
@@ -56,7 +56,7 @@ pub fn close(text: &str, paths: &SandboxPaths) -> Result<String> {
             settings.remove(CHOICE);
         }
     }
-    Ok(settings.to_string())
+    Ok(saved_like(text, &settings))
 }
 
 fn parse(text: &str) -> Result<DocumentMut> {
@@ -64,6 +64,12 @@ fn parse(text: &str) -> Result<DocumentMut> {
         Invalid
             .error(format!("it is not valid TOML: {}", error.message()), "mend it and try again; nothing was changed")
     })
+}
+
+/// The parser drops a byte order mark, and the carriage returns.
+fn saved_like(original: &str, settings: &DocumentMut) -> String {
+    let (mark, text) = (if original.starts_with('\u{feff}') { "\u{feff}" } else { "" }, settings.to_string());
+    format!("{mark}{}", if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text })
 }
 
 fn inner<'a>(table: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {

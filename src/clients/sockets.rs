@@ -19,16 +19,15 @@ use crate::{child, platform};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// `host` is the process that runs the session's hooks. Returns whether the client has taken the text for a turn now;
-/// otherwise it has only stored it.
-pub fn wake(waker: Waker, session: &SessionId, host: u32, text: &str, variable: Lookup) -> Result<bool> {
+/// `host` is the process that runs the session's hooks.
+pub fn wake(waker: Waker, session: &SessionId, host: u32, text: &str, variable: Lookup) -> Result<()> {
     let (arguments, id) = (platform::command_line(host), session.as_str());
     match waker {
-        Waker::Inbox => post(id, host, text, variable).map(|()| true),
-        _ if codex::is_server(&arguments) => start_turn(id, text, variable).map(|()| true),
+        Waker::Inbox => post(id, host, text, variable),
+        _ if codex::is_server(&arguments) => start_turn(id, text, variable),
         _ => {
             let mut queue = Command::new(arguments.first().context("the client has ended")?);
-            child::run(queue.args(["queue", "--thread", id, "--message", text]), Vec::new(), PATIENCE).map(|_| false)
+            child::run(queue.args(["queue", "--thread", id, "--message", text]), Vec::new(), PATIENCE).map(drop)
         }
     }
 }

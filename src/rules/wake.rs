@@ -8,7 +8,7 @@ use super::budget::Budget;
 use crate::model::{Activity, Entry, HookEvent, Message, Mode, Priority, Signal, Time};
 
 /// A wake that has not run its prompt after this long is taken to be lost, and another is allowed.
-const BURST: Duration = Duration::from_secs(20);
+pub const BURST: Duration = Duration::from_secs(20);
 
 /// A client that also watches the bell gives the listener's wake this long, and then wakes the session itself.
 const HEAD_START: Duration = Duration::from_secs(2);

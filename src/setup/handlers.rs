@@ -54,10 +54,17 @@ fn aim(handler: &mut Value, reach: Reach, hook: &str) -> Result<()> {
     handler["command"] = json!(match reach {
         Reach::Local if handler["args"].is_array() => hook.to_owned(),
         Reach::Local => format!("{}{arguments}", shlex::try_quote(hook)?),
-        Reach::Shared => format!(
-            "PATH=\"$PATH:$HOME/.local/bin:$HOME/.cargo/bin\"; \
-             if command -v hook-prompt >/dev/null 2>&1; then {SHARED_CALL}{arguments}; fi"
-        ),
+        Reach::Shared => {
+            // Nothing after an `exec` runs, but in the shell around it.
+            let call = match arguments.strip_suffix(" || true") {
+                Some(arguments) => format!("({SHARED_CALL}{arguments}) || true"),
+                None => format!("{SHARED_CALL}{arguments}"),
+            };
+            format!(
+                "PATH=\"$PATH:$HOME/.local/bin:$HOME/.cargo/bin\"; \
+                 if command -v hook-prompt >/dev/null 2>&1; then {call}; fi"
+            )
+        }
     });
     // Another client that reads these settings prefers this member, and would deny each tool call if the binary went.
     if handler["bash"].is_string() {

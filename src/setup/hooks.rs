@@ -27,20 +27,25 @@ pub struct Installed {
     shared: BTreeSet<String>,
     /// The folders that were made for all those.
     folders: BTreeSet<PathBuf>,
+    /// Where each linked worktree was, by git's name for it.
+    worktrees: BTreeMap<String, PathBuf>,
     /// The user's own settings file, and the paths that it was told to let through a sandbox.
     sandbox: Option<(PathBuf, SandboxPaths)>,
 }
 
-/// A file to write, and what to say of it.
+/// A file to write or remove, and what to say of it.
 pub struct Edit {
     path: PathBuf,
-    text: String,
+    text: Option<String>,
     change: String,
 }
 
 impl Edit {
     pub fn apply(self, report: &mut Report) -> Result<()> {
-        files::replace_users_file(&self.path, self.text.as_bytes())?;
+        match &self.text {
+            Some(text) => files::replace_users_file(&self.path, text.as_bytes())?,
+            None => drop(files::remove(&self.path)?),
+        }
         if report.changes.last() != Some(&self.change) {
             report.changes.push(self.change);
         }
@@ -60,6 +65,7 @@ impl Installed {
     /// Notes what is to be written, and writes nothing.
     pub fn plan(&mut self, project: &Project, plan: &Plan, report: &mut Report) -> Result<Vec<Edit>> {
         let site = Site { project, plan, hook: hook_program()?, paths: handlers::sandbox_paths(project)? };
+        self.follow_moves(project);
         let is_installed = |client: &&Client| self.has(client);
         let mut chosen = plan.clients.clone();
         if chosen.is_empty() {
@@ -83,7 +89,9 @@ impl Installed {
             }
             if !plan.clients.is_empty() {
                 let steps = (client.install.steps_left)(&site.paths).into_iter();
-                report.remarks.extend(steps.filter(|step| self.sandbox.is_none() || !step.contains("--open-sandbox")));
+                report.remarks.extend(steps.filter(|step| {
+                    !(plan.opens_sandbox || self.sandbox.is_some()) || !step.contains("--open-sandbox")
+                }));
             }
             for top in worktrees(project) {
                 if let Some(settings) =
@@ -103,6 +111,23 @@ impl Installed {
         Ok(edits)
     }
 
+    /// Our files go along with `git worktree move`.
+    fn follow_moves(&mut self, project: &Project) {
+        let name_of =
+            |top: &Path| Some(std::fs::read_to_string(top.join(".git")).ok()?.trim().rsplit('/').next()?.to_owned());
+        let now = worktrees(project).into_iter().skip(1).filter_map(|top| Some((name_of(&top)?, top))).collect();
+        let before = std::mem::replace(&mut self.worktrees, now);
+        let moved = |path: &Path| {
+            let follow =
+                |(name, old)| Some(self.worktrees.get::<String>(name)?.join(path.strip_prefix::<&PathBuf>(old).ok()?));
+            before.iter().find_map(follow).unwrap_or_else(|| path.to_owned())
+        };
+        let key = |key: String| moved(Path::new(&key)).display().to_string();
+        self.settings = std::mem::take(&mut self.settings).into_iter().map(|(file, it)| (key(file), it)).collect();
+        self.files = std::mem::take(&mut self.files).into_iter().map(|(file, it)| (key(file), it)).collect();
+        self.folders = self.folders.iter().map(|it| moved(it)).collect();
+    }
+
     fn has(&self, client: &Client) -> bool {
         client.install.settings.as_ref().is_some_and(|it| self.settings.contains_key(it.own))
             || client.install.files.iter().any(|it| self.files.contains_key(it.path))
@@ -118,11 +143,14 @@ impl Installed {
     ) -> Result<Vec<Edit>> {
         let (is_main, mut edits) = (top == site.project.main, Vec::new());
         for (file, reach) in site.targets(settings, top) {
-            // A commit brings such a file to the other worktrees.
-            if !is_main && reach == Reach::Shared {
+            let (path, key) = (top.join(file), site.key(top, file));
+            // A commit brings such a file to the other worktrees, where one of ours would be in its way.
+            if !is_main && reach == Reach::Shared && !(top == site.project.top && site.is_tracked(top, file)) {
+                if self.settings.get(&key).is_some_and(|it| it.is_private) {
+                    edits.extend(self.settings.remove(&key).map_or(Ok(None), |it| removal(path, &key, &it))?);
+                }
                 continue;
             }
-            let (path, key) = (top.join(file), site.key(top, file));
             let (wanted, before) = (handlers::wanted(settings, reach, &site.hook, &site.paths)?, files::read(&path)?);
             let added = self.settings.entry(key.clone()).or_default();
             let is_ours_alone = added.is_private || before.is_none() || settings.own != settings.shared;
@@ -136,7 +164,11 @@ impl Installed {
                     .push(format!("git tracks {key}, which now names paths of this machine; do not commit that"));
             }
             let commit = if reach == Reach::Shared { "; commit it to share them" } else { "" };
-            edits.push(Edit { path, text, change: format!("added hooks for {} to {key}{commit}", client.title) });
+            edits.push(Edit {
+                path,
+                text: Some(text),
+                change: format!("added hooks for {} to {key}{commit}", client.title),
+            });
         }
         Ok(edits)
     }
@@ -146,7 +178,12 @@ impl Installed {
         for file in client.install.files {
             let has_own_settings = client.install.settings.as_ref().is_some_and(|it| it.own != it.shared);
             let is_shared = !has_own_settings && (site.plan.shared || self.shared.contains(file.path));
-            if (is_shared && top != site.project.main) || (!is_shared && site.is_tracked(top, file.path)) {
+            if is_shared && top != site.project.main {
+                let (path, key) = (top.join(file.path), site.key(top, file.path));
+                let is_ours = self.files.remove(&key).is_some_and(|hash| own_files::is_unchanged(&path, &hash));
+                edits.extend(is_ours.then(|| Edit { path, text: None, change: format!("removed {key}") }));
+                continue;
+            } else if !is_shared && site.is_tracked(top, file.path) {
                 continue;
             }
             let (key, text) =
@@ -158,7 +195,7 @@ impl Installed {
                 let commit = if is_shared { "; commit it to share it" } else { "" };
                 edits.push(Edit {
                     path: top.join(file.path),
-                    text,
+                    text: Some(text),
                     change: format!("added {shown} for {}{commit}", client.title),
                 });
             }
@@ -176,11 +213,17 @@ impl Installed {
         }
         let path = sandbox_profile::file(variable)?;
         let before = String::from_utf8(files::read(&path)?.unwrap_or_default())?;
-        let text =
-            sandbox_profile::open(&before, &site.paths).with_context(|| format!("cannot use {}", path.display()))?;
-        self.sandbox = Some((path.clone(), site.paths.clone()));
+        let cannot = || format!("cannot use {}", path.display());
+        // The project may have moved since.
+        let earlier = self.sandbox.as_ref().filter(|(_, paths)| paths.writable != site.paths.writable);
+        let rest = earlier.map_or(Ok(before.clone()), |(_, paths)| sandbox_profile::close(&before, paths));
+        let text = rest.and_then(|rest| sandbox_profile::open(&rest, &site.paths)).with_context(cannot)?;
+        // Lines that the user wrote are not ours to remove.
+        if text != before {
+            self.sandbox = Some((path.clone(), site.paths.clone()));
+        }
         let change = format!("let {}'s sandbox write mail, in {}", client.title, path.display());
-        Ok((text != before).then_some(Edit { path, text, change }))
+        Ok((text != before).then_some(Edit { path, text: Some(text), change }))
     }
 
     /// The paths, from the top of any worktree, that git is not to show.
@@ -190,19 +233,14 @@ impl Installed {
         all.map(String::as_str).filter(|file| Path::new(file).is_relative())
     }
 
-    pub fn remove(self, project: &Project, report: &mut Report) -> Result<()> {
+    pub fn remove(mut self, project: &Project, report: &mut Report) -> Result<()> {
+        self.follow_moves(project);
         let mut folders = self.folders;
         own_files::remove(&project.main, self.files, report)?;
         for (file, added) in self.settings {
-            let path = project.main.join(&file);
-            let Some(before) = files::read(&path)? else { continue };
-            match client_settings::remove(&before, &added).with_context(|| format!("cannot use {}", path.display()))? {
-                Some(text) if text.as_bytes() == before => continue,
-                Some(text) => files::replace_users_file(&path, text.as_bytes())?,
-                None => drop(files::remove(&path)?),
-            }
+            let Some(edit) = removal(project.main.join(&file), &file, &added)? else { continue };
             folders.extend(Path::new(&file).parent().filter(|_| added.made_folder).map(Path::to_owned));
-            report.changes.push(format!("removed the hooks from {file}"));
+            edit.apply(report)?;
         }
         if let Some((path, paths)) = self.sandbox.filter(|(path, _)| path.exists()) {
             let text = sandbox_profile::close(&std::fs::read_to_string(&path)?, &paths)
@@ -243,6 +281,13 @@ impl Site<'_> {
             && top.join(file).exists()
             && Git::at(top).args(["ls-files", "--", file]).run().is_ok_and(|found| !found.is_empty())
     }
+}
+
+fn removal(path: PathBuf, shown: &str, added: &Added) -> Result<Option<Edit>> {
+    let Some(before) = files::read(&path)? else { return Ok(None) };
+    let text = client_settings::remove(&before, added).with_context(|| format!("cannot use {}", path.display()))?;
+    let is_change = text.as_ref().is_none_or(|text| text.as_bytes() != before);
+    Ok(is_change.then(|| Edit { path, text, change: format!("removed the hooks from {shown}") }))
 }
 
 /// The main checkout, and then the others that are still there.

@@ -41,10 +41,14 @@ pub fn is_wanted(main: &Path, file: &str, text: &str, written: &mut Written) -> 
     Ok(is_ours && found.as_deref() != Some(text.as_bytes()))
 }
 
+pub fn is_unchanged(path: &Path, hash: &Id) -> bool {
+    std::fs::read(path).is_ok_and(|bytes| Id::of(&bytes) == *hash)
+}
+
 pub fn remove(main: &Path, written: Written, report: &mut Report) -> Result<()> {
     for (file, hash) in written {
         let path = main.join(&file);
-        if files::read(&path)?.is_some_and(|bytes| Id::of(&bytes) == hash) && files::remove(&path)? {
+        if is_unchanged(&path, &hash) && files::remove(&path)? {
             report.changes.push(format!("removed {file}"));
         }
     }

@@ -17,12 +17,16 @@ use crate::files;
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, Session, SessionId, Time, Verdict, WAKE};
 use crate::ops::{AnyContext, Context};
 use crate::platform::Process;
+use crate::rules::wake;
 
 /// Makes `hook-prompt` a listener. The project's folder and the session may follow.
 pub const FLAG: &str = "--listen";
 
 /// The same for one that a hook starts. The process that runs the hooks comes last, and its lock is its stdin.
 pub const DETACHED: &str = "--listen-apart";
+
+/// How often in a row a wake that has failed is tried again with no new mail.
+const MOST_RETRIES: u8 = 3;
 
 /// For the clients that start none themselves. It inherits what the client tells this session's hooks, and no file does.
 pub(super) fn start_if_due(hook: &Hook<impl AnyContext>) -> Result<()> {
@@ -68,7 +72,8 @@ impl Listener<'_> {
     pub fn listen(&self, first: &Context) -> Result<()> {
         let (mut watch, above) = (first.store.sessions.changes.watch(), process::above().and_then(Process::find));
         above.iter().filter(|_| self.host.is_none()).cloned().for_each(self.end_with);
-        let (mut served, mut stored_at): (Option<(SessionId, Option<File>)>, Option<Time>) = (None, None);
+        let mut failures = 0;
+        let (mut served, mut woke_after): (Option<(SessionId, Option<File>)>, Option<Time>) = (None, None);
         loop {
             // Settings change while we sleep.
             let cx = first.for_caller()?;
@@ -92,13 +97,24 @@ impl Listener<'_> {
                         std::fs::create_dir_all(bells.folder(&session))?;
                         watch.add(&bells.folder(&session));
                     }
-                    let last_hook = sessions.activity(&session.id).map(|(_, seen)| seen);
-                    // A wake that the client has only stored is not repeated until some hook has run.
-                    if bells.last_ring(&session).is_some() && (stored_at.is_none() || stored_at != last_hook) {
-                        match self.answer_ring(&cx, &session) {
-                            Ok(Some(_)) if self.client.waker == Some(Waker::Model) => return Ok(()),
-                            Ok(woken) => stored_at = last_hook.filter(|_| woken == Some(false)),
-                            Err(error) => cx.log("listener", &error),
+                    let last_hook = || sessions.activity(&session.id).map(|(_, seen)| seen);
+                    let before = last_hook();
+                    // No wake follows another until some hook has run, so none pile up in a client that is stopped.
+                    if bells.last_ring(&session).is_some() && (woke_after.is_none() || woke_after != before) {
+                        let woken = self.answer_ring(&cx, &session).inspect_err(|error| cx.log("listener", error));
+                        match (woken, self.client.waker) {
+                            (Ok(true), Some(Waker::Model)) => return Ok(()),
+                            (Ok(true), _) => (woke_after, failures) = (before, 0),
+                            (Ok(false), _) => {}
+                            // The client may be holding that mail for its user, and must not be given it again.
+                            (Err(_), Some(Waker::Inbox)) => woke_after = last_hook(),
+                            (Err(_), _) if failures < MOST_RETRIES => {
+                                failures += 1;
+                                drop(cx);
+                                std::thread::sleep(wake::BURST);
+                                continue;
+                            }
+                            (Err(_), _) => {}
                         }
                     }
                 }
@@ -116,21 +132,22 @@ impl Listener<'_> {
         Ok(lock)
     }
 
-    /// `None` if there was no wake, and otherwise whether the client has taken it for a turn now.
-    fn answer_ring(&self, cx: &Context, session: &Session) -> Result<Option<bool>> {
+    /// Whether there was a wake.
+    fn answer_ring(&self, cx: &Context, session: &Session) -> Result<bool> {
         let wake = |text: &str| match self.client.waker.zip(self.host) {
             Some((waker, host)) => clients::wake(waker, &session.id, host, text, variable),
-            None => (self.print)(text).map(|()| true),
+            None => (self.print)(text),
         };
         if !self.call(cx, session, HookEvent::Bell, &|_| Ok(()))? {
-            return Ok(None);
+            return Ok(false);
         } else if self.client.waker != Some(Waker::Inbox) {
-            return wake(WAKE).map(Some);
+            return wake(WAKE).map(|()| true);
         }
-        let woken = Cell::new(None);
+        let woken = Cell::new(false);
         let carry = |answer: &HookAnswer| {
             if !matches!(answer.verdict, Verdict::DropPrompt) {
-                woken.set(Some(wake(format!("{WAKE}\n{}", answer.context).trim_end())?));
+                wake(format!("{WAKE}\n{}", answer.context).trim_end())?;
+                woken.set(true);
             }
             Ok(())
         };

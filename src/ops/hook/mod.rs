@@ -121,7 +121,11 @@ fn dispatch(hook: &Hook<impl AnyContext>) -> Result<bool> {
         }
         HookEvent::Open => session::ring_later(hook)?,
         HookEvent::Interrupted => session::interrupt(hook)?,
-        HookEvent::ApiError => session::get_stuck(hook, Activity::Failed)?,
+        HookEvent::ApiError => {
+            session::get_stuck(hook, Activity::Failed)?;
+            // A listener has let every ring of this turn pass.
+            hook.request.client.wake_code.is_none().then(|| hook.ring_if_mail());
+        }
         HookEvent::Notification => session::on_notification(hook)?,
         HookEvent::End => session::end(hook)?,
     }

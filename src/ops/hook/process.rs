@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::call::Request;
 use crate::clients::Client;
-use crate::model::{SessionId, Time};
+use crate::model::{Mode, SessionId, Time};
 use crate::ops::Light;
 use crate::platform::{self, Process};
 
@@ -52,7 +52,9 @@ pub fn terminal(cx: &Light, client: &Client, cwd: &Path, id: &SessionId) -> Resu
         let still = platform::last_keystroke(process.pid).map(|at| cx.now().since(Time::at(at)));
         let is_taken = sessions.iter().any(|it| it.id != *id && it.process.as_ref() == Some(&process));
         let is_active = still.map_or(!is_taken, |still| still <= JUST_TYPED);
-        if is_program_of(client, &process) && !is_server(client, &process) && (is_active || !is_taken) {
+        let may_prompt =
+            || still.is_some() || (client.mode)(&platform::command_line(process.pid), false) == Mode::OneShot;
+        if is_program_of(client, &process) && !is_server(client, &process) && may_prompt() && (is_active || !is_taken) {
             found.push(((!is_active, is_taken, still), process));
         }
     }

@@ -158,6 +158,7 @@ fn the_sandbox_is_opened_for_each_project_and_closed_with_the_last() {
     for original in [
         "# mine\nmodel = \"m\"\n\n[tui]\ntheme = \"dark\"\n",
         "default_permissions = \"mine\"\n\n[permissions.mine]\nextends = \":workspace\"\n",
+        "\u{feff}# mine\r\nmodel = \"m\"\r\n",
     ] {
         project.write(file, original);
         project.ok(open);
@@ -173,4 +174,50 @@ fn the_sandbox_is_opened_for_each_project_and_closed_with_the_last() {
         project.run(open).fails(cause);
         assert!(project.read(file) == text && !project.path(".codex").exists());
     }
+}
+
+#[test]
+fn our_files_in_a_worktree_follow_its_move_and_make_way_for_shared_ones() {
+    let project = Place::repository();
+    let left = "find ../moved -name .git -prune -o -type f -print | grep -e codex -e .pi/ || true";
+    project.ok("git worktree add -q ../side && msg init --client codex,pi && git worktree move ../side ../moved");
+    project.ok("msg uninstall");
+    assert_eq!(project.ok(left), "");
+
+    project.ok("msg init --client codex,pi && msg init --client codex,pi --shared");
+    assert_eq!(project.ok(left), "");
+    project.ok("git add .codex .pi && git commit -qm hooks && git -C ../moved merge -q main");
+}
+
+#[test]
+fn settings_that_git_tracks_get_hooks_in_the_worktree_that_init_is_run_in() {
+    let project = Place::repository();
+    project.write(".gemini/settings.json", "{}\n");
+    project.ok("git add .gemini && git commit -qm settings && git worktree add -q ../side && msg init --client gemini");
+    let side = project.at("../side");
+    side.ok("msg init");
+    assert_contains(&side.read(".gemini/settings.json"), "--client gemini) || true");
+    assert_eq!(side.ok("msg uninstall >/dev/null && git status --porcelain"), "");
+}
+
+#[test]
+fn a_listener_wakes_after_an_api_error_and_not_again_until_a_hook_has_run() {
+    let project = Place::project();
+    let hook = |event| call(&project, "pi", event, json!({ "client_pid": std::process::id(), "typed": true }));
+    hook("SessionStart");
+    hook("UserPromptSubmit");
+    let listener = project.start("exec hook-prompt --client pi --listen . pi");
+    let wakes = || listener.stdout().matches("agent-mail: new mail").count();
+    project.send("bob one");
+    hook("StopFailure");
+    crate::sandbox::until("the first wake", || wakes() == 1);
+
+    // It takes a wake for lost after 20 s.
+    project.ok("sed -i 's/\"at\":\"2[0-9]*/\"at\":\"2001/' .git/agent-mail/local/desks/bob && grep -q 2001 .git/agent-mail/local/desks/bob");
+    project.ok("msg send bob two && sleep 1");
+    assert_eq!(wakes(), 1);
+    hook("UserPromptSubmit");
+    hook("Stop");
+    project.send("bob three");
+    crate::sandbox::until("the second wake", || wakes() == 2);
 }
