@@ -82,6 +82,18 @@ pub fn mark(path: &Path, bytes: &[u8]) -> Result<()> {
     open_or_create(path)?.write_all(bytes).with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// An empty file in place of any that is there, to write and read back.
+pub fn create_anew(path: &Path, mode: u32) -> Result<File> {
+    remove(path)?;
+    let create = || OpenOptions::new().read(true).write(true).create_new(true).mode(mode).open(path);
+    in_folder(path.parent().unwrap_or(Path::new(".")), Survive::Kill, create)
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn sync_file(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
 pub fn open_or_create(path: &Path) -> Result<File> {
     let open = || OpenOptions::new().write(true).create(true).truncate(false).open(path);
     in_folder(path.parent().unwrap_or(Path::new(".")), Survive::Kill, open)

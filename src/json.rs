@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{Message, Progress, Recipient, Reservation, Site};
+use crate::model::{Attachment, Message, Progress, Recipient, Reservation, Site};
 
 /// The form in which a value is output. Its serde form, if it has one, is for storing it.
 pub trait Json {
@@ -22,8 +22,15 @@ impl Json for Message {
             "one": self.one.then_some(true), "after": (!self.after.is_empty()).then_some(&self.after),
             "results": (!self.results.is_empty()).then(|| self.results.json()), "earlier": self.earlier,
             "due": self.due, "failed": self.failed.then_some(true), "key": self.key,
+        "attachments": self.attachments.json(),
         });
         omit_if_null(all, &["cut_from", "one", "after", "results", "earlier", "due", "failed", "key"])
+    }
+}
+
+impl Json for Attachment {
+    fn json(&self) -> Value {
+        json!({ "name": self.name, "size": self.size, "path": self.path.as_ref().map(|it| it.to_string_lossy()) })
     }
 }
 

@@ -49,7 +49,7 @@ mod text;
 mod worker;
 
 pub use error::FaultKind as ErrorKind;
-pub use mailbox::{Draft, Mailbox, Message, Moved, Outcome, Recipient, Task};
+pub use mailbox::{Attachment, Draft, Mailbox, Message, Moved, Outcome, Recipient, Task};
 pub use model::{Author, Id, MessageType, Name, Priority, Signal, Status, TaskState, Time};
 pub use rules::answers::End;
 

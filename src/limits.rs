@@ -4,6 +4,12 @@
 pub const BODY: usize = 1 << 20;
 /// Bytes in a message's JSON data.
 pub const DATA: usize = 256 << 10;
+/// Bytes in one attachment.
+pub const ATTACHMENT: u64 = 20 << 20;
+/// Attachments of one message.
+pub const ATTACHMENTS: usize = 20;
+/// Bytes in each part of an attachment but its last.
+pub const PART: usize = 1 << 20;
 /// Levels of arrays and objects in a message's JSON data.
 pub const NESTING: usize = 32;
 /// Characters in a subject, task, phase, status text or reserved pattern.

@@ -10,7 +10,7 @@ use clap::Args;
 use super::{Shell, values};
 use crate::error::FaultKind::Invalid;
 use crate::model::{Draft, Priority};
-use crate::ops::read_file;
+use crate::ops::{attach, read_file};
 use crate::{files, limits, platform, text};
 
 #[derive(Args)]
@@ -21,6 +21,9 @@ pub struct Content {
     /// Read the text from a file, or from stdin with -
     #[arg(long, short, value_name = "FILE")]
     file: Option<PathBuf>,
+    /// Send this file with it, or stdin with -. Up to 20, of 20 MiB each
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
     /// One line that sums it up
     #[arg(long, short, value_parser = values::text)]
     subject: Option<String>,
@@ -52,17 +55,27 @@ impl Content {
                 .error(format!("--data is not JSON: {error}"), r#"quote it for the shell, as in --data '{"pr": 12}'"#)
         })?;
         let given = (!words.is_empty()).then(|| words.join(" "));
+        let (dash, is_bare) = (Path::new("-"), given.is_none() && self.message.is_none() && self.file.is_none());
+        let takes_stdin = self.attach.iter().any(|it| it == dash);
+        let text_is_stdin =
+            given.as_deref().or(self.message.as_deref()) == Some("-") || self.file.as_deref() == Some(dash);
+        if takes_stdin && text_is_stdin {
+            return Err(Invalid.error("stdin cannot be both the text and an attachment", "give the text as arguments"));
+        }
+        let attach = attach::stage_paths(&shell.cx, &shell.start.dir, &self.attach, Some(&mut stdin().lock()))?;
+        let has_stdin = !takes_stdin && platform::stdin_may_have_text();
         let body = match (given, self.message, self.file) {
+            _ if is_bare && !attach.is_empty() && !has_stdin => String::new(),
             (Some(_), Some(_), _) | (Some(_), _, Some(_)) => {
                 return Err(Invalid.error("the text is given twice", "use one of: words, --message and --file"));
             }
             (Some(body), ..) | (_, Some(body), _) if body != "-" => {
-                if platform::stdin_may_have_text() {
+                if has_stdin {
                     shell.console.remark("stdin was not read, since the text was given as an argument");
                 }
                 body
             }
-            (.., Some(file)) if file != Path::new("-") => {
+            (.., Some(file)) if file != dash => {
                 let path = shell.start.dir.join(file);
                 let name = path.strip_prefix(".").unwrap_or(&path).display().to_string();
                 read(shell, read_file::open(&shell.cx, &path, &name)?, &name)?
@@ -76,7 +89,7 @@ impl Content {
             }
         };
         let Self { subject, priority, ttl, task, key, allow_secret, .. } = self;
-        Ok(Draft { body, subject, priority, ttl, task, data, key, allow_secret, ..Draft::default() })
+        Ok(Draft { body, subject, priority, ttl, task, data, key, allow_secret, attach, ..Draft::default() })
     }
 }
 
@@ -86,7 +99,7 @@ fn read(shell: &Shell, source: impl Read, name: &str) -> Result<String> {
     let bytes = files::read_up_to(source, most)
         .map_err(|error| Invalid.error(format!("cannot read {name}: {error}"), "name a text file"))?;
     if bytes.len() > most {
-        return Err(Invalid.error("the body is over the limit of 1 MiB", "put it in a file, and send the path"));
+        return Err(Invalid.error("the body is over the limit of 1 MiB", "send it as a file, with --attach"));
     }
     let (body, is_guessed) = text::decode(&bytes, name)?;
     if is_guessed {

@@ -173,6 +173,11 @@ impl Console {
         for line in subject.chain(text::block(&message.body).lines().map(str::to_owned)).chain(task).chain(data) {
             out += &format!("{} {line}\n", self.paint(DIM, "│"));
         }
+        for it in &message.attachments {
+            let place =
+                it.path.as_ref().map_or("not all here yet".into(), |path| text::line(&path.to_string_lossy(), 4096));
+            out += &format!("  attached: {} ({})  {}\n", it.file_name(), text::size(it.size), self.paint(DIM, place));
+        }
         out
     }
 }

@@ -163,6 +163,8 @@ fn additions(paths: Option<&SandboxPaths>) -> Vec<Addition> {
     let mut items: Vec<Addition> =
         EVERYDAY.map(|command| (&["permissions", "allow"][..], format!("Bash(msg {command} *)"))).into();
     if let Some(SandboxPaths { writable, read_only }) = paths {
+        // From a linked worktree, the store is outside what it reads unasked. Two slashes start a whole path.
+        items.push((&["permissions", "allow"], format!("Read(/{writable}/local/attachments/**)")));
         items.push((&["sandbox", "filesystem", "allowWrite"], writable.clone()));
         items.extend(read_only.clone().map(|path| (&["sandbox", "filesystem", "denyWrite"][..], path)));
     }

@@ -73,6 +73,10 @@ impl SignedEvent {
         Ok(signed)
     }
 
+    pub fn is_part(&self) -> bool {
+        self.event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Part { .. }))
+    }
+
     /// Zero for one that is held back.
     pub fn clock(&self) -> i64 {
         self.event.as_ref().map_or(0, |event| event.head.clock)

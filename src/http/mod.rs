@@ -1,6 +1,7 @@
 //! The HTTP API and the page. `docs/servers.md` is what they promise.
 
 mod assets;
+mod files;
 mod guard;
 mod markdown;
 mod problem;

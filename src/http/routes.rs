@@ -40,6 +40,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/api/threads/{id}", get(thread))
         .route("/api/events", get(stream::open))
         .merge(assets::router())
+        .merge(super::files::router())
         .fallback(no_route)
         .method_not_allowed_fallback(no_method)
         .layer(DefaultBodyLimit::max(limits::EVENT))

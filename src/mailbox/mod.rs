@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use types::{Draft, Message, Moved, Outcome, Recipient, Task};
+pub use types::{Attachment, Draft, Message, Moved, Outcome, Recipient, Task};
 
 use crate::clients;
 use crate::env::Env;
 use crate::error::FaultKind::Invalid;
-use crate::model::{Filter, Id, MessageType, Name, Progress};
+use crate::model::{self, Filter, Id, MessageType, Name, Progress};
 use crate::ops::receive::{self, Wanted};
-use crate::ops::{Actor, Context, Limits, ack, actor, board, handover, reply, report, send, start, tasks, wait};
+use crate::ops::{
+    Actor, Context, Limits, ack, actor, attach, board, handover, reply, report, send, start, tasks, wait,
+};
 
 /// One name's mail in one project. It shares its state with `msg` and the hooks.
 ///
@@ -37,7 +39,7 @@ impl Mailbox {
 
     /// Sends to names, groups or `all`. Once this returns, no crash loses the message.
     pub fn send(&self, to: &[&str], draft: Draft) -> Result<Message> {
-        Ok(send::send(&self.cx, &self.actor, &names(to)?, draft.into())?.message.into())
+        Ok(send::send(&self.cx, &self.actor, &names(to)?, self.stage(draft)?)?.message.into())
     }
 
     /// Gives a task: sends a request, and does not wait.
@@ -72,7 +74,7 @@ impl Mailbox {
 
     /// Answers a message. That closes it, if it is a request.
     pub fn reply(&self, to: &Message, draft: Draft) -> Result<Message> {
-        Ok(reply::reply(&self.cx, &self.actor, to.id.as_str(), draft.into())?.message.into())
+        Ok(reply::reply(&self.cx, &self.actor, to.id.as_str(), self.stage(draft)?)?.message.into())
     }
 
     /// Says "I have it".
@@ -109,7 +111,7 @@ impl Mailbox {
 
     /// Sends a request and waits up to `timeout` for everyone's answer.
     pub fn ask(&self, to: &[&str], draft: Draft, timeout: Duration) -> Result<Outcome> {
-        let sent = send::ask(&self.cx, &self.actor, &names(to)?, draft.into())?;
+        let sent = send::ask(&self.cx, &self.actor, &names(to)?, self.stage(draft)?)?;
         wait::for_answers_to(&self.cx, &self.actor, &sent, &Limits::within(timeout), |it| Ok(it.clone().into()))
     }
 
@@ -131,6 +133,10 @@ impl Mailbox {
     pub fn report(&self, text: &str, progress: Option<f64>) -> Result<()> {
         let status = Progress { text: Some(text.to_owned()), phase: None, progress };
         report::report(&self.cx, &self.actor, status)
+    }
+
+    fn stage(&self, draft: Draft) -> Result<model::Draft> {
+        Ok(model::Draft { attach: attach::stage_paths(&self.cx, Path::new(""), &draft.attach, None)?, ..draft.into() })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The library's own types. They are copies of the inner ones, so that those can change and these stay.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -106,6 +107,21 @@ pub struct Message {
     /// The key that it was sent with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+    /// The files that came with it.
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
+}
+
+/// A file that came with a message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Attachment {
+    /// As the sender gave it. Do not use it as a path.
+    pub name: String,
+    /// In bytes.
+    pub size: u64,
+    /// A read-only file on this machine. `None` until all of it has arrived.
+    pub path: Option<PathBuf>,
 }
 
 /// A message to be sent. Make one with [`Draft::new`], then set what you need.
@@ -146,6 +162,8 @@ pub struct Draft {
     pub failed: bool,
     /// Makes a retry safe: the same sender and key give the first message again.
     pub key: Option<String>,
+    /// Files to send with it: up to 20, of 20 MiB each.
+    pub attach: Vec<PathBuf>,
 }
 
 impl Draft {
@@ -225,13 +243,14 @@ macro_rules! convert {
 }
 
 convert!(model::Recipient => Recipient { name status at reason answer open failed });
+convert!(model::Attachment => Attachment { name size path });
 convert!(board::Row => Task { id task from to holder state summary why waits_for answers since overdue });
 convert!(handover::Moved => Moved { requests mail reservations });
 convert!(model::Message => Message {
     id from to kind priority subject body data task sent_at expires_at by machine remote ack_required signal reply_to
-    thread forwarded_from retracted clock cut_from one after earlier due failed key; each recipients results
+    thread forwarded_from retracted clock cut_from one after earlier due failed key; each recipients results attachments
 });
 convert!(wait::Outcome => Outcome { end request missing; each answers causes });
 convert!(Draft => model::Draft {
-    body subject kind priority ttl task data ack signal allow_new require_active allow_secret one after due failed key; and push_now = false
+    body subject kind priority ttl task data ack signal allow_new require_active allow_secret one after due failed key; and push_now = false, attach = Vec::new()
 });

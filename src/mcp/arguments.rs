@@ -9,7 +9,7 @@ use serde_json::Value;
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "only its schema is used")]
 struct Send {
-    /// Names, groups, all or human, with commas between
+    /// Names, groups, all or human
     to: String,
     body: String,
     subject: Option<String>,
@@ -17,13 +17,14 @@ struct Send {
     r#type: Option<String>,
     #[schemars(extend("enum" = ["low", "normal", "high", "urgent"]))]
     priority: Option<String>,
-    /// A label for the work
     task: Option<String>,
     ack: Option<bool>,
-    /// Accept a name that has yet to join
+    /// Accept an unknown name
     new: Option<bool>,
     /// Makes a retry safe
     key: Option<String>,
+    /// Paths
+    attach: Option<Vec<String>>,
     /// Seconds; many clients allow 50
     wait: Option<f64>,
 }
@@ -49,11 +50,12 @@ struct Assign {
 pub struct Reply {
     pub id: String,
     pub body: String,
-    /// The task was not done
     pub failed: Option<bool>,
     /// Hand a `one` task to the next instead
     pub release: Option<bool>,
     pub key: Option<String>,
+    #[serde(default)]
+    pub attach: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -90,7 +92,7 @@ pub struct Status {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Reserve {
-    /// Such as src/auth/**
+    /// Such as src/**
     pub patterns: Vec<String>,
     /// Such as 30m
     pub ttl: Option<String>,
@@ -107,7 +109,7 @@ pub fn tools() -> Vec<Tool> {
         tool::<Assign>("assign", "Give a task. It is followed up until a reply closes it."),
         tool::<Nothing>("board", "List the tasks and their states.").annotate(only_reads()),
         tool::<Reply>("reply", "Answer a message. Only this closes a task."),
-        tool::<Ack>("ack", "Say that you have a message, or are on a task."),
+        tool::<Ack>("ack", "Say that you have it, or are on it."),
         tool::<Inbox>("inbox", "Show your unread mail and mark it read."),
         tool::<Show>("show", "Show a message and its receipts."),
         tool::<Nothing>("who", "List everyone's state, status and reserved files.").annotate(only_reads()),

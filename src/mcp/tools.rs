@@ -90,7 +90,7 @@ impl Call<'_, '_> {
 
     fn send(&mut self, mut given: Value) -> Result<()> {
         let timeout = timeout(given.as_object_mut().and_then(|given| given.remove("wait")))?;
-        let mut outgoing = arguments::<Outgoing>(given)?;
+        let mut outgoing = self.outgoing(given)?;
         outgoing.is_awaited = !timeout.is_zero();
         let sent = outgoing.send(self.cx, self.actor)?;
         let (summary, ticket) = (self.summary(&sent), self.outlet.ticket);
@@ -116,14 +116,21 @@ impl Call<'_, '_> {
         })
     }
 
-    fn reply(&self, Reply { id, body, failed, release, key }: Reply) -> Result<String> {
+    fn outgoing(&self, given: Value) -> Result<Outgoing> {
+        let mut outgoing = arguments::<Outgoing>(given)?;
+        outgoing.dir = Some(self.dir.to_owned());
+        Ok(outgoing)
+    }
+
+    fn reply(&self, Reply { id, body, failed, release, key, attach }: Reply) -> Result<String> {
         if release == Some(true) {
             let sent = tasks::release(self.cx, self.actor, &id, Some(body.as_str()).filter(|it| !it.is_empty()))?;
             let sent = sent.ok_or_else(|| NotFound.error("no task has that id", "`board` lists them"))?;
             return Ok(format!("handed back {}\n", sent.message.id.short()));
         }
-        let fields = json!({ "reply_to": id, "body": body, "failed": failed == Some(true), "key": key });
-        Ok(self.summary(&arguments::<Outgoing>(fields)?.send(self.cx, self.actor)?))
+        let fields =
+            json!({ "reply_to": id, "body": body, "failed": failed == Some(true), "key": key, "attach": attach });
+        Ok(self.summary(&self.outgoing(fields)?.send(self.cx, self.actor)?))
     }
 
     /// As JSON, so that what a sender wrote stays between quotes. Open tasks come first.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Id, Name, Time, check_count};
+use super::{Attachment, Id, Name, Time, check_attachments, check_count};
 use crate::error::FaultKind::Invalid;
 use crate::limits;
 
@@ -157,6 +157,8 @@ pub struct Content {
     /// The person whom `human` means.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<Name>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
 }
 
 impl Content {
@@ -185,6 +187,7 @@ impl Content {
             failed: false,
             key: None,
             owner: None,
+            attachments: Vec::new(),
         }
     }
 
@@ -207,7 +210,7 @@ impl Content {
             ));
         }
         if self.body.len() > limits::BODY {
-            return Err(Invalid.error("the body is over the limit of 1 MiB", "put it in a file, and send the path"));
+            return Err(Invalid.error("the body is over the limit of 1 MiB", "send it as a file, with --attach"));
         }
         if self.body.trim().is_empty() && self.data.is_none() && self.signal.is_none() {
             return Err(Invalid.error("the body is empty", "give the text as arguments, with --file, or on stdin"));
@@ -219,6 +222,8 @@ impl Content {
         check_line("task", self.task.as_deref())?;
         check_line("key", self.key.as_deref())?;
         check_count("tasks to wait for", self.after.len())?;
+        check_attachments(self.attachments.len())?;
+        self.attachments.iter().try_for_each(Attachment::check)?;
         if self.kind != MessageType::Request && (self.is_gated() || self.due.is_some()) {
             return Err(Invalid.error("only a request can go to one, wait for others, or be due", "use `msg assign`"));
         }
@@ -250,7 +255,7 @@ fn check_data(data: &Value) -> Result<()> {
         return Err(Invalid.error(message, "flatten it, or send it as the body"));
     }
     if data.to_string().len() > limits::DATA {
-        return Err(Invalid.error("the data is over the limit of 256 KiB", "put it in a file, and send the path"));
+        return Err(Invalid.error("the data is over the limit of 256 KiB", "send it as a file, with --attach"));
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{MessageType, Priority, Signal};
+use super::{MessageType, Priority, Signal, Staged};
 
 #[derive(Clone, Debug, Default)]
 pub struct Draft {
@@ -25,6 +25,7 @@ pub struct Draft {
     pub due: Option<Duration>,
     pub failed: bool,
     pub key: Option<String>,
+    pub attach: Vec<Staged>,
     /// Push before returning, even in a session.
     pub push_now: bool,
 }

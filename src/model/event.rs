@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 
 use super::content::words;
@@ -80,6 +81,10 @@ pub enum EventKind {
         ids: Vec<Id>,
     },
     Moved(Move),
+    /// A piece of an attachment, in base64. It means nothing until a message names its hash.
+    Part {
+        data: String,
+    },
     /// A kind from a later version, which is kept and has no effect.
     #[serde(other)]
     Unknown,
@@ -202,6 +207,7 @@ impl EventKind {
             Self::Released { .. } => "released",
             Self::Purged { .. } => "purged",
             Self::Moved(_) => "moved",
+            Self::Part { .. } => "part",
             Self::Unknown => "unknown",
         }
     }
@@ -233,6 +239,15 @@ impl EventKind {
         Vec::from_iter(is_of_tasks.then(|| TASKS.to_owned()))
     }
 
+    pub fn part(bytes: &[u8]) -> Self {
+        Self::Part { data: BASE64.encode(bytes) }
+    }
+
+    pub fn bytes_of_part(&self) -> Option<Vec<u8>> {
+        let Self::Part { data } = self else { return None };
+        BASE64.decode(data.as_bytes()).ok()
+    }
+
     /// Whether it only records what became of a recipient's copy.
     pub fn is_receipt(&self) -> bool {
         use EventKind::*;
@@ -246,6 +261,7 @@ impl EventKind {
         match self {
             Self::Sent(content) => content.check(),
             Self::Joined(joined) => check_count("groups", joined.groups.len()),
+            Self::Part { data } if data.len() > limits::PART.div_ceil(3) * 4 => bail!("it is too large for a part"),
             Self::Failed { reason, .. } => check_line("reason", Some(reason)),
             Self::Stalled { detail: text, .. }
             | Self::Claimed { earlier: text, .. }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::content::{gist, words};
-use super::{Author, Content, Header, Id, MessageType, Name, Priority, Signal, Time};
+use super::{Attachment, Author, Content, Header, Id, MessageType, Name, Priority, Signal, Time};
 
 words! {
     /// What became of one recipient's copy. Where several hold, the last in this list counts.
@@ -101,6 +101,11 @@ pub struct Message {
     pub failed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// The end of the body, in an inbox entry whose body is cut.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end: Option<String>,
     /// Whether its `human` is another person than the one at this clone.
     #[serde(skip)]
     pub is_for_another_person: bool,
@@ -140,6 +145,8 @@ impl Message {
             due: content.due,
             failed: content.failed,
             key: content.key,
+            attachments: content.attachments,
+            end: None,
             is_for_another_person: false,
             id,
         }
@@ -176,7 +183,7 @@ impl Message {
 
     /// The message with only the start of its body, for a reminder.
     pub fn brief(&self) -> Self {
-        Self { results: Vec::new(), ..self.cut(200, 0) }
+        Self { results: Vec::new(), attachments: Vec::new(), end: None, ..self.cut(200, 0) }
     }
 
     /// A copy with no recipients. If the body has more characters or the data more bytes than given, it has the body's start only.
@@ -200,6 +207,8 @@ impl Message {
             results: self.results.clone(),
             earlier: self.earlier.clone(),
             key: None,
+            attachments: self.attachments.clone(),
+            end: self.end.clone(),
             recipients: Vec::new(),
             cut_from: self.cut_from.or(is_cut.then_some(self.body.len() + data)),
             ..*self

@@ -1,5 +1,6 @@
 //! The vocabulary. Where a type here has a serde form, that is how it is stored: `json.rs` has the output.
 
+mod attachment;
 mod content;
 mod draft;
 mod entry;
@@ -15,6 +16,7 @@ mod session;
 mod task;
 mod time;
 
+pub use attachment::{Attachment, Staged, check_attachments, check_size};
 pub use content::{Answer, Content, Forward, MessageType, Priority, Signal, check_line};
 pub use draft::Draft;
 pub use entry::Entry;

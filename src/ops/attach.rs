@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 
-use super::{Actor, Context, read_file};
+use super::{Actor, Context, lookup, read_file};
 use crate::error::FaultKind::{Invalid, NotFound};
 use crate::files::{self, Survive};
 use crate::limits;
@@ -22,7 +22,12 @@ use crate::text;
 const OVERLAP: usize = 4096;
 
 /// Every file is looked at before any is read, so that a refusal is quick. `-` is stdin, if that is given.
-pub fn stage_paths(cx: &Context, dir: &Path, paths: &[PathBuf], mut stdin: Option<&mut dyn Read>) -> Result<Vec<Staged>> {
+pub fn stage_paths(
+    cx: &Context,
+    dir: &Path,
+    paths: &[PathBuf],
+    mut stdin: Option<&mut dyn Read>,
+) -> Result<Vec<Staged>> {
     check_attachments(paths.len())?;
     let open = |path: &PathBuf| {
         let shown = text::line(&path.to_string_lossy(), 200);
@@ -45,7 +50,8 @@ pub fn stage(cx: &Context, name: &str, mut source: impl Read) -> Result<Staged> 
     let mut attachment = Attachment { name: name.to_owned(), size: 0, parts: Vec::new(), path: None };
     let (mut secret, mut recent) = (None, Vec::new());
     loop {
-        let unreadable = |error| Invalid.error(format!("cannot read {shown}: {error}"), "name a file, or an archive of a folder");
+        let unreadable =
+            |error| Invalid.error(format!("cannot read {shown}: {error}"), "name a file, or an archive of a folder");
         let part = next_part(&mut source).map_err(unreadable)?;
         if part.is_empty() {
             return Ok(Staged { attachment, copy: Arc::new(copy), secret });
@@ -81,7 +87,8 @@ pub fn stage_uploads(cx: &Context, ids: &[String]) -> Result<Vec<Staged>> {
         let [bytes, name] = cx.store.attachments.upload(&id.parse().ok()?);
         Some(stage(cx, &fs::read_to_string(name).ok()?, File::open(bytes).ok()?))
     };
-    let unknown = |id| NotFound.error(format!("no upload has the id \"{id}\""), "upload the file again; one is kept for a day");
+    let unknown =
+        |id| NotFound.error(format!("no upload has the id \"{id}\""), "upload the file again; one is kept for a day");
     ids.iter().map(|id| stage_one(id).unwrap_or_else(|| Err(unknown(text::line(id, 40))))).collect()
 }
 
@@ -101,6 +108,21 @@ pub(super) fn keep(cx: &Context, actor: &Actor, files: &[Staged]) -> Result<()> 
     if is_large { cx.store.jobs.ask_for(Job::Repack) } else { Ok(()) }
 }
 
+fn path_of(it: &Attachment) -> Result<&Path> {
+    let missing = || NotFound.error(format!("{} has not all reached this machine", it.file_name()), "try `msg sync`");
+    it.path.as_deref().ok_or_else(missing)
+}
+
+pub fn read(cx: &Context, id: &str, at: usize) -> Result<Vec<u8>> {
+    let message = lookup::message(cx, id)?;
+    let has = text::count(message.attachments.len(), "attachment");
+    let found = message
+        .attachments
+        .get(at)
+        .ok_or_else(|| NotFound.error(format!("that message has {has}"), "the first is 0"))?;
+    Ok(fs::read(path_of(found)?)?)
+}
+
 /// Copies a message's attachments into a folder, and returns their paths. A name that is taken gets a number.
 pub fn save(cx: &Context, message: &Message, dir: &Path) -> Result<Vec<PathBuf>> {
     if message.attachments.is_empty() {
@@ -108,8 +130,7 @@ pub fn save(cx: &Context, message: &Message, dir: &Path) -> Result<Vec<PathBuf>>
     }
     read_file::check_folder(cx, dir)?;
     let save_one = |it: &Attachment| {
-        let missing = || NotFound.error(format!("{} has not all reached this machine", it.file_name()), "try `msg sync`");
-        let (mut source, name) = (File::open(it.path.as_ref().ok_or_else(missing)?)?, it.file_name());
+        let (mut source, name) = (File::open(path_of(it)?)?, it.file_name());
         let (stem, ending) = name.split_at(name.find('.').unwrap_or(name.len()));
         fs::create_dir_all(dir)?;
         for number in 1.. {
@@ -124,5 +145,10 @@ pub fn save(cx: &Context, message: &Message, dir: &Path) -> Result<Vec<PathBuf>>
         }
         anyhow::bail!("every name is taken")
     };
-    message.attachments.iter().map(save_one).collect::<Result<_>>().with_context(|| format!("cannot save to {}", dir.display()))
+    message
+        .attachments
+        .iter()
+        .map(save_one)
+        .collect::<Result<_>>()
+        .with_context(|| format!("cannot save to {}", dir.display()))
 }

@@ -75,6 +75,7 @@ pub(super) fn copy_of(original: &Message, to: Vec<Name>, relieves: Vec<Name>) ->
         one,
         after: if is_task { original.after.clone() } else { Vec::new() },
         due: original.due.filter(|_| is_task),
+        attachments: original.attachments.clone(),
         ..Content::new(to, String::new())
     };
     (content, draft)

@@ -4,6 +4,7 @@
 
 pub mod ack;
 pub mod actor;
+pub mod attach;
 pub mod board;
 pub mod connection;
 pub mod forward;

@@ -7,6 +7,7 @@ use super::identity::person;
 use super::run::run;
 use super::{Context, presence, upkeep};
 use crate::error::FaultKind::Refused;
+use crate::limits;
 use crate::model::{Author, EventKind, Id};
 use crate::store::database::replay::foreign_commit;
 use crate::sync::Remote;
@@ -23,8 +24,13 @@ pub fn purge(cx: &Context, id: &str, confirm: impl FnOnce(&[Id], Option<String>)
         if !confirm(&ids, remote.map(|it| format!("{} on {}", it.branch, it.shown())))? {
             return Err(Refused.error("nothing was purged", "answer y to purge"));
         }
-        let tombstone = || cx.sign_next(&person(cx)?, Author::Person, EventKind::Purged { ids: ids.clone() });
-        rewrite(cx.sharing(), &presence::here(cx)?, commit.as_deref(), tombstone)?;
+        // Asked anew after each fetch, since new mail may need the same parts.
+        let tombstones = || {
+            let all = [ids.clone(), cx.db.parts()?.only_for(&ids)?].concat();
+            let sign = |ids: &[Id]| cx.sign_next(&person(cx)?, Author::Person, EventKind::Purged { ids: ids.to_vec() });
+            all.chunks(limits::RECEIPT_IDS).map(sign).collect()
+        };
+        rewrite(cx.sharing(), &presence::here(cx)?, commit.as_deref(), tombstones)?;
         upkeep::scrub_if_asked(cx).map(|()| ids)
     })
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::identity::{person, register};
 use super::run::run_unrefreshed;
-use super::{Actor, Context, inbox, moving, outlook, presence, stalls, tasks};
+use super::{Actor, Context, attach, inbox, moving, outlook, presence, stalls, tasks};
 use crate::error::FaultKind::{Invalid, NotFound, RateLimited, Refused};
 use crate::error::{FaultKind, one_line};
 use crate::files::{self, Survive};
@@ -116,7 +116,7 @@ pub(super) fn checked(cx: &Context, actor: &Actor, content: Content, draft: Draf
 
 /// Once this returns, the message is in the spool.
 fn keep(cx: &Context, actor: &Actor, content: Content, draft: Draft) -> Result<Message> {
-    let (now, sessions) = (cx.now(), &cx.store.sessions);
+    let (now, sessions, files) = (cx.now(), &cx.store.sessions, draft.attach.clone());
     let content = checked(cx, actor, content, draft, now)?;
     count_against_rate(cx, actor)?;
     register(cx, actor)?;
@@ -127,6 +127,7 @@ fn keep(cx: &Context, actor: &Actor, content: Content, draft: Draft) -> Result<M
         }
     }
 
+    attach::keep(cx, actor, &files)?;
     let signed =
         cx.sign(&actor.name, actor.by, now, cx.db.index()?.clock()?, EventKind::Sent(Box::new(content.clone())))?;
     let mut message =
@@ -141,6 +142,7 @@ fn commit(cx: &Context, actor: &Actor, mut message: Message, push_now: bool) -> 
     if message.wants_response() || message.kind == MessageType::Command || message.until.is_some() {
         let _ = cx.store.jobs.ask_for(Job::Monitor);
     }
+    cx.store.attachments.locate(&mut message);
     let Err(error) = committed else {
         if message.is_gated() {
             tasks::advance(cx).unwrap_or_else(|error| cx.log("tasks", &error));

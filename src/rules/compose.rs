@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::secrets;
 use crate::error::FaultKind::{Invalid, Refused};
-use crate::model::{Content, Draft, MessageType, Priority, Signal, Time};
+use crate::model::{Attachment, Content, Draft, MessageType, Priority, Signal, Staged, Time};
 use crate::settings::Settings;
+use crate::text;
 
 /// Fills in content that has its recipients and its place in a thread.
 pub fn compose(mut content: Content, draft: Draft, settings: &Settings, now: Time) -> Result<Content> {
@@ -24,6 +25,11 @@ pub fn compose(mut content: Content, draft: Draft, settings: &Settings, now: Tim
     (content.body, content.subject, content.data) = (draft.body, draft.subject, draft.data.filter(|it| !it.is_null()));
     (content.task, content.ack, content.signal) = (draft.task.or(content.task), draft.ack, draft.signal);
     (content.one, content.failed, content.key) = (draft.one, draft.failed, draft.key);
+    content.attachments.extend(draft.attach.iter().map(|it| it.attachment.clone()));
+    if content.body.trim().is_empty() && !content.attachments.is_empty() {
+        // Format 1's release shows only the text, and takes no message without one.
+        content.body = format!("Attached: {}", text::join(content.attachments.iter().map(Attachment::file_name), 20));
+    }
     content.due = draft.due.map(|due| now.plus(due)).or(content.due);
     if content.failed && content.kind != MessageType::Response {
         return Err(Invalid.error("only an answer can say that a task failed", "use `msg reply ID --failed`"));
@@ -32,16 +38,18 @@ pub fn compose(mut content: Content, draft: Draft, settings: &Settings, now: Tim
         return Err(Invalid.error("the key is empty", "give each send a key of its own, or none"));
     }
     content.check()?;
-    if draft.allow_secret { Ok(content) } else { refuse_secrets(&content).map(|()| content) }
+    if draft.allow_secret { Ok(content) } else { refuse_secrets(&content, &draft.attach).map(|()| content) }
 }
 
-fn refuse_secrets(content: &Content) -> Result<()> {
+fn refuse_secrets(content: &Content, files: &[Staged]) -> Result<()> {
     let data = content.data.as_ref().map(ToString::to_string);
     let texts =
         [Some(&content.body), content.subject.as_ref(), content.task.as_ref(), content.key.as_ref(), data.as_ref()];
-    match texts.into_iter().flatten().find_map(|text| secrets::find(text)) {
-        Some(kind) => Err(Refused.error(
-            format!("the message looks like it holds {kind}"),
+    let texts = texts.into_iter().flatten().chain(files.iter().map(|it| &it.attachment.name));
+    let in_text = texts.filter_map(|text| secrets::find(text)).map(|kind| ("the message".to_owned(), kind));
+    match in_text.chain(files.iter().filter_map(|it| Some((it.attachment.file_name(), it.secret?)))).next() {
+        Some((place, kind)) => Err(Refused.error(
+            format!("{place} looks like it holds {kind}"),
             "mail stays in git for good: say where the secret is instead, or pass --allow-secret if it is none",
         )),
         None => Ok(()),

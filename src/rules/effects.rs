@@ -74,7 +74,7 @@ pub fn of<'a>(event: &'a Event) -> Vec<Effect<'a>> {
         EventKind::Released { patterns } => facts(patterns.iter().map(|pattern| Fact::Released(pattern)).collect()),
         EventKind::Purged { ids } => ids.iter().map(Effect::Purge).collect(),
         EventKind::Moved(_) => facts(vec![Fact::Moved]),
-        EventKind::Unknown => Vec::new(),
+        EventKind::Part { .. } | EventKind::Unknown => Vec::new(),
     };
     effects.insert(0, Effect::Fact(Fact::Seen));
     effects

@@ -1,5 +1,7 @@
 //! A message to be sent, as both servers take it in JSON.
 
+use std::path::PathBuf;
+
 use anyhow::{Context as _, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -8,7 +10,7 @@ use serde_json::Value;
 use crate::error::FaultKind::Invalid;
 use crate::model::{Draft, MessageType, Name, parse_duration};
 use crate::ops::send::{self, Sent};
-use crate::ops::{Actor, Context, reply};
+use crate::ops::{Actor, Context, attach, reply};
 use crate::text;
 
 /// The fields are named as the flags of `msg send` are.
@@ -35,6 +37,10 @@ pub struct Outgoing {
     due: Option<String>,
     failed: bool,
     key: Option<String>,
+    attach: Vec<String>,
+    /// Given if `attach` has paths, which start there. Otherwise it has the ids of uploads.
+    #[serde(skip)]
+    pub dir: Option<PathBuf>,
     /// The sender is about to wait for the answer.
     #[serde(skip)]
     pub is_awaited: bool,
@@ -80,6 +86,12 @@ impl Outgoing {
             due: self.due.as_deref().map(parse_duration).transpose().context("due")?,
             failed: self.failed,
             key: self.key,
+            attach: match &self.dir {
+                Some(dir) => {
+                    attach::stage_paths(cx, dir, &Vec::from_iter(self.attach.iter().map(PathBuf::from)), None)?
+                }
+                None => attach::stage_uploads(cx, &self.attach)?,
+            },
             push_now: false,
         };
         match (self.to, self.reply_to) {

@@ -53,7 +53,9 @@ impl Attachments {
             files::sync_file(&file)?;
             if file.metadata()?.len() == it.size { files::relocate(&draft, &self.path(it)) } else { Ok(()) }
         };
-        write().with_context(|| format!("cannot write {}", self.path(it).display())).and(files::remove(&draft).map(drop))
+        write()
+            .with_context(|| format!("cannot write {}", self.path(it).display()))
+            .and(files::remove(&draft).map(drop))
     }
 
     pub(super) fn keep_only(&self, wanted: &[Attachment]) -> Result<()> {

@@ -8,10 +8,11 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::attachments::Attachments;
 use super::damage::Damage;
 use crate::files::{self, Survive};
 use crate::model::{Author, Entry, Message, Name, Priority, Signal, Time};
-use crate::{limits, platform};
+use crate::{limits, platform, text};
 
 const RANKS: [Priority; 4] = [Priority::Urgent, Priority::High, Priority::Normal, Priority::Low];
 const SIGNALS: [Signal; 3] = [Signal::Pause, Signal::Resume, Signal::Abort];
@@ -106,7 +107,11 @@ impl Inboxes {
     pub fn read(&self, name: &Name, entry: &Entry) -> Result<Option<Message>> {
         let path = self.dir(name).join(file_name(entry));
         let Some(bytes) = files::read(&path)? else { return Ok(None) };
-        serde_json::from_slice(&bytes).or_else(|error| {
+        let located = |mut message| {
+            Attachments::at(&self.local).locate(&mut message);
+            Some(message)
+        };
+        serde_json::from_slice(&bytes).map(located).or_else(|error| {
             self.ask_for_healing()?;
             self.damage.set_aside(&path, &format!("it is not an inbox entry: {error}")).map(|()| None)
         })
@@ -116,6 +121,9 @@ impl Inboxes {
     pub(super) fn put(&self, name: &Name, message: &Message) -> Result<bool> {
         let mut entry = message.cut(limits::HOOK_OUTPUT, 3 * limits::HOOK_OUTPUT);
         entry.to = vec![name.clone()];
+        let rest = message.body[entry.body.len()..].trim_end_matches(['\n', '\r']);
+        let whole_end = || text::tail(message.body.trim_end_matches(['\n', '\r']), limits::HOOK_OUTPUT / 2).to_owned();
+        entry.end = (!rest.is_empty()).then(whole_end);
         let (path, bytes) = (self.dir(name).join(file_name(&Entry::of(message))), serde_json::to_vec(&entry)?);
         let found = files::read(&path)?;
         if found.as_ref() != Some(&bytes) {

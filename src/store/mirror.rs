@@ -64,7 +64,7 @@ impl Mirror {
             files::write(&gitfile, &wanted, Survive::Kill)?;
         }
         let seq = if is_whole { seq } else { 0 }.max(index.last_seq()? - MOST_AT_ONCE);
-        index.each_event_after(seq, |signed| write_inside(&self.project.main, &signed.path(), &signed.bytes))
+        index.each_small_event_after(seq, |signed| write_inside(&self.project.main, &signed.path(), &signed.bytes))
     }
 
     pub fn is_missing(&self) -> bool {

@@ -4,6 +4,7 @@
 //! index in SQLite. An event goes to the spool first; `database::settle` takes it from there.
 
 mod alerts;
+mod attachments;
 mod bells;
 mod damage;
 pub mod database;
@@ -43,6 +44,7 @@ pub struct Store {
     pub clock: Clock,
     pub spool: spool::Spool,
     pub inboxes: inboxes::Inboxes,
+    pub attachments: attachments::Attachments,
     pub showings: showings::Showings,
     pub sessions: sessions::Sessions,
     pub reservations: reservations::Reservations,
@@ -64,6 +66,7 @@ impl Store {
         Self {
             spool: spool::Spool::at(root),
             inboxes: inboxes::Inboxes::at(&local),
+            attachments: attachments::Attachments::at(&local),
             showings: showings::Showings::at(&local),
             sessions: sessions::Sessions::at(root, clock),
             reservations: reservations::Reservations::at(&local),

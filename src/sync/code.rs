@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
@@ -63,47 +63,55 @@ pub fn commit_on_code_branch(sharing: Sharing) -> Result<Committed> {
         let listed = listed.unwrap_or_default();
         let present: HashSet<Id> =
             listed.split('\0').filter_map(|path| Id::in_path(path.get(FOLDER.len() + 1..)?)).collect();
-        let mut events = sharing.db.pushed()?.ours_unpushed(|id| present.contains(id))?;
-        // A tombstone means "my history was rebuilt", which is only true of the mail branch.
-        events
-            .retain(|signed| !signed.event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Purged { .. })));
+        let (scratch, mut events) = (sharing.db.local("code-commit"), Vec::new());
+        let _ = fs::remove_dir_all(&scratch);
+        // Hashed from our own copies, since anyone may have edited those in the checkout.
+        let set_out = |signed: SignedEvent| {
+            let (is_part, path) = (signed.is_part(), signed.path());
+            // A tombstone means "my history was rebuilt", which is only true of the mail branch.
+            if !signed.event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Purged { .. })) {
+                let copy = scratch.join(signed.id.as_str());
+                files::write(&copy, &signed.bytes, Survive::Kill)?;
+                events.push(Copied { path, copy, event: signed.event.ok().filter(|_| !is_part) });
+            }
+            Ok(())
+        };
+        sharing.db.pushed()?.ours_unpushed(|id| present.contains(id), set_out)?;
         if events.is_empty() {
             return Ok(Committed::Nothing);
         }
-        let scratch = sharing.db.local("code-commit");
-        let _ = fs::remove_dir_all(&scratch);
         let done = commit_events(sharing, &events, &branch, parent.as_deref(), &scratch);
         let _ = fs::remove_dir_all(&scratch);
         done
     })
 }
 
+/// An event whose bytes wait in a file, since all the parts of a message may not fit in memory.
+struct Copied {
+    path: String,
+    copy: PathBuf,
+    /// Unless it is such a part.
+    event: Option<Event>,
+}
+
 fn commit_events(
     sharing: Sharing,
-    events: &[SignedEvent],
+    events: &[Copied],
     branch: &str,
     parent: Option<&str>,
     scratch: &Path,
 ) -> Result<Committed> {
     let top = &sharing.db.project.top;
     let git = || durable_git(top);
-    // Hashed from our own copies, since anyone may have edited those in the checkout.
     let mut objects = Vec::new();
     for group in events.chunks(500) {
-        group
-            .iter()
-            .try_for_each(|signed| files::write(&scratch.join(signed.id.as_str()), &signed.bytes, Survive::Kill))?;
-        let copies = group.iter().map(|signed| scratch.join(signed.id.as_str()));
+        let copies = group.iter().map(|it| &it.copy);
         objects.extend(
             git().args(["hash-object", "-w", "--no-filters", "--"]).args(copies).run()?.lines().map(str::to_owned),
         );
     }
     let entries = |mode: &str| -> String {
-        events
-            .iter()
-            .zip(&objects)
-            .map(|(signed, object)| format!("{mode} {object}\t{FOLDER}/{}\0", signed.path()))
-            .collect()
+        events.iter().zip(&objects).map(|(it, object)| format!("{mode} {object}\t{FOLDER}/{}\0", it.path)).collect()
     };
     let stage = |git: Git, mode: &str| git.args(["update-index", "--add", "-z", "--index-info"]).input(entries(mode));
 
@@ -124,9 +132,9 @@ fn commit_events(
         .input(&*message)
         .run()?;
 
-    events.iter().try_for_each(|signed| write_inside(top, &signed.path(), &signed.bytes))?;
+    events.iter().try_for_each(|it| write_inside(top, &it.path, &fs::read(&it.copy)?))?;
     // Once git tracks them we may not repair them, and `git commit -a` would take a torn one.
-    files::sync_below(top, events.iter().map(|signed| top.join(FOLDER).join(signed.path())))?;
+    files::sync_below(top, events.iter().map(|it| top.join(FOLDER).join(&it.path)))?;
     // The index first: if we die between the two, the user has new files staged, not deletions.
     let staged = stage(git(), "100644").try_run()?;
     if !staged.ok {
@@ -168,9 +176,9 @@ fn busy_or_failed(ran: &Ran) -> Result<Committed> {
 }
 
 /// The subject is the newest message's, so that plain `git log` shows it.
-fn commit_message(events: &[SignedEvent]) -> String {
+fn commit_message(events: &[Copied]) -> String {
     const MOST_LINES: usize = 50;
-    let known: Vec<&Event> = events.iter().filter_map(|signed| signed.event.as_ref().ok()).collect();
+    let known: Vec<&Event> = events.iter().filter_map(|it| it.event.as_ref()).collect();
     let messages: Vec<&Event> =
         known.iter().copied().filter(|event| matches!(event.kind, EventKind::Sent(_))).collect();
     let lead = messages.last().or(known.last());

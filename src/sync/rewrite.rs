@@ -12,24 +12,24 @@ use crate::store::database::merge::merge;
 use crate::store::database::replay::{history_without, outgoing};
 use crate::store::history::Source;
 
-/// Drops what the tombstone names. If the remote cannot be reached or refuses, nothing changes here either.
+/// Drops what the tombstones name. If the remote cannot be reached or refuses, nothing changes here either.
 pub fn rewrite(
     sharing: Sharing,
     presence: &Presence,
     foreign: Option<&str>,
-    tombstone: impl Fn() -> Result<SignedEvent>,
+    tombstones: impl Fn() -> Result<Vec<SignedEvent>>,
 ) -> Result<()> {
     let db = sharing.db;
     let remote = sharing.settings.pushes_mail_branch().then(|| Remote::chosen(sharing)).transpose()?;
     holding_sync(sharing, || {
         let Some(remote) = &remote else {
-            return merge(db, &history_without(db, &tombstone()?, foreign)?, Source::Remote).map(drop);
+            return merge(db, &history_without(db, &tombstones()?, foreign)?, Source::Remote).map(drop);
         };
         // What others have pushed must be in the new history, or replacing theirs would lose it.
         let mut theirs = fetch_and_merge(remote)?.0;
         for _ in 0..5 {
             outgoing(db, theirs.as_deref())?;
-            let clean = history_without(db, &tombstone()?, foreign)?;
+            let clean = history_without(db, &tombstones()?, foreign)?;
             // With no branch there is nothing to replace, and an ordinary sync decides whether to make one.
             let fate = theirs.as_ref().map(|theirs| replace(remote, theirs, &clean)).transpose()?;
             if let None | Some(Fate::Done) = fate {

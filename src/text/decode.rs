@@ -18,7 +18,7 @@ pub fn decode(bytes: &[u8], source: &str) -> Result<(String, bool)> {
         text = bytes.utf8_chunks().map(read).collect();
     }
     if (is_malformed && !is_mixed) || text.contains('\0') {
-        let hint = "save it as UTF-8, or send the path of a binary file";
+        let hint = "save it as UTF-8, or send it with --attach";
         return Err(Invalid.error(format!("{source} is not UTF-8 or UTF-16 text"), hint));
     }
     Ok((text.replace("\r\n", "\n"), is_mixed))

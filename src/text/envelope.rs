@@ -3,9 +3,12 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::{block, join, line, span};
+use super::{block, join, line, size, span, tail};
 use crate::limits;
-use crate::model::{Id, Message, MessageType, Priority, Time};
+use crate::model::{Attachment, Id, Message, MessageType, Priority, Time};
+
+/// Stands for the middle of a long message.
+const GAP: &str = "…\n[…]\n…";
 
 /// Why a message is shown again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +39,8 @@ pub fn envelope_within(message: &Message, again: Option<Again>, now: Time, room:
         let gap = if content.is_empty() { "" } else { "\n" };
         let _ = write!(content, "{gap}data: {}", block(&data.to_string()));
     }
-    let mut whole = format!("{open}>\n{content}\n</agent-mail>\n");
+    let files: Vec<String> = message.attachments.iter().map(file).collect();
+    let mut whole = format!("{open}>\n{content}\n{}</agent-mail>\n", files.concat());
     if message.cut_from.is_none() && units(&whole) <= room {
         // Each result has a frame of its own, since another sender wrote it.
         for result in message.results.iter().map(|result| envelope(result, None, now)) {
@@ -44,13 +48,39 @@ pub fn envelope_within(message: &Message, again: Option<Again>, now: Time, room:
         }
         return whole;
     }
-    let size = message.cut_from.unwrap_or(content.len());
-    let open = format!("{open} cut=\"{size} bytes in all: msg show {}\">\n", message.id.short());
-    let mut left = room.saturating_sub(units(&open) + 20);
-    let start: String =
-        content.chars().take_while(|c| left.checked_sub(c.len_utf16()).map(|rest| left = rest).is_some()).collect();
-    // The cut could turn a harmless `<agent-mailbox` into a tag.
-    format!("{open}{}…\n</agent-mail>\n", block(&start))
+    let bytes = message.cut_from.unwrap_or(content.len());
+    let open = format!("{open} cut=\"{bytes} bytes in all: msg show {}\">\n", message.id.short());
+    let mut left = room.saturating_sub(units(&open) + 20 + units(GAP));
+    let (mut for_files, mut listed) = (left / 2, String::new());
+    listed.extend(files.iter().map(String::as_str).take_while(|it| spend(&mut for_files, units(it))));
+    left -= units(&listed);
+    // The failure in a log is at its end.
+    let end = message.cut_from.map_or(Some(content.clone()), |_| message.end.as_deref().map(block)).unwrap_or_default();
+    let mut for_end = left / 2;
+    let end = tail(&end, end.chars().rev().take_while(|c| spend(&mut for_end, c.len_utf16())).count());
+    left -= units(end);
+    let start: String = content.chars().take_while(|c| spend(&mut left, c.len_utf16())).collect();
+    let gap = if end.is_empty() { "…" } else { GAP };
+    // A cut could turn a harmless `<agent-mailbox` into a tag.
+    format!("{open}{}\n{listed}</agent-mail>\n", block(&format!("{start}{gap}{end}")))
+}
+
+/// Whether so much was left.
+fn spend(left: &mut usize, units: usize) -> bool {
+    left.checked_sub(units).map(|rest| *left = rest).is_some()
+}
+
+/// None of its content is shown: the agent has tools for that.
+fn file(it: &Attachment) -> String {
+    let place = match &it.path {
+        Some(path) => format!("path=\"{}\"", attribute(&path.to_string_lossy(), usize::MAX)),
+        None => "missing=\"it has not all reached this machine\"".to_owned(),
+    };
+    format!("<agent-mail-file name=\"{}\" size=\"{}\" {place}/>\n", it.file_name(), size(it.size))
+}
+
+fn attribute(value: &str, most: usize) -> String {
+    line(value, most).replace('"', "\\x22").replace('>', "\\x3e")
 }
 
 fn opening(message: &Message, again: Option<Again>, now: Time) -> String {
@@ -58,8 +88,7 @@ fn opening(message: &Message, again: Option<Again>, now: Time) -> String {
     let mut out = format!("<agent-mail id=\"{id}\" from=\"{}\" by=\"{}\"", message.from, message.by.as_str());
     let mut add = |name: &str, value: Option<&str>| {
         if let Some(value) = value {
-            let value = line(value, limits::LINE).replace('"', "\\x22").replace('>', "\\x3e");
-            let _ = write!(out, " {name}=\"{value}\"");
+            let _ = write!(out, " {name}=\"{}\"", attribute(value, limits::LINE));
         }
     };
     let age = now.since(message.sent_at);

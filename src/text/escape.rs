@@ -9,6 +9,7 @@ use unicode_normalization::char::is_combining_mark;
 /// Tags that frame text for the model: ours, and those of the clients.
 const FRAMES: &[&str] = &[
     "agent-mail",
+    "agent-mail-file",
     "system-reminder",
     "system_reminder",
     "task-notification",

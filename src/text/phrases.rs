@@ -40,6 +40,15 @@ pub fn tail(text: &str, most: usize) -> &str {
     &text[text.char_indices().rev().take(most).last().map_or(text.len(), |(at, _)| at)..]
 }
 
+/// `512 B`, `3.0 MB`.
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1000 => format!("{bytes} B"),
+        1000..999_950 => format!("{:.1} kB", bytes as f64 / 1e3),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}
+
 /// `1 message`, `2 messages`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -90,6 +99,7 @@ pub fn describe(event: &Event) -> String {
         EventKind::Purged { .. } => format!("{actor} purged {ids}"),
         EventKind::Moved(Move { to: Some(to), .. }) => format!("{actor} moved the mail to {}", line(to, 200)),
         EventKind::Moved(_) => format!("{actor} chose where the mail is shared"),
+        EventKind::Part { .. } => format!("{actor} stored a part of an attachment"),
         EventKind::Unknown => format!("{actor} did something that this version does not know"),
     }
 }

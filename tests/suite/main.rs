@@ -1,5 +1,6 @@
 //! The real binaries, real git and real processes, each test in a sandbox of its own.
 
+mod attachments;
 mod bad_input;
 mod coordination;
 mod crash;

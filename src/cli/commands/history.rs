@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
@@ -9,6 +11,7 @@ use crate::cli::{Exit, Shell};
 use crate::env::now;
 use crate::json::Json;
 use crate::model::{Filter, Message, Name, Recipient, Status};
+use crate::ops::attach;
 use crate::ops::lookup::{self, Listing};
 use crate::ops::trail::{self, Step};
 use crate::text;
@@ -22,6 +25,9 @@ pub struct Show {
     /// Mark it read even when you look at an agent's mail from a terminal
     #[arg(long)]
     mark_read: bool,
+    /// Copy its attachments into this folder. Nothing is overwritten
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
 }
 
 impl Show {
@@ -32,9 +38,19 @@ impl Show {
             let row = |it: &Recipient| [(DIM, "to".to_owned()), (PLAIN, it.name.to_string()), fate(it, is_unpushed)];
             let (steps, mut value) = (trail::of(&shell.cx, message)?, with_push_state(shell, message)?);
             value["trail"] = steps.json();
+            let saved = self.save.iter().map(|dir| attach::save(&shell.cx, message, &shell.start.dir.join(dir)));
+            let saved = saved.collect::<Result<Vec<_>>>()?.concat();
+            let saved: Vec<String> =
+                saved.iter().map(|it| it.strip_prefix(".").unwrap_or(it).display().to_string()).collect();
+            if self.save.is_some() {
+                value["saved"] = json!(saved);
+            }
             let copies = || table(console, None, message.recipients.iter().map(row).collect());
             console.result(&value, || {
-                console.messages(std::slice::from_ref(message)) + &copies() + &trail_table(console, message, &steps)
+                console.messages(std::slice::from_ref(message))
+                    + &copies()
+                    + &trail_table(console, message, &steps)
+                    + &saved.iter().map(|path| format!("saved {}\n", text::line(path, 4096))).collect::<String>()
             })
         };
         lookup::show(&shell.cx, shell.reader(self.mark_read).ok().as_ref(), &self.id, show).map(|()| Exit::Done)

@@ -1,12 +1,12 @@
-//! Bringing the plain files that hooks read in line with the index: inboxes and reservations.
+//! Bringing the plain files that hooks read in line with the index: inboxes, attachments and reservations.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::model::{Entry, Message, Name};
+use crate::model::{Entry, Id, Message, Name};
 use crate::rules::{notices, reservations};
-use crate::store::index::{Changes, Index, Messages, Names, marks};
+use crate::store::index::{Changes, Index, Messages, Names, Parts, marks};
 use crate::store::{Alert, Store};
 use crate::text;
 
@@ -55,6 +55,25 @@ fn file(store: &Store, index: &Index, name: &Name, message: &Message) -> Result<
 fn withdraw_alerts(store: &Store, index: &Index, name: &Name, entries: &[Entry]) -> Result<()> {
     if Names(index).is_person_here(name)? {
         entries.iter().try_for_each(|entry| store.alerts.withdraw(entry.id.as_str()))?;
+    }
+    Ok(())
+}
+
+/// Writes the attachments of those messages, or of all. A failure must not hold up the mail, and healing tries again.
+pub(super) fn file_attachments(store: &Store, index: &Index, messages: Option<&BTreeSet<Id>>) -> Result<()> {
+    let (parts, mut wanted) = (Parts(index), Vec::new());
+    for id in messages.map_or_else(|| parts.messages_with_files(), |ids| Ok(ids.iter().cloned().collect()))? {
+        wanted.extend(parts.attachments_of(&id)?);
+    }
+    if messages.is_none() {
+        store.attachments.keep_only(&wanted)?;
+    }
+    for it in wanted.iter().filter(|it| !store.attachments.has(it)) {
+        if it.parts.iter().try_fold(true, |has, hash| anyhow::Ok(has && parts.has_part(hash)?))? {
+            let read = |hash| parts.read(hash)?.context("a part is damaged");
+            let written = store.attachments.write(it, it.parts.iter().map(read));
+            written.unwrap_or_else(|error| store.failures.log("attachment", &format!("{error:#}")));
+        }
     }
     Ok(())
 }

@@ -30,6 +30,7 @@ pub(super) fn fold(db: &Database, head: ObjectId, add: impl FnOnce(&Index, &mut 
     if changes.reservations {
         filing::file_reservations(db, &index, &mut changes)?;
     }
+    filing::file_attachments(db, &index, changes.touched().map(|_| &changes.with_files))?;
     let bells = filing::file_mail(db, &index, &changes)?;
     forget_purged(db, &changes)?;
     if db.mirror.write_since(&index, before).is_err() {

@@ -77,6 +77,7 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
     commit_and_fold(db, &spare.iter().collect::<Vec<_>>(), Checked::No)?;
     let index = db.index()?;
     filing::file_reservations(db, &index, &mut Changes::default())?;
+    filing::file_attachments(db, &index, None)?;
     filing::refile_all(db, &index)?.iter().for_each(|name| db.bells.ring(name));
     if !is_new {
         // Mail must not wait for a checkout that is out of reach, as it can be from a sandbox.

@@ -69,6 +69,7 @@ pub fn scrub(db: &Database) -> Result<()> {
             drop_copies(db, &snapshot)?;
             Git::bare(&db.project.repo_dir()).args(["prune", "--expire=now"]).run()?;
             crate::store::index::EARLIER_FILES.iter().try_for_each(|file| db.remove_index(file))?;
+            db.attachments.drop_uploads(true)?;
             db.index()?.scrub()
         })
     })

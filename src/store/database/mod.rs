@@ -23,7 +23,7 @@ use anyhow::{Context, Result};
 
 use super::history::packs::Packs;
 use super::history::repo::Repo;
-use super::index::{self, Index, Listings, Messages, Names, Pushed, Search, Stream, Tasks};
+use super::index::{self, Index, Listings, Messages, Names, Parts, Pushed, Search, Stream, Tasks};
 use super::{Lock, Store};
 use crate::files;
 
@@ -80,6 +80,10 @@ impl Database {
 
     pub fn stream(&self) -> Result<Stream<Ref<'_, Index>>> {
         self.index().map(Stream)
+    }
+
+    pub fn parts(&self) -> Result<Parts<Ref<'_, Index>>> {
+        self.index().map(Parts)
     }
 
     pub fn pushed(&self) -> Result<Pushed<Ref<'_, Index>>> {

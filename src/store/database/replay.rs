@@ -136,9 +136,9 @@ pub fn foreign_commit(db: &Database, start: &str) -> Result<Option<String>> {
     }
 }
 
-/// Builds, beside the branch, a history that has the tombstone, and never had what it names or that foreign commit.
-pub fn history_without(db: &Database, tombstone: &SignedEvent, foreign: Option<&str>) -> Result<String> {
-    let gone = tombstone.event.as_ref().map_or(&[][..], |event| event.kind.about());
+/// Builds, beside the branch, a history that has the tombstones, and never had what they name or that foreign commit.
+pub fn history_without(db: &Database, tombstones: &[SignedEvent], foreign: Option<&str>) -> Result<String> {
+    let gone: Vec<Id> = tombstones.iter().flat_map(|it| &it.event).flat_map(|it| it.kind.about()).cloned().collect();
     let (repo, index, foreign) = (db.repo()?, db.index()?, foreign.map(str::parse::<Oid>).transpose()?);
     let paths = gone.iter().map(|id| index.path_of(id)).collect::<Result<Option<Vec<String>>>>()?;
     let head = repo.head()?;
@@ -150,7 +150,7 @@ pub fn history_without(db: &Database, tombstone: &SignedEvent, foreign: Option<&
     };
     let tree = repo.tree_of(head)?;
     let rest = replay(db, &repo, without_junk(db, &repo, base, &tree)?, &tree, &gone.iter().cloned().collect())?;
-    on_top(db, &rest.to_string(), std::slice::from_ref(tombstone))
+    on_top(db, &rest.to_string(), tombstones)
 }
 
 /// The last commit of our own making that came before a foreign one. Its neighbours go with it.

@@ -18,6 +18,8 @@ pub struct Changes {
     /// A task has come on offer or got stuck, or its holder has come free.
     pub has_task_news: bool,
     pub reservations: bool,
+    /// The messages whose attachments may have become whole.
+    pub with_files: BTreeSet<Id>,
     /// The id and path of each event that was purged.
     pub purged: Vec<(Id, String)>,
 }

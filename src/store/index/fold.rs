@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rusqlite::{ToSql, params};
 
-use super::{Changes, Index, marks, standings};
+use super::{Changes, Index, marks, parts, standings};
 use crate::format::SignedEvent;
 use crate::model::{Content, Event, Id, MessageType, Name};
 use crate::rules::effects::{self, Effect, Fact};
@@ -26,7 +26,7 @@ pub fn refold(index: &Index, changes: &mut Changes) -> Result<()> {
     (changes.everything, changes.reservations) = (true, true);
     index.db.execute_batch(
         "DELETE FROM machines; DELETE FROM messages; DELETE FROM deliveries; DELETE FROM marks; DELETE FROM facts;
-         DELETE FROM tasks; DELETE FROM waits",
+         DELETE FROM tasks; DELETE FROM waits; DELETE FROM parts; DELETE FROM attached",
     )?;
     index.forget_search()?;
     for seq in index.column::<i64>("SELECT seq FROM events ORDER BY seq", [])? {
@@ -44,7 +44,7 @@ pub fn add(index: &Index, signed: &SignedEvent, changes: &mut Changes) -> Result
         return Ok(());
     }
     let head = signed.event.as_ref().ok().map(|event| &event.head);
-    let (clock, machine) = (head.map(|head| head.clock), head.map(|head| &head.machine));
+    let (clock, machine) = (head.filter(|_| !signed.is_part()).map(|head| head.clock), head.map(|head| &head.machine));
     index.run(
         "INSERT INTO events (id, clock, time, machine, held, bytes) VALUES (?, ?, ?, ?, ?, ?)",
         (&signed.id, clock, signed.time, machine, why_held(signed, &changes.trust), &signed.bytes),
@@ -60,6 +60,7 @@ fn apply(index: &Index, seq: i64, signed: &SignedEvent, changes: &mut Changes) -
          SET label = iif(?3 > clock, ?2, label), clock = max(clock, ?3), seen = max(seen, ?4)",
         (&head.machine, &head.label, head.clock, head.time, changes.trust.own.contains(&head.machine)),
     )?;
+    parts::add_part(index, event, changes)?;
     if changes.trust.objection(&head.machine).is_some() {
         return Ok(());
     }
@@ -104,6 +105,7 @@ fn add_message(index: &Index, seq: i64, event: &Event, content: &Content, change
             &content.key,
         ),
     )?;
+    parts::add_message(index, id, content, changes)?;
     if content.kind == MessageType::Request {
         standings::add(index, seq, event, content, changes)?;
     }

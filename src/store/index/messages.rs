@@ -111,7 +111,9 @@ impl<I: Deref<Target = Index>> Messages<I> {
             let mut message = Message::new(event.id, &event.head, *content);
             (message.machine, message.remote) = Names(&**self).machine_label(&event.head.machine)?;
             message.is_for_another_person = message.remote && !Names(&**self).is_our_person(owner.as_ref())?;
-            return self.add_what_came_before(&mut message).map(|()| Some(message));
+            self.add_what_came_before(&mut message)?;
+            self.attachments().locate(&mut message);
+            return Ok(Some(message));
         }
         let sql = "SELECT name, notice FROM deliveries WHERE id = ?1 AND name = coalesce(?2, name)";
         let rows: Vec<(Name, String)> = self.rows(sql, (id, reader), |row| row.try_into())?;

@@ -23,6 +23,7 @@ mod listings;
 pub(super) mod marks;
 mod messages;
 mod names;
+mod parts;
 mod pushed;
 mod search;
 pub(super) mod standings;
@@ -45,17 +46,19 @@ pub(super) use changes::Changes;
 pub use listings::{Listings, Thread};
 pub use messages::Messages;
 pub use names::Names;
+pub use parts::Parts;
 pub use pushed::Pushed;
 pub use search::Search;
 pub use stream::{Cursor, Stream};
 pub use tasks::Tasks;
 
+use super::attachments::Attachments;
 use crate::format::SignedEvent;
 use crate::model::{Clock, Event, Filter, Id, MachineId, Name, Time, highest_followed_clock};
 
 /// An index of another version is emptied and built again. A later release that changes this must also rename the
 /// file, or it and a program that links this one would rebuild it in turn.
-const VERSION: i64 = 3;
+const VERSION: i64 = 4;
 pub(super) const FILE: &str = "index.sqlite3";
 /// The indexes of earlier releases. They are left to programs that link those, except by a purge.
 pub(super) const EARLIER_FILES: [&str; 1] = ["index.sqlite"];
@@ -111,6 +114,10 @@ impl Index {
     /// Keeps the pages of the indexes in memory, for a batch that touches most of them.
     pub(super) fn prepare_for_bulk(&self) -> Result<()> {
         Ok(self.db.execute_batch("PRAGMA cache_size = -48000")?)
+    }
+
+    fn attachments(&self) -> Attachments {
+        Attachments::at(self.path.parent().unwrap_or(&self.path))
     }
 
     pub(super) fn is_current(&self) -> bool {
@@ -199,8 +206,21 @@ impl Index {
     }
 
     /// Visits events in the order of their arrival, held ones too.
-    pub fn each_event_after(&self, seq: i64, mut visit: impl FnMut(SignedEvent) -> Result<()>) -> Result<()> {
-        let mut statement = self.db.prepare_cached("SELECT bytes FROM events WHERE seq > ? ORDER BY seq")?;
+    pub fn each_event_after(&self, seq: i64, visit: impl FnMut(SignedEvent) -> Result<()>) -> Result<()> {
+        self.each_of("SELECT bytes FROM events WHERE seq > ? ORDER BY seq", seq, visit)
+    }
+
+    /// As [`Self::each_event_after`], without the parts of attachments.
+    pub(super) fn each_small_event_after(&self, seq: i64, visit: impl FnMut(SignedEvent) -> Result<()>) -> Result<()> {
+        self.each_of(
+            "SELECT bytes FROM events WHERE seq > ? AND (+clock NOTNULL OR +held NOTNULL) ORDER BY seq",
+            seq,
+            visit,
+        )
+    }
+
+    fn each_of(&self, sql: &str, seq: i64, mut visit: impl FnMut(SignedEvent) -> Result<()>) -> Result<()> {
+        let mut statement = self.db.prepare_cached(sql)?;
         let mut rows = statement.query([seq])?;
         while let Some(row) = rows.next()? {
             visit(SignedEvent::parse(row.get(0)?)?)?;
@@ -220,7 +240,8 @@ impl Index {
 
     /// The events that arrived after number `seq`, each with its number.
     fn events_after(&self, seq: i64, limit: usize) -> Result<Vec<(i64, Event)>> {
-        let sql = "SELECT seq, bytes FROM events WHERE seq > ? AND +held IS NULL ORDER BY seq LIMIT ?";
+        let sql =
+            "SELECT seq, bytes FROM events WHERE seq > ? AND +held IS NULL AND +clock NOTNULL ORDER BY seq LIMIT ?";
         self.events(sql, [seq, sql_limit(limit)])
     }
 

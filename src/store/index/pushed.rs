@@ -78,9 +78,11 @@ impl<I: Deref<Target = Index>> Pushed<I> {
         self.is_behind(self.number(OFFERED)?)
     }
 
-    /// The first so many events that are ours to push, and are neither on the branch nor in our own ref.
+    /// The first so many events that are ours to push, and are neither on the branch nor in our own ref. Parts go with their message.
     pub fn unoffered(&self, limit: i64) -> Result<Vec<SignedEvent>> {
-        let sql = format!("SELECT bytes FROM events WHERE seq > ? AND {IS_OURS_TO_PUSH} ORDER BY seq LIMIT ?");
+        let sql = format!(
+            "SELECT bytes FROM events WHERE seq > ? AND (+clock NOTNULL OR +held NOTNULL) AND {IS_OURS_TO_PUSH} ORDER BY seq LIMIT ?"
+        );
         let after = self.number(PUSHED)?.max(self.number(OFFERED)?);
         self.column(&sql, [after, limit])?.into_iter().map(SignedEvent::parse).collect()
     }
@@ -124,10 +126,14 @@ impl<I: Deref<Target = Index>> Pushed<I> {
         Ok(count.unwrap_or(0) as usize)
     }
 
-    /// Our events that the mail branch has not carried, oldest first, without those that `skip` names.
-    pub fn ours_unpushed(&self, skip: impl Fn(&Id) -> bool) -> Result<Vec<SignedEvent>> {
+    /// Visits our events that the mail branch has not carried, oldest first, without those that `skip` names.
+    pub fn ours_unpushed(
+        &self,
+        skip: impl Fn(&Id) -> bool,
+        mut each: impl FnMut(SignedEvent) -> Result<()>,
+    ) -> Result<()> {
         let ids = self.column::<Id>(&format!("SELECT id {OURS_UNPUSHED} ORDER BY seq"), [])?;
         let bytes = ids.iter().filter(|id| !skip(id)).map(|id| self.one("SELECT bytes FROM events WHERE id = ?", [id]));
-        bytes.filter_map(Result::transpose).map(|bytes| SignedEvent::parse(bytes?)).collect()
+        bytes.filter_map(Result::transpose).try_for_each(|bytes| each(SignedEvent::parse(bytes?)?))
     }
 }

@@ -2,7 +2,7 @@
 
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
--- `seq` is the order of arrival here. `held` says why an event has no effect.
+-- `seq` is the order of arrival here. `held` says why an event has no effect. A part has no `clock`, so no listing reads it.
 CREATE TABLE events (seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, clock INTEGER, time INTEGER,
                      machine TEXT, held TEXT, bytes BLOB NOT NULL);
 CREATE INDEX events_by_clock ON events (clock) WHERE held IS NULL;
@@ -48,6 +48,10 @@ CREATE TABLE waits (prerequisite TEXT, task TEXT, PRIMARY KEY (prerequisite, tas
 -- The latest event that said each thing of a name.
 CREATE TABLE facts (kind TEXT, name TEXT, key TEXT, rank INTEGER, event TEXT, machine TEXT, value,
                     PRIMARY KEY (kind, name, key)) WITHOUT ROWID;
+
+-- The events that hold each part of an attachment, by its hash, and the messages that need it.
+CREATE TABLE parts (hash TEXT, event TEXT, PRIMARY KEY (hash, event)) WITHOUT ROWID;
+CREATE TABLE attached (hash TEXT, message TEXT, PRIMARY KEY (hash, message)) WITHOUT ROWID;
 
 CREATE TABLE purged (id TEXT PRIMARY KEY, tombstone TEXT) WITHOUT ROWID;
 

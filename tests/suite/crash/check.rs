@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::image::Image;
-use super::scene::{PROMPT, Scene, body};
+use super::scene::{ATTACHED, PROMPT, Scene, body};
+use crate::attachments::{contents, noise};
 use crate::sandbox::{PATIENCE, Place};
 
 pub struct Aftermath<'a> {
@@ -64,7 +65,15 @@ impl Aftermath<'_> {
                 "the {word} message is in {files} files and {commits} commits"
             );
         }
-        self.mirror()
+        self.attachments().and_then(|()| self.mirror())
+    }
+
+    fn attachments(&self) -> Result<()> {
+        if self.scene.name == "attach" {
+            let found: Vec<Value> = serde_json::from_str(&self.run("msg search fresh --json")?)?;
+            ensure!(found.iter().all(|it| contents(it) == [noise(ATTACHED)]), "the attachment is not what was sent");
+        }
+        Ok(())
     }
 
     fn run(&self, script: &str) -> Result<String> {

@@ -35,6 +35,11 @@ fn send_survives_a_crash_at_any_step() {
 }
 
 #[test]
+fn a_send_with_an_attachment_survives_a_crash_at_any_step() {
+    sweep(Scene::attach(), &[(Act::Write, "local/uploads"), (Act::Rename, "local/attachments")]);
+}
+
+#[test]
 fn delivery_survives_a_crash_at_any_step() {
     sweep(Scene::delivery(), &[(Act::Write, "stdout"), (Act::Remove, "inbox/bob"), (Act::Write, "repo/objects")]);
 }

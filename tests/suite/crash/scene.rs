@@ -10,11 +10,15 @@ use super::disk::Disk;
 use super::image::Image;
 use super::step::{Act, Step};
 use super::tracer::{Verdict, trace};
+use crate::attachments::noise;
 use crate::sandbox::{Place, bin_dir};
 
 pub const PROMPT: &str = r#"{"hook_event_name":"UserPromptSubmit","session_id":"one","prompt":"go on"}"#;
 /// With this, a command starts no background process, and has ended when it exits.
 pub const IN_FOREGROUND: (&str, &str) = ("SANDBOX_RUNTIME", "1");
+
+/// Bytes in the attachment.
+pub const ATTACHED: usize = 9000;
 
 /// A body that is longer than a disk block, so that it can be torn.
 pub fn body(word: &str) -> String {
@@ -98,6 +102,13 @@ impl Scene {
 
     pub fn send() -> Self {
         Self { sends: Some("fresh"), ..Self::new("send", &["msg", "send", "bob", "--as", "alice", &body("fresh")]) }
+    }
+
+    pub fn attach() -> Self {
+        let arguments = ["msg", "send", "bob", "--as", "alice", &body("fresh"), "--attach", "../shot"];
+        let scene = Self { sends: Some("fresh"), ..Self::new("attach", &arguments) };
+        scene.project.write("../shot", noise(ATTACHED));
+        scene
     }
 
     /// A session's first prompt, and the background process that commits its receipt.

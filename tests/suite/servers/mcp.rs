@@ -297,3 +297,14 @@ fn the_version_that_has_batches_is_not_accepted() {
         assert_eq!(answer["result"]["protocolVersion"].as_str().unwrap() == version, is_kept, "{answer}");
     }
 }
+
+#[test]
+fn a_file_goes_by_its_path_with_a_send_and_a_reply() {
+    let project = Place::project();
+    project.write("shot.png", [0, 255]);
+    let (id, mut bob) = (project.send("--as alice bob hello"), Client::start(&project, &["--as", "bob"]));
+    bob.call("send", json!({ "to": "alice", "body": "look", "attach": ["shot.png"] }));
+    bob.call("reply", json!({ "id": id, "body": "look", "attach": ["shot.png"] }));
+    let inbox = project.json("inbox --as alice");
+    assert_eq!([0, 1].map(|at| crate::attachments::contents(&inbox[at])), [[[0, 255]]; 2]);
+}

@@ -2,6 +2,7 @@
 
 mod api;
 mod client;
+mod files;
 mod guard;
 mod listings;
 mod mcp;

@@ -1,5 +1,6 @@
 //! Mail between machines. A machine is a clone.
 
+mod attachments;
 mod automatic;
 mod branch;
 mod clones;

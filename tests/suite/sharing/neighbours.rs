@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::converge::{play, seeds};
 use super::{git_hook, machine};
+use crate::attachments::{contents, noise};
 use crate::sandbox::{Place, each, until};
 
 fn tools() -> PathBuf {
@@ -196,4 +197,22 @@ fn the_release_holds_back_the_tasks_that_it_cannot_honour_and_an_upgrade_shows_t
         (vec!["later".into()], 3)
     );
     upgraded.assert_healthy();
+}
+
+#[test]
+#[ignore = "needs scripts/neighbours.sh"]
+fn the_release_shows_the_text_of_mail_with_attachments_and_passes_them_on() {
+    let remote = Place::remote();
+    let (old, new) = (machine(&remote.with_programs(&released()), "old"), machine(&remote, "new"));
+    new.write("shot.png", noise(1_200_000));
+    new.ok("msg send alice --new look --attach shot.png && msg send alice --attach shot.png --new && msg sync");
+    old.ok("msg sync && msg gc && msg doctor");
+    assert_eq!(old.pending("alice"), ["look", "Attached: shot.png"]);
+
+    // Now only the old clone has them.
+    remote.ok("git for-each-ref --format='delete %(refname)' | grep agent-mail | git update-ref --stdin && git gc -q --prune=now");
+    old.ok("msg sync");
+    for clone in [machine(&remote, "fresh"), remote.at("../old")] {
+        assert!(contents(&clone.json("inbox --peek --as alice")[0]) == [noise(1_200_000)]);
+    }
 }

@@ -1,0 +1,53 @@
+//! Attachments on their way between machines.
+
+use super::{machine, pair};
+use crate::attachments::{contents, count_parts, noise};
+use crate::sandbox::Place;
+
+#[test]
+fn they_come_by_sync_by_pull_and_on_the_code_branch() {
+    for (choice, send, take) in [
+        ("--remote origin", "msg sync", "msg sync"),
+        ("--remote origin", "git push -q", "git pull -q"),
+        ("--track", "git push -q", "git pull -q"),
+    ] {
+        let remote = Place::remote();
+        let [here, there] = ["here", "there"].map(|name| remote.clone_as(name));
+        here.ok("msg config --user sync.auto false");
+        [&here, &there]
+            .iter()
+            .for_each(|it| drop(it.ok(&format!("git config core.autocrlf true && msg init {choice}"))));
+        here.write("../shot", noise(1_200_000));
+        here.ok(&format!("msg send bob --new --attach ../shot && {send}"));
+        there.ok(take);
+        assert!(contents(&there.json("inbox --as bob")[0]) == [noise(1_200_000)], "{send}");
+        there.assert_healthy();
+    }
+}
+
+#[test]
+fn a_purge_takes_them_away_everywhere_but_for_what_other_mail_needs() {
+    let (remote, here, there) = pair();
+    here.ok("echo hunter2hunter2 >secret && echo wanted >kept");
+    let id = here.send("bob oops --attach secret --attach kept");
+    here.ok(&format!("msg forward {id} alice && msg send bob again --attach kept && msg sync"));
+    there.ok("msg sync");
+    here.ok("rm secret");
+
+    here.on_terminal(&format!("msg purge {id}"), "y\n").ok();
+    there.ok("msg sync");
+
+    // The text, and its base64.
+    let search = "grep -r -e hunter2hunter2 -e aHVudGVyMmh1bnRlcjIK";
+    assert_eq!(remote.run(&format!("git log -p --all | {search} -")).stdout, "");
+    for clone in [&here, &there, &machine(&remote, "fresh")] {
+        assert_eq!(
+            clone
+                .run(&format!("git -C .agent-mail cat-file --batch-all-objects --batch | {search} - .git/agent-mail"))
+                .stdout,
+            ""
+        );
+        assert!(contents(&clone.json("inbox --peek --as bob")[0]) == [b"wanted\n"] && count_parts(clone) == 1);
+        clone.assert_healthy();
+    }
+}
