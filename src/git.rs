@@ -1,6 +1,7 @@
 //! Running the user's own `git`. Everything that touches their repository or the network does.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -35,6 +36,8 @@ const UPKEEP_LIMIT: Duration = Duration::from_secs(3600);
 pub struct Git {
     command: Command,
     input: Vec<u8>,
+    /// In place of the pipes for its input and its output.
+    files: [Option<File>; 2],
     silence_limit: Duration,
     echo: Option<fn(&str)>,
 }
@@ -59,7 +62,7 @@ impl Git {
         }
         // We read some of its messages.
         command.env("LANGUAGE", "en").env("LC_MESSAGES", "C").current_dir(dir);
-        Self { command, input: Vec::new(), silence_limit: LOCAL_LIMIT, echo: None }
+        Self { command, input: Vec::new(), files: [None, None], silence_limit: LOCAL_LIMIT, echo: None }
     }
 
     fn without_hooks_or_upkeep(self) -> Self {
@@ -120,6 +123,11 @@ impl Git {
         self
     }
 
+    /// For input or output that may not fit in memory.
+    pub fn with_files(self, input: Option<File>, output: Option<File>) -> Self {
+        Self { files: [input, output], ..self }
+    }
+
     /// Passes on what git writes to stderr as it comes.
     pub fn echo(mut self, echo: Option<fn(&str)>) -> Self {
         self.echo = echo;
@@ -142,16 +150,17 @@ impl Git {
 
     /// Fails only when git cannot be run, or runs out of time.
     pub fn try_run(mut self) -> Result<Ran> {
-        let piped = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let [input, output] = self.files.map(|file| file.map_or_else(Stdio::piped, Stdio::from));
+        let piped = self.command.stdin(input).stdout(output).stderr(Stdio::piped());
         let mut child = piped
             .spawn()
             .map_err(|error| Failed.error(format!("cannot run git: {error}"), "install git, and put it on PATH"))?;
         let (send, chunks) = mpsc::channel();
-        if let (Some(mut stdin), Some(stdout), Some(stderr)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        {
+        if let Some(mut stdin) = child.stdin.take() {
             std::thread::spawn(move || stdin.write_all(&self.input));
-            forward(stdout, false, send.clone());
+        }
+        child.stdout.take().into_iter().for_each(|stdout| forward(stdout, false, send.clone()));
+        if let Some(stderr) = child.stderr.take() {
             forward(stderr, true, send);
         }
         let (mut stdout, mut stderr, mut silence) = (Vec::new(), Vec::new(), Duration::ZERO);

@@ -28,6 +28,10 @@ impl Key {
         MachineId::from_key(self.0.verifying_key().as_bytes())
     }
 
+    pub(super) fn seed(&self) -> &[u8; 32] {
+        self.0.as_bytes()
+    }
+
     pub(super) fn sign(&self, bytes: &[u8]) -> String {
         BASE64_NOPAD.encode(&self.0.sign(bytes).to_bytes())
     }

@@ -1,13 +1,15 @@
-//! Choosing which machines are heard.
+//! Choosing which machines are heard and, where mail is encrypted, which can read it.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use serde::Serialize;
 
 use super::Context;
 use super::run::run;
-use crate::error::FaultKind::{Invalid, NotFound};
-use crate::model::Time;
+use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::format::{Key, Member};
+use crate::model::{Id, Time};
 use crate::store::database::settle;
+use crate::sync::sealed::{self, Change};
 use crate::text;
 
 const FINGERPRINT: usize = 20;
@@ -17,10 +19,13 @@ pub struct KnownMachine {
     pub fingerprint: String,
     /// `None` for one that was approved or blocked before it wrote anything.
     pub label: Option<String>,
-    /// `own`, `approved`, `blocked`, `heard`, or `held` for lack of approval.
+    /// `own`, `approved`, `blocked`, `heard`, `held` for lack of approval, or `asking` to join encrypted mail.
     pub trust: &'static str,
     pub last_seen: Option<Time>,
     pub held_events: i64,
+    /// Where mail is encrypted: whether it has the key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,6 +34,32 @@ pub enum Choice {
     Block,
     /// Neither.
     Forget,
+}
+
+pub fn is_encrypted(cx: &Context) -> bool {
+    cx.store.keys.is_sealed()
+}
+
+/// The id that encrypted mail is bound to.
+pub fn project(cx: &Context) -> Result<Option<Id>> {
+    Ok(is_encrypted(cx).then(|| cx.store.keys.sealed()).transpose()?.and_then(|it| it.roster.project()))
+}
+
+/// Makes a new key a member, with no need for it to ask: for a CI job, or to be kept for recovery.
+pub fn admit(cx: &Context, key: &Key) -> Result<()> {
+    if !is_encrypted(cx) {
+        return Err(Invalid
+            .error("this project's mail is not encrypted", "leave out --approve; `msg trust approve` hears a key"));
+    }
+    run(cx, || change_members(cx, &Change::Add(Member::of(key)))).map(drop)
+}
+
+fn change_members(cx: &Context, change: &Change) -> Result<bool> {
+    if !cx.env.clients.is_empty() {
+        return Err(Refused
+            .error("only a person changes who can read the mail", "run it in a terminal, outside any agent client"));
+    }
+    sealed::change_members(cx.sharing(), change)
 }
 
 pub fn hears_only_approved(cx: &Context) -> Result<bool> {
@@ -42,10 +73,15 @@ pub fn set_only_approved(cx: &Context, is_on: bool) -> Result<Vec<KnownMachine>>
 pub fn machines(cx: &Context) -> Result<Vec<KnownMachine>> {
     run(cx, || {
         let trust = cx.store.keys.trust()?;
+        let members = is_encrypted(cx).then(|| cx.store.keys.sealed()?.roster.members()).transpose()?;
+        let members = members.map(|all| all.iter().map(|it| it.machine.fingerprint()).collect::<Vec<_>>());
+        let asking = members.iter().map(|_| sealed::asking(&cx.db)).next().transpose()?.unwrap_or_default();
         let unseen = |fingerprint: String, is_own: bool| KnownMachine {
+            member: members.as_ref().map(|all| all.contains(&fingerprint)),
             trust: match (trust.blocked.contains(&fingerprint), trust.approved.contains(&fingerprint)) {
                 _ if is_own => "own",
                 (true, _) => "blocked",
+                _ if asking.contains(&fingerprint) => "asking",
                 (_, true) => "approved",
                 _ if trust.only_approved => "held",
                 _ => "heard",
@@ -67,8 +103,8 @@ pub fn machines(cx: &Context) -> Result<Vec<KnownMachine>> {
         }
         let own =
             KnownMachine { label: Some(cx.label()), ..unseen(cx.store.keys.key()?.machine().fingerprint(), true) };
-        for silent in [own].into_iter().chain(trust.approved.union(&trust.blocked).map(|it| unseen(it.clone(), false)))
-        {
+        let named = trust.approved.union(&trust.blocked).chain(members.iter().flatten()).chain(&asking);
+        for silent in [own].into_iter().chain(named.map(|it| unseen(it.clone(), false))) {
             if found.iter().all(|known| known.fingerprint != silent.fingerprint) {
                 found.push(silent);
             }
@@ -105,6 +141,17 @@ pub fn set_trust(cx: &Context, which: &str, choice: Choice) -> Result<KnownMachi
             );
         }
     };
+    let is_member = known.iter().any(|it| it.fingerprint == fingerprint && it.member == Some(true));
+    if is_encrypted(cx) && choice == Choice::Approve && !is_member {
+        // Anyone can make a key whose fingerprint starts like another's.
+        if !is_whole {
+            return Err(Invalid.error(
+                "to let a machine read the mail, give its whole fingerprint",
+                "take it from that machine's own `msg trust`",
+            ));
+        }
+        run(cx, || change_members(cx, &Change::Admit(&fingerprint)))?;
+    }
     settle::change_trust(&cx.db, |trust| {
         // A key that this clone once had may live on in the folder that it was copied from.
         trust.own.retain(|machine| machine.fingerprint() != fingerprint);
@@ -113,6 +160,21 @@ pub fn set_trust(cx: &Context, which: &str, choice: Choice) -> Result<KnownMachi
             list.extend((choice == wanted).then(|| fingerprint.clone()));
         }
     })?;
+    if is_encrypted(cx) && choice == Choice::Block {
+        let removed = run(cx, || change_members(cx, &Change::Remove(&fingerprint)));
+        if removed.context("it is not heard here, but it still has the key; block it again")? {
+            cx.remark(
+                "the others now use a new key. It can still read all the mail that was sent until now".to_owned(),
+            );
+        }
+    }
     let found = machines(cx)?.into_iter().find(|it| it.fingerprint == fingerprint);
-    Ok(found.unwrap_or(KnownMachine { fingerprint, label: None, trust: "forgotten", last_seen: None, held_events: 0 }))
+    Ok(found.unwrap_or(KnownMachine {
+        fingerprint,
+        label: None,
+        trust: "forgotten",
+        last_seen: None,
+        held_events: 0,
+        member: None,
+    }))
 }

@@ -9,12 +9,13 @@ use crate::env::Env;
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
 use crate::error::{FaultKind, one_line};
 use crate::git::Git;
+use crate::model::Id;
 use crate::ops::{Context, Light, moving, sync};
 use crate::settings::{self, Key, Source};
 use crate::store::database::ingest::Received;
 use crate::store::{FOLDER, Project};
 use crate::sync::push_hook::{self, Wiring};
-use crate::sync::{Remote, branch, place, pulled};
+use crate::sync::{Remote, branch, place, pulled, sealed};
 use crate::text;
 
 const ORIGIN: &str = "origin";
@@ -23,6 +24,8 @@ const ORIGIN: &str = "origin";
 pub struct Share {
     pub remote: Option<String>,
     pub track: bool,
+    /// With the id of the project to join, if the user has named one.
+    pub encrypt: Option<Option<Id>>,
 }
 
 /// Returns what was asked for, with a relative path read from `dir`.
@@ -30,23 +33,30 @@ pub(super) fn check(project: &Project, dir: &Path, env: &Env, share: &Share) -> 
     if share.track && project.git.is_none() {
         return Err(Invalid.error("--track needs a git repository", "run `git init` first"));
     }
-    let mut remote = share.remote.clone();
+    let cx = Context::of(Light::of(project.clone(), env.without_key()))?;
+    if share.track {
+        sealed::refuse_plain(&cx.store, "--track")?;
+    }
+    // Encryption needs a branch to push.
+    let usual =
+        || share.encrypt.as_ref().map(|_| cx.settings().sync_remote.clone().unwrap_or_else(|| ORIGIN.to_owned()));
+    let mut remote = share.remote.clone().or_else(usual);
     if let Some(given) = &mut remote {
         if let Some(path) =
             dir.join(&given).canonicalize().ok().filter(|_| given.starts_with('.') && dir != project.main)
         {
             *given = path.to_string_lossy().into_owned();
         }
-        let cx = Context::of(Light::of(project.clone(), env.without_key()))?;
         Remote::named(cx.sharing_unattended(), &Key::named("sync.remote")?.check(given)?)?;
     }
-    Ok(Share { remote, track: share.track })
+    Ok(Share { remote, track: share.track, encrypt: share.encrypt.clone() })
 }
 
 /// Writes the settings for the route that was asked for or found, and does a first sync.
 pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<Context> {
     let set = |key: &str, value: &str| settings::file::write(&cx.settings_file(), key, Some(value));
     let mut received = Received::default();
+    let is_sealing = seal_if_due(&cx, share, report)?;
     if share.track {
         set("sync.remote", share.remote.as_deref().or(cx.settings().sync_remote.as_deref()).unwrap_or(ORIGIN))?;
         set("sync.track", "true")?;
@@ -58,6 +68,8 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
             set("sync.track", "false")?;
             report.changes.push("stopped committing mail on the code branch".to_owned());
         }
+    } else if cx.settings().lookup("sync.remote").1 == Source::Default && cx.store.keys.is_sealed() {
+        is_sealing.then(|| set("sync.remote", ORIGIN)).transpose()?;
     } else if cx.settings().lookup("sync.remote").1 == Source::Default
         && let Ok(origin) = Remote::named(cx.sharing_unattended(), ORIGIN)
     {
@@ -87,6 +99,10 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
         (false, Err(error)) if FaultKind::of(&error) == NotFound => return Ok(cx),
         (false, Err(error)) => Err(error),
     };
+    // Word of the move is plain, so it is left now or never.
+    if is_sealing {
+        place::note_told(&cx.store)?;
+    }
     match synced {
         Ok(more) => received += more,
         Err(error) => report.remarks.push(one_line(&error)),
@@ -97,6 +113,27 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
     report.remarks.extend(cx.take_remarks());
     report.remarks.extend(moving::left_behind(&cx)?.iter().map(one_line));
     Ok(cx)
+}
+
+/// Turns encryption on before any remote is chosen, if it was asked for, or if the remote that is to be joined has it.
+fn seal_if_due(cx: &Context, share: &Share, report: &mut Report) -> Result<bool> {
+    let is_first = cx.settings().lookup("sync.remote").1 == Source::Default;
+    let to_join = share.remote.as_deref().or(is_first.then_some(ORIGIN)).filter(|_| !cx.store.keys.is_sealed());
+    let has_it =
+        |given| Remote::named(cx.sharing_unattended(), given).and_then(|it| sealed::is_at(&it)).unwrap_or(false);
+    let is_found = share.encrypt.is_none() && !share.track && to_join.is_some_and(has_it);
+    if !is_found && share.encrypt.is_none() {
+        return Ok(false);
+    }
+    if !cx.store.keys.is_sealed() {
+        report.changes.push("turned on encryption, for good: nothing more leaves this clone in the clear".to_owned());
+        if cx.settings().sync_track || !cx.settings().sync_push {
+            report
+                .remarks
+                .push("mail that was committed on a code branch stays there, for whoever can read that".to_owned());
+        }
+    }
+    sealed::turn_on(cx.sharing(), !is_found, share.encrypt.clone().flatten()).map(|()| true)
 }
 
 /// Takes in origin's mail branch, if it has one. A narrow or stale clone has no tracking ref for it, so the remote
@@ -115,10 +152,16 @@ pub(super) fn choose_place(cx: &Context, report: &mut Report) -> Result<bool> {
     let Some(remote) = remote else { return Ok(false) };
     let left = place::choose(&remote)?;
     let url = remote.shown_url() + &remote.shown_push_url().map(|push| format!(" or {push}")).unwrap_or_default();
-    report.remarks.push(format!(
-        "whoever can read {url} can read all the mail, past and future, and whoever can push to it can send mail; \
-         if that repository is public, so is the mail"
-    ));
+    report.remarks.push(match cx.store.keys.is_sealed() {
+        true => format!(
+            "whoever can read {url} learns only when mail is sent, how much, and by how many machines. Without a member's \
+             key nobody can read it: `msg trust new-key --approve` makes a recovery key"
+        ),
+        false => format!(
+            "whoever can read {url} can read all the mail, past and future, and whoever can push to it can send mail; \
+             if that repository is public, so is the mail. `--encrypt` keeps it private"
+        ),
+    });
     report.remarks.extend(left.iter().map(|left| {
         format!(
             "the mail so far stays in {}, for whoever can read that. Clones that use it are told of the move, with the \

@@ -1,16 +1,29 @@
-//! This machine's signing key, and the file that says which other keys are heard.
+//! This machine's signing key, the file that says which other keys are heard, and the one that says that mail is sealed.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::error::FaultKind::Failed;
 use crate::files::{self, Survive};
-use crate::format::Key;
+use crate::format::{Key, Roster};
+use crate::model::Id;
 use crate::rules::trust::Trust;
 
+/// While this is on disk, all that goes to a remote is sealed, and nothing else is taken from one.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Sealed {
+    /// Whether we may make the first key, if the remote has none.
+    pub may_found: bool,
+    /// The only project to join, if the user has named one.
+    pub project: Option<Id>,
+    pub roster: Roster,
+}
+
 pub struct Keys {
+    sealed_file: PathBuf,
     key_file: PathBuf,
     trust_file: PathBuf,
     key: OnceLock<Key>,
@@ -18,7 +31,12 @@ pub struct Keys {
 
 impl Keys {
     pub(super) fn at(local: &Path) -> Self {
-        Self { key_file: local.join("key"), trust_file: local.join("settings/trust.json"), key: OnceLock::new() }
+        Self {
+            sealed_file: local.join("settings/sealed.json"),
+            key_file: local.join("key"),
+            trust_file: local.join("settings/trust.json"),
+            key: OnceLock::new(),
+        }
     }
 
     /// Makes a key if there is none. The caller holds the store's lock.
@@ -66,6 +84,23 @@ impl Keys {
     /// The caller holds the store's lock.
     pub(super) fn save_trust(&self, trust: &Trust) -> Result<()> {
         files::write_json(&self.trust_file, trust, Survive::PowerCut)
+    }
+
+    /// If that cannot be told, it is.
+    pub fn is_sealed(&self) -> bool {
+        self.sealed_file.try_exists().unwrap_or(true)
+    }
+
+    pub fn sealed(&self) -> Result<Sealed> {
+        serde_json::from_slice(&files::read(&self.sealed_file)?.unwrap_or_default()).map_err(|error| {
+            let why = format!("{} is damaged: {error}", self.sealed_file.display());
+            Failed.error(why, "nothing is exchanged; `msg init --encrypt=PROJECT` makes it anew, with the id that `msg trust` shows on a member")
+        })
+    }
+
+    /// The caller holds the sync lock.
+    pub fn save_sealed(&self, sealed: &Sealed) -> Result<()> {
+        files::write_json(&self.sealed_file, sealed, Survive::PowerCut)
     }
 
     /// Notes that this clone signs with the key. The caller holds the store's lock.

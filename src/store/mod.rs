@@ -30,6 +30,7 @@ use std::path::PathBuf;
 pub use alerts::Alert;
 pub use database::Database;
 pub use jobs::Job;
+pub use keys::Sealed;
 pub use locks::{Lock, Stuck};
 pub use mirror::write_inside;
 pub use project::{FOLDER, GitDirs, Project};

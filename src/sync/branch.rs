@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::offer::{Offered, offer};
 use super::pace::{self, Pace};
-use super::{Remote, Sharing, machines, transport, trouble};
+use super::{Remote, Sharing, machines, sealed, transport, trouble};
 use crate::error::FaultKind::Failed;
 use crate::model::Presence;
 use crate::store::Lock;
@@ -103,8 +103,9 @@ impl Run {
             // Meanwhile, another loser of this race may take our mail to the branch with its own.
             let turn = self.step_began.elapsed().min(Duration::from_secs(1)) * 2;
             std::thread::sleep(pace::some_of(turn * round.min(3))?);
-            let before = std::mem::replace(&mut theirs, self.fetch(remote)?);
-            if let Some(error) = error.filter(|_| before == theirs) {
+            let before = (sealed::tip(remote)?, std::mem::replace(&mut theirs, self.fetch(remote)?));
+            let has_moved = before != (sealed::tip(remote)?, theirs.clone());
+            if let Some(error) = error.filter(|_| !has_moved) {
                 return Err(error);
             }
             if (is_background && is_in_own_ref) || (theirs.is_some() && !db.pushed()?.is_behind(goal)?) {

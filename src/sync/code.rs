@@ -39,6 +39,7 @@ pub enum Committed {
 
 /// Commits this machine's events that neither HEAD nor the remote's mail branch has.
 pub fn commit_on_code_branch(sharing: Sharing) -> Result<Committed> {
+    super::sealed::refuse_plain(sharing.db, "a commit on the code branch")?;
     let project = &sharing.db.project;
     let dirs = project.git.as_ref().ok_or_else(|| {
         Invalid.error(

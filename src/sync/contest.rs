@@ -8,7 +8,7 @@ use super::branch::{MOST_ROUNDS, SLOW, fetch_and_merge, holding_sync, note_what_
 use super::offer::{check_destination, is_lasting};
 use super::pace::{Pace, some_of};
 use super::transport::{self, Fate, Replaces, Update};
-use super::{Remote, Sharing, trouble};
+use super::{Remote, Sharing, sealed, trouble};
 use crate::error::FaultKind::Failed;
 use crate::format::SignedEvent;
 use crate::store::database::merge;
@@ -34,13 +34,14 @@ fn rounds(
     has_fetched: &mut bool,
 ) -> Result<()> {
     let db = remote.sharing.db;
-    let mut refused: Option<(Option<String>, String)> = None;
+    let mut refused: Option<(_, String)> = None;
     for round in 1..=MOST_ROUNDS {
         *has_fetched = false;
         let (theirs, _) = fetch_and_merge(remote)?;
         note_what_is_owed(remote, theirs.as_deref())?;
         *has_fetched = true;
-        if let Some((_, why)) = refused.take().filter(|(before, _)| *before == theirs) {
+        let state = (theirs.clone(), sealed::tip(remote)?);
+        if let Some((_, why)) = refused.take().filter(|(before, _)| *before == state) {
             return Err(transport::refusal(remote, &why));
         }
         // In this order, so that the decision knows all that the push builds on.
@@ -61,7 +62,7 @@ fn rounds(
             Fate::Refused(why) => why,
             Fate::Done | Fate::Stale => "a fetch does not show what became of the push".to_owned(),
         };
-        refused = Some((theirs, why));
+        refused = Some((state, why));
         std::thread::sleep(some_of(start.elapsed().min(SLOW / 3) * round.min(3))?);
     }
     Err(Failed.error(format!("{} kept refusing the push as out of date", remote.shown()), "it is tried again"))

@@ -15,7 +15,7 @@ use crate::store::database::machine_refs::{is_folded, is_stale};
 const KEPT: [Duration; 3] = [Duration::from_secs(600), Duration::from_secs(86_400), Duration::from_secs(7 * 86_400)];
 
 /// One push deletes at most so many, which keeps its command line short.
-const MOST_DELETED: usize = 100;
+pub(super) const MOST_DELETED: usize = 100;
 
 /// Outside `refs/heads`, so that no host lists or builds them, and no clone fetches them.
 pub(super) fn folder(remote: &Remote) -> String {

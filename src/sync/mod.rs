@@ -17,6 +17,7 @@ pub mod pulled;
 pub mod push_hook;
 mod remote;
 pub mod rewrite;
+pub mod sealed;
 mod transport;
 pub mod trouble;
 mod users_git;

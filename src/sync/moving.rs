@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::branch::{Push, exchange_locked, fetch_and_merge, holding_sync};
 use super::place::Place;
+use super::sealed::SUFFIX;
 use super::transport::{self, Fate, Replaces, Update};
 use super::{Remote, Sharing, address, machines};
 use crate::error::FaultKind::Failed;
@@ -44,7 +45,8 @@ pub fn leave_word(
                 let to = Some(address::for_others(&db.project.main, new.fetch_url()));
                 let word = sign(Move {
                     to,
-                    branch: (new.branch != old.branch).then(|| sharing.settings.sync_branch.clone()),
+                    branch: (new.branch.trim_end_matches(SUFFIX) != old.branch.trim_end_matches(SUFFIX))
+                        .then(|| sharing.settings.sync_branch.clone()),
                 })?;
                 settle::record_if(db, || Ok(word.arrival.clone()))?;
                 exchange_locked(sharing, Push::Now(presence)).and_then(|_| tell(&old, &word))

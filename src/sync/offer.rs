@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::pace::{Pace, some_time_to_fold};
 use super::transport::{self, Fate, Replaces, Update};
-use super::{Remote, address, machines};
+use super::{Remote, address, machines, sealed};
 use crate::error::FaultKind::Refused;
 use crate::model::Presence;
 use crate::store::database::machine_refs::commit_own;
@@ -108,6 +108,10 @@ pub(super) fn check_destination(remote: &Remote, theirs: Option<&str>, update: &
             "push your code, and mail follows with the next push or `msg sync`; a repository for mail alone is given \
              by its URL, and is not among `git remote`",
         ));
+    }
+    if theirs.is_none() && !remote.is_sealed && sealed::is_at(remote)? {
+        let hint = format!("`msg init --remote {}` asks to join; nothing was sent", remote.shown());
+        return Err(Refused.error("this project's mail is encrypted, and this clone's is not", hint));
     }
     if !(is_first && remote.pushes_elsewhere()) {
         return Ok(());

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::sealed::SUFFIX;
 use super::{Remote, Sharing, address};
 use crate::error::FaultKind::Refused;
 use crate::files::{self, Survive};
@@ -52,6 +53,7 @@ impl Place {
         let by_url = Remote::read(sharing, &self.fetch)?;
         let mut remote = by_url.name_for(&self.fetch).map(|name| Remote::read(sharing, name)).unwrap_or(Ok(by_url))?;
         remote.branch = self.branch.clone();
+        remote.is_sealed &= self.branch.ends_with(SUFFIX);
         Ok(remote)
     }
 }
@@ -82,6 +84,10 @@ pub(super) fn check(remote: &Remote) -> Result<()> {
         let _ = remote.exists().then(|| choose(remote));
         Ok(())
     };
+    if chosen.as_ref().is_some_and(|it| it.branch.strip_suffix(SUFFIX) == Some(&remote.branch)) {
+        let why = "this project's mail is encrypted, but this clone has lost its note of that, so nothing is exchanged";
+        return Err(Refused.error(why, "`msg init --encrypt` joins again"));
+    }
     let Some(chosen) = chosen.filter(|it| it.given == remote.given) else { return adopt() };
     let (name, push) = (remote.shown(), remote.push_url().1);
     let now = if !remote.exists() {

@@ -85,7 +85,8 @@ pub fn import_pulled(sharing: Sharing) -> Result<Received> {
 }
 
 fn import_refs(sharing: Sharing, remote: &Remote) -> Result<Received> {
-    let (Some(name), Some(tracking)) = (remote.name(), remote.tracking_ref()) else {
+    // Plain mail could be anyone's, and a sealed branch is opened by the sync that follows a pull.
+    let (Some(name), Some(tracking), false) = (remote.name(), remote.tracking_ref(), remote.is_sealed) else {
         return Ok(Received::default());
     };
     settle::refresh(sharing.db)?;

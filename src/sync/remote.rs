@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::users_git::NAME;
-use super::{Sharing, address, place};
+use super::{Sharing, address, place, sealed};
 use crate::error::FaultKind::{Failed, NotFound};
 use crate::git::Git;
 
@@ -23,6 +23,7 @@ pub struct Remote<'a> {
     pub(super) given: String,
     /// The mail branch, as a full ref.
     pub branch: String,
+    pub(super) is_sealed: bool,
     /// All that git would read for the user's own commands in this worktree, in order.
     pub(super) config: Vec<Setting>,
     listed: Vec<Listed>,
@@ -47,6 +48,8 @@ impl<'a> Remote<'a> {
     pub(super) fn read(sharing: Sharing<'a>, given: &str) -> Result<Self> {
         let (project, branch) = (&sharing.db.project, &sharing.settings.sync_branch);
         let branch = if branch.starts_with("refs/") { branch.to_owned() } else { format!("refs/heads/{branch}") };
+        let is_sealed = sharing.db.keys.is_sealed();
+        let branch = if is_sealed { branch + sealed::SUFFIX } else { branch };
         let (mut config, mut listed) = (Vec::new(), Vec::new());
         if project.git.is_some() {
             // Listed as a remote too, a URL shows what `insteadOf` and `pushInsteadOf` make of it.
@@ -60,7 +63,7 @@ impl<'a> Remote<'a> {
             config = settings_of(Git::as_configured(project.worktree()))?;
         }
         let (as_url, listed) = listed.into_iter().partition(|it: &Listed| it.name == NAME);
-        Ok(Self { sharing, given: given.to_owned(), branch, config, listed, as_url })
+        Ok(Self { sharing, given: given.to_owned(), branch, is_sealed, config, listed, as_url })
     }
 
     pub(super) fn exists(&self) -> bool {

@@ -3,13 +3,15 @@
 use anyhow::Result;
 
 use super::users_git::{self, NAME};
-use super::{Remote, Sharing};
+use super::{Remote, Sharing, sealed};
 use crate::error::FaultKind::Failed;
 use crate::files;
 use crate::git::{Git, Ran};
 use crate::store::database::merge;
-use crate::store::history::Source;
+use crate::store::history::{SEALED_BRANCH, SEALED_MACHINES, Source};
 use crate::text;
+
+const DRY_RUN: &str = "--dry-run";
 
 /// A change to one of the remote's refs.
 #[derive(Clone)]
@@ -38,12 +40,15 @@ pub(super) enum Fate {
 }
 
 /// What became of a push.
-pub(super) struct Pushed(Ran);
+pub(super) struct Pushed {
+    ran: Ran,
+    pub is_dry_run: bool,
+}
 
 impl Pushed {
     /// `git push --porcelain` has a line for each ref: a flag, the refspec and a summary.
     fn line(&self, reference: &str) -> Option<(String, String)> {
-        String::from_utf8_lossy(&self.0.stdout).lines().find_map(|line| {
+        String::from_utf8_lossy(&self.ran.stdout).lines().find_map(|line| {
             let [flag, refspec, summary] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else { return None };
             (refspec.split_once(':')?.1 == reference).then(|| (flag.to_owned(), summary.to_owned()))
         })
@@ -53,14 +58,14 @@ impl Pushed {
         match self.line(reference) {
             Some((flag, _)) if flag != "!" => Fate::Done,
             Some((_, summary)) if summary.starts_with("[rejected]") => Fate::Stale,
-            Some((_, summary)) => Fate::Refused(format!("{}; {}", text::line(&summary, 200), self.0.complaint())),
-            None => Fate::Refused(self.0.complaint()),
+            Some((_, summary)) => Fate::Refused(format!("{}; {}", text::line(&summary, 200), self.ran.complaint())),
+            None => Fate::Refused(self.ran.complaint()),
         }
     }
 
     /// Whether the remote got as far as hearing which refs we meant. A refused login comes before that.
     pub fn was_heard(&self) -> bool {
-        self.0.stderr.contains("Total ") || self.0.stdout.windows(2).any(|it| it == b"!\t")
+        self.ran.stderr.contains("Total ") || self.ran.stdout.windows(2).any(|it| it == b"!\t")
     }
 }
 
@@ -80,19 +85,23 @@ pub fn has_mail_branch(remote: &Remote) -> Result<bool> {
 
 /// Fetches the mail branch, and the refs below `machines`, into the store. Returns the branch's commit, if it is there.
 pub(super) fn fetch(remote: &Remote, machines: &str) -> Result<Option<String>> {
-    let refspecs = [
-        format!("+{machines}*:{}*", Source::Machines.reference()),
-        format!("+{}:{}", remote.branch, Source::Remote.reference()),
-    ];
+    let (to_machines, to_branch) = match remote.is_sealed {
+        true => (SEALED_MACHINES, SEALED_BRANCH),
+        false => (Source::Machines.reference(), Source::Remote.reference()),
+    };
+    let refspecs = [format!("+{machines}*:{to_machines}*"), format!("+{}:{to_branch}", remote.branch)];
+    // Otherwise git would tell the remote the names of our plain commits.
+    let tips = remote.is_sealed.then_some("--negotiation-tip=refs/incoming/sealed/*");
     let fetch = |refspecs: &[String]| {
         let git = fetch_into_store(remote.sharing, users_git::for_remote(remote)?, Source::Remote)?;
-        git.args(["--progress", "--prune", NAME]).args(refspecs).try_run()
+        git.args(tips).args(["--progress", "--prune", NAME]).args(refspecs).try_run()
     };
     let (mut ran, mut has_branch) = (fetch(&refspecs)?, true);
     if !ran.ok && ran.stderr.to_lowercase().contains("couldn't find remote ref") {
         (ran, has_branch) = (fetch(&refspecs[..1])?, false);
     }
     match ran.ok {
+        true if remote.is_sealed => sealed::after_fetch(remote, has_branch),
         true => Ok(merge::fetched(remote.sharing.db, Source::Remote)?.filter(|_| has_branch)),
         false => Err(failure(remote, "fetch from", &ran.complaint())),
     }
@@ -104,7 +113,8 @@ pub(super) fn fetch_into_store(sharing: Sharing, git: Git, source: Source) -> Re
     let dir = sharing.db.project.repo_dir();
     let mut locks = vec![dir.join(format!("{}.lock", source.reference()))];
     if source == Source::Remote {
-        locks.extend(files::walk(&dir.join(Source::Machines.reference())));
+        locks.extend([Source::Machines.reference(), SEALED_MACHINES].iter().flat_map(|it| files::walk(&dir.join(it))));
+        locks.push(dir.join(format!("{SEALED_BRANCH}.lock")));
         locks.extend(["packed-refs.lock", "packed-refs.new"].map(|file| dir.join(file)));
     }
     locks.retain(|path| path.extension().is_some_and(|end| end == "lock" || end == "new"));
@@ -120,13 +130,23 @@ pub(super) fn fetch_into_store(sharing: Sharing, git: Git, source: Source) -> Re
 
 /// With `negotiates`, git first asks what the remote has, and does not judge by its refs alone.
 pub(super) fn push(remote: &Remote, updates: &[Update], negotiates: bool) -> Result<Pushed> {
+    let run = |updates: &[Update]| push_as_given(remote, updates, negotiates);
+    if remote.is_sealed { sealed::push(remote, updates, run) } else { run(updates) }
+}
+
+/// It seals nothing.
+pub(super) fn push_as_given(remote: &Remote, updates: &[Update], negotiates: bool) -> Result<Pushed> {
     let git = users_git::for_remote(remote)?.set("push.negotiate", negotiates.to_string());
     run_push(git, &[], updates)
 }
 
 /// Whether the place that pushes go to lacks the branch. Nothing is sent.
 pub(super) fn would_create(remote: &Remote, update: &Update) -> Result<bool> {
-    let pushed = run_push(users_git::for_remote(remote)?, &["--dry-run"], std::slice::from_ref(update))?;
+    let (run, updates) = (
+        |updates: &[Update]| run_push(users_git::for_remote(remote)?, &[DRY_RUN], updates),
+        std::slice::from_ref(update),
+    );
+    let pushed = if remote.is_sealed { sealed::push(remote, updates, run) } else { run(updates) }?;
     Ok(pushed.line(&update.reference).is_some_and(|(flag, _)| flag == "*"))
 }
 
@@ -140,7 +160,13 @@ fn run_push(git: Git, flags: &[&str], updates: &[Update]) -> Result<Pushed> {
         let force = if matches!(it.replaces, Replaces::Anything) { "+" } else { "" };
         format!("{force}{}:{}", it.commit.as_deref().unwrap_or_default(), it.reference)
     });
-    git.args(usual).args(flags).args(leases).arg(NAME).args(refspecs).try_run().map(Pushed)
+    git.args(usual)
+        .args(flags)
+        .args(leases)
+        .arg(NAME)
+        .args(refspecs)
+        .try_run()
+        .map(|ran| Pushed { ran, is_dry_run: flags.contains(&DRY_RUN) })
 }
 
 /// The error for a push that will not work if it is tried again.

@@ -2,11 +2,12 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Start};
+use crate::cli::{Exit, Start, values};
 use crate::clients::{self, Client};
 use crate::error::one_line;
 use crate::git::without_passwords;
-use crate::ops::Context;
+use crate::model::Id;
+use crate::ops::{Context, trust};
 use crate::settings::Source;
 use crate::setup::{self, Plan, Report, Share};
 
@@ -22,6 +23,9 @@ pub struct Init {
     /// Commit mail on the code branch at every send, and push no mail branch
     #[arg(long)]
     track: bool,
+    /// Seal all that goes to the remote, for good. With an id, join that project and no other
+    #[arg(long, value_name = "PROJECT", require_equals = true, conflicts_with = "track", value_parser = values::parsed::<Id>)]
+    encrypt: Option<Option<Id>>,
     /// Also write hooks, with no path of this machine, to the settings that are committed
     #[arg(long)]
     shared: bool,
@@ -37,7 +41,7 @@ impl Init {
             clients: self.client,
             shared: self.shared,
             opens_sandbox: self.open_sandbox,
-            share: Share { remote: self.remote, track: self.track },
+            share: Share { remote: self.remote, track: self.track, encrypt: self.encrypt },
         };
         let (cx, report) = setup::init(&start.dir, start.env.clone(), &plan, start.console.on_progress())?;
         let sharing = match cx.settings().sync_remote.as_deref().map(without_passwords) {
@@ -55,7 +59,8 @@ impl Init {
                     (_, Source::Default) => "",
                     _ => "set the same sync.branch and ",
                 };
-                format!("through {remote}; in another clone, {first}run `msg init{flag}`")
+                let sealed = if trust::is_encrypted(&cx) { "encrypted, " } else { "" };
+                format!("{sealed}through {remote}; in another clone, {first}run `msg init{flag}`")
             }
             Some(remote) => format!("mail from {remote} is read, and none is pushed"),
             None => "nothing leaves this machine until `msg init --remote origin`, or `msg init --track`".to_owned(),

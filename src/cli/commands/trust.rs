@@ -22,16 +22,20 @@ pub struct Trust {
 
 #[derive(Subcommand)]
 enum Change {
-    /// Hear this machine, given by its label or fingerprint
+    /// Hear this machine, given by its label or fingerprint. Where mail is encrypted, it also gets the key
     Approve { machine: String },
-    /// Never hear this machine
+    /// Never hear this machine. Where mail is encrypted, the others start a new key
     Block { machine: String },
     /// Take back an approval or a block, or disown a key that this clone once had
     Forget { machine: String },
     /// Hear only machines that are `approved`, or all that are `unblocked`
     Only { which: Which },
     /// Print a new key for AGENT_MAIL_KEY, as a CI job needs
-    NewKey,
+    NewKey {
+        /// Let it read the encrypted mail. Kept somewhere safe, it is a recovery key
+        #[arg(long)]
+        approve: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -48,8 +52,9 @@ impl Trust {
             Some(Change::Block { machine }) => vec![trust::set_trust(cx, &machine, Choice::Block)?],
             Some(Change::Forget { machine }) => vec![trust::set_trust(cx, &machine, Choice::Forget)?],
             Some(Change::Only { which }) => trust::set_only_approved(cx, which == Which::Approved)?,
-            Some(Change::NewKey) => {
+            Some(Change::NewKey { approve }) => {
                 let key = Key::generate()?;
+                approve.then(|| trust::admit(cx, &key)).transpose()?;
                 let fingerprint = key.machine().fingerprint();
                 console.remark(&format!("keep it secret. Its fingerprint is {fingerprint}"));
                 let value = json!({ "key": key.encode(), "fingerprint": fingerprint });
@@ -61,7 +66,10 @@ impl Trust {
             [
                 (BOLD, it.label.clone().unwrap_or_else(|| "(not seen yet)".to_owned())),
                 (PLAIN, it.fingerprint.clone()),
-                (if matches!(it.trust, "blocked" | "held") { BAD } else { GOOD }, it.trust.to_owned()),
+                (
+                    if matches!(it.trust, "blocked" | "held") { BAD } else { GOOD },
+                    format!("{}{}", it.trust, if it.member == Some(true) { ", has the key" } else { "" }),
+                ),
                 (DIM, it.last_seen.map(|seen| text::ago(seen, now())).unwrap_or_default()),
                 (PLAIN, if it.held_events > 0 { text::count(it.held_events as usize, "event") } else { String::new() }),
             ]
@@ -73,6 +81,9 @@ impl Trust {
                 machines.iter().map(row).collect(),
             )
         })?;
+        if let Some(project) = trust::project(cx)? {
+            console.remark(&format!("the mail is encrypted, as project {project}"));
+        }
         if !console.json {
             console.remark(if trust::hears_only_approved(cx)? {
                 "only approved machines are heard"

@@ -12,6 +12,7 @@ pub mod machine_refs;
 pub mod maintain;
 pub mod merge;
 pub mod replay;
+pub mod sealed;
 pub mod settle;
 mod union;
 

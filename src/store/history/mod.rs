@@ -18,6 +18,10 @@ pub enum Source {
     Pulled,
 }
 
+/// Where the sealed forms of the remote's branch and of the machines' refs are fetched to.
+pub const SEALED_BRANCH: &str = "refs/incoming/sealed/branch";
+pub const SEALED_MACHINES: &str = "refs/incoming/sealed/machines/";
+
 impl Source {
     /// The store's ref that a fetch from there updates, or the folder of them.
     pub fn reference(self) -> &'static str {

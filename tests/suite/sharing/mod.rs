@@ -16,6 +16,7 @@ mod place;
 mod presence;
 mod purge;
 mod recipes;
+mod sealed;
 mod tasks;
 mod transport;
 mod trust;
