@@ -10,6 +10,7 @@ use directories::ProjectDirs;
 use crate::clients::{CLIENTS, Client};
 use crate::error::FaultKind::NotFound;
 use crate::model::{Clock, Name, SessionId, Time};
+use crate::rules::names::refuse_reserved;
 
 /// An agent client that this process runs under. One client can start another.
 #[derive(Clone)]
@@ -93,7 +94,11 @@ impl Env {
 
     /// `AGENT_MAIL_NAME`.
     pub fn name(&self) -> Result<Option<Name>> {
-        self.name.as_deref().map(str::parse).transpose().context("AGENT_MAIL_NAME")
+        let own = |text: &str| {
+            text.parse()
+                .and_then(|name: Name| if name.is_linked() { refuse_reserved(&name).map(|()| name) } else { Ok(name) })
+        };
+        self.name.as_deref().map(own).transpose().context("AGENT_MAIL_NAME")
     }
 
     /// `AGENT_MAIL_NAME`, if a session could hold it.

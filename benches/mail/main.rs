@@ -6,6 +6,7 @@ mod import;
 mod latency;
 mod load;
 mod rival;
+mod sealed;
 mod stage;
 mod tasks;
 mod team;
@@ -60,6 +61,8 @@ enum Part {
     Teams,
     Tasks,
     Fleet,
+    /// Encryption and attachments
+    Sealed,
 }
 
 fn main() -> Result<()> {
@@ -84,7 +87,12 @@ fn main() -> Result<()> {
     if wants(Part::Tasks) {
         tasks::run(&options)?;
     }
-    if !options.only.is_empty() && options.only.iter().all(|part| [Part::Fleet, Part::Tasks].contains(part)) {
+    if wants(Part::Sealed) {
+        sealed::run(&options)?;
+    }
+    if !options.only.is_empty()
+        && options.only.iter().all(|part| [Part::Fleet, Part::Tasks, Part::Sealed].contains(part))
+    {
         return Ok(());
     }
     let stages = [Stage::fresh(&options, "empty")?, history::stage(&options)?];

@@ -16,7 +16,7 @@ pub const GROUPS: [(&str, &[&str]); 8] = [
     ("Read", &["inbox", "show", "thread", "sent", "search", "log"]),
     ("Tasks", &["assign", "board", "handover", "start"]),
     ("Coordinate", &["ask", "wait", "signal", "status", "reserve", "release"]),
-    ("Share and keep", &["sync", "commit", "trust", "purge", "gc"]),
+    ("Share and keep", &["sync", "commit", "link", "trust", "purge", "gc"]),
     ("Connect", &["statusline", "mcp", "serve"]),
 ];
 

@@ -63,7 +63,7 @@ pub fn repair(cx: &Context) -> Result<Vec<String>> {
 /// Runs every check. Each returns what to say if it found nothing, and one that fails is a fault itself.
 pub fn examine(cx: &Context, search_path: &[PathBuf]) -> Vec<Finding> {
     type Check = fn(&mut Doctor) -> Result<String>;
-    let checks: [(&str, Check); 14] = [
+    let checks: [(&str, Check); 15] = [
         ("settings", setup::settings),
         ("hooks", setup::hooks),
         ("clients", setup::clients),
@@ -78,6 +78,7 @@ pub fn examine(cx: &Context, search_path: &[PathBuf]) -> Vec<Finding> {
         ("damage", store::damage),
         ("clock", store::clock),
         ("remote", setup::remote),
+        ("links", setup::links),
     ];
     let mut doctor = Doctor { cx, search_path, check: "", findings: Vec::new() };
     for (name, check) in checks {

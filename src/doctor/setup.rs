@@ -197,3 +197,10 @@ fn version(program: &PathBuf) -> Option<String> {
             .ok()?;
     Some(printed.strip_prefix("hook-prompt ")?.trim().to_owned())
 }
+
+pub(super) fn links(doctor: &mut Doctor) -> Result<String> {
+    for trouble in crate::ops::links::troubles(doctor.cx)? {
+        doctor.fault(trouble, "`msg link` lists the links, and `msg sync` tries them");
+    }
+    Ok(format!("{} linked", text::count(crate::ops::links::list(doctor.cx)?.len(), "project")))
+}

@@ -24,6 +24,7 @@ pub(super) fn head(key: &Key, actor: &str, time: Time, clock: i64) -> Header {
         label: "fuzz".to_owned(),
         nonce: String::new(),
         site: None,
+        origin: None,
     }
 }
 

@@ -113,6 +113,9 @@ pub struct Joined {
     /// For a generated name: a hash of the session that it was made for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Id>,
+    /// For a session that has reached in with `-C`: its own project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guest_of: Option<Name>,
 }
 
 words! {
@@ -328,6 +331,16 @@ pub struct Header {
     pub nonce: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub site: Option<Site>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+/// In the copy of another project's event: that event.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub id: Id,
+    /// Whether the link that carried it is that project's, and not ours.
+    pub is_their_link: bool,
 }
 
 /// An event that this version understands.

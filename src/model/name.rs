@@ -9,7 +9,8 @@ use unicode_normalization::UnicodeNormalization;
 use crate::error::FaultKind;
 use crate::limits;
 
-/// An address, role or group: short, lowercase ASCII, and safe as a file name everywhere.
+/// An address, role or group: short, lowercase ASCII, and safe as a file name everywhere. An address in a linked project is two
+/// of those, as in `bob@api`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(String);
@@ -42,6 +43,20 @@ impl Name {
 
     pub(crate) fn is_human(&self) -> bool {
         self.0 == "human"
+    }
+
+    /// `bob@api`: a name in another project.
+    pub(crate) fn at(&self, project: &Self) -> Self {
+        Self(format!("{}@{}", self.0, project.0))
+    }
+
+    /// For a name in another project: what it is called there, and that project.
+    pub(crate) fn split(&self) -> Option<(Self, Self)> {
+        self.0.split_once('@').map(|(name, project)| (Self(name.into()), Self(project.into())))
+    }
+
+    pub(crate) fn is_linked(&self) -> bool {
+        self.0.contains('@')
     }
 
     /// Whether the name has a fixed meaning, so that nobody may hold it.
@@ -94,7 +109,7 @@ impl TryFrom<String> for Name {
     type Error = anyhow::Error;
 
     fn try_from(text: String) -> anyhow::Result<Self> {
-        if is_valid(&text) {
+        if text.splitn(2, '@').all(is_valid) {
             return Ok(Self(text));
         }
         let shown: String = text.chars().take(2 * limits::NAME).collect();
@@ -131,7 +146,8 @@ mod tests {
     #[test]
     fn input_is_folded_and_paths_are_refused() {
         assert_eq!("@Bob".parse::<Name>().unwrap().as_str(), "bob");
-        for bad in ["", "../x", "a/b", "-x", ".", "a b", "é", "nul", "COM1", &"x".repeat(33)] {
+        for bad in ["", "../x", "a/b", "-x", ".", "a b", "é", "nul", "COM1", "a@", "a@b@c", "a@../b", &"x".repeat(33)]
+        {
             assert!(bad.parse::<Name>().is_err(), "{bad}");
         }
     }

@@ -5,9 +5,10 @@ use anyhow::Result;
 use super::identity::{generated_name, person, register, session_around};
 use super::run::run;
 use super::{Actor, Context};
-use crate::error::FaultKind::Invalid;
-use crate::model::{Author, Name, Naming, SessionId};
+use crate::error::FaultKind::{Invalid, Refused};
+use crate::model::{Author, Joined, Name, Naming, SessionId};
 use crate::rules::names::refuse_reserved;
+use crate::store::Project;
 
 /// For a shell command. The first of: the name given, a changed `AGENT_MAIL_NAME`, the session's name, and the person.
 pub fn of_command(cx: &Context, given: Option<Name>) -> Result<Actor> {
@@ -41,6 +42,38 @@ pub fn of_command(cx: &Context, given: Option<Name>) -> Result<Actor> {
         && actor.name != person(cx)?
         && (env.prints_to_terminal() || cx.store.sessions.holder(&actor.name)?.is_some());
     Ok(Actor { by, session, is_command: true, only_looks, ..actor })
+}
+
+/// What a project is called in others, unless its user says.
+pub(super) fn project_name(project: &Project) -> Option<Name> {
+    Name::slug(&project.main.file_name()?.to_string_lossy())
+}
+
+/// For a session that has reached into this project with `-C`: its own project.
+pub fn guest_of(cx: &Context) -> Option<Name> {
+    if cx.env.clients.is_empty() || session_around(cx).is_ok_and(|it| it.is_some()) {
+        return None;
+    }
+    let own = Project::find(&std::env::current_dir().ok()?, cx.env.data_dir.as_deref())?;
+    project_name(&own).filter(|_| own.store != cx.store.project.store)
+}
+
+/// The answer to a guest waits here under its name, which may be someone else's.
+pub(super) fn refuse_namesake(cx: &Context, actor: &Actor) -> Result<()> {
+    let Some(home) = guest_of(cx).filter(|_| cx.env.usable_name().as_ref() == Some(&actor.name)) else { return Ok(()) };
+    let is_another = |joined: Joined| joined.guest_of.as_ref() != Some(&home);
+    let (name, here) = (&actor.name, project_name(&cx.store.project).map_or("NAME".to_owned(), |it| it.to_string()));
+    match cx.store.sessions.holder(name)?.is_some()
+        || cx.db.names()?.record(name)?.and_then(|it| it.joined).is_some_and(is_another)
+    {
+        true => Err(Refused.error(
+            format!("that project has a {name} of its own, who would get the answer"),
+            format!(
+                "run `msg link {here} PATH` here, and write to NAME@{here}; or act there with `--as {home}-{name}`"
+            ),
+        )),
+        false => Ok(()),
+    }
 }
 
 /// For a request to the HTTP server, which knows better than its environment whether a person wrote it.

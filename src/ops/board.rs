@@ -173,7 +173,7 @@ impl<'a> Names<'a> {
         task.why = match stall {
             Some(stall) => Some(text::stall(stall, &holder)),
             None if at.state == Some(State::Paused) => Some(format!("{holder} is paused")),
-            None if at.state.is_none() && !at.is_person && task.state == TaskState::Ready => {
+            None if at.state.is_none() && !at.is_person && !holder.is_linked() && task.state == TaskState::Ready => {
                 Some(format!("{holder} has no live session"))
             }
             None => None,

@@ -190,6 +190,7 @@ impl Light {
             label,
             nonce,
             site,
+            origin: None,
         };
         SignedEvent::new(head, kind, key)
     }

@@ -29,6 +29,8 @@ pub fn handover(cx: &Context, actor: &Actor, from: &Name, to: &Name, allow_new: 
     run(cx, || {
         if from == to
             || from.is_reserved()
+            || from.is_linked()
+            || to.is_linked()
             || resolve(cx, &actor.name, std::slice::from_ref(to), allow_new)? != [to.clone()]
         {
             return Err(

@@ -150,7 +150,13 @@ pub fn register(cx: &Context, actor: &Actor) -> Result<()> {
         return Ok(());
     }
     let owner = (actor.naming == Naming::Person).then(|| actor.name.clone());
-    let joined = Joined { naming: actor.naming, seed: actor.seed.clone(), owner, ..Joined::default() };
+    let joined = Joined {
+        naming: actor.naming,
+        seed: actor.seed.clone(),
+        owner,
+        guest_of: super::actor::guest_of(cx),
+        ..Joined::default()
+    };
     let signed = cx.sign_next(&actor.name, actor.by, EventKind::Joined(joined))?;
     cx.store.spool.add(&signed, Survive::PowerCut)?;
     cx.unless_stuck(settle::settle(&cx.db, &signed.id), "the newest mail may be missing")

@@ -11,6 +11,7 @@ pub mod forward;
 pub mod handover;
 pub mod hook;
 pub mod join;
+pub mod links;
 pub mod log;
 pub mod lookup;
 pub mod purge;

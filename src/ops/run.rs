@@ -2,12 +2,16 @@
 
 use anyhow::Result;
 
-use super::{Context, upkeep};
+use super::{Context, links, upkeep};
 use crate::sync::pulled;
 
 /// Brings the store up to date, does the work, and sees to whatever that leaves to be done.
 pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    run_unrefreshed(cx, || cx.refresh().and_then(|()| work()))
+    run_unrefreshed(cx, || {
+        cx.refresh()?;
+        links::carry_quietly(cx);
+        work()
+    })
 }
 
 /// As [`run`], for work that need not wait for another process's commit.

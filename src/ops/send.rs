@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::identity::{person, register};
 use super::run::run_unrefreshed;
-use super::{Actor, Context, attach, inbox, moving, outlook, presence, stalls, tasks};
+use super::{Actor, Context, actor, attach, inbox, links, moving, outlook, presence, stalls, tasks};
 use crate::error::FaultKind::{Invalid, NotFound, RateLimited, Refused};
 use crate::error::{FaultKind, one_line};
 use crate::files::{self, Survive};
@@ -36,7 +36,7 @@ pub fn send(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Se
 
 /// A question that has a task's label is no new try of that task, so `ask` passes false.
 fn start_thread(cx: &Context, actor: &Actor, to: &[Name], draft: Draft, may_retry: bool) -> Result<Sent> {
-    if draft.push_now && !cx.settings().pushes_mail_branch() {
+    if draft.push_now && !cx.settings().pushes_mail_branch() && !to.iter().all(Name::is_linked) {
         let hint = "`msg init --remote origin` sets one up; nothing was sent";
         return Err(Invalid.error("--sync needs a mail branch to push", hint));
     }
@@ -99,6 +99,12 @@ pub(super) fn post(
 pub(super) fn checked(cx: &Context, actor: &Actor, content: Content, draft: Draft, now: Time) -> Result<Content> {
     let (sessions, require_active) = (&cx.store.sessions, draft.require_active);
     let mut content = compose::compose(content, draft, cx.settings(), now)?;
+    if content.one && content.to.iter().any(Name::is_linked) {
+        return Err(Invalid.error("--one cannot choose among another project's agents", "assign it to one name there"));
+    }
+    if content.kind == MessageType::Request || content.ack {
+        actor::refuse_namesake(cx, actor)?;
+    }
     if content.due.is_some() || content.to.iter().any(Name::is_human) {
         content.owner = Some(person(cx)?);
     }
@@ -169,7 +175,7 @@ pub(super) fn publish(cx: &Context, actor: &Actor, message: Message, push_now: b
         }
         _ => {}
     }
-    let pushes = push_now || (actor.session.is_none() && settings.syncs_by_itself());
+    let pushes = (push_now && settings.pushes_mail_branch()) || (actor.session.is_none() && settings.syncs_by_itself());
     let failure = match hanging(cx).filter(|_| !push_now) {
         _ if !pushes => None,
         Some(why) => Some(why),
@@ -180,9 +186,16 @@ pub(super) fn publish(cx: &Context, actor: &Actor, message: Message, push_now: b
         let _ = cx.store.alerts.withdraw(trouble::ALERT);
     }
     remarks.extend(failure.iter().map(|why| format!("not yet pushed: {why}")));
+    let is_addressed = |link: &Name| message.to.iter().filter_map(Name::split).any(|(_, project)| project == *link);
+    let unlinked = (push_now || actor.session.is_none()).then(|| links::sync(cx, is_addressed).err()).flatten();
+    remarks.extend(unlinked.iter().map(|error| format!("not yet pushed: {}", one_line(error))));
     let left_behind = moving::left_behind(cx).ok().flatten();
     remarks.extend(left_behind.iter().map(one_line));
-    Sent { message, remarks, push_failed: failure.is_some() || (push_now && left_behind.is_some()) }
+    Sent {
+        message,
+        remarks,
+        push_failed: failure.is_some() || unlinked.is_some() || (push_now && left_behind.is_some()),
+    }
 }
 
 fn push(cx: &Context) -> Result<()> {
@@ -197,6 +210,17 @@ fn hanging(cx: &Context) -> Option<String> {
 
 /// The names that get mail for these addresses. An unknown name is looked for on the remote.
 pub(super) fn resolve(cx: &Context, sender: &Name, to: &[Name], allow_new: bool) -> Result<Vec<Name>> {
+    let own: Vec<Name> = to.iter().filter(|name| !name.is_linked()).cloned().collect();
+    let mut names = resolve_here(cx, sender, &own, allow_new)?;
+    for address in to.iter().filter_map(Name::split) {
+        names.extend(links::resolve(cx, sender, address, allow_new)?);
+    }
+    let mut seen = BTreeSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+    Ok(names)
+}
+
+fn resolve_here(cx: &Context, sender: &Name, to: &[Name], allow_new: bool) -> Result<Vec<Name>> {
     // Plain, known names need not wait for another sender's commit.
     settle::refresh_within(&cx.db, Duration::ZERO)?;
     let mut names = expand(cx, sender, to, allow_new);
@@ -248,8 +272,6 @@ fn expand(cx: &Context, sender: &Name, addresses: &[Name], allow_new: bool) -> R
             None => return Err(recipients::unknown(address, &records, &live)),
         }
     }
-    let mut seen = BTreeSet::new();
-    names.retain(|name| seen.insert(name.clone()));
     Ok(names)
 }
 

@@ -11,7 +11,7 @@ use super::{Actor, Context, inbox, pause};
 use crate::clients::{self, Client, Opening};
 use crate::error::FaultKind::{Failed, Refused};
 use crate::files::{self, Survive};
-use crate::model::{Author, Entry, Message, MessageType, Name, Session};
+use crate::model::{Author, Entry, Event, Message, MessageType, Name, Session};
 use crate::rules::names::refuse_reserved;
 use crate::rules::starts::Starts;
 use crate::rules::wake::is_worth_a_turn;
@@ -169,9 +169,12 @@ pub(super) fn startable(cx: &Context) -> Result<Vec<Name>> {
 /// Whether this message is a reason to start the name: a request or a person's mail, from a machine that may.
 pub(super) fn is_reason(cx: &Context, name: &Name, message: &Message) -> Result<bool> {
     let (entry, trust) = (Entry::of(message), cx.store.keys.trust()?);
+    // What a link has brought here has our signature, whoever wrote it.
+    let may_start =
+        |Event { head, .. }| trust.may_start_agents(&head.machine) && head.origin.is_none_or(|it| it.is_their_link);
     Ok((message.kind == MessageType::Request || message.by == Author::Person)
         && is_worth_a_turn(&entry)
         && !entry.has_expired(cx.now())
-        && cx.db.index()?.event(&message.id)?.is_some_and(|event| trust.may_start_agents(&event.head.machine))
+        && cx.db.index()?.event(&message.id)?.is_some_and(may_start)
         && inbox::forbidden(cx, &message.from, message.by, message.kind, name)?.is_none())
 }

@@ -4,9 +4,10 @@ use anyhow::Result;
 
 use super::run::run;
 use super::upkeep::{self, Urgency};
-use super::{Context, presence};
+use super::{Context, links, presence};
 use crate::files;
-use crate::model::{Presence, States};
+use crate::model::{EventKind, Presence, States};
+use crate::store::database::ingest::Received;
 use crate::sync::branch::{self, Push};
 use crate::sync::{Remote, code, pace, pulled, trouble};
 
@@ -24,14 +25,29 @@ pub enum UsersPush<'a> {
 
 /// Both directions, as far as the settings allow. Also returns the remote's name.
 pub fn sync(cx: &Context) -> Result<(Synced, String)> {
+    if cx.store.links.has_any() && !cx.settings().is_shared() {
+        return run(cx, || sync_links(cx)).map(|synced| (synced, "the linked projects".to_owned()));
+    }
     let remote = Remote::chosen(cx.sharing())?.shown();
     // Imported here and not by `run`, so that what a `git pull` brought is counted too.
     let pulled = pulled::import_pulled(cx.sharing())?;
     run(cx, || {
+        // The links first, so that what they bring is pushed too. Their failure must not keep our own mail back.
+        let linked = sync_links(cx);
         let mut synced = upkeep::exchange(cx, cx.sharing(), Urgency::Now)?;
         synced.received += pulled;
+        synced.received += linked?.received;
         upkeep::scrub_if_asked(cx).map(|()| (synced, remote))
     })
+}
+
+fn sync_links(cx: &Context) -> Result<Synced> {
+    let before = cx.db.stream()?.end()?;
+    links::sync(cx, |_| true)?;
+    let mut events = if cx.store.links.has_any() { cx.db.stream()?.resume(&before, usize::MAX)?.1 } else { Vec::new() };
+    events.retain(|(_, it)| it.head.origin.is_some());
+    let messages = events.iter().filter(|(_, it)| matches!(it.kind, EventKind::Sent(_))).count();
+    Ok(Synced { received: Received { events: events.len(), messages, passed_over: 0 }, pushed: 0 })
 }
 
 /// For our git hook: syncs if the user's push goes to the remote that mail is shared through.

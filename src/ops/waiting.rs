@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::context::store_has_gone;
-use super::{Context, upkeep};
+use super::{Context, links, upkeep};
 use crate::store::{Job, Watch};
 use crate::sync::pulled;
 
@@ -55,8 +55,18 @@ pub fn until<T>(cx: &Context, limits: &Limits, mut look: impl FnMut() -> Result<
     }
 }
 
-/// Takes in what a `git pull` brought. The worker does the fetching, so a slow remote cannot outlast a deadline.
+/// Looks for news from other machines and from linked projects.
 pub fn poll(cx: &Context, asks_remote: bool) -> Result<()> {
+    poll_own(cx, asks_remote)?;
+    if asks_remote {
+        return links::poll(cx);
+    }
+    links::carry_quietly(cx);
+    Ok(())
+}
+
+/// Takes in what a `git pull` brought. The worker does the fetching, so a slow remote cannot outlast a deadline.
+pub(super) fn poll_own(cx: &Context, asks_remote: bool) -> Result<()> {
     pulled::import_if_pulled(cx.sharing_unattended());
     if asks_remote && cx.settings().syncs_by_itself() {
         cx.store.jobs.ask_for(Job::Sync)?;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::run::run;
-use super::{Context, inbox, pause, presence};
+use super::{Context, inbox, links, pause, presence};
 use crate::json::Json;
 use crate::model::{MachineId, Message, Name, NameRecord, Naming, Presence, Progress, Recipient, Session, Time};
 use crate::rules::presence::{heard_of, is_elsewhere, live, of_absent_name};
@@ -44,6 +44,13 @@ pub struct Agent {
     is_spent: bool,
 }
 
+impl Agent {
+    /// As another project shows it. Its files and groups mean nothing there.
+    pub(super) fn in_project(self, project: &Name) -> Self {
+        Self { name: self.name.at(project), is_remote: true, groups: Vec::new(), reservations: Vec::new(), ..self }
+    }
+}
+
 impl Json for Agent {
     fn json(&self) -> Value {
         json!({
@@ -59,32 +66,39 @@ impl Json for Agent {
 /// Live sessions first. Names that have left or are spent come only with `everyone`.
 pub fn list(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
     run(cx, || {
-        let records = cx.db.names()?.records()?;
-        let mut holders: BTreeMap<Name, Session> =
-            cx.store.sessions.holders()?.into_iter().map(|it| (it.name.clone(), it)).collect();
-        let with_mail: BTreeSet<Name> = cx.store.inboxes.names()?.into_iter().collect();
-        let with_state: BTreeSet<Name> = cx.store.inboxes.names_with_state()?.into_iter().collect();
-        let has_record = |name: &&Name| records.binary_search_by(|record| record.name.cmp(name)).is_ok();
-        let heard = machines::heard(&cx.db)?;
-        let live_elsewhere = heard.iter().flat_map(|it| live(&it.states)).map(|(name, _)| name);
-        let others: BTreeSet<Name> =
-            holders.keys().chain(&with_mail).chain(live_elsewhere).filter(|name| !has_record(name)).cloned().collect();
-        let mut known = Known::of(cx, heard)?;
-        let mut agents = Vec::with_capacity(records.len() + others.len());
-        let records = records.into_iter().map(|record| (record.name.clone(), Some(record)));
-        for (name, record) in records.chain(others.into_iter().map(|name| (name, None))) {
-            let holder = holders.remove(&name);
-
-            let pending = if with_mail.contains(&name) { inbox::pending(cx, &name)? } else { 0 };
-            let may_be_paused = pending > 0 || with_state.contains(&name);
-            agents.push(describe(cx, name, record, holder, (pending, may_be_paused), &mut known)?);
-        }
-        agents.retain(|agent| everyone || agent.pending > 0 || !(agent.is_spent || agent.state == State::Left));
-        agents.sort_by_cached_key(|agent| {
-            (agent.live != Some(true), agent.live == Some(true) && agent.is_remote, agent.name.clone())
-        });
+        let (mut agents, linked) = (of_this_project(cx, everyone)?, links::agents(cx, everyone)?);
+        agents.retain(|agent| !agent.name.is_linked() || linked.iter().all(|it| it.name != agent.name));
+        agents.extend(linked);
         Ok(agents)
     })
+}
+
+pub(super) fn of_this_project(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
+    let records = cx.db.names()?.records()?;
+    let mut holders: BTreeMap<Name, Session> =
+        cx.store.sessions.holders()?.into_iter().map(|it| (it.name.clone(), it)).collect();
+    let with_mail: BTreeSet<Name> = cx.store.inboxes.names()?.into_iter().collect();
+    let with_state: BTreeSet<Name> = cx.store.inboxes.names_with_state()?.into_iter().collect();
+    let has_record = |name: &&Name| records.binary_search_by(|record| record.name.cmp(name)).is_ok();
+    let heard = machines::heard(&cx.db)?;
+    let live_elsewhere = heard.iter().flat_map(|it| live(&it.states)).map(|(name, _)| name);
+    let others: BTreeSet<Name> =
+        holders.keys().chain(&with_mail).chain(live_elsewhere).filter(|name| !has_record(name)).cloned().collect();
+    let mut known = Known::of(cx, heard)?;
+    let mut agents = Vec::with_capacity(records.len() + others.len());
+    let records = records.into_iter().map(|record| (record.name.clone(), Some(record)));
+    for (name, record) in records.chain(others.into_iter().map(|name| (name, None))) {
+        let holder = holders.remove(&name);
+
+        let pending = if with_mail.contains(&name) { inbox::pending(cx, &name)? } else { 0 };
+        let may_be_paused = pending > 0 || with_state.contains(&name);
+        agents.push(describe(cx, name, record, holder, (pending, may_be_paused), &mut known)?);
+    }
+    agents.retain(|agent| everyone || agent.pending > 0 || !(agent.is_spent || agent.state == State::Left));
+    agents.sort_by_cached_key(|agent| {
+        (agent.live != Some(true), agent.live == Some(true) && agent.is_remote, agent.name.clone())
+    });
+    Ok(agents)
 }
 
 pub fn agent(cx: &Context, name: &Name) -> Result<Agent> {
@@ -150,6 +164,9 @@ fn label_of(cx: &Context, id: &MachineId, said: Option<&str>) -> Result<String> 
 }
 
 fn whereabouts(cx: &Context, name: &Name) -> Result<String> {
+    if let Some((_, project)) = name.split() {
+        return Ok(format!("queued for the project {project}"));
+    }
     if let Some(session) = cx.store.sessions.live_holder(name)? {
         return Ok(match presence::state(cx, &session)? {
             State::Blocked => "live, but waiting for a permission",

@@ -2,8 +2,12 @@
 
 use super::notices;
 use super::status::{FAILED, MarkKind};
-use crate::model::{Content, Event, EventKind, Id, Joined, MessageType, Name, Progress, Time};
+use crate::model::{Content, Event, EventKind, Id, Joined, MessageType, Name, Naming, Progress, Time};
 use crate::text;
+
+/// A name in another project is an address from its first word here, and is no part of `all`.
+static LINKED: Joined =
+    Joined { naming: Naming::Generated, role: None, groups: Vec::new(), owner: None, seed: None, guest_of: None };
 
 pub enum Effect<'a> {
     NewMessage(&'a Content),
@@ -77,6 +81,7 @@ pub fn of<'a>(event: &'a Event) -> Vec<Effect<'a>> {
         EventKind::Part { .. } | EventKind::Unknown => Vec::new(),
     };
     effects.insert(0, Effect::Fact(Fact::Seen));
+    effects.extend(actor.is_linked().then_some(Effect::Fact(Fact::Joined(Some(&LINKED)))));
     effects
 }
 

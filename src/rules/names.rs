@@ -7,6 +7,9 @@ use crate::model::{Name, NameRecord};
 
 pub fn refuse_reserved(name: &Name) -> Result<()> {
     match name.is_reserved() {
+        _ if name.is_linked() => {
+            Err(Invalid.error(format!("\"{name}\" is a name in another project"), "choose one with no @"))
+        }
         true => Err(Invalid.error(format!("the name \"{name}\" is reserved"), "choose another")),
         false => Ok(()),
     }

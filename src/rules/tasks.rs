@@ -48,7 +48,7 @@ pub fn new(event: &Event, content: &Content, is_remote: bool) -> Task {
         due: content.due,
         sent_at: time,
         owner: content.owner.clone().filter(|_| is_remote),
-        is_remote,
+        is_remote: is_remote || event.head.actor.is_linked(),
         state: TaskState::Ready,
         since: time,
         released: time,

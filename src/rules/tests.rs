@@ -41,6 +41,7 @@ fn header(clock: i64) -> Header {
         label,
         nonce: String::new(),
         site: None,
+        origin: None,
     }
 }
 

@@ -47,6 +47,11 @@ impl Keys {
         self.add_own(self.key()?)
     }
 
+    /// Gives a store that has no key yet the same as ours, so that both are one machine to others.
+    pub fn share_with(&self, other: &Self) -> Result<()> {
+        files::write_with_mode(&other.key_file, &std::fs::read(&self.key_file)?, Survive::PowerCut, 0o600)
+    }
+
     /// Signs with a key from outside the store, as CI does.
     pub fn use_key(&self, key: Key) {
         let _ = self.key.set(key);

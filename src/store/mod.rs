@@ -14,6 +14,7 @@ mod inboxes;
 pub mod index;
 mod jobs;
 mod keys;
+pub mod links;
 mod locks;
 mod mirror;
 mod project;
@@ -50,6 +51,7 @@ pub struct Store {
     pub sessions: sessions::Sessions,
     pub reservations: reservations::Reservations,
     pub keys: keys::Keys,
+    pub links: links::Links,
     pub locks: locks::Locks,
     pub bells: bells::Bells,
     pub alerts: alerts::Alerts,
@@ -72,6 +74,7 @@ impl Store {
             sessions: sessions::Sessions::at(root, clock),
             reservations: reservations::Reservations::at(&local),
             keys: keys::Keys::at(&local),
+            links: links::Links::at(&local),
             locks: locks::Locks::at(&local),
             bells: bells::Bells::at(root, clock),
             alerts: alerts::Alerts::at(&local),

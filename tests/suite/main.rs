@@ -9,6 +9,7 @@ mod doctor;
 mod fixtures;
 mod guards;
 mod layers;
+mod links;
 mod mail;
 mod sandbox;
 mod servers;

@@ -8,6 +8,7 @@ use super::send::{Address, summary};
 use crate::cli::body::Content;
 use crate::cli::{Exit, Shell, values};
 use crate::model::{Message, Status};
+use crate::ops::actor;
 use crate::ops::receive::{self, Wanted};
 use crate::ops::wait::{self, End, Outcome};
 use crate::ops::{Limits, send};
@@ -146,7 +147,12 @@ fn conclude(shell: &Shell, outcomes: &[&Outcome]) -> Exit {
 fn explain(shell: &Shell, outcome: &Outcome) -> Exit {
     let (console, request) = (shell.console, &outcome.request);
     let (id, missing) = (request.id.short(), text::join(&outcome.missing, 50));
-    let go_on = format!("`msg wait {id}` goes on waiting, and a late answer arrives as ordinary mail");
+    let go_on = match actor::guest_of(&shell.cx) {
+        Some(_) => format!(
+            "a late answer stays in that project, for `msg wait {id}` with the same -C; with `msg link` it would come to you"
+        ),
+        None => format!("`msg wait {id}` goes on waiting, and a late answer arrives as ordinary mail"),
+    };
     match outcome.end {
         End::Answered => {
             let failed: Vec<_> = outcome.answers.iter().filter(|it| it.failed).map(|it| &it.from).collect();

@@ -10,6 +10,7 @@ mod history;
 mod inbox;
 mod init;
 mod join;
+mod link;
 mod log;
 mod manuals;
 mod purge;
@@ -69,6 +70,7 @@ pub enum Command {
     Release(reserve::Release),
     Sync(sync::Sync),
     Commit(sync::Commit),
+    Link(link::Link),
     Trust(trust::Trust),
     Purge(purge::Purge),
     Gc(gc::Gc),
@@ -91,7 +93,7 @@ impl Command {
         dispatch! {
             anywhere: Completions, Manual, Statusline, Mcp, Serve;
             beside a store: Init, Uninstall, Config, Doctor;
-            in a store: Join, Leave, Whoami, Who, Send, Reply, Forward, Ack, MarkRead, Retract, Inbox, Show, Thread, Sent, Search, Log, Assign, Board, Handover, Start, Ask, Wait, Signal, Status, Reserve, Release, Sync, Commit, Trust, Purge, Gc
+            in a store: Join, Leave, Whoami, Who, Send, Reply, Forward, Ack, MarkRead, Retract, Inbox, Show, Thread, Sent, Search, Log, Assign, Board, Handover, Start, Ask, Wait, Signal, Status, Reserve, Release, Sync, Commit, Link, Trust, Purge, Gc
         }
     }
 }

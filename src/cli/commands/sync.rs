@@ -22,7 +22,7 @@ impl Sync {
                 text::count(received.passed_over, "invalid file")
             ));
         }
-        if !shell.cx.settings().pushes_mail_branch() {
+        if shell.cx.settings().is_shared() && !shell.cx.settings().pushes_mail_branch() {
             shell.console.remark("no mail branch is pushed from here; mail leaves by `msg commit` and `git push`");
         }
         let value = json!({

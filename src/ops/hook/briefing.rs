@@ -79,7 +79,8 @@ pub fn brief(
             .push(format!("joined as {name}. Mail wakes this session after /reload-plugins, /clear or a restart."));
     }
     // With no session here, no worker has been keeping the timers of the mail that waits.
-    if !cx.db.messages()?.pending_work()?.is_empty()
+    if cx.store.links.has_any()
+        || !cx.db.messages()?.pending_work()?.is_empty()
         || !cx.db.tasks()?.due()?.is_empty()
         || cx.db.tasks()?.has_offers()?
     {

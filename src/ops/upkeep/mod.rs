@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 
-use super::{Context, Light, tasks};
+use super::{Context, Light, links, tasks};
 use crate::env::our_program;
 use crate::model::Name;
 use crate::store::database::settle;
@@ -38,6 +38,12 @@ pub fn finish(cx: &Context) {
     jobs::follow_git_hooks(cx);
     if cx.store.jobs.has(Job::Tasks) {
         tasks::advance(cx).unwrap_or_else(|error| cx.log("tasks", &error));
+    }
+    links::carry_quietly(cx);
+    // A sandbox leaves the links to the worker, which a session needs for them anyway.
+    let needs_worker = || cx.env.sandboxed || !(cx.store.locks.is_held(Lock::Worker) || cx.env.clients.is_empty());
+    if cx.store.links.has_any() && needs_worker() {
+        let _ = cx.store.jobs.ask_for(Job::Monitor);
     }
     // Only the worker starts agents, and after a start of the machine there is none.
     let may_start = |name: &Name| cx.settings().syncs_by_itself() || cx.store.inboxes.may_have_mail(name);

@@ -59,7 +59,7 @@ impl Monitor {
                 (session.as_ref().and_then(|it| presence::stall(cx, it)), last_hook.map(|(_, seen)| seen));
             let live = session.as_ref().filter(|_| stall != Some(Stall::Gone));
             let is_person = name.is_human() || record.as_ref().is_some_and(NameRecord::is_person);
-            if live.is_none() && (is_person || is_elsewhere(record.as_ref(), last_hook)) {
+            if live.is_none() && (is_person || name.is_linked() || is_elsewhere(record.as_ref(), last_hook)) {
                 continue;
             }
             if stall == Some(Stall::Gone) {
@@ -165,7 +165,7 @@ fn expire_work(cx: &Context) -> Result<bool> {
         let mut entries = cx.store.inboxes.entries(name)?;
         entries.retain(|entry| entry.expires.is_some() && ids.contains(&entry.id));
         // Only the recipient's machine knows that it has not been shown.
-        if entries.is_empty() || cx.db.names()?.record(name)?.is_some_and(|record| record.remote) {
+        if entries.is_empty() || name.is_linked() || cx.db.names()?.record(name)?.is_some_and(|record| record.remote) {
             continue;
         }
         is_waiting = true;

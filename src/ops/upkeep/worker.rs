@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::monitor::Monitor;
 use super::{has_work, jobs};
 use crate::model::{States, Time};
-use crate::ops::{Context, inbox, presence};
+use crate::ops::{Context, inbox, links, presence};
 use crate::store::database::{maintain, settle};
 use crate::store::{Backlog, Job, Lock, Stuck};
 use crate::sync::{pace, trouble};
@@ -45,6 +45,8 @@ struct Worker {
     /// These run beside the loop and beside each other, so that a long repack holds up no mail.
     sync: Task,
     slow_jobs: Task,
+    links: Task,
+    links_polled: Option<Instant>,
     last_seq: i64,
     last_news: Time,
     polled: Option<Instant>,
@@ -123,10 +125,14 @@ impl Worker {
             (self.polled, self.next_look) = (Some(Instant::now()), self.next_look.filter(|_| next_push.is_none()));
             self.sync.start(cx, jobs::sync_quietly)?;
         }
+        let has_links = store.links.has_any();
+        if self.links.is_free()? && has_links {
+            self.tend_links(cx)?;
+        }
         if self.slow_jobs.is_free()? && jobs::has_slow_jobs(cx) {
             self.slow_jobs.start(cx, jobs::do_slow_jobs)?;
         }
-        let is_working = self.sync.0.is_some() || self.slow_jobs.0.is_some();
+        let is_working = [&self.sync, &self.slow_jobs, &self.links].iter().any(|task| task.0.is_some());
         // A spool that a stuck process keeps from being committed is ours to commit once it is free.
         let is_behind = store.spool.backlog()? != Backlog::Empty;
         // With no session, a push that fails is left to the next command, or if the remote has hung, to the next worker.
@@ -136,7 +142,22 @@ impl Worker {
             || is_working
             || is_behind
             || will_push
-            || (cx.settings().syncs_by_itself() && self.has_readers))
+            || ((has_links || cx.settings().syncs_by_itself()) && self.has_readers))
+    }
+
+    /// A look at the other stores costs a few small files. Their remotes are polled at the pace of our own.
+    fn tend_links(&mut self, cx: &Context) -> Result<()> {
+        links::carry_quietly(cx);
+        if self.has_readers && self.is_time_to_poll(cx, self.links_polled) {
+            self.links_polled = Some(Instant::now());
+            self.links.start(cx, links::poll)?;
+        }
+        Ok(())
+    }
+
+    fn is_time_to_poll(&self, cx: &Context, last: Option<Instant>) -> bool {
+        let quiet = cx.now().since(self.last_news.max(inbox::allowance(cx).last_prompt));
+        last.is_none_or(|polled| polled.elapsed() >= (quiet / 30).clamp(POLL.0, POLL.1))
     }
 
     fn is_sync_due(&self, cx: &Context, next_push: Option<Time>) -> Result<bool> {
@@ -150,9 +171,7 @@ impl Worker {
         if let Some(trouble) = trouble.filter(|trouble| !trouble.is_push_only) {
             return Ok(trouble.is_due(now) && (is_asked || self.has_readers || must_push));
         }
-        let quiet = cx.now().since(self.last_news.max(inbox::allowance(cx).last_prompt));
-        let is_time = self.polled.is_none_or(|polled| polled.elapsed() >= (quiet / 30).clamp(POLL.0, POLL.1));
-        Ok(is_asked || must_push || (self.has_readers && is_time))
+        Ok(is_asked || must_push || (self.has_readers && self.is_time_to_poll(cx, self.polled)))
     }
 }
 

@@ -61,6 +61,9 @@ fn apply(index: &Index, seq: i64, signed: &SignedEvent, changes: &mut Changes) -
         (&head.machine, &head.label, head.clock, head.time, changes.trust.own.contains(&head.machine)),
     )?;
     parts::add_part(index, event, changes)?;
+    if let Some(origin) = &head.origin {
+        index.run("INSERT OR IGNORE INTO copies VALUES (?, ?, ?)", (&origin.id, &head.machine, &event.id))?;
+    }
     if changes.trust.objection(&head.machine).is_some() {
         return Ok(());
     }

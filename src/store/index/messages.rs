@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Index, Names, Tasks, marks};
 use crate::error::FaultKind::{Invalid, NotFound};
-use crate::model::{Author, Event, EventKind, Id, Message, Name, OpenCopy, Stall, Status, Task, Time};
+use crate::model::{Author, Event, EventKind, Id, MachineId, Message, Name, OpenCopy, Stall, Status, Task, Time};
 use crate::rules::notices;
 use crate::rules::status::{self, MarkKind};
 use crate::rules::tasks::{self, Prerequisite};
@@ -169,6 +169,18 @@ impl<I: Deref<Target = Index>> Messages<I> {
     /// The message that a word names, where the word may be something else. A short one, such as T9, is no id.
     pub fn named_by(&self, word: &str) -> Option<Message> {
         (word.len() >= 6).then(|| self.find(word).ok()).flatten()
+    }
+
+    /// The pending messages for names in that project, oldest first.
+    pub fn pending_at(&self, project: &Name) -> Result<Vec<Id>> {
+        let sql = "SELECT id FROM deliveries INDEXED BY deliveries_pending
+                   WHERE pending AND notice IS NULL AND name GLOB '*@' || ? GROUP BY id ORDER BY clock";
+        self.column(sql, [project])
+    }
+
+    /// The copy that a machine has made here of another project's event.
+    pub fn copy_of(&self, origin: &Id, machine: &MachineId) -> Result<Option<Id>> {
+        self.one("SELECT id FROM copies WHERE origin = ? AND machine = ?", (origin, machine))
     }
 
     pub fn all_pending(&self) -> Result<Vec<(Id, Name)>> {

@@ -26,13 +26,14 @@ const RECORDS: &str = "
 
 fn read_record(row: &Row) -> rusqlite::Result<NameRecord> {
     let json = |column: usize| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str().ok());
+    let name: Name = row.get(0)?;
     Ok(NameRecord {
-        name: row.get(0)?,
         joined: json(1)?.and_then(|text| serde_json::from_str(text).ok()),
         joined_remotely: row.get(2)?,
         seen: row.get(3)?,
         machine: row.get(4)?,
-        remote: row.get(5)?,
+        remote: row.get(5)? || name.is_linked(),
+        name,
         progress: json(6)?
             .and_then(|text| serde_json::from_str(text).ok())
             .filter(|status| *status != Progress::default()),
@@ -78,6 +79,12 @@ impl<I: Deref<Target = Index>> Names<I> {
             Some((label, own, true)) => (format!("{label}~{}", &id.fingerprint()[..8]), !own),
             None => (id.fingerprint(), true),
         })
+    }
+
+    /// The last event of a name's.
+    pub fn latest(&self, name: &Name) -> Result<Option<Event>> {
+        let id = self.one("SELECT event FROM facts WHERE kind = 'seen' AND name = ?", [name])?;
+        Ok(id.map(|id| self.event(&id)).transpose()?.flatten())
     }
 
     /// The events that moved the mail, newest first.

@@ -53,6 +53,9 @@ CREATE TABLE facts (kind TEXT, name TEXT, key TEXT, rank INTEGER, event TEXT, ma
 CREATE TABLE parts (hash TEXT, event TEXT, PRIMARY KEY (hash, event)) WITHOUT ROWID;
 CREATE TABLE attached (hash TEXT, message TEXT, PRIMARY KEY (hash, message)) WITHOUT ROWID;
 
+-- The events that are copies of another project's, whether or not they are heard.
+CREATE TABLE copies (origin TEXT, machine TEXT, id TEXT, PRIMARY KEY (origin, machine)) WITHOUT ROWID;
+
 CREATE TABLE purged (id TEXT PRIMARY KEY, tombstone TEXT) WITHOUT ROWID;
 
 -- Events that have been seen on one of the remote's code branches.

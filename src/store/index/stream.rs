@@ -23,6 +23,11 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// It has no meaning, so events come from the start.
+    pub fn nowhere() -> Self {
+        Self { numbering: String::new(), seq: 0, witness: String::new() }
+    }
+
     pub fn has_passed(&self, seq: i64) -> bool {
         seq <= self.seq
     }

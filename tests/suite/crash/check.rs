@@ -112,8 +112,27 @@ impl Aftermath<'_> {
 
     /// The bodies and commit subjects that the remote has, once git has found both histories sound.
     fn history(&self) -> Result<String> {
+        if self.scene.name == "key" {
+            return self.sealed_history();
+        }
         self.run(
             "git -C .agent-mail fsck --no-dangling && cd ../remote.git && \
+             git grep -h '\"body\":' agent-mail && git log --format=%s agent-mail",
+        )
+    }
+
+    /// The same, as a new member reads it. The machine is out if that was reported, and otherwise once it is tried again.
+    fn sealed_history(&self) -> Result<String> {
+        let fingerprint = &self.scene.arguments[3];
+        let again = if self.code == Some(0) { "true".to_owned() } else { format!("msg trust block {fingerprint}") };
+        let machines = self.run(&format!("{again} >/dev/null && msg trust"))?;
+        ensure!(machines.matches("has the key").count() == 1, "the machine is still a member: {machines}");
+        let text =
+            self.run("cd ../remote.git && git cat-file --batch-all-objects --batch | grep -ac '\"next x' || true")?;
+        ensure!(text == "0\n", "mail went out in the clear");
+        self.run(
+            "export AGENT_MAIL_KEY=$(msg trust new-key --approve) && git clone -q -b main ../remote.git ../new && cd ../new && \
+             msg init >/dev/null && cd .agent-mail && git fsck --no-dangling && \
              git grep -h '\"body\":' agent-mail && git log --format=%s agent-mail",
         )
     }

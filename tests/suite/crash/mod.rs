@@ -55,6 +55,14 @@ fn sync_survives_a_crash_at_any_step() {
 }
 
 #[test]
+fn a_change_of_key_survives_a_crash_at_any_step() {
+    sweep(
+        Scene::change_of_key(),
+        &[(Act::Rename, "settings/sealed.json"), (Act::Rename, "refs/incoming/sealed/branch")],
+    );
+}
+
+#[test]
 fn pull_survives_a_crash_at_any_step() {
     sweep(Scene::pull(), &[(Act::Rename, "refs/incoming/pulled"), (Act::Rename, "pulled.json")]);
 }

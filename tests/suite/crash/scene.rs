@@ -39,7 +39,7 @@ pub struct Scene {
     /// `git status` and the user's own last commit, which must stay as they are.
     pub status: String,
     pub head: String,
-    arguments: Vec<String>,
+    pub arguments: Vec<String>,
 }
 
 impl Scene {
@@ -124,6 +124,20 @@ impl Scene {
     pub fn sync() -> Self {
         let mut scene = Self::new("sync", &["msg", "sync"]);
         scene.send_elsewhere("remote");
+        scene
+    }
+
+    /// The mail is encrypted, and a machine that has sent some is removed.
+    pub fn change_of_key() -> Self {
+        let mut scene = Self::new("key", &["msg", "trust", "block"]);
+        scene.long_ago("msg init --encrypt && git clone -q -b main ../remote.git ../../other");
+        let other = scene.project.at("../../other");
+        other.ok("msg init");
+        let fingerprint = other.json("trust")[0]["fingerprint"].as_str().unwrap().to_owned();
+        scene.long_ago(&format!("msg trust approve {fingerprint}"));
+        scene.just_now(&format!("msg send bob --as alice {}", body("later")));
+        scene.sent.push("later");
+        scene.arguments.push(fingerprint);
         scene
     }
 

@@ -1,0 +1,188 @@
+//! Mail between projects.
+
+use crate::attachments::contents;
+use crate::sandbox::{Place, each, eventually, until};
+
+/// Two projects side by side, which both have a lead. The first has linked the second, where there is a backend.
+fn projects() -> (Place, Place) {
+    let root = Place::empty();
+    let (web, api) = (root.at("web"), root.at("api"));
+    web.ok("git init -q && msg init && msg join lead && msg join bob");
+    api.ok("git init -q && msg init && msg join lead && msg join backend");
+    web.run("msg link api ../api").ok().prints("web");
+    (web, api)
+}
+
+/// The same, but the second is known only by its remote.
+fn by_url(choice: &str) -> (Place, Place) {
+    let remote = Place::remote();
+    let (web, api) = (remote.at("../web"), remote.clone_as("api"));
+    api.ok(&format!("msg init --remote origin {choice} && msg join backend && msg sync"));
+    web.ok("git init -q && msg init && msg join lead && msg link api \"file://$PWD/../remote.git\"");
+    (web, api)
+}
+
+fn history(place: &Place) -> String {
+    place.ok("git -C .agent-mail log -p")
+}
+
+#[test]
+fn a_late_answer_wakes_the_asker_and_not_its_namesake_and_nothing_else_crosses() {
+    let (web, api) = projects();
+    let (lead, namesake, backend) = (web.session("lead"), api.session("lead"), api.session("backend"));
+    web.ok("echo one >question && msg send bob 'only for web'");
+    api.ok("echo two >answer && msg send backend -p low 'only for api' --as lead");
+    lead.run("msg ask backend@api,bob 'Which port?' --attach question --timeout 0").exits(3);
+    let asked = eventually("it crosses", || {
+        backend.json("inbox --peek").as_array()?.iter().find(|it| it["from"] == "lead@web").cloned()
+    });
+    assert!(backend.prompt().context.contains("from=\"lead@web\"") && contents(&asked) == [b"one\n"]);
+    web.ok("msg inbox --as bob");
+
+    backend.ok(&format!("msg reply {} 8123 --attach answer", asked["id"]));
+
+    until("the asker is woken", || lead.bell());
+    let shown = lead.wake();
+    assert!(
+        shown.context.contains("from=\"backend@api\"") && shown.bodies()[0].starts_with("8123\n<agent-mail-file"),
+        "{shown:?}"
+    );
+    assert!(namesake.prompt().bodies().is_empty());
+    let question = &lead.json("sent")[0];
+    assert_eq!(each(&web.json(&format!("thread {}", question["id"])), "from"), ["lead", "backend@api"]);
+    until("the receipt goes back", || each(&backend.json("sent")[0]["recipients"], "status") == ["delivered"]);
+    let (here, there) = (history(&web), history(&api));
+    assert!(here.contains("backend@api -> lead: 8123") && there.contains("lead@web -> backend: Which port?"));
+    assert!(!here.contains("only for api") && !there.contains("only for web") && !there.contains("bob"));
+    [&web, &api].into_iter().for_each(Place::assert_healthy);
+}
+
+#[test]
+fn a_task_crosses_once_it_is_due_and_its_stall_outcome_and_retraction_follow() {
+    let (web, api) = projects();
+    let (lead, mut backend) = (web.named("lead"), api.session("backend"));
+    let first = lead.assign("bob --task T1 schema");
+    let second = lead.assign("backend@api --task T2 --after T1 routes");
+    assert!(api.pending("backend").is_empty());
+
+    web.ok(&format!("msg reply {first} 'stays here' --as bob"));
+    assert_eq!(backend.prompt().bodies(), ["routes"]);
+    until("it is seen to be at work", || lead.standing(&second) == "working backend@api");
+    assert!(
+        web.json("who").as_array().unwrap().iter().any(|it| it["name"] == "backend@api" && it["state"] == "working")
+    );
+    backend.kill();
+    until("the sender is told", || lead.standing(&second) == "stuck backend@api");
+    assert!(web.pending("lead").iter().any(|it| it.contains("backend@api")));
+
+    let copy = api.json("board")[0]["id"].take();
+    api.ok(&format!("msg forward {copy} lead --as backend"));
+    api.ok(&format!("msg reply {} --failed no --as lead", api.pending_id("lead")));
+    assert_eq!(lead.standing(&second), "failed backend@api");
+
+    let third = lead.assign("backend@api mistake");
+    assert_eq!(api.pending("backend"), ["mistake"]);
+    lead.ok(&format!("msg retract {third}"));
+    assert!(api.pending("backend").is_empty() && !history(&api).contains("stays here"));
+}
+
+#[test]
+fn a_url_needs_no_checkout_and_an_encrypted_project_needs_to_approve() {
+    for choice in ["", "--encrypt"] {
+        let (web, api) = by_url(choice);
+        if !choice.is_empty() {
+            web.run("msg sync").fails("is not a member");
+            api.ok(&format!("msg trust approve {}", web.json("trust")[0]["fingerprint"]));
+            web.ok("msg sync");
+        }
+        let backend = api.session("backend");
+        let asking = web.start("msg ask backend@api 'Which port?' --as lead --timeout 80s");
+        let id = eventually("it comes", || Some(backend.json("inbox --peek")[0]["id"].as_str()?.to_owned()));
+        backend.ok(&format!("msg reply {id} 8123"));
+        asking.finish().ok().prints("8123");
+
+        let lead = web.session("lead");
+        backend.ok("msg send lead@web 'and news'");
+        until("it wakes", || lead.bell());
+        assert_eq!(lead.wake().bodies(), ["and news"]);
+        assert_eq!(web.ok("git status --porcelain"), "");
+    }
+}
+
+#[test]
+fn the_other_projects_trust_and_policy_apply_and_its_mail_starts_no_agent() {
+    let (web, api) = projects();
+    api.ok("msg trust only approved");
+    let id = web.send("backend@api hello --as lead");
+    assert!(api.pending("backend").is_empty());
+    api.ok(&format!("msg trust approve {}", web.json("trust")[0]["fingerprint"]));
+    assert_eq!(each(&api.json("inbox --as backend"), "body"), ["hello"]);
+    assert_eq!(web.statuses(&id), ["read"]);
+
+    web.ok("msg config start.lead 'touch started'");
+    api.ok("msg assign lead@web job --as backend && msg config policy.default 'notification to any'");
+    let id = web.assign("backend@api refused --as lead");
+    assert_eq!(api.json("inbox --as backend").as_array().unwrap().len(), 0);
+    assert_eq!(web.statuses(&id), ["failed"]);
+    web.ok("sleep 1");
+    assert!(web.pending("lead").contains(&"job".into()) && !web.path("started").exists());
+}
+
+#[test]
+fn with_links_both_ways_and_two_projects_of_one_name_each_message_arrives_once_and_in_its_place() {
+    let (web, api) = projects();
+    let twin = web.at("../elsewhere/web");
+    twin.ok("git init -q && msg init && msg join lead && msg link api ../../api");
+    api.ok("msg link web ../web");
+    web.assign("backend@api first --as lead");
+    twin.assign("backend@api second --as lead");
+
+    for question in api.json("inbox --as backend").as_array().unwrap() {
+        api.ok(&format!("msg reply {} to {} --as backend", question["id"], question["body"]));
+    }
+    api.ok("msg send bob@web third --as backend");
+    [&web, &twin, &api].iter().for_each(|it| drop(it.ok("rm -r .git/agent-mail/local/links && msg who")));
+
+    assert_eq!(
+        [web.pending("lead"), twin.pending("lead"), web.pending("bob")],
+        [["to first"], ["to second"], ["third"]]
+    );
+}
+
+#[test]
+fn what_cannot_work_is_refused_and_a_link_that_is_made_again_loses_nothing() {
+    let (web, api) = projects();
+    for (command, cause) in [
+        ("send bakend@api hi", "did you mean \"backend\""),
+        ("send backend@apl hi", "no project is linked as \"apl\""),
+        ("assign bob,backend@api --one hi", "--one cannot"),
+        ("join lead@api", "another project"),
+        ("send bob hi --as backend@api", "another project"),
+        ("link me .", "that is this project"),
+        ("link x ../nowhere", "there is nothing at"),
+        ("link x ..", "no mail store"),
+        ("link x ../empty.git", "carries no mail"),
+    ] {
+        web.run(&format!("git init -q --bare ../empty.git && msg {command}")).fails(cause);
+    }
+    let id = web.assign("backend@api job --as lead");
+    web.ok("msg link api --remove && mv ../api ../moved");
+    let api = api.at("../moved");
+    api.ok(&format!("msg reply {} finished --as backend", api.pending_id("backend")));
+    web.ok("msg link api ../moved");
+    assert_eq!(web.standing(&id), "done backend@api");
+    web.ok("mv ../moved ../gone");
+    web.run("msg send backend@api hi").fails("is no longer at");
+    web.run("msg doctor").prints("is no longer at");
+}
+
+#[test]
+fn a_session_that_reaches_in_with_a_folder_is_not_taken_for_its_namesake() {
+    let (web, api) = projects();
+    web.session("lead").run("msg -C ../api assign backend 'Which port?'").fails("has a lead of its own");
+    let bob = web.session("bob");
+    for _ in 0..2 {
+        bob.run("msg -C ../api ask backend 'Which port?' --timeout 0").exits(3).says("stays in that project");
+    }
+    assert_eq!(api.pending("backend").len(), 2);
+}
