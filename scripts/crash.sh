@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Crashes the real binaries at every I/O step; plain `cargo test` tries a sample. See docs/durability.md.
 #
-# usage: scripts/crash.sh [send|delivery|commit|sync|pull|repack|healing]
+# usage: scripts/crash.sh [send|a_send|a_change|delivery|commit|sync|pull|repack|healing]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 

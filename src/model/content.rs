@@ -1,10 +1,12 @@
 //! What a `sent` event carries.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Attachment, Id, Name, Time, check_attachments, check_count};
+use super::{Attachment, Id, MachineId, Name, Time, check_attachments, check_count};
 use crate::error::FaultKind::Invalid;
 use crate::limits;
 
@@ -159,6 +161,9 @@ pub struct Content {
     pub owner: Option<Name>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
+    /// For each other project among the recipients: the one machine whose link is to carry it there.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub via: BTreeMap<Name, MachineId>,
 }
 
 impl Content {
@@ -188,6 +193,7 @@ impl Content {
             key: None,
             owner: None,
             attachments: Vec::new(),
+            via: BTreeMap::new(),
         }
     }
 

@@ -42,6 +42,10 @@ fn pass_on(cx: &Context, actor: &Actor, original: &Message, to: &[Name], allow_n
         let why = format!("{} has no holder yet, and someone may be taking it right now", original.id.short());
         return Err(Invalid.error(why, "retract it, and assign it again"));
     }
+    if !relieves.is_empty() && to.iter().any(Name::is_linked) {
+        let why = "the duty to answer cannot move to another project";
+        return Err(Invalid.error(why, "ask there with `msg assign`, and reply to this when you have that answer"));
+    }
     let (content, draft) = copy_of(original, resolve(cx, &actor.name, to, allow_new)?, relieves);
     post(cx, actor, draft, |_| tasks::check_one(cx, &content).map(|()| content))
 }

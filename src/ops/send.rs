@@ -102,6 +102,7 @@ pub(super) fn checked(cx: &Context, actor: &Actor, content: Content, draft: Draf
     if content.one && content.to.iter().any(Name::is_linked) {
         return Err(Invalid.error("--one cannot choose among another project's agents", "assign it to one name there"));
     }
+    links::choose_carriers(cx, &mut content)?;
     if content.kind == MessageType::Request || content.ack {
         actor::refuse_namesake(cx, actor)?;
     }
@@ -187,7 +188,8 @@ pub(super) fn publish(cx: &Context, actor: &Actor, message: Message, push_now: b
     }
     remarks.extend(failure.iter().map(|why| format!("not yet pushed: {why}")));
     let is_addressed = |link: &Name| message.to.iter().filter_map(Name::split).any(|(_, project)| project == *link);
-    let unlinked = (push_now || actor.session.is_none()).then(|| links::sync(cx, is_addressed).err()).flatten();
+    let unlinked =
+        (push_now || actor.session.is_none()).then(|| links::sync(cx, push_now, is_addressed).err()).flatten();
     remarks.extend(unlinked.iter().map(|error| format!("not yet pushed: {}", one_line(error))));
     let left_behind = moving::left_behind(cx).ok().flatten();
     remarks.extend(left_behind.iter().map(one_line));
@@ -204,7 +206,7 @@ fn push(cx: &Context) -> Result<()> {
 }
 
 /// Why the last sync failed, if that took long. Until one works again, only the worker and `--sync` try.
-fn hanging(cx: &Context) -> Option<String> {
+pub(super) fn hanging(cx: &Context) -> Option<String> {
     trouble::current(&cx.store).filter(|trouble| trouble.is_slow).map(|trouble| trouble.why)
 }
 

@@ -43,7 +43,7 @@ pub fn sync(cx: &Context) -> Result<(Synced, String)> {
 
 fn sync_links(cx: &Context) -> Result<Synced> {
     let before = cx.db.stream()?.end()?;
-    links::sync(cx, |_| true)?;
+    links::sync(cx, true, |_| true)?;
     let mut events = if cx.store.links.has_any() { cx.db.stream()?.resume(&before, usize::MAX)?.1 } else { Vec::new() };
     events.retain(|(_, it)| it.head.origin.is_some());
     let messages = events.iter().filter(|(_, it)| matches!(it.kind, EventKind::Sent(_))).count();

@@ -28,6 +28,8 @@ pub struct Progress {
     pub cursors: [String; 2],
     /// Both histories as they were when they were last looked at.
     pub stamp: String,
+    /// What stood for the other project, and our name there. Both outlast the link.
+    pub ends: Option<(String, Name)>,
 }
 
 pub struct Links {

@@ -112,7 +112,8 @@ fn tamper(project: &Place, repository: &str, edit: &str) -> String {
 fn a_sound_project_passes_every_check() {
     let project = project_with_mail();
     finds_nothing(&project);
-    let checks = "settings hooks clients path failures ownership disk locks spool history held damage clock remote";
+    let checks =
+        "settings hooks clients path failures ownership disk locks spool history held damage clock remote links";
     assert_eq!(each(&project.json("doctor"), "check").join(" "), checks);
     let events = project.ok("git -C .agent-mail ls-tree -r HEAD").lines().count();
     project.run("msg doctor").ok().prints(&format!("{events} events with a good id and signature"));

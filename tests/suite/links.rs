@@ -141,6 +141,7 @@ fn with_links_both_ways_and_two_projects_of_one_name_each_message_arrives_once_a
         api.ok(&format!("msg reply {} to {} --as backend", question["id"], question["body"]));
     }
     api.ok("msg send bob@web third --as backend");
+    twin.ok("msg join bob && msg send backend@api later --as bob");
     [&web, &twin, &api].iter().for_each(|it| drop(it.ok("rm -r .git/agent-mail/local/links && msg who")));
 
     assert_eq!(
@@ -156,6 +157,7 @@ fn what_cannot_work_is_refused_and_a_link_that_is_made_again_loses_nothing() {
         ("send bakend@api hi", "did you mean \"backend\""),
         ("send backend@apl hi", "no project is linked as \"apl\""),
         ("assign bob,backend@api --one hi", "--one cannot"),
+        ("forward $(msg assign bob job --json | cut -c8-15) backend@api", "cannot move to another project"),
         ("join lead@api", "another project"),
         ("send bob hi --as backend@api", "another project"),
         ("link me .", "that is this project"),
@@ -166,6 +168,8 @@ fn what_cannot_work_is_refused_and_a_link_that_is_made_again_loses_nothing() {
         web.run(&format!("git init -q --bare ../empty.git && msg {command}")).fails(cause);
     }
     let id = web.assign("backend@api job --as lead");
+    web.run("msg link api ../api --known-as front").fails("still under way");
+    web.run("git init -q ../other && msg -C ../other init && msg link api ../other").fails("still under way");
     web.ok("msg link api --remove && mv ../api ../moved");
     let api = api.at("../moved");
     api.ok(&format!("msg reply {} finished --as backend", api.pending_id("backend")));
@@ -185,4 +189,33 @@ fn a_session_that_reaches_in_with_a_folder_is_not_taken_for_its_namesake() {
         bob.run("msg -C ../api ask backend 'Which port?' --timeout 0").exits(3).says("stays in that project");
     }
     assert_eq!(api.pending("backend").len(), 2);
+}
+
+#[test]
+fn a_new_thread_has_one_carrier_whoever_writes_next() {
+    let (web, api) = projects();
+    let twin = web.at("../elsewhere/web");
+    twin.ok("git init -q && msg init && msg join lead && msg link api ../../api");
+    api.ok("git config user.name Zed");
+    web.ok("msg send backend@api,human@api hello --as lead");
+    api.run("msg send bob@web hi").fails("has never written here");
+    api.ok("msg send lead@web private --as backend");
+
+    twin.ok("msg send backend@api hello --as lead");
+
+    assert_eq!(
+        [web.pending("lead"), twin.pending("lead"), api.pending("human")],
+        [vec!["private"], vec![], vec!["hello"]]
+    );
+}
+
+#[test]
+fn a_linked_project_that_is_stuck_holds_up_no_other_mail() {
+    let (web, api) = projects();
+    let (lead, store) = (web.session("lead"), std::fs::File::open(api.store("local/locks/store")).unwrap());
+    store.lock().unwrap();
+    lead.ok("msg send backend@api first");
+    web.run("msg send bob local && msg inbox --as bob").ok().prints("local").says("the link api is held up");
+    drop(store);
+    until("it crosses", || api.pending("backend") == ["first"]);
 }

@@ -10,7 +10,7 @@ use crate::ops::{Context, upkeep};
 use crate::store::database::settle;
 use crate::store::index::Cursor;
 use crate::store::links::{Link, Links, Progress};
-use crate::store::{Backlog, Job};
+use crate::store::{Alert, Backlog, Job};
 
 /// Events that are read at a time.
 const BATCH: usize = 500;
@@ -28,7 +28,7 @@ pub fn carry(near: &Context, far: &Context, name: &Name, link: &Link) -> Result<
     }
     // An index that is behind would hide what the stamp stands for.
     settle::refresh(&near.db).and_then(|()| settle::refresh(&far.db))?;
-    let (machine, mut cursors) = (&near.store.keys.key()?.machine(), before.cursors);
+    let (machine, mut cursors) = (&near.store.keys.key()?.machine(), before.cursors.clone());
     let outward = Crossing { from: near, to: far, names: [name, &link.known_as], is_outward: true, machine };
     let inward = Crossing { from: far, to: near, names: [&link.known_as, name], is_outward: false, machine };
     for (crossing, cursor) in [outward, inward].into_iter().zip(&mut cursors) {
@@ -42,7 +42,7 @@ pub fn carry(near: &Context, far: &Context, name: &Name, link: &Link) -> Result<
             upkeep::hand_over(to);
         }
     }
-    near.store.links.save_progress(name, &Progress { cursors, stamp })
+    near.store.links.save_progress(name, &Progress { cursors, stamp, ..before })
 }
 
 struct Carrier<'a> {
@@ -56,16 +56,15 @@ struct Carrier<'a> {
 impl Carrier<'_> {
     /// A message crosses while it is pending, and so not before the tasks that it waits for are done.
     fn messages(&self) -> Result<()> {
-        let Crossing { from, names, .. } = &self.crossing;
+        let Crossing { from, to, names, .. } = &self.crossing;
         for id in from.db.messages()?.pending_at(names[0])? {
             let Some(event) = from.db.index()?.event(&id)? else { continue };
             let EventKind::Sent(content) = &event.kind else { continue };
-            let Some(mut content) =
-                self.is_due(&event)?.then(|| self.crossing.message(&event, content)).transpose()?.flatten()
+            let Some(mut content) = self.is_due(&event)?.then(|| self.crossing.message(content)).transpose()?.flatten()
             else {
                 continue;
             };
-            content.owner = content.to.iter().any(Name::is_human).then(|| person(self.near)).transpose()?;
+            content.owner = content.to.iter().any(Name::is_human).then(|| person(to)).transpose()?;
             if self.parts(&event, &content)? {
                 self.put(&event, &event.id, EventKind::Sent(Box::new(content)))?;
             }
@@ -104,9 +103,22 @@ impl Carrier<'_> {
     fn is_due(&self, event: &Event) -> Result<bool> {
         let (Crossing { from, to, machine, .. }, writer) = (&self.crossing, &event.head.machine);
         let is_named = || anyhow::Ok(self.far_owns_it && from.store.keys.trust()?.own.contains(writer));
-        Ok(!event.head.actor.is_linked()
-            && to.db.messages()?.copy_of(&event.id, machine)?.is_none()
-            && (self.near.store.keys.trust()?.objection(writer).is_none() || is_named()?))
+        if event.head.actor.is_linked() || to.db.messages()?.copy_of(&event.id, machine)?.is_some() {
+            return Ok(false);
+        }
+        let Some(why) = self.near.store.keys.trust()?.objection(writer) else { return Ok(true) };
+        let (name, fingerprint) = (self.crossing.name(&event.head.actor), writer.fingerprint());
+        if let Some(name) = name.filter(|_| !is_named().unwrap_or(false)) {
+            let text =
+                format!("mail from {name} is not carried, since {why}; `msg trust approve {fingerprint}` hears it");
+            return self
+                .near
+                .store
+                .alerts
+                .raise(&format!("unheard-{fingerprint}"), &Alert { text, message: None })
+                .map(|()| false);
+        }
+        Ok(true)
     }
 
     fn put(&self, of: &Event, origin: &Id, kind: EventKind) -> Result<()> {

@@ -50,24 +50,9 @@ impl Crossing<'_> {
         self.origin(id)?.map_or_else(|| self.to.db.messages()?.copy_of(id, self.machine), |id| Ok(Some(id)))
     }
 
-    /// Many machines may have such a link, in both projects, and exactly one of them must carry a message.
-    /// An answer goes back the way that its question came, and so never to a namesake.
-    fn is_ours_to_carry(&self, event: &Event, content: &Content, to: &Name) -> Result<bool> {
-        for id in content.answers.iter().map(|it| &it.id).chain(&content.reply_to).chain(&content.thread) {
-            if let Some(copy) = self.copy(id)? {
-                return Ok(self.is_ours(&copy));
-            }
-        }
-        let latest = self.from.db.names()?.latest(to)?;
-        Ok(match latest.filter(|it| it.head.origin.as_ref().is_some_and(|origin| origin.is_their_link)) {
-            Some(latest) => self.is_ours(&latest),
-            None => self.is_outward && event.head.machine == *self.machine,
-        })
-    }
-
-    pub fn message(&self, event: &Event, content: &Content) -> Result<Option<Content>> {
+    pub fn message(&self, content: &Content) -> Result<Option<Content>> {
         let to: Vec<&Name> = content.to.iter().filter(|it| self.is_over_there(it)).collect();
-        if !to.first().map_or(Ok(false), |first| self.is_ours_to_carry(event, content, first))? {
+        if content.via.get(self.names[0]) != Some(self.machine) {
             return Ok(None);
         }
         let mut answers = Vec::new();
@@ -90,6 +75,7 @@ impl Crossing<'_> {
             retries: None,
             forwards: None,
             key: None,
+            via: Default::default(),
             ..content.clone()
         }))
     }

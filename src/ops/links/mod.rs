@@ -7,6 +7,7 @@ mod crossing;
 mod setup;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -15,11 +16,11 @@ pub use setup::{add, remove};
 use super::upkeep::{self, Urgency};
 use super::who::{self, Agent};
 use super::{Context, Light, send, waiting};
-use crate::error::FaultKind::{self, NotFound};
+use crate::error::FaultKind::{self, Invalid, NotFound};
 use crate::error::one_line;
-use crate::model::Name;
+use crate::model::{Content, Event, MachineId, Name};
 use crate::store::links::Link;
-use crate::store::{Job, Project};
+use crate::store::{Job, Lock, Project, Stuck};
 
 pub fn list(cx: &Context) -> Result<Vec<(Name, Link)>> {
     Ok(cx.store.links.all()?.into_iter().collect())
@@ -36,7 +37,9 @@ fn open(cx: &Context, name: &Name, link: &Link) -> Result<Context> {
     };
     let project = Project::find(&dir, cx.env.data_dir.as_deref()).filter(|it| it.main == dir).ok_or_else(gone)?;
     // In a checkout that is not ours, we are another machine.
-    Context::of(Light::of(project, if link.is_remote { cx.env.clone() } else { cx.env.without_key() }))
+    let far = Context::of(Light::of(project, if link.is_remote { cx.env.clone() } else { cx.env.without_key() }))?;
+    far.set_timeout(cx.store.locks.within_deadline(Duration::MAX));
+    Ok(far)
 }
 
 /// Why each link that cannot be used cannot.
@@ -56,17 +59,21 @@ pub(super) fn resolve(
     allow_new: bool,
 ) -> Result<Vec<Name>> {
     let whole = address.at(&project);
-    // It has written to us by a link of its own, which will fetch this.
-    if cx.db.names()?.latest(&whole)?.is_some_and(|it| it.head.origin.is_some_and(|origin| origin.is_their_link)) {
-        return Ok(vec![whole]);
-    }
-    let unknown = || {
-        NotFound.error(
-            format!("no project is linked as \"{project}\""),
-            format!("`msg link {project} PATH` links it, or with a git URL"),
-        )
+    let Some(link) = cx.store.links.all()?.remove(&project) else {
+        let how = format!("`msg link {project} PATH` links it, or with a git URL");
+        return match last_carrier(cx, &whole)? {
+            Some(_) if allow_new || cx.db.names()?.record(&whole)?.is_some() => Ok(vec![whole]),
+            Some(_) => Err(NotFound
+                .error(format!("{whole} has never written here"), format!("--new sends to it anyway, and {how}"))),
+            None => Err(NotFound.error(format!("no project is linked as \"{project}\""), how)),
+        };
     };
-    let link = cx.store.links.all()?.remove(&project).ok_or_else(unknown)?;
+    if address.is_human() && link.is_remote {
+        return Err(Invalid.error(
+            format!("a remote has no one person, so {whole} is nobody"),
+            "write to a person's name; `msg who` lists them",
+        ));
+    }
     let far = open(cx, &project, &link)?;
     let mut names = match send::resolve(&far, &sender.at(&link.known_as), &[address], allow_new) {
         // Its index cannot be opened without writing to it.
@@ -75,6 +82,35 @@ pub(super) fn resolve(
     };
     names.retain(|name| !name.is_linked());
     Ok(names.iter().map(|name| name.at(&project)).collect())
+}
+
+/// The machine whose link last brought word from that name, or else from its project.
+fn last_carrier(cx: &Context, name: &Name) -> Result<Option<MachineId>> {
+    let project_of = |name: &Name| name.split().map(|(_, project)| project);
+    let known = cx.db.names()?.records()?.into_iter().filter(|it| project_of(&it.name) == project_of(name));
+    Ok(known.max_by_key(|it| (it.name == *name, it.seen)).map(|it| it.machine))
+}
+
+/// Many machines may have a link, in both projects, so the sender chooses one. An answer goes back the way that its
+/// question came, and so never to a namesake.
+pub(super) fn choose_carriers(cx: &Context, content: &mut Content) -> Result<()> {
+    let earlier = content.answers.iter().map(|it| &it.id).chain(&content.reply_to).chain(&content.thread);
+    for (name, (_, project)) in content.to.iter().filter_map(|name| Some((name, name.split()?))) {
+        let events = earlier.clone().filter_map(|id| cx.db.index().and_then(|it| it.event(id)).transpose());
+        let is_from_there = |it: &Event| it.head.actor.split().is_some_and(|(_, it)| it == project);
+        let machine = match events.collect::<Result<Vec<_>>>()?.into_iter().find(is_from_there) {
+            Some(copy) => Some(copy.head.machine),
+            None if cx.store.links.all()?.contains_key(&project) => Some(cx.store.keys.key()?.machine()),
+            None => last_carrier(cx, name)?,
+        };
+        let unknown = || {
+            NotFound
+                .error(format!("no project is linked as \"{project}\""), format!("`msg link {project} PATH` links it"))
+        };
+        let machine = machine.ok_or_else(unknown)?;
+        content.via.entry(project).or_insert(machine);
+    }
+    Ok(())
 }
 
 /// Everyone in the linked projects, as far as those can be read.
@@ -103,7 +139,17 @@ pub(super) fn carry_quietly(cx: &Context) {
     for (name, link) in list(cx).unwrap_or_default() {
         // `msg doctor` and the next send say that it has gone.
         let Ok(far) = open(cx, &name, &link) else { continue };
-        carry::carry(cx, &far, &name, &link).unwrap_or_else(|error| cx.log("link", &error));
+        // Nobody waits long for another project's lock: the next command or the worker tries again.
+        if cx.env.is_our_binary {
+            far.set_timeout(Duration::ZERO);
+        }
+        match carry::carry(cx, &far, &name, &link) {
+            Err(error) if error.is::<Stuck>() => cx.remark(format!("the link {name} is held up: {}", one_line(&error))),
+            carried => carried.unwrap_or_else(|error| cx.log("link", &error)),
+        }
+        if link.is_remote && !far.store.locks.is_held(Lock::Worker) && upkeep::is_unpushed(&far) {
+            upkeep::hand_over(&far);
+        }
     }
 }
 
@@ -120,10 +166,15 @@ pub(super) fn poll(cx: &Context) -> Result<()> {
 }
 
 /// Both ways and through the network, for these links or for all. One that fails does not stop the rest.
-pub(super) fn sync(cx: &Context, is_wanted: impl Fn(&Name) -> bool) -> Result<()> {
+///
+/// Unless it `insists`, a remote that is known to hang is left to its worker.
+pub(super) fn sync(cx: &Context, insists: bool, is_wanted: impl Fn(&Name) -> bool) -> Result<()> {
     let sync = |(name, link): &(Name, Link)| {
         let far = open(cx, name, link)?;
         carry::carry(cx, &far, name, link)?;
+        if let Some(why) = send::hanging(&far).filter(|_| !insists) {
+            anyhow::bail!("the link {name}: {why}");
+        }
         if far.settings().pushes_mail_branch() {
             upkeep::exchange(&far, far.sharing(), Urgency::Now)
                 .map_err(|error| error.context(format!("the link {name}")))?;

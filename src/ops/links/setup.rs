@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 
 use super::open;
-use crate::error::FaultKind::{Invalid, NotFound};
+use crate::error::FaultKind::{Invalid, NotFound, Refused};
 use crate::error::one_line;
 use crate::files::{self, Survive};
 use crate::git::{Git, without_passwords};
@@ -23,9 +23,10 @@ use crate::sync::{Remote, has_mail_branch, sealed};
 
 /// `target` is a checkout, read from `dir`, or a git URL.
 pub fn add(cx: &Context, name: &Name, (dir, target): (&Path, &str), known_as: Option<Name>) -> Result<()> {
-    let earlier = cx.store.links.all()?.remove(name);
-    let known_as =
-        known_as.or(earlier.as_ref().map(|it| it.known_as.clone())).or_else(|| project_name(&cx.store.project));
+    let (earlier, progress) = (cx.store.links.all()?.remove(name), cx.store.links.progress(name)?);
+    let known_as = known_as
+        .or(progress.ends.as_ref().map(|(_, known_as)| known_as.clone()))
+        .or_else(|| project_name(&cx.store.project));
     let known_as =
         known_as.ok_or_else(|| Invalid.error("this project's folder makes no name", "give one with --known-as"))?;
     [name, &known_as].into_iter().try_for_each(refuse_reserved)?;
@@ -50,6 +51,18 @@ pub fn add(cx: &Context, name: &Name, (dir, target): (&Path, &str), known_as: Op
         ));
     }
     run(cx, || {
+        // A checkout may move, and keeps its key.
+        let far = if is_remote {
+            without_passwords(&link.target)
+        } else {
+            open(cx, name, &link)?.store.keys.key()?.machine().fingerprint()
+        };
+        let ends = Some((far, link.known_as.clone()));
+        if progress.ends.is_some() && progress.ends != ends && has_mail_under_way(cx, name)? {
+            let why = format!("mail to {name} is still under way, and would be stranded or go to another project");
+            return Err(Refused
+                .error(why, "`msg board` and `msg sent` show it; wait for it, retract it, or choose another name"));
+        }
         if is_remote && open(cx, name, &link).is_err() {
             join(cx, name, &link).inspect_err(|_| drop(std::fs::remove_dir_all(cx.store.links.folder(name))))?;
         }
@@ -60,13 +73,21 @@ pub fn add(cx: &Context, name: &Name, (dir, target): (&Path, &str), known_as: Op
                 .map(drop)
                 .unwrap_or_else(|error| cx.remark(one_line(&error)));
         }
-        if cx.store.links.progress(name)? == Progress::default() {
-            let cursors = [cx.db.stream()?.end()?.to_string(), far.db.stream()?.end()?.to_string()];
-            cx.store.links.save_progress(name, &Progress { cursors, stamp: String::new() })?;
-        }
+        // A link that is made again goes over all that happened meanwhile.
+        let cursors = match progress.ends {
+            None => [cx.db.stream()?.end()?.to_string(), far.db.stream()?.end()?.to_string()],
+            Some(_) => Default::default(),
+        };
+        cx.store.links.save_progress(name, &Progress { cursors, stamp: String::new(), ends })?;
         cx.store.links.set(name, Some(link.clone()))?;
         cx.store.jobs.ask_for(Job::Monitor)
     })
+}
+
+fn has_mail_under_way(cx: &Context, project: &Name) -> Result<bool> {
+    let is_there = |name: &Name| name.split().is_some_and(|(_, it)| it == *project);
+    let messages = cx.db.messages()?;
+    Ok(!messages.pending_at(project)?.is_empty() || messages.open_copies()?.iter().any(|it| is_there(&it.name)))
 }
 
 fn checkout(cx: &Context, path: &Path) -> Result<String> {
@@ -116,8 +137,7 @@ pub fn remove(cx: &Context, name: &Name) -> Result<()> {
     let unknown = || NotFound.error(format!("no project is linked as \"{name}\""), "`msg link` lists them");
     let link = cx.store.links.all()?.remove(name).ok_or_else(unknown)?;
     cx.store.links.set(name, None)?;
-    // If it is linked again, what happened meanwhile is still carried, and so is what our store of it had yet to push.
-    cx.store.links.save_progress(name, &Progress { stamp: "ended".to_owned(), ..Progress::default() })?;
+
     if link.is_remote {
         let _ = std::fs::remove_dir_all(cx.store.links.folder(name));
     }

@@ -53,13 +53,16 @@ pub fn finish(cx: &Context) {
     {
         let _ = cx.store.jobs.ask_for(Job::Monitor);
     }
-    // No command tries a remote that has hung, so the worker must.
-    let has_hung = || cx.settings().syncs_by_itself() && trouble::current(&cx.store).is_some_and(|it| it.is_slow);
-    let is_unpushed =
-        || (may_sync_now(cx) || has_hung()) && cx.db.pushed().and_then(|it| it.is_behind(i64::MAX)).is_ok_and(|is| is);
-    if has_work(cx) || is_unpushed() {
+    if has_work(cx) || is_unpushed(cx) {
         hand_over(cx);
     }
+}
+
+/// Whether there is something to push, and it is time to try.
+pub(super) fn is_unpushed(cx: &Context) -> bool {
+    // No command tries a remote that has hung, so the worker must.
+    let has_hung = || cx.settings().syncs_by_itself() && trouble::current(&cx.store).is_some_and(|it| it.is_slow);
+    (may_sync_now(cx) || has_hung()) && cx.db.pushed().and_then(|it| it.is_behind(i64::MAX)).is_ok_and(|is| is)
 }
 
 pub(super) fn has_work(cx: &Light) -> bool {
@@ -113,6 +116,10 @@ pub(super) fn spawn(cx: &Light, role: &str) -> Result<Child> {
     let mut command = Command::new(our_program("msg")?);
     // The directory is an argument: given to `Command`, it makes a static binary fork, which is slower.
     command.arg(role).arg(&cx.store.project.top).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // A linked project's worker must not sign with our key.
+    if cx.env.key.is_none() && crate::env::variable("AGENT_MAIL_KEY").is_some() {
+        command.env_remove("AGENT_MAIL_KEY");
+    }
     command.spawn().context("cannot start the worker")
 }
 

@@ -81,12 +81,6 @@ impl<I: Deref<Target = Index>> Names<I> {
         })
     }
 
-    /// The last event of a name's.
-    pub fn latest(&self, name: &Name) -> Result<Option<Event>> {
-        let id = self.one("SELECT event FROM facts WHERE kind = 'seen' AND name = ?", [name])?;
-        Ok(id.map(|id| self.event(&id)).transpose()?.flatten())
-    }
-
     /// The events that moved the mail, newest first.
     pub fn moves(&self) -> Result<Vec<Event>> {
         let ids = self.column("SELECT event FROM facts WHERE kind = 'moved' ORDER BY rank DESC, event DESC", [])?;
