@@ -7,5 +7,5 @@ export default [
   { files: ["src/http/page/*.js"], languageOptions: { globals: globals.browser } },
   { files: ["hooks/js/*.js"], languageOptions: { globals: globals.node } },
   // Tests run in node, and hand some of their functions to the browser.
-  { files: ["tests/web/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["tests/web/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

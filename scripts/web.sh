@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Checks all JavaScript, and runs the tests in tests/web: the official MCP client, and Chromium.
+# Checks all JavaScript, and runs the tests in tests/web: the official MCP client, Chromium and Firefox.
 #
 # usage: scripts/web.sh [NODE TEST OPTIONS]
 #
 #   AGENT_MAIL_TEST_BIN      test the binaries in this directory, and build none
 #   AGENT_MAIL_TEST_BROWSER  the Chromium to use (default: the one on PATH)
+#   AGENT_MAIL_TEST_FIREFOX  the Firefox to use (default: the one on PATH)
 set -euo pipefail
 
 bin=${AGENT_MAIL_TEST_BIN:+$(realpath -e "$AGENT_MAIL_TEST_BIN")}
@@ -14,6 +15,8 @@ missing=() as_root=()
 command -v npm >/dev/null || missing+=(nodejs npm)
 command -v script >/dev/null || missing+=(bsdutils)
 command -v "${AGENT_MAIL_TEST_BROWSER:-chromium}" chromium-browser google-chrome >/dev/null || missing+=(chromium)
+command -v "${AGENT_MAIL_TEST_FIREFOX:-firefox-esr}" firefox >/dev/null || missing+=(firefox-esr)
+command -v openssl >/dev/null || missing+=(openssl)
 if ((${#missing[@]})); then
     ((EUID == 0)) || as_root=(sudo -n)
     if ! "${as_root[@]}" apt-get update -qq ||
@@ -36,4 +39,15 @@ if [[ -z $bin ]]; then
     cargo build --locked --bins
     bin=${CARGO_TARGET_DIR:-target}/debug
 fi
-AGENT_MAIL_TEST_BIN=$bin exec node --test "$@" tests/web/*.test.js
+export AGENT_MAIL_TEST_BIN=$bin
+
+# Much of a browser test is waiting, so the two browsers run side by side.
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+AGENT_MAIL_TEST_ENGINE=firefox node --test "$@" tests/web/page.test.js >"$log" 2>&1 &
+firefox=$! status=0
+AGENT_MAIL_TEST_ENGINE=chromium node --test "$@" tests/web/*.test.js || status=$?
+wait "$firefox" || status=$?
+printf '\n# The same tests of the page, in Firefox\n'
+cat "$log"
+exit "$status"

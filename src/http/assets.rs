@@ -13,26 +13,41 @@ macro_rules! embedded {
 }
 
 const FILES: &[(&str, &str)] = embedded![
+    "actions.js",
     "api.js",
     "base.css",
+    "board.css",
+    "board.js",
     "composer.js",
     "dom.js",
+    "drafts.js",
+    "focus.js",
+    "frame.js",
+    "graph.js",
     "icon.svg",
     "index.html",
     "keys.js",
+    "lanes.js",
     "layout.css",
+    "letter.js",
     "lists.js",
     "mail.css",
     "main.js",
+    "notify.js",
     "pager.js",
     "roster.css",
     "roster.js",
+    "rows.js",
+    "scroller.js",
+    "search.js",
     "state.js",
+    "stretch.js",
     "thread.js",
     "timeline.css",
     "timeline.js",
     "widgets.js",
-    "words.js"
+    "words.js",
+    "yours.js"
 ];
 
 pub fn router() -> Router<Arc<App>> {

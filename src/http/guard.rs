@@ -44,7 +44,9 @@ fn admit(request: &Request, token: &str) -> Result<(), Problem> {
     // A site can point its own name at this machine, but cannot make a browser call it localhost.
     let host = header(header::HOST).filter(|host| is_loopback(host));
     let host = host.ok_or_else(|| forbidden("the Host header does not name this machine"))?;
-    if header(header::ORIGIN).is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
+    // A proxy that forwards the port over HTTPS turns its own name into ours, and leaves that of any other site.
+    let is_ours = |origin: &str| ["http://", "https://"].iter().any(|scheme| origin.strip_prefix(scheme) == Some(host));
+    if !header(header::ORIGIN).is_none_or(is_ours) {
         return Err(forbidden("the request comes from another site's page"));
     }
     // The page's files hold no mail, and a browser fetches them with no header of ours.

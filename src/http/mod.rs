@@ -3,20 +3,20 @@
 mod assets;
 mod guard;
 mod markdown;
+mod port;
 mod problem;
 mod query;
 mod routes;
 mod stream;
 mod view;
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::TcpListener;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use axum::serve::ListenerExt;
 use tokio::sync::{oneshot, watch};
 
-use crate::error::FaultKind::Failed;
 use crate::model::{Author, Name};
 use crate::ops::log::{self, Cursor};
 use crate::ops::{Actor, Context, actor};
@@ -43,10 +43,8 @@ struct App {
 }
 
 impl HttpServer {
-    pub fn bind(cx: Context, name: Option<Name>, by: Author, port: u16) -> Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
-            Failed.error(format!("cannot listen on port {port}: {error}"), "choose another, or leave out --port")
-        })?;
+    pub fn bind(cx: Context, name: Option<Name>, by: Author, port: Option<u16>) -> Result<Self> {
+        let listener = port::listen(&cx, port)?;
         listener.set_nonblocking(true)?;
         let end = watch::Sender::new(log::end(&cx)?);
         let token = random_token::<20>()?;

@@ -65,7 +65,7 @@ impl Query {
     }
 }
 
-/// The message id, or the start of one, in a route's path.
+/// What a route's path is about: a message's id, the start of one, or a name.
 pub struct PathId(pub String);
 
 impl<S: Send + Sync> FromRequestParts<S> for PathId {

@@ -19,7 +19,9 @@ use crate::env::now;
 use crate::error::FaultKind::Invalid;
 use crate::json::Json;
 use crate::limits;
-use crate::model::{Filter, Id, Message, Time};
+use crate::model::{Filter, Id, Message, Name, Time};
+use crate::ops::around::{Middle, Scope, around};
+use crate::ops::handover::{Moved, handover};
 use crate::ops::lookup::{self, Listing, Thread};
 use crate::ops::{Actor, Context, ack, board, receive, retract, status_line, who};
 use crate::server::outgoing::{Outgoing, fields};
@@ -30,6 +32,7 @@ pub fn router(app: Arc<App>) -> Router {
     Router::new()
         .route("/api/me", get(me))
         .route("/api/agents", get(agents))
+        .route("/api/agents/{name}/handover", post(hand_over))
         .route("/api/board", get(tasks))
         .route("/api/messages", get(messages).post(send))
         .route("/api/messages/{id}", get(message))
@@ -71,7 +74,11 @@ async fn me(app: Shared, mut query: Query) -> Reply {
     answer(app, query, |cx, app| {
         let actor = app.actor(cx, name)?;
         let project = status_line::project_name(cx);
-        Ok(json!({ "name": actor.name, "by": actor.by, "addresses": actor.inboxes(), "project": project }))
+        let startable: Vec<Name> = cx.settings().start_commands().into_keys().collect();
+        Ok(json!({
+            "name": actor.name, "by": actor.by, "addresses": actor.inboxes(), "project": project,
+            "startable": startable,
+        }))
     })
     .await
 }
@@ -81,12 +88,29 @@ async fn agents(app: Shared, mut query: Query) -> Reply {
     answer(app, query, move |cx, _| Ok(json!({ "items": who::list(cx, everyone)?.json(), "next": null }))).await
 }
 
+async fn hand_over(app: Shared, PathId(from): PathId, mut query: Query) -> Reply {
+    let (from, name) = (from.parse::<Name>()?, query.parsed("as")?);
+    let to: Name = query.parsed("to")?.ok_or_else(|| Invalid.error("a handover needs an heir", "name it in `to`"))?;
+    answer(app, query, move |cx, app| {
+        let (Moved { requests, mail, reservations }, note) = handover(cx, &app.actor(cx, name)?, &from, &to, false)?;
+        Ok(json!({
+            "from": from, "to": to, "requests": requests, "mail": mail, "reservations": reservations,
+            "remarks": note.map(|it| it.remarks).unwrap_or_default(),
+        }))
+    })
+    .await
+}
+
 async fn tasks(app: Shared, mut query: Query) -> Reply {
     let since = query.read("since", |text| Time::parse_moment(text, now()))?.unwrap_or(now().minus(board::LATELY));
     answer(app, query, move |cx, _| Ok(json!({ "items": board::list(cx, since)?, "next": null }))).await
 }
 
 async fn messages(app: Shared, mut query: Query) -> Reply {
+    if let Some(middle) = middle(&mut query)? {
+        let scope = Scope::Mail(query.parsed("with")?);
+        return both_sides(app, query, scope, middle).await;
+    }
     let filter = Filter {
         from: query.parsed("from")?,
         to: query.parsed("to")?,
@@ -120,7 +144,15 @@ async fn threads(app: Shared, mut query: Query) -> Reply {
     .await
 }
 
+async fn both_sides(app: Shared, mut query: Query, scope: Scope, middle: Middle) -> Reply {
+    let (limit, format) = (query.limit()?, format(&mut query)?);
+    answer(app, query, move |cx, _| Ok(format.around(&around(cx, &scope, middle, limit)?))).await
+}
+
 async fn thread(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
+    if let Some(middle) = middle(&mut query)? {
+        return both_sides(app, query, Scope::Thread(id), middle).await;
+    }
     let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
     answer(app, query, move |cx, _| Ok(format.messages(&lookup::thread_page(cx, &id, before.as_ref(), limit)?))).await
 }
@@ -158,6 +190,13 @@ fn ack(cx: &Context, actor: &Actor, id: &str) -> Result<Message> {
 
 fn retract(cx: &Context, actor: &Actor, id: &str) -> Result<Message> {
     Ok(retract::retract(cx, actor, id)?.message)
+}
+
+fn middle(query: &mut Query) -> Result<Option<Middle>> {
+    query.read("around", |text| {
+        let moment = || Time::parse_moment(text, now()).map(Middle::Moment);
+        text.parse().map(Middle::Message).or_else(|_| moment())
+    })
 }
 
 fn format(query: &mut Query) -> Result<Format> {

@@ -69,7 +69,12 @@ async fn over_socket(mut feed: Feed, mut socket: WebSocket) {
     loop {
         let frame = tokio::select! {
             item = feed.next() => item.map(|item| Frame::Text(encode(&item).into())),
-            heard = socket.recv() => if matches!(heard, Some(Ok(_))) { continue } else { return },
+            heard = socket.recv() => match heard {
+                // A browser's scripts see no ping frame, so this is how a page learns that the line still works.
+                Some(Ok(Frame::Text(text))) if text == "ping" => Some(Frame::Text(r#"{"kind":"pong"}"#.into())),
+                Some(Ok(_)) => continue,
+                _ => return,
+            },
             () = tokio::time::sleep(HEARTBEAT) => Some(Frame::Ping(Default::default())),
         };
         let is_last = frame.is_none();

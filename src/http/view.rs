@@ -9,6 +9,7 @@ use super::markdown;
 use crate::error::FaultKind::Invalid;
 use crate::json::Json;
 use crate::model::Message;
+use crate::ops::around::Around;
 use crate::ops::lookup::Page;
 
 /// A page ends early once its JSON is this long.
@@ -21,7 +22,7 @@ pub enum Format {
     Full,
     /// With only the start of a long body, and no data.
     Brief,
-    /// With `html` too: the body as Markdown, made harmless.
+    /// With `html` too: the body as Markdown, made harmless. And `data_text`, since JavaScript rounds long numbers.
     Html,
 }
 
@@ -48,6 +49,7 @@ impl Format {
             Self::Html => {
                 let mut value = message.json();
                 value["html"] = json!(markdown::render(&message.body));
+                value["data_text"] = json!(message.data.as_ref().map(|data| format!("{data:#}")));
                 value
             }
         }
@@ -55,6 +57,15 @@ impl Format {
 
     pub fn messages(self, page: &Page<Message>) -> Value {
         listing(page, |message| (self.message(message), json!(message.id)))
+    }
+
+    /// One list, newest first, with `newer` and `middle` beside `next`. Each side has the room of a page.
+    pub fn around(self, Around { newer, middle, older }: &Around) -> Value {
+        let (newer, older) = (self.messages(newer), self.messages(older));
+        let (id, middle) = middle.as_ref().map(|message| (&message.id, self.message(message))).unzip();
+        let [after, before] = [&newer, &older].map(|side| side["items"].as_array().into_iter().flatten());
+        let items: Vec<&Value> = after.rev().chain(&middle).chain(before).collect();
+        json!({ "items": items, "next": older["next"], "newer": newer["next"], "middle": id })
     }
 }
 

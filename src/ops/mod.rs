@@ -4,6 +4,7 @@
 
 pub mod ack;
 pub mod actor;
+pub mod around;
 pub mod board;
 pub mod connection;
 pub mod forward;

@@ -66,6 +66,21 @@ export class Project {
     return this.msg("--as", name, ...words);
   }
 
+  /** A file in the project, or nothing. */
+  read(name) {
+    const file = resolve(this.dir, name);
+    return existsSync(file) ? readFileSync(file, "utf8") : "";
+  }
+
+  /** The same project on another machine, with a remote between the two. */
+  sharedWith(label) {
+    const [other, remote] = [new Project(), join(this.#root, "remote.git")];
+    this.#run("git", ["init", "-q", "--bare", remote]);
+    other.msg("config", "machine.label", label);
+    for (const project of [this, other]) project.msg("init", "--remote", remote);
+    return other;
+  }
+
   /** Runs a hook of the live session that holds the name, which starts if there is none. */
   hook(name, event, more = {}) {
     if (!this.#sessions.has(name)) {
@@ -78,10 +93,10 @@ export class Project {
   }
 
   /** Starts `msg serve` as a person would: on a terminal. */
-  async serve(port = 0) {
+  async serve() {
     const file = join(this.#root, `served-${this.#children.length}`);
-    const terminal = this.#start("script", ["-qec", `exec msg serve --json --port ${port} >"${file}"`, "/dev/null"]);
-    const read = () => (existsSync(file) ? readFileSync(file, "utf8") : "");
+    const terminal = this.#start("script", ["-qec", `exec msg serve --json >"${file}"`, "/dev/null"]);
+    const read = () => this.read(file);
     await until("the server prints its address", () => read().endsWith("\n"));
     const facts = JSON.parse(read());
     const headers = { authorization: `Bearer ${facts.token}` };

@@ -1,10 +1,7 @@
 // Times the API and the page on a long history: node tests/web/scale.js [MESSAGES [PICTURE]]
 
-import { execFileSync } from "node:child_process";
-import { createHash, createPrivateKey, createPublicKey, sign } from "node:crypto";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { launch } from "./browser.js";
+import { writeHistory } from "./history.js";
 import { Project } from "./sandbox.js";
 
 const NAMES = ["auth", "billing", "docs", "infra", "lead", "reviewer", "tester", "web"];
@@ -12,42 +9,8 @@ const WORDS = "the cart schema test fails rebase first token review merged index
 const COUNT = Number(process.argv[2] ?? 100_000);
 const ROUNDS = 11;
 
-/**
- * Signs the events with the store's key and commits them at once, since sending each is far slower.
- * Nearly half are replies, a tenth are in one thread, and a tenth are never read or answered.
- */
-function writeHistory(project) {
-  const store = join(project.dir, ".git/agent-mail");
-  const seed = Buffer.from(readFileSync(join(store, "local/key"), "utf8"), "base64");
-  const pkcs8 = Buffer.concat([Buffer.from("302e020100300506032b657004220420", "hex"), seed]);
-  const key = createPrivateKey({ key: pkcs8, format: "der", type: "pkcs8" });
-  const base64 = (bytes) => bytes.toString("base64").replaceAll("=", "");
-  const machine = base64(createPublicKey(key).export({ format: "der", type: "spki" }).subarray(-32));
-  const files = [];
-  const add = (actor, at, what) => {
-    const time = new Date(at).toISOString();
-    const head = {
-      format: 1,
-      requires: [],
-      time,
-      clock: at * 1000,
-      actor,
-      by: "agent",
-      machine,
-      label: "a",
-      nonce: "0",
-    };
-    const members = Object.entries({ ...what, ...head })
-      .filter(([, it]) => it !== undefined)
-      .map(([name, it]) => `  "${name}": ${JSON.stringify(it)},\n`);
-    const signed = `{\n${members.join("")}`;
-    const text = `${signed}  "sig": "${base64(sign(null, Buffer.from(signed), key))}"\n}\n`;
-    const hash = createHash("sha256").update(text).digest("hex").slice(0, 40);
-    const id = BigInt(`0x${hash}`).toString(32).padStart(32, "0");
-    const folder = time.replace(/^(.{7})-(..)T(..):(..):(..).*/, "$1/$2/$3/$4/$5");
-    files.push(`M 100644 inline events/${folder}/${id}.json\ndata ${text.length}\n${text}`);
-    return id;
-  };
+/** Nearly half are replies, a tenth are in one thread, and a tenth are never read or answered. */
+function converse(add) {
   const start = Date.now() - COUNT * 100 - 60_000;
   let question, longThread;
   for (let n = 0; n < COUNT; n++) {
@@ -68,11 +31,6 @@ function writeHistory(project) {
     longThread ??= id;
     question = question || isIgnored ? undefined : { id, from, to, thread: thread ?? id };
   }
-  const branch = "refs/heads/agent-mail";
-  const input = `commit ${branch}\ncommitter a <a> 0 +0000\ndata 7\nhistory\nfrom ${branch}^0\n${files.join("")}`;
-  execFileSync("git", ["-C", join(store, "repo"), "fast-import", "--quiet"], { input, env: project.env });
-  const found = project.msg("search", "timeout", "--limit", "0").length;
-  if (found !== Math.ceil(COUNT / 100)) throw new Error(`the store took only part of the history: ${found}`);
   return { longThread, middle: new Date(start + COUNT * 50).toISOString() };
 }
 
@@ -89,7 +47,9 @@ async function time(what, work) {
 
 const [project, browser] = [new Project(...NAMES), await launch()];
 try {
-  const { longThread, middle } = writeHistory(project);
+  const { longThread, middle } = writeHistory(project, converse);
+  const found = project.msg("search", "timeout", "--limit", "0").length;
+  if (found !== Math.ceil(COUNT / 100)) throw new Error(`the store took only part of the history: ${found}`);
   const server = await project.serve();
   const filters = ["", "with=web", "to=web", "state=open", "state=open&with=web", "state=pending&to=pat"];
   filters.push(
@@ -100,8 +60,15 @@ try {
     "from=web&to=web",
     `until=${middle}`,
     "since=1s",
+    `around=${middle}`,
   );
-  for (const path of ["agents", "threads", `threads/${longThread}`, ...filters.map((it) => `messages?${it}`)]) {
+  for (const path of [
+    "agents",
+    "board",
+    "threads",
+    `threads/${longThread}`,
+    ...filters.map((it) => `messages?${it}`),
+  ]) {
     await time(`GET /api/${path}`, async () => {
       const response = await fetch(`${server.api}/${path}`, { headers: { authorization: `Bearer ${server.token}` } });
       if (!(await response.json()).items) throw new Error(`${path} failed`);
@@ -110,6 +77,9 @@ try {
   const page = await browser.newPage({ viewport: { width: 1440, height: 860 } });
   const appears = (text) =>
     page.waitForFunction((it) => document.querySelector("#arrows")?.textContent.includes(it), text);
+  // The page opens where it was last.
+  await page.goto(server.url);
+  await page.keyboard.press("2");
   await time("page: load, until the timeline is drawn", async () => {
     await page.goto("about:blank");
     await page.goto(server.url);

@@ -37,9 +37,9 @@ impl Mcp {
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg serve --port 7420")]
 pub struct Serve {
-    /// The port; 0 picks a free one
-    #[arg(long, default_value_t = 0)]
-    port: u16,
+    /// The port; 0 picks any free one. By default a project has the same one at each start
+    #[arg(long)]
+    port: Option<u16>,
 }
 
 impl Serve {

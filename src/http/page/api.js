@@ -1,4 +1,9 @@
-// Talking to the server.
+// Talking to the server. Addresses are relative, since a proxy may serve the page over HTTPS, or under a path.
+
+/** A request that has had no answer by now is given up. */
+const PATIENCE = 60_000;
+const PING_EVERY = 2000;
+const MOST_UNANSWERED_PINGS = 3;
 
 /** An error that the server explained, or a failure to reach it. */
 export class Problem extends Error {
@@ -10,16 +15,11 @@ export class Problem extends Error {
   }
 }
 
-/** Moves the token out of the address, where a screenshot or a bookmark would keep it. */
-export function takeToken() {
-  const given = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (given) {
-    // Unlike a cookie, this is not sent to other servers on this machine.
-    localStorage.setItem("token", given.replace(/\W/g, ""));
-    history.replaceState(null, "", location.pathname);
-  }
-  return Boolean(given);
-}
+/** @param {unknown} error @param {...string} codes @returns {error is Problem} */
+export const isProblem = (error, ...codes) => error instanceof Problem && codes.includes(error.code);
+
+/** Unlike a cookie, this is not sent to other servers on this machine. @param {string} given */
+export const keepToken = (given) => localStorage.setItem("token", given.replace(/\W/g, ""));
 
 const token = () => localStorage.getItem("token") ?? "";
 
@@ -29,23 +29,26 @@ export function query(values) {
   return new URLSearchParams(given.map(([key, value]) => [key, String(value)])).toString();
 }
 
-/** @param {string} path @param {RequestInit} options */
-async function request(path, options) {
-  let response, value;
-  try {
-    response = await fetch(`/api/${path}`, { ...options, headers: { authorization: `Bearer ${token()}` } });
-    value = await response.json();
-  } catch {
-    throw new Problem("unreachable", "the server does not answer", "is `msg serve` still running?");
-  }
-  if (!response.ok) throw new Problem(value.error.code, value.error.message, value.error.hint);
-  return value;
+/** Ends the reads that hang on a line that was cut. */
+let reads = new AbortController();
+
+/** @param {string} path @param {RequestInit} options @param {AbortSignal[]} ends */
+async function request(path, options, ...ends) {
+  const headers = { authorization: `Bearer ${token()}` };
+  const signal = AbortSignal.any([AbortSignal.timeout(PATIENCE), ...ends]);
+  const response = await fetch(`api/${path}`, { ...options, headers, signal }).catch(() => undefined);
+  const value = await response?.json().catch(() => undefined);
+  if (response?.ok && value) return value;
+  // A proxy that cannot reach the server answers in a shape of its own.
+  const { code, message, hint } = value?.error ?? {};
+  if (code && message) throw new Problem(code, message, hint);
+  throw new Problem("unreachable", "the server does not answer", "is `msg serve` still running?");
 }
 
 /** @template T @param {string} path @param {QueryValues} [values] @returns {Promise<T>} */
-export const get = (path, values = {}) => request(`${path}?${query(values)}`, {});
+export const get = (path, values = {}) => request(`${path}?${query(values)}`, {}, reads.signal);
 
-/** @param {string} path @param {object} [body] @returns {Promise<Message>} */
+/** @template [T=Message] @param {string} path @param {object} [body] @returns {Promise<T>} */
 export const post = (path, body) => request(path, { method: "POST", body: JSON.stringify(body) });
 
 /**
@@ -54,17 +57,30 @@ export const post = (path, body) => request(path, { method: "POST", body: JSON.s
  * @param {(isLive: boolean) => void} onConnection
  */
 export function listen(onChange, onConnection, delay = 250) {
-  const socket = new WebSocket(`ws://${location.host}/api/events?${query({ token: token() })}`);
-  socket.onmessage = ({ data }) => {
-    const { kind } = JSON.parse(data);
-    if (kind === "ready") onConnection(true);
-    // What follows a reset is all of history.
-    if (kind === "reset") socket.close();
-    delay = 250;
-    onChange();
-  };
-  socket.onclose = () => {
+  const address = new URL(`api/events?${query({ token: token() })}`, location.href);
+  const socket = new WebSocket(address.href.replace(/^http/, "ws"));
+  let [unanswered, wasLive] = [0, false];
+  // A cut line closes no socket. Pings are counted, not timed, since a hidden tab's timers run late.
+  const pinging = setInterval(() => {
+    if (++unanswered <= MOST_UNANSWERED_PINGS) return socket.readyState === WebSocket.OPEN && socket.send("ping");
+    if (wasLive) reads.abort();
+    reads = new AbortController();
+    startOver();
+  }, PING_EVERY);
+  function startOver() {
+    clearInterval(pinging);
+    socket.onmessage = socket.onclose = null;
+    socket.close();
     onConnection(false);
     setTimeout(() => listen(onChange, onConnection, Math.min(delay * 2, 5000)), delay);
+  }
+  socket.onclose = startOver;
+  socket.onmessage = ({ data }) => {
+    const { kind } = JSON.parse(data);
+    [unanswered, wasLive, delay] = [0, true, 250];
+    if (kind === "ready") onConnection(true);
+    // What follows a reset is all of history.
+    if (kind === "reset") startOver();
+    if (kind !== "pong") onChange();
   };
 }

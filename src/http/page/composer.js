@@ -1,51 +1,68 @@
-// The box to write in. What is typed is kept, for each thread, until it is sent.
+// The box to write in. The address alone decides whom it writes to, so no slow answer can send words astray.
 
-import { post, Problem } from "./api.js";
+import { isProblem, post, Problem } from "./api.js";
 import { byId, field, h, reconcile, setText } from "./dom.js";
-import { go, known, myCopy, place } from "./state.js";
-import { explain, toast } from "./widgets.js";
+import { draftName, keepDraft, readDraft } from "./drafts.js";
+import { bookmark } from "./scroller.js";
+import { go, known, myCopy, opened, place } from "./state.js";
+import { explain, report } from "./widgets.js";
 import { gist, list, owing } from "./words.js";
 
 const SIGNALS = ["pause", "resume", "abort"];
+
+/** The refusals that a person may overrule, by the flag that the server's hint names. */
+const OVERRULINGS = [
+  { flag: "--allow-secret", label: "It is no secret: send it", consent: { allow_secret: true } },
+  { flag: "--new", label: "Send it, to wait until that name joins", consent: { new: true } },
+];
 
 const form = field("composer", HTMLFormElement);
 const inputs = {
   to: field("to", HTMLInputElement),
   subject: field("subject", HTMLInputElement),
+  task: field("task", HTMLInputElement),
+  after: field("after", HTMLInputElement),
+  due: field("due", HTMLInputElement),
+  takers: field("takers", HTMLSelectElement),
   body: field("body", HTMLTextAreaElement),
   kind: field("kind", HTMLSelectElement),
   priority: field("priority", HTMLSelectElement),
 };
 
-/** What is being answered. @type {Message | undefined} */
-let original;
-/** Where the draft in the box is kept. */
-let draftKey = "";
-/** A thread is open, but has yet to come, so it is not known whom a reply would reach. */
-let isUnsure = false;
-let isSending = false;
+/** The name of the draft that is in the box. */
+let current = "";
+/** @type {Draft["tried"]} */
+let tried;
+/** The names of the drafts that are on their way. @type {Set<string>} */
+const sending = new Set();
 
 const values = () => Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, input.value]));
 
-function keepDraft() {
-  try {
-    sessionStorage.setItem(draftKey, JSON.stringify(values()));
-  } catch {
-    toast("This draft is too long to be kept if you leave it", true);
-  }
+/** The name whose card the box was opened from. */
+const addressee = () => /^@(.+)/.exec(place().write)?.[1];
+
+/** A draft with nothing typed is not kept, so a type that was only chosen never meets later words. */
+function save() {
+  const typed = [inputs.body, inputs.subject, inputs.task, inputs.after, ...(addressee() ? [] : [inputs.to])];
+  keepDraft(current, typed.some((input) => input.value) ? { values: values(), tried } : undefined);
 }
 
-function restoreDraft() {
-  /** @type {Record<string, string>} */
-  const draft = JSON.parse(sessionStorage.getItem(draftKey) ?? "{}");
+function restore() {
+  const draft = readDraft(current);
+  /** @type {Record<string, string | undefined>} */
+  const start = { to: addressee(), kind: place().write === "task" ? "request" : undefined, ...draft?.values };
   form.reset();
-  for (const [name, input] of Object.entries(inputs)) input.value = draft[name] ?? input.value;
+  for (const [name, input] of Object.entries(inputs)) input.value = start[name] ?? input.value;
+  tried = draft?.tried;
   byId("refusal").hidden = true;
+  drawLabels();
 }
 
 export function setUpComposer() {
   form.oninput = () => {
-    keepDraft();
+    if (!inputs.body.value) tried = undefined;
+    byId("refusal").hidden = true;
+    save();
     drawLabels();
   };
   form.onsubmit = (event) => {
@@ -60,30 +77,22 @@ export function setUpComposer() {
     else return;
     event.preventDefault();
   };
+  // Another tab has changed this draft, or has sent it.
+  addEventListener("storage", ({ key }) => key === current && restore());
 }
 
-/** Starts a new message. @param {string} [name] */
-export function writeTo(name) {
-  go({ open: "" });
-  document.body.classList.add("writing");
-  inputs.to.value = name ?? inputs.to.value;
+/** Opens the box for a new message. @param {Place["write"]} what */
+export function write(what) {
+  go({ open: "", write: what });
   (inputs.to.value ? inputs.body : inputs.to).focus();
-  keepDraft();
 }
 
 export const focusBody = () => inputs.body.focus();
 
-/** @param {Message | undefined} opened @param {string} thread */
-export function drawComposer(opened, thread) {
-  original = opened;
-  isUnsure = Boolean(place().open) && (!opened || opened.by === "system");
-  const key = `draft ${place().open ? thread : "new"}`;
-  if (key !== draftKey) {
-    // What was typed while the thread was on its way belongs to it.
-    const isCarried = draftKey === "draft " && inputs.body.value !== "" && Boolean(thread);
-    if (isCarried) sessionStorage.removeItem(draftKey);
-    draftKey = key;
-    (isCarried ? keepDraft : restoreDraft)();
+export function drawComposer() {
+  if (current !== draftName(place())) {
+    current = draftName(place());
+    restore();
   }
   const addresses = new Set([...known.agents.flatMap((agent) => [agent.name, ...agent.groups]), "all"]);
   reconcile(
@@ -94,16 +103,21 @@ export function drawComposer(opened, thread) {
 }
 
 function drawLabels() {
-  const isReply = Boolean(place().open);
-  const isSignal = !isReply && SIGNALS.includes(inputs.kind.value);
+  const [{ open }, original] = [place(), opened()];
+  const kind = open ? "" : inputs.kind.value;
+  const isSignal = SIGNALS.includes(kind);
   form.hidden = original?.by === "system";
-  byId("addressing").hidden = inputs.kind.hidden = isReply;
-  byId("replying").hidden = !isReply;
+  byId("addressing").hidden = inputs.kind.hidden = Boolean(open);
+  byId("ordering").hidden = kind !== "request";
+  byId("replying").hidden = !open;
+  inputs.to.readOnly = Boolean(addressee());
   inputs.priority.hidden = isSignal;
   inputs.body.placeholder = isSignal ? "Why (optional)" : "Write in Markdown; Ctrl+Enter sends";
-  setText(byId("sender"), `as ${known.me.name}${known.me.by === "person" ? "" : ", marked as an agent"}`);
-  setText(byId("replying"), original ? describeReply(original) : "Reply");
-  byId("send").ariaDisabled = String(isSending || isUnsure);
+  const { name, by } = known.me;
+  setText(byId("sender"), name && `as ${name}${by === "person" ? "" : ", marked as an agent"}`);
+  setText(byId("replying"), original ? describeReply(original) : `Reply to message ${open.slice(0, 8)}`);
+  setText(byId("send"), isSignal ? `Send ${kind}` : "Send");
+  byId("send").ariaDisabled = String(sending.has(current));
 }
 
 /** @param {Message} message */
@@ -115,39 +129,64 @@ function describeReply(message) {
   return `${isOwed ? "Answer" : "Reply to"} ${to}: ${gist(message)}`;
 }
 
-/** @param {{allow_secret?: boolean}} consent */
+/** What is in the box, as the API takes it. */
+function compose() {
+  const given = (/** @type {keyof typeof inputs} */ name) => inputs[name].value.trim() || undefined;
+  const [kind, body, priority] = [inputs.kind.value, inputs.body.value, given("priority")];
+  if (place().open) return { reply_to: place().open, body, priority };
+  const mail = { to: given("to"), subject: given("subject"), body };
+  if (SIGNALS.includes(kind)) return { ...mail, signal: kind };
+  const order = { task: given("task"), after: given("after"), due: given("due"), one: given("takers") === "one" };
+  return { ...mail, type: kind, priority, ...(kind === "request" && order) };
+}
+
+/** @param {object} consent What the person has overruled, for exactly what is in the box. */
 async function send(consent) {
-  if (isSending || isUnsure) return;
-  const [key, draft] = [draftKey, JSON.stringify(values())];
-  const [kind, body, priority] = [inputs.kind.value, inputs.body.value, inputs.priority.value || undefined];
-  const how = SIGNALS.includes(kind) ? { signal: kind } : { type: kind, priority };
-  const message = original
-    ? { reply_to: original.id, body, priority }
-    : { to: inputs.to.value, subject: inputs.subject.value.trim() || undefined, body, ...how };
-  if (!original && !inputs.to.value.trim()) return inputs.to.focus();
-  if (!body.trim() && !("signal" in message)) return focusBody();
-  isSending = true;
+  const [name, message] = [current, compose()];
+  if (sending.has(name)) return;
+  if ("to" in message && !message.to) return inputs.to.focus();
+  if (!message.body.trim() && !("signal" in message)) return focusBody();
+  // The key is kept before the request goes, so that any later try of the same message is known for one.
+  const text = JSON.stringify(message);
+  if (tried?.text !== text) tried = { text, key: `page-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}` };
+  save();
+  sending.add(name);
   drawLabels();
   try {
-    const sent = await post("messages", { ...message, ...consent });
-    // The reader may have typed on, or gone elsewhere, while it was being sent.
-    if (key !== draftKey || draft === JSON.stringify(values())) {
-      sessionStorage.removeItem(key);
-      if (key === draftKey) restoreDraft();
-      if (key === draftKey) document.body.classList.remove("writing");
-    }
-    toast([`Sent to ${list(sent.to)}`, ...(sent.remarks ?? [])].join("; "), Boolean(sent.remarks?.length));
-  } catch (error) {
-    const mayInsist = key === draftKey && error instanceof Problem && error.hint?.includes("--allow-secret");
-    const insist = h(
-      "button",
-      { type: "button", click: () => send({ allow_secret: true }) },
-      "It is no secret: send it",
+    const sent = await post("messages", { ...message, ...consent, key: tried.key });
+    useUp(name, message.body, sent);
+    report(
+      `Sent to ${list(sent.to)}`,
+      sent.remarks?.filter((remark) => !remark.startsWith("that key was used")),
     );
-    byId("refusal").replaceChildren(explain(error), mayInsist ? insist : "");
-    byId("refusal").hidden = false;
+  } catch (error) {
+    if (name === current) refuse(error, text === JSON.stringify(compose()) ? consent : undefined);
+    else report(`"${message.body.slice(0, 30)}" is still a draft`, [explain(error)]);
   } finally {
-    isSending = false;
+    sending.delete(name);
     drawLabels();
   }
+}
+
+/** Takes what was sent out of its draft. The reader may have typed on meanwhile. @param {string} name @param {string} body @param {Message} sent */
+function useUp(name, body, sent) {
+  const { to = "", body: typed = "" } = readDraft(name)?.values ?? {};
+  const rest = typed.startsWith(body) ? typed.slice(body.length).trimStart() : typed;
+  keepDraft(name, rest ? { values: { to, body: rest } } : undefined);
+  if (name !== current) return;
+  restore();
+  if (place().open) go({ in: bookmark(sent.id) }, true);
+  else if (!rest) go({ write: "" }, true);
+}
+
+/** @param {unknown} error @param {object | undefined} consent Missing if the box has changed since. */
+function refuse(error, consent) {
+  const way = OVERRULINGS.find(({ flag }) => error instanceof Problem && error.hint?.includes(flag));
+  const click = () => send({ ...consent, ...way?.consent });
+  const doubt = isProblem(error, "unreachable") ? " Send it again as it is, and it will arrive only once." : "";
+  byId("refusal").replaceChildren(
+    explain(error) + doubt,
+    way && consent ? h("button", { type: "button", click }, way.label) : "",
+  );
+  byId("refusal").hidden = false;
 }

@@ -21,6 +21,14 @@ export function h(tag, attributes, ...children) {
   return element;
 }
 
+/** @param {string} tag @param {Record<string, string | number>} attributes @param {...Element} children */
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  element.append(...children);
+  return element;
+}
+
 /** @template {HTMLElement} T @param {string} id @param {new () => T} kind */
 export function field(id, kind) {
   const element = document.getElementById(id);
@@ -69,21 +77,4 @@ export function reconcile(parent, parts) {
     else parent.insertBefore(child, place);
   }
   if (heir && heir !== document.activeElement) heir.focus({ preventScroll: true });
-}
-
-/** @param {HTMLElement} scroller */
-export const isAtEnd = (scroller) => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 24;
-
-/**
- * Runs `change` without moving what the reader is looking at. One who is at the end stays at the end.
- * @param {HTMLElement} scroller @param {() => void} change
- */
-export function keepingPlace(scroller, change) {
-  const [wasAtEnd, top] = [isAtEnd(scroller), scroller.getBoundingClientRect().top];
-  const anchor = all(scroller, "[data-id]").find((it) => it.getBoundingClientRect().bottom > top);
-  const before = anchor?.getBoundingClientRect().top ?? 0;
-  change();
-  const after = all(scroller, "[data-id]").find((it) => it.dataset.id === anchor?.dataset.id);
-  if (wasAtEnd) scroller.scrollTop = scroller.scrollHeight;
-  else if (after) scroller.scrollTop += after.getBoundingClientRect().top - before;
 }

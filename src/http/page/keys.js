@@ -1,28 +1,14 @@
 // Getting about by keyboard.
 
-import { focusBody, writeTo } from "./composer.js";
+import { focusBody, write } from "./composer.js";
 import { all, byId, field } from "./dom.js";
+import { isShown, itemsOf, placeTabStops } from "./focus.js";
 import { go, place } from "./state.js";
-
-/** @param {HTMLElement} element */
-const isShown = (element) => element.offsetParent !== null;
-
-/** @param {Element} list */
-const itemsOf = (list) => all(list, ".item").filter(isShown);
-
-/** Each list is one stop for Tab, however long it is. */
-export function placeTabStops() {
-  for (const list of all(document, "#timeline, #list, #yours")) {
-    const items = all(list, ".item");
-    const newest = list.id === "timeline" ? items.at(-1) : items[0];
-    const stop = items.find((it) => it === document.activeElement) ?? items.find((it) => it.ariaCurrent) ?? newest;
-    for (const item of items) if ((item.tabIndex === 0) !== (item === stop)) item.tabIndex = item === stop ? 0 : -1;
-  }
-}
 
 /** @param {number} step */
 function move(step) {
-  const items = itemsOf(document.activeElement?.closest("#yours") ?? all(document, "main")[0] ?? document.body);
+  placeTabStops();
+  const items = itemsOf(document.activeElement?.closest("#yours") ?? byId("view"));
   const at = items.findIndex((item) => item === document.activeElement);
   (at < 0 ? items.find((item) => item.tabIndex === 0) : items[at + step])?.focus();
   placeTabStops();
@@ -30,15 +16,13 @@ function move(step) {
 
 /** Steps back out of one thing. */
 export function leave() {
-  const { open, q, agent } = place();
-  const opener = all(document, "main .item[aria-current]").find(isShown);
-  const key = opener?.dataset.key;
-  if (!open && !document.body.classList.contains("writing")) return go(q ? { q: "" } : agent ? { agent: "" } : {});
-  document.body.classList.remove("writing");
-  go({ open: "" });
-  all(document, "main .item")
-    .find((item) => item.dataset.key === key && isShown(item))
-    ?.focus();
+  const { open, write, q, agent } = place();
+  go(open || write ? { open: "", write: "" } : q ? { q: "" } : agent ? { agent: "" } : {});
+}
+
+function toTime() {
+  go({ view: "timeline", q: "" });
+  field("time", HTMLInputElement).select();
 }
 
 function toAgents() {
@@ -48,7 +32,7 @@ function toAgents() {
 
 function reply() {
   const item = document.activeElement;
-  if (item instanceof HTMLElement && item.matches(".item:not([aria-current])")) item.click();
+  if (item instanceof HTMLElement && item.matches(".item:not([aria-current], .more)")) item.click();
   if (place().open) focusBody();
 }
 
@@ -56,11 +40,13 @@ function reply() {
 const KEYS = {
   j: () => move(1),
   k: () => move(-1),
-  1: () => go({ view: "timeline", q: "" }),
-  2: () => go({ view: "threads", q: "", agent: "" }),
-  3: () => go({ view: "waiting", q: "" }),
+  1: () => go({ view: "board", q: "" }),
+  2: () => go({ view: "timeline", q: "" }),
+  3: () => go({ view: "threads", q: "", agent: "" }),
+  4: () => go({ view: "waiting", q: "" }),
   a: toAgents,
-  c: () => writeTo(),
+  t: toTime,
+  c: () => write("new"),
   r: reply,
   "/": () => field("search", HTMLInputElement).select(),
   "?": () => field("help", HTMLDialogElement).showModal(),

@@ -2,8 +2,8 @@
 
 import { get } from "./api.js";
 
-/** More rows than this would make the page slow, however long it stays open. */
-const MOST = 1000;
+/** A bookmark is looked for this far down, since its row may have left the list. */
+const FURTHEST = 5000;
 const LARGEST_PAGE = 200;
 
 /** @template {Message | Thread} T */
@@ -23,15 +23,19 @@ export class Pager {
     this.size = size;
   }
 
-  get isFull() {
-    return this.items.length >= MOST;
+  /** Fetches again all that is held and all that is newer, and goes on until it has the item with this id. */
+  async refresh(id = "") {
+    await this.#renew();
+    if (!id) return;
+    // A page beyond it too, to fill the screen below it.
+    const isReached = () => this.items.slice(0, -this.size).some((item) => item.id === id);
+    while (this.next && !isReached() && this.items.length < FURTHEST) await this.extend(LARGEST_PAGE);
   }
 
-  /** Fetches again all that is held and all that is newer, or with `trim` only the newest page. */
-  refresh(trim = false) {
+  #renew() {
     return this.#inTurn(async () => {
-      const oldest = trim ? undefined : this.items.at(-1);
-      const held = oldest ? this.items.length : 0;
+      const oldest = this.items.at(-1);
+      const held = this.items.length;
       /** @type {T[]} */
       const items = [];
       let next = null;
@@ -41,7 +45,7 @@ export class Pager {
         next = page.next;
       } while (next && oldest && items.length < held + this.size && !items.some((item) => item.id === oldest.id));
       const end = items.findIndex((item) => item.id === oldest?.id) + 1 || held;
-      this.items = items.slice(0, Math.min(Math.max(end, this.size), MOST));
+      this.items = items.slice(0, Math.max(end, this.size));
       const last = this.items.at(-1);
       this.next = last && this.items.length < items.length ? ("last" in last ? last.last : last).id : next;
       this.isLoaded = true;
@@ -49,11 +53,11 @@ export class Pager {
   }
 
   /** Adds the next older page. */
-  extend() {
+  extend(limit = this.size) {
     const asked = this.next;
     return this.#inTurn(async () => {
-      if (!this.next || this.next !== asked || this.isFull) return;
-      const page = await this.#fetch(this.next, this.size);
+      if (!this.next || this.next !== asked) return;
+      const page = await this.#fetch(this.next, limit);
       this.items = [...this.items, ...page.items];
       this.next = page.next;
     });
@@ -70,4 +74,15 @@ export class Pager {
     this.#turn = loading.catch(() => {});
     return loading;
   }
+}
+
+/** @type {Map<string, Pager<any>>} */
+const pagers = new Map();
+
+/** The pager in a slot, begun again if it is asked for something else. @param {string} slot @param {QueryValues} values */
+export function pager(slot, values, path = "messages") {
+  const old = pagers.get(slot);
+  const current = old && JSON.stringify(old.values) === JSON.stringify(values) ? old : new Pager(path, values);
+  pagers.set(slot, current);
+  return current;
 }

@@ -1,58 +1,62 @@
 // Everyone, with what they are doing.
 
-import { post } from "./api.js";
-import { writeTo } from "./composer.js";
+import { canStart, signal, start } from "./actions.js";
+import { write } from "./composer.js";
 import { byId, h, reconcile } from "./dom.js";
 import { go, known, place } from "./state.js";
-import { age, complain, emptiness, hue, tag, toast, who } from "./widgets.js";
-import { list, visible } from "./words.js";
+import { age, emptiness, hue, section, tag, who } from "./widgets.js";
+import { visible } from "./words.js";
 
 const MOST_RESERVATIONS = 3;
 
-/** The agents that cannot go on until their user does something. */
-export const stuck = () => known.agents.filter((agent) => ["blocked", "failed"].includes(agent.state));
+/** The signal that would change something for an agent. One that is blocked or gone may be paused too. @param {Agent} agent */
+const signalFor = (agent) => (agent.paused ? "resume" : agent.live ? "pause" : undefined);
 
-const live = () => known.agents.filter((agent) => agent.live && agent.name !== known.me.name);
-
-/** @param {Agent[]} agents @param {"pause" | "resume"} signal */
-function signal(agents, signal) {
-  const to = agents.map((agent) => agent.name);
-  return post("messages", { to, signal }).then(() => toast(`Told ${list(to)} to ${signal}`), complain);
-}
-
-export function setUpRoster() {
-  byId("pause-all").onclick = () =>
-    signal(
-      live().filter((agent) => agent.state !== "paused"),
-      "pause",
-    );
-  // A session that waits for a permission shows that, even while it is paused.
-  byId("resume-all").onclick = () =>
-    signal(
-      live().filter((it) => it.state === "paused" || stuck().includes(it)),
-      "resume",
-    );
-}
+/** Pause and resume each keep a place of their own, so that a second click never undoes the first. */
+const SIGNALS = /** @type {const} */ (["pause", "resume"]);
 
 export function drawRoster() {
   const agents = known.agents.filter((agent) => !known.me.addresses.includes(agent.name));
   const chosen = place().agent;
-  const parts = agents.map((agent) => ({
+  /** @type {(agent: Agent) => Part} */
+  const part = (agent) => ({
     key: agent.name,
     // A working agent is seen all the time, and that alone must not rebuild what is under the pointer.
-    stamp: [{ ...agent, last_seen: agent.state === "working" || agent.last_seen }, agent.name === chosen],
+    stamp: [
+      { ...agent, last_seen: agent.state === "working" || agent.last_seen },
+      agent.name === chosen,
+      canStart(agent.name),
+    ],
     build: () => card(agent, agent.name === chosen),
-  }));
+  });
+  const [here, elsewhere] = [agents.filter((it) => !it.remote), agents.filter((it) => it.remote)];
+  const machines = [...new Set(elsewhere.map((it) => it.machine))].sort();
+  const parts = [
+    ...here.map(part),
+    ...machines.flatMap((name) =>
+      section(`On ${visible(name)}`, elsewhere.filter((it) => it.machine === name).map(part)),
+    ),
+  ];
   reconcile(byId("agents"), parts.length ? parts : [emptiness("Nobody has joined. Start an agent in this project.")]);
-  byId("pause-all").hidden = live().every((agent) => agent.state === "paused");
-  byId("resume-all").hidden = live().every((agent) => agent.state !== "paused");
+  for (const kind of SIGNALS) {
+    const targets = agents.filter((agent) => signalFor(agent) === kind);
+    Object.assign(byId(`${kind}-all`), { ariaDisabled: String(!targets.length), onclick: () => signal(targets, kind) });
+  }
+}
+
+/** @param {Agent} agent @param {"pause" | "resume"} kind */
+function signalButton(agent, kind) {
+  const applies = signalFor(agent) === kind;
+  const click = () => applies && signal([agent], kind);
+  const label = `${kind} ${agent.name}`;
+  return h("button", { class: "quiet", "aria-label": label, "aria-disabled": String(!applies), click }, kind);
 }
 
 /** @param {Agent} agent @param {boolean} isChosen */
 function card(agent, isChosen) {
   const { name, state, status, reservations } = agent;
-  const action = state === "paused" ? "resume" : "pause";
-  const filter = () => go({ view: place().view === "waiting" ? "waiting" : "timeline", agent: isChosen ? "" : name });
+  const view = () => ["board", "waiting"].find((it) => it === place().view) ?? "timeline";
+  const filter = () => go({ view: view(), agent: isChosen ? "" : name });
   const where = [agent.client, agent.worktree, agent.machine, ...agent.groups].filter(Boolean).join(" · ");
   const doing = [status?.phase, status?.text].filter(Boolean).join(": ");
   const rest = reservations.slice(MOST_RESERVATIONS);
@@ -64,6 +68,7 @@ function card(agent, isChosen) {
       {},
       h("button", { class: "name", "aria-pressed": String(isChosen), title: visible(where), click: filter }, who(name)),
       h("span", { class: "role" }, agent.role),
+      agent.paused && state !== "paused" && h("span", { class: "state paused" }, "paused"),
       h("span", { class: `state ${state}` }, state),
     ),
     doing && h("p", { class: "doing", title: visible(doing) }, visible(doing)),
@@ -85,17 +90,18 @@ function card(agent, isChosen) {
           .map((it) => h("code", { title: `Reserved: ${visible(it)}` }, visible(it))),
         rest.length > 0 && h("span", { title: visible(rest.join("\n")) }, `+${rest.length}`),
         agent.pending > 0 && tag(`${agent.pending} unread`, "warn"),
-        agent.remote && h("span", {}, `on ${visible(agent.machine)}`),
+        agent.owes > 0 && tag(`owes ${agent.owes}`),
         agent.as_of && h("span", {}, "as of ", age(agent.as_of)),
         state !== "working" && !agent.as_of && agent.last_seen && h("span", {}, "seen ", age(agent.last_seen)),
       ),
-      h("button", { class: "quiet", "aria-label": `Write to ${name}`, click: () => writeTo(name) }, "write"),
-      agent.live &&
-        h(
-          "button",
-          { class: "quiet", "aria-label": `${action} ${name}`, click: () => signal([agent], action) },
-          action,
-        ),
+      h(
+        "span",
+        {},
+        canStart(name) &&
+          h("button", { class: "quiet", "aria-label": `Start ${name}`, click: () => start(name) }, "start"),
+        h("button", { class: "quiet", "aria-label": `Write to ${name}`, click: () => write(`@${name}`) }, "write"),
+        ...(signalFor(agent) ? SIGNALS.map((kind) => signalButton(agent, kind)) : []),
+      ),
     ),
   );
 }

@@ -6,6 +6,7 @@ interface Recipient {
   reason?: string;
   answer?: string;
   open: boolean;
+  failed?: true;
 }
 
 interface Message {
@@ -17,7 +18,10 @@ interface Message {
   subject: string | null;
   body: string;
   html?: string;
-  data: unknown;
+  data_text?: string | null;
+  one?: true;
+  after?: string[];
+  failed?: true;
   task: string | null;
   sent_at: string;
   by: "person" | "agent" | "system";
@@ -39,6 +43,26 @@ interface Thread {
   last: Message;
 }
 
+interface Task {
+  id: string;
+  task: string | null;
+  from: string;
+  to: string[];
+  holder: string | null;
+  state: "waiting" | "ready" | "working" | "stuck" | "done" | "failed" | "cancelled";
+  summary: string;
+  why: string | null;
+  one: boolean;
+  after: string[];
+  waits_for: string[];
+  tries: number;
+  sent_at: string;
+  since: string;
+  due: string | null;
+  overdue: boolean;
+  needs_you: boolean;
+}
+
 interface Agent {
   name: string;
   state: string;
@@ -50,6 +74,8 @@ interface Agent {
   worktree: string | null;
   client: string | null;
   pending: number;
+  owes: number;
+  paused: boolean;
   role: string | null;
   groups: string[];
   status: { text?: string; phase?: string; progress?: number } | null;
@@ -61,11 +87,46 @@ interface Me {
   by: "person" | "agent";
   addresses: string[];
   project: string;
+  startable: string[];
 }
 
 interface Page<T> {
   items: T[];
   next: string | null;
+  newer?: string | null;
+  middle?: string | null;
+}
+
+// The page's own.
+
+/** Where the reader is. */
+interface Place {
+  view: string;
+  /** The name that the view is narrowed to. */
+  agent: string;
+  q: string;
+  /** The bookmark in the view. */
+  at: string;
+  /** The message that is open, and that the box replies to. */
+  open: string;
+  /** The bookmark in its thread. */
+  in: string;
+  /** What else the box is open for: `new`, `task`, or `@NAME`. */
+  write: string;
+}
+
+interface Draft {
+  values: Record<string, string>;
+  /** The message as it was last sent off, with no word yet that it arrived, and the key that it had. */
+  tried?: { text: string; key: string };
+}
+
+/** Something that waits on the person. `open` is its message, if it has one. */
+interface Need {
+  key: string;
+  title: string;
+  body: string;
+  open: string;
 }
 
 type QueryValues = Record<string, string | number | undefined>;

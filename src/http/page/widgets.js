@@ -1,9 +1,9 @@
 // Small elements that several views share.
 
-import { Problem } from "./api.js";
+import { isProblem, Problem } from "./api.js";
 import { all, byId, h, setText } from "./dom.js";
 import { known, redraw } from "./state.js";
-import { ago, list, moment, owing, visible } from "./words.js";
+import { ago, list, moment, owing, shortTime, visible, wasShown } from "./words.js";
 
 const HUES = [20, 150, 270, 60, 195, 305, 105, 235, 345];
 /** @type {Map<string, number>} */
@@ -24,51 +24,91 @@ export function hue(name) {
 export const who = (name) => h("span", { class: "who", "--hue": hue(name) }, name);
 
 /** @param {Message} message */
-export const route = (message) => h("span", { class: "route" }, who(message.from), ` → ${list(message.to)}`);
+export const route = (message, most = 3) =>
+  h("span", { class: "route" }, who(message.from), ` → ${message.one ? "one of " : ""}${list(message.to, most)}`);
 
-/** @param {string} time */
+/** How long ago it was. @param {string} time */
 export const age = (time) => h("time", { class: "age", datetime: time, title: moment(time) }, ago(time));
 
-export function updateAges() {
-  for (const time of all(document, "time.age")) setText(time, ago(time.getAttribute("datetime") ?? ""));
+/** What the clock said. @param {string} time */
+export const when = (time) => h("time", { class: "when", datetime: time, title: moment(time) }, shortTime(time));
+
+export function updateTimes() {
+  for (const time of all(document, "time.age, time.when")) {
+    setText(time, (time.matches(".age") ? ago : shortTime)(time.getAttribute("datetime") ?? ""));
+  }
 }
 
-/** @param {string} text @param {"" | "warn" | "bad" | "good"} tone */
+/** @param {string} label @param {() => unknown} click */
+export const action = (label, click) => h("button", { class: "quiet", click }, label);
+
+/** @param {string} text @param {"" | "warn" | "bad" | "good" | "name"} tone */
 export const tag = (text, tone = "") => h("span", { class: `tag ${tone}` }, text);
 
-/** What sets a message apart from a plain note. @param {Message} message */
-export function tags(message) {
+/** What sets a message apart from a plain note. @param {Message} message @param {boolean} isAnswer Whether it closed a request. */
+export function tags(message, isAnswer = false) {
   const [open, isRequest] = [owing(message), message.type === "request"];
   const lost = message.recipients.find((copy) => copy.status === "failed" || copy.status === "expired");
+  const hasFailed = message.failed || message.recipients.some((copy) => copy.failed);
+  const isAnswered = isRequest && !open.length && message.recipients.some((copy) => copy.answer);
+  // A task that waits for others, or for a taker, has a reason not to be shown, and that is no stall.
+  const isKeptBack = (/** @type {Recipient} */ copy) => (message.one || message.after) && !wasShown(copy);
   return [
+    message.task && tag(visible(message.task), "name"),
+    hasFailed ? tag("failed", "bad") : message.task && (isAnswer || isAnswered) && tag("done", "good"),
     message.retracted && tag("retracted"),
     message.signal && tag(message.signal, message.signal === "resume" ? "good" : "bad"),
     ["command", "status"].includes(message.type) && tag(message.type),
     open.length > 0 && tag(isRequest ? "open" : "wants ack", "warn"),
-    open.some((copy) => copy.reason) && tag("stalled", "bad"),
+    open.some((copy) => copy.reason && !isKeptBack(copy)) && tag("stalled", "bad"),
     !message.signal && ["high", "urgent"].includes(message.priority) && tag(message.priority, "bad"),
-    lost && message.type !== "status" && tag(lost.status, "bad"),
+    lost && !hasFailed && message.type !== "status" && tag(lost.status, "bad"),
   ];
 }
 
 /** @param {string} text @returns {Part} */
 export const emptiness = (text) => ({ key: text, build: () => h("p", { class: "empty" }, text) });
 
-/** The way to a listing's older part, if it has one. @param {import("./pager.js").Pager<any>} pager @returns {Part[]} */
-export function older(pager, key = "older") {
-  if (!pager.next) return [];
-  if (pager.isFull) return [emptiness("To go further back, search with until: and a date.")];
-  const click = () => pager.extend().then(redraw, complain);
-  return [
-    { key, stamp: [pager.path, pager.values], build: () => h("button", { class: "older", click }, "Show older") },
-  ];
+/** A heading and its rows, or nothing. @param {string} title @param {Part[]} parts @param {number} [count] @returns {Part[]} */
+export function section(title, parts, count) {
+  const text = count ? `${title} (${count})` : title;
+  return parts.length ? [{ key: text, build: () => h("h3", {}, text) }, ...parts] : [];
 }
 
-/** @param {unknown} error */
+/**
+ * A button at the end of a list. The keyboard goes on with the first row that it adds.
+ * @param {string} key @param {unknown} stamp @param {string} label @param {() => Promise<unknown>} extend @returns {Part}
+ */
+export function showMore(key, stamp, label, extend) {
+  const build = () => {
+    const click = () => {
+      const list = button.parentElement ?? button;
+      const at = all(list, ".item").indexOf(button);
+      const moveOn = () => {
+        const isStillHere = document.activeElement?.matches("body, .more");
+        if (isStillHere) all(list, ".item")[at]?.focus();
+      };
+      extend().then(moveOn, complain);
+    };
+    const button = h("button", { class: "item more", tabindex: -1, click }, label);
+    return button;
+  };
+  return { key, stamp, build };
+}
+
+/** The way to a listing's older part, if it has one. @param {import("./pager.js").Pager<any>} pager @returns {Part[]} */
+export const older = (pager, key = "older") =>
+  pager.next ? [showMore(key, [pager.path, pager.values], "Show older", () => pager.extend().then(redraw))] : [];
+
+/** An error, less the advice that only a command or a program could follow. @param {unknown} error */
 export function explain(error) {
+  if (isProblem(error, "unauthorized")) {
+    return "Open the address that msg serve printed: it holds a token, which is new at each start. Your drafts are kept.";
+  }
   const message = error instanceof Error ? error.message : String(error);
-  const hint = error instanceof Problem && error.hint ? `; ${error.hint}` : "";
-  return visible(message.charAt(0).toUpperCase() + message.slice(1) + hint);
+  const advice = error instanceof Problem ? (error.hint ?? "").split(/; |, or (?=pass )/) : [];
+  const useful = advice.filter((it) => it && !/(^|\s)--\w/.test(it.replace(/`msg .*?`/g, "")));
+  return visible([message.charAt(0).toUpperCase() + message.slice(1), ...useful].join("; "));
 }
 
 let toastTimer = 0;
@@ -81,6 +121,9 @@ export function toast(text, isBad = false) {
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => element.classList.remove("shown"), isBad ? 10_000 : 3000);
 }
+
+/** Says what was done, and what did not go as it should. @param {string} text @param {string[]} remarks */
+export const report = (text, remarks = []) => toast(visible([text, ...remarks].join("; ")), remarks.length > 0);
 
 /** @param {unknown} error */
 export const complain = (error) => toast(explain(error), true);

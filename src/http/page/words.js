@@ -28,15 +28,8 @@ export const visible = (text) =>
     return ordinary ?? (code.length > 4 ? `\\u{${code}}` : `\\u${code}`);
   });
 
-/** The start of a body on one line, without Markdown's heavier marks. @param {string} body */
-export const flatten = (body) =>
-  visible(
-    body
-      .slice(0, 400)
-      .replace(/^(#+ |```.*)|\*\*(?=\w)|(?<=[\w.:!?])\*\*|`/gm, "")
-      .replace(/\s+/g, " ")
-      .trim(),
-  );
+/** The start of a body, on one line. @param {string} body */
+export const flatten = (body) => visible(body.slice(0, 400).replace(/\s+/g, " ").trim());
 
 /** @param {Message} message */
 export const gist = (message) => visible(message.subject ?? "") || flatten(message.body) || message.signal || "(data)";
@@ -44,6 +37,9 @@ export const gist = (message) => visible(message.subject ?? "") || flatten(messa
 /** @param {string[]} names */
 export const list = (names, most = 3) =>
   names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
+
+/** @param {number} number @param {string} noun */
+export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
 /** @param {string} time */
 export function ago(time) {
@@ -62,6 +58,15 @@ function format(options) {
 export const clock = format({ hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 export const day = format({ dateStyle: "full" });
 export const moment = format({ dateStyle: "medium", timeStyle: "medium" });
+const date = format({ month: "short", day: "numeric" });
+const dateWithYear = format({ dateStyle: "medium" });
+
+/** The time of day, with as much of the date as differs from today's. @param {string} time */
+export function shortTime(time) {
+  const [then, now] = [new Date(time), new Date()];
+  if (then.toDateString() === now.toDateString()) return clock(time);
+  return `${(then.getFullYear() === now.getFullYear() ? date : dateWithYear)(time)}, ${clock(time)}`;
+}
 
 /** @param {Recipient} copy */
 export const wasShown = (copy) => ["delivered", "read", "acked"].includes(copy.status);
@@ -69,16 +74,12 @@ export const wasShown = (copy) => ["delivered", "read", "acked"].includes(copy.s
 /** The copies whose recipients owe an answer or an ack. @param {Message} message */
 export const owing = (message) => message.recipients.filter((copy) => copy.open);
 
-const FILTERS = /^(from|to|type|task|since|until):(.+)$/;
+/** @param {Task} task */
+export const isOpen = (task) => !["done", "failed", "cancelled"].includes(task.state);
 
-/** Splits `from:bob timeout` into the API's filters and the words to look for. @param {string} text */
-export function parseSearch(text) {
-  /** @type {Record<string, string>} */
-  const filters = {};
-  const words = text.split(/\s+/).filter((word) => {
-    const [, key, value] = FILTERS.exec(word) ?? [];
-    if (key && value) filters[key] = value;
-    return word && !key;
-  });
-  return { filters, words };
-}
+/** @param {Pick<Task, "id" | "task">} task */
+export const taskName = ({ id, task }) => visible(task ?? id.slice(0, 8));
+
+/** Who has a task, or whom it is for. @param {Task} task */
+export const holderOf = ({ holder, one, to }) =>
+  holder && (one || to.length === 1 || !to.includes(holder)) ? holder : `${one ? "one of " : ""}${list(to)}`;

@@ -19,6 +19,7 @@ macro_rules! queries {
 
 mod changes;
 pub(super) mod fold;
+pub mod later;
 mod listings;
 pub(super) mod marks;
 mod messages;

@@ -173,3 +173,26 @@ fn tasks_and_keys_work_and_the_board_is_that_of_the_command() {
     let board = server.get("/board?since=1h")["items"].take();
     assert_eq!((each(&board, "state"), &board), (vec!["failed".into(), "stuck".into()], &project.json("board")));
 }
+
+#[test]
+fn a_handover_moves_the_work_and_says_what_it_moved() {
+    let project = Place::project();
+    let server = Server::start(&project, "");
+    let task = server.send("alice", json!({ "to": "bob", "body": "build", "type": "request" }));
+    project.ok("msg join carol");
+    server.request("POST", "/agents/bob/handover", "").fails(400, "invalid", "needs an heir");
+    server.request("POST", "/agents/bob/handover?to=carl", "").fails(404, "not_found", "carl");
+    assert_eq!(server.request("POST", "/agents/bob/handover?to=carol", "").json(200)["requests"], json!([task["id"]]));
+    assert_eq!(each(&server.get("/board")["items"], "holder"), ["carol"]);
+}
+
+#[test]
+fn a_project_keeps_its_port_from_run_to_run_and_a_second_server_takes_another() {
+    let project = Place::project();
+    let first = Server::start(&project, "");
+    let host = first.host.clone();
+    assert_ne!(Server::start(&project, "").host, host);
+    drop(first);
+    crate::sandbox::until("the port is free", || std::net::TcpStream::connect(&host).is_err());
+    assert_eq!(Server::start(&project.at(".."), "-C project").host, host);
+}

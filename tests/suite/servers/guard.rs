@@ -36,13 +36,18 @@ fn another_sites_host_or_origin_is_refused_even_with_the_token() {
             server.raw(line, &[format!("Host: {name}"), bearer.clone()], b"").fails(403, "forbidden", "Host");
         }
         server.raw(line, std::slice::from_ref(&bearer), b"").fails(403, "forbidden", "Host");
-        for origin in ["http://example.com", "null", "http://127.0.0.1:1", &format!("https://{}", server.host)] {
+        let (longer, other_scheme) = (format!("https://{}.example.com", server.host), format!("ftp://{}", server.host));
+        for origin in
+            ["http://example.com", "null", "http://127.0.0.1:1", "https://127.0.0.1:1", &longer, &other_scheme]
+        {
             let headers = [host.clone(), bearer.clone(), format!("Origin: {origin}")];
             server.raw(line, &headers, b"").fails(403, "forbidden", "another site");
         }
     }
-    let through_a_tunnel = ["Host: localhost:9".to_owned(), "Origin: http://localhost:9".to_owned(), bearer];
-    assert_eq!(server.raw("GET /api/me", &through_a_tunnel, b"").json(200)["name"], "pat");
+    for scheme in ["http", "https"] {
+        let forwarded = ["Host: localhost:9".to_owned(), format!("Origin: {scheme}://localhost:9"), bearer.clone()];
+        assert_eq!(server.raw("GET /api/me", &forwarded, b"").json(200)["name"], "pat");
+    }
 }
 
 #[test]

@@ -92,3 +92,35 @@ fn a_page_of_long_messages_ends_early_and_the_next_has_the_rest() {
     assert_eq!(each(&brief["items"], "cut_from"), ["1048576"; 5]);
     assert!(brief.to_string().len() < 5000);
 }
+
+#[test]
+fn around_gives_both_sides_of_a_message_or_a_moment() {
+    let project = Place::project();
+    let server = Server::start(&project, "");
+    assert_eq!(server.get("/messages?around=1h"), json!({ "items": [], "next": null, "newer": null, "middle": null }));
+    let mut sent = vec![server.send("alice", json!({ "to": "bob", "body": "0" }))];
+    for n in 1..8 {
+        sent.push(match n % 2 {
+            0 => server.send("bob", json!({ "reply_to": sent[0]["id"], "body": n.to_string() })),
+            _ => server.send("carol", json!({ "to": "human", "body": n.to_string() })),
+        });
+    }
+    let id = |n: usize| sent[n]["id"].as_str().unwrap();
+    for (path, bodies, newer, next) in [
+        (format!("/messages?around={}", id(3)), "432", Some(4), Some(2)),
+        (format!("/messages?around={}", id(1)), "210", Some(2), None),
+        (format!("/messages?around={}", id(7)), "76", None, Some(6)),
+        (format!("/messages?around={}&with=bob", id(4)), "642", None, Some(2)),
+        (format!("/messages?around={}&with=pat", id(4)), "53", Some(5), Some(3)),
+        (format!("/threads/{}?around={}", id(6), id(2)), "420", Some(4), None),
+        (format!("/threads/{}?around=2001-01-01", id(6)), "20", Some(2), None),
+        ("/messages?around=2001-01-01".to_owned(), "10", Some(1), None),
+        ("/messages?around=2201-01-01".to_owned(), "76", None, Some(6)),
+    ] {
+        let page = server.get(&format!("{path}&limit=1"));
+        let found = (each(&page["items"], "body").concat(), page["newer"].as_str(), page["next"].as_str());
+        assert_eq!(found, (bodies.to_owned(), newer.map(id), next.map(id)), "{path}");
+    }
+    server.request("GET", "/messages?around=then", "").fails(400, "invalid", "is not a time");
+    server.request("GET", "/messages?around=1h&q=a", "").fails(400, "invalid", "\"q\" is unknown");
+}

@@ -111,3 +111,14 @@ fn a_senders_text_cannot_forge_an_event() {
     server.send("alice", json!({ "to": "bob", "body": body }));
     assert_eq!(each(&stream.through(body), "kind"), ["created"]);
 }
+
+#[test]
+fn a_socket_answers_a_ping_that_a_script_can_send() {
+    let project = Place::project();
+    let server = Server::start(&project, "");
+    let mut stream = server.socket("");
+    stream.ready();
+    let Stream::Socket(socket) = &mut stream else { unreachable!() };
+    socket.send("ping".into()).unwrap();
+    assert_eq!(stream.next(), json!({ "kind": "pong" }));
+}
