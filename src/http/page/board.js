@@ -44,7 +44,8 @@ export function boardParts(anchor) {
     // Of open tasks the oldest matter most, and of ended ones the latest.
     if (!all.some(isOpen)) all.sort((a, b) => b.since.localeCompare(a.since));
     const toAnchor = all.findIndex((task) => task.id === anchor);
-    const length = Math.max(lengths.get(part) ?? 0, toAnchor + 1 + AT_FIRST);
+    if (toAnchor >= (lengths.get(part) ?? AT_FIRST)) lengths.set(part, toAnchor + AT_FIRST);
+    const length = lengths.get(part) ?? AT_FIRST;
     const extend = async () => {
       lengths.set(part, length + 2 * AT_FIRST);
       redraw();

@@ -17,7 +17,7 @@ export function instant(text, now = new Date()) {
 }
 
 /** A value is in quotes, or is a date and a time, or is an age with "ago", or is one word. */
-const TERM = /(?:(from|to|type|task|since|until): ?)?("[^"]*"(?!\S)|\d{4}-\d\d-\d\d \d\d?:\S+|\d\S* ago\b|\S+)/gi;
+const TERM = /(?:(from|to|type|task|since|until):)?("[^"]*"(?!\S)|\d{4}-\d\d-\d\d \d\d?:\S+|\d\S* ago\b|\S+)/gi;
 
 /** Splits `from:bob "cart schema"` into the API's parameters, and the phrases to mark in what is found. @param {string} text */
 export function parseSearch(text) {

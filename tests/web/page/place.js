@@ -31,7 +31,9 @@ async function scrollTo(page, row) {
       const top = [...pane.querySelectorAll("[data-id]")].find(
         (row) => row.getBoundingClientRect().bottom > pane.getBoundingClientRect().top,
       );
-      return new URLSearchParams(location.hash).get(pane.id === "thread" ? "in" : "at")?.startsWith(top.dataset.id);
+      return new URLSearchParams(location.hash.slice(1))
+        .get(pane.id === "thread" ? "in" : "at")
+        ?.startsWith(top.dataset.id);
     }),
   );
   return heightOf(row);
@@ -66,6 +68,23 @@ test("reload and Back keep the position in the timeline, in results and in a lon
   await see("#list", "300 messages").waitFor();
   await back();
   await standsAt(result, resultAt);
+});
+
+test("a long part of the board comes in steps, and a reload keeps the position in it", async (t) => {
+  const prepare = (project) =>
+    writeHistory(project, (add) => {
+      const task = { kind: "sent", type: "request", priority: "normal", to: ["bob"] };
+      for (let n = 0; n < 80; n++) add("alice", Date.now() - 1000 + n, { ...task, body: `number ${n}.` });
+    });
+  const { page, see, button, focused, standsAt } = await visit(t, prepare, { view: "Board" });
+  await see("#list h3", "Ready (80)").waitFor();
+  assert.equal(await page.locator(".task").count(), 30);
+  await button("Show more").click();
+  await until("the keyboard is on the first new task", async () => /number 30\./.test(await focused()));
+  const task = see(".task", "number 60.");
+  const taskAt = await scrollTo(page, task);
+  await page.reload();
+  await standsAt(task, taskAt);
 });
 
 test("in a narrow window, Back gives the focus to the row that was opened", async (t) => {
@@ -119,6 +138,8 @@ test("a thread of 1,060 is read from its first message to its last, and any time
   await see(".letter", /2025, 09:31.*number 31\./).waitFor();
   assert.equal(await see("#panel-title").textContent(), "number 0.");
 
+  await see("#thread-latest").click();
+  await see(".letter", "number 1059.").waitFor();
   await button("↑ First").click();
   await see("#thread-first").waitFor({ state: "hidden" });
   const seen = new Set();
