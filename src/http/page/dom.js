@@ -61,11 +61,12 @@ export function reconcile(parent, parts) {
   const controls = (/** @type {HTMLElement} */ child) => [child, ...all(child, "button, a, summary")];
   /** @type {HTMLElement | undefined} */
   let heir;
-  const children = parts.map(({ key, stamp, build }) => {
+  const children = parts.map(({ key, stamp, build, update }) => {
     const [old, text] = [known.get(key), JSON.stringify(stamp ?? null)];
     const child = old && stamps.get(old) === text ? old : build();
     child.dataset.key = key;
     stamps.set(child, text);
+    update?.(child);
     if (old?.contains(focused)) heir = controls(child)[controls(old).findIndex((it) => it === focused)] ?? child;
     return child;
   });
@@ -76,5 +77,6 @@ export function reconcile(parent, parts) {
     if (child === place) place = child.nextElementSibling;
     else parent.insertBefore(child, place);
   }
-  if (heir && heir !== document.activeElement) heir.focus({ preventScroll: true });
+  if (heir && focused !== document.activeElement && !parent.contains(document.activeElement))
+    heir.focus({ preventScroll: true });
 }

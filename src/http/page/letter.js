@@ -3,7 +3,7 @@
 import { retract } from "./actions.js";
 import { post } from "./api.js";
 import { focusBody } from "./composer.js";
-import { h } from "./dom.js";
+import { h, reconcile } from "./dom.js";
 import { draftName, readDraft } from "./drafts.js";
 import { known, myCopy, open, place } from "./state.js";
 import { timelineAt } from "./timeline.js";
@@ -26,41 +26,61 @@ export function letter(message, position) {
     open(message, { in: position() }, true);
     focusBody();
   };
-  const build = () =>
+  const header = () =>
     h(
-      "article",
-      { class: `letter ${isNew ? "new" : ""} ${message.retracted ? "retracted" : ""}`, "data-id": id },
-      h(
-        "header",
-        { class: "facts" },
-        route(message),
-        message.by === "person" && tag("person", "good"),
-        message.remote && tag(`on ${visible(message.machine)}`),
-        message.forwarded_from && tag(`written by ${message.forwarded_from}`),
-        ...tags(message),
-        when(message.sent_at),
-      ),
-      message.subject && h("h3", { dir: "auto" }, visible(message.subject)),
-      body(message.html ?? ""),
-      message.data_text &&
-        h("details", {}, h("summary", {}, "Data"), h("pre", { tabindex: 0 }, visible(message.data_text))),
-      h(
-        "p",
-        { class: "fates" },
-        h("code", {}, id.slice(0, 8)),
-        ...recipients.slice(0, MOST_COPIES).map(fate),
-        recipients.length > MOST_COPIES && h("span", {}, `and ${recipients.length - MOST_COPIES} more`),
-      ),
-      h(
-        "footer",
-        {},
-        message.by !== "system" && action(hasDraft ? "Go on with your draft" : "Reply", reply),
-        wantsAck && action("Ack", () => post(`messages/${id}/ack`).catch(complain)),
-        message.from === known.me.name && !message.retracted && action("Retract", () => retract(id, gist(message))),
-        action("In the timeline", () => showInTimeline(message, position())),
-      ),
+      "header",
+      { class: "facts" },
+      route(message),
+      message.by === "person" && tag("person", "good"),
+      message.remote && tag(`on ${visible(message.machine)}`),
+      message.forwarded_from && tag(`written by ${message.forwarded_from}`),
+      ...tags(message),
+      when(message.sent_at),
     );
-  return { key: id, stamp: [recipients, message.retracted, hasDraft], build };
+  const fates = () =>
+    h(
+      "p",
+      { class: "fates" },
+      h("code", {}, id.slice(0, 8)),
+      ...recipients.slice(0, MOST_COPIES).map(fate),
+      recipients.length > MOST_COPIES && h("span", {}, `and ${recipients.length - MOST_COPIES} more`),
+    );
+  const footer = () =>
+    h(
+      "footer",
+      {},
+      message.by !== "system" && action(hasDraft ? "Go on with your draft" : "Reply", reply),
+      wantsAck && action("Ack", () => post(`messages/${id}/ack`).catch(complain)),
+      message.from === known.me.name && !message.retracted && action("Retract", () => retract(id, gist(message))),
+      action("In the timeline", () => showInTimeline(message, position())),
+    );
+  const stamp = [recipients, message.retracted, hasDraft];
+  return {
+    key: id,
+    build: () => h("article", { class: "letter", "data-id": id }),
+    update(article) {
+      article.classList.toggle("new", isNew);
+      article.classList.toggle("retracted", message.retracted);
+      reconcile(article, [
+        { key: "header", stamp, build: header },
+        // Built once, so that a receipt undoes nothing that the reader has selected, scrolled or unfolded.
+        { key: "content", build: () => content(message) },
+        { key: "fates", stamp, build: fates },
+        { key: "footer", stamp, build: footer },
+      ]);
+    },
+  };
+}
+
+/** @param {Message} message */
+function content({ subject, html = "", data_text }) {
+  return h(
+    "div",
+    {},
+    subject && h("h3", { dir: "auto" }, visible(subject)),
+    body(html),
+    data_text && h("details", {}, h("summary", {}, "Data"), h("pre", { tabindex: 0 }, visible(data_text))),
+  );
 }
 
 /** @param {Message} message @param {string} position */

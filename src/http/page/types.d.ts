@@ -136,6 +136,8 @@ interface Part {
   key: string;
   stamp?: unknown;
   build(): HTMLElement;
+  /** Runs at each drawing, on the child as it is. */
+  update?(child: HTMLElement): void;
 }
 
 interface Window {

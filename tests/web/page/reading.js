@@ -10,8 +10,8 @@ test("formatting hides and changes nothing, code scrolls, and each line has its 
     "pkg/__init__.py 2*3*4 **bold** &amp; \\* [a](b 'c')\n\n- old\n+ new  and   spaced\n\n7. a\n9. b\n3. c\n",
     `\`\`\`sh do not run\n${"wide ".repeat(18)}\n\`\`\`\nשלום עולם!\n\n[//]: # (unseen)`,
   ].join("\n");
-  const { page, see, button } = await visit(t, (project) => {
-    project.as("alice", "send", "human", body, "--data", '{"n": 9007199254740993}');
+  const { project, page, see, button } = await visit(t, (project) => {
+    project.as("alice", "send", "human,bob", body, "--data", '{"n": 9007199254740993}');
     project.as("alice", "send", "bob", "2**3 is `8`");
   });
   await see(".arrow", "2**3 is `8`").waitFor();
@@ -21,6 +21,8 @@ test("formatting hides and changes nothing, code scrolls, and each line has its 
   assert.equal(drawn.replace(/\s/g, ""), body.replace(/\s/g, ""));
   assert.ok(drawn.includes("+ new  and   spaced"));
   await see("summary", "Data").click();
+  project.as("bob", "inbox");
+  await see(".fates", "bob: read").waitFor();
   await see("details pre", '"n": 9007199254740993').waitFor();
   const direction = (text) => see(".body div", text).evaluate((it) => getComputedStyle(it).direction);
   assert.deepEqual([await direction("שלום"), await direction("pkg")], ["rtl", "ltr"]);
