@@ -21,6 +21,14 @@ export function h(tag, attributes, ...children) {
   return element;
 }
 
+/** @param {string} tag @param {Record<string, string | number>} attributes @param {...Element} children */
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  element.append(...children);
+  return element;
+}
+
 /** @template {HTMLElement} T @param {string} id @param {new () => T} kind */
 export function field(id, kind) {
   const element = document.getElementById(id);
@@ -53,11 +61,12 @@ export function reconcile(parent, parts) {
   const controls = (/** @type {HTMLElement} */ child) => [child, ...all(child, "button, a, summary")];
   /** @type {HTMLElement | undefined} */
   let heir;
-  const children = parts.map(({ key, stamp, build }) => {
+  const children = parts.map(({ key, stamp, build, update }) => {
     const [old, text] = [known.get(key), JSON.stringify(stamp ?? null)];
     const child = old && stamps.get(old) === text ? old : build();
     child.dataset.key = key;
     stamps.set(child, text);
+    update?.(child);
     if (old?.contains(focused)) heir = controls(child)[controls(old).findIndex((it) => it === focused)] ?? child;
     return child;
   });
@@ -68,22 +77,6 @@ export function reconcile(parent, parts) {
     if (child === place) place = child.nextElementSibling;
     else parent.insertBefore(child, place);
   }
-  if (heir && heir !== document.activeElement) heir.focus({ preventScroll: true });
-}
-
-/** @param {HTMLElement} scroller */
-export const isAtEnd = (scroller) => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 24;
-
-/**
- * Runs `change` without moving what the reader is looking at. One who is at the end stays at the end.
- * @param {HTMLElement} scroller @param {() => void} change
- */
-export function keepingPlace(scroller, change) {
-  const [wasAtEnd, top] = [isAtEnd(scroller), scroller.getBoundingClientRect().top];
-  const anchor = all(scroller, "[data-id]").find((it) => it.getBoundingClientRect().bottom > top);
-  const before = anchor?.getBoundingClientRect().top ?? 0;
-  change();
-  const after = all(scroller, "[data-id]").find((it) => it.dataset.id === anchor?.dataset.id);
-  if (wasAtEnd) scroller.scrollTop = scroller.scrollHeight;
-  else if (after) scroller.scrollTop += after.getBoundingClientRect().top - before;
+  if (heir && focused !== document.activeElement && !parent.contains(document.activeElement))
+    heir.focus({ preventScroll: true });
 }
