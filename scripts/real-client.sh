@@ -22,7 +22,7 @@ readonly pinned_clients=(
 
 # Each command, and the Debian package that has it.
 readonly tools=(
-    bwrap:bubblewrap git:git ip:iproute2 node:nodejs npm:npm
+    bwrap:bubblewrap chromium:chromium git:git ip:iproute2 node:nodejs npm:npm
     socat:socat tmux:tmux unshare:util-linux
 )
 
@@ -92,6 +92,7 @@ isolate=(unshare --net)
 
 use_new_node "$clients"
 install_clients "$clients"
+[[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund
 if [[ -z $bin ]]; then
     ./install.sh --prefix target/real-client
     bin=$PWD/target/real-client/bin
@@ -99,5 +100,5 @@ fi
 tests=$(build_tests)
 
 exec env -i PATH="$PATH" AGENT_MAIL_TEST_BIN="$bin" AGENT_MAIL_TEST_CLIENTS="$clients" \
-    AGENT_MAIL_TEST_WAKES="${AGENT_MAIL_TEST_WAKES:-3}" \
+    RUST_TEST_THREADS=$(($(nproc) + 1)) AGENT_MAIL_TEST_WAKES="${AGENT_MAIL_TEST_WAKES:-3}" \
     "${isolate[@]}" sh -c 'ip link set lo up && exec "$@"' sh "$tests" --ignored "$@"

@@ -1,5 +1,7 @@
 //! Which machines can read sealed mail: a line of signed changes, each with a new key that is wrapped for every member.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, anyhow, ensure};
 use data_encoding::BASE64_NOPAD;
 use hpke::aead::ChaCha20Poly1305;
@@ -98,6 +100,35 @@ impl Roster {
     /// The hash of the first change, to which all that is sealed is bound.
     pub fn project(&self) -> Option<Id> {
         self.0.first().map(Statement::id)
+    }
+
+    /// The id of the last change. It stands for all of them, since each names the one before.
+    pub fn id(&self) -> Option<Id> {
+        self.0.last().map(Statement::id)
+    }
+
+    pub fn has(&self, id: &Id) -> bool {
+        self.0.iter().any(|it| it.id() == *id)
+    }
+
+    /// The line of these changes that ends in that id.
+    pub fn leading_to(id: &Id, changes: Vec<Statement>) -> Option<Self> {
+        let mut by_id: HashMap<Id, Statement> =
+            changes.into_iter().filter(|it| it.open::<Change>(CHANGE).is_ok()).map(|it| (it.id(), it)).collect();
+        let (mut line, mut next) = (Vec::new(), Some(id.clone()));
+        while let Some(id) = next {
+            let statement = by_id.remove(&id)?;
+            next = statement.read::<Change>().ok()?.previous;
+            line.push(statement);
+        }
+        let mut roster = Self::default();
+        line.into_iter().rev().try_for_each(|it| roster.add(it)).ok().map(|()| roster)
+    }
+
+    /// Whether it could stand in place of one of our changes, other than the first so many.
+    pub fn has_rival(&self, statement: &Statement, settled: usize) -> bool {
+        let could_follow = |at: usize| Self(self.0[..at].to_vec()).add(statement.clone()).is_ok();
+        !self.has(&statement.id()) && (settled..self.0.len()).any(could_follow)
     }
 
     pub fn members(&self) -> Result<Vec<Member>> {

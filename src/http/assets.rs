@@ -15,6 +15,7 @@ macro_rules! embedded {
 const FILES: &[(&str, &str)] = embedded![
     "actions.js",
     "api.js",
+    "attachment.js",
     "base.css",
     "board.css",
     "board.js",

@@ -161,7 +161,7 @@ async fn thread(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
 async fn send(app: Shared, mut query: Query, body: Result<Bytes, BytesRejection>) -> Reply {
     let body = body.map_err(|why| match why.status() {
         status @ StatusCode::PAYLOAD_TOO_LARGE => {
-            Problem::new(status, "too_large", "the request is over 8 MiB", "put it in a file, and send the path")
+            Problem::new(status, "too_large", "the request is over 8 MiB", "upload it as a file, and attach that")
         }
         _ => Invalid.error("the request's body did not arrive whole", "nothing was sent; try again").into(),
     })?;

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 
-use super::{Actor, Context, lookup, read_file};
+use super::{Context, lookup, read_file};
 use crate::error::FaultKind::{Invalid, NotFound};
 use crate::files::{self, Survive};
 use crate::limits;
-use crate::model::{Attachment, EventKind, Id, Message, Staged, check_attachments, check_size};
+use crate::model::{Attachment, Author, EventKind, Id, Message, Name, Staged, check_attachments, check_size};
 use crate::platform::random;
 use crate::rules::secrets;
 use crate::store::Job;
@@ -93,19 +93,33 @@ pub fn stage_uploads(cx: &Context, ids: &[String]) -> Result<Vec<Staged>> {
 }
 
 /// Records the parts that the history lacks, one at a time, so that memory does not grow with the files.
-pub(super) fn keep(cx: &Context, actor: &Actor, files: &[Staged]) -> Result<()> {
+pub(super) fn keep(cx: &Context, (name, by): (&Name, Author), files: &[Staged]) -> Result<()> {
     for Staged { attachment, copy, .. } in files {
         (&**copy).rewind()?;
         for hash in &attachment.parts {
             let bytes = next_part(&**copy)?;
             if !cx.db.parts()?.has_part(hash)? {
-                settle::record_if(&cx.db, || cx.sign_next(&actor.name, actor.by, EventKind::part(&bytes)))?;
+                settle::record_if(&cx.db, || cx.sign_next(name, by, EventKind::part(&bytes)))?;
             }
         }
     }
     // Until then the spool has a copy of each part, and they are not compressed.
     let is_large = files.iter().map(|it| it.attachment.size).sum::<u64>() > limits::PART as u64;
     if is_large { cx.store.jobs.ask_for(Job::Repack) } else { Ok(()) }
+}
+
+/// Another machine's purge cannot know of mail that we had yet to push, and may take parts that this needs.
+pub(super) fn restore(cx: &Context) -> Result<()> {
+    let ids = cx.db.parts()?.messages_with_files()?;
+    let messages = cx.db.messages()?.messages(ids)?;
+    for message in messages.iter().filter(|it| !it.remote) {
+        for (it, path) in message.attachments.iter().filter_map(|it| Some((it, it.path.as_ref()?))) {
+            if !it.parts.iter().try_fold(true, |has, hash| anyhow::Ok(has && cx.db.parts()?.has_part(hash)?))? {
+                keep(cx, (&message.from, message.by), &[stage(cx, &it.name, File::open(path)?)?])?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn path_of(it: &Attachment) -> Result<&Path> {

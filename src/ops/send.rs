@@ -134,7 +134,7 @@ fn keep(cx: &Context, actor: &Actor, content: Content, draft: Draft) -> Result<M
         }
     }
 
-    attach::keep(cx, actor, &files)?;
+    attach::keep(cx, (&actor.name, actor.by), &files)?;
     let signed =
         cx.sign(&actor.name, actor.by, now, cx.db.index()?.clock()?, EventKind::Sent(Box::new(content.clone())))?;
     let mut message =

@@ -40,9 +40,9 @@ pub fn is_encrypted(cx: &Context) -> bool {
     cx.store.keys.is_sealed()
 }
 
-/// The id that encrypted mail is bound to.
-pub fn project(cx: &Context) -> Result<Option<Id>> {
-    Ok(is_encrypted(cx).then(|| cx.store.keys.sealed()).transpose()?.and_then(|it| it.roster.project()))
+/// The id of the key that mail is encrypted with.
+pub fn key_id(cx: &Context) -> Result<Option<Id>> {
+    Ok(is_encrypted(cx).then(|| cx.store.keys.sealed()).transpose()?.and_then(|it| it.roster.id()))
 }
 
 /// Makes a new key a member, with no need for it to ask: for a CI job, or to be kept for recovery.
@@ -164,7 +164,7 @@ pub fn set_trust(cx: &Context, which: &str, choice: Choice) -> Result<KnownMachi
         let removed = run(cx, || change_members(cx, &Change::Remove(&fingerprint)));
         if removed.context("it is not heard here, but it still has the key; block it again")? {
             cx.remark(
-                "the others now use a new key. It can still read all the mail that was sent until now".to_owned(),
+                "the others now use a new key. It can still read all the mail that was sent until now. Give CI jobs the new id, in `--encrypt=ID`".to_owned(),
             );
         }
     }

@@ -15,7 +15,7 @@ use crate::settings::{self, Key, Source};
 use crate::store::database::ingest::Received;
 use crate::store::{FOLDER, Project};
 use crate::sync::push_hook::{self, Wiring};
-use crate::sync::{Remote, branch, place, pulled, sealed};
+use crate::sync::{Remote, branch, has_mail_branch, place, pulled, sealed};
 use crate::text;
 
 const ORIGIN: &str = "origin";
@@ -24,7 +24,7 @@ const ORIGIN: &str = "origin";
 pub struct Share {
     pub remote: Option<String>,
     pub track: bool,
-    /// With the id of the project to join, if the user has named one.
+    /// With the id of the key to join, if the user has named one.
     pub encrypt: Option<Option<Id>>,
 }
 
@@ -56,7 +56,7 @@ pub(super) fn check(project: &Project, dir: &Path, env: &Env, share: &Share) -> 
 pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<Context> {
     let set = |key: &str, value: &str| settings::file::write(&cx.settings_file(), key, Some(value));
     let mut received = Received::default();
-    let is_sealing = seal_if_due(&cx, share, report)?;
+    let sealing = seal_if_due(&cx, share, report)?;
     if share.track {
         set("sync.remote", share.remote.as_deref().or(cx.settings().sync_remote.as_deref()).unwrap_or(ORIGIN))?;
         set("sync.track", "true")?;
@@ -69,7 +69,7 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
             report.changes.push("stopped committing mail on the code branch".to_owned());
         }
     } else if cx.settings().lookup("sync.remote").1 == Source::Default && cx.store.keys.is_sealed() {
-        is_sealing.then(|| set("sync.remote", ORIGIN)).transpose()?;
+        sealing.map(|_| set("sync.remote", ORIGIN)).transpose()?;
     } else if cx.settings().lookup("sync.remote").1 == Source::Default
         && let Ok(origin) = Remote::named(cx.sharing_unattended(), ORIGIN)
     {
@@ -92,6 +92,10 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
         report.changes.push("told the other clones that the mail stays here".to_owned());
     }
     wire_sharing(&cx, report)?;
+    // Word from one who joins could tell of what has been sealed since.
+    if sealing == Some(false) {
+        place::note_told(&cx.store)?;
+    }
     let synced = match (cx.settings().pushes_mail_branch(), Remote::chosen(cx.sharing_unattended())) {
         (true, _) => sync::sync(&cx).map(|(synced, _)| synced.received),
         (false, Ok(_)) => pulled::import_pulled(cx.sharing()),
@@ -100,7 +104,7 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
         (false, Err(error)) => Err(error),
     };
     // Word of the move is plain, so it is left now or never.
-    if is_sealing {
+    if sealing.is_some() {
         place::note_told(&cx.store)?;
     }
     match synced {
@@ -116,14 +120,22 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
 }
 
 /// Turns encryption on before any remote is chosen, if it was asked for, or if the remote that is to be joined has it.
-fn seal_if_due(cx: &Context, share: &Share, report: &mut Report) -> Result<bool> {
+/// If so, returns whether we are the first.
+fn seal_if_due(cx: &Context, share: &Share, report: &mut Report) -> Result<Option<bool>> {
     let is_first = cx.settings().lookup("sync.remote").1 == Source::Default;
     let to_join = share.remote.as_deref().or(is_first.then_some(ORIGIN)).filter(|_| !cx.store.keys.is_sealed());
-    let has_it =
-        |given| Remote::named(cx.sharing_unattended(), given).and_then(|it| sealed::is_at(&it)).unwrap_or(false);
-    let is_found = share.encrypt.is_none() && !share.track && to_join.is_some_and(has_it);
+    let remote = to_join.and_then(|given| Remote::named(cx.sharing_unattended(), given).ok()).filter(|_| !share.track);
+    let is_found = match remote.as_ref().map(sealed::is_at).transpose() {
+        // The others could not be told, and would go on in the clear.
+        Err(error) if share.encrypt == Some(None) => return Err(error.context("encryption was not turned on")),
+        found => found.ok().flatten() == Some(true),
+    };
     if !is_found && share.encrypt.is_none() {
-        return Ok(false);
+        return Ok(None);
+    }
+    let founds = !is_found && share.encrypt == Some(None);
+    if let Some(remote) = remote.filter(|_| founds) {
+        join_plain_mail(cx, &remote)?;
     }
     if !cx.store.keys.is_sealed() {
         report.changes.push("turned on encryption, for good: nothing more leaves this clone in the clear".to_owned());
@@ -133,7 +145,16 @@ fn seal_if_due(cx: &Context, share: &Share, report: &mut Report) -> Result<bool>
                 .push("mail that was committed on a code branch stays there, for whoever can read that".to_owned());
         }
     }
-    sealed::turn_on(cx.sharing(), !is_found, share.encrypt.clone().flatten()).map(|()| true)
+    sealed::turn_on(cx.sharing(), founds, share.encrypt.clone().flatten()).map(|()| Some(founds))
+}
+
+/// If the remote has plain mail, encrypting is a move away from that, which takes it along and tells its users.
+fn join_plain_mail(cx: &Context, remote: &Remote) -> Result<()> {
+    if has_mail_branch(remote)? && branch::look_at(remote).is_ok() {
+        place::choose(remote)?;
+        cx.db.pushed()?.set_pushed(0, &[])?;
+    }
+    Ok(())
 }
 
 /// Takes in origin's mail branch, if it has one. A narrow or stale clone has no tracking ref for it, so the remote

@@ -17,8 +17,8 @@ use crate::rules::trust::Trust;
 pub struct Sealed {
     /// Whether we may make the first key, if the remote has none.
     pub may_found: bool,
-    /// The only project to join, if the user has named one.
-    pub project: Option<Id>,
+    /// The id of a change that the roster must have, if the user has named one.
+    pub pinned: Option<Id>,
     pub roster: Roster,
 }
 
@@ -99,7 +99,7 @@ impl Keys {
     pub fn sealed(&self) -> Result<Sealed> {
         serde_json::from_slice(&files::read(&self.sealed_file)?.unwrap_or_default()).map_err(|error| {
             let why = format!("{} is damaged: {error}", self.sealed_file.display());
-            Failed.error(why, "nothing is exchanged; `msg init --encrypt=PROJECT` makes it anew, with the id that `msg trust` shows on a member")
+            Failed.error(why, "nothing is exchanged; `msg init --encrypt=ID` makes it anew, with the id that `msg trust` shows on a member")
         })
     }
 

@@ -72,6 +72,10 @@ fn save(store: &Store, record: &Record) -> Result<()> {
     files::write_with_mode(&file(store), &serde_json::to_vec(record)?, Survive::PowerCut, 0o600)
 }
 
+pub(super) fn is_sealed(store: &Store) -> Result<bool> {
+    Ok(load(store)?.is_some_and(|it| it.chosen.branch.ends_with(SUFFIX)))
+}
+
 /// Fails if git's settings have changed where mail would go. A change in our own settings is the user's choice.
 pub(super) fn check(remote: &Remote) -> Result<()> {
     let chosen = load(remote.sharing.db)?.map(|record| record.chosen);

@@ -4,7 +4,7 @@ use anyhow::{Error, Result};
 
 use super::branch::{MOST_ROUNDS, fetch_and_merge, holding_sync, note_what_is_owed};
 use super::transport::{self, Fate, Pushed, Replaces, Update};
-use super::{Remote, Sharing, machines};
+use super::{Remote, Sharing, machines, place};
 use crate::error::FaultKind::{Failed, NotFound, Refused};
 use crate::format::{Member, Roster};
 use crate::model::Id;
@@ -21,24 +21,24 @@ pub fn is_at(remote: &Remote) -> Result<bool> {
     Ok(transport::list(remote, &branch)?.contains(&branch))
 }
 
-/// From now on nothing leaves in the clear. Naming a `project` drops all that is known of another, or of a fork of it.
-pub fn turn_on(sharing: Sharing, may_found: bool, project: Option<Id>) -> Result<()> {
+/// From now on nothing leaves in the clear. Naming a change that we do not have drops our line of keys for that one's.
+pub fn turn_on(sharing: Sharing, may_found: bool, pinned: Option<Id>) -> Result<()> {
     let db = sharing.db;
     holding_sync(sharing, || {
-        if db.keys.is_sealed() && project.is_none() {
-            return db
-                .keys
-                .sealed()
-                .and_then(|it| db.keys.save_sealed(&Sealed { may_found: may_found && it.project.is_none(), ..it }));
-        }
+        let known = match &pinned {
+            None => db.keys.is_sealed().then(|| db.keys.sealed()).transpose()?,
+            Some(id) => db.keys.sealed().ok().filter(|it| it.roster.has(id)),
+        };
+        let Sealed { roster, pinned: earlier, .. } = known.unwrap_or_default();
+        let pinned = pinned.or(earlier);
         Chain::forget(db)?;
-        db.keys.save_sealed(&Sealed { may_found: may_found && project.is_none(), project, roster: Roster::default() })
+        db.keys.save_sealed(&Sealed { may_found: may_found && pinned.is_none(), pinned, roster })
     })
 }
 
 /// For a route that would carry mail in the clear.
 pub fn refuse_plain(db: &Store, what: &str) -> Result<()> {
-    match db.keys.is_sealed() {
+    match db.keys.is_sealed() || place::is_sealed(db)? {
         true => Err(Refused.error(
             format!("this project's mail is encrypted, and {what} would publish it"),
             "`msg sync` sends it sealed",
@@ -56,7 +56,7 @@ pub(super) fn after_fetch(remote: &Remote, has_branch: bool) -> Result<Option<St
         chain.batch = None;
         chain.save(db)?;
         return match sealed.roster.project() {
-            Some(project) => Err(ask_to_join(remote, &chain, &project).unwrap_or_else(|error| error)),
+            Some(_) => Err(ask_to_join(remote, &chain).unwrap_or_else(|error| error)),
             None if sealed.may_found && !has_branch => Ok(None),
             None => Err(no_key(remote, &sealed)),
         };
@@ -66,13 +66,13 @@ pub(super) fn after_fetch(remote: &Remote, has_branch: bool) -> Result<Option<St
 }
 
 fn no_key(remote: &Remote, sealed: &Sealed) -> Error {
-    let project = sealed.project.as_ref().map_or("an encrypted project".to_owned(), |id| format!("project {id}"));
-    let why = format!("{} on {} does not hold the key of {project}", remote.branch, remote.shown());
+    let key = sealed.pinned.as_ref().map_or("of any project".to_owned(), Id::to_string);
+    let why = format!("{} on {} does not hold the key {key}", remote.branch, remote.shown());
     Refused.error(why, "nothing was sent; check the remote, and compare the id with `msg trust` on a member")
 }
 
 /// Returns what to tell the user.
-fn ask_to_join(remote: &Remote, chain: &Chain, project: &Id) -> Result<Error> {
+fn ask_to_join(remote: &Remote, chain: &Chain) -> Result<Error> {
     let (db, key) = (remote.sharing.db, remote.sharing.db.keys.key()?);
     if !chain.asks.contains(&Member::of(key)) {
         let commit = Some(Writer::on(db, chain)?.ask(&Member::ask(key)?)?);
@@ -87,8 +87,8 @@ fn ask_to_join(remote: &Remote, chain: &Chain, project: &Id) -> Result<Error> {
     }
     let fingerprint = key.machine().fingerprint();
     Ok(Refused.error(
-        format!("the mail is encrypted, and this machine, {fingerprint}, is not a member of project {project}"),
-        format!("it has asked to join: on a member, run `msg trust approve {fingerprint}`, and see that it names the same project"),
+        format!("the mail is encrypted, and this machine, {fingerprint}, is not a member"),
+        format!("it has asked to join: on a member, run `msg trust approve {fingerprint}`; afterwards `msg trust` must show the same key on both"),
     ))
 }
 

@@ -10,8 +10,8 @@ mod exchange;
 mod follow_up;
 mod harness;
 mod install;
-
 mod other_clients;
+mod page;
 mod scenes;
 mod team;
 mod turn;

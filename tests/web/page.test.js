@@ -4,6 +4,7 @@ import "./page/basics.js";
 import "./page/board.js";
 import "./page/typing.js";
 import "./page/reading.js";
+import "./page/files.js";
 import "./page/place.js";
 import "./page/connection.js";
 import "./page/access.js";

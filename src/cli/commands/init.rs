@@ -23,8 +23,8 @@ pub struct Init {
     /// Commit mail on the code branch at every send, and push no mail branch
     #[arg(long)]
     track: bool,
-    /// Seal all that goes to the remote, for good. With an id, join that project and no other
-    #[arg(long, value_name = "PROJECT", require_equals = true, conflicts_with = "track", value_parser = values::parsed::<Id>)]
+    /// Seal all that goes to the remote, for good. With the id that `msg trust` shows on a member, join that key and no other
+    #[arg(long, value_name = "ID", require_equals = true, conflicts_with = "track", value_parser = values::parsed::<Id>)]
     encrypt: Option<Option<Id>>,
     /// Also write hooks, with no path of this machine, to the settings that are committed
     #[arg(long)]

@@ -81,8 +81,8 @@ impl Trust {
                 machines.iter().map(row).collect(),
             )
         })?;
-        if let Some(project) = trust::project(cx)? {
-            console.remark(&format!("the mail is encrypted, as project {project}"));
+        if let Some(id) = trust::key_id(cx)? {
+            console.remark(&format!("the mail is encrypted, and its key has the id {id}"));
         }
         if !console.json {
             console.remark(if trust::hears_only_approved(cx)? {

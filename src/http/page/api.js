@@ -37,7 +37,8 @@ async function request(path, options, ...ends) {
   const headers = { authorization: `Bearer ${token()}` };
   const signal = AbortSignal.any([AbortSignal.timeout(PATIENCE), ...ends]);
   const response = await fetch(`api/${path}`, { ...options, headers, signal }).catch(() => undefined);
-  const value = await response?.json().catch(() => undefined);
+  const isFile = response?.ok && response.headers.get("content-type") === "application/octet-stream";
+  const value = await (isFile ? response.blob() : response?.json())?.catch(() => undefined);
   if (response?.ok && value) return value;
   // A proxy that cannot reach the server answers in a shape of its own.
   const { code, message, hint } = value?.error ?? {};
@@ -50,6 +51,9 @@ export const get = (path, values = {}) => request(`${path}?${query(values)}`, {}
 
 /** @template [T=Message] @param {string} path @param {object} [body] @returns {Promise<T>} */
 export const post = (path, body) => request(path, { method: "POST", body: JSON.stringify(body) });
+
+/** @param {File} file @returns {Promise<Upload>} */
+export const upload = (file) => request(`uploads?${query({ name: file.name })}`, { method: "POST", body: file });
 
 /**
  * Keeps a stream open. The page fetches afresh on every signal, so it has no need to resume.

@@ -1,12 +1,12 @@
 // The box to write in. The address alone decides whom it writes to, so no slow answer can send words astray.
 
-import { isProblem, post, Problem } from "./api.js";
+import { isProblem, post, Problem, upload } from "./api.js";
 import { byId, field, h, reconcile, setText } from "./dom.js";
 import { draftName, keepDraft, readDraft } from "./drafts.js";
 import { bookmark } from "./scroller.js";
 import { go, known, myCopy, opened, place } from "./state.js";
-import { explain, report } from "./widgets.js";
-import { gist, list, owing } from "./words.js";
+import { complain, explain, report } from "./widgets.js";
+import { gist, list, owing, size, visible } from "./words.js";
 
 const SIGNALS = ["pause", "resume", "abort"];
 
@@ -25,6 +25,8 @@ const inputs = {
   due: field("due", HTMLInputElement),
   takers: field("takers", HTMLSelectElement),
   body: field("body", HTMLTextAreaElement),
+  /** The uploads, as JSON. */
+  files: field("files", HTMLInputElement),
   kind: field("kind", HTMLSelectElement),
   priority: field("priority", HTMLSelectElement),
 };
@@ -36,6 +38,14 @@ let tried;
 /** The names of the drafts that are on their way. @type {Set<string>} */
 const sending = new Set();
 
+/** How many files are on their way into each draft. @type {Map<string, number>} */
+const uploading = new Map();
+
+/** @param {string | undefined} text @returns {Upload[]} */
+const uploads = (text) => JSON.parse(text || "[]");
+
+const isBusy = (/** @type {string} */ name) => sending.has(name) || Boolean(uploading.get(name));
+
 const values = () => Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, input.value]));
 
 /** The name whose card the box was opened from. */
@@ -43,7 +53,14 @@ const addressee = () => /^@(.+)/.exec(place().write)?.[1];
 
 /** A draft with nothing typed is not kept, so a type that was only chosen never meets later words. */
 function save() {
-  const typed = [inputs.body, inputs.subject, inputs.task, inputs.after, ...(addressee() ? [] : [inputs.to])];
+  const typed = [
+    inputs.body,
+    inputs.files,
+    inputs.subject,
+    inputs.task,
+    inputs.after,
+    ...(addressee() ? [] : [inputs.to]),
+  ];
   keepDraft(current, typed.some((input) => input.value) ? { values: values(), tried } : undefined);
 }
 
@@ -77,8 +94,53 @@ export function setUpComposer() {
     else return;
     event.preventDefault();
   };
+  const picker = field("picker", HTMLInputElement);
+  byId("attach").onclick = () => picker.click();
+  picker.onchange = () => {
+    attach([...(picker.files ?? [])]);
+    picker.value = "";
+  };
+  form.onpaste = ({ clipboardData }) => attach([...(clipboardData?.files ?? [])]);
   // Another tab has changed this draft, or has sent it.
   addEventListener("storage", ({ key }) => key === current && restore());
+}
+
+/** They join the draft that is in the box now, wherever the reader is when they are up. @param {File[]} files */
+async function attach(files) {
+  const [name, start] = [current, values()];
+  const count = (/** @type {number} */ more) => {
+    uploading.set(name, (uploading.get(name) ?? 0) + more);
+    drawLabels();
+  };
+  count(files.length);
+  for (const file of files) {
+    await upload(file).then((done) => changeFiles(name, start, (all) => [...all, done]), complain);
+    count(-1);
+  }
+}
+
+/** @param {string} name @param {Draft["values"]} start For a draft that is not kept. @param {(all: Upload[]) => Upload[]} change */
+function changeFiles(name, start, change) {
+  const kept = name === current ? values() : (readDraft(name)?.values ?? start);
+  const all = change(uploads(kept.files));
+  const files = all.length ? JSON.stringify(all) : "";
+  if (name !== current) return keepDraft(name, { values: { ...kept, files } });
+  inputs.files.value = files;
+  form.dispatchEvent(new Event("input"));
+}
+
+function drawFiles() {
+  const chip = (/** @type {Upload} */ file) => {
+    const click = () => changeFiles(current, {}, (all) => all.filter((it) => it.id !== file.id));
+    const label = `${visible(file.name)} (${size(file.size)})`;
+    const build = () =>
+      h("button", { type: "button", class: "quiet", "aria-label": `Remove ${label}`, click }, `${label} ×`);
+    return { key: file.id, build };
+  };
+  const waiting = uploading.get(current) ? [{ key: "waiting", build: () => h("span", {}, "Uploading…") }] : [];
+  const parts = [...uploads(inputs.files.value).map(chip), ...waiting];
+  reconcile(byId("attached"), parts);
+  byId("attached").hidden = !parts.length;
 }
 
 /** Opens the box for a new message. @param {Place["write"]} what */
@@ -117,7 +179,8 @@ function drawLabels() {
   setText(byId("sender"), name && `as ${name}${by === "person" ? "" : ", marked as an agent"}`);
   setText(byId("replying"), original ? describeReply(original) : `Reply to message ${open.slice(0, 8)}`);
   setText(byId("send"), isSignal ? `Send ${kind}` : "Send");
-  byId("send").ariaDisabled = String(sending.has(current));
+  byId("send").ariaDisabled = String(isBusy(current));
+  drawFiles();
 }
 
 /** @param {Message} message */
@@ -133,8 +196,9 @@ function describeReply(message) {
 function compose() {
   const given = (/** @type {keyof typeof inputs} */ name) => inputs[name].value.trim() || undefined;
   const [kind, body, priority] = [inputs.kind.value, inputs.body.value, given("priority")];
-  if (place().open) return { reply_to: place().open, body, priority };
-  const mail = { to: given("to"), subject: given("subject"), body };
+  const attach = uploads(inputs.files.value).map((it) => it.id);
+  if (place().open) return { reply_to: place().open, body, priority, attach };
+  const mail = { to: given("to"), subject: given("subject"), body, attach };
   if (SIGNALS.includes(kind)) return { ...mail, signal: kind };
   const order = { task: given("task"), after: given("after"), due: given("due"), one: given("takers") === "one" };
   return { ...mail, type: kind, priority, ...(kind === "request" && order) };
@@ -143,9 +207,9 @@ function compose() {
 /** @param {object} consent What the person has overruled, for exactly what is in the box. */
 async function send(consent) {
   const [name, message] = [current, compose()];
-  if (sending.has(name)) return;
+  if (isBusy(name)) return;
   if ("to" in message && !message.to) return inputs.to.focus();
-  if (!message.body.trim() && !("signal" in message)) return focusBody();
+  if (!message.body.trim() && !message.attach.length && !("signal" in message)) return focusBody();
   // The key is kept before the request goes, so that any later try of the same message is known for one.
   const text = JSON.stringify(message);
   if (tried?.text !== text) tried = { text, key: `page-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}` };
@@ -154,7 +218,7 @@ async function send(consent) {
   drawLabels();
   try {
     const sent = await post("messages", { ...message, ...consent, key: tried.key });
-    useUp(name, message.body, sent);
+    useUp(name, message, sent);
     report(
       `Sent to ${list(sent.to)}`,
       sent.remarks?.filter((remark) => !remark.startsWith("that key was used")),
@@ -168,15 +232,17 @@ async function send(consent) {
   }
 }
 
-/** Takes what was sent out of its draft. The reader may have typed on meanwhile. @param {string} name @param {string} body @param {Message} sent */
-function useUp(name, body, sent) {
-  const { to = "", body: typed = "" } = readDraft(name)?.values ?? {};
+/** Takes what was sent out of its draft. The reader may have typed on meanwhile. @param {string} name @param {{ body: string, attach: string[] }} message @param {Message} sent */
+function useUp(name, { body, attach }, sent) {
+  const { to = "", body: typed = "", files } = readDraft(name)?.values ?? {};
   const rest = typed.startsWith(body) ? typed.slice(body.length).trimStart() : typed;
-  keepDraft(name, rest ? { values: { to, body: rest } } : undefined);
+  const later = uploads(files).filter((it) => !attach.includes(it.id));
+  const left = { to, body: rest, files: later.length ? JSON.stringify(later) : "" };
+  keepDraft(name, rest || left.files ? { values: left } : undefined);
   if (name !== current) return;
   restore();
   if (place().open) go({ in: bookmark(sent.id) }, true);
-  else if (!rest) go({ write: "" }, true);
+  else if (!rest && !left.files) go({ write: "" }, true);
 }
 
 /** @param {unknown} error @param {object | undefined} consent Missing if the box has changed since. */

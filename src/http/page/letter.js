@@ -2,6 +2,7 @@
 
 import { retract } from "./actions.js";
 import { post } from "./api.js";
+import { attachment } from "./attachment.js";
 import { focusBody } from "./composer.js";
 import { h, reconcile } from "./dom.js";
 import { draftName, readDraft } from "./drafts.js";
@@ -73,13 +74,15 @@ export function letter(message, position) {
 }
 
 /** @param {Message} message */
-function content({ subject, html = "", data_text }) {
+function content(message) {
+  const { subject, html = "", data_text } = message;
   return h(
     "div",
     {},
     subject && h("h3", { dir: "auto" }, visible(subject)),
     body(html),
     data_text && h("details", {}, h("summary", {}, "Data"), h("pre", { tabindex: 0 }, visible(data_text))),
+    ...message.attachments.map((file, n) => attachment(message, file, n)),
   );
 }
 

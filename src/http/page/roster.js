@@ -15,6 +15,12 @@ const signalFor = (agent) => (agent.paused ? "resume" : agent.live ? "pause" : u
 /** Pause and resume each keep a place of their own, so that a second click never undoes the first. */
 const SIGNALS = /** @type {const} */ (["pause", "resume"]);
 
+/** The linked project that it is in. "All" never means those. @param {Agent} agent */
+const projectOf = (agent) => agent.name.split("@")[1];
+
+/** @param {Agent} agent */
+const placeOf = (agent) => (projectOf(agent) ? `Project ${projectOf(agent)}` : `On ${visible(agent.machine)}`);
+
 export function drawRoster() {
   const agents = known.agents.filter((agent) => !known.me.addresses.includes(agent.name));
   const chosen = place().agent;
@@ -30,16 +36,14 @@ export function drawRoster() {
     build: () => card(agent, agent.name === chosen),
   });
   const [here, elsewhere] = [agents.filter((it) => !it.remote), agents.filter((it) => it.remote)];
-  const machines = [...new Set(elsewhere.map((it) => it.machine))].sort();
+  const places = [...new Set(elsewhere.map(placeOf))].sort();
   const parts = [
     ...here.map(part),
-    ...machines.flatMap((name) =>
-      section(`On ${visible(name)}`, elsewhere.filter((it) => it.machine === name).map(part)),
-    ),
+    ...places.flatMap((title) => section(title, elsewhere.filter((it) => placeOf(it) === title).map(part))),
   ];
   reconcile(byId("agents"), parts.length ? parts : [emptiness("Nobody has joined. Start an agent in this project.")]);
   for (const kind of SIGNALS) {
-    const targets = agents.filter((agent) => signalFor(agent) === kind);
+    const targets = agents.filter((agent) => signalFor(agent) === kind && !projectOf(agent));
     Object.assign(byId(`${kind}-all`), { ariaDisabled: String(!targets.length), onclick: () => signal(targets, kind) });
   }
 }

@@ -33,7 +33,20 @@ interface Message {
   forwarded_from: string | null;
   retracted: boolean;
   recipients: Recipient[];
+  attachments: Attachment[];
   remarks?: string[];
+}
+
+interface Attachment {
+  name: string;
+  size: number;
+  path: string | null;
+}
+
+interface Upload {
+  id: string;
+  name: string;
+  size: number;
 }
 
 interface Thread {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{notify, tidy};
 use crate::model::Author;
-use crate::ops::{Context, inbox, moving, presence, tasks};
+use crate::ops::{Context, attach, inbox, moving, presence, tasks};
 use crate::store::database::maintain;
 use crate::store::{Job, Lock};
 use crate::sync::branch::{self, Push, Synced};
@@ -107,6 +107,7 @@ pub fn scrub_if_asked(cx: &Context) -> Result<()> {
     }
     let scrub = || {
         maintain::scrub(&cx.db)?;
+        attach::restore(cx)?;
         let purged = cx.db.index()?.purged()?;
         for name in cx.store.inboxes.names_with_state()? {
             inbox::open(cx, &name, |mut inbox| {

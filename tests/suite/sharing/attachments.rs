@@ -51,3 +51,17 @@ fn a_purge_takes_them_away_everywhere_but_for_what_other_mail_needs() {
         clone.assert_healthy();
     }
 }
+
+#[test]
+fn mail_that_a_purge_could_not_know_of_keeps_its_files() {
+    let (_remote, here, there) = pair();
+    here.ok("echo wanted >../kept");
+    let id = here.send("bob first --attach ../kept");
+    here.ok("msg sync");
+    there.ok("msg sync && msg send alice second --attach ../kept");
+    here.on_terminal(&format!("msg purge {id}"), "y\n").ok();
+
+    there.ok("msg sync && msg sync");
+
+    assert!(here.ok("msg sync").contains("1 message") && contents(&here.json("inbox --as alice")[0]) == [b"wanted\n"]);
+}

@@ -5,7 +5,7 @@ use crate::sandbox::{Place, until};
 /// The shell blocks under a heading.
 fn recipe(heading: &str) -> Vec<String> {
     let page = include_str!("../../../docs/sharing.md");
-    let section = page.split_once(&format!("### {heading}\n")).unwrap().1.split("\n##").next().unwrap();
+    let section = page.split_once(&format!("## {heading}\n")).unwrap().1.split("\n##").next().unwrap();
     section.split("```sh\n").skip(1).map(|block| format!("set -e\n{}", block.split_once("```").unwrap().0)).collect()
 }
 
@@ -57,9 +57,9 @@ fn asking_an_agent_in_another_repository() {
     let api = app.at("../api");
     api.ok("git init -q && msg init");
     let (frontend, backend) = (app.session("frontend"), api.session("backend"));
-    let asking = frontend.start(&recipe("Asking an agent in another repository")[0]);
+    let asking = frontend.start(&recipe("Other repositories")[0]);
     let question = backend.json("wait");
-    assert_eq!(question[0]["from"], "frontend");
+    assert!(question[0]["from"].as_str().unwrap().starts_with("frontend@"));
     backend.ok(&format!("msg reply {} 8080", question[0]["id"].as_str().unwrap()));
     asking.finish().ok().prints("8080");
 }

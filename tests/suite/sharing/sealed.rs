@@ -10,6 +10,10 @@ fn fingerprint(place: &Place) -> String {
     each(&place.json("trust"), "fingerprint").remove(0)
 }
 
+fn key_id(place: &Place) -> String {
+    place.run("msg trust").stderr.split("has the id ").nth(1).unwrap()[..32].to_owned()
+}
+
 /// A clone that has asked to join.
 fn newcomer(remote: &Place, label: &str) -> Place {
     let clone = remote.clone_as(label);
@@ -91,10 +95,10 @@ fn a_newcomer_reads_and_sends_nothing_until_it_is_approved_and_then_has_the_hist
     here.run(&format!("msg trust approve {}", &print[..8])).fails("whole fingerprint");
     here.run(&format!("msg trust approve {}", "0".repeat(20))).fails("has not asked");
     here.session("alice").run(&format!("msg trust approve {print}")).fails("only a person");
-    let project = third.run("msg trust").stderr.split("as project ").nth(1).unwrap()[..32].to_owned();
-    here.run(&format!("msg trust approve {print}")).ok().says(&project);
+    let approved = here.run(&format!("msg trust approve {print}")).ok();
 
     third.ok("msg sync");
+    approved.says(&key_id(&third));
     here.ok("msg sync");
     assert_eq!((third.pending("carol"), here.pending("alice")), (vec!["from before".into()], vec!["early".into()]));
 }
@@ -143,7 +147,11 @@ fn what_is_changed_replayed_or_from_another_project_has_no_effect_and_stops_no_m
 
     assert_eq!((there.pending("bob"), here.pending("alice")), (vec!["one".into()], vec!["two".into()]));
     there.run("msg doctor").prints("sealed branch");
-    assert_eq!(member(&remote, &here, "fresh").pending("alice"), ["two"]);
+    let fresh = remote.clone_as("fresh");
+    fresh.run("msg init").ok().says("two rival lines");
+    fresh.ok(&format!("msg init --encrypt={}", key_id(&here)));
+    here.ok(&format!("msg trust approve {}", fingerprint(&fresh)));
+    assert!(fresh.ok("msg sync && msg inbox --as alice").contains("\ntwo\n"));
 }
 
 #[test]
@@ -167,6 +175,7 @@ fn a_clone_that_has_joined_never_falls_back_or_takes_another_key() {
         assert_eq!(place.run("git cat-file --batch-all-objects --batch | grep -ac marmalade").stdout, "0\n");
     }
     here.run("rm .git/agent-mail/local/settings/sealed.json && msg sync").fails("lost its note");
+    here.run("msg commit").fails("would publish it");
 }
 
 #[test]
@@ -206,6 +215,38 @@ fn a_job_and_a_recovery_need_only_a_key_that_was_approved_once() {
 
     fresh.ok("msg sync");
     assert_eq!(fresh.pending("alice"), ["built"]);
+}
+
+#[test]
+fn a_removed_machine_that_makes_a_line_of_its_own_gets_no_mail_from_a_job() {
+    let (remote, here, there) = sealed_pair();
+    let key = here.ok("msg trust new-key --approve");
+    there.ok("msg sync");
+    here.ok(&format!("msg trust block {}", fingerprint(&there)));
+    there.ok(&format!("git push -q origin :{BRANCH} && msg sync && msg trust new-key --approve"));
+    let job = |name| remote.clone_as(name).with_env("AGENT_MAIL_KEY", key.trim());
+    let (pinned, send) = (job("pinned"), "msg send alice --new marmalade --as ci --sync");
+
+    pinned.run(&format!("msg init --encrypt={} && {send}", key_id(&here))).exits(1).says("does not hold the key");
+    here.ok(&format!("msg init --encrypt={} && msg sync", key_id(&here)));
+    job("unpinned").run(&format!("msg init && {send}")).exits(1).says("two rival lines");
+    pinned.ok("msg sync");
+
+    assert!(here.ok("msg sync && msg inbox --as alice").contains("marmalade"));
+    assert!(!there.ok("msg sync; git -C .agent-mail log --all").contains("marmalade"));
+}
+
+#[test]
+fn a_new_clone_that_turns_it_on_takes_the_plain_mail_along_and_tells_its_users() {
+    let (remote, here, _there) = pair();
+    here.ok("msg send bob public && msg sync");
+    let fresh = remote.clone_as("fresh");
+    fresh
+        .run("mv ../remote.git ../away.git; msg init --encrypt; mv ../away.git ../remote.git")
+        .says("was not turned on");
+    fresh.run("msg init --encrypt").ok().says("the mail so far stays in");
+    assert!(fresh.pending("bob").contains(&"public".into()));
+    here.run("msg sync").fails("has moved");
 }
 
 #[test]

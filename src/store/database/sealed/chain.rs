@@ -7,8 +7,9 @@ use git2::Commit;
 use serde::{Deserialize, Serialize};
 
 use super::{ASK, CHANGE};
+use crate::error::FaultKind::Refused;
 use crate::files::{self, Survive};
-use crate::format::{Member, Statement};
+use crate::format::{Member, Roster, Statement};
 use crate::store::history::SEALED_BRANCH;
 use crate::store::history::repo::Repo;
 use crate::store::{Database, Sealed};
@@ -66,11 +67,23 @@ impl Chain {
         if !line_from(tip.clone()).any(is_known) {
             chain = Self::default();
         }
-        for id in ids.into_iter().rev() {
-            let taken = chain.take(&repo, &repo.git.find_commit(id)?, sealed);
-            taken.or_else(|why| {
-                db.damage.pass_over("a commit on the sealed branch", &id.to_string(), &format!("{why:#}"))
-            })?;
+        let commits = || ids.iter().rev().map(|id| repo.git.find_commit(*id));
+        if let Some(pinned) = sealed.pinned.as_ref().filter(|_| known == 0) {
+            let changes = commits().filter_map(|commit| statement(&repo, &commit.ok()?, CHANGE).ok()?).collect();
+            let Some(roster) = Roster::leading_to(pinned, changes) else { return Ok(Self::default()) };
+            sealed.roster = roster;
+        }
+        let settled = sealed.roster.changes().len();
+        for commit in commits() {
+            let commit = commit?;
+            let Err(why) = chain.take(&repo, &commit, sealed) else { continue };
+            // A machine that was removed can still sign what follows an earlier change.
+            if statement(&repo, &commit, CHANGE).ok().flatten().is_some_and(|it| sealed.roster.has_rival(&it, settled))
+            {
+                let hint = "run `msg init --encrypt=ID`, with the id that `msg trust` shows on a member that you trust";
+                return Err(Refused.error("the branch has two rival lines of keys, so nothing is exchanged", hint));
+            }
+            db.damage.pass_over("a commit on the sealed branch", &commit.id().to_string(), &format!("{why:#}"))?;
         }
         if sealed.roster.changes().len() > known {
             db.keys.save_sealed(sealed)?;
@@ -79,12 +92,7 @@ impl Chain {
     }
 
     fn take(&mut self, repo: &Repo, commit: &Commit, sealed: &mut Sealed) -> Result<()> {
-        let tree = commit.tree()?;
-        let read = |name| {
-            let read =
-                |entry: git2::TreeEntry| anyhow::Ok(serde_json::from_slice::<Statement>(&repo.read(entry.id())?)?);
-            tree.get_name(name).map(read).transpose()
-        };
+        let read = |name| statement(repo, commit, name);
         if let Some(member) = read(ASK)?.as_ref().map(Member::asking).transpose()? {
             self.asks.retain(|it| it.machine != member.machine);
             self.asks.push(member);
@@ -94,10 +102,7 @@ impl Chain {
         if let Some(ours) = sealed.roster.changes().get(self.changes) {
             ensure!(*ours == change, "it is another change of key than the one that this machine knows");
         } else {
-            let mut roster = sealed.roster.clone();
-            roster.add(change)?;
-            ensure!(sealed.project.is_none() || sealed.project == roster.project(), "it is another project's key");
-            sealed.roster = roster;
+            sealed.roster.add(change)?;
         }
         self.changes += 1;
         // Who is a member decides which of them count.
@@ -106,6 +111,11 @@ impl Chain {
         self.asks.retain(|it| !members.contains(it));
         Ok(())
     }
+}
+
+fn statement(repo: &Repo, commit: &Commit, name: &str) -> Result<Option<Statement>> {
+    let read = |entry: git2::TreeEntry| Ok(serde_json::from_slice(&repo.read(entry.id())?)?);
+    commit.tree()?.get_name(name).map(read).transpose()
 }
 
 /// A commit and those before it, by first parents.
