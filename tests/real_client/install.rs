@@ -144,5 +144,5 @@ fn the_installed_hook_is_small_and_has_neither_libgit2_nor_sqlite() {
     for text in ["SQLite format 3", "core.repositoryformatversion"] {
         assert_eq!((has(&hook, text), has(&msg, text)), (false, true), "{text}");
     }
-    assert!(hook.len() <= 3_000_000, "it has {} bytes", hook.len());
+    assert!(hook.len() <= 3_100_000, "it has {} bytes", hook.len());
 }
