@@ -145,3 +145,18 @@ fn a_body_that_is_too_long_for_a_hook_shows_both_ends_beside_all_its_files() {
         assert!(shown.contains("[…]") && shown.encode_utf16().count() <= 10_000);
     }
 }
+
+#[test]
+fn a_file_that_could_not_be_written_holds_up_no_mail_and_is_written_later() {
+    let project = Place::project();
+    let (bob, obstacle) = (project.session("bob"), project.store("local/attachments"));
+    project.write("ci.log", "the log");
+    fs::write(&obstacle, "").unwrap();
+    project.ok("msg send bob --as alice 'Review this' --attach ci.log");
+    assert!(bob.prompt().context.contains("Review this"));
+    assert!(project.json("search Review")[0]["attachments"][0]["path"].is_null());
+
+    fs::remove_file(obstacle).unwrap();
+    project.ok("msg send bob --as alice next");
+    assert_eq!(contents(&project.json("search Review")[0]), [b"the log"]);
+}

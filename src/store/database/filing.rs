@@ -10,6 +10,9 @@ use crate::store::index::{Changes, Index, Messages, Names, Parts, marks};
 use crate::store::{Alert, Store};
 use crate::text;
 
+/// The index's note that some attachment could not be written.
+const UNWRITTEN: &str = "attachments unwritten";
+
 /// Returns the names that have new mail.
 pub(super) fn file_mail(store: &Store, index: &Index, changes: &Changes) -> Result<BTreeSet<Name>> {
     let Some(touched) = changes.touched() else { return refile_all(store, index) };
@@ -59,10 +62,14 @@ fn withdraw_alerts(store: &Store, index: &Index, name: &Name, entries: &[Entry])
     Ok(())
 }
 
-/// Writes the attachments of those messages, or of all. A failure must not hold up the mail, and healing tries again.
+/// Writes the attachments of those messages, or of all.
+///
+/// A failure must not hold up the mail. The next command tries again, and after that each batch of events does.
 pub(super) fn file_attachments(store: &Store, index: &Index, messages: Option<&BTreeSet<Id>>) -> Result<()> {
     let (parts, mut wanted) = (Parts(index), Vec::new());
-    for id in messages.map_or_else(|| parts.messages_with_files(), |ids| Ok(ids.iter().cloned().collect()))? {
+    let (had_failed, mut has_failed) = (index.meta(UNWRITTEN)? == Some(true), false);
+    let chosen = messages.filter(|_| !had_failed);
+    for id in chosen.map_or_else(|| parts.messages_with_files(), |ids| Ok(ids.iter().cloned().collect()))? {
         wanted.extend(parts.attachments_of(&id)?);
     }
     if messages.is_none() {
@@ -71,11 +78,16 @@ pub(super) fn file_attachments(store: &Store, index: &Index, messages: Option<&B
     for it in wanted.iter().filter(|it| !store.attachments.has(it)) {
         if it.parts.iter().try_fold(true, |has, hash| anyhow::Ok(has && parts.has_part(hash)?))? {
             let read = |hash| parts.read(hash)?.context("a part is damaged");
-            let written = store.attachments.write(it, it.parts.iter().map(read));
-            written.unwrap_or_else(|error| store.failures.log("attachment", &format!("{error:#}")));
+            if let Err(error) = store.attachments.write(it, it.parts.iter().map(read)) {
+                store.failures.log("attachment", &format!("{error:#}"));
+                has_failed = true;
+            }
         }
     }
-    Ok(())
+    if has_failed && !had_failed {
+        let _ = store.inboxes.ask_for_healing();
+    }
+    if has_failed == had_failed { Ok(()) } else { index.set_meta(UNWRITTEN, has_failed) }
 }
 
 /// Whoever has lost to an earlier reservation gets a notice.
