@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds agent-mail and installs its binaries. It needs Rust, a C compiler and git.
+# Installs agent-mail's binaries. In a release archive it copies them. In the source it builds them, with Rust and a C compiler.
 set -eu
 
 usage() {
@@ -7,7 +7,7 @@ usage() {
 usage: ./install.sh [--prefix DIR] [--demo] [PROJECT]
 
   --prefix DIR  install into DIR/bin (default: ~/.local)
-  --demo        afterwards, play two agents in a scratch repository
+  --demo        afterwards, run `msg demo`
   PROJECT       afterwards, run `msg init` there
 END
 }
@@ -44,28 +44,30 @@ done
 
 [ -n "$prefix" ] || fail "HOME is not set" "give a directory with --prefix"
 [ -z "$project" ] || [ -d "$project" ] || fail "$project is not a directory" "name the project's checkout"
-command -v cargo >/dev/null || fail "cargo is not on PATH" "install Rust: https://rustup.rs"
-command -v "${CC:-cc}" >/dev/null || fail "there is no C compiler" "install gcc or clang"
 command -v git >/dev/null || fail "git is not on PATH" "install git"
 
 source=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
+if [ -f "$source/Cargo.toml" ]; then
+    command -v cargo >/dev/null || fail "cargo is not on PATH" "install Rust, or use a release archive or wheel"
+    command -v "${CC:-cc}" >/dev/null || fail "there is no C compiler" "install gcc or clang"
+    host=$(rustc -vV | sed -n 's/^host: //p')
+    target=${CARGO_TARGET_DIR:-$source/target}
+    # With --target, the flags reach our binaries but not the compiler's own plugins.
+    RUSTFLAGS=$(sh "$source/scripts/rustflags.sh") cargo build --release --locked --bins --config "$source/.cargo/config.toml" \
+        --manifest-path "$source/Cargo.toml" --target "$host" --target-dir "$target"
+    built=$target/$host/release
+else
+    built=$source/bin
+    [ -f "$built/msg" ] || fail "there is nothing to install beside this script" "run it in an unpacked archive, or in the source"
+    "$built/msg" --version >/dev/null 2>&1 ||
+        fail "these binaries do not run here" "use the archive for $(uname -sm), unpacked where programs may run"
+fi
+
 mkdir -p -- "$prefix/bin"
 bin=$(CDPATH='' cd -- "$prefix/bin" && pwd)
-host=$(rustc -vV | sed -n 's/^host: //p')
-target=${CARGO_TARGET_DIR:-$source/target}
-
-# The hook runs at every tool call, and a static binary starts sooner. In one, getrandom must be told to use the system call.
-flags=${RUSTFLAGS:-}
-if [ "$(uname -s)" = Linux ] && [ -f "$("${CC:-cc}" -print-file-name=libc.a)" ]; then
-    flags="$flags -C target-feature=+crt-static -C relocation-model=static --cfg getrandom_backend=\"linux_getrandom\""
-fi
-# With --target, the flags reach our binaries but not the compiler's own plugins.
-RUSTFLAGS=$flags cargo build --release --locked --bins \
-    --manifest-path "$source/Cargo.toml" --target "$host" --target-dir "$target"
-
 # By rename, since a session may be running the old hook at this moment.
-for program in msg hook-prompt msg-server; do
-    cp -- "$target/$host/release/$program" "$bin/.$program.new"
+for program in hook-prompt msg-server msg; do
+    cp -- "$built/$program" "$bin/.$program.new"
     mv -f -- "$bin/.$program.new" "$bin/$program"
 done
 "$bin/msg" manual --man "$bin/../share/man/man1"
@@ -78,4 +80,4 @@ case ":$PATH:" in
 *) printf "note: %s is not on PATH, and agents need it to be. Add to your shell's profile:\n  export PATH=\"%s:\$PATH\"\n" "$bin" "$bin" >&2 ;;
 esac
 
-[ -z "$demo" ] || sh "$source/scripts/demo.sh" "$bin"
+[ -z "$demo" ] || "$bin/msg" demo

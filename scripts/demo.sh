@@ -1,14 +1,16 @@
 #!/bin/sh
-# Plays two agents in a scratch repository, with the real binaries and a throw-away home.
+# What `msg demo` runs: three agents in a scratch repository, with the real binaries and a throw-away home.
 #
 # usage: scripts/demo.sh BIN_DIR
 set -eu
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch" 2>/dev/null || { sleep 1; rm -rf "$scratch"; }' EXIT
-mkdir "$scratch/home" "$scratch/project"
-# The stand-ins keep `msg init` from running the real client.
-path=$1:$(cd "$(dirname "$0")/../tests/stand-ins" && pwd):$PATH
+mkdir "$scratch/home" "$scratch/project" "$scratch/bin"
+# `msg init` asks the client for its version, and this keeps it from the real one.
+printf '#!/bin/sh\n' >"$scratch/bin/claude"
+chmod +x "$scratch/bin/claude"
+path=$1:$scratch/bin:$PATH
 cd "$scratch/project"
 
 clean() { env -i HOME="$scratch/home" PATH="$path" "$@"; }
@@ -19,38 +21,51 @@ step() { printf '\n== %s\n' "$1"; }
 agent() {
     session=$1
     shift
-    printf '%s$ %s\n' "$session" "$*"
-    clean CLAUDE_CODE_SESSION_ID="$session" "$@" </dev/null 2>&1 | cat
+    printf '%s$' "$session"
+    for word in "$@"; do
+        case $word in *' '*) printf ' "%s"' "$word" ;; *) printf ' %s' "$word" ;; esac
+    done
+    status=0
+    printed=$(clean CLAUDE_CODE_SESSION_ID="$session" "$@" </dev/null 2>&1) || status=$?
+    printf '\n%s\n' "$printed"
+    return "$status"
 }
 
 # Gives the hook an event, as Claude Code would, and prints the context that the model would get.
 hook() {
-    printf '{"hook_event_name":"%s","session_id":"%s","session_title":"%s"}' "$2" "$1" "$1" |
+    context=$(printf '{"hook_event_name":"%s","session_id":"%s","session_title":"%s"}' "$2" "$1" "$1" |
         clean hook-prompt |
-        sed -e 's/.*"additionalContext":"//' -e 's/"}}$//' -e 's/\\"/"/g' |
-        awk '{ gsub(/\\n/, "\n"); print }'
+        sed -e 's/.*"additionalContext":"//' -e 's/"}}$//' -e 's/\\"/"/g')
+    printf '%b\n' "$context"
+    id=$(printf '%b\n' "$context" | sed -n 's/^<agent-mail id="\([^"]*\)".*/\1/p')
 }
 
-step "A new project"
+step "A scratch project, in which three sessions start"
 clean git init -q
-clean msg init
-hook alice SessionStart >/dev/null
-hook bob SessionStart >/dev/null
+clean msg init >/dev/null
+for name in lead bob carol; do hook $name SessionStart >/dev/null; done
+agent lead msg who
 
-step "Two sessions start, and alice writes to bob"
-agent alice msg send bob --type request "Please review src/auth.rs"
+step "The lead gives out two tasks. The second waits for the first"
+agent lead msg assign bob --task login "Add the login route"
+agent lead msg assign carol --task review --after login "Review the login route"
 
-step "bob's next prompt has it, without asking"
-context=$(hook bob UserPromptSubmit)
-echo "$context"
+step "bob finds his in his prompt, without asking"
+hook bob UserPromptSubmit
+agent lead msg board
 
-step "bob answers"
-id=$(echo "$context" | sed -n 's/^<agent-mail id="\([^"]*\)".*/\1/p')
-agent bob msg reply "$id" "One bug: tokens never expire"
+step "bob's reply closes it"
+agent bob msg reply "$id" "Done: see src/login.rs"
 
-step "alice gets the answer between two tool calls"
-hook alice PostToolBatch
-agent alice msg sent
+step "Now carol gets hers, with bob's result"
+hook carol UserPromptSubmit
+agent carol msg reply "$(printf '%s\n' "$id" | head -n 1)" "One bug: tokens never expire"
 
-step "git -C .agent-mail log"
-clean git --no-pager -C .agent-mail log --format='%h %<(10)%an %s'
+step "The lead gets both answers between two tool calls"
+hook lead PostToolBatch
+agent lead msg board
+
+step "It is all in git: git -C .agent-mail log"
+clean git --no-pager -C .agent-mail log -n 6 --format='%h %<(6)%an %s'
+
+printf '\nThat project is now removed. To start, run "msg init" in one of yours.\n'

@@ -154,8 +154,3 @@ pub fn resolve(dir: &Path) -> Result<PathBuf> {
 pub fn now() -> Time {
     Time::at(std::time::SystemTime::now())
 }
-
-/// Another of our binaries. They are installed side by side.
-pub fn our_program(name: &str) -> Result<PathBuf> {
-    Ok(env::current_exe()?.with_file_name(name))
-}

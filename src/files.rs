@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -31,11 +30,10 @@ pub fn write_with_mode(path: &Path, bytes: &[u8], survive: Survive, mode: u32) -
     // Listings skip dot files, so nobody reads this one before it is whole.
     let draft = folder.join(format!(".{}.tmp", random_token::<5>()?));
     let attempt = || -> io::Result<()> {
-        let mut file =
-            in_folder(folder, survive, || OpenOptions::new().write(true).create_new(true).mode(mode).open(&draft))?;
+        let mut file = in_folder(folder, survive, || platform::new_file(mode).open(&draft))?;
         file.write_all(bytes)?;
         if survive == Survive::PowerCut {
-            file.sync_all()?;
+            sync_file(&file)?;
         }
         match survive {
             Survive::Kill => put_in_place(&draft, path),
@@ -47,7 +45,7 @@ pub fn write_with_mode(path: &Path, bytes: &[u8], survive: Survive, mode: u32) -
 
 /// Writes straight to the final name, so a kill can leave a part. Returns false if a file is there.
 pub fn write_new(path: &Path, bytes: &[u8], mode: u32) -> Result<bool> {
-    let written = match OpenOptions::new().write(true).create_new(true).mode(mode).open(path) {
+    let written = match platform::new_file(mode).open(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
         opened => opened.and_then(|mut file| file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path)))),
     };
@@ -68,7 +66,7 @@ fn put_in_place(draft: &Path, path: &Path) -> io::Result<()> {
 pub fn replace_users_file(path: &Path, bytes: &[u8]) -> Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let Ok(found) = fs::metadata(&path) else { return write(&path, bytes, Survive::PowerCut) };
-    write_with_mode(&path, bytes, Survive::PowerCut, found.permissions().mode())?;
+    write_with_mode(&path, bytes, Survive::PowerCut, platform::mode(&found))?;
     Ok(fs::set_permissions(&path, found.permissions())?)
 }
 
@@ -85,13 +83,13 @@ pub fn mark(path: &Path, bytes: &[u8]) -> Result<()> {
 /// An empty file in place of any that is there, to write and read back.
 pub fn create_anew(path: &Path, mode: u32) -> Result<File> {
     remove(path)?;
-    let create = || OpenOptions::new().read(true).write(true).create_new(true).mode(mode).open(path);
+    let create = || platform::new_file(mode).read(true).open(path);
     in_folder(path.parent().unwrap_or(Path::new(".")), Survive::Kill, create)
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn sync_file(file: &File) -> io::Result<()> {
-    file.sync_all()
+    platform::sync(file)
 }
 
 pub fn open_or_create(path: &Path) -> Result<File> {
@@ -121,8 +119,13 @@ pub fn make_folder(folder: &Path, survive: Survive) -> io::Result<()> {
     Ok(())
 }
 
+/// Fails if it is there already.
+pub fn make_private_folder(folder: &Path) -> Result<()> {
+    platform::new_folder(0o700).create(folder).with_context(|| format!("cannot make {}", folder.display()))
+}
+
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    match File::open(folder)?.sync_all() {
+    match sync_file(&File::open(folder)?) {
         // Some file systems cannot sync a folder, and keep its entries by other means.
         Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
         other => other,
@@ -135,7 +138,7 @@ pub fn sync_below(top: &Path, paths: impl IntoIterator<Item = PathBuf>) -> Resul
     for path in paths {
         // Opening anything else, such as a pipe, could wait for ever.
         if fs::symlink_metadata(&path).is_ok_and(|found| found.is_file()) {
-            absent_ok(File::open(&path).and_then(|file| file.sync_all()))
+            absent_ok(File::open(&path).and_then(|file| sync_file(&file)))
                 .with_context(|| format!("cannot sync {}", path.display()))?;
             folders.extend(path.ancestors().skip(1).take_while(|it| it.starts_with(top)).map(Path::to_owned));
         }
@@ -213,8 +216,7 @@ pub fn age(path: &Path) -> Option<std::time::Duration> {
 
 /// Text that changes whenever the file does. It is empty for a missing one.
 pub fn stamp(path: &Path) -> String {
-    fs::metadata(path)
-        .map_or(String::new(), |it| format!("{}.{}:{}:{}", it.mtime(), it.mtime_nsec(), it.len(), it.ino()))
+    fs::metadata(path).map_or(String::new(), |it| platform::stamp(&it))
 }
 
 /// Zero for a missing file.

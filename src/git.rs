@@ -69,7 +69,7 @@ impl Git {
         // These two events are all that our commands cause, and hooks for them may be in git's settings.
         let git =
             self.set("hook.reference-transaction.enabled", "false").set("hook.post-index-change.enabled", "false");
-        git.set("core.hooksPath", "/dev/null").set("gc.auto", "0").set("maintenance.auto", "false")
+        git.set("core.hooksPath", crate::platform::NOWHERE).set("gc.auto", "0").set("maintenance.auto", "false")
     }
 
     /// Git on a bare repository.
@@ -80,6 +80,11 @@ impl Git {
     /// The repository's own `config` counts, and no other: a sandboxed agent could write a `commondir` beside it.
     pub fn on(self, repo: &Path) -> Self {
         self.arg("--git-dir").arg(repo).env("GIT_COMMON_DIR", repo)
+    }
+
+    /// What it writes survives a power cut. On macOS, git's usual method does not promise that.
+    pub fn durable(self) -> Self {
+        self.set("core.fsync", "all").set("core.fsyncMethod", "fsync")
     }
 
     /// A setting for this run. It must come before the subcommand.

@@ -39,6 +39,7 @@ mod mcp;
 mod model;
 mod ops;
 mod platform;
+mod programs;
 mod rules;
 mod server;
 mod settings;

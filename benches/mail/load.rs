@@ -71,7 +71,16 @@ pub fn sync(options: &Options, stage: &Stage) -> Result<()> {
     let joined = start.elapsed().as_secs_f64() - cloned;
     println!("- joining: `git clone` {cloned:.1} s, then `msg init` {joined:.1} s and {memory} MB");
 
-    clone.shell("msg config sync.auto false && msg gc")?;
+    let (job, mut dropped) = (Stage::emptied(options, "job")?, Samples::default());
+    job.shell("git clone -q --depth 1 \"file://$PWD/../remote.git\" .")?;
+    for _ in 0..10 {
+        dropped.add(time(&mut job.msg(&format!("send reviewer --as ci --remote origin {TEXT}")), "sent")?);
+    }
+    println!("- `msg send --remote` in a shallow checkout: {}", dropped.summary());
+    let arrived = stage.shell("msg sync && msg inbox --as reviewer && msg sync")?.matches(TEXT).count();
+    ensure!(arrived == 10, "{arrived} of the job's messages arrived");
+
+    clone.shell("msg config sync.auto false && msg sync && msg gc")?;
     clone.settle()?;
     let [mut out, mut checked, mut back] = [(); 3].map(|()| Samples::default());
     let check = "rev-list --objects --quiet agent-mail --not agent-mail~";

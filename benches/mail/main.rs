@@ -21,7 +21,7 @@ use stage::Stage;
 
 #[derive(Parser)]
 pub struct Options {
-    /// The directory that install.sh put the binaries in
+    /// The directory that has the binaries
     #[arg(long)]
     bin: PathBuf,
     /// Where the projects go. A history that is there already is used again

@@ -1,5 +1,6 @@
 //! Help grouped by task, and the manuals that are made from the same definitions.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::Path;
@@ -10,7 +11,7 @@ use clap::{Command, CommandFactory};
 use super::Cli;
 
 pub const GROUPS: [(&str, &[&str]); 8] = [
-    ("Set up", &["init", "uninstall", "config", "doctor", "completions"]),
+    ("Set up", &["init", "uninstall", "config", "doctor", "demo", "completions"]),
     ("Names", &["join", "leave", "whoami", "who"]),
     ("Write", &["send", "reply", "forward", "ack", "mark-read", "retract"]),
     ("Read", &["inbox", "show", "thread", "sent", "search", "log"]),
@@ -48,55 +49,62 @@ pub fn reference() -> String {
     let mut root = Cli::command().disable_help_subcommand(true);
     root.build();
     let mut out =
-        String::from("# Commands\n\n`msg manual` prints this page from the same definitions as `--help`.\n\n");
+        String::from("# Commands\n\n`msg manual` prints this page. `msg COMMAND --help` also gives an example.\n\n");
     out += "Data goes to stdout and remarks to stderr. Exit codes: 0 done, 1 failed, 2 usage, 3 no answer yet.\n\n";
     out += "Every command takes:\n\n";
-    out += &flags(&root, true);
+    let mut described = BTreeMap::new();
+    out += &flags(&root, true, &mut described);
     for (title, names) in GROUPS {
         let _ = write!(out, "## {title}\n\n");
         for command in names.iter().filter_map(|name| root.find_subcommand(name)) {
-            describe(command, &mut out);
+            describe(command, &mut described, &mut out);
         }
     }
     out.trim_end().to_owned() + "\n"
 }
 
-fn describe(command: &Command, out: &mut String) {
-    let usage = command.clone().render_usage().to_string();
+/// Each flag's line, and the command under which it stands.
+type Described = BTreeMap<String, String>;
+
+fn usage(command: &Command) -> String {
+    command.clone().render_usage().to_string().trim_start_matches("Usage: ").replace(" [OPTIONS]", "")
+}
+
+fn describe(command: &Command, described: &mut Described, out: &mut String) {
     let about = command.get_long_about().or(command.get_about()).unwrap_or_default().to_string();
-    let about = about
-        .split("\n\n")
-        .map(|paragraph| format!("{}.", paragraph.trim_end_matches('.')))
-        .collect::<Vec<_>>()
-        .join("\n\n");
-    let _ = write!(out, "### {}\n\n`{}`\n\n{about}\n\n", command.get_name(), usage.trim_start_matches("Usage: "));
-    *out += &flags(command, false);
+    let sentences: Vec<String> = about.split("\n\n").map(|it| format!("{}.", it.trim_end_matches('.'))).collect();
+    let _ = write!(out, "### `{}`\n\n{}\n\n", usage(command), sentences.join(" "));
+    *out += &flags(command, false, described);
     for inner in command.get_subcommands() {
-        let _ = writeln!(
-            out,
-            "- `{}`: {}.",
-            inner.clone().render_usage().to_string().trim_start_matches("Usage: ").replace(" [OPTIONS]", ""),
-            inner.get_about().unwrap_or_default()
-        );
+        let _ = writeln!(out, "- `{}`: {}", usage(inner), inner.get_about().unwrap_or_default());
     }
     if command.has_subcommands() {
         out.push('\n');
     }
-    let example = command.get_after_help().unwrap_or_default().to_string();
-    let lines: Vec<&str> = example.lines().skip(1).map(|line| line.strip_prefix("  ").unwrap_or(line)).collect();
-    let _ = write!(out, "```sh\n{}\n```\n\n", lines.join("\n"));
 }
 
-fn flags(command: &Command, global: bool) -> String {
-    let mut rows = String::new();
+/// A flag that several commands share is described once.
+fn flags(command: &Command, global: bool, described: &mut Described) -> String {
+    let (mut lines, mut shared) = (String::new(), BTreeMap::<String, Vec<String>>::new());
     for flag in
         command.get_arguments().filter(|it| it.is_global_set() == global && !it.is_hide_set() && it.get_id() != "help")
     {
         let default = flag.get_default_values().first().filter(|_| flag.get_action().takes_values());
         let default = default.map(|value| format!(" (default {})", value.to_string_lossy())).unwrap_or_default();
-        let _ = writeln!(rows, "| `{flag}` | {}{default} |", flag.get_help().unwrap_or_default());
+        let line = format!("- `{flag}`: {}{default}\n", flag.get_help().unwrap_or_default());
+        match (described.get(&line), flag.get_long()) {
+            (Some(first), Some(long)) => shared.entry(first.clone()).or_default().push(format!("`--{long}`")),
+            (Some(_), None) => {}
+            (None, _) => {
+                lines += &line;
+                described.insert(line, command.get_name().to_owned());
+            }
+        }
     }
-    if rows.is_empty() { rows } else { format!("| Argument | Meaning |\n|---|---|\n{rows}\n") }
+    for (first, names) in shared {
+        let _ = writeln!(lines, "- As for `{first}`: {}", names.join(", "));
+    }
+    if lines.is_empty() { lines } else { lines + "\n" }
 }
 
 pub fn write_man_pages(folder: &Path) -> Result<()> {

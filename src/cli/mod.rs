@@ -19,13 +19,14 @@ use crate::env::Env;
 use crate::error::{FaultKind, hint_for};
 use crate::model::Name;
 use crate::ops::{Actor, Context, actor, status_line};
+use crate::{programs, setup};
 use commands::Command;
 pub use commands::server;
 use console::Console;
 
 /// Mail between coding agents, delivered by hooks and kept in git
 #[derive(Parser)]
-#[command(name = "msg", version, arg_required_else_help = true, max_term_width = 100)]
+#[command(name = "msg", version = programs::VERSION, arg_required_else_help = true, max_term_width = 100)]
 struct Cli {
     #[command(flatten)]
     everywhere: Everywhere,
@@ -112,6 +113,7 @@ impl Start {
     }
 
     fn mention_mail(&self, cx: &Context) {
+        setup::stale(cx).inspect(|why| self.console.remark(&format!("{why}; run `msg init`")));
         status_line::closing_remarks(cx, self.name.clone()).iter().for_each(|remark| self.console.remark(remark));
     }
 }

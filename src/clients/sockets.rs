@@ -4,7 +4,6 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::Shutdown;
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc;
@@ -14,8 +13,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::{Lookup, Waker, codex, qwen};
+use crate::child;
 use crate::model::SessionId;
-use crate::{child, platform};
+use crate::platform::{self, Socket, SocketListener};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -32,8 +32,8 @@ pub fn wake(waker: Waker, session: &SessionId, host: u32, text: &str, variable: 
     }
 }
 
-fn connect(path: &Path) -> Result<UnixStream> {
-    let stream = UnixStream::connect(path).context("cannot reach the client's socket")?;
+fn connect(path: &Path) -> Result<Socket> {
+    let stream = Socket::connect(path).context("cannot reach the client's socket")?;
     stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE)))?;
     Ok(stream)
 }
@@ -71,7 +71,7 @@ fn post(session: &str, host: u32, text: &str, variable: Lookup) -> Result<()> {
     ensure!(owner == Some(host), "the client has no inbox of its own");
     let (id, reply_token) = (platform::random_token::<10>()?, platform::random_token::<20>()?);
     let ours = inbox.with_file_name(format!("m{}.sock", &id[..6]));
-    let receipts = UnixListener::bind(&ours).context("cannot take the client's receipt")?;
+    let receipts = SocketListener::bind(&ours).context("cannot take the client's receipt")?;
     let (tell, told) = mpsc::channel();
     std::thread::spawn(move || {
         let lines = receipts.accept().map(|(stream, _)| BufReader::new(stream).lines().take(2).map_while(Result::ok));
@@ -87,7 +87,7 @@ fn post(session: &str, host: u32, text: &str, variable: Lookup) -> Result<()> {
         told.recv_timeout(PATIENCE).context("the client gave no receipt")
     });
     // This ends the thread, if no receipt has.
-    let _ = (UnixStream::connect(&ours).map(drop), std::fs::remove_file(&ours));
+    let _ = (Socket::connect(&ours).map(drop), std::fs::remove_file(&ours));
     match &receipt?[..] {
         [auth, it] if auth["token"] == *reply_token && it["origMsgId"] == *id && it["status"] == "delivered" => Ok(()),
         [_, it] => bail!("the client's inbox answered {}", it["status"]),

@@ -63,11 +63,12 @@ pub fn repair(cx: &Context) -> Result<Vec<String>> {
 /// Runs every check. Each returns what to say if it found nothing, and one that fails is a fault itself.
 pub fn examine(cx: &Context, search_path: &[PathBuf]) -> Vec<Finding> {
     type Check = fn(&mut Doctor) -> Result<String>;
-    let checks: [(&str, Check); 15] = [
+    let checks: [(&str, Check); 16] = [
         ("settings", setup::settings),
         ("hooks", setup::hooks),
         ("clients", setup::clients),
         ("path", setup::path),
+        ("versions", setup::own_versions),
         ("failures", setup::failures),
         ("ownership", store::ownership),
         ("disk", store::disk),

@@ -1,7 +1,6 @@
 //! Checks of what lies around the store: settings, hooks, PATH and the remote.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 
@@ -10,9 +9,9 @@ use crate::clients;
 use crate::clients::{CLIENTS, Client};
 use crate::error::hint_for;
 use crate::ops::moving;
-use crate::setup::{client_settings, installed_programs, program_in, versions};
+use crate::setup::{client_settings, installed_programs, program_in, stale, versions};
 use crate::sync::{Remote, has_mail_branch, push_hook, trouble};
-use crate::{files, text};
+use crate::{files, programs, text};
 
 pub fn settings(doctor: &mut Doctor) -> Result<String> {
     for problem in &doctor.cx.settings().problems {
@@ -87,11 +86,11 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
                 // A committed file could name any program. We run only what is outside the project.
                 let found = locate(doctor, &program);
                 let may_run = |path: &PathBuf| !may_be_committed || !path.starts_with(&cx.store.project.main);
-                match found.map(|path| may_run(&path).then(|| version(&path))) {
+                match found.map(|path| may_run(&path).then(|| programs::version_of(&path))) {
                     Some(None) => {}
-                    Some(Some(Some(version))) if version == env!("CARGO_PKG_VERSION") => {}
+                    Some(Some(Some(version))) if version == programs::VERSION => {}
                     Some(Some(Some(version))) => {
-                        doctor.warn(format!("{file} runs version {} of hook-prompt", text::line(&version, 20)), &init)
+                        doctor.warn(format!("{file} runs version {} of hook-prompt", text::line(&version, 40)), &init)
                     }
                     _ if program == "hook-prompt" => doctor.warn(
                         format!("{file} looks for hook-prompt on PATH, where it is not"),
@@ -103,6 +102,9 @@ pub fn hooks(doctor: &mut Doctor) -> Result<String> {
                 }
             }
         }
+    }
+    if let Some(why) = stale(cx).filter(|_| doctor.findings.iter().all(|it| it.check != "hooks")) {
+        doctor.warn(why, "run `msg init`");
     }
     installed.dedup();
     let by_plugin = cx.store.sessions.holders()?.into_iter().find(|session| session.via.as_deref() == Some("plugin"));
@@ -127,7 +129,7 @@ pub fn clients(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn path(doctor: &mut Doctor) -> Result<String> {
-    let ours = std::env::current_exe()?;
+    let ours = programs::lasting("msg")?;
     let remedy = format!("put {} first on PATH", ours.parent().unwrap_or(&ours).display());
     match locate(doctor, "msg") {
         None => doctor.fault("msg is not on PATH, so agents cannot run it", &remedy),
@@ -137,6 +139,21 @@ pub fn path(doctor: &mut Doctor) -> Result<String> {
         Some(_) => {}
     }
     Ok("msg is on PATH".to_owned())
+}
+
+pub fn own_versions(doctor: &mut Doctor) -> Result<String> {
+    let (ours, remedy) = (programs::VERSION, "install agent-mail again, and remove the other copy");
+    for name in programs::ALL {
+        let beside = programs::find(name).inspect_err(|error| doctor.warn(error.to_string(), remedy)).ok();
+        let on_path = locate(doctor, name).filter(|path| path.is_absolute()).and_then(|path| path.canonicalize().ok());
+        for path in beside.iter().chain(on_path.iter().filter(|path| Some(*path) != beside.as_ref())) {
+            if let Some(other) = programs::version_of(path).filter(|version| version != ours) {
+                doctor
+                    .warn(format!("{} is {}, and this msg is {ours}", path.display(), text::line(&other, 40)), remedy);
+            }
+        }
+    }
+    Ok(format!("all programs are {ours}"))
 }
 
 pub fn failures(doctor: &mut Doctor) -> Result<String> {
@@ -189,13 +206,6 @@ fn locate(doctor: &Doctor, program: &str) -> Option<PathBuf> {
         true => Some(doctor.cx.store.project.main.join(program)).filter(|path| path.is_file()),
         false => doctor.search_path.iter().map(|folder| folder.join(program)).find(|path| path.is_file()),
     }
-}
-
-fn version(program: &PathBuf) -> Option<String> {
-    let printed =
-        crate::child::run(Command::new(program).arg("--version"), Vec::new(), std::time::Duration::from_secs(10))
-            .ok()?;
-    Some(printed.strip_prefix("hook-prompt ")?.trim().to_owned())
 }
 
 pub(super) fn links(doctor: &mut Doctor) -> Result<String> {

@@ -1,6 +1,5 @@
 //! Checks of the store itself.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -18,15 +17,16 @@ const SKEW: Duration = Duration::from_secs(300);
 
 pub fn ownership(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.cx.store;
-    let owner =
-        |path: &std::path::Path| std::fs::symlink_metadata(path).map_or(platform::user_id(), |found| found.uid());
+    let owner = |path: &std::path::Path| {
+        std::fs::symlink_metadata(path).map_or(platform::user_id(), |found| platform::owner(&found))
+    };
     let mut paths = files::walk(&store.project.store);
     paths.push(store.project.store.clone());
     if let Some(path) = paths.iter().find(|path| owner(path) != platform::user_id()) {
         let remedy = format!("run msg as that user, or `chown -R` {}", store.project.store.display());
         doctor.fault(format!("{} belongs to user {}", path.display(), owner(path)), &remedy);
     }
-    if std::fs::metadata(store.local("key")).is_ok_and(|key| key.mode() & 0o077 != 0) {
+    if std::fs::metadata(store.local("key")).is_ok_and(|key| platform::mode(&key) & 0o077 != 0) {
         doctor
             .warn("other users can read this machine's key", &format!("`chmod 600` {}", store.local("key").display()));
     }

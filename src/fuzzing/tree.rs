@@ -105,7 +105,8 @@ impl Scratch {
     fn new() -> Self {
         let dir = std::env::temp_dir().join(format!("agent-mail-fuzz-{}", random_token::<5>().unwrap()));
         fs::create_dir(&dir).unwrap();
-        let project = Project { top: dir.clone(), main: dir.clone(), store: dir.join("store"), git: None };
+        let project =
+            Project { top: dir.clone(), main: dir.clone(), store: dir.join("store"), git: None, is_scratch: false };
         let store = Database::new(Store::open(project, Time::default).into(), None);
         crate::store::database::settle::create(&store).unwrap();
         Self { store, dir }

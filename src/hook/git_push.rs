@@ -2,15 +2,15 @@
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read, Write};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::env::{Env, our_program};
+use crate::env::Env;
 use crate::error::one_line;
 use crate::ops::Context;
 use crate::ops::sync::{self, UsersPush};
 use crate::platform::{self, Process};
+use crate::programs;
 
 pub use crate::ops::sync::{AFTER, BEFORE};
 
@@ -26,7 +26,7 @@ pub fn pass_on(arguments: &[OsString]) -> i32 {
         None => arguments[1] == BEFORE,
     };
     if is_due {
-        let error = our_program("msg").map(|msg| Command::new(msg).args(&arguments[1..]).exec());
+        let error = programs::find("msg").map(|msg| platform::turn_into(Command::new(msg).args(&arguments[1..])));
         let _ = writeln!(std::io::stderr(), "agent-mail: the mail was not pushed, since msg cannot be run: {error:?}");
     }
     0

@@ -7,8 +7,6 @@ pub mod git_push;
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
-
-use std::os::unix::process::CommandExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -16,12 +14,12 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result, anyhow};
 
 use crate::clients::{self, Client, Payload};
-use crate::env::{Env, our_program, variable};
+use crate::env::{Env, variable};
 use crate::error::one_line;
 use crate::model::{HookAnswer, HookCall, HookEvent};
 use crate::ops::hook::{Request, find_project, guard_after_failure, handle, listener};
 use crate::ops::{AnyContext, Context, Light, NeedsDatabase, WithoutDatabase};
-use crate::platform;
+use crate::{platform, programs};
 
 /// The first argument that makes `msg` take over a call. The hook's own arguments follow, and the call comes on stdin.
 pub const HANDED_OVER: &str = "--hook";
@@ -45,13 +43,13 @@ pub fn main(arguments: &[OsString]) -> i32 {
     } else if has(["--help", "-h"]) {
         return print(&help()).is_err().into();
     } else if has(["--version", "-V"]) {
-        return print(concat!("hook-prompt ", env!("CARGO_PKG_VERSION"), "\n")).is_err().into();
+        return print(&format!("hook-prompt {}\n", programs::VERSION)).is_err().into();
     }
     let (options, stdin) = (Options::parse(&arguments[1..]), std::io::stdin());
     if let Some(at) = arguments.iter().position(|word| word == listener::FLAG) {
         // It needs what only `msg` links.
-        let mut msg = Command::new(our_program("msg").unwrap_or_default());
-        let error = msg.args([listener::FLAG, options.client.name]).args(&arguments[at + 1..]).exec();
+        let mut msg = Command::new(programs::find("msg").unwrap_or_default());
+        let error = platform::turn_into(msg.args([listener::FLAG, options.client.name]).args(&arguments[at + 1..]));
         return options.give_up(|| format!("cannot run msg: {error}"));
     }
     options.run(
@@ -108,11 +106,16 @@ impl<'a> Options<'a> {
             return self.give_up(|| "AGENT_MAIL is off, so nothing is done".into());
         }
         let cwd = input.as_ref().ok().and_then(|(cwd, _)| std::path::absolute(cwd.as_ref()?).ok());
+        // A client may name its folder through a link, such as macOS's /tmp.
+        let cwd = cwd.map(|cwd| cwd.canonicalize().unwrap_or(cwd));
         let cwd = cwd.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
         let session = input.as_ref().ok().and_then(|(_, call)| call.as_ref()?.session.as_ref());
         let Some(light) = find_project(&cwd, env, session) else {
             return self.give_up(|| format!("there is no mail store for {}; `msg init` makes one", cwd.display()));
         };
+        if let Err(error) = light.check_owner() {
+            return self.refuse(input.ok().and_then(|(_, call)| call), &error);
+        }
         let log = light.logger("hook");
         let handled = without_panic(|| {
             let Some(call) = input?.1 else {
@@ -146,8 +149,17 @@ impl<'a> Options<'a> {
         handled.inspect_err(log).unwrap_or_else(|error| self.give_up(|| format!("failed: {}", one_line(&error))))
     }
 
+    /// For a store that we must not write to, not even to its log. The person is told as a session starts.
+    fn refuse(&self, call: Option<HookCall>, error: &anyhow::Error) -> i32 {
+        if let Some(HookCall { event: event @ HookEvent::Start, is_foreign: false, .. }) = call {
+            let answer = HookAnswer { notes: vec![one_line(error)], ..HookAnswer::default() };
+            let _ = print(&format!("{}\n", (self.client.render)(&answer, (self.client.event_name(event), event))));
+        }
+        self.give_up(|| one_line(error))
+    }
+
     fn hand_over(&self, request: &Request) -> Result<i32> {
-        let mut command = Command::new(our_program("msg")?);
+        let mut command = Command::new(programs::find("msg")?);
         let mut child =
             command.arg(HANDED_OVER).args(self.arguments).stdin(Stdio::piped()).spawn().context("cannot run msg")?;
         let input = serde_json::to_vec(&(request.cwd, &request.call))?;

@@ -2,7 +2,6 @@
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
 
@@ -34,5 +33,5 @@ pub fn listen(cx: &Context, port: Option<u16>) -> Result<TcpListener> {
 
 /// It follows from where the store is, so all worktrees agree on it.
 fn own_port(cx: &Context) -> u16 {
-    LOWEST + (crc32fast::hash(cx.settings_file().as_os_str().as_bytes()) % CHOICES) as u16
+    LOWEST + (crc32fast::hash(cx.settings_file().as_os_str().as_encoded_bytes()) % CHOICES) as u16
 }

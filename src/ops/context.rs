@@ -19,7 +19,7 @@ use crate::model::{Author, EventKind, Header, LAST_CLOCK, Name, SessionId, Site,
 use crate::platform::{self, random_token};
 use crate::settings::{self, Settings};
 use crate::store::database::{OnProgress, settle};
-use crate::store::{Database, GitDirs, Lock, Project, Store, Stuck};
+use crate::store::{Database, GitDirs, Lock, Project, Store, Stuck, access};
 use crate::sync::{Asks, Sharing};
 
 /// The part that needs only plain files. A function that takes this cannot reach git's objects or SQLite.
@@ -110,6 +110,11 @@ impl Light {
         }
         keys.use_key(key);
         Ok(())
+    }
+
+    /// Comes before any write.
+    pub fn check_owner(&self) -> Result<()> {
+        access::check_owner(&self.store)
     }
 
     pub fn now(&self) -> Time {
@@ -234,6 +239,7 @@ impl Context {
     }
 
     pub fn of(light: Light) -> Result<Self> {
+        light.check_owner()?;
         light.use_env_key().map(|()| Self { db: Database::new(light.store.clone(), None), light })
     }
 

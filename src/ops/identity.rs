@@ -146,7 +146,8 @@ pub fn generated_name(cx: &Context, session: &SessionId) -> Result<Name> {
 
 /// Makes the actor's name an address, if it is not one yet.
 pub fn register(cx: &Context, actor: &Actor) -> Result<()> {
-    if cx.db.names()?.record(&actor.name)?.is_some_and(|record| record.joined.is_some()) {
+    // A scratch store does not know the name's role and groups, and joining anew would clear them.
+    if cx.store.project.is_scratch || cx.db.names()?.record(&actor.name)?.is_some_and(|it| it.joined.is_some()) {
         return Ok(());
     }
     let owner = (actor.naming == Naming::Person).then(|| actor.name.clone());

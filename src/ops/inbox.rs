@@ -84,10 +84,16 @@ pub fn state(cx: &Light, name: &Name) -> Result<InboxState> {
     Ok(state)
 }
 
+/// What waits for the name. It takes no lock, and writes nothing.
+pub fn waiting(cx: &Light, name: &Name) -> Result<Vec<Entry>> {
+    let (now, mut entries) = (cx.now(), cx.store.inboxes.entries(name)?);
+    entries.retain(|entry| !entry.has_expired(now));
+    Ok(entries)
+}
+
 /// How many messages wait for the name.
 pub fn pending(cx: &Light, name: &Name) -> Result<usize> {
-    let now = cx.now();
-    Ok(cx.store.inboxes.entries(name)?.iter().filter(|entry| !entry.has_expired(now)).count())
+    waiting(cx, name).map(|entries| entries.len())
 }
 
 /// The requests that a name has been shown and has yet to answer.

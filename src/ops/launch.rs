@@ -7,11 +7,11 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context as _, Result};
 
 use super::Light;
-use crate::env::{clear_session, our_program};
+use crate::env::clear_session;
 use crate::error::FaultKind::Failed;
 use crate::model::Name;
 use crate::rules::secrets;
-use crate::{files, platform, text};
+use crate::{files, platform, programs, text};
 
 /// Characters from the end of its stderr that are reported.
 const TAIL: usize = 200;
@@ -33,7 +33,7 @@ pub fn spawn(cx: &Light, name: &Name, words: &[String], dir: &Path, log: Log) ->
     let path = log_file(cx, name, log);
     files::write_with_mode(&path, b"", files::Survive::Kill, 0o600)?;
     let mut command =
-        Command::new(if program == "msg" && cx.env.is_our_binary { our_program("msg")? } else { program.into() });
+        Command::new(if program == "msg" && cx.env.is_our_binary { programs::find("msg")? } else { program.into() });
     clear_session(&mut command);
     command.args(arguments).current_dir(dir).env("AGENT_MAIL_NAME", name.as_str());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::options().append(true).open(path)?);

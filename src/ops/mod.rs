@@ -8,6 +8,7 @@ pub mod around;
 pub mod attach;
 pub mod board;
 pub mod connection;
+pub mod drop_off;
 pub mod forward;
 pub mod handover;
 pub mod hook;

@@ -14,7 +14,8 @@ use super::run::run;
 use super::waiting::{Limits, until};
 use super::{Actor, Context, inbox, tasks, upkeep};
 use crate::error::FaultKind::Refused;
-use crate::model::{Filter, Message, Naming, Status};
+use crate::model::{Filter, Message, Name, Naming, Status};
+use crate::store::access;
 
 pub use super::marking::why_unmarked;
 
@@ -137,6 +138,10 @@ fn take(cx: &Context, actor: &Actor, wanted: &Wanted, show: impl FnOnce(&[Messag
     }
     let (mut pending, mut leases) = (Vec::<Message>::new(), Vec::new());
     for name in actor.inboxes() {
+        if marking == Marking::None && access::is_read_only(&cx.store) {
+            pending.append(&mut without_lock(cx, &name, filter)?);
+            continue;
+        }
         inbox::open(cx, &name, |mut inbox| {
             let mut found = Vec::new();
             for entry in inbox.entries().to_vec() {
@@ -171,6 +176,15 @@ fn take(cx: &Context, actor: &Actor, wanted: &Wanted, show: impl FnOnce(&[Messag
             .and_then(|()| record_acks(cx, actor, &still_ours(actor, &all[..earlier])))?,
     }
     Ok(all.len())
+}
+
+fn without_lock(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
+    let mut found = Vec::new();
+    for entry in inbox::waiting(cx, name)? {
+        let Some(it) = cx.db.messages()?.message(&entry.id)?.filter(|it| filter.accepts(it)) else { continue };
+        found.extend(inbox::forbidden(cx, &it.from, it.by, it.kind, name)?.is_none().then_some(it));
+    }
+    Ok(found)
 }
 
 fn still_ours(actor: &Actor, messages: &[Message]) -> Vec<Message> {

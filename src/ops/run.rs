@@ -3,10 +3,17 @@
 use anyhow::Result;
 
 use super::{Context, links, upkeep};
+use crate::store::{Backlog, access};
 use crate::sync::pulled;
 
 /// Brings the store up to date, does the work, and sees to whatever that leaves to be done.
 pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if access::is_read_only(&cx.store) {
+        if cx.store.spool.backlog()? == Backlog::Mail {
+            cx.remark("the store is read-only here, so the newest mail may be missing".to_owned());
+        }
+        return work();
+    }
     run_unrefreshed(cx, || {
         cx.refresh()?;
         links::carry_quietly(cx);

@@ -6,8 +6,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result};
 
 use super::{Light, upkeep};
-use crate::env::{Env, our_program};
+use crate::env::Env;
 use crate::platform::Process;
+use crate::programs;
 use crate::store::{Job, Lock, Project};
 
 /// The first argument that makes `hook-prompt` a witness. The client's process id and the project's folder follow.
@@ -17,7 +18,7 @@ pub const FLAG: &str = "--witness";
 pub(super) fn start(cx: &Light, process: &Process) -> Result<()> {
     // The lock is taken here and inherited, so that nobody sees it free before the witness has started.
     let Some(lock) = cx.store.sessions.witnesses.lock_for(process)? else { return Ok(()) };
-    let mut command = Command::new(our_program("hook-prompt")?);
+    let mut command = Command::new(programs::find("hook-prompt")?);
     command.arg(FLAG).arg(process.pid.to_string()).arg(&cx.store.project.main);
     let started = command.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     drop(command);

@@ -1,8 +1,9 @@
 //! Linux: processes and boots come from `/proc`.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -26,6 +27,21 @@ pub(super) fn stat(pid: u32) -> Option<Stat> {
         name: head.split_once('(')?.1.to_owned(),
         is_stopped: matches!(fields[0], "T" | "t"),
     })
+}
+
+/// `/proc` shows a user all of their own processes.
+pub(super) fn is_hidden(_: u32) -> bool {
+    false
+}
+
+/// With no links in it.
+pub fn own_program() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+/// Returns once the file would survive a power cut.
+pub fn sync(file: &File) -> io::Result<()> {
+    file.sync_all()
 }
 
 pub(super) fn boot_id() -> String {

@@ -1,11 +1,14 @@
 //! Everything that differs between operating systems, and every direct system call.
 
+mod files;
 #[cfg(target_os = "linux")]
 #[path = "linux.rs"]
 mod os;
 #[cfg(target_os = "macos")]
 #[path = "macos.rs"]
 mod os;
+#[cfg(any(target_os = "macos", test))]
+mod procargs;
 mod process;
 
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
@@ -14,16 +17,18 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 
 use anyhow::anyhow;
 use data_encoding::BASE32_DNSSEC;
-use rustix::fs::{CWD, FileType, RenameFlags};
+use rustix::fs::FileType;
 use rustix::process::{Pid, Signal};
 
-pub use os::{command_line, die_with_parent, last_keystroke, processes_in, variable_of};
+pub use std::os::unix::net::{UnixListener as SocketListener, UnixStream as Socket};
+
+pub use files::{NOWHERE, inode, is_read_only, mode, new_file, new_folder, owner, path_from, stamp, swap_files};
+pub use os::{command_line, die_with_parent, last_keystroke, own_program, processes_in, sync, variable_of};
 pub use process::{Process, ancestors, lock_holder};
 
 /// Does the part of the Rust runtime's start-up that we need, and returns the arguments.
@@ -61,9 +66,9 @@ pub fn stdin_may_have_text() -> bool {
         || (kind == Ok(FileType::Socket) && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|waiting| waiting > 0))
 }
 
-/// Gives each of two files the other's name, in one step. Not every file system can.
-pub fn swap_files(a: &Path, b: &Path) -> io::Result<()> {
-    Ok(rustix::fs::renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
+/// Makes this process run the command. It returns only if that fails.
+pub fn turn_into(command: &mut Command) -> io::Error {
+    command.exec()
 }
 
 /// How long ago the machine started.

@@ -29,10 +29,13 @@ impl Process {
         Some(Self { pid, started: os::stat(pid)?.started, boot: boot_id().to_owned(), namespace: os::pid_namespace() })
     }
 
-    /// `None` where it cannot be told: from another PID namespace or kernel, or from a sandbox that hides the boot's id.
+    /// `None` where it cannot be told: from another PID namespace or kernel, or from a sandbox that hides it.
     pub fn is_alive(&self) -> Option<bool> {
         let is_in_view = !self.boot.is_empty() && self.boot == boot_id() && self.namespace == os::pid_namespace();
-        is_in_view.then(|| os::stat(self.pid).is_some_and(|stat| stat.started == self.started))
+        match is_in_view.then(|| os::stat(self.pid))? {
+            Some(stat) => Some(stat.started == self.started),
+            None => (!os::is_hidden(self.pid)).then_some(false),
+        }
     }
 
     /// Text that no other process has had, and that is safe as a file name.

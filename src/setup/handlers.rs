@@ -2,77 +2,79 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::client_settings::Item;
-use crate::clients::{Client, SandboxPaths, Settings};
-use crate::store::Project;
+use super::views::Views;
+use crate::clients::{Client, Settings};
 
 pub(super) const SHARED_CALL: &str = "exec hook-prompt --via shared";
+const CALL: &str = "exec hook-prompt";
+/// Starts a command that looks on PATH, and then in the folders that follow.
+const SEARCH: &str = "PATH=\"$PATH\":";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    /// For this clone: it names the binary by its path.
+    /// For this clone: it names the binary by its path, or looks it up if it has been seen in several.
     Local,
     /// For committing: it finds the binary, and does nothing without one.
     Shared,
 }
 
-pub fn wanted(settings: &Settings, reach: Reach, hook: &str, paths: &SandboxPaths) -> Result<Vec<Item>> {
+pub fn wanted(settings: &Settings, reach: Reach, views: &Views) -> Result<Vec<Item>> {
     let mut definitions: Value = serde_json::from_str(settings.hooks)?;
     let mut items = Vec::from_iter(definitions.get("version").map(|version| Item::member("version", version.clone())));
     for (event, groups) in definitions["hooks"].as_object_mut().into_iter().flatten() {
         for group in groups.as_array_mut().into_iter().flatten() {
             match group.get_mut("hooks").and_then(Value::as_array_mut) {
-                Some(handlers) => handlers.iter_mut().try_for_each(|handler| aim(handler, reach, hook))?,
-                None => aim(group, reach, hook)?,
+                Some(handlers) => handlers.iter_mut().try_for_each(|handler| aim(handler, reach, views))?,
+                None => aim(group, reach, views)?,
             }
             items.push(Item::new(&["hooks", event], group.take()));
         }
     }
-    let additions = (settings.additions)(Some(paths).filter(|_| reach == Reach::Local));
-    items.extend(additions.into_iter().map(|(path, text)| Item::new(path, json!(text))));
+    for paths in views.all_paths() {
+        let additions = (settings.additions)(Some(paths).filter(|_| reach == Reach::Local));
+        let additions = additions.into_iter().map(|(path, text)| Item::new(path, json!(text)));
+        items.extend(additions.filter(|item| !items.contains(item)).collect::<Vec<_>>());
+    }
     Ok(items)
 }
 
-pub fn sandbox_paths(project: &Project) -> Result<SandboxPaths> {
-    // Both of these can name a program, which a hook would then run outside the sandbox.
-    let read_only = [text(&project.settings_dir())?, text(&project.repo_dir().join("config"))?];
-    Ok(SandboxPaths { writable: text(&project.store)?, read_only })
-}
-
-pub(super) fn text(path: &Path) -> Result<String> {
-    path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()))
-}
-
 /// Points a handler at the binary. With `args` the client runs it directly, and otherwise through a shell.
-fn aim(handler: &mut Value, reach: Reach, hook: &str) -> Result<()> {
+fn aim(handler: &mut Value, reach: Reach, views: &Views) -> Result<()> {
     let listed = handler["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let inline = handler["command"].as_str().unwrap_or_default().split(' ').skip(1);
     let arguments: String = inline.chain(listed).map(|word| format!(" {word}")).collect();
-    handler["command"] = json!(match reach {
-        Reach::Local if handler["args"].is_array() => hook.to_owned(),
-        Reach::Local => format!("{}{arguments}", shlex::try_quote(hook)?),
-        Reach::Shared => {
-            // Nothing after an `exec` runs, but in the shell around it.
-            let call = match arguments.strip_suffix(" || true") {
-                Some(arguments) => format!("({SHARED_CALL}{arguments}) || true"),
-                None => format!("{SHARED_CALL}{arguments}"),
-            };
-            format!(
-                "PATH=\"$PATH:$HOME/.local/bin:$HOME/.cargo/bin\"; \
-                 if command -v hook-prompt >/dev/null 2>&1; then {call}; fi"
-            )
-        }
-    });
+    // Nothing after an `exec` runs, but in the shell around it.
+    let exec = |call: &str, arguments: &str| match arguments.strip_suffix(" || true") {
+        Some(arguments) => format!("({call}{arguments}) || true"),
+        None => format!("{call}{arguments}"),
+    };
+    let in_shell = |arguments: &str| {
+        anyhow::Ok(match (reach, views.only_hook()) {
+            (Reach::Local, Some(hook)) => format!("{}{arguments}", shlex::try_quote(hook)?),
+            (Reach::Local, None) => {
+                format!("{SEARCH}{}; {}", shlex::try_quote(&views.folders().join(":"))?, exec(CALL, arguments))
+            }
+            (Reach::Shared, _) => format!(
+                "PATH=\"$PATH:$HOME/.local/bin:$HOME/.cargo/bin\"; if command -v hook-prompt >/dev/null 2>&1; then {}; fi",
+                exec(SHARED_CALL, arguments)
+            ),
+        })
+    };
+    let direct = views.only_hook().filter(|_| reach == Reach::Local && handler["args"].is_array());
+    handler["command"] = json!(direct.map_or_else(|| in_shell(&arguments), |hook| Ok(hook.to_owned()))?);
     // Another client that reads these settings prefers this member, and would deny each tool call if the binary went.
     if handler["bash"].is_string() {
-        handler["bash"] = json!(format!("{} || true", shlex::try_quote(hook)?));
+        handler["bash"] = json!(in_shell(" || true")?);
     }
-    if let Some(handler) = handler.as_object_mut().filter(|_| reach == Reach::Shared) {
+    if let Some(handler) = handler.as_object_mut().filter(|_| direct.is_none()) {
         handler.shift_remove("args");
-        handler.shift_remove("bash");
+        if reach == Reach::Shared {
+            handler.shift_remove("bash");
+        }
     }
     Ok(())
 }
@@ -87,6 +89,11 @@ pub(super) fn program_if_ours(handler: &Value) -> Option<String> {
     let command = handler["command"].as_str()?;
     if command.contains(SHARED_CALL) {
         return Some("hook-prompt".to_owned());
+    }
+    if let Some((folders, _)) = command.strip_prefix(SEARCH).and_then(|rest| rest.rsplit_once("; ")) {
+        let folders = shlex::split(folders).filter(|_| command.contains(CALL))?.pop()?;
+        let found = folders.split(':').map(|it| format!("{it}/hook-prompt")).find(|it| Path::new(it).is_file());
+        return Some(found.unwrap_or_else(|| "hook-prompt".to_owned()));
     }
     let program =
         if handler["args"].is_array() { command.to_owned() } else { shlex::split(command)?.into_iter().next()? };

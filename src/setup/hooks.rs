@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::client_settings::{self, Added};
 use super::handlers::{self, Reach, SHARED_CALL};
+use super::views::Views;
 use super::{Plan, Report, own_files, versions};
 use crate::clients::{self, CLIENTS, Client, SandboxPaths, Settings, sandbox_profile};
-use crate::env::{our_program, search_path, variable};
-use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::env::{search_path, variable};
+use crate::error::FaultKind::{Invalid, Refused};
 use crate::files;
 use crate::git::Git;
 use crate::store::Project;
@@ -57,14 +58,13 @@ impl Edit {
 struct Site<'a> {
     project: &'a Project,
     plan: &'a Plan,
-    hook: String,
-    paths: SandboxPaths,
+    views: &'a Views,
 }
 
 impl Installed {
     /// Notes what is to be written, and writes nothing.
-    pub fn plan(&mut self, project: &Project, plan: &Plan, report: &mut Report) -> Result<Vec<Edit>> {
-        let site = Site { project, plan, hook: hook_program()?, paths: handlers::sandbox_paths(project)? };
+    pub fn plan(&mut self, project: &Project, plan: &Plan, views: &Views, report: &mut Report) -> Result<Vec<Edit>> {
+        let site = Site { project, plan, views };
         self.follow_moves(project);
         let is_installed = |client: &&Client| self.has(client);
         let mut chosen = plan.clients.clone();
@@ -88,7 +88,7 @@ impl Installed {
                 old => report.remarks.extend(old.map(|old| format!("{}; {}", old.problem, old.remedy))),
             }
             if !plan.clients.is_empty() {
-                let steps = (client.install.steps_left)(&site.paths).into_iter();
+                let steps = (client.install.steps_left)(site.views.own_paths()).into_iter();
                 report.remarks.extend(steps.filter(|step| {
                     !(plan.opens_sandbox || self.sandbox.is_some()) || !step.contains("--open-sandbox")
                 }));
@@ -151,7 +151,7 @@ impl Installed {
                 }
                 continue;
             }
-            let (wanted, before) = (handlers::wanted(settings, reach, &site.hook, &site.paths)?, files::read(&path)?);
+            let (wanted, before) = (handlers::wanted(settings, reach, site.views)?, files::read(&path)?);
             let added = self.settings.entry(key.clone()).or_default();
             let is_ours_alone = added.is_private || before.is_none() || settings.own != settings.shared;
             added.is_private = reach == Reach::Local && is_ours_alone;
@@ -187,7 +187,7 @@ impl Installed {
                 continue;
             }
             let (key, text) =
-                (site.key(top, file.path), own_files::text(file, Some(site.hook.as_str()).filter(|_| !is_shared)));
+                (site.key(top, file.path), own_files::text(file, site.views.only_hook().filter(|_| !is_shared)));
             self.shared.extend(is_shared.then(|| key.clone()));
             if own_files::is_wanted(&site.project.main, &key, &text, &mut self.files)? {
                 // Several files in one folder are one thing to the user.
@@ -205,9 +205,15 @@ impl Installed {
 
     fn open_sandbox(&mut self, site: &Site, chosen: &[&Client]) -> Result<Option<Edit>> {
         let client = sandbox_profile::CLIENT;
-        if !site.plan.opens_sandbox {
+        let has_moved = |(path, paths): &(PathBuf, SandboxPaths)| {
+            let is_gone = site.views.all_paths().iter().all(|it| it.writable != paths.writable);
+            is_gone
+                && !Path::new(&paths.writable).exists()
+                && sandbox_profile::file(variable).is_ok_and(|it| it == *path)
+        };
+        if !site.plan.opens_sandbox && !self.sandbox.as_ref().is_some_and(has_moved) {
             return Ok(None);
-        } else if chosen.iter().all(|it| it.name != client.name) {
+        } else if site.plan.opens_sandbox && chosen.iter().all(|it| it.name != client.name) {
             return Err(Invalid
                 .error(format!("--open-sandbox is for {}", client.title), format!("add `--client {}`", client.name)));
         }
@@ -215,12 +221,12 @@ impl Installed {
         let before = String::from_utf8(files::read(&path)?.unwrap_or_default())?;
         let cannot = || format!("cannot use {}", path.display());
         // The project may have moved since.
-        let earlier = self.sandbox.as_ref().filter(|(_, paths)| paths.writable != site.paths.writable);
+        let earlier = self.sandbox.as_ref().filter(|(_, paths)| paths.writable != site.views.own_paths().writable);
         let rest = earlier.map_or(Ok(before.clone()), |(_, paths)| sandbox_profile::close(&before, paths));
-        let text = rest.and_then(|rest| sandbox_profile::open(&rest, &site.paths)).with_context(cannot)?;
+        let text = rest.and_then(|rest| sandbox_profile::open(&rest, site.views.own_paths())).with_context(cannot)?;
         // Lines that the user wrote are not ours to remove.
         if text != before {
-            self.sandbox = Some((path.clone(), site.paths.clone()));
+            self.sandbox = Some((path.clone(), site.views.own_paths().clone()));
         }
         let change = format!("let {}'s sandbox write mail, in {}", client.title, path.display());
         Ok((text != before).then_some(Edit { path, text: Some(text), change }))
@@ -298,12 +304,4 @@ fn worktrees(project: &Project) -> Vec<PathBuf> {
         .flat_map(|git| git.linked_worktrees())
         .filter(|top| *top != project.main && top.to_str().is_some());
     [project.main.clone()].into_iter().chain(linked).collect()
-}
-
-fn hook_program() -> Result<String> {
-    let path = our_program("hook-prompt")?;
-    match path.is_file() {
-        true => handlers::text(&path),
-        false => Err(NotFound.error(format!("{} is missing", path.display()), "`./install.sh` installs it beside msg")),
-    }
 }

@@ -5,8 +5,10 @@ pub mod configure;
 mod handlers;
 mod hooks;
 mod own_files;
+mod remains;
 mod sharing;
 pub mod versions;
+mod views;
 
 use std::path::{Path, PathBuf};
 
@@ -22,14 +24,15 @@ use crate::clients::Client;
 use crate::env::{Env, resolve};
 use crate::error::FaultKind::{NotFound, Refused};
 use crate::files::{self, Survive};
-
 use crate::model::Session;
 use crate::ops::{Context, Light, upkeep};
+use crate::platform;
 use crate::settings::{self, START, Source};
 use crate::store::database::{OnProgress, settle};
-use crate::store::{FOLDER, Lock, Project, Store};
+use crate::store::{FOLDER, Lock, Project, Store, access};
 use crate::text::region;
 use hooks::Installed;
+use views::Views;
 
 pub struct Plan {
     pub clients: Vec<&'static Client>,
@@ -48,6 +51,8 @@ pub struct Report {
     pub remarks: Vec<String>,
     /// What more could be installed.
     pub offers: Vec<String>,
+    /// What an uninstall has not removed.
+    pub left: Vec<String>,
 }
 
 /// What `msg init` has added, so that `msg uninstall` can take out that and no more.
@@ -87,13 +92,15 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
         return Err(Refused.error("this is a bare repository", "run `msg init` in a worktree of it"));
     }
     let store = Store::open(project.clone(), env.clock);
+    access::check_owner(&store)?;
     if store.mirror.is_foreign() {
         let why = format!("{} belongs to another tool", project.folder().display());
         return Err(Refused.error(why, "nothing was changed; move it away if that tool is no longer in use"));
     }
     let (mut record, mut report) =
         (Record::load(&store)?, Report { store: project.store.clone(), ..Report::default() });
-    let edits = record.hooks.plan(&project, plan, &mut report)?;
+    let views = Views::with_ours(&project)?;
+    let edits = record.hooks.plan(&project, plan, &views, &mut report)?;
     let share = sharing::check(&project, &dir, &env, &plan.share)?;
 
     let is_new = !project.has_store();
@@ -104,6 +111,13 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
     }
     record.save(&store)?;
     edits.into_iter().try_for_each(|edit| edit.apply(&mut report))?;
+    views.save(&project)?;
+    let owner = |path: &Path| std::fs::metadata(path).map(|it| platform::owner(&it)).ok();
+    if let Some(user) = owner(&project.main).filter(|user| is_new && Some(*user) != owner(&project.store)) {
+        report
+            .remarks
+            .push(format!("this checkout belongs to user {user}, who cannot write to the mail that you made"));
+    }
     if project.git.as_ref().is_some_and(|git| git.own != git.common) && project.main == project.top {
         let remark = "this repository has no main checkout, so run `msg init` in each worktree; they share one mailbox";
         report.remarks.push(remark.to_owned());
@@ -115,12 +129,19 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
     Ok((cx, report))
 }
 
+/// Why the hooks or their rules no longer fit, if the binaries or the project have moved since `msg init`.
+pub fn stale(cx: &Context) -> Option<String> {
+    Views::stale(&cx.store.project)
+}
+
 /// Takes out the hooks and rules, and ends sharing. The store and `.agent-mail/` stay.
 pub fn uninstall(cx: &Context) -> Result<Report> {
     let (project, mut report) =
         (&cx.store.project, Report { store: cx.store.project.store.clone(), ..Report::default() });
     let mut record = Record::load(&cx.store)?;
+    report.left = remains::remains(cx)?;
     std::mem::take(&mut record.hooks).remove(project, &mut report)?;
+    Views::forget(project)?;
     // With no hooks, an agent that mail started would never take it.
     for key in cx.settings().keys_under(START).filter(|key| cx.settings().lookup(key).1 == Source::Clone) {
         settings::file::write(&cx.settings_file(), key, None)?;

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -45,18 +44,21 @@ impl Mirror {
         let names = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
         let has_others = names
             .into_iter()
-            .any(|name| name != "events" && name != ".DS_Store" && !name.as_bytes().ends_with(b".tmp"));
+            .any(|name| name != "events" && name != ".DS_Store" && !name.as_encoded_bytes().ends_with(b".tmp"));
         let files = files::walk(&folder.join("events"));
         !files.iter().any(is_event) && (has_others || !files.is_empty())
     }
 
     /// Writes the events that came after `seq`, and the whole folder if it has gone.
     pub fn write_since(&self, index: &Index, seq: i64) -> Result<()> {
+        if self.project.is_scratch {
+            return Ok(());
+        }
         let gitfile = self.project.folder().join(".git");
         let repo = self.project.repo_dir();
         // A relative path survives moving or copying the project.
         let target = repo.strip_prefix(&self.project.main).map_or(repo.clone(), |path| Path::new("..").join(path));
-        let wanted = [b"gitdir: ", target.as_os_str().as_bytes(), b"\n"].concat();
+        let wanted = [b"gitdir: ", target.as_os_str().as_encoded_bytes(), b"\n"].concat();
         let is_whole = fs::read(&gitfile).is_ok_and(|found| found == wanted);
         if !is_whole {
             ensure!(!self.is_foreign(), "{} belongs to another tool", self.project.folder().display());
@@ -68,7 +70,7 @@ impl Mirror {
     }
 
     pub fn is_missing(&self) -> bool {
-        fs::symlink_metadata(self.project.folder()).is_err()
+        !self.project.is_scratch && fs::symlink_metadata(self.project.folder()).is_err()
     }
 
     /// Files that the code branch tracks are git's, so they stay.
@@ -119,7 +121,7 @@ impl Mirror {
     pub(super) fn files(&self) -> Vec<PathBuf> {
         let events = self.project.folder().join("events");
         let is_ours = !self.is_foreign() && fs::symlink_metadata(&events).is_ok_and(|it| it.is_dir());
-        if is_ours { files::walk(&events) } else { Vec::new() }
+        if is_ours && !self.project.is_scratch { files::walk(&events) } else { Vec::new() }
     }
 
     fn tracked(&self) -> Result<HashSet<String>> {

@@ -3,6 +3,7 @@
 //! [`Store`] is the plain files, which is all that `hook-prompt` opens. [`Database`] adds the history in git and the
 //! index in SQLite. An event goes to the spool first; `database::settle` takes it from there.
 
+pub mod access;
 mod alerts;
 mod attachments;
 mod bells;

@@ -1,13 +1,12 @@
 //! Finding the project and its store by reading plain files, with no git.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::Id;
+use crate::platform;
 
 /// The folder in the main checkout that shows recent events.
 pub const FOLDER: &str = ".agent-mail";
@@ -21,6 +20,9 @@ pub struct Project {
     pub store: PathBuf,
     /// `None` outside a git repository.
     pub git: Option<GitDirs>,
+    /// The store lasts for one command, and [`FOLDER`] is not its to touch.
+    #[serde(skip)]
+    pub is_scratch: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -101,6 +103,13 @@ impl Project {
         found.find(|project| project.git.as_ref().is_some_and(GitDirs::is_real))
     }
 
+    /// The repository around `dir`, if there is one, with a store elsewhere.
+    pub fn scratch(dir: &Path, store: PathBuf) -> Self {
+        let git = Self::repository_around(dir);
+        let (top, main) = git.as_ref().map_or((dir, dir), |it| (&it.top, &it.main));
+        Self { top: top.to_owned(), main: main.to_owned(), store, git: git.and_then(|it| it.git), is_scratch: true }
+    }
+
     /// The worktree whose git settings count. A worker can outlive the one that it was started in.
     pub fn worktree(&self) -> &Path {
         if self.top.exists() { &self.top } else { &self.main }
@@ -144,6 +153,7 @@ impl Project {
             main: main.to_owned(),
             store: common.join("agent-mail"),
             git: Some(GitDirs { own, common }),
+            is_scratch: false,
         })
     }
 
@@ -153,14 +163,14 @@ impl Project {
         let named = follow(&top.join(FOLDER).join(".git"), "gitdir: ")
             .and_then(|repo| Some(stores.join(repo.parent()?.file_name()?)))
             .filter(|store| store.is_dir());
-        let store = named.unwrap_or_else(|| stores.join(Id::of(top.as_os_str().as_bytes()).as_str()));
-        Self { top: top.to_owned(), main: top.to_owned(), store, git: None }
+        let store = named.unwrap_or_else(|| stores.join(Id::of(top.as_os_str().as_encoded_bytes()).as_str()));
+        Self { top: top.to_owned(), main: top.to_owned(), store, git: None, is_scratch: false }
     }
 }
 
 /// The path that a one-line file names, relative to the file's folder.
 fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
     let bytes = fs::read(file).ok()?;
-    let target = OsStr::from_bytes(bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end());
+    let target = platform::path_from(bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end());
     file.parent()?.join(target).canonicalize().ok()
 }

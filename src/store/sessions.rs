@@ -1,7 +1,6 @@
 //! Which sessions run here, and which names they hold. None of it enters the history.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -138,7 +137,7 @@ impl Sessions {
 
     /// The store's inode. A copy of the project has another.
     pub fn home(&self) -> u64 {
-        fs::metadata(&self.root).map_or(0, |store| store.ino())
+        fs::metadata(&self.root).map_or(0, |store| platform::inode(&store))
     }
 
     /// The file that the session's listener keeps locked.

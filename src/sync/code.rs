@@ -120,7 +120,7 @@ fn commit_events(
         git()
             .set("core.splitIndex", "false")
             .set("core.fsmonitor", "false")
-            .set("core.fsync", "objects")
+            .durable()
             .env("GIT_INDEX_FILE", scratch.join("index"))
     };
     apart().args(["read-tree", parent.unwrap_or("--empty")]).run()?;
@@ -166,7 +166,7 @@ fn signer(sharing: Sharing) -> Result<Git> {
 
 /// By default git syncs no loose object, index or ref, and a power cut then breaks the whole repository.
 fn durable_git(top: &Path) -> Git {
-    Git::at(top).set("core.fsync", "all").set("core.fsyncMethod", "fsync")
+    Git::at(top).durable()
 }
 
 /// Waiting helps when another git has the lock or has moved the branch, but not when the disk is full.

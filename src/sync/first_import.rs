@@ -34,7 +34,7 @@ pub(super) fn copy_long_history(sharing: Sharing, common: &Path, tip: &str) -> R
     let git = || {
         let git = Git::bare(&repo).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", &objects);
         let git = git.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "48m");
-        git.set("core.deltaBaseCacheLimit", "16m").set("core.fsync", "all")
+        git.set("core.deltaBaseCacheLimit", "16m").durable()
     };
     let commits = git().args(["rev-list", tip]).run()?;
     let count = commits.lines().count();

@@ -18,7 +18,7 @@ const KEPT: [Duration; 3] = [Duration::from_secs(600), Duration::from_secs(86_40
 pub(super) const MOST_DELETED: usize = 100;
 
 /// Outside `refs/heads`, so that no host lists or builds them, and no clone fetches them.
-pub(super) fn folder(remote: &Remote) -> String {
+pub fn folder(remote: &Remote) -> String {
     format!("refs/agent-mail-machines/{}/", remote.branch.trim_start_matches("refs/"))
 }
 

@@ -6,6 +6,7 @@ mod address;
 pub mod branch;
 pub mod code;
 pub mod contest;
+pub mod drop_off;
 mod files_in_git;
 mod first_import;
 pub mod machines;

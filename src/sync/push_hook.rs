@@ -11,9 +11,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::clients::Version;
-use crate::env::our_program;
 use crate::files::{self, Survive};
 use crate::git::Git;
+use crate::programs;
 use crate::store::{GitDirs, Store};
 use crate::text::region;
 
@@ -24,6 +24,8 @@ pub const AFTER: &str = "--pushed";
 
 const HAS_HOOKS_IN_CONFIG: Version = [2, 54, 0];
 const HAS_REFERENCE_TRANSACTION: Version = [2, 28, 0];
+
+const IS_FOUND: &str = "command -v \"$agent_mail\" >/dev/null";
 
 const SECTION: &str = "hook.agent-mail";
 const FILE: &str = "reference-transaction";
@@ -107,7 +109,9 @@ impl<'a> Hooks<'a> {
     }
 
     fn add(&self) -> Result<Wiring> {
-        let program = shlex::try_quote(&our_program("hook-prompt")?.to_string_lossy())?.into_owned();
+        let path = shlex::try_quote(&programs::lasting("hook-prompt")?.to_string_lossy())?.into_owned();
+        // In a container that shares this checkout, or after a move, only PATH can find it.
+        let find = format!("agent_mail={path}; [ -x \"$agent_mail\" ] || agent_mail=hook-prompt");
         let version = crate::clients::version_in(&Git::at(self.top).arg("version").run()?).unwrap_or_default();
         let (file, in_config) = (self.folder.join(FILE), version >= HAS_HOOKS_IN_CONFIG);
         for folder in self.folders() {
@@ -115,7 +119,7 @@ impl<'a> Hooks<'a> {
             remove_from(&folder, |path| !in_config && path.ends_with(FILE))?;
         }
         if in_config {
-            return self.add_to_config(&program);
+            return self.add_to_config(&find);
         }
         let before = files::read(&file)?.filter(|text| region::is_in(text));
         let is_free = before.is_some() || fs::symlink_metadata(&file).is_err();
@@ -123,7 +127,7 @@ impl<'a> Hooks<'a> {
             let why = "no git hook was added, since that would mean editing yours";
             return Ok(if self.has_users_line() { Wiring::WasThere } else { Wiring::Lacking(self.advice(why)) });
         }
-        let after = region::with(before.as_deref().unwrap_or(SHEBANG), &script(&program), SHEBANG.len());
+        let after = region::with(before.as_deref().unwrap_or(SHEBANG), &script(&find), SHEBANG.len());
         if before.as_ref() == Some(&after) {
             return Ok(Wiring::WasThere);
         }
@@ -131,9 +135,9 @@ impl<'a> Hooks<'a> {
         Ok(Wiring::Added(file.strip_prefix(self.top).unwrap_or(&file).display().to_string()))
     }
 
-    fn add_to_config(&self, program: &str) -> Result<Wiring> {
+    fn add_to_config(&self, find: &str) -> Result<Wiring> {
         // Git adds the arguments. A failure would stop the user's push.
-        let command = format!("f() {{ [ ! -x {program} ] || {program} {BEFORE} \"$@\"; true; }}; f");
+        let command = format!("f() {{ {find}; {IS_FOUND} && \"$agent_mail\" {BEFORE} \"$@\"; true; }}; f");
         if self.command_in_config().as_ref() == Some(&command) {
             return Ok(Wiring::WasThere);
         }
@@ -153,11 +157,12 @@ impl<'a> Hooks<'a> {
 }
 
 /// It hands its input on, since other tools add their lines to this file.
-fn script(program: &str) -> String {
+fn script(find: &str) -> String {
     format!(
-        r#"if [ "$1" = committed ] && [ -x {program} ]; then
+        r#"{find}
+if [ "$1" = committed ] && {IS_FOUND}; then
     agent_mail_refs=$(cat)
-    case ${{agent_mail_refs##* }} in refs/remotes/*) {program} {AFTER} "${{agent_mail_refs##* }}" </dev/null || true ;; esac
+    case ${{agent_mail_refs##* }} in refs/remotes/*) "$agent_mail" {AFTER} "${{agent_mail_refs##* }}" </dev/null || true ;; esac
     exec <<END
 $agent_mail_refs
 END

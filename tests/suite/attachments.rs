@@ -77,7 +77,7 @@ fn too_much_or_a_secret_is_refused_and_nothing_is_stored() {
     let token = format!(" ghp_{} ", "a1".repeat(18));
     project.write("across", "x".repeat((1 << 20) - 10) + &token);
     project.write("wide", token.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-    project.ok("echo fine >fine && truncate -s 1T huge && mkdir folder");
+    project.ok("echo fine >fine && dd if=/dev/null of=huge bs=1048576 seek=1048576 && mkdir folder");
     for (arguments, cause) in [
         ("--attach huge".to_owned(), "huge is over the limit of 20 MiB"),
         ("--attach - </dev/zero".into(), "stdin is over the limit"),

@@ -112,8 +112,7 @@ fn tamper(project: &Place, repository: &str, edit: &str) -> String {
 fn a_sound_project_passes_every_check() {
     let project = project_with_mail();
     finds_nothing(&project);
-    let checks =
-        "settings hooks clients path failures ownership disk locks spool history held damage clock remote links";
+    let checks = "settings hooks clients path versions failures ownership disk locks spool history held damage clock remote links";
     assert_eq!(each(&project.json("doctor"), "check").join(" "), checks);
     let events = project.ok("git -C .agent-mail ls-tree -r HEAD").lines().count();
     project.run("msg doctor").ok().prints(&format!("{events} events with a good id and signature"));
@@ -264,7 +263,9 @@ fn a_damaged_spool_file_is_set_aside_and_stops_nothing() {
 #[test]
 fn repair_restores_the_newest_commit_whatever_became_of_its_files() {
     for file in ["pack", "idx"] {
-        for damage in ["rm -f $path && : > $path", "rm -f $path", "chmod u+w $path && truncate -s 1100 $path"] {
+        for damage in
+            ["rm -f $path && : > $path", "rm -f $path", "chmod u+w $path && dd if=/dev/null of=$path bs=1 seek=1100"]
+        {
             let project = project_with_mail();
             let path = only_file(&project, &format!("repo/objects/pack/raw-*.{file}"));
             project.ok(&format!("path='{}' && {damage}", path.display()));

@@ -18,6 +18,7 @@ const ROWS: &[&[&str]] = &[
     &["ops"],
     &["sync"],
     &["store"],
+    &["programs"],
     &["env"],
     &["clients"],
     &["rules"],
@@ -111,6 +112,12 @@ fn operations_and_the_store_never_print() {
 #[test]
 fn git2_and_sqlite_stay_in_the_store() {
     assert_absent(r"\b(git2|rusqlite)::", |it| (it.module != "store").then_some(&it.code));
+}
+
+#[test]
+fn unix_calls_stay_in_platform() {
+    let unix = r#"\b(libc|rustix|os::(unix|fd))::|target_os|cfg\(unix|"/(proc|dev)/"#;
+    assert_absent(unix, |it| (it.module != "platform").then_some(&it.code));
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod delivery;
 mod doctor;
 mod fixtures;
 mod guards;
+mod installation;
 mod layers;
 mod links;
 mod mail;

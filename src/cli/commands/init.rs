@@ -92,15 +92,18 @@ impl Uninstall {
         let cx = Context::find(&start.dir, start.env.clone())?;
         let report = setup::uninstall(&cx)?;
         let nothing = if report.changes.is_empty() { "Nothing was installed. " } else { "" };
-        let kept = format!("{nothing}The mail is kept in {}, and shown in .agent-mail/.\n", report.store.display());
-        print(start, &report, &kept).map(|()| Exit::Done)
+        let left: String = report.left.iter().map(|it| format!("  - {it}\n")).collect();
+        print(start, &report, &format!("{nothing}The mail is kept. This leaves:\n{left}")).map(|()| Exit::Done)
     }
 }
 
 fn print(start: &Start, report: &Report, closing: &str) -> Result<()> {
     report.remarks.iter().for_each(|remark| start.console.remark(remark));
-    let value =
+    let mut value =
         json!({ "store": report.store.to_string_lossy(), "changes": report.changes, "remarks": report.remarks });
+    if !report.left.is_empty() {
+        value["left"] = json!(report.left);
+    }
     start
         .console
         .result(&value, || report.changes.iter().map(|change| format!("{change}\n")).collect::<String>() + closing)

@@ -3,6 +3,7 @@
 mod ask;
 mod board;
 mod config;
+mod demo;
 mod doctor;
 mod gc;
 mod handover;
@@ -39,6 +40,7 @@ pub enum Command {
     Uninstall(init::Uninstall),
     Config(config::Config),
     Doctor(doctor::Doctor),
+    Demo(demo::Demo),
     Completions(manuals::Completions),
     #[command(hide = true)]
     Manual(manuals::Manual),
@@ -91,9 +93,9 @@ impl Command {
             };
         }
         dispatch! {
-            anywhere: Completions, Manual, Statusline, Mcp, Serve;
+            anywhere: Send, Demo, Completions, Manual, Statusline, Mcp, Serve;
             beside a store: Init, Uninstall, Config, Doctor;
-            in a store: Join, Leave, Whoami, Who, Send, Reply, Forward, Ack, MarkRead, Retract, Inbox, Show, Thread, Sent, Search, Log, Assign, Board, Handover, Start, Ask, Wait, Signal, Status, Reserve, Release, Sync, Commit, Link, Trust, Purge, Gc
+            in a store: Join, Leave, Whoami, Who, Reply, Forward, Ack, MarkRead, Retract, Inbox, Show, Thread, Sent, Search, Log, Assign, Board, Handover, Start, Ask, Wait, Signal, Status, Reserve, Release, Sync, Commit, Link, Trust, Purge, Gc
         }
     }
 }

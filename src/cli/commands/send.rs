@@ -4,10 +4,12 @@ use serde_json::json;
 
 use crate::cli::body::Content;
 use crate::cli::console::NOTABLE;
-use crate::cli::{Exit, Shell, values};
+use crate::cli::{Exit, Shell, Start, values};
+use crate::json::Json;
 use crate::model::{self, Draft, MessageType, Name};
 use crate::ops::send::{self, Sent};
-use crate::ops::{forward, lookup, reply, who};
+use crate::ops::{drop_off, forward, lookup, reply, who};
+use crate::text;
 
 /// Who a new message is for, and its words.
 #[derive(Args)]
@@ -81,22 +83,37 @@ pub struct Send {
     /// Push before exiting, and exit 1 if that fails. The message is kept either way
     #[arg(long)]
     sync: bool,
+    /// Leave it at this git remote or URL, with no `msg init` and no fetch. For CI. TO takes only names
+    #[arg(long, value_name = "NAME|URL", conflicts_with_all = ["one", "after", "require_active", "key"])]
+    remote: Option<String>,
 }
 
 impl Send {
-    pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
+    pub(super) fn run(self, start: &Start) -> Result<Exit> {
+        if self.remote.is_none() {
+            return start.in_store(|shell| self.send(shell));
+        }
+        let (_scratch, cx) = drop_off::open(&start.dir, start.env.clone())?;
+        self.send(&Shell { cx, console: &start.console, start })
+    }
+
+    fn send(self, shell: &Shell) -> Result<Exit> {
         let (cx, actor) = (&shell.cx, shell.actor()?);
 
         let (to, draft) = self.address.with(self.content, shell)?;
         let signal = (self.kind == Some(MessageType::Signal))
             .then(|| draft.body.split_whitespace().next()?.parse().ok())
             .flatten();
-        let sent = send::send(
-            cx,
-            &actor,
-            &to,
-            Draft { kind: self.kind, ack: self.ack, signal, push_now: self.sync, ..draft },
-        )?;
+        let draft = Draft { kind: self.kind, ack: self.ack, signal, ..draft };
+        if let Some(remote) = &self.remote {
+            let Sent { message, .. } = drop_off::send(cx, remote, &actor, &to, draft)?;
+            let mut value = message.json();
+            value["pushed"] = json!(true);
+            let line =
+                || format!("sent {} to {} (waits at the remote)\n", message.id.short(), text::join(&message.to, 50));
+            return shell.console.result(&value, line).map(|()| Exit::Done);
+        }
+        let sent = send::send(cx, &actor, &to, Draft { push_now: self.sync, ..draft })?;
         announce(shell, &sent);
         shell
             .console
@@ -125,7 +142,7 @@ pub struct Assign {
 impl Assign {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let Self { address, content, sync } = self;
-        Send { address, content, kind: Some(MessageType::Request), ack: false, sync }.run(shell)
+        Send { address, content, kind: Some(MessageType::Request), ack: false, sync, remote: None }.send(shell)
     }
 }
 

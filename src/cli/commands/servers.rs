@@ -1,7 +1,6 @@
 //! The servers run in a binary of their own, so that `msg` and the hook do not load them.
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -17,6 +16,7 @@ use crate::error::hint_for;
 use crate::http::HttpServer;
 use crate::model::Author;
 use crate::ops::{Context, actor};
+use crate::{platform, programs};
 
 /// Serve MCP on stdio, for clients without hooks
 ///
@@ -50,14 +50,14 @@ impl Serve {
 
 /// Returns only if that fails.
 fn hand_to_server(start: &Start) -> Result<Exit> {
-    let server = std::env::current_exe()?.canonicalize()?.with_file_name("msg-server");
-    let error = Command::new(&server).args(&start.arguments[1..]).exec();
-    Err(NotFound.error(format!("cannot run {}: {error}", server.display()), "`./install.sh` installs it beside msg"))
+    let server = programs::find("msg-server")?;
+    let error = platform::turn_into(Command::new(&server).args(&start.arguments[1..]));
+    Err(NotFound.error(format!("cannot run {}: {error}", server.display()), "install agent-mail again"))
 }
 
 /// What `msg mcp` and `msg serve` run
 #[derive(Parser)]
-#[command(name = "msg-server", version, arg_required_else_help = true)]
+#[command(name = "msg-server", version = programs::VERSION, arg_required_else_help = true)]
 struct Servers {
     #[command(flatten)]
     everywhere: Everywhere,

@@ -12,11 +12,12 @@ use anyhow::{Context as _, Result};
 use super::call::{Hook, Request};
 use super::{handle, process};
 use crate::clients::{self, Client, Waker};
-use crate::env::{our_program, variable};
+use crate::env::variable;
 use crate::files;
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, Session, SessionId, Time, Verdict, WAKE};
 use crate::ops::{AnyContext, Context};
 use crate::platform::Process;
+use crate::programs;
 use crate::rules::wake;
 
 /// Makes `hook-prompt` a listener. The project's folder and the session may follow.
@@ -42,7 +43,7 @@ pub(super) fn start_if_due(hook: &Hook<impl AnyContext>) -> Result<()> {
     let is_client =
         |host: &Process| request.client.waker != Some(Waker::Turn) || process::is_program_of(request.client, host);
     let Some(host) = host.filter(|host| is_client(host) && is_seen(request.client, session)) else { return Ok(()) };
-    let mut command = Command::new(our_program("msg")?);
+    let mut command = Command::new(programs::find("msg")?);
     command
         .args([DETACHED, request.client.name])
         .arg(&cx.store.project.top)

@@ -33,7 +33,8 @@ const CATCH_UP_WAIT: Duration = Duration::from_secs(4);
 /// A session belongs to the project that its client was started in, wherever its shell has gone since.
 pub fn find_project(cwd: &Path, env: Env, session: Option<&SessionId>) -> Option<Light> {
     let find = |dir: &Path| Project::find(dir, env.data_dir.as_deref());
-    let project = match env.client_dir.as_deref().filter(|dir| *dir != cwd).map(find) {
+    let find_resolved = |dir: &Path| find(dir.canonicalize().as_deref().unwrap_or(dir));
+    let project = match env.client_dir.as_deref().filter(|dir| *dir != cwd).map(find_resolved) {
         None => find(cwd),
         Some(None) => None,
         // The folder that it is in now may be another worktree of the same project.

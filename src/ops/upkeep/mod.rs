@@ -7,6 +7,7 @@ mod starter;
 mod tidy;
 mod worker;
 
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
@@ -14,8 +15,8 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 
 use super::{Context, Light, links, tasks};
-use crate::env::our_program;
 use crate::model::Name;
+use crate::programs;
 use crate::store::database::settle;
 use crate::store::{Backlog, Job, Lock};
 use crate::sync::branch::{self, Push};
@@ -113,7 +114,11 @@ pub(super) fn wake_worker(cx: &Light) {
 
 /// Starts `msg` for work that may outlast us.
 pub(super) fn spawn(cx: &Light, role: &str) -> Result<Child> {
-    let mut command = Command::new(our_program("msg")?);
+    spawn_program(cx, &programs::find("msg")?, role)
+}
+
+fn spawn_program(cx: &Light, program: &Path, role: &str) -> Result<Child> {
+    let mut command = Command::new(program);
     // The directory is an argument: given to `Command`, it makes a static binary fork, which is slower.
     command.arg(role).arg(&cx.store.project.top).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // A linked project's worker must not sign with our key.

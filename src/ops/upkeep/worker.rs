@@ -1,18 +1,20 @@
 //! The worker: the one background process of a store. It commits what hooks spool, syncs, and keeps the timers
 //! that an idle session cannot keep for itself. It exits as soon as it has nothing to wait for.
 
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::monitor::Monitor;
-use super::{has_work, jobs};
+use super::{WORKER, has_work, jobs, spawn_program};
 use crate::model::{States, Time};
 use crate::ops::{Context, inbox, links, presence};
 use crate::store::database::{maintain, settle};
 use crate::store::{Backlog, Job, Lock, Stuck};
 use crate::sync::{pace, trouble};
+use crate::{files, programs};
 
 /// It stays this long after its last work, so that a burst of hooks starts one process.
 const LINGER: Duration = Duration::from_millis(500);
@@ -26,18 +28,37 @@ const REST: (u32, Duration) = (300, Duration::from_secs(30));
 pub fn serve(cx: &Context) -> Result<()> {
     // A hook that checks whether we run holds the lock for a moment itself.
     let wait = Duration::from_millis(50);
-    while cx
-        .store
-        .locks
-        .try_holding(Lock::Worker, wait, || Worker { last_news: cx.now(), ..Worker::default() }.serve(cx))?
-        .is_some()
-    {
+    let mut binary = Binary::find();
+    let mut work = || Worker { last_news: cx.now(), ..Worker::default() }.serve(cx, &mut binary);
+    while let Some(successor) = cx.store.locks.try_holding(Lock::Worker, wait, &mut work)? {
+        if let Some(program) = successor {
+            return spawn_program(cx, &program, WORKER).map(drop);
+        }
         // Work that came while we were leaving found the lock held, and started no other worker.
         if !(cx.store.project.has_store() && has_work(cx)) {
             break;
         }
     }
     Ok(())
+}
+
+/// Where `msg` is installed, and what was there at the last look.
+struct Binary {
+    path: PathBuf,
+    stamp: String,
+}
+
+impl Binary {
+    fn find() -> Self {
+        let path = programs::lasting("msg").unwrap_or_default();
+        Self { stamp: files::stamp(&path), path }
+    }
+
+    /// An installer may be half-way through, so the new one must show that it runs.
+    fn is_replaced(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.stamp, files::stamp(&self.path));
+        before != self.stamp && programs::version_of(&self.path).is_some()
+    }
 }
 
 #[derive(Default)]
@@ -61,11 +82,15 @@ struct Worker {
 }
 
 impl Worker {
-    fn serve(&mut self, first: &Context) -> Result<()> {
+    /// Returns the program to hand over to, after an upgrade.
+    fn serve(&mut self, first: &Context, binary: &mut Binary) -> Result<Option<PathBuf>> {
         let (watch, home) = (first.store.watchers.watch(), first.store.sessions.home());
         let mut busy = Instant::now();
         // The project may be moved or deleted under us, and we must not write it back.
         while first.store.project.has_store() && first.store.sessions.home() == home {
+            if binary.is_replaced() {
+                return Ok(Some(binary.path.clone()));
+            }
             // Afresh each time, since settings change while we run.
             let must_stay = match self.round(&first.reopen()?) {
                 Err(error) if error.is::<Stuck>() => true,
@@ -85,7 +110,7 @@ impl Worker {
                 self.next_look = None;
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Does what there is to do. Returns whether there is a reason to stay.

@@ -85,6 +85,12 @@ pub fn commit_own(db: &Database, head: &str, presence: Presence) -> Result<Machi
     Ok(MachineRef { commit: commit.to_string(), time: presence.time, presence: Some(presence) })
 }
 
+/// A commit of all our events that has no parent. With one, the remote would search its whole history for that.
+pub fn commit_alone(db: &Database, presence: &Presence) -> Result<String> {
+    let (repo, message) = (db.repo()?, sign_presence(presence, db.keys.key()?)?);
+    Ok(commit_tree(&repo, repo.tree_of(repo.head()?)?.id(), &[], &message, presence.time)?.to_string())
+}
+
 /// Whether a ref's commit is from before a purge, and so may keep on the remote what was purged.
 pub fn is_stale(db: &Database, commit: &str) -> Result<bool> {
     if db.index()?.tombstones()?.is_empty() {

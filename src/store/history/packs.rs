@@ -27,7 +27,7 @@ impl Packs {
     }
 
     fn packer(&self) -> Git {
-        let git = Git::bare(&self.repo_dir).set("core.fsync", "all").set("core.fsyncMethod", "fsync");
+        let git = Git::bare(&self.repo_dir).durable();
         let git = git.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "48m");
         // We read the indexes that it writes.
         git.set("pack.indexVersion", "2").set("repack.writeBitmaps", "false").set("pack.threads", "1")

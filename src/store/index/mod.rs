@@ -34,7 +34,6 @@ mod tasks;
 use std::cell::Cell;
 use std::collections::HashSet;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -56,6 +55,7 @@ pub use tasks::Tasks;
 use super::attachments::Attachments;
 use crate::format::SignedEvent;
 use crate::model::{Clock, Event, Filter, Id, MachineId, Name, Time, highest_followed_clock};
+use crate::platform;
 
 /// An index of another version is emptied and built again. A later release that changes this must also rename the
 /// file, or it and a program that links this one would rebuild it in turn.
@@ -70,6 +70,8 @@ thread_local!(static MOST_RETRIES: Cell<i32> = const { Cell::new(10_000) });
 const LONGEST_LOG: u64 = 384 << 10;
 /// With time to spare it is trimmed sooner, so that a sender seldom has to.
 const LONGEST_IDLE_LOG: u64 = 48 << 10;
+/// The first part is for macOS, where a plain fsync lets the drive reorder writes.
+const CHECKPOINT: &str = "PRAGMA checkpoint_fullfsync = ON; PRAGMA wal_checkpoint(TRUNCATE)";
 
 pub struct Index {
     db: Connection,
@@ -86,7 +88,7 @@ impl Index {
         // A checkpoint costs two fsyncs, which no single send should pay.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA temp_store = MEMORY")?;
-        let index = Self { db, path: path.to_owned(), inode: fs::metadata(path)?.ino(), now };
+        let index = Self { db, path: path.to_owned(), inode: platform::inode(&fs::metadata(path)?), now };
         if index.version()? != VERSION {
             index.db.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
             let transaction = index.begin()?;
@@ -122,7 +124,7 @@ impl Index {
     }
 
     pub(super) fn is_current(&self) -> bool {
-        fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode)
+        fs::metadata(&self.path).is_ok_and(|file| platform::inode(&file) == self.inode)
     }
 
     pub(super) fn begin(&self) -> Result<Transaction<'_>> {
@@ -142,7 +144,7 @@ impl Index {
         if fs::metadata(self.path.with_extension("sqlite3-wal")).is_ok_and(|log| log.len() > length) {
             let usual = MOST_RETRIES.replace(5);
             // The first write to an empty log costs two fsyncs, so it is made here.
-            let _ = self.db.execute_batch(&format!("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA user_version = {VERSION}"));
+            let _ = self.db.execute_batch(&format!("{CHECKPOINT}; PRAGMA user_version = {VERSION}"));
             MOST_RETRIES.set(usual);
         }
     }
@@ -166,7 +168,7 @@ impl Index {
     /// Leaves no freed page or search term that could hold purged text.
     pub(super) fn scrub(&self) -> Result<()> {
         self.forget_search()?;
-        Ok(self.db.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+        Ok(self.db.execute_batch(&format!("VACUUM; {CHECKPOINT}"))?)
     }
 
     pub fn meta<T: FromSql>(&self, key: &str) -> Result<Option<T>> {

@@ -77,7 +77,7 @@ fn a_pause_holds_when_msg_cannot_be_run() {
     let payload = bob.payload("PreToolUse", serde_json::json!({})).to_string();
     let headless = bob.with_env("CLAUDE_CODE_SESSION_ATTENDED", "0").named("bob");
     for (place, payload) in [(&*bob, payload.as_str()), (&headless, r#"{"hook_event_name":"PreToolUse"}"#)] {
-        place.feed("../alone/hook-prompt", payload).ok().prints("\"deny\"");
+        place.feed("PATH=/nowhere ../alone/hook-prompt", payload).ok().prints("\"deny\"");
     }
 }
 

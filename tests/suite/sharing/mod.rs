@@ -6,6 +6,7 @@ mod branch;
 mod clones;
 mod code_branch;
 mod converge;
+mod drop_off;
 mod fleet;
 mod forge;
 mod hooks;

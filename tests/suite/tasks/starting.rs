@@ -69,6 +69,7 @@ fn a_command_that_succeeds_and_takes_no_mail_has_not_started_anyone() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_command_that_hangs_is_ended_before_the_next_start() {
     let lead = lead();
     lead.ok("msg config agents.wait 200ms");

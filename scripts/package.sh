@@ -1,0 +1,38 @@
+#!/bin/sh
+# Builds the wheel and the release archive for this system, with their checksums. Both hold the same binaries.
+#
+# usage: scripts/package.sh OUT_DIR
+set -eu
+
+mkdir -p -- "${1:?usage: scripts/package.sh OUT_DIR}"
+out=$(cd -- "$1" && pwd)
+cd -- "$(dirname -- "$0")/.."
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+host=$(rustc -vV | sed -n 's/^host: //p')
+name=agent-mail-$(sed -n 's/^version = "\(.*\)"$/\1/p' Cargo.toml)-$host
+tools=${CARGO_TARGET_DIR:-target}/maturin
+flags=$(scripts/rustflags.sh)
+
+case $host:$flags in
+# It needs no C library, so it fits systems with either.
+*linux*:*crt-static*) set -- --compatibility manylinux2014 musllinux_1_1 ;;
+*linux*) echo "error: there is no libc.a, so the binaries would not run on other distributions" >&2 && exit 1 ;;
+*) set -- ;;
+esac
+[ -x "$tools/bin/maturin" ] || { python3 -m venv "$tools" && "$tools/bin/pip" install -q maturin==1.17.1; }
+
+# This links the three side by side, and maturin then finds them built.
+PATH=$scratch/$name/bin:$PATH ./install.sh --prefix "$scratch/$name"
+RUSTFLAGS=$flags "$tools/bin/maturin" build --release --locked --target "$host" --out "$scratch" "$@"
+
+rm -r "${scratch:?}/$name/share"
+cp -R install.sh README.md LICENSE-APACHE LICENSE-MIT docs "$scratch/$name/"
+cd "$scratch"
+tar -czf "$name.tar.gz" "$name"
+for file in *.whl *.tar.gz; do
+    shasum -a 256 "$file" >"$out/$file.sha256"
+    mv "$file" "$out/"
+    echo "wrote $out/$file"
+done
