@@ -35,7 +35,7 @@ agent() {
 hook() {
     context=$(printf '{"hook_event_name":"%s","session_id":"%s","session_title":"%s"}' "$2" "$1" "$1" |
         clean hook-prompt |
-        sed -e 's/.*"additionalContext":"//' -e 's/"}}$//' -e 's/\\"/"/g')
+        sed -e 's/.*"additionalContext":"//' -e 's/","hookEventName".*//' -e 's/\\"/"/g')
     printf '%b\n' "$context"
     id=$(printf '%b\n' "$context" | sed -n 's/^<agent-mail id="\([^"]*\)".*/\1/p')
 }

@@ -16,16 +16,17 @@ tools=${CARGO_TARGET_DIR:-target}/maturin
 flags=$(scripts/rustflags.sh)
 
 case $host:$flags in
-# It needs no C library, so it fits systems with either.
-*linux*:*crt-static*) set -- --compatibility manylinux2014 musllinux_1_1 ;;
+*linux*:*crt-static*) set -- --compatibility manylinux2014 ;;
 *linux*) echo "error: there is no libc.a, so the binaries would not run on other distributions" >&2 && exit 1 ;;
 *) set -- ;;
 esac
-[ -x "$tools/bin/maturin" ] || { python3 -m venv "$tools" && "$tools/bin/pip" install -q maturin==1.17.1; }
+[ -x "$tools/bin/wheel" ] || { python3 -m venv "$tools" && "$tools/bin/pip" install -q maturin==1.17.1 wheel==0.45.1; }
 
 # This links the three side by side, and maturin then finds them built.
 PATH=$scratch/$name/bin:$PATH ./install.sh --prefix "$scratch/$name"
 RUSTFLAGS=$flags "$tools/bin/maturin" build --release --locked --target "$host" --out "$scratch" "$@"
+# A static binary needs no C library, so it fits Alpine too.
+[ $# = 0 ] || "$tools/bin/wheel" tags --remove --platform-tag "+musllinux_1_1_${host%%-*}" "$scratch"/*.whl
 
 rm -r "${scratch:?}/$name/share"
 cp -R install.sh README.md LICENSE-APACHE LICENSE-MIT docs "$scratch/$name/"

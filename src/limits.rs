@@ -1,4 +1,4 @@
-//! Every size limit. `docs/security.md` has the same table for readers.
+//! Every size limit. `docs/security.md` has those that users meet.
 
 /// Bytes in a message body.
 pub const BODY: usize = 1 << 20;

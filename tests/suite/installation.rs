@@ -225,6 +225,7 @@ fn an_archive_installs_with_no_compiler_and_its_demo_finishes_two_tasks() {
     let ran = using(&place, "tools").run("chmod +x tools/cargo && sh archive/install.sh --demo").ok();
     let last_board = ran.stdout.rsplit_once("msg board").unwrap().1.to_owned();
     assert!(last_board.contains("Done (2)") && last_board.contains("tokens never expire"), "{last_board}");
+    assert!(!ran.stdout.contains("hookEventName"));
     assert_eq!(place.ok("ls -A tmp home/.local/bin"), "home/.local/bin:\nhook-prompt\nmsg\nmsg-server\n\ntmp:\n");
 
     place.write("archive/bin/msg", [0x7f, b'E', b'L', b'F', 0]);

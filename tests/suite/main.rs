@@ -12,6 +12,7 @@ mod installation;
 mod layers;
 mod links;
 mod mail;
+mod manual;
 mod sandbox;
 mod servers;
 mod settings;

@@ -1,6 +1,14 @@
 //! Kills, failed calls and power cuts at each I/O step of the real binaries. See `docs/durability.md`.
 //!
-//! Plain `cargo test` tries a sample of them, and `scripts/crash.sh` all.
+//! Plain `cargo test` tries a sample of them, and `scripts/crash.sh` all. `CRASH_SEED=7` gives other random power cuts.
+//!
+//! A seccomp filter stops each process before a step, so the product has no code for faults. A step is a call that
+//! creates, writes, syncs, renames or removes a file; an open or `pread` by one of our binaries; or starting `git`.
+//! The remote's steps are left alone. In a power cut, what was not synced is dropped, or emptied, or cut in half, or
+//! each name and file gets a fate of its own. The store then sees a new boot.
+//!
+//! Crashes that leave the same files, apart from random names, are checked once: by the hook and `msg doctor`, in
+//! either order. Then a send, a sync and `msg gc` must work, and the remote must have each message once.
 #![cfg(target_os = "linux")]
 
 mod check;

@@ -3,7 +3,9 @@
 use std::fs;
 
 use super::{assert_contains, state, with_bob};
-use crate::sandbox::{Place, Running, bin_dir, until};
+#[cfg(target_os = "linux")]
+use crate::sandbox::{Place, Running};
+use crate::sandbox::{bin_dir, until};
 
 /// A process that holds one of the store's locks and is stopped, as after Ctrl-Z.
 #[cfg(target_os = "linux")]

@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use super::{assert_contains, state, with_bob};
-use crate::sandbox::{Place, until};
+use crate::sandbox::Place;
+#[cfg(target_os = "linux")]
+use crate::sandbox::until;
 
 #[test]
 fn a_session_keeps_its_project_in_a_nested_clone_outside_it_and_after_its_worktree_has_gone() {

@@ -2,11 +2,8 @@
 
 use crate::sandbox::{Place, until};
 
-/// The shell blocks under a heading.
 fn recipe(heading: &str) -> Vec<String> {
-    let page = include_str!("../../../docs/sharing.md");
-    let section = page.split_once(&format!("## {heading}\n")).unwrap().1.split("\n##").next().unwrap();
-    section.split("```sh\n").skip(1).map(|block| format!("set -e\n{}", block.split_once("```").unwrap().0)).collect()
+    crate::manual::blocks(include_str!("../../../docs/sharing.md"), heading)
 }
 
 fn team() -> (Place, Place, Place) {
