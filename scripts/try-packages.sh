@@ -18,7 +18,8 @@ clean() { env -i HOME="$home" PATH="$home/.local/bin:$scratch/tools/bin:$(dirnam
 try() {
     home=$(mktemp -d "$scratch/home.XXXXXX")
     clean "$@"
-    clean msg demo | grep -F 'Done (2)'
+    clean msg demo >demo.txt
+    grep -F 'Done (2)' demo.txt
 }
 
 try agent-mail-*/install.sh

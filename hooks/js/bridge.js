@@ -4,6 +4,8 @@ import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 
 const PROGRAM = "hook-prompt";
+/** Where else to look for it. */
+const FOLDERS = "";
 
 /** @typedef {{ context?: string, deny?: string, end_turn?: boolean, notes?: string[] }} Answer */
 
@@ -30,7 +32,8 @@ export class Link {
   /** @param {string[]} more */
   #start(...more) {
     const { PATH, HOME } = process.env;
-    const env = { ...process.env, PATH: `${PATH}:${HOME}/.local/bin:${HOME}/.cargo/bin` };
+    const folders = [PATH, FOLDERS, `${HOME}/.local/bin`, `${HOME}/.cargo/bin`].filter(Boolean);
+    const env = { ...process.env, PATH: folders.join(":") };
     Object.assign(env, { AGENT_MAIL_ATTENDED: this.isAttended ? "1" : "0" });
     return spawn(PROGRAM, ["--client", this.client, ...more], { env, stdio: ["pipe", "pipe", "ignore"] });
   }

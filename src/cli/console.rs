@@ -178,6 +178,9 @@ impl Console {
                 it.path.as_ref().map_or("not all here yet".into(), |path| text::line(&path.to_string_lossy(), 4096));
             out += &format!("  attached: {} ({})  {}\n", it.file_name(), text::size(it.size), self.paint(DIM, place));
         }
+        for result in &message.results {
+            out += &format!("  the result of an earlier task:\n{}", self.for_person(result, now));
+        }
         out
     }
 }

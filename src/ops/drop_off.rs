@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::send::{self, Sent};
 use super::{Actor, Context, Light, presence};
 use crate::env::{Env, resolve};
-use crate::error::FaultKind::{Invalid, Refused};
+use crate::error::FaultKind::{self, Failed, Invalid, Refused};
 use crate::model::{Draft, Name};
 use crate::settings::{self, Key};
 use crate::store::Project;
@@ -49,11 +49,21 @@ pub fn open(dir: &Path, mut env: Env) -> Result<(Scratch, Context)> {
     cx.settings().check().map(|()| (scratch, cx))
 }
 
-/// The roster is in the history, so each address is taken for a name.
-pub fn send(cx: &Context, remote: &str, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
-    let remote = Remote::named(cx.sharing(), &Key::named("sync.remote")?.check(remote)?)?;
-    drop_off::check(&remote)?;
+/// The roster is in the history, so each address is taken for a name. A relative path is read from `dir`.
+pub fn send(cx: &Context, (dir, remote): (&Path, &str), actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
+    let path = dir.join(remote).canonicalize().ok().filter(|_| remote.starts_with('.'));
+    let given = Key::named("sync.remote")?.check(path.as_deref().and_then(Path::to_str).unwrap_or(remote))?;
+    let remote = Remote::named(cx.sharing(), &given).map_err(not_kept)?;
+    drop_off::check(&remote).map_err(not_kept)?;
     let sent = send::send(cx, actor, to, Draft { allow_new: true, ..draft })?;
     settle::refresh(&cx.db)?;
-    drop_off::drop_off(&remote, &sent.message.id, &presence::here(cx)?).map(|()| sent)
+    drop_off::drop_off(&remote, &sent.message.id, &presence::here(cx)?).map(|()| sent).map_err(not_kept)
+}
+
+/// A failed sync usually says that nothing is lost, which holds only for a store that stays.
+fn not_kept(error: anyhow::Error) -> anyhow::Error {
+    match FaultKind::of(&error) {
+        Failed => Failed.error(format!("{error:#}"), "the message was not kept; send it again"),
+        _ => error,
+    }
 }

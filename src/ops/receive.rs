@@ -119,6 +119,8 @@ pub struct Backlog {
     pub recent: Vec<Message>,
     /// Its name is no address, and so is perhaps mistyped.
     pub is_unknown: bool,
+    /// A task waits for it or another, and a look that marks nothing does not take that.
+    pub has_offer: bool,
 }
 
 pub fn backlog(cx: &Context, actor: &Actor) -> Result<Backlog> {
@@ -127,7 +129,7 @@ pub fn backlog(cx: &Context, actor: &Actor) -> Result<Backlog> {
     recent.retain(|message| owed.iter().all(|it| it.id != message.id));
     let is_unknown =
         actor.session.is_none() && actor.naming == Naming::Chosen && cx.db.names()?.record(&actor.name)?.is_none();
-    Ok(Backlog { owed, recent, is_unknown })
+    Ok(Backlog { owed, recent, is_unknown, has_offer: tasks::take::is_on_offer(cx, actor)? })
 }
 
 fn take(cx: &Context, actor: &Actor, wanted: &Wanted, show: impl FnOnce(&[Message]) -> Result<()>) -> Result<usize> {

@@ -3,6 +3,8 @@
 use anyhow::Result;
 
 use super::{Context, links, upkeep};
+use crate::error::FaultKind::Failed;
+use crate::error::hint_for;
 use crate::store::{Backlog, access};
 use crate::sync::pulled;
 
@@ -12,7 +14,12 @@ pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
         if cx.store.spool.backlog()? == Backlog::Mail {
             cx.remark("the store is read-only here, so the newest mail may be missing".to_owned());
         }
-        return work();
+        return work().map_err(|error| match hint_for(&error) {
+            Some(_) => error,
+            None => {
+                Failed.error(format!("the store is read-only here: {error:#}"), "run this where it can be written to")
+            }
+        });
     }
     run_unrefreshed(cx, || {
         cx.refresh()?;

@@ -40,9 +40,10 @@ pub fn status_line(cx: &Context, id: Option<SessionId>, given: Option<Name>) -> 
 /// The remarks that end a command: the alerts, which a person is now taken to have seen, and the count of unread mail.
 pub fn closing_remarks(cx: &Context, given: Option<Name>) -> Vec<String> {
     let alerts = if cx.env.is_person() { cx.store.alerts.take().unwrap_or_default() } else { Vec::new() };
+    let flag = given.as_ref().map(|name| format!(" --as {name}")).unwrap_or_default();
     let unread = actor::of_command(cx, given).ok().and_then(|actor| {
         let unread = receive::unread(cx, &actor).ok().filter(|unread| *unread > 0)?;
-        Some(format!("{} for {}; see `msg inbox`", text::count(unread, "unread message"), actor.name))
+        Some(format!("{} for {}; see `msg inbox{flag}`", text::count(unread, "unread message"), actor.name))
     });
     cx.take_remarks().into_iter().chain(Alert::first(alerts, 10)).chain(unread).collect()
 }

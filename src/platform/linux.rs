@@ -54,6 +54,11 @@ pub(super) fn pid_namespace() -> String {
     link.to_string_lossy().into_owned()
 }
 
+/// It differs between systems that share a kernel and see other files.
+pub fn mount_namespace() -> String {
+    fs::read_link("/proc/self/ns/mnt").unwrap_or_default().to_string_lossy().into_owned()
+}
+
 pub fn command_line(pid: u32) -> Vec<String> {
     let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);

@@ -72,6 +72,10 @@ pub(super) fn pid_namespace() -> String {
     String::new()
 }
 
+pub fn mount_namespace() -> String {
+    String::new()
+}
+
 /// The arguments and the variables that the process was started with.
 fn started_with(pid: u32) -> Option<(Vec<String>, Vec<String>)> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];

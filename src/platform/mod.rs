@@ -28,7 +28,9 @@ use rustix::process::{Pid, Signal};
 pub use std::os::unix::net::{UnixListener as SocketListener, UnixStream as Socket};
 
 pub use files::{NOWHERE, inode, is_read_only, mode, new_file, new_folder, owner, path_from, stamp, swap_files};
-pub use os::{command_line, die_with_parent, last_keystroke, own_program, processes_in, sync, variable_of};
+pub use os::{
+    command_line, die_with_parent, last_keystroke, mount_namespace, own_program, processes_in, sync, variable_of,
+};
 pub use process::{Process, ancestors, lock_holder};
 
 /// Does the part of the Rust runtime's start-up that we need, and returns the arguments.

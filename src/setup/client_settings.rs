@@ -38,6 +38,13 @@ pub struct Added {
     pub is_private: bool,
 }
 
+impl Added {
+    /// The programs that its hooks run.
+    pub fn programs(&self) -> impl Iterator<Item = String> {
+        self.items.iter().flat_map(|item| handlers_in(&item.value)).filter_map(program_if_ours)
+    }
+}
+
 impl Item {
     pub fn new(path: &[&str], value: Value) -> Self {
         Self { path: path.iter().map(|key| key.to_string()).collect(), key: None, value }

@@ -111,8 +111,15 @@ impl Installed {
         Ok(edits)
     }
 
+    /// The path by which the settings name the hook.
+    pub fn program(&self) -> Option<String> {
+        self.settings.values().flat_map(Added::programs).find(|it| Path::new(it).is_absolute())
+    }
+
     /// Our files go along with `git worktree move`.
     fn follow_moves(&mut self, project: &Project) {
+        // A copy of the project has the original's record, and must leave the original's sandbox rules alone.
+        self.sandbox.take_if(|(_, it)| project.store != Path::new(&it.writable) && Path::new(&it.writable).exists());
         let name_of =
             |top: &Path| Some(std::fs::read_to_string(top.join(".git")).ok()?.trim().rsplit('/').next()?.to_owned());
         let now = worktrees(project).into_iter().skip(1).filter_map(|top| Some((name_of(&top)?, top))).collect();
@@ -187,7 +194,7 @@ impl Installed {
                 continue;
             }
             let (key, text) =
-                (site.key(top, file.path), own_files::text(file, site.views.only_hook().filter(|_| !is_shared)));
+                (site.key(top, file.path), own_files::text(file, Some(site.views).filter(|_| !is_shared)));
             self.shared.extend(is_shared.then(|| key.clone()));
             if own_files::is_wanted(&site.project.main, &key, &text, &mut self.files)? {
                 // Several files in one folder are one thing to the user.
@@ -207,9 +214,7 @@ impl Installed {
         let client = sandbox_profile::CLIENT;
         let has_moved = |(path, paths): &(PathBuf, SandboxPaths)| {
             let is_gone = site.views.all_paths().iter().all(|it| it.writable != paths.writable);
-            is_gone
-                && !Path::new(&paths.writable).exists()
-                && sandbox_profile::file(variable).is_ok_and(|it| it == *path)
+            is_gone && sandbox_profile::file(variable).is_ok_and(|it| it == *path)
         };
         if !site.plan.opens_sandbox && !self.sandbox.as_ref().is_some_and(has_moved) {
             return Ok(None);

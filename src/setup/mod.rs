@@ -131,7 +131,7 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
 
 /// Why the hooks or their rules no longer fit, if the binaries or the project have moved since `msg init`.
 pub fn stale(cx: &Context) -> Option<String> {
-    Views::stale(&cx.store.project)
+    Views::stale(&cx.store.project, || Record::load(&cx.store).ok()?.hooks.program())
 }
 
 /// Takes out the hooks and rules, and ends sharing. The store and `.agent-mail/` stay.

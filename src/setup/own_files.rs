@@ -6,24 +6,30 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Report;
+use super::views::Views;
 use crate::clients::OwnFile;
 use crate::files;
 use crate::model::Id;
 
 const BRIDGE: &str = include_str!("../../hooks/js/bridge.js");
+const NO_FOLDERS: &str = "const FOLDERS = \"\";";
 const NAMES_PROGRAM: &str = "const PROGRAM = ";
 
 /// The hash of each file that we wrote, by its path from the main checkout.
 pub type Written = BTreeMap<String, Id>;
 
-/// A client loads one file, so the bridge goes in place of its import. With no `program`, the hook is looked for on PATH.
-pub fn text(file: &OwnFile, program: Option<&str>) -> String {
+/// A client loads one file, so the bridge goes in place of its import. With no `views`, the hook is looked for on PATH.
+pub fn text(file: &OwnFile, views: Option<&Views>) -> String {
     let text = match file.text.split_once("\"./bridge.js\";\n") {
         Some((_, rest)) => BRIDGE.replace("\nexport ", "\n") + rest,
         None => file.text.to_owned(),
     };
     let line = |program: &str| format!("{NAMES_PROGRAM}{};", serde_json::json!(program));
-    program.map_or(text.clone(), |program| text.replace(&line("hook-prompt"), &line(program)))
+    match views.map(|views| (views.only_hook(), views.folders().join(":"))) {
+        Some((Some(program), _)) => text.replace(&line("hook-prompt"), &line(program)),
+        Some((None, folders)) => text.replace(NO_FOLDERS, &format!("const FOLDERS = {};", serde_json::json!(folders))),
+        None => text,
+    }
 }
 
 /// The hook that a script of ours runs.

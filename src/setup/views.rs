@@ -15,6 +15,7 @@ const MOST: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 struct View {
+    /// A container may have its host's name, so this has the mount namespace too.
     host: String,
     hook: String,
     paths: SandboxPaths,
@@ -81,12 +82,16 @@ impl Views {
     }
 
     /// What no longer holds of that which `msg init` wrote. Every command asks, so it costs one read and one stat.
-    pub fn stale(project: &Project) -> Option<String> {
+    /// An earlier release kept no views, so then `earlier_hook` is asked.
+    pub fn stale(project: &Project, earlier_hook: impl FnOnce() -> Option<String>) -> Option<String> {
+        let is_missing = |hook: &str| format!("the hooks run {}, which is not here", text::line(hook, 200));
         let views = Self::load(project).ok()?;
-        let latest = views.0.first()?;
+        let Some(latest) = views.0.first() else {
+            return earlier_hook().filter(|hook| !Path::new(hook).exists()).map(|hook| is_missing(&hook));
+        };
         let is_looked_up = || views.only_hook().is_none() && programs::installed("hook-prompt").next().is_some();
         if !views.0.iter().any(|it| Path::new(&it.hook).exists()) && !is_looked_up() {
-            return Some(format!("the hooks run {}, which is not here", text::line(&latest.hook, 200)));
+            return Some(is_missing(&latest.hook));
         }
         views
             .0
@@ -108,7 +113,8 @@ impl View {
         // Both of these can name a program, which a hook would then run outside the sandbox.
         let read_only = [as_text(&project.settings_dir())?, as_text(&project.repo_dir().join("config"))?];
         let paths = SandboxPaths { writable: as_text(&project.store)?, read_only };
-        Ok(Self { host: platform::host_name(), hook: as_text(&hook)?, paths })
+        let host = format!("{} {}", platform::host_name(), platform::mount_namespace());
+        Ok(Self { host, hook: as_text(&hook)?, paths })
     }
 
     /// A hook that cannot be seen from here may have moved, or may be on the other side. So that view stays.

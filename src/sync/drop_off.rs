@@ -16,8 +16,9 @@ pub fn check(remote: &Remote) -> Result<()> {
     if refs.contains(&format!("{}{}", remote.branch, sealed::SUFFIX)) {
         Err(Refused.error(format!("the mail on {name} is encrypted, and its keys come with its history"), OTHER_WAY))
     } else if !refs.contains(&remote.branch) {
-        let hint = "nothing was sent; `msg init --remote` in a clone that stays makes it";
-        Err(NotFound.error(format!("{name} has no mail branch, so nobody would look there"), hint))
+        let hint =
+            "`msg init --remote` in a clone that stays makes it, and `msg config --user sync.branch` names another";
+        Err(NotFound.error(format!("{name} has no mail branch {}, so nothing was sent", remote.branch), hint))
     } else if remote.pushes_elsewhere() {
         Err(Refused.error(format!("pushes to {name} do not go where it is fetched from"), OTHER_WAY))
     } else {
@@ -35,9 +36,7 @@ pub fn drop_off(remote: &Remote, message: &Id, presence: &Presence) -> Result<()
         Fate::Refused(why) if why.starts_with("[remote rejected]") => {
             Err(Refused.error(format!("{} takes no ref for this: {why}", remote.shown()), OTHER_WAY))
         }
-        Fate::Refused(why) => {
-            Err(Failed.error(transport::refusal(remote, &why).to_string(), "nothing was kept; send it again"))
-        }
+        Fate::Refused(why) => Err(transport::refusal(remote, &why)),
         Fate::Stale => Err(Failed.error("the remote has another ref of that name", "nothing was sent; send it again")),
     }
 }

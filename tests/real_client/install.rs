@@ -76,6 +76,20 @@ fn shared_hooks_do_nothing_where_the_binary_is_missing() {
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn hooks_that_look_the_binary_up_ring_the_bell() {
+    let lab = Lab::with_mail();
+    lab.init_in_a_container();
+    lab.sh("rm -r .claude/skills/agent-mail-wake").success();
+    let _bob = lab.idle_bob();
+
+    lab.send("bob 'by the bell'");
+
+    lab.api.wait_for_text("by the bell");
+    lab.assert_no_failures();
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn a_session_that_began_before_init_joins_at_its_next_prompt() {
     let lab = Lab::new();
     let bob = lab.terminal_in(&lab.project, &["--name", "bob", "--plugin-dir", &plugin(&lab)]);

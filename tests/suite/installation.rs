@@ -72,7 +72,8 @@ fn the_worker_hands_over_to_a_new_binary() {
         .write("../new", format!("#!/bin/sh\necho \"$1\" >>'{}'\nexec '{}' \"$@\"\n", calls.display(), real.display()));
     // It must have taken its first look before the change.
     project.ok("msg join alice && msg sync");
-    project.ok("chmod +x ../new && mv ../new ../bin/msg");
+    // An installer may make it runnable only after it is in place.
+    project.ok("mv ../new ../bin/msg && sleep 2 && chmod +x ../bin/msg");
 
     until("the new one is started", || fs::read_to_string(&calls).is_ok_and(|it| it.contains("--background")));
     until("it runs", is_running);
@@ -87,6 +88,7 @@ fn one_checkout_works_on_a_host_and_in_a_container() {
     container.run("msg who").ok().says("which is not here; run `msg init`");
     container.ok("msg init");
     let settings = project.read(SETTINGS);
+    assert!(project.read(".pi/extensions/agent-mail.js").contains("/my host\";"));
     container.send("bob 'in the box'");
     assert!(prompt(&container, "bob").contains("in the box"));
 
@@ -130,6 +132,24 @@ fn a_project_that_has_moved_says_so_until_init_mends_its_settings() {
     for text in [after.read(SETTINGS), after.read("../home/.codex/config.toml")] {
         assert!(text.contains("/moved/.git/agent-mail") && !text.contains("/project/"), "{text}");
     }
+}
+
+#[test]
+fn hooks_that_an_earlier_release_wrote_do_not_go_stale_in_silence() {
+    let project = Place::repository();
+    install(&project, "../old");
+    project.ok("../old/msg init && rm .git/agent-mail/local/settings/views.json");
+    assert_eq!(project.run("msg whoami").ok().stderr, "");
+    project.run("rm -r ../old && msg whoami").ok().says("old/hook-prompt, which is not here; run `msg init`");
+}
+
+#[test]
+fn a_copy_of_a_project_leaves_the_originals_sandbox_rules_alone() {
+    let project = Place::repository();
+    project.ok("msg init --client codex --open-sandbox && cp -R . ../copy");
+    let before = project.read("../home/.codex/config.toml");
+    project.at("../copy").ok("msg init && msg uninstall");
+    assert_eq!(project.read("../home/.codex/config.toml"), before);
 }
 
 #[test]

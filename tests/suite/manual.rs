@@ -77,3 +77,15 @@ fn the_overnight_guide_finishes_its_tasks() {
     });
     project.run(&step("6. In the morning")).ok().prints("Done (3)");
 }
+
+#[test]
+fn a_person_who_plays_a_worker_is_told_of_an_offer_and_gets_earlier_results() {
+    let project = Place::project();
+    let first = project.send("alice --type request --task one start --as lead");
+    project.ok(&format!(
+        "msg assign alice,bob --one --after one finish --as lead && msg reply {first} 'port 80' --as alice"
+    ));
+    project.on_terminal("msg inbox --as bob", "").ok().prints("`msg inbox --as bob --mark-read` takes it");
+    project.on_terminal("msg inbox --as bob --mark-read", "").ok().prints("finish").prints("port 80");
+    project.run("msg who --as lead").ok().says("see `msg inbox --as lead`");
+}

@@ -8,7 +8,7 @@ use crate::cli::console::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN};
 use crate::cli::table::{Cell, table};
 use crate::cli::{Exit, Shell, values};
 use crate::env::now;
-use crate::model::{Id, TaskState, Time};
+use crate::model::{Id, Naming, TaskState, Time};
 use crate::ops::board::{self, Row};
 use crate::ops::status_line;
 use crate::text;
@@ -74,7 +74,8 @@ impl Board {
             parts.push("no task is open, and none has ended lately; `msg assign` gives one\n".to_owned());
         }
         let unread = status_line::for_the_person(&shell.cx)?;
-        parts.extend((unread > 0).then(|| {
+        // The person is told of their own mail at the end of every command.
+        parts.extend((unread > 0 && !shell.actor().is_ok_and(|it| it.naming == Naming::Person)).then(|| {
             format!(
                 "{} for the person here; `msg inbox` in a terminal shows that\n",
                 text::count(unread, "unread message")

@@ -72,9 +72,12 @@ impl Inbox {
 
 fn when_empty(shell: &Shell, actor: &Actor) -> Result<String> {
     let (now, mut out) = (now(), format!("no new mail for {}\n", actor.name));
-    let Backlog { owed: open, recent, is_unknown } = receive::backlog(&shell.cx, actor)?;
+    let Backlog { owed: open, recent, is_unknown, has_offer } = receive::backlog(&shell.cx, actor)?;
     if is_unknown {
         shell.console.remark(&format!("{} has not joined; `msg who` lists everyone", actor.name));
+    }
+    if has_offer {
+        out += &format!("a task is on offer; `msg inbox --as {} --mark-read` takes it\n", actor.name);
     }
     let line = |it: &Message| {
         format!("  {}  {}, {}: {}\n", it.id.short(), it.from, text::ago(it.sent_at, now), text::line(&it.gist(), 72))

@@ -29,7 +29,7 @@ pub struct Init {
     /// Also write hooks, with no path of this machine, to the settings that are committed
     #[arg(long)]
     shared: bool,
-    #[arg(long, value_name = "NAME", value_delimiter = ',', help = format!("Install for these clients, of: {}. The default is those that it has, or the first", clients::names()), value_parser = |name: &str| clients::named(name).map_err(|error| one_line(&error)))]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help = format!("Install for these clients, of: {}. The default is those that are set up already, or else {}", clients::names(), clients::DEFAULT.name), value_parser = |name: &str| clients::named(name).map_err(|error| one_line(&error)))]
     client: Vec<&'static Client>,
     #[arg(long, help = format!("Let `msg` write in the sandbox of {}, by changing your own settings for it", clients::sandbox_profile::CLIENT.title))]
     open_sandbox: bool,
@@ -69,7 +69,7 @@ impl Init {
             if report.changes.is_empty() { "Already set up." } else { "Ready: new sessions get mail by themselves." };
         let program = plan.clients.first().unwrap_or(&clients::DEFAULT).install.program;
         let next = format!(
-            "Next: start an agent with `AGENT_MAIL_NAME=bob {program}`, give it work with `msg assign bob \"...\"`, and see `msg board`"
+            "Next: start an agent with `AGENT_MAIL_NAME=bob {program}`, give it work with `msg assign bob --new \"...\"`, and see `msg board`"
         );
         let offers: String = report.offers.iter().map(|offer| format!("{offer}\n")).collect();
         print(

@@ -12,7 +12,7 @@ use crate::text;
 
 /// Link another project, so that its agents can be written to as NAME@PROJECT
 ///
-/// It needs no set-up there: its agents answer with `msg reply`. With no arguments, this lists the links.
+/// It needs `msg init` there, but no link back: its agents answer with `msg reply`. With no arguments, this lists the links.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg link api ../api\n  msg ask backend@api \"Which port?\"")]
 pub struct Link {

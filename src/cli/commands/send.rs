@@ -35,7 +35,7 @@ pub struct Address {
     /// Keep a request unseen until these are done: task labels or ids, with commas between
     #[arg(long, value_name = "TASKS", value_delimiter = ',', value_parser = values::text)]
     after: Vec<String>,
-    /// Alert you and your person if a request is still open after this long, such as 2h
+    /// Tell you and your user if a request is still open after this long, such as 2h
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     due: Option<std::time::Duration>,
 }
@@ -106,7 +106,7 @@ impl Send {
             .flatten();
         let draft = Draft { kind: self.kind, ack: self.ack, signal, ..draft };
         if let Some(remote) = &self.remote {
-            let Sent { message, .. } = drop_off::send(cx, remote, &actor, &to, draft)?;
+            let Sent { message, .. } = drop_off::send(cx, (&shell.start.dir, remote), &actor, &to, draft)?;
             let mut value = message.json();
             value["pushed"] = json!(true);
             let line =

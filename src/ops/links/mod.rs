@@ -1,4 +1,4 @@
-//! Mail between projects. A link is this clone's alone: it carries both ways, and the other project needs no set-up.
+//! Mail between projects. A link is this clone's alone: it carries both ways, and the other project needs no link back.
 //!
 //! What crosses is a copy, signed by this machine, in which `bob` has become `bob@api` and the reverse.
 

@@ -46,6 +46,11 @@ pub fn take_for(cx: &Context, actor: &Actor, filter: &Filter) -> Result<()> {
     Ok(())
 }
 
+/// Whether looking for its mail would give the actor a task.
+pub fn is_on_offer(cx: &Context, actor: &Actor) -> Result<bool> {
+    Ok(!picks(cx, Takers::Asking(actor, &Filter::default()))?.is_empty())
+}
+
 /// For the end of a sync.
 pub fn for_sessions(cx: &Context, sharing: Sharing) -> Result<()> {
     if picks(cx, Takers::Here)?.is_empty() { Ok(()) } else { take(cx, sharing, Takers::Here) }

@@ -28,9 +28,9 @@ const REST: (u32, Duration) = (300, Duration::from_secs(30));
 pub fn serve(cx: &Context) -> Result<()> {
     // A hook that checks whether we run holds the lock for a moment itself.
     let wait = Duration::from_millis(50);
-    let mut binary = Binary::find();
-    let mut work = || Worker { last_news: cx.now(), ..Worker::default() }.serve(cx, &mut binary);
-    while let Some(successor) = cx.store.locks.try_holding(Lock::Worker, wait, &mut work)? {
+    let binary = Binary::find();
+    let work = || Worker { last_news: cx.now(), ..Worker::default() }.serve(cx, &binary);
+    while let Some(successor) = cx.store.locks.try_holding(Lock::Worker, wait, work)? {
         if let Some(program) = successor {
             return spawn_program(cx, &program, WORKER).map(drop);
         }
@@ -42,7 +42,7 @@ pub fn serve(cx: &Context) -> Result<()> {
     Ok(())
 }
 
-/// Where `msg` is installed, and what was there at the last look.
+/// Where `msg` is installed, and what was there when we started.
 struct Binary {
     path: PathBuf,
     stamp: String,
@@ -55,9 +55,8 @@ impl Binary {
     }
 
     /// An installer may be half-way through, so the new one must show that it runs.
-    fn is_replaced(&mut self) -> bool {
-        let before = std::mem::replace(&mut self.stamp, files::stamp(&self.path));
-        before != self.stamp && programs::version_of(&self.path).is_some()
+    fn is_replaced(&self) -> bool {
+        files::stamp(&self.path) != self.stamp && programs::version_of(&self.path).is_some()
     }
 }
 
@@ -83,7 +82,7 @@ struct Worker {
 
 impl Worker {
     /// Returns the program to hand over to, after an upgrade.
-    fn serve(&mut self, first: &Context, binary: &mut Binary) -> Result<Option<PathBuf>> {
+    fn serve(&mut self, first: &Context, binary: &Binary) -> Result<Option<PathBuf>> {
         let (watch, home) = (first.store.watchers.watch(), first.store.sessions.home());
         let mut busy = Instant::now();
         // The project may be moved or deleted under us, and we must not write it back.

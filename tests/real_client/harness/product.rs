@@ -29,6 +29,15 @@ impl Lab {
         lab
     }
 
+    /// Runs `msg init` from a copy of the binaries, with ours out of sight. Then the copy is gone.
+    #[track_caller]
+    pub fn init_in_a_container(&self) {
+        let ours = super::product_dir();
+        let inside = format!("mount -t tmpfs none {} && ../box/msg init", ours.display());
+        let script = format!("cp -R {} ../box && unshare -rm sh -c '{inside}' && rm -r ../box", ours.display());
+        assert_contains(&self.sh(&script).success(), "Ready");
+    }
+
     /// The output of `msg ARGUMENTS --json`.
     #[track_caller]
     pub fn msg(&self, arguments: &str) -> Value {

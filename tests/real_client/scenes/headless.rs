@@ -46,6 +46,18 @@ pub fn gets_mail_all_through_a_turn_in_a_worktree_and_is_uninstalled(kind: &Kind
     assert_eq!(String::from_utf8(fs::read(lab.codex_config()).unwrap()), String::from_utf8(settings));
 }
 
+pub fn gets_mail_after_init_in_a_container_too(kind: &Kind) {
+    let lab = kind.lab();
+    lab.init_in_a_container();
+    lab.send("bob 'on the host'");
+
+    kind.run(&lab, &lab.project).success();
+
+    assert_once(&lab.conversation(), "\non the host\n");
+    lab.expect_state("bob", "gone");
+    lab.assert_no_failures();
+}
+
 pub fn is_warned_denied_and_aborted_and_its_subagent_takes_no_mail(kind: &Kind) {
     let lab = kind.lab();
     lab.write("src/old", "");

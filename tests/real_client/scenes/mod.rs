@@ -20,6 +20,7 @@ macro_rules! each_client {
                 headless::gets_mail_all_through_a_turn_in_a_worktree_and_is_uninstalled,
                 headless::is_warned_denied_and_aborted_and_its_subagent_takes_no_mail,
                 headless::works_on_when_the_binary_is_gone,
+                headless::gets_mail_after_init_in_a_container_too,
                 headless::is_started_by_mail_and_resumed,
                 terminal::is_woken_paused_and_left_alone_once_closed,
                 terminal::is_woken_at_its_start_and_after_esc_but_not_in_a_dialog,

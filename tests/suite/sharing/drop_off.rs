@@ -17,7 +17,7 @@ fn it_fetches_nothing_leaves_nothing_behind_and_reaches_the_branch() {
     job.write("../test.log", "3 failed\n");
 
     let id = job.send("alice first --type request --attach ../test.log --as ci --remote origin");
-    job.run("msg send alice second --as ci --remote origin").ok().prints("waits at the remote");
+    job.run("cd .git && msg send alice second --as ci --remote ../../remote.git").ok().prints("waits at the remote");
 
     assert!(!remote.read("../trace").contains("git fetch"));
     assert_eq!(job.ok("ls -A . ../tmp; ls .git | grep agent-mail || true"), ".:\n.git\nREADME\n\n../tmp:\n");
@@ -39,6 +39,7 @@ fn it_sends_nothing_where_nobody_would_look_or_the_mail_is_encrypted() {
     let job = job(&remote);
     job.run(send).fails("has no mail branch");
     job.run("msg send bob hi --remote nowhere").fails("no git remote named");
+    job.run("msg send bob hi --remote /nowhere.git").fails("cannot reach").says("was not kept");
     let member = machine(&remote, "member");
     member.run(send).fails("has not run");
     job.with_env("CLAUDECODE", "1").run(&format!("{send} --as agent")).fails("not for agent sessions");
