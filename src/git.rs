@@ -164,6 +164,7 @@ impl Git {
         if let Some(mut stdin) = child.stdin.take() {
             std::thread::spawn(move || stdin.write_all(&self.input));
         }
+        let mut has_all_output = child.stdout.is_none();
         child.stdout.take().into_iter().for_each(|stdout| forward(stdout, false, send.clone()));
         if let Some(stderr) = child.stderr.take() {
             forward(stderr, true, send);
@@ -172,7 +173,10 @@ impl Git {
         let (start, mut worked) = (Instant::now(), Duration::ZERO);
         const TICK: Duration = Duration::from_millis(250);
         loop {
+            // On a busy machine git can end before its last output has been read, so that gets longer.
+            let grace = if has_all_output { 4 * TICK } else { 40 * TICK };
             match chunks.recv_timeout(TICK) {
+                Ok((is_stderr, end)) if end.is_empty() => has_all_output |= !is_stderr,
                 Ok((false, chunk)) => {
                     stdout.extend(chunk);
                     silence = Duration::ZERO;
@@ -184,7 +188,7 @@ impl Git {
                     (silence, worked) = (Duration::ZERO, start.elapsed());
                 }
                 // An ssh control master can outlive git and keep its stderr open.
-                Err(RecvTimeoutError::Timeout) if silence >= 4 * TICK && child.try_wait()?.is_some() => break,
+                Err(RecvTimeoutError::Timeout) if silence >= grace && child.try_wait()?.is_some() => break,
                 Err(RecvTimeoutError::Timeout) => silence += TICK,
                 Err(RecvTimeoutError::Disconnected) => break,
             }
@@ -242,6 +246,8 @@ fn forward(mut pipe: impl Read + Send + 'static, is_stderr: bool, send: mpsc::Se
                 return;
             }
         }
+        // An empty chunk marks the end.
+        let _ = send.send((is_stderr, Vec::new()));
     });
 }
 
@@ -253,6 +259,12 @@ fn is_hung(silence: Duration, worked: Duration, limit: Duration) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn output_that_is_read_after_git_has_ended_is_not_lost() {
+        let git = Git::at(&std::env::temp_dir()).set("alias.slow", "!sleep 1.5; (sleep 1; echo late) & true");
+        assert_eq!(git.arg("slow").run().unwrap(), "late");
+    }
 
     #[test]
     fn after_a_long_transfer_git_may_be_silent_for_longer() {

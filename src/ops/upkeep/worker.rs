@@ -21,6 +21,9 @@ const LINGER: Duration = Duration::from_millis(500);
 /// The remote is polled at a thirtieth of the time for which all has been quiet, within these bounds.
 const POLL: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
 
+/// Slow jobs that have failed are left for this long.
+const AFTER_FAILURE: Duration = Duration::from_secs(600);
+
 /// After a look at the sessions, the next waits this many times as long as it took, and no longer than this.
 const REST: (u32, Duration) = (300, Duration::from_secs(30));
 
@@ -65,6 +68,8 @@ struct Worker {
     /// These run beside the loop and beside each other, so that a long repack holds up no mail.
     sync: Task,
     slow_jobs: Task,
+    /// When they last failed, and why. Mail must go on, so that ends the worker only once it has no reason to stay.
+    slow_failure: Option<(Instant, anyhow::Error)>,
     links: Task,
     links_polled: Option<Instant>,
     last_seq: i64,
@@ -109,7 +114,16 @@ impl Worker {
                 self.next_look = None;
             }
         }
-        Ok(None)
+        self.slow_failure.take().map_or(Ok(None), |(_, error)| Err(error))
+    }
+
+    /// Whether no slow job runs.
+    fn is_free_of_slow_jobs(&mut self, cx: &Context) -> bool {
+        self.slow_jobs.is_free().unwrap_or_else(|error| {
+            cx.log("upkeep", &error);
+            self.slow_failure = Some((Instant::now(), error));
+            true
+        })
     }
 
     /// Does what there is to do. Returns whether there is a reason to stay.
@@ -140,7 +154,7 @@ impl Worker {
             self.last_news = cx.now();
         }
         // A scrub holds the sync lock, perhaps for longer than a sync would wait.
-        let is_scrubbing = !self.slow_jobs.is_free()? && store.jobs.has(Job::Scrub);
+        let is_scrubbing = !self.is_free_of_slow_jobs(cx) && store.jobs.has(Job::Scrub);
         let is_free = self.sync.is_free()?;
         let next_push =
             cx.settings().syncs_by_itself().then(|| pace::next_push(&cx.db, &self.states)).transpose()?.flatten();
@@ -153,7 +167,11 @@ impl Worker {
         if self.links.is_free()? && has_links {
             self.tend_links(cx)?;
         }
-        if self.slow_jobs.is_free()? && jobs::has_slow_jobs(cx) {
+        if self.is_free_of_slow_jobs(cx)
+            && self.slow_failure.as_ref().is_none_or(|(at, _)| at.elapsed() >= AFTER_FAILURE)
+            && jobs::has_slow_jobs(cx)
+        {
+            self.slow_failure = None;
             self.slow_jobs.start(cx, jobs::do_slow_jobs)?;
         }
         let is_working = [&self.sync, &self.slow_jobs, &self.links].iter().any(|task| task.0.is_some());

@@ -81,3 +81,20 @@ fn a_pull_of_one_branch_starts_a_sync() {
     there.ok("msg config sync.auto true && git pull -q origin main");
     until("the mail comes", || there.pending("bob") == ["hi"]);
 }
+
+#[test]
+fn a_repack_that_fails_does_not_cut_an_idle_session_off_from_the_remote() {
+    let (_remote, here, there) = automatic_pair();
+    let git = there.ok("command -v git");
+    let script = format!("#!/bin/sh\ncase \"$*\" in *--non-empty*) exit 1 ;; esac\nexec '{}' \"$@\"\n", git.trim());
+    super::git_hook(&there, "../broken/git", &script);
+    until("no worker has the working git", || !has_background(&there));
+    let _bob = there.with_programs(&there.at("../broken").dir).session("bob");
+    until("the worker runs", || has_background(&there));
+
+    there.write(".git/agent-mail/local/chores/repack", ".");
+    until("the repack fails", || there.store("local/hook.log").exists());
+    here.send("bob 'after the failure'");
+
+    until("the mail comes with no hook or command", || there.store("local/inbox/bob").exists());
+}
