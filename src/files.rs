@@ -70,6 +70,12 @@ pub fn replace_users_file(path: &Path, bytes: &[u8]) -> Result<()> {
     Ok(fs::set_permissions(&path, found.permissions())?)
 }
 
+/// Survives a power cut, and leaves the file alone if it has that content already.
+pub fn update_json(path: &Path, value: &impl Serialize, mode: u32) -> Result<()> {
+    let bytes = serde_json::to_vec(value)?;
+    if read(path)?.as_ref() == Some(&bytes) { Ok(()) } else { write_with_mode(path, &bytes, Survive::PowerCut, mode) }
+}
+
 pub fn write_json(path: &Path, value: &impl Serialize, survive: Survive) -> Result<()> {
     write(path, &serde_json::to_vec(value)?, survive)
 }

@@ -204,9 +204,7 @@ impl Light {
 impl Context {
     /// For the project around `dir`, with its settings checked.
     pub fn open(dir: &Path, env: Env) -> Result<Self> {
-        if env.off {
-            return Err(Refused.error("agent-mail is off in this run", "unset AGENT_MAIL to use it"));
-        }
+        refuse_if_off(&env)?;
         Self::find(dir, env).and_then(|cx| cx.settings().check().map(|()| cx))
     }
 
@@ -312,6 +310,10 @@ impl Context {
 pub(super) fn site(worktree: &Project, session: Option<&SessionId>) -> Option<Site> {
     let (branch, commit) = worktree.git.as_ref().map(GitDirs::head).unwrap_or_default();
     Some(Site { session: session.map(|id| id.as_str().to_owned()), branch, commit }).filter(|it| *it != Site::default())
+}
+
+pub(super) fn refuse_if_off(env: &Env) -> Result<()> {
+    if env.off { Err(Refused.error("agent-mail is off in this run", "unset AGENT_MAIL to use it")) } else { Ok(()) }
 }
 
 pub(super) fn store_has_gone() -> anyhow::Error {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::context::refuse_if_off;
 use super::send::{self, Sent};
 use super::{Actor, Context, Light, presence};
 use crate::env::{Env, resolve};
@@ -26,9 +27,8 @@ impl Drop for Scratch {
 
 pub fn open(dir: &Path, mut env: Env) -> Result<(Scratch, Context)> {
     let dir = resolve(dir)?;
-    if env.off {
-        return Err(Refused.error("agent-mail is off in this run", "unset AGENT_MAIL to use it"));
-    } else if !env.clients.is_empty() {
+    refuse_if_off(&env)?;
+    if !env.clients.is_empty() {
         // An agent may run `msg send` unasked, and so could send any file to any host.
         return Err(
             Refused.error("--remote is not for agent sessions", "nothing was sent; `msg init` sets up their mail")

@@ -23,7 +23,7 @@ pub use sharing::Share;
 use crate::clients::Client;
 use crate::env::{Env, resolve};
 use crate::error::FaultKind::{NotFound, Refused};
-use crate::files::{self, Survive};
+use crate::files;
 use crate::model::Session;
 use crate::ops::{Context, Light, upkeep};
 use crate::platform;
@@ -71,13 +71,8 @@ impl Record {
     }
 
     fn save(&self, store: &Store) -> Result<()> {
-        let (path, bytes) = (store.local("installed.json"), serde_json::to_vec(self)?);
         // It holds copies of the user's settings, which may hold secrets.
-        if files::read(&path)?.as_ref() == Some(&bytes) {
-            Ok(())
-        } else {
-            files::write_with_mode(&path, &bytes, Survive::PowerCut, 0o600)
-        }
+        files::update_json(&store.local("installed.json"), self, 0o600)
     }
 }
 

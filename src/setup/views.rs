@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::clients::SandboxPaths;
 use crate::error::FaultKind::Refused;
-use crate::files::{self, Survive};
 use crate::store::Project;
-use crate::{platform, programs, text};
+use crate::{files, platform, programs, text};
 
 const MOST: usize = 4;
 
@@ -43,12 +42,7 @@ impl Views {
     }
 
     pub fn save(&self, project: &Project) -> Result<()> {
-        let (path, bytes) = (file(project), serde_json::to_vec(self)?);
-        if files::read(&path)?.as_ref() == Some(&bytes) {
-            Ok(())
-        } else {
-            files::write(&path, &bytes, Survive::PowerCut)
-        }
+        files::update_json(&file(project), self, 0o666)
     }
 
     pub fn forget(project: &Project) -> Result<()> {
