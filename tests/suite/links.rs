@@ -1,7 +1,7 @@
 //! Mail between projects.
 
 use crate::attachments::contents;
-use crate::sandbox::{Place, each, eventually, until};
+use crate::sandbox::{Place, each, eventually, has_word, until};
 
 /// Two projects side by side, which both have a lead. The first has linked the second, where there is a backend.
 fn projects() -> (Place, Place) {
@@ -53,7 +53,8 @@ fn a_late_answer_wakes_the_asker_and_not_its_namesake_and_nothing_else_crosses()
     until("the receipt goes back", || each(&backend.json("sent")[0]["recipients"], "status") == ["delivered"]);
     let (here, there) = (history(&web), history(&api));
     assert!(here.contains("backend@api -> lead: 8123") && there.contains("lead@web -> backend: Which port?"));
-    assert!(!here.contains("only for api") && !there.contains("only for web") && !there.contains("bob"));
+    assert!(!here.contains("only for api"), "{here}");
+    assert!(!there.contains("only for web") && !has_word(&there, "bob"), "{there}");
     [&web, &api].into_iter().for_each(Place::assert_healthy);
 }
 

@@ -48,6 +48,11 @@ pub fn each(list: &Value, key: &str) -> Vec<String> {
     items.iter().map(|item| item[key].as_str().map_or_else(|| item[key].to_string(), str::to_owned)).collect()
 }
 
+/// For showing that a short word is absent. A plain search would now and then find it inside an id or a signature.
+pub fn has_word(text: &str, word: &str) -> bool {
+    text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"+/".contains(letter)).any(|it| it == word)
+}
+
 pub fn bin_dir() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_msg")).parent().unwrap()
 }

@@ -2,7 +2,7 @@
 
 use super::{git_hook, machine, pair, refs};
 use crate::attachments::{contents, noise};
-use crate::sandbox::{Place, each, until};
+use crate::sandbox::{Place, each, has_word, until};
 
 const BRANCH: &str = "agent-mail-sealed";
 
@@ -282,7 +282,7 @@ fn tasks_wakes_and_a_purge_work_as_without_it() {
     let oops = here.send("carol --new hunter2hunter2");
     here.ok("msg sync");
     there.ok("msg sync && msg inbox --as bob && msg sync");
-    assert!(!here.ok("msg inbox --as alice").contains("job"));
+    assert!(!has_word(&here.ok("msg inbox --as alice"), "job"));
     assert_eq!(here.standing(&task), "working bob");
     let before = remote.ok(&format!("git rev-parse {BRANCH}"));
 

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::converge::seeds;
 use super::{automatic_pair, git_hook, machine, pair};
-use crate::sandbox::{Place, Session, each, until};
+use crate::sandbox::{Place, Session, each, has_word, until};
 
 #[test]
 fn a_machine_that_cannot_reach_the_remote_takes_no_task() {
@@ -19,7 +19,7 @@ fn a_machine_that_cannot_reach_the_remote_takes_no_task() {
     here.run("msg inbox --as alice").ok().prints("job");
     // It still believes that the task is on offer.
     assert_eq!(there.standing(&id), "ready -");
-    assert!(!there.ok("msg inbox --as bob").contains("job"));
+    assert!(!has_word(&there.ok("msg inbox --as bob"), "job"));
     here.ok("msg sync");
     there.ok("msg sync");
     assert_eq!(there.standing(&id), "working alice");
@@ -35,7 +35,7 @@ fn a_claim_whose_answer_is_lost_still_counts_once() {
     until("the claim has landed", || remote.path("landed").exists());
     drop(taking);
     remote.ok("rm hooks/post-receive landed");
-    assert!(!here.ok("msg inbox --as alice").contains("job"));
+    assert!(!has_word(&here.ok("msg inbox --as alice"), "job"));
     there.run("msg inbox --as bob").ok().prints("job");
     assert_eq!(there.task(&id)["tries"], 1);
 }

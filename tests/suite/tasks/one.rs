@@ -1,7 +1,7 @@
 //! Tasks for exactly one of their recipients.
 
 use super::{lead, until_told, workers};
-use crate::sandbox::{each, until};
+use crate::sandbox::{each, has_word, until};
 
 #[test]
 fn each_free_worker_gets_one_task_at_a_time_by_priority_and_then_age() {
@@ -30,7 +30,7 @@ fn the_others_are_not_woken_and_cannot_close_it() {
 
     assert!(free.bell() && free.wake().context.contains(&format!("hand-back=\"msg release {}\"", &id[..8])));
     busy.ok(&format!("msg reply {own} done"));
-    assert!(busy.hook("Stop").is_silent() && !busy.bell() && !paused.hook("PostToolBatch").context.contains("job"));
+    assert!(busy.hook("Stop").is_silent() && !busy.bell() && !has_word(&paused.hook("PostToolBatch").context, "job"));
     busy.run(&format!("msg reply {id} mine")).ok().says("does not close it");
     busy.run(&format!("msg release {id}")).fails("does not hold");
     assert_eq!(lead.standing(&id), "working free");
