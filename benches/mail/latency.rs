@@ -1,5 +1,7 @@
 //! What one hook call or one command costs.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use crate::Options;
@@ -91,4 +93,27 @@ pub fn writes(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Resu
         cases.push(Case { row: SEND, column: "hcom".into(), prepare, prints: "ent" });
     }
     compare("Writing", &cases, options.rounds).and_then(|()| settle())
+}
+
+/// An open request keeps the worker running, as a shared project does.
+pub fn writes_beside_the_worker(options: &Options) -> Result<()> {
+    let stage = Stage::fresh(options, "busy")?;
+    let Cast { sender, reader, .. } = cast(&stage)?;
+    let assign = || sender.msg(&format!("assign reader {TEXT}"));
+    output(&mut assign())?;
+    // The pause lets the worker finish with what came before.
+    let rest = || std::thread::sleep(Duration::from_millis(50));
+    let clear = || output(&mut reader.msg("inbox")).map(|_| rest());
+    let deliver = || output(&mut assign()).map(|_| rest()).and_then(|()| reader.hook("UserPromptSubmit"));
+    let column = || stage.title.clone();
+    let cases = [
+        Case { row: DELIVERY, column: column(), prepare: Box::new(deliver), prints: TEXT },
+        Case {
+            row: "`msg assign`",
+            column: column(),
+            prepare: Box::new(|| clear().map(|()| assign())),
+            prints: "sent",
+        },
+    ];
+    compare("Writing while the worker runs", &cases, options.rounds)
 }

@@ -105,6 +105,7 @@ fn main() -> Result<()> {
     }
     if wants(Part::Writes) {
         latency::writes(&options, &stages, rival.as_ref())?;
+        latency::writes_beside_the_worker(&options)?;
     }
     drop(rival);
     for stage in &stages {

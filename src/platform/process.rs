@@ -38,6 +38,11 @@ impl Process {
         }
     }
 
+    /// By Ctrl-Z, or by a debugger.
+    pub fn is_stopped(&self) -> bool {
+        self.is_alive() == Some(true) && os::stat(self.pid).is_some_and(|stat| stat.is_stopped)
+    }
+
     /// Text that no other process has had, and that is safe as a file name.
     pub fn key(&self) -> String {
         let place: String = [&self.boot, &self.namespace]

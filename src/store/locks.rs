@@ -13,8 +13,10 @@ use anyhow::{Context, Result};
 
 use super::alerts::{Alert, Alerts};
 use crate::error::FaultKind::Failed;
+use crate::files::{self, Survive};
 use crate::model::Name;
-use crate::{files, platform, text};
+use crate::platform::{self, Process};
+use crate::text;
 
 /// A holder that has been stopped will not finish, so nobody waits longer than this for it.
 const FOR_A_STOPPED_HOLDER: Duration = Duration::from_secs(2);
@@ -236,9 +238,22 @@ impl Locks {
 
     /// For a lock that nobody waits for, and so nobody would miss.
     pub fn alert_if_stopped(&self, lock: Lock) {
-        if platform::lock_holder(&self.dir.join(lock.file())).is_some_and(|holder| holder.is_stopped) {
+        // Asking Linux who has a lock takes 15 ms, and for that long no process on the machine can take one.
+        let noted = files::read_json::<Process>(&self.holder_note(lock)).ok().flatten();
+        if noted.is_none_or(|holder| holder.is_stopped())
+            && platform::lock_holder(&self.dir.join(lock.file())).is_some_and(|holder| holder.is_stopped)
+        {
             self.raise_alert(&lock.file());
         }
+    }
+
+    /// Makes [`Self::alert_if_stopped`] cheap. It is for a lock that every holder notes, and keeps for long.
+    pub fn note_holder(&self, lock: Lock) -> Result<()> {
+        files::write_json(&self.holder_note(lock), &Process::find(std::process::id()), Survive::Kill)
+    }
+
+    fn holder_note(&self, lock: Lock) -> PathBuf {
+        self.dir.join(format!(".{}.holder", lock.file()))
     }
 
     /// Takes back the alerts about locks that have come free.

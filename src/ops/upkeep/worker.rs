@@ -90,6 +90,7 @@ impl Worker {
     fn serve(&mut self, first: &Context, binary: &Binary) -> Result<Option<PathBuf>> {
         let (watch, home) = (first.store.watchers.watch(), first.store.sessions.home());
         let mut busy = Instant::now();
+        first.store.locks.note_holder(Lock::Worker).unwrap_or_else(|error| first.log("worker", &error));
         // The project may be moved or deleted under us, and we must not write it back.
         while first.store.project.has_store() && first.store.sessions.home() == home {
             if binary.is_replaced() {
@@ -164,7 +165,8 @@ impl Worker {
             self.sync.start(cx, jobs::sync_quietly)?;
         }
         let has_links = store.links.has_any();
-        if self.links.is_free()? && has_links {
+        // This project's own mail must go on, whatever becomes of another's.
+        if self.links.is_free().inspect_err(|error| cx.log("link", error)).unwrap_or(true) && has_links {
             self.tend_links(cx)?;
         }
         if self.is_free_of_slow_jobs(cx)

@@ -37,6 +37,28 @@ fn a_stopped_holder_of_the_store_is_named_and_stops_no_send_and_no_pause() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn a_stopped_worker_is_named_once_work_waits_for_it() {
+    let project = Place::project();
+    let (alice, _bob) = (project.session("alice"), project.session("bob"));
+    alice.assign("bob 'keep the worker watching'");
+    let worker = crate::sandbox::eventually("the worker runs", || {
+        let note = fs::read(project.store("local/locks/.background.holder")).ok()?;
+        let pid = serde_json::from_slice::<serde_json::Value>(&note).ok()?["pid"].to_string();
+        fs::exists(project.store("local/chores/oversee")).is_ok_and(|is| !is).then_some(pid)
+    });
+    alice.assign("bob second");
+    assert!(!alice.prompt().note.contains("held up"));
+
+    project.ok(&format!("kill -STOP {worker}; until grep -q 'T (stopped)' /proc/{worker}/status; do sleep 0.1; done"));
+    alice.run("msg assign bob third");
+    let note = alice.prompt().note;
+    project.ok(&format!("kill -CONT {worker}"));
+
+    assert_contains(&note, &format!("process {worker} (msg --background) is stopped, and holds the background lock"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn a_stopped_holder_of_the_inbox_lets_no_paused_agent_through() {
     let (alice, bob) = with_bob();
     let holder = stopped_holder(&alice, "inbox-bob");

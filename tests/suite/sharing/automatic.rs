@@ -98,3 +98,16 @@ fn a_repack_that_fails_does_not_cut_an_idle_session_off_from_the_remote() {
 
     until("the mail comes with no hook or command", || there.store("local/inbox/bob").exists());
 }
+
+#[test]
+fn links_that_cannot_be_read_do_not_cut_an_idle_session_off_from_the_remote() {
+    let (_remote, here, there) = automatic_pair();
+    let _bob = there.session("bob");
+    until("the worker runs", || has_background(&there));
+
+    std::fs::create_dir(there.store("local/settings/links.json")).unwrap();
+    until("the worker fails to read them", || there.store("local/hook.log").exists());
+    here.send("bob 'after the failure'");
+
+    until("the mail comes with no hook or command", || there.store("local/inbox/bob").exists());
+}
