@@ -155,3 +155,40 @@ fn the_last_words_of_a_one_shot_claude_code_run_reach_the_sender() {
     lab.headless("work").success();
     wait_for("its last words", || lab.msg("inbox --as lead").to_string().contains("see main.rs").then_some(()));
 }
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn the_overnight_guide_works_as_it_is_written() {
+    let guide = include_str!("../../docs/overnight.md");
+    let step = |number: u8| guide.split_once(&format!("\n## {number}. ")).unwrap().1;
+    let block = move |number| step(number).split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
+    let lab = Lab::new();
+    lab.allow(&[]);
+    lab.sh(&format!("set -e\n{}", block(1))).success();
+    ["w1", "w2"].iter().for_each(|name| lab.trust(&lab.root.join(name)));
+    let rule = step(2).split('"').nth(1).unwrap();
+    lab.edit_json(".claude/settings.local.json", |it| {
+        it["permissions"]["allow"].as_array_mut().unwrap().push(rule.into())
+    });
+    lab.api.play(move |request| match asked(request, "id").zip(asked(request, "task")) {
+        Some((id, task)) => {
+            let merge = if task == "tests" { "git merge --no-edit w1 w2 && " } else { "" };
+            Step::bash(&format!("{merge}git commit --allow-empty -m {task} && msg reply {id} 'result of {task}'"))
+        }
+        None if request.new_text().contains("Add a login page") => Step::bash(block(4)),
+        None => Step::say("noted"),
+    });
+
+    // Nobody types to the workers.
+    let terminals: Vec<_> = block(3).lines().map(|line| lab.terminal_by(line)).collect();
+    ["w1", "w2", "lead"].iter().for_each(|name| lab.expect_state(name, "idle"));
+    terminals[2].submit("Add a login page.");
+
+    (1..3).for_each(|count| drop(board_when(&lab, "the next task to be done", are_done(count))));
+    let rows = board_when(&lab, "the last task", are_done(3));
+    let commits = lab.sh(&format!("git log --format=%s {}", rows[2]["holder"].as_str().unwrap())).success();
+    assert!(["schema", "form", "tests"].iter().all(|task| commits.lines().any(|it| it == *task)), "{commits}");
+    lab.api.wait_for_text("result of tests\n");
+    assert_contains(&lab.sh(block(6)).success(), "Done (3)");
+    lab.assert_no_failures();
+}

@@ -30,23 +30,28 @@ impl Lab {
 
     #[track_caller]
     pub fn terminal_in(&self, dir: &Path, args: &[&str]) -> Terminal<'_> {
-        self.start_terminal(&[], "claude", "❯", dir, args)
+        self.start_terminal(&[], self.client("claude").args(args), "❯", dir)
+    }
+
+    /// Starts the terminal UI by a line of shell, in the project.
+    #[track_caller]
+    pub fn terminal_by(&self, line: &str) -> Terminal<'_> {
+        self.start_terminal(&[], self.command("sh").args(["-c", line]), "❯", &self.project)
     }
 
     /// Starts any client in the project, under a name.
     #[track_caller]
     pub(super) fn terminal_as(&self, name: &str, client: &str, args: &[&str]) -> Terminal<'_> {
-        self.start_terminal(&[format!("AGENT_MAIL_NAME={name}")], client, "", &self.project, args)
+        self.start_terminal(&[format!("AGENT_MAIL_NAME={name}")], self.client(client).args(args), "", &self.project)
     }
 
     #[track_caller]
     fn start_terminal(
         &self,
         variables: &[String],
-        client: &str,
+        client: &Command,
         prompt_mark: &'static str,
         dir: &Path,
-        args: &[&str],
     ) -> Terminal<'_> {
         let socket_dir = TempDir::with_prefix_in("tmux", &self.root).unwrap();
         let mut terminal = Terminal { lab: self, socket_dir, pid: None, prompt_mark };
@@ -55,8 +60,8 @@ impl Lab {
             // `env` becomes the client, so the pane's pid is the client's.
             .args(["env", "-u", "TMUX", "-u", "TMUX_PANE"])
             .args(variables)
-            .arg(self.client(client).get_program())
-            .args(args)
+            .arg(client.get_program())
+            .args(client.get_args())
             .current_dir(dir);
         terminal.pid = Some(run(&mut tmux).success().trim().parse().unwrap());
         terminal.wait_until("the input box", |screen| screen.contains(prompt_mark));
