@@ -63,6 +63,9 @@ impl Content {
             return Err(Invalid.error("stdin cannot be both the text and an attachment", "give the text as arguments"));
         }
         let attach = attach::stage_paths(&shell.cx, &shell.start.dir, &self.attach, Some(&mut stdin().lock()))?;
+        for empty in attach.iter().filter(|it| it.attachment.size == 0) {
+            shell.console.remark(&format!("the attachment {} is empty", text::line(&empty.attachment.name, 200)));
+        }
         let has_stdin = !takes_stdin && platform::stdin_may_have_text();
         let body = match (given, self.message, self.file) {
             _ if is_bare && !attach.is_empty() && !has_stdin => String::new(),

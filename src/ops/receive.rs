@@ -115,7 +115,7 @@ pub fn unread(cx: &Context, actor: &Actor) -> Result<usize> {
 /// What to tell an actor whose inbox is empty.
 pub struct Backlog {
     pub owed: Vec<Message>,
-    /// The last few that it was shown, apart from those.
+    /// The last few that it was shown and that pass the filter, apart from those.
     pub recent: Vec<Message>,
     /// Its name is no address, and so is perhaps mistyped.
     pub is_unknown: bool,
@@ -123,9 +123,9 @@ pub struct Backlog {
     pub has_offer: bool,
 }
 
-pub fn backlog(cx: &Context, actor: &Actor) -> Result<Backlog> {
+pub fn backlog(cx: &Context, actor: &Actor, filter: &Filter) -> Result<Backlog> {
     let owed = actor.inboxes().iter().map(|name| inbox::still_owed(cx, name)).collect::<Result<Vec<_>>>()?.concat();
-    let mut recent = earlier(cx, actor, &Filter { limit: Some(3), ..Filter::default() }, 0)?;
+    let mut recent = earlier(cx, actor, &Filter { limit: Some(3), ..filter.clone() }, 0)?;
     recent.retain(|message| owed.iter().all(|it| it.id != message.id));
     let is_unknown =
         actor.session.is_none() && actor.naming == Naming::Chosen && cx.db.names()?.record(&actor.name)?.is_none();

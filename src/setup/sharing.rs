@@ -115,7 +115,8 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
         report.changes.push(format!("took in {} from the remote", text::count(received.messages, "message")));
     }
     report.remarks.extend(cx.take_remarks());
-    report.remarks.extend(moving::left_behind(&cx)?.iter().map(one_line));
+    // One who joins the encrypted mail has followed, though the word of its arrival can be read only once it is a member.
+    report.remarks.extend(moving::left_behind(&cx)?.filter(|_| sealing != Some(false)).iter().map(one_line));
     Ok(cx)
 }
 

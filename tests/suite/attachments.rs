@@ -32,7 +32,7 @@ fn any_bytes_arrive_exactly_as_a_read_only_file_and_none_in_the_prompt() {
     project.write("shot.png", &files[0]);
     project.write("empty", "");
     let send = "msg send bob 'Review this' --attach shot.png --attach - --attach empty --json";
-    let sent = project.feed(send, files[1].clone()).ok().json();
+    let sent = project.feed(send, files[1].clone()).ok().says("the attachment empty is empty").json();
     project.ok("rm shot.png");
 
     assert_eq!(each(&sent["attachments"], "name"), ["shot.png", "stdin", "empty"]);

@@ -101,6 +101,7 @@ fn the_inbox_and_the_hook_share_one_read_state() {
     assert_eq!(bob.json("inbox"), json!([]));
     assert_eq!(bob.ok("msg inbox --quiet"), "");
     bob.run("msg inbox").ok().prints("no new mail").prints("two");
+    assert_eq!(bob.ok("msg inbox --task other"), "no new mail for bob\n");
     assert_eq!(each(&bob.json("inbox --all"), "body"), ["one", "two"]);
 }
 

@@ -64,15 +64,15 @@ impl Inbox {
             if mail.is_empty() && self.quiet { Ok(()) } else { console.result(mail, || console.messages(mail)) }
         };
         if receive::receive(cx, &actor, &wanted, show)? == 0 && !self.quiet && !console.json {
-            console.print(&when_empty(shell, &actor)?)?;
+            console.print(&when_empty(shell, &actor, &wanted.filter)?)?;
         }
         Ok(Exit::Done)
     }
 }
 
-fn when_empty(shell: &Shell, actor: &Actor) -> Result<String> {
+fn when_empty(shell: &Shell, actor: &Actor, filter: &Filter) -> Result<String> {
     let (now, mut out) = (now(), format!("no new mail for {}\n", actor.name));
-    let Backlog { owed: open, recent, is_unknown, has_offer } = receive::backlog(&shell.cx, actor)?;
+    let Backlog { owed: open, recent, is_unknown, has_offer } = receive::backlog(&shell.cx, actor, filter)?;
     if is_unknown {
         shell.console.remark(&format!("{} has not joined; `msg who` lists everyone", actor.name));
     }

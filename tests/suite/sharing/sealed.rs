@@ -257,7 +257,7 @@ fn turning_it_on_later_says_what_is_public_and_the_others_follow() {
     here.ok("msg send bob marmalade && msg sync");
     there.run("msg sync; msg send alice x").says("msg init --remote");
 
-    there.run("msg init --remote origin").ok().says("asked to join");
+    assert!(!there.run("msg init --remote origin").ok().says("asked to join").stderr.contains("has moved"));
     here.ok(&format!("msg trust approve {}", fingerprint(&there)));
     there.ok("msg sync");
 
