@@ -244,7 +244,7 @@ pub fn complaint(error: &Error) -> String {
 
 /// Nothing reminds a client without hooks of what it owes, so an empty inbox does.
 fn when_empty(cx: &Context, actor: &Actor) -> Result<String> {
-    let owed = receive::backlog(cx, actor, &Filter::default())?.owed;
+    let owed = receive::owed(cx, actor)?;
     let reminder = |message: &Message| text::envelope(&message.brief(), Some(Again::Open), now());
     let reminders: String = owed.iter().take(MOST_OWED).map(reminder).collect();
     Ok(match owed.len() {

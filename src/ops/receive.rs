@@ -112,6 +112,11 @@ pub fn unread(cx: &Context, actor: &Actor) -> Result<usize> {
     actor.inboxes().iter().map(|name| inbox::pending(cx, name)).sum()
 }
 
+/// What the actor has been shown, and has yet to answer.
+pub fn owed(cx: &Context, actor: &Actor) -> Result<Vec<Message>> {
+    Ok(actor.inboxes().iter().map(|name| inbox::still_owed(cx, name)).collect::<Result<Vec<_>>>()?.concat())
+}
+
 /// What to tell an actor whose inbox is empty.
 pub struct Backlog {
     pub owed: Vec<Message>,
@@ -124,7 +129,7 @@ pub struct Backlog {
 }
 
 pub fn backlog(cx: &Context, actor: &Actor, filter: &Filter) -> Result<Backlog> {
-    let owed = actor.inboxes().iter().map(|name| inbox::still_owed(cx, name)).collect::<Result<Vec<_>>>()?.concat();
+    let owed = owed(cx, actor)?;
     let mut recent = earlier(cx, actor, &Filter { limit: Some(3), ..filter.clone() }, 0)?;
     recent.retain(|message| owed.iter().all(|it| it.id != message.id));
     let is_unknown =

@@ -40,7 +40,7 @@ impl Process {
 
     /// By Ctrl-Z, or by a debugger.
     pub fn is_stopped(&self) -> bool {
-        self.is_alive() == Some(true) && os::stat(self.pid).is_some_and(|stat| stat.is_stopped)
+        os::stat(self.pid).is_some_and(|stat| stat.is_stopped) && self.is_alive() == Some(true)
     }
 
     /// Text that no other process has had, and that is safe as a file name.
