@@ -50,7 +50,7 @@ pub fn each(list: &Value, key: &str) -> Vec<String> {
 
 /// For showing that a short word is absent. A plain search would now and then find it inside an id or a signature.
 pub fn has_word(text: &str, word: &str) -> bool {
-    text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"+/".contains(letter)).any(|it| it == word)
+    text.split(|letter: char| !letter.is_ascii_alphanumeric()).any(|it| it == word)
 }
 
 pub fn bin_dir() -> &'static Path {
