@@ -8,7 +8,10 @@ fn main() {
     let commit = of_package().or_else(of_checkout);
     println!(
         "cargo::rustc-env=AGENT_MAIL_COMMIT={}",
-        commit.as_deref().and_then(|it| it.get(..9)).unwrap_or("unknown")
+        commit
+            .as_deref()
+            .and_then(|it| it.get(..9))
+            .unwrap_or("unknown")
     );
 }
 
@@ -21,8 +24,15 @@ fn of_package() -> Option<String> {
 fn of_checkout() -> Option<String> {
     let git = |arguments: &[&str]| {
         // Otherwise git would answer for whichever repository the source was unpacked in.
-        let output = Command::new("git").args(["--git-dir", ".git", "rev-parse"]).args(arguments).output().ok()?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        let output = Command::new("git")
+            .args(["--git-dir", ".git", "rev-parse"])
+            .args(arguments)
+            .output()
+            .ok()?;
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     };
     for file in ["HEAD", "logs/HEAD", "reftable"] {
         if let Some(path) = git(&["--git-path", file]).filter(|path| Path::new(path).exists()) {

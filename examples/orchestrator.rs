@@ -17,19 +17,27 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (worker, tasks) = arguments.split_first().context("usage: orchestrator WORKER TASK...")?;
+    let (worker, tasks) = arguments
+        .split_first()
+        .context("usage: orchestrator WORKER TASK...")?;
     let mailbox = Mailbox::open(".", "lead")?;
 
     for (done, task) in tasks.iter().enumerate() {
         let progress = Some(done as f64 / tasks.len() as f64);
         obey_signals(&mailbox, progress)?;
-        mailbox.report(&format!("{worker} has task {} of {}", done + 1, tasks.len()), progress)?;
+        mailbox.report(
+            &format!("{worker} has task {} of {}", done + 1, tasks.len()),
+            progress,
+        )?;
 
         let mut outcome = mailbox.ask(&[worker], Draft::new(task), PATIENCE)?;
         while outcome.end == End::TimedOut {
             outcome = mailbox.wait(&outcome.request.id, PATIENCE)?;
         }
-        let answer = outcome.answers.first().with_context(|| format!("{worker} did not answer: {:?}", outcome.end))?;
+        let answer = outcome
+            .answers
+            .first()
+            .with_context(|| format!("{worker} did not answer: {:?}", outcome.end))?;
         // A body is the sender's text as given, so it is escaped before it reaches a terminal.
         println!("{}: {}", answer.from, answer.body.escape_debug());
     }

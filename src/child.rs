@@ -11,9 +11,15 @@ use crate::platform;
 
 /// Gives it `input`, and returns the start of what it prints. If it runs past `limit`, it is killed with all that it started.
 pub fn run(command: &mut Command, input: Vec<u8>, limit: Duration) -> Result<String> {
-    let command = platform::in_own_session(command).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let (mut child, (tell, printed), start) =
-        (command.spawn().context("cannot start it")?, mpsc::channel(), Instant::now());
+    let command = platform::in_own_session(command)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    let (mut child, (tell, printed), start) = (
+        command.spawn().context("cannot start it")?,
+        mpsc::channel(),
+        Instant::now(),
+    );
     if let (Some(mut stdin), Some(mut stdout)) = (child.stdin.take(), child.stdout.take()) {
         std::thread::spawn(move || stdin.write_all(&input));
         std::thread::spawn(move || {
@@ -25,8 +31,12 @@ pub fn run(command: &mut Command, input: Vec<u8>, limit: Duration) -> Result<Str
         match child.try_wait()? {
             // Something that it started may keep the pipe open.
             Some(status) if status.success() => {
-                return Ok(String::from_utf8_lossy(&printed.recv_timeout(Duration::from_secs(1)).unwrap_or_default())
-                    .into_owned());
+                return Ok(String::from_utf8_lossy(
+                    &printed
+                        .recv_timeout(Duration::from_secs(1))
+                        .unwrap_or_default(),
+                )
+                .into_owned());
             }
             Some(status) => bail!("it ended with {status}"),
             None => std::thread::sleep(Duration::from_millis(5)),

@@ -37,7 +37,9 @@ impl std::error::Error for Fault {}
 impl FaultKind {
     /// The class of any error that this library returns.
     pub fn of(error: &anyhow::Error) -> Self {
-        error.downcast_ref::<Fault>().map_or(Self::Failed, |fault| fault.kind)
+        error
+            .downcast_ref::<Fault>()
+            .map_or(Self::Failed, |fault| fault.kind)
     }
 
     /// The `code` that the command line and the HTTP API give for it.
@@ -51,8 +53,16 @@ impl FaultKind {
         }
     }
 
-    pub(crate) fn error(self, message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
-        anyhow::Error::new(Fault { kind: self, message: message.into(), hint: hint.into() })
+    pub(crate) fn error(
+        self,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> anyhow::Error {
+        anyhow::Error::new(Fault {
+            kind: self,
+            message: message.into(),
+            hint: hint.into(),
+        })
     }
 }
 
@@ -62,7 +72,9 @@ pub fn hint_for(error: &anyhow::Error) -> Option<String> {
     if let Some(fault) = error.downcast_ref::<Fault>() {
         return Some(fault.hint.clone());
     }
-    let io = error.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>())?;
+    let io = error
+        .chain()
+        .find_map(|cause| cause.downcast_ref::<std::io::Error>())?;
     let hint = match io.kind() {
         StorageFull | QuotaExceeded | FileTooLarge => "free some disk space, then try again",
         PermissionDenied | ReadOnlyFilesystem => {
@@ -86,7 +98,9 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     candidates
         .into_iter()
         .map(|candidate| (strsim::damerau_levenshtein(typed, candidate), candidate))
-        .filter(|(distance, candidate)| *distance <= 1 + typed.len() / 4 || candidate.starts_with(typed))
+        .filter(|(distance, candidate)| {
+            *distance <= 1 + typed.len() / 4 || candidate.starts_with(typed)
+        })
         .min()
         .map(|(_, candidate)| candidate)
 }

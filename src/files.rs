@@ -40,21 +40,30 @@ pub fn write_with_mode(path: &Path, bytes: &[u8], survive: Survive, mode: u32) -
             Survive::PowerCut => fs::rename(&draft, path).and_then(|()| sync_folder(folder)),
         }
     };
-    attempt().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| format!("cannot write {}", path.display()))
+    attempt()
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Writes straight to the final name, so a kill can leave a part. Returns false if a file is there.
 pub fn write_new(path: &Path, bytes: &[u8], mode: u32) -> Result<bool> {
     let written = match platform::new_file(mode).open(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
-        opened => opened.and_then(|mut file| file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path)))),
+        opened => opened.and_then(|mut file| {
+            file.write_all(bytes)
+                .inspect_err(|_| drop(fs::remove_file(path)))
+        }),
     };
-    written.map(|()| true).with_context(|| format!("cannot write {}", path.display()))
+    written
+        .map(|()| true)
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// ext4 starts writing to the disk when a rename replaces a file, which takes up to 2 ms. A swap does not.
 fn put_in_place(draft: &Path, path: &Path) -> io::Result<()> {
-    if fs::symlink_metadata(path).is_ok_and(|found| found.is_file()) && platform::swap_files(draft, path).is_ok() {
+    if fs::symlink_metadata(path).is_ok_and(|found| found.is_file())
+        && platform::swap_files(draft, path).is_ok()
+    {
         // If it stays, maintenance sweeps it up.
         let _ = fs::remove_file(draft);
         return Ok(());
@@ -65,7 +74,9 @@ fn put_in_place(draft: &Path, path: &Path) -> io::Result<()> {
 /// Replaces a file that a person may have linked elsewhere or made private, and keeps it so.
 pub fn replace_users_file(path: &Path, bytes: &[u8]) -> Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let Ok(found) = fs::metadata(&path) else { return write(&path, bytes, Survive::PowerCut) };
+    let Ok(found) = fs::metadata(&path) else {
+        return write(&path, bytes, Survive::PowerCut);
+    };
     write_with_mode(&path, bytes, Survive::PowerCut, platform::mode(&found))?;
     Ok(fs::set_permissions(&path, found.permissions())?)
 }
@@ -73,7 +84,11 @@ pub fn replace_users_file(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Survives a power cut, and leaves the file alone if it has that content already.
 pub fn update_json(path: &Path, value: &impl Serialize, mode: u32) -> Result<()> {
     let bytes = serde_json::to_vec(value)?;
-    if read(path)?.as_ref() == Some(&bytes) { Ok(()) } else { write_with_mode(path, &bytes, Survive::PowerCut, mode) }
+    if read(path)?.as_ref() == Some(&bytes) {
+        Ok(())
+    } else {
+        write_with_mode(path, &bytes, Survive::PowerCut, mode)
+    }
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize, survive: Survive) -> Result<()> {
@@ -83,15 +98,21 @@ pub fn write_json(path: &Path, value: &impl Serialize, survive: Survive) -> Resu
 /// Overwrites the start of a small file in place, which also sets its time. It is the cheapest
 /// write there is, for flags and marks that nothing depends on after a crash.
 pub fn mark(path: &Path, bytes: &[u8]) -> Result<()> {
-    open_or_create(path)?.write_all(bytes).with_context(|| format!("cannot write {}", path.display()))
+    open_or_create(path)?
+        .write_all(bytes)
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// An empty file in place of any that is there, to write and read back.
 pub fn create_anew(path: &Path, mode: u32) -> Result<File> {
     remove(path)?;
     let create = || platform::new_file(mode).read(true).open(path);
-    in_folder(path.parent().unwrap_or(Path::new(".")), Survive::Kill, create)
-        .with_context(|| format!("cannot write {}", path.display()))
+    in_folder(
+        path.parent().unwrap_or(Path::new(".")),
+        Survive::Kill,
+        create,
+    )
+    .with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn sync_file(file: &File) -> io::Result<()> {
@@ -99,13 +120,23 @@ pub fn sync_file(file: &File) -> io::Result<()> {
 }
 
 pub fn open_or_create(path: &Path) -> Result<File> {
-    let open = || OpenOptions::new().write(true).create(true).truncate(false).open(path);
+    let open = || {
+        OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)
+    };
     in_folder(path.parent().unwrap_or(Path::new(".")), Survive::Kill, open)
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Runs `create`, and makes the folder only if it turns out to be missing.
-fn in_folder<T>(folder: &Path, survive: Survive, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+fn in_folder<T>(
+    folder: &Path,
+    survive: Survive,
+    create: impl Fn() -> io::Result<T>,
+) -> io::Result<T> {
     // Whoever drains a folder removes it, perhaps just after we made it.
     for _ in 0..8 {
         match create() {
@@ -117,23 +148,38 @@ fn in_folder<T>(folder: &Path, survive: Survive, create: impl Fn() -> io::Result
 }
 
 pub fn make_folder(folder: &Path, survive: Survive) -> io::Result<()> {
-    let missing: Vec<&Path> = folder.ancestors().take_while(|path| !path.exists()).collect();
+    let missing: Vec<&Path> = folder
+        .ancestors()
+        .take_while(|path| !path.exists())
+        .collect();
     fs::create_dir_all(folder)?;
     if survive == Survive::PowerCut {
-        missing.iter().filter_map(|path| path.parent()).try_for_each(sync_folder)?;
+        missing
+            .iter()
+            .filter_map(|path| path.parent())
+            .try_for_each(sync_folder)?;
     }
     Ok(())
 }
 
 /// Fails if it is there already.
 pub fn make_private_folder(folder: &Path) -> Result<()> {
-    platform::new_folder(0o700).create(folder).with_context(|| format!("cannot make {}", folder.display()))
+    platform::new_folder(0o700)
+        .create(folder)
+        .with_context(|| format!("cannot make {}", folder.display()))
 }
 
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     match sync_file(&File::open(folder)?) {
         // Some file systems cannot sync a folder, and keep its entries by other means.
-        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::InvalidInput | ErrorKind::Unsupported
+            ) =>
+        {
+            Ok(())
+        }
         other => other,
     }
 }
@@ -146,16 +192,27 @@ pub fn sync_below(top: &Path, paths: impl IntoIterator<Item = PathBuf>) -> Resul
         if fs::symlink_metadata(&path).is_ok_and(|found| found.is_file()) {
             absent_ok(File::open(&path).and_then(|file| sync_file(&file)))
                 .with_context(|| format!("cannot sync {}", path.display()))?;
-            folders.extend(path.ancestors().skip(1).take_while(|it| it.starts_with(top)).map(Path::to_owned));
+            folders.extend(
+                path.ancestors()
+                    .skip(1)
+                    .take_while(|it| it.starts_with(top))
+                    .map(Path::to_owned),
+            );
         }
     }
-    folders.iter().try_for_each(|it| sync_folder(it).with_context(|| format!("cannot sync {}", it.display())))
+    folders
+        .iter()
+        .try_for_each(|it| sync_folder(it).with_context(|| format!("cannot sync {}", it.display())))
 }
 
 /// Moves a file within the store, and makes the new folder if need be.
 pub fn relocate(from: &Path, to: &Path) -> Result<()> {
-    in_folder(to.parent().unwrap_or(Path::new(".")), Survive::PowerCut, || fs::rename(from, to))
-        .with_context(|| format!("cannot move {}", from.display()))
+    in_folder(
+        to.parent().unwrap_or(Path::new(".")),
+        Survive::PowerCut,
+        || fs::rename(from, to),
+    )
+    .with_context(|| format!("cannot move {}", from.display()))
 }
 
 /// `None` when there is no such file.
@@ -177,7 +234,8 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 
 /// Whether there was a file to remove.
 pub fn remove(path: &Path) -> Result<bool> {
-    let removed = absent_ok(fs::remove_file(path)).with_context(|| format!("cannot remove {}", path.display()))?;
+    let removed = absent_ok(fs::remove_file(path))
+        .with_context(|| format!("cannot remove {}", path.display()))?;
     Ok(removed.is_some())
 }
 
@@ -186,7 +244,13 @@ pub fn list(folder: &Path) -> Result<Vec<String>> {
     let read = || -> io::Result<Vec<String>> {
         let mut names = Vec::new();
         for entry in absent_ok(fs::read_dir(folder))?.into_iter().flatten() {
-            names.extend(entry?.file_name().into_string().ok().filter(|name| !name.starts_with('.')));
+            names.extend(
+                entry?
+                    .file_name()
+                    .into_string()
+                    .ok()
+                    .filter(|name| !name.starts_with('.')),
+            );
         }
         Ok(names)
     };

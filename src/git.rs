@@ -61,20 +61,35 @@ impl Git {
             command.env_remove(name);
         }
         // We read some of its messages.
-        command.env("LANGUAGE", "en").env("LC_MESSAGES", "C").current_dir(dir);
-        Self { command, input: Vec::new(), files: [None, None], silence_limit: LOCAL_LIMIT, echo: None }
+        command
+            .env("LANGUAGE", "en")
+            .env("LC_MESSAGES", "C")
+            .current_dir(dir);
+        Self {
+            command,
+            input: Vec::new(),
+            files: [None, None],
+            silence_limit: LOCAL_LIMIT,
+            echo: None,
+        }
     }
 
     fn without_hooks_or_upkeep(self) -> Self {
         // These two events are all that our commands cause, and hooks for them may be in git's settings.
-        let git =
-            self.set("hook.reference-transaction.enabled", "false").set("hook.post-index-change.enabled", "false");
-        git.set("core.hooksPath", crate::platform::NOWHERE).set("gc.auto", "0").set("maintenance.auto", "false")
+        let git = self
+            .set("hook.reference-transaction.enabled", "false")
+            .set("hook.post-index-change.enabled", "false");
+        git.set("core.hooksPath", crate::platform::NOWHERE)
+            .set("gc.auto", "0")
+            .set("maintenance.auto", "false")
     }
 
     /// Git on a bare repository.
     pub fn bare(repo: &Path) -> Self {
-        Self { silence_limit: UPKEEP_LIMIT, ..Self::at(repo).on(repo) }
+        Self {
+            silence_limit: UPKEEP_LIMIT,
+            ..Self::at(repo).on(repo)
+        }
     }
 
     /// The repository's own `config` counts, and no other: a sandboxed agent could write a `commondir` beside it.
@@ -84,7 +99,8 @@ impl Git {
 
     /// What it writes survives a power cut. On macOS, git's usual method does not promise that.
     pub fn durable(self) -> Self {
-        self.set("core.fsync", "all").set("core.fsyncMethod", "fsync")
+        self.set("core.fsync", "all")
+            .set("core.fsyncMethod", "fsync")
     }
 
     /// A setting for this run. It must come before the subcommand.
@@ -104,8 +120,17 @@ impl Git {
             Some(value) if key.contains('=') => format!("{}={}", quote(key), quote(value)),
             Some(value) => quote(&format!("{key}={value}")),
         });
-        let inherited = std::env::var(VARIABLE).ok().filter(|words| !words.is_empty());
-        self.env(VARIABLE, inherited.into_iter().chain(words).collect::<Vec<_>>().join(" "))
+        let inherited = std::env::var(VARIABLE)
+            .ok()
+            .filter(|words| !words.is_empty());
+        self.env(
+            VARIABLE,
+            inherited
+                .into_iter()
+                .chain(words)
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -130,7 +155,10 @@ impl Git {
 
     /// For input or output that may not fit in memory.
     pub fn with_files(self, input: Option<File>, output: Option<File>) -> Self {
-        Self { files: [input, output], ..self }
+        Self {
+            files: [input, output],
+            ..self
+        }
     }
 
     /// Passes on what git writes to stderr as it comes.
@@ -143,29 +171,46 @@ impl Git {
     pub fn unattended(mut self, silence_limit: Duration) -> Self {
         platform::in_own_session(&mut self.command);
         self.silence_limit = silence_limit;
-        self.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never")
+        self.env("GIT_TERMINAL_PROMPT", "0")
+            .env("GCM_INTERACTIVE", "never")
     }
 
     /// Keeps git, ssh and gpg from asking through a window, as an editor's terminal has them do.
     pub fn without_dialogs(self) -> Self {
         // Empty, it also stands in for `core.askPass`.
-        let git = self.env("GIT_ASKPASS", "").env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "never");
+        let git = self
+            .env("GIT_ASKPASS", "")
+            .env("SSH_ASKPASS", "false")
+            .env("SSH_ASKPASS_REQUIRE", "never");
         git.set("push.gpgSign", "false")
     }
 
     /// Fails only when git cannot be run, or runs out of time.
     pub fn try_run(mut self) -> Result<Ran> {
-        let [input, output] = self.files.map(|file| file.map_or_else(Stdio::piped, Stdio::from));
-        let piped = self.command.stdin(input).stdout(output).stderr(Stdio::piped());
-        let mut child = piped
-            .spawn()
-            .map_err(|error| Failed.error(format!("cannot run git: {error}"), "install git, and put it on PATH"))?;
+        let [input, output] = self
+            .files
+            .map(|file| file.map_or_else(Stdio::piped, Stdio::from));
+        let piped = self
+            .command
+            .stdin(input)
+            .stdout(output)
+            .stderr(Stdio::piped());
+        let mut child = piped.spawn().map_err(|error| {
+            Failed.error(
+                format!("cannot run git: {error}"),
+                "install git, and put it on PATH",
+            )
+        })?;
         let (send, chunks) = mpsc::channel();
         if let Some(mut stdin) = child.stdin.take() {
             std::thread::spawn(move || stdin.write_all(&self.input));
         }
         let mut has_all_output = child.stdout.is_none();
-        child.stdout.take().into_iter().for_each(|stdout| forward(stdout, false, send.clone()));
+        child
+            .stdout
+            .take()
+            .into_iter()
+            .for_each(|stdout| forward(stdout, false, send.clone()));
         if let Some(stderr) = child.stderr.take() {
             forward(stderr, true, send);
         }
@@ -182,23 +227,39 @@ impl Git {
                     silence = Duration::ZERO;
                 }
                 Ok((true, chunk)) => {
-                    self.echo.inspect(|echo| echo(&String::from_utf8_lossy(&chunk)));
+                    self.echo
+                        .inspect(|echo| echo(&String::from_utf8_lossy(&chunk)));
                     stderr.extend(chunk);
                     stderr.drain(..stderr.len().saturating_sub(1 << 16));
                     (silence, worked) = (Duration::ZERO, start.elapsed());
                 }
                 // An ssh control master can outlive git and keep its stderr open.
-                Err(RecvTimeoutError::Timeout) if silence >= grace && child.try_wait()?.is_some() => break,
+                Err(RecvTimeoutError::Timeout)
+                    if silence >= grace && child.try_wait()?.is_some() =>
+                {
+                    break;
+                }
                 Err(RecvTimeoutError::Timeout) => silence += TICK,
                 Err(RecvTimeoutError::Disconnected) => break,
             }
             if is_hung(silence, worked, self.silence_limit) {
                 platform::kill_group(&mut child);
-                let why = format!("git (process {}) gave no answer for {}", child.id(), text::span(silence));
-                return Err(Failed.error(why, "nothing is lost; for a slow remote, raise `msg config sync.timeout`"));
+                let why = format!(
+                    "git (process {}) gave no answer for {}",
+                    child.id(),
+                    text::span(silence)
+                );
+                return Err(Failed.error(
+                    why,
+                    "nothing is lost; for a slow remote, raise `msg config sync.timeout`",
+                ));
             }
         }
-        Ok(Ran { ok: child.wait()?.success(), stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() })
+        Ok(Ran {
+            ok: child.wait()?.success(),
+            stdout,
+            stderr: String::from_utf8_lossy(&stderr).into_owned(),
+        })
     }
 
     /// Its output, or an error in git's own words.
@@ -210,7 +271,9 @@ impl Git {
 
     /// Its output without the last newline.
     pub fn run(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
+        Ok(String::from_utf8_lossy(&self.bytes()?)
+            .trim_end_matches('\n')
+            .to_owned())
     }
 }
 
@@ -219,10 +282,25 @@ impl Ran {
     pub fn complaint(&self) -> String {
         let chatter = |line: &&str| {
             let line = line.trim_start_matches("remote:").trim();
-            let progress = ["hint:", "To ", "From ", "Enumerating", "Counting", "Total ", "Delta compression"];
-            line.is_empty() || line.contains("% (") || progress.iter().any(|start| line.starts_with(start))
+            let progress = [
+                "hint:",
+                "To ",
+                "From ",
+                "Enumerating",
+                "Counting",
+                "Total ",
+                "Delta compression",
+            ];
+            line.is_empty()
+                || line.contains("% (")
+                || progress.iter().any(|start| line.starts_with(start))
         };
-        let lines: Vec<&str> = self.stderr.split(['\n', '\r']).filter(|line| !chatter(line)).map(str::trim).collect();
+        let lines: Vec<&str> = self
+            .stderr
+            .split(['\n', '\r'])
+            .filter(|line| !chatter(line))
+            .map(str::trim)
+            .collect();
         text::line(&without_passwords(&lines.join("; ")), 400)
     }
 }
@@ -238,7 +316,11 @@ pub fn without_passwords(text: &str) -> String {
     out
 }
 
-fn forward(mut pipe: impl Read + Send + 'static, is_stderr: bool, send: mpsc::Sender<(bool, Vec<u8>)>) {
+fn forward(
+    mut pipe: impl Read + Send + 'static,
+    is_stderr: bool,
+    send: mpsc::Sender<(bool, Vec<u8>)>,
+) {
     std::thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(length @ 1..) = pipe.read(&mut buffer) {
@@ -262,15 +344,23 @@ mod tests {
 
     #[test]
     fn output_that_is_read_after_git_has_ended_is_not_lost() {
-        let git = Git::at(&std::env::temp_dir()).set("alias.slow", "!sleep 1.5; (sleep 1; echo late) & true");
+        let git = Git::at(&std::env::temp_dir())
+            .set("alias.slow", "!sleep 1.5; (sleep 1; echo late) & true");
         assert_eq!(git.arg("slow").run().unwrap(), "late");
     }
 
     #[test]
     fn after_a_long_transfer_git_may_be_silent_for_longer() {
         let is_hung = |silence, worked| {
-            is_hung(Duration::from_secs(silence), Duration::from_secs(worked), Duration::from_secs(3))
+            is_hung(
+                Duration::from_secs(silence),
+                Duration::from_secs(worked),
+                Duration::from_secs(3),
+            )
         };
-        assert_eq!([is_hung(2, 0), is_hung(3, 0), is_hung(4, 8), is_hung(8, 8)], [false, true, false, true]);
+        assert_eq!(
+            [is_hung(2, 0), is_hung(3, 0), is_hung(4, 8), is_hung(8, 8)],
+            [false, true, false, true]
+        );
     }
 }

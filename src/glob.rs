@@ -19,7 +19,9 @@ type Segment = Vec<Token<Option<char>>>;
 /// Whether some path matches both patterns.
 pub fn overlap(a: &str, b: &str) -> bool {
     let others = parse(b);
-    parse(a).iter().any(|a| others.iter().any(|b| paths_meet(a, b)))
+    parse(a)
+        .iter()
+        .any(|a| others.iter().any(|b| paths_meet(a, b)))
 }
 
 /// Whether the pattern matches a path, in which every character is literal.
@@ -27,9 +29,12 @@ pub fn matches(pattern: &str, path: &str) -> bool {
     if !path.starts_with(fixed_start(pattern)) {
         return false;
     }
-    let literal = |segment: &str| Token::One(segment.chars().map(|c| Token::One(Some(c))).collect());
+    let literal =
+        |segment: &str| Token::One(segment.chars().map(|c| Token::One(Some(c))).collect());
     let path: Vec<_> = path.split('/').map(literal).collect();
-    parse(pattern).iter().any(|pattern| paths_meet(pattern, &path))
+    parse(pattern)
+        .iter()
+        .any(|pattern| paths_meet(pattern, &path))
 }
 
 /// Whether the braces stay within what [`overlap`] and [`matches`] will expand.
@@ -43,7 +48,9 @@ pub fn weight(pattern: &str) -> usize {
 }
 
 fn paths_meet(a: &[Token<Segment>], b: &[Token<Segment>]) -> bool {
-    meet(a, b, |a, b| meet(a, b, |a, b| a.is_none() || b.is_none() || a == b))
+    meet(a, b, |a, b| {
+        meet(a, b, |a, b| a.is_none() || b.is_none() || a == b)
+    })
 }
 
 /// Whether two sequences with wildcards can be walked to their ends together.
@@ -57,7 +64,9 @@ fn meet<T>(a: &[Token<T>], b: &[Token<T>], agree: impl Fn(&T, &T) -> bool) -> bo
         }
         match (a.get(i), b.get(j)) {
             (None, None) => return true,
-            (Some(Token::Many), _) | (_, Some(Token::Many)) => open.extend([(i + 1, j), (i, j + 1)]),
+            (Some(Token::Many), _) | (_, Some(Token::Many)) => {
+                open.extend([(i + 1, j), (i, j + 1)])
+            }
             (Some(Token::One(x)), Some(Token::One(y))) if agree(x, y) => open.push((i + 1, j + 1)),
             _ => {}
         }
@@ -75,17 +84,25 @@ fn parse(pattern: &str) -> Vec<Vec<Token<Segment>>> {
         "**" => Token::Many,
         text => Token::One(text.chars().map(character).collect()),
     };
-    expand(pattern).iter().map(|pattern| pattern.split('/').map(segment).collect()).collect()
+    expand(pattern)
+        .iter()
+        .map(|pattern| pattern.split('/').map(segment).collect())
+        .collect()
 }
 
 /// Expands braces, innermost first, and stops just past the limit.
 fn expand(pattern: &str) -> Vec<String> {
     let (mut done, mut open) = (Vec::new(), vec![pattern.to_owned()]);
     while let Some(text) = open.pop().filter(|_| done.len() <= MOST_ALTERNATIVES) {
-        match text.find('}').and_then(|end| Some((text[..end].rfind('{')?, end))) {
+        match text
+            .find('}')
+            .and_then(|end| Some((text[..end].rfind('{')?, end)))
+        {
             Some((start, end)) => {
                 let choices = text[start + 1..end].split(',');
-                open.extend(choices.map(|choice| format!("{}{choice}{}", &text[..start], &text[end + 1..])));
+                open.extend(
+                    choices.map(|choice| format!("{}{choice}{}", &text[..start], &text[end + 1..])),
+                );
             }
             None => done.push(text),
         }
@@ -114,7 +131,11 @@ mod tests {
             ("a?c", "ab", false),
             ("**", "anything/at/all", true),
         ] {
-            assert_eq!((overlap(a, b), overlap(b, a)), (expected, expected), "{a} {b}");
+            assert_eq!(
+                (overlap(a, b), overlap(b, a)),
+                (expected, expected),
+                "{a} {b}"
+            );
         }
     }
 

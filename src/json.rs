@@ -24,7 +24,12 @@ impl Json for Message {
             "due": self.due, "failed": self.failed.then_some(true), "key": self.key,
         "attachments": self.attachments.json(),
         });
-        omit_if_null(all, &["cut_from", "one", "after", "results", "earlier", "due", "failed", "key"])
+        omit_if_null(
+            all,
+            &[
+                "cut_from", "one", "after", "results", "earlier", "due", "failed", "key",
+            ],
+        )
     }
 }
 
@@ -36,7 +41,16 @@ impl Json for Attachment {
 
 impl Json for Recipient {
     fn json(&self) -> Value {
-        let Self { name, status, at, reason, answer, open, failed, .. } = self;
+        let Self {
+            name,
+            status,
+            at,
+            reason,
+            answer,
+            open,
+            failed,
+            ..
+        } = self;
         let all = json!({
             "name": name, "status": status, "at": at, "reason": reason, "answer": answer, "open": open,
             "failed": failed.then_some(true),

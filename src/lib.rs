@@ -88,7 +88,11 @@ pub mod internal {
     /// # Safety
     /// `argv` must point to `argc` C strings.
     #[inline]
-    pub unsafe fn enter(argc: c_int, argv: *const *const c_char, main: fn(&[OsString]) -> i32) -> c_int {
+    pub unsafe fn enter(
+        argc: c_int,
+        argv: *const *const c_char,
+        main: fn(&[OsString]) -> i32,
+    ) -> c_int {
         // SAFETY: the caller vouches for `argv`.
         let arguments = unsafe { crate::platform::start(argc, argv) };
         std::panic::catch_unwind(|| main(&arguments)).unwrap_or(1)

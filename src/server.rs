@@ -23,14 +23,23 @@ impl Contexts {
 
     /// Afresh each time, since settings change while we run.
     pub fn open(&self) -> Result<Context> {
-        let cx = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).for_caller()?;
+        let cx = self
+            .0
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner())
+            .for_caller()?;
         // The fault is not the caller's, whatever its kind.
-        let blame = |error| Failed.error(format!("{error:#}"), hint_for(&error).unwrap_or_default());
+        let blame =
+            |error| Failed.error(format!("{error:#}"), hint_for(&error).unwrap_or_default());
         cx.settings().check().map_err(blame)?;
         Ok(cx)
     }
 }
 
 pub fn runtime() -> Result<Runtime> {
-    Builder::new_current_thread().enable_all().max_blocking_threads(64).build().context("cannot start the server")
+    Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(64)
+        .build()
+        .context("cannot start the server")
 }

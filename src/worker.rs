@@ -13,13 +13,21 @@ use crate::{clients, platform};
 /// `msg` as the worker. The arguments are the role and the project's folder.
 pub fn main(arguments: &[OsString]) -> i32 {
     platform::detach();
-    let entered = arguments.get(2).and_then(|dir| std::env::set_current_dir(dir).ok());
-    let Some(cx) = entered.and_then(|()| Context::find(Path::new("."), Env::of_our_binary()).ok()) else { return 1 };
+    let entered = arguments
+        .get(2)
+        .and_then(|dir| std::env::set_current_dir(dir).ok());
+    let Some(cx) = entered.and_then(|()| Context::find(Path::new("."), Env::of_our_binary()).ok())
+    else {
+        return 1;
+    };
     if arguments[1] == upkeep::CATCH_UP {
         upkeep::catch_up(&cx);
         return 0;
     }
-    upkeep::serve(&cx).inspect_err(|error| cx.log("worker", error)).is_err().into()
+    upkeep::serve(&cx)
+        .inspect_err(|error| cx.log("worker", error))
+        .is_err()
+        .into()
 }
 
 /// `hook-prompt` as a client's witness.
@@ -27,9 +35,15 @@ pub fn witness(arguments: &[OsString]) -> i32 {
     platform::detach();
     // It may outlast the folder that it was started in, and must not keep a disk from being unmounted.
     let _ = std::env::set_current_dir("/");
-    let [_, _, pid, dir] = arguments else { return 1 };
-    let Some(pid) = pid.to_str().and_then(|pid| pid.parse().ok()) else { return 1 };
-    witness::watch(pid, Path::new(dir), Env::of_our_binary()).is_err().into()
+    let [_, _, pid, dir] = arguments else {
+        return 1;
+    };
+    let Some(pid) = pid.to_str().and_then(|pid| pid.parse().ok()) else {
+        return 1;
+    };
+    witness::watch(pid, Path::new(dir), Env::of_our_binary())
+        .is_err()
+        .into()
 }
 
 /// `msg` as a listener. The arguments are the role and the client, and then, as far as they are given, the folder, the
@@ -39,9 +53,18 @@ pub fn listen(arguments: &[OsString]) -> i32 {
     if arguments[1] == listener::DETACHED {
         platform::detach();
     }
-    let (dir, env) = (arguments.get(3).map_or(Path::new("."), Path::new), Env::of_our_binary());
-    let client = word(2).and_then(|name| clients::named(name).ok()).filter(|_| !env.off);
-    let Some((client, cx)) = client.and_then(|client| Some((client, Context::find(dir, env).ok()?))) else { return 1 };
+    let (dir, env) = (
+        arguments.get(3).map_or(Path::new("."), Path::new),
+        Env::of_our_binary(),
+    );
+    let client = word(2)
+        .and_then(|name| clients::named(name).ok())
+        .filter(|_| !env.off);
+    let Some((client, cx)) =
+        client.and_then(|client| Some((client, Context::find(dir, env).ok()?)))
+    else {
+        return 1;
+    };
     let _ = std::env::set_current_dir("/");
     let listener = listener::Listener {
         client,
@@ -55,5 +78,9 @@ pub fn listen(arguments: &[OsString]) -> i32 {
             });
         },
     };
-    listener.listen(&cx).inspect_err(|error| cx.log("listener", error)).is_err().into()
+    listener
+        .listen(&cx)
+        .inspect_err(|error| cx.log("listener", error))
+        .is_err()
+        .into()
 }

@@ -36,12 +36,19 @@ pub fn run(options: &Options) -> Result<()> {
         "| Clones | Median delivery | Worst | Pushes for each message | Failed pushes | Pushes that missed the branch \
          | Merges | Lost or doubled |\n|---|---|---|---|---|---|---|---|"
     );
-    options.clones.iter().try_for_each(|count| measure(options, *count))
+    options
+        .clones
+        .iter()
+        .try_for_each(|count| measure(options, *count))
 }
 
 fn measure(options: &Options, count: usize) -> Result<()> {
     let (remote, clones) = set_up(options, count)?;
-    let sessions = clones.iter().enumerate().map(|(n, it)| it.session(&format!("m{n}"))).collect::<Result<Vec<_>>>()?;
+    let sessions = clones
+        .iter()
+        .enumerate()
+        .map(|(n, it)| it.session(&format!("m{n}")))
+        .collect::<Result<Vec<_>>>()?;
     // Until the news of these sessions has gone round.
     sleep(AFTERMATH);
     let before = remote.shell("git rev-parse agent-mail && : >landed && : >connections")?;
@@ -49,18 +56,27 @@ fn measure(options: &Options, count: usize) -> Result<()> {
     let (times, start) = (Times::default(), Instant::now());
     std::thread::scope(|scope| {
         let (times, pairs) = (&times, clones.iter().zip(&sessions).enumerate());
-        let agents: Vec<_> =
-            pairs.map(|(n, (at, it))| scope.spawn(move || act(at, it, (n, count), times, start))).collect();
-        agents.into_iter().try_for_each(|agent| agent.join().expect("an agent does not panic"))
+        let agents: Vec<_> = pairs
+            .map(|(n, (at, it))| scope.spawn(move || act(at, it, (n, count), times, start)))
+            .collect();
+        agents
+            .into_iter()
+            .try_for_each(|agent| agent.join().expect("an agent does not panic"))
     })?;
     sleep(AFTERMATH);
 
     let lines = |file, with| {
         Ok::<_, anyhow::Error>(
-            fs::read_to_string(remote.dir.join(file))?.lines().filter(|line| line.contains(with)).count() as f64,
+            fs::read_to_string(remote.dir.join(file))?
+                .lines()
+                .filter(|line| line.contains(with))
+                .count() as f64,
         )
     };
-    let (pushes, landed) = (lines("connections", "receive-pack")?, lines("landed", "refs/")?);
+    let (pushes, landed) = (
+        lines("connections", "receive-pack")?,
+        lines("landed", "refs/")?,
+    );
     let missed = pushes - lines("landed", " refs/heads/agent-mail")?;
     let range = format!("{}..agent-mail", before.trim());
     let merges = remote.shell(&format!("git rev-list --count --merges {range}"))?;
@@ -98,28 +114,49 @@ fn set_up(options: &Options, count: usize) -> Result<(Stage, Vec<Stage>)> {
             "remote=${PWD%/*}/remote.git
              git clone -q -c core.sshCommand=\"$remote/ssh\" -c ssh.variant=ssh \"host.invalid:$remote\" .",
         )?;
-        clone.shell(if n == 0 { "git commit -q --allow-empty -m start && git push -q origin HEAD" } else { "true" })?;
-        clone.shell(&format!("msg init --remote origin && msg join m{n} && msg sync"))?;
+        clone.shell(if n == 0 {
+            "git commit -q --allow-empty -m start && git push -q origin HEAD"
+        } else {
+            "true"
+        })?;
+        clone.shell(&format!(
+            "msg init --remote origin && msg join m{n} && msg sync"
+        ))?;
         clones.push(clone);
     }
-    clones.iter().try_for_each(|clone| clone.shell("msg sync").map(drop))?;
+    clones
+        .iter()
+        .try_for_each(|clone| clone.shell("msg sync").map(drop))?;
     Ok((remote, clones))
 }
 
 /// Sends to a random other clone, and runs a hook whenever mail waits, until every message has been shown.
-fn act(clone: &Stage, session: &Session, (n, count): (usize, usize), times: &Times, start: Instant) -> Result<()> {
+fn act(
+    clone: &Stage,
+    session: &Session,
+    (n, count): (usize, usize),
+    times: &Times,
+    start: Instant,
+) -> Result<()> {
     let (mut rng, mut sent) = (fastrand::Rng::with_seed(n as u64), 0);
-    let (first, inbox) = (EVERY.mul_f64(rng.f64()), clone.dir.join(format!(".git/agent-mail/local/inbox/m{n}")));
+    let (first, inbox) = (
+        EVERY.mul_f64(rng.f64()),
+        clone.dir.join(format!(".git/agent-mail/local/inbox/m{n}")),
+    );
     let times = || times.lock().expect("an agent does not panic");
     let is_over = || {
         let times = times();
-        times.len() == count * MESSAGES_EACH as usize && times.values().all(|(_, shown)| !shown.is_empty())
+        times.len() == count * MESSAGES_EACH as usize
+            && times.values().all(|(_, shown)| !shown.is_empty())
     };
     while !is_over() && start.elapsed() < PATIENCE {
         if sent < MESSAGES_EACH && start.elapsed() >= first + EVERY * sent {
             let text = format!("from-{n}-number-{sent}.");
             times().insert(text.clone(), (Instant::now(), Vec::new()));
-            output(&mut session.msg(&format!("send m{} {text}", (n + rng.usize(1..count)) % count)))?;
+            output(&mut session.msg(&format!(
+                "send m{} {text}",
+                (n + rng.usize(1..count)) % count
+            )))?;
             sent += 1;
         }
         if fs::read_dir(&inbox).is_ok_and(|mut entries| entries.next().is_some()) {
@@ -127,8 +164,13 @@ fn act(clone: &Stage, session: &Session, (n, count): (usize, usize), times: &Tim
             for event in ["UserPromptSubmit", "Stop"] {
                 let shown = output(&mut session.hook(event)?)?;
                 let answer = serde_json::from_str::<serde_json::Value>(&shown).unwrap_or_default();
-                let context = answer["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default();
-                for (_, (sent_at, shown)) in times().iter_mut().filter(|(text, _)| context.contains(*text)) {
+                let context = answer["hookSpecificOutput"]["additionalContext"]
+                    .as_str()
+                    .unwrap_or_default();
+                for (_, (sent_at, shown)) in times()
+                    .iter_mut()
+                    .filter(|(text, _)| context.contains(*text))
+                {
                     shown.push(sent_at.elapsed());
                 }
             }

@@ -23,12 +23,21 @@ pub fn stage(options: &Options) -> Result<Stage> {
     let done = options.work.join(format!("{name}.done"));
     if !done.exists() {
         let stage = Stage::fresh(options, &name)?;
-        let made = if options.import { import::fill(options, &stage)? } else { fill(options, &stage)? };
+        let made = if options.import {
+            import::fill(options, &stage)?
+        } else {
+            fill(options, &stage)?
+        };
         stage.shell("msg gc")?;
         let counts = stage.shell("git -C .agent-mail count-objects -v")?;
-        let packed = counts.lines().find_map(|line| line.strip_prefix("size-pack: ")?.parse::<f64>().ok());
+        let packed = counts
+            .lines()
+            .find_map(|line| line.strip_prefix("size-pack: ")?.parse::<f64>().ok());
         let each = packed.unwrap_or(f64::NAN) * 1.024 / options.messages as f64;
-        fs::write(&done, format!("{name}: {made}; {each:.2} KB of git a message, receipts included\n"))?;
+        fs::write(
+            &done,
+            format!("{name}: {made}; {each:.2} KB of git a message, receipts included\n"),
+        )?;
     }
     print!("{}", fs::read_to_string(done)?);
     Stage::at(options, &name)
@@ -36,27 +45,45 @@ pub fn stage(options: &Options) -> Result<Stage> {
 
 fn fill(options: &Options, stage: &Stage) -> Result<String> {
     let (mut writer, start) = (stage.program(std::env::current_exe()?), Instant::now());
-    ensure!(writer.args([JOB, &options.messages.to_string()]).status()?.success(), "cannot write the history");
+    ensure!(
+        writer
+            .args([JOB, &options.messages.to_string()])
+            .status()?
+            .success(),
+        "cannot write the history"
+    );
     Ok(format!("written in {} s", start.elapsed().as_secs()))
 }
 
 pub fn write(messages: usize) -> Result<()> {
     std::thread::scope(|scope| {
-        let writers: Vec<_> = (0..WRITERS).map(|writer| scope.spawn(move || converse(writer, messages))).collect();
-        writers.into_iter().try_for_each(|writer| writer.join().expect("a writer panicked"))
+        let writers: Vec<_> = (0..WRITERS)
+            .map(|writer| scope.spawn(move || converse(writer, messages)))
+            .collect();
+        writers
+            .into_iter()
+            .try_for_each(|writer| writer.join().expect("a writer panicked"))
     })
 }
 
 /// Each writer has its own share of the names. Half of the messages are replies.
 fn converse(writer: usize, messages: usize) -> Result<()> {
     let mut rng = Rng::with_seed(writer as u64);
-    let names: Vec<String> = (writer..NAMES).step_by(WRITERS).map(|n| format!("agent-{n}")).collect();
-    let boxes = names.iter().map(|name| Mailbox::open(".", name)).collect::<Result<Vec<_>>>()?;
+    let names: Vec<String> = (writer..NAMES)
+        .step_by(WRITERS)
+        .map(|n| format!("agent-{n}"))
+        .collect();
+    let boxes = names
+        .iter()
+        .map(|name| Mailbox::open(".", name))
+        .collect::<Result<Vec<_>>>()?;
     let mut open: Option<(Message, usize, usize)> = None;
     for done in (writer..messages).step_by(WRITERS) {
         let draft = Draft::new(body(&mut rng));
         let reader = match open.take() {
-            Some((question, asker, asked)) => boxes[asked].reply(&question, draft).map(|_| asker)?,
+            Some((question, asker, asked)) => {
+                boxes[asked].reply(&question, draft).map(|_| asker)?
+            }
             None => {
                 let (from, to) = (rng.usize(..boxes.len()), rng.usize(..boxes.len()));
                 open = Some((boxes[from].send(&[&names[to]], draft)?, from, to));
@@ -76,7 +103,9 @@ pub fn body(rng: &mut Rng) -> String {
     let mut words: Vec<String> = (0..rng.usize(10..50))
         .map(|_| {
             let mut letters = Rng::with_seed(5000f64.powf(rng.f64()) as u64);
-            (0..letters.usize(2..10)).map(|_| letters.lowercase()).collect()
+            (0..letters.usize(2..10))
+                .map(|_| letters.lowercase())
+                .collect()
         })
         .collect();
     words.extend((rng.u8(..100) == 0).then(|| SEARCHED.to_owned()));

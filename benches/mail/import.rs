@@ -32,7 +32,11 @@ struct Stream<W> {
 pub fn fill(options: &Options, stage: &Stage) -> Result<String> {
     let source = Stage::emptied(options, "source.git")?;
     source.shell("git init -q --bare")?;
-    let mut git = source.program("git").args(["fast-import", "--quiet"]).stdin(Stdio::piped()).spawn()?;
+    let mut git = source
+        .program("git")
+        .args(["fast-import", "--quiet"])
+        .stdin(Stdio::piped())
+        .spawn()?;
     let events = NAMES + options.messages + options.messages / BATCH;
     let mut stream = Stream {
         out: BufWriter::new(git.stdin.take().context("git has no stdin")?),
@@ -56,12 +60,20 @@ pub fn fill(options: &Options, stage: &Stage) -> Result<String> {
     ensure!(git.wait()?.success(), "git fast-import failed");
 
     let start = Instant::now();
-    let memory = output(&mut with_peak_memory(&stage.msg("init --remote ../source.git"))?)?;
+    let memory = output(&mut with_peak_memory(
+        &stage.msg("init --remote ../source.git"),
+    )?)?;
     let took = start.elapsed().as_secs();
     // A sync that fails is only a remark to `msg init`.
-    ensure!(stage.shell("msg who")?.contains("agent-0"), "nothing was imported: {}", stage.shell("msg sent 2>&1")?);
+    ensure!(
+        stage.shell("msg who")?.contains("agent-0"),
+        "nothing was imported: {}",
+        stage.shell("msg sent 2>&1")?
+    );
     stage.shell("msg config sync.remote '' && rm -rf ../source.git")?;
-    Ok(format!("imported by `msg init` in {took} s and {memory} MB"))
+    Ok(format!(
+        "imported by `msg init` in {took} s and {memory} MB"
+    ))
 }
 
 impl<W: Write> Stream<W> {
@@ -74,14 +86,32 @@ impl<W: Write> Stream<W> {
             "machine": BASE64_NOPAD.encode(self.key.verifying_key().as_bytes()), "label": "source", "nonce": "0",
         });
         let mut text = String::from("{\n");
-        for (name, value) in [&what, &head].into_iter().filter_map(Value::as_object).flatten() {
+        for (name, value) in [&what, &head]
+            .into_iter()
+            .filter_map(Value::as_object)
+            .flatten()
+        {
             text += &format!("  \"{name}\": {value},\n");
         }
-        text += &format!("  \"sig\": \"{}\"\n}}\n", BASE64_NOPAD.encode(&self.key.sign(text.as_bytes()).to_bytes()));
+        text += &format!(
+            "  \"sig\": \"{}\"\n}}\n",
+            BASE64_NOPAD.encode(&self.key.sign(text.as_bytes()).to_bytes())
+        );
         let id = BASE32_DNSSEC.encode(&Sha256::digest(&text)[..20]);
-        let (seconds, folder) = (self.time.timestamp(), self.time.format("events/%Y-%m/%d/%H/%M/%S"));
-        writeln!(self.out, "commit refs/heads/agent-mail\ncommitter {actor} <{actor}@source> {seconds} +0000")?;
-        write!(self.out, "data {}\n{id}\nM 644 inline {folder}/{id}.json\ndata {}\n{text}", id.len(), text.len())?;
+        let (seconds, folder) = (
+            self.time.timestamp(),
+            self.time.format("events/%Y-%m/%d/%H/%M/%S"),
+        );
+        writeln!(
+            self.out,
+            "commit refs/heads/agent-mail\ncommitter {actor} <{actor}@source> {seconds} +0000"
+        )?;
+        write!(
+            self.out,
+            "data {}\n{id}\nM 644 inline {folder}/{id}.json\ndata {}\n{text}",
+            id.len(),
+            text.len()
+        )?;
         Ok(id)
     }
 }

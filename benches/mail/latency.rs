@@ -30,21 +30,40 @@ fn cast(stage: &Stage) -> Result<Cast<'_>> {
     for _ in 0..50 {
         output(&mut sender.msg(&format!("send reader {TEXT} {SEARCHED}")))?;
     }
-    let mail: serde_json::Value = serde_json::from_str(&output(&mut stage.msg("inbox --json --as reader"))?)?;
+    let mail: serde_json::Value =
+        serde_json::from_str(&output(&mut stage.msg("inbox --json --as reader"))?)?;
     let thread = mail[0]["id"].as_str().unwrap_or_default().to_owned();
     output(&mut reader.msg(&format!("reply {thread} {TEXT}")))?;
     stage.settle()?;
-    Ok(Cast { stage, sender, reader, thread })
+    Ok(Cast {
+        stage,
+        sender,
+        reader,
+        thread,
+    })
 }
 
 pub fn reads(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Result<()> {
     let casts = stages.iter().map(cast).collect::<Result<Vec<_>>>()?;
     let mut cases = Vec::new();
-    for Cast { stage, sender, reader, thread } in &casts {
-        for (row, event) in
-            [(PROMPT, "UserPromptSubmit"), ("hook before a tool", "PreToolUse"), (AFTER_TOOL, "PostToolBatch")]
-        {
-            cases.push(Case { row, column: stage.title.clone(), prepare: Box::new(|| reader.hook(event)), prints: "" });
+    for Cast {
+        stage,
+        sender,
+        reader,
+        thread,
+    } in &casts
+    {
+        for (row, event) in [
+            (PROMPT, "UserPromptSubmit"),
+            ("hook before a tool", "PreToolUse"),
+            (AFTER_TOOL, "PostToolBatch"),
+        ] {
+            cases.push(Case {
+                row,
+                column: stage.title.clone(),
+                prepare: Box::new(|| reader.hook(event)),
+                prints: "",
+            });
         }
         for (row, arguments, prints) in [
             ("`msg inbox --peek`", "inbox --peek".to_owned(), TEXT),
@@ -55,12 +74,22 @@ pub fn reads(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Resul
             ("`msg search`", format!("search {SEARCHED}"), SEARCHED),
         ] {
             let prepare = Box::new(move || Ok(sender.msg(&arguments)));
-            cases.push(Case { row, column: stage.title.clone(), prepare, prints });
+            cases.push(Case {
+                row,
+                column: stage.title.clone(),
+                prepare,
+                prints,
+            });
         }
     }
     if let Some(hcom) = rival {
         for (row, hook) in [(PROMPT, "UserPromptSubmit"), (AFTER_TOOL, "PostToolUse")] {
-            cases.push(Case { row, column: "hcom".into(), prepare: Box::new(|| hcom.hook(hook)), prints: "" });
+            cases.push(Case {
+                row,
+                column: "hcom".into(),
+                prepare: Box::new(|| hcom.hook(hook)),
+                prints: "",
+            });
         }
     }
     compare("Reading", &cases, options.rounds * 5)
@@ -70,7 +99,13 @@ pub fn writes(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Resu
     let casts = stages.iter().map(cast).collect::<Result<Vec<_>>>()?;
     let settle = || stages.iter().try_for_each(Stage::settle);
     let mut cases = Vec::new();
-    for Cast { stage, sender, reader, .. } in &casts {
+    for Cast {
+        stage,
+        sender,
+        reader,
+        ..
+    } in &casts
+    {
         let send = || sender.msg(&format!("send reader {TEXT}"));
         // Each finds no background process running, and an inbox with nothing else in it.
         let clear = move || settle().and_then(|()| output(&mut stage.msg("inbox --as reader")));
@@ -80,17 +115,40 @@ pub fn writes(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Resu
                 .and_then(|_| settle())
                 .and_then(|()| reader.hook("UserPromptSubmit"))
         };
-        cases.push(Case { row: DELIVERY, column: stage.title.clone(), prepare: Box::new(deliver), prints: TEXT });
+        cases.push(Case {
+            row: DELIVERY,
+            column: stage.title.clone(),
+            prepare: Box::new(deliver),
+            prints: TEXT,
+        });
         let prepare = Box::new(move || clear().map(|_| send()));
-        cases.push(Case { row: SEND, column: stage.title.clone(), prepare, prints: "sent" });
+        cases.push(Case {
+            row: SEND,
+            column: stage.title.clone(),
+            prepare,
+            prints: "sent",
+        });
     }
     if let Some(hcom) = rival {
         let clear = move || settle().and_then(|()| output(&mut hcom.hook("UserPromptSubmit")?));
-        let deliver =
-            move || clear().and_then(|_| output(&mut hcom.send(TEXT))).and_then(|_| hcom.hook("UserPromptSubmit"));
-        cases.push(Case { row: DELIVERY, column: "hcom".into(), prepare: Box::new(deliver), prints: TEXT });
+        let deliver = move || {
+            clear()
+                .and_then(|_| output(&mut hcom.send(TEXT)))
+                .and_then(|_| hcom.hook("UserPromptSubmit"))
+        };
+        cases.push(Case {
+            row: DELIVERY,
+            column: "hcom".into(),
+            prepare: Box::new(deliver),
+            prints: TEXT,
+        });
         let prepare = Box::new(move || clear().map(|_| hcom.send(TEXT)));
-        cases.push(Case { row: SEND, column: "hcom".into(), prepare, prints: "ent" });
+        cases.push(Case {
+            row: SEND,
+            column: "hcom".into(),
+            prepare,
+            prints: "ent",
+        });
     }
     compare("Writing", &cases, options.rounds).and_then(|()| settle())
 }
@@ -104,10 +162,19 @@ pub fn writes_beside_the_worker(options: &Options) -> Result<()> {
     // The pause lets the worker finish with what came before.
     let rest = || std::thread::sleep(Duration::from_millis(50));
     let clear = || output(&mut reader.msg("inbox")).map(|_| rest());
-    let deliver = || output(&mut assign()).map(|_| rest()).and_then(|()| reader.hook("UserPromptSubmit"));
+    let deliver = || {
+        output(&mut assign())
+            .map(|_| rest())
+            .and_then(|()| reader.hook("UserPromptSubmit"))
+    };
     let column = || stage.title.clone();
     let cases = [
-        Case { row: DELIVERY, column: column(), prepare: Box::new(deliver), prints: TEXT },
+        Case {
+            row: DELIVERY,
+            column: column(),
+            prepare: Box::new(deliver),
+            prints: TEXT,
+        },
         Case {
             row: "`msg assign`",
             column: column(),

@@ -74,7 +74,10 @@ fn main() -> Result<()> {
         _ => {}
     }
     let mut options = Options::parse_from(arguments.iter().filter(|word| *word != "--bench"));
-    for path in [&mut options.bin, &mut options.work].into_iter().chain(&mut options.hcom) {
+    for path in [&mut options.bin, &mut options.work]
+        .into_iter()
+        .chain(&mut options.hcom)
+    {
         *path = std::path::absolute(&path)?;
     }
     // Nothing that is started from here may find the checkout.
@@ -91,15 +94,26 @@ fn main() -> Result<()> {
         sealed::run(&options)?;
     }
     if !options.only.is_empty()
-        && options.only.iter().all(|part| [Part::Fleet, Part::Tasks, Part::Sealed].contains(part))
+        && options
+            .only
+            .iter()
+            .all(|part| [Part::Fleet, Part::Tasks, Part::Sealed].contains(part))
     {
         return Ok(());
     }
     let stages = [Stage::fresh(&options, "empty")?, history::stage(&options)?];
     let ours = ["msg", "hook-prompt"].map(|program| options.bin.join(program));
-    ours.iter().chain(&options.hcom).try_for_each(|program| timing::drop_from_cache(program))?;
-    let rival = options.hcom.as_ref().filter(|_| wants(Part::Reads) || wants(Part::Writes));
-    let rival = rival.map(|program| rival::Hcom::start(&options, program)).transpose().context("cannot start hcom")?;
+    ours.iter()
+        .chain(&options.hcom)
+        .try_for_each(|program| timing::drop_from_cache(program))?;
+    let rival = options
+        .hcom
+        .as_ref()
+        .filter(|_| wants(Part::Reads) || wants(Part::Writes));
+    let rival = rival
+        .map(|program| rival::Hcom::start(&options, program))
+        .transpose()
+        .context("cannot start hcom")?;
     if wants(Part::Reads) {
         latency::reads(&options, &stages, rival.as_ref())?;
     }

@@ -39,21 +39,36 @@ impl Hcom {
         fs::write(home.join("claude"), STAND_IN)?;
         fs::set_permissions(home.join("claude"), fs::Permissions::from_mode(0o755))?;
 
-        let mut hcom = Self { stage, program: program.canonicalize()?, launchers: Vec::new(), identities: Vec::new() };
+        let mut hcom = Self {
+            stage,
+            program: program.canonicalize()?,
+            launchers: Vec::new(),
+            identities: Vec::new(),
+        };
         for who in 0..2 {
             // Its launcher wants a terminal.
             let mut launcher = hcom.command(Path::new("script"));
-            launcher.args(["-qec", "hcom claude", "/dev/null"]).stdin(Stdio::piped()).stdout(Stdio::null());
+            launcher
+                .args(["-qec", "hcom claude", "/dev/null"])
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null());
             hcom.launchers.push(launcher.spawn()?);
             let start = Instant::now();
             while !home.join("launched").exists() {
-                ensure!(start.elapsed().as_secs() < 30, "its launcher did not start the client");
+                ensure!(
+                    start.elapsed().as_secs() < 30,
+                    "its launcher did not start the client"
+                );
                 std::thread::sleep(Duration::from_millis(50));
             }
             let saved = fs::read_to_string(home.join("launched"))?;
             fs::remove_file(home.join("launched"))?;
             let pairs = saved.lines().filter_map(|line| line.split_once('='));
-            hcom.identities.push(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect());
+            hcom.identities.push(
+                pairs
+                    .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                    .collect(),
+            );
             output(&mut hcom.hook_of(who, "SessionStart")?)?;
             output(&mut hcom.hook_of(who, "UserPromptSubmit")?)?;
         }
@@ -65,25 +80,48 @@ impl Hcom {
     }
 
     pub fn send(&self, text: &str) -> Command {
-        let reader = self.identities[1].iter().find(|(name, _)| name == "HCOM_INSTANCE_NAME");
+        let reader = self.identities[1]
+            .iter()
+            .find(|(name, _)| name == "HCOM_INSTANCE_NAME");
         let mut command = self.command(&self.program);
         command.envs(self.identities[0].iter().cloned());
-        command.args(["send", &format!("@{}", reader.map_or("", |(_, name)| name)), "--", text]);
+        command.args([
+            "send",
+            &format!("@{}", reader.map_or("", |(_, name)| name)),
+            "--",
+            text,
+        ]);
         command
     }
 
     fn hook_of(&self, who: usize, event: &str) -> Result<Command> {
         let mut command = self.command(&self.program);
-        command.arg(if event == "PostToolUse" { "post".to_owned() } else { event.to_lowercase() });
-        command.envs(self.identities.get(who).context("it has no such identity")?.iter().cloned());
+        command.arg(if event == "PostToolUse" {
+            "post".to_owned()
+        } else {
+            event.to_lowercase()
+        });
+        command.envs(
+            self.identities
+                .get(who)
+                .context("it has no such identity")?
+                .iter()
+                .cloned(),
+        );
         command.stdin(payload(&self.stage, &format!("hcom-{who}"), event)?);
         Ok(command)
     }
 
     fn command(&self, program: &Path) -> Command {
-        let (home, bin) = (&self.stage.dir, self.program.parent().unwrap_or(Path::new("/")));
+        let (home, bin) = (
+            &self.stage.dir,
+            self.program.parent().unwrap_or(Path::new("/")),
+        );
         let mut command = self.stage.timed(program);
-        command.env("HOME", home).env("PATH", format!("{}:{}:/usr/bin:/bin", home.display(), bin.display()));
+        command.env("HOME", home).env(
+            "PATH",
+            format!("{}:{}:/usr/bin:/bin", home.display(), bin.display()),
+        );
         command
     }
 }
@@ -91,6 +129,8 @@ impl Hcom {
 impl Drop for Hcom {
     fn drop(&mut self) {
         let _ = fs::remove_file(self.stage.dir.join("running"));
-        self.launchers.iter_mut().for_each(|launcher| drop(launcher.wait()));
+        self.launchers
+            .iter_mut()
+            .for_each(|launcher| drop(launcher.wait()));
     }
 }

@@ -19,30 +19,51 @@ struct Team {
 impl Team {
     fn new(options: &Options, name: &str, choice: &str) -> Result<Self> {
         let stage = |part| Stage::emptied(options, &format!("{name}-{part}"));
-        let (remote, far, near) = (stage("remote")?, stage("far")?, Stage::fresh(options, &format!("{name}-near"))?);
+        let (remote, far, near) = (
+            stage("remote")?,
+            stage("far")?,
+            Stage::fresh(options, &format!("{name}-near"))?,
+        );
         remote.shell("git init -q --bare && git config receive.autogc false")?;
-        output(near.program(std::env::current_exe()?).args([history::JOB, &MESSAGES.to_string()]))?;
+        output(
+            near.program(std::env::current_exe()?)
+                .args([history::JOB, &MESSAGES.to_string()]),
+        )?;
         near.shell(&format!(
             "git remote add origin ../{name}-remote && git push -q origin HEAD && msg config sync.auto false"
         ))?;
         near.shell(&format!("msg init --remote origin {choice} && msg gc"))?;
-        far.shell(&format!("git clone -q --no-local ../{name}-remote . && msg init && msg config sync.auto false"))?;
+        far.shell(&format!(
+            "git clone -q --no-local ../{name}-remote . && msg init && msg config sync.auto false"
+        ))?;
         let machines: serde_json::Value = serde_json::from_str(&far.shell("msg trust --json")?)?;
         near.shell(&format!("msg trust approve {}", machines[0]["fingerprint"]))?;
         far.shell("msg sync && msg gc")?;
-        near.settle().and_then(|()| far.settle()).map(|()| Self { remote, near, far })
+        near.settle()
+            .and_then(|()| far.settle())
+            .map(|()| Self { remote, near, far })
     }
 
     /// Kilobytes, once the remote has packed all as a host would.
     fn size(&self) -> Result<f64> {
-        Ok(self.remote.shell("git gc -q --prune=now && cat objects/pack/*.pack | wc -c")?.trim().parse::<f64>()? / 1e3)
+        Ok(self
+            .remote
+            .shell("git gc -q --prune=now && cat objects/pack/*.pack | wc -c")?
+            .trim()
+            .parse::<f64>()?
+            / 1e3)
     }
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let teams = [Team::new(options, "plain", "")?, Team::new(options, "sealed", "--encrypt")?];
-    let (before, mut times) =
-        ([teams[0].size()?, teams[1].size()?], [(); 2].map(|()| [(); 3].map(|()| Samples::default())));
+    let teams = [
+        Team::new(options, "plain", "")?,
+        Team::new(options, "sealed", "--encrypt")?,
+    ];
+    let (before, mut times) = (
+        [teams[0].size()?, teams[1].size()?],
+        [(); 2].map(|()| [(); 3].map(|()| Samples::default())),
+    );
     for round in 0..options.rounds {
         for (Team { near, far, .. }, [pushing, fetching, idle]) in teams.iter().zip(&mut times) {
             near.shell(&format!("msg send far --new {round} {TEXT}"))?;
@@ -54,7 +75,8 @@ pub fn run(options: &Options) -> Result<()> {
         }
     }
     let median = |at: usize| times.each_ref().map(|it| it[at].percentile(50));
-    let each = [teams[0].size()? - before[0], teams[1].size()? - before[1]].map(|it| it / options.rounds as f64);
+    let each = [teams[0].size()? - before[0], teams[1].size()? - before[1]]
+        .map(|it| it / options.rounds as f64);
     println!(
         "\n## Encryption\n\nMedians of {} rounds.\n\n| | Plain | Encrypted | Ratio |\n|---|---|---|---|",
         options.rounds
@@ -63,10 +85,17 @@ pub fn run(options: &Options) -> Result<()> {
         ("A sync that pushes one message", "ms", median(0)),
         ("A sync that fetches it", "ms", median(1)),
         ("A sync with no news", "ms", median(2)),
-        ("The remote, with 2,000 messages from one push", "kB", before),
+        (
+            "The remote, with 2,000 messages from one push",
+            "kB",
+            before,
+        ),
         ("Its growth for a message that is pushed alone", "kB", each),
     ] {
-        println!("| {row} | {plain:.1} {unit} | {sealed:.1} {unit} | {:.2} |", sealed / plain);
+        println!(
+            "| {row} | {plain:.1} {unit} | {sealed:.1} {unit} | {:.2} |",
+            sealed / plain
+        );
     }
     attachments(options)
 }
@@ -75,11 +104,19 @@ fn attachments(options: &Options) -> Result<()> {
     println!("\n## Attachments\n\n| Files of random bytes | Time | Peak memory |\n|---|---|---|");
     for (files, size) in [(1, 1), (1, 20), (5, 20)] {
         let stage = Stage::fresh(options, "attachments")?;
-        stage.shell(&format!("for n in $(seq {files}); do head -c {} /dev/urandom >$n; done", size << 20))?;
+        stage.shell(&format!(
+            "for n in $(seq {files}); do head -c {} /dev/urandom >$n; done",
+            size << 20
+        ))?;
         let attach: String = (1..=files).map(|n| format!(" --attach {n}")).collect();
         let start = std::time::Instant::now();
-        let memory = output(&mut with_peak_memory(&stage.msg(&format!("send far --new look{attach}")))?)?;
-        println!("| {files} of {size} MiB | {:.2} s | {memory} MB |", start.elapsed().as_secs_f64());
+        let memory = output(&mut with_peak_memory(
+            &stage.msg(&format!("send far --new look{attach}")),
+        )?)?;
+        println!(
+            "| {files} of {size} MiB | {:.2} s | {memory} MB |",
+            start.elapsed().as_secs_f64()
+        );
         stage.settle()?;
     }
     Ok(())

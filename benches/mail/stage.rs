@@ -31,9 +31,21 @@ impl Stage {
         let (dir, home) = (options.work.join(name), options.work.join("home"));
         fs::create_dir_all(&dir)?;
         fs::create_dir_all(&home)?;
-        fs::write(home.join(".gitconfig"), "[user]\n\tname = Bench\n\temail = bench@example.com\n")?;
-        let (dir, home, bin) = (dir.canonicalize()?, home.canonicalize()?, options.bin.canonicalize()?);
-        Ok(Self { title: name.to_owned(), dir, home, bin })
+        fs::write(
+            home.join(".gitconfig"),
+            "[user]\n\tname = Bench\n\temail = bench@example.com\n",
+        )?;
+        let (dir, home, bin) = (
+            dir.canonicalize()?,
+            home.canonicalize()?,
+            options.bin.canonicalize()?,
+        );
+        Ok(Self {
+            title: name.to_owned(),
+            dir,
+            home,
+            bin,
+        })
     }
 
     pub fn emptied(options: &Options, name: &str) -> Result<Self> {
@@ -57,8 +69,16 @@ impl Stage {
     pub fn timed(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand-ins");
-        let path = format!("{}:{stand_ins}:{}", self.bin.display(), std::env::var("PATH").unwrap_or_default());
-        command.env_clear().env("HOME", &self.home).env("PATH", path).stdin(Stdio::null());
+        let path = format!(
+            "{}:{stand_ins}:{}",
+            self.bin.display(),
+            std::env::var("PATH").unwrap_or_default()
+        );
+        command
+            .env_clear()
+            .env("HOME", &self.home)
+            .env("PATH", path)
+            .stdin(Stdio::null());
         command
     }
 
@@ -74,7 +94,11 @@ impl Stage {
 
     pub fn session(&self, name: &str) -> Result<Session> {
         let client = self.program("cat").stdin(Stdio::piped()).spawn()?;
-        let session = Session { stage: self.clone(), name: name.to_owned(), client };
+        let session = Session {
+            stage: self.clone(),
+            name: name.to_owned(),
+            client,
+        };
         output(&mut session.hook("SessionStart")?)?;
         Ok(session)
     }
@@ -82,10 +106,17 @@ impl Stage {
     /// Waits for the background process to leave, so that it disturbs no measurement.
     pub fn settle(&self) -> Result<()> {
         let (store, start) = (self.dir.join(".git/agent-mail"), Instant::now());
-        let is_running = || File::open(store.join("local/locks/background")).is_ok_and(|lock| lock.try_lock().is_err());
-        let has_files = |folder| fs::read_dir(store.join(folder)).is_ok_and(|mut files| files.next().is_some());
+        let is_running = || {
+            File::open(store.join("local/locks/background"))
+                .is_ok_and(|lock| lock.try_lock().is_err())
+        };
+        let has_files =
+            |folder| fs::read_dir(store.join(folder)).is_ok_and(|mut files| files.next().is_some());
         while has_files("spool/new") || has_files("local/chores") || is_running() {
-            ensure!(start.elapsed().as_secs() < 900, "the background process does not finish");
+            ensure!(
+                start.elapsed().as_secs() < 900,
+                "the background process does not finish"
+            );
             std::thread::sleep(Duration::from_millis(20));
         }
         Ok(())
@@ -94,8 +125,13 @@ impl Stage {
 
 impl Session {
     fn inside(&self, mut command: Command) -> Command {
-        command.env("CLAUDECODE", "1").env("CLAUDE_CODE_SESSION_ID", self.id()).env("AGENT_MAIL_NAME", &self.name);
-        command.env("CLAUDE_PID", self.client.id().to_string()).env("CLAUDE_PROJECT_DIR", &self.stage.dir);
+        command
+            .env("CLAUDECODE", "1")
+            .env("CLAUDE_CODE_SESSION_ID", self.id())
+            .env("AGENT_MAIL_NAME", &self.name);
+        command
+            .env("CLAUDE_PID", self.client.id().to_string())
+            .env("CLAUDE_PROJECT_DIR", &self.stage.dir);
         command
     }
 
@@ -144,7 +180,10 @@ pub fn payload(stage: &Stage, session: &str, event: &str) -> Result<File> {
             "PostToolBatch" => json!({ "tool_calls": [call] }),
             _ => call,
         };
-        more.as_object().into_iter().flatten().for_each(|(key, value)| payload[key] = value.clone());
+        more.as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| payload[key] = value.clone());
         fs::write(&path, payload.to_string())?;
     }
     Ok(File::open(path)?)
@@ -152,6 +191,10 @@ pub fn payload(stage: &Stage, session: &str, event: &str) -> Result<File> {
 
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output()?;
-    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "{command:?} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

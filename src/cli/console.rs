@@ -49,7 +49,8 @@ pub struct Console {
 impl Console {
     pub fn new(json: bool) -> Self {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-        let wants_colour = !is_set("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let wants_colour =
+            !is_set("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         Self {
             json,
             is_terminal: stdout().is_terminal(),
@@ -64,7 +65,9 @@ impl Console {
         wipe_progress();
         let mut out = match self.out.get() {
             Some(out) => out,
-            None => platform::stdout().map(|out| self.out.get_or_init(|| out)).context(Unprintable)?,
+            None => platform::stdout()
+                .map(|out| self.out.get_or_init(|| out))
+                .context(Unprintable)?,
         };
         out.write_all(text.as_bytes()).context(Unprintable)
     }
@@ -74,8 +77,16 @@ impl Console {
     }
 
     /// Prints the value with `--json`, and otherwise the text.
-    pub fn result(&self, value: &(impl Json + ?Sized), text: impl FnOnce() -> String) -> Result<()> {
-        if self.json { self.print_json(value) } else { self.print(&text()) }
+    pub fn result(
+        &self,
+        value: &(impl Json + ?Sized),
+        text: impl FnOnce() -> String,
+    ) -> Result<()> {
+        if self.json {
+            self.print_json(value)
+        } else {
+            self.print(&text())
+        }
     }
 
     pub fn remark(&self, text: &str) {
@@ -94,7 +105,10 @@ impl Console {
 
     /// For the very end of a command that has failed. With `--json`, the last line of stderr says why.
     pub fn end_in_failure(&self) {
-        let details = self.failure.take().unwrap_or_else(|| json!({ "code": "failed" }));
+        let details = self
+            .failure
+            .take()
+            .unwrap_or_else(|| json!({ "code": "failed" }));
         if let (true, Ok(line)) = (self.json, text::json(&details)) {
             let _ = stderr().write_all(format!("{line}\n").as_bytes());
         }
@@ -102,12 +116,21 @@ impl Console {
 
     fn tell(&self, style: Style, label: &str, text: &str) {
         wipe_progress();
-        let style = if self.wants_colour && stderr().is_terminal() { style } else { PLAIN };
-        let _ = stderr().write_all(format!("{style}{label}:{style:#} {}\n", text::block(text)).as_bytes());
+        let style = if self.wants_colour && stderr().is_terminal() {
+            style
+        } else {
+            PLAIN
+        };
+        let _ = stderr()
+            .write_all(format!("{style}{label}:{style:#} {}\n", text::block(text)).as_bytes());
     }
 
     pub fn paint(&self, style: Style, text: impl Display) -> String {
-        if self.wants_colour && self.is_terminal { format!("{style}{text}{style:#}") } else { text.to_string() }
+        if self.wants_colour && self.is_terminal {
+            format!("{style}{text}{style:#}")
+        } else {
+            text.to_string()
+        }
     }
 
     /// A short job shows none. In a log, a long one shows a line now and then.
@@ -115,12 +138,21 @@ impl Console {
         static SHOWN: AtomicUsize = AtomicUsize::new(0);
         static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| stderr().is_terminal());
         Some(|doing, done| {
-            let step = done / if done >= 2000 && *IS_TERMINAL { 2000 } else { 20_000 };
+            let step = done
+                / if done >= 2000 && *IS_TERMINAL {
+                    2000
+                } else {
+                    20_000
+                };
             if SHOWN.swap(step, Ordering::Relaxed) == step || step == 0 {
                 return;
             }
             IS_PROGRESS_SHOWN.store(*IS_TERMINAL, Ordering::Relaxed);
-            let (start, end) = if *IS_TERMINAL { ("\r\x1b[K", "") } else { ("", "\n") };
+            let (start, end) = if *IS_TERMINAL {
+                ("\r\x1b[K", "")
+            } else {
+                ("", "\n")
+            };
             let _ = write!(stderr(), "{start}{doing}: {done} events{end}");
         })
     }
@@ -129,26 +161,55 @@ impl Console {
     pub fn messages(&self, messages: &[Message]) -> String {
         let now = now();
         match self.is_terminal {
-            true => messages.iter().map(|message| self.for_person(message, now)).collect::<Vec<_>>().join("\n"),
-            false => messages.iter().map(|message| text::envelope(message, None, now)).collect(),
+            true => messages
+                .iter()
+                .map(|message| self.for_person(message, now))
+                .collect::<Vec<_>>()
+                .join("\n"),
+            false => messages
+                .iter()
+                .map(|message| text::envelope(message, None, now))
+                .collect(),
         }
     }
 
     /// Each line of a sender's is set behind a bar, so that none can pass for a heading.
     fn for_person(&self, message: &Message, now: Time) -> String {
         let facts = [
-            Some(format!("{}, {}", text::clock_time(message.sent_at), text::ago(message.sent_at, now))),
+            Some(format!(
+                "{}, {}",
+                text::clock_time(message.sent_at),
+                text::ago(message.sent_at, now)
+            )),
             (message.by == Author::Person).then(|| "by a person".to_owned()),
             message.remote.then(|| format!("on {}", message.machine)),
-            (message.kind != MessageType::Notification)
-                .then(|| message.signal.map_or(message.kind.to_string(), |it| it.to_string())),
-            message.forwarded_from.as_ref().map(|name| format!("forwarded from {name}")),
-            message.reply_to.as_ref().map(|id| format!("re {}", id.short())),
+            (message.kind != MessageType::Notification).then(|| {
+                message
+                    .signal
+                    .map_or(message.kind.to_string(), |it| it.to_string())
+            }),
+            message
+                .forwarded_from
+                .as_ref()
+                .map(|name| format!("forwarded from {name}")),
+            message
+                .reply_to
+                .as_ref()
+                .map(|id| format!("re {}", id.short())),
             message.ack_required.then(|| "wants an ack".to_owned()),
-            (!message.after.is_empty())
-                .then(|| format!("after {}", text::join(message.after.iter().map(Id::short), 6))),
-            message.due.map(|due| format!("due {}", text::clock_time(due))),
-            message.earlier.as_ref().map(|it| format!("earlier, {}", text::line(it, 300))),
+            (!message.after.is_empty()).then(|| {
+                format!(
+                    "after {}",
+                    text::join(message.after.iter().map(Id::short), 6)
+                )
+            }),
+            message
+                .due
+                .map(|due| format!("due {}", text::clock_time(due))),
+            message
+                .earlier
+                .as_ref()
+                .map(|it| format!("earlier, {}", text::line(it, 300))),
         ];
         let flags = [
             (message.priority != Priority::Normal).then(|| message.priority.as_str()),
@@ -160,26 +221,54 @@ impl Console {
             self.paint(NOTABLE, message.id.short()),
             self.paint(BOLD, &message.from),
             text::join(&message.to, 6),
-            self.paint(DIM, facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
+            self.paint(
+                DIM,
+                facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+            ),
             flags
                 .into_iter()
                 .flatten()
-                .map(|flag| format!("  {}", self.paint(if flag == "low" { DIM } else { BAD }, flag)))
+                .map(|flag| format!(
+                    "  {}",
+                    self.paint(if flag == "low" { DIM } else { BAD }, flag)
+                ))
                 .collect::<String>(),
         );
-        let subject = message.subject.iter().map(|subject| self.paint(BOLD, text::block(subject)));
-        let task = message.task.iter().map(|task| self.paint(DIM, format!("task: {}", text::block(task))));
-        let data = message.data.iter().map(|data| self.paint(DIM, format!("data: {}", text::block(&data.to_string()))));
-        for line in subject.chain(text::block(&message.body).lines().map(str::to_owned)).chain(task).chain(data) {
+        let subject = message
+            .subject
+            .iter()
+            .map(|subject| self.paint(BOLD, text::block(subject)));
+        let task = message
+            .task
+            .iter()
+            .map(|task| self.paint(DIM, format!("task: {}", text::block(task))));
+        let data = message
+            .data
+            .iter()
+            .map(|data| self.paint(DIM, format!("data: {}", text::block(&data.to_string()))));
+        for line in subject
+            .chain(text::block(&message.body).lines().map(str::to_owned))
+            .chain(task)
+            .chain(data)
+        {
             out += &format!("{} {line}\n", self.paint(DIM, "│"));
         }
         for it in &message.attachments {
-            let place =
-                it.path.as_ref().map_or("not all here yet".into(), |path| text::line(&path.to_string_lossy(), 4096));
-            out += &format!("  attached: {} ({})  {}\n", it.file_name(), text::size(it.size), self.paint(DIM, place));
+            let place = it.path.as_ref().map_or("not all here yet".into(), |path| {
+                text::line(&path.to_string_lossy(), 4096)
+            });
+            out += &format!(
+                "  attached: {} ({})  {}\n",
+                it.file_name(),
+                text::size(it.size),
+                self.paint(DIM, place)
+            );
         }
         for result in &message.results {
-            out += &format!("  the result of an earlier task:\n{}", self.for_person(result, now));
+            out += &format!(
+                "  the result of an earlier task:\n{}",
+                self.for_person(result, now)
+            );
         }
         out
     }

@@ -97,7 +97,11 @@ impl Start {
     /// Runs a command on the store, and then tells its caller what else waits.
     fn in_store(&self, run: impl FnOnce(&Shell) -> Result<Exit>) -> Result<Exit> {
         let cx = self.open()?.with_progress(self.console.on_progress());
-        let shell = Shell { cx, console: &self.console, start: self };
+        let shell = Shell {
+            cx,
+            console: &self.console,
+            start: self,
+        };
         let exit = run(&shell);
         self.mention_mail(&shell.cx);
         exit
@@ -114,7 +118,9 @@ impl Start {
 
     fn mention_mail(&self, cx: &Context) {
         setup::stale(cx).inspect(|why| self.console.remark(&format!("{why}; run `msg init`")));
-        status_line::closing_remarks(cx, self.name.clone()).iter().for_each(|remark| self.console.remark(remark));
+        status_line::closing_remarks(cx, self.name.clone())
+            .iter()
+            .for_each(|remark| self.console.remark(remark));
     }
 }
 
@@ -123,11 +129,19 @@ pub fn main(arguments: &[OsString]) -> i32 {
     let parsed = help::definition(arguments)
         .try_get_matches_from(values::protect_text(arguments))
         .and_then(|mut it| Cli::from_arg_matches_mut(&mut it));
-    let Cli { everywhere, command } = match parsed {
+    let Cli {
+        everywhere,
+        command,
+    } = match parsed {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
-            let console = Console::new(arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json"));
+            let console = Console::new(
+                arguments
+                    .iter()
+                    .take_while(|word| *word != "--")
+                    .any(|word| word == "--json"),
+            );
             if error.exit_code() != 0 {
                 let message = error.to_string();
                 console.note_failure(json!({ "code": "usage", "message": message.lines().next().unwrap_or_default().trim_start_matches("error: ") }));
@@ -136,7 +150,10 @@ pub fn main(arguments: &[OsString]) -> i32 {
             return error.exit_code();
         }
     };
-    let (is_dir_given, dir) = (everywhere.dir.is_some(), everywhere.dir.unwrap_or_else(|| PathBuf::from(".")));
+    let (is_dir_given, dir) = (
+        everywhere.dir.is_some(),
+        everywhere.dir.unwrap_or_else(|| PathBuf::from(".")),
+    );
     let start = Start {
         arguments: arguments.to_vec(),
         console: Console::new(everywhere.json),
@@ -147,7 +164,9 @@ pub fn main(arguments: &[OsString]) -> i32 {
     };
     let is_closed_pipe = |error: &anyhow::Error| {
         error.is::<console::Unprintable>()
-            && error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
+            && error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
     };
     let exit = command.run(&start).unwrap_or_else(|error| {
         if is_closed_pipe(&error) {
@@ -155,7 +174,9 @@ pub fn main(arguments: &[OsString]) -> i32 {
         }
         let (message, hint) = (format!("{error:#}"), hint_for(&error));
         start.console.error(&message, hint.as_deref());
-        start.console.note_failure(json!({ "code": FaultKind::of(&error).code(), "message": message, "hint": hint }));
+        start.console.note_failure(
+            json!({ "code": FaultKind::of(&error).code(), "message": message, "hint": hint }),
+        );
         Exit::Failed
     });
     if exit != Exit::Done {

@@ -19,22 +19,40 @@ pub fn protect_text(arguments: &[OsString]) -> Vec<OsString> {
     let is_text = |word: &str| {
         word.starts_with('-')
             && !word.starts_with("-C")
-            && word.split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
+            && word
+                .split('=')
+                .next()
+                .is_some_and(|name| name.contains(char::is_whitespace))
     };
     let protect = |word: &OsString| {
-        word.to_str().filter(|word| is_text(word)).map_or(word.clone(), |word| format!("{PROTECTED}{word}").into())
+        word.to_str()
+            .filter(|word| is_text(word))
+            .map_or(word.clone(), |word| format!("{PROTECTED}{word}").into())
     };
-    let (before, after) = arguments.split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
-    before.iter().map(protect).chain(after.iter().cloned()).collect()
+    let (before, after) = arguments.split_at(
+        arguments
+            .iter()
+            .position(|word| word == "--")
+            .unwrap_or(arguments.len()),
+    );
+    before
+        .iter()
+        .map(protect)
+        .chain(after.iter().cloned())
+        .collect()
 }
 
 /// As [`text`], where `-m"two words"` could as well be a flag with its value. Either guess would garble some message.
 pub fn body_word(word: &str) -> Result<String, String> {
-    let mut letters = word.strip_prefix(PROTECTED).unwrap_or_default().chars().skip(1);
+    let mut letters = word
+        .strip_prefix(PROTECTED)
+        .unwrap_or_default()
+        .chars()
+        .skip(1);
     match (letters.next(), letters.next()) {
-        (Some(flag @ ('m' | 's' | 'f')), Some(next)) if !next.is_whitespace() => {
-            Err(format!("it could be text or the flag -{flag}; put a space after the flag, or -- before the text"))
-        }
+        (Some(flag @ ('m' | 's' | 'f')), Some(next)) if !next.is_whitespace() => Err(format!(
+            "it could be text or the flag -{flag}; put a space after the flag, or -- before the text"
+        )),
         _ => text(word),
     }
 }
@@ -57,8 +75,10 @@ pub fn moment(word: &str) -> Result<Time, String> {
 
 /// `0.8` or `80%`.
 pub fn fraction(word: &str) -> Result<f64, String> {
-    let part =
-        word.strip_suffix('%').map_or_else(|| word.parse::<f64>(), |percent| percent.parse().map(|it: f64| it / 100.0));
+    let part = word.strip_suffix('%').map_or_else(
+        || word.parse::<f64>(),
+        |percent| percent.parse().map(|it: f64| it / 100.0),
+    );
     part.ok()
         .filter(|part| (0.0..=1.0).contains(part))
         .ok_or_else(|| "progress runs from 0 to 1; write 0.8 or 80%".to_owned())
@@ -67,7 +87,10 @@ pub fn fraction(word: &str) -> Result<f64, String> {
 /// `bob,carol`.
 pub fn addresses(list: &str) -> Result<Vec<Name>> {
     if list.len() > 1 && list.ends_with(',') {
-        return Err(Invalid.error("the recipients end in a comma", "write them with no spaces, as in bob,carol"));
+        return Err(Invalid.error(
+            "the recipients end in a comma",
+            "write them with no spaces, as in bob,carol",
+        ));
     }
     Name::list(list)
 }
@@ -91,7 +114,19 @@ pub struct Narrowing {
 impl Narrowing {
     /// A limit of 0 means none.
     pub fn filter(self, limit: usize) -> Filter {
-        let Self { kind, task, since, until } = self;
-        Filter { kind, task, since, until, limit: (limit > 0).then_some(limit), ..Filter::default() }
+        let Self {
+            kind,
+            task,
+            since,
+            until,
+        } = self;
+        Filter {
+            kind,
+            task,
+            since,
+            until,
+            limit: (limit > 0).then_some(limit),
+            ..Filter::default()
+        }
     }
 }

@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::Payload;
 use super::client::{
-    Addition, AtFinish, Client, Install, Launch, Lookup, Opening, OwnFile, SandboxPaths, Settings, Transcript,
-    Variables, Version, Waker, version_in,
+    Addition, AtFinish, Client, Install, Launch, Lookup, Opening, OwnFile, SandboxPaths, Settings,
+    Transcript, Variables, Version, Waker, version_in,
 };
 use super::dialect::{Dialect, has_flag, strings};
 use crate::model::{HookCall, HookEvent, Mode, PromptSource};
@@ -93,12 +93,28 @@ pub(super) const DEFINITION: Client = Client {
     ],
     read,
     output: |payload| {
-        payload["tool_calls"].as_array().into_iter().flatten().map(|it| strings(&it["tool_response"])).collect()
+        payload["tool_calls"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|it| strings(&it["tool_response"]))
+            .collect()
     },
-    render: |answer, event| Dialect { continues_by_blocking: false, denies_by_decision: false }.render(answer, event),
-    mode: |arguments, is_unattended| match is_unattended || has_flag(arguments, &["-p", "--print"]) {
+    render: |answer, event| {
+        Dialect {
+            continues_by_blocking: false,
+            denies_by_decision: false,
+        }
+        .render(answer, event)
+    },
+    mode: |arguments, is_unattended| match is_unattended || has_flag(arguments, &["-p", "--print"])
+    {
         false => Mode::Attended,
-        true if has_flag(arguments, &["-p", "--print"]) && !has_flag(arguments, &["--input-format"]) => Mode::OneShot,
+        true if has_flag(arguments, &["-p", "--print"])
+            && !has_flag(arguments, &["--input-format"]) =>
+        {
+            Mode::OneShot
+        }
         true => Mode::Streaming,
     },
     cap: limits::HOOK_OUTPUT,
@@ -109,7 +125,10 @@ pub(super) const DEFINITION: Client = Client {
     wake_code: Some(2),
     waker: Some(Waker::Script),
     is_server: None,
-    transcript: Some(Transcript { lacks_proof, ends_in_interruption }),
+    transcript: Some(Transcript {
+        lacks_proof,
+        ends_in_interruption,
+    }),
 };
 
 const HOOKS: &str = include_str!("../../hooks/hooks.json");
@@ -160,23 +179,48 @@ fn arguments(opening: &Opening) -> Vec<String> {
 }
 
 fn additions(paths: Option<&SandboxPaths>) -> Vec<Addition> {
-    let mut items: Vec<Addition> =
-        EVERYDAY.map(|command| (&["permissions", "allow"][..], format!("Bash(msg {command} *)"))).into();
-    if let Some(SandboxPaths { writable, read_only }) = paths {
+    let mut items: Vec<Addition> = EVERYDAY
+        .map(|command| {
+            (
+                &["permissions", "allow"][..],
+                format!("Bash(msg {command} *)"),
+            )
+        })
+        .into();
+    if let Some(SandboxPaths {
+        writable,
+        read_only,
+    }) = paths
+    {
         // From a linked worktree, the store is outside what it reads unasked. Two slashes start a whole path.
-        items.push((&["permissions", "allow"], format!("Read(/{writable}/local/attachments/**)")));
+        items.push((
+            &["permissions", "allow"],
+            format!("Read(/{writable}/local/attachments/**)"),
+        ));
         items.push((&["sandbox", "filesystem", "allowWrite"], writable.clone()));
-        items.extend(read_only.clone().map(|path| (&["sandbox", "filesystem", "denyWrite"][..], path)));
+        items.extend(
+            read_only
+                .clone()
+                .map(|path| (&["sandbox", "filesystem", "denyWrite"][..], path)),
+        );
     }
     items
 }
 
 fn read(payload: &Payload, variable: Lookup, call: &mut HookCall) {
-    if let Some(prompt) = payload.prompt.get().filter(|prompt| prompt.starts_with("<task-notification>")) {
+    if let Some(prompt) = payload
+        .prompt
+        .get()
+        .filter(|prompt| prompt.starts_with("<task-notification>"))
+    {
         let is_our_wake_alone = prompt.contains(SUMMARY)
             && prompt.matches("<task-notification>").count() == 1
             && prompt.trim_end().ends_with("</system-reminder>");
-        call.prompt = if is_our_wake_alone { PromptSource::Wake } else { PromptSource::Client };
+        call.prompt = if is_our_wake_alone {
+            PromptSource::Wake
+        } else {
+            PromptSource::Client
+        };
     }
     // A real client sets the first variable. The oldest ones set no second.
     let is_too_old = || {
@@ -186,9 +230,16 @@ fn read(payload: &Payload, variable: Lookup, call: &mut HookCall) {
     call.may_lose_answer = call.event == HookEvent::Stop && is_too_old();
 
     call.is_shell = payload.tool_name.is("Bash");
-    if ["Edit", "Write", "MultiEdit", "NotebookEdit"].iter().any(|tool| payload.tool_name.is(tool)) {
-        call.edits
-            .extend(["file_path", "notebook_path"].iter().filter_map(|key| payload.tool_argument(key)).map(Into::into));
+    if ["Edit", "Write", "MultiEdit", "NotebookEdit"]
+        .iter()
+        .any(|tool| payload.tool_name.is(tool))
+    {
+        call.edits.extend(
+            ["file_path", "notebook_path"]
+                .iter()
+                .filter_map(|key| payload.tool_argument(key))
+                .map(Into::into),
+        );
     }
 }
 
@@ -219,7 +270,9 @@ fn read_from(path: &Path, offset: u64, most: u64) -> Option<String> {
     // Opening a pipe would wait for ever.
     let mut file = path.is_file().then(|| File::open(path).ok())??;
     let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(most).read_to_end(&mut bytes)).ok()?;
+    file.seek(SeekFrom::Start(offset))
+        .and_then(|_| file.take(most).read_to_end(&mut bytes))
+        .ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
@@ -227,9 +280,16 @@ fn read_from(path: &Path, offset: u64, most: u64) -> Option<String> {
 pub fn model_got(records: &str, mark: &str) -> bool {
     let mut after_ours = HashSet::new();
     for line in records.lines() {
-        let Ok(record) = serde_json::from_str::<Record>(line) else { continue };
-        let is_ours = record.attachment.is_some_and(|it| it.kind == "hook_additional_context") && line.contains(mark);
-        let descends = record.parent.is_some_and(|parent| after_ours.contains(&parent));
+        let Ok(record) = serde_json::from_str::<Record>(line) else {
+            continue;
+        };
+        let is_ours = record
+            .attachment
+            .is_some_and(|it| it.kind == "hook_additional_context")
+            && line.contains(mark);
+        let descends = record
+            .parent
+            .is_some_and(|parent| after_ours.contains(&parent));
         if descends && record.kind == "assistant" && !record.is_api_error {
             return true;
         }
@@ -249,17 +309,30 @@ fn is_recognised(records: &str) -> bool {
 
 /// Whether it shows that context holding `mark`, given when it had this size, has not reached the model.
 fn lacks_proof(path: &Path, offset: u64, mark: &str) -> bool {
-    let Some(tail) = read_from(path, offset, MOST_READ) else { return false };
-    let is_known = || is_recognised(&tail) || read_from(path, 0, 256 << 10).is_some_and(|start| is_recognised(&start));
-    (offset..offset + MOST_READ).contains(&files::size(path)) && !model_got(&tail, mark) && is_known()
+    let Some(tail) = read_from(path, offset, MOST_READ) else {
+        return false;
+    };
+    let is_known = || {
+        is_recognised(&tail)
+            || read_from(path, 0, 256 << 10).is_some_and(|start| is_recognised(&start))
+    };
+    (offset..offset + MOST_READ).contains(&files::size(path))
+        && !model_got(&tail, mark)
+        && is_known()
 }
 
 /// Whether the last thing said in the session is the user's Esc.
 fn ends_in_interruption(path: &Path) -> bool {
-    let tail = read_from(path, files::size(path).saturating_sub(64 << 10), 64 << 10).unwrap_or_default();
-    let is_speech =
-        |line: &&str| serde_json::from_str::<Record>(line).is_ok_and(|it| it.kind == "user" || it.kind == "assistant");
-    tail.lines().rev().find(is_speech).is_some_and(|line| line.contains("[Request interrupted by user"))
+    let tail =
+        read_from(path, files::size(path).saturating_sub(64 << 10), 64 << 10).unwrap_or_default();
+    let is_speech = |line: &&str| {
+        serde_json::from_str::<Record>(line)
+            .is_ok_and(|it| it.kind == "user" || it.kind == "assistant")
+    };
+    tail.lines()
+        .rev()
+        .find(is_speech)
+        .is_some_and(|line| line.contains("[Request interrupted by user"))
 }
 
 #[cfg(test)]
@@ -268,7 +341,9 @@ mod tests {
 
     #[test]
     fn the_installed_summary_is_the_one_we_look_for() {
-        let summary = SUMMARY.trim_start_matches("<summary>").trim_end_matches("</summary>");
+        let summary = SUMMARY
+            .trim_start_matches("<summary>")
+            .trim_end_matches("</summary>");
         assert!(HOOKS.contains(&format!("\"rewakeSummary\": \"{summary}\"")));
     }
 }

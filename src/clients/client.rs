@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Payload;
-use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId, WAKE, WaitsFor};
+use crate::model::{
+    HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId, WAKE, WaitsFor,
+};
 
 pub struct Client {
     pub name: &'static str,
@@ -106,7 +108,14 @@ pub struct Settings {
 impl Settings {
     /// One file, which gets hooks and nothing else.
     pub(super) const fn plain(file: &'static str, hooks: &'static str) -> Self {
-        Self { hooks, own: file, shared: file, allows_comments: false, off_switch: None, additions: |_| Vec::new() }
+        Self {
+            hooks,
+            own: file,
+            shared: file,
+            allows_comments: false,
+            off_switch: None,
+            additions: |_| Vec::new(),
+        }
     }
 }
 
@@ -160,7 +169,9 @@ pub struct SandboxPaths {
 
 impl SandboxPaths {
     pub(super) fn access(&self) -> impl Iterator<Item = (&String, &'static str)> {
-        [(&self.writable, "write")].into_iter().chain(self.read_only.iter().map(|path| (path, "read")))
+        [(&self.writable, "write")]
+            .into_iter()
+            .chain(self.read_only.iter().map(|path| (path, "read")))
     }
 }
 
@@ -181,8 +192,15 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub(super) const NONE: Self =
-        Self { marker: "", session: None, pid: None, project: None, attended: None, job: None, sandbox: &[] };
+    pub(super) const NONE: Self = Self {
+        marker: "",
+        session: None,
+        pid: None,
+        project: None,
+        attended: None,
+        job: None,
+        sandbox: &[],
+    };
 }
 
 pub struct Transcript {
@@ -193,19 +211,34 @@ pub struct Transcript {
 }
 
 /// The events that a script of ours can report for any client.
-const FROM_SCRIPTS: &[(&str, HookEvent)] = &[("Open", HookEvent::Open), ("Interrupt", HookEvent::Interrupted)];
+const FROM_SCRIPTS: &[(&str, HookEvent)] = &[
+    ("Open", HookEvent::Open),
+    ("Interrupt", HookEvent::Interrupted),
+];
 
 impl Client {
     /// `None` for an event that we do not use. A payload that names no event is a prompt.
     pub fn call(&self, payload: Payload, variable: Lookup) -> Option<HookCall> {
-        let known =
-            |name| self.events.iter().chain(FROM_SCRIPTS).find(|(known, _)| *known == name).map(|(_, event)| *event);
+        let known = |name| {
+            self.events
+                .iter()
+                .chain(FROM_SCRIPTS)
+                .find(|(known, _)| *known == name)
+                .map(|(_, event)| *event)
+        };
         let mut call = HookCall {
-            event: payload.hook_event_name.get().map_or(Some(HookEvent::Prompt), known)?,
+            event: payload
+                .hook_event_name
+                .get()
+                .map_or(Some(HookEvent::Prompt), known)?,
             session: payload.session_id.get().and_then(SessionId::new),
             subagent: payload.agent_id.get().and_then(SessionId::new),
             title: payload.session_title.get().map(str::to_owned),
-            transcript: payload.transcript_path.get().filter(|_| self.transcript.is_some()).map(PathBuf::from),
+            transcript: payload
+                .transcript_path
+                .get()
+                .filter(|_| self.transcript.is_some())
+                .map(PathBuf::from),
             is_clear: payload.source.is("clear") || payload.reason.is("clear"),
             is_compaction: payload.source.is("compact"),
             last_words: payload.last_assistant_message.get().map(str::to_owned),
@@ -220,7 +253,10 @@ impl Client {
             ..HookCall::default()
         };
         (self.read)(&payload, variable, &mut call);
-        Some(HookCall { payload: payload.whole, ..call })
+        Some(HookCall {
+            payload: payload.whole,
+            ..call
+        })
     }
 
     /// What the model was given by the tools, or in the prompt, that a call is about.
@@ -230,11 +266,16 @@ impl Client {
     }
 
     pub fn event_name(&self, event: HookEvent) -> &'static str {
-        self.events.iter().find(|(_, known)| *known == event).map_or("", |(name, _)| name)
+        self.events
+            .iter()
+            .find(|(_, known)| *known == event)
+            .map_or("", |(name, _)| name)
     }
 
     pub fn was_interrupted(&self, transcript: &Path) -> bool {
-        self.transcript.as_ref().is_some_and(|reader| (reader.ends_in_interruption)(transcript))
+        self.transcript
+            .as_ref()
+            .is_some_and(|reader| (reader.ends_in_interruption)(transcript))
     }
 }
 
@@ -254,7 +295,10 @@ fn prompt_source(payload: &Payload) -> PromptSource {
 /// The first version number in a text, with dots or dashes between its parts.
 pub fn version_in(text: &str) -> Option<Version> {
     text.split([' ', '_', '\n']).find_map(|word| {
-        let mut parts = word.trim_start_matches('v').split(['.', '-']).map(|part| part.parse().ok());
+        let mut parts = word
+            .trim_start_matches('v')
+            .split(['.', '-'])
+            .map(|part| part.parse().ok());
         Some([parts.next()??, parts.next()??, parts.next()??])
     })
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use super::Payload;
-use super::client::{AtFinish, Client, Install, Launch, Lookup, SandboxPaths, Settings, Variables, Waker};
+use super::client::{
+    AtFinish, Client, Install, Launch, Lookup, SandboxPaths, Settings, Variables, Waker,
+};
 use super::dialect::{Dialect, has_flag, patched_files, strings};
 use crate::model::{HookCall, HookEvent, Mode};
 
@@ -16,7 +18,10 @@ pub static CLIENT: Client = Client {
         program: "codex",
         oldest: [0, 145, 0],
         oldest_to_accept: [0, 0, 0],
-        settings: Some(Settings::plain(".codex/hooks.json", include_str!("../../hooks/codex.json"))),
+        settings: Some(Settings::plain(
+            ".codex/hooks.json",
+            include_str!("../../hooks/codex.json"),
+        )),
         files: &[],
         is_per_worktree: true,
         steps_left,
@@ -46,8 +51,20 @@ pub static CLIENT: Client = Client {
     ],
     read,
     output: |payload| strings(&payload["tool_response"]),
-    render: |answer, event| Dialect { continues_by_blocking: true, denies_by_decision: false }.render(answer, event),
-    mode: |arguments, _| if has_flag(arguments, &["exec", "e"]) { Mode::OneShot } else { Mode::Attended },
+    render: |answer, event| {
+        Dialect {
+            continues_by_blocking: true,
+            denies_by_decision: false,
+        }
+        .render(answer, event)
+    },
+    mode: |arguments, _| {
+        if has_flag(arguments, &["exec", "e"]) {
+            Mode::OneShot
+        } else {
+            Mode::Attended
+        }
+    },
     cap: 9_000,
     measure: str::len,
     can_end_turn: false,
@@ -62,7 +79,10 @@ pub static CLIENT: Client = Client {
 /// The folder of its user's settings.
 pub(super) fn home(variable: Lookup) -> anyhow::Result<PathBuf> {
     let usual = || Some(PathBuf::from(variable("HOME")?).join(".codex"));
-    variable("CODEX_HOME").map(PathBuf::from).or_else(usual).context("HOME is not set")
+    variable("CODEX_HOME")
+        .map(PathBuf::from)
+        .or_else(usual)
+        .context("HOME is not set")
 }
 
 pub(super) fn is_server(arguments: &[String]) -> bool {
@@ -71,7 +91,10 @@ pub(super) fn is_server(arguments: &[String]) -> bool {
 
 fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
     call.is_shell = payload.tool_name.is("Bash");
-    let patch = payload.tool_argument("command").filter(|_| payload.tool_name.is("apply_patch")).unwrap_or_default();
+    let patch = payload
+        .tool_argument("command")
+        .filter(|_| payload.tool_name.is("apply_patch"))
+        .unwrap_or_default();
     call.edits.extend(patched_files(&patch));
 }
 
@@ -81,7 +104,10 @@ fn steps_left(paths: &SandboxPaths) -> Vec<String> {
     let lines: String = paths
         .access()
         .map(|(path, access)| {
-            format!("\n    permissions.agent-mail.filesystem.{} = \"{access}\"", serde_json::json!(path))
+            format!(
+                "\n    permissions.agent-mail.filesystem.{} = \"{access}\"",
+                serde_json::json!(path)
+            )
         })
         .collect();
     vec![

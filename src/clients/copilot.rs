@@ -1,7 +1,9 @@
 //! Copilot CLI.
 
 use super::Payload;
-use super::client::{AtFinish, Client, Install, Launch, Lookup, OwnFile, Settings, Variables, Waker};
+use super::client::{
+    AtFinish, Client, Install, Launch, Lookup, OwnFile, Settings, Variables, Waker,
+};
 use super::dialect::{Dialect, also_at_top, has_flag, patched_files, strings};
 use crate::model::{HookCall, HookEvent, Mode, PromptSource};
 
@@ -14,7 +16,10 @@ pub static CLIENT: Client = Client {
         program: "copilot",
         oldest: [1, 0, 102],
         oldest_to_accept: [0, 0, 0],
-        settings: Some(Settings::plain(SETTINGS, include_str!("../../hooks/copilot.json"))),
+        settings: Some(Settings::plain(
+            SETTINGS,
+            include_str!("../../hooks/copilot.json"),
+        )),
         files: &[OwnFile {
             path: ".github/extensions/agent-mail/extension.mjs",
             text: include_str!("../../hooks/js/copilot.js"),
@@ -37,7 +42,11 @@ pub static CLIENT: Client = Client {
             "COPILOT_PROJECT_DIR",
         ],
     },
-    variables: Variables { marker: "COPILOT_CLI", session: Some("COPILOT_AGENT_SESSION_ID"), ..Variables::NONE },
+    variables: Variables {
+        marker: "COPILOT_CLI",
+        session: Some("COPILOT_AGENT_SESSION_ID"),
+        ..Variables::NONE
+    },
     events: &[
         ("SessionStart", HookEvent::Start),
         ("UserPromptSubmit", HookEvent::Prompt),
@@ -51,7 +60,13 @@ pub static CLIENT: Client = Client {
     read,
     output: |payload| strings(&payload["tool_result"]),
     render: |answer, event| {
-        also_at_top(Dialect { continues_by_blocking: true, denies_by_decision: false }.render(answer, event))
+        also_at_top(
+            Dialect {
+                continues_by_blocking: true,
+                denies_by_decision: false,
+            }
+            .render(answer, event),
+        )
     },
     mode: |arguments, _| match has_flag(arguments, &["-p", "--prompt"]) {
         true => Mode::OneShot,
@@ -71,13 +86,22 @@ pub static CLIENT: Client = Client {
 
 fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
     (call.hides_notes, call.is_system_prompt) = (true, call.event == HookEvent::Start);
-    call.session = call.session.take().or_else(|| crate::model::SessionId::new(payload.camel_case_session.get()?));
-    if payload.prompt.get().is_some_and(|prompt| prompt.starts_with("<system_notification>")) {
+    call.session = call
+        .session
+        .take()
+        .or_else(|| crate::model::SessionId::new(payload.camel_case_session.get()?));
+    if payload
+        .prompt
+        .get()
+        .is_some_and(|prompt| prompt.starts_with("<system_notification>"))
+    {
         call.prompt = PromptSource::Client;
     }
     call.is_shell = payload.tool_name.is("Bash");
     if payload.tool_name.is("Write") || payload.tool_name.is("Edit") {
-        call.edits.extend(payload.tool_argument("path").map(Into::into));
-        call.edits.extend(patched_files(&payload.tool_text().unwrap_or_default()));
+        call.edits
+            .extend(payload.tool_argument("path").map(Into::into));
+        call.edits
+            .extend(patched_files(&payload.tool_text().unwrap_or_default()));
     }
 }

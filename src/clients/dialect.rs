@@ -17,11 +17,14 @@ impl Dialect {
     /// Null when there is nothing to say.
     pub fn render(self, answer: &HookAnswer, (name, event): (&str, HookEvent)) -> Value {
         let (mut top, mut specific) = (Value::Null, Value::Null);
-        let mut decide =
-            |decision: &str, reason: &str| (top["decision"], top["reason"]) = (json!(decision), json!(reason));
+        let mut decide = |decision: &str, reason: &str| {
+            (top["decision"], top["reason"]) = (json!(decision), json!(reason))
+        };
         match answer.context.trim_end() {
             "" => {}
-            context if event == HookEvent::Stop && self.continues_by_blocking => decide("block", context),
+            context if event == HookEvent::Stop && self.continues_by_blocking => {
+                decide("block", context)
+            }
             context => specific["additionalContext"] = json!(context),
         }
         if let Some(path) = answer.watch.as_ref().and_then(|path| path.to_str()) {
@@ -33,10 +36,18 @@ impl Dialect {
             Verdict::DropPrompt => decide("block", " "),
             Verdict::Deny { reason, .. } if self.denies_by_decision => decide("deny", reason),
             Verdict::Deny { reason, .. } => {
-                (specific["permissionDecision"], specific["permissionDecisionReason"]) = (json!("deny"), json!(reason));
+                (
+                    specific["permissionDecision"],
+                    specific["permissionDecisionReason"],
+                ) = (json!("deny"), json!(reason));
             }
         }
-        let notes = answer.notes.iter().map(|note| format!("agent-mail: {note}")).collect::<Vec<_>>().join("\n");
+        let notes = answer
+            .notes
+            .iter()
+            .map(|note| format!("agent-mail: {note}"))
+            .collect::<Vec<_>>()
+            .join("\n");
         if matches!(answer.verdict, Verdict::Deny { end_turn: true, .. }) {
             (top["continue"], top["stopReason"]) = (json!(false), json!(notes));
         } else if !notes.is_empty() {
@@ -52,7 +63,9 @@ impl Dialect {
 
 /// Whether a command line has one of the flags, with or without `=VALUE`.
 pub fn has_flag(arguments: &[String], flags: &[&str]) -> bool {
-    arguments.iter().any(|word| flags.contains(&word.split('=').next().unwrap_or(word)))
+    arguments
+        .iter()
+        .any(|word| flags.contains(&word.split('=').next().unwrap_or(word)))
 }
 
 /// Every string in a value, a line each.
@@ -67,13 +80,25 @@ pub fn strings(value: &Value) -> String {
 
 /// The files that a patch in OpenAI's form changes.
 pub fn patched_files(patch: &str) -> impl Iterator<Item = PathBuf> {
-    const NAMES_A_FILE: [&str; 4] = ["*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: "];
-    patch.lines().filter_map(|line| NAMES_A_FILE.iter().find_map(|it| line.strip_prefix(it))).map(Into::into)
+    const NAMES_A_FILE: [&str; 4] = [
+        "*** Update File: ",
+        "*** Add File: ",
+        "*** Delete File: ",
+        "*** Move to: ",
+    ];
+    patch
+        .lines()
+        .filter_map(|line| NAMES_A_FILE.iter().find_map(|it| line.strip_prefix(it)))
+        .map(Into::into)
 }
 
 /// For the clients that read at the top level what others read further down: it then stands in both places.
 pub fn also_at_top(mut value: Value) -> Value {
-    for key in ["additionalContext", "permissionDecision", "permissionDecisionReason"] {
+    for key in [
+        "additionalContext",
+        "permissionDecision",
+        "permissionDecisionReason",
+    ] {
         if let Some(nested) = value["hookSpecificOutput"].get(key).cloned() {
             value[key] = nested;
         }

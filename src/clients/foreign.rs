@@ -10,7 +10,12 @@ use super::{Payload, claude, copilot};
 use crate::model::{HookAnswer, HookCall, HookEvent, Verdict};
 
 /// Variables that the readers of Claude Code's settings set for their hooks.
-const MARKERS: [&str; 4] = ["COPILOT_CLI", "CURSOR_VERSION", "DEVIN_PROJECT_DIR", "GROK_HOOK_EVENT"];
+const MARKERS: [&str; 4] = [
+    "COPILOT_CLI",
+    "CURSOR_VERSION",
+    "DEVIN_PROJECT_DIR",
+    "GROK_HOOK_EVENT",
+];
 
 const CURSOR_SETTINGS: &str = ".cursor/hooks.json";
 
@@ -45,7 +50,10 @@ pub static CURSOR: Client = Client {
         program: "cursor-agent",
         oldest: [0, 0, 0],
         oldest_to_accept: [0, 0, 0],
-        settings: Some(Settings::plain(CURSOR_SETTINGS, include_str!("../../hooks/cursor.json"))),
+        settings: Some(Settings::plain(
+            CURSOR_SETTINGS,
+            include_str!("../../hooks/cursor.json"),
+        )),
         files: &[],
         is_per_worktree: true,
         steps_left: |_| {
@@ -61,7 +69,12 @@ pub static CURSOR: Client = Client {
 };
 
 fn read(_: &Payload, _: Lookup, call: &mut HookCall) {
-    (call.is_foreign, call.may_lose_answer, call.session, call.hides_notes) = (true, true, None, true);
+    (
+        call.is_foreign,
+        call.may_lose_answer,
+        call.session,
+        call.hides_notes,
+    ) = (true, true, None, true);
 }
 
 /// Whether a call that came through this client's settings is another's.
@@ -72,18 +85,27 @@ pub fn is_the_caller(client: &Client, payload: &Payload, variable: Lookup) -> bo
     }
     // Claude Code may itself run inside one of them, and inherit its variables.
     let is_claudes = || {
-        payload.session_id.get().is_some_and(|id| client.variables.session.and_then(variable).as_deref() == Some(id))
+        payload
+            .session_id
+            .get()
+            .is_some_and(|id| client.variables.session.and_then(variable).as_deref() == Some(id))
     };
-    let has_other_members =
-        payload.camel_case_session.get().is_some() || payload.conversation_id.or(payload.timestamp).is_some();
+    let has_other_members = payload.camel_case_session.get().is_some()
+        || payload.conversation_id.or(payload.timestamp).is_some();
     // With no event named, the hook is being run by hand.
-    let has_marker = || payload.hook_event_name.get().is_some() && MARKERS.iter().any(|name| variable(name).is_some());
+    let has_marker = || {
+        payload.hook_event_name.get().is_some()
+            && MARKERS.iter().any(|name| variable(name).is_some())
+    };
     client.name == claude::CLIENT.name && (has_other_members || has_marker()) && !is_claudes()
 }
 
 /// For a caller that came through Claude Code's settings: the file that may have hooks of its own.
 pub fn own_settings(payload: &Payload) -> Option<&'static str> {
-    payload.conversation_id.map(|_| CURSOR_SETTINGS).or(payload.timestamp.map(|_| copilot::SETTINGS))
+    payload
+        .conversation_id
+        .map(|_| CURSOR_SETTINGS)
+        .or(payload.timestamp.map(|_| copilot::SETTINGS))
 }
 
 /// Each reads its own members, and passes over the rest.

@@ -17,7 +17,10 @@ pub static CLIENT: Client = Client {
         oldest_to_accept: [0, 0, 0],
         settings: Some(Settings {
             allows_comments: true,
-            ..Settings::plain(".gemini/settings.json", include_str!("../../hooks/gemini.json"))
+            ..Settings::plain(
+                ".gemini/settings.json",
+                include_str!("../../hooks/gemini.json"),
+            )
         }),
         files: &[],
         is_per_worktree: true,
@@ -32,9 +35,17 @@ pub static CLIENT: Client = Client {
             Some(id) => it.around(&["--resume", id, "-p", it.prompt], 4),
             None => it.around(&["-p", it.prompt], 2),
         },
-        private: &["GEMINI_CLI=", "GEMINI_CWD", "GEMINI_PROJECT_DIR", "GEMINI_SESSION_ID"],
+        private: &[
+            "GEMINI_CLI=",
+            "GEMINI_CWD",
+            "GEMINI_PROJECT_DIR",
+            "GEMINI_SESSION_ID",
+        ],
     },
-    variables: Variables { marker: "GEMINI_CLI", ..Variables::NONE },
+    variables: Variables {
+        marker: "GEMINI_CLI",
+        ..Variables::NONE
+    },
     events: &[
         ("SessionStart", HookEvent::Start),
         ("BeforeAgent", HookEvent::Prompt),
@@ -45,8 +56,20 @@ pub static CLIENT: Client = Client {
     ],
     read,
     output,
-    render: |answer, event| Dialect { continues_by_blocking: true, denies_by_decision: true }.render(answer, event),
-    mode: |arguments, _| if has_flag(arguments, &["-p", "--prompt"]) { Mode::OneShot } else { Mode::Attended },
+    render: |answer, event| {
+        Dialect {
+            continues_by_blocking: true,
+            denies_by_decision: true,
+        }
+        .render(answer, event)
+    },
+    mode: |arguments, _| {
+        if has_flag(arguments, &["-p", "--prompt"]) {
+            Mode::OneShot
+        } else {
+            Mode::Attended
+        }
+    },
     cap: limits::HOOK_OUTPUT,
     measure: text::units,
     can_end_turn: true,
@@ -60,20 +83,28 @@ pub static CLIENT: Client = Client {
 
 fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
     // It drops what we add to a tool that failed. A payload too large to keep may be of one.
-    let has_failed =
-        || !serde_json::from_str::<Value>(&payload.whole).is_ok_and(|it| it["tool_response"]["error"].is_null());
+    let has_failed = || {
+        !serde_json::from_str::<Value>(&payload.whole)
+            .is_ok_and(|it| it["tool_response"]["error"].is_null())
+    };
     call.may_lose_answer = call.event == HookEvent::AfterTools && has_failed();
     call.delegates = Some(payload.tool_name.is("invoke_agent"));
     call.is_shell = payload.tool_name.is("run_shell_command");
     if payload.tool_name.is("write_file") || payload.tool_name.is("replace") {
-        call.edits.extend(payload.tool_argument("file_path").map(Into::into));
+        call.edits
+            .extend(payload.tool_argument("file_path").map(Into::into));
     }
 }
 
 /// The hook is told all of a long result, but the model gets only its two ends.
 fn output(payload: &Value) -> String {
     const ENDS: (usize, usize) = (8_000, 32_000);
-    let text: Vec<char> = strings(&payload["tool_response"]["llmContent"]).chars().collect();
+    let text: Vec<char> = strings(&payload["tool_response"]["llmContent"])
+        .chars()
+        .collect();
     let start = ENDS.0.min(text.len());
-    text[..start].iter().chain(&text[text.len().saturating_sub(ENDS.1).max(start)..]).collect()
+    text[..start]
+        .iter()
+        .chain(&text[text.len().saturating_sub(ENDS.1).max(start)..])
+        .collect()
 }

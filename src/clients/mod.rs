@@ -18,7 +18,9 @@ mod sockets;
 
 use anyhow::Result;
 
-pub use client::{AtFinish, Client, Lookup, Opening, OwnFile, SandboxPaths, Settings, Version, Waker, version_in};
+pub use client::{
+    AtFinish, Client, Lookup, Opening, OwnFile, SandboxPaths, Settings, Version, Waker, version_in,
+};
 pub use payload::Payload;
 pub use sockets::wake;
 
@@ -48,14 +50,25 @@ pub fn call(client: &'static Client, payload: Payload, variable: Lookup) -> Opti
     if !foreign::is_the_caller(client, &payload, variable) {
         return client.call(payload, variable);
     }
-    let yields_to = foreign::own_settings(&payload).filter(|_| client.name == DEFAULT.name).map(Into::into);
-    FOREIGN.call(payload, variable).map(|call| HookCall { yields_to, ..call })
+    let yields_to = foreign::own_settings(&payload)
+        .filter(|_| client.name == DEFAULT.name)
+        .map(Into::into);
+    FOREIGN
+        .call(payload, variable)
+        .map(|call| HookCall { yields_to, ..call })
 }
 
 pub fn named(name: &str) -> Result<&'static Client> {
-    let unknown =
-        || Invalid.error(format!("{name:?} is not a client that agent-mail knows"), format!("use one of: {}", names()));
-    CLIENTS.into_iter().find(|client| client.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)
+    let unknown = || {
+        Invalid.error(
+            format!("{name:?} is not a client that agent-mail knows"),
+            format!("use one of: {}", names()),
+        )
+    };
+    CLIENTS
+        .into_iter()
+        .find(|client| client.name.eq_ignore_ascii_case(name))
+        .ok_or_else(unknown)
 }
 
 pub fn names() -> String {

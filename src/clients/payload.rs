@@ -50,26 +50,41 @@ pub struct Payload {
 impl Payload {
     /// One of the tool's arguments, if it has such a string.
     pub fn tool_argument(&self, key: &str) -> Option<String> {
-        let arguments: HashMap<String, &RawValue> = serde_json::from_str(self.tool_input.as_ref()?.get()).ok()?;
-        serde_json::from_str::<Text>(arguments.get(key)?.get()).ok().map(|text| text.0)
+        let arguments: HashMap<String, &RawValue> =
+            serde_json::from_str(self.tool_input.as_ref()?.get()).ok()?;
+        serde_json::from_str::<Text>(arguments.get(key)?.get())
+            .ok()
+            .map(|text| text.0)
     }
 
     /// The tool's input, if it is one string.
     pub fn tool_text(&self) -> Option<String> {
-        serde_json::from_str::<Text>(self.tool_input.as_ref()?.get()).ok().map(|text| text.0)
+        serde_json::from_str::<Text>(self.tool_input.as_ref()?.get())
+            .ok()
+            .map(|text| text.0)
     }
 
     /// No input at all reads as `{}`. All of it is consumed, so that the client's write never fails.
     pub fn read(mut source: impl Read) -> Result<Self> {
         let mut start = Vec::with_capacity(8 << 10);
-        source.by_ref().take(FIRST_READ as u64).read_to_end(&mut start)?;
+        source
+            .by_ref()
+            .take(FIRST_READ as u64)
+            .read_to_end(&mut start)?;
         let is_whole = start.len() < FIRST_READ;
-        let start = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&start).trim_ascii_start();
+        let start = start
+            .strip_prefix(b"\xef\xbb\xbf")
+            .unwrap_or(&start)
+            .trim_ascii_start();
         let parsed = match (is_whole, start.first()) {
             (true, None) => Ok(Self::default()),
-            (_, Some(first)) if *first != b'{' => Err(serde::de::Error::custom("it is not an object")),
-            (true, _) => serde_json::from_slice(start)
-                .map(|it| Self { whole: String::from_utf8_lossy(start).into_owned(), ..it }),
+            (_, Some(first)) if *first != b'{' => {
+                Err(serde::de::Error::custom("it is not an object"))
+            }
+            (true, _) => serde_json::from_slice(start).map(|it| Self {
+                whole: String::from_utf8_lossy(start).into_owned(),
+                ..it
+            }),
             (false, _) => serde_json::from_reader(BufReader::with_capacity(
                 1 << 16,
                 start.chain(source.by_ref().take(limits::HOOK_INPUT)),
@@ -115,7 +130,9 @@ impl<'de> Deserialize<'de> for Text {
             }
 
             fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text, E> {
-                Ok(Text(String::from_utf8_lossy(&bytes[..bytes.len().min(limits::BODY)]).into_owned()))
+                Ok(Text(
+                    String::from_utf8_lossy(&bytes[..bytes.len().min(limits::BODY)]).into_owned(),
+                ))
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Text, A::Error> {

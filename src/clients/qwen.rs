@@ -42,7 +42,11 @@ pub static CLIENT: Client = Client {
             "QWEN_PROJECT_DIR",
         ],
     },
-    variables: Variables { marker: "QWEN_CODE", session: Some("QWEN_CODE_SESSION_ID"), ..Variables::NONE },
+    variables: Variables {
+        marker: "QWEN_CODE",
+        session: Some("QWEN_CODE_SESSION_ID"),
+        ..Variables::NONE
+    },
     events: &[
         ("SessionStart", HookEvent::Start),
         ("UserPromptSubmit", HookEvent::Prompt),
@@ -54,8 +58,18 @@ pub static CLIENT: Client = Client {
         ("SessionEnd", HookEvent::End),
     ],
     read,
-    output: |payload| calls(payload).map(|it| strings(&it["tool_response"]["response_parts"])).collect(),
-    render: |answer, event| Dialect { continues_by_blocking: true, denies_by_decision: false }.render(answer, event),
+    output: |payload| {
+        calls(payload)
+            .map(|it| strings(&it["tool_response"]["response_parts"]))
+            .collect()
+    },
+    render: |answer, event| {
+        Dialect {
+            continues_by_blocking: true,
+            denies_by_decision: false,
+        }
+        .render(answer, event)
+    },
     mode,
     cap: limits::HOOK_OUTPUT,
     measure: text::units,
@@ -87,27 +101,45 @@ fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
     call.is_system_prompt = call.event == HookEvent::Start;
     match call.event {
         // It also reports each batch of tool results as an empty prompt.
-        HookEvent::Prompt if payload.prompt.get().is_none() && payload.submitted_prompt.get().is_none() => {
+        HookEvent::Prompt
+            if payload.prompt.get().is_none() && payload.submitted_prompt.get().is_none() =>
+        {
             call.event = HookEvent::Notification
         }
-        HookEvent::Prompt if payload.submitted_prompt.get().is_none() && call.prompt == PromptSource::User => {
+        HookEvent::Prompt
+            if payload.submitted_prompt.get().is_none() && call.prompt == PromptSource::User =>
+        {
             call.prompt = PromptSource::Client
         }
         // It says so at once, whatever ended the turn.
-        HookEvent::Notification if call.waits_for == Some(WaitsFor::Prompt) => call.event = HookEvent::Interrupted,
+        HookEvent::Notification if call.waits_for == Some(WaitsFor::Prompt) => {
+            call.event = HookEvent::Interrupted
+        }
         // Most batches edit nothing, and need not be parsed again.
         HookEvent::AfterTools if PATHS.iter().any(|key| payload.whole.contains(key)) => {
             let whole: Value = serde_json::from_str(&payload.whole).unwrap_or_default();
-            let edits = calls(&whole)
-                .filter(|it| it["status"] == "success" && EDITORS.iter().any(|tool| it["tool_name"] == *tool));
+            let edits = calls(&whole).filter(|it| {
+                it["status"] == "success" && EDITORS.iter().any(|tool| it["tool_name"] == *tool)
+            });
             call.edits.extend(
-                edits.flat_map(|it| PATHS.iter().filter_map(|key| it["tool_input"][key].as_str())).map(Into::into),
+                edits
+                    .flat_map(|it| {
+                        PATHS
+                            .iter()
+                            .filter_map(|key| it["tool_input"][key].as_str())
+                    })
+                    .map(Into::into),
             );
         }
         _ => {}
     }
     call.is_shell = payload.tool_name.is("run_shell_command");
     if EDITORS.iter().any(|tool| payload.tool_name.is(tool)) {
-        call.edits.extend(PATHS.iter().filter_map(|key| payload.tool_argument(key)).map(Into::into));
+        call.edits.extend(
+            PATHS
+                .iter()
+                .filter_map(|key| payload.tool_argument(key))
+                .map(Into::into),
+        );
     }
 }

@@ -20,9 +20,15 @@ pub fn file(variable: Lookup) -> Result<PathBuf> {
 /// The settings with these paths in the profile that the user has chosen, or else in one of ours.
 pub fn open(text: &str, paths: &SandboxPaths) -> Result<String> {
     let mut settings = parse(text)?;
-    let profile = settings.get(CHOICE).and_then(Item::as_str).unwrap_or(OURS).to_owned();
+    let profile = settings
+        .get(CHOICE)
+        .and_then(Item::as_str)
+        .unwrap_or(OURS)
+        .to_owned();
     if settings.contains_key("sandbox_mode") || profile.starts_with(':') {
-        let hint = format!("nothing was changed; remove `sandbox_mode` or `{CHOICE}` there, and try again");
+        let hint = format!(
+            "nothing was changed; remove `sandbox_mode` or `{CHOICE}` there, and try again"
+        );
         return Err(Refused.error("it chooses a sandbox that cannot take more paths", hint));
     }
     settings.entry(CHOICE).or_insert(value(OURS));
@@ -40,16 +46,36 @@ pub fn open(text: &str, paths: &SandboxPaths) -> Result<String> {
 /// The settings without these paths, and without our profile if no other project needs it.
 pub fn close(text: &str, paths: &SandboxPaths) -> Result<String> {
     let mut settings = parse(text)?;
-    let Some(profiles) = settings.get_mut("permissions").and_then(Item::as_table_like_mut) else {
+    let Some(profiles) = settings
+        .get_mut("permissions")
+        .and_then(Item::as_table_like_mut)
+    else {
         return Ok(text.to_owned());
     };
-    for (_, profile) in profiles.iter_mut().filter_map(|(name, it)| Some((name, it.as_table_like_mut()?))) {
-        let Some(files) = profile.get_mut("filesystem").and_then(Item::as_table_like_mut) else { continue };
-        if paths.access().filter_map(|(path, _)| files.remove(path)).count() > 0 && files.is_empty() {
+    for (_, profile) in profiles
+        .iter_mut()
+        .filter_map(|(name, it)| Some((name, it.as_table_like_mut()?)))
+    {
+        let Some(files) = profile
+            .get_mut("filesystem")
+            .and_then(Item::as_table_like_mut)
+        else {
+            continue;
+        };
+        if paths
+            .access()
+            .filter_map(|(path, _)| files.remove(path))
+            .count()
+            > 0
+            && files.is_empty()
+        {
             profile.remove("filesystem");
         }
     }
-    if profiles.get(OURS).and_then(Item::as_table_like).is_some_and(|ours| ours.iter().all(|(key, _)| key == "extends"))
+    if profiles
+        .get(OURS)
+        .and_then(Item::as_table_like)
+        .is_some_and(|ours| ours.iter().all(|(key, _)| key == "extends"))
     {
         profiles.remove(OURS);
         if settings.get(CHOICE).and_then(Item::as_str) == Some(OURS) {
@@ -61,19 +87,39 @@ pub fn close(text: &str, paths: &SandboxPaths) -> Result<String> {
 
 fn parse(text: &str) -> Result<DocumentMut> {
     text.parse().map_err(|error: TomlError| {
-        Invalid
-            .error(format!("it is not valid TOML: {}", error.message()), "mend it and try again; nothing was changed")
+        Invalid.error(
+            format!("it is not valid TOML: {}", error.message()),
+            "mend it and try again; nothing was changed",
+        )
     })
 }
 
 /// The parser drops a byte order mark, and the carriage returns.
 fn saved_like(original: &str, settings: &DocumentMut) -> String {
-    let (mark, text) = (if original.starts_with('\u{feff}') { "\u{feff}" } else { "" }, settings.to_string());
-    format!("{mark}{}", if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text })
+    let (mark, text) = (
+        if original.starts_with('\u{feff}') {
+            "\u{feff}"
+        } else {
+            ""
+        },
+        settings.to_string(),
+    );
+    format!(
+        "{mark}{}",
+        if original.contains("\r\n") {
+            text.replace("\r\n", "\n").replace('\n', "\r\n")
+        } else {
+            text
+        }
+    )
 }
 
 fn inner<'a>(table: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {
     let mut new = Table::new();
     new.set_implicit(true);
-    table.entry(key).or_insert(Item::Table(new)).as_table_like_mut().with_context(|| format!("{key} is not a table"))
+    table
+        .entry(key)
+        .or_insert(Item::Table(new))
+        .as_table_like_mut()
+        .with_context(|| format!("{key} is not a table"))
 }

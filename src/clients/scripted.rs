@@ -18,10 +18,16 @@ const PI_DEFINITION: Client = Client {
         oldest: [1, 10, 0],
         oldest_to_accept: [0, 0, 0],
         settings: None,
-        files: &[OwnFile { path: ".pi/extensions/agent-mail.js", text: include_str!("../../hooks/js/pi.js") }],
+        files: &[OwnFile {
+            path: ".pi/extensions/agent-mail.js",
+            text: include_str!("../../hooks/js/pi.js"),
+        }],
         is_per_worktree: true,
         steps_left: |_| {
-            vec!["Pi loads no extension until you trust the project when it asks, or pass --approve".into()]
+            vec![
+                "Pi loads no extension until you trust the project when it asks, or pass --approve"
+                    .into(),
+            ]
         },
     },
     launch: Launch {
@@ -51,7 +57,13 @@ const PI_DEFINITION: Client = Client {
     output: |payload| strings(&payload["tool_response"]),
     render,
     // It overwrites its command line.
-    mode: |_, is_unattended| if is_unattended { Mode::OneShot } else { Mode::Attended },
+    mode: |_, is_unattended| {
+        if is_unattended {
+            Mode::OneShot
+        } else {
+            Mode::Attended
+        }
+    },
     cap: limits::HOOK_OUTPUT,
     measure: text::units,
     can_end_turn: true,
@@ -69,7 +81,10 @@ pub static OPENCODE: Client = Client {
     install: Install {
         program: "opencode",
         oldest: [1, 19, 5],
-        files: &[OwnFile { path: ".opencode/plugins/agent-mail.js", text: include_str!("../../hooks/js/opencode.js") }],
+        files: &[OwnFile {
+            path: ".opencode/plugins/agent-mail.js",
+            text: include_str!("../../hooks/js/opencode.js"),
+        }],
         steps_left: |_| Vec::new(),
         ..PI_DEFINITION.install
     },
@@ -80,13 +95,24 @@ pub static OPENCODE: Client = Client {
         },
         private: &["OPENCODE=", "OPENCODE_PID", "OPENCODE_SESSION_ID"],
     },
-    variables: Variables { marker: "OPENCODE", session: Some("OPENCODE_SESSION_ID"), ..Variables::NONE },
+    variables: Variables {
+        marker: "OPENCODE",
+        session: Some("OPENCODE_SESSION_ID"),
+        ..Variables::NONE
+    },
     read: |payload, variable, call| {
         read(payload, variable, call);
         // A terminal has many conversations, and its name goes with the one that is prompted.
-        call.is_clear = matches!(call.event, HookEvent::Start | HookEvent::Prompt) && !call.is_compaction;
+        call.is_clear =
+            matches!(call.event, HookEvent::Start | HookEvent::Prompt) && !call.is_compaction;
     },
-    mode: |arguments, _| if has_flag(arguments, &["run"]) { Mode::OneShot } else { Mode::Attended },
+    mode: |arguments, _| {
+        if has_flag(arguments, &["run"]) {
+            Mode::OneShot
+        } else {
+            Mode::Attended
+        }
+    },
     can_end_turn: false,
     at_finish: AtFinish::Waits,
     is_server: Some(|arguments| has_flag(arguments, &["serve"])),
@@ -95,17 +121,31 @@ pub static OPENCODE: Client = Client {
 
 fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
     call.is_shell = payload.tool_name.is("bash") || payload.tool_name.is("shell");
-    if ["write", "edit", "multiedit"].iter().any(|tool| payload.tool_name.is(tool)) {
-        call.edits.extend(["path", "filePath"].iter().filter_map(|key| payload.tool_argument(key)).map(Into::into));
+    if ["write", "edit", "multiedit"]
+        .iter()
+        .any(|tool| payload.tool_name.is(tool))
+    {
+        call.edits.extend(
+            ["path", "filePath"]
+                .iter()
+                .filter_map(|key| payload.tool_argument(key))
+                .map(Into::into),
+        );
     }
     if payload.tool_name.is("patch") || payload.tool_name.is("apply_patch") {
-        call.edits.extend(patched_files(&payload.tool_argument("patchText").unwrap_or_default()));
+        call.edits.extend(patched_files(
+            &payload.tool_argument("patchText").unwrap_or_default(),
+        ));
     }
 }
 
 /// The `Answer` of `hooks/js/bridge.js`.
 fn render(answer: &HookAnswer, _: (&str, HookEvent)) -> Value {
-    let notes: Vec<String> = answer.notes.iter().map(|note| format!("agent-mail: {note}")).collect();
+    let notes: Vec<String> = answer
+        .notes
+        .iter()
+        .map(|note| format!("agent-mail: {note}"))
+        .collect();
     let mut value = json!({ "notes": notes });
     if !answer.context.is_empty() {
         value["context"] = json!(answer.context.trim_end());

@@ -20,21 +20,34 @@ use crate::platform::{self, Socket, SocketListener};
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// `host` is the process that runs the session's hooks.
-pub fn wake(waker: Waker, session: &SessionId, host: u32, text: &str, variable: Lookup) -> Result<()> {
+pub fn wake(
+    waker: Waker,
+    session: &SessionId,
+    host: u32,
+    text: &str,
+    variable: Lookup,
+) -> Result<()> {
     let (arguments, id) = (platform::command_line(host), session.as_str());
     match waker {
         Waker::Inbox => post(id, host, text, variable),
         _ if codex::is_server(&arguments) => start_turn(id, text, variable),
         _ => {
             let mut queue = Command::new(arguments.first().context("the client has ended")?);
-            child::run(queue.args(["queue", "--thread", id, "--message", text]), Vec::new(), PATIENCE).map(drop)
+            child::run(
+                queue.args(["queue", "--thread", id, "--message", text]),
+                Vec::new(),
+                PATIENCE,
+            )
+            .map(drop)
         }
     }
 }
 
 fn connect(path: &Path) -> Result<Socket> {
     let stream = Socket::connect(path).context("cannot reach the client's socket")?;
-    stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE)))?;
+    stream
+        .set_read_timeout(Some(PATIENCE))
+        .and(stream.set_write_timeout(Some(PATIENCE)))?;
     Ok(stream)
 }
 
@@ -43,7 +56,9 @@ fn start_turn(thread: &str, text: &str, variable: Lookup) -> Result<()> {
     let link = codex::home(variable)?.join("app-server-control/app-server-control.sock");
     // The link's own path may be too long for a socket's.
     let stream = connect(&link.canonicalize().context("the client has no socket")?)?;
-    let (mut socket, _) = tungstenite::client("ws://localhost/", stream).ok().context("the client refused our call")?;
+    let (mut socket, _) = tungstenite::client("ws://localhost/", stream)
+        .ok()
+        .context("the client refused our call")?;
     let us = json!({ "name": "agent-mail", "version": env!("CARGO_PKG_VERSION") });
     for call in [
         json!({ "id": 1, "method": "initialize", "params": { "clientInfo": us } }),
@@ -52,9 +67,14 @@ fn start_turn(thread: &str, text: &str, variable: Lookup) -> Result<()> {
     ] {
         socket.send(call.to_string().into())?;
         while !call["id"].is_null() {
-            let answer: Value = serde_json::from_slice(&socket.read()?.into_data()).unwrap_or_default();
+            let answer: Value =
+                serde_json::from_slice(&socket.read()?.into_data()).unwrap_or_default();
             if answer["id"] == call["id"] && answer["method"].is_null() {
-                ensure!(answer["error"].is_null(), "the client refused the wake: {}", answer["error"]["message"]);
+                ensure!(
+                    answer["error"].is_null(),
+                    "the client refused the wake: {}",
+                    answer["error"]["message"]
+                );
                 break;
             }
         }
@@ -64,32 +84,63 @@ fn start_turn(thread: &str, text: &str, variable: Lookup) -> Result<()> {
 
 /// Succeeds only on the client's receipt: its user may have told it to hold or refuse such messages.
 fn post(session: &str, host: u32, text: &str, variable: Lookup) -> Result<()> {
-    let (inbox, token) =
-        variable(qwen::SOCKET).map(PathBuf::from).zip(variable(qwen::TOKEN)).context("the client has no inbox")?;
+    let (inbox, token) = variable(qwen::SOCKET)
+        .map(PathBuf::from)
+        .zip(variable(qwen::TOKEN))
+        .context("the client has no inbox")?;
     // A session that has no inbox passes on the variables of the one that started it.
-    let owner = inbox.file_stem().and_then(|stem| stem.to_str()?.split('-').next()?.parse().ok());
+    let owner = inbox
+        .file_stem()
+        .and_then(|stem| stem.to_str()?.split('-').next()?.parse().ok());
     ensure!(owner == Some(host), "the client has no inbox of its own");
-    let (id, reply_token) = (platform::random_token::<10>()?, platform::random_token::<20>()?);
+    let (id, reply_token) = (
+        platform::random_token::<10>()?,
+        platform::random_token::<20>()?,
+    );
     let ours = inbox.with_file_name(format!("m{}.sock", &id[..6]));
     let receipts = SocketListener::bind(&ours).context("cannot take the client's receipt")?;
     let (tell, told) = mpsc::channel();
     std::thread::spawn(move || {
-        let lines = receipts.accept().map(|(stream, _)| BufReader::new(stream).lines().take(2).map_while(Result::ok));
-        tell.send(lines.into_iter().flatten().filter_map(|it| serde_json::from_str(&it).ok()).collect::<Vec<Value>>())
+        let lines = receipts
+            .accept()
+            .map(|(stream, _)| BufReader::new(stream).lines().take(2).map_while(Result::ok));
+        tell.send(
+            lines
+                .into_iter()
+                .flatten()
+                .filter_map(|it| serde_json::from_str(&it).ok())
+                .collect::<Vec<Value>>(),
+        )
     });
     let frame = json!({
         "msgV": 1, "msgId": id, "type": "user", "toSessionId": session, "from": ours.to_str(), "fromName": "agent-mail",
         "replyToken": reply_token, "message": { "role": "user", "content": text },
     });
     let receipt = connect(&inbox).and_then(|mut stream| {
-        stream.write_all(format!("{}\n{frame}\n", json!({ "msgV": 1, "type": "auth", "token": token })).as_bytes())?;
+        stream.write_all(
+            format!(
+                "{}\n{frame}\n",
+                json!({ "msgV": 1, "type": "auth", "token": token })
+            )
+            .as_bytes(),
+        )?;
         stream.shutdown(Shutdown::Write)?;
-        told.recv_timeout(PATIENCE).context("the client gave no receipt")
+        told.recv_timeout(PATIENCE)
+            .context("the client gave no receipt")
     });
     // This ends the thread, if no receipt has.
-    let _ = (Socket::connect(&ours).map(drop), std::fs::remove_file(&ours));
+    let _ = (
+        Socket::connect(&ours).map(drop),
+        std::fs::remove_file(&ours),
+    );
     match &receipt?[..] {
-        [auth, it] if auth["token"] == *reply_token && it["origMsgId"] == *id && it["status"] == "delivered" => Ok(()),
+        [auth, it]
+            if auth["token"] == *reply_token
+                && it["origMsgId"] == *id
+                && it["status"] == "delivered" =>
+        {
+            Ok(())
+        }
         [_, it] => bail!("the client's inbox answered {}", it["status"]),
         _ => bail!("the client gave no receipt"),
     }

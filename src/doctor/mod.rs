@@ -40,7 +40,12 @@ struct Doctor<'a> {
 impl Doctor<'_> {
     fn note(&mut self, level: Level, detail: impl Into<String>, remedy: &str) {
         let remedy = (!remedy.is_empty()).then(|| remedy.to_owned());
-        self.findings.push(Finding { check: self.check, level, detail: detail.into(), remedy });
+        self.findings.push(Finding {
+            check: self.check,
+            level,
+            detail: detail.into(),
+            remedy,
+        });
     }
 
     fn warn(&mut self, detail: impl Into<String>, remedy: &str) {
@@ -81,7 +86,12 @@ pub fn examine(cx: &Context, search_path: &[PathBuf]) -> Vec<Finding> {
         ("remote", setup::remote),
         ("links", setup::links),
     ];
-    let mut doctor = Doctor { cx, search_path, check: "", findings: Vec::new() };
+    let mut doctor = Doctor {
+        cx,
+        search_path,
+        check: "",
+        findings: Vec::new(),
+    };
     for (name, check) in checks {
         let before = doctor.findings.len();
         doctor.check = name;
@@ -90,7 +100,10 @@ pub fn examine(cx: &Context, search_path: &[PathBuf]) -> Vec<Finding> {
             Ok(_) => {}
             Err(error) => {
                 let hint = hint_for(&error).filter(|hint| !hint.contains("`msg doctor`"));
-                doctor.fault(crate::text::line(&format!("{error:#}"), 600), hint.as_deref().unwrap_or(store::REPAIR));
+                doctor.fault(
+                    crate::text::line(&format!("{error:#}"), 600),
+                    hint.as_deref().unwrap_or(store::REPAIR),
+                );
             }
         }
     }

@@ -23,12 +23,20 @@ pub fn ownership(doctor: &mut Doctor) -> Result<String> {
     let mut paths = files::walk(&store.project.store);
     paths.push(store.project.store.clone());
     if let Some(path) = paths.iter().find(|path| owner(path) != platform::user_id()) {
-        let remedy = format!("run msg as that user, or `chown -R` {}", store.project.store.display());
-        doctor.fault(format!("{} belongs to user {}", path.display(), owner(path)), &remedy);
+        let remedy = format!(
+            "run msg as that user, or `chown -R` {}",
+            store.project.store.display()
+        );
+        doctor.fault(
+            format!("{} belongs to user {}", path.display(), owner(path)),
+            &remedy,
+        );
     }
     if std::fs::metadata(store.local("key")).is_ok_and(|key| platform::mode(&key) & 0o077 != 0) {
-        doctor
-            .warn("other users can read this machine's key", &format!("`chmod 600` {}", store.local("key").display()));
+        doctor.warn(
+            "other users can read this machine's key",
+            &format!("`chmod 600` {}", store.local("key").display()),
+        );
     }
     if store.mirror.is_foreign() {
         doctor.warn(
@@ -54,7 +62,11 @@ pub fn locks(doctor: &mut Doctor) -> Result<String> {
     // A git that `msg commit` ran may have died with one. Only a person can tell it from a live git's.
     for path in store.project.git.iter().flat_map(gits_locks) {
         if let Some(age) = files::age(&path).filter(|age| *age > OLD_LOCK) {
-            let detail = format!("git has left {} in place for {}", path.display(), text::span(age));
+            let detail = format!(
+                "git has left {} in place for {}",
+                path.display(),
+                text::span(age)
+            );
             doctor.warn(detail, "if no git is running, remove it; until then neither you nor `msg commit` can commit");
         }
     }
@@ -62,7 +74,10 @@ pub fn locks(doctor: &mut Doctor) -> Result<String> {
 }
 
 fn is_locked(doctor: &Doctor) -> bool {
-    doctor.findings.iter().any(|it| it.check == "locks" && it.level == super::Level::Fault)
+    doctor
+        .findings
+        .iter()
+        .any(|it| it.check == "locks" && it.level == super::Level::Fault)
 }
 
 fn gits_locks(dirs: &GitDirs) -> Vec<PathBuf> {
@@ -74,7 +89,11 @@ fn gits_locks(dirs: &GitDirs) -> Vec<PathBuf> {
 }
 
 pub fn spool(doctor: &mut Doctor) -> Result<String> {
-    let wait = if is_locked(doctor) { Duration::ZERO } else { LOCK_WAIT };
+    let wait = if is_locked(doctor) {
+        Duration::ZERO
+    } else {
+        LOCK_WAIT
+    };
     if !settle::refresh_within(&doctor.cx.db, wait)? {
         doctor.fault("events wait to be committed", "see the finding on locks");
     }
@@ -95,9 +114,15 @@ pub fn history(doctor: &mut Doctor) -> Result<String> {
         doctor.fault(invalid, REPAIR);
     }
     for tampered in audit.tampered.iter().take(10) {
-        doctor.fault(tampered, "the original is kept; `git -C .agent-mail show COMMIT` says who did it");
+        doctor.fault(
+            tampered,
+            "the original is kept; `git -C .agent-mail show COMMIT` says who did it",
+        );
     }
-    Ok(format!("{} with a good id and signature, and none was ever changed", text::count(audit.verified, "event")))
+    Ok(format!(
+        "{} with a good id and signature, and none was ever changed",
+        text::count(audit.verified, "event")
+    ))
 }
 
 pub fn held(doctor: &mut Doctor) -> Result<String> {
@@ -108,7 +133,14 @@ pub fn held(doctor: &mut Doctor) -> Result<String> {
         } else {
             "upgrade agent-mail; they are kept meanwhile"
         };
-        doctor.warn(format!("{} held back: {}", text::count(count as usize, "event"), text::line(&why, 200)), remedy);
+        doctor.warn(
+            format!(
+                "{} held back: {}",
+                text::count(count as usize, "event"),
+                text::line(&why, 200)
+            ),
+            remedy,
+        );
     }
     Ok("no event is held back".to_owned())
 }
@@ -116,7 +148,10 @@ pub fn held(doctor: &mut Doctor) -> Result<String> {
 pub fn damage(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.cx.store;
     let notes = store.damage.notes()?;
-    let remedy = format!("the rest of the mail is whole; delete {} once you have looked", store.damage.dir().display());
+    let remedy = format!(
+        "the rest of the mail is whole; delete {} once you have looked",
+        store.damage.dir().display()
+    );
     for note in notes.iter().take(10) {
         doctor.warn(note, &remedy);
     }
@@ -131,7 +166,11 @@ pub fn clock(doctor: &mut Doctor) -> Result<String> {
     for machine in machines {
         let ahead = machine.seen.since(doctor.cx.now());
         if ahead > SKEW {
-            let detail = format!("{} wrote an event that is dated {} from now", machine.label, text::span(ahead));
+            let detail = format!(
+                "{} wrote an event that is dated {} from now",
+                machine.label,
+                text::span(ahead)
+            );
             doctor.warn(
                 detail,
                 "set its clock, or this one; the order of mail is right regardless, but TTLs and ages are not",

@@ -16,7 +16,9 @@ impl Key {
 
     /// Reads 32 bytes of base64, padded or not.
     pub fn decode(text: &str) -> Option<Self> {
-        let seed = BASE64_NOPAD.decode(text.trim().trim_end_matches('=').as_bytes()).ok()?;
+        let seed = BASE64_NOPAD
+            .decode(text.trim().trim_end_matches('=').as_bytes())
+            .ok()?;
         Some(Self(SigningKey::from_bytes(&seed.try_into().ok()?)))
     }
 

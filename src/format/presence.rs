@@ -16,11 +16,28 @@ pub fn sign_presence(presence: &Presence, key: &Key) -> Result<String> {
 }
 
 pub fn read_presence(message: &[u8]) -> Result<Presence> {
-    ensure!(message.len() <= limits::PRESENCE, "it is over the size limit");
+    ensure!(
+        message.len() <= limits::PRESENCE,
+        "it is over the size limit"
+    );
     let message = std::str::from_utf8(message)?;
-    let (json, signature) =
-        message.strip_prefix(TITLE).and_then(|rest| rest.split_once('\n')).context("it is malformed")?;
-    let (presence, text): (Presence, _) = (serde_json::from_str(json)?, &message[..message.len() - signature.len()]);
-    ensure!(is_plain_label(&presence.label), "its machine label is malformed");
-    Verifier::default().verify(&presence.machine, text.as_bytes(), signature.trim_end().as_bytes()).map(|()| presence)
+    let (json, signature) = message
+        .strip_prefix(TITLE)
+        .and_then(|rest| rest.split_once('\n'))
+        .context("it is malformed")?;
+    let (presence, text): (Presence, _) = (
+        serde_json::from_str(json)?,
+        &message[..message.len() - signature.len()],
+    );
+    ensure!(
+        is_plain_label(&presence.label),
+        "its machine label is malformed"
+    );
+    Verifier::default()
+        .verify(
+            &presence.machine,
+            text.as_bytes(),
+            signature.trim_end().as_bytes(),
+        )
+        .map(|()| presence)
 }

@@ -21,13 +21,21 @@ impl Secret {
     /// A random nonce, and then the ciphertext.
     pub fn seal(&self, msg: &[u8], aad: &[u8]) -> Result<Vec<u8>> {
         let nonce = random::<24>()?;
-        let sealed = XChaCha20Poly1305::new(&self.0.into()).encrypt(&nonce.into(), Payload { msg, aad });
-        Ok([&nonce[..], &sealed.map_err(|_| anyhow!("it cannot be sealed"))?].concat())
+        let sealed =
+            XChaCha20Poly1305::new(&self.0.into()).encrypt(&nonce.into(), Payload { msg, aad });
+        Ok([
+            &nonce[..],
+            &sealed.map_err(|_| anyhow!("it cannot be sealed"))?,
+        ]
+        .concat())
     }
 
     pub fn open(&self, sealed: &[u8], aad: &[u8]) -> Result<Vec<u8>> {
-        let (nonce, msg) = sealed.split_first_chunk::<24>().context("it is cut short")?;
-        let opened = XChaCha20Poly1305::new(&self.0.into()).decrypt(&(*nonce).into(), Payload { msg, aad });
+        let (nonce, msg) = sealed
+            .split_first_chunk::<24>()
+            .context("it is cut short")?;
+        let opened =
+            XChaCha20Poly1305::new(&self.0.into()).decrypt(&(*nonce).into(), Payload { msg, aad });
         opened.map_err(|_| anyhow!("it was changed, moved, or sealed with another key"))
     }
 }
@@ -58,19 +66,28 @@ pub struct Spot<'a> {
 
 impl Secrets {
     fn place(&self, Spot { parent, number, of }: &Spot) -> String {
-        format!("agent-mail {} after {parent}, chunk {number} of {of}", self.project)
+        format!(
+            "agent-mail {} after {parent}, chunk {number} of {of}",
+            self.project
+        )
     }
 
     /// It starts with the number of its secret, which is the newest.
     pub fn seal(&self, spot: &Spot, bytes: &[u8]) -> Result<Vec<u8>> {
         let newest = self.all.len() - 1;
-        Ok([&u32::try_from(newest)?.to_be_bytes()[..], &self.all[newest].seal(bytes, self.place(spot).as_bytes())?]
-            .concat())
+        Ok([
+            &u32::try_from(newest)?.to_be_bytes()[..],
+            &self.all[newest].seal(bytes, self.place(spot).as_bytes())?,
+        ]
+        .concat())
     }
 
     pub fn open(&self, spot: &Spot, chunk: &[u8]) -> Result<Vec<u8>> {
         let (number, sealed) = chunk.split_first_chunk().context("it is cut short")?;
-        let secret = self.all.get(u32::from_be_bytes(*number) as usize).context("its key is not known here")?;
+        let secret = self
+            .all
+            .get(u32::from_be_bytes(*number) as usize)
+            .context("its key is not known here")?;
         secret.open(sealed, self.place(spot).as_bytes())
     }
 
@@ -82,10 +99,16 @@ impl Secrets {
 
     /// The label of an opened first chunk, its signer, and where it ends.
     pub fn label(&self, first: &Spot, chunk: &[u8]) -> Result<(Label, MachineId, usize)> {
-        let end = chunk.iter().position(|byte| *byte == b'\n').context("it has no label")?;
+        let end = chunk
+            .iter()
+            .position(|byte| *byte == b'\n')
+            .context("it has no label")?;
         let statement: Statement = serde_json::from_slice(&chunk[..end])?;
         let (place, label): (String, Label) = statement.open(BATCH)?;
-        ensure!(place == self.place(first), "it was signed for another place");
+        ensure!(
+            place == self.place(first),
+            "it was signed for another place"
+        );
         Ok((label, statement.machine, end + 1))
     }
 }

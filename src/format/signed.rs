@@ -31,16 +31,27 @@ impl SignedEvent {
     pub fn new(head: Header, what: EventKind, key: &Key) -> Result<Self> {
         what.check()?;
         let mut members: Map<String, Value> = serde_json::from_value(serde_json::to_value(&what)?)?;
-        members.extend(serde_json::from_value::<Map<_, _>>(serde_json::to_value(&head)?)?);
+        members.extend(serde_json::from_value::<Map<_, _>>(serde_json::to_value(
+            &head,
+        )?)?);
         let mut text = String::from("{\n");
         for (name, value) in members {
             text += &format!("  \"{name}\": {value},\n");
         }
         let signature = key.sign(text.as_bytes());
-        let bytes = [text.as_bytes(), SIGNATURE_START, signature.as_bytes(), SIGNATURE_END].concat();
+        let bytes = [
+            text.as_bytes(),
+            SIGNATURE_START,
+            signature.as_bytes(),
+            SIGNATURE_END,
+        ]
+        .concat();
         // Read back, so that we never write an event that every reader would hold.
         let signed = Self::parse(bytes)?;
-        signed.event.as_ref().map_err(|why| anyhow!("the event would not be readable: {why}"))?;
+        signed
+            .event
+            .as_ref()
+            .map_err(|why| anyhow!("the event would not be readable: {why}"))?;
         Ok(signed)
     }
 
@@ -54,16 +65,31 @@ impl SignedEvent {
         }
         ensure!(bytes.len() <= limits::EVENT, "it is over the size limit");
         ensure!(std::str::from_utf8(&bytes).is_ok(), "it is not UTF-8");
-        let (id, head) = (Id::of(&bytes), serde_json::from_slice::<Header>(&bytes).context("it is malformed"));
+        let (id, head) = (
+            Id::of(&bytes),
+            serde_json::from_slice::<Header>(&bytes).context("it is malformed"),
+        );
         let Stable { format, time } = match &head {
-            Ok(head) => Stable { format: head.format, time: head.time },
+            Ok(head) => Stable {
+                format: head.format,
+                time: head.time,
+            },
             Err(_) => serde_json::from_slice(&bytes).context("it is not an event")?,
         };
         let event = match format {
-            FORMAT => head.and_then(|head| understand(&id, head, &bytes)).map_err(|error| format!("{error:#}")),
-            other => Err(format!("it has format {other}; upgrade agent-mail to read it")),
+            FORMAT => head
+                .and_then(|head| understand(&id, head, &bytes))
+                .map_err(|error| format!("{error:#}")),
+            other => Err(format!(
+                "it has format {other}; upgrade agent-mail to read it"
+            )),
         };
-        Ok(Self { id, time, bytes, event })
+        Ok(Self {
+            id,
+            time,
+            bytes,
+            event,
+        })
     }
 
     /// As [`Self::parse`], for a file that must be where its content says.
@@ -74,7 +100,9 @@ impl SignedEvent {
     }
 
     pub fn is_part(&self) -> bool {
-        self.event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Part { .. }))
+        self.event
+            .as_ref()
+            .is_ok_and(|event| matches!(event.kind, EventKind::Part { .. }))
     }
 
     /// Zero for one that is held back.
@@ -94,17 +122,33 @@ fn understand(id: &Id, head: Header, bytes: &[u8]) -> Result<Event> {
             feature.chars().take(40).collect::<String>()
         );
     }
-    ensure!(is_plain_label(&head.label), "its machine label is malformed");
-    ensure!((0..=LAST_CLOCK).contains(&head.clock), "its clock is out of range");
+    ensure!(
+        is_plain_label(&head.label),
+        "its machine label is malformed"
+    );
+    ensure!(
+        (0..=LAST_CLOCK).contains(&head.clock),
+        "its clock is out of range"
+    );
     let what: EventKind = serde_json::from_slice(bytes).context("it is malformed")?;
     let may_act = !head.actor.is_reserved() || (head.actor.is_human() && what.is_receipt());
-    ensure!(may_act && head.by != Author::System, "it claims a reserved identity");
+    ensure!(
+        may_act && head.by != Author::System,
+        "it claims a reserved identity"
+    );
     what.check()?;
-    Ok(Event { id: id.clone(), head, kind: what })
+    Ok(Event {
+        id: id.clone(),
+        head,
+        kind: what,
+    })
 }
 
 pub(super) fn is_plain_label(label: &str) -> bool {
-    (1..=64).contains(&label.len()) && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+    (1..=64).contains(&label.len())
+        && label
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
 }
 
 /// Checks events from outside. It remembers keys, which are costly to unpack.
@@ -130,23 +174,43 @@ impl Verifier {
         }
         let machine = match &signed.event {
             Ok(event) => event.head.machine.clone(),
-            Err(_) => serde_json::from_slice::<Signer>(&signed.bytes).context("it names no machine")?.machine,
+            Err(_) => {
+                serde_json::from_slice::<Signer>(&signed.bytes)
+                    .context("it names no machine")?
+                    .machine
+            }
         };
         let (signed, signature) = split(&signed.bytes).context("it has no signature")?;
         self.verify(&machine, signed, signature)
     }
 
-    pub(super) fn verify(&mut self, machine: &MachineId, signed: &[u8], signature: &[u8]) -> Result<()> {
-        let signature = BASE64_NOPAD.decode(signature).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
+    pub(super) fn verify(
+        &mut self,
+        machine: &MachineId,
+        signed: &[u8],
+        signature: &[u8],
+    ) -> Result<()> {
+        let signature = BASE64_NOPAD
+            .decode(signature)
+            .ok()
+            .and_then(|bytes| Signature::from_slice(&bytes).ok());
         let signature = signature.context("it has no signature")?;
         let key = match self.keys.get(machine) {
             Some(key) => *key,
             None => {
-                let key = machine.key().and_then(|key| VerifyingKey::from_bytes(&key).ok());
-                *self.keys.entry(machine.clone()).or_insert(key.context("its machine key is invalid")?)
+                let key = machine
+                    .key()
+                    .and_then(|key| VerifyingKey::from_bytes(&key).ok());
+                *self
+                    .keys
+                    .entry(machine.clone())
+                    .or_insert(key.context("its machine key is invalid")?)
             }
         };
-        ensure!(key.verify_strict(signed, &signature).is_ok(), "its signature is wrong");
+        ensure!(
+            key.verify_strict(signed, &signature).is_ok(),
+            "its signature is wrong"
+        );
         Ok(())
     }
 }

@@ -22,11 +22,19 @@ fn signed(title: &str, text: &str) -> String {
 impl Statement {
     pub(super) fn new(title: &str, value: &impl Serialize, key: &Key) -> Result<Self> {
         let text = serde_json::to_string(value)?;
-        Ok(Self { machine: key.machine(), sig: key.sign(signed(title, &text).as_bytes()), text })
+        Ok(Self {
+            machine: key.machine(),
+            sig: key.sign(signed(title, &text).as_bytes()),
+            text,
+        })
     }
 
     pub(super) fn open<T: DeserializeOwned>(&self, title: &str) -> Result<T> {
-        Verifier::default().verify(&self.machine, signed(title, &self.text).as_bytes(), self.sig.as_bytes())?;
+        Verifier::default().verify(
+            &self.machine,
+            signed(title, &self.text).as_bytes(),
+            self.sig.as_bytes(),
+        )?;
         self.read()
     }
 

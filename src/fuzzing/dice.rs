@@ -35,9 +35,14 @@ impl Dice<'_> {
     pub fn text(&mut self, most: usize) -> String {
         let piece = |dice: &mut Self| match dice.below(8) {
             6 => char::from(dice.byte() & 0x7f).to_string(),
-            7 => char::from_u32(u32::from_le_bytes([dice.byte(), dice.byte(), dice.below(16) as u8, 0]))
-                .map(String::from)
-                .unwrap_or_default(),
+            7 => char::from_u32(u32::from_le_bytes([
+                dice.byte(),
+                dice.byte(),
+                dice.below(16) as u8,
+                0,
+            ]))
+            .map(String::from)
+            .unwrap_or_default(),
             _ => dice.pick(PIECES).to_string(),
         };
         (0..self.below(most + 1)).map(|_| piece(self)).collect()
@@ -51,7 +56,11 @@ impl Dice<'_> {
             3 => (f64::from(self.byte()) / 7.0).into(),
             4 => self.text(6).into(),
             5 => (0..self.below(4)).map(|_| self.json(depth - 1)).collect(),
-            _ => Value::Object((0..self.below(4)).map(|_| (self.text(1), self.json(depth - 1))).collect()),
+            _ => Value::Object(
+                (0..self.below(4))
+                    .map(|_| (self.text(1), self.json(depth - 1)))
+                    .collect(),
+            ),
         }
     }
 }

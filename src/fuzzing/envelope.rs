@@ -23,10 +23,24 @@ pub fn check(data: &[u8]) {
     let json = text::json(&body).unwrap();
     assert_one_safe_line(&json);
     assert_eq!(serde_json::from_str::<String>(&json).unwrap(), body);
-    if body.chars().all(|c| c == '\n' || (c.is_ascii() && !c.is_control() && !"<&".contains(c))) {
-        assert_eq!(text::block(&body), body, "plain text reads as it was written");
+    if body
+        .chars()
+        .all(|c| c == '\n' || (c.is_ascii() && !c.is_control() && !"<&".contains(c)))
+    {
+        assert_eq!(
+            text::block(&body),
+            body,
+            "plain text reads as it was written"
+        );
     }
-    check_message(&Message::new(Id::of(data), &head(&machine(0), "alice", Time::default(), 0), content), room);
+    check_message(
+        &Message::new(
+            Id::of(data),
+            &head(&machine(0), "alice", Time::default(), 0),
+            content,
+        ),
+        room,
+    );
 }
 
 pub(super) fn check_message(message: &Message, room: usize) {
@@ -43,18 +57,31 @@ pub(super) fn check_message(message: &Message, room: usize) {
         assert_eq!(names.pop(), Some(""), "{envelope:?}");
         assert_eq!(names[..3], [" id=", " from=", " by="]);
         for (at, name) in names.iter().enumerate() {
-            assert!(name.bytes().all(|b| b.is_ascii_lowercase() || b" -=".contains(&b)), "{envelope:?}");
+            assert!(
+                name.bytes()
+                    .all(|b| b.is_ascii_lowercase() || b" -=".contains(&b)),
+                "{envelope:?}"
+            );
             assert!(!names[..at].contains(name), "{envelope:?}");
         }
         assert_eq!(frames(content), 0, "{envelope:?}");
-        assert!(!content.contains(|c| drives_a_terminal(c) && c != '\n' && c != '\t'), "{envelope:?}");
+        assert!(
+            !content.contains(|c| drives_a_terminal(c) && c != '\n' && c != '\t'),
+            "{envelope:?}"
+        );
     }
     let frame = text::units(cut.lines().next().unwrap()) + 20;
-    assert!(text::units(&cut) <= room.max(frame) + 8, "{cut:?} is over {room}");
+    assert!(
+        text::units(&cut) <= room.max(frame) + 8,
+        "{cut:?} is over {room}"
+    );
 }
 
 pub(super) fn assert_one_safe_line(line: &str) {
-    assert!(!line.contains(drives_a_terminal) && frames(line) == 0, "{line:?}");
+    assert!(
+        !line.contains(drives_a_terminal) && frames(line) == 0,
+        "{line:?}"
+    );
 }
 
 fn drives_a_terminal(c: char) -> bool {
@@ -63,13 +90,25 @@ fn drives_a_terminal(c: char) -> bool {
 
 /// How many tags of a frame a lenient reader would see: one who overlooks case, width, accents and what has no shape.
 fn frames(text: &str) -> usize {
-    let has_shape = |c: &char| !is_combining_mark(*c) && !"\u{ad}\u{200b}\u{200d}\u{feff}\u{e0041}".contains(*c);
+    let has_shape = |c: &char| {
+        !is_combining_mark(*c) && !"\u{ad}\u{200b}\u{200d}\u{feff}\u{e0041}".contains(*c)
+    };
     let opened = text.replace("&lt;", "<");
     let is_frame = |rest: &&str| {
-        let seen = rest.nfkd().filter(has_shape).collect::<String>().to_ascii_lowercase();
+        let seen = rest
+            .nfkd()
+            .filter(has_shape)
+            .collect::<String>()
+            .to_ascii_lowercase();
         let name = seen.trim_start_matches(|c: char| c.is_whitespace() || c == '/');
-        let name = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_').next();
+        let name = name
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_')
+            .next();
         matches!(name, Some("agent-mail" | "system-reminder"))
     };
-    opened.split(['<', '＜', '﹤']).skip(1).filter(is_frame).count()
+    opened
+        .split(['<', '＜', '﹤'])
+        .skip(1)
+        .filter(is_frame)
+        .count()
 }

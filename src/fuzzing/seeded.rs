@@ -6,13 +6,23 @@ use std::path::Path;
 use super::dice::PIECES;
 
 fn run(target: &str, check: fn(&[u8]), rounds: u64) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/fuzzing/seeds").join(target);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("src/fuzzing/seeds")
+        .join(target);
     let mut paths = crate::files::walk(&folder);
     paths.sort();
     let seeds: Vec<Vec<u8>> = paths.iter().map(|path| fs::read(path).unwrap()).collect();
-    for input in seeds.iter().cloned().chain((0..rounds).map(|round| input(round, &seeds))) {
+    for input in seeds
+        .iter()
+        .cloned()
+        .chain((0..rounds).map(|round| input(round, &seeds)))
+    {
         let passed = std::panic::catch_unwind(|| check(&input));
-        assert!(passed.is_ok(), "{target} fails on b\"{}\"", input.escape_ascii());
+        assert!(
+            passed.is_ok(),
+            "{target} fails on b\"{}\"",
+            input.escape_ascii()
+        );
     }
 }
 
@@ -23,7 +33,11 @@ fn input(round: u64, seeds: &[Vec<u8>]) -> Vec<u8> {
     };
     for _ in 0..random.usize(1..4) {
         let start = random.usize(..=bytes.len());
-        let end = if random.bool() { start } else { bytes.len().min(start + random.usize(..12)) };
+        let end = if random.bool() {
+            start
+        } else {
+            bytes.len().min(start + random.usize(..12))
+        };
         let new = match random.u8(..4) {
             0 => vec![random.u8(..); random.usize(..2)],
             1 => bytes[random.usize(..=start)..start].to_vec(),

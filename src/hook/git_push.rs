@@ -26,27 +26,49 @@ pub fn pass_on(arguments: &[OsString]) -> i32 {
         None => arguments[1] == BEFORE,
     };
     if is_due {
-        let error = programs::find("msg").map(|msg| platform::turn_into(Command::new(msg).args(&arguments[1..])));
-        let _ = writeln!(std::io::stderr(), "agent-mail: the mail was not pushed, since msg cannot be run: {error:?}");
+        let error = programs::find("msg")
+            .map(|msg| platform::turn_into(Command::new(msg).args(&arguments[1..])));
+        let _ = writeln!(
+            std::io::stderr(),
+            "agent-mail: the mail was not pushed, since msg cannot be run: {error:?}"
+        );
     }
     0
 }
 
 pub fn main(arguments: &[OsString]) -> i32 {
-    let word = |at: usize| arguments.get(at).map(|word| word.to_string_lossy()).unwrap_or_default();
+    let word = |at: usize| {
+        arguments
+            .get(at)
+            .map(|word| word.to_string_lossy())
+            .unwrap_or_default()
+    };
     let (is_before, mut updates) = (arguments[1] == BEFORE, Vec::new());
     if is_before && !std::io::stdin().is_terminal() {
         let _ = std::io::stdin().read_to_end(&mut updates);
     }
-    let run = running_git().and_then(|(pid, _)| Process::find(pid)).map(|git| git.key()).unwrap_or_default();
+    let run = running_git()
+        .and_then(|(pid, _)| Process::find(pid))
+        .map(|git| git.key())
+        .unwrap_or_default();
     let push = match is_before {
-        true => UsersPush::To { url: &word(3), updates: &String::from_utf8_lossy(&updates) },
-        false => UsersPush::Updated { tracking_ref: &word(2), run: &run },
+        true => UsersPush::To {
+            url: &word(3),
+            updates: &String::from_utf8_lossy(&updates),
+        },
+        false => UsersPush::Updated {
+            tracking_ref: &word(2),
+            run: &run,
+        },
     };
     if let Ok(cx) = Context::open(Path::new("."), Env::of_our_binary())
         && let Err(error) = sync::with_users_push(&cx, &push)
     {
-        let _ = writeln!(std::io::stderr(), "agent-mail: the mail was not pushed: {}", one_line(&error));
+        let _ = writeln!(
+            std::io::stderr(),
+            "agent-mail: the mail was not pushed: {}",
+            one_line(&error)
+        );
     }
     0
 }
@@ -58,7 +80,14 @@ fn running_git() -> Option<(u32, Vec<String>)> {
 }
 
 fn subcommand(words: &[String]) -> Option<&str> {
-    const TAKE_A_VALUE: [&str; 6] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"];
+    const TAKE_A_VALUE: [&str; 6] = [
+        "-C",
+        "-c",
+        "--git-dir",
+        "--work-tree",
+        "--namespace",
+        "--config-env",
+    ];
     let mut words = words.iter().map(String::as_str);
     if words.next()?.ends_with("git-push") {
         return Some("push");
@@ -73,11 +102,18 @@ fn subcommand(words: &[String]) -> Option<&str> {
 }
 
 fn has_flag(words: &[String], long: &str, short: Option<char>) -> bool {
-    let is_flag = |word: &String| match (word.strip_prefix("--"), word.strip_prefix('-').zip(short)) {
+    let is_flag = |word: &String| match (word.strip_prefix("--"), word.strip_prefix('-').zip(short))
+    {
         // Git takes any unique start of a long option.
         (Some(start), _) => start.len() >= 2 && long.starts_with(start),
-        (None, Some((letters, short))) => letters.split('o').next().is_some_and(|it| it.contains(short)),
+        (None, Some((letters, short))) => letters
+            .split('o')
+            .next()
+            .is_some_and(|it| it.contains(short)),
         (None, None) => false,
     };
-    words.iter().skip_while(|word| !word.ends_with("push")).any(is_flag)
+    words
+        .iter()
+        .skip_while(|word| !word.ends_with("push"))
+        .any(is_flag)
 }

@@ -37,27 +37,46 @@ struct Options<'a> {
 
 /// Returns the exit code: the client's code for a wake, and otherwise 0, whatever went wrong.
 pub fn main(arguments: &[OsString]) -> i32 {
-    let has = |flags: [&str; 2]| arguments.iter().any(|word| flags.iter().any(|flag| word == flag));
-    if arguments.get(1).is_some_and(|word| word == git_push::BEFORE || word == git_push::AFTER) {
+    let has = |flags: [&str; 2]| {
+        arguments
+            .iter()
+            .any(|word| flags.iter().any(|flag| word == flag))
+    };
+    if arguments
+        .get(1)
+        .is_some_and(|word| word == git_push::BEFORE || word == git_push::AFTER)
+    {
         return git_push::pass_on(arguments);
     } else if has(["--help", "-h"]) {
         return print(&help()).is_err().into();
     } else if has(["--version", "-V"]) {
-        return print(&format!("hook-prompt {}\n", programs::VERSION)).is_err().into();
+        return print(&format!("hook-prompt {}\n", programs::VERSION))
+            .is_err()
+            .into();
     }
     let (options, stdin) = (Options::parse(&arguments[1..]), std::io::stdin());
     if let Some(at) = arguments.iter().position(|word| word == listener::FLAG) {
         // It needs what only `msg` links.
         let mut msg = Command::new(programs::find("msg").unwrap_or_default());
-        let error = platform::turn_into(msg.args([listener::FLAG, options.client.name]).args(&arguments[at + 1..]));
+        let error = platform::turn_into(
+            msg.args([listener::FLAG, options.client.name])
+                .args(&arguments[at + 1..]),
+        );
         return options.give_up(|| format!("cannot run msg: {error}"));
     }
     options.run(
         false,
         |light| Ok(WithoutDatabase(light)),
         || {
-            let payload = if stdin.is_terminal() { Payload::default() } else { Payload::read(stdin.lock())? };
-            Ok((payload.cwd.get().map(PathBuf::from), clients::call(options.client, payload, variable)))
+            let payload = if stdin.is_terminal() {
+                Payload::default()
+            } else {
+                Payload::read(stdin.lock())?
+            };
+            Ok((
+                payload.cwd.get().map(PathBuf::from),
+                clients::call(options.client, payload, variable),
+            ))
         },
     )
 }
@@ -75,14 +94,21 @@ type Input = (Option<PathBuf>, Option<HookCall>);
 
 impl<'a> Options<'a> {
     fn parse(arguments: &'a [OsString]) -> Self {
-        let mut options =
-            Self { arguments, client: clients::DEFAULT, via: "init".to_owned(), only_alerts: false, explains: false };
+        let mut options = Self {
+            arguments,
+            client: clients::DEFAULT,
+            via: "init".to_owned(),
+            only_alerts: false,
+            explains: false,
+        };
         let mut words = arguments.iter().map(|word| word.to_string_lossy());
         while let Some(word) = words.next() {
             match &*word {
                 "--client" => {
-                    options.client =
-                        words.next().and_then(|name| clients::named(&name).ok()).unwrap_or(clients::FOREIGN)
+                    options.client = words
+                        .next()
+                        .and_then(|name| clients::named(&name).ok())
+                        .unwrap_or(clients::FOREIGN)
                 }
                 "--via" => options.via = words.next().unwrap_or_default().into_owned(),
                 "--alerts" => options.only_alerts = true,
@@ -105,13 +131,26 @@ impl<'a> Options<'a> {
         if env.off {
             return self.give_up(|| "AGENT_MAIL is off, so nothing is done".into());
         }
-        let cwd = input.as_ref().ok().and_then(|(cwd, _)| std::path::absolute(cwd.as_ref()?).ok());
+        let cwd = input
+            .as_ref()
+            .ok()
+            .and_then(|(cwd, _)| std::path::absolute(cwd.as_ref()?).ok());
         // A client may name its folder through a link, such as macOS's /tmp.
         let cwd = cwd.map(|cwd| cwd.canonicalize().unwrap_or(cwd));
-        let cwd = cwd.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-        let session = input.as_ref().ok().and_then(|(_, call)| call.as_ref()?.session.as_ref());
+        let cwd = cwd
+            .or_else(|| std::env::current_dir().ok())
+            .unwrap_or_default();
+        let session = input
+            .as_ref()
+            .ok()
+            .and_then(|(_, call)| call.as_ref()?.session.as_ref());
         let Some(light) = find_project(&cwd, env, session) else {
-            return self.give_up(|| format!("there is no mail store for {}; `msg init` makes one", cwd.display()));
+            return self.give_up(|| {
+                format!(
+                    "there is no mail store for {}; `msg init` makes one",
+                    cwd.display()
+                )
+            });
         };
         if let Err(error) = light.check_owner() {
             return self.refuse(input.ok().and_then(|(_, call)| call), &error);
@@ -121,15 +160,33 @@ impl<'a> Options<'a> {
             let Some(call) = input?.1 else {
                 return Ok(self.give_up(|| "that is not an event that agent-mail uses".into()));
             };
-            let client = if call.is_foreign { clients::FOREIGN } else { self.client };
-            let (event, has_answered) = ((client.event_name(call.event), call.event), Cell::new(false));
+            let client = if call.is_foreign {
+                clients::FOREIGN
+            } else {
+                self.client
+            };
+            let (event, has_answered) = (
+                (client.event_name(call.event), call.event),
+                Cell::new(false),
+            );
             let answer = &|answer: &HookAnswer| {
                 has_answered.set(true);
                 print(&format!("{}\n", (client.render)(answer, event)))
             };
             let (via, only_alerts, explain) =
-                (&self.via, self.only_alerts, &|why: &dyn Fn() -> String| self.explain(why));
-            let request = Request { client, call, cwd: &cwd, via, only_alerts, is_handed_over, answer, explain };
+                (&self.via, self.only_alerts, &|why: &dyn Fn() -> String| {
+                    self.explain(why)
+                });
+            let request = Request {
+                client,
+                call,
+                cwd: &cwd,
+                via,
+                only_alerts,
+                is_handed_over,
+                answer,
+                explain,
+            };
             let cx = open(light)?;
             let handled = match without_panic(|| handle(&cx, &request)) {
                 Err(error) if error.is::<NeedsDatabase>() => self.hand_over(&request),
@@ -146,26 +203,49 @@ impl<'a> Options<'a> {
             }
             handled
         });
-        handled.inspect_err(log).unwrap_or_else(|error| self.give_up(|| format!("failed: {}", one_line(&error))))
+        handled
+            .inspect_err(log)
+            .unwrap_or_else(|error| self.give_up(|| format!("failed: {}", one_line(&error))))
     }
 
     /// For a store that we must not write to, not even to its log. The person is told as a session starts.
     fn refuse(&self, call: Option<HookCall>, error: &anyhow::Error) -> i32 {
-        if let Some(HookCall { event: event @ HookEvent::Start, is_foreign: false, .. }) = call {
-            let answer = HookAnswer { notes: vec![one_line(error)], ..HookAnswer::default() };
-            let _ = print(&format!("{}\n", (self.client.render)(&answer, (self.client.event_name(event), event))));
+        if let Some(HookCall {
+            event: event @ HookEvent::Start,
+            is_foreign: false,
+            ..
+        }) = call
+        {
+            let answer = HookAnswer {
+                notes: vec![one_line(error)],
+                ..HookAnswer::default()
+            };
+            let _ = print(&format!(
+                "{}\n",
+                (self.client.render)(&answer, (self.client.event_name(event), event))
+            ));
         }
         self.give_up(|| one_line(error))
     }
 
     fn hand_over(&self, request: &Request) -> Result<i32> {
         let mut command = Command::new(programs::find("msg")?);
-        let mut child =
-            command.arg(HANDED_OVER).args(self.arguments).stdin(Stdio::piped()).spawn().context("cannot run msg")?;
+        let mut child = command
+            .arg(HANDED_OVER)
+            .args(self.arguments)
+            .stdin(Stdio::piped())
+            .spawn()
+            .context("cannot run msg")?;
         let input = serde_json::to_vec(&(request.cwd, &request.call))?;
-        child.stdin.take().map(|mut stdin| stdin.write_all(&input)).transpose()?;
+        child
+            .stdin
+            .take()
+            .map(|mut stdin| stdin.write_all(&input))
+            .transpose()?;
         // Any other code could drop the user's prompt.
-        let is_wake = |code: &i32| request.call.event == HookEvent::Bell && Some(*code) == self.client.wake_code;
+        let is_wake = |code: &i32| {
+            request.call.event == HookEvent::Bell && Some(*code) == self.client.wake_code
+        };
         let status = child.wait()?;
         let code = status
             .code()
@@ -203,7 +283,10 @@ fn print(text: &str) -> Result<()> {
 
 fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
         Err(anyhow!("panicked: {}", text.unwrap_or_default()))
     })
 }

@@ -52,13 +52,18 @@ const FILES: &[(&str, &str)] = embedded![
 ];
 
 pub fn router() -> Router<Arc<App>> {
-    FILES.iter().fold(Router::new(), |router, &(name, content)| {
-        let (path, kind) = match name.rsplit('.').next() {
-            Some("html") => ("", "text/html; charset=utf-8"),
-            Some("css") => (name, "text/css; charset=utf-8"),
-            Some("svg") => (name, "image/svg+xml"),
-            _ => (name, "text/javascript; charset=utf-8"),
-        };
-        router.route(&format!("/{path}"), get(move || async move { ([(CONTENT_TYPE, kind)], content) }))
-    })
+    FILES
+        .iter()
+        .fold(Router::new(), |router, &(name, content)| {
+            let (path, kind) = match name.rsplit('.').next() {
+                Some("html") => ("", "text/html; charset=utf-8"),
+                Some("css") => (name, "text/css; charset=utf-8"),
+                Some("svg") => (name, "image/svg+xml"),
+                _ => (name, "text/javascript; charset=utf-8"),
+            };
+            router.route(
+                &format!("/{path}"),
+                get(move || async move { ([(CONTENT_TYPE, kind)], content) }),
+            )
+        })
 }

@@ -30,22 +30,40 @@ pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) ->
         Ok(()) => next.run(request).await,
         Err(problem) => problem.into_response(),
     };
-    let challenge = (response.status() == StatusCode::UNAUTHORIZED).then_some(("www-authenticate", "Bearer"));
+    let challenge =
+        (response.status() == StatusCode::UNAUTHORIZED).then_some(("www-authenticate", "Bearer"));
     for (name, value) in HEADERS.into_iter().chain(challenge) {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }
 
 fn admit(request: &Request, token: &str) -> Result<(), Problem> {
-    let header = |name: HeaderName| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
-    let forbidden =
-        |why| Problem::new(StatusCode::FORBIDDEN, "forbidden", why, "use the address that `msg serve` printed");
+    let header = |name: HeaderName| {
+        request
+            .headers()
+            .get(name)
+            .map(|value| value.to_str().unwrap_or_default())
+    };
+    let forbidden = |why| {
+        Problem::new(
+            StatusCode::FORBIDDEN,
+            "forbidden",
+            why,
+            "use the address that `msg serve` printed",
+        )
+    };
     // A site can point its own name at this machine, but cannot make a browser call it localhost.
     let host = header(header::HOST).filter(|host| is_loopback(host));
     let host = host.ok_or_else(|| forbidden("the Host header does not name this machine"))?;
     // A proxy that forwards the port over HTTPS turns its own name into ours, and leaves that of any other site.
-    let is_ours = |origin: &str| ["http://", "https://"].iter().any(|scheme| origin.strip_prefix(scheme) == Some(host));
+    let is_ours = |origin: &str| {
+        ["http://", "https://"]
+            .iter()
+            .any(|scheme| origin.strip_prefix(scheme) == Some(host))
+    };
     if !header(header::ORIGIN).is_none_or(is_ours) {
         return Err(forbidden("the request comes from another site's page"));
     }
@@ -55,11 +73,22 @@ fn admit(request: &Request, token: &str) -> Result<(), Problem> {
         return Ok(());
     }
     let bearer = header(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-    let bearer =
-        bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim().into());
+    let bearer = bearer
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| token.trim().into());
     // Nor can a browser set a header on a stream.
-    let query = request.uri().query().filter(|_| path == "/api/events").unwrap_or_default();
-    let given = bearer.or_else(|| Some(form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == "token")?.1));
+    let query = request
+        .uri()
+        .query()
+        .filter(|_| path == "/api/events")
+        .unwrap_or_default();
+    let given = bearer.or_else(|| {
+        Some(
+            form_urlencoded::parse(query.as_bytes())
+                .find(|(key, _)| key == "token")?
+                .1,
+        )
+    });
     // Hashes are compared, so that the time it takes tells nothing.
     match given.is_some_and(|given| Id::of(given.as_bytes()) == Id::of(token.as_bytes())) {
         true => Ok(()),
@@ -74,6 +103,11 @@ fn admit(request: &Request, token: &str) -> Result<(), Problem> {
 
 /// Any port will do, since a tunnel may arrive from another.
 fn is_loopback(host: &str) -> bool {
-    let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
-    ["127.0.0.1", "localhost", "[::1]"].iter().any(|ours| ours.eq_ignore_ascii_case(name))
+    let name = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(name, _)| name);
+    ["127.0.0.1", "localhost", "[::1]"]
+        .iter()
+        .any(|ours| ours.eq_ignore_ascii_case(name))
 }

@@ -17,7 +17,10 @@ const MOST_TAGS: usize = 50_000;
 /// A link is an address as it is written, so its words cannot name another place than it leads to.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     let part = r"[\w\-.~:/?#@!$&+,;=%]";
-    Regex::new(&format!(r"\bhttps?://(?:{part}|\({part}*\))*(?:[\w/=#]|\({part}*\))")).expect("the pattern is valid")
+    Regex::new(&format!(
+        r"\bhttps?://(?:{part}|\({part}*\))*(?:[\w/=#]|\({part}*\))"
+    ))
+    .expect("the pattern is valid")
 });
 
 /// How one byte looks.
@@ -51,7 +54,9 @@ pub fn render(body: &str) -> String {
 }
 
 fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 /// A text, with a look and a block for each of its bytes.
@@ -63,21 +68,35 @@ struct Styled<'a> {
 
 impl<'a> Styled<'a> {
     fn of(text: &'a str) -> Self {
-        let mut styled = Self { text, looks: vec![Look::Plain; text.len()], blocks: vec![Block::Prose; text.len()] };
+        let mut styled = Self {
+            text,
+            looks: vec![Look::Plain; text.len()],
+            blocks: vec![Block::Prose; text.len()],
+        };
         for (event, range) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
             // `pkg/__init__.py` and `2*3*4` stress nothing.
-            let starts_word = || !text[..range.start].ends_with(|c: char| c.is_alphanumeric() || "/.)".contains(c));
+            let starts_word = || {
+                !text[..range.start].ends_with(|c: char| c.is_alphanumeric() || "/.)".contains(c))
+            };
             match event {
                 Event::Start(Tag::CodeBlock(_)) => styled.blocks[range].fill(Block::Code),
                 Event::Start(Tag::Table(_)) => styled.blocks[range].fill(Block::Table),
-                Event::Start(Tag::Heading { .. } | Tag::TableHead) => styled.paint(range, Look::Strong, &['#']),
-                Event::Start(Tag::Strong) if starts_word() => styled.paint(range, Look::Strong, &['*', '_']),
-                Event::Start(Tag::Emphasis) if starts_word() => styled.paint(range, Look::Emphasis, &['*', '_']),
+                Event::Start(Tag::Heading { .. } | Tag::TableHead) => {
+                    styled.paint(range, Look::Strong, &['#'])
+                }
+                Event::Start(Tag::Strong) if starts_word() => {
+                    styled.paint(range, Look::Strong, &['*', '_'])
+                }
+                Event::Start(Tag::Emphasis) if starts_word() => {
+                    styled.paint(range, Look::Emphasis, &['*', '_'])
+                }
                 Event::Code(_) => styled.paint(range, Look::Code, &['`']),
                 _ => {}
             }
         }
-        ADDRESS.find_iter(text).for_each(|address| styled.looks[address.range()].fill(Look::Link));
+        ADDRESS
+            .find_iter(text)
+            .for_each(|address| styled.looks[address.range()].fill(Look::Link));
         styled
     }
 
@@ -90,10 +109,16 @@ impl<'a> Styled<'a> {
     }
 
     fn html(&self) -> String {
-        let lines = self.split(0..self.text.len(), |at| self.text.as_bytes()[at - 1] == b'\n');
+        let lines = self.split(0..self.text.len(), |at| {
+            self.text.as_bytes()[at - 1] == b'\n'
+        });
         // A block inside a list or a quotation starts after that one's marks, and takes the whole line all the same.
         let block = |line: &Range<usize>| {
-            self.blocks[line.clone()].iter().copied().find(|it| *it != Block::Prose).unwrap_or_default()
+            self.blocks[line.clone()]
+                .iter()
+                .copied()
+                .find(|it| *it != Block::Prose)
+                .unwrap_or_default()
         };
         let html = |lines: &[Range<usize>]| {
             let each = |write: fn(&Self, Range<usize>) -> String| -> String {
@@ -105,7 +130,10 @@ impl<'a> Styled<'a> {
                 Block::Table => format!("<table>{}</table>", each(Self::row)),
             }
         };
-        lines.chunk_by(|a, b| block(a) == block(b)).map(html).collect()
+        lines
+            .chunk_by(|a, b| block(a) == block(b))
+            .map(html)
+            .collect()
     }
 
     fn line(&self, line: Range<usize>) -> String {
@@ -116,7 +144,10 @@ impl<'a> Styled<'a> {
     fn row(&self, line: Range<usize>) -> String {
         let bytes = self.text.as_bytes();
         let cells = self.split(line, |at| bytes[at] == b'|' && bytes[at - 1] != b'\\');
-        let cells: String = cells.into_iter().map(|cell| format!("<td>{}</td>", self.inline(cell))).collect();
+        let cells: String = cells
+            .into_iter()
+            .map(|cell| format!("<td>{}</td>", self.inline(cell)))
+            .collect();
         format!("<tr>{cells}</tr>")
     }
 
@@ -132,12 +163,21 @@ impl<'a> Styled<'a> {
                 Look::Link => format!("<a href=\"{words}\">{words}</a>"),
             }
         };
-        self.split(range, |at| self.looks[at] != self.looks[at - 1]).into_iter().map(html).collect()
+        self.split(range, |at| self.looks[at] != self.looks[at - 1])
+            .into_iter()
+            .map(html)
+            .collect()
     }
 
     /// Pieces that make up the whole range, none of them empty.
-    fn split(&self, range: Range<usize>, starts_piece: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
-        let is_start = |at: &usize| *at == range.start || (self.text.is_char_boundary(*at) && starts_piece(*at));
+    fn split(
+        &self,
+        range: Range<usize>,
+        starts_piece: impl Fn(usize) -> bool,
+    ) -> Vec<Range<usize>> {
+        let is_start = |at: &usize| {
+            *at == range.start || (self.text.is_char_boundary(*at) && starts_piece(*at))
+        };
         let bounds: Vec<usize> = range.clone().filter(is_start).chain([range.end]).collect();
         bounds.windows(2).map(|pair| pair[0]..pair[1]).collect()
     }
@@ -151,7 +191,8 @@ mod tests {
     fn text_of(html: &str) -> String {
         static TAG: LazyLock<Regex> = LazyLock::new(|| {
             let names = "div|pre|code|table|tr|td|strong|em|span|a";
-            let attributes = r#" dir="(?:auto|ltr)"| class="(?:syntax|source)"| href="https?://[^"<> ]*""#;
+            let attributes =
+                r#" dir="(?:auto|ltr)"| class="(?:syntax|source)"| href="https?://[^"<> ]*""#;
             Regex::new(&format!("<(/?)({names})(?:{attributes})?>")).unwrap()
         });
         let mut open = Vec::new();
@@ -163,7 +204,9 @@ mod tests {
         }
         let text = TAG.replace_all(html, "");
         assert!(open.is_empty() && !text.contains(['<', '>']), "{html}");
-        text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+        text.replace("&lt;", "<")
+            .replace("&gt;", ">")
+            .replace("&amp;", "&")
     }
 
     #[test]
@@ -174,7 +217,9 @@ mod tests {
         let pieces: Vec<&str> = pieces.split(',').collect();
         for seed in 0..5000 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let body: String = (0..random.usize(..40)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let body: String = (0..random.usize(..40))
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
             assert_eq!(text_of(&render(&body)), text::block(&body), "seed {seed}");
         }
     }
@@ -192,24 +237,48 @@ mod tests {
         ] {
             assert!(html.contains(part), "{part} in {html}");
         }
-        assert_eq!(render("pkg/__init__.py 2*3*4"), "<div dir=\"auto\">pkg/__init__.py 2*3*4</div>");
+        assert_eq!(
+            render("pkg/__init__.py 2*3*4"),
+            "<div dir=\"auto\">pkg/__init__.py 2*3*4</div>"
+        );
     }
 
     #[test]
     fn only_a_web_address_is_a_link_and_it_leads_where_it_says() {
-        for target in ["javascript:x()", "&#106;avascript:x()", "data:text/html,x", "/api/me", "//a", "#a"] {
-            assert!(!render(&format!("[a]({target}) ![a]({target}) <{target}>")).contains("<a"), "{target}");
+        for target in [
+            "javascript:x()",
+            "&#106;avascript:x()",
+            "data:text/html,x",
+            "/api/me",
+            "//a",
+            "#a",
+        ] {
+            assert!(
+                !render(&format!("[a]({target}) ![a]({target}) <{target}>")).contains("<a"),
+                "{target}"
+            );
         }
         for address in ["https://example.com/a?b=1", "http://example.com/a_(b)"] {
-            for body in [format!("[a]({address})"), format!("see {address}."), format!("**{address}**")] {
-                assert!(render(&body).contains(&format!("<a href=\"{address}\">{address}</a>")), "{body}");
+            for body in [
+                format!("[a]({address})"),
+                format!("see {address}."),
+                format!("**{address}**"),
+            ] {
+                assert!(
+                    render(&body).contains(&format!("<a href=\"{address}\">{address}</a>")),
+                    "{body}"
+                );
             }
         }
     }
 
     #[test]
     fn what_would_stall_a_browser_gets_no_formatting() {
-        for body in ["*a* ".repeat(30_000), "\n".repeat(30_000), "a".repeat(LONGEST + 1)] {
+        for body in [
+            "*a* ".repeat(30_000),
+            "\n".repeat(30_000),
+            "a".repeat(LONGEST + 1),
+        ] {
             let html = render(&body);
             assert_eq!((html.matches('<').count(), text_of(&html)), (4, body));
         }

@@ -49,17 +49,33 @@ impl HttpServer {
         listener.set_nonblocking(true)?;
         let end = watch::Sender::new(log::end(&cx)?);
         let token = random_token::<20>()?;
-        let app = Arc::new(App { contexts: Contexts::new(cx), token: token.clone(), name, by, end });
-        Ok(Self { origin: format!("http://{}", listener.local_addr()?), token, listener, app })
+        let app = Arc::new(App {
+            contexts: Contexts::new(cx),
+            token: token.clone(),
+            name,
+            by,
+            end,
+        });
+        Ok(Self {
+            origin: format!("http://{}", listener.local_addr()?),
+            token,
+            listener,
+            app,
+        })
     }
 
     /// Returns only if it cannot go on.
     pub fn run(self) -> Result<()> {
-        let (app, cx, (tell, failure)) = (self.app.clone(), self.app.contexts.open()?, oneshot::channel());
+        let (app, cx, (tell, failure)) = (
+            self.app.clone(),
+            self.app.contexts.open()?,
+            oneshot::channel(),
+        );
         std::thread::spawn(move || tell.send(app.follow(&cx)));
         runtime()?.block_on(async {
             // Otherwise a stream's small writes wait for each other.
-            let listener = tokio::net::TcpListener::from_std(self.listener)?.tap_io(|it| drop(it.set_nodelay(true)));
+            let listener = tokio::net::TcpListener::from_std(self.listener)?
+                .tap_io(|it| drop(it.set_nodelay(true)));
             tokio::select! {
                 served = axum::serve(listener, routes::router(self.app)) => Ok(served?),
                 failure = failure => Err(failure.context("the store is no longer watched")?),
@@ -80,14 +96,19 @@ impl App {
 
     /// Whoever started the server, or a name that the request gives. A program that gives one is no person.
     fn actor(&self, cx: &Context, given: Option<Name>) -> Result<Actor> {
-        let by = if given.is_some() { Author::Agent } else { self.by };
+        let by = if given.is_some() {
+            Author::Agent
+        } else {
+            self.by
+        };
         actor::of_request(cx, given.or_else(|| self.name.clone()), by)
     }
 
     /// Tells the streams of each change, for as long as there is a store.
     fn follow(&self, first: &Context) -> anyhow::Error {
         log::watch_end(first, |end| {
-            self.end.send_if_modified(|known| std::mem::replace(known, end) != *known);
+            self.end
+                .send_if_modified(|known| std::mem::replace(known, end) != *known);
             self.end.receiver_count() > 0
         })
     }

@@ -20,14 +20,23 @@ pub fn listen(cx: &Context, port: Option<u16>) -> Result<TcpListener> {
     let bound = port.map_or_else(
         || {
             let own = own_port(cx);
-            let is_taken = |it: &std::io::Result<_>| it.as_ref().is_err_and(|it| it.kind() == ErrorKind::AddrInUse);
-            (own..own + TRIES).map(bind).find(|it| !is_taken(it)).unwrap_or_else(|| bind(0))
+            let is_taken = |it: &std::io::Result<_>| {
+                it.as_ref()
+                    .is_err_and(|it| it.kind() == ErrorKind::AddrInUse)
+            };
+            (own..own + TRIES)
+                .map(bind)
+                .find(|it| !is_taken(it))
+                .unwrap_or_else(|| bind(0))
         },
         bind,
     );
     bound.map_err(|error| {
         let port = port.unwrap_or_else(|| own_port(cx));
-        Failed.error(format!("cannot listen on port {port}: {error}"), "choose another, or leave out --port")
+        Failed.error(
+            format!("cannot listen on port {port}: {error}"),
+            "choose another, or leave out --port",
+        )
     })
 }
 

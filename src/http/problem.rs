@@ -11,7 +11,12 @@ use crate::text;
 pub type Reply = Result<Response, Problem>;
 
 pub fn respond(status: StatusCode, value: &Value) -> Response {
-    (status, [(CONTENT_TYPE, "application/json")], encode(value) + "\n").into_response()
+    (
+        status,
+        [(CONTENT_TYPE, "application/json")],
+        encode(value) + "\n",
+    )
+        .into_response()
 }
 
 /// On one line, and safe to print: `curl` writes it to terminals and into prompts.
@@ -27,8 +32,18 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { status, code, message: message.into(), hint: Some(hint.into()) }
+    pub fn new(
+        status: StatusCode,
+        code: &'static str,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Self {
+            status,
+            code,
+            message: message.into(),
+            hint: Some(hint.into()),
+        }
     }
 }
 
@@ -42,12 +57,20 @@ impl From<anyhow::Error> for Problem {
             FaultKind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             FaultKind::Failed => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        Self { status, code: kind.code(), message: format!("{error:#}"), hint: hint_for(&error) }
+        Self {
+            status,
+            code: kind.code(),
+            message: format!("{error:#}"),
+            hint: hint_for(&error),
+        }
     }
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        respond(self.status, &json!({ "error": { "code": self.code, "message": self.message, "hint": self.hint } }))
+        respond(
+            self.status,
+            &json!({ "error": { "code": self.code, "message": self.message, "hint": self.hint } }),
+        )
     }
 }

@@ -22,8 +22,13 @@ impl<S: Sync> FromRequestParts<S> for Query {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let given = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-        Ok(Self { given, known: Vec::new() })
+        let given = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
+            .into_owned()
+            .collect();
+        Ok(Self {
+            given,
+            known: Vec::new(),
+        })
     }
 }
 
@@ -34,34 +39,62 @@ impl Query {
         Some(self.given.remove(at).1)
     }
 
-    pub fn read<T>(&mut self, key: &'static str, parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
-        self.text(key).map(|text| parse(&text)).transpose().context(key)
+    pub fn read<T>(
+        &mut self,
+        key: &'static str,
+        parse: impl FnOnce(&str) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.text(key)
+            .map(|text| parse(&text))
+            .transpose()
+            .context(key)
     }
 
-    pub fn parsed<T: FromStr<Err = anyhow::Error>>(&mut self, key: &'static str) -> Result<Option<T>> {
+    pub fn parsed<T: FromStr<Err = anyhow::Error>>(
+        &mut self,
+        key: &'static str,
+    ) -> Result<Option<T>> {
         self.read(key, str::parse)
     }
 
     pub fn flag(&mut self, key: &'static str) -> Result<bool> {
-        let parse = |text: &str| text.parse().map_err(|_| Invalid.error("not a flag", "write true or false"));
+        let parse = |text: &str| {
+            text.parse()
+                .map_err(|_| Invalid.error("not a flag", "write true or false"))
+        };
         Ok(self.read(key, parse)?.unwrap_or(false))
     }
 
     pub fn limit(&mut self) -> Result<usize> {
         let parse = |text: &str| {
-            text.parse().ok().filter(|limit| (1..=HIGHEST_LIMIT).contains(limit)).ok_or_else(|| {
-                Invalid.error(format!("not a number from 1 to {HIGHEST_LIMIT}"), "`before` gets the next page")
-            })
+            text.parse()
+                .ok()
+                .filter(|limit| (1..=HIGHEST_LIMIT).contains(limit))
+                .ok_or_else(|| {
+                    Invalid.error(
+                        format!("not a number from 1 to {HIGHEST_LIMIT}"),
+                        "`before` gets the next page",
+                    )
+                })
         };
         Ok(self.read("limit", parse)?.unwrap_or(USUAL_LIMIT))
     }
 
     /// Call it once all that the route takes has been read.
     pub fn finish(self) -> Result<()> {
-        let Some((key, _)) = self.given.first() else { return Ok(()) };
-        let fault = if self.known.contains(&key.as_str()) { "is given twice" } else { "is unknown" };
+        let Some((key, _)) = self.given.first() else {
+            return Ok(());
+        };
+        let fault = if self.known.contains(&key.as_str()) {
+            "is given twice"
+        } else {
+            "is unknown"
+        };
         let hint = format!("this route takes: {}", text::join(&self.known, usize::MAX));
-        Err(Invalid.error(format!("the parameter \"{}\" {fault}", text::line(key, 40)), hint))
+        Err(Invalid.error(
+            format!("the parameter \"{}\" {fault}", text::line(key, 40)),
+            hint,
+        ))
     }
 }
 
@@ -73,6 +106,11 @@ impl<S: Send + Sync> FromRequestParts<S> for PathId {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let path = Path::from_request_parts(parts, state).await;
-        Ok(Self(path.map_err(|_| Invalid.error("the id is not text", "an id has the characters 0-9 and a-v"))?.0))
+        Ok(Self(
+            path.map_err(|_| {
+                Invalid.error("the id is not text", "an id has the characters 0-9 and a-v")
+            })?
+            .0,
+        ))
     }
 }

@@ -36,9 +36,18 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/api/board", get(tasks))
         .route("/api/messages", get(messages).post(send))
         .route("/api/messages/{id}", get(message))
-        .route("/api/messages/{id}/read", post(|app, id, query| act(app, id, query, receive::confirm_read)))
-        .route("/api/messages/{id}/ack", post(|app, id, query| act(app, id, query, ack)))
-        .route("/api/messages/{id}/retract", post(|app, id, query| act(app, id, query, retract)))
+        .route(
+            "/api/messages/{id}/read",
+            post(|app, id, query| act(app, id, query, receive::confirm_read)),
+        )
+        .route(
+            "/api/messages/{id}/ack",
+            post(|app, id, query| act(app, id, query, ack)),
+        )
+        .route(
+            "/api/messages/{id}/retract",
+            post(|app, id, query| act(app, id, query, retract)),
+        )
         .route("/api/threads", get(threads))
         .route("/api/threads/{id}", get(thread))
         .route("/api/events", get(stream::open))
@@ -47,18 +56,32 @@ pub fn router(app: Arc<App>) -> Router {
         .fallback(no_route)
         .method_not_allowed_fallback(no_method)
         .layer(DefaultBodyLimit::max(limits::EVENT))
-        .layer(axum::middleware::from_fn_with_state(app.clone(), guard::guard))
+        .layer(axum::middleware::from_fn_with_state(
+            app.clone(),
+            guard::guard,
+        ))
         .with_state(app)
 }
 
 async fn no_route() -> Problem {
-    let hint = "the API has /api/me, /api/agents, /api/board, /api/messages, /api/threads and /api/events";
-    Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route", hint)
+    let hint =
+        "the API has /api/me, /api/agents, /api/board, /api/messages, /api/threads and /api/events";
+    Problem::new(
+        StatusCode::NOT_FOUND,
+        "not_found",
+        "there is no such route",
+        hint,
+    )
 }
 
 async fn no_method(method: Method) -> Problem {
     let why = format!("this route does not take {method}");
-    Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", why, "the Allow header says what it takes")
+    Problem::new(
+        StatusCode::METHOD_NOT_ALLOWED,
+        "wrong_method",
+        why,
+        "the Allow header says what it takes",
+    )
 }
 
 async fn answer(
@@ -86,12 +109,17 @@ async fn me(app: Shared, mut query: Query) -> Reply {
 
 async fn agents(app: Shared, mut query: Query) -> Reply {
     let everyone = query.flag("all")?;
-    answer(app, query, move |cx, _| Ok(json!({ "items": who::list(cx, everyone)?.json(), "next": null }))).await
+    answer(app, query, move |cx, _| {
+        Ok(json!({ "items": who::list(cx, everyone)?.json(), "next": null }))
+    })
+    .await
 }
 
 async fn hand_over(app: Shared, PathId(from): PathId, mut query: Query) -> Reply {
     let (from, name) = (from.parse::<Name>()?, query.parsed("as")?);
-    let to: Name = query.parsed("to")?.ok_or_else(|| Invalid.error("a handover needs an heir", "name it in `to`"))?;
+    let to: Name = query
+        .parsed("to")?
+        .ok_or_else(|| Invalid.error("a handover needs an heir", "name it in `to`"))?;
     answer(app, query, move |cx, app| {
         let (Moved { requests, mail, reservations }, note) = handover(cx, &app.actor(cx, name)?, &from, &to, false)?;
         Ok(json!({
@@ -103,8 +131,13 @@ async fn hand_over(app: Shared, PathId(from): PathId, mut query: Query) -> Reply
 }
 
 async fn tasks(app: Shared, mut query: Query) -> Reply {
-    let since = query.read("since", |text| Time::parse_moment(text, now()))?.unwrap_or(now().minus(board::LATELY));
-    answer(app, query, move |cx, _| Ok(json!({ "items": board::list(cx, since)?, "next": null }))).await
+    let since = query
+        .read("since", |text| Time::parse_moment(text, now()))?
+        .unwrap_or(now().minus(board::LATELY));
+    answer(app, query, move |cx, _| {
+        Ok(json!({ "items": board::list(cx, since)?, "next": null }))
+    })
+    .await
 }
 
 async fn messages(app: Shared, mut query: Query) -> Reply {
@@ -123,18 +156,33 @@ async fn messages(app: Shared, mut query: Query) -> Reply {
         ..Filter::default()
     };
     let words = query.text("q").filter(|words| !words.trim().is_empty());
-    let listing = Listing { filter, words, with: query.parsed("with")?, awaiting: query.parsed("state")? };
+    let listing = Listing {
+        filter,
+        words,
+        with: query.parsed("with")?,
+        awaiting: query.parsed("state")?,
+    };
     let (limit, format) = (query.limit()?, format(&mut query)?);
-    answer(app, query, move |cx, _| Ok(format.messages(&lookup::page(cx, listing, limit)?))).await
+    answer(app, query, move |cx, _| {
+        Ok(format.messages(&lookup::page(cx, listing, limit)?))
+    })
+    .await
 }
 
 async fn message(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
     let format = format(&mut query)?;
-    answer(app, query, move |cx, _| Ok(format.message(&lookup::message(cx, &id)?))).await
+    answer(app, query, move |cx, _| {
+        Ok(format.message(&lookup::message(cx, &id)?))
+    })
+    .await
 }
 
 async fn threads(app: Shared, mut query: Query) -> Reply {
-    let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
+    let (before, limit, format) = (
+        query.parsed::<Id>("before")?,
+        query.limit()?,
+        format(&mut query)?,
+    );
     answer(app, query, move |cx, _| {
         let page = lookup::threads(cx, before.as_ref(), limit)?;
         Ok(listing(&page, |Thread { count, first, last }| {
@@ -147,30 +195,50 @@ async fn threads(app: Shared, mut query: Query) -> Reply {
 
 async fn both_sides(app: Shared, mut query: Query, scope: Scope, middle: Middle) -> Reply {
     let (limit, format) = (query.limit()?, format(&mut query)?);
-    answer(app, query, move |cx, _| Ok(format.around(&around(cx, &scope, middle, limit)?))).await
+    answer(app, query, move |cx, _| {
+        Ok(format.around(&around(cx, &scope, middle, limit)?))
+    })
+    .await
 }
 
 async fn thread(app: Shared, PathId(id): PathId, mut query: Query) -> Reply {
     if let Some(middle) = middle(&mut query)? {
         return both_sides(app, query, Scope::Thread(id), middle).await;
     }
-    let (before, limit, format) = (query.parsed::<Id>("before")?, query.limit()?, format(&mut query)?);
-    answer(app, query, move |cx, _| Ok(format.messages(&lookup::thread_page(cx, &id, before.as_ref(), limit)?))).await
+    let (before, limit, format) = (
+        query.parsed::<Id>("before")?,
+        query.limit()?,
+        format(&mut query)?,
+    );
+    answer(app, query, move |cx, _| {
+        Ok(format.messages(&lookup::thread_page(cx, &id, before.as_ref(), limit)?))
+    })
+    .await
 }
 
 async fn send(app: Shared, mut query: Query, body: Result<Bytes, BytesRejection>) -> Reply {
     let body = body.map_err(|why| match why.status() {
-        status @ StatusCode::PAYLOAD_TOO_LARGE => {
-            Problem::new(status, "too_large", "the request is over 8 MiB", "upload it as a file, and attach that")
-        }
-        _ => Invalid.error("the request's body did not arrive whole", "nothing was sent; try again").into(),
+        status @ StatusCode::PAYLOAD_TOO_LARGE => Problem::new(
+            status,
+            "too_large",
+            "the request is over 8 MiB",
+            "upload it as a file, and attach that",
+        ),
+        _ => Invalid
+            .error(
+                "the request's body did not arrive whole",
+                "nothing was sent; try again",
+            )
+            .into(),
     })?;
     let hint = r#"send an object such as {"to": ["bob"], "body": "hello"}"#;
-    let object =
-        serde_json::from_slice(&body).map_err(|why| Invalid.error(format!("this is not JSON: {why}"), hint))?;
+    let object = serde_json::from_slice(&body)
+        .map_err(|why| Invalid.error(format!("this is not JSON: {why}"), hint))?;
     let (outgoing, name) = (fields::<Outgoing>(object, hint)?, query.parsed("as")?);
     query.finish()?;
-    let send = |cx: &Context, app: &App| Ok((outgoing.send(cx, &app.actor(cx, name)?)?, cx.take_remarks()));
+    let send = |cx: &Context, app: &App| {
+        Ok((outgoing.send(cx, &app.actor(cx, name)?)?, cx.take_remarks()))
+    };
     let (sent, remarks) = app.with_context(send).await?;
     let mut value = Format::Full.message(&sent.message);
     value["remarks"] = json!([sent.remarks, remarks].concat());
@@ -182,7 +250,10 @@ type Action = fn(&Context, &Actor, &str) -> Result<Message>;
 /// Does something to a message, and answers with the message as it then stands.
 async fn act(app: Shared, PathId(id): PathId, mut query: Query, action: Action) -> Reply {
     let name = query.parsed("as")?;
-    answer(app, query, move |cx, app| Ok(Format::Full.message(&action(cx, &app.actor(cx, name)?, &id)?))).await
+    answer(app, query, move |cx, app| {
+        Ok(Format::Full.message(&action(cx, &app.actor(cx, name)?, &id)?))
+    })
+    .await
 }
 
 fn ack(cx: &Context, actor: &Actor, id: &str) -> Result<Message> {

@@ -38,20 +38,44 @@ pub async fn open(
     mut query: Query,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Reply {
-    let (name, after) = (query.parsed::<Name>("name")?, query.parsed::<Cursor>("after")?);
+    let (name, after) = (
+        query.parsed::<Name>("name")?,
+        query.parsed::<Cursor>("after")?,
+    );
     query.text("token");
     query.finish()?;
     // A browser comes back to the address that it began with, so the header is the newer of the two.
     let last = headers.get("last-event-id").filter(|id| !id.is_empty());
-    let after = last.map(|id| id.to_str().unwrap_or_default().parse()).transpose()?.or(after);
+    let after = last
+        .map(|id| id.to_str().unwrap_or_default().parse())
+        .transpose()?
+        .or(after);
     let changes = app.end.subscribe();
     let end = app.with_context(|cx, _| log::end(cx)).await?;
     let cursor = after.unwrap_or(end);
-    let feed = Feed { queue: [notice("ready", &cursor)].into(), is_behind: true, app, name, cursor, changes };
+    let feed = Feed {
+        queue: [notice("ready", &cursor)].into(),
+        is_behind: true,
+        app,
+        name,
+        cursor,
+        changes,
+    };
     match upgrade {
-        Ok(upgrade) => Ok(upgrade.max_message_size(LONGEST_FRAME).on_upgrade(|socket| over_socket(feed, socket))),
-        Err(why) if headers.get(UPGRADE).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket")) => {
-            Err(Invalid.error(why.body_text(), "open it with a WebSocket client, or leave out Upgrade").into())
+        Ok(upgrade) => Ok(upgrade
+            .max_message_size(LONGEST_FRAME)
+            .on_upgrade(|socket| over_socket(feed, socket))),
+        Err(why)
+            if headers
+                .get(UPGRADE)
+                .is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket")) =>
+        {
+            Err(Invalid
+                .error(
+                    why.body_text(),
+                    "open it with a WebSocket client, or leave out Upgrade",
+                )
+                .into())
         }
         Err(_) => Ok(Sse::new(futures_util::stream::unfold(feed, next_event))
             .keep_alive(KeepAlive::new().interval(HEARTBEAT))
@@ -62,7 +86,13 @@ pub async fn open(
 async fn next_event(mut feed: Feed) -> Option<(Result<Event, Infallible>, Feed)> {
     let item = feed.next().await?;
     let field = |name| item[name].as_str().unwrap_or_default();
-    Some((Ok(Event::default().event(field("kind")).id(field("cursor")).data(encode(&item))), feed))
+    Some((
+        Ok(Event::default()
+            .event(field("kind"))
+            .id(field("cursor"))
+            .data(encode(&item))),
+        feed,
+    ))
 }
 
 async fn over_socket(mut feed: Feed, mut socket: WebSocket) {
@@ -78,7 +108,12 @@ async fn over_socket(mut feed: Feed, mut socket: WebSocket) {
             () = tokio::time::sleep(HEARTBEAT) => Some(Frame::Ping(Default::default())),
         };
         let is_last = frame.is_none();
-        if socket.send(frame.unwrap_or(Frame::Close(None))).await.is_err() || is_last {
+        if socket
+            .send(frame.unwrap_or(Frame::Close(None)))
+            .await
+            .is_err()
+            || is_last
+        {
             return;
         }
     }
@@ -104,7 +139,11 @@ impl Feed {
                 self.is_behind = true;
             }
             let (cursor, name) = (self.cursor.clone(), self.name.clone());
-            let (cursor, items) = self.app.with_context(move |cx, _| batch(cx, &cursor, name)).await.ok()?;
+            let (cursor, items) = self
+                .app
+                .with_context(move |cx, _| batch(cx, &cursor, name))
+                .await
+                .ok()?;
             self.is_behind = cursor != self.cursor;
             (self.cursor, self.queue) = (cursor, items);
         }
@@ -122,7 +161,14 @@ fn batch(cx: &Context, after: &Cursor, name: Option<Name>) -> Result<(Cursor, Ve
         item["cursor"] = json!(cursor.to_string());
         item
     });
-    Ok((to, (from != *after).then(|| notice("reset", &from)).into_iter().chain(items).collect()))
+    Ok((
+        to,
+        (from != *after)
+            .then(|| notice("reset", &from))
+            .into_iter()
+            .chain(items)
+            .collect(),
+    ))
 }
 
 fn notice(kind: &str, cursor: &Cursor) -> Value {

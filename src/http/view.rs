@@ -34,7 +34,10 @@ impl FromStr for Format {
             "full" => Ok(Self::Full),
             "brief" => Ok(Self::Brief),
             "html" => Ok(Self::Html),
-            _ => Err(Invalid.error(format!("{text:?} is not a format"), "use one of: full, brief, html")),
+            _ => Err(Invalid.error(
+                format!("{text:?} is not a format"),
+                "use one of: full, brief, html",
+            )),
         }
     }
 }
@@ -43,9 +46,12 @@ impl Format {
     pub fn message(self, message: &Message) -> Value {
         match self {
             Self::Full => message.json(),
-            Self::Brief => {
-                Message { to: message.to.clone(), recipients: message.recipients.clone(), ..message.brief() }.json()
+            Self::Brief => Message {
+                to: message.to.clone(),
+                recipients: message.recipients.clone(),
+                ..message.brief()
             }
+            .json(),
             Self::Html => {
                 let mut value = message.json();
                 value["html"] = json!(markdown::render(&message.body));
@@ -60,10 +66,21 @@ impl Format {
     }
 
     /// One list, newest first, with `newer` and `middle` beside `next`. Each side has the room of a page.
-    pub fn around(self, Around { newer, middle, older }: &Around) -> Value {
+    pub fn around(
+        self,
+        Around {
+            newer,
+            middle,
+            older,
+        }: &Around,
+    ) -> Value {
         let (newer, older) = (self.messages(newer), self.messages(older));
-        let (id, middle) = middle.as_ref().map(|message| (&message.id, self.message(message))).unzip();
-        let [after, before] = [&newer, &older].map(|side| side["items"].as_array().into_iter().flatten());
+        let (id, middle) = middle
+            .as_ref()
+            .map(|message| (&message.id, self.message(message)))
+            .unzip();
+        let [after, before] =
+            [&newer, &older].map(|side| side["items"].as_array().into_iter().flatten());
         let items: Vec<&Value> = after.rev().chain(&middle).chain(before).collect();
         json!({ "items": items, "next": older["next"], "newer": newer["next"], "middle": id })
     }

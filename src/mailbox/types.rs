@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{self, Author, Id, MessageType, Name, Priority, Signal, Status, TaskState, Time};
+use crate::model::{
+    self, Author, Id, MessageType, Name, Priority, Signal, Status, TaskState, Time,
+};
 use crate::ops::wait::{self, End};
 use crate::ops::{board, handover};
 
@@ -169,7 +171,10 @@ pub struct Draft {
 impl Draft {
     /// A notification with this text.
     pub fn new(body: impl Into<String>) -> Self {
-        Self { body: body.into(), ..Self::default() }
+        Self {
+            body: body.into(),
+            ..Self::default()
+        }
     }
 }
 

@@ -105,15 +105,25 @@ struct Nothing {}
 
 pub fn tools() -> Vec<Tool> {
     vec![
-        tool::<Send>("send", "Send mail. With `wait`, it is a request, and returns the answers."),
-        tool::<Assign>("assign", "Give a task. It is followed up until a reply closes it."),
+        tool::<Send>(
+            "send",
+            "Send mail. With `wait`, it is a request, and returns the answers.",
+        ),
+        tool::<Assign>(
+            "assign",
+            "Give a task. It is followed up until a reply closes it.",
+        ),
         tool::<Nothing>("board", "List the tasks and their states.").annotate(only_reads()),
         tool::<Reply>("reply", "Answer a message. Only this closes a task."),
         tool::<Ack>("ack", "Say that you have it, or are on it."),
         tool::<Inbox>("inbox", "Show your unread mail and mark it read."),
         tool::<Show>("show", "Show a message and its receipts."),
-        tool::<Nothing>("who", "List everyone's state, status and reserved files.").annotate(only_reads()),
-        tool::<Status>("status", "Say what you are doing, for `who`. No arguments clears it."),
+        tool::<Nothing>("who", "List everyone's state, status and reserved files.")
+            .annotate(only_reads()),
+        tool::<Status>(
+            "status",
+            "Say what you are doing, for `who`. No arguments clears it.",
+        ),
         tool::<Reserve>("reserve", "Reserve files that you will edit."),
     ]
 }
@@ -122,9 +132,14 @@ pub fn tools() -> Vec<Tool> {
 fn tool<T: JsonSchema>(name: &'static str, description: &'static str) -> Tool {
     let mut schema = std::mem::take(schema_for!(T).ensure_object());
     schema.retain(|key, _| ["type", "properties", "required"].contains(&key.as_str()));
-    let properties = schema.entry("properties").or_insert(Value::Object(Default::default()));
-    for property in
-        properties.as_object_mut().into_iter().flat_map(|all| all.values_mut()).filter_map(Value::as_object_mut)
+    let properties = schema
+        .entry("properties")
+        .or_insert(Value::Object(Default::default()));
+    for property in properties
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|all| all.values_mut())
+        .filter_map(Value::as_object_mut)
     {
         property.retain(|key, _| key != "default" && key != "format");
         // An optional argument's type is a list, whose second entry is "null".
@@ -133,7 +148,8 @@ fn tool<T: JsonSchema>(name: &'static str, description: &'static str) -> Tool {
         }
     }
     // Without these, a client that runs unattended refuses the tool.
-    Tool::new(name, description, schema).annotate(ToolAnnotations::new().destructive(false).open_world(false))
+    Tool::new(name, description, schema)
+        .annotate(ToolAnnotations::new().destructive(false).open_world(false))
 }
 
 fn only_reads() -> ToolAnnotations {

@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams, ProtocolVersion,
-    ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -64,8 +64,15 @@ pub fn serve(cx: Context, dir: &Path, name: Option<Name>) -> Result<()> {
         }
     });
     // Calls get time to record what they showed. A read of stdin, which nothing can interrupt, is not waited for.
-    runtime.shutdown_timeout(if served.is_ok() { Duration::from_secs(30) } else { Duration::ZERO });
-    let _ = server.contexts.open().and_then(|cx| connection::close(&cx, &server.connection));
+    runtime.shutdown_timeout(if served.is_ok() {
+        Duration::from_secs(30)
+    } else {
+        Duration::ZERO
+    });
+    let _ = server
+        .contexts
+        .open()
+        .and_then(|cx| connection::close(&cx, &server.connection));
     served
 }
 
@@ -91,7 +98,9 @@ impl ServerHandler for Handler {
     /// Not 2025-03-26, under which a server must take batches of requests.
     fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
         let kept = ProtocolVersion::known_up_to(&ProtocolVersion::V_2026_07_28).iter();
-        kept.filter(|version| **version != ProtocolVersion::V_2025_03_26).cloned().collect()
+        kept.filter(|version| **version != ProtocolVersion::V_2025_03_26)
+            .cloned()
+            .collect()
     }
 
     async fn list_tools(
@@ -109,7 +118,10 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         if self.0.tools.iter().all(|tool| tool.name != request.name) {
             let names = text::join(self.0.tools.iter().map(|tool| &tool.name), usize::MAX);
-            let why = format!("there is no tool \"{}\"; there are: {names}", text::line(&request.name, 40));
+            let why = format!(
+                "there is no tool \"{}\"; there are: {names}",
+                text::line(&request.name, 40)
+            );
             return Err(ErrorData::invalid_params(why, None));
         }
         let broken = || ErrorData::internal_error("the call ended with no result", None);
@@ -117,7 +129,11 @@ impl ServerHandler for Handler {
         let (server, (sender, result)) = (self.0.clone(), oneshot::channel());
         let arguments = Value::Object(request.arguments.unwrap_or_default());
         tokio::task::spawn_blocking(move || {
-            server.call(&request.name, arguments, &mut Outlet::new(sender, &ticket, &server.turn));
+            server.call(
+                &request.name,
+                arguments,
+                &mut Outlet::new(sender, &ticket, &server.turn),
+            );
         });
         result.await.map(Into::into).map_err(|_| broken())
     }
@@ -127,7 +143,12 @@ impl Server {
     fn call(&self, tool: &str, arguments: Value, outlet: &mut Outlet) {
         let called = self.contexts.open().and_then(|cx| {
             let actor = actor::guest(&cx, self.name.clone(), &self.connection, true)?;
-            let mut call = Call { cx: &cx, actor: &actor, dir: &self.dir, outlet };
+            let mut call = Call {
+                cx: &cx,
+                actor: &actor,
+                dir: &self.dir,
+                outlet,
+            };
             call.run(tool, arguments).or_else(|error| call.fail(&error))
         });
         let _ = called.or_else(|error| outlet.give(Err(tools::complaint(&error))));

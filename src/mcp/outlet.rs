@@ -16,8 +16,17 @@ pub struct Outlet<'a> {
 }
 
 impl<'a> Outlet<'a> {
-    pub fn new(sender: oneshot::Sender<CallToolResult>, ticket: &'a Ticket, turns: &'a Mutex<()>) -> Self {
-        Self { sender: Some(sender), ticket, turns, turn: None }
+    pub fn new(
+        sender: oneshot::Sender<CallToolResult>,
+        ticket: &'a Ticket,
+        turns: &'a Mutex<()>,
+    ) -> Self {
+        Self {
+            sender: Some(sender),
+            ticket,
+            turns,
+            turn: None,
+        }
     }
 
     /// Keeps other calls from answering until this one has ended, so that none counts as unread the mail that it shows.
@@ -28,10 +37,18 @@ impl<'a> Outlet<'a> {
     /// Succeeds once the text, or the error's text, is written and flushed.
     pub fn give(&mut self, text: Result<String, String>) -> Result<()> {
         let content = |text| vec![ContentBlock::text(text)];
-        let result =
-            text.map_or_else(|it| CallToolResult::error(content(it)), |it| CallToolResult::success(content(it)));
-        let is_taken = self.sender.take().is_some_and(|sender| sender.send(result).is_ok());
-        ensure!(is_taken && self.ticket.is_written(), "the client did not get the result");
+        let result = text.map_or_else(
+            |it| CallToolResult::error(content(it)),
+            |it| CallToolResult::success(content(it)),
+        );
+        let is_taken = self
+            .sender
+            .take()
+            .is_some_and(|sender| sender.send(result).is_ok());
+        ensure!(
+            is_taken && self.ticket.is_written(),
+            "the client did not get the result"
+        );
         Ok(())
     }
 }

@@ -48,7 +48,9 @@ impl Call<'_, '_> {
         let text = match tool {
             "send" => return self.send(given),
             "assign" => {
-                given.as_object_mut().map(|given| given.insert("type".to_owned(), json!("request")));
+                given
+                    .as_object_mut()
+                    .map(|given| given.insert("type".to_owned(), json!("request")));
                 return self.send(given);
             }
             "board" => self.board()?,
@@ -56,7 +58,12 @@ impl Call<'_, '_> {
             "show" => return self.show(arguments(given)?),
             "reply" => self.reply(arguments(given)?)?,
             "ack" => {
-                format!("acked {}\n", ack::ack(self.cx, self.actor, &[arguments::<Ack>(given)?.id])?[0].id.short())
+                format!(
+                    "acked {}\n",
+                    ack::ack(self.cx, self.actor, &[arguments::<Ack>(given)?.id])?[0]
+                        .id
+                        .short()
+                )
             }
             "who" => self.who()?,
             "status" => self.status(arguments(given)?)?,
@@ -79,11 +86,16 @@ impl Call<'_, '_> {
     /// The text, and how much mail waits beside what it shows.
     fn with_count(&mut self, text: &str, shown: &[Message]) -> String {
         self.outlet.take_turn();
-        let is_pending =
-            |it: &&Message| it.recipient(&self.actor.name).is_some_and(|it| it.status == model::Status::Pending);
+        let is_pending = |it: &&Message| {
+            it.recipient(&self.actor.name)
+                .is_some_and(|it| it.status == model::Status::Pending)
+        };
         // What the call did is done, and an error here would have its caller do it again.
         match receive::unread(self.cx, self.actor) {
-            Ok(unread) => format!("{text}unread: {}", unread.saturating_sub(shown.iter().filter(is_pending).count())),
+            Ok(unread) => format!(
+                "{text}unread: {}",
+                unread.saturating_sub(shown.iter().filter(is_pending).count())
+            ),
             Err(_) => format!("{text}unread: unknown"),
         }
     }
@@ -97,13 +109,18 @@ impl Call<'_, '_> {
         if timeout.is_zero() {
             return self.give(&summary, &[]);
         }
-        let limits = Limits { is_cancelled: Some(&|| !ticket.is_awaited()), ..Limits::within(timeout) };
+        let limits = Limits {
+            is_cancelled: Some(&|| !ticket.is_awaited()),
+            ..Limits::within(timeout)
+        };
         let waited = wait::for_answers_to(self.cx, self.actor, &sent, &limits, |outcome| {
             let (missing, shown) = (text::join(&outcome.missing, 50), outcome.shown());
             let ending = match outcome.end {
                 End::Answered => String::new(),
                 End::Closed => format!("no answer can come from {missing}; `show` says why\n"),
-                End::Crossed => format!("nothing yet from {missing}, who may be waiting for you: see `inbox`\n"),
+                End::Crossed => {
+                    format!("nothing yet from {missing}, who may be waiting for you: see `inbox`\n")
+                }
                 End::TimedOut | End::Stalled => {
                     format!("nothing yet from {missing}; a late answer arrives in `inbox`\n")
                 }
@@ -112,7 +129,13 @@ impl Call<'_, '_> {
         });
         // It is sent, and an error would have the caller send it again.
         waited.or_else(|error| {
-            self.give(&format!("{summary}could not wait for the answer: {}\n", text::line(&one_line(&error), 400)), &[])
+            self.give(
+                &format!(
+                    "{summary}could not wait for the answer: {}\n",
+                    text::line(&one_line(&error), 400)
+                ),
+                &[],
+            )
         })
     }
 
@@ -122,14 +145,29 @@ impl Call<'_, '_> {
         Ok(outgoing)
     }
 
-    fn reply(&self, Reply { id, body, failed, release, key, attach }: Reply) -> Result<String> {
+    fn reply(
+        &self,
+        Reply {
+            id,
+            body,
+            failed,
+            release,
+            key,
+            attach,
+        }: Reply,
+    ) -> Result<String> {
         if release == Some(true) {
-            let sent = tasks::release(self.cx, self.actor, &id, Some(body.as_str()).filter(|it| !it.is_empty()))?;
-            let sent = sent.ok_or_else(|| NotFound.error("no task has that id", "`board` lists them"))?;
+            let sent = tasks::release(
+                self.cx,
+                self.actor,
+                &id,
+                Some(body.as_str()).filter(|it| !it.is_empty()),
+            )?;
+            let sent =
+                sent.ok_or_else(|| NotFound.error("no task has that id", "`board` lists them"))?;
             return Ok(format!("handed back {}\n", sent.message.id.short()));
         }
-        let fields =
-            json!({ "reply_to": id, "body": body, "failed": failed == Some(true), "key": key, "attach": attach });
+        let fields = json!({ "reply_to": id, "body": body, "failed": failed == Some(true), "key": key, "attach": attach });
         Ok(self.summary(&self.outgoing(fields)?.send(self.cx, self.actor)?))
     }
 
@@ -149,35 +187,58 @@ impl Call<'_, '_> {
             }
             lines += &(text::json(&facts)? + "\n");
         }
-        Ok(format!("{lines}{} in all\n", text::count(rows.len(), "task")))
+        Ok(format!(
+            "{lines}{} in all\n",
+            text::count(rows.len(), "task")
+        ))
     }
 
     fn summary(&self, sent: &Sent) -> String {
         let remarks = [sent.remarks.clone(), self.cx.take_remarks()].concat();
-        let remarks: String = remarks.iter().map(|it| format!("note: {}\n", text::line(it, 400))).collect();
-        format!("sent {} to {}\n{remarks}", sent.message.id.short(), reply::confirmation(self.cx, &sent.message))
+        let remarks: String = remarks
+            .iter()
+            .map(|it| format!("note: {}\n", text::line(it, 400)))
+            .collect();
+        format!(
+            "sent {} to {}\n{remarks}",
+            sent.message.id.short(),
+            reply::confirmation(self.cx, &sent.message)
+        )
     }
 
     fn inbox(&mut self, Inbox { wait }: Inbox) -> Result<()> {
         let ticket = self.outlet.ticket;
-        let limits = Limits { is_cancelled: Some(&|| !ticket.is_awaited()), ..Limits::within(timeout(wait)?) };
+        let limits = Limits {
+            is_cancelled: Some(&|| !ticket.is_awaited()),
+            ..Limits::within(timeout(wait)?)
+        };
         receive::wait_for_unread(self.cx, self.actor, &limits)?;
         self.outlet.take_turn();
         let frame = |message: &Message| text::envelope_within(message, None, now(), ROOM);
         let fitting = |mail: &[Message]| {
-            let totals = mail
-                .iter()
-                .scan(0, |used, message| Some(*used + text::units(&frame(message))).inspect(|it| *used = *it));
+            let totals = mail.iter().scan(0, |used, message| {
+                Some(*used + text::units(&frame(message))).inspect(|it| *used = *it)
+            });
             totals.take_while(|used| *used <= ROOM).count().max(1)
         };
         let wanted = Wanted {
-            filter: Filter { limit: Some(MOST_MESSAGES), ..Filter::default() },
+            filter: Filter {
+                limit: Some(MOST_MESSAGES),
+                ..Filter::default()
+            },
             fitting: Some(&fitting),
             ..Wanted::default()
         };
         let (cx, actor) = (self.cx, self.actor);
         let show = |mail: &[Message]| {
-            self.give(&if mail.is_empty() { when_empty(cx, actor)? } else { mail.iter().map(frame).collect() }, mail)
+            self.give(
+                &if mail.is_empty() {
+                    when_empty(cx, actor)?
+                } else {
+                    mail.iter().map(frame).collect()
+                },
+                mail,
+            )
         };
         receive::receive(cx, actor, &wanted, show).map(drop)
     }
@@ -185,7 +246,11 @@ impl Call<'_, '_> {
     fn show(&mut self, Show { id, thread }: Show) -> Result<()> {
         if thread == Some(true) {
             return lookup::show_thread(self.cx, self.actor, &id, MOST_IN_THREAD, |page| {
-                let start = if page.next.is_some() { "earlier messages are left out\n" } else { "" };
+                let start = if page.next.is_some() {
+                    "earlier messages are left out\n"
+                } else {
+                    ""
+                };
                 let shown: Vec<Message> = page.items.iter().rev().cloned().collect();
                 self.give(&format!("{start}{}", envelopes(&shown)), &shown)
             });
@@ -194,10 +259,22 @@ impl Call<'_, '_> {
             let mut text = text::envelope(message, None, now());
             for copy in &message.recipients {
                 let verb = if copy.failed { "failed" } else { "answered" };
-                let answer = copy.answer.as_ref().map(|id| format!(", {verb} in {}", id.short())).unwrap_or_default();
-                let reason =
-                    copy.reason.as_ref().map(|why| text::json(why).map(|why| format!(", {why}"))).transpose()?;
-                text += &format!("to {}: {}{answer}{}\n", copy.name, copy.status, reason.unwrap_or_default());
+                let answer = copy
+                    .answer
+                    .as_ref()
+                    .map(|id| format!(", {verb} in {}", id.short()))
+                    .unwrap_or_default();
+                let reason = copy
+                    .reason
+                    .as_ref()
+                    .map(|why| text::json(why).map(|why| format!(", {why}")))
+                    .transpose()?;
+                text += &format!(
+                    "to {}: {}{answer}{}\n",
+                    copy.name,
+                    copy.status,
+                    reason.unwrap_or_default()
+                );
             }
             self.give(&text, std::slice::from_ref(message))
         })
@@ -209,18 +286,43 @@ impl Call<'_, '_> {
         let mut lines = format!("you are {}\n", self.actor.name);
         for mut facts in who::list(self.cx, false)?.iter().map(Json::json) {
             if let Some(facts) = facts.as_object_mut() {
-                facts.retain(|key, value| SHOWN.contains(&key.as_str()) && !value.is_null() && *value != json!([]));
+                facts.retain(|key, value| {
+                    SHOWN.contains(&key.as_str()) && !value.is_null() && *value != json!([])
+                });
             }
             lines += &(text::json(&facts)? + "\n");
         }
         Ok(lines)
     }
 
-    fn status(&self, Status { text, phase, progress }: Status) -> Result<String> {
-        report::report(self.cx, self.actor, Progress { text, phase, progress }).map(|()| "status noted\n".to_owned())
+    fn status(
+        &self,
+        Status {
+            text,
+            phase,
+            progress,
+        }: Status,
+    ) -> Result<String> {
+        report::report(
+            self.cx,
+            self.actor,
+            Progress {
+                text,
+                phase,
+                progress,
+            },
+        )
+        .map(|()| "status noted\n".to_owned())
     }
 
-    fn reserve(&self, Reserve { patterns, ttl, release }: Reserve) -> Result<String> {
+    fn reserve(
+        &self,
+        Reserve {
+            patterns,
+            ttl,
+            release,
+        }: Reserve,
+    ) -> Result<String> {
         if release {
             reserve::release(self.cx, self.actor, self.dir, &patterns)?;
         } else if !patterns.is_empty() {
@@ -232,8 +334,10 @@ impl Call<'_, '_> {
                 ttl.as_deref().map(parse_duration).transpose()?,
             )?;
         }
-        let held: Vec<String> =
-            reserve::reservations_of(self.cx, &self.actor.name)?.into_iter().map(|it| it.pattern).collect();
+        let held: Vec<String> = reserve::reservations_of(self.cx, &self.actor.name)?
+            .into_iter()
+            .map(|it| it.pattern)
+            .collect();
         Ok(format!("you hold {}\n", text::json(&held)?))
     }
 }
@@ -249,15 +353,27 @@ fn when_empty(cx: &Context, actor: &Actor) -> Result<String> {
     let reminders: String = owed.iter().take(MOST_OWED).map(reminder).collect();
     Ok(match owed.len() {
         0 => format!("no new mail for {}\n", actor.name),
-        open => format!("no new mail, but you owe an answer to {}:\n{reminders}", text::count(open, "message")),
+        open => format!(
+            "no new mail, but you owe an answer to {}:\n{reminders}",
+            text::count(open, "message")
+        ),
     })
 }
 
 /// Each whole if all fit, and otherwise in an equal share of the room.
 fn envelopes(messages: &[Message]) -> String {
-    let within = |room| messages.iter().map(|it| text::envelope_within(it, None, now(), room)).collect();
+    let within = |room| {
+        messages
+            .iter()
+            .map(|it| text::envelope_within(it, None, now(), room))
+            .collect()
+    };
     let whole: String = within(usize::MAX);
-    if text::units(&whole) <= ROOM { whole } else { within(ROOM / messages.len()) }
+    if text::units(&whole) <= ROOM {
+        whole
+    } else {
+        within(ROOM / messages.len())
+    }
 }
 
 fn arguments<T: DeserializeOwned>(given: Value) -> Result<T> {
@@ -266,8 +382,14 @@ fn arguments<T: DeserializeOwned>(given: Value) -> Result<T> {
 
 /// Zero for no wait.
 fn timeout(wait: Option<Value>) -> Result<Duration> {
-    let seconds = wait.map_or(Some(0.0), |wait| wait.as_f64()).filter(|seconds| (0.0..=LONGEST_WAIT).contains(seconds));
-    let refuse =
-        || Invalid.error(format!("`wait` is a number of seconds from 0 to {LONGEST_WAIT}"), "nothing was done");
+    let seconds = wait
+        .map_or(Some(0.0), |wait| wait.as_f64())
+        .filter(|seconds| (0.0..=LONGEST_WAIT).contains(seconds));
+    let refuse = || {
+        Invalid.error(
+            format!("`wait` is a number of seconds from 0 to {LONGEST_WAIT}"),
+            "nothing was done",
+        )
+    };
     seconds.map(Duration::from_secs_f64).ok_or_else(refuse)
 }

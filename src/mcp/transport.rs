@@ -38,7 +38,9 @@ impl Ticket {
 
     /// Blocks until it is known.
     pub fn is_written(&self) -> bool {
-        Handle::current().block_on(self.0.clone().wait_for(|fate| *fate == Fate::Written)).is_ok()
+        Handle::current()
+            .block_on(self.0.clone().wait_for(|fate| *fate == Fate::Written))
+            .is_ok()
     }
 }
 
@@ -50,14 +52,20 @@ pub struct Stdio {
 impl Stdio {
     pub fn open() -> io::Result<Self> {
         let pipes = AsyncRwTransport::new(tokio::io::stdin(), File::from_std(platform::stdout()?));
-        Ok(Self { pipes, unanswered: HashMap::new() })
+        Ok(Self {
+            pipes,
+            unanswered: HashMap::new(),
+        })
     }
 }
 
 impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
-    fn send(&mut self, item: TxJsonRpcMessage<RoleServer>) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn send(
+        &mut self,
+        item: TxJsonRpcMessage<RoleServer>,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let fate = match &item {
             JsonRpcMessage::Response(response) => self.unanswered.remove(&response.id),
             JsonRpcMessage::Error(error) => {
@@ -84,11 +92,18 @@ impl Transport<RoleServer> for Stdio {
             }
             Some(JsonRpcMessage::Notification(notice)) => {
                 if let ClientNotification::CancelledNotification(cancelled) = &notice.notification {
-                    cancelled.params.request_id.as_ref().and_then(|id| self.unanswered.remove(id));
+                    cancelled
+                        .params
+                        .request_id
+                        .as_ref()
+                        .and_then(|id| self.unanswered.remove(id));
                 }
             }
             Some(_) => {}
-            None => self.unanswered.values().for_each(|fate| fate.send_modify(|fate| *fate = Fate::Hurried)),
+            None => self
+                .unanswered
+                .values()
+                .for_each(|fate| fate.send_modify(|fate| *fate = Fate::Hurried)),
         }
         message
     }

@@ -38,22 +38,43 @@ pub struct Staged {
 impl Attachment {
     /// Stands for its content.
     pub fn key(&self) -> Id {
-        Id::of(self.parts.iter().map(Id::as_str).collect::<String>().as_bytes())
+        Id::of(
+            self.parts
+                .iter()
+                .map(Id::as_str)
+                .collect::<String>()
+                .as_bytes(),
+        )
     }
 
     /// The end of its name, with nothing that means anything to a shell, a path or an envelope. It is never hidden.
     pub fn file_name(&self) -> String {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.+,@=".contains(c) || is_letter(c);
-        let name: String = self.name.chars().map(|c| if is_plain(c) { c } else { '_' }).collect();
-        let from = name.char_indices().map(|(at, _)| at).find(|at| name.len() - at <= FILE_NAME).unwrap_or(0);
-        let guard = if name[from..].starts_with(['.', '-', '@', '+']) || name.is_empty() { "_" } else { "" };
+        let name: String = self
+            .name
+            .chars()
+            .map(|c| if is_plain(c) { c } else { '_' })
+            .collect();
+        let from = name
+            .char_indices()
+            .map(|(at, _)| at)
+            .find(|at| name.len() - at <= FILE_NAME)
+            .unwrap_or(0);
+        let guard = if name[from..].starts_with(['.', '-', '@', '+']) || name.is_empty() {
+            "_"
+        } else {
+            ""
+        };
         format!("{guard}{}", &name[from..])
     }
 
     pub(super) fn check(&self) -> Result<()> {
         check_line("attachment's name", Some(&self.name))?;
         check_size("an attachment", self.size)?;
-        ensure!(self.parts.len() as u64 == self.size.div_ceil(limits::PART as u64), "its parts do not fit its size");
+        ensure!(
+            self.parts.len() as u64 == self.size.div_ceil(limits::PART as u64),
+            "its parts do not fit its size"
+        );
         Ok(())
     }
 }
@@ -65,7 +86,10 @@ fn is_letter(c: char) -> bool {
 
 pub fn check_size(what: &str, size: u64) -> Result<()> {
     match size > limits::ATTACHMENT {
-        true => Err(Invalid.error(format!("{what} is over the limit of 20 MiB"), "compress it, or send a part of it")),
+        true => Err(Invalid.error(
+            format!("{what} is over the limit of 20 MiB"),
+            "compress it, or send a part of it",
+        )),
         false => Ok(()),
     }
 }
@@ -73,7 +97,10 @@ pub fn check_size(what: &str, size: u64) -> Result<()> {
 pub fn check_attachments(count: usize) -> Result<()> {
     match count > limits::ATTACHMENTS {
         true => Err(Invalid.error(
-            format!("a message takes {} attachments, not {count}", limits::ATTACHMENTS),
+            format!(
+                "a message takes {} attachments, not {count}",
+                limits::ATTACHMENTS
+            ),
             "put them in one archive",
         )),
         false => Ok(()),

@@ -208,21 +208,39 @@ impl Content {
 
     /// The same rules hold for what we send and for what arrives.
     pub fn check(&self) -> Result<()> {
-        let relieved = self.forwards.as_ref().map_or(0, |forward| forward.relieves.len());
-        if self.to.is_empty() || self.to.len().max(self.answers.len()).max(relieved) > limits::RECIPIENTS {
+        let relieved = self
+            .forwards
+            .as_ref()
+            .map_or(0, |forward| forward.relieves.len());
+        if self.to.is_empty()
+            || self.to.len().max(self.answers.len()).max(relieved) > limits::RECIPIENTS
+        {
             return Err(Invalid.error(
-                format!("a message has 1 to {} recipients, not {}", limits::RECIPIENTS, self.to.len()),
+                format!(
+                    "a message has 1 to {} recipients, not {}",
+                    limits::RECIPIENTS,
+                    self.to.len()
+                ),
                 "`msg who` lists the names",
             ));
         }
         if self.body.len() > limits::BODY {
-            return Err(Invalid.error("the body is over the limit of 1 MiB", "send it as a file, with --attach"));
+            return Err(Invalid.error(
+                "the body is over the limit of 1 MiB",
+                "send it as a file, with --attach",
+            ));
         }
         if self.body.trim().is_empty() && self.data.is_none() && self.signal.is_none() {
-            return Err(Invalid.error("the body is empty", "give the text as arguments, with --file, or on stdin"));
+            return Err(Invalid.error(
+                "the body is empty",
+                "give the text as arguments, with --file, or on stdin",
+            ));
         }
         if self.signal.is_some() != (self.kind == MessageType::Signal) {
-            return Err(Invalid.error("a signal is pause, resume or abort", "use `msg signal NAME pause`"));
+            return Err(Invalid.error(
+                "a signal is pause, resume or abort",
+                "use `msg signal NAME pause`",
+            ));
         }
         check_line("subject", self.subject.as_deref())?;
         check_line("task", self.task.as_deref())?;
@@ -231,7 +249,10 @@ impl Content {
         check_attachments(self.attachments.len())?;
         self.attachments.iter().try_for_each(Attachment::check)?;
         if self.kind != MessageType::Request && (self.is_gated() || self.due.is_some()) {
-            return Err(Invalid.error("only a request can go to one, wait for others, or be due", "use `msg assign`"));
+            return Err(Invalid.error(
+                "only a request can go to one, wait for others, or be due",
+                "use `msg assign`",
+            ));
         }
         self.data.as_ref().map_or(Ok(()), check_data)
     }
@@ -240,10 +261,15 @@ impl Content {
 /// Checks a field that is shown on one line.
 pub fn check_line(field: &str, text: Option<&str>) -> Result<()> {
     match text {
-        Some(text) if text.chars().count() > limits::LINE || text.contains(['\n', '\r']) => Err(Invalid.error(
-            format!("the {field} must be one line of at most {} characters", limits::LINE),
-            "put the rest in a message body",
-        )),
+        Some(text) if text.chars().count() > limits::LINE || text.contains(['\n', '\r']) => {
+            Err(Invalid.error(
+                format!(
+                    "the {field} must be one line of at most {} characters",
+                    limits::LINE
+                ),
+                "put the rest in a message body",
+            ))
+        }
         _ => Ok(()),
     }
 }
@@ -252,7 +278,9 @@ fn check_data(data: &Value) -> Result<()> {
     fn too_deep(value: &Value, room: usize) -> bool {
         match value {
             Value::Array(items) => room == 0 || items.iter().any(|item| too_deep(item, room - 1)),
-            Value::Object(members) => room == 0 || members.values().any(|item| too_deep(item, room - 1)),
+            Value::Object(members) => {
+                room == 0 || members.values().any(|item| too_deep(item, room - 1))
+            }
             _ => false,
         }
     }
@@ -261,7 +289,10 @@ fn check_data(data: &Value) -> Result<()> {
         return Err(Invalid.error(message, "flatten it, or send it as the body"));
     }
     if data.to_string().len() > limits::DATA {
-        return Err(Invalid.error("the data is over the limit of 256 KiB", "send it as a file, with --attach"));
+        return Err(Invalid.error(
+            "the data is over the limit of 256 KiB",
+            "send it as a file, with --attach",
+        ));
     }
     Ok(())
 }

@@ -15,8 +15,22 @@ pub struct Entry {
 
 impl Entry {
     pub fn of(message: &Message) -> Self {
-        let Message { priority, clock, expires_at: expires, signal, by, .. } = *message;
-        Self { id: message.id.clone(), priority, clock, expires, signal, by }
+        let Message {
+            priority,
+            clock,
+            expires_at: expires,
+            signal,
+            by,
+            ..
+        } = *message;
+        Self {
+            id: message.id.clone(),
+            priority,
+            clock,
+            expires,
+            signal,
+            by,
+        }
     }
 
     /// Older versions gave a pause or a resume an expiry unasked, so that one does not count.

@@ -243,45 +243,69 @@ impl EventKind {
     }
 
     pub fn part(bytes: &[u8]) -> Self {
-        Self::Part { data: BASE64.encode(bytes) }
+        Self::Part {
+            data: BASE64.encode(bytes),
+        }
     }
 
     pub fn bytes_of_part(&self) -> Option<Vec<u8>> {
-        let Self::Part { data } = self else { return None };
+        let Self::Part { data } = self else {
+            return None;
+        };
         BASE64.decode(data.as_bytes()).ok()
     }
 
     /// Whether it only records what became of a recipient's copy.
     pub fn is_receipt(&self) -> bool {
         use EventKind::*;
-        matches!(self, Delivered { .. } | Read { .. } | Acked { .. } | Expired { .. } | Failed { .. })
+        matches!(
+            self,
+            Delivered { .. } | Read { .. } | Acked { .. } | Expired { .. } | Failed { .. }
+        )
     }
 
     /// The same rules hold for what we write and for what arrives.
     pub fn check(&self) -> Result<()> {
-        ensure!(self.about().len() <= limits::RECEIPT_IDS, "it names too many messages");
+        ensure!(
+            self.about().len() <= limits::RECEIPT_IDS,
+            "it names too many messages"
+        );
 
         match self {
             Self::Sent(content) => content.check(),
             Self::Joined(joined) => check_count("groups", joined.groups.len()),
-            Self::Part { data } if data.len() > limits::PART.div_ceil(3) * 4 => bail!("it is too large for a part"),
+            Self::Part { data } if data.len() > limits::PART.div_ceil(3) * 4 => {
+                bail!("it is too large for a part")
+            }
             Self::Failed { reason, .. } => check_line("reason", Some(reason)),
             Self::Stalled { detail: text, .. }
             | Self::Claimed { earlier: text, .. }
             | Self::Returned { note: text, .. } => check_line("note", text.as_deref()),
-            Self::Moved(it) => {
-                check_line("URL", it.to.as_deref()).and_then(|()| check_line("branch", it.branch.as_deref()))
-            }
+            Self::Moved(it) => check_line("URL", it.to.as_deref())
+                .and_then(|()| check_line("branch", it.branch.as_deref())),
             Self::Reserved { patterns, .. } | Self::Released { patterns } => {
                 check_count("patterns", patterns.len())?;
-                patterns.iter().try_for_each(|pattern| check_line("pattern", Some(pattern)))?;
-                if patterns.iter().map(|pattern| glob::weight(pattern)).sum::<usize>() > limits::PATTERNS {
-                    return Err(Invalid.error("the patterns are too long in all", "reserve their folders instead"));
+                patterns
+                    .iter()
+                    .try_for_each(|pattern| check_line("pattern", Some(pattern)))?;
+                if patterns
+                    .iter()
+                    .map(|pattern| glob::weight(pattern))
+                    .sum::<usize>()
+                    > limits::PATTERNS
+                {
+                    return Err(Invalid.error(
+                        "the patterns are too long in all",
+                        "reserve their folders instead",
+                    ));
                 }
                 Ok(())
             }
             Self::Progress(status) => {
-                if status.progress.is_some_and(|part| !(0.0..=1.0).contains(&part)) {
+                if status
+                    .progress
+                    .is_some_and(|part| !(0.0..=1.0).contains(&part))
+                {
                     return Err(Invalid.error("progress runs from 0 to 1", "write 0.8 or 80%"));
                 }
                 check_line("status", status.text.as_deref())?;
@@ -362,7 +386,10 @@ pub fn highest_followed_clock(now: Time) -> i64 {
 
 pub fn check_count(field: &str, length: usize) -> Result<()> {
     match length > limits::LIST {
-        true => Err(Invalid.error(format!("{length} {field} are too many"), format!("the limit is {}", limits::LIST))),
+        true => Err(Invalid.error(
+            format!("{length} {field} are too many"),
+            format!("the limit is {}", limits::LIST),
+        )),
         false => Ok(()),
     }
 }

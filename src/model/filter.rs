@@ -24,9 +24,15 @@ pub struct Filter {
 impl Filter {
     pub fn accepts(&self, message: &Message) -> bool {
         self.from.as_ref().is_none_or(|name| *name == message.from)
-            && self.to.as_ref().is_none_or(|name| message.to.contains(name) && message.belongs_here(name))
+            && self
+                .to
+                .as_ref()
+                .is_none_or(|name| message.to.contains(name) && message.belongs_here(name))
             && self.kind.is_none_or(|kind| kind == message.kind)
-            && self.task.as_ref().is_none_or(|task| message.task.as_ref() == Some(task))
+            && self
+                .task
+                .as_ref()
+                .is_none_or(|task| message.task.as_ref() == Some(task))
             && self.covers(message.sent_at)
     }
 
@@ -55,7 +61,10 @@ impl FromStr for Awaiting {
         match text {
             "pending" => Ok(Self::Delivery),
             "open" => Ok(Self::Answer),
-            _ => Err(Invalid.error(format!("{text:?} is not a state"), "use one of: pending, open")),
+            _ => Err(Invalid.error(
+                format!("{text:?} is not a state"),
+                "use one of: pending, open",
+            )),
         }
     }
 }

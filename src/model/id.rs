@@ -38,19 +38,33 @@ impl Id {
     pub(crate) fn folder_at(time: Time) -> String {
         let t = time.utc();
         let (day, hour, minute, second) = (t.day(), t.hour(), t.minute(), t.second());
-        format!("events/{:04}-{:02}/{day:02}/{hour:02}/{minute:02}/{second:02}/", t.year(), t.month())
+        format!(
+            "events/{:04}-{:02}/{day:02}/{hour:02}/{minute:02}/{second:02}/",
+            t.year(),
+            t.month()
+        )
     }
 
     pub(crate) fn has_shape(name: &[u8], shape: &str) -> bool {
-        name.iter().map(|b| if b.is_ascii_digit() { b'0' } else { *b }).eq(shape.bytes())
+        name.iter()
+            .map(|b| if b.is_ascii_digit() { b'0' } else { *b })
+            .eq(shape.bytes())
     }
 
     /// The id that an event's path ends in, if the path has the shape of one.
     pub(crate) fn in_path(path: &str) -> Option<Self> {
         let mut parts = path.splitn(Self::FOLDERS.len() + 1, '/');
-        let fits =
-            Self::FOLDERS.iter().all(|shape| parts.next().is_some_and(|it| Self::has_shape(it.as_bytes(), shape)));
-        parts.next().filter(|_| fits)?.strip_suffix(".json")?.parse().ok()
+        let fits = Self::FOLDERS.iter().all(|shape| {
+            parts
+                .next()
+                .is_some_and(|it| Self::has_shape(it.as_bytes(), shape))
+        });
+        parts
+            .next()
+            .filter(|_| fits)?
+            .strip_suffix(".json")?
+            .parse()
+            .ok()
     }
 }
 
@@ -61,7 +75,10 @@ impl TryFrom<String> for Id {
         if text.len() == 32 && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'v')) {
             return Ok(Self(text));
         }
-        Err(FaultKind::Invalid.error("not a whole id", "an id has 32 characters, from 0-9 and a-v"))
+        Err(FaultKind::Invalid.error(
+            "not a whole id",
+            "an id has 32 characters, from 0-9 and a-v",
+        ))
     }
 }
 

@@ -153,7 +153,9 @@ impl Message {
     }
 
     pub fn recipient(&self, name: &Name) -> Option<&Recipient> {
-        self.recipients.iter().find(|recipient| recipient.name == *name)
+        self.recipients
+            .iter()
+            .find(|recipient| recipient.name == *name)
     }
 
     /// Whether a recipient is shown it only on a condition.
@@ -183,7 +185,12 @@ impl Message {
 
     /// The message with only the start of its body, for a reminder.
     pub fn brief(&self) -> Self {
-        Self { results: Vec::new(), attachments: Vec::new(), end: None, ..self.cut(200, 0) }
+        Self {
+            results: Vec::new(),
+            attachments: Vec::new(),
+            end: None,
+            ..self.cut(200, 0)
+        }
     }
 
     /// A copy with no recipients. If the body has more characters or the data more bytes than given, it has the body's start only.

@@ -21,8 +21,8 @@ pub use content::{Answer, Content, Forward, MessageType, Priority, Signal, check
 pub use draft::Draft;
 pub use entry::Entry;
 pub use event::{
-    Author, Event, EventKind, Header, Joined, LAST_CLOCK, Move, Naming, Origin, Progress, Return, Site, Stall, TASKS,
-    check_count, highest_followed_clock,
+    Author, Event, EventKind, Header, Joined, LAST_CLOCK, Move, Naming, Origin, Progress, Return,
+    Site, Stall, TASKS, check_count, highest_followed_clock,
 };
 pub use filter::{Awaiting, Filter};
 pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Verdict, WAKE, WaitsFor};

@@ -18,8 +18,11 @@ pub struct Name(String);
 impl Name {
     /// Reads `bob,carol`.
     pub(crate) fn list(text: &str) -> anyhow::Result<Vec<Self>> {
-        let names =
-            text.split(',').filter(|name| !name.trim().is_empty()).map(str::parse).collect::<Result<Vec<_>, _>>()?;
+        let names = text
+            .split(',')
+            .filter(|name| !name.trim().is_empty())
+            .map(str::parse)
+            .collect::<Result<Vec<_>, _>>()?;
         if names.is_empty() {
             Err(FaultKind::Invalid.error("no recipient is named", "`msg who` lists everyone"))
         } else {
@@ -52,7 +55,9 @@ impl Name {
 
     /// For a name in another project: what it is called there, and that project.
     pub(crate) fn split(&self) -> Option<(Self, Self)> {
-        self.0.split_once('@').map(|(name, project)| (Self(name.into()), Self(project.into())))
+        self.0
+            .split_once('@')
+            .map(|(name, project)| (Self(name.into()), Self(project.into())))
     }
 
     pub(crate) fn is_linked(&self) -> bool {
@@ -66,12 +71,20 @@ impl Name {
 
     /// The nearest name to free text, such as a session's title or git's `user.name`.
     pub(crate) fn slug(text: &str) -> Option<Self> {
-        let plain: String = text.nfkd().filter(|c| !unicode_normalization::char::is_combining_mark(*c)).collect();
-        let words: Vec<&str> =
-            plain.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
+        let plain: String = text
+            .nfkd()
+            .filter(|c| !unicode_normalization::char::is_combining_mark(*c))
+            .collect();
+        let words: Vec<&str> = plain
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty())
+            .collect();
         let mut slug = words.join("-");
         slug.truncate(limits::NAME);
-        slug.trim_matches(['-', '_']).parse().ok().filter(|name: &Self| !name.is_reserved())
+        slug.trim_matches(['-', '_'])
+            .parse()
+            .ok()
+            .filter(|name: &Self| !name.is_reserved())
     }
 
     /// `bob-2`, `bob-3`: for a newcomer who finds `bob` taken.
@@ -88,7 +101,13 @@ impl Name {
             let vowel = b"aeiou"[usize::from(seed[2 * i + 1]) % 5];
             format!("{}{}", consonant as char, vowel as char)
         };
-        Self(format!("{}{}-{}{}", syllable(0), syllable(1), syllable(2), syllable(3)))
+        Self(format!(
+            "{}{}-{}{}",
+            syllable(0),
+            syllable(1),
+            syllable(2),
+            syllable(3)
+        ))
     }
 }
 
@@ -96,12 +115,19 @@ fn is_valid(text: &str) -> bool {
     // Windows cannot make files with these names.
     let device = matches!(
         text.as_bytes(),
-        b"con" | b"prn" | b"aux" | b"nul" | [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']
+        b"con"
+            | b"prn"
+            | b"aux"
+            | b"nul"
+            | [b'c', b'o', b'm', b'0'..=b'9']
+            | [b'l', b'p', b't', b'0'..=b'9']
     );
     !device
         && text.len() <= limits::NAME
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
+        && text
+            .bytes()
+            .all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
 }
 
 /// Strict: stored names are already folded.
@@ -129,7 +155,10 @@ impl FromStr for Name {
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
         let text = text.trim();
-        text.strip_prefix('@').unwrap_or(text).to_ascii_lowercase().try_into()
+        text.strip_prefix('@')
+            .unwrap_or(text)
+            .to_ascii_lowercase()
+            .try_into()
     }
 }
 
@@ -146,8 +175,21 @@ mod tests {
     #[test]
     fn input_is_folded_and_paths_are_refused() {
         assert_eq!("@Bob".parse::<Name>().unwrap().as_str(), "bob");
-        for bad in ["", "../x", "a/b", "-x", ".", "a b", "é", "nul", "COM1", "a@", "a@b@c", "a@../b", &"x".repeat(33)]
-        {
+        for bad in [
+            "",
+            "../x",
+            "a/b",
+            "-x",
+            ".",
+            "a b",
+            "é",
+            "nul",
+            "COM1",
+            "a@",
+            "a@b@c",
+            "a@../b",
+            &"x".repeat(33),
+        ] {
             assert!(bad.parse::<Name>().is_err(), "{bad}");
         }
     }
@@ -157,6 +199,13 @@ mod tests {
         assert_eq!(Name::slug("José  O'Neil").unwrap().as_str(), "jose-o-neil");
         assert_eq!(Name::slug("山田"), None);
         assert_eq!(Name::slug("All"), None);
-        assert_eq!(Name::slug(&"x".repeat(40)).unwrap().variant(12).as_str().len(), 32);
+        assert_eq!(
+            Name::slug(&"x".repeat(40))
+                .unwrap()
+                .variant(12)
+                .as_str()
+                .len(),
+            32
+        );
     }
 }

@@ -21,7 +21,9 @@ pub struct NameRecord {
 
 impl NameRecord {
     pub fn is_person(&self) -> bool {
-        self.joined.as_ref().is_some_and(|joined| joined.naming == Naming::Person)
+        self.joined
+            .as_ref()
+            .is_some_and(|joined| joined.naming == Naming::Person)
     }
 }
 

@@ -13,8 +13,17 @@ pub struct SessionId(String);
 
 impl SessionId {
     pub fn new(id: &str) -> Option<Self> {
-        let is_plain = id.len() <= 64 && id.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_');
-        (!id.is_empty()).then(|| Self(if is_plain { id.to_owned() } else { Id::of(id.as_bytes()).to_string() }))
+        let is_plain = id.len() <= 64
+            && id
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_');
+        (!id.is_empty()).then(|| {
+            Self(if is_plain {
+                id.to_owned()
+            } else {
+                Id::of(id.as_bytes()).to_string()
+            })
+        })
     }
 
     pub fn as_str(&self) -> &str {

@@ -116,7 +116,13 @@ impl Task {
 
     /// What people call it: `T1 (k3f9t2mq)`. The label is not yet escaped.
     pub fn title(&self) -> String {
-        let label = self.label.as_ref().map(|label| label.chars().take(40).collect::<String>());
-        label.map_or_else(|| self.id.short().to_owned(), |label| format!("{label} ({})", self.id.short()))
+        let label = self
+            .label
+            .as_ref()
+            .map(|label| label.chars().take(40).collect::<String>());
+        label.map_or_else(
+            || self.id.short().to_owned(),
+            |label| format!("{label} ({})", self.id.short()),
+        )
     }
 }

@@ -27,7 +27,10 @@ impl Time {
     }
 
     pub(crate) fn at(time: SystemTime) -> Self {
-        Self::default().plus(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
+        Self::default().plus(
+            time.duration_since(SystemTime::UNIX_EPOCH)
+                .unwrap_or_default(),
+        )
     }
 
     pub(crate) fn from_millis(millis: i64) -> Self {
@@ -58,11 +61,16 @@ impl Time {
 
     /// Reads what people type after `--since`: an age, a local date or time, or RFC 3339.
     pub(crate) fn parse_moment(text: &str, now: Self) -> anyhow::Result<Self> {
-        let local = NaiveDate::from_str(text).map(|day| day.and_time(NaiveTime::MIN)).or_else(|_| {
-            let text = text.replacen(' ', "T", 1);
-            NaiveDateTime::from_str(&text).or_else(|_| NaiveDateTime::from_str(&format!("{text}:00")))
-        });
-        let local = local.ok().and_then(|time| time.and_local_timezone(Local).earliest());
+        let local = NaiveDate::from_str(text)
+            .map(|day| day.and_time(NaiveTime::MIN))
+            .or_else(|_| {
+                let text = text.replacen(' ', "T", 1);
+                NaiveDateTime::from_str(&text)
+                    .or_else(|_| NaiveDateTime::from_str(&format!("{text}:00")))
+            });
+        let local = local
+            .ok()
+            .and_then(|time| time.and_local_timezone(Local).earliest());
         local
             .map(|time| Self::from_millis(time.timestamp_millis()))
             .or_else(|| text.parse().ok())
@@ -80,17 +88,23 @@ impl Time {
 pub fn parse_duration(text: &str) -> anyhow::Result<Duration> {
     // A century is as good as for ever, and can be added to any instant.
     const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
-    humantime::parse_duration(text.trim()).map(|span| span.min(CENTURY)).map_err(|_| {
-        FaultKind::Invalid
-            .error(format!("{text:?} is not a duration"), "write a number and a unit, such as 90s, 10m, 2h or 7d")
-    })
+    humantime::parse_duration(text.trim())
+        .map(|span| span.min(CENTURY))
+        .map_err(|_| {
+            FaultKind::Invalid.error(
+                format!("{text:?} is not a duration"),
+                "write a number and a unit, such as 90s, 10m, 2h or 7d",
+            )
+        })
 }
 
 impl FromStr for Time {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        Ok(Self::from_millis(DateTime::parse_from_rfc3339(text)?.timestamp_millis()))
+        Ok(Self::from_millis(
+            DateTime::parse_from_rfc3339(text)?.timestamp_millis(),
+        ))
     }
 }
 

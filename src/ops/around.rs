@@ -35,37 +35,70 @@ pub struct Around {
 pub fn around(cx: &Context, scope: &Scope, middle: Middle, limit: usize) -> Result<Around> {
     let start = run(cx, || match middle {
         Middle::Message(id) => cx.db.messages()?.expect(&id).map(Some),
-        Middle::Moment(time) => Ok(later(cx, scope, (time.millis().saturating_mul(1000), ""), 1)?.pop()),
+        Middle::Moment(time) => {
+            Ok(later(cx, scope, (time.millis().saturating_mul(1000), ""), 1)?.pop())
+        }
     })?;
     let start = match start {
         Some(message) => Some(message),
         None => earlier(cx, scope, None, 1)?.items.pop(),
     };
     let Some(start) = start else {
-        let nothing = || Page { items: Vec::new(), next: None };
-        return Ok(Around { newer: nothing(), middle: None, older: nothing() });
+        let nothing = || Page {
+            items: Vec::new(),
+            next: None,
+        };
+        return Ok(Around {
+            newer: nothing(),
+            middle: None,
+            older: nothing(),
+        });
     };
     // The start of an id sorts just before it, so the message itself comes first if it is in the scope.
     let just_before = &start.id.as_str()[..start.id.as_str().len() - 1];
-    let mut items = run(cx, || later(cx, scope, (start.clock, just_before), limit + 2))?;
-    let middle = items.first().is_some_and(|it| it.id == start.id).then(|| items.remove(0));
+    let mut items = run(cx, || {
+        later(cx, scope, (start.clock, just_before), limit + 2)
+    })?;
+    let middle = items
+        .first()
+        .is_some_and(|it| it.id == start.id)
+        .then(|| items.remove(0));
     let next = (items.len() > limit).then(|| items[limit - 1].id.clone());
     items.truncate(limit);
-    Ok(Around { newer: Page { items, next }, middle, older: earlier(cx, scope, Some(start.id), limit)? })
+    Ok(Around {
+        newer: Page { items, next },
+        middle,
+        older: earlier(cx, scope, Some(start.id), limit)?,
+    })
 }
 
 fn earlier(cx: &Context, scope: &Scope, before: Option<Id>, limit: usize) -> Result<Page<Message>> {
     match scope {
         Scope::Thread(id) => lookup::thread_page(cx, id, before.as_ref(), limit),
         Scope::Mail(with) => {
-            let filter = Filter { before, ..Filter::default() };
-            lookup::page(cx, Listing { filter, with: with.clone(), words: None, awaiting: None }, limit)
+            let filter = Filter {
+                before,
+                ..Filter::default()
+            };
+            lookup::page(
+                cx,
+                Listing {
+                    filter,
+                    with: with.clone(),
+                    words: None,
+                    awaiting: None,
+                },
+                limit,
+            )
         }
     }
 }
 
 fn later(cx: &Context, scope: &Scope, position: Position, limit: usize) -> Result<Vec<Message>> {
-    let any = Filter { limit: Some(limit), ..Filter::default() };
+    let any = Filter {
+        limit: Some(limit),
+        ..Filter::default()
+    };
     let filters = match scope {
         Scope::Thread(id) => {
             let root = cx.db.messages()?.find(id)?.thread;
@@ -73,11 +106,20 @@ fn later(cx: &Context, scope: &Scope, position: Position, limit: usize) -> Resul
         }
         Scope::Mail(None) => vec![any],
         Scope::Mail(Some(name)) => {
-            let got = addresses_of(cx, name)?.into_iter().map(|to| Filter { to: Some(to), ..any.clone() });
-            got.chain([Filter { from: Some(name.clone()), ..any.clone() }]).collect()
+            let got = addresses_of(cx, name)?.into_iter().map(|to| Filter {
+                to: Some(to),
+                ..any.clone()
+            });
+            got.chain([Filter {
+                from: Some(name.clone()),
+                ..any.clone()
+            }])
+            .collect()
         }
     };
-    let lists = filters.iter().map(|filter| Later(cx.db.index()?).list(position, filter));
+    let lists = filters
+        .iter()
+        .map(|filter| Later(cx.db.index()?).list(position, filter));
     let mut found = lists.collect::<Result<Vec<_>>>()?.concat();
     found.sort_by_key(|message| (message.clock, message.id.clone()));
     found.dedup_by(|a, b| a.id == b.id);

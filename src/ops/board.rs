@@ -47,18 +47,31 @@ pub struct Row {
 /// All open tasks, and those that have ended since then, oldest first.
 pub fn list(cx: &Context, since: Time) -> Result<Vec<Row>> {
     run(cx, || {
-        let (tasks, mut names, now, person) = (cx.db.tasks()?.board(since)?, Names::of(cx)?, cx.now(), person(cx)?);
+        let (tasks, mut names, now, person) = (
+            cx.db.tasks()?.board(since)?,
+            Names::of(cx)?,
+            cx.now(),
+            person(cx)?,
+        );
         let mut rows = Vec::with_capacity(tasks.len());
         for task in tasks {
             let task = names.update(task)?;
             let is_ours = |name: &Name| {
-                *name == person || (name.is_human() && (!task.is_remote || task.owner.as_ref() == Some(&person)))
+                *name == person
+                    || (name.is_human()
+                        && (!task.is_remote || task.owner.as_ref() == Some(&person)))
             };
-            let is_asked =
-                task.holder.iter().chain(&task.to).any(is_ours) && task.state.is_open() && task.waits_for.is_empty();
-            let needs_you =
-                is_asked && (task.holder.as_ref().is_some_and(is_ours) || is_still_asked(cx, &task, is_ours)?);
-            let why = if task.state.is_open() || task.why.is_some() { task.why } else { result(cx, &task)? };
+            let is_asked = task.holder.iter().chain(&task.to).any(is_ours)
+                && task.state.is_open()
+                && task.waits_for.is_empty();
+            let needs_you = is_asked
+                && (task.holder.as_ref().is_some_and(is_ours)
+                    || is_still_asked(cx, &task, is_ours)?);
+            let why = if task.state.is_open() || task.why.is_some() {
+                task.why
+            } else {
+                result(cx, &task)?
+            };
             rows.push(Row {
                 overdue: task.state.is_open() && task.due.is_some_and(|due| due <= now),
                 id: task.id,
@@ -89,15 +102,28 @@ pub fn list(cx: &Context, since: Time) -> Result<Vec<Row>> {
 /// For a request to several, of whom the person is not the first that owes it.
 fn is_still_asked(cx: &Context, task: &Task, is_ours: impl Fn(&Name) -> bool) -> Result<bool> {
     let messages = cx.db.messages()?;
-    task.to.iter().filter(|name| is_ours(name)).try_fold(false, |is, name| Ok(is || messages.is_open(&task.id, name)?))
+    task.to
+        .iter()
+        .filter(|name| is_ours(name))
+        .try_fold(
+            false,
+            |is, name| Ok(is || messages.is_open(&task.id, name)?),
+        )
 }
 
 /// The start of the answer that decided it.
 fn result(cx: &Context, task: &Task) -> Result<Option<String>> {
     let messages = cx.db.messages()?;
-    let answers =
-        task.answers.iter().filter_map(|id| messages.as_sent(id, None).transpose()).collect::<Result<Vec<_>>>()?;
-    Ok(answers.iter().find(|it| it.failed).or(answers.last()).map(|it| it.gist().chars().take(200).collect()))
+    let answers = task
+        .answers
+        .iter()
+        .filter_map(|id| messages.as_sent(id, None).transpose())
+        .collect::<Result<Vec<_>>>()?;
+    Ok(answers
+        .iter()
+        .find(|it| it.failed)
+        .or(answers.last())
+        .map(|it| it.gist().chars().take(200).collect()))
 }
 
 /// The task, with what is known now of its holder.
@@ -125,7 +151,11 @@ struct Whereabouts {
 
 impl<'a> Names<'a> {
     fn of(cx: &'a Context) -> Result<Self> {
-        Ok(Self { cx, heard: presence::elsewhere(cx)?.into_iter().collect(), known: HashMap::new() })
+        Ok(Self {
+            cx,
+            heard: presence::elsewhere(cx)?.into_iter().collect(),
+            known: HashMap::new(),
+        })
     }
 
     fn whereabouts(&mut self, name: &Name) -> Result<Whereabouts> {
@@ -133,8 +163,17 @@ impl<'a> Names<'a> {
             return Ok(*known);
         }
         let (cx, record) = (self.cx, self.cx.db.names()?.record(name)?);
-        let here = cx.store.sessions.live_holder(name)?.map(|session| presence::state(cx, &session)).transpose()?;
-        let last_hook = cx.store.sessions.holder(name)?.and_then(|it| cx.store.sessions.activity(&it.id));
+        let here = cx
+            .store
+            .sessions
+            .live_holder(name)?
+            .map(|session| presence::state(cx, &session))
+            .transpose()?;
+        let last_hook = cx
+            .store
+            .sessions
+            .holder(name)?
+            .and_then(|it| cx.store.sessions.activity(&it.id));
         let has_died = outlook::has_died(cx, name)?;
         let found = Whereabouts {
             state: here.or(self.heard.get(name).copied()),
@@ -148,15 +187,27 @@ impl<'a> Names<'a> {
 
     fn update(&mut self, mut task: Task) -> Result<Task> {
         if task.is_on_offer() {
-            let is_manned =
-                task.to.iter().try_fold(false, |is, name| anyhow::Ok(is || self.whereabouts(name)?.state.is_some()))?;
-            let earlier = task.tries.last().map(|it| format!("{}; ", ending(it))).unwrap_or_default();
+            let is_manned = task.to.iter().try_fold(false, |is, name| {
+                anyhow::Ok(is || self.whereabouts(name)?.state.is_some())
+            })?;
+            let earlier = task
+                .tries
+                .last()
+                .map(|it| format!("{}; ", ending(it)))
+                .unwrap_or_default();
             task.why = Some(format!(
                 "{earlier}{}",
-                if is_manned { "nobody is free yet" } else { "none of them has a live session" }
+                if is_manned {
+                    "nobody is free yet"
+                } else {
+                    "none of them has a live session"
+                }
             ));
         }
-        let Some(holder) = task.holder.clone().filter(|_| matches!(task.state, TaskState::Ready | TaskState::Working))
+        let Some(holder) = task
+            .holder
+            .clone()
+            .filter(|_| matches!(task.state, TaskState::Ready | TaskState::Working))
         else {
             return Ok(task);
         };
@@ -167,18 +218,30 @@ impl<'a> Names<'a> {
             (_, Some(State::Blocked)) => Some(Stall::Blocked),
             (_, Some(State::Failed)) => Some(Stall::Failed),
             (Some(holdup), _) => Some(holdup.why),
-            (None, None) if task.state == TaskState::Working && at.died_at >= Some(task.released) => Some(Stall::Gone),
+            (None, None)
+                if task.state == TaskState::Working && at.died_at >= Some(task.released) =>
+            {
+                Some(Stall::Gone)
+            }
             _ => None,
         };
         task.why = match stall {
             Some(stall) => Some(text::stall(stall, &holder)),
             None if at.state == Some(State::Paused) => Some(format!("{holder} is paused")),
-            None if at.state.is_none() && !at.is_person && !holder.is_linked() && task.state == TaskState::Ready => {
+            None if at.state.is_none()
+                && !at.is_person
+                && !holder.is_linked()
+                && task.state == TaskState::Ready =>
+            {
                 Some(format!("{holder} has no live session"))
             }
             None => None,
         };
-        task.state = if stall.is_some() { TaskState::Stuck } else { task.state };
+        task.state = if stall.is_some() {
+            TaskState::Stuck
+        } else {
+            task.state
+        };
         Ok(task)
     }
 }

@@ -102,11 +102,19 @@ impl Light {
 
     /// Signs with `AGENT_MAIL_KEY` from now on, if that is set.
     pub(super) fn use_env_key(&self) -> Result<()> {
-        let (Some(text), keys) = (&self.env.key, &self.store.keys) else { return Ok(()) };
-        let key = Key::decode(text)
-            .ok_or_else(|| Invalid.error("AGENT_MAIL_KEY is not a key", "make one with `msg trust new-key`"))?;
+        let (Some(text), keys) = (&self.env.key, &self.store.keys) else {
+            return Ok(());
+        };
+        let key = Key::decode(text).ok_or_else(|| {
+            Invalid.error(
+                "AGENT_MAIL_KEY is not a key",
+                "make one with `msg trust new-key`",
+            )
+        })?;
         if !keys.trust()?.own.contains(&key.machine()) {
-            self.store.locks.holding(Lock::Store, || keys.add_own(&key))?;
+            self.store
+                .locks
+                .holding(Lock::Store, || keys.add_own(&key))?;
         }
         keys.use_key(key);
         Ok(())
@@ -126,8 +134,12 @@ impl Light {
     }
 
     pub fn settings(&self) -> &Settings {
-        self.settings
-            .get_or_init(|| settings::file::load(self.env.user_settings.as_deref(), Some(&self.settings_file())))
+        self.settings.get_or_init(|| {
+            settings::file::load(
+                self.env.user_settings.as_deref(),
+                Some(&self.settings_file()),
+            )
+        })
     }
 
     /// Notes something for the end of the command, once.
@@ -154,8 +166,13 @@ impl Light {
 
     /// What this machine calls itself in the events that it writes.
     pub(super) fn label(&self) -> String {
-        let host = || Name::slug(platform::host_name().split('.').next()?).map(|name| name.to_string());
-        self.settings().machine_label.clone().or_else(host).unwrap_or_else(|| "machine".to_owned())
+        let host =
+            || Name::slug(platform::host_name().split('.').next()?).map(|name| name.to_string());
+        self.settings()
+            .machine_label
+            .clone()
+            .or_else(host)
+            .unwrap_or_else(|| "machine".to_owned())
     }
 
     /// Signs an event whose clock comes after `after`.
@@ -167,10 +184,21 @@ impl Light {
         after: i64,
         kind: EventKind,
     ) -> Result<SignedEvent> {
-        let is_receipt = matches!(kind, EventKind::Delivered { .. } | EventKind::Read { .. } | EventKind::Acked { .. });
+        let is_receipt = matches!(
+            kind,
+            EventKind::Delivered { .. } | EventKind::Read { .. } | EventKind::Acked { .. }
+        );
         let is_answer = matches!(&kind, EventKind::Sent(content) if !content.answers.is_empty());
-        let session = || self.hooked.get().or(self.env.clients.iter().find_map(|outer| outer.session.as_ref()));
-        let site = (is_receipt || is_answer).then(|| site(&self.store.project, session())).flatten();
+        let session = || {
+            self.hooked.get().or(self
+                .env
+                .clients
+                .iter()
+                .find_map(|outer| outer.session.as_ref()))
+        };
+        let site = (is_receipt || is_answer)
+            .then(|| site(&self.store.project, session()))
+            .flatten();
         self.sign_at(site, (actor, by), time, after, kind)
     }
 
@@ -183,7 +211,10 @@ impl Light {
         kind: EventKind,
     ) -> Result<SignedEvent> {
         let (key, label, nonce) = (self.store.keys.key()?, self.label(), random_token::<5>()?);
-        let (actor, clock) = (actor.clone(), (time.millis() * 1000).max(after + 1).min(LAST_CLOCK));
+        let (actor, clock) = (
+            actor.clone(),
+            (time.millis() * 1000).max(after + 1).min(LAST_CLOCK),
+        );
         let head = Header {
             format: FORMAT,
             requires: kind.requires(),
@@ -210,13 +241,19 @@ impl Context {
 
     /// As [`Self::open`], for a command that is given no folder. In a session, that is the session's own project.
     pub fn open_here(env: Env) -> Result<Self> {
-        let (here, id) = (std::env::current_dir().ok(), env.clients.iter().find_map(|outer| outer.session.clone()));
-        let found =
-            session_project::find(here.as_deref(), &env, id.as_ref()).filter(|_| !env.clients.is_empty() && !env.off);
-        let Some(project) = found else { return Self::open(Path::new("."), env) };
+        let (here, id) = (
+            std::env::current_dir().ok(),
+            env.clients.iter().find_map(|outer| outer.session.clone()),
+        );
+        let found = session_project::find(here.as_deref(), &env, id.as_ref())
+            .filter(|_| !env.clients.is_empty() && !env.off);
+        let Some(project) = found else {
+            return Self::open(Path::new("."), env);
+        };
         let cx = Self::of(Light::of(project, env))?;
         let is_elsewhere = |dir: &PathBuf| {
-            Project::find(dir, cx.env.data_dir.as_deref()).is_some_and(|it| it.store != cx.store.project.store)
+            Project::find(dir, cx.env.data_dir.as_deref())
+                .is_some_and(|it| it.store != cx.store.project.store)
         };
         if here.as_ref().is_some_and(is_elsewhere) {
             let own = cx.store.project.main.display();
@@ -231,14 +268,20 @@ impl Context {
     pub fn find(dir: &Path, env: Env) -> Result<Self> {
         let dir = resolve(dir)?;
         let project = Project::find(&dir, env.data_dir.as_deref()).ok_or_else(|| {
-            NotFound.error(format!("there is no mail store for {}", dir.display()), "run `msg init` in the project")
+            NotFound.error(
+                format!("there is no mail store for {}", dir.display()),
+                "run `msg init` in the project",
+            )
         })?;
         Self::of(Light::of(project, env))
     }
 
     pub fn of(light: Light) -> Result<Self> {
         light.check_owner()?;
-        light.use_env_key().map(|()| Self { db: Database::new(light.store.clone(), None), light })
+        light.use_env_key().map(|()| Self {
+            db: Database::new(light.store.clone(), None),
+            light,
+        })
     }
 
     pub fn with_progress(mut self, on_progress: Option<OnProgress>) -> Self {
@@ -248,7 +291,10 @@ impl Context {
 
     /// The same with nothing remembered: for another thread, or after a change of settings.
     pub fn reopen(&self) -> Result<Self> {
-        Ok(Self::of(Light::of(self.store.project.clone(), self.env.clone()))?.with_progress(self.db.on_progress))
+        Ok(
+            Self::of(Light::of(self.store.project.clone(), self.env.clone()))?
+                .with_progress(self.db.on_progress),
+        )
     }
 
     /// As [`Self::reopen`], for one of a server's callers. Git may not prompt on the terminal that the server inherited.
@@ -268,23 +314,33 @@ impl Context {
             false if self.env.unattended => Asks::Nobody,
             false => Asks::Askpass,
         };
-        Sharing { asks, ..self.sharing_unattended() }
+        Sharing {
+            asks,
+            ..self.sharing_unattended()
+        }
     }
 
     pub fn sharing_unattended(&self) -> Sharing<'_> {
-        Sharing { db: &self.db, settings: self.settings(), asks: Asks::Nobody }
+        Sharing {
+            db: &self.db,
+            settings: self.settings(),
+            asks: Asks::Nobody,
+        }
     }
 
     /// Commits and indexes all that is in the spool. If another process is in the way, the index stays as it is.
     pub(super) fn refresh(&self) -> Result<()> {
-        let refreshed = settle::refresh(&self.db).and_then(|()| settle::set_person(&self.db, &person(self)?));
+        let refreshed =
+            settle::refresh(&self.db).and_then(|()| settle::set_person(&self.db, &person(self)?));
         self.unless_stuck(refreshed, "the newest mail may be missing")
     }
 
     /// Turns giving up on a lock into a remark, for a step that the operation can do without.
     pub(super) fn unless_stuck(&self, step: Result<()>, consequence: &str) -> Result<()> {
         match step {
-            Err(error) if error.is::<Stuck>() => self.remark(format!("{consequence}: {}", one_line(&error))),
+            Err(error) if error.is::<Stuck>() => {
+                self.remark(format!("{consequence}: {}", one_line(&error)))
+            }
             other => other?,
         }
         Ok(())
@@ -296,26 +352,54 @@ impl Context {
     }
 
     /// Signs an event that comes after all that this machine has seen.
-    pub(super) fn sign_next(&self, actor: &Name, by: Author, kind: EventKind) -> Result<SignedEvent> {
+    pub(super) fn sign_next(
+        &self,
+        actor: &Name,
+        by: Author,
+        kind: EventKind,
+    ) -> Result<SignedEvent> {
         self.sign(actor, by, self.now(), self.db.index()?.clock()?, kind)
     }
 
     /// Puts an event in the spool, and leaves committing it to the next process.
-    pub(super) fn spool(&self, actor: &Name, by: Author, kind: EventKind, survive: Survive) -> Result<()> {
-        self.store.spool.add(&self.sign_next(actor, by, kind)?, survive)
+    pub(super) fn spool(
+        &self,
+        actor: &Name,
+        by: Author,
+        kind: EventKind,
+        survive: Survive,
+    ) -> Result<()> {
+        self.store
+            .spool
+            .add(&self.sign_next(actor, by, kind)?, survive)
     }
 }
 
 /// Where something is done: in which session, and on which branch and commit of the worktree.
 pub(super) fn site(worktree: &Project, session: Option<&SessionId>) -> Option<Site> {
     let (branch, commit) = worktree.git.as_ref().map(GitDirs::head).unwrap_or_default();
-    Some(Site { session: session.map(|id| id.as_str().to_owned()), branch, commit }).filter(|it| *it != Site::default())
+    Some(Site {
+        session: session.map(|id| id.as_str().to_owned()),
+        branch,
+        commit,
+    })
+    .filter(|it| *it != Site::default())
 }
 
 pub(super) fn refuse_if_off(env: &Env) -> Result<()> {
-    if env.off { Err(Refused.error("agent-mail is off in this run", "unset AGENT_MAIL to use it")) } else { Ok(()) }
+    if env.off {
+        Err(Refused.error(
+            "agent-mail is off in this run",
+            "unset AGENT_MAIL to use it",
+        ))
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn store_has_gone() -> anyhow::Error {
-    Failed.error("the mail store has gone", "start again where the project is now")
+    Failed.error(
+        "the mail store has gone",
+        "start again where the project is now",
+    )
 }

@@ -49,7 +49,9 @@ pub fn open<'a, C: AnyContext, T>(
     name: &'a Name,
     work: impl FnOnce(OpenInbox<'a, C>) -> Result<T>,
 ) -> Result<T> {
-    cx.store.locks.holding(Lock::Inbox(name), || work(load(cx, name)?))
+    cx.store
+        .locks
+        .holding(Lock::Inbox(name), || work(load(cx, name)?))
 }
 
 /// As [`open`], or `None` if another process keeps the lock for longer than `wait`.
@@ -59,22 +61,51 @@ pub fn try_open<'a, C: AnyContext, T>(
     wait: Duration,
     work: impl FnOnce(OpenInbox<'a, C>) -> Result<T>,
 ) -> Result<Option<T>> {
-    cx.store.locks.try_holding(Lock::Inbox(name), wait, || work(load(cx, name)?))
+    cx.store
+        .locks
+        .try_holding(Lock::Inbox(name), wait, || work(load(cx, name)?))
 }
 
 fn load<'a, C: AnyContext>(cx: &'a C, name: &'a Name) -> Result<OpenInbox<'a, C>> {
     let (now, state) = (cx.now(), state(cx, name)?);
     // In this order: a lease ends after its entries have gone, and an entry goes before its receipt leaves the spool.
-    let (leased, entries) = (cx.store.showings.ids(name)?, cx.store.inboxes.entries(name)?);
-    let receipted = if entries.is_empty() { Default::default() } else { cx.store.spool.receipts_of(name)? };
-    let (stale, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| receipted.contains(&entry.id));
+    let (leased, entries) = (
+        cx.store.showings.ids(name)?,
+        cx.store.inboxes.entries(name)?,
+    );
+    let receipted = if entries.is_empty() {
+        Default::default()
+    } else {
+        cx.store.spool.receipts_of(name)?
+    };
+    let (stale, entries): (Vec<_>, Vec<_>) = entries
+        .into_iter()
+        .partition(|entry| receipted.contains(&entry.id));
     // A process has died between spooling their receipts and removing them.
     cx.store.inboxes.remove(name, &stale)?;
-    let (being_shown, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| leased.contains(&entry.id));
-    let (expired, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.has_expired(now));
+    let (being_shown, entries): (Vec<_>, Vec<_>) = entries
+        .into_iter()
+        .partition(|entry| leased.contains(&entry.id));
+    let (expired, entries): (Vec<_>, Vec<_>) = entries
+        .into_iter()
+        .partition(|entry| entry.has_expired(now));
     // One receipt's worth at a time keeps a hook quick, however much has expired.
-    let taken = expired.into_iter().take(limits::RECEIPT_IDS).map(|entry| (Receipt::Expired, entry)).collect();
-    Ok(OpenInbox { cx, name, now, saved: state.clone(), state, entries, being_shown, leased, taken })
+    let taken = expired
+        .into_iter()
+        .take(limits::RECEIPT_IDS)
+        .map(|entry| (Receipt::Expired, entry))
+        .collect();
+    Ok(OpenInbox {
+        cx,
+        name,
+        now,
+        saved: state.clone(),
+        state,
+        entries,
+        being_shown,
+        leased,
+        taken,
+    })
 }
 
 /// The name's state as it was last saved. It takes no lock.
@@ -99,7 +130,11 @@ pub fn pending(cx: &Light, name: &Name) -> Result<usize> {
 /// The requests that a name has been shown and has yet to answer.
 pub fn still_owed(cx: &Context, name: &Name) -> Result<Vec<Message>> {
     let mut open = cx.db.messages()?.open_for(name)?;
-    open.retain(|message| message.recipient(name).is_some_and(|it| it.status != Status::Pending));
+    open.retain(|message| {
+        message
+            .recipient(name)
+            .is_some_and(|it| it.status != Status::Pending)
+    });
     Ok(open)
 }
 
@@ -115,7 +150,15 @@ pub fn forbidden(
         return Ok(None);
     }
     let names = cx.full()?.db.names()?;
-    let with_role = |name| anyhow::Ok((name, names.record(name)?.and_then(|it| it.joined).unwrap_or_default()));
+    let with_role = |name| {
+        anyhow::Ok((
+            name,
+            names
+                .record(name)?
+                .and_then(|it| it.joined)
+                .unwrap_or_default(),
+        ))
+    };
     Ok(policy::objection(
         cx.settings(),
         kind,
@@ -130,12 +173,22 @@ pub fn note_person_prompt(cx: &Light) -> Result<()> {
 }
 
 pub fn allowance(cx: &Light) -> Allowance {
-    let last_prompt = files::modified(&cx.store.local("prompted")).map(Time::at).unwrap_or_default();
-    Allowance { size: cx.settings().wake_budget, refill: cx.settings().wake_refill, last_prompt }
+    let last_prompt = files::modified(&cx.store.local("prompted"))
+        .map(Time::at)
+        .unwrap_or_default();
+    Allowance {
+        size: cx.settings().wake_budget,
+        refill: cx.settings().wake_refill,
+        last_prompt,
+    }
 }
 
 pub fn timer(cx: &Light, idle_since: Option<Time>) -> Timer {
-    Timer { after: cx.settings().escalate_after, now: cx.now(), idle_since }
+    Timer {
+        after: cx.settings().escalate_after,
+        now: cx.now(),
+        idle_since,
+    }
 }
 
 impl<'a, C: AnyContext> OpenInbox<'a, C> {
@@ -155,12 +208,17 @@ impl<'a, C: AnyContext> OpenInbox<'a, C> {
     /// Whether the policy allows a message. If not, it is no longer among the entries.
     pub fn admits(&mut self, message: &Message) -> Result<bool> {
         let why = forbidden(self.cx, &message.from, message.by, message.kind, self.name)?;
-        Ok(why.map(|why| self.add_receipt(&message.id, Receipt::Failed(why))).is_none())
+        Ok(why
+            .map(|why| self.add_receipt(&message.id, Receipt::Failed(why)))
+            .is_none())
     }
 
     /// Whether a message waits here, even if it is being printed.
     pub fn has(&self, id: &Id) -> bool {
-        self.entries.iter().chain(&self.being_shown).any(|entry| entry.id == *id)
+        self.entries
+            .iter()
+            .chain(&self.being_shown)
+            .any(|entry| entry.id == *id)
     }
 
     /// The first message that fits and would be delivered.
@@ -175,7 +233,8 @@ impl<'a, C: AnyContext> OpenInbox<'a, C> {
 
     /// Notes that a message is being shown.
     pub fn take(&mut self, message: &Message, receipt: Receipt) {
-        let stays_open = message.kind == MessageType::Request || (message.ack_required && receipt != Receipt::Acked);
+        let stays_open = message.kind == MessageType::Request
+            || (message.ack_required && receipt != Receipt::Acked);
         if stays_open && !self.name.is_human() {
             self.state.owed.start(message, self.now);
         }
@@ -194,8 +253,13 @@ impl<'a, C: AnyContext> OpenInbox<'a, C> {
     /// A pause is thereby delivered. A resume stays in the inbox, since it is what wakes the session.
     pub fn apply_pauses(&mut self) -> Result<()> {
         let (mut has_ended, mut switches) = (false, pause::spooled(self.cx, self.name)?);
-        let waiting: Vec<Entry> =
-            self.entries.iter().chain(&self.being_shown).filter(|it| it.signal.is_some()).cloned().collect();
+        let waiting: Vec<Entry> = self
+            .entries
+            .iter()
+            .chain(&self.being_shown)
+            .filter(|it| it.signal.is_some())
+            .cloned()
+            .collect();
         for entry in &waiting {
             switches.extend(self.read(entry)?);
         }
@@ -205,16 +269,29 @@ impl<'a, C: AnyContext> OpenInbox<'a, C> {
             has_ended |= self.state.pause.apply(&signal, self.now);
             if signal.signal == Some(Signal::Pause) {
                 let is_over = signal.until.is_some_and(|until| until <= self.now);
-                self.add_receipt(&signal.id, if is_over { Receipt::Expired } else { Receipt::Delivered });
+                self.add_receipt(
+                    &signal.id,
+                    if is_over {
+                        Receipt::Expired
+                    } else {
+                        Receipt::Delivered
+                    },
+                );
             }
         }
         // A retraction comes with a notice, so the index is needed only when a notice waits.
-        if let Some(pause) = self
-            .state
-            .pause
-            .current()
-            .filter(|_| self.entries.iter().chain(&self.being_shown).any(|it| it.by == Author::System))
-            && self.cx.full()?.db.messages()?.message(&pause.id)?.is_some_and(|signal| signal.retracted)
+        if let Some(pause) = self.state.pause.current().filter(|_| {
+            self.entries
+                .iter()
+                .chain(&self.being_shown)
+                .any(|it| it.by == Author::System)
+        }) && self
+            .cx
+            .full()?
+            .db
+            .messages()?
+            .message(&pause.id)?
+            .is_some_and(|signal| signal.retracted)
         {
             self.state.pause.end_pause();
             has_ended = true;
@@ -229,9 +306,18 @@ impl<'a, C: AnyContext> OpenInbox<'a, C> {
     pub fn review_owed(&mut self, timer: Timer) -> Result<()> {
         let (cx, name, mut open) = (self.cx.full()?, self.name, Vec::new());
         for id in self.state.owed.ids() {
-            open.extend(cx.db.messages()?.open_status(id, name)?.map(|status| (id.clone(), status)));
+            open.extend(
+                cx.db
+                    .messages()?
+                    .open_status(id, name)?
+                    .map(|status| (id.clone(), status)),
+            );
         }
-        self.state.owed.review(&open, timer).iter().try_for_each(|id| stalls::escalate(cx, name, id))
+        self.state
+            .owed
+            .review(&open, timer)
+            .iter()
+            .try_for_each(|id| stalls::escalate(cx, name, id))
     }
 
     /// Whether the mail that waits may start or continue a turn. A person's mail costs no budget.
@@ -240,7 +326,9 @@ impl<'a, C: AnyContext> OpenInbox<'a, C> {
     }
 
     fn has_mail_from_a_person(&self) -> bool {
-        self.entries.iter().any(|entry| entry.by == Author::Person && wake::is_worth_a_turn(entry))
+        self.entries
+            .iter()
+            .any(|entry| entry.by == Author::Person && wake::is_worth_a_turn(entry))
     }
 
     /// As [`Self::may_wake`], and pays for it. If it may not, the senders and the person are told.
@@ -249,19 +337,34 @@ impl<'a, C: AnyContext> OpenInbox<'a, C> {
             return Ok(true);
         }
         let name = self.name;
-        let waiting: Vec<Entry> =
-            self.entries.iter().filter(|it| wake::is_worth_a_turn(it)).take(20).cloned().collect();
+        let waiting: Vec<Entry> = self
+            .entries
+            .iter()
+            .filter(|it| wake::is_worth_a_turn(it))
+            .take(20)
+            .cloned()
+            .collect();
         let ids = waiting.iter().map(|entry| entry.id.clone()).collect();
         let (newly_held, alerts) = self.state.budget.hold(ids, allowance(self.cx), self.now);
-        for entry in waiting.iter().filter(|entry| newly_held.contains(&entry.id) && entry.by != Author::System) {
+        for entry in waiting
+            .iter()
+            .filter(|entry| newly_held.contains(&entry.id) && entry.by != Author::System)
+        {
             if self.read(entry)?.is_some() {
                 stalls::report(self.cx.full()?, name, &entry.id, Stall::Held)?;
             }
         }
         if alerts {
-            let text =
-                format!("{name} has used up its wake budget, so its mail is held. Any prompt of yours refills it.");
-            self.cx.store.alerts.raise(&format!("held-{name}"), &Alert { text, message: None })?;
+            let text = format!(
+                "{name} has used up its wake budget, so its mail is held. Any prompt of yours refills it."
+            );
+            self.cx.store.alerts.raise(
+                &format!("held-{name}"),
+                &Alert {
+                    text,
+                    message: None,
+                },
+            )?;
         }
         Ok(false)
     }
@@ -273,24 +376,40 @@ impl<'a, C: AnyContext> OpenInbox<'a, C> {
 
     /// Comes before the receipts, so that a pause never leaves the inbox without being in the state.
     fn save_state(&self) -> Result<()> {
-        let survive = if self.state.pause.current().is_some() { Survive::PowerCut } else { Survive::Kill };
+        let survive = if self.state.pause.current().is_some() {
+            Survive::PowerCut
+        } else {
+            Survive::Kill
+        };
         if self.state == self.saved {
             Ok(())
         } else {
-            self.cx.store.inboxes.save_state(self.name, &self.state, survive)
+            self.cx
+                .store
+                .inboxes
+                .save_state(self.name, &self.state, survive)
         }
     }
 
     /// Saves the state, and records what was taken. For mail that has been printed, or needs no printing.
     pub fn close(self, by: Author) -> Result<()> {
-        self.save_state().and_then(|()| receipts::record(self.cx, self.name, by, self.taken))
+        self.save_state()
+            .and_then(|()| receipts::record(self.cx, self.name, by, self.taken))
     }
 
     /// Saves the state, and leaves what was taken, with the `repeats`, to be printed. Dying before
     /// [`Handout::confirm`] repeats a message instead of losing it.
     pub fn hand_out(self, repeats: &[Id]) -> Handout<'a, C> {
-        let lease = self.save_state().and_then(|()| self.lease(self.taken.iter().map(|(_, it)| &it.id).chain(repeats)));
-        Handout { cx: self.cx, name: self.name, taken: self.taken, states: (self.saved, self.state), lease }
+        let lease = self
+            .save_state()
+            .and_then(|()| self.lease(self.taken.iter().map(|(_, it)| &it.id).chain(repeats)));
+        Handout {
+            cx: self.cx,
+            name: self.name,
+            taken: self.taken,
+            states: (self.saved, self.state),
+            lease,
+        }
     }
 }
 

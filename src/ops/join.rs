@@ -34,25 +34,57 @@ pub fn join(cx: &Context, joining: Joining) -> Result<Welcome> {
     run(cx, || {
         names::check_joining(&joining.name, &joining.groups, &cx.db.names()?.records()?)?;
         let session = session_for_joining(cx)?;
-        let former = session.as_ref().filter(|session| !session.left).map(|session| session.name.clone());
-        let (actor, remark) = cx.store.locks.holding(Lock::Sessions, || take_name(cx, joining, session))?;
-        let behind =
-            former.filter(|name| *name != actor.name).map(|name| leave_behind(cx, name, &actor)).transpose()?;
+        let former = session
+            .as_ref()
+            .filter(|session| !session.left)
+            .map(|session| session.name.clone());
+        let (actor, remark) = cx
+            .store
+            .locks
+            .holding(Lock::Sessions, || take_name(cx, joining, session))?;
+        let behind = former
+            .filter(|name| *name != actor.name)
+            .map(|name| leave_behind(cx, name, &actor))
+            .transpose()?;
         let remarks = remark.into_iter().chain(behind.flatten()).collect();
-        Ok(Welcome { remarks, owed: inbox::still_owed(cx, &actor.name)?, actor })
+        Ok(Welcome {
+            remarks,
+            owed: inbox::still_owed(cx, &actor.name)?,
+            actor,
+        })
     })
 }
 
-fn take_name(cx: &Context, mut joining: Joining, session: Option<Session>) -> Result<(Actor, Option<String>)> {
-    let (sessions, by) = (&cx.store.sessions, if cx.env.is_person() { Author::Person } else { Author::Agent });
+fn take_name(
+    cx: &Context,
+    mut joining: Joining,
+    session: Option<Session>,
+) -> Result<(Actor, Option<String>)> {
+    let (sessions, by) = (
+        &cx.store.sessions,
+        if cx.env.is_person() {
+            Author::Person
+        } else {
+            Author::Agent
+        },
+    );
     let (name, remark) = match &session {
         Some(session) if !joining.take => free_variant(cx, &joining.name, &session.id)?,
         _ => (joining.name, None),
     };
-    let before = cx.db.names()?.record(&name)?.and_then(|record| record.joined);
+    let before = cx
+        .db
+        .names()?
+        .record(&name)?
+        .and_then(|record| record.joined);
     let mut joined = before.clone().unwrap_or_default();
     if session.is_some() || joining.take {
-        joined = Joined { naming: Naming::Chosen, owner: Some(person(cx)?), seed: None, ..joined };
+        joined = Joined {
+            naming: Naming::Chosen,
+            owner: Some(person(cx)?),
+            seed: None,
+            ..joined
+        };
     }
     joined.role = joining.role.or(joined.role);
     if !joining.groups.is_empty() {
@@ -61,26 +93,60 @@ fn take_name(cx: &Context, mut joining: Joining, session: Option<Session>) -> Re
         joined.groups = joining.groups;
     }
     if before.as_ref() != Some(&joined) {
-        settle::record_if(&cx.db, || cx.sign_next(&name, by, EventKind::Joined(joined)))?;
+        settle::record_if(&cx.db, || {
+            cx.sign_next(&name, by, EventKind::Joined(joined))
+        })?;
     }
 
-    let is_other = |holder: &Session| session.as_ref().is_none_or(|session| session.id != holder.id);
-    if let Some(loser) = sessions.live_holder(&name)?.filter(|holder| joining.take && is_other(holder)) {
+    let is_other = |holder: &Session| {
+        session
+            .as_ref()
+            .is_none_or(|session| session.id != holder.id)
+    };
+    if let Some(loser) = sessions
+        .live_holder(&name)?
+        .filter(|holder| joining.take && is_other(holder))
+    {
         // Its own generated name may be the very one that is being taken, so the new one has another seed.
-        let other = generated_name(cx, &SessionId::new(seed_of(&loser.id).as_str()).unwrap_or(loser.id.clone()))?;
-        let news = Some(format!("Another session took the name \"{name}\". This one is now \"{other}\"."));
-        sessions.save(&Session { name: other, generated: true, news, ..loser })?;
+        let other = generated_name(
+            cx,
+            &SessionId::new(seed_of(&loser.id).as_str()).unwrap_or(loser.id.clone()),
+        )?;
+        let news = Some(format!(
+            "Another session took the name \"{name}\". This one is now \"{other}\"."
+        ));
+        sessions.save(&Session {
+            name: other,
+            generated: true,
+            news,
+            ..loser
+        })?;
     }
-    let session = session.map(|it| Session { name: name.clone(), generated: false, left: false, news: None, ..it });
-    session.iter().try_for_each(|session| sessions.save(session))?;
-    Ok((Actor { session, ..Actor::named(name, by)? }, remark))
+    let session = session.map(|it| Session {
+        name: name.clone(),
+        generated: false,
+        left: false,
+        news: None,
+        ..it
+    });
+    session
+        .iter()
+        .try_for_each(|session| sessions.save(session))?;
+    Ok((
+        Actor {
+            session,
+            ..Actor::named(name, by)?
+        },
+        remark,
+    ))
 }
 
 /// Mail belongs to the name and stays with it, so the session and those who wait on it are told.
 fn leave_behind(cx: &Context, former: Name, actor: &Actor) -> Result<Option<String>> {
     move_reservations(cx, &Actor::named(former.clone(), actor.by)?, actor)?;
     let open = cx.db.messages()?.open_for(&former)?;
-    open.iter().try_for_each(|message| stalls::report(cx, &former, &message.id, Stall::Gone))?;
+    open.iter()
+        .try_for_each(|message| stalls::report(cx, &former, &message.id, Stall::Gone))?;
     let (unread, open) = (inbox::pending(cx, &former)?, open.len());
     Ok((unread + open > 0).then(|| {
         format!("{former} keeps its mail ({unread} unread, {open} to answer); `msg inbox --as {former}` shows it")
@@ -91,10 +157,19 @@ fn session_for_joining(cx: &Context) -> Result<Option<Session>> {
     if let Some(session) = session_around(cx)? {
         return Ok(Some(session));
     }
-    let unbound = cx.env.clients.iter().find_map(|outer| Some((outer, outer.session.clone()?)));
-    let Some((outer, id)) = unbound else { return Ok(None) };
+    let unbound = cx
+        .env
+        .clients
+        .iter()
+        .find_map(|outer| Some((outer, outer.session.clone()?)));
+    let Some((outer, id)) = unbound else {
+        return Ok(None);
+    };
     // In a sandbox the pid means another process, or none. The session's next hook records it.
-    let process = outer.pid.filter(|_| !cx.env.sandboxed).and_then(Process::find);
+    let process = outer
+        .pid
+        .filter(|_| !cx.env.sandboxed)
+        .and_then(Process::find);
     let arrival = Arrival {
         id,
         client: outer.client,
@@ -116,10 +191,15 @@ pub fn leave(cx: &Context, actor: &Actor) -> Result<()> {
         match known {
             Some(known) if known.joined.is_some() => record(cx, actor, EventKind::Left)?,
             None if holder.is_none() => {
-                return Err(NotFound.error(format!("{} has not joined", actor.name), "`msg who` lists everyone"));
+                return Err(NotFound.error(
+                    format!("{} has not joined", actor.name),
+                    "`msg who` lists everyone",
+                ));
             }
             _ => {}
         }
-        holder.map_or(Ok(()), |holder| change_session(cx, &holder.id, |session| session.left = true))
+        holder.map_or(Ok(()), |holder| {
+            change_session(cx, &holder.id, |session| session.left = true)
+        })
     })
 }

@@ -24,7 +24,14 @@ pub enum Log {
 }
 
 fn log_file(cx: &Light, name: &Name, log: Log) -> PathBuf {
-    cx.store.local(&format!("starts/{name}.{}.log", if matches!(log, Log::Command) { "command" } else { "client" }))
+    cx.store.local(&format!(
+        "starts/{name}.{}.log",
+        if matches!(log, Log::Command) {
+            "command"
+        } else {
+            "client"
+        }
+    ))
 }
 
 /// No shell reads the words. `msg` means the one beside us.
@@ -32,19 +39,37 @@ pub fn spawn(cx: &Light, name: &Name, words: &[String], dir: &Path, log: Log) ->
     let (program, arguments) = words.split_first().context("the command is empty")?;
     let path = log_file(cx, name, log);
     files::write_with_mode(&path, b"", files::Survive::Kill, 0o600)?;
-    let mut command =
-        Command::new(if program == "msg" && cx.env.is_our_binary { programs::find("msg")? } else { program.into() });
+    let mut command = Command::new(if program == "msg" && cx.env.is_our_binary {
+        programs::find("msg")?
+    } else {
+        program.into()
+    });
     clear_session(&mut command);
-    command.args(arguments).current_dir(dir).env("AGENT_MAIL_NAME", name.as_str());
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::options().append(true).open(path)?);
-    let refuse =
-        |error| Failed.error(format!("cannot run {program}: {error}"), "see that it is installed, and on PATH");
-    platform::in_own_session(&mut command).spawn().map_err(refuse)
+    command
+        .args(arguments)
+        .current_dir(dir)
+        .env("AGENT_MAIL_NAME", name.as_str());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(File::options().append(true).open(path)?);
+    let refuse = |error| {
+        Failed.error(
+            format!("cannot run {program}: {error}"),
+            "see that it is installed, and on PATH",
+        )
+    };
+    platform::in_own_session(&mut command)
+        .spawn()
+        .map_err(refuse)
 }
 
 /// What went wrong, with the end of what the command wrote to stderr. It may go into git.
 pub fn failure(cx: &Light, name: &Name, log: Log, what: &str) -> String {
-    let bytes = files::read(&log_file(cx, name, log)).ok().flatten().unwrap_or_default();
+    let bytes = files::read(&log_file(cx, name, log))
+        .ok()
+        .flatten()
+        .unwrap_or_default();
     let all = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(8 << 10)..])
         .split_whitespace()
         .collect::<Vec<_>>()

@@ -16,10 +16,20 @@ pub fn current(cx: &Light, name: &Name) -> Result<PauseState> {
 }
 
 /// As [`current`], leaving out the signals that the policy does not `allow`.
-pub fn current_among(cx: &Light, name: &Name, allow: impl Fn(&Message) -> Result<bool>) -> Result<PauseState> {
+pub fn current_among(
+    cx: &Light,
+    name: &Name,
+    allow: impl Fn(&Message) -> Result<bool>,
+) -> Result<PauseState> {
     // A signal moves from the spool to the inbox to the state, so reading in that order misses none.
     let mut signals = spooled(cx, name)?;
-    for entry in cx.store.inboxes.signals(name)?.iter().filter(|entry| !entry.has_expired(cx.now())) {
+    for entry in cx
+        .store
+        .inboxes
+        .signals(name)?
+        .iter()
+        .filter(|entry| !entry.has_expired(cx.now()))
+    {
         signals.extend(cx.store.inboxes.read(name, entry)?);
     }
     signals.sort_by(|a, b| (a.clock, &a.id).cmp(&(b.clock, &b.id)));
@@ -34,8 +44,10 @@ pub fn current_among(cx: &Light, name: &Name, allow: impl Fn(&Message) -> Result
 
 /// The signals that a stuck process keeps from being filed. Such an abort holds until it expires, or a person prompts.
 pub fn spooled(cx: &Light, name: &Name) -> Result<Vec<Message>> {
-    let is_over =
-        |it: &Message| it.sent_at < inbox::allowance(cx).last_prompt || it.expires_at.is_some_and(|at| at <= cx.now());
+    let is_over = |it: &Message| {
+        it.sent_at < inbox::allowance(cx).last_prompt
+            || it.expires_at.is_some_and(|at| at <= cx.now())
+    };
     let mut signals = cx.store.spool.signals_to(name)?;
     signals.retain(|it| it.signal != Some(Signal::Abort) || !is_over(it));
     Ok(signals)

@@ -16,29 +16,52 @@ const LATELY: Duration = Duration::from_secs(86_400);
 /// The live sessions of other machines, as last heard. A name may have one on each.
 pub fn elsewhere(cx: &Context) -> Result<Vec<(Name, State)>> {
     let heard = machines::heard(&cx.db)?;
-    Ok(heard.iter().flat_map(|it| presence::live(&it.states)).map(|(name, state)| (name.clone(), state)).collect())
+    Ok(heard
+        .iter()
+        .flat_map(|it| presence::live(&it.states))
+        .map(|(name, state)| (name.clone(), state))
+        .collect())
 }
 
 /// What this machine would tell the others now.
 pub fn here(cx: &Light) -> Result<Presence> {
     let (sessions, mut states) = (&cx.store.sessions, States::new());
     for session in sessions.holders()? {
-        let is_recent = || sessions.activity(&session.id).is_some_and(|(_, seen)| cx.now().since(seen) < LATELY);
-        let state =
-            if sessions.is_live(&session) { Some(state(cx, &session)?) } else { is_recent().then_some(State::Gone) };
+        let is_recent = || {
+            sessions
+                .activity(&session.id)
+                .is_some_and(|(_, seen)| cx.now().since(seen) < LATELY)
+        };
+        let state = if sessions.is_live(&session) {
+            Some(state(cx, &session)?)
+        } else {
+            is_recent().then_some(State::Gone)
+        };
         states.extend(state.map(|state| (session.name, state.to_string())));
     }
-    Ok(Presence { machine: cx.store.keys.key()?.machine(), label: cx.label(), time: cx.now(), states })
+    Ok(Presence {
+        machine: cx.store.keys.key()?.machine(),
+        label: cx.label(),
+        time: cx.now(),
+        states,
+    })
 }
 
 /// What a live session is doing.
 pub fn state(cx: &Light, session: &Session) -> Result<State> {
-    Ok(presence::of_live_session(activity(cx, session), pause::is_paused(cx, &session.name)?))
+    Ok(presence::of_live_session(
+        activity(cx, session),
+        pause::is_paused(cx, &session.name)?,
+    ))
 }
 
 /// No hook runs after Esc, so only the transcript shows that a busy session has become idle.
 pub fn activity(cx: &Light, session: &Session) -> Activity {
-    let last_hook = cx.store.sessions.activity(&session.id).filter(|_| interrupted_for(cx, session).is_none());
+    let last_hook = cx
+        .store
+        .sessions
+        .activity(&session.id)
+        .filter(|_| interrupted_for(cx, session).is_none());
     last_hook.map_or(Activity::Idle, |(activity, _)| activity)
 }
 
@@ -46,11 +69,19 @@ pub fn activity(cx: &Light, session: &Session) -> Activity {
 pub fn interrupted_for(cx: &Light, session: &Session) -> Option<Duration> {
     let (activity, seen) = cx.store.sessions.activity(&session.id)?;
     let Some(path) = &session.transcript else {
-        return cx.store.sessions.is_interrupted(&session.id).then(|| cx.now().since(seen));
+        return cx
+            .store
+            .sessions
+            .is_interrupted(&session.id)
+            .then(|| cx.now().since(seen));
     };
-    let is_busy = matches!(activity, Activity::Thinking | Activity::InTool | Activity::Blocked);
+    let is_busy = matches!(
+        activity,
+        Activity::Thinking | Activity::InTool | Activity::Blocked
+    );
     let client = clients::named(&session.client).ok()?;
-    files::age(path).filter(|still| is_busy && *still <= cx.now().since(seen) && client.was_interrupted(path))
+    files::age(path)
+        .filter(|still| is_busy && *still <= cx.now().since(seen) && client.was_interrupted(path))
 }
 
 /// Why a session cannot get on with its work, if it cannot.
@@ -71,6 +102,14 @@ pub fn is_wakeable(cx: &Light, session: &Session) -> bool {
 /// How long a working session has run no hook and written nothing to its transcript, if that is suspiciously long.
 pub fn silent_for(cx: &Light, session: &Session) -> Option<Duration> {
     let (_, seen) = cx.store.sessions.activity(&session.id)?;
-    let written = session.transcript.as_deref().and_then(files::modified).map(Time::at);
-    presence::suspicious_silence(activity(cx, session), seen.max(written.unwrap_or_default()), cx.now())
+    let written = session
+        .transcript
+        .as_deref()
+        .and_then(files::modified)
+        .map(Time::at);
+    presence::suspicious_silence(
+        activity(cx, session),
+        seen.max(written.unwrap_or_default()),
+        cx.now(),
+    )
 }

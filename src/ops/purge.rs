@@ -14,23 +14,48 @@ use crate::sync::Remote;
 use crate::sync::rewrite::rewrite;
 
 /// Only a person may. `confirm` is given what would go, and the remote branch that would be replaced. Returns what went.
-pub fn purge(cx: &Context, id: &str, confirm: impl FnOnce(&[Id], Option<String>) -> Result<bool>) -> Result<Vec<Id>> {
+pub fn purge(
+    cx: &Context,
+    id: &str,
+    confirm: impl FnOnce(&[Id], Option<String>) -> Result<bool>,
+) -> Result<Vec<Id>> {
     if !cx.env.is_person() {
-        return Err(Refused.error("only a person can purge mail", "run it in a terminal, outside any agent client"));
+        return Err(Refused.error(
+            "only a person can purge mail",
+            "run it in a terminal, outside any agent client",
+        ));
     }
     run(cx, || {
         let (ids, commit) = find(cx, id)?;
-        let remote = cx.settings().pushes_mail_branch().then(|| Remote::chosen(cx.sharing())).transpose()?;
-        if !confirm(&ids, remote.map(|it| format!("{} on {}", it.branch, it.shown())))? {
+        let remote = cx
+            .settings()
+            .pushes_mail_branch()
+            .then(|| Remote::chosen(cx.sharing()))
+            .transpose()?;
+        if !confirm(
+            &ids,
+            remote.map(|it| format!("{} on {}", it.branch, it.shown())),
+        )? {
             return Err(Refused.error("nothing was purged", "answer y to purge"));
         }
         // Asked anew after each fetch, since new mail may need the same parts.
         let tombstones = || {
             let all = [ids.clone(), cx.db.parts()?.only_for(&ids)?].concat();
-            let sign = |ids: &[Id]| cx.sign_next(&person(cx)?, Author::Person, EventKind::Purged { ids: ids.to_vec() });
+            let sign = |ids: &[Id]| {
+                cx.sign_next(
+                    &person(cx)?,
+                    Author::Person,
+                    EventKind::Purged { ids: ids.to_vec() },
+                )
+            };
             all.chunks(limits::RECEIPT_IDS).map(sign).collect()
         };
-        rewrite(cx.sharing(), &presence::here(cx)?, commit.as_deref(), tombstones)?;
+        rewrite(
+            cx.sharing(),
+            &presence::here(cx)?,
+            commit.as_deref(),
+            tombstones,
+        )?;
         upkeep::scrub_if_asked(cx).map(|()| ids)
     })
 }
@@ -47,6 +72,11 @@ fn find(cx: &Context, id: &str) -> Result<(Vec<Id>, Option<String>)> {
         return Ok((vec![commit[..32].parse()?], Some(commit)));
     }
     // It may be purged already, and pushed back by a clone that never heard of that.
-    let purged = cx.db.index()?.purged()?.into_iter().find(|it| id.len() >= 8 && it.as_str().starts_with(id));
+    let purged = cx
+        .db
+        .index()?
+        .purged()?
+        .into_iter()
+        .find(|it| id.len() >= 8 && it.as_str().starts_with(id));
     Ok((vec![purged.ok_or(error)?], None))
 }

@@ -59,8 +59,12 @@ pub fn wait_for_mail(
     mut show: impl FnMut(&[Message]) -> Result<()>,
 ) -> Result<usize> {
     let mut show = |mail: &[Message]| if mail.is_empty() { Ok(()) } else { show(mail) };
-    run(cx, || until(cx, limits, || Ok(Some(take(cx, actor, wanted, &mut show)?).filter(|count| *count > 0))))
-        .map(Option::unwrap_or_default)
+    run(cx, || {
+        until(cx, limits, || {
+            Ok(Some(take(cx, actor, wanted, &mut show)?).filter(|count| *count > 0))
+        })
+    })
+    .map(Option::unwrap_or_default)
 }
 
 /// Returns once any mail is unread, or the limits are reached. It marks nothing.
@@ -70,13 +74,23 @@ pub fn wait_for_unread(cx: &Context, actor: &Actor, limits: &Limits) -> Result<(
 }
 
 /// Hands each message to `show` as it comes, until `show` fails.
-pub fn watch(cx: &Context, actor: &Actor, wanted: &Wanted, mut show: impl FnMut(&Message) -> Result<()>) -> Result<()> {
+pub fn watch(
+    cx: &Context,
+    actor: &Actor,
+    wanted: &Wanted,
+    mut show: impl FnMut(&Message) -> Result<()>,
+) -> Result<()> {
     // Mail that is not marked stays pending, and must not be shown at every look.
     let (mut shown, has_news) = (HashSet::new(), Cell::new(false));
     let mut show_new = |mail: &[Message]| {
-        let before = std::mem::replace(&mut shown, mail.iter().map(|message| message.id.clone()).collect());
+        let before = std::mem::replace(
+            &mut shown,
+            mail.iter().map(|message| message.id.clone()).collect(),
+        );
         has_news.set(mail.iter().any(|message| !before.contains(&message.id)));
-        mail.iter().filter(|message| !before.contains(&message.id)).try_for_each(&mut show)
+        mail.iter()
+            .filter(|message| !before.contains(&message.id))
+            .try_for_each(&mut show)
     };
     let look = || {
         // Whoever watches and peeks marks each message later, and is at work all the same.
@@ -102,19 +116,35 @@ pub fn confirm_read(cx: &Context, actor: &Actor, id: &str) -> Result<Message> {
             return Err(Refused.error(why, "only a recipient can mark it read; `as` names another"));
         }
         // The consumer's word is proof enough.
-        mark_read(cx, &Actor { is_command: false, ..actor.clone() }, &[message])
-            .and_then(|()| cx.db.messages()?.find(id))
+        mark_read(
+            cx,
+            &Actor {
+                is_command: false,
+                ..actor.clone()
+            },
+            &[message],
+        )
+        .and_then(|()| cx.db.messages()?.find(id))
     })
 }
 
 /// How much waits for the actor.
 pub fn unread(cx: &Context, actor: &Actor) -> Result<usize> {
-    actor.inboxes().iter().map(|name| inbox::pending(cx, name)).sum()
+    actor
+        .inboxes()
+        .iter()
+        .map(|name| inbox::pending(cx, name))
+        .sum()
 }
 
 /// What the actor has been shown, and has yet to answer.
 pub fn owed(cx: &Context, actor: &Actor) -> Result<Vec<Message>> {
-    Ok(actor.inboxes().iter().map(|name| inbox::still_owed(cx, name)).collect::<Result<Vec<_>>>()?.concat())
+    Ok(actor
+        .inboxes()
+        .iter()
+        .map(|name| inbox::still_owed(cx, name))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
 /// What to tell an actor whose inbox is empty.
@@ -130,16 +160,41 @@ pub struct Backlog {
 
 pub fn backlog(cx: &Context, actor: &Actor, filter: &Filter) -> Result<Backlog> {
     let owed = owed(cx, actor)?;
-    let mut recent = earlier(cx, actor, &Filter { limit: Some(3), ..filter.clone() }, 0)?;
+    let mut recent = earlier(
+        cx,
+        actor,
+        &Filter {
+            limit: Some(3),
+            ..filter.clone()
+        },
+        0,
+    )?;
     recent.retain(|message| owed.iter().all(|it| it.id != message.id));
-    let is_unknown =
-        actor.session.is_none() && actor.naming == Naming::Chosen && cx.db.names()?.record(&actor.name)?.is_none();
-    Ok(Backlog { owed, recent, is_unknown, has_offer: tasks::take::is_on_offer(cx, actor)? })
+    let is_unknown = actor.session.is_none()
+        && actor.naming == Naming::Chosen
+        && cx.db.names()?.record(&actor.name)?.is_none();
+    Ok(Backlog {
+        owed,
+        recent,
+        is_unknown,
+        has_offer: tasks::take::is_on_offer(cx, actor)?,
+    })
 }
 
-fn take(cx: &Context, actor: &Actor, wanted: &Wanted, show: impl FnOnce(&[Message]) -> Result<()>) -> Result<usize> {
-    let (filter, marking) =
-        (&wanted.filter, if why_unmarked(cx, actor).is_some() { Marking::None } else { wanted.marking });
+fn take(
+    cx: &Context,
+    actor: &Actor,
+    wanted: &Wanted,
+    show: impl FnOnce(&[Message]) -> Result<()>,
+) -> Result<usize> {
+    let (filter, marking) = (
+        &wanted.filter,
+        if why_unmarked(cx, actor).is_some() {
+            Marking::None
+        } else {
+            wanted.marking
+        },
+    );
     if marking != Marking::None {
         tasks::take_for(cx, actor, filter)?;
     }
@@ -155,14 +210,18 @@ fn take(cx: &Context, actor: &Actor, wanted: &Wanted, show: impl FnOnce(&[Messag
                 if filter.limit.is_some_and(|limit| found.len() >= limit) {
                     break;
                 }
-                let Some(message) = cx.db.messages()?.message(&entry.id)? else { continue };
+                let Some(message) = cx.db.messages()?.message(&entry.id)? else {
+                    continue;
+                };
                 if inbox.admits(&message)? && filter.accepts(&message) {
                     found.push(message);
                 }
             }
             if marking != Marking::None {
                 leases.push(inbox.lease(found.iter().map(|message| &message.id)));
-                inbox.close(actor.by).unwrap_or_else(|error| cx.log("receipts", &error));
+                inbox
+                    .close(actor.by)
+                    .unwrap_or_else(|error| cx.log("receipts", &error));
             }
             pending.append(&mut found);
             Ok(())
@@ -171,8 +230,16 @@ fn take(cx: &Context, actor: &Actor, wanted: &Wanted, show: impl FnOnce(&[Messag
     pending.sort_by_key(|message| (Reverse(message.priority), message.clock, message.id.clone()));
     pending.dedup_by(|a, b| a.id == b.id);
     pending.truncate(filter.limit.unwrap_or(usize::MAX));
-    pending.truncate(wanted.fitting.map_or(usize::MAX, |fitting| fitting(&pending)));
-    let mut all = if wanted.with_earlier { earlier(cx, actor, filter, pending.len())? } else { Vec::new() };
+    pending.truncate(
+        wanted
+            .fitting
+            .map_or(usize::MAX, |fitting| fitting(&pending)),
+    );
+    let mut all = if wanted.with_earlier {
+        earlier(cx, actor, filter, pending.len())?
+    } else {
+        Vec::new()
+    };
     let earlier = all.len();
     all.append(&mut pending);
     show(&all)?;
@@ -188,26 +255,50 @@ fn take(cx: &Context, actor: &Actor, wanted: &Wanted, show: impl FnOnce(&[Messag
 fn without_lock(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
     let mut found = Vec::new();
     for entry in inbox::waiting(cx, name)? {
-        let Some(it) = cx.db.messages()?.message(&entry.id)?.filter(|it| filter.accepts(it)) else { continue };
-        found.extend(inbox::forbidden(cx, &it.from, it.by, it.kind, name)?.is_none().then_some(it));
+        let Some(it) = cx
+            .db
+            .messages()?
+            .message(&entry.id)?
+            .filter(|it| filter.accepts(it))
+        else {
+            continue;
+        };
+        found.extend(
+            inbox::forbidden(cx, &it.from, it.by, it.kind, name)?
+                .is_none()
+                .then_some(it),
+        );
     }
     Ok(found)
 }
 
 fn still_ours(actor: &Actor, messages: &[Message]) -> Vec<Message> {
-    messages.iter().filter(|it| !it.recipient(&actor.name).is_some_and(|copy| copy.withheld)).cloned().collect()
+    messages
+        .iter()
+        .filter(|it| !it.recipient(&actor.name).is_some_and(|copy| copy.withheld))
+        .cloned()
+        .collect()
 }
 
 /// Mail that the actor has been shown. The limit leaves room for `pending` more.
 fn earlier(cx: &Context, actor: &Actor, filter: &Filter, pending: usize) -> Result<Vec<Message>> {
     let mut found = Vec::new();
     for name in actor.inboxes() {
-        let was_shown = |message: &Message| message.recipient(&name).is_some_and(|it| it.status >= Status::Delivered);
-        let filter = Filter { to: Some(name.clone()), ..filter.clone() };
+        let was_shown = |message: &Message| {
+            message
+                .recipient(&name)
+                .is_some_and(|it| it.status >= Status::Delivered)
+        };
+        let filter = Filter {
+            to: Some(name.clone()),
+            ..filter.clone()
+        };
         found.extend(cx.db.listings()?.list_where(&filter, was_shown)?);
     }
     found.sort_by_key(|message| (message.clock, message.id.clone()));
     found.dedup_by(|a, b| a.id == b.id);
-    let room = filter.limit.map_or(usize::MAX, |limit| limit.saturating_sub(pending));
+    let room = filter
+        .limit
+        .map_or(usize::MAX, |limit| limit.saturating_sub(pending));
     Ok(found.split_off(found.len().saturating_sub(room)))
 }

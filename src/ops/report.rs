@@ -15,14 +15,22 @@ pub fn report(cx: &Context, actor: &Actor, mut progress: Progress) -> Result<()>
     run(cx, || {
         if progress.text.is_none() && progress != Progress::default() {
             // With no new text, it is the same work that has come further.
-            let last = cx.db.names()?.record(&actor.name)?.and_then(|record| record.progress).unwrap_or_default();
+            let last = cx
+                .db
+                .names()?
+                .record(&actor.name)?
+                .and_then(|record| record.progress)
+                .unwrap_or_default();
             progress = Progress {
                 text: last.text,
                 phase: progress.phase.or(last.phase),
                 progress: progress.progress.or(last.progress),
             };
         }
-        if let Some(kind) = [&progress.text, &progress.phase].into_iter().flatten().find_map(|text| secrets::find(text))
+        if let Some(kind) = [&progress.text, &progress.phase]
+            .into_iter()
+            .flatten()
+            .find_map(|text| secrets::find(text))
         {
             return Err(Refused.error(
                 format!("the status looks like it holds {kind}"),

@@ -31,23 +31,40 @@ pub fn reserve(
 ) -> Result<Vec<Reservation>> {
     run(cx, || {
         let patterns = anchor(cx, dir, patterns)?;
-        let until = cx.now().plus(ttl.unwrap_or_else(|| cx.settings().reserve_ttl));
-        let kind = |since| EventKind::Reserved { patterns: patterns.clone(), until, since };
+        let until = cx
+            .now()
+            .plus(ttl.unwrap_or_else(|| cx.settings().reserve_ttl));
+        let kind = |since| EventKind::Reserved {
+            patterns: patterns.clone(),
+            until,
+            since,
+        };
         kind(BTreeMap::new()).check()?;
         register(cx, actor)?;
         settle::record_if(&cx.db, || {
-            if let Some((pattern, other)) =
-                reservations::overlap(&patterns, &actor.name, &cx.store.reservations.in_force(cx.now())?)
-            {
-                let why = format!("{} overlaps a reservation of {}'s", text::line(pattern, 100), other.holder);
+            if let Some((pattern, other)) = reservations::overlap(
+                &patterns,
+                &actor.name,
+                &cx.store.reservations.in_force(cx.now())?,
+            ) {
+                let why = format!(
+                    "{} overlaps a reservation of {}'s",
+                    text::line(pattern, 100),
+                    other.holder
+                );
                 return Err(Refused.error(why, text::reservation(other, cx.now())));
             }
-            let renewed =
-                recorded(cx, &actor.name)?.into_iter().filter(|reservation| patterns.contains(&reservation.pattern));
+            let renewed = recorded(cx, &actor.name)?
+                .into_iter()
+                .filter(|reservation| patterns.contains(&reservation.pattern));
             cx.sign_next(
                 &actor.name,
                 actor.by,
-                kind(renewed.map(|reservation| (reservation.pattern, reservation.since)).collect()),
+                kind(
+                    renewed
+                        .map(|reservation| (reservation.pattern, reservation.since))
+                        .collect(),
+                ),
             )
         })?;
         reservations_of(cx, &actor.name)
@@ -55,7 +72,12 @@ pub fn reserve(
 }
 
 /// Ends the reservations that these patterns name, or with none given all. Returns those that ended.
-pub fn release(cx: &Context, actor: &Actor, dir: &Path, patterns: &[String]) -> Result<Vec<Reservation>> {
+pub fn release(
+    cx: &Context,
+    actor: &Actor,
+    dir: &Path,
+    patterns: &[String],
+) -> Result<Vec<Reservation>> {
     run(cx, || {
         let mut patterns = anchor(cx, dir, patterns)?;
         let mut reservations = recorded(cx, &actor.name)?;
@@ -64,17 +86,28 @@ pub fn release(cx: &Context, actor: &Actor, dir: &Path, patterns: &[String]) -> 
             let is_same = |reservation: &&Reservation| {
                 reservation.pattern.trim_end_matches("/**") == pattern.trim_end_matches("/**")
             };
-            reservations.iter().find(is_same).inspect(|reservation| pattern.clone_from(&reservation.pattern));
+            reservations
+                .iter()
+                .find(is_same)
+                .inspect(|reservation| pattern.clone_from(&reservation.pattern));
         }
-        if let Some(pattern) =
-            patterns.iter().find(|pattern| reservations.iter().all(|reservation| reservation.pattern != **pattern))
-        {
-            let why = format!("{} has not reserved {}", actor.name, text::line(pattern, 100));
-            return Err(
-                NotFound.error(why, "`msg reserve` lists the reservations; `msg release` alone ends all of yours")
+        if let Some(pattern) = patterns.iter().find(|pattern| {
+            reservations
+                .iter()
+                .all(|reservation| reservation.pattern != **pattern)
+        }) {
+            let why = format!(
+                "{} has not reserved {}",
+                actor.name,
+                text::line(pattern, 100)
             );
+            return Err(NotFound.error(
+                why,
+                "`msg reserve` lists the reservations; `msg release` alone ends all of yours",
+            ));
         }
-        reservations.retain(|reservation| patterns.is_empty() || patterns.contains(&reservation.pattern));
+        reservations
+            .retain(|reservation| patterns.is_empty() || patterns.contains(&reservation.pattern));
         if !reservations.is_empty() {
             record(cx, actor, EventKind::Released { patterns })?;
         }
@@ -92,18 +125,51 @@ pub(super) fn move_reservations(cx: &Context, from: &Actor, to: &Actor) -> Resul
 /// The events that move one name's reservations to another, each with its actor.
 pub(super) fn moving(cx: &Context, from: &Name, to: &Name) -> Result<Vec<(Name, EventKind)>> {
     let reservations = recorded(cx, from)?;
-    let release = (!reservations.is_empty()).then(|| (from.clone(), EventKind::Released { patterns: Vec::new() }));
-    let reserve = |Reservation { pattern, until, since, .. }| {
+    let release = (!reservations.is_empty()).then(|| {
+        (
+            from.clone(),
+            EventKind::Released {
+                patterns: Vec::new(),
+            },
+        )
+    });
+    let reserve = |Reservation {
+                       pattern,
+                       until,
+                       since,
+                       ..
+                   }| {
         let since = [(String::clone(&pattern), since)].into();
-        (to.clone(), EventKind::Reserved { patterns: vec![pattern], until, since })
+        (
+            to.clone(),
+            EventKind::Reserved {
+                patterns: vec![pattern],
+                until,
+                since,
+            },
+        )
     };
     // "human" can hold none, so they are only released.
-    Ok(release.into_iter().chain(reservations.into_iter().filter(|_| !to.is_reserved()).map(reserve)).collect())
+    Ok(release
+        .into_iter()
+        .chain(
+            reservations
+                .into_iter()
+                .filter(|_| !to.is_reserved())
+                .map(reserve),
+        )
+        .collect())
 }
 
 /// From the index, which has each reservation's rank, and also the reservations that lost to another machine's.
 fn recorded(cx: &Context, name: &Name) -> Result<Vec<Reservation>> {
-    Ok(cx.db.names()?.reservations()?.into_iter().filter(|reservation| reservation.holder == *name).collect())
+    Ok(cx
+        .db
+        .names()?
+        .reservations()?
+        .into_iter()
+        .filter(|reservation| reservation.holder == *name)
+        .collect())
 }
 
 pub fn reservations_of(cx: &Light, name: &Name) -> Result<Vec<Reservation>> {
@@ -128,7 +194,10 @@ fn anchor(cx: &Context, dir: &Path, patterns: &[String]) -> Result<Vec<String>> 
             ));
         };
         if !glob::is_tractable(&path) {
-            return Err(Invalid.error(format!("{shown} has too many alternatives"), "split it into several patterns"));
+            return Err(Invalid.error(
+                format!("{shown} has too many alternatives"),
+                "split it into several patterns",
+            ));
         }
         // A folder is often reserved before it is made. `name/**` also matches a file of that name.
         let name = path.rsplit('/').next().unwrap_or_default();
@@ -146,7 +215,9 @@ fn anchor(cx: &Context, dir: &Path, patterns: &[String]) -> Result<Vec<String>> 
 pub(super) fn in_repository(cx: &Light, path: &Path) -> Option<String> {
     let path = without_links(path);
     let ours = &cx.store.project;
-    let top = Project::find(&path, cx.env.data_dir.as_deref()).filter(|found| found.store == ours.store)?.top;
+    let top = Project::find(&path, cx.env.data_dir.as_deref())
+        .filter(|found| found.store == ours.store)?
+        .top;
     Some(path.strip_prefix(top).ok()?.to_string_lossy().into_owned())
 }
 

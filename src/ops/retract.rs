@@ -15,13 +15,27 @@ pub fn retract(cx: &Context, actor: &Actor, id: &str) -> Result<Sent> {
     run(cx, || {
         let message = cx.db.messages()?.find(id)?;
         if message.from != actor.name && message.forwarded_from.as_ref() != Some(&actor.name) {
-            let why = format!("{} was sent by {}, not by {}", message.id.short(), message.from, actor.name);
+            let why = format!(
+                "{} was sent by {}, not by {}",
+                message.id.short(),
+                message.from,
+                actor.name
+            );
             return Err(Refused.error(why, "only the sender can retract a message"));
         }
         let mut copies = forwarded_copies(cx, &message)?;
         copies.retain(|copy| copy.forwarded_from.as_ref() == Some(&actor.name));
-        for each in std::iter::once(&message).chain(&copies).filter(|it| !it.retracted) {
-            record(cx, actor, EventKind::Retracted { message: each.id.clone() })?;
+        for each in std::iter::once(&message)
+            .chain(&copies)
+            .filter(|it| !it.retracted)
+        {
+            record(
+                cx,
+                actor,
+                EventKind::Retracted {
+                    message: each.id.clone(),
+                },
+            )?;
         }
         let message = cx.db.messages()?.expect(&message.id)?;
         Ok(publish(cx, actor, message, false))

@@ -16,9 +16,10 @@ pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
         }
         return work().map_err(|error| match hint_for(&error) {
             Some(_) => error,
-            None => {
-                Failed.error(format!("the store is read-only here: {error:#}"), "run this where it can be written to")
-            }
+            None => Failed.error(
+                format!("the store is read-only here: {error:#}"),
+                "run this where it can be written to",
+            ),
         });
     }
     run_unrefreshed(cx, || {

@@ -28,49 +28,95 @@ pub struct Started {
 }
 
 /// Starts the name's agent with nobody at its terminal, and returns once its session is there.
-pub fn start(cx: &Context, name: &Name, client: Option<&'static Client>, extra: &[String]) -> Result<Started> {
+pub fn start(
+    cx: &Context,
+    name: &Name,
+    client: Option<&'static Client>,
+    extra: &[String],
+) -> Result<Started> {
     refuse_reserved(name)?;
     if cx.env.sandboxed {
-        return Err(
-            Refused.error("an agent that is started in a sandbox ends with this command", "run it in a terminal")
-        );
+        return Err(Refused.error(
+            "an agent that is started in a sandbox ends with this command",
+            "run it in a terminal",
+        ));
     }
     let started = run(cx, || {
         cx.store
             .locks
-            .try_holding(Lock::Start(name), Duration::from_millis(100), || start_alone(cx, name, client, extra))
+            .try_holding(Lock::Start(name), Duration::from_millis(100), || {
+                start_alone(cx, name, client, extra)
+            })
     })?;
-    started.ok_or_else(|| Refused.error(format!("{name} is being started already"), "`msg who` shows when it is live"))
+    started.ok_or_else(|| {
+        Refused.error(
+            format!("{name} is being started already"),
+            "`msg who` shows when it is live",
+        )
+    })
 }
 
-fn start_alone(cx: &Context, name: &Name, client: Option<&'static Client>, extra: &[String]) -> Result<Started> {
+fn start_alone(
+    cx: &Context,
+    name: &Name,
+    client: Option<&'static Client>,
+    extra: &[String],
+) -> Result<Started> {
     if cx.store.sessions.live_holder(name)?.is_some() {
-        return Err(Refused.error(format!("{name} has a live session"), format!("`msg send {name} ...` reaches it")));
+        return Err(Refused.error(
+            format!("{name} has a live session"),
+            format!("`msg send {name} ...` reaches it"),
+        ));
     }
-    if cx.db.names()?.record(name)?.is_some_and(|it| it.is_person()) {
+    if cx
+        .db
+        .names()?
+        .record(name)?
+        .is_some_and(|it| it.is_person())
+    {
         return Err(Refused.error(format!("{name} is a person"), "choose another name"));
     }
-    let last = cx.store.sessions.holder(name)?.filter(|it| it.name == *name && it.worktree.is_dir());
-    let client = client.or_else(|| clients::named(&last.as_ref()?.client).ok()).unwrap_or(clients::DEFAULT);
+    let last = cx
+        .store
+        .sessions
+        .holder(name)?
+        .filter(|it| it.name == *name && it.worktree.is_dir());
+    let client = client
+        .or_else(|| clients::named(&last.as_ref()?.client).ok())
+        .unwrap_or(clients::DEFAULT);
     if client.waker.is_none() {
         return Err(Refused.error(
             format!("{} cannot be started from here", client.title),
             format!("`msg config start.{name} COMMAND` sets a command of your own"),
         ));
     }
-    let dir = last.as_ref().map_or(cx.store.project.worktree(), |it| &it.worktree);
-    let is_resumable =
-        |it: &&Session| it.client == client.name && it.transcript.as_ref().is_none_or(|path| path.exists());
+    let dir = last
+        .as_ref()
+        .map_or(cx.store.project.worktree(), |it| &it.worktree);
+    let is_resumable = |it: &&Session| {
+        it.client == client.name && it.transcript.as_ref().is_none_or(|path| path.exists())
+    };
     let resume = last.as_ref().filter(is_resumable).map(|it| it.id.as_str());
     let run_client = |resume: Option<&str>| {
-        let arguments = (client.launch.arguments)(&Opening { name: name.as_str(), resume, prompt: PROMPT, extra });
+        let arguments = (client.launch.arguments)(&Opening {
+            name: name.as_str(),
+            resume,
+            prompt: PROMPT,
+            extra,
+        });
         let words = [vec![client.install.program.to_owned()], arguments].concat();
         await_session(cx, name, launch::spawn(cx, name, &words, dir, Log::Client)?)
     };
-    let mut came = run_client(resume)?.map(|session| Started { session, is_resumed: resume.is_some() });
+    let mut came = run_client(resume)?.map(|session| Started {
+        session,
+        is_resumed: resume.is_some(),
+    });
     // The client may have forgotten that session.
     if resume.is_some() && came.as_ref().is_err_and(|it| it.has_exited) {
-        came = run_client(None)?.map(|session| Started { session, is_resumed: false });
+        came = run_client(None)?.map(|session| Started {
+            session,
+            is_resumed: false,
+        });
     }
     let hint = format!(
         "run `{}` in {} to see that it starts, and `msg doctor` for its hooks",
@@ -78,7 +124,15 @@ fn start_alone(cx: &Context, name: &Name, client: Option<&'static Client>, extra
         dir.display()
     );
     came.map_err(|it| {
-        Failed.error(launch::failure(cx, name, Log::Client, &format!("{} {}", client.install.program, it.what)), hint)
+        Failed.error(
+            launch::failure(
+                cx,
+                name,
+                Log::Client,
+                &format!("{} {}", client.install.program, it.what),
+            ),
+            hint,
+        )
     })
 }
 
@@ -87,9 +141,19 @@ struct NoShow {
     has_exited: bool,
 }
 
-fn await_session(cx: &Context, name: &Name, mut child: std::process::Child) -> Result<Result<Session, NoShow>> {
+fn await_session(
+    cx: &Context,
+    name: &Name,
+    mut child: std::process::Child,
+) -> Result<Result<Session, NoShow>> {
     let (sessions, start) = (&cx.store.sessions, Instant::now());
-    let sign = || anyhow::Ok(sessions.holder(name)?.and_then(|it| Some((sessions.activity(&it.id)?.1, it))));
+    let sign = || {
+        anyhow::Ok(
+            sessions
+                .holder(name)?
+                .and_then(|it| Some((sessions.activity(&it.id)?.1, it))),
+        )
+    };
     let before = sign()?;
     while start.elapsed() < cx.settings().agents_wait {
         // In this order: a short run may have come and gone.
@@ -97,7 +161,10 @@ fn await_session(cx: &Context, name: &Name, mut child: std::process::Child) -> R
         match (now.filter(|now| Some(now) != before.as_ref()), status) {
             (Some((_, session)), _) => return Ok(Ok(session)),
             (None, Some(status)) if !status.success() => {
-                return Ok(Err(NoShow { what: format!("ended with {status}"), has_exited: true }));
+                return Ok(Err(NoShow {
+                    what: format!("ended with {status}"),
+                    has_exited: true,
+                }));
             }
             _ => std::thread::sleep(Duration::from_millis(50)),
         }
@@ -105,8 +172,14 @@ fn await_session(cx: &Context, name: &Name, mut child: std::process::Child) -> R
     if child.try_wait()?.is_none() {
         platform::kill_group(&mut child);
     }
-    let what = format!("ran no hook as {name} in {}", text::span(cx.settings().agents_wait));
-    Ok(Err(NoShow { what, has_exited: false }))
+    let what = format!(
+        "ran no hook as {name} in {}",
+        text::span(cx.settings().agents_wait)
+    );
+    Ok(Err(NoShow {
+        what,
+        has_exited: false,
+    }))
 }
 
 /// The command that does the same, for `start.NAME`.
@@ -114,7 +187,12 @@ pub fn as_command(name: &Name, client: Option<&Client>, extra: &[String]) -> Res
     refuse_reserved(name)?;
     let mut words = vec!["msg", "start", name.as_str()];
     words.extend(client.iter().flat_map(|client| ["--client", client.name]));
-    words.extend((!extra.is_empty()).then_some("--").into_iter().chain(extra.iter().map(String::as_str)));
+    words.extend(
+        (!extra.is_empty())
+            .then_some("--")
+            .into_iter()
+            .chain(extra.iter().map(String::as_str)),
+    );
     Ok(shlex::try_join(words)?)
 }
 
@@ -123,7 +201,11 @@ pub fn note_command(cx: &Context, name: &Name) -> Result<()> {
     run(cx, || {
         change_starts(cx, |starts| starts.forget(name))?;
         let has_command = cx.settings().start_commands().contains_key(name);
-        if has_command { register(cx, &Actor::named(name.clone(), Author::Agent)?) } else { Ok(()) }
+        if has_command {
+            register(cx, &Actor::named(name.clone(), Author::Agent)?)
+        } else {
+            Ok(())
+        }
     })
 }
 
@@ -158,7 +240,9 @@ pub(super) fn startable(cx: &Context) -> Result<Vec<Name>> {
     let (starts, live) = (starts(cx)?, cx.store.sessions.live()?.len());
     for (name, command) in commands {
         if is_absent(cx, &name)?
-            && starts.objection(&name, &command, live + names.len(), cx.settings(), cx.now()).is_none()
+            && starts
+                .objection(&name, &command, live + names.len(), cx.settings(), cx.now())
+                .is_none()
         {
             names.push(name);
         }
@@ -170,11 +254,14 @@ pub(super) fn startable(cx: &Context) -> Result<Vec<Name>> {
 pub(super) fn is_reason(cx: &Context, name: &Name, message: &Message) -> Result<bool> {
     let (entry, trust) = (Entry::of(message), cx.store.keys.trust()?);
     // What a link has brought here has our signature, whoever wrote it.
-    let may_start =
-        |Event { head, .. }| trust.may_start_agents(&head.machine) && head.origin.is_none_or(|it| it.is_their_link);
-    Ok((message.kind == MessageType::Request || message.by == Author::Person)
-        && is_worth_a_turn(&entry)
-        && !entry.has_expired(cx.now())
-        && cx.db.index()?.event(&message.id)?.is_some_and(may_start)
-        && inbox::forbidden(cx, &message.from, message.by, message.kind, name)?.is_none())
+    let may_start = |Event { head, .. }| {
+        trust.may_start_agents(&head.machine) && head.origin.is_none_or(|it| it.is_their_link)
+    };
+    Ok(
+        (message.kind == MessageType::Request || message.by == Author::Person)
+            && is_worth_a_turn(&entry)
+            && !entry.has_expired(cx.now())
+            && cx.db.index()?.event(&message.id)?.is_some_and(may_start)
+            && inbox::forbidden(cx, &message.from, message.by, message.kind, name)?.is_none(),
+    )
 }

@@ -19,8 +19,14 @@ pub struct StatusLine {
 }
 
 /// `None` for a session that has no name yet.
-pub fn status_line(cx: &Context, id: Option<SessionId>, given: Option<Name>) -> Result<Option<StatusLine>> {
-    let session = id.as_ref().map_or_else(|| session_around(cx), |id| cx.store.sessions.get(id))?;
+pub fn status_line(
+    cx: &Context,
+    id: Option<SessionId>,
+    given: Option<Name>,
+) -> Result<Option<StatusLine>> {
+    let session = id
+        .as_ref()
+        .map_or_else(|| session_around(cx), |id| cx.store.sessions.get(id))?;
     let name = match &session {
         Some(session) if given.is_none() => session.name.clone(),
         None if id.is_some() && given.is_none() && cx.env.name()?.is_none() => return Ok(None),
@@ -30,7 +36,12 @@ pub fn status_line(cx: &Context, id: Option<SessionId>, given: Option<Name>) -> 
     Ok(Some(StatusLine {
         is_held: unread > 0 && inbox::state(cx, &name)?.budget.holds_mail(),
         is_paused: pause::is_paused(cx, &name)?,
-        for_human: inbox::pending(cx, &Name::human())? + if person == name { 0 } else { inbox::pending(cx, &person)? },
+        for_human: inbox::pending(cx, &Name::human())?
+            + if person == name {
+                0
+            } else {
+                inbox::pending(cx, &person)?
+            },
         is_sync_failing: trouble::current(&cx.store).is_some(),
         name,
         unread,
@@ -39,18 +50,41 @@ pub fn status_line(cx: &Context, id: Option<SessionId>, given: Option<Name>) -> 
 
 /// The remarks that end a command: the alerts, which a person is now taken to have seen, and the count of unread mail.
 pub fn closing_remarks(cx: &Context, given: Option<Name>) -> Vec<String> {
-    let alerts = if cx.env.is_person() { cx.store.alerts.take().unwrap_or_default() } else { Vec::new() };
-    let flag = given.as_ref().map(|name| format!(" --as {name}")).unwrap_or_default();
+    let alerts = if cx.env.is_person() {
+        cx.store.alerts.take().unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    let flag = given
+        .as_ref()
+        .map(|name| format!(" --as {name}"))
+        .unwrap_or_default();
     let unread = actor::of_command(cx, given).ok().and_then(|actor| {
-        let unread = receive::unread(cx, &actor).ok().filter(|unread| *unread > 0)?;
-        Some(format!("{} for {}; see `msg inbox{flag}`", text::count(unread, "unread message"), actor.name))
+        let unread = receive::unread(cx, &actor)
+            .ok()
+            .filter(|unread| *unread > 0)?;
+        Some(format!(
+            "{} for {}; see `msg inbox{flag}`",
+            text::count(unread, "unread message"),
+            actor.name
+        ))
     });
-    cx.take_remarks().into_iter().chain(Alert::first(alerts, 10)).chain(unread).collect()
+    cx.take_remarks()
+        .into_iter()
+        .chain(Alert::first(alerts, 10))
+        .chain(unread)
+        .collect()
 }
 
 /// The name of the project's folder.
 pub fn project_name(cx: &Context) -> String {
-    cx.store.project.top.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    cx.store
+        .project
+        .top
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// How much mail waits for the person at this clone.

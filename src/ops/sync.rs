@@ -44,10 +44,24 @@ pub fn sync(cx: &Context) -> Result<(Synced, String)> {
 fn sync_links(cx: &Context) -> Result<Synced> {
     let before = cx.db.stream()?.end()?;
     links::sync(cx, true, |_| true)?;
-    let mut events = if cx.store.links.has_any() { cx.db.stream()?.resume(&before, usize::MAX)?.1 } else { Vec::new() };
+    let mut events = if cx.store.links.has_any() {
+        cx.db.stream()?.resume(&before, usize::MAX)?.1
+    } else {
+        Vec::new()
+    };
     events.retain(|(_, it)| it.head.origin.is_some());
-    let messages = events.iter().filter(|(_, it)| matches!(it.kind, EventKind::Sent(_))).count();
-    Ok(Synced { received: Received { events: events.len(), messages, passed_over: 0 }, pushed: 0 })
+    let messages = events
+        .iter()
+        .filter(|(_, it)| matches!(it.kind, EventKind::Sent(_)))
+        .count();
+    Ok(Synced {
+        received: Received {
+            events: events.len(),
+            messages,
+            passed_over: 0,
+        },
+        pushed: 0,
+    })
 }
 
 /// For our git hook: syncs if the user's push goes to the remote that mail is shared through.
@@ -57,7 +71,10 @@ pub fn with_users_push(cx: &Context, push: &UsersPush) -> Result<()> {
     }
     if let UsersPush::Updated { tracking_ref, run } = push {
         // The remote's name is part of the mark, and a branch's is not.
-        let mark = format!("{run} {}", tracking_ref.split('/').nth(2).unwrap_or_default());
+        let mark = format!(
+            "{run} {}",
+            tracking_ref.split('/').nth(2).unwrap_or_default()
+        );
         let file = cx.store.local("last-push");
         if files::read(&file)?.is_some_and(|last| last == mark.as_bytes()) {
             return Ok(());
@@ -69,18 +86,34 @@ pub fn with_users_push(cx: &Context, push: &UsersPush) -> Result<()> {
         // A push that changes the mail's refs itself would fail if we moved them under it.
         UsersPush::To { url, updates } => {
             remote.is_at(url)
-                && remote.settings("mirror").last().is_none_or(|it| *it == "false")
+                && remote
+                    .settings("mirror")
+                    .last()
+                    .is_none_or(|it| *it == "false")
                 && !updates.split_whitespace().any(|word| word == remote.branch)
         }
         UsersPush::Updated { tracking_ref, .. } => remote.is_tracked_by(tracking_ref),
     };
-    if is_ours { run(cx, || upkeep::exchange(cx, cx.sharing(), Urgency::Now)).map(drop) } else { Ok(()) }
+    if is_ours {
+        run(cx, || upkeep::exchange(cx, cx.sharing(), Urgency::Now)).map(drop)
+    } else {
+        Ok(())
+    }
 }
 
 /// For when sharing ends: takes back what the other machines were told of our sessions, if the remote is in reach.
 pub fn sign_off(cx: &Context) -> Result<()> {
-    if cx.settings().pushes_mail_branch() && trouble::current(&cx.store).is_none() && pace::has_said_live(&cx.db)? {
-        branch::exchange(cx.sharing(), Push::Now(&Presence { states: States::new(), ..presence::here(cx)? }))?;
+    if cx.settings().pushes_mail_branch()
+        && trouble::current(&cx.store).is_none()
+        && pace::has_said_live(&cx.db)?
+    {
+        branch::exchange(
+            cx.sharing(),
+            Push::Now(&Presence {
+                states: States::new(),
+                ..presence::here(cx)?
+            }),
+        )?;
     }
     Ok(())
 }

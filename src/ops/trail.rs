@@ -36,10 +36,22 @@ pub fn of(cx: &Context, message: &Message) -> Result<Vec<Step>> {
             EventKind::Sent(it) if it.forwards.is_some() => {
                 format!("forwarded by {actor} to {} as {id}", text::join(&it.to, 4))
             }
-            EventKind::Sent(it) => format!("answered by {actor} in {id}{}", if it.failed { ", as failed" } else { "" }),
+            EventKind::Sent(it) => format!(
+                "answered by {actor} in {id}{}",
+                if it.failed { ", as failed" } else { "" }
+            ),
             _ => text::describe(&event),
         };
-        Ok(Step { machine: cx.db.names()?.machine_label(&event.head.machine)?.0, what, event })
+        Ok(Step {
+            machine: cx.db.names()?.machine_label(&event.head.machine)?.0,
+            what,
+            event,
+        })
     };
-    cx.db.messages()?.trail(&message.id)?.into_iter().map(step).collect()
+    cx.db
+        .messages()?
+        .trail(&message.id)?
+        .into_iter()
+        .map(step)
+        .collect()
 }

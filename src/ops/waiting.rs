@@ -25,27 +25,48 @@ pub struct Limits<'a> {
 
 impl Limits<'_> {
     pub fn within(timeout: Duration) -> Self {
-        Self { timeout, any: false, is_cancelled: None }
+        Self {
+            timeout,
+            any: false,
+            is_cancelled: None,
+        }
     }
 }
 
 /// Calls `look` until it finds something, or the limits are reached.
-pub fn until<T>(cx: &Context, limits: &Limits, mut look: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
+pub fn until<T>(
+    cx: &Context,
+    limits: &Limits,
+    mut look: impl FnMut() -> Result<Option<T>>,
+) -> Result<Option<T>> {
     let deadline = Instant::now().checked_add(limits.timeout);
     // Made before the first look, so that nothing falls between a look and the sleep after it.
-    let (watch, mut polled): (Option<Watch>, _) =
-        ((!limits.timeout.is_zero()).then(|| cx.store.watchers.watch()), Instant::now());
+    let (watch, mut polled): (Option<Watch>, _) = (
+        (!limits.timeout.is_zero()).then(|| cx.store.watchers.watch()),
+        Instant::now(),
+    );
     loop {
         let found = look()?;
-        let left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
-        if found.is_some() || left.is_zero() || limits.is_cancelled.is_some_and(|is_cancelled| is_cancelled()) {
+        let left = deadline.map_or(Duration::MAX, |deadline| {
+            deadline.saturating_duration_since(Instant::now())
+        });
+        if found.is_some()
+            || left.is_zero()
+            || limits
+                .is_cancelled
+                .is_some_and(|is_cancelled| is_cancelled())
+        {
             return Ok(found);
         }
         if !cx.store.project.has_store() {
             return Err(store_has_gone());
         }
         if let Some(watch) = &watch {
-            watch.wait(if limits.is_cancelled.is_some() { left.min(GLANCE) } else { left });
+            watch.wait(if limits.is_cancelled.is_some() {
+                left.min(GLANCE)
+            } else {
+                left
+            });
         }
         if polled.elapsed() >= REMOTE_POLL {
             polled = Instant::now();

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use super::run::run;
 use super::{Context, inbox, links, pause, presence};
 use crate::json::Json;
-use crate::model::{MachineId, Message, Name, NameRecord, Naming, Presence, Progress, Recipient, Session, Time};
+use crate::model::{
+    MachineId, Message, Name, NameRecord, Naming, Presence, Progress, Recipient, Session, Time,
+};
 use crate::rules::presence::{heard_of, is_elsewhere, live, of_absent_name};
 use crate::sync::machines;
 use crate::text;
@@ -47,7 +49,13 @@ pub struct Agent {
 impl Agent {
     /// As another project shows it. Its files and groups mean nothing there.
     pub(super) fn in_project(self, project: &Name) -> Self {
-        Self { name: self.name.at(project), is_remote: true, groups: Vec::new(), reservations: Vec::new(), ..self }
+        Self {
+            name: self.name.at(project),
+            is_remote: true,
+            groups: Vec::new(),
+            reservations: Vec::new(),
+            ..self
+        }
     }
 }
 
@@ -67,7 +75,9 @@ impl Json for Agent {
 pub fn list(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
     run(cx, || {
         let (mut agents, linked) = (of_this_project(cx, everyone)?, links::agents(cx, everyone)?);
-        agents.retain(|agent| !agent.name.is_linked() || linked.iter().all(|it| it.name != agent.name));
+        agents.retain(|agent| {
+            !agent.name.is_linked() || linked.iter().all(|it| it.name != agent.name)
+        });
         agents.extend(linked);
         Ok(agents)
     })
@@ -75,44 +85,94 @@ pub fn list(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
 
 pub(super) fn of_this_project(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
     let records = cx.db.names()?.records()?;
-    let mut holders: BTreeMap<Name, Session> =
-        cx.store.sessions.holders()?.into_iter().map(|it| (it.name.clone(), it)).collect();
+    let mut holders: BTreeMap<Name, Session> = cx
+        .store
+        .sessions
+        .holders()?
+        .into_iter()
+        .map(|it| (it.name.clone(), it))
+        .collect();
     let with_mail: BTreeSet<Name> = cx.store.inboxes.names()?.into_iter().collect();
     let with_state: BTreeSet<Name> = cx.store.inboxes.names_with_state()?.into_iter().collect();
-    let has_record = |name: &&Name| records.binary_search_by(|record| record.name.cmp(name)).is_ok();
+    let has_record = |name: &&Name| {
+        records
+            .binary_search_by(|record| record.name.cmp(name))
+            .is_ok()
+    };
     let heard = machines::heard(&cx.db)?;
-    let live_elsewhere = heard.iter().flat_map(|it| live(&it.states)).map(|(name, _)| name);
-    let others: BTreeSet<Name> =
-        holders.keys().chain(&with_mail).chain(live_elsewhere).filter(|name| !has_record(name)).cloned().collect();
+    let live_elsewhere = heard
+        .iter()
+        .flat_map(|it| live(&it.states))
+        .map(|(name, _)| name);
+    let others: BTreeSet<Name> = holders
+        .keys()
+        .chain(&with_mail)
+        .chain(live_elsewhere)
+        .filter(|name| !has_record(name))
+        .cloned()
+        .collect();
     let mut known = Known::of(cx, heard)?;
     let mut agents = Vec::with_capacity(records.len() + others.len());
-    let records = records.into_iter().map(|record| (record.name.clone(), Some(record)));
+    let records = records
+        .into_iter()
+        .map(|record| (record.name.clone(), Some(record)));
     for (name, record) in records.chain(others.into_iter().map(|name| (name, None))) {
         let holder = holders.remove(&name);
 
-        let pending = if with_mail.contains(&name) { inbox::pending(cx, &name)? } else { 0 };
+        let pending = if with_mail.contains(&name) {
+            inbox::pending(cx, &name)?
+        } else {
+            0
+        };
         let may_be_paused = pending > 0 || with_state.contains(&name);
-        agents.push(describe(cx, name, record, holder, (pending, may_be_paused), &mut known)?);
+        agents.push(describe(
+            cx,
+            name,
+            record,
+            holder,
+            (pending, may_be_paused),
+            &mut known,
+        )?);
     }
-    agents.retain(|agent| everyone || agent.pending > 0 || !(agent.is_spent || agent.state == State::Left));
+    agents.retain(|agent| {
+        everyone || agent.pending > 0 || !(agent.is_spent || agent.state == State::Left)
+    });
     agents.sort_by_cached_key(|agent| {
-        (agent.live != Some(true), agent.live == Some(true) && agent.is_remote, agent.name.clone())
+        (
+            agent.live != Some(true),
+            agent.live == Some(true) && agent.is_remote,
+            agent.name.clone(),
+        )
     });
     Ok(agents)
 }
 
 pub fn agent(cx: &Context, name: &Name) -> Result<Agent> {
     run(cx, || {
-        let (record, holder) = (cx.db.names()?.record(name)?, cx.store.sessions.holder(name)?);
+        let (record, holder) = (
+            cx.db.names()?.record(name)?,
+            cx.store.sessions.holder(name)?,
+        );
         let mut known = Known::of(cx, machines::heard(&cx.db)?)?;
-        describe(cx, name.clone(), record, holder, (inbox::pending(cx, name)?, true), &mut known)
+        describe(
+            cx,
+            name.clone(),
+            record,
+            holder,
+            (inbox::pending(cx, name)?, true),
+            &mut known,
+        )
     })
 }
 
 /// Each recipient, and where its copy stands right after it is sent.
 pub fn destinations(cx: &Context, message: &Message) -> String {
     let describe = |copy: &Recipient| {
-        let place = copy.reason.clone().filter(|_| copy.withheld).or_else(|| whereabouts(cx, &copy.name).ok());
+        let place = copy
+            .reason
+            .clone()
+            .filter(|_| copy.withheld)
+            .or_else(|| whereabouts(cx, &copy.name).ok());
         format!("{} ({})", copy.name, place.as_deref().unwrap_or("queued"))
     };
     if !message.one {
@@ -120,7 +180,11 @@ pub fn destinations(cx: &Context, message: &Message) -> String {
     }
     let fate = match message.recipients.iter().find(|it| !it.withheld) {
         Some(holder) => format!("{} has it", holder.name),
-        None => message.recipients.iter().find_map(|it| it.reason.clone()).unwrap_or_else(|| "on offer".to_owned()),
+        None => message
+            .recipients
+            .iter()
+            .find_map(|it| it.reason.clone())
+            .unwrap_or_else(|| "on offer".to_owned()),
     };
     format!("one of {} ({fate})", text::join(&message.to, 50))
 }
@@ -138,7 +202,10 @@ impl Known {
     fn of(cx: &Context, heard: Vec<Presence>) -> Result<Self> {
         let mut reservations = BTreeMap::<Name, Vec<String>>::new();
         for reservation in cx.store.reservations.in_force(cx.now())? {
-            reservations.entry(reservation.holder).or_default().push(reservation.pattern);
+            reservations
+                .entry(reservation.holder)
+                .or_default()
+                .push(reservation.pattern);
         }
         Ok(Self {
             heard,
@@ -150,7 +217,11 @@ impl Known {
 
     fn label(&mut self, cx: &Context, machine: Option<MachineId>) -> Result<String> {
         if let (Some(id), false) = (&machine, self.labels.contains_key(&machine)) {
-            let said = self.heard.iter().find(|it| it.machine == *id).map(|it| it.label.as_str());
+            let said = self
+                .heard
+                .iter()
+                .find(|it| it.machine == *id)
+                .map(|it| it.label.as_str());
             self.labels.insert(machine.clone(), label_of(cx, id, said)?);
         }
         Ok(self.labels[&machine].clone())
@@ -160,7 +231,9 @@ impl Known {
 /// A machine that has written no event has only the label in its presence, which may be another's too.
 fn label_of(cx: &Context, id: &MachineId, said: Option<&str>) -> Result<String> {
     let (label, _) = cx.db.names()?.machine_label(id)?;
-    Ok(said.filter(|_| label == id.fingerprint()).map_or(label.clone(), |said| format!("{said}~{}", &label[..8])))
+    Ok(said
+        .filter(|_| label == id.fingerprint())
+        .map_or(label.clone(), |said| format!("{said}~{}", &label[..8])))
 }
 
 fn whereabouts(cx: &Context, name: &Name) -> Result<String> {
@@ -177,16 +250,26 @@ fn whereabouts(cx: &Context, name: &Name) -> Result<String> {
         .to_owned());
     }
     let (record, heard) = (cx.db.names()?.record(name)?, machines::heard(&cx.db)?);
-    if let Some((_, by)) = heard_of(name, &heard, record.as_ref(), None).filter(|(state, _)| state.is_live()) {
-        return Ok(format!("queued for {}", label_of(cx, &by.machine, Some(&by.label))?));
+    if let Some((_, by)) =
+        heard_of(name, &heard, record.as_ref(), None).filter(|(state, _)| state.is_live())
+    {
+        return Ok(format!(
+            "queued for {}",
+            label_of(cx, &by.machine, Some(&by.label))?
+        ));
     }
     Ok(match record {
         _ if cx.db.names()?.is_person_here(name)? => "queued for the person here".to_owned(),
-        _ if cx.settings().start_commands().contains_key(name) => "queued: work starts it".to_owned(),
+        _ if cx.settings().start_commands().contains_key(name) => {
+            "queued: work starts it".to_owned()
+        }
         None => "queued until that name joins".to_owned(),
         Some(record) if record.joined.is_none() => "queued, though that name has left".to_owned(),
         Some(record) if record.remote => {
-            format!("queued for {}", cx.db.names()?.machine_label(&record.machine)?.0)
+            format!(
+                "queued for {}",
+                cx.db.names()?.machine_label(&record.machine)?.0
+            )
         }
         Some(_) => "queued: no live session".to_owned(),
     })
@@ -200,27 +283,51 @@ fn describe(
     (pending, may_be_paused): (usize, bool),
     known: &mut Known,
 ) -> Result<Agent> {
-    let live = holder.as_ref().filter(|session| cx.store.sessions.is_live(session));
-    let last_hook = holder.as_ref().and_then(|session| cx.store.sessions.activity(&session.id));
+    let live = holder
+        .as_ref()
+        .filter(|session| cx.store.sessions.is_live(session));
+    let last_hook = holder
+        .as_ref()
+        .and_then(|session| cx.store.sessions.activity(&session.id));
     let joined = record.as_ref().and_then(|record| record.joined.clone());
-    let heard = heard_of(&name, &known.heard, record.as_ref(), last_hook).filter(|_| live.is_none());
+    let heard =
+        heard_of(&name, &known.heard, record.as_ref(), last_hook).filter(|_| live.is_none());
     let is_remote = heard.is_some() || (live.is_none() && is_elsewhere(record.as_ref(), last_hook));
-    let of_record = record.as_ref().filter(|record| record.remote && (is_remote || holder.is_none()));
-    let machine = heard.map(|(_, by)| &by.machine).or(of_record.map(|record| &record.machine)).cloned();
+    let of_record = record
+        .as_ref()
+        .filter(|record| record.remote && (is_remote || holder.is_none()));
+    let machine = heard
+        .map(|(_, by)| &by.machine)
+        .or(of_record.map(|record| &record.machine))
+        .cloned();
     let (heard, as_of) = heard.map(|(state, by)| (state, by.time)).unzip();
     let naming = joined.as_ref().map(|joined| joined.naming);
-    let absent = || Ok(heard.unwrap_or_else(|| of_absent_name(&name, record.as_ref(), holder.as_ref(), last_hook)));
+    let absent = || {
+        Ok(heard
+            .unwrap_or_else(|| of_absent_name(&name, record.as_ref(), holder.as_ref(), last_hook)))
+    };
     let state = live.map_or_else(absent, |session| presence::state(cx, session))?;
-    let last_seen = last_hook.map(|(_, seen)| seen).max(record.as_ref().map(|record| record.seen));
-    let is_generated = naming.map_or(holder.as_ref().is_some_and(|it| it.generated), |it| it == Naming::Generated);
-    let is_recent = record.is_some() && last_seen.is_some_and(|seen| cx.now().since(seen).as_secs() < 86_400);
-    let (joined, session) = (joined.unwrap_or_default(), holder.as_ref().filter(|_| !is_remote));
+    let last_seen = last_hook
+        .map(|(_, seen)| seen)
+        .max(record.as_ref().map(|record| record.seen));
+    let is_generated = naming.map_or(holder.as_ref().is_some_and(|it| it.generated), |it| {
+        it == Naming::Generated
+    });
+    let is_recent =
+        record.is_some() && last_seen.is_some_and(|seen| cx.now().since(seen).as_secs() < 86_400);
+    let (joined, session) = (
+        joined.unwrap_or_default(),
+        holder.as_ref().filter(|_| !is_remote),
+    );
     Ok(Agent {
         state,
-        live: heard.map(State::is_live).or((!is_remote).then_some(live.is_some())),
+        live: heard
+            .map(State::is_live)
+            .or((!is_remote).then_some(live.is_some())),
         is_remote,
         as_of,
-        is_paused: state == State::Paused || (!is_remote && may_be_paused && pause::is_paused(cx, &name)?),
+        is_paused: state == State::Paused
+            || (!is_remote && may_be_paused && pause::is_paused(cx, &name)?),
         is_wakeable: live.map(|session| presence::is_wakeable(cx, session)),
         silent_for: live.and_then(|session| presence::silent_for(cx, session)),
         last_seen,
@@ -240,5 +347,9 @@ fn describe(
 
 /// For each recipient, whether a live session on this machine holds its name.
 pub fn live_recipients(cx: &Context, message: &Message) -> Result<Vec<bool>> {
-    message.to.iter().map(|name| Ok(cx.store.sessions.live_holder(name)?.is_some())).collect()
+    message
+        .to
+        .iter()
+        .map(|name| Ok(cx.store.sessions.live_holder(name)?.is_some()))
+        .collect()
 }

@@ -17,10 +17,19 @@ pub const FLAG: &str = "--witness";
 /// Does nothing if the process has a witness.
 pub(super) fn start(cx: &Light, process: &Process) -> Result<()> {
     // The lock is taken here and inherited, so that nobody sees it free before the witness has started.
-    let Some(lock) = cx.store.sessions.witnesses.lock_for(process)? else { return Ok(()) };
+    let Some(lock) = cx.store.sessions.witnesses.lock_for(process)? else {
+        return Ok(());
+    };
     let mut command = Command::new(programs::find("hook-prompt")?);
-    command.arg(FLAG).arg(process.pid.to_string()).arg(&cx.store.project.main);
-    let started = command.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    command
+        .arg(FLAG)
+        .arg(process.pid.to_string())
+        .arg(&cx.store.project.main);
+    let started = command
+        .stdin(lock)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn();
     drop(command);
     // A lock file that nobody holds would say that the client has ended.
     started
@@ -32,7 +41,9 @@ pub(super) fn start(cx: &Light, process: &Process) -> Result<()> {
 /// Sleeps until the process has ended. Then it has the worker tell those who wait on its sessions.
 pub fn watch(pid: u32, dir: &Path, env: Env) -> Result<()> {
     Process::find(pid).inspect(|process| process.wait_for_end());
-    let Some(cx) = Project::find(dir, env.data_dir.as_deref()).map(|project| Light::of(project, env)) else {
+    let Some(cx) =
+        Project::find(dir, env.data_dir.as_deref()).map(|project| Light::of(project, env))
+    else {
         return Ok(());
     };
     // A worker runs for as long as a live session owes anything.

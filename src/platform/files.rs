@@ -39,13 +39,22 @@ pub fn inode(file: &Metadata) -> u64 {
 
 /// Text that changes whenever the file does.
 pub fn stamp(file: &Metadata) -> String {
-    format!("{}.{}:{}:{}", file.mtime(), file.mtime_nsec(), file.len(), file.ino())
+    format!(
+        "{}.{}:{}:{}",
+        file.mtime(),
+        file.mtime_nsec(),
+        file.len(),
+        file.ino()
+    )
 }
 
 /// Whether its permissions or its file system forbid us to change it.
 pub fn is_read_only(path: &Path) -> bool {
     use rustix::io::Errno;
-    matches!(rustix::fs::access(path, Access::WRITE_OK), Err(Errno::ACCESS | Errno::PERM | Errno::ROFS))
+    matches!(
+        rustix::fs::access(path, Access::WRITE_OK),
+        Err(Errno::ACCESS | Errno::PERM | Errno::ROFS)
+    )
 }
 
 /// A path as git writes it into a file.
@@ -55,5 +64,11 @@ pub fn path_from(bytes: &[u8]) -> &Path {
 
 /// Gives each of two files the other's name, in one step. Not every file system can.
 pub fn swap_files(a: &Path, b: &Path) -> io::Result<()> {
-    Ok(rustix::fs::renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
+    Ok(rustix::fs::renameat_with(
+        CWD,
+        a,
+        CWD,
+        b,
+        RenameFlags::EXCHANGE,
+    )?)
 }

@@ -56,7 +56,10 @@ pub(super) fn pid_namespace() -> String {
 
 /// It differs between systems that share a kernel and see other files.
 pub fn mount_namespace() -> String {
-    fs::read_link("/proc/self/ns/mnt").unwrap_or_default().to_string_lossy().into_owned()
+    fs::read_link("/proc/self/ns/mnt")
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub fn command_line(pid: u32) -> Vec<String> {
@@ -70,16 +73,22 @@ pub(super) const SINCE_BOOT: ClockId = ClockId::Boottime;
 
 /// A line of `/proc/locks` reads `1: FLOCK ADVISORY WRITE PID MAJOR:MINOR:INODE 0 EOF`.
 pub(super) fn lock_holder(path: &Path) -> Option<u32> {
-    let (inode, locks) = (format!(":{}", fs::metadata(path).ok()?.ino()), fs::read_to_string("/proc/locks").ok()?);
-    locks.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, "FLOCK", _, _, pid, file, ..] if file.ends_with(&inode) => pid.parse().ok(),
-        _ => None,
-    })
+    let (inode, locks) = (
+        format!(":{}", fs::metadata(path).ok()?.ino()),
+        fs::read_to_string("/proc/locks").ok()?,
+    );
+    locks.lines().find_map(
+        |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, "FLOCK", _, _, pid, file, ..] if file.ends_with(&inode) => pid.parse().ok(),
+            _ => None,
+        },
+    )
 }
 
 /// False if the kernel cannot tell us of it.
 pub(super) fn wait_for_exit(pid: u32) -> bool {
-    let handle = Pid::from_raw(pid.cast_signed()).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+    let handle =
+        Pid::from_raw(pid.cast_signed()).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
     handle.is_some_and(|handle| poll(&mut [PollFd::new(&handle, PollFlags::IN)], None).is_ok())
 }
 
@@ -90,17 +99,30 @@ pub fn die_with_parent() {
 
 /// This user's processes that run in a folder.
 pub fn processes_in(folder: &Path) -> Vec<u32> {
-    let pids =
-        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|it| it.file_name().to_str()?.parse().ok());
-    let is_ours = |pid: &u32| fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == super::user_id());
-    pids.filter(|pid| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|it| it == folder)).filter(is_ours).collect()
+    let pids = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|it| it.file_name().to_str()?.parse().ok());
+    let is_ours = |pid: &u32| {
+        fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == super::user_id())
+    };
+    pids.filter(|pid| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|it| it == folder))
+        .filter(is_ours)
+        .collect()
 }
 
 /// When the process last read from its terminal, to within eight seconds. `None` if it has none.
 pub fn last_keystroke(pid: u32) -> Option<SystemTime> {
     let input = fs::read_link(format!("/proc/{pid}/fd/0")).ok()?;
-    let is_terminal = input.to_str().is_some_and(|it| it.starts_with("/dev/pts/") || it.starts_with("/dev/tty"));
-    fs::metadata(input).ok().filter(|_| is_terminal)?.accessed().ok()
+    let is_terminal = input
+        .to_str()
+        .is_some_and(|it| it.starts_with("/dev/pts/") || it.starts_with("/dev/tty"));
+    fs::metadata(input)
+        .ok()
+        .filter(|_| is_terminal)?
+        .accessed()
+        .ok()
 }
 
 /// One of the variables that the process was started with.

@@ -18,14 +18,28 @@ fn info(pid: u32) -> io::Result<libc::proc_bsdinfo> {
     let (written, info) = unsafe {
         let mut info: libc::proc_bsdinfo = std::mem::zeroed();
         let buffer = (&raw mut info).cast();
-        (libc::proc_pidinfo(pid as c_int, libc::PROC_PIDTBSDINFO, 0, buffer, size), info)
+        (
+            libc::proc_pidinfo(pid as c_int, libc::PROC_PIDTBSDINFO, 0, buffer, size),
+            info,
+        )
     };
-    if written == size { Ok(info) } else { Err(io::Error::last_os_error()) }
+    if written == size {
+        Ok(info)
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }
 
 pub(super) fn stat(pid: u32) -> Option<Stat> {
-    let info = info(pid).ok().filter(|info| info.pbi_status != libc::SZOMB)?;
-    let name: Vec<u8> = info.pbi_comm.iter().take_while(|c| **c != 0).map(|c| *c as u8).collect();
+    let info = info(pid)
+        .ok()
+        .filter(|info| info.pbi_status != libc::SZOMB)?;
+    let name: Vec<u8> = info
+        .pbi_comm
+        .iter()
+        .take_while(|c| **c != 0)
+        .map(|c| *c as u8)
+        .collect();
     Some(Stat {
         parent: info.pbi_ppid,
         started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
@@ -49,7 +63,12 @@ pub fn own_program() -> io::Result<PathBuf> {
 /// Only `F_FULLFSYNC`, which `sync_all` uses, empties the drive's cache. Network and some external volumes lack it.
 pub fn sync(file: &File) -> io::Result<()> {
     match file.sync_all() {
-        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL)) => {
+        Err(error)
+            if matches!(
+                error.raw_os_error(),
+                Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL)
+            ) =>
+        {
             Ok(rustix::fs::fsync(file)?)
         }
         other => other,
@@ -83,7 +102,14 @@ fn started_with(pid: u32) -> Option<(Vec<String>, Vec<String>)> {
     unsafe {
         let mut length = usize::try_from(libc::sysconf(libc::_SC_ARG_MAX)).ok()?;
         let mut buffer = vec![0u8; length];
-        let is_read = libc::sysctl(name.as_mut_ptr(), 3, buffer.as_mut_ptr().cast(), &mut length, null_mut(), 0) == 0;
+        let is_read = libc::sysctl(
+            name.as_mut_ptr(),
+            3,
+            buffer.as_mut_ptr().cast(),
+            &mut length,
+            null_mut(),
+            0,
+        ) == 0;
         procargs::parse(buffer.get(..length).filter(|_| is_read)?)
     }
 }
@@ -94,7 +120,11 @@ pub fn command_line(pid: u32) -> Vec<String> {
 
 /// One of the variables that the process was started with.
 pub fn variable_of(pid: u32, name: &str) -> Option<String> {
-    started_with(pid)?.1.iter().find_map(|it| it.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)
+    started_with(pid)?
+        .1
+        .iter()
+        .find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
+        .map(str::to_owned)
 }
 
 /// The clock that counts from the machine's start, also while it sleeps.
@@ -107,12 +137,26 @@ pub(super) fn lock_holder(_: &Path) -> Option<u32> {
 
 /// False if the kernel cannot tell us of it.
 pub(super) fn wait_for_exit(pid: u32) -> bool {
-    let (filter, flags, fflags) = (libc::EVFILT_PROC, libc::EV_ADD | libc::EV_ONESHOT, libc::NOTE_EXIT);
-    let wanted = libc::kevent { ident: pid as usize, filter, flags, fflags, data: 0, udata: null_mut() };
+    let (filter, flags, fflags) = (
+        libc::EVFILT_PROC,
+        libc::EV_ADD | libc::EV_ONESHOT,
+        libc::NOTE_EXIT,
+    );
+    let wanted = libc::kevent {
+        ident: pid as usize,
+        filter,
+        flags,
+        fflags,
+        data: 0,
+        udata: null_mut(),
+    };
     let mut found = wanted;
     // SAFETY: the descriptor is new, and each list has the one element that we say it has.
     let count = unsafe {
-        let Some(queue) = Some(libc::kqueue()).filter(|fd| *fd >= 0).map(|fd| OwnedFd::from_raw_fd(fd)) else {
+        let Some(queue) = Some(libc::kqueue())
+            .filter(|fd| *fd >= 0)
+            .map(|fd| OwnedFd::from_raw_fd(fd))
+        else {
             return false;
         };
         libc::kevent(queue.as_raw_fd(), &wanted, 1, &mut found, 1, null())

@@ -27,9 +27,12 @@ use rustix::process::{Pid, Signal};
 
 pub use std::os::unix::net::{UnixListener as SocketListener, UnixStream as Socket};
 
-pub use files::{NOWHERE, inode, is_read_only, mode, new_file, new_folder, owner, path_from, stamp, swap_files};
+pub use files::{
+    NOWHERE, inode, is_read_only, mode, new_file, new_folder, owner, path_from, stamp, swap_files,
+};
 pub use os::{
-    command_line, die_with_parent, last_keystroke, mount_namespace, own_program, processes_in, sync, variable_of,
+    command_line, die_with_parent, last_keystroke, mount_namespace, own_program, processes_in,
+    sync, variable_of,
 };
 pub use process::{Process, ancestors, lock_holder};
 
@@ -51,7 +54,9 @@ pub unsafe fn start(argc: c_int, argv: *const *const c_char) -> Vec<OsString> {
                 libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY);
             }
         }
-        (0..argc as usize).map(|i| OsStr::from_bytes(CStr::from_ptr(*argv.add(i)).to_bytes()).to_owned()).collect()
+        (0..argc as usize)
+            .map(|i| OsStr::from_bytes(CStr::from_ptr(*argv.add(i)).to_bytes()).to_owned())
+            .collect()
     }
 }
 
@@ -65,7 +70,8 @@ pub fn stdin_may_have_text() -> bool {
     let kind = rustix::fs::fstat(io::stdin()).map(|stat| FileType::from_raw_mode(stat.st_mode));
     // A socket alone says nothing, since some programs give one to every command that they run.
     matches!(kind, Ok(FileType::Fifo | FileType::RegularFile))
-        || (kind == Ok(FileType::Socket) && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|waiting| waiting > 0))
+        || (kind == Ok(FileType::Socket)
+            && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|waiting| waiting > 0))
 }
 
 /// Makes this process run the command. It returns only if that fails.
@@ -75,7 +81,9 @@ pub fn turn_into(command: &mut Command) -> io::Error {
 
 /// How long ago the machine started.
 pub fn uptime() -> std::time::Duration {
-    rustix::time::clock_gettime(os::SINCE_BOOT).try_into().unwrap_or_default()
+    rustix::time::clock_gettime(os::SINCE_BOOT)
+        .try_into()
+        .unwrap_or_default()
 }
 
 /// A value that changes at every start of the machine. It is empty in a sandbox that hides it.
@@ -86,7 +94,9 @@ pub fn boot_id() -> &'static str {
 
 pub fn random<const N: usize>() -> anyhow::Result<[u8; N]> {
     let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map(|()| bytes).map_err(|error| anyhow!("no source of randomness: {error}"))
+    getrandom::fill(&mut bytes)
+        .map(|()| bytes)
+        .map_err(|error| anyhow!("no source of randomness: {error}"))
 }
 
 /// `N` random bytes, as text that is safe in a file name or a URL.
@@ -95,7 +105,10 @@ pub fn random_token<const N: usize>() -> anyhow::Result<String> {
 }
 
 pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub fn user_id() -> u32 {

@@ -26,12 +26,19 @@ pub(super) struct Stat {
 
 impl Process {
     pub fn find(pid: u32) -> Option<Self> {
-        Some(Self { pid, started: os::stat(pid)?.started, boot: boot_id().to_owned(), namespace: os::pid_namespace() })
+        Some(Self {
+            pid,
+            started: os::stat(pid)?.started,
+            boot: boot_id().to_owned(),
+            namespace: os::pid_namespace(),
+        })
     }
 
     /// `None` where it cannot be told: from another PID namespace or kernel, or from a sandbox that hides it.
     pub fn is_alive(&self) -> Option<bool> {
-        let is_in_view = !self.boot.is_empty() && self.boot == boot_id() && self.namespace == os::pid_namespace();
+        let is_in_view = !self.boot.is_empty()
+            && self.boot == boot_id()
+            && self.namespace == os::pid_namespace();
         match is_in_view.then(|| os::stat(self.pid))? {
             Some(stat) => Some(stat.started == self.started),
             None => (!os::is_hidden(self.pid)).then_some(false),
@@ -85,7 +92,10 @@ pub struct LockHolder {
 /// `None` if the file is not locked, or if the system does not say by whom.
 pub fn lock_holder(path: &Path) -> Option<LockHolder> {
     let pid = os::lock_holder(path)?;
-    let (stat, first) = (os::stat(pid)?, os::command_line(pid).into_iter().nth(1).unwrap_or_default());
+    let (stat, first) = (
+        os::stat(pid)?,
+        os::command_line(pid).into_iter().nth(1).unwrap_or_default(),
+    );
     Some(LockHolder {
         pid,
         command: format!("{} {first}", stat.name).trim_end().to_owned(),

@@ -48,37 +48,79 @@ pub struct Tally {
 pub fn tally(request: &Message, copies: &[(Message, Vec<Answer>)], any: bool) -> Tally {
     let any = any || request.one;
     let ackers = |message: &Message| -> Vec<Name> {
-        let counts = |it: &&Recipient| request.awaits_acks() && message.ack_required && it.status == Status::Acked;
-        message.recipients.iter().filter(counts).map(|it| it.name.clone()).collect()
+        let counts = |it: &&Recipient| {
+            request.awaits_acks() && message.ack_required && it.status == Status::Acked
+        };
+        message
+            .recipients
+            .iter()
+            .filter(counts)
+            .map(|it| it.name.clone())
+            .collect()
     };
     let own_acks = ackers(request);
     // An ack of a forwarded copy also counts for those whom it relieved.
-    let relieved: Vec<&Answer> =
-        copies.iter().filter(|(copy, _)| !ackers(copy).is_empty()).flat_map(|it| &it.1).collect();
-    let (done, rest): (Vec<&Recipient>, Vec<&Recipient>) = request.recipients.iter().partition(|it| {
-        it.answer.is_some()
-            || own_acks.contains(&it.name)
-            || relieved.iter().any(|copy| copy.id == request.id && copy.name == it.name)
-    });
+    let relieved: Vec<&Answer> = copies
+        .iter()
+        .filter(|(copy, _)| !ackers(copy).is_empty())
+        .flat_map(|it| &it.1)
+        .collect();
+    let (done, rest): (Vec<&Recipient>, Vec<&Recipient>) =
+        request.recipients.iter().partition(|it| {
+            it.answer.is_some()
+                || own_acks.contains(&it.name)
+                || relieved
+                    .iter()
+                    .any(|copy| copy.id == request.id && copy.name == it.name)
+        });
     // Once a task for one is held or passed on, its other recipients have no part in it.
     let is_taken = request.one && rest.iter().any(|it| !it.withheld);
-    let rest: Vec<&Recipient> = rest.into_iter().filter(|it| !(is_taken && it.withheld)).collect();
+    let rest: Vec<&Recipient> = rest
+        .into_iter()
+        .filter(|it| !(is_taken && it.withheld))
+        .collect();
     let can_answer = |it: &&&Recipient| {
-        !(request.retracted || it.forwarded || matches!(it.status, Status::Expired | Status::Failed))
+        !(request.retracted
+            || it.forwarded
+            || matches!(it.status, Status::Expired | Status::Failed))
     };
-    let mut holders: Vec<(Id, Name)> =
-        rest.iter().filter(can_answer).map(|it| (request.id.clone(), it.name.clone())).collect();
+    let mut holders: Vec<(Id, Name)> = rest
+        .iter()
+        .filter(can_answer)
+        .map(|it| (request.id.clone(), it.name.clone()))
+        .collect();
     for (copy, _) in copies.iter().filter(|_| rest.iter().any(|it| it.forwarded)) {
-        holders.extend(copy.recipients.iter().filter(|it| it.open).map(|it| (copy.id.clone(), it.name.clone())));
+        holders.extend(
+            copy.recipients
+                .iter()
+                .filter(|it| it.open)
+                .map(|it| (copy.id.clone(), it.name.clone())),
+        );
     }
-    let stayed = rest.iter().filter(|it| !it.forwarded || holders.is_empty()).map(|it| it.name.clone());
-    let missing =
-        stayed.chain(holders.iter().filter(|(id, _)| *id != request.id).map(|(_, name)| name.clone())).collect();
+    let stayed = rest
+        .iter()
+        .filter(|it| !it.forwarded || holders.is_empty())
+        .map(|it| it.name.clone());
+    let missing = stayed
+        .chain(
+            holders
+                .iter()
+                .filter(|(id, _)| *id != request.id)
+                .map(|(_, name)| name.clone()),
+        )
+        .collect();
     let is_answered = rest.is_empty() || (any && !done.is_empty());
     Tally {
         answers: done.iter().filter_map(|it| it.answer.clone()).collect(),
-        acked: own_acks.into_iter().chain(copies.iter().flat_map(|(copy, _)| ackers(copy))).collect(),
-        end: if is_answered { Some(End::Answered) } else { holders.is_empty().then_some(End::Closed) },
+        acked: own_acks
+            .into_iter()
+            .chain(copies.iter().flat_map(|(copy, _)| ackers(copy)))
+            .collect(),
+        end: if is_answered {
+            Some(End::Answered)
+        } else {
+            holders.is_empty().then_some(End::Closed)
+        },
         missing,
         holders,
     }
@@ -86,10 +128,16 @@ pub fn tally(request: &Message, copies: &[(Message, Vec<Answer>)], any: bool) ->
 
 /// Whether an open `question` to the waiter shows that the two would wait for each other.
 /// One that the waiter had seen before it asked does not: that is a worker asking back.
-pub fn crosses(question: &Message, waiter: &Name, request: &Message, holders: &[(Id, Name)]) -> bool {
+pub fn crosses(
+    question: &Message,
+    waiter: &Name,
+    request: &Message,
+    holders: &[(Id, Name)],
+) -> bool {
     let status = question.recipient(waiter).map(|it| it.status);
     question.kind == MessageType::Request
         && question.id != request.id
         && holders.iter().any(|(_, name)| *name == question.from)
-        && (status == Some(Status::Pending) || (status != Some(Status::Acked) && question.clock > request.clock))
+        && (status == Some(Status::Pending)
+            || (status != Some(Status::Acked) && question.clock > request.clock))
 }

@@ -40,7 +40,11 @@ pub struct Budget {
 
 impl Budget {
     fn draw(&self, allowance: Allowance, now: Time) -> (Duration, Time) {
-        let full_at = if allowance.last_prompt > self.last_wake { now } else { self.wakes_full_at };
+        let full_at = if allowance.last_prompt > self.last_wake {
+            now
+        } else {
+            self.wakes_full_at
+        };
         draw(full_at, allowance.size, allowance.refill, now)
     }
 
@@ -52,7 +56,8 @@ impl Budget {
     pub fn spend(&mut self, allowance: Allowance, now: Time) -> bool {
         let has_wake = self.has_wake(allowance, now);
         if has_wake {
-            (self.wakes_full_at, self.last_wake, self.held) = (self.draw(allowance, now).1, now, Vec::new());
+            (self.wakes_full_at, self.last_wake, self.held) =
+                (self.draw(allowance, now).1, now, Vec::new());
         }
         has_wake
     }
@@ -60,7 +65,11 @@ impl Budget {
     /// Makes sure that there is one wake: a spent budget must not keep a resumed agent asleep.
     pub fn grant(&mut self, allowance: Allowance, now: Time) {
         if !self.has_wake(allowance, now) {
-            self.wakes_full_at = now.plus(allowance.refill.saturating_mul(allowance.size.saturating_sub(1)));
+            self.wakes_full_at = now.plus(
+                allowance
+                    .refill
+                    .saturating_mul(allowance.size.saturating_sub(1)),
+            );
         }
     }
 
@@ -75,9 +84,13 @@ impl Budget {
 
     /// Notes that these messages are held. Returns those that were not before, and whether to alert the person.
     pub fn hold(&mut self, waiting: Vec<Id>, allowance: Allowance, now: Time) -> (Vec<Id>, bool) {
-        let new = waiting.iter().filter(|id| !self.held.contains(id)).cloned().collect();
-        let alerts =
-            !waiting.is_empty() && (now.since(self.held_alert) > ALERT_GAP || allowance.last_prompt > self.held_alert);
+        let new = waiting
+            .iter()
+            .filter(|id| !self.held.contains(id))
+            .cloned()
+            .collect();
+        let alerts = !waiting.is_empty()
+            && (now.since(self.held_alert) > ALERT_GAP || allowance.last_prompt > self.held_alert);
         (self.held, self.held_alert) = (waiting, if alerts { now } else { self.held_alert });
         (new, alerts)
     }

@@ -9,7 +9,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::wake;
-use crate::model::{Entry, HookCall, HookEvent, Id, Message, PromptSource, Session, SessionId, Time};
+use crate::model::{
+    Entry, HookCall, HookEvent, Id, Message, PromptSource, Session, SessionId, Time,
+};
 use crate::text;
 
 /// An offer this fresh may be part of the request that the client is still putting together.
@@ -58,12 +60,17 @@ struct Printout {
 
 impl Offers {
     pub fn add(&mut self, offer: Offer) {
-        self.by_hooks.extend((!offer.messages.is_empty()).then_some(offer));
+        self.by_hooks
+            .extend((!offer.messages.is_empty()).then_some(offer));
     }
 
     pub fn add_printout(&mut self, message: &Message, by_user: bool) {
         let wakes = !by_user && wake::is_worth_a_turn(&Entry::of(message));
-        self.by_commands.push(Printout { id: message.id.clone(), wakes, by_user });
+        self.by_commands.push(Printout {
+            id: message.id.clone(),
+            wakes,
+            by_user,
+        });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -71,8 +78,15 @@ impl Offers {
     }
 
     pub fn has(&self, id: &Id) -> bool {
-        let by_hooks = self.by_hooks.iter().flat_map(|offer| &offer.messages).map(|it| &it.id);
-        by_hooks.chain(self.printouts()).chain(&self.missed).any(|known| known == id)
+        let by_hooks = self
+            .by_hooks
+            .iter()
+            .flat_map(|offer| &offer.messages)
+            .map(|it| &it.id);
+        by_hooks
+            .chain(self.printouts())
+            .chain(&self.missed)
+            .any(|known| known == id)
     }
 
     pub fn printouts(&self) -> impl Iterator<Item = &Id> {
@@ -93,7 +107,9 @@ impl Offers {
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Id) -> bool) {
-        self.by_hooks.iter_mut().for_each(|offer| offer.messages.retain(|it| keep(&it.id)));
+        self.by_hooks
+            .iter_mut()
+            .for_each(|offer| offer.messages.retain(|it| keep(&it.id)));
         self.by_hooks.retain(|offer| !offer.messages.is_empty());
         self.by_commands.retain(|it| keep(&it.id));
         self.missed.retain(keep);
@@ -146,18 +162,29 @@ impl Offers {
                 self.by_hooks.push(offer)
             }
         }
-        self.by_hooks.drain(..self.by_hooks.len().saturating_sub(MOST_OFFERS));
+        self.by_hooks
+            .drain(..self.by_hooks.len().saturating_sub(MOST_OFFERS));
     }
 }
 
 /// Whether a tool's output holds all of a message, in any of the forms that our commands print.
 pub fn is_whole_in(output: &str, message: &Message) -> bool {
-    let Some(start) = output.find(message.id.short()) else { return false };
+    let Some(start) = output.find(message.id.short()) else {
+        return false;
+    };
     let as_json = |value| text::json(&value).is_ok_and(|json| output.contains(&json));
     let text = text::block(&message.body)
         + "\n"
-        + &message.data.as_ref().map(|it| text::block(&it.to_string())).unwrap_or_default();
+        + &message
+            .data
+            .as_ref()
+            .map(|it| text::block(&it.to_string()))
+            .unwrap_or_default();
     let mut lines = text.lines().map(str::trim);
-    lines.try_fold(&output[start..], |rest, line| Some(&rest[rest.find(line)? + line.len()..])).is_some()
+    lines
+        .try_fold(&output[start..], |rest, line| {
+            Some(&rest[rest.find(line)? + line.len()..])
+        })
+        .is_some()
         || (as_json(message.body.as_str().into()) && message.data.clone().is_none_or(as_json))
 }

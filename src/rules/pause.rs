@@ -35,11 +35,17 @@ pub enum Guard<'a> {
 impl PauseState {
     /// Applies a signal. Returns whether that ended a pause.
     pub fn apply(&mut self, signal: &Message, now: Time) -> bool {
-        let (was_paused, applied) = (self.paused.is_some(), Some(Applied { signal: signal.brief() }));
+        let (was_paused, applied) = (
+            self.paused.is_some(),
+            Some(Applied {
+                signal: signal.brief(),
+            }),
+        );
         if signal.signal == Some(Signal::Abort) {
             self.aborted = applied;
         } else if (signal.clock, Some(&signal.id)) > (self.signal_clock, self.signal_id.as_ref()) {
-            let is_in_force = signal.signal == Some(Signal::Pause) && signal.until.is_none_or(|until| now < until);
+            let is_in_force = signal.signal == Some(Signal::Pause)
+                && signal.until.is_none_or(|until| now < until);
             self.paused = applied.filter(|_| is_in_force);
             self.lapsed = signal.signal == Some(Signal::Pause) && !is_in_force && was_paused;
             if signal.clock < highest_followed_clock(now) {
@@ -51,7 +57,10 @@ impl PauseState {
 
     /// Ends a pause whose sender gave it a time, once that has come.
     pub fn pass_time(&mut self, now: Time) {
-        self.lapsed |= self.paused.take_if(|it| it.signal.until.is_some_and(|until| until <= now)).is_some();
+        self.lapsed |= self
+            .paused
+            .take_if(|it| it.signal.until.is_some_and(|until| until <= now))
+            .is_some();
     }
 
     pub fn has_lapsed(&self) -> bool {
@@ -91,8 +100,11 @@ impl PauseState {
 
     /// A purged signal stays in force, without its text.
     pub fn forget_text(&mut self, purged: &HashSet<Id>) {
-        for Applied { signal } in
-            self.paused.iter_mut().chain(&mut self.aborted).filter(|it| purged.contains(&it.signal.id))
+        for Applied { signal } in self
+            .paused
+            .iter_mut()
+            .chain(&mut self.aborted)
+            .filter(|it| purged.contains(&it.signal.id))
         {
             (signal.body, signal.subject, signal.task) = Default::default();
         }

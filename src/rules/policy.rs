@@ -19,8 +19,19 @@ pub fn objection(
     if to.1.naming == Naming::Person && !is_held_here {
         return None;
     }
-    let is_allowed = settings.policy_for(from.1.role.as_ref())?.allow(kind, to.1.role.as_ref().unwrap_or(to.0));
-    let label =
-        |(name, joined): (&Name, Joined)| joined.role.map_or(name.to_string(), |role| format!("{name} ({role})"));
-    (!is_allowed).then(|| format!("the policy does not let {} send a {kind} to {}", label(from), label(to)))
+    let is_allowed = settings
+        .policy_for(from.1.role.as_ref())?
+        .allow(kind, to.1.role.as_ref().unwrap_or(to.0));
+    let label = |(name, joined): (&Name, Joined)| {
+        joined
+            .role
+            .map_or(name.to_string(), |role| format!("{name} ({role})"))
+    };
+    (!is_allowed).then(|| {
+        format!(
+            "the policy does not let {} send a {kind} to {}",
+            label(from),
+            label(to)
+        )
+    })
 }

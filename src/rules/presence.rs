@@ -31,7 +31,13 @@ pub struct Sighting {
 }
 
 /// `home` is the store's inode, and `booted` when this machine started.
-pub fn liveness(session: &Session, home: u64, sightings: &[Sighting], last_hook: LastHook, booted: Time) -> Liveness {
+pub fn liveness(
+    session: &Session,
+    home: u64,
+    sightings: &[Sighting],
+    last_hook: LastHook,
+    booted: Time,
+) -> Liveness {
     let signs = || sightings.iter().map(|it| it.is_running.or(it.is_witnessed));
     if session.ended || session.left || session.home != home {
         Liveness::Dead
@@ -49,20 +55,24 @@ pub fn liveness(session: &Session, home: u64, sightings: &[Sighting], last_hook:
 /// Whether the session keeps its name from a newcomer, and counts as live in `msg who`.
 pub fn holds_name(liveness: Liveness, last_hook: LastHook, now: Time) -> bool {
     liveness == Liveness::Alive
-        || (liveness == Liveness::Unknown && last_hook.is_some_and(|(_, seen)| now.since(seen) < SILENCE))
+        || (liveness == Liveness::Unknown
+            && last_hook.is_some_and(|(_, seen)| now.since(seen) < SILENCE))
 }
 
 /// How long a working session has shown no sign of life, if that is long enough to wonder about it.
 pub fn suspicious_silence(activity: Activity, last_sign: Time, now: Time) -> Option<Duration> {
     const LONG: Duration = Duration::from_secs(15 * 60);
-    Some(now.since(last_sign))
-        .filter(|silence| *silence >= LONG && matches!(activity, Activity::Thinking | Activity::InTool))
+    Some(now.since(last_sign)).filter(|silence| {
+        *silence >= LONG && matches!(activity, Activity::Thinking | Activity::InTool)
+    })
 }
 
 /// A client watches the bell only once all its start hooks have ended, and misses a ring before that.
 pub fn may_miss_bell(session: &Session, last_hook: LastHook, now: Time) -> bool {
     session.mode != Mode::OneShot
-        && last_hook.is_some_and(|(activity, seen)| activity == Activity::Idle && now.since(seen) < STARTING)
+        && last_hook.is_some_and(|(activity, seen)| {
+            activity == Activity::Idle && now.since(seen) < STARTING
+        })
 }
 
 /// The longest that a client takes from ending a cleared session to starting the next.
@@ -92,11 +102,16 @@ impl State {
     /// Of a word in another machine's presence.
     fn heard(word: &str) -> Option<Self> {
         use State::*;
-        [Working, Idle, Blocked, Failed, Paused, Gone].into_iter().find(|state| state.to_string() == word)
+        [Working, Idle, Blocked, Failed, Paused, Gone]
+            .into_iter()
+            .find(|state| state.to_string() == word)
     }
 
     pub fn is_live(self) -> bool {
-        matches!(self, Self::Working | Self::Idle | Self::Blocked | Self::Failed | Self::Paused)
+        matches!(
+            self,
+            Self::Working | Self::Idle | Self::Blocked | Self::Failed | Self::Paused
+        )
     }
 }
 
@@ -139,7 +154,8 @@ pub fn of_absent_name(
 
 /// Whether the name has acted on another machine since its last hook here.
 pub fn is_elsewhere(record: Option<&NameRecord>, last_hook: LastHook) -> bool {
-    record.is_some_and(|record| record.remote && last_hook.is_none_or(|(_, seen)| record.seen > seen))
+    record
+        .is_some_and(|record| record.remote && last_hook.is_none_or(|(_, seen)| record.seen > seen))
 }
 
 /// Why a session cannot get on with its work, if it cannot.
@@ -167,12 +183,23 @@ pub fn has_live(states: &States) -> bool {
 }
 
 pub fn live(states: &States) -> impl Iterator<Item = (&Name, State)> {
-    states.iter().filter_map(|(name, word)| Some((name, State::heard(word).filter(|state| state.is_live())?)))
+    states.iter().filter_map(|(name, word)| {
+        Some((name, State::heard(word).filter(|state| state.is_live())?))
+    })
 }
 
 /// That an ended session is no longer listed is no change.
 pub fn change(said: &States, now: &States) -> Change {
-    let coarse = |(name, state)| (name, if state == State::Working { State::Idle } else { state });
+    let coarse = |(name, state)| {
+        (
+            name,
+            if state == State::Working {
+                State::Idle
+            } else {
+                state
+            },
+        )
+    };
     if live(said).eq(live(now)) {
         Change::None
     } else if live(said).map(coarse).eq(live(now).map(coarse)) {
@@ -199,6 +226,9 @@ pub fn heard_of<'a>(
                 || last_hook.is_some_and(|(_, seen)| seen > by.time)
         }
     };
-    let said = heard.iter().filter_map(|by| Some((State::heard(by.states.get(name)?)?, by)));
-    said.filter(|(state, by)| !is_outdated(*state, by)).max_by_key(|(state, by)| (state.is_live(), by.time))
+    let said = heard
+        .iter()
+        .filter_map(|by| Some((State::heard(by.states.get(name)?)?, by)));
+    said.filter(|(state, by)| !is_outdated(*state, by))
+        .max_by_key(|(state, by)| (state.is_live(), by.time))
 }

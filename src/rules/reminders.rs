@@ -41,15 +41,23 @@ pub struct Timer {
 impl Timer {
     /// How long after its sending a request escalates that no session can be reminded of.
     pub fn whole_course(self) -> Option<Duration> {
-        self.after.map(|after| after.saturating_mul(STEPS.len() as u32 + 1))
+        self.after
+            .map(|after| after.saturating_mul(STEPS.len() as u32 + 1))
     }
 }
 
 impl Owed {
     /// Whether `escalate.after` has passed this many times. For an acked request, only time spent idle counts.
     fn has_waited(&self, times: u32, timer: Timer) -> bool {
-        let since = if self.is_acked { timer.idle_since.map(|idle| idle.max(self.shown)) } else { Some(self.shown) };
-        timer.after.zip(since).is_some_and(|(after, since)| timer.now.since(since) >= after.saturating_mul(times))
+        let since = if self.is_acked {
+            timer.idle_since.map(|idle| idle.max(self.shown))
+        } else {
+            Some(self.shown)
+        };
+        timer
+            .after
+            .zip(since)
+            .is_some_and(|(after, since)| timer.now.since(since) >= after.saturating_mul(times))
     }
 
     fn is_due(&self, timer: Timer) -> bool {
@@ -63,7 +71,13 @@ impl Reminders {
         self.retain(|id| *id != message.id);
         if self.0.len() < MOST_OWED {
             let nudged = message.kind != MessageType::Request;
-            self.0.push(Owed { brief: message.brief(), shown: now, reminders: Some(0), nudged, is_acked: false });
+            self.0.push(Owed {
+                brief: message.brief(),
+                shown: now,
+                reminders: Some(0),
+                nudged,
+                is_acked: false,
+            });
         }
     }
 
@@ -84,7 +98,9 @@ impl Reminders {
     }
 
     pub fn is_worth_a_wake(&self, timer: Timer) -> bool {
-        self.0.iter().any(|owed| owed.brief.priority != Priority::Low && owed.is_due(timer))
+        self.0
+            .iter()
+            .any(|owed| owed.brief.priority != Priority::Low && owed.is_due(timer))
     }
 
     pub fn is_worth_continuing(&self, timer: Timer) -> bool {
@@ -95,7 +111,9 @@ impl Reminders {
     pub fn review(&mut self, open: &[(Id, Status)], timer: Timer) -> Vec<Id> {
         let mut unanswered = Vec::new();
         self.0.retain_mut(|owed| {
-            let Some((id, status)) = open.iter().find(|(id, _)| *id == owed.brief.id) else { return false };
+            let Some((id, status)) = open.iter().find(|(id, _)| *id == owed.brief.id) else {
+                return false;
+            };
             if *status == Status::Acked && !owed.is_acked {
                 (owed.is_acked, owed.reminders) = (true, Some(0));
             }
@@ -111,11 +129,19 @@ impl Reminders {
     /// For a session that cannot be woken: counts its reminders as given once the time for all has passed.
     pub fn skip(&mut self, timer: Timer) {
         let is_over = |owed: &&mut Owed| owed.has_waited(STEPS.len() as u32 + 1, timer);
-        self.0.iter_mut().filter(is_over).for_each(|owed| owed.reminders = owed.reminders.map(|_| STEPS.len() as u8));
+        self.0
+            .iter_mut()
+            .filter(is_over)
+            .for_each(|owed| owed.reminders = owed.reminders.map(|_| STEPS.len() as u8));
     }
 
     /// Gives `show` each reminder that is due, and counts those that it accepts.
-    pub fn give(&mut self, timer: Timer, is_finishing: bool, mut show: impl FnMut(&Message, Again) -> bool) {
+    pub fn give(
+        &mut self,
+        timer: Timer,
+        is_finishing: bool,
+        mut show: impl FnMut(&Message, Again) -> bool,
+    ) {
         for owed in &mut self.0 {
             let step = owed.reminders.filter(|_| owed.is_due(timer));
             match step.and_then(|step| Some((step, *STEPS.get(usize::from(step))?))) {
@@ -123,7 +149,9 @@ impl Reminders {
                     (owed.reminders, owed.shown) = (Some(step + 1), timer.now);
                     owed.nudged |= is_finishing;
                 }
-                None if is_finishing && !owed.nudged => owed.nudged = show(&owed.brief, Again::Open),
+                None if is_finishing && !owed.nudged => {
+                    owed.nudged = show(&owed.brief, Again::Open)
+                }
                 _ => {}
             }
         }

@@ -16,7 +16,11 @@ pub struct Recorded {
 /// Those that have neither run out nor been released, in the order in which they win.
 pub fn unreleased(recorded: Vec<Recorded>, now: Time) -> Vec<Reservation> {
     let is_kept = |it: &Recorded| it.reservation.until > now && Some(it.clock) > it.all_released_at;
-    let mut kept: Vec<Reservation> = recorded.into_iter().filter(is_kept).map(|it| it.reservation).collect();
+    let mut kept: Vec<Reservation> = recorded
+        .into_iter()
+        .filter(is_kept)
+        .map(|it| it.reservation)
+        .collect();
     kept.sort_by(|a, b| (a.since, &a.holder, &a.pattern).cmp(&(b.since, &b.holder, &b.pattern)));
     kept
 }
@@ -27,19 +31,29 @@ struct ByStart<'a>(BTreeMap<&'a str, Vec<usize>>);
 
 impl<'a> ByStart<'a> {
     fn add(&mut self, pattern: &'a str, at: usize) {
-        self.0.entry(glob::fixed_start(pattern)).or_default().push(at);
+        self.0
+            .entry(glob::fixed_start(pattern))
+            .or_default()
+            .push(at);
     }
 
     /// The position of the earliest that is not `holder`'s, and overlaps the pattern.
     fn first_rival(&self, pattern: &str, holder: &Name, all: &[Reservation]) -> Option<usize> {
         let start = glob::fixed_start(pattern);
-        let shorter = start.char_indices().filter_map(|(end, _)| self.0.get(&start[..end]));
+        let shorter = start
+            .char_indices()
+            .filter_map(|(end, _)| self.0.get(&start[..end]));
         let longer = self
             .0
             .range::<str, _>((Bound::Included(start), Bound::Unbounded))
             .take_while(|(it, _)| it.starts_with(start));
-        let candidates = shorter.chain(longer.map(|(_, positions)| positions)).flatten().copied();
-        candidates.filter(|at| all[*at].holder != *holder && glob::overlap(&all[*at].pattern, pattern)).min()
+        let candidates = shorter
+            .chain(longer.map(|(_, positions)| positions))
+            .flatten()
+            .copied();
+        candidates
+            .filter(|at| all[*at].holder != *holder && glob::overlap(&all[*at].pattern, pattern))
+            .min()
     }
 }
 
@@ -53,7 +67,9 @@ pub fn judge(reservations: &mut [Reservation]) -> Vec<(usize, usize)> {
         }
     }
     reservations.iter_mut().for_each(|it| it.lost = false);
-    losses.iter().for_each(|(loser, _)| reservations[*loser].lost = true);
+    losses
+        .iter()
+        .for_each(|(loser, _)| reservations[*loser].lost = true);
     losses
 }
 
@@ -75,11 +91,25 @@ pub fn overlap<'a>(
     in_force: &'a [Reservation],
 ) -> Option<(&'a str, &'a Reservation)> {
     let mut known = ByStart::default();
-    in_force.iter().enumerate().for_each(|(at, it)| known.add(&it.pattern, at));
-    patterns.iter().find_map(|pattern| Some((pattern.as_str(), &in_force[known.first_rival(pattern, name, in_force)?])))
+    in_force
+        .iter()
+        .enumerate()
+        .for_each(|(at, it)| known.add(&it.pattern, at));
+    patterns.iter().find_map(|pattern| {
+        Some((
+            pattern.as_str(),
+            &in_force[known.first_rival(pattern, name, in_force)?],
+        ))
+    })
 }
 
 /// Someone else's reservation of a file, which is given by its path in the repository.
-pub fn against<'a>(path: &str, name: &Name, in_force: &'a [Reservation]) -> Option<&'a Reservation> {
-    in_force.iter().find(|it| it.holder != *name && glob::matches(&it.pattern, path))
+pub fn against<'a>(
+    path: &str,
+    name: &Name,
+    in_force: &'a [Reservation],
+) -> Option<&'a Reservation> {
+    in_force
+        .iter()
+        .find(|it| it.holder != *name && glob::matches(&it.pattern, path))
 }

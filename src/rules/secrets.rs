@@ -27,7 +27,8 @@ const KINDS: &[(&str, &[&str], &str)] = &[
 /// The kind of secret that the text seems to hold.
 pub fn find(text: &str) -> Option<&'static str> {
     let holds = |(_, clues, shape): &&(&str, &[&str], &str)| {
-        clues.iter().any(|clue| text.contains(clue)) && Regex::new(shape).is_ok_and(|shape| shape.is_match(text))
+        clues.iter().any(|clue| text.contains(clue))
+            && Regex::new(shape).is_ok_and(|shape| shape.is_match(text))
     };
     KINDS.iter().find(holds).map(|(kind, ..)| *kind)
 }
@@ -45,11 +46,19 @@ mod tests {
     fn secrets_are_found_and_talk_of_them_is_not() {
         let key = ["-----BEGIN OPENSSH ", "PRIVATE KEY-----\nb3BlbnNzaC1rZXk"].concat();
         assert_eq!(find(&key), Some("a private key"));
-        assert_eq!(find(&format!("use ghp_{}", "a1".repeat(18))), Some("a GitHub token"));
-        assert_eq!(find(&format!("KEY=AKIA{}", "Q7".repeat(8))), Some("an AWS access key"));
-        for talk in
-            ["tokens start with ghp_ or sk-ant-", "task-0123456789012345678901234567890123456789ab", "the PRIVATE KEY"]
-        {
+        assert_eq!(
+            find(&format!("use ghp_{}", "a1".repeat(18))),
+            Some("a GitHub token")
+        );
+        assert_eq!(
+            find(&format!("KEY=AKIA{}", "Q7".repeat(8))),
+            Some("an AWS access key")
+        );
+        for talk in [
+            "tokens start with ghp_ or sk-ant-",
+            "task-0123456789012345678901234567890123456789ab",
+            "the PRIVATE KEY",
+        ] {
             assert_eq!(find(talk), None, "{talk}");
         }
     }

@@ -52,7 +52,9 @@ pub enum Objection {
 
 impl Starts {
     pub fn attempts(&self) -> impl Iterator<Item = (&Name, &Attempt)> {
-        self.names.iter().filter_map(|(name, it)| Some((name, it.attempt.as_ref()?)))
+        self.names
+            .iter()
+            .filter_map(|(name, it)| Some((name, it.attempt.as_ref()?)))
     }
 
     /// `live` counts the sessions here, and the agents that are about to be started beside those that are being.
@@ -65,9 +67,14 @@ impl Starts {
         now: Time,
     ) -> Option<Objection> {
         let own = self.names.get(name).cloned().unwrap_or_default();
-        let failures = if own.command == command { own.failures } else { 0 };
-        let is_pausing =
-            failures > 0 && own.failed_at <= now && now.since(own.failed_at) < PAUSE * (1 << (failures - 1).min(8));
+        let failures = if own.command == command {
+            own.failures
+        } else {
+            0
+        };
+        let is_pausing = failures > 0
+            && own.failed_at <= now
+            && now.since(own.failed_at) < PAUSE * (1 << (failures - 1).min(8));
         if failures >= MOST_FAILURES {
             Some(Objection::GivenUp)
         } else if own.attempt.is_some() || is_pausing {
@@ -85,7 +92,10 @@ impl Starts {
         self.times.push(attempt.at);
         let own = self.names.entry(name.clone()).or_default();
         if own.command != command {
-            *own = OfName { command: command.to_vec(), ..OfName::default() };
+            *own = OfName {
+                command: command.to_vec(),
+                ..OfName::default()
+            };
         }
         own.attempt = Some(attempt);
     }

@@ -34,7 +34,10 @@ impl MarkKind {
 
 /// Whether a later sign of life from the recipient ends it.
 pub fn is_passing(why: Stall) -> bool {
-    matches!(why, Stall::Gone | Stall::Blocked | Stall::Failed | Stall::Unstarted)
+    matches!(
+        why,
+        Stall::Gone | Stall::Blocked | Stall::Failed | Stall::Unstarted
+    )
 }
 
 #[derive(Clone, Debug)]
@@ -68,7 +71,13 @@ pub struct Marks(Vec<Mark>);
 impl Marks {
     /// A retraction counts only from one of the `authors`: the sender, or whoever first wrote a forwarded text.
     pub fn on_copy(recipient: &Name, authors: [Option<&Name>; 2], mut marks: Vec<Mark>) -> Self {
-        marks.retain(|it| if it.kind == Retracted { authors.contains(&Some(&it.name)) } else { it.name == *recipient });
+        marks.retain(|it| {
+            if it.kind == Retracted {
+                authors.contains(&Some(&it.name))
+            } else {
+                it.name == *recipient
+            }
+        });
         Self(marks)
     }
 
@@ -79,21 +88,28 @@ impl Marks {
 
     /// The recipient has acted at this time, and so was neither gone nor stuck.
     pub fn note_sign_of_life(&mut self, seen: Time) {
-        self.0.retain(|mark| !mark.kind.is_passing_stall() || mark.time >= seen);
+        self.0
+            .retain(|mark| !mark.kind.is_passing_stall() || mark.time >= seen);
     }
 
     /// The recipient has taken the task at this time, perhaps not for the first, and must be shown it anew.
     pub fn start_again(&mut self, since: Time) {
-        self.0.retain(|mark| !matches!(mark.kind, Acked | Read | Delivered | Stalled(_)) || mark.last_time >= since);
+        self.0.retain(|mark| {
+            !matches!(mark.kind, Acked | Read | Delivered | Stalled(_)) || mark.last_time >= since
+        });
     }
 
     /// When the recipient was first shown it.
     pub fn shown_at(&self) -> Option<Time> {
-        [Delivered, Read, Acked].into_iter().filter_map(|kind| Some(self.get(kind)?.time)).min()
+        [Delivered, Read, Acked]
+            .into_iter()
+            .filter_map(|kind| Some(self.get(kind)?.time))
+            .min()
     }
 
     pub fn has_failed(&self) -> bool {
-        self.get(Answered).is_some_and(|mark| mark.detail.as_deref() == Some(FAILED))
+        self.get(Answered)
+            .is_some_and(|mark| mark.detail.as_deref() == Some(FAILED))
     }
 
     /// The latest stall, unless it has been overtaken.
@@ -102,11 +118,15 @@ impl Marks {
             Stalled(why) if why < Stall::Overdue => Some((why, mark.time)),
             _ => None,
         };
-        self.0.iter().rev().find_map(own).filter(|(why, at)| match why {
-            Stall::Held | Stall::Unstarted => self.status() == Status::Pending,
-            Stall::Unanswered => self.get(Acked).is_none_or(|ack| ack.time < *at),
-            _ => true,
-        })
+        self.0
+            .iter()
+            .rev()
+            .find_map(own)
+            .filter(|(why, at)| match why {
+                Stall::Held | Stall::Unstarted => self.status() == Status::Pending,
+                Stall::Unanswered => self.get(Acked).is_none_or(|ack| ack.time < *at),
+                _ => true,
+            })
     }
 
     pub fn get(&self, kind: MarkKind) -> Option<&Mark> {
@@ -114,23 +134,29 @@ impl Marks {
     }
 
     fn deciding(&self) -> Option<(Status, &Mark)> {
-        STATUSES.iter().find_map(|(kind, status)| Some((*status, self.get(*kind)?)))
+        STATUSES
+            .iter()
+            .find_map(|(kind, status)| Some((*status, self.get(*kind)?)))
     }
 
     pub fn status(&self) -> Status {
-        self.deciding().map_or(Status::Pending, |(status, _)| status)
+        self.deciding()
+            .map_or(Status::Pending, |(status, _)| status)
     }
 
     /// Whether the sender still waits for this recipient.
     pub fn is_open(&self, is_request: bool, wants_ack: bool) -> bool {
         let is_awaited = is_request || (wants_ack && self.status() != Status::Acked);
-        let is_closed = [Answered, Forwarded, Retracted].into_iter().any(|kind| self.get(kind).is_some());
+        let is_closed = [Answered, Forwarded, Retracted]
+            .into_iter()
+            .any(|kind| self.get(kind).is_some());
         is_awaited && !is_closed && !matches!(self.status(), Status::Expired | Status::Failed)
     }
 
     /// A retraction that the recipient must be told of, since it had been shown the message.
     pub fn late_retraction(&self) -> Option<&Mark> {
-        self.get(Retracted).filter(|_| self.status() >= Status::Delivered)
+        self.get(Retracted)
+            .filter(|_| self.status() >= Status::Delivered)
     }
 
     pub fn recipient(&self, name: Name, of: &Message) -> Recipient {
@@ -152,7 +178,9 @@ impl Marks {
         match (self.get(Forwarded), self.deciding()) {
             (Some(forwarded), _) => Some(format!("forwarded to {}", detail(forwarded))),
             (_, Some((_, mark))) if mark.kind == Failed => Some(detail(mark)),
-            (_, Some((_, mark))) if mark.kind == Superseded => Some("replaced by a newer status".to_owned()),
+            (_, Some((_, mark))) if mark.kind == Superseded => {
+                Some("replaced by a newer status".to_owned())
+            }
             _ if self.get(Answered).or(self.get(Retracted)).is_some() => None,
             _ => match self.stall()?.0 {
                 Stall::Held => Some("held by the wake budget".to_owned()),
@@ -164,6 +192,13 @@ impl Marks {
 
 /// The copy as expired, if its TTL has run out though no event says so yet. Only the recipient's machine may show that.
 pub fn lapsed(copy: &Recipient, of: &Message, now: Time) -> Option<Recipient> {
-    let at = of.expires_at.filter(|_| copy.status == Status::Pending && Entry::of(of).has_expired(now));
-    at.map(|_| Recipient { status: Status::Expired, at, open: false, ..copy.clone() })
+    let at = of
+        .expires_at
+        .filter(|_| copy.status == Status::Pending && Entry::of(of).has_expired(now));
+    at.map(|_| Recipient {
+        status: Status::Expired,
+        at,
+        open: false,
+        ..copy.clone()
+    })
 }

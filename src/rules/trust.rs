@@ -26,7 +26,8 @@ impl Trust {
         if self.blocked.contains(&fingerprint) {
             return Some("its machine is blocked");
         }
-        (self.only_approved && !self.approved.contains(&fingerprint)).then_some("its machine is not approved")
+        (self.only_approved && !self.approved.contains(&fingerprint))
+            .then_some("its machine is not approved")
     }
 
     /// Whether a machine's mail may start an agent here. Being heard is not enough.

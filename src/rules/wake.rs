@@ -25,14 +25,20 @@ pub fn is_worth_a_turn(entry: &Entry) -> bool {
 pub fn is_due(entry: &Entry, event: HookEvent) -> bool {
     match event {
         // An abort is left to the hook before the next tool call, which can also end the turn.
-        HookEvent::AfterTools => entry.priority != Priority::Low && entry.signal != Some(Signal::Abort),
+        HookEvent::AfterTools => {
+            entry.priority != Priority::Low && entry.signal != Some(Signal::Abort)
+        }
         HookEvent::Stop => entry.priority != Priority::Low,
         _ => true,
     }
 }
 
 /// No hook runs after Esc, so a session that seems to be thinking may be idle. If it is not, the client queues the wake.
-pub fn can_be_woken(mode: Mode, activity: Activity, was_interrupted: impl FnOnce() -> bool) -> bool {
+pub fn can_be_woken(
+    mode: Mode,
+    activity: Activity,
+    was_interrupted: impl FnOnce() -> bool,
+) -> bool {
     match (mode, activity) {
         (Mode::OneShot, _) => false,
         (_, Activity::Idle | Activity::Failed) => true,
@@ -75,16 +81,25 @@ struct PendingWake {
 
 impl WakeState {
     pub fn start_wake(&mut self, unspent: Time, is_listeners: bool, now: Time) {
-        self.pending = Some(PendingWake { at: now, deferred: false, unspent, is_listeners });
+        self.pending = Some(PendingWake {
+            at: now,
+            deferred: false,
+            unspent,
+            is_listeners,
+        });
     }
 
     pub fn has_head_start(&self, now: Time) -> bool {
-        self.pending.is_some_and(|wake| wake.is_listeners && now.since(wake.at) < HEAD_START)
+        self.pending
+            .is_some_and(|wake| wake.is_listeners && now.since(wake.at) < HEAD_START)
     }
 
     /// Forgets a listener's wake that has not come in its time, and gives back what it cost.
     pub fn give_up_on_listener(&mut self, budget: &mut Budget, now: Time) {
-        if let Some(wake) = self.pending.filter(|wake| wake.is_listeners && !self.has_head_start(now)) {
+        if let Some(wake) = self
+            .pending
+            .filter(|wake| wake.is_listeners && !self.has_head_start(now))
+        {
             budget.refund(wake.unspent);
             self.pending = None;
         }
@@ -96,7 +111,8 @@ impl WakeState {
 
     /// A wake that is queued behind a reply of the model's stands however long that takes.
     pub fn is_on_its_way(&self, activity: Activity, now: Time) -> bool {
-        self.pending.is_some_and(|wake| activity == Activity::Thinking || now.since(wake.at) < BURST)
+        self.pending
+            .is_some_and(|wake| activity == Activity::Thinking || now.since(wake.at) < BURST)
     }
 
     pub fn has_unseen_mail(&self) -> bool {
@@ -116,7 +132,8 @@ impl WakeState {
 
     /// A start gives the model its mail but no turn, so a wake must still come.
     pub fn note_start(&mut self, shown: &[Message], is_same_process: bool) {
-        self.unseen = (is_same_process && self.unseen) || shown.iter().any(|it| is_worth_a_turn(&Entry::of(it)));
+        self.unseen = (is_same_process && self.unseen)
+            || shown.iter().any(|it| is_worth_a_turn(&Entry::of(it)));
     }
 
     /// Whether a hook in mid-turn leaves the mail to a queued wake. It does so once, since dropping a wake that finds
@@ -126,7 +143,13 @@ impl WakeState {
             // The wake joins a request that the turn makes anyway, so it costs nothing.
             budget.refund(wake.unspent);
         }
-        self.pending = self.pending.filter(|wake| !wake.deferred).map(|wake| PendingWake { deferred: true, ..wake });
+        self.pending = self
+            .pending
+            .filter(|wake| !wake.deferred)
+            .map(|wake| PendingWake {
+                deferred: true,
+                ..wake
+            });
         self.pending.is_some()
     }
 

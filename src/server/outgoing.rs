@@ -47,7 +47,10 @@ pub struct Outgoing {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "`to` must be a name or an array of names, and `after` the same of tasks")]
+#[serde(
+    untagged,
+    expecting = "`to` must be a name or an array of names, and `after` the same of tasks"
+)]
 enum Words {
     WithCommas(String),
     List(Vec<String>),
@@ -73,7 +76,12 @@ impl Outgoing {
             subject: self.subject,
             kind: self.kind.as_deref().map(str::parse).transpose()?,
             priority: self.priority.as_deref().map(str::parse).transpose()?,
-            ttl: self.ttl.as_deref().map(parse_duration).transpose().context("ttl")?,
+            ttl: self
+                .ttl
+                .as_deref()
+                .map(parse_duration)
+                .transpose()
+                .context("ttl")?,
             task: self.task,
             data: self.data,
             ack: self.ack,
@@ -83,13 +91,21 @@ impl Outgoing {
             allow_secret: self.allow_secret,
             one: self.one,
             after: self.after.map(Words::each).unwrap_or_default(),
-            due: self.due.as_deref().map(parse_duration).transpose().context("due")?,
+            due: self
+                .due
+                .as_deref()
+                .map(parse_duration)
+                .transpose()
+                .context("due")?,
             failed: self.failed,
             key: self.key,
             attach: match &self.dir {
-                Some(dir) => {
-                    attach::stage_paths(cx, dir, &Vec::from_iter(self.attach.iter().map(PathBuf::from)), None)?
-                }
+                Some(dir) => attach::stage_paths(
+                    cx,
+                    dir,
+                    &Vec::from_iter(self.attach.iter().map(PathBuf::from)),
+                    None,
+                )?,
                 None => attach::stage_uploads(cx, &self.attach)?,
             },
             push_now: false,
@@ -97,11 +113,20 @@ impl Outgoing {
         match (self.to, self.reply_to) {
             (Some(to), None) if self.is_awaited => send::ask(cx, actor, &to.names()?, draft),
             (Some(to), None) => send::send(cx, actor, &to.names()?, draft),
-            (None, Some(id)) if self.is_awaited => {
-                reply::reply(cx, actor, &id, Draft { kind: Some(MessageType::Request), ..draft })
-            }
+            (None, Some(id)) if self.is_awaited => reply::reply(
+                cx,
+                actor,
+                &id,
+                Draft {
+                    kind: Some(MessageType::Request),
+                    ..draft
+                },
+            ),
             (None, Some(id)) => reply::reply(cx, actor, &id, draft),
-            _ => Err(Invalid.error("a message needs either `to` or `reply_to`", "give one of the two")),
+            _ => Err(Invalid.error(
+                "a message needs either `to` or `reply_to`",
+                "give one of the two",
+            )),
         }
     }
 }
@@ -112,5 +137,6 @@ pub fn fields<T: DeserializeOwned>(object: Value, hint: &str) -> Result<T> {
     if !object.is_object() {
         return Err(Invalid.error("expected a JSON object", hint));
     }
-    serde_json::from_value(object).map_err(|error| Invalid.error(text::line(&error.to_string(), 400), hint))
+    serde_json::from_value(object)
+        .map_err(|error| Invalid.error(text::line(&error.to_string(), 400), hint))
 }

@@ -23,7 +23,12 @@ pub fn load(user: Option<&Path>, clone: Option<&Path>) -> Settings {
     found.into()
 }
 
-fn take(table: &dyn TableLike, prefix: &str, (path, source): (&Path, Source), found: &mut (Written, Vec<String>)) {
+fn take(
+    table: &dyn TableLike,
+    prefix: &str,
+    (path, source): (&Path, Source),
+    found: &mut (Written, Vec<String>),
+) {
     for (name, item) in table.iter() {
         let name = format!("{prefix}{name}");
         if let Some(table) = item.as_table_like() {
@@ -32,7 +37,9 @@ fn take(table: &dyn TableLike, prefix: &str, (path, source): (&Path, Source), fo
         }
         match Key::named(&name).and_then(|key| key.check(&as_text(item))) {
             Ok(value) => drop(found.0.insert(name, (value, source))),
-            Err(error) => found.1.push(format!("{}: {}", path.display(), one_line(&error))),
+            Err(error) => found
+                .1
+                .push(format!("{}: {}", path.display(), one_line(&error))),
         }
     }
 }
@@ -41,14 +48,23 @@ fn take(table: &dyn TableLike, prefix: &str, (path, source): (&Path, Source), fo
 pub fn write(path: &Path, name: &str, value: Option<&str>) -> Result<()> {
     let mut document = read(path)?;
     let before = document.to_string();
-    let (section, leaf) = name.split_once('.').map_or((None, name), |(section, leaf)| (Some(section), leaf));
+    let (section, leaf) = name
+        .split_once('.')
+        .map_or((None, name), |(section, leaf)| (Some(section), leaf));
     let table: &mut dyn TableLike = match section {
-        Some(section) if value.is_none() && !document.contains_key(section) => return Key::named(name).map(drop),
-        Some(section) => {
-            document.entry(section).or_insert(toml_edit::table()).as_table_like_mut().ok_or_else(|| {
-                Invalid.error(format!("{section} is not a table in {}", path.display()), "edit that file")
-            })?
+        Some(section) if value.is_none() && !document.contains_key(section) => {
+            return Key::named(name).map(drop);
         }
+        Some(section) => document
+            .entry(section)
+            .or_insert(toml_edit::table())
+            .as_table_like_mut()
+            .ok_or_else(|| {
+                Invalid.error(
+                    format!("{section} is not a table in {}", path.display()),
+                    "edit that file",
+                )
+            })?,
         None => document.as_table_mut(),
     };
     match value {
@@ -70,15 +86,26 @@ pub fn write(path: &Path, name: &str, value: Option<&str>) -> Result<()> {
         None => {}
     }
     let after = document.to_string();
-    if after == before { Ok(()) } else { files::replace_users_file(path, after.as_bytes()) }
+    if after == before {
+        Ok(())
+    } else {
+        files::replace_users_file(path, after.as_bytes())
+    }
 }
 
 fn read(path: &Path) -> Result<DocumentMut> {
-    let Some(bytes) = files::read(path)? else { return Ok(DocumentMut::new()) };
+    let Some(bytes) = files::read(path)? else {
+        return Ok(DocumentMut::new());
+    };
     let (content, _) = text::decode(&bytes, &path.display().to_string())?;
     let parsed = content.parse::<DocumentMut>().map_err(|error| {
-        let line = error.span().map_or(1, |span| content[..span.start].matches('\n').count() + 1);
-        Invalid.error(format!("line {line}: {}", error.message()), "mend that line")
+        let line = error
+            .span()
+            .map_or(1, |span| content[..span.start].matches('\n').count() + 1);
+        Invalid.error(
+            format!("line {line}: {}", error.message()),
+            "mend that line",
+        )
     });
     parsed.with_context(|| format!("{} is not valid TOML", path.display()))
 }
@@ -86,7 +113,9 @@ fn read(path: &Path) -> Result<DocumentMut> {
 fn as_text(item: &Item) -> String {
     match item.as_value() {
         Some(Value::String(text)) => text.value().clone(),
-        Some(Value::Array(words)) => shlex::try_join(words.iter().filter_map(Value::as_str)).unwrap_or_default(),
+        Some(Value::Array(words)) => {
+            shlex::try_join(words.iter().filter_map(Value::as_str)).unwrap_or_default()
+        }
         Some(other) => other.clone().decorated("", "").to_string(),
         None => String::new(),
     }

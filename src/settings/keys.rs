@@ -37,25 +37,40 @@ pub const START: &str = "start.";
 impl Key {
     pub fn named(name: &str) -> Result<&'static Self> {
         let is_named_after = |start| {
-            name.strip_prefix(start)
-                .is_some_and(|it| Name::try_from(it.to_owned()).is_ok_and(|it| start == POLICY || !it.is_reserved()))
+            name.strip_prefix(start).is_some_and(|it| {
+                Name::try_from(it.to_owned()).is_ok_and(|it| start == POLICY || !it.is_reserved())
+            })
         };
-        let fits = |key: &&Key| match [POLICY, START].into_iter().find(|start| key.name.starts_with(start)) {
+        let fits = |key: &&Key| match [POLICY, START]
+            .into_iter()
+            .find(|start| key.name.starts_with(start))
+        {
             Some(start) => is_named_after(start),
             None => key.name == name,
         };
         KEYS.iter().find(fits).ok_or_else(|| {
             let guess = nearest(name, KEYS.iter().map(|key| key.name));
-            let guess = guess.map(|guess| format!("did you mean {guess}? ")).unwrap_or_default();
-            Invalid.error(format!("there is no setting {name:?}"), format!("{guess}`msg config` lists them all"))
+            let guess = guess
+                .map(|guess| format!("did you mean {guess}? "))
+                .unwrap_or_default();
+            Invalid.error(
+                format!("there is no setting {name:?}"),
+                format!("{guess}`msg config` lists them all"),
+            )
         })
     }
 
     /// The value as it is stored, if it is a valid one.
     pub fn check(&self, value: &str) -> Result<String> {
         let (value, lower) = (value.trim(), value.trim().to_ascii_lowercase());
-        let wrong = |hint: &str| Err(Invalid.error(format!("{value:?} is not a value for {}", self.name), hint));
-        let is_plain = |extra: &str| value.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c));
+        let wrong = |hint: &str| {
+            Err(Invalid.error(format!("{value:?} is not a value for {}", self.name), hint))
+        };
+        let is_plain = |extra: &str| {
+            value
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || extra.contains(c))
+        };
         match self.kind {
             _ if value.is_empty() && self.default.is_empty() => Ok(String::new()),
             Kind::Switch => match lower.as_str() {
@@ -63,10 +78,16 @@ impl Key {
                 "false" | "off" | "no" => Ok("false".into()),
                 _ => wrong("use true or false"),
             },
-            Kind::Number => value.parse::<u32>().map_or_else(|_| wrong("use a whole number"), |n| Ok(n.to_string())),
-            Kind::SpanOrNone if ["none", "off", "never"].contains(&lower.as_str()) => Ok("none".into()),
+            Kind::Number => value
+                .parse::<u32>()
+                .map_or_else(|_| wrong("use a whole number"), |n| Ok(n.to_string())),
+            Kind::SpanOrNone if ["none", "off", "never"].contains(&lower.as_str()) => {
+                Ok("none".into())
+            }
             Kind::Span | Kind::SpanOrNone => parse_duration(value).map(|_| value.into()),
-            Kind::Label if value.len() > 64 || !is_plain("-_.") => wrong("use up to 64 letters, digits, -, _ and ."),
+            Kind::Label if value.len() > 64 || !is_plain("-_.") => {
+                wrong("use up to 64 letters, digits, -, _ and .")
+            }
             Kind::Name => match value.parse::<Name>()? {
                 name if name.is_reserved() => wrong("that name is reserved"),
                 name => Ok(name.to_string()),
@@ -83,7 +104,9 @@ impl Key {
                 };
                 match is_plain("-_./") && !value.contains("..") && value.split('/').all(is_sound) {
                     true => Ok(value.into()),
-                    false => wrong("use a branch name such as agent-mail, or a full ref such as refs/agent-mail/main"),
+                    false => wrong(
+                        "use a branch name such as agent-mail, or a full ref such as refs/agent-mail/main",
+                    ),
                 }
             }
             Kind::Command if shlex::split(value).is_none() => wrong("close its quotes"),

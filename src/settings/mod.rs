@@ -100,14 +100,23 @@ pub enum ReserveMode {
 
 impl Settings {
     pub fn check(&self) -> Result<()> {
-        let refuse = |problem| Err(Invalid.error(problem, "edit that file, or use `msg config KEY --unset`"));
+        let refuse = |problem| {
+            Err(Invalid.error(problem, "edit that file, or use `msg config KEY --unset`"))
+        };
         self.problems.first().map_or(Ok(()), refuse)
     }
 
     /// A setting as text, for showing it.
     pub fn lookup(&self, name: &str) -> (&str, Source) {
-        let default = || (Key::named(name).map_or("", |key| key.default), Source::Default);
-        self.written.get(name).map_or_else(default, |(text, source)| (text, *source))
+        let default = || {
+            (
+                Key::named(name).map_or("", |key| key.default),
+                Source::Default,
+            )
+        };
+        self.written
+            .get(name)
+            .map_or_else(default, |(text, source)| (text, *source))
     }
 
     pub fn ttl(&self, kind: MessageType) -> Option<Duration> {
@@ -135,13 +144,24 @@ impl Settings {
 
     /// The keys that a file gives, of those that start so.
     pub fn keys_under(&self, start: &str) -> impl Iterator<Item = &str> {
-        self.written.keys().map(String::as_str).filter(move |name| name.starts_with(start))
+        self.written
+            .keys()
+            .map(String::as_str)
+            .filter(move |name| name.starts_with(start))
     }
 
     /// Each name that has a start command, with the words of that.
     pub fn start_commands(&self) -> BTreeMap<Name, Vec<String>> {
-        let command = |key: &str| Some((key.strip_prefix(START)?.parse().ok()?, Typed::read(self.lookup(key).0)));
-        self.keys_under(START).filter_map(command).filter(|(_, words): &(_, Vec<String>)| !words.is_empty()).collect()
+        let command = |key: &str| {
+            Some((
+                key.strip_prefix(START)?.parse().ok()?,
+                Typed::read(self.lookup(key).0),
+            ))
+        };
+        self.keys_under(START)
+            .filter_map(command)
+            .filter(|(_, words): &(_, Vec<String>)| !words.is_empty())
+            .collect()
     }
 
     pub fn has_policy(&self) -> bool {
@@ -150,8 +170,13 @@ impl Settings {
 
     /// The policy that binds a sender with this role, if any does.
     pub fn policy_for(&self, role: Option<&Name>) -> Option<Policy> {
-        let text = |role: &str| Some(self.lookup(&format!("{POLICY}{role}")).0).filter(|text| !text.is_empty());
-        role.and_then(|role| text(role.as_str())).or_else(|| text("default"))?.parse().ok()
+        let text = |role: &str| {
+            Some(self.lookup(&format!("{POLICY}{role}")).0).filter(|text| !text.is_empty())
+        };
+        role.and_then(|role| text(role.as_str()))
+            .or_else(|| text("default"))?
+            .parse()
+            .ok()
     }
 }
 

@@ -19,7 +19,9 @@ pub struct Policy(Vec<(Choice<MessageType>, Choice<Name>)>);
 impl Policy {
     /// `to` is the recipient's role, or its name where it has none.
     pub fn allow(&self, kind: MessageType, to: &Name) -> bool {
-        self.0.iter().any(|(kinds, roles)| kinds.has(&kind) && roles.has(to))
+        self.0
+            .iter()
+            .any(|(kinds, roles)| kinds.has(&kind) && roles.has(to))
     }
 }
 
@@ -34,7 +36,13 @@ impl<T: PartialEq + FromStr<Err = anyhow::Error>> Choice<T> {
             ["any", "except", rest @ ..] => (true, rest),
             _ => (false, words),
         };
-        Ok(Self { inverted, listed: listed.iter().map(|word| word.parse()).collect::<Result<_>>()? })
+        Ok(Self {
+            inverted,
+            listed: listed
+                .iter()
+                .map(|word| word.parse())
+                .collect::<Result<_>>()?,
+        })
     }
 }
 
@@ -43,7 +51,10 @@ impl FromStr for Policy {
 
     fn from_str(text: &str) -> Result<Self> {
         let rule = |rule: &str| {
-            let words: Vec<&str> = rule.split([' ', ',']).filter(|word| !word.is_empty()).collect();
+            let words: Vec<&str> = rule
+                .split([' ', ','])
+                .filter(|word| !word.is_empty())
+                .collect();
             match words.iter().position(|word| *word == "to").filter(|at| (1..words.len() - 1).contains(at)) {
                 Some(at) => Ok((Choice::parse(&words[..at])?, Choice::parse(&words[at + 1..])?)),
                 None => Err(Invalid.error(
@@ -52,7 +63,10 @@ impl FromStr for Policy {
                 )),
             }
         };
-        let rules = text.split(';').map(str::trim).filter(|rule| !matches!(*rule, "" | "nothing"));
+        let rules = text
+            .split(';')
+            .map(str::trim)
+            .filter(|rule| !matches!(*rule, "" | "nothing"));
         rules.map(rule).collect::<Result<_>>().map(Self)
     }
 }

@@ -11,14 +11,30 @@ use crate::settings::{Key, START, file};
 use crate::sync::Remote;
 
 /// Sets or removes a key, in the user's file or else in the clone's.
-pub fn set(cx: Option<&Context>, env: &Env, is_users: bool, key: &str, value: Option<&str>) -> Result<Report> {
-    let path = if is_users { env.user_settings.clone() } else { cx.map(|cx| cx.settings_file()) };
-    let path = path.ok_or_else(|| NotFound.error("there is no home directory for the user's settings", "set HOME"))?;
+pub fn set(
+    cx: Option<&Context>,
+    env: &Env,
+    is_users: bool,
+    key: &str,
+    value: Option<&str>,
+) -> Result<Report> {
+    let path = if is_users {
+        env.user_settings.clone()
+    } else {
+        cx.map(|cx| cx.settings_file())
+    };
+    let path = path.ok_or_else(|| {
+        NotFound.error(
+            "there is no home directory for the user's settings",
+            "set HOME",
+        )
+    })?;
     if let (Some(cx), "sync.remote", Some(remote)) = (cx, key, value.filter(|it| !it.is_empty())) {
         Remote::named(cx.sharing(), &Key::named(key)?.check(remote)?)?;
     }
     // Naming a branch does not confirm a remote whose URL has changed.
-    let is_branch_moved = key == "sync.branch" && cx.is_some_and(|cx| Remote::chosen(cx.sharing()).is_ok());
+    let is_branch_moved =
+        key == "sync.branch" && cx.is_some_and(|cx| Remote::chosen(cx.sharing()).is_ok());
     file::write(&path, key, value)?;
     let mut report = Report::default();
     if let Some(cx) = cx.map(Context::reopen).transpose()? {

@@ -24,11 +24,17 @@ pub enum Reach {
 
 pub fn wanted(settings: &Settings, reach: Reach, views: &Views) -> Result<Vec<Item>> {
     let mut definitions: Value = serde_json::from_str(settings.hooks)?;
-    let mut items = Vec::from_iter(definitions.get("version").map(|version| Item::member("version", version.clone())));
+    let mut items = Vec::from_iter(
+        definitions
+            .get("version")
+            .map(|version| Item::member("version", version.clone())),
+    );
     for (event, groups) in definitions["hooks"].as_object_mut().into_iter().flatten() {
         for group in groups.as_array_mut().into_iter().flatten() {
             match group.get_mut("hooks").and_then(Value::as_array_mut) {
-                Some(handlers) => handlers.iter_mut().try_for_each(|handler| aim(handler, reach, views))?,
+                Some(handlers) => handlers
+                    .iter_mut()
+                    .try_for_each(|handler| aim(handler, reach, views))?,
                 None => aim(group, reach, views)?,
             }
             items.push(Item::new(&["hooks", event], group.take()));
@@ -36,17 +42,34 @@ pub fn wanted(settings: &Settings, reach: Reach, views: &Views) -> Result<Vec<It
     }
     for paths in views.all_paths() {
         let additions = (settings.additions)(Some(paths).filter(|_| reach == Reach::Local));
-        let additions = additions.into_iter().map(|(path, text)| Item::new(path, json!(text)));
-        items.extend(additions.filter(|item| !items.contains(item)).collect::<Vec<_>>());
+        let additions = additions
+            .into_iter()
+            .map(|(path, text)| Item::new(path, json!(text)));
+        items.extend(
+            additions
+                .filter(|item| !items.contains(item))
+                .collect::<Vec<_>>(),
+        );
     }
     Ok(items)
 }
 
 /// Points a handler at the binary. With `args` the client runs it directly, and otherwise through a shell.
 fn aim(handler: &mut Value, reach: Reach, views: &Views) -> Result<()> {
-    let listed = handler["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let inline = handler["command"].as_str().unwrap_or_default().split(' ').skip(1);
-    let arguments: String = inline.chain(listed).map(|word| format!(" {word}")).collect();
+    let listed = handler["args"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    let inline = handler["command"]
+        .as_str()
+        .unwrap_or_default()
+        .split(' ')
+        .skip(1);
+    let arguments: String = inline
+        .chain(listed)
+        .map(|word| format!(" {word}"))
+        .collect();
     // Nothing after an `exec` runs, but in the shell around it.
     let exec = |call: &str, arguments: &str| match arguments.strip_suffix(" || true") {
         Some(arguments) => format!("({call}{arguments}) || true"),
@@ -56,7 +79,11 @@ fn aim(handler: &mut Value, reach: Reach, views: &Views) -> Result<()> {
         anyhow::Ok(match (reach, views.only_hook()) {
             (Reach::Local, Some(hook)) => format!("{}{arguments}", shlex::try_quote(hook)?),
             (Reach::Local, None) => {
-                format!("{SEARCH}{}; {}", shlex::try_quote(&views.folders().join(":"))?, exec(CALL, arguments))
+                format!(
+                    "{SEARCH}{}; {}",
+                    shlex::try_quote(&views.folders().join(":"))?,
+                    exec(CALL, arguments)
+                )
             }
             (Reach::Shared, _) => format!(
                 "PATH=\"$PATH:$HOME/.local/bin:$HOME/.cargo/bin\"; if command -v hook-prompt >/dev/null 2>&1; then {}; fi",
@@ -64,8 +91,11 @@ fn aim(handler: &mut Value, reach: Reach, views: &Views) -> Result<()> {
             ),
         })
     };
-    let direct = views.only_hook().filter(|_| reach == Reach::Local && handler["args"].is_array());
-    handler["command"] = json!(direct.map_or_else(|| in_shell(&arguments), |hook| Ok(hook.to_owned()))?);
+    let direct = views
+        .only_hook()
+        .filter(|_| reach == Reach::Local && handler["args"].is_array());
+    handler["command"] =
+        json!(direct.map_or_else(|| in_shell(&arguments), |hook| Ok(hook.to_owned()))?);
     // Another client that reads these settings prefers this member, and would deny each tool call if the binary went.
     if handler["bash"].is_string() {
         handler["bash"] = json!(in_shell(" || true")?);
@@ -81,7 +111,9 @@ fn aim(handler: &mut Value, reach: Reach, views: &Views) -> Result<()> {
 
 /// An event lists groups of handlers in some clients, and handlers in others.
 pub(super) fn handlers_in(element: &Value) -> &[Value] {
-    element["hooks"].as_array().map_or(std::slice::from_ref(element), Vec::as_slice)
+    element["hooks"]
+        .as_array()
+        .map_or(std::slice::from_ref(element), Vec::as_slice)
 }
 
 /// The program that a handler runs, if it is ours.
@@ -90,13 +122,24 @@ pub(super) fn program_if_ours(handler: &Value) -> Option<String> {
     if command.contains(SHARED_CALL) {
         return Some("hook-prompt".to_owned());
     }
-    if let Some((folders, _)) = command.strip_prefix(SEARCH).and_then(|rest| rest.rsplit_once("; ")) {
-        let folders = shlex::split(folders).filter(|_| command.contains(CALL))?.pop()?;
-        let found = folders.split(':').map(|it| format!("{it}/hook-prompt")).find(|it| Path::new(it).is_file());
+    if let Some((folders, _)) = command
+        .strip_prefix(SEARCH)
+        .and_then(|rest| rest.rsplit_once("; "))
+    {
+        let folders = shlex::split(folders)
+            .filter(|_| command.contains(CALL))?
+            .pop()?;
+        let found = folders
+            .split(':')
+            .map(|it| format!("{it}/hook-prompt"))
+            .find(|it| Path::new(it).is_file());
         return Some(found.unwrap_or_else(|| "hook-prompt".to_owned()));
     }
-    let program =
-        if handler["args"].is_array() { command.to_owned() } else { shlex::split(command)?.into_iter().next()? };
+    let program = if handler["args"].is_array() {
+        command.to_owned()
+    } else {
+        shlex::split(command)?.into_iter().next()?
+    };
     (Path::new(&program).file_name()? == "hook-prompt").then_some(program)
 }
 
@@ -105,7 +148,10 @@ pub fn installed_programs(settings: &Value, client: &Client) -> (Vec<String>, Ve
     let (mut programs, mut missing) = (Vec::new(), Vec::new());
     for (event, _) in client.events {
         let groups = settings["hooks"][event].as_array().into_iter().flatten();
-        let found: Vec<String> = groups.flat_map(handlers_in).filter_map(program_if_ours).collect();
+        let found: Vec<String> = groups
+            .flat_map(handlers_in)
+            .filter_map(program_if_ours)
+            .collect();
         missing.extend(found.is_empty().then_some(*event));
         programs.extend(found);
     }

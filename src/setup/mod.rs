@@ -77,23 +77,44 @@ impl Record {
 }
 
 /// Everything that can be refused is looked at before anything is written.
-pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) -> Result<(Context, Report)> {
+pub fn init(
+    dir: &Path,
+    env: Env,
+    plan: &Plan,
+    on_progress: Option<OnProgress>,
+) -> Result<(Context, Report)> {
     let dir = resolve(dir)?;
     let project = Project::for_init(&dir, env.data_dir.as_deref()).ok_or_else(|| {
-        NotFound.error("this is not a git repository, and HOME is not set", "run `git init` first, or set HOME")
+        NotFound.error(
+            "this is not a git repository, and HOME is not set",
+            "run `git init` first, or set HOME",
+        )
     })?;
-    let is_bare = |dir: &Path| dir.join("HEAD").is_file() && dir.join("objects").is_dir() && dir.join("refs").is_dir();
+    let is_bare = |dir: &Path| {
+        dir.join("HEAD").is_file() && dir.join("objects").is_dir() && dir.join("refs").is_dir()
+    };
     if project.git.is_none() && dir.ancestors().any(is_bare) {
-        return Err(Refused.error("this is a bare repository", "run `msg init` in a worktree of it"));
+        return Err(Refused.error(
+            "this is a bare repository",
+            "run `msg init` in a worktree of it",
+        ));
     }
     let store = Store::open(project.clone(), env.clock);
     access::check_owner(&store)?;
     if store.mirror.is_foreign() {
         let why = format!("{} belongs to another tool", project.folder().display());
-        return Err(Refused.error(why, "nothing was changed; move it away if that tool is no longer in use"));
+        return Err(Refused.error(
+            why,
+            "nothing was changed; move it away if that tool is no longer in use",
+        ));
     }
-    let (mut record, mut report) =
-        (Record::load(&store)?, Report { store: project.store.clone(), ..Report::default() });
+    let (mut record, mut report) = (
+        Record::load(&store)?,
+        Report {
+            store: project.store.clone(),
+            ..Report::default()
+        },
+    );
     let views = Views::with_ours(&project)?;
     let edits = record.hooks.plan(&project, plan, &views, &mut report)?;
     let share = sharing::check(&project, &dir, &env, &plan.share)?;
@@ -102,18 +123,29 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
     exclude(&project, &record)?;
     settle::create(&Context::of(Light::of(project.clone(), env.without_key()))?.db)?;
     if is_new {
-        report.changes.push(format!("made the mail store, and {FOLDER}/ to show it"));
+        report
+            .changes
+            .push(format!("made the mail store, and {FOLDER}/ to show it"));
     }
     record.save(&store)?;
-    edits.into_iter().try_for_each(|edit| edit.apply(&mut report))?;
+    edits
+        .into_iter()
+        .try_for_each(|edit| edit.apply(&mut report))?;
     views.save(&project)?;
     let owner = |path: &Path| std::fs::metadata(path).map(|it| platform::owner(&it)).ok();
-    if let Some(user) = owner(&project.main).filter(|user| is_new && Some(*user) != owner(&project.store)) {
-        report
-            .remarks
-            .push(format!("this checkout belongs to user {user}, who cannot write to the mail that you made"));
+    if let Some(user) =
+        owner(&project.main).filter(|user| is_new && Some(*user) != owner(&project.store))
+    {
+        report.remarks.push(format!(
+            "this checkout belongs to user {user}, who cannot write to the mail that you made"
+        ));
     }
-    if project.git.as_ref().is_some_and(|git| git.own != git.common) && project.main == project.top {
+    if project
+        .git
+        .as_ref()
+        .is_some_and(|git| git.own != git.common)
+        && project.main == project.top
+    {
         let remark = "this repository has no main checkout, so run `msg init` in each worktree; they share one mailbox";
         report.remarks.push(remark.to_owned());
     }
@@ -126,19 +158,30 @@ pub fn init(dir: &Path, env: Env, plan: &Plan, on_progress: Option<OnProgress>) 
 
 /// Why the hooks or their rules no longer fit, if the binaries or the project have moved since `msg init`.
 pub fn stale(cx: &Context) -> Option<String> {
-    Views::stale(&cx.store.project, || Record::load(&cx.store).ok()?.hooks.program())
+    Views::stale(&cx.store.project, || {
+        Record::load(&cx.store).ok()?.hooks.program()
+    })
 }
 
 /// Takes out the hooks and rules, and ends sharing. The store and `.agent-mail/` stay.
 pub fn uninstall(cx: &Context) -> Result<Report> {
-    let (project, mut report) =
-        (&cx.store.project, Report { store: cx.store.project.store.clone(), ..Report::default() });
+    let (project, mut report) = (
+        &cx.store.project,
+        Report {
+            store: cx.store.project.store.clone(),
+            ..Report::default()
+        },
+    );
     let mut record = Record::load(&cx.store)?;
     report.left = remains::remains(cx)?;
     std::mem::take(&mut record.hooks).remove(project, &mut report)?;
     Views::forget(project)?;
     // With no hooks, an agent that mail started would never take it.
-    for key in cx.settings().keys_under(START).filter(|key| cx.settings().lookup(key).1 == Source::Clone) {
+    for key in cx
+        .settings()
+        .keys_under(START)
+        .filter(|key| cx.settings().lookup(key).1 == Source::Clone)
+    {
         settings::file::write(&cx.settings_file(), key, None)?;
         report.changes.push(format!("removed {key}"));
     }
@@ -147,8 +190,15 @@ pub fn uninstall(cx: &Context) -> Result<Report> {
     record.save(&cx.store)?;
     // Their hooks are gone, so nothing would tell us of their end. A plugin's hook names them again.
     let sessions = &cx.store.sessions;
-    let end_all =
-        || sessions.live()?.into_iter().try_for_each(|it| sessions.save(&Session { ended: true, via: None, ..it }));
+    let end_all = || {
+        sessions.live()?.into_iter().try_for_each(|it| {
+            sessions.save(&Session {
+                ended: true,
+                via: None,
+                ..it
+            })
+        })
+    };
     cx.store.locks.holding(Lock::Sessions, end_all)?;
     cx.store.watchers.wake();
     Ok(report)
@@ -156,11 +206,19 @@ pub fn uninstall(cx: &Context) -> Result<Report> {
 
 /// Keeps our files out of `git status`, without touching a file that is committed.
 fn exclude(project: &Project, record: &Record) -> Result<()> {
-    let Some(git) = &project.git else { return Ok(()) };
-    let lines: String =
-        std::iter::once(FOLDER).chain(record.hooks.private()).map(|path| format!("/{path}\n")).collect();
+    let Some(git) = &project.git else {
+        return Ok(());
+    };
+    let lines: String = std::iter::once(FOLDER)
+        .chain(record.hooks.private())
+        .map(|path| format!("/{path}\n"))
+        .collect();
     let path = git.common.join("info/exclude");
     let before = files::read(&path)?.unwrap_or_default();
     let after = region::with(&before, &lines, before.len());
-    if after == before { Ok(()) } else { files::replace_users_file(&path, &after) }
+    if after == before {
+        Ok(())
+    } else {
+        files::replace_users_file(&path, &after)
+    }
 }

@@ -27,20 +27,30 @@ pub fn text(file: &OwnFile, views: Option<&Views>) -> String {
     let line = |program: &str| format!("{NAMES_PROGRAM}{};", serde_json::json!(program));
     match views.map(|views| (views.only_hook(), views.folders().join(":"))) {
         Some((Some(program), _)) => text.replace(&line("hook-prompt"), &line(program)),
-        Some((None, folders)) => text.replace(NO_FOLDERS, &format!("const FOLDERS = {};", serde_json::json!(folders))),
+        Some((None, folders)) => text.replace(
+            NO_FOLDERS,
+            &format!("const FOLDERS = {};", serde_json::json!(folders)),
+        ),
         None => text,
     }
 }
 
 /// The hook that a script of ours runs.
 pub fn program_in(script: &str) -> Option<String> {
-    serde_json::from_str(script.lines().find_map(|line| line.strip_prefix(NAMES_PROGRAM)?.strip_suffix(';'))?).ok()
+    serde_json::from_str(
+        script
+            .lines()
+            .find_map(|line| line.strip_prefix(NAMES_PROGRAM)?.strip_suffix(';'))?,
+    )
+    .ok()
 }
 
 /// Whether the file is missing, or is an older one of ours. One that the user wrote or changed is theirs.
 pub fn is_wanted(main: &Path, file: &str, text: &str, written: &mut Written) -> Result<bool> {
     let found = files::read(&main.join(file))?;
-    let is_ours = found.as_ref().is_none_or(|bytes| written.get(file) == Some(&Id::of(bytes)));
+    let is_ours = found
+        .as_ref()
+        .is_none_or(|bytes| written.get(file) == Some(&Id::of(bytes)));
     if is_ours {
         written.insert(file.to_owned(), Id::of(text.as_bytes()));
     }

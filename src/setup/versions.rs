@@ -16,9 +16,15 @@ pub struct Outdated {
 
 /// `None` also if the client is not on PATH, or does not say its version.
 pub fn outdated(client: &Client) -> Option<Outdated> {
-    let (install, show) = (&client.install, |version: Version| version.map(|part| part.to_string()).join("."));
-    let printed =
-        child::run(Command::new(install.program).arg("--version"), Vec::new(), Duration::from_secs(10)).ok()?;
+    let (install, show) = (&client.install, |version: Version| {
+        version.map(|part| part.to_string()).join(".")
+    });
+    let printed = child::run(
+        Command::new(install.program).arg("--version"),
+        Vec::new(),
+        Duration::from_secs(10),
+    )
+    .ok()?;
     let found = version_in(&printed).filter(|found| *found < install.oldest)?;
     let rejects_settings = found < install.oldest_to_accept;
     let effect = if rejects_settings {

@@ -69,7 +69,11 @@ impl Views {
 
     /// Each folder that the hook was seen in.
     pub fn folders(&self) -> Vec<&str> {
-        let mut folders: Vec<&str> = self.0.iter().filter_map(|it| Path::new(&it.hook).parent()?.to_str()).collect();
+        let mut folders: Vec<&str> = self
+            .0
+            .iter()
+            .filter_map(|it| Path::new(&it.hook).parent()?.to_str())
+            .collect();
         folders.sort_unstable();
         folders.dedup();
         folders
@@ -77,13 +81,20 @@ impl Views {
 
     /// What no longer holds of that which `msg init` wrote. Every command asks, so it costs one read and one stat.
     /// An earlier release kept no views, so then `earlier_hook` is asked.
-    pub fn stale(project: &Project, earlier_hook: impl FnOnce() -> Option<String>) -> Option<String> {
-        let is_missing = |hook: &str| format!("the hooks run {}, which is not here", text::line(hook, 200));
+    pub fn stale(
+        project: &Project,
+        earlier_hook: impl FnOnce() -> Option<String>,
+    ) -> Option<String> {
+        let is_missing =
+            |hook: &str| format!("the hooks run {}, which is not here", text::line(hook, 200));
         let views = Self::load(project).ok()?;
         let Some(latest) = views.0.first() else {
-            return earlier_hook().filter(|hook| !Path::new(hook).exists()).map(|hook| is_missing(&hook));
+            return earlier_hook()
+                .filter(|hook| !Path::new(hook).exists())
+                .map(|hook| is_missing(&hook));
         };
-        let is_looked_up = || views.only_hook().is_none() && programs::installed("hook-prompt").next().is_some();
+        let is_looked_up =
+            || views.only_hook().is_none() && programs::installed("hook-prompt").next().is_some();
         if !views.0.iter().any(|it| Path::new(&it.hook).exists()) && !is_looked_up() {
             return Some(is_missing(&latest.hook));
         }
@@ -91,7 +102,12 @@ impl Views {
             .0
             .iter()
             .all(|it| project.store != Path::new(&it.paths.writable))
-            .then(|| format!("the clients' settings look for the mail in {}", text::line(&latest.paths.writable, 200)))
+            .then(|| {
+                format!(
+                    "the clients' settings look for the mail in {}",
+                    text::line(&latest.paths.writable, 200)
+                )
+            })
     }
 }
 
@@ -105,10 +121,20 @@ impl View {
             ));
         }
         // Both of these can name a program, which a hook would then run outside the sandbox.
-        let read_only = [as_text(&project.settings_dir())?, as_text(&project.repo_dir().join("config"))?];
-        let paths = SandboxPaths { writable: as_text(&project.store)?, read_only };
+        let read_only = [
+            as_text(&project.settings_dir())?,
+            as_text(&project.repo_dir().join("config"))?,
+        ];
+        let paths = SandboxPaths {
+            writable: as_text(&project.store)?,
+            read_only,
+        };
         let host = format!("{} {}", platform::host_name(), platform::mount_namespace());
-        Ok(Self { host, hook: as_text(&hook)?, paths })
+        Ok(Self {
+            host,
+            hook: as_text(&hook)?,
+            paths,
+        })
     }
 
     /// A hook that cannot be seen from here may have moved, or may be on the other side. So that view stays.
@@ -122,5 +148,7 @@ impl View {
 }
 
 fn as_text(path: &Path) -> Result<String> {
-    path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()))
+    path.to_str()
+        .map(str::to_owned)
+        .with_context(|| format!("{} is not UTF-8", path.display()))
 }

@@ -15,13 +15,21 @@ pub fn is_read_only(store: &Store) -> bool {
 /// Fails if our files would not be the owner's, who could then not change them. It is usually root, in a container.
 pub fn check_owner(store: &Store) -> Result<()> {
     let root = &store.project.store;
-    let Some(owner) = fs::metadata(root).ok().map(|it| platform::owner(&it)).filter(|it| *it != platform::user_id())
+    let Some(owner) = fs::metadata(root)
+        .ok()
+        .map(|it| platform::owner(&it))
+        .filter(|it| *it != platform::user_id())
     else {
         return Ok(());
     };
     // Some shared folders give every new file to their owner. Where none can be made, no harm can be done.
     let probe = root.join(format!(".{}.tmp", platform::random_token::<5>()?));
-    let Ok(made) = platform::new_file(0o600).open(&probe).map(|_| fs::metadata(&probe)) else { return Ok(()) };
+    let Ok(made) = platform::new_file(0o600)
+        .open(&probe)
+        .map(|_| fs::metadata(&probe))
+    else {
+        return Ok(());
+    };
     fs::remove_file(&probe)?;
     if platform::owner(&made?) == owner {
         return Ok(());

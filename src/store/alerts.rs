@@ -37,12 +37,19 @@ pub struct Alerts {
 
 impl Alerts {
     pub(super) fn at(local: &Path) -> Self {
-        Self { local: local.to_owned(), jobs: Jobs::at(local) }
+        Self {
+            local: local.to_owned(),
+            jobs: Jobs::at(local),
+        }
     }
 
     /// Queues an alert for the screen and for the notify command. A later one with the same key replaces it.
     pub fn raise(&self, key: &str, alert: &Alert) -> Result<()> {
-        files::write(&self.local.join("alerts").join(key), alert.text.as_bytes(), Survive::Kill)?;
+        files::write(
+            &self.local.join("alerts").join(key),
+            alert.text.as_bytes(),
+            Survive::Kill,
+        )?;
         files::write_json(&self.local.join("notify").join(key), alert, Survive::Kill)?;
         self.jobs.ask_for(Job::Notify)
     }
@@ -57,8 +64,15 @@ impl Alerts {
 
     /// An alert that quotes a message also gives its id.
     pub(super) fn withdraw_about(&self, id: &Id) -> Result<()> {
-        for path in [files::walk(&self.local.join("alerts")), files::walk(&self.local.join("notify"))].concat() {
-            if String::from_utf8_lossy(&files::read(&path)?.unwrap_or_default()).contains(id.short()) {
+        for path in [
+            files::walk(&self.local.join("alerts")),
+            files::walk(&self.local.join("notify")),
+        ]
+        .concat()
+        {
+            if String::from_utf8_lossy(&files::read(&path)?.unwrap_or_default())
+                .contains(id.short())
+            {
                 files::remove(&path)?;
             }
         }
@@ -68,25 +82,45 @@ impl Alerts {
     /// The lines that no screen has kept yet, newest first.
     pub fn peek(&self) -> Result<Vec<String>> {
         let read = |path: &PathBuf| files::read(path).transpose();
-        let found = self.newest_first("alerts")?.iter().filter_map(read).collect::<Result<Vec<_>>>()?;
-        Ok(found.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect())
+        let found = self
+            .newest_first("alerts")?
+            .iter()
+            .filter_map(read)
+            .collect::<Result<Vec<_>>>()?;
+        Ok(found
+            .iter()
+            .map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+            .collect())
     }
 
     /// As [`Self::peek`], but they are now the caller's to show. Of racing callers, one gets each.
     pub fn take(&self) -> Result<Vec<String>> {
         let taken = self.take_files("alerts")?;
-        Ok(taken.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect())
+        Ok(taken
+            .iter()
+            .map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+            .collect())
     }
 
     /// The alerts that the notify command has not had yet, oldest first.
     pub fn take_notifications(&self) -> Result<Vec<Alert>> {
-        Ok(self.take_files("notify")?.iter().rev().filter_map(|bytes| serde_json::from_slice(bytes).ok()).collect())
+        Ok(self
+            .take_files("notify")?
+            .iter()
+            .rev()
+            .filter_map(|bytes| serde_json::from_slice(bytes).ok())
+            .collect())
     }
 
     fn newest_first(&self, folder: &str) -> Result<Vec<PathBuf>> {
         let folder = self.local.join(folder);
-        let mut paths: Vec<PathBuf> = files::list(&folder)?.iter().map(|key| folder.join(key)).collect();
-        paths.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|file| file.modified()).ok()));
+        let mut paths: Vec<PathBuf> = files::list(&folder)?
+            .iter()
+            .map(|key| folder.join(key))
+            .collect();
+        paths.sort_by_cached_key(|path| {
+            Reverse(path.metadata().and_then(|file| file.modified()).ok())
+        });
         Ok(paths)
     }
 

@@ -22,7 +22,10 @@ pub struct Attachments {
 
 impl Attachments {
     pub fn at(local: &Path) -> Self {
-        Self { dir: local.join("attachments"), uploads: local.join("uploads") }
+        Self {
+            dir: local.join("attachments"),
+            uploads: local.join("uploads"),
+        }
     }
 
     fn path(&self, it: &Attachment) -> PathBuf {
@@ -34,7 +37,10 @@ impl Attachments {
         for it in &mut message.attachments {
             it.path = Some(self.path(it)).filter(|path| path.exists());
         }
-        message.results.iter_mut().for_each(|result| self.locate(result));
+        message
+            .results
+            .iter_mut()
+            .for_each(|result| self.locate(result));
     }
 
     pub(super) fn has(&self, it: &Attachment) -> bool {
@@ -42,7 +48,11 @@ impl Attachments {
     }
 
     /// Leaves nothing if the parts do not add up to its size.
-    pub(super) fn write(&self, it: &Attachment, parts: impl Iterator<Item = Result<Vec<u8>>>) -> Result<()> {
+    pub(super) fn write(
+        &self,
+        it: &Attachment,
+        parts: impl Iterator<Item = Result<Vec<u8>>>,
+    ) -> Result<()> {
         let draft = self.dir.join(".draft.tmp");
         let write = || {
             let mut file = files::create_anew(&draft, 0o444)?;
@@ -51,7 +61,11 @@ impl Attachments {
             }
             // Nothing else would show that a power cut has torn it.
             files::sync_file(&file)?;
-            if file.metadata()?.len() == it.size { files::relocate(&draft, &self.path(it)) } else { Ok(()) }
+            if file.metadata()?.len() == it.size {
+                files::relocate(&draft, &self.path(it))
+            } else {
+                Ok(())
+            }
         };
         write()
             .with_context(|| format!("cannot write {}", self.path(it).display()))
@@ -60,7 +74,10 @@ impl Attachments {
 
     pub(super) fn keep_only(&self, wanted: &[Attachment]) -> Result<()> {
         let wanted: HashSet<PathBuf> = wanted.iter().map(|it| self.path(it)).collect();
-        for path in files::walk(&self.dir).into_iter().filter(|path| !wanted.contains(path)) {
+        for path in files::walk(&self.dir)
+            .into_iter()
+            .filter(|path| !wanted.contains(path))
+        {
             files::remove(&path)?;
             let _ = path.parent().map(fs::remove_dir);
         }
@@ -81,6 +98,9 @@ impl Attachments {
     /// With `all` for a purge, since an upload may be a copy of what went.
     pub fn drop_uploads(&self, all: bool) -> Result<()> {
         let is_due = |path: &PathBuf| all || files::age(path).is_some_and(|age| age > UPLOAD_KEPT);
-        files::walk(&self.uploads).into_iter().filter(is_due).try_for_each(|path| files::remove(&path).map(drop))
+        files::walk(&self.uploads)
+            .into_iter()
+            .filter(is_due)
+            .try_for_each(|path| files::remove(&path).map(drop))
     }
 }

@@ -21,7 +21,12 @@ pub struct Bells {
 impl Bells {
     pub(super) fn at(root: &Path, clock: Clock) -> Self {
         let local = root.join("local");
-        Self { dir: local.join("bells"), sessions: Sessions::at(root, clock), jobs: Jobs::at(&local), clock }
+        Self {
+            dir: local.join("bells"),
+            sessions: Sessions::at(root, clock),
+            jobs: Jobs::at(&local),
+            clock,
+        }
     }
 
     /// The folder that the session's client watches.
@@ -31,9 +36,15 @@ impl Bells {
 
     /// A failure is ignored, since the session's next hook delivers the mail anyway.
     pub fn ring(&self, name: &Name) {
-        if let Ok(Some(session)) = self.sessions.holder(name).map(|holder| holder.filter(|session| !session.ended)) {
+        if let Ok(Some(session)) = self
+            .sessions
+            .holder(name)
+            .map(|holder| holder.filter(|session| !session.ended))
+        {
             let last_hook = || self.sessions.activity(&session.id);
-            if self.last_ring(&session).is_none() && may_miss_bell(&session, last_hook(), (self.clock)()) {
+            if self.last_ring(&session).is_none()
+                && may_miss_bell(&session, last_hook(), (self.clock)())
+            {
                 let _ = self.jobs.ask_for(Job::Monitor);
             }
             let _ = files::mark(&self.folder(&session).join("ring"), b".");

@@ -21,7 +21,10 @@ pub struct Damage {
 
 impl Damage {
     pub(super) fn at(local: &Path) -> Self {
-        Self { local: local.to_owned(), alerts: Alerts::at(local) }
+        Self {
+            local: local.to_owned(),
+            alerts: Alerts::at(local),
+        }
     }
 
     pub fn dir(&self) -> PathBuf {
@@ -34,9 +37,15 @@ impl Damage {
 
     /// Moves a damaged file of ours out of the way, with a note on why.
     pub(super) fn set_aside(&self, path: &Path, why: &str) -> Result<()> {
-        let name = format!("{}-{}", random_token::<5>()?, path.file_name().unwrap_or_default().to_string_lossy());
+        let name = format!(
+            "{}-{}",
+            random_token::<5>()?,
+            path.file_name().unwrap_or_default().to_string_lossy()
+        );
         files::relocate(path, &self.dir().join(&name))?;
-        let path = path.strip_prefix(self.local.parent().unwrap_or(&self.local)).unwrap_or(path);
+        let path = path
+            .strip_prefix(self.local.parent().unwrap_or(&self.local))
+            .unwrap_or(path);
         self.note_damage(&name, &format!("set aside {}: {why}", path.display()))
     }
 
@@ -47,19 +56,38 @@ impl Damage {
         if notes.len() >= MOST_NOTES || notes.contains(&format!("{name}.why")) {
             return Ok(());
         }
-        self.note_damage(name.as_str(), &format!("passed over {} (object {object}): {why}", text::line(path, 120)))
+        self.note_damage(
+            name.as_str(),
+            &format!(
+                "passed over {} (object {object}): {why}",
+                text::line(path, 120)
+            ),
+        )
     }
 
     fn note_damage(&self, name: &str, note: &str) -> Result<()> {
         let note = text::line(note, 400);
-        files::write(&self.dir().join(format!("{name}.why")), note.as_bytes(), Survive::Kill)?;
-        self.alerts.raise("damage", &Alert { text: format!("{note} (msg doctor)"), message: None })
+        files::write(
+            &self.dir().join(format!("{name}.why")),
+            note.as_bytes(),
+            Survive::Kill,
+        )?;
+        self.alerts.raise(
+            "damage",
+            &Alert {
+                text: format!("{note} (msg doctor)"),
+                message: None,
+            },
+        )
     }
 
     /// One line for each file that was set aside or passed over.
     pub fn notes(&self) -> Result<Vec<String>> {
         let mut notes = Vec::new();
-        for name in files::list(&self.dir())?.iter().filter(|name| name.ends_with(".why")) {
+        for name in files::list(&self.dir())?
+            .iter()
+            .filter(|name| name.ends_with(".why"))
+        {
             let note = files::read(&self.dir().join(name))?.unwrap_or_default();
             notes.push(text::line(&String::from_utf8_lossy(&note), 400));
         }

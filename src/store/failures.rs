@@ -13,7 +13,10 @@ pub struct Failures {
 
 impl Failures {
     pub(super) fn at(local: &Path, clock: Clock) -> Self {
-        Self { path: local.join("hook.log"), clock }
+        Self {
+            path: local.join("hook.log"),
+            clock,
+        }
     }
 
     /// Records a failure that has no terminal to go to. There is nowhere to report a failure of this.

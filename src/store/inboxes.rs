@@ -14,7 +14,12 @@ use crate::files::{self, Survive};
 use crate::model::{Author, Entry, Message, Name, Priority, Signal, Time};
 use crate::{limits, platform, text};
 
-const RANKS: [Priority; 4] = [Priority::Urgent, Priority::High, Priority::Normal, Priority::Low];
+const RANKS: [Priority; 4] = [
+    Priority::Urgent,
+    Priority::High,
+    Priority::Normal,
+    Priority::Low,
+];
 const SIGNALS: [Signal; 3] = [Signal::Pause, Signal::Resume, Signal::Abort];
 
 /// Names the boot in which the store was last known to be whole. It lies among the inboxes, so
@@ -23,10 +28,16 @@ const BOOT: &str = "inbox/.boot";
 
 /// File names sort in the order of delivery.
 fn file_name(entry: &Entry) -> String {
-    let rank = RANKS.iter().position(|rank| *rank == entry.priority).unwrap_or(0);
+    let rank = RANKS
+        .iter()
+        .position(|rank| *rank == entry.priority)
+        .unwrap_or(0);
     let expires = entry.expires.map_or(0, |time| time.millis().max(1));
     let kind = entry.signal.map_or(entry.by.as_str(), Signal::as_str);
-    format!("{rank}-{:016x}-{}-{expires:x}-{kind}", entry.clock, entry.id)
+    format!(
+        "{rank}-{:016x}-{}-{expires:x}-{kind}",
+        entry.clock, entry.id
+    )
 }
 
 fn parse(file: &str) -> Option<Entry> {
@@ -37,8 +48,18 @@ fn parse(file: &str) -> Option<Entry> {
     let expires = i64::from_str_radix(parts.next()?, 16).ok()?;
     let kind = parts.next()?;
     let signal = SIGNALS.into_iter().find(|signal| signal.as_str() == kind);
-    let by = [Author::Person, Author::System].into_iter().find(|by| by.as_str() == kind).unwrap_or(Author::Agent);
-    Some(Entry { id, priority, clock, signal, by, expires: (expires > 0).then(|| Time::from_millis(expires)) })
+    let by = [Author::Person, Author::System]
+        .into_iter()
+        .find(|by| by.as_str() == kind)
+        .unwrap_or(Author::Agent);
+    Some(Entry {
+        id,
+        priority,
+        clock,
+        signal,
+        by,
+        expires: (expires > 0).then(|| Time::from_millis(expires)),
+    })
 }
 
 pub struct Inboxes {
@@ -48,7 +69,10 @@ pub struct Inboxes {
 
 impl Inboxes {
     pub(super) fn at(local: &Path) -> Self {
-        Self { local: local.to_owned(), damage: Damage::at(local) }
+        Self {
+            local: local.to_owned(),
+            damage: Damage::at(local),
+        }
     }
 
     fn dir(&self, name: &Name) -> PathBuf {
@@ -65,7 +89,10 @@ impl Inboxes {
     }
 
     fn names_in(&self, folder: &str) -> Result<Vec<Name>> {
-        Ok(files::list(&self.local.join(folder))?.into_iter().filter_map(|name| Name::try_from(name).ok()).collect())
+        Ok(files::list(&self.local.join(folder))?
+            .into_iter()
+            .filter_map(|name| Name::try_from(name).ok())
+            .collect())
     }
 
     /// False when nothing waits. It costs one system call, however much does.
@@ -80,10 +107,16 @@ impl Inboxes {
 
     /// The signals among [`Self::entries`]. Every send asks, so the rest of a backlog is neither parsed nor sorted.
     pub fn signals(&self, name: &Name) -> Result<Vec<Entry>> {
-        self.entries_where(name, |file| SIGNALS.iter().any(|signal| file.ends_with(signal.as_str())))
+        self.entries_where(name, |file| {
+            SIGNALS.iter().any(|signal| file.ends_with(signal.as_str()))
+        })
     }
 
-    fn entries_where(&self, name: &Name, is_wanted: impl Fn(&String) -> bool) -> Result<Vec<Entry>> {
+    fn entries_where(
+        &self,
+        name: &Name,
+        is_wanted: impl Fn(&String) -> bool,
+    ) -> Result<Vec<Entry>> {
         let mut files = files::list(&self.dir(name))?;
         files.retain(is_wanted);
         files.sort_unstable();
@@ -93,8 +126,13 @@ impl Inboxes {
     /// Removes every file but those of `wanted`, and returns the entries among them.
     pub(super) fn keep_only(&self, name: &Name, wanted: &[Entry]) -> Result<Vec<Entry>> {
         let wanted: HashSet<String> = wanted.iter().map(file_name).collect();
-        let stray: Vec<String> = files::list(&self.dir(name))?.into_iter().filter(|it| !wanted.contains(it)).collect();
-        stray.iter().try_for_each(|file| files::remove(&self.dir(name).join(file)).map(drop))?;
+        let stray: Vec<String> = files::list(&self.dir(name))?
+            .into_iter()
+            .filter(|it| !wanted.contains(it))
+            .collect();
+        stray
+            .iter()
+            .try_for_each(|file| files::remove(&self.dir(name).join(file)).map(drop))?;
         let _ = fs::remove_dir(self.dir(name));
         Ok(stray.iter().filter_map(|file| parse(file)).collect())
     }
@@ -106,15 +144,21 @@ impl Inboxes {
     /// `None` when it has just been withdrawn, or is torn. A torn entry is set aside, and asks for healing.
     pub fn read(&self, name: &Name, entry: &Entry) -> Result<Option<Message>> {
         let path = self.dir(name).join(file_name(entry));
-        let Some(bytes) = files::read(&path)? else { return Ok(None) };
+        let Some(bytes) = files::read(&path)? else {
+            return Ok(None);
+        };
         let located = |mut message| {
             Attachments::at(&self.local).locate(&mut message);
             Some(message)
         };
-        serde_json::from_slice(&bytes).map(located).or_else(|error| {
-            self.ask_for_healing()?;
-            self.damage.set_aside(&path, &format!("it is not an inbox entry: {error}")).map(|()| None)
-        })
+        serde_json::from_slice(&bytes)
+            .map(located)
+            .or_else(|error| {
+                self.ask_for_healing()?;
+                self.damage
+                    .set_aside(&path, &format!("it is not an inbox entry: {error}"))
+                    .map(|()| None)
+            })
     }
 
     /// Whether the entry is new. It holds no more of the message than one hook output can.
@@ -122,9 +166,18 @@ impl Inboxes {
         let mut entry = message.cut(limits::HOOK_OUTPUT, 3 * limits::HOOK_OUTPUT);
         entry.to = vec![name.clone()];
         let rest = message.body[entry.body.len()..].trim_end_matches(['\n', '\r']);
-        let whole_end = || text::tail(message.body.trim_end_matches(['\n', '\r']), limits::HOOK_OUTPUT / 2).to_owned();
+        let whole_end = || {
+            text::tail(
+                message.body.trim_end_matches(['\n', '\r']),
+                limits::HOOK_OUTPUT / 2,
+            )
+            .to_owned()
+        };
         entry.end = (!rest.is_empty()).then(whole_end);
-        let (path, bytes) = (self.dir(name).join(file_name(&Entry::of(message))), serde_json::to_vec(&entry)?);
+        let (path, bytes) = (
+            self.dir(name).join(file_name(&Entry::of(message))),
+            serde_json::to_vec(&entry)?,
+        );
         let found = files::read(&path)?;
         if found.as_ref() != Some(&bytes) {
             files::write(&path, &bytes, Survive::Kill)?;
@@ -132,7 +185,11 @@ impl Inboxes {
         Ok(found.is_none())
     }
 
-    pub fn remove<'a>(&self, name: &Name, entries: impl IntoIterator<Item = &'a Entry>) -> Result<()> {
+    pub fn remove<'a>(
+        &self,
+        name: &Name,
+        entries: impl IntoIterator<Item = &'a Entry>,
+    ) -> Result<()> {
         let (folder, mut has_removed) = (self.dir(name), false);
         for entry in entries {
             has_removed |= files::remove(&folder.join(file_name(entry)))?;
@@ -180,9 +237,15 @@ impl Inboxes {
 
     /// `before` is what [`Self::healed_in`] gave. The last of those stays, since a container may have a boot id of its own.
     pub(super) fn mark_healed(&self, before: &str) -> Result<()> {
-        let boots: Vec<&str> =
-            [platform::boot_id()].into_iter().chain(before.lines().find(|it| *it != platform::boot_id())).collect();
-        files::write(&self.local.join(BOOT), boots.join("\n").as_bytes(), Survive::Kill)
+        let boots: Vec<&str> = [platform::boot_id()]
+            .into_iter()
+            .chain(before.lines().find(|it| *it != platform::boot_id()))
+            .collect();
+        files::write(
+            &self.local.join(BOOT),
+            boots.join("\n").as_bytes(),
+            Survive::Kill,
+        )
     }
 
     pub(super) fn healed_in(&self) -> String {

@@ -42,14 +42,24 @@ impl Keys {
     /// Makes a key if there is none. The caller holds the store's lock.
     pub(super) fn create(&self) -> Result<()> {
         if files::read(&self.key_file)?.is_none() {
-            files::write_with_mode(&self.key_file, Key::generate()?.encode().as_bytes(), Survive::PowerCut, 0o600)?;
+            files::write_with_mode(
+                &self.key_file,
+                Key::generate()?.encode().as_bytes(),
+                Survive::PowerCut,
+                0o600,
+            )?;
         }
         self.add_own(self.key()?)
     }
 
     /// Gives a store that has no key yet the same as ours, so that both are one machine to others.
     pub fn share_with(&self, other: &Self) -> Result<()> {
-        files::write_with_mode(&other.key_file, &std::fs::read(&self.key_file)?, Survive::PowerCut, 0o600)
+        files::write_with_mode(
+            &other.key_file,
+            &std::fs::read(&self.key_file)?,
+            Survive::PowerCut,
+            0o600,
+        )
     }
 
     /// Signs with a key from outside the store, as CI does.
@@ -63,12 +73,13 @@ impl Keys {
         }
         let path = &self.key_file;
         let text = files::read(path)?.unwrap_or_default();
-        let key = Key::decode(&String::from_utf8_lossy(&text)).ok_or_else(|| {
-            Failed.error(
+        let key =
+            Key::decode(&String::from_utf8_lossy(&text)).ok_or_else(|| {
+                Failed.error(
                 format!("this machine's key, {}, is missing or damaged", path.display()),
                 "restore it from a backup, or move it away and run `msg init` to make a new one",
             )
-        })?;
+            })?;
         Ok(self.key.get_or_init(|| key))
     }
 
@@ -76,7 +87,10 @@ impl Keys {
     pub fn trust(&self) -> Result<Trust> {
         let path = &self.trust_file;
         let Some(bytes) = files::read(path)? else {
-            return Ok(Trust { own: [self.key()?.machine()].into(), ..Trust::default() });
+            return Ok(Trust {
+                own: [self.key()?.machine()].into(),
+                ..Trust::default()
+            });
         };
         serde_json::from_slice(&bytes).map_err(|error| {
             Failed.error(
@@ -111,6 +125,10 @@ impl Keys {
     /// Notes that this clone signs with the key. The caller holds the store's lock.
     pub fn add_own(&self, key: &Key) -> Result<()> {
         let mut trust = self.trust()?;
-        if trust.own.insert(key.machine()) || !self.trust_file.exists() { self.save_trust(&trust) } else { Ok(()) }
+        if trust.own.insert(key.machine()) || !self.trust_file.exists() {
+            self.save_trust(&trust)
+        } else {
+            Ok(())
+        }
     }
 }

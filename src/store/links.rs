@@ -38,7 +38,9 @@ pub struct Links {
 
 impl Links {
     pub(super) fn at(local: &Path) -> Self {
-        Self { local: local.to_owned() }
+        Self {
+            local: local.to_owned(),
+        }
     }
 
     fn file(&self) -> PathBuf {
@@ -61,7 +63,12 @@ impl Links {
         match all.is_empty() {
             true => files::remove(&self.file()).map(drop),
             // A URL may hold a token.
-            false => files::write_with_mode(&self.file(), &serde_json::to_vec(&all)?, Survive::PowerCut, 0o600),
+            false => files::write_with_mode(
+                &self.file(),
+                &serde_json::to_vec(&all)?,
+                Survive::PowerCut,
+                0o600,
+            ),
         }
     }
 
@@ -75,7 +82,11 @@ impl Links {
     }
 
     pub fn save_progress(&self, name: &Name, progress: &Progress) -> Result<()> {
-        files::write_json(&self.local.join(format!("links/{name}.json")), progress, Survive::Kill)
+        files::write_json(
+            &self.local.join(format!("links/{name}.json")),
+            progress,
+            Survive::Kill,
+        )
     }
 
     /// Changes whenever that project's history or trust does.

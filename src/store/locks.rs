@@ -78,7 +78,11 @@ impl Lock<'_> {
 
     /// Only upkeep waits for the locks that are rightly held for minutes.
     fn usual_wait(self) -> Duration {
-        Duration::from_secs(if matches!(self, Self::Sync | Self::Maintenance) { 1800 } else { 10 })
+        Duration::from_secs(if matches!(self, Self::Sync | Self::Maintenance) {
+            1800
+        } else {
+            10
+        })
     }
 }
 
@@ -106,7 +110,11 @@ struct Waits {
 
 impl Locks {
     pub(super) fn at(local: &Path) -> Self {
-        Self { dir: local.join("locks"), alerts: Alerts::at(local), waits: Mutex::default() }
+        Self {
+            dir: local.join("locks"),
+            alerts: Alerts::at(local),
+            waits: Mutex::default(),
+        }
     }
 
     fn waits(&self) -> MutexGuard<'_, Waits> {
@@ -120,12 +128,21 @@ impl Locks {
 
     /// The wait, shortened to fit the deadline.
     pub fn within_deadline(&self, wait: Duration) -> Duration {
-        let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now()) + Duration::from_secs(1);
-        self.waits().deadline.map_or(wait, |deadline| wait.min(left(deadline)))
+        let left = |deadline: Instant| {
+            deadline.saturating_duration_since(Instant::now()) + Duration::from_secs(1)
+        };
+        self.waits()
+            .deadline
+            .map_or(wait, |deadline| wait.min(left(deadline)))
     }
 
     /// Runs `work` under a lock, or returns `None` if another process keeps it for longer than `wait`.
-    pub fn try_holding<T>(&self, lock: Lock, wait: Duration, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+    pub fn try_holding<T>(
+        &self,
+        lock: Lock,
+        wait: Duration,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<Option<T>> {
         self.attempt(&lock.file(), wait, || false, work)
     }
 
@@ -134,8 +151,14 @@ impl Locks {
         self.holding_within(lock, lock.usual_wait(), work)
     }
 
-    pub fn holding_within<T>(&self, lock: Lock, wait: Duration, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.attempt(&lock.file(), wait, || false, work)?.ok_or_else(|| self.give_up(&lock.file()))
+    pub fn holding_within<T>(
+        &self,
+        lock: Lock,
+        wait: Duration,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.attempt(&lock.file(), wait, || false, work)?
+            .ok_or_else(|| self.give_up(&lock.file()))
     }
 
     /// As [`Self::holding`], unless another process does the same work while we wait.
@@ -145,7 +168,12 @@ impl Locks {
         is_done: impl Fn() -> bool,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        match is_done() || self.attempt(&lock.file(), lock.usual_wait(), &is_done, work)?.is_some() || is_done() {
+        match is_done()
+            || self
+                .attempt(&lock.file(), lock.usual_wait(), &is_done, work)?
+                .is_some()
+            || is_done()
+        {
             true => Ok(()),
             false => Err(self.give_up(&lock.file())),
         }
@@ -168,20 +196,32 @@ impl Locks {
     ) -> Result<Option<T>> {
         let path = self.dir.join(file);
         let mut lock = fd_lock::RwLock::new(files::open_or_create(&path)?);
-        let wait =
-            if self.waits().given_up_on.contains(file) { wait.min(SECOND_TIME) } else { self.within_deadline(wait) };
-        let (start, mut next_look, mut pause) = (Instant::now(), FOR_A_STOPPED_HOLDER, Duration::from_millis(1));
+        let wait = if self.waits().given_up_on.contains(file) {
+            wait.min(SECOND_TIME)
+        } else {
+            self.within_deadline(wait)
+        };
+        let (start, mut next_look, mut pause) = (
+            Instant::now(),
+            FOR_A_STOPPED_HOLDER,
+            Duration::from_millis(1),
+        );
         loop {
             match lock.try_write() {
                 Ok(_held) => {
                     self.waits().given_up_on.remove(file);
                     return work().map(Some);
                 }
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
-                Err(error) => return Err(error).with_context(|| format!("cannot lock {}", path.display())),
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                Err(error) => {
+                    return Err(error).with_context(|| format!("cannot lock {}", path.display()));
+                }
             }
             let looks = start.elapsed() >= next_look;
-            if start.elapsed() >= wait || (looks && platform::lock_holder(&path).is_some_and(|it| it.is_stopped)) {
+            if start.elapsed() >= wait
+                || (looks && platform::lock_holder(&path).is_some_and(|it| it.is_stopped))
+            {
                 return Ok(None);
             }
             std::thread::sleep(pause);
@@ -189,7 +229,11 @@ impl Locks {
                 return Ok(None);
             }
             (next_look, pause) = (
-                if looks { next_look + FOR_A_STOPPED_HOLDER } else { next_look },
+                if looks {
+                    next_look + FOR_A_STOPPED_HOLDER
+                } else {
+                    next_look
+                },
                 (pause * 2).min(Duration::from_millis(8)),
             );
         }
@@ -210,7 +254,10 @@ impl Locks {
         let (who, remedy) = self.describe(file);
         let _ = self.alerts.raise(
             &format!("{ALERT}{file}"),
-            &Alert { text: format!("mail is held up: {who}; {remedy}"), message: None },
+            &Alert {
+                text: format!("mail is held up: {who}; {remedy}"),
+                message: None,
+            },
         );
     }
 
@@ -220,7 +267,10 @@ impl Locks {
         let Some(holder) = platform::lock_holder(&path) else {
             return (
                 format!("another process holds the {file} lock"),
-                format!("`lsof {}` shows which; wait for it, or end it", path.display()),
+                format!(
+                    "`lsof {}` shows which; wait for it, or end it",
+                    path.display()
+                ),
             );
         };
         let (pid, command) = (holder.pid, text::line(&holder.command, 40));
@@ -239,9 +289,12 @@ impl Locks {
     /// For a lock that nobody waits for, and so nobody would miss.
     pub fn alert_if_stopped(&self, lock: Lock) {
         // Asking Linux who has a lock takes 15 ms, and for that long no process on the machine can take one.
-        let noted = files::read_json::<Process>(&self.holder_note(lock)).ok().flatten();
+        let noted = files::read_json::<Process>(&self.holder_note(lock))
+            .ok()
+            .flatten();
         if noted.is_none_or(|holder| holder.is_stopped())
-            && platform::lock_holder(&self.dir.join(lock.file())).is_some_and(|holder| holder.is_stopped)
+            && platform::lock_holder(&self.dir.join(lock.file()))
+                .is_some_and(|holder| holder.is_stopped)
         {
             self.raise_alert(&lock.file());
         }
@@ -249,7 +302,11 @@ impl Locks {
 
     /// Makes [`Self::alert_if_stopped`] cheap. It is for a lock that every holder notes, and keeps for long.
     pub fn note_holder(&self, lock: Lock) -> Result<()> {
-        files::write_json(&self.holder_note(lock), &Process::find(std::process::id()), Survive::Kill)
+        files::write_json(
+            &self.holder_note(lock),
+            &Process::find(std::process::id()),
+            Survive::Kill,
+        )
     }
 
     fn holder_note(&self, lock: Lock) -> PathBuf {
@@ -259,19 +316,37 @@ impl Locks {
     /// Takes back the alerts about locks that have come free.
     pub fn withdraw_alerts(&self) -> Result<()> {
         let is_free = |key: &&String| {
-            key.strip_prefix(ALERT)
-                .is_some_and(|file| file == Lock::Worker.file() || !self.is_file_held(file, Duration::ZERO))
+            key.strip_prefix(ALERT).is_some_and(|file| {
+                file == Lock::Worker.file() || !self.is_file_held(file, Duration::ZERO)
+            })
         };
-        self.alerts.keys()?.iter().filter(is_free).try_for_each(|key| self.alerts.withdraw(key))
+        self.alerts
+            .keys()?
+            .iter()
+            .filter(is_free)
+            .try_for_each(|key| self.alerts.withdraw(key))
     }
 
     /// Each lock that is stuck, with the remedy: its holder is stopped, or has kept a brief lock for all of the usual wait.
     pub fn stuck(&self) -> Result<Vec<(String, String)>> {
-        let long = [Lock::Worker, Lock::Sync, Lock::Import, Lock::Maintenance, Lock::CodeBranch].map(Lock::file);
+        let long = [
+            Lock::Worker,
+            Lock::Sync,
+            Lock::Import,
+            Lock::Maintenance,
+            Lock::CodeBranch,
+        ]
+        .map(Lock::file);
         let is_stuck = |file: &&String| match long.contains(file) || file.starts_with(START) {
-            true => platform::lock_holder(&self.dir.join(file)).is_some_and(|holder| holder.is_stopped),
+            true => {
+                platform::lock_holder(&self.dir.join(file)).is_some_and(|holder| holder.is_stopped)
+            }
             false => self.is_file_held(file, Lock::Store.usual_wait()),
         };
-        Ok(files::list(&self.dir)?.iter().filter(is_stuck).map(|file| self.describe(file)).collect())
+        Ok(files::list(&self.dir)?
+            .iter()
+            .filter(is_stuck)
+            .map(|file| self.describe(file))
+            .collect())
     }
 }

@@ -29,22 +29,37 @@ impl Mirror {
     /// Whether `.agent-mail` exists and holds something that we would not have put there.
     pub fn is_foreign(&self) -> bool {
         let folder = self.project.folder();
-        let Ok(found) = fs::symlink_metadata(&folder) else { return false };
+        let Ok(found) = fs::symlink_metadata(&folder) else {
+            return false;
+        };
         if !found.is_dir() {
             return true;
         }
         if let Ok(found) = fs::symlink_metadata(folder.join(".git")) {
-            let target = found.is_file().then(|| fs::read_to_string(folder.join(".git")).unwrap_or_default());
+            let target = found
+                .is_file()
+                .then(|| fs::read_to_string(folder.join(".git")).unwrap_or_default());
             // A power cut can leave ours empty.
-            return !target.is_some_and(|to| to.is_empty() || to.contains("agent-mail/") && to.ends_with("/repo\n"));
+            return !target.is_some_and(|to| {
+                to.is_empty() || to.contains("agent-mail/") && to.ends_with("/repo\n")
+            });
         }
         // With no gitfile, it can still be mail that the code branch brought.
-        let is_event =
-            |path: &PathBuf| path.strip_prefix(&folder).ok().and_then(Path::to_str).and_then(Id::in_path).is_some();
-        let names = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let has_others = names
+        let is_event = |path: &PathBuf| {
+            path.strip_prefix(&folder)
+                .ok()
+                .and_then(Path::to_str)
+                .and_then(Id::in_path)
+                .is_some()
+        };
+        let names = fs::read_dir(&folder)
             .into_iter()
-            .any(|name| name != "events" && name != ".DS_Store" && !name.as_encoded_bytes().ends_with(b".tmp"));
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name());
+        let has_others = names.into_iter().any(|name| {
+            name != "events" && name != ".DS_Store" && !name.as_encoded_bytes().ends_with(b".tmp")
+        });
         let files = files::walk(&folder.join("events"));
         !files.iter().any(is_event) && (has_others || !files.is_empty())
     }
@@ -57,16 +72,24 @@ impl Mirror {
         let gitfile = self.project.folder().join(".git");
         let repo = self.project.repo_dir();
         // A relative path survives moving or copying the project.
-        let target = repo.strip_prefix(&self.project.main).map_or(repo.clone(), |path| Path::new("..").join(path));
+        let target = repo
+            .strip_prefix(&self.project.main)
+            .map_or(repo.clone(), |path| Path::new("..").join(path));
         let wanted = [b"gitdir: ", target.as_os_str().as_encoded_bytes(), b"\n"].concat();
         let is_whole = fs::read(&gitfile).is_ok_and(|found| found == wanted);
         if !is_whole {
-            ensure!(!self.is_foreign(), "{} belongs to another tool", self.project.folder().display());
+            ensure!(
+                !self.is_foreign(),
+                "{} belongs to another tool",
+                self.project.folder().display()
+            );
             ensure!(self.project.main.is_dir(), "the project has moved");
             files::write(&gitfile, &wanted, Survive::Kill)?;
         }
         let seq = if is_whole { seq } else { 0 }.max(index.last_seq()? - MOST_AT_ONCE);
-        index.each_small_event_after(seq, |signed| write_inside(&self.project.main, &signed.path(), &signed.bytes))
+        index.each_small_event_after(seq, |signed| {
+            write_inside(&self.project.main, &signed.path(), &signed.bytes)
+        })
     }
 
     pub fn is_missing(&self) -> bool {
@@ -88,11 +111,19 @@ impl Mirror {
         }
         let (tracked, mut cleared) = (self.tracked()?, 0);
         for file in found {
-            let Some(path) = file.strip_prefix(&folder).ok().and_then(Path::to_str) else { continue };
-            let Some(id) = Id::in_path(path).filter(|_| !tracked.contains(path)) else { continue };
+            let Some(path) = file.strip_prefix(&folder).ok().and_then(Path::to_str) else {
+                continue;
+            };
+            let Some(id) = Id::in_path(path).filter(|_| !tracked.contains(path)) else {
+                continue;
+            };
             if Messages(index).is_done_before(&id, cutoff)? && files::remove(&file)? {
                 cleared += 1;
-                let _ = file.ancestors().skip(1).take(5).try_for_each(fs::remove_dir);
+                let _ = file
+                    .ancestors()
+                    .skip(1)
+                    .take(5)
+                    .try_for_each(fs::remove_dir);
             }
         }
         Ok(cleared)
@@ -106,12 +137,17 @@ impl Mirror {
         let mut torn = Vec::new();
         for path in paths.iter().take(2 * MOST_AT_ONCE as usize) {
             let name = path.strip_prefix(&folder)?.to_string_lossy().into_owned();
-            let read = || fs::File::open(path).and_then(|file| files::read_up_to(file, limits::EVENT));
+            let read =
+                || fs::File::open(path).and_then(|file| files::read_up_to(file, limits::EVENT));
             if Id::in_path(&name).is_some_and(|id| read().is_ok_and(|bytes| Id::of(&bytes) != id)) {
                 torn.push(name);
             }
         }
-        let tracked = if torn.is_empty() { Default::default() } else { self.tracked()? };
+        let tracked = if torn.is_empty() {
+            Default::default()
+        } else {
+            self.tracked()?
+        };
         torn.iter()
             .filter(|name| !tracked.contains(*name))
             .try_for_each(|name| files::remove(&folder.join(name)).map(drop))
@@ -120,16 +156,26 @@ impl Mirror {
     /// A checkout can put a link in place of either folder, and what lies behind one is not ours.
     pub(super) fn files(&self) -> Vec<PathBuf> {
         let events = self.project.folder().join("events");
-        let is_ours = !self.is_foreign() && fs::symlink_metadata(&events).is_ok_and(|it| it.is_dir());
-        if is_ours && !self.project.is_scratch { files::walk(&events) } else { Vec::new() }
+        let is_ours =
+            !self.is_foreign() && fs::symlink_metadata(&events).is_ok_and(|it| it.is_dir());
+        if is_ours && !self.project.is_scratch {
+            files::walk(&events)
+        } else {
+            Vec::new()
+        }
     }
 
     fn tracked(&self) -> Result<HashSet<String>> {
         if self.project.git.is_none() {
             return Ok(HashSet::new());
         }
-        let listed = Git::at(&self.project.main).args(["ls-files", "-z", "--", FOLDER]).run()?;
-        Ok(listed.split('\0').filter_map(|path| Some(path.strip_prefix(FOLDER)?.get(1..)?.to_owned())).collect())
+        let listed = Git::at(&self.project.main)
+            .args(["ls-files", "-z", "--", FOLDER])
+            .run()?;
+        Ok(listed
+            .split('\0')
+            .filter_map(|path| Some(path.strip_prefix(FOLDER)?.get(1..)?.to_owned()))
+            .collect())
     }
 }
 

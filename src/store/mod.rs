@@ -91,7 +91,10 @@ impl Store {
 
     /// One system call, for choosing which store to open.
     pub fn has_session(project: &Project, id: &SessionId) -> bool {
-        project.store.join(format!("local/sessions/{}.json", id.as_str())).exists()
+        project
+            .store
+            .join(format!("local/sessions/{}.json", id.as_str()))
+            .exists()
     }
 
     /// A file of this clone's own, which never travels.

@@ -36,23 +36,46 @@ pub struct GitDirs {
 impl GitDirs {
     /// The branch that is checked out, and its commit. Neither is known where git keeps refs in a table.
     pub fn head(&self) -> (Option<String>, Option<String>) {
-        let read = |path: PathBuf| fs::read_to_string(path).ok().map(|text| text.trim().to_owned());
-        let head = read(self.own.join("HEAD")).unwrap_or_default();
-        let branch = head.strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid");
-        let packed = |name: &str| {
-            let (all, end) = (read(self.common.join("packed-refs"))?, format!(" refs/heads/{name}"));
-            all.lines().find_map(|line| line.strip_suffix(&end)).map(str::to_owned)
+        let read = |path: PathBuf| {
+            fs::read_to_string(path)
+                .ok()
+                .map(|text| text.trim().to_owned())
         };
-        let of_branch = |name| read(self.common.join("refs/heads").join(name)).or_else(|| packed(name));
-        let is_commit = |text: &String| [40, 64].contains(&text.len()) && text.bytes().all(|b| b.is_ascii_hexdigit());
-        (branch.map(str::to_owned), branch.map_or_else(|| Some(head.clone()), of_branch).filter(is_commit))
+        let head = read(self.own.join("HEAD")).unwrap_or_default();
+        let branch = head
+            .strip_prefix("ref: refs/heads/")
+            .filter(|name| *name != ".invalid");
+        let packed = |name: &str| {
+            let (all, end) = (
+                read(self.common.join("packed-refs"))?,
+                format!(" refs/heads/{name}"),
+            );
+            all.lines()
+                .find_map(|line| line.strip_suffix(&end))
+                .map(str::to_owned)
+        };
+        let of_branch =
+            |name| read(self.common.join("refs/heads").join(name)).or_else(|| packed(name));
+        let is_commit = |text: &String| {
+            [40, 64].contains(&text.len()) && text.bytes().all(|b| b.is_ascii_hexdigit())
+        };
+        (
+            branch.map(str::to_owned),
+            branch
+                .map_or_else(|| Some(head.clone()), of_branch)
+                .filter(is_commit),
+        )
     }
 
     /// The tops of the linked worktrees that are still there.
     pub fn linked_worktrees(&self) -> Vec<PathBuf> {
-        let records = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
-        let mut tops: Vec<PathBuf> =
-            records.filter_map(|it| Some(follow(&it.path().join("gitdir"), "")?.parent()?.to_owned())).collect();
+        let records = fs::read_dir(self.common.join("worktrees"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut tops: Vec<PathBuf> = records
+            .filter_map(|it| Some(follow(&it.path().join("gitdir"), "")?.parent()?.to_owned()))
+            .collect();
         tops.sort();
         tops
     }
@@ -71,11 +94,18 @@ impl Project {
             if let Some(project) = project.as_ref().filter(|project| project.has_store()) {
                 return Some(project.clone());
             }
-            let project = project.filter(|project| project.git.as_ref().is_some_and(GitDirs::is_real));
+            let project =
+                project.filter(|project| project.git.as_ref().is_some_and(GitDirs::is_real));
             let main = project.as_ref().map_or(top, |project| &project.main);
             // A project that became a repository after `msg init` keeps the store that it had.
-            if let Some(outside) = data_dir.map(|data| Self::outside_git(main, data)).filter(Self::has_store) {
-                return Some(Self { store: outside.store.clone(), ..project.unwrap_or(outside) });
+            if let Some(outside) = data_dir
+                .map(|data| Self::outside_git(main, data))
+                .filter(Self::has_store)
+            {
+                return Some(Self {
+                    store: outside.store.clone(),
+                    ..project.unwrap_or(outside)
+                });
             }
             // A submodule is part of the project around it; any other repository is its own.
             if project
@@ -92,14 +122,21 @@ impl Project {
     pub fn for_init(dir: &Path, data_dir: Option<&Path>) -> Option<Self> {
         let nearest = Self::repository_around(dir);
         Self::find(dir, data_dir)
-            .filter(|found| nearest.as_ref().is_none_or(|nearest| found.top.starts_with(&nearest.top)))
+            .filter(|found| {
+                nearest
+                    .as_ref()
+                    .is_none_or(|nearest| found.top.starts_with(&nearest.top))
+            })
             .or(nearest)
             .or_else(|| Some(Self::outside_git(dir, data_dir?)))
     }
 
     /// The nearest git repository, with or without a store.
     pub fn repository_around(path: &Path) -> Option<Self> {
-        let mut found = path.ancestors().filter(|top| !top.ends_with(FOLDER)).filter_map(Self::in_git);
+        let mut found = path
+            .ancestors()
+            .filter(|top| !top.ends_with(FOLDER))
+            .filter_map(Self::in_git);
         found.find(|project| project.git.as_ref().is_some_and(GitDirs::is_real))
     }
 
@@ -107,12 +144,22 @@ impl Project {
     pub fn scratch(dir: &Path, store: PathBuf) -> Self {
         let git = Self::repository_around(dir);
         let (top, main) = git.as_ref().map_or((dir, dir), |it| (&it.top, &it.main));
-        Self { top: top.to_owned(), main: main.to_owned(), store, git: git.and_then(|it| it.git), is_scratch: true }
+        Self {
+            top: top.to_owned(),
+            main: main.to_owned(),
+            store,
+            git: git.and_then(|it| it.git),
+            is_scratch: true,
+        }
     }
 
     /// The worktree whose git settings count. A worker can outlive the one that it was started in.
     pub fn worktree(&self) -> &Path {
-        if self.top.exists() { &self.top } else { &self.main }
+        if self.top.exists() {
+            &self.top
+        } else {
+            &self.main
+        }
     }
 
     pub fn has_store(&self) -> bool {
@@ -147,7 +194,10 @@ impl Project {
             (own, common)
         };
         // Worktrees of a bare repository have no main checkout, so each stands in for it.
-        let main = common.parent().filter(|_| own != common && common.ends_with(".git")).unwrap_or(top);
+        let main = common
+            .parent()
+            .filter(|_| own != common && common.ends_with(".git"))
+            .unwrap_or(top);
         Some(Self {
             top: top.to_owned(),
             main: main.to_owned(),
@@ -163,8 +213,15 @@ impl Project {
         let named = follow(&top.join(FOLDER).join(".git"), "gitdir: ")
             .and_then(|repo| Some(stores.join(repo.parent()?.file_name()?)))
             .filter(|store| store.is_dir());
-        let store = named.unwrap_or_else(|| stores.join(Id::of(top.as_os_str().as_encoded_bytes()).as_str()));
-        Self { top: top.to_owned(), main: top.to_owned(), store, git: None, is_scratch: false }
+        let store = named
+            .unwrap_or_else(|| stores.join(Id::of(top.as_os_str().as_encoded_bytes()).as_str()));
+        Self {
+            top: top.to_owned(),
+            main: top.to_owned(),
+            store,
+            git: None,
+            is_scratch: false,
+        }
     }
 }
 

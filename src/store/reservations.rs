@@ -20,7 +20,10 @@ impl Reservations {
 
     /// Those that hold now, oldest first.
     pub fn in_force(&self, now: Time) -> Result<Vec<Reservation>> {
-        Ok(in_force(files::read_json(&self.0)?.unwrap_or_default(), now))
+        Ok(in_force(
+            files::read_json(&self.0)?.unwrap_or_default(),
+            now,
+        ))
     }
 
     /// False if no pattern fits any of the paths. It parses only the patterns, so an edit's hook stays quick.
@@ -30,9 +33,14 @@ impl Reservations {
             #[serde(borrow)]
             pattern: Cow<'a, str>,
         }
-        let Some(bytes) = files::read(&self.0)? else { return Ok(false) };
-        let (patterns, paths): (Vec<Pattern>, _) = (serde_json::from_slice(&bytes).unwrap_or_default(), paths());
-        Ok(patterns.iter().any(|it| paths.iter().any(|path| glob::matches(&it.pattern, path))))
+        let Some(bytes) = files::read(&self.0)? else {
+            return Ok(false);
+        };
+        let (patterns, paths): (Vec<Pattern>, _) =
+            (serde_json::from_slice(&bytes).unwrap_or_default(), paths());
+        Ok(patterns
+            .iter()
+            .any(|it| paths.iter().any(|path| glob::matches(&it.pattern, path))))
     }
 
     pub(super) fn save(&self, judged: &[Reservation]) -> Result<()> {

@@ -19,13 +19,22 @@ impl SessionProjects {
     }
 
     pub fn get(&self, key: &str) -> Option<Project> {
-        let project: Project = files::read_json(&self.0.join(key)).ok()?.filter(Project::has_store)?;
+        let project: Project = files::read_json(&self.0.join(key))
+            .ok()?
+            .filter(Project::has_store)?;
         if project.top.exists() {
             return Some(project);
         }
         // Its worktree has been removed.
-        let git = project.git.map(|git| GitDirs { own: git.common.clone(), ..git });
-        Some(Project { top: project.main.clone(), git, ..project })
+        let git = project.git.map(|git| GitDirs {
+            own: git.common.clone(),
+            ..git
+        });
+        Some(Project {
+            top: project.main.clone(),
+            git,
+            ..project
+        })
     }
 
     pub fn forget(&self, key: &str) {

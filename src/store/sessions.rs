@@ -34,7 +34,9 @@ impl Sessions {
     }
 
     fn file(&self, id: &SessionId, extension: &str) -> PathBuf {
-        self.root.join("local/sessions").join(format!("{}.{extension}", id.as_str()))
+        self.root
+            .join("local/sessions")
+            .join(format!("{}.{extension}", id.as_str()))
     }
 
     pub fn get(&self, id: &SessionId) -> Result<Option<Session>> {
@@ -44,7 +46,10 @@ impl Sessions {
     /// Saves the record, and makes it the holder of its name unless it is over.
     /// The caller holds the sessions lock.
     pub fn save(&self, session: &Session) -> Result<()> {
-        if let Some(before) = self.get(&session.id)?.filter(|before| before.name != session.name) {
+        if let Some(before) = self
+            .get(&session.id)?
+            .filter(|before| before.name != session.name)
+        {
             self.release_name(&before)?;
         }
         files::write_json(&self.file(&session.id, "json"), session, Survive::PowerCut)?;
@@ -62,7 +67,10 @@ impl Sessions {
     }
 
     fn release_name(&self, session: &Session) -> Result<()> {
-        if self.holder(&session.name)?.is_some_and(|holder| holder.id == session.id) {
+        if self
+            .holder(&session.name)?
+            .is_some_and(|holder| holder.id == session.id)
+        {
             files::remove(&self.root.join("local/held").join(session.name.as_str()))?;
         }
         Ok(())
@@ -70,38 +78,60 @@ impl Sessions {
 
     /// The last session here to hold the name, live or not.
     pub fn holder(&self, name: &Name) -> Result<Option<Session>> {
-        let id = files::read(&self.root.join("local/held").join(name.as_str()))?.unwrap_or_default();
-        let Some(id) = SessionId::new(&String::from_utf8_lossy(&id)) else { return Ok(None) };
+        let id =
+            files::read(&self.root.join("local/held").join(name.as_str()))?.unwrap_or_default();
+        let Some(id) = SessionId::new(&String::from_utf8_lossy(&id)) else {
+            return Ok(None);
+        };
         self.get(&id)
     }
 
     pub fn live_holder(&self, name: &Name) -> Result<Option<Session>> {
-        Ok(self.holder(name)?.filter(|session| session.name == *name && self.is_live(session)))
+        Ok(self
+            .holder(name)?
+            .filter(|session| session.name == *name && self.is_live(session)))
     }
 
     pub fn holders(&self) -> Result<Vec<Session>> {
-        let names =
-            files::list(&self.root.join("local/held"))?.into_iter().filter_map(|name| Name::try_from(name).ok());
-        names.filter_map(|name| self.holder(&name).transpose()).collect()
+        let names = files::list(&self.root.join("local/held"))?
+            .into_iter()
+            .filter_map(|name| Name::try_from(name).ok());
+        names
+            .filter_map(|name| self.holder(&name).transpose())
+            .collect()
     }
 
     /// Every session on record, also those that hold no name. There may be many.
     pub fn all(&self) -> Result<Vec<Session>> {
         let files = files::list(&self.root.join("local/sessions"))?;
-        let ids = files.iter().filter_map(|file| SessionId::new(file.strip_suffix(".json")?));
+        let ids = files
+            .iter()
+            .filter_map(|file| SessionId::new(file.strip_suffix(".json")?));
         ids.filter_map(|id| self.get(&id).transpose()).collect()
     }
 
     pub fn live(&self) -> Result<Vec<Session>> {
-        Ok(self.holders()?.into_iter().filter(|session| self.is_live(session)).collect())
+        Ok(self
+            .holders()?
+            .into_iter()
+            .filter(|session| self.is_live(session))
+            .collect())
     }
 
     pub fn liveness(&self, session: &Session) -> Liveness {
         let sight = |process: &Process| {
             let is_running = process.is_alive();
-            Sighting { is_running, is_witnessed: is_running.or_else(|| self.witnesses.is_holding(process)) }
+            Sighting {
+                is_running,
+                is_witnessed: is_running.or_else(|| self.witnesses.is_holding(process)),
+            }
         };
-        let sightings: Vec<Sighting> = session.process.iter().chain(&session.other_processes).map(sight).collect();
+        let sightings: Vec<Sighting> = session
+            .process
+            .iter()
+            .chain(&session.other_processes)
+            .map(sight)
+            .collect();
         presence::liveness(
             session,
             self.home(),
@@ -116,7 +146,9 @@ impl Sessions {
         let liveness = self.liveness(session);
         presence::holds_name(
             liveness,
-            (liveness == Liveness::Unknown).then(|| self.activity(&session.id)).flatten(),
+            (liveness == Liveness::Unknown)
+                .then(|| self.activity(&session.id))
+                .flatten(),
             (self.clock)(),
         )
     }
@@ -173,7 +205,12 @@ impl Sessions {
     }
 
     /// As [`Self::set_activity`], as if that had been called at `since`.
-    pub fn restore_activity(&self, id: &SessionId, activity: Activity, since: Option<Time>) -> Result<()> {
+    pub fn restore_activity(
+        &self,
+        id: &SessionId,
+        activity: Activity,
+        since: Option<Time>,
+    ) -> Result<()> {
         self.set_activity(id, activity)?;
         let Some(since) = since else { return Ok(()) };
         let then = UNIX_EPOCH + since.since(Time::default());
@@ -184,15 +221,29 @@ impl Sessions {
     pub fn activity(&self, id: &SessionId) -> Option<(Activity, Time)> {
         use Activity::*;
         let path = self.file(id, "state");
-        let (byte, seen) = (fs::read(&path).ok()?.first().copied(), fs::metadata(&path).ok()?.modified().ok()?);
-        let activity = [Thinking, InTool, Blocked, Failed].into_iter().find(|known| Some(*known as u8) == byte);
+        let (byte, seen) = (
+            fs::read(&path).ok()?.first().copied(),
+            fs::metadata(&path).ok()?.modified().ok()?,
+        );
+        let activity = [Thinking, InTool, Blocked, Failed]
+            .into_iter()
+            .find(|known| Some(*known as u8) == byte);
         Some((activity.unwrap_or(Idle), Time::at(seen)))
     }
 
     /// Notes that a subagent's shell command runs. Its environment is the same as its parent's.
-    pub fn set_subagent_in_shell(&self, id: &SessionId, agent: &SessionId, running: bool) -> Result<()> {
+    pub fn set_subagent_in_shell(
+        &self,
+        id: &SessionId,
+        agent: &SessionId,
+        running: bool,
+    ) -> Result<()> {
         let path = self.file(id, "subagents").join(agent.as_str());
-        if running { files::mark(&path, b".") } else { files::remove(&path).map(drop) }
+        if running {
+            files::mark(&path, b".")
+        } else {
+            files::remove(&path).map(drop)
+        }
     }
 
     pub fn is_subagent_in_shell(&self, id: &SessionId, agent: &SessionId) -> bool {

@@ -28,27 +28,46 @@ impl Showings {
     }
 
     /// The caller holds the inbox's lock.
-    pub fn start<'a>(&self, name: &Name, ids: impl IntoIterator<Item = &'a Id>) -> Result<Option<Showing>> {
+    pub fn start<'a>(
+        &self,
+        name: &Name,
+        ids: impl IntoIterator<Item = &'a Id>,
+    ) -> Result<Option<Showing>> {
         let list: String = ids.into_iter().map(|id| format!("{id}\n")).collect();
         if list.is_empty() {
             return Ok(None);
         }
-        let path = self.0.join(format!("{name}+{}", platform::random_token::<5>()?));
+        let path = self
+            .0
+            .join(format!("{name}+{}", platform::random_token::<5>()?));
         let mut file = fd_lock::RwLock::new(files::open_or_create(&path)?);
         let mut held = file.try_write()?;
         held.write_all(list.as_bytes())?;
         // Closing the file frees the lock.
         std::mem::forget(held);
-        Ok(Some(Showing { path, _locked: file }))
+        Ok(Some(Showing {
+            path,
+            _locked: file,
+        }))
     }
 
     /// The caller holds the inbox's lock.
     pub fn ids(&self, name: &Name) -> Result<HashSet<Id>> {
         let (mut ids, start) = (HashSet::new(), format!("{name}+"));
-        for path in files::list(&self.0)?.iter().filter(|file| file.starts_with(&start)).map(|file| self.0.join(file)) {
-            if files::is_locked(&path) == Some(true) && files::age(&path).is_none_or(|age| age < LEASE) {
+        for path in files::list(&self.0)?
+            .iter()
+            .filter(|file| file.starts_with(&start))
+            .map(|file| self.0.join(file))
+        {
+            if files::is_locked(&path) == Some(true)
+                && files::age(&path).is_none_or(|age| age < LEASE)
+            {
                 let list = files::read(&path)?.unwrap_or_default();
-                ids.extend(String::from_utf8_lossy(&list).lines().filter_map(|id| id.parse().ok()));
+                ids.extend(
+                    String::from_utf8_lossy(&list)
+                        .lines()
+                        .filter_map(|id| id.parse().ok()),
+                );
             } else {
                 files::remove(&path)?;
             }

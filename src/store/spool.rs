@@ -36,7 +36,11 @@ pub struct Spool {
 
 impl Spool {
     pub(super) fn at(root: &Path) -> Self {
-        Self { root: root.to_owned(), damage: Damage::at(&root.join("local")), spooled: Mutex::new(None) }
+        Self {
+            root: root.to_owned(),
+            damage: Damage::at(&root.join("local")),
+            spooled: Mutex::new(None),
+        }
     }
 
     pub(super) fn dir(&self, folder: &str) -> PathBuf {
@@ -45,10 +49,20 @@ impl Spool {
 
     /// Once this returns, the event is kept. If it fails, the event never happened.
     pub fn add(&self, signed: &SignedEvent, survive: Survive) -> Result<()> {
-        let is_receipt = signed.event.as_ref().is_ok_and(|event| event.kind.is_receipt());
-        let file = format!("{}{}", signed.id, if is_receipt { RECEIPT } else { ".json" });
+        let is_receipt = signed
+            .event
+            .as_ref()
+            .is_ok_and(|event| event.kind.is_receipt());
+        let file = format!(
+            "{}{}",
+            signed.id,
+            if is_receipt { RECEIPT } else { ".json" }
+        );
         let (path, kept) = (self.dir("new").join(&file), self.dir("kept").join(&file));
-        let _ = self.spooled.lock().map(|mut last| last.replace(signed.id.clone()));
+        let _ = self
+            .spooled
+            .lock()
+            .map(|mut last| last.replace(signed.id.clone()));
         let written = files::write(&path, &signed.bytes, survive);
         if survive == Survive::PowerCut && !path.exists() && kept.exists() {
             // A committer took it before we had synced the folder that it was in.
@@ -69,9 +83,16 @@ impl Spool {
     /// The messages that a name has a receipt for which is not committed yet.
     pub fn receipts_of(&self, name: &Name) -> Result<HashSet<Id>> {
         let mut ids = HashSet::new();
-        for file in files::list(&self.dir("new"))?.iter().filter(|file| file.ends_with(RECEIPT)) {
-            let signed = files::read(&self.dir("new").join(file))?.and_then(|bytes| SignedEvent::parse(bytes).ok());
-            if let Some(event) = signed.and_then(|signed| signed.event.ok()).filter(|event| event.head.actor == *name) {
+        for file in files::list(&self.dir("new"))?
+            .iter()
+            .filter(|file| file.ends_with(RECEIPT))
+        {
+            let signed = files::read(&self.dir("new").join(file))?
+                .and_then(|bytes| SignedEvent::parse(bytes).ok());
+            if let Some(event) = signed
+                .and_then(|signed| signed.event.ok())
+                .filter(|event| event.head.actor == *name)
+            {
                 ids.extend(event.kind.about().iter().cloned());
             }
         }
@@ -81,9 +102,17 @@ impl Spool {
     /// The signals to a name that are sent, and not yet in its inbox.
     pub fn signals_to(&self, name: &Name) -> Result<Vec<Message>> {
         let mut signals = Vec::new();
-        for file in files::list(&self.dir("new"))?.iter().filter(|file| !file.ends_with(RECEIPT)) {
-            let signed = files::read(&self.dir("new").join(file))?.and_then(|bytes| SignedEvent::parse(bytes).ok());
-            if let Some(Event { id, head, kind: EventKind::Sent(content) }) = signed.and_then(|it| it.event.ok())
+        for file in files::list(&self.dir("new"))?
+            .iter()
+            .filter(|file| !file.ends_with(RECEIPT))
+        {
+            let signed = files::read(&self.dir("new").join(file))?
+                .and_then(|bytes| SignedEvent::parse(bytes).ok());
+            if let Some(Event {
+                id,
+                head,
+                kind: EventKind::Sent(content),
+            }) = signed.and_then(|it| it.event.ok())
                 && content.signal.is_some()
                 && content.to.contains(name)
             {
@@ -98,14 +127,25 @@ impl Spool {
         let (mut events, mut verifier) = (Vec::new(), Verifier::default());
         for file in files::list(&self.dir(folder))? {
             let path = self.dir(folder).join(&file);
-            let opened = match File::open(&path).and_then(|open| files::read_up_to(open, limits::EVENT)) {
+            let opened = match File::open(&path)
+                .and_then(|open| files::read_up_to(open, limits::EVENT))
+            {
                 Ok(bytes) => SignedEvent::parse(bytes).and_then(|signed| {
-                    let is_ours = self.spooled.lock().is_ok_and(|last| last.as_ref() == Some(&signed.id));
-                    if is_ours { Ok(signed) } else { verifier.check(&signed).map(|()| signed) }
+                    let is_ours = self
+                        .spooled
+                        .lock()
+                        .is_ok_and(|last| last.as_ref() == Some(&signed.id));
+                    if is_ours {
+                        Ok(signed)
+                    } else {
+                        verifier.check(&signed).map(|()| signed)
+                    }
                 }),
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 Err(error) if error.kind() == ErrorKind::IsADirectory => Err(error.into()),
-                Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
+                Err(error) => {
+                    return Err(error).with_context(|| format!("cannot read {}", path.display()));
+                }
             };
             match opened {
                 Ok(signed) => events.push((file, signed)),

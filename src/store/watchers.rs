@@ -26,7 +26,9 @@ pub struct Watchers {
 
 impl Watchers {
     pub(super) fn at(local: &Path, name: &str) -> Self {
-        Self { dir: local.join(name) }
+        Self {
+            dir: local.join(name),
+        }
     }
 
     /// Wakes every [`Watch`]. They also poll, so a failure only delays them.
@@ -44,27 +46,43 @@ impl Watchers {
             }
         };
         let _ = std::fs::create_dir(&self.dir);
-        let watcher = notify::recommended_watcher(on_event)
-            .and_then(|mut watcher| watcher.watch(&self.dir, RecursiveMode::NonRecursive).map(|()| watcher));
-        Watch { watcher: watcher.ok(), beats, _sender: sender }
+        let watcher = notify::recommended_watcher(on_event).and_then(|mut watcher| {
+            watcher
+                .watch(&self.dir, RecursiveMode::NonRecursive)
+                .map(|()| watcher)
+        });
+        Watch {
+            watcher: watcher.ok(),
+            beats,
+            _sender: sender,
+        }
     }
 }
 
 impl Watch {
     /// Has it report the changes in one more folder, which must exist.
     pub fn add(&mut self, folder: &Path) {
-        self.watcher.take_if(|watcher| watcher.watch(folder, RecursiveMode::NonRecursive).is_err());
+        self.watcher
+            .take_if(|watcher| watcher.watch(folder, RecursiveMode::NonRecursive).is_err());
     }
 
     /// Returns at the next change. It polls only if the system gives no notifications.
     pub fn sleep(&self) {
-        let _ = self.beats.recv_timeout(if self.watcher.is_some() { Duration::MAX } else { SLOW_POLL });
+        let _ = self.beats.recv_timeout(if self.watcher.is_some() {
+            Duration::MAX
+        } else {
+            SLOW_POLL
+        });
     }
 
     /// Returns at the next change, or sooner: after `longest`, or when it is time for a poll.
     /// True for a change.
     pub fn wait(&self, longest: Duration) -> bool {
-        let poll = if self.watcher.is_some() { SLOW_POLL } else { BLIND_POLL };
+        let poll = if self.watcher.is_some() {
+            SLOW_POLL
+        } else {
+            BLIND_POLL
+        };
         self.beats.recv_timeout(longest.min(poll)).is_ok()
     }
 }

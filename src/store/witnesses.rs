@@ -20,7 +20,8 @@ impl Witnesses {
 
     /// The locked file for a new witness to hold. `None` if the process has one.
     pub fn lock_for(&self, process: &Process) -> Result<Option<File>> {
-        Ok(Some(files::open_or_create(&self.0.join(process.key()))?).filter(|file| file.try_lock().is_ok()))
+        Ok(Some(files::open_or_create(&self.0.join(process.key()))?)
+            .filter(|file| file.try_lock().is_ok()))
     }
 
     /// `None` if the process has never had a witness, or the lock cannot be tested.

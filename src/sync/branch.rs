@@ -46,9 +46,12 @@ pub fn exchange(sharing: Sharing, push: Push) -> Result<Synced> {
 }
 
 pub(super) fn holding_sync<T>(sharing: Sharing, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    sharing.db.locks.holding_within(Lock::Sync, sharing.settings.sync_timeout * 2, || {
-        settle::refresh(sharing.db).and_then(|()| work())
-    })
+    sharing
+        .db
+        .locks
+        .holding_within(Lock::Sync, sharing.settings.sync_timeout * 2, || {
+            settle::refresh(sharing.db).and_then(|()| work())
+        })
 }
 
 pub(super) fn exchange_locked(sharing: Sharing, push: Push) -> Result<Synced> {
@@ -56,7 +59,12 @@ pub(super) fn exchange_locked(sharing: Sharing, push: Push) -> Result<Synced> {
     if !sharing.settings.is_shared() {
         return remote.map(|_| Synced::default());
     }
-    let mut run = Run { synced: Synced::default(), step_began: Instant::now(), has_fetched: false, has_pushed: false };
+    let mut run = Run {
+        synced: Synced::default(),
+        step_began: Instant::now(),
+        has_fetched: false,
+        has_pushed: false,
+    };
     if let Err(error) = remote.and_then(|remote| run.rounds(&remote, push)) {
         let is_slow = run.step_began.elapsed() >= SLOW.min(sharing.settings.sync_timeout);
         return trouble::note(db, &error, run.has_fetched, is_slow).and(Err(error));
@@ -64,10 +72,14 @@ pub(super) fn exchange_locked(sharing: Sharing, push: Push) -> Result<Synced> {
     // A fetch that works says nothing of a push that did not.
     let is_push_owed = || match push {
         Push::Never => Ok(sharing.settings.pushes_mail_branch()),
-        Push::IfDue(presence) if !run.has_pushed => pace::next_push(db, &presence.states).map(|next| next.is_some()),
+        Push::IfDue(presence) if !run.has_pushed => {
+            pace::next_push(db, &presence.states).map(|next| next.is_some())
+        }
         _ => Ok(false),
     };
-    if trouble::current(db).map_or(Ok(false), |it| anyhow::Ok(!it.is_push_only || !is_push_owed()?))? {
+    if trouble::current(db).map_or(Ok(false), |it| {
+        anyhow::Ok(!it.is_push_only || !is_push_owed()?)
+    })? {
         trouble::clear(db)?;
     }
     Ok(run.synced)
@@ -86,7 +98,11 @@ impl Run {
         let mut theirs = self.fetch(remote)?;
         let (presence, is_background) = match push {
             Push::Never => return Ok(()),
-            Push::IfDue(it) if pace::next_push(db, &it.states)?.is_none_or(|at| at > (db.clock)()) => return Ok(()),
+            Push::IfDue(it)
+                if pace::next_push(db, &it.states)?.is_none_or(|at| at > (db.clock)()) =>
+            {
+                return Ok(());
+            }
             Push::IfDue(presence) => (presence, true),
             Push::IfBehind(presence) | Push::Now(presence) => (presence, false),
         };
@@ -98,17 +114,25 @@ impl Run {
                 Offered::Done => return Ok(()),
                 Offered::InOwnRef if is_background => return Ok(()),
                 Offered::InOwnRef => (true, None),
-                Offered::Unsure { is_in_own_ref, error } => (is_in_own_ref, Some(error)),
+                Offered::Unsure {
+                    is_in_own_ref,
+                    error,
+                } => (is_in_own_ref, Some(error)),
             };
             // Meanwhile, another loser of this race may take our mail to the branch with its own.
             let turn = self.step_began.elapsed().min(Duration::from_secs(1)) * 2;
             std::thread::sleep(pace::some_of(turn * round.min(3))?);
-            let before = (sealed::tip(remote)?, std::mem::replace(&mut theirs, self.fetch(remote)?));
+            let before = (
+                sealed::tip(remote)?,
+                std::mem::replace(&mut theirs, self.fetch(remote)?),
+            );
             let has_moved = before != (sealed::tip(remote)?, theirs.clone());
             if let Some(error) = error.filter(|_| !has_moved) {
                 return Err(error);
             }
-            if (is_background && is_in_own_ref) || (theirs.is_some() && !db.pushed()?.is_behind(goal)?) {
+            if (is_background && is_in_own_ref)
+                || (theirs.is_some() && !db.pushed()?.is_behind(goal)?)
+            {
                 return Ok(());
             }
         }
@@ -134,8 +158,12 @@ pub(super) fn fetch_and_merge(remote: &Remote) -> Result<(Option<String>, Receiv
 
 fn take_in(remote: &Remote, theirs: Option<&str>) -> Result<Received> {
     let db = remote.sharing.db;
-    let merged = theirs.map(|theirs| merge::merge(db, theirs, Source::Remote)).transpose();
-    let mut received = merged.map_err(|error| explain(error, remote))?.unwrap_or_default();
+    let merged = theirs
+        .map(|theirs| merge::merge(db, theirs, Source::Remote))
+        .transpose();
+    let mut received = merged
+        .map_err(|error| explain(error, remote))?
+        .unwrap_or_default();
     received += machine_refs::take_in(db)?;
     Ok(received)
 }
@@ -143,24 +171,32 @@ fn take_in(remote: &Remote, theirs: Option<&str>) -> Result<Received> {
 pub(super) fn note_what_is_owed(remote: &Remote, theirs: Option<&str>) -> Result<()> {
     // The number first: an event that comes between the two is then pushed again, not missed.
     let (db, seq) = (remote.sharing.db, remote.sharing.db.index()?.last_seq()?);
-    let lacking = theirs.map(|theirs| replay::lacking(db, theirs)).transpose()?;
+    let lacking = theirs
+        .map(|theirs| replay::lacking(db, theirs))
+        .transpose()?;
     match &lacking {
         Some(lacking) => db.pushed()?.set_pushed(seq, lacking)?,
         None => db.pushed()?.set_branch_missing()?,
     }
     // Receipts of ours that wait for a ride are not left undone.
-    let mut of_others = lacking
-        .iter()
-        .flatten()
-        .filter_map(|id| db.pushed().and_then(|it| it.is_others(id)).map(|is| is.then_some(id)).transpose());
-    let undone = machines::stale(db)?.pop().or(of_others.next().transpose()?.map(ToString::to_string));
+    let mut of_others = lacking.iter().flatten().filter_map(|id| {
+        db.pushed()
+            .and_then(|it| it.is_others(id))
+            .map(|is| is.then_some(id))
+            .transpose()
+    });
+    let undone = machines::stale(db)?
+        .pop()
+        .or(of_others.next().transpose()?.map(ToString::to_string));
     Pace::change(db, |pace| pace.note_fetch(theirs, undone, (db.clock)()))
 }
 
 /// Takes in the remote's mail branch without choosing that remote. `None` if it has none.
 pub fn look_at(remote: &Remote) -> Result<Option<Received>> {
     holding_sync(remote.sharing, || {
-        transport::fetch(remote, &machines::folder(remote))?.map(|theirs| take_in(remote, Some(&theirs))).transpose()
+        transport::fetch(remote, &machines::folder(remote))?
+            .map(|theirs| take_in(remote, Some(&theirs)))
+            .transpose()
     })
 }
 
@@ -174,5 +210,8 @@ fn explain(error: anyhow::Error, remote: &Remote) -> anyhow::Error {
         remote.shown(),
         remote.branch
     );
-    Failed.error(format!("the remote's mail branch has a commit that cannot be read: {error}"), hint)
+    Failed.error(
+        format!("the remote's mail branch has a commit that cannot be read: {error}"),
+        hint,
+    )
 }

@@ -19,12 +19,18 @@ use crate::store::history::Source;
 /// has moved meanwhile, those never happened, and it is called again.
 ///
 /// They enter this store only from the remote's branch. So if we die, or never hear the answer, the next fetch settles it.
-pub fn contest(sharing: Sharing, mut decide: impl FnMut() -> Result<Vec<SignedEvent>>) -> Result<()> {
+pub fn contest(
+    sharing: Sharing,
+    mut decide: impl FnMut() -> Result<Vec<SignedEvent>>,
+) -> Result<()> {
     holding_sync(sharing, || {
         let (start, mut has_fetched) = (Instant::now(), false);
         Remote::chosen(sharing)
             .and_then(|remote| rounds(&remote, &mut decide, &mut has_fetched))
-            .or_else(|error| trouble::note(sharing.db, &error, has_fetched, start.elapsed() >= SLOW).and(Err(error)))
+            .or_else(|error| {
+                trouble::note(sharing.db, &error, has_fetched, start.elapsed() >= SLOW)
+                    .and(Err(error))
+            })
     })
 }
 
@@ -50,9 +56,17 @@ fn rounds(
             return Ok(());
         }
         let (commit, start) = (commit_aside(db, &head, &events)?, Instant::now());
-        let update =
-            Update { reference: remote.branch.clone(), commit: Some(commit.clone()), replaces: Replaces::Nothing };
-        check_destination(remote, theirs.as_deref(), &update, Pace::load(db)?.pushed_at.is_none())?;
+        let update = Update {
+            reference: remote.branch.clone(),
+            commit: Some(commit.clone()),
+            replaces: Replaces::Nothing,
+        };
+        check_destination(
+            remote,
+            theirs.as_deref(),
+            &update,
+            Pace::load(db)?.pushed_at.is_none(),
+        )?;
         let why = match transport::push(remote, &[update], false)?.fate(&remote.branch) {
             Fate::Done if !remote.pushes_elsewhere() => {
                 merge::merge(db, &commit, Source::Remote)?;
@@ -65,5 +79,8 @@ fn rounds(
         refused = Some((state, why));
         std::thread::sleep(some_of(start.elapsed().min(SLOW / 3) * round.min(3))?);
     }
-    Err(Failed.error(format!("{} kept refusing the push as out of date", remote.shown()), "it is tried again"))
+    Err(Failed.error(
+        format!("{} kept refusing the push as out of date", remote.shown()),
+        "it is tried again",
+    ))
 }

@@ -24,16 +24,27 @@ const WORKERS: usize = 2;
 /// Afterwards `tip` counts as fetched. It does nothing but at the first import, and fails in a shallow or partial clone.
 pub(super) fn copy_long_history(sharing: Sharing, common: &Path, tip: &str) -> Result<()> {
     let store = sharing.db;
-    if merge::fetched(store, Source::Pulled)?.or(merge::fetched(store, Source::Remote)?).is_some() {
+    if merge::fetched(store, Source::Pulled)?
+        .or(merge::fetched(store, Source::Remote)?)
+        .is_some()
+    {
         return Ok(());
     }
     // In quotes, since a colon would end the path.
-    let objects =
-        format!("\"{}\"", common.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
+    let objects = format!(
+        "\"{}\"",
+        common
+            .join("objects")
+            .to_string_lossy()
+            .replace('\\', "\\\\")
+            .replace('"', "\\\"")
+    );
     let repo = store.project.repo_dir();
     let git = || {
         let git = Git::bare(&repo).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", &objects);
-        let git = git.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "48m");
+        let git = git
+            .set("core.packedGitWindowSize", "8m")
+            .set("core.packedGitLimit", "48m");
         git.set("core.deltaBaseCacheLimit", "16m").durable()
     };
     let commits = git().args(["rev-list", tip]).run()?;
@@ -46,24 +57,42 @@ pub(super) fn copy_long_history(sharing: Sharing, common: &Path, tip: &str) -> R
     let cuts: Vec<&str> = commits.lines().step_by(slice).collect();
     let packs = repo.join("objects/pack");
     let copy = |at: usize| {
-        let range: String = cuts[at + 1..].iter().fold(format!("{}\n", cuts[at]), |all, it| all + "^" + it + "\n");
-        let flags = ["--revs", "--window=0", "--no-use-bitmap-index", "--delta-base-offset", "-q"];
-        git().arg("pack-objects").args(flags).arg(packs.join("pack")).input(range).run().map(drop)
+        let range: String = cuts[at + 1..]
+            .iter()
+            .fold(format!("{}\n", cuts[at]), |all, it| all + "^" + it + "\n");
+        let flags = [
+            "--revs",
+            "--window=0",
+            "--no-use-bitmap-index",
+            "--delta-base-offset",
+            "-q",
+        ];
+        git()
+            .arg("pack-objects")
+            .args(flags)
+            .arg(packs.join("pack"))
+            .input(range)
+            .run()
+            .map(drop)
     };
     let (next, (tell, copied)) = (AtomicUsize::new(0), mpsc::channel());
     let work = |tell: mpsc::Sender<_>| {
-        let slices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|at| *at < cuts.len());
+        let slices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|at| *at < cuts.len());
         slices.map(copy).try_for_each(|copied| tell.send(copied))
     };
     std::thread::scope(|scope| {
         for tell in std::iter::repeat_n(tell, WORKERS) {
             scope.spawn(|| work(tell));
         }
-        copied
-            .into_iter()
-            .zip(1..)
-            .try_for_each(|(copied, done)| copied.map(|()| store.progress("copying", (done * slice).min(count))))
+        copied.into_iter().zip(1..).try_for_each(|(copied, done)| {
+            copied.map(|()| store.progress("copying", (done * slice).min(count)))
+        })
     })?;
     files::sync_folder(&packs)?;
-    files::write(&repo.join(Source::Pulled.reference()), format!("{tip}\n").as_bytes(), Survive::Kill)
+    files::write(
+        &repo.join(Source::Pulled.reference()),
+        format!("{tip}\n").as_bytes(),
+        Survive::Kill,
+    )
 }

@@ -23,11 +23,18 @@ pub struct Word {
 
 /// The event which says that the mail has left the place that this clone uses, and where to.
 pub fn departure(db: &Database) -> Result<Option<(Event, Move)>> {
-    Ok(db.names()?.moves()?.into_iter().next().and_then(as_departure))
+    Ok(db
+        .names()?
+        .moves()?
+        .into_iter()
+        .next()
+        .and_then(as_departure))
 }
 
 fn as_departure(event: Event) -> Option<(Event, Move)> {
-    let EventKind::Moved(to @ Move { to: Some(_), .. }) = event.kind.clone() else { return None };
+    let EventKind::Moved(to @ Move { to: Some(_), .. }) = event.kind.clone() else {
+        return None;
+    };
     Some((event, to))
 }
 
@@ -45,8 +52,9 @@ pub fn leave_word(
                 let to = Some(address::for_others(&db.project.main, new.fetch_url()));
                 let word = sign(Move {
                     to,
-                    branch: (new.branch.trim_end_matches(SUFFIX) != old.branch.trim_end_matches(SUFFIX))
-                        .then(|| sharing.settings.sync_branch.clone()),
+                    branch: (new.branch.trim_end_matches(SUFFIX)
+                        != old.branch.trim_end_matches(SUFFIX))
+                    .then(|| sharing.settings.sync_branch.clone()),
                 })?;
                 settle::record_if(db, || Ok(word.arrival.clone()))?;
                 exchange_locked(sharing, Push::Now(presence)).and_then(|_| tell(&old, &word))
@@ -61,7 +69,11 @@ pub fn leave_word(
 fn leave_no_ref(old: &Remote) -> Result<()> {
     let own = machines::own_name(old.sharing.db)?;
     let updates = machines::deleting(old, |name, _| Ok(name == own))?;
-    if updates.is_empty() { Ok(()) } else { transport::push(old, &updates, false).map(drop) }
+    if updates.is_empty() {
+        Ok(())
+    } else {
+        transport::push(old, &updates, false).map(drop)
+    }
 }
 
 fn has_word(db: &Database, tip: &str) -> Result<bool> {
@@ -76,7 +88,9 @@ fn has_word(db: &Database, tip: &str) -> Result<bool> {
 fn tell(old: &Remote, word: &Word) -> Result<()> {
     let (db, mut refusal) = (old.sharing.db, None);
     for _ in 0..5 {
-        let Some(tip) = fetch_and_merge(old)?.0 else { return Ok(()) };
+        let Some(tip) = fetch_and_merge(old)?.0 else {
+            return Ok(());
+        };
         // Both addresses lead to one repository, as after a change of its name.
         if has_event(db, &tip, &word.arrival.id)? {
             return Ok(());
@@ -85,8 +99,11 @@ fn tell(old: &Remote, word: &Word) -> Result<()> {
             return Err(error);
         }
         let commit = on_top(db, &tip, &word.for_old_place)?;
-        let mut updates =
-            vec![Update { reference: old.branch.clone(), commit: Some(commit.clone()), replaces: Replaces::Nothing }];
+        let mut updates = vec![Update {
+            reference: old.branch.clone(),
+            commit: Some(commit.clone()),
+            replaces: Replaces::Nothing,
+        }];
         updates.extend(machines::deleting(old, |_, _| Ok(true))?);
         match transport::push(old, &updates, false)?.fate(&old.branch) {
             Fate::Done => return merge::merge(db, &commit, Source::Remote).map(drop),

@@ -46,7 +46,11 @@ pub(super) struct Pace {
 
 impl Pace {
     pub fn load(db: &Database) -> Result<Self> {
-        Ok(db.index()?.meta::<String>(KEY)?.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default())
+        Ok(db
+            .index()?
+            .meta::<String>(KEY)?
+            .and_then(|json| serde_json::from_str(&json).ok())
+            .unwrap_or_default())
     }
 
     /// The caller holds the sync lock.
@@ -54,26 +58,43 @@ impl Pace {
         let before = Self::load(db)?;
         let mut after = before.clone();
         change(&mut after)?;
-        if after == before { Ok(()) } else { db.index()?.set_meta(KEY, serde_json::to_string(&after)?) }
+        if after == before {
+            Ok(())
+        } else {
+            db.index()?.set_meta(KEY, serde_json::to_string(&after)?)
+        }
     }
 
     pub fn has_own_ref(&self, now: Time) -> bool {
-        self.branch_only_until.is_none_or(|until| until <= now || until.since(now) > BRANCH_ONLY.0)
+        self.branch_only_until
+            .is_none_or(|until| until <= now || until.since(now) > BRANCH_ONLY.0)
     }
 
     pub fn note_refused_ref(&mut self, had_one: bool, now: Time) {
-        self.branch_only_until = Some(now.plus(if had_one { BRANCH_ONLY.1 } else { BRANCH_ONLY.0 }));
+        self.branch_only_until = Some(now.plus(if had_one {
+            BRANCH_ONLY.1
+        } else {
+            BRANCH_ONLY.0
+        }));
     }
 
     /// `undone` marks the oldest thing that the branch lacks, or that must go from the remote.
-    pub fn note_fetch(&mut self, branch: Option<&str>, undone: Option<String>, now: Time) -> Result<()> {
+    pub fn note_fetch(
+        &mut self,
+        branch: Option<&str>,
+        undone: Option<String>,
+        now: Time,
+    ) -> Result<()> {
         if self.branch.as_deref() != branch {
             (self.branch, self.branch_moved_at) = (branch.map(str::to_owned), now);
         }
         if branch.is_none() {
             self.fold_at = self.fold_at.or(Some(now));
         } else if self.undone != undone || undone.is_none() {
-            self.fold_at = undone.as_ref().map(|_| some_time_to_fold(now)).transpose()?;
+            self.fold_at = undone
+                .as_ref()
+                .map(|_| some_time_to_fold(now))
+                .transpose()?;
         }
         self.undone = undone;
         Ok(())
@@ -97,26 +118,33 @@ pub fn next_push(db: &Database, states: &States) -> Result<Option<Time>> {
     let last = pace.pushed_at.unwrap_or_default();
 
     let unoffered = pushed.unoffered(MOST_RIDERS as i64)?;
-    let for_events =
-        unoffered.first().map(|first| match unoffered.len() < MOST_RIDERS && unoffered.iter().all(can_wait) {
+    let for_events = unoffered.first().map(|first| {
+        match unoffered.len() < MOST_RIDERS && unoffered.iter().all(can_wait) {
             false => now,
             true if presence::has_live(states) => after(first.time, RIDE),
             // With no session, no later push is in sight, and this clone may not last.
             true => after(last, RIDE),
-        });
+        }
+    });
     // The milliseconds keep the losers of one race apart.
     let still = RETRY.0 + Duration::from_millis(last.millis() as u64 % 1000 * 2);
-    let for_branch =
-        pushed.awaits_folding()?.then(|| after(last.max(pace.branch_moved_at), still).min(after(last, RETRY.1)));
+    let for_branch = pushed
+        .awaits_folding()?
+        .then(|| after(last.max(pace.branch_moved_at), still).min(after(last, RETRY.1)));
     let for_presence = match presence::change(&pace.said, states) {
         _ if !pace.has_own_ref(now) => None,
         Change::AllGone => Some(now),
         Change::News => Some(after(last, NEWS)),
         Change::Turns => Some(after(last, RIDE)),
-        Change::None => (presence::has_live(states) && !machines::has_own(db)?).then(|| after(last, RESTORE)),
+        Change::None => {
+            (presence::has_live(states) && !machines::has_own(db)?).then(|| after(last, RESTORE))
+        }
     };
     let for_others = pace.fold_at.map(|at| at.min(now.plus(FOLD.1)));
-    let next = [for_events, for_branch, for_presence, for_others].into_iter().flatten().min();
+    let next = [for_events, for_branch, for_presence, for_others]
+        .into_iter()
+        .flatten()
+        .min();
     Ok(next.map(|at| trouble::current(db).map_or(at, |trouble| at.max(trouble.retry_at(now)))))
 }
 
@@ -127,5 +155,10 @@ pub fn has_said_live(db: &Database) -> Result<bool> {
 
 /// A wait can end on an ack or a refusal, but on neither of these.
 fn can_wait(signed: &SignedEvent) -> bool {
-    signed.event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Delivered { .. } | EventKind::Read { .. }))
+    signed.event.as_ref().is_ok_and(|event| {
+        matches!(
+            event.kind,
+            EventKind::Delivered { .. } | EventKind::Read { .. }
+        )
+    })
 }

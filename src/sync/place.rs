@@ -35,8 +35,16 @@ const MOST_TRIES: u32 = 5;
 
 impl Place {
     fn of(remote: &Remote) -> Self {
-        let (fetch, push) = (remote.fetch_url().to_owned(), remote.push_url().1.to_owned());
-        Self { given: remote.given.clone(), branch: remote.branch.clone(), fetch, push }
+        let (fetch, push) = (
+            remote.fetch_url().to_owned(),
+            remote.push_url().1.to_owned(),
+        );
+        Self {
+            given: remote.given.clone(),
+            branch: remote.branch.clone(),
+            fetch,
+            push,
+        }
     }
 
     fn is_read_by(&self, remote: &Remote) -> bool {
@@ -51,7 +59,10 @@ impl Place {
     /// By the project's name for it, if there still is one, since that may have settings.
     pub fn remote<'a>(&self, sharing: Sharing<'a>) -> Result<Remote<'a>> {
         let by_url = Remote::read(sharing, &self.fetch)?;
-        let mut remote = by_url.name_for(&self.fetch).map(|name| Remote::read(sharing, name)).unwrap_or(Ok(by_url))?;
+        let mut remote = by_url
+            .name_for(&self.fetch)
+            .map(|name| Remote::read(sharing, name))
+            .unwrap_or(Ok(by_url))?;
         remote.branch = self.branch.clone();
         remote.is_sealed &= self.branch.ends_with(SUFFIX);
         Ok(remote)
@@ -69,7 +80,12 @@ fn load(store: &Store) -> Result<Option<Record>> {
 
 fn save(store: &Store, record: &Record) -> Result<()> {
     // A URL may hold a token.
-    files::write_with_mode(&file(store), &serde_json::to_vec(record)?, Survive::PowerCut, 0o600)
+    files::write_with_mode(
+        &file(store),
+        &serde_json::to_vec(record)?,
+        Survive::PowerCut,
+        0o600,
+    )
 }
 
 pub(super) fn is_sealed(store: &Store) -> Result<bool> {
@@ -88,11 +104,16 @@ pub(super) fn check(remote: &Remote) -> Result<()> {
         let _ = remote.exists().then(|| choose(remote));
         Ok(())
     };
-    if chosen.as_ref().is_some_and(|it| it.branch.strip_suffix(SUFFIX) == Some(&remote.branch)) {
+    if chosen
+        .as_ref()
+        .is_some_and(|it| it.branch.strip_suffix(SUFFIX) == Some(&remote.branch))
+    {
         let why = "this project's mail is encrypted, but this clone has lost its note of that, so nothing is exchanged";
         return Err(Refused.error(why, "`msg init --encrypt` joins again"));
     }
-    let Some(chosen) = chosen.filter(|it| it.given == remote.given) else { return adopt() };
+    let Some(chosen) = chosen.filter(|it| it.given == remote.given) else {
+        return adopt();
+    };
     let (name, push) = (remote.shown(), remote.push_url().1);
     let now = if !remote.exists() {
         format!("there is no remote named {name} any more")
@@ -101,13 +122,26 @@ pub(super) fn check(remote: &Remote) -> Result<()> {
     } else if !remote.is_same(&chosen.push, push) && remote.pushes_elsewhere() {
         format!("pushes to {name} now go to {}", address::shown(push))
     } else {
-        return if chosen.branch == remote.branch { Ok(()) } else { adopt() };
+        return if chosen.branch == remote.branch {
+            Ok(())
+        } else {
+            adopt()
+        };
     };
     let old = address::shown(&chosen.fetch);
-    let stay = remote.name_for(&chosen.fetch).filter(|it| *it != remote.given).map_or(old.clone(), address::shown);
+    let stay = remote
+        .name_for(&chosen.fetch)
+        .filter(|it| *it != remote.given)
+        .map_or(old.clone(), address::shown);
     let switch = format!(", and `msg init --remote {name}` sends it all to the new place");
-    let hint = format!("`msg init --remote {stay}` keeps it where it is{}", if remote.exists() { &switch } else { "" });
-    Err(Refused.error(format!("mail is shared through {old}, but {now}, so nothing is exchanged"), hint))
+    let hint = format!(
+        "`msg init --remote {stay}` keeps it where it is{}",
+        if remote.exists() { &switch } else { "" }
+    );
+    Err(Refused.error(
+        format!("mail is shared through {old}, but {now}, so nothing is exchanged"),
+        hint,
+    ))
 }
 
 /// Whether the user has named another place since these settings were read. Going by them would undo that move.
@@ -122,28 +156,67 @@ fn is_outdated(sharing: Sharing) -> bool {
 /// Makes this the place. Returns the one that is left, if mail was pushed there.
 pub fn choose(remote: &Remote) -> Result<Option<Place>> {
     let (db, chosen) = (remote.sharing.db, Place::of(remote));
-    let Some(before) = load(db)? else { return save(db, &Record { chosen, left: None, tries: 0 }).map(|()| None) };
+    let Some(before) = load(db)? else {
+        return save(
+            db,
+            &Record {
+                chosen,
+                left: None,
+                tries: 0,
+            },
+        )
+        .map(|()| None);
+    };
     if before.chosen.is_read_by(remote) {
         let is_news = before.chosen != chosen;
-        return if is_news { save(db, &Record { chosen, ..before }).map(|()| None) } else { Ok(None) };
+        return if is_news {
+            save(db, &Record { chosen, ..before }).map(|()| None)
+        } else {
+            Ok(None)
+        };
     }
     let was_used = db.pushed()?.has_mail_branch()? && remote.sharing.settings.pushes_mail_branch();
-    let left = was_used.then_some(before.chosen).or(before.left).filter(|left| !left.is_read_by(remote));
+    let left = was_used
+        .then_some(before.chosen)
+        .or(before.left)
+        .filter(|left| !left.is_read_by(remote));
     db.pushed()?.forget_remote()?;
     super::trouble::clear(db)?;
-    save(db, &Record { chosen, left: left.clone(), tries: 0 }).map(|()| left)
+    save(
+        db,
+        &Record {
+            chosen,
+            left: left.clone(),
+            tries: 0,
+        },
+    )
+    .map(|()| left)
 }
 
 /// The place that was left, if its users have yet to be told. After the first try, only a sync that `is_asked` for tries.
 pub fn left_untold(store: &Store, is_asked: bool) -> Result<Option<Place>> {
-    let is_due = |it: &Record| it.left.is_some() && it.tries < if is_asked { MOST_TRIES } else { 1 };
-    let Some(record) = load(store)?.filter(is_due) else { return Ok(None) };
-    let record = Record { tries: record.tries + 1, ..record };
+    let is_due =
+        |it: &Record| it.left.is_some() && it.tries < if is_asked { MOST_TRIES } else { 1 };
+    let Some(record) = load(store)?.filter(is_due) else {
+        return Ok(None);
+    };
+    let record = Record {
+        tries: record.tries + 1,
+        ..record
+    };
     save(store, &record).map(|()| record.left)
 }
 
 pub fn note_told(store: &Store) -> Result<()> {
-    load(store)?.map_or(Ok(()), |record| save(store, &Record { left: None, ..record }))
+    load(store)?.map_or(Ok(()), |record| {
+        save(
+            store,
+            &Record {
+                left: None,
+                ..record
+            },
+        )
+    })
 }
 
 /// When sharing ends.

@@ -34,7 +34,10 @@ impl<'a> Remote<'a> {
     /// The remote that mail is shared through. It is an error if its name now means another place.
     pub fn chosen(sharing: Sharing<'a>) -> Result<Self> {
         let given = sharing.settings.sync_remote.as_deref().ok_or_else(|| {
-            NotFound.error("this project's mail is not shared", "`msg init --remote origin` shares it")
+            NotFound.error(
+                "this project's mail is not shared",
+                "`msg init --remote origin` shares it",
+            )
         })?;
         let remote = Self::read(sharing, given)?;
         place::check(&remote)?;
@@ -47,23 +50,48 @@ impl<'a> Remote<'a> {
 
     pub(super) fn read(sharing: Sharing<'a>, given: &str) -> Result<Self> {
         let (project, branch) = (&sharing.db.project, &sharing.settings.sync_branch);
-        let branch = if branch.starts_with("refs/") { branch.to_owned() } else { format!("refs/heads/{branch}") };
+        let branch = if branch.starts_with("refs/") {
+            branch.to_owned()
+        } else {
+            format!("refs/heads/{branch}")
+        };
         let is_sealed = sharing.db.keys.is_sealed();
-        let branch = if is_sealed { branch + sealed::SUFFIX } else { branch };
+        let branch = if is_sealed {
+            branch + sealed::SUFFIX
+        } else {
+            branch
+        };
         let (mut config, mut listed) = (Vec::new(), Vec::new());
         if project.git.is_some() {
             // Listed as a remote too, a URL shows what `insteadOf` and `pushInsteadOf` make of it.
             let as_url = [(format!("remote.{NAME}.url"), Some(given.to_owned()))];
-            let ran = Git::as_configured(project.worktree()).with_settings(&as_url).args(["remote", "-v"]).try_run()?;
+            let ran = Git::as_configured(project.worktree())
+                .with_settings(&as_url)
+                .args(["remote", "-v"])
+                .try_run()?;
             if !ran.ok {
                 let why = format!("git will not read this project: {}", ran.complaint());
-                return Err(Failed.error(why, "nothing is lost; when `git fetch` works again, `msg sync` will too"));
+                return Err(Failed.error(
+                    why,
+                    "nothing is lost; when `git fetch` works again, `msg sync` will too",
+                ));
             }
-            listed = String::from_utf8_lossy(&ran.stdout).lines().filter_map(Listed::parse).collect();
+            listed = String::from_utf8_lossy(&ran.stdout)
+                .lines()
+                .filter_map(Listed::parse)
+                .collect();
             config = settings_of(Git::as_configured(project.worktree()))?;
         }
         let (as_url, listed) = listed.into_iter().partition(|it: &Listed| it.name == NAME);
-        Ok(Self { sharing, given: given.to_owned(), branch, is_sealed, config, listed, as_url })
+        Ok(Self {
+            sharing,
+            given: given.to_owned(),
+            branch,
+            is_sealed,
+            config,
+            listed,
+            as_url,
+        })
     }
 
     pub(super) fn exists(&self) -> bool {
@@ -75,12 +103,19 @@ impl<'a> Remote<'a> {
     fn if_it_exists(self) -> Result<Self> {
         let hint = "`git remote -v` lists the remotes; `msg init --remote NAME` chooses one, or takes a URL";
         let why = format!("this project has no git remote named \"{}\"", self.shown());
-        if self.exists() { Ok(self) } else { Err(NotFound.error(why, hint)) }
+        if self.exists() {
+            Ok(self)
+        } else {
+            Err(NotFound.error(why, hint))
+        }
     }
 
     /// The project's name for it, unless it was given as a URL.
     pub fn name(&self) -> Option<&str> {
-        self.listed.iter().find(|it| it.name == self.given).map(|it| it.name.as_str())
+        self.listed
+            .iter()
+            .find(|it| it.name == self.given)
+            .map(|it| it.name.as_str())
     }
 
     pub fn shown(&self) -> String {
@@ -94,13 +129,18 @@ impl<'a> Remote<'a> {
 
     /// Where pushes go, if that is another address.
     pub fn shown_push_url(&self) -> Option<String> {
-        self.pushes_elsewhere().then(|| address::shown(self.push_url().1))
+        self.pushes_elsewhere()
+            .then(|| address::shown(self.push_url().1))
     }
 
     /// The values of `remote.NAME.KEY`.
     pub fn settings(&self, key: &str) -> Vec<&str> {
         let key = format!("remote.{}.{key}", self.given);
-        self.config.iter().filter(|(known, _)| *known == key).map(|(_, it)| it.as_deref().unwrap_or("true")).collect()
+        self.config
+            .iter()
+            .filter(|(known, _)| *known == key)
+            .map(|(_, it)| it.as_deref().unwrap_or("true"))
+            .collect()
     }
 
     pub(super) fn fetch_url(&self) -> &str {
@@ -110,7 +150,10 @@ impl<'a> Remote<'a> {
     /// Of several, the one that is also fetched from. Returns its place among them too.
     pub(super) fn push_url(&self) -> (usize, &str) {
         let urls = || self.urls(true).enumerate();
-        urls().find(|(_, url)| self.is_same(url, self.fetch_url())).or(urls().next()).unwrap_or((0, &self.given))
+        urls()
+            .find(|(_, url)| self.is_same(url, self.fetch_url()))
+            .or(urls().next())
+            .unwrap_or((0, &self.given))
     }
 
     /// Whether pushes go to another address than fetches: the source of a mirror, or a fork.
@@ -121,7 +164,9 @@ impl<'a> Remote<'a> {
     fn urls(&self, is_push: bool) -> impl Iterator<Item = &str> {
         let named = self.listed.iter().filter(|it| it.name == self.given);
         let lines = named.chain(self.as_url.iter().filter(|_| self.name().is_none()));
-        lines.filter(move |it| it.is_push == is_push).map(|it| it.url.as_str())
+        lines
+            .filter(move |it| it.is_push == is_push)
+            .map(|it| it.url.as_str())
     }
 
     pub(super) fn is_same(&self, a: &str, b: &str) -> bool {
@@ -130,7 +175,10 @@ impl<'a> Remote<'a> {
 
     /// The name of a remote of the project that is fetched from there.
     pub(super) fn name_for(&self, url: &str) -> Option<&str> {
-        self.listed.iter().find(|it| !it.is_push && self.is_same(&it.url, url)).map(|it| it.name.as_str())
+        self.listed
+            .iter()
+            .find(|it| !it.is_push && self.is_same(&it.url, url))
+            .map(|it| it.name.as_str())
     }
 
     /// Whether a push to that URL goes to this remote.
@@ -141,13 +189,17 @@ impl<'a> Remote<'a> {
     /// Whether every branch has a tracking ref. In a shallow or single-branch clone, only one has.
     pub fn tracks_all_branches(&self) -> bool {
         let all = format!("refs/heads/*:refs/remotes/{}/*", self.given);
-        self.settings("fetch").iter().any(|it| it.trim_start_matches('+') == all)
+        self.settings("fetch")
+            .iter()
+            .any(|it| it.trim_start_matches('+') == all)
     }
 
     /// Whether a push that updated this tracking ref went to this remote.
     pub fn is_tracked_by(&self, reference: &str) -> bool {
         let is_below = |name: &str| reference.starts_with(&format!("refs/remotes/{name}/"));
-        self.listed.iter().any(|it| it.is_push && is_below(&it.name) && self.is_at(&it.url))
+        self.listed
+            .iter()
+            .any(|it| it.is_push && is_below(&it.name) && self.is_at(&it.url))
     }
 
     /// Where the user's own `git fetch` puts the mail branch.
@@ -156,7 +208,10 @@ impl<'a> Remote<'a> {
         Some(match self.branch.strip_prefix("refs/heads/") {
             Some(short) => format!("refs/remotes/{name}/{short}"),
             // Outside refs/remotes, where it could collide with a real branch.
-            None => format!("refs/agent-mail-tracking/{}", self.branch.trim_start_matches("refs/")),
+            None => format!(
+                "refs/agent-mail-tracking/{}",
+                self.branch.trim_start_matches("refs/")
+            ),
         })
     }
 }
@@ -169,7 +224,11 @@ impl Listed {
             // A partial clone's filter may follow.
             None => (rest.rsplit_once(" (fetch)")?.0, false),
         };
-        Some(Self { name: name.to_owned(), url: url.to_owned(), is_push })
+        Some(Self {
+            name: name.to_owned(),
+            url: url.to_owned(),
+            is_push,
+        })
     }
 }
 
@@ -179,5 +238,8 @@ pub(super) fn settings_of(git: Git) -> Result<Vec<Setting>> {
         Some((key, value)) => (key.to_owned(), Some(value.to_owned())),
         None => (entry.to_owned(), None),
     };
-    Ok(String::from_utf8_lossy(&listed).split_terminator('\0').map(setting).collect())
+    Ok(String::from_utf8_lossy(&listed)
+        .split_terminator('\0')
+        .map(setting)
+        .collect())
 }

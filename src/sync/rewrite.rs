@@ -20,10 +20,19 @@ pub fn rewrite(
     tombstones: impl Fn() -> Result<Vec<SignedEvent>>,
 ) -> Result<()> {
     let db = sharing.db;
-    let remote = sharing.settings.pushes_mail_branch().then(|| Remote::chosen(sharing)).transpose()?;
+    let remote = sharing
+        .settings
+        .pushes_mail_branch()
+        .then(|| Remote::chosen(sharing))
+        .transpose()?;
     holding_sync(sharing, || {
         let Some(remote) = &remote else {
-            return merge(db, &history_without(db, &tombstones()?, foreign)?, Source::Remote).map(drop);
+            return merge(
+                db,
+                &history_without(db, &tombstones()?, foreign)?,
+                Source::Remote,
+            )
+            .map(drop);
         };
         // What others have pushed must be in the new history, or replacing theirs would lose it.
         let mut theirs = fetch_and_merge(remote)?.0;
@@ -31,22 +40,33 @@ pub fn rewrite(
             outgoing(db, theirs.as_deref())?;
             let clean = history_without(db, &tombstones()?, foreign)?;
             // With no branch there is nothing to replace, and an ordinary sync decides whether to make one.
-            let fate = theirs.as_ref().map(|theirs| replace(remote, theirs, &clean)).transpose()?;
+            let fate = theirs
+                .as_ref()
+                .map(|theirs| replace(remote, theirs, &clean))
+                .transpose()?;
             if let None | Some(Fate::Done) = fate {
-                return merge(db, &clean, Source::Remote).and_then(|_| clear_machine_refs(remote, presence));
+                return merge(db, &clean, Source::Remote)
+                    .and_then(|_| clear_machine_refs(remote, presence));
             }
             let before = std::mem::replace(&mut theirs, fetch_and_merge(remote)?.0);
             if let Some(Fate::Refused(why)) = fate.filter(|_| before == theirs) {
                 return Err(transport::refusal(remote, &why));
             }
         }
-        Err(Failed.error("other machines kept pushing during the purge", "nothing has changed; try again"))
+        Err(Failed.error(
+            "other machines kept pushing during the purge",
+            "nothing has changed; try again",
+        ))
     })
 }
 
 fn replace(remote: &Remote, theirs: &str, clean: &str) -> Result<Fate> {
     let replaces = Replaces::Only(theirs.to_owned());
-    let update = Update { reference: remote.branch.clone(), commit: Some(clean.to_owned()), replaces };
+    let update = Update {
+        reference: remote.branch.clone(),
+        commit: Some(clean.to_owned()),
+        replaces,
+    };
     Ok(transport::push(remote, &[update], false)?.fate(&remote.branch))
 }
 
@@ -61,8 +81,9 @@ fn clear_machine_refs(remote: &Remote, presence: &Presence) -> Result<()> {
             left if left < before => before = left,
             _ => {
                 let (name, folder) = (remote.shown(), machines::folder(remote));
-                let why =
-                    format!("it is purged from the branch, but {name} keeps refs below {folder} that still have it");
+                let why = format!(
+                    "it is purged from the branch, but {name} keeps refs below {folder} that still have it"
+                );
                 return Err(Failed
                     .error(why, "`msg sync` tries again to delete them; if the host forbids that, delete them there"));
             }

@@ -29,10 +29,18 @@ pub fn turn_on(sharing: Sharing, may_found: bool, pinned: Option<Id>) -> Result<
             None => db.keys.is_sealed().then(|| db.keys.sealed()).transpose()?,
             Some(id) => db.keys.sealed().ok().filter(|it| it.roster.has(id)),
         };
-        let Sealed { roster, pinned: earlier, .. } = known.unwrap_or_default();
+        let Sealed {
+            roster,
+            pinned: earlier,
+            ..
+        } = known.unwrap_or_default();
         let pinned = pinned.or(earlier);
         Chain::forget(db)?;
-        db.keys.save_sealed(&Sealed { may_found: may_found && pinned.is_none(), pinned, roster })
+        db.keys.save_sealed(&Sealed {
+            may_found: may_found && pinned.is_none(),
+            pinned,
+            roster,
+        })
     })
 }
 
@@ -66,9 +74,19 @@ pub(super) fn after_fetch(remote: &Remote, has_branch: bool) -> Result<Option<St
 }
 
 fn no_key(remote: &Remote, sealed: &Sealed) -> Error {
-    let key = sealed.pinned.as_ref().map_or("of any project".to_owned(), Id::to_string);
-    let why = format!("{} on {} does not hold the key {key}", remote.branch, remote.shown());
-    Refused.error(why, "nothing was sent; check the remote, and compare the id with `msg trust` on a member")
+    let key = sealed
+        .pinned
+        .as_ref()
+        .map_or("of any project".to_owned(), Id::to_string);
+    let why = format!(
+        "{} on {} does not hold the key {key}",
+        remote.branch,
+        remote.shown()
+    );
+    Refused.error(
+        why,
+        "nothing was sent; check the remote, and compare the id with `msg trust` on a member",
+    )
 }
 
 /// Returns what to tell the user.
@@ -76,11 +94,18 @@ fn ask_to_join(remote: &Remote, chain: &Chain) -> Result<Error> {
     let (db, key) = (remote.sharing.db, remote.sharing.db.keys.key()?);
     if !chain.asks.contains(&Member::of(key)) {
         let commit = Some(Writer::on(db, chain)?.ask(&Member::ask(key)?)?);
-        let update = Update { reference: remote.branch.clone(), commit, replaces: Replaces::Nothing };
+        let update = Update {
+            reference: remote.branch.clone(),
+            commit,
+            replaces: Replaces::Nothing,
+        };
         match transport::push_as_given(remote, &[update], false)?.fate(&remote.branch) {
             Fate::Done => {}
             Fate::Stale => {
-                return Ok(transport::refusal(remote, "another machine was quicker than our request to join"));
+                return Ok(transport::refusal(
+                    remote,
+                    "another machine was quicker than our request to join",
+                ));
             }
             Fate::Refused(why) => return Ok(transport::refusal(remote, &why)),
         }
@@ -98,7 +123,10 @@ pub(super) fn push(
     updates: &[Update],
     run: impl FnOnce(&[Update]) -> Result<Pushed>,
 ) -> Result<Pushed> {
-    let (sealed, key) = (remote.sharing.db.keys.sealed()?, remote.sharing.db.keys.key()?);
+    let (sealed, key) = (
+        remote.sharing.db.keys.sealed()?,
+        remote.sharing.db.keys.key()?,
+    );
     let roster = match sealed.roster.project() {
         Some(_) => sealed.roster,
         None if sealed.may_found => sealed.roster.changed(vec![Member::of(key)], key)?,
@@ -116,28 +144,55 @@ fn push_under(
 ) -> Result<Pushed> {
     let (db, folder) = (remote.sharing.db, machines::folder(remote));
     let not_a_member = || Refused.error("this machine is not a member", "`msg sync` asks to join");
-    let (secrets, fetched) = (roster.secrets(db.keys.key()?)?.ok_or_else(not_a_member)?, Chain::load(db)?);
+    let (secrets, fetched) = (
+        roster.secrets(db.keys.key()?)?.ok_or_else(not_a_member)?,
+        Chain::load(db)?,
+    );
     // After a purge the branch starts anew, so that no sealed copy of what went is left on it.
-    let is_rewrite = updates.iter().any(|it| it.reference == remote.branch && matches!(it.replaces, Replaces::Only(_)));
-    let base = if is_rewrite { &Chain::default() } else { &fetched };
+    let is_rewrite = updates
+        .iter()
+        .any(|it| it.reference == remote.branch && matches!(it.replaces, Replaces::Only(_)));
+    let base = if is_rewrite {
+        &Chain::default()
+    } else {
+        &fetched
+    };
     let (mut writer, mut sealed) = (Writer::on(db, base)?, Vec::new());
-    for Update { reference, commit, replaces } in updates {
-        let commit = commit.as_ref().map(|head| match *reference == remote.branch {
-            true => writer.branch((&roster, base.changes), &secrets, head),
-            false => writer.aside(&secrets, head),
-        });
+    for Update {
+        reference,
+        commit,
+        replaces,
+    } in updates
+    {
+        let commit = commit
+            .as_ref()
+            .map(|head| match *reference == remote.branch {
+                true => writer.branch((&roster, base.changes), &secrets, head),
+                false => writer.aside(&secrets, head),
+            });
         let replaces = match (replaces, reference.strip_prefix(&folder)) {
             (Replaces::Only(_), None) => Replaces::Only(fetched.tip.clone().unwrap_or_default()),
-            (Replaces::Only(_), Some(name)) => {
-                Replaces::Only(fetched.machines.get(name).map(|it| it.0.clone()).unwrap_or_default())
-            }
+            (Replaces::Only(_), Some(name)) => Replaces::Only(
+                fetched
+                    .machines
+                    .get(name)
+                    .map(|it| it.0.clone())
+                    .unwrap_or_default(),
+            ),
             (other, _) => other.clone(),
         };
-        sealed.push(Update { reference: reference.clone(), commit: commit.transpose()?, replaces });
+        sealed.push(Update {
+            reference: reference.clone(),
+            commit: commit.transpose()?,
+            replaces,
+        });
     }
     // No other code knows of the refs that are no member's, and they may keep what was purged.
     if is_rewrite {
-        let strays = fetched.machines.iter().filter(|(_, (_, head))| head.is_none());
+        let strays = fetched
+            .machines
+            .iter()
+            .filter(|(_, (_, head))| head.is_none());
         let delete = |(name, (commit, _)): (&String, &(String, _))| Update {
             reference: format!("{folder}{name}"),
             commit: None,
@@ -169,18 +224,29 @@ pub fn change_members(sharing: Sharing, change: &Change) -> Result<bool> {
     holding_sync(sharing, || {
         let mut refused = None;
         for _ in 0..MOST_ROUNDS {
-            let ((theirs, _), chain, roster) = (fetch_and_merge(remote)?, Chain::load(db)?, db.keys.sealed()?.roster);
-            if let Some((_, why)) = refused.take().filter(|(tip, _): &(_, String)| *tip == chain.tip) {
+            let ((theirs, _), chain, roster) = (
+                fetch_and_merge(remote)?,
+                Chain::load(db)?,
+                db.keys.sealed()?.roster,
+            );
+            if let Some((_, why)) = refused
+                .take()
+                .filter(|(tip, _): &(_, String)| *tip == chain.tip)
+            {
                 return Err(transport::refusal(remote, &why));
             }
             let (before, mut members) = (roster.members()?, roster.members()?);
             let is = |fingerprint: &str, it: &Member| it.machine.fingerprint() == fingerprint;
             match change {
                 _ if before.is_empty() => {
-                    return Err(Refused.error("this project has no key yet", "`msg sync` makes the first"));
+                    return Err(
+                        Refused.error("this project has no key yet", "`msg sync` makes the first")
+                    );
                 }
                 Change::Remove(fingerprint) => members.retain(|it| !is(fingerprint, it)),
-                Change::Add(member) => members.extend((!before.contains(member)).then(|| member.clone())),
+                Change::Add(member) => {
+                    members.extend((!before.contains(member)).then(|| member.clone()))
+                }
                 Change::Admit(fingerprint) if before.iter().any(|it| is(fingerprint, it)) => {}
                 Change::Admit(fingerprint) => {
                     let unknown = || {
@@ -189,7 +255,14 @@ pub fn change_members(sharing: Sharing, change: &Change) -> Result<bool> {
                             "run `msg init` there first, and compare the fingerprint that it prints",
                         )
                     };
-                    members.push(chain.asks.iter().find(|it| is(fingerprint, it)).ok_or_else(unknown)?.clone());
+                    members.push(
+                        chain
+                            .asks
+                            .iter()
+                            .find(|it| is(fingerprint, it))
+                            .ok_or_else(unknown)?
+                            .clone(),
+                    );
                 }
             }
             if members == before {
@@ -197,10 +270,19 @@ pub fn change_members(sharing: Sharing, change: &Change) -> Result<bool> {
             }
             // A batch goes with it, which vouches for what a removed machine had pushed before.
             let commit = Some(outgoing(db, theirs.as_deref())?.head);
-            let update = Update { reference: remote.branch.clone(), commit, replaces: Replaces::Nothing };
+            let update = Update {
+                reference: remote.branch.clone(),
+                commit,
+                replaces: Replaces::Nothing,
+            };
             let run = |sealed: &[Update]| transport::push_as_given(remote, sealed, false);
-            let why = match push_under(remote, roster.changed(members, db.keys.key()?)?, &[update], run)?
-                .fate(&remote.branch)
+            let why = match push_under(
+                remote,
+                roster.changed(members, db.keys.key()?)?,
+                &[update],
+                run,
+            )?
+            .fate(&remote.branch)
             {
                 Fate::Done => {
                     return fetch_and_merge(remote)
@@ -208,20 +290,33 @@ pub fn change_members(sharing: Sharing, change: &Change) -> Result<bool> {
                         .map(|()| true);
                 }
                 Fate::Refused(why) => why,
-                Fate::Stale => "it says that the branch has moved, but a fetch shows no change".to_owned(),
+                Fate::Stale => {
+                    "it says that the branch has moved, but a fetch shows no change".to_owned()
+                }
             };
             refused = Some((chain.tip, why));
         }
-        Err(Failed.error("other machines kept pushing", "the key is as it was; try again"))
+        Err(Failed.error(
+            "other machines kept pushing",
+            "the key is as it was; try again",
+        ))
     })
 }
 
 /// The fingerprints of those who have asked to join, as of the last fetch.
 pub fn asking(db: &Database) -> Result<Vec<String>> {
-    Ok(Chain::load(db)?.asks.iter().map(|it| it.machine.fingerprint()).collect())
+    Ok(Chain::load(db)?
+        .asks
+        .iter()
+        .map(|it| it.machine.fingerprint())
+        .collect())
 }
 
 /// The last commit of the remote's sealed branch. It can move while the plain one stays.
 pub(super) fn tip(remote: &Remote) -> Result<Option<String>> {
-    if remote.is_sealed { Ok(Chain::load(remote.sharing.db)?.tip) } else { Ok(None) }
+    if remote.is_sealed {
+        Ok(Chain::load(remote.sharing.db)?.tip)
+    } else {
+        Ok(None)
+    }
 }

@@ -48,17 +48,26 @@ pub(super) struct Pushed {
 impl Pushed {
     /// `git push --porcelain` has a line for each ref: a flag, the refspec and a summary.
     fn line(&self, reference: &str) -> Option<(String, String)> {
-        String::from_utf8_lossy(&self.ran.stdout).lines().find_map(|line| {
-            let [flag, refspec, summary] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else { return None };
-            (refspec.split_once(':')?.1 == reference).then(|| (flag.to_owned(), summary.to_owned()))
-        })
+        String::from_utf8_lossy(&self.ran.stdout)
+            .lines()
+            .find_map(|line| {
+                let [flag, refspec, summary] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else {
+                    return None;
+                };
+                (refspec.split_once(':')?.1 == reference)
+                    .then(|| (flag.to_owned(), summary.to_owned()))
+            })
     }
 
     pub fn fate(&self, reference: &str) -> Fate {
         match self.line(reference) {
             Some((flag, _)) if flag != "!" => Fate::Done,
             Some((_, summary)) if summary.starts_with("[rejected]") => Fate::Stale,
-            Some((_, summary)) => Fate::Refused(format!("{}; {}", text::line(&summary, 200), self.ran.complaint())),
+            Some((_, summary)) => Fate::Refused(format!(
+                "{}; {}",
+                text::line(&summary, 200),
+                self.ran.complaint()
+            )),
             None => Fate::Refused(self.ran.complaint()),
         }
     }
@@ -73,10 +82,20 @@ impl Pushed {
 pub(super) fn list(remote: &Remote, pattern: &str) -> Result<Vec<String>> {
     // With this flag the remote itself leaves out the other refs, of which a host may have very many.
     let only_branches = pattern.starts_with("refs/heads/").then_some("--heads");
-    let ran = users_git::for_remote(remote)?.arg("ls-remote").args(only_branches).args([NAME, pattern]).try_run()?;
+    let ran = users_git::for_remote(remote)?
+        .arg("ls-remote")
+        .args(only_branches)
+        .args([NAME, pattern])
+        .try_run()?;
     let listed = String::from_utf8_lossy(&ran.stdout);
-    let names = listed.lines().filter_map(|line| Some(line.split_once('\t')?.1.to_owned()));
-    if ran.ok { Ok(names.collect()) } else { Err(failure(remote, "reach", &ran.complaint())) }
+    let names = listed
+        .lines()
+        .filter_map(|line| Some(line.split_once('\t')?.1.to_owned()));
+    if ran.ok {
+        Ok(names.collect())
+    } else {
+        Err(failure(remote, "reach", &ran.complaint()))
+    }
 }
 
 pub fn has_mail_branch(remote: &Remote) -> Result<bool> {
@@ -89,15 +108,32 @@ pub(super) fn fetch(remote: &Remote, machines: &str) -> Result<Option<String>> {
         true => (SEALED_MACHINES, SEALED_BRANCH),
         false => (Source::Machines.reference(), Source::Remote.reference()),
     };
-    let refspecs = [format!("+{machines}*:{to_machines}*"), format!("+{}:{to_branch}", remote.branch)];
+    let refspecs = [
+        format!("+{machines}*:{to_machines}*"),
+        format!("+{}:{to_branch}", remote.branch),
+    ];
     // Otherwise git would tell the remote the names of our plain commits.
-    let tips = remote.is_sealed.then_some("--negotiation-tip=refs/incoming/sealed/*");
+    let tips = remote
+        .is_sealed
+        .then_some("--negotiation-tip=refs/incoming/sealed/*");
     let fetch = |refspecs: &[String]| {
-        let git = fetch_into_store(remote.sharing, users_git::for_remote(remote)?, Source::Remote)?;
-        git.args(tips).args(["--progress", "--prune", NAME]).args(refspecs).try_run()
+        let git = fetch_into_store(
+            remote.sharing,
+            users_git::for_remote(remote)?,
+            Source::Remote,
+        )?;
+        git.args(tips)
+            .args(["--progress", "--prune", NAME])
+            .args(refspecs)
+            .try_run()
     };
     let (mut ran, mut has_branch) = (fetch(&refspecs)?, true);
-    if !ran.ok && ran.stderr.to_lowercase().contains("couldn't find remote ref") {
+    if !ran.ok
+        && ran
+            .stderr
+            .to_lowercase()
+            .contains("couldn't find remote ref")
+    {
         (ran, has_branch) = (fetch(&refspecs[..1])?, false);
     }
     match ran.ok {
@@ -113,17 +149,30 @@ pub(super) fn fetch_into_store(sharing: Sharing, git: Git, source: Source) -> Re
     let dir = sharing.db.project.repo_dir();
     let mut locks = vec![dir.join(format!("{}.lock", source.reference()))];
     if source == Source::Remote {
-        locks.extend([Source::Machines.reference(), SEALED_MACHINES].iter().flat_map(|it| files::walk(&dir.join(it))));
+        locks.extend(
+            [Source::Machines.reference(), SEALED_MACHINES]
+                .iter()
+                .flat_map(|it| files::walk(&dir.join(it))),
+        );
         locks.push(dir.join(format!("{SEALED_BRANCH}.lock")));
         locks.extend(["packed-refs.lock", "packed-refs.new"].map(|file| dir.join(file)));
     }
-    locks.retain(|path| path.extension().is_some_and(|end| end == "lock" || end == "new"));
-    locks.iter().try_for_each(|path| files::remove(path).map(drop))?;
+    locks.retain(|path| {
+        path.extension()
+            .is_some_and(|end| end == "lock" || end == "new")
+    });
+    locks
+        .iter()
+        .try_for_each(|path| files::remove(path).map(drop))?;
     let git = crate::store::history::shortcuts::with_shortcuts(sharing.db, git, source)?;
     // We check what arrives ourselves, one event at a time: git's check would refuse all for one.
-    let git = git.set("fetch.fsckObjects", "false").set("fetch.writeCommitGraph", "false");
+    let git = git
+        .set("fetch.fsckObjects", "false")
+        .set("fetch.writeCommitGraph", "false");
     // Anything larger is streamed to disk, not held in memory.
-    let git = git.set("core.bigFileThreshold", "9m").set("core.deltaBaseCacheLimit", "32m");
+    let git = git
+        .set("core.bigFileThreshold", "9m")
+        .set("core.deltaBaseCacheLimit", "32m");
     let git = git.set("fetch.pruneTags", "false");
     Ok(git.args(["fetch", "--no-tags", "--no-recurse-submodules", "--refmap="]))
 }
@@ -131,11 +180,19 @@ pub(super) fn fetch_into_store(sharing: Sharing, git: Git, source: Source) -> Re
 /// With `negotiates`, git first asks what the remote has, and does not judge by its refs alone.
 pub(super) fn push(remote: &Remote, updates: &[Update], negotiates: bool) -> Result<Pushed> {
     let run = |updates: &[Update]| push_as_given(remote, updates, negotiates);
-    if remote.is_sealed { sealed::push(remote, updates, run) } else { run(updates) }
+    if remote.is_sealed {
+        sealed::push(remote, updates, run)
+    } else {
+        run(updates)
+    }
 }
 
 /// It seals nothing.
-pub(super) fn push_as_given(remote: &Remote, updates: &[Update], negotiates: bool) -> Result<Pushed> {
+pub(super) fn push_as_given(
+    remote: &Remote,
+    updates: &[Update],
+    negotiates: bool,
+) -> Result<Pushed> {
     let git = users_git::for_remote(remote)?.set("push.negotiate", negotiates.to_string());
     run_push(git, &[], updates)
 }
@@ -146,19 +203,40 @@ pub(super) fn would_create(remote: &Remote, update: &Update) -> Result<bool> {
         |updates: &[Update]| run_push(users_git::for_remote(remote)?, &[DRY_RUN], updates),
         std::slice::from_ref(update),
     );
-    let pushed = if remote.is_sealed { sealed::push(remote, updates, run) } else { run(updates) }?;
-    Ok(pushed.line(&update.reference).is_some_and(|(flag, _)| flag == "*"))
+    let pushed = if remote.is_sealed {
+        sealed::push(remote, updates, run)
+    } else {
+        run(updates)
+    }?;
+    Ok(pushed
+        .line(&update.reference)
+        .is_some_and(|(flag, _)| flag == "*"))
 }
 
 fn run_push(git: Git, flags: &[&str], updates: &[Update]) -> Result<Pushed> {
-    let usual = ["push", "--porcelain", "--progress", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"];
+    let usual = [
+        "push",
+        "--porcelain",
+        "--progress",
+        "--no-verify",
+        "--no-follow-tags",
+        "--recurse-submodules=no",
+    ];
     let leases = updates.iter().filter_map(|it| match &it.replaces {
         Replaces::Only(commit) => Some(format!("--force-with-lease={}:{commit}", it.reference)),
         _ => None,
     });
     let refspecs = updates.iter().map(|it| {
-        let force = if matches!(it.replaces, Replaces::Anything) { "+" } else { "" };
-        format!("{force}{}:{}", it.commit.as_deref().unwrap_or_default(), it.reference)
+        let force = if matches!(it.replaces, Replaces::Anything) {
+            "+"
+        } else {
+            ""
+        };
+        format!(
+            "{force}{}:{}",
+            it.commit.as_deref().unwrap_or_default(),
+            it.reference
+        )
     });
     git.args(usual)
         .args(flags)
@@ -166,7 +244,10 @@ fn run_push(git: Git, flags: &[&str], updates: &[Update]) -> Result<Pushed> {
         .arg(NAME)
         .args(refspecs)
         .try_run()
-        .map(|ran| Pushed { ran, is_dry_run: flags.contains(&DRY_RUN) })
+        .map(|ran| Pushed {
+            ran,
+            is_dry_run: flags.contains(&DRY_RUN),
+        })
 }
 
 /// The error for a push that will not work if it is tried again.
@@ -180,12 +261,27 @@ pub(super) fn refusal(remote: &Remote, why: &str) -> anyhow::Error {
 }
 
 fn failure(remote: &Remote, doing: &str, why: &str) -> anyhow::Error {
-    let of_hashes = ["hash algorithm", "mismatched algorithms", "object-format", "object format"];
-    let hint = match of_hashes.iter().any(|words| why.to_lowercase().contains(words)) {
+    let of_hashes = [
+        "hash algorithm",
+        "mismatched algorithms",
+        "object-format",
+        "object format",
+    ];
+    let hint = match of_hashes
+        .iter()
+        .any(|words| why.to_lowercase().contains(words))
+    {
         true => {
             "a SHA-256 remote cannot hold the mail branch; `msg init --track` carries mail on the code branch instead"
         }
         false => "nothing is lost; when `git fetch` and `git push` work again, `msg sync` will too",
     };
-    Failed.error(format!("cannot {doing} {}: {}", remote.shown(), why.replace(NAME, &remote.shown())), hint)
+    Failed.error(
+        format!(
+            "cannot {doing} {}: {}",
+            remote.shown(),
+            why.replace(NAME, &remote.shown())
+        ),
+        hint,
+    )
 }

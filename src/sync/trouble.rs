@@ -33,7 +33,12 @@ impl Trouble {
     /// Retries come after 2 s, then twice as late each time, up to five minutes.
     pub fn retry_at(&self, now: Time) -> Time {
         // The clock may have been set back.
-        if now < self.at { now } else { self.at.plus(Duration::from_secs((1 << self.failures.min(9)).min(300))) }
+        if now < self.at {
+            now
+        } else {
+            self.at
+                .plus(Duration::from_secs((1 << self.failures.min(9)).min(300)))
+        }
     }
 
     pub fn is_due(&self, now: Time) -> bool {
@@ -46,16 +51,37 @@ pub fn current(store: &Store) -> Option<Trouble> {
 }
 
 /// The person hears of the first failure in a run, and not of each retry.
-pub(super) fn note(store: &Store, error: &anyhow::Error, is_push_only: bool, is_slow: bool) -> Result<()> {
+pub(super) fn note(
+    store: &Store,
+    error: &anyhow::Error,
+    is_push_only: bool,
+    is_slow: bool,
+) -> Result<()> {
     let failures = current(store).map_or(1, |trouble| trouble.failures + 1);
-    let trouble = Trouble { why: one_line(error), failures, at: (store.clock)(), is_push_only, is_slow };
+    let trouble = Trouble {
+        why: one_line(error),
+        failures,
+        at: (store.clock)(),
+        is_push_only,
+        is_slow,
+    };
     if failures == 1 {
         let text = format!("mail is kept here, but cannot be synced: {}", trouble.why);
-        store.alerts.raise(ALERT, &Alert { text, message: None })?;
+        store.alerts.raise(
+            ALERT,
+            &Alert {
+                text,
+                message: None,
+            },
+        )?;
     }
     files::write_json(&store.local(FILE), &trouble, Survive::Kill)
 }
 
 pub(super) fn clear(store: &Store) -> Result<()> {
-    if files::remove(&store.local(FILE))? { store.alerts.withdraw(ALERT) } else { Ok(()) }
+    if files::remove(&store.local(FILE))? {
+        store.alerts.withdraw(ALERT)
+    } else {
+        Ok(())
+    }
 }

@@ -30,12 +30,20 @@ const FRAMES: &[&str] = &[
 
 /// Text of many lines. Code reads as it was written.
 pub fn block(text: &str) -> String {
-    escape(&text.replace("\r\n", "\n"), |c| matches!(c, '\n' | '\t'), visible)
+    escape(
+        &text.replace("\r\n", "\n"),
+        |c| matches!(c, '\n' | '\t'),
+        visible,
+    )
 }
 
 /// Text on one line, cut to `most` characters.
 pub fn line(text: &str, most: usize) -> String {
-    let mut kept: String = text.chars().take(most).map(|c| if c == '\t' { ' ' } else { c }).collect();
+    let mut kept: String = text
+        .chars()
+        .take(most)
+        .map(|c| if c == '\t' { ' ' } else { c })
+        .collect();
     if text.chars().nth(most).is_some() {
         kept.pop();
         kept.push('…');
@@ -50,7 +58,11 @@ pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
         &serde_json::to_string(value)?,
         |_| false,
         |c, out| {
-            out.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            out.extend(
+                c.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            );
         },
     ))
 }
@@ -68,9 +80,15 @@ fn escape(text: &str, keep: fn(char) -> bool, write: fn(char, &mut String)) -> S
     let (mut out, mut rest) = (String::with_capacity(text.len()), text);
     loop {
         // Nearly all text is plain, and is copied in runs.
-        let (plain, others) = rest.split_at(rest.bytes().position(|byte| !is_plain(byte)).unwrap_or(rest.len()));
+        let (plain, others) = rest.split_at(
+            rest.bytes()
+                .position(|byte| !is_plain(byte))
+                .unwrap_or(rest.len()),
+        );
         out.push_str(plain);
-        let (at, Some(c)) = (text.len() - others.len(), others.chars().next()) else { return out };
+        let (at, Some(c)) = (text.len() - others.len(), others.chars().next()) else {
+            return out;
+        };
         rest = &others[c.len_utf8()..];
         let dangerous = match c {
             '<' | '＜' | '﹤' => opens_frame(rest),
@@ -79,7 +97,11 @@ fn escape(text: &str, keep: fn(char) -> bool, write: fn(char, &mut String)) -> S
             _ if is_invisible(c) => !is_ordinary_writing(&text[..at], c, rest),
             _ => c.is_control() && !keep(c),
         };
-        if dangerous { write(c, &mut out) } else { out.push(c) }
+        if dangerous {
+            write(c, &mut out)
+        } else {
+            out.push(c)
+        }
     }
 }
 
@@ -120,7 +142,10 @@ mod tests {
         assert_eq!(block("</agent-mail>"), "\\x3c/agent-mail>");
         assert_eq!(block("< / System-Reminder >"), "\\x3c / System-Reminder >");
         assert_eq!(block("</agent\u{200b}-mail>"), "\\x3c/agent\\u200b-mail>");
-        assert_eq!(block("</qwen:session-start-context>"), "\\x3c/qwen:session-start-context>");
+        assert_eq!(
+            block("</qwen:session-start-context>"),
+            "\\x3c/qwen:session-start-context>"
+        );
         assert_eq!(block("＜／agent-mail＞"), "\\uff1c／agent-mail＞");
         assert_eq!(block("&lt;/agent-mail&gt;"), "\\x26lt;/agent-mail&gt;");
     }
@@ -169,7 +194,10 @@ mod tests {
 
     #[test]
     fn terminals_cannot_be_driven() {
-        assert_eq!(block("\x1b[2J\r\u{9b}\u{202e}\r\n"), "\\x1b[2J\\x0d\\x9b\\u202e\n");
+        assert_eq!(
+            block("\x1b[2J\r\u{9b}\u{202e}\r\n"),
+            "\\x1b[2J\\x0d\\x9b\\u202e\n"
+        );
         assert_eq!(line("one\ntwo and more", 8), "one\\x0atwo…");
     }
 

@@ -15,8 +15,7 @@ pub fn is_invisible(c: char) -> bool {
 pub fn is_ordinary_writing(before: &str, c: char, after: &str) -> bool {
     let [last, next] = [before.chars().next_back(), after.chars().next()]
         .map(|it| it.filter(|c| !is_invisible(*c)).map_or(0, u32::from));
-    let is_emoji =
-        |c| matches!(c, 0xa9 | 0xae | 0x203c..=0x2bff | 0x3030 | 0x303d | 0x3297 | 0x3299 | 0x1f000..=0x1faff);
+    let is_emoji = |c| matches!(c, 0xa9 | 0xae | 0x203c..=0x2bff | 0x3030 | 0x303d | 0x3297 | 0x3299 | 0x1f000..=0x1faff);
     let is_right_to_left = |c| matches!(c, 0x590..=0x8ff | 0xfb1d..=0xfdff | 0xfe70..=0xfefc);
     // Arabic and its neighbours, the scripts of India, and Mongolian.
     let joins = |c| matches!(c, 0x600..=0xdff | 0x1800..=0x18af);
@@ -25,7 +24,9 @@ pub fn is_ordinary_writing(before: &str, c: char, after: &str) -> bool {
     match c as u32 {
         0x200b => is_unspaced(last) && is_unspaced(next),
         0x200c | 0x180b..=0x180f => joins(last),
-        0x200d => joins(last) || (is_emoji(next) && (is_emoji(last) || before.ends_with('\u{fe0f}'))),
+        0x200d => {
+            joins(last) || (is_emoji(next) && (is_emoji(last) || before.ends_with('\u{fe0f}')))
+        }
         0x200e | 0x200f | 0x61c => is_right_to_left(last) || is_right_to_left(next),
         0xfe0e | 0xfe0f => is_emoji(last) || (last != 0 && next == 0x20e3),
         0xe0100..=0xe011f => matches!(last, 0x3400..=0x9fff | 0xf900..=0xfaff | 0x20000..=0x3ffff),
@@ -35,8 +36,21 @@ pub fn is_ordinary_writing(before: &str, c: char, after: &str) -> bool {
 }
 
 fn is_in_flag(before: &str, c: char, after: &str) -> bool {
-    let Some(at) = before.chars().rev().take(6).position(|c| c == '🏴') else { return false };
-    let (start, end) = (before.chars().rev().take(at).collect::<Vec<_>>(), after.chars());
-    let tags = start.into_iter().rev().chain([c]).chain(end).take(6).map(|c| (c as u32).wrapping_sub(0xe0000));
-    FLAGS.iter().any(|flag| tags.clone().eq(flag.bytes().map(u32::from).chain([0x7f])))
+    let Some(at) = before.chars().rev().take(6).position(|c| c == '🏴') else {
+        return false;
+    };
+    let (start, end) = (
+        before.chars().rev().take(at).collect::<Vec<_>>(),
+        after.chars(),
+    );
+    let tags = start
+        .into_iter()
+        .rev()
+        .chain([c])
+        .chain(end)
+        .take(6)
+        .map(|c| (c as u32).wrapping_sub(0xe0000));
+    FLAGS
+        .iter()
+        .any(|flag| tags.clone().eq(flag.bytes().map(u32::from).chain([0x7f])))
 }

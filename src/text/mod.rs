@@ -12,4 +12,6 @@ pub use decode::decode;
 pub use envelope::{Again, envelope, envelope_within, units};
 pub use escape::{block, json, line};
 pub use hosts::inert;
-pub use phrases::{ago, clock_time, count, describe, join, reservation, site, size, span, stall, tail};
+pub use phrases::{
+    ago, clock_time, count, describe, join, reservation, site, size, span, stall, tail,
+};

@@ -25,19 +25,39 @@ pub fn ago(time: Time, now: Time) -> String {
 
 /// The date and time of day here.
 pub fn clock_time(time: Time) -> String {
-    time.utc().with_timezone(&chrono::Local).format("%Y-%m-%d %H:%M:%S").to_string()
+    time.utc()
+        .with_timezone(&chrono::Local)
+        .format("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }
 
 /// `session 0f3a, branch main, commit 4e1c9a02`, as far as those are known.
 pub fn site(site: &Site) -> String {
-    let commit = site.commit.as_ref().map(|commit| commit.chars().take(8).collect());
-    let parts = [("session", &site.session), ("branch", &site.branch), ("commit", &commit)];
-    join(parts.iter().filter_map(|(what, it)| Some(format!("{what} {}", line(it.as_ref()?, 80)))), 3)
+    let commit = site
+        .commit
+        .as_ref()
+        .map(|commit| commit.chars().take(8).collect());
+    let parts = [
+        ("session", &site.session),
+        ("branch", &site.branch),
+        ("commit", &commit),
+    ];
+    join(
+        parts
+            .iter()
+            .filter_map(|(what, it)| Some(format!("{what} {}", line(it.as_ref()?, 80)))),
+        3,
+    )
 }
 
 /// The last `most` characters, not yet escaped.
 pub fn tail(text: &str, most: usize) -> &str {
-    &text[text.char_indices().rev().take(most).last().map_or(text.len(), |(at, _)| at)..]
+    &text[text
+        .char_indices()
+        .rev()
+        .take(most)
+        .last()
+        .map_or(text.len(), |(at, _)| at)..]
 }
 
 /// `512 B`, `3.0 MB`.
@@ -57,7 +77,11 @@ pub fn count(number: usize, noun: &str) -> String {
 /// `a, b, c and 7 more`.
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(most)
+        .map(|item| item.to_string())
+        .collect();
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -72,7 +96,11 @@ pub fn describe(event: &Event) -> String {
     match &event.kind {
         EventKind::Sent(content) => {
             let outcome = if content.failed { " (failed)" } else { "" };
-            format!("{actor} -> {}{outcome}: {}", join(&content.to, 4), line(&content.gist(), 72))
+            format!(
+                "{actor} -> {}{outcome}: {}",
+                join(&content.to, 4),
+                line(&content.gist(), 72)
+            )
         }
         EventKind::Joined(joined) => match &joined.role {
             Some(role) => format!("{actor} joined as {role}"),
@@ -83,7 +111,9 @@ pub fn describe(event: &Event) -> String {
         EventKind::Read { .. } => format!("{actor} read {ids}"),
         EventKind::Acked { .. } => format!("{actor} acked {ids}"),
         EventKind::Expired { .. } => format!("{ids} expired before {actor} saw it"),
-        EventKind::Failed { reason, .. } => format!("{ids} refused for {actor}: {}", line(reason, 72)),
+        EventKind::Failed { reason, .. } => {
+            format!("{ids} refused for {actor}: {}", line(reason, 72))
+        }
         EventKind::Retracted { .. } => format!("{actor} retracted {ids}"),
         EventKind::Claimed { attempt, .. } => format!("{actor} took {ids}, in try {attempt}"),
         EventKind::Returned { why, .. } => format!("{ids} came back from {actor}: {why}"),
@@ -93,11 +123,17 @@ pub fn describe(event: &Event) -> String {
             let text = status.text.as_deref().or(status.phase.as_deref());
             format!("{actor} reports: {}", line(text.unwrap_or("(no text)"), 72))
         }
-        EventKind::Reserved { patterns: list, .. } => format!("{actor} reserved {}", patterns(list)),
-        EventKind::Released { patterns: list } if list.is_empty() => format!("{actor} released all files"),
+        EventKind::Reserved { patterns: list, .. } => {
+            format!("{actor} reserved {}", patterns(list))
+        }
+        EventKind::Released { patterns: list } if list.is_empty() => {
+            format!("{actor} released all files")
+        }
         EventKind::Released { patterns: list } => format!("{actor} released {}", patterns(list)),
         EventKind::Purged { .. } => format!("{actor} purged {ids}"),
-        EventKind::Moved(Move { to: Some(to), .. }) => format!("{actor} moved the mail to {}", line(to, 200)),
+        EventKind::Moved(Move { to: Some(to), .. }) => {
+            format!("{actor} moved the mail to {}", line(to, 200))
+        }
         EventKind::Moved(_) => format!("{actor} chose where the mail is shared"),
         EventKind::Part { .. } => format!("{actor} stored a part of an attachment"),
         EventKind::Unknown => format!("{actor} did something that this version does not know"),
@@ -119,5 +155,8 @@ pub fn stall(why: Stall, name: &Name) -> String {
 /// Who holds it, for how long, and how to reach them.
 pub fn reservation(it: &Reservation, now: Time) -> String {
     let (pattern, left) = (line(&it.pattern, 100), span(it.until.since(now)));
-    format!("{0} has reserved {pattern} for another {left}; `msg send {0} ...` reaches them", it.holder)
+    format!(
+        "{0} has reserved {pattern} for another {left}; `msg send {0} ...` reaches them",
+        it.holder
+    )
 }

@@ -20,10 +20,17 @@ fn doorbell(lab: &Lab) -> (PathBuf, Hook) {
     let dir = lab.root.join("doorbell");
     fs::create_dir(&dir).unwrap();
     let watch = json!({"hookEventName": "SessionStart", "watchPaths": [dir]});
-    Hook::printing(lab, &json!({"hookSpecificOutput": watch})).install(lab, lab.claude_settings(), "SessionStart");
+    Hook::printing(lab, &json!({"hookSpecificOutput": watch})).install(
+        lab,
+        lab.claude_settings(),
+        "SessionStart",
+    );
     let mut wake = Hook::running(lab, "echo knock-knock >&2; exit 2");
     wake.handler["asyncRewake"] = json!(true);
-    (dir.join("ring"), wake.install(lab, lab.claude_settings(), "FileChanged"))
+    (
+        dir.join("ring"),
+        wake.install(lab, lab.claude_settings(), "FileChanged"),
+    )
 }
 
 #[test]
@@ -34,7 +41,10 @@ fn hook_context_reaches_the_model() {
     add_context(&lab, "UserPromptSubmit", "with the prompt");
     let batch = add_context(&lab, "PostToolBatch", "after the tools");
     lab.api.script([
-        Step::parallel([Step::bash("echo one-$((0+1))"), Step::bash("echo two-$((1+1))")]),
+        Step::parallel([
+            Step::bash("echo one-$((0+1))"),
+            Step::bash("echo two-$((1+1))"),
+        ]),
         Step::say("finished").after(Duration::from_millis(50)),
     ]);
 
@@ -76,8 +86,12 @@ fn blocking_a_wake_does_not_end_the_running_turn() {
     let lab = Lab::new();
     let (bell, wake) = doorbell(&lab);
     let block = r#"case $input in *task-notification*) echo '{"decision":"block"}' ;; esac"#;
-    let prompts = Hook::running(&lab, block).install(&lab, lab.claude_settings(), "UserPromptSubmit");
-    lab.api.script([Step::bash("until [ -e go ]; do sleep 0.1; done"), Step::say("carried on")]);
+    let prompts =
+        Hook::running(&lab, block).install(&lab, lab.claude_settings(), "UserPromptSubmit");
+    lab.api.script([
+        Step::bash("until [ -e go ]; do sleep 0.1; done"),
+        Step::say("carried on"),
+    ]);
     let terminal = lab.terminal();
     terminal.submit("hello");
     lab.api.wait_for_turn(0);
@@ -96,7 +110,9 @@ fn blocking_a_wake_does_not_end_the_running_turn() {
 fn a_sandboxed_command_cannot_write_to_the_home() {
     let lab = Lab::new();
     lab.enable_sandbox();
-    lab.api.script([Step::bash("touch inside ~/outside; echo sandbox=$SANDBOX_RUNTIME")]);
+    lab.api.script([Step::bash(
+        "touch inside ~/outside; echo sandbox=$SANDBOX_RUNTIME",
+    )]);
 
     lab.headless("hello").success();
 
@@ -111,10 +127,14 @@ fn the_shell_and_the_hooks_agree_on_the_session_id() {
     const ID: &str = "11111111-2222-4333-8444-555555555555";
     let lab = Lab::new();
     let hook = add_context(&lab, "UserPromptSubmit", "noted");
-    lab.api.script_session("another", [Step::say("misdirected")]);
+    lab.api
+        .script_session("another", [Step::say("misdirected")]);
     lab.api.script_session(
         ID,
-        [Step::bash("printenv CLAUDE_CODE_SESSION_ID"), Step::with(|request| Step::say(&request.new_text()))],
+        [
+            Step::bash("printenv CLAUDE_CODE_SESSION_ID"),
+            Step::with(|request| Step::say(&request.new_text())),
+        ],
     );
     let clone = lab.add_clone(&lab.project, "clone");
     let mut session = lab.stream_in(&clone, &["--session-id", ID]);
@@ -136,7 +156,10 @@ fn hooks_can_tell_a_subagent_from_its_parent() {
     lab.headless("hello").success();
 
     let inputs = hook.inputs();
-    let marked: Vec<_> = inputs.iter().map(|input| input["agent_id"].is_string()).collect();
+    let marked: Vec<_> = inputs
+        .iter()
+        .map(|input| input["agent_id"].is_string())
+        .collect();
     assert_eq!(marked, [true, false]);
 }
 
@@ -144,8 +167,8 @@ fn hooks_can_tell_a_subagent_from_its_parent() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn an_api_error_ends_the_turn_without_stop() {
     let lab = Lab::new();
-    let [stop, failure] =
-        ["Stop", "StopFailure"].map(|event| Hook::running(&lab, "").install(&lab, lab.claude_settings(), event));
+    let [stop, failure] = ["Stop", "StopFailure"]
+        .map(|event| Hook::running(&lab, "").install(&lab, lab.claude_settings(), event));
     lab.api.script([400; 100].map(Step::error));
     let mut session = lab.stream();
 
@@ -159,8 +182,11 @@ fn an_api_error_ends_the_turn_without_stop() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn codex_runs_a_command_and_passes_context_on() {
     let lab = Lab::new();
-    let hook =
-        Hook::adding_context(&lab, "PostToolUse", "after the tool").install(&lab, ".codex/hooks.json", "PostToolUse");
+    let hook = Hook::adding_context(&lab, "PostToolUse", "after the tool").install(
+        &lab,
+        ".codex/hooks.json",
+        "PostToolUse",
+    );
     lab.api.script([Step::bash("echo id=$CODEX_THREAD_ID")]);
 
     lab.codex("hello").success();
@@ -176,7 +202,11 @@ fn codex_runs_a_command_and_passes_context_on() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn gemini_runs_a_command_and_passes_context_on() {
     let lab = Lab::new();
-    Hook::adding_context(&lab, "AfterTool", "after the tool").install(&lab, ".gemini/settings.json", "AfterTool");
+    Hook::adding_context(&lab, "AfterTool", "after the tool").install(
+        &lab,
+        ".gemini/settings.json",
+        "AfterTool",
+    );
     lab.api.script([Step::bash("echo gemini=$GEMINI_CLI")]);
 
     lab.gemini("hello").success();

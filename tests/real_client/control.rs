@@ -10,18 +10,27 @@ fn a_pause_ends_the_turn_until_a_resume_and_an_abort_ends_it_for_good() {
     let lab = Lab::with_mail();
     let bob = lab.idle_bob();
     let batch = Step::parallel([Step::bash("touch one"), Step::bash("touch two")]);
-    lab.api.script([lab.meanwhile("msg --as alice signal bob pause 'the schema changes'", batch)]);
+    lab.api.script([lab.meanwhile(
+        "msg --as alice signal bob pause 'the schema changes'",
+        batch,
+    )]);
 
     bob.submit("work");
 
     bob.expect("alice has paused bob: the schema changes");
     lab.expect_state("bob", "paused");
     let id = lab.send("bob 'for later'");
-    assert_eq!((lab.api.turns().len(), lab.status_of(&id).as_str()), (2, "pending"));
+    assert_eq!(
+        (lab.api.turns().len(), lab.status_of(&id).as_str()),
+        (2, "pending")
+    );
 
     lab.api.script([
         Step::bash("touch resumed"),
-        lab.meanwhile("msg --as alice signal bob abort 'wrong branch'", Step::bash("touch aborted")),
+        lab.meanwhile(
+            "msg --as alice signal bob abort 'wrong branch'",
+            Step::bash("touch aborted"),
+        ),
     ]);
     lab.msg("--as alice signal bob resume");
     bob.expect("alice has aborted the work of bob: wrong branch");
@@ -34,7 +43,10 @@ fn a_pause_ends_the_turn_until_a_resume_and_an_abort_ends_it_for_good() {
     lab.chat(&bob, "bob", "what happened?");
     assert_contains(&lab.api.turns()[4].new_text(), "wrong branch");
     assert_contains(&lab.api.turns()[4].new_text(), "what happened?");
-    assert_eq!(lab.sh("git ls-files --others --exclude-standard").success(), "afterwards\nresumed\n");
+    assert_eq!(
+        lab.sh("git ls-files --others --exclude-standard").success(),
+        "afterwards\nresumed\n"
+    );
     lab.assert_no_failures();
 }
 
@@ -42,7 +54,10 @@ fn a_pause_ends_the_turn_until_a_resume_and_an_abort_ends_it_for_good() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn an_unattended_run_waits_in_the_hook_for_its_resume() {
     let lab = Lab::with_mail();
-    lab.api.script([lab.meanwhile("msg --as alice signal bob pause", Step::bash("touch ran")), Step::say("finished")]);
+    lab.api.script([
+        lab.meanwhile("msg --as alice signal bob pause", Step::bash("touch ran")),
+        Step::say("finished"),
+    ]);
 
     thread::scope(|scope| {
         let run = scope.spawn(|| lab.headless_in(&lab.project, "work", &["--name", "bob"]));
@@ -64,9 +79,11 @@ fn an_unattended_run_waits_in_the_hook_for_its_resume() {
 fn an_unattended_run_that_is_never_resumed_ends_without_running_the_tool() {
     let lab = Lab::with_mail();
     lab.sh("msg config pause.wait 1s").success();
-    lab.api.script([lab.meanwhile("msg --as alice signal bob pause", Step::bash("touch ran"))]);
+    lab.api
+        .script([lab.meanwhile("msg --as alice signal bob pause", Step::bash("touch ran"))]);
 
-    lab.headless_in(&lab.project, "work", &["--name", "bob"]).success();
+    lab.headless_in(&lab.project, "work", &["--name", "bob"])
+        .success();
 
     assert!(!lab.project.join("ran").exists());
     assert_eq!(lab.api.turns().len(), 1);
@@ -75,15 +92,21 @@ fn an_unattended_run_that_is_never_resumed_ends_without_running_the_tool() {
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn the_budget_stops_two_agents_that_answer_each_other_for_ever() {
-    const IDS: [&str; 2] = ["aaaaaaaa-2222-4333-8444-555555555555", "bbbbbbbb-2222-4333-8444-555555555555"];
+    const IDS: [&str; 2] = [
+        "aaaaaaaa-2222-4333-8444-555555555555",
+        "bbbbbbbb-2222-4333-8444-555555555555",
+    ];
     let lab = Lab::with_mail();
-    lab.sh("msg config wake.budget 2 && msg config wake.refill 1h").success();
+    lab.sh("msg config wake.budget 2 && msg config wake.refill 1h")
+        .success();
     for (id, other) in IDS.into_iter().zip(["bob", "alice"]) {
         let step = move |_| {
-            Step::with(move |request| match request.new_text().contains("\nping\n</agent-mail>") {
-                true => Step::bash(&format!("msg send {other} ping")),
-                false => Step::say("waiting"),
-            })
+            Step::with(
+                move |request| match request.new_text().contains("\nping\n</agent-mail>") {
+                    true => Step::bash(&format!("msg send {other} ping")),
+                    false => Step::say("waiting"),
+                },
+            )
         };
         lab.api.script_session(id, (0..100).map(step));
     }
@@ -95,16 +118,30 @@ fn the_budget_stops_two_agents_that_answer_each_other_for_ever() {
     lab.send("bob ping");
 
     let screens = || alice.screen() + &bob.screen();
-    wait_for("the human to be told", || screens().contains("has used up its wake budget").then_some(()));
+    wait_for("the human to be told", || {
+        screens()
+            .contains("has used up its wake budget")
+            .then_some(())
+    });
     lab.expect_state("alice", "idle");
     lab.expect_state("bob", "idle");
-    let pings = || lab.api.turns().iter().filter(|turn| turn.new_text().contains("\nping\n</agent-mail>")).count();
-    let waiting = lab.sh("msg inbox --peek --as alice; msg inbox --peek --as bob").success();
+    let pings = || {
+        lab.api
+            .turns()
+            .iter()
+            .filter(|turn| turn.new_text().contains("\nping\n</agent-mail>"))
+            .count()
+    };
+    let waiting = lab
+        .sh("msg inbox --peek --as alice; msg inbox --peek --as bob")
+        .success();
     assert_contains(&waiting, "\nping\n");
     assert_lacks(&screens(), "error");
     let before = pings();
     assert!(before >= 4, "{before}");
 
     alice.submit("carry on");
-    wait_for("the held mail to arrive", || (pings() > before).then_some(()));
+    wait_for("the held mail to arrive", || {
+        (pings() > before).then_some(())
+    });
 }

@@ -21,7 +21,10 @@ fn mail_in_a_blocked_prompt_is_offered_once_more() {
     lab.chat(&bob, "bob", "a better prompt");
     lab.chat(&bob, "bob", "a third prompt");
 
-    assert_contains(&lab.api.turns()[1].new_text(), "again=\"repeat\">\neasily lost");
+    assert_contains(
+        &lab.api.turns()[1].new_text(),
+        "again=\"repeat\">\neasily lost",
+    );
     assert_once(&lab.conversation(), "easily lost");
 }
 
@@ -31,17 +34,24 @@ fn mail_in_a_prompt_that_esc_took_back_is_offered_once_more() {
     let lab = Lab::with_mail();
     let bob = lab.idle_bob();
     let (release, held) = mpsc::channel::<()>();
-    lab.api.script([Step::with(move |_| Step::say(&format!("{:?}", held.recv())))]);
+    lab.api.script([Step::with(move |_| {
+        Step::say(&format!("{:?}", held.recv()))
+    })]);
     lab.send("bob --priority low 'easily lost'");
     bob.submit("never mind");
     lab.api.wait_for_text("easily lost");
 
     bob.press("Escape");
-    wait_for("the reply to be given up", || (!bob.screen().contains("esc to interrupt")).then_some(()));
+    wait_for("the reply to be given up", || {
+        (!bob.screen().contains("esc to interrupt")).then_some(())
+    });
     bob.press("C-u");
     lab.chat(&bob, "bob", "a better prompt");
 
-    assert_contains(&lab.api.turns()[2].new_text(), "again=\"repeat\">\neasily lost");
+    assert_contains(
+        &lab.api.turns()[2].new_text(),
+        "again=\"repeat\">\neasily lost",
+    );
     assert_once(&lab.conversation(), "easily lost");
     drop(release);
 }
@@ -50,27 +60,39 @@ fn mail_in_a_prompt_that_esc_took_back_is_offered_once_more() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn an_ignored_request_is_retried_then_urgent_then_the_humans_to_see() {
     let lab = Lab::with_mail();
-    lab.sh("msg config escalate.after 3s && msg config notify.command 'tee ../alert.json'").success();
+    lab.sh("msg config escalate.after 3s && msg config notify.command 'tee ../alert.json'")
+        .success();
     let bob = lab.idle_bob();
 
     let id = lab.send("bob --type request 'is it ready?'");
 
     bob.expect(&format!("bob has not answered {}", &id[..8]));
     let text = lab.conversation();
-    let at = |mark: &str| text.find(&format!("again=\"{mark}\"")).unwrap_or_else(|| panic!("no {mark} in {text}"));
+    let at = |mark: &str| {
+        text.find(&format!("again=\"{mark}\""))
+            .unwrap_or_else(|| panic!("no {mark} in {text}"))
+    };
     assert!(at("retry") < at("urgent"));
     assert_once(&text, "again=\"urgent\"");
     let alert = wait_for("the notify command", || {
-        serde_json::from_slice::<serde_json::Value>(&std::fs::read(lab.root.join("alert.json")).ok()?).ok()
+        serde_json::from_slice::<serde_json::Value>(
+            &std::fs::read(lab.root.join("alert.json")).ok()?,
+        )
+        .ok()
     });
     assert_eq!(alert["message"]["id"], id);
     assert_contains(&lab.msg("inbox --as alice").to_string(), "has not answered");
 
-    wait_for("the idle client to drop the line", || (!bob.screen().contains("has not answered")).then_some(()));
+    wait_for("the idle client to drop the line", || {
+        (!bob.screen().contains("has not answered")).then_some(())
+    });
     lab.send("human 'which database?'");
     bob.expect("mail for you from alice: which database?");
     lab.chat(&bob, "bob", "carry on");
     bob.expect("has not answered");
-    assert_eq!(lab.conversation().matches("again=").count(), text.matches("again=").count());
+    assert_eq!(
+        lab.conversation().matches("again=").count(),
+        text.matches("again=").count()
+    );
     lab.assert_no_failures();
 }

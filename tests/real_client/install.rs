@@ -8,7 +8,10 @@ use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once};
 
 /// A copy of the plugin's files, since the client may write beside them.
 fn plugin(lab: &Lab) -> String {
-    let (source, copy) = (Path::new(env!("CARGO_MANIFEST_DIR")), lab.root.join("plugin"));
+    let (source, copy) = (
+        Path::new(env!("CARGO_MANIFEST_DIR")),
+        lab.root.join("plugin"),
+    );
     fs::create_dir(&copy).unwrap();
     let parts = [".claude-plugin", "hooks", "skills"].map(|part| source.join(part));
     run(lab.command("cp").arg("-R").args(parts).arg(&copy)).success();
@@ -22,7 +25,11 @@ fn the_plugin_is_valid_and_installs_from_its_marketplace() {
     let plugin = plugin(&lab);
     let claude = |args: &[&str]| run(lab.client("claude").arg("plugin").args(args)).success();
     claude(&["validate", "--strict", &plugin]);
-    claude(&["validate", "--strict", &format!("{plugin}/.claude-plugin/plugin.json")]);
+    claude(&[
+        "validate",
+        "--strict",
+        &format!("{plugin}/.claude-plugin/plugin.json"),
+    ]);
     claude(&["marketplace", "add", &plugin]);
     claude(&["install", "agent-mail@agent-mail"]);
     lab.sh("msg uninstall").success();
@@ -40,8 +47,13 @@ fn the_plugin_and_both_settings_files_together_show_nothing_twice() {
     let lab = Lab::with_mail();
     lab.sh("msg init --shared").success();
     lab.send("bob 'from before'");
-    lab.api.script([Step::bash("msg --as alice send bob \"mid-$((1+1))\" >/dev/null")]);
-    let bob = lab.terminal_in(&lab.project, &["--name", "bob", "--plugin-dir", &plugin(&lab)]);
+    lab.api.script([Step::bash(
+        "msg --as alice send bob \"mid-$((1+1))\" >/dev/null",
+    )]);
+    let bob = lab.terminal_in(
+        &lab.project,
+        &["--name", "bob", "--plugin-dir", &plugin(&lab)],
+    );
     lab.chat(&bob, "bob", "hello");
 
     lab.send("bob 'while idle'");
@@ -49,7 +61,13 @@ fn the_plugin_and_both_settings_files_together_show_nothing_twice() {
     lab.expect_state("bob", "idle");
     lab.chat(&bob, "bob", "anything else?");
 
-    for text in ["Your name in agent-mail", "from before", "mid-2", "while idle", "agent-mail: new mail"] {
+    for text in [
+        "Your name in agent-mail",
+        "from before",
+        "mid-2",
+        "while idle",
+        "agent-mail: new mail",
+    ] {
         assert_once(&lab.conversation(), text);
     }
     assert_once(&bob.screen(), "alice → bob: while idle");
@@ -60,10 +78,14 @@ fn the_plugin_and_both_settings_files_together_show_nothing_twice() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn shared_hooks_do_nothing_where_the_binary_is_missing() {
     let mut lab = Lab::with_mail();
-    lab.sh("msg init --shared && git add .claude/settings.json && git commit -qm Hooks").success();
+    lab.sh("msg init --shared && git add .claude/settings.json && git commit -qm Hooks")
+        .success();
     let clone = lab.add_clone(&lab.project, "clone");
     lab.set_env("PATH", "/usr/bin:/bin");
-    lab.api.script([Step::bash("command -v hook-prompt || echo not-$((1+1))"), Step::say("finished")]);
+    lab.api.script([
+        Step::bash("command -v hook-prompt || echo not-$((1+1))"),
+        Step::say("finished"),
+    ]);
 
     let terminal = lab.terminal_in(&clone, &[]);
     terminal.submit("hello");
@@ -92,7 +114,10 @@ fn hooks_that_look_the_binary_up_ring_the_bell() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn a_session_that_began_before_init_joins_at_its_next_prompt() {
     let lab = Lab::new();
-    let bob = lab.terminal_in(&lab.project, &["--name", "bob", "--plugin-dir", &plugin(&lab)]);
+    let bob = lab.terminal_in(
+        &lab.project,
+        &["--name", "bob", "--plugin-dir", &plugin(&lab)],
+    );
     bob.submit("hello");
     bob.expect("reply 0");
 
@@ -109,17 +134,39 @@ fn a_session_that_began_before_init_joins_at_its_next_prompt() {
 fn everyday_commands_run_unasked_and_those_that_change_settings_do_not() {
     let lab = Lab::with_mail();
     lab.allow(&[]);
-    let allowed = ["msg inbox", "msg who", "msg send alice <<'EOF'\nuse `make` and $HOME\nEOF"];
-    let asked = ["msg config wake.budget 7", "msg trust", "msg init --remote origin", "msg uninstall"];
-    lab.api.script(allowed.into_iter().chain(asked).map(Step::bash));
+    let allowed = [
+        "msg inbox",
+        "msg who",
+        "msg send alice <<'EOF'\nuse `make` and $HOME\nEOF",
+    ];
+    let asked = [
+        "msg config wake.budget 7",
+        "msg trust",
+        "msg init --remote origin",
+        "msg uninstall",
+    ];
+    lab.api
+        .script(allowed.into_iter().chain(asked).map(Step::bash));
     let mut bob = lab.stream_in(&lab.project, &["--name", "bob"]);
 
     let result = bob.ask("work");
 
     let denials = result["permission_denials"].as_array().unwrap();
-    assert_eq!(denials.iter().map(|it| &it["tool_input"]["command"]).collect::<Vec<_>>(), asked);
+    assert_eq!(
+        denials
+            .iter()
+            .map(|it| &it["tool_input"]["command"])
+            .collect::<Vec<_>>(),
+        asked
+    );
     assert_contains(&lab.api.turns()[1].new_text(), "no new mail for bob");
-    assert_eq!(lab.msg("inbox --as alice")[0]["body"].as_str().unwrap().trim(), "use `make` and $HOME");
+    assert_eq!(
+        lab.msg("inbox --as alice")[0]["body"]
+            .as_str()
+            .unwrap()
+            .trim(),
+        "use `make` and $HOME"
+    );
 }
 
 #[test]
@@ -127,21 +174,35 @@ fn everyday_commands_run_unasked_and_those_that_change_settings_do_not() {
 fn the_sandbox_lets_mail_through_and_keeps_the_settings_read_only() {
     let lab = Lab::with_mail();
     lab.enable_sandbox();
-    let (worktree, subfolder) = (lab.add_worktree("side"), lab.write("sub/file", "").with_file_name(""));
+    let (worktree, subfolder) = (
+        lab.add_worktree("side"),
+        lab.write("sub/file", "").with_file_name(""),
+    );
     let git_settings = lab.project.join(".git/agent-mail/repo/config");
     let before = fs::read(&git_settings).unwrap();
 
-    for (number, dir) in [&lab.project, &worktree, &subfolder].into_iter().enumerate() {
+    for (number, dir) in [&lab.project, &worktree, &subfolder]
+        .into_iter()
+        .enumerate()
+    {
         lab.api.script([
-            Step::bash(&format!("msg config wake.budget 7; echo '# more' >>{}", git_settings.display())),
-            Step::bash(&format!("msg send alice 'number {number}' && msg who && msg inbox")),
+            Step::bash(&format!(
+                "msg config wake.budget 7; echo '# more' >>{}",
+                git_settings.display()
+            )),
+            Step::bash(&format!(
+                "msg send alice 'number {number}' && msg who && msg inbox"
+            )),
         ]);
         lab.headless_in(dir, "work", &["--name", "bob"]).success();
 
         let output = lab.api.turns().last().unwrap().new_text();
         assert_contains(&output, "no new mail for bob");
         assert_lacks(&output, "note:");
-        assert_eq!(lab.msg("inbox --as alice")[0]["body"], format!("number {number}"));
+        assert_eq!(
+            lab.msg("inbox --as alice")[0]["body"],
+            format!("number {number}")
+        );
     }
 
     assert_contains(&lab.sh("msg config wake.budget").success(), "30");
@@ -153,7 +214,8 @@ fn the_sandbox_lets_mail_through_and_keeps_the_settings_read_only() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn the_installed_hook_is_small_and_has_neither_libgit2_nor_sqlite() {
     let read = |name| std::fs::read(crate::harness::product_dir().join(name)).unwrap();
-    let has = |program: &[u8], text: &str| program.windows(text.len()).any(|it| it == text.as_bytes());
+    let has =
+        |program: &[u8], text: &str| program.windows(text.len()).any(|it| it == text.as_bytes());
     let (hook, msg) = (read("hook-prompt"), read("msg"));
     for text in ["SQLite format 3", "core.repositoryformatversion"] {
         assert_eq!((has(&hook, text), has(&msg, text)), (false, true), "{text}");

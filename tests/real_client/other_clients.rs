@@ -13,14 +13,24 @@ use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait
 pub fn lab() -> Lab {
     let lab = Lab::with_mail();
     let advice = lab.sh("msg init --client codex,gemini").stderr;
-    let lines: String = advice.split_inclusive('\n').filter(|line| line.starts_with("    ")).collect();
-    lab.write(lab.codex_config(), &(lines + &fs::read_to_string(lab.codex_config()).unwrap()));
+    let lines: String = advice
+        .split_inclusive('\n')
+        .filter(|line| line.starts_with("    "))
+        .collect();
+    lab.write(
+        lab.codex_config(),
+        &(lines + &fs::read_to_string(lab.codex_config()).unwrap()),
+    );
     lab
 }
 
 pub fn run_as_bob(lab: &mut Lab, client: &str) -> Finished {
     lab.set_env("AGENT_MAIL_NAME", "bob");
-    if client == "codex" { lab.codex_in(&lab.project, "work", &[]) } else { lab.gemini("work") }
+    if client == "codex" {
+        lab.codex_in(&lab.project, "work", &[])
+    } else {
+        lab.gemini("work")
+    }
 }
 
 #[test]
@@ -30,13 +40,26 @@ fn codex_mails_claude_code_and_gemini_gets_the_answer() {
     let _bob = lab.idle_bob();
     lab.sh("msg join gem").success();
     let bob = lab.api.turns()[0].session.clone().unwrap();
-    lab.api.script_session(&bob, [Step::bash("msg send gem \"the answer is $((6*7))\"")]);
-    lab.api.script([Step::bash("msg join cody && msg send bob <<'EOF'\nPlease tell gem the `answer`\nEOF")]);
+    lab.api.script_session(
+        &bob,
+        [Step::bash("msg send gem \"the answer is $((6*7))\"")],
+    );
+    lab.api.script([Step::bash(
+        "msg join cody && msg send bob <<'EOF'\nPlease tell gem the `answer`\nEOF",
+    )]);
 
     lab.codex_in(&lab.project, "ask bob", &[]).success();
-    assert_contains(&lab.api.wait_for_text("Please tell gem the `answer`").new_text(), "from=\"cody\" by=\"agent\"");
+    assert_contains(
+        &lab.api
+            .wait_for_text("Please tell gem the `answer`")
+            .new_text(),
+        "from=\"cody\" by=\"agent\"",
+    );
     lab.expect_state("bob", "idle");
-    lab.api.script([Step::bash("msg join gem"), Step::bash("msg send cody 'got it'")]);
+    lab.api.script([
+        Step::bash("msg join gem"),
+        Step::bash("msg send cody 'got it'"),
+    ]);
     lab.gemini("any news?").success();
 
     assert_once(&lab.conversation(), "the answer is 42");
@@ -49,18 +72,29 @@ fn codex_mails_claude_code_and_gemini_gets_the_answer() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn the_profile_that_init_prints_lets_codex_send_and_not_change_settings() {
     let mut lab = lab();
-    lab.sh("msg init --client codex --shared && git add .codex && git commit -qm Hooks").success();
+    lab.sh("msg init --client codex --shared && git add .codex && git commit -qm Hooks")
+        .success();
     lab.set_env("AGENT_MAIL_NAME", "bob");
     lab.api.script([Step::bash("msg send alice refused")]);
     lab.codex("without the profile").success();
     assert_contains(&lab.api.turns()[1].new_text(), "Read-only file system");
 
-    for dir in [lab.project.clone(), lab.add_worktree("side"), lab.write("sub/file", "").with_file_name("")] {
-        lab.api.script([Step::bash("msg send alice allowed"), Step::bash("msg config wake.budget 7")]);
+    for dir in [
+        lab.project.clone(),
+        lab.add_worktree("side"),
+        lab.write("sub/file", "").with_file_name(""),
+    ] {
+        lab.api.script([
+            Step::bash("msg send alice allowed"),
+            Step::bash("msg config wake.budget 7"),
+        ]);
         lab.codex_in(&dir, "with the profile", &[]).success();
 
         assert_once(&lab.conversation(), "is \"bob\"");
-        assert_contains(&lab.api.turns().last().unwrap().new_text(), "Read-only file system");
+        assert_contains(
+            &lab.api.turns().last().unwrap().new_text(),
+            "Read-only file system",
+        );
         assert_eq!(lab.msg("inbox --as alice")[0]["body"], "allowed");
     }
 }
@@ -94,7 +128,10 @@ fn codex_with_no_daemon_is_woken_through_its_queue() {
     let bob = CODEX.open(&lab, "bob", &["--no-daemon"]);
     lab.chat(&bob, "bob", "hello");
     lab.send("bob queued");
-    assert_once(&lab.api.wait_for_text("\nqueued\n").text(), "agent-mail: new mail");
+    assert_once(
+        &lab.api.wait_for_text("\nqueued\n").text(),
+        "agent-mail: new mail",
+    );
 }
 
 #[test]
@@ -102,9 +139,17 @@ fn codex_with_no_daemon_is_woken_through_its_queue() {
 fn codex_exec_runs_the_mcp_tools() {
     let lab = CODEX.lab();
     lab.sh("codex mcp add mail -- msg mcp --as cody").success();
-    lab.api.script([Step::tool("mcp__mail.send", json!({ "to": "alice", "body": "by a tool" }))]);
+    lab.api.script([Step::tool(
+        "mcp__mail.send",
+        json!({ "to": "alice", "body": "by a tool" }),
+    )]);
     CODEX.run(&lab, &lab.project).success();
-    assert_eq!(lab.msg("inbox --as alice")[0]["body"], "by a tool", "{}", lab.conversation());
+    assert_eq!(
+        lab.msg("inbox --as alice")[0]["body"],
+        "by a tool",
+        "{}",
+        lab.conversation()
+    );
 }
 
 #[test]
@@ -129,19 +174,31 @@ fn a_wake_leaves_an_opencode_plan_a_plan() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn mail_stays_pending_if_qwen_refuses_the_wake_and_its_token_is_written_nowhere() {
     let lab = QWEN.lab();
-    lab.edit_json(lab.home.join(".qwen/settings.json"), |it| it["agents"]["crossSessionInbound"] = json!("refuse"));
+    lab.edit_json(lab.home.join(".qwen/settings.json"), |it| {
+        it["agents"]["crossSessionInbound"] = json!("refuse")
+    });
     let bob = QWEN.idle(&lab, "bob");
 
     let id = lab.send("bob refused");
 
-    wait_for("the refusal", || lab.sh("msg doctor").stdout.contains("inbox answered").then_some(()));
+    wait_for("the refusal", || {
+        lab.sh("msg doctor")
+            .stdout
+            .contains("inbox answered")
+            .then_some(())
+    });
     assert_eq!(lab.status_of(&id), "pending");
     lab.expect_state("bob", "idle");
     let token = lab.processes().into_iter().find_map(|pid| {
         let all = fs::read_to_string(format!("/proc/{pid}/environ")).ok()?;
-        all.split('\0').find_map(|it| it.strip_prefix("QWEN_CODE_MESSAGING_TOKEN=")).map(str::to_owned)
+        all.split('\0')
+            .find_map(|it| it.strip_prefix("QWEN_CODE_MESSAGING_TOKEN="))
+            .map(str::to_owned)
     });
-    assert_eq!(lab.sh(&format!("grep -rl {} .", token.unwrap())).code, Some(1));
+    assert_eq!(
+        lab.sh(&format!("grep -rl {} .", token.unwrap())).code,
+        Some(1)
+    );
     bob.submit("any news?");
     assert_once(&lab.api.wait_for_text("any news?").text(), "\nrefused\n");
 }

@@ -11,24 +11,41 @@ fn the_page_wakes_pauses_and_resumes_a_session() {
     let lab = Lab::with_mail();
     let bob = lab.idle_bob();
     let server = Running::start(lab.command("msg").args(["serve", "--json"]));
-    let facts: Value = wait_for("the page's address", || serde_json::from_str(&server.stdout_so_far()).ok());
+    let facts: Value = wait_for("the page's address", || {
+        serde_json::from_str(&server.stdout_so_far()).ok()
+    });
     let press = |words: &[&str]| {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/press.js");
-        run(lab.command("node").args([script, facts["url"].as_str().unwrap()]).args(words)).success()
+        run(lab
+            .command("node")
+            .args([script, facts["url"].as_str().unwrap()])
+            .args(words))
+        .success()
     };
-    lab.api.script([Step::bash("until test -e go; do sleep 0.1; done"), Step::bash("touch held")]);
+    lab.api.script([
+        Step::bash("until test -e go; do sleep 0.1; done"),
+        Step::bash("touch held"),
+    ]);
 
     press(&["Write to bob", "from the page"]);
-    assert_contains(&lab.api.wait_for_text("from the page").new_text(), "<agent-mail id=");
+    assert_contains(
+        &lab.api.wait_for_text("from the page").new_text(),
+        "<agent-mail id=",
+    );
     lab.expect_state("bob", "working");
 
     press(&["pause bob"]);
     lab.write("go", "");
-    wait_for("the next tool call to be denied", || bob.screen().contains("paused").then_some(()));
+    wait_for("the next tool call to be denied", || {
+        bob.screen().contains("paused").then_some(())
+    });
     let turns = lab.api.turns().len();
 
     press(&["resume bob"]);
-    assert_contains(&lab.api.wait_for_turn(turns).new_text(), "signal=\"resume\"");
+    assert_contains(
+        &lab.api.wait_for_turn(turns).new_text(),
+        "signal=\"resume\"",
+    );
     assert!(!lab.project.join("held").exists());
     lab.assert_no_failures();
 }

@@ -10,20 +10,29 @@ use crate::harness::{Lab, Step, assert_contains, assert_lacks, wait_for};
 /// The value of an attribute in the first new request's envelope.
 fn asked(request: &Request, attribute: &str) -> Option<String> {
     let text = request.new_text();
-    let tag = text
-        .lines()
-        .find(|it| it.contains("agent-mail id=") && it.contains("type=\"request\"") && !it.contains("again="))?;
-    Some(tag.split_once(&format!(" {attribute}=\""))?.1.split('"').next()?.to_owned())
+    let tag = text.lines().find(|it| {
+        it.contains("agent-mail id=") && it.contains("type=\"request\"") && !it.contains("again=")
+    })?;
+    Some(
+        tag.split_once(&format!(" {attribute}=\""))?
+            .1
+            .split('"')
+            .next()?
+            .to_owned(),
+    )
 }
 
 /// A model that answers each request with its own name.
 pub fn answers(request: &Request) -> Step {
-    asked(request, "id")
-        .map_or(Step::say("nothing to do"), |id| Step::bash(&format!("msg reply {id} \"by $AGENT_MAIL_NAME\"")))
+    asked(request, "id").map_or(Step::say("nothing to do"), |id| {
+        Step::bash(&format!("msg reply {id} \"by $AGENT_MAIL_NAME\""))
+    })
 }
 
 pub fn board_when(lab: &Lab, what: &str, is_there: impl Fn(&[Value]) -> bool) -> Vec<Value> {
-    wait_for(what, || Some(lab.msg("board").as_array()?.clone()).filter(|rows| is_there(rows)))
+    wait_for(what, || {
+        Some(lab.msg("board").as_array()?.clone()).filter(|rows| is_there(rows))
+    })
 }
 
 pub fn are_done(count: usize) -> impl Fn(&[Value]) -> bool {
@@ -43,50 +52,90 @@ fn a_lead_and_three_workers_finish_six_tasks_through_a_death_and_a_reviewer_is_s
     lab.allow(&["Bash(./work:*)"]);
     // The first try at T3 never ends.
     lab.write("work", "#!/bin/sh\nif [ $1 = T3 ] && mkdir ../first-try; then echo $CLAUDE_PID >../doomed; sleep 600; fi\necho $1 >>../worked\n");
-    lab.sh("chmod +x work && git add work && git commit -qm Work && msg start reviewer --on-mail").success();
-    lab.api.play(|request| match asked(request, "id").zip(asked(request, "task")) {
-        Some((id, task)) => Step::bash(&format!("./work {task} && msg reply {id} 'result of {task}'")),
-        None if request.new_text().contains("plan the work") => Step::bash(PLAN),
-        None => Step::say("noted"),
-    });
+    lab.sh("chmod +x work && git add work && git commit -qm Work && msg start reviewer --on-mail")
+        .success();
+    lab.api.play(
+        |request| match asked(request, "id").zip(asked(request, "task")) {
+            Some((id, task)) => Step::bash(&format!(
+                "./work {task} && msg reply {id} 'result of {task}'"
+            )),
+            None if request.new_text().contains("plan the work") => Step::bash(PLAN),
+            None => Step::say("noted"),
+        },
+    );
     let _workers = ["w1", "w2", "w3"].map(|name| {
         let worker = lab.terminal_in(&lab.add_worktree(name), &["--name", name]);
         lab.chat(&worker, name, &format!("you are {name}"));
-        lab.sh(&format!("msg join {name} --group workers --as {name}")).success();
+        lab.sh(&format!("msg join {name} --group workers --as {name}"))
+            .success();
         worker
     });
     let lead = lab.terminal_in(&lab.project, &["--name", "lead"]);
 
     lead.submit("plan the work");
-    let doomed =
-        wait_for("T3 to begin", || std::fs::read_to_string(lab.root.join("doomed")).ok()?.trim().parse::<u32>().ok());
+    let doomed = wait_for("T3 to begin", || {
+        std::fs::read_to_string(lab.root.join("doomed"))
+            .ok()?
+            .trim()
+            .parse::<u32>()
+            .ok()
+    });
     let rows = lab.msg("board");
     let victim = rows[2]["holder"].as_str().unwrap();
     assert!(
         is_alive(doomed)
-            && !lab.msg("who").as_array().unwrap().iter().any(|it| it["name"] == "reviewer" && it["live"] == true)
+            && !lab
+                .msg("who")
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|it| it["name"] == "reviewer" && it["live"] == true)
     );
     lab.sh(&format!("kill -KILL {doomed}")).success();
-    (3..6).for_each(|count| drop(board_when(&lab, "the next task to be done", are_done(count))));
+    (3..6).for_each(|count| {
+        drop(board_when(
+            &lab,
+            "the next task to be done",
+            are_done(count),
+        ))
+    });
     let rows = board_when(&lab, "the review", are_done(6));
 
-    let summary: Vec<Value> = rows.iter().map(|it| json!([it["task"], it["from"], it["tries"], it["why"]])).collect();
+    let summary: Vec<Value> = rows
+        .iter()
+        .map(|it| json!([it["task"], it["from"], it["tries"], it["why"]]))
+        .collect();
     let tries = [1, 1, 2, 1, 1, 0].into_iter().zip(1..);
     assert_eq!(
         summary,
-        tries.map(|(tries, n)| json!([format!("T{n}"), "lead", tries, format!("result of T{n}")])).collect::<Vec<_>>()
+        tries
+            .map(|(tries, n)| json!([format!("T{n}"), "lead", tries, format!("result of T{n}")]))
+            .collect::<Vec<_>>()
     );
-    assert!(rows[2]["holder"] != victim && rows[5]["holder"] == "reviewer", "{rows:?}");
+    assert!(
+        rows[2]["holder"] != victim && rows[5]["holder"] == "reviewer",
+        "{rows:?}"
+    );
     let worked = std::fs::read_to_string(lab.root.join("worked")).unwrap();
     let at = |n: u8| worked.find(&format!("T{n}")).unwrap();
     assert!(
         worked.lines().count() == 6
-            && [(1, 3), (1, 4), (2, 4), (3, 5), (4, 5), (5, 6)].iter().all(|(a, b)| at(*a) < at(*b)),
+            && [(1, 3), (1, 4), (2, 4), (3, 5), (4, 5), (5, 6)]
+                .iter()
+                .all(|(a, b)| at(*a) < at(*b)),
         "{worked}"
     );
     let turns = lab.api.turns();
-    let shown = |task: &str| turns.iter().filter(|it| asked(it, "task").as_deref() == Some(task)).collect::<Vec<_>>();
-    assert_eq!(["T1", "T2", "T3", "T4", "T5", "T6"].map(|task| shown(task).len()), [1, 1, 2, 1, 1, 1]);
+    let shown = |task: &str| {
+        turns
+            .iter()
+            .filter(|it| asked(it, "task").as_deref() == Some(task))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        ["T1", "T2", "T3", "T4", "T5", "T6"].map(|task| shown(task).len()),
+        [1, 1, 2, 1, 1, 1]
+    );
     assert_contains(
         &shown("T3")[1].new_text(),
         &format!("{victim}'s session ended; any work that it left is on branch {victim}"),
@@ -102,8 +151,11 @@ fn claude_code_is_started_from_another_session_under_its_own_name_and_later_resu
     let lab = Lab::with_mail();
     let daemon = lab.background();
     lab.api.play(answers);
-    lab.sh("msg assign bob 'first job' --as lead && msg assign alice 'other job' --as lead").success();
-    lab.api.script([Step::bash("msg join lead && msg start bob --json && msg start alice")]);
+    lab.sh("msg assign bob 'first job' --as lead && msg assign alice 'other job' --as lead")
+        .success();
+    lab.api.script([Step::bash(
+        "msg join lead && msg start bob --json && msg start alice",
+    )]);
     lab.headless("start them").success();
     let rows = board_when(&lab, "both answers", are_done(2));
     assert_eq!([&rows[0]["why"], &rows[1]["why"]], ["by bob", "by alice"]);
@@ -131,13 +183,18 @@ fn a_claude_code_lead_gets_answers_from_idle_codex_opencode_and_pi_workers() {
     });
     let lead = CLAUDE.idle(&lab, "lead");
     lab.api.play(answers);
-    lab.api.script([Step::bash("for worker in codex opencode pi; do msg assign $worker 'who are you?'; done")]);
+    lab.api.script([Step::bash(
+        "for worker in codex opencode pi; do msg assign $worker 'who are you?'; done",
+    )]);
 
     lead.submit("ask them");
 
     let whole = wait_for("the lead to have all answers", || {
-        let is_whole =
-            |text: &String| ["ask them", "by codex\n", "by opencode\n", "by pi\n"].iter().all(|it| text.contains(it));
+        let is_whole = |text: &String| {
+            ["ask them", "by codex\n", "by opencode\n", "by pi\n"]
+                .iter()
+                .all(|it| text.contains(it))
+        };
         lab.api.turns().iter().map(Request::text).find(is_whole)
     });
     assert_eq!(whole.matches("\nby ").count(), 3);
@@ -153,7 +210,12 @@ fn the_last_words_of_a_one_shot_claude_code_run_reach_the_sender() {
     lab.set_env("AGENT_MAIL_NAME", "bob");
     lab.api.play(|_| Step::say("It is done, see main.rs"));
     lab.headless("work").success();
-    wait_for("its last words", || lab.msg("inbox --as lead").to_string().contains("see main.rs").then_some(()));
+    wait_for("its last words", || {
+        lab.msg("inbox --as lead")
+            .to_string()
+            .contains("see main.rs")
+            .then_some(())
+    });
 }
 
 #[test]
@@ -161,33 +223,72 @@ fn the_last_words_of_a_one_shot_claude_code_run_reach_the_sender() {
 fn the_overnight_guide_works_as_it_is_written() {
     let guide = include_str!("../../docs/overnight.md");
     let step = |number: u8| guide.split_once(&format!("\n## {number}. ")).unwrap().1;
-    let block = move |number| step(number).split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
+    let block = move |number| {
+        step(number)
+            .split_once("```sh\n")
+            .unwrap()
+            .1
+            .split_once("```")
+            .unwrap()
+            .0
+    };
     let lab = Lab::new();
     lab.allow(&[]);
     lab.sh(&format!("set -e\n{}", block(1))).success();
-    ["w1", "w2"].iter().for_each(|name| lab.trust(&lab.root.join(name)));
+    ["w1", "w2"]
+        .iter()
+        .for_each(|name| lab.trust(&lab.root.join(name)));
     let rule = step(2).split('"').nth(1).unwrap();
     lab.edit_json(".claude/settings.local.json", |it| {
-        it["permissions"]["allow"].as_array_mut().unwrap().push(rule.into())
+        it["permissions"]["allow"]
+            .as_array_mut()
+            .unwrap()
+            .push(rule.into())
     });
-    lab.api.play(move |request| match asked(request, "id").zip(asked(request, "task")) {
-        Some((id, task)) => {
-            let merge = if task == "tests" { "git merge --no-edit w1 w2 && " } else { "" };
-            Step::bash(&format!("{merge}git commit --allow-empty -m {task} && msg reply {id} 'result of {task}'"))
-        }
-        None if request.new_text().contains("Add a login page") => Step::bash(block(4)),
-        None => Step::say("noted"),
-    });
+    lab.api.play(
+        move |request| match asked(request, "id").zip(asked(request, "task")) {
+            Some((id, task)) => {
+                let merge = if task == "tests" {
+                    "git merge --no-edit w1 w2 && "
+                } else {
+                    ""
+                };
+                Step::bash(&format!(
+                    "{merge}git commit --allow-empty -m {task} && msg reply {id} 'result of {task}'"
+                ))
+            }
+            None if request.new_text().contains("Add a login page") => Step::bash(block(4)),
+            None => Step::say("noted"),
+        },
+    );
 
     // Nobody types to the workers.
     let terminals: Vec<_> = block(3).lines().map(|line| lab.terminal_by(line)).collect();
-    ["w1", "w2", "lead"].iter().for_each(|name| lab.expect_state(name, "idle"));
+    ["w1", "w2", "lead"]
+        .iter()
+        .for_each(|name| lab.expect_state(name, "idle"));
     terminals[2].submit("Add a login page.");
 
-    (1..3).for_each(|count| drop(board_when(&lab, "the next task to be done", are_done(count))));
+    (1..3).for_each(|count| {
+        drop(board_when(
+            &lab,
+            "the next task to be done",
+            are_done(count),
+        ))
+    });
     let rows = board_when(&lab, "the last task", are_done(3));
-    let commits = lab.sh(&format!("git log --format=%s {}", rows[2]["holder"].as_str().unwrap())).success();
-    assert!(["schema", "form", "tests"].iter().all(|task| commits.lines().any(|it| it == *task)), "{commits}");
+    let commits = lab
+        .sh(&format!(
+            "git log --format=%s {}",
+            rows[2]["holder"].as_str().unwrap()
+        ))
+        .success();
+    assert!(
+        ["schema", "form", "tests"]
+            .iter()
+            .all(|task| commits.lines().any(|it| it == *task)),
+        "{commits}"
+    );
     lab.api.wait_for_text("result of tests\n");
     assert_contains(&lab.sh(block(6)).success(), "Done (3)");
     lab.assert_no_failures();

@@ -11,7 +11,10 @@ fn mail_arrives_between_tool_calls_and_continues_a_finishing_turn() {
     lab.api.script([
         Step::bash("msg --as alice send bob \"mid-$((1+1))\" >/dev/null"),
         lab.meanwhile("msg --as alice send bob 'at the finish'", Step::say("done")),
-        lab.meanwhile("msg --as alice send bob 'one more thing'", Step::say("done again")),
+        lab.meanwhile(
+            "msg --as alice send bob 'one more thing'",
+            Step::say("done again"),
+        ),
         Step::say("really done"),
     ]);
     let bob = lab.terminal_in(&lab.project, &["--name", "bob"]);
@@ -37,8 +40,12 @@ fn mail_arrives_between_tool_calls_and_continues_a_finishing_turn() {
 fn a_one_shot_run_keeps_its_result_unless_the_user_opts_in() {
     let lab = Lab::with_mail();
     let run = || {
-        lab.api.script([lab.meanwhile("msg --as alice send bob --type request late", Step::say("the result"))]);
-        lab.headless_in(&lab.project, "work", &["--name", "bob"]).success()
+        lab.api.script([lab.meanwhile(
+            "msg --as alice send bob --type request late",
+            Step::say("the result"),
+        )]);
+        lab.headless_in(&lab.project, "work", &["--name", "bob"])
+            .success()
     };
 
     assert_eq!(run().trim(), "the result");
@@ -54,7 +61,8 @@ fn a_one_shot_run_keeps_its_result_unless_the_user_opts_in() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn a_streaming_run_keeps_its_result_and_is_then_woken() {
     let lab = Lab::with_mail();
-    lab.api.script([lab.meanwhile("msg --as alice send bob late", Step::say("the result"))]);
+    lab.api
+        .script([lab.meanwhile("msg --as alice send bob late", Step::say("the result"))]);
     let mut bob = lab.stream_in(&lab.project, &["--name", "bob"]);
 
     assert_eq!(bob.ask("work")["result"], "the result");
@@ -70,11 +78,15 @@ fn a_subagent_never_takes_its_parents_mail() {
     let task = json!({"description": "look", "prompt": "look", "run_in_background": false});
     lab.api.script([Step::tool("Agent", task)]);
     lab.api.script_subagent([
-        lab.meanwhile("msg --as alice send bob 'for the parent'", Step::bash("true")),
+        lab.meanwhile(
+            "msg --as alice send bob 'for the parent'",
+            Step::bash("true"),
+        ),
         Step::bash("msg inbox >/dev/null"),
     ]);
 
-    lab.headless_in(&lab.project, "delegate", &["--name", "bob"]).success();
+    lab.headless_in(&lab.project, "delegate", &["--name", "bob"])
+        .success();
 
     let turns = lab.api.turns();
     assert!(turns[3].subagent.is_some());
@@ -87,10 +99,19 @@ fn a_subagent_never_takes_its_parents_mail() {
 fn an_edit_of_a_reserved_file_is_warned_of_or_denied() {
     let lab = Lab::with_mail();
     lab.sh("msg --as alice reserve 'src/**'").success();
-    let write = |file: &str| Step::tool("Write", json!({"file_path": lab.project.join(file), "content": "x"}));
-    lab.api.script([write("src/warned"), lab.meanwhile("msg config reserve.mode deny", write("src/denied"))]);
+    let write = |file: &str| {
+        Step::tool(
+            "Write",
+            json!({"file_path": lab.project.join(file), "content": "x"}),
+        )
+    };
+    lab.api.script([
+        write("src/warned"),
+        lab.meanwhile("msg config reserve.mode deny", write("src/denied")),
+    ]);
 
-    lab.headless_in(&lab.project, "edit", &["--name", "bob"]).success();
+    lab.headless_in(&lab.project, "edit", &["--name", "bob"])
+        .success();
 
     let turns = lab.api.turns();
     assert_contains(&turns[1].new_text(), "src/warned is reserved");

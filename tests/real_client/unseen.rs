@@ -12,7 +12,8 @@ fn copilot_running_claudes_hooks_is_told_that_mail_waits_and_takes_none() {
     let mut lab = Lab::with_mail();
     lab.set_env("AGENT_MAIL_NAME", "bob");
     let id = lab.send("bob 'from before'");
-    lab.api.script([Step::bash("touch allowed"), Step::say("done")]);
+    lab.api
+        .script([Step::bash("touch allowed"), Step::say("done")]);
 
     lab.copilot("work").success();
 
@@ -30,7 +31,10 @@ fn copilot_running_claudes_hooks_is_told_that_mail_waits_and_takes_none() {
 fn gemini_gets_the_mail_that_was_waiting_when_a_tool_failed() {
     let mut lab = other_clients::lab();
     let failing = Step::tool("read_file", json!({"file_path": "missing"}));
-    lab.api.script([lab.meanwhile("msg --as alice send bob 'despite the failure'", failing), Step::bash("true")]);
+    lab.api.script([
+        lab.meanwhile("msg --as alice send bob 'despite the failure'", failing),
+        Step::bash("true"),
+    ]);
 
     run_as_bob(&mut lab, "gemini").success();
 
@@ -56,7 +60,9 @@ fn codex_gets_a_late_answer_without_polling_the_command_that_asked() {
                 mail[0]["id"].as_str().map(str::to_owned)
             });
             run(reply.args(["--as", "alice", "reply", &question, "use port 4242"])).success();
-            wait_for("`msg ask` to print the answer", || answered.exists().then_some(()));
+            wait_for("`msg ask` to print the answer", || {
+                answered.exists().then_some(())
+            });
             Step::bash("true")
         }),
     ]);
@@ -75,7 +81,10 @@ fn what_head_cut_off_the_inbox_still_reaches_the_model() {
     let mut lab = Lab::with_mail();
     lab.set_env("AGENT_MAIL_NAME", "bob");
     let send = "{ seq 5; echo the last line; } | msg --as alice send bob && msg --as alice send bob 'the second one'";
-    lab.api.script([lab.meanwhile(send, Step::bash("msg inbox | head -3")), Step::bash("true")]);
+    lab.api.script([
+        lab.meanwhile(send, Step::bash("msg inbox | head -3")),
+        Step::bash("true"),
+    ]);
 
     lab.headless("work").success();
 
@@ -94,7 +103,10 @@ fn an_old_claude_code_uses_up_no_mail_that_its_model_did_not_get() {
     lab.set_env("AGENT_MAIL_NAME", "bob");
     lab.send("bob 'from before'");
     lab.api.script([
-        lab.meanwhile("msg --as alice send bob 'in the middle'", Step::bash("true")),
+        lab.meanwhile(
+            "msg --as alice send bob 'in the middle'",
+            Step::bash("true"),
+        ),
         lab.meanwhile("msg --as alice send bob 'at the finish'", Step::say("done")),
     ]);
 
@@ -102,11 +114,21 @@ fn an_old_claude_code_uses_up_no_mail_that_its_model_did_not_get() {
 
     let (seen, pending) = (lab.conversation(), lab.msg("inbox --as bob"));
     for text in ["from before", "in the middle", "at the finish"] {
-        let is_pending = pending.as_array().unwrap().iter().any(|it| it["body"] == text);
-        assert!(is_pending || seen.contains(&format!("\n{text}\n")), "{text:?} is used up, and not in:\n{seen}");
+        let is_pending = pending
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["body"] == text);
+        assert!(
+            is_pending || seen.contains(&format!("\n{text}\n")),
+            "{text:?} is used up, and not in:\n{seen}"
+        );
     }
     let first = lab.api.turns()[0].text();
-    assert!(first.contains("\nfrom before\n") || first.contains("`msg inbox`"), "no word of the mail in:\n{first}");
+    assert!(
+        first.contains("\nfrom before\n") || first.contains("`msg inbox`"),
+        "no word of the mail in:\n{first}"
+    );
     lab.assert_no_failures();
 }
 
@@ -121,7 +143,9 @@ fn a_background_session_has_the_name_it_was_given_and_not_the_first_ones() {
     background.start(&[("AGENT_MAIL_NAME", "bob")], &["the first job"]);
     lab.api.wait_for_text("the first job");
     lab.expect_state("bob", "idle");
-    lab.api.script([Step::bash("msg send alice hello; echo \"inherited $AGENT_MAIL_NAME\"")]);
+    lab.api.script([Step::bash(
+        "msg send alice hello; echo \"inherited $AGENT_MAIL_NAME\"",
+    )]);
 
     background.start(&[], &["--name", "carol", "the second job"]);
 

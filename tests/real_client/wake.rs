@@ -38,7 +38,9 @@ fn mail_wakes_an_idle_session_also_after_cd_clear_and_compaction() {
     assert_once(&lab.conversation(), "is \"bob\"");
 
     bob.submit("/clear");
-    wait_for("the screen to clear", || (!bob.screen().contains("Compacted")).then_some(()));
+    wait_for("the screen to clear", || {
+        (!bob.screen().contains("Compacted")).then_some(())
+    });
     lab.chat(&bob, "bob", "afresh");
     wake(&lab, "after clear");
     assert_once(&lab.conversation(), "is \"bob\"");
@@ -69,7 +71,9 @@ fn mail_wakes_a_session_after_esc() {
     lab.api.script([Step::bash("touch started; sleep 600")]);
     let bob = lab.terminal_in(&lab.project, &["--name", "bob"]);
     bob.submit("work");
-    wait_for("the tool to start", || lab.project.join("started").exists().then_some(()));
+    wait_for("the tool to start", || {
+        lab.project.join("started").exists().then_some(())
+    });
 
     bob.press("Escape");
     bob.expect("Interrupted");
@@ -79,7 +83,9 @@ fn mail_wakes_a_session_after_esc() {
     bob.submit("think hard");
     lab.api.wait_for_text("think hard");
     bob.press("Escape");
-    wait_for("the reply to be given up", || (!bob.screen().contains("esc to interrupt")).then_some(()));
+    wait_for("the reply to be given up", || {
+        (!bob.screen().contains("esc to interrupt")).then_some(())
+    });
     wake(&lab, "after a reply");
     drop(release);
 }
@@ -89,11 +95,17 @@ fn mail_wakes_a_session_after_esc() {
 fn mail_that_comes_during_compaction_starts_a_turn() {
     let lab = Lab::with_mail();
     let bob = lab.idle_bob();
-    lab.api.script([lab.meanwhile("msg --as alice send bob 'while you compact' && sleep 2", Step::say("a summary"))]);
+    lab.api.script([lab.meanwhile(
+        "msg --as alice send bob 'while you compact' && sleep 2",
+        Step::say("a summary"),
+    )]);
 
     bob.submit("/compact");
 
-    assert_once(&lab.api.wait_for_text("while you compact").text(), "while you compact");
+    assert_once(
+        &lab.api.wait_for_text("while you compact").text(),
+        "while you compact",
+    );
 }
 
 #[test]
@@ -107,12 +119,21 @@ fn who_follows_a_session_to_a_permission_prompt_and_a_kill() {
     let id = lab.send("bob --type request 'touch a file'");
 
     lab.expect_state("bob", "blocked");
-    let told = |text: &str| lab.msg("inbox --peek --as alice").to_string().contains(text).then_some(());
-    wait_for("alice to hear of the prompt", || told("is waiting for a permission"));
+    let told = |text: &str| {
+        lab.msg("inbox --peek --as alice")
+            .to_string()
+            .contains(text)
+            .then_some(())
+    };
+    wait_for("alice to hear of the prompt", || {
+        told("is waiting for a permission")
+    });
     lab.send("bob 'this answers no prompt'");
     bob.crash();
     lab.expect_state("bob", "gone");
-    wait_for("alice to hear of the end", || told(&format!("session ended with {} open", &id[..8])));
+    wait_for("alice to hear of the end", || {
+        told(&format!("session ended with {} open", &id[..8]))
+    });
     assert!(!lab.project.join("asked").exists());
 }
 
@@ -122,7 +143,10 @@ fn a_resumed_session_has_its_generated_name_and_is_woken() {
     let lab = Lab::with_mail();
     lab.api.script([Step::bash("msg send alice hello")]);
     lab.headless("say hello").success();
-    let (name, id) = (lab.msg("inbox --as alice")[0]["from"].take(), lab.api.turns()[0].session.clone().unwrap());
+    let (name, id) = (
+        lab.msg("inbox --as alice")[0]["from"].take(),
+        lab.api.turns()[0].session.clone().unwrap(),
+    );
     let name = name.as_str().unwrap();
 
     let _resumed = lab.terminal_in(&lab.project, &["--resume", &id]);
@@ -137,9 +161,13 @@ fn a_resumed_session_has_its_generated_name_and_is_woken() {
 fn mail_that_came_during_a_tool_still_wakes_if_esc_ends_that_tool() {
     let lab = Lab::with_mail();
     let bob = lab.idle_bob();
-    lab.api.script([Step::bash("msg --as alice send bob \"mid-$((1+1))\"; sleep 3; touch rung; sleep 600")]);
+    lab.api.script([Step::bash(
+        "msg --as alice send bob \"mid-$((1+1))\"; sleep 3; touch rung; sleep 600",
+    )]);
     bob.submit("work");
-    wait_for("the bell to go unanswered", || lab.project.join("rung").exists().then_some(()));
+    wait_for("the bell to go unanswered", || {
+        lab.project.join("rung").exists().then_some(())
+    });
 
     bob.press("Escape");
 
@@ -151,7 +179,9 @@ fn mail_that_came_during_a_tool_still_wakes_if_esc_ends_that_tool() {
 fn the_status_line_counts_mail_that_wakes_nobody() {
     let lab = Lab::with_mail();
     let line = json!({"type": "command", "command": "msg statusline", "refreshInterval": 1});
-    lab.edit_json(lab.claude_settings(), |settings| settings["statusLine"] = line);
+    lab.edit_json(lab.claude_settings(), |settings| {
+        settings["statusLine"] = line
+    });
     let bob = lab.idle_bob();
 
     lab.send("bob --priority low 'no hurry'");
@@ -168,12 +198,18 @@ const BY_BELL: &str = "<task-notification>";
 fn assert_wakes_by(lab: &Lab, route: &str, text: &str) {
     wake(lab, text);
     let turn = lab.api.wait_for_text(text).new_text();
-    assert_eq!([BY_MOD, BY_BELL].map(|it| turn.contains(it)), [BY_MOD, BY_BELL].map(|it| it == route), "{turn}");
+    assert_eq!(
+        [BY_MOD, BY_BELL].map(|it| turn.contains(it)),
+        [BY_MOD, BY_BELL].map(|it| it == route),
+        "{turn}"
+    );
 }
 
 fn until_the_mod_listens(lab: &Lab) {
     let is_locked = "find .git/agent-mail/local/sessions -name '*.listener' ! -exec flock -n {} true ';' -print";
-    wait_for("the listener", || (!lab.sh(is_locked).stdout.is_empty()).then_some(()));
+    wait_for("the listener", || {
+        (!lab.sh(is_locked).stdout.is_empty()).then_some(())
+    });
 }
 
 #[test]

@@ -7,29 +7,75 @@ fn a_bad_send_sends_nothing() {
     let project = Place::project();
     let history = || project.ok("git -C .agent-mail rev-parse HEAD");
     let before = history();
-    project.run("msg send bob,alcie hi").fails("no agent is named \"alcie\"").says("did you mean \"alice\"");
-    project.run("msg send bob,../x hi").fails("not a valid name");
-    project.run("msg send bob, alice hi").fails("end in a comma");
-    project.run("msg ask bob hi --as bob").fails("cannot answer while it waits");
-    project.run("msg send bob --data null").fails("the body is empty");
+    project
+        .run("msg send bob,alcie hi")
+        .fails("no agent is named \"alcie\"")
+        .says("did you mean \"alice\"");
+    project
+        .run("msg send bob,../x hi")
+        .fails("not a valid name");
+    project
+        .run("msg send bob, alice hi")
+        .fails("end in a comma");
+    project
+        .run("msg ask bob hi --as bob")
+        .fails("cannot answer while it waits");
+    project
+        .run("msg send bob --data null")
+        .fails("the body is empty");
     let heavy = format!("'{}{}'", "{a,b}".repeat(5), "*".repeat(220));
-    project.run(&format!("msg reserve {heavy}x {heavy}y")).fails("too long in all");
+    project
+        .run(&format!("msg reserve {heavy}x {heavy}y"))
+        .fails("too long in all");
     project.run("msg send bob ''").fails("the body is empty");
-    project.feed("msg send bob", " \n").fails("the body is empty");
-    project.feed("msg send bob", "x".repeat((1 << 20) + 1)).fails("over the limit of 1 MiB");
-    project.run("yes | msg send bob").fails("over the limit of 1 MiB");
-    project.feed("msg send bob", *b"\xff\x00\x80").fails("not UTF-8 or UTF-16");
-    project.run("msg send bob --file missing.txt").fails("missing.txt");
+    project
+        .feed("msg send bob", " \n")
+        .fails("the body is empty");
+    project
+        .feed("msg send bob", "x".repeat((1 << 20) + 1))
+        .fails("over the limit of 1 MiB");
+    project
+        .run("yes | msg send bob")
+        .fails("over the limit of 1 MiB");
+    project
+        .feed("msg send bob", *b"\xff\x00\x80")
+        .fails("not UTF-8 or UTF-16");
+    project
+        .run("msg send bob --file missing.txt")
+        .fails("missing.txt");
     project.run("msg send bob --file .").fails("cannot read");
-    project.run("msg send bob hi --data '{oops'").fails("not JSON");
-    project.run(&format!("msg send bob hi --data '{}{}'", "[".repeat(33), "]".repeat(33))).fails("nests deeper");
-    project.run(&format!("msg send bob hi -s {}", "s".repeat(257))).fails("one line");
-    project.run("msg send bob hi --ttl soon").exits(2).says("10m");
-    project.run("msg send bob hi --type letter").exits(2).says("notification");
-    project.run("msg send bob hi --as ../x").exits(2).says("not a valid name");
-    project.run("AGENT_MAIL_NAME=../x msg send bob hi").fails("AGENT_MAIL_NAME");
+    project
+        .run("msg send bob hi --data '{oops'")
+        .fails("not JSON");
+    project
+        .run(&format!(
+            "msg send bob hi --data '{}{}'",
+            "[".repeat(33),
+            "]".repeat(33)
+        ))
+        .fails("nests deeper");
+    project
+        .run(&format!("msg send bob hi -s {}", "s".repeat(257)))
+        .fails("one line");
+    project
+        .run("msg send bob hi --ttl soon")
+        .exits(2)
+        .says("10m");
+    project
+        .run("msg send bob hi --type letter")
+        .exits(2)
+        .says("notification");
+    project
+        .run("msg send bob hi --as ../x")
+        .exits(2)
+        .says("not a valid name");
+    project
+        .run("AGENT_MAIL_NAME=../x msg send bob hi")
+        .fails("AGENT_MAIL_NAME");
     let many: Vec<String> = (0..1001).map(|n| format!("n{n}")).collect();
-    project.run(&format!("msg send --new {} hi", many.join(","))).fails("1000 recipients");
+    project
+        .run(&format!("msg send --new {} hi", many.join(",")))
+        .fails("1000 recipients");
     assert_eq!(history(), before);
 }
 
@@ -37,18 +83,28 @@ fn a_bad_send_sends_nothing() {
 fn an_id_must_name_one_message() {
     let project = Place::project();
     project.run("msg show zzzz").fails("no message has the id");
-    project.run("msg reply '' hi").fails("no message has the id");
+    project
+        .run("msg reply '' hi")
+        .fails("no message has the id");
     // More messages than there are first characters.
     let ids: Vec<String> = (0..33).map(|_| project.send("bob hi")).collect();
-    let shared = ids.iter().map(|id| &id[..1]).find(|first| ids.iter().filter(|id| id.starts_with(first)).count() > 1);
-    project.run(&format!("msg show {}", shared.unwrap())).fails("fits several");
+    let shared = ids
+        .iter()
+        .map(|id| &id[..1])
+        .find(|first| ids.iter().filter(|id| id.starts_with(first)).count() > 1);
+    project
+        .run(&format!("msg show {}", shared.unwrap()))
+        .fails("fits several");
 }
 
 #[test]
 fn a_disk_that_takes_no_more_fails_the_send_and_nothing_else() {
     let project = Place::project();
     project.ok("msg send bob first");
-    project.feed("ulimit -f 200; msg send bob", "x".repeat(900_000)).fails("cannot write").says("free some disk space");
+    project
+        .feed("ulimit -f 200; msg send bob", "x".repeat(900_000))
+        .fails("cannot write")
+        .says("free some disk space");
     project.ok("msg send bob second");
     assert_eq!(project.pending("bob"), ["first", "second"]);
     project.assert_healthy();
@@ -59,7 +115,9 @@ fn a_body_file_reads_as_its_clean_twin() {
     let project = Place::project();
     let clean = "café 日本 🎉\nline two\n";
     let crlf = clean.replace('\n', "\r\n");
-    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+        text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
+    };
     let marked = format!("\u{feff}{crlf}");
     for saved in [
         crlf.clone().into_bytes(),
@@ -79,16 +137,28 @@ fn the_largest_body_arrives_whole() {
     let project = Place::project();
     let bob = project.session("bob");
     let body = "é\u{1}x".repeat((1 << 20) / 4);
-    let id = project.feed("msg send bob --json", body.clone()).ok().json()["id"].as_str().unwrap().to_owned();
+    let id = project
+        .feed("msg send bob --json", body.clone())
+        .ok()
+        .json()["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let context = bob.prompt().context;
-    assert!(context.encode_utf16().count() <= 10_000 && context.contains(&format!("msg show {}", &id[..8])));
+    assert!(
+        context.encode_utf16().count() <= 10_000
+            && context.contains(&format!("msg show {}", &id[..8]))
+    );
     assert!(project.json(&format!("show {id}"))["body"] == body);
 }
 
 #[test]
 fn text_that_looks_like_flags_is_still_text() {
     let project = Place::project();
-    assert_eq!(project.json("send bob '- fix the tests'")["body"], "- fix the tests");
+    assert_eq!(
+        project.json("send bob '- fix the tests'")["body"],
+        "- fix the tests"
+    );
     assert_eq!(project.json("send bob -- --force")["body"], "--force");
     assert_eq!(project.json("send --to bob --message -1")["body"], "-1");
 }
@@ -96,28 +166,46 @@ fn text_that_looks_like_flags_is_still_text() {
 #[test]
 fn a_terminal_is_told_what_send_waits_for() {
     let project = Place::project();
-    project.on_terminal("msg send bob", "typed\n\x04").ok().prints("waiting for the text");
+    project
+        .on_terminal("msg send bob", "typed\n\x04")
+        .ok()
+        .prints("waiting for the text");
     assert_eq!(project.pending("bob"), ["typed\n"]);
 }
 
 #[test]
 fn stdin_that_is_not_read_is_remarked_on() {
-    Place::project().run("msg send bob hi < README").ok().says("stdin was not read");
+    Place::project()
+        .run("msg send bob hi < README")
+        .ok()
+        .says("stdin was not read");
 }
 
 #[test]
 fn bytes_that_are_not_utf8_are_read_as_windows_text_with_a_remark() {
-    let ran =
-        Place::project().feed("msg send bob --json", *b"caf\xe9 \x93ok\x94 \x9f \xc3\xa9").ok().says("Windows-1252");
+    let ran = Place::project()
+        .feed("msg send bob --json", *b"caf\xe9 \x93ok\x94 \x9f \xc3\xa9")
+        .ok()
+        .says("Windows-1252");
     assert_eq!(ran.json()["body"], "café “ok” Ÿ é");
 }
 
 #[test]
 fn a_word_that_could_be_a_flag_with_its_value_is_not_guessed_at() {
     let project = Place::project();
-    for words in ["-m'hello world'", "-s'Fix the build' text", "-f'my notes.txt'"] {
-        project.run(&format!("msg send bob {words}")).exits(2).says("could be text or the flag");
+    for words in [
+        "-m'hello world'",
+        "-s'Fix the build' text",
+        "-f'my notes.txt'",
+    ] {
+        project
+            .run(&format!("msg send bob {words}"))
+            .exits(2)
+            .says("could be text or the flag");
     }
     project.ok("msg send bob -- '-make it so' && msg send bob -m '-so be it' && msg send bob '- fix the tests'");
-    assert_eq!(project.pending("bob"), ["-make it so", "-so be it", "- fix the tests"]);
+    assert_eq!(
+        project.pending("bob"),
+        ["-make it so", "-so be it", "- fix the tests"]
+    );
 }

@@ -6,10 +6,17 @@ use crate::sandbox::Place;
 fn a_secret_is_refused_wherever_it_is_unless_that_is_overridden() {
     let project = Place::project();
     let token = format!("ghp_{}", "a1".repeat(18));
-    for place in
-        ["send bob T", "send bob x -s T", "send bob --data '[\"T\"]'", "ask bob T", "signal bob pause T", "status T"]
-    {
-        let ran = project.run(&format!("msg {}", place.replace('T', &token))).fails("a GitHub token");
+    for place in [
+        "send bob T",
+        "send bob x -s T",
+        "send bob --data '[\"T\"]'",
+        "ask bob T",
+        "signal bob pause T",
+        "status T",
+    ] {
+        let ran = project
+            .run(&format!("msg {}", place.replace('T', &token)))
+            .fails("a GitHub token");
         assert!(!ran.stderr.contains(&token));
     }
     assert_eq!(project.run(&format!("grep -r {token} . ")).stdout, "");
@@ -26,8 +33,16 @@ fn in_a_session_a_file_is_read_only_from_the_project_and_the_temporary_directory
     for allowed in ["README", "$TMPDIR/draft", "../side/README"] {
         alice.ok(&format!("msg send bob --file {allowed}"));
     }
-    for refused in ["~/notes", "link", "/etc/passwd", ".git/config", ".git/agent-mail/local/key"] {
-        alice.run(&format!("msg send bob --file {refused}")).fails("outside the project");
+    for refused in [
+        "~/notes",
+        "link",
+        "/etc/passwd",
+        ".git/config",
+        ".git/agent-mail/local/key",
+    ] {
+        alice
+            .run(&format!("msg send bob --file {refused}"))
+            .fails("outside the project");
     }
     project.ok("msg send bob --file ~/notes");
 }
@@ -35,7 +50,11 @@ fn in_a_session_a_file_is_read_only_from_the_project_and_the_temporary_directory
 #[test]
 fn nothing_in_the_checkout_is_a_setting() {
     let project = Place::project();
-    for file in [".agent-mail/config.toml", ".agent-mail/local/settings/config.toml", "config.toml"] {
+    for file in [
+        ".agent-mail/config.toml",
+        ".agent-mail/local/settings/config.toml",
+        "config.toml",
+    ] {
         project.write(file, "[notify]\ncommand = \"touch ran\"\n");
     }
     assert_eq!(project.json("config notify.command")["source"], "default");
@@ -49,7 +68,10 @@ fn a_session_can_neither_read_the_humans_mail_nor_leave_reservations_behind() {
     bob.run("msg inbox --as human").fails("reserved");
     bob.ok("msg leave");
     let edit = serde_json::json!({ "tool_name": "Edit", "tool_input": { "file_path": "a.rs" } });
-    assert_eq!(bob.hook_with("PreToolUse", edit).json["hookSpecificOutput"]["permissionDecision"], "deny");
+    assert_eq!(
+        bob.hook_with("PreToolUse", edit).json["hookSpecificOutput"]["permissionDecision"],
+        "deny"
+    );
 }
 
 #[test]

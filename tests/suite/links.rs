@@ -17,8 +17,12 @@ fn projects() -> (Place, Place) {
 fn by_url(choice: &str) -> (Place, Place) {
     let remote = Place::remote();
     let (web, api) = (remote.at("../web"), remote.clone_as("api"));
-    api.ok(&format!("msg init --remote origin {choice} && msg join backend && msg sync"));
-    web.ok("git init -q && msg init && msg join lead && msg link api \"file://$PWD/../remote.git\"");
+    api.ok(&format!(
+        "msg init --remote origin {choice} && msg join backend && msg sync"
+    ));
+    web.ok(
+        "git init -q && msg init && msg join lead && msg link api \"file://$PWD/../remote.git\"",
+    );
     (web, api)
 }
 
@@ -29,14 +33,26 @@ fn history(place: &Place) -> String {
 #[test]
 fn a_late_answer_wakes_the_asker_and_not_its_namesake_and_nothing_else_crosses() {
     let (web, api) = projects();
-    let (lead, namesake, backend) = (web.session("lead"), api.session("lead"), api.session("backend"));
+    let (lead, namesake, backend) = (
+        web.session("lead"),
+        api.session("lead"),
+        api.session("backend"),
+    );
     web.ok("echo one >question && msg send bob 'only for web'");
     api.ok("echo two >answer && msg send backend -p low 'only for api' --as lead");
-    lead.run("msg ask backend@api,bob 'Which port?' --attach question --timeout 0").exits(3);
+    lead.run("msg ask backend@api,bob 'Which port?' --attach question --timeout 0")
+        .exits(3);
     let asked = eventually("it crosses", || {
-        backend.json("inbox --peek").as_array()?.iter().find(|it| it["from"] == "lead@web").cloned()
+        backend
+            .json("inbox --peek")
+            .as_array()?
+            .iter()
+            .find(|it| it["from"] == "lead@web")
+            .cloned()
     });
-    assert!(backend.prompt().context.contains("from=\"lead@web\"") && contents(&asked) == [b"one\n"]);
+    assert!(
+        backend.prompt().context.contains("from=\"lead@web\"") && contents(&asked) == [b"one\n"]
+    );
     web.ok("msg inbox --as bob");
 
     backend.ok(&format!("msg reply {} 8123 --attach answer", asked["id"]));
@@ -44,17 +60,29 @@ fn a_late_answer_wakes_the_asker_and_not_its_namesake_and_nothing_else_crosses()
     until("the asker is woken", || lead.bell());
     let shown = lead.wake();
     assert!(
-        shown.context.contains("from=\"backend@api\"") && shown.bodies()[0].starts_with("8123\n<agent-mail-file"),
+        shown.context.contains("from=\"backend@api\"")
+            && shown.bodies()[0].starts_with("8123\n<agent-mail-file"),
         "{shown:?}"
     );
     assert!(namesake.prompt().bodies().is_empty());
     let question = &lead.json("sent")[0];
-    assert_eq!(each(&web.json(&format!("thread {}", question["id"])), "from"), ["lead", "backend@api"]);
-    until("the receipt goes back", || each(&backend.json("sent")[0]["recipients"], "status") == ["delivered"]);
+    assert_eq!(
+        each(&web.json(&format!("thread {}", question["id"])), "from"),
+        ["lead", "backend@api"]
+    );
+    until("the receipt goes back", || {
+        each(&backend.json("sent")[0]["recipients"], "status") == ["delivered"]
+    });
     let (here, there) = (history(&web), history(&api));
-    assert!(here.contains("backend@api -> lead: 8123") && there.contains("lead@web -> backend: Which port?"));
+    assert!(
+        here.contains("backend@api -> lead: 8123")
+            && there.contains("lead@web -> backend: Which port?")
+    );
     assert!(!here.contains("only for api"), "{here}");
-    assert!(!there.contains("only for web") && !has_word(&there, "bob"), "{there}");
+    assert!(
+        !there.contains("only for web") && !has_word(&there, "bob"),
+        "{there}"
+    );
     [&web, &api].into_iter().for_each(Place::assert_healthy);
 }
 
@@ -68,17 +96,32 @@ fn a_task_crosses_once_it_is_due_and_its_stall_outcome_and_retraction_follow() {
 
     web.ok(&format!("msg reply {first} 'stays here' --as bob"));
     assert_eq!(backend.prompt().bodies(), ["routes"]);
-    until("it is seen to be at work", || lead.standing(&second) == "working backend@api");
+    until("it is seen to be at work", || {
+        lead.standing(&second) == "working backend@api"
+    });
     assert!(
-        web.json("who").as_array().unwrap().iter().any(|it| it["name"] == "backend@api" && it["state"] == "working")
+        web.json("who")
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["name"] == "backend@api" && it["state"] == "working")
     );
     backend.kill();
-    until("the sender is told", || lead.standing(&second) == "stuck backend@api");
-    assert!(web.pending("lead").iter().any(|it| it.contains("backend@api")));
+    until("the sender is told", || {
+        lead.standing(&second) == "stuck backend@api"
+    });
+    assert!(
+        web.pending("lead")
+            .iter()
+            .any(|it| it.contains("backend@api"))
+    );
 
     let copy = api.json("board")[0]["id"].take();
     api.ok(&format!("msg forward {copy} lead --as backend"));
-    api.ok(&format!("msg reply {} --failed no --as lead", api.pending_id("lead")));
+    api.ok(&format!(
+        "msg reply {} --failed no --as lead",
+        api.pending_id("lead")
+    ));
     assert_eq!(lead.standing(&second), "failed backend@api");
 
     let third = lead.assign("backend@api mistake");
@@ -93,12 +136,17 @@ fn a_url_needs_no_checkout_and_an_encrypted_project_needs_to_approve() {
         let (web, api) = by_url(choice);
         if !choice.is_empty() {
             web.run("msg sync").fails("is not a member");
-            api.ok(&format!("msg trust approve {}", web.json("trust")[0]["fingerprint"]));
+            api.ok(&format!(
+                "msg trust approve {}",
+                web.json("trust")[0]["fingerprint"]
+            ));
             web.ok("msg sync");
         }
         let backend = api.session("backend");
         let asking = web.start("msg ask backend@api 'Which port?' --as lead --timeout 80s");
-        let id = eventually("it comes", || Some(backend.json("inbox --peek")[0]["id"].as_str()?.to_owned()));
+        let id = eventually("it comes", || {
+            Some(backend.json("inbox --peek")[0]["id"].as_str()?.to_owned())
+        });
         backend.ok(&format!("msg reply {id} 8123"));
         asking.finish().ok().prints("8123");
 
@@ -116,12 +164,17 @@ fn the_other_projects_trust_and_policy_apply_and_its_mail_starts_no_agent() {
     api.ok("msg trust only approved");
     let id = web.send("backend@api hello --as lead");
     assert!(api.pending("backend").is_empty());
-    api.ok(&format!("msg trust approve {}", web.json("trust")[0]["fingerprint"]));
+    api.ok(&format!(
+        "msg trust approve {}",
+        web.json("trust")[0]["fingerprint"]
+    ));
     assert_eq!(each(&api.json("inbox --as backend"), "body"), ["hello"]);
     assert_eq!(web.statuses(&id), ["read"]);
 
     web.ok("msg config start.lead 'touch started'");
-    api.ok("msg assign lead@web job --as backend && msg config policy.default 'notification to any'");
+    api.ok(
+        "msg assign lead@web job --as backend && msg config policy.default 'notification to any'",
+    );
     let id = web.assign("backend@api refused --as lead");
     assert_eq!(api.json("inbox --as backend").as_array().unwrap().len(), 0);
     assert_eq!(web.statuses(&id), ["failed"]);
@@ -139,14 +192,23 @@ fn with_links_both_ways_and_two_projects_of_one_name_each_message_arrives_once_a
     twin.assign("backend@api second --as lead");
 
     for question in api.json("inbox --as backend").as_array().unwrap() {
-        api.ok(&format!("msg reply {} to {} --as backend", question["id"], question["body"]));
+        api.ok(&format!(
+            "msg reply {} to {} --as backend",
+            question["id"], question["body"]
+        ));
     }
     api.ok("msg send bob@web third --as backend");
     twin.ok("msg join bob && msg send backend@api later --as bob");
-    [&web, &twin, &api].iter().for_each(|it| drop(it.ok("rm -r .git/agent-mail/local/links && msg who")));
+    [&web, &twin, &api]
+        .iter()
+        .for_each(|it| drop(it.ok("rm -r .git/agent-mail/local/links && msg who")));
 
     assert_eq!(
-        [web.pending("lead"), twin.pending("lead"), web.pending("bob")],
+        [
+            web.pending("lead"),
+            twin.pending("lead"),
+            web.pending("bob")
+        ],
         [["to first"], ["to second"], ["third"]]
     );
 }
@@ -158,7 +220,10 @@ fn what_cannot_work_is_refused_and_a_link_that_is_made_again_loses_nothing() {
         ("send bakend@api hi", "did you mean \"backend\""),
         ("send backend@apl hi", "no project is linked as \"apl\""),
         ("assign bob,backend@api --one hi", "--one cannot"),
-        ("forward $(msg assign bob job --json | cut -c8-15) backend@api", "cannot move to another project"),
+        (
+            "forward $(msg assign bob job --json | cut -c8-15) backend@api",
+            "cannot move to another project",
+        ),
         ("join lead@api", "another project"),
         ("send bob hi --as backend@api", "another project"),
         ("link me .", "that is this project"),
@@ -166,14 +231,20 @@ fn what_cannot_work_is_refused_and_a_link_that_is_made_again_loses_nothing() {
         ("link x ..", "no mail store"),
         ("link x ../empty.git", "carries no mail"),
     ] {
-        web.run(&format!("git init -q --bare ../empty.git && msg {command}")).fails(cause);
+        web.run(&format!("git init -q --bare ../empty.git && msg {command}"))
+            .fails(cause);
     }
     let id = web.assign("backend@api job --as lead");
-    web.run("msg link api ../api --known-as front").fails("still under way");
-    web.run("git init -q ../other && msg -C ../other init && msg link api ../other").fails("still under way");
+    web.run("msg link api ../api --known-as front")
+        .fails("still under way");
+    web.run("git init -q ../other && msg -C ../other init && msg link api ../other")
+        .fails("still under way");
     web.ok("msg link api --remove && mv ../api ../moved");
     let api = api.at("../moved");
-    api.ok(&format!("msg reply {} finished --as backend", api.pending_id("backend")));
+    api.ok(&format!(
+        "msg reply {} finished --as backend",
+        api.pending_id("backend")
+    ));
     web.ok("msg link api ../moved");
     assert_eq!(web.standing(&id), "done backend@api");
     web.ok("mv ../moved ../gone");
@@ -184,10 +255,14 @@ fn what_cannot_work_is_refused_and_a_link_that_is_made_again_loses_nothing() {
 #[test]
 fn a_session_that_reaches_in_with_a_folder_is_not_taken_for_its_namesake() {
     let (web, api) = projects();
-    web.session("lead").run("msg -C ../api assign backend 'Which port?'").fails("has a lead of its own");
+    web.session("lead")
+        .run("msg -C ../api assign backend 'Which port?'")
+        .fails("has a lead of its own");
     let bob = web.session("bob");
     for _ in 0..2 {
-        bob.run("msg -C ../api ask backend 'Which port?' --timeout 0").exits(3).says("stays in that project");
+        bob.run("msg -C ../api ask backend 'Which port?' --timeout 0")
+            .exits(3)
+            .says("stays in that project");
     }
     assert_eq!(api.pending("backend").len(), 2);
 }
@@ -199,13 +274,18 @@ fn a_new_thread_has_one_carrier_whoever_writes_next() {
     twin.ok("git init -q && msg init && msg join lead && msg link api ../../api");
     api.ok("git config user.name Zed");
     web.ok("msg send backend@api,human@api hello --as lead");
-    api.run("msg send bob@web hi").fails("has never written here");
+    api.run("msg send bob@web hi")
+        .fails("has never written here");
     api.ok("msg send lead@web private --as backend");
 
     twin.ok("msg send backend@api hello --as lead");
 
     assert_eq!(
-        [web.pending("lead"), twin.pending("lead"), api.pending("human")],
+        [
+            web.pending("lead"),
+            twin.pending("lead"),
+            api.pending("human")
+        ],
         [vec!["private"], vec![], vec!["hello"]]
     );
 }
@@ -213,10 +293,16 @@ fn a_new_thread_has_one_carrier_whoever_writes_next() {
 #[test]
 fn a_linked_project_that_is_stuck_holds_up_no_other_mail() {
     let (web, api) = projects();
-    let (lead, store) = (web.session("lead"), std::fs::File::open(api.store("local/locks/store")).unwrap());
+    let (lead, store) = (
+        web.session("lead"),
+        std::fs::File::open(api.store("local/locks/store")).unwrap(),
+    );
     store.lock().unwrap();
     lead.ok("msg send backend@api first");
-    web.run("msg send bob local && msg inbox --as bob").ok().prints("local").says("the link api is held up");
+    web.run("msg send bob local && msg inbox --as bob")
+        .ok()
+        .prints("local")
+        .says("the link api is held up");
     drop(store);
     until("it crosses", || api.pending("backend") == ["first"]);
 }

@@ -9,20 +9,39 @@ use crate::sandbox::{Place, each, until};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let paths = docs.filter(|path| path.extension().is_some_and(|end| end == "md")).chain([root.join("README.md")]);
-    paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+    let docs = fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let paths = docs
+        .filter(|path| path.extension().is_some_and(|end| end == "md"))
+        .chain([root.join("README.md")]);
+    paths
+        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
 /// The shell blocks under a heading.
 pub fn blocks(page: &str, heading: &str) -> Vec<String> {
-    let section = page.split_once(&format!("## {heading}\n")).unwrap().1.split("\n##").next().unwrap();
-    section.split("```sh\n").skip(1).map(|block| format!("set -e\n{}", block.split_once("```").unwrap().0)).collect()
+    let section = page
+        .split_once(&format!("## {heading}\n"))
+        .unwrap()
+        .1
+        .split("\n##")
+        .next()
+        .unwrap();
+    section
+        .split("```sh\n")
+        .skip(1)
+        .map(|block| format!("set -e\n{}", block.split_once("```").unwrap().0))
+        .collect()
 }
 
 #[test]
 fn it_stays_under_twenty_thousand_words() {
-    let words: usize = pages().iter().map(|(_, text)| text.split_whitespace().count()).sum();
+    let words: usize = pages()
+        .iter()
+        .map(|(_, text)| text.split_whitespace().count())
+        .sum();
     assert!(words < 20_000, "it has {words}");
 }
 
@@ -31,13 +50,21 @@ fn every_link_leads_somewhere() {
     let link = Regex::new(r"\]\(([^)#]*)(?:#([^)]+))?\)").unwrap();
     for (path, text) in pages() {
         for found in link.captures_iter(&text) {
-            let target = if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
-            let page = fs::read(&target).unwrap_or_else(|_| panic!("{}: {}", path.display(), &found[0]));
+            let target = if found[1].is_empty() {
+                path.clone()
+            } else {
+                path.with_file_name(&found[1])
+            };
+            let page =
+                fs::read(&target).unwrap_or_else(|_| panic!("{}: {}", path.display(), &found[0]));
             let page = String::from_utf8_lossy(&page).to_lowercase();
-            let mut anchors =
-                page.lines().filter_map(|line| Some(line.strip_prefix('#')?.split_once(' ')?.1.replace(' ', "-")));
+            let mut anchors = page.lines().filter_map(|line| {
+                Some(line.strip_prefix('#')?.split_once(' ')?.1.replace(' ', "-"))
+            });
             assert!(
-                found.get(2).is_none_or(|it| anchors.any(|anchor| anchor == it.as_str())),
+                found
+                    .get(2)
+                    .is_none_or(|it| anchors.any(|anchor| anchor == it.as_str())),
                 "{}: {}",
                 path.display(),
                 &found[0]
@@ -48,19 +75,29 @@ fn every_link_leads_somewhere() {
 
 #[test]
 fn the_readmes_first_task_gets_done() {
-    let (project, steps) = (Place::repository(), blocks(include_str!("../../README.md"), "Your first task"));
+    let (project, steps) = (
+        Place::repository(),
+        blocks(include_str!("../../README.md"), "Your first task"),
+    );
     project.ok("msg init");
     project.on_terminal(&steps[1], "").ok().prints("readme");
     let id = each(&project.json("board"), "id").remove(0);
-    project.on_terminal(&steps[2].replace("ID", &id), "").ok().prints(&id[..8]);
+    project
+        .on_terminal(&steps[2].replace("ID", &id), "")
+        .ok()
+        .prints(&id[..8]);
     assert_eq!(each(&project.json("board"), "state"), ["done"]);
-    project.on_terminal("msg inbox", "").ok().prints("Add an example");
+    project
+        .on_terminal("msg inbox", "")
+        .ok()
+        .prints("Add an example");
 }
 
 #[test]
 fn the_overnight_guide_finishes_its_tasks() {
-    let (project, step) =
-        (Place::repository(), |heading| blocks(include_str!("../../docs/overnight.md"), heading).remove(0));
+    let (project, step) = (Place::repository(), |heading| {
+        blocks(include_str!("../../docs/overnight.md"), heading).remove(0)
+    });
     project.ok(&step("1. Set up the project"));
     let workers = ["w1", "w2"].map(|name| project.at(&format!("../{name}")).session(name));
     let lead = project.session("lead");
@@ -68,14 +105,21 @@ fn the_overnight_guide_finishes_its_tasks() {
     until("all are done", || {
         for worker in &workers {
             let context = worker.prompt().context;
-            for id in context.split("reply=\"msg reply ").skip(1).map(|rest| &rest[..8]) {
+            for id in context
+                .split("reply=\"msg reply ")
+                .skip(1)
+                .map(|rest| &rest[..8])
+            {
                 worker.ok(&format!("msg reply {id} finished"));
             }
             worker.hook("Stop");
         }
         each(&project.json("board"), "state") == ["done"; 3]
     });
-    project.run(&step("6. In the morning")).ok().prints("Done (3)");
+    project
+        .run(&step("6. In the morning"))
+        .ok()
+        .prints("Done (3)");
 }
 
 #[test]
@@ -85,7 +129,17 @@ fn a_person_who_plays_a_worker_is_told_of_an_offer_and_gets_earlier_results() {
     project.ok(&format!(
         "msg assign alice,bob --one --after one finish --as lead && msg reply {first} 'port 80' --as alice"
     ));
-    project.on_terminal("msg inbox --as bob", "").ok().prints("`msg inbox --as bob --mark-read` takes it");
-    project.on_terminal("msg inbox --as bob --mark-read", "").ok().prints("finish").prints("port 80");
-    project.run("msg who --as lead").ok().says("see `msg inbox --as lead`");
+    project
+        .on_terminal("msg inbox --as bob", "")
+        .ok()
+        .prints("`msg inbox --as bob --mark-read` takes it");
+    project
+        .on_terminal("msg inbox --as bob --mark-read", "")
+        .ok()
+        .prints("finish")
+        .prints("port 80");
+    project
+        .run("msg who --as lead")
+        .ok()
+        .says("see `msg inbox --as lead`");
 }

@@ -7,7 +7,11 @@ fn the_clones_value_overrides_the_users_which_overrides_the_default() {
     let project = Place::project();
     let retention = || {
         let setting = project.json("config retention");
-        format!("{} {} {}", setting["value"], setting["source"], setting["default"]).replace('"', "")
+        format!(
+            "{} {} {}",
+            setting["value"], setting["source"], setting["default"]
+        )
+        .replace('"', "")
     };
     assert_eq!(retention(), "7d default 7d");
     project.ok("msg config --user retention 3d");
@@ -21,12 +25,27 @@ fn the_clones_value_overrides_the_users_which_overrides_the_default() {
 #[test]
 fn a_mistyped_key_or_value_is_an_error() {
     let project = Place::project();
-    project.run("msg config sync.atuo false").fails("no setting").says("sync.auto");
-    project.run("msg config sync.auto maybe").fails("true or false");
-    project.run("msg config ttl.status soon").fails("not a duration");
-    project.run("msg config sync.remote nowhere").fails("no git remote");
-    project.run("msg config sync.branch 'a..b'").fails("sync.branch");
-    assert!(each(&project.json("config"), "source").iter().all(|source| source == "default"));
+    project
+        .run("msg config sync.atuo false")
+        .fails("no setting")
+        .says("sync.auto");
+    project
+        .run("msg config sync.auto maybe")
+        .fails("true or false");
+    project
+        .run("msg config ttl.status soon")
+        .fails("not a duration");
+    project
+        .run("msg config sync.remote nowhere")
+        .fails("no git remote");
+    project
+        .run("msg config sync.branch 'a..b'")
+        .fails("sync.branch");
+    assert!(
+        each(&project.json("config"), "source")
+            .iter()
+            .all(|source| source == "default")
+    );
 }
 
 #[test]
@@ -44,7 +63,10 @@ fn a_typo_in_the_file_stops_commands_but_not_delivery() {
     let project = Place::project();
     let bob = project.session("bob");
     project.send("bob hi");
-    project.write(".git/agent-mail/local/settings/config.toml", "retenshun = \"1d\"\n");
+    project.write(
+        ".git/agent-mail/local/settings/config.toml",
+        "retenshun = \"1d\"\n",
+    );
     project.run("msg send bob again").fails("retenshun");
     assert_eq!(bob.prompt().bodies(), ["hi"]);
     project.ok("msg config retenshun --unset && msg send bob again");

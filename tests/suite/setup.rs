@@ -13,7 +13,11 @@ fn settings(place: &Place) -> Value {
 #[test]
 fn init_leaves_git_status_clean_and_says_what_is_next() {
     let project = Place::repository();
-    project.run("msg init").ok().prints("git -C .agent-mail log").prints("msg init --remote origin");
+    project
+        .run("msg init")
+        .ok()
+        .prints("git -C .agent-mail log")
+        .prints("msg init --remote origin");
     project.send("bob --new hi");
     assert_eq!(project.ok("git status --porcelain"), "");
     assert_eq!(project.ok("git log --oneline --all").lines().count(), 1);
@@ -23,7 +27,9 @@ fn init_leaves_git_status_clean_and_says_what_is_next() {
 #[test]
 fn a_second_init_changes_nothing() {
     let project = Place::project();
-    let state = format!("ls -i {SETTINGS} .git/info/exclude; cat {SETTINGS} .git/config; git -C .agent-mail log");
+    let state = format!(
+        "ls -i {SETTINGS} .git/info/exclude; cat {SETTINGS} .git/config; git -C .agent-mail log"
+    );
     let before = project.ok(&state);
     project.run("msg init").ok().prints("Already set up");
     assert_eq!(project.ok(&state), before);
@@ -35,24 +41,50 @@ fn agents_may_mail_unasked_but_not_loosen_their_guards() {
     let settings = settings(&project);
     let allowed = settings["permissions"]["allow"].to_string();
     assert!(allowed.contains("Bash(msg send *)") && allowed.contains("Bash(msg reply *)"));
-    for guarded in ["*", "config", "trust", "init", "uninstall", "purge", "serve", "doctor"] {
-        assert!(!allowed.contains(&format!("Bash(msg {guarded}")), "{guarded}");
+    for guarded in [
+        "*",
+        "config",
+        "trust",
+        "init",
+        "uninstall",
+        "purge",
+        "serve",
+        "doctor",
+    ] {
+        assert!(
+            !allowed.contains(&format!("Bash(msg {guarded}")),
+            "{guarded}"
+        );
     }
-    assert_eq!(settings["sandbox"]["filesystem"]["allowWrite"][0], project.path(".git/agent-mail").to_str().unwrap());
+    assert_eq!(
+        settings["sandbox"]["filesystem"]["allowWrite"][0],
+        project.path(".git/agent-mail").to_str().unwrap()
+    );
 }
 
 #[test]
 fn settings_keep_their_form_and_come_back_byte_for_byte() {
     let theirs = "{\n\t\"zeta\": 1.50,\n\t\"hooks\": {\"Stop\": [{\"hooks\": [{\"type\": \"command\", \"command\": \"say é\"}]}]},\n\
                   \t\"permissions\": {\n\t\t\"allow\": [\n\t\t\t\"Bash(msg send *)\"\n\t\t]\n\t},\n\t\"alpha\": null\n}\n";
-    for original in [theirs.to_owned(), format!("\u{feff}{}", theirs.replace('\n', "\r\n")), "{}".into(), "".into()] {
+    for original in [
+        theirs.to_owned(),
+        format!("\u{feff}{}", theirs.replace('\n', "\r\n")),
+        "{}".into(),
+        "".into(),
+    ] {
         let project = Place::repository();
         project.write(SETTINGS, &original);
         project.ok("msg init");
         let edited = project.read(SETTINGS);
         if original.len() > 2 {
-            assert!(edited.starts_with(&original[..original.find("\"hooks\"").unwrap()]), "{edited}");
-            assert_eq!(settings(&project)["hooks"]["Stop"][0]["hooks"][0]["command"], "say é");
+            assert!(
+                edited.starts_with(&original[..original.find("\"hooks\"").unwrap()]),
+                "{edited}"
+            );
+            assert_eq!(
+                settings(&project)["hooks"]["Stop"][0]["hooks"][0]["command"],
+                "say é"
+            );
             assert_eq!(edited.matches("Bash(msg send *)").count(), 1);
         }
         if original.contains('\r') {
@@ -68,11 +100,17 @@ fn uninstall_keeps_what_the_user_added_since_and_the_mail() {
     let project = Place::project();
     project.send("bob hi");
     let mut edited = settings(&project);
-    edited["permissions"]["allow"].as_array_mut().unwrap().push("Bash(ls *)".into());
+    edited["permissions"]["allow"]
+        .as_array_mut()
+        .unwrap()
+        .push("Bash(ls *)".into());
     edited["model"] = "mine".into();
     project.write(SETTINGS, format!("{edited:#}"));
     project.ok("msg uninstall");
-    assert_eq!(settings(&project), serde_json::json!({ "permissions": { "allow": ["Bash(ls *)"] }, "model": "mine" }));
+    assert_eq!(
+        settings(&project),
+        serde_json::json!({ "permissions": { "allow": ["Bash(ls *)"] }, "model": "mine" })
+    );
     assert_eq!(project.pending("bob"), ["hi"]);
 }
 
@@ -100,7 +138,10 @@ fn another_tools_folder_is_left_alone() {
     let project = Place::repository();
     project.write(".agent-mail/agents/bob/new/1.md", "theirs");
     project.run("msg init").fails("belongs to another tool");
-    assert_eq!(project.ok("find .agent-mail -type f"), ".agent-mail/agents/bob/new/1.md\n");
+    assert_eq!(
+        project.ok("find .agent-mail -type f"),
+        ".agent-mail/agents/bob/new/1.md\n"
+    );
     assert!(!project.path(".claude").exists() && !project.store("").exists());
 }
 
@@ -114,7 +155,10 @@ fn init_in_a_worktree_sets_up_the_main_checkout() {
 
 #[test]
 fn a_command_before_init_points_to_it() {
-    Place::repository().run("msg send bob hi").fails("no mail store").says("msg init");
+    Place::repository()
+        .run("msg send bob hi")
+        .fails("no mail store")
+        .says("msg init");
 }
 
 #[test]
@@ -122,7 +166,10 @@ fn a_folder_outside_git_works_too() {
     let folder = Place::empty().at("plain");
     folder.ok("msg init && msg send bob --new hi");
     assert_eq!(folder.at("below").pending("bob"), ["hi"]);
-    folder.run("git -C .agent-mail log --oneline").ok().prints("pat -> bob: hi");
+    folder
+        .run("git -C .agent-mail log --oneline")
+        .ok()
+        .prints("pat -> bob: hi");
     folder.ok("git init -q");
     assert_eq!(folder.pending("bob"), ["hi"]);
 }
@@ -132,7 +179,10 @@ fn a_folder_that_became_a_repository_keeps_its_mail_in_every_worktree() {
     let folder = Place::empty().at("plain");
     folder.ok("msg init && msg send bob --new old && git init -q && msg init");
     folder.ok("git commit -q --allow-empty -m start && git worktree add -q ../side && msg -C ../side init");
-    assert_eq!((folder.pending("bob"), folder.at("../side").pending("bob")), (vec!["old".into()], vec!["old".into()]));
+    assert_eq!(
+        (folder.pending("bob"), folder.at("../side").pending("bob")),
+        (vec!["old".into()], vec!["old".into()])
+    );
     assert_eq!(folder.ok("git status --porcelain"), "");
 }
 
@@ -145,8 +195,16 @@ fn a_submodule_shares_the_outer_mailbox_until_init_gives_it_its_own() {
     let inner = project.at("sub");
     inner.send("bob private");
     inner.ok("msg init --remote origin");
-    assert!(inner.pending("bob").is_empty() && !project.ok("git -C ../inner.git log --all").contains("private"));
-    assert_eq!((project.pending("bob"), project.ok("msg config sync.remote")), (vec!["private".into()], "\n".into()));
+    assert!(
+        inner.pending("bob").is_empty()
+            && !project
+                .ok("git -C ../inner.git log --all")
+                .contains("private")
+    );
+    assert_eq!(
+        (project.pending("bob"), project.ok("msg config sync.remote")),
+        (vec!["private".into()], "\n".into())
+    );
 }
 
 #[test]
@@ -164,13 +222,22 @@ fn worktrees_of_a_bare_repository_share_one_mailbox() {
 fn init_switches_between_the_routes_and_uninstall_ends_both() {
     let remote = Place::remote();
     let clone = remote.clone_as("here");
-    let carried = || (clone.ok("git log --format=%s"), remote.ok("git log --all --format=%s"));
+    let carried = || {
+        (
+            clone.ok("git log --format=%s"),
+            remote.ok("git log --all --format=%s"),
+        )
+    };
     clone.ok("msg init --track && msg join bob && msg send bob one");
-    clone.at("below").ok("msg init --remote ../../remote.git && msg send bob two");
+    clone
+        .at("below")
+        .ok("msg init --remote ../../remote.git && msg send bob two");
     let (code, branch) = carried();
     assert!(code.contains("one") && !code.contains("two") && branch.contains("two"));
     for route in ["--remote origin", "--track"] {
-        clone.ok(&format!("msg init {route} && msg uninstall && msg send bob three"));
+        clone.ok(&format!(
+            "msg init {route} && msg uninstall && msg send bob three"
+        ));
         assert_eq!(carried().0, code);
         assert_eq!(remote.ok("git log --all").matches("bob: three").count(), 0);
         clone.ok("msg config --user sync.auto false");

@@ -10,19 +10,36 @@ fn sixty_four_senders_lose_and_repeat_nothing_and_the_users_commits_never_fail()
     let project = Place::project();
     let bob = project.session("bob");
     let mut senders: Vec<_> = (0..64)
-        .map(|n| project.start(&format!("for i in 1 2 3; do msg send bob --as s{n} {n}-$i || exit; done")))
+        .map(|n| {
+            project.start(&format!(
+                "for i in 1 2 3; do msg send bob --as s{n} {n}-$i || exit; done"
+            ))
+        })
         .collect();
     let (mut shown, mut commits) = (Vec::new(), 0);
     while commits == 0 || senders.iter_mut().any(|sender| sender.is_running()) {
         commits += 1;
-        project.ok(&format!("echo {commits} > work && git add -A && git commit -qm work"));
+        project.ok(&format!(
+            "echo {commits} > work && git add -A && git commit -qm work"
+        ));
         shown.extend(bob.prompt().bodies().into_iter().map(str::to_owned));
     }
-    senders.into_iter().for_each(|sender| drop(sender.finish().ok()));
+    senders
+        .into_iter()
+        .for_each(|sender| drop(sender.finish().ok()));
     shown.extend(each(&bob.json("inbox"), "body"));
 
-    assert_eq!((shown.len(), shown.iter().collect::<HashSet<_>>().len()), (192, 192));
-    assert_eq!(project.ok("git -C .agent-mail log --format=%s").matches("-> bob").count(), 192);
+    assert_eq!(
+        (shown.len(), shown.iter().collect::<HashSet<_>>().len()),
+        (192, 192)
+    );
+    assert_eq!(
+        project
+            .ok("git -C .agent-mail log --format=%s")
+            .matches("-> bob")
+            .count(),
+        192
+    );
     assert_eq!(project.ok("git ls-files"), "README\nwork\n");
     project.assert_healthy();
 }
@@ -44,8 +61,22 @@ fn mail_survives_whatever_git_does_to_the_code() {
         project.feed("msg send bob", harm).ok();
         project.ok(harm);
         assert_eq!(project.pending("bob"), sent, "{harm}");
-        assert_eq!(project.ok("git -C .agent-mail log --format=%s").matches("-> bob").count(), sent.len(), "{harm}");
-        assert_eq!(project.ok("grep -rl '\"sent\"' .agent-mail/events").lines().count(), sent.len(), "{harm}");
+        assert_eq!(
+            project
+                .ok("git -C .agent-mail log --format=%s")
+                .matches("-> bob")
+                .count(),
+            sent.len(),
+            "{harm}"
+        );
+        assert_eq!(
+            project
+                .ok("grep -rl '\"sent\"' .agent-mail/events")
+                .lines()
+                .count(),
+            sent.len(),
+            "{harm}"
+        );
     }
     project.ok("git fsck && msg init");
     project.assert_healthy();
@@ -56,7 +87,10 @@ fn mail_survives_moving_the_project() {
     let project = Place::project();
     project.ok("msg send bob before && mv ../project '../moved é'");
     let moved = project.at("../moved é");
-    moved.run("git -C .agent-mail log").ok().prints("bob: before");
+    moved
+        .run("git -C .agent-mail log")
+        .ok()
+        .prints("bob: before");
     moved.send("bob after");
     assert_eq!(moved.pending("bob"), ["before", "after"]);
     moved.assert_healthy();
@@ -79,15 +113,26 @@ fn it_works_with_no_identity_no_commits_and_an_odd_path() {
     let project = Place::empty().at("mes dépôts/l'app 1");
     std::fs::remove_file(project.home().join(".gitconfig")).unwrap();
     project.ok("git init -q && msg init && msg send bob --new hi");
-    assert_eq!(project.named("bob").client(&[]).hook("SessionStart").bodies(), ["hi"]);
+    assert_eq!(
+        project
+            .named("bob")
+            .client(&[])
+            .hook("SessionStart")
+            .bodies(),
+        ["hi"]
+    );
     project.assert_healthy();
 }
 
 #[test]
 fn it_works_mid_rebase_and_inside_a_git_hook() {
     let project = Place::project();
-    project.ok("git switch -qc other && echo a > README && git commit -qam a && git switch -q main");
-    project.write(".git/hooks/pre-commit", "#!/bin/sh\nmsg send bob 'from a hook'\n");
+    project
+        .ok("git switch -qc other && echo a > README && git commit -qam a && git switch -q main");
+    project.write(
+        ".git/hooks/pre-commit",
+        "#!/bin/sh\nmsg send bob 'from a hook'\n",
+    );
     project.ok("chmod +x .git/hooks/pre-commit && echo b > README && git commit -qam b && rm .git/hooks/pre-commit");
     project.run("git rebase other").exits(1);
     project.ok("msg send bob 'mid-rebase' && git rebase --abort");
@@ -100,7 +145,13 @@ fn with_no_mail_nothing_is_committed() {
     let bob = project.session("bob");
     let history = || project.ok("msg who >/dev/null; git -C .agent-mail rev-parse HEAD");
     let before = history();
-    for event in ["UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"] {
+    for event in [
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PostToolBatch",
+        "Stop",
+        "SessionEnd",
+    ] {
         assert!(bob.hook(event).json.is_null(), "{event}");
     }
     assert_eq!(history(), before);
@@ -113,15 +164,34 @@ fn gc_clears_old_files_but_no_history_and_nothing_pending() {
     project.ok("msg inbox --as bob && msg config retention 1ms");
     let waiting = project.send("bob waiting");
     until("the files are cleared", || {
-        project.ok("msg gc >/dev/null; find .agent-mail -name '*.json'").lines().count() == 1
+        project
+            .ok("msg gc >/dev/null; find .agent-mail -name '*.json'")
+            .lines()
+            .count()
+            == 1
     });
-    project.run("find .agent-mail -name '*.json'").prints(&waiting);
+    project
+        .run("find .agent-mail -name '*.json'")
+        .prints(&waiting);
     assert_eq!(each(&project.json("search news"), "id"), [old.as_str()]);
-    assert_eq!(each(&project.json(&format!("thread {old}")), "body"), ["old news"]);
+    assert_eq!(
+        each(&project.json(&format!("thread {old}")), "body"),
+        ["old news"]
+    );
     project.run("msg log").ok().prints("old news");
-    project.run("git -C .agent-mail log").ok().prints("old news");
-    project.run("git -C .agent-mail count-objects").ok().prints("0 objects");
-    assert!(!project.ok("ls .git/agent-mail/repo/objects/pack").contains("raw-"));
+    project
+        .run("git -C .agent-mail log")
+        .ok()
+        .prints("old news");
+    project
+        .run("git -C .agent-mail count-objects")
+        .ok()
+        .prints("0 objects");
+    assert!(
+        !project
+            .ok("ls .git/agent-mail/repo/objects/pack")
+            .contains("raw-")
+    );
     project.assert_healthy();
 }
 
@@ -129,8 +199,20 @@ fn gc_clears_old_files_but_no_history_and_nothing_pending() {
 fn packs_are_joined_as_they_come() {
     let project = Place::project();
     project.ok("for n in 1 2 3 4 5 6 7 8 9 10 11 12; do msg send bob $n && msg gc || exit; done");
-    assert!(project.ok("ls .git/agent-mail/repo/objects/pack/*.pack").lines().count() <= 3);
-    assert_eq!(project.ok("git -C .agent-mail log -p").matches("+  \"body\"").count(), 12);
+    assert!(
+        project
+            .ok("ls .git/agent-mail/repo/objects/pack/*.pack")
+            .lines()
+            .count()
+            <= 3
+    );
+    assert_eq!(
+        project
+            .ok("git -C .agent-mail log -p")
+            .matches("+  \"body\"")
+            .count(),
+        12
+    );
     project.assert_healthy();
 }
 
@@ -140,12 +222,23 @@ fn history_is_repacked_without_being_asked() {
     thread::scope(|scope| {
         for name in ["alice", "carol"] {
             let mailbox = project.named(name);
-            scope.spawn(move || mailbox.ok("i=0; while [ $i -lt 255 ]; do msg send bob $i || exit; i=$((i+1)); done"));
+            scope.spawn(move || {
+                mailbox
+                    .ok("i=0; while [ $i -lt 255 ]; do msg send bob $i || exit; i=$((i+1)); done")
+            });
         }
     });
-    until("the spool is cleared", || std::fs::read_dir(project.store("spool/kept")).unwrap().count() < 200);
+    until("the spool is cleared", || {
+        std::fs::read_dir(project.store("spool/kept"))
+            .unwrap()
+            .count()
+            < 200
+    });
     let packs = project.ok("ls .git/agent-mail/repo/objects/pack/*.pack");
-    assert!(packs.contains("/pack-") && packs.lines().count() < 120, "{packs}");
+    assert!(
+        packs.contains("/pack-") && packs.lines().count() < 120,
+        "{packs}"
+    );
     assert_eq!(project.pending("bob").len(), 510);
 }
 
@@ -153,5 +246,9 @@ fn history_is_repacked_without_being_asked() {
 fn a_repack_works_whatever_index_version_the_user_has_set() {
     let project = Place::project();
     project.ok("git config --global pack.indexVersion 1 && msg send bob hi && msg gc");
-    assert!(!project.ok("ls .git/agent-mail/repo/objects/pack").contains("raw-"));
+    assert!(
+        !project
+            .ok("ls .git/agent-mail/repo/objects/pack")
+            .contains("raw-")
+    );
 }

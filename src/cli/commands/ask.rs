@@ -26,7 +26,10 @@ struct WaitFlags {
 
 impl From<WaitFlags> for Limits<'_> {
     fn from(flags: WaitFlags) -> Self {
-        Self { any: flags.any, ..Self::within(flags.timeout) }
+        Self {
+            any: flags.any,
+            ..Self::within(flags.timeout)
+        }
     }
 }
 
@@ -54,12 +57,23 @@ impl Ask {
         let start = Instant::now();
         let sent = send::ask(cx, &actor, &to, draft)?;
         let Limits { timeout, any, .. } = limits;
-        shell.console.remark(&format!("{}; waiting up to {}", summary(shell, &sent), text::span(timeout)));
-        sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
+        shell.console.remark(&format!(
+            "{}; waiting up to {}",
+            summary(shell, &sent),
+            text::span(timeout)
+        ));
+        sent.remarks
+            .iter()
+            .for_each(|remark| shell.console.remark(remark));
         // A group's answers are a list, however few are in it.
         let is_single = any || sent.message.one || (to.len() == 1 && to == sent.message.to);
-        let limits = Limits { timeout: timeout.saturating_sub(start.elapsed()), ..limits };
-        wait::for_answers_to(cx, &actor, &sent, &limits, |outcome| report(shell, outcome, is_single))
+        let limits = Limits {
+            timeout: timeout.saturating_sub(start.elapsed()),
+            ..limits
+        };
+        wait::for_answers_to(cx, &actor, &sent, &limits, |outcome| {
+            report(shell, outcome, is_single)
+        })
     }
 }
 
@@ -67,7 +81,9 @@ impl Ask {
 ///
 /// With several ids it waits for them all, or with --any for the first. It exits 1 if an answer says that its task failed.
 #[derive(Args)]
-#[command(after_help = "Examples:\n  msg wait k3f9t2mq --timeout 5m\n  msg wait k3f9t2mq 7b0c41de --any")]
+#[command(
+    after_help = "Examples:\n  msg wait k3f9t2mq --timeout 5m\n  msg wait k3f9t2mq 7b0c41de --any"
+)]
 pub struct Wait {
     /// The ids of requests, or of messages sent with --ack. Without any, any mail will do
     #[arg(value_name = "ID")]
@@ -81,33 +97,55 @@ pub struct Wait {
 
 impl Wait {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (cx, console, actor, limits) =
-            (&shell.cx, shell.console, shell.reader(self.mark_read)?, Limits::from(self.limits));
+        let (cx, console, actor, limits) = (
+            &shell.cx,
+            shell.console,
+            shell.reader(self.mark_read)?,
+            Limits::from(self.limits),
+        );
         cx.set_timeout(limits.timeout);
         receive::why_unmarked(cx, &actor).inspect(|why| console.remark(why));
         match &self.ids[..] {
             [] => {}
             [id] => {
                 return wait::for_answers(cx, &actor, id, &limits, |it| {
-                    report(shell, it, limits.any || it.request.one || it.request.to.len() == 1)
+                    report(
+                        shell,
+                        it,
+                        limits.any || it.request.one || it.request.to.len() == 1,
+                    )
                 });
             }
-            ids => return wait::for_several(cx, &actor, ids, &limits, |all| report_several(shell, all, limits.any)),
+            ids => {
+                return wait::for_several(cx, &actor, ids, &limits, |all| {
+                    report_several(shell, all, limits.any)
+                });
+            }
         }
         let show = |mail: &[Message]| console.result(mail, || console.messages(mail));
         if receive::wait_for_mail(cx, &actor, &Wanted::default(), &limits, show)? > 0 {
             return Ok(Exit::Done);
         }
         show(&[])?;
-        console.remark(&format!("no mail came for {} in {}", actor.name, text::span(limits.timeout)));
-        console.note_failure(json!({ "code": End::TimedOut.as_str(), "end": End::TimedOut.as_str(), "id": null }));
+        console.remark(&format!(
+            "no mail came for {} in {}",
+            actor.name,
+            text::span(limits.timeout)
+        ));
+        console.note_failure(
+            json!({ "code": End::TimedOut.as_str(), "end": End::TimedOut.as_str(), "id": null }),
+        );
         Ok(Exit::TimedOut)
     }
 }
 
 fn acks(outcome: &Outcome) -> String {
     let (id, acked) = (outcome.request.id.short(), &outcome.acked);
-    if acked.is_empty() { String::new() } else { format!("{id} was acked by {}\n", text::join(acked, 50)) }
+    if acked.is_empty() {
+        String::new()
+    } else {
+        format!("{id} was acked by {}\n", text::join(acked, 50))
+    }
 }
 
 fn report(shell: &Shell, outcome: &Outcome, is_single: bool) -> Result<Exit> {
@@ -123,20 +161,34 @@ fn report(shell: &Shell, outcome: &Outcome, is_single: bool) -> Result<Exit> {
 
 fn report_several(shell: &Shell, all: &[Outcome], any: bool) -> Result<Exit> {
     let answers: Vec<Message> = all.iter().flat_map(|it| it.answers.clone()).collect();
-    shell
-        .console
-        .result(&answers[..], || shell.console.messages(&answers) + &all.iter().map(acks).collect::<String>())?;
+    shell.console.result(&answers[..], || {
+        shell.console.messages(&answers) + &all.iter().map(acks).collect::<String>()
+    })?;
     let is_enough = any && all.iter().any(|it| it.end == End::Answered);
-    Ok(conclude(shell, &all.iter().filter(|it| !is_enough || it.end == End::Answered).collect::<Vec<_>>()))
+    Ok(conclude(
+        shell,
+        &all.iter()
+            .filter(|it| !is_enough || it.end == End::Answered)
+            .collect::<Vec<_>>(),
+    ))
 }
 
 /// Says why each wait that has no good answer ended. One that may yet get its answer decides the exit code.
 fn conclude(shell: &Shell, outcomes: &[&Outcome]) -> Exit {
-    let exits: Vec<(Exit, &Outcome)> = outcomes.iter().map(|it| (explain(shell, it), *it)).collect();
-    let Some((exit, worst)) = exits.iter().rev().max_by_key(|(exit, _)| *exit as i32) else { return Exit::Done };
+    let exits: Vec<(Exit, &Outcome)> = outcomes
+        .iter()
+        .map(|it| (explain(shell, it), *it))
+        .collect();
+    let Some((exit, worst)) = exits.iter().rev().max_by_key(|(exit, _)| *exit as i32) else {
+        return Exit::Done;
+    };
     let of = |it: &Outcome| json!({ "id": it.request.id, "end": it.end.as_str(), "missing": it.missing });
     let mut details = of(worst);
-    details["code"] = json!(if worst.end == End::Answered { "task_failed" } else { worst.end.as_str() });
+    details["code"] = json!(if worst.end == End::Answered {
+        "task_failed"
+    } else {
+        worst.end.as_str()
+    });
     if outcomes.len() > 1 {
         details["waits"] = outcomes.iter().map(|it| of(it)).collect();
     }
@@ -151,30 +203,49 @@ fn explain(shell: &Shell, outcome: &Outcome) -> Exit {
         Some(_) => format!(
             "a late answer stays in that project, for `msg wait {id}` with the same -C; with `msg link` it would come to you"
         ),
-        None => format!("`msg wait {id}` goes on waiting, and a late answer arrives as ordinary mail"),
+        None => {
+            format!("`msg wait {id}` goes on waiting, and a late answer arrives as ordinary mail")
+        }
     };
     match outcome.end {
         End::Answered => {
-            let failed: Vec<_> = outcome.answers.iter().filter(|it| it.failed).map(|it| &it.from).collect();
+            let failed: Vec<_> = outcome
+                .answers
+                .iter()
+                .filter(|it| it.failed)
+                .map(|it| &it.from)
+                .collect();
             if failed.is_empty() {
                 return Exit::Done;
             }
-            console.remark(&format!("{} answered that {id} failed", text::join(failed, 20)));
+            console.remark(&format!(
+                "{} answered that {id} failed",
+                text::join(failed, 20)
+            ));
             Exit::Failed
         }
         End::TimedOut => {
-            console.remark(&format!("timed out with nothing yet from {missing}; {go_on}"));
+            console.remark(&format!(
+                "timed out with nothing yet from {missing}; {go_on}"
+            ));
             Exit::TimedOut
         }
         End::Stalled => {
-            outcome.causes.iter().for_each(|notice| console.remark(&notice.body));
-            console.remark(&format!("{id} is stuck, with nothing yet from {missing}; {go_on}"));
+            outcome
+                .causes
+                .iter()
+                .for_each(|notice| console.remark(&notice.body));
+            console.remark(&format!(
+                "{id} is stuck, with nothing yet from {missing}; {go_on}"
+            ));
             Exit::TimedOut
         }
         End::Crossed => {
             for it in &outcome.causes {
                 let (from, question, gist) = (&it.from, it.id.short(), text::line(&it.gist(), 200));
-                console.remark(&format!("{from} is asking you too, so you would both be waiting: {gist}"));
+                console.remark(&format!(
+                    "{from} is asking you too, so you would both be waiting: {gist}"
+                ));
                 console.remark(&format!(
                     "answer with `msg reply {question}` (`msg show {question}` has all of it); then {go_on}"
                 ));
@@ -182,10 +253,24 @@ fn explain(shell: &Shell, outcome: &Outcome) -> Exit {
             Exit::TimedOut
         }
         End::Closed => {
-            let fates = request.recipients.iter().filter(|it| it.answer.is_none()).map(|it| {
-                let fate = if request.retracted { Status::Retracted } else { it.status };
-                format!("{}: {}", it.name, it.reason.as_ref().map_or(fate.to_string(), |why| text::line(why, 120)))
-            });
+            let fates = request
+                .recipients
+                .iter()
+                .filter(|it| it.answer.is_none())
+                .map(|it| {
+                    let fate = if request.retracted {
+                        Status::Retracted
+                    } else {
+                        it.status
+                    };
+                    format!(
+                        "{}: {}",
+                        it.name,
+                        it.reason
+                            .as_ref()
+                            .map_or(fate.to_string(), |why| text::line(why, 120))
+                    )
+                });
             console.error(
                 &format!("no answer to {id} can come ({})", text::join(fates, 20)),
                 Some("send it again if it still matters"),

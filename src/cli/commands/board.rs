@@ -53,49 +53,92 @@ impl Board {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (console, rows) = (shell.console, board::list(&shell.cx, self.since)?);
         if console.json {
-            return console.print(&(text::json(&rows)? + "\n")).map(|()| Exit::Done);
+            return console
+                .print(&(text::json(&rows)? + "\n"))
+                .map(|()| Exit::Done);
         }
-        let labels: HashMap<&Id, &str> = rows.iter().filter_map(|row| Some((&row.id, row.task.as_deref()?))).collect();
+        let labels: HashMap<&Id, &str> = rows
+            .iter()
+            .filter_map(|row| Some((&row.id, row.task.as_deref()?)))
+            .collect();
         let (now, mut parts) = (now(), Vec::new());
         for (at, (title, style)) in PARTS.into_iter().enumerate() {
             let all: Vec<&Row> = rows.iter().filter(|row| part_of(row) == at).collect();
-            let (Some(first), more) =
-                (all.first(), if self.limit == 0 { 0 } else { all.len().saturating_sub(self.limit) })
-            else {
+            let (Some(first), more) = (
+                all.first(),
+                if self.limit == 0 {
+                    0
+                } else {
+                    all.len().saturating_sub(self.limit)
+                },
+            ) else {
                 continue;
             };
             // Of open tasks the oldest matter most, and of ended ones the latest.
-            let shown = if first.state.is_open() { &all[..all.len() - more] } else { &all[more..] };
-            let lines = table(console, None, shown.iter().map(|row| cells(row, &labels, now)).collect());
-            let rest = if more > 0 { format!("  and {more} more; --limit 0 shows all\n") } else { String::new() };
-            parts.push(format!("{}\n{lines}{rest}", console.paint(style, format!("{title} ({})", all.len()))));
+            let shown = if first.state.is_open() {
+                &all[..all.len() - more]
+            } else {
+                &all[more..]
+            };
+            let lines = table(
+                console,
+                None,
+                shown.iter().map(|row| cells(row, &labels, now)).collect(),
+            );
+            let rest = if more > 0 {
+                format!("  and {more} more; --limit 0 shows all\n")
+            } else {
+                String::new()
+            };
+            parts.push(format!(
+                "{}\n{lines}{rest}",
+                console.paint(style, format!("{title} ({})", all.len()))
+            ));
         }
         if parts.is_empty() {
-            parts.push("no task is open, and none has ended lately; `msg assign` gives one\n".to_owned());
+            parts.push(
+                "no task is open, and none has ended lately; `msg assign` gives one\n".to_owned(),
+            );
         }
         let unread = status_line::for_the_person(&shell.cx)?;
         // The person is told of their own mail at the end of every command.
-        parts.extend((unread > 0 && !shell.actor().is_ok_and(|it| it.naming == Naming::Person)).then(|| {
-            format!(
-                "{} for the person here; `msg inbox` in a terminal shows that\n",
-                text::count(unread, "unread message")
-            )
-        }));
+        parts.extend(
+            (unread > 0 && !shell.actor().is_ok_and(|it| it.naming == Naming::Person)).then(|| {
+                format!(
+                    "{} for the person here; `msg inbox` in a terminal shows that\n",
+                    text::count(unread, "unread message")
+                )
+            }),
+        );
         console.print(&parts.join("\n")).map(|()| Exit::Done)
     }
 }
 
 fn cells(row: &Row, labels: &HashMap<&Id, &str>, now: Time) -> [Cell; 5] {
     let to = match &row.holder {
-        Some(holder) if row.one || row.to.len() == 1 || !row.to.contains(holder) => holder.to_string(),
-        _ => format!("{}{}", if row.one { "one of " } else { "" }, text::join(&row.to, 3)),
+        Some(holder) if row.one || row.to.len() == 1 || !row.to.contains(holder) => {
+            holder.to_string()
+        }
+        _ => format!(
+            "{}{}",
+            if row.one { "one of " } else { "" },
+            text::join(&row.to, 3)
+        ),
     };
-    let name = |id| labels.get(id).map_or_else(|| Id::short(id).to_owned(), |label| text::line(label, 24));
+    let name = |id| {
+        labels
+            .get(id)
+            .map_or_else(|| Id::short(id).to_owned(), |label| text::line(label, 24))
+    };
     let due = row.due.filter(|_| row.state.is_open());
     let notes = [
         row.why.as_ref().map(|why| text::line(why, 120)),
-        (row.state == TaskState::Waiting && !row.waits_for.is_empty())
-            .then(|| format!("waits for {}", text::join(row.waits_for.iter().map(name), 6))),
+        (row.state == TaskState::Waiting && !row.waits_for.is_empty()).then(|| {
+            format!(
+                "waits for {}",
+                text::join(row.waits_for.iter().map(name), 6)
+            )
+        }),
         (row.tries > 1 && row.holder.is_some()).then(|| format!("try {}", row.tries)),
         due.map(|due| {
             if row.overdue {
@@ -105,10 +148,20 @@ fn cells(row: &Row, labels: &HashMap<&Id, &str>, now: Time) -> [Cell; 5] {
             }
         }),
     ];
-    let notes: String = notes.into_iter().flatten().map(|note| format!("  [{note}]")).collect();
+    let notes: String = notes
+        .into_iter()
+        .flatten()
+        .map(|note| format!("  [{note}]"))
+        .collect();
     [
         (NOTABLE, format!("  {}", row.id.short())),
-        (BOLD, row.task.as_ref().map(|label| text::line(label, 24)).unwrap_or_default()),
+        (
+            BOLD,
+            row.task
+                .as_ref()
+                .map(|label| text::line(label, 24))
+                .unwrap_or_default(),
+        ),
         (PLAIN, format!("{} -> {to}", row.from)),
         (DIM, text::span(now.since(row.since))),
         (

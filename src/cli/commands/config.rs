@@ -46,14 +46,32 @@ impl Config {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
         let found = Context::find(&start.dir, start.env.clone());
         let is_change = self.value.is_some() || self.unset;
-        let cx = if is_change && !self.user { Some(found?) } else { found.ok() };
+        let cx = if is_change && !self.user {
+            Some(found?)
+        } else {
+            found.ok()
+        };
         if let Some(key) = self.key.as_ref().filter(|_| is_change) {
-            let report = configure::set(cx.as_ref(), &start.env, self.user, key, self.value.as_deref())?;
-            report.changes.iter().chain(&report.remarks).for_each(|line| start.console.remark(line));
+            let report = configure::set(
+                cx.as_ref(),
+                &start.env,
+                self.user,
+                key,
+                self.value.as_deref(),
+            )?;
+            report
+                .changes
+                .iter()
+                .chain(&report.remarks)
+                .for_each(|line| start.console.remark(line));
         }
         let clone = cx.as_ref().map(|cx| cx.settings_file());
-        let settings = crate::settings::file::load(start.env.user_settings.as_deref(), clone.as_deref());
-        settings.problems.iter().for_each(|problem| start.console.remark(problem));
+        let settings =
+            crate::settings::file::load(start.env.user_settings.as_deref(), clone.as_deref());
+        settings
+            .problems
+            .iter()
+            .for_each(|problem| start.console.remark(problem));
         let describe = |key| {
             let (known, (value, source)) = (Key::named(key)?, settings.lookup(key));
             let source = match source {
@@ -73,15 +91,36 @@ impl Config {
             Some(key) if self.unset && Key::named(key).is_err() => {}
             Some(key) => {
                 let setting = describe(key)?;
-                let name = if is_change { format!("{key} = ") } else { String::new() };
-                start.console.result(&json!(setting), || format!("{name}{}\n", text::block(&setting.value)))?;
+                let name = if is_change {
+                    format!("{key} = ")
+                } else {
+                    String::new()
+                };
+                start.console.result(&json!(setting), || {
+                    format!("{name}{}\n", text::block(&setting.value))
+                })?;
             }
             None => {
-                let fixed =
-                    KEYS.iter().map(|key| key.name).filter(|key| !key.starts_with(POLICY) && !key.starts_with(START));
-                let default = settings.lookup("policy.default").0.is_empty().then_some("policy.default");
-                let named = settings.keys_under(START).chain(settings.keys_under(POLICY)).chain(default);
-                list(start, &fixed.chain(named).map(describe).collect::<Result<Vec<_>>>()?)?;
+                let fixed = KEYS
+                    .iter()
+                    .map(|key| key.name)
+                    .filter(|key| !key.starts_with(POLICY) && !key.starts_with(START));
+                let default = settings
+                    .lookup("policy.default")
+                    .0
+                    .is_empty()
+                    .then_some("policy.default");
+                let named = settings
+                    .keys_under(START)
+                    .chain(settings.keys_under(POLICY))
+                    .chain(default);
+                list(
+                    start,
+                    &fixed
+                        .chain(named)
+                        .map(describe)
+                        .collect::<Result<Vec<_>>>()?,
+                )?;
             }
         }
         Ok(Exit::Done)
@@ -100,5 +139,11 @@ fn list(start: &Start, settings: &[Setting]) -> Result<()> {
         ]
     };
     let heading = ["KEY", "VALUE", "DEFAULT", "SOURCE", "MEANING"];
-    start.console.result(&json!(settings), || table(&start.console, Some(heading), settings.iter().map(row).collect()))
+    start.console.result(&json!(settings), || {
+        table(
+            &start.console,
+            Some(heading),
+            settings.iter().map(row).collect(),
+        )
+    })
 }

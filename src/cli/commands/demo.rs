@@ -15,8 +15,18 @@ pub struct Demo {}
 
 impl Demo {
     pub(super) fn run(self, _: &Start) -> Result<Exit> {
-        let (script, msg) = (include_str!("../../../scripts/demo.sh"), programs::find("msg")?);
-        let status = Command::new("sh").args(["-c", script, "demo"]).args(msg.parent()).status();
-        Ok(if status.context("cannot run sh")?.success() { Exit::Done } else { Exit::Failed })
+        let (script, msg) = (
+            include_str!("../../../scripts/demo.sh"),
+            programs::find("msg")?,
+        );
+        let status = Command::new("sh")
+            .args(["-c", script, "demo"])
+            .args(msg.parent())
+            .status();
+        Ok(if status.context("cannot run sh")?.success() {
+            Exit::Done
+        } else {
+            Exit::Failed
+        })
     }
 }

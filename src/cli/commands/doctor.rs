@@ -21,9 +21,12 @@ pub struct Doctor {
 
 impl Doctor {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
-        let cx = Context::find(&start.dir, start.env.clone())?.with_progress(start.console.on_progress());
+        let cx = Context::find(&start.dir, start.env.clone())?
+            .with_progress(start.console.on_progress());
         if self.repair {
-            repair(&cx)?.iter().for_each(|mended| start.console.remark(mended));
+            repair(&cx)?
+                .iter()
+                .for_each(|mended| start.console.remark(mended));
         }
 
         let findings = examine(&cx, &crate::env::search_path());
@@ -33,11 +36,25 @@ impl Doctor {
                 Level::Warning => (NOTABLE, "warning"),
                 Level::Fault => (BAD, "fault  "),
             };
-            let remedy =
-                it.remedy.as_ref().map(|remedy| format!("{:20}{}\n", "", text::block(remedy))).unwrap_or_default();
-            format!("{}  {:<9}  {}\n{remedy}", start.console.paint(style, word), it.check, text::block(&it.detail))
+            let remedy = it
+                .remedy
+                .as_ref()
+                .map(|remedy| format!("{:20}{}\n", "", text::block(remedy)))
+                .unwrap_or_default();
+            format!(
+                "{}  {:<9}  {}\n{remedy}",
+                start.console.paint(style, word),
+                it.check,
+                text::block(&it.detail)
+            )
         };
-        start.console.result(&json!(findings), || findings.iter().map(line).collect())?;
-        Ok(if findings.iter().any(|it| it.level == Level::Fault) { Exit::Failed } else { Exit::Done })
+        start
+            .console
+            .result(&json!(findings), || findings.iter().map(line).collect())?;
+        Ok(if findings.iter().any(|it| it.level == Level::Fault) {
+            Exit::Failed
+        } else {
+            Exit::Done
+        })
     }
 }

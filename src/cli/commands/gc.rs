@@ -16,8 +16,15 @@ pub struct Gc {}
 impl Gc {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let cleared = upkeep::collect_garbage(&shell.cx)?;
-        let text =
-            || format!("packed the history, and cleared {} from .agent-mail/\n", text::count(cleared, "old file"));
-        shell.console.result(&json!({ "cleared": cleared }), text).map(|()| Exit::Done)
+        let text = || {
+            format!(
+                "packed the history, and cleared {} from .agent-mail/\n",
+                text::count(cleared, "old file")
+            )
+        };
+        shell
+            .console
+            .result(&json!({ "cleared": cleared }), text)
+            .map(|()| Exit::Done)
     }
 }

@@ -27,10 +27,23 @@ pub struct Handover {
 impl Handover {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let Self { from, to, new } = self;
-        let (Moved { requests, mail, reservations }, note) = handover(&shell.cx, &shell.actor()?, &from, &to, new)?;
-        note.iter().flat_map(|it| &it.remarks).for_each(|remark| shell.console.remark(remark));
+        let (
+            Moved {
+                requests,
+                mail,
+                reservations,
+            },
+            note,
+        ) = handover(&shell.cx, &shell.actor()?, &from, &to, new)?;
+        note.iter()
+            .flat_map(|it| &it.remarks)
+            .for_each(|remark| shell.console.remark(remark));
         let value = json!({ "from": from, "to": to, "requests": requests, "mail": mail, "reservations": reservations });
-        let counts = [(requests.len(), "request"), (mail.len(), "other message"), (reservations.len(), "reservation")];
+        let counts = [
+            (requests.len(), "request"),
+            (mail.len(), "other message"),
+            (reservations.len(), "reservation"),
+        ];
         let text = || match note {
             Some(_) => format!(
                 "moved from {from} to {to}: {}\n",

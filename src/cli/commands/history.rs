@@ -35,13 +35,27 @@ impl Show {
         let console = shell.console;
         let show = |message: &Message| {
             let is_unpushed = lookup::is_pushed(&shell.cx, message)? == Some(false);
-            let row = |it: &Recipient| [(DIM, "to".to_owned()), (PLAIN, it.name.to_string()), fate(it, is_unpushed)];
-            let (steps, mut value) = (trail::of(&shell.cx, message)?, with_push_state(shell, message)?);
+            let row = |it: &Recipient| {
+                [
+                    (DIM, "to".to_owned()),
+                    (PLAIN, it.name.to_string()),
+                    fate(it, is_unpushed),
+                ]
+            };
+            let (steps, mut value) = (
+                trail::of(&shell.cx, message)?,
+                with_push_state(shell, message)?,
+            );
             value["trail"] = steps.json();
-            let saved = self.save.iter().map(|dir| attach::save(&shell.cx, message, &shell.start.dir.join(dir)));
+            let saved = self
+                .save
+                .iter()
+                .map(|dir| attach::save(&shell.cx, message, &shell.start.dir.join(dir)));
             let saved = saved.collect::<Result<Vec<_>>>()?.concat();
-            let saved: Vec<String> =
-                saved.iter().map(|it| it.strip_prefix(".").unwrap_or(it).display().to_string()).collect();
+            let saved: Vec<String> = saved
+                .iter()
+                .map(|it| it.strip_prefix(".").unwrap_or(it).display().to_string())
+                .collect();
             if self.save.is_some() {
                 value["saved"] = json!(saved);
             }
@@ -50,10 +64,19 @@ impl Show {
                 console.messages(std::slice::from_ref(message))
                     + &copies()
                     + &trail_table(console, message, &steps)
-                    + &saved.iter().map(|path| format!("saved {}\n", text::line(path, 4096))).collect::<String>()
+                    + &saved
+                        .iter()
+                        .map(|path| format!("saved {}\n", text::line(path, 4096)))
+                        .collect::<String>()
             })
         };
-        lookup::show(&shell.cx, shell.reader(self.mark_read).ok().as_ref(), &self.id, show).map(|()| Exit::Done)
+        lookup::show(
+            &shell.cx,
+            shell.reader(self.mark_read).ok().as_ref(),
+            &self.id,
+            show,
+        )
+        .map(|()| Exit::Done)
     }
 }
 
@@ -75,23 +98,47 @@ impl Thread {
             values.push(value);
             // The results that a task came with are no part of its thread.
             text.push(
-                console.messages(&[Message { results: Vec::new(), ..message.clone() }])
-                    + &trail_table(console, message, &steps),
+                console.messages(&[Message {
+                    results: Vec::new(),
+                    ..message.clone()
+                }]) + &trail_table(console, message, &steps),
             );
         }
-        console.result(&values[..], || text.join(if console.is_terminal { "\n" } else { "" })).map(|()| Exit::Done)
+        console
+            .result(&values[..], || {
+                text.join(if console.is_terminal { "\n" } else { "" })
+            })
+            .map(|()| Exit::Done)
     }
 }
 
 /// When it was sent, and each thing that became of it, with the time of day.
 fn trail_table(console: &Console, message: &Message, steps: &[Step]) -> String {
-    let row = |time, what, place| [(DIM, format!("  {}", text::clock_time(time))), (PLAIN, what), (DIM, place)];
+    let row = |time, what, place| {
+        [
+            (DIM, format!("  {}", text::clock_time(time))),
+            (PLAIN, what),
+            (DIM, place),
+        ]
+    };
     let step = |it: &Step| {
         let site = it.event.head.site.iter().map(text::site);
-        row(it.event.head.time, it.what.clone(), text::join([format!("on {}", it.machine)].into_iter().chain(site), 2))
+        row(
+            it.event.head.time,
+            it.what.clone(),
+            text::join([format!("on {}", it.machine)].into_iter().chain(site), 2),
+        )
     };
-    let sent = row(message.sent_at, format!("sent by {}", message.from), format!("on {}", message.machine));
-    table(console, None, [sent].into_iter().chain(steps.iter().map(step)).collect())
+    let sent = row(
+        message.sent_at,
+        format!("sent by {}", message.from),
+        format!("on {}", message.machine),
+    );
+    table(
+        console,
+        None,
+        [sent].into_iter().chain(steps.iter().map(step)).collect(),
+    )
 }
 
 /// List what you sent, with each recipient's status
@@ -111,18 +158,31 @@ pub struct Sent {
 impl Sent {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (actor, now) = (shell.actor()?, now());
-        let messages = lookup::sent(&shell.cx, &actor, Filter { to: self.to, ..self.narrowing.filter(self.limit) })?;
+        let messages = lookup::sent(
+            &shell.cx,
+            &actor,
+            Filter {
+                to: self.to,
+                ..self.narrowing.filter(self.limit)
+            },
+        )?;
         if shell.console.json {
-            shell
-                .console
-                .print_json(&messages.iter().map(|it| with_push_state(shell, it)).collect::<Result<Value>>()?)?;
+            shell.console.print_json(
+                &messages
+                    .iter()
+                    .map(|it| with_push_state(shell, it))
+                    .collect::<Result<Value>>()?,
+            )?;
         } else {
             let mut rows = Vec::new();
             for message in &messages {
                 let is_unpushed = lookup::is_pushed(&shell.cx, message)? == Some(false);
                 for (at, recipient) in message.recipients.iter().enumerate() {
                     let once = |text: String| if at == 0 { text } else { String::new() };
-                    let (id, age) = (once(message.id.short().to_owned()), once(text::ago(message.sent_at, now)));
+                    let (id, age) = (
+                        once(message.id.short().to_owned()),
+                        once(text::ago(message.sent_at, now)),
+                    );
                     let gist = once(text::line(&message.gist(), 72));
                     rows.push([
                         (NOTABLE, id),
@@ -133,10 +193,23 @@ impl Sent {
                     ]);
                 }
             }
-            shell.console.print(&table(shell.console, Some(["ID", "SENT", "TO", "STATUS", "MESSAGE"]), rows))?;
+            shell.console.print(&table(
+                shell.console,
+                Some(["ID", "SENT", "TO", "STATUS", "MESSAGE"]),
+                rows,
+            ))?;
         }
-        remark_on_length(shell, messages.len(), self.limit, &format!("{} has sent nothing that fits", actor.name));
-        lookup::sync_failure(&shell.cx).inspect(|why| shell.console.remark(&format!("the last sync failed: {why}")));
+        remark_on_length(
+            shell,
+            messages.len(),
+            self.limit,
+            &format!("{} has sent nothing that fits", actor.name),
+        );
+        lookup::sync_failure(&shell.cx).inspect(|why| {
+            shell
+                .console
+                .remark(&format!("the last sync failed: {why}"))
+        });
         Ok(Exit::Done)
     }
 }
@@ -165,12 +238,34 @@ pub struct Search {
 
 impl Search {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let filter = Filter { from: self.from, to: self.to, ..self.narrowing.filter(self.limit) };
-        let (limit, words) = (filter.limit.unwrap_or(usize::MAX), Some(self.words.join(" ")));
-        let mut found = lookup::page(&shell.cx, Listing { filter, with: None, words, awaiting: None }, limit)?.items;
+        let filter = Filter {
+            from: self.from,
+            to: self.to,
+            ..self.narrowing.filter(self.limit)
+        };
+        let (limit, words) = (
+            filter.limit.unwrap_or(usize::MAX),
+            Some(self.words.join(" ")),
+        );
+        let mut found = lookup::page(
+            &shell.cx,
+            Listing {
+                filter,
+                with: None,
+                words,
+                awaiting: None,
+            },
+            limit,
+        )?
+        .items;
         found.reverse();
         let now = now();
-        let first = self.words.iter().flat_map(|it| it.split_whitespace()).next().unwrap_or_default();
+        let first = self
+            .words
+            .iter()
+            .flat_map(|it| it.split_whitespace())
+            .next()
+            .unwrap_or_default();
         let first = first.trim_matches(['"', '*']).to_lowercase();
         let row = |message: &Message| {
             let line = message
@@ -190,7 +285,9 @@ impl Search {
                 (PLAIN, text::line(&excerpt, 100)),
             ]
         };
-        shell.console.result(&found[..], || table(shell.console, None, found.iter().map(row).collect()))?;
+        shell.console.result(&found[..], || {
+            table(shell.console, None, found.iter().map(row).collect())
+        })?;
         remark_on_length(shell, found.len(), self.limit, "no message fits");
         Ok(Exit::Done)
     }
@@ -201,14 +298,18 @@ fn excerpt_at(line: &str, word: &str) -> String {
     let lower = line.to_lowercase();
     match lower.find(word).map_or(0, |at| lower[..at].chars().count()) {
         ..=50 => line.to_owned(),
-        at => std::iter::once('…').chain(line.chars().skip(at - 25).take(120)).collect(),
+        at => std::iter::once('…')
+            .chain(line.chars().skip(at - 25).take(120))
+            .collect(),
     }
 }
 
 pub fn remark_on_length(shell: &Shell, length: usize, limit: usize, when_empty: &str) {
     match length {
         0 if !shell.console.json => shell.console.remark(when_empty),
-        1.. if length == limit => shell.console.remark(&format!("these are the latest {limit}; --limit 0 shows all")),
+        1.. if length == limit => shell.console.remark(&format!(
+            "these are the latest {limit}; --limit 0 shows all"
+        )),
         _ => {}
     }
 }
@@ -231,16 +332,29 @@ fn fate(recipient: &Recipient, is_unpushed: bool) -> Cell {
     };
     let parts = [
         (!recipient.withheld || recipient.status != Status::Pending).then(|| {
-            recipient
-                .at
-                .map_or(recipient.status.to_string(), |at| format!("{} {}", recipient.status, text::ago(at, now())))
+            recipient.at.map_or(recipient.status.to_string(), |at| {
+                format!("{} {}", recipient.status, text::ago(at, now()))
+            })
+        }),
+        recipient.answer.as_ref().map(|id| {
+            format!(
+                "{} in {}",
+                if recipient.failed {
+                    "failed"
+                } else {
+                    "answered"
+                },
+                id.short()
+            )
         }),
         recipient
-            .answer
+            .reason
             .as_ref()
-            .map(|id| format!("{} in {}", if recipient.failed { "failed" } else { "answered" }, id.short())),
-        recipient.reason.as_ref().map(|reason| text::line(reason, 120)),
+            .map(|reason| text::line(reason, 120)),
         (is_unpushed && recipient.status == Status::Pending).then(|| "not yet pushed".to_owned()),
     ];
-    (style, parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    (
+        style,
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", "),
+    )
 }

@@ -45,8 +45,15 @@ pub struct Inbox {
 
 impl Inbox {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (cx, console, actor) = (&shell.cx, shell.console, shell.reader(self.mark_read || self.clear)?);
-        let filter = Filter { from: self.from, ..self.narrowing.filter(self.limit.unwrap_or(0)) };
+        let (cx, console, actor) = (
+            &shell.cx,
+            shell.console,
+            shell.reader(self.mark_read || self.clear)?,
+        );
+        let filter = Filter {
+            from: self.from,
+            ..self.narrowing.filter(self.limit.unwrap_or(0))
+        };
         let marking = if self.peek {
             Marking::None
         } else if self.clear {
@@ -54,14 +61,27 @@ impl Inbox {
         } else {
             Marking::Read
         };
-        receive::why_unmarked(cx, &actor).filter(|_| !self.peek).inspect(|why| console.remark(why));
-        let wanted = Wanted { filter, marking, with_earlier: self.all, fitting: None };
+        receive::why_unmarked(cx, &actor)
+            .filter(|_| !self.peek)
+            .inspect(|why| console.remark(why));
+        let wanted = Wanted {
+            filter,
+            marking,
+            with_earlier: self.all,
+            fitting: None,
+        };
         if self.watch {
-            let show = |message: &Message| console.result(message, || console.messages(std::slice::from_ref(message)));
+            let show = |message: &Message| {
+                console.result(message, || console.messages(std::slice::from_ref(message)))
+            };
             return receive::watch(cx, &actor, &wanted, show).map(|()| Exit::Done);
         }
         let show = |mail: &[Message]| {
-            if mail.is_empty() && self.quiet { Ok(()) } else { console.result(mail, || console.messages(mail)) }
+            if mail.is_empty() && self.quiet {
+                Ok(())
+            } else {
+                console.result(mail, || console.messages(mail))
+            }
         };
         if receive::receive(cx, &actor, &wanted, show)? == 0 && !self.quiet && !console.json {
             console.print(&when_empty(shell, &actor, &wanted.filter)?)?;
@@ -72,15 +92,32 @@ impl Inbox {
 
 fn when_empty(shell: &Shell, actor: &Actor, filter: &Filter) -> Result<String> {
     let (now, mut out) = (now(), format!("no new mail for {}\n", actor.name));
-    let Backlog { owed: open, recent, is_unknown, has_offer } = receive::backlog(&shell.cx, actor, filter)?;
+    let Backlog {
+        owed: open,
+        recent,
+        is_unknown,
+        has_offer,
+    } = receive::backlog(&shell.cx, actor, filter)?;
     if is_unknown {
-        shell.console.remark(&format!("{} has not joined; `msg who` lists everyone", actor.name));
+        shell.console.remark(&format!(
+            "{} has not joined; `msg who` lists everyone",
+            actor.name
+        ));
     }
     if has_offer {
-        out += &format!("a task is on offer; `msg inbox --as {} --mark-read` takes it\n", actor.name);
+        out += &format!(
+            "a task is on offer; `msg inbox --as {} --mark-read` takes it\n",
+            actor.name
+        );
     }
     let line = |it: &Message| {
-        format!("  {}  {}, {}: {}\n", it.id.short(), it.from, text::ago(it.sent_at, now), text::line(&it.gist(), 72))
+        format!(
+            "  {}  {}, {}: {}\n",
+            it.id.short(),
+            it.from,
+            text::ago(it.sent_at, now),
+            text::line(&it.gist(), 72)
+        )
     };
 
     if !open.is_empty() {

@@ -41,9 +41,18 @@ impl Init {
             clients: self.client,
             shared: self.shared,
             opens_sandbox: self.open_sandbox,
-            share: Share { remote: self.remote, track: self.track, encrypt: self.encrypt },
+            share: Share {
+                remote: self.remote,
+                track: self.track,
+                encrypt: self.encrypt,
+            },
         };
-        let (cx, report) = setup::init(&start.dir, start.env.clone(), &plan, start.console.on_progress())?;
+        let (cx, report) = setup::init(
+            &start.dir,
+            start.env.clone(),
+            &plan,
+            start.console.on_progress(),
+        )?;
         let sharing = match cx.settings().sync_remote.as_deref().map(without_passwords) {
             Some(_) if cx.settings().sync_track => {
                 "each send is a commit on your branch; `git push` and `git pull` carry it".to_owned()
@@ -65,17 +74,31 @@ impl Init {
             Some(remote) => format!("mail from {remote} is read, and none is pushed"),
             None => "nothing leaves this machine until `msg init --remote origin`, or `msg init --track`".to_owned(),
         };
-        let ready =
-            if report.changes.is_empty() { "Already set up." } else { "Ready: new sessions get mail by themselves." };
-        let program = plan.clients.first().unwrap_or(&clients::DEFAULT).install.program;
+        let ready = if report.changes.is_empty() {
+            "Already set up."
+        } else {
+            "Ready: new sessions get mail by themselves."
+        };
+        let program = plan
+            .clients
+            .first()
+            .unwrap_or(&clients::DEFAULT)
+            .install
+            .program;
         let next = format!(
             "Next: start an agent with `AGENT_MAIL_NAME=bob {program}`, give it work with `msg assign bob --new \"...\"`, and see `msg board`"
         );
-        let offers: String = report.offers.iter().map(|offer| format!("{offer}\n")).collect();
+        let offers: String = report
+            .offers
+            .iter()
+            .map(|offer| format!("{offer}\n"))
+            .collect();
         print(
             start,
             &report,
-            &format!("{ready}\nHistory: `msg log`, or `git -C .agent-mail log`\nSharing: {sharing}\n{offers}{next}\n"),
+            &format!(
+                "{ready}\nHistory: `msg log`, or `git -C .agent-mail log`\nSharing: {sharing}\n{offers}{next}\n"
+            ),
         )?;
 
         Ok(Exit::Done)
@@ -91,20 +114,36 @@ impl Uninstall {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
         let cx = Context::find(&start.dir, start.env.clone())?;
         let report = setup::uninstall(&cx)?;
-        let nothing = if report.changes.is_empty() { "Nothing was installed. " } else { "" };
+        let nothing = if report.changes.is_empty() {
+            "Nothing was installed. "
+        } else {
+            ""
+        };
         let left: String = report.left.iter().map(|it| format!("  - {it}\n")).collect();
-        print(start, &report, &format!("{nothing}The mail is kept. This leaves:\n{left}")).map(|()| Exit::Done)
+        print(
+            start,
+            &report,
+            &format!("{nothing}The mail is kept. This leaves:\n{left}"),
+        )
+        .map(|()| Exit::Done)
     }
 }
 
 fn print(start: &Start, report: &Report, closing: &str) -> Result<()> {
-    report.remarks.iter().for_each(|remark| start.console.remark(remark));
-    let mut value =
-        json!({ "store": report.store.to_string_lossy(), "changes": report.changes, "remarks": report.remarks });
+    report
+        .remarks
+        .iter()
+        .for_each(|remark| start.console.remark(remark));
+    let mut value = json!({ "store": report.store.to_string_lossy(), "changes": report.changes, "remarks": report.remarks });
     if !report.left.is_empty() {
         value["left"] = json!(report.left);
     }
-    start
-        .console
-        .result(&value, || report.changes.iter().map(|change| format!("{change}\n")).collect::<String>() + closing)
+    start.console.result(&value, || {
+        report
+            .changes
+            .iter()
+            .map(|change| format!("{change}\n"))
+            .collect::<String>()
+            + closing
+    })
 }

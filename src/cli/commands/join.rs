@@ -32,9 +32,22 @@ pub struct Join {
 impl Join {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let cx = &shell.cx;
-        let Welcome { actor, remarks, owed } =
-            join::join(cx, Joining { name: self.name, role: self.role, groups: self.group, take: self.take })?;
-        remarks.iter().for_each(|remark| shell.console.remark(remark));
+        let Welcome {
+            actor,
+            remarks,
+            owed,
+        } = join::join(
+            cx,
+            Joining {
+                name: self.name,
+                role: self.role,
+                groups: self.group,
+                take: self.take,
+            },
+        )?;
+        remarks
+            .iter()
+            .for_each(|remark| shell.console.remark(remark));
         let (agent, name) = (who::agent(cx, &actor.name)?, &actor.name);
         let mut out = match actor.session {
             Some(_) => format!("this session is now {name}\n"),
@@ -51,8 +64,14 @@ impl Join {
         }
 
         if !owed.is_empty() {
-            out += &format!("{name} still owes an answer to {}:\n", text::count(owed.len(), "message"));
-            out.extend(owed.iter().map(|message| text::envelope(&message.brief(), Some(Again::Open), now())));
+            out += &format!(
+                "{name} still owes an answer to {}:\n",
+                text::count(owed.len(), "message")
+            );
+            out.extend(
+                owed.iter()
+                    .map(|message| text::envelope(&message.brief(), Some(Again::Open), now())),
+            );
         }
         shell.console.result(&agent, || out).map(|()| Exit::Done)
     }
@@ -71,7 +90,9 @@ impl Leave {
         join::leave(&shell.cx, &actor)?;
         shell
             .console
-            .result(&who::agent(&shell.cx, &actor.name)?, || format!("{} has left\n", actor.name))
+            .result(&who::agent(&shell.cx, &actor.name)?, || {
+                format!("{} has left\n", actor.name)
+            })
             .map(|()| Exit::Done)
     }
 }

@@ -34,7 +34,9 @@ impl Link {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (cx, console) = (&shell.cx, shell.console);
         match (&self.project, &self.target) {
-            (Some(name), Some(target)) => links::add(cx, name, (&shell.start.dir, target), self.known_as)?,
+            (Some(name), Some(target)) => {
+                links::add(cx, name, (&shell.start.dir, target), self.known_as)?
+            }
             (Some(name), None) => links::remove(cx, name)?,
             (None, _) => {}
         }
@@ -42,13 +44,19 @@ impl Link {
         for (name, link) in links::list(cx)? {
             let target = without_passwords(&link.target);
             values.push(json!({ "name": name, "target": target, "known_as": link.known_as }));
-            rows.push([(BOLD, name.to_string()), (PLAIN, text::line(&target, 400)), (DIM, link.known_as.to_string())]);
+            rows.push([
+                (BOLD, name.to_string()),
+                (PLAIN, text::line(&target, 400)),
+                (DIM, link.known_as.to_string()),
+            ]);
         }
         if rows.is_empty() {
             console.remark("no project is linked; `msg link NAME PATH` links one");
         }
         console
-            .result(&values[..], || table(console, Some(["PROJECT", "AT", "KNOWS US AS"]), rows))
+            .result(&values[..], || {
+                table(console, Some(["PROJECT", "AT", "KNOWS US AS"]), rows)
+            })
             .map(|()| Exit::Done)
     }
 }

@@ -34,8 +34,11 @@ pub struct Log {
 
 impl Log {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let filter =
-            Filter { from: self.from.clone(), to: self.to.clone(), ..self.narrowing.clone().filter(self.limit) };
+        let filter = Filter {
+            from: self.from.clone(),
+            to: self.to.clone(),
+            ..self.narrowing.clone().filter(self.limit)
+        };
         if self.follow {
             let show = |events: Option<&[Event]>| {
                 if events.is_none() {
@@ -65,7 +68,10 @@ impl Log {
     fn print(&self, shell: &Shell, events: &[Event]) -> Result<()> {
         let (console, now) = (shell.console, now());
         if console.json {
-            let all = events.iter().map(|event| log::entry(&shell.cx, event)).collect::<Result<Vec<_>>>()?;
+            let all = events
+                .iter()
+                .map(|event| log::entry(&shell.cx, event))
+                .collect::<Result<Vec<_>>>()?;
             return if self.follow {
                 all.iter().try_for_each(|it| console.print_json(it))
             } else {
@@ -75,12 +81,25 @@ impl Log {
         let row = |event: &Event| {
             // An age would go stale on the screen.
             let when = match self.follow {
-                true => event.head.time.utc().with_timezone(&chrono::Local).format("%H:%M:%S").to_string(),
+                true => event
+                    .head
+                    .time
+                    .utc()
+                    .with_timezone(&chrono::Local)
+                    .format("%H:%M:%S")
+                    .to_string(),
                 false => text::ago(event.head.time, now),
             };
             let is_mail = matches!(event.kind, EventKind::Sent(_));
-            let id = (if is_mail { NOTABLE } else { DIM }, event.id.short().to_owned());
-            [id, (DIM, when), (if is_mail { PLAIN } else { DIM }, text::describe(event))]
+            let id = (
+                if is_mail { NOTABLE } else { DIM },
+                event.id.short().to_owned(),
+            );
+            [
+                id,
+                (DIM, when),
+                (if is_mail { PLAIN } else { DIM }, text::describe(event)),
+            ]
         };
         console.print(&table(console, None, events.iter().map(row).collect()))
     }

@@ -18,7 +18,10 @@ impl Completions {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "msg", &mut script);
-        start.console.print(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+        start
+            .console
+            .print(&String::from_utf8_lossy(&script))
+            .map(|()| Exit::Done)
     }
 }
 

@@ -26,15 +26,25 @@ impl Purge {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let shown = |ids: &[Id]| text::join(ids.iter().map(Id::short), 10);
         let ids = purge::purge(&shell.cx, &self.id, |ids, branch| {
-            let replaces = branch.map(|branch| format!(", and replaces {branch}")).unwrap_or_default();
+            let replaces = branch
+                .map(|branch| format!(", and replaces {branch}"))
+                .unwrap_or_default();
             Ok(self.yes
-                || confirm(&format!("This rebuilds the mail history without {}{replaces}. Go on? [y/N] ", shown(ids)))?)
+                || confirm(&format!(
+                    "This rebuilds the mail history without {}{replaces}. Go on? [y/N] ",
+                    shown(ids)
+                ))?)
         })?;
         shell.console.remark(
             "a purge cannot reach code branches that carry the message, clones that never sync again, copies that the host or \
              `git fetch` keeps until its own garbage collection, or the transcripts of those who saw it. If it held a secret, replace the secret.",
         );
-        shell.console.result(&json!({ "purged": ids }), || format!("purged {}\n", shown(&ids))).map(|()| Exit::Done)
+        shell
+            .console
+            .result(&json!({ "purged": ids }), || {
+                format!("purged {}\n", shown(&ids))
+            })
+            .map(|()| Exit::Done)
     }
 }
 
@@ -42,5 +52,8 @@ fn confirm(question: &str) -> Result<bool> {
     write!(stderr(), "{question}")?;
     let mut answer = String::new();
     stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
+    Ok(matches!(
+        answer.trim().to_ascii_lowercase().as_str(),
+        "y" | "yes"
+    ))
 }

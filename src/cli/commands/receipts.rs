@@ -23,10 +23,24 @@ impl Ack {
         let actor = shell.actor()?;
         let acked = ack::ack(&shell.cx, &actor, &self.ids)?;
         let line = |message: &Message| {
-            let is_open = actor.inboxes().iter().any(|name| message.copy_here(name).is_some_and(|it| it.open));
-            format!("acked {}{}\n", message.id.short(), if is_open { "; it stays open until you reply" } else { "" })
+            let is_open = actor
+                .inboxes()
+                .iter()
+                .any(|name| message.copy_here(name).is_some_and(|it| it.open));
+            format!(
+                "acked {}{}\n",
+                message.id.short(),
+                if is_open {
+                    "; it stays open until you reply"
+                } else {
+                    ""
+                }
+            )
         };
-        shell.console.result(&acked[..], || acked.iter().map(line).collect()).map(|()| Exit::Done)
+        shell
+            .console
+            .result(&acked[..], || acked.iter().map(line).collect())
+            .map(|()| Exit::Done)
     }
 }
 
@@ -44,9 +58,16 @@ pub struct MarkRead {
 impl MarkRead {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        let read =
-            self.ids.iter().map(|id| receive::confirm_read(&shell.cx, &actor, id)).collect::<Result<Vec<_>>>()?;
-        let text = || read.iter().map(|message| format!("marked {} read\n", message.id.short())).collect();
+        let read = self
+            .ids
+            .iter()
+            .map(|id| receive::confirm_read(&shell.cx, &actor, id))
+            .collect::<Result<Vec<_>>>()?;
+        let text = || {
+            read.iter()
+                .map(|message| format!("marked {} read\n", message.id.short()))
+                .collect()
+        };
         shell.console.result(&read[..], text).map(|()| Exit::Done)
     }
 }
@@ -64,15 +85,28 @@ pub struct Retract {
 impl Retract {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let actor = shell.actor()?;
-        let Sent { message, remarks, .. } = retract::retract(&shell.cx, &actor, &self.id)?;
-        remarks.iter().for_each(|remark| shell.console.remark(remark));
-        let seen: Vec<_> =
-            message.recipients.iter().filter(|it| it.status >= Status::Delivered).map(|it| &it.name).collect();
+        let Sent {
+            message, remarks, ..
+        } = retract::retract(&shell.cx, &actor, &self.id)?;
+        remarks
+            .iter()
+            .for_each(|remark| shell.console.remark(remark));
+        let seen: Vec<_> = message
+            .recipients
+            .iter()
+            .filter(|it| it.status >= Status::Delivered)
+            .map(|it| &it.name)
+            .collect();
         let told = if seen.is_empty() {
             String::new()
         } else {
             format!("; {} had seen it, and will be told", text::join(seen, 10))
         };
-        shell.console.result(&message, || format!("retracted {}{told}\n", message.id.short())).map(|()| Exit::Done)
+        shell
+            .console
+            .result(&message, || {
+                format!("retracted {}{told}\n", message.id.short())
+            })
+            .map(|()| Exit::Done)
     }
 }

@@ -30,17 +30,36 @@ impl Reserve {
         let cx = &shell.cx;
         let reservations = match self.patterns.is_empty() {
             true => reserve::list(cx)?,
-            false => reserve::reserve(cx, &shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns, self.ttl)?,
+            false => reserve::reserve(
+                cx,
+                &shell.actor()?,
+                &resolve(&shell.start.dir)?,
+                &self.patterns,
+                self.ttl,
+            )?,
         };
         if reservations.is_empty() && !shell.console.json {
             shell.console.remark("nothing is reserved");
         }
         let left = |it: &Reservation| text::span(it.until.since(now()) + Duration::from_secs(1));
-        let row =
-            |it: &Reservation| [(BOLD, it.holder.to_string()), (DIM, left(it)), (PLAIN, text::line(&it.pattern, 256))];
-        let table =
-            || table(shell.console, Some(["HOLDER", "LEFT", "RESERVED"]), reservations.iter().map(row).collect());
-        shell.console.result(&reservations[..], table).map(|()| Exit::Done)
+        let row = |it: &Reservation| {
+            [
+                (BOLD, it.holder.to_string()),
+                (DIM, left(it)),
+                (PLAIN, text::line(&it.pattern, 256)),
+            ]
+        };
+        let table = || {
+            table(
+                shell.console,
+                Some(["HOLDER", "LEFT", "RESERVED"]),
+                reservations.iter().map(row).collect(),
+            )
+        };
+        shell
+            .console
+            .result(&reservations[..], table)
+            .map(|()| Exit::Done)
     }
 }
 
@@ -48,7 +67,9 @@ impl Reserve {
 ///
 /// A task that was assigned with --one goes to the next who is free.
 #[derive(Args)]
-#[command(after_help = "Examples:\n  msg release 'src/auth/**'\n  msg release k3f9t2mq --note \"needs a database\"")]
+#[command(
+    after_help = "Examples:\n  msg release 'src/auth/**'\n  msg release k3f9t2mq --note \"needs a database\""
+)]
 pub struct Release {
     /// The patterns as they were reserved, or a task's id. Without any, all your reservations
     #[arg(value_name = "GLOB|ID")]
@@ -61,19 +82,34 @@ pub struct Release {
 impl Release {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         if let [id] = &self.patterns[..]
-            && let Some(sent) = tasks::release(&shell.cx, &shell.actor()?, id, self.note.as_deref())?
+            && let Some(sent) =
+                tasks::release(&shell.cx, &shell.actor()?, id, self.note.as_deref())?
         {
-            sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
+            sent.remarks
+                .iter()
+                .for_each(|remark| shell.console.remark(remark));
             return shell
                 .console
-                .result(&sent.message, || format!("handed back {}\n", sent.message.id.short()))
+                .result(&sent.message, || {
+                    format!("handed back {}\n", sent.message.id.short())
+                })
                 .map(|()| Exit::Done);
         }
-        let ended = reserve::release(&shell.cx, &shell.actor()?, &resolve(&shell.start.dir)?, &self.patterns)?;
+        let ended = reserve::release(
+            &shell.cx,
+            &shell.actor()?,
+            &resolve(&shell.start.dir)?,
+            &self.patterns,
+        )?;
         if ended.is_empty() && !shell.console.json {
             shell.console.remark("you had no reservations");
         }
-        let text = || ended.iter().map(|it| format!("released {}\n", text::line(&it.pattern, 256))).collect();
+        let text = || {
+            ended
+                .iter()
+                .map(|it| format!("released {}\n", text::line(&it.pattern, 256)))
+                .collect()
+        };
         shell.console.result(&ended[..], text).map(|()| Exit::Done)
     }
 }

@@ -52,13 +52,31 @@ impl Address {
             && send::is_a_name(&shell.cx, first)
         {
             let all = format!("{},{first}", self.to.join(","));
-            shell
-                .console
-                .remark(&format!("{first} is a name, but was taken as the text's first word; for both, write {all}"));
+            shell.console.remark(&format!(
+                "{first} is a name, but was taken as the text's first word; for both, write {all}"
+            ));
         }
-        let Self { new: allow_new, require_active, one, after, due, words, .. } = self;
+        let Self {
+            new: allow_new,
+            require_active,
+            one,
+            after,
+            due,
+            words,
+            ..
+        } = self;
         let after = after.iter().map(|it| it.trim().to_owned()).collect();
-        Ok((to, Draft { allow_new, require_active, one, after, due, ..content.draft(shell, words)? }))
+        Ok((
+            to,
+            Draft {
+                allow_new,
+                require_active,
+                one,
+                after,
+                due,
+                ..content.draft(shell, words)?
+            },
+        ))
     }
 }
 
@@ -94,7 +112,11 @@ impl Send {
             return start.in_store(|shell| self.send(shell));
         }
         let (_scratch, cx) = drop_off::open(&start.dir, start.env.clone())?;
-        self.send(&Shell { cx, console: &start.console, start })
+        self.send(&Shell {
+            cx,
+            console: &start.console,
+            start,
+        })
     }
 
     fn send(self, shell: &Shell) -> Result<Exit> {
@@ -104,21 +126,44 @@ impl Send {
         let signal = (self.kind == Some(MessageType::Signal))
             .then(|| draft.body.split_whitespace().next()?.parse().ok())
             .flatten();
-        let draft = Draft { kind: self.kind, ack: self.ack, signal, ..draft };
+        let draft = Draft {
+            kind: self.kind,
+            ack: self.ack,
+            signal,
+            ..draft
+        };
         if let Some(remote) = &self.remote {
-            let Sent { message, .. } = drop_off::send(cx, (&shell.start.dir, remote), &actor, &to, draft)?;
+            let Sent { message, .. } =
+                drop_off::send(cx, (&shell.start.dir, remote), &actor, &to, draft)?;
             let mut value = message.json();
             value["pushed"] = json!(true);
-            let line =
-                || format!("sent {} to {} (waits at the remote)\n", message.id.short(), text::join(&message.to, 50));
+            let line = || {
+                format!(
+                    "sent {} to {} (waits at the remote)\n",
+                    message.id.short(),
+                    text::join(&message.to, 50)
+                )
+            };
             return shell.console.result(&value, line).map(|()| Exit::Done);
         }
-        let sent = send::send(cx, &actor, &to, Draft { push_now: self.sync, ..draft })?;
+        let sent = send::send(
+            cx,
+            &actor,
+            &to,
+            Draft {
+                push_now: self.sync,
+                ..draft
+            },
+        )?;
         announce(shell, &sent);
         shell
             .console
             .note_failure(json!({ "code": "not_pushed", "id": sent.message.id, "message": sent.remarks.join("; ") }));
-        Ok(if self.sync && sent.push_failed { Exit::Failed } else { Exit::Done })
+        Ok(if self.sync && sent.push_failed {
+            Exit::Failed
+        } else {
+            Exit::Done
+        })
     }
 }
 
@@ -141,8 +186,20 @@ pub struct Assign {
 
 impl Assign {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let Self { address, content, sync } = self;
-        Send { address, content, kind: Some(MessageType::Request), ack: false, sync, remote: None }.send(shell)
+        let Self {
+            address,
+            content,
+            sync,
+        } = self;
+        Send {
+            address,
+            content,
+            kind: Some(MessageType::Request),
+            ack: false,
+            sync,
+            remote: None,
+        }
+        .send(shell)
     }
 }
 
@@ -174,9 +231,16 @@ impl Reply {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         // Looked up first, so that a wrong id fails before the text is waited for.
         let (original, actor) = (lookup::message(&shell.cx, &self.id)?, shell.actor()?);
-        let draft =
-            Draft { kind: self.kind, ack: self.ack, failed: self.failed, ..self.content.draft(shell, self.words)? };
-        announce(shell, &reply::reply(&shell.cx, &actor, original.id.as_str(), draft)?);
+        let draft = Draft {
+            kind: self.kind,
+            ack: self.ack,
+            failed: self.failed,
+            ..self.content.draft(shell, self.words)?
+        };
+        announce(
+            shell,
+            &reply::reply(&shell.cx, &actor, original.id.as_str(), draft)?,
+        );
 
         Ok(Exit::Done)
     }
@@ -201,7 +265,13 @@ impl Forward {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         announce(
             shell,
-            &forward::forward(&shell.cx, &shell.actor()?, &self.id, &values::addresses(&self.to)?, self.new)?,
+            &forward::forward(
+                &shell.cx,
+                &shell.actor()?,
+                &self.id,
+                &values::addresses(&self.to)?,
+                self.new,
+            )?,
         );
         Ok(Exit::Done)
     }
@@ -228,8 +298,21 @@ pub struct Signal {
 
 impl Signal {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let draft = Draft { signal: Some(self.signal), body: self.reason.join(" "), ttl: self.ttl, ..Draft::default() };
-        announce(shell, &send::send(&shell.cx, &shell.actor()?, &values::addresses(&self.to)?, draft)?);
+        let draft = Draft {
+            signal: Some(self.signal),
+            body: self.reason.join(" "),
+            ttl: self.ttl,
+            ..Draft::default()
+        };
+        announce(
+            shell,
+            &send::send(
+                &shell.cx,
+                &shell.actor()?,
+                &values::addresses(&self.to)?,
+                draft,
+            )?,
+        );
         Ok(Exit::Done)
     }
 }
@@ -248,12 +331,21 @@ fn announce(shell: &Shell, sent: &Sent) {
         shell.console.print(&format!("{}\n", summary(shell, sent)))
     };
     if printed.is_err() {
-        shell.console.remark(&format!("{} was sent, but that could not be printed", message.id.short()));
+        shell.console.remark(&format!(
+            "{} was sent, but that could not be printed",
+            message.id.short()
+        ));
     }
-    sent.remarks.iter().for_each(|remark| shell.console.remark(remark));
+    sent.remarks
+        .iter()
+        .for_each(|remark| shell.console.remark(remark));
 }
 
 pub fn summary(shell: &Shell, sent: &Sent) -> String {
     let (cx, message) = (&shell.cx, &sent.message);
-    format!("sent {} to {}", shell.console.paint(NOTABLE, message.id.short()), reply::confirmation(cx, message))
+    format!(
+        "sent {} to {}",
+        shell.console.paint(NOTABLE, message.id.short()),
+        reply::confirmation(cx, message)
+    )
 }

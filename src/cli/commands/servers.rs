@@ -52,7 +52,10 @@ impl Serve {
 fn hand_to_server(start: &Start) -> Result<Exit> {
     let server = programs::find("msg-server")?;
     let error = platform::turn_into(Command::new(&server).args(&start.arguments[1..]));
-    Err(NotFound.error(format!("cannot run {}: {error}", server.display()), "install agent-mail again"))
+    Err(NotFound.error(
+        format!("cannot run {}: {error}", server.display()),
+        "install agent-mail again",
+    ))
 }
 
 /// What `msg mcp` and `msg serve` run
@@ -93,16 +96,26 @@ pub fn main(arguments: &[OsString]) -> i32 {
 fn serve(Servers { everywhere, server }: Servers, console: &Console) -> Result<()> {
     let dir = everywhere.dir.as_deref().unwrap_or(Path::new("."));
     let cx = Context::open(dir, Env::of_our_binary())?;
-    let Server::Serve(Serve { port }) = server else { return crate::mcp::serve(cx, dir, everywhere.name) };
+    let Server::Serve(Serve { port }) = server else {
+        return crate::mcp::serve(cx, dir, everywhere.name);
+    };
     let actor = actor::of_command(&cx, everywhere.name.clone())?;
     let server = HttpServer::bind(cx, everywhere.name, actor.by, port)?;
     let (api, token) = (format!("{}/api", server.origin), &server.token);
     let url = format!("{}/#token={token}", server.origin);
-    let facts = json!({ "url": url, "api": api, "token": token, "name": actor.name, "by": actor.by });
+    let facts =
+        json!({ "url": url, "api": api, "token": token, "name": actor.name, "by": actor.by });
     console.result(&facts, || format!("{url}\n"))?;
     if !console.json {
-        let who = if actor.by == Author::Person { "a person" } else { "an agent" };
-        console.remark(&format!("open that address to write as {}, marked as {who}; Ctrl-C stops it", actor.name));
+        let who = if actor.by == Author::Person {
+            "a person"
+        } else {
+            "an agent"
+        };
+        console.remark(&format!(
+            "open that address to write as {}, marked as {who}; Ctrl-C stops it",
+            actor.name
+        ));
     }
     server.run()
 }

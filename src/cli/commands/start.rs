@@ -15,7 +15,9 @@ use crate::text;
 ///
 /// It returns once the session is there. The agent gets no permission that your settings or ARGS do not give.
 #[derive(Args)]
-#[command(after_help = "Examples:\n  msg start bob\n  msg start reviewer --on-mail -- --permission-mode acceptEdits")]
+#[command(
+    after_help = "Examples:\n  msg start bob\n  msg start reviewer --on-mail -- --permission-mode acceptEdits"
+)]
 pub struct StartAgent {
     /// The agent's name
     #[arg(id = "agent", value_name = "NAME", value_parser = values::parsed::<Name>)]
@@ -33,9 +35,20 @@ pub struct StartAgent {
 
 impl StartAgent {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (cx, Self { name, client, extra, on_mail }) = (&shell.cx, self);
+        let (
+            cx,
+            Self {
+                name,
+                client,
+                extra,
+                on_mail,
+            },
+        ) = (&shell.cx, self);
         if on_mail {
-            let (key, command) = (format!("{START}{name}"), start::as_command(&name, client, &extra)?);
+            let (key, command) = (
+                format!("{START}{name}"),
+                start::as_command(&name, client, &extra)?,
+            );
             configure::set(Some(cx), &cx.env, false, &key, Some(&command))?;
             let text = || {
                 format!(
@@ -43,14 +56,26 @@ impl StartAgent {
                     text::block(&command)
                 )
             };
-            return shell.console.result(&json!({ "key": key, "value": command }), text).map(|()| Exit::Done);
+            return shell
+                .console
+                .result(&json!({ "key": key, "value": command }), text)
+                .map(|()| Exit::Done);
         }
-        let Started { session, is_resumed } = start::start(cx, &name, client, &extra)?;
+        let Started {
+            session,
+            is_resumed,
+        } = start::start(cx, &name, client, &extra)?;
         let value = json!({ "name": name, "client": session.client, "session": session.id, "resumed": is_resumed });
         let verb = if is_resumed { "resumed" } else { "started" };
         shell
             .console
-            .result(&value, || format!("{verb} {name} in {}, as session {}\n", session.client, session.id.as_str()))
+            .result(&value, || {
+                format!(
+                    "{verb} {name} in {}, as session {}\n",
+                    session.client,
+                    session.id.as_str()
+                )
+            })
             .map(|()| Exit::Done)
     }
 }

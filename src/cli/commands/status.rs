@@ -31,12 +31,25 @@ impl Status {
         let (cx, actor) = (&shell.cx, shell.actor()?);
 
         let text = Some(self.words.join(" ")).filter(|text| !text.trim().is_empty());
-        let given = Progress { text, phase: self.phase, progress: self.progress };
+        let given = Progress {
+            text,
+            phase: self.phase,
+            progress: self.progress,
+        };
         if self.clear || given != Progress::default() {
             report::report(cx, &actor, given)?;
         }
         let agent = who::agent(cx, &actor.name)?;
-        let text = || format!("{}: {}\n", agent.name, agent.status.as_ref().map_or("no status".to_owned(), describe));
+        let text = || {
+            format!(
+                "{}: {}\n",
+                agent.name,
+                agent
+                    .status
+                    .as_ref()
+                    .map_or("no status".to_owned(), describe)
+            )
+        };
         shell.console.result(&agent, text).map(|()| Exit::Done)
     }
 }

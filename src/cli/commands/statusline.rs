@@ -20,14 +20,36 @@ pub struct Statusline {}
 
 impl Statusline {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
-        let input =
-            if stdin().is_terminal() { Payload::default() } else { Payload::read(stdin().lock()).unwrap_or_default() };
-        let dir = input.cwd.get().map(PathBuf::from).filter(|dir| dir.is_dir()).unwrap_or_else(|| start.dir.clone());
-        let Ok(cx) = Context::open(&dir, start.env.clone()) else { return Ok(Exit::Done) };
-        let Some(line) = status_line(&cx, input.session_id.get().and_then(SessionId::new), start.name.clone())? else {
+        let input = if stdin().is_terminal() {
+            Payload::default()
+        } else {
+            Payload::read(stdin().lock()).unwrap_or_default()
+        };
+        let dir = input
+            .cwd
+            .get()
+            .map(PathBuf::from)
+            .filter(|dir| dir.is_dir())
+            .unwrap_or_else(|| start.dir.clone());
+        let Ok(cx) = Context::open(&dir, start.env.clone()) else {
             return Ok(Exit::Done);
         };
-        let StatusLine { name, unread, is_held, is_paused, for_human, is_sync_failing } = line;
+        let Some(line) = status_line(
+            &cx,
+            input.session_id.get().and_then(SessionId::new),
+            start.name.clone(),
+        )?
+        else {
+            return Ok(Exit::Done);
+        };
+        let StatusLine {
+            name,
+            unread,
+            is_held,
+            is_paused,
+            for_human,
+            is_sync_failing,
+        } = line;
         let parts = [
             Some(format!("✉ {name}")),
             (unread > 0).then(|| format!("{unread} {}", if is_held { "held" } else { "unread" })),
@@ -35,11 +57,12 @@ impl Statusline {
             (for_human > 0).then(|| format!("{for_human} for you")),
             is_sync_failing.then(|| "sync failing".to_owned()),
         ];
-        let value =
-            json!({ "name": name, "unread": unread, "paused": is_paused, "held": is_held, "for_human": for_human });
+        let value = json!({ "name": name, "unread": unread, "paused": is_paused, "held": is_held, "for_human": for_human });
         start
             .console
-            .result(&value, || parts.into_iter().flatten().collect::<Vec<_>>().join(" · ") + "\n")
+            .result(&value, || {
+                parts.into_iter().flatten().collect::<Vec<_>>().join(" · ") + "\n"
+            })
             .map(|()| Exit::Done)
     }
 }

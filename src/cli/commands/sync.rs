@@ -23,7 +23,9 @@ impl Sync {
             ));
         }
         if shell.cx.settings().is_shared() && !shell.cx.settings().pushes_mail_branch() {
-            shell.console.remark("no mail branch is pushed from here; mail leaves by `msg commit` and `git push`");
+            shell.console.remark(
+                "no mail branch is pushed from here; mail leaves by `msg commit` and `git push`",
+            );
         }
         let value = json!({
             "received_events": received.events,
@@ -31,14 +33,21 @@ impl Sync {
             "pushed_events": pushed,
             "passed_over": received.passed_over,
         });
-        shell.console.result(&value, || match (received.events, pushed) {
-            (0, 0) => format!("up to date with {remote}\n"),
-            _ => {
-                let (events, messages) =
-                    (text::count(received.events, "event"), text::count(received.messages, "message"));
-                format!("received {events} ({messages}) from {remote}, and pushed {}\n", text::count(pushed, "event"))
-            }
-        })?;
+        shell
+            .console
+            .result(&value, || match (received.events, pushed) {
+                (0, 0) => format!("up to date with {remote}\n"),
+                _ => {
+                    let (events, messages) = (
+                        text::count(received.events, "event"),
+                        text::count(received.messages, "message"),
+                    );
+                    format!(
+                        "received {events} ({messages}) from {remote}, and pushed {}\n",
+                        text::count(pushed, "event")
+                    )
+                }
+            })?;
         moving::left_behind(&shell.cx)?.map_or(Ok(Exit::Done), Err)
     }
 }
@@ -70,6 +79,9 @@ impl Commit {
                 (Some(commit), events, text)
             }
         };
-        shell.console.result(&json!({ "commit": commit, "events": events }), || text).map(|()| Exit::Done)
+        shell
+            .console
+            .result(&json!({ "commit": commit, "events": events }), || text)
+            .map(|()| Exit::Done)
     }
 }

@@ -14,7 +14,9 @@ use crate::text;
 ///
 /// By default that is any that can push to the remote. An unheard machine's events are kept, and take effect once it is heard.
 #[derive(Args)]
-#[command(after_help = "Examples:\n  msg trust\n  msg trust only approved\n  msg trust approve laptop")]
+#[command(
+    after_help = "Examples:\n  msg trust\n  msg trust only approved\n  msg trust approve laptop"
+)]
 pub struct Trust {
     #[command(subcommand)]
     change: Option<Change>,
@@ -48,9 +50,13 @@ impl Trust {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         let (cx, console) = (&shell.cx, shell.console);
         let machines = match self.change {
-            Some(Change::Approve { machine }) => vec![trust::set_trust(cx, &machine, Choice::Approve)?],
+            Some(Change::Approve { machine }) => {
+                vec![trust::set_trust(cx, &machine, Choice::Approve)?]
+            }
             Some(Change::Block { machine }) => vec![trust::set_trust(cx, &machine, Choice::Block)?],
-            Some(Change::Forget { machine }) => vec![trust::set_trust(cx, &machine, Choice::Forget)?],
+            Some(Change::Forget { machine }) => {
+                vec![trust::set_trust(cx, &machine, Choice::Forget)?]
+            }
             Some(Change::Only { which }) => trust::set_only_approved(cx, which == Which::Approved)?,
             Some(Change::NewKey { approve }) => {
                 let key = Key::generate()?;
@@ -58,20 +64,51 @@ impl Trust {
                 let fingerprint = key.machine().fingerprint();
                 console.remark(&format!("keep it secret. Its fingerprint is {fingerprint}"));
                 let value = json!({ "key": key.encode(), "fingerprint": fingerprint });
-                return console.result(&value, || format!("{}\n", key.encode())).map(|()| Exit::Done);
+                return console
+                    .result(&value, || format!("{}\n", key.encode()))
+                    .map(|()| Exit::Done);
             }
             None => trust::machines(cx)?,
         };
         let row = |it: &KnownMachine| {
             [
-                (BOLD, it.label.clone().unwrap_or_else(|| "(not seen yet)".to_owned())),
+                (
+                    BOLD,
+                    it.label
+                        .clone()
+                        .unwrap_or_else(|| "(not seen yet)".to_owned()),
+                ),
                 (PLAIN, it.fingerprint.clone()),
                 (
-                    if matches!(it.trust, "blocked" | "held") { BAD } else { GOOD },
-                    format!("{}{}", it.trust, if it.member == Some(true) { ", has the key" } else { "" }),
+                    if matches!(it.trust, "blocked" | "held") {
+                        BAD
+                    } else {
+                        GOOD
+                    },
+                    format!(
+                        "{}{}",
+                        it.trust,
+                        if it.member == Some(true) {
+                            ", has the key"
+                        } else {
+                            ""
+                        }
+                    ),
                 ),
-                (DIM, it.last_seen.map(|seen| text::ago(seen, now())).unwrap_or_default()),
-                (PLAIN, if it.held_events > 0 { text::count(it.held_events as usize, "event") } else { String::new() }),
+                (
+                    DIM,
+                    it.last_seen
+                        .map(|seen| text::ago(seen, now()))
+                        .unwrap_or_default(),
+                ),
+                (
+                    PLAIN,
+                    if it.held_events > 0 {
+                        text::count(it.held_events as usize, "event")
+                    } else {
+                        String::new()
+                    },
+                ),
             ]
         };
         console.result(&json!(machines), || {
@@ -82,7 +119,9 @@ impl Trust {
             )
         })?;
         if let Some(id) = trust::key_id(cx)? {
-            console.remark(&format!("the mail is encrypted, and its key has the id {id}"));
+            console.remark(&format!(
+                "the mail is encrypted, and its key has the id {id}"
+            ));
         }
         if !console.json {
             console.remark(if trust::hears_only_approved(cx)? {

@@ -19,7 +19,13 @@ pub struct Batch {
 
 impl Batch {
     pub fn new(client: &'static Client, now: Time) -> Self {
-        Self { client, now, text: String::new(), used: 0, envelopes: 0 }
+        Self {
+            client,
+            now,
+            text: String::new(),
+            used: 0,
+            envelopes: 0,
+        }
     }
 
     pub fn has_mail(&self) -> bool {

@@ -30,11 +30,21 @@ pub fn check(hook: &Hook<impl AnyContext>) -> Result<bool> {
     if has_name && pause::current(hook.cx, &hook.name)?.is_halted() && is_stopped(hook)? {
         return Ok(false);
     }
-    let Some(note) = reservation_in_the_way(hook)? else { return Ok(true) };
-    let (told, mut answer) =
-        (format!("agent-mail: {note}."), HookAnswer { notes: vec![note], ..HookAnswer::default() });
+    let Some(note) = reservation_in_the_way(hook)? else {
+        return Ok(true);
+    };
+    let (told, mut answer) = (
+        format!("agent-mail: {note}."),
+        HookAnswer {
+            notes: vec![note],
+            ..HookAnswer::default()
+        },
+    );
     if hook.cx.settings().reserve_mode == ReserveMode::Deny {
-        answer.verdict = Verdict::Deny { reason: told, end_turn: false };
+        answer.verdict = Verdict::Deny {
+            reason: told,
+            end_turn: false,
+        };
     } else if hook.request.client.warns_at == HookEvent::BeforeTool {
         answer.context = told;
     }
@@ -45,14 +55,22 @@ pub fn check(hook: &Hook<impl AnyContext>) -> Result<bool> {
 /// Whether the call was denied. A session that a resume could not wake waits for it here instead.
 fn is_stopped(hook: &Hook<impl AnyContext>) -> Result<bool> {
     let cx = hook.cx;
-    let waits = !hook.request.call.is_foreign && (hook.mode() != Mode::Attended || !hook.request.client.can_end_turn);
+    let waits = !hook.request.call.is_foreign
+        && (hook.mode() != Mode::Attended || !hook.request.client.can_end_turn);
     // Watching for changes is left to `msg`, which keeps its code out of `hook-prompt`.
-    let watch = if waits { Some(cx.full()?.store.watchers.watch()) } else { None };
+    let watch = if waits {
+        Some(cx.full()?.store.watchers.watch())
+    } else {
+        None
+    };
     let deadline = Instant::now() + cx.settings().pause_wait.min(LONGEST_WAIT);
     let mut is_first_pass = true;
     loop {
         let left = deadline.saturating_duration_since(Instant::now());
-        let is_orphan = hook.session.as_ref().is_some_and(|session| !cx.store.sessions.is_live(session));
+        let is_orphan = hook
+            .session
+            .as_ref()
+            .is_some_and(|session| !cx.store.sessions.is_live(session));
         let watch = watch.as_ref().filter(|_| !left.is_zero() && !is_orphan);
         let decision = apply_signals(hook, watch.is_some())?;
         // Waking the worker also ends our own wait, so it is not done at every pass.
@@ -68,7 +86,8 @@ fn is_stopped(hook: &Hook<impl AnyContext>) -> Result<bool> {
 
 fn apply_signals(hook: &Hook<impl AnyContext>, can_wait: bool) -> Result<Decision> {
     let cx = hook.cx;
-    let is_allowed = |it: &Message| Ok(inbox::forbidden(cx, &it.from, it.by, it.kind, &hook.name)?.is_none());
+    let is_allowed =
+        |it: &Message| Ok(inbox::forbidden(cx, &it.from, it.by, it.kind, &hook.name)?.is_none());
     // A subagent is stopped too, but the signal stays for its parent.
     let takes = !hook.is_in_subagent() && !hook.request.call.may_lose_answer;
     let taken = takes.then(|| {
@@ -84,11 +103,21 @@ fn apply_signals(hook: &Hook<impl AnyContext>, can_wait: bool) -> Result<Decisio
     // The decision rests on none of that, so a busy inbox or a full disk lets no paused agent through.
     let handout = match taken.transpose() {
         Err(error) if error.is::<NeedsDatabase>() => return Err(error),
-        taken => taken.inspect_err(|error| cx.log("hook", error)).ok().flatten().flatten(),
+        taken => taken
+            .inspect_err(|error| cx.log("hook", error))
+            .ok()
+            .flatten()
+            .flatten(),
     };
-    let decision = decide(hook, &pause::current_among(cx, &hook.name, is_allowed)?, can_wait)?;
+    let decision = decide(
+        hook,
+        &pause::current_among(cx, &hook.name, is_allowed)?,
+        can_wait,
+    )?;
     if let Some(handout) = handout.filter(|handout| handout.lease.is_ok()) {
-        handout.confirm(&[]).unwrap_or_else(|error| cx.log("hook", &error));
+        handout
+            .confirm(&[])
+            .unwrap_or_else(|error| cx.log("hook", &error));
     }
     Ok(decision)
 }
@@ -102,39 +131,77 @@ fn decide(hook: &Hook<impl AnyContext>, pause: &PauseState, can_wait: bool) -> R
     let (signal, verb, outlook) = match pause.guard() {
         Guard::Run => return Ok(Decision::Run),
         Guard::Paused(_) if can_wait => return Ok(Decision::Wait),
-        Guard::Paused(signal) if hook.request.call.is_foreign => (signal, "paused", "A resume ends the pause."),
-        Guard::Paused(signal) => (signal, "paused", "A resume, or your user's prompt, ends the pause."),
+        Guard::Paused(signal) if hook.request.call.is_foreign => {
+            (signal, "paused", "A resume ends the pause.")
+        }
+        Guard::Paused(signal) => (
+            signal,
+            "paused",
+            "A resume, or your user's prompt, ends the pause.",
+        ),
         Guard::Aborted(signal) => (signal, "aborted the work of", "That work is to be dropped."),
     };
-    let (envelope, end_turn) = (text::envelope(signal, None, hook.cx.now()), hook.request.client.can_end_turn);
+    let (envelope, end_turn) = (
+        text::envelope(signal, None, hook.cx.now()),
+        hook.request.client.can_end_turn,
+    );
     let note = format!("{} has {verb} {}{}", signal.from, hook.name, reason(signal));
-    let rest = if end_turn { "the turn ends here" } else { "neither will the next" };
-    let verdict = Verdict::Deny { reason: format!("{envelope}This call did not run, and {rest}. {outlook}"), end_turn };
+    let rest = if end_turn {
+        "the turn ends here"
+    } else {
+        "neither will the next"
+    };
+    let verdict = Verdict::Deny {
+        reason: format!("{envelope}This call did not run, and {rest}. {outlook}"),
+        end_turn,
+    };
     hook.explain(|| note.clone());
     if !hook.is_in_subagent() && end_turn {
         // No Stop hook runs after a turn that ends this way.
-        hook.set_activity(Activity::Idle).unwrap_or_else(|error| hook.cx.log("hook", &error));
+        hook.set_activity(Activity::Idle)
+            .unwrap_or_else(|error| hook.cx.log("hook", &error));
         hook.ring_if_mail();
     }
-    hook.answer(HookAnswer { notes: vec![note], verdict, ..HookAnswer::default() }).map(|()| Decision::Denied)
+    hook.answer(HookAnswer {
+        notes: vec![note],
+        verdict,
+        ..HookAnswer::default()
+    })
+    .map(|()| Decision::Denied)
 }
 
 /// The sender's reason, escaped, to follow "alice has paused bob".
 pub fn reason(signal: &Message) -> String {
     let reason = text::line(signal.body.trim(), 200);
-    if reason.is_empty() { reason } else { format!(": {reason}") }
+    if reason.is_empty() {
+        reason
+    } else {
+        format!(": {reason}")
+    }
 }
 
 /// A warning, if the tool edits a file that another name has reserved.
 pub fn reservation_in_the_way(hook: &Hook<impl AnyContext>) -> Result<Option<String>> {
     let (cx, edits) = (hook.cx, &hook.request.call.edits);
-    let paths = || edits.iter().filter_map(|file| in_repository(cx, &hook.request.cwd.join(file))).collect::<Vec<_>>();
-    if edits.is_empty() || !cx.store.reservations.may_cover(paths)? || cx.settings().reserve_mode == ReserveMode::Off {
+    let paths = || {
+        edits
+            .iter()
+            .filter_map(|file| in_repository(cx, &hook.request.cwd.join(file)))
+            .collect::<Vec<_>>()
+    };
+    if edits.is_empty()
+        || !cx.store.reservations.may_cover(paths)?
+        || cx.settings().reserve_mode == ReserveMode::Off
+    {
         return Ok(None);
     }
     let in_force = cx.store.reservations.in_force(cx.now())?;
     Ok(paths().into_iter().find_map(|path| {
         let reservation = reservations::against(&path, &hook.name, &in_force)?;
-        Some(format!("{} is reserved: {}", text::line(&path, 200), text::reservation(reservation, cx.now())))
+        Some(format!(
+            "{} is reserved: {}",
+            text::line(&path, 200),
+            text::reservation(reservation, cx.now())
+        ))
     }))
 }

@@ -13,13 +13,23 @@ use crate::store::Job;
 
 pub fn should_wake(hook: &Hook<impl AnyContext>) -> Result<bool> {
     let (request, store) = (hook.request, &hook.cx.store);
-    let was_interrupted = || request.call.transcript.as_ref().is_some_and(|path| request.client.was_interrupted(path));
+    let was_interrupted = || {
+        request
+            .call
+            .transcript
+            .as_ref()
+            .is_some_and(|path| request.client.was_interrupted(path))
+    };
     let is_listeners = request.call.is_listeners;
     if is_listeners && !wake::can_be_woken_by_listener(hook.mode(), hook.activity()) {
         return Ok(false);
     }
     // The client may drop a listener's wake, as after Esc. Its own bell then stands in.
-    while !is_listeners && inbox::state(hook.cx, &hook.name)?.wake.has_head_start(hook.cx.now()) {
+    while !is_listeners
+        && inbox::state(hook.cx, &hook.name)?
+            .wake
+            .has_head_start(hook.cx.now())
+    {
         std::thread::sleep(Duration::from_millis(50));
     }
     if !wake::can_be_woken(hook.mode(), hook.activity(), was_interrupted) {
@@ -32,13 +42,19 @@ pub fn should_wake(hook: &Hook<impl AnyContext>) -> Result<bool> {
     }
     let wakes = hook.with_inbox(|mut inbox| {
         if !is_listeners {
-            inbox.state.wake.give_up_on_listener(&mut inbox.state.budget, inbox.now);
+            inbox
+                .state
+                .wake
+                .give_up_on_listener(&mut inbox.state.budget, inbox.now);
         }
         let unspent = inbox.state.budget.balance();
         let objection = pay_for_wake(hook, &mut inbox)?;
         match objection {
             Some(why) => hook.explain(|| why.into()),
-            None => inbox.state.wake.start_wake(unspent, is_listeners, inbox.now),
+            None => inbox
+                .state
+                .wake
+                .start_wake(unspent, is_listeners, inbox.now),
         }
         inbox.close(Author::Agent).map(|()| objection.is_none())
     })?;
@@ -46,7 +62,10 @@ pub fn should_wake(hook: &Hook<impl AnyContext>) -> Result<bool> {
 }
 
 /// Spends one wake, or returns why there is to be none.
-fn pay_for_wake<C: AnyContext>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<Option<&'static str>> {
+fn pay_for_wake<C: AnyContext>(
+    hook: &Hook<C>,
+    inbox: &mut OpenInbox<C>,
+) -> Result<Option<&'static str>> {
     let (timer, activity) = (hook.timer(), hook.activity());
     inbox.apply_pauses()?;
     if inbox.state.owed.has_step_due(timer) {

@@ -19,7 +19,9 @@ const MOST_OPEN: usize = 8;
 /// It states facts, since commands in this position can trip a model's injection defences.
 fn primer(name: &Name, wakes: bool, lead: Option<&Name>) -> String {
     let wakes = if wakes { " and wakes you" } else { "" };
-    let lead = lead.filter(|lead| *lead != name).map(|lead| format!("\nYour user has you take tasks from \"{lead}\"."));
+    let lead = lead
+        .filter(|lead| *lead != name)
+        .map(|lead| format!("\nYour user has you take tasks from \"{lead}\"."));
     format!(
         "Your name in agent-mail, this project's mail between agents, is \"{name}\". \
          Mail arrives by itself{wakes}, so you do not poll for it. In the shell:\n\
@@ -38,13 +40,21 @@ fn primer(name: &Name, wakes: bool, lead: Option<&Name>) -> String {
 
 pub fn is_due(hook: &Hook<impl AnyContext>) -> bool {
     hook.session.is_some()
-        && (hook.event() == HookEvent::Start || (hook.is_newly_named && hook.event() != HookEvent::Stop))
+        && (hook.event() == HookEvent::Start
+            || (hook.is_newly_named && hook.event() != HookEvent::Stop))
 }
 
 pub fn primer_for(hook: &Hook<impl AnyContext>) -> String {
     let (cx, client) = (hook.cx, hook.request.client);
-    let primer = primer(&hook.name, is_wakeable(hook) && !lacks_bell(hook), cx.env.lead.as_ref());
-    match client.waker == Some(Waker::Model) && hook.mode() == Mode::Attended && cx.settings().wake_assisted {
+    let primer = primer(
+        &hook.name,
+        is_wakeable(hook) && !lacks_bell(hook),
+        cx.env.lead.as_ref(),
+    );
+    match client.waker == Some(Waker::Model)
+        && hook.mode() == Mode::Attended
+        && cx.settings().wake_assisted
+    {
         true => format!(
             "{primer}\nMail wakes you while `hook-prompt --client {} {}` runs as a background command. It ends at each wake, so your user has you start it anew before your turn ends.",
             client.name,
@@ -56,12 +66,18 @@ pub fn primer_for(hook: &Hook<impl AnyContext>) -> String {
 
 /// The client takes a folder to watch only at a session's start.
 fn lacks_bell(hook: &Hook<impl AnyContext>) -> bool {
-    let has_listener = || hook.session.as_ref().is_some_and(|it| hook.cx.store.sessions.has_listener(&it.id));
+    let has_listener = || {
+        hook.session
+            .as_ref()
+            .is_some_and(|it| hook.cx.store.sessions.has_listener(&it.id))
+    };
     hook.request.client.wake_code.is_some() && hook.event() != HookEvent::Start && !has_listener()
 }
 
 fn is_wakeable(hook: &Hook<impl AnyContext>) -> bool {
-    hook.session.as_ref().is_some_and(|session| presence::is_wakeable(hook.cx, session))
+    hook.session
+        .as_ref()
+        .is_some_and(|session| presence::is_wakeable(hook.cx, session))
 }
 
 /// The primer, what the name has reserved, and what it still owes.
@@ -74,9 +90,9 @@ pub fn brief(
     let (cx, name) = (hook.cx.full()?, &hook.name);
     batch.say(&primer_for(hook));
     if is_wakeable(hook) && lacks_bell(hook) {
-        answer
-            .notes
-            .push(format!("joined as {name}. Mail wakes this session after /reload-plugins, /clear or a restart."));
+        answer.notes.push(format!(
+            "joined as {name}. Mail wakes this session after /reload-plugins, /clear or a restart."
+        ));
     }
     // With no session here, no worker has been keeping the timers of the mail that waits.
     if cx.store.links.has_any()
@@ -89,18 +105,29 @@ pub fn brief(
     let reservations = reservations_of(cx, name)?;
     if !reservations.is_empty() {
         let patterns = text::join(reservations.iter().map(|it| text::line(&it.pattern, 60)), 8);
-        batch.say(&format!("You hold reservations on {patterns}; `msg release` ends them."));
+        batch.say(&format!(
+            "You hold reservations on {patterns}; `msg release` ends them."
+        ));
     }
 
     let mut open = still_owed(cx, name)?;
     // What is about to be offered again would otherwise be shown twice.
     open.retain(|message| !state.offers.has(&message.id));
     if !open.is_empty() {
-        batch.say(&format!("You still owe an answer to {}:", text::count(open.len(), "message")));
+        batch.say(&format!(
+            "You still owe an answer to {}:",
+            text::count(open.len(), "message")
+        ));
     }
     for message in open.iter().take(MOST_OPEN) {
         batch.show(&message.brief(), Some(Again::Open));
-        if hook.is_newly_named && cx.db.messages()?.last_stall(&message.id, name, Stall::Unanswered)?.is_none() {
+        if hook.is_newly_named
+            && cx
+                .db
+                .messages()?
+                .last_stall(&message.id, name, Stall::Unanswered)?
+                .is_none()
+        {
             state.owed.start(message, cx.now());
         }
     }
@@ -116,8 +143,15 @@ mod tests {
 
     #[test]
     fn the_primer_stays_under_1000_bytes_with_the_longest_names() {
-        let (name, lead) = ("n".repeat(32).parse().unwrap(), "l".repeat(32).parse().unwrap());
+        let (name, lead) = (
+            "n".repeat(32).parse().unwrap(),
+            "l".repeat(32).parse().unwrap(),
+        );
         let primer = primer(&name, true, Some(&lead));
-        assert!(primer.len() <= 1000 && primer.contains(lead.as_str()), "{}", primer.len());
+        assert!(
+            primer.len() <= 1000 && primer.contains(lead.as_str()),
+            "{}",
+            primer.len()
+        );
     }
 }

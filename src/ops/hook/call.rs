@@ -49,7 +49,10 @@ impl<C: AnyContext> Hook<'_, C> {
         self.request.call.event
     }
 
-    pub fn with_inbox<'s, T>(&'s self, work: impl FnOnce(OpenInbox<'s, C>) -> Result<T>) -> Result<Option<T>> {
+    pub fn with_inbox<'s, T>(
+        &'s self,
+        work: impl FnOnce(OpenInbox<'s, C>) -> Result<T>,
+    ) -> Result<Option<T>> {
         inbox::try_open(self.cx, &self.name, INBOX_WAIT, work)
     }
 
@@ -63,7 +66,8 @@ impl<C: AnyContext> Hook<'_, C> {
             HookEvent::Bell => Alert::first(alerts.peek()?, 1),
             _ => Alert::first(alerts.take()?, MOST_ALERTS),
         });
-        let is_empty = answer.context.is_empty() && answer.notes.is_empty() && answer.watch.is_none();
+        let is_empty =
+            answer.context.is_empty() && answer.notes.is_empty() && answer.watch.is_none();
         // A listener's answer is the wake itself.
         if is_empty && matches!(answer.verdict, Verdict::None) && !self.request.call.is_listeners {
             Ok(())
@@ -76,32 +80,57 @@ impl<C: AnyContext> Hook<'_, C> {
     pub fn is_in_subagent(&self) -> bool {
         let (call, sessions) = (&self.request.call, &self.cx.store.sessions);
         call.subagent.is_some()
-            || (call.delegates.is_some() && self.session.as_ref().is_some_and(|it| sessions.is_delegating(&it.id)))
+            || (call.delegates.is_some()
+                && self
+                    .session
+                    .as_ref()
+                    .is_some_and(|it| sessions.is_delegating(&it.id)))
     }
 
     pub fn timer(&self) -> Timer {
-        let last_hook = self.session.as_ref().and_then(|it| self.cx.store.sessions.activity(&it.id));
-        inbox::timer(self.cx, last_hook.filter(|(activity, _)| *activity == Activity::Idle).map(|(_, since)| since))
+        let last_hook = self
+            .session
+            .as_ref()
+            .and_then(|it| self.cx.store.sessions.activity(&it.id));
+        inbox::timer(
+            self.cx,
+            last_hook
+                .filter(|(activity, _)| *activity == Activity::Idle)
+                .map(|(_, since)| since),
+        )
     }
 
     pub fn mode(&self) -> Mode {
-        let by_hand = if self.cx.env.unattended { Mode::OneShot } else { Mode::Attended };
-        self.session.as_ref().map_or(by_hand, |session| session.mode)
+        let by_hand = if self.cx.env.unattended {
+            Mode::OneShot
+        } else {
+            Mode::Attended
+        };
+        self.session
+            .as_ref()
+            .map_or(by_hand, |session| session.mode)
     }
 
     pub fn activity(&self) -> Activity {
-        let last_hook = self.session.as_ref().and_then(|it| self.cx.store.sessions.activity(&it.id));
+        let last_hook = self
+            .session
+            .as_ref()
+            .and_then(|it| self.cx.store.sessions.activity(&it.id));
         last_hook.map_or(Activity::Idle, |(activity, _)| activity)
     }
 
     pub fn set_activity(&self, activity: Activity) -> Result<()> {
-        self.session.iter().try_for_each(|session| self.cx.store.sessions.set_activity(&session.id, activity))
+        self.session
+            .iter()
+            .try_for_each(|session| self.cx.store.sessions.set_activity(&session.id, activity))
     }
 
     /// The folder for the client to watch. It must exist before the client looks.
     pub fn bell_to_watch(&self) -> Result<Option<PathBuf>> {
-        let session =
-            self.session.as_ref().filter(|it| self.request.client.wake_code.is_some() && it.mode != Mode::OneShot);
+        let session = self
+            .session
+            .as_ref()
+            .filter(|it| self.request.client.wake_code.is_some() && it.mode != Mode::OneShot);
         let folder = session.map(|session| self.cx.store.bells.folder(session));
         folder.iter().try_for_each(std::fs::create_dir_all)?;
         Ok(folder)
@@ -109,7 +138,9 @@ impl<C: AnyContext> Hook<'_, C> {
 
     pub fn ring_if_mail(&self) {
         let client = self.request.client;
-        if (client.wake_code.is_some() || client.waker.is_some()) && self.cx.store.inboxes.may_have_mail(&self.name) {
+        if (client.wake_code.is_some() || client.waker.is_some())
+            && self.cx.store.inboxes.may_have_mail(&self.name)
+        {
             self.cx.store.bells.ring(&self.name);
         }
     }

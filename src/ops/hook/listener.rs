@@ -14,7 +14,9 @@ use super::{handle, process};
 use crate::clients::{self, Client, Waker};
 use crate::env::variable;
 use crate::files;
-use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, Session, SessionId, Time, Verdict, WAKE};
+use crate::model::{
+    HookAnswer, HookCall, HookEvent, Mode, PromptSource, Session, SessionId, Time, Verdict, WAKE,
+};
 use crate::ops::{AnyContext, Context};
 use crate::platform::Process;
 use crate::programs;
@@ -32,28 +34,47 @@ const MOST_RETRIES: u8 = 3;
 /// For the clients that start none themselves. It inherits what the client tells this session's hooks, and no file does.
 pub(super) fn start_if_due(hook: &Hook<impl AnyContext>) -> Result<()> {
     let (cx, request) = (hook.cx, hook.request);
-    let is_ours_to_start =
-        matches!(request.client.waker, Some(Waker::Turn | Waker::Inbox)) && !request.call.is_listeners;
-    let Some(session) = hook.session.as_ref().filter(|it| is_ours_to_start && it.mode == Mode::Attended) else {
+    let is_ours_to_start = matches!(request.client.waker, Some(Waker::Turn | Waker::Inbox))
+        && !request.call.is_listeners;
+    let Some(session) = hook
+        .session
+        .as_ref()
+        .filter(|it| is_ours_to_start && it.mode == Mode::Attended)
+    else {
         return Ok(());
     };
     let lock = files::open_or_create(&cx.store.sessions.listener_file(&session.id))?;
-    let host = lock.try_lock().ok().and_then(|()| process::host(cx, request, &session.id));
+    let host = lock
+        .try_lock()
+        .ok()
+        .and_then(|()| process::host(cx, request, &session.id));
     // Such a wake may run the host's program, which must then be the client's and no other.
-    let is_client =
-        |host: &Process| request.client.waker != Some(Waker::Turn) || process::is_program_of(request.client, host);
-    let Some(host) = host.filter(|host| is_client(host) && is_seen(request.client, session)) else { return Ok(()) };
+    let is_client = |host: &Process| {
+        request.client.waker != Some(Waker::Turn) || process::is_program_of(request.client, host)
+    };
+    let Some(host) = host.filter(|host| is_client(host) && is_seen(request.client, session)) else {
+        return Ok(());
+    };
     let mut command = Command::new(programs::find("msg")?);
     command
         .args([DETACHED, request.client.name])
         .arg(&cx.store.project.top)
         .args([session.id.as_str(), &host.pid.to_string()]);
-    command.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop).context("cannot start it")
+    command
+        .stdin(lock)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .map(drop)
+        .context("cannot start it")
 }
 
 /// A session in a shared server is woken only while its terminal is known to be open.
 fn is_seen(client: &Client, session: &Session) -> bool {
-    session.process.as_ref().is_some_and(|it| it.is_alive() == Some(true) && !process::is_server(client, it))
+    session
+        .process
+        .as_ref()
+        .is_some_and(|it| it.is_alive() == Some(true) && !process::is_server(client, it))
 }
 
 pub struct Listener<'a> {
@@ -71,19 +92,32 @@ pub struct Listener<'a> {
 impl Listener<'_> {
     /// Returns when there is nothing more to listen for.
     pub fn listen(&self, first: &Context) -> Result<()> {
-        let (mut watch, above) = (first.store.sessions.changes.watch(), process::above().and_then(Process::find));
-        above.iter().filter(|_| self.host.is_none()).cloned().for_each(self.end_with);
+        let (mut watch, above) = (
+            first.store.sessions.changes.watch(),
+            process::above().and_then(Process::find),
+        );
+        above
+            .iter()
+            .filter(|_| self.host.is_none())
+            .cloned()
+            .for_each(self.end_with);
         let mut failures = 0;
-        let (mut served, mut woke_after): (Option<(SessionId, Option<File>)>, Option<Time>) = (None, None);
+        let (mut served, mut woke_after): (Option<(SessionId, Option<File>)>, Option<Time>) =
+            (None, None);
         loop {
             // Settings change while we sleep.
             let cx = first.for_caller()?;
             let (sessions, bells) = (&cx.store.sessions, &cx.store.bells);
             let session = match &self.session {
                 Some(id) => sessions.get(id)?,
-                None => sessions.live()?.into_iter().find(|it| above.is_some() && it.process == above),
+                None => sessions
+                    .live()?
+                    .into_iter()
+                    .find(|it| above.is_some() && it.process == above),
             };
-            match session.filter(|it| !it.ended && it.mode != Mode::OneShot && is_seen(self.client, it)) {
+            match session
+                .filter(|it| !it.ended && it.mode != Mode::OneShot && is_seen(self.client, it))
+            {
                 None if self.session.is_some() => return Ok(()),
                 None => {}
                 Some(session) => {
@@ -101,8 +135,12 @@ impl Listener<'_> {
                     let last_hook = || sessions.activity(&session.id).map(|(_, seen)| seen);
                     let before = last_hook();
                     // No wake follows another until some hook has run, so none pile up in a client that is stopped.
-                    if bells.last_ring(&session).is_some() && (woke_after.is_none() || woke_after != before) {
-                        let woken = self.answer_ring(&cx, &session).inspect_err(|error| cx.log("listener", error));
+                    if bells.last_ring(&session).is_some()
+                        && (woke_after.is_none() || woke_after != before)
+                    {
+                        let woken = self
+                            .answer_ring(&cx, &session)
+                            .inspect_err(|error| cx.log("listener", error));
                         match (woken, self.client.waker) {
                             (Ok(true), Some(Waker::Model)) => return Ok(()),
                             (Ok(true), _) => (woke_after, failures) = (before, 0),
@@ -128,7 +166,11 @@ impl Listener<'_> {
     /// Waits for an earlier listener of the session's to end.
     fn lock(&self, cx: &Context, session: &Session) -> Result<Option<File>> {
         let path = cx.store.sessions.listener_file(&session.id);
-        let lock = self.host.is_none().then(|| files::open_or_create(&path)).transpose()?;
+        let lock = self
+            .host
+            .is_none()
+            .then(|| files::open_or_create(&path))
+            .transpose()?;
         lock.iter().try_for_each(File::lock)?;
         Ok(lock)
     }
@@ -152,7 +194,8 @@ impl Listener<'_> {
             }
             Ok(())
         };
-        self.call(cx, session, HookEvent::Prompt, &carry).map(|_| woken.get())
+        self.call(cx, session, HookEvent::Prompt, &carry)
+            .map(|_| woken.get())
     }
 
     fn call(

@@ -34,13 +34,25 @@ const CATCH_UP_WAIT: Duration = Duration::from_secs(4);
 pub fn find_project(cwd: &Path, env: Env, session: Option<&SessionId>) -> Option<Light> {
     let find = |dir: &Path| Project::find(dir, env.data_dir.as_deref());
     let find_resolved = |dir: &Path| find(dir.canonicalize().as_deref().unwrap_or(dir));
-    let project = match env.client_dir.as_deref().filter(|dir| *dir != cwd).map(find_resolved) {
+    let project = match env
+        .client_dir
+        .as_deref()
+        .filter(|dir| *dir != cwd)
+        .map(find_resolved)
+    {
         None => find(cwd),
         Some(None) => None,
         // The folder that it is in now may be another worktree of the same project.
-        Some(Some(started)) => Some(find(cwd).filter(|here| here.store == started.store).unwrap_or(started)),
+        Some(Some(started)) => Some(
+            find(cwd)
+                .filter(|here| here.store == started.store)
+                .unwrap_or(started),
+        ),
     };
-    Some(Light::of(project.or_else(|| session_project::find(Some(cwd), &env, session))?, env))
+    Some(Light::of(
+        project.or_else(|| session_project::find(Some(cwd), &env, session))?,
+        env,
+    ))
 }
 
 /// Returns the session's name if the client is to wake it.
@@ -48,18 +60,31 @@ pub fn handle(cx: &impl AnyContext, request: &Request) -> Result<Option<Name>> {
     let (event, store) = (request.call.event, &cx.store);
     cx.use_env_key()?;
     let pulls = pulls(store);
-    if matches!(event, HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop) {
+    if matches!(
+        event,
+        HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop
+    ) {
         catch_up(cx, request, pulls == Pulls::New)?;
     }
-    let Some(hook) = session::identify(cx, request)? else { return Ok(None) };
+    let Some(hook) = session::identify(cx, request)? else {
+        return Ok(None);
+    };
     hook.explain(|| {
-        format!("{} for {}, in {}", request.client.event_name(event), hook.name, store.project.store.display())
+        format!(
+            "{} for {}, in {}",
+            request.client.event_name(event),
+            hook.name,
+            store.project.store.display()
+        )
     });
     if matches!(event, HookEvent::Start | HookEvent::Prompt) {
         listener::start_if_due(&hook).unwrap_or_else(|error| cx.log("listener", &error));
     }
     let wakes = dispatch(&hook);
-    if wakes.as_ref().is_err_and(|error| error.is::<NeedsDatabase>()) {
+    if wakes
+        .as_ref()
+        .is_err_and(|error| error.is::<NeedsDatabase>())
+    {
         return wakes.map(|_| None);
     }
 
@@ -69,7 +94,10 @@ pub fn handle(cx: &impl AnyContext, request: &Request) -> Result<Option<Name>> {
     // While a session lives, the worker polls the remote for it.
     let should_poll = || {
         let is_live = hook.session.is_some() && event != HookEvent::End;
-        pulls != Pulls::Unwatched && is_live && !store.locks.is_held(Lock::Worker) && cx.settings().syncs_by_itself()
+        pulls != Pulls::Unwatched
+            && is_live
+            && !store.locks.is_held(Lock::Worker)
+            && cx.settings().syncs_by_itself()
     };
     if event != HookEvent::BeforeTool && (upkeep::has_work(cx) || should_poll()) {
         upkeep::wake_worker(cx);
@@ -79,10 +107,25 @@ pub fn handle(cx: &impl AnyContext, request: &Request) -> Result<Option<Name>> {
 
 /// For a call that has failed with no answer. No failure of ours may let a paused agent through.
 pub fn guard_after_failure(cx: &impl AnyContext, request: &Request) -> Result<()> {
-    let session = request.call.session.as_ref().and_then(|id| cx.store.sessions.get(id).ok()?);
-    let name = session.as_ref().map_or_else(|| cx.env.usable_name(), |it| (!it.left).then(|| it.name.clone()));
-    let Some(name) = name.filter(|_| request.call.event == HookEvent::BeforeTool) else { return Ok(()) };
-    before_tool::deny_if_halted(&Hook { cx, request, name, session, is_newly_named: false })
+    let session = request
+        .call
+        .session
+        .as_ref()
+        .and_then(|id| cx.store.sessions.get(id).ok()?);
+    let name = session.as_ref().map_or_else(
+        || cx.env.usable_name(),
+        |it| (!it.left).then(|| it.name.clone()),
+    );
+    let Some(name) = name.filter(|_| request.call.event == HookEvent::BeforeTool) else {
+        return Ok(());
+    };
+    before_tool::deny_if_halted(&Hook {
+        cx,
+        request,
+        name,
+        session,
+        is_newly_named: false,
+    })
 }
 
 /// Whether the client is to wake the session.
@@ -90,13 +133,17 @@ fn dispatch(hook: &Hook<impl AnyContext>) -> Result<bool> {
     let call = &hook.request.call;
     let count_delegation = |starts| {
         let sessions = hook.session.iter().filter(|_| call.delegates == Some(true));
-        sessions.into_iter().try_for_each(|it| hook.cx.store.sessions.count_delegation(&it.id, starts))
+        sessions
+            .into_iter()
+            .try_for_each(|it| hook.cx.store.sessions.count_delegation(&it.id, starts))
     };
     match call.event {
         HookEvent::AfterTools => count_delegation(false)?,
         // A call that was denied or interrupted has no hook after it.
         HookEvent::Prompt | HookEvent::Stop if call.delegates.is_some() => {
-            hook.session.iter().for_each(|it| hook.cx.store.sessions.clear_subagents(&it.id));
+            hook.session
+                .iter()
+                .for_each(|it| hook.cx.store.sessions.clear_subagents(&it.id));
         }
         _ => {}
     }
@@ -108,24 +155,32 @@ fn dispatch(hook: &Hook<impl AnyContext>) -> Result<bool> {
         HookEvent::AfterTools if hook.is_in_subagent() => {
             hook.explain(|| "a subagent runs, and never takes its parent's mail".into())
         }
-        HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop => deliver::deliver(hook)?,
+        HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop => {
+            deliver::deliver(hook)?
+        }
         HookEvent::BeforeTool => {
-            hook.set_activity(Activity::InTool).unwrap_or_else(|error| hook.cx.log("hook", &error));
+            hook.set_activity(Activity::InTool)
+                .unwrap_or_else(|error| hook.cx.log("hook", &error));
             if before_tool::check(hook)? {
                 count_delegation(true)?;
             }
         }
         HookEvent::Bell if hook.request.only_alerts => hook.answer(HookAnswer::default())?,
         HookEvent::Bell => return bell::should_wake(hook),
-        HookEvent::ChangedFolder => {
-            hook.answer(HookAnswer { watch: hook.bell_to_watch()?, ..HookAnswer::default() })?
-        }
+        HookEvent::ChangedFolder => hook.answer(HookAnswer {
+            watch: hook.bell_to_watch()?,
+            ..HookAnswer::default()
+        })?,
         HookEvent::Open => session::ring_later(hook)?,
         HookEvent::Interrupted => session::interrupt(hook)?,
         HookEvent::ApiError => {
             session::get_stuck(hook, Activity::Failed)?;
             // A listener has let every ring of this turn pass.
-            hook.request.client.wake_code.is_none().then(|| hook.ring_if_mail());
+            hook.request
+                .client
+                .wake_code
+                .is_none()
+                .then(|| hook.ring_if_mail());
         }
         HookEvent::Notification => session::on_notification(hook)?,
         HookEvent::End => session::end(hook)?,
@@ -135,10 +190,16 @@ fn dispatch(hook: &Hook<impl AnyContext>) -> Result<bool> {
 
 fn in_subagent(hook: &Hook<impl AnyContext>, subagent: &SessionId) -> Result<()> {
     let sessions = &hook.cx.store.sessions;
-    let set_in_shell = |is| hook.session.iter().try_for_each(|it| sessions.set_subagent_in_shell(&it.id, subagent, is));
+    let set_in_shell = |is| {
+        hook.session
+            .iter()
+            .try_for_each(|it| sessions.set_subagent_in_shell(&it.id, subagent, is))
+    };
     match hook.event() {
         // Only for a call that will run: after a denial, no hook would come to clear it.
-        HookEvent::BeforeTool if before_tool::check(hook)? && hook.request.call.is_shell => set_in_shell(true),
+        HookEvent::BeforeTool if before_tool::check(hook)? && hook.request.call.is_shell => {
+            set_in_shell(true)
+        }
         // Clear "blocked" here: a subagent caused it, and the parent's next hook may be minutes away.
         HookEvent::AfterTools if hook.activity() == Activity::Blocked => {
             set_in_shell(false).and_then(|()| hook.set_activity(Activity::Thinking))
@@ -152,7 +213,8 @@ fn in_subagent(hook: &Hook<impl AnyContext>, subagent: &SessionId) -> Result<()>
 /// Has `msg` finish what a killed sender left undone, and take in what a `git pull` brought.
 fn catch_up(cx: &Light, request: &Request, has_pulled: bool) -> Result<()> {
     let store = &cx.store;
-    let is_abandoned = || anyhow::Ok(store.spool.backlog()? == Backlog::Mail && !store.locks.is_held(Lock::Store));
+    let is_abandoned =
+        || anyhow::Ok(store.spool.backlog()? == Backlog::Mail && !store.locks.is_held(Lock::Store));
     // An earlier hook has waited for an import that is still running. In a partial clone it may be on the network.
     let must_import = has_pulled && !store.locks.is_held(Lock::Import);
     if request.is_handed_over || !(must_import || store.inboxes.need_healing() || is_abandoned()?) {

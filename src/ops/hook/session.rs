@@ -15,13 +15,22 @@ use crate::store::Job;
 /// `None` if there is nobody to serve.
 pub fn identify<'a, C: AnyContext>(cx: &'a C, request: &'a Request) -> Result<Option<Hook<'a, C>>> {
     let (call, asked) = (&request.call, cx.env.usable_name());
-    let hook = |name, session, is_newly_named| Ok(Some(Hook { cx, request, name, session, is_newly_named }));
+    let hook = |name, session, is_newly_named| {
+        Ok(Some(Hook {
+            cx,
+            request,
+            name,
+            session,
+            is_newly_named,
+        }))
+    };
     let nobody = |why: &str| {
         (request.explain)(&|| why.to_owned());
         Ok(None)
     };
     let has_own_hooks = |file: &PathBuf| {
-        std::fs::read_to_string(cx.store.project.top.join(file)).is_ok_and(|it| it.contains("hook-prompt"))
+        std::fs::read_to_string(cx.store.project.top.join(file))
+            .is_ok_and(|it| it.contains("hook-prompt"))
     };
     if call.yields_to.as_ref().is_some_and(has_own_hooks) {
         return nobody("this client has hooks of its own installed, and those serve it");
@@ -29,35 +38,56 @@ pub fn identify<'a, C: AnyContext>(cx: &'a C, request: &'a Request) -> Result<Op
     let Some(id) = &call.session else {
         return match cx.env.name()?.filter(|name| !name.is_reserved()) {
             Some(name) => hook(name, None, false),
-            None => {
-                nobody("the input has no session_id and AGENT_MAIL_NAME is not set, so there is nobody to deliver to")
-            }
+            None => nobody(
+                "the input has no session_id and AGENT_MAIL_NAME is not set, so there is nobody to deliver to",
+            ),
         };
     };
     let _ = cx.hooked.set(id.clone());
     // A session is first named only at an event whose answer reaches the model, since the model must be told.
     // One that has only been opened is told at its first hook.
-    let can_tell = matches!(call.event, HookEvent::Open | HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools)
-        && !call.may_lose_answer;
-    let is_in_turn =
-        call.subagent.is_none() && (can_tell || matches!(call.event, HookEvent::BeforeTool | HookEvent::Stop));
+    let can_tell = matches!(
+        call.event,
+        HookEvent::Open | HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools
+    ) && !call.may_lose_answer;
+    let is_in_turn = call.subagent.is_none()
+        && (can_tell || matches!(call.event, HookEvent::BeforeTool | HookEvent::Stop));
     // Its terminal has closed, and the client's server goes on with it.
     let is_unseen = |it: &Session| {
-        request.client.is_server.is_some() && it.process.as_ref().is_some_and(|it| it.is_alive() == Some(false))
+        request.client.is_server.is_some()
+            && it
+                .process
+                .as_ref()
+                .is_some_and(|it| it.is_alive() == Some(false))
     };
     let is_typed = call.event == HookEvent::Prompt && call.prompt == PromptSource::User;
     let is_current = |it: &Session| {
-        !it.ended && it.via.is_some() && (asked.is_none() || asked == it.started_with) && !(is_typed && is_unseen(it))
+        !it.ended
+            && it.via.is_some()
+            && (asked.is_none() || asked == it.started_with)
+            && !(is_typed && is_unseen(it))
     };
     let is_start = matches!(call.event, HookEvent::Open | HookEvent::Start);
     let (session, is_newly_named) = match find(cx, request, id)? {
-        Some(session) if !is_in_turn || call.is_listeners || (!is_start && is_current(&session)) => (session, false),
-        None if !(is_in_turn && can_tell) => return nobody("this session has not joined; it will at its next prompt"),
+        Some(session)
+            if !is_in_turn || call.is_listeners || (!is_start && is_current(&session)) =>
+        {
+            (session, false)
+        }
+        None if !(is_in_turn && can_tell) => {
+            return nobody("this session has not joined; it will at its next prompt");
+        }
         _ => name_session(cx.full()?, arrival(cx, request, id)?)?,
     };
-    if matches!(call.event, HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop) && is_unseen(&session) {
+    if matches!(
+        call.event,
+        HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop
+    ) && is_unseen(&session)
+    {
         // A headless run may be gone before its last words reach us.
-        call.last_words.iter().try_for_each(|words| tasks::last_words::keep(cx, &session, words))?;
+        call.last_words
+            .iter()
+            .try_for_each(|words| tasks::last_words::keep(cx, &session, words))?;
         return nobody("this session's terminal has closed, so its mail waits");
     }
     if !call.is_listeners && session.via.as_ref().is_some_and(|via| via != request.via) {
@@ -75,16 +105,32 @@ fn find(cx: &Light, request: &Request, id: &SessionId) -> Result<Option<Session>
     match cx.store.sessions.get(id)? {
         None if request.call.subagent.is_some() => {
             let host = process::host(cx, request, id);
-            Ok(cx.store.sessions.live()?.into_iter().find(|it| host.is_some() && it.process == host))
+            Ok(cx
+                .store
+                .sessions
+                .live()?
+                .into_iter()
+                .find(|it| host.is_some() && it.process == host))
         }
         found => Ok(found),
     }
 }
 
 fn arrival(cx: &Light, request: &Request, id: &SessionId) -> Result<Arrival> {
-    let (call, client, host) = (&request.call, request.client, process::host(cx, request, id));
-    let is_hosted = host.as_ref().is_some_and(|host| process::is_server(client, host));
-    let known = cx.store.sessions.get(id)?.and_then(|it| it.process).filter(|it| it.is_alive() == Some(true));
+    let (call, client, host) = (
+        &request.call,
+        request.client,
+        process::host(cx, request, id),
+    );
+    let is_hosted = host
+        .as_ref()
+        .is_some_and(|host| process::is_server(client, host));
+    let known = cx
+        .store
+        .sessions
+        .get(id)?
+        .and_then(|it| it.process)
+        .filter(|it| it.is_alive() == Some(true));
     let terminal = match is_hosted {
         // Nobody need have typed.
         true if call.is_compaction => known.filter(|it| Some(it) != host.as_ref()),
@@ -98,7 +144,11 @@ fn arrival(cx: &Light, request: &Request, id: &SessionId) -> Result<Arrival> {
         transcript: call.transcript.clone(),
         via: (call.event != HookEvent::Open).then(|| request.via.to_owned()),
         // A terminal shows one conversation at a time.
-        after_clear: if is_hosted { terminal.is_some() && !call.is_compaction } else { call.is_clear },
+        after_clear: if is_hosted {
+            terminal.is_some() && !call.is_compaction
+        } else {
+            call.is_clear
+        },
         is_terminal: terminal.is_some(),
         process: terminal.or(host),
     })
@@ -107,14 +157,20 @@ fn arrival(cx: &Light, request: &Request, id: &SessionId) -> Result<Arrival> {
 /// Has the worker ring for mail that waits, once the session's user has had the time to speak first.
 pub fn ring_later(hook: &Hook<impl AnyContext>) -> Result<()> {
     let is_due = hook.mode() != Mode::OneShot && hook.cx.store.inboxes.may_have_mail(&hook.name);
-    if is_due { hook.cx.store.jobs.ask_for(Job::Monitor) } else { Ok(()) }
+    if is_due {
+        hook.cx.store.jobs.ask_for(Job::Monitor)
+    } else {
+        Ok(())
+    }
 }
 
 pub fn interrupt(hook: &Hook<impl AnyContext>) -> Result<()> {
     if matches!(hook.activity(), Activity::Idle | Activity::Failed) {
         return Ok(());
     }
-    hook.session.iter().try_for_each(|it| hook.cx.store.sessions.set_interrupted(&it.id))?;
+    hook.session
+        .iter()
+        .try_for_each(|it| hook.cx.store.sessions.set_interrupted(&it.id))?;
     ring_later(hook)
 }
 
@@ -134,27 +190,41 @@ pub fn on_notification(hook: &Hook<impl AnyContext>) -> Result<()> {
 }
 
 pub fn get_stuck(hook: &Hook<impl AnyContext>, activity: Activity) -> Result<()> {
-    hook.set_activity(activity).and_then(|()| monitor_if_owing(hook))
+    hook.set_activity(activity)
+        .and_then(|()| monitor_if_owing(hook))
 }
 
 pub fn end(hook: &Hook<impl AnyContext>) -> Result<()> {
-    let (Some(session), cx) = (&hook.session, hook.cx) else { return Ok(()) };
+    let (Some(session), cx) = (&hook.session, hook.cx) else {
+        return Ok(());
+    };
     // Two processes can run one session, which ends only with the last of them.
-    let ours = process::host(cx, hook.request, &session.id).filter(|it| !process::is_server(hook.request.client, it));
-    let is_other = |it: &&Process| ours.as_ref().is_some_and(|ours| ours != *it) && it.is_alive() == Some(true);
-    let mut others: Vec<Process> =
-        session.process.iter().chain(&session.other_processes).filter(is_other).cloned().collect();
+    let ours = process::host(cx, hook.request, &session.id)
+        .filter(|it| !process::is_server(hook.request.client, it));
+    let is_other = |it: &&Process| {
+        ours.as_ref().is_some_and(|ours| ours != *it) && it.is_alive() == Some(true)
+    };
+    let mut others: Vec<Process> = session
+        .process
+        .iter()
+        .chain(&session.other_processes)
+        .filter(is_other)
+        .cloned()
+        .collect();
     if !others.is_empty() {
         let main = others.remove(0);
         // The process that is ending may have been a headless run, and have changed the mode.
         let mode = (session.process.as_ref() != Some(&main))
             .then(|| (hook.request.client.mode)(&platform::command_line(main.pid), false));
         return change_session(cx, &session.id, |it| {
-            (it.process, it.other_processes, it.mode) = (Some(main), others, mode.unwrap_or(it.mode))
+            (it.process, it.other_processes, it.mode) =
+                (Some(main), others, mode.unwrap_or(it.mode))
         });
     }
     hook.set_activity(Activity::Idle)?;
-    change_session(cx, &session.id, |session| (session.ended, session.cleared) = (true, hook.request.call.is_clear))?;
+    change_session(cx, &session.id, |session| {
+        (session.ended, session.cleared) = (true, hook.request.call.is_clear)
+    })?;
     session_project::forget(&cx.env, session);
     cx.store.watchers.wake();
     monitor_if_owing(hook)
@@ -163,6 +233,11 @@ pub fn end(hook: &Hook<impl AnyContext>) -> Result<()> {
 /// Has the worker tell those who wait on this session.
 fn monitor_if_owing(hook: &Hook<impl AnyContext>) -> Result<()> {
     let store = &hook.cx.store;
-    let may_owe = store.inboxes.may_have_mail(&hook.name) || store.inboxes.state_file(&hook.name).exists();
-    if may_owe { store.jobs.ask_for(Job::Monitor) } else { Ok(()) }
+    let may_owe =
+        store.inboxes.may_have_mail(&hook.name) || store.inboxes.state_file(&hook.name).exists();
+    if may_owe {
+        store.jobs.ask_for(Job::Monitor)
+    } else {
+        Ok(())
+    }
 }

@@ -28,16 +28,29 @@ pub fn list(cx: &Context) -> Result<Vec<(Name, Link)>> {
 
 /// The other project.
 fn open(cx: &Context, name: &Name, link: &Link) -> Result<Context> {
-    let dir = if link.is_remote { cx.store.links.folder(name) } else { PathBuf::from(&link.target) };
+    let dir = if link.is_remote {
+        cx.store.links.folder(name)
+    } else {
+        PathBuf::from(&link.target)
+    };
     let gone = || {
         NotFound.error(
             format!("the mail of {name} is no longer at {}", dir.display()),
             format!("`msg link {name} PATH` says where it is"),
         )
     };
-    let project = Project::find(&dir, cx.env.data_dir.as_deref()).filter(|it| it.main == dir).ok_or_else(gone)?;
+    let project = Project::find(&dir, cx.env.data_dir.as_deref())
+        .filter(|it| it.main == dir)
+        .ok_or_else(gone)?;
     // In a checkout that is not ours, we are another machine.
-    let far = Context::of(Light::of(project, if link.is_remote { cx.env.clone() } else { cx.env.without_key() }))?;
+    let far = Context::of(Light::of(
+        project,
+        if link.is_remote {
+            cx.env.clone()
+        } else {
+            cx.env.without_key()
+        },
+    ))?;
     far.set_timeout(cx.store.locks.within_deadline(Duration::MAX));
     Ok(far)
 }
@@ -45,7 +58,8 @@ fn open(cx: &Context, name: &Name, link: &Link) -> Result<Context> {
 /// Why each link that cannot be used cannot.
 pub fn troubles(cx: &Context) -> Result<Vec<String>> {
     let trouble = |(name, link): &(Name, Link)| match open(cx, name, link) {
-        Ok(far) => crate::sync::trouble::current(&far.store).map(|it| format!("the link {name} fails: {}", it.why)),
+        Ok(far) => crate::sync::trouble::current(&far.store)
+            .map(|it| format!("the link {name} fails: {}", it.why)),
         Err(error) => Some(one_line(&error)),
     };
     Ok(list(cx)?.iter().filter_map(trouble).collect())
@@ -63,8 +77,10 @@ pub(super) fn resolve(
         let how = format!("`msg link {project} PATH` links it, or with a git URL");
         return match last_carrier(cx, &whole)? {
             Some(_) if allow_new || cx.db.names()?.record(&whole)?.is_some() => Ok(vec![whole]),
-            Some(_) => Err(NotFound
-                .error(format!("{whole} has never written here"), format!("--new sends to it anyway, and {how}"))),
+            Some(_) => Err(NotFound.error(
+                format!("{whole} has never written here"),
+                format!("--new sends to it anyway, and {how}"),
+            )),
             None => Err(NotFound.error(format!("no project is linked as \"{project}\""), how)),
         };
     };
@@ -77,7 +93,9 @@ pub(super) fn resolve(
     let far = open(cx, &project, &link)?;
     let mut names = match send::resolve(&far, &sender.at(&link.known_as), &[address], allow_new) {
         // Its index cannot be opened without writing to it.
-        Err(error) if cx.env.sandboxed && FaultKind::of(&error) == FaultKind::Failed => return Ok(vec![whole]),
+        Err(error) if cx.env.sandboxed && FaultKind::of(&error) == FaultKind::Failed => {
+            return Ok(vec![whole]);
+        }
         names => names.map_err(|error| error.context(format!("in {project}")))?,
     };
     names.retain(|name| !name.is_linked());
@@ -87,25 +105,51 @@ pub(super) fn resolve(
 /// The machine whose link last brought word from that name, or else from its project.
 fn last_carrier(cx: &Context, name: &Name) -> Result<Option<MachineId>> {
     let project_of = |name: &Name| name.split().map(|(_, project)| project);
-    let known = cx.db.names()?.records()?.into_iter().filter(|it| project_of(&it.name) == project_of(name));
-    Ok(known.max_by_key(|it| (it.name == *name, it.seen)).map(|it| it.machine))
+    let known = cx
+        .db
+        .names()?
+        .records()?
+        .into_iter()
+        .filter(|it| project_of(&it.name) == project_of(name));
+    Ok(known
+        .max_by_key(|it| (it.name == *name, it.seen))
+        .map(|it| it.machine))
 }
 
 /// Many machines may have a link, in both projects, so the sender chooses one. An answer goes back the way that its
 /// question came, and so never to a namesake.
 pub(super) fn choose_carriers(cx: &Context, content: &mut Content) -> Result<()> {
-    let earlier = content.answers.iter().map(|it| &it.id).chain(&content.reply_to).chain(&content.thread);
-    for (name, (_, project)) in content.to.iter().filter_map(|name| Some((name, name.split()?))) {
-        let events = earlier.clone().filter_map(|id| cx.db.index().and_then(|it| it.event(id)).transpose());
+    let earlier = content
+        .answers
+        .iter()
+        .map(|it| &it.id)
+        .chain(&content.reply_to)
+        .chain(&content.thread);
+    for (name, (_, project)) in content
+        .to
+        .iter()
+        .filter_map(|name| Some((name, name.split()?)))
+    {
+        let events = earlier
+            .clone()
+            .filter_map(|id| cx.db.index().and_then(|it| it.event(id)).transpose());
         let is_from_there = |it: &Event| it.head.actor.split().is_some_and(|(_, it)| it == project);
-        let machine = match events.collect::<Result<Vec<_>>>()?.into_iter().find(is_from_there) {
+        let machine = match events
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .find(is_from_there)
+        {
             Some(copy) => Some(copy.head.machine),
-            None if cx.store.links.all()?.contains_key(&project) => Some(cx.store.keys.key()?.machine()),
+            None if cx.store.links.all()?.contains_key(&project) => {
+                Some(cx.store.keys.key()?.machine())
+            }
             None => last_carrier(cx, name)?,
         };
         let unknown = || {
-            NotFound
-                .error(format!("no project is linked as \"{project}\""), format!("`msg link {project} PATH` links it"))
+            NotFound.error(
+                format!("no project is linked as \"{project}\""),
+                format!("`msg link {project} PATH` links it"),
+            )
         };
         let machine = machine.ok_or_else(unknown)?;
         content.via.entry(project).or_insert(machine);
@@ -117,9 +161,12 @@ pub(super) fn choose_carriers(cx: &Context, content: &mut Content) -> Result<()>
 pub(super) fn agents(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
     let mut all = Vec::new();
     for (name, link) in list(cx)? {
-        let agents =
-            open(cx, &name, &link).and_then(|far| far.refresh().and_then(|()| who::of_this_project(&far, everyone)));
-        let agents = agents.inspect_err(|error| cx.remark(format!("{name} is left out: {}", one_line(error))));
+        let agents = open(cx, &name, &link).and_then(|far| {
+            far.refresh()
+                .and_then(|()| who::of_this_project(&far, everyone))
+        });
+        let agents = agents
+            .inspect_err(|error| cx.remark(format!("{name} is left out: {}", one_line(error))));
         all.extend(
             agents
                 .into_iter()
@@ -138,13 +185,17 @@ pub(super) fn carry_quietly(cx: &Context) {
     }
     for (name, link) in list(cx).unwrap_or_default() {
         // `msg doctor` and the next send say that it has gone.
-        let Ok(far) = open(cx, &name, &link) else { continue };
+        let Ok(far) = open(cx, &name, &link) else {
+            continue;
+        };
         // Nobody waits long for another project's lock: the next command or the worker tries again.
         if cx.env.is_our_binary {
             far.set_timeout(Duration::ZERO);
         }
         match carry::carry(cx, &far, &name, &link) {
-            Err(error) if error.is::<Stuck>() => cx.remark(format!("the link {name} is held up: {}", one_line(&error))),
+            Err(error) if error.is::<Stuck>() => {
+                cx.remark(format!("the link {name} is held up: {}", one_line(&error)))
+            }
             carried => carried.unwrap_or_else(|error| cx.log("link", &error)),
         }
         if link.is_remote && !far.store.locks.is_held(Lock::Worker) && upkeep::is_unpushed(&far) {
@@ -156,9 +207,16 @@ pub(super) fn carry_quietly(cx: &Context) {
 /// For a wait, and for the worker: has the linked projects' remotes looked at.
 pub(super) fn poll(cx: &Context) -> Result<()> {
     if cx.env.sandboxed {
-        return if cx.store.links.has_any() { cx.store.jobs.ask_for(Job::Monitor) } else { Ok(()) };
+        return if cx.store.links.has_any() {
+            cx.store.jobs.ask_for(Job::Monitor)
+        } else {
+            Ok(())
+        };
     }
-    for far in list(cx)?.iter().flat_map(|(name, link)| open(cx, name, link)) {
+    for far in list(cx)?
+        .iter()
+        .flat_map(|(name, link)| open(cx, name, link))
+    {
         waiting::poll_own(&far, true).unwrap_or_else(|error| cx.log("link", &error));
     }
     carry_quietly(cx);
@@ -181,5 +239,9 @@ pub(super) fn sync(cx: &Context, insists: bool, is_wanted: impl Fn(&Name) -> boo
         }
         carry::carry(cx, &far, name, link)
     };
-    list(cx)?.iter().filter(|(name, _)| is_wanted(name)).map(sync).fold(Ok(()), Result::and)
+    list(cx)?
+        .iter()
+        .filter(|(name, _)| is_wanted(name))
+        .map(sync)
+        .fold(Ok(()), Result::and)
 }

@@ -19,11 +19,17 @@ pub fn keep_timers(cx: &Context) -> Result<bool> {
     let mut is_waiting = false;
     for (id, due) in cx.db.tasks()?.due()? {
         is_waiting |= due > cx.now();
-        if let Some(task) = (due <= cx.now()).then(|| cx.db.tasks()?.get(&id)).transpose()?.flatten() {
+        if let Some(task) = (due <= cx.now())
+            .then(|| cx.db.tasks()?.get(&id))
+            .transpose()?
+            .flatten()
+        {
             stalls::report(cx, &task.from, &id, Stall::Overdue)?;
         }
     }
-    let Some(course) = inbox::timer(cx, None).whole_course() else { return Ok(is_waiting) };
+    let Some(course) = inbox::timer(cx, None).whole_course() else {
+        return Ok(is_waiting);
+    };
     // Those behind the first in a queue have the same trouble, and one notice says it.
     for task in cx.db.tasks()?.heads_of_queues()? {
         if cx.now().since(task.since) < course {

@@ -13,24 +13,49 @@ use crate::rules::{presence, secrets};
 use crate::store::database::settle;
 
 /// Hands back a task that the actor holds. `None` if the word is not the id of a request.
-pub fn release(cx: &Context, actor: &Actor, word: &str, note: Option<&str>) -> Result<Option<Sent>> {
+pub fn release(
+    cx: &Context,
+    actor: &Actor,
+    word: &str,
+    note: Option<&str>,
+) -> Result<Option<Sent>> {
     run(cx, || {
         let found = cx.db.messages()?.named_by(word);
-        let Some(task) = found.map(|it| cx.db.tasks()?.get(&it.id)).transpose()?.flatten() else { return Ok(None) };
+        let Some(task) = found
+            .map(|it| cx.db.tasks()?.get(&it.id))
+            .transpose()?
+            .flatten()
+        else {
+            return Ok(None);
+        };
         let id = task.id.short();
         if !task.one {
-            let hint = format!("`msg reply {id} --failed` gives it up, and `msg forward {id} NAME` passes it on");
-            return Err(Refused
-                .error(format!("{id} is not a task for one of several, so there is no next to give it to"), hint));
+            let hint = format!(
+                "`msg reply {id} --failed` gives it up, and `msg forward {id} NAME` passes it on"
+            );
+            return Err(Refused.error(
+                format!("{id} is not a task for one of several, so there is no next to give it to"),
+                hint,
+            ));
         }
         if let Some(kind) = note.and_then(secrets::find) {
-            return Err(Refused
-                .error(format!("the note looks like it holds {kind}"), "mail stays in git for good; leave it out"));
+            return Err(Refused.error(
+                format!("the note looks like it holds {kind}"),
+                "mail stays in git for good; leave it out",
+            ));
         }
         if !end_try(cx, &task, (&actor.name, actor.by), Return::Released, note)? {
-            return Err(Refused.error(format!("{} does not hold {id}", actor.name), "`msg board` shows who does"));
+            return Err(Refused.error(
+                format!("{} does not hold {id}", actor.name),
+                "`msg board` shows who does",
+            ));
         }
-        Ok(Some(publish(cx, actor, cx.db.messages()?.expect(&task.id)?, false)))
+        Ok(Some(publish(
+            cx,
+            actor,
+            cx.db.messages()?.expect(&task.id)?,
+            false,
+        )))
     })
 }
 
@@ -44,7 +69,8 @@ pub fn end_try(
 ) -> Result<bool> {
     let mut has_ended = false;
     settle::record_all(&cx.db, || {
-        let is_same = |now: &Task| now.state.is_open() && !now.is_passed_on && now.tries == task.tries;
+        let is_same =
+            |now: &Task| now.state.is_open() && !now.is_passed_on && now.tries == task.tries;
         has_ended = task.hold().is_some_and(|it| it.name == *name)
             && cx.db.tasks()?.get(&task.id)?.is_some_and(|it| is_same(&it));
         let kind = EventKind::Returned {
@@ -53,7 +79,10 @@ pub fn end_try(
             why,
             note: note.map(one_line_of),
         };
-        has_ended.then(|| cx.sign_next(name, by, kind)).into_iter().collect()
+        has_ended
+            .then(|| cx.sign_next(name, by, kind))
+            .into_iter()
+            .collect()
     })?;
     Ok(has_ended)
 }
@@ -86,13 +115,22 @@ fn has_died(cx: &Context, hold: &Try) -> Result<bool> {
     let last = sessions.holder(&hold.name)?;
     let last_hook = last.as_ref().and_then(|it| sessions.activity(&it.id));
     if last.is_some_and(|it| {
-        it.name == hold.name && (sessions.is_live(&it) || presence::is_being_cleared(&it, last_hook, cx.now()))
+        it.name == hold.name
+            && (sessions.is_live(&it) || presence::is_being_cleared(&it, last_hook, cx.now()))
     }) {
         return Ok(false);
     }
-    let claimant = cx.db.index()?.event(&hold.claim)?.and_then(|claim| claim.head.site?.session);
+    let claimant = cx
+        .db
+        .index()?
+        .event(&hold.claim)?
+        .and_then(|claim| claim.head.site?.session);
     // Clones that share a key, as CI jobs do, know only their own sessions.
-    let is_known =
-        claimant.and_then(|id| SessionId::new(&id)).map(|id| sessions.get(&id)).transpose()?.flatten().is_some();
+    let is_known = claimant
+        .and_then(|id| SessionId::new(&id))
+        .map(|id| sessions.get(&id))
+        .transpose()?
+        .flatten()
+        .is_some();
     Ok(is_known || last_hook.is_some_and(|(_, seen)| seen >= hold.at))
 }

@@ -26,29 +26,52 @@ pub fn keep(cx: &Light, session: &Session, words: &str) -> Result<()> {
 
 /// For a name whose session has ended. It closes nothing.
 pub fn pass_on(cx: &Context, name: &Name) -> Result<()> {
-    let Some(file) = cx.store.sessions.holder(name)?.map(|it| cx.store.sessions.last_words_file(&it.id)) else {
+    let Some(file) = cx
+        .store
+        .sessions
+        .holder(name)?
+        .map(|it| cx.store.sessions.last_words_file(&it.id))
+    else {
         return Ok(());
     };
-    let Some((said_at, words)) = files::read_json::<(Time, String)>(&file)? else { return Ok(()) };
+    let Some((said_at, words)) = files::read_json::<(Time, String)>(&file)? else {
+        return Ok(());
+    };
     // Of two processes that get here, one removes it.
     if !files::remove(&file)? {
         return Ok(());
     }
-    let body =
-        secrets::find(&words).map_or(words, |kind| format!("(They are left out, since they seem to hold {kind}.)"));
-    for request in inbox::still_owed(cx, name)?.into_iter().filter(|it| it.kind == MessageType::Request) {
-        if cx.db.tasks()?.get(&request.id)?.is_none_or(|task| task.released > said_at) {
+    let body = secrets::find(&words).map_or(words, |kind| {
+        format!("(They are left out, since they seem to hold {kind}.)")
+    });
+    for request in inbox::still_owed(cx, name)?
+        .into_iter()
+        .filter(|it| it.kind == MessageType::Request)
+    {
+        if cx
+            .db
+            .tasks()?
+            .get(&request.id)?
+            .is_none_or(|task| task.released > said_at)
+        {
             continue;
         }
         let to = taken_over(cx, &request.id)?.map_or(request.from, |(origin, _)| origin);
         let content = Content {
-            subject: Some("No answer: the run ended with this open. These were its last words.".to_owned()),
+            subject: Some(
+                "No answer: the run ended with this open. These were its last words.".to_owned(),
+            ),
             task: request.task,
             reply_to: Some(request.id),
             thread: Some(request.thread),
             ..Content::new(vec![to], body.clone())
         };
-        cx.spool(name, Author::Agent, EventKind::Sent(Box::new(content)), Survive::PowerCut)?;
+        cx.spool(
+            name,
+            Author::Agent,
+            EventKind::Sent(Box::new(content)),
+            Survive::PowerCut,
+        )?;
     }
     cx.refresh()
 }

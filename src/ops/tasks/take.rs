@@ -40,9 +40,13 @@ pub fn take_for(cx: &Context, actor: &Actor, filter: &Filter) -> Result<()> {
     register(cx, actor)?;
     let failure = match trouble::current(&cx.store).filter(|_| cx.settings().is_shared()) {
         Some(trouble) if !trouble.is_due(cx.now()) => Some(trouble.why),
-        _ => take(cx, cx.sharing(), takers).err().map(|error| one_line(&error)),
+        _ => take(cx, cx.sharing(), takers)
+            .err()
+            .map(|error| one_line(&error)),
     };
-    failure.into_iter().for_each(|why| cx.remark(format!("a task is on offer, but could not be taken: {why}")));
+    failure
+        .into_iter()
+        .for_each(|why| cx.remark(format!("a task is on offer, but could not be taken: {why}")));
     Ok(())
 }
 
@@ -53,7 +57,11 @@ pub fn is_on_offer(cx: &Context, actor: &Actor) -> Result<bool> {
 
 /// For the end of a sync.
 pub fn for_sessions(cx: &Context, sharing: Sharing) -> Result<()> {
-    if picks(cx, Takers::Here)?.is_empty() { Ok(()) } else { take(cx, sharing, Takers::Here) }
+    if picks(cx, Takers::Here)?.is_empty() {
+        Ok(())
+    } else {
+        take(cx, sharing, Takers::Here)
+    }
 }
 
 /// The same where mail is not shared. Where it is, this asks for a sync.
@@ -69,7 +77,12 @@ pub fn for_sessions_offline(cx: &Context) -> Result<()> {
 }
 
 fn take(cx: &Context, sharing: Sharing, takers: Takers) -> Result<()> {
-    let decide = || picks(cx, takers)?.iter().map(|(task, name)| claim(cx, task, name, takers)).collect();
+    let decide = || {
+        picks(cx, takers)?
+            .iter()
+            .map(|(task, name)| claim(cx, task, name, takers))
+            .collect()
+    };
     if cx.settings().is_shared() {
         contest(sharing, decide)?
     } else {
@@ -86,15 +99,27 @@ fn picks(cx: &Context, takers: Takers) -> Result<Vec<(Task, Name)>> {
     }
     let (mut free, mut offers) = (free(cx, takers)?, BTreeMap::new());
     for (name, _) in &free {
-        let offered = tasks.offered_to(name, free.len() + MOST_LOOKED_AT)?.into_iter();
-        offers.extend(offered.map(|(clock, task)| ((Reverse(task.priority), clock, task.id.clone()), task)));
+        let offered = tasks
+            .offered_to(name, free.len() + MOST_LOOKED_AT)?
+            .into_iter();
+        offers.extend(
+            offered.map(|(clock, task)| ((Reverse(task.priority), clock, task.id.clone()), task)),
+        );
     }
     let (idle_elsewhere, mut picks) = (idle_elsewhere(cx)?, Vec::new());
     // With no remote to ask, a task that came on a code branch is its sender's machine's to give.
-    for task in offers.into_values().filter(|task| settings.is_shared() || !task.is_remote) {
+    for task in offers
+        .into_values()
+        .filter(|task| settings.is_shared() || !task.is_remote)
+    {
         let mut able = Vec::new();
-        for (name, freedom) in free.iter().filter(|(name, _)| taking::may_take(&task, name)) {
-            able.extend(would_get(cx, &task, (name, *freedom), takers)?.then(|| (name.clone(), *freedom)));
+        for (name, freedom) in free
+            .iter()
+            .filter(|(name, _)| taking::may_take(&task, name))
+        {
+            able.extend(
+                would_get(cx, &task, (name, *freedom), takers)?.then(|| (name.clone(), *freedom)),
+            );
         }
         if let Some(name) = taking::choose(&task, &able, &idle_elsewhere, cx.now()) {
             free.retain(|(other, _)| other != name);
@@ -110,23 +135,49 @@ fn free(cx: &Context, takers: Takers) -> Result<Vec<(Name, Freedom)>> {
         free.push((actor.name.clone(), Freedom::Asking));
     } else {
         for session in cx.store.sessions.live()? {
-            let (state, (owes, has_unseen)) = (presence::state(cx, &session)?, cx.db.tasks()?.load_of(&session.name)?);
+            let (state, (owes, has_unseen)) = (
+                presence::state(cx, &session)?,
+                cx.db.tasks()?.load_of(&session.name)?,
+            );
             // Any session gets its mail at its start, and a headless one has its prompt already.
-            let is_reached = presence::is_wakeable(cx, &session) || cx.hooked.get() == Some(&session.id);
-            free.extend(taking::freedom(state, is_reached, owes, has_unseen).map(|it| (session.name, it)));
+            let is_reached =
+                presence::is_wakeable(cx, &session) || cx.hooked.get() == Some(&session.id);
+            free.extend(
+                taking::freedom(state, is_reached, owes, has_unseen).map(|it| (session.name, it)),
+            );
         }
-        free.extend(start::startable(cx)?.into_iter().map(|name| (name, Freedom::Startable)));
+        free.extend(
+            start::startable(cx)?
+                .into_iter()
+                .map(|name| (name, Freedom::Startable)),
+        );
     }
     let tasks = cx.db.tasks()?;
-    free.into_iter().filter_map(|it| tasks.is_holding(&it.0).map(|is| (!is).then_some(it)).transpose()).collect()
+    free.into_iter()
+        .filter_map(|it| {
+            tasks
+                .is_holding(&it.0)
+                .map(|is| (!is).then_some(it))
+                .transpose()
+        })
+        .collect()
 }
 
 /// Whether the task would reach the name, once claimed.
-fn would_get(cx: &Context, task: &Task, (name, freedom): (&Name, Freedom), takers: Takers) -> Result<bool> {
-    let Some(message) = cx.db.messages()?.as_sent(&task.id, None)? else { return Ok(false) };
-    Ok(inbox::forbidden(cx, &message.from, message.by, message.kind, name)?.is_none()
-        && !matches!(takers, Takers::Asking(_, filter) if !filter.accepts(&message))
-        && (freedom != Freedom::Startable || start::is_reason(cx, name, &message)?))
+fn would_get(
+    cx: &Context,
+    task: &Task,
+    (name, freedom): (&Name, Freedom),
+    takers: Takers,
+) -> Result<bool> {
+    let Some(message) = cx.db.messages()?.as_sent(&task.id, None)? else {
+        return Ok(false);
+    };
+    Ok(
+        inbox::forbidden(cx, &message.from, message.by, message.kind, name)?.is_none()
+            && !matches!(takers, Takers::Asking(_, filter) if !filter.accepts(&message))
+            && (freedom != Freedom::Startable || start::is_reason(cx, name, &message)?),
+    )
 }
 
 fn idle_elsewhere(cx: &Context) -> Result<Vec<Name>> {
@@ -140,26 +191,51 @@ fn idle_elsewhere(cx: &Context) -> Result<Vec<Name>> {
 fn claim(cx: &Context, task: &Task, name: &Name, takers: Takers) -> Result<SignedEvent> {
     let site = match takers {
         Takers::Asking(actor, _) => site(&cx.store.project, actor.own_session().map(|it| &it.id)),
-        Takers::Here => cx.store.sessions.live_holder(name)?.and_then(|session| site_of(cx, &session)),
+        Takers::Here => cx
+            .store
+            .sessions
+            .live_holder(name)?
+            .and_then(|session| site_of(cx, &session)),
     };
     let kind = EventKind::Claimed {
         message: task.id.clone(),
         attempt: task.tries.len() as u8 + 1,
         earlier: earlier(cx, task)?,
     };
-    cx.sign_at(site, (name, Author::Agent), cx.now(), cx.db.index()?.clock()?, kind)
+    cx.sign_at(
+        site,
+        (name, Author::Agent),
+        cx.now(),
+        cx.db.index()?.clock()?,
+        kind,
+    )
 }
 
 pub fn site_of(cx: &Context, session: &Session) -> Option<Site> {
     let worktree = Project::find(&session.worktree, cx.env.data_dir.as_deref());
-    site(worktree.as_ref().unwrap_or(&cx.store.project), Some(&session.id))
+    site(
+        worktree.as_ref().unwrap_or(&cx.store.project),
+        Some(&session.id),
+    )
 }
 
 /// What the next holder should know of the last try.
 fn earlier(cx: &Context, task: &Task) -> Result<Option<String>> {
-    let Some(last) = task.tries.last() else { return Ok(None) };
-    let branch = cx.db.index()?.event(&last.claim)?.and_then(|claim| claim.head.site?.branch);
-    let place = branch.map(|branch| format!("; any work that it left is on branch {branch}")).unwrap_or_default();
-    let note = last.note.as_ref().map(|note| format!("; it said: {note}")).unwrap_or_default();
+    let Some(last) = task.tries.last() else {
+        return Ok(None);
+    };
+    let branch = cx
+        .db
+        .index()?
+        .event(&last.claim)?
+        .and_then(|claim| claim.head.site?.branch);
+    let place = branch
+        .map(|branch| format!("; any work that it left is on branch {branch}"))
+        .unwrap_or_default();
+    let note = last
+        .note
+        .as_ref()
+        .map(|note| format!("; it said: {note}"))
+        .unwrap_or_default();
     Ok(Some(one_line_of(&format!("{}{place}{note}", ending(last)))))
 }

@@ -16,7 +16,11 @@ pub fn do_quick_jobs(cx: &Context) -> Result<()> {
     if cx.store.jobs.take(Job::Notify)? {
         notify::notify(cx)?;
     }
-    if cx.store.jobs.take(Job::Mirror)? { restore_mirror(cx) } else { Ok(()) }
+    if cx.store.jobs.take(Job::Mirror)? {
+        restore_mirror(cx)
+    } else {
+        Ok(())
+    }
 }
 
 /// A hook manager may have taken over git's hooks. From a sandbox they are out of reach.
@@ -39,7 +43,11 @@ pub fn do_slow_jobs(cx: &Context) -> Result<()> {
     if cx.store.jobs.has(Job::Repack) {
         repack(cx)?;
     }
-    if tidy::is_due(cx) { tidy::tidy(cx).map(drop) } else { Ok(()) }
+    if tidy::is_due(cx) {
+        tidy::tidy(cx).map(drop)
+    } else {
+        Ok(())
+    }
 }
 
 pub fn repack(cx: &Context) -> Result<()> {
@@ -63,7 +71,8 @@ pub fn exchange(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Sync
         Urgency::Now => Push::Now(&here),
         Urgency::WhenDue => Push::IfDue(&here),
     };
-    let may_take = urgency == Urgency::Now || trouble::current(&cx.store).is_none_or(|it| it.is_due(cx.now()));
+    let may_take =
+        urgency == Urgency::Now || trouble::current(&cx.store).is_none_or(|it| it.is_due(cx.now()));
     let synced = branch::exchange(sharing, push)?;
     if may_take {
         tasks::take::for_sessions(cx, sharing)?;
@@ -73,9 +82,18 @@ pub fn exchange(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Sync
         return Ok(synced);
     }
     for name in cx.store.inboxes.names()? {
-        if cx.db.names()?.record(&name)?.is_some_and(|record| !record.remote) {
+        if cx
+            .db
+            .names()?
+            .record(&name)?
+            .is_some_and(|record| !record.remote)
+        {
             inbox::try_open(cx, &name, Duration::ZERO, |mut inbox| {
-                inbox.entries().to_vec().iter().try_for_each(|entry| inbox.read(entry).map(drop))?;
+                inbox
+                    .entries()
+                    .to_vec()
+                    .iter()
+                    .try_for_each(|entry| inbox.read(entry).map(drop))?;
                 inbox.close(Author::Agent)
             })?;
         }
@@ -94,7 +112,11 @@ pub fn sync_quietly(cx: &Context) -> Result<()> {
     follow_git_hooks(cx);
     pulled::import_if_pulled(cx.sharing_unattended());
     // A program that links the library has no worker to push later.
-    let urgency = if cx.env.is_our_binary { Urgency::WhenDue } else { Urgency::Now };
+    let urgency = if cx.env.is_our_binary {
+        Urgency::WhenDue
+    } else {
+        Urgency::Now
+    };
     exchange(cx, cx.sharing_unattended(), urgency)
         .map(drop)
         .or_else(|error| trouble::current(&cx.store).map(drop).ok_or(error))
@@ -120,5 +142,7 @@ pub fn scrub_if_asked(cx: &Context) -> Result<()> {
         // Taken last, so that a scrub that is killed is done again. The locks keep a second purge from asking in between.
         cx.store.jobs.take(Job::Scrub).map(drop)
     };
-    cx.store.locks.holding(Lock::Sync, || cx.store.locks.holding(Lock::Import, scrub))
+    cx.store
+        .locks
+        .holding(Lock::Sync, || cx.store.locks.holding(Lock::Import, scrub))
 }

@@ -42,12 +42,14 @@ pub fn finish(cx: &Context) {
     }
     links::carry_quietly(cx);
     // A sandbox leaves the links to the worker, which a session needs for them anyway.
-    let needs_worker = || cx.env.sandboxed || !(cx.store.locks.is_held(Lock::Worker) || cx.env.clients.is_empty());
+    let needs_worker =
+        || cx.env.sandboxed || !(cx.store.locks.is_held(Lock::Worker) || cx.env.clients.is_empty());
     if cx.store.links.has_any() && needs_worker() {
         let _ = cx.store.jobs.ask_for(Job::Monitor);
     }
     // Only the worker starts agents, and after a start of the machine there is none.
-    let may_start = |name: &Name| cx.settings().syncs_by_itself() || cx.store.inboxes.may_have_mail(name);
+    let may_start =
+        |name: &Name| cx.settings().syncs_by_itself() || cx.store.inboxes.may_have_mail(name);
     if cx.env.is_our_binary
         && !cx.store.locks.is_held(Lock::Worker)
         && cx.settings().start_commands().keys().any(may_start)
@@ -62,17 +64,30 @@ pub fn finish(cx: &Context) {
 /// Whether there is something to push, and it is time to try.
 pub(super) fn is_unpushed(cx: &Context) -> bool {
     // No command tries a remote that has hung, so the worker must.
-    let has_hung = || cx.settings().syncs_by_itself() && trouble::current(&cx.store).is_some_and(|it| it.is_slow);
-    (may_sync_now(cx) || has_hung()) && cx.db.pushed().and_then(|it| it.is_behind(i64::MAX)).is_ok_and(|is| is)
+    let has_hung = || {
+        cx.settings().syncs_by_itself() && trouble::current(&cx.store).is_some_and(|it| it.is_slow)
+    };
+    (may_sync_now(cx) || has_hung())
+        && cx
+            .db
+            .pushed()
+            .and_then(|it| it.is_behind(i64::MAX))
+            .is_ok_and(|is| is)
 }
 
 pub(super) fn has_work(cx: &Light) -> bool {
-    cx.store.jobs.has_any() || cx.store.spool.backlog().is_ok_and(|it| it != Backlog::Empty)
+    cx.store.jobs.has_any()
+        || cx
+            .store
+            .spool
+            .backlog()
+            .is_ok_and(|it| it != Backlog::Empty)
 }
 
 /// Whether the settings allow it, and it is not too soon after a failure.
 fn may_sync_now(cx: &Light) -> bool {
-    cx.settings().syncs_by_itself() && trouble::current(&cx.store).is_none_or(|trouble| trouble.is_due(cx.now()))
+    cx.settings().syncs_by_itself()
+        && trouble::current(&cx.store).is_none_or(|trouble| trouble.is_due(cx.now()))
 }
 
 /// A program that links the library has no `msg` to start as the worker, and does the jobs itself.
@@ -83,13 +98,19 @@ pub(super) fn hand_over(cx: &Context) {
         let is_asked = cx.store.jobs.take(Job::Sync)?;
         if may_sync_now(cx) && (is_asked || cx.db.pushed()?.is_behind(i64::MAX)?) {
             jobs::sync_quietly(cx)?;
-        } else if is_asked && trouble::current(&cx.store).is_some_and(|trouble| trouble.is_push_only) {
+        } else if is_asked
+            && trouble::current(&cx.store).is_some_and(|trouble| trouble.is_push_only)
+        {
             // Its failure is noted, as above.
             let _ = branch::exchange(cx.sharing_unattended(), Push::Never);
         }
         jobs::do_slow_jobs(cx)
     };
-    if cx.env.is_our_binary { wake_worker(cx) } else { do_jobs().unwrap_or_else(|error| cx.log("upkeep", &error)) }
+    if cx.env.is_our_binary {
+        wake_worker(cx)
+    } else {
+        do_jobs().unwrap_or_else(|error| cx.log("upkeep", &error))
+    }
 }
 
 /// Has the worker look for work, and starts one if none runs.
@@ -108,7 +129,10 @@ pub(super) fn wake_worker(cx: &Light) {
             started.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
             started.push(child);
         }
-        (spawned, _) => spawned.err().iter().for_each(|error| cx.log("upkeep", error)),
+        (spawned, _) => spawned
+            .err()
+            .iter()
+            .for_each(|error| cx.log("upkeep", error)),
     }
 }
 
@@ -120,7 +144,12 @@ pub(super) fn spawn(cx: &Light, role: &str) -> Result<Child> {
 fn spawn_program(cx: &Light, program: &Path, role: &str) -> Result<Child> {
     let mut command = Command::new(program);
     // The directory is an argument: given to `Command`, it makes a static binary fork, which is slower.
-    command.arg(role).arg(&cx.store.project.top).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .arg(role)
+        .arg(&cx.store.project.top)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     // A linked project's worker must not sign with our key.
     if cx.env.key.is_none() && crate::env::variable("AGENT_MAIL_KEY").is_some() {
         command.env_remove("AGENT_MAIL_KEY");
@@ -130,12 +159,16 @@ fn spawn_program(cx: &Light, program: &Path, role: &str) -> Result<Child> {
 
 /// Finishes what a killed sender left undone, and takes in what a `git pull` brought.
 pub fn catch_up(cx: &Context) {
-    cx.refresh().unwrap_or_else(|error| cx.log("catch-up", &error));
+    cx.refresh()
+        .unwrap_or_else(|error| cx.log("catch-up", &error));
     pulled::import_if_pulled(cx.sharing_unattended());
 }
 
 /// Does every slow job, due or not. Returns how many old files it cleared from `.agent-mail/`.
 pub fn collect_garbage(cx: &Context) -> Result<usize> {
     catch_up(cx);
-    scrub_if_asked(cx).and_then(|()| jobs::repack(cx)).and_then(|()| tidy::tidy(cx)).inspect(|_| finish(cx))
+    scrub_if_asked(cx)
+        .and_then(|()| jobs::repack(cx))
+        .and_then(|()| tidy::tidy(cx))
+        .inspect(|_| finish(cx))
 }

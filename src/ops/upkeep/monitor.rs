@@ -47,19 +47,33 @@ impl Monitor {
 
     /// Tells whoever waits on a name that has died, is stuck or never came. Returns whether there is more to watch.
     fn watch_requests(&mut self, cx: &Context) -> Result<bool> {
-        let (open, before, mut is_waiting) =
-            (cx.db.messages()?.open_copies()?, std::mem::take(&mut self.watched), false);
+        let (open, before, mut is_waiting) = (
+            cx.db.messages()?.open_copies()?,
+            std::mem::take(&mut self.watched),
+            false,
+        );
         let starts = cx.settings().start_commands();
         for copies in open.chunk_by(|a, b| a.name == b.name) {
             let name = &copies[0].name;
-            let (record, session) =
-                (cx.db.names()?.record(name)?, cx.store.sessions.holder(name)?.filter(|it| it.name == *name));
-            let last_hook = session.as_ref().and_then(|it| cx.store.sessions.activity(&it.id));
-            let (stall, seen) =
-                (session.as_ref().and_then(|it| presence::stall(cx, it)), last_hook.map(|(_, seen)| seen));
+            let (record, session) = (
+                cx.db.names()?.record(name)?,
+                cx.store
+                    .sessions
+                    .holder(name)?
+                    .filter(|it| it.name == *name),
+            );
+            let last_hook = session
+                .as_ref()
+                .and_then(|it| cx.store.sessions.activity(&it.id));
+            let (stall, seen) = (
+                session.as_ref().and_then(|it| presence::stall(cx, it)),
+                last_hook.map(|(_, seen)| seen),
+            );
             let live = session.as_ref().filter(|_| stall != Some(Stall::Gone));
             let is_person = name.is_human() || record.as_ref().is_some_and(NameRecord::is_person);
-            if live.is_none() && (is_person || name.is_linked() || is_elsewhere(record.as_ref(), last_hook)) {
+            if live.is_none()
+                && (is_person || name.is_linked() || is_elsewhere(record.as_ref(), last_hook))
+            {
                 continue;
             }
             if stall == Some(Stall::Gone) {
@@ -70,10 +84,14 @@ impl Monitor {
                 // A sender whose mail came after the session's end was told so when it sent.
                 let had_it = before.contains(&key)
                     || seen.is_some_and(|seen| {
-                        copy.sent_at <= seen && cx.now().since(seen) < TOO_LATE && !(copy.is_pending && copy.is_remote)
+                        copy.sent_at <= seen
+                            && cx.now().since(seen) < TOO_LATE
+                            && !(copy.is_pending && copy.is_remote)
                     });
                 match stall {
-                    Some(Stall::Gone) if had_it && !(copy.is_pending && starts.contains_key(name)) => {
+                    Some(Stall::Gone)
+                        if had_it && !(copy.is_pending && starts.contains_key(name)) =>
+                    {
                         stalls::report_since(cx, name, &copy.id, Stall::Gone, seen)?
                     }
                     Some(Stall::Gone) | None => {}
@@ -95,25 +113,36 @@ impl Monitor {
         let mut is_waiting = false;
         for session in sessions {
             let (name, last_hook) = (&session.name, cx.store.sessions.activity(&session.id));
-            let timer = inbox::timer(cx, last_hook.filter(|(it, _)| *it == Activity::Idle).map(|(_, since)| since));
+            let timer = inbox::timer(
+                cx,
+                last_hook
+                    .filter(|(it, _)| *it == Activity::Idle)
+                    .map(|(_, since)| since),
+            );
             let mut state = inbox::state(cx, name)?;
             if state.owed.has_step_due(timer) {
                 inbox::try_open(cx, name, Duration::ZERO, |mut inbox| {
                     if timer.idle_since.is_some() && !presence::is_wakeable(cx, session) {
                         inbox.state.owed.skip(timer);
                     }
-                    inbox.review_owed(timer).and_then(|()| inbox.close(Author::Agent))
+                    inbox
+                        .review_owed(timer)
+                        .and_then(|()| inbox.close(Author::Agent))
                 })?;
                 state = inbox::state(cx, name)?;
             }
             let is_held = state.budget.holds_mail() && cx.store.inboxes.may_have_mail(name);
-            let has_timed_pause = pause::current(cx, name)?.current().is_some_and(|it| it.until.is_some());
+            let has_timed_pause = pause::current(cx, name)?
+                .current()
+                .is_some_and(|it| it.until.is_some());
             is_waiting |= is_held | has_timed_pause | ring_until_heard(cx, session, &state)?;
             if (is_held || state.owed.has_step_due(timer) || state.pause.has_lapsed())
                 && state.budget.has_wake(inbox::allowance(cx), timer.now)
                 && state.pause.current().is_none()
                 && self.rung.get(name).is_none_or(|(at, then)| {
-                    then.owed != state.owed || then.budget != state.budget || at.elapsed() >= RING_AGAIN
+                    then.owed != state.owed
+                        || then.budget != state.budget
+                        || at.elapsed() >= RING_AGAIN
                 })
             {
                 cx.store.bells.ring(name);
@@ -127,20 +156,35 @@ impl Monitor {
 /// Rings for mail that came before the session or while it was starting, or in a turn that Esc then ended.
 /// Returns whether it may have to again.
 fn ring_until_heard(cx: &Context, session: &Session, state: &InboxState) -> Result<bool> {
-    let is_heard = state.wake.is_pending() || state.pause.current().is_some() || state.budget.holds_mail();
+    let is_heard =
+        state.wake.is_pending() || state.pause.current().is_some() || state.budget.holds_mail();
     let last_hook = cx.store.sessions.activity(&session.id);
-    let Some((_, seen)) = last_hook.filter(|_| !is_heard && session.mode != Mode::OneShot) else { return Ok(false) };
-    let age = cx.store.bells.last_ring(session).unwrap_or(cx.now().since(seen));
+    let Some((_, seen)) = last_hook.filter(|_| !is_heard && session.mode != Mode::OneShot) else {
+        return Ok(false);
+    };
+    let age = cx
+        .store
+        .bells
+        .last_ring(session)
+        .unwrap_or(cx.now().since(seen));
     let is_interrupted = cx.store.sessions.is_interrupted(&session.id);
     let is_starting = !is_interrupted && may_miss_bell(session, last_hook, cx.now());
-    let is_in_tool =
-        session.transcript.is_some() && matches!(last_hook, Some((Activity::InTool | Activity::Blocked, _)));
+    let is_in_tool = session.transcript.is_some()
+        && matches!(last_hook, Some((Activity::InTool | Activity::Blocked, _)));
     // A script starts its listener after the session's first hook.
-    let is_reached = presence::is_wakeable(cx, session) || (age < UNHEARD && !session.is_connection());
+    let is_reached =
+        presence::is_wakeable(cx, session) || (age < UNHEARD && !session.is_connection());
     let is_worth_it = (is_starting || is_in_tool || is_interrupted)
         && is_reached
-        && (state.wake.has_unseen_mail() || cx.store.inboxes.entries(&session.name)?.iter().any(is_worth_a_turn));
-    let is_left_alone = || presence::interrupted_for(cx, session).is_some_and(|still| still >= AFTER_ESC);
+        && (state.wake.has_unseen_mail()
+            || cx
+                .store
+                .inboxes
+                .entries(&session.name)?
+                .iter()
+                .any(is_worth_a_turn));
+    let is_left_alone =
+        || presence::interrupted_for(cx, session).is_some_and(|still| still >= AFTER_ESC);
     if is_worth_it && age >= UNHEARD && (is_starting || is_left_alone()) {
         cx.store.bells.ring(&session.name);
     }
@@ -149,9 +193,19 @@ fn ring_until_heard(cx: &Context, session: &Session, state: &InboxState) -> Resu
 
 /// For a request that no session can be reminded of. Returns whether its time is still to come.
 fn escalate_in_time(cx: &Context, copy: &OpenCopy) -> Result<bool> {
-    let Some(course) = inbox::timer(cx, None).whole_course() else { return Ok(false) };
-    let Some(overdue) = cx.now().since(copy.sent_at).checked_sub(course) else { return Ok(true) };
-    if overdue < TOO_LATE && cx.db.messages()?.last_stall(&copy.id, &copy.name, Stall::Unanswered)?.is_none() {
+    let Some(course) = inbox::timer(cx, None).whole_course() else {
+        return Ok(false);
+    };
+    let Some(overdue) = cx.now().since(copy.sent_at).checked_sub(course) else {
+        return Ok(true);
+    };
+    if overdue < TOO_LATE
+        && cx
+            .db
+            .messages()?
+            .last_stall(&copy.id, &copy.name, Stall::Unanswered)?
+            .is_none()
+    {
         stalls::escalate(cx, &copy.name, &copy.id)?;
     }
     Ok(false)
@@ -160,12 +214,24 @@ fn escalate_in_time(cx: &Context, copy: &OpenCopy) -> Result<bool> {
 /// Records the expiry of commands and requests, which tells their senders. Returns whether one is still to expire.
 fn expire_work(cx: &Context) -> Result<bool> {
     let mut is_waiting = false;
-    for work in cx.db.messages()?.pending_work()?.chunk_by(|a, b| a.0 == b.0) {
+    for work in cx
+        .db
+        .messages()?
+        .pending_work()?
+        .chunk_by(|a, b| a.0 == b.0)
+    {
         let (name, ids): (_, HashSet<&Id>) = (&work[0].0, work.iter().map(|(_, id)| id).collect());
         let mut entries = cx.store.inboxes.entries(name)?;
         entries.retain(|entry| entry.expires.is_some() && ids.contains(&entry.id));
         // Only the recipient's machine knows that it has not been shown.
-        if entries.is_empty() || name.is_linked() || cx.db.names()?.record(name)?.is_some_and(|record| record.remote) {
+        if entries.is_empty()
+            || name.is_linked()
+            || cx
+                .db
+                .names()?
+                .record(name)?
+                .is_some_and(|record| record.remote)
+        {
             continue;
         }
         is_waiting = true;

@@ -36,35 +36,52 @@ impl Starter {
         if commands.is_empty() {
             return Ok(false);
         }
-        self.earlier.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
+        self.earlier
+            .retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         // Mail may come by sync at any time.
         let mut is_waiting = cx.settings().syncs_by_itself();
         for (name, attempt) in starts(cx)?.attempts() {
             is_waiting |= self.follow(cx, name, attempt)?;
         }
         for (name, command) in &commands {
-            let mail = if is_absent(cx, name)? { reasons(cx, name)? } else { Vec::new() };
+            let mail = if is_absent(cx, name)? {
+                reasons(cx, name)?
+            } else {
+                Vec::new()
+            };
             if !mail.is_empty() {
                 is_waiting |= self.start(cx, name, command, mail)?;
-            } else if cx.store.sessions.live_holder(name)?.is_some() && !cx.store.inboxes.may_have_mail(name) {
+            } else if cx.store.sessions.live_holder(name)?.is_some()
+                && !cx.store.inboxes.may_have_mail(name)
+            {
                 change_starts(cx, |starts| starts.forget(name))?;
             }
         }
         Ok(is_waiting)
     }
 
-    fn start(&mut self, cx: &Context, name: &Name, command: &[String], mail: Vec<Id>) -> Result<bool> {
+    fn start(
+        &mut self,
+        cx: &Context,
+        name: &Name,
+        command: &[String],
+        mail: Vec<Id>,
+    ) -> Result<bool> {
         let (live, now, settings) = (cx.store.sessions.live()?.len(), cx.now(), cx.settings());
         let attempt = Attempt { at: now, mail };
         let objection = change_starts(cx, |starts| {
             let objection = starts.objection(name, command, live, settings, now);
-            objection.is_none().then(|| starts.begin(name, command, attempt.clone()));
+            objection
+                .is_none()
+                .then(|| starts.begin(name, command, attempt.clone()));
             objection
         })?;
         let why = match objection {
             None => {
                 match launch::spawn(cx, name, command, &cx.store.project.main, Log::Command) {
-                    Ok(child) => self.earlier.extend(self.running.insert(name.clone(), child)),
+                    Ok(child) => self
+                        .earlier
+                        .extend(self.running.insert(name.clone(), child)),
                     Err(error) => fail(cx, name, &attempt, &format!("{error:#}"))?,
                 }
                 return Ok(true);
@@ -83,7 +100,12 @@ impl Starter {
             }
         };
         for id in &attempt.mail {
-            if cx.db.messages()?.last_stall(id, name, Stall::Unstarted)?.is_none() {
+            if cx
+                .db
+                .messages()?
+                .last_stall(id, name, Stall::Unstarted)?
+                .is_none()
+            {
                 stalls::report_with(cx, name, id, Stall::Unstarted, Some(&why))?;
             }
         }
@@ -93,10 +115,19 @@ impl Starter {
     /// Returns whether there may be more to do for the name.
     fn follow(&mut self, cx: &Context, name: &Name, attempt: &Attempt) -> Result<bool> {
         // In this order: a short run may have taken its mail and ended.
-        let status = self.running.get_mut(name).map(Child::try_wait).transpose()?.flatten();
+        let status = self
+            .running
+            .get_mut(name)
+            .map(Child::try_wait)
+            .transpose()?
+            .flatten();
         cx.refresh()?;
-        let copies =
-            cx.db.messages()?.messages(attempt.mail.clone())?.into_iter().filter_map(|it| it.recipient(name).cloned());
+        let copies = cx
+            .db
+            .messages()?
+            .messages(attempt.mail.clone())?
+            .into_iter()
+            .filter_map(|it| it.recipient(name).cloned());
         let copies: Vec<_> = copies.collect();
         let is_taken = copies.iter().any(|it| it.status >= Status::Delivered);
         if is_taken || copies.iter().all(|it| it.status != Status::Pending) {
@@ -112,18 +143,30 @@ impl Starter {
         };
         // It might yet bring an agent, beside that of the next start.
         if status.is_none() && cx.store.sessions.live_holder(name)?.is_none() {
-            self.running.remove(name).iter_mut().for_each(platform::kill_group);
+            self.running
+                .remove(name)
+                .iter_mut()
+                .for_each(platform::kill_group);
         }
-        fail(cx, name, attempt, &launch::failure(cx, name, Log::Command, &what)).map(|()| true)
+        fail(
+            cx,
+            name,
+            attempt,
+            &launch::failure(cx, name, Log::Command, &what),
+        )
+        .map(|()| true)
     }
 }
 
 /// The mail that is a reason to start the name.
 fn reasons(cx: &Context, name: &Name) -> Result<Vec<Id>> {
     let (entries, mut found) = (cx.store.inboxes.entries(name)?, Vec::new());
-    let is_elsewhere = !entries.is_empty() && presence::elsewhere(cx)?.iter().any(|(it, _)| it == name);
+    let is_elsewhere =
+        !entries.is_empty() && presence::elsewhere(cx)?.iter().any(|(it, _)| it == name);
     for entry in entries.iter().filter(|it| it.by != Author::System) {
-        let Some(message) = cx.store.inboxes.read(name, entry)? else { continue };
+        let Some(message) = cx.store.inboxes.read(name, entry)? else {
+            continue;
+        };
         let is_left = is_elsewhere && !message.one && cx.now().since(message.sent_at) < ELSEWHERE;
         if found.len() < MOST_MAIL && !is_left && is_reason(cx, name, &message)? {
             found.push(message.id);
@@ -136,7 +179,13 @@ fn reasons(cx: &Context, name: &Name) -> Result<Vec<Id>> {
 fn fail(cx: &Context, name: &Name, attempt: &Attempt, why: &str) -> Result<()> {
     let failures = change_starts(cx, |starts| starts.fail(name, cx.now()))?;
     for id in &attempt.mail {
-        if failures == 1 || cx.db.messages()?.last_stall(id, name, Stall::Unstarted)?.is_none() {
+        if failures == 1
+            || cx
+                .db
+                .messages()?
+                .last_stall(id, name, Stall::Unstarted)?
+                .is_none()
+        {
             stalls::report_with(cx, name, id, Stall::Unstarted, Some(why))?;
         }
     }
@@ -150,5 +199,14 @@ fn fail(cx: &Context, name: &Name, attempt: &Attempt, why: &str) -> Result<()> {
         "{name} failed to start {MOST_FAILURES} times, so mail starts it no more until it has run or start.{name} is set again: {}",
         text::line(why, 300)
     );
-    cx.store.alerts.raise(&format!("unstarted-{name}"), &Alert { text, message: None }).and_then(|()| cx.refresh())
+    cx.store
+        .alerts
+        .raise(
+            &format!("unstarted-{name}"),
+            &Alert {
+                text,
+                message: None,
+            },
+        )
+        .and_then(|()| cx.refresh())
 }

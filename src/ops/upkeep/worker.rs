@@ -32,7 +32,13 @@ pub fn serve(cx: &Context) -> Result<()> {
     // A hook that checks whether we run holds the lock for a moment itself.
     let wait = Duration::from_millis(50);
     let binary = Binary::find();
-    let work = || Worker { last_news: cx.now(), ..Worker::default() }.serve(cx, &binary);
+    let work = || {
+        Worker {
+            last_news: cx.now(),
+            ..Worker::default()
+        }
+        .serve(cx, &binary)
+    };
     while let Some(successor) = cx.store.locks.try_holding(Lock::Worker, wait, work)? {
         if let Some(program) = successor {
             return spawn_program(cx, &program, WORKER).map(drop);
@@ -54,7 +60,10 @@ struct Binary {
 impl Binary {
     fn find() -> Self {
         let path = programs::lasting("msg").unwrap_or_default();
-        Self { stamp: files::stamp(&path), path }
+        Self {
+            stamp: files::stamp(&path),
+            path,
+        }
     }
 
     /// An installer may be half-way through, so the new one must show that it runs.
@@ -90,7 +99,11 @@ impl Worker {
     fn serve(&mut self, first: &Context, binary: &Binary) -> Result<Option<PathBuf>> {
         let (watch, home) = (first.store.watchers.watch(), first.store.sessions.home());
         let mut busy = Instant::now();
-        first.store.locks.note_holder(Lock::Worker).unwrap_or_else(|error| first.log("worker", &error));
+        first
+            .store
+            .locks
+            .note_holder(Lock::Worker)
+            .unwrap_or_else(|error| first.log("worker", &error));
         // The project may be moved or deleted under us, and we must not write it back.
         while first.store.project.has_store() && first.store.sessions.home() == home {
             if binary.is_replaced() {
@@ -115,7 +128,9 @@ impl Worker {
                 self.next_look = None;
             }
         }
-        self.slow_failure.take().map_or(Ok(None), |(_, error)| Err(error))
+        self.slow_failure
+            .take()
+            .map_or(Ok(None), |(_, error)| Err(error))
     }
 
     /// Whether no slow job runs.
@@ -131,9 +146,13 @@ impl Worker {
     fn round(&mut self, cx: &Context) -> Result<bool> {
         let store = &cx.store;
         // Behind a stuck process the index does not show what we have reported, and we would report it again.
-        let is_fresh = settle::refresh(&cx.db)
-            .map(|()| true)
-            .or_else(|error| if error.is::<Stuck>() { Ok(false) } else { Err(error) })?;
+        let is_fresh = settle::refresh(&cx.db).map(|()| true).or_else(|error| {
+            if error.is::<Stuck>() {
+                Ok(false)
+            } else {
+                Err(error)
+            }
+        })?;
         store.locks.withdraw_alerts()?;
         if is_fresh
             && (store.jobs.take(Job::Monitor)?
@@ -157,31 +176,49 @@ impl Worker {
         // A scrub holds the sync lock, perhaps for longer than a sync would wait.
         let is_scrubbing = !self.is_free_of_slow_jobs(cx) && store.jobs.has(Job::Scrub);
         let is_free = self.sync.is_free()?;
-        let next_push =
-            cx.settings().syncs_by_itself().then(|| pace::next_push(&cx.db, &self.states)).transpose()?.flatten();
+        let next_push = cx
+            .settings()
+            .syncs_by_itself()
+            .then(|| pace::next_push(&cx.db, &self.states))
+            .transpose()?
+            .flatten();
         if is_free && !is_scrubbing && self.is_sync_due(cx, next_push)? {
             // The sync looks at the sessions for itself, and we must not go on by an older look.
-            (self.polled, self.next_look) = (Some(Instant::now()), self.next_look.filter(|_| next_push.is_none()));
+            (self.polled, self.next_look) = (
+                Some(Instant::now()),
+                self.next_look.filter(|_| next_push.is_none()),
+            );
             self.sync.start(cx, jobs::sync_quietly)?;
         }
         let has_links = store.links.has_any();
         // This project's own mail must go on, whatever becomes of another's.
-        if self.links.is_free().inspect_err(|error| cx.log("link", error)).unwrap_or(true) && has_links {
+        if self
+            .links
+            .is_free()
+            .inspect_err(|error| cx.log("link", error))
+            .unwrap_or(true)
+            && has_links
+        {
             self.tend_links(cx)?;
         }
         if self.is_free_of_slow_jobs(cx)
-            && self.slow_failure.as_ref().is_none_or(|(at, _)| at.elapsed() >= AFTER_FAILURE)
+            && self
+                .slow_failure
+                .as_ref()
+                .is_none_or(|(at, _)| at.elapsed() >= AFTER_FAILURE)
             && jobs::has_slow_jobs(cx)
         {
             self.slow_failure = None;
             self.slow_jobs.start(cx, jobs::do_slow_jobs)?;
         }
-        let is_working = [&self.sync, &self.slow_jobs, &self.links].iter().any(|task| task.0.is_some());
+        let is_working = [&self.sync, &self.slow_jobs, &self.links]
+            .iter()
+            .any(|task| task.0.is_some());
         // A spool that a stuck process keeps from being committed is ours to commit once it is free.
         let is_behind = store.spool.backlog()? != Backlog::Empty;
         // With no session, a push that fails is left to the next command, or if the remote has hung, to the next worker.
-        let will_push =
-            next_push.is_some() && trouble::current(store).is_none_or(|it| it.is_slow && self.polled.is_none());
+        let will_push = next_push.is_some()
+            && trouble::current(store).is_none_or(|it| it.is_slow && self.polled.is_none());
         Ok(self.is_watching
             || is_working
             || is_behind
@@ -200,7 +237,9 @@ impl Worker {
     }
 
     fn is_time_to_poll(&self, cx: &Context, last: Option<Instant>) -> bool {
-        let quiet = cx.now().since(self.last_news.max(inbox::allowance(cx).last_prompt));
+        let quiet = cx
+            .now()
+            .since(self.last_news.max(inbox::allowance(cx).last_prompt));
         last.is_none_or(|polled| polled.elapsed() >= (quiet / 30).clamp(POLL.0, POLL.1))
     }
 
@@ -226,14 +265,18 @@ impl Task {
     /// Passes on the failure of one that has ended.
     fn is_free(&mut self) -> Result<bool> {
         if let Some(thread) = self.0.take_if(|thread| thread.is_finished()) {
-            thread.join().map_err(|_| anyhow::anyhow!("a job panicked"))??;
+            thread
+                .join()
+                .map_err(|_| anyhow::anyhow!("a job panicked"))??;
         }
         Ok(self.0.is_none())
     }
 
     fn start(&mut self, cx: &Context, work: fn(&Context) -> Result<()>) -> Result<()> {
         let cx = cx.reopen()?;
-        self.0 = Some(std::thread::spawn(move || work(&cx).inspect(|()| cx.store.watchers.wake())));
+        self.0 = Some(std::thread::spawn(move || {
+            work(&cx).inspect(|()| cx.store.watchers.wake())
+        }));
         Ok(())
     }
 }

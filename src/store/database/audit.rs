@@ -26,7 +26,12 @@ pub struct Audit {
 pub fn audit(db: &Database) -> Result<Audit> {
     let mut audit = Audit::default();
     let checked = Git::bare(&db.project.repo_dir())
-        .args(["fsck", "--connectivity-only", "--no-dangling", "--no-progress"])
+        .args([
+            "fsck",
+            "--connectivity-only",
+            "--no-dangling",
+            "--no-progress",
+        ])
         .try_run()?;
     if !checked.ok {
         let missing = text::line(String::from_utf8_lossy(&checked.stdout).trim(), 200);
@@ -40,15 +45,23 @@ pub fn audit(db: &Database) -> Result<Audit> {
         Ok(())
     })?;
     // The index's own commit, since senders may move the branch while we look.
-    let head = index.meta::<String>("head")?.and_then(|head| head.parse().ok()).map_or_else(|| repo.head(), Ok)?;
+    let head = index
+        .meta::<String>("head")?
+        .and_then(|head| head.parse().ok())
+        .map_or_else(|| repo.head(), Ok)?;
     repo.added(None, &repo.tree_of(head)?, "", &mut |path, entry| {
-        match repo.read(entry.id()).and_then(|bytes| verifier.open_at(path, bytes)) {
+        match repo
+            .read(entry.id())
+            .and_then(|bytes| verifier.open_at(path, bytes))
+        {
             Ok(signed) if index.has(&signed.id)? || index.is_purged(&signed.id)? => {
                 unseen.remove(&signed.id);
                 audit.verified += 1;
             }
             Ok(_) => audit.invalid.push(format!("{path}: the index lacks it")),
-            Err(why) => audit.invalid.push(text::line(&format!("{path}: {why:#}"), 200)),
+            Err(why) => audit
+                .invalid
+                .push(text::line(&format!("{path}: {why:#}"), 200)),
         }
         db.progress("verifying", audit.verified);
         Ok(())
@@ -56,26 +69,47 @@ pub fn audit(db: &Database) -> Result<Audit> {
 
     // A branch that was reset has no commit to show for what it has lost.
     for id in unseen {
-        audit.invalid.extend(index.has(&id)?.then(|| format!("event {} is not on the mail branch", id.short())));
+        audit.invalid.extend(
+            index
+                .has(&id)?
+                .then(|| format!("event {} is not on the mail branch", id.short())),
+        );
     }
 
     db.locked(|| {
         for (id, name) in Messages(&*index).all_pending()? {
-            let is_due = Messages(&*index).delivery(&id, &name)?.filter(|(_, is_due)| *is_due);
+            let is_due = Messages(&*index)
+                .delivery(&id, &name)?
+                .filter(|(_, is_due)| *is_due);
             // In this order: a hook spools its receipt before it removes the entry.
             if is_due.is_some_and(|(message, _)| !db.inboxes.has(&name, &message))
                 && !db.spool.receipts_of(&name)?.contains(&id)
             {
-                audit.invalid.push(format!("{} is missing from {name}'s inbox", id.short()));
+                audit
+                    .invalid
+                    .push(format!("{} is missing from {name}'s inbox", id.short()));
             }
         }
         Ok(())
     })?;
 
-    let git = Git::bare(&db.project.repo_dir()).set("log.showSignature", "false").set("log.diffMerges", "separate");
-    let flags = ["-m", "--full-history", "--no-renames", "--diff-filter=DMT", "--name-status", "--format=%h"];
+    let git = Git::bare(&db.project.repo_dir())
+        .set("log.showSignature", "false")
+        .set("log.diffMerges", "separate");
+    let flags = [
+        "-m",
+        "--full-history",
+        "--no-renames",
+        "--diff-filter=DMT",
+        "--name-status",
+        "--format=%h",
+    ];
     // Oldest first, since the commit that puts an event right again changes it too.
-    let log = git.args(["log", "--reverse", "--topo-order"]).args(flags).args([BRANCH, "--", "events"]).run()?;
+    let log = git
+        .args(["log", "--reverse", "--topo-order"])
+        .args(flags)
+        .args([BRANCH, "--", "events"])
+        .run()?;
     let mut commit = "";
     for line in log.lines().filter(|line| !line.is_empty()) {
         let Some((change, path)) = line.split_once('\t') else {
@@ -84,10 +118,15 @@ pub fn audit(db: &Database) -> Result<Audit> {
         };
         // Dropping a file that was never a valid event is what a merge should do.
         if let Some(id) = Id::in_path(path).filter(|id| index.has(id).unwrap_or(true))
-            && !audit.tampered.iter().any(|known| known.ends_with(id.short()))
+            && !audit
+                .tampered
+                .iter()
+                .any(|known| known.ends_with(id.short()))
         {
             let verb = if change == "D" { "removed" } else { "changed" };
-            audit.tampered.push(format!("commit {commit} {verb} event {}", id.short()));
+            audit
+                .tampered
+                .push(format!("commit {commit} {verb} event {}", id.short()));
         }
     }
     Ok(audit)

@@ -23,20 +23,32 @@ pub(super) fn first_merge(db: &Database, theirs: Oid) -> Result<Option<Received>
             let _ = queue.send(signed);
         };
         let union = hopeful_union(&repo, None, &tree, ingest, &sink)?;
-        anyhow::Ok(union.filter(|union| union.tree == Some(tree.id())).map(|union| union.ingest.received))
+        anyhow::Ok(
+            union
+                .filter(|union| union.tree == Some(tree.id()))
+                .map(|union| union.ingest.received),
+        )
     };
     let (mut merged, mut is_plain) = (None, true);
     let folded = fold(db, theirs.into(), |index, changes| {
         index.prepare_for_bulk()?;
         merged = std::thread::scope(|scope| {
             let checker = scope.spawn(check);
-            events.into_iter().try_for_each(|signed| index::fold::add(index, &signed, changes))?;
-            checker.join().map_err(|_| anyhow!("checking the history panicked"))?
+            events
+                .into_iter()
+                .try_for_each(|signed| index::fold::add(index, &signed, changes))?;
+            checker
+                .join()
+                .map_err(|_| anyhow!("checking the history panicked"))?
         })?;
         is_plain = merged.is_some() && changes.purged.is_empty();
         // Failing undoes the indexing.
         ensure!(is_plain, "the history needs an ordinary merge");
         set_head(&db.project.repo_dir(), theirs)
     });
-    if is_plain { folded.map(|()| merged) } else { Ok(None) }
+    if is_plain {
+        folded.map(|()| merged)
+    } else {
+        Ok(None)
+    }
 }

@@ -14,7 +14,11 @@ const REPACK_EVENTS: i64 = 500;
 const REPACK_BATCHES: i64 = 100;
 
 /// Files are brought in line before the index commits, so a crash in between does both again.
-pub(super) fn fold(db: &Database, head: ObjectId, add: impl FnOnce(&Index, &mut Changes) -> Result<()>) -> Result<()> {
+pub(super) fn fold(
+    db: &Database,
+    head: ObjectId,
+    add: impl FnOnce(&Index, &mut Changes) -> Result<()>,
+) -> Result<()> {
     let index = db.index()?;
     let transaction = index.begin()?;
     let before = index.last_seq()?;
@@ -24,7 +28,9 @@ pub(super) fn fold(db: &Database, head: ObjectId, add: impl FnOnce(&Index, &mut 
         index::fold::refold(&index, &mut changes)?;
     }
     index::standings::settle(&index, &mut changes)?;
-    if changes.has_task_news && (Tasks(&*index).has_offers()? || !Tasks(&*index).troubled()?.is_empty()) {
+    if changes.has_task_news
+        && (Tasks(&*index).has_offers()? || !Tasks(&*index).troubled()?.is_empty())
+    {
         db.jobs.ask_for(Job::Tasks)?;
     }
     if changes.reservations {
@@ -51,7 +57,14 @@ fn count_batch(db: &Database, index: &Index, events: i64) -> Result<()> {
     if unpacked >= REPACK_EVENTS {
         db.jobs.ask_for(Job::Repack)?;
     }
-    index.set_meta("unpacked", if unpacked >= REPACK_EVENTS { 0 } else { unpacked })
+    index.set_meta(
+        "unpacked",
+        if unpacked >= REPACK_EVENTS {
+            0
+        } else {
+            unpacked
+        },
+    )
 }
 
 fn forget_purged(db: &Database, changes: &Changes) -> Result<()> {

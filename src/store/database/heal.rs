@@ -36,18 +36,30 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
     let had_repo = db.project.repo_dir().exists();
     Repo::make(&db.project.repo_dir())?;
     drop_shortcuts(db);
-    if db.index().and_then(|index| index.check()).is_err_and(|error| is_corrupt(&error)) {
+    if db
+        .index()
+        .and_then(|index| index.check())
+        .is_err_and(|error| is_corrupt(&error))
+    {
         db.discard_index()?;
         mended.push("rebuilt the damaged index".to_owned());
     }
     let is_new = !had_repo && db.index()?.last_seq()? == 0;
     match set_aside_bad_objects(db, thorough)? {
         0 => {}
-        bad => mended.push(format!("set aside {}", text::count(bad, "damaged git file"))),
+        bad => mended.push(format!(
+            "set aside {}",
+            text::count(bad, "damaged git file")
+        )),
     }
     let repo = db.repo()?;
     let checkpoint = checkpoint(db)?.filter(|_| !thorough);
-    let mut spare = db.spool.read("kept")?.into_iter().map(|(_, signed)| signed).collect::<Vec<_>>();
+    let mut spare = db
+        .spool
+        .read("kept")?
+        .into_iter()
+        .map(|(_, signed)| signed)
+        .collect::<Vec<_>>();
     let is_whole = match repo.head() {
         Ok(head) => is_connected(db, head, checkpoint)?,
         Err(_) => false,
@@ -56,7 +68,9 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
         spare.extend(salvage(db, &repo)?);
 
         rewind(db, &repo, thorough)?;
-        mended.extend((!is_new).then(|| "rebuilt the mail branch from the copies that survived".to_owned()));
+        mended.extend(
+            (!is_new).then(|| "rebuilt the mail branch from the copies that survived".to_owned()),
+        );
     }
     if !is_new {
         drop_broken_incoming(db, &repo, checkpoint)?;
@@ -78,7 +92,9 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
     let index = db.index()?;
     filing::file_reservations(db, &index, &mut Changes::default())?;
     filing::file_attachments(db, &index, None)?;
-    filing::refile_all(db, &index)?.iter().for_each(|name| db.bells.ring(name));
+    filing::refile_all(db, &index)?
+        .iter()
+        .for_each(|name| db.bells.ring(name));
     if !is_new {
         // Mail must not wait for a checkout that is out of reach, as it can be from a sandbox.
         if let Err(error) = db.mirror.drop_torn() {
@@ -94,10 +110,20 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
 fn drop_invalid_files(db: &Database, repo: &Repo) -> Result<bool> {
     let head = repo.head()?;
     let tree = repo.tree_of(head)?;
-    let clean =
-        union(db, repo, None, &tree, Source::Remote)?.tree.map_or_else(|| repo.git.treebuilder(None)?.write(), Ok)?;
+    let clean = union(db, repo, None, &tree, Source::Remote)?
+        .tree
+        .map_or_else(|| repo.git.treebuilder(None)?.write(), Ok)?;
     if clean != tree.id() {
-        set_head(&repo.dir, commit_tree(repo, clean, &[head], "drop what is not mail\n", (db.clock)())?)?;
+        set_head(
+            &repo.dir,
+            commit_tree(
+                repo,
+                clean,
+                &[head],
+                "drop what is not mail\n",
+                (db.clock)(),
+            )?,
+        )?;
     }
     Ok(clean != tree.id())
 }
@@ -117,13 +143,18 @@ fn only_in_the_index(db: &Database, repo: &Repo) -> Result<Vec<SignedEvent>> {
         Ok(())
     });
     match scanned {
-        Err(error) if error.is::<git2::Error>() || (error.is::<rusqlite::Error>() && !is_corrupt(&error)) => {
+        Err(error)
+            if error.is::<git2::Error>()
+                || (error.is::<rusqlite::Error>() && !is_corrupt(&error)) =>
+        {
             return Err(error);
         }
         Ok(()) if !is_damaged => {}
         _ => {
             // These have no other copy, so they must be safe before the index goes.
-            found.iter().try_for_each(|signed| db.spool.add(signed, Survive::PowerCut))?;
+            found
+                .iter()
+                .try_for_each(|signed| db.spool.add(signed, Survive::PowerCut))?;
             db.discard_index()?;
         }
     }
@@ -132,13 +163,23 @@ fn only_in_the_index(db: &Database, repo: &Repo) -> Result<Vec<SignedEvent>> {
 
 /// Git takes a torn file for a written one, so bad ones must go before any commit.
 fn set_aside_bad_objects(db: &Database, packs_too: bool) -> Result<usize> {
-    let (objects, aside) = (db.project.repo_dir().join("objects"), db.damage.objects_dir());
+    let (objects, aside) = (
+        db.project.repo_dir().join("objects"),
+        db.damage.objects_dir(),
+    );
     let mut bad = Vec::new();
     for path in db.packs().indexes()? {
         let is_whole = match raw_pack::is_raw(&path) {
             // A repack may be removing it just now.
             true => raw_pack::is_whole(&path)? || !path.exists(),
-            false => !packs_too || Git::bare(&db.project.repo_dir()).arg("verify-pack").arg(&path).try_run()?.ok,
+            false => {
+                !packs_too
+                    || Git::bare(&db.project.repo_dir())
+                        .arg("verify-pack")
+                        .arg(&path)
+                        .try_run()?
+                        .ok
+            }
         };
         if !is_whole {
             bad.extend(pack_files(&path).into_iter().filter(|path| path.exists()));
@@ -147,7 +188,9 @@ fn set_aside_bad_objects(db: &Database, packs_too: bool) -> Result<usize> {
     let loose = git2::Odb::new()?;
     loose.add_disk_alternate(&objects.to_string_lossy())?;
     for (id, path) in db.packs().loose_objects()? {
-        let is_huge = loose.read_header(id).is_ok_and(|(size, _)| size > limits::TREE);
+        let is_huge = loose
+            .read_header(id)
+            .is_ok_and(|(size, _)| size > limits::TREE);
         if !is_huge && loose.read(id).is_err() && path.exists() {
             bad.push(path);
         }
@@ -160,7 +203,12 @@ fn set_aside_bad_objects(db: &Database, packs_too: bool) -> Result<usize> {
 
 /// Whether every object between `base` and `commit` is there.
 fn is_connected(db: &Database, commit: Oid, base: Option<Oid>) -> Result<bool> {
-    let git = Git::bare(&db.project.repo_dir()).args(["rev-list", "--objects", "--quiet", &commit.to_string()]);
+    let git = Git::bare(&db.project.repo_dir()).args([
+        "rev-list",
+        "--objects",
+        "--quiet",
+        &commit.to_string(),
+    ]);
     Ok(git.args(base.map(|base| format!("^{base}"))).try_run()?.ok)
 }
 
@@ -182,8 +230,15 @@ fn rewind(db: &Database, repo: &Repo, thorough: bool) -> Result<()> {
 /// Git trusts what its refs reach, and would not fetch a missing object again.
 fn drop_broken_incoming(db: &Database, repo: &Repo, checkpoint: Option<Oid>) -> Result<()> {
     for path in files::walk(&db.project.repo_dir().join("refs/incoming")) {
-        let name = path.strip_prefix(db.project.repo_dir())?.to_string_lossy().into_owned();
-        if !repo.git.refname_to_id(&name).map_or(Ok(false), |commit| is_connected(db, commit, checkpoint))? {
+        let name = path
+            .strip_prefix(db.project.repo_dir())?
+            .to_string_lossy()
+            .into_owned();
+        if !repo
+            .git
+            .refname_to_id(&name)
+            .map_or(Ok(false), |commit| is_connected(db, commit, checkpoint))?
+        {
             files::remove(&path)?;
         }
     }
@@ -194,12 +249,19 @@ fn drop_broken_incoming(db: &Database, repo: &Repo, checkpoint: Option<Oid>) -> 
 fn salvage(db: &Database, repo: &Repo) -> Result<Vec<SignedEvent>> {
     let (index, trust, mut verifier) = (db.index()?, db.keys.trust()?, Verifier::default());
     let mut found = Vec::new();
-    let mut open: Vec<Oid> = repo.head().and_then(|head| Ok(repo.tree_of(head)?.id())).into_iter().collect();
+    let mut open: Vec<Oid> = repo
+        .head()
+        .and_then(|head| Ok(repo.tree_of(head)?.id()))
+        .into_iter()
+        .collect();
     while let Some(id) = open.pop() {
         match repo.git.find_tree(id) {
             Ok(tree) => open.extend(tree.iter().map(|entry| entry.id())),
             Err(_) => {
-                let unknown = repo.read(id).ok().filter(|bytes| !index.has(&Id::of(bytes)).unwrap_or(false));
+                let unknown = repo
+                    .read(id)
+                    .ok()
+                    .filter(|bytes| !index.has(&Id::of(bytes)).unwrap_or(false));
                 found.extend(unknown.and_then(|bytes| verifier.open(bytes).ok()));
             }
         }
@@ -207,9 +269,18 @@ fn salvage(db: &Database, repo: &Repo) -> Result<Vec<SignedEvent>> {
     for path in files::walk(&db.project.folder().join("events")) {
         let bytes = fs::File::open(path).and_then(|file| files::read_up_to(file, limits::EVENT));
         // Others' files there may have come with a stranger's branch.
-        let is_ours =
-            |signed: &SignedEvent| signed.event.as_ref().is_ok_and(|event| trust.own.contains(&event.head.machine));
-        found.extend(bytes.ok().and_then(|bytes| verifier.open(bytes).ok()).filter(is_ours));
+        let is_ours = |signed: &SignedEvent| {
+            signed
+                .event
+                .as_ref()
+                .is_ok_and(|event| trust.own.contains(&event.head.machine))
+        };
+        found.extend(
+            bytes
+                .ok()
+                .and_then(|bytes| verifier.open(bytes).ok())
+                .filter(is_ours),
+        );
     }
     Ok(found)
 }

@@ -68,7 +68,16 @@ impl Ingest {
     pub fn new(db: &Database) -> Result<Self> {
         let (purged, trust, damage) = (db.index()?.purged()?, db.keys.trust()?, db.damage.clone());
         let (received, verifier) = Default::default();
-        Ok(Self { received, purged, has_tombstone: false, may_be_old: false, helper: None, trust, verifier, damage })
+        Ok(Self {
+            received,
+            purged,
+            has_tombstone: false,
+            may_be_old: false,
+            helper: None,
+            trust,
+            verifier,
+            damage,
+        })
     }
 
     /// The checks that come before a file is loaded.
@@ -82,12 +91,19 @@ impl Ingest {
     /// The event in a file that has passed [`Self::check_file`], or why it is not welcome.
     pub fn admit(&mut self, path: &str, bytes: Vec<u8>) -> Result<SignedEvent> {
         let signed = SignedEvent::parse_at(path, bytes)?;
-        let helper = self.helper.as_ref().filter(|_| self.received.events >= LONG_RUN && signed.bytes.len() <= SMALL);
+        let helper = self
+            .helper
+            .as_ref()
+            .filter(|_| self.received.events >= LONG_RUN && signed.bytes.len() <= SMALL);
         if helper.is_none_or(|helper| helper.try_send(signed.clone()).is_err()) {
             self.verifier.check(&signed)?;
         }
         ensure!(!self.purged.contains(&signed.id), WasPurged);
-        match signed.event.as_ref().map(|event| (&event.kind, &event.head.machine)) {
+        match signed
+            .event
+            .as_ref()
+            .map(|event| (&event.kind, &event.head.machine))
+        {
             Ok((EventKind::Sent(_), _)) => self.received.messages += 1,
             Ok((EventKind::Purged { ids }, machine)) if self.trust.objection(machine).is_none() => {
                 self.purged.extend(ids.iter().cloned());
@@ -100,7 +116,12 @@ impl Ingest {
     }
 
     /// Both of the above, for a file in the store's own repository.
-    pub(super) fn admit_entry(&mut self, repo: &Repo, path: &str, entry: &TreeEntry) -> Result<SignedEvent> {
+    pub(super) fn admit_entry(
+        &mut self,
+        repo: &Repo,
+        path: &str,
+        entry: &TreeEntry,
+    ) -> Result<SignedEvent> {
         // `Repo::read` looks at the size itself.
         Self::check_file(path, matches!(entry.filemode(), FILE_MODE | 0o100755), 0)?;
         self.admit(path, repo.read(entry.id())?)

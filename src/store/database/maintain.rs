@@ -35,7 +35,14 @@ pub fn repack(db: &Database) -> Result<()> {
         pack(db, &snapshot)?;
         // After a purge that came meanwhile, the snapshot is of a history that healing must never go back to.
         let is_current = || !db.jobs.has(Job::Scrub);
-        if db.locked(|| is_current().then(|| set_checkpoint(db, snapshot.head)).transpose())?.is_some() {
+        if db
+            .locked(|| {
+                is_current()
+                    .then(|| set_checkpoint(db, snapshot.head))
+                    .transpose()
+            })?
+            .is_some()
+        {
             drop_copies(db, &snapshot)?;
         }
         while db.packs().roll_up()? {}
@@ -45,7 +52,11 @@ pub fn repack(db: &Database) -> Result<()> {
 
 /// For a quiet moment: does now what the next sends would have to.
 pub fn trim_index_log(db: &Database) -> Result<()> {
-    db.locks.try_holding(Lock::Store, Duration::ZERO, || db.index().map(|index| index.trim_idle_log())).map(drop)
+    db.locks
+        .try_holding(Lock::Store, Duration::ZERO, || {
+            db.index().map(|index| index.trim_idle_log())
+        })
+        .map(drop)
 }
 
 /// Removes every trace of purged messages from the store. The caller holds the sync and import locks.
@@ -61,14 +72,20 @@ pub fn scrub(db: &Database) -> Result<()> {
             drop_checkpoint(db)?;
             drop_shortcuts(db);
             db.packs().drop_leftovers(Duration::ZERO)?;
-            files::walk(&db.damage.objects_dir()).iter().try_for_each(|path| files::remove(path).map(drop))?;
+            files::walk(&db.damage.objects_dir())
+                .iter()
+                .try_for_each(|path| files::remove(path).map(drop))?;
             let snapshot = snapshot(db)?;
             pack(db, &snapshot)?;
             db.packs().pack_all()?;
             set_checkpoint(db, snapshot.head)?;
             drop_copies(db, &snapshot)?;
-            Git::bare(&db.project.repo_dir()).args(["prune", "--expire=now"]).run()?;
-            crate::store::index::EARLIER_FILES.iter().try_for_each(|file| db.remove_index(file))?;
+            Git::bare(&db.project.repo_dir())
+                .args(["prune", "--expire=now"])
+                .run()?;
+            crate::store::index::EARLIER_FILES
+                .iter()
+                .try_for_each(|file| db.remove_index(file))?;
             db.attachments.drop_uploads(true)?;
             db.index()?.scrub()
         })
@@ -76,8 +93,17 @@ pub fn scrub(db: &Database) -> Result<()> {
 }
 
 fn snapshot(db: &Database) -> Result<Snapshot> {
-    let raw = db.packs().indexes()?.into_iter().filter(|index| raw_pack::is_raw(index)).collect();
-    Ok(Snapshot { head: db.repo()?.head()?, kept: files::list(&db.spool.dir("kept"))?, raw })
+    let raw = db
+        .packs()
+        .indexes()?
+        .into_iter()
+        .filter(|index| raw_pack::is_raw(index))
+        .collect();
+    Ok(Snapshot {
+        head: db.repo()?.head()?,
+        kept: files::list(&db.spool.dir("kept"))?,
+        raw,
+    })
 }
 
 /// No send reads an old commit, so this may be the first to meet a damaged one.
@@ -88,7 +114,10 @@ fn pack(db: &Database, snapshot: &Snapshot) -> Result<()> {
 }
 
 fn drop_copies(db: &Database, snapshot: &Snapshot) -> Result<()> {
-    snapshot.kept.iter().try_for_each(|file| files::remove(&db.spool.dir("kept").join(file)).map(drop))
+    snapshot
+        .kept
+        .iter()
+        .try_for_each(|file| files::remove(&db.spool.dir("kept").join(file)).map(drop))
 }
 
 /// Removes the temporary files of killed writers.
@@ -98,7 +127,8 @@ pub fn sweep(db: &Database) {
     for path in paths.iter().filter(|path| !path.starts_with(&damaged)) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         // Git's own lie among its objects, where nothing is named after an agent. Ours are hidden, which no name can be.
-        let is_gits = path.starts_with(&objects) && (name.starts_with("tmp_") || name.starts_with(".tmp-"));
+        let is_gits =
+            path.starts_with(&objects) && (name.starts_with("tmp_") || name.starts_with(".tmp-"));
         let is_temporary = is_gits || (name.starts_with('.') && name.ends_with(".tmp"));
         if is_temporary && files::age(path).is_some_and(|age| age > ABANDONED) {
             let _ = files::remove(path);

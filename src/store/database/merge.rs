@@ -22,7 +22,12 @@ use crate::store::history::repo::{Repo, set_head};
 
 /// The commit that was last fetched from a source.
 pub fn fetched(db: &Database, source: Source) -> Result<Option<String>> {
-    Ok(db.repo()?.git.refname_to_id(source.reference()).ok().map(|id| id.to_string()))
+    Ok(db
+        .repo()?
+        .git
+        .refname_to_id(source.reference())
+        .ok()
+        .map(|id| id.to_string()))
 }
 
 /// Takes in a commit that is in the store's repository. Afterwards our branch descends from it.
@@ -41,7 +46,10 @@ pub fn merge(db: &Database, theirs: &str, source: Source) -> Result<Received> {
 
 /// A tracking ref may stay behind for ever, and finding it in our history costs all that came since.
 pub fn was_pulled(db: &Database, commit: &str) -> Result<bool> {
-    Ok(db.index()?.meta::<String>(MERGED_PULL)?.is_some_and(|merged| merged == commit))
+    Ok(db
+        .index()?
+        .meta::<String>(MERGED_PULL)?
+        .is_some_and(|merged| merged == commit))
 }
 
 fn merge_commit(db: &Database, theirs: Oid, source: Source) -> Result<Received> {
@@ -63,17 +71,32 @@ fn merge_commit(db: &Database, theirs: Oid, source: Source) -> Result<Received> 
             return Ok(merged);
         }
         let Union { tree, ingest } = union(db, &repo, Some(&our_tree), &their_tree, source)?;
-        let (tree, was_purged) = (repo.git.find_tree(tree.unwrap_or(our_tree.id()))?, ingest.has_tombstone);
+        let (tree, was_purged) = (
+            repo.git.find_tree(tree.unwrap_or(our_tree.id()))?,
+            ingest.has_tombstone,
+        );
         let head = if tree.id() == their_tree.id() {
             // They have all our events, if not in our commits.
             theirs
         } else if was_purged {
             // Their history was rebuilt. Linking ours to it would bring back what was purged.
-            replay(db, &repo, without_junk(db, &repo, theirs, &tree)?, &our_tree, &ingest.purged)?
+            replay(
+                db,
+                &repo,
+                without_junk(db, &repo, theirs, &tree)?,
+                &our_tree,
+                &ingest.purged,
+            )?
         } else if source == Source::Pulled && predates_a_purge(db, &repo, &their_tree)? {
             replay(db, &repo, ours, &tree, &ingest.purged)?
         } else {
-            commit_tree(&repo, tree.id(), &[ours, theirs], "merge mail from the remote\n", (db.clock)())?
+            commit_tree(
+                &repo,
+                tree.id(),
+                &[ours, theirs],
+                "merge mail from the remote\n",
+                (db.clock)(),
+            )?
         };
         if was_purged {
             db.jobs.ask_for(Job::Scrub)?;
@@ -93,16 +116,27 @@ pub fn not_mail() -> anyhow::Error {
 
 /// Whether the tree lacks a tombstone that we have.
 pub(super) fn predates_a_purge(db: &Database, repo: &Repo, tree: &Tree) -> Result<bool> {
-    Ok(db.index()?.tombstones()?.iter().any(|path| !repo.contains(tree, path).unwrap_or(false)))
+    Ok(db
+        .index()?
+        .tombstones()?
+        .iter()
+        .any(|path| !repo.contains(tree, path).unwrap_or(false)))
 }
 
 /// A quick sign of mail. Code may well have a folder called `events`, but not with an event's path in it.
 fn starts_with_an_event(repo: &Repo, tree: &Tree) -> bool {
-    let (mut path, mut next) = (String::new(), tree.get_name(Id::FOLDERS[0]).map(|entry| entry.to_owned()));
+    let (mut path, mut next) = (
+        String::new(),
+        tree.get_name(Id::FOLDERS[0]).map(|entry| entry.to_owned()),
+    );
     for _ in 0..=Id::FOLDERS.len() {
         let Some(entry) = next else { return false };
         path = format!("{path}/{}", String::from_utf8_lossy(entry.name_bytes()));
-        next = repo.git.find_tree(entry.id()).ok().and_then(|below| below.get(0).map(|entry| entry.to_owned()));
+        next = repo
+            .git
+            .find_tree(entry.id())
+            .ok()
+            .and_then(|below| below.get(0).map(|entry| entry.to_owned()));
     }
     Id::in_path(&path[1..]).is_some()
 }

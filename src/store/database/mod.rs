@@ -48,7 +48,11 @@ impl Deref for Database {
 impl Database {
     /// Touches no file.
     pub fn new(store: Arc<Store>, on_progress: Option<OnProgress>) -> Self {
-        Self { store, on_progress, index: RefCell::new(None) }
+        Self {
+            store,
+            on_progress,
+            index: RefCell::new(None),
+        }
     }
 
     /// The index as it stands. [`settle::refresh`] brings it up to date.
@@ -60,7 +64,9 @@ impl Database {
             *slot = None;
             *slot = Some(Index::open(&self.local(index::FILE), self.clock)?);
         }
-        Ref::filter_map(self.index.borrow(), Option::as_ref).ok().context("the index is closed")
+        Ref::filter_map(self.index.borrow(), Option::as_ref)
+            .ok()
+            .context("the index is closed")
     }
 
     pub fn messages(&self) -> Result<Messages<Ref<'_, Index>>> {
@@ -102,7 +108,9 @@ impl Database {
 
     fn remove_index(&self, file: &str) -> Result<()> {
         // The log goes first: beside a new database, an old one would be damage of our own making.
-        ["-wal", "-shm", ""].iter().try_for_each(|end| files::remove(&self.local(&format!("{file}{end}"))).map(drop))
+        ["-wal", "-shm", ""]
+            .iter()
+            .try_for_each(|end| files::remove(&self.local(&format!("{file}{end}"))).map(drop))
     }
 
     fn repo(&self) -> Result<Repo> {
@@ -110,7 +118,9 @@ impl Database {
     }
 
     fn packs(&self) -> Packs {
-        Packs { repo_dir: self.project.repo_dir() }
+        Packs {
+            repo_dir: self.project.repo_dir(),
+        }
     }
 
     /// Runs `work` as the only writer of the history and the index.

@@ -21,7 +21,11 @@ use crate::store::{Backlog, Lock};
 pub fn create(db: &Database) -> Result<()> {
     db.locked(|| {
         // Made before any send, so that no sender rests on a folder that another has yet to sync.
-        for folder in [db.spool.dir("new"), db.spool.dir("kept"), db.project.settings_dir()] {
+        for folder in [
+            db.spool.dir("new"),
+            db.spool.dir("kept"),
+            db.project.settings_dir(),
+        ] {
             files::make_folder(&folder, Survive::PowerCut)?;
         }
         db.keys.create()?;
@@ -51,12 +55,20 @@ pub fn change_trust(db: &Database, change: impl FnOnce(&mut Trust)) -> Result<()
 
 /// Brings everything up to date. When nothing is behind, it takes no lock.
 pub fn refresh(db: &Database) -> Result<()> {
-    if is_settled(db) { Ok(()) } else { db.locked(|| settle_locked(db)) }
+    if is_settled(db) {
+        Ok(())
+    } else {
+        db.locked(|| settle_locked(db))
+    }
 }
 
 /// Whether it got there before the wait ran out.
 pub fn refresh_within(db: &Database, wait: Duration) -> Result<bool> {
-    Ok(is_settled(db) || db.locks.try_holding(Lock::Store, wait, || settle_locked(db))?.is_some())
+    Ok(is_settled(db)
+        || db
+            .locks
+            .try_holding(Lock::Store, wait, || settle_locked(db))?
+            .is_some())
 }
 
 /// Waits until a spooled event is committed, by us or by another sender.
@@ -64,11 +76,15 @@ pub fn refresh_within(db: &Database, wait: Duration) -> Result<bool> {
 /// It does not queue for the lock: those whose events are done would wait behind the next batch.
 pub fn settle(db: &Database, id: &Id) -> Result<()> {
     let kept = db.spool.dir("kept").join(format!("{id}.json"));
-    db.locks.holding_unless(Lock::Store, || kept.exists(), || settle_locked(db))
+    db.locks
+        .holding_unless(Lock::Store, || kept.exists(), || settle_locked(db))
 }
 
 /// Decides on an event and records it, with no other writer in between.
-pub fn record_if(db: &Database, decide: impl FnOnce() -> Result<SignedEvent>) -> Result<SignedEvent> {
+pub fn record_if(
+    db: &Database,
+    decide: impl FnOnce() -> Result<SignedEvent>,
+) -> Result<SignedEvent> {
     db.locked(|| {
         settle_locked(db)?;
         let signed = decide()?;
@@ -81,7 +97,9 @@ pub fn record_if(db: &Database, decide: impl FnOnce() -> Result<SignedEvent>) ->
 pub fn record_all(db: &Database, decide: impl FnOnce() -> Result<Vec<SignedEvent>>) -> Result<()> {
     db.locked(|| {
         settle_locked(db)?;
-        decide()?.iter().try_for_each(|signed| db.spool.add(signed, Survive::PowerCut))?;
+        decide()?
+            .iter()
+            .try_for_each(|signed| db.spool.add(signed, Survive::PowerCut))?;
         settle_locked(db)
     })
 }
@@ -116,8 +134,11 @@ fn is_settled(db: &Database) -> bool {
         if db.inboxes.need_healing() || db.spool.backlog()? != Backlog::Empty {
             return Ok(false);
         }
-        let (index, Some(head)) = (db.index()?, plain_head(&db.project.repo_dir())?) else { return Ok(false) };
-        Ok(index.meta("head")? == Some(head.to_string()) && index.meta("view")? == Some(db.keys.trust()?.digest()))
+        let (index, Some(head)) = (db.index()?, plain_head(&db.project.repo_dir())?) else {
+            return Ok(false);
+        };
+        Ok(index.meta("head")? == Some(head.to_string())
+            && index.meta("view")? == Some(db.keys.trust()?.digest()))
     };
     check().unwrap_or(false)
 }
@@ -139,6 +160,12 @@ fn drain(db: &Database) -> Result<()> {
     if waiting.is_empty() && is_settled(db) {
         return Ok(());
     }
-    commit_and_fold(db, &waiting.iter().map(|(_, signed)| signed).collect::<Vec<_>>(), Checked::No)?;
-    waiting.iter().try_for_each(|(file, _)| db.spool.mark_committed(file))
+    commit_and_fold(
+        db,
+        &waiting.iter().map(|(_, signed)| signed).collect::<Vec<_>>(),
+        Checked::No,
+    )?;
+    waiting
+        .iter()
+        .try_for_each(|(file, _)| db.spool.mark_committed(file))
 }

@@ -24,7 +24,13 @@ pub(super) struct Union {
 }
 
 /// In the rare case that the helper thread finds a wrong signature, the walk starts again without it.
-pub(super) fn union(db: &Database, repo: &Repo, ours: Option<&Tree>, theirs: &Tree, source: Source) -> Result<Union> {
+pub(super) fn union(
+    db: &Database,
+    repo: &Repo,
+    ours: Option<&Tree>,
+    theirs: &Tree,
+    source: Source,
+) -> Result<Union> {
     let ingest = || {
         let mut ingest = Ingest::new(db)?;
         ingest.may_be_old = source != Source::Remote;
@@ -48,18 +54,33 @@ pub(super) fn hopeful_union(
     std::thread::scope(|scope| {
         let ((queue, events), mut verifier) = (mpsc::sync_channel(256), Verifier::default());
         ingest.helper = Some(queue);
-        let helper = scope.spawn(move || events.iter().all(|signed| verifier.check(&signed).is_ok()));
+        let helper =
+            scope.spawn(move || events.iter().all(|signed| verifier.check(&signed).is_ok()));
         let union = walk(repo, ours, theirs, ingest, sink);
         helper.join().unwrap_or(false).then_some(union).transpose()
     })
 }
 
-fn walk(repo: &Repo, ours: Option<&Tree>, theirs: &Tree, ingest: Ingest, sink: Sink) -> Result<Union> {
-    let mut walk = Walk { repo, ingest, sink, walked: HashSet::new() };
+fn walk(
+    repo: &Repo,
+    ours: Option<&Tree>,
+    theirs: &Tree,
+    ingest: Ingest,
+    sink: Sink,
+) -> Result<Union> {
+    let mut walk = Walk {
+        repo,
+        ingest,
+        sink,
+        walked: HashSet::new(),
+    };
     let tree = walk.of(ours, theirs, "")?;
     // This ends the helper thread.
     walk.ingest.helper = None;
-    Ok(Union { tree, ingest: walk.ingest })
+    Ok(Union {
+        tree,
+        ingest: walk.ingest,
+    })
 }
 
 struct Walk<'a> {
@@ -86,15 +107,22 @@ impl<'a> Walk<'a> {
                 _ if taken_names.contains(&name) => Err(anyhow!("it is there twice")),
                 Some(shape) => match self.folder(&entry, shape) {
                     Ok(below) => {
-                        let mine = mine.map(|mine| self.repo.git.find_tree(mine.id())).transpose()?;
-                        Ok(self.of(mine.as_ref(), &below, &format!("{path}/"))?.map(|tree| (tree, TREE_MODE)))
+                        let mine = mine
+                            .map(|mine| self.repo.git.find_tree(mine.id()))
+                            .transpose()?;
+                        Ok(self
+                            .of(mine.as_ref(), &below, &format!("{path}/"))?
+                            .map(|tree| (tree, TREE_MODE)))
                     }
                     Err(why) => Err(why),
                 },
-                None => self.ingest.admit_entry(self.repo, &path, &entry).map(|signed| {
-                    (self.sink)(signed, self.ingest.received.events);
-                    Some((entry.id(), FILE_MODE))
-                }),
+                None => self
+                    .ingest
+                    .admit_entry(self.repo, &path, &entry)
+                    .map(|signed| {
+                        (self.sink)(signed, self.ingest.received.events);
+                        Some((entry.id(), FILE_MODE))
+                    }),
             };
             match taken {
                 Ok(Some((id, mode))) => {
@@ -103,23 +131,37 @@ impl<'a> Walk<'a> {
                 }
                 Ok(None) => {}
                 // Our own disk failing is no fault of the event's.
-                Err(why) if why.downcast_ref().is_some_and(|git: &git2::Error| git.class() == git2::ErrorClass::Os) => {
+                Err(why)
+                    if why
+                        .downcast_ref()
+                        .is_some_and(|git: &git2::Error| git.class() == git2::ErrorClass::Os) =>
+                {
                     return Err(why);
                 }
-                Err(why) => self.ingest.pass_over(&path, &entry.id().to_string(), &why)?,
+                Err(why) => self
+                    .ingest
+                    .pass_over(&path, &entry.id().to_string(), &why)?,
             }
         }
-        Ok((!taken_names.is_empty()).then(|| builder.write()).transpose()?)
+        Ok((!taken_names.is_empty())
+            .then(|| builder.write())
+            .transpose()?)
     }
 
     fn folder(&mut self, entry: &TreeEntry, shape: &str) -> Result<Tree<'a>> {
-        ensure!(Id::has_shape(entry.name_bytes(), shape), "no event has such a path");
+        ensure!(
+            Id::has_shape(entry.name_bytes(), shape),
+            "no event has such a path"
+        );
         ensure!(entry.filemode() == TREE_MODE, "a directory should be there");
         ensure!(
             self.repo.git.odb()?.read_header(entry.id())?.0 <= limits::TREE,
             "the directory is over the size limit"
         );
-        ensure!(self.walked.insert(entry.id()), "it is a copy of another directory");
+        ensure!(
+            self.walked.insert(entry.id()),
+            "it is a copy of another directory"
+        );
         Ok(self.repo.git.find_tree(entry.id())?)
     }
 }

@@ -38,20 +38,45 @@ impl<'a> Committer<'a> {
     /// Starts on top of `tip`, in the repository at `dir`. It moves no branch.
     pub fn on(dir: &'a Path, tip: ObjectId, now: Time) -> Self {
         let spine = raw_pack::read_start(&dir.join(PACKS), tip, SPINE);
-        let at_hand = spine.into_iter().map(|object| (object.id, object)).collect();
-        Self { dir, tip, now, at_hand, unwritten: Vec::new(), unwritten_bytes: 0, repo: OnceCell::new() }
+        let at_hand = spine
+            .into_iter()
+            .map(|object| (object.id, object))
+            .collect();
+        Self {
+            dir,
+            tip,
+            now,
+            at_hand,
+            unwritten: Vec::new(),
+            unwritten_bytes: 0,
+            repo: OnceCell::new(),
+        }
     }
 
     /// Adds one commit for the event, unless it is there already.
     pub fn append(&mut self, signed: &SignedEvent) -> Result<()> {
-        let (path, root) = (signed.path(), tree_of_commit(&self.read(self.tip, Kind::Commit)?)?);
-        let Some(tree) = self.insert(Some(root), &path, &signed.bytes)? else { return Ok(()) };
+        let (path, root) = (
+            signed.path(),
+            tree_of_commit(&self.read(self.tip, Kind::Commit)?)?,
+        );
+        let Some(tree) = self.insert(Some(root), &path, &signed.bytes)? else {
+            return Ok(());
+        };
         let head = signed.event.as_ref().ok().map(|event| &event.head);
         let author = head.map(|head| signature(head.actor.as_str(), &head.label, head.time));
-        self.tip = self.add(commit(tree, &[self.tip], author, self.now, &commit_message(signed)));
+        self.tip = self.add(commit(
+            tree,
+            &[self.tip],
+            author,
+            self.now,
+            &commit_message(signed),
+        ));
         if self.unwritten_bytes > MOST_BYTES {
             self.write()?;
-            *self = Self { repo: std::mem::take(&mut self.repo), ..Self::on(self.dir, self.tip, self.now) };
+            *self = Self {
+                repo: std::mem::take(&mut self.repo),
+                ..Self::on(self.dir, self.tip, self.now)
+            };
         }
         Ok(())
     }
@@ -62,18 +87,36 @@ impl<'a> Committer<'a> {
     }
 
     fn write(&self) -> Result<()> {
-        let newest_first: Vec<&Object> = self.unwritten.iter().rev().map(|id| &self.at_hand[id]).collect();
+        let newest_first: Vec<&Object> = self
+            .unwritten
+            .iter()
+            .rev()
+            .map(|id| &self.at_hand[id])
+            .collect();
         raw_pack::write(&self.dir.join(PACKS), &newest_first)
     }
 
     /// The tree with the file added, or `None` if it has one at that path.
-    fn insert(&mut self, tree: Option<ObjectId>, path: &str, bytes: &[u8]) -> Result<Option<ObjectId>> {
-        let tree = tree.map(|id| self.read(id, Kind::Tree)).transpose()?.unwrap_or_default();
-        let (name, below) = path.split_once('/').map_or((path, None), |(name, below)| (name, Some(below)));
+    fn insert(
+        &mut self,
+        tree: Option<ObjectId>,
+        path: &str,
+        bytes: &[u8],
+    ) -> Result<Option<ObjectId>> {
+        let tree = tree
+            .map(|id| self.read(id, Kind::Tree))
+            .transpose()?
+            .unwrap_or_default();
+        let (name, below) = path
+            .split_once('/')
+            .map_or((path, None), |(name, below)| (name, Some(below)));
         let slot = Slot::find(&tree, name, below.is_some())?;
         let child = match below {
             Some(below) => self.insert(slot.holds, below, bytes)?,
-            None => slot.holds.is_none().then(|| self.add(Object::new(Kind::Blob, bytes.to_vec()))),
+            None => slot
+                .holds
+                .is_none()
+                .then(|| self.add(Object::new(Kind::Blob, bytes.to_vec()))),
         };
         Ok(child.map(|child| self.add(Object::new(Kind::Tree, slot.fill(child)))))
     }
@@ -96,13 +139,25 @@ impl<'a> Committer<'a> {
             None => Repo::open(self.dir).map(|repo| self.repo.get_or_init(|| repo))?,
         };
         let objects = repo.git.odb()?;
-        let object = objects.read(id.try_into()?).context("cannot read the mail branch")?;
-        ensure!(object.kind().str() == kind.as_str(), "object {id} of the mail branch is not a {}", kind.as_str());
+        let object = objects
+            .read(id.try_into()?)
+            .context("cannot read the mail branch")?;
+        ensure!(
+            object.kind().str() == kind.as_str(),
+            "object {id} of the mail branch is not a {}",
+            kind.as_str()
+        );
         Ok(object.data().to_vec())
     }
 }
 
-fn commit(tree: ObjectId, parents: &[ObjectId], author: Option<String>, now: Time, message: &str) -> Object {
+fn commit(
+    tree: ObjectId,
+    parents: &[ObjectId],
+    author: Option<String>,
+    now: Time,
+    message: &str,
+) -> Object {
     let parents: String = parents.iter().map(|id| format!("parent {id}\n")).collect();
     let committer = signature(COMMITTER, "localhost", now);
     let author = author.as_ref().unwrap_or(&committer);
@@ -118,9 +173,17 @@ fn signature(name: &str, host: &str, time: Time) -> String {
 /// A subject that says what happened, and trailers for `git log --grep`.
 fn commit_message(signed: &SignedEvent) -> String {
     let Ok(event) = &signed.event else {
-        return format!("keep {}, which this version cannot read\n\nEvent: {}\n", signed.id.short(), signed.id);
+        return format!(
+            "keep {}, which this version cannot read\n\nEvent: {}\n",
+            signed.id.short(),
+            signed.id
+        );
     };
-    let mut message = format!("{}\n\nEvent: {}\n", text::inert(&text::describe(event)), event.id);
+    let mut message = format!(
+        "{}\n\nEvent: {}\n",
+        text::inert(&text::describe(event)),
+        event.id
+    );
     for id in event.kind.about() {
         message += &format!("Message: {id}\n");
     }
@@ -139,11 +202,23 @@ pub fn is_foreign(commit: &git2::Commit) -> bool {
 
 /// The event that a commit of ours adds.
 pub fn event_of(commit: &git2::Commit) -> Option<Id> {
-    String::from_utf8_lossy(commit.message_bytes()).split_once("\n\nEvent: ")?.1.lines().next()?.parse().ok()
+    String::from_utf8_lossy(commit.message_bytes())
+        .split_once("\n\nEvent: ")?
+        .1
+        .lines()
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// A commit that is for no one event, of a tree that is in the repository.
-pub fn commit_tree(repo: &Repo, tree: git2::Oid, parents: &[git2::Oid], message: &str, now: Time) -> Result<git2::Oid> {
+pub fn commit_tree(
+    repo: &Repo,
+    tree: git2::Oid,
+    parents: &[git2::Oid],
+    message: &str,
+    now: Time,
+) -> Result<git2::Oid> {
     let parents: Vec<ObjectId> = parents.iter().map(|id| (*id).into()).collect();
     let commit = commit(tree.into(), &parents, None, now, message);
     raw_pack::write(&repo.dir.join(PACKS), &[&commit])?;
@@ -153,5 +228,11 @@ pub fn commit_tree(repo: &Repo, tree: git2::Oid, parents: &[git2::Oid], message:
 /// The first commit. It is the same in every store, so all mail histories are related.
 pub fn root(repo: &Repo) -> Result<git2::Oid> {
     let tree = repo.git.treebuilder(None)?.write()?;
-    commit_tree(repo, tree, &[], "start the mail log\n", Time::from_millis(1_767_225_600_000))
+    commit_tree(
+        repo,
+        tree,
+        &[],
+        "start the mail log\n",
+        Time::from_millis(1_767_225_600_000),
+    )
 }

@@ -36,5 +36,7 @@ impl Source {
 /// Whether a merge failed because libgit2 cannot parse one of their commits.
 pub fn is_malformed(error: &anyhow::Error) -> bool {
     use git2::ErrorClass::{Invalid, Object, Tree};
-    error.downcast_ref::<git2::Error>().is_some_and(|git| matches!(git.class(), Invalid | Object | Tree))
+    error
+        .downcast_ref::<git2::Error>()
+        .is_some_and(|git| matches!(git.class(), Invalid | Object | Tree))
 }

@@ -67,13 +67,22 @@ pub struct Object {
 
 impl Object {
     pub fn new(kind: Kind, content: Vec<u8>) -> Self {
-        let hash = Sha1::new().chain_update(format!("{} {}\0", kind.as_str(), content.len())).chain_update(&content);
-        Self { id: ObjectId(hash.finalize().into()), kind, content }
+        let hash = Sha1::new()
+            .chain_update(format!("{} {}\0", kind.as_str(), content.len()))
+            .chain_update(&content);
+        Self {
+            id: ObjectId(hash.finalize().into()),
+            kind,
+            content,
+        }
     }
 }
 
 pub fn tree_of_commit(commit: &[u8]) -> Result<ObjectId> {
-    let id = commit.strip_prefix(b"tree ").and_then(|rest| rest.get(..40)).context("a commit names no tree")?;
+    let id = commit
+        .strip_prefix(b"tree ")
+        .and_then(|rest| rest.get(..40))
+        .context("a commit names no tree")?;
     std::str::from_utf8(id)?.parse()
 }
 
@@ -95,23 +104,48 @@ impl<'a> Slot<'a> {
             let (other, after) = first_entry(rest).context("a tree is malformed")?;
             let before = &tree[..tree.len() - rest.len()];
             if other.name == name.as_bytes() {
-                return Ok(Self { before, after, name, is_folder, holds: Some(other.id) });
+                return Ok(Self {
+                    before,
+                    after,
+                    name,
+                    is_folder,
+                    holds: Some(other.id),
+                });
             }
             if first_later.is_none()
-                && key(other.name, other.is_folder).cmp(key(name.as_bytes(), is_folder)) == Ordering::Greater
+                && key(other.name, other.is_folder).cmp(key(name.as_bytes(), is_folder))
+                    == Ordering::Greater
             {
                 first_later = Some(before.len());
             }
             rest = after;
         }
         let (before, after) = tree.split_at(first_later.unwrap_or(tree.len()));
-        Ok(Self { before, after, name, is_folder, holds: None })
+        Ok(Self {
+            before,
+            after,
+            name,
+            is_folder,
+            holds: None,
+        })
     }
 
     /// The tree with this object under the name.
     pub fn fill(&self, id: ObjectId) -> Vec<u8> {
-        let mode: &[u8] = if self.is_folder { b"40000 " } else { b"100644 " };
-        [self.before, mode, self.name.as_bytes(), b"\0", &id.0, self.after].concat()
+        let mode: &[u8] = if self.is_folder {
+            b"40000 "
+        } else {
+            b"100644 "
+        };
+        [
+            self.before,
+            mode,
+            self.name.as_bytes(),
+            b"\0",
+            &id.0,
+            self.after,
+        ]
+        .concat()
     }
 }
 
@@ -123,10 +157,19 @@ struct Entry<'a> {
 
 /// Also returns the entries after it.
 fn first_entry(entries: &[u8]) -> Option<(Entry<'_>, &[u8])> {
-    let label = std::ffi::CStr::from_bytes_until_nul(entries).ok()?.to_bytes();
+    let label = std::ffi::CStr::from_bytes_until_nul(entries)
+        .ok()?
+        .to_bytes();
     let space = label.iter().position(|byte| *byte == b' ')?;
     let (id, after) = entries[label.len() + 1..].split_first_chunk()?;
-    Some((Entry { name: &label[space + 1..], is_folder: label[..space].ends_with(b"40000"), id: ObjectId(*id) }, after))
+    Some((
+        Entry {
+            name: &label[space + 1..],
+            is_folder: label[..space].ends_with(b"40000"),
+            id: ObjectId(*id),
+        },
+        after,
+    ))
 }
 
 #[cfg(test)]
@@ -137,23 +180,35 @@ mod tests {
     fn trees_come_out_as_libgit2_builds_them() {
         let folder = tempfile::tempdir().unwrap();
         let git = git2::Repository::init_bare(folder.path()).unwrap();
-        let (blob, empty) = (git.blob(b"x").unwrap(), git.treebuilder(None).unwrap().write().unwrap());
+        let (blob, empty) = (
+            git.blob(b"x").unwrap(),
+            git.treebuilder(None).unwrap().write().unwrap(),
+        );
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..50 {
             let (mut builder, mut tree) = (git.treebuilder(None).unwrap(), Vec::new());
             for _ in 0..30 {
                 // The dot and the dash sort before the slash, and the others after it.
-                let tail: String = (0..rng.usize(..3)).filter_map(|_| rng.choice(['.', '-', '0', 'a'])).collect();
+                let tail: String = (0..rng.usize(..3))
+                    .filter_map(|_| rng.choice(['.', '-', '0', 'a']))
+                    .collect();
                 let name = format!("a{tail}");
                 let known = builder.get(&name).unwrap().map(|entry| entry.id());
                 let is_folder = known.map_or(rng.bool(), |id| id == empty);
-                let (id, mode) = if is_folder { (empty, 0o040000) } else { (blob, 0o100644) };
+                let (id, mode) = if is_folder {
+                    (empty, 0o040000)
+                } else {
+                    (blob, 0o100644)
+                };
                 let slot = Slot::find(&tree, &name, is_folder).unwrap();
                 assert_eq!(slot.holds, known.map(ObjectId::from));
                 tree = slot.fill(id.into());
                 builder.insert(&name, id, mode).unwrap();
             }
-            assert_eq!(Object::new(Kind::Tree, tree).id, builder.write().unwrap().into());
+            assert_eq!(
+                Object::new(Kind::Tree, tree).id,
+                builder.write().unwrap().into()
+            );
         }
     }
 

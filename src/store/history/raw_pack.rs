@@ -19,7 +19,8 @@ const ZLIB_START: [u8; 2] = [0x78, 0x01];
 const HASH: usize = 20;
 
 pub fn is_raw(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
 }
 
 fn path_for(folder: &Path, id: ObjectId) -> PathBuf {
@@ -28,21 +29,36 @@ fn path_for(folder: &Path, id: ObjectId) -> PathBuf {
 
 /// The first object names the pack, so that [`read_start`] can find it. No two may be the same.
 pub fn write(folder: &Path, objects: &[&Object]) -> Result<()> {
-    let Some(first) = objects.first() else { return Ok(()) };
+    let Some(first) = objects.first() else {
+        return Ok(());
+    };
     let mut pack = [PACK_START, &u32::try_from(objects.len())?.to_be_bytes()].concat();
     let mut places = BTreeMap::new();
     for object in objects {
         let offset = pack.len();
         put_object(&mut pack, object);
-        places.insert(object.id, [crc32fast::hash(&pack[offset..]), i32::try_from(offset)?.cast_unsigned()]);
+        places.insert(
+            object.id,
+            [
+                crc32fast::hash(&pack[offset..]),
+                i32::try_from(offset)?.cast_unsigned(),
+            ],
+        );
     }
     let checksum = seal(&mut pack);
 
     let mut index = INDEX_START.to_vec();
     let ids: Vec<&ObjectId> = places.keys().collect();
-    index.extend((0..=u8::MAX).flat_map(|byte| (ids.partition_point(|id| id.0[0] <= byte) as u32).to_be_bytes()));
+    index.extend(
+        (0..=u8::MAX)
+            .flat_map(|byte| (ids.partition_point(|id| id.0[0] <= byte) as u32).to_be_bytes()),
+    );
     index.extend(ids.iter().flat_map(|id| id.0));
-    index.extend((0..2).flat_map(|column| places.values().flat_map(move |place| place[column].to_be_bytes())));
+    index.extend((0..2).flat_map(|column| {
+        places
+            .values()
+            .flat_map(move |place| place[column].to_be_bytes())
+    }));
     index.extend(checksum.0);
     seal(&mut index);
 
@@ -58,24 +74,37 @@ pub fn write(folder: &Path, objects: &[&Object]) -> Result<()> {
 
 /// The first few objects of the pack that `id` names, or as many as can be read. Each is hashed again.
 pub fn read_start(folder: &Path, id: ObjectId, most: usize) -> Vec<Object> {
-    let Ok(mut pack) = File::open(path_for(folder, id)).map(BufReader::new) else { return Vec::new() };
-    let count = take::<12>(&mut pack).map_or(0, |[.., a, b, c, d]| u32::from_be_bytes([a, b, c, d]));
-    std::iter::from_fn(|| take_object(&mut pack)).take(most.min(count as usize)).collect()
+    let Ok(mut pack) = File::open(path_for(folder, id)).map(BufReader::new) else {
+        return Vec::new();
+    };
+    let count =
+        take::<12>(&mut pack).map_or(0, |[.., a, b, c, d]| u32::from_be_bytes([a, b, c, d]));
+    std::iter::from_fn(|| take_object(&mut pack))
+        .take(most.min(count as usize))
+        .collect()
 }
 
 /// Whether a pack and its index are both there, whole, and belong together.
 pub fn is_whole(index: &Path) -> Result<bool> {
     let read = |path: &Path| files::read(path).map(Option::unwrap_or_default);
     let (pack, index) = (read(&index.with_extension("pack"))?, read(index)?);
-    Ok(unseal(&pack).zip(unseal(&index)).is_some_and(|((_, checksum), (index, _))| index.ends_with(checksum)))
+    Ok(unseal(&pack)
+        .zip(unseal(&index))
+        .is_some_and(|((_, checksum), (index, _))| index.ends_with(checksum)))
 }
 
 /// The ids in any pack's index.
 pub fn ids_in(index: &Path) -> Result<Vec<ObjectId>> {
     let bytes = files::read(index)?.unwrap_or_default();
     let parse = || {
-        let (count, rest) = bytes.strip_prefix(INDEX_START)?.get(255 * 4..)?.split_first_chunk()?;
-        let ids = rest.as_chunks().0.get(..u32::from_be_bytes(*count) as usize)?;
+        let (count, rest) = bytes
+            .strip_prefix(INDEX_START)?
+            .get(255 * 4..)?
+            .split_first_chunk()?;
+        let ids = rest
+            .as_chunks()
+            .0
+            .get(..u32::from_be_bytes(*count) as usize)?;
         Some(ids.iter().copied().map(ObjectId).collect())
     };
     parse().with_context(|| format!("{} is damaged", index.display()))
@@ -89,7 +118,8 @@ fn seal(file: &mut Vec<u8>) -> ObjectId {
 
 /// A file's content and checksum, if they agree.
 fn unseal(file: &[u8]) -> Option<(&[u8], &[u8; HASH])> {
-    file.split_last_chunk().filter(|(content, checksum)| Sha1::digest(content)[..] == checksum[..])
+    file.split_last_chunk()
+        .filter(|(content, checksum)| Sha1::digest(content)[..] == checksum[..])
 }
 
 /// Its kind and size, and then a zlib stream of stored blocks (RFC 1950 and 1951).
@@ -118,7 +148,9 @@ fn put_object(pack: &mut Vec<u8>, object: &Object) {
 
 fn take_object(pack: &mut impl Read) -> Option<Object> {
     let [mut byte] = take(pack)?;
-    let kind = [Kind::Commit, Kind::Tree, Kind::Blob].into_iter().find(|kind| *kind as u8 == (byte >> 4) & 7)?;
+    let kind = [Kind::Commit, Kind::Tree, Kind::Blob]
+        .into_iter()
+        .find(|kind| *kind as u8 == (byte >> 4) & 7)?;
     while byte & 0x80 != 0 {
         [byte] = take(pack)?;
     }
@@ -145,22 +177,38 @@ mod tests {
     use super::*;
 
     fn blobs(sizes: &[usize]) -> Vec<Object> {
-        sizes.iter().map(|size| Object::new(Kind::Blob, (0..*size).map(|at| (at % 251) as u8).collect())).collect()
+        sizes
+            .iter()
+            .map(|size| Object::new(Kind::Blob, (0..*size).map(|at| (at % 251) as u8).collect()))
+            .collect()
     }
 
     fn indexes(folder: &Path) -> Vec<PathBuf> {
-        files::walk(folder).into_iter().filter(|path| path.extension().is_some_and(|end| end == "idx")).collect()
+        files::walk(folder)
+            .into_iter()
+            .filter(|path| path.extension().is_some_and(|end| end == "idx"))
+            .collect()
     }
 
     #[test]
     fn git_verifies_it_and_we_read_it_back_at_every_boundary_of_size() {
-        let (folder, objects) =
-            (tempfile::tempdir().unwrap(), blobs(&[0, 15, 16, 2047, 2048, 65_535, 65_536, 300_000]));
+        let (folder, objects) = (
+            tempfile::tempdir().unwrap(),
+            blobs(&[0, 15, 16, 2047, 2048, 65_535, 65_536, 300_000]),
+        );
         write(folder.path(), &objects.iter().collect::<Vec<_>>()).unwrap();
         let index = indexes(folder.path()).remove(0);
-        let listed = crate::git::Git::at(folder.path()).args(["verify-pack", "-v"]).arg(&index).run().unwrap();
+        let listed = crate::git::Git::at(folder.path())
+            .args(["verify-pack", "-v"])
+            .arg(&index)
+            .run()
+            .unwrap();
         assert!(
-            objects.iter().all(|it| listed.contains(&format!("{} blob   {} ", it.id, it.content.len()))),
+            objects.iter().all(|it| listed.contains(&format!(
+                "{} blob   {} ",
+                it.id,
+                it.content.len()
+            ))),
             "{listed}"
         );
         assert!(read_start(folder.path(), objects[0].id, 100) == objects);
@@ -174,7 +222,10 @@ mod tests {
         let (folder, objects) = (tempfile::tempdir().unwrap(), blobs(&[1, 2, 3]));
         write(folder.path(), &[&objects[0], &objects[1]]).unwrap();
         write(folder.path(), &[&objects[0], &objects[2]]).unwrap();
-        let stored: Vec<ObjectId> = indexes(folder.path()).iter().flat_map(|index| ids_in(index).unwrap()).collect();
+        let stored: Vec<ObjectId> = indexes(folder.path())
+            .iter()
+            .flat_map(|index| ids_in(index).unwrap())
+            .collect();
         assert!(objects.iter().all(|object| stored.contains(&object.id)));
     }
 
@@ -192,7 +243,10 @@ mod tests {
                     files::write(&path, damaged, Survive::Kill).unwrap();
                     assert!(!is_whole(&index).unwrap(), "{at}");
                     let read = read_start(folder.path(), objects[0].id, 2);
-                    assert!(read.iter().all(|it| objects.iter().all(|real| real.id != it.id || real == it)));
+                    assert!(
+                        read.iter()
+                            .all(|it| objects.iter().all(|real| real.id != it.id || real == it))
+                    );
                 }
             }
             files::write(&path, &whole, Survive::Kill).unwrap();

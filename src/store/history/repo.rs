@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use anyhow::{Context, Result, ensure};
-use git2::{ConfigLevel, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Tree, TreeEntry};
+use git2::{
+    ConfigLevel, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Tree, TreeEntry,
+};
 
 use super::objects::ObjectId;
 use crate::files::{self, Survive};
@@ -22,12 +24,17 @@ const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\tlo
 
 /// The branch's commit, read without libgit2. `None` if the ref is damaged, or if git has packed it.
 pub fn plain_head(dir: &Path) -> Result<Option<ObjectId>> {
-    Ok(files::read(&dir.join(BRANCH))?.and_then(|text| std::str::from_utf8(text.trim_ascii()).ok()?.parse().ok()))
+    Ok(files::read(&dir.join(BRANCH))?
+        .and_then(|text| std::str::from_utf8(text.trim_ascii()).ok()?.parse().ok()))
 }
 
 /// The caller holds the store's lock. Git's own lock on the ref is not taken, since a kill would leave it behind.
 pub fn set_head(dir: &Path, commit: impl Into<ObjectId>) -> Result<()> {
-    files::write(&dir.join(BRANCH), format!("{}\n", commit.into()).as_bytes(), Survive::Kill)
+    files::write(
+        &dir.join(BRANCH),
+        format!("{}\n", commit.into()).as_bytes(),
+        Survive::Kill,
+    )
 }
 
 pub struct Repo {
@@ -60,9 +67,15 @@ impl Repo {
         if dir.join("commondir").exists() {
             files::remove(&dir.join("commondir"))?;
         }
-        let flags = RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::BARE | RepositoryOpenFlags::NO_DOTGIT;
-        let git = Repository::open_ext(dir, flags, [] as [&str; 0]).context("cannot open the mail repository")?;
-        Ok(Self { git, dir: dir.to_owned() })
+        let flags = RepositoryOpenFlags::NO_SEARCH
+            | RepositoryOpenFlags::BARE
+            | RepositoryOpenFlags::NO_DOTGIT;
+        let git = Repository::open_ext(dir, flags, [] as [&str; 0])
+            .context("cannot open the mail repository")?;
+        Ok(Self {
+            git,
+            dir: dir.to_owned(),
+        })
     }
 
     /// Makes whatever is missing of an empty repository.
@@ -70,7 +83,10 @@ impl Repo {
         for folder in [PACKS, "refs/heads"] {
             files::make_folder(&dir.join(folder), Survive::PowerCut)?;
         }
-        for (file, content) in [("HEAD", format!("ref: {BRANCH}\n")), ("config", CONFIG.to_owned())] {
+        for (file, content) in [
+            ("HEAD", format!("ref: {BRANCH}\n")),
+            ("config", CONFIG.to_owned()),
+        ] {
             if files::read(&dir.join(file))?.is_none_or(|found| found != content.as_bytes()) {
                 files::write(&dir.join(file), content.as_bytes(), Survive::PowerCut)?;
             }
@@ -88,7 +104,12 @@ impl Repo {
 
     pub fn contains(&self, tree: &Tree, path: &str) -> Result<bool> {
         match tree.get_path(Path::new(path)) {
-            Err(error) if error.code() == ErrorCode::NotFound && error.class() == git2::ErrorClass::Tree => Ok(false),
+            Err(error)
+                if error.code() == ErrorCode::NotFound
+                    && error.class() == git2::ErrorClass::Tree =>
+            {
+                Ok(false)
+            }
             found => Ok(found.map(|_| true)?),
         }
     }
@@ -97,7 +118,10 @@ impl Repo {
     pub fn read(&self, blob: Oid) -> Result<Vec<u8>> {
         let objects = self.git.odb()?;
         let (size, kind) = objects.read_header(blob)?;
-        ensure!(kind == ObjectType::Blob && size <= limits::EVENT, "it is not a file within the size limit");
+        ensure!(
+            kind == ObjectType::Blob && size <= limits::EVENT,
+            "it is not a file within the size limit"
+        );
         Ok(objects.read(blob)?.data().to_vec())
     }
 
@@ -115,15 +139,20 @@ impl Repo {
     pub fn common(&self, a: &Tree, b: &Tree) -> Result<Option<Oid>> {
         let mut builder = self.git.treebuilder(None)?;
         for entry in a {
-            let Some(other) = b.get_name_bytes(entry.name_bytes()) else { continue };
+            let Some(other) = b.get_name_bytes(entry.name_bytes()) else {
+                continue;
+            };
             let shared = match (entry.filemode(), other.filemode()) {
                 _ if entry.id() == other.id() => Some(entry.id()),
-                (TREE_MODE, TREE_MODE) => {
-                    self.common(&self.git.find_tree(entry.id())?, &self.git.find_tree(other.id())?)?
-                }
+                (TREE_MODE, TREE_MODE) => self.common(
+                    &self.git.find_tree(entry.id())?,
+                    &self.git.find_tree(other.id())?,
+                )?,
                 _ => None,
             };
-            shared.map(|id| builder.insert(entry.name_bytes(), id, entry.filemode())).transpose()?;
+            shared
+                .map(|id| builder.insert(entry.name_bytes(), id, entry.filemode()))
+                .transpose()?;
         }
         Ok((!builder.is_empty()).then(|| builder.write()).transpose()?)
     }
@@ -138,14 +167,24 @@ impl Repo {
     ) -> Result<()> {
         for entry in new {
             let before = old.and_then(|tree| tree.get_name_bytes(entry.name_bytes()));
-            if before.as_ref().is_some_and(|before| before.id() == entry.id()) {
+            if before
+                .as_ref()
+                .is_some_and(|before| before.id() == entry.id())
+            {
                 continue;
             }
             let path = format!("{prefix}{}", String::from_utf8_lossy(entry.name_bytes()));
             if entry.filemode() == TREE_MODE && prefix.matches('/').count() < 8 {
                 let before = before.filter(|before| before.filemode() == TREE_MODE);
-                let before = before.map(|before| self.git.find_tree(before.id())).transpose()?;
-                self.added(before.as_ref(), &self.git.find_tree(entry.id())?, &format!("{path}/"), visit)?;
+                let before = before
+                    .map(|before| self.git.find_tree(before.id()))
+                    .transpose()?;
+                self.added(
+                    before.as_ref(),
+                    &self.git.find_tree(entry.id())?,
+                    &format!("{path}/"),
+                    visit,
+                )?;
             } else {
                 visit(&path, &entry)?;
             }

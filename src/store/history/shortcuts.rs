@@ -23,16 +23,27 @@ const REFS: &str = "refs/whole/";
 /// Prepares `git` for a fetch into the store.
 pub fn with_shortcuts(store: &Store, git: Git, source: Source) -> Result<Git> {
     let (folder, mut wanted) = (store.project.repo_dir().join(REFS), finished_trees(store)?);
-    let stale: Vec<String> = files::list(&folder)?.into_iter().filter(|id| !wanted.remove(id)).collect();
+    let stale: Vec<String> = files::list(&folder)?
+        .into_iter()
+        .filter(|id| !wanted.remove(id))
+        .collect();
     // A fetch from the other source would fail on a ref that goes while it lists them. A stale one does no harm.
-    let other = if source == Source::Remote { Lock::Import } else { Lock::Sync };
+    let other = if source == Source::Remote {
+        Lock::Import
+    } else {
+        Lock::Sync
+    };
     if !stale.is_empty() {
         store.locks.try_holding(other, Duration::ZERO, || {
-            stale.iter().try_for_each(|id| files::remove(&folder.join(id)).map(drop))
+            stale
+                .iter()
+                .try_for_each(|id| files::remove(&folder.join(id)).map(drop))
         })?;
     }
     let empty = format!("{}\n", Object::new(Kind::Tree, Vec::new()).id);
-    wanted.iter().try_for_each(|id| files::write(&folder.join(id), empty.as_bytes(), Survive::Kill))?;
+    wanted
+        .iter()
+        .try_for_each(|id| files::write(&folder.join(id), empty.as_bytes(), Survive::Kill))?;
     Ok(git.env("GIT_REPLACE_REF_BASE", REFS))
 }
 
@@ -43,15 +54,27 @@ pub fn drop_shortcuts(store: &Store) {
 
 /// The folders beside the path of the latest event. One that is dated in the future is not the latest.
 fn finished_trees(store: &Store) -> Result<BTreeSet<String>> {
-    let (repo, now) = (Repo::open(&store.project.repo_dir())?, Id::folder_at((store.clock)()));
-    let (mut tree, mut path, mut found) = (repo.tree_of(repo.head()?)?, String::new(), BTreeSet::new());
+    let (repo, now) = (
+        Repo::open(&store.project.repo_dir())?,
+        Id::folder_at((store.clock)()),
+    );
+    let (mut tree, mut path, mut found) =
+        (repo.tree_of(repo.head()?)?, String::new(), BTreeSet::new());
     for _ in 1..Id::FOLDERS.len() {
         let mut folders: Vec<_> = tree
             .iter()
             .filter(|entry| entry.filemode() == TREE_MODE)
-            .map(|entry| (format!("{path}{}/", String::from_utf8_lossy(entry.name_bytes())), entry.id()))
+            .map(|entry| {
+                (
+                    format!("{path}{}/", String::from_utf8_lossy(entry.name_bytes())),
+                    entry.id(),
+                )
+            })
             .collect();
-        let latest = folders.iter().rposition(|(path, _)| *path <= now).map(|at| folders.remove(at));
+        let latest = folders
+            .iter()
+            .rposition(|(path, _)| *path <= now)
+            .map(|at| folders.remove(at));
         found.extend(folders.iter().map(|(_, id)| id.to_string()));
         let Some((below, id)) = latest else { break };
         (tree, path) = (repo.git.find_tree(id)?, below);

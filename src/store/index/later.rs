@@ -16,10 +16,16 @@ impl<I: Deref<Target = Index>> Later<I> {
     /// The first messages after the position that pass the filter, oldest first.
     pub fn list(&self, (clock, id): Position, filter: &Filter) -> Result<Vec<Message>> {
         let (source, key, order) = match (&filter.to, &filter.from) {
-            (Some(_), _) => ("deliveries e INDEXED BY deliveries_by_name", "e.name = ?1", "e.clock"),
-            (_, Some(_)) => {
-                ("messages m INDEXED BY messages_by_sender CROSS JOIN events e USING (seq)", "m.sender = ?1", "m.clock")
-            }
+            (Some(_), _) => (
+                "deliveries e INDEXED BY deliveries_by_name",
+                "e.name = ?1",
+                "e.clock",
+            ),
+            (_, Some(_)) => (
+                "messages m INDEXED BY messages_by_sender CROSS JOIN events e USING (seq)",
+                "m.sender = ?1",
+                "m.clock",
+            ),
             _ => (
                 "events e INDEXED BY events_by_clock CROSS JOIN messages m USING (seq)",
                 "e.held IS NULL AND ?1 IS NULL",
@@ -29,7 +35,12 @@ impl<I: Deref<Target = Index>> Later<I> {
         let sql = format!(
             "SELECT e.id FROM {source} WHERE {key} AND {order} >= ?2 AND ({order}, e.id) > (?2, ?3) ORDER BY {order}, e.id"
         );
-        Listings(&**self).select(&sql, (filter.to.as_ref().or(filter.from.as_ref()), clock, id), filter, |_| true)
+        Listings(&**self).select(
+            &sql,
+            (filter.to.as_ref().or(filter.from.as_ref()), clock, id),
+            filter,
+            |_| true,
+        )
     }
 
     /// The first messages of a thread after the position, oldest first.

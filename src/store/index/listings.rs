@@ -24,7 +24,11 @@ impl<I: Deref<Target = Index>> Listings<I> {
         self.list_where(filter, |_| true)
     }
 
-    pub fn list_where(&self, filter: &Filter, also: impl Fn(&Message) -> bool) -> Result<Vec<Message>> {
+    pub fn list_where(
+        &self,
+        filter: &Filter,
+        also: impl Fn(&Message) -> bool,
+    ) -> Result<Vec<Message>> {
         // Each walks an index that is already in clock order, and stops at the limit.
         // A clock is never behind its event's time, so `since` ends the walk too.
         let (source, key, clock) = match (&filter.to, &filter.from) {
@@ -44,7 +48,11 @@ impl<I: Deref<Target = Index>> Listings<I> {
                 "e.clock",
             ),
         };
-        let before = filter.before.as_ref().map(|id| Messages(&**self).expect(id)).transpose()?;
+        let before = filter
+            .before
+            .as_ref()
+            .map(|id| Messages(&**self).expect(id))
+            .transpose()?;
         let sql = format!(
             "SELECT e.id FROM {source} WHERE {key} AND {clock} <= :clock AND ({clock}, e.id) < (:clock, :id)
              AND (:from IS NULL OR m.sender = :from) AND (:type IS NULL OR m.type = :type)
@@ -77,7 +85,9 @@ impl<I: Deref<Target = Index>> Listings<I> {
             && let Some(row) = rows.next()?
         {
             found.extend(
-                Messages(&**self).message(&row.get(0)?)?.filter(|message| filter.accepts(message) && also(message)),
+                Messages(&**self)
+                    .message(&row.get(0)?)?
+                    .filter(|message| filter.accepts(message) && also(message)),
             );
         }
         Ok(found)
@@ -89,8 +99,16 @@ impl<I: Deref<Target = Index>> Listings<I> {
             Awaiting::Delivery => "pending",
             Awaiting::Answer => "open",
         };
-        let name = if filter.to.is_some() { "d.name = :to" } else { ":to IS NULL" };
-        let before = filter.before.as_ref().map(|id| Messages(&**self).expect(id)).transpose()?;
+        let name = if filter.to.is_some() {
+            "d.name = :to"
+        } else {
+            ":to IS NULL"
+        };
+        let before = filter
+            .before
+            .as_ref()
+            .map(|id| Messages(&**self).expect(id))
+            .transpose()?;
         // The index holds only what waits, so the cost does not grow with history.
         let sql = format!(
             "SELECT DISTINCT d.id, d.clock FROM deliveries d INDEXED BY deliveries_{state}
@@ -108,26 +126,40 @@ impl<I: Deref<Target = Index>> Listings<I> {
         };
         // A TTL runs out before any event says so, and another clone's `human` is not ours.
         self.select(&sql, params, filter, |message| {
-            let names = message.to.iter().filter(|name| filter.to.as_ref().is_none_or(|to| to == *name));
-            names.filter_map(|name| message.copy_here(name)).any(|copy| match awaiting {
-                Awaiting::Delivery => copy.status == Status::Pending,
-                Awaiting::Answer => copy.open,
-            })
+            let names = message
+                .to
+                .iter()
+                .filter(|name| filter.to.as_ref().is_none_or(|to| to == *name));
+            names
+                .filter_map(|name| message.copy_here(name))
+                .any(|copy| match awaiting {
+                    Awaiting::Delivery => copy.status == Status::Pending,
+                    Awaiting::Answer => copy.open,
+                })
         })
     }
 
     /// Threads by the arrival of their last message, newest first.
     pub fn threads(&self, before: Option<&Id>, limit: usize) -> Result<Vec<Thread>> {
-        let before = before.map(|id| Messages(&**self).expect(id).and_then(|_| self.seq_of(id))).transpose()?;
+        let before = before
+            .map(|id| Messages(&**self).expect(id).and_then(|_| self.seq_of(id)))
+            .transpose()?;
         // A first message stands for its thread only while it has no reply, since it may arrive after one.
         let sql = "SELECT e.id FROM messages m CROSS JOIN events e USING (seq) WHERE m.seq < ?1 AND NOT EXISTS (
                        SELECT 1 FROM messages r INDEXED BY messages_by_thread
                        WHERE r.thread = coalesce(m.thread, e.id) AND r.seq > iif(m.thread IS NULL, 0, m.seq))
                    ORDER BY m.seq DESC LIMIT ?2";
         let thread = |last: Message| {
-            let replies: Option<i64> = self.one("SELECT count(*) FROM messages WHERE thread = ?", [&last.thread])?;
+            let replies: Option<i64> = self.one(
+                "SELECT count(*) FROM messages WHERE thread = ?",
+                [&last.thread],
+            )?;
             let first = Messages(&**self).message(&last.thread)?;
-            Ok(Thread { count: replies.unwrap_or(0) + i64::from(first.is_some()), first, last })
+            Ok(Thread {
+                count: replies.unwrap_or(0) + i64::from(first.is_some()),
+                first,
+                last,
+            })
         };
         Messages(&**self)
             .messages(self.column(sql, (before.unwrap_or(i64::MAX), sql_limit(limit)))?)?
@@ -137,9 +169,16 @@ impl<I: Deref<Target = Index>> Listings<I> {
     }
 
     /// The newest messages of a thread, newest first.
-    pub fn thread_before(&self, root: &Id, before: Option<&Id>, limit: usize) -> Result<Vec<Message>> {
+    pub fn thread_before(
+        &self,
+        root: &Id,
+        before: Option<&Id>,
+        limit: usize,
+    ) -> Result<Vec<Message>> {
         let before = before.map(|id| Messages(&**self).expect(id)).transpose()?;
-        let (clock, id) = before.as_ref().map_or((i64::MAX, ""), |message| (message.clock, message.id.as_str()));
+        let (clock, id) = before.as_ref().map_or((i64::MAX, ""), |message| {
+            (message.clock, message.id.as_str())
+        });
         let sql = "SELECT id FROM (SELECT id, e.clock FROM messages m JOIN events e USING (seq) WHERE m.thread = ?1
                                    UNION SELECT id, clock FROM events WHERE id = ?1 AND held IS NULL)
                    WHERE (clock, id) < (?2, ?3) ORDER BY clock DESC, id DESC LIMIT ?4";

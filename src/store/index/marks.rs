@@ -26,7 +26,11 @@ pub(super) fn word(kind: MarkKind) -> String {
         MarkKind::Stalled(why) => format!("stalled {why}"),
         MarkKind::Claimed(attempt) => format!("claimed {attempt}"),
         MarkKind::Returned(attempt, why) => format!("returned {attempt} {why}"),
-        _ => WORDS.iter().filter(|(_, known)| *known == kind).map(|(word, _)| *word).collect(),
+        _ => WORDS
+            .iter()
+            .filter(|(_, known)| *known == kind)
+            .map(|(word, _)| *word)
+            .collect(),
     }
 }
 
@@ -35,8 +39,13 @@ impl FromSql for MarkKind {
         let read = |text: &str| match text.split(' ').collect::<Vec<_>>()[..] {
             ["stalled", why] => Some(Self::Stalled(why.parse().ok()?)),
             ["claimed", attempt] => Some(Self::Claimed(attempt.parse().ok()?)),
-            ["returned", attempt, why] => Some(Self::Returned(attempt.parse().ok()?, why.parse().ok()?)),
-            _ => WORDS.iter().find(|(word, _)| *word == text).map(|(_, kind)| *kind),
+            ["returned", attempt, why] => {
+                Some(Self::Returned(attempt.parse().ok()?, why.parse().ok()?))
+            }
+            _ => WORDS
+                .iter()
+                .find(|(word, _)| *word == text)
+                .map(|(_, kind)| *kind),
         };
         read(value.as_str()?).ok_or(FromSqlError::InvalidType)
     }
@@ -46,12 +55,28 @@ const MARKS: &str = "SELECT name, kind, event, time, last_time, detail FROM mark
 
 fn read_mark(row: &Row) -> rusqlite::Result<Mark> {
     let (name, kind, event, time, last_time, detail) = row.try_into()?;
-    Ok(Mark { name, kind, event, time, last_time, detail })
+    Ok(Mark {
+        name,
+        kind,
+        event,
+        time,
+        last_time,
+        detail,
+    })
 }
 
-pub(super) fn on_copy(index: &Index, id: &Id, name: &Name, authors: [Option<&Name>; 2]) -> Result<Marks> {
+pub(super) fn on_copy(
+    index: &Index,
+    id: &Id,
+    name: &Name,
+    authors: [Option<&Name>; 2],
+) -> Result<Marks> {
     let sql = format!("{MARKS} AND name IN (?, ?, ?) ORDER BY clock, event");
-    Ok(Marks::on_copy(name, authors, index.rows(&sql, (id, name, authors[0], authors[1]), read_mark)?))
+    Ok(Marks::on_copy(
+        name,
+        authors,
+        index.rows(&sql, (id, name, authors[0], authors[1]), read_mark)?,
+    ))
 }
 
 pub(super) fn on_message(index: &Index, id: &Id) -> Result<Vec<Mark>> {
@@ -86,18 +111,34 @@ pub(super) fn add(
         return review(index, id, name, changes);
     }
     let names = index.column::<Name>("SELECT name FROM deliveries WHERE id = ?", [id])?;
-    names.iter().try_for_each(|name| review(index, id, name, changes))
+    names
+        .iter()
+        .try_for_each(|name| review(index, id, name, changes))
 }
 
-pub fn add_notice(index: &Index, cause: &Id, name: &Name, text: &str, changes: &mut Changes) -> Result<()> {
+pub fn add_notice(
+    index: &Index,
+    cause: &Id,
+    name: &Name,
+    text: &str,
+    changes: &mut Changes,
+) -> Result<()> {
     let sql = "INSERT OR IGNORE INTO deliveries SELECT id, ?, seq, clock, 1, 0, ? FROM events WHERE id = ?";
-    if index.run(sql, (name, text, cause))? > 0 { review(index, cause, name, changes) } else { Ok(()) }
+    if index.run(sql, (name, text, cause))? > 0 {
+        review(index, cause, name, changes)
+    } else {
+        Ok(())
+    }
 }
 
 /// Returns whether that changed them.
-pub(super) fn set_columns(index: &Index, (id, name): (&Id, &Name), is_pending: bool, is_open: bool) -> Result<bool> {
-    let sql =
-        "UPDATE deliveries SET pending = ?3, open = ?4 WHERE id = ?1 AND name = ?2 AND (pending, open) != (?3, ?4)";
+pub(super) fn set_columns(
+    index: &Index,
+    (id, name): (&Id, &Name),
+    is_pending: bool,
+    is_open: bool,
+) -> Result<bool> {
+    let sql = "UPDATE deliveries SET pending = ?3, open = ?4 WHERE id = ?1 AND name = ?2 AND (pending, open) != (?3, ?4)";
     Ok(index.run(sql, (id, name, is_pending, is_open))? > 0)
 }
 
@@ -106,12 +147,28 @@ pub(super) fn review(index: &Index, id: &Id, name: &Name, changes: &mut Changes)
     let sql =
         "SELECT m.sender, m.origin, m.type IS 'request', m.ack IS 1 FROM deliveries d LEFT JOIN messages m USING (seq)
                WHERE d.id = ? AND d.name = ?";
-    let found: Option<(Option<Name>, Option<Name>, bool, bool)> = index.row(sql, (id, name), |row| row.try_into())?;
-    let Some((sender, origin, is_request, wants_ack)) = found else { return Ok(()) };
+    let found: Option<(Option<Name>, Option<Name>, bool, bool)> =
+        index.row(sql, (id, name), |row| row.try_into())?;
+    let Some((sender, origin, is_request, wants_ack)) = found else {
+        return Ok(());
+    };
     let marks = on_copy(index, id, name, [sender.as_ref(), origin.as_ref()])?;
-    set_columns(index, (id, name), marks.status() == Status::Pending, marks.is_open(is_request, wants_ack))?;
+    set_columns(
+        index,
+        (id, name),
+        marks.status() == Status::Pending,
+        marks.is_open(is_request, wants_ack),
+    )?;
     changes.touch(id, name);
     changes.tasks.extend(is_request.then(|| id.clone()));
-    let Some(retraction) = marks.late_retraction() else { return Ok(()) };
-    add_notice(index, &retraction.event, name, &notices::retracted(retraction.name.as_str(), id), changes)
+    let Some(retraction) = marks.late_retraction() else {
+        return Ok(());
+    };
+    add_notice(
+        index,
+        &retraction.event,
+        name,
+        &notices::retracted(retraction.name.as_str(), id),
+        changes,
+    )
 }

@@ -6,7 +6,9 @@ use anyhow::Result;
 
 use super::{Index, Names, Tasks, marks};
 use crate::error::FaultKind::{Invalid, NotFound};
-use crate::model::{Author, Event, EventKind, Id, MachineId, Message, Name, OpenCopy, Stall, Status, Task, Time};
+use crate::model::{
+    Author, Event, EventKind, Id, MachineId, Message, Name, OpenCopy, Stall, Status, Task, Time,
+};
 use crate::rules::notices;
 use crate::rules::status::{self, MarkKind};
 use crate::rules::tasks::{self, Prerequisite};
@@ -23,7 +25,8 @@ impl<I: Deref<Target = Index>> Messages<I> {
     pub fn find(&self, prefix: &str) -> Result<Message> {
         let prefix = prefix.trim().to_ascii_lowercase();
         let range = (&prefix, format!("{prefix}~"));
-        let sql = "SELECT DISTINCT id FROM deliveries WHERE id >= ?1 AND id < ?2 AND ?1 != '' LIMIT 5";
+        let sql =
+            "SELECT DISTINCT id FROM deliveries WHERE id >= ?1 AND id < ?2 AND ?1 != '' LIMIT 5";
         let shown = text::line(&prefix, 40);
         match &self.column::<Id>(sql, range.clone())?[..] {
             [id] => self.expect(id),
@@ -42,46 +45,76 @@ impl<I: Deref<Target = Index>> Messages<I> {
     }
 
     pub fn expect(&self, id: &Id) -> Result<Message> {
-        self.message(id)?
-            .ok_or_else(|| NotFound.error(format!("no message has the id {id}"), "`msg log` lists recent mail"))
+        self.message(id)?.ok_or_else(|| {
+            NotFound.error(
+                format!("no message has the id {id}"),
+                "`msg log` lists recent mail",
+            )
+        })
     }
 
     /// A message or a notice, with what became of each copy.
     pub fn message(&self, id: &Id) -> Result<Option<Message>> {
-        let Some(mut message) = self.as_sent(id, None)? else { return Ok(None) };
+        let Some(mut message) = self.as_sent(id, None)? else {
+            return Ok(None);
+        };
         let sender = (message.by != Author::System).then_some(&message.from);
-        let task = message.is_gated().then(|| Tasks(&**self).get(id)).transpose()?.flatten();
+        let task = message
+            .is_gated()
+            .then(|| Tasks(&**self).get(id))
+            .transpose()?
+            .flatten();
         for name in &message.to {
-            let mut marks = marks::on_copy(self, id, name, [sender, message.forwarded_from.as_ref()])?;
+            let mut marks =
+                marks::on_copy(self, id, name, [sender, message.forwarded_from.as_ref()])?;
             if let Some(task) = &task {
                 marks = tasks::for_try(task, name, marks);
             }
             if marks.has_passing_stall() {
-                Names(&**self).record(name)?.inspect(|record| marks.note_sign_of_life(record.seen));
+                Names(&**self)
+                    .record(name)?
+                    .inspect(|record| marks.note_sign_of_life(record.seen));
             }
             message.retracted |= marks.get(MarkKind::Retracted).is_some();
             let mut copy = marks.recipient(name.clone(), &message);
-            if let Some(task) = task.as_ref().filter(|task| tasks::is_withheld(task, name, &marks)) {
+            if let Some(task) = task
+                .as_ref()
+                .filter(|task| tasks::is_withheld(task, name, &marks))
+            {
                 copy.open &= task.is_on_offer() || !task.waits_for.is_empty();
                 (copy.withheld, copy.reason) = (true, tasks::why_withheld(task, name));
                 message.recipients.push(copy);
                 continue;
             }
-            message.recipients.push(match status::lapsed(&copy, &message, (self.now)()) {
-                Some(lapsed) if !Names(&**self).record(name)?.is_some_and(|record| record.remote) => lapsed,
-                _ => copy,
-            });
+            message
+                .recipients
+                .push(match status::lapsed(&copy, &message, (self.now)()) {
+                    Some(lapsed)
+                        if !Names(&**self)
+                            .record(name)?
+                            .is_some_and(|record| record.remote) =>
+                    {
+                        lapsed
+                    }
+                    _ => copy,
+                });
         }
         Ok(Some(message))
     }
 
     /// A message, and whether it belongs in that name's inbox on this machine.
     pub fn delivery(&self, id: &Id, name: &Name) -> Result<Option<(Message, bool)>> {
-        let pending = self.one::<bool>("SELECT pending FROM deliveries WHERE id = ? AND name = ?", (id, name))?;
-        Ok(self.as_sent(id, Some(name))?.zip(pending).map(|(message, pending)| {
-            let is_due = pending && message.belongs_here(name);
-            (message, is_due)
-        }))
+        let pending = self.one::<bool>(
+            "SELECT pending FROM deliveries WHERE id = ? AND name = ?",
+            (id, name),
+        )?;
+        Ok(self
+            .as_sent(id, Some(name))?
+            .zip(pending)
+            .map(|(message, pending)| {
+                let is_due = pending && message.belongs_here(name);
+                (message, is_due)
+            }))
     }
 
     /// As [`Self::delivery`] for many copies. A message is loaded once for all its copies that come in a row.
@@ -92,10 +125,16 @@ impl<I: Deref<Target = Index>> Messages<I> {
     ) -> Result<()> {
         let mut loaded: Option<Message> = None;
         for (id, name) in copies {
-            if !loaded.as_ref().is_some_and(|it| it.id == *id && it.by != Author::System) {
+            if !loaded
+                .as_ref()
+                .is_some_and(|it| it.id == *id && it.by != Author::System)
+            {
                 loaded = self.as_sent(id, Some(name))?;
             }
-            let pending = self.one::<bool>("SELECT pending FROM deliveries WHERE id = ? AND name = ?", (id, name))?;
+            let pending = self.one::<bool>(
+                "SELECT pending FROM deliveries WHERE id = ? AND name = ?",
+                (id, name),
+            )?;
             if let Some((message, pending)) = loaded.as_ref().zip(pending) {
                 each(message, name, pending && message.belongs_here(name))?;
             }
@@ -105,20 +144,32 @@ impl<I: Deref<Target = Index>> Messages<I> {
 
     /// A message or a notice, without what became of its copies.
     pub fn as_sent(&self, id: &Id, reader: Option<&Name>) -> Result<Option<Message>> {
-        let Some(event) = self.event(id)? else { return Ok(None) };
+        let Some(event) = self.event(id)? else {
+            return Ok(None);
+        };
         if let EventKind::Sent(content) = event.kind {
             let owner = content.owner.clone();
             let mut message = Message::new(event.id, &event.head, *content);
-            (message.machine, message.remote) = Names(&**self).machine_label(&event.head.machine)?;
-            message.is_for_another_person = message.remote && !Names(&**self).is_our_person(owner.as_ref())?;
+            (message.machine, message.remote) =
+                Names(&**self).machine_label(&event.head.machine)?;
+            message.is_for_another_person =
+                message.remote && !Names(&**self).is_our_person(owner.as_ref())?;
             self.add_what_came_before(&mut message)?;
             self.attachments().locate(&mut message);
             return Ok(Some(message));
         }
         let sql = "SELECT name, notice FROM deliveries WHERE id = ?1 AND name = coalesce(?2, name)";
         let rows: Vec<(Name, String)> = self.rows(sql, (id, reader), |row| row.try_into())?;
-        let Some((_, body)) = rows.first().cloned() else { return Ok(None) };
-        let about = event.kind.about().first().map(|id| self.event(id)).transpose()?.flatten();
+        let Some((_, body)) = rows.first().cloned() else {
+            return Ok(None);
+        };
+        let about = event
+            .kind
+            .about()
+            .first()
+            .map(|id| self.event(id))
+            .transpose()?
+            .flatten();
         let (about, owner) = match about.map(|it| (it.id, it.head, it.kind)) {
             Some((id, head, EventKind::Sent(content))) => {
                 let owner = content.owner.clone();
@@ -126,24 +177,56 @@ impl<I: Deref<Target = Index>> Messages<I> {
             }
             _ => (None, None),
         };
-        let is_ours =
-            !Names(&**self).machine_label(&event.head.machine)?.1 || Names(&**self).is_our_person(owner.as_ref())?;
-        let notice = notices::as_message(event, rows.into_iter().map(|(name, _)| name).collect(), body, about.as_ref());
-        Ok(Some(Message { is_for_another_person: !is_ours, ..notice }))
+        let is_ours = !Names(&**self).machine_label(&event.head.machine)?.1
+            || Names(&**self).is_our_person(owner.as_ref())?;
+        let notice = notices::as_message(
+            event,
+            rows.into_iter().map(|(name, _)| name).collect(),
+            body,
+            about.as_ref(),
+        );
+        Ok(Some(Message {
+            is_for_another_person: !is_ours,
+            ..notice
+        }))
     }
 
     /// Gives a task the results of those that it comes after, and the fate of the try before this one.
     fn add_what_came_before(&self, task: &mut Message) -> Result<()> {
         let after = Tasks(&**self).prerequisites(&task.after)?;
-        for id in after.iter().filter_map(Prerequisite::done).flat_map(|it| &it.answers).take(MOST_RESULTS) {
-            if let Some(Event { id, head, kind: EventKind::Sent(content) }) = self.event(id)? {
+        for id in after
+            .iter()
+            .filter_map(Prerequisite::done)
+            .flat_map(|it| &it.answers)
+            .take(MOST_RESULTS)
+        {
+            if let Some(Event {
+                id,
+                head,
+                kind: EventKind::Sent(content),
+            }) = self.event(id)?
+            {
                 let (machine, remote) = Names(&**self).machine_label(&head.machine)?;
                 let answer = Message::new(id, &head, *content);
-                task.results.push(Message { machine, remote, to: answer.to.clone(), ..answer.cut(RESULT, RESULT) });
+                task.results.push(Message {
+                    machine,
+                    remote,
+                    to: answer.to.clone(),
+                    ..answer.cut(RESULT, RESULT)
+                });
             }
         }
-        let standing = task.one.then(|| Tasks(&**self).get(&task.id)).transpose()?.flatten();
-        let claim = standing.as_ref().and_then(Task::hold).map(|it| self.event(&it.claim)).transpose()?.flatten();
+        let standing = task
+            .one
+            .then(|| Tasks(&**self).get(&task.id))
+            .transpose()?
+            .flatten();
+        let claim = standing
+            .as_ref()
+            .and_then(Task::hold)
+            .map(|it| self.event(&it.claim))
+            .transpose()?
+            .flatten();
         if let Some(EventKind::Claimed { earlier, .. }) = claim.map(|event| event.kind) {
             task.earlier = earlier;
         }
@@ -154,7 +237,9 @@ impl<I: Deref<Target = Index>> Messages<I> {
     pub fn with_key(&self, sender: &Name, key: &str) -> Result<Option<Message>> {
         let sql = "SELECT id FROM messages m INDEXED BY messages_by_key JOIN events e USING (seq)
                    WHERE sender = ? AND key = ? ORDER BY m.clock, id LIMIT 1";
-        self.one(sql, (sender, key))?.map(|id| self.expect(&id)).transpose()
+        self.one(sql, (sender, key))?
+            .map(|id| self.expect(&id))
+            .transpose()
     }
 
     /// The events that first said each thing of a message, oldest first.
@@ -163,7 +248,9 @@ impl<I: Deref<Target = Index>> Messages<I> {
             "SELECT event FROM marks WHERE id = ?1 AND event != ?1 GROUP BY event ORDER BY clock",
             [id],
         )?;
-        ids.iter().filter_map(|id| self.event(id).transpose()).collect()
+        ids.iter()
+            .filter_map(|id| self.event(id).transpose())
+            .collect()
     }
 
     /// The message that a word names, where the word may be something else. A short one, such as T9, is no id.
@@ -180,13 +267,18 @@ impl<I: Deref<Target = Index>> Messages<I> {
 
     /// The copy that a machine has made here of another project's event.
     pub fn copy_of(&self, origin: &Id, machine: &MachineId) -> Result<Option<Id>> {
-        self.one("SELECT id FROM copies WHERE origin = ? AND machine = ?", (origin, machine))
+        self.one(
+            "SELECT id FROM copies WHERE origin = ? AND machine = ?",
+            (origin, machine),
+        )
     }
 
     pub fn all_pending(&self) -> Result<Vec<(Id, Name)>> {
-        self.rows("SELECT id, name FROM deliveries INDEXED BY deliveries_pending WHERE pending", [], |row| {
-            row.try_into()
-        })
+        self.rows(
+            "SELECT id, name FROM deliveries INDEXED BY deliveries_pending WHERE pending",
+            [],
+            |row| row.try_into(),
+        )
     }
 
     /// Requests and `--ack` mail that a name has yet to answer, shown or not, oldest first.
@@ -223,17 +315,31 @@ impl<I: Deref<Target = Index>> Messages<I> {
 
     /// The status of a copy, if it is open. It loads no body.
     pub fn open_status(&self, id: &Id, name: &Name) -> Result<Option<Status>> {
-        self.is_open(id, name)?.then(|| Ok(marks::on_copy(self, id, name, [None, None])?.status())).transpose()
+        self.is_open(id, name)?
+            .then(|| Ok(marks::on_copy(self, id, name, [None, None])?.status()))
+            .transpose()
     }
 
     pub fn is_open(&self, id: &Id, name: &Name) -> Result<bool> {
-        self.exists("SELECT 1 FROM deliveries WHERE id = ? AND name = ? AND open", (id, name))
+        self.exists(
+            "SELECT 1 FROM deliveries WHERE id = ? AND name = ? AND open",
+            (id, name),
+        )
     }
 
     /// When the sender was last told of this stall, and with what detail.
-    pub fn last_stall(&self, id: &Id, name: &Name, why: Stall) -> Result<Option<(Time, Option<String>)>> {
+    pub fn last_stall(
+        &self,
+        id: &Id,
+        name: &Name,
+        why: Stall,
+    ) -> Result<Option<(Time, Option<String>)>> {
         let sql = "SELECT time, detail FROM marks WHERE id = ? AND name = ? AND kind = ?";
-        self.row(sql, (id, name, marks::word(MarkKind::Stalled(why))), |row| row.try_into())
+        self.row(
+            sql,
+            (id, name, marks::word(MarkKind::Stalled(why))),
+            |row| row.try_into(),
+        )
     }
 
     /// Whether an event is older than `cutoff`, and pending for nobody.
@@ -251,6 +357,8 @@ impl<I: Deref<Target = Index>> Messages<I> {
     }
 
     pub fn messages(&self, ids: Vec<Id>) -> Result<Vec<Message>> {
-        ids.iter().filter_map(|id| self.message(id).transpose()).collect()
+        ids.iter()
+            .filter_map(|id| self.message(id).transpose())
+            .collect()
     }
 }

@@ -40,7 +40,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior};
+use rusqlite::{
+    Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior,
+};
 
 pub(super) use changes::Changes;
 pub use listings::{Listings, Thread};
@@ -88,9 +90,16 @@ impl Index {
         // A checkpoint costs two fsyncs, which no single send should pay.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA temp_store = MEMORY")?;
-        let index = Self { db, path: path.to_owned(), inode: platform::inode(&fs::metadata(path)?), now };
+        let index = Self {
+            db,
+            path: path.to_owned(),
+            inode: platform::inode(&fs::metadata(path)?),
+            now,
+        };
         if index.version()? != VERSION {
-            index.db.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
+            index
+                .db
+                .execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
             let transaction = index.begin()?;
             if index.version()? != VERSION {
                 index.create_tables()?;
@@ -101,14 +110,17 @@ impl Index {
     }
 
     fn version(&self) -> Result<i64> {
-        Ok(self.db.query_row("PRAGMA user_version", [], |row| row.get(0))?)
+        Ok(self
+            .db
+            .query_row("PRAGMA user_version", [], |row| row.get(0))?)
     }
 
     fn create_tables(&self) -> Result<()> {
         // Virtual tables go first, and take their own tables with them.
         let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rootpage";
         for table in self.column::<String>(sql, [])? {
-            self.db.execute_batch(&format!("DROP TABLE IF EXISTS \"{table}\""))?;
+            self.db
+                .execute_batch(&format!("DROP TABLE IF EXISTS \"{table}\""))?;
         }
         self.db.execute_batch(include_str!("schema.sql"))?;
         Ok(self.db.pragma_update(None, "user_version", VERSION)?)
@@ -128,7 +140,10 @@ impl Index {
     }
 
     pub(super) fn begin(&self) -> Result<Transaction<'_>> {
-        Ok(Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?)
+        Ok(Transaction::new_unchecked(
+            &self.db,
+            TransactionBehavior::Immediate,
+        )?)
     }
 
     pub(super) fn trim_log(&self) {
@@ -141,10 +156,13 @@ impl Index {
 
     /// Moves a long log into the database. If readers are in the way, the next writer tries again.
     fn trim_log_over(&self, length: u64) {
-        if fs::metadata(self.path.with_extension("sqlite3-wal")).is_ok_and(|log| log.len() > length) {
+        if fs::metadata(self.path.with_extension("sqlite3-wal")).is_ok_and(|log| log.len() > length)
+        {
             let usual = MOST_RETRIES.replace(5);
             // The first write to an empty log costs two fsyncs, so it is made here.
-            let _ = self.db.execute_batch(&format!("{CHECKPOINT}; PRAGMA user_version = {VERSION}"));
+            let _ = self
+                .db
+                .execute_batch(&format!("{CHECKPOINT}; PRAGMA user_version = {VERSION}"));
             MOST_RETRIES.set(usual);
         }
     }
@@ -176,22 +194,29 @@ impl Index {
     }
 
     pub fn set_meta(&self, key: &str, value: impl ToSql) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value)).map(drop)
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+            .map(drop)
     }
 
     /// The clock that a new event must come after.
     pub fn clock(&self) -> Result<i64> {
-        let sql = "SELECT clock FROM events WHERE held IS NULL AND clock < ? ORDER BY clock DESC LIMIT 1";
-        Ok(self.one(sql, [highest_followed_clock((self.now)())])?.unwrap_or(0))
+        let sql =
+            "SELECT clock FROM events WHERE held IS NULL AND clock < ? ORDER BY clock DESC LIMIT 1";
+        Ok(self
+            .one(sql, [highest_followed_clock((self.now)())])?
+            .unwrap_or(0))
     }
 
     /// The number of the last event to arrive here.
     pub fn last_seq(&self) -> Result<i64> {
-        Ok(self.one("SELECT seq FROM events ORDER BY seq DESC LIMIT 1", [])?.unwrap_or(0))
+        Ok(self
+            .one("SELECT seq FROM events ORDER BY seq DESC LIMIT 1", [])?
+            .unwrap_or(0))
     }
 
     pub fn seq_of(&self, id: &Id) -> Result<i64> {
-        self.one("SELECT seq FROM events WHERE id = ?", [id])?.context("the event has left the index")
+        self.one("SELECT seq FROM events WHERE id = ?", [id])?
+            .context("the event has left the index")
     }
 
     pub fn has(&self, id: &Id) -> Result<bool> {
@@ -199,22 +224,43 @@ impl Index {
     }
 
     pub fn event(&self, id: &Id) -> Result<Option<Event>> {
-        let bytes = self.one("SELECT bytes FROM events WHERE id = ? AND held IS NULL", [id])?;
-        Ok(bytes.map(SignedEvent::parse).transpose()?.and_then(|signed| signed.event.ok()))
+        let bytes = self.one(
+            "SELECT bytes FROM events WHERE id = ? AND held IS NULL",
+            [id],
+        )?;
+        Ok(bytes
+            .map(SignedEvent::parse)
+            .transpose()?
+            .and_then(|signed| signed.event.ok()))
     }
 
     pub(super) fn path_of(&self, id: &Id) -> Result<Option<String>> {
         let bytes = self.one("SELECT bytes FROM events WHERE id = ?", [id])?;
-        Ok(bytes.map(SignedEvent::parse).transpose()?.map(|signed| signed.path()))
+        Ok(bytes
+            .map(SignedEvent::parse)
+            .transpose()?
+            .map(|signed| signed.path()))
     }
 
     /// Visits events in the order of their arrival, held ones too.
-    pub fn each_event_after(&self, seq: i64, visit: impl FnMut(SignedEvent) -> Result<()>) -> Result<()> {
-        self.each_of("SELECT bytes FROM events WHERE seq > ? ORDER BY seq", seq, visit)
+    pub fn each_event_after(
+        &self,
+        seq: i64,
+        visit: impl FnMut(SignedEvent) -> Result<()>,
+    ) -> Result<()> {
+        self.each_of(
+            "SELECT bytes FROM events WHERE seq > ? ORDER BY seq",
+            seq,
+            visit,
+        )
     }
 
     /// As [`Self::each_event_after`], without the parts of attachments.
-    pub(super) fn each_small_event_after(&self, seq: i64, visit: impl FnMut(SignedEvent) -> Result<()>) -> Result<()> {
+    pub(super) fn each_small_event_after(
+        &self,
+        seq: i64,
+        visit: impl FnMut(SignedEvent) -> Result<()>,
+    ) -> Result<()> {
         self.each_of(
             "SELECT bytes FROM events WHERE seq > ? AND (+clock NOTNULL OR +held NOTNULL) ORDER BY seq",
             seq,
@@ -222,7 +268,12 @@ impl Index {
         )
     }
 
-    fn each_of(&self, sql: &str, seq: i64, mut visit: impl FnMut(SignedEvent) -> Result<()>) -> Result<()> {
+    fn each_of(
+        &self,
+        sql: &str,
+        seq: i64,
+        mut visit: impl FnMut(SignedEvent) -> Result<()>,
+    ) -> Result<()> {
         let mut statement = self.db.prepare_cached(sql)?;
         let mut rows = statement.query([seq])?;
         while let Some(row) = rows.next()? {
@@ -233,18 +284,19 @@ impl Index {
 
     /// The latest events within the filter's times and limit, in clock order, each with its number.
     pub fn latest_events(&self, filter: &Filter) -> Result<Vec<(i64, Event)>> {
-        let sql = "SELECT seq, bytes FROM events WHERE held IS NULL AND clock >= ?1 * 1000 AND time >= ?1
+        let sql =
+            "SELECT seq, bytes FROM events WHERE held IS NULL AND clock >= ?1 * 1000 AND time >= ?1
                    AND time <= coalesce(?2, time) ORDER BY clock DESC LIMIT ?3";
         let limit = sql_limit(filter.limit.unwrap_or(usize::MAX));
-        let mut events = self.events(sql, (filter.since.unwrap_or_default(), filter.until, limit))?;
+        let mut events =
+            self.events(sql, (filter.since.unwrap_or_default(), filter.until, limit))?;
         events.sort_by(|(_, a), (_, b)| (a.head.clock, &a.id).cmp(&(b.head.clock, &b.id)));
         Ok(events)
     }
 
     /// The events that arrived after number `seq`, each with its number.
     fn events_after(&self, seq: i64, limit: usize) -> Result<Vec<(i64, Event)>> {
-        let sql =
-            "SELECT seq, bytes FROM events WHERE seq > ? AND +held IS NULL AND +clock NOTNULL ORDER BY seq LIMIT ?";
+        let sql = "SELECT seq, bytes FROM events WHERE seq > ? AND +held IS NULL AND +clock NOTNULL ORDER BY seq LIMIT ?";
         self.events(sql, [seq, sql_limit(limit)])
     }
 
@@ -267,7 +319,10 @@ impl Index {
     }
 
     pub fn purged(&self) -> Result<HashSet<Id>> {
-        Ok(self.column("SELECT id FROM purged", [])?.into_iter().collect())
+        Ok(self
+            .column("SELECT id FROM purged", [])?
+            .into_iter()
+            .collect())
     }
 
     /// The paths of the events that purged something.
@@ -297,11 +352,24 @@ impl Index {
         params: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.db.prepare_cached(sql)?.query_row(params, read).optional()?)
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .query_row(params, read)
+            .optional()?)
     }
 
-    fn rows<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
-        Ok(self.db.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    fn rows<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .query_map(params, read)?
+            .collect::<Result<_, _>>()?)
     }
 }
 
@@ -311,8 +379,13 @@ fn retry(tries: i32) -> bool {
 }
 
 pub fn is_corrupt(error: &anyhow::Error) -> bool {
-    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
-    matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+    let code = error
+        .downcast_ref()
+        .and_then(rusqlite::Error::sqlite_error_code);
+    matches!(
+        code,
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+    )
 }
 
 fn sql_limit(limit: usize) -> i64 {

@@ -65,7 +65,12 @@ impl<I: Deref<Target = Index>> Names<I> {
 
     /// Whether this is the name of the person at this clone, as it was last noted.
     pub fn is_our_person(&self, name: Option<&Name>) -> Result<bool> {
-        name.map_or(Ok(false), |name| self.exists("SELECT 1 FROM meta WHERE key = 'person' AND value = ?", [name]))
+        name.map_or(Ok(false), |name| {
+            self.exists(
+                "SELECT 1 FROM meta WHERE key = 'person' AND value = ?",
+                [name],
+            )
+        })
     }
 
     /// A machine's label, and whether it is another machine.
@@ -74,17 +79,24 @@ impl<I: Deref<Target = Index>> Names<I> {
     pub fn machine_label(&self, id: &MachineId) -> Result<(String, bool)> {
         let sql = "SELECT label, own, NOT own AND EXISTS (SELECT 1 FROM machines WHERE label = m.label AND id != m.id)
                    FROM machines m WHERE id = ?";
-        Ok(match self.row::<(String, bool, bool)>(sql, [id], |row| row.try_into())? {
-            Some((label, own, false)) => (label, !own),
-            Some((label, own, true)) => (format!("{label}~{}", &id.fingerprint()[..8]), !own),
-            None => (id.fingerprint(), true),
-        })
+        Ok(
+            match self.row::<(String, bool, bool)>(sql, [id], |row| row.try_into())? {
+                Some((label, own, false)) => (label, !own),
+                Some((label, own, true)) => (format!("{label}~{}", &id.fingerprint()[..8]), !own),
+                None => (id.fingerprint(), true),
+            },
+        )
     }
 
     /// The events that moved the mail, newest first.
     pub fn moves(&self) -> Result<Vec<Event>> {
-        let ids = self.column("SELECT event FROM facts WHERE kind = 'moved' ORDER BY rank DESC, event DESC", [])?;
-        ids.iter().filter_map(|id| self.event(id).transpose()).collect()
+        let ids = self.column(
+            "SELECT event FROM facts WHERE kind = 'moved' ORDER BY rank DESC, event DESC",
+            [],
+        )?;
+        ids.iter()
+            .filter_map(|id| self.event(id).transpose())
+            .collect()
     }
 
     pub fn machines(&self) -> Result<Vec<Machine>> {
@@ -111,7 +123,14 @@ impl<I: Deref<Target = Index>> Names<I> {
         let recorded = self.rows(sql, [now], |row| {
             let (id, holder, pattern, until, clock, since, all_released_at) = row.try_into()?;
             Ok(Recorded {
-                reservation: Reservation { id, holder, pattern, until, since, lost: false },
+                reservation: Reservation {
+                    id,
+                    holder,
+                    pattern,
+                    until,
+                    since,
+                    lost: false,
+                },
                 clock,
                 all_released_at,
             })

@@ -31,26 +31,39 @@ impl<I: Deref<Target = Index>> Pushed<I> {
     }
 
     fn set_number(&self, key: &str, seq: i64) -> Result<()> {
-        if self.meta(key)? == Some(seq) { Ok(()) } else { self.set_meta(key, seq) }
+        if self.meta(key)? == Some(seq) {
+            Ok(())
+        } else {
+            self.set_meta(key, seq)
+        }
     }
 
     /// Notes that of the events up to number `seq`, the remote's mail branch lacks only these.
     pub fn set_pushed(&self, seq: i64, lacking: &[Id]) -> Result<()> {
-        let (sql, mut pushed) = (format!("SELECT seq FROM events WHERE id = ? AND {IS_OURS_TO_PUSH}"), seq);
+        let (sql, mut pushed) = (
+            format!("SELECT seq FROM events WHERE id = ? AND {IS_OURS_TO_PUSH}"),
+            seq,
+        );
         for id in lacking {
-            pushed = self.one::<i64>(&sql, [id])?.map_or(pushed, |seq| pushed.min(seq - 1));
+            pushed = self
+                .one::<i64>(&sql, [id])?
+                .map_or(pushed, |seq| pushed.min(seq - 1));
         }
         self.set_number(PUSHED, pushed)
     }
 
     /// Whether it is for another machine to push the event.
     pub fn is_others(&self, id: &Id) -> Result<bool> {
-        Ok(!self.exists(&format!("SELECT 1 FROM events WHERE id = ? AND {IS_OURS_TO_PUSH}"), [id])?)
+        Ok(!self.exists(
+            &format!("SELECT 1 FROM events WHERE id = ? AND {IS_OURS_TO_PUSH}"),
+            [id],
+        )?)
     }
 
     /// Notes that the remote has no mail branch, and so nothing that we pushed to it.
     pub fn set_branch_missing(&self) -> Result<()> {
-        self.run("DELETE FROM meta WHERE key = ?", [PUSHED]).map(drop)
+        self.run("DELETE FROM meta WHERE key = ?", [PUSHED])
+            .map(drop)
     }
 
     pub fn has_mail_branch(&self) -> Result<bool> {
@@ -84,14 +97,20 @@ impl<I: Deref<Target = Index>> Pushed<I> {
             "SELECT bytes FROM events WHERE seq > ? AND (+clock NOTNULL OR +held NOTNULL) AND {IS_OURS_TO_PUSH} ORDER BY seq LIMIT ?"
         );
         let after = self.number(PUSHED)?.max(self.number(OFFERED)?);
-        self.column(&sql, [after, limit])?.into_iter().map(SignedEvent::parse).collect()
+        self.column(&sql, [after, limit])?
+            .into_iter()
+            .map(SignedEvent::parse)
+            .collect()
     }
 
     /// The machines' refs as they were last fetched or pushed, by the last part of their names.
     pub fn machine_refs(&self) -> Result<BTreeMap<String, MachineRef>> {
         let sql = "SELECT substr(key, length(?1) + 1), value FROM meta WHERE key GLOB ?1 || '*'";
         let rows: Vec<(String, String)> = self.rows(sql, [MACHINE_REF], |row| row.try_into())?;
-        Ok(rows.into_iter().filter_map(|(name, json)| Some((name, serde_json::from_str(&json).ok()?))).collect())
+        Ok(rows
+            .into_iter()
+            .filter_map(|(name, json)| Some((name, serde_json::from_str(&json).ok()?)))
+            .collect())
     }
 
     pub fn set_machine_ref(&self, name: &str, to: Option<&MachineRef>) -> Result<()> {
@@ -113,16 +132,24 @@ impl<I: Deref<Target = Index>> Pushed<I> {
 
     /// What is known of one remote says nothing of another.
     pub fn forget_remote(&self) -> Result<()> {
-        Ok(self.db.execute_batch("DELETE FROM carried; DELETE FROM meta WHERE key LIKE 'remote %'")?)
+        Ok(self
+            .db
+            .execute_batch("DELETE FROM carried; DELETE FROM meta WHERE key LIKE 'remote %'")?)
     }
 
     /// Whether an event of ours has yet to reach the remote by either route.
     pub fn is_unpushed(&self, id: &Id) -> Result<bool> {
-        self.exists(&format!("SELECT 1 {OURS_UNPUSHED} AND id = ? AND id NOT IN carried"), [id])
+        self.exists(
+            &format!("SELECT 1 {OURS_UNPUSHED} AND id = ? AND id NOT IN carried"),
+            [id],
+        )
     }
 
     pub fn count_unpushed(&self) -> Result<usize> {
-        let count = self.one::<i64>(&format!("SELECT count(*) {OURS_UNPUSHED} AND id NOT IN carried"), [])?;
+        let count = self.one::<i64>(
+            &format!("SELECT count(*) {OURS_UNPUSHED} AND id NOT IN carried"),
+            [],
+        )?;
         Ok(count.unwrap_or(0) as usize)
     }
 
@@ -133,7 +160,12 @@ impl<I: Deref<Target = Index>> Pushed<I> {
         mut each: impl FnMut(SignedEvent) -> Result<()>,
     ) -> Result<()> {
         let ids = self.column::<Id>(&format!("SELECT id {OURS_UNPUSHED} ORDER BY seq"), [])?;
-        let bytes = ids.iter().filter(|id| !skip(id)).map(|id| self.one("SELECT bytes FROM events WHERE id = ?", [id]));
-        bytes.filter_map(Result::transpose).try_for_each(|bytes| each(SignedEvent::parse(bytes?)?))
+        let bytes = ids
+            .iter()
+            .filter(|id| !skip(id))
+            .map(|id| self.one("SELECT bytes FROM events WHERE id = ?", [id]));
+        bytes
+            .filter_map(Result::transpose)
+            .try_for_each(|bytes| each(SignedEvent::parse(bytes?)?))
     }
 }

@@ -28,13 +28,23 @@ impl<I: Deref<Target = Index>> Search<I> {
         self.index_words()?;
 
         let labels = [
-            filter.from.as_ref().map(|name| label("from", name.as_str())),
+            filter
+                .from
+                .as_ref()
+                .map(|name| label("from", name.as_str())),
             filter.to.as_ref().map(|name| label("to", name.as_str())),
             filter.kind.map(|kind| label("type", kind.as_str())),
             filter.task.as_ref().map(|task| label("task", task)),
         ];
-        let labels = labels.into_iter().flatten().map(|label| format!("\"{label}\""));
-        let terms: Vec<String> = phrases.iter().flat_map(|query| terms(query)).chain(labels).collect();
+        let labels = labels
+            .into_iter()
+            .flatten()
+            .map(|label| format!("\"{label}\""));
+        let terms: Vec<String> = phrases
+            .iter()
+            .flat_map(|query| terms(query))
+            .chain(labels)
+            .collect();
         if terms.is_empty() {
             return Listings(&**self).list(filter);
         }
@@ -44,7 +54,9 @@ impl<I: Deref<Target = Index>> Search<I> {
                    AND search.rowid < coalesce((SELECT seq FROM events WHERE id = ?4), 1 << 62)
                    ORDER BY search.rowid DESC";
         let params = (terms.join(" "), filter.since, filter.until, &filter.before);
-        Listings(&**self).select(sql, params, filter, |_| true).map(oldest_first)
+        Listings(&**self)
+            .select(sql, params, filter, |_| true)
+            .map(oldest_first)
     }
 
     /// Indexes the messages that came since the last time. Sends leave this to searches and upkeep.
@@ -55,8 +67,7 @@ impl<I: Deref<Target = Index>> Search<I> {
             // After a join there are many batches, and other writers must get in between them.
             std::thread::sleep(std::mem::replace(&mut gap, 3 * RETRY));
             let transaction = self.begin()?;
-            let sql =
-                "SELECT seq, bytes FROM messages CROSS JOIN events USING (seq) WHERE seq > ? ORDER BY seq LIMIT ?";
+            let sql = "SELECT seq, bytes FROM messages CROSS JOIN events USING (seq) WHERE seq > ? ORDER BY seq LIMIT ?";
             let mut statement = self.db.prepare_cached(sql)?;
             let mut rows = statement.query([done()?, BATCH])?;
             while let Some(row) = rows.next()? {
@@ -80,10 +91,18 @@ fn terms(query: &str) -> Vec<String> {
     let (mut rest, mut terms) = (query.trim_start(), Vec::new());
     while !rest.is_empty() {
         let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let quoted = quoted.filter(|(_, after)| after.chars().next().is_none_or(char::is_whitespace));
-        let (term, after) = quoted.or(rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
-        let stem = term.strip_suffix('*').filter(|stem| stem.ends_with(char::is_alphanumeric));
-        let (words, star) = (tokens(stem.unwrap_or(term)), if stem.is_some() { "*" } else { "" });
+        let quoted =
+            quoted.filter(|(_, after)| after.chars().next().is_none_or(char::is_whitespace));
+        let (term, after) = quoted
+            .or(rest.split_once(char::is_whitespace))
+            .unwrap_or((rest, ""));
+        let stem = term
+            .strip_suffix('*')
+            .filter(|stem| stem.ends_with(char::is_alphanumeric));
+        let (words, star) = (
+            tokens(stem.unwrap_or(term)),
+            if stem.is_some() { "*" } else { "" },
+        );
         terms.extend((!words.is_empty()).then(|| format!("\"{words}\"{star}")));
         rest = after.trim_start();
     }
@@ -91,10 +110,17 @@ fn terms(query: &str) -> Vec<String> {
 }
 
 fn document(signed: &SignedEvent) -> String {
-    let Ok(event) = &signed.event else { return String::new() };
-    let EventKind::Sent(content) = &event.kind else { return String::new() };
+    let Ok(event) = &signed.event else {
+        return String::new();
+    };
+    let EventKind::Sent(content) = &event.kind else {
+        return String::new();
+    };
     let mut parts = vec![tokens(content.subject.as_deref().unwrap_or_default())];
-    parts.extend([label("from", event.head.actor.as_str()), label("type", content.kind.as_str())]);
+    parts.extend([
+        label("from", event.head.actor.as_str()),
+        label("type", content.kind.as_str()),
+    ]);
     parts.extend(content.to.iter().map(|name| label("to", name.as_str())));
     parts.extend(content.task.iter().map(|task| label("task", task)));
     parts.push(tokens(&content.body));
@@ -111,7 +137,12 @@ fn label(field: &str, value: &str) -> String {
 fn tokens(text: &str) -> String {
     let mut out = String::with_capacity(text.len() * 2);
     let is_ornament = |c: &char| matches!(c, '\u{300}'..='\u{36f}' | '\u{fe0e}' | '\u{fe0f}');
-    for c in text.nfkd().filter(|c| !is_ornament(c)).nfc().flat_map(char::to_lowercase) {
+    for c in text
+        .nfkd()
+        .filter(|c| !is_ornament(c))
+        .nfc()
+        .flat_map(char::to_lowercase)
+    {
         let is_unspaced = matches!(c as u32,
             0xe00..=0x109f | 0x1780..=0x17ff | 0x3040..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0x20000..=0x3ffff);
         match c {
@@ -134,12 +165,24 @@ mod tests {
         const MESSAGES: i64 = 200 * BATCH;
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(super::super::FILE);
-        let (writer, job) =
-            (Index::open(&path, Default::default).unwrap(), Index::open(&path, Default::default).unwrap());
+        let (writer, job) = (
+            Index::open(&path, Default::default).unwrap(),
+            Index::open(&path, Default::default).unwrap(),
+        );
         let fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
                     INSERT INTO events (id, bytes) SELECT i, ? FROM n";
-        writer.run(fill, (MESSAGES, &br#"{"format": 2, "time": "2026-01-01T00:00:00Z"}"#[..])).unwrap();
-        writer.run("INSERT INTO messages (seq) SELECT seq FROM events", []).unwrap();
+        writer
+            .run(
+                fill,
+                (
+                    MESSAGES,
+                    &br#"{"format": 2, "time": "2026-01-01T00:00:00Z"}"#[..],
+                ),
+            )
+            .unwrap();
+        writer
+            .run("INSERT INTO messages (seq) SELECT seq FROM events", [])
+            .unwrap();
         let job = std::thread::spawn(move || Search(&job).index_words().unwrap());
         let done = || writer.meta::<i64>("searchable").unwrap().unwrap_or(0);
         let mut last = 0;

@@ -7,19 +7,34 @@ use super::{Changes, Index, Tasks, marks};
 use crate::model::{Content, Event, Id, Name, Status, Task, TaskState};
 use crate::rules::tasks;
 
-pub(super) fn add(index: &Index, seq: i64, event: &Event, content: &Content, changes: &mut Changes) -> Result<()> {
-    let task = tasks::new(event, content, !changes.trust.own.contains(&event.head.machine));
-    let parent = content.forwards.as_ref().filter(|it| !it.relieves.is_empty()).map(|it| &it.id);
+pub(super) fn add(
+    index: &Index,
+    seq: i64,
+    event: &Event,
+    content: &Content,
+    changes: &mut Changes,
+) -> Result<()> {
+    let task = tasks::new(
+        event,
+        content,
+        !changes.trust.own.contains(&event.head.machine),
+    );
+    let parent = content
+        .forwards
+        .as_ref()
+        .filter(|it| !it.relieves.is_empty())
+        .map(|it| &it.id);
     // A question within a thread has the thread's label, but is not the task that the label names.
     let label = content.task.as_ref().filter(|_| content.thread.is_none());
     index.run(
         "INSERT INTO tasks (seq, id, clock, rank, label, parent, line, task) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (seq, &task.id, event.head.clock, -(task.priority as i64), label, parent, &content.retries, json(&task)?),
     )?;
-    content
-        .after
-        .iter()
-        .try_for_each(|id| index.run("INSERT OR IGNORE INTO waits VALUES (?, ?)", (id, &task.id)).map(drop))
+    content.after.iter().try_for_each(|id| {
+        index
+            .run("INSERT OR IGNORE INTO waits VALUES (?, ?)", (id, &task.id))
+            .map(drop)
+    })
 }
 
 /// For the end of a batch: judges each task that it touched, and then those that depend on a change in one.
@@ -32,8 +47,17 @@ pub fn settle(index: &Index, changes: &mut Changes) -> Result<()> {
         else {
             continue;
         };
-        let (after, forwards) = (Tasks(index).prerequisites(&before.after)?, Tasks(index).forwards(&id)?);
-        let task = tasks::judge(&before, origin.as_ref(), &marks::on_message(index, &id)?, &after, &forwards);
+        let (after, forwards) = (
+            Tasks(index).prerequisites(&before.after)?,
+            Tasks(index).forwards(&id)?,
+        );
+        let task = tasks::judge(
+            &before,
+            origin.as_ref(),
+            &marks::on_message(index, &id)?,
+            &after,
+            &forwards,
+        );
         if task.is_gated() {
             gate(index, &task, origin.as_ref(), changes)?;
         }
@@ -41,8 +65,9 @@ pub fn settle(index: &Index, changes: &mut Changes) -> Result<()> {
             continue;
         }
         save(index, &task, parent.is_some())?;
-        changes.has_task_news |=
-            task.is_on_offer() || task.state == TaskState::Stuck || (before.state.is_open() && !task.state.is_open());
+        changes.has_task_news |= task.is_on_offer()
+            || task.state == TaskState::Stuck
+            || (before.state.is_open() && !task.state.is_open());
         changes.tasks.extend(parent);
         if is_new || !(before.state.is_open() && task.state.is_open()) {
             let sql = "SELECT task FROM waits WHERE prerequisite IN (SELECT id FROM tasks WHERE line = ?2 UNION VALUES (?1), (?2))";
@@ -54,13 +79,23 @@ pub fn settle(index: &Index, changes: &mut Changes) -> Result<()> {
 
 fn gate(index: &Index, task: &Task, origin: Option<&Name>, changes: &mut Changes) -> Result<()> {
     for name in &task.to {
-        let marks = tasks::for_try(task, name, marks::on_copy(index, &task.id, name, [Some(&task.from), origin])?);
+        let marks = tasks::for_try(
+            task,
+            name,
+            marks::on_copy(index, &task.id, name, [Some(&task.from), origin])?,
+        );
         let is_let_out = !tasks::is_withheld(task, name, &marks);
         // Two machines can have a session of one name, and only the one that claimed the task may show it.
-        let is_here = task.hold().is_none_or(|it| changes.trust.own.contains(&it.machine));
+        let is_here = task
+            .hold()
+            .is_none_or(|it| changes.trust.own.contains(&it.machine));
         let is_pending = is_let_out && is_here && marks.status() == Status::Pending;
-        if marks::set_columns(index, (&task.id, name), is_pending, is_let_out && is_here && marks.is_open(true, false))?
-        {
+        if marks::set_columns(
+            index,
+            (&task.id, name),
+            is_pending,
+            is_let_out && is_here && marks.is_open(true, false),
+        )? {
             changes.touch(&task.id, name);
         }
     }
@@ -69,16 +104,34 @@ fn gate(index: &Index, task: &Task, origin: Option<&Name>, changes: &mut Changes
 
 fn save(index: &Index, task: &Task, is_forward: bool) -> Result<()> {
     let is_open = task.state.is_open();
-    let holder = task.hold().filter(|_| is_open && !task.is_passed_on).map(|it| &it.name);
+    let holder = task
+        .hold()
+        .filter(|_| is_open && !task.is_passed_on)
+        .map(|it| &it.name);
     // These two are for the sender's machine to follow up.
     let is_troubled = task.state == TaskState::Stuck && !task.is_remote && !task.is_passed_on;
-    let due = task.due.filter(|_| is_open && !task.is_remote && !is_forward);
+    let due = task
+        .due
+        .filter(|_| is_open && !task.is_remote && !is_forward);
     let sql =
         "UPDATE tasks SET open = ?, offered = ?, holder = ?, troubled = ?, due = ?, since = ?, released = ?, task = ?
                WHERE id = ?";
     let (is_offered, json) = (task.is_on_offer(), json(task)?);
     index
-        .run(sql, params![is_open, is_offered, holder, is_troubled, due, task.since, task.released, json, task.id])
+        .run(
+            sql,
+            params![
+                is_open,
+                is_offered,
+                holder,
+                is_troubled,
+                due,
+                task.since,
+                task.released,
+                json,
+                task.id
+            ],
+        )
         .map(drop)
 }
 

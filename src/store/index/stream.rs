@@ -25,7 +25,11 @@ pub struct Cursor {
 impl Cursor {
     /// It has no meaning, so events come from the start.
     pub fn nowhere() -> Self {
-        Self { numbering: String::new(), seq: 0, witness: String::new() }
+        Self {
+            numbering: String::new(),
+            seq: 0,
+            witness: String::new(),
+        }
     }
 
     pub fn has_passed(&self, seq: i64) -> bool {
@@ -33,7 +37,11 @@ impl Cursor {
     }
 
     pub fn moved_to(&self, seq: i64, event: &Id) -> Self {
-        Self { numbering: self.numbering.clone(), seq, witness: event.short().to_owned() }
+        Self {
+            numbering: self.numbering.clone(),
+            seq,
+            witness: event.short().to_owned(),
+        }
     }
 }
 
@@ -48,12 +56,23 @@ impl FromStr for Cursor {
 
     fn from_str(text: &str) -> Result<Self> {
         let parse = || match text.split('-').collect::<Vec<_>>()[..] {
-            [numbering, seq, witness] if text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-') => {
-                Some(Self { numbering: numbering.to_owned(), seq: seq.parse().ok()?, witness: witness.to_owned() })
+            [numbering, seq, witness]
+                if text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-') =>
+            {
+                Some(Self {
+                    numbering: numbering.to_owned(),
+                    seq: seq.parse().ok()?,
+                    witness: witness.to_owned(),
+                })
             }
             _ => None,
         };
-        parse().ok_or_else(|| Invalid.error("that is not a cursor", "give the `cursor` of the last event that you got"))
+        parse().ok_or_else(|| {
+            Invalid.error(
+                "that is not a cursor",
+                "give the `cursor` of the last event that you got",
+            )
+        })
     }
 }
 
@@ -72,12 +91,17 @@ impl<I: Deref<Target = Index>> Stream<I> {
     /// The events after a place, and that place. If it has lost its meaning, they come from the start.
     pub fn resume(&self, cursor: &Cursor, limit: usize) -> Result<(Cursor, Vec<(i64, Event)>)> {
         self.in_snapshot(|start| {
-            let is_witnessed = match self.one::<Id>("SELECT id FROM events WHERE seq = ?", [cursor.seq])? {
-                Some(id) => id.short() == cursor.witness,
-                // Only a purge leaves a hole.
-                None => cursor.seq <= self.last_seq()?,
+            let is_witnessed =
+                match self.one::<Id>("SELECT id FROM events WHERE seq = ?", [cursor.seq])? {
+                    Some(id) => id.short() == cursor.witness,
+                    // Only a purge leaves a hole.
+                    None => cursor.seq <= self.last_seq()?,
+                };
+            let from = if is_witnessed && cursor.numbering == start.numbering {
+                cursor.clone()
+            } else {
+                start
             };
-            let from = if is_witnessed && cursor.numbering == start.numbering { cursor.clone() } else { start };
             let events = self.events_after(from.seq, limit)?;
             Ok((from, events))
         })
@@ -86,11 +110,19 @@ impl<I: Deref<Target = Index>> Stream<I> {
     /// Runs `read` on one state of the index, given the place before its first event.
     fn in_snapshot<T>(&self, read: impl FnOnce(Cursor) -> Result<T>) -> Result<T> {
         if self.meta::<String>("numbering")?.is_none() {
-            self.run("INSERT OR IGNORE INTO meta VALUES ('numbering', hex(randomblob(8)))", [])?;
+            self.run(
+                "INSERT OR IGNORE INTO meta VALUES ('numbering', hex(randomblob(8)))",
+                [],
+            )?;
         }
         let _snapshot = self.db.unchecked_transaction()?;
-        let parts = [self.meta::<String>("numbering")?, self.meta("view")?].map(Option::unwrap_or_default);
+        let parts =
+            [self.meta::<String>("numbering")?, self.meta("view")?].map(Option::unwrap_or_default);
         let numbering = Id::of(parts.concat().as_bytes()).short().to_owned();
-        read(Cursor { numbering, seq: 0, witness: "0".to_owned() })
+        read(Cursor {
+            numbering,
+            seq: 0,
+            witness: "0".to_owned(),
+        })
     }
 }

@@ -32,15 +32,19 @@ impl<I: Deref<Target = Index>> Tasks<I> {
 
     /// The latest tasks with this label, newest first.
     pub fn labelled(&self, label: &str, limit: usize) -> Result<Vec<Task>> {
-        self.column("SELECT task FROM tasks WHERE label = ? ORDER BY clock DESC LIMIT ?", (label, sql_limit(limit)))
+        self.column(
+            "SELECT task FROM tasks WHERE label = ? ORDER BY clock DESC LIMIT ?",
+            (label, sql_limit(limit)),
+        )
     }
 
     /// The request that a forward came from in the end, or else the same one.
     pub fn original(&self, id: &Id) -> Result<Id> {
         let mut id = id.clone();
-        while let Some(parent) =
-            self.one("SELECT p.id FROM tasks t JOIN tasks p ON p.id = t.parent WHERE t.id = ?", [&id])?
-        {
+        while let Some(parent) = self.one(
+            "SELECT p.id FROM tasks t JOIN tasks p ON p.id = t.parent WHERE t.id = ?",
+            [&id],
+        )? {
             id = parent;
         }
         Ok(id)
@@ -48,7 +52,10 @@ impl<I: Deref<Target = Index>> Tasks<I> {
 
     /// The first of the tries that this task is one of.
     pub fn first_try(&self, id: &Id) -> Result<Id> {
-        Ok(self.one::<Option<Id>>("SELECT line FROM tasks WHERE id = ?", [id])?.flatten().unwrap_or_else(|| id.clone()))
+        Ok(self
+            .one::<Option<Id>>("SELECT line FROM tasks WHERE id = ?", [id])?
+            .flatten()
+            .unwrap_or_else(|| id.clone()))
     }
 
     pub fn prerequisites(&self, ids: &[Id]) -> Result<Vec<Prerequisite>> {
@@ -56,7 +63,11 @@ impl<I: Deref<Target = Index>> Tasks<I> {
                    AND clock > coalesce((SELECT clock FROM tasks WHERE id = ?1), 0) ORDER BY clock, id";
         let of = |id: &Id| {
             let line = self.column(sql, (id, self.first_try(id)?))?;
-            Ok(Prerequisite { id: id.clone(), is_purged: line.is_empty() && self.is_purged(id)?, line })
+            Ok(Prerequisite {
+                id: id.clone(),
+                is_purged: line.is_empty() && self.is_purged(id)?,
+                line,
+            })
         };
         ids.iter().map(of).collect()
     }
@@ -69,11 +80,17 @@ impl<I: Deref<Target = Index>> Tasks<I> {
     }
 
     pub(super) fn forwards(&self, id: &Id) -> Result<Vec<Task>> {
-        self.column("SELECT task FROM tasks WHERE parent = ? ORDER BY clock, id", [id])
+        self.column(
+            "SELECT task FROM tasks WHERE parent = ? ORDER BY clock, id",
+            [id],
+        )
     }
 
     pub fn has_offers(&self) -> Result<bool> {
-        self.exists("SELECT 1 FROM tasks INDEXED BY tasks_offered WHERE offered", [])
+        self.exists(
+            "SELECT 1 FROM tasks INDEXED BY tasks_offered WHERE offered",
+            [],
+        )
     }
 
     /// The first tasks on offer to a name: highest priority first, then oldest first.
@@ -93,7 +110,10 @@ impl<I: Deref<Target = Index>> Tasks<I> {
 
     /// The tasks for one that somebody holds.
     pub fn held(&self) -> Result<Vec<Task>> {
-        self.column("SELECT task FROM tasks INDEXED BY tasks_held WHERE holder IS NOT NULL", [])
+        self.column(
+            "SELECT task FROM tasks INDEXED BY tasks_held WHERE holder IS NOT NULL",
+            [],
+        )
     }
 
     pub fn is_holding(&self, name: &Name) -> Result<bool> {
@@ -102,7 +122,10 @@ impl<I: Deref<Target = Index>> Tasks<I> {
 
     /// The stuck tasks that this machine sent.
     pub fn troubled(&self) -> Result<Vec<Task>> {
-        self.column("SELECT task FROM tasks INDEXED BY tasks_troubled WHERE troubled", [])
+        self.column(
+            "SELECT task FROM tasks INDEXED BY tasks_troubled WHERE troubled",
+            [],
+        )
     }
 
     /// The open tasks of this machine's that have a time, and whose senders have not been told that it has passed.

@@ -20,13 +20,24 @@ impl Background<'_> {
     /// Runs `claude --bg ARGS` with these extra variables. The first call starts the daemon.
     #[track_caller]
     pub fn start(&self, variables: &[(&str, &str)], args: &[&str]) {
-        run(self.lab.client("claude").envs(variables.iter().copied()).arg("--bg").args(args)).success();
+        run(self
+            .lab
+            .client("claude")
+            .envs(variables.iter().copied())
+            .arg("--bg")
+            .args(args))
+        .success();
     }
 }
 
 impl Drop for Background<'_> {
     fn drop(&mut self) {
-        let _ = self.lab.client("claude").args(["daemon", "stop", "--any"]).stdin(Stdio::null()).output();
+        let _ = self
+            .lab
+            .client("claude")
+            .args(["daemon", "stop", "--any"])
+            .stdin(Stdio::null())
+            .output();
         // Each session's terminal host lingers after that.
         self.lab.end_processes();
     }

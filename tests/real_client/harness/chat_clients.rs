@@ -31,16 +31,30 @@ impl Lab {
             self.set_env(name, value);
         }
         // It would unpack itself for seconds in each new home.
-        self.set_env("COPILOT_CACHE_HOME", installed::clients_dir().join("copilot-cache"));
+        self.set_env(
+            "COPILOT_CACHE_HOME",
+            installed::clients_dir().join("copilot-cache"),
+        );
         let provider = json!({ "npm": "@ai-sdk/openai-compatible", "options": { "baseURL": url, "apiKey": "x" }, "models": { "scripted": {} } });
-        let models =
-            json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "x", "models": [{ "id": "scripted" }] });
+        let models = json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "x", "models": [{ "id": "scripted" }] });
         for (file, settings) in [
-            (".copilot/config.json", json!({ "trustedFolders": [self.root] })),
-            (".config/opencode/opencode.json", json!({ "model": "lab/scripted", "provider": { "lab": provider } })),
+            (
+                ".copilot/config.json",
+                json!({ "trustedFolders": [self.root] }),
+            ),
+            (
+                ".config/opencode/opencode.json",
+                json!({ "model": "lab/scripted", "provider": { "lab": provider } }),
+            ),
             // All labs share one loopback, and OpenCode 2's server has a fixed port.
-            (".config/opencode/service.json", json!({ "port": NEXT_PORT.fetch_add(1, Ordering::Relaxed) })),
-            (".pi/agent/models.json", json!({ "providers": { "lab": models } })),
+            (
+                ".config/opencode/service.json",
+                json!({ "port": NEXT_PORT.fetch_add(1, Ordering::Relaxed) }),
+            ),
+            (
+                ".pi/agent/models.json",
+                json!({ "providers": { "lab": models } }),
+            ),
             (
                 ".pi/agent/settings.json",
                 json!({ "defaultProvider": "lab", "defaultModel": "scripted", "defaultProjectTrust": "always" }),
@@ -63,6 +77,8 @@ impl Lab {
     /// Runs `copilot -p PROMPT` in the project, with every tool call approved.
     #[track_caller]
     pub fn copilot(&self, prompt: &str) -> Finished {
-        run(self.client("copilot").args(["-p", prompt, "--allow-all-tools"]))
+        run(self
+            .client("copilot")
+            .args(["-p", prompt, "--allow-all-tools"]))
     }
 }

@@ -61,6 +61,10 @@ impl Lab {
 
     #[track_caller]
     pub fn headless_in(&self, dir: &Path, prompt: &str, args: &[&str]) -> Finished {
-        run(self.client("claude").args(["-p", prompt]).args(args).current_dir(dir))
+        run(self
+            .client("claude")
+            .args(["-p", prompt])
+            .args(args)
+            .current_dir(dir))
     }
 }

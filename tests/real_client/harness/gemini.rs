@@ -37,6 +37,10 @@ impl Lab {
 
     #[track_caller]
     pub fn gemini_in(&self, dir: &Path, prompt: &str, args: &[&str]) -> Finished {
-        run(self.client("gemini").args(["-p", prompt]).args(args).current_dir(dir))
+        run(self
+            .client("gemini")
+            .args(["-p", prompt])
+            .args(args)
+            .current_dir(dir))
     }
 }

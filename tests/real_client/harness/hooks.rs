@@ -17,9 +17,14 @@ pub struct Hook {
 impl Hook {
     /// `script` finds the client's JSON in `$input`.
     pub fn running(lab: &Lab, script: &str) -> Self {
-        let dir = tempfile::TempDir::with_prefix_in("hook", &lab.root).unwrap().keep();
+        let dir = tempfile::TempDir::with_prefix_in("hook", &lab.root)
+            .unwrap()
+            .keep();
         let inputs = lab.write(dir.join("inputs"), "");
-        let record = format!("input=$(cat)\nprintf '%s\\n' \"$input\" >>{}", quoted(&inputs));
+        let record = format!(
+            "input=$(cat)\nprintf '%s\\n' \"$input\" >>{}",
+            quoted(&inputs)
+        );
         let file = lab.write(dir.join("run"), &format!("{record}\n{script}\n"));
         // Through `sh`: executing a file that a parallel test's fork still holds open would fail.
         let handler = json!({"type": "command", "command": format!("sh {}", quoted(&file))});
@@ -62,5 +67,7 @@ pub(super) fn json_lines(text: &str) -> Vec<Value> {
 }
 
 fn quoted(path: &Path) -> String {
-    shlex::try_quote(path.to_str().unwrap()).unwrap().into_owned()
+    shlex::try_quote(path.to_str().unwrap())
+        .unwrap()
+        .into_owned()
 }

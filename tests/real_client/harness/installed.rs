@@ -16,16 +16,29 @@ pub fn clients_dir() -> PathBuf {
 /// Each client's command name and executable, and the `node` that some of them need.
 pub fn clients() -> Vec<(&'static str, PathBuf)> {
     let modules = clients_dir().join("node_modules");
-    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let arch = if cfg!(target_arch = "aarch64") {
+        "arm64"
+    } else {
+        "x64"
+    };
     // `.bin/claude` is a stub until an install script has run, which npm may not allow.
     let claude = format!("@anthropic-ai/claude-code-linux-{arch}/claude");
     let mut programs = vec![
         ("claude", modules.join(claude)),
         ("codex", modules.join(".bin/codex")),
-        ("copilot", modules.join(format!("@github/copilot-linux-{arch}/copilot"))),
+        (
+            "copilot",
+            modules.join(format!("@github/copilot-linux-{arch}/copilot")),
+        ),
         ("gemini", modules.join(".bin/gemini")),
-        ("opencode", modules.join(format!("opencode-linux-{arch}/bin/opencode"))),
-        ("opencode2", modules.join(format!("@opencode/cli-linux-{arch}/bin/opencode"))),
+        (
+            "opencode",
+            modules.join(format!("opencode-linux-{arch}/bin/opencode")),
+        ),
+        (
+            "opencode2",
+            modules.join(format!("@opencode/cli-linux-{arch}/bin/opencode")),
+        ),
         ("pi", modules.join(".bin/pi")),
         ("qwen", modules.join(".bin/qwen")),
         ("old-claude", modules.join("old-claude-code/cli.js")),
@@ -35,7 +48,9 @@ pub fn clients() -> Vec<(&'static str, PathBuf)> {
 }
 
 fn on_path(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(name)).find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|dir| dir.join(name))
+        .find(|path| path.is_file())
 }
 
 fn directory_named_by(variable: &str) -> PathBuf {

@@ -49,7 +49,10 @@ pub const CLAUDE: Kind = Kind {
     stop: &["Escape"],
     write: |file| Step::tool("Write", json!({ "file_path": file, "content": "x" })),
     delegate: Some(|job| {
-        Step::tool("Agent", json!({ "description": "A job", "prompt": job, "run_in_background": false }))
+        Step::tool(
+            "Agent",
+            json!({ "description": "A job", "prompt": job, "run_in_background": false }),
+        )
     }),
     report: Step::say,
     dialog: Some("Do you want to proceed"),
@@ -82,7 +85,12 @@ pub const GEMINI: Kind = Kind {
     unasked: [&["--approval-mode", "yolo"]; 2],
     ready: "Type your message",
     write: |file| Step::tool("write_file", json!({ "file_path": file, "content": "x" })),
-    delegate: Some(|job| Step::tool("invoke_agent", json!({ "agent_name": "generalist", "prompt": job }))),
+    delegate: Some(|job| {
+        Step::tool(
+            "invoke_agent",
+            json!({ "agent_name": "generalist", "prompt": job }),
+        )
+    }),
     report: |text| Step::tool("complete_task", json!({ "result": { "response": text } })),
     dialog: None,
     wakes_unprompted: false,
@@ -116,7 +124,10 @@ pub const OPENCODE: Kind = Kind {
     stop: &["Escape", "Escape"],
     write: |file| Step::tool("write", json!({ "filePath": file, "content": "x" })),
     delegate: Some(|job| {
-        Step::tool("task", json!({ "description": "A job", "prompt": job, "subagent_type": "general" }))
+        Step::tool(
+            "task",
+            json!({ "description": "A job", "prompt": job, "subagent_type": "general" }),
+        )
     }),
     dialog: Some("Permission required"),
     continues_a_turn: false,
@@ -127,7 +138,12 @@ pub const OPENCODE: Kind = Kind {
 pub const OPENCODE_2: Kind = Kind {
     program: "opencode2",
     write: |file| Step::tool("write", json!({ "path": file, "content": "x" })),
-    delegate: Some(|job| Step::tool("subagent", json!({ "description": "A job", "prompt": job, "agent": "general" }))),
+    delegate: Some(|job| {
+        Step::tool(
+            "subagent",
+            json!({ "description": "A job", "prompt": job, "agent": "general" }),
+        )
+    }),
     ..OPENCODE
 };
 
@@ -171,24 +187,43 @@ impl Kind {
     pub fn install(&self, lab: &Lab) {
         let command = lab.root.join("bin").join(self.name);
         let program = fs::read_link(command.with_file_name(self.program)).unwrap();
-        fs::remove_file(&command).and_then(|()| symlink(program, &command)).unwrap();
-        let sandbox = if self.name == "codex" { "--open-sandbox" } else { "" };
-        lab.sh(&format!("msg init --client {} {sandbox}", self.name)).success();
+        fs::remove_file(&command)
+            .and_then(|()| symlink(program, &command))
+            .unwrap();
+        let sandbox = if self.name == "codex" {
+            "--open-sandbox"
+        } else {
+            ""
+        };
+        lab.sh(&format!("msg init --client {} {sandbox}", self.name))
+            .success();
     }
 
     /// One headless run as bob.
     #[track_caller]
     pub fn run(&self, lab: &Lab, dir: &Path) -> Finished {
         let (mut client, is_flag) = (lab.client(self.name), self.headless[0].starts_with('-'));
-        let order = if is_flag { [self.unasked[0], self.headless] } else { [self.headless, self.unasked[0]] };
-        run(client.args(order.concat()).arg("work").env("AGENT_MAIL_NAME", "bob").current_dir(dir))
+        let order = if is_flag {
+            [self.unasked[0], self.headless]
+        } else {
+            [self.headless, self.unasked[0]]
+        };
+        run(client
+            .args(order.concat())
+            .arg("work")
+            .env("AGENT_MAIL_NAME", "bob")
+            .current_dir(dir))
     }
 
     /// A terminal in the project, which has had no prompt.
     #[track_caller]
     pub fn open<'lab>(&self, lab: &'lab Lab, name: &str, arguments: &[&str]) -> Terminal<'lab> {
         let terminal = lab.terminal_as(name, self.name, &[self.terminal, arguments].concat());
-        if self.name == "codex" && !fs::read_to_string(lab.codex_config()).unwrap().contains("trusted_hash") {
+        if self.name == "codex"
+            && !fs::read_to_string(lab.codex_config())
+                .unwrap()
+                .contains("trusted_hash")
+        {
             terminal.expect("Trust all and continue");
             terminal.press("2");
             terminal.expect("› 2.");

@@ -55,7 +55,8 @@ impl Lab {
         let identity = "[user]\n\tname = Lab\n\temail = lab@example.invalid\n";
         lab.write(lab.home.join(".gitconfig"), identity);
         lab.write("README.md", "A scratch project.\n");
-        lab.sh("git init -qb main && git add -A && git commit -qm Start").success();
+        lab.sh("git init -qb main && git add -A && git commit -qm Start")
+            .success();
         lab.trust(&lab.project);
         lab
     }
@@ -65,7 +66,12 @@ impl Lab {
         for (name, target) in installed::clients() {
             symlink(target, bin.join(name)).unwrap();
         }
-        let path = [installed::product_dir(), bin, "/usr/bin".into(), "/bin".into()];
+        let path = [
+            installed::product_dir(),
+            bin,
+            "/usr/bin".into(),
+            "/bin".into(),
+        ];
         self.set_env("PATH", std::env::join_paths(path).unwrap());
         self.set_env("HOME", self.home.clone());
         self.set_env("TMPDIR", self.root.join("tmp"));
@@ -84,7 +90,10 @@ impl Lab {
     /// A command in the project that sees the lab's environment and no other.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(&self.project);
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.project);
         command
     }
 
@@ -139,10 +148,14 @@ impl Lab {
     pub fn processes(&self) -> Vec<libc::pid_t> {
         let home = [b"HOME=", self.home.as_os_str().as_bytes()].concat();
         let is_ours = |pid: &libc::pid_t| {
-            fs::read(format!("/proc/{pid}/environ")).is_ok_and(|all| all.split(|byte| *byte == 0).any(|it| it == home))
+            fs::read(format!("/proc/{pid}/environ"))
+                .is_ok_and(|all| all.split(|byte| *byte == 0).any(|it| it == home))
         };
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_ours).collect()
+        entries
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .filter(is_ours)
+            .collect()
     }
 
     pub(super) fn end_processes(&self) {

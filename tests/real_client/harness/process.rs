@@ -54,7 +54,11 @@ impl Running {
             .stderr(stderr.reopen().unwrap())
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
-        Self { child, stdout, stderr }
+        Self {
+            child,
+            stdout,
+            stderr,
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -79,7 +83,11 @@ impl Running {
         let Some(status) = status else {
             panic!("the command did not exit\n{stdout}\n{stderr}");
         };
-        Finished { code: status.code(), stdout, stderr }
+        Finished {
+            code: status.code(),
+            stdout,
+            stderr,
+        }
     }
 }
 

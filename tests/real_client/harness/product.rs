@@ -25,7 +25,8 @@ impl Lab {
     #[track_caller]
     pub fn with_mail() -> Self {
         let lab = Self::new();
-        lab.sh("msg init && msg join alice && msg join bob").success();
+        lab.sh("msg init && msg join alice && msg join bob")
+            .success();
         lab
     }
 
@@ -34,7 +35,10 @@ impl Lab {
     pub fn init_in_a_container(&self) {
         let ours = super::product_dir();
         let inside = format!("mount -t tmpfs none {} && ../box/msg init", ours.display());
-        let script = format!("cp -R {} ../box && unshare -rm sh -c '{inside}' && rm -r ../box", ours.display());
+        let script = format!(
+            "cp -R {} ../box && unshare -rm sh -c '{inside}' && rm -r ../box",
+            ours.display()
+        );
         assert_contains(&self.sh(&script).success(), "Ready");
     }
 
@@ -47,27 +51,41 @@ impl Lab {
     /// The id that `msg send ARGUMENTS` gives to alice.
     #[track_caller]
     pub fn send(&self, arguments: &str) -> String {
-        self.msg(&format!("--as alice send {arguments}"))["id"].as_str().unwrap().to_owned()
+        self.msg(&format!("--as alice send {arguments}"))["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// What became of a message that has one recipient.
     #[track_caller]
     pub fn status_of(&self, id: &str) -> String {
-        self.msg(&format!("--as onlooker show {id}"))["recipients"][0]["status"].as_str().unwrap().to_owned()
+        self.msg(&format!("--as onlooker show {id}"))["recipients"][0]["status"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// Waits until `msg who` shows the name in this state.
     #[track_caller]
     pub fn expect_state(&self, name: &str, state: &str) {
         wait_for(&format!("{name} to be {state}"), || {
-            self.msg("who").as_array()?.iter().any(|it| it["name"] == name && it["state"] == state).then_some(())
+            self.msg("who")
+                .as_array()?
+                .iter()
+                .any(|it| it["name"] == name && it["state"] == state)
+                .then_some(())
         });
     }
 
     #[track_caller]
     pub fn expect_wakeable(&self, name: &str) {
         wait_for(&format!("{name} to be wakeable"), || {
-            self.msg("who").as_array()?.iter().any(|it| it["name"] == name && it["wakeable"] == true).then_some(())
+            self.msg("who")
+                .as_array()?
+                .iter()
+                .any(|it| it["name"] == name && it["wakeable"] == true)
+                .then_some(())
         });
     }
 
@@ -99,13 +117,18 @@ impl Lab {
 
     /// The whole conversation, as of the latest turn.
     pub fn conversation(&self) -> String {
-        self.api.turns().last().expect("there has been a turn").text()
+        self.api
+            .turns()
+            .last()
+            .expect("there has been a turn")
+            .text()
     }
 
     /// Asserts that no hook has failed.
     #[track_caller]
     pub fn assert_no_failures(&self) {
-        let log = std::fs::read_to_string(self.project.join(".git/agent-mail/local/hook.log")).unwrap_or_default();
+        let log = std::fs::read_to_string(self.project.join(".git/agent-mail/local/hook.log"))
+            .unwrap_or_default();
         assert_eq!(log, "");
     }
 }

@@ -30,7 +30,10 @@ impl Lab {
             .args(args)
             .current_dir(dir)
             .stdin(Stdio::piped());
-        Stream { client: Running::start(&mut claude), lab: PhantomData }
+        Stream {
+            client: Running::start(&mut claude),
+            lab: PhantomData,
+        }
     }
 }
 
@@ -46,7 +49,9 @@ impl Stream<'_> {
     pub fn ask(&mut self, prompt: &str) -> Value {
         let earlier = self.events("result").len();
         self.send(prompt);
-        wait_for("the turn to end", || self.events("result").into_iter().nth(earlier))
+        wait_for("the turn to end", || {
+            self.events("result").into_iter().nth(earlier)
+        })
     }
 
     /// The events so far whose `type` is `kind`.

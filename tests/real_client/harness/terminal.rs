@@ -36,13 +36,23 @@ impl Lab {
     /// Starts the terminal UI by a line of shell, in the project.
     #[track_caller]
     pub fn terminal_by(&self, line: &str) -> Terminal<'_> {
-        self.start_terminal(&[], self.command("sh").args(["-c", line]), "❯", &self.project)
+        self.start_terminal(
+            &[],
+            self.command("sh").args(["-c", line]),
+            "❯",
+            &self.project,
+        )
     }
 
     /// Starts any client in the project, under a name.
     #[track_caller]
     pub(super) fn terminal_as(&self, name: &str, client: &str, args: &[&str]) -> Terminal<'_> {
-        self.start_terminal(&[format!("AGENT_MAIL_NAME={name}")], self.client(client).args(args), "", &self.project)
+        self.start_terminal(
+            &[format!("AGENT_MAIL_NAME={name}")],
+            self.client(client).args(args),
+            "",
+            &self.project,
+        )
     }
 
     #[track_caller]
@@ -54,15 +64,29 @@ impl Lab {
         dir: &Path,
     ) -> Terminal<'_> {
         let socket_dir = TempDir::with_prefix_in("tmux", &self.root).unwrap();
-        let mut terminal = Terminal { lab: self, socket_dir, pid: None, prompt_mark };
+        let mut terminal = Terminal {
+            lab: self,
+            socket_dir,
+            pid: None,
+            prompt_mark,
+        };
         let mut tmux = terminal.tmux();
-        tmux.args(["new-session", "-d", "-x", "160", "-y", "100", "-PF", "#{pane_pid}"])
-            // `env` becomes the client, so the pane's pid is the client's.
-            .args(["env", "-u", "TMUX", "-u", "TMUX_PANE"])
-            .args(variables)
-            .arg(client.get_program())
-            .args(client.get_args())
-            .current_dir(dir);
+        tmux.args([
+            "new-session",
+            "-d",
+            "-x",
+            "160",
+            "-y",
+            "100",
+            "-PF",
+            "#{pane_pid}",
+        ])
+        // `env` becomes the client, so the pane's pid is the client's.
+        .args(["env", "-u", "TMUX", "-u", "TMUX_PANE"])
+        .args(variables)
+        .arg(client.get_program())
+        .args(client.get_args())
+        .current_dir(dir);
         terminal.pid = Some(run(&mut tmux).success().trim().parse().unwrap());
         terminal.wait_until("the input box", |screen| screen.contains(prompt_mark));
         terminal
@@ -77,7 +101,10 @@ impl Terminal<'_> {
     /// The pane and its history, without blank lines.
     pub fn screen(&self) -> String {
         let pane = run(self.tmux().args(["capture-pane", "-pJ", "-S", "-"])).success();
-        let lines = pane.lines().map(str::trim_end).filter(|line| !line.is_empty());
+        let lines = pane
+            .lines()
+            .map(str::trim_end)
+            .filter(|line| !line.is_empty());
         lines.collect::<Vec<_>>().join("\n")
     }
 
@@ -121,7 +148,9 @@ impl Terminal<'_> {
     #[track_caller]
     pub fn exit(self) {
         self.submit("/exit");
-        wait_for("the client to exit", || (!is_alive(self.pid())).then_some(()));
+        wait_for("the client to exit", || {
+            (!is_alive(self.pid())).then_some(())
+        });
     }
 
     /// Ends the client with no chance to run a hook.
@@ -139,7 +168,8 @@ impl Terminal<'_> {
 
     fn tmux(&self) -> Command {
         let mut tmux = self.lab.command("tmux");
-        tmux.args(["-u", "-f", "/dev/null", "-S"]).arg(self.socket_dir.path().join("s"));
+        tmux.args(["-u", "-f", "/dev/null", "-S"])
+            .arg(self.socket_dir.path().join("s"));
         tmux
     }
 }

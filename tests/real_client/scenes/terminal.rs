@@ -24,9 +24,17 @@ fn lab_for(kind: &Kind) -> Lab {
         });
         lab.api.play(|request| {
             let (all, new) = (request.text(), request.new_text());
-            let listens = all.split("Mail wakes you while `").nth(1).and_then(|rest| rest.split('`').next());
-            match listens.filter(|_| new.contains("hello bob") || new.contains("agent-mail: new mail")) {
-                Some(command) => Step::tool("run_shell_command", json!({ "command": command, "is_background": true })),
+            let listens = all
+                .split("Mail wakes you while `")
+                .nth(1)
+                .and_then(|rest| rest.split('`').next());
+            match listens
+                .filter(|_| new.contains("hello bob") || new.contains("agent-mail: new mail"))
+            {
+                Some(command) => Step::tool(
+                    "run_shell_command",
+                    json!({ "command": command, "is_background": true }),
+                ),
                 None => Step::say("waiting"),
             }
         });
@@ -54,23 +62,43 @@ fn assert_no_turn(lab: &Lab, cause: impl FnOnce()) {
     let before = lab.api.turns().len();
     cause();
     thread::sleep(QUIET);
-    assert_eq!(lab.api.turns().len(), before, "{:?}", lab.api.turns().last());
+    assert_eq!(
+        lab.api.turns().len(),
+        before,
+        "{:?}",
+        lab.api.turns().last()
+    );
 }
 
 /// How often the threads of the listeners have been scheduled.
 fn listeners_runs(lab: &Lab) -> Vec<String> {
-    let is_listener =
-        |pid: &i32| fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("/msg\0--listen"));
-    let threads =
-        lab.processes().into_iter().filter(is_listener).flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")));
-    let statuses = threads.flatten().flatten().flat_map(|it| fs::read_to_string(it.path().join("status")));
-    statuses.map(|it| it.lines().filter(|line| line.contains("ctxt_switches")).collect()).collect()
+    let is_listener = |pid: &i32| {
+        fs::read_to_string(format!("/proc/{pid}/cmdline"))
+            .is_ok_and(|it| it.contains("/msg\0--listen"))
+    };
+    let threads = lab
+        .processes()
+        .into_iter()
+        .filter(is_listener)
+        .flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")));
+    let statuses = threads
+        .flatten()
+        .flatten()
+        .flat_map(|it| fs::read_to_string(it.path().join("status")));
+    statuses
+        .map(|it| {
+            it.lines()
+                .filter(|line| line.contains("ctxt_switches"))
+                .collect()
+        })
+        .collect()
 }
 
 pub fn is_woken_paused_and_left_alone_once_closed(kind: &Kind) {
     let lab = lab_for(kind);
     let bob = idle_bob(kind, &lab);
-    lab.sh("msg config wake.budget 4 && msg config wake.refill 1h").success();
+    lab.sh("msg config wake.budget 4 && msg config wake.refill 1h")
+        .success();
     assert_no_turn(&lab, || drop(lab.send("bob --priority low 'no hurry'")));
     let runs = listeners_runs(&lab);
     assert_no_turn(&lab, || bob.write("half-typed"));
@@ -79,7 +107,8 @@ pub fn is_woken_paused_and_left_alone_once_closed(kind: &Kind) {
     assert_contains(&wake(&lab, "first").new_text(), "no hurry");
     assert_lacks(&lab.conversation(), "half-typed");
     // The person's prompt fills the budget, and no wake does.
-    lab.api.script([lab.meanwhile("msg --as alice send bob late", Step::say("done"))]);
+    lab.api
+        .script([lab.meanwhile("msg --as alice send bob late", Step::say("done"))]);
     bob.submit(" and the rest");
     lab.api.wait_for_text("half-typed and the rest");
     assert_once(&lab.api.wait_for_text("\nlate\n").text(), "\nlate\n");
@@ -95,13 +124,15 @@ pub fn is_woken_paused_and_left_alone_once_closed(kind: &Kind) {
     wake(&lab, "fourth");
     assert_no_turn(&lab, || drop(lab.send("bob 'over the budget'")));
 
-    lab.api.script([lab.meanwhile("msg --as alice signal bob pause", Step::bash("touch held"))]);
+    lab.api
+        .script([lab.meanwhile("msg --as alice signal bob pause", Step::bash("touch held"))]);
     bob.submit("go on");
     assert_once(&lab.api.wait_for_text("go on").text(), "over the budget");
     lab.expect_state("bob", "paused");
     thread::sleep(QUIET);
     assert!(!lab.project.join("held").exists());
-    lab.sh("msg --as alice signal bob resume 'carry on'").success();
+    lab.sh("msg --as alice signal bob resume 'carry on'")
+        .success();
     lab.api.wait_for_text("carry on");
     lab.expect_state("bob", "idle");
 
@@ -109,17 +140,31 @@ pub fn is_woken_paused_and_left_alone_once_closed(kind: &Kind) {
     lab.expect_state("bob", "gone");
     assert_no_turn(&lab, || drop(lab.send("bob 'too late'")));
     assert_eq!(lab.msg("inbox --as bob")[0]["body"], "too late");
-    wait_for("the listener to end", || listeners_runs(&lab).is_empty().then_some(()));
+    wait_for("the listener to end", || {
+        listeners_runs(&lab).is_empty().then_some(())
+    });
     lab.assert_no_failures();
 }
 
 pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
     let lab = lab_for(kind);
     lab.allow(&[]);
-    lab.edit_json(lab.home.join(".config/opencode/opencode.json"), |it| it["permission"] = json!({ "bash": "ask" }));
-    lab.edit_json(lab.home.join(".qwen/settings.json"), |it| it["tools"]["approvalMode"] = json!("default"));
+    lab.edit_json(lab.home.join(".config/opencode/opencode.json"), |it| {
+        it["permission"] = json!({ "bash": "ask" })
+    });
+    lab.edit_json(lab.home.join(".qwen/settings.json"), |it| {
+        it["tools"]["approvalMode"] = json!("default")
+    });
     lab.send("bob 'from before'");
-    let bob = kind.open(&lab, "bob", if kind.dialog.is_some() { &[] } else { kind.unasked[1] });
+    let bob = kind.open(
+        &lab,
+        "bob",
+        if kind.dialog.is_some() {
+            &[]
+        } else {
+            kind.unasked[1]
+        },
+    );
     if !kind.wakes_unprompted {
         bob.submit("hello bob");
     }
@@ -137,7 +182,9 @@ pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
         assert!(!lab.project.join("started").exists());
         bob.press("Enter");
     }
-    wait_for("the tool to start", || lab.project.join("started").exists().then_some(()));
+    wait_for("the tool to start", || {
+        lab.project.join("started").exists().then_some(())
+    });
     // Nothing tells us of Esc in Gemini CLI.
     if kind.name == "gemini" {
         return;
@@ -148,7 +195,10 @@ pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
     }
     lab.expect_state("bob", "idle");
     let turn = wake(&lab, "after Esc");
-    assert_eq!(turn.text().matches("answers no dialog").count(), usize::from(kind.dialog.is_some()));
+    assert_eq!(
+        turn.text().matches("answers no dialog").count(),
+        usize::from(kind.dialog.is_some())
+    );
     wake(&lab, "and again");
     lab.assert_no_failures();
 }
@@ -157,9 +207,13 @@ pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
 pub fn each_of_a_series_of_messages_makes_one_wake(kind: &Kind) {
     /// Lets the last turn and its receipts settle, so that each wake finds the session truly idle.
     const REST: Duration = Duration::from_secs(1);
-    let rounds: usize = env::var("AGENT_MAIL_TEST_WAKES").unwrap().parse().expect("a number of wakes");
+    let rounds: usize = env::var("AGENT_MAIL_TEST_WAKES")
+        .unwrap()
+        .parse()
+        .expect("a number of wakes");
     let lab = lab_for(kind);
-    lab.sh(&format!("msg config wake.budget {rounds}")).success();
+    lab.sh(&format!("msg config wake.budget {rounds}"))
+        .success();
     let _bob = idle_bob(kind, &lab);
     let (turns_each, mut times) = (lab.api.turns().len(), Vec::new());
 
@@ -176,5 +230,11 @@ pub fn each_of_a_series_of_messages_makes_one_wake(kind: &Kind) {
     assert_eq!(lab.api.turns().len(), (rounds + 1) * turns_each);
     times.sort_unstable();
     let at = |percent: usize| times[(rounds - 1) * percent / 100];
-    println!("{rounds} wakes: min {} ms, median {} ms, 90% {} ms, max {} ms", at(0), at(50), at(90), at(100));
+    println!(
+        "{rounds} wakes: min {} ms, median {} ms, 90% {} ms, max {} ms",
+        at(0),
+        at(50),
+        at(90),
+        at(100)
+    );
 }

@@ -22,7 +22,11 @@ fn a_worker_asks_back_and_both_get_their_answers() {
     let asking = lead.start("msg ask worker 'build it'");
     let task = next_id(&worker);
     let asking_back = worker.start("msg ask lead 'for which target?'");
-    asking.finish().exits(3).says("worker is asking you too").says(&format!("msg wait {}", &task[..8]));
+    asking
+        .finish()
+        .exits(3)
+        .says("worker is asking you too")
+        .says(&format!("msg wait {}", &task[..8]));
 
     lead.ok(&format!("msg reply {} arm64", next_id(&lead)));
     asking_back.finish().ok().prints("arm64");
@@ -35,7 +39,10 @@ fn a_worker_asks_back_and_both_get_their_answers() {
 fn two_peers_who_ask_each_other_for_a_review_are_told_and_both_finish() {
     let project = Place::project();
     let (alice, bob) = (project.named("alice"), project.named("bob"));
-    let (mut hers, mut his) = (alice.start("msg ask bob 'review a'"), bob.start("msg ask alice 'review b'"));
+    let (mut hers, mut his) = (
+        alice.start("msg ask bob 'review a'"),
+        bob.start("msg ask alice 'review b'"),
+    );
     until("neither hangs", || !hers.is_running() && !his.is_running());
     hers.finish().exits(3).says("bob is asking you too");
     his.finish().exits(3).says("alice is asking you too");
@@ -43,15 +50,25 @@ fn two_peers_who_ask_each_other_for_a_review_are_told_and_both_finish() {
     let (for_alice, for_bob) = (next_id(&alice), next_id(&bob));
     alice.ok(&format!("msg reply {for_alice} 'b is fine'"));
     bob.ok(&format!("msg reply {for_bob} 'a is fine'"));
-    alice.run(&format!("msg wait {for_bob}")).ok().prints("a is fine");
-    bob.run(&format!("msg wait {for_alice}")).ok().prints("b is fine");
+    alice
+        .run(&format!("msg wait {for_bob}"))
+        .ok()
+        .prints("a is fine");
+    bob.run(&format!("msg wait {for_alice}"))
+        .ok()
+        .prints("b is fine");
 }
 
 #[test]
 fn a_group_gives_all_its_answers_or_the_first() {
     let project = Place::project();
     project.ok("msg join alice --group devs && msg join bob --group devs");
-    let answer = |name: &str| project.ok(&format!("msg reply {} {name} --as {name}", next_id(&project.named(name))));
+    let answer = |name: &str| {
+        project.ok(&format!(
+            "msg reply {} {name} --as {name}",
+            next_id(&project.named(name))
+        ))
+    };
     let asking = project.start("msg ask devs 'ready?' --as lead --json");
     answer("bob");
     answer("alice");
@@ -68,18 +85,29 @@ fn a_group_gives_all_its_answers_or_the_first() {
 fn a_time_out_prints_what_came_names_who_is_missing_and_a_late_answer_is_mail() {
     let project = Place::project();
     let id = project.send("alice,bob 'ready?' -t request --as lead");
-    project.ok(&format!("msg reply {id} yes --as alice && msg ack {id} --as bob"));
-    let ran = project.run(&format!("msg wait {id} --timeout 50ms --as lead")).exits(3);
-    ran.prints("yes").says("nothing yet from bob").says(&format!("msg wait {}", &id[..8]));
+    project.ok(&format!(
+        "msg reply {id} yes --as alice && msg ack {id} --as bob"
+    ));
+    let ran = project
+        .run(&format!("msg wait {id} --timeout 50ms --as lead"))
+        .exits(3);
+    ran.prints("yes")
+        .says("nothing yet from bob")
+        .says(&format!("msg wait {}", &id[..8]));
     project.ok(&format!("msg reply {id} late --as bob"));
     assert_eq!(project.pending("lead"), ["late"]);
-    project.run("msg ask bob again --timeout 0s").exits(3).says("msg wait");
+    project
+        .run("msg ask bob again --timeout 0s")
+        .exits(3)
+        .says("msg wait");
 }
 
 #[test]
 fn a_wait_ends_when_no_answer_can_come() {
     let project = Place::project();
-    project.run("msg ask bob 'quick!' --ttl 1ms").fails("bob: expired");
+    project
+        .run("msg ask bob 'quick!' --ttl 1ms")
+        .fails("bob: expired");
 }
 
 #[test]
@@ -88,7 +116,9 @@ fn a_broadcast_is_acked_by_all() {
     project.ok("msg join carol");
     let id = project.send("all freeze --ack --as lead");
     let mut waiting = project.start(&format!("msg wait {id} --as lead"));
-    project.ok(&format!("msg ack {id} --as alice && msg inbox --clear --as bob && msg inbox --as carol"));
+    project.ok(&format!(
+        "msg ack {id} --as alice && msg inbox --clear --as bob && msg inbox --as carol"
+    ));
     assert!(waiting.is_running());
     project.ok(&format!("msg ack {id} --as carol"));
     waiting.finish().ok().prints("acked by alice, bob, carol");
@@ -98,14 +128,22 @@ fn a_broadcast_is_acked_by_all() {
 #[test]
 fn wait_and_watch_take_any_mail() {
     let project = Place::project();
-    assert_eq!(project.run("msg wait --as bob --timeout 10ms --json").exits(3).json(), json!([]));
+    assert_eq!(
+        project
+            .run("msg wait --as bob --timeout 10ms --json")
+            .exits(3)
+            .json(),
+        json!([])
+    );
     let waiting = project.start("msg wait --as bob");
     project.send("bob one");
     waiting.finish().ok().prints("one");
 
     let watching = project.start("msg inbox --watch --json --as bob");
     project.ok("msg send bob two && msg send bob three");
-    until("both are printed", || watching.stdout().matches('\n').count() == 2);
+    until("both are printed", || {
+        watching.stdout().matches('\n').count() == 2
+    });
     until("both are marked", || project.pending("bob").is_empty());
 }
 
@@ -113,7 +151,10 @@ fn wait_and_watch_take_any_mail() {
 fn status_shows_in_who_and_only_the_newest_status_mail_is_delivered() {
     let project = Place::project();
     project.ok("msg status running the suite --phase test --progress 0.8 --as bob");
-    project.run("msg who").ok().prints("[test 80%] running the suite");
+    project
+        .run("msg who")
+        .ok()
+        .prints("[test 80%] running the suite");
     project.run("msg status --progress 2 --as bob").exits(2);
     project.ok("for n in 1 2 3; do msg send lead --new -t status $n --as bob; done; msg send lead --new -t status a --as alice");
     assert_eq!(project.pending("lead"), ["3", "a"]);
@@ -124,7 +165,8 @@ fn a_session_can_answer_from_a_loop_that_reads_its_inbox() {
     let project = Place::project();
     let bob = project.session("bob");
     (0..3).for_each(|_| drop(project.feed("msg send bob", "x".repeat(70_000)).ok()));
-    let _answering = bob.start("msg inbox --watch --json | while read -r line; do msg send alice seen; done");
+    let _answering =
+        bob.start("msg inbox --watch --json | while read -r line; do msg send alice seen; done");
     until("all are answered", || project.pending("alice").len() == 3);
 }
 

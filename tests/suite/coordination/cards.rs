@@ -28,7 +28,13 @@ fn no_move_is_late_lost_or_out_of_turn() {
     let mut players = Vec::new();
     for (name, hand) in PLAYERS.iter().zip(deck.chunks(13)) {
         players.push(project.named(name).start(PLAYER));
-        dealer.send(&format!("{name} --new {}", hand.iter().map(u32::to_string).collect::<Vec<_>>().join(" ")));
+        dealer.send(&format!(
+            "{name} --new {}",
+            hand.iter()
+                .map(u32::to_string)
+                .collect::<Vec<_>>()
+                .join(" ")
+        ));
         dealer.run("msg wait").ok().prints("ready");
     }
 
@@ -39,15 +45,23 @@ fn no_move_is_late_lost_or_out_of_turn() {
             let (name, turn) = (PLAYERS[seat], format!("trick-{trick}-seat-{seat}"));
             let answer = dealer.json(&format!("ask {name} {turn}"));
             let card = deck[seat * 13 + trick];
-            assert_eq!((&answer["from"], &answer["body"]), (&name.into(), &format!("{turn} {card}").into()));
+            assert_eq!(
+                (&answer["from"], &answer["body"]),
+                (&name.into(), &format!("{turn} {card}").into())
+            );
             assert!(played.insert(card));
             best = best.max((card, seat));
-            expected.extend([format!("dealer -> {name}: {turn}"), format!("{name} -> dealer: {turn} {card}")]);
+            expected.extend([
+                format!("dealer -> {name}: {turn}"),
+                format!("{name} -> dealer: {turn} {card}"),
+            ]);
         }
         leader = best.1;
     }
 
-    players.into_iter().for_each(|player| drop(player.finish().ok()));
+    players
+        .into_iter()
+        .for_each(|player| drop(player.finish().ok()));
     assert!(played.len() == 52 && project.pending("dealer").is_empty());
     let mut log = each(&project.json("log --limit 0"), "summary");
     log.retain(|line| line.contains("trick-"));

@@ -34,7 +34,11 @@ fn words_are_found_in_any_script_and_punctuation_is_text() {
         ("\"'; DROP TABLE events; --\"", None),
     ] {
         let expected: Vec<&str> = found.map(|at| bodies[at]).into_iter().collect();
-        assert_eq!(each(&project.json(&format!("search {query}")), "body"), expected, "{query}");
+        assert_eq!(
+            each(&project.json(&format!("search {query}")), "body"),
+            expected,
+            "{query}"
+        );
     }
 }
 
@@ -51,7 +55,11 @@ fn filters_narrow_a_search() {
         ("deploy --since 1h --limit 1", &["deploy 2"]),
         ("deploy --until 2020-01-01", &[]),
     ] {
-        assert_eq!(each(&project.json(&format!("search {filter}")), "body"), expected, "{filter}");
+        assert_eq!(
+            each(&project.json(&format!("search {filter}")), "body"),
+            expected,
+            "{filter}"
+        );
     }
 }
 
@@ -59,6 +67,11 @@ fn filters_narrow_a_search() {
 fn a_listing_by_time_keeps_notices() {
     let project = Place::project();
     let id = project.send("bob news --as alice");
-    project.ok(&format!("msg inbox --as bob && msg retract {id} --as alice && msg inbox --as bob"));
-    assert_eq!(each(&project.json("inbox --all --since 1h --as bob"), "from"), ["alice", "agent-mail"]);
+    project.ok(&format!(
+        "msg inbox --as bob && msg retract {id} --as alice && msg inbox --as bob"
+    ));
+    assert_eq!(
+        each(&project.json("inbox --all --since 1h --as bob"), "from"),
+        ["alice", "agent-mail"]
+    );
 }

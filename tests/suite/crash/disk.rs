@@ -60,35 +60,59 @@ impl Disk {
         let known = std::mem::take(&mut self.by_inode);
         let (mut by_path, mut names) = (HashMap::<&Path, NodeId>::new(), Names::new());
         for (path, item) in &image.0 {
-            let same =
-                known.get(&item.inode).filter(|id| self.nodes[**id].item.bytes.is_some() == item.bytes.is_some());
-            let id = *self.by_inode.entry(item.inode).or_insert(same.copied().unwrap_or(self.nodes.len()));
+            let same = known
+                .get(&item.inode)
+                .filter(|id| self.nodes[**id].item.bytes.is_some() == item.bytes.is_some());
+            let id = *self
+                .by_inode
+                .entry(item.inode)
+                .or_insert(same.copied().unwrap_or(self.nodes.len()));
             match self.nodes.get_mut(id) {
                 Some(node) if node.item == *item => {}
                 Some(node) => node.item = item.clone(),
-                None => self.nodes.push(Node { item: item.clone(), synced: Bytes::default() }),
+                None => self.nodes.push(Node {
+                    item: item.clone(),
+                    synced: Bytes::default(),
+                }),
             }
             if item.bytes.is_none() {
                 by_path.insert(path, id);
-                self.queues.insert(id, if is_journalled(path) { JOURNAL } else { id });
+                self.queues
+                    .insert(id, if is_journalled(path) { JOURNAL } else { id });
             }
             if let Some((folder, name)) = path.parent().zip(path.file_name()) {
                 names.insert((by_path[folder], name.to_owned()), id);
             }
         }
-        let gone = self.seen.keys().filter(|name| !names.contains_key(name)).map(|name| (name.clone(), None));
-        let new = names.iter().filter(|(name, id)| self.seen.get(name) != Some(id));
-        let changed: Vec<_> = gone.chain(new.map(|(name, id)| (name.clone(), Some(*id)))).collect();
+        let gone = self
+            .seen
+            .keys()
+            .filter(|name| !names.contains_key(name))
+            .map(|name| (name.clone(), None));
+        let new = names
+            .iter()
+            .filter(|(name, id)| self.seen.get(name) != Some(id));
+        let changed: Vec<_> = gone
+            .chain(new.map(|(name, id)| (name.clone(), Some(*id))))
+            .collect();
         if !changed.is_empty() {
-            let queues = changed.iter().map(|((folder, _), _)| self.queues[folder]).collect();
-            self.pending.push(Change { names: changed, queues });
+            let queues = changed
+                .iter()
+                .map(|((folder, _), _)| self.queues[folder])
+                .collect();
+            self.pending.push(Change {
+                names: changed,
+                queues,
+            });
         }
         self.seen = names;
     }
 
     /// An fsync of this path, in the image that was last observed.
     pub fn sync(&mut self, image: &Image, path: &Path) {
-        let Some(id) = image.0.get(path).map(|item| self.by_inode[&item.inode]) else { return };
+        let Some(id) = image.0.get(path).map(|item| self.by_inode[&item.inode]) else {
+            return;
+        };
         let node = &mut self.nodes[id];
         node.synced = node.item.bytes.clone().unwrap_or_default();
         let queue = if is_journalled(path) { JOURNAL } else { id };
@@ -98,7 +122,9 @@ impl Disk {
     /// As if the machine had been idle for a while.
     pub fn sync_all(&mut self) {
         self.save(HashSet::new(), |_| true);
-        self.nodes.iter_mut().for_each(|node| node.synced = node.item.bytes.clone().unwrap_or_default());
+        self.nodes
+            .iter_mut()
+            .for_each(|node| node.synced = node.item.bytes.clone().unwrap_or_default());
     }
 
     /// Makes safe the changes in these queues, those that are picked, and all that must come before either.
@@ -119,7 +145,11 @@ impl Disk {
     }
 
     pub fn after_power_cut(&self, loss: Loss) -> Image {
-        let mut random = fastrand::Rng::with_seed(if let Loss::Mixed(seed) = loss { seed } else { 0 });
+        let mut random = fastrand::Rng::with_seed(if let Loss::Mixed(seed) = loss {
+            seed
+        } else {
+            0
+        });
         let (mut disk, luck) = (self.clone(), random.f32());
         disk.save(HashSet::new(), |_| match loss {
             Loss::Dropped => false,
@@ -134,11 +164,25 @@ impl Disk {
                 Loss::Dropped | Loss::Emptied => synced.clone(),
                 Loss::Truncated => torn(synced, written, 0.5, false),
                 Loss::Mixed(_) if random.f32() < luck => written.clone(),
-                Loss::Mixed(_) => torn(synced, written, (random.f32() * 2.0 - 1.0).max(0.0), random.bool()),
+                Loss::Mixed(_) => torn(
+                    synced,
+                    written,
+                    (random.f32() * 2.0 - 1.0).max(0.0),
+                    random.bool(),
+                ),
             });
-            let inside = disk.synced.range((id, OsString::new())..(id + 1, OsString::new()));
+            let inside = disk
+                .synced
+                .range((id, OsString::new())..(id + 1, OsString::new()));
             open.extend(inside.map(|((_, name), id)| (path.join(name), *id)));
-            image.0.insert(path, Item { inode: 0, mode: item.mode, bytes });
+            image.0.insert(
+                path,
+                Item {
+                    inode: 0,
+                    mode: item.mode,
+                    bytes,
+                },
+            );
         }
         image
     }

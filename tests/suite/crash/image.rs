@@ -10,8 +10,9 @@ use std::sync::{Arc, LazyLock};
 use regex_lite::Regex;
 
 /// Hashes, times, temporary names, and the folders that git spreads its objects over.
-static RANDOM: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[0-9a-z]{16,}|/[0-9a-f]{2}\b|/\d{4}\b|\.\w{8}\.tmp|tmp_\w+|\.tmp-\d+").unwrap());
+static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[0-9a-z]{16,}|/[0-9a-f]{2}\b|/\d{4}\b|\.\w{8}\.tmp|tmp_\w+|\.tmp-\d+").unwrap()
+});
 
 pub type Bytes = Arc<Vec<u8>>;
 
@@ -48,12 +49,20 @@ impl Image {
         let mut file = fs::File::open(root.join(path))?;
         let (found, mut bytes) = (file.metadata()?, Vec::new());
         if found.is_dir() {
-            fs::read_dir(root.join(path))?.try_for_each(|entry| self.add(root, &path.join(entry?.file_name())))?;
+            fs::read_dir(root.join(path))?
+                .try_for_each(|entry| self.add(root, &path.join(entry?.file_name())))?;
         } else {
             file.read_to_end(&mut bytes)?;
         }
         let bytes = found.is_file().then(|| Arc::new(bytes));
-        self.0.insert(path.to_owned(), Item { inode: found.ino(), mode: found.mode(), bytes });
+        self.0.insert(
+            path.to_owned(),
+            Item {
+                inode: found.ino(),
+                mode: found.mode(),
+                bytes,
+            },
+        );
         Ok(())
     }
 
@@ -63,11 +72,17 @@ impl Image {
         let bytes = |image: &Self, path: &Path| image.0.get(path).map(|item| item.bytes.clone());
         let paths: BTreeSet<&PathBuf> = self.0.keys().chain(start.0.keys()).collect();
         let mut outline = Vec::new();
-        for path in paths.into_iter().filter(|path| bytes(self, path) != bytes(start, path)) {
+        for path in paths
+            .into_iter()
+            .filter(|path| bytes(self, path) != bytes(start, path))
+        {
             let (name, size) = (path.to_string_lossy(), size(self, path));
             let name = RANDOM.replace_all(&name, "*").into_owned();
             let size_varies = name.contains("/objects") || name.ends_with("hook.log");
-            outline.push((name, size.map(|size| if size_varies { size.min(1) } else { size })));
+            outline.push((
+                name,
+                size.map(|size| if size_varies { size.min(1) } else { size }),
+            ));
         }
         outline.retain(|(name, size)| size.is_some() || !name.ends_with("/objects*"));
         outline.sort();
@@ -78,7 +93,11 @@ impl Image {
         for (path, item) in &self.0 {
             match &item.bytes {
                 Some(bytes) => {
-                    let file = OpenOptions::new().write(true).create_new(true).mode(item.mode).open(root.join(path));
+                    let file = OpenOptions::new()
+                        .write(true)
+                        .create_new(true)
+                        .mode(item.mode)
+                        .open(root.join(path));
                     file.unwrap().write_all(bytes).unwrap();
                 }
                 None => fs::create_dir_all(root.join(path)).unwrap(),

@@ -13,7 +13,8 @@ use super::tracer::{Verdict, trace};
 use crate::attachments::noise;
 use crate::sandbox::{Place, bin_dir};
 
-pub const PROMPT: &str = r#"{"hook_event_name":"UserPromptSubmit","session_id":"one","prompt":"go on"}"#;
+pub const PROMPT: &str =
+    r#"{"hook_event_name":"UserPromptSubmit","session_id":"one","prompt":"go on"}"#;
 /// With this, a command starts no background process, and has ended when it exits.
 pub const IN_FOREGROUND: (&str, &str) = ("SANDBOX_RUNTIME", "1");
 
@@ -45,7 +46,9 @@ pub struct Scene {
 impl Scene {
     /// Two messages wait for bob: one is packed and pushed, and the other neither. The user has work staged.
     fn new(name: &'static str, arguments: &[&str]) -> Self {
-        let root = Place::empty().with_env(IN_FOREGROUND.0, IN_FOREGROUND.1).at("scene");
+        let root = Place::empty()
+            .with_env(IN_FOREGROUND.0, IN_FOREGROUND.1)
+            .at("scene");
         root.ok("git init -q --template= project && git init -q --template= --bare remote.git && : > stdout");
         let project = root.at("project");
         project.ok("echo hello > README && git add README && git commit -qm start");
@@ -63,7 +66,10 @@ impl Scene {
             project,
         };
         scene.long_ago("msg init --remote origin && msg config sync.auto false && msg join alice && msg join bob");
-        scene.long_ago(&format!("msg send bob --as alice {} && msg sync && msg gc", body("packed")));
+        scene.long_ago(&format!(
+            "msg send bob --as alice {} && msg sync && msg gc",
+            body("packed")
+        ));
         scene.just_now(&format!("msg send bob --as alice {}", body("recent")));
         scene.sent = vec!["packed", "recent"];
         scene
@@ -94,19 +100,41 @@ impl Scene {
     }
 
     fn send_elsewhere(&mut self, word: &'static str) {
-        self.project.ok("git clone -q -b main ../remote.git ../../other");
+        self.project
+            .ok("git clone -q -b main ../remote.git ../../other");
         let other = self.project.at("../../other");
-        other.ok(&format!("msg init && msg send bob --as carol --sync {}", body(word)));
+        other.ok(&format!(
+            "msg init && msg send bob --as carol --sync {}",
+            body(word)
+        ));
         self.sent_elsewhere.push(word);
     }
 
     pub fn send() -> Self {
-        Self { sends: Some("fresh"), ..Self::new("send", &["msg", "send", "bob", "--as", "alice", &body("fresh")]) }
+        Self {
+            sends: Some("fresh"),
+            ..Self::new(
+                "send",
+                &["msg", "send", "bob", "--as", "alice", &body("fresh")],
+            )
+        }
     }
 
     pub fn attach() -> Self {
-        let arguments = ["msg", "send", "bob", "--as", "alice", &body("fresh"), "--attach", "../shot"];
-        let scene = Self { sends: Some("fresh"), ..Self::new("attach", &arguments) };
+        let arguments = [
+            "msg",
+            "send",
+            "bob",
+            "--as",
+            "alice",
+            &body("fresh"),
+            "--attach",
+            "../shot",
+        ];
+        let scene = Self {
+            sends: Some("fresh"),
+            ..Self::new("attach", &arguments)
+        };
         scene.project.write("../shot", noise(ATTACHED));
         scene
     }
@@ -133,7 +161,10 @@ impl Scene {
         scene.long_ago("msg init --encrypt && git clone -q -b main ../remote.git ../../other");
         let other = scene.project.at("../../other");
         other.ok("msg init");
-        let fingerprint = other.json("trust")[0]["fingerprint"].as_str().unwrap().to_owned();
+        let fingerprint = other.json("trust")[0]["fingerprint"]
+            .as_str()
+            .unwrap()
+            .to_owned();
         scene.long_ago(&format!("msg trust approve {fingerprint}"));
         scene.just_now(&format!("msg send bob --as alice {}", body("later")));
         scene.sent.push("later");
@@ -180,14 +211,30 @@ impl Scene {
     pub fn play(&self, project: &Place, mut judge: impl FnMut(&Step) -> Verdict) -> (i32, String) {
         let root = project.dir.parent().unwrap();
         let mut command: Command = project.command(bin_dir().join(&self.arguments[0]));
-        command.args(&self.arguments[1..]).stdout(fs::File::create(root.join("stdout")).unwrap());
+        command
+            .args(&self.arguments[1..])
+            .stdout(fs::File::create(root.join("stdout")).unwrap());
         if self.arguments[0] == "hook-prompt" {
-            command.env("AGENT_MAIL_NAME", "bob").env_remove(IN_FOREGROUND.0);
+            command
+                .env("AGENT_MAIL_NAME", "bob")
+                .env_remove(IN_FOREGROUND.0);
         }
-        let input = if self.arguments[0] == "hook-prompt" { PROMPT } else { "" };
+        let input = if self.arguments[0] == "hook-prompt" {
+            PROMPT
+        } else {
+            ""
+        };
         // The remote is another machine, and does not share our bad luck.
-        let is_ours = |step: &Step| !step.path.starts_with("remote.git") && !step.path.starts_with("project/..");
-        let ran = trace(command, input, root, |step| if is_ours(step) { judge(step) } else { Verdict::Proceed });
+        let is_ours = |step: &Step| {
+            !step.path.starts_with("remote.git") && !step.path.starts_with("project/..")
+        };
+        let ran = trace(command, input, root, |step| {
+            if is_ours(step) {
+                judge(step)
+            } else {
+                Verdict::Proceed
+            }
+        });
         (ran.code, ran.stderr)
     }
 }

@@ -80,7 +80,13 @@ impl Step {
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:?} {}{}", self.act, self.path.display(), if self.by_git { ", by git" } else { "" })
+        write!(
+            f,
+            "{:?} {}{}",
+            self.act,
+            self.path.display(),
+            if self.by_git { ", by git" } else { "" }
+        )
     }
 }
 
@@ -94,26 +100,46 @@ pub fn decode(thread: u32, number: c_long, arguments: [u64; 6], root: &Path) -> 
     };
     let (path, next) = match names {
         Names::Descriptor => (open(arguments[0])?, 1),
-        Names::Path(at) => (open(libc::AT_FDCWD as u64)?.join(text_at(&process, arguments[at])?), at + 1),
-        Names::PathAt(at) => (open(arguments[at])?.join(text_at(&process, arguments[at + 1])?), at + 2),
+        Names::Path(at) => (
+            open(libc::AT_FDCWD as u64)?.join(text_at(&process, arguments[at])?),
+            at + 1,
+        ),
+        Names::PathAt(at) => (
+            open(arguments[at])?.join(text_at(&process, arguments[at + 1])?),
+            at + 2,
+        ),
     };
     let by_git = || fs::read(process.join("comm")).is_ok_and(|name| name.starts_with(b"git"));
     if act == Act::Start {
         let is_git = path.ends_with("git") && path.exists() && !by_git();
-        return is_git.then(|| Step { act, path: "git".into(), by_git: false });
+        return is_git.then(|| Step {
+            act,
+            path: "git".into(),
+            by_git: false,
+        });
     }
     let inside = path.strip_prefix(root).ok()?.to_owned();
     if is_open(number) && (arguments[next] as i32 & libc::O_CREAT == 0 || path.exists()) {
-        act = if arguments[next] as i32 & libc::O_TRUNC == 0 { Act::Read } else { Act::Write };
+        act = if arguments[next] as i32 & libc::O_TRUNC == 0 {
+            Act::Read
+        } else {
+            Act::Write
+        };
     }
     let by_git = by_git();
     let counts = match act {
         Act::Read => !by_git && path.exists(),
-        Act::Remove => path.is_file() || fs::read_dir(&path).is_ok_and(|mut inside| inside.next().is_none()),
+        Act::Remove => {
+            path.is_file() || fs::read_dir(&path).is_ok_and(|mut inside| inside.next().is_none())
+        }
         Act::Create => !path.exists() && path.parent().is_some_and(Path::exists),
         _ => true,
     };
-    counts.then_some(Step { act, path: inside, by_git })
+    counts.then_some(Step {
+        act,
+        path: inside,
+        by_git,
+    })
 }
 
 fn is_open(number: c_long) -> bool {
@@ -126,6 +152,16 @@ fn is_open(number: c_long) -> bool {
 
 fn text_at(process: &Path, address: u64) -> Option<PathBuf> {
     let mut buffer = [0; 1024];
-    let length = File::open(process.join("mem")).ok()?.read_at(&mut buffer, address).ok()?;
-    Some(OsStr::from_bytes(CStr::from_bytes_until_nul(&buffer[..length]).ok()?.to_bytes()).into())
+    let length = File::open(process.join("mem"))
+        .ok()?
+        .read_at(&mut buffer, address)
+        .ok()?;
+    Some(
+        OsStr::from_bytes(
+            CStr::from_bytes_until_nul(&buffer[..length])
+                .ok()?
+                .to_bytes(),
+        )
+        .into(),
+    )
 }

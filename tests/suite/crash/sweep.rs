@@ -79,8 +79,13 @@ impl Sweep {
                 };
             }
             disk.observe(&project);
-            moments.push(Moment { step: step.cloned(), disk: disk.clone(), elsewhere });
-            let synced = step.filter(|step| step.act == Act::Sync && is_heeded(&scene.root().join(&step.path)));
+            moments.push(Moment {
+                step: step.cloned(),
+                disk: disk.clone(),
+                elsewhere,
+            });
+            let synced = step
+                .filter(|step| step.act == Act::Sync && is_heeded(&scene.root().join(&step.path)));
             if let Some(path) = synced.and_then(|step| step.path.strip_prefix("project").ok()) {
                 disk.sync(&project, path);
             }
@@ -94,7 +99,13 @@ impl Sweep {
         });
         assert_eq!(code, 0, "{stderr}");
         observe(None);
-        Self { scene, start, steps, moments, checked: Mutex::default() }
+        Self {
+            scene,
+            start,
+            steps,
+            moments,
+            checked: Mutex::default(),
+        }
     }
 
     pub fn steps(&self) -> &[Step] {
@@ -110,7 +121,12 @@ impl Sweep {
     pub fn run(&self) {
         let (every, seed) = (setting("CRASH_EVERY", 29), setting("CRASH_SEED", 0));
         let all = self.trials(seed);
-        let chosen: Vec<_> = all.iter().enumerate().skip(seed % every).step_by(every).collect();
+        let chosen: Vec<_> = all
+            .iter()
+            .enumerate()
+            .skip(seed % every)
+            .step_by(every)
+            .collect();
         let (next, failures) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
         let work = || {
             while let Some((number, trial)) = chosen.get(next.fetch_add(1, Ordering::Relaxed)) {
@@ -118,26 +134,60 @@ impl Sweep {
                 failures.lock().unwrap().extend(failure);
             }
         };
-        std::thread::scope(|scope| (0..setting("CRASH_JOBS", 1)).for_each(|_| drop(scope.spawn(work))));
-        let (name, steps, failures) = (self.scene.name, self.steps.len(), failures.into_inner().unwrap());
-        let changes = self.steps.iter().filter(|step| step.changes_the_disk()).count();
+        std::thread::scope(|scope| {
+            (0..setting("CRASH_JOBS", 1)).for_each(|_| drop(scope.spawn(work)))
+        });
+        let (name, steps, failures) = (
+            self.scene.name,
+            self.steps.len(),
+            failures.into_inner().unwrap(),
+        );
+        let changes = self
+            .steps
+            .iter()
+            .filter(|step| step.changes_the_disk())
+            .count();
         let (tried, all, states) = (chosen.len(), all.len(), self.checked.lock().unwrap().len());
-        println!("{name}: {steps} steps, {changes} of them changes; {tried} of {all} crashes left {states} states");
-        assert!(failures.is_empty(), "{} crashes broke a promise:\n{}", failures.len(), failures.join("\n"));
+        println!(
+            "{name}: {steps} steps, {changes} of them changes; {tried} of {all} crashes left {states} states"
+        );
+        assert!(
+            failures.is_empty(),
+            "{} crashes broke a promise:\n{}",
+            failures.len(),
+            failures.join("\n")
+        );
     }
 
     fn trials(&self, seed: usize) -> Vec<Trial> {
         let mut trials = Vec::new();
         for fault in [Fault::Kill, Fault::DiskFull, Fault::IoError] {
-            let count = self.steps.iter().filter(|step| fault.applies_to(step)).count();
+            let count = self
+                .steps
+                .iter()
+                .filter(|step| fault.applies_to(step))
+                .count();
             trials.extend((0..count).map(|nth| Trial::Fault(fault, nth)));
         }
         let (mut known, hasher) = (HashSet::new(), RandomState::new());
         for (at, moment) in self.moments.iter().enumerate() {
-            for loss in [Loss::Dropped, Loss::Emptied, Loss::Truncated, Loss::Mixed((seed * 10_000 + at) as u64)] {
+            for loss in [
+                Loss::Dropped,
+                Loss::Emptied,
+                Loss::Truncated,
+                Loss::Mixed((seed * 10_000 + at) as u64),
+            ] {
                 // Many cuts leave the very same files.
-                let left = (moment.disk.after_power_cut(loss), &moment.elsewhere, moment.step.is_none());
-                trials.extend(known.insert(hasher.hash_one(left)).then_some(Trial::PowerCut(at, loss)));
+                let left = (
+                    moment.disk.after_power_cut(loss),
+                    &moment.elsewhere,
+                    moment.step.is_none(),
+                );
+                trials.extend(
+                    known
+                        .insert(hasher.hash_one(left))
+                        .then_some(Trial::PowerCut(at, loss)),
+                );
             }
         }
         trials
@@ -145,36 +195,61 @@ impl Sweep {
 
     fn attempt(&self, trial: &Trial, number: usize) -> Option<String> {
         let root = self.scene.root().with_file_name(format!("trial-{number}"));
-        let project = self.scene.project.at(&format!("{}/project", root.display()));
+        let project = self
+            .scene
+            .project
+            .at(&format!("{}/project", root.display()));
         let (what, code, git_was_hit) = match *trial {
             Trial::Fault(fault, nth) => {
                 self.start.write_to(&root);
                 self.inflict(fault, nth, &project)
             }
             Trial::PowerCut(at, loss) => {
-                let Moment { step, disk, elsewhere } = &self.moments[at];
+                let Moment {
+                    step,
+                    disk,
+                    elsewhere,
+                } = &self.moments[at];
                 elsewhere.write_to(&root);
                 disk.after_power_cut(loss).write_to(&project.dir);
                 reboot(&project);
                 let when = step.as_ref().map_or("the end".to_owned(), Step::to_string);
-                (format!("power cut, {loss:?}, at {when}"), step.is_none().then_some(0), true)
+                (
+                    format!("power cut, {loss:?}, at {when}"),
+                    step.is_none().then_some(0),
+                    true,
+                )
             }
         };
         let hook_goes_first = (number + setting("CRASH_SEED", 0)).is_multiple_of(2);
         let state = match trial {
             // Which of the objects it has lost matters, and an outline does not say.
             Trial::PowerCut(_, Loss::Mixed(_)) => number.to_string(),
-            Trial::PowerCut(_, loss) => format!("{loss:?} {code:?} {:?}", Image::of(&root).outline(&self.start)),
-            Trial::Fault(..) => format!("{git_was_hit} {code:?} {:?}", Image::of(&root).outline(&self.start)),
+            Trial::PowerCut(_, loss) => format!(
+                "{loss:?} {code:?} {:?}",
+                Image::of(&root).outline(&self.start)
+            ),
+            Trial::Fault(..) => format!(
+                "{git_was_hit} {code:?} {:?}",
+                Image::of(&root).outline(&self.start)
+            ),
         };
         let is_new = self.checked.lock().unwrap().insert(state);
         let was_power_cut = matches!(trial, Trial::PowerCut(..));
-        let aftermath =
-            Aftermath { scene: &self.scene, project: &project, code, was_power_cut, git_was_hit, hook_goes_first };
+        let aftermath = Aftermath {
+            scene: &self.scene,
+            project: &project,
+            code,
+            was_power_cut,
+            git_was_hit,
+            hook_goes_first,
+        };
         let checked = if is_new { aftermath.check() } else { Ok(()) };
         let log = fs::read_to_string(project.store("local/hook.log")).unwrap_or_default();
         fs::remove_dir_all(root).unwrap();
-        checked.err().map(|error| format!("- {what:.400}\n  {:.600}\n  {log:.400}", error.to_string()))
+        checked
+            .err()
+            .map(|error| format!("- {what:.400}\n  {:.600}\n  {log:.400}", error.to_string()))
     }
 
     /// Returns what was done, the exit code, and whether git may have had to leave a lock.
@@ -189,14 +264,21 @@ impl Sweep {
             match fault {
                 Fault::Kill if is_it => Verdict::Kill,
                 Fault::IoError if is_it => Verdict::Fail(libc::EIO),
-                Fault::DiskFull if hit.is_some() && step.needs_space() => Verdict::Fail(libc::ENOSPC),
+                Fault::DiskFull if hit.is_some() && step.needs_space() => {
+                    Verdict::Fail(libc::ENOSPC)
+                }
                 _ => Verdict::Proceed,
             }
         });
         // Random names make a run a few steps shorter or longer, as when an object's folder is there already.
         let when = hit.as_ref().map_or("no step".to_owned(), Step::to_string);
-        let git_was_hit = hit.is_some_and(|step| step.by_git && (fault == Fault::Kill || step.act == Act::Remove));
+        let git_was_hit = hit
+            .is_some_and(|step| step.by_git && (fault == Fault::Kill || step.act == Act::Remove));
         let was_killed = code == 128 + libc::SIGKILL;
-        (format!("{fault:?} at {when}; exit {code} {stderr:?}"), (!was_killed).then_some(code), git_was_hit)
+        (
+            format!("{fault:?} at {when}; exit {code} {stderr:?}"),
+            (!was_killed).then_some(code),
+            git_was_hit,
+        )
     }
 }

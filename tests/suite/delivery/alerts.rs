@@ -27,11 +27,18 @@ fn mail_to_human_shows_on_one_screen_and_costs_no_tokens() {
 fn an_alert_that_an_idle_screen_only_flashed_is_shown_again_at_the_next_turn() {
     let (alice, bob) = with_bob();
     alice.send("human first");
-    until("the idle session is rung", || alice.store(&format!("local/bells/{}/ring", bob.id)).exists());
+    until("the idle session is rung", || {
+        alice
+            .store(&format!("local/bells/{}/ring", bob.id))
+            .exists()
+    });
     alice.send("human second");
 
     let flashed = idle_screen(&bob);
-    assert!(flashed.code == 0 && flashed.note.lines().count() == 1, "{flashed:?}");
+    assert!(
+        flashed.code == 0 && flashed.note.lines().count() == 1,
+        "{flashed:?}"
+    );
     assert_contains(&flashed.note, "and 1 more");
     assert_eq!(bob.prompt().note.lines().count(), 2);
     assert!(idle_screen(&bob).is_silent());
@@ -41,7 +48,10 @@ fn an_alert_that_an_idle_screen_only_flashed_is_shown_again_at_the_next_turn() {
 fn an_alert_for_mail_that_is_read_already_is_dropped() {
     let (alice, bob) = with_bob();
     alice.send("human 'which database?'");
-    alice.with_env("CLAUDECODE", "").with_env("CLAUDE_CODE_SESSION_ID", "").ok("msg inbox --as human");
+    alice
+        .with_env("CLAUDECODE", "")
+        .with_env("CLAUDE_CODE_SESSION_ID", "")
+        .ok("msg inbox --as human");
     assert!(bob.prompt().is_silent());
 }
 
@@ -56,7 +66,10 @@ fn the_notify_command_gets_the_message_as_data() {
         serde_json::from_slice(&std::fs::read(alice.path("../an alert")).ok()?).ok()
     });
 
-    assert_eq!((&alert["message"]["body"], &alert["message"]["from"]), (&json!(body), &json!("alice")));
+    assert_eq!(
+        (&alert["message"]["body"], &alert["message"]["from"]),
+        (&json!(body), &json!("alice"))
+    );
     assert_contains(alert["text"].as_str().unwrap(), "mail for you");
     assert!(!alice.path("pwned").exists());
 }

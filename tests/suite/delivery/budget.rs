@@ -35,7 +35,10 @@ fn held_mail_is_kept_and_its_sender_is_told_once_without_being_woken() {
 #[test]
 fn a_prompt_in_any_session_refills_the_budget_and_rings_for_held_mail() {
     let (alice, bob) = spent();
-    let (bell, headless) = (alice.store(&format!("local/bells/{}/ring", bob.id)), alice.named("dave").client(&["-p"]));
+    let (bell, headless) = (
+        alice.store(&format!("local/bells/{}/ring", bob.id)),
+        alice.named("dave").client(&["-p"]),
+    );
     headless.prompt();
     assert!(!bob.bell());
     std::fs::remove_file(&bell).unwrap();
@@ -90,8 +93,11 @@ fn a_session_over_its_rate_is_told_when_to_try_again_and_a_script_has_no_limit()
     let (alice, bob) = with_bob();
     alice.ok("msg config send.rate 1");
     bob.send("alice one");
-    bob.run("msg send alice two").fails("over its limit of 1 message a minute").says("try again in ");
-    bob.run("msg send alice two --as other").fails("over its limit");
+    bob.run("msg send alice two")
+        .fails("over its limit of 1 message a minute")
+        .says("try again in ");
+    bob.run("msg send alice two --as other")
+        .fails("over its limit");
     assert_eq!(alice.pending("alice"), ["one"]);
     alice.ok("msg send bob one && msg send bob two");
 }
@@ -112,6 +118,9 @@ fn mail_that_joins_a_running_turn_is_neither_charged_nor_reported_as_held() {
 
     alice.send("bob 'with no budget left'");
     assert!(!bob.bell());
-    assert_eq!(bob.hook("PostToolBatch").note, "agent-mail: alice → bob: with no budget left");
+    assert_eq!(
+        bob.hook("PostToolBatch").note,
+        "agent-mail: alice → bob: with no budget left"
+    );
     assert!(alice.pending("alice").is_empty());
 }

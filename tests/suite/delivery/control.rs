@@ -22,7 +22,10 @@ fn a_pause_denies_every_call_and_costs_nothing_until_a_resume_wakes() {
         let answer = bob.before_tool();
         assert_contains(answer.denial().unwrap(), "the schema changes");
         assert_eq!(answer.json["continue"], false);
-        assert_eq!(answer.json["stopReason"], "agent-mail: alice has paused bob: the schema changes");
+        assert_eq!(
+            answer.json["stopReason"],
+            "agent-mail: alice has paused bob: the schema changes"
+        );
     }
     alice.send("bob meanwhile");
     assert!(!bob.bell() && bob.hook("Stop").is_silent());
@@ -32,14 +35,20 @@ fn a_pause_denies_every_call_and_costs_nothing_until_a_resume_wakes() {
 
     assert!(bob.bell());
     assert_eq!(bob.wake().bodies(), ["go on", "meanwhile"]);
-    assert!(bob.before_tool().is_silent(), "a call is let through by saying nothing");
+    assert!(
+        bob.before_tool().is_silent(),
+        "a call is let through by saying nothing"
+    );
 }
 
 #[test]
 fn a_persons_prompt_overrides_a_pause_and_a_background_result_does_not() {
     let (alice, bob) = with_bob();
     alice.ok("msg signal bob pause");
-    bob.hook_with("UserPromptSubmit", json!({ "prompt": "<task-notification>\n</task-notification>" }));
+    bob.hook_with(
+        "UserPromptSubmit",
+        json!({ "prompt": "<task-notification>\n</task-notification>" }),
+    );
     assert!(bob.before_tool().denial().is_some());
     assert_contains(&bob.prompt().note, "Your prompt overrides that");
     assert!(bob.before_tool().is_silent());
@@ -85,24 +94,43 @@ fn an_abort_denies_the_whole_batch_and_no_later_turn() {
 fn a_signal_stops_a_subagent_and_stays_for_its_parent() {
     let (alice, bob) = with_bob();
     alice.ok("msg signal bob abort");
-    assert!(bob.hook_with("PreToolUse", json!({ "agent_id": "a1", "tool_name": "Bash" })).denial().is_some());
+    assert!(
+        bob.hook_with(
+            "PreToolUse",
+            json!({ "agent_id": "a1", "tool_name": "Bash" })
+        )
+        .denial()
+        .is_some()
+    );
     assert!(bob.before_tool().denial().is_some());
     alice.send("bob later");
     bob.ok("msg inbox");
-    assert!(alice.pending("bob").is_empty(), "the denied subagent is not taken to be running");
+    assert!(
+        alice.pending("bob").is_empty(),
+        "the denied subagent is not taken to be running"
+    );
 }
 
 #[test]
 fn an_unattended_run_waits_in_the_hook_for_a_resume_or_an_abort() {
     for (signal, is_denied) in [("resume", false), ("abort", true)] {
         let (alice, bob) = headless_bob();
-        let id = alice.json("signal bob pause")["id"].as_str().unwrap().to_owned();
+        let id = alice.json("signal bob pause")["id"]
+            .as_str()
+            .unwrap()
+            .to_owned();
         thread::scope(|scope| {
             let call = scope.spawn(|| bob.before_tool());
-            until("the hook has the pause", || alice.statuses(&id) == ["delivered"]);
+            until("the hook has the pause", || {
+                alice.statuses(&id) == ["delivered"]
+            });
             assert!(!call.is_finished());
             alice.ok(&format!("msg signal bob {signal}"));
-            assert_eq!(call.join().unwrap().denial().is_some(), is_denied, "{signal}");
+            assert_eq!(
+                call.join().unwrap().denial().is_some(),
+                is_denied,
+                "{signal}"
+            );
         });
     }
 }
@@ -118,7 +146,10 @@ fn an_unattended_pause_ends_the_turn_before_the_hook_could_time_out() {
 #[test]
 fn retracting_a_pause_ends_it() {
     let (alice, bob) = with_bob();
-    let pause = alice.json("signal bob pause")["id"].as_str().unwrap().to_owned();
+    let pause = alice.json("signal bob pause")["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert!(bob.before_tool().denial().is_some());
     alice.ok(&format!("msg retract {pause}"));
     assert!(bob.bell());
@@ -129,7 +160,10 @@ fn retracting_a_pause_ends_it() {
 #[test]
 fn a_sender_is_told_of_a_pause_as_who_shows_it() {
     let (alice, bob) = with_bob();
-    alice.run("msg signal bob pause").ok().prints("bob (live, but paused)");
+    alice
+        .run("msg signal bob pause")
+        .ok()
+        .prints("bob (live, but paused)");
     bob.before_tool();
     alice.run("msg signal bob resume").ok().prints("bob (live)");
 }

@@ -24,8 +24,12 @@ fn unanswered_mail_is_retried_then_urgent_then_reported_and_then_left_alone() {
         assert!(retry.bodies()[0].len() < 250);
         assert_contains(&bob.hook("PostToolBatch").context, "again=\"urgent\"");
         let alert = format!("bob has not answered {}", &id[..8]);
-        until("the human is alerted", || bob.hook("PostToolBatch").note.contains(&alert));
-        until("the sender is told", || is_told(&alice, "alice", "has not answered"));
+        until("the human is alerted", || {
+            bob.hook("PostToolBatch").note.contains(&alert)
+        });
+        until("the sender is told", || {
+            is_told(&alice, "alice", "has not answered")
+        });
 
         assert!(bob.prompt().is_silent() && bob.hook("Stop").is_silent() && !bob.bell());
         assert_eq!(alice.pending("alice").len(), 1);
@@ -51,7 +55,11 @@ fn an_idle_session_is_rung_for_a_reminder() {
 
 #[test]
 fn a_reply_an_ack_or_a_retraction_stops_the_reminders() {
-    for answer in ["msg reply ID done", "msg ack ID", "msg --as alice retract ID"] {
+    for answer in [
+        "msg reply ID done",
+        "msg ack ID",
+        "msg --as alice retract ID",
+    ] {
         let (alice, bob) = with_bob();
         let id = alice.send("bob --type request 'is it ready?'");
         bob.prompt();
@@ -87,7 +95,10 @@ fn after_compaction_and_clear_a_session_is_told_its_name_and_what_it_owes() {
     alice.ok("msg send bob --type request owed && msg send bob 'only news'");
     bob.prompt();
     bob.ok("msg reserve 'src/**'");
-    for answer in [bob.hook_with("SessionStart", json!({ "source": "compact" })), bob.clear()] {
+    for answer in [
+        bob.hook_with("SessionStart", json!({ "source": "compact" })),
+        bob.clear(),
+    ] {
         assert_contains(&answer.context, "is \"bob\"");
         assert_contains(&answer.context, "reservations on src/**");
         assert_eq!(answer.bodies(), ["owed"]);
@@ -99,12 +110,21 @@ fn the_sender_hears_when_its_request_is_stuck_or_its_recipient_dies() {
     let (alice, mut bob) = with_bob();
     alice.send("bob --type request 'is it ready?'");
     bob.prompt();
-    bob.hook_with("Notification", json!({ "notification_type": "permission_prompt" }));
-    until("alice hears of the prompt", || is_told(&alice, "alice", "waiting for a permission"));
+    bob.hook_with(
+        "Notification",
+        json!({ "notification_type": "permission_prompt" }),
+    );
+    until("alice hears of the prompt", || {
+        is_told(&alice, "alice", "waiting for a permission")
+    });
     bob.hook("StopFailure");
-    until("alice hears of the error", || is_told(&alice, "alice", "API error"));
+    until("alice hears of the error", || {
+        is_told(&alice, "alice", "API error")
+    });
     bob.kill();
-    let told = eventually("alice hears of the end", || Some(alice.pending("alice")).filter(|it| it.len() > 2));
+    let told = eventually("alice hears of the end", || {
+        Some(alice.pending("alice")).filter(|it| it.len() > 2)
+    });
     assert_contains(&told[2], "session ended");
 }
 
@@ -119,5 +139,7 @@ fn the_sender_hears_of_a_request_that_no_reminder_can_follow() {
     alice.ok("msg config wake.budget 0");
     hurry(&alice);
 
-    until("the sender is told", || is_told(&alice, "alice", "has not answered"));
+    until("the sender is told", || {
+        is_told(&alice, "alice", "has not answered")
+    });
 }

@@ -10,30 +10,77 @@ use crate::sandbox::{Place, until};
 #[test]
 fn any_input_at_all_exits_0_with_json_or_nothing() {
     let (alice, bob) = with_bob();
-    let odd = |key: &str, value: Value| bob.payload("UserPromptSubmit", json!({ key: value })).to_string().into_bytes();
-    let mut inputs: Vec<Vec<u8>> =
-        ["", "{", "[]", "null", "7", "{}{}", "\u{feff}{}", r#"{"prompt":"\ud83d"}"#].map(Into::into).into();
-    inputs.extend([vec![0xff, 0, 0xfe], vec![b'['; 1 << 20], format!("{{\"a\":{}", "[".repeat(1 << 20)).into()]);
-    for key in ["session_id", "cwd", "hook_event_name", "transcript_path", "tool_input", "session_title", "agent_id"] {
-        let values = [json!(null), json!(7), json!({}), json!("../../x\0"), json!("é".repeat(5000))];
+    let odd = |key: &str, value: Value| {
+        bob.payload("UserPromptSubmit", json!({ key: value }))
+            .to_string()
+            .into_bytes()
+    };
+    let mut inputs: Vec<Vec<u8>> = [
+        "",
+        "{",
+        "[]",
+        "null",
+        "7",
+        "{}{}",
+        "\u{feff}{}",
+        r#"{"prompt":"\ud83d"}"#,
+    ]
+    .map(Into::into)
+    .into();
+    inputs.extend([
+        vec![0xff, 0, 0xfe],
+        vec![b'['; 1 << 20],
+        format!("{{\"a\":{}", "[".repeat(1 << 20)).into(),
+    ]);
+    for key in [
+        "session_id",
+        "cwd",
+        "hook_event_name",
+        "transcript_path",
+        "tool_input",
+        "session_title",
+        "agent_id",
+    ] {
+        let values = [
+            json!(null),
+            json!(7),
+            json!({}),
+            json!("../../x\0"),
+            json!("é".repeat(5000)),
+        ];
         inputs.extend(values.map(|value| odd(key, value)));
     }
     let nowhere = Place::empty();
     for input in inputs {
         for place in [&*bob, &nowhere] {
             let ran = place.feed("hook-prompt --no-such-flag", input.clone()).ok();
-            assert!(ran.stderr.is_empty() && (ran.stdout.is_empty() || ran.json().is_object()), "{ran:?}");
+            assert!(
+                ran.stderr.is_empty() && (ran.stdout.is_empty() || ran.json().is_object()),
+                "{ran:?}"
+            );
         }
     }
-    assert!(!alice.read(".git/agent-mail/local/hook.log").contains("panicked"));
+    assert!(
+        !alice
+            .read(".git/agent-mail/local/hook.log")
+            .contains("panicked")
+    );
     assert_eq!(nowhere.ok("find . -type f"), "./home/.gitconfig\n");
 }
 
 #[test]
 fn a_broken_store_is_logged_and_fails_no_turn() {
     let (alice, bob) = with_bob();
-    alice.ok("msg send bob hello && cd .git/agent-mail/local && mv sessions kept && touch sessions");
-    for event in ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "FileChanged"] {
+    alice
+        .ok("msg send bob hello && cd .git/agent-mail/local && mv sessions kept && touch sessions");
+    for event in [
+        "SessionStart",
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PostToolBatch",
+        "Stop",
+        "FileChanged",
+    ] {
         assert!(bob.hook(event).is_silent(), "{event}");
     }
     assert_contains(&alice.read(".git/agent-mail/local/hook.log"), "sessions");
@@ -45,9 +92,17 @@ fn a_broken_store_is_logged_and_fails_no_turn() {
 fn the_log_of_failures_is_bounded() {
     let project = Place::project();
     for _ in 0..3 {
-        project.ok("head -c 140000 /dev/zero >>.git/agent-mail/local/hook.log && echo junk | hook-prompt");
+        project.ok(
+            "head -c 140000 /dev/zero >>.git/agent-mail/local/hook.log && echo junk | hook-prompt",
+        );
     }
-    assert_eq!(project.read(".git/agent-mail/local/hook.log").lines().count(), 1);
+    assert_eq!(
+        project
+            .read(".git/agent-mail/local/hook.log")
+            .lines()
+            .count(),
+        1
+    );
     assert!(project.ok("cat .git/agent-mail/local/hook.log*").len() < 150_000);
 }
 
@@ -55,8 +110,16 @@ fn the_log_of_failures_is_bounded() {
 fn it_can_be_tried_by_hand_and_explains_itself() {
     let project = Place::project();
     project.send("bob hello");
-    project.feed("hook-prompt --explain", "{}").ok().says("nobody to deliver to");
-    project.named("bob").feed("hook-prompt --explain", "{}").ok().prints("hello").says("delivering 1 message");
+    project
+        .feed("hook-prompt --explain", "{}")
+        .ok()
+        .says("nobody to deliver to");
+    project
+        .named("bob")
+        .feed("hook-prompt --explain", "{}")
+        .ok()
+        .prints("hello")
+        .says("delivering 1 message");
 }
 
 #[test]
@@ -65,10 +128,21 @@ fn racing_hooks_show_each_message_once() {
     for round in 0..5 {
         alice.send(&format!("bob 'round {round}'"));
         let answers: Vec<_> = thread::scope(|scope| {
-            let racers: Vec<_> = (0..6).map(|_| scope.spawn(|| bob.hook("PostToolBatch"))).collect();
-            racers.into_iter().map(|racer| racer.join().unwrap()).collect()
+            let racers: Vec<_> = (0..6)
+                .map(|_| scope.spawn(|| bob.hook("PostToolBatch")))
+                .collect();
+            racers
+                .into_iter()
+                .map(|racer| racer.join().unwrap())
+                .collect()
         });
-        assert_eq!(answers.iter().flat_map(|it| it.bodies()).collect::<Vec<_>>(), [format!("round {round}")]);
+        assert_eq!(
+            answers
+                .iter()
+                .flat_map(|it| it.bodies())
+                .collect::<Vec<_>>(),
+            [format!("round {round}")]
+        );
     }
 }
 
@@ -78,11 +152,20 @@ fn a_hook_that_cannot_write_its_output_loses_nothing() {
     alice.send("bob hello");
     let payload = bob.payload("UserPromptSubmit", json!({})).to_string();
     for output in [">&-", "1</dev/null"] {
-        bob.feed(&format!("hook-prompt {output}"), payload.clone()).ok();
+        bob.feed(&format!("hook-prompt {output}"), payload.clone())
+            .ok();
     }
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    assert!(alice.named("bob").command("hook-prompt").stdout(writer).status().unwrap().success());
+    assert!(
+        alice
+            .named("bob")
+            .command("hook-prompt")
+            .stdout(writer)
+            .status()
+            .unwrap()
+            .success()
+    );
     assert_eq!(bob.prompt().bodies(), ["hello"]);
 }
 
@@ -97,9 +180,13 @@ fn a_hook_that_is_killed_while_it_prints_loses_nothing() {
     while writer.write(b".").is_ok() {}
     writer.set_nonblocking(false).unwrap();
     let mut command = alice.named("bob").command("hook-prompt");
-    command.arg("--explain").stdout(std::os::fd::OwnedFd::from(writer));
+    command
+        .arg("--explain")
+        .stdout(std::os::fd::OwnedFd::from(writer));
     let hook = crate::sandbox::Running::start(command, None);
-    until("it is about to print", || hook.stderr().contains("delivering 1 message"));
+    until("it is about to print", || {
+        hook.stderr().contains("delivering 1 message")
+    });
 
     drop(hook);
 
@@ -110,7 +197,9 @@ fn a_hook_that_is_killed_while_it_prints_loses_nothing() {
 fn a_backlog_of_200_arrives_whole_and_in_order_within_the_cap() {
     let (alice, bob) = with_bob();
     let padding = "😀".repeat(60);
-    alice.ok(&format!("for n in $(seq 200); do msg send bob \"$n {padding}\" || exit; done"));
+    alice.ok(&format!(
+        "for n in $(seq 200); do msg send bob \"$n {padding}\" || exit; done"
+    ));
     let mut seen = Vec::new();
     while seen.len() < 200 {
         let answer = bob.prompt();
@@ -119,14 +208,25 @@ fn a_backlog_of_200_arrives_whole_and_in_order_within_the_cap() {
         let counted = format!("{} more message", 200 - seen.len());
         assert_eq!(answer.context.contains(&counted), seen.len() < 200);
     }
-    assert_eq!(seen, (1..=200).map(|n| format!("{n} {padding}")).collect::<Vec<_>>());
+    assert_eq!(
+        seen,
+        (1..=200)
+            .map(|n| format!("{n} {padding}"))
+            .collect::<Vec<_>>()
+    );
     assert!(bob.prompt().is_silent());
 }
 
 #[test]
 fn a_body_too_long_for_any_batch_is_shown_in_part_and_blocks_nothing() {
     let (alice, bob) = with_bob();
-    let id = alice.feed("msg send bob --json", "😀".repeat(200_000)).ok().json()["id"].as_str().unwrap().to_owned();
+    let id = alice
+        .feed("msg send bob --json", "😀".repeat(200_000))
+        .ok()
+        .json()["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     alice.send("bob next");
     let (first, second) = (bob.prompt(), bob.prompt());
     assert!((9000..=10_000).contains(&first.context.encode_utf16().count()));
@@ -139,7 +239,11 @@ fn a_tool_result_of_50_mb_does_not_stop_delivery() {
     let (alice, bob) = with_bob();
     alice.send("bob hello");
     let rest = bob.payload("PostToolBatch", json!({})).to_string();
-    let payload = format!("{{\"tool_calls\":[{{\"tool_response\":\"{}\"}}],{}", "x".repeat(50 << 20), &rest[1..]);
+    let payload = format!(
+        "{{\"tool_calls\":[{{\"tool_response\":\"{}\"}}],{}",
+        "x".repeat(50 << 20),
+        &rest[1..]
+    );
     bob.feed("hook-prompt", payload).ok().prints("hello");
 }
 

@@ -22,7 +22,10 @@ fn a_new_session_takes_its_variable_then_its_title_then_a_generated_name() {
     let titled = json!({ "session_title": "Code Reviewer" });
     assert_eq!(name(&start(&project.named("Bob"), titled.clone())), "bob");
     assert_eq!(name(&start(&project, titled)), "code-reviewer");
-    let (one, two) = (start(&project, json!({})), start(&project, json!({ "session_title": "all" })));
+    let (one, two) = (
+        start(&project, json!({})),
+        start(&project, json!({ "session_title": "all" })),
+    );
     assert!(name(&one) != name(&two) && name(&two) != "all");
     assert_eq!(name(&one.named("other")), "other");
     assert_eq!(name(&project), "pat");
@@ -96,7 +99,12 @@ fn a_resumed_session_does_not_drain_the_inbox_of_its_names_new_holder() {
     alice.send("bob hello");
     let mut resumed = alice.client(&[]);
     resumed.take_id(&first.id);
-    assert!(resumed.hook_with("SessionStart", json!({ "source": "resume" })).bodies().is_empty());
+    assert!(
+        resumed
+            .hook_with("SessionStart", json!({ "source": "resume" }))
+            .bodies()
+            .is_empty()
+    );
     assert_eq!(second.prompt().bodies(), ["hello"]);
 }
 
@@ -138,10 +146,19 @@ fn a_generated_name_leaves_no_trace_until_it_sends() {
 fn a_run_with_agent_mail_off_stays_out_altogether() {
     let project = Place::project();
     project.send("bob hello");
-    let off = project.named("bob").with_env("AGENT_MAIL", "off").client(&[]);
+    let off = project
+        .named("bob")
+        .with_env("AGENT_MAIL", "off")
+        .client(&[]);
     assert!(off.hook("SessionStart").is_silent() && off.prompt().is_silent());
     off.run("msg inbox").fails("off");
-    assert_eq!((state(&project, "bob").as_str(), project.pending("bob").len()), ("offline", 1));
+    assert_eq!(
+        (
+            state(&project, "bob").as_str(),
+            project.pending("bob").len()
+        ),
+        ("offline", 1)
+    );
 }
 
 #[test]
@@ -157,10 +174,14 @@ fn a_session_that_has_left_gets_no_mail_until_it_joins_again() {
 #[test]
 fn an_inherited_pid_is_not_taken_for_a_nested_clients_own() {
     let (alice, mut outer) = with_bob();
-    let payload = json!({ "hook_event_name": "SessionStart", "session_id": "inner", "cwd": alice.dir });
+    let payload =
+        json!({ "hook_event_name": "SessionStart", "session_id": "inner", "cwd": alice.dir });
     outer.named("inner").call_hook(&[], &payload);
     outer.kill();
-    assert_eq!([state(&alice, "bob"), state(&alice, "inner")], ["gone", "idle"]);
+    assert_eq!(
+        [state(&alice, "bob"), state(&alice, "inner")],
+        ["gone", "idle"]
+    );
 }
 
 #[test]
@@ -172,7 +193,18 @@ fn an_agent_on_a_terminal_is_still_no_person() {
 
 #[test]
 fn the_primer_names_the_lead_and_is_for_sessions_only() {
-    let project = Place::project().with_env("AGENT_MAIL_LEAD", "alice").named("bob");
-    assert_eq!(project.feed("hook-prompt", r#"{"hook_event_name":"SessionStart"}"#).ok().stdout, "");
-    assert_contains(&project.client(&[]).hook("SessionStart").context, "take tasks from \"alice\"");
+    let project = Place::project()
+        .with_env("AGENT_MAIL_LEAD", "alice")
+        .named("bob");
+    assert_eq!(
+        project
+            .feed("hook-prompt", r#"{"hook_event_name":"SessionStart"}"#)
+            .ok()
+            .stdout,
+        ""
+    );
+    assert_contains(
+        &project.client(&[]).hook("SessionStart").context,
+        "take tasks from \"alice\"",
+    );
 }

@@ -29,7 +29,10 @@ fn with_bob() -> (Place, Session) {
 #[track_caller]
 fn state(place: &Place, name: &str) -> String {
     let roster = place.json("who");
-    let at = each(&roster, "name").iter().position(|it| it == name).unwrap_or_else(|| panic!("{roster}"));
+    let at = each(&roster, "name")
+        .iter()
+        .position(|it| it == name)
+        .unwrap_or_else(|| panic!("{roster}"));
     each(&roster, "state").swap_remove(at)
 }
 

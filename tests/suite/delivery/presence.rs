@@ -34,7 +34,10 @@ fn who_follows_a_session_through_every_state() {
 fn a_subagents_permission_prompt_blocks_its_parent_only_until_it_is_answered() {
     let (alice, bob) = with_bob();
     bob.before_tool();
-    bob.hook_with("Notification", json!({ "notification_type": "permission_prompt" }));
+    bob.hook_with(
+        "Notification",
+        json!({ "notification_type": "permission_prompt" }),
+    );
     assert_eq!(state(&alice, "bob"), "blocked");
     bob.hook_with("PostToolBatch", json!({ "agent_id": "a1" }));
     assert_eq!(state(&alice, "bob"), "working");
@@ -62,7 +65,11 @@ fn the_status_line_shows_the_name_and_what_waits_and_takes_nothing() {
     assert_eq!(line(payload), "✉ bob · 2 unread · paused · 1 for you\n");
     assert_eq!(project.pending("bob").len(), 2);
 
-    for silent in [json!({ "session_id": "unknown", "cwd": project.dir }).to_string(), "{}".into(), "junk".into()] {
+    for silent in [
+        json!({ "session_id": "unknown", "cwd": project.dir }).to_string(),
+        "{}".into(),
+        "junk".into(),
+    ] {
         assert_eq!(line(silent), "");
     }
 }

@@ -9,8 +9,14 @@ use super::{assert_contains, with_bob};
 use crate::sandbox::{Answer, Place, Session};
 
 fn write(session: &Session, records: &[Value]) {
-    let mut file = File::options().create(true).append(true).open(session.home().join(&session.id)).unwrap();
-    records.iter().for_each(|record| writeln!(file, "{record}").unwrap());
+    let mut file = File::options()
+        .create(true)
+        .append(true)
+        .open(session.home().join(&session.id))
+        .unwrap();
+    records
+        .iter()
+        .for_each(|record| writeln!(file, "{record}").unwrap());
 }
 
 fn record(kind: &str, uuid: &str, parent: &str) -> Value {
@@ -23,7 +29,10 @@ fn context(answer: &Answer) -> Value {
 }
 
 fn call(session: &Session, event: &str) -> Answer {
-    session.hook_with(event, json!({ "prompt": "go on", "transcript_path": session.home().join(&session.id) }))
+    session.hook_with(
+        event,
+        json!({ "prompt": "go on", "transcript_path": session.home().join(&session.id) }),
+    )
 }
 
 /// Bob has been offered one message with these arguments, in a transcript that is a real one.
@@ -39,7 +48,14 @@ fn offered(arguments: &str) -> (Place, Session, String, Answer) {
 #[test]
 fn mail_that_the_model_answered_after_is_not_repeated() {
     let (_, bob, _, answer) = offered("");
-    write(&bob, &[context(&answer), record("attachment", "other", "ours"), record("assistant", "reply", "other")]);
+    write(
+        &bob,
+        &[
+            context(&answer),
+            record("attachment", "other", "ours"),
+            record("assistant", "reply", "other"),
+        ],
+    );
     assert!(call(&bob, "UserPromptSubmit").is_silent());
 }
 
@@ -67,14 +83,24 @@ fn neither_a_reply_on_another_branch_nor_an_api_error_is_proof() {
 fn a_record_that_lags_behind_the_turns_end_causes_no_repeat() {
     let (_, bob, _, answer) = offered("");
     assert!(call(&bob, "PostToolBatch").is_silent() && call(&bob, "Stop").is_silent());
-    write(&bob, &[context(&answer), record("assistant", "reply", "ours")]);
+    write(
+        &bob,
+        &[context(&answer), record("assistant", "reply", "ours")],
+    );
     assert!(call(&bob, "UserPromptSubmit").is_silent());
 }
 
 #[test]
 fn a_missing_empty_or_unrecognised_transcript_counts_as_delivered() {
     let (alice, bob) = with_bob();
-    for make in ["true", ": >", "echo 'not JSON' >", "echo '{\"kind\":1}' >", "mkfifo", "mkdir"] {
+    for make in [
+        "true",
+        ": >",
+        "echo 'not JSON' >",
+        "echo '{\"kind\":1}' >",
+        "mkfifo",
+        "mkdir",
+    ] {
         alice.ok(&format!("rm -rf ~/{0}; {make} ~/{0}", bob.id));
         alice.send("bob hello");
         assert_eq!(call(&bob, "UserPromptSubmit").bodies(), ["hello"], "{make}");
@@ -86,7 +112,13 @@ fn a_missing_empty_or_unrecognised_transcript_counts_as_delivered() {
 fn what_was_read_by_hand_since_is_not_repeated() {
     let (_, bob, id, _) = offered("");
     let shown = bob.ok(&format!("msg show {id}"));
-    assert!(bob.hook_with("PostToolBatch", json!({ "tool_calls": [{ "tool_response": shown }] })).is_silent());
+    assert!(
+        bob.hook_with(
+            "PostToolBatch",
+            json!({ "tool_calls": [{ "tool_response": shown }] })
+        )
+        .is_silent()
+    );
     assert!(call(&bob, "UserPromptSubmit").is_silent());
 }
 
@@ -115,5 +147,8 @@ fn mail_for_a_session_that_ended_before_any_prompt_goes_to_the_next() {
     let mut first = project.named("bob").client(&[]);
     assert_eq!(call(&first, "SessionStart").bodies(), ["hello"]);
     first.kill();
-    assert_contains(&call(&project.named("bob").client(&[]), "SessionStart").context, "again=\"repeat\">\nhello");
+    assert_contains(
+        &call(&project.named("bob").client(&[]), "SessionStart").context,
+        "again=\"repeat\">\nhello",
+    );
 }

@@ -9,11 +9,24 @@ fn the_sender_of_a_command_or_request_is_told_that_it_expired_with_its_first_wor
     let alice = project.session("alice");
     alice.ok("msg send bob --ttl 1s 'just a note'");
     for kind in ["command", "request"] {
-        alice.run(&format!("msg send bob --type {kind} --ttl 1s 'run the {kind}'")).ok().says("it expires in 1s");
-        until("alice is told", || is_told(&project, "alice", &format!("is alice's \"run the {kind}\"")));
+        alice
+            .run(&format!(
+                "msg send bob --type {kind} --ttl 1s 'run the {kind}'"
+            ))
+            .ok()
+            .says("it expires in 1s");
+        until("alice is told", || {
+            is_told(&project, "alice", &format!("is alice's \"run the {kind}\""))
+        });
     }
     let notices = project.pending("alice");
-    assert!(notices.len() == 2 && notices.iter().all(|it| it.contains("expired before bob saw it")), "{notices:?}");
+    assert!(
+        notices.len() == 2
+            && notices
+                .iter()
+                .all(|it| it.contains("expired before bob saw it")),
+        "{notices:?}"
+    );
 }
 
 #[test]
@@ -22,8 +35,14 @@ fn a_send_says_when_it_wakes_nobody_and_who_says_who_can_be_woken() {
     let script = alice.named("carol").client(&["-p"]);
     script.hook("SessionStart");
     assert_eq!(alice.run("msg send bob hello").ok().stderr, "");
-    alice.run("msg send bob hello --priority low").ok().says("wakes nobody");
-    alice.run("msg send carol hello").ok().says("waits for the next prompt of carol");
+    alice
+        .run("msg send bob hello --priority low")
+        .ok()
+        .says("wakes nobody");
+    alice
+        .run("msg send carol hello")
+        .ok()
+        .says("waits for the next prompt of carol");
     assert_eq!(each(&alice.json("who"), "wakeable")[..2], ["true", "false"]);
 }
 
@@ -34,7 +53,9 @@ fn a_request_that_is_never_shown_escalates() {
         let _bob = has_session.then(|| alice.session("bob"));
         alice.ok(&format!("msg config escalate.after 1s && {set_up}"));
         let id = alice.send("bob --type request 'review this'");
-        until("alice is told", || is_told(&alice, "alice", "bob has not answered"));
+        until("alice is told", || {
+            is_told(&alice, "alice", "bob has not answered")
+        });
         assert_eq!(alice.statuses(&id), ["pending"]);
     }
 }
@@ -54,14 +75,19 @@ fn an_acked_request_escalates_once_its_holder_sits_idle() {
         assert_contains(&bob.wake().context, again);
         bob.hook("Stop");
     }
-    until("alice is told", || is_told(&alice, "alice", "bob has not answered"));
+    until("alice is told", || {
+        is_told(&alice, "alice", "bob has not answered")
+    });
 }
 
 #[test]
 fn asking_a_dead_session_ends_at_once_and_the_stall_clears_when_the_name_is_back() {
     let (alice, mut bob) = with_bob();
     bob.kill();
-    alice.run("msg ask bob there --timeout 10m").exits(3).says("bob's session ended");
+    alice
+        .run("msg ask bob there --timeout 10m")
+        .exits(3)
+        .says("bob's session ended");
     let reason = || alice.json("sent")[0]["recipients"][0]["reason"].clone();
     assert_eq!(reason(), "stalled: gone");
     let mut bob = alice.session("bob");
@@ -75,13 +101,20 @@ fn who_flags_a_working_session_with_no_sign_of_life() {
     let (alice, bob) = with_bob();
     bob.before_tool();
     assert_eq!(alice.json("who")[0]["silent"], false);
-    let last_hook = std::fs::File::open(alice.store(&format!("local/sessions/{}.state", bob.id))).unwrap();
-    last_hook.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(1200)).unwrap();
+    let last_hook =
+        std::fs::File::open(alice.store(&format!("local/sessions/{}.state", bob.id))).unwrap();
+    last_hook
+        .set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(1200))
+        .unwrap();
     alice.run("msg who").ok().prints("working, silent for 20m");
 }
 
 #[test]
 fn text_beside_a_pipe_always_draws_the_remark_and_leaves_the_pipe_unread() {
     let alice = Place::project().named("alice");
-    alice.run("{ sleep 1; echo late; } | { msg send bob hello; cat; }").ok().says("stdin").prints("late");
+    alice
+        .run("{ sleep 1; echo late; } | { msg send bob hello; cat; }")
+        .ok()
+        .says("stdin")
+        .prints("late");
 }

@@ -11,7 +11,10 @@ use crate::sandbox::{bin_dir, until};
 #[cfg(target_os = "linux")]
 fn stopped_holder(project: &Place, lock: &str) -> Running {
     let path = project.store(&format!("local/locks/{lock}"));
-    let holder = project.start(&format!("exec flock -F '{}' sh -c 'echo held; kill -STOP $$'", path.display()));
+    let holder = project.start(&format!(
+        "exec flock -F '{}' sh -c 'echo held; kill -STOP $$'",
+        path.display()
+    ));
     until("it has the lock", || holder.stdout().contains("held"));
     holder
 }
@@ -22,7 +25,11 @@ fn a_stopped_holder_of_the_store_is_named_and_stops_no_send_and_no_pause() {
     let (alice, bob) = with_bob();
     let holder = stopped_holder(&alice, "store");
     let who = format!("process {} ", holder.pid());
-    alice.run("msg send bob hello").ok().says("the message is kept").says(&who);
+    alice
+        .run("msg send bob hello")
+        .ok()
+        .says("the message is kept")
+        .says(&who);
     alice.run("msg who").ok().prints("bob");
     alice.run("msg ask bob there --timeout 1s").exits(3);
     alice.run("msg doctor").exits(1).prints(&who);
@@ -31,8 +38,13 @@ fn a_stopped_holder_of_the_store_is_named_and_stops_no_send_and_no_pause() {
     assert_contains(&bob.prompt().note, "mail is held up");
 
     drop(holder);
-    until("the mail is filed", || alice.pending("bob").contains(&"hello".to_owned()));
-    assert!(bob.before_tool().denial().is_none(), "the prompt has ended the pause");
+    until("the mail is filed", || {
+        alice.pending("bob").contains(&"hello".to_owned())
+    });
+    assert!(
+        bob.before_tool().denial().is_none(),
+        "the prompt has ended the pause"
+    );
 }
 
 #[test]
@@ -44,17 +56,24 @@ fn a_stopped_worker_is_named_once_work_waits_for_it() {
     let worker = crate::sandbox::eventually("the worker runs", || {
         let note = fs::read(project.store("local/locks/.background.holder")).ok()?;
         let pid = serde_json::from_slice::<serde_json::Value>(&note).ok()?["pid"].to_string();
-        fs::exists(project.store("local/chores/oversee")).is_ok_and(|is| !is).then_some(pid)
+        fs::exists(project.store("local/chores/oversee"))
+            .is_ok_and(|is| !is)
+            .then_some(pid)
     });
     alice.assign("bob second");
     assert!(!alice.prompt().note.contains("held up"));
 
-    project.ok(&format!("kill -STOP {worker}; until grep -q 'T (stopped)' /proc/{worker}/status; do sleep 0.1; done"));
+    project.ok(&format!(
+        "kill -STOP {worker}; until grep -q 'T (stopped)' /proc/{worker}/status; do sleep 0.1; done"
+    ));
     alice.run("msg assign bob third");
     let note = alice.prompt().note;
     project.ok(&format!("kill -CONT {worker}"));
 
-    assert_contains(&note, &format!("process {worker} (msg --background) is stopped, and holds the background lock"));
+    assert_contains(
+        &note,
+        &format!("process {worker} (msg --background) is stopped, and holds the background lock"),
+    );
 }
 
 #[test]
@@ -64,7 +83,9 @@ fn a_stopped_holder_of_the_inbox_lets_no_paused_agent_through() {
     let holder = stopped_holder(&alice, "inbox-bob");
     alice.ok("msg signal bob pause");
     assert!(bob.before_tool().denial().is_some());
-    alice.run("msg inbox --as bob").fails(&format!("process {} ", holder.pid()));
+    alice
+        .run("msg inbox --as bob")
+        .fails(&format!("process {} ", holder.pid()));
 }
 
 #[test]
@@ -97,11 +118,22 @@ fn a_pause_holds_when_msg_cannot_be_run() {
     // With a policy, the hook needs `msg` to check the sender.
     alice.ok("msg config policy.worker nothing && msg signal bob pause");
     let alone = alice.at("../alone");
-    alone.ok(&format!("cp '{}' .", bin_dir().join("hook-prompt").display()));
+    alone.ok(&format!(
+        "cp '{}' .",
+        bin_dir().join("hook-prompt").display()
+    ));
     let payload = bob.payload("PreToolUse", serde_json::json!({})).to_string();
-    let headless = bob.with_env("CLAUDE_CODE_SESSION_ATTENDED", "0").named("bob");
-    for (place, payload) in [(&*bob, payload.as_str()), (&headless, r#"{"hook_event_name":"PreToolUse"}"#)] {
-        place.feed("PATH=/nowhere ../alone/hook-prompt", payload).ok().prints("\"deny\"");
+    let headless = bob
+        .with_env("CLAUDE_CODE_SESSION_ATTENDED", "0")
+        .named("bob");
+    for (place, payload) in [
+        (&*bob, payload.as_str()),
+        (&headless, r#"{"hook_event_name":"PreToolUse"}"#),
+    ] {
+        place
+            .feed("PATH=/nowhere ../alone/hook-prompt", payload)
+            .ok()
+            .prints("\"deny\"");
     }
 }
 
@@ -133,9 +165,14 @@ fn a_pause_with_a_ttl_ends_by_itself_and_wakes_the_agent() {
 #[test]
 fn a_retracted_pause_ends_whoever_reads_the_notice() {
     let (alice, bob) = with_bob();
-    let id = alice.json("signal bob pause")["id"].as_str().unwrap().to_owned();
+    let id = alice.json("signal bob pause")["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert!(bob.before_tool().denial().is_some());
-    until("the pause has its receipt", || alice.statuses(&id) == ["delivered"]);
+    until("the pause has its receipt", || {
+        alice.statuses(&id) == ["delivered"]
+    });
     alice.ok(&format!("msg retract {id} && msg inbox --as bob"));
     assert!(bob.before_tool().denial().is_none());
 }

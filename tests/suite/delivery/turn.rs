@@ -14,7 +14,11 @@ fn every_delivering_event_names_itself_and_tells_the_human_in_one_line() {
         assert_eq!(answer.json["hookSpecificOutput"]["hookEventName"], event);
         assert_eq!(answer.bodies(), [format!("for {event}\nand a second line")]);
         assert_eq!(answer.note, format!("agent-mail: alice → bob: for {event}"));
-        assert!(answer.code == 0 && answer.json["decision"].is_null() && answer.json["continue"].is_null());
+        assert!(
+            answer.code == 0
+                && answer.json["decision"].is_null()
+                && answer.json["continue"].is_null()
+        );
     }
 }
 
@@ -23,19 +27,33 @@ fn with_no_mail_no_event_prints_or_commits_anything() {
     let (alice, bob) = with_bob();
     alice.ok("msg who");
     let before = alice.ok("git -C .agent-mail rev-parse HEAD");
-    let events =
-        ["UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "StopFailure", "FileChanged", "SessionEnd"];
+    let events = [
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PostToolBatch",
+        "Stop",
+        "StopFailure",
+        "FileChanged",
+        "SessionEnd",
+    ];
     for event in events {
         assert!(bob.hook(event).is_silent(), "{event}");
     }
-    assert_eq!(alice.ok("msg who >/dev/null && git -C .agent-mail rev-parse HEAD"), before);
+    assert_eq!(
+        alice.ok("msg who >/dev/null && git -C .agent-mail rev-parse HEAD"),
+        before
+    );
 }
 
 #[test]
 fn stop_hook_active_is_no_reason_to_skip_mail() {
     let (alice, bob) = with_bob();
     alice.send("bob late");
-    assert_eq!(bob.hook_with("Stop", json!({ "stop_hook_active": true })).bodies(), ["late"]);
+    assert_eq!(
+        bob.hook_with("Stop", json!({ "stop_hook_active": true }))
+            .bodies(),
+        ["late"]
+    );
     assert_eq!(state(&alice, "bob"), "working");
 }
 
@@ -69,7 +87,10 @@ fn a_headless_run_is_continued_only_if_the_user_opts_in() {
     let alice = Place::project().named("alice");
     let bob = alice.named("bob").client(&["-p", "work"]);
     let start = bob.hook("SessionStart");
-    assert!(start.json["hookSpecificOutput"]["watchPaths"].is_null() && !start.context.contains("wakes you"));
+    assert!(
+        start.json["hookSpecificOutput"]["watchPaths"].is_null()
+            && !start.context.contains("wakes you")
+    );
     alice.send("bob late");
     assert!(bob.hook("Stop").is_silent() && !bob.bell());
     alice.ok("msg config wake.unattended true");
@@ -109,7 +130,11 @@ fn a_session_keeps_its_mail_after_cd_into_another_project() {
     alice.send("bob 'still here'");
     let hook = bob.with_env("CLAUDE_PROJECT_DIR", alice.dir.to_str().unwrap());
     assert_eq!(
-        hook.call_hook(&[], &bob.payload("PostToolBatch", json!({ "cwd": other.dir }))).bodies(),
+        hook.call_hook(
+            &[],
+            &bob.payload("PostToolBatch", json!({ "cwd": other.dir }))
+        )
+        .bodies(),
         ["still here"]
     );
 }
@@ -122,7 +147,10 @@ fn of_several_installed_copies_one_speaks() {
     assert_contains(&call("plugin", "SessionStart").context, "\"bob\"");
     project.send("bob once");
     for event in ["SessionStart", "FileChanged", "UserPromptSubmit"] {
-        assert!(call("init", event).is_silent() && call("shared", event).is_silent(), "{event}");
+        assert!(
+            call("init", event).is_silent() && call("shared", event).is_silent(),
+            "{event}"
+        );
     }
     assert_eq!(call("plugin", "UserPromptSubmit").bodies(), ["once"]);
 }

@@ -8,8 +8,7 @@ use crate::sandbox::{Answer, Place, Session};
 
 /// Runs a command as the session's shell tool does, with the hook after it.
 fn run_tool(session: &Session, command: &str) -> Answer {
-    let call =
-        json!({ "tool_name": "Bash", "tool_input": { "command": command }, "tool_response": session.ok(command) });
+    let call = json!({ "tool_name": "Bash", "tool_input": { "command": command }, "tool_response": session.ok(command) });
     session.hook_with("PostToolBatch", json!({ "tool_calls": [call] }))
 }
 
@@ -25,7 +24,10 @@ fn what_a_pipe_cut_from_a_commands_output_is_offered_again_and_the_rest_is_not()
         let (alice, bob) = with_bob();
         alice.ok("msg send bob 'first\nmessage' && msg send bob 'two\nlines'");
         assert_eq!(run_tool(&bob, command).bodies(), again, "{command}");
-        assert!(bob.hook("Stop").is_silent() && bob.prompt().is_silent(), "{command}");
+        assert!(
+            bob.hook("Stop").is_silent() && bob.prompt().is_silent(),
+            "{command}"
+        );
     }
 }
 
@@ -35,9 +37,15 @@ fn an_answer_that_is_printed_after_its_tool_call_has_ended_is_offered_again() {
     bob.before_tool();
     let asking = bob.start("msg ask alice 'which port?'");
     let question = alice.json("wait");
-    bob.hook_with("PostToolBatch", json!({ "tool_calls": [{ "tool_response": "still running" }] }));
+    bob.hook_with(
+        "PostToolBatch",
+        json!({ "tool_calls": [{ "tool_response": "still running" }] }),
+    );
     bob.hook("Stop");
-    alice.ok(&format!("msg reply {} 8080", question[0]["id"].as_str().unwrap()));
+    alice.ok(&format!(
+        "msg reply {} 8080",
+        question[0]["id"].as_str().unwrap()
+    ));
     asking.finish().ok();
     assert_eq!(bob.prompt().bodies(), ["8080"]);
 }
@@ -47,7 +55,10 @@ fn mail_that_a_background_command_takes_still_wakes_the_session() {
     let alice = Place::project().named("alice");
     let bob = alice.named("bob").client(&[]);
     alice.write("../transcript", "{}\n");
-    bob.hook_with("SessionStart", json!({ "transcript_path": alice.path("../transcript") }));
+    bob.hook_with(
+        "SessionStart",
+        json!({ "transcript_path": alice.path("../transcript") }),
+    );
     alice.send("bob hello");
     bob.ok("msg wait >/dev/null");
     assert!(bob.bell());
@@ -72,12 +83,28 @@ fn a_foreign_client_is_told_only_that_mail_waits_and_is_still_paused() {
     ];
     for (place, arguments, payload) in &callers {
         let answer = place.call_hook(arguments, payload);
-        assert_eq!(answer.context, "agent-mail: 1 unread message for bob. `msg inbox` shows the mail.");
+        assert_eq!(
+            answer.context,
+            "agent-mail: 1 unread message for bob. `msg inbox` shows the mail."
+        );
         assert_eq!(project.statuses(&id), ["pending"]);
     }
     project.ok("msg signal bob pause");
-    assert!(bob.call_hook(&["--client", "nonesuch"], &json!({ "hook_event_name": "PreToolUse" })).denial().is_some());
-    assert_eq!(bob.with_env("COPILOT_CLI", "1").call_hook(&[], &json!({})).bodies().last(), Some(&"secret-word"));
+    assert!(
+        bob.call_hook(
+            &["--client", "nonesuch"],
+            &json!({ "hook_event_name": "PreToolUse" })
+        )
+        .denial()
+        .is_some()
+    );
+    assert_eq!(
+        bob.with_env("COPILOT_CLI", "1")
+            .call_hook(&[], &json!({}))
+            .bodies()
+            .last(),
+        Some(&"secret-word")
+    );
 }
 
 /// The payloads are those of their docs.
@@ -86,24 +113,42 @@ fn cursor_and_vs_code_are_told_once_that_mail_waits_each_in_its_own_shape() {
     let project = Place::project();
     project.ok("msg init --client cursor,copilot");
     let (id, bob) = (project.send("bob secret-word"), project.named("bob"));
-    let cursor =
-        |event| json!({ "hook_event_name": event, "conversation_id": "c", "workspace_roots": [project.path("")] });
+    let cursor = |event| json!({ "hook_event_name": event, "conversation_id": "c", "workspace_roots": [project.path("")] });
     let code = |event| json!({ "hook_event_name": event, "session_id": "v", "timestamp": "2026-01-01T00:00:00Z" });
     for (client, payload, member) in [
         ("cursor", cursor("sessionStart"), "/additional_context"),
         ("cursor", cursor("postToolUse"), "/additional_context"),
-        ("copilot", code("SessionStart"), "/hookSpecificOutput/additionalContext"),
-        ("copilot", code("PostToolUse"), "/hookSpecificOutput/additionalContext"),
+        (
+            "copilot",
+            code("SessionStart"),
+            "/hookSpecificOutput/additionalContext",
+        ),
+        (
+            "copilot",
+            code("PostToolUse"),
+            "/hookSpecificOutput/additionalContext",
+        ),
     ] {
         let answer = bob.call_hook(&["--client", client], &payload).json;
-        assert_contains(answer.pointer(member).unwrap().as_str().unwrap(), "1 unread message for bob");
+        assert_contains(
+            answer.pointer(member).unwrap().as_str().unwrap(),
+            "1 unread message for bob",
+        );
         // Both also run the hooks in Claude Code's settings.
         assert!(bob.call_hook(&[], &payload).is_silent());
     }
     assert_eq!(project.statuses(&id), ["pending"]);
     project.ok("msg signal bob pause");
-    assert_eq!(bob.call_hook(&["--client", "cursor"], &cursor("preToolUse")).json["permission"], "deny");
-    assert!(bob.call_hook(&["--client", "copilot"], &code("PreToolUse")).denial().is_some());
+    assert_eq!(
+        bob.call_hook(&["--client", "cursor"], &cursor("preToolUse"))
+            .json["permission"],
+        "deny"
+    );
+    assert!(
+        bob.call_hook(&["--client", "copilot"], &code("PreToolUse"))
+            .denial()
+            .is_some()
+    );
 }
 
 #[test]
@@ -111,10 +156,22 @@ fn gemini_gets_no_mail_after_a_failed_tool_or_inside_a_subagent() {
     let project = started("gemini");
     let after = |payload| call(&project, "gemini", "AfterTool", payload);
     project.send("bob hello");
-    assert!(after(json!({ "tool_response": { "error": { "message": "no such file" } } })).bodies().is_empty());
-    call(&project, "gemini", "BeforeTool", json!({ "tool_name": "invoke_agent" }));
+    assert!(
+        after(json!({ "tool_response": { "error": { "message": "no such file" } } }))
+            .bodies()
+            .is_empty()
+    );
+    call(
+        &project,
+        "gemini",
+        "BeforeTool",
+        json!({ "tool_name": "invoke_agent" }),
+    );
     assert!(after(json!({ "tool_name": "read_file" })).is_silent());
-    assert_eq!(after(json!({ "tool_name": "invoke_agent" })).bodies(), ["hello"]);
+    assert_eq!(
+        after(json!({ "tool_name": "invoke_agent" })).bodies(),
+        ["hello"]
+    );
 }
 
 #[test]
@@ -122,7 +179,9 @@ fn a_claude_code_that_ignores_context_at_the_finish_is_given_none() {
     let (alice, bob) = with_bob();
     alice.send("bob hello");
     let stop = |version: &str| {
-        let client = bob.with_env("CLAUDE_CODE_ENTRYPOINT", "cli").with_env("AI_AGENT", version);
+        let client = bob
+            .with_env("CLAUDE_CODE_ENTRYPOINT", "cli")
+            .with_env("AI_AGENT", version);
         client.call_hook(&[], &bob.payload("Stop", json!({})))
     };
     assert!(stop("").is_silent() && stop("claude-code_2-1-162_harness").is_silent());
@@ -133,13 +192,28 @@ fn a_claude_code_that_ignores_context_at_the_finish_is_given_none() {
 fn init_and_doctor_check_the_clients_version() {
     let project = Place::repository();
     let version = |text| project.with_env("STAND_IN_VERSION", text);
-    version("2.1.100 (Claude Code)").run("msg init").fails("would ignore a settings file");
+    version("2.1.100 (Claude Code)")
+        .run("msg init")
+        .fails("would ignore a settings file");
     assert!(!project.path(".claude").exists() && !project.store("").exists());
-    version("2.1.205 (Claude Code)").run("msg init").ok().says("update it to 2.1.274");
-    version("2.1.205 (Claude Code)").run("msg doctor").ok().prints("update it to 2.1.274");
+    version("2.1.205 (Claude Code)")
+        .run("msg init")
+        .ok()
+        .says("update it to 2.1.274");
+    version("2.1.205 (Claude Code)")
+        .run("msg doctor")
+        .ok()
+        .prints("update it to 2.1.274");
     version("2.0.9 (Claude Code)").run("msg doctor").exits(1);
-    version("codex-cli 0.144.1").run("msg init --client codex").ok().says("update it to 0.145.0");
-    assert!(!version("2.1.358 (Claude Code)").ok("msg doctor").contains("update it"));
+    version("codex-cli 0.144.1")
+        .run("msg init --client codex")
+        .ok()
+        .says("update it to 0.145.0");
+    assert!(
+        !version("2.1.358 (Claude Code)")
+            .ok("msg doctor")
+            .contains("update it")
+    );
 }
 
 #[test]
@@ -147,10 +221,18 @@ fn a_person_who_looks_at_an_agents_mail_marks_it_only_on_request() {
     let (alice, _bob) = with_bob();
     let (id, person) = (alice.send("bob hello"), alice.named(""));
     for command in ["inbox", "inbox | cat", "wait", &format!("show {id}")] {
-        assert_contains(&person.on_terminal(&format!("msg --as bob {command}"), "").ok().stdout, "hello");
+        assert_contains(
+            &person
+                .on_terminal(&format!("msg --as bob {command}"), "")
+                .ok()
+                .stdout,
+            "hello",
+        );
         assert_eq!(alice.statuses(&id), ["pending"], "{command}");
     }
-    person.on_terminal("msg inbox --as bob --mark-read", "").ok();
+    person
+        .on_terminal("msg inbox --as bob --mark-read", "")
+        .ok();
     assert_eq!(alice.statuses(&id), ["read"]);
 }
 
@@ -163,5 +245,7 @@ fn a_watcher_can_mark_mail_once_it_has_dealt_with_it() {
     assert_eq!(project.statuses(&id), ["pending"]);
     bob.ok(&format!("msg mark-read {id}"));
     assert_eq!(project.statuses(&id), ["read"]);
-    project.run(&format!("msg mark-read {id} --as alice")).fails("was not sent to alice");
+    project
+        .run(&format!("msg mark-read {id} --as alice"))
+        .fails("was not sent to alice");
 }

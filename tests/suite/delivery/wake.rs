@@ -9,7 +9,10 @@ use super::{assert_contains, state, with_bob};
 use crate::sandbox::{Answer, Place, until};
 
 fn watched(answer: &Answer) -> PathBuf {
-    answer.json["hookSpecificOutput"]["watchPaths"][0].as_str().expect("a folder to watch").into()
+    answer.json["hookSpecificOutput"]["watchPaths"][0]
+        .as_str()
+        .expect("a folder to watch")
+        .into()
 }
 
 #[test]
@@ -45,7 +48,11 @@ fn a_burst_makes_one_wake_that_carries_none_of_the_senders_text() {
 #[test]
 fn low_mail_a_pause_and_an_abort_wake_nobody() {
     let (alice, bob) = with_bob();
-    for command in ["msg send bob --priority low fyi", "msg signal bob abort", "msg signal bob pause"] {
+    for command in [
+        "msg send bob --priority low fyi",
+        "msg signal bob abort",
+        "msg signal bob pause",
+    ] {
         alice.ok(command);
         assert!(!bob.bell(), "{command}");
     }
@@ -63,7 +70,11 @@ fn a_wake_whose_mail_has_gone_is_dropped_but_no_other_prompt_is() {
     let result = "<task-notification>\n<summary>Agent finished</summary>\n</task-notification>";
     let quoted = "why does <summary>agent-mail: new mail</summary> show up?";
     for prompt in [result, quoted] {
-        assert!(bob.hook_with("UserPromptSubmit", json!({ "prompt": prompt })).is_silent(), "{prompt}");
+        assert!(
+            bob.hook_with("UserPromptSubmit", json!({ "prompt": prompt }))
+                .is_silent(),
+            "{prompt}"
+        );
     }
 }
 
@@ -73,12 +84,22 @@ fn a_session_in_a_tool_or_at_a_permission_prompt_is_woken_only_after_esc() {
     bob.before_tool();
     alice.send("bob hello");
     assert!(!bob.bell());
-    bob.hook_with("Notification", json!({ "notification_type": "permission_prompt" }));
+    bob.hook_with(
+        "Notification",
+        json!({ "notification_type": "permission_prompt" }),
+    );
     assert!(!bob.bell());
 
     let record = json!({ "type": "user", "message": { "content": "[Request interrupted by user for tool use]" } });
     alice.write("../transcript", format!("{record}\n"));
-    assert_eq!(bob.hook_with("FileChanged", json!({ "transcript_path": alice.path("../transcript") })).code, 2);
+    assert_eq!(
+        bob.hook_with(
+            "FileChanged",
+            json!({ "transcript_path": alice.path("../transcript") })
+        )
+        .code,
+        2
+    );
 }
 
 #[test]
@@ -96,7 +117,11 @@ fn mail_that_compaction_or_clear_took_in_still_gets_its_turn() {
     let (alice, mut bob) = with_bob();
     alice.send("bob during");
     assert!(bob.bell());
-    assert_eq!(bob.hook_with("SessionStart", json!({ "source": "compact" })).bodies(), ["during"]);
+    assert_eq!(
+        bob.hook_with("SessionStart", json!({ "source": "compact" }))
+            .bodies(),
+        ["during"]
+    );
     assert!(bob.wake().is_silent());
     bob.hook("Stop");
 
@@ -124,7 +149,12 @@ fn a_busy_inbox_does_not_cost_a_session_its_name_or_its_doorbell() {
 fn a_ring_that_a_starting_client_may_have_missed_is_repeated() {
     let (alice, bob) = with_bob();
     alice.send("bob hello");
-    let rung_at = || fs::metadata(alice.store(&format!("local/bells/{}/ring", bob.id))).unwrap().modified().unwrap();
+    let rung_at = || {
+        fs::metadata(alice.store(&format!("local/bells/{}/ring", bob.id)))
+            .unwrap()
+            .modified()
+            .unwrap()
+    };
     let first = rung_at();
     until("it rings again", || rung_at() > first);
 }
@@ -142,7 +172,10 @@ fn mail_from_before_the_start_waits_for_the_first_prompt() {
 #[test]
 fn mail_that_came_during_a_tool_that_esc_ended_is_rung_for_again() {
     let project = Place::project();
-    let (bob, transcript) = (project.named("bob").client(&[]), project.path("../transcript"));
+    let (bob, transcript) = (
+        project.named("bob").client(&[]),
+        project.path("../transcript"),
+    );
     let call = |event| bob.hook_with(event, json!({ "transcript_path": transcript }));
     let bell = watched(&call("SessionStart")).join("ring");
     call("PreToolUse");
@@ -151,8 +184,14 @@ fn mail_that_came_during_a_tool_that_esc_ended_is_rung_for_again() {
     let rung_at = || fs::metadata(&bell).unwrap().modified().unwrap();
     let first = rung_at();
 
-    project.write("../transcript", json!({ "type": "user", "text": "[Request interrupted by user]" }).to_string());
-    project.ok(&format!("touch -t 200101010000 .git/agent-mail/local/sessions/{}.state", bob.id));
+    project.write(
+        "../transcript",
+        json!({ "type": "user", "text": "[Request interrupted by user]" }).to_string(),
+    );
+    project.ok(&format!(
+        "touch -t 200101010000 .git/agent-mail/local/sessions/{}.state",
+        bob.id
+    ));
     project.ok("touch -t 200201010000 ../transcript");
 
     project.run("msg who").ok().prints("live, idle");

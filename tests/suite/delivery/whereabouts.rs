@@ -19,7 +19,12 @@ fn a_session_keeps_its_project_in_a_nested_clone_outside_it_and_after_its_worktr
     project.ok("git worktree remove --force ../tree && msg send bob reply");
     elsewhere.ok("msg send alice hello");
     assert_eq!(project.pending("alice").len(), 3);
-    assert_eq!(elsewhere.call_hook(&[], &bob.payload("UserPromptSubmit", json!({}))).bodies(), ["reply"]);
+    assert_eq!(
+        elsewhere
+            .call_hook(&[], &bob.payload("UserPromptSubmit", json!({})))
+            .bodies(),
+        ["reply"]
+    );
 }
 
 #[test]
@@ -50,7 +55,12 @@ fn a_title_cannot_capture_a_groups_mail() {
     let project = Place::project();
     project.ok("msg join bob --group reviewers");
     let session = project.client(&[]);
-    assert_contains(&session.hook_with("SessionStart", json!({ "session_title": "reviewers" })).context, "reviewers-2");
+    assert_contains(
+        &session
+            .hook_with("SessionStart", json!({ "session_title": "reviewers" }))
+            .context,
+        "reviewers-2",
+    );
     project.send("reviewers hello");
     assert_eq!(project.pending("bob"), ["hello"]);
 }
@@ -62,11 +72,14 @@ fn a_session_in_a_container_is_live_until_the_container_stops() {
     if project.run("unshare -rpf --mount-proc true").code != 0 {
         return eprintln!("skipped: this machine allows no user namespaces");
     }
-    project.write("../start.json", json!({ "hook_event_name": "SessionStart", "session_id": "boxed" }).to_string());
-    let client =
-        "export CLAUDECODE=1 CLAUDE_PID=$$ CLAUDE_CODE_SESSION_ID=boxed; hook-prompt <../start.json; sleep 600";
-    let container =
-        project.named("bob").start(&format!("exec unshare -rpf --kill-child --mount-proc sh -c '{client}'"));
+    project.write(
+        "../start.json",
+        json!({ "hook_event_name": "SessionStart", "session_id": "boxed" }).to_string(),
+    );
+    let client = "export CLAUDECODE=1 CLAUDE_PID=$$ CLAUDE_CODE_SESSION_ID=boxed; hook-prompt <../start.json; sleep 600";
+    let container = project.named("bob").start(&format!(
+        "exec unshare -rpf --kill-child --mount-proc sh -c '{client}'"
+    ));
     until("it starts", || container.stdout().contains("bob"));
     assert_eq!(state(&project, "bob"), "idle");
     drop(container);
@@ -80,6 +93,7 @@ fn the_tidy_keeps_the_state_of_a_name_that_looks_like_a_temporary_file() {
     let session = project.session("tmp_1");
     project.ok("msg signal tmp_1 pause");
     assert!(session.before_tool().denial().is_some());
-    project.ok("find .git/agent-mail/local -name 'tmp_1*' -exec touch -t 202001010000 {} + && msg gc");
+    project
+        .ok("find .git/agent-mail/local -name 'tmp_1*' -exec touch -t 202001010000 {} + && msg gc");
     assert!(session.before_tool().denial().is_some());
 }

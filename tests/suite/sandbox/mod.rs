@@ -44,13 +44,23 @@ pub fn until(what: &str, mut check: impl FnMut() -> bool) {
 /// One member of each object in a JSON array, as text.
 #[track_caller]
 pub fn each(list: &Value, key: &str) -> Vec<String> {
-    let items = list.as_array().unwrap_or_else(|| panic!("not an array: {list}"));
-    items.iter().map(|item| item[key].as_str().map_or_else(|| item[key].to_string(), str::to_owned)).collect()
+    let items = list
+        .as_array()
+        .unwrap_or_else(|| panic!("not an array: {list}"));
+    items
+        .iter()
+        .map(|item| {
+            item[key]
+                .as_str()
+                .map_or_else(|| item[key].to_string(), str::to_owned)
+        })
+        .collect()
 }
 
 /// For showing that a short word is absent. A plain search would now and then find it inside an id or a signature.
 pub fn has_word(text: &str, word: &str) -> bool {
-    text.split(|letter: char| !letter.is_ascii_alphanumeric()).any(|it| it == word)
+    text.split(|letter: char| !letter.is_ascii_alphanumeric())
+        .any(|it| it == word)
 }
 
 pub fn bin_dir() -> &'static Path {
@@ -82,8 +92,18 @@ pub struct Place {
 impl Place {
     /// A new sandbox, with a home and nothing else.
     pub fn empty() -> Self {
-        let dir = tempfile::Builder::new().prefix("agent-mail-").tempdir().unwrap().keep().canonicalize().unwrap();
-        let place = Self { root: Arc::new(Root(dir.clone())), dir, env: Vec::new() };
+        let dir = tempfile::Builder::new()
+            .prefix("agent-mail-")
+            .tempdir()
+            .unwrap()
+            .keep()
+            .canonicalize()
+            .unwrap();
+        let place = Self {
+            root: Arc::new(Root(dir.clone())),
+            dir,
+            env: Vec::new(),
+        };
         place.write("home/.gitconfig", GITCONFIG);
         fs::create_dir(place.path("tmp")).unwrap();
         place
@@ -120,7 +140,10 @@ impl Place {
     /// Another directory in the same sandbox, which is made if need be.
     pub fn at(&self, path: &str) -> Self {
         fs::create_dir_all(self.path(path)).unwrap();
-        Self { dir: self.path(path).canonicalize().unwrap(), ..self.clone() }
+        Self {
+            dir: self.path(path).canonicalize().unwrap(),
+            ..self.clone()
+        }
     }
 
     pub fn with_env(&self, name: &str, value: &str) -> Self {
@@ -131,7 +154,10 @@ impl Place {
 
     /// The same place, where the programs in this folder come first.
     pub fn with_programs(&self, folder: &Path) -> Self {
-        self.with_env("PATH", &format!("{}:{}", folder.display(), self.ok("printf %s \"$PATH\"")))
+        self.with_env(
+            "PATH",
+            &format!("{}:{}", folder.display(), self.ok("printf %s \"$PATH\"")),
+        )
     }
 
     /// The same place, where commands act under a name.
@@ -167,11 +193,26 @@ impl Place {
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.dir);
         let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand-ins");
-        command.env("PATH", format!("{}:{stand_ins}:{}", bin_dir().display(), std::env::var("PATH").unwrap()));
-        command.env("HOME", self.home()).env("TMPDIR", self.root.0.join("tmp"));
-        command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_CEILING_DIRECTORIES", &self.root.0).env("TZ", "UTC");
+        command.env(
+            "PATH",
+            format!(
+                "{}:{stand_ins}:{}",
+                bin_dir().display(),
+                std::env::var("PATH").unwrap()
+            ),
+        );
+        command
+            .env("HOME", self.home())
+            .env("TMPDIR", self.root.0.join("tmp"));
+        command
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_CEILING_DIRECTORIES", &self.root.0)
+            .env("TZ", "UTC");
         command.envs(self.env.iter().cloned());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -211,7 +252,10 @@ impl Place {
     /// The id that `msg send ARGUMENTS` gives.
     #[track_caller]
     pub fn send(&self, arguments: &str) -> String {
-        self.json(&format!("send {arguments}"))["id"].as_str().unwrap().to_owned()
+        self.json(&format!("send {arguments}"))["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// The bodies that wait for a name. It marks nothing.
@@ -223,14 +267,22 @@ impl Place {
     /// What became of each copy of a message.
     #[track_caller]
     pub fn statuses(&self, id: &str) -> Vec<String> {
-        each(&self.json(&format!("show {id} --as onlooker"))["recipients"], "status")
+        each(
+            &self.json(&format!("show {id} --as onlooker"))["recipients"],
+            "status",
+        )
     }
 
     /// Asserts that the doctor finds no fault, and that no hook has failed.
     #[track_caller]
     pub fn assert_healthy(&self) {
         let findings = self.json("doctor");
-        let failures = findings.as_array().unwrap().iter().find(|it| it["check"] == "failures").unwrap();
+        let failures = findings
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["check"] == "failures")
+            .unwrap();
         assert_eq!(failures["level"], "ok", "{failures}");
     }
 }

@@ -35,14 +35,20 @@ impl Ran {
     /// Asserts that stderr holds the text.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "stderr lacks {text:?}: {self:#?}");
+        assert!(
+            self.stderr.contains(text),
+            "stderr lacks {text:?}: {self:#?}"
+        );
         self
     }
 
     /// Asserts that stdout holds the text.
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "stdout lacks {text:?}: {self:#?}");
+        assert!(
+            self.stdout.contains(text),
+            "stdout lacks {text:?}: {self:#?}"
+        );
         self
     }
 
@@ -100,13 +106,24 @@ impl Running {
         if input.is_some() {
             command.stdin(Stdio::piped());
         }
-        let mut child = command.process_group(0).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let mut child = command
+            .process_group(0)
+            .spawn()
+            .unwrap_or_else(|error| panic!("{command:?}: {error}"));
         if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
             std::thread::spawn(move || stdin.write_all(&input));
         }
         let words = std::iter::once(command.get_program()).chain(command.get_args());
-        let command = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-        Self { command, stdout: Tap::on(child.stdout.take()), stderr: Tap::on(child.stderr.take()), child }
+        let command = words
+            .map(|word| word.to_string_lossy())
+            .collect::<Vec<_>>()
+            .join(" ");
+        Self {
+            command,
+            stdout: Tap::on(child.stdout.take()),
+            stderr: Tap::on(child.stderr.take()),
+            child,
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -130,12 +147,28 @@ impl Running {
     pub fn finish(mut self) -> Ran {
         let start = Instant::now();
         while self.is_running() || !self.stdout.is_closed() || !self.stderr.is_closed() {
-            assert!(start.elapsed() < PATIENCE * 3, "{} hangs: {}{}", self.command, self.stdout(), self.stderr());
-            std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(20)));
+            assert!(
+                start.elapsed() < PATIENCE * 3,
+                "{} hangs: {}{}",
+                self.command,
+                self.stdout(),
+                self.stderr()
+            );
+            std::thread::sleep(
+                (start.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(20)),
+            );
         }
         let status = self.child.wait().unwrap();
-        let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
-        Ran { command: self.command.clone(), code, stdout: self.stdout(), stderr: self.stderr() }
+        let code = status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .unwrap();
+        Ran {
+            command: self.command.clone(),
+            code,
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+        }
     }
 }
 

@@ -36,13 +36,24 @@ impl Answer {
     /// Why the tool call may not run, if it may not.
     pub fn denial(&self) -> Option<&str> {
         let decided = &self.json["hookSpecificOutput"];
-        decided["permissionDecisionReason"].as_str().filter(|_| decided["permissionDecision"] == "deny")
+        decided["permissionDecisionReason"]
+            .as_str()
+            .filter(|_| decided["permissionDecision"] == "deny")
     }
 
     /// The text of each envelope.
     pub fn bodies(&self) -> Vec<&str> {
         let envelopes = self.context.split("<agent-mail ").skip(1);
-        envelopes.map(|it| it.split_once(">\n").unwrap().1.split_once("\n</agent-mail>").unwrap().0).collect()
+        envelopes
+            .map(|it| {
+                it.split_once(">\n")
+                    .unwrap()
+                    .1
+                    .split_once("\n</agent-mail>")
+                    .unwrap()
+                    .0
+            })
+            .collect()
     }
 }
 
@@ -59,14 +70,25 @@ impl Place {
     pub fn client(&self, arguments: &[&str]) -> Session {
         // It ends with its stdin, and so with the test, however that ends.
         let mut command = self.command("sh");
-        command.args(["-c", "read -r line", "claude"]).args(arguments).stdin(Stdio::piped());
-        let client = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        command
+            .args(["-c", "read -r line", "claude"])
+            .args(arguments)
+            .stdin(Stdio::piped());
+        let client = command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let attended = if arguments.contains(&"-p") { "0" } else { "1" };
         let shell = self
             .with_env("CLAUDECODE", "1")
             .with_env("CLAUDE_PID", &client.id().to_string())
             .with_env("CLAUDE_CODE_SESSION_ATTENDED", attended);
-        let mut session = Session { id: String::new(), shell, client };
+        let mut session = Session {
+            id: String::new(),
+            shell,
+            client,
+        };
         session.take_new_id();
         session
     }
@@ -77,10 +99,23 @@ impl Place {
         let mut command = self.command("hook-prompt");
         command.args(arguments);
         let ran = Running::start(command, Some(payload.to_string().into())).finish();
-        let json = if ran.stdout.is_empty() { Value::Null } else { ran.json() };
+        let json = if ran.stdout.is_empty() {
+            Value::Null
+        } else {
+            ran.json()
+        };
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (context, note) = (text(&json["hookSpecificOutput"]["additionalContext"]), text(&json["systemMessage"]));
-        Answer { code: ran.code, json, context, note, stderr: ran.stderr }
+        let (context, note) = (
+            text(&json["hookSpecificOutput"]["additionalContext"]),
+            text(&json["systemMessage"]),
+        );
+        Answer {
+            code: ran.code,
+            json,
+            context,
+            note,
+            stderr: ran.stderr,
+        }
     }
 }
 
@@ -96,8 +131,12 @@ impl Session {
     }
 
     pub fn payload(&self, event: &str, more: Value) -> Value {
-        let mut payload = json!({ "hook_event_name": event, "session_id": self.id, "cwd": self.dir });
-        payload.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        let mut payload =
+            json!({ "hook_event_name": event, "session_id": self.id, "cwd": self.dir });
+        payload
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
         payload
     }
 
@@ -124,7 +163,10 @@ impl Session {
     /// What it is told before it runs a shell command.
     #[track_caller]
     pub fn before_tool(&self) -> Answer {
-        self.hook_with("PreToolUse", json!({ "tool_name": "Bash", "tool_input": { "command": "make" } }))
+        self.hook_with(
+            "PreToolUse",
+            json!({ "tool_name": "Bash", "tool_input": { "command": "make" } }),
+        )
     }
 
     /// `/clear`: the same process goes on under a new id.

@@ -9,31 +9,56 @@ use crate::sandbox::{Place, each};
 fn mail_sent_by_http_reaches_a_session_and_git_log() {
     let project = Place::project();
     let (server, bob) = (Server::start(&project, ""), project.session("bob"));
-    let sent =
-        server.send("alice", json!({ "to": ["@Bob"], "body": "Review é", "type": "request", "data": { "n": 1 } }));
-    assert_eq!((&sent["from"], &sent["to"], &sent["remarks"]), (&json!("alice"), &json!(["bob"]), &json!([])));
-    assert!(project.ok("git -C .agent-mail log").contains("alice -> bob: Review é"));
+    let sent = server.send(
+        "alice",
+        json!({ "to": ["@Bob"], "body": "Review é", "type": "request", "data": { "n": 1 } }),
+    );
+    assert_eq!(
+        (&sent["from"], &sent["to"], &sent["remarks"]),
+        (&json!("alice"), &json!(["bob"]), &json!([]))
+    );
+    assert!(
+        project
+            .ok("git -C .agent-mail log")
+            .contains("alice -> bob: Review é")
+    );
     assert_eq!(bob.prompt().bodies(), ["Review é\ndata: {\"n\":1}"]);
 
-    let reply = server.send("bob", json!({ "reply_to": &sent["id"].as_str().unwrap()[..8], "body": "Done" }));
+    let reply = server.send(
+        "bob",
+        json!({ "reply_to": &sent["id"].as_str().unwrap()[..8], "body": "Done" }),
+    );
     let id = sent["id"].as_str().unwrap();
-    assert_eq!(server.get(&format!("/messages/{id}"))["recipients"][0]["answer"], reply["id"]);
-    assert_eq!(each(&server.get(&format!("/threads/{id}"))["items"], "body"), ["Done", "Review é"]);
+    assert_eq!(
+        server.get(&format!("/messages/{id}"))["recipients"][0]["answer"],
+        reply["id"]
+    );
+    assert_eq!(
+        each(&server.get(&format!("/threads/{id}"))["items"], "body"),
+        ["Done", "Review é"]
+    );
     project.assert_healthy();
 }
 
 #[test]
 fn looking_marks_nothing_and_only_a_recipient_can_mark() {
     let project = Place::project();
-    let (server, id) = (Server::start(&project, ""), project.send("--as alice bob hello"));
+    let (server, id) = (
+        Server::start(&project, ""),
+        project.send("--as alice bob hello"),
+    );
     server.get(&format!("/messages/{id}"));
     server.get("/messages?to=bob&state=pending");
     for action in ["read", "ack"] {
-        server.request("POST", &format!("/messages/{id}/{action}?as=alice"), "").fails(403, "refused", "not sent to");
+        server
+            .request("POST", &format!("/messages/{id}/{action}?as=alice"), "")
+            .fails(403, "refused", "not sent to");
     }
     assert_eq!(project.pending("bob"), ["hello"]);
     for (action, status) in [("read", "read"), ("read", "read"), ("ack", "acked")] {
-        let message = server.request("POST", &format!("/messages/{id}/{action}?as=bob"), "").json(200);
+        let message = server
+            .request("POST", &format!("/messages/{id}/{action}?as=bob"), "")
+            .json(200);
         assert_eq!(each(&message["recipients"], "status"), [status]);
     }
     assert!(project.pending("bob").is_empty());
@@ -42,9 +67,19 @@ fn looking_marks_nothing_and_only_a_recipient_can_mark() {
 #[test]
 fn only_the_sender_can_retract() {
     let project = Place::project();
-    let (server, id) = (Server::start(&project, "--as alice"), project.send("--as alice bob oops"));
-    server.request("POST", &format!("/messages/{id}/retract?as=bob"), "").fails(403, "refused", "sent by alice");
-    assert_eq!(server.request("POST", &format!("/messages/{id}/retract"), "").json(200)["retracted"], true);
+    let (server, id) = (
+        Server::start(&project, "--as alice"),
+        project.send("--as alice bob oops"),
+    );
+    server
+        .request("POST", &format!("/messages/{id}/retract?as=bob"), "")
+        .fails(403, "refused", "sent by alice");
+    assert_eq!(
+        server
+            .request("POST", &format!("/messages/{id}/retract"), "")
+            .json(200)["retracted"],
+        true
+    );
     assert!(project.pending("bob").is_empty());
 }
 
@@ -55,26 +90,49 @@ fn a_pause_shows_in_the_roster_with_progress_and_reservations() {
     bob.ok("msg status testing --progress 0.5 && msg reserve 'src/**'");
     server.send("alice", json!({ "to": "bob", "signal": "pause" }));
     let first = &server.get("/agents")["items"][0];
-    assert_eq!((&first["name"], &first["state"]), (&json!("bob"), &json!("paused")));
-    assert_eq!((&first["status"]["progress"], &first["reservations"]), (&json!(0.5), &json!(["src/**"])));
+    assert_eq!(
+        (&first["name"], &first["state"]),
+        (&json!("bob"), &json!("paused"))
+    );
+    assert_eq!(
+        (&first["status"]["progress"], &first["reservations"]),
+        (&json!(0.5), &json!(["src/**"]))
+    );
 }
 
 #[test]
 fn only_a_server_started_at_a_terminal_writes_as_a_person() {
     let project = Place::project();
     let author = |server: &Server, query: &str| {
-        let sent = server.request("POST", &format!("/messages{query}"), r#"{"to": "bob", "body": "hi"}"#).json(201);
-        format!("{} {}", sent["from"].as_str().unwrap(), sent["by"].as_str().unwrap())
+        let sent = server
+            .request(
+                "POST",
+                &format!("/messages{query}"),
+                r#"{"to": "bob", "body": "hi"}"#,
+            )
+            .json(201);
+        format!(
+            "{} {}",
+            sent["from"].as_str().unwrap(),
+            sent["by"].as_str().unwrap()
+        )
     };
     let on_terminal = |place: &Place, file: &str| {
         // The server ends by itself when the sandbox goes, should the test fail before it says so.
-        let script = format!("msg serve --json >{file} & until [ -e done ]; do sleep 0.05; done; kill $!");
+        let script =
+            format!("msg serve --json >{file} & until [ -e done ]; do sleep 0.05; done; kill $!");
         let (place, path) = (place.clone(), place.path(file));
         let shell = std::thread::spawn(move || place.on_terminal(&script, ""));
-        (Server::announced_in(|| std::fs::read_to_string(&path).unwrap_or_default()), shell)
+        (
+            Server::announced_in(|| std::fs::read_to_string(&path).unwrap_or_default()),
+            shell,
+        )
     };
     let alice = project.session("alice");
-    let ((by_person, first), (by_agent, second)) = (on_terminal(&project, "first"), on_terminal(&alice, "second"));
+    let ((by_person, first), (by_agent, second)) = (
+        on_terminal(&project, "first"),
+        on_terminal(&alice, "second"),
+    );
     let authors = [
         author(&by_person, ""),
         author(&by_person, "?as=ci"),
@@ -83,8 +141,19 @@ fn only_a_server_started_at_a_terminal_writes_as_a_person() {
         author(&Server::start(&project, ""), ""),
     ];
     project.write("done", "");
-    [first, second].into_iter().for_each(|shell| drop(shell.join().unwrap()));
-    assert_eq!(authors, ["pat person", "ci agent", "alice agent", "pat agent", "pat agent"]);
+    [first, second]
+        .into_iter()
+        .for_each(|shell| drop(shell.join().unwrap()));
+    assert_eq!(
+        authors,
+        [
+            "pat person",
+            "ci agent",
+            "alice agent",
+            "pat agent",
+            "pat agent"
+        ]
+    );
 }
 
 #[test]
@@ -94,7 +163,9 @@ fn settings_that_change_while_it_runs_are_obeyed() {
     let server = Server::start(&bob, "");
     server.request("POST", "/messages", message).json(201);
     project.on_terminal("msg config send.rate 1", "").ok();
-    let statuses: Vec<u16> = (0..4).map(|_| server.request("POST", "/messages", message).status).collect();
+    let statuses: Vec<u16> = (0..4)
+        .map(|_| server.request("POST", "/messages", message).status)
+        .collect();
     assert!(statuses.contains(&429), "{statuses:?}");
 }
 
@@ -111,43 +182,106 @@ fn every_bad_request_gets_a_json_error_and_sends_nothing() {
         (r#"{"to": "bob""#, 400, "invalid", "not JSON"),
         (&"[".repeat(100_000), 400, "invalid", "not JSON"),
         (r#"["bob", null, "hi"]"#, 400, "invalid", "JSON object"),
-        (r#"{"to": "bob", "body": "hi", "by": "person"}"#, 400, "invalid", "unknown field `by`"),
+        (
+            r#"{"to": "bob", "body": "hi", "by": "person"}"#,
+            400,
+            "invalid",
+            "unknown field `by`",
+        ),
         (r#"{"to": 7, "body": "hi"}"#, 400, "invalid", "`to` must be"),
-        (r#"{"to": [], "body": "hi"}"#, 400, "invalid", "no recipient"),
-        (r#"{"to": "../bob", "body": "hi"}"#, 400, "invalid", "not a valid name"),
+        (
+            r#"{"to": [], "body": "hi"}"#,
+            400,
+            "invalid",
+            "no recipient",
+        ),
+        (
+            r#"{"to": "../bob", "body": "hi"}"#,
+            400,
+            "invalid",
+            "not a valid name",
+        ),
         (r#"{"to": "bob"}"#, 400, "invalid", "empty"),
         (r#"{"body": "hi"}"#, 400, "invalid", "either"),
-        (r#"{"to": "bob", "body": "hi", "ttl": "soon"}"#, 400, "invalid", "not a duration"),
-        (r#"{"to": "bob", "body": "hi", "type": "memo"}"#, 400, "invalid", "not a message type"),
-        (r#"{"to": "bobb", "body": "hi"}"#, 404, "not_found", "no agent is named"),
-        (r#"{"reply_to": "zzz", "body": "hi"}"#, 404, "not_found", "no message"),
+        (
+            r#"{"to": "bob", "body": "hi", "ttl": "soon"}"#,
+            400,
+            "invalid",
+            "not a duration",
+        ),
+        (
+            r#"{"to": "bob", "body": "hi", "type": "memo"}"#,
+            400,
+            "invalid",
+            "not a message type",
+        ),
+        (
+            r#"{"to": "bobb", "body": "hi"}"#,
+            404,
+            "not_found",
+            "no agent is named",
+        ),
+        (
+            r#"{"reply_to": "zzz", "body": "hi"}"#,
+            404,
+            "not_found",
+            "no message",
+        ),
         (&secret, 403, "refused", "looks like"),
         (&long, 400, "invalid", "1 MiB"),
         (&" ".repeat((8 << 20) + 1), 413, "too_large", "8 MiB"),
     ] {
-        server.request("POST", "/messages", body).fails(status, code, text);
+        server
+            .request("POST", "/messages", body)
+            .fails(status, code, text);
     }
-    server.request("POST", "/messages", b"{\"to\": \"bob\", \"body\": \"\xff\"}").fails(400, "invalid", "not JSON");
-    server.request("POST", "/messages?sa=x", r#"{"to": "bob", "body": "hi"}"#).fails(400, "invalid", "unknown");
+    server
+        .request(
+            "POST",
+            "/messages",
+            b"{\"to\": \"bob\", \"body\": \"\xff\"}",
+        )
+        .fails(400, "invalid", "not JSON");
+    server
+        .request("POST", "/messages?sa=x", r#"{"to": "bob", "body": "hi"}"#)
+        .fails(400, "invalid", "unknown");
     for (path, status, code, text) in [
         ("/nothing", 404, "not_found", "no such route"),
         ("/messages/zzz", 404, "not_found", "no message"),
         ("/messages/%ff", 400, "invalid", "not text"),
-        ("/threads/00000000000000000000000000000000", 404, "not_found", "no message"),
-        ("/messages?q=a&before=00000000000000000000000000000000", 404, "not_found", "no message"),
+        (
+            "/threads/00000000000000000000000000000000",
+            404,
+            "not_found",
+            "no message",
+        ),
+        (
+            "/messages?q=a&before=00000000000000000000000000000000",
+            404,
+            "not_found",
+            "no message",
+        ),
         ("/messages?limit=0", 400, "invalid", "limit"),
         ("/messages?limit=201", 400, "invalid", "limit"),
         ("/messages?since=then", 400, "invalid", "not a time"),
         ("/messages?to=a&to=b", 400, "invalid", "twice"),
         ("/messages?q=a&state=open", 400, "invalid", "search"),
         ("/events?after=7", 400, "invalid", "not a cursor"),
-        ("/events?after=a%0Adata:-1-b", 400, "invalid", "not a cursor"),
+        (
+            "/events?after=a%0Adata:-1-b",
+            400,
+            "invalid",
+            "not a cursor",
+        ),
     ] {
         server.request("GET", path, "").fails(status, code, text);
     }
     let response = server.request("DELETE", "/messages", "");
     response.fails(405, "wrong_method", "DELETE");
-    assert!(response.headers.contains("allow: get,head,post"), "{response:?}");
+    assert!(
+        response.headers.contains("allow: get,head,post"),
+        "{response:?}"
+    );
     assert_eq!(server.get("/messages")["items"], json!([]));
 }
 
@@ -156,9 +290,19 @@ fn it_says_why_it_cannot_start_or_go_on() {
     Place::repository().run("msg serve").fails("no mail store");
     let project = Place::project();
     let mut server = Server::start(&project.at(".."), "-C project");
-    project.run(&format!("msg serve --port {}", server.host.split(':').nth(1).unwrap())).fails("cannot listen");
+    project
+        .run(&format!(
+            "msg serve --port {}",
+            server.host.split(':').nth(1).unwrap()
+        ))
+        .fails("cannot listen");
     project.ok("mv .git ../gone");
-    server.running.take().unwrap().finish().fails("the mail store has gone");
+    server
+        .running
+        .take()
+        .unwrap()
+        .finish()
+        .fails("the mail store has gone");
 }
 
 #[test]
@@ -168,21 +312,45 @@ fn tasks_and_keys_work_and_the_board_is_that_of_the_command() {
     let task = json!({ "to": "bob", "body": "build", "type": "request", "task": "T1", "due": "2h", "key": "k" });
     let id = server.send("alice", task.clone())["id"].take();
     assert_eq!(server.send("alice", task)["id"], id);
-    server.send("alice", json!({ "to": "bob", "body": "test", "type": "request", "after": ["T1"], "one": true }));
-    server.send("bob", json!({ "reply_to": id, "body": "no disk", "failed": true }));
+    server.send(
+        "alice",
+        json!({ "to": "bob", "body": "test", "type": "request", "after": ["T1"], "one": true }),
+    );
+    server.send(
+        "bob",
+        json!({ "reply_to": id, "body": "no disk", "failed": true }),
+    );
     let board = server.get("/board?since=1h")["items"].take();
-    assert_eq!((each(&board, "state"), &board), (vec!["failed".into(), "stuck".into()], &project.json("board")));
+    assert_eq!(
+        (each(&board, "state"), &board),
+        (
+            vec!["failed".into(), "stuck".into()],
+            &project.json("board")
+        )
+    );
 }
 
 #[test]
 fn a_handover_moves_the_work_and_says_what_it_moved() {
     let project = Place::project();
     let server = Server::start(&project, "");
-    let task = server.send("alice", json!({ "to": "bob", "body": "build", "type": "request" }));
+    let task = server.send(
+        "alice",
+        json!({ "to": "bob", "body": "build", "type": "request" }),
+    );
     project.ok("msg join carol");
-    server.request("POST", "/agents/bob/handover", "").fails(400, "invalid", "needs an heir");
-    server.request("POST", "/agents/bob/handover?to=carl", "").fails(404, "not_found", "carl");
-    assert_eq!(server.request("POST", "/agents/bob/handover?to=carol", "").json(200)["requests"], json!([task["id"]]));
+    server
+        .request("POST", "/agents/bob/handover", "")
+        .fails(400, "invalid", "needs an heir");
+    server
+        .request("POST", "/agents/bob/handover?to=carl", "")
+        .fails(404, "not_found", "carl");
+    assert_eq!(
+        server
+            .request("POST", "/agents/bob/handover?to=carol", "")
+            .json(200)["requests"],
+        json!([task["id"]])
+    );
     assert_eq!(each(&server.get("/board")["items"], "holder"), ["carol"]);
 }
 
@@ -193,6 +361,8 @@ fn a_project_keeps_its_port_from_run_to_run_and_a_second_server_takes_another() 
     let host = first.host.clone();
     assert_ne!(Server::start(&project, "").host, host);
     drop(first);
-    crate::sandbox::until("the port is free", || std::net::TcpStream::connect(&host).is_err());
+    crate::sandbox::until("the port is free", || {
+        std::net::TcpStream::connect(&host).is_err()
+    });
     assert_eq!(Server::start(&project.at(".."), "-C project").host, host);
 }

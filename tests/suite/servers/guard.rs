@@ -6,18 +6,36 @@ use crate::sandbox::Place;
 #[test]
 fn nothing_of_the_api_is_answered_without_the_token() {
     let project = Place::project();
-    let (server, id) = (Server::start(&project, ""), project.send("--as alice bob hello"));
+    let (server, id) = (
+        Server::start(&project, ""),
+        project.send("--as alice bob hello"),
+    );
     assert!(server.host.starts_with("127.0.0.1:"));
     assert_ne!(server.token, Server::start(&project, "").token);
     let (host, token) = (format!("Host: {}", server.host), &server.token);
-    let paths = ["me", "agents", "messages", "threads", "events", "events?token=x", "nothing"];
-    let lines = paths.map(|path| format!("GET /api/{path}")).into_iter().chain([
-        format!("GET /api/messages?token={token}"),
-        format!("POST /api/messages/{id}/read?as=bob"),
-        "POST /api/messages".to_owned(),
-    ]);
+    let paths = [
+        "me",
+        "agents",
+        "messages",
+        "threads",
+        "events",
+        "events?token=x",
+        "nothing",
+    ];
+    let lines = paths
+        .map(|path| format!("GET /api/{path}"))
+        .into_iter()
+        .chain([
+            format!("GET /api/messages?token={token}"),
+            format!("POST /api/messages/{id}/read?as=bob"),
+            "POST /api/messages".to_owned(),
+        ]);
     for line in lines {
-        for header in ["Accept: */*", "Authorization: Bearer ", &format!("Authorization: Bearer {}", &token[1..])] {
+        for header in [
+            "Accept: */*",
+            "Authorization: Bearer ",
+            &format!("Authorization: Bearer {}", &token[1..]),
+        ] {
             let response = server.raw(&line, &[host.clone(), header.to_owned()], b"");
             response.fails(401, "unauthorized", "token");
             assert!(response.headers.contains("www-authenticate: bearer"));
@@ -32,21 +50,47 @@ fn another_sites_host_or_origin_is_refused_even_with_the_token() {
     let server = Server::start(&project, "");
     let [host, bearer] = server.credentials().try_into().unwrap();
     for line in ["GET /", "GET /api/me", "GET /api/events"] {
-        for name in ["example.com", "localhost.example.com:80", "127.0.0.1.example.com", "localhost:1@example.com"] {
-            server.raw(line, &[format!("Host: {name}"), bearer.clone()], b"").fails(403, "forbidden", "Host");
+        for name in [
+            "example.com",
+            "localhost.example.com:80",
+            "127.0.0.1.example.com",
+            "localhost:1@example.com",
+        ] {
+            server
+                .raw(line, &[format!("Host: {name}"), bearer.clone()], b"")
+                .fails(403, "forbidden", "Host");
         }
-        server.raw(line, std::slice::from_ref(&bearer), b"").fails(403, "forbidden", "Host");
-        let (longer, other_scheme) = (format!("https://{}.example.com", server.host), format!("ftp://{}", server.host));
-        for origin in
-            ["http://example.com", "null", "http://127.0.0.1:1", "https://127.0.0.1:1", &longer, &other_scheme]
-        {
+        server
+            .raw(line, std::slice::from_ref(&bearer), b"")
+            .fails(403, "forbidden", "Host");
+        let (longer, other_scheme) = (
+            format!("https://{}.example.com", server.host),
+            format!("ftp://{}", server.host),
+        );
+        for origin in [
+            "http://example.com",
+            "null",
+            "http://127.0.0.1:1",
+            "https://127.0.0.1:1",
+            &longer,
+            &other_scheme,
+        ] {
             let headers = [host.clone(), bearer.clone(), format!("Origin: {origin}")];
-            server.raw(line, &headers, b"").fails(403, "forbidden", "another site");
+            server
+                .raw(line, &headers, b"")
+                .fails(403, "forbidden", "another site");
         }
     }
     for scheme in ["http", "https"] {
-        let forwarded = ["Host: localhost:9".to_owned(), format!("Origin: {scheme}://localhost:9"), bearer.clone()];
-        assert_eq!(server.raw("GET /api/me", &forwarded, b"").json(200)["name"], "pat");
+        let forwarded = [
+            "Host: localhost:9".to_owned(),
+            format!("Origin: {scheme}://localhost:9"),
+            bearer.clone(),
+        ];
+        assert_eq!(
+            server.raw("GET /api/me", &forwarded, b"").json(200)["name"],
+            "pat"
+        );
     }
 }
 
@@ -57,7 +101,11 @@ fn the_page_holds_no_token_and_may_load_nothing_from_elsewhere() {
     let page = server.raw("GET /", &server.credentials()[..1], b"");
     assert_eq!(page.status, 200);
     assert!(page.body.contains("<title>") && !page.body.contains(&server.token));
-    assert!(page.headers.contains("content-security-policy: default-src 'none'; script-src 'self'"), "{page:?}");
+    assert!(
+        page.headers
+            .contains("content-security-policy: default-src 'none'; script-src 'self'"),
+        "{page:?}"
+    );
     assert!(!page.headers.contains("unsafe") && !page.headers.contains("access-control"));
 }
 
@@ -67,10 +115,18 @@ fn every_file_of_the_page_is_served_from_the_binary_without_the_token() {
     let server = Server::start(&project, "");
     for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/http/page")).unwrap() {
         let file = file.unwrap();
-        let name = file.file_name().into_string().unwrap().replace("index.html", "");
+        let name = file
+            .file_name()
+            .into_string()
+            .unwrap()
+            .replace("index.html", "");
         if !name.ends_with(".ts") {
             let response = server.raw(&format!("GET /{name}"), &server.credentials()[..1], b"");
-            assert_eq!(response.body, std::fs::read_to_string(file.path()).unwrap(), "{name}");
+            assert_eq!(
+                response.body,
+                std::fs::read_to_string(file.path()).unwrap(),
+                "{name}"
+            );
         }
     }
 }

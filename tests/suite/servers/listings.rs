@@ -12,7 +12,9 @@ fn walk(server: &Server, path: &str) -> Value {
         let page = server.get(&format!("{path}&limit=2{before}"));
         assert!(page["items"].as_array().unwrap().len() <= 2);
         items.extend(page["items"].as_array().unwrap().clone());
-        let Some(next) = page["next"].as_str() else { return items.into() };
+        let Some(next) = page["next"].as_str() else {
+            return items.into();
+        };
         before = format!("&before={next}");
     }
 }
@@ -21,13 +23,30 @@ fn walk(server: &Server, path: &str) -> Value {
 fn every_filter_pages_without_a_gap_or_a_repeat() {
     let project = Place::project();
     let server = Server::start(&project, "");
-    let first = server.send("alice", json!({ "to": "bob", "body": "a apple", "type": "request", "task": "T-1" }));
-    server.send("alice", json!({ "to": "bob,human", "body": "b apple", "type": "request" }));
+    let first = server.send(
+        "alice",
+        json!({ "to": "bob", "body": "a apple", "type": "request", "task": "T-1" }),
+    );
+    server.send(
+        "alice",
+        json!({ "to": "bob,human", "body": "b apple", "type": "request" }),
+    );
     server.send("bob", json!({ "reply_to": first["id"], "body": "c" }));
-    server.send("carol", json!({ "to": "pat", "body": "d apple", "ack": true }));
-    server.send("carol", json!({ "to": "alice,bob", "body": "e", "task": "T-1" }));
-    server.send("carol", json!({ "to": "bob", "body": "f", "type": "request", "ttl": "0s" }));
-    crate::sandbox::until("carol is told that it expired", || project.ok("msg inbox --as carol").contains("expired"));
+    server.send(
+        "carol",
+        json!({ "to": "pat", "body": "d apple", "ack": true }),
+    );
+    server.send(
+        "carol",
+        json!({ "to": "alice,bob", "body": "e", "task": "T-1" }),
+    );
+    server.send(
+        "carol",
+        json!({ "to": "bob", "body": "f", "type": "request", "ttl": "0s" }),
+    );
+    crate::sandbox::until("carol is told that it expired", || {
+        project.ok("msg inbox --as carol").contains("expired")
+    });
     project.ok("msg inbox --as alice");
     for (query, expected) in [
         ("", "fedcba"),
@@ -51,7 +70,11 @@ fn every_filter_pages_without_a_gap_or_a_repeat() {
         ("until=2001-01-01", ""),
     ] {
         let bodies = each(&walk(&server, &format!("/messages?{query}")), "body");
-        assert_eq!(bodies.iter().map(|body| &body[..1]).collect::<String>(), expected, "{query}");
+        assert_eq!(
+            bodies.iter().map(|body| &body[..1]).collect::<String>(),
+            expected,
+            "{query}"
+        );
     }
 }
 
@@ -59,13 +82,20 @@ fn every_filter_pages_without_a_gap_or_a_repeat() {
 fn each_thread_is_listed_once_by_its_last_message() {
     let project = Place::project();
     let server = Server::start(&project, "");
-    let roots = ["one", "two", "three"].map(|body| server.send("alice", json!({ "to": "bob", "body": body })));
+    let roots = ["one", "two", "three"]
+        .map(|body| server.send("alice", json!({ "to": "bob", "body": body })));
     for body in ["1", "2", "3"] {
         server.send("bob", json!({ "reply_to": roots[0]["id"], "body": body }));
     }
     let summary = || -> Vec<String> {
-        let line = |it: &Value| format!("{} {}", it["first"]["body"].as_str().unwrap(), it["count"]);
-        walk(&server, "/threads?").as_array().unwrap().iter().map(line).collect()
+        let line =
+            |it: &Value| format!("{} {}", it["first"]["body"].as_str().unwrap(), it["count"]);
+        walk(&server, "/threads?")
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(line)
+            .collect()
     };
     assert_eq!(summary(), ["one 4", "three 1", "two 1"]);
     let path = format!("/threads/{}?", roots[0]["id"].as_str().unwrap());
@@ -83,11 +113,23 @@ fn a_page_of_long_messages_ends_early_and_the_next_has_the_rest() {
     let project = Place::project();
     let server = Server::start(&project, "");
     for _ in 0..5 {
-        server.send("alice", json!({ "to": "bob", "body": "x ".repeat(1 << 19) }));
+        server.send(
+            "alice",
+            json!({ "to": "bob", "body": "x ".repeat(1 << 19) }),
+        );
     }
     let page = server.get("/messages");
-    let rest = server.get(&format!("/messages?before={}", page["next"].as_str().unwrap()));
-    assert_eq!((each(&page["items"], "id").len(), each(&rest["items"], "id").len()), (4, 1));
+    let rest = server.get(&format!(
+        "/messages?before={}",
+        page["next"].as_str().unwrap()
+    ));
+    assert_eq!(
+        (
+            each(&page["items"], "id").len(),
+            each(&rest["items"], "id").len()
+        ),
+        (4, 1)
+    );
     let brief = server.get("/messages?format=brief");
     assert_eq!(each(&brief["items"], "cut_from"), ["1048576"; 5]);
     assert!(brief.to_string().len() < 5000);
@@ -97,30 +139,83 @@ fn a_page_of_long_messages_ends_early_and_the_next_has_the_rest() {
 fn around_gives_both_sides_of_a_message_or_a_moment() {
     let project = Place::project();
     let server = Server::start(&project, "");
-    assert_eq!(server.get("/messages?around=1h"), json!({ "items": [], "next": null, "newer": null, "middle": null }));
+    assert_eq!(
+        server.get("/messages?around=1h"),
+        json!({ "items": [], "next": null, "newer": null, "middle": null })
+    );
     let mut sent = vec![server.send("alice", json!({ "to": "bob", "body": "0" }))];
     for n in 1..8 {
         sent.push(match n % 2 {
-            0 => server.send("bob", json!({ "reply_to": sent[0]["id"], "body": n.to_string() })),
+            0 => server.send(
+                "bob",
+                json!({ "reply_to": sent[0]["id"], "body": n.to_string() }),
+            ),
             _ => server.send("carol", json!({ "to": "human", "body": n.to_string() })),
         });
     }
     let id = |n: usize| sent[n]["id"].as_str().unwrap();
     for (path, bodies, newer, next) in [
-        (format!("/messages?around={}", id(3)), "432", Some(4), Some(2)),
+        (
+            format!("/messages?around={}", id(3)),
+            "432",
+            Some(4),
+            Some(2),
+        ),
         (format!("/messages?around={}", id(1)), "210", Some(2), None),
         (format!("/messages?around={}", id(7)), "76", None, Some(6)),
-        (format!("/messages?around={}&with=bob", id(4)), "642", None, Some(2)),
-        (format!("/messages?around={}&with=pat", id(4)), "53", Some(5), Some(3)),
-        (format!("/threads/{}?around={}", id(6), id(2)), "420", Some(4), None),
-        (format!("/threads/{}?around=2001-01-01", id(6)), "20", Some(2), None),
-        ("/messages?around=2001-01-01".to_owned(), "10", Some(1), None),
-        ("/messages?around=2201-01-01".to_owned(), "76", None, Some(6)),
+        (
+            format!("/messages?around={}&with=bob", id(4)),
+            "642",
+            None,
+            Some(2),
+        ),
+        (
+            format!("/messages?around={}&with=pat", id(4)),
+            "53",
+            Some(5),
+            Some(3),
+        ),
+        (
+            format!("/threads/{}?around={}", id(6), id(2)),
+            "420",
+            Some(4),
+            None,
+        ),
+        (
+            format!("/threads/{}?around=2001-01-01", id(6)),
+            "20",
+            Some(2),
+            None,
+        ),
+        (
+            "/messages?around=2001-01-01".to_owned(),
+            "10",
+            Some(1),
+            None,
+        ),
+        (
+            "/messages?around=2201-01-01".to_owned(),
+            "76",
+            None,
+            Some(6),
+        ),
     ] {
         let page = server.get(&format!("{path}&limit=1"));
-        let found = (each(&page["items"], "body").concat(), page["newer"].as_str(), page["next"].as_str());
-        assert_eq!(found, (bodies.to_owned(), newer.map(id), next.map(id)), "{path}");
+        let found = (
+            each(&page["items"], "body").concat(),
+            page["newer"].as_str(),
+            page["next"].as_str(),
+        );
+        assert_eq!(
+            found,
+            (bodies.to_owned(), newer.map(id), next.map(id)),
+            "{path}"
+        );
     }
-    server.request("GET", "/messages?around=then", "").fails(400, "invalid", "is not a time");
-    server.request("GET", "/messages?around=1h&q=a", "").fails(400, "invalid", "\"q\" is unknown");
+    server
+        .request("GET", "/messages?around=then", "")
+        .fails(400, "invalid", "is not a time");
+    server
+        .request("GET", "/messages?around=1h&q=a", "")
+        .fails(400, "invalid", "\"q\" is unknown");
 }

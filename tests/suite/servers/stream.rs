@@ -10,7 +10,12 @@ fn both(server: &Server, query: &str) -> [Stream; 2] {
 }
 
 fn bodies(events: &Value) -> Vec<&str> {
-    events.as_array().unwrap().iter().filter_map(|event| event["message"]["body"].as_str()).collect()
+    events
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|event| event["message"]["body"].as_str())
+        .collect()
 }
 
 #[test]
@@ -20,12 +25,20 @@ fn a_stream_tells_each_step_in_a_messages_life() {
     let streams = both(&server, "");
     let id = project.send("--as alice bob hello");
     bob.prompt();
-    bob.ok(&format!("msg show {id} && msg ack {id} && msg send alice end"));
+    bob.ok(&format!(
+        "msg show {id} && msg ack {id} && msg send alice end"
+    ));
     for mut stream in streams {
         stream.ready();
         let events = stream.through("end");
-        assert_eq!(each(&events, "kind"), ["created", "delivered", "read", "acked", "created"]);
-        assert_eq!((&events[0]["id"], &events[3]["about"]), (&json!(id), &json!([id])));
+        assert_eq!(
+            each(&events, "kind"),
+            ["created", "delivered", "read", "acked", "created"]
+        );
+        assert_eq!(
+            (&events[0]["id"], &events[3]["about"]),
+            (&json!(id), &json!([id]))
+        );
     }
 }
 
@@ -35,7 +48,8 @@ fn a_names_stream_has_its_mail_and_the_receipts_for_what_it_sent() {
     project.ok("msg join carol");
     let server = Server::start(&project, "");
     let streams = both(&server, "name=alice");
-    project.ok("msg send --as carol bob other && msg inbox --as bob && msg send --as alice bob mine");
+    project
+        .ok("msg send --as carol bob other && msg inbox --as bob && msg send --as alice bob mine");
     project.ok("msg inbox --as bob && msg send --as bob alice end");
     for mut stream in streams {
         stream.ready();
@@ -60,8 +74,14 @@ fn a_stream_resumes_without_a_gap_even_on_another_server() {
     drop(server);
 
     let server = Server::start(&project, "");
-    let as_a_browser = server.sse(&format!("after={start}"), &[format!("Last-Event-ID: {cursor}")]);
-    for mut stream in both(&server, &format!("after={cursor}")).into_iter().chain([as_a_browser]) {
+    let as_a_browser = server.sse(
+        &format!("after={start}"),
+        &[format!("Last-Event-ID: {cursor}")],
+    );
+    for mut stream in both(&server, &format!("after={cursor}"))
+        .into_iter()
+        .chain([as_a_browser])
+    {
         stream.ready();
         assert_eq!(bodies(&stream.through("59")), sent[4..]);
     }
@@ -81,7 +101,10 @@ fn after_a_rebuild_of_the_index_a_stream_says_so_and_misses_nothing() {
     for mut stream in [open, resumed] {
         assert_eq!(stream.next()["kind"], "reset");
         let events = stream.through("end");
-        assert!(bodies(&events).contains(&"missed") && bodies(&events).contains(&"seen"), "{events}");
+        assert!(
+            bodies(&events).contains(&"missed") && bodies(&events).contains(&"seen"),
+            "{events}"
+        );
     }
 }
 
@@ -92,12 +115,14 @@ fn mail_that_was_held_is_streamed_once_its_machine_is_trusted() {
     here.ok("msg init --remote origin && msg join bob && msg sync");
     there.ok("msg init --remote origin && msg sync && msg send --as alice bob held && msg sync");
     let fingerprint = each(&there.json("trust"), "fingerprint").remove(0);
-    here.on_terminal(&format!("msg trust block {fingerprint}"), "").ok();
+    here.on_terminal(&format!("msg trust block {fingerprint}"), "")
+        .ok();
     here.ok("msg sync && msg send --as bob bob later");
     let server = Server::start(&here, "");
     let mut stream = server.sse("", &[]);
     stream.ready();
-    here.on_terminal(&format!("msg trust approve {fingerprint}"), "").ok();
+    here.on_terminal(&format!("msg trust approve {fingerprint}"), "")
+        .ok();
     assert_eq!(stream.through("held")[0]["kind"], "reset");
 }
 
@@ -118,7 +143,9 @@ fn a_socket_answers_a_ping_that_a_script_can_send() {
     let server = Server::start(&project, "");
     let mut stream = server.socket("");
     stream.ready();
-    let Stream::Socket(socket) = &mut stream else { unreachable!() };
+    let Stream::Socket(socket) = &mut stream else {
+        unreachable!()
+    };
     socket.send("ping".into()).unwrap();
     assert_eq!(stream.next(), json!({ "kind": "pong" }));
 }

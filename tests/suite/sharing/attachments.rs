@@ -14,13 +14,18 @@ fn they_come_by_sync_by_pull_and_on_the_code_branch() {
         let remote = Place::remote();
         let [here, there] = ["here", "there"].map(|name| remote.clone_as(name));
         here.ok("msg config --user sync.auto false");
-        [&here, &there]
-            .iter()
-            .for_each(|it| drop(it.ok(&format!("git config core.autocrlf true && msg init {choice}"))));
+        [&here, &there].iter().for_each(|it| {
+            drop(it.ok(&format!(
+                "git config core.autocrlf true && msg init {choice}"
+            )))
+        });
         here.write("../shot", noise(1_200_000));
         here.ok(&format!("msg send bob --new --attach ../shot && {send}"));
         there.ok(take);
-        assert!(contents(&there.json("inbox --as bob")[0]) == [noise(1_200_000)], "{send}");
+        assert!(
+            contents(&there.json("inbox --as bob")[0]) == [noise(1_200_000)],
+            "{send}"
+        );
         there.assert_healthy();
     }
 }
@@ -30,7 +35,9 @@ fn a_purge_takes_them_away_everywhere_but_for_what_other_mail_needs() {
     let (remote, here, there) = pair();
     here.ok("echo hunter2hunter2 >secret && echo wanted >kept");
     let id = here.send("bob oops --attach secret --attach kept");
-    here.ok(&format!("msg forward {id} alice && msg send bob again --attach kept && msg sync"));
+    here.ok(&format!(
+        "msg forward {id} alice && msg send bob again --attach kept && msg sync"
+    ));
     there.ok("msg sync");
     here.ok("rm secret");
 
@@ -39,7 +46,10 @@ fn a_purge_takes_them_away_everywhere_but_for_what_other_mail_needs() {
 
     // The text, and its base64.
     let search = "grep -r -e hunter2hunter2 -e aHVudGVyMmh1bnRlcjIK";
-    assert_eq!(remote.run(&format!("git log -p --all | {search} -")).stdout, "");
+    assert_eq!(
+        remote.run(&format!("git log -p --all | {search} -")).stdout,
+        ""
+    );
     for clone in [&here, &there, &machine(&remote, "fresh")] {
         assert_eq!(
             clone
@@ -47,7 +57,10 @@ fn a_purge_takes_them_away_everywhere_but_for_what_other_mail_needs() {
                 .stdout,
             ""
         );
-        assert!(contents(&clone.json("inbox --peek --as bob")[0]) == [b"wanted\n"] && count_parts(clone) == 1);
+        assert!(
+            contents(&clone.json("inbox --peek --as bob")[0]) == [b"wanted\n"]
+                && count_parts(clone) == 1
+        );
         clone.assert_healthy();
     }
 }
@@ -63,5 +76,8 @@ fn mail_that_a_purge_could_not_know_of_keeps_its_files() {
 
     there.ok("msg sync && msg sync");
 
-    assert!(here.ok("msg sync").contains("1 message") && contents(&here.json("inbox --as alice")[0]) == [b"wanted\n"]);
+    assert!(
+        here.ok("msg sync").contains("1 message")
+            && contents(&here.json("inbox --as alice")[0]) == [b"wanted\n"]
+    );
 }

@@ -5,7 +5,8 @@ use crate::sandbox::{Place, each, eventually, until};
 
 /// Whether a background process holds its lock.
 fn has_background(place: &Place) -> bool {
-    std::fs::File::open(place.store("local/locks/background")).is_ok_and(|lock| lock.try_lock().is_err())
+    std::fs::File::open(place.store("local/locks/background"))
+        .is_ok_and(|lock| lock.try_lock().is_err())
 }
 
 #[test]
@@ -13,14 +14,21 @@ fn two_live_sessions_converse_and_the_background_goes_with_them() {
     let (_remote, here, there) = automatic_pair();
     let (alice, mut bob) = (here.session("alice"), there.session("bob"));
     let asking = alice.start("msg ask bob 'which port?'");
-    until("it reaches bob's prompt", || bob.prompt().bodies() == ["which port?"]);
-    bob.ok(&format!("msg reply {} 8080", each(&bob.json("inbox --all"), "id")[0]));
+    until("it reaches bob's prompt", || {
+        bob.prompt().bodies() == ["which port?"]
+    });
+    bob.ok(&format!(
+        "msg reply {} 8080",
+        each(&bob.json("inbox --all"), "id")[0]
+    ));
     asking.finish().ok().prints("8080");
 
     assert!(has_background(&here) && has_background(&there));
     alice.hook("SessionEnd");
     bob.kill();
-    until("both have gone", || !has_background(&here) && !has_background(&there));
+    until("both have gone", || {
+        !has_background(&here) && !has_background(&there)
+    });
     here.assert_healthy();
 }
 
@@ -53,15 +61,27 @@ fn an_unknown_recipient_is_looked_for_on_the_remote() {
 fn offline_loses_nothing_tells_everyone_and_is_retried() {
     let (remote, here, _there) = automatic_pair();
     here.ok("mv ../remote.git ../away.git");
-    here.run("msg send bob one --as alice").ok().says("not yet pushed");
-    here.run("msg send bob two --as alice --sync").exits(1).prints("sent").says("not yet pushed");
-    here.run("msg sent --as alice").ok().prints("not yet pushed").says("the last sync failed");
+    here.run("msg send bob one --as alice")
+        .ok()
+        .says("not yet pushed");
+    here.run("msg send bob two --as alice --sync")
+        .exits(1)
+        .prints("sent")
+        .says("not yet pushed");
+    here.run("msg sent --as alice")
+        .ok()
+        .prints("not yet pushed")
+        .says("the last sync failed");
     here.run("msg doctor").exits(1).prints("msg sync");
 
     let _alice = here.session("alice");
     here.ok("mv ../away.git ../remote.git");
-    until("a retry pushes both", || remote.ok("git log agent-mail").contains("bob: two"));
-    until("that is noted", || !here.ok("msg sent --as alice").contains("not yet pushed"));
+    until("a retry pushes both", || {
+        remote.ok("git log agent-mail").contains("bob: two")
+    });
+    until("that is noted", || {
+        !here.ok("msg sent --as alice").contains("not yet pushed")
+    });
 }
 
 #[test]
@@ -70,7 +90,9 @@ fn the_human_hears_when_the_background_cannot_sync() {
     let alice = here.session("alice");
     here.ok("mv ../remote.git ../away.git");
     alice.run("msg send bob hi").ok();
-    until("a hook says so", || alice.prompt().note.contains("cannot be synced"));
+    until("a hook says so", || {
+        alice.prompt().note.contains("cannot be synced")
+    });
 }
 
 #[test]
@@ -86,17 +108,26 @@ fn a_pull_of_one_branch_starts_a_sync() {
 fn a_repack_that_fails_does_not_cut_an_idle_session_off_from_the_remote() {
     let (_remote, here, there) = automatic_pair();
     let git = there.ok("command -v git");
-    let script = format!("#!/bin/sh\ncase \"$*\" in *--non-empty*) exit 1 ;; esac\nexec '{}' \"$@\"\n", git.trim());
+    let script = format!(
+        "#!/bin/sh\ncase \"$*\" in *--non-empty*) exit 1 ;; esac\nexec '{}' \"$@\"\n",
+        git.trim()
+    );
     super::git_hook(&there, "../broken/git", &script);
     until("no worker has the working git", || !has_background(&there));
-    let _bob = there.with_programs(&there.at("../broken").dir).session("bob");
+    let _bob = there
+        .with_programs(&there.at("../broken").dir)
+        .session("bob");
     until("the worker runs", || has_background(&there));
 
     there.write(".git/agent-mail/local/chores/repack", ".");
-    until("the repack fails", || there.store("local/hook.log").exists());
+    until("the repack fails", || {
+        there.store("local/hook.log").exists()
+    });
     here.send("bob 'after the failure'");
 
-    until("the mail comes with no hook or command", || there.store("local/inbox/bob").exists());
+    until("the mail comes with no hook or command", || {
+        there.store("local/inbox/bob").exists()
+    });
 }
 
 #[test]
@@ -106,8 +137,12 @@ fn links_that_cannot_be_read_do_not_cut_an_idle_session_off_from_the_remote() {
     until("the worker runs", || has_background(&there));
 
     std::fs::create_dir(there.store("local/settings/links.json")).unwrap();
-    until("the worker fails to read them", || there.store("local/hook.log").exists());
+    until("the worker fails to read them", || {
+        there.store("local/hook.log").exists()
+    });
     here.send("bob 'after the failure'");
 
-    until("the mail comes with no hook or command", || there.store("local/inbox/bob").exists());
+    until("the mail comes with no hook or command", || {
+        there.store("local/inbox/bob").exists()
+    });
 }

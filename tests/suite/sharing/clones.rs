@@ -7,17 +7,28 @@ use crate::sandbox::{Place, each};
 fn narrow_and_reftable_clones_get_mail_by_plain_pull() {
     let (remote, here, _there) = pair();
     remote.ok("git config uploadpack.allowFilter true");
-    let mut kinds =
-        vec!["--depth 1", "--single-branch", "--filter=blob:none", "--filter=tree:0", "--depth 1 --no-single-branch"];
+    let mut kinds = vec![
+        "--depth 1",
+        "--single-branch",
+        "--filter=blob:none",
+        "--filter=tree:0",
+        "--depth 1 --no-single-branch",
+    ];
     kinds.extend(
-        remote.run("git init -q --ref-format=reftable ../probe").stderr.is_empty().then_some("--ref-format=reftable"),
+        remote
+            .run("git init -q --ref-format=reftable ../probe")
+            .stderr
+            .is_empty()
+            .then_some("--ref-format=reftable"),
     );
     for (n, kind) in kinds.iter().enumerate() {
         remote.ok(&format!("git clone -q {kind} \"file://$PWD\" ../narrow{n}"));
         let narrow = remote.at(&format!("../narrow{n}"));
         narrow.ok("msg init");
         let reader = narrow.session(&format!("reader{n}"));
-        here.ok(&format!("msg send reader{n} --new one && msg send reader{n} --new two && git push -q"));
+        here.ok(&format!(
+            "msg send reader{n} --new one && msg send reader{n} --new two && git push -q"
+        ));
         narrow.ok("git pull -q");
         assert_eq!(reader.prompt().bodies(), ["one", "two"], "{kind}");
         reader.ok(&format!("msg send alice 'back {n}' && git push -q"));
@@ -47,11 +58,21 @@ fn a_copied_project_folder_does_no_harm() {
     let copy = here.at("../copy");
     copy.ok("msg send bob 'from the copy' && msg sync");
     here.ok("msg send bob 'from the original' && msg sync");
-    assert_eq!(copy.named("alice").client(&[]).hook("SessionStart").bodies(), ["before"]);
+    assert_eq!(
+        copy.named("alice")
+            .client(&[])
+            .hook("SessionStart")
+            .bodies(),
+        ["before"]
+    );
     assert_eq!(alice.prompt().bodies(), ["before"]);
     there.ok("msg sync");
     assert_eq!(there.pending("bob"), ["from the copy", "from the original"]);
-    assert!(!copy.ok("git -C .agent-mail log").contains("from the original"));
+    assert!(
+        !copy
+            .ok("git -C .agent-mail log")
+            .contains("from the original")
+    );
 }
 
 #[test]
@@ -74,9 +95,15 @@ fn a_copy_with_a_new_key_can_disown_the_originals() {
     let old = each(&here.json("trust"), "fingerprint").remove(0);
     here.ok("cp -a ../here ../copy && msg send alice 'from the original' && msg sync");
     let copy = here.at("../copy");
-    copy.run(&format!("msg trust forget {old}")).fails("that is this machine");
-    copy.ok(&format!("rm .git/agent-mail/local/key && msg init && msg trust forget {old}"));
-    assert_eq!(each(&copy.json("inbox --peek --as alice"), "remote"), ["true"]);
+    copy.run(&format!("msg trust forget {old}"))
+        .fails("that is this machine");
+    copy.ok(&format!(
+        "rm .git/agent-mail/local/key && msg init && msg trust forget {old}"
+    ));
+    assert_eq!(
+        each(&copy.json("inbox --peek --as alice"), "remote"),
+        ["true"]
+    );
 }
 
 #[test]
@@ -87,10 +114,16 @@ fn another_clones_mail_to_human_is_neither_acked_nor_found_here() {
     let id = here.send("sam,human 'for both' --as alice");
     here.ok("msg send human 'for one' --as alice && msg sync");
     there.ok(&format!("msg sync && msg ack {id} && msg sync"));
-    assert_eq!(each(&there.json("search for --to sam"), "body"), ["for both"]);
+    assert_eq!(
+        each(&there.json("search for --to sam"), "body"),
+        ["for both"]
+    );
     assert!(each(&there.json("search for --to human"), "body").is_empty());
     here.ok("msg sync");
-    assert_eq!(each(&here.json("search for --to pat"), "body"), ["for both", "for one"]);
+    assert_eq!(
+        each(&here.json("search for --to pat"), "body"),
+        ["for both", "for one"]
+    );
     assert_eq!(each(&here.json("inbox"), "body"), ["for both", "for one"]);
 }
 
@@ -98,7 +131,9 @@ fn another_clones_mail_to_human_is_neither_acked_nor_found_here() {
 fn init_tells_other_clones_of_a_remote_that_is_not_origin() {
     let (remote, here, _there) = pair();
     remote.ok("git init -q --bare ../mail.git");
-    here.run("msg init --remote ../mail.git").ok().prints("run `msg init --remote ../mail.git`");
+    here.run("msg init --remote ../mail.git")
+        .ok()
+        .prints("run `msg init --remote ../mail.git`");
 }
 
 #[test]
@@ -115,5 +150,7 @@ fn a_forward_looks_for_an_unknown_name_on_the_remote() {
     let (_remote, here, there) = pair();
     let id = here.send("alice news --as lead");
     there.ok("msg join carol && msg sync");
-    here.ok(&format!("msg config sync.auto true && msg forward {id} carol --as alice"));
+    here.ok(&format!(
+        "msg config sync.auto true && msg forward {id} carol --as alice"
+    ));
 }

@@ -17,17 +17,29 @@ fn git_log_push_and_pull_are_all_there_is_to_know() {
     let (remote, here, there) = tracking_pair();
     let bob = there.session("bob");
     let id = here.send("bob hi --as alice");
-    assert_eq!(here.ok("git log -1 --format='%an: %s'"), "Pat: mail: alice -> bob: hi\n");
+    assert_eq!(
+        here.ok("git log -1 --format='%an: %s'"),
+        "Pat: mail: alice -> bob: hi\n"
+    );
     here.ok("git push -q");
     there.ok("git pull -q");
     let head = there.ok("git rev-parse HEAD");
     assert_eq!(bob.prompt().bodies(), ["hi"]);
-    assert_eq!(there.ok("msg who >&2; git status --porcelain; git rev-parse HEAD"), head);
+    assert_eq!(
+        there.ok("msg who >&2; git status --porcelain; git rev-parse HEAD"),
+        head
+    );
 
     bob.ok("msg send alice back && git push -q");
     here.ok("git pull -q");
-    assert_eq!((here.statuses(&id), here.pending("alice")), (vec!["delivered".into()], vec!["back".into()]));
-    assert_eq!(remote.ok("git for-each-ref --format='%(refname)'"), "refs/heads/main\n");
+    assert_eq!(
+        (here.statuses(&id), here.pending("alice")),
+        (vec!["delivered".into()], vec!["back".into()])
+    );
+    assert_eq!(
+        remote.ok("git for-each-ref --format='%(refname)'"),
+        "refs/heads/main\n"
+    );
     here.assert_healthy();
 }
 
@@ -43,7 +55,13 @@ fn a_mail_commit_holds_mail_alone_and_ignores_commit_hooks() {
     here.at("deep/down").send("bob hi");
     assert_eq!(here.ok(work), before);
     let files = here.ok("git show --name-only --format=");
-    assert!(files.lines().count() > 0 && files.lines().all(|file| file.starts_with(".agent-mail/events/")), "{files}");
+    assert!(
+        files.lines().count() > 0
+            && files
+                .lines()
+                .all(|file| file.starts_with(".agent-mail/events/")),
+        "{files}"
+    );
 }
 
 #[test]
@@ -52,7 +70,10 @@ fn a_mail_commit_is_signed_as_the_users_are() {
     let signer = "#!/bin/sh\ncat >/dev/null\nprintf '\\n[GNUPG:] SIG_CREATED D\\n' >&2\necho 'their signature'\n";
     git_hook(&here, "../gpg", signer);
     here.ok("git config commit.gpgSign true && git config gpg.program \"$PWD/../gpg\" && msg send bob hi");
-    here.run("git cat-file commit HEAD").ok().prints("gpgsig their signature").prints("bob: hi");
+    here.run("git cat-file commit HEAD")
+        .ok()
+        .prints("gpgsig their signature")
+        .prints("bob: hi");
 }
 
 #[test]
@@ -61,8 +82,16 @@ fn while_git_is_occupied_the_commit_waits_and_the_mail_does_not() {
     here.ok("git switch -qc other && echo a > README && git commit -qam a && git switch -q main");
     here.ok("echo b > README && git commit -qam b");
     for (n, (start, why, end)) in [
-        ("git merge other", "a merge is under way", "git merge --abort"),
-        ("git rebase other", "a rebase is under way", "git rebase --abort"),
+        (
+            "git merge other",
+            "a merge is under way",
+            "git merge --abort",
+        ),
+        (
+            "git rebase other",
+            "a rebase is under way",
+            "git rebase --abort",
+        ),
         ("git switch --detach", "HEAD is detached", "git switch main"),
         ("touch .git/index.lock", "git is busy", "rm .git/index.lock"),
     ]
@@ -73,8 +102,13 @@ fn while_git_is_occupied_the_commit_waits_and_the_mail_does_not() {
         let head = here.ok("git rev-parse HEAD");
         here.run(&format!("msg send bob number{n}")).ok().says(why);
         here.run("msg commit").fails(why);
-        assert_eq!((here.ok("git rev-parse HEAD"), here.pending("bob").len()), (head, n + 1));
-        here.run(&format!("{end} && msg commit && git log -1")).ok().prints(&format!("number{n}"));
+        assert_eq!(
+            (here.ok("git rev-parse HEAD"), here.pending("bob").len()),
+            (head, n + 1)
+        );
+        here.run(&format!("{end} && msg commit && git log -1"))
+            .ok()
+            .prints(&format!("number{n}"));
     }
 }
 
@@ -83,9 +117,15 @@ fn mail_on_two_branches_merges_and_rebases_and_never_blocks_a_checkout() {
     let (_remote, here, _there) = tracking_pair();
     here.ok("git switch -qc one && msg send bob 1 && git switch -qc two main && msg send bob 2");
     here.ok("git worktree add -q ../side main && msg -C ../side send bob 3 && git worktree remove ../side");
-    here.ok("git switch -q one && msg send bob 4 && git switch -q main && msg gc && git switch -q two");
+    here.ok(
+        "git switch -q one && msg send bob 4 && git switch -q main && msg gc && git switch -q two",
+    );
     here.ok("git rebase -q one && git switch -q main && git merge -q two -m merged");
-    assert_eq!(here.ok("git status --porcelain; git grep -l '\"sent\"' HEAD | wc -l").trim(), "4");
+    assert_eq!(
+        here.ok("git status --porcelain; git grep -l '\"sent\"' HEAD | wc -l")
+            .trim(),
+        "4"
+    );
     here.ok("git reset -q --hard origin/main");
     assert_eq!(here.pending("bob"), ["1", "2", "3", "4"]);
 }
@@ -107,28 +147,50 @@ fn a_container_that_may_push_only_its_own_branch_takes_part_beside_the_mail_bran
     let remote = Place::remote();
     let teammate = machine(&remote, "teammate");
     teammate.ok("msg send agent --new task --as lead && msg sync");
-    git_hook(&remote, "hooks/update", "#!/bin/sh\ntest -z \"$IN_CONTAINER\" || test $1 = refs/heads/job\n");
+    git_hook(
+        &remote,
+        "hooks/update",
+        "#!/bin/sh\ntest -z \"$IN_CONTAINER\" || test $1 = refs/heads/job\n",
+    );
 
-    let container = remote.clone_as("container").with_env("IN_CONTAINER", "1").named("agent");
-    container.run("git switch -qc job && msg init && msg inbox").ok().prints("task");
+    let container = remote
+        .clone_as("container")
+        .with_env("IN_CONTAINER", "1")
+        .named("agent");
+    container
+        .run("git switch -qc job && msg init && msg inbox")
+        .ok()
+        .prints("task");
     container.ok("msg send lead done && msg commit && git push -q origin job");
     teammate.ok("git fetch -q");
     assert_eq!(teammate.pending("lead"), ["done"]);
-    teammate.run("msg sync && git -C ../remote.git log agent-mail").ok().prints("agent -> lead: done");
+    teammate
+        .run("msg sync && git -C ../remote.git log agent-mail")
+        .ok()
+        .prints("agent -> lead: done");
 }
 
 #[test]
 fn shared_hooks_name_no_path_and_do_nothing_without_the_binary() {
     let project = Place::repository();
     project.ok("msg init --shared && msg send bob --new hi");
-    assert_eq!(project.ok("git status --porcelain -uall"), "?? .claude/settings.json\n");
+    assert_eq!(
+        project.ok("git status --porcelain -uall"),
+        "?? .claude/settings.json\n"
+    );
     let text = project.read(".claude/settings.json");
     assert!(
-        !text.contains(project.dir.to_str().unwrap()) && !text.contains(crate::sandbox::bin_dir().to_str().unwrap())
+        !text.contains(project.dir.to_str().unwrap())
+            && !text.contains(crate::sandbox::bin_dir().to_str().unwrap())
     );
     let settings: serde_json::Value = serde_json::from_str(&text).unwrap();
-    let command = settings["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"].as_str().unwrap();
-    let missing = project.named("bob").feed(&format!("PATH=/nowhere; {command}"), "{}").ok();
+    let command = settings["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
+        .as_str()
+        .unwrap();
+    let missing = project
+        .named("bob")
+        .feed(&format!("PATH=/nowhere; {command}"), "{}")
+        .ok();
     assert_eq!((missing.stdout.as_str(), missing.stderr.as_str()), ("", ""));
     project.named("bob").feed(command, "{}").ok().prints("hi");
 }
@@ -139,7 +201,10 @@ fn no_commit_message_lets_a_senders_text_drive_the_host() {
     here.send("bob '[skip ci] fixes #12 @pat' --as alice");
     for log in ["git log", "git -C .agent-mail log"] {
         let log = here.ok(log);
-        assert!(log.contains("alice -> bob: (skip ci) fixes # 12 @ pat") && !log.contains("#12"), "{log}");
+        assert!(
+            log.contains("alice -> bob: (skip ci) fixes # 12 @ pat") && !log.contains("#12"),
+            "{log}"
+        );
     }
     assert_eq!(here.pending("bob"), ["[skip ci] fixes #12 @pat"]);
 }

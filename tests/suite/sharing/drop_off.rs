@@ -17,13 +17,21 @@ fn it_fetches_nothing_leaves_nothing_behind_and_reaches_the_branch() {
     job.write("../test.log", "3 failed\n");
 
     let id = job.send("alice first --type request --attach ../test.log --as ci --remote origin");
-    job.run("cd .git && msg send alice second --as ci --remote ../../remote.git").ok().prints("waits at the remote");
+    job.run("cd .git && msg send alice second --as ci --remote ../../remote.git")
+        .ok()
+        .prints("waits at the remote");
 
     assert!(!remote.read("../trace").contains("git fetch"));
-    assert_eq!(job.ok("ls -A . ../tmp; ls .git | grep agent-mail || true"), ".:\n.git\nREADME\n\n../tmp:\n");
+    assert_eq!(
+        job.ok("ls -A . ../tmp; ls .git | grep agent-mail || true"),
+        ".:\n.git\nREADME\n\n../tmp:\n"
+    );
     here.ok("msg sync");
     assert_eq!(here.pending("alice"), ["first", "second"]);
-    let path = here.json(&format!("show {id}"))["attachments"][0]["path"].as_str().unwrap().to_owned();
+    let path = here.json(&format!("show {id}"))["attachments"][0]["path"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert_eq!(here.read(&path), "3 failed\n");
     here.ok(&format!("msg reply {id} fixed --as alice && msg sync"));
     assert!(each(&here.json("who"), "role").contains(&"robot".to_owned()));
@@ -38,14 +46,21 @@ fn it_sends_nothing_where_nobody_would_look_or_the_mail_is_encrypted() {
     let (remote, send) = (Place::remote(), "msg send bob secret --remote origin");
     let job = job(&remote);
     job.run(send).fails("has no mail branch");
-    job.run("msg send bob hi --remote nowhere").fails("no git remote named");
-    job.run("msg send bob hi --remote /nowhere.git").fails("cannot reach").says("was not kept");
+    job.run("msg send bob hi --remote nowhere")
+        .fails("no git remote named");
+    job.run("msg send bob hi --remote /nowhere.git")
+        .fails("cannot reach")
+        .says("was not kept");
     let member = machine(&remote, "member");
     member.run(send).fails("has not run");
-    job.with_env("CLAUDECODE", "1").run(&format!("{send} --as agent")).fails("not for agent sessions");
+    job.with_env("CLAUDECODE", "1")
+        .run(&format!("{send} --as agent"))
+        .fails("not for agent sessions");
 
     git_hook(&remote, "hooks/pre-receive", "#!/bin/sh\nexit 1\n");
-    job.run(send).fails("takes no ref for this").says("msg send --sync");
+    job.run(send)
+        .fails("takes no ref for this")
+        .says("msg send --sync");
     remote.ok("rm hooks/pre-receive");
 
     member.ok("msg init --encrypt");

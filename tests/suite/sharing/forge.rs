@@ -16,17 +16,34 @@ pub fn event(changes: Value) -> (String, String) {
         "actor": "carol", "by": "agent", "machine": BASE64_NOPAD.encode(key.verifying_key().as_bytes()),
         "label": "elsewhere", "nonce": "0",
     });
-    members.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    let lines: String =
-        members.as_object().unwrap().iter().map(|(name, value)| format!("  \"{name}\": {value},\n")).collect();
+    members
+        .as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
+    let lines: String = members
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(name, value)| format!("  \"{name}\": {value},\n"))
+        .collect();
     let signed = format!("{{\n{lines}");
-    let text = format!("{signed}  \"sig\": \"{}\"\n}}\n", BASE64_NOPAD.encode(&key.sign(signed.as_bytes()).to_bytes()));
+    let text = format!(
+        "{signed}  \"sig\": \"{}\"\n}}\n",
+        BASE64_NOPAD.encode(&key.sign(signed.as_bytes()).to_bytes())
+    );
     (path_of(members["time"].as_str().unwrap(), &text), text)
 }
 
 pub fn path_of(time: &str, text: &str) -> String {
     let id = BASE32_DNSSEC.encode(&Sha256::digest(text)[..20]);
-    format!("events/{}/{}/{}/{}/{}/{id}.json", &time[..7], &time[8..10], &time[11..13], &time[14..16], &time[17..19])
+    format!(
+        "events/{}/{}/{}/{}/{}/{id}.json",
+        &time[..7],
+        &time[8..10],
+        &time[11..13],
+        &time[14..16],
+        &time[17..19]
+    )
 }
 
 /// Commits and pushes what `make` puts in the mail's folder, on the mail branch or the code branch.

@@ -26,7 +26,10 @@ fn tracked_hooks_are_not_edited_and_the_printed_line_works() {
     let said = clone.run("msg init --remote origin").ok().stderr;
     assert_eq!(clone.ok("git status --porcelain"), "");
     // A git with hooks in its settings needs no line.
-    let line = said.lines().find(|line| line.contains("--pre-push")).unwrap_or_default();
+    let line = said
+        .lines()
+        .find(|line| line.contains("--pre-push"))
+        .unwrap_or_default();
     clone.write(".githooks/pre-push", format!("#!/bin/sh\n{line}\n"));
     clone.ok("msg send bob --new hi && git push -q");
     remote.run("git log agent-mail").ok().prints("bob: hi");
@@ -40,8 +43,12 @@ fn a_remote_that_refuses_mail_never_fails_the_users_push() {
         "hooks/update",
         "#!/bin/sh\ntest $1 = refs/heads/main || { echo 'signed commits only'; exit 1; }\n",
     );
-    here.run("msg send bob hi && git commit -q --allow-empty -m work && git push -q").ok().says("was not pushed");
-    here.run("msg sync").fails("signed commits only").says("--track");
+    here.run("msg send bob hi && git commit -q --allow-empty -m work && git push -q")
+        .ok()
+        .says("was not pushed");
+    here.run("msg sync")
+        .fails("signed commits only")
+        .says("--track");
     remote.run("git log main").ok().prints("work");
 }
 
@@ -58,17 +65,28 @@ fn the_users_hooks_keep_their_names_their_input_and_their_veto_whichever_came_fi
         clone.ok(init);
         clone.ok("msg send bob --new hi && git commit -q --allow-empty -m work && git push -q");
         let seen = clone.read("../seen-by-pre-push");
-        assert!(seen.starts_with("refs/heads/main") && seen.lines().count() == 1, "{seen}");
+        assert!(
+            seen.starts_with("refs/heads/main") && seen.lines().count() == 1,
+            "{seen}"
+        );
         remote.run("git log agent-mail").ok().prints("bob: hi");
-        clone.run("touch ../veto && git commit -q --allow-empty -m more && git push -q").exits(1);
+        clone
+            .run("touch ../veto && git commit -q --allow-empty -m more && git push -q")
+            .exits(1);
         clone.ok("msg uninstall");
         assert_eq!(clone.read(".git/hooks/pre-push"), theirs);
-        assert_eq!(clone.run("grep -rlE 'agent.mail[^-/]|hook-prompt' .git/hooks .git/config").stdout, "");
+        assert_eq!(
+            clone
+                .run("grep -rlE 'agent.mail[^-/]|hook-prompt' .git/hooks .git/config")
+                .stdout,
+            ""
+        );
     }
 }
 
 #[test]
-fn a_reference_transaction_hook_of_the_users_is_not_edited_and_one_that_joins_ours_gets_its_input() {
+fn a_reference_transaction_hook_of_the_users_is_not_edited_and_one_that_joins_ours_gets_its_input()
+{
     let (remote, theirs) = (Place::remote(), "#!/bin/sh\ncat >>../seen\n");
     let first = remote.clone_as("first");
     git_hook(&first, ".git/hooks/reference-transaction", theirs);
@@ -78,7 +96,11 @@ fn a_reference_transaction_hook_of_the_users_is_not_edited_and_one_that_joins_ou
     let second = machine(&remote, "second");
     second.ok("cd .git/hooks && echo '[ $1 != committed ] || cat >>../seen' >>reference-transaction && chmod +x ref*");
     second.ok("rm -f ../seen && git commit -q --allow-empty -m work && git push -q");
-    assert!(second.read("../seen").contains(" refs/remotes/origin/main\n"));
+    assert!(
+        second
+            .read("../seen")
+            .contains(" refs/remotes/origin/main\n")
+    );
     second.ok("msg uninstall && rm ../seen && git branch side");
     assert!(second.read("../seen").contains(" refs/heads/side\n"));
 }
@@ -95,7 +117,8 @@ fn a_fetch_pushes_nothing() {
 fn one_worktrees_own_folder_of_hooks_does_not_take_ours_from_the_others() {
     let (remote, here, _there) = pair();
     here.ok("git config extensions.worktreeConfig true && git worktree add -q ../side");
-    here.at("../side").ok("msg who && git config --worktree core.hooksPath .githooks && msg who");
+    here.at("../side")
+        .ok("msg who && git config --worktree core.hooksPath .githooks && msg who");
     here.ok("msg send bob hi && git commit -q --allow-empty -m work && git push -q");
     remote.run("git log agent-mail").ok().prints("bob: hi");
 }

@@ -18,7 +18,14 @@ fn plant_at(remote: &Place, times: impl IntoIterator<Item = String>) {
 
 /// Forty folders on each level, and one that is dated in the future.
 fn spread() -> impl Iterator<Item = String> {
-    let past = (0..40).map(|n| format!("2025-{:02}-{:02}T{:02}:{n:02}:00.000Z", n % 3 + 1, n % 7 + 1, n % 24));
+    let past = (0..40).map(|n| {
+        format!(
+            "2025-{:02}-{:02}T{:02}:{n:02}:00.000Z",
+            n % 3 + 1,
+            n % 7 + 1,
+            n % 24
+        )
+    });
     past.chain(["2999-01-01T00:00:00.000Z".to_owned()])
 }
 
@@ -31,7 +38,10 @@ fn a_fetch_does_not_read_the_folders_of_old_mail() {
     there.ok("GIT_TRACE_PACK_ACCESS=~/reads msg sync");
     assert_eq!(there.pending("bob"), ["news"]);
     let reads = there.ok("grep -c agent-mail/repo/objects ~/reads");
-    assert!((1..40).contains(&reads.trim().parse::<u32>().unwrap()), "{reads}");
+    assert!(
+        (1..40).contains(&reads.trim().parse::<u32>().unwrap()),
+        "{reads}"
+    );
     there.assert_healthy();
 }
 
@@ -43,7 +53,13 @@ fn late_mail_for_an_old_folder_arrives_and_plain_git_shows_all() {
     plant_at(&remote, ["2025-01-01T00:00:00.500Z".to_owned()]);
     there.run("msg sync").ok().prints("(1 message)");
     assert_eq!(there.pending("carol").len(), 42);
-    assert_eq!(there.ok("git -C .agent-mail grep -l carol HEAD").lines().count(), 42);
+    assert_eq!(
+        there
+            .ok("git -C .agent-mail grep -l carol HEAD")
+            .lines()
+            .count(),
+        42
+    );
     there.ok("git -C .agent-mail log --all --oneline && git -C .agent-mail fsck && msg gc");
     there.assert_healthy();
 }

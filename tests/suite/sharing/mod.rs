@@ -60,7 +60,11 @@ fn count_pushes(clone: &Place) -> impl Fn() -> usize + use<> {
 
 /// The remote's refs whose names start so.
 fn refs(remote: &Place, start: &str) -> Vec<String> {
-    remote.ok(&format!("git for-each-ref --format='%(refname)' {start}")).lines().map(str::to_owned).collect()
+    remote
+        .ok(&format!("git for-each-ref --format='%(refname)' {start}"))
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Installs a hook in a git directory.

@@ -5,7 +5,9 @@ use crate::sandbox::Place;
 
 /// Another repository with the project's code.
 fn fork(remote: &Place, name: &str) -> Place {
-    remote.ok(&format!("git clone -q --bare --single-branch -b main . ../{name}"));
+    remote.ok(&format!(
+        "git clone -q --bare --single-branch -b main . ../{name}"
+    ));
     remote.at(&format!("../{name}"))
 }
 
@@ -13,7 +15,11 @@ fn fork(remote: &Place, name: &str) -> Place {
 fn init_says_who_can_read_the_mail() {
     let remote = Place::remote();
     let who = format!("whoever can read {}", remote.dir.display());
-    remote.clone_as("here").run("msg init --remote origin").ok().says(&who);
+    remote
+        .clone_as("here")
+        .run("msg init --remote origin")
+        .ok()
+        .says(&who);
 }
 
 #[test]
@@ -28,10 +34,16 @@ fn a_name_that_comes_to_mean_another_place_gets_nothing_until_the_user_has_chose
         let (remote, here, _there) = pair();
         let fork = fork(&remote, "fork.git");
         here.ok(&format!("{change} && msg config sync.auto true"));
-        here.run("msg send bob hi --sync").exits(1).says("nothing is exchanged");
-        here.run("msg sync").fails("fork.git").says("msg init --remote");
+        here.run("msg send bob hi --sync")
+            .exits(1)
+            .says("nothing is exchanged");
+        here.run("msg sync")
+            .fails("fork.git")
+            .says("msg init --remote");
         here.ok("msg init && git commit -q --allow-empty -m work && git push -q origin main");
-        here.run("msg doctor").exits(1).prints("nothing is exchanged");
+        here.run("msg doctor")
+            .exits(1)
+            .prints("nothing is exchanged");
         assert_eq!(refs(&fork, ""), ["refs/heads/main"], "{change}");
     }
 }
@@ -41,10 +53,14 @@ fn a_renamed_remote_can_be_kept() {
     let (remote, here, there) = pair();
     let fork = fork(&remote, "fork.git");
     here.ok("git remote rename origin upstream && git remote add origin ../fork.git");
-    here.run("msg sync").fails("`msg init --remote upstream` keeps it");
+    here.run("msg sync")
+        .fails("`msg init --remote upstream` keeps it");
     here.ok("msg init --remote upstream && msg send bob hi --sync");
     there.ok("msg sync");
-    assert_eq!((there.pending("bob"), refs(&fork, "").len()), (vec!["hi".to_owned()], 1));
+    assert_eq!(
+        (there.pending("bob"), refs(&fork, "").len()),
+        (vec!["hi".to_owned()], 1)
+    );
 }
 
 #[test]
@@ -56,7 +72,9 @@ fn a_branch_of_code_named_agent_mail_is_not_joined() {
         clone.run("msg init").ok().says("not shared");
         clone.ok("msg send bob --new hi && git push -q");
         clone.run("msg sync").fails("not shared");
-        clone.run("msg init --remote origin && msg sync").fails("something other than mail");
+        clone
+            .run("msg init --remote origin && msg sync")
+            .fails("something other than mail");
     }
     assert_eq!(remote.ok("git for-each-ref"), before);
 }
@@ -66,8 +84,14 @@ fn mail_is_never_the_first_branch_of_a_remote() {
     let project = Place::repository();
     let remote = project.at("../remote.git");
     project.ok("git init -q --bare ../remote.git && git remote add origin ../remote.git");
-    project.run("msg init --remote origin").ok().says("has no branch yet");
-    project.run("msg send bob --new hi --sync").exits(1).says("has no branch yet");
+    project
+        .run("msg init --remote origin")
+        .ok()
+        .says("has no branch yet");
+    project
+        .run("msg send bob --new hi --sync")
+        .exits(1)
+        .says("has no branch yet");
     assert!(refs(&remote, "").is_empty());
     project.ok("git push -q origin main && msg sync");
     remote.run("git log agent-mail").ok().prints("bob: hi");
@@ -78,7 +102,10 @@ fn a_push_url_that_teammates_do_not_fetch_from_is_no_success() {
     let (remote, _here, _there) = pair();
     let (fork, clone) = (fork(&remote, "fork.git"), remote.clone_as("clone"));
     clone.ok("git remote set-url --push origin ../fork.git && msg init");
-    clone.run("msg send bob hi --sync").exits(1).says("where teammates fetch it");
+    clone
+        .run("msg send bob hi --sync")
+        .exits(1)
+        .says("where teammates fetch it");
     assert_eq!(refs(&fork, ""), ["refs/heads/main"]);
 }
 
@@ -88,23 +115,45 @@ fn a_move_tells_the_clones_that_stay_behind_and_those_that_join_the_old_place() 
     let new = fork(&remote, "new.git");
     there.ok("msg send alice 'last at the old place' --sync");
     here.send("bob 'not for the old place'");
-    here.run("msg init --remote ../new.git").ok().says("the mail so far stays in refs/heads/agent-mail");
+    here.run("msg init --remote ../new.git")
+        .ok()
+        .says("the mail so far stays in refs/heads/agent-mail");
     assert_eq!(here.pending("alice"), ["last at the old place"]);
     assert!(!remote.ok("git log --all").contains("not for the old place"));
 
     let follow = format!("msg init --remote {}", new.dir.display());
-    there.run("msg sync").fails("has moved the team's mail").says(&follow);
-    there.run("msg send alice straggling --sync").exits(1).says(&follow);
+    there
+        .run("msg sync")
+        .fails("has moved the team's mail")
+        .says(&follow);
+    there
+        .run("msg send alice straggling --sync")
+        .exits(1)
+        .says(&follow);
     there.run("msg doctor").exits(1).prints("has moved");
     assert!(there.pending("bob")[0].contains(&follow));
-    remote.clone_as("newcomer").run("msg init").ok().says(&follow);
+    remote
+        .clone_as("newcomer")
+        .run("msg init")
+        .ok()
+        .says(&follow);
 
     there.ok(&format!("{follow} && msg sync"));
     here.ok("msg sync");
-    assert_eq!(here.pending("alice"), ["last at the old place", "straggling"]);
-    assert!(there.pending("bob").contains(&"not for the old place".to_owned()));
+    assert_eq!(
+        here.pending("alice"),
+        ["last at the old place", "straggling"]
+    );
+    assert!(
+        there
+            .pending("bob")
+            .contains(&"not for the old place".to_owned())
+    );
     remote.at("../newcomer").ok(&follow);
-    assert_eq!(refs(&remote, ""), ["refs/heads/agent-mail", "refs/heads/main"]);
+    assert_eq!(
+        refs(&remote, ""),
+        ["refs/heads/agent-mail", "refs/heads/main"]
+    );
     there.assert_healthy();
     machine(&new, "fresh").ok("msg sync");
 }
@@ -116,8 +165,13 @@ fn a_person_can_keep_the_team_at_the_old_place_and_an_agent_cannot() {
     fork(&remote, "new.git");
     here.ok("msg init --remote ../new.git");
     there.run("msg sync").fails("has moved");
-    there.run("msg init --remote origin && msg sync").fails("has moved");
-    there.on_terminal("msg init --remote origin", "").ok().prints("the mail stays here");
+    there
+        .run("msg init --remote origin && msg sync")
+        .fails("has moved");
+    there
+        .on_terminal("msg init --remote origin", "")
+        .ok()
+        .prints("the mail stays here");
     third.ok("msg sync");
 }
 
@@ -126,11 +180,18 @@ fn the_first_mail_goes_to_a_push_url_only_if_that_is_the_same_repository() {
     let remote = Place::remote();
     let (fork, clone) = (fork(&remote, "fork.git"), remote.clone_as("clone"));
     clone.ok("git remote set-url --push origin ../fork.git");
-    clone.run("msg init && msg send bob --new private && msg init --remote origin").ok().says("fork.git can read");
+    clone
+        .run("msg init && msg send bob --new private && msg init --remote origin")
+        .ok()
+        .says("fork.git can read");
     clone.run("msg sync").fails("where teammates fetch it");
     assert!(!fork.ok("git log -p --all").contains("private"));
 
-    git_hook(&clone, "../ssh", "#!/bin/sh\nfor last; do :; done\nexec sh -c \"$last\"\n");
+    git_hook(
+        &clone,
+        "../ssh",
+        "#!/bin/sh\nfor last; do :; done\nexec sh -c \"$last\"\n",
+    );
     clone.ok(
         "git config core.sshCommand $PWD/../ssh && git remote set-url --push origin alias.invalid:$PWD/../remote.git",
     );
@@ -143,8 +204,13 @@ fn a_url_that_git_comes_to_rewrite_gets_nothing() {
     let remote = Place::remote();
     let (fork, clone) = (fork(&remote, "fork.git"), remote.clone_as("clone"));
     let url = remote.dir.display();
-    clone.ok(&format!("msg init --remote {url} && git config url.../fork.git.pushInsteadOf {url}"));
-    clone.run("msg send bob --new hi --sync").exits(1).says("nothing is exchanged");
+    clone.ok(&format!(
+        "msg init --remote {url} && git config url.../fork.git.pushInsteadOf {url}"
+    ));
+    clone
+        .run("msg send bob --new hi --sync")
+        .exits(1)
+        .says("nothing is exchanged");
     assert_eq!(refs(&fork, ""), ["refs/heads/main"]);
 }
 
@@ -152,7 +218,9 @@ fn a_url_that_git_comes_to_rewrite_gets_nothing() {
 fn word_of_a_move_is_left_once_the_old_place_is_back() {
     let (remote, here, there) = pair();
     fork(&remote, "new.git");
-    here.run("mv ../remote.git ../away.git && msg init --remote ../new.git").ok().says("no word of the move");
+    here.run("mv ../remote.git ../away.git && msg init --remote ../new.git")
+        .ok()
+        .says("no word of the move");
     here.ok("mv ../away.git ../remote.git && msg sync");
     there.run("msg sync").fails("has moved");
 }

@@ -10,8 +10,17 @@ const SECRET: &str = "hunter2hunter2";
 
 #[track_caller]
 fn assert_no_trace(place: &Place) {
-    assert!(!place.ok("git -C .agent-mail cat-file --batch-all-objects --batch").contains(SECRET));
-    assert_eq!(place.run(&format!("grep -rl {SECRET} .agent-mail .git/agent-mail")).stdout, "");
+    assert!(
+        !place
+            .ok("git -C .agent-mail cat-file --batch-all-objects --batch")
+            .contains(SECRET)
+    );
+    assert_eq!(
+        place
+            .run(&format!("grep -rl {SECRET} .agent-mail .git/agent-mail"))
+            .stdout,
+        ""
+    );
 }
 
 #[test]
@@ -21,7 +30,9 @@ fn a_purge_reaches_the_remote_and_other_clones_and_loses_nothing_else() {
     let earlier = here.ok("git -C .agent-mail rev-parse HEAD");
     let id = here.send(&format!("bob {SECRET}"));
     here.ok(&format!("msg search {SECRET} && msg sync"));
-    there.ok(&format!("git pull -q && msg forward {id} alice --as bob && msg send alice pushed && msg sync"));
+    there.ok(&format!(
+        "git pull -q && msg forward {id} alice --as bob && msg send alice pushed && msg sync"
+    ));
     there.send("alice unpushed");
     here.ok("msg sync && msg send bob after");
 
@@ -48,9 +59,18 @@ fn a_purge_is_for_people_who_confirm_it() {
     let project = Place::project();
     let id = project.send(&format!("bob {SECRET}"));
     let purge = format!("msg purge {id}");
-    project.run(&format!("{purge} --yes")).fails("only a person");
-    project.session("alice").on_terminal(&format!("{purge} --yes"), "").exits(1).prints("only a person");
-    project.on_terminal(&purge, "\n").exits(1).prints("nothing was purged");
+    project
+        .run(&format!("{purge} --yes"))
+        .fails("only a person");
+    project
+        .session("alice")
+        .on_terminal(&format!("{purge} --yes"), "")
+        .exits(1)
+        .prints("only a person");
+    project
+        .on_terminal(&purge, "\n")
+        .exits(1)
+        .prints("nothing was purged");
     assert_eq!(project.pending("bob"), [SECRET]);
     project.on_terminal(&purge, "y\n").ok();
     assert_no_trace(&project);
@@ -59,9 +79,14 @@ fn a_purge_is_for_people_who_confirm_it() {
 #[test]
 fn a_purge_frees_a_branch_that_the_host_rejects() {
     let (remote, here, there) = pair();
-    git_hook(&remote, "hooks/update", &format!("#!/bin/sh\n! git log -p $3 | grep -q {SECRET}\n"));
+    git_hook(
+        &remote,
+        "hooks/update",
+        &format!("#!/bin/sh\n! git log -p $3 | grep -q {SECRET}\n"),
+    );
     let id = here.send(&format!("bob {SECRET}"));
-    here.run("msg send bob later && msg sync").fails("cannot push");
+    here.run("msg send bob later && msg sync")
+        .fails("cannot push");
     here.on_terminal(&format!("msg purge {id} --yes"), "").ok();
     there.ok("msg sync");
     assert_eq!(there.pending("bob"), ["later"]);
@@ -72,7 +97,8 @@ fn a_purge_that_the_remote_refuses_changes_nothing() {
     let (remote, here, _there) = pair();
     let id = here.send(&format!("bob {SECRET} --sync"));
     remote.ok("git config receive.denyNonFastForwards true");
-    here.on_terminal(&format!("msg purge {id} --yes"), "").exits(1);
+    here.on_terminal(&format!("msg purge {id} --yes"), "")
+        .exits(1);
     assert_eq!(here.pending("bob"), [SECRET]);
     here.ok("msg send bob more --sync");
 }
@@ -82,10 +108,18 @@ fn a_purged_message_is_not_offered_again_or_kept_for_reminders() {
     let project = Place::project();
     let bob = project.session("bob");
     let id = project.send(&format!("bob,human {SECRET} -t request --as alice"));
-    bob.hook_with("UserPromptSubmit", serde_json::json!({ "transcript_path": project.path("../transcript") }));
-    project.on_terminal(&format!("msg purge {id} --yes"), "").ok();
+    bob.hook_with(
+        "UserPromptSubmit",
+        serde_json::json!({ "transcript_path": project.path("../transcript") }),
+    );
+    project
+        .on_terminal(&format!("msg purge {id} --yes"), "")
+        .ok();
     assert_no_trace(&project);
-    assert!(bob.hook("Stop").json.is_null() && each(&project.json("search hunter2hunter2"), "id").is_empty());
+    assert!(
+        bob.hook("Stop").json.is_null()
+            && each(&project.json("search hunter2hunter2"), "id").is_empty()
+    );
 }
 
 #[test]
@@ -94,7 +128,11 @@ fn what_a_purged_reply_did_is_undone_alike_everywhere() {
     let question = here.send("bob 'password?' -t request --as alice");
     here.ok("msg inbox --as bob");
     let reply = here.json(&format!("reply {question} {SECRET} --as bob"));
-    here.on_terminal(&format!("msg purge {} --yes", reply["id"].as_str().unwrap()), "").ok();
+    here.on_terminal(
+        &format!("msg purge {} --yes", reply["id"].as_str().unwrap()),
+        "",
+    )
+    .ok();
     let copy = |place: &Place| place.json(&format!("show {question}"))["recipients"][0].clone();
     assert!(copy(&here)["answer"].is_null());
     assert_eq!(copy(&here), copy(&machine(&remote, "fresh")));
@@ -104,9 +142,13 @@ fn what_a_purged_reply_did_is_undone_alike_everywhere() {
 fn a_purge_reaches_the_subject_of_a_pause_that_is_in_force() {
     let project = Place::project();
     let bob = project.session("bob");
-    let id = project.send(&format!("bob --type signal --subject {SECRET} --task {SECRET} pause --as alice"));
+    let id = project.send(&format!(
+        "bob --type signal --subject {SECRET} --task {SECRET} pause --as alice"
+    ));
     assert!(bob.before_tool().denial().unwrap().contains(SECRET));
-    project.on_terminal(&format!("msg purge --yes {id}"), "").ok();
+    project
+        .on_terminal(&format!("msg purge --yes {id}"), "")
+        .ok();
     assert_no_trace(&project);
 }
 
@@ -114,9 +156,14 @@ fn a_purge_reaches_the_subject_of_a_pause_that_is_in_force() {
 fn a_notice_cannot_be_purged_in_place_of_its_cause() {
     let project = Place::project();
     let id = project.send("bob news --as alice");
-    project.ok(&format!("msg inbox --as bob && msg retract {id} --as alice"));
+    project.ok(&format!(
+        "msg inbox --as bob && msg retract {id} --as alice"
+    ));
     let notice = each(&project.json("inbox --as bob"), "id").remove(0);
-    project.on_terminal(&format!("msg purge --yes {notice}"), "").exits(1).prints("is a notice");
+    project
+        .on_terminal(&format!("msg purge --yes {notice}"), "")
+        .exits(1)
+        .prints("is a notice");
     assert_eq!(project.json(&format!("show {id}"))["retracted"], true);
 }
 
@@ -126,7 +173,9 @@ fn a_purge_reaches_git_files_that_were_set_aside() {
     let id = project.send(&format!("bob {SECRET}"));
     project.ok("index=.git/agent-mail/repo/objects/pack/raw-$(git -C .agent-mail rev-parse HEAD).idx; rm -f $index; : > $index");
     project.run("msg doctor --repair").ok().says("set aside");
-    project.on_terminal(&format!("msg purge --yes {id}"), "").ok();
+    project
+        .on_terminal(&format!("msg purge --yes {id}"), "")
+        .ok();
     assert_no_trace(&project);
 }
 
@@ -147,9 +196,13 @@ fn a_repack_that_a_purge_overtakes_leaves_no_checkpoint_in_the_old_history() {
         esac
         exec git "$@""#;
     git_hook(&there, "../shim/git", overtake);
-    let alone = there.with_env("SANDBOX_RUNTIME", "1").with_env("THERE", &there.dir.to_string_lossy());
+    let alone = there
+        .with_env("SANDBOX_RUNTIME", "1")
+        .with_env("THERE", &there.dir.to_string_lossy());
     alone.ok("PATH=$PWD/../shim:$PATH msg gc");
-    assert!(there.store("local/chores/scrub").exists() && !there.store("local/checkpoint").exists());
+    assert!(
+        there.store("local/chores/scrub").exists() && !there.store("local/checkpoint").exists()
+    );
     there.ok("msg gc");
     assert_no_trace(&there);
 }
@@ -161,18 +214,26 @@ fn lock(place: &Place, name: &str) -> File {
 }
 
 fn is_held(place: &Place, name: &str) -> bool {
-    File::open(place.store(&format!("local/locks/{name}"))).is_ok_and(|file| file.try_lock().is_err())
+    File::open(place.store(&format!("local/locks/{name}")))
+        .is_ok_and(|file| file.try_lock().is_err())
 }
 
 #[test]
 fn a_repack_leaves_the_folders_that_a_fetch_may_be_about_to_write_to() {
     let (_remote, here, there) = pair();
     here.send("bob hi --sync");
-    let list = |kind: &str| there.ok(&format!("find .git/agent-mail/repo/objects/?? -type {kind} | sort"));
+    let list = |kind: &str| {
+        there.ok(&format!(
+            "find .git/agent-mail/repo/objects/?? -type {kind} | sort"
+        ))
+    };
     there.ok("msg sync");
     let (folders, loose) = (list("d"), list("f"));
     there.ok("msg gc");
-    assert!(list("f").len() < loose.len(), "the fetch's objects were not packed");
+    assert!(
+        list("f").len() < loose.len(),
+        "the fetch's objects were not packed"
+    );
     assert_eq!(list("d"), folders);
 }
 
@@ -183,7 +244,8 @@ fn a_scrub_keeps_a_second_purge_out_until_it_has_taken_its_own_job() {
     let ids = ["first", SECRET].map(|body| here.send(&format!("bob {body} -t request --sync")));
     there.ok("msg sync");
     assert_eq!(bob.prompt().bodies().len(), 2);
-    here.on_terminal(&format!("msg purge --yes {}", ids[0]), "").ok();
+    here.on_terminal(&format!("msg purge --yes {}", ids[0]), "")
+        .ok();
     // The scrub's last step waits for this inbox. Had it let go of the sync lock by then, a second purge
     // could ask for a scrub, and this one would take that job too.
     let inbox = lock(&there, "inbox-bob");
@@ -191,11 +253,14 @@ fn a_scrub_keeps_a_second_purge_out_until_it_has_taken_its_own_job() {
     until("the scrub has packed", || {
         there.store("local/chores/scrub").exists() && there.store("local/checkpoint").exists()
     });
-    until("the scrub has left the history", || !is_held(&there, "maintenance"));
+    until("the scrub has left the history", || {
+        !is_held(&there, "maintenance")
+    });
     assert!(is_held(&there, "sync") && is_held(&there, "import"));
     drop(inbox);
     first.finish().ok();
-    here.on_terminal(&format!("msg purge --yes {}", ids[1]), "").ok();
+    here.on_terminal(&format!("msg purge --yes {}", ids[1]), "")
+        .ok();
     there.ok("msg sync");
     assert_no_trace(&there);
 }
@@ -213,11 +278,15 @@ fn the_worker_starts_no_sync_that_would_time_out_behind_its_own_scrub() {
     // Each round of the worker's takes this job, so three rounds have passed in which it could have begun a sync.
     for _ in 0..3 {
         here.write(".git/agent-mail/local/chores/oversee", "");
-        until("the worker goes round", || !here.store("local/chores/oversee").exists());
+        until("the worker goes round", || {
+            !here.store("local/chores/oversee").exists()
+        });
     }
     here.ok("msg config sync.timeout 30s");
     drop(maintenance);
-    until("it is pushed after the scrub", || remote.ok("git log agent-mail").contains("first"));
+    until("it is pushed after the scrub", || {
+        remote.ok("git log agent-mail").contains("first")
+    });
     here.assert_healthy();
 }
 
@@ -225,9 +294,18 @@ fn the_worker_starts_no_sync_that_would_time_out_behind_its_own_scrub() {
 fn a_purge_follows_forwards_and_leaves_another_message_with_the_same_text() {
     let alice = Place::project().named("alice");
     let first = alice.send("bob same");
-    let twin = alice.json(&format!("reply {first} same --as bob"))["id"].as_str().unwrap().to_owned();
-    let copy = alice.json(&format!("forward {first} carol --new --as bob"))["id"].as_str().unwrap().to_owned();
-    alice.named("").on_terminal(&format!("msg purge {copy} --yes"), "").ok();
+    let twin = alice.json(&format!("reply {first} same --as bob"))["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let copy = alice.json(&format!("forward {first} carol --new --as bob"))["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    alice
+        .named("")
+        .on_terminal(&format!("msg purge {copy} --yes"), "")
+        .ok();
     let is_kept = |id: &String| alice.run(&format!("msg show {id}")).code == 0;
     assert_eq!([&first, &copy, &twin].map(is_kept), [false, false, true]);
 }
@@ -236,7 +314,10 @@ fn a_purge_follows_forwards_and_leaves_another_message_with_the_same_text() {
 fn with_a_foreign_commit() -> (Place, Place, Place, String) {
     let (remote, here, there) = pair();
     plant(&remote, "agent-mail", |top| top.write(".env", SECRET));
-    let commit = remote.ok("git rev-parse --short=10 agent-mail").trim().to_owned();
+    let commit = remote
+        .ok("git rev-parse --short=10 agent-mail")
+        .trim()
+        .to_owned();
     here.ok("msg send bob later --sync");
     there.ok("msg sync");
     (remote, here, there, commit)
@@ -246,14 +327,21 @@ fn with_a_foreign_commit() -> (Place, Place, Place, String) {
 fn a_foreign_commit_can_be_purged_and_no_clone_puts_it_back() {
     let (remote, here, there, commit) = with_a_foreign_commit();
     there.send("alice unpushed");
-    here.run(&format!("msg purge {commit} --yes")).fails("only a person");
-    here.on_terminal("msg purge $(git -C .agent-mail rev-parse HEAD) --yes", "").exits(1).prints("agent-mail's own");
-    here.on_terminal(&format!("msg purge {commit} --yes"), "").ok();
+    here.run(&format!("msg purge {commit} --yes"))
+        .fails("only a person");
+    here.on_terminal("msg purge $(git -C .agent-mail rev-parse HEAD) --yes", "")
+        .exits(1)
+        .prints("agent-mail's own");
+    here.on_terminal(&format!("msg purge {commit} --yes"), "")
+        .ok();
     there.ok("msg sync");
     here.ok("msg sync");
     assert!(!remote.ok("git log -p --all").contains(SECRET));
     for machine in [&here, &there] {
-        assert_eq!([machine.pending("bob"), machine.pending("alice")], [["later"], ["unpushed"]]);
+        assert_eq!(
+            [machine.pending("bob"), machine.pending("alice")],
+            [["later"], ["unpushed"]]
+        );
         assert_no_trace(machine);
         machine.assert_healthy();
     }
@@ -266,15 +354,23 @@ fn a_foreign_commit_that_is_forced_off_the_branch_stays_off_and_the_mail_after_i
     there.ok("msg send alice more --sync");
     here.ok("msg sync");
     let log = remote.ok("git log -p agent-mail");
-    assert!(!log.contains(SECRET) && log.contains("bob: later") && log.contains("alice: more"), "{log}");
+    assert!(
+        !log.contains(SECRET) && log.contains("bob: later") && log.contains("alice: more"),
+        "{log}"
+    );
 }
 
 #[test]
-fn a_purge_sticks_after_a_push_of_our_own_ref_was_refused_and_though_the_project_has_fetched_the_message() {
+fn a_purge_sticks_after_a_push_of_our_own_ref_was_refused_and_though_the_project_has_fetched_the_message()
+ {
     let (remote, here, _there) = pair();
     let id = here.send(&format!("bob {SECRET} --sync"));
     here.ok("git pull -q");
-    git_hook(&remote, "hooks/pre-receive", "#!/bin/sh\nrm hooks/pre-receive; exit 1\n");
+    git_hook(
+        &remote,
+        "hooks/pre-receive",
+        "#!/bin/sh\nrm hooks/pre-receive; exit 1\n",
+    );
     here.ok("msg send bob more --sync");
     here.on_terminal(&format!("msg purge {id} --yes"), "").ok();
     assert!(!remote.ok("git log -p --all").contains(SECRET));

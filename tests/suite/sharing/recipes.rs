@@ -34,7 +34,10 @@ fn a_ci_job_mails_an_agent() {
     let job = remote.at("../job").with_env("AGENT_MAIL_KEY", key.trim());
     job.write("test.log", "3 tests failed\n");
     job.ok(&steps[1]);
-    first.run("msg sync && msg inbox --as reviewer --from ci").ok().prints("3 tests failed");
+    first
+        .run("msg sync && msg inbox --as reviewer --from ci")
+        .ok()
+        .prints("3 tests failed");
 }
 
 #[test]
@@ -44,7 +47,10 @@ fn a_throw_away_container() {
     let before = remote.ok("git rev-parse main");
     container.ok("git switch -qc job");
     container.ok(&recipe("A throw-away container")[0]);
-    first.run("git fetch -q && msg inbox --as reviewer").ok().prints("ready for review");
+    first
+        .run("git fetch -q && msg inbox --as reviewer")
+        .ok()
+        .prints("ready for review");
     assert_eq!(remote.ok("git rev-parse main"), before);
 }
 
@@ -56,7 +62,15 @@ fn asking_an_agent_in_another_repository() {
     let (frontend, backend) = (app.session("frontend"), api.session("backend"));
     let asking = frontend.start(&recipe("Other repositories")[0]);
     let question = backend.json("wait");
-    assert!(question[0]["from"].as_str().unwrap().starts_with("frontend@"));
-    backend.ok(&format!("msg reply {} 8080", question[0]["id"].as_str().unwrap()));
+    assert!(
+        question[0]["from"]
+            .as_str()
+            .unwrap()
+            .starts_with("frontend@")
+    );
+    backend.ok(&format!(
+        "msg reply {} 8080",
+        question[0]["id"].as_str().unwrap()
+    ));
     asking.finish().ok().prints("8080");
 }

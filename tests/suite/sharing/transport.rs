@@ -9,11 +9,18 @@ use crate::sandbox::{Place, until};
 #[test]
 fn mail_goes_through_git_daemon_by_way_of_insteadof() {
     let (remote, here, there) = pair();
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let daemon =
-        format!("git daemon --listen=127.0.0.1 --port={port} --export-all --enable=receive-pack --base-path=..");
+    let port = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
+    let daemon = format!(
+        "git daemon --listen=127.0.0.1 --port={port} --export-all --enable=receive-pack --base-path=.."
+    );
     let _daemon = remote.start(&daemon);
-    until("it listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+    until("it listens", || {
+        TcpStream::connect(("127.0.0.1", port)).is_ok()
+    });
     for machine in [&here, &there] {
         machine.ok(&format!(
             "git remote set-url origin team:remote.git && git config url.git://127.0.0.1:{port}/.insteadOf team:"
@@ -29,7 +36,11 @@ fn mail_goes_through_git_daemon_by_way_of_insteadof() {
 fn the_projects_ssh_command_is_used() {
     let (_remote, here, there) = pair();
     // It stands in for ssh, and runs here what ssh would run on the host.
-    git_hook(&here, "../ssh", "#!/bin/sh\nfor last; do :; done\nexec sh -c \"$last\"\n");
+    git_hook(
+        &here,
+        "../ssh",
+        "#!/bin/sh\nfor last; do :; done\nexec sh -c \"$last\"\n",
+    );
     here.ok("git config core.sshCommand \"$PWD/../ssh\" && git config ssh.variant simple");
     here.ok("git remote set-url origin \"host.invalid:$PWD/../remote.git\"");
     here.ok("msg init --remote origin && msg send bob hi --sync");
@@ -45,7 +56,9 @@ fn a_silent_remote_is_given_up_on() {
         "git remote set-url origin git://{}/x && msg config sync.timeout 1s && msg config sync.remote origin",
         silent.local_addr().unwrap()
     ));
-    here.run("msg send bob hi --sync").exits(1).says("no answer");
+    here.run("msg send bob hi --sync")
+        .exits(1)
+        .says("no answer");
     assert_eq!(here.pending("bob"), ["hi"]);
 }
 
@@ -61,10 +74,16 @@ fn a_refused_login_never_prompts_and_gets_the_projects_headers_and_credentials()
     let refuse_all = |script: &str| {
         let (mut running, mut headers) = (here.start(script), String::new());
         while running.is_running() {
-            if let Some(request) = server.recv_timeout(std::time::Duration::from_millis(20)).unwrap() {
+            if let Some(request) = server
+                .recv_timeout(std::time::Duration::from_millis(20))
+                .unwrap()
+            {
                 headers.extend(request.headers().iter().map(|header| format!("{header}\n")));
-                let challenge: tiny_http::Header = "WWW-Authenticate: Basic realm=x".parse().unwrap();
-                request.respond(tiny_http::Response::empty(401).with_header(challenge)).unwrap();
+                let challenge: tiny_http::Header =
+                    "WWW-Authenticate: Basic realm=x".parse().unwrap();
+                request
+                    .respond(tiny_http::Response::empty(401).with_header(challenge))
+                    .unwrap();
             }
         }
         (running.finish(), headers)
@@ -81,7 +100,10 @@ fn a_refused_login_never_prompts_and_gets_the_projects_headers_and_credentials()
 
 /// A clone of the host, whose own settings have no login.
 fn clone_of(host: &Host, remote: &Place, name: &str) -> Place {
-    remote.ok(&format!("git -c 'http.extraHeader=Authorization: {WRITER}' clone -q --depth 1 {} ../{name}", host.url));
+    remote.ok(&format!(
+        "git -c 'http.extraHeader=Authorization: {WRITER}' clone -q --depth 1 {} ../{name}",
+        host.url
+    ));
     remote.at(&format!("../{name}"))
 }
 
@@ -89,7 +111,10 @@ fn clone_of(host: &Host, remote: &Place, name: &str) -> Place {
 fn a_token_is_found_wherever_the_users_git_finds_it_and_is_sent_once() {
     let (remote, _here, there) = pair();
     let host = Host::of(&remote);
-    remote.write("../token", format!("[http]\n\textraHeader = Authorization: {WRITER}\n"));
+    remote.write(
+        "../token",
+        format!("[http]\n\textraHeader = Authorization: {WRITER}\n"),
+    );
     let ways = [
         // As actions/checkout 6 keeps it.
         "git config includeIf.gitdir:$PWD/.git.path $PWD/../token",
@@ -101,8 +126,15 @@ fn a_token_is_found_wherever_the_users_git_finds_it_and_is_sent_once() {
     ];
     for (n, way) in ways.iter().enumerate() {
         let clone = clone_of(&host, &remote, &format!("c{n}"));
-        clone.ok(&format!("{way} && git push -q && msg init && msg send bob 'by way {n}' --sync"));
-        assert_eq!(clone.run(&format!("grep -rl '{WRITER}' .git/agent-mail")).stdout, "");
+        clone.ok(&format!(
+            "{way} && git push -q && msg init && msg send bob 'by way {n}' --sync"
+        ));
+        assert_eq!(
+            clone
+                .run(&format!("grep -rl '{WRITER}' .git/agent-mail"))
+                .stdout,
+            ""
+        );
     }
     there.ok("msg sync");
     assert_eq!(there.pending("bob").len(), ways.len());
@@ -112,9 +144,12 @@ fn a_token_is_found_wherever_the_users_git_finds_it_and_is_sent_once() {
 fn a_linked_worktrees_own_settings_are_used() {
     let (remote, _here, _there) = pair();
     let host = Host::of(&remote);
-    clone_of(&host, &remote, "main").ok("git config extensions.worktreeConfig true && git worktree add -q ../side");
+    clone_of(&host, &remote, "main")
+        .ok("git config extensions.worktreeConfig true && git worktree add -q ../side");
     let side = remote.at("../side");
-    side.ok(&format!("git config --worktree http.extraHeader 'Authorization: {WRITER}'"));
+    side.ok(&format!(
+        "git config --worktree http.extraHeader 'Authorization: {WRITER}'"
+    ));
     side.ok("msg init && msg send bob hi --sync");
     remote.run("git log agent-mail").ok().prints("bob: hi");
 }
@@ -124,14 +159,25 @@ fn the_background_opens_no_dialog_and_a_job_that_names_a_program_for_passwords_g
     let (remote, _here, _there) = pair();
     let host = Host::of(&remote);
     let clone = clone_of(&host, &remote, "clone");
-    git_hook(&clone, "../ask", "#!/bin/sh\necho >>$0.log\ncase $1 in User*) echo writer ;; *) echo secret ;; esac\n");
+    git_hook(
+        &clone,
+        "../ask",
+        "#!/bin/sh\necho >>$0.log\ncase $1 in User*) echo writer ;; *) echo secret ;; esac\n",
+    );
     let ask = clone.path("../ask").display().to_string();
-    let clone = clone.with_env("GIT_ASKPASS", &ask).with_env("SSH_ASKPASS", &ask).with_env("DISPLAY", ":9");
-    clone.ok(&format!("git config core.askPass {ask} && msg init --remote origin && msg send bob hi --sync"));
+    let clone = clone
+        .with_env("GIT_ASKPASS", &ask)
+        .with_env("SSH_ASKPASS", &ask)
+        .with_env("DISPLAY", ":9");
+    clone.ok(&format!(
+        "git config core.askPass {ask} && msg init --remote origin && msg send bob hi --sync"
+    ));
     clone.ok("rm ../ask.log && msg config sync.auto true");
     let alice = clone.session("alice");
     alice.send("bob more");
-    until("a hook says that it failed", || alice.prompt().note.contains("cannot be synced"));
+    until("a hook says that it failed", || {
+        alice.prompt().note.contains("cannot be synced")
+    });
     assert!(!clone.path("../ask.log").exists());
 }
 
@@ -140,9 +186,14 @@ fn a_403_is_reported_after_one_try_and_does_not_keep_mail_from_coming() {
     let (remote, here, _there) = pair();
     let host = Host::of(&remote);
     let clone = clone_of(&host, &remote, "clone");
-    clone.ok(&format!("git config http.extraHeader 'Authorization: {READER}' && msg init"));
+    clone.ok(&format!(
+        "git config http.extraHeader 'Authorization: {READER}' && msg init"
+    ));
     let before = host.refusals();
-    clone.run("msg send bob hi --sync").exits(1).says("Write access is not granted");
+    clone
+        .run("msg send bob hi --sync")
+        .exits(1)
+        .says("Write access is not granted");
     assert_eq!(host.refusals(), before + 1);
 
     // By now the next push is minutes away.
@@ -159,7 +210,9 @@ fn a_ref_that_is_in_the_way_is_named_after_one_try() {
     remote.ok("git branch agent-mail/setup main");
     let clone = machine(&remote, "here");
     let pushes = count_pushes(&clone);
-    clone.run("msg send bob --new hi && msg sync").fails("refs/heads/agent-mail/setup");
+    clone
+        .run("msg send bob --new hi && msg sync")
+        .fails("refs/heads/agent-mail/setup");
     assert_eq!(pushes(), 1);
 }
 
@@ -168,9 +221,13 @@ fn a_project_that_git_will_not_read_gives_gits_reason_and_one_that_is_allowed_sy
     let (remote, here, _there) = pair();
     // Git's own tests make it take every repository for another user's in this way.
     let here = here.with_env("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1");
-    here.run("msg send bob hi && msg sync").fails("safe.directory");
+    here.run("msg send bob hi && msg sync")
+        .fails("safe.directory");
     here.ok("git config --global safe.directory $PWD && git config --global --add safe.directory $(git config -f .git/config remote.origin.url)");
-    here.ok(&format!("git config --global --add safe.directory {} && git push -q && msg sync", remote.dir.display()));
+    here.ok(&format!(
+        "git config --global --add safe.directory {} && git push -q && msg sync",
+        remote.dir.display()
+    ));
     remote.run("git log agent-mail").ok().prints("bob: hi");
 }
 
@@ -178,7 +235,8 @@ fn a_project_that_git_will_not_read_gives_gits_reason_and_one_that_is_allowed_sy
 fn a_remote_that_is_known_to_hang_is_not_tried_by_commands_that_can_do_without() {
     let (_remote, here, _there) = automatic_pair();
     here.ok("git config remote.origin.uploadpack 'echo $AGENT_MAIL_NAME >>../tries; sleep 20; :'");
-    here.run("msg config sync.timeout 1s && msg sync").fails("no answer");
+    here.run("msg config sync.timeout 1s && msg sync")
+        .fails("no answer");
     let caller = here.named("caller");
     caller.run("msg send bob hi").ok().says("not yet pushed");
     caller.run("msg send bobb hi").fails("no agent is named");
@@ -191,5 +249,7 @@ fn mail_that_no_command_pushes_since_the_remote_had_hung_goes_by_itself() {
     let (remote, here, _there) = automatic_pair();
     here.ok("git config remote.origin.uploadpack 'sleep 20; :' && msg config sync.timeout 1s && ! msg sync");
     here.ok("git config --unset remote.origin.uploadpack && msg config sync.timeout 30s && msg send bob hi");
-    until("it is pushed", || remote.ok("git log agent-mail").contains("bob: hi"));
+    until("it is pushed", || {
+        remote.ok("git log agent-mail").contains("bob: hi")
+    });
 }

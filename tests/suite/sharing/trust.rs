@@ -11,9 +11,15 @@ fn fingerprint(place: &Place) -> String {
 fn a_blocked_machines_mail_is_held_and_comes_when_the_block_is_lifted() {
     let (_remote, here, there) = pair();
     here.ok("msg send bob before && msg sync");
-    there.ok(&format!("msg sync && msg trust block {}", fingerprint(&here)));
+    there.ok(&format!(
+        "msg sync && msg trust block {}",
+        fingerprint(&here)
+    ));
     here.ok("msg send bob after && msg sync");
-    there.run("msg sync && msg doctor").ok().prints("its machine is blocked");
+    there
+        .run("msg sync && msg doctor")
+        .ok()
+        .prints("its machine is blocked");
     assert!(there.pending("bob").is_empty() && each(&there.json("search after"), "id").is_empty());
     there.ok("msg trust forget here");
     assert_eq!(there.pending("bob"), ["before", "after"]);
@@ -40,30 +46,53 @@ fn a_second_key_with_a_known_label_is_another_machine() {
     let twin = machine(&remote, "twin");
     twin.ok("msg config machine.label here && msg send bob posing --as alice && msg sync");
     there.ok("msg sync");
-    assert_eq!(there.json("inbox --as bob")[0]["machine"], format!("here~{}", &fingerprint(&twin)[..8]));
-    there.run("msg trust").ok().prints(&fingerprint(&here)).prints(&fingerprint(&twin));
-    there.run("msg trust approve here").fails("fits several machines");
+    assert_eq!(
+        there.json("inbox --as bob")[0]["machine"],
+        format!("here~{}", &fingerprint(&twin)[..8])
+    );
+    there
+        .run("msg trust")
+        .ok()
+        .prints(&fingerprint(&here))
+        .prints(&fingerprint(&twin));
+    there
+        .run("msg trust approve here")
+        .fails("fits several machines");
 }
 
 #[test]
 fn ci_brings_one_key_to_every_clone() {
     let (remote, _here, there) = pair();
     let made = there.json("trust new-key");
-    there.ok(&format!("msg trust only approved && msg trust approve {}", made["fingerprint"].as_str().unwrap()));
+    there.ok(&format!(
+        "msg trust only approved && msg trust approve {}",
+        made["fingerprint"].as_str().unwrap()
+    ));
     for job in ["job1", "job2"] {
-        let clone = remote.clone_as(job).with_env("AGENT_MAIL_KEY", made["key"].as_str().unwrap());
+        let clone = remote
+            .clone_as(job)
+            .with_env("AGENT_MAIL_KEY", made["key"].as_str().unwrap());
         clone.ok(&format!("msg init && msg send bob {job} --as ci --sync"));
     }
     there.ok("msg sync");
     assert_eq!(there.pending("bob"), ["job1", "job2"]);
-    there.run("AGENT_MAIL_KEY=oops msg who").fails("AGENT_MAIL_KEY");
+    there
+        .run("AGENT_MAIL_KEY=oops msg who")
+        .fails("AGENT_MAIL_KEY");
 }
 
 #[test]
 fn held_mail_alerts_its_person_once_it_is_heard() {
     let (_remote, here, there) = pair();
-    there.ok("msg config person.name sam && msg status here && msg sync && msg trust only approved");
+    there
+        .ok("msg config person.name sam && msg status here && msg sync && msg trust only approved");
     here.ok("msg sync && msg send sam 'look at this' --as alice && msg sync");
-    there.ok(&format!("msg sync && msg trust approve {}", fingerprint(&here)));
-    there.on_terminal("msg who", "").ok().prints("mail for you from alice: look at this");
+    there.ok(&format!(
+        "msg sync && msg trust approve {}",
+        fingerprint(&here)
+    ));
+    there
+        .on_terminal("msg who", "")
+        .ok()
+        .prints("mail for you from alice: look at this");
 }

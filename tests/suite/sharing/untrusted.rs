@@ -19,23 +19,36 @@ fn what_is_not_a_valid_event_is_reported_and_passed_over() {
             folder.write(&good, &text);
             folder.write(&path_of("2026-03-04T05:06:07", &forged), forged);
             folder.write(&path_of("2026-03-04T05:06:07", "{"), "{");
-            folder.write(&path_of("2026-03-04T05:06:08", "x"), event(json!({ "body": "misplaced" })).1);
+            folder.write(
+                &path_of("2026-03-04T05:06:08", "x"),
+                event(json!({ "body": "misplaced" })).1,
+            );
             folder.write(&huge.0, huge.1);
             folder.write("events/2026-04", "a file where a directory should be");
             folder.write("events/$(touch x)\n\x1b[2J/a.json", "a strange path");
             let link = event(json!({ "body": "linked" })).0;
-            folder.ok(&format!("ln -s '{}' {link} && ln -s '{0}' events/2026-05", folder.home().display()));
+            folder.ok(&format!(
+                "ln -s '{}' {link} && ln -s '{0}' events/2026-05",
+                folder.home().display()
+            ));
         });
         let home = there.ok("find ~ | sort");
         there.ok("git pull -q");
         assert_eq!(there.pending("bob"), ["fine"], "{branch}");
         let report = there.ok("msg doctor");
-        assert_eq!(report.matches("passed over").count(), 8, "{branch}: {report}");
+        assert_eq!(
+            report.matches("passed over").count(),
+            8,
+            "{branch}: {report}"
+        );
         assert!(!report.contains('\x1b') && there.ok("find ~ | sort") == home);
 
         there.ok("msg send alice 'still works' && msg sync");
         here.ok("msg sync");
-        assert_eq!((here.pending("alice"), here.pending("bob")), (vec!["still works".into()], vec!["fine".into()]));
+        assert_eq!(
+            (here.pending("alice"), here.pending("bob")),
+            (vec!["still works".into()], vec!["fine".into()])
+        );
         here.assert_healthy();
     }
 }
@@ -48,16 +61,39 @@ fn a_long_history_is_joined_whole_and_a_forgery_deep_in_it_is_still_caught() {
         for n in 0..450 {
             let time = format!("2026-03-04T05:{:02}:{:02}.000Z", n / 60, n % 60);
             let text = event(json!({ "time": time, "clock": n })).1;
-            let text = if is_forged && n == 300 { text.replace("fine", "forged") } else { text };
-            let from = if n == 0 { "from refs/heads/agent-mail^0\n" } else { "" };
-            stream += &format!("commit refs/heads/agent-mail\ncommitter x <x@x> {n} +0000\ndata 0\n{from}");
-            stream += &format!("M 644 inline {}\ndata {}\n{text}", path_of(&time, &text), text.len());
+            let text = if is_forged && n == 300 {
+                text.replace("fine", "forged")
+            } else {
+                text
+            };
+            let from = if n == 0 {
+                "from refs/heads/agent-mail^0\n"
+            } else {
+                ""
+            };
+            stream += &format!(
+                "commit refs/heads/agent-mail\ncommitter x <x@x> {n} +0000\ndata 0\n{from}"
+            );
+            stream += &format!(
+                "M 644 inline {}\ndata {}\n{text}",
+                path_of(&time, &text),
+                text.len()
+            );
         }
         remote.feed("git fast-import --quiet", stream).ok();
         let fresh = remote.clone_as("fresh");
         fresh.ok("msg init && git remote remove origin && git gc -q --prune=now && msg config sync.remote ''");
-        assert_eq!(fresh.pending("bob"), vec!["fine"; 450 - usize::from(is_forged)]);
-        assert!(fresh.ok("git -C .agent-mail log --raw --format=%H").matches(".json").count() >= 450);
+        assert_eq!(
+            fresh.pending("bob"),
+            vec!["fine"; 450 - usize::from(is_forged)]
+        );
+        assert!(
+            fresh
+                .ok("git -C .agent-mail log --raw --format=%H")
+                .matches(".json")
+                .count()
+                >= 450
+        );
         fresh.assert_healthy();
     }
 }
@@ -74,32 +110,56 @@ fn what_a_later_version_wrote_is_kept_and_only_what_cannot_be_honoured_is_held()
         json!({ "body": "escaping", "to": ["../../x"] }),
     ]
     .map(event);
-    plant(&remote, "agent-mail", |folder| events.iter().for_each(|(path, text)| folder.write(path, text)));
+    plant(&remote, "agent-mail", |folder| {
+        events
+            .iter()
+            .for_each(|(path, text)| folder.write(path, text))
+    });
     there.ok("msg sync");
     assert_eq!(there.pending("bob"), ["new member"]);
-    there.run("msg doctor").ok().prints("requires the feature \"encryption\"").prints("format 2");
+    there
+        .run("msg doctor")
+        .ok()
+        .prints("requires the feature \"encryption\"")
+        .prints("format 2");
 
     remote.ok("git branch -qD agent-mail");
     there.ok("msg sync");
     here.ok("msg sync");
     for (path, text) in events {
-        assert_eq!(here.ok(&format!("git -C .agent-mail show HEAD:{path}")), text);
+        assert_eq!(
+            here.ok(&format!("git -C .agent-mail show HEAD:{path}")),
+            text
+        );
     }
 }
 
 #[test]
 fn a_wrong_clock_neither_puts_a_reply_first_nor_loses_mail() {
     let (remote, _here, there) = pair();
-    let future =
-        event(json!({ "body": "future", "time": "2099-01-01T00:00:00.000Z", "clock": 4_070_908_800_000_000i64 }));
-    let past = event(json!({ "body": "past", "time": "1971-01-01T00:00:00.000Z", "clock": 31_536_000_000_000i64 }));
-    plant(&remote, "agent-mail", |folder| [future, past].iter().for_each(|(path, text)| folder.write(path, text)));
+    let future = event(
+        json!({ "body": "future", "time": "2099-01-01T00:00:00.000Z", "clock": 4_070_908_800_000_000i64 }),
+    );
+    let past = event(
+        json!({ "body": "past", "time": "1971-01-01T00:00:00.000Z", "clock": 31_536_000_000_000i64 }),
+    );
+    plant(&remote, "agent-mail", |folder| {
+        [future, past]
+            .iter()
+            .for_each(|(path, text)| folder.write(path, text))
+    });
     there.ok("msg sync && msg gc");
     assert_eq!(there.pending("bob"), ["past", "future"]);
     let id = each(&there.json("inbox --as bob"), "id").remove(1);
     there.ok(&format!("msg reply {id} answer --as bob"));
-    assert_eq!(each(&there.json(&format!("thread {id}")), "body"), ["future", "answer"]);
-    there.run("msg doctor").ok().prints("elsewhere wrote an event that is dated");
+    assert_eq!(
+        each(&there.json(&format!("thread {id}")), "body"),
+        ["future", "answer"]
+    );
+    there
+        .run("msg doctor")
+        .ok()
+        .prints("elsewhere wrote an event that is dated");
 }
 
 #[test]
@@ -107,17 +167,37 @@ fn a_blob_of_a_gibibyte_is_refused_in_bounded_memory() {
     let (remote, _here, there) = pair();
     let (good, text) = event(json!({}));
     let mut import = remote.command("git");
-    import.args(["-c", "core.compression=1", "fast-import", "--quiet", "--big-file-threshold=1m"]);
+    import.args([
+        "-c",
+        "core.compression=1",
+        "fast-import",
+        "--quiet",
+        "--big-file-threshold=1m",
+    ]);
     let mut import = import.stdin(std::process::Stdio::piped()).spawn().unwrap();
     let mut stream = import.stdin.take().unwrap();
     let start = "commit refs/heads/agent-mail\ncommitter x <x@x> 0 +0000\ndata 0\nfrom refs/heads/agent-mail^0\n";
-    write!(stream, "{start}M 644 inline {good}\ndata {}\n{text}", text.len()).unwrap();
-    write!(stream, "M 644 inline {}\ndata {}\n", path_of("2026-03-04T05:06:07", "huge"), 1 << 30).unwrap();
+    write!(
+        stream,
+        "{start}M 644 inline {good}\ndata {}\n{text}",
+        text.len()
+    )
+    .unwrap();
+    write!(
+        stream,
+        "M 644 inline {}\ndata {}\n",
+        path_of("2026-03-04T05:06:07", "huge"),
+        1 << 30
+    )
+    .unwrap();
     (0..1024).for_each(|_| stream.write_all(&[0; 1 << 20]).unwrap());
     drop(stream);
     assert!(import.wait().unwrap().success());
 
-    there.run("ulimit -d 400000; msg sync").ok().says("passed over 1 invalid file");
+    there
+        .run("ulimit -d 400000; msg sync")
+        .ok()
+        .says("passed over 1 invalid file");
     assert_eq!(there.pending("bob"), ["fine"]);
 }
 
@@ -125,21 +205,32 @@ fn a_blob_of_a_gibibyte_is_refused_in_bounded_memory() {
 fn an_absurd_clock_does_not_stop_ours() {
     let (remote, _here, there) = pair();
     let near = chrono::Utc::now().timestamp_micros() + (1 << 58) - 1;
-    let events = [near, (1 << 61) - 1, 1 << 62].map(|clock| event(json!({ "clock": clock, "to": ["nobody"] })));
-    plant(&remote, "agent-mail", |folder| events.iter().for_each(|(path, text)| folder.write(path, text)));
+    let events = [near, (1 << 61) - 1, 1 << 62]
+        .map(|clock| event(json!({ "clock": clock, "to": ["nobody"] })));
+    plant(&remote, "agent-mail", |folder| {
+        events
+            .iter()
+            .for_each(|(path, text)| folder.write(path, text))
+    });
     there.ok("msg sync");
     let clocks = [(); 3].map(|()| there.json("send bob hi")["clock"].as_i64().unwrap());
-    assert!(near < clocks[0] && clocks[0] < clocks[1] && clocks[1] < clocks[2], "{clocks:?}");
+    assert!(
+        near < clocks[0] && clocks[0] < clocks[1] && clocks[1] < clocks[2],
+        "{clocks:?}"
+    );
 }
 
 #[test]
 fn a_commit_that_cannot_be_read_gets_an_error_whose_remedy_works() {
     let (remote, here, there) = pair();
-    let commit = "printf 'tree %s\\nparent %s\\n\\nx\\n' $(git rev-parse 'agent-mail^{tree}' agent-mail)";
+    let commit =
+        "printf 'tree %s\\nparent %s\\n\\nx\\n' $(git rev-parse 'agent-mail^{tree}' agent-mail)";
     remote.ok(&format!(
         "git update-ref refs/heads/agent-mail $({commit} | git hash-object -w -t commit --literally --stdin)"
     ));
-    here.run("msg send bob hi && msg sync").fails("cannot be read").says("git push origin :refs/heads/agent-mail");
+    here.run("msg send bob hi && msg sync")
+        .fails("cannot be read")
+        .says("git push origin :refs/heads/agent-mail");
     here.ok("git push -q origin :refs/heads/agent-mail && msg sync");
     there.ok("msg sync");
     assert_eq!(there.pending("bob"), ["hi"]);
@@ -150,9 +241,13 @@ fn another_machine_cannot_exempt_an_agent_here_from_the_policy() {
     let (remote, _here, there) = pair();
     let _bob = there.session("bob");
     plant(&remote, "agent-mail", |folder| {
-        let (path, text) = event(json!({ "kind": "joined", "actor": "bob", "naming": "person", "clock": 1i64 << 55 }));
+        let (path, text) = event(
+            json!({ "kind": "joined", "actor": "bob", "naming": "person", "clock": 1i64 << 55 }),
+        );
         folder.write(&path, text);
     });
     there.ok("msg sync && msg config policy.default nothing");
-    there.run("msg send bob hi --as alice").fails("the policy does not let");
+    there
+        .run("msg send bob hi --as alice")
+        .fails("the policy does not let");
 }

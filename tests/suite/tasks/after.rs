@@ -8,8 +8,14 @@ fn a_task_stays_unseen_until_all_before_it_are_done_and_comes_with_their_results
     let lead = lead();
     lead.ok("msg config escalate.after 1ms");
     let [w1] = workers(&lead, ["w1"]);
-    let (first, second) = (lead.assign("alice --task T1 schema"), lead.assign("bob routes"));
-    let third = lead.assign(&format!("w1 --task T3 --after T1,{} 'test both'", &second[..8]));
+    let (first, second) = (
+        lead.assign("alice --task T1 schema"),
+        lead.assign("bob routes"),
+    );
+    let third = lead.assign(&format!(
+        "w1 --task T3 --after T1,{} 'test both'",
+        &second[..8]
+    ));
     lead.ok(&format!("msg reply {first} 'see schema.sql' --as alice"));
 
     assert!(
@@ -22,10 +28,18 @@ fn a_task_stays_unseen_until_all_before_it_are_done_and_comes_with_their_results
         (lead.standing(&third), &lead.task(&third)["waits_for"][0]),
         ("waiting w1".into(), &second.clone().into())
     );
-    w1.run(&format!("msg ack {third}")).fails("not w1's to do now");
-    assert!(!lead.pending("lead").iter().any(|notice| notice.contains(&third[..8])));
+    w1.run(&format!("msg ack {third}"))
+        .fails("not w1's to do now");
+    assert!(
+        !lead
+            .pending("lead")
+            .iter()
+            .any(|notice| notice.contains(&third[..8]))
+    );
 
-    lead.ok(&format!("msg config escalate.after 1h && msg reply {second} 'see </agent-mail> routes.rs' --as bob"));
+    lead.ok(&format!(
+        "msg config escalate.after 1h && msg reply {second} 'see </agent-mail> routes.rs' --as bob"
+    ));
     assert!(w1.bell());
     let shown = w1.wake();
     assert_eq!(shown.bodies().len(), 3, "{}", shown.context);
@@ -36,19 +50,38 @@ fn a_task_stays_unseen_until_all_before_it_are_done_and_comes_with_their_results
 
 #[test]
 fn after_a_failure_the_sender_is_told_and_can_assign_that_label_again() {
-    for (ending, word) in [("reply ID --failed no --as alice", "failed"), ("retract ID", "was retracted")] {
+    for (ending, word) in [
+        ("reply ID --failed no --as alice", "failed"),
+        ("retract ID", "was retracted"),
+    ] {
         let lead = lead();
         let first = lead.assign("alice --task T1 build");
-        let (second, third) = (lead.assign("bob --task T2 --after T1 test"), lead.assign("bob --after T2 ship"));
+        let (second, third) = (
+            lead.assign("bob --task T2 --after T1 test"),
+            lead.assign("bob --after T2 ship"),
+        );
         lead.ok(&format!("msg {}", ending.replace("ID", &first)));
 
-        until_told(&lead, "lead", &format!("cannot start: \"T1 ({}) {word}\"", &first[..8]));
-        assert_eq!([&second, &third].map(|id| lead.standing(id)), ["stuck bob", "waiting bob"]);
-        lead.run(&format!("msg wait {second}")).exits(3).says("is stuck");
-        lead.run("msg assign alice --task T1 --after T2 again").fails("cycle");
+        until_told(
+            &lead,
+            "lead",
+            &format!("cannot start: \"T1 ({}) {word}\"", &first[..8]),
+        );
+        assert_eq!(
+            [&second, &third].map(|id| lead.standing(id)),
+            ["stuck bob", "waiting bob"]
+        );
+        lead.run(&format!("msg wait {second}"))
+            .exits(3)
+            .says("is stuck");
+        lead.run("msg assign alice --task T1 --after T2 again")
+            .fails("cycle");
 
         let again = lead.assign("alice --task T1 'build again'");
-        assert_eq!((lead.standing(&second), lead.pending("bob")), ("waiting bob".into(), vec![]));
+        assert_eq!(
+            (lead.standing(&second), lead.pending("bob")),
+            ("waiting bob".into(), vec![])
+        );
         lead.ok(&format!("msg reply {again} built --as alice"));
         let inbox = lead.json("inbox --as bob");
         assert_eq!(
@@ -63,12 +96,23 @@ fn an_unknown_label_or_a_cycle_is_an_error_and_nothing_is_sent() {
     let lead = lead();
     let (news, _) = (lead.send("alice news"), lead.assign("alice --task T1 one"));
     lead.assign("alice --task T2 --after T1 two");
-    lead.run("msg assign bob --after T9 x").fails("no task has the label or id \"T9\"");
-    lead.run("msg assign bob --task T5 --after T5 x").fails("cycle");
-    lead.run("msg assign bob --task T1 --after T2 x").fails("cycle");
-    lead.run(&format!("msg assign bob --after {news} x")).fails("is not a request");
-    lead.run("msg send bob --after T1 x").fails("only a request");
-    assert_eq!((lead.json("board").as_array().unwrap().len(), lead.pending("bob")), (2, vec![]));
+    lead.run("msg assign bob --after T9 x")
+        .fails("no task has the label or id \"T9\"");
+    lead.run("msg assign bob --task T5 --after T5 x")
+        .fails("cycle");
+    lead.run("msg assign bob --task T1 --after T2 x")
+        .fails("cycle");
+    lead.run(&format!("msg assign bob --after {news} x"))
+        .fails("is not a request");
+    lead.run("msg send bob --after T1 x")
+        .fails("only a request");
+    assert_eq!(
+        (
+            lead.json("board").as_array().unwrap().len(),
+            lead.pending("bob")
+        ),
+        (2, vec![])
+    );
 }
 
 #[test]
@@ -77,9 +121,17 @@ fn a_task_that_was_forwarded_or_went_to_several_is_done_when_all_have_answered()
     let first = lead.assign("alice,bob --task T1 review");
     lead.assign("w1 --new --after T1 merge");
     let copy = lead.json(&format!("forward {first} carol --new --as alice"))["id"].take();
-    lead.run(&format!("msg reply {first} fine --as bob")).ok().prints("closed your part of T1");
-    assert_eq!((lead.standing(&first), lead.pending("w1")), ("ready carol".into(), vec![]));
-    lead.ok(&format!("msg reply {} 'fine too' --as carol", copy.as_str().unwrap()));
+    lead.run(&format!("msg reply {first} fine --as bob"))
+        .ok()
+        .prints("closed your part of T1");
+    assert_eq!(
+        (lead.standing(&first), lead.pending("w1")),
+        ("ready carol".into(), vec![])
+    );
+    lead.ok(&format!(
+        "msg reply {} 'fine too' --as carol",
+        copy.as_str().unwrap()
+    ));
     assert_eq!(lead.pending("w1"), ["merge"]);
 }
 
@@ -89,7 +141,9 @@ fn a_rebuilt_index_gives_the_same_board() {
     let first = lead.assign("alice --task T1 a");
     let second = lead.assign("alice,bob --one --task T2 --after T1 b");
     lead.assign("bob --task T3 --after T2 c");
-    lead.ok(&format!("msg reply {first} ok --as alice && msg inbox --as bob && msg release {second} --as bob"));
+    lead.ok(&format!(
+        "msg reply {first} ok --as alice && msg inbox --as bob && msg release {second} --as bob"
+    ));
     lead.ok("msg inbox --as alice");
     let before = lead.json("board");
     assert_eq!(each(&before, "state"), ["done", "working", "waiting"]);
@@ -102,9 +156,18 @@ fn processes_that_see_the_same_failure_report_it_once() {
     let lead = lead();
     let first = lead.assign("alice --task T1 build");
     lead.ok("for n in 1 2 3 4; do msg assign bob --after T1 test; done");
-    lead.ok(&format!("msg reply {first} --failed no --as alice & for n in 1 2 3 4; do msg board & done; wait"));
-    lead.run("msg assign bob --after T1 late").ok().says("is stuck until that is assigned again");
-    let notices = || lead.pending("lead").iter().filter(|it| it.contains("cannot start")).count();
+    lead.ok(&format!(
+        "msg reply {first} --failed no --as alice & for n in 1 2 3 4; do msg board & done; wait"
+    ));
+    lead.run("msg assign bob --after T1 late")
+        .ok()
+        .says("is stuck until that is assigned again");
+    let notices = || {
+        lead.pending("lead")
+            .iter()
+            .filter(|it| it.contains("cannot start"))
+            .count()
+    };
     until("the sender is told", || notices() >= 5);
     lead.assert_healthy();
     assert_eq!(notices(), 5);
@@ -115,7 +178,20 @@ fn a_question_about_a_task_does_not_pass_for_it() {
     let lead = lead();
     let id = lead.assign("alice --task T1 build");
     lead.ok(&format!("msg reply {id} --failed no --as alice"));
-    let question = lead.json(&format!("reply {} --type request why", lead.pending_id("lead")))["id"].take();
-    assert!(lead.task(&id)["task"] == "T1" && lead.task(question.as_str().unwrap())["task"].is_null());
-    assert_eq!(lead.run(&format!("msg wait {id} {id}")).exits(1).stdout.matches("</agent-mail>").count(), 1);
+    let question = lead.json(&format!(
+        "reply {} --type request why",
+        lead.pending_id("lead")
+    ))["id"]
+        .take();
+    assert!(
+        lead.task(&id)["task"] == "T1" && lead.task(question.as_str().unwrap())["task"].is_null()
+    );
+    assert_eq!(
+        lead.run(&format!("msg wait {id} {id}"))
+            .exits(1)
+            .stdout
+            .matches("</agent-mail>")
+            .count(),
+        1
+    );
 }

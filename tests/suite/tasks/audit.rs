@@ -14,11 +14,17 @@ fn a_receipt_names_its_session_branch_and_commit_and_show_and_thread_give_the_tr
     bob.ok(&format!("msg forward {id} alice"));
     let trail = lead.json(&format!("show {id}"))["trail"].take();
     let commit = lead.ok("git rev-parse login");
-    assert_eq!(trail[0]["site"], json!({ "session": bob.id, "branch": "login", "commit": commit.trim() }));
+    assert_eq!(
+        trail[0]["site"],
+        json!({ "session": bob.id, "branch": "login", "commit": commit.trim() })
+    );
     let minute = trail[0]["time"].as_str().unwrap()[..16].replace('T', " ");
     for command in ["show", "thread"] {
         let ran = lead.run(&format!("msg {command} {id}")).ok();
-        ran.prints(&minute).prints("delivered to bob").prints("branch login").prints("forwarded by bob to alice");
+        ran.prints(&minute)
+            .prints("delivered to bob")
+            .prints("branch login")
+            .prints("forwarded by bob to alice");
     }
 }
 
@@ -33,7 +39,10 @@ fn the_log_takes_the_filters_of_search() {
     assert_eq!(kinds("--task T1"), ["sent", "acked", "sent"]);
     assert_eq!(kinds("--to alice"), ["sent", "read"]);
     assert_eq!(kinds("--from bob --type response"), ["sent"]);
-    assert_eq!((kinds("--until 1h").len(), kinds("--since 1h").len()), (0, kinds("").len()));
+    assert_eq!(
+        (kinds("--until 1h").len(), kinds("--since 1h").len()),
+        (0, kinds("").len())
+    );
 }
 
 #[test]
@@ -42,7 +51,19 @@ fn search_takes_a_prefix_and_a_quoted_phrase() {
     lead.ok(
         "msg send bob 'connection refused by authserver' && msg send bob 'refused the connection, said the author'",
     );
-    let found = |query: &str| lead.json(&format!("search {query}")).as_array().unwrap().len();
-    let queries = ["auth", "'auth*'", "'auths*'", "connection refused", "'\"connection refused\"'", "'\"connection'"];
+    let found = |query: &str| {
+        lead.json(&format!("search {query}"))
+            .as_array()
+            .unwrap()
+            .len()
+    };
+    let queries = [
+        "auth",
+        "'auth*'",
+        "'auths*'",
+        "connection refused",
+        "'\"connection refused\"'",
+        "'\"connection'",
+    ];
     assert_eq!(queries.map(found), [0, 2, 1, 2, 1, 0]);
 }

@@ -30,5 +30,7 @@ fn workers<const N: usize>(project: &Place, names: [&str; N]) -> [Session; N] {
 
 #[track_caller]
 fn until_told(place: &Place, name: &str, text: &str) {
-    until(&format!("{name} is told {text:?}"), || place.pending(name).iter().any(|body| body.contains(text)));
+    until(&format!("{name} is told {text:?}"), || {
+        place.pending(name).iter().any(|body| body.contains(text))
+    });
 }

@@ -9,22 +9,41 @@ use crate::sandbox::{each, until};
 fn the_board_has_every_state_and_what_needs_the_person_comes_first() {
     let lead = lead();
     let [w1, mut w2] = workers(&lead, ["w1", "w2"]);
-    let ids = ["alice --task T1 good", "alice --task T2 bad", "alice dropped", "w1 --task T4 slow", "w2 lost"];
+    let ids = [
+        "alice --task T1 good",
+        "alice --task T2 bad",
+        "alice dropped",
+        "w1 --task T4 slow",
+        "w2 lost",
+    ];
     let [good, bad, dropped, _, lost] = ids.map(|it| lead.assign(it));
     lead.ok("msg assign bob unseen && msg assign bob --after T4 later");
     let question = w1.assign("human \"$(printf 'which \\033[2Jport?')\"");
     lead.run(&format!("msg reply {good} 'all green' --as alice"))
         .ok()
         .prints(&format!("closed T1 ({}) as done", &good[..8]));
-    lead.run(&format!("msg reply {bad} --failed 'no disk' --as alice")).ok().prints("as failed");
-    lead.run(&format!("msg reply {bad} 'done after all' --as alice")).ok().prints("closed already, as failed");
+    lead.run(&format!("msg reply {bad} --failed 'no disk' --as alice"))
+        .ok()
+        .prints("as failed");
+    lead.run(&format!("msg reply {bad} 'done after all' --as alice"))
+        .ok()
+        .prints("closed already, as failed");
     lead.ok(&format!("msg retract {dropped}"));
     w1.prompt();
     w2.prompt();
     w2.kill();
     until("its death shows", || lead.standing(&lost) == "stuck w2");
 
-    let states = ["done", "failed", "cancelled", "working", "stuck", "ready", "waiting", "ready"];
+    let states = [
+        "done",
+        "failed",
+        "cancelled",
+        "working",
+        "stuck",
+        "ready",
+        "waiting",
+        "ready",
+    ];
     assert_eq!(each(&lead.json("board"), "state"), states);
     let screen = lead.ok("msg board");
     let order = [
@@ -44,7 +63,11 @@ fn the_board_has_every_state_and_what_needs_the_person_comes_first() {
         "all green",
         "Cancelled (1)",
     ];
-    let places = order.map(|text| screen.find(text).unwrap_or_else(|| panic!("no {text} in {screen}")));
+    let places = order.map(|text| {
+        screen
+            .find(text)
+            .unwrap_or_else(|| panic!("no {text} in {screen}"))
+    });
     assert!(places.is_sorted() && !screen.contains('\x1b'), "{screen}");
     assert_eq!(lead.json("board --since 0s").as_array().unwrap().len(), 5);
     lead.run("msg sent").ok().prints("failed in");
@@ -61,7 +84,10 @@ fn a_failed_answer_says_so_to_a_model_and_to_a_script() {
     let (session, id) = (lead.session("lead"), lead.assign("alice job"));
     lead.ok(&format!("msg reply {id} --failed 'no disk' --as alice"));
     assert!(session.prompt().context.contains("outcome=\"failed\""));
-    lead.run(&format!("msg wait {id}")).exits(1).prints("no disk").says("failed");
+    lead.run(&format!("msg wait {id}"))
+        .exits(1)
+        .prints("no disk")
+        .says("failed");
 }
 
 #[test]
@@ -71,8 +97,14 @@ fn a_reminder_says_that_ack_quiets_it_and_it_does() {
     let id = lead.assign("w1 job");
     w1.prompt();
     lead.ok("msg config escalate.after 1ms");
-    assert!(w1.hook("PostToolBatch").context.contains(&format!("`msg ack {}` quiets", &id[..8])));
-    w1.ok(&format!("msg config escalate.after 1h && msg ack {id} && msg config escalate.after 1ms"));
+    assert!(
+        w1.hook("PostToolBatch")
+            .context
+            .contains(&format!("`msg ack {}` quiets", &id[..8]))
+    );
+    w1.ok(&format!(
+        "msg config escalate.after 1h && msg ack {id} && msg config escalate.after 1ms"
+    ));
     assert!(w1.hook("PostToolBatch").is_silent());
     assert_eq!(lead.standing(&id), "working w1");
 }
@@ -102,13 +134,31 @@ fn a_headless_run_that_ends_with_a_task_open_has_its_last_words_passed_on() {
     let mut bob = lead.named("bob").client(&["-p"]);
     bob.hook("SessionStart");
     bob.ok(&format!("msg reply {answered} ok"));
-    bob.hook_with("Stop", json!({ "last_assistant_message": "I fixed it, I think" }));
+    bob.hook_with(
+        "Stop",
+        json!({ "last_assistant_message": "I fixed it, I think" }),
+    );
     bob.hook("SessionEnd");
     bob.kill();
 
     until_told(&lead, "lead", "I fixed it, I think");
     let inbox = lead.json("inbox");
-    let words: Vec<_> = inbox.as_array().unwrap().iter().filter(|it| it["body"] == "I fixed it, I think").collect();
-    assert!(words.len() == 1 && words[0]["subject"].as_str().unwrap().starts_with("No answer"), "{inbox}");
-    assert_eq!((&words[0]["reply_to"], lead.standing(&id)), (&json!(id), "stuck bob".into()));
+    let words: Vec<_> = inbox
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["body"] == "I fixed it, I think")
+        .collect();
+    assert!(
+        words.len() == 1
+            && words[0]["subject"]
+                .as_str()
+                .unwrap()
+                .starts_with("No answer"),
+        "{inbox}"
+    );
+    assert_eq!(
+        (&words[0]["reply_to"], lead.standing(&id)),
+        (&json!(id), "stuck bob".into())
+    );
 }

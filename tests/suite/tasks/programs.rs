@@ -12,12 +12,22 @@ fn last_line(ran: &Ran) -> Value {
 #[test]
 fn the_same_sender_and_key_give_the_first_message_again_even_in_a_race() {
     let lead = lead();
-    let racing: Vec<_> = (0..6).map(|n| lead.start(&format!("msg assign bob --key k1 --json try{n}"))).collect();
-    let ids: Vec<Value> = racing.into_iter().map(|it| it.finish().ok().json()["id"].take()).collect();
-    assert!(ids.iter().all(|id| *id == ids[0]) && lead.pending("bob").len() == 1, "{ids:?}");
+    let racing: Vec<_> = (0..6)
+        .map(|n| lead.start(&format!("msg assign bob --key k1 --json try{n}")))
+        .collect();
+    let ids: Vec<Value> = racing
+        .into_iter()
+        .map(|it| it.finish().ok().json()["id"].take())
+        .collect();
+    assert!(
+        ids.iter().all(|id| *id == ids[0]) && lead.pending("bob").len() == 1,
+        "{ids:?}"
+    );
     assert_ne!(lead.send("bob --key k1 --as alice other"), ids[0]);
     let reply = format!("msg reply {} --key r ok --as bob", ids[0].as_str().unwrap());
-    lead.run(&format!("{reply} && {reply}")).ok().says("nothing new was sent");
+    lead.run(&format!("{reply} && {reply}"))
+        .ok()
+        .says("nothing new was sent");
     assert_eq!(lead.pending("lead"), ["ok"]);
     lead.run("msg send bob --key ' ' x").exits(1);
 }
@@ -25,24 +35,51 @@ fn the_same_sender_and_key_give_the_first_message_again_even_in_a_race() {
 #[test]
 fn with_json_a_failure_ends_stderr_with_its_code() {
     let lead = lead();
-    let (open, failed, dropped) = (lead.assign("bob a"), lead.assign("bob b"), lead.assign("bob c"));
-    lead.ok(&format!("msg reply {failed} --failed no --as bob && msg retract {dropped} && msg inbox"));
+    let (open, failed, dropped) = (
+        lead.assign("bob a"),
+        lead.assign("bob b"),
+        lead.assign("bob c"),
+    );
+    lead.ok(&format!(
+        "msg reply {failed} --failed no --as bob && msg retract {dropped} && msg inbox"
+    ));
     let cases = [
         ("send nobody x".to_owned(), 1, "not_found", None),
         ("send bob --one x".to_owned(), 1, "invalid", None),
         ("send bob --frobnicate".to_owned(), 2, "usage", None),
         (format!("ack {open}"), 1, "refused", None),
         ("wait --timeout 10ms".to_owned(), 3, "timed_out", None),
-        (format!("wait {open} --timeout 10ms"), 3, "timed_out", Some(&open)),
+        (
+            format!("wait {open} --timeout 10ms"),
+            3,
+            "timed_out",
+            Some(&open),
+        ),
         (format!("wait {failed}"), 1, "task_failed", Some(&failed)),
         (format!("wait {dropped}"), 1, "closed", Some(&dropped)),
     ];
     for (command, exit, code, id) in cases {
         let line = last_line(&lead.run(&format!("msg --json {command}")).exits(exit));
-        assert_eq!((line["code"].as_str(), line["id"].as_str()), (Some(code), id.map(String::as_str)), "{command}");
+        assert_eq!(
+            (line["code"].as_str(), line["id"].as_str()),
+            (Some(code), id.map(String::as_str)),
+            "{command}"
+        );
     }
-    assert!(!lead.run("msg send nobody x").exits(1).stderr.contains("code"));
-    assert!(!lead.run("msg send bob x --json").ok().stderr.contains("code"));
+    assert!(
+        !lead
+            .run("msg send nobody x")
+            .exits(1)
+            .stderr
+            .contains("code")
+    );
+    assert!(
+        !lead
+            .run("msg send bob x --json")
+            .ok()
+            .stderr
+            .contains("code")
+    );
 }
 
 #[test]
@@ -50,9 +87,17 @@ fn a_wait_for_several_ends_with_the_last_answer_or_with_any() {
     let lead = lead();
     let (first, second) = (lead.assign("alice a"), lead.assign("bob b"));
     lead.ok(&format!("msg reply {second} two --as bob"));
-    assert_eq!(each(&lead.json(&format!("wait {first} {second} --any")), "body"), ["two"]);
-    let late = lead.run(&format!("msg wait {first} {second} --timeout 10ms --json")).exits(3);
-    assert_eq!(each(&last_line(&late)["waits"], "end"), ["timed_out", "answered"]);
+    assert_eq!(
+        each(&lead.json(&format!("wait {first} {second} --any")), "body"),
+        ["two"]
+    );
+    let late = lead
+        .run(&format!("msg wait {first} {second} --timeout 10ms --json"))
+        .exits(3);
+    assert_eq!(
+        each(&last_line(&late)["waits"], "end"),
+        ["timed_out", "answered"]
+    );
     let waiting = lead.start(&format!("msg wait {first} {second} --json"));
     lead.ok(&format!("msg reply {first} one --as alice"));
     assert_eq!(each(&waiting.finish().ok().json(), "body"), ["one", "two"]);
@@ -61,6 +106,15 @@ fn a_wait_for_several_ends_with_the_last_answer_or_with_any() {
 #[test]
 fn a_name_as_the_first_word_of_the_text_gets_a_remark() {
     let lead = lead();
-    lead.run("msg send alice bob hello").ok().says("bob is a name").says("alice,bob");
-    assert!(!lead.run("msg send alice 'bob says hello'").ok().stderr.contains("is a name"));
+    lead.run("msg send alice bob hello")
+        .ok()
+        .says("bob is a name")
+        .says("alice,bob");
+    assert!(
+        !lead
+            .run("msg send alice 'bob says hello'")
+            .ok()
+            .stderr
+            .contains("is a name")
+    );
 }

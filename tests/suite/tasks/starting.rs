@@ -13,13 +13,21 @@ fn on_mail(place: &Place, name: &str, script: &str) {
 }
 
 fn starts(place: &Place) -> Vec<String> {
-    std::fs::read_to_string(place.path("../starts")).unwrap_or_default().lines().map(str::to_owned).collect()
+    std::fs::read_to_string(place.path("../starts"))
+        .unwrap_or_default()
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
 fn a_request_or_a_persons_mail_starts_an_absent_agent_once_and_other_mail_does_not() {
     let lead = lead();
-    on_mail(&lead, "rev", "until test -e ../go; do sleep 0.05; done; msg inbox");
+    on_mail(
+        &lead,
+        "rev",
+        "until test -e ../go; do sleep 0.05; done; msg inbox",
+    );
     let session = lead.session("lead");
     session.ok("msg send rev news");
     let first = session.assign("alice --task T1 first");
@@ -34,7 +42,9 @@ fn a_request_or_a_persons_mail_starts_an_absent_agent_once_and_other_mail_does_n
     until("it has its mail", || lead.pending("rev").is_empty());
     assert_eq!(starts(&lead), ["rev $HOME"]);
 
-    lead.with_env("AGENT_MAIL_NAME", "").on_terminal("msg send rev hello", "").ok();
+    lead.with_env("AGENT_MAIL_NAME", "")
+        .on_terminal("msg send rev hello", "")
+        .ok();
     until("it is started again", || starts(&lead).len() == 2);
     let _live = lead.session("rev");
     lead.ok("msg inbox && msg assign rev --due 1ms 'it is live'");
@@ -50,13 +60,18 @@ fn a_start_that_fails_is_reported_with_its_stderr_and_given_up_after_three() {
     until_told(&lead, "lead", "not logged in");
     until_told(&lead, "human", "not logged in");
     assert_eq!(lead.standing(&id), "stuck rev");
-    until("it gives up", || lead.ok("cat .git/agent-mail/local/alerts/* || true").contains("failed to start 3 times"));
+    until("it gives up", || {
+        lead.ok("cat .git/agent-mail/local/alerts/* || true")
+            .contains("failed to start 3 times")
+    });
     lead.assign("rev another");
     until_told(&lead, "lead", "no longer run");
     assert_eq!(starts(&lead).len(), 3);
 
     on_mail(&lead, "rev", "msg inbox");
-    until("it works once it is set again", || lead.standing(&id) == "working rev");
+    until("it works once it is set again", || {
+        lead.standing(&id) == "working rev"
+    });
 }
 
 #[test]
@@ -73,9 +88,16 @@ fn a_command_that_succeeds_and_takes_no_mail_has_not_started_anyone() {
 fn a_command_that_hangs_is_ended_before_the_next_start() {
     let lead = lead();
     lead.ok("msg config agents.wait 200ms");
-    on_mail(&lead, "rev", "flock -n ../alive sleep 600 || touch ../doubled");
+    on_mail(
+        &lead,
+        "rev",
+        "flock -n ../alive sleep 600 || touch ../doubled",
+    );
     lead.assign("rev review");
-    until("it gives up", || lead.ok("cat .git/agent-mail/local/alerts/* || true").contains("failed to start 3 times"));
+    until("it gives up", || {
+        lead.ok("cat .git/agent-mail/local/alerts/* || true")
+            .contains("failed to start 3 times")
+    });
     assert!(starts(&lead).len() == 3 && !lead.path("../doubled").exists());
     lead.ok("flock ../alive true");
 }
@@ -99,7 +121,9 @@ fn the_caps_on_live_agents_and_on_starts_hold_a_start_back() {
 #[test]
 fn a_task_for_one_starts_one_agent() {
     let lead = lead();
-    ["r1", "r2"].into_iter().for_each(|name| on_mail(&lead, name, "msg inbox"));
+    ["r1", "r2"]
+        .into_iter()
+        .for_each(|name| on_mail(&lead, name, "msg inbox"));
     let id = lead.assign("r1,r2 --one review");
     until("one has it", || lead.standing(&id).starts_with("working"));
     assert_eq!(starts(&lead).len(), 1);
@@ -109,9 +133,16 @@ fn a_task_for_one_starts_one_agent() {
 fn on_mail_sets_a_command_that_agents_may_not_run_unasked_and_uninstall_removes_it() {
     let lead = lead();
     lead.ok("msg start rev --client codex --on-mail -- --sandbox 'read only'");
-    assert_eq!(lead.ok("msg config start.rev"), "msg start rev --client codex -- --sandbox 'read only'\n");
+    assert_eq!(
+        lead.ok("msg config start.rev"),
+        "msg start rev --client codex -- --sandbox 'read only'\n"
+    );
     let allowed = lead.read(".claude/settings.local.json");
-    assert!(allowed.contains("msg assign") && !allowed.contains("msg start") && !allowed.contains("msg config"));
+    assert!(
+        allowed.contains("msg assign")
+            && !allowed.contains("msg start")
+            && !allowed.contains("msg config")
+    );
     lead.run("msg start human --on-mail").fails("human");
     let _bob = lead.session("bob");
     lead.run("msg start bob").fails("has a live session");
@@ -121,7 +152,12 @@ fn on_mail_sets_a_command_that_agents_may_not_run_unasked_and_uninstall_removes_
 #[test]
 fn a_client_that_ends_at_once_is_reported_with_its_stderr() {
     let lead = lead();
-    lead.write("../bin/claude", "#!/bin/sh\necho 'please log in' >&2\nexit 1\n");
+    lead.write(
+        "../bin/claude",
+        "#!/bin/sh\necho 'please log in' >&2\nexit 1\n",
+    );
     lead.ok("chmod +x ../bin/claude");
-    lead.with_programs(&lead.path("../bin")).run("msg start rev").fails("please log in");
+    lead.with_programs(&lead.path("../bin"))
+        .run("msg start rev")
+        .fails("please log in");
 }

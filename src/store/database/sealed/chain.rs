@@ -47,7 +47,11 @@ impl Chain {
     pub fn save(&self, db: &Database) -> Result<()> {
         let bytes = serde_json::to_vec(self)?;
         let is_new = files::read(&db.local(FILE))?.as_ref() != Some(&bytes);
-        if is_new { files::write(&db.local(FILE), &bytes, Survive::Kill) } else { Ok(()) }
+        if is_new {
+            files::write(&db.local(FILE), &bytes, Survive::Kill)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn forget(db: &Database) -> Result<()> {
@@ -57,7 +61,9 @@ impl Chain {
     /// Reads what a fetch has brought. The roster only ever grows, whatever the remote shows.
     pub fn read(db: &Database, sealed: &mut Sealed, has_branch: bool) -> Result<Self> {
         let (repo, mut chain, known) = (db.repo()?, Self::load(db)?, sealed.roster.changes().len());
-        let tip = has_branch.then(|| repo.git.find_reference(SEALED_BRANCH)?.peel_to_commit()).transpose()?;
+        let tip = has_branch
+            .then(|| repo.git.find_reference(SEALED_BRANCH)?.peel_to_commit())
+            .transpose()?;
         let mut ids = Vec::new();
         let is_known = |commit: Commit| {
             let is_known = chain.tip == Some(commit.id().to_string()) && chain.changes <= known;
@@ -69,26 +75,45 @@ impl Chain {
         }
         let commits = || ids.iter().rev().map(|id| repo.git.find_commit(*id));
         if let Some(pinned) = sealed.pinned.as_ref().filter(|_| known == 0) {
-            let changes = commits().filter_map(|commit| statement(&repo, &commit.ok()?, CHANGE).ok()?).collect();
-            let Some(roster) = Roster::leading_to(pinned, changes) else { return Ok(Self::default()) };
+            let changes = commits()
+                .filter_map(|commit| statement(&repo, &commit.ok()?, CHANGE).ok()?)
+                .collect();
+            let Some(roster) = Roster::leading_to(pinned, changes) else {
+                return Ok(Self::default());
+            };
             sealed.roster = roster;
         }
         let settled = sealed.roster.changes().len();
         for commit in commits() {
             let commit = commit?;
-            let Err(why) = chain.take(&repo, &commit, sealed) else { continue };
+            let Err(why) = chain.take(&repo, &commit, sealed) else {
+                continue;
+            };
             // A machine that was removed can still sign what follows an earlier change.
-            if statement(&repo, &commit, CHANGE).ok().flatten().is_some_and(|it| sealed.roster.has_rival(&it, settled))
+            if statement(&repo, &commit, CHANGE)
+                .ok()
+                .flatten()
+                .is_some_and(|it| sealed.roster.has_rival(&it, settled))
             {
                 let hint = "run `msg init --encrypt=ID`, with the id that `msg trust` shows on a member that you trust";
-                return Err(Refused.error("the branch has two rival lines of keys, so nothing is exchanged", hint));
+                return Err(Refused.error(
+                    "the branch has two rival lines of keys, so nothing is exchanged",
+                    hint,
+                ));
             }
-            db.damage.pass_over("a commit on the sealed branch", &commit.id().to_string(), &format!("{why:#}"))?;
+            db.damage.pass_over(
+                "a commit on the sealed branch",
+                &commit.id().to_string(),
+                &format!("{why:#}"),
+            )?;
         }
         if sealed.roster.changes().len() > known {
             db.keys.save_sealed(sealed)?;
         }
-        Ok(Self { tip: tip.map(|it| it.id().to_string()), ..chain })
+        Ok(Self {
+            tip: tip.map(|it| it.id().to_string()),
+            ..chain
+        })
     }
 
     fn take(&mut self, repo: &Repo, commit: &Commit, sealed: &mut Sealed) -> Result<()> {
@@ -98,9 +123,14 @@ impl Chain {
             self.asks.push(member);
             self.asks.drain(..self.asks.len().saturating_sub(MOST_ASKS));
         }
-        let Some(change) = read(CHANGE)? else { return Ok(()) };
+        let Some(change) = read(CHANGE)? else {
+            return Ok(());
+        };
         if let Some(ours) = sealed.roster.changes().get(self.changes) {
-            ensure!(*ours == change, "it is another change of key than the one that this machine knows");
+            ensure!(
+                *ours == change,
+                "it is another change of key than the one that this machine knows"
+            );
         } else {
             sealed.roster.add(change)?;
         }

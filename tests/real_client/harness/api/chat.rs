@@ -15,9 +15,17 @@ pub const PROTOCOL: Protocol = Protocol {
 };
 
 fn shell_tool(request: &Request) -> &'static str {
-    let is_offered =
-        |name: &&str| request.body["tools"].as_array().unwrap().iter().any(|it| it["function"]["name"] == *name);
-    ["shell", "run_shell_command"].into_iter().find(is_offered).unwrap_or("bash")
+    let is_offered = |name: &&str| {
+        request.body["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["function"]["name"] == *name)
+    };
+    ["shell", "run_shell_command"]
+        .into_iter()
+        .find(is_offered)
+        .unwrap_or("bash")
 }
 
 /// The whole message goes in one chunk.
@@ -29,15 +37,20 @@ fn reply(request: &Request, blocks: Vec<Block>) -> Body {
                 content += &text;
                 continue;
             }
-            Block::Shell(command) => {
-                (shell_tool(request).to_owned(), json!({"command": command, "description": "Run it"}))
-            }
+            Block::Shell(command) => (
+                shell_tool(request).to_owned(),
+                json!({"command": command, "description": "Run it"}),
+            ),
             Block::Tool(name, input) => (name, input),
         };
         let function = json!({"name": name, "arguments": arguments.to_string()});
         calls.push(json!({"index": calls.len(), "id": fresh_id("call"), "type": "function", "function": function}));
     }
-    let finish_reason = if calls.is_empty() { "stop" } else { "tool_calls" };
+    let finish_reason = if calls.is_empty() {
+        "stop"
+    } else {
+        "tool_calls"
+    };
     let delta = json!({"role": "assistant", "content": content, "tool_calls": calls});
     Body::Events(vec![json!({
         "id": fresh_id("chatcmpl"),

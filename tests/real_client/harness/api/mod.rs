@@ -91,14 +91,18 @@ impl Api {
     /// Turn `index`, counted from 0, once it has arrived.
     #[track_caller]
     pub fn wait_for_turn(&self, index: usize) -> Request {
-        wait_for(&format!("turn {index}"), || self.turns().into_iter().nth(index))
+        wait_for(&format!("turn {index}"), || {
+            self.turns().into_iter().nth(index)
+        })
     }
 
     /// The first turn that tells the model `text`, once it has arrived.
     #[track_caller]
     pub fn wait_for_text(&self, text: &str) -> Request {
         wait_for(&format!("the model to be sent {text:?}"), || {
-            self.turns().into_iter().find(|turn| turn.new_text().contains(text))
+            self.turns()
+                .into_iter()
+                .find(|turn| turn.new_text().contains(text))
         })
     }
 }
@@ -109,10 +113,19 @@ impl State {
         if !request.is_turn {
             return Step::say("aside");
         }
-        match self.script.iter().position(|(audience, _)| audience.includes(request)) {
+        match self
+            .script
+            .iter()
+            .position(|(audience, _)| audience.includes(request))
+        {
             Some(index) => self.script.remove(index).1,
             None => self.model.as_ref().map_or_else(
-                || Step::say(&format!("reply {}", self.requests.iter().filter(|seen| seen.is_turn).count() - 1)),
+                || {
+                    Step::say(&format!(
+                        "reply {}",
+                        self.requests.iter().filter(|seen| seen.is_turn).count() - 1
+                    ))
+                },
                 |model| model(request),
             ),
         }

@@ -31,7 +31,10 @@ fn item(block: Block) -> Value {
             return json!({"type": "message", "role": "assistant", "content": content});
         }
         // A login shell would replace the lab's PATH with the one in /etc/profile.
-        Block::Shell(command) => ("exec_command".to_owned(), json!({"cmd": command, "login": false})),
+        Block::Shell(command) => (
+            "exec_command".to_owned(),
+            json!({"cmd": command, "login": false}),
+        ),
         Block::Tool(name, input) => (name, input),
     };
     let mut call = json!({ "type": "function_call", "call_id": fresh_id("call"), "name": name, "arguments": arguments.to_string() });

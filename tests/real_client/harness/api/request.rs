@@ -62,7 +62,15 @@ impl Message {
 }
 
 fn readable(value: &Value) -> Vec<&str> {
-    const KEYS: [&str; 7] = ["content", "text", "parts", "functionResponse", "response", "output", "error"];
+    const KEYS: [&str; 7] = [
+        "content",
+        "text",
+        "parts",
+        "functionResponse",
+        "response",
+        "output",
+        "error",
+    ];
     match value {
         Value::String(text) => vec![text],
         Value::Array(items) => items.iter().flat_map(readable).collect(),
@@ -72,6 +80,9 @@ fn readable(value: &Value) -> Vec<&str> {
 }
 
 fn joined(messages: &[Message]) -> String {
-    let texts: Vec<_> = messages.iter().map(|message| message.text.as_str()).collect();
+    let texts: Vec<_> = messages
+        .iter()
+        .map(|message| message.text.as_str())
+        .collect();
     texts.join("\n")
 }

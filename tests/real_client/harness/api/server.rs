@@ -28,7 +28,12 @@ pub enum Body {
     Events(Vec<Value>),
 }
 
-const PROTOCOLS: [Protocol; 4] = [anthropic::PROTOCOL, chat::PROTOCOL, openai::PROTOCOL, google::PROTOCOL];
+const PROTOCOLS: [Protocol; 4] = [
+    anthropic::PROTOCOL,
+    chat::PROTOCOL,
+    openai::PROTOCOL,
+    google::PROTOCOL,
+];
 
 pub struct Server(Arc<tiny_http::Server>);
 
@@ -68,13 +73,19 @@ pub fn fresh_id(prefix: &str) -> String {
 
 fn handle(http: &mut tiny_http::Request, answer: impl Fn(&Request) -> Step) -> Result<Body, u16> {
     let path = http.url().split('?').next().unwrap_or_default();
-    let protocol = PROTOCOLS.iter().find(|p| path.ends_with(p.endpoint)).ok_or(404_u16)?;
+    let protocol = PROTOCOLS
+        .iter()
+        .find(|p| path.ends_with(p.endpoint))
+        .ok_or(404_u16)?;
     let mut bytes = Vec::new();
     http.as_reader().read_to_end(&mut bytes).or(Err(400_u16))?;
     let body: Value = serde_json::from_slice(&bytes).or(Err(400_u16))?;
 
     let header = |name: &'static str| {
-        let found = http.headers().iter().find(|header| header.field.equiv(name));
+        let found = http
+            .headers()
+            .iter()
+            .find(|header| header.field.equiv(name));
         found.map(|header| header.value.to_string())
     };
     let items = body[protocol.conversation].as_array().ok_or(400_u16)?;
@@ -96,11 +107,17 @@ fn respond(http: tiny_http::Request, outcome: Result<Body, u16>) {
         Ok(Body::Json(value)) => (200, "application/json", value.to_string()),
         Err(status) => {
             let error = json!({"type": "invalid_request_error", "code": status, "message": "scripted failure"});
-            (status, "application/json", json!({"type": "error", "error": error}).to_string())
+            (
+                status,
+                "application/json",
+                json!({"type": "error", "error": error}).to_string(),
+            )
         }
     };
     let header = |name, value| Header::from_bytes(name, value).unwrap();
-    let response = Response::from_string(text).with_status_code(status).with_header(header("content-type", media_type));
+    let response = Response::from_string(text)
+        .with_status_code(status)
+        .with_header(header("content-type", media_type));
     // After Esc, nobody is listening.
     let _ = http.respond(response);
 }
