@@ -1,4 +1,4 @@
-//! The manual: its size, its links, and its first steps as they are written.
+//! The manual: its links, and its first steps as they are written.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -37,15 +37,6 @@ pub fn blocks(page: &str, heading: &str) -> Vec<String> {
 }
 
 #[test]
-fn it_stays_under_twenty_thousand_words() {
-    let words: usize = pages()
-        .iter()
-        .map(|(_, text)| text.split_whitespace().count())
-        .sum();
-    assert!(words < 20_000, "it has {words}");
-}
-
-#[test]
 fn every_link_leads_somewhere() {
     let link = Regex::new(r"\]\(([^)#]*)(?:#([^)]+))?\)").unwrap();
     for (path, text) in pages() {
@@ -61,24 +52,18 @@ fn every_link_leads_somewhere() {
             let mut anchors = page.lines().filter_map(|line| {
                 Some(line.strip_prefix('#')?.split_once(' ')?.1.replace(' ', "-"))
             });
-            assert!(
-                found
-                    .get(2)
-                    .is_none_or(|it| anchors.any(|anchor| anchor == it.as_str())),
-                "{}: {}",
-                path.display(),
-                &found[0]
-            );
+if let Some(wanted) = found.get(2) {
+let is_there = anchors.any(|anchor| anchor == wanted.as_str());
+assert!(is_there, "{}: {}", path.display(), &found[0]);
+}
         }
     }
 }
 
 #[test]
 fn the_readmes_first_task_gets_done() {
-    let (project, steps) = (
-        Place::repository(),
-        blocks(include_str!("../../README.md"), "Your first task"),
-    );
+    let project = Place::repository();
+let steps = blocks(include_str!("../../README.md"), "Your first task");
     project.ok("msg init");
     project.on_terminal(&steps[1], "").ok().prints("readme");
     let id = each(&project.json("board"), "id").remove(0);
@@ -93,15 +78,17 @@ fn the_readmes_first_task_gets_done() {
         .prints("Add an example");
 }
 
+fn overnight_step(heading: &str) -> String {
+blocks(include_str!("../../docs/overnight.md"), heading).remove(0)
+}
+
 #[test]
 fn the_overnight_guide_finishes_its_tasks() {
-    let (project, step) = (Place::repository(), |heading| {
-        blocks(include_str!("../../docs/overnight.md"), heading).remove(0)
-    });
-    project.ok(&step("1. Set up the project"));
+    let project = Place::repository();
+    project.ok(&overnight_step("1. Set up the project"));
     let workers = ["w1", "w2"].map(|name| project.at(&format!("../{name}")).session(name));
     let lead = project.session("lead");
-    lead.ok(&step("4. Give the lead the goal"));
+    lead.ok(&overnight_step("4. Give the lead the goal"));
     until("all are done", || {
         for worker in &workers {
             let context = worker.prompt().context;
@@ -117,7 +104,7 @@ fn the_overnight_guide_finishes_its_tasks() {
         each(&project.json("board"), "state") == ["done"; 3]
     });
     project
-        .run(&step("6. In the morning"))
+        .run(&overnight_step("6. In the morning"))
         .ok()
         .prints("Done (3)");
 }

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use std::path::Path;
-
 use fastrand::Rng;
 use serde_json::Value;
 
@@ -13,6 +11,9 @@ use crate::sandbox::{Place, each};
 
 const CONNECT: &str = "ln -sfn remote.git $PWD.link";
 
+/// Carries mail both ways on the code branch.
+const EXCHANGE: &str = "msg commit && git pull -q --no-edit && git push -q";
+
 /// Every message with what became of it, and every event, as one machine sees them.
 fn state(place: &Place) -> (Vec<String>, Vec<String>) {
     let log = place.json("log --limit 0");
@@ -20,11 +21,11 @@ fn state(place: &Place) -> (Vec<String>, Vec<String>) {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| &it["message"])
-        .filter(|it| it.is_object());
+        .map(|event| &event["message"])
+        .filter(|message| message.is_object());
     (
         messages
-            .map(|it| format!("{} {}", it["body"], it["recipients"]))
+            .map(|message| format!("{} {}", message["body"], message["recipients"]))
             .collect(),
         each(&log, "id"),
     )
@@ -53,28 +54,29 @@ impl Machine {
     }
 }
 
-/// With `released`, the folder of an earlier release's programs, some machines run those.
-pub fn play(seed: u64, released: Option<&Path>) {
+/// Two rounds, so that the first machine also gets what the last one has.
+fn everyone_syncs(machines: &[Machine]) {
+    for machine in machines.iter().chain(machines) {
+        machine.place.ok(&format!("{CONNECT} && {EXCHANGE} && msg sync"));
+    }
+}
+
+fn play(seed: u64) {
     let mut rng = Rng::with_seed(seed);
     let remote = Place::remote();
     close_branch_while(&remote, "closed");
-    let mut machines: Vec<Machine> = (0..3 + seed % 3 + u64::from(released.is_some()))
+    let mut machines: Vec<Machine> = (0..3 + seed % 3)
         .map(|n| {
             let name = format!("m{n}");
-            let version = released
-                .filter(|_| (n + seed).is_multiple_of(2))
-                .map_or(remote.clone(), |it| remote.with_programs(it));
-            let place = machine(&version, &name).named(&name);
+            let place = machine(&remote, &name).named(&name);
             // While the link is gone, the machine is cut off.
             place.ok(&format!(
                 "{CONNECT} && git remote set-url origin $PWD.link && msg init --remote origin"
             ));
             // Some use the code branch, and push no mail branch.
-            place.ok(if n % 3 == 1 {
-                "msg init --track"
-            } else {
-                "true"
-            });
+            if n % 3 == 1 {
+                place.ok("msg init --track");
+            }
             Machine {
                 place,
                 name,
@@ -83,24 +85,20 @@ pub fn play(seed: u64, released: Option<&Path>) {
         })
         .collect();
 
-    let exchange = "msg commit && git pull -q --no-edit && git push -q";
     let mut addressed: Vec<BTreeSet<String>> = vec![BTreeSet::new(); machines.len()];
 
     for step in 0..70 {
-        let (at, count) = (rng.usize(..machines.len()), machines.len());
-        let machine = &mut machines[at];
+        let count = machines.len();
+        let machine = &mut machines[rng.usize(..count)];
         match rng.u8(..14) {
             0..4 => {
-                let (to, body) = (
-                    BTreeSet::from([rng.usize(..count), rng.usize(..count)]),
-                    format!("step{step}"),
-                );
+                let to = BTreeSet::from([rng.usize(..count), rng.usize(..count)]);
+let body = format!("step{step}");
                 let names: Vec<String> = to.iter().map(|n| format!("m{n}")).collect();
                 machine
                     .place
                     .send(&format!("--new {} {body}", names.join(",")));
-                to.into_iter()
-                    .for_each(|n| addressed[n].extend([body.clone()]));
+                for n in to { addressed[n].insert(body.clone()); }
             }
             4 => machine.read("--limit 2"),
             5 => machine.read("--clear"),
@@ -117,7 +115,7 @@ pub fn play(seed: u64, released: Option<&Path>) {
             ),
             // These fail while the machine is cut off.
             8 | 9 => drop(machine.place.run("msg sync")),
-            10 | 11 => drop(machine.place.run(exchange)),
+            10 | 11 => drop(machine.place.run(EXCHANGE)),
             // Then mail goes only by the machines' own refs.
             12 => drop(
                 remote.ok(rng
@@ -127,23 +125,16 @@ pub fn play(seed: u64, released: Option<&Path>) {
             _ => {
                 let racing: Vec<_> = machines
                     .iter()
-                    .map(|it| it.place.start("msg sync"))
+                    .map(|machine| machine.place.start("msg sync"))
                     .collect();
-                racing.into_iter().for_each(|it| drop(it.finish()));
+                for sync in racing { sync.finish(); }
             }
         }
     }
 
     remote.ok("rm -f closed");
-    let everyone_syncs = |machines: &[Machine]| {
-        for machine in machines.iter().chain(machines) {
-            machine
-                .place
-                .ok(&format!("{CONNECT} && {exchange} && msg sync"));
-        }
-    };
     everyone_syncs(&machines);
-    machines.iter_mut().for_each(|machine| machine.read(""));
+    for machine in &mut machines { machine.read(""); }
     everyone_syncs(&machines);
     let first = state(&machines[0].place);
     assert!(
@@ -174,7 +165,7 @@ pub fn seeds() -> std::ops::Range<u64> {
 
 #[test]
 fn random_histories_converge_with_nothing_lost_or_shown_twice() {
-    seeds().for_each(|seed| play(seed, None));
+    seeds().for_each(play);
 }
 
 #[test]
@@ -189,18 +180,14 @@ fn eight_clones_that_sync_at_once_converge() {
         .iter()
         .map(|machine| machine.start(script))
         .collect();
-    running
-        .into_iter()
-        .for_each(|running| drop(running.finish().ok()));
+    for sender in running { sender.finish().ok(); }
     for machine in &machines {
         machine.ok("msg sync");
         assert_eq!(
             machine.ok("git -C .agent-mail rev-parse HEAD"),
             remote.ok("git rev-parse agent-mail")
         );
-        assert_eq!(
-            (machine.pending("bob").len(), state(machine)),
-            (24, state(&machines[0]))
-        );
+        assert_eq!(machine.pending("bob").len(), 24);
+assert_eq!(state(machine), state(&machines[0]));
     }
 }

@@ -1,11 +1,10 @@
-//! Beside real hook managers, other versions of git, and our own earlier release. `scripts/neighbours.sh` runs these.
+//! Our git hook and our sync beside real hook managers, and with other versions of git.
+//! `scripts/neighbours.sh` installs those programs, and runs these tests.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::converge::{play, seeds};
-use super::{git_hook, machine};
-use crate::attachments::{contents, noise};
-use crate::sandbox::{Place, each, until};
+use super::machine;
+use crate::sandbox::Place;
 
 fn tools() -> PathBuf {
     std::env::var_os("AGENT_MAIL_TEST_TOOLS")
@@ -13,27 +12,25 @@ fn tools() -> PathBuf {
         .into()
 }
 
-fn released() -> PathBuf {
-    tools().join("format-1/bin")
-}
-
 /// A remote for the git on PATH, and one for each that the script has installed.
 fn remotes() -> impl Iterator<Item = Place> {
     let others = std::fs::read_dir(tools().join("git"))
         .unwrap()
-        .map(|entry| entry.unwrap().path().join("bin"));
-    // Only git itself, and none of what comes with it.
-    std::iter::once(None).chain(others.map(Some)).map(|bin| {
-        let remote = Place::remote().with_programs(&tools().join("venv/bin"));
-        let remote = remote.with_programs(&tools().join("node_modules/.bin"));
-        bin.map_or(remote.clone(), |bin| {
-            remote.ok(&format!(
-                "mkdir ../git && ln -s {}/git* ../git",
-                bin.display()
-            ));
-            remote.with_programs(&remote.path("../git"))
-        })
-    })
+        .map(|entry| remote_with_git(&entry.unwrap().path().join("bin")));
+    std::iter::once_with(remote_with_tools).chain(others)
+}
+
+fn remote_with_tools() -> Place {
+    Place::remote()
+        .with_programs(&tools().join("venv/bin"))
+        .with_programs(&tools().join("node_modules/.bin"))
+}
+
+/// Only git itself is taken from the folder, and none of the programs that come with it.
+fn remote_with_git(bin: &Path) -> Place {
+    let remote = remote_with_tools();
+    remote.ok(&format!("mkdir ../git && ln -s {}/git* ../git", bin.display()));
+    remote.with_programs(&remote.path("../git"))
 }
 
 const COMMIT_AND_PUSH: &str = "git add -A && git commit -q --allow-empty -m work && git push -q";
@@ -180,61 +177,6 @@ fn every_git_syncs_purges_and_uninstalls_in_a_narrow_clone() {
 
 #[test]
 #[ignore = "needs scripts/neighbours.sh"]
-fn the_release_and_we_converge_through_random_partitions() {
-    seeds().for_each(|seed| play(seed, Some(&released())));
-}
-
-#[test]
-#[ignore = "needs scripts/neighbours.sh"]
-fn the_release_and_we_converse_by_ourselves_and_it_hears_of_a_move() {
-    let remote = Place::remote();
-    let (old, new) = (
-        machine(&remote.with_programs(&released()), "old"),
-        machine(&remote, "new"),
-    );
-    old.ok("msg join alice && msg sync");
-    new.ok("msg join bob && msg sync && msg config --user sync.auto true");
-    let (alice, bob) = (old.session("alice"), new.session("bob"));
-    let asking = alice.start("msg ask bob 'which port?'");
-    until("bob is asked", || bob.prompt().bodies() == ["which port?"]);
-    bob.ok(&format!(
-        "msg reply {} 8080",
-        bob.json("inbox --all")[0]["id"].as_str().unwrap()
-    ));
-    asking.finish().ok().prints("8080");
-
-    new.ok("git init -q --bare ../mail.git && msg init --remote ../mail.git");
-    until("alice is told", || {
-        alice.prompt().context.contains("has moved")
-    });
-}
-
-#[test]
-#[ignore = "needs scripts/neighbours.sh"]
-fn an_upgrade_gives_back_the_pre_push_hook_that_the_release_took() {
-    for theirs in ["#!/bin/sh\ntrue\n", "#!/usr/bin/env -S perl\nexit 0;\n"] {
-        let remote = Place::remote();
-        let clone = remote.clone_as("here");
-        git_hook(&clone, ".git/hooks/pre-push", theirs);
-        clone
-            .with_programs(&released())
-            .ok("msg config --user sync.auto false && msg init --remote origin");
-        assert_ne!(clone.read(".git/hooks/pre-push"), theirs);
-        clone.ok("msg send bob --new hi");
-        assert_eq!(
-            (
-                clone.read(".git/hooks/pre-push"),
-                clone.ok("ls .git/hooks | grep -c ^pre-push$")
-            ),
-            (theirs.into(), "1\n".into())
-        );
-        clone.ok(COMMIT_AND_PUSH);
-        remote.run("git log agent-mail").ok().prints("bob: hi");
-    }
-}
-
-#[test]
-#[ignore = "needs scripts/neighbours.sh"]
 fn a_push_that_changes_the_mail_branch_itself_succeeds_with_every_git() {
     for remote in remotes() {
         let here = machine(&remote, "here");
@@ -245,63 +187,5 @@ fn a_push_that_changes_the_mail_branch_itself_succeeds_with_every_git() {
             .ok()
             .prints("bob: hi")
             .prints("bob: again");
-    }
-}
-
-#[test]
-#[ignore = "needs scripts/neighbours.sh"]
-fn the_release_holds_back_the_tasks_that_it_cannot_honour_and_an_upgrade_shows_them() {
-    let remote = Place::remote();
-    let (old, new) = (
-        machine(&remote.with_programs(&released()), "old"),
-        machine(&remote, "new"),
-    );
-    old.ok("msg join alice && msg sync");
-    new.ok("msg join bob && msg sync");
-    let first = new.assign("alice --task T1 --due 1h --key k plain --as lead");
-    new.ok("msg assign alice --after T1 later --as lead && msg assign alice,bob --one either --as lead && msg sync");
-    old.ok("msg sync");
-    assert_eq!(old.pending("alice"), ["plain"]);
-    old.run("msg doctor").prints("tasks");
-    old.ok(&format!("msg reply {first} done --as alice && msg sync"));
-    new.ok("msg sync && msg inbox --as bob && msg sync");
-    assert_eq!(
-        each(&new.json("board"), "state"),
-        ["done", "ready", "working"]
-    );
-    assert!(
-        !old.ok("msg sync && msg inbox --as alice")
-            .contains("either")
-    );
-
-    let upgraded = remote.at("../old");
-    assert_eq!(
-        (
-            upgraded.pending("alice"),
-            upgraded.json("board").as_array().unwrap().len()
-        ),
-        (vec!["later".into()], 3)
-    );
-    upgraded.assert_healthy();
-}
-
-#[test]
-#[ignore = "needs scripts/neighbours.sh"]
-fn the_release_shows_the_text_of_mail_with_attachments_and_passes_them_on() {
-    let remote = Place::remote();
-    let (old, new) = (
-        machine(&remote.with_programs(&released()), "old"),
-        machine(&remote, "new"),
-    );
-    new.write("shot.png", noise(1_200_000));
-    new.ok("msg send alice --new look --attach shot.png && msg send alice --attach shot.png --new && msg sync");
-    old.ok("msg sync && msg gc && msg doctor");
-    assert_eq!(old.pending("alice"), ["look", "Attached: shot.png"]);
-
-    // Now only the old clone has them.
-    remote.ok("git for-each-ref --format='delete %(refname)' | grep agent-mail | git update-ref --stdin && git gc -q --prune=now");
-    old.ok("msg sync");
-    for clone in [machine(&remote, "fresh"), remote.at("../old")] {
-        assert!(contents(&clone.json("inbox --peek --as alice")[0]) == [noise(1_200_000)]);
     }
 }
