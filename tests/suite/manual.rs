@@ -52,10 +52,10 @@ fn every_link_leads_somewhere() {
             let mut anchors = page.lines().filter_map(|line| {
                 Some(line.strip_prefix('#')?.split_once(' ')?.1.replace(' ', "-"))
             });
-if let Some(wanted) = found.get(2) {
-let is_there = anchors.any(|anchor| anchor == wanted.as_str());
-assert!(is_there, "{}: {}", path.display(), &found[0]);
-}
+            if let Some(wanted) = found.get(2) {
+                let is_there = anchors.any(|anchor| anchor == wanted.as_str());
+                assert!(is_there, "{}: {}", path.display(), &found[0]);
+            }
         }
     }
 }
@@ -63,7 +63,7 @@ assert!(is_there, "{}: {}", path.display(), &found[0]);
 #[test]
 fn the_readmes_first_task_gets_done() {
     let project = Place::repository();
-let steps = blocks(include_str!("../../README.md"), "Your first task");
+    let steps = blocks(include_str!("../../README.md"), "Your first task");
     project.ok("msg init");
     project.on_terminal(&steps[1], "").ok().prints("readme");
     let id = each(&project.json("board"), "id").remove(0);
@@ -79,7 +79,7 @@ let steps = blocks(include_str!("../../README.md"), "Your first task");
 }
 
 fn overnight_step(heading: &str) -> String {
-blocks(include_str!("../../docs/overnight.md"), heading).remove(0)
+    blocks(include_str!("../../docs/overnight.md"), heading).remove(0)
 }
 
 #[test]

@@ -57,7 +57,9 @@ impl Machine {
 /// Two rounds, so that the first machine also gets what the last one has.
 fn everyone_syncs(machines: &[Machine]) {
     for machine in machines.iter().chain(machines) {
-        machine.place.ok(&format!("{CONNECT} && {EXCHANGE} && msg sync"));
+        machine
+            .place
+            .ok(&format!("{CONNECT} && {EXCHANGE} && msg sync"));
     }
 }
 
@@ -93,12 +95,14 @@ fn play(seed: u64) {
         match rng.u8(..14) {
             0..4 => {
                 let to = BTreeSet::from([rng.usize(..count), rng.usize(..count)]);
-let body = format!("step{step}");
+                let body = format!("step{step}");
                 let names: Vec<String> = to.iter().map(|n| format!("m{n}")).collect();
                 machine
                     .place
                     .send(&format!("--new {} {body}", names.join(",")));
-                for n in to { addressed[n].insert(body.clone()); }
+                for n in to {
+                    addressed[n].insert(body.clone());
+                }
             }
             4 => machine.read("--limit 2"),
             5 => machine.read("--clear"),
@@ -127,14 +131,18 @@ let body = format!("step{step}");
                     .iter()
                     .map(|machine| machine.place.start("msg sync"))
                     .collect();
-                for sync in racing { sync.finish(); }
+                for sync in racing {
+                    sync.finish();
+                }
             }
         }
     }
 
     remote.ok("rm -f closed");
     everyone_syncs(&machines);
-    for machine in &mut machines { machine.read(""); }
+    for machine in &mut machines {
+        machine.read("");
+    }
     everyone_syncs(&machines);
     let first = state(&machines[0].place);
     assert!(
@@ -180,7 +188,9 @@ fn eight_clones_that_sync_at_once_converge() {
         .iter()
         .map(|machine| machine.start(script))
         .collect();
-    for sender in running { sender.finish().ok(); }
+    for sender in running {
+        sender.finish().ok();
+    }
     for machine in &machines {
         machine.ok("msg sync");
         assert_eq!(
@@ -188,6 +198,6 @@ fn eight_clones_that_sync_at_once_converge() {
             remote.ok("git rev-parse agent-mail")
         );
         assert_eq!(machine.pending("bob").len(), 24);
-assert_eq!(state(machine), state(&machines[0]));
+        assert_eq!(state(machine), state(&machines[0]));
     }
 }

@@ -29,7 +29,10 @@ fn remote_with_tools() -> Place {
 /// Only git itself is taken from the folder, and none of the programs that come with it.
 fn remote_with_git(bin: &Path) -> Place {
     let remote = remote_with_tools();
-    remote.ok(&format!("mkdir ../git && ln -s {}/git* ../git", bin.display()));
+    remote.ok(&format!(
+        "mkdir ../git && ln -s {}/git* ../git",
+        bin.display()
+    ));
     remote.with_programs(&remote.path("../git"))
 }
 
