@@ -17,9 +17,13 @@
 
 #![warn(missing_docs)]
 
+mod agents;
+mod background;
 mod child;
 mod cli;
 mod clients;
+mod context;
+mod delivery;
 mod doctor;
 mod env;
 mod error;
@@ -32,12 +36,17 @@ mod git;
 mod glob;
 mod hook;
 mod http;
+mod inbox;
 mod json;
 mod limits;
+mod mail;
 mod mailbox;
 mod mcp;
 mod model;
-mod ops;
+mod session;
+mod share;
+mod tasks;
+
 mod platform;
 mod programs;
 mod rules;
@@ -60,13 +69,14 @@ pub mod internal {
     use std::ffi::{OsString, c_char, c_int};
 
     pub use crate::cli::server;
-    use crate::ops::hook::listener;
-    use crate::ops::{upkeep, witness};
-    use crate::{cli, hook, worker};
+    use crate::context::worker;
+    use crate::delivery::start_listener;
+    use crate::session::witness;
+    use crate::{background, cli, hook};
 
     pub fn hook_prompt(arguments: &[OsString]) -> i32 {
         if arguments.get(1).is_some_and(|word| word == witness::FLAG) {
-            worker::witness(arguments)
+            background::witness(arguments)
         } else {
             hook::main(arguments)
         }
@@ -75,8 +85,8 @@ pub mod internal {
     /// `msg` is the command line, and also does the heavy work that our other binaries start it for.
     pub fn msg(arguments: &[OsString]) -> i32 {
         match arguments.get(1).and_then(|word| word.to_str()) {
-            Some(upkeep::WORKER | upkeep::CATCH_UP) => worker::main(arguments),
-            Some(listener::FLAG | listener::DETACHED) => worker::listen(arguments),
+            Some(worker::WORKER | worker::CATCH_UP) => background::main(arguments),
+            Some(start_listener::FLAG | start_listener::DETACHED) => background::listen(arguments),
             Some(hook::HANDED_OVER) => hook::take_over(arguments),
             Some(hook::git_push::BEFORE | hook::git_push::AFTER) => hook::git_push::main(arguments),
             _ => cli::main(arguments),

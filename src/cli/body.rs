@@ -9,8 +9,8 @@ use clap::Args;
 
 use super::{Shell, values};
 use crate::error::FaultKind::Invalid;
+use crate::mail::{attach, read_file};
 use crate::model::{Draft, Priority};
-use crate::ops::{attach, read_file};
 use crate::{files, limits, platform, text};
 
 #[derive(Args)]

@@ -11,10 +11,10 @@ use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use crate::context::OnProgress;
 use crate::env::now;
 use crate::json::Json;
 use crate::model::{Author, Id, Message, MessageType, Priority, Time};
-use crate::ops::OnProgress;
 use crate::{platform, text};
 
 pub const BOLD: Style = Style::new().bold();

@@ -15,10 +15,13 @@ use anyhow::Result;
 use clap::{Args, FromArgMatches, Parser};
 use serde_json::json;
 
+use crate::context::Context;
 use crate::env::Env;
 use crate::error::{FaultKind, hint_for};
+use crate::mail::status_line;
 use crate::model::Name;
-use crate::ops::{Actor, Context, actor, status_line};
+use crate::session::{Actor, identify};
+use crate::worker::upkeep;
 use crate::{programs, setup};
 use commands::Command;
 pub use commands::server;
@@ -81,7 +84,7 @@ impl Shell<'_> {
     }
 
     fn actor(&self) -> Result<Actor> {
-        actor::of_command(&self.cx, self.start.name.clone())
+        identify::of_command(&self.cx, self.start.name.clone())
     }
 }
 
@@ -94,7 +97,13 @@ impl Start {
         }
     }
 
-    /// Runs a command on the store, and then tells its caller what else waits.
+    /// As [`Self::in_store`], with the store brought up to date before and tidied after.
+    fn in_fresh_store(&self, run: impl FnOnce(&Shell) -> Result<Exit>) -> Result<Exit> {
+        self.in_store(|shell| upkeep::run(&shell.cx, || run(shell)))
+    }
+
+    /// Runs a command on the store, and then tells its caller what else waits. The command itself
+    /// calls [`upkeep::run`] or one of its kin.
     fn in_store(&self, run: impl FnOnce(&Shell) -> Result<Exit>) -> Result<Exit> {
         let cx = self.open()?.with_progress(self.console.on_progress());
         let shell = Shell {

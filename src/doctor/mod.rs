@@ -8,10 +8,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::context::Context;
 use crate::error::hint_for;
-use crate::ops::{Context, upkeep};
 use crate::store::database::settle;
 use crate::sync::pulled;
+use crate::worker::jobs;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -62,7 +63,7 @@ pub fn repair(cx: &Context) -> Result<Vec<String>> {
     let mended = settle::repair(&cx.db)?;
     pulled::watch_for_pulls(cx.sharing())?;
     pulled::import_if_pulled(cx.sharing());
-    upkeep::do_quick_jobs(cx).map(|()| mended)
+    jobs::do_quick_jobs(cx).map(|()| mended)
 }
 
 /// Runs every check. Each returns what to say if it found nothing, and one that fails is a fault itself.

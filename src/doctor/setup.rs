@@ -8,8 +8,8 @@ use super::Doctor;
 use crate::clients;
 use crate::clients::{CLIENTS, Client};
 use crate::error::hint_for;
-use crate::ops::moving;
 use crate::setup::{client_settings, installed_programs, program_in, stale, versions};
+use crate::share::{links, moving};
 use crate::sync::{Remote, has_mail_branch, push_hook, trouble};
 use crate::{files, programs, text};
 
@@ -332,7 +332,7 @@ fn locate(doctor: &Doctor, program: &str) -> Option<PathBuf> {
 }
 
 pub(super) fn links(doctor: &mut Doctor) -> Result<String> {
-    for trouble in crate::ops::links::troubles(doctor.cx)? {
+    for trouble in links::troubles(doctor.cx)? {
         doctor.fault(
             trouble,
             "`msg link` lists the links, and `msg sync` tries them",
@@ -340,6 +340,6 @@ pub(super) fn links(doctor: &mut Doctor) -> Result<String> {
     }
     Ok(format!(
         "{} linked",
-        text::count(crate::ops::links::list(doctor.cx)?.len(), "project")
+        text::count(links::list(doctor.cx)?.len(), "project")
     ))
 }

@@ -5,14 +5,15 @@ use std::io::{IsTerminal, Read, Write};
 use std::path::Path;
 use std::process::Command;
 
+use crate::context::Context;
 use crate::env::Env;
 use crate::error::one_line;
-use crate::ops::Context;
-use crate::ops::sync::{self, UsersPush};
 use crate::platform::{self, Process};
 use crate::programs;
+use crate::share::sync::UsersPush;
+use crate::worker::sync_now::sync_with_users_push;
 
-pub use crate::ops::sync::{AFTER, BEFORE};
+pub use crate::share::sync::{AFTER, BEFORE};
 
 /// `hook-prompt` passes a real push on to `msg`. Always 0: mail is never a reason for the user's push to fail.
 pub fn pass_on(arguments: &[OsString]) -> i32 {
@@ -62,7 +63,7 @@ pub fn main(arguments: &[OsString]) -> i32 {
         },
     };
     if let Ok(cx) = Context::open(Path::new("."), Env::of_our_binary())
-        && let Err(error) = sync::with_users_push(&cx, &push)
+        && let Err(error) = sync_with_users_push(&cx, &push)
     {
         let _ = writeln!(
             std::io::stderr(),

@@ -14,11 +14,11 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result, anyhow};
 
 use crate::clients::{self, Client, Payload};
+use crate::context::{Context, FileContext, MaybeDatabase, NeedsDatabase};
+use crate::delivery::{Request, find_project, guard_after_failure, handle, start_listener};
 use crate::env::{Env, variable};
 use crate::error::one_line;
 use crate::model::{HookAnswer, HookCall, HookEvent};
-use crate::ops::hook::{Request, find_project, guard_after_failure, handle, listener};
-use crate::ops::{AnyContext, Context, Light, NeedsDatabase, WithoutDatabase};
 use crate::{platform, programs};
 
 /// The first argument that makes `msg` take over a call. The hook's own arguments follow, and the call comes on stdin.
@@ -55,30 +55,29 @@ pub fn main(arguments: &[OsString]) -> i32 {
             .into();
     }
     let (options, stdin) = (Options::parse(&arguments[1..]), std::io::stdin());
-    if let Some(at) = arguments.iter().position(|word| word == listener::FLAG) {
+    if let Some(at) = arguments
+        .iter()
+        .position(|word| word == start_listener::FLAG)
+    {
         // It needs what only `msg` links.
         let mut msg = Command::new(programs::find("msg").unwrap_or_default());
         let error = platform::turn_into(
-            msg.args([listener::FLAG, options.client.name])
+            msg.args([start_listener::FLAG, options.client.name])
                 .args(&arguments[at + 1..]),
         );
         return options.give_up(|| format!("cannot run msg: {error}"));
     }
-    options.run(
-        false,
-        |light| Ok(WithoutDatabase(light)),
-        || {
-            let payload = if stdin.is_terminal() {
-                Payload::default()
-            } else {
-                Payload::read(stdin.lock())?
-            };
-            Ok((
-                payload.cwd.get().map(PathBuf::from),
-                clients::call(options.client, payload, variable),
-            ))
-        },
-    )
+    options.run(false, Ok, || {
+        let payload = if stdin.is_terminal() {
+            Payload::default()
+        } else {
+            Payload::read(stdin.lock())?
+        };
+        Ok((
+            payload.cwd.get().map(PathBuf::from),
+            clients::call(options.client, payload, variable),
+        ))
+    })
 }
 
 /// The same for `msg`, given a call that `hook-prompt` has read.
@@ -120,10 +119,10 @@ impl<'a> Options<'a> {
         options
     }
 
-    fn run<C: AnyContext>(
+    fn run<C: MaybeDatabase>(
         &self,
         is_handed_over: bool,
-        open: fn(Light) -> Result<C>,
+        open: fn(FileContext) -> Result<C>,
         read: impl FnOnce() -> Result<Input>,
     ) -> i32 {
         panic::set_hook(Box::new(|_| {}));

@@ -18,7 +18,7 @@ use super::problem::{Problem, Reply, respond};
 use super::query::{PathId, Query};
 use crate::error::FaultKind::Invalid;
 use crate::limits;
-use crate::ops::attach;
+use crate::mail::attach;
 
 pub fn router() -> Router<Arc<App>> {
     Router::new()
@@ -63,7 +63,7 @@ async fn download(app: State<Arc<App>>, PathId(id): PathId, mut query: Query) ->
         .unwrap_or(0);
     query.finish()?;
     let bytes = app
-        .with_context(move |cx, _| attach::read(cx, &id, at))
+        .with_fresh_store(move |cx, _| attach::read(cx, &id, at))
         .await?;
     Ok((
         [

@@ -18,11 +18,14 @@ use anyhow::{Context as _, Result};
 use axum::serve::ListenerExt;
 use tokio::sync::{oneshot, watch};
 
+use crate::context::Context;
+use crate::mail::log;
+use crate::mail::log::Cursor;
 use crate::model::{Author, Name};
-use crate::ops::log::{self, Cursor};
-use crate::ops::{Actor, Context, actor};
 use crate::platform::random_token;
 use crate::server::{Contexts, runtime};
+use crate::session::{Actor, identify};
+use crate::worker::upkeep;
 
 pub struct HttpServer {
     pub origin: String,
@@ -47,7 +50,7 @@ impl HttpServer {
     pub fn bind(cx: Context, name: Option<Name>, by: Author, port: Option<u16>) -> Result<Self> {
         let listener = port::listen(&cx, port)?;
         listener.set_nonblocking(true)?;
-        let end = watch::Sender::new(log::end(&cx)?);
+        let end = watch::Sender::new(upkeep::run(&cx, || log::end(&cx))?);
         let token = random_token::<20>()?;
         let app = Arc::new(App {
             contexts: Contexts::new(cx),
@@ -94,6 +97,15 @@ impl App {
         tokio::task::spawn_blocking(move || work(&app.contexts.open()?, &app)).await?
     }
 
+    /// As [`Self::with_context`], with the store brought up to date before and tidied after.
+    async fn with_fresh_store<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Context, &Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.with_context(|cx, app| upkeep::run(cx, || work(cx, app)))
+            .await
+    }
+
     /// Whoever started the server, or a name that the request gives. A program that gives one is no person.
     fn actor(&self, cx: &Context, given: Option<Name>) -> Result<Actor> {
         let by = if given.is_some() {
@@ -101,7 +113,7 @@ impl App {
         } else {
             self.by
         };
-        actor::of_request(cx, given.or_else(|| self.name.clone()), by)
+        identify::of_request(cx, given.or_else(|| self.name.clone()), by)
     }
 
     /// Tells the streams of each change, for as long as there is a store.

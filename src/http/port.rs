@@ -5,8 +5,8 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use anyhow::Result;
 
+use crate::context::Context;
 use crate::error::FaultKind::Failed;
-use crate::ops::Context;
 
 /// Below the ports that systems give to outgoing connections.
 const LOWEST: u16 = 20_000;
@@ -42,5 +42,7 @@ pub fn listen(cx: &Context, port: Option<u16>) -> Result<TcpListener> {
 
 /// It follows from where the store is, so all worktrees agree on it.
 fn own_port(cx: &Context) -> u16 {
-    LOWEST + (crc32fast::hash(cx.settings_file().as_os_str().as_encoded_bytes()) % CHOICES) as u16
+    LOWEST
+        + (crc32fast::hash(cx.files.settings_file().as_os_str().as_encoded_bytes()) % CHOICES)
+            as u16
 }

@@ -15,16 +15,21 @@ use super::problem::{Problem, Reply, respond};
 use super::query::{PathId, Query};
 use super::view::{Format, listing};
 use super::{App, assets, guard, stream};
+use crate::agents::who;
+use crate::context::Context;
 use crate::env::now;
 use crate::error::FaultKind::Invalid;
 use crate::json::Json;
 use crate::limits;
+use crate::mail::around::{Middle, Scope, around};
+use crate::mail::handover::{Moved, handover};
+use crate::mail::lookup::Thread;
+use crate::mail::lookup::{self, Listing};
+use crate::mail::{ack, receive, retract, status_line};
 use crate::model::{Filter, Id, Message, Name, Time};
-use crate::ops::around::{Middle, Scope, around};
-use crate::ops::handover::{Moved, handover};
-use crate::ops::lookup::{self, Listing, Thread};
-use crate::ops::{Actor, Context, ack, board, receive, retract, status_line, who};
 use crate::server::outgoing::{Outgoing, fields};
+use crate::session::Actor;
+use crate::tasks::board;
 
 type Shared = State<Arc<App>>;
 
@@ -90,7 +95,8 @@ async fn answer(
     work: impl FnOnce(&Context, &App) -> Result<Value> + Send + 'static,
 ) -> Reply {
     query.finish()?;
-    Ok(respond(StatusCode::OK, &app.with_context(work).await?))
+    let value = app.with_fresh_store(work).await?;
+    Ok(respond(StatusCode::OK, &value))
 }
 
 async fn me(app: Shared, mut query: Query) -> Reply {
@@ -237,7 +243,10 @@ async fn send(app: Shared, mut query: Query, body: Result<Bytes, BytesRejection>
     let (outgoing, name) = (fields::<Outgoing>(object, hint)?, query.parsed("as")?);
     query.finish()?;
     let send = |cx: &Context, app: &App| {
-        Ok((outgoing.send(cx, &app.actor(cx, name)?)?, cx.take_remarks()))
+        Ok((
+            outgoing.send(cx, &app.actor(cx, name)?)?,
+            cx.files.take_remarks(),
+        ))
     };
     let (sent, remarks) = app.with_context(send).await?;
     let mut value = Format::Full.message(&sent.message);

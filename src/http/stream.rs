@@ -22,10 +22,11 @@ use tokio::sync::watch;
 use super::App;
 use super::problem::{Reply, encode};
 use super::query::Query;
+use crate::context::Context;
 use crate::error::FaultKind::Invalid;
+use crate::mail::log::Cursor;
+use crate::mail::log::{self, Batch};
 use crate::model::Name;
-use crate::ops::Context;
-use crate::ops::log::{self, Batch, Cursor};
 
 const BATCH: usize = 50;
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -51,7 +52,7 @@ pub async fn open(
         .transpose()?
         .or(after);
     let changes = app.end.subscribe();
-    let end = app.with_context(|cx, _| log::end(cx)).await?;
+    let end = app.with_fresh_store(|cx, _| log::end(cx)).await?;
     let cursor = after.unwrap_or(end);
     let feed = Feed {
         queue: [notice("ready", &cursor)].into(),
@@ -141,7 +142,7 @@ impl Feed {
             let (cursor, name) = (self.cursor.clone(), self.name.clone());
             let (cursor, items) = self
                 .app
-                .with_context(move |cx, _| batch(cx, &cursor, name))
+                .with_fresh_store(move |cx, _| batch(cx, &cursor, name))
                 .await
                 .ok()?;
             self.is_behind = cursor != self.cursor;

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::markdown;
 use crate::error::FaultKind::Invalid;
 use crate::json::Json;
+use crate::mail::around::Around;
+use crate::mail::lookup::Page;
 use crate::model::Message;
-use crate::ops::around::Around;
-use crate::ops::lookup::Page;
 
 /// A page ends early once its JSON is this long.
 const PAGE_BYTES: usize = 4 << 20;

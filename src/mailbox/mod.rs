@@ -9,15 +9,20 @@ use anyhow::Result;
 
 pub use types::{Attachment, Draft, Message, Moved, Outcome, Recipient, Task};
 
+use crate::agents::{report, start};
 use crate::clients;
+use crate::context::Context;
 use crate::env::Env;
 use crate::error::FaultKind::Invalid;
+use crate::mail::receive::{self, Wanted};
+use crate::mail::release::release;
+use crate::mail::waiting::Limits;
+use crate::mail::{ack, attach, handover, reply, send, wait};
 use crate::model::{self, Filter, Id, MessageType, Name, Progress};
-use crate::ops::receive::{self, Wanted};
-use crate::ops::{
-    Actor, Context, Limits, ack, actor, attach, board, handover, reply, report, send, start, tasks,
-    wait,
-};
+use crate::session::{Actor, identify};
+use crate::tasks::board;
+use crate::worker::stand_in::do_jobs_now;
+use crate::worker::upkeep;
 
 /// One name's mail in one project. It shares its state with `msg` and the hooks.
 ///
@@ -34,20 +39,20 @@ impl Mailbox {
     /// Opens the mailbox of `name` in the project around `dir`, and makes the name an address.
     /// `msg init` must have been run there.
     pub fn open(dir: impl AsRef<Path>, name: &str) -> Result<Self> {
-        let cx = Context::open(dir.as_ref(), Env::read())?;
+        let cx = Context::open(dir.as_ref(), Env::read())?.with_worker_stand_in(do_jobs_now);
         Ok(Self {
-            actor: actor::program(&cx, name.parse()?)?,
+            actor: identify::program(&cx, name.parse()?)?,
             cx,
         })
     }
 
     /// Sends to names, groups or `all`. Once this returns, no crash loses the message.
     pub fn send(&self, to: &[&str], draft: Draft) -> Result<Message> {
-        Ok(
-            send::send(&self.cx, &self.actor, &names(to)?, self.stage(draft)?)?
-                .message
-                .into(),
-        )
+        Ok(upkeep::run_unrefreshed(&self.cx, || {
+            send::send(&self.cx, &self.actor, &names(to)?, self.stage(draft)?)
+        })?
+        .message
+        .into())
     }
 
     /// Gives a task: sends a request, and does not wait.
@@ -58,7 +63,9 @@ impl Mailbox {
 
     /// Hands back a task that was assigned to one, so that it goes to the next.
     pub fn release(&self, task: &Message, note: Option<&str>) -> Result<()> {
-        let released = tasks::release(&self.cx, &self.actor, task.id.as_str(), note)?;
+        let released = upkeep::run(&self.cx, || {
+            release(&self.cx, &self.actor, task.id.as_str(), note)
+        })?;
         released.map(drop).ok_or_else(|| {
             Invalid.error(
                 "that message is not a request",
@@ -69,45 +76,52 @@ impl Mailbox {
 
     /// All open tasks, and those that have ended within `lately`, oldest first.
     pub fn board(&self, lately: Duration) -> Result<Vec<Task>> {
-        Ok(board::list(&self.cx, self.cx.now().minus(lately))?
-            .into_iter()
-            .map(Task::from)
-            .collect())
+        Ok(upkeep::run(&self.cx, || {
+            board::list(&self.cx, self.cx.now().minus(lately))
+        })?
+        .into_iter()
+        .map(Task::from)
+        .collect())
     }
 
     /// Moves one name's open requests, pending mail and reservations to another.
     pub fn handover(&self, from: &str, to: &str) -> Result<Moved> {
-        Ok(
-            handover::handover(&self.cx, &self.actor, &from.parse()?, &to.parse()?, false)?
-                .0
-                .into(),
-        )
+        Ok(upkeep::run(&self.cx, || {
+            handover::handover(&self.cx, &self.actor, &from.parse()?, &to.parse()?, false)
+        })?
+        .0
+        .into())
     }
 
     /// Starts that name's agent, or resumes its last session, and returns once it is there. `None` means the client that
     /// it ran in last, and `arguments` go to that client.
     pub fn start(&self, name: &str, client: Option<&str>, arguments: &[String]) -> Result<()> {
-        start::start(
-            &self.cx,
-            &name.parse()?,
-            client.map(clients::named).transpose()?,
-            arguments,
-        )
+        upkeep::run(&self.cx, || {
+            start::start(
+                &self.cx,
+                &name.parse()?,
+                client.map(clients::named).transpose()?,
+                arguments,
+            )
+        })
         .map(drop)
     }
 
     /// Answers a message. That closes it, if it is a request.
     pub fn reply(&self, to: &Message, draft: Draft) -> Result<Message> {
-        Ok(
-            reply::reply(&self.cx, &self.actor, to.id.as_str(), self.stage(draft)?)?
-                .message
-                .into(),
-        )
+        Ok(upkeep::run(&self.cx, || {
+            reply::reply(&self.cx, &self.actor, to.id.as_str(), self.stage(draft)?)
+        })?
+        .message
+        .into())
     }
 
     /// Says "I have it".
     pub fn ack(&self, message: &Message) -> Result<()> {
-        ack::ack(&self.cx, &self.actor, &[message.id.to_string()]).map(drop)
+        upkeep::run(&self.cx, || {
+            ack::ack(&self.cx, &self.actor, &[message.id.to_string()])
+        })
+        .map(drop)
     }
 
     /// Takes the pending mail, highest priority first, and marks it read. It is marked before you have it, so for work
@@ -119,16 +133,18 @@ impl Mailbox {
     /// As [`Self::receive`], but waits up to `timeout` for there to be any. It is empty if none came.
     pub fn watch(&self, timeout: Duration) -> Result<Vec<Message>> {
         let mut taken = Vec::new();
-        receive::wait_for_mail(
-            &self.cx,
-            &self.actor,
-            &Wanted::default(),
-            &Limits::within(timeout),
-            |messages| {
-                taken = messages.iter().cloned().map(Message::from).collect();
-                Ok(())
-            },
-        )?;
+        upkeep::run(&self.cx, || {
+            receive::wait_for_mail(
+                &self.cx,
+                &self.actor,
+                &Wanted::default(),
+                &Limits::within(timeout),
+                |messages| {
+                    taken = messages.iter().cloned().map(Message::from).collect();
+                    Ok(())
+                },
+            )
+        })?;
         Ok(taken)
     }
 
@@ -149,54 +165,64 @@ impl Mailbox {
             },
             None,
         );
-        receive::wait_for_mail(
-            &self.cx,
-            &self.actor,
-            &wanted,
-            &Limits::within(timeout),
-            |messages| {
-                messages.iter().try_for_each(|message| {
-                    work(&message.clone().into()).map(|result| done = Some(result))
-                })
-            },
-        )?;
+        upkeep::run(&self.cx, || {
+            receive::wait_for_mail(
+                &self.cx,
+                &self.actor,
+                &wanted,
+                &Limits::within(timeout),
+                |messages| {
+                    messages.iter().try_for_each(|message| {
+                        work(&message.clone().into()).map(|result| done = Some(result))
+                    })
+                },
+            )
+        })?;
         Ok(done)
     }
 
     /// Sends a request and waits up to `timeout` for everyone's answer.
     pub fn ask(&self, to: &[&str], draft: Draft, timeout: Duration) -> Result<Outcome> {
-        let sent = send::ask(&self.cx, &self.actor, &names(to)?, self.stage(draft)?)?;
-        wait::for_answers_to(
-            &self.cx,
-            &self.actor,
-            &sent,
-            &Limits::within(timeout),
-            |it| Ok(it.clone().into()),
-        )
+        let sent = upkeep::run_unrefreshed(&self.cx, || {
+            send::ask(&self.cx, &self.actor, &names(to)?, self.stage(draft)?)
+        })?;
+        upkeep::run(&self.cx, || {
+            wait::for_answers_to(
+                &self.cx,
+                &self.actor,
+                &sent,
+                &Limits::within(timeout),
+                |it| Ok(it.clone().into()),
+            )
+        })
     }
 
     /// Waits up to `timeout` for the answers to a request, or the acks of a message that asked for them.
     /// The answers that it returns are marked read.
     pub fn wait(&self, id: &Id, timeout: Duration) -> Result<Outcome> {
-        wait::for_answers(
-            &self.cx,
-            &self.actor,
-            id.as_str(),
-            &Limits::within(timeout),
-            |it| Ok(it.clone().into()),
-        )
+        upkeep::run(&self.cx, || {
+            wait::for_answers(
+                &self.cx,
+                &self.actor,
+                id.as_str(),
+                &Limits::within(timeout),
+                |it| Ok(it.clone().into()),
+            )
+        })
     }
 
     /// As [`Self::wait`], for several messages at once. The outcomes are in the order of the ids.
     pub fn wait_all(&self, ids: &[Id], timeout: Duration) -> Result<Vec<Outcome>> {
         let ids: Vec<String> = ids.iter().map(Id::to_string).collect();
-        wait::for_several(
-            &self.cx,
-            &self.actor,
-            &ids,
-            &Limits::within(timeout),
-            |all| Ok(all.iter().cloned().map(Outcome::from).collect()),
-        )
+        upkeep::run(&self.cx, || {
+            wait::for_several(
+                &self.cx,
+                &self.actor,
+                &ids,
+                &Limits::within(timeout),
+                |all| Ok(all.iter().cloned().map(Outcome::from).collect()),
+            )
+        })
     }
 
     /// Says what you are doing, and how far along you are from 0 to 1. It shows in `msg who`.
@@ -206,7 +232,7 @@ impl Mailbox {
             phase: None,
             progress,
         };
-        report::report(&self.cx, &self.actor, status)
+        upkeep::run(&self.cx, || report::report(&self.cx, &self.actor, status))
     }
 
     fn stage(&self, draft: Draft) -> Result<model::Draft> {

@@ -6,11 +6,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::mail::wait::End;
+use crate::mail::{handover, wait};
 use crate::model::{
     self, Author, Id, MessageType, Name, Priority, Signal, Status, TaskState, Time,
 };
-use crate::ops::wait::{self, End};
-use crate::ops::{board, handover};
+use crate::tasks::board::Row;
 
 /// One recipient of a message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -249,7 +250,7 @@ macro_rules! convert {
 
 convert!(model::Recipient => Recipient { name status at reason answer open failed });
 convert!(model::Attachment => Attachment { name size path });
-convert!(board::Row => Task { id task from to holder state summary why waits_for answers since overdue });
+convert!(Row => Task { id task from to holder state summary why waits_for answers since overdue });
 convert!(handover::Moved => Moved { requests mail reservations });
 convert!(model::Message => Message {
     id from to kind priority subject body data task sent_at expires_at by machine remote ack_required signal reply_to

@@ -20,12 +20,14 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use crate::context::Context;
 use crate::env::resolve;
 use crate::model::{Name, SessionId};
-use crate::ops::{Context, actor, connection};
 use crate::platform::random_token;
 use crate::server::{Contexts, runtime};
+use crate::session::{connection, identify};
 use crate::text;
+use crate::worker::upkeep;
 use outlet::Outlet;
 use tools::Call;
 use transport::{Stdio, Ticket};
@@ -45,7 +47,9 @@ struct Server {
 /// Returns when the client closes its end.
 pub fn serve(cx: Context, dir: &Path, name: Option<Name>) -> Result<()> {
     let connection = SessionId::new(&random_token::<10>()?).context("no id for the connection")?;
-    let actor = actor::guest(&cx, name.clone(), &connection, false)?;
+    let actor = upkeep::run(&cx, || {
+        identify::guest(&cx, name.clone(), &connection, false)
+    })?;
     let server = Server {
         instructions: instructions(&actor.name),
         tools: arguments::tools(),
@@ -142,7 +146,9 @@ impl ServerHandler for Handler {
 impl Server {
     fn call(&self, tool: &str, arguments: Value, outlet: &mut Outlet) {
         let called = self.contexts.open().and_then(|cx| {
-            let actor = actor::guest(&cx, self.name.clone(), &self.connection, true)?;
+            let actor = upkeep::run(&cx, || {
+                identify::guest(&cx, self.name.clone(), &self.connection, true)
+            })?;
             let mut call = Call {
                 cx: &cx,
                 actor: &actor,

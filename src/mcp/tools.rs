@@ -9,17 +9,24 @@ use serde_json::{Value, json};
 
 use super::arguments::{Ack, Inbox, Reply, Reserve, Show, Status};
 use super::outlet::Outlet;
+use crate::agents::{report, reserve, who};
+use crate::context::Context;
 use crate::env::now;
 use crate::error::FaultKind::{Invalid, NotFound};
 use crate::error::one_line;
 use crate::json::Json;
+use crate::mail::receive::{self, Wanted};
+use crate::mail::release;
+use crate::mail::wait::End;
+use crate::mail::waiting::Limits;
+use crate::mail::{ack, lookup, reply, wait};
 use crate::model::{self, Filter, Id, Message, Progress, TaskState, parse_duration};
-use crate::ops::receive::{self, Wanted};
-use crate::ops::send::Sent;
-use crate::ops::wait::{self, End};
-use crate::ops::{Actor, Context, Limits, ack, board, lookup, reply, report, reserve, tasks, who};
 use crate::server::outgoing::{Outgoing, fields};
+use crate::session::Actor;
+use crate::share::publish::Sent;
+use crate::tasks::board;
 use crate::text::{self, Again};
+use crate::worker::upkeep;
 
 /// UTF-16 units of mail in one result. Clients cut long results, and what they cut would count as read.
 const ROOM: usize = 20_000;
@@ -45,14 +52,20 @@ impl Call<'_, '_> {
         if let Some(given) = given.as_object_mut() {
             given.retain(|_, value| !value.is_null());
         }
-        let text = match tool {
-            "send" => return self.send(given),
+        match tool {
+            "send" => self.send(given),
             "assign" => {
-                given
-                    .as_object_mut()
-                    .map(|given| given.insert("type".to_owned(), json!("request")));
-                return self.send(given);
+                if let Some(given) = given.as_object_mut() {
+                    given.insert("type".to_owned(), json!("request"));
+                }
+                self.send(given)
             }
+            _ => upkeep::run(self.cx, || self.run_in_fresh_store(tool, given)),
+        }
+    }
+
+    fn run_in_fresh_store(&mut self, tool: &str, given: Value) -> Result<()> {
+        let text = match tool {
             "board" => self.board()?,
             "inbox" => return self.inbox(arguments(given)?),
             "show" => return self.show(arguments(given)?),
@@ -113,19 +126,23 @@ impl Call<'_, '_> {
             is_cancelled: Some(&|| !ticket.is_awaited()),
             ..Limits::within(timeout)
         };
-        let waited = wait::for_answers_to(self.cx, self.actor, &sent, &limits, |outcome| {
-            let (missing, shown) = (text::join(&outcome.missing, 50), outcome.shown());
-            let ending = match outcome.end {
-                End::Answered => String::new(),
-                End::Closed => format!("no answer can come from {missing}; `show` says why\n"),
-                End::Crossed => {
-                    format!("nothing yet from {missing}, who may be waiting for you: see `inbox`\n")
-                }
-                End::TimedOut | End::Stalled => {
-                    format!("nothing yet from {missing}; a late answer arrives in `inbox`\n")
-                }
-            };
-            self.give(&format!("{summary}{}{ending}", envelopes(&shown)), &shown)
+        let waited = upkeep::run(self.cx, || {
+            wait::for_answers_to(self.cx, self.actor, &sent, &limits, |outcome| {
+                let (missing, shown) = (text::join(&outcome.missing, 50), outcome.shown());
+                let ending = match outcome.end {
+                    End::Answered => String::new(),
+                    End::Closed => format!("no answer can come from {missing}; `show` says why\n"),
+                    End::Crossed => {
+                        format!(
+                            "nothing yet from {missing}, who may be waiting for you: see `inbox`\n"
+                        )
+                    }
+                    End::TimedOut | End::Stalled => {
+                        format!("nothing yet from {missing}; a late answer arrives in `inbox`\n")
+                    }
+                };
+                self.give(&format!("{summary}{}{ending}", envelopes(&shown)), &shown)
+            })
         });
         // It is sent, and an error would have the caller send it again.
         waited.or_else(|error| {
@@ -157,7 +174,7 @@ impl Call<'_, '_> {
         }: Reply,
     ) -> Result<String> {
         if release == Some(true) {
-            let sent = tasks::release(
+            let sent = release::release(
                 self.cx,
                 self.actor,
                 &id,
@@ -194,7 +211,7 @@ impl Call<'_, '_> {
     }
 
     fn summary(&self, sent: &Sent) -> String {
-        let remarks = [sent.remarks.clone(), self.cx.take_remarks()].concat();
+        let remarks = [sent.remarks.clone(), self.cx.files.take_remarks()].concat();
         let remarks: String = remarks
             .iter()
             .map(|it| format!("note: {}\n", text::line(it, 400)))
@@ -334,7 +351,7 @@ impl Call<'_, '_> {
                 ttl.as_deref().map(parse_duration).transpose()?,
             )?;
         }
-        let held: Vec<String> = reserve::reservations_of(self.cx, &self.actor.name)?
+        let held: Vec<String> = reserve::reservations_of(&self.cx.files, &self.actor.name)?
             .into_iter()
             .map(|it| it.pattern)
             .collect();

@@ -7,11 +7,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::context::Context;
 use crate::error::FaultKind::Invalid;
+use crate::mail::{attach, reply, send};
 use crate::model::{Draft, MessageType, Name, parse_duration};
-use crate::ops::send::{self, Sent};
-use crate::ops::{Actor, Context, attach, reply};
+use crate::session::Actor;
+use crate::share::publish::Sent;
 use crate::text;
+use crate::worker::upkeep;
 
 /// The fields are named as the flags of `msg send` are.
 #[derive(Default, Deserialize)]
@@ -111,18 +114,24 @@ impl Outgoing {
             push_now: false,
         };
         match (self.to, self.reply_to) {
-            (Some(to), None) if self.is_awaited => send::ask(cx, actor, &to.names()?, draft),
-            (Some(to), None) => send::send(cx, actor, &to.names()?, draft),
-            (None, Some(id)) if self.is_awaited => reply::reply(
-                cx,
-                actor,
-                &id,
-                Draft {
-                    kind: Some(MessageType::Request),
-                    ..draft
-                },
-            ),
-            (None, Some(id)) => reply::reply(cx, actor, &id, draft),
+            (Some(to), None) if self.is_awaited => {
+                upkeep::run_unrefreshed(cx, || send::ask(cx, actor, &to.names()?, draft))
+            }
+            (Some(to), None) => {
+                upkeep::run_unrefreshed(cx, || send::send(cx, actor, &to.names()?, draft))
+            }
+            (None, Some(id)) if self.is_awaited => upkeep::run(cx, || {
+                reply::reply(
+                    cx,
+                    actor,
+                    &id,
+                    Draft {
+                        kind: Some(MessageType::Request),
+                        ..draft
+                    },
+                )
+            }),
+            (None, Some(id)) => upkeep::run(cx, || reply::reply(cx, actor, &id, draft)),
             _ => Err(Invalid.error(
                 "a message needs either `to` or `reply_to`",
                 "give one of the two",

@@ -4,11 +4,13 @@ use anyhow::Result;
 
 use super::Report;
 use super::sharing::{choose_place, wire_sharing};
+use crate::agents::start;
+use crate::context::Context;
 use crate::env::Env;
 use crate::error::FaultKind::NotFound;
-use crate::ops::{Context, start};
 use crate::settings::{Key, START, file};
 use crate::sync::Remote;
+use crate::worker::upkeep;
 
 /// Sets or removes a key, in the user's file or else in the clone's.
 pub fn set(
@@ -21,7 +23,7 @@ pub fn set(
     let path = if is_users {
         env.user_settings.clone()
     } else {
-        cx.map(|cx| cx.settings_file())
+        cx.map(|cx| cx.files.settings_file())
     };
     let path = path.ok_or_else(|| {
         NotFound.error(
@@ -45,7 +47,7 @@ pub fn set(
             wire_sharing(&cx, &mut report)?;
         }
         if let Some(name) = key.strip_prefix(START) {
-            start::note_command(&cx, &name.parse()?)?;
+            upkeep::run(&cx, || start::note_command(&cx, &name.parse()?))?;
         }
         // The worker reads the settings anew when it wakes.
         cx.store.watchers.wake();

@@ -21,16 +21,17 @@ pub use own_files::program_in;
 pub use sharing::Share;
 
 use crate::clients::Client;
+use crate::context::{Context, FileContext};
 use crate::env::{Env, resolve};
 use crate::error::FaultKind::{NotFound, Refused};
 use crate::files;
 use crate::model::Session;
-use crate::ops::{Context, Light, upkeep};
 use crate::platform;
 use crate::settings::{self, START, Source};
 use crate::store::database::{OnProgress, settle};
 use crate::store::{FOLDER, Lock, Project, Store, access};
 use crate::text::region;
+use crate::worker::upkeep;
 use hooks::Installed;
 use views::Views;
 
@@ -121,7 +122,7 @@ pub fn init(
 
     let is_new = !project.has_store();
     exclude(&project, &record)?;
-    settle::create(&Context::of(Light::of(project.clone(), env.without_key()))?.db)?;
+    settle::create(&Context::of(FileContext::of(project.clone(), env.without_key()))?.db)?;
     if is_new {
         report
             .changes
@@ -149,7 +150,7 @@ pub fn init(
         let remark = "this repository has no main checkout, so run `msg init` in each worktree; they share one mailbox";
         report.remarks.push(remark.to_owned());
     }
-    let cx = Context::of(Light::of(project, env))?.with_progress(on_progress);
+    let cx = Context::of(FileContext::of(project, env))?.with_progress(on_progress);
     cx.settings().check()?;
     let cx = sharing::choose(cx, &share, &mut report)?;
     upkeep::finish(&cx);
@@ -182,7 +183,7 @@ pub fn uninstall(cx: &Context) -> Result<Report> {
         .keys_under(START)
         .filter(|key| cx.settings().lookup(key).1 == Source::Clone)
     {
-        settings::file::write(&cx.settings_file(), key, None)?;
+        settings::file::write(&cx.files.settings_file(), key, None)?;
         report.changes.push(format!("removed {key}"));
     }
     sharing::unwire(cx, &mut record, &mut report)?;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::ops::Context;
+use crate::context::Context;
 use crate::store::FOLDER;
 use crate::sync::{Remote, machines};
 use crate::{programs, text};

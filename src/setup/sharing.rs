@@ -5,18 +5,20 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Record, Report};
+use crate::context::{Context, FileContext};
 use crate::env::Env;
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
 use crate::error::{FaultKind, one_line};
 use crate::git::Git;
 use crate::model::Id;
-use crate::ops::{Context, Light, moving, sync};
 use crate::settings::{self, Key, Source};
+use crate::share::{moving, sync};
 use crate::store::database::ingest::Received;
 use crate::store::{FOLDER, Project};
 use crate::sync::push_hook::{self, Wiring};
 use crate::sync::{Remote, branch, has_mail_branch, place, pulled, sealed};
 use crate::text;
+use crate::worker::sync_now;
 
 const ORIGIN: &str = "origin";
 
@@ -33,7 +35,7 @@ pub(super) fn check(project: &Project, dir: &Path, env: &Env, share: &Share) -> 
     if share.track && project.git.is_none() {
         return Err(Invalid.error("--track needs a git repository", "run `git init` first"));
     }
-    let cx = Context::of(Light::of(project.clone(), env.without_key()))?;
+    let cx = Context::of(FileContext::of(project.clone(), env.without_key()))?;
     if share.track {
         sealed::refuse_plain(&cx.store, "--track")?;
     }
@@ -70,7 +72,8 @@ pub(super) fn check(project: &Project, dir: &Path, env: &Env, share: &Share) -> 
 
 /// Writes the settings for the route that was asked for or found, and does a first sync.
 pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<Context> {
-    let set = |key: &str, value: &str| settings::file::write(&cx.settings_file(), key, Some(value));
+    let set =
+        |key: &str, value: &str| settings::file::write(&cx.files.settings_file(), key, Some(value));
     let mut received = Received::default();
     let sealing = seal_if_due(&cx, share, report)?;
     if share.track {
@@ -128,7 +131,7 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
         cx.settings().pushes_mail_branch(),
         Remote::chosen(cx.sharing_unattended()),
     ) {
-        (true, _) => sync::sync(&cx).map(|(synced, _)| synced.received),
+        (true, _) => sync_now::sync(&cx).map(|(synced, _)| synced.received),
         (false, Ok(_)) => pulled::import_pulled(cx.sharing()),
         // Under --track, origin may be added later.
         (false, Err(error)) if FaultKind::of(&error) == NotFound => return Ok(cx),
@@ -148,7 +151,7 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
             text::count(received.messages, "message")
         ));
     }
-    report.remarks.extend(cx.take_remarks());
+    report.remarks.extend(cx.files.take_remarks());
     // One who joins the encrypted mail has followed, though the word of its arrival can be read only once it is a member.
     report.remarks.extend(
         moving::left_behind(&cx)?
@@ -325,7 +328,7 @@ pub(super) fn unwire(cx: &Context, record: &mut Record, report: &mut Report) -> 
         let _ = sync::sign_off(cx);
         place::forget(cx.sharing())?;
         for key in ["sync.remote", "sync.push", "sync.track"] {
-            settings::file::write(&cx.settings_file(), key, None)?;
+            settings::file::write(&cx.files.settings_file(), key, None)?;
         }
         pulled::watch_for_pulls(cx.reopen()?.sharing())?;
         report.changes.extend(

@@ -11,11 +11,19 @@ const ROWS: &[&[&str]] = &[
     &["bin"],
     &["lib"],
     &["cli"],
-    &["hook", "http", "mailbox", "mcp", "worker"],
+    &["background", "hook", "http", "mailbox", "mcp"],
     &["server"],
     &["doctor"],
     &["setup"],
-    &["ops"],
+    &["delivery"],
+    &["worker"],
+    &["mail"],
+    &["share"],
+    &["tasks"],
+    &["agents"],
+    &["inbox"],
+    &["session"],
+    &["context"],
     &["sync"],
     &["store"],
     &["programs"],
@@ -29,7 +37,15 @@ const ROWS: &[&[&str]] = &[
     &["platform", "error", "glob", "limits"],
 ];
 
-const FRONT_ENDS: [&str; 7] = ["cli", "hook", "http", "mailbox", "mcp", "worker", "server"];
+const FRONT_ENDS: [&str; 7] = [
+    "cli",
+    "hook",
+    "http",
+    "mailbox",
+    "mcp",
+    "background",
+    "server",
+];
 
 struct Source {
     path: String,

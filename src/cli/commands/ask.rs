@@ -7,12 +7,16 @@ use serde_json::json;
 use super::send::{Address, summary};
 use crate::cli::body::Content;
 use crate::cli::{Exit, Shell, values};
+use crate::inbox::marking;
+use crate::mail::receive::{self, Wanted};
+use crate::mail::send;
+use crate::mail::wait::End;
+use crate::mail::wait::{self, Outcome};
+use crate::mail::waiting::Limits;
 use crate::model::{Message, Status};
-use crate::ops::actor;
-use crate::ops::receive::{self, Wanted};
-use crate::ops::wait::{self, End, Outcome};
-use crate::ops::{Limits, send};
+use crate::session::guest::guest_of;
 use crate::text;
+use crate::worker::upkeep;
 
 #[derive(Args)]
 struct WaitFlags {
@@ -55,7 +59,7 @@ impl Ask {
         cx.set_timeout(limits.timeout);
         let (to, draft) = self.address.with(self.content, shell)?;
         let start = Instant::now();
-        let sent = send::ask(cx, &actor, &to, draft)?;
+        let sent = upkeep::run_unrefreshed(cx, || send::ask(cx, &actor, &to, draft))?;
         let Limits { timeout, any, .. } = limits;
         shell.console.remark(&format!(
             "{}; waiting up to {}",
@@ -71,8 +75,10 @@ impl Ask {
             timeout: timeout.saturating_sub(start.elapsed()),
             ..limits
         };
-        wait::for_answers_to(cx, &actor, &sent, &limits, |outcome| {
-            report(shell, outcome, is_single)
+        upkeep::run(cx, || {
+            wait::for_answers_to(cx, &actor, &sent, &limits, |outcome| {
+                report(shell, outcome, is_single)
+            })
         })
     }
 }
@@ -104,26 +110,33 @@ impl Wait {
             Limits::from(self.limits),
         );
         cx.set_timeout(limits.timeout);
-        receive::why_unmarked(cx, &actor).inspect(|why| console.remark(why));
+        marking::why_unmarked(cx, &actor).inspect(|why| console.remark(why));
         match &self.ids[..] {
             [] => {}
             [id] => {
-                return wait::for_answers(cx, &actor, id, &limits, |it| {
-                    report(
-                        shell,
-                        it,
-                        limits.any || it.request.one || it.request.to.len() == 1,
-                    )
+                return upkeep::run(cx, || {
+                    wait::for_answers(cx, &actor, id, &limits, |it| {
+                        report(
+                            shell,
+                            it,
+                            limits.any || it.request.one || it.request.to.len() == 1,
+                        )
+                    })
                 });
             }
             ids => {
-                return wait::for_several(cx, &actor, ids, &limits, |all| {
-                    report_several(shell, all, limits.any)
+                return upkeep::run(cx, || {
+                    wait::for_several(cx, &actor, ids, &limits, |all| {
+                        report_several(shell, all, limits.any)
+                    })
                 });
             }
         }
         let show = |mail: &[Message]| console.result(mail, || console.messages(mail));
-        if receive::wait_for_mail(cx, &actor, &Wanted::default(), &limits, show)? > 0 {
+        if upkeep::run(cx, || {
+            receive::wait_for_mail(cx, &actor, &Wanted::default(), &limits, show)
+        })? > 0
+        {
             return Ok(Exit::Done);
         }
         show(&[])?;
@@ -199,7 +212,7 @@ fn conclude(shell: &Shell, outcomes: &[&Outcome]) -> Exit {
 fn explain(shell: &Shell, outcome: &Outcome) -> Exit {
     let (console, request) = (shell.console, &outcome.request);
     let (id, missing) = (request.id.short(), text::join(&outcome.missing, 50));
-    let go_on = match actor::guest_of(&shell.cx) {
+    let go_on = match guest_of(&shell.cx) {
         Some(_) => format!(
             "a late answer stays in that project, for `msg wait {id}` with the same -C; with `msg link` it would come to you"
         ),

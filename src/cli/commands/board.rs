@@ -8,9 +8,9 @@ use crate::cli::console::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN};
 use crate::cli::table::{Cell, table};
 use crate::cli::{Exit, Shell, values};
 use crate::env::now;
+use crate::mail::status_line;
 use crate::model::{Id, Naming, TaskState, Time};
-use crate::ops::board::{self, Row};
-use crate::ops::status_line;
+use crate::tasks::board::{self, Row};
 use crate::text;
 
 /// Show every task: what needs you, is stuck, is in progress, waits, and has ended

@@ -6,8 +6,8 @@ use serde_json::json;
 use crate::cli::console::{BOLD, DIM, PLAIN};
 use crate::cli::table::table;
 use crate::cli::{Exit, Start};
+use crate::context::Context;
 use crate::git::without_passwords;
-use crate::ops::Context;
 use crate::settings::{KEYS, Key, POLICY, START, Source};
 use crate::setup::configure;
 use crate::text;
@@ -65,7 +65,7 @@ impl Config {
                 .chain(&report.remarks)
                 .for_each(|line| start.console.remark(line));
         }
-        let clone = cx.as_ref().map(|cx| cx.settings_file());
+        let clone = cx.as_ref().map(|cx| cx.files.settings_file());
         let settings =
             crate::settings::file::load(start.env.user_settings.as_deref(), clone.as_deref());
         settings

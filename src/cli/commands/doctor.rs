@@ -4,8 +4,8 @@ use serde_json::json;
 
 use crate::cli::console::{BAD, GOOD, NOTABLE};
 use crate::cli::{Exit, Start};
+use crate::context::Context;
 use crate::doctor::{Finding, Level, examine, repair};
-use crate::ops::Context;
 use crate::text;
 
 /// Check the set-up, the store and every signature

@@ -3,8 +3,8 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Shell};
-use crate::ops::upkeep;
 use crate::text;
+use crate::worker::upkeep;
 
 /// Repack the history and clear old files now
 ///

@@ -3,8 +3,8 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Shell, values};
+use crate::mail::handover::{Moved, handover};
 use crate::model::Name;
-use crate::ops::handover::{Moved, handover};
 use crate::text;
 
 /// Move an agent's open requests, pending mail and reservations to another

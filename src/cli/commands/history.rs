@@ -10,10 +10,10 @@ use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
 use crate::env::now;
 use crate::json::Json;
+use crate::mail::attach;
+use crate::mail::lookup::{self, Listing};
+use crate::mail::trail::{self, Step};
 use crate::model::{Filter, Message, Name, Recipient, Status};
-use crate::ops::attach;
-use crate::ops::lookup::{self, Listing};
-use crate::ops::trail::{self, Step};
 use crate::text;
 
 /// Show one message whole, with what became of it

@@ -4,10 +4,12 @@ use clap::Args;
 use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
 use crate::env::now;
+use crate::inbox::marking;
+use crate::mail::receive::{self, Backlog, Marking, Wanted};
 use crate::model::{Filter, Message, Name};
-use crate::ops::Actor;
-use crate::ops::receive::{self, Backlog, Marking, Wanted};
+use crate::session::Actor;
 use crate::text;
+use crate::worker::upkeep;
 
 /// Show your pending mail, and mark it read
 ///
@@ -61,7 +63,7 @@ impl Inbox {
         } else {
             Marking::Read
         };
-        receive::why_unmarked(cx, &actor)
+        marking::why_unmarked(cx, &actor)
             .filter(|_| !self.peek)
             .inspect(|why| console.remark(why));
         let wanted = Wanted {
@@ -74,7 +76,8 @@ impl Inbox {
             let show = |message: &Message| {
                 console.result(message, || console.messages(std::slice::from_ref(message)))
             };
-            return receive::watch(cx, &actor, &wanted, show).map(|()| Exit::Done);
+            return receive::watch(cx, &actor, &wanted, show, || upkeep::finish(cx))
+                .map(|()| Exit::Done);
         }
         let show = |mail: &[Message]| {
             if mail.is_empty() && self.quiet {

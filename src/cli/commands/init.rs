@@ -4,12 +4,13 @@ use serde_json::json;
 
 use crate::cli::{Exit, Start, values};
 use crate::clients::{self, Client};
+use crate::context::Context;
 use crate::error::one_line;
 use crate::git::without_passwords;
 use crate::model::Id;
-use crate::ops::{Context, trust};
 use crate::settings::Source;
 use crate::setup::{self, Plan, Report, Share};
+use crate::share::trust;
 
 /// Make the mail store and install the hooks
 ///

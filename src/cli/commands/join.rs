@@ -1,12 +1,12 @@
 use anyhow::Result;
 use clap::Args;
 
+use crate::agents::join::{self, Joining, Welcome};
+use crate::agents::who;
 use crate::cli::{Exit, Shell, values};
 use crate::clients;
 use crate::env::now;
 use crate::model::Name;
-use crate::ops::join::{self, Joining, Welcome};
-use crate::ops::who;
 use crate::text::{self, Again};
 
 /// Take a name, with a role and groups

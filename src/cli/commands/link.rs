@@ -7,7 +7,7 @@ use crate::cli::table::table;
 use crate::cli::{Exit, Shell, values};
 use crate::git::without_passwords;
 use crate::model::Name;
-use crate::ops::links;
+use crate::share::links;
 use crate::text;
 
 /// Link another project, so that its agents can be written to as NAME@PROJECT

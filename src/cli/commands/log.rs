@@ -6,8 +6,8 @@ use crate::cli::table::table;
 use crate::cli::values::{self, Narrowing};
 use crate::cli::{Exit, Shell};
 use crate::env::now;
+use crate::mail::log;
 use crate::model::{Event, EventKind, Filter, Name};
-use crate::ops::log;
 use crate::text;
 
 /// List what has happened, oldest first

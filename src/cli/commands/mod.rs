@@ -84,18 +84,21 @@ pub enum Command {
 impl Command {
     pub(super) fn run(self, start: &Start) -> Result<Exit> {
         macro_rules! dispatch {
-            (anywhere: $($plain:ident),+; beside a store: $($near:ident),+; in a store: $($stored:ident),+) => {
+            (anywhere: $($plain:ident),+; beside a store: $($near:ident),+; in a store: $($stored:ident),+; in a fresh store: $($fresh:ident),+) => {
                 match self {
                     $(Self::$plain(command) => command.run(start),)+
                     $(Self::$near(command) => start.beside_store(|start| command.run(start)),)+
                     $(Self::$stored(command) => start.in_store(|shell| command.run(shell)),)+
+                    $(Self::$fresh(command) => start.in_fresh_store(|shell| command.run(shell)),)+
                 }
             };
         }
         dispatch! {
             anywhere: Send, Demo, Completions, Manual, Statusline, Mcp, Serve;
             beside a store: Init, Uninstall, Config, Doctor;
-            in a store: Join, Leave, Whoami, Who, Reply, Forward, Ack, MarkRead, Retract, Inbox, Show, Thread, Sent, Search, Log, Assign, Board, Handover, Start, Ask, Wait, Signal, Status, Reserve, Release, Sync, Commit, Link, Trust, Purge, Gc
+            in a store: Assign, Signal, Ask, Wait, Sync, Gc;
+            in a fresh store: Join, Leave, Whoami, Who, Reply, Forward, Ack, MarkRead, Retract, Inbox, Show, Thread,
+                Sent, Search, Log, Board, Handover, Start, Status, Reserve, Release, Commit, Link, Trust, Purge
         }
     }
 }

@@ -5,8 +5,8 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Shell};
+use crate::mail::purge;
 use crate::model::Id;
-use crate::ops::purge;
 use crate::text;
 
 /// Remove a message, or a commit that is not mail, from history, here and on the remote

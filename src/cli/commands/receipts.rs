@@ -2,9 +2,9 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::{Exit, Shell};
+use crate::mail::{ack, receive, retract};
 use crate::model::{Message, Status};
-use crate::ops::send::Sent;
-use crate::ops::{ack, receive, retract};
+use crate::share::publish::Sent;
 use crate::text;
 
 /// Say that you have a message

@@ -3,12 +3,13 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
+use crate::agents::reserve;
 use crate::cli::console::{BOLD, DIM, PLAIN};
 use crate::cli::table::table;
 use crate::cli::{Exit, Shell, values};
 use crate::env::{now, resolve};
+use crate::mail::release::release;
 use crate::model::Reservation;
-use crate::ops::{reserve, tasks};
 use crate::text;
 
 /// Reserve files, so that others are warned off them
@@ -82,8 +83,7 @@ pub struct Release {
 impl Release {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
         if let [id] = &self.patterns[..]
-            && let Some(sent) =
-                tasks::release(&shell.cx, &shell.actor()?, id, self.note.as_deref())?
+            && let Some(sent) = release(&shell.cx, &shell.actor()?, id, self.note.as_deref())?
         {
             sent.remarks
                 .iter()

@@ -2,14 +2,16 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
+use crate::agents::who;
 use crate::cli::body::Content;
 use crate::cli::console::NOTABLE;
 use crate::cli::{Exit, Shell, Start, values};
 use crate::json::Json;
+use crate::mail::{address, drop_off, forward, lookup, reply, send};
 use crate::model::{self, Draft, MessageType, Name};
-use crate::ops::send::{self, Sent};
-use crate::ops::{drop_off, forward, lookup, reply, who};
+use crate::share::publish::Sent;
 use crate::text;
+use crate::worker::upkeep;
 
 /// Who a new message is for, and its words.
 #[derive(Args)]
@@ -49,7 +51,7 @@ impl Address {
         }
         let to = values::addresses(&self.to.join(","))?;
         if let [first, _, ..] = &self.words[..]
-            && send::is_a_name(&shell.cx, first)
+            && address::is_a_name(&shell.cx, first)
         {
             let all = format!("{},{first}", self.to.join(","));
             shell.console.remark(&format!(
@@ -133,8 +135,9 @@ impl Send {
             ..draft
         };
         if let Some(remote) = &self.remote {
-            let Sent { message, .. } =
-                drop_off::send(cx, (&shell.start.dir, remote), &actor, &to, draft)?;
+            let Sent { message, .. } = upkeep::run_unrefreshed(&shell.cx, || {
+                drop_off::send(cx, (&shell.start.dir, remote), &actor, &to, draft)
+            })?;
             let mut value = message.json();
             value["pushed"] = json!(true);
             let line = || {
@@ -146,15 +149,17 @@ impl Send {
             };
             return shell.console.result(&value, line).map(|()| Exit::Done);
         }
-        let sent = send::send(
-            cx,
-            &actor,
-            &to,
-            Draft {
-                push_now: self.sync,
-                ..draft
-            },
-        )?;
+        let sent = upkeep::run_unrefreshed(&shell.cx, || {
+            send::send(
+                cx,
+                &actor,
+                &to,
+                Draft {
+                    push_now: self.sync,
+                    ..draft
+                },
+            )
+        })?;
         announce(shell, &sent);
         shell
             .console
@@ -306,12 +311,14 @@ impl Signal {
         };
         announce(
             shell,
-            &send::send(
-                &shell.cx,
-                &shell.actor()?,
-                &values::addresses(&self.to)?,
-                draft,
-            )?,
+            &upkeep::run_unrefreshed(&shell.cx, || {
+                send::send(
+                    &shell.cx,
+                    &shell.actor()?,
+                    &values::addresses(&self.to)?,
+                    draft,
+                )
+            })?,
         );
         Ok(Exit::Done)
     }

@@ -10,12 +10,13 @@ use serde_json::json;
 
 use crate::cli::console::Console;
 use crate::cli::{Everywhere, Exit, Start};
+use crate::context::Context;
 use crate::env::Env;
 use crate::error::FaultKind::NotFound;
 use crate::error::hint_for;
 use crate::http::HttpServer;
 use crate::model::Author;
-use crate::ops::{Context, actor};
+use crate::session::identify;
 use crate::{platform, programs};
 
 /// Serve MCP on stdio, for clients without hooks
@@ -99,7 +100,7 @@ fn serve(Servers { everywhere, server }: Servers, console: &Console) -> Result<(
     let Server::Serve(Serve { port }) = server else {
         return crate::mcp::serve(cx, dir, everywhere.name);
     };
-    let actor = actor::of_command(&cx, everywhere.name.clone())?;
+    let actor = identify::of_command(&cx, everywhere.name.clone())?;
     let server = HttpServer::bind(cx, everywhere.name, actor.by, port)?;
     let (api, token) = (format!("{}/api", server.origin), &server.token);
     let url = format!("{}/#token={token}", server.origin);

@@ -2,11 +2,12 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
+use crate::agents::start;
+use crate::agents::start::Started;
 use crate::cli::{Exit, Shell, values};
 use crate::clients::{self, Client};
 use crate::error::one_line;
 use crate::model::Name;
-use crate::ops::start::{self, Started};
 use crate::settings::START;
 use crate::setup::configure;
 use crate::text;

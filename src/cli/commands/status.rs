@@ -2,9 +2,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::who::describe;
+use crate::agents::{report, who};
 use crate::cli::{Exit, Shell, values};
 use crate::model::Progress;
-use crate::ops::{report, who};
 
 /// Say what you are doing, for `msg who`
 ///

@@ -7,9 +7,9 @@ use serde_json::json;
 
 use crate::cli::{Exit, Start};
 use crate::clients::Payload;
+use crate::context::Context;
+use crate::mail::status_line::{StatusLine, status_line};
 use crate::model::SessionId;
-use crate::ops::Context;
-use crate::ops::status_line::{StatusLine, status_line};
 
 /// Print a segment for the client's status line
 ///

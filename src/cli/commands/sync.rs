@@ -3,9 +3,10 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, Shell};
-use crate::ops::moving;
-use crate::ops::sync::{self, Committed};
+use crate::share::sync::Committed;
+use crate::share::{moving, sync};
 use crate::text;
+use crate::worker::sync_now;
 
 /// Exchange mail with the remote now
 #[derive(Args)]
@@ -14,7 +15,7 @@ pub struct Sync {}
 
 impl Sync {
     pub(super) fn run(self, shell: &Shell) -> Result<Exit> {
-        let (synced, remote) = sync::sync(&shell.cx)?;
+        let (synced, remote) = sync_now::sync(&shell.cx)?;
         let (received, pushed) = (synced.received, synced.pushed);
         if received.passed_over > 0 {
             shell.console.remark(&format!(

@@ -7,7 +7,7 @@ use crate::cli::table::table;
 use crate::cli::{Exit, Shell};
 use crate::env::now;
 use crate::format::Key;
-use crate::ops::trust::{self, Choice, KnownMachine};
+use crate::share::trust::{self, Choice, KnownMachine};
 use crate::text;
 
 /// List the machines, and choose which are heard

@@ -4,13 +4,14 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
+use crate::agents::who::State;
+use crate::agents::who::{self, Agent};
 use crate::cli::console::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN};
 use crate::cli::table::{Cell, table};
 use crate::cli::{Exit, Shell};
 use crate::env::now;
 use crate::json::Json;
 use crate::model::Progress;
-use crate::ops::who::{self, Agent, State};
 use crate::text;
 
 /// List everyone, with what they are doing
