@@ -1,5 +1,9 @@
-//! What `--json`, the HTTP API and the notify command give. Programs rely on it, so members are only ever added.
+//! The JSON that `--json`, the HTTP API and the notify command give.
+//!
+//! The output is spelled out here, apart from the stored serde forms in `model/`, so that changing
+//! one cannot change the other. Programs rely on the output, so members are only ever added.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::model::{Attachment, Message, Progress, Recipient, Reservation, Site};
@@ -11,64 +15,91 @@ pub trait Json {
 
 impl Json for Message {
     fn json(&self) -> Value {
-        let all = json!({
-            "id": self.id, "from": self.from, "to": self.to, "type": self.kind, "priority": self.priority,
-            "subject": self.subject, "body": self.body, "data": self.data, "task": self.task,
-            "sent_at": self.sent_at, "expires_at": self.expires_at, "by": self.by, "machine": self.machine,
-            "remote": self.remote, "ack_required": self.ack_required, "signal": self.signal,
-            "reply_to": self.reply_to, "thread": self.thread, "forwarded_from": self.forwarded_from,
-            "retracted": self.retracted, "recipients": self.recipients.json(), "clock": self.clock,
-            "cut_from": self.cut_from,
-            "one": self.one.then_some(true), "after": (!self.after.is_empty()).then_some(&self.after),
-            "results": (!self.results.is_empty()).then(|| self.results.json()), "earlier": self.earlier,
-            "due": self.due, "failed": self.failed.then_some(true), "key": self.key,
-        "attachments": self.attachments.json(),
+        let mut object = json!({
+            "id": self.id,
+            "from": self.from,
+            "to": self.to,
+            "type": self.kind,
+            "priority": self.priority,
+            "subject": self.subject,
+            "body": self.body,
+            "data": self.data,
+            "task": self.task,
+            "sent_at": self.sent_at,
+            "expires_at": self.expires_at,
+            "by": self.by,
+            "machine": self.machine,
+            "remote": self.remote,
+            "ack_required": self.ack_required,
+            "signal": self.signal,
+            "reply_to": self.reply_to,
+            "thread": self.thread,
+            "forwarded_from": self.forwarded_from,
+            "retracted": self.retracted,
+            "recipients": self.recipients.json(),
+            "clock": self.clock,
         });
-        omit_if_null(
-            all,
-            &[
-                "cut_from", "one", "after", "results", "earlier", "due", "failed", "key",
-            ],
-        )
+
+        insert_if_set(&mut object, "cut_from", &self.cut_from);
+        if self.one {
+            object["one"] = json!(true);
+        }
+        if !self.after.is_empty() {
+            object["after"] = json!(self.after);
+        }
+        if !self.results.is_empty() {
+            object["results"] = self.results.json();
+        }
+        insert_if_set(&mut object, "earlier", &self.earlier);
+        insert_if_set(&mut object, "due", &self.due);
+        if self.failed {
+            object["failed"] = json!(true);
+        }
+        insert_if_set(&mut object, "key", &self.key);
+
+        object["attachments"] = self.attachments.json();
+        object
     }
 }
 
 impl Json for Attachment {
     fn json(&self) -> Value {
-        json!({ "name": self.name, "size": self.size, "path": self.path.as_ref().map(|it| it.to_string_lossy()) })
+        let path = self.path.as_ref().map(|path| path.to_string_lossy());
+        json!({ "name": self.name, "size": self.size, "path": path })
     }
 }
 
 impl Json for Recipient {
     fn json(&self) -> Value {
-        let Self {
-            name,
-            status,
-            at,
-            reason,
-            answer,
-            open,
-            failed,
-            ..
-        } = self;
-        let all = json!({
-            "name": name, "status": status, "at": at, "reason": reason, "answer": answer, "open": open,
-            "failed": failed.then_some(true),
-        });
-        omit_if_null(all, &["reason", "answer", "failed"])
+        let mut object = json!({ "name": self.name, "status": self.status, "at": self.at });
+        insert_if_set(&mut object, "reason", &self.reason);
+        insert_if_set(&mut object, "answer", &self.answer);
+        object["open"] = json!(self.open);
+        if self.failed {
+            object["failed"] = json!(true);
+        }
+        object
     }
 }
 
 impl Json for Progress {
     fn json(&self) -> Value {
-        let all = json!({ "text": self.text, "phase": self.phase, "progress": self.progress });
-        omit_if_null(all, &["text", "phase", "progress"])
+        let mut object = json!({});
+        insert_if_set(&mut object, "text", &self.text);
+        insert_if_set(&mut object, "phase", &self.phase);
+        insert_if_set(&mut object, "progress", &self.progress);
+        object
     }
 }
 
 impl Json for Reservation {
     fn json(&self) -> Value {
-        json!({ "id": self.id, "holder": self.holder, "pattern": self.pattern, "until": self.until })
+        json!({
+            "id": self.id,
+            "holder": self.holder,
+            "pattern": self.pattern,
+            "until": self.until,
+        })
     }
 }
 
@@ -92,13 +123,16 @@ impl<T: Json> Json for [T] {
 
 impl<T: Json> Json for Option<T> {
     fn json(&self) -> Value {
-        self.as_ref().map_or(Value::Null, T::json)
+        match self {
+            Some(value) => value.json(),
+            None => Value::Null,
+        }
     }
 }
 
-fn omit_if_null(mut object: Value, keys: &[&str]) -> Value {
-    if let Some(members) = object.as_object_mut() {
-        members.retain(|key, value| !(value.is_null() && keys.contains(&key.as_str())));
+/// Adds a member that is left out, and not written as `null`, when it has no value.
+fn insert_if_set(object: &mut Value, key: &str, value: &Option<impl Serialize>) {
+    if let Some(value) = value {
+        object[key] = json!(value);
     }
-    object
 }

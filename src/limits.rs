@@ -1,15 +1,21 @@
-//! Every size limit. `docs/security.md` has those that users meet.
+//! Every size limit, each with its unit.
+//!
+//! The limits on an event hold both for what we write and for what arrives, so lowering one would
+//! make stored mail unreadable. `docs/security.md` lists the limits that users meet.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
 
 /// Bytes in a message body.
-pub const BODY: usize = 1 << 20;
+pub const BODY: usize = MIB;
 /// Bytes in a message's JSON data.
-pub const DATA: usize = 256 << 10;
+pub const DATA: usize = 256 * KIB;
 /// Bytes in one attachment.
-pub const ATTACHMENT: u64 = 20 << 20;
+pub const ATTACHMENT: u64 = 20 * MIB as u64;
 /// Attachments of one message.
 pub const ATTACHMENTS: usize = 20;
 /// Bytes in each part of an attachment but its last.
-pub const PART: usize = 1 << 20;
+pub const PART: usize = MIB;
 /// Levels of arrays and objects in a message's JSON data.
 pub const NESTING: usize = 32;
 /// Characters in a subject, task, phase, status text or reserved pattern.
@@ -25,14 +31,14 @@ pub const PATTERNS: usize = 8000;
 /// Message ids in one receipt.
 pub const RECEIPT_IDS: usize = 200;
 /// Bytes in an event file: the largest body, at six bytes a character, and the largest data.
-pub const EVENT: usize = 8 << 20;
+pub const EVENT: usize = 8 * MIB;
 /// Bytes in the presence of one machine.
-pub const PRESENCE: usize = 256 << 10;
+pub const PRESENCE: usize = 256 * KIB;
 /// Bytes in one git tree that arrives from elsewhere.
-pub const TREE: usize = 16 << 20;
+pub const TREE: usize = 16 * MIB;
 /// Bytes of hook input that are parsed. The rest is read and dropped.
-pub const HOOK_INPUT: u64 = 1 << 30;
+pub const HOOK_INPUT: u64 = 1024 * MIB as u64;
 /// UTF-16 units in one hook output, for the most generous client.
 pub const HOOK_OUTPUT: usize = 10_000;
 /// Bytes in the hook log before it is rotated. One older file is kept.
-pub const LOG: u64 = 128 << 10;
+pub const LOG: u64 = 128 * KIB as u64;

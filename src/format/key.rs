@@ -1,4 +1,6 @@
-//! A machine's signing key.
+//! A machine's private Ed25519 key, which signs all that the machine writes.
+//!
+//! The public half is the machine's id. The store keeps the key, as the text of [`Key::encode`].
 
 use anyhow::Result;
 use data_encoding::BASE64_NOPAD;
@@ -11,21 +13,23 @@ pub struct Key(SigningKey);
 
 impl Key {
     pub fn generate() -> Result<Self> {
-        Ok(Self(SigningKey::from_bytes(&random()?)))
+        let seed = random()?;
+        Ok(Self(SigningKey::from_bytes(&seed)))
     }
 
-    /// Reads 32 bytes of base64, padded or not.
+    /// Reads a 32-byte seed in base64, padded or not.
     pub fn decode(text: &str) -> Option<Self> {
-        let seed = BASE64_NOPAD
-            .decode(text.trim().trim_end_matches('=').as_bytes())
-            .ok()?;
-        Some(Self(SigningKey::from_bytes(&seed.try_into().ok()?)))
+        let unpadded = text.trim().trim_end_matches('=');
+        let bytes = BASE64_NOPAD.decode(unpadded.as_bytes()).ok()?;
+        let seed = bytes.try_into().ok()?;
+        Some(Self(SigningKey::from_bytes(&seed)))
     }
 
     pub fn encode(&self) -> String {
-        BASE64_NOPAD.encode(self.0.as_bytes())
+        BASE64_NOPAD.encode(self.seed())
     }
 
+    /// The id of the machine that has this key.
     pub fn machine(&self) -> MachineId {
         MachineId::from_key(self.0.verifying_key().as_bytes())
     }
@@ -34,7 +38,9 @@ impl Key {
         self.0.as_bytes()
     }
 
+    /// The signature of `bytes`, in base64.
     pub(super) fn sign(&self, bytes: &[u8]) -> String {
-        BASE64_NOPAD.encode(&self.0.sign(bytes).to_bytes())
+        let signature = self.0.sign(bytes);
+        BASE64_NOPAD.encode(&signature.to_bytes())
     }
 }

@@ -1,9 +1,16 @@
-//! Format 1 as bytes: signing an event, sealing it for a remote, and reading it back. See `docs/format.md`.
+//! Format 1 as bytes: signing an event, sealing it for a remote, and reading it back.
+//! `docs/format.md` is the specification. Nothing here touches the disk or the network.
+//!
+//! - `key` makes signatures, and `signature` checks them.
+//! - `signed` is an event's file, and `presence` is a machine's signed report of its sessions.
+//! - The rest is for encrypted remotes. A `statement` is signed JSON, the `roster` says which
+//!   machines hold the secrets, and `seal` encrypts with those secrets.
 
 mod key;
 mod presence;
 mod roster;
 mod seal;
+mod signature;
 mod signed;
 mod statement;
 
@@ -11,8 +18,5 @@ pub use key::Key;
 pub use presence::{read_presence, sign_presence};
 pub use roster::{Member, Roster};
 pub use seal::{Label, Secrets, Spot};
-pub use signed::{SignedEvent, Verifier};
+pub use signed::{FORMAT, SignedEvent, Verifier};
 pub use statement::Statement;
-
-/// The event format that this version writes and reads.
-pub const FORMAT: u32 = 1;

@@ -1,4 +1,8 @@
-//! Sealing a batch of git objects for the remote, a chunk at a time. See `docs/format.md`.
+//! Sealing a batch of git objects for a remote, one chunk at a time. See `docs/format.md`.
+//!
+//! Each chunk is encrypted with XChaCha20-Poly1305 under the newest secret of the roster. The
+//! project and the chunk's position are its associated data, so a chunk that is moved or reordered
+//! does not open. The first chunk of a batch starts with a signed label.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use chacha20poly1305::aead::{Aead, Payload};
@@ -9,106 +13,148 @@ use super::{Key, Statement};
 use crate::model::{Id, MachineId};
 use crate::platform::random;
 
-const BATCH: &str = "batch";
+/// The title under which a batch's label is signed.
+const BATCH_TITLE: &str = "batch";
 
+const NONCE_BYTES: usize = 24;
+
+/// A symmetric key that the members of a roster share.
 pub(super) struct Secret(pub [u8; 32]);
 
 impl Secret {
-    pub fn new() -> Result<Self> {
+    pub fn generate() -> Result<Self> {
         Ok(Self(random()?))
     }
 
-    /// A random nonce, and then the ciphertext.
-    pub fn seal(&self, msg: &[u8], aad: &[u8]) -> Result<Vec<u8>> {
-        let nonce = random::<24>()?;
-        let sealed =
-            XChaCha20Poly1305::new(&self.0.into()).encrypt(&nonce.into(), Payload { msg, aad });
-        Ok([
-            &nonce[..],
-            &sealed.map_err(|_| anyhow!("it cannot be sealed"))?,
-        ]
-        .concat())
+    /// Encrypts `plaintext`. The result is a random nonce, and then the ciphertext.
+    pub fn seal(&self, plaintext: &[u8], associated_data: &[u8]) -> Result<Vec<u8>> {
+        let nonce = random::<NONCE_BYTES>()?;
+        let payload = Payload {
+            msg: plaintext,
+            aad: associated_data,
+        };
+        let ciphertext = self
+            .cipher()
+            .encrypt(&nonce.into(), payload)
+            .map_err(|_| anyhow!("it cannot be sealed"))?;
+        Ok([nonce.as_slice(), &ciphertext].concat())
     }
 
-    pub fn open(&self, sealed: &[u8], aad: &[u8]) -> Result<Vec<u8>> {
-        let (nonce, msg) = sealed
-            .split_first_chunk::<24>()
+    /// Decrypts what [`Self::seal`] made with the same associated data.
+    pub fn open(&self, sealed: &[u8], associated_data: &[u8]) -> Result<Vec<u8>> {
+        let (&nonce, ciphertext) = sealed
+            .split_first_chunk::<NONCE_BYTES>()
             .context("it is cut short")?;
-        let opened =
-            XChaCha20Poly1305::new(&self.0.into()).decrypt(&(*nonce).into(), Payload { msg, aad });
-        opened.map_err(|_| anyhow!("it was changed, moved, or sealed with another key"))
+        let payload = Payload {
+            msg: ciphertext,
+            aad: associated_data,
+        };
+        self.cipher()
+            .decrypt(&nonce.into(), payload)
+            .map_err(|_| anyhow!("it was changed, moved, or sealed with another key"))
+    }
+
+    fn cipher(&self) -> XChaCha20Poly1305 {
+        XChaCha20Poly1305::new(&self.0.into())
     }
 }
 
-/// A member's secrets: one for each change of the roster, oldest first.
-pub struct Secrets {
-    pub(super) project: Id,
-    pub(super) all: Vec<Secret>,
-}
-
-/// What a batch says of itself. It stands at the start of its first chunk.
+/// What a batch says about itself, at the start of its first chunk.
 #[derive(Serialize, Deserialize)]
 pub struct Label {
-    /// The plain commit that it brings.
+    /// The plain commit that the batch brings.
     pub head: String,
-    /// The sealed commit of the batch that it builds on.
+    /// The sealed commit of the batch that this batch builds on.
     pub follows: Option<String>,
+    /// The number of git objects in the batch.
     pub objects: u32,
 }
 
-/// Where a chunk stands. It opens nowhere else.
+/// A label that was read from a batch, and whose signature is right.
+pub struct VerifiedLabel {
+    pub label: Label,
+    pub signer: MachineId,
+    /// The offset in the first chunk at which the git objects start.
+    pub objects_start: usize,
+}
+
+/// Where a chunk stands on the sealed branch. The chunk opens at no other position.
 pub struct Spot<'a> {
-    /// The parent of its sealed commit, or nothing.
+    /// The parent of the chunk's sealed commit, or empty if that commit has none.
     pub parent: &'a str,
+    /// The chunk's number within its batch.
     pub number: usize,
+    /// The number of chunks in the batch.
     pub of: usize,
 }
 
+/// The secrets that a member can read.
+pub struct Secrets {
+    pub(super) project: Id,
+    /// One secret for each change of the roster, oldest first. There is always at least one.
+    pub(super) all: Vec<Secret>,
+}
+
 impl Secrets {
-    fn place(&self, Spot { parent, number, of }: &Spot) -> String {
-        format!(
-            "agent-mail {} after {parent}, chunk {number} of {of}",
-            self.project
-        )
-    }
-
-    /// It starts with the number of its secret, which is the newest.
-    pub fn seal(&self, spot: &Spot, bytes: &[u8]) -> Result<Vec<u8>> {
+    /// Encrypts a chunk with the newest secret. The result starts with that secret's number.
+    pub fn seal(&self, position: &Spot, bytes: &[u8]) -> Result<Vec<u8>> {
         let newest = self.all.len() - 1;
-        Ok([
-            &u32::try_from(newest)?.to_be_bytes()[..],
-            &self.all[newest].seal(bytes, self.place(spot).as_bytes())?,
-        ]
-        .concat())
+        let secret_number = u32::try_from(newest)?.to_be_bytes();
+        let sealed = self.all[newest].seal(bytes, self.describe_position(position).as_bytes())?;
+        Ok([secret_number.as_slice(), &sealed].concat())
     }
 
-    pub fn open(&self, spot: &Spot, chunk: &[u8]) -> Result<Vec<u8>> {
-        let (number, sealed) = chunk.split_first_chunk().context("it is cut short")?;
+    /// Decrypts a chunk, with whichever secret it was sealed under.
+    pub fn open(&self, position: &Spot, chunk: &[u8]) -> Result<Vec<u8>> {
+        let (secret_number, sealed) = chunk.split_first_chunk().context("it is cut short")?;
+        let secret_number = u32::from_be_bytes(*secret_number) as usize;
         let secret = self
             .all
-            .get(u32::from_be_bytes(*number) as usize)
+            .get(secret_number)
             .context("its key is not known here")?;
-        secret.open(sealed, self.place(spot).as_bytes())
+        secret.open(sealed, self.describe_position(position).as_bytes())
     }
 
-    /// A machine that was removed still has the old secrets, so only a signature says who wrote a batch.
-    pub fn sign(&self, first: &Spot, label: &Label, key: &Key) -> Result<Vec<u8>> {
-        let statement = Statement::new(BATCH, &(self.place(first), label), key)?;
-        Ok([serde_json::to_vec(&statement)?, b"\n".to_vec()].concat())
+    /// Signs a label, and gives the line with which the batch's first chunk starts.
+    ///
+    /// A machine that was removed still has the old secrets, so only a signature says who wrote a
+    /// batch.
+    pub fn sign(&self, first_position: &Spot, label: &Label, key: &Key) -> Result<Vec<u8>> {
+        let position = self.describe_position(first_position);
+        let statement = Statement::sign(BATCH_TITLE, &(position, label), key)?;
+
+        let mut line = serde_json::to_vec(&statement)?;
+        line.push(b'\n');
+        Ok(line)
     }
 
-    /// The label of an opened first chunk, its signer, and where it ends.
-    pub fn label(&self, first: &Spot, chunk: &[u8]) -> Result<(Label, MachineId, usize)> {
-        let end = chunk
+    /// Reads the label from a batch's first chunk, which is already decrypted, and checks that the
+    /// label was signed for this position.
+    pub fn label(&self, first_position: &Spot, chunk: &[u8]) -> Result<VerifiedLabel> {
+        let line_end = chunk
             .iter()
             .position(|byte| *byte == b'\n')
             .context("it has no label")?;
-        let statement: Statement = serde_json::from_slice(&chunk[..end])?;
-        let (place, label): (String, Label) = statement.open(BATCH)?;
+        let statement: Statement = serde_json::from_slice(&chunk[..line_end])?;
+
+        let (signed_position, label): (String, Label) = statement.verify(BATCH_TITLE)?;
         ensure!(
-            place == self.place(first),
+            signed_position == self.describe_position(first_position),
             "it was signed for another place"
         );
-        Ok((label, statement.machine, end + 1))
+
+        Ok(VerifiedLabel {
+            label,
+            signer: statement.machine,
+            objects_start: line_end + 1,
+        })
+    }
+
+    /// The text that binds a chunk or a label to its project and its position.
+    fn describe_position(&self, position: &Spot) -> String {
+        format!(
+            "agent-mail {} after {}, chunk {} of {}",
+            self.project, position.parent, position.number, position.of
+        )
     }
 }

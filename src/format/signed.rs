@@ -1,20 +1,32 @@
 //! Events as signed bytes, and back.
+//!
+//! An event's file is a JSON object with one member on each line. The last member is the signature
+//! of all the bytes before it. A file that this version cannot act on is *held back*: it is still
+//! kept and passed on, since a later version may understand it. Parsing does not check the
+//! signature, so bytes from outside must go through a [`Verifier`].
 
-use std::collections::HashMap;
-
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use data_encoding::BASE64_NOPAD;
-use ed25519_dalek::{Signature, VerifyingKey};
-use serde::Deserialize;
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{FORMAT, Key};
+use super::Key;
+use super::signature::SignatureChecker;
 use crate::limits;
-use crate::model::{Author, Event, EventKind, Header, Id, LAST_CLOCK, MachineId, TASKS, Time};
+use crate::model::{
+    Author, Event, EventKind, Header, Id, LAST_CLOCK, MachineId, TASKS_FEATURE, Time,
+};
+
+/// The event format that this version writes and reads.
+pub const FORMAT: u32 = 1;
 
 const SIGNATURE_START: &[u8] = b"  \"sig\": \"";
 const SIGNATURE_END: &[u8] = b"\"\n}\n";
+/// The characters in a 64-byte signature, in base64 with no padding.
 const SIGNATURE_LENGTH: usize = 86;
+
+const MAX_MACHINE_LABEL_LENGTH: usize = 64;
+/// The most characters of an unknown feature's name that an error shows.
+const SHOWN_FEATURE_CHARS: usize = 40;
 
 /// An event file that is fit to keep, whether or not this version can act on it.
 #[derive(Clone, Debug)]
@@ -22,22 +34,29 @@ pub struct SignedEvent {
     pub id: Id,
     pub time: Time,
     pub bytes: Vec<u8>,
-    /// The event, or why it is held back.
+    /// The event, or the reason why it is held back.
     pub event: Result<Event, String>,
 }
 
+/// The members that are needed to store an event, which every later format keeps.
+#[derive(Deserialize)]
+struct StableMembers {
+    format: u32,
+    time: Time,
+}
+
 impl SignedEvent {
-    /// Writes one member a line, and signs all that comes before the last.
-    pub fn new(head: Header, what: EventKind, key: &Key) -> Result<Self> {
-        what.check()?;
-        let mut members: Map<String, Value> = serde_json::from_value(serde_json::to_value(&what)?)?;
-        members.extend(serde_json::from_value::<Map<_, _>>(serde_json::to_value(
-            &head,
-        )?)?);
+    /// Checks a new event, writes it as bytes and signs it.
+    pub fn new(header: Header, kind: EventKind, key: &Key) -> Result<Self> {
+        kind.check()?;
+
+        let mut members = json_members(&kind)?;
+        members.extend(json_members(&header)?);
         let mut text = String::from("{\n");
         for (name, value) in members {
             text += &format!("  \"{name}\": {value},\n");
         }
+
         let signature = key.sign(text.as_bytes());
         let bytes = [
             text.as_bytes(),
@@ -46,43 +65,38 @@ impl SignedEvent {
             SIGNATURE_END,
         ]
         .concat();
-        // Read back, so that we never write an event that every reader would hold.
+
+        // Read the bytes back, so that we never write an event that every reader would hold back.
         let signed = Self::parse(bytes)?;
-        signed
-            .event
-            .as_ref()
-            .map_err(|why| anyhow!("the event would not be readable: {why}"))?;
+        if let Err(reason) = &signed.event {
+            bail!("the event would not be readable: {reason}");
+        }
         Ok(signed)
     }
 
     /// Reads bytes whose signature was checked before, or is about to be.
     pub fn parse(bytes: Vec<u8>) -> Result<Self> {
-        /// The members that every later format keeps.
-        #[derive(Deserialize)]
-        struct Stable {
-            format: u32,
-            time: Time,
-        }
         ensure!(bytes.len() <= limits::EVENT, "it is over the size limit");
         ensure!(std::str::from_utf8(&bytes).is_ok(), "it is not UTF-8");
-        let (id, head) = (
-            Id::of(&bytes),
-            serde_json::from_slice::<Header>(&bytes).context("it is malformed"),
-        );
-        let Stable { format, time } = match &head {
-            Ok(head) => Stable {
-                format: head.format,
-                time: head.time,
+
+        let id = Id::of(&bytes);
+        let header = serde_json::from_slice::<Header>(&bytes).context("it is malformed");
+        let StableMembers { format, time } = match &header {
+            Ok(header) => StableMembers {
+                format: header.format,
+                time: header.time,
             },
             Err(_) => serde_json::from_slice(&bytes).context("it is not an event")?,
         };
-        let event = match format {
-            FORMAT => head
-                .and_then(|head| understand(&id, head, &bytes))
-                .map_err(|error| format!("{error:#}")),
-            other => Err(format!(
-                "it has format {other}; upgrade agent-mail to read it"
-            )),
+
+        let event = if format == FORMAT {
+            header
+                .and_then(|header| parse_event(&id, header, &bytes))
+                .map_err(|error| format!("{error:#}"))
+        } else {
+            Err(format!(
+                "it has format {format}; upgrade agent-mail to read it"
+            ))
         };
         Ok(Self {
             id,
@@ -92,132 +106,139 @@ impl SignedEvent {
         })
     }
 
-    /// As [`Self::parse`], for a file that must be where its content says.
+    /// As [`Self::parse`], and also checks that `path` is the one that the content gives.
     pub fn parse_at(path: &str, bytes: Vec<u8>) -> Result<Self> {
         let signed = Self::parse(bytes)?;
         ensure!(signed.path() == path, "its path does not match its content");
         Ok(signed)
     }
 
+    /// Whether the event is a piece of an attachment.
     pub fn is_part(&self) -> bool {
-        self.event
-            .as_ref()
-            .is_ok_and(|event| matches!(event.kind, EventKind::Part { .. }))
+        match &self.event {
+            Ok(event) => matches!(event.kind, EventKind::Part { .. }),
+            Err(_) => false,
+        }
     }
 
-    /// Zero for one that is held back.
+    /// The event's logical clock, or zero if the event is held back.
     pub fn clock(&self) -> i64 {
-        self.event.as_ref().map_or(0, |event| event.head.clock)
+        match &self.event {
+            Ok(event) => event.head.clock,
+            Err(_) => 0,
+        }
     }
 
+    /// The path of the event's file in the history.
     pub fn path(&self) -> String {
         format!("{}{}.json", Id::folder_at(self.time), self.id)
     }
-}
 
-fn understand(id: &Id, head: Header, bytes: &[u8]) -> Result<Event> {
-    if let Some(feature) = head.requires.iter().find(|feature| *feature != TASKS) {
-        bail!(
-            "it requires the feature {:?}; upgrade agent-mail to read it",
-            feature.chars().take(40).collect::<String>()
-        );
-    }
-    ensure!(
-        is_plain_label(&head.label),
-        "its machine label is malformed"
-    );
-    ensure!(
-        (0..=LAST_CLOCK).contains(&head.clock),
-        "its clock is out of range"
-    );
-    let what: EventKind = serde_json::from_slice(bytes).context("it is malformed")?;
-    let may_act = !head.actor.is_reserved() || (head.actor.is_human() && what.is_receipt());
-    ensure!(
-        may_act && head.by != Author::System,
-        "it claims a reserved identity"
-    );
-    what.check()?;
-    Ok(Event {
-        id: id.clone(),
-        head,
-        kind: what,
-    })
-}
-
-pub(super) fn is_plain_label(label: &str) -> bool {
-    (1..=64).contains(&label.len())
-        && label
-            .bytes()
-            .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
-}
-
-/// Checks events from outside. It remembers keys, which are costly to unpack.
-#[derive(Default)]
-pub struct Verifier {
-    keys: HashMap<MachineId, VerifyingKey>,
-}
-
-impl Verifier {
-    /// Checks the signature, and that the event belongs at `path`.
-    pub fn open_at(&mut self, path: &str, bytes: Vec<u8>) -> Result<SignedEvent> {
-        SignedEvent::parse_at(path, bytes).and_then(|signed| self.check(&signed).map(|()| signed))
-    }
-
-    pub fn open(&mut self, bytes: Vec<u8>) -> Result<SignedEvent> {
-        SignedEvent::parse(bytes).and_then(|signed| self.check(&signed).map(|()| signed))
-    }
-
-    pub fn check(&mut self, signed: &SignedEvent) -> Result<()> {
+    /// The machine that the event names as its signer. An event that is held back names one too.
+    fn claimed_signer(&self) -> Result<MachineId> {
         #[derive(Deserialize)]
         struct Signer {
             machine: MachineId,
         }
-        let machine = match &signed.event {
-            Ok(event) => event.head.machine.clone(),
-            Err(_) => {
-                serde_json::from_slice::<Signer>(&signed.bytes)
-                    .context("it names no machine")?
-                    .machine
-            }
-        };
-        let (signed, signature) = split(&signed.bytes).context("it has no signature")?;
-        self.verify(&machine, signed, signature)
-    }
 
-    pub(super) fn verify(
-        &mut self,
-        machine: &MachineId,
-        signed: &[u8],
-        signature: &[u8],
-    ) -> Result<()> {
-        let signature = BASE64_NOPAD
-            .decode(signature)
-            .ok()
-            .and_then(|bytes| Signature::from_slice(&bytes).ok());
-        let signature = signature.context("it has no signature")?;
-        let key = match self.keys.get(machine) {
-            Some(key) => *key,
-            None => {
-                let key = machine
-                    .key()
-                    .and_then(|key| VerifyingKey::from_bytes(&key).ok());
-                *self
-                    .keys
-                    .entry(machine.clone())
-                    .or_insert(key.context("its machine key is invalid")?)
-            }
-        };
-        ensure!(
-            key.verify_strict(signed, &signature).is_ok(),
-            "its signature is wrong"
-        );
-        Ok(())
+        if let Ok(event) = &self.event {
+            return Ok(event.head.machine.clone());
+        }
+        let signer: Signer = serde_json::from_slice(&self.bytes).context("it names no machine")?;
+        Ok(signer.machine)
     }
 }
 
-fn split(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let rest = bytes.strip_suffix(SIGNATURE_END)?;
-    let (rest, signature) = rest.split_at(rest.len().checked_sub(SIGNATURE_LENGTH)?);
+fn json_members(object: &impl Serialize) -> Result<Map<String, Value>> {
+    let value = serde_json::to_value(object)?;
+    Ok(serde_json::from_value(value)?)
+}
 
-    Some((rest.strip_suffix(SIGNATURE_START)?, signature))
+/// Reads the rest of an event in our own format. An error is the reason to hold the event back.
+fn parse_event(id: &Id, header: Header, bytes: &[u8]) -> Result<Event> {
+    for feature in &header.requires {
+        if feature != TASKS_FEATURE {
+            let shown: String = feature.chars().take(SHOWN_FEATURE_CHARS).collect();
+            bail!("it requires the feature {shown:?}; upgrade agent-mail to read it");
+        }
+    }
+    check_machine_label(&header.label)?;
+    ensure!(
+        (0..=LAST_CLOCK).contains(&header.clock),
+        "its clock is out of range"
+    );
+
+    let kind: EventKind = serde_json::from_slice(bytes).context("it is malformed")?;
+    let is_receipt_of_human = header.actor.is_human() && kind.is_receipt();
+    let may_act = !header.actor.is_reserved() || is_receipt_of_human;
+    ensure!(
+        may_act && header.by != Author::System,
+        "it claims a reserved identity"
+    );
+    kind.check()?;
+
+    Ok(Event {
+        id: id.clone(),
+        head: header,
+        kind,
+    })
+}
+
+/// Checks that a machine's label is short and plain, so that it is safe to show anywhere.
+pub(super) fn check_machine_label(label: &str) -> Result<()> {
+    let has_right_length = (1..=MAX_MACHINE_LABEL_LENGTH).contains(&label.len());
+    let is_plain = label
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    ensure!(
+        has_right_length && is_plain,
+        "its machine label is malformed"
+    );
+    Ok(())
+}
+
+/// Checks events from outside. Use one verifier for many events, since it remembers public keys.
+#[derive(Default)]
+pub struct Verifier {
+    signatures: SignatureChecker,
+}
+
+impl Verifier {
+    /// Parses an event, and checks its signature and that it belongs at `path`.
+    pub fn open_at(&mut self, path: &str, bytes: Vec<u8>) -> Result<SignedEvent> {
+        let signed = SignedEvent::parse_at(path, bytes)?;
+        self.check(&signed)?;
+        Ok(signed)
+    }
+
+    /// Parses an event, and checks its signature.
+    pub fn open(&mut self, bytes: Vec<u8>) -> Result<SignedEvent> {
+        let signed = SignedEvent::parse(bytes)?;
+        self.check(&signed)?;
+        Ok(signed)
+    }
+
+    /// Checks that the machine which the event names has signed it.
+    pub fn check(&mut self, signed: &SignedEvent) -> Result<()> {
+        let machine = signed.claimed_signer()?;
+        let file = split_off_signature(&signed.bytes).context("it has no signature")?;
+        self.signatures
+            .verify(&machine, file.signed_bytes, file.signature)
+    }
+}
+
+/// The two parts of an event's file.
+struct SplitFile<'a> {
+    signed_bytes: &'a [u8],
+    signature: &'a [u8],
+}
+
+fn split_off_signature(bytes: &[u8]) -> Option<SplitFile<'_>> {
+    let rest = bytes.strip_suffix(SIGNATURE_END)?;
+    let (rest, signature) = rest.split_last_chunk::<SIGNATURE_LENGTH>()?;
+    let signed_bytes = rest.strip_suffix(SIGNATURE_START)?;
+    Some(SplitFile {
+        signed_bytes,
+        signature,
+    })
 }

@@ -1,4 +1,7 @@
-//! A file that goes with a message. Its bytes are in `part` events, and the message names those by their hashes.
+//! A file that goes with a message.
+//!
+//! The file's bytes are stored in `part` events, and the message names those parts by their hashes.
+//! Parts may arrive after the message does.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -11,16 +14,18 @@ use super::{Id, check_line};
 use crate::error::FaultKind::Invalid;
 use crate::limits;
 
-/// Bytes in the name of an attachment's file.
-const FILE_NAME: usize = 100;
+/// The most bytes in the name of an attachment's file, before any `_` is put in front.
+const MAX_FILE_NAME_BYTES: usize = 100;
 
+/// A message's reference to an attached file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
-    /// The sender's text, which is never used as a path.
+    /// The name that the sender gave. It is never used as a path: see [`Self::file_name`].
     pub name: String,
     pub size: u64,
+    /// The hash of each part's bytes, in order.
     pub parts: Vec<Id>,
-    /// Where it can be read on this machine, once all its parts have come.
+    /// Where the file can be read on this machine, once all its parts have arrived.
     #[serde(skip)]
     pub path: Option<PathBuf>,
 }
@@ -29,80 +34,80 @@ pub struct Attachment {
 #[derive(Clone, Debug)]
 pub struct Staged {
     pub attachment: Attachment,
-    /// A copy of our own, which has no name. The sender's file may go on changing.
+    /// A private copy with no name on disk, because the sender's file may go on changing.
     pub copy: Arc<File>,
-    /// The kind of secret that it seems to hold.
+    /// The kind of secret that the file seems to hold, if any.
     pub secret: Option<&'static str>,
 }
 
 impl Attachment {
-    /// Stands for its content.
+    /// A hash that is the same for all attachments with the same bytes.
     pub fn key(&self) -> Id {
-        Id::of(
-            self.parts
-                .iter()
-                .map(Id::as_str)
-                .collect::<String>()
-                .as_bytes(),
-        )
+        let part_hashes: String = self.parts.iter().map(Id::as_str).collect();
+        Id::of(part_hashes.as_bytes())
     }
 
-    /// The end of its name, with nothing that means anything to a shell, a path or an envelope. It is never hidden.
+    /// A safe name for the file on disk: the end of the sender's name, without any character that
+    /// means something to a shell, a path or an envelope. It never names a hidden file.
     pub fn file_name(&self) -> String {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.+,@=".contains(c) || is_letter(c);
-        let name: String = self
+        let name = self
             .name
-            .chars()
-            .map(|c| if is_plain(c) { c } else { '_' })
-            .collect();
-        let from = name
-            .char_indices()
-            .map(|(at, _)| at)
-            .find(|at| name.len() - at <= FILE_NAME)
-            .unwrap_or(0);
-        let guard = if name[from..].starts_with(['.', '-', '@', '+']) || name.is_empty() {
-            "_"
+            .replace(|character| !is_safe_in_file_name(character), "_");
+
+        // Keep the end of a long name, since the extension is there.
+        let mut start = name.len().saturating_sub(MAX_FILE_NAME_BYTES);
+        while !name.is_char_boundary(start) {
+            start += 1;
+        }
+        let name = &name[start..];
+
+        if name.is_empty() || name.starts_with(['.', '-', '@', '+']) {
+            format!("_{name}")
         } else {
-            ""
-        };
-        format!("{guard}{}", &name[from..])
+            name.to_owned()
+        }
     }
 
     pub(super) fn check(&self) -> Result<()> {
         check_line("attachment's name", Some(&self.name))?;
         check_size("an attachment", self.size)?;
+
+        let expected_parts = self.size.div_ceil(limits::PART as u64);
         ensure!(
-            self.parts.len() as u64 == self.size.div_ceil(limits::PART as u64),
+            self.parts.len() as u64 == expected_parts,
             "its parts do not fit its size"
         );
         Ok(())
     }
 }
 
-/// Hangul's fillers count as letters, and have no shape.
-fn is_letter(c: char) -> bool {
-    c.is_alphanumeric() && !matches!(c, '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}')
+fn is_safe_in_file_name(character: char) -> bool {
+    // Hangul's fillers count as letters, but they are invisible.
+    let is_hangul_filler = matches!(character, '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}');
+    (character.is_alphanumeric() && !is_hangul_filler) || "-_.+,@=".contains(character)
 }
 
-pub fn check_size(what: &str, size: u64) -> Result<()> {
-    match size > limits::ATTACHMENT {
-        true => Err(Invalid.error(
-            format!("{what} is over the limit of 20 MiB"),
+/// Checks the size in bytes of one attachment. `description` names the file in the error.
+pub fn check_size(description: &str, size: u64) -> Result<()> {
+    if size > limits::ATTACHMENT {
+        return Err(Invalid.error(
+            format!("{description} is over the limit of 20 MiB"),
             "compress it, or send a part of it",
-        )),
-        false => Ok(()),
+        ));
     }
+    Ok(())
 }
 
+/// Checks the number of attachments in one message.
 pub fn check_attachments(count: usize) -> Result<()> {
-    match count > limits::ATTACHMENTS {
-        true => Err(Invalid.error(
+    if count > limits::ATTACHMENTS {
+        return Err(Invalid.error(
             format!(
                 "a message takes {} attachments, not {count}",
                 limits::ATTACHMENTS
             ),
             "put them in one archive",
-        )),
-        false => Ok(()),
+        ));
     }
+    Ok(())
 }

@@ -1,4 +1,7 @@
-//! What a `sent` event carries.
+//! What a `sent` event carries: a message as its sender wrote it, in its stored form.
+//!
+//! [`Content::check`] has the rules that every message must meet. What became of a message after it
+//! was sent is in `message.rs`.
 
 use std::collections::BTreeMap;
 
@@ -6,49 +9,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Attachment, Id, MachineId, Name, Time, check_attachments, check_count};
+use super::words::words;
+use super::{Attachment, Id, MachineId, Name, Time, check_attachments, check_count, check_line};
 use crate::error::FaultKind::Invalid;
 use crate::limits;
-
-/// Defines an enum whose values are single words, the same in JSON, flags and settings.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident, $noun:literal:
-        $($(#[$each:meta])* $variant:ident = $word:literal $(| $alias:literal)?,)+) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-        #[serde(rename_all = "lowercase")]
-        #[non_exhaustive]
-        pub enum $name { $($(#[$each])* $variant,)+ }
-
-        impl $name {
-            /// The word that JSON and the command line use.
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $word,)+ }
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = anyhow::Error;
-
-            fn from_str(text: &str) -> anyhow::Result<Self> {
-                match text.trim().to_ascii_lowercase().as_str() {
-                    $($word $(| $alias)? => Ok(Self::$variant),)+
-                    _ => Err($crate::error::FaultKind::Invalid.error(
-                        format!("{text:?} is not a {}", $noun),
-                        format!("use one of: {}", [$($word),+].join(", ")),
-                    )),
-                }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-    };
-}
-pub(super) use words;
 
 words! {
     /// What a message is for.
@@ -91,7 +55,15 @@ words! {
     Abort = "abort",
 }
 
-/// A message, and the recipient of it on whose behalf a reply answers.
+impl Signal {
+    /// Whether this is a pause or a resume. The latest such signal decides if an agent is paused.
+    pub fn is_switch(self) -> bool {
+        matches!(self, Self::Pause | Self::Resume)
+    }
+}
+
+/// One copy of a request that a reply closes: the request's id, and the recipient on whose behalf
+/// the reply answers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
     pub id: Id,
@@ -104,10 +76,11 @@ pub struct Forward {
     pub id: Id,
     /// Who wrote the text, at the start of the chain.
     pub origin: Name,
-    /// The recipients whose duty to answer moves with it.
+    /// The recipients who owe no answer, because the forward passes their duty on.
     pub relieves: Vec<Name>,
 }
 
+/// The members of a `sent` event. `docs/format.md` describes each of them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Content {
     pub to: Vec<Name>,
@@ -147,13 +120,14 @@ pub struct Content {
     pub after: Vec<Id>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub due: Option<Time>,
-    /// The first request of which this is a new try. What waits for that one accepts this too.
+    /// The first request of which this is a new try. A task that waits for that request accepts
+    /// this try in its place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retries: Option<Id>,
-    /// In an answer: the work was not done.
+    /// Set in an answer to say that the work was not done.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
-    /// The sender's own name for this send, by which a repeat of it is known.
+    /// A key that the sender chose, by which a repeat of this send is recognised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     /// The person whom `human` means.
@@ -161,7 +135,8 @@ pub struct Content {
     pub owner: Option<Name>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
-    /// For each other project among the recipients: the one machine whose link is to carry it there.
+    /// For each linked project among the recipients, the one machine that is to carry the message
+    /// there.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub via: BTreeMap<Name, MachineId>,
 }
@@ -197,24 +172,59 @@ impl Content {
         }
     }
 
-    /// Whether a recipient is shown it only on a condition.
+    /// Whether a recipient sees the message only after claiming it, or after other tasks are done.
     pub fn is_gated(&self) -> bool {
         self.one || !self.after.is_empty()
     }
 
+    /// A one-line summary. It is the sender's text, not yet escaped.
     pub fn gist(&self) -> String {
-        gist(self.signal, self.subject.as_deref(), &self.body)
+        summarize(self.signal, self.subject.as_deref(), &self.body)
     }
 
-    /// The same rules hold for what we send and for what arrives.
+    /// Checks the rules for a message. They are the same for what we send and for what arrives.
     pub fn check(&self) -> Result<()> {
-        let relieved = self
-            .forwards
-            .as_ref()
-            .map_or(0, |forward| forward.relieves.len());
-        if self.to.is_empty()
-            || self.to.len().max(self.answers.len()).max(relieved) > limits::RECIPIENTS
-        {
+        self.check_recipients()?;
+        self.check_body()?;
+        if self.signal.is_some() != (self.kind == MessageType::Signal) {
+            return Err(Invalid.error(
+                "a signal is pause, resume or abort",
+                "use `msg signal NAME pause`",
+            ));
+        }
+
+        check_line("subject", self.subject.as_deref())?;
+        check_line("task", self.task.as_deref())?;
+        check_line("key", self.key.as_deref())?;
+        check_count("tasks to wait for", self.after.len())?;
+
+        check_attachments(self.attachments.len())?;
+        for attachment in &self.attachments {
+            attachment.check()?;
+        }
+
+        let has_task_options = self.is_gated() || self.due.is_some();
+        if has_task_options && self.kind != MessageType::Request {
+            return Err(Invalid.error(
+                "only a request can go to one, wait for others, or be due",
+                "use `msg assign`",
+            ));
+        }
+
+        if let Some(data) = &self.data {
+            check_data(data)?;
+        }
+        Ok(())
+    }
+
+    /// Checks the length of every list that names recipients.
+    fn check_recipients(&self) -> Result<()> {
+        let relieved = match &self.forwards {
+            Some(forward) => forward.relieves.len(),
+            None => 0,
+        };
+        let longest_list = self.to.len().max(self.answers.len()).max(relieved);
+        if self.to.is_empty() || longest_list > limits::RECIPIENTS {
             return Err(Invalid.error(
                 format!(
                     "a message has 1 to {} recipients, not {}",
@@ -224,6 +234,10 @@ impl Content {
                 "`msg who` lists the names",
             ));
         }
+        Ok(())
+    }
+
+    fn check_body(&self) -> Result<()> {
         if self.body.len() > limits::BODY {
             return Err(Invalid.error(
                 "the body is over the limit of 1 MiB",
@@ -236,57 +250,16 @@ impl Content {
                 "give the text as arguments, with --file, or on stdin",
             ));
         }
-        if self.signal.is_some() != (self.kind == MessageType::Signal) {
-            return Err(Invalid.error(
-                "a signal is pause, resume or abort",
-                "use `msg signal NAME pause`",
-            ));
-        }
-        check_line("subject", self.subject.as_deref())?;
-        check_line("task", self.task.as_deref())?;
-        check_line("key", self.key.as_deref())?;
-        check_count("tasks to wait for", self.after.len())?;
-        check_attachments(self.attachments.len())?;
-        self.attachments.iter().try_for_each(Attachment::check)?;
-        if self.kind != MessageType::Request && (self.is_gated() || self.due.is_some()) {
-            return Err(Invalid.error(
-                "only a request can go to one, wait for others, or be due",
-                "use `msg assign`",
-            ));
-        }
-        self.data.as_ref().map_or(Ok(()), check_data)
-    }
-}
-
-/// Checks a field that is shown on one line.
-pub fn check_line(field: &str, text: Option<&str>) -> Result<()> {
-    match text {
-        Some(text) if text.chars().count() > limits::LINE || text.contains(['\n', '\r']) => {
-            Err(Invalid.error(
-                format!(
-                    "the {field} must be one line of at most {} characters",
-                    limits::LINE
-                ),
-                "put the rest in a message body",
-            ))
-        }
-        _ => Ok(()),
+        Ok(())
     }
 }
 
 fn check_data(data: &Value) -> Result<()> {
-    fn too_deep(value: &Value, room: usize) -> bool {
-        match value {
-            Value::Array(items) => room == 0 || items.iter().any(|item| too_deep(item, room - 1)),
-            Value::Object(members) => {
-                room == 0 || members.values().any(|item| too_deep(item, room - 1))
-            }
-            _ => false,
-        }
-    }
-    if too_deep(data, limits::NESTING) {
-        let message = format!("the data nests deeper than {} levels", limits::NESTING);
-        return Err(Invalid.error(message, "flatten it, or send it as the body"));
+    if nests_deeper_than(data, limits::NESTING) {
+        return Err(Invalid.error(
+            format!("the data nests deeper than {} levels", limits::NESTING),
+            "flatten it, or send it as the body",
+        ));
     }
     if data.to_string().len() > limits::DATA {
         return Err(Invalid.error(
@@ -297,18 +270,24 @@ fn check_data(data: &Value) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn gist(signal: Option<Signal>, subject: Option<&str>, body: &str) -> String {
-    let line = subject.or_else(|| body.lines().map(str::trim).find(|line| !line.is_empty()));
-    match (signal, line) {
-        (Some(signal), Some(reason)) => format!("{signal}: {reason}"),
-        (Some(signal), None) => signal.to_string(),
-        (None, line) => line.unwrap_or("(data)").to_owned(),
+fn nests_deeper_than(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(_) | Value::Object(_) if levels == 0 => true,
+        Value::Array(items) => items.iter().any(|item| nests_deeper_than(item, levels - 1)),
+        Value::Object(members) => members
+            .values()
+            .any(|member| nests_deeper_than(member, levels - 1)),
+        _ => false,
     }
 }
 
-impl Signal {
-    /// Whether it sets the state of being paused, which the latest such signal decides.
-    pub fn is_switch(self) -> bool {
-        matches!(self, Self::Pause | Self::Resume)
+/// The subject, or else the first line of the body that has text, after the signal if there is one.
+pub(super) fn summarize(signal: Option<Signal>, subject: Option<&str>, body: &str) -> String {
+    let headline = subject.or_else(|| body.lines().map(str::trim).find(|line| !line.is_empty()));
+    match (signal, headline) {
+        (Some(signal), Some(reason)) => format!("{signal}: {reason}"),
+        (Some(signal), None) => signal.to_string(),
+        (None, Some(headline)) => headline.to_owned(),
+        (None, None) => "(data)".to_owned(),
     }
 }

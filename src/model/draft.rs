@@ -1,4 +1,6 @@
-//! What a sender asks for. The public `Draft` in `mailbox/types.rs` describes the fields.
+//! What a sender asks for, before any check is run or any default is filled in.
+//!
+//! Every front end builds a [`Draft`], and sending turns the draft into the content of an event.
 
 use std::time::Duration;
 
@@ -6,6 +8,7 @@ use serde_json::Value;
 
 use super::{MessageType, Priority, Signal, Staged};
 
+/// A message to be sent. The public `Draft` in `mailbox/types.rs` describes the fields.
 #[derive(Clone, Debug, Default)]
 pub struct Draft {
     pub body: String,
@@ -26,6 +29,6 @@ pub struct Draft {
     pub failed: bool,
     pub key: Option<String>,
     pub attach: Vec<Staged>,
-    /// Push before returning, even in a session.
+    /// Whether to push before returning, even when the sender is in a session.
     pub push_now: bool,
 }

@@ -1,15 +1,34 @@
-//! Events: the header that all have, and each kind. Their serde form is format 1.
+//! Events: the signed, immutable records from which all state is worked out.
+//!
+//! An [`Event`] is a header, which `header.rs` defines, and an [`EventKind`] that says what
+//! happened. Their serde form is format 1 of `docs/format.md`, so a member's spelling can never
+//! change. Signing and reading the bytes is the job of `format/`.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 
-use super::content::words;
-use super::{Content, Id, MachineId, Name, Time, check_line};
+use super::words::words;
+use super::{Content, Header, Id, Name, Time, check_count, check_line};
 use crate::error::FaultKind::Invalid;
 use crate::{glob, limits};
+
+/// The one feature that an event can require of its reader. It says that a message may have to be
+/// withheld from a recipient.
+pub const TASKS_FEATURE: &str = "tasks";
+
+/// The most characters in a part's data: base64 writes every three bytes as four characters.
+const MAX_ENCODED_PART: usize = limits::PART.div_ceil(3) * 4;
+
+/// An event that this version understands.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub id: Id,
+    pub head: Header,
+    pub kind: EventKind,
+}
 
 /// What happened. In a receipt, the event's actor is the recipient.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,7 +48,7 @@ pub enum EventKind {
     },
     Expired {
         ids: Vec<Id>,
-        /// For one command or request: its sender, who should know.
+        /// The sender to notify. It is set when `ids` is a single command or request.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         tell: Option<Name>,
     },
@@ -40,7 +59,7 @@ pub enum EventKind {
     Retracted {
         message: Id,
     },
-    /// The actor is not getting to a message, and `tell`, its sender, should know.
+    /// The actor is not dealing with a message, and its sender, `tell`, gets a notice.
     Stalled {
         message: Id,
         tell: Name,
@@ -48,15 +67,16 @@ pub enum EventKind {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         detail: Option<String>,
     },
-    /// The actor holds a task that is for one of its recipients. Where mail is shared, the remote has agreed.
+    /// The actor has taken a task that was offered to several names. Where mail is shared, the
+    /// remote has accepted the claim.
     Claimed {
         message: Id,
         attempt: u8,
-        /// What became of the try before.
+        /// What became of the previous try.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         earlier: Option<String>,
     },
-    /// That try has ended with no answer.
+    /// The try with the number `attempt` has ended with no answer.
     Returned {
         message: Id,
         attempt: u8,
@@ -68,11 +88,11 @@ pub enum EventKind {
     Reserved {
         patterns: Vec<String>,
         until: Time,
-        /// For each pattern that is being renewed, the clock of the first reservation of it.
+        /// For each pattern that is being renewed, the clock of its first reservation.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         since: BTreeMap<String, i64>,
     },
-    /// No patterns means all of them.
+    /// The actor ends its reservations of these patterns. An empty list ends all of them.
     Released {
         patterns: Vec<String>,
     },
@@ -81,7 +101,7 @@ pub enum EventKind {
         ids: Vec<Id>,
     },
     Moved(Move),
-    /// A piece of an attachment, in base64. It means nothing until a message names its hash.
+    /// A piece of an attachment, in base64. A part means nothing until a message names its hash.
     Part {
         data: String,
     },
@@ -90,7 +110,7 @@ pub enum EventKind {
     Unknown,
 }
 
-/// Where a name came from. Only chosen names are part of `all` while nobody holds them.
+/// Where a name came from. A name that no session holds is part of `all` only if it was chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Naming {
@@ -100,6 +120,7 @@ pub enum Naming {
     Person,
 }
 
+/// What a name says about itself when it joins.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Joined {
     pub naming: Naming,
@@ -110,16 +131,16 @@ pub struct Joined {
     /// The person whose sessions use the name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<Name>,
-    /// For a generated name: a hash of the session that it was made for.
+    /// For a generated name, a hash of the session that the name was made for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Id>,
-    /// For a session that has reached in with `-C`: its own project.
+    /// For a session that joined from another project with `-C`, the name of that project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guest_of: Option<Name>,
 }
 
 words! {
-    /// Why a recipient is not getting to a message.
+    /// Why a recipient is not dealing with a message. Code compares these by their order.
     Stall, "stall":
     /// The time for every reminder has passed with no answer.
     Unanswered = "unanswered",
@@ -133,48 +154,37 @@ words! {
     Held = "held",
     /// The command that starts the recipient has failed.
     Unstarted = "unstarted",
-    /// This and the rest are about a whole task, and the actor is its sender. Its time has passed.
+    /// The task is past its due time. This reason and all later ones are about a whole task, and
+    /// the event's actor is the task's sender.
     Overdue = "overdue",
-    /// A task that it waits for will not be done.
+    /// A prerequisite of the task will not be done.
     Orphaned = "orphaned",
-    /// It has had all its tries.
+    /// The task has had all its tries.
     Exhausted = "exhausted",
-    /// None of its recipients has come to take it.
+    /// No recipient has come to take the task.
     Untaken = "untaken",
 }
 
 words! {
-    /// Why a task's holder no longer has it.
+    /// Why a task came back from its holder.
     Return, "reason":
-    /// It handed the task back.
+    /// The holder gave the task back.
     Released = "released",
-    /// Its session ended.
+    /// The holder's session ended.
     Gone = "gone",
-    /// It could not be started.
+    /// The holder could not be started.
     Unstarted = "unstarted",
 }
 
-/// The one feature that an event can require: it says that mail may have to be kept from a recipient.
-pub const TASKS: &str = "tasks";
-
-/// Where a receipt was given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Site {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub session: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub branch: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub commit: Option<String>,
-}
-
-/// The latest of these in a history says whether the place that holds it is still the team's.
+/// A change in where the team shares its mail. The latest move in a history says whether the remote
+/// location that holds the history is still the team's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Move {
-    /// The URL that the mail has left for. `None` means that it is at home.
+    /// The URL that the mail has moved to. `None` means that the mail is shared where this event is
+    /// found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
-    /// The branch there, if it has another name than here.
+    /// The branch at that URL, if its name differs from the one here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
 }
@@ -191,6 +201,7 @@ pub struct Progress {
 }
 
 impl EventKind {
+    /// The value of the event's `kind` member.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Joined(_) => "joined",
@@ -232,22 +243,28 @@ impl EventKind {
         }
     }
 
-    /// What a reader must know in order to act on it.
+    /// The features that a reader must know in order to act on the event.
     pub fn requires(&self) -> Vec<String> {
-        let is_of_tasks = match self {
+        let needs_tasks = match self {
             Self::Sent(content) => content.is_gated(),
             Self::Stalled { why, .. } => *why >= Stall::Unstarted,
             _ => false,
         };
-        Vec::from_iter(is_of_tasks.then(|| TASKS.to_owned()))
+        if needs_tasks {
+            vec![TASKS_FEATURE.to_owned()]
+        } else {
+            Vec::new()
+        }
     }
 
+    /// The event that stores one piece of an attachment.
     pub fn part(bytes: &[u8]) -> Self {
         Self::Part {
             data: BASE64.encode(bytes),
         }
     }
 
+    /// The bytes of a `part` event. Another kind, or malformed base64, gives `None`.
     pub fn bytes_of_part(&self) -> Option<Vec<u8>> {
         let Self::Part { data } = self else {
             return None;
@@ -255,16 +272,19 @@ impl EventKind {
         BASE64.decode(data.as_bytes()).ok()
     }
 
-    /// Whether it only records what became of a recipient's copy.
+    /// Whether the event only records what became of a recipient's copy.
     pub fn is_receipt(&self) -> bool {
-        use EventKind::*;
         matches!(
             self,
-            Delivered { .. } | Read { .. } | Acked { .. } | Expired { .. } | Failed { .. }
+            Self::Delivered { .. }
+                | Self::Read { .. }
+                | Self::Acked { .. }
+                | Self::Expired { .. }
+                | Self::Failed { .. }
         )
     }
 
-    /// The same rules hold for what we write and for what arrives.
+    /// Checks the rules for an event. They are the same for what we write and for what arrives.
     pub fn check(&self) -> Result<()> {
         ensure!(
             self.about().len() <= limits::RECEIPT_IDS,
@@ -274,122 +294,49 @@ impl EventKind {
         match self {
             Self::Sent(content) => content.check(),
             Self::Joined(joined) => check_count("groups", joined.groups.len()),
-            Self::Part { data } if data.len() > limits::PART.div_ceil(3) * 4 => {
-                bail!("it is too large for a part")
+            Self::Part { data } => {
+                ensure!(data.len() <= MAX_ENCODED_PART, "it is too large for a part");
+                Ok(())
             }
             Self::Failed { reason, .. } => check_line("reason", Some(reason)),
             Self::Stalled { detail: text, .. }
             | Self::Claimed { earlier: text, .. }
             | Self::Returned { note: text, .. } => check_line("note", text.as_deref()),
-            Self::Moved(it) => check_line("URL", it.to.as_deref())
-                .and_then(|()| check_line("branch", it.branch.as_deref())),
+            Self::Moved(destination) => {
+                check_line("URL", destination.to.as_deref())?;
+                check_line("branch", destination.branch.as_deref())
+            }
             Self::Reserved { patterns, .. } | Self::Released { patterns } => {
-                check_count("patterns", patterns.len())?;
-                patterns
-                    .iter()
-                    .try_for_each(|pattern| check_line("pattern", Some(pattern)))?;
-                if patterns
-                    .iter()
-                    .map(|pattern| glob::weight(pattern))
-                    .sum::<usize>()
-                    > limits::PATTERNS
-                {
-                    return Err(Invalid.error(
-                        "the patterns are too long in all",
-                        "reserve their folders instead",
-                    ));
-                }
-                Ok(())
+                check_patterns(patterns)
             }
-            Self::Progress(status) => {
-                if status
-                    .progress
-                    .is_some_and(|part| !(0.0..=1.0).contains(&part))
-                {
-                    return Err(Invalid.error("progress runs from 0 to 1", "write 0.8 or 80%"));
-                }
-                check_line("status", status.text.as_deref())?;
-                check_line("phase", status.phase.as_deref())
-            }
+            Self::Progress(report) => check_progress(report),
             _ => Ok(()),
         }
     }
 }
 
-/// Who wrote something.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Author {
-    /// Someone at a terminal, with no agent client around it.
-    Person,
-    /// An agent or a script.
-    Agent,
-    /// agent-mail itself, in a notice that it worked out locally. No event may claim this.
-    System,
-}
-
-impl Author {
-    /// The word that JSON and the envelope use.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Person => "person",
-            Self::Agent => "agent",
-            Self::System => "system",
-        }
+fn check_patterns(patterns: &[String]) -> Result<()> {
+    check_count("patterns", patterns.len())?;
+    for pattern in patterns {
+        check_line("pattern", Some(pattern))?;
     }
-}
 
-/// The members that every event has.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Header {
-    pub format: u32,
-    pub requires: Vec<String>,
-    pub time: Time,
-    /// A hybrid logical clock: microseconds since 1970, or one more than the highest seen.
-    pub clock: i64,
-    pub actor: Name,
-    pub by: Author,
-    pub machine: MachineId,
-    pub label: String,
-    pub nonce: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub site: Option<Site>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub origin: Option<Origin>,
-}
-
-/// In the copy of another project's event: that event.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Origin {
-    pub id: Id,
-    /// Whether the link that carried it is that project's, and not ours.
-    pub is_their_link: bool,
-}
-
-/// An event that this version understands.
-#[derive(Clone, Debug)]
-pub struct Event {
-    pub id: Id,
-    pub head: Header,
-    pub kind: EventKind,
-}
-
-/// Leaves room to count on from any clock that is accepted.
-pub const LAST_CLOCK: i64 = 1 << 62;
-
-/// We count on from no clock above this, so that one absurd event cannot use up the range. It is past any date,
-/// and it rises faster than we count: a fixed limit could be reached, and all later clocks would be equal.
-pub fn highest_followed_clock(now: Time) -> i64 {
-    now.millis() * 1000 + (1 << 58)
-}
-
-pub fn check_count(field: &str, length: usize) -> Result<()> {
-    match length > limits::LIST {
-        true => Err(Invalid.error(
-            format!("{length} {field} are too many"),
-            format!("the limit is {}", limits::LIST),
-        )),
-        false => Ok(()),
+    let expanded_length: usize = patterns.iter().map(|pattern| glob::weight(pattern)).sum();
+    if expanded_length > limits::PATTERNS {
+        return Err(Invalid.error(
+            "the patterns are too long in all",
+            "reserve their folders instead",
+        ));
     }
+    Ok(())
+}
+
+fn check_progress(report: &Progress) -> Result<()> {
+    if let Some(fraction) = report.progress
+        && !(0.0..=1.0).contains(&fraction)
+    {
+        return Err(Invalid.error("progress runs from 0 to 1", "write 0.8 or 80%"));
+    }
+    check_line("status", report.text.as_deref())?;
+    check_line("phase", report.phase.as_deref())
 }

@@ -1,4 +1,7 @@
-//! Choosing messages.
+//! The conditions by which a listing chooses messages.
+//!
+//! [`Filter::accepts`] judges one message alone. Paging, with `before` and `limit`, is left to the
+//! code that makes the listing.
 
 use std::str::FromStr;
 
@@ -7,7 +10,7 @@ use anyhow::Result;
 use super::{Id, Message, MessageType, Name, Time};
 use crate::error::FaultKind::Invalid;
 
-/// Narrows a listing. Every part that is set must hold.
+/// Narrows a listing. Every condition that is set must hold.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub from: Option<Name>,
@@ -16,31 +19,42 @@ pub struct Filter {
     pub task: Option<String>,
     pub since: Option<Time>,
     pub until: Option<Time>,
-    /// For paging: only what comes before this message.
+    /// For paging: list only what comes before this message.
     pub before: Option<Id>,
     pub limit: Option<usize>,
 }
 
 impl Filter {
     pub fn accepts(&self, message: &Message) -> bool {
-        self.from.as_ref().is_none_or(|name| *name == message.from)
-            && self
-                .to
-                .as_ref()
-                .is_none_or(|name| message.to.contains(name) && message.belongs_here(name))
-            && self.kind.is_none_or(|kind| kind == message.kind)
-            && self
-                .task
-                .as_ref()
-                .is_none_or(|task| message.task.as_ref() == Some(task))
-            && self.covers(message.sent_at)
+        if let Some(sender) = &self.from
+            && *sender != message.from
+        {
+            return false;
+        }
+        if let Some(recipient) = &self.to
+            && !(message.to.contains(recipient) && message.belongs_here(recipient))
+        {
+            return false;
+        }
+        if let Some(kind) = self.kind
+            && kind != message.kind
+        {
+            return false;
+        }
+        if let Some(task) = &self.task
+            && message.task.as_ref() != Some(task)
+        {
+            return false;
+        }
+        self.covers(message.sent_at)
     }
 
+    /// Whether `time` lies between `since` and `until`, both included.
     pub fn covers(&self, time: Time) -> bool {
         self.since.is_none_or(|since| time >= since) && self.until.is_none_or(|until| time <= until)
     }
 
-    /// Whether it asks for more than a time.
+    /// Whether the filter has a condition that only a message can meet, and not just a time.
     pub fn is_about_mail(&self) -> bool {
         self.from.is_some() || self.to.is_some() || self.kind.is_some() || self.task.is_some()
     }

@@ -1,4 +1,8 @@
-//! A hook's call and its answer, in the same words for every client.
+//! A hook's call and its answer, in the same terms for every client.
+//!
+//! Each file in `clients/` reads its client's input into a [`HookCall`], and writes a
+//! [`HookAnswer`] in the form that the client expects. A call has a serde form so that
+//! `hook-prompt` can delegate it to `msg`.
 
 use std::path::PathBuf;
 
@@ -6,9 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::SessionId;
 
-/// All that a wake says. The hook that it sets off brings the mail.
+/// The whole text of the prompt that wakes a session. The prompt sets off a hook, and that hook
+/// brings the mail.
 pub const WAKE: &str = "agent-mail: new mail";
 
+/// The moment in a session at which the hook is called.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HookEvent {
     /// The client has opened a session, and no answer can reach its model yet.
@@ -30,24 +36,27 @@ pub enum HookEvent {
     End,
 }
 
+/// Where a prompt came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PromptSource {
     #[default]
     User,
-    /// Our own wake, and nothing else. Only such a prompt may be dropped.
+    /// The prompt is our own wake text and nothing else. Only such a prompt may be dropped.
     Wake,
-    /// The client's own news, such as a background task's result.
+    /// The client wrote the prompt, for example to report a background task's result.
     Client,
-    /// What we answered at the finish of the turn.
+    /// The prompt is what the hook answered when the turn was about to finish.
     Continuation,
 }
 
+/// What a client's notification says that the session needs from the user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WaitsFor {
     Permission,
     Prompt,
 }
 
+/// What a client told the hook in one call.
 #[derive(Default, Serialize, Deserialize)]
 pub struct HookCall {
     pub event: HookEvent,
@@ -61,7 +70,8 @@ pub struct HookCall {
     pub is_compaction: bool,
     pub prompt: PromptSource,
     pub waits_for: Option<WaitsFor>,
-    /// At the finish: what the model said last.
+    /// What the model said last, if the turn is about to finish.
+    #[serde(rename = "last_words")]
     pub last_words: Option<String>,
     /// The tool runs a shell command.
     pub is_shell: bool,
@@ -69,36 +79,44 @@ pub struct HookCall {
     pub edits: Vec<PathBuf>,
     /// The caller is not a client that we know, whatever `--client` says.
     pub is_foreign: bool,
-    /// What we answer is not known to reach the model.
+    /// The hook's answer is not known to reach the model.
     pub may_lose_answer: bool,
-    /// What we answer goes into the system prompt, which is no place for new mail: it is rebuilt, and it has authority.
+    /// The hook's answer goes into the system prompt. New mail must stay out of that prompt,
+    /// because the client rebuilds it and the model gives it authority.
     pub is_system_prompt: bool,
-    /// For a client that does not mark its subagents' calls: whether this tool is the one that runs a subagent.
+    /// Whether this tool is the one that runs a subagent. It is set only for a client that does not
+    /// mark its subagents' calls.
+    #[serde(rename = "delegates")]
     pub delegates: Option<bool>,
-    /// The client's process, where the hook's parent is another.
+    /// The client's process, if that is not the hook's parent.
     pub client_pid: Option<u32>,
-    /// The client would not show what we answer for the person.
+    /// The client would not show the person the notes in the hook's answer.
     pub hides_notes: bool,
-    /// The settings file in which the caller may have hooks of its own, which then serve it alone.
+    /// The settings file in which the caller may have hooks of its own. If it has, only those hooks
+    /// serve the caller.
     pub yields_to: Option<PathBuf>,
     /// Our listener makes this call, and not the client.
+    #[serde(rename = "is_listeners")]
     pub is_listeners: bool,
-    /// The client's own JSON, unless it is huge. It is parsed again only to see what a tool printed.
+    /// The client's own JSON, unless that is huge. It is parsed again only to see what a tool
+    /// printed.
     pub payload: String,
 }
 
+/// What the hook gives back to the client.
 #[derive(Default)]
 pub struct HookAnswer {
-    /// For the model.
+    /// Text for the model.
     pub context: String,
-    /// For the person, a line each.
+    /// Notes for the person, one line each.
     pub notes: Vec<String>,
     /// The bell's folder, for the client to watch.
     pub watch: Option<PathBuf>,
     pub verdict: Verdict,
 }
 
-/// There is no `Allow`: that would override the user's permission rules.
+/// What the client is to do with the prompt or the tool call. There is no `Allow`, because that
+/// would override the user's permission rules.
 #[derive(Default)]
 pub enum Verdict {
     #[default]

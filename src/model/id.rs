@@ -1,4 +1,7 @@
-//! Ids of events and machines.
+//! The ids of events and of machines, and the path at which an event is stored.
+//!
+//! An event's id is a hash of its bytes, and a machine's id is its public key. Both are checked
+//! when they are parsed, so an [`Id`] is always safe to use in a path.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,6 +13,13 @@ use sha2::{Digest, Sha256};
 
 use super::Time;
 use crate::error::FaultKind;
+
+/// How many bytes of a SHA-256 hash an id keeps.
+const HASH_BYTES: usize = 20;
+/// The characters in an id, which is those bytes in base32hex.
+const ID_LENGTH: usize = 32;
+const SHORT_ID_LENGTH: usize = 8;
+const FINGERPRINT_LENGTH: usize = 20;
 
 /// The id of a message or another event: the hash of its file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -24,47 +34,52 @@ impl Id {
 
     /// The eight characters that are shown. Commands accept any unique prefix.
     pub fn short(&self) -> &str {
-        &self.0[..8]
+        &self.0[..SHORT_ID_LENGTH]
     }
 
+    /// The id of a file that has these bytes.
     pub(crate) fn of(bytes: &[u8]) -> Self {
-        Self(BASE32_DNSSEC.encode(&Sha256::digest(bytes)[..20]))
+        let hash = Sha256::digest(bytes);
+        Self(BASE32_DNSSEC.encode(&hash[..HASH_BYTES]))
     }
 
-    /// The names of the folders on an event's path, with 0 for any digit.
+    /// The shapes of the folder names on an event's path, in which 0 stands for any digit.
     pub(crate) const FOLDERS: [&str; 6] = ["events", "0000-00", "00", "00", "00", "00"];
 
-    /// One folder a second, so that no tree grows large however fast or long mail flows.
+    /// The folder for the events of this time, with a trailing slash. Each second has its own
+    /// folder, so that no git tree grows large however fast or long mail flows.
     pub(crate) fn folder_at(time: Time) -> String {
-        let t = time.utc();
-        let (day, hour, minute, second) = (t.day(), t.hour(), t.minute(), t.second());
+        let utc = time.utc();
         format!(
-            "events/{:04}-{:02}/{day:02}/{hour:02}/{minute:02}/{second:02}/",
-            t.year(),
-            t.month()
+            "events/{:04}-{:02}/{:02}/{:02}/{:02}/{:02}/",
+            utc.year(),
+            utc.month(),
+            utc.day(),
+            utc.hour(),
+            utc.minute(),
+            utc.second()
         )
     }
 
+    /// Whether a folder's name fits a shape in which 0 stands for any digit.
     pub(crate) fn has_shape(name: &[u8], shape: &str) -> bool {
-        name.iter()
-            .map(|b| if b.is_ascii_digit() { b'0' } else { *b })
-            .eq(shape.bytes())
+        let with_zeros = name
+            .iter()
+            .map(|&byte| if byte.is_ascii_digit() { b'0' } else { byte });
+        with_zeros.eq(shape.bytes())
     }
 
-    /// The id that an event's path ends in, if the path has the shape of one.
+    /// The id at the end of an event's path, or `None` if the path is not shaped like an event's.
     pub(crate) fn in_path(path: &str) -> Option<Self> {
-        let mut parts = path.splitn(Self::FOLDERS.len() + 1, '/');
-        let fits = Self::FOLDERS.iter().all(|shape| {
-            parts
-                .next()
-                .is_some_and(|it| Self::has_shape(it.as_bytes(), shape))
-        });
-        parts
-            .next()
-            .filter(|_| fits)?
-            .strip_suffix(".json")?
-            .parse()
-            .ok()
+        let mut rest = path;
+        for shape in Self::FOLDERS {
+            let (folder, below) = rest.split_once('/')?;
+            if !Self::has_shape(folder.as_bytes(), shape) {
+                return None;
+            }
+            rest = below;
+        }
+        rest.strip_suffix(".json")?.parse().ok()
     }
 }
 
@@ -72,13 +87,16 @@ impl TryFrom<String> for Id {
     type Error = anyhow::Error;
 
     fn try_from(text: String) -> anyhow::Result<Self> {
-        if text.len() == 32 && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'v')) {
-            return Ok(Self(text));
+        let is_base32hex = text
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'v'));
+        if text.len() != ID_LENGTH || !is_base32hex {
+            return Err(FaultKind::Invalid.error(
+                "not a whole id",
+                "an id has 32 characters, from 0-9 and a-v",
+            ));
         }
-        Err(FaultKind::Invalid.error(
-            "not a whole id",
-            "an id has 32 characters, from 0-9 and a-v",
-        ))
+        Ok(Self(text))
     }
 }
 
@@ -96,7 +114,7 @@ impl fmt::Display for Id {
     }
 }
 
-/// A clone's Ed25519 public key, in base64.
+/// A machine's Ed25519 public key, in base64.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct MachineId(String);
@@ -111,12 +129,14 @@ impl MachineId {
     }
 
     pub fn key(&self) -> Option<[u8; 32]> {
-        BASE64_NOPAD.decode(self.0.as_bytes()).ok()?.try_into().ok()
+        let bytes = BASE64_NOPAD.decode(self.0.as_bytes()).ok()?;
+        bytes.try_into().ok()
     }
 
-    /// What people compare: 100 bits of the key's hash.
+    /// The text that people compare to recognise a machine: 100 bits of the key's hash.
     pub fn fingerprint(&self) -> String {
-        Id::of(self.0.as_bytes()).0[..20].to_owned()
+        let hash = Id::of(self.0.as_bytes());
+        hash.as_str()[..FINGERPRINT_LENGTH].to_owned()
     }
 }
 

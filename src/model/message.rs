@@ -1,15 +1,22 @@
-//! A message as readers see it.
+//! A message as readers see it: what was sent, and what has become of each recipient's copy.
+//!
+//! A [`Message`] is worked out from a `sent` event and the events that refer to it. An inbox holds
+//! a copy that [`Message::truncated`] has shortened, so a hook never reads a whole large body.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::content::{gist, words};
+use super::content::summarize;
+use super::words::words;
 use super::{Attachment, Author, Content, Header, Id, MessageType, Name, Priority, Signal, Time};
+
+/// The most characters of a body that a reminder repeats.
+const REMINDER_CHARS: usize = 200;
 
 words! {
     /// What became of one recipient's copy. Where several hold, the last in this list counts.
     Status, "status":
-    /// It waits in the inbox.
+    /// The message waits in the inbox.
     Pending = "pending",
     /// Its TTL ran out, or a newer `status` replaced it.
     Expired = "expired",
@@ -41,15 +48,16 @@ pub struct Recipient {
     /// Whether the duty to answer has gone to someone else.
     #[serde(skip)]
     pub forwarded: bool,
-    /// Whether its answer says that the work was not done.
+    /// Whether this recipient's answer says that the work was not done.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
-    /// Whether the task is kept from this recipient: it waits for others, or is not this one's to do.
+    /// Whether the task is withheld from this recipient, because it waits for other tasks or is not
+    /// this recipient's to do.
     #[serde(skip)]
     pub withheld: bool,
 }
 
-/// Its serde form is an inbox entry, which older versions on this machine read too.
+/// A message and its state. Its serde form is the content of a file in an inbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub id: Id,
@@ -68,9 +76,9 @@ pub struct Message {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Time>,
     pub by: Author,
-    /// The label of the machine that signed it.
+    /// The label of the machine that signed the message.
     pub machine: String,
-    /// Whether that is another machine.
+    /// Whether another machine signed the message.
     pub remote: bool,
     pub ack_required: bool,
     pub signal: Option<Signal>,
@@ -80,19 +88,19 @@ pub struct Message {
     pub forwarded_from: Option<Name>,
     pub retracted: bool,
     pub recipients: Vec<Recipient>,
-    /// Its place in the order of events.
+    /// The message's position in the order of events.
     pub clock: i64,
-    /// The whole length of body and data, in an inbox entry that holds only their start.
+    /// In a truncated copy, the bytes that the body and the data have in all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_from: Option<usize>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub one: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Id>,
-    /// The start of the answers to those.
+    /// The answers to the tasks in `after`, truncated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<Message>,
-    /// For a task that has had an earlier holder: what became of that try.
+    /// For a task that has had an earlier holder, what became of that holder's try.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -103,19 +111,19 @@ pub struct Message {
     pub key: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
-    /// The end of the body, in an inbox entry whose body is cut.
+    /// In an inbox's truncated copy, the end of the body.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end: Option<String>,
-    /// Whether its `human` is another person than the one at this clone.
+    /// Whether `human` in this message means another person than the one at this machine.
     #[serde(skip)]
     pub is_for_another_person: bool,
 }
 
 impl Message {
     /// The message as it was sent, before anything is known of its recipients.
-    pub fn new(id: Id, head: &Header, content: Content) -> Self {
+    pub fn new(id: Id, header: &Header, content: Content) -> Self {
         Self {
-            from: head.actor.clone(),
+            from: header.actor.clone(),
             to: content.to,
             kind: content.kind,
             priority: content.priority,
@@ -123,11 +131,11 @@ impl Message {
             body: content.body,
             data: content.data,
             task: content.task,
-            sent_at: head.time,
+            sent_at: header.time,
             expires_at: content.expires,
             until: content.until,
-            by: head.by,
-            machine: head.label.clone(),
+            by: header.by,
+            machine: header.label.clone(),
             remote: false,
             ack_required: content.ack,
             signal: content.signal,
@@ -136,7 +144,7 @@ impl Message {
             forwarded_from: content.forwards.map(|forward| forward.origin),
             retracted: false,
             recipients: Vec::new(),
-            clock: head.clock,
+            clock: header.clock,
             cut_from: None,
             one: content.one,
             after: content.after,
@@ -158,19 +166,23 @@ impl Message {
             .find(|recipient| recipient.name == *name)
     }
 
-    /// Whether a recipient is shown it only on a condition.
+    /// Whether a recipient sees the message only after claiming it, or after other tasks are done.
     pub fn is_gated(&self) -> bool {
         self.one || !self.after.is_empty()
     }
 
-    /// `human` is the person at the clone that the mail was sent from, here or at any other clone of theirs.
+    /// Whether the recipient `name` means what that name means on this machine. Only `human` can
+    /// differ: it is the person at the machine that sent the mail, on any machine of theirs.
     pub fn belongs_here(&self, name: &Name) -> bool {
         !(name.is_human() && self.is_for_another_person)
     }
 
-    /// The name's copy, unless that is another person's.
+    /// The state of the copy for `name`, unless that copy is for another person's `human`.
     pub fn copy_here(&self, name: &Name) -> Option<&Recipient> {
-        self.recipient(name).filter(|_| self.belongs_here(name))
+        if !self.belongs_here(name) {
+            return None;
+        }
+        self.recipient(name)
     }
 
     /// Whether the sender expects a reply or an ack.
@@ -178,7 +190,7 @@ impl Message {
         self.kind == MessageType::Request || self.ack_required
     }
 
-    /// Whether a wait on it ends with acks. A request needs a reply.
+    /// Whether acks are enough to end a wait on this message. A request needs a reply.
     pub fn awaits_acks(&self) -> bool {
         self.ack_required && self.kind != MessageType::Request
     }
@@ -189,22 +201,37 @@ impl Message {
             results: Vec::new(),
             attachments: Vec::new(),
             end: None,
-            ..self.cut(200, 0)
+            ..self.cut(REMINDER_CHARS, 0)
         }
     }
 
-    /// A copy with no recipients. If the body has more characters or the data more bytes than given, it has the body's start only.
-    pub fn cut(&self, most_body: usize, most_data: usize) -> Self {
-        let data = self.data.as_ref().map_or(0, |data| data.to_string().len());
-        let end = self.body.char_indices().nth(most_body).map(|(at, _)| at);
-        let is_cut = end.is_some() || data > most_data;
+    /// A copy with no recipients and no key, and of bounded size. If the body or the data is over
+    /// its bound, the copy has no data and at most `max_body_chars` of the body.
+    pub fn cut(&self, max_body_chars: usize, max_data_bytes: usize) -> Self {
+        let data_bytes = match &self.data {
+            Some(data) => data.to_string().len(),
+            None => 0,
+        };
+        let body = match self.body.char_indices().nth(max_body_chars) {
+            Some((offset, _)) => &self.body[..offset],
+            None => &self.body,
+        };
+
+        let mut data = None;
+        let mut cut_from = self.cut_from;
+        if body.len() == self.body.len() && data_bytes <= max_data_bytes {
+            data = self.data.clone();
+        } else if cut_from.is_none() {
+            cut_from = Some(self.body.len() + data_bytes);
+        }
+
         Self {
             id: self.id.clone(),
             from: self.from.clone(),
             to: Vec::new(),
             subject: self.subject.clone(),
-            body: self.body[..end.unwrap_or(self.body.len())].to_owned(),
-            data: self.data.as_ref().filter(|_| !is_cut).cloned(),
+            body: body.to_owned(),
+            data,
             task: self.task.clone(),
             machine: self.machine.clone(),
             reply_to: self.reply_to.clone(),
@@ -217,13 +244,13 @@ impl Message {
             attachments: self.attachments.clone(),
             end: self.end.clone(),
             recipients: Vec::new(),
-            cut_from: self.cut_from.or(is_cut.then_some(self.body.len() + data)),
+            cut_from,
             ..*self
         }
     }
 
-    /// The subject, else the first line of the body. It is the sender's text, not yet escaped.
+    /// A one-line summary. It is the sender's text, not yet escaped.
     pub fn gist(&self) -> String {
-        gist(self.signal, self.subject.as_deref(), &self.body)
+        summarize(self.signal, self.subject.as_deref(), &self.body)
     }
 }

@@ -1,11 +1,25 @@
-//! The vocabulary. Where a type here has a serde form, that is how it is stored: `json.rs` has the output.
+//! The vocabulary: the types that every other layer speaks in, and the checks on their values.
+//!
+//! Where a type here has a serde form, that form is how the type is stored. What programs get as
+//! output is in `json.rs`.
+//!
+//! - Small values: `id`, `name`, `time` and `author`.
+//! - What the history stores: an `event` has a `header`, and an event that sends a message carries
+//!   `content`, which may name an `attachment`.
+//! - What the events add up to: `message`, `task` and `records`. An `entry` is a pending message.
+//! - What a caller asks for: a `draft` to send, and a `filter` for a listing.
+//! - Clients: `session`, `hook` and `presence`.
+//! - Shared by these files: `bounds` checks lines and lists, and `words` defines one-word enums.
 
 mod attachment;
+mod author;
+mod bounds;
 mod content;
 mod draft;
 mod entry;
 mod event;
 mod filter;
+mod header;
 mod hook;
 mod id;
 mod message;
@@ -15,16 +29,17 @@ mod records;
 mod session;
 mod task;
 mod time;
+mod words;
 
 pub use attachment::{Attachment, Staged, check_attachments, check_size};
-pub use content::{Answer, Content, Forward, MessageType, Priority, Signal, check_line};
+pub use author::Author;
+pub use bounds::{check_count, check_line};
+pub use content::{Answer, Content, Forward, MessageType, Priority, Signal};
 pub use draft::Draft;
 pub use entry::Entry;
-pub use event::{
-    Author, Event, EventKind, Header, Joined, LAST_CLOCK, Move, Naming, Origin, Progress, Return,
-    Site, Stall, TASKS, check_count, highest_followed_clock,
-};
+pub use event::{Event, EventKind, Joined, Move, Naming, Progress, Return, Stall, TASKS_FEATURE};
 pub use filter::{Awaiting, Filter};
+pub use header::{Header, LAST_CLOCK, Origin, Site, highest_followed_clock};
 pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Verdict, WAKE, WaitsFor};
 pub use id::{Id, MachineId};
 pub use message::{Message, Recipient, Status};

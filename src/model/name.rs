@@ -1,33 +1,39 @@
-//! Addresses.
+//! The names that mail is addressed to: agents, people, roles and groups.
+//!
+//! A [`Name`] is checked when it is parsed, so it is always safe to use in a path. Stored names
+//! are read strictly, and typed names leniently.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use crate::error::FaultKind;
 use crate::limits;
 
-/// An address, role or group: short, lowercase ASCII, and safe as a file name everywhere. An address in a linked project is two
-/// of those, as in `bob@api`.
+/// An address, role or group: short, lowercase ASCII, and safe as a file name everywhere. An
+/// address in a linked project is two such names, as in `bob@api`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(String);
 
 impl Name {
-    /// Reads `bob,carol`.
+    /// Parses a list such as `bob,carol`, which must have at least one name.
     pub(crate) fn list(text: &str) -> anyhow::Result<Vec<Self>> {
-        let names = text
-            .split(',')
-            .filter(|name| !name.trim().is_empty())
-            .map(str::parse)
-            .collect::<Result<Vec<_>, _>>()?;
-        if names.is_empty() {
-            Err(FaultKind::Invalid.error("no recipient is named", "`msg who` lists everyone"))
-        } else {
-            Ok(names)
+        let mut names = Vec::new();
+        for item in text.split(',') {
+            if !item.trim().is_empty() {
+                names.push(item.parse()?);
+            }
         }
+        if names.is_empty() {
+            return Err(
+                FaultKind::Invalid.error("no recipient is named", "`msg who` lists everyone")
+            );
+        }
+        Ok(names)
     }
 
     /// The name as text.
@@ -48,18 +54,18 @@ impl Name {
         self.0 == "human"
     }
 
-    /// `bob@api`: a name in another project.
+    /// This name as an address in a linked project, such as `bob@api`.
     pub(crate) fn at(&self, project: &Self) -> Self {
         Self(format!("{}@{}", self.0, project.0))
     }
 
-    /// For a name in another project: what it is called there, and that project.
+    /// Splits `bob@api` into the name `bob` and the project `api`. A local name gives `None`.
     pub(crate) fn split(&self) -> Option<(Self, Self)> {
-        self.0
-            .split_once('@')
-            .map(|(name, project)| (Self(name.into()), Self(project.into())))
+        let (name, project) = self.0.split_once('@')?;
+        Some((Self(name.into()), Self(project.into())))
     }
 
+    /// Whether this is an address in a linked project.
     pub(crate) fn is_linked(&self) -> bool {
         self.0.contains('@')
     }
@@ -69,51 +75,75 @@ impl Name {
         matches!(self.as_str(), "all" | "human" | "agent-mail")
     }
 
-    /// The nearest name to free text, such as a session's title or git's `user.name`.
+    /// The nearest name to free text, such as a session's title or git's `user.name`. It is `None`
+    /// if no valid name is left, or only a reserved one.
     pub(crate) fn slug(text: &str) -> Option<Self> {
-        let plain: String = text
+        let unaccented: String = text
             .nfkd()
-            .filter(|c| !unicode_normalization::char::is_combining_mark(*c))
+            .filter(|character| !is_combining_mark(*character))
             .collect();
-        let words: Vec<&str> = plain
-            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        let words: Vec<&str> = unaccented
+            .split(|character: char| !character.is_ascii_alphanumeric() && character != '_')
             .filter(|word| !word.is_empty())
             .collect();
         let mut slug = words.join("-");
         slug.truncate(limits::NAME);
-        slug.trim_matches(['-', '_'])
-            .parse()
-            .ok()
-            .filter(|name: &Self| !name.is_reserved())
+
+        let name: Self = slug.trim_matches(['-', '_']).parse().ok()?;
+        if name.is_reserved() {
+            return None;
+        }
+        Some(name)
     }
 
-    /// `bob-2`, `bob-3`: for a newcomer who finds `bob` taken.
+    /// A name such as `bob-2`, for a newcomer who finds `bob` taken. A long name is shortened to
+    /// make room for the number.
     pub(crate) fn variant(&self, number: u32) -> Self {
         let suffix = format!("-{number}");
-        let keep = self.0.len().min(limits::NAME - suffix.len());
-        Self(format!("{}{suffix}", &self.0[..keep]))
+        let stem_length = self.0.len().min(limits::NAME - suffix.len());
+        let stem = &self.0[..stem_length];
+        Self(format!("{stem}{suffix}"))
     }
 
-    /// A name such as `kavo-rimu`, one of 41 million.
+    /// A name such as `kavo-rimu`, which the seed picks from 41 million.
     pub(crate) fn pronounceable(seed: &[u8; 32]) -> Self {
-        let syllable = |i: usize| {
-            let consonant = b"bdfghjklmnprstvz"[usize::from(seed[2 * i]) % 16];
-            let vowel = b"aeiou"[usize::from(seed[2 * i + 1]) % 5];
-            format!("{}{}", consonant as char, vowel as char)
-        };
-        Self(format!(
-            "{}{}-{}{}",
-            syllable(0),
-            syllable(1),
-            syllable(2),
-            syllable(3)
-        ))
+        let first = pronounceable_word(&seed[..4]);
+        let second = pronounceable_word(&seed[4..8]);
+        Self(format!("{first}-{second}"))
     }
 }
 
+/// One letter for each byte: a consonant, a vowel, a consonant, and so on.
+fn pronounceable_word(seed: &[u8]) -> String {
+    const CONSONANTS: &[u8] = b"bdfghjklmnprstvz";
+    const VOWELS: &[u8] = b"aeiou";
+
+    let mut word = String::new();
+    for (position, &byte) in seed.iter().enumerate() {
+        let letters = if position % 2 == 0 {
+            CONSONANTS
+        } else {
+            VOWELS
+        };
+        let letter = letters[usize::from(byte) % letters.len()];
+        word.push(char::from(letter));
+    }
+    word
+}
+
+/// Whether the text is a valid name with no `@project`.
 fn is_valid(text: &str) -> bool {
-    // Windows cannot make files with these names.
-    let device = matches!(
+    text.len() <= limits::NAME
+        && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
+        && !is_windows_device(text)
+}
+
+/// Windows cannot make a file that has the name of a device.
+fn is_windows_device(text: &str) -> bool {
+    matches!(
         text.as_bytes(),
         b"con"
             | b"prn"
@@ -121,16 +151,10 @@ fn is_valid(text: &str) -> bool {
             | b"nul"
             | [b'c', b'o', b'm', b'0'..=b'9']
             | [b'l', b'p', b't', b'0'..=b'9']
-    );
-    !device
-        && text.len() <= limits::NAME
-        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text
-            .bytes()
-            .all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
+    )
 }
 
-/// Strict: stored names are already folded.
+/// Reads a stored name strictly: it must already be in lowercase.
 impl TryFrom<String> for Name {
     type Error = anyhow::Error;
 
@@ -138,27 +162,25 @@ impl TryFrom<String> for Name {
         if text.splitn(2, '@').all(is_valid) {
             return Ok(Self(text));
         }
+
         let shown: String = text.chars().take(2 * limits::NAME).collect();
-        Err(FaultKind::Invalid.error(
-            format!("{shown:?} is not a valid name"),
-            format!(
-                "use up to {} letters, digits, - and _, starting with a letter or digit, and no device name such as nul",
-                limits::NAME
-            ),
-        ))
+        let hint = format!(
+            "use up to {} letters, digits, - and _, starting with a letter or digit, \
+             and no device name such as nul",
+            limits::NAME
+        );
+        Err(FaultKind::Invalid.error(format!("{shown:?} is not a valid name"), hint))
     }
 }
 
-/// Lenient: folds case and accepts a leading `@`.
+/// Reads a typed name leniently: it may be in any case, and may start with `@`.
 impl FromStr for Name {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
         let text = text.trim();
-        text.strip_prefix('@')
-            .unwrap_or(text)
-            .to_ascii_lowercase()
-            .try_into()
+        let text = text.strip_prefix('@').unwrap_or(text);
+        text.to_ascii_lowercase().try_into()
     }
 }
 
@@ -173,7 +195,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn input_is_folded_and_paths_are_refused() {
+    fn input_is_lowercased_and_paths_are_refused() {
         assert_eq!("@Bob".parse::<Name>().unwrap().as_str(), "bob");
         for bad in [
             "",
@@ -199,13 +221,8 @@ mod tests {
         assert_eq!(Name::slug("José  O'Neil").unwrap().as_str(), "jose-o-neil");
         assert_eq!(Name::slug("山田"), None);
         assert_eq!(Name::slug("All"), None);
-        assert_eq!(
-            Name::slug(&"x".repeat(40))
-                .unwrap()
-                .variant(12)
-                .as_str()
-                .len(),
-            32
-        );
+
+        let longest = Name::slug(&"x".repeat(40)).unwrap();
+        assert_eq!(longest.variant(12).as_str().len(), 32);
     }
 }

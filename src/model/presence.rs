@@ -1,4 +1,6 @@
-//! What a machine tells the others of its sessions. It is no event: it is replaced, and never enters the history.
+//! What a machine tells other machines about its sessions.
+//!
+//! Presence is not an event. Each report replaces the one before, and none enters the history.
 
 use std::collections::BTreeMap;
 
@@ -6,9 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{MachineId, Name, Time};
 
-/// The word for what each name's session is doing. A later version may know more words.
+/// What each name's session is doing, such as `idle`. The states are text and not an enum, because
+/// a later version may know more of them.
 pub type States = BTreeMap<Name, String>;
 
+/// One machine's report of its sessions at one time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Presence {
     pub machine: MachineId,
@@ -17,11 +21,11 @@ pub struct Presence {
     pub states: States,
 }
 
-/// A machine's own ref on the remote.
+/// What was read from a machine's own ref on the remote.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct MachineRef {
     pub commit: String,
     pub time: Time,
-    /// `None` if it has none that we can read and that is signed.
+    /// `None` if the commit has no presence that is readable and rightly signed.
     pub presence: Option<Presence>,
 }

@@ -1,4 +1,5 @@
-//! What the events add up to for a name.
+//! What the events add up to for a name: its membership, its reservations, and the answers that it
+//! owes. The index works these records out, and no event stores them.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,13 +9,14 @@ use super::{Id, Joined, MachineId, Name, Naming, Progress, Time};
 #[derive(Clone, Debug)]
 pub struct NameRecord {
     pub name: Name,
-    /// `None` once it has left.
+    /// What the name said when it last joined, or `None` once it has left.
     pub joined: Option<Joined>,
-    /// Whether it last joined on another machine.
+    /// Whether the name last joined on another machine.
     pub joined_remotely: bool,
     pub seen: Time,
-    /// Where it last acted, and whether that is another machine.
+    /// The machine on which the name last acted.
     pub machine: MachineId,
+    /// Whether `machine` is another machine than this one.
     pub remote: bool,
     pub progress: Option<Progress>,
 }
@@ -34,10 +36,11 @@ pub struct Reservation {
     pub holder: Name,
     pub pattern: String,
     pub until: Time,
-    /// The clock of the first reservation, which a renewal keeps. Only the index has it.
+    /// The clock of the first reservation, which a renewal keeps. Only the index has this value.
     #[serde(skip)]
     pub since: i64,
-    /// It met an earlier reservation by someone else, and counts only once that has ended.
+    /// Whether this overlaps an earlier reservation by someone else. If so, it counts only once the
+    /// earlier reservation has ended.
     #[serde(skip_serializing_if = "std::ops::Not::not", default)]
     pub lost: bool,
 }
@@ -46,10 +49,11 @@ pub struct Reservation {
 pub struct OpenCopy {
     pub id: Id,
     pub name: Name,
-    /// When it was sent, or for a task that was kept from the name, when that ended.
+    /// When the message was sent. For a task that was withheld from the name, this is when the
+    /// withholding ended.
     pub sent_at: Time,
-    /// It has yet to be shown.
+    /// Whether the recipient has yet to be shown the message.
     pub is_pending: bool,
-    /// It was sent from another machine.
+    /// Whether the message was sent from another machine.
     pub is_remote: bool,
 }

@@ -1,4 +1,7 @@
-//! A session: one conversation in an agent client on this machine.
+//! A session: one conversation in a client on this machine.
+//!
+//! These types are the facts that the store keeps about a session, and they never leave the machine.
+//! Whether a session is alive is decided elsewhere, from these facts.
 
 use std::path::PathBuf;
 
@@ -7,23 +10,29 @@ use serde::{Deserialize, Serialize};
 use super::{Id, Name};
 use crate::platform::Process;
 
+/// The longest id of a client's that is used unchanged as a file name.
+const MAX_PLAIN_ID_LENGTH: usize = 64;
+
 /// A client's id for a session, made safe as a file name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SessionId(String);
 
 impl SessionId {
+    /// Keeps an id that is safe as a file name, and hashes any other. An empty id gives `None`.
     pub fn new(id: &str) -> Option<Self> {
-        let is_plain = id.len() <= 64
+        if id.is_empty() {
+            return None;
+        }
+
+        let is_plain = id.len() <= MAX_PLAIN_ID_LENGTH
             && id
                 .bytes()
-                .all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_');
-        (!id.is_empty()).then(|| {
-            Self(if is_plain {
-                id.to_owned()
-            } else {
-                Id::of(id.as_bytes()).to_string()
-            })
-        })
+                .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'));
+        if is_plain {
+            Some(Self(id.to_owned()))
+        } else {
+            Some(Self(Id::of(id.as_bytes()).to_string()))
+        }
     }
 
     pub fn as_str(&self) -> &str {
@@ -35,11 +44,11 @@ impl SessionId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
-    /// A person is at its terminal.
+    /// A person is at the client's terminal.
     Attended,
-    /// A program feeds it prompts.
+    /// A program feeds the client prompts.
     Streaming,
-    /// It prints one result and exits.
+    /// The client prints one result and exits.
     OneShot,
 }
 
@@ -57,38 +66,45 @@ pub enum Activity {
     Failed = b'f',
 }
 
+/// The stored record of a session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub id: SessionId,
     pub client: String,
     pub name: Name,
+    /// Whether `name` was generated, and not chosen.
     pub generated: bool,
-    /// The `AGENT_MAIL_NAME` that it started with.
+    /// The `AGENT_MAIL_NAME` that the session started with.
     pub started_with: Option<Name>,
-    /// Its `AGENT_MAIL_NAME` was not a valid name. Its shell has the same variable, and must not fail on it.
+    /// Whether the session's `AGENT_MAIL_NAME` was not a valid name. The session's shell has the
+    /// same variable, and commands run there must not fail on it.
     #[serde(default)]
     pub started_with_bad_name: bool,
     pub process: Option<Process>,
     pub mode: Mode,
-    /// Other processes that were running this same session when `process` took it up, as after a second `--resume`.
+    /// Other processes that were running this same session when `process` took it up, as after a
+    /// second `--resume`.
     #[serde(default)]
     pub other_processes: Vec<Process>,
     pub worktree: PathBuf,
-    /// Set only for a client whose transcripts we can read.
+    /// The path of the transcript. It is set only for a client whose transcripts we can read.
     #[serde(default)]
     pub transcript: Option<PathBuf>,
-    /// The folder that its client watches. It outlives `/clear` and a change of name.
+    /// The name of the bell's folder, which the client watches. The bell outlives `/clear` and a
+    /// change of name.
     pub bell: SessionId,
-    /// Of several installed copies of the hook, the one that serves it. The others stay silent.
+    /// Which installed copy of the hook serves the session. Any other copies stay silent.
     pub via: Option<String>,
     pub ended: bool,
-    /// It ended by `/clear`, so a successor is about to start in the same process.
+    /// Whether the session ended by `/clear`, so that a successor is about to start in the same
+    /// process.
     pub cleared: bool,
-    /// It ran `msg leave`, and takes no mail until it joins again.
+    /// Whether the session ran `msg leave`. If so, it takes no mail until it joins again.
     pub left: bool,
-    /// Something that it has yet to be told about its name.
+    /// Something about the session's name that the session has yet to be told.
     pub news: Option<String>,
-    /// The store's inode. A copy of the project has another, and none of the original's sessions.
+    /// The store's inode. A copy of the project has another inode, and so it has none of the
+    /// original's sessions.
     pub home: u64,
 }
 
@@ -96,7 +112,8 @@ impl Session {
     /// The `client` of a session that stands for an MCP connection.
     pub const CONNECTION: &str = "mcp";
 
-    /// It gives way to any session that has hooks, since that may be the same agent.
+    /// Whether the session stands for an MCP connection. Such a session gives way to any session
+    /// that has hooks, since the two may be the same agent.
     pub fn is_connection(&self) -> bool {
         self.client == Self::CONNECTION
     }

@@ -1,31 +1,37 @@
 //! A task: a request, seen as one piece of work whoever has a copy of it.
+//!
+//! These types only hold where a task stands. The rules work that out from the events, and the
+//! index stores the result.
 
 use serde::{Deserialize, Serialize};
 
-use super::content::words;
+use super::words::words;
 use super::{Id, MachineId, Name, Priority, Return, Stall, Time};
+
+/// The most characters of a label that a task's title shows.
+const TITLE_LABEL_CHARS: usize = 40;
 
 words! {
     /// How far a task has come.
     TaskState, "state":
-    /// A task that it comes after is not done yet.
+    /// A prerequisite is not done yet.
     Waiting = "waiting",
-    /// Nobody has been shown it yet.
+    /// Nobody has been shown the task yet.
     Ready = "ready",
-    /// Its holder has been shown it.
+    /// The holder has been shown the task.
     Working = "working",
-    /// It will get no further unless someone acts.
+    /// The task will get no further unless someone acts.
     Stuck = "stuck",
-    /// It has been answered.
+    /// The task has been answered.
     Done = "done",
-    /// Its answer says that it failed, or it expired or was refused.
+    /// The answer says that the work failed, or the request expired or was refused.
     Failed = "failed",
-    /// It was retracted.
+    /// The request was retracted.
     Cancelled = "cancelled",
 }
 
 impl TaskState {
-    /// Whether it has yet to end.
+    /// Whether the task has yet to end.
     pub fn is_open(self) -> bool {
         self < Self::Done
     }
@@ -37,7 +43,7 @@ pub struct Task {
     pub id: Id,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
-    /// The start of its subject or text.
+    /// The start of the request's subject or text.
     pub gist: String,
     pub from: Name,
     pub to: Vec<Name>,
@@ -48,42 +54,43 @@ pub struct Task {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due: Option<Time>,
     pub sent_at: Time,
-    /// The person whom `human` means, if it was sent from another clone.
+    /// The person whom `human` means, if the request was sent from another machine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<Name>,
     pub is_remote: bool,
 
-    /// A stall of its holder's is not counted here, since a sign of life ends that.
+    /// A stall of the holder does not count here, because any sign of life ends such a stall.
     pub state: TaskState,
-    /// When it came to that state.
+    /// When the task came to its present state.
     pub since: Time,
-    /// When it could first be shown to its present holder.
+    /// When the task could first be shown to its present holder.
     pub released: Time,
-    /// It has been forwarded, and stands as the copy does.
+    /// Whether the request was forwarded. If so, the task has the state of the forwarded copy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_passed_on: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holder: Option<Name>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tries: Vec<Try>,
-    /// Those of `after` that are not done.
+    /// The tasks in `after` that are not done.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waits_for: Vec<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holdup: Option<Holdup>,
-    /// It may quote a sender, and is not yet escaped.
+    /// The reason for the state. It may quote a sender, and is not yet escaped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<Id>,
 }
 
-/// One holder's turn with a task that is for one of its recipients.
+/// One holder's turn with a task that was offered to several names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Try {
     pub name: Name,
-    /// The `claimed` event, and the machine that signed it.
+    /// The `claimed` event that began the try.
     pub claim: Id,
+    /// The machine that signed the claim.
     pub machine: MachineId,
     pub at: Time,
     pub end: Option<Return>,
@@ -99,30 +106,28 @@ pub struct Holdup {
 }
 
 impl Task {
-    /// Whether a recipient is shown it only on a condition.
+    /// Whether a recipient sees the task only after claiming it, or after other tasks are done.
     pub fn is_gated(&self) -> bool {
         self.one || !self.after.is_empty()
     }
 
-    /// The try that has not ended.
+    /// The try that has not ended, if there is one.
     pub fn hold(&self) -> Option<&Try> {
-        self.tries.last().filter(|it| it.end.is_none())
+        self.tries.last().filter(|last_try| last_try.end.is_none())
     }
 
-    /// Whether a free recipient may take it now.
+    /// Whether a free recipient may take the task now.
     pub fn is_on_offer(&self) -> bool {
         self.one && self.state == TaskState::Ready && self.holder.is_none() && !self.is_passed_on
     }
 
-    /// What people call it: `T1 (k3f9t2mq)`. The label is not yet escaped.
+    /// What people call the task, such as `T1 (k3f9t2mq)`. The label is not yet escaped.
     pub fn title(&self) -> String {
-        let label = self
-            .label
-            .as_ref()
-            .map(|label| label.chars().take(40).collect::<String>());
-        label.map_or_else(
-            || self.id.short().to_owned(),
-            |label| format!("{label} ({})", self.id.short()),
-        )
+        let id = self.id.short();
+        let Some(label) = &self.label else {
+            return id.to_owned();
+        };
+        let label: String = label.chars().take(TITLE_LABEL_CHARS).collect();
+        format!("{label} ({id})")
     }
 }

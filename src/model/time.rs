@@ -1,4 +1,7 @@
-//! Wall time, for display and TTLs. Order comes from the logical clock.
+//! Wall time, for display and TTLs, and the parsing of times and durations that people type.
+//!
+//! A [`Time`] always lies between 1970 and the end of 9999, and arithmetic stops at those bounds.
+//! The order of events comes from the logical clock in their header, and not from wall time.
 
 use std::fmt;
 use std::str::FromStr;
@@ -14,11 +17,11 @@ use crate::error::FaultKind;
 #[serde(try_from = "String", into = "String")]
 pub struct Time(i64);
 
-/// Where the time comes from. `Env` supplies the real one, and everything else is handed that.
+/// A source of the time. `Env` supplies the real clock, and all other code is given that one.
 pub type Clock = fn() -> Time;
 
 /// The end of the year 9999, the last that RFC 3339 can write.
-const LAST: i64 = 253_402_300_799_999;
+const MAX_MILLIS: i64 = 253_402_300_799_999;
 
 impl Time {
     /// Milliseconds since 1970.
@@ -27,30 +30,32 @@ impl Time {
     }
 
     pub(crate) fn at(time: SystemTime) -> Self {
-        Self::default().plus(
-            time.duration_since(SystemTime::UNIX_EPOCH)
-                .unwrap_or_default(),
-        )
+        let since_epoch = time
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default();
+        Self::from_millis(bounded_millis(since_epoch))
     }
 
     pub(crate) fn from_millis(millis: i64) -> Self {
-        Self(millis.clamp(0, LAST))
+        Self(millis.clamp(0, MAX_MILLIS))
     }
 
     pub(crate) fn plus(self, span: Duration) -> Self {
-        Self::from_millis(self.0 + span.as_millis().min(LAST as u128) as i64)
+        Self::from_millis(self.0 + bounded_millis(span))
     }
 
     pub(crate) fn minus(self, span: Duration) -> Self {
-        Self::from_millis(self.0 - span.as_millis().min(LAST as u128) as i64)
+        Self::from_millis(self.0 - bounded_millis(span))
     }
 
-    /// Zero when `earlier` is in fact later.
+    /// The time that has passed since `earlier`, or zero if `earlier` is in fact later.
     pub(crate) fn since(self, earlier: Self) -> Duration {
-        Duration::from_millis((self.0 - earlier.0).max(0) as u64)
+        let millis = (self.0 - earlier.0).max(0);
+        Duration::from_millis(millis as u64)
     }
 
-    /// The time between the two, whichever is later: a clock can be set back, or be another machine's.
+    /// The time between the two moments, whichever is later. The order is not always known, because
+    /// a clock can be set back, or be another machine's.
     pub(crate) fn distance(self, other: Self) -> Duration {
         self.since(other).max(other.since(self))
     }
@@ -61,50 +66,69 @@ impl Time {
 
     /// Reads what people type after `--since`: an age, a local date or time, or RFC 3339.
     pub(crate) fn parse_moment(text: &str, now: Self) -> anyhow::Result<Self> {
-        let local = NaiveDate::from_str(text)
-            .map(|day| day.and_time(NaiveTime::MIN))
-            .or_else(|_| {
-                let text = text.replacen(' ', "T", 1);
-                NaiveDateTime::from_str(&text)
-                    .or_else(|_| NaiveDateTime::from_str(&format!("{text}:00")))
-            });
-        let local = local
-            .ok()
-            .and_then(|time| time.and_local_timezone(Local).earliest());
-        local
-            .map(|time| Self::from_millis(time.timestamp_millis()))
-            .or_else(|| text.parse().ok())
-            .or_else(|| Some(now.minus(parse_duration(text.trim_end_matches(" ago")).ok()?)))
-            .ok_or_else(|| {
-                FaultKind::Invalid.error(
-                    format!("{text:?} is not a time"),
-                    "write an age such as 2h, a date such as 2026-03-01, or RFC 3339",
-                )
-            })
+        if let Some(time) = parse_local_time(text) {
+            return Ok(time);
+        }
+        if let Ok(time) = text.parse() {
+            return Ok(time);
+        }
+        if let Ok(age) = parse_duration(text.trim_end_matches(" ago")) {
+            return Ok(now.minus(age));
+        }
+        Err(FaultKind::Invalid.error(
+            format!("{text:?} is not a time"),
+            "write an age such as 2h, a date such as 2026-03-01, or RFC 3339",
+        ))
     }
 }
 
-/// Reads a span such as `90s`, `10m` or `1h30m`.
+/// The span in milliseconds, cut so that adding it to any time cannot overflow.
+fn bounded_millis(span: Duration) -> i64 {
+    span.as_millis().min(MAX_MILLIS as u128) as i64
+}
+
+/// Reads a date, with or without a time of day, in the local time zone.
+fn parse_local_time(text: &str) -> Option<Time> {
+    let naive = parse_naive_time(text)?;
+    let local = naive.and_local_timezone(Local).earliest()?;
+    Some(Time::from_millis(local.timestamp_millis()))
+}
+
+/// Reads `2026-03-01`, `2026-03-01 12:30` or `2026-03-01 12:30:15`. A `T` may replace the space.
+fn parse_naive_time(text: &str) -> Option<NaiveDateTime> {
+    if let Ok(day) = NaiveDate::from_str(text) {
+        return Some(day.and_time(NaiveTime::MIN));
+    }
+
+    let text = text.replacen(' ', "T", 1);
+    if let Ok(time) = NaiveDateTime::from_str(&text) {
+        return Some(time);
+    }
+
+    let with_seconds = format!("{text}:00");
+    NaiveDateTime::from_str(&with_seconds).ok()
+}
+
+/// Reads a span such as `90s`, `10m` or `1h30m`. A span longer than a century is cut to that.
 pub fn parse_duration(text: &str) -> anyhow::Result<Duration> {
     // A century is as good as for ever, and can be added to any instant.
     const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
-    humantime::parse_duration(text.trim())
-        .map(|span| span.min(CENTURY))
-        .map_err(|_| {
-            FaultKind::Invalid.error(
-                format!("{text:?} is not a duration"),
-                "write a number and a unit, such as 90s, 10m, 2h or 7d",
-            )
-        })
+
+    let Ok(span) = humantime::parse_duration(text.trim()) else {
+        return Err(FaultKind::Invalid.error(
+            format!("{text:?} is not a duration"),
+            "write a number and a unit, such as 90s, 10m, 2h or 7d",
+        ));
+    };
+    Ok(span.min(CENTURY))
 }
 
 impl FromStr for Time {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        Ok(Self::from_millis(
-            DateTime::parse_from_rfc3339(text)?.timestamp_millis(),
-        ))
+        let time = DateTime::parse_from_rfc3339(text)?;
+        Ok(Self::from_millis(time.timestamp_millis()))
     }
 }
 

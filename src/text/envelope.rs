@@ -1,203 +1,295 @@
-//! The frame around a message that an agent reads.
+//! The envelope: the `<agent-mail>` frame around a message that an agent reads.
+//!
+//! The opening tag says who sent the message and how to answer it. All that the sender wrote is
+//! escaped, so it can neither close the frame nor open another. Clients limit a hook's output in
+//! UTF-16 units, so every length here is in those units. A message that is too long keeps its start
+//! and its end, and names the command that shows the rest.
 
-use std::fmt::Write;
 use std::time::Duration;
 
-use super::{block, join, line, size, span, tail};
+use super::{block, join, line, size, span};
 use crate::limits;
 use crate::model::{Attachment, Id, Message, MessageType, Priority, Time};
 
+const CLOSING_TAG: &str = "</agent-mail>\n";
+/// The room that a cut envelope keeps for its closing tag and the line break before that.
+const CLOSING_UNITS: usize = 20;
 /// Stands for the middle of a long message.
-const GAP: &str = "…\n[…]\n…";
+const OMITTED_MIDDLE: &str = "…\n[…]\n…";
+/// A message that is older than this shows its age.
+const SHOW_AGE_AFTER: Duration = Duration::from_secs(5 * 60);
+/// The most prerequisites that the opening tag names.
+const MAX_LISTED_PREREQUISITES: usize = 12;
 
 /// Why a message is shown again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Again {
     /// The first showing may not have reached the model.
     Repeat,
+    /// This is the first reminder that an answer is owed.
     Retry,
+    /// This is the second and last reminder that an answer is owed.
     Urgent,
     /// The reader owes an answer, and may not know it.
     Open,
 }
 
-/// The length that clients measure.
+impl Again {
+    /// The value of the envelope's `again` attribute.
+    fn attribute_value(self) -> &'static str {
+        match self {
+            Self::Repeat => "repeat",
+            Self::Retry => "retry",
+            Self::Urgent => "urgent",
+            Self::Open => "still open",
+        }
+    }
+}
+
+/// The length in UTF-16 units, which is the length that clients measure.
 pub fn units(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
-/// The message, whole.
+/// The message in its envelope, with no limit on the length.
 pub fn envelope(message: &Message, again: Option<Again>, now: Time) -> String {
     envelope_within(message, again, now, usize::MAX)
 }
 
-/// The message, cut if need be to about `room` UTF-16 units, with the command that shows the rest.
-pub fn envelope_within(message: &Message, again: Option<Again>, now: Time, room: usize) -> String {
-    let open = opening(message, again, now);
+/// The message in its envelope, cut if need be to about `max_units` UTF-16 units.
+pub fn envelope_within(
+    message: &Message,
+    again: Option<Again>,
+    now: Time,
+    max_units: usize,
+) -> String {
+    let opening = opening_tag(message, again, now);
+    let content = escaped_content(message);
+    let file_tags: Vec<String> = message.attachments.iter().map(file_tag).collect();
+
+    let mut whole = format!("{opening}>\n{content}\n{}{CLOSING_TAG}", file_tags.concat());
+    if message.cut_from.is_some() || units(&whole) > max_units {
+        return cut_envelope(message, &opening, &content, &file_tags, max_units);
+    }
+
+    // Each result has an envelope of its own, since another sender wrote it.
+    for result in &message.results {
+        let result = envelope(result, None, now);
+        if units(&whole) + units(&result) <= max_units {
+            whole.push_str(&result);
+        }
+    }
+    whole
+}
+
+/// The body, and then the data if there is any.
+fn escaped_content(message: &Message) -> String {
     let mut content = block(message.body.trim_end_matches(['\n', '\r']));
     if let Some(data) = &message.data {
-        let gap = if content.is_empty() { "" } else { "\n" };
-        let _ = write!(content, "{gap}data: {}", block(&data.to_string()));
-    }
-    let files: Vec<String> = message.attachments.iter().map(file).collect();
-    let mut whole = format!("{open}>\n{content}\n{}</agent-mail>\n", files.concat());
-    if message.cut_from.is_none() && units(&whole) <= room {
-        // Each result has a frame of its own, since another sender wrote it.
-        for result in message
-            .results
-            .iter()
-            .map(|result| envelope(result, None, now))
-        {
-            whole.extend((units(&whole) + units(&result) <= room).then_some(result));
+        if !content.is_empty() {
+            content.push('\n');
         }
-        return whole;
+        content.push_str("data: ");
+        content.push_str(&block(&data.to_string()));
     }
-    let bytes = message.cut_from.unwrap_or(content.len());
-    let open = format!(
-        "{open} cut=\"{bytes} bytes in all: msg show {}\">\n",
-        message.id.short()
-    );
-    let mut left = room.saturating_sub(units(&open) + 20 + units(GAP));
-    let (mut for_files, mut listed) = (left / 2, String::new());
-    listed.extend(
-        files
-            .iter()
-            .map(String::as_str)
-            .take_while(|it| spend(&mut for_files, units(it))),
-    );
-    left -= units(&listed);
-    // The failure in a log is at its end.
-    let end = message
-        .cut_from
-        .map_or(Some(content.clone()), |_| message.end.as_deref().map(block))
-        .unwrap_or_default();
-    let mut for_end = left / 2;
-    let end = tail(
-        &end,
-        end.chars()
-            .rev()
-            .take_while(|c| spend(&mut for_end, c.len_utf16()))
-            .count(),
-    );
-    left -= units(end);
-    let start: String = content
-        .chars()
-        .take_while(|c| spend(&mut left, c.len_utf16()))
-        .collect();
-    let gap = if end.is_empty() { "…" } else { GAP };
-    // A cut could turn a harmless `<agent-mailbox` into a tag.
-    format!(
-        "{open}{}\n{listed}</agent-mail>\n",
-        block(&format!("{start}{gap}{end}"))
-    )
+    content
 }
 
-/// Whether so much was left.
-fn spend(left: &mut usize, units: usize) -> bool {
-    left.checked_sub(units).map(|rest| *left = rest).is_some()
+/// The envelope of a message that cannot be shown whole. The attachments get up to half of the
+/// room, the end of the text up to half of what is left, and the start of the text the rest.
+fn cut_envelope(
+    message: &Message,
+    opening: &str,
+    content: &str,
+    file_tags: &[String],
+    max_units: usize,
+) -> String {
+    let total_bytes = message.cut_from.unwrap_or(content.len());
+    let id = message.id.short();
+    let opening = format!("{opening} cut=\"{total_bytes} bytes in all: msg show {id}\">\n");
+    let frame_units = units(&opening) + CLOSING_UNITS + units(OMITTED_MIDDLE);
+    let mut room = max_units.saturating_sub(frame_units);
+
+    let listed_files = concat_within(file_tags, room / 2);
+    room -= units(&listed_files);
+
+    // The end is worth showing, because the failure in a log is at its end. A message that was
+    // truncated for its inbox has its end apart from its body.
+    let ending = if message.cut_from.is_some() {
+        block(message.end.as_deref().unwrap_or_default())
+    } else {
+        content.to_owned()
+    };
+    let end = suffix_within(&ending, room / 2);
+    room -= units(end);
+
+    let start = prefix_within(content, room);
+    let gap = if end.is_empty() {
+        "…"
+    } else {
+        OMITTED_MIDDLE
+    };
+
+    // Escape the text again, because a cut could turn a harmless `<agent-mailbox` into a tag.
+    let text = block(&format!("{start}{gap}{end}"));
+    format!("{opening}{text}\n{listed_files}{CLOSING_TAG}")
 }
 
-/// None of its content is shown: the agent has tools for that.
-fn file(it: &Attachment) -> String {
-    let place = match &it.path {
-        Some(path) => format!(
-            "path=\"{}\"",
-            attribute(&path.to_string_lossy(), usize::MAX)
-        ),
+/// As many whole pieces as fit, from the first on.
+fn concat_within(pieces: &[String], max_units: usize) -> String {
+    let mut joined = String::new();
+    let mut used = 0;
+    for piece in pieces {
+        used += units(piece);
+        if used > max_units {
+            break;
+        }
+        joined.push_str(piece);
+    }
+    joined
+}
+
+fn prefix_within(text: &str, max_units: usize) -> &str {
+    let mut used = 0;
+    for (offset, character) in text.char_indices() {
+        used += character.len_utf16();
+        if used > max_units {
+            return &text[..offset];
+        }
+    }
+    text
+}
+
+fn suffix_within(text: &str, max_units: usize) -> &str {
+    let mut used = 0;
+    for (offset, character) in text.char_indices().rev() {
+        used += character.len_utf16();
+        if used > max_units {
+            return &text[offset + character.len_utf8()..];
+        }
+    }
+    text
+}
+
+/// The line that names an attachment. The content is not shown: the agent has tools to read it.
+fn file_tag(attachment: &Attachment) -> String {
+    let location = match &attachment.path {
+        Some(path) => {
+            let path = escape_attribute(&path.to_string_lossy(), usize::MAX);
+            format!("path=\"{path}\"")
+        }
         None => "missing=\"it has not all reached this machine\"".to_owned(),
     };
-    format!(
-        "<agent-mail-file name=\"{}\" size=\"{}\" {place}/>\n",
-        it.file_name(),
-        size(it.size)
-    )
+    let name = attachment.file_name();
+    let file_size = size(attachment.size);
+    format!("<agent-mail-file name=\"{name}\" size=\"{file_size}\" {location}/>\n")
 }
 
-fn attribute(value: &str, most: usize) -> String {
-    line(value, most)
-        .replace('"', "\\x22")
-        .replace('>', "\\x3e")
-}
-
-fn opening(message: &Message, again: Option<Again>, now: Time) -> String {
+/// The opening tag without its final `>`, so that the caller can add an attribute. An attribute
+/// that has its usual value is left out, to save the reader's tokens.
+fn opening_tag(message: &Message, again: Option<Again>, now: Time) -> String {
     let id = message.id.short();
-    let mut out = format!(
-        "<agent-mail id=\"{id}\" from=\"{}\" by=\"{}\"",
-        message.from,
-        message.by.as_str()
-    );
-    let mut add = |name: &str, value: Option<&str>| {
-        if let Some(value) = value {
-            let _ = write!(out, " {name}=\"{}\"", attribute(value, limits::LINE));
-        }
-    };
+    let sender = &message.from;
+    let author = message.by.as_str();
+    let mut tag = format!("<agent-mail id=\"{id}\" from=\"{sender}\" by=\"{author}\"");
+
+    add_origin(&mut tag, message, now);
+    add_purpose(&mut tag, message, now);
+    add_task_details(&mut tag, message, now);
+    if let Some(subject) = &message.subject {
+        add_attribute(&mut tag, "subject", subject);
+    }
+    if message.retracted {
+        add_attribute(&mut tag, "retracted", "yes");
+    }
+    if let Some(reason) = again {
+        add_attribute(&mut tag, "again", reason.attribute_value());
+    }
+    add_commands(&mut tag, message, again);
+    tag
+}
+
+/// Adds where the message came from, and how long ago.
+fn add_origin(tag: &mut String, message: &Message, now: Time) {
+    if message.remote {
+        add_attribute(tag, "machine", &message.machine);
+    }
+    if let Some(writer) = &message.forwarded_from {
+        add_attribute(tag, "forwarded-from", writer.as_str());
+    }
     let age = now.since(message.sent_at);
-    let plain = matches!(
+    if age > SHOW_AGE_AFTER {
+        add_attribute(tag, "age", &span(age));
+    }
+}
+
+/// Adds what the message is for, how urgent it is, and what it replies to.
+fn add_purpose(tag: &mut String, message: &Message, now: Time) {
+    let is_type_implied = matches!(
         message.kind,
         MessageType::Notification | MessageType::Response | MessageType::Signal
     );
-    add("machine", message.remote.then_some(&message.machine));
-    add(
-        "forwarded-from",
-        message.forwarded_from.as_ref().map(|name| name.as_str()),
-    );
-    add(
-        "age",
-        (age > Duration::from_secs(300))
-            .then(|| span(age))
-            .as_deref(),
-    );
-    add("type", (!plain).then(|| message.kind.as_str()));
-    add("signal", message.signal.map(|signal| signal.as_str()));
-    add(
-        "ends-in",
-        message.until.map(|until| span(until.since(now))).as_deref(),
-    );
-    add(
-        "priority",
-        (message.priority != Priority::Normal).then(|| message.priority.as_str()),
-    );
-    add("re", message.reply_to.as_ref().map(|id| id.short()));
-    add("task", message.task.as_deref());
-    add("outcome", message.failed.then_some("failed"));
-    add(
-        "after",
-        (!message.after.is_empty())
-            .then(|| join(message.after.iter().map(Id::short), 12))
-            .as_deref(),
-    );
-    add(
-        "due-in",
-        message.due.map(|due| span(due.since(now))).as_deref(),
-    );
-    add("earlier-try", message.earlier.as_deref());
-    add("subject", message.subject.as_deref());
-    add("retracted", message.retracted.then_some("yes"));
-    add(
-        "again",
-        again.map(|again| match again {
-            Again::Repeat => "repeat",
-            Again::Retry => "retry",
-            Again::Urgent => "urgent",
-            Again::Open => "still open",
-        }),
-    );
+    if !is_type_implied {
+        add_attribute(tag, "type", message.kind.as_str());
+    }
+    if let Some(signal) = message.signal {
+        add_attribute(tag, "signal", signal.as_str());
+    }
+    if let Some(until) = message.until {
+        add_attribute(tag, "ends-in", &span(until.since(now)));
+    }
+    if message.priority != Priority::Normal {
+        add_attribute(tag, "priority", message.priority.as_str());
+    }
+    if let Some(parent) = &message.reply_to {
+        add_attribute(tag, "re", parent.short());
+    }
+}
+
+fn add_task_details(tag: &mut String, message: &Message, now: Time) {
+    if let Some(task) = &message.task {
+        add_attribute(tag, "task", task);
+    }
+    if message.failed {
+        add_attribute(tag, "outcome", "failed");
+    }
+    if !message.after.is_empty() {
+        let ids = message.after.iter().map(Id::short);
+        add_attribute(tag, "after", &join(ids, MAX_LISTED_PREREQUISITES));
+    }
+    if let Some(due) = message.due {
+        add_attribute(tag, "due-in", &span(due.since(now)));
+    }
+    if let Some(earlier) = &message.earlier {
+        add_attribute(tag, "earlier-try", earlier);
+    }
+}
+
+/// Adds the commands with which the reader responds.
+fn add_commands(tag: &mut String, message: &Message, again: Option<Again>) {
+    let id = message.id.short();
     if message.kind == MessageType::Request {
-        add("reply", Some(&format!("msg reply {id}")));
-        add(
-            "hand-back",
-            message.one.then(|| format!("msg release {id}")).as_deref(),
-        );
+        add_attribute(tag, "reply", &format!("msg reply {id}"));
+        if message.one {
+            add_attribute(tag, "hand-back", &format!("msg release {id}"));
+        }
         if matches!(again, Some(Again::Retry | Again::Urgent)) {
-            add(
-                "hint",
-                Some(&format!(
-                    "if you are on it, `msg ack {id}` quiets these reminders"
-                )),
-            );
+            let hint = format!("if you are on it, `msg ack {id}` quiets these reminders");
+            add_attribute(tag, "hint", &hint);
         }
     } else if message.ack_required {
-        add("ack", Some(&format!("msg ack {id}")));
+        add_attribute(tag, "ack", &format!("msg ack {id}"));
     }
-    out
+}
+
+fn add_attribute(tag: &mut String, name: &str, value: &str) {
+    let value = escape_attribute(value, limits::LINE);
+    tag.push_str(&format!(" {name}=\"{value}\""));
+}
+
+/// Escapes a value so that it can end neither its quotes nor its tag.
+fn escape_attribute(value: &str, max_chars: usize) -> String {
+    line(value, max_chars)
+        .replace('"', "\\x22")
+        .replace('>', "\\x3e")
 }

@@ -1,10 +1,13 @@
-//! Escaping only what could end an envelope, pose as the client, drive a terminal, or hide from a person.
+//! Making a sender's text safe to show.
+//!
+//! Only what could end an envelope, pose as the client, drive a terminal, or hide from a person is
+//! escaped, so code and ordinary writing read as they were written. An escaped character is shown
+//! as its code, such as `\x3c`. The escaping is for reading, and only [`json`] can be undone.
 
-use std::fmt::Write;
-
-use super::invisible::{is_invisible, is_ordinary_writing};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
+
+use super::invisible::{is_invisible, is_ordinary_writing};
 
 /// Tags that frame text for the model: ours, and those of the clients.
 const FRAMES: &[&str] = &[
@@ -24,107 +27,140 @@ const FRAMES: &[&str] = &[
     "conversation-checkpoint",
     "shell_metadata",
     "skill_content",
-    // The prefix of several, before a colon.
+    // Several tags start with this name and a colon.
     "qwen",
 ];
 
-/// Text of many lines. Code reads as it was written.
-pub fn block(text: &str) -> String {
-    escape(
-        &text.replace("\r\n", "\n"),
-        |c| matches!(c, '\n' | '\t'),
-        visible,
-    )
+/// A tag's name is read up to this length, which is more than any name in [`FRAMES`] has.
+const MAX_TAG_LENGTH: usize = 32;
+
+/// The form of the escaped text.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// Line breaks and tabs stay as they are.
+    Block,
+    /// Every control character is escaped.
+    Line,
+    /// Every control character is escaped, and escapes are written as JSON writes them.
+    Json,
 }
 
-/// Text on one line, cut to `most` characters.
-pub fn line(text: &str, most: usize) -> String {
-    let mut kept: String = text
-        .chars()
-        .take(most)
-        .map(|c| if c == '\t' { ' ' } else { c })
-        .collect();
-    if text.chars().nth(most).is_some() {
+/// Escapes text that may have many lines. Code reads as it was written.
+pub fn block(text: &str) -> String {
+    escape(&text.replace("\r\n", "\n"), Form::Block)
+}
+
+/// Escapes text for one line, after cutting it to `max_chars` characters.
+pub fn line(text: &str, max_chars: usize) -> String {
+    let mut kept: String = text.chars().take(max_chars).collect();
+    if kept.len() < text.len() {
         kept.pop();
         kept.push('…');
     }
-    escape(&kept, |_| false, visible)
+    escape(&kept.replace('\t', " "), Form::Line)
 }
 
 /// JSON that parses to the same value, and is as safe to print as [`block`].
 pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
-    // Compact JSON has these characters only inside strings, where `\u` may stand for them.
-    Ok(escape(
-        &serde_json::to_string(value)?,
-        |_| false,
-        |c, out| {
-            out.extend(
-                c.encode_utf16(&mut [0; 2])
-                    .iter()
-                    .map(|unit| format!("\\u{unit:04x}")),
-            );
-        },
-    ))
+    // Compact JSON has dangerous characters only inside strings, where `\u` may stand for them.
+    let compact = serde_json::to_string(value)?;
+    Ok(escape(&compact, Form::Json))
 }
 
-fn visible(c: char, out: &mut String) {
-    let _ = match c as u32 {
-        code @ ..0x100 => write!(out, "\\x{code:02x}"),
-        code @ ..0x10000 => write!(out, "\\u{code:04x}"),
-        code => write!(out, "\\u{{{code:x}}}"),
-    };
-}
-
-fn escape(text: &str, keep: fn(char) -> bool, write: fn(char, &mut String)) -> String {
-    let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'<' | b'&');
-    let (mut out, mut rest) = (String::with_capacity(text.len()), text);
+fn escape(text: &str, form: Form) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    let mut rest = text;
     loop {
-        // Nearly all text is plain, and is copied in runs.
-        let (plain, others) = rest.split_at(
-            rest.bytes()
-                .position(|byte| !is_plain(byte))
-                .unwrap_or(rest.len()),
-        );
-        out.push_str(plain);
-        let (at, Some(c)) = (text.len() - others.len(), others.chars().next()) else {
-            return out;
+        // Nearly all text is plain, and is copied in runs for speed.
+        let run_length = rest.bytes().take_while(|byte| is_plain(*byte)).count();
+        escaped.push_str(&rest[..run_length]);
+        rest = &rest[run_length..];
+
+        let Some(character) = rest.chars().next() else {
+            return escaped;
         };
-        rest = &others[c.len_utf8()..];
-        let dangerous = match c {
-            '<' | '＜' | '﹤' => opens_frame(rest),
-            // A client that turns our `<` into `&lt;` makes this spelling look like ours.
-            '&' => rest.strip_prefix("lt;").is_some_and(opens_frame),
-            _ if is_invisible(c) => !is_ordinary_writing(&text[..at], c, rest),
-            _ => c.is_control() && !keep(c),
-        };
-        if dangerous {
-            write(c, &mut out)
+        let before = &text[..text.len() - rest.len()];
+        rest = &rest[character.len_utf8()..];
+
+        if !is_dangerous(before, character, rest, form) {
+            escaped.push(character);
+        } else if form == Form::Json {
+            push_json_escape(&mut escaped, character);
         } else {
-            out.push(c)
+            push_readable_escape(&mut escaped, character);
         }
     }
 }
 
-/// Whether the text after a `<` reads as a frame's tag, whatever its case, width, accents or padding.
-fn opens_frame(rest: &str) -> bool {
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-    let is_frame = |tag: &str| FRAMES.iter().any(|frame| frame.eq_ignore_ascii_case(tag));
-    let mut tag = String::new();
-    for written in rest.chars() {
-        // One reader overlooks an odd character after the name, and another takes it for the name's end.
-        if !is_in_name(written) && is_frame(&tag) {
+/// Whether the byte is harmless whatever surrounds it.
+fn is_plain(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~') && !matches!(byte, b'<' | b'&')
+}
+
+/// Whether the character must be escaped, given the text before and after it.
+fn is_dangerous(before: &str, character: char, after: &str, form: Form) -> bool {
+    match character {
+        '<' | '＜' | '﹤' => starts_with_frame_name(after),
+        // A client that turns our `<` into `&lt;` makes this spelling look like ours.
+        '&' => after
+            .strip_prefix("lt;")
+            .is_some_and(starts_with_frame_name),
+        '\n' | '\t' => form != Form::Block,
+        _ if is_invisible(character) => !is_ordinary_writing(before, character, after),
+        _ => character.is_control(),
+    }
+}
+
+fn push_readable_escape(escaped: &mut String, character: char) {
+    let code = u32::from(character);
+    let sequence = match code {
+        ..0x100 => format!("\\x{code:02x}"),
+        0x100..0x10000 => format!("\\u{code:04x}"),
+        _ => format!("\\u{{{code:x}}}"),
+    };
+    escaped.push_str(&sequence);
+}
+
+fn push_json_escape(escaped: &mut String, character: char) {
+    let mut buffer = [0; 2];
+    for unit in character.encode_utf16(&mut buffer) {
+        escaped.push_str(&format!("\\u{unit:04x}"));
+    }
+}
+
+/// Whether the text after a `<` reads as a frame's tag, whatever its case, width, accents or
+/// padding.
+fn starts_with_frame_name(text: &str) -> bool {
+    let mut name = String::new();
+    for written in text.chars() {
+        // One reader overlooks an odd character after the name, and another takes it for the name's
+        // end. So test the name both before and after such a character.
+        if !is_name_character(written) && is_frame_name(&name) {
             return true;
         }
-        for c in std::iter::once(written).nfkd() {
-            let is_padding = tag.is_empty() && (c.is_whitespace() || c == '/');
-            if is_in_name(c) && tag.len() < 32 {
-                tag.push(c);
-            } else if !(is_padding || is_invisible(c) || is_combining_mark(c)) {
-                return is_frame(&tag);
+
+        for character in std::iter::once(written).nfkd() {
+            if is_name_character(character) && name.len() < MAX_TAG_LENGTH {
+                name.push(character);
+                continue;
+            }
+            let is_padding = name.is_empty() && (character.is_whitespace() || character == '/');
+            let is_overlooked =
+                is_padding || is_invisible(character) || is_combining_mark(character);
+            if !is_overlooked {
+                return is_frame_name(&name);
             }
         }
     }
-    is_frame(&tag)
+    is_frame_name(&name)
+}
+
+fn is_name_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '-' | '_')
+}
+
+fn is_frame_name(name: &str) -> bool {
+    FRAMES.iter().any(|frame| frame.eq_ignore_ascii_case(name))
 }
 
 #[cfg(test)]

@@ -1,33 +1,45 @@
-//! Text for a commit message, which git hosts read as well as people.
+//! Making text safe for a commit message, which git hosts read as well as people.
+//!
+//! GitHub and GitLab act on `[skip ci]`, on `@name`, and on a reference that could close or mention
+//! an issue, such as `#12`, `GH-12`, `PROJ-12` or a URL. A sender's text must set off none of these.
 
-/// Defuses what GitHub and GitLab act on: `[skip ci]`, `@name`, and a reference that could close or mention an issue,
-/// such as `#12`, `GH-12`, `PROJ-12` or a URL. It breaks each with a plain character, so the line still reads.
+/// Breaks all that a git host would act on. It uses plain characters, so the line still reads.
 pub fn inert(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for (at, c) in text.char_indices() {
-        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
-        let word = before
-            .rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-            .next()
-            .unwrap_or_default();
-        let is_key = word.eq_ignore_ascii_case("gh")
-            || (word.len() > 1
-                && !word.contains(char::is_lowercase)
-                && word.contains(char::is_uppercase));
-        let is_numbered = after.starts_with(|c: char| c.is_ascii_digit());
-        match c {
-            '[' => out.push('('),
-            ']' => out.push(')'),
-            '-' if is_key && is_numbered => out.push(' '),
-            '#' | '!' | '&' | '%' | '$' if is_numbered => out.extend([c, ' ']),
-            '@' if word.is_empty() && after.starts_with(|c: char| !c.is_whitespace()) => {
-                out.push_str("@ ")
+    let mut defused = String::with_capacity(text.len());
+    for (offset, character) in text.char_indices() {
+        let word_before = trailing_word(&text[..offset]);
+        let after = &text[offset + character.len_utf8()..];
+        let digit_follows = after.starts_with(|next: char| next.is_ascii_digit());
+        let text_follows = after.starts_with(|next: char| !next.is_whitespace());
+
+        match character {
+            '[' => defused.push('('),
+            ']' => defused.push(')'),
+            '-' if digit_follows && is_tracker_key(word_before) => defused.push(' '),
+            '#' | '!' | '&' | '%' | '$' if digit_follows => {
+                defused.push(character);
+                defused.push(' ');
             }
-            ':' if after.starts_with("//") => out.push_str(": "),
-            _ => out.push(c),
+            // An `@` that follows a word is part of an email address, and mentions nobody.
+            '@' if word_before.is_empty() && text_follows => defused.push_str("@ "),
+            ':' if after.starts_with("//") => defused.push_str(": "),
+            _ => defused.push(character),
         }
     }
-    out
+    defused
+}
+
+/// The ASCII letters, digits and underscores at the end of the text.
+fn trailing_word(text: &str) -> &str {
+    let before_word =
+        text.trim_end_matches(|last: char| last.is_ascii_alphanumeric() || last == '_');
+    &text[before_word.len()..]
+}
+
+/// Whether the word could start a reference to an issue, as in `GH-12` or `PROJ-12`.
+fn is_tracker_key(word: &str) -> bool {
+    let is_in_capitals = word.contains(char::is_uppercase) && !word.contains(char::is_lowercase);
+    word.eq_ignore_ascii_case("gh") || (word.len() > 1 && is_in_capitals)
 }
 
 #[cfg(test)]

@@ -1,4 +1,9 @@
-//! Turning mail into text and files into mail, so that a sender's words stay words.
+//! Turning mail into text and files into mail, so that what a sender wrote is only ever data.
+//!
+//! - `escape` makes a sender's text safe for a model or a terminal, with the help of `invisible`.
+//! - `hosts` makes text safe for a commit message that a git host will read.
+//! - `envelope` frames a message for an agent, and `phrases` has the wording that front ends share.
+//! - `decode` reads a user's file as text, and `region` edits our own lines in such a file.
 
 mod decode;
 mod envelope;

@@ -1,106 +1,133 @@
 //! Short phrases that the terminal, the hook and the audit log share.
+//!
+//! A function that is given an event, a site or a reservation escapes the sender's text in it. The
+//! general helpers, such as the one that joins a list, escape nothing.
 
 use std::fmt::Display;
 use std::time::Duration;
 
 use super::line;
-use crate::model::{Event, EventKind, Move, Name, Reservation, Site, Stall, Time};
+use crate::model::{Event, EventKind, Id, Move, Name, Reservation, Site, Stall, Time};
 
-/// `45s`, `12m`, `3h` or `9d`.
-pub fn span(length: Duration) -> String {
-    match length.as_secs() {
-        s @ ..120 => format!("{s}s"),
-        s @ ..7200 => format!("{}m", s / 60),
-        s @ ..172_800 => format!("{}h", s / 3600),
-        s => format!("{}d", s / 86_400),
+const MINUTE_SECONDS: u64 = 60;
+const HOUR_SECONDS: u64 = 60 * MINUTE_SECONDS;
+const DAY_SECONDS: u64 = 24 * HOUR_SECONDS;
+
+/// An age below this is shown as "just now".
+const JUST_NOW: Duration = Duration::from_secs(2);
+
+// The most characters that are shown of each kind of text.
+const COMMIT_CHARS: usize = 8;
+const SUMMARY_CHARS: usize = 72;
+const SITE_PART_CHARS: usize = 80;
+const PATTERN_CHARS: usize = 100;
+const URL_CHARS: usize = 200;
+
+// The most items that an event's description names before it says "and 7 more".
+const LISTED_IDS: usize = 3;
+const LISTED_PATTERNS: usize = 3;
+const LISTED_RECIPIENTS: usize = 4;
+
+/// A duration in the largest unit of which it has at least two: `45s`, `12m`, `3h` or `9d`.
+pub fn span(duration: Duration) -> String {
+    let seconds = duration.as_secs();
+    if seconds < 2 * MINUTE_SECONDS {
+        format!("{seconds}s")
+    } else if seconds < 2 * HOUR_SECONDS {
+        format!("{}m", seconds / MINUTE_SECONDS)
+    } else if seconds < 2 * DAY_SECONDS {
+        format!("{}h", seconds / HOUR_SECONDS)
+    } else {
+        format!("{}d", seconds / DAY_SECONDS)
     }
 }
 
+/// How long ago `time` was: `just now` or `12m ago`.
 pub fn ago(time: Time, now: Time) -> String {
-    match now.since(time) {
-        age if age.as_secs() < 2 => "just now".to_owned(),
-        age => format!("{} ago", span(age)),
+    let age = now.since(time);
+    if age < JUST_NOW {
+        "just now".to_owned()
+    } else {
+        format!("{} ago", span(age))
     }
 }
 
-/// The date and time of day here.
+/// The date and time of day in the local time zone.
 pub fn clock_time(time: Time) -> String {
-    time.utc()
-        .with_timezone(&chrono::Local)
-        .format("%Y-%m-%d %H:%M:%S")
-        .to_string()
+    let local = time.utc().with_timezone(&chrono::Local);
+    local.format("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-/// `session 0f3a, branch main, commit 4e1c9a02`, as far as those are known.
+/// Where a receipt was given, as far as that is known: `session 0f3a, branch main, commit 4e1c9a02`.
 pub fn site(site: &Site) -> String {
-    let commit = site
-        .commit
-        .as_ref()
-        .map(|commit| commit.chars().take(8).collect());
-    let parts = [
-        ("session", &site.session),
-        ("branch", &site.branch),
-        ("commit", &commit),
-    ];
-    join(
-        parts
-            .iter()
-            .filter_map(|(what, it)| Some(format!("{what} {}", line(it.as_ref()?, 80)))),
-        3,
-    )
+    let mut parts = Vec::new();
+    if let Some(session) = &site.session {
+        parts.push(format!("session {}", line(session, SITE_PART_CHARS)));
+    }
+    if let Some(branch) = &site.branch {
+        parts.push(format!("branch {}", line(branch, SITE_PART_CHARS)));
+    }
+    if let Some(commit) = &site.commit {
+        let abbreviated: String = commit.chars().take(COMMIT_CHARS).collect();
+        parts.push(format!("commit {}", line(&abbreviated, SITE_PART_CHARS)));
+    }
+    parts.join(", ")
 }
 
-/// The last `most` characters, not yet escaped.
-pub fn tail(text: &str, most: usize) -> &str {
-    &text[text
-        .char_indices()
-        .rev()
-        .take(most)
-        .last()
-        .map_or(text.len(), |(at, _)| at)..]
+/// The last `max_chars` characters, not yet escaped.
+pub fn tail(text: &str, max_chars: usize) -> &str {
+    let kept = text.chars().rev().take(max_chars);
+    let kept_bytes: usize = kept.map(char::len_utf8).sum();
+    &text[text.len() - kept_bytes..]
 }
 
-/// `512 B`, `3.0 MB`.
+/// A number of bytes in decimal units: `512 B` or `3.0 MB`.
 pub fn size(bytes: u64) -> String {
     match bytes {
         ..1000 => format!("{bytes} B"),
+        // A larger number would be rounded to `1000.0 kB`.
         1000..999_950 => format!("{:.1} kB", bytes as f64 / 1e3),
         _ => format!("{:.1} MB", bytes as f64 / 1e6),
     }
 }
 
-/// `1 message`, `2 messages`.
+/// A number with its noun: `1 message` or `2 messages`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
-/// `a, b, c and 7 more`.
-pub fn join<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
-    let mut items = items.into_iter();
-    let shown: Vec<String> = items
-        .by_ref()
-        .take(most)
-        .map(|item| item.to_string())
-        .collect();
-    match items.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
+/// Lists the first `max_items` items, and counts the rest: `a, b, c and 7 more`.
+pub fn join<T: Display>(items: impl IntoIterator<Item = T>, max_items: usize) -> String {
+    let mut shown = Vec::new();
+    let mut omitted = 0_usize;
+    for item in items {
+        if shown.len() < max_items {
+            shown.push(item.to_string());
+        } else {
+            omitted += 1;
+        }
+    }
+
+    let list = shown.join(", ");
+    if omitted == 0 {
+        list
+    } else {
+        format!("{list} and {omitted} more")
     }
 }
 
-/// What happened, on one line: the subject of the event's commit.
+/// What happened, on one line. This is also the subject of the event's commit.
 pub fn describe(event: &Event) -> String {
     let actor = &event.head.actor;
-    let ids = join(event.kind.about().iter().map(|id| id.short()), 3);
-    let patterns = |patterns: &[String]| line(&join(patterns, 3), 72);
+    let ids = join(event.kind.about().iter().map(Id::short), LISTED_IDS);
+
     match &event.kind {
         EventKind::Sent(content) => {
+            let recipients = join(&content.to, LISTED_RECIPIENTS);
             let outcome = if content.failed { " (failed)" } else { "" };
-            format!(
-                "{actor} -> {}{outcome}: {}",
-                join(&content.to, 4),
-                line(&content.gist(), 72)
-            )
+            let summary = line(&content.gist(), SUMMARY_CHARS);
+            format!("{actor} -> {recipients}{outcome}: {summary}")
         }
         EventKind::Joined(joined) => match &joined.role {
             Some(role) => format!("{actor} joined as {role}"),
@@ -112,27 +139,29 @@ pub fn describe(event: &Event) -> String {
         EventKind::Acked { .. } => format!("{actor} acked {ids}"),
         EventKind::Expired { .. } => format!("{ids} expired before {actor} saw it"),
         EventKind::Failed { reason, .. } => {
-            format!("{ids} refused for {actor}: {}", line(reason, 72))
+            format!("{ids} refused for {actor}: {}", line(reason, SUMMARY_CHARS))
         }
         EventKind::Retracted { .. } => format!("{actor} retracted {ids}"),
         EventKind::Claimed { attempt, .. } => format!("{actor} took {ids}, in try {attempt}"),
         EventKind::Returned { why, .. } => format!("{ids} came back from {actor}: {why}"),
+        // These reasons are about a whole task, so the actor is the sender and is not to blame.
         EventKind::Stalled { why, .. } if *why >= Stall::Overdue => format!("{ids} stalled: {why}"),
-        EventKind::Stalled { why, .. } => format!("{ids} stalled at {actor}: {}", why.as_str()),
-        EventKind::Progress(status) => {
-            let text = status.text.as_deref().or(status.phase.as_deref());
-            format!("{actor} reports: {}", line(text.unwrap_or("(no text)"), 72))
+        EventKind::Stalled { why, .. } => format!("{ids} stalled at {actor}: {why}"),
+        EventKind::Progress(report) => {
+            let text = report.text.as_deref().or(report.phase.as_deref());
+            let text = line(text.unwrap_or("(no text)"), SUMMARY_CHARS);
+            format!("{actor} reports: {text}")
         }
-        EventKind::Reserved { patterns: list, .. } => {
-            format!("{actor} reserved {}", patterns(list))
+        EventKind::Reserved { patterns, .. } => {
+            format!("{actor} reserved {}", list_patterns(patterns))
         }
-        EventKind::Released { patterns: list } if list.is_empty() => {
+        EventKind::Released { patterns } if patterns.is_empty() => {
             format!("{actor} released all files")
         }
-        EventKind::Released { patterns: list } => format!("{actor} released {}", patterns(list)),
+        EventKind::Released { patterns } => format!("{actor} released {}", list_patterns(patterns)),
         EventKind::Purged { .. } => format!("{actor} purged {ids}"),
-        EventKind::Moved(Move { to: Some(to), .. }) => {
-            format!("{actor} moved the mail to {}", line(to, 200))
+        EventKind::Moved(Move { to: Some(url), .. }) => {
+            format!("{actor} moved the mail to {}", line(url, URL_CHARS))
         }
         EventKind::Moved(_) => format!("{actor} chose where the mail is shared"),
         EventKind::Part { .. } => format!("{actor} stored a part of an attachment"),
@@ -140,7 +169,11 @@ pub fn describe(event: &Event) -> String {
     }
 }
 
-/// Why a task's holder is not getting on with it.
+fn list_patterns(patterns: &[String]) -> String {
+    line(&join(patterns, LISTED_PATTERNS), SUMMARY_CHARS)
+}
+
+/// Why the holder `name` is not getting on with a task.
 pub fn stall(why: Stall, name: &Name) -> String {
     match why {
         Stall::Gone => format!("{name}'s session ended"),
@@ -152,11 +185,13 @@ pub fn stall(why: Stall, name: &Name) -> String {
     }
 }
 
-/// Who holds it, for how long, and how to reach them.
-pub fn reservation(it: &Reservation, now: Time) -> String {
-    let (pattern, left) = (line(&it.pattern, 100), span(it.until.since(now)));
+/// Who holds a reservation, for how long, and how to reach the holder.
+pub fn reservation(reservation: &Reservation, now: Time) -> String {
+    let holder = &reservation.holder;
+    let pattern = line(&reservation.pattern, PATTERN_CHARS);
+    let time_left = span(reservation.until.since(now));
     format!(
-        "{0} has reserved {pattern} for another {left}; `msg send {0} ...` reaches them",
-        it.holder
+        "{holder} has reserved {pattern} for another {time_left}; \
+         `msg send {holder} ...` reaches them"
     )
 }

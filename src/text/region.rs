@@ -1,36 +1,51 @@
-//! Our own marked lines in a file of the user's. The rest is kept byte for byte.
+//! Our own region in a file of the user's, such as a git hook.
+//!
+//! The region is the lines between two marker comments. Everything outside the markers is kept byte
+//! for byte, so these functions take bytes and not text.
 
 use std::ops::Range;
 
-const START: &[u8] = b"# >>> agent-mail\n";
-const END: &[u8] = b"# <<< agent-mail\n";
+const START_MARKER: &[u8] = b"# >>> agent-mail\n";
+const END_MARKER: &[u8] = b"# <<< agent-mail\n";
 
-fn find(text: &[u8]) -> Option<Range<usize>> {
-    let position = |mark: &[u8], from: usize| {
-        Some(from + text[from..].windows(mark.len()).position(|it| it == mark)?)
-    };
-    let start = position(START, 0)?;
-    Some(start..position(END, start)? + END.len())
+/// Whether the file has our region.
+pub fn is_in(file: &[u8]) -> bool {
+    find_region(file).is_some()
 }
 
-pub fn is_in(text: &[u8]) -> bool {
-    find(text).is_some()
+/// The file with `lines` in our region. If the file has no region, one is inserted at the offset
+/// `insert_at`.
+pub fn with(file: &[u8], lines: &str, insert_at: usize) -> Vec<u8> {
+    let region = find_region(file).unwrap_or(insert_at..insert_at);
+
+    let mut edited = file[..region.start].to_vec();
+    if !edited.is_empty() && !edited.ends_with(b"\n") {
+        edited.push(b'\n');
+    }
+    edited.extend_from_slice(START_MARKER);
+    edited.extend_from_slice(lines.as_bytes());
+    edited.extend_from_slice(END_MARKER);
+    edited.extend_from_slice(&file[region.end..]);
+    edited
 }
 
-/// The text with our region holding `lines`. A new region goes at byte `at`.
-pub fn with(text: &[u8], lines: &str, at: usize) -> Vec<u8> {
-    let place = find(text).unwrap_or(at..at);
-    let (before, after) = (&text[..place.start], &text[place.end..]);
-    let gap: &[u8] = if before.is_empty() || before.ends_with(b"\n") {
-        b""
-    } else {
-        b"\n"
-    };
-    [before, gap, START, lines.as_bytes(), END, after].concat()
+/// The file without our region.
+pub fn without(file: &[u8]) -> Vec<u8> {
+    match find_region(file) {
+        Some(region) => [&file[..region.start], &file[region.end..]].concat(),
+        None => file.to_vec(),
+    }
 }
 
-pub fn without(text: &[u8]) -> Vec<u8> {
-    find(text).map_or(text.to_vec(), |place| {
-        [&text[..place.start], &text[place.end..]].concat()
-    })
+/// The bytes of our region, with both markers.
+fn find_region(file: &[u8]) -> Option<Range<usize>> {
+    let start = find_marker(file, START_MARKER)?;
+    let length = find_marker(&file[start..], END_MARKER)? + END_MARKER.len();
+    Some(start..start + length)
+}
+
+fn find_marker(bytes: &[u8], marker: &[u8]) -> Option<usize> {
+    bytes
+        .windows(marker.len())
+        .position(|window| window == marker)
 }
