@@ -111,7 +111,7 @@ impl Content {
                     .unwrap_or(&path)
                     .display()
                     .to_string();
-                read(shell, read_file::open(&shell.cx, &path, &name)?, &name)?
+                read(read_file::open(&shell.cx, &path, &name)?, &name)?
             }
             (None, None, None) if data.is_some() && stdin().is_terminal() => String::new(),
             _ => {
@@ -120,7 +120,7 @@ impl Content {
                         "waiting for the text on stdin; end it with Ctrl-D, or cancel with Ctrl-C",
                     );
                 }
-                read(shell, stdin().lock(), "stdin")?
+                read(stdin().lock(), "stdin")?
             }
         };
         let Self {
@@ -147,7 +147,7 @@ impl Content {
     }
 }
 
-fn read(shell: &Shell, source: impl Read, name: &str) -> Result<String> {
+fn read(source: impl Read, name: &str) -> Result<String> {
     // UTF-16 with CRLF takes up to four bytes for one of ours.
     let most = 4 * limits::BODY + 2;
     let bytes = files::read_up_to(source, most).map_err(|error| {
@@ -159,11 +159,10 @@ fn read(shell: &Shell, source: impl Read, name: &str) -> Result<String> {
             "send it as a file, with --attach",
         ));
     }
-    let (body, is_guessed) = text::decode(&bytes, name)?;
-    if is_guessed {
-        shell.console.remark(&format!(
-            "{name} is not all UTF-8, so the rest was read as Windows-1252"
-        ));
-    }
-    Ok(body)
+    text::decode(&bytes).ok_or_else(|| {
+        Invalid.error(
+            format!("{name} is not UTF-8 text"),
+            "convert it to UTF-8, or send it with --attach",
+        )
+    })
 }

@@ -97,7 +97,12 @@ fn read(path: &Path) -> Result<DocumentMut> {
     let Some(bytes) = files::read(path)? else {
         return Ok(DocumentMut::new());
     };
-    let (content, _) = text::decode(&bytes, &path.display().to_string())?;
+    let Some(content) = text::decode(&bytes) else {
+        return Err(Invalid.error(
+            format!("{} is not UTF-8 text", path.display()),
+            "convert it to UTF-8",
+        ));
+    };
     let parsed = content.parse::<DocumentMut>().map_err(|error| {
         let line = error
             .span()

@@ -2,7 +2,7 @@
 //!
 //! Only what could end an envelope, pose as the client, drive a terminal, or hide from a person is
 //! escaped, so code and ordinary writing read as they were written. An escaped character is shown
-//! as its code, such as `\x3c`. The escaping is for reading, and only [`json`] can be undone.
+//! as its code, such as `\x3c`. The escaping is for reading, and only the JSON form can be undone.
 
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -60,7 +60,7 @@ pub fn line(text: &str, max_chars: usize) -> String {
     escape(&kept.replace('\t', " "), Form::Line)
 }
 
-/// JSON that parses to the same value, and is as safe to print as [`block`].
+/// JSON that parses to the same value, and is as safe to print as [`escape_block`].
 pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
     // Compact JSON has dangerous characters only inside strings, where `\u` may stand for them.
     let compact = serde_json::to_string(value)?;

@@ -39,7 +39,7 @@ fn a_bad_send_sends_nothing() {
         .fails("over the limit of 1 MiB");
     project
         .feed("msg send bob", *b"\xff\x00\x80")
-        .fails("not UTF-8 or UTF-16");
+        .fails("stdin is not UTF-8 text");
     project
         .run("msg send bob --file missing.txt")
         .fails("missing.txt");
@@ -124,7 +124,6 @@ fn a_body_file_reads_as_its_clean_twin() {
         marked.clone().into_bytes(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(&crlf, u16::to_le_bytes),
     ] {
         project.write("body.txt", &saved);
         assert_eq!(project.json("send bob --file body.txt")["body"], clean);
@@ -182,12 +181,20 @@ fn stdin_that_is_not_read_is_remarked_on() {
 }
 
 #[test]
-fn bytes_that_are_not_utf8_are_read_as_windows_text_with_a_remark() {
-    let ran = Place::project()
-        .feed("msg send bob --json", *b"caf\xe9 \x93ok\x94 \x9f \xc3\xa9")
-        .ok()
-        .says("Windows-1252");
-    assert_eq!(ran.json()["body"], "café “ok” Ÿ é");
+fn text_in_another_encoding_is_refused_with_a_hint() {
+    let project = Place::project();
+    let windows_1252: &[u8] = b"caf\xe9 \x93ok\x94 \x9f \xc3\xa9";
+    let utf16_without_a_mark: &[u8] = b"o\0k\0\n\0";
+    for saved in [windows_1252, utf16_without_a_mark] {
+        project.write("body.txt", saved);
+        for command in ["msg send bob --file body.txt", "msg send bob < body.txt"] {
+            project
+                .run(command)
+                .fails("is not UTF-8 text")
+                .says("convert it to UTF-8, or send it with --attach");
+        }
+    }
+    assert!(project.pending("bob").is_empty());
 }
 
 #[test]

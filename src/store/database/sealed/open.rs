@@ -190,8 +190,9 @@ impl Opener<'_> {
         if number > 0 {
             return Ok((bytes, None));
         }
-        let (label, signer, end) = self.secrets.label(&spot, &bytes)?;
-        Ok((bytes.split_off(end), Some((label, signer))))
+        let verified = self.secrets.label(&spot, &bytes)?;
+        let objects = bytes.split_off(verified.objects_start);
+        Ok((objects, Some((verified.label, verified.signer))))
     }
 
     /// All the batches go to git as one pack, so that a join starts one process.
