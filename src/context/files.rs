@@ -173,11 +173,11 @@ impl FileContext {
 
 /// Where something is done: in which session, and on which branch and commit of the worktree.
 pub fn site(worktree: &Project, session: Option<&SessionId>) -> Option<Site> {
-    let (branch, commit) = worktree.git.as_ref().map(GitDirs::head).unwrap_or_default();
+    let head = worktree.git.as_ref().map(GitDirs::head).unwrap_or_default();
     Some(Site {
         session: session.map(|id| id.as_str().to_owned()),
-        branch,
-        commit,
+        branch: head.branch,
+        commit: head.commit,
     })
     .filter(|it| *it != Site::default())
 }

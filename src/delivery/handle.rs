@@ -123,14 +123,12 @@ pub fn guard_after_failure(caller: &impl MaybeDatabase, request: &Request) -> Re
 /// Whether the client is to wake the session.
 fn dispatch(hook: &Hook<impl MaybeDatabase>) -> Result<bool> {
     let call = &hook.request.call;
-    let count_delegation = |starts| {
-        let sessions = hook.session.iter().filter(|_| call.delegates == Some(true));
-        sessions
-            .into_iter()
-            .try_for_each(|it| hook.cx.store.sessions.count_delegation(&it.id, starts))
-    };
     match call.event {
-        HookEvent::AfterTools => count_delegation(false)?,
+        HookEvent::AfterTools if call.delegates == Some(true) => {
+            if let Some(session) = &hook.session {
+                hook.cx.store.sessions.end_subagent_call(&session.id)?;
+            }
+        }
         // A call that was denied or interrupted has no hook after it.
         HookEvent::Prompt | HookEvent::Stop if call.delegates.is_some() => {
             hook.session
@@ -153,8 +151,11 @@ fn dispatch(hook: &Hook<impl MaybeDatabase>) -> Result<bool> {
         HookEvent::BeforeTool => {
             hook.set_activity(Activity::InTool)
                 .unwrap_or_else(|error| hook.cx.log("hook", &error));
-            if before_tool::check(hook)? {
-                count_delegation(true)?;
+            if before_tool::check(hook)?
+                && call.delegates == Some(true)
+                && let Some(session) = &hook.session
+            {
+                hook.cx.store.sessions.start_subagent_call(&session.id)?;
             }
         }
         HookEvent::Bell if hook.request.only_alerts => hook.answer(HookAnswer::default())?,

@@ -56,8 +56,8 @@ pub fn disk(doctor: &mut Doctor) -> Result<String> {
 
 pub fn locks(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.cx.store;
-    for (who, remedy) in store.locks.stuck()? {
-        doctor.fault(who, &remedy);
+    for lock in store.locks.stuck()? {
+        doctor.fault(lock.description, &lock.remedy);
     }
     // A git that `msg commit` ran may have died with one. Only a person can tell it from a live git's.
     for path in store.project.git.iter().flat_map(gits_locks) {

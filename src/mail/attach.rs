@@ -110,25 +110,21 @@ fn next_part(source: impl Read) -> io::Result<Vec<u8>> {
 pub fn upload(cx: &Context, name: &str, bytes: &[u8]) -> Result<Id> {
     check_size(&text::line(name, 200), bytes.len() as u64)?;
     let (id, attachments) = (Id::of(&random::<20>()?), &cx.store.attachments);
-    attachments.drop_uploads(false)?;
-    let write =
-        |(path, bytes): (PathBuf, _)| files::write_with_mode(&path, bytes, Survive::Kill, 0o600);
-    attachments
-        .upload(&id)
-        .into_iter()
-        .zip([bytes, name.as_bytes()])
-        .try_for_each(write)
-        .map(|()| id)
+    attachments.remove_expired_uploads()?;
+    let paths = attachments.upload(&id);
+    files::write_with_mode(&paths.content, bytes, Survive::Kill, 0o600)?;
+    files::write_with_mode(&paths.name, name.as_bytes(), Survive::Kill, 0o600)?;
+    Ok(id)
 }
 
 pub fn stage_uploads(cx: &Context, ids: &[String]) -> Result<Vec<Staged>> {
     check_attachments(ids.len())?;
     let stage_one = |id: &String| {
-        let [bytes, name] = cx.store.attachments.upload(&id.parse().ok()?);
+        let paths = cx.store.attachments.upload(&id.parse().ok()?);
         Some(stage(
             cx,
-            &fs::read_to_string(name).ok()?,
-            File::open(bytes).ok()?,
+            &fs::read_to_string(paths.name).ok()?,
+            File::open(paths.content).ok()?,
         ))
     };
     let unknown = |id| {

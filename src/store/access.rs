@@ -1,46 +1,62 @@
 //! Whether this user may write to the store.
+//!
+//! The store may be read-only to us. It may also be writable but belong to another user, who could
+//! not change the files that we would make. The usual case of that is root, in a container.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 
-use super::Store;
-use crate::error::FaultKind::Refused;
+use super::handle::Store;
+use crate::error::FaultKind;
 use crate::platform;
 
 pub fn is_read_only(store: &Store) -> bool {
     platform::is_read_only(&store.local("locks"))
 }
 
-/// Fails if our files would not be the owner's, who could then not change them. It is usually root, in a container.
+/// Fails if the files that this process makes would not belong to the store's owner.
 pub fn check_owner(store: &Store) -> Result<()> {
     let root = &store.project.store;
-    let Some(owner) = fs::metadata(root)
-        .ok()
-        .map(|it| platform::owner(&it))
-        .filter(|it| *it != platform::user_id())
-    else {
+    let Ok(metadata) = fs::metadata(root) else {
         return Ok(());
     };
-    // Some shared folders give every new file to their owner. Where none can be made, no harm can be done.
-    let probe = root.join(format!(".{}.tmp", platform::random_token::<5>()?));
-    let Ok(made) = platform::new_file(0o600)
-        .open(&probe)
-        .map(|_| fs::metadata(&probe))
-    else {
-        return Ok(());
-    };
-    fs::remove_file(&probe)?;
-    if platform::owner(&made?) == owner {
+    let owner = platform::owner(&metadata);
+    let user = platform::user_id();
+    if owner == user {
         return Ok(());
     }
-    Err(Refused.error(
+
+    // Some shared folders give every new file to the folder's owner. And where no file can be made,
+    // no harm can be done.
+    let Some(probe) = probe_new_file(root)? else {
+        return Ok(());
+    };
+    if platform::owner(&probe) == owner {
+        return Ok(());
+    }
+
+    Err(FaultKind::Refused.error(
         format!(
-            "this project's mail belongs to user {owner}, whom files of user {} would lock out",
-            platform::user_id()
+            "this project's mail belongs to user {owner}, whom files of user {user} would lock out"
         ),
         format!(
-            "nothing was written; run as that user, as with `docker run --user {owner}`, or use a clone of your own"
+            "nothing was written; run as that user, as with `docker run --user {owner}`, \
+             or use a clone of your own"
         ),
     ))
+}
+
+/// Makes a file in the folder, removes the file again, and returns the metadata that it had.
+/// Returns `None` if no file can be made.
+fn probe_new_file(folder: &Path) -> Result<Option<fs::Metadata>> {
+    let path = folder.join(format!(".{}.tmp", platform::random_token::<5>()?));
+    if platform::new_file(0o600).open(&path).is_err() {
+        return Ok(None);
+    }
+
+    let metadata = fs::metadata(&path);
+    fs::remove_file(&path)?;
+    Ok(Some(metadata?))
 }

@@ -1,4 +1,7 @@
-//! Attachments as read-only files, for an agent's own tools. They are derived from the index, and can be written again.
+//! Attachments as read-only files, which an agent can open with its own tools.
+//!
+//! The files in `local/attachments/` are derived from the index, and can be written again. Files on
+//! their way into a message, such as uploads through the HTTP API, wait in `local/uploads/`.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -13,94 +16,135 @@ use crate::model::{Attachment, Id, Message};
 use crate::platform::random_token;
 
 /// How long an upload waits for its message.
-const UPLOAD_KEPT: Duration = Duration::from_secs(86_400);
+const UPLOAD_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// The two files of one upload.
+pub struct UploadPaths {
+    pub content: PathBuf,
+    /// The file that holds the name under which the content was uploaded.
+    pub name: PathBuf,
+}
 
 pub struct Attachments {
     pub dir: PathBuf,
-    uploads: PathBuf,
+    uploads_dir: PathBuf,
 }
 
 impl Attachments {
     pub fn at(local: &Path) -> Self {
         Self {
             dir: local.join("attachments"),
-            uploads: local.join("uploads"),
+            uploads_dir: local.join("uploads"),
         }
     }
 
-    fn path(&self, it: &Attachment) -> PathBuf {
-        self.dir.join(it.key().as_str()).join(it.file_name())
+    fn path(&self, attachment: &Attachment) -> PathBuf {
+        let folder = self.dir.join(attachment.key().as_str());
+        folder.join(attachment.file_name())
     }
 
-    /// Gives the paths to those of a message's attachments that are here.
+    /// Sets the path of each attachment whose file is here, in the message and in its results.
     pub fn locate(&self, message: &mut Message) {
-        for it in &mut message.attachments {
-            it.path = Some(self.path(it)).filter(|path| path.exists());
+        for attachment in &mut message.attachments {
+            let path = self.path(attachment);
+            attachment.path = if path.exists() { Some(path) } else { None };
         }
-        message
-            .results
-            .iter_mut()
-            .for_each(|result| self.locate(result));
+        for result in &mut message.results {
+            self.locate(result);
+        }
     }
 
-    pub(super) fn has(&self, it: &Attachment) -> bool {
-        fs::metadata(self.path(it)).is_ok_and(|found| found.len() == it.size)
+    /// Whether the attachment's file is here, with the right size.
+    pub(super) fn has(&self, attachment: &Attachment) -> bool {
+        fs::metadata(self.path(attachment)).is_ok_and(|metadata| metadata.len() == attachment.size)
     }
 
-    /// Leaves nothing if the parts do not add up to its size.
+    /// Writes the attachment's file from its parts. If the parts do not add up to the attachment's
+    /// size, no file is left, and that is not an error.
     pub(super) fn write(
         &self,
-        it: &Attachment,
+        attachment: &Attachment,
         parts: impl Iterator<Item = Result<Vec<u8>>>,
     ) -> Result<()> {
         let draft = self.dir.join(".draft.tmp");
-        let write = || {
-            let mut file = files::create_anew(&draft, 0o444)?;
-            for part in parts {
-                file.write_all(&part?)?;
-            }
-            // Nothing else would show that a power cut has torn it.
-            files::sync_file(&file)?;
-            if file.metadata()?.len() == it.size {
-                files::relocate(&draft, &self.path(it))
-            } else {
-                Ok(())
-            }
-        };
-        write()
-            .with_context(|| format!("cannot write {}", self.path(it).display()))
-            .and(files::remove(&draft).map(drop))
+        let written = self.write_through_draft(&draft, attachment, parts);
+        let removed = files::remove(&draft);
+
+        written.with_context(|| format!("cannot write {}", self.path(attachment).display()))?;
+        removed?;
+        Ok(())
     }
 
-    pub(super) fn keep_only(&self, wanted: &[Attachment]) -> Result<()> {
-        let wanted: HashSet<PathBuf> = wanted.iter().map(|it| self.path(it)).collect();
-        for path in files::walk(&self.dir)
-            .into_iter()
-            .filter(|path| !wanted.contains(path))
-        {
-            files::remove(&path)?;
-            let _ = path.parent().map(fs::remove_dir);
+    fn write_through_draft(
+        &self,
+        draft: &Path,
+        attachment: &Attachment,
+        parts: impl Iterator<Item = Result<Vec<u8>>>,
+    ) -> Result<()> {
+        let mut file = files::create_anew(draft, 0o444)?;
+        for part in parts {
+            file.write_all(&part?)?;
+        }
+
+        // Sync before the rename, since nothing would show that a power cut had torn the file.
+        files::sync_file(&file)?;
+        if file.metadata()?.len() == attachment.size {
+            files::relocate(draft, &self.path(attachment))?;
         }
         Ok(())
     }
 
-    /// A file with no name, which goes when it is closed.
+    /// Removes the files of all attachments except `wanted`.
+    pub(super) fn keep_only(&self, wanted: &[Attachment]) -> Result<()> {
+        let wanted: HashSet<PathBuf> = wanted
+            .iter()
+            .map(|attachment| self.path(attachment))
+            .collect();
+
+        for path in files::walk(&self.dir) {
+            if wanted.contains(&path) {
+                continue;
+            }
+            files::remove(&path)?;
+            if let Some(folder) = path.parent() {
+                let _ = fs::remove_dir(folder);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a file with no name, which disappears when it is closed.
     pub fn scratch(&self) -> Result<File> {
-        let path = self.uploads.join(format!(".{}.tmp", random_token::<5>()?));
-        files::create_anew(&path, 0o600).and_then(|file| files::remove(&path).map(|_| file))
+        let path = self
+            .uploads_dir
+            .join(format!(".{}.tmp", random_token::<5>()?));
+        let file = files::create_anew(&path, 0o600)?;
+        files::remove(&path)?;
+        Ok(file)
     }
 
-    /// Where a file that came through the HTTP API waits for its message, and where its name does.
-    pub fn upload(&self, id: &Id) -> [PathBuf; 2] {
-        ["bytes", "name"].map(|end| self.uploads.join(format!("{id}.{end}")))
+    /// Where a file that came through the HTTP API waits for its message.
+    pub fn upload(&self, id: &Id) -> UploadPaths {
+        UploadPaths {
+            content: self.uploads_dir.join(format!("{id}.bytes")),
+            name: self.uploads_dir.join(format!("{id}.name")),
+        }
     }
 
-    /// With `all` for a purge, since an upload may be a copy of what went.
-    pub fn drop_uploads(&self, all: bool) -> Result<()> {
-        let is_due = |path: &PathBuf| all || files::age(path).is_some_and(|age| age > UPLOAD_KEPT);
-        files::walk(&self.uploads)
-            .into_iter()
-            .filter(is_due)
-            .try_for_each(|path| files::remove(&path).map(drop))
+    pub fn remove_expired_uploads(&self) -> Result<()> {
+        for path in files::walk(&self.uploads_dir) {
+            if files::age(&path).is_some_and(|age| age > UPLOAD_LIFETIME) {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A purge needs this, since an upload may be a copy of a purged attachment.
+    pub fn remove_all_uploads(&self) -> Result<()> {
+        for path in files::walk(&self.uploads_dir) {
+            files::remove(&path)?;
+        }
+        Ok(())
     }
 }

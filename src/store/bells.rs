@@ -1,4 +1,8 @@
-//! The bell: a file that an idle session's client watches, and that new mail changes.
+//! Bells: the files that wake idle sessions.
+//!
+//! Each session has a folder in `local/bells/`, which its client or a listener watches. New mail
+//! writes the file `ring` in that folder. A ring carries no content and takes no lock, and a lost
+//! ring only delays the mail until the session's next hook.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -34,29 +38,39 @@ impl Bells {
         self.dir.join(session.bell.as_str())
     }
 
-    /// A failure is ignored, since the session's next hook delivers the mail anyway.
+    fn ring_file(&self, session: &Session) -> PathBuf {
+        self.folder(session).join("ring")
+    }
+
+    /// Rings the bell of the session that holds the name. A failure is ignored, since the session's
+    /// next hook delivers the mail anyway.
     pub fn ring(&self, name: &Name) {
-        if let Ok(Some(session)) = self
-            .sessions
-            .holder(name)
-            .map(|holder| holder.filter(|session| !session.ended))
-        {
-            let last_hook = || self.sessions.activity(&session.id);
-            if self.last_ring(&session).is_none()
-                && may_miss_bell(&session, last_hook(), (self.clock)())
-            {
+        let Ok(Some(session)) = self.sessions.holder(name) else {
+            return;
+        };
+        if session.ended {
+            return;
+        }
+
+        // The monitor rings again for a session that may have missed its first ring.
+        if self.last_ring(&session).is_none() {
+            let last_hook = self.sessions.activity(&session.id);
+            if may_miss_bell(&session, last_hook, (self.clock)()) {
                 let _ = self.jobs.ask_for(Job::Monitor);
             }
-            let _ = files::mark(&self.folder(&session).join("ring"), b".");
         }
+
+        let _ = files::mark(&self.ring_file(&session), b".");
     }
 
-    /// How long ago the bell rang, if it has since the session's process started.
+    /// How long ago the bell rang, or `None` if it has not since the session's process started.
     pub fn last_ring(&self, session: &Session) -> Option<Duration> {
-        files::age(&self.folder(session).join("ring"))
+        files::age(&self.ring_file(session))
     }
 
+    /// Forgets that the bell has rung.
     pub fn reset(&self, session: &Session) -> Result<()> {
-        files::remove(&self.folder(session).join("ring")).map(drop)
+        files::remove(&self.ring_file(session))?;
+        Ok(())
     }
 }

@@ -1,10 +1,16 @@
-//! What went wrong out of sight.
+//! The log of failures that have no terminal to go to, such as those of hooks and of the worker.
+//!
+//! Each failure is one line in `local/hook.log`. A full log is moved to `hook.log.1`, so at most
+//! two logs are kept.
 
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::model::Clock;
 use crate::{files, limits, text};
+
+const MAX_DESCRIPTION_LENGTH: usize = 600;
 
 pub struct Failures {
     pub path: PathBuf,
@@ -19,17 +25,22 @@ impl Failures {
         }
     }
 
-    /// Records a failure that has no terminal to go to. There is nowhere to report a failure of this.
-    pub fn log(&self, place: &str, what: &str) {
-        let path = &self.path;
-        if std::fs::metadata(path).is_ok_and(|log| log.len() > limits::LOG) {
-            let _ = files::relocate(path, &path.with_extension("log.1"));
+    /// Logs a failure of the part of the program that `source` names. A failure to log is ignored,
+    /// since there is nowhere left to report it.
+    pub fn log(&self, source: &str, description: &str) {
+        self.rotate_if_full();
+
+        let now = (self.clock)();
+        let description = text::line(description, MAX_DESCRIPTION_LENGTH);
+        let line = format!("{now} {source}: {description}\n");
+        if let Ok(mut log) = File::options().append(true).create(true).open(&self.path) {
+            let _ = log.write_all(line.as_bytes());
         }
-        let line = format!("{} {place}: {}\n", (self.clock)(), text::line(what, 600));
-        let _ = std::fs::File::options()
-            .append(true)
-            .create(true)
-            .open(path)
-            .and_then(|mut log| log.write_all(line.as_bytes()));
+    }
+
+    fn rotate_if_full(&self) {
+        if fs::metadata(&self.path).is_ok_and(|log| log.len() > limits::LOG) {
+            let _ = files::relocate(&self.path, &self.path.with_extension("log.1"));
+        }
     }
 }

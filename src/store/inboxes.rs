@@ -1,4 +1,11 @@
-//! Pending mail as plain files, one folder a name, so that a hook needs no index.
+//! Pending mail as plain files, so that a hook needs no index.
+//!
+//! Each name has a folder in `local/inbox/`, with one file for each pending message. A file's name
+//! holds the whole [`Entry`], so a listing is enough to choose what to deliver. What this machine
+//! remembers about delivering to a name is in `local/desks/`.
+//!
+//! Inboxes are derived from the index and written without fsync. So they are in doubt after every
+//! start of the machine, until the store has been healed.
 
 use std::collections::HashSet;
 use std::fs;
@@ -14,53 +21,21 @@ use crate::files::{self, Survive};
 use crate::model::{Author, Entry, Message, Name, Priority, Signal, Time};
 use crate::{limits, platform, text};
 
-const RANKS: [Priority; 4] = [
+const INBOXES_FOLDER: &str = "inbox";
+const STATES_FOLDER: &str = "desks";
+
+/// Lists the boots in which the store was last known to be whole. The file lies among the inboxes,
+/// so that deleting the inboxes requests healing too.
+const HEALED_BOOTS_FILE: &str = "inbox/.boot";
+
+/// The priorities in the order of delivery. A file's name starts with an index into this list.
+const PRIORITIES: [Priority; 4] = [
     Priority::Urgent,
     Priority::High,
     Priority::Normal,
     Priority::Low,
 ];
 const SIGNALS: [Signal; 3] = [Signal::Pause, Signal::Resume, Signal::Abort];
-
-/// Names the boot in which the store was last known to be whole. It lies among the inboxes, so
-/// that deleting those asks for healing too.
-const BOOT: &str = "inbox/.boot";
-
-/// File names sort in the order of delivery.
-fn file_name(entry: &Entry) -> String {
-    let rank = RANKS
-        .iter()
-        .position(|rank| *rank == entry.priority)
-        .unwrap_or(0);
-    let expires = entry.expires.map_or(0, |time| time.millis().max(1));
-    let kind = entry.signal.map_or(entry.by.as_str(), Signal::as_str);
-    format!(
-        "{rank}-{:016x}-{}-{expires:x}-{kind}",
-        entry.clock, entry.id
-    )
-}
-
-fn parse(file: &str) -> Option<Entry> {
-    let mut parts = file.split('-');
-    let priority = *RANKS.get(parts.next()?.parse::<usize>().ok()?)?;
-    let clock = i64::from_str_radix(parts.next()?, 16).ok()?;
-    let id = parts.next()?.parse().ok()?;
-    let expires = i64::from_str_radix(parts.next()?, 16).ok()?;
-    let kind = parts.next()?;
-    let signal = SIGNALS.into_iter().find(|signal| signal.as_str() == kind);
-    let by = [Author::Person, Author::System]
-        .into_iter()
-        .find(|by| by.as_str() == kind)
-        .unwrap_or(Author::Agent);
-    Some(Entry {
-        id,
-        priority,
-        clock,
-        signal,
-        by,
-        expires: (expires > 0).then(|| Time::from_millis(expires)),
-    })
-}
 
 pub struct Inboxes {
     local: PathBuf,
@@ -76,113 +51,85 @@ impl Inboxes {
     }
 
     fn dir(&self, name: &Name) -> PathBuf {
-        self.local.join("inbox").join(name.as_str())
+        self.local.join(INBOXES_FOLDER).join(name.as_str())
     }
 
-    /// The names that mail may wait for, whether or not they have joined.
+    fn entry_file(&self, name: &Name, entry: &Entry) -> PathBuf {
+        self.dir(name).join(file_name(entry))
+    }
+
+    /// The names for which mail may be waiting, whether or not they have joined.
     pub fn names(&self) -> Result<Vec<Name>> {
-        self.names_in("inbox")
+        self.names_in(INBOXES_FOLDER)
     }
 
     pub fn names_with_state(&self) -> Result<Vec<Name>> {
-        self.names_in("desks")
+        self.names_in(STATES_FOLDER)
     }
 
     fn names_in(&self, folder: &str) -> Result<Vec<Name>> {
-        Ok(files::list(&self.local.join(folder))?
+        let file_names = files::list(&self.local.join(folder))?;
+        let names = file_names
             .into_iter()
-            .filter_map(|name| Name::try_from(name).ok())
-            .collect())
+            .filter_map(|file_name| Name::try_from(file_name).ok());
+        Ok(names.collect())
     }
 
-    /// False when nothing waits. It costs one system call, however much does.
+    /// Returns false only if no mail waits. This costs one system call, however much mail waits.
     pub fn may_have_mail(&self, name: &Name) -> bool {
         self.dir(name).exists()
     }
 
-    /// What waits for a name: highest priority first, then oldest first.
+    /// The mail that waits for a name: highest priority first, then oldest first.
     pub fn entries(&self, name: &Name) -> Result<Vec<Entry>> {
-        self.entries_where(name, |_| true)
+        let file_names = files::list(&self.dir(name))?;
+        Ok(parse_in_delivery_order(file_names))
     }
 
-    /// The signals among [`Self::entries`]. Every send asks, so the rest of a backlog is neither parsed nor sorted.
+    /// The signals among [`Self::entries`]. Every send asks for these, so the rest of a backlog is
+    /// neither parsed nor sorted.
     pub fn signals(&self, name: &Name) -> Result<Vec<Entry>> {
-        self.entries_where(name, |file| {
-            SIGNALS.iter().any(|signal| file.ends_with(signal.as_str()))
-        })
-    }
-
-    fn entries_where(
-        &self,
-        name: &Name,
-        is_wanted: impl Fn(&String) -> bool,
-    ) -> Result<Vec<Entry>> {
-        let mut files = files::list(&self.dir(name))?;
-        files.retain(is_wanted);
-        files.sort_unstable();
-        Ok(files.iter().filter_map(|file| parse(file)).collect())
-    }
-
-    /// Removes every file but those of `wanted`, and returns the entries among them.
-    pub(super) fn keep_only(&self, name: &Name, wanted: &[Entry]) -> Result<Vec<Entry>> {
-        let wanted: HashSet<String> = wanted.iter().map(file_name).collect();
-        let stray: Vec<String> = files::list(&self.dir(name))?
-            .into_iter()
-            .filter(|it| !wanted.contains(it))
-            .collect();
-        stray
-            .iter()
-            .try_for_each(|file| files::remove(&self.dir(name).join(file)).map(drop))?;
-        let _ = fs::remove_dir(self.dir(name));
-        Ok(stray.iter().filter_map(|file| parse(file)).collect())
+        let mut file_names = files::list(&self.dir(name))?;
+        file_names.retain(|file_name| is_signal_file(file_name));
+        Ok(parse_in_delivery_order(file_names))
     }
 
     pub(super) fn has(&self, name: &Name, message: &Message) -> bool {
-        self.dir(name).join(file_name(&Entry::of(message))).exists()
+        self.entry_file(name, &Entry::of(message)).exists()
     }
 
-    /// `None` when it has just been withdrawn, or is torn. A torn entry is set aside, and asks for healing.
+    /// Reads an entry's message. Returns `None` if the entry has just been withdrawn, or its file
+    /// is torn. A torn file is set aside, and healing is requested.
     pub fn read(&self, name: &Name, entry: &Entry) -> Result<Option<Message>> {
-        let path = self.dir(name).join(file_name(entry));
+        let path = self.entry_file(name, entry);
         let Some(bytes) = files::read(&path)? else {
             return Ok(None);
         };
-        let located = |mut message| {
-            Attachments::at(&self.local).locate(&mut message);
-            Some(message)
-        };
-        serde_json::from_slice(&bytes)
-            .map(located)
-            .or_else(|error| {
+
+        match serde_json::from_slice(&bytes) {
+            Ok(mut message) => {
+                Attachments::at(&self.local).locate(&mut message);
+                Ok(Some(message))
+            }
+            Err(error) => {
                 self.ask_for_healing()?;
-                self.damage
-                    .set_aside(&path, &format!("it is not an inbox entry: {error}"))
-                    .map(|()| None)
-            })
+                let reason = format!("it is not an inbox entry: {error}");
+                self.damage.set_aside(&path, &reason)?;
+                Ok(None)
+            }
+        }
     }
 
-    /// Whether the entry is new. It holds no more of the message than one hook output can.
+    /// Puts a message in the name's inbox, or updates it there. Returns whether the entry is new.
     pub(super) fn put(&self, name: &Name, message: &Message) -> Result<bool> {
-        let mut entry = message.cut(limits::HOOK_OUTPUT, 3 * limits::HOOK_OUTPUT);
-        entry.to = vec![name.clone()];
-        let rest = message.body[entry.body.len()..].trim_end_matches(['\n', '\r']);
-        let whole_end = || {
-            text::tail(
-                message.body.trim_end_matches(['\n', '\r']),
-                limits::HOOK_OUTPUT / 2,
-            )
-            .to_owned()
-        };
-        entry.end = (!rest.is_empty()).then(whole_end);
-        let (path, bytes) = (
-            self.dir(name).join(file_name(&Entry::of(message))),
-            serde_json::to_vec(&entry)?,
-        );
-        let found = files::read(&path)?;
-        if found.as_ref() != Some(&bytes) {
+        let path = self.entry_file(name, &Entry::of(message));
+        let bytes = serde_json::to_vec(&inbox_copy(name, message))?;
+
+        let existing = files::read(&path)?;
+        if existing.as_ref() != Some(&bytes) {
             files::write(&path, &bytes, Survive::Kill)?;
         }
-        Ok(found.is_none())
+        Ok(existing.is_none())
     }
 
     pub fn remove<'a>(
@@ -190,65 +137,188 @@ impl Inboxes {
         name: &Name,
         entries: impl IntoIterator<Item = &'a Entry>,
     ) -> Result<()> {
-        let (folder, mut has_removed) = (self.dir(name), false);
+        let folder = self.dir(name);
+        let mut has_removed = false;
         for entry in entries {
             has_removed |= files::remove(&folder.join(file_name(entry)))?;
         }
+
+        // Remove the folder if it is empty. ext4 never shrinks a folder, so listing a folder that
+        // was once large stays slow.
         if has_removed {
-            // ext4 never shrinks a folder, and listing a once-large one stays slow.
             let _ = fs::remove_dir(folder);
         }
         Ok(())
     }
 
+    /// Removes every file in the inbox except those of `wanted`. Returns the removed entries.
+    pub(super) fn keep_only(&self, name: &Name, wanted: &[Entry]) -> Result<Vec<Entry>> {
+        let wanted: HashSet<String> = wanted.iter().map(file_name).collect();
+        let folder = self.dir(name);
+
+        let mut removed = Vec::new();
+        for file_name in files::list(&folder)? {
+            if wanted.contains(&file_name) {
+                continue;
+            }
+            files::remove(&folder.join(&file_name))?;
+            if let Some(entry) = parse_file_name(&file_name) {
+                removed.push(entry);
+            }
+        }
+
+        let _ = fs::remove_dir(folder);
+        Ok(removed)
+    }
+
     pub fn state_file(&self, name: &Name) -> PathBuf {
-        self.local.join("desks").join(name.as_str())
+        self.local.join(STATES_FOLDER).join(name.as_str())
     }
 
     /// What this machine remembers about delivering to the name.
     pub fn state<T: DeserializeOwned + Default>(&self, name: &Name) -> Result<T> {
-        Ok(files::read_json(&self.state_file(name))?.unwrap_or_default())
+        let state = files::read_json(&self.state_file(name))?;
+        Ok(state.unwrap_or_default())
     }
 
-    /// The caller holds the inbox's lock.
+    /// Saves the state. The default state has no file. The caller holds the inbox's lock.
     pub fn save_state<T: Serialize + Default + PartialEq>(
         &self,
         name: &Name,
         state: &T,
         survive: Survive,
     ) -> Result<()> {
-        match *state == T::default() {
-            true => files::remove(&self.state_file(name)).map(drop),
-            false => files::write_json(&self.state_file(name), state, survive),
+        let path = self.state_file(name);
+        if *state == T::default() {
+            files::remove(&path)?;
+            return Ok(());
         }
+        files::write_json(&path, state, survive)
     }
 
-    /// Inboxes are written without fsync, so they are in doubt after every start of the machine.
-    /// A sandbox that hides the boot's id cannot tell, and leaves that to the hooks outside it.
+    fn healed_boots_file(&self) -> PathBuf {
+        self.local.join(HEALED_BOOTS_FILE)
+    }
+
+    /// Whether healing was requested, or the machine has started since the last healing.
     pub fn need_healing(&self) -> bool {
-        let boot = platform::boot_id();
-        !fs::read_to_string(self.local.join(BOOT))
-            .is_ok_and(|known| boot.is_empty() || known.lines().any(|it| it == boot))
+        let this_boot = platform::boot_id();
+        let Ok(healed_boots) = fs::read_to_string(self.healed_boots_file()) else {
+            return true;
+        };
+
+        // In a sandbox that hides the boot's id we cannot tell, and leave it to the hooks outside.
+        if this_boot.is_empty() {
+            return false;
+        }
+        !healed_boots.lines().any(|boot| boot == this_boot)
     }
 
     pub(super) fn ask_for_healing(&self) -> Result<()> {
-        files::remove(&self.local.join(BOOT)).map(drop)
+        files::remove(&self.healed_boots_file())?;
+        Ok(())
     }
 
-    /// `before` is what [`Self::healed_in`] gave. The last of those stays, since a container may have a boot id of its own.
-    pub(super) fn mark_healed(&self, before: &str) -> Result<()> {
-        let boots: Vec<&str> = [platform::boot_id()]
-            .into_iter()
-            .chain(before.lines().find(|it| *it != platform::boot_id()))
-            .collect();
+    /// The ids of the boots in which the store was last healed, one to a line, latest first.
+    pub(super) fn healed_in(&self) -> String {
+        fs::read_to_string(self.healed_boots_file()).unwrap_or_default()
+    }
+
+    /// Records that the store was healed in this boot. `earlier_boots` is what
+    /// [`Self::healed_boots`] returned before the healing.
+    pub(super) fn mark_healed(&self, earlier_boots: &str) -> Result<()> {
+        let this_boot = platform::boot_id();
+        let mut boots = vec![this_boot];
+
+        // The latest other boot stays listed, since a container may have a boot id of its own.
+        if let Some(other_boot) = earlier_boots.lines().find(|boot| *boot != this_boot) {
+            boots.push(other_boot);
+        }
+
         files::write(
-            &self.local.join(BOOT),
+            &self.healed_boots_file(),
             boots.join("\n").as_bytes(),
             Survive::Kill,
         )
     }
+}
 
-    pub(super) fn healed_in(&self) -> String {
-        fs::read_to_string(self.local.join(BOOT)).unwrap_or_default()
-    }
+/// The form in which an inbox stores a message: addressed to that name alone, and with no more of
+/// the body than one hook output can hold. If the body is cut, its end is stored too.
+fn inbox_copy(name: &Name, message: &Message) -> Message {
+    const LINE_ENDS: [char; 2] = ['\n', '\r'];
+
+    let mut copy = message.cut(limits::HOOK_OUTPUT, 3 * limits::HOOK_OUTPUT);
+    copy.to = vec![name.clone()];
+
+    let cut_off = message.body[copy.body.len()..].trim_end_matches(LINE_ENDS);
+    copy.end = if cut_off.is_empty() {
+        None
+    } else {
+        let body = message.body.trim_end_matches(LINE_ENDS);
+        Some(text::tail(body, limits::HOOK_OUTPUT / 2).to_owned())
+    };
+    copy
+}
+
+/// Encodes an entry as `<rank>-<clock>-<id>-<expiry>-<kind>`, which sorts in the order of delivery.
+/// An expiry of zero means never. The kind is the signal, or else the kind of author.
+fn file_name(entry: &Entry) -> String {
+    let rank = PRIORITIES
+        .iter()
+        .position(|priority| *priority == entry.priority)
+        .unwrap_or(0);
+    let expiry = match entry.expires {
+        Some(time) => time.millis().max(1),
+        None => 0,
+    };
+    let kind = match entry.signal {
+        Some(signal) => signal.as_str(),
+        None => entry.by.as_str(),
+    };
+    format!("{rank}-{:016x}-{}-{expiry:x}-{kind}", entry.clock, entry.id)
+}
+
+fn parse_file_name(file_name: &str) -> Option<Entry> {
+    let mut parts = file_name.split('-');
+    let rank: usize = parts.next()?.parse().ok()?;
+    let clock = i64::from_str_radix(parts.next()?, 16).ok()?;
+    let id = parts.next()?.parse().ok()?;
+    let expiry = i64::from_str_radix(parts.next()?, 16).ok()?;
+    let kind = parts.next()?;
+
+    let priority = *PRIORITIES.get(rank)?;
+    let signal = SIGNALS.into_iter().find(|signal| signal.as_str() == kind);
+    let by = [Author::Person, Author::System]
+        .into_iter()
+        .find(|author| author.as_str() == kind)
+        .unwrap_or(Author::Agent);
+    let expires = if expiry > 0 {
+        Some(Time::from_millis(expiry))
+    } else {
+        None
+    };
+
+    Some(Entry {
+        id,
+        priority,
+        clock,
+        signal,
+        by,
+        expires,
+    })
+}
+
+fn parse_in_delivery_order(mut file_names: Vec<String>) -> Vec<Entry> {
+    file_names.sort_unstable();
+    file_names
+        .iter()
+        .filter_map(|file_name| parse_file_name(file_name))
+        .collect()
+}
+
+fn is_signal_file(file_name: &str) -> bool {
+    SIGNALS
+        .iter()
+        .any(|signal| file_name.ends_with(signal.as_str()))
 }

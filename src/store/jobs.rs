@@ -1,4 +1,7 @@
-//! Work that is left for whichever process can next do it: one empty file for each job.
+//! Work that is left for whichever process can next do it, usually the worker.
+//!
+//! A requested job is an empty file in `local/chores/`, so many requests for one job count as one.
+//! The process that removes the file has claimed the job. A request starts no process.
 
 use std::path::{Path, PathBuf};
 
@@ -8,46 +11,58 @@ use crate::files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
-    /// `.agent-mail/` lacks files, as after a send from a sandbox.
+    /// Write the files that `.agent-mail/` lacks, as it does after a send from a sandbox.
     Mirror,
+    /// Compress the history's new objects.
     Repack,
-    /// A purged message may still be in unreachable objects.
+    /// Remove unreachable objects, which may still hold a purged message.
     Scrub,
-    /// Alerts wait for the notify command.
+    /// Pass the waiting alerts to the notify command.
     Notify,
     /// Look at the remote now.
     Sync,
-    /// A live session has a request, and may get stuck with it.
+    /// Watch a live session that has a request, and may get stuck with the request.
     Monitor,
-    /// A task may be there to take, or its sender to be told that it is stuck.
+    /// Look for a task to take, or for a stuck task whose sender must be told.
     Tasks,
 }
 
+impl Job {
+    fn file_name(self) -> &'static str {
+        match self {
+            Self::Mirror => "mirror",
+            Self::Repack => "repack",
+            Self::Scrub => "scrub",
+            Self::Notify => "notify",
+            Self::Sync => "sync",
+            Self::Monitor => "oversee",
+            Self::Tasks => "tasks",
+        }
+    }
+}
+
 #[derive(Clone)]
-pub struct Jobs(PathBuf);
+pub struct Jobs {
+    dir: PathBuf,
+}
 
 impl Jobs {
     pub(super) fn at(local: &Path) -> Self {
-        Self(local.join("chores"))
+        Self {
+            dir: local.join("chores"),
+        }
     }
 
     fn file(&self, job: Job) -> PathBuf {
-        self.0.join(match job {
-            Job::Mirror => "mirror",
-            Job::Repack => "repack",
-            Job::Scrub => "scrub",
-            Job::Notify => "notify",
-            Job::Sync => "sync",
-            Job::Monitor => "oversee",
-            Job::Tasks => "tasks",
-        })
+        self.dir.join(job.file_name())
     }
 
     pub fn ask_for(&self, job: Job) -> Result<()> {
-        files::open_or_create(&self.file(job)).map(drop)
+        files::open_or_create(&self.file(job))?;
+        Ok(())
     }
 
-    /// Whether the job was asked for. It is now the caller's.
+    /// Returns whether the job was requested. If so, the caller must now do the job.
     pub fn take(&self, job: Job) -> Result<bool> {
         files::remove(&self.file(job))
     }
@@ -57,6 +72,6 @@ impl Jobs {
     }
 
     pub fn has_any(&self) -> bool {
-        files::list(&self.0).is_ok_and(|jobs| !jobs.is_empty())
+        files::list(&self.dir).is_ok_and(|jobs| !jobs.is_empty())
     }
 }

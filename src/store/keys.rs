@@ -1,4 +1,7 @@
-//! This machine's signing key, the file that says which other keys are heard, and the one that says that mail is sealed.
+//! This machine's signing key, the keys that it trusts, and whether its mail is sealed.
+//!
+//! Each of the three is one file, synced to disk when written. None can be derived from anything
+//! else, so a damaged file is an error and is never replaced by a guess.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -6,95 +9,99 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::error::FaultKind::Failed;
+use crate::error::FaultKind;
 use crate::files::{self, Survive};
 use crate::format::{Key, Roster};
 use crate::model::Id;
 use crate::rules::trust::Trust;
 
-/// While this is on disk, all that goes to a remote is sealed, and nothing else is taken from one.
+/// What this clone knows about sealing. While this state is on disk, everything that goes to a
+/// remote is sealed, and only sealed mail is taken from a remote.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sealed {
-    /// Whether we may make the first key, if the remote has none.
+    /// Whether this clone may make the first key, if the remote has none.
+    #[serde(rename = "may_found")]
     pub may_found: bool,
-    /// The id of a change that the roster must have, if the user has named one.
+    /// The id of a change that the roster must have, if the user has named such a change.
     pub pinned: Option<Id>,
     pub roster: Roster,
 }
 
 pub struct Keys {
-    sealed_file: PathBuf,
     key_file: PathBuf,
     trust_file: PathBuf,
+    sealing_file: PathBuf,
+    /// The signing key, once it has been read or given.
     key: OnceLock<Key>,
 }
 
 impl Keys {
     pub(super) fn at(local: &Path) -> Self {
         Self {
-            sealed_file: local.join("settings/sealed.json"),
             key_file: local.join("key"),
             trust_file: local.join("settings/trust.json"),
+            sealing_file: local.join("settings/sealed.json"),
             key: OnceLock::new(),
         }
     }
 
-    /// Makes a key if there is none. The caller holds the store's lock.
+    /// Makes a signing key if there is none, and trusts the key. The caller holds the store's lock.
     pub(super) fn create(&self) -> Result<()> {
         if files::read(&self.key_file)?.is_none() {
-            files::write_with_mode(
-                &self.key_file,
-                Key::generate()?.encode().as_bytes(),
-                Survive::PowerCut,
-                0o600,
-            )?;
+            let key = Key::generate()?;
+            self.write_key_file(key.encode().as_bytes())?;
         }
         self.add_own(self.key()?)
     }
 
-    /// Gives a store that has no key yet the same as ours, so that both are one machine to others.
+    /// Copies the signing key to a store that has none yet, so that other machines see both stores
+    /// as one machine.
     pub fn share_with(&self, other: &Self) -> Result<()> {
-        files::write_with_mode(
-            &other.key_file,
-            &std::fs::read(&self.key_file)?,
-            Survive::PowerCut,
-            0o600,
-        )
+        let encoded_key = std::fs::read(&self.key_file)?;
+        other.write_key_file(&encoded_key)
     }
 
-    /// Signs with a key from outside the store, as CI does.
+    fn write_key_file(&self, encoded_key: &[u8]) -> Result<()> {
+        files::write_with_mode(&self.key_file, encoded_key, Survive::PowerCut, 0o600)
+    }
+
+    /// Makes this process sign with a key from outside the store, as CI does. The call has no
+    /// effect once the store's own key has been read.
     pub fn use_key(&self, key: Key) {
         let _ = self.key.set(key);
     }
 
+    /// The signing key, which is read on first use.
     pub fn key(&self) -> Result<&Key> {
         if let Some(key) = self.key.get() {
             return Ok(key);
         }
-        let path = &self.key_file;
-        let text = files::read(path)?.unwrap_or_default();
-        let key =
-            Key::decode(&String::from_utf8_lossy(&text)).ok_or_else(|| {
-                Failed.error(
-                format!("this machine's key, {}, is missing or damaged", path.display()),
+
+        let bytes = files::read(&self.key_file)?.unwrap_or_default();
+        let Some(key) = Key::decode(&String::from_utf8_lossy(&bytes)) else {
+            let path = self.key_file.display();
+            return Err(FaultKind::Failed.error(
+                format!("this machine's key, {path}, is missing or damaged"),
                 "restore it from a backup, or move it away and run `msg init` to make a new one",
-            )
-            })?;
+            ));
+        };
         Ok(self.key.get_or_init(|| key))
     }
 
-    /// A damaged file is an error, since guessing could let a blocked machine in.
+    /// Reads which machines are trusted. A damaged file is an error, since a guess could let in a
+    /// blocked machine.
     pub fn trust(&self) -> Result<Trust> {
-        let path = &self.trust_file;
-        let Some(bytes) = files::read(path)? else {
+        let Some(bytes) = files::read(&self.trust_file)? else {
+            let this_machine = self.key()?.machine();
             return Ok(Trust {
-                own: [self.key()?.machine()].into(),
+                own: [this_machine].into(),
                 ..Trust::default()
             });
         };
+
         serde_json::from_slice(&bytes).map_err(|error| {
-            Failed.error(
-                format!("{} is damaged: {error}", path.display()),
+            FaultKind::Failed.error(
+                format!("{} is damaged: {error}", self.trust_file.display()),
                 "mend it, or move it away and set trust again with `msg trust`",
             )
         })
@@ -105,30 +112,35 @@ impl Keys {
         files::write_json(&self.trust_file, trust, Survive::PowerCut)
     }
 
-    /// If that cannot be told, it is.
-    pub fn is_sealed(&self) -> bool {
-        self.sealed_file.try_exists().unwrap_or(true)
+    /// Records that this clone signs with the key. The caller holds the store's lock.
+    pub fn add_own(&self, key: &Key) -> Result<()> {
+        let mut trust = self.trust()?;
+        let is_new = trust.own.insert(key.machine());
+        if is_new || !self.trust_file.exists() {
+            self.save_trust(&trust)?;
+        }
+        Ok(())
     }
 
+    /// Whether mail must be sealed. If the file system cannot say, the answer is yes.
+    pub fn is_sealed(&self) -> bool {
+        self.sealing_file.try_exists().unwrap_or(true)
+    }
+
+    /// Reads the sealing state. A missing file is an error, so ask [`Self::is_sealed`] first.
     pub fn sealed(&self) -> Result<Sealed> {
-        serde_json::from_slice(&files::read(&self.sealed_file)?.unwrap_or_default()).map_err(|error| {
-            let why = format!("{} is damaged: {error}", self.sealed_file.display());
-            Failed.error(why, "nothing is exchanged; `msg init --encrypt=ID` makes it anew, with the id that `msg trust` shows on a member")
+        let bytes = files::read(&self.sealing_file)?.unwrap_or_default();
+        serde_json::from_slice(&bytes).map_err(|error| {
+            FaultKind::Failed.error(
+                format!("{} is damaged: {error}", self.sealing_file.display()),
+                "nothing is exchanged; `msg init --encrypt=ID` makes it anew, \
+                 with the id that `msg trust` shows on a member",
+            )
         })
     }
 
     /// The caller holds the sync lock.
-    pub fn save_sealed(&self, sealed: &Sealed) -> Result<()> {
-        files::write_json(&self.sealed_file, sealed, Survive::PowerCut)
-    }
-
-    /// Notes that this clone signs with the key. The caller holds the store's lock.
-    pub fn add_own(&self, key: &Key) -> Result<()> {
-        let mut trust = self.trust()?;
-        if trust.own.insert(key.machine()) || !self.trust_file.exists() {
-            self.save_trust(&trust)
-        } else {
-            Ok(())
-        }
+    pub fn save_sealed(&self, state: &Sealed) -> Result<()> {
+        files::write_json(&self.sealing_file, state, Survive::PowerCut)
     }
 }

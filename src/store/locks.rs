@@ -1,6 +1,12 @@
-//! File locks, and how long anyone waits for one. The kernel frees them when their holder dies.
+//! The store's file locks, and how long a process waits for each.
 //!
-//! Who takes several takes them in the order of [`Lock`]'s variants.
+//! A lock is a file in `local/locks/`, and the kernel frees it when its holder dies. A waiting
+//! process polls, so every wait here has a deadline. A wait that runs out names the holder in its
+//! error, and raises an alert. A process that takes several locks takes them in the order of
+//! [`Lock`]'s variants; nothing checks that order.
+//!
+//! Witnesses, listeners and leases also lock files, but only to show that their process is alive.
+//! Those files are not managed here.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -12,78 +18,109 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::alerts::{Alert, Alerts};
-use crate::error::FaultKind::Failed;
+use crate::error::FaultKind;
 use crate::files::{self, Survive};
 use crate::model::Name;
 use crate::platform::{self, Process};
 use crate::text;
 
-/// A holder that has been stopped will not finish, so nobody waits longer than this for it.
-const FOR_A_STOPPED_HOLDER: Duration = Duration::from_secs(2);
+/// The wait for a lock that is normally held only briefly.
+const SHORT_WAIT: Duration = Duration::from_secs(10);
+
+/// The wait for a lock that is rightly held for minutes. Only upkeep waits this long.
+const LONG_WAIT: Duration = Duration::from_secs(1800);
+
+/// How often a waiting process checks whether the holder is stopped. A stopped holder will not
+/// finish, so the wait ends there.
+const STOPPED_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 /// The wait for a lock that this process has already given up on once.
-const SECOND_TIME: Duration = Duration::from_millis(100);
+const WAIT_AFTER_TIMEOUT: Duration = Duration::from_millis(100);
 
-/// The start of the key of an alert about a lock.
-const ALERT: &str = "stuck-";
-const START: &str = "start-";
+/// How far a wait may run past the command's own deadline.
+const DEADLINE_GRACE: Duration = Duration::from_secs(1);
 
+/// The pause between two tries doubles from the first of these to the second.
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(8);
+
+/// How much of the holder's command line an error shows.
+const MAX_COMMAND_LENGTH: usize = 40;
+
+/// The key of an alert about a lock is this prefix and the lock's file name.
+const ALERT_PREFIX: &str = "stuck-";
+const START_PREFIX: &str = "start-";
+
+/// What a lock guards. The variants stand in the order in which locks must be taken.
 #[derive(Clone, Copy)]
 pub enum Lock<'a> {
-    /// Held for life by the one worker.
+    /// Being the worker, which holds this lock for as long as it runs.
     Worker,
-    /// Starting an agent, until it is there.
+    /// Starting an agent, until its session appears.
     Start(&'a Name),
     /// Changing the record of the agents that mail has started.
     Starts,
     /// Fetching and pushing.
     Sync,
-    /// Taking in what the user's own `git pull` brought.
+    /// Importing what the user's own `git pull` brought.
     Import,
+    /// Repacking and tidying the history.
     Maintenance,
-    /// A commit on the code branch.
+    /// Committing on the code branch.
     CodeBranch,
-    /// Which session holds which name.
+    /// Changing which session holds which name.
     Sessions,
-    /// Choosing what to show of a name's mail, and changing its state. Nothing is printed under it.
+    /// Choosing what to show of a name's mail, and changing the inbox's state. Nothing is printed
+    /// under this lock.
     Inbox(&'a Name),
-    /// From looking for a send's key until the send is kept.
+    /// A send that has a key, from the search for that key until the event is in the spool.
     Keys,
     /// Counting a send.
     Rate,
-    /// From looking for an earlier report of a stall until the new one is kept.
+    /// Reporting a stall, from the search for an earlier report until the new report is stored.
     Stalls,
-    /// Committing and folding. Never held across the network.
+    /// Committing and indexing. This lock is never held while waiting for the network.
     Store,
 }
 
 impl Lock<'_> {
-    fn file(self) -> String {
+    fn file_name(self) -> String {
         match self {
             Self::Worker => "background".into(),
-            Self::Start(name) => format!("{START}{name}"),
+            Self::Start(name) => format!("{START_PREFIX}{name}"),
             Self::Starts => "starts".into(),
-            Self::Keys => "keys".into(),
             Self::Sync => "sync".into(),
             Self::Import => "import".into(),
             Self::Maintenance => "maintenance".into(),
             Self::CodeBranch => "code-branch".into(),
             Self::Sessions => "sessions".into(),
             Self::Inbox(name) => format!("inbox-{name}"),
+            Self::Keys => "keys".into(),
             Self::Rate => "rate".into(),
             Self::Stalls => "stalls".into(),
             Self::Store => "store".into(),
         }
     }
 
-    /// Only upkeep waits for the locks that are rightly held for minutes.
-    fn usual_wait(self) -> Duration {
-        Duration::from_secs(if matches!(self, Self::Sync | Self::Maintenance) {
-            1800
-        } else {
-            10
-        })
+    fn default_wait(self) -> Duration {
+        match self {
+            Self::Sync | Self::Maintenance => LONG_WAIT,
+            _ => SHORT_WAIT,
+        }
     }
+}
+
+/// Whether a healthy process may hold the lock with this file name for a long time.
+fn is_long_lived(file_name: &str) -> bool {
+    let long_lived = [
+        Lock::Worker,
+        Lock::Sync,
+        Lock::Import,
+        Lock::Maintenance,
+        Lock::CodeBranch,
+    ];
+    file_name.starts_with(START_PREFIX)
+        || long_lived.iter().any(|lock| lock.file_name() == file_name)
 }
 
 /// Marks the error of a wait for a lock that ran out.
@@ -91,21 +128,30 @@ impl Lock<'_> {
 pub struct Stuck;
 
 impl fmt::Display for Stuck {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("the store is busy")
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("the store is busy")
     }
+}
+
+/// A lock that could not be taken, in words for the user.
+pub struct StuckLock {
+    /// Says which process holds which lock.
+    pub description: String,
+    pub remedy: String,
 }
 
 pub struct Locks {
     dir: PathBuf,
     alerts: Alerts,
-    waits: Mutex<Waits>,
+    wait_limits: Mutex<WaitLimits>,
 }
 
+/// What shortens this process's waits.
 #[derive(Default)]
-struct Waits {
+struct WaitLimits {
     deadline: Option<Instant>,
-    given_up_on: BTreeSet<String>,
+    /// The file names of the locks for which a wait has run out, and which were not taken since.
+    timed_out: BTreeSet<String>,
 }
 
 impl Locks {
@@ -113,104 +159,112 @@ impl Locks {
         Self {
             dir: local.join("locks"),
             alerts: Alerts::at(local),
-            waits: Mutex::default(),
+            wait_limits: Mutex::default(),
         }
     }
 
-    fn waits(&self) -> MutexGuard<'_, Waits> {
-        self.waits.lock().unwrap_or_else(PoisonError::into_inner)
+    fn wait_limits(&self) -> MutexGuard<'_, WaitLimits> {
+        self.wait_limits
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// For a command with `--timeout`: from now on, no wait goes more than a second past it.
+    /// Applies a command's `--timeout`: no later wait runs more than a second past the timeout.
     pub fn set_deadline(&self, timeout: Duration) {
-        self.waits().deadline = Instant::now().checked_add(timeout);
+        self.wait_limits().deadline = Instant::now().checked_add(timeout);
     }
 
-    /// The wait, shortened to fit the deadline.
+    /// Shortens a wait to fit the command's deadline.
     pub fn within_deadline(&self, wait: Duration) -> Duration {
-        let left = |deadline: Instant| {
-            deadline.saturating_duration_since(Instant::now()) + Duration::from_secs(1)
+        let Some(deadline) = self.wait_limits().deadline else {
+            return wait;
         };
-        self.waits()
-            .deadline
-            .map_or(wait, |deadline| wait.min(left(deadline)))
+        let time_left = deadline.saturating_duration_since(Instant::now());
+        wait.min(time_left + DEADLINE_GRACE)
     }
 
-    /// Runs `work` under a lock, or returns `None` if another process keeps it for longer than `wait`.
-    pub fn try_holding<T>(
-        &self,
-        lock: Lock,
-        wait: Duration,
-        work: impl FnOnce() -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.attempt(&lock.file(), wait, || false, work)
-    }
-
-    /// Runs `work` under a lock. If that cannot be had in time, the error is [`Stuck`], and names who has it.
+    /// Runs `work` under a lock. If the lock cannot be taken in time, the error is a
+    /// [`LockTimeout`] that names the holder.
     pub fn holding<T>(&self, lock: Lock, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.holding_within(lock, lock.usual_wait(), work)
+        self.holding_within(lock, lock.default_wait(), work)
     }
 
+    /// As [`Self::with_lock`], but the caller chooses how long to wait.
     pub fn holding_within<T>(
         &self,
         lock: Lock,
         wait: Duration,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        self.attempt(&lock.file(), wait, || false, work)?
-            .ok_or_else(|| self.give_up(&lock.file()))
+        match self.try_holding(lock, wait, work)? {
+            Some(output) => Ok(output),
+            None => Err(self.report_timeout(&lock.file_name())),
+        }
     }
 
-    /// As [`Self::holding`], unless another process does the same work while we wait.
+    /// Runs `work` under a lock, or returns `None` if another process holds the lock for longer
+    /// than `wait`.
+    pub fn try_holding<T>(
+        &self,
+        lock: Lock,
+        wait: Duration,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.lock_and_run(&lock.file_name(), wait, || false, work)
+    }
+
+    /// As [`Self::with_lock`], but stops waiting as soon as `is_done` shows that another process
+    /// has done the same work.
     pub fn holding_unless(
         &self,
         lock: Lock,
         is_done: impl Fn() -> bool,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        match is_done()
-            || self
-                .attempt(&lock.file(), lock.usual_wait(), &is_done, work)?
-                .is_some()
-            || is_done()
-        {
-            true => Ok(()),
-            false => Err(self.give_up(&lock.file())),
+        if is_done() {
+            return Ok(());
         }
+
+        let file_name = lock.file_name();
+        let output = self.lock_and_run(&file_name, lock.default_wait(), &is_done, work)?;
+        if output.is_some() || is_done() {
+            return Ok(());
+        }
+        Err(self.report_timeout(&file_name))
     }
 
     pub fn is_held(&self, lock: Lock) -> bool {
-        self.is_file_held(&lock.file(), Duration::ZERO)
+        self.stays_held(&lock.file_name(), Duration::ZERO)
     }
 
-    fn is_file_held(&self, file: &str, wait: Duration) -> bool {
-        matches!(self.attempt(file, wait, || false, || Ok(())), Ok(None))
+    /// Whether the lock cannot be taken within `wait`. A lock that cannot be tested counts as free.
+    fn stays_held(&self, file_name: &str, wait: Duration) -> bool {
+        let outcome = self.lock_and_run(file_name, wait, || false, || Ok(()));
+        matches!(outcome, Ok(None))
     }
 
-    fn attempt<T>(
+    /// Polls for the lock, and runs `work` under it. Returns `None`, without running `work`, if the
+    /// wait runs out, the holder is stopped, or `is_done` becomes true.
+    fn lock_and_run<T>(
         &self,
-        file: &str,
+        file_name: &str,
         wait: Duration,
         is_done: impl Fn() -> bool,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<Option<T>> {
-        let path = self.dir.join(file);
+        let path = self.dir.join(file_name);
         let mut lock = fd_lock::RwLock::new(files::open_or_create(&path)?);
-        let wait = if self.waits().given_up_on.contains(file) {
-            wait.min(SECOND_TIME)
-        } else {
-            self.within_deadline(wait)
-        };
-        let (start, mut next_look, mut pause) = (
-            Instant::now(),
-            FOR_A_STOPPED_HOLDER,
-            Duration::from_millis(1),
-        );
+        let wait = self.limit_wait(file_name, wait);
+
+        let start = Instant::now();
+        let mut next_stopped_check = STOPPED_CHECK_INTERVAL;
+        let mut pause = FIRST_PAUSE;
         loop {
             match lock.try_write() {
-                Ok(_held) => {
-                    self.waits().given_up_on.remove(file);
-                    return work().map(Some);
+                Ok(_guard) => {
+                    self.wait_limits().timed_out.remove(file_name);
+                    let output = work()?;
+                    return Ok(Some(output));
                 }
                 Err(error)
                     if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
@@ -218,135 +272,150 @@ impl Locks {
                     return Err(error).with_context(|| format!("cannot lock {}", path.display()));
                 }
             }
-            let looks = start.elapsed() >= next_look;
-            if start.elapsed() >= wait
-                || (looks && platform::lock_holder(&path).is_some_and(|it| it.is_stopped))
-            {
+
+            let waited = start.elapsed();
+            if waited >= wait {
                 return Ok(None);
             }
+            if waited >= next_stopped_check {
+                if self.is_holder_stopped(file_name) {
+                    return Ok(None);
+                }
+                next_stopped_check += STOPPED_CHECK_INTERVAL;
+            }
+
             std::thread::sleep(pause);
             if is_done() {
                 return Ok(None);
             }
-            (next_look, pause) = (
-                if looks {
-                    next_look + FOR_A_STOPPED_HOLDER
-                } else {
-                    next_look
-                },
-                (pause * 2).min(Duration::from_millis(8)),
-            );
+            pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
 
-    /// The error, and an alert, for a lock that could not be had.
-    fn give_up(&self, file: &str) -> anyhow::Error {
-        let (who, remedy) = self.describe(file);
-        // Our own deadline may be short, and then says nothing of the holder.
-        let is_impatient = self.within_deadline(FOR_A_STOPPED_HOLDER) < FOR_A_STOPPED_HOLDER;
-        if self.waits().given_up_on.insert(file.to_owned()) && !is_impatient {
-            self.raise_alert(file);
+    fn limit_wait(&self, file_name: &str, wait: Duration) -> Duration {
+        let has_timed_out = self.wait_limits().timed_out.contains(file_name);
+        if has_timed_out {
+            wait.min(WAIT_AFTER_TIMEOUT)
+        } else {
+            self.within_deadline(wait)
         }
-        Failed.error(who, remedy).context(Stuck)
     }
 
-    fn raise_alert(&self, file: &str) {
-        let (who, remedy) = self.describe(file);
-        let _ = self.alerts.raise(
-            &format!("{ALERT}{file}"),
-            &Alert {
-                text: format!("mail is held up: {who}; {remedy}"),
-                message: None,
-            },
-        );
+    fn is_holder_stopped(&self, file_name: &str) -> bool {
+        platform::lock_holder(&self.dir.join(file_name)).is_some_and(|holder| holder.is_stopped)
     }
 
-    /// Who has a lock, and what to do about it.
-    fn describe(&self, file: &str) -> (String, String) {
-        let path = self.dir.join(file);
+    /// Records that a wait ran out, raises an alert the first time, and returns the error.
+    fn report_timeout(&self, file_name: &str) -> anyhow::Error {
+        let stuck = self.describe(file_name);
+
+        // A wait that the command's own deadline cut short says nothing about the holder.
+        let was_cut_short = self.within_deadline(STOPPED_CHECK_INTERVAL) < STOPPED_CHECK_INTERVAL;
+        let is_first_timeout = self.wait_limits().timed_out.insert(file_name.to_owned());
+        if is_first_timeout && !was_cut_short {
+            self.raise_alert(file_name);
+        }
+
+        FaultKind::Failed
+            .error(stuck.description, stuck.remedy)
+            .context(Stuck)
+    }
+
+    fn raise_alert(&self, file_name: &str) {
+        let stuck = self.describe(file_name);
+        let alert = Alert {
+            text: format!("mail is held up: {}; {}", stuck.description, stuck.remedy),
+            message: None,
+        };
+        let _ = self
+            .alerts
+            .raise(&format!("{ALERT_PREFIX}{file_name}"), &alert);
+    }
+
+    fn describe(&self, file_name: &str) -> StuckLock {
+        let path = self.dir.join(file_name);
         let Some(holder) = platform::lock_holder(&path) else {
-            return (
-                format!("another process holds the {file} lock"),
-                format!(
+            return StuckLock {
+                description: format!("another process holds the {file_name} lock"),
+                remedy: format!(
                     "`lsof {}` shows which; wait for it, or end it",
                     path.display()
                 ),
-            );
+            };
         };
-        let (pid, command) = (holder.pid, text::line(&holder.command, 40));
-        match holder.is_stopped {
-            true => (
-                format!("process {pid} ({command}) is stopped, and holds the {file} lock"),
-                format!("resume it with `fg` or `kill -CONT {pid}`, or end it"),
-            ),
-            false => (
-                format!("process {pid} ({command}) holds the {file} lock"),
-                "wait for it, or end it; that loses no mail".to_owned(),
-            ),
-        }
-    }
 
-    /// For a lock that nobody waits for, and so nobody would miss.
-    pub fn alert_if_stopped(&self, lock: Lock) {
-        // Asking Linux who has a lock takes 15 ms, and for that long no process on the machine can take one.
-        let noted = files::read_json::<Process>(&self.holder_note(lock))
-            .ok()
-            .flatten();
-        if noted.is_none_or(|holder| holder.is_stopped())
-            && platform::lock_holder(&self.dir.join(lock.file()))
-                .is_some_and(|holder| holder.is_stopped)
-        {
-            self.raise_alert(&lock.file());
-        }
-    }
-
-    /// Makes [`Self::alert_if_stopped`] cheap. It is for a lock that every holder notes, and keeps for long.
-    pub fn note_holder(&self, lock: Lock) -> Result<()> {
-        files::write_json(
-            &self.holder_note(lock),
-            &Process::find(std::process::id()),
-            Survive::Kill,
-        )
-    }
-
-    fn holder_note(&self, lock: Lock) -> PathBuf {
-        self.dir.join(format!(".{}.holder", lock.file()))
-    }
-
-    /// Takes back the alerts about locks that have come free.
-    pub fn withdraw_alerts(&self) -> Result<()> {
-        let is_free = |key: &&String| {
-            key.strip_prefix(ALERT).is_some_and(|file| {
-                file == Lock::Worker.file() || !self.is_file_held(file, Duration::ZERO)
-            })
-        };
-        self.alerts
-            .keys()?
-            .iter()
-            .filter(is_free)
-            .try_for_each(|key| self.alerts.withdraw(key))
-    }
-
-    /// Each lock that is stuck, with the remedy: its holder is stopped, or has kept a brief lock for all of the usual wait.
-    pub fn stuck(&self) -> Result<Vec<(String, String)>> {
-        let long = [
-            Lock::Worker,
-            Lock::Sync,
-            Lock::Import,
-            Lock::Maintenance,
-            Lock::CodeBranch,
-        ]
-        .map(Lock::file);
-        let is_stuck = |file: &&String| match long.contains(file) || file.starts_with(START) {
-            true => {
-                platform::lock_holder(&self.dir.join(file)).is_some_and(|holder| holder.is_stopped)
+        let pid = holder.pid;
+        let command = text::line(&holder.command, MAX_COMMAND_LENGTH);
+        if holder.is_stopped {
+            StuckLock {
+                description: format!(
+                    "process {pid} ({command}) is stopped, and holds the {file_name} lock"
+                ),
+                remedy: format!("resume it with `fg` or `kill -CONT {pid}`, or end it"),
             }
-            false => self.is_file_held(file, Lock::Store.usual_wait()),
-        };
-        Ok(files::list(&self.dir)?
-            .iter()
-            .filter(is_stuck)
-            .map(|file| self.describe(file))
-            .collect())
+        } else {
+            StuckLock {
+                description: format!("process {pid} ({command}) holds the {file_name} lock"),
+                remedy: "wait for it, or end it; that loses no mail".to_owned(),
+            }
+        }
+    }
+
+    /// Raises an alert if the lock's holder is stopped. This is for a lock that no process waits
+    /// for, where no timeout would reveal the stopped holder.
+    pub fn alert_if_stopped(&self, lock: Lock) {
+        // Asking Linux who holds a lock takes 15 ms, during which no process on the machine can
+        // take a lock. So do not ask when the recorded holder is known not to be stopped.
+        if let Ok(Some(recorded)) = files::read_json::<Process>(&self.holder_file(lock))
+            && !recorded.is_stopped()
+        {
+            return;
+        }
+
+        let file_name = lock.file_name();
+        if self.is_holder_stopped(&file_name) {
+            self.raise_alert(&file_name);
+        }
+    }
+
+    /// Records this process as the lock's holder, which makes [`Self::alert_if_stopped`] cheap. Use
+    /// this only for a lock that is held for long, and whose every holder records itself.
+    pub fn note_holder(&self, lock: Lock) -> Result<()> {
+        let this_process = Process::find(std::process::id());
+        files::write_json(&self.holder_file(lock), &this_process, Survive::Kill)
+    }
+
+    fn holder_file(&self, lock: Lock) -> PathBuf {
+        self.dir.join(format!(".{}.holder", lock.file_name()))
+    }
+
+    /// Withdraws the alerts about locks that have come free, and any alert about the worker's lock.
+    pub fn withdraw_alerts(&self) -> Result<()> {
+        for key in self.alerts.keys()? {
+            let Some(file_name) = key.strip_prefix(ALERT_PREFIX) else {
+                continue;
+            };
+            if file_name == Lock::Worker.file_name() || !self.stays_held(file_name, Duration::ZERO)
+            {
+                self.alerts.withdraw(&key)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds each lock whose holder is stopped, or keeps a brief lock for all of the usual wait.
+    pub fn stuck(&self) -> Result<Vec<StuckLock>> {
+        let mut stuck = Vec::new();
+        for file_name in files::list(&self.dir)? {
+            let is_stuck = if is_long_lived(&file_name) {
+                self.is_holder_stopped(&file_name)
+            } else {
+                self.stays_held(&file_name, SHORT_WAIT)
+            };
+            if is_stuck {
+                stuck.push(self.describe(&file_name));
+            }
+        }
+        Ok(stuck)
     }
 }

@@ -1,204 +1,292 @@
-//! `.agent-mail/` in the main checkout: recent events as real files. Only healing reads mail from it, and only our own.
+//! The mirror: `.agent-mail/` in the main checkout, which shows recent events as real files.
+//!
+//! The mirror is only a view, so deleting it loses nothing. Only healing reads mail from the
+//! mirror, and only this machine's own mail. The folder lies in the user's checkout, so nothing in
+//! it is taken on trust: symlinks are not followed, files that git tracks are not removed, and a
+//! folder that belongs to another tool is left alone.
 
 use std::collections::HashSet;
-use std::fs;
+use std::ffi::OsStr;
+use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::index::{Index, Messages};
-use super::{FOLDER, Project};
+use super::project::{FOLDER, Project};
 use crate::files::{self, Survive};
 use crate::git::Git;
 use crate::limits;
 use crate::model::{Id, Time};
 
 /// A join or a rebuild shows only this many events, however many are recent.
-const MOST_AT_ONCE: i64 = 2000;
+const MAX_EVENTS_PER_WRITE: i64 = 2000;
+
+/// How many of the newest files are checked for damage. Only the files that were written last can
+/// be torn, and the check runs after every start of the machine.
+const MAX_FILES_CHECKED: usize = 2 * MAX_EVENTS_PER_WRITE as usize;
+
+/// The number of folders between `events/` and an event's file, from the month to the second.
+const DATE_FOLDERS: usize = Id::FOLDERS.len() - 1;
 
 pub struct Mirror {
     project: Project,
 }
 
 impl Mirror {
-    pub(super) fn of(project: Project) -> Self {
+    pub(super) fn new(project: Project) -> Self {
         Self { project }
-    }
-
-    /// Whether `.agent-mail` exists and holds something that we would not have put there.
-    pub fn is_foreign(&self) -> bool {
-        let folder = self.project.folder();
-        let Ok(found) = fs::symlink_metadata(&folder) else {
-            return false;
-        };
-        if !found.is_dir() {
-            return true;
-        }
-        if let Ok(found) = fs::symlink_metadata(folder.join(".git")) {
-            let target = found
-                .is_file()
-                .then(|| fs::read_to_string(folder.join(".git")).unwrap_or_default());
-            // A power cut can leave ours empty.
-            return !target.is_some_and(|to| {
-                to.is_empty() || to.contains("agent-mail/") && to.ends_with("/repo\n")
-            });
-        }
-        // With no gitfile, it can still be mail that the code branch brought.
-        let is_event = |path: &PathBuf| {
-            path.strip_prefix(&folder)
-                .ok()
-                .and_then(Path::to_str)
-                .and_then(Id::in_path)
-                .is_some()
-        };
-        let names = fs::read_dir(&folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name());
-        let has_others = names.into_iter().any(|name| {
-            name != "events" && name != ".DS_Store" && !name.as_encoded_bytes().ends_with(b".tmp")
-        });
-        let files = files::walk(&folder.join("events"));
-        !files.iter().any(is_event) && (has_others || !files.is_empty())
-    }
-
-    /// Writes the events that came after `seq`, and the whole folder if it has gone.
-    pub fn write_since(&self, index: &Index, seq: i64) -> Result<()> {
-        if self.project.is_scratch {
-            return Ok(());
-        }
-        let gitfile = self.project.folder().join(".git");
-        let repo = self.project.repo_dir();
-        // A relative path survives moving or copying the project.
-        let target = repo
-            .strip_prefix(&self.project.main)
-            .map_or(repo.clone(), |path| Path::new("..").join(path));
-        let wanted = [b"gitdir: ", target.as_os_str().as_encoded_bytes(), b"\n"].concat();
-        let is_whole = fs::read(&gitfile).is_ok_and(|found| found == wanted);
-        if !is_whole {
-            ensure!(
-                !self.is_foreign(),
-                "{} belongs to another tool",
-                self.project.folder().display()
-            );
-            ensure!(self.project.main.is_dir(), "the project has moved");
-            files::write(&gitfile, &wanted, Survive::Kill)?;
-        }
-        let seq = if is_whole { seq } else { 0 }.max(index.last_seq()? - MOST_AT_ONCE);
-        index.each_small_event_after(seq, |signed| {
-            write_inside(&self.project.main, &signed.path(), &signed.bytes)
-        })
     }
 
     pub fn is_missing(&self) -> bool {
         !self.project.is_scratch && fs::symlink_metadata(self.project.folder()).is_err()
     }
 
-    /// Files that the code branch tracks are git's, so they stay.
-    pub(super) fn remove(&self, path: &str) {
-        if self.tracked().is_ok_and(|tracked| !tracked.contains(path)) {
-            let _ = fs::remove_file(self.project.folder().join(path));
+    /// Whether `.agent-mail` exists and holds something that we would not have put there.
+    pub fn is_foreign(&self) -> bool {
+        let folder = self.project.folder();
+        let Ok(metadata) = fs::symlink_metadata(&folder) else {
+            return false;
+        };
+        if !metadata.is_dir() {
+            return true;
+        }
+
+        let gitfile = folder.join(".git");
+        if let Ok(metadata) = fs::symlink_metadata(&gitfile) {
+            return !(metadata.is_file() && is_our_gitfile(&gitfile));
+        }
+
+        // A folder with no gitfile can still be mail that the code branch brought.
+        let paths = files::walk(&folder.join("events"));
+        let has_events = paths
+            .iter()
+            .filter_map(|path| relative_path(&folder, path))
+            .any(|path| Id::in_path(path).is_some());
+        if has_events {
+            return false;
+        }
+        !paths.is_empty() || has_unexpected_entries(&folder)
+    }
+
+    /// Writes the events that came after `seq`, or all recent events if the mirror has gone.
+    pub fn write_since(&self, index: &Index, seq: i64) -> Result<()> {
+        if self.project.is_scratch {
+            return Ok(());
+        }
+
+        let was_intact = self.ensure_gitfile()?;
+        let mirrored_seq = if was_intact { seq } else { 0 };
+        let start_seq = mirrored_seq.max(index.last_seq()? - MAX_EVENTS_PER_WRITE);
+
+        index.each_small_event_after(start_seq, |signed| {
+            write_inside(&self.project.main, &signed.path(), &signed.bytes)
+        })
+    }
+
+    /// Writes the `.git` file that points to the history's repository. Returns whether the file was
+    /// already right.
+    fn ensure_gitfile(&self) -> Result<bool> {
+        let folder = self.project.folder();
+        let gitfile = folder.join(".git");
+        let content = self.gitfile_content();
+        if fs::read(&gitfile).is_ok_and(|existing| existing == content) {
+            return Ok(true);
+        }
+
+        ensure!(
+            !self.is_foreign(),
+            "{} belongs to another tool",
+            folder.display()
+        );
+        ensure!(self.project.main.is_dir(), "the project has moved");
+        files::write(&gitfile, &content, Survive::Kill)?;
+        Ok(false)
+    }
+
+    fn gitfile_content(&self) -> Vec<u8> {
+        let repo_dir = self.project.repo_dir();
+        // A relative path survives moving or copying the project.
+        let target = match repo_dir.strip_prefix(&self.project.main) {
+            Ok(inside_checkout) => Path::new("..").join(inside_checkout),
+            Err(_) => repo_dir,
+        };
+        [b"gitdir: ", target.as_os_str().as_encoded_bytes(), b"\n"].concat()
+    }
+
+    /// Removes an event's file, unless the code branch tracks the file.
+    pub(super) fn remove(&self, event_path: &str) {
+        if let Ok(tracked) = self.tracked_paths()
+            && !tracked.contains(event_path)
+        {
+            let _ = fs::remove_file(self.project.folder().join(event_path));
         }
     }
 
-    /// Removes the files of old events, unless git tracks them or they are pending. Returns how many.
+    /// Removes the files of the events from before `cutoff`, except those that git tracks and those
+    /// that are pending. Returns how many files were removed.
     pub fn clear(&self, index: &Index, cutoff: Time) -> Result<usize> {
-        let (folder, found) = (self.project.folder(), self.files());
-        if found.is_empty() {
+        let paths = self.files();
+        if paths.is_empty() {
             return Ok(0);
         }
-        let (tracked, mut cleared) = (self.tracked()?, 0);
-        for file in found {
-            let Some(path) = file.strip_prefix(&folder).ok().and_then(Path::to_str) else {
+        let folder = self.project.folder();
+        let tracked = self.tracked_paths()?;
+
+        let mut removed_count = 0;
+        for path in paths {
+            let Some(event_path) = relative_path(&folder, &path) else {
                 continue;
             };
-            let Some(id) = Id::in_path(path).filter(|_| !tracked.contains(path)) else {
+            let Some(id) = Id::in_path(event_path) else {
                 continue;
             };
-            if Messages(index).is_done_before(&id, cutoff)? && files::remove(&file)? {
-                cleared += 1;
-                let _ = file
-                    .ancestors()
-                    .skip(1)
-                    .take(5)
-                    .try_for_each(fs::remove_dir);
+            if tracked.contains(event_path) || !Messages(index).is_done_before(&id, cutoff)? {
+                continue;
+            }
+
+            let was_removed = files::remove(&path)?;
+            if was_removed {
+                removed_count += 1;
+                remove_empty_date_folders(&path);
             }
         }
-        Ok(cleared)
+        Ok(removed_count)
     }
 
-    /// Files in `.agent-mail/` are never overwritten, so one that was cut short must go, unless it is git's.
+    /// Removes the files that a power cut has torn, except those that git tracks. A file in the
+    /// mirror is never overwritten, so a torn file would otherwise stay.
     pub(super) fn drop_torn(&self) -> Result<()> {
-        let (folder, mut paths) = (self.project.folder(), self.files());
-        // Only what was written last can be torn, and this runs after every start of the machine.
+        let folder = self.project.folder();
+        let mut paths = self.files();
         paths.sort_by_cached_key(|path| files::age(path));
+
         let mut torn = Vec::new();
-        for path in paths.iter().take(2 * MOST_AT_ONCE as usize) {
-            let name = path.strip_prefix(&folder)?.to_string_lossy().into_owned();
-            let read =
-                || fs::File::open(path).and_then(|file| files::read_up_to(file, limits::EVENT));
-            if Id::in_path(&name).is_some_and(|id| read().is_ok_and(|bytes| Id::of(&bytes) != id)) {
-                torn.push(name);
+        for path in paths.iter().take(MAX_FILES_CHECKED) {
+            let event_path = path.strip_prefix(&folder)?.to_string_lossy();
+            if let Some(id) = Id::in_path(&event_path)
+                && is_torn(path, &id)
+            {
+                torn.push(event_path.into_owned());
             }
         }
-        let tracked = if torn.is_empty() {
-            Default::default()
-        } else {
-            self.tracked()?
-        };
-        torn.iter()
-            .filter(|name| !tracked.contains(*name))
-            .try_for_each(|name| files::remove(&folder.join(name)).map(drop))
+        if torn.is_empty() {
+            return Ok(());
+        }
+
+        let tracked = self.tracked_paths()?;
+        for event_path in torn {
+            if !tracked.contains(&event_path) {
+                files::remove(&folder.join(event_path))?;
+            }
+        }
+        Ok(())
     }
 
-    /// A checkout can put a link in place of either folder, and what lies behind one is not ours.
+    /// Every file below `.agent-mail/events/`, or none if that folder is not ours. A checkout can
+    /// put a symlink in place of either folder, and what lies behind a symlink is not ours.
     pub(super) fn files(&self) -> Vec<PathBuf> {
+        if self.project.is_scratch || self.is_foreign() {
+            return Vec::new();
+        }
+
         let events = self.project.folder().join("events");
-        let is_ours =
-            !self.is_foreign() && fs::symlink_metadata(&events).is_ok_and(|it| it.is_dir());
-        if is_ours && !self.project.is_scratch {
-            files::walk(&events)
-        } else {
-            Vec::new()
+        match fs::symlink_metadata(&events) {
+            Ok(metadata) if metadata.is_dir() => files::walk(&events),
+            _ => Vec::new(),
         }
     }
 
-    fn tracked(&self) -> Result<HashSet<String>> {
+    /// The paths of the mirror's files that the code branch tracks, relative to the mirror.
+    fn tracked_paths(&self) -> Result<HashSet<String>> {
         if self.project.git.is_none() {
             return Ok(HashSet::new());
         }
-        let listed = Git::at(&self.project.main)
+
+        let listing = Git::at(&self.project.main)
             .args(["ls-files", "-z", "--", FOLDER])
             .run()?;
-        Ok(listed
+        let prefix = format!("{FOLDER}/");
+        let paths = listing
             .split('\0')
-            .filter_map(|path| Some(path.strip_prefix(FOLDER)?.get(1..)?.to_owned()))
-            .collect())
+            .filter_map(|path| path.strip_prefix(&prefix));
+        Ok(paths.map(str::to_owned).collect())
     }
 }
 
-/// Writes an event below `top/.agent-mail/`, unless a file is there.
+/// Writes an event below `top/.agent-mail/`, unless a file is already there.
 ///
-/// A checkout can put a symlink anywhere on the way, so each step is looked at and none followed.
-pub fn write_inside(top: &Path, path: &str, bytes: &[u8]) -> Result<()> {
-    let (folders, file) = path.rsplit_once('/').context("not an event's path")?;
-    let mut at = top.to_owned();
-    for part in std::iter::once(FOLDER).chain(folders.split('/')) {
-        at.push(part);
-        match fs::symlink_metadata(&at) {
-            Ok(found) => ensure!(found.is_dir(), "{} is not a directory", at.display()),
-            Err(_) => match fs::create_dir(&at) {
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
-                _ => {}
-            },
-        }
+/// A checkout can put a symlink anywhere on the way, so each folder is checked, and no symlink is
+/// followed.
+pub fn write_inside(top: &Path, event_path: &str, bytes: &[u8]) -> Result<()> {
+    let (folders, file_name) = event_path.rsplit_once('/').context("not an event's path")?;
+
+    let mut path = top.join(FOLDER);
+    ensure_real_folder(&path)?;
+    for folder in folders.split('/') {
+        path.push(folder);
+        ensure_real_folder(&path)?;
     }
-    at.push(file);
-    match fs::symlink_metadata(&at) {
-        // An empty one is what a power cut leaves.
-        Ok(found) if !found.is_file() || found.len() > 0 => Ok(()),
-        _ => files::write(&at, bytes, Survive::Kill),
+    path.push(file_name);
+
+    // An empty file is what a power cut leaves, so only an empty file is replaced.
+    if let Ok(existing) = fs::symlink_metadata(&path)
+        && (!existing.is_file() || existing.len() > 0)
+    {
+        return Ok(());
+    }
+    files::write(&path, bytes, Survive::Kill)
+}
+
+/// Makes the folder if it is missing. Fails if anything else is at the path, such as a symlink.
+fn ensure_real_folder(path: &Path) -> Result<()> {
+    if let Ok(existing) = fs::symlink_metadata(path) {
+        ensure!(existing.is_dir(), "{} is not a directory", path.display());
+        return Ok(());
+    }
+
+    match fs::create_dir(path) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn is_our_gitfile(gitfile: &Path) -> bool {
+    let content = fs::read_to_string(gitfile).unwrap_or_default();
+    // A power cut can leave our gitfile empty.
+    content.is_empty() || (content.contains("agent-mail/") && content.ends_with("/repo\n"))
+}
+
+fn has_unexpected_entries(mirror: &Path) -> bool {
+    let Ok(entries) = fs::read_dir(mirror) else {
+        return false;
+    };
+    entries
+        .flatten()
+        .any(|entry| !is_expected_entry(&entry.file_name()))
+}
+
+fn is_expected_entry(name: &OsStr) -> bool {
+    name == "events" || name == ".DS_Store" || name.as_encoded_bytes().ends_with(b".tmp")
+}
+
+fn relative_path<'a>(mirror: &Path, path: &'a Path) -> Option<&'a str> {
+    path.strip_prefix(mirror).ok()?.to_str()
+}
+
+/// Whether the file can be read, and does not hash to the event's id.
+fn is_torn(path: &Path, id: &Id) -> bool {
+    let Ok(file) = File::open(path) else {
+        return false;
+    };
+    files::read_up_to(file, limits::EVENT).is_ok_and(|bytes| Id::of(&bytes) != *id)
+}
+
+fn remove_empty_date_folders(event_file: &Path) {
+    for folder in event_file.ancestors().skip(1).take(DATE_FOLDERS) {
+        if fs::remove_dir(folder).is_err() {
+            break;
+        }
     }
 }

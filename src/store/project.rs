@@ -1,4 +1,8 @@
-//! Finding the project and its store by reading plain files, with no git.
+//! Finding the project around a folder, and the project's store.
+//!
+//! In a git repository the store is `agent-mail/` in the git directory that all worktrees share.
+//! Outside git, the store is in the user's data directory. Every hook call does this search, so it
+//! reads git's plain files and never runs git.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +15,15 @@ use crate::platform;
 /// The folder in the main checkout that shows recent events.
 pub const FOLDER: &str = ".agent-mail";
 
+/// What precedes the path in a `.git` that is a file.
+const GITFILE_PREFIX: &str = "gitdir: ";
+
+/// The branch that `HEAD` names in a repository that keeps its refs in a reftable.
+const REFTABLE_PLACEHOLDER: &str = ".invalid";
+
+/// The number of hex digits in a SHA-1 and in a SHA-256 commit id.
+const COMMIT_ID_LENGTHS: [usize; 2] = [40, 64];
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Project {
     /// The root of the worktree that we are in.
@@ -20,97 +33,108 @@ pub struct Project {
     pub store: PathBuf,
     /// `None` outside a git repository.
     pub git: Option<GitDirs>,
-    /// The store lasts for one command, and [`FOLDER`] is not its to touch.
+    /// Whether the store lasts for only one command. Such a store must not touch [`MIRROR_FOLDER`].
     #[serde(skip)]
     pub is_scratch: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GitDirs {
-    /// This worktree's own.
+    /// The git directory of this worktree alone.
     pub own: PathBuf,
-    /// The one that all worktrees share.
+    /// The git directory that all worktrees share.
     pub common: PathBuf,
 }
 
+/// What a worktree has checked out. Neither field is known where git keeps refs in a reftable.
+#[derive(Default)]
+pub struct Head {
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+}
+
 impl GitDirs {
-    /// The branch that is checked out, and its commit. Neither is known where git keeps refs in a table.
-    pub fn head(&self) -> (Option<String>, Option<String>) {
-        let read = |path: PathBuf| {
-            fs::read_to_string(path)
-                .ok()
-                .map(|text| text.trim().to_owned())
-        };
-        let head = read(self.own.join("HEAD")).unwrap_or_default();
-        let branch = head
-            .strip_prefix("ref: refs/heads/")
-            .filter(|name| *name != ".invalid");
-        let packed = |name: &str| {
-            let (all, end) = (
-                read(self.common.join("packed-refs"))?,
-                format!(" refs/heads/{name}"),
-            );
-            all.lines()
-                .find_map(|line| line.strip_suffix(&end))
-                .map(str::to_owned)
-        };
-        let of_branch =
-            |name| read(self.common.join("refs/heads").join(name)).or_else(|| packed(name));
-        let is_commit = |text: &String| {
-            [40, 64].contains(&text.len()) && text.bytes().all(|b| b.is_ascii_hexdigit())
-        };
-        (
-            branch.map(str::to_owned),
-            branch
-                .map_or_else(|| Some(head.clone()), of_branch)
-                .filter(is_commit),
-        )
+    pub fn head(&self) -> Head {
+        let head = read_trimmed(&self.own.join("HEAD")).unwrap_or_default();
+
+        match head.strip_prefix("ref: refs/heads/") {
+            Some(REFTABLE_PLACEHOLDER) => Head::default(),
+            Some(branch) => Head {
+                branch: Some(branch.to_owned()),
+                commit: self.read_branch(branch).filter(|text| is_commit_id(text)),
+            },
+            None => Head {
+                branch: None,
+                commit: Some(head).filter(|text| is_commit_id(text)),
+            },
+        }
     }
 
-    /// The tops of the linked worktrees that are still there.
+    /// Reads a branch's ref from its own file, or else from `packed-refs`.
+    fn read_branch(&self, branch: &str) -> Option<String> {
+        if let Some(loose) = read_trimmed(&self.common.join("refs/heads").join(branch)) {
+            return Some(loose);
+        }
+
+        let packed_refs = read_trimmed(&self.common.join("packed-refs"))?;
+        let suffix = format!(" refs/heads/{branch}");
+        let commit = packed_refs
+            .lines()
+            .find_map(|line| line.strip_suffix(&suffix))?;
+        Some(commit.to_owned())
+    }
+
+    /// The roots of the linked worktrees that still exist, sorted.
     pub fn linked_worktrees(&self) -> Vec<PathBuf> {
-        let records = fs::read_dir(self.common.join("worktrees"))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let mut tops: Vec<PathBuf> = records
-            .filter_map(|it| Some(follow(&it.path().join("gitdir"), "")?.parent()?.to_owned()))
-            .collect();
+        let Ok(records) = fs::read_dir(self.common.join("worktrees")) else {
+            return Vec::new();
+        };
+
+        let mut tops = Vec::new();
+        for record in records.flatten() {
+            if let Some(gitfile) = read_path_file(&record.path().join("gitdir"), "")
+                && let Some(top) = gitfile.parent()
+            {
+                tops.push(top.to_owned());
+            }
+        }
         tops.sort();
         tops
     }
 
-    /// A client's sandbox can mount an empty `.git` in the folder that it starts in.
-    fn is_real(&self) -> bool {
-        self.own.join("HEAD").exists()
+    fn is_submodule(&self) -> bool {
+        self.common.iter().any(|part| part == "modules")
     }
 }
 
 impl Project {
-    /// The project around `dir`, which is absolute, if it has a store.
+    /// Finds the project around `dir`, if that project has a store. `dir` must be absolute.
     pub fn find(dir: &Path, data_dir: Option<&Path>) -> Option<Self> {
-        for top in dir.ancestors().filter(|top| !top.ends_with(FOLDER)) {
-            let project = Self::in_git(top);
-            if let Some(project) = project.as_ref().filter(|project| project.has_store()) {
-                return Some(project.clone());
+        for top in candidate_roots(dir) {
+            let repository = match Self::in_git(top) {
+                Some(project) if project.has_store() => return Some(project),
+                Some(project) if project.is_real_repository() => Some(project),
+                _ => None,
+            };
+
+            if let Some(data_dir) = data_dir {
+                let main = match &repository {
+                    Some(repository) => &repository.main,
+                    None => top,
+                };
+                let outside = Self::outside_git(main, data_dir);
+                if outside.has_store() {
+                    // A project that became a repository after `msg init` keeps its store.
+                    let store = outside.store.clone();
+                    let project = repository.unwrap_or(outside);
+                    return Some(Self { store, ..project });
+                }
             }
-            let project =
-                project.filter(|project| project.git.as_ref().is_some_and(GitDirs::is_real));
-            let main = project.as_ref().map_or(top, |project| &project.main);
-            // A project that became a repository after `msg init` keeps the store that it had.
-            if let Some(outside) = data_dir
-                .map(|data| Self::outside_git(main, data))
-                .filter(Self::has_store)
-            {
-                return Some(Self {
-                    store: outside.store.clone(),
-                    ..project.unwrap_or(outside)
-                });
-            }
-            // A submodule is part of the project around it; any other repository is its own.
-            if project
-                .and_then(|project| project.git)
-                .is_some_and(|git| !git.common.iter().any(|part| part == "modules"))
+
+            // A submodule is part of the project around it. Any other repository ends the search.
+            if let Some(repository) = &repository
+                && let Some(git) = &repository.git
+                && !git.is_submodule()
             {
                 return None;
             }
@@ -118,42 +142,49 @@ impl Project {
         None
     }
 
-    /// Where `msg init` in `dir` puts or finds the store. In a submodule, that is never the outer project's.
+    /// The project whose store `msg init` in `dir` makes or finds. In a submodule, that is never
+    /// the outer project.
     pub fn for_init(dir: &Path, data_dir: Option<&Path>) -> Option<Self> {
-        let nearest = Self::repository_around(dir);
-        Self::find(dir, data_dir)
-            .filter(|found| {
-                nearest
-                    .as_ref()
-                    .is_none_or(|nearest| found.top.starts_with(&nearest.top))
-            })
-            .or(nearest)
-            .or_else(|| Some(Self::outside_git(dir, data_dir?)))
+        let nearest_repository = Self::repository_around(dir);
+        let existing = Self::find(dir, data_dir);
+
+        match (existing, nearest_repository) {
+            (Some(existing), Some(nearest)) if existing.top.starts_with(&nearest.top) => {
+                Some(existing)
+            }
+            (_, Some(nearest)) => Some(nearest),
+            (Some(existing), None) => Some(existing),
+            (None, None) => Some(Self::outside_git(dir, data_dir?)),
+        }
     }
 
     /// The nearest git repository, with or without a store.
     pub fn repository_around(path: &Path) -> Option<Self> {
-        let mut found = path
-            .ancestors()
-            .filter(|top| !top.ends_with(FOLDER))
-            .filter_map(Self::in_git);
-        found.find(|project| project.git.as_ref().is_some_and(GitDirs::is_real))
+        candidate_roots(path)
+            .filter_map(Self::in_git)
+            .find(Self::is_real_repository)
     }
 
-    /// The repository around `dir`, if there is one, with a store elsewhere.
+    /// The project around `dir`, or else `dir` itself, with a temporary store at `store`.
     pub fn scratch(dir: &Path, store: PathBuf) -> Self {
-        let git = Self::repository_around(dir);
-        let (top, main) = git.as_ref().map_or((dir, dir), |it| (&it.top, &it.main));
-        Self {
-            top: top.to_owned(),
-            main: main.to_owned(),
-            store,
-            git: git.and_then(|it| it.git),
-            is_scratch: true,
+        match Self::repository_around(dir) {
+            Some(repository) => Self {
+                store,
+                is_scratch: true,
+                ..repository
+            },
+            None => Self {
+                top: dir.to_owned(),
+                main: dir.to_owned(),
+                store,
+                git: None,
+                is_scratch: true,
+            },
         }
     }
 
-    /// The worktree whose git settings count. A worker can outlive the one that it was started in.
+    /// The worktree whose git settings count. That is the main checkout if our own worktree has
+    /// gone, since a worker can outlive the worktree that it was started in.
     pub fn worktree(&self) -> &Path {
         if self.top.exists() {
             &self.top
@@ -170,7 +201,7 @@ impl Project {
         self.main.join(FOLDER)
     }
 
-    /// Settings and trust. The client's sandbox is told to keep this folder read-only.
+    /// The folder of settings and trust. A client's sandbox is told to keep this folder read-only.
     pub fn settings_dir(&self) -> PathBuf {
         self.store.join("local/settings")
     }
@@ -184,37 +215,46 @@ impl Project {
         self.store.join("repo")
     }
 
+    /// A `.git` does not prove a repository: a client's sandbox can mount an empty `.git` in the
+    /// folder that the client starts in.
+    fn is_real_repository(&self) -> bool {
+        self.git
+            .as_ref()
+            .is_some_and(|git| git.own.join("HEAD").exists())
+    }
+
+    /// The project whose worktree is at `top`, if `top` has a `.git`.
     fn in_git(top: &Path) -> Option<Self> {
-        let dot_git = top.join(".git");
-        let (own, common) = if fs::metadata(&dot_git).ok()?.is_dir() {
-            (dot_git.clone(), dot_git)
+        let git = find_git_dirs(top)?;
+
+        // Worktrees of a bare repository have no main checkout, so each stands in for one.
+        let has_other_main = git.own != git.common && git.common.ends_with(".git");
+        let main = if has_other_main {
+            git.common.parent().unwrap_or(top)
         } else {
-            let own = follow(&dot_git, "gitdir: ")?;
-            let common = follow(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
-            (own, common)
+            top
         };
-        // Worktrees of a bare repository have no main checkout, so each stands in for it.
-        let main = common
-            .parent()
-            .filter(|_| own != common && common.ends_with(".git"))
-            .unwrap_or(top);
+
         Some(Self {
             top: top.to_owned(),
             main: main.to_owned(),
-            store: common.join("agent-mail"),
-            git: Some(GitDirs { own, common }),
+            store: git.common.join("agent-mail"),
+            git: Some(git),
             is_scratch: false,
         })
     }
 
-    /// The gitfile finds the store after a move, and the path finds it after the gitfile is deleted.
+    /// The project at `top`, with its store in the user's data directory.
+    ///
+    /// The mirror's gitfile finds the store after the project has moved. The hash of the project's
+    /// path finds the store after the gitfile is deleted.
     fn outside_git(top: &Path, data_dir: &Path) -> Self {
         let stores = data_dir.join("projects");
-        let named = follow(&top.join(FOLDER).join(".git"), "gitdir: ")
-            .and_then(|repo| Some(stores.join(repo.parent()?.file_name()?)))
-            .filter(|store| store.is_dir());
-        let store = named
-            .unwrap_or_else(|| stores.join(Id::of(top.as_os_str().as_encoded_bytes()).as_str()));
+        let store = find_store_by_gitfile(top, &stores).unwrap_or_else(|| {
+            let path_hash = Id::of(top.as_os_str().as_encoded_bytes());
+            stores.join(path_hash.as_str())
+        });
+
         Self {
             top: top.to_owned(),
             main: top.to_owned(),
@@ -225,9 +265,48 @@ impl Project {
     }
 }
 
-/// The path that a one-line file names, relative to the file's folder.
-fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
-    let bytes = fs::read(file).ok()?;
-    let target = platform::path_from(bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end());
-    file.parent()?.join(target).canonicalize().ok()
+/// The folders that may be the root of the project around `path`, nearest first. The mirror has a
+/// `.git` too, but is never a project.
+fn candidate_roots(path: &Path) -> impl Iterator<Item = &Path> {
+    path.ancestors().filter(|folder| !folder.ends_with(FOLDER))
+}
+
+fn find_git_dirs(top: &Path) -> Option<GitDirs> {
+    let dot_git = top.join(".git");
+    if fs::metadata(&dot_git).ok()?.is_dir() {
+        return Some(GitDirs {
+            own: dot_git.clone(),
+            common: dot_git,
+        });
+    }
+
+    let own = read_path_file(&dot_git, GITFILE_PREFIX)?;
+    let common = read_path_file(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
+    Some(GitDirs { own, common })
+}
+
+/// Finds the store among `stores` whose repository the mirror's gitfile points to.
+fn find_store_by_gitfile(top: &Path, stores: &Path) -> Option<PathBuf> {
+    let repo_dir = read_path_file(&top.join(FOLDER).join(".git"), GITFILE_PREFIX)?;
+    let store_name = repo_dir.parent()?.file_name()?;
+    let store = stores.join(store_name);
+    if store.is_dir() { Some(store) } else { None }
+}
+
+/// Reads a one-line file that has a path after `prefix`, and resolves the path from the file's
+/// folder. Returns `None` if nothing exists at that path.
+fn read_path_file(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let line = fs::read(file).ok()?;
+    let path_bytes = line.strip_prefix(prefix.as_bytes())?.trim_ascii_end();
+    let target = file.parent()?.join(platform::path_from(path_bytes));
+    target.canonicalize().ok()
+}
+
+fn read_trimmed(path: &Path) -> Option<String> {
+    let text = fs::read_to_string(path).ok()?;
+    Some(text.trim().to_owned())
+}
+
+fn is_commit_id(text: &str) -> bool {
+    COMMIT_ID_LENGTHS.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

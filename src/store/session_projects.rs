@@ -1,43 +1,49 @@
-//! Which project each session belongs to. It is noted in the user's data directory, so that it can be found from
-//! whatever folder the session has gone to.
+//! Which project each session belongs to.
+//!
+//! The records are in the user's data directory, outside every store, so that a session's project
+//! can be found from whatever folder the session has moved to. Without a record, the project is
+//! still found from any folder inside it, so failures here are ignored.
 
 use std::path::{Path, PathBuf};
 
-use super::{GitDirs, Project};
+use super::project::Project;
 use crate::files::{self, Survive};
 
-pub struct SessionProjects(PathBuf);
+pub struct SessionProjects {
+    dir: PathBuf,
+}
 
 impl SessionProjects {
     pub fn at(data_dir: &Path) -> Self {
-        Self(data_dir.join("sessions"))
-    }
-
-    /// Without the note, the session's project is still found from any folder inside it. So a failure is ignored.
-    pub fn note(&self, key: &str, project: &Project) {
-        let _ = files::write_json(&self.0.join(key), project, Survive::Kill);
-    }
-
-    pub fn get(&self, key: &str) -> Option<Project> {
-        let project: Project = files::read_json(&self.0.join(key))
-            .ok()?
-            .filter(Project::has_store)?;
-        if project.top.exists() {
-            return Some(project);
+        Self {
+            dir: data_dir.join("sessions"),
         }
-        // Its worktree has been removed.
-        let git = project.git.map(|git| GitDirs {
-            own: git.common.clone(),
-            ..git
-        });
-        Some(Project {
-            top: project.main.clone(),
-            git,
-            ..project
-        })
+    }
+
+    pub fn note(&self, key: &str, project: &Project) {
+        let _ = files::write_json(&self.dir.join(key), project, Survive::Kill);
+    }
+
+    /// The recorded project, if it still has a store.
+    pub fn get(&self, key: &str) -> Option<Project> {
+        let Ok(Some(mut project)) = files::read_json::<Project>(&self.dir.join(key)) else {
+            return None;
+        };
+        if !project.has_store() {
+            return None;
+        }
+
+        // If the session's worktree has been removed, the main checkout stands in.
+        if !project.top.exists() {
+            project.top = project.main.clone();
+            if let Some(git) = &mut project.git {
+                git.own = git.common.clone();
+            }
+        }
+        Some(project)
     }
 
     pub fn forget(&self, key: &str) {
-        let _ = files::remove(&self.0.join(key));
+        let _ = files::remove(&self.dir.join(key));
     }
 }

@@ -1,4 +1,9 @@
-//! Which sessions run here, and which names they hold. None of it enters the history.
+//! Which sessions run on this machine, and which names they hold.
+//!
+//! A session has a record, `local/sessions/<id>.json`, and beside the record a few small files that
+//! hooks change without a lock. `local/held/<name>` has the id of the last session to hold the
+//! name. This module gathers the facts about a session, and `rules::presence` judges whether the
+//! session is alive. None of these files enters the history.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,198 +18,229 @@ use crate::model::{Activity, Clock, Name, Session, SessionId, Time};
 use crate::platform::{self, Process};
 use crate::rules::presence::{self, Liveness, Sighting};
 
+// The extensions of a session's files and folders.
+const RECORD: &str = "json";
+const STATE: &str = "state";
+const LISTENER: &str = "listener";
+const RATE: &str = "rate";
+const LAST_WORDS: &str = "words";
+const SUBAGENT_SHELLS: &str = "subagents";
+const SUBAGENT_CALLS: &str = "delegations";
+
+/// The content of the state file after an interrupt. Otherwise the file has an [`Activity`]'s byte.
 const INTERRUPTED: &[u8] = b"e";
+
+/// No shell command runs longer than this in the foreground.
+const LONGEST_COMMAND: Duration = Duration::from_secs(600);
 
 pub struct Sessions {
     root: PathBuf,
     clock: Clock,
     pub witnesses: Witnesses,
-    /// Told when a session comes, goes or takes another name.
+    /// Woken when a session comes, goes or takes another name.
     pub changes: Watchers,
 }
 
 impl Sessions {
     pub(super) fn at(root: &Path, clock: Clock) -> Self {
+        let local = root.join("local");
         Self {
             root: root.to_owned(),
             clock,
-            witnesses: Witnesses::at(&root.join("local")),
-            changes: Watchers::at(&root.join("local"), "arrivals"),
+            witnesses: Witnesses::at(&local),
+            changes: Watchers::at(&local, "arrivals"),
         }
+    }
+
+    fn sessions_dir(&self) -> PathBuf {
+        self.root.join("local/sessions")
     }
 
     fn file(&self, id: &SessionId, extension: &str) -> PathBuf {
-        self.root
-            .join("local/sessions")
+        self.sessions_dir()
             .join(format!("{}.{extension}", id.as_str()))
     }
 
-    pub fn get(&self, id: &SessionId) -> Result<Option<Session>> {
-        files::read_json(&self.file(id, "json"))
+    fn holders_dir(&self) -> PathBuf {
+        self.root.join("local/held")
     }
 
-    /// Saves the record, and makes it the holder of its name unless it is over.
-    /// The caller holds the sessions lock.
+    fn holder_file(&self, name: &Name) -> PathBuf {
+        self.holders_dir().join(name.as_str())
+    }
+
+    pub fn get(&self, id: &SessionId) -> Result<Option<Session>> {
+        files::read_json(&self.file(id, RECORD))
+    }
+
+    /// Saves the session's record, and makes the session the holder of its name unless the session
+    /// has ended or left. The caller holds the sessions lock.
     pub fn save(&self, session: &Session) -> Result<()> {
-        if let Some(before) = self
-            .get(&session.id)?
-            .filter(|before| before.name != session.name)
+        if let Some(previous) = self.get(&session.id)?
+            && previous.name != session.name
         {
-            self.release_name(&before)?;
+            self.release_name(&previous)?;
         }
-        files::write_json(&self.file(&session.id, "json"), session, Survive::PowerCut)?;
+
+        files::write_json(&self.file(&session.id, RECORD), session, Survive::PowerCut)?;
+
         if session.left {
             self.release_name(session)?;
         } else if !session.ended {
-            files::write(
-                &self.root.join("local/held").join(session.name.as_str()),
-                session.id.as_str().as_bytes(),
-                Survive::Kill,
-            )?;
+            let id = session.id.as_str().as_bytes();
+            files::write(&self.holder_file(&session.name), id, Survive::Kill)?;
         }
+
         self.changes.wake();
         Ok(())
     }
 
+    /// Frees the session's name, unless another session has taken the name.
     fn release_name(&self, session: &Session) -> Result<()> {
-        if self
-            .holder(&session.name)?
-            .is_some_and(|holder| holder.id == session.id)
+        if let Some(holder) = self.holder(&session.name)?
+            && holder.id == session.id
         {
-            files::remove(&self.root.join("local/held").join(session.name.as_str()))?;
+            files::remove(&self.holder_file(&session.name))?;
         }
         Ok(())
     }
 
-    /// The last session here to hold the name, live or not.
+    /// The last session on this machine to hold the name, whether or not the session is live.
     pub fn holder(&self, name: &Name) -> Result<Option<Session>> {
-        let id =
-            files::read(&self.root.join("local/held").join(name.as_str()))?.unwrap_or_default();
-        let Some(id) = SessionId::new(&String::from_utf8_lossy(&id)) else {
+        let bytes = files::read(&self.holder_file(name))?.unwrap_or_default();
+        let Some(id) = SessionId::new(&String::from_utf8_lossy(&bytes)) else {
             return Ok(None);
         };
         self.get(&id)
     }
 
     pub fn live_holder(&self, name: &Name) -> Result<Option<Session>> {
-        Ok(self
-            .holder(name)?
-            .filter(|session| session.name == *name && self.is_live(session)))
+        let holder = self.holder(name)?;
+        Ok(holder.filter(|session| session.name == *name && self.is_live(session)))
     }
 
+    /// The last holder of each name.
     pub fn holders(&self) -> Result<Vec<Session>> {
-        let names = files::list(&self.root.join("local/held"))?
-            .into_iter()
-            .filter_map(|name| Name::try_from(name).ok());
-        names
-            .filter_map(|name| self.holder(&name).transpose())
-            .collect()
+        let mut holders = Vec::new();
+        for file_name in files::list(&self.holders_dir())? {
+            if let Ok(name) = Name::try_from(file_name)
+                && let Some(session) = self.holder(&name)?
+            {
+                holders.push(session);
+            }
+        }
+        Ok(holders)
     }
 
-    /// Every session on record, also those that hold no name. There may be many.
+    /// Every session on record, including those that hold no name. There may be many.
     pub fn all(&self) -> Result<Vec<Session>> {
-        let files = files::list(&self.root.join("local/sessions"))?;
-        let ids = files
-            .iter()
-            .filter_map(|file| SessionId::new(file.strip_suffix(".json")?));
-        ids.filter_map(|id| self.get(&id).transpose()).collect()
+        let mut sessions = Vec::new();
+        for file_name in files::list(&self.sessions_dir())? {
+            if let Some(stem) = file_name.strip_suffix(".json")
+                && let Some(id) = SessionId::new(stem)
+                && let Some(session) = self.get(&id)?
+            {
+                sessions.push(session);
+            }
+        }
+        Ok(sessions)
     }
 
+    /// The live sessions that hold a name.
     pub fn live(&self) -> Result<Vec<Session>> {
-        Ok(self
-            .holders()?
-            .into_iter()
-            .filter(|session| self.is_live(session))
-            .collect())
+        let mut holders = self.holders()?;
+        holders.retain(|session| self.is_live(session));
+        Ok(holders)
     }
 
     pub fn liveness(&self, session: &Session) -> Liveness {
-        let sight = |process: &Process| {
-            let is_running = process.is_alive();
-            Sighting {
-                is_running,
-                is_witnessed: is_running.or_else(|| self.witnesses.is_holding(process)),
-            }
-        };
-        let sightings: Vec<Sighting> = session
-            .process
-            .iter()
-            .chain(&session.other_processes)
-            .map(sight)
+        let sightings: Vec<Sighting> = processes(session)
+            .map(|process| self.observe(process))
             .collect();
-        presence::liveness(
-            session,
-            self.home(),
-            &sightings,
-            self.activity(&session.id),
-            (self.clock)().minus(platform::uptime()),
-        )
+        let store_inode = self.home();
+        let last_hook = self.activity(&session.id);
+        let boot_time = (self.clock)().minus(platform::uptime());
+
+        presence::liveness(session, store_inode, &sightings, last_hook, boot_time)
     }
 
-    /// Whether it is alive, or may well be.
+    /// Tests the witness's lock only if the system cannot say whether the process runs.
+    fn observe(&self, process: &Process) -> Sighting {
+        let is_running = process.is_alive();
+        Sighting {
+            is_running,
+            is_witnessed: is_running.or_else(|| self.witnesses.is_witnessed(process)),
+        }
+    }
+
+    /// Whether the session is alive, or may well be.
     pub fn is_live(&self, session: &Session) -> bool {
         let liveness = self.liveness(session);
-        presence::holds_name(
-            liveness,
-            (liveness == Liveness::Unknown)
-                .then(|| self.activity(&session.id))
-                .flatten(),
-            (self.clock)(),
-        )
+        let last_hook = if liveness == Liveness::Unknown {
+            self.activity(&session.id)
+        } else {
+            None
+        };
+        presence::holds_name(liveness, last_hook, (self.clock)())
     }
 
-    /// Removes all the session's files, and its hold on its name.
+    /// Removes all of the session's files, and frees its name.
     pub fn forget(&self, session: &Session) -> Result<()> {
         self.release_name(session)?;
         self.clear_subagents(&session.id);
-        session
-            .process
-            .iter()
-            .chain(&session.other_processes)
-            .try_for_each(|process| self.witnesses.forget(process))?;
-        ["listener", "rate", "words", "state", "json"]
-            .iter()
-            .try_for_each(|end| files::remove(&self.file(&session.id, end)).map(drop))
+        for process in processes(session) {
+            self.witnesses.forget(process)?;
+        }
+
+        // The record goes last, so that an interrupted removal is found and repeated.
+        for extension in [LISTENER, RATE, LAST_WORDS, STATE, RECORD] {
+            files::remove(&self.file(&session.id, extension))?;
+        }
+        Ok(())
     }
 
-    /// The store's inode. A copy of the project has another.
+    /// The inode of the store's folder, or zero if the folder has gone. A copy of the project has a
+    /// different inode.
     pub fn home(&self) -> u64 {
-        fs::metadata(&self.root).map_or(0, |store| platform::inode(&store))
+        match fs::metadata(&self.root) {
+            Ok(metadata) => platform::inode(&metadata),
+            Err(_) => 0,
+        }
     }
 
     /// The file that the session's listener keeps locked.
     pub fn listener_file(&self, id: &SessionId) -> PathBuf {
-        self.file(id, "listener")
+        self.file(id, LISTENER)
     }
 
     pub fn has_listener(&self, id: &SessionId) -> bool {
         files::is_locked(&self.listener_file(id)) == Some(true)
     }
 
-    /// Where `send.rate` counts the session's sends.
+    /// The file in which the session's sends are counted for `send.rate`.
     pub fn rate_file(&self, id: &SessionId) -> PathBuf {
-        self.file(id, "rate")
+        self.file(id, RATE)
     }
 
-    /// What a headless session said at the end of its last turn, if it owed anything then.
+    /// The file with what a headless session said at the end of its last turn, if the session owed
+    /// anything then.
     pub fn last_words_file(&self, id: &SessionId) -> PathBuf {
-        self.file(id, "words")
+        self.file(id, LAST_WORDS)
+    }
+
+    /// What the session is doing, and when it last showed a sign of life.
+    pub fn activity(&self, id: &SessionId) -> Option<(Activity, Time)> {
+        let path = self.file(id, STATE);
+        let state = fs::read(&path).ok()?;
+        let last_seen = files::modified(&path)?;
+        Some((parse_activity(&state), Time::at(last_seen)))
     }
 
     pub fn set_activity(&self, id: &SessionId, activity: Activity) -> Result<()> {
-        files::mark(&self.file(id, "state"), &[activity as u8])
+        files::mark(&self.file(id, STATE), &[activity as u8])
     }
 
-    /// It reads as idle, until the next hook.
-    pub fn set_interrupted(&self, id: &SessionId) -> Result<()> {
-        files::mark(&self.file(id, "state"), INTERRUPTED)
-    }
-
-    pub fn is_interrupted(&self, id: &SessionId) -> bool {
-        fs::read(self.file(id, "state")).is_ok_and(|state| state == INTERRUPTED)
-    }
-
-    /// As [`Self::set_activity`], as if that had been called at `since`.
+    /// As [`Self::set_activity`], but backdated to `since`.
     pub fn restore_activity(
         &self,
         id: &SessionId,
@@ -212,73 +248,109 @@ impl Sessions {
         since: Option<Time>,
     ) -> Result<()> {
         self.set_activity(id, activity)?;
-        let Some(since) = since else { return Ok(()) };
-        let then = UNIX_EPOCH + since.since(Time::default());
-        Ok(files::open_or_create(&self.file(id, "state"))?.set_modified(then)?)
+
+        if let Some(since) = since {
+            let modified = UNIX_EPOCH + since.since(Time::default());
+            let state_file = files::open_or_create(&self.file(id, STATE))?;
+            state_file.set_modified(modified)?;
+        }
+        Ok(())
     }
 
-    /// What it is doing, and when it last showed a sign of life.
-    pub fn activity(&self, id: &SessionId) -> Option<(Activity, Time)> {
-        use Activity::*;
-        let path = self.file(id, "state");
-        let (byte, seen) = (
-            fs::read(&path).ok()?.first().copied(),
-            fs::metadata(&path).ok()?.modified().ok()?,
-        );
-        let activity = [Thinking, InTool, Blocked, Failed]
-            .into_iter()
-            .find(|known| Some(*known as u8) == byte);
-        Some((activity.unwrap_or(Idle), Time::at(seen)))
+    /// Records an interrupt. The session's activity reads as idle until its next hook.
+    pub fn set_interrupted(&self, id: &SessionId) -> Result<()> {
+        files::mark(&self.file(id, STATE), INTERRUPTED)
     }
 
-    /// Notes that a subagent's shell command runs. Its environment is the same as its parent's.
+    pub fn is_interrupted(&self, id: &SessionId) -> bool {
+        fs::read(self.file(id, STATE)).is_ok_and(|state| state == INTERRUPTED)
+    }
+
+    fn subagent_shell_marker(&self, id: &SessionId, subagent: &SessionId) -> PathBuf {
+        self.file(id, SUBAGENT_SHELLS).join(subagent.as_str())
+    }
+
+    /// Records whether a subagent is running a shell command. The command itself cannot tell, since
+    /// a subagent's environment is the same as its parent's.
     pub fn set_subagent_in_shell(
         &self,
         id: &SessionId,
-        agent: &SessionId,
-        running: bool,
+        subagent: &SessionId,
+        is_in_shell: bool,
     ) -> Result<()> {
-        let path = self.file(id, "subagents").join(agent.as_str());
-        if running {
-            files::mark(&path, b".")
+        let marker = self.subagent_shell_marker(id, subagent);
+        if is_in_shell {
+            files::mark(&marker, b".")?;
         } else {
-            files::remove(&path).map(drop)
+            files::remove(&marker)?;
         }
+        Ok(())
     }
 
-    pub fn is_subagent_in_shell(&self, id: &SessionId, agent: &SessionId) -> bool {
-        self.file(id, "subagents").join(agent.as_str()).exists()
+    pub fn is_subagent_in_shell(&self, id: &SessionId, subagent: &SessionId) -> bool {
+        self.subagent_shell_marker(id, subagent).exists()
     }
 
-    /// For a client whose hooks do not say when they are a subagent's: counts the tool calls that run one.
-    pub fn count_delegation(&self, id: &SessionId, starts: bool) -> Result<()> {
-        let folder = self.file(id, "delegations");
-        if starts {
-            return files::mark(&folder.join(platform::random_token::<5>()?), b".");
-        }
-        for mark in files::list(&folder)? {
-            if files::remove(&folder.join(mark))? {
+    /// Whether any subagent of the session is running a shell command. An old marker does not
+    /// count, since pressing Esc leaves the marker behind.
+    pub fn has_subagent_in_shell(&self, id: &SessionId) -> bool {
+        let markers = files::walk(&self.file(id, SUBAGENT_SHELLS));
+        markers
+            .iter()
+            .filter_map(|marker| files::age(marker))
+            .any(|age| age < LONGEST_COMMAND)
+    }
+
+    /// Counts a tool call that runs a subagent, with one marker file for each call. This is for a
+    /// client whose hooks do not say when they come from a subagent.
+    pub fn start_subagent_call(&self, id: &SessionId) -> Result<()> {
+        let marker = self
+            .file(id, SUBAGENT_CALLS)
+            .join(platform::random_token::<5>()?);
+        files::mark(&marker, b".")
+    }
+
+    /// Removes one marker of [`Self::start_subagent_call`]. Hooks that race each remove another.
+    pub fn end_subagent_call(&self, id: &SessionId) -> Result<()> {
+        let folder = self.file(id, SUBAGENT_CALLS);
+        for marker in files::list(&folder)? {
+            let was_removed = files::remove(&folder.join(marker))?;
+            if was_removed {
                 break;
             }
         }
         Ok(())
     }
 
+    /// Whether a tool call that runs a subagent has started, and has not ended.
     pub fn is_delegating(&self, id: &SessionId) -> bool {
-        files::list(&self.file(id, "delegations")).is_ok_and(|marks| !marks.is_empty())
+        files::list(&self.file(id, SUBAGENT_CALLS)).is_ok_and(|markers| !markers.is_empty())
     }
 
+    /// Removes all markers of the session's subagents.
     pub fn clear_subagents(&self, id: &SessionId) {
-        for folder in ["subagents", "delegations"] {
-            let _ = fs::remove_dir_all(self.file(id, folder));
+        for extension in [SUBAGENT_SHELLS, SUBAGENT_CALLS] {
+            let _ = fs::remove_dir_all(self.file(id, extension));
         }
     }
+}
 
-    pub fn has_subagent_in_shell(&self, id: &SessionId) -> bool {
-        // Esc leaves the mark behind, and no command runs longer than this in the foreground.
-        const LONGEST_COMMAND: Duration = Duration::from_secs(600);
-        files::walk(&self.file(id, "subagents"))
-            .iter()
-            .any(|mark| files::age(mark).is_some_and(|age| age < LONGEST_COMMAND))
+/// Every process that is known to have run the session.
+fn processes(session: &Session) -> impl Iterator<Item = &Process> {
+    session.process.iter().chain(&session.other_processes)
+}
+
+/// Parses a state file. Anything unknown reads as idle.
+fn parse_activity(state: &[u8]) -> Activity {
+    for activity in [
+        Activity::Thinking,
+        Activity::InTool,
+        Activity::Blocked,
+        Activity::Failed,
+    ] {
+        if state.first() == Some(&(activity as u8)) {
+            return activity;
+        }
     }
+    Activity::Idle
 }

@@ -1,4 +1,9 @@
-//! Which mail is being printed right now. A reader takes a lease on it, so that it need hold no lock while it prints.
+//! Leases on the mail that is being printed right now.
+//!
+//! Printing can block, so a reader must not hold the inbox's lock while it prints. Instead the
+//! reader takes a lease: a locked file in `local/showing/` that lists the messages' ids. Other
+//! readers skip those messages until the lease is dropped, its process dies, or it expires. No
+//! process ever waits for a lease.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -11,69 +16,80 @@ use anyhow::Result;
 use crate::model::{Id, Name};
 use crate::{files, platform};
 
-/// After this long behind a pager or a stopped process, the mail is offered to others again.
-const LEASE: Duration = Duration::from_secs(30);
+/// After this long behind a pager or in a stopped process, the mail is free for other readers.
+const LEASE_DURATION: Duration = Duration::from_secs(30);
 
-pub struct Showings(PathBuf);
-
-/// It ends when it is dropped, or its process dies.
-pub struct Showing {
-    path: PathBuf,
-    _locked: fd_lock::RwLock<File>,
+pub struct Showings {
+    dir: PathBuf,
 }
 
 impl Showings {
     pub(super) fn at(local: &Path) -> Self {
-        Self(local.join("showing"))
+        Self {
+            dir: local.join("showing"),
+        }
     }
 
-    /// The caller holds the inbox's lock.
+    /// Takes a lease on some of a name's messages, or returns `None` if there are no ids. The
+    /// caller holds the inbox's lock.
     pub fn start<'a>(
         &self,
         name: &Name,
         ids: impl IntoIterator<Item = &'a Id>,
     ) -> Result<Option<Showing>> {
-        let list: String = ids.into_iter().map(|id| format!("{id}\n")).collect();
-        if list.is_empty() {
+        let id_lines: String = ids.into_iter().map(|id| format!("{id}\n")).collect();
+        if id_lines.is_empty() {
             return Ok(None);
         }
-        let path = self
-            .0
-            .join(format!("{name}+{}", platform::random_token::<5>()?));
+
+        let token = platform::random_token::<5>()?;
+        let path = self.dir.join(format!("{name}+{token}"));
         let mut file = fd_lock::RwLock::new(files::open_or_create(&path)?);
-        let mut held = file.try_write()?;
-        held.write_all(list.as_bytes())?;
-        // Closing the file frees the lock.
-        std::mem::forget(held);
+
+        let mut guard = file.try_write()?;
+        guard.write_all(id_lines.as_bytes())?;
+        // Keep the lock beyond this function. Closing the file frees it.
+        std::mem::forget(guard);
+
         Ok(Some(Showing {
             path,
-            _locked: file,
+            _locked_file: file,
         }))
     }
 
-    /// The caller holds the inbox's lock.
+    /// The ids of the name's messages that are under a lease. Leases that have ended are removed on
+    /// the way. The caller holds the inbox's lock.
     pub fn ids(&self, name: &Name) -> Result<HashSet<Id>> {
-        let (mut ids, start) = (HashSet::new(), format!("{name}+"));
-        for path in files::list(&self.0)?
-            .iter()
-            .filter(|file| file.starts_with(&start))
-            .map(|file| self.0.join(file))
-        {
-            if files::is_locked(&path) == Some(true)
-                && files::age(&path).is_none_or(|age| age < LEASE)
-            {
-                let list = files::read(&path)?.unwrap_or_default();
-                ids.extend(
-                    String::from_utf8_lossy(&list)
-                        .lines()
-                        .filter_map(|id| id.parse().ok()),
-                );
-            } else {
-                files::remove(&path)?;
+        let prefix = format!("{name}+");
+        let mut ids = HashSet::new();
+
+        for file_name in files::list(&self.dir)? {
+            if !file_name.starts_with(&prefix) {
+                continue;
             }
+            let path = self.dir.join(file_name);
+            if !is_in_force(&path) {
+                files::remove(&path)?;
+                continue;
+            }
+
+            let bytes = files::read(&path)?.unwrap_or_default();
+            let id_lines = String::from_utf8_lossy(&bytes);
+            ids.extend(id_lines.lines().filter_map(|line| line.parse().ok()));
         }
         Ok(ids)
     }
+}
+
+fn is_in_force(lease_file: &Path) -> bool {
+    files::is_locked(lease_file) == Some(true)
+        && files::age(lease_file).is_none_or(|age| age < LEASE_DURATION)
+}
+
+/// A lease that this process holds. Dropping the value ends the lease.
+pub struct Showing {
+    path: PathBuf,
+    _locked_file: fd_lock::RwLock<File>,
 }
 
 impl Drop for Showing {

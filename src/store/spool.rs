@@ -1,6 +1,8 @@
-//! Each event's durable copy, kept until its git objects are safely packed.
+//! The spool: each event's durable copy, kept until its git objects are safely packed.
 //!
-//! `spool/new/` holds what is not committed yet, and `spool/kept/` the rest.
+//! An event is first written to `spool/new/`, which takes no lock. Committing moves the file to
+//! `spool/kept/`. Commits are not synced to disk, so after a power cut the history is healed from
+//! the kept files. A repack, which is synced, removes them.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -16,22 +18,25 @@ use crate::format::{SignedEvent, Verifier};
 use crate::limits;
 use crate::model::{Event, EventKind, Id, Message, Name};
 
-/// Marks the files that no delivery waits for, so that a hook can tell from a listing.
-const RECEIPT: &str = ".receipt.json";
+/// No delivery waits for a receipt. Receipts have a suffix of their own, so that a hook can tell
+/// from a listing whether mail is waiting.
+const RECEIPT_SUFFIX: &str = ".receipt.json";
 
 /// What waits in `spool/new/`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backlog {
     Empty,
+    /// Nothing but receipts.
     Receipts,
+    /// At least one event that is not a receipt.
     Mail,
 }
 
 pub struct Spool {
     root: PathBuf,
     damage: Damage,
-    /// The event that this process added last. Its signature needs no check.
-    spooled: Mutex<Option<Id>>,
+    /// The event that this process added last, whose signature needs no check.
+    last_added: Mutex<Option<Id>>,
 }
 
 impl Spool {
@@ -39,59 +44,63 @@ impl Spool {
         Self {
             root: root.to_owned(),
             damage: Damage::at(&root.join("local")),
-            spooled: Mutex::new(None),
+            last_added: Mutex::new(None),
         }
     }
 
-    pub(super) fn dir(&self, folder: &str) -> PathBuf {
-        self.root.join("spool").join(folder)
+    /// The folder of the events that are not committed yet.
+    pub(super) fn new_dir(&self) -> PathBuf {
+        self.root.join("spool/new")
     }
 
-    /// Once this returns, the event is kept. If it fails, the event never happened.
+    /// The folder of the events that are committed, but not safely packed yet.
+    pub(super) fn kept_dir(&self) -> PathBuf {
+        self.root.join("spool/kept")
+    }
+
+    /// Adds an event. Once this succeeds, the event is kept. If this fails, the event never
+    /// happened.
     pub fn add(&self, signed: &SignedEvent, survive: Survive) -> Result<()> {
-        let is_receipt = signed
-            .event
-            .as_ref()
-            .is_ok_and(|event| event.kind.is_receipt());
-        let file = format!(
-            "{}{}",
-            signed.id,
-            if is_receipt { RECEIPT } else { ".json" }
-        );
-        let (path, kept) = (self.dir("new").join(&file), self.dir("kept").join(&file));
-        let _ = self
-            .spooled
-            .lock()
-            .map(|mut last| last.replace(signed.id.clone()));
-        let written = files::write(&path, &signed.bytes, survive);
-        if survive == Survive::PowerCut && !path.exists() && kept.exists() {
-            // A committer took it before we had synced the folder that it was in.
-            return Ok(files::sync_folder(&self.dir("kept"))?);
+        let file_name = file_name(signed);
+        let new_path = self.new_dir().join(&file_name);
+        let kept_path = self.kept_dir().join(&file_name);
+        if let Ok(mut last_added) = self.last_added.lock() {
+            *last_added = Some(signed.id.clone());
         }
-        written.inspect_err(|_| drop(files::remove(&path)))
+
+        let written = files::write(&new_path, &signed.bytes, survive);
+
+        // Another process may have committed the event, and moved its file, before `new/` was
+        // synced. Then `kept/` is the folder that must reach the disk.
+        if survive == Survive::PowerCut && !new_path.exists() && kept_path.exists() {
+            files::sync_folder(&self.kept_dir())?;
+            return Ok(());
+        }
+
+        if written.is_err() {
+            let _ = files::remove(&new_path);
+        }
+        written
     }
 
     pub fn backlog(&self) -> Result<Backlog> {
-        let waiting = files::list(&self.dir("new"))?;
-        Ok(match waiting.iter().all(|file| file.ends_with(RECEIPT)) {
-            true if waiting.is_empty() => Backlog::Empty,
-            true => Backlog::Receipts,
-            false => Backlog::Mail,
-        })
+        let waiting = files::list(&self.new_dir())?;
+        if waiting.is_empty() {
+            Ok(Backlog::Empty)
+        } else if waiting.iter().all(|file_name| is_receipt_file(file_name)) {
+            Ok(Backlog::Receipts)
+        } else {
+            Ok(Backlog::Mail)
+        }
     }
 
-    /// The messages that a name has a receipt for which is not committed yet.
+    /// The ids of the messages for which the name has a receipt that is not committed yet.
     pub fn receipts_of(&self, name: &Name) -> Result<HashSet<Id>> {
         let mut ids = HashSet::new();
-        for file in files::list(&self.dir("new"))?
-            .iter()
-            .filter(|file| file.ends_with(RECEIPT))
-        {
-            let signed = files::read(&self.dir("new").join(file))?
-                .and_then(|bytes| SignedEvent::parse(bytes).ok());
-            if let Some(event) = signed
-                .and_then(|signed| signed.event.ok())
-                .filter(|event| event.head.actor == *name)
+        for file_name in files::list(&self.new_dir())? {
+            if is_receipt_file(&file_name)
+                && let Some(event) = self.read_unverified(&file_name)?
+                && event.head.actor == *name
             {
                 ids.extend(event.kind.about().iter().cloned());
             }
@@ -99,68 +108,106 @@ impl Spool {
         Ok(ids)
     }
 
-    /// The signals to a name that are sent, and not yet in its inbox.
+    /// The signals that have been sent to the name, but are not in its inbox yet.
     pub fn signals_to(&self, name: &Name) -> Result<Vec<Message>> {
         let mut signals = Vec::new();
-        for file in files::list(&self.dir("new"))?
-            .iter()
-            .filter(|file| !file.ends_with(RECEIPT))
-        {
-            let signed = files::read(&self.dir("new").join(file))?
-                .and_then(|bytes| SignedEvent::parse(bytes).ok());
-            if let Some(Event {
-                id,
-                head,
-                kind: EventKind::Sent(content),
-            }) = signed.and_then(|it| it.event.ok())
+        for file_name in files::list(&self.new_dir())? {
+            if !is_receipt_file(&file_name)
+                && let Some(event) = self.read_unverified(&file_name)?
+                && let EventKind::Sent(content) = event.kind
                 && content.signal.is_some()
                 && content.to.contains(name)
             {
-                signals.push(Message::new(id, &head, *content));
+                signals.push(Message::new(event.id, &event.head, *content));
             }
         }
         Ok(signals)
     }
 
-    /// The events in one of the two folders, in clock order. Damaged files are set aside.
-    pub(super) fn read(&self, folder: &str) -> Result<Vec<(String, SignedEvent)>> {
-        let (mut events, mut verifier) = (Vec::new(), Verifier::default());
-        for file in files::list(&self.dir(folder))? {
-            let path = self.dir(folder).join(&file);
-            let opened = match File::open(&path)
-                .and_then(|open| files::read_up_to(open, limits::EVENT))
-            {
-                Ok(bytes) => SignedEvent::parse(bytes).and_then(|signed| {
-                    let is_ours = self
-                        .spooled
-                        .lock()
-                        .is_ok_and(|last| last.as_ref() == Some(&signed.id));
-                    if is_ours {
-                        Ok(signed)
-                    } else {
-                        verifier.check(&signed).map(|()| signed)
-                    }
-                }),
+    /// Reads an event in `new/` without checking its signature. Returns `None` if the file has gone
+    /// or cannot be parsed.
+    fn read_unverified(&self, file_name: &str) -> Result<Option<Event>> {
+        let Some(bytes) = files::read(&self.new_dir().join(file_name))? else {
+            return Ok(None);
+        };
+        let Ok(signed) = SignedEvent::parse(bytes) else {
+            return Ok(None);
+        };
+        Ok(signed.event.ok())
+    }
+
+    /// Reads the events in `new/`, each with its file name, in clock order. Damaged files are set
+    /// aside.
+    pub(super) fn read_new(&self) -> Result<Vec<(String, SignedEvent)>> {
+        self.read_folder(&self.new_dir())
+    }
+
+    /// As [`Self::read_new`], for the events in `kept/`.
+    pub(super) fn read_kept(&self) -> Result<Vec<(String, SignedEvent)>> {
+        self.read_folder(&self.kept_dir())
+    }
+
+    fn read_folder(&self, folder: &Path) -> Result<Vec<(String, SignedEvent)>> {
+        let mut events = Vec::new();
+        let mut verifier = Verifier::default();
+
+        for file_name in files::list(folder)? {
+            let path = folder.join(&file_name);
+            let bytes = File::open(&path).and_then(|file| files::read_up_to(file, limits::EVENT));
+            let verified = match bytes {
+                Ok(bytes) => self.parse_and_verify(bytes, &mut verifier),
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 Err(error) if error.kind() == ErrorKind::IsADirectory => Err(error.into()),
                 Err(error) => {
                     return Err(error).with_context(|| format!("cannot read {}", path.display()));
                 }
             };
-            match opened {
-                Ok(signed) => events.push((file, signed)),
-                Err(why) => self.damage.set_aside(&path, &format!("{why:#}"))?,
+            match verified {
+                Ok(signed) => events.push((file_name, signed)),
+                Err(error) => self.damage.set_aside(&path, &format!("{error:#}"))?,
             }
         }
+
         events.sort_by_key(|(_, signed)| signed.clock());
         Ok(events)
     }
 
-    pub(super) fn mark_committed(&self, file: &str) -> Result<()> {
-        files::relocate(&self.dir("new").join(file), &self.dir("kept").join(file))
+    fn parse_and_verify(&self, bytes: Vec<u8>, verifier: &mut Verifier) -> Result<SignedEvent> {
+        let signed = SignedEvent::parse(bytes)?;
+        if !self.is_last_added(&signed.id) {
+            verifier.check(&signed)?;
+        }
+        Ok(signed)
     }
 
-    pub(super) fn drop_kept(&self, id: &Id) -> Result<()> {
-        files::remove(&self.dir("kept").join(format!("{id}.json"))).map(drop)
+    fn is_last_added(&self, id: &Id) -> bool {
+        self.last_added
+            .lock()
+            .is_ok_and(|last_added| last_added.as_ref() == Some(id))
     }
+
+    /// Moves an event's file from `new/` to `kept/`.
+    pub(super) fn mark_committed(&self, file_name: &str) -> Result<()> {
+        let from = self.new_dir().join(file_name);
+        let to = self.kept_dir().join(file_name);
+        files::relocate(&from, &to)
+    }
+
+    /// Removes the kept copy of an event that is not a receipt.
+    pub(super) fn drop_kept(&self, id: &Id) -> Result<()> {
+        files::remove(&self.kept_dir().join(format!("{id}.json")))?;
+        Ok(())
+    }
+}
+
+fn file_name(signed: &SignedEvent) -> String {
+    let suffix = match &signed.event {
+        Ok(event) if event.kind.is_receipt() => RECEIPT_SUFFIX,
+        _ => ".json",
+    };
+    format!("{}{suffix}", signed.id)
+}
+
+fn is_receipt_file(file_name: &str) -> bool {
+    file_name.ends_with(RECEIPT_SUFFIX)
 }

@@ -1,4 +1,9 @@
-//! Waiting for something new, with no busy loop.
+//! Waiting for news from another process, without a busy loop.
+//!
+//! The process with news writes a file in a folder, and each waiting process watches that folder
+//! through the system's file notifications. Notifications can be missing, as on a network file
+//! system or past the user's inotify limit, so waits also poll. A wait may return when nothing is
+//! new: the caller must look for itself.
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -8,16 +13,8 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::files;
 
-/// Notifications can be missing, as on a network file system or past the user's inotify limit.
 const SLOW_POLL: Duration = Duration::from_secs(1);
-const BLIND_POLL: Duration = Duration::from_millis(200);
-
-pub struct Watch {
-    watcher: Option<RecommendedWatcher>,
-    beats: Receiver<()>,
-    /// Keeps the channel open, so that a wait with no watcher still sleeps.
-    _sender: SyncSender<()>,
-}
+const FAST_POLL: Duration = Duration::from_millis(200);
 
 /// A folder in which a file changes whenever there is something new.
 pub struct Watchers {
@@ -25,64 +22,82 @@ pub struct Watchers {
 }
 
 impl Watchers {
-    pub(super) fn at(local: &Path, name: &str) -> Self {
+    pub(super) fn at(local: &Path, folder_name: &str) -> Self {
         Self {
-            dir: local.join(name),
+            dir: local.join(folder_name),
         }
     }
 
-    /// Wakes every [`Watch`]. They also poll, so a failure only delays them.
+    /// Wakes every [`Watch`] on the folder. A failure is ignored, since polling makes up for it.
     pub fn wake(&self) {
         let _ = files::mark(&self.dir.join("beat"), b".");
     }
 
-    /// Make it before looking for news, so that none falls between the look and the wait.
+    /// Starts watching. Call this before looking for news, so that no change can fall between the
+    /// look and the wait.
     pub fn watch(&self) -> Watch {
-        let (sender, beats) = mpsc::sync_channel(1);
-        let tell = sender.clone();
-        let on_event = move |event: notify::Result<notify::Event>| {
-            if !event.is_ok_and(|event| event.kind.is_access()) {
-                let _ = tell.try_send(());
-            }
-        };
+        let (sender, changes) = mpsc::sync_channel(1);
         let _ = std::fs::create_dir(&self.dir);
-        let watcher = notify::recommended_watcher(on_event).and_then(|mut watcher| {
-            watcher
-                .watch(&self.dir, RecursiveMode::NonRecursive)
-                .map(|()| watcher)
-        });
         Watch {
-            watcher: watcher.ok(),
-            beats,
+            watcher: start_watcher(&self.dir, sender.clone()).ok(),
+            changes,
             _sender: sender,
         }
     }
 }
 
+/// Signals `sender` at each change in the folder. Merely reading a file is not a change.
+fn start_watcher(folder: &Path, sender: SyncSender<()>) -> notify::Result<RecommendedWatcher> {
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let is_access = event.is_ok_and(|event| event.kind.is_access());
+        if !is_access {
+            let _ = sender.try_send(());
+        }
+    })?;
+    watcher.watch(folder, RecursiveMode::NonRecursive)?;
+    Ok(watcher)
+}
+
+/// One process's subscription to changes.
+pub struct Watch {
+    /// `None` if the system gives no notifications.
+    watcher: Option<RecommendedWatcher>,
+    changes: Receiver<()>,
+    /// Keeps the channel open, so that a wait with no watcher still sleeps.
+    _sender: SyncSender<()>,
+}
+
 impl Watch {
-    /// Has it report the changes in one more folder, which must exist.
+    /// Watches one more folder, which must exist. If that fails, the watch falls back to polling.
     pub fn add(&mut self, folder: &Path) {
-        self.watcher
-            .take_if(|watcher| watcher.watch(folder, RecursiveMode::NonRecursive).is_err());
+        if let Some(watcher) = &mut self.watcher
+            && watcher.watch(folder, RecursiveMode::NonRecursive).is_err()
+        {
+            self.watcher = None;
+        }
     }
 
-    /// Returns at the next change. It polls only if the system gives no notifications.
+    /// Sleeps until the next change, however long that takes. This polls only if the system gives
+    /// no notifications.
     pub fn sleep(&self) {
-        let _ = self.beats.recv_timeout(if self.watcher.is_some() {
+        let timeout = if self.watcher.is_some() {
             Duration::MAX
         } else {
             SLOW_POLL
-        });
+        };
+        let _ = self.changes.recv_timeout(timeout);
     }
 
-    /// Returns at the next change, or sooner: after `longest`, or when it is time for a poll.
-    /// True for a change.
-    pub fn wait(&self, longest: Duration) -> bool {
-        let poll = if self.watcher.is_some() {
+    /// Sleeps until the next change, the next poll or the timeout, whichever comes first. Returns
+    /// whether there was a change.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        let poll_interval = if self.watcher.is_some() {
             SLOW_POLL
         } else {
-            BLIND_POLL
+            FAST_POLL
         };
-        self.beats.recv_timeout(longest.min(poll)).is_ok()
+        self.changes
+            .recv_timeout(timeout.min(poll_interval))
+            .is_ok()
     }
 }

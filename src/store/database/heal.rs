@@ -56,7 +56,7 @@ pub(super) fn heal_locked(db: &Database, thorough: bool) -> Result<Vec<String>> 
     let checkpoint = checkpoint(db)?.filter(|_| !thorough);
     let mut spare = db
         .spool
-        .read("kept")?
+        .read_kept()?
         .into_iter()
         .map(|(_, signed)| signed)
         .collect::<Vec<_>>();

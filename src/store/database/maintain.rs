@@ -86,7 +86,7 @@ pub fn scrub(db: &Database) -> Result<()> {
             crate::store::index::EARLIER_FILES
                 .iter()
                 .try_for_each(|file| db.remove_index(file))?;
-            db.attachments.drop_uploads(true)?;
+            db.attachments.remove_all_uploads()?;
             db.index()?.scrub()
         })
     })
@@ -101,7 +101,7 @@ fn snapshot(db: &Database) -> Result<Snapshot> {
         .collect();
     Ok(Snapshot {
         head: db.repo()?.head()?,
-        kept: files::list(&db.spool.dir("kept"))?,
+        kept: files::list(&db.spool.kept_dir())?,
         raw,
     })
 }
@@ -117,7 +117,7 @@ fn drop_copies(db: &Database, snapshot: &Snapshot) -> Result<()> {
     snapshot
         .kept
         .iter()
-        .try_for_each(|file| files::remove(&db.spool.dir("kept").join(file)).map(drop))
+        .try_for_each(|file| files::remove(&db.spool.kept_dir().join(file)).map(drop))
 }
 
 /// Removes the temporary files of killed writers.

@@ -22,8 +22,8 @@ pub fn create(db: &Database) -> Result<()> {
     db.locked(|| {
         // Made before any send, so that no sender rests on a folder that another has yet to sync.
         for folder in [
-            db.spool.dir("new"),
-            db.spool.dir("kept"),
+            db.spool.new_dir(),
+            db.spool.kept_dir(),
             db.project.settings_dir(),
         ] {
             files::make_folder(&folder, Survive::PowerCut)?;
@@ -75,7 +75,7 @@ pub fn refresh_within(db: &Database, wait: Duration) -> Result<bool> {
 ///
 /// It does not queue for the lock: those whose events are done would wait behind the next batch.
 pub fn settle(db: &Database, id: &Id) -> Result<()> {
-    let kept = db.spool.dir("kept").join(format!("{id}.json"));
+    let kept = db.spool.kept_dir().join(format!("{id}.json"));
     db.locks
         .holding_unless(Lock::Store, || kept.exists(), || settle_locked(db))
 }
@@ -156,7 +156,7 @@ pub(super) fn settle_locked(db: &Database) -> Result<()> {
 
 /// Commits all that waits, not only our own: one process is faster at it than a queue of them.
 fn drain(db: &Database) -> Result<()> {
-    let waiting = db.spool.read("new")?;
+    let waiting = db.spool.read_new()?;
     if waiting.is_empty() && is_settled(db) {
         return Ok(());
     }

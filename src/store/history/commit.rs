@@ -1,7 +1,9 @@
-//! One commit for each event.
+//! Making the history's commits, one for each event.
 //!
-//! A commit has nine new objects. As loose files through libgit2 they would cost about a third of a send, so they
-//! are built here and written as one raw pack. That pack also has all that the next commit usually needs to read.
+//! A commit has nine new objects. As loose files through libgit2 they would cost about a third of a
+//! send, so they are built here and written as one raw pack. That pack also has all that the next
+//! commit usually needs to read, so libgit2 is seldom started. Nothing here moves the branch, or
+//! syncs to disk.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -9,136 +11,141 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::objects::{Kind, Object, ObjectId, Slot, tree_of_commit};
+use super::objects::{EntryKind, Kind, Object, ObjectId, TreeSlot, tree_of_commit};
 use super::raw_pack;
-use super::repo::{PACKS, Repo};
+use super::repo::{PACKS_FOLDER, Repo};
 use crate::format::SignedEvent;
-use crate::model::{Id, Time};
+use crate::model::{EventKind, Id, Time};
 use crate::text;
 
-/// A commit, its tree, and the trees on the way to its event.
-const SPINE: usize = 2 + Id::FOLDERS.len();
-const COMMITTER: &str = "agent-mail";
-/// A longer run of commits is written in several packs.
-const MOST_BYTES: usize = 4 << 20;
+/// How many objects the next commit reads: the tip, its root tree, and the trees on the way to its
+/// event. A raw pack starts with these objects.
+const TIP_OBJECTS: usize = 2 + Id::FOLDERS.len();
 
+const COMMITTER_NAME: &str = "agent-mail";
+
+/// A run of commits that is larger than this is written in several packs.
+const MAX_PACK_BYTES: usize = 4 << 20;
+
+/// The time of the first commit in every history: the start of 2026, in UTC.
+const ROOT_COMMIT_MILLIS: i64 = 1_767_225_600_000;
+
+/// Builds a run of commits in memory, and writes them as raw packs.
 pub struct Committer<'a> {
-    dir: &'a Path,
+    repo_dir: &'a Path,
     tip: ObjectId,
     now: Time,
-    at_hand: HashMap<ObjectId, Object>,
-    /// Oldest first.
+    /// The objects of the last tip that was written, and all unwritten objects.
+    cache: HashMap<ObjectId, Object>,
+    /// The ids of the objects that are in no pack yet, oldest first.
     unwritten: Vec<ObjectId>,
     unwritten_bytes: usize,
-    /// For what is not at hand.
+    /// Opened only when an object is not in the cache.
     repo: OnceCell<Repo>,
 }
 
 impl<'a> Committer<'a> {
-    /// Starts on top of `tip`, in the repository at `dir`. It moves no branch.
-    pub fn on(dir: &'a Path, tip: ObjectId, now: Time) -> Self {
-        let spine = raw_pack::read_start(&dir.join(PACKS), tip, SPINE);
-        let at_hand = spine
-            .into_iter()
-            .map(|object| (object.id, object))
-            .collect();
+    /// Starts a run of commits on top of `tip`.
+    pub fn on(repo_dir: &'a Path, tip: ObjectId, now: Time) -> Self {
         Self {
-            dir,
+            repo_dir,
             tip,
             now,
-            at_hand,
+            cache: read_tip_objects(repo_dir, tip),
             unwritten: Vec::new(),
             unwritten_bytes: 0,
             repo: OnceCell::new(),
         }
     }
 
-    /// Adds one commit for the event, unless it is there already.
+    /// Adds one commit for the event, unless the tip already has the event.
     pub fn append(&mut self, signed: &SignedEvent) -> Result<()> {
-        let (path, root) = (
-            signed.path(),
-            tree_of_commit(&self.read(self.tip, Kind::Commit)?)?,
-        );
-        let Some(tree) = self.insert(Some(root), &path, &signed.bytes)? else {
+        let tip_commit = self.read_object(self.tip, Kind::Commit)?;
+        let old_tree = tree_of_commit(&tip_commit)?;
+        let Some(new_tree) = self.insert_file(Some(old_tree), &signed.path(), &signed.bytes)?
+        else {
             return Ok(());
         };
-        let head = signed.event.as_ref().ok().map(|event| &event.head);
-        let author = head.map(|head| signature(head.actor.as_str(), &head.label, head.time));
-        self.tip = self.add(commit(
-            tree,
-            &[self.tip],
-            author,
-            self.now,
-            &commit_message(signed),
-        ));
-        if self.unwritten_bytes > MOST_BYTES {
-            self.write()?;
-            *self = Self {
-                repo: std::mem::take(&mut self.repo),
-                ..Self::on(self.dir, self.tip, self.now)
-            };
+
+        let author = author_signature(signed);
+        let message = commit_message(signed);
+        let commit = build_commit(new_tree, &[self.tip], author, self.now, &message);
+        self.tip = self.add_object(commit);
+
+        if self.unwritten_bytes > MAX_PACK_BYTES {
+            self.write_pack()?;
+            self.cache = read_tip_objects(self.repo_dir, self.tip);
+            self.unwritten.clear();
+            self.unwritten_bytes = 0;
         }
         Ok(())
     }
 
-    /// Returns the last commit.
+    /// Writes the remaining objects, and returns the last commit.
     pub fn finish(self) -> Result<ObjectId> {
-        self.write().map(|()| self.tip)
+        self.write_pack()?;
+        Ok(self.tip)
     }
 
-    fn write(&self) -> Result<()> {
+    fn write_pack(&self) -> Result<()> {
         let newest_first: Vec<&Object> = self
             .unwritten
             .iter()
             .rev()
-            .map(|id| &self.at_hand[id])
+            .map(|id| &self.cache[id])
             .collect();
-        raw_pack::write(&self.dir.join(PACKS), &newest_first)
+        raw_pack::write(&self.repo_dir.join(PACKS_FOLDER), &newest_first)
     }
 
-    /// The tree with the file added, or `None` if it has one at that path.
-    fn insert(
+    /// Adds a file to a tree, or to an empty tree if `tree_id` is `None`. Returns the new tree, or
+    /// `None` if the tree already has a file at that path.
+    fn insert_file(
         &mut self,
-        tree: Option<ObjectId>,
+        tree_id: Option<ObjectId>,
         path: &str,
         bytes: &[u8],
     ) -> Result<Option<ObjectId>> {
-        let tree = tree
-            .map(|id| self.read(id, Kind::Tree))
-            .transpose()?
-            .unwrap_or_default();
-        let (name, below) = path
-            .split_once('/')
-            .map_or((path, None), |(name, below)| (name, Some(below)));
-        let slot = Slot::find(&tree, name, below.is_some())?;
-        let child = match below {
-            Some(below) => self.insert(slot.holds, below, bytes)?,
-            None => slot
-                .holds
-                .is_none()
-                .then(|| self.add(Object::new(Kind::Blob, bytes.to_vec()))),
+        let tree = match tree_id {
+            Some(id) => self.read_object(id, Kind::Tree)?,
+            None => Vec::new(),
         };
-        Ok(child.map(|child| self.add(Object::new(Kind::Tree, slot.fill(child)))))
+
+        let new_tree = if let Some((folder, rest_of_path)) = path.split_once('/') {
+            let slot = TreeSlot::find(&tree, folder, EntryKind::Folder)?;
+            let Some(subtree) = self.insert_file(slot.existing, rest_of_path, bytes)? else {
+                return Ok(None);
+            };
+            slot.tree_with(subtree)
+        } else {
+            let slot = TreeSlot::find(&tree, path, EntryKind::File)?;
+            if slot.existing.is_some() {
+                return Ok(None);
+            }
+            let blob = self.add_object(Object::new(Kind::Blob, bytes.to_vec()));
+            slot.tree_with(blob)
+        };
+
+        Ok(Some(self.add_object(Object::new(Kind::Tree, new_tree))))
     }
 
-    /// Each object is new, since each holds an event that the tip lacks.
-    fn add(&mut self, object: Object) -> ObjectId {
+    /// Queues an object for the next pack. No object is queued twice, since each holds an event
+    /// that the tip lacks.
+    fn add_object(&mut self, object: Object) -> ObjectId {
         let id = object.id;
         self.unwritten.push(id);
         self.unwritten_bytes += object.content.len();
-        self.at_hand.insert(id, object);
+        self.cache.insert(id, object);
         id
     }
 
-    fn read(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
-        if let Some(object) = self.at_hand.get(&id).filter(|object| object.kind == kind) {
+    fn read_object(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
+        if let Some(object) = self.cache.get(&id)
+            && object.kind == kind
+        {
             return Ok(object.content.clone());
         }
-        let repo = match self.repo.get() {
-            Some(repo) => repo,
-            None => Repo::open(self.dir).map(|repo| self.repo.get_or_init(|| repo))?,
-        };
-        let objects = repo.git.odb()?;
+
+        let objects = self.repo()?.git.odb()?;
         let object = objects
             .read(id.try_into()?)
             .context("cannot read the mail branch")?;
@@ -149,9 +156,27 @@ impl<'a> Committer<'a> {
         );
         Ok(object.data().to_vec())
     }
+
+    fn repo(&self) -> Result<&Repo> {
+        if let Some(repo) = self.repo.get() {
+            return Ok(repo);
+        }
+        let repo = Repo::open(self.repo_dir)?;
+        Ok(self.repo.get_or_init(|| repo))
+    }
 }
 
-fn commit(
+/// Reads the tip's objects from the tip's raw pack. The map is empty if there is no such pack.
+fn read_tip_objects(repo_dir: &Path, tip: ObjectId) -> HashMap<ObjectId, Object> {
+    let objects = raw_pack::read_first_objects(&repo_dir.join(PACKS_FOLDER), tip, TIP_OBJECTS);
+    objects
+        .into_iter()
+        .map(|object| (object.id, object))
+        .collect()
+}
+
+/// Builds a commit object. With no `author`, the committer is the author too.
+fn build_commit(
     tree: ObjectId,
     parents: &[ObjectId],
     author: Option<String>,
@@ -159,18 +184,26 @@ fn commit(
     message: &str,
 ) -> Object {
     let parents: String = parents.iter().map(|id| format!("parent {id}\n")).collect();
-    let committer = signature(COMMITTER, "localhost", now);
+    let committer = signature(COMMITTER_NAME, "localhost", now);
     let author = author.as_ref().unwrap_or(&committer);
+
     let text = format!("tree {tree}\n{parents}author {author}\ncommitter {committer}\n\n{message}");
     Object::new(Kind::Commit, text.into_bytes())
 }
 
-/// Names and labels hold nothing that means anything to git.
-fn signature(name: &str, host: &str, time: Time) -> String {
-    format!("{name} <{name}@{host}> {} +0000", time.millis() / 1000)
+/// The event's actor as a commit's author, or `None` if this version cannot read the event.
+fn author_signature(signed: &SignedEvent) -> Option<String> {
+    let header = &signed.event.as_ref().ok()?.head;
+    Some(signature(header.actor.as_str(), &header.label, header.time))
 }
 
-/// A subject that says what happened, and trailers for `git log --grep`.
+/// Nothing is escaped, since names and labels hold no character that is special to git.
+fn signature(name: &str, host: &str, time: Time) -> String {
+    let seconds = time.millis() / 1000;
+    format!("{name} <{name}@{host}> {seconds} +0000")
+}
+
+/// Builds a subject that says what happened, and trailers for `git log --grep`.
 fn commit_message(signed: &SignedEvent) -> String {
     let Ok(event) = &signed.event else {
         return format!(
@@ -179,15 +212,13 @@ fn commit_message(signed: &SignedEvent) -> String {
             signed.id
         );
     };
-    let mut message = format!(
-        "{}\n\nEvent: {}\n",
-        text::inert(&text::describe(event)),
-        event.id
-    );
+
+    let description = text::describe(event);
+    let mut message = format!("{}\n\nEvent: {}\n", text::inert(&description), event.id);
     for id in event.kind.about() {
         message += &format!("Message: {id}\n");
     }
-    if let crate::model::EventKind::Sent(content) = &event.kind
+    if let EventKind::Sent(content) = &event.kind
         && let Some(id) = &content.reply_to
     {
         message += &format!("Reply-To: {id}\n");
@@ -197,21 +228,18 @@ fn commit_message(signed: &SignedEvent) -> String {
 
 /// Whether a person or another program made the commit.
 pub fn is_foreign(commit: &git2::Commit) -> bool {
-    commit.committer().name_bytes() != COMMITTER.as_bytes()
+    commit.committer().name_bytes() != COMMITTER_NAME.as_bytes()
 }
 
-/// The event that a commit of ours adds.
+/// The id of the event that a commit of ours adds, from the commit's trailer.
 pub fn event_of(commit: &git2::Commit) -> Option<Id> {
-    String::from_utf8_lossy(commit.message_bytes())
-        .split_once("\n\nEvent: ")?
-        .1
-        .lines()
-        .next()?
-        .parse()
-        .ok()
+    let message = String::from_utf8_lossy(commit.message_bytes());
+    let (_, after_label) = message.split_once("\n\nEvent: ")?;
+    after_label.lines().next()?.parse().ok()
 }
 
-/// A commit that is for no one event, of a tree that is in the repository.
+/// Writes a commit that stands for no single event, such as a merge. The tree must already be in
+/// the repository.
 pub fn commit_tree(
     repo: &Repo,
     tree: git2::Oid,
@@ -219,20 +247,16 @@ pub fn commit_tree(
     message: &str,
     now: Time,
 ) -> Result<git2::Oid> {
-    let parents: Vec<ObjectId> = parents.iter().map(|id| (*id).into()).collect();
-    let commit = commit(tree.into(), &parents, None, now, message);
-    raw_pack::write(&repo.dir.join(PACKS), &[&commit])?;
+    let parents: Vec<ObjectId> = parents.iter().copied().map(ObjectId::from).collect();
+    let commit = build_commit(tree.into(), &parents, None, now, message);
+    raw_pack::write(&repo.dir.join(PACKS_FOLDER), &[&commit])?;
     Ok(commit.id.try_into()?)
 }
 
-/// The first commit. It is the same in every store, so all mail histories are related.
+/// Writes the first commit. That commit is the same in every store, so all mail histories are
+/// related.
 pub fn root(repo: &Repo) -> Result<git2::Oid> {
-    let tree = repo.git.treebuilder(None)?.write()?;
-    commit_tree(
-        repo,
-        tree,
-        &[],
-        "start the mail log\n",
-        Time::from_millis(1_767_225_600_000),
-    )
+    let empty_tree = repo.git.treebuilder(None)?.write()?;
+    let time = Time::from_millis(ROOT_COMMIT_MILLIS);
+    commit_tree(repo, empty_tree, &[], "start the mail log\n", time)
 }

@@ -1,6 +1,9 @@
-//! Git's objects as bytes: as much of their format as adding a file to a tree takes.
+//! Git's objects as bytes, without libgit2.
+//!
+//! This is only as much of git's format as adding a file to a tree takes: hashing an object,
+//! finding a commit's tree, and putting an entry into a tree. Ids are always SHA-1.
 
-use std::cmp::Ordering;
+use std::ffi::CStr;
 use std::fmt;
 use std::str::FromStr;
 
@@ -8,13 +11,17 @@ use anyhow::{Context, Result};
 use data_encoding::HEXLOWER;
 use sha1::{Digest, Sha1};
 
-/// Unlike [`git2::Oid`], it can be made without starting libgit2.
+/// The length of an object's id in bytes, and in hex digits.
+pub const HASH_LENGTH: usize = 20;
+pub const HEX_LENGTH: usize = 2 * HASH_LENGTH;
+
+/// An object's id. Unlike a [`git2::Oid`], it can be made without starting libgit2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ObjectId(pub [u8; 20]);
+pub struct ObjectId(pub [u8; HASH_LENGTH]);
 
 impl fmt::Display for ObjectId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&HEXLOWER.encode(&self.0))
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&HEXLOWER.encode(&self.0))
     }
 }
 
@@ -22,13 +29,16 @@ impl FromStr for ObjectId {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Ok(Self(HEXLOWER.decode(text.as_bytes())?[..].try_into()?))
+        let bytes = HEXLOWER.decode(text.as_bytes())?;
+        Ok(Self(bytes.as_slice().try_into()?))
     }
 }
 
 impl From<git2::Oid> for ObjectId {
     fn from(id: git2::Oid) -> Self {
-        Self(std::array::from_fn(|at| id.as_bytes()[at]))
+        let mut bytes = [0; HASH_LENGTH];
+        bytes.copy_from_slice(&id.as_bytes()[..HASH_LENGTH]);
+        Self(bytes)
     }
 }
 
@@ -40,7 +50,7 @@ impl TryFrom<ObjectId> for git2::Oid {
     }
 }
 
-/// The numbers are those that a pack uses.
+/// The kinds of object, with the numbers that they have in a pack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Commit = 1,
@@ -67,11 +77,13 @@ pub struct Object {
 
 impl Object {
     pub fn new(kind: Kind, content: Vec<u8>) -> Self {
+        let header = format!("{} {}\0", kind.as_str(), content.len());
         let hash = Sha1::new()
-            .chain_update(format!("{} {}\0", kind.as_str(), content.len()))
-            .chain_update(&content);
+            .chain_update(header)
+            .chain_update(&content)
+            .finalize();
         Self {
-            id: ObjectId(hash.finalize().into()),
+            id: ObjectId(hash.into()),
             kind,
             content,
         }
@@ -79,132 +91,164 @@ impl Object {
 }
 
 pub fn tree_of_commit(commit: &[u8]) -> Result<ObjectId> {
-    let id = commit
+    let hex = commit
         .strip_prefix(b"tree ")
-        .and_then(|rest| rest.get(..40))
+        .and_then(|rest| rest.get(..HEX_LENGTH))
         .context("a commit names no tree")?;
-    std::str::from_utf8(id)?.parse()
+    std::str::from_utf8(hex)?.parse()
 }
 
-/// The place in a tree where a name is, or where it would go.
-pub struct Slot<'a> {
-    before: &'a [u8],
-    after: &'a [u8],
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EntryKind {
+    File,
+    Folder,
+}
+
+/// The position in a tree at which a name is, or at which the name would go.
+pub struct TreeSlot<'a> {
+    entries_before: &'a [u8],
+    entries_after: &'a [u8],
     name: &'a str,
-    is_folder: bool,
-    pub holds: Option<ObjectId>,
+    kind: EntryKind,
+    /// The object that the tree has under the name now.
+    pub existing: Option<ObjectId>,
 }
 
-impl<'a> Slot<'a> {
-    pub fn find(tree: &'a [u8], name: &'a str, is_folder: bool) -> Result<Self> {
-        // Git sorts a folder as if its name ended in a slash.
-        let key = |name: &'a [u8], is_folder: bool| name.iter().chain(is_folder.then_some(&b'/'));
-        let (mut rest, mut first_later) = (tree, None);
-        while !rest.is_empty() {
-            let (other, after) = first_entry(rest).context("a tree is malformed")?;
-            let before = &tree[..tree.len() - rest.len()];
-            if other.name == name.as_bytes() {
+impl<'a> TreeSlot<'a> {
+    pub fn find(tree: &'a [u8], name: &'a str, kind: EntryKind) -> Result<Self> {
+        let mut insert_at = None;
+        let mut offset = 0;
+
+        // The search goes on past the sorted position: an entry of the same name but of the other
+        // kind sorts elsewhere.
+        while offset < tree.len() {
+            let entry = parse_entry(&tree[offset..]).context("a tree is malformed")?;
+            if entry.name == name.as_bytes() {
                 return Ok(Self {
-                    before,
-                    after,
+                    entries_before: &tree[..offset],
+                    entries_after: &tree[offset + entry.length..],
                     name,
-                    is_folder,
-                    holds: Some(other.id),
+                    kind,
+                    existing: Some(entry.id),
                 });
             }
-            if first_later.is_none()
-                && key(other.name, other.is_folder).cmp(key(name.as_bytes(), is_folder))
-                    == Ordering::Greater
+            if insert_at.is_none()
+                && sort_key(entry.name, entry.kind).gt(sort_key(name.as_bytes(), kind))
             {
-                first_later = Some(before.len());
+                insert_at = Some(offset);
             }
-            rest = after;
+            offset += entry.length;
         }
-        let (before, after) = tree.split_at(first_later.unwrap_or(tree.len()));
+
+        let (entries_before, entries_after) = tree.split_at(insert_at.unwrap_or(tree.len()));
         Ok(Self {
-            before,
-            after,
+            entries_before,
+            entries_after,
             name,
-            is_folder,
-            holds: None,
+            kind,
+            existing: None,
         })
     }
 
-    /// The tree with this object under the name.
-    pub fn fill(&self, id: ObjectId) -> Vec<u8> {
-        let mode: &[u8] = if self.is_folder {
-            b"40000 "
-        } else {
-            b"100644 "
+    /// Returns the content of a new tree, which has the object under the slot's name.
+    pub fn tree_with(&self, id: ObjectId) -> Vec<u8> {
+        let mode: &[u8] = match self.kind {
+            EntryKind::File => b"100644 ",
+            EntryKind::Folder => b"40000 ",
         };
         [
-            self.before,
+            self.entries_before,
             mode,
             self.name.as_bytes(),
             b"\0",
             &id.0,
-            self.after,
+            self.entries_after,
         ]
         .concat()
     }
 }
 
-struct Entry<'a> {
-    name: &'a [u8],
-    is_folder: bool,
-    id: ObjectId,
+/// Git sorts a folder as if its name ended in a slash.
+fn sort_key(name: &[u8], kind: EntryKind) -> impl Iterator<Item = &u8> {
+    let suffix: &[u8] = match kind {
+        EntryKind::File => b"",
+        EntryKind::Folder => b"/",
+    };
+    name.iter().chain(suffix)
 }
 
-/// Also returns the entries after it.
-fn first_entry(entries: &[u8]) -> Option<(Entry<'_>, &[u8])> {
-    let label = std::ffi::CStr::from_bytes_until_nul(entries)
-        .ok()?
-        .to_bytes();
-    let space = label.iter().position(|byte| *byte == b' ')?;
-    let (id, after) = entries[label.len() + 1..].split_first_chunk()?;
-    Some((
-        Entry {
-            name: &label[space + 1..],
-            is_folder: label[..space].ends_with(b"40000"),
-            id: ObjectId(*id),
-        },
-        after,
-    ))
+struct TreeEntry<'a> {
+    name: &'a [u8],
+    kind: EntryKind,
+    id: ObjectId,
+    /// How many bytes of the tree the entry takes.
+    length: usize,
+}
+
+/// Parses the first of a tree's entries, which has the form `<mode> <name>\0<id>`.
+fn parse_entry(entries: &[u8]) -> Option<TreeEntry<'_>> {
+    let mode_and_name = CStr::from_bytes_until_nul(entries).ok()?.to_bytes();
+    let space = mode_and_name.iter().position(|byte| *byte == b' ')?;
+    let mode = &mode_and_name[..space];
+    let kind = if mode.ends_with(b"40000") {
+        EntryKind::Folder
+    } else {
+        EntryKind::File
+    };
+
+    let id_offset = mode_and_name.len() + 1;
+    let id = entries[id_offset..].first_chunk()?;
+
+    Some(TreeEntry {
+        name: &mode_and_name[space + 1..],
+        kind,
+        id: ObjectId(*id),
+        length: id_offset + HASH_LENGTH,
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// The dot and the dash sort before the slash, and the other characters after it.
+    fn random_name(rng: &mut fastrand::Rng) -> String {
+        let mut name = "a".to_owned();
+        for _ in 0..rng.usize(..3) {
+            name.push(rng.choice(['.', '-', '0', 'a']).unwrap());
+        }
+        name
+    }
+
     #[test]
     fn trees_come_out_as_libgit2_builds_them() {
         let folder = tempfile::tempdir().unwrap();
         let git = git2::Repository::init_bare(folder.path()).unwrap();
-        let (blob, empty) = (
-            git.blob(b"x").unwrap(),
-            git.treebuilder(None).unwrap().write().unwrap(),
-        );
+        let blob = git.blob(b"x").unwrap();
+        let empty_tree = git.treebuilder(None).unwrap().write().unwrap();
         let mut rng = fastrand::Rng::with_seed(1);
+
         for _ in 0..50 {
-            let (mut builder, mut tree) = (git.treebuilder(None).unwrap(), Vec::new());
+            let mut builder = git.treebuilder(None).unwrap();
+            let mut tree = Vec::new();
+
             for _ in 0..30 {
-                // The dot and the dash sort before the slash, and the others after it.
-                let tail: String = (0..rng.usize(..3))
-                    .filter_map(|_| rng.choice(['.', '-', '0', 'a']))
-                    .collect();
-                let name = format!("a{tail}");
-                let known = builder.get(&name).unwrap().map(|entry| entry.id());
-                let is_folder = known.map_or(rng.bool(), |id| id == empty);
-                let (id, mode) = if is_folder {
-                    (empty, 0o040000)
+                let name = random_name(&mut rng);
+                let existing = builder.get(&name).unwrap().map(|entry| entry.id());
+                let random_object = if rng.bool() { empty_tree } else { blob };
+                let id = existing.unwrap_or(random_object);
+                let (kind, mode) = if id == empty_tree {
+                    (EntryKind::Folder, 0o040000)
                 } else {
-                    (blob, 0o100644)
+                    (EntryKind::File, 0o100644)
                 };
-                let slot = Slot::find(&tree, &name, is_folder).unwrap();
-                assert_eq!(slot.holds, known.map(ObjectId::from));
-                tree = slot.fill(id.into());
+
+                let slot = TreeSlot::find(&tree, &name, kind).unwrap();
+                assert_eq!(slot.existing, existing.map(ObjectId::from));
+                tree = slot.tree_with(id.into());
                 builder.insert(&name, id, mode).unwrap();
             }
+
             assert_eq!(
                 Object::new(Kind::Tree, tree).id,
                 builder.write().unwrap().into()
@@ -214,9 +258,12 @@ mod tests {
 
     #[test]
     fn a_tree_that_is_cut_short_is_an_error() {
-        let tree = Slot::find(b"", "a", false).unwrap().fill(ObjectId([7; 20]));
+        let slot = TreeSlot::find(b"", "a", EntryKind::File).unwrap();
+        let tree = slot.tree_with(ObjectId([7; HASH_LENGTH]));
+
         for length in 1..tree.len() {
-            assert!(Slot::find(&tree[..length], "b", false).is_err(), "{length}");
+            let found = TreeSlot::find(&tree[..length], "b", EntryKind::File);
+            assert!(found.is_err(), "{length}");
         }
     }
 }

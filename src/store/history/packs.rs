@@ -1,4 +1,9 @@
-//! Git's packs. Each step costs what it packs: `git repack`, even a geometric one, walks all of history.
+//! Compressing and joining the history's packs.
+//!
+//! `git repack`, even a geometric one, walks all of history. So the routine steps here give
+//! `git pack-objects` just the objects to pack, and cost only what they pack. A new pack is always
+//! synced to disk before the files that it replaces are removed. A pack is identified by the path
+//! of its index file.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -9,13 +14,25 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use git2::Oid;
 
+use super::objects::{HEX_LENGTH, ObjectId};
 use super::raw_pack;
-use super::repo::PACKS;
+use super::repo::PACKS_FOLDER;
 use crate::files;
 use crate::git::Git;
 
-/// A pack's index has 28 bytes an object. This many keep git's memory near 250 MB.
-const MOST_INDEX_BYTES: u64 = 28 << 20;
+/// Packs are joined only up to this total size of their indexes. An index has 28 bytes for each
+/// object, and this many objects keep git's memory near 250 MB.
+const MAX_JOINED_INDEX_BYTES: u64 = 28 << 20;
+
+/// A loose object's folder is named after this many digits of the id, and its file after the rest.
+const LOOSE_FOLDER_DIGITS: usize = 2;
+
+/// A pack that may be joined with others. The order of the fields makes packs sort by size.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct JoinablePack {
+    index_size: u64,
+    index: PathBuf,
+}
 
 pub struct Packs {
     pub repo_dir: PathBuf,
@@ -23,206 +40,241 @@ pub struct Packs {
 
 impl Packs {
     fn packs_dir(&self) -> PathBuf {
-        self.repo_dir.join(PACKS)
+        self.repo_dir.join(PACKS_FOLDER)
     }
 
-    fn packer(&self) -> Git {
-        let git = Git::bare(&self.repo_dir).durable();
-        let git = git
+    /// A git command that syncs what it writes, and uses little memory and one core.
+    fn git(&self) -> Git {
+        Git::bare(&self.repo_dir)
+            .durable()
             .set("core.packedGitWindowSize", "8m")
-            .set("core.packedGitLimit", "48m");
-        // We read the indexes that it writes.
-        git.set("pack.indexVersion", "2")
+            .set("core.packedGitLimit", "48m")
+            // `raw_pack::read_ids` reads the indexes that git writes, and knows only this version.
+            .set("pack.indexVersion", "2")
             .set("repack.writeBitmaps", "false")
             .set("pack.threads", "1")
     }
 
     /// The index file of each pack, raw or not.
     pub fn indexes(&self) -> Result<Vec<PathBuf>> {
-        let (folder, names) = (self.packs_dir(), files::list(&self.packs_dir())?);
-        Ok(names
-            .iter()
-            .filter(|name| name.ends_with(".idx"))
-            .map(|name| folder.join(name))
-            .collect())
+        let folder = self.packs_dir();
+        let file_names = files::list(&folder)?;
+        let indexes = file_names.iter().filter(|name| name.ends_with(".idx"));
+        Ok(indexes.map(|name| folder.join(name)).collect())
     }
 
-    /// Returns the new pack's index, once it is safe on disk, or `None` if there was nothing to pack.
+    /// Runs `git pack-objects`. Returns the new pack's index once the pack is safe on disk, or
+    /// `None` if there was nothing to pack.
     fn write_pack(
         &self,
         flags: impl IntoIterator<Item = impl AsRef<OsStr>>,
         input: String,
     ) -> Result<Option<PathBuf>> {
-        let git = self
-            .packer()
+        let hash = self
+            .git()
             .args(["pack-objects", "--non-empty", "--delta-base-offset", "-q"])
-            .args(flags);
-        let hash = git.arg(format!("{PACKS}/pack")).input(input).run()?;
-        files::sync_folder(&self.packs_dir())?;
-        Ok((!hash.is_empty()).then(|| self.packs_dir().join(format!("pack-{hash}.idx"))))
-    }
-
-    /// Compresses those of the objects that are only raw or loose.
-    fn compress(&self, flags: &[&str], input: String) -> Result<Option<PathBuf>> {
-        let done = self
-            .indexes()?
-            .into_iter()
-            .filter(|index| !raw_pack::is_raw(index));
-        let kept = done
-            .filter_map(|index| Some(format!("--keep-pack={}.pack", index.file_stem()?.to_str()?)));
-        // A tree's best base is the version next to it, so a short window finds it.
-        let flags = flags
-            .iter()
-            .chain(&["--no-reuse-object", "--window=4"])
-            .map(|flag| flag.to_string());
-        self.write_pack(kept.chain(flags), input)
-    }
-
-    /// Packs the commits since the checkpoint, and replaces the raw packs that were there when `head` was read.
-    pub fn pack_new(&self, head: Oid, checkpoint: Option<Oid>, raw: &[PathBuf]) -> Result<()> {
-        // The walk tells git each tree's path, by which it finds deltas.
-        let range = format!(
-            "{head}\n{}",
-            checkpoint
-                .map(|old| format!("^{old}\n"))
-                .unwrap_or_default()
-        );
-        let packed = self
-            .compress(&["--revs"], range)?
-            .map(|index| raw_pack::ids_in(&index))
-            .transpose()?;
-        let packed: HashSet<_> = packed.into_iter().flatten().collect();
-        // What is not on the branch may be a purge in the making, or history that the remote still has.
-        let mut others = String::new();
-        for index in raw {
-            others.extend(
-                raw_pack::ids_in(index)?
-                    .iter()
-                    .filter(|id| !packed.contains(id))
-                    .map(|id| format!("{id}\n")),
-            );
-        }
-        if !others.is_empty() {
-            self.compress(&[], others)?;
-        }
-        raw.iter().try_for_each(|index| remove_pack(index))?;
-        self.drop_loose(|id| packed.contains(&id.into()))
-    }
-
-    /// `git prune-packed` would also remove the empty folders, into which a fetch may be about to write.
-    fn drop_loose(&self, is_packed: impl Fn(Oid) -> bool) -> Result<()> {
-        let mut packed = self
-            .loose_objects()?
-            .into_iter()
-            .filter(|(id, _)| is_packed(*id));
-        packed.try_for_each(|(_, path)| files::remove(&path).map(drop))
-    }
-
-    /// One pack, with only what the refs reach.
-    pub fn pack_all(&self) -> Result<()> {
-        self.packer()
-            .args(["repack", "-a", "-d", "-q", "-n"])
+            .args(flags)
+            .arg(format!("{PACKS_FOLDER}/pack"))
+            .input(input)
             .run()?;
-        Ok(files::sync_folder(&self.packs_dir())?)
+        files::sync_folder(&self.packs_dir())?;
+
+        if hash.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(self.packs_dir().join(format!("pack-{hash}.idx"))))
     }
 
-    /// Joins the small packs, and any loose objects, so that each pack is larger than all the smaller ones
-    /// together. Returns whether there were any to join.
-    pub fn roll_up(&self) -> Result<bool> {
-        let mut packs: Vec<(u64, PathBuf)> = self
-            .indexes()?
-            .into_iter()
-            // A fetch marks its pack with `.keep` until a ref reaches it.
-            .filter(|path| !raw_pack::is_raw(path) && !path.with_extension("keep").exists())
-            .filter(|path| path.with_extension("pack").exists())
-            .filter_map(|path| Some((fs::metadata(&path).ok()?.len(), path)))
-            .collect();
-        packs.sort();
-        let (mut total, mut count) = (0, 0);
-        for (at, (size, _)) in packs.iter().enumerate() {
-            if *size <= total + total / 4 && total + size <= MOST_INDEX_BYTES {
-                count = at + 1;
+    /// As [`Self::write_pack`], but leaves out the objects that are in a compressed pack already.
+    fn compress(&self, extra_flags: &[&str], input: String) -> Result<Option<PathBuf>> {
+        let mut flags = Vec::new();
+        for index in self.indexes()? {
+            if !raw_pack::is_raw(&index)
+                && let Some(stem) = index.file_stem().and_then(OsStr::to_str)
+            {
+                flags.push(format!("--keep-pack={stem}.pack"));
             }
-            total += size;
         }
-        if count == 0 {
+        flags.extend(extra_flags.iter().map(|flag| flag.to_string()));
+        flags.push("--no-reuse-object".to_owned());
+        // A tree's best base for a delta is the version next to it, which a short window finds.
+        flags.push("--window=4".to_owned());
+
+        self.write_pack(flags, input)
+    }
+
+    /// Compresses the commits since the checkpoint, and replaces `raw_indexes`: the raw packs that
+    /// existed when `head` was read.
+    pub fn pack_new(
+        &self,
+        head: Oid,
+        checkpoint: Option<Oid>,
+        raw_indexes: &[PathBuf],
+    ) -> Result<()> {
+        let packed = self.compress_commits(head, checkpoint)?;
+
+        // The objects that are not on the branch are kept too. They may belong to a purge in the
+        // making, or to history that the remote still has.
+        let mut other_ids = String::new();
+        for index in raw_indexes {
+            for id in raw_pack::read_ids(index)? {
+                if !packed.contains(&id) {
+                    other_ids += &format!("{id}\n");
+                }
+            }
+        }
+        if !other_ids.is_empty() {
+            self.compress(&[], other_ids)?;
+        }
+
+        for index in raw_indexes {
+            remove_pack(index)?;
+        }
+        self.remove_loose_objects(|id| packed.contains(&id.into()))
+    }
+
+    /// Compresses the commits since the checkpoint, and returns the ids of the packed objects.
+    fn compress_commits(&self, head: Oid, checkpoint: Option<Oid>) -> Result<HashSet<ObjectId>> {
+        // Walking a range of commits tells git each tree's path, by which git finds deltas.
+        let mut range = format!("{head}\n");
+        if let Some(checkpoint) = checkpoint {
+            range += &format!("^{checkpoint}\n");
+        }
+
+        let Some(index) = self.compress(&["--revs"], range)? else {
+            return Ok(HashSet::new());
+        };
+        Ok(raw_pack::read_ids(&index)?.into_iter().collect())
+    }
+
+    /// Replaces all packs with one, which has only the objects that the refs reach.
+    pub fn pack_all(&self) -> Result<()> {
+        self.git().args(["repack", "-a", "-d", "-q", "-n"]).run()?;
+        files::sync_folder(&self.packs_dir())?;
+        Ok(())
+    }
+
+    /// Joins the small packs, and any loose objects, so that each pack is larger than all the
+    /// smaller packs together. Returns whether there were any packs to join.
+    pub fn roll_up(&self) -> Result<bool> {
+        let mut packs = self.joinable_packs()?;
+        packs.sort();
+        packs.truncate(count_packs_to_join(&packs));
+        if packs.is_empty() {
             return Ok(false);
         }
 
-        let mut ids = String::new();
-        for (_, index) in packs[..count].iter().rev() {
-            let listed = self
-                .packer()
-                .arg("show-index")
-                .input(files::read(index)?.unwrap_or_default())
-                .run()?;
-            let entries = listed.lines().filter_map(|line| line.split_once(' '));
-            let mut entries: Vec<_> = entries
-                .map(|(offset, rest)| (offset.parse::<u64>().ok(), rest.get(..40)))
-                .collect();
-            // In the order of the pack, so that git reads it straight through.
-            entries.sort_unstable();
-            ids.extend(
-                entries
-                    .into_iter()
-                    .filter_map(|(_, id)| id)
-                    .flat_map(|id| [id, "\n"]),
-            );
+        let mut id_lines = String::new();
+        for pack in packs.iter().rev() {
+            id_lines += &self.list_ids_in_pack_order(&pack.index)?;
         }
         let loose: HashSet<Oid> = self
             .loose_objects()?
             .into_iter()
             .map(|(id, _)| id)
             .collect();
-        ids.extend(loose.iter().map(|id| format!("{id}\n")));
-        // The deltas that they have are kept, and no more are looked for.
+        for id in &loose {
+            id_lines += &format!("{id}\n");
+        }
+
+        // With no window, git keeps the deltas that the packs have, and looks for no more.
         let joined = self
-            .write_pack(["--window=0"], ids)?
-            .filter(|index| index.exists());
-        let joined = joined.context("git did not write the joined pack")?;
-        packs[..count]
-            .iter()
-            .filter(|(_, index)| *index != joined)
-            .try_for_each(|(_, index)| remove_pack(index))?;
-        self.drop_loose(|id| loose.contains(&id))?;
+            .write_pack(["--window=0"], id_lines)?
+            .filter(|index| index.exists())
+            .context("git did not write the joined pack")?;
+
+        for pack in &packs {
+            if pack.index != joined {
+                remove_pack(&pack.index)?;
+            }
+        }
+        self.remove_loose_objects(|id| loose.contains(&id))?;
         Ok(true)
     }
 
-    pub fn loose_objects(&self) -> Result<Vec<(Oid, PathBuf)>> {
-        let (objects, mut found) = (self.repo_dir.join("objects"), Vec::new());
-        for folder in files::list(&objects)?
-            .iter()
-            .filter(|folder| folder.len() == 2)
-        {
-            for file in files::list(&objects.join(folder))?
-                .iter()
-                .filter(|file| file.len() == 38)
+    /// The compressed packs that are complete, and that no fetch is still using.
+    fn joinable_packs(&self) -> Result<Vec<JoinablePack>> {
+        let mut packs = Vec::new();
+        for index in self.indexes()? {
+            // A fetch marks its pack with `.keep` until a ref reaches the pack's objects.
+            if raw_pack::is_raw(&index) || index.with_extension("keep").exists() {
+                continue;
+            }
+            if index.with_extension("pack").exists()
+                && let Ok(metadata) = fs::metadata(&index)
             {
-                found.extend(
-                    format!("{folder}{file}")
-                        .parse()
-                        .ok()
-                        .map(|id| (id, objects.join(folder).join(file))),
-                );
+                packs.push(JoinablePack {
+                    index_size: metadata.len(),
+                    index,
+                });
             }
         }
-        Ok(found)
+        Ok(packs)
     }
 
-    /// Removes what a killed fetch or repack leaves among the packs, and git never would: a `.keep`,
-    /// which bars its pack from every repack, and the parts of a pack that has no index.
+    /// Lists a pack's ids, one to a line, in the order in which the pack stores the objects. Given
+    /// that order, git reads the pack straight through.
+    fn list_ids_in_pack_order(&self, index: &Path) -> Result<String> {
+        let index_bytes = files::read(index)?.unwrap_or_default();
+        let listing = self.git().arg("show-index").input(index_bytes).run()?;
+
+        // Each line is `<offset> <id> (<crc>)`.
+        let mut entries = Vec::new();
+        for line in listing.lines() {
+            if let Some((offset, rest)) = line.split_once(' ')
+                && let Some(id) = rest.get(..HEX_LENGTH)
+            {
+                entries.push((offset.parse::<u64>().ok(), id));
+            }
+        }
+        entries.sort_unstable();
+
+        let mut id_lines = String::new();
+        for (_, id) in entries {
+            id_lines.push_str(id);
+            id_lines.push('\n');
+        }
+        Ok(id_lines)
+    }
+
+    /// Each loose object's id and file.
+    pub fn loose_objects(&self) -> Result<Vec<(Oid, PathBuf)>> {
+        let objects_dir = self.repo_dir.join("objects");
+        let mut objects = Vec::new();
+
+        for folder_name in files::list(&objects_dir)? {
+            if folder_name.len() != LOOSE_FOLDER_DIGITS {
+                continue;
+            }
+            let folder = objects_dir.join(&folder_name);
+            for file_name in files::list(&folder)? {
+                let hex = format!("{folder_name}{file_name}");
+                if hex.len() == HEX_LENGTH
+                    && let Ok(id) = hex.parse()
+                {
+                    objects.push((id, folder.join(file_name)));
+                }
+            }
+        }
+        Ok(objects)
+    }
+
+    /// Removes the loose copies of packed objects. `git prune-packed` would also remove the empty
+    /// folders, into which a fetch may be about to write.
+    fn remove_loose_objects(&self, is_packed: impl Fn(Oid) -> bool) -> Result<()> {
+        for (id, path) in self.loose_objects()? {
+            if is_packed(id) {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the files that a killed fetch or repack leaves among the packs, and that git itself
+    /// never removes.
     pub fn drop_leftovers(&self, older_than: Duration) -> Result<()> {
         for path in files::walk(&self.packs_dir()) {
-            let is_hidden = path
-                .file_name()
-                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-            let is_leftover = is_hidden
-                || path.extension().is_some_and(|end| end == "keep")
-                || path
-                    .with_extension("idx")
-                    .try_exists()
-                    .is_ok_and(|has_index| !has_index);
-            if is_leftover && files::age(&path).is_some_and(|age| age >= older_than) {
+            if is_leftover(&path) && files::age(&path).is_some_and(|age| age >= older_than) {
                 files::remove(&path)?;
             }
         }
@@ -230,13 +282,46 @@ impl Packs {
     }
 }
 
-/// The index comes first, since git finds a pack through it.
+/// How many of the packs, which are sorted from small to large, should be joined. The run ends with
+/// the last pack that is at most a quarter larger than all the smaller packs together.
+fn count_packs_to_join(packs: &[JoinablePack]) -> usize {
+    let mut count = 0;
+    let mut smaller_total = 0;
+
+    for (position, pack) in packs.iter().enumerate() {
+        let is_small = pack.index_size <= smaller_total + smaller_total / 4;
+        let fits_in_memory = smaller_total + pack.index_size <= MAX_JOINED_INDEX_BYTES;
+        if is_small && fits_in_memory {
+            count = position + 1;
+        }
+        smaller_total += pack.index_size;
+    }
+    count
+}
+
+/// Whether the file is a hidden temporary file, a `.keep`, which bars its pack from every repack,
+/// or part of a pack that has no index.
+fn is_leftover(path: &Path) -> bool {
+    let is_hidden = path
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_keep_marker = path
+        .extension()
+        .is_some_and(|extension| extension == "keep");
+    if is_hidden || is_keep_marker {
+        return true;
+    }
+    matches!(path.with_extension("idx").try_exists(), Ok(false))
+}
+
+/// The files of one pack. The index comes first, since git finds a pack through its index.
 pub fn pack_files(index: &Path) -> [PathBuf; 3] {
-    ["idx", "pack", "rev"].map(|end| index.with_extension(end))
+    ["idx", "pack", "rev"].map(|extension| index.with_extension(extension))
 }
 
 fn remove_pack(index: &Path) -> Result<()> {
-    pack_files(index)
-        .iter()
-        .try_for_each(|path| files::remove(path).map(drop))
+    for path in pack_files(index) {
+        files::remove(&path)?;
+    }
+    Ok(())
 }

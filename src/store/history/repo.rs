@@ -1,11 +1,15 @@
-//! The store's bare repository. libgit2 opens this and nothing else.
+//! The store's bare repository: making and opening it, moving its branch, and comparing trees.
+//!
+//! libgit2 opens this repository and no other, and is kept from the user's git settings. The branch
+//! is read and written as a plain file, so that a usual send need not start libgit2.
 
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use anyhow::{Context, Result, ensure};
 use git2::{
-    ConfigLevel, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Tree, TreeEntry,
+    ConfigLevel, ErrorClass, ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Tree,
+    TreeEntry,
 };
 
 use super::objects::ObjectId;
@@ -14,26 +18,52 @@ use crate::limits;
 use crate::model::Id;
 
 pub const BRANCH: &str = "refs/heads/agent-mail";
-pub const PACKS: &str = "objects/pack";
+pub const PACKS_FOLDER: &str = "objects/pack";
 pub const FILE_MODE: i32 = 0o100644;
 pub const TREE_MODE: i32 = 0o040000;
 
-/// Git's own housekeeping stays off: ours knows when the spool may go.
-const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\tlogAllRefUpdates = false\n\
-                      [gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
+/// A walk enters no more folders than this, however deep a remote's tree is nested.
+const MAX_FOLDER_DEPTH: usize = 8;
 
-/// The branch's commit, read without libgit2. `None` if the ref is damaged, or if git has packed it.
+const MIB: usize = 1 << 20;
+
+/// Git's own housekeeping stays off: only our maintenance knows when the spool may be emptied.
+const CONFIG: &str = "[core]\n\
+                      \trepositoryformatversion = 0\n\
+                      \tbare = true\n\
+                      \tlogAllRefUpdates = false\n\
+                      [gc]\n\
+                      \tauto = 0\n\
+                      [maintenance]\n\
+                      \tauto = false\n";
+
+/// Reads the branch's commit without libgit2. Returns `None` if the ref is damaged, or if git has
+/// packed the ref.
 pub fn plain_head(dir: &Path) -> Result<Option<ObjectId>> {
-    Ok(files::read(&dir.join(BRANCH))?
-        .and_then(|text| std::str::from_utf8(text.trim_ascii()).ok()?.parse().ok()))
+    let Some(bytes) = files::read(&dir.join(BRANCH))? else {
+        return Ok(None);
+    };
+    let Ok(hex) = std::str::from_utf8(bytes.trim_ascii()) else {
+        return Ok(None);
+    };
+    Ok(hex.parse().ok())
 }
 
-/// The caller holds the store's lock. Git's own lock on the ref is not taken, since a kill would leave it behind.
+/// Moves the branch. The caller holds the store's lock. Git's own lock on the ref is not taken,
+/// since a kill would leave git's lock file behind.
 pub fn set_head(dir: &Path, commit: impl Into<ObjectId>) -> Result<()> {
-    files::write(
-        &dir.join(BRANCH),
-        format!("{}\n", commit.into()).as_bytes(),
-        Survive::Kill,
+    let line = format!("{}\n", commit.into());
+    files::write(&dir.join(BRANCH), line.as_bytes(), Survive::Kill)
+}
+
+/// Whether a merge failed because libgit2 cannot parse a commit or a tree of the other history.
+pub fn is_malformed(error: &anyhow::Error) -> bool {
+    let Some(git_error) = error.downcast_ref::<git2::Error>() else {
+        return false;
+    };
+    matches!(
+        git_error.class(),
+        ErrorClass::Invalid | ErrorClass::Object | ErrorClass::Tree
     )
 }
 
@@ -44,33 +74,20 @@ pub struct Repo {
 
 impl Repo {
     pub fn open(dir: &Path) -> Result<Self> {
-        static SETUP: Once = Once::new();
-        SETUP.call_once(|| {
-            // SAFETY: no other thread uses libgit2 before this has run.
-            unsafe {
-                // The user's settings have no say here, and a typo in them must not stop mail.
-                for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {
-                    let _ = git2::opts::set_search_path(level, "");
-                }
-                let _ = git2::opts::set_verify_owner_validation(false);
-                let _ = git2::opts::set_cache_max_size(16 << 20);
-                // Mapped packs count as our memory, and a join reads through all of them.
-                let _ = git2::opts::set_mwindow_size(8 << 20);
-                let _ = git2::opts::set_mwindow_mapped_limit(48 << 20);
-                // Raw packs can outnumber the files that a process may have open.
-                let _ = git2::opts::set_mwindow_file_limit(64);
-            }
-            // It would read back every object that we have only just written.
-            git2::opts::strict_object_creation(false);
-        });
-        // We never write this file. libgit2 would follow it to another repository's branch, and we would push that.
-        if dir.join("commondir").exists() {
-            files::remove(&dir.join("commondir"))?;
+        configure_libgit2_once();
+
+        // We never write `commondir`. libgit2 would follow that file to another repository's
+        // branch, which we would then push.
+        let commondir = dir.join("commondir");
+        if commondir.exists() {
+            files::remove(&commondir)?;
         }
+
         let flags = RepositoryOpenFlags::NO_SEARCH
             | RepositoryOpenFlags::BARE
             | RepositoryOpenFlags::NO_DOTGIT;
-        let git = Repository::open_ext(dir, flags, [] as [&str; 0])
+        let ceiling_dirs: [&str; 0] = [];
+        let git = Repository::open_ext(dir, flags, ceiling_dirs)
             .context("cannot open the mail repository")?;
         Ok(Self {
             git,
@@ -78,19 +95,12 @@ impl Repo {
         })
     }
 
-    /// Makes whatever is missing of an empty repository.
+    /// Makes whatever is missing or wrong of an empty repository, and opens the repository.
     pub fn make(dir: &Path) -> Result<Self> {
-        for folder in [PACKS, "refs/heads"] {
-            files::make_folder(&dir.join(folder), Survive::PowerCut)?;
-        }
-        for (file, content) in [
-            ("HEAD", format!("ref: {BRANCH}\n")),
-            ("config", CONFIG.to_owned()),
-        ] {
-            if files::read(&dir.join(file))?.is_none_or(|found| found != content.as_bytes()) {
-                files::write(&dir.join(file), content.as_bytes(), Survive::PowerCut)?;
-            }
-        }
+        files::make_folder(&dir.join(PACKS_FOLDER), Survive::PowerCut)?;
+        files::make_folder(&dir.join("refs/heads"), Survive::PowerCut)?;
+        write_if_different(&dir.join("HEAD"), &format!("ref: {BRANCH}\n"))?;
+        write_if_different(&dir.join("config"), CONFIG)?;
         Self::open(dir)
     }
 
@@ -102,19 +112,20 @@ impl Repo {
         Ok(self.git.find_commit(commit)?.tree()?)
     }
 
+    /// Whether the tree has an entry at the path. A missing object on the way is an error.
     pub fn contains(&self, tree: &Tree, path: &str) -> Result<bool> {
         match tree.get_path(Path::new(path)) {
+            Ok(_) => Ok(true),
             Err(error)
-                if error.code() == ErrorCode::NotFound
-                    && error.class() == git2::ErrorClass::Tree =>
+                if error.code() == ErrorCode::NotFound && error.class() == ErrorClass::Tree =>
             {
                 Ok(false)
             }
-            found => Ok(found.map(|_| true)?),
+            Err(error) => Err(error.into()),
         }
     }
 
-    /// An event's bytes. The size is checked first, so a huge blob is never loaded.
+    /// Reads an event's bytes. The size is checked first, so a huge blob is never loaded.
     pub fn read(&self, blob: Oid) -> Result<Vec<u8>> {
         let objects = self.git.odb()?;
         let (size, kind) = objects.read_header(blob)?;
@@ -127,37 +138,51 @@ impl Repo {
 
     /// The events of `new` that `old` lacks, each with its blob.
     pub fn events_added(&self, old: &Tree, new: &Tree) -> Result<Vec<(Id, Oid)>> {
-        let mut found = Vec::new();
-        let mut note = |path: &str, entry: &TreeEntry| {
-            found.extend(Id::in_path(path).map(|id| (id, entry.id())));
+        let mut events = Vec::new();
+        self.added(Some(old), new, "", &mut |path, entry| {
+            if let Some(id) = Id::in_path(path) {
+                events.push((id, entry.id()));
+            }
             Ok(())
-        };
-        self.added(Some(old), new, "", &mut note).map(|()| found)
+        })?;
+        Ok(events)
     }
 
-    /// The tree of the files that both have alike, or `None` if there are none. It costs what differs.
-    pub fn common(&self, a: &Tree, b: &Tree) -> Result<Option<Oid>> {
+    /// Writes the tree of the files that are the same in both trees, or returns `None` if there are
+    /// no such files. The cost grows only with what differs.
+    pub fn common(&self, left: &Tree, right: &Tree) -> Result<Option<Oid>> {
         let mut builder = self.git.treebuilder(None)?;
-        for entry in a {
-            let Some(other) = b.get_name_bytes(entry.name_bytes()) else {
-                continue;
-            };
-            let shared = match (entry.filemode(), other.filemode()) {
-                _ if entry.id() == other.id() => Some(entry.id()),
-                (TREE_MODE, TREE_MODE) => self.common(
-                    &self.git.find_tree(entry.id())?,
-                    &self.git.find_tree(other.id())?,
-                )?,
-                _ => None,
-            };
-            shared
-                .map(|id| builder.insert(entry.name_bytes(), id, entry.filemode()))
-                .transpose()?;
+        for entry in left {
+            if let Some(other) = right.get_name_bytes(entry.name_bytes())
+                && let Some(shared) = self.intersect_entries(&entry, &other)?
+            {
+                builder.insert(entry.name_bytes(), shared, entry.filemode())?;
+            }
         }
-        Ok((!builder.is_empty()).then(|| builder.write()).transpose()?)
+
+        if builder.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(builder.write()?))
     }
 
-    /// Visits each file of `new` that `old` lacks or has otherwise. It costs what differs.
+    /// The object that holds what two entries of the same name share, if they share anything.
+    fn intersect_entries(&self, left: &TreeEntry, right: &TreeEntry) -> Result<Option<Oid>> {
+        if left.id() == right.id() {
+            return Ok(Some(left.id()));
+        }
+        if !is_folder(left) || !is_folder(right) {
+            return Ok(None);
+        }
+
+        let left_tree = self.git.find_tree(left.id())?;
+        let right_tree = self.git.find_tree(right.id())?;
+        self.common(&left_tree, &right_tree)
+    }
+
+    /// Visits each file of `new` that is missing or different in `old`. `prefix` is the path of
+    /// both trees. A folder that is nested too deeply is visited as if it were a file. The cost
+    /// grows only with what differs.
     pub fn added(
         &self,
         old: Option<&Tree>,
@@ -165,30 +190,73 @@ impl Repo {
         prefix: &str,
         visit: &mut dyn FnMut(&str, &TreeEntry) -> Result<()>,
     ) -> Result<()> {
+        let depth = prefix.matches('/').count();
+
         for entry in new {
-            let before = old.and_then(|tree| tree.get_name_bytes(entry.name_bytes()));
-            if before
-                .as_ref()
-                .is_some_and(|before| before.id() == entry.id())
+            let old_entry = old.and_then(|tree| tree.get_name_bytes(entry.name_bytes()));
+            if let Some(old_entry) = &old_entry
+                && old_entry.id() == entry.id()
             {
                 continue;
             }
+
             let path = format!("{prefix}{}", String::from_utf8_lossy(entry.name_bytes()));
-            if entry.filemode() == TREE_MODE && prefix.matches('/').count() < 8 {
-                let before = before.filter(|before| before.filemode() == TREE_MODE);
-                let before = before
-                    .map(|before| self.git.find_tree(before.id()))
-                    .transpose()?;
-                self.added(
-                    before.as_ref(),
-                    &self.git.find_tree(entry.id())?,
-                    &format!("{path}/"),
-                    visit,
-                )?;
-            } else {
+            if !is_folder(&entry) || depth >= MAX_FOLDER_DEPTH {
                 visit(&path, &entry)?;
+                continue;
             }
+
+            let old_subtree = match old_entry {
+                Some(old_entry) if is_folder(&old_entry) => {
+                    Some(self.git.find_tree(old_entry.id())?)
+                }
+                _ => None,
+            };
+            let new_subtree = self.git.find_tree(entry.id())?;
+            self.added(
+                old_subtree.as_ref(),
+                &new_subtree,
+                &format!("{path}/"),
+                visit,
+            )?;
         }
         Ok(())
     }
+}
+
+fn is_folder(entry: &TreeEntry) -> bool {
+    entry.filemode() == TREE_MODE
+}
+
+fn write_if_different(path: &Path, content: &str) -> Result<()> {
+    if files::read(path)?.as_deref() == Some(content.as_bytes()) {
+        return Ok(());
+    }
+    files::write(path, content.as_bytes(), Survive::PowerCut)
+}
+
+/// Sets libgit2's options, which hold for the whole process.
+fn configure_libgit2_once() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        // SAFETY: no other thread uses libgit2 before this closure has run.
+        unsafe {
+            // The user's settings have no say here, and a typo in them must not stop mail.
+            for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {
+                let _ = git2::opts::set_search_path(level, "");
+            }
+            let _ = git2::opts::set_verify_owner_validation(false);
+            let _ = git2::opts::set_cache_max_size(16 * MIB as isize);
+
+            // Mapped packs count as our memory, and a join reads through all of them.
+            let _ = git2::opts::set_mwindow_size(8 * MIB);
+            let _ = git2::opts::set_mwindow_mapped_limit(48 * MIB);
+
+            // Raw packs can outnumber the files that a process may have open.
+            let _ = git2::opts::set_mwindow_file_limit(64);
+        }
+
+        // Strict creation would read back every object that we have only just written.
+        git2::opts::strict_object_creation(false);
+    });
 }
