@@ -29,7 +29,7 @@ RUSTFLAGS=$flags "$tools/bin/maturin" build --release --locked --target "$host" 
 [ $# = 0 ] || "$tools/bin/wheel" tags --remove --platform-tag "+musllinux_1_1_${host%%-*}" "$scratch"/*.whl
 
 rm -r "${scratch:?}/$name/share"
-cp -R install.sh README.md LICENSE-APACHE LICENSE-MIT docs "$scratch/$name/"
+cp -R install.sh README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT docs "$scratch/$name/"
 cd "$scratch"
 tar -czf "$name.tar.gz" "$name"
 for file in *.whl *.tar.gz; do

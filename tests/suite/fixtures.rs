@@ -208,9 +208,11 @@ fn the_open_tasks_of_dbb24ae_can_be_finished() {
             ("erin", "handed-over"),
             ("frank", "one-untaken"),
             ("sam", "one-taken"),
-            ] { finish(&north, name, label); }
-let question = north.pending_id("pat");
-north.ok(&format!("msg reply {question} MIT"));
+        ] {
+            finish(&north, name, label);
+        }
+        let question = north.pending_id("pat");
+        north.ok(&format!("msg reply {question} MIT"));
 
         assert_eq!(
             unfinished(&north),
@@ -238,10 +240,12 @@ fn a_machine_with_only_a_key_reads_the_encrypted_remote_of_dbb24ae_and_sends_on_
 
     // North had not pushed its last event, and here every message is from another machine.
     let wanted = read_expected("dbb24ae");
-let log = wanted["log"].to_string().replace(r#""remote":false"#, r#""remote":true"#);
-let mut log: Vec<Value> = serde_json::from_str(&log).unwrap();
-log.pop();
-assert_log(&fresh, &log);
+    let log = wanted["log"]
+        .to_string()
+        .replace(r#""remote":false"#, r#""remote":true"#);
+    let mut log: Vec<Value> = serde_json::from_str(&log).unwrap();
+    log.pop();
+    assert_log(&fresh, &log);
     assert_state(&fresh, &wanted);
 
     fresh.send("heidi marmalade --as lead --sync");

@@ -14,7 +14,7 @@ fn pages() -> Vec<(PathBuf, String)> {
         .map(|entry| entry.unwrap().path());
     let paths = docs
         .filter(|path| path.extension().is_some_and(|end| end == "md"))
-        .chain([root.join("README.md")]);
+        .chain([root.join("README.md"), root.join("CHANGELOG.md")]);
     paths
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect()
