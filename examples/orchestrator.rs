@@ -1,4 +1,4 @@
-//! Hands tasks to a worker one at a time, reports its progress, and obeys pause, resume and abort.
+//! Gives tasks to an agent one at a time, reports its progress, and obeys pause, resume and abort.
 //!
 //! In a project where `msg init` has been run:
 //!
@@ -17,36 +17,35 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (worker, tasks) = arguments
+    let (agent, tasks) = arguments
         .split_first()
-        .context("usage: orchestrator WORKER TASK...")?;
+        .context("usage: orchestrator AGENT TASK...")?;
     let mailbox = Mailbox::open(".", "lead")?;
 
     for (done, task) in tasks.iter().enumerate() {
         let progress = Some(done as f64 / tasks.len() as f64);
         obey_signals(&mailbox, progress)?;
-        mailbox.report(
-            &format!("{worker} has task {} of {}", done + 1, tasks.len()),
-            progress,
-        )?;
+        let status = format!("{agent} has task {} of {}", done + 1, tasks.len());
+        mailbox.report(&status, progress)?;
 
-        let mut outcome = mailbox.ask(&[worker], Draft::new(task), PATIENCE)?;
+        let mut outcome = mailbox.ask(&[agent], Draft::new(task), PATIENCE)?;
         while outcome.end == End::TimedOut {
             outcome = mailbox.wait(&outcome.request.id, PATIENCE)?;
         }
         let answer = outcome
             .answers
             .first()
-            .with_context(|| format!("{worker} did not answer: {:?}", outcome.end))?;
+            .with_context(|| format!("{agent} did not answer: {:?}", outcome.end))?;
         // A body is the sender's text as given, so it is escaped before it reaches a terminal.
         println!("{}: {}", answer.from, answer.body.escape_debug());
     }
     mailbox.report("done", Some(1.0))
 }
 
-/// Returns at once, unless a pause waits. Then it returns at the resume.
+/// Reads the waiting mail. After a pause, this returns only once the resume has come.
 fn obey_signals(mailbox: &Mailbox, progress: Option<f64>) -> Result<()> {
-    let (mut mail, mut is_paused) = (mailbox.receive()?, false);
+    let mut mail = mailbox.receive()?;
+    let mut is_paused = false;
     loop {
         let was_paused = is_paused;
         for message in mail {

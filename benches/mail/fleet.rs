@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
 use crate::Options;
-use crate::stage::{Session, Stage, output};
+use crate::stage::{Session, Stage, has_files, output};
 use crate::timing::Samples;
 
 const EVERY: Duration = Duration::from_secs(10);
@@ -27,8 +27,46 @@ exec sh -c "$last"
 /// Git runs this after a push that has changed a ref.
 const POST_RECEIVE: &str = "#!/bin/sh\nrefs=$(cat)\necho $refs >>landed\n";
 
-/// For each message, when it was sent, and how long after that a hook showed it.
-type Times = Mutex<BTreeMap<String, (Instant, Vec<Duration>)>>;
+struct Journey {
+    sent_at: Instant,
+    /// How long after the send each hook that showed the message did so.
+    shown_after: Vec<Duration>,
+}
+
+/// What all agents of one fleet share.
+struct Trial {
+    clones: usize,
+    start: Instant,
+    /// Every message so far, by its text.
+    journeys: Mutex<BTreeMap<String, Journey>>,
+}
+
+impl Trial {
+    fn journeys(&self) -> MutexGuard<'_, BTreeMap<String, Journey>> {
+        self.journeys.lock().expect("an agent does not panic")
+    }
+
+    fn is_all_shown(&self) -> bool {
+        let journeys = self.journeys();
+        journeys.len() == self.clones * MESSAGES_EACH as usize
+            && journeys
+                .values()
+                .all(|journey| !journey.shown_after.is_empty())
+    }
+
+    /// Records the messages that are in a hook's output.
+    fn record_shown(&self, hook_output: &str) {
+        let answer = serde_json::from_str::<serde_json::Value>(hook_output).unwrap_or_default();
+        let context = answer["hookSpecificOutput"]["additionalContext"]
+            .as_str()
+            .unwrap_or_default();
+        for (text, journey) in self.journeys().iter_mut() {
+            if context.contains(text) {
+                journey.shown_after.push(journey.sent_at.elapsed());
+            }
+        }
+    }
+}
 
 pub fn run(options: &Options) -> Result<()> {
     println!("\n## A fleet\n");
@@ -36,10 +74,10 @@ pub fn run(options: &Options) -> Result<()> {
         "| Clones | Median delivery | Worst | Pushes for each message | Failed pushes | Pushes that missed the branch \
          | Merges | Lost or doubled |\n|---|---|---|---|---|---|---|---|"
     );
-    options
-        .clones
-        .iter()
-        .try_for_each(|count| measure(options, *count))
+    for count in &options.clones {
+        measure(options, *count)?;
+    }
+    Ok(())
 }
 
 fn measure(options: &Options, count: usize) -> Result<()> {
@@ -47,58 +85,64 @@ fn measure(options: &Options, count: usize) -> Result<()> {
     let sessions = clones
         .iter()
         .enumerate()
-        .map(|(n, it)| it.session(&format!("m{n}")))
+        .map(|(number, clone)| clone.session(&format!("m{number}")))
         .collect::<Result<Vec<_>>>()?;
     // Until the news of these sessions has gone round.
     sleep(AFTERMATH);
     let before = remote.shell("git rev-parse agent-mail && : >landed && : >connections")?;
 
-    let (times, start) = (Times::default(), Instant::now());
+    let trial = &Trial {
+        clones: count,
+        start: Instant::now(),
+        journeys: Mutex::default(),
+    };
     std::thread::scope(|scope| {
-        let (times, pairs) = (&times, clones.iter().zip(&sessions).enumerate());
-        let agents: Vec<_> = pairs
-            .map(|(n, (at, it))| scope.spawn(move || act(at, it, (n, count), times, start)))
-            .collect();
+        let mut agents = Vec::new();
+        for (number, (clone, session)) in clones.iter().zip(&sessions).enumerate() {
+            agents.push(scope.spawn(move || act(clone, session, number, trial)));
+        }
         agents
             .into_iter()
             .try_for_each(|agent| agent.join().expect("an agent does not panic"))
     })?;
     sleep(AFTERMATH);
 
-    let lines = |file, with| {
-        Ok::<_, anyhow::Error>(
-            fs::read_to_string(remote.dir.join(file))?
-                .lines()
-                .filter(|line| line.contains(with))
-                .count() as f64,
-        )
-    };
-    let (pushes, landed) = (
-        lines("connections", "receive-pack")?,
-        lines("landed", "refs/")?,
-    );
-    let missed = pushes - lines("landed", " refs/heads/agent-mail")?;
+    let pushes = count_lines(&remote, "connections", "receive-pack")?;
+    let landed = count_lines(&remote, "landed", "refs/")?;
+    let missed = pushes - count_lines(&remote, "landed", " refs/heads/agent-mail")?;
     let range = format!("{}..agent-mail", before.trim());
     let merges = remote.shell(&format!("git rev-list --count --merges {range}"))?;
     let log = remote.shell(&format!("git log --format=%s {range}"))?;
 
-    let (times, mut delivery, mut faults) = (times.into_inner()?, Samples::default(), 0);
-    for (text, (_, shown)) in &times {
-        shown.first().inspect(|took| delivery.add(**took));
-        faults += usize::from(shown.len() != 1 || !log.contains(text));
+    let journeys = trial.journeys();
+    let mut delivery = Samples::default();
+    let mut lost_or_doubled = 0;
+    for (text, journey) in journeys.iter() {
+        if let Some(took) = journey.shown_after.first() {
+            delivery.add(*took);
+        }
+        if journey.shown_after.len() != 1 || !log.contains(text) {
+            lost_or_doubled += 1;
+        }
     }
     println!(
-        "| {count} | {:.1} s | {:.1} s | {:.2} | {:.1}% | {:.0}% | {} | {faults} of {} |",
+        "| {count} | {:.1} s | {:.1} s | {:.2} | {:.1}% | {:.0}% | {} | {lost_or_doubled} of {} |",
         delivery.percentile(50) / 1000.0,
         delivery.percentile(100) / 1000.0,
-        pushes / times.len() as f64,
+        pushes / journeys.len() as f64,
         (pushes - landed) / pushes * 100.0,
         missed / pushes * 100.0,
         merges.trim(),
-        times.len(),
+        journeys.len()
     );
     drop(sessions);
-    clones.iter().try_for_each(Stage::settle)
+    clones.iter().try_for_each(Stage::wait_for_worker)
+}
+
+/// How many lines of one of the remote's logs hold the text.
+fn count_lines(remote: &Stage, file: &str, text: &str) -> Result<f64> {
+    let log = fs::read_to_string(remote.dir.join(file))?;
+    Ok(log.lines().filter(|line| line.contains(text)).count() as f64)
 }
 
 fn set_up(options: &Options, count: usize) -> Result<(Stage, Vec<Stage>)> {
@@ -114,69 +158,49 @@ fn set_up(options: &Options, count: usize) -> Result<(Stage, Vec<Stage>)> {
             "remote=${PWD%/*}/remote.git
              git clone -q -c core.sshCommand=\"$remote/ssh\" -c ssh.variant=ssh \"host.invalid:$remote\" .",
         )?;
-        clone.shell(if n == 0 {
-            "git commit -q --allow-empty -m start && git push -q origin HEAD"
-        } else {
-            "true"
-        })?;
+        if n == 0 {
+            clone.shell("git commit -q --allow-empty -m start && git push -q origin HEAD")?;
+        }
         clone.shell(&format!(
             "msg init --remote origin && msg join m{n} && msg sync"
         ))?;
         clones.push(clone);
     }
-    clones
-        .iter()
-        .try_for_each(|clone| clone.shell("msg sync").map(drop))?;
+    for clone in &clones {
+        clone.shell("msg sync")?;
+    }
     Ok((remote, clones))
 }
 
 /// Sends to a random other clone, and runs a hook whenever mail waits, until every message has been shown.
-fn act(
-    clone: &Stage,
-    session: &Session,
-    (n, count): (usize, usize),
-    times: &Times,
-    start: Instant,
-) -> Result<()> {
-    let (mut rng, mut sent) = (fastrand::Rng::with_seed(n as u64), 0);
-    let (first, inbox) = (
-        EVERY.mul_f64(rng.f64()),
-        clone.dir.join(format!(".git/agent-mail/local/inbox/m{n}")),
-    );
-    let times = || times.lock().expect("an agent does not panic");
-    let is_over = || {
-        let times = times();
-        times.len() == count * MESSAGES_EACH as usize
-            && times.values().all(|(_, shown)| !shown.is_empty())
-    };
-    while !is_over() && start.elapsed() < PATIENCE {
-        if sent < MESSAGES_EACH && start.elapsed() >= first + EVERY * sent {
-            let text = format!("from-{n}-number-{sent}.");
-            times().insert(text.clone(), (Instant::now(), Vec::new()));
-            output(&mut session.msg(&format!(
-                "send m{} {text}",
-                (n + rng.usize(1..count)) % count
-            )))?;
+fn act(clone: &Stage, session: &Session, number: usize, trial: &Trial) -> Result<()> {
+    let mut rng = fastrand::Rng::with_seed(number as u64);
+    let first_send = EVERY.mul_f64(rng.f64());
+    let inbox = clone
+        .dir
+        .join(format!(".git/agent-mail/local/inbox/m{number}"));
+
+    let mut sent = 0;
+    while !trial.is_all_shown() && trial.start.elapsed() < PATIENCE {
+        if sent < MESSAGES_EACH && trial.start.elapsed() >= first_send + EVERY * sent {
+            let text = format!("from-{number}-number-{sent}.");
+            let journey = Journey {
+                sent_at: Instant::now(),
+                shown_after: Vec::new(),
+            };
+            trial.journeys().insert(text.clone(), journey);
+            let recipient = (number + rng.usize(1..trial.clones)) % trial.clones;
+            output(&mut session.msg(&format!("send m{recipient} {text}")))?;
             sent += 1;
         }
-        if fs::read_dir(&inbox).is_ok_and(|mut entries| entries.next().is_some()) {
+        if has_files(&inbox) {
             // The hook at the finish shows what has come during the turn.
             for event in ["UserPromptSubmit", "Stop"] {
-                let shown = output(&mut session.hook(event)?)?;
-                let answer = serde_json::from_str::<serde_json::Value>(&shown).unwrap_or_default();
-                let context = answer["hookSpecificOutput"]["additionalContext"]
-                    .as_str()
-                    .unwrap_or_default();
-                for (_, (sent_at, shown)) in times()
-                    .iter_mut()
-                    .filter(|(text, _)| context.contains(*text))
-                {
-                    shown.push(sent_at.elapsed());
-                }
+                trial.record_shown(&output(&mut session.hook(event)?)?);
             }
         }
         sleep(Duration::from_millis(50));
     }
-    ensure!(sent == MESSAGES_EACH, "m{n} could not send in time");
+    ensure!(sent == MESSAGES_EACH, "m{number} could not send in time");
     Ok(())
 }

@@ -13,9 +13,9 @@ use crate::{Options, import};
 /// The argument that makes this program write history in its directory.
 pub const JOB: &str = "--write-history";
 pub const NAMES: usize = 100;
-/// One waits for the disk while another computes.
+/// One writer waits for the disk while another computes.
 const WRITERS: usize = 2;
-/// It is in about one message in a hundred.
+/// This word is in about one message in a hundred.
 pub const SEARCHED: &str = "timeout";
 
 pub fn stage(options: &Options) -> Result<Stage> {
@@ -44,14 +44,10 @@ pub fn stage(options: &Options) -> Result<Stage> {
 }
 
 fn fill(options: &Options, stage: &Stage) -> Result<String> {
-    let (mut writer, start) = (stage.program(std::env::current_exe()?), Instant::now());
-    ensure!(
-        writer
-            .args([JOB, &options.messages.to_string()])
-            .status()?
-            .success(),
-        "cannot write the history"
-    );
+    let mut writer = stage.program(std::env::current_exe()?);
+    writer.args([JOB, &options.messages.to_string()]);
+    let start = Instant::now();
+    ensure!(writer.status()?.success(), "cannot write the history");
     Ok(format!("written in {} s", start.elapsed().as_secs()))
 }
 
@@ -66,6 +62,13 @@ pub fn write(messages: usize) -> Result<()> {
     })
 }
 
+/// A message that is yet to be answered. The two numbers are indexes of mailboxes.
+struct Question {
+    message: Message,
+    from: usize,
+    to: usize,
+}
+
 /// Each writer has its own share of the names. Half of the messages are replies.
 fn converse(writer: usize, messages: usize) -> Result<()> {
     let mut rng = Rng::with_seed(writer as u64);
@@ -77,16 +80,19 @@ fn converse(writer: usize, messages: usize) -> Result<()> {
         .iter()
         .map(|name| Mailbox::open(".", name))
         .collect::<Result<Vec<_>>>()?;
-    let mut open: Option<(Message, usize, usize)> = None;
+    let mut open: Option<Question> = None;
     for done in (writer..messages).step_by(WRITERS) {
         let draft = Draft::new(body(&mut rng));
         let reader = match open.take() {
-            Some((question, asker, asked)) => {
-                boxes[asked].reply(&question, draft).map(|_| asker)?
+            Some(question) => {
+                boxes[question.to].reply(&question.message, draft)?;
+                question.from
             }
             None => {
-                let (from, to) = (rng.usize(..boxes.len()), rng.usize(..boxes.len()));
-                open = Some((boxes[from].send(&[&names[to]], draft)?, from, to));
+                let from = rng.usize(..boxes.len());
+                let to = rng.usize(..boxes.len());
+                let message = boxes[from].send(&[&names[to]], draft)?;
+                open = Some(Question { message, from, to });
                 to
             }
         };
@@ -108,6 +114,8 @@ pub fn body(rng: &mut Rng) -> String {
                 .collect()
         })
         .collect();
-    words.extend((rng.u8(..100) == 0).then(|| SEARCHED.to_owned()));
+    if rng.u8(..100) == 0 {
+        words.push(SEARCHED.to_owned());
+    }
     words.join(" ")
 }

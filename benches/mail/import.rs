@@ -43,12 +43,13 @@ pub fn fill(options: &Options, stage: &Stage) -> Result<String> {
         key: SigningKey::from_bytes(&[1; 32]),
         time: Utc::now() - GAP * (events as i32 + 1),
     };
-    let (mut rng, name) = (Rng::with_seed(0), |n: usize| format!("agent-{n}"));
+    let mut rng = Rng::with_seed(0);
     for n in 0..NAMES {
         stream.add(&name(n), json!({ "kind": "joined", "naming": "chosen" }))?;
     }
     for _ in 0..options.messages / BATCH {
-        let (to, mut ids) = (name(rng.usize(..NAMES)), Vec::new());
+        let to = name(rng.usize(..NAMES));
+        let mut ids = Vec::new();
         for _ in 0..BATCH {
             let sent = json!({ "kind": "sent", "to": [to], "type": "notification", "priority": "normal", "body": body(&mut rng) });
             ids.push(stream.add(&name(rng.usize(..NAMES)), sent)?);
@@ -64,7 +65,7 @@ pub fn fill(options: &Options, stage: &Stage) -> Result<String> {
         &stage.msg("init --remote ../source.git"),
     )?)?;
     let took = start.elapsed().as_secs();
-    // A sync that fails is only a remark to `msg init`.
+    // A sync that fails is only a note in the output of `msg init`.
     ensure!(
         stage.shell("msg who")?.contains("agent-0"),
         "nothing was imported: {}",
@@ -74,6 +75,10 @@ pub fn fill(options: &Options, stage: &Stage) -> Result<String> {
     Ok(format!(
         "imported by `msg init` in {took} s and {memory} MB"
     ))
+}
+
+fn name(number: usize) -> String {
+    format!("agent-{number}")
 }
 
 impl<W: Write> Stream<W> {
@@ -98,10 +103,8 @@ impl<W: Write> Stream<W> {
             BASE64_NOPAD.encode(&self.key.sign(text.as_bytes()).to_bytes())
         );
         let id = BASE32_DNSSEC.encode(&Sha256::digest(&text)[..20]);
-        let (seconds, folder) = (
-            self.time.timestamp(),
-            self.time.format("events/%Y-%m/%d/%H/%M/%S"),
-        );
+        let seconds = self.time.timestamp();
+        let folder = self.time.format("events/%Y-%m/%d/%H/%M/%S");
         writeln!(
             self.out,
             "commit refs/heads/agent-mail\ncommitter {actor} <{actor}@source> {seconds} +0000"

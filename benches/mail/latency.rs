@@ -1,5 +1,6 @@
 //! What one hook call or one command costs.
 
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,6 +17,7 @@ const DELIVERY: &str = "hook delivering one message";
 const SEND: &str = "`msg send`";
 pub const TEXT: &str = "Please look at the retry loop when you have a moment";
 
+/// The two sessions of a stage, and the id of a thread between them.
 struct Cast<'a> {
     stage: &'a Stage,
     sender: Session,
@@ -23,10 +25,26 @@ struct Cast<'a> {
     thread: String,
 }
 
-/// Enough mail that each listing fills its first page. One message stays pending for the sender.
+impl Cast<'_> {
+    fn send(&self) -> Command {
+        self.sender.msg(&format!("send reader {TEXT}"))
+    }
+
+    fn assign(&self) -> Command {
+        self.sender.msg(&format!("assign reader {TEXT}"))
+    }
+
+    fn empty_inbox(&self) -> Result<()> {
+        output(&mut self.stage.msg("inbox --as reader"))?;
+        Ok(())
+    }
+}
+
+/// Sends enough mail that each listing fills its first page. One message stays pending for the sender.
 fn cast(stage: &Stage) -> Result<Cast<'_>> {
     stage.shell("msg config send.rate 1000000 && msg inbox --as sender")?;
-    let (sender, reader) = (stage.session("sender")?, stage.session("reader")?);
+    let sender = stage.session("sender")?;
+    let reader = stage.session("reader")?;
     for _ in 0..50 {
         output(&mut sender.msg(&format!("send reader {TEXT} {SEARCHED}")))?;
     }
@@ -34,7 +52,7 @@ fn cast(stage: &Stage) -> Result<Cast<'_>> {
         serde_json::from_str(&output(&mut stage.msg("inbox --json --as reader"))?)?;
     let thread = mail[0]["id"].as_str().unwrap_or_default().to_owned();
     output(&mut reader.msg(&format!("reply {thread} {TEXT}")))?;
-    stage.settle()?;
+    stage.wait_for_worker()?;
     Ok(Cast {
         stage,
         sender,
@@ -58,12 +76,7 @@ pub fn reads(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Resul
             ("hook before a tool", "PreToolUse"),
             (AFTER_TOOL, "PostToolBatch"),
         ] {
-            cases.push(Case {
-                row,
-                column: stage.title.clone(),
-                prepare: Box::new(|| reader.hook(event)),
-                prints: "",
-            });
+            cases.push(Case::new(row, &stage.title, "", || reader.hook(event)));
         }
         for (row, arguments, prints) in [
             ("`msg inbox --peek`", "inbox --peek".to_owned(), TEXT),
@@ -73,23 +86,14 @@ pub fn reads(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Resul
             ("`msg log`", "log".to_owned(), "reader"),
             ("`msg search`", format!("search {SEARCHED}"), SEARCHED),
         ] {
-            let prepare = Box::new(move || Ok(sender.msg(&arguments)));
-            cases.push(Case {
-                row,
-                column: stage.title.clone(),
-                prepare,
-                prints,
-            });
+            cases.push(Case::new(row, &stage.title, prints, move || {
+                Ok(sender.msg(&arguments))
+            }));
         }
     }
     if let Some(hcom) = rival {
         for (row, hook) in [(PROMPT, "UserPromptSubmit"), (AFTER_TOOL, "PostToolUse")] {
-            cases.push(Case {
-                row,
-                column: "hcom".into(),
-                prepare: Box::new(|| hcom.hook(hook)),
-                prints: "",
-            });
+            cases.push(Case::new(row, "hcom", "", || hcom.hook(hook)));
         }
     }
     compare("Reading", &cases, options.rounds * 5)
@@ -97,90 +101,63 @@ pub fn reads(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Resul
 
 pub fn writes(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Result<()> {
     let casts = stages.iter().map(cast).collect::<Result<Vec<_>>>()?;
-    let settle = || stages.iter().try_for_each(Stage::settle);
+    // Each case finds no worker running, and an inbox with nothing else in it.
     let mut cases = Vec::new();
-    for Cast {
-        stage,
-        sender,
-        reader,
-        ..
-    } in &casts
-    {
-        let send = || sender.msg(&format!("send reader {TEXT}"));
-        // Each finds no background process running, and an inbox with nothing else in it.
-        let clear = move || settle().and_then(|()| output(&mut stage.msg("inbox --as reader")));
-        let deliver = move || {
-            clear()
-                .and_then(|_| output(&mut send()))
-                .and_then(|_| settle())
-                .and_then(|()| reader.hook("UserPromptSubmit"))
-        };
-        cases.push(Case {
-            row: DELIVERY,
-            column: stage.title.clone(),
-            prepare: Box::new(deliver),
-            prints: TEXT,
-        });
-        let prepare = Box::new(move || clear().map(|_| send()));
-        cases.push(Case {
-            row: SEND,
-            column: stage.title.clone(),
-            prepare,
-            prints: "sent",
-        });
+    for cast in &casts {
+        let column = &cast.stage.title;
+        cases.push(Case::new(DELIVERY, column, TEXT, move || {
+            wait_for_workers(stages)?;
+            cast.empty_inbox()?;
+            output(&mut cast.send())?;
+            wait_for_workers(stages)?;
+            cast.reader.hook("UserPromptSubmit")
+        }));
+        cases.push(Case::new(SEND, column, "sent", move || {
+            wait_for_workers(stages)?;
+            cast.empty_inbox()?;
+            Ok(cast.send())
+        }));
     }
     if let Some(hcom) = rival {
-        let clear = move || settle().and_then(|()| output(&mut hcom.hook("UserPromptSubmit")?));
-        let deliver = move || {
-            clear()
-                .and_then(|_| output(&mut hcom.send(TEXT)))
-                .and_then(|_| hcom.hook("UserPromptSubmit"))
-        };
-        cases.push(Case {
-            row: DELIVERY,
-            column: "hcom".into(),
-            prepare: Box::new(deliver),
-            prints: TEXT,
-        });
-        let prepare = Box::new(move || clear().map(|_| hcom.send(TEXT)));
-        cases.push(Case {
-            row: SEND,
-            column: "hcom".into(),
-            prepare,
-            prints: "ent",
-        });
+        cases.push(Case::new(DELIVERY, "hcom", TEXT, move || {
+            wait_for_workers(stages)?;
+            output(&mut hcom.hook("UserPromptSubmit")?)?;
+            output(&mut hcom.send(TEXT))?;
+            hcom.hook("UserPromptSubmit")
+        }));
+        cases.push(Case::new(SEND, "hcom", "ent", move || {
+            wait_for_workers(stages)?;
+            output(&mut hcom.hook("UserPromptSubmit")?)?;
+            Ok(hcom.send(TEXT))
+        }));
     }
-    compare("Writing", &cases, options.rounds).and_then(|()| settle())
+    compare("Writing", &cases, options.rounds)?;
+    wait_for_workers(stages)
+}
+
+fn wait_for_workers(stages: &[Stage]) -> Result<()> {
+    stages.iter().try_for_each(Stage::wait_for_worker)
 }
 
 /// An open request keeps the worker running, as a shared project does.
 pub fn writes_beside_the_worker(options: &Options) -> Result<()> {
+    /// Lets the worker finish with what came before.
+    const REST: Duration = Duration::from_millis(50);
+
     let stage = Stage::fresh(options, "busy")?;
-    let Cast { sender, reader, .. } = cast(&stage)?;
-    let assign = || sender.msg(&format!("assign reader {TEXT}"));
-    output(&mut assign())?;
-    // The pause lets the worker finish with what came before.
-    let rest = || std::thread::sleep(Duration::from_millis(50));
-    let clear = || output(&mut reader.msg("inbox")).map(|_| rest());
-    let deliver = || {
-        output(&mut assign())
-            .map(|_| rest())
-            .and_then(|()| reader.hook("UserPromptSubmit"))
-    };
-    let column = || stage.title.clone();
+    let cast = cast(&stage)?;
+    output(&mut cast.assign())?;
     let cases = [
-        Case {
-            row: DELIVERY,
-            column: column(),
-            prepare: Box::new(deliver),
-            prints: TEXT,
-        },
-        Case {
-            row: "`msg assign`",
-            column: column(),
-            prepare: Box::new(|| clear().map(|()| assign())),
-            prints: "sent",
-        },
+        Case::new(DELIVERY, &stage.title, TEXT, || {
+            output(&mut cast.assign())?;
+            std::thread::sleep(REST);
+            cast.reader.hook("UserPromptSubmit")
+        }),
+        Case::new("`msg assign`", &stage.title, "sent", || {
+            output(&mut cast.reader.msg("inbox"))?;
+            std::thread::sleep(REST);
+            Ok(cast.assign())
+        }),
     ];
     compare("Writing while the worker runs", &cases, options.rounds)
 }

@@ -1,5 +1,6 @@
 //! Memory, many senders, a deep backlog, waiting and sync.
 
+use std::io::Read;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -7,44 +8,46 @@ use anyhow::{Result, ensure};
 
 use crate::Options;
 use crate::latency::TEXT;
-use crate::stage::{Stage, output};
+use crate::stage::{Session, Stage, output};
 use crate::timing::{Samples, time, with_peak_memory};
 
 pub fn memory(stage: &Stage) -> Result<()> {
-    let (sender, reader) = (stage.session("sender")?, stage.session("reader")?);
-    let hook = || {
-        output(
-            with_peak_memory(&reader.hook("UserPromptSubmit")?)?
-                .stdin(reader.payload("UserPromptSubmit")?),
-        )
-    };
-    let (empty, send) = (
-        hook()?,
-        output(&mut with_peak_memory(
-            &sender.msg(&format!("send reader {TEXT}")),
-        )?)?,
-    );
-    println!(
-        "- peak memory: hook {empty} MB, hook delivering {} MB, send {send} MB",
-        hook()?
-    );
-    stage.settle()
+    let sender = stage.session("sender")?;
+    let reader = stage.session("reader")?;
+    let empty = hook_memory(&reader)?;
+    let send = output(&mut with_peak_memory(
+        &sender.msg(&format!("send reader {TEXT}")),
+    )?)?;
+    let delivering = hook_memory(&reader)?;
+    println!("- peak memory: hook {empty} MB, hook delivering {delivering} MB, send {send} MB");
+    stage.wait_for_worker()
+}
+
+fn hook_memory(session: &Session) -> Result<String> {
+    let mut hook = with_peak_memory(&session.hook("UserPromptSubmit")?)?;
+    output(hook.stdin(session.payload("UserPromptSubmit")?))
+}
+
+fn send_many(stage: &Stage, arguments: &str, count: usize) -> Result<()> {
+    for _ in 0..count {
+        output(&mut stage.msg(&format!("send {arguments} {TEXT}")))?;
+    }
+    Ok(())
 }
 
 pub fn senders(stage: &Stage) -> Result<()> {
     const SENDERS: usize = 64;
     const EACH: usize = 20;
-    (0..SENDERS).try_for_each(|n| output(&mut stage.msg(&format!("join sender-{n}"))).map(drop))?;
+    for n in 0..SENDERS {
+        output(&mut stage.msg(&format!("join sender-{n}")))?;
+    }
     stage.shell("msg join sink && msg inbox --as sink")?;
-    stage.settle()?;
+    stage.wait_for_worker()?;
     let start = Instant::now();
     std::thread::scope(|scope| {
-        let send = |n| {
-            (0..EACH).try_for_each(|_| {
-                output(&mut stage.msg(&format!("send sink --as sender-{n} {TEXT}"))).map(drop)
-            })
-        };
-        let threads: Vec<_> = (0..SENDERS).map(|n| scope.spawn(move || send(n))).collect();
+        let threads: Vec<_> = (0..SENDERS)
+            .map(|n| scope.spawn(move || send_many(stage, &format!("sink --as sender-{n}"), EACH)))
+            .collect();
         threads
             .into_iter()
             .try_for_each(|thread| thread.join().expect("a sender panicked"))
@@ -55,12 +58,13 @@ pub fn senders(stage: &Stage) -> Result<()> {
         "- {SENDERS} senders: {rate:.0} messages/s; {arrived} of {} arrived",
         SENDERS * EACH
     );
-    stage.settle()
+    stage.wait_for_worker()
 }
 
 pub fn waiting(stage: &Stage, rounds: usize) -> Result<()> {
     stage.shell("msg join waiter && msg inbox --as waiter")?;
-    let (mut printed, mut exited) = (Samples::default(), Samples::default());
+    let mut printed = Samples::default();
+    let mut exited = Samples::default();
     for _ in 0..rounds {
         let mut waiter = stage
             .msg("wait --as waiter")
@@ -72,10 +76,9 @@ pub fn waiting(stage: &Stage, rounds: usize) -> Result<()> {
             .msg(&format!("send waiter {TEXT}"))
             .stdout(Stdio::null())
             .spawn()?;
-        waiter
-            .stdout
-            .iter_mut()
-            .try_for_each(|pipe| std::io::Read::read_exact(pipe, &mut [0]))?;
+        if let Some(pipe) = &mut waiter.stdout {
+            pipe.read_exact(&mut [0])?;
+        }
         printed.add(start.elapsed());
         ensure!(waiter.wait()?.success(), "the wait failed");
         exited.add(start.elapsed());
@@ -86,20 +89,29 @@ pub fn waiting(stage: &Stage, rounds: usize) -> Result<()> {
         printed.summary()
     );
     println!("- and until it exits: {}", exited.summary());
-    stage.settle()
+    stage.wait_for_worker()
 }
 
 pub fn sync(options: &Options, stage: &Stage) -> Result<()> {
-    let (remote, clone) = (
-        Stage::emptied(options, "remote.git")?,
-        Stage::emptied(options, "clone")?,
-    );
+    let remote = Stage::emptied(options, "remote.git")?;
+    let clone = Stage::emptied(options, "clone")?;
     remote.shell("git init -q --bare")?;
     stage.shell(
         "git remote remove origin; git remote add origin ../remote.git && git push -q origin HEAD",
     )?;
     stage.shell("msg config sync.auto false && msg init --remote origin")?;
 
+    joining(&clone)?;
+    sending_from_a_job(options, stage)?;
+    manual_sync(stage, &clone, &remote)?;
+    automatic_sync(stage, &clone)?;
+
+    clone.wait_for_worker()?;
+    stage.shell("msg config sync.remote '' && git remote remove origin")?;
+    stage.wait_for_worker()
+}
+
+fn joining(clone: &Stage) -> Result<()> {
     let start = Instant::now();
     clone.shell("git clone -q --no-local ../remote.git .")?;
     let cloned = start.elapsed().as_secs_f64();
@@ -107,7 +119,12 @@ pub fn sync(options: &Options, stage: &Stage) -> Result<()> {
     let joined = start.elapsed().as_secs_f64() - cloned;
     println!("- joining: `git clone` {cloned:.1} s, then `msg init` {joined:.1} s and {memory} MB");
 
-    let (job, mut dropped) = (Stage::emptied(options, "job")?, Samples::default());
+    Ok(())
+}
+
+fn sending_from_a_job(options: &Options, stage: &Stage) -> Result<()> {
+    let job = Stage::emptied(options, "job")?;
+    let mut dropped = Samples::default();
     job.shell("git clone -q --depth 1 \"file://$PWD/../remote.git\" .")?;
     for _ in 0..10 {
         dropped.add(time(
@@ -125,9 +142,15 @@ pub fn sync(options: &Options, stage: &Stage) -> Result<()> {
         .count();
     ensure!(arrived == 10, "{arrived} of the job's messages arrived");
 
+    Ok(())
+}
+
+fn manual_sync(stage: &Stage, clone: &Stage, remote: &Stage) -> Result<()> {
     clone.shell("msg config sync.auto false && msg sync && msg gc")?;
-    clone.settle()?;
-    let [mut out, mut checked, mut back] = [(); 3].map(|()| Samples::default());
+    clone.wait_for_worker()?;
+    let mut out = Samples::default();
+    let mut checked = Samples::default();
+    let mut back = Samples::default();
     let check = "rev-list --objects --quiet agent-mail --not agent-mail~";
     for _ in 0..20 {
         stage.shell(&format!("msg send far --new {TEXT}"))?;
@@ -142,15 +165,16 @@ pub fn sync(options: &Options, stage: &Stage) -> Result<()> {
     );
     println!("- `msg sync` fetching one message: {}", back.summary());
 
-    [stage, &clone].iter().try_for_each(|it| {
-        it.shell("msg config sync.auto true && msg inbox --as far")
-            .map(drop)
-    })?;
-    let (near, far, mut across) = (
-        stage.session("near")?,
-        clone.session("far")?,
-        Samples::default(),
-    );
+    Ok(())
+}
+
+fn automatic_sync(stage: &Stage, clone: &Stage) -> Result<()> {
+    for machine in [stage, clone] {
+        machine.shell("msg config sync.auto true && msg inbox --as far")?;
+    }
+    let near = stage.session("near")?;
+    let far = clone.session("far")?;
+    let mut across = Samples::default();
     for _ in 0..20 {
         // At any point of the far side's poll.
         std::thread::sleep(Duration::from_millis(fastrand::u64(..2000)));
@@ -169,26 +193,22 @@ pub fn sync(options: &Options, stage: &Stage) -> Result<()> {
         "- from a send to the far session's hook, by automatic sync: {}",
         across.summary()
     );
-    drop((near, far));
-    clone.settle()?;
-    stage.shell("msg config sync.remote '' && git remote remove origin")?;
-    stage.settle()
+    Ok(())
 }
 
 pub fn backlog(options: &Options) -> Result<()> {
     const PENDING: usize = 10_000;
     let stage = Stage::fresh(options, "backlog")?;
     let reader = stage.session("reader")?;
-    (0..PENDING)
-        .try_for_each(|_| output(&mut stage.msg(&format!("send reader {TEXT}"))).map(drop))?;
+    send_many(&stage, "reader", PENDING)?;
     println!("\n## {PENDING} pending\n");
     for (event, prints) in [("PreToolUse", ""), ("UserPromptSubmit", TEXT)] {
         let mut samples = Samples::default();
         for _ in 0..10 {
-            stage.settle()?;
+            stage.wait_for_worker()?;
             samples.add(time(&mut reader.hook(event)?, prints)?);
         }
         println!("- {event}: {}", samples.summary());
     }
-    stage.settle()
+    stage.wait_for_worker()
 }

@@ -47,6 +47,17 @@ pub struct Options {
     only: Vec<Part>,
 }
 
+impl Options {
+    fn wants(&self, part: Part) -> bool {
+        self.only.is_empty() || self.only.contains(&part)
+    }
+
+    fn needs_history(&self) -> bool {
+        const WITHOUT_HISTORY: [Part; 3] = [Part::Fleet, Part::Tasks, Part::Sealed];
+        self.only.is_empty() || self.only.iter().any(|part| !WITHOUT_HISTORY.contains(part))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     /// Only make the history
@@ -73,75 +84,79 @@ fn main() -> Result<()> {
         Some(timing::MEMORY_JOB) => return timing::print_peak_memory(&arguments[2..]),
         _ => {}
     }
-    let mut options = Options::parse_from(arguments.iter().filter(|word| *word != "--bench"));
-    for path in [&mut options.bin, &mut options.work]
-        .into_iter()
-        .chain(&mut options.hcom)
-    {
-        *path = std::path::absolute(&path)?;
-    }
+    let options = read_options(&arguments)?;
     // Nothing that is started from here may find the checkout.
     std::env::set_current_dir("/")?;
-    let wants = |part| options.only.is_empty() || options.only.contains(&part);
 
-    if wants(Part::Fleet) {
+    if options.wants(Part::Fleet) {
         fleet::run(&options)?;
     }
-    if wants(Part::Tasks) {
+    if options.wants(Part::Tasks) {
         tasks::run(&options)?;
     }
-    if wants(Part::Sealed) {
+    if options.wants(Part::Sealed) {
         sealed::run(&options)?;
     }
-    if !options.only.is_empty()
-        && options
-            .only
-            .iter()
-            .all(|part| [Part::Fleet, Part::Tasks, Part::Sealed].contains(part))
-    {
-        return Ok(());
+    if options.needs_history() {
+        measure_with_history(&options)?;
     }
-    let stages = [Stage::fresh(&options, "empty")?, history::stage(&options)?];
-    let ours = ["msg", "hook-prompt"].map(|program| options.bin.join(program));
-    ours.iter()
-        .chain(&options.hcom)
-        .try_for_each(|program| timing::drop_from_cache(program))?;
-    let rival = options
-        .hcom
-        .as_ref()
-        .filter(|_| wants(Part::Reads) || wants(Part::Writes));
-    let rival = rival
-        .map(|program| rival::Hcom::start(&options, program))
-        .transpose()
-        .context("cannot start hcom")?;
-    if wants(Part::Reads) {
-        latency::reads(&options, &stages, rival.as_ref())?;
+    Ok(())
+}
+
+fn read_options(arguments: &[String]) -> Result<Options> {
+    let mut options =
+        Options::parse_from(arguments.iter().filter(|argument| *argument != "--bench"));
+    options.bin = std::path::absolute(&options.bin)?;
+    options.work = std::path::absolute(&options.work)?;
+    if let Some(hcom) = &mut options.hcom {
+        *hcom = std::path::absolute(&hcom)?;
     }
-    if wants(Part::Writes) {
-        latency::writes(&options, &stages, rival.as_ref())?;
-        latency::writes_beside_the_worker(&options)?;
+    Ok(options)
+}
+
+/// Runs the parts that compare an empty project with one that has a long history.
+fn measure_with_history(options: &Options) -> Result<()> {
+    let stages = [Stage::fresh(options, "empty")?, history::stage(options)?];
+    for program in ["msg", "hook-prompt"] {
+        timing::drop_from_cache(&options.bin.join(program))?;
+    }
+
+    let mut rival = None;
+    if let Some(program) = &options.hcom {
+        timing::drop_from_cache(program)?;
+        if options.wants(Part::Reads) || options.wants(Part::Writes) {
+            rival = Some(rival::Hcom::start(options, program).context("cannot start hcom")?);
+        }
+    }
+    if options.wants(Part::Reads) {
+        latency::reads(options, &stages, rival.as_ref())?;
+    }
+    if options.wants(Part::Writes) {
+        latency::writes(options, &stages, rival.as_ref())?;
+        latency::writes_beside_the_worker(options)?;
     }
     drop(rival);
+
     for stage in &stages {
         println!("\n## {}\n", stage.title);
-        if wants(Part::Memory) {
+        if options.wants(Part::Memory) {
             load::memory(stage)?;
         }
-        if wants(Part::Senders) {
+        if options.wants(Part::Senders) {
             load::senders(stage)?;
         }
-        if wants(Part::Waiting) {
+        if options.wants(Part::Waiting) {
             load::waiting(stage, options.rounds)?;
         }
-        if wants(Part::Sync) {
-            load::sync(&options, stage)?;
+        if options.wants(Part::Sync) {
+            load::sync(options, stage)?;
         }
     }
-    if wants(Part::Backlog) {
-        load::backlog(&options)?;
+    if options.wants(Part::Backlog) {
+        load::backlog(options)?;
     }
-    if wants(Part::Teams) {
-        team::growth(&options)?;
+    if options.wants(Part::Teams) {
+        team::growth(options)?;
     }
     Ok(())
 }

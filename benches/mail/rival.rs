@@ -20,6 +20,10 @@ env | grep '^HCOM_' > "$HOME/draft" && mv "$HOME/draft" "$HOME/launched"
 while [ -e "$HOME/running" ]; do sleep 1; done
 "#;
 
+/// The indexes of the two identities.
+const SENDER: usize = 0;
+const READER: usize = 1;
+
 pub struct Hcom {
     stage: Stage,
     program: PathBuf,
@@ -45,7 +49,7 @@ impl Hcom {
             launchers: Vec::new(),
             identities: Vec::new(),
         };
-        for who in 0..2 {
+        for who in [SENDER, READER] {
             // Its launcher wants a terminal.
             let mut launcher = hcom.command(Path::new("script"));
             launcher
@@ -76,15 +80,15 @@ impl Hcom {
     }
 
     pub fn hook(&self, event: &str) -> Result<Command> {
-        self.hook_of(1, event)
+        self.hook_of(READER, event)
     }
 
     pub fn send(&self, text: &str) -> Command {
-        let reader = self.identities[1]
+        let reader = self.identities[READER]
             .iter()
             .find(|(name, _)| name == "HCOM_INSTANCE_NAME");
         let mut command = self.command(&self.program);
-        command.envs(self.identities[0].iter().cloned());
+        command.envs(self.identities[SENDER].iter().cloned());
         command.args([
             "send",
             &format!("@{}", reader.map_or("", |(_, name)| name)),
@@ -101,22 +105,18 @@ impl Hcom {
         } else {
             event.to_lowercase()
         });
-        command.envs(
-            self.identities
-                .get(who)
-                .context("it has no such identity")?
-                .iter()
-                .cloned(),
-        );
+        let identity = self
+            .identities
+            .get(who)
+            .context("it has no such identity")?;
+        command.envs(identity.iter().cloned());
         command.stdin(payload(&self.stage, &format!("hcom-{who}"), event)?);
         Ok(command)
     }
 
     fn command(&self, program: &Path) -> Command {
-        let (home, bin) = (
-            &self.stage.dir,
-            self.program.parent().unwrap_or(Path::new("/")),
-        );
+        let home = &self.stage.dir;
+        let bin = self.program.parent().unwrap_or(Path::new("/"));
         let mut command = self.stage.timed(program);
         command.env("HOME", home).env(
             "PATH",
@@ -129,8 +129,8 @@ impl Hcom {
 impl Drop for Hcom {
     fn drop(&mut self) {
         let _ = fs::remove_file(self.stage.dir.join("running"));
-        self.launchers
-            .iter_mut()
-            .for_each(|launcher| drop(launcher.wait()));
+        for launcher in &mut self.launchers {
+            let _ = launcher.wait();
+        }
     }
 }

@@ -16,14 +16,18 @@ struct Team {
     far: Stage,
 }
 
+#[derive(Default)]
+struct SyncTimes {
+    pushing: Samples,
+    fetching: Samples,
+    idle: Samples,
+}
+
 impl Team {
     fn new(options: &Options, name: &str, choice: &str) -> Result<Self> {
-        let stage = |part| Stage::emptied(options, &format!("{name}-{part}"));
-        let (remote, far, near) = (
-            stage("remote")?,
-            stage("far")?,
-            Stage::fresh(options, &format!("{name}-near"))?,
-        );
+        let remote = Stage::emptied(options, &format!("{name}-remote"))?;
+        let far = Stage::emptied(options, &format!("{name}-far"))?;
+        let near = Stage::fresh(options, &format!("{name}-near"))?;
         remote.shell("git init -q --bare && git config receive.autogc false")?;
         output(
             near.program(std::env::current_exe()?)
@@ -39,19 +43,35 @@ impl Team {
         let machines: serde_json::Value = serde_json::from_str(&far.shell("msg trust --json")?)?;
         near.shell(&format!("msg trust approve {}", machines[0]["fingerprint"]))?;
         far.shell("msg sync && msg gc")?;
-        near.settle()
-            .and_then(|()| far.settle())
-            .map(|()| Self { remote, near, far })
+        near.wait_for_worker()?;
+        far.wait_for_worker()?;
+        Ok(Self { remote, near, far })
     }
 
     /// Kilobytes, once the remote has packed all as a host would.
     fn size(&self) -> Result<f64> {
-        Ok(self
+        let bytes = self
             .remote
-            .shell("git gc -q --prune=now && cat objects/pack/*.pack | wc -c")?
-            .trim()
-            .parse::<f64>()?
-            / 1e3)
+            .shell("git gc -q --prune=now && cat objects/pack/*.pack | wc -c")?;
+        Ok(bytes.trim().parse::<f64>()? / 1e3)
+    }
+
+    /// Carries one message from the near clone to the far one.
+    fn time_round(&self, round: usize, times: &mut SyncTimes) -> Result<()> {
+        self.near
+            .shell(&format!("msg send far --new {round} {TEXT}"))?;
+        self.near.wait_for_worker()?;
+        times
+            .pushing
+            .add(time(&mut self.near.msg("sync"), "pushed")?);
+        times
+            .fetching
+            .add(time(&mut self.far.msg("sync"), "(1 message)")?);
+        self.far.wait_for_worker()?;
+        times
+            .idle
+            .add(time(&mut self.far.msg("sync"), "up to date")?);
+        Ok(())
     }
 }
 
@@ -60,31 +80,27 @@ pub fn run(options: &Options) -> Result<()> {
         Team::new(options, "plain", "")?,
         Team::new(options, "sealed", "--encrypt")?,
     ];
-    let (before, mut times) = (
-        [teams[0].size()?, teams[1].size()?],
-        [(); 2].map(|()| [(); 3].map(|()| Samples::default())),
-    );
+    let before = [teams[0].size()?, teams[1].size()?];
+    let mut times = [SyncTimes::default(), SyncTimes::default()];
     for round in 0..options.rounds {
-        for (Team { near, far, .. }, [pushing, fetching, idle]) in teams.iter().zip(&mut times) {
-            near.shell(&format!("msg send far --new {round} {TEXT}"))?;
-            near.settle()?;
-            pushing.add(time(&mut near.msg("sync"), "pushed")?);
-            fetching.add(time(&mut far.msg("sync"), "(1 message)")?);
-            far.settle()?;
-            idle.add(time(&mut far.msg("sync"), "up to date")?);
+        for (team, times) in teams.iter().zip(&mut times) {
+            team.time_round(round, times)?;
         }
     }
-    let median = |at: usize| times.each_ref().map(|it| it[at].percentile(50));
-    let each = [teams[0].size()? - before[0], teams[1].size()? - before[1]]
-        .map(|it| it / options.rounds as f64);
+
+    let pushing = times.each_ref().map(|times| times.pushing.percentile(50));
+    let fetching = times.each_ref().map(|times| times.fetching.percentile(50));
+    let idle = times.each_ref().map(|times| times.idle.percentile(50));
+    let growth = [teams[0].size()? - before[0], teams[1].size()? - before[1]];
+    let each = growth.map(|kilobytes| kilobytes / options.rounds as f64);
     println!(
         "\n## Encryption\n\nMedians of {} rounds.\n\n| | Plain | Encrypted | Ratio |\n|---|---|---|---|",
         options.rounds
     );
     for (row, unit, [plain, sealed]) in [
-        ("A sync that pushes one message", "ms", median(0)),
-        ("A sync that fetches it", "ms", median(1)),
-        ("A sync with no news", "ms", median(2)),
+        ("A sync that pushes one message", "ms", pushing),
+        ("A sync that fetches it", "ms", fetching),
+        ("A sync with no news", "ms", idle),
         (
             "The remote, with 2,000 messages from one push",
             "kB",
@@ -117,7 +133,7 @@ fn attachments(options: &Options) -> Result<()> {
             "| {files} of {size} MiB | {:.2} s | {memory} MB |",
             start.elapsed().as_secs_f64()
         );
-        stage.settle()?;
+        stage.wait_for_worker()?;
     }
     Ok(())
 }

@@ -28,23 +28,19 @@ pub struct Session {
 impl Stage {
     /// The folder as it is, or an empty one.
     pub fn at(options: &Options, name: &str) -> Result<Self> {
-        let (dir, home) = (options.work.join(name), options.work.join("home"));
+        let dir = options.work.join(name);
+        let home = options.work.join("home");
         fs::create_dir_all(&dir)?;
         fs::create_dir_all(&home)?;
         fs::write(
             home.join(".gitconfig"),
             "[user]\n\tname = Bench\n\temail = bench@example.com\n",
         )?;
-        let (dir, home, bin) = (
-            dir.canonicalize()?,
-            home.canonicalize()?,
-            options.bin.canonicalize()?,
-        );
         Ok(Self {
             title: name.to_owned(),
-            dir,
-            home,
-            bin,
+            dir: dir.canonicalize()?,
+            home: home.canonicalize()?,
+            bin: options.bin.canonicalize()?,
         })
     }
 
@@ -103,16 +99,14 @@ impl Stage {
         Ok(session)
     }
 
-    /// Waits for the background process to leave, so that it disturbs no measurement.
-    pub fn settle(&self) -> Result<()> {
-        let (store, start) = (self.dir.join(".git/agent-mail"), Instant::now());
-        let is_running = || {
-            File::open(store.join("local/locks/background"))
-                .is_ok_and(|lock| lock.try_lock().is_err())
-        };
-        let has_files =
-            |folder| fs::read_dir(store.join(folder)).is_ok_and(|mut files| files.next().is_some());
-        while has_files("spool/new") || has_files("local/chores") || is_running() {
+    /// Waits for the worker to finish its jobs and exit, so that it disturbs no measurement.
+    pub fn wait_for_worker(&self) -> Result<()> {
+        let store = self.dir.join(".git/agent-mail");
+        let start = Instant::now();
+        while has_files(&store.join("spool/new"))
+            || has_files(&store.join("local/chores"))
+            || is_locked(&store.join("local/locks/background"))
+        {
             ensure!(
                 start.elapsed().as_secs() < 900,
                 "the background process does not finish"
@@ -121,6 +115,14 @@ impl Stage {
         }
         Ok(())
     }
+}
+
+pub fn has_files(folder: &Path) -> bool {
+    fs::read_dir(folder).is_ok_and(|mut files| files.next().is_some())
+}
+
+fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|lock| lock.try_lock().is_err())
 }
 
 impl Session {
@@ -180,10 +182,9 @@ pub fn payload(stage: &Stage, session: &str, event: &str) -> Result<File> {
             "PostToolBatch" => json!({ "tool_calls": [call] }),
             _ => call,
         };
-        more.as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| payload[key] = value.clone());
+        for (key, value) in more.as_object().into_iter().flatten() {
+            payload[key] = value.clone();
+        }
         fs::write(&path, payload.to_string())?;
     }
     Ok(File::open(path)?)

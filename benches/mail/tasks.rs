@@ -1,5 +1,7 @@
 //! What a great many open tasks cost the board, and those who have none.
 
+use std::time::Duration;
+
 use agent_mail::{Draft, Mailbox};
 use anyhow::{Result, ensure};
 
@@ -12,30 +14,32 @@ use crate::timing::{Case, compare, drop_from_cache};
 pub const JOB: &str = "--write-tasks";
 
 const TASKS: usize = 10_000;
+const NAMES: usize = 50;
 
-/// In turn: for one name, for one of three, after the one before, and due. Half of the names have been shown theirs.
+/// Assigns four kinds of task in turn: for one name, for one of three, after the task before, and
+/// with a due time. Half of the names are then shown theirs.
 pub fn write() -> Result<()> {
     let lead = Mailbox::open(".", "lead")?;
     for n in 0..TASKS {
-        let (mut draft, names) = (
-            Draft::new(TEXT),
-            [0, 1, 2].map(|next| format!("worker-{}", (n / 4 + next) % 50)),
-        );
-        (draft.task, draft.allow_new, draft.one) = (Some(format!("T{n}")), true, n % 4 == 1);
-        draft
-            .after
-            .extend((n % 4 == 2).then(|| format!("T{}", n - 1)));
-        draft.due = (n % 4 == 3).then_some(std::time::Duration::from_secs(86_400));
-        lead.assign(
-            &names.each_ref().map(String::as_str)[..if draft.one { 3 } else { 1 }],
-            draft,
-        )?;
+        let mut draft = Draft::new(TEXT);
+        draft.task = Some(format!("T{n}"));
+        draft.allow_new = true;
+        match n % 4 {
+            1 => draft.one = true,
+            2 => draft.after.push(format!("T{}", n - 1)),
+            3 => draft.due = Some(Duration::from_secs(86_400)),
+            _ => {}
+        }
+
+        let names = [0, 1, 2].map(|next| format!("worker-{}", (n / 4 + next) % NAMES));
+        let names = names.each_ref().map(String::as_str);
+        let recipients = if draft.one { &names[..] } else { &names[..1] };
+        lead.assign(recipients, draft)?;
     }
-    (0..25).try_for_each(|n| {
-        Mailbox::open(".", &format!("worker-{n}"))?
-            .receive()
-            .map(drop)
-    })
+    for n in 0..NAMES / 2 {
+        Mailbox::open(".", &format!("worker-{n}"))?.receive()?;
+    }
+    Ok(())
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -43,16 +47,16 @@ pub fn run(options: &Options) -> Result<()> {
         Stage::fresh(options, "no tasks")?,
         Stage::fresh(options, "10,000 open tasks")?,
     ];
-    stages
-        .iter()
-        .try_for_each(|stage| stage.shell("msg config escalate.after 1d").map(drop))?;
+    for stage in &stages {
+        stage.shell("msg config escalate.after 1d")?;
+    }
     output(stages[1].program(std::env::current_exe()?).arg(JOB))?;
     let board: Vec<serde_json::Value> =
         serde_json::from_str(&output(&mut stages[1].msg("board --json"))?)?;
     ensure!(board.len() == TASKS, "the board has {} tasks", board.len());
-    ["msg", "hook-prompt"]
-        .iter()
-        .try_for_each(|program| drop_from_cache(&options.bin.join(program)))?;
+    for program in ["msg", "hook-prompt"] {
+        drop_from_cache(&options.bin.join(program))?;
+    }
 
     let sessions = stages
         .iter()
@@ -64,35 +68,21 @@ pub fn run(options: &Options) -> Result<()> {
         .zip(&sessions)
         .zip(["no task is open", "In progress"])
     {
-        let mut case = |row, prints, prepare| {
-            cases.push(Case {
-                row,
-                column: stage.title.clone(),
-                prepare,
-                prints,
-            })
-        };
-        case(
-            "prompt hook, no mail",
-            "",
-            Box::new(|| session.hook("UserPromptSubmit")),
-        );
-        case(
-            "hook after a tool, no mail",
-            "",
-            Box::new(|| session.hook("PostToolBatch")),
-        );
-        case("`msg board`", board, Box::new(|| Ok(session.msg("board"))));
-        case(
-            "`msg board --json`",
-            "[",
-            Box::new(|| Ok(session.msg("board --json"))),
-        );
-        case(
-            "`msg who`",
-            "bystander",
-            Box::new(|| Ok(session.msg("who"))),
-        );
+        for (row, event) in [
+            ("prompt hook, no mail", "UserPromptSubmit"),
+            ("hook after a tool, no mail", "PostToolBatch"),
+        ] {
+            cases.push(Case::new(row, &stage.title, "", || session.hook(event)));
+        }
+        for (row, arguments, prints) in [
+            ("`msg board`", "board", board),
+            ("`msg board --json`", "board --json", "["),
+            ("`msg who`", "who", "bystander"),
+        ] {
+            cases.push(Case::new(row, &stage.title, prints, || {
+                Ok(session.msg(arguments))
+            }));
+        }
     }
     compare("Tasks", &cases, options.rounds)
 }

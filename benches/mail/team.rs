@@ -9,13 +9,30 @@ use crate::latency::TEXT;
 use crate::stage::{Session, Stage, output};
 use crate::timing::{Case, compare, with_peak_memory};
 
-/// Sessions and reservations.
-const SIZES: [(usize, usize); 2] = [(20, 100), (200, 1000)];
+struct Size {
+    sessions: usize,
+    reservations: usize,
+}
+
+const SIZES: [Size; 2] = [
+    Size {
+        sessions: 20,
+        reservations: 100,
+    },
+    Size {
+        sessions: 200,
+        reservations: 1000,
+    },
+];
+
+/// The worker looks at every session after a write, which must not fall into the next measurement.
+const REST: Duration = Duration::from_millis(300);
 
 /// Past the time in which a client that has just started may miss its bell.
 const SETTLING: Duration = Duration::from_secs(25);
 const IDLE: Duration = Duration::from_secs(60);
 
+/// For each command: its row, its arguments, and what it must print.
 const COMMANDS: [(&str, &str, &str); 4] = [
     ("`msg who`", "who", "worker-1"),
     ("`msg sent`", "sent -n 1", "worker-"),
@@ -30,7 +47,11 @@ struct Team {
 }
 
 /// Every worker is idle, and has been shown one request that it has not answered.
-fn team(options: &Options, (sessions, reservations): (usize, usize)) -> Result<Team> {
+fn team(options: &Options, size: &Size) -> Result<Team> {
+    let Size {
+        sessions,
+        reservations,
+    } = *size;
     let mut stage = Stage::fresh(options, &format!("team-{sessions}"))?;
     stage.title = format!("{sessions} sessions, {reservations} reservations");
     stage.shell("msg config send.rate 1000000 && msg config escalate.after 1h")?;
@@ -45,9 +66,9 @@ fn team(options: &Options, (sessions, reservations): (usize, usize)) -> Result<T
             .collect();
         output(&mut worker.msg(&format!("reserve {}", patterns.join(" "))))?;
         // The first finish reminds it of the request, and the second ends its turn.
-        ["UserPromptSubmit", "Stop", "Stop"]
-            .iter()
-            .try_for_each(|event| output(&mut worker.hook(event)?).map(drop))?;
+        for event in ["UserPromptSubmit", "Stop", "Stop"] {
+            output(&mut worker.hook(event)?)?;
+        }
     }
     Ok(Team {
         stage,
@@ -59,7 +80,7 @@ fn team(options: &Options, (sessions, reservations): (usize, usize)) -> Result<T
 pub fn growth(options: &Options) -> Result<()> {
     let teams = SIZES
         .iter()
-        .map(|size| team(options, *size))
+        .map(|size| team(options, size))
         .collect::<Result<Vec<_>>>()?;
     std::thread::sleep(SETTLING);
     let before = teams
@@ -68,51 +89,43 @@ pub fn growth(options: &Options) -> Result<()> {
         .collect::<Result<Vec<_>>>();
     std::thread::sleep(IDLE);
     println!("\n## Teams\n");
-    for (at, Team { stage, lead, .. }) in teams.iter().enumerate() {
-        let share = before
-            .as_ref()
-            .ok()
-            .zip(cpu_seconds(stage).ok())
-            .map(|(before, now)| (now - before[at]) / IDLE.as_secs_f64());
-        let idle = share.map_or("not measured".to_owned(), |share| {
-            format!("{:.2}% of a core", share * 100.0)
-        });
-        let peak = |(row, arguments, _): (_, &str, _)| {
-            Ok(format!(
-                "{row} {} MB",
-                output(&mut with_peak_memory(&lead.msg(arguments))?)?
-            ))
+    for (index, Team { stage, lead, .. }) in teams.iter().enumerate() {
+        let idle = match (&before, cpu_seconds(stage)) {
+            (Ok(before), Ok(now)) => {
+                let share = (now - before[index]) / IDLE.as_secs_f64();
+                format!("{:.2}% of a core", share * 100.0)
+            }
+            _ => "not measured".to_owned(),
         };
+        let mut peaks = Vec::new();
+        for (row, arguments, _) in COMMANDS {
+            let megabytes = output(&mut with_peak_memory(&lead.msg(arguments))?)?;
+            peaks.push(format!("{row} {megabytes} MB"));
+        }
         println!(
             "- {}: idle {idle}; peak memory {}",
             stage.title,
-            COMMANDS
-                .map(peak)
-                .into_iter()
-                .collect::<Result<Vec<_>>>()?
-                .join(", ")
+            peaks.join(", ")
         );
     }
 
     let mut cases = Vec::new();
     for Team { stage, lead, .. } in &teams {
-        // The worker looks at every session after a write, which must not fall into the next measurement.
-        let rest = || std::thread::sleep(Duration::from_millis(300));
-        let prepare = Box::new(move || lead.hook("PreToolUse").inspect(|_| rest()));
-        cases.push(Case {
-            row: "hook before an edit",
-            column: stage.title.clone(),
-            prepare,
-            prints: "",
-        });
+        cases.push(Case::new(
+            "hook before an edit",
+            &stage.title,
+            "",
+            move || {
+                let hook = lead.hook("PreToolUse")?;
+                std::thread::sleep(REST);
+                Ok(hook)
+            },
+        ));
         for (row, arguments, prints) in COMMANDS {
-            let prepare = Box::new(move || Ok(lead.msg(arguments)).inspect(|_| rest()));
-            cases.push(Case {
-                row,
-                column: stage.title.clone(),
-                prepare,
-                prints,
-            });
+            cases.push(Case::new(row, &stage.title, prints, move || {
+                std::thread::sleep(REST);
+                Ok(lead.msg(arguments))
+            }));
         }
     }
     compare("Growth", &cases, options.rounds)
@@ -125,18 +138,15 @@ fn cpu_seconds(stage: &Stage) -> Result<f64> {
         .flatten()
         .map(|entry| entry.path())
     {
-        let words = std::fs::read_to_string(process.join("cmdline")).unwrap_or_default();
-        if words
+        let command = std::fs::read_to_string(process.join("cmdline")).unwrap_or_default();
+        if command
             .split('\0')
-            .any(|word| stage.dir.to_str() == Some(word))
+            .any(|argument| stage.dir.to_str() == Some(argument))
         {
             for thread in std::fs::read_dir(process.join("task"))?.flatten() {
                 let figures = std::fs::read_to_string(thread.path().join("schedstat"))?;
-                nanoseconds += figures
-                    .split(' ')
-                    .next()
-                    .context("no figure")?
-                    .parse::<u64>()?;
+                let running_time = figures.split(' ').next().context("no figure")?;
+                nanoseconds += running_time.parse::<u64>()?;
             }
         }
     }

@@ -13,6 +13,20 @@ use crate::stage::output;
 /// The argument that makes this program run another and print its peak memory.
 pub const MEMORY_JOB: &str = "--peak-memory";
 
+/// The program whose run is the unit of every ratio.
+const TRUE: &str = if cfg!(target_os = "macos") {
+    "/usr/bin/true"
+} else {
+    "/bin/true"
+};
+
+/// The unit of `ru_maxrss`, in bytes.
+const RSS_UNIT: f64 = if cfg!(target_os = "macos") {
+    1.0
+} else {
+    1024.0
+};
+
 /// One cell of a table.
 pub struct Case<'a> {
     pub row: &'static str,
@@ -23,7 +37,23 @@ pub struct Case<'a> {
     pub prints: &'static str,
 }
 
-/// Milliseconds.
+impl<'a> Case<'a> {
+    pub fn new(
+        row: &'static str,
+        column: &str,
+        prints: &'static str,
+        prepare: impl Fn() -> Result<Command> + 'a,
+    ) -> Self {
+        Self {
+            row,
+            column: column.to_owned(),
+            prepare: Box::new(prepare),
+            prints,
+        }
+    }
+}
+
+/// Times, in milliseconds.
 #[derive(Clone, Default)]
 pub struct Samples(Vec<f64>);
 
@@ -59,45 +89,48 @@ pub fn time(command: &mut Command, prints: &str) -> Result<Duration> {
     Ok(took)
 }
 
-/// Prints a table of `median (p99)`.
+fn time_unit() -> Result<Duration> {
+    time(Command::new(TRUE).env_clear().stdin(Stdio::null()), "")
+}
+
+/// Times every case once in each round, and prints a table of `median (p99)`.
 pub fn compare(title: &str, cases: &[Case], rounds: usize) -> Result<()> {
-    let program = if cfg!(target_os = "macos") {
-        "/usr/bin/true"
-    } else {
-        "/bin/true"
-    };
-    let unit = || time(Command::new(program).env_clear().stdin(Stdio::null()), "");
-    let (mut samples, mut units) = (vec![Samples::default(); cases.len()], Samples::default());
-    let (mut order, mut rng) = (
-        (0..cases.len()).collect::<Vec<_>>(),
-        fastrand::Rng::with_seed(1),
-    );
+    let mut samples = vec![Samples::default(); cases.len()];
+    let mut units = Samples::default();
+    let mut order: Vec<usize> = (0..cases.len()).collect();
+    let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..rounds {
         rng.shuffle(&mut order);
-        for at in &order {
-            let mut command = (cases[*at].prepare)()?;
-            // The first wakes the processor and pays for what the last case left behind.
-            unit()?;
-            units.add(unit()?);
-            samples[*at].add(time(&mut command, cases[*at].prints)?);
+        for &index in &order {
+            let case = &cases[index];
+            let mut command = (case.prepare)()?;
+            // The first run wakes the processor and pays for what the last case left behind.
+            time_unit()?;
+            units.add(time_unit()?);
+            samples[index].add(time(&mut command, case.prints)?);
         }
     }
 
-    let (unit, mut rows, mut columns) = (units.percentile(50), Vec::new(), Vec::new());
+    let unit = units.percentile(50);
+    let mut rows = Vec::new();
+    let mut columns = Vec::new();
     let mut cells = BTreeMap::new();
     for (case, samples) in cases.iter().zip(&samples) {
-        rows.extend((!rows.contains(&case.row)).then_some(case.row));
-        columns.extend((!columns.contains(&&*case.column)).then_some(&*case.column));
-        let cell = format!(
-            "{:.2}x ({:.1}x)",
-            samples.percentile(50) / unit,
-            samples.percentile(99) / unit
-        );
-        cells.insert((case.row, &*case.column), cell);
+        let column = case.column.as_str();
+        if !rows.contains(&case.row) {
+            rows.push(case.row);
+        }
+        if !columns.contains(&column) {
+            columns.push(column);
+        }
+        let median = samples.percentile(50) / unit;
+        let p99 = samples.percentile(99) / unit;
+        cells.insert((case.row, column), format!("{median:.2}x ({p99:.1}x)"));
     }
+
     let worst = units.percentile(99) / unit;
     println!(
-        "\n## {title}\n\nMedian (p99) of {rounds} rounds. 1x is {unit:.2} ms; the p99 of {program} is {worst:.1}x.\n"
+        "\n## {title}\n\nMedian (p99) of {rounds} rounds. 1x is {unit:.2} ms; the p99 of {TRUE} is {worst:.1}x.\n"
     );
     println!(
         "| | {} |\n|---|{}",
@@ -107,14 +140,15 @@ pub fn compare(title: &str, cases: &[Case], rounds: usize) -> Result<()> {
     for row in rows {
         let line: Vec<&str> = columns
             .iter()
-            .map(|column| cells.get(&(row, *column)).map_or("", |it| it))
+            .map(|column| cells.get(&(row, *column)).map_or("", String::as_str))
             .collect();
         println!("| {row} | {} |", line.join(" | "));
     }
     Ok(())
 }
 
-/// As after a restart. A file that was just copied is cached in larger pieces, which makes a program start sooner.
+/// Drops a program from the page cache, as a restart would. A file that was just copied is cached
+/// in larger pieces, which makes the program start sooner.
 pub fn drop_from_cache(program: &Path) -> Result<()> {
     let file = File::open(program)?;
     file.sync_all()?;
@@ -146,32 +180,26 @@ pub fn with_peak_memory(command: &Command) -> Result<Command> {
             .get_envs()
             .filter_map(|(name, value)| Some((name, value?))),
     );
-    command.get_current_dir().map(|dir| outer.current_dir(dir));
+    if let Some(dir) = command.get_current_dir() {
+        outer.current_dir(dir);
+    }
     Ok(outer)
 }
 
-/// In MB, for the largest of the process and those that it waited for.
-pub fn print_peak_memory(words: &[String]) -> Result<()> {
-    ensure!(
-        Command::new(&words[0])
-            .args(&words[1..])
-            .stdout(Stdio::null())
-            .status()?
-            .success(),
-        "{words:?} failed"
-    );
+/// Runs a command, and prints the peak memory in MB of the largest of its processes.
+pub fn print_peak_memory(command: &[String]) -> Result<()> {
+    let status = Command::new(&command[0])
+        .args(&command[1..])
+        .stdout(Stdio::null())
+        .status()?;
+    ensure!(status.success(), "{command:?} failed");
     // SAFETY: zero is a valid `rusage`, and the call writes one through the pointer.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
         usage
     };
-    let bytes = usage.ru_maxrss as f64
-        * if cfg!(target_os = "macos") {
-            1.0
-        } else {
-            1024.0
-        };
+    let bytes = usage.ru_maxrss as f64 * RSS_UNIT;
     print!("{:.1}", bytes / 1e6);
     Ok(())
 }

@@ -2,7 +2,8 @@
 
 use std::thread;
 
-use crate::harness::{Lab, Step, assert_contains, assert_lacks, wait_for};
+use crate::harness::api::Request;
+use crate::harness::{Lab, Step, assert_contains, assert_lacks, wait_until};
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
@@ -20,10 +21,8 @@ fn a_pause_ends_the_turn_until_a_resume_and_an_abort_ends_it_for_good() {
     bob.expect("alice has paused bob: the schema changes");
     lab.expect_state("bob", "paused");
     let id = lab.send("bob 'for later'");
-    assert_eq!(
-        (lab.api.turns().len(), lab.status_of(&id).as_str()),
-        (2, "pending")
-    );
+    assert_eq!(lab.api.turns().len(), 2);
+    assert_eq!(lab.status_of(&id), "pending");
 
     lab.api.script([
         Step::bash("touch resumed"),
@@ -61,8 +60,8 @@ fn an_unattended_run_waits_in_the_hook_for_its_resume() {
 
     thread::scope(|scope| {
         let run = scope.spawn(|| lab.headless_in(&lab.project, "work", &["--name", "bob"]));
-        wait_for("the hook to take the pause", || {
-            (lab.msg("sent --as alice")[0]["recipients"][0]["status"] == "delivered").then_some(())
+        wait_until("the hook to take the pause", || {
+            lab.msg("sent --as alice")[0]["recipients"][0]["status"] == "delivered"
         });
         lab.expect_state("bob", "paused");
         assert!(!lab.project.join("ran").exists() && lab.api.turns().len() == 1);
@@ -89,6 +88,25 @@ fn an_unattended_run_that_is_never_resumed_ends_without_running_the_tool() {
     assert_eq!(lab.api.turns().len(), 1);
 }
 
+fn has_ping(turn: &Request) -> bool {
+    turn.new_text().contains("\nping\n</agent-mail>")
+}
+
+fn count_pings(lab: &Lab) -> usize {
+    lab.api.turns().into_iter().filter(has_ping).count()
+}
+
+/// A reply that sends a ping to the other agent, if a ping has just come.
+fn answer_ping(other: &'static str) -> Step {
+    Step::with(move |request| {
+        if has_ping(request) {
+            Step::bash(&format!("msg send {other} ping"))
+        } else {
+            Step::say("waiting")
+        }
+    })
+}
+
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn the_budget_stops_two_agents_that_answer_each_other_for_ever() {
@@ -100,15 +118,8 @@ fn the_budget_stops_two_agents_that_answer_each_other_for_ever() {
     lab.sh("msg config wake.budget 2 && msg config wake.refill 1h")
         .success();
     for (id, other) in IDS.into_iter().zip(["bob", "alice"]) {
-        let step = move |_| {
-            Step::with(
-                move |request| match request.new_text().contains("\nping\n</agent-mail>") {
-                    true => Step::bash(&format!("msg send {other} ping")),
-                    false => Step::say("waiting"),
-                },
-            )
-        };
-        lab.api.script_session(id, (0..100).map(step));
+        lab.api
+            .script_session(id, (0..100).map(|_| answer_ping(other)));
     }
     let alice = lab.terminal_in(&lab.project, &["--name", "alice", "--session-id", IDS[0]]);
     let bob = lab.terminal_in(&lab.project, &["--name", "bob", "--session-id", IDS[1]]);
@@ -118,30 +129,19 @@ fn the_budget_stops_two_agents_that_answer_each_other_for_ever() {
     lab.send("bob ping");
 
     let screens = || alice.screen() + &bob.screen();
-    wait_for("the human to be told", || {
-        screens()
-            .contains("has used up its wake budget")
-            .then_some(())
+    wait_until("the human to be told", || {
+        screens().contains("has used up its wake budget")
     });
     lab.expect_state("alice", "idle");
     lab.expect_state("bob", "idle");
-    let pings = || {
-        lab.api
-            .turns()
-            .iter()
-            .filter(|turn| turn.new_text().contains("\nping\n</agent-mail>"))
-            .count()
-    };
     let waiting = lab
         .sh("msg inbox --peek --as alice; msg inbox --peek --as bob")
         .success();
     assert_contains(&waiting, "\nping\n");
     assert_lacks(&screens(), "error");
-    let before = pings();
+    let before = count_pings(&lab);
     assert!(before >= 4, "{before}");
 
     alice.submit("carry on");
-    wait_for("the held mail to arrive", || {
-        (pings() > before).then_some(())
-    });
+    wait_until("the held mail to arrive", || count_pings(&lab) > before);
 }

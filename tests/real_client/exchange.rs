@@ -7,7 +7,8 @@ use crate::harness::{Lab, Step, assert_contains, assert_once};
 fn a_sandboxed_session_mails_one_in_another_worktree() {
     let lab = Lab::with_mail();
     lab.enable_sandbox();
-    let (left, right) = (lab.add_worktree("left"), lab.add_worktree("right"));
+    let left = lab.add_worktree("left");
+    let right = lab.add_worktree("right");
     let mut bob = lab.stream_in(&right, &["--name", "bob"]);
     bob.ask("hello");
     let send = "echo sandbox=$SANDBOX_RUNTIME; msg send bob --priority low <<'EOF'\nPlease review `src/auth.rs`\nEOF";

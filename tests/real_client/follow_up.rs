@@ -3,11 +3,11 @@
 use std::sync::mpsc;
 
 use crate::harness::hooks::Hook;
-use crate::harness::{Lab, Step, assert_contains, assert_once, wait_for};
+use crate::harness::{Lab, Step, assert_contains, assert_once, wait_for, wait_until};
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn mail_in_a_blocked_prompt_is_offered_once_more() {
+fn mail_in_a_blocked_prompt_is_shown_once_more() {
     let lab = Lab::with_mail();
     let block = r#"case $input in *forbidden*) echo '{"decision":"block","reason":"not that one"}' ;; esac"#;
     Hook::running(&lab, block).install(&lab, lab.claude_settings(), "UserPromptSubmit");
@@ -30,7 +30,7 @@ fn mail_in_a_blocked_prompt_is_offered_once_more() {
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn mail_in_a_prompt_that_esc_took_back_is_offered_once_more() {
+fn mail_in_a_prompt_that_esc_took_back_is_shown_once_more() {
     let lab = Lab::with_mail();
     let bob = lab.idle_bob();
     let (release, held) = mpsc::channel::<()>();
@@ -42,8 +42,8 @@ fn mail_in_a_prompt_that_esc_took_back_is_offered_once_more() {
     lab.api.wait_for_text("easily lost");
 
     bob.press("Escape");
-    wait_for("the reply to be given up", || {
-        (!bob.screen().contains("esc to interrupt")).then_some(())
+    wait_until("the reply to be given up", || {
+        !bob.screen().contains("esc to interrupt")
     });
     bob.press("C-u");
     lab.chat(&bob, "bob", "a better prompt");
@@ -68,23 +68,21 @@ fn an_ignored_request_is_retried_then_urgent_then_the_humans_to_see() {
 
     bob.expect(&format!("bob has not answered {}", &id[..8]));
     let text = lab.conversation();
-    let at = |mark: &str| {
+    let [retry, urgent] = ["retry", "urgent"].map(|mark| {
         text.find(&format!("again=\"{mark}\""))
             .unwrap_or_else(|| panic!("no {mark} in {text}"))
-    };
-    assert!(at("retry") < at("urgent"));
+    });
+    assert!(retry < urgent);
     assert_once(&text, "again=\"urgent\"");
     let alert = wait_for("the notify command", || {
-        serde_json::from_slice::<serde_json::Value>(
-            &std::fs::read(lab.root.join("alert.json")).ok()?,
-        )
-        .ok()
+        let bytes = std::fs::read(lab.root.join("alert.json")).ok()?;
+        serde_json::from_slice::<serde_json::Value>(&bytes).ok()
     });
     assert_eq!(alert["message"]["id"], id);
     assert_contains(&lab.msg("inbox --as alice").to_string(), "has not answered");
 
-    wait_for("the idle client to drop the line", || {
-        (!bob.screen().contains("has not answered")).then_some(())
+    wait_until("the idle client to drop the line", || {
+        !bob.screen().contains("has not answered")
     });
     lab.send("human 'which database?'");
     bob.expect("mail for you from alice: which database?");

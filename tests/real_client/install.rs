@@ -4,14 +4,18 @@ use std::fs;
 use std::path::Path;
 
 use crate::harness::process::run;
-use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once};
+use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, product_dir};
+
+fn has_text(program: &[u8], text: &str) -> bool {
+    program
+        .windows(text.len())
+        .any(|bytes| bytes == text.as_bytes())
+}
 
 /// A copy of the plugin's files, since the client may write beside them.
 fn plugin(lab: &Lab) -> String {
-    let (source, copy) = (
-        Path::new(env!("CARGO_MANIFEST_DIR")),
-        lab.root.join("plugin"),
-    );
+    let source = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let copy = lab.root.join("plugin");
     fs::create_dir(&copy).unwrap();
     let parts = [".claude-plugin", "hooks", "skills"].map(|part| source.join(part));
     run(lab.command("cp").arg("-R").args(parts).arg(&copy)).success();
@@ -23,15 +27,15 @@ fn plugin(lab: &Lab) -> String {
 fn the_plugin_is_valid_and_installs_from_its_marketplace() {
     let lab = Lab::with_mail();
     let plugin = plugin(&lab);
-    let claude = |args: &[&str]| run(lab.client("claude").arg("plugin").args(args)).success();
-    claude(&["validate", "--strict", &plugin]);
-    claude(&[
-        "validate",
-        "--strict",
-        &format!("{plugin}/.claude-plugin/plugin.json"),
-    ]);
-    claude(&["marketplace", "add", &plugin]);
-    claude(&["install", "agent-mail@agent-mail"]);
+    let manifest = format!("{plugin}/.claude-plugin/plugin.json");
+    for arguments in [
+        ["validate", "--strict", &plugin].as_slice(),
+        &["validate", "--strict", &manifest],
+        &["marketplace", "add", &plugin],
+        &["install", "agent-mail@agent-mail"],
+    ] {
+        run(lab.client("claude").arg("plugin").args(arguments)).success();
+    }
     lab.sh("msg uninstall").success();
 
     let _bob = lab.idle_bob();
@@ -152,13 +156,11 @@ fn everyday_commands_run_unasked_and_those_that_change_settings_do_not() {
     let result = bob.ask("work");
 
     let denials = result["permission_denials"].as_array().unwrap();
-    assert_eq!(
-        denials
-            .iter()
-            .map(|it| &it["tool_input"]["command"])
-            .collect::<Vec<_>>(),
-        asked
-    );
+    let denied: Vec<_> = denials
+        .iter()
+        .map(|denial| &denial["tool_input"]["command"])
+        .collect();
+    assert_eq!(denied, asked);
     assert_contains(&lab.api.turns()[1].new_text(), "no new mail for bob");
     assert_eq!(
         lab.msg("inbox --as alice")[0]["body"]
@@ -174,10 +176,8 @@ fn everyday_commands_run_unasked_and_those_that_change_settings_do_not() {
 fn the_sandbox_lets_mail_through_and_keeps_the_settings_read_only() {
     let lab = Lab::with_mail();
     lab.enable_sandbox();
-    let (worktree, subfolder) = (
-        lab.add_worktree("side"),
-        lab.write("sub/file", "").with_file_name(""),
-    );
+    let worktree = lab.add_worktree("side");
+    let subfolder = lab.write("sub/file", "").with_file_name("");
     let git_settings = lab.project.join(".git/agent-mail/repo/config");
     let before = fs::read(&git_settings).unwrap();
 
@@ -213,12 +213,11 @@ fn the_sandbox_lets_mail_through_and_keeps_the_settings_read_only() {
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn the_installed_hook_is_small_and_has_neither_libgit2_nor_sqlite() {
-    let read = |name| std::fs::read(crate::harness::product_dir().join(name)).unwrap();
-    let has =
-        |program: &[u8], text: &str| program.windows(text.len()).any(|it| it == text.as_bytes());
-    let (hook, msg) = (read("hook-prompt"), read("msg"));
+    let hook = fs::read(product_dir().join("hook-prompt")).unwrap();
+    let msg = fs::read(product_dir().join("msg")).unwrap();
     for text in ["SQLite format 3", "core.repositoryformatversion"] {
-        assert_eq!((has(&hook, text), has(&msg, text)), (false, true), "{text}");
+        assert!(!has_text(&hook, text), "{text}");
+        assert!(has_text(&msg, text), "{text}");
     }
     assert!(hook.len() <= 3_100_000, "it has {} bytes", hook.len());
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::harness::kinds::{CLAUDE, CODEX, COPILOT, OPENCODE, OPENCODE_2, QWEN};
 use crate::harness::process::Finished;
-use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_for};
+use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_until};
 
 /// Installs for all three clients, and does what `msg init` tells a Codex user to do.
 pub fn lab() -> Lab {
@@ -104,8 +104,9 @@ fn the_profile_that_init_prints_lets_codex_send_and_not_change_settings() {
 fn two_terminals_of_one_shared_server_keep_their_own_names_and_lives() {
     for kind in [CODEX, OPENCODE_2] {
         let lab = kind.lab();
-        let (bob, carol) = (kind.open(&lab, "bob", &[]), kind.open(&lab, "carol", &[]));
-        // The kernel's note of a terminal's last keystroke is this coarse.
+        let bob = kind.open(&lab, "bob", &[]);
+        let carol = kind.open(&lab, "carol", &[]);
+        // The kernel's record of a terminal's last keystroke is this coarse.
         std::thread::sleep(Duration::from_secs(9));
         lab.chat(&bob, "bob", "the first");
         lab.chat(&carol, "carol", "the second");
@@ -174,25 +175,22 @@ fn a_wake_leaves_an_opencode_plan_a_plan() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn mail_stays_pending_if_qwen_refuses_the_wake_and_its_token_is_written_nowhere() {
     let lab = QWEN.lab();
-    lab.edit_json(lab.home.join(".qwen/settings.json"), |it| {
-        it["agents"]["crossSessionInbound"] = json!("refuse")
+    lab.edit_json(lab.home.join(".qwen/settings.json"), |settings| {
+        settings["agents"]["crossSessionInbound"] = json!("refuse")
     });
     let bob = QWEN.idle(&lab, "bob");
 
     let id = lab.send("bob refused");
 
-    wait_for("the refusal", || {
-        lab.sh("msg doctor")
-            .stdout
-            .contains("inbox answered")
-            .then_some(())
+    wait_until("the refusal", || {
+        lab.sh("msg doctor").stdout.contains("inbox answered")
     });
     assert_eq!(lab.status_of(&id), "pending");
     lab.expect_state("bob", "idle");
     let token = lab.processes().into_iter().find_map(|pid| {
         let all = fs::read_to_string(format!("/proc/{pid}/environ")).ok()?;
         all.split('\0')
-            .find_map(|it| it.strip_prefix("QWEN_CODE_MESSAGING_TOKEN="))
+            .find_map(|variable| variable.strip_prefix("QWEN_CODE_MESSAGING_TOKEN="))
             .map(str::to_owned)
     });
     assert_eq!(

@@ -3,7 +3,14 @@
 use serde_json::Value;
 
 use crate::harness::process::{Running, run};
-use crate::harness::{Lab, Step, assert_contains, wait_for};
+use crate::harness::{Lab, Step, assert_contains, wait_for, wait_until};
+
+/// Opens the page, and presses the button that the first argument names.
+#[track_caller]
+fn press(lab: &Lab, url: &str, arguments: &[&str]) {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/press.js");
+    run(lab.command("node").args([script, url]).args(arguments)).success();
+}
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
@@ -14,34 +21,27 @@ fn the_page_wakes_pauses_and_resumes_a_session() {
     let facts: Value = wait_for("the page's address", || {
         serde_json::from_str(&server.stdout_so_far()).ok()
     });
-    let press = |words: &[&str]| {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/press.js");
-        run(lab
-            .command("node")
-            .args([script, facts["url"].as_str().unwrap()])
-            .args(words))
-        .success()
-    };
+    let url = facts["url"].as_str().unwrap();
     lab.api.script([
         Step::bash("until test -e go; do sleep 0.1; done"),
         Step::bash("touch held"),
     ]);
 
-    press(&["Write to bob", "from the page"]);
+    press(&lab, url, &["Write to bob", "from the page"]);
     assert_contains(
         &lab.api.wait_for_text("from the page").new_text(),
         "<agent-mail id=",
     );
     lab.expect_state("bob", "working");
 
-    press(&["pause bob"]);
+    press(&lab, url, &["pause bob"]);
     lab.write("go", "");
-    wait_for("the next tool call to be denied", || {
-        bob.screen().contains("paused").then_some(())
+    wait_until("the next tool call to be denied", || {
+        bob.screen().contains("paused")
     });
     let turns = lab.api.turns().len();
 
-    press(&["resume bob"]);
+    press(&lab, url, &["resume bob"]);
     assert_contains(
         &lab.api.wait_for_turn(turns).new_text(),
         "signal=\"resume\"",

@@ -5,28 +5,35 @@ use serde_json::{Value, json};
 use crate::harness::api::Request;
 use crate::harness::kinds::{CLAUDE, CODEX, OPENCODE, PI};
 use crate::harness::process::is_alive;
-use crate::harness::{Lab, Step, assert_contains, assert_lacks, wait_for};
+use crate::harness::{Lab, Step, assert_contains, assert_lacks, wait_for, wait_until};
 
 /// The value of an attribute in the first new request's envelope.
 fn asked(request: &Request, attribute: &str) -> Option<String> {
     let text = request.new_text();
-    let tag = text.lines().find(|it| {
-        it.contains("agent-mail id=") && it.contains("type=\"request\"") && !it.contains("again=")
+    let tag = text.lines().find(|line| {
+        line.contains("agent-mail id=")
+            && line.contains("type=\"request\"")
+            && !line.contains("again=")
     })?;
-    Some(
-        tag.split_once(&format!(" {attribute}=\""))?
-            .1
-            .split('"')
-            .next()?
-            .to_owned(),
-    )
+    let (_, rest) = tag.split_once(&format!(" {attribute}=\""))?;
+    let value = rest.split('"').next()?;
+    Some(value.to_owned())
+}
+
+/// The turns in which the model was given the task with this label.
+fn turns_with_task<'a>(turns: &'a [Request], label: &str) -> Vec<&'a Request> {
+    turns
+        .iter()
+        .filter(|turn| asked(turn, "task").as_deref() == Some(label))
+        .collect()
 }
 
 /// A model that answers each request with its own name.
 pub fn answers(request: &Request) -> Step {
-    asked(request, "id").map_or(Step::say("nothing to do"), |id| {
-        Step::bash(&format!("msg reply {id} \"by $AGENT_MAIL_NAME\""))
-    })
+    match asked(request, "id") {
+        Some(id) => Step::bash(&format!("msg reply {id} \"by $AGENT_MAIL_NAME\"")),
+        None => Step::say("nothing to do"),
+    }
 }
 
 pub fn board_when(lab: &Lab, what: &str, is_there: impl Fn(&[Value]) -> bool) -> Vec<Value> {
@@ -36,7 +43,7 @@ pub fn board_when(lab: &Lab, what: &str, is_there: impl Fn(&[Value]) -> bool) ->
 }
 
 pub fn are_done(count: usize) -> impl Fn(&[Value]) -> bool {
-    move |rows| rows.iter().filter(|it| it["state"] == "done").count() >= count
+    move |rows| rows.iter().filter(|row| row["state"] == "done").count() >= count
 }
 
 const PLAN: &str = "msg assign workers --one --task T1 schema && msg assign workers --one --task T2 routes &&
@@ -82,28 +89,17 @@ fn a_lead_and_three_workers_finish_six_tasks_through_a_death_and_a_reviewer_is_s
     });
     let rows = lab.msg("board");
     let victim = rows[2]["holder"].as_str().unwrap();
-    assert!(
-        is_alive(doomed)
-            && !lab
-                .msg("who")
-                .as_array()
-                .unwrap()
-                .iter()
-                .any(|it| it["name"] == "reviewer" && it["live"] == true)
-    );
+    assert!(is_alive(doomed));
+    assert_ne!(lab.who("reviewer")["live"], true);
     lab.sh(&format!("kill -KILL {doomed}")).success();
-    (3..6).for_each(|count| {
-        drop(board_when(
-            &lab,
-            "the next task to be done",
-            are_done(count),
-        ))
-    });
+    for count in 3..6 {
+        board_when(&lab, "the next task to be done", are_done(count));
+    }
     let rows = board_when(&lab, "the review", are_done(6));
 
     let summary: Vec<Value> = rows
         .iter()
-        .map(|it| json!([it["task"], it["from"], it["tries"], it["why"]]))
+        .map(|row| json!([row["task"], row["from"], row["tries"], row["why"]]))
         .collect();
     let tries = [1, 1, 2, 1, 1, 0].into_iter().zip(1..);
     assert_eq!(
@@ -117,30 +113,31 @@ fn a_lead_and_three_workers_finish_six_tasks_through_a_death_and_a_reviewer_is_s
         "{rows:?}"
     );
     let worked = std::fs::read_to_string(lab.root.join("worked")).unwrap();
-    let at = |n: u8| worked.find(&format!("T{n}")).unwrap();
-    assert!(
-        worked.lines().count() == 6
-            && [(1, 3), (1, 4), (2, 4), (3, 5), (4, 5), (5, 6)]
-                .iter()
-                .all(|(a, b)| at(*a) < at(*b)),
-        "{worked}"
-    );
+    assert_eq!(worked.lines().count(), 6, "{worked}");
+    for (earlier, later) in [
+        ("T1", "T3"),
+        ("T1", "T4"),
+        ("T2", "T4"),
+        ("T3", "T5"),
+        ("T4", "T5"),
+        ("T5", "T6"),
+    ] {
+        assert!(
+            worked.find(earlier).unwrap() < worked.find(later).unwrap(),
+            "{worked}"
+        );
+    }
+
     let turns = lab.api.turns();
-    let shown = |task: &str| {
-        turns
-            .iter()
-            .filter(|it| asked(it, "task").as_deref() == Some(task))
-            .collect::<Vec<_>>()
-    };
     assert_eq!(
-        ["T1", "T2", "T3", "T4", "T5", "T6"].map(|task| shown(task).len()),
+        ["T1", "T2", "T3", "T4", "T5", "T6"].map(|label| turns_with_task(&turns, label).len()),
         [1, 1, 2, 1, 1, 1]
     );
     assert_contains(
-        &shown("T3")[1].new_text(),
+        &turns_with_task(&turns, "T3")[1].new_text(),
         &format!("{victim}'s session ended; any work that it left is on branch {victim}"),
     );
-    assert_contains(&shown("T6")[0].new_text(), "result of T5");
+    assert_contains(&turns_with_task(&turns, "T6")[0].new_text(), "result of T5");
     lab.api.wait_for_text("result of T6\n");
     lab.assert_no_failures();
 }
@@ -190,12 +187,12 @@ fn a_claude_code_lead_gets_answers_from_idle_codex_opencode_and_pi_workers() {
     lead.submit("ask them");
 
     let whole = wait_for("the lead to have all answers", || {
-        let is_whole = |text: &String| {
-            ["ask them", "by codex\n", "by opencode\n", "by pi\n"]
-                .iter()
-                .all(|it| text.contains(it))
-        };
-        lab.api.turns().iter().map(Request::text).find(is_whole)
+        let wanted = ["ask them", "by codex\n", "by opencode\n", "by pi\n"];
+        lab.api
+            .turns()
+            .iter()
+            .map(Request::text)
+            .find(|text| wanted.iter().all(|part| text.contains(part)))
     });
     assert_eq!(whole.matches("\nby ").count(), 3);
     assert_eq!(board_when(&lab, "all to be done", are_done(3)).len(), 3);
@@ -210,37 +207,39 @@ fn the_last_words_of_a_one_shot_claude_code_run_reach_the_sender() {
     lab.set_env("AGENT_MAIL_NAME", "bob");
     lab.api.play(|_| Step::say("It is done, see main.rs"));
     lab.headless("work").success();
-    wait_for("its last words", || {
+    wait_until("its last words", || {
         lab.msg("inbox --as lead")
             .to_string()
             .contains("see main.rs")
-            .then_some(())
     });
+}
+
+/// The overnight guide, from the step with this number on.
+fn guide_step(number: u8) -> &'static str {
+    let guide = include_str!("../../docs/overnight.md");
+    let (_, step) = guide.split_once(&format!("\n## {number}. ")).unwrap();
+    step
+}
+
+/// The first shell block of that step.
+fn guide_script(number: u8) -> &'static str {
+    let (_, rest) = guide_step(number).split_once("```sh\n").unwrap();
+    let (script, _) = rest.split_once("```").unwrap();
+    script
 }
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn the_overnight_guide_works_as_it_is_written() {
-    let guide = include_str!("../../docs/overnight.md");
-    let step = |number: u8| guide.split_once(&format!("\n## {number}. ")).unwrap().1;
-    let block = move |number| {
-        step(number)
-            .split_once("```sh\n")
-            .unwrap()
-            .1
-            .split_once("```")
-            .unwrap()
-            .0
-    };
     let lab = Lab::new();
     lab.allow(&[]);
-    lab.sh(&format!("set -e\n{}", block(1))).success();
-    ["w1", "w2"]
-        .iter()
-        .for_each(|name| lab.trust(&lab.root.join(name)));
-    let rule = step(2).split('"').nth(1).unwrap();
-    lab.edit_json(".claude/settings.local.json", |it| {
-        it["permissions"]["allow"]
+    lab.sh(&format!("set -e\n{}", guide_script(1))).success();
+    for name in ["w1", "w2"] {
+        lab.trust(&lab.root.join(name));
+    }
+    let rule = guide_step(2).split('"').nth(1).unwrap();
+    lab.edit_json(".claude/settings.local.json", |settings| {
+        settings["permissions"]["allow"]
             .as_array_mut()
             .unwrap()
             .push(rule.into())
@@ -257,39 +256,31 @@ fn the_overnight_guide_works_as_it_is_written() {
                     "{merge}git commit --allow-empty -m {task} && msg reply {id} 'result of {task}'"
                 ))
             }
-            None if request.new_text().contains("Add a login page") => Step::bash(block(4)),
+            None if request.new_text().contains("Add a login page") => Step::bash(guide_script(4)),
             None => Step::say("noted"),
         },
     );
 
     // Nobody types to the workers.
-    let terminals: Vec<_> = block(3).lines().map(|line| lab.terminal_by(line)).collect();
-    ["w1", "w2", "lead"]
-        .iter()
-        .for_each(|name| lab.expect_state(name, "idle"));
+    let terminals: Vec<_> = guide_script(3)
+        .lines()
+        .map(|line| lab.terminal_by(line))
+        .collect();
+    for name in ["w1", "w2", "lead"] {
+        lab.expect_state(name, "idle");
+    }
     terminals[2].submit("Add a login page.");
 
-    (1..3).for_each(|count| {
-        drop(board_when(
-            &lab,
-            "the next task to be done",
-            are_done(count),
-        ))
-    });
+    for count in 1..3 {
+        board_when(&lab, "the next task to be done", are_done(count));
+    }
     let rows = board_when(&lab, "the last task", are_done(3));
-    let commits = lab
-        .sh(&format!(
-            "git log --format=%s {}",
-            rows[2]["holder"].as_str().unwrap()
-        ))
-        .success();
-    assert!(
-        ["schema", "form", "tests"]
-            .iter()
-            .all(|task| commits.lines().any(|it| it == *task)),
-        "{commits}"
-    );
+    let holder = rows[2]["holder"].as_str().unwrap();
+    let commits = lab.sh(&format!("git log --format=%s {holder}")).success();
+    for task in ["schema", "form", "tests"] {
+        assert!(commits.lines().any(|subject| subject == task), "{commits}");
+    }
     lab.api.wait_for_text("result of tests\n");
-    assert_contains(&lab.sh(block(6)).success(), "Done (3)");
+    assert_contains(&lab.sh(guide_script(6)).success(), "Done (3)");
     lab.assert_no_failures();
 }

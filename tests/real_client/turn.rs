@@ -2,7 +2,23 @@
 
 use serde_json::json;
 
+use crate::harness::kinds::CLAUDE;
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once};
+
+/// What a headless run prints, if a request comes while the model writes its result.
+fn run_with_late_request(lab: &Lab) -> String {
+    let send = "msg --as alice send bob --type request late";
+    lab.api
+        .script([lab.meanwhile(send, Step::say("the result"))]);
+    lab.headless_in(&lab.project, "work", &["--name", "bob"])
+        .success()
+}
+
+/// A script that sends to bob, and waits until the wake for that message has been put off.
+fn send_until_deferred(text: &str) -> String {
+    let is_rung = "grep -qs deferred .git/agent-mail/local/desks/bob";
+    format!("msg --as alice send bob '{text}'; until {is_rung}; do sleep 0.1; done; sleep 1")
+}
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
@@ -39,21 +55,12 @@ fn mail_arrives_between_tool_calls_and_continues_a_finishing_turn() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn a_one_shot_run_keeps_its_result_unless_the_user_opts_in() {
     let lab = Lab::with_mail();
-    let run = || {
-        lab.api.script([lab.meanwhile(
-            "msg --as alice send bob --type request late",
-            Step::say("the result"),
-        )]);
-        lab.headless_in(&lab.project, "work", &["--name", "bob"])
-            .success()
-    };
-
-    assert_eq!(run().trim(), "the result");
+    assert_eq!(run_with_late_request(&lab).trim(), "the result");
     assert_eq!(lab.api.turns().len(), 1);
     assert_eq!(lab.msg("inbox --clear --as bob")[0]["body"], "late");
 
     lab.sh("msg config wake.unattended true").success();
-    assert_lacks(&run(), "the result");
+    assert_lacks(&run_with_late_request(&lab), "the result");
     assert_contains(&lab.api.turns()[2].new_text(), "\nlate\n</agent-mail>");
 }
 
@@ -99,12 +106,7 @@ fn a_subagent_never_takes_its_parents_mail() {
 fn an_edit_of_a_reserved_file_is_warned_of_or_denied() {
     let lab = Lab::with_mail();
     lab.sh("msg --as alice reserve 'src/**'").success();
-    let write = |file: &str| {
-        Step::tool(
-            "Write",
-            json!({"file_path": lab.project.join(file), "content": "x"}),
-        )
-    };
+    let write = |file: &str| (CLAUDE.write)(&lab.project.join(file));
     lab.api.script([
         write("src/warned"),
         lab.meanwhile("msg config reserve.mode deny", write("src/denied")),
@@ -124,13 +126,9 @@ fn an_edit_of_a_reserved_file_is_warned_of_or_denied() {
 fn mail_that_comes_while_the_model_thinks_is_shown_once_and_costs_no_extra_request() {
     let lab = Lab::with_mail();
     let bob = lab.idle_bob();
-    let queued = |text: &str| {
-        let is_rung = "grep -qs deferred .git/agent-mail/local/desks/bob";
-        format!("msg --as alice send bob '{text}'; until {is_rung}; do sleep 0.1; done; sleep 1")
-    };
     lab.api.script([
-        lab.meanwhile(&queued("before a tool"), Step::bash("true")),
-        lab.meanwhile(&queued("before the finish"), Step::say("done")),
+        lab.meanwhile(&send_until_deferred("before a tool"), Step::bash("true")),
+        lab.meanwhile(&send_until_deferred("before the finish"), Step::say("done")),
         Step::say("really done"),
     ]);
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::process::run;
-use crate::harness::{Lab, Step, assert_contains, assert_once, wait_for};
+use crate::harness::{Lab, Step, assert_contains, assert_once, wait_for, wait_until};
 use crate::other_clients::{self, run_as_bob};
 
 #[test]
@@ -21,7 +21,7 @@ fn copilot_running_claudes_hooks_is_told_that_mail_waits_and_takes_none() {
     let turns = lab.api.turns();
     assert_contains(&turns[0].text(), "`msg inbox`");
     assert_eq!(turns.len(), 2);
-    // It denies a tool call whose hook fails.
+    // Copilot CLI denies a tool call whose hook fails.
     assert!(lab.project.join("allowed").exists());
     lab.assert_no_failures();
 }
@@ -48,7 +48,8 @@ fn gemini_gets_the_mail_that_was_waiting_when_a_tool_failed() {
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn codex_gets_a_late_answer_without_polling_the_command_that_asked() {
     let mut lab = other_clients::lab();
-    let (mut inbox, mut reply) = (lab.command("msg"), lab.command("msg"));
+    let mut inbox = lab.command("msg");
+    let mut reply = lab.command("msg");
     inbox.args(["--as", "alice", "inbox", "--json"]);
     let answered = lab.project.join("answered");
     lab.api.script([
@@ -60,9 +61,7 @@ fn codex_gets_a_late_answer_without_polling_the_command_that_asked() {
                 mail[0]["id"].as_str().map(str::to_owned)
             });
             run(reply.args(["--as", "alice", "reply", &question, "use port 4242"])).success();
-            wait_for("`msg ask` to print the answer", || {
-                answered.exists().then_some(())
-            });
+            wait_until("`msg ask` to print the answer", || answered.exists());
             Step::bash("true")
         }),
     ]);
@@ -95,7 +94,7 @@ fn what_head_cut_off_the_inbox_still_reaches_the_model() {
     lab.assert_no_failures();
 }
 
-/// It has no PostToolBatch, and ignores context from Stop.
+/// That version has no PostToolBatch, and ignores context from Stop.
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
 fn an_old_claude_code_uses_up_no_mail_that_its_model_did_not_get() {
@@ -112,13 +111,14 @@ fn an_old_claude_code_uses_up_no_mail_that_its_model_did_not_get() {
 
     run(lab.client("old-claude").args(["-p", "work"])).success();
 
-    let (seen, pending) = (lab.conversation(), lab.msg("inbox --as bob"));
+    let seen = lab.conversation();
+    let pending = lab.msg("inbox --as bob");
     for text in ["from before", "in the middle", "at the finish"] {
         let is_pending = pending
             .as_array()
             .unwrap()
             .iter()
-            .any(|it| it["body"] == text);
+            .any(|message| message["body"] == text);
         assert!(
             is_pending || seen.contains(&format!("\n{text}\n")),
             "{text:?} is used up, and not in:\n{seen}"
@@ -127,7 +127,7 @@ fn an_old_claude_code_uses_up_no_mail_that_its_model_did_not_get() {
     let first = lab.api.turns()[0].text();
     assert!(
         first.contains("\nfrom before\n") || first.contains("`msg inbox`"),
-        "no word of the mail in:\n{first}"
+        "no mention of the mail in:\n{first}"
     );
     lab.assert_no_failures();
 }

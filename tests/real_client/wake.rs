@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use serde_json::json;
 
 use crate::harness::hooks::Hook;
-use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_for};
+use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_until};
 
 /// Sends to bob, and waits for the end of the turn that this starts.
 #[track_caller]
@@ -13,6 +13,12 @@ fn wake(lab: &Lab, text: &str) {
     lab.send(&format!("bob '{text}'"));
     lab.api.wait_for_text(&format!("\n{text}\n</agent-mail>"));
     lab.expect_state("bob", "idle");
+}
+
+fn is_alice_told(lab: &Lab, text: &str) -> bool {
+    lab.msg("inbox --peek --as alice")
+        .to_string()
+        .contains(text)
 }
 
 #[test]
@@ -38,8 +44,8 @@ fn mail_wakes_an_idle_session_also_after_cd_clear_and_compaction() {
     assert_once(&lab.conversation(), "is \"bob\"");
 
     bob.submit("/clear");
-    wait_for("the screen to clear", || {
-        (!bob.screen().contains("Compacted")).then_some(())
+    wait_until("the screen to clear", || {
+        !bob.screen().contains("Compacted")
     });
     lab.chat(&bob, "bob", "afresh");
     wake(&lab, "after clear");
@@ -71,9 +77,7 @@ fn mail_wakes_a_session_after_esc() {
     lab.api.script([Step::bash("touch started; sleep 600")]);
     let bob = lab.terminal_in(&lab.project, &["--name", "bob"]);
     bob.submit("work");
-    wait_for("the tool to start", || {
-        lab.project.join("started").exists().then_some(())
-    });
+    wait_until("the tool to start", || lab.project.join("started").exists());
 
     bob.press("Escape");
     bob.expect("Interrupted");
@@ -83,8 +87,8 @@ fn mail_wakes_a_session_after_esc() {
     bob.submit("think hard");
     lab.api.wait_for_text("think hard");
     bob.press("Escape");
-    wait_for("the reply to be given up", || {
-        (!bob.screen().contains("esc to interrupt")).then_some(())
+    wait_until("the reply to be given up", || {
+        !bob.screen().contains("esc to interrupt")
     });
     wake(&lab, "after a reply");
     drop(release);
@@ -119,20 +123,14 @@ fn who_follows_a_session_to_a_permission_prompt_and_a_kill() {
     let id = lab.send("bob --type request 'touch a file'");
 
     lab.expect_state("bob", "blocked");
-    let told = |text: &str| {
-        lab.msg("inbox --peek --as alice")
-            .to_string()
-            .contains(text)
-            .then_some(())
-    };
-    wait_for("alice to hear of the prompt", || {
-        told("is waiting for a permission")
+    wait_until("alice to hear of the prompt", || {
+        is_alice_told(&lab, "is waiting for a permission")
     });
     lab.send("bob 'this answers no prompt'");
     bob.crash();
     lab.expect_state("bob", "gone");
-    wait_for("alice to hear of the end", || {
-        told(&format!("session ended with {} open", &id[..8]))
+    wait_until("alice to hear of the end", || {
+        is_alice_told(&lab, &format!("session ended with {} open", &id[..8]))
     });
     assert!(!lab.project.join("asked").exists());
 }
@@ -143,10 +141,8 @@ fn a_resumed_session_has_its_generated_name_and_is_woken() {
     let lab = Lab::with_mail();
     lab.api.script([Step::bash("msg send alice hello")]);
     lab.headless("say hello").success();
-    let (name, id) = (
-        lab.msg("inbox --as alice")[0]["from"].take(),
-        lab.api.turns()[0].session.clone().unwrap(),
-    );
+    let name = lab.msg("inbox --as alice")[0]["from"].take();
+    let id = lab.api.turns()[0].session.clone().unwrap();
     let name = name.as_str().unwrap();
 
     let _resumed = lab.terminal_in(&lab.project, &["--resume", &id]);
@@ -165,8 +161,8 @@ fn mail_that_came_during_a_tool_still_wakes_if_esc_ends_that_tool() {
         "msg --as alice send bob \"mid-$((1+1))\"; sleep 3; touch rung; sleep 600",
     )]);
     bob.submit("work");
-    wait_for("the bell to go unanswered", || {
-        lab.project.join("rung").exists().then_some(())
+    wait_until("the bell to go unanswered", || {
+        lab.project.join("rung").exists()
     });
 
     bob.press("Escape");
@@ -198,18 +194,14 @@ const BY_BELL: &str = "<task-notification>";
 fn assert_wakes_by(lab: &Lab, route: &str, text: &str) {
     wake(lab, text);
     let turn = lab.api.wait_for_text(text).new_text();
-    assert_eq!(
-        [BY_MOD, BY_BELL].map(|it| turn.contains(it)),
-        [BY_MOD, BY_BELL].map(|it| it == route),
-        "{turn}"
-    );
+    for mark in [BY_MOD, BY_BELL] {
+        assert_eq!(turn.contains(mark), mark == route, "{turn}");
+    }
 }
 
 fn until_the_mod_listens(lab: &Lab) {
     let is_locked = "find .git/agent-mail/local/sessions -name '*.listener' ! -exec flock -n {} true ';' -print";
-    wait_for("the listener", || {
-        (!lab.sh(is_locked).stdout.is_empty()).then_some(())
-    });
+    wait_until("the listener", || !lab.sh(is_locked).stdout.is_empty());
 }
 
 #[test]
@@ -238,11 +230,11 @@ fn a_session_that_began_before_init_is_woken_once_it_has_loaded_the_mod() {
     lab.write(".claude/settings.local.json", "{}");
     let bob = lab.terminal_in(&lab.project, &["--name", "bob"]);
     lab.sh("msg init && msg join alice").success();
-    wait_for("the session to join", || {
+    wait_until("the session to join", || {
         let before = lab.api.turns().len();
         bob.submit("hello");
         bob.expect(&format!("reply {before}"));
-        lab.conversation().contains("is \"bob\"").then_some(())
+        lab.conversation().contains("is \"bob\"")
     });
     bob.expect("/reload-plugins");
 

@@ -20,13 +20,12 @@ impl Background<'_> {
     /// Runs `claude --bg ARGS` with these extra variables. The first call starts the daemon.
     #[track_caller]
     pub fn start(&self, variables: &[(&str, &str)], args: &[&str]) {
-        run(self
-            .lab
-            .client("claude")
+        let mut claude = self.lab.client("claude");
+        claude
             .envs(variables.iter().copied())
             .arg("--bg")
-            .args(args))
-        .success();
+            .args(args);
+        run(&mut claude).success();
     }
 }
 

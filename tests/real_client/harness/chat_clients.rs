@@ -7,7 +7,7 @@ use serde_json::json;
 use super::process::{Finished, run};
 use super::{Lab, installed};
 
-/// Below those that the system hands out.
+/// The next port for OpenCode 2's server. These are below the ports that the system assigns.
 static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
 
 impl Lab {
@@ -30,7 +30,7 @@ impl Lab {
         ] {
             self.set_env(name, value);
         }
-        // It would unpack itself for seconds in each new home.
+        // Copilot CLI would unpack itself for seconds in each new home.
         self.set_env(
             "COPILOT_CACHE_HOME",
             installed::clients_dir().join("copilot-cache"),

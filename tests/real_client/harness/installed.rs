@@ -43,7 +43,9 @@ pub fn clients() -> Vec<(&'static str, PathBuf)> {
         ("qwen", modules.join(".bin/qwen")),
         ("old-claude", modules.join("old-claude-code/cli.js")),
     ];
-    programs.extend(on_path("node").map(|node| ("node", node)));
+    if let Some(node) = on_path("node") {
+        programs.push(("node", node));
+    }
     programs
 }
 

@@ -27,8 +27,9 @@ fn live_interfaces_besides_loopback() -> Vec<String> {
     let mut next = head;
     // SAFETY: each link is null or points into the list, which is freed only below.
     while let Some(entry) = unsafe { next.as_ref() } {
-        let has = |flag: libc::c_int| entry.ifa_flags & flag.cast_unsigned() != 0;
-        if has(libc::IFF_UP) && !has(libc::IFF_LOOPBACK) {
+        let is_up = entry.ifa_flags & libc::IFF_UP.cast_unsigned() != 0;
+        let is_loopback = entry.ifa_flags & libc::IFF_LOOPBACK.cast_unsigned() != 0;
+        if is_up && !is_loopback {
             // SAFETY: every entry has a NUL-terminated name.
             let name = unsafe { CStr::from_ptr(entry.ifa_name) };
             names.push(name.to_string_lossy().into_owned());

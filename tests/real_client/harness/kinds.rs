@@ -17,9 +17,11 @@ pub struct Kind {
     program: &'static str,
     /// The arguments before the prompt of a headless run.
     headless: &'static [&'static str],
-    /// Those that let it use its tools unasked, when headless and in a terminal.
-    pub unasked: [&'static [&'static str]; 2],
-    /// Those for any terminal.
+    /// The arguments that let a headless run use its tools unasked.
+    pub unasked_headless: &'static [&'static str],
+    /// The arguments that do the same in a terminal.
+    pub unasked_in_terminal: &'static [&'static str],
+    /// The arguments for any terminal.
     terminal: &'static [&'static str],
     /// What its screen shows once it takes input.
     ready: &'static str,
@@ -31,7 +33,7 @@ pub struct Kind {
     pub delegate: Option<fn(&str) -> Step>,
     /// What a subagent ends with.
     pub report: fn(&str) -> Step,
-    /// A command that it asks permission for without `unasked`, and what its dialog says, if `msg who` can tell.
+    /// What its permission dialog says, if `msg who` can tell that the dialog is open.
     pub dialog: Option<&'static str>,
     pub continues_a_turn: bool,
     /// Whether we know of a session before its first prompt, and can wake it then.
@@ -43,7 +45,8 @@ pub const CLAUDE: Kind = Kind {
     name: "claude",
     program: "claude",
     headless: &["-p"],
-    unasked: [&[], &[]],
+    unasked_headless: &[],
+    unasked_in_terminal: &[],
     terminal: &[],
     ready: "❯",
     stop: &["Escape"],
@@ -65,7 +68,7 @@ pub const CODEX: Kind = Kind {
     name: "codex",
     program: "codex",
     headless: &["exec"],
-    unasked: [&["--dangerously-bypass-hook-trust"], &[]],
+    unasked_headless: &["--dangerously-bypass-hook-trust"],
     ready: "Ask Codex",
     write: |file| {
         Step::bash(&format!(
@@ -82,7 +85,8 @@ pub const CODEX: Kind = Kind {
 pub const GEMINI: Kind = Kind {
     name: "gemini",
     program: "gemini",
-    unasked: [&["--approval-mode", "yolo"]; 2],
+    unasked_headless: &["--approval-mode", "yolo"],
+    unasked_in_terminal: &["--approval-mode", "yolo"],
     ready: "Type your message",
     write: |file| Step::tool("write_file", json!({ "file_path": file, "content": "x" })),
     delegate: Some(|job| {
@@ -100,7 +104,8 @@ pub const GEMINI: Kind = Kind {
 pub const COPILOT: Kind = Kind {
     name: "copilot",
     program: "copilot",
-    unasked: [&["--allow-all"]; 2],
+    unasked_headless: &["--allow-all"],
+    unasked_in_terminal: &["--allow-all"],
     terminal: &["--experimental"],
     stop: &["Escape", "Escape"],
     write: |file| Step::tool("create", json!({ "path": file, "file_text": "x" })),
@@ -160,7 +165,8 @@ pub const PI: Kind = Kind {
 pub const QWEN: Kind = Kind {
     name: "qwen",
     program: "qwen",
-    unasked: [&["--approval-mode", "yolo"]; 2],
+    unasked_headless: &["--approval-mode", "yolo"],
+    unasked_in_terminal: &["--approval-mode", "yolo"],
     ready: "Type your message",
     write: GEMINI.write,
     delegate: Some(|job| {
@@ -187,9 +193,8 @@ impl Kind {
     pub fn install(&self, lab: &Lab) {
         let command = lab.root.join("bin").join(self.name);
         let program = fs::read_link(command.with_file_name(self.program)).unwrap();
-        fs::remove_file(&command)
-            .and_then(|()| symlink(program, &command))
-            .unwrap();
+        fs::remove_file(&command).unwrap();
+        symlink(program, &command).unwrap();
         let sandbox = if self.name == "codex" {
             "--open-sandbox"
         } else {
@@ -202,11 +207,12 @@ impl Kind {
     /// One headless run as bob.
     #[track_caller]
     pub fn run(&self, lab: &Lab, dir: &Path) -> Finished {
-        let (mut client, is_flag) = (lab.client(self.name), self.headless[0].starts_with('-'));
-        let order = if is_flag {
-            [self.unasked[0], self.headless]
+        let mut client = lab.client(self.name);
+        // A flag such as `-p` takes the prompt, so it goes last. A subcommand goes first.
+        let order = if self.headless[0].starts_with('-') {
+            [self.unasked_headless, self.headless]
         } else {
-            [self.headless, self.unasked[0]]
+            [self.headless, self.unasked_headless]
         };
         run(client
             .args(order.concat())
@@ -239,7 +245,7 @@ impl Kind {
     /// A terminal that has had one turn, and is idle.
     #[track_caller]
     pub fn idle<'lab>(&self, lab: &'lab Lab, name: &str) -> Terminal<'lab> {
-        let terminal = self.open(lab, name, self.unasked[1]);
+        let terminal = self.open(lab, name, self.unasked_in_terminal);
         lab.chat(&terminal, name, &format!("hello {name}"));
         terminal
     }

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use super::api::Api;
 use super::process::{Finished, run};
-use super::wait::poll;
+use super::wait::holds_within;
 use super::{installed, isolation};
 
 pub struct Lab {
@@ -147,25 +147,21 @@ impl Lab {
     /// The processes that were started in this lab. Some detach, so only its home in their environment shows that.
     pub fn processes(&self) -> Vec<libc::pid_t> {
         let home = [b"HOME=", self.home.as_os_str().as_bytes()].concat();
-        let is_ours = |pid: &libc::pid_t| {
-            fs::read(format!("/proc/{pid}/environ"))
-                .is_ok_and(|all| all.split(|byte| *byte == 0).any(|it| it == home))
-        };
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         entries
             .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-            .filter(is_ours)
+            .filter(|pid| has_variable(*pid, &home))
             .collect()
     }
 
     pub(super) fn end_processes(&self) {
-        poll(Duration::from_secs(10), || {
+        holds_within(Duration::from_secs(10), || {
             let left = self.processes();
             for pid in &left {
                 // SAFETY: `kill` touches no memory.
                 unsafe { libc::kill(*pid, libc::SIGKILL) };
             }
-            left.is_empty().then_some(())
+            left.is_empty()
         });
     }
 
@@ -179,6 +175,14 @@ impl Lab {
         edit(&mut value);
         self.write(path, &format!("{value:#}\n"));
     }
+}
+
+/// Whether a process has this `NAME=value` in its environment.
+fn has_variable(pid: libc::pid_t, wanted: &[u8]) -> bool {
+    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    environment
+        .split(|byte| *byte == 0)
+        .any(|variable| variable == wanted)
 }
 
 impl Drop for Lab {

@@ -9,7 +9,6 @@ mod background;
 mod chat_clients;
 mod claude;
 mod codex;
-
 mod gemini;
 pub mod hooks;
 mod installed;
@@ -26,4 +25,4 @@ pub use api::Step;
 pub use installed::product_dir;
 pub use lab::Lab;
 pub use product::{assert_contains, assert_lacks, assert_once};
-pub use wait::wait_for;
+pub use wait::{wait_for, wait_until};

@@ -79,7 +79,8 @@ impl Running {
     pub fn finish(mut self) -> Finished {
         drop(self.child.stdin.take());
         let status = poll(PATIENCE, || self.child.try_wait().unwrap());
-        let (stdout, stderr) = (contents(&self.stdout), contents(&self.stderr));
+        let stdout = contents(&self.stdout);
+        let stderr = contents(&self.stderr);
         let Some(status) = status else {
             panic!("the command did not exit\n{stdout}\n{stderr}");
         };
@@ -109,7 +110,8 @@ pub(super) fn kill_group(leader: u32) {
 
 /// A zombie counts as dead: in a container, nobody may ever reap it.
 pub fn is_alive(pid: u32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|s| !s.contains("State:\tZ"))
+    fs::read_to_string(format!("/proc/{pid}/status"))
+        .is_ok_and(|status| !status.contains("State:\tZ"))
 }
 
 fn contents(file: &NamedTempFile) -> String {

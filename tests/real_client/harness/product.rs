@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::terminal::Terminal;
-use super::{Lab, Step, wait_for};
+use super::{Lab, Step, wait_until};
 
 #[track_caller]
 pub fn assert_contains(text: &str, wanted: &str) {
@@ -66,26 +66,28 @@ impl Lab {
             .to_owned()
     }
 
+    /// The row of `msg who` for a name, or null.
+    #[track_caller]
+    pub fn who(&self, name: &str) -> Value {
+        let everyone = self.msg("who");
+        let mut rows = everyone.as_array().into_iter().flatten();
+        rows.find(|row| row["name"] == name)
+            .cloned()
+            .unwrap_or_default()
+    }
+
     /// Waits until `msg who` shows the name in this state.
     #[track_caller]
     pub fn expect_state(&self, name: &str, state: &str) {
-        wait_for(&format!("{name} to be {state}"), || {
-            self.msg("who")
-                .as_array()?
-                .iter()
-                .any(|it| it["name"] == name && it["state"] == state)
-                .then_some(())
+        wait_until(&format!("{name} to be {state}"), || {
+            self.who(name)["state"] == state
         });
     }
 
     #[track_caller]
     pub fn expect_wakeable(&self, name: &str) {
-        wait_for(&format!("{name} to be wakeable"), || {
-            self.msg("who")
-                .as_array()?
-                .iter()
-                .any(|it| it["name"] == name && it["wakeable"] == true)
-                .then_some(())
+        wait_until(&format!("{name} to be wakeable"), || {
+            self.who(name)["wakeable"] == true
         });
     }
 

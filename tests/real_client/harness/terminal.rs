@@ -8,8 +8,8 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::process::{is_alive, kill_group, run};
-use super::wait::{PATIENCE, poll};
-use super::{Lab, wait_for};
+use super::wait::{PATIENCE, holds_within};
+use super::{Lab, wait_until};
 
 /// One client under a tmux server of its own. A shared server would hand every
 /// pane the environment that the lab had when the first one started.
@@ -148,9 +148,7 @@ impl Terminal<'_> {
     #[track_caller]
     pub fn exit(self) {
         self.submit("/exit");
-        wait_for("the client to exit", || {
-            (!is_alive(self.pid())).then_some(())
-        });
+        wait_until("the client to exit", || !is_alive(self.pid()));
     }
 
     /// Ends the client with no chance to run a hook.
@@ -162,8 +160,8 @@ impl Terminal<'_> {
 
     #[track_caller]
     fn wait_until(&self, what: &str, shown: impl Fn(&str) -> bool) {
-        let seen = poll(PATIENCE, || shown(&self.screen()).then_some(()));
-        assert!(seen.is_some(), "{what} never appeared:\n{}", self.screen());
+        let is_seen = holds_within(PATIENCE, || shown(&self.screen()));
+        assert!(is_seen, "{what} never appeared:\n{}", self.screen());
     }
 
     fn tmux(&self) -> Command {
@@ -179,7 +177,7 @@ impl Drop for Terminal<'_> {
         let _ = self.tmux().arg("kill-server").output();
         // The client writes to its home on the way out, so the lab must outlast it.
         if let Some(pid) = self.pid
-            && poll(Duration::from_secs(10), || (!is_alive(pid)).then_some(())).is_none()
+            && !holds_within(Duration::from_secs(10), || !is_alive(pid))
         {
             kill_group(pid);
         }

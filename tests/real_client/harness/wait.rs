@@ -15,6 +15,17 @@ pub fn wait_for<T>(what: &str, check: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// Waits until `check` holds. Panics, naming `what`, if it never does.
+#[track_caller]
+pub fn wait_until(what: &str, check: impl FnMut() -> bool) {
+    assert!(holds_within(PATIENCE, check), "gave up waiting for {what}");
+}
+
+/// Whether `check` comes to hold before the time is up.
+pub fn holds_within(limit: Duration, mut check: impl FnMut() -> bool) -> bool {
+    poll(limit, || check().then_some(())).is_some()
+}
+
 /// For callers that have more to report than [`wait_for`] would, or must not panic.
 pub fn poll<T>(limit: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
     let started = Instant::now();

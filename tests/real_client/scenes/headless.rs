@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::harness::kinds::Kind;
 use crate::harness::{
-    Lab, Step, assert_contains, assert_lacks, assert_once, product_dir, wait_for,
+    Lab, Step, assert_contains, assert_lacks, assert_once, product_dir, wait_until,
 };
 use crate::team::{answers, are_done, board_when};
 
@@ -33,10 +33,8 @@ pub fn gets_mail_all_through_a_turn_in_a_worktree_and_is_uninstalled(kind: &Kind
 
     kind.run(&lab, &side).success();
 
-    let (turns, texts) = (
-        lab.api.turns(),
-        ["\nfrom before\n", "\nin the middle\n", "\nat the finish\n"],
-    );
+    let turns = lab.api.turns();
+    let texts = ["\nfrom before\n", "\nin the middle\n", "\nat the finish\n"];
     assert_eq!(turns.len(), 2 + usize::from(kind.continues_a_turn));
     for (turn, text) in turns.iter().zip(texts) {
         assert_contains(&turn.new_text(), text);
@@ -56,7 +54,7 @@ pub fn gets_mail_all_through_a_turn_in_a_worktree_and_is_uninstalled(kind: &Kind
     lab.assert_no_failures();
 
     lab.sh("msg uninstall").success();
-    // OpenCode 1 writes that one itself.
+    // OpenCode 1 writes a `.gitignore` itself.
     let left = "find . ../side -name .git -prune -o -name .agent-mail -prune -o -type f ! -name .gitignore -print";
     assert_eq!(lab.sh(left).success(), "./README.md\n../side/README.md\n");
     assert_eq!(
@@ -162,14 +160,14 @@ pub fn is_started_by_mail_and_resumed(kind: &Kind) {
     lab.sh(&format!(
         "msg start bob --client {} --on-mail -- {}",
         kind.name,
-        kind.unasked[0].join(" ")
+        kind.unasked_headless.join(" ")
     ))
     .success();
-    lab.api.play(|it| {
-        if it.text().contains("second job") {
+    lab.api.play(|request| {
+        if request.text().contains("second job") {
             Step::say("I forgot to reply")
         } else {
-            answers(it)
+            answers(request)
         }
     });
 
@@ -195,11 +193,10 @@ pub fn is_started_by_mail_and_resumed(kind: &Kind) {
         });
     }
     if !stays && kind.reports_last_words {
-        wait_for("its last words", || {
+        wait_until("its last words", || {
             lab.msg("inbox --as lead")
                 .to_string()
                 .contains("I forgot to reply")
-                .then_some(())
         });
     }
     lab.assert_no_failures();

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::harness::api::Request;
 use crate::harness::kinds::Kind;
 use crate::harness::terminal::Terminal;
-use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_for};
+use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_until};
 
 /// Long enough for a wake to show, where a test expects none.
 const QUIET: Duration = Duration::from_secs(3);
@@ -22,24 +22,24 @@ fn lab_for(kind: &Kind) -> Lab {
             settings["tools"]["shell"]["backgroundCompletionBehavior"] = json!("inject");
             settings["experimental"]["modelSteering"] = json!(true);
         });
-        lab.api.play(|request| {
-            let (all, new) = (request.text(), request.new_text());
-            let listens = all
-                .split("Mail wakes you while `")
-                .nth(1)
-                .and_then(|rest| rest.split('`').next());
-            match listens
-                .filter(|_| new.contains("hello bob") || new.contains("agent-mail: new mail"))
-            {
-                Some(command) => Step::tool(
-                    "run_shell_command",
-                    json!({ "command": command, "is_background": true }),
-                ),
-                None => Step::say("waiting"),
-            }
-        });
+        lab.api.play(follow_primer);
     }
     lab
+}
+
+/// A model that starts the primer's listening command at its first prompt and after each wake.
+fn follow_primer(request: &Request) -> Step {
+    let conversation = request.text();
+    let new_text = request.new_text();
+    let must_listen = new_text.contains("hello bob") || new_text.contains("agent-mail: new mail");
+    if must_listen && let Some(rest) = conversation.split("Mail wakes you while `").nth(1) {
+        let command = rest.split('`').next().unwrap();
+        return Step::tool(
+            "run_shell_command",
+            json!({ "command": command, "is_background": true }),
+        );
+    }
+    Step::say("waiting")
 }
 
 fn idle_bob<'lab>(kind: &Kind, lab: &'lab Lab) -> Terminal<'lab> {
@@ -72,26 +72,23 @@ fn assert_no_turn(lab: &Lab, cause: impl FnOnce()) {
 
 /// How often the threads of the listeners have been scheduled.
 fn listeners_runs(lab: &Lab) -> Vec<String> {
-    let is_listener = |pid: &i32| {
-        fs::read_to_string(format!("/proc/{pid}/cmdline"))
-            .is_ok_and(|it| it.contains("/msg\0--listen"))
-    };
-    let threads = lab
-        .processes()
-        .into_iter()
-        .filter(is_listener)
-        .flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")));
-    let statuses = threads
-        .flatten()
-        .flatten()
-        .flat_map(|it| fs::read_to_string(it.path().join("status")));
-    statuses
-        .map(|it| {
-            it.lines()
-                .filter(|line| line.contains("ctxt_switches"))
-                .collect()
-        })
-        .collect()
+    let mut runs = Vec::new();
+    for pid in lab.processes() {
+        let command = fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        if !command.contains("/msg\0--listen") {
+            continue;
+        }
+        let Ok(threads) = fs::read_dir(format!("/proc/{pid}/task")) else {
+            continue;
+        };
+        for thread in threads.flatten() {
+            if let Ok(status) = fs::read_to_string(thread.path().join("status")) {
+                let switches = status.lines().filter(|line| line.contains("ctxt_switches"));
+                runs.push(switches.collect());
+            }
+        }
+    }
+    runs
 }
 
 pub fn is_woken_paused_and_left_alone_once_closed(kind: &Kind) {
@@ -140,31 +137,27 @@ pub fn is_woken_paused_and_left_alone_once_closed(kind: &Kind) {
     lab.expect_state("bob", "gone");
     assert_no_turn(&lab, || drop(lab.send("bob 'too late'")));
     assert_eq!(lab.msg("inbox --as bob")[0]["body"], "too late");
-    wait_for("the listener to end", || {
-        listeners_runs(&lab).is_empty().then_some(())
-    });
+    wait_until("the listener to end", || listeners_runs(&lab).is_empty());
     lab.assert_no_failures();
 }
 
 pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
     let lab = lab_for(kind);
     lab.allow(&[]);
-    lab.edit_json(lab.home.join(".config/opencode/opencode.json"), |it| {
-        it["permission"] = json!({ "bash": "ask" })
-    });
-    lab.edit_json(lab.home.join(".qwen/settings.json"), |it| {
-        it["tools"]["approvalMode"] = json!("default")
+    lab.edit_json(
+        lab.home.join(".config/opencode/opencode.json"),
+        |settings| settings["permission"] = json!({ "bash": "ask" }),
+    );
+    lab.edit_json(lab.home.join(".qwen/settings.json"), |settings| {
+        settings["tools"]["approvalMode"] = json!("default")
     });
     lab.send("bob 'from before'");
-    let bob = kind.open(
-        &lab,
-        "bob",
-        if kind.dialog.is_some() {
-            &[]
-        } else {
-            kind.unasked[1]
-        },
-    );
+    let arguments = if kind.dialog.is_some() {
+        &[]
+    } else {
+        kind.unasked_in_terminal
+    };
+    let bob = kind.open(&lab, "bob", arguments);
     if !kind.wakes_unprompted {
         bob.submit("hello bob");
     }
@@ -182,9 +175,7 @@ pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
         assert!(!lab.project.join("started").exists());
         bob.press("Enter");
     }
-    wait_for("the tool to start", || {
-        lab.project.join("started").exists().then_some(())
-    });
+    wait_until("the tool to start", || lab.project.join("started").exists());
     // Nothing tells us of Esc in Gemini CLI.
     if kind.name == "gemini" {
         return;
@@ -205,7 +196,7 @@ pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
 
 /// The times are printed, and no time fails the test.
 pub fn each_of_a_series_of_messages_makes_one_wake(kind: &Kind) {
-    /// Lets the last turn and its receipts settle, so that each wake finds the session truly idle.
+    /// Lets the last turn and its receipts finish, so that each wake finds the session truly idle.
     const REST: Duration = Duration::from_secs(1);
     let rounds: usize = env::var("AGENT_MAIL_TEST_WAKES")
         .unwrap()
@@ -215,11 +206,13 @@ pub fn each_of_a_series_of_messages_makes_one_wake(kind: &Kind) {
     lab.sh(&format!("msg config wake.budget {rounds}"))
         .success();
     let _bob = idle_bob(kind, &lab);
-    let (turns_each, mut times) = (lab.api.turns().len(), Vec::new());
+    let turns_each = lab.api.turns().len();
+    let mut times = Vec::new();
 
     for round in 0..rounds {
         thread::sleep(REST);
-        let (text, start) = (format!("round {round}."), Instant::now());
+        let text = format!("round {round}.");
+        let start = Instant::now();
         lab.send(&format!("bob '{text}'"));
         let turn = lab.api.wait_for_text(&text);
         times.push(turn.received.duration_since(start).as_millis());
@@ -229,12 +222,7 @@ pub fn each_of_a_series_of_messages_makes_one_wake(kind: &Kind) {
 
     assert_eq!(lab.api.turns().len(), (rounds + 1) * turns_each);
     times.sort_unstable();
-    let at = |percent: usize| times[(rounds - 1) * percent / 100];
-    println!(
-        "{rounds} wakes: min {} ms, median {} ms, 90% {} ms, max {} ms",
-        at(0),
-        at(50),
-        at(90),
-        at(100)
-    );
+    let [min, median, p90, max] =
+        [0, 50, 90, 100].map(|percent| times[(rounds - 1) * percent / 100]);
+    println!("{rounds} wakes: min {min} ms, median {median} ms, 90% {p90} ms, max {max} ms");
 }

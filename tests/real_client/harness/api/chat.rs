@@ -15,22 +15,19 @@ pub const PROTOCOL: Protocol = Protocol {
 };
 
 fn shell_tool(request: &Request) -> &'static str {
-    let is_offered = |name: &&str| {
-        request.body["tools"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|it| it["function"]["name"] == *name)
-    };
-    ["shell", "run_shell_command"]
-        .into_iter()
-        .find(is_offered)
-        .unwrap_or("bash")
+    let tools = request.body["tools"].as_array().unwrap();
+    for name in ["shell", "run_shell_command"] {
+        if tools.iter().any(|tool| tool["function"]["name"] == name) {
+            return name;
+        }
+    }
+    "bash"
 }
 
 /// The whole message goes in one chunk.
 fn reply(request: &Request, blocks: Vec<Block>) -> Body {
-    let (mut content, mut calls) = (String::new(), Vec::new());
+    let mut content = String::new();
+    let mut calls = Vec::new();
     for block in blocks {
         let (name, arguments) = match block {
             Block::Text(text) => {

@@ -113,22 +113,19 @@ impl State {
         if !request.is_turn {
             return Step::say("aside");
         }
-        match self
+        let queued = self
             .script
             .iter()
-            .position(|(audience, _)| audience.includes(request))
-        {
-            Some(index) => self.script.remove(index).1,
-            None => self.model.as_ref().map_or_else(
-                || {
-                    Step::say(&format!(
-                        "reply {}",
-                        self.requests.iter().filter(|seen| seen.is_turn).count() - 1
-                    ))
-                },
-                |model| model(request),
-            ),
+            .position(|(audience, _)| audience.includes(request));
+        if let Some(index) = queued {
+            let (_, step) = self.script.remove(index);
+            return step;
         }
+        if let Some(model) = &self.model {
+            return model(request);
+        }
+        let turns = self.requests.iter().filter(|seen| seen.is_turn).count();
+        Step::say(&format!("reply {}", turns - 1))
     }
 }
 

@@ -17,9 +17,10 @@ pub const PROTOCOL: Protocol = Protocol {
 /// Codex acts on finished items, so no deltas are sent.
 fn reply(_: &Request, blocks: Vec<Block>) -> Body {
     let response = json!({"id": fresh_id("resp")});
-    let done = |block| json!({"type": "response.output_item.done", "item": item(block)});
     let mut events = vec![json!({"type": "response.created", "response": response})];
-    events.extend(blocks.into_iter().map(done));
+    for block in blocks {
+        events.push(json!({"type": "response.output_item.done", "item": item(block)}));
+    }
     events.push(json!({"type": "response.completed", "response": response}));
     Body::Events(events)
 }
@@ -40,7 +41,8 @@ fn item(block: Block) -> Value {
     let mut call = json!({ "type": "function_call", "call_id": fresh_id("call"), "name": name, "arguments": arguments.to_string() });
     // The tools of an MCP server have a namespace.
     if let Some((namespace, name)) = name.split_once('.') {
-        (call["namespace"], call["name"]) = (json!(namespace), json!(name));
+        call["namespace"] = json!(namespace);
+        call["name"] = json!(name);
     }
     call
 }

@@ -12,7 +12,7 @@ pub struct Request {
     pub session: Option<String>,
     /// The id of the Claude Code subagent that is asking.
     pub subagent: Option<String>,
-    /// Whether tools are on offer. Side calls have none, and must not use up a step.
+    /// Whether the request lists tools. Side calls have none, and must not use up a step.
     pub is_turn: bool,
     pub messages: Vec<Message>,
     pub body: Value,

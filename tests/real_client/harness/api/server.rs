@@ -75,30 +75,35 @@ fn handle(http: &mut tiny_http::Request, answer: impl Fn(&Request) -> Step) -> R
     let path = http.url().split('?').next().unwrap_or_default();
     let protocol = PROTOCOLS
         .iter()
-        .find(|p| path.ends_with(p.endpoint))
+        .find(|protocol| path.ends_with(protocol.endpoint))
         .ok_or(404_u16)?;
     let mut bytes = Vec::new();
     http.as_reader().read_to_end(&mut bytes).or(Err(400_u16))?;
     let body: Value = serde_json::from_slice(&bytes).or(Err(400_u16))?;
 
-    let header = |name: &'static str| {
-        let found = http
-            .headers()
-            .iter()
-            .find(|header| header.field.equiv(name));
-        found.map(|header| header.value.to_string())
-    };
     let items = body[protocol.conversation].as_array().ok_or(400_u16)?;
     let request = Request {
         received: Instant::now(),
-        session: protocol.session_header.and_then(header),
-        subagent: protocol.subagent_header.and_then(header),
+        session: protocol
+            .session_header
+            .and_then(|name| find_header(http, name)),
+        subagent: protocol
+            .subagent_header
+            .and_then(|name| find_header(http, name)),
         is_turn: body["tools"].get(0).is_some(),
         messages: items.iter().map(Message::read).collect(),
         body,
     };
     let blocks = answer(&request).play(&request)?;
     Ok((protocol.reply)(&request, blocks))
+}
+
+fn find_header(http: &tiny_http::Request, name: &'static str) -> Option<String> {
+    let header = http
+        .headers()
+        .iter()
+        .find(|header| header.field.equiv(name))?;
+    Some(header.value.to_string())
 }
 
 fn respond(http: tiny_http::Request, outcome: Result<Body, u16>) {
@@ -114,10 +119,10 @@ fn respond(http: tiny_http::Request, outcome: Result<Body, u16>) {
             )
         }
     };
-    let header = |name, value| Header::from_bytes(name, value).unwrap();
+    let content_type = Header::from_bytes("content-type", media_type).unwrap();
     let response = Response::from_string(text)
         .with_status_code(status)
-        .with_header(header("content-type", media_type));
+        .with_header(content_type);
     // After Esc, nobody is listening.
     let _ = http.respond(response);
 }
