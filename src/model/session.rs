@@ -1,6 +1,6 @@
 //! A session: one conversation in a client on this machine.
 //!
-//! These types are the facts that the store keeps about a session, and they never leave the machine.
+//! These types are the facts that the store keeps about a session. They never leave the machine.
 //! Whether a session is alive is decided elsewhere, from these facts.
 
 use std::path::PathBuf;

@@ -7,7 +7,7 @@
 ///
 /// The literal after the enum's name is the noun for the error about an unknown word. Each
 /// variant's word must be its name in lowercase, because serde uses that spelling. A second word,
-/// after `|`, is accepted only by `FromStr`. Variants compare in the order in which they are listed.
+/// after `|`, is accepted only by `FromStr`. Variants compare in the order of the list.
 macro_rules! words {
     (
         $(#[$enum_doc:meta])*

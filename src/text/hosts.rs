@@ -1,7 +1,7 @@
 //! Making text safe for a commit message, which git hosts read as well as people.
 //!
 //! GitHub and GitLab act on `[skip ci]`, on `@name`, and on a reference that could close or mention
-//! an issue, such as `#12`, `GH-12`, `PROJ-12` or a URL. A sender's text must set off none of these.
+//! an issue, such as `#12`, `GH-12`, `PROJ-12` or a URL. No sender's text may set these off.
 
 /// Breaks all that a git host would act on. It uses plain characters, so the line still reads.
 pub fn inert(text: &str) -> String {

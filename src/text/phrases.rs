@@ -58,7 +58,7 @@ pub fn clock_time(time: Time) -> String {
     local.format("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-/// Where a receipt was given, as far as that is known: `session 0f3a, branch main, commit 4e1c9a02`.
+/// Where a receipt was given, as far as is known: `session 0f3a, branch main, commit 4e1c9a02`.
 pub fn site(site: &Site) -> String {
     let mut parts = Vec::new();
     if let Some(session) = &site.session {
