@@ -1,14 +1,19 @@
-//! What the environment and the clock say, read once at the edge and handed down.
+//! What the environment variables and the clock say.
+//!
+//! A front end reads them once into an [`Env`] and hands that down, so the code below it depends on
+//! no global state. A variable that is set but empty counts as not set.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{IsTerminal, stderr, stdin, stdout};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use directories::ProjectDirs;
 
 use crate::clients::{CLIENTS, Client};
-use crate::error::FaultKind::NotFound;
+use crate::error::FaultKind;
 use crate::model::{Clock, Name, SessionId, Time};
 use crate::rules::names::refuse_reserved;
 
@@ -20,98 +25,102 @@ pub struct OuterClient {
     pub pid: Option<u32>,
 }
 
+impl OuterClient {
+    /// Returns `None` if no variable shows that we run under this client.
+    fn detect(client: &'static Client) -> Option<Self> {
+        let variables = &client.variables;
+
+        let session_text = variables.session.and_then(variable);
+        let session = session_text.and_then(|id| SessionId::new(&id));
+        if session.is_none() && variable(variables.marker).is_none() {
+            return None;
+        }
+
+        let pid_text = variables.pid.and_then(variable);
+        let pid = pid_text.and_then(|pid| pid.parse().ok());
+        Some(Self {
+            client,
+            session,
+            pid,
+        })
+    }
+}
+
 #[derive(Clone)]
 pub struct Env {
     pub clock: Clock,
     pub home: Option<PathBuf>,
+    /// Our folder among the user's application data.
     pub data_dir: Option<PathBuf>,
+    /// The user's settings file, which applies to every project.
     pub user_settings: Option<PathBuf>,
+    /// The value of `USER`.
     pub login: Option<String>,
-    /// `AGENT_MAIL=off`.
+    /// Whether `AGENT_MAIL` is set to `off`, or to a word with the same meaning.
     pub off: bool,
+    /// The value of `AGENT_MAIL_NAME`, not yet validated.
     name: Option<String>,
+    /// The value of `AGENT_MAIL_LEAD`, if it is a valid name.
     pub lead: Option<Name>,
+    /// The value of `AGENT_MAIL_KEY`.
     pub key: Option<String>,
     pub clients: Vec<OuterClient>,
-    /// Nobody is at the terminal: the client says so, or we are a server.
+    /// Whether nobody is at the terminal, because the client says so or because we are a server.
     pub unattended: bool,
-    /// Where the client was started. Only hooks are told.
+    /// The folder in which the client was started. Only hooks are told.
     pub client_dir: Option<PathBuf>,
+    /// The folder of the client's background job, if we run in such a job.
     job_dir: Option<PathBuf>,
-    /// Here a detached process dies with its parent, and other processes cannot be seen.
+    /// Whether we run in a client's sandbox. There a detached process dies with its parent, and
+    /// other processes cannot be seen.
     pub sandboxed: bool,
     /// Whether this program is one of ours, and so has `msg` beside it to start as the worker.
     pub is_our_binary: bool,
 }
 
 impl Env {
+    /// Reads the environment of any program that uses the library.
     pub fn read() -> Self {
-        let path = |name| {
-            env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
-        let home = path("HOME");
-        // Without HOME it would ask the user database, which a static binary cannot do safely.
-        let folders = home
-            .as_ref()
-            .and_then(|_| ProjectDirs::from("", "", "agent-mail"));
-        let outer = |client: &'static Client| {
-            let session = client
-                .variables
-                .session
-                .and_then(variable)
-                .and_then(|id| SessionId::new(&id));
-            let pid = client
-                .variables
-                .pid
-                .and_then(variable)
-                .and_then(|pid| pid.parse().ok());
-            (session.is_some() || variable(client.variables.marker).is_some()).then_some(
-                OuterClient {
-                    client,
-                    session,
-                    pid,
-                },
-            )
-        };
-        let is_off = |value: String| {
-            ["off", "0", "false", "no"].contains(&value.to_ascii_lowercase().as_str())
-        };
+        let home = path_variable("HOME");
+
+        // Without HOME, `ProjectDirs` would ask the user database, which a static binary cannot do
+        // safely.
+        let mut data_dir = None;
+        let mut user_settings = None;
+        if home.is_some()
+            && let Some(folders) = ProjectDirs::from("", "", "agent-mail")
+        {
+            data_dir = Some(folders.data_dir().to_owned());
+            user_settings = Some(folders.config_dir().join("config.toml"));
+        }
+
         Self {
             clock: now,
             home,
-            data_dir: folders
-                .as_ref()
-                .map(|folders| folders.data_dir().to_owned()),
-            user_settings: folders.map(|folders| folders.config_dir().join("config.toml")),
+            data_dir,
+            user_settings,
             login: variable("USER"),
-            off: variable("AGENT_MAIL").is_some_and(is_off),
+            off: variable("AGENT_MAIL").is_some_and(|value| means_off(&value)),
             name: variable("AGENT_MAIL_NAME"),
             lead: variable("AGENT_MAIL_LEAD").and_then(|name| name.parse().ok()),
             key: variable("AGENT_MAIL_KEY"),
-            clients: CLIENTS.into_iter().filter_map(outer).collect(),
-            unattended: CLIENTS
-                .iter()
-                .filter_map(|it| it.variables.attended)
-                .filter_map(variable)
-                .any(|value| value == "0"),
+            clients: CLIENTS
+                .into_iter()
+                .filter_map(OuterClient::detect)
+                .collect(),
+            unattended: CLIENTS.into_iter().any(reports_unattended),
             client_dir: CLIENTS
                 .iter()
-                .filter_map(|it| it.variables.project)
-                .find_map(path),
+                .find_map(|client| path_variable(client.variables.project?)),
             job_dir: CLIENTS
                 .iter()
-                .filter_map(|it| it.variables.job)
-                .find_map(path),
-            sandboxed: CLIENTS
-                .iter()
-                .flat_map(|it| it.variables.sandbox)
-                .any(|name| variable(name).is_some()),
+                .find_map(|client| path_variable(client.variables.job?)),
+            sandboxed: CLIENTS.into_iter().any(reports_sandbox),
             is_our_binary: false,
         }
     }
 
+    /// Reads the environment of one of our own three programs.
     pub fn of_our_binary() -> Self {
         Self {
             is_our_binary: true,
@@ -119,7 +128,8 @@ impl Env {
         }
     }
 
-    /// For looking at a project that has no store yet: using a key would write to it.
+    /// Returns a copy for looking at a project that has no store yet. Using a key would write to
+    /// the store.
     pub fn without_key(&self) -> Self {
         Self {
             key: None,
@@ -127,44 +137,36 @@ impl Env {
         }
     }
 
-    /// `AGENT_MAIL_NAME`.
+    /// Returns `AGENT_MAIL_NAME`, and fails if it is set to an invalid name.
     pub fn name(&self) -> Result<Option<Name>> {
-        let own = |text: &str| {
-            text.parse().and_then(|name: Name| {
-                if name.is_linked() {
-                    refuse_reserved(&name).map(|()| name)
-                } else {
-                    Ok(name)
-                }
-            })
+        let Some(text) = &self.name else {
+            return Ok(None);
         };
-        self.name
-            .as_deref()
-            .map(own)
-            .transpose()
-            .context("AGENT_MAIL_NAME")
+        let name = parse_own_name(text).context("AGENT_MAIL_NAME")?;
+        Ok(Some(name))
     }
 
-    /// `AGENT_MAIL_NAME`, if a session could hold it.
+    /// Returns `AGENT_MAIL_NAME`, if it is a name that a session could hold.
     pub fn usable_name(&self) -> Option<Name> {
-        self.name()
-            .ok()
-            .flatten()
-            .filter(|name| !name.is_reserved())
+        match self.name() {
+            Ok(Some(name)) if !name.is_reserved() => Some(name),
+            _ => None,
+        }
     }
 
     pub fn prints_to_terminal(&self) -> bool {
         stdout().is_terminal()
     }
 
-    /// Whether the session is a background job. Those get the environment of whichever session started the first.
+    /// Whether the session is a background job. Every job gets the environment of the session that
+    /// started the first job.
     pub fn is_background_job(&self, session: &SessionId) -> bool {
-        let folder = self
-            .job_dir
-            .as_deref()
-            .and_then(Path::file_name)
-            .and_then(|name| name.to_str());
-        folder.is_some_and(|start| session.as_str().starts_with(start))
+        let Some(folder_name) = self.job_dir.as_deref().and_then(Path::file_name) else {
+            return false;
+        };
+        folder_name
+            .to_str()
+            .is_some_and(|id_prefix| session.as_str().starts_with(id_prefix))
     }
 
     /// Whether we were started from a terminal with no agent client around it.
@@ -175,36 +177,74 @@ impl Env {
     }
 }
 
-pub fn variable(name: &str) -> Option<String> {
-    env::var_os(name)
-        .filter(|value| !value.is_empty())
-        .map(|value| value.to_string_lossy().into_owned())
+fn means_off(value: &str) -> bool {
+    matches!(
+        value.to_ascii_lowercase().as_str(),
+        "off" | "0" | "false" | "no"
+    )
 }
 
-/// Takes out of a command's environment all that describes the session that we run in.
-pub fn clear_session(command: &mut std::process::Command) {
-    let private = || {
-        CLIENTS
-            .iter()
-            .flat_map(|client| client.launch.private)
-            .chain(&["AGENT_MAIL_NAME="])
-    };
-    for (name, _) in env::vars_os() {
-        if private().any(|start| format!("{}=", name.to_string_lossy()).starts_with(start)) {
+fn reports_unattended(client: &Client) -> bool {
+    let attended = client.variables.attended.and_then(variable);
+    attended.as_deref() == Some("0")
+}
+
+fn reports_sandbox(client: &Client) -> bool {
+    client
+        .variables
+        .sandbox
+        .iter()
+        .any(|name| variable(name).is_some())
+}
+
+/// Parses a name to act under. Nobody here may act as an agent of a linked project.
+fn parse_own_name(text: &str) -> Result<Name> {
+    let name: Name = text.parse()?;
+    if name.is_linked() {
+        refuse_reserved(&name)?;
+    }
+    Ok(name)
+}
+
+/// Reads an environment variable as text. Returns `None` if the variable is unset or empty.
+pub fn variable(name: &str) -> Option<String> {
+    let value = non_empty_variable(name)?;
+    Some(value.to_string_lossy().into_owned())
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    non_empty_variable(name).map(PathBuf::from)
+}
+
+fn non_empty_variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// Removes from a command's environment every variable that describes the session that we run in.
+pub fn clear_session(command: &mut Command) {
+    for (name, _value) in env::vars_os() {
+        if is_session_variable(&name.to_string_lossy()) {
             command.env_remove(name);
         }
     }
 }
 
-/// The folders of `PATH`.
-pub fn search_path() -> Vec<PathBuf> {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+fn is_session_variable(name: &str) -> bool {
+    let assignment = format!("{name}=");
+    let mut prefixes = CLIENTS.iter().flat_map(|client| client.launch.private);
+    name == "AGENT_MAIL_NAME" || prefixes.any(|prefix| assignment.starts_with(prefix))
 }
 
-/// A directory as an absolute path with no links in it.
+/// Returns the folders of `PATH`.
+pub fn search_path() -> Vec<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).collect()
+}
+
+/// Returns a directory as an absolute path with no links in it.
 pub fn resolve(dir: &Path) -> Result<PathBuf> {
     dir.canonicalize().map_err(|error| {
-        NotFound.error(
+        FaultKind::NotFound.error(
             format!("cannot enter {}: {error}", dir.display()),
             "name a directory that exists",
         )

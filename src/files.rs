@@ -1,9 +1,15 @@
-//! The ways in which we read and write files. Nothing else fsyncs.
+//! The ways in which we read and write files. No other module calls `fsync`.
+//!
+//! A safe write goes to a temporary file in the same folder, which is then renamed. The caller says
+//! with [`Survive`] whether the result must also reach the disk. Folders are made on demand, and a
+//! missing file or folder reads as empty. Nothing here takes a lock for a write, so the last of two
+//! writers wins.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -11,298 +17,355 @@ use serde::de::DeserializeOwned;
 
 use crate::platform::{self, random_token};
 
+/// The permissions of a new file, before the user's umask narrows them.
+const DEFAULT_FILE_MODE: u32 = 0o666;
+
+const PRIVATE_FOLDER_MODE: u32 = 0o700;
+
+/// How often we make a folder that another process keeps removing.
+const MAX_FOLDER_ATTEMPTS: usize = 8;
+
 /// What a write must survive.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Survive {
-    /// A kill: readers see the old file or the new, never a part.
+    /// The writer may be killed. Readers see the old file or the new file, never a part.
     Kill,
-    /// A power cut too.
+    /// The power may also fail, so the write waits for the disk.
     PowerCut,
 }
 
 /// Replaces a file in one step, and makes its folder if need be.
 pub fn write(path: &Path, bytes: &[u8], survive: Survive) -> Result<()> {
-    write_with_mode(path, bytes, survive, 0o666)
+    write_with_mode(path, bytes, survive, DEFAULT_FILE_MODE)
 }
 
+/// Works as [`write()`] does, and gives the file these permissions.
 pub fn write_with_mode(path: &Path, bytes: &[u8], survive: Survive, mode: u32) -> Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    // Listings skip dot files, so nobody reads this one before it is whole.
-    let draft = folder.join(format!(".{}.tmp", random_token::<5>()?));
-    let attempt = || -> io::Result<()> {
-        let mut file = in_folder(folder, survive, || platform::new_file(mode).open(&draft))?;
-        file.write_all(bytes)?;
-        if survive == Survive::PowerCut {
+    // Listings skip dot files, so nobody reads the temporary file before it is whole.
+    let temporary = folder_of(path).join(format!(".{}.tmp", random_token::<5>()?));
+
+    let result = write_and_rename(&temporary, path, bytes, survive, mode);
+    if result.is_err() {
+        let _ = fs::remove_file(&temporary);
+    }
+    result.with_context(|| cannot("write", path))
+}
+
+fn write_and_rename(
+    temporary: &Path,
+    path: &Path,
+    bytes: &[u8],
+    survive: Survive,
+    mode: u32,
+) -> io::Result<()> {
+    let folder = folder_of(path);
+    let mut file = create_in_folder(folder, survive, || platform::new_file(mode).open(temporary))?;
+    file.write_all(bytes)?;
+
+    match survive {
+        Survive::Kill => rename_without_flush(temporary, path),
+        Survive::PowerCut => {
             sync_file(&file)?;
+            fs::rename(temporary, path)?;
+            sync_folder(folder)
         }
-        match survive {
-            Survive::Kill => put_in_place(&draft, path),
-            Survive::PowerCut => fs::rename(&draft, path).and_then(|()| sync_folder(folder)),
-        }
-    };
-    attempt()
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
-        .with_context(|| format!("cannot write {}", path.display()))
+    }
 }
 
-/// Writes straight to the final name, so a kill can leave a part. Returns false if a file is there.
-pub fn write_new(path: &Path, bytes: &[u8], mode: u32) -> Result<bool> {
-    let written = match platform::new_file(mode).open(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
-        opened => opened.and_then(|mut file| {
-            file.write_all(bytes)
-                .inspect_err(|_| drop(fs::remove_file(path)))
-        }),
-    };
-    written
-        .map(|()| true)
-        .with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// ext4 starts writing to the disk when a rename replaces a file, which takes up to 2 ms. A swap does not.
-fn put_in_place(draft: &Path, path: &Path) -> io::Result<()> {
-    if fs::symlink_metadata(path).is_ok_and(|found| found.is_file())
-        && platform::swap_files(draft, path).is_ok()
-    {
-        // If it stays, maintenance sweeps it up.
-        let _ = fs::remove_file(draft);
+/// When a rename replaces a file, ext4 starts writing to the disk, which takes up to 2 ms. Swapping
+/// the two files avoids that wait.
+fn rename_without_flush(temporary: &Path, path: &Path) -> io::Result<()> {
+    if is_regular_file(path) && platform::swap_files(temporary, path).is_ok() {
+        // The temporary name holds the old content. If it stays, maintenance removes it.
+        let _ = fs::remove_file(temporary);
         return Ok(());
     }
-    fs::rename(draft, path)
+    fs::rename(temporary, path)
 }
 
-/// Replaces a file that a person may have linked elsewhere or made private, and keeps it so.
-pub fn replace_users_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let Ok(found) = fs::metadata(&path) else {
-        return write(&path, bytes, Survive::PowerCut);
+/// Writes straight to the final name, so a kill can leave a partial file. Returns false, and writes
+/// nothing, if the file exists.
+pub fn write_new(path: &Path, bytes: &[u8], mode: u32) -> Result<bool> {
+    let mut file = match platform::new_file(mode).open(path) {
+        Ok(file) => file,
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+        Err(error) => return Err(error).context(cannot("write", path)),
     };
-    write_with_mode(&path, bytes, Survive::PowerCut, platform::mode(&found))?;
-    Ok(fs::set_permissions(&path, found.permissions())?)
+
+    if let Err(error) = file.write_all(bytes) {
+        let _ = fs::remove_file(path);
+        return Err(error).context(cannot("write", path));
+    }
+    Ok(true)
 }
 
-/// Survives a power cut, and leaves the file alone if it has that content already.
+/// Replaces a file that belongs to the user. A link to the file stays a link, and the file keeps
+/// its permissions.
+pub fn replace_users_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let Ok(metadata) = fs::metadata(&target) else {
+        return write(&target, bytes, Survive::PowerCut);
+    };
+
+    write_with_mode(&target, bytes, Survive::PowerCut, platform::mode(&metadata))?;
+    // The umask may have narrowed the permissions.
+    fs::set_permissions(&target, metadata.permissions())?;
+    Ok(())
+}
+
+/// Writes JSON that survives a power cut, unless the file has that content already.
 pub fn update_json(path: &Path, value: &impl Serialize, mode: u32) -> Result<()> {
     let bytes = serde_json::to_vec(value)?;
     if read(path)?.as_ref() == Some(&bytes) {
-        Ok(())
-    } else {
-        write_with_mode(path, &bytes, Survive::PowerCut, mode)
+        return Ok(());
     }
+    write_with_mode(path, &bytes, Survive::PowerCut, mode)
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize, survive: Survive) -> Result<()> {
     write(path, &serde_json::to_vec(value)?, survive)
 }
 
-/// Overwrites the start of a small file in place, which also sets its time. It is the cheapest
-/// write there is, for flags and marks that nothing depends on after a crash.
+/// Overwrites the start of a small file in place, which also sets the file's time. This is the
+/// cheapest write, for flags and marks that nothing depends on after a crash.
 pub fn mark(path: &Path, bytes: &[u8]) -> Result<()> {
-    open_or_create(path)?
-        .write_all(bytes)
-        .with_context(|| format!("cannot write {}", path.display()))
+    let mut file = open_or_create(path)?;
+    file.write_all(bytes).with_context(|| cannot("write", path))
 }
 
-/// An empty file in place of any that is there, to write and read back.
+/// Creates an empty file in place of any existing file, and opens it to write and read back.
 pub fn create_anew(path: &Path, mode: u32) -> Result<File> {
     remove(path)?;
-    let create = || platform::new_file(mode).read(true).open(path);
-    in_folder(
-        path.parent().unwrap_or(Path::new(".")),
-        Survive::Kill,
-        create,
-    )
-    .with_context(|| format!("cannot write {}", path.display()))
+
+    let mut options = platform::new_file(mode);
+    options.read(true);
+    open_in_folder(path, &options)
 }
 
-pub fn sync_file(file: &File) -> io::Result<()> {
-    platform::sync(file)
-}
-
+/// Opens a file for writing, and keeps any content that the file has.
 pub fn open_or_create(path: &Path) -> Result<File> {
-    let open = || {
-        OpenOptions::new()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(path)
-    };
-    in_folder(path.parent().unwrap_or(Path::new(".")), Survive::Kill, open)
-        .with_context(|| format!("cannot write {}", path.display()))
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).truncate(false);
+    open_in_folder(path, &options)
 }
 
-/// Runs `create`, and makes the folder only if it turns out to be missing.
-fn in_folder<T>(
+fn open_in_folder(path: &Path, options: &OpenOptions) -> Result<File> {
+    create_in_folder(folder_of(path), Survive::Kill, || options.open(path))
+        .with_context(|| cannot("write", path))
+}
+
+/// Runs `create`, and makes the folder only if the folder turns out to be missing.
+fn create_in_folder<T>(
     folder: &Path,
     survive: Survive,
     create: impl Fn() -> io::Result<T>,
 ) -> io::Result<T> {
-    // Whoever drains a folder removes it, perhaps just after we made it.
-    for _ in 0..8 {
+    // A process that empties a folder also removes it, perhaps just after we made it.
+    for _ in 0..MAX_FOLDER_ATTEMPTS {
         match create() {
             Err(error) if error.kind() == ErrorKind::NotFound => make_folder(folder, survive)?,
-            other => return other,
+            result => return result,
         }
     }
     create()
 }
 
+/// Makes a folder, and any missing folders above it.
 pub fn make_folder(folder: &Path, survive: Survive) -> io::Result<()> {
     let missing: Vec<&Path> = folder
         .ancestors()
         .take_while(|path| !path.exists())
         .collect();
     fs::create_dir_all(folder)?;
+
     if survive == Survive::PowerCut {
-        missing
-            .iter()
-            .filter_map(|path| path.parent())
-            .try_for_each(sync_folder)?;
+        for parent in missing.into_iter().filter_map(Path::parent) {
+            sync_folder(parent)?;
+        }
     }
     Ok(())
 }
 
-/// Fails if it is there already.
+/// Makes a folder that only this user can enter. Fails if the folder exists.
 pub fn make_private_folder(folder: &Path) -> Result<()> {
-    platform::new_folder(0o700)
+    platform::new_folder(PRIVATE_FOLDER_MODE)
         .create(folder)
-        .with_context(|| format!("cannot make {}", folder.display()))
+        .with_context(|| cannot("make", folder))
 }
 
+/// Returns once the file's content would survive a power cut.
+pub fn sync_file(file: &File) -> io::Result<()> {
+    platform::sync(file)
+}
+
+/// Returns once the folder's entries would survive a power cut.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    match sync_file(&File::open(folder)?) {
+    let handle = File::open(folder)?;
+    let Err(error) = sync_file(&handle) else {
+        return Ok(());
+    };
+
+    match error.kind() {
         // Some file systems cannot sync a folder, and keep its entries by other means.
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::InvalidInput | ErrorKind::Unsupported
-            ) =>
-        {
-            Ok(())
-        }
-        other => other,
+        ErrorKind::InvalidInput | ErrorKind::Unsupported => Ok(()),
+        _ => Err(error),
     }
 }
 
-/// Makes files that are already written survive a power cut, with every folder on their way from `top`.
+/// Makes files that are already written survive a power cut, along with every folder from `top`
+/// down to those files.
 pub fn sync_below(top: &Path, paths: impl IntoIterator<Item = PathBuf>) -> Result<()> {
     let mut folders = BTreeSet::new();
     for path in paths {
         // Opening anything else, such as a pipe, could wait for ever.
-        if fs::symlink_metadata(&path).is_ok_and(|found| found.is_file()) {
-            absent_ok(File::open(&path).and_then(|file| sync_file(&file)))
-                .with_context(|| format!("cannot sync {}", path.display()))?;
-            folders.extend(
-                path.ancestors()
-                    .skip(1)
-                    .take_while(|it| it.starts_with(top))
-                    .map(Path::to_owned),
-            );
+        if !is_regular_file(&path) {
+            continue;
+        }
+        none_if_missing(open_and_sync(&path)).with_context(|| cannot("sync", &path))?;
+
+        let parents = path.ancestors().skip(1);
+        for parent in parents.take_while(|parent| parent.starts_with(top)) {
+            folders.insert(parent.to_owned());
         }
     }
-    folders
-        .iter()
-        .try_for_each(|it| sync_folder(it).with_context(|| format!("cannot sync {}", it.display())))
+
+    for folder in &folders {
+        sync_folder(folder).with_context(|| cannot("sync", folder))?;
+    }
+    Ok(())
+}
+
+fn open_and_sync(path: &Path) -> io::Result<()> {
+    let file = File::open(path)?;
+    sync_file(&file)
 }
 
 /// Moves a file within the store, and makes the new folder if need be.
 pub fn relocate(from: &Path, to: &Path) -> Result<()> {
-    in_folder(
-        to.parent().unwrap_or(Path::new(".")),
-        Survive::PowerCut,
-        || fs::rename(from, to),
-    )
-    .with_context(|| format!("cannot move {}", from.display()))
+    create_in_folder(folder_of(to), Survive::PowerCut, || fs::rename(from, to))
+        .with_context(|| cannot("move", from))
 }
 
-/// `None` when there is no such file.
+/// Returns `None` when there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    absent_ok(fs::read(path)).with_context(|| format!("cannot read {}", path.display()))
+    none_if_missing(fs::read(path)).with_context(|| cannot("read", path))
 }
 
-/// Reads one byte past `limit` at most, so that the caller can refuse the rest unread.
+/// Reads at most one byte past `limit`, so that the caller can refuse a longer input unread.
 pub fn read_up_to(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-/// For state that can be done without: a torn file counts as a missing one.
+/// Reads state that we can do without. A file that does not parse counts as missing.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    Ok(read(path)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    let Some(bytes) = read(path)? else {
+        return Ok(None);
+    };
+    Ok(serde_json::from_slice(&bytes).ok())
 }
 
-/// Whether there was a file to remove.
+/// Removes a file, and returns whether there was a file to remove.
 pub fn remove(path: &Path) -> Result<bool> {
-    let removed = absent_ok(fs::remove_file(path))
-        .with_context(|| format!("cannot remove {}", path.display()))?;
+    let removed = none_if_missing(fs::remove_file(path)).with_context(|| cannot("remove", path))?;
     Ok(removed.is_some())
 }
 
-/// The names in a folder, without dot files. A missing folder is empty.
+/// Lists the names in a folder, without dot files. A missing folder is empty.
 pub fn list(folder: &Path) -> Result<Vec<String>> {
-    let read = || -> io::Result<Vec<String>> {
-        let mut names = Vec::new();
-        for entry in absent_ok(fs::read_dir(folder))?.into_iter().flatten() {
-            names.extend(
-                entry?
-                    .file_name()
-                    .into_string()
-                    .ok()
-                    .filter(|name| !name.starts_with('.')),
-            );
-        }
-        Ok(names)
-    };
-    read().with_context(|| format!("cannot list {}", folder.display()))
+    read_names(folder).with_context(|| cannot("list", folder))
 }
 
-/// Every regular file below a folder. Links are not followed.
+fn read_names(folder: &Path) -> io::Result<Vec<String>> {
+    let Some(entries) = none_if_missing(fs::read_dir(folder))? else {
+        return Ok(Vec::new());
+    };
+
+    let mut names = Vec::new();
+    for entry in entries {
+        if let Ok(name) = entry?.file_name().into_string()
+            && !name.starts_with('.')
+        {
+            names.push(name);
+        }
+    }
+    Ok(names)
+}
+
+/// Lists every regular file below a folder. Links are not followed, and whatever cannot be read is
+/// skipped.
 pub fn walk(folder: &Path) -> Vec<PathBuf> {
-    let (mut found, mut open) = (Vec::new(), vec![folder.to_owned()]);
-    while let Some(folder) = open.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+    let mut files = Vec::new();
+    let mut pending_folders = vec![folder.to_owned()];
+
+    while let Some(folder) = pending_folders.pop() {
+        let Ok(entries) = fs::read_dir(folder) else {
+            continue;
+        };
+        for entry in entries.flatten() {
             match entry.file_type() {
-                Ok(kind) if kind.is_dir() => open.push(entry.path()),
-                Ok(kind) if kind.is_file() => found.push(entry.path()),
+                Ok(kind) if kind.is_dir() => pending_folders.push(entry.path()),
+                Ok(kind) if kind.is_file() => files.push(entry.path()),
                 _ => {}
             }
         }
     }
-    found
+    files
 }
 
-fn absent_ok<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-/// How long ago a file last changed.
-pub fn age(path: &Path) -> Option<std::time::Duration> {
+/// Returns how long ago a file last changed. A time in the future counts as now.
+pub fn age(path: &Path) -> Option<Duration> {
     Some(modified(path)?.elapsed().unwrap_or_default())
 }
 
-/// Text that changes whenever the file does. It is empty for a missing one.
+/// Returns when a file last changed.
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).ok()?.modified().ok()
+}
+
+/// Returns text that changes whenever the file does. The text is empty for a missing file.
 pub fn stamp(path: &Path) -> String {
-    fs::metadata(path).map_or(String::new(), |it| platform::stamp(&it))
-}
-
-/// Zero for a missing file.
-pub fn size(path: &Path) -> u64 {
-    fs::metadata(path).map_or(0, |file| file.len())
-}
-
-/// When a file last changed.
-pub fn modified(path: &Path) -> Option<std::time::SystemTime> {
-    fs::metadata(path).and_then(|file| file.modified()).ok()
-}
-
-/// Whether some process holds an exclusive lock on the file. `None` if it is missing, or cannot be tested.
-pub fn is_locked(path: &Path) -> Option<bool> {
-    match File::open(path).ok()?.try_lock_shared() {
-        Ok(()) => Some(false),
-        Err(error) => matches!(error, fs::TryLockError::WouldBlock).then_some(true),
+    match fs::metadata(path) {
+        Ok(metadata) => platform::stamp(&metadata),
+        Err(_) => String::new(),
     }
+}
+
+/// Returns a file's size in bytes, or zero for a missing file.
+pub fn size(path: &Path) -> u64 {
+    fs::metadata(path).map_or(0, |metadata| metadata.len())
+}
+
+/// Whether some process holds an exclusive lock on the file. Returns `None` if the file is missing
+/// or cannot be tested.
+pub fn is_locked(path: &Path) -> Option<bool> {
+    let file = File::open(path).ok()?;
+    match file.try_lock_shared() {
+        Ok(()) => Some(false),
+        Err(TryLockError::WouldBlock) => Some(true),
+        Err(TryLockError::Error(_)) => None,
+    }
+}
+
+/// Whether the path itself is a regular file, and not a link to one.
+fn is_regular_file(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("."))
+}
+
+fn none_if_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Builds the context of an error, such as "cannot read PATH".
+fn cannot(verb: &str, path: &Path) -> String {
+    format!("cannot {verb} {}", path.display())
 }

@@ -1,4 +1,7 @@
-//! Our own binaries: where they are, and which version. An upgrade can replace or move them while we run.
+//! Our own binaries: where they are, and which version they have.
+//!
+//! The three programs are installed in one folder. An upgrade can replace or move them while we
+//! run, so nothing here is cached.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::env::{search_path, variable};
-use crate::error::FaultKind::NotFound;
+use crate::error::FaultKind;
 use crate::{child, platform};
 
 pub const VERSION: &str = concat!(
@@ -19,57 +22,82 @@ pub const VERSION: &str = concat!(
 
 pub const ALL: [&str; 3] = ["msg", "hook-prompt", "msg-server"];
 
-/// The one beside us or, if an upgrade has removed that, the one on PATH.
+/// How long a program has to print its version.
+const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Finds a program beside the running one or, if an upgrade has removed that copy, on `PATH`.
 pub fn find(name: &str) -> Result<PathBuf> {
-    let beside = platform::own_program()?.with_file_name(name);
-    let found = if beside.is_file() {
-        Some(beside.clone())
-    } else {
-        installed(name).next()
-    };
-    let hint = "install agent-mail again; msg, hook-prompt and msg-server belong in one folder";
-    found.ok_or_else(|| NotFound.error(format!("{} is missing", beside.display()), hint))
+    let sibling = platform::own_program()?.with_file_name(name);
+    if sibling.is_file() {
+        return Ok(sibling);
+    }
+    if let Some(path) = installed(name).next() {
+        return Ok(path);
+    }
+
+    Err(FaultKind::NotFound.error(
+        format!("{} is missing", sibling.display()),
+        "install agent-mail again; msg, hook-prompt and msg-server belong in one folder",
+    ))
 }
 
-/// As [`find`], by the path that will last: a package manager links to a folder that changes with each version.
+/// Finds the same program as [`find`], but by a path that survives an upgrade. A package manager
+/// puts a link on `PATH` that points into a folder whose name changes with each version.
 pub fn lasting(name: &str) -> Result<PathBuf> {
-    let ours = find(name)?;
-    let real = ours.canonicalize()?;
-    Ok(installed(name)
-        .find(|path| path.canonicalize().is_ok_and(|it| it == real))
-        .unwrap_or(ours))
+    let program = find(name)?;
+    let real_path = program.canonicalize()?;
+
+    for candidate in installed(name) {
+        if candidate
+            .canonicalize()
+            .is_ok_and(|target| target == real_path)
+        {
+            return Ok(candidate);
+        }
+    }
+    Ok(program)
 }
 
-/// Each program of that name on PATH, and where installers put it.
+/// Lists each program of this name on `PATH`, and then in the folder that installers use.
 pub fn installed(name: &str) -> impl Iterator<Item = PathBuf> {
-    let usual = variable("HOME").map(|home| Path::new(&home).join(".local/bin"));
-    let folders = search_path()
-        .into_iter()
-        .chain(usual)
-        .filter(|folder| folder.is_absolute());
+    let mut folders = search_path();
+    if let Some(home) = variable("HOME") {
+        folders.push(Path::new(&home).join(".local/bin"));
+    }
+
     folders
+        .into_iter()
+        .filter(|folder| folder.is_absolute())
         .map(move |folder| folder.join(name))
         .filter(|path| path.is_file())
 }
 
-/// Whether it lies in a Python environment that `uvx` or `pipx run` keeps in its cache.
+/// Whether a program lies in a Python environment that `uvx` or `pipx run` keeps in its cache.
 pub fn is_throw_away(program: &Path) -> bool {
-    let mut above_bin = program.ancestors().skip(2);
-    // The environments that uv installs for good carry this tag themselves.
-    above_bin
-        .next()
-        .is_some_and(|top| top.join("pyvenv.cfg").exists())
-        && above_bin.any(|folder| folder.join("CACHEDIR.TAG").exists())
+    // In an environment, the program's path is `ENVIRONMENT/bin/NAME`.
+    let Some(environment) = program.parent().and_then(Path::parent) else {
+        return false;
+    };
+    if !environment.join("pyvenv.cfg").exists() {
+        return false;
+    }
+
+    // Only a tag above the environment counts, since uv also tags the environments that it installs
+    // for good.
+    let mut folders_above = environment.ancestors().skip(1);
+    folders_above.any(|folder| folder.join("CACHEDIR.TAG").exists())
 }
 
-/// What one of our programs says that its version is. `None` if it cannot be run.
+/// Asks one of our programs for its version. Returns `None` if the program cannot be run, or does
+/// not answer as one of ours.
 pub fn version_of(program: &Path) -> Option<String> {
-    let printed = child::run(
-        Command::new(program).arg("--version"),
-        Vec::new(),
-        Duration::from_secs(10),
-    )
-    .ok()?;
-    let (name, version) = printed.trim().split_once(' ')?;
-    ALL.contains(&name).then(|| version.to_owned())
+    let mut command = Command::new(program);
+    command.arg("--version");
+    let output = child::run(&mut command, Vec::new(), VERSION_TIMEOUT).ok()?;
+
+    let (name, version) = output.trim().split_once(' ')?;
+    if !ALL.contains(&name) {
+        return None;
+    }
+    Some(version.to_owned())
 }

@@ -1,23 +1,25 @@
-//! Claude Code.
+//! Claude Code, the default client.
+//!
+//! Our hooks go into its JSON settings, beside permissions for the everyday `msg` commands. The
+//! client watches the session's bell itself, and the bell's hook wakes the session by its exit
+//! code. `claude_transcript.rs` reads from the transcript what no hook tells us.
 
-use std::collections::HashSet;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
+use serde_json::{Value, json};
 
-use serde::Deserialize;
-
-use super::Payload;
-use super::client::{
-    Addition, AtFinish, Client, Install, Launch, Lookup, Opening, OwnFile, SandboxPaths, Settings,
-    Transcript, Variables, Version, Waker, version_in,
-};
-use super::dialect::{Dialect, has_flag, strings};
-use crate::model::{HookCall, HookEvent, Mode, PromptSource};
-use crate::{files, limits, text};
+use super::claude_transcript;
+use super::client::{AtFinish, Client, Lookup, Transcript, Variables, Waker};
+use super::command_line::{Invocation, Launch, Opening, has_flag};
+use super::dialect::Dialect;
+use super::install::{Addition, Install, OwnFile, SandboxPaths, Settings};
+use super::payload::Payload;
+use super::tools::{batched_calls, join_strings};
+use super::version::{Version, version_in};
+use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource};
+use crate::{limits, text};
 
 pub static CLIENT: Client = DEFINITION;
 
+/// A constant, unlike a static, can be the base of another client's definition.
 pub(super) const DEFINITION: Client = Client {
     name: "claude",
     title: "Claude Code",
@@ -31,7 +33,7 @@ pub(super) const DEFINITION: Client = Client {
             shared: ".claude/settings.json",
             allows_comments: false,
             off_switch: Some("disableAllHooks"),
-            additions,
+            additions: settings_additions,
         }),
         files: &[
             OwnFile {
@@ -55,7 +57,7 @@ pub(super) const DEFINITION: Client = Client {
         steps_left: |_| Vec::new(),
     },
     launch: Launch {
-        arguments,
+        arguments: launch_arguments,
         private: &[
             "AI_AGENT",
             "CLAUDECODE",
@@ -91,32 +93,10 @@ pub(super) const DEFINITION: Client = Client {
         ("CwdChanged", HookEvent::ChangedFolder),
         ("SessionEnd", HookEvent::End),
     ],
-    read,
-    output: |payload| {
-        payload["tool_calls"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|it| strings(&it["tool_response"]))
-            .collect()
-    },
-    render: |answer, event| {
-        Dialect {
-            continues_by_blocking: false,
-            denies_by_decision: false,
-        }
-        .render(answer, event)
-    },
-    mode: |arguments, is_unattended| match is_unattended || has_flag(arguments, &["-p", "--print"])
-    {
-        false => Mode::Attended,
-        true if has_flag(arguments, &["-p", "--print"])
-            && !has_flag(arguments, &["--input-format"]) =>
-        {
-            Mode::OneShot
-        }
-        true => Mode::Streaming,
-    },
+    refine_call,
+    extract_tool_output,
+    render,
+    mode,
     cap: limits::HOOK_OUTPUT,
     measure: text::units,
     can_end_turn: true,
@@ -126,15 +106,21 @@ pub(super) const DEFINITION: Client = Client {
     waker: Some(Waker::Script),
     is_server: None,
     transcript: Some(Transcript {
-        lacks_proof,
-        ends_in_interruption,
+        lacks_proof: claude_transcript::lacks_proof,
+        ends_in_interruption: claude_transcript::ends_in_interruption,
     }),
 };
 
 const HOOKS: &str = include_str!("../../hooks/hooks.json");
 
-/// The commands that an agent may run unasked. None of them changes settings, trust or the remote, or starts an agent.
-const EVERYDAY: [&str; 26] = [
+const DIALECT: Dialect = Dialect {
+    continues_by_blocking: false,
+    denies_by_decision: false,
+};
+
+/// The commands that an agent may run without asking. None of them changes settings, trust or the
+/// remote, or starts an agent.
+const ALLOWED_COMMANDS: [&str; 26] = [
     "send",
     "assign",
     "board",
@@ -164,175 +150,121 @@ const EVERYDAY: [&str; 26] = [
 ];
 
 /// The `rewakeSummary` in `hooks/hooks.json`, as the client puts it in the wake's prompt.
-const SUMMARY: &str = "<summary>agent-mail: new mail</summary>";
+const WAKE_SUMMARY: &str = "<summary>agent-mail: new mail</summary>";
 
-const TAKES_CONTEXT_AT_STOP: Version = [2, 1, 163];
+/// The first version that passes a Stop hook's context on to the model.
+const FIRST_WITH_CONTEXT_AT_STOP: Version = [2, 1, 163];
 
-/// A background session stays, and mail wakes it. Each gets the environment of the first, so the name is a setting.
-fn arguments(opening: &Opening) -> Vec<String> {
-    let settings = serde_json::json!({ "env": { "AGENT_MAIL_NAME": opening.name } }).to_string();
+const EDIT_TOOLS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
+
+/// The arguments in which an editing tool names its file.
+const PATH_ARGUMENTS: [&str; 2] = ["file_path", "notebook_path"];
+
+/// Starts a background session, which stays after its turn and which mail can wake.
+fn launch_arguments(opening: &Opening) -> Vec<String> {
+    // Every background session gets the environment of the first, so the name goes in a setting.
+    let settings = json!({ "env": { "AGENT_MAIL_NAME": opening.name } }).to_string();
+
     let mut ours = vec!["--bg", "--name", opening.name, "--settings", &settings];
-    ours.extend(opening.resume.iter().flat_map(|id| ["--resume", id]));
-    // The user's last flag could take the prompt for one more value.
-    ours.push(opening.prompt);
-    opening.around(&ours, ours.len())
-}
-
-fn additions(paths: Option<&SandboxPaths>) -> Vec<Addition> {
-    let mut items: Vec<Addition> = EVERYDAY
-        .map(|command| {
-            (
-                &["permissions", "allow"][..],
-                format!("Bash(msg {command} *)"),
-            )
-        })
-        .into();
-    if let Some(SandboxPaths {
-        writable,
-        read_only,
-    }) = paths
-    {
-        // From a linked worktree, the store is outside what it reads unasked. Two slashes start a whole path.
-        items.push((
-            &["permissions", "allow"],
-            format!("Read(/{writable}/local/attachments/**)"),
-        ));
-        items.push((&["sandbox", "filesystem", "allowWrite"], writable.clone()));
-        items.extend(
-            read_only
-                .clone()
-                .map(|path| (&["sandbox", "filesystem", "denyWrite"][..], path)),
-        );
+    if let Some(id) = opening.resume {
+        ours.extend(["--resume", id]);
     }
-    items
+
+    // The prompt precedes the user's arguments, whose last flag could take it for one more value.
+    ours.push(opening.prompt);
+    opening.with_extra_after(&ours)
 }
 
-fn read(payload: &Payload, variable: Lookup, call: &mut HookCall) {
-    if let Some(prompt) = payload
-        .prompt
-        .get()
-        .filter(|prompt| prompt.starts_with("<task-notification>"))
+/// Lists the permissions and sandbox paths that let an agent use `msg` without being asked.
+fn settings_additions(paths: Option<&SandboxPaths>) -> Vec<Addition> {
+    let mut additions = Vec::new();
+    for command in ALLOWED_COMMANDS {
+        additions.push(Addition {
+            keys: &["permissions", "allow"],
+            value: format!("Bash(msg {command} *)"),
+        });
+    }
+
+    let Some(paths) = paths else {
+        return additions;
+    };
+
+    // From a linked worktree, the store is outside what the client reads without asking. In a
+    // permission, an absolute path starts with two slashes.
+    additions.push(Addition {
+        keys: &["permissions", "allow"],
+        value: format!("Read(/{}/local/attachments/**)", paths.writable),
+    });
+    additions.push(Addition {
+        keys: &["sandbox", "filesystem", "allowWrite"],
+        value: paths.writable.clone(),
+    });
+    for path in &paths.read_only {
+        additions.push(Addition {
+            keys: &["sandbox", "filesystem", "denyWrite"],
+            value: path.clone(),
+        });
+    }
+    additions
+}
+
+fn refine_call(payload: &Payload, variable: Lookup, call: &mut HookCall) {
+    if let Some(prompt) = payload.prompt.get()
+        && prompt.starts_with("<task-notification>")
     {
-        let is_our_wake_alone = prompt.contains(SUMMARY)
-            && prompt.matches("<task-notification>").count() == 1
-            && prompt.trim_end().ends_with("</system-reminder>");
-        call.prompt = if is_our_wake_alone {
+        call.prompt = if is_only_our_wake(prompt) {
             PromptSource::Wake
         } else {
             PromptSource::Client
         };
     }
-    // A real client sets the first variable. The oldest ones set no second.
-    let is_too_old = || {
-        variable("CLAUDE_CODE_ENTRYPOINT").is_some()
-            && variable("AI_AGENT").and_then(|it| version_in(&it)) < Some(TAKES_CONTEXT_AT_STOP)
-    };
-    call.may_lose_answer = call.event == HookEvent::Stop && is_too_old();
 
+    call.may_lose_answer = call.event == HookEvent::Stop && drops_context_at_stop(variable);
     call.is_shell = payload.tool_name.is("Bash");
-    if ["Edit", "Write", "MultiEdit", "NotebookEdit"]
-        .iter()
-        .any(|tool| payload.tool_name.is(tool))
-    {
-        call.edits.extend(
-            ["file_path", "notebook_path"]
-                .iter()
-                .filter_map(|key| payload.tool_argument(key))
-                .map(Into::into),
-        );
+    if payload.tool_name.is_any(&EDIT_TOOLS) {
+        call.edits.extend(payload.tool_paths(&PATH_ARGUMENTS));
     }
 }
 
-// The rest reads the transcript, for what no hook tells us. Its format is the client's own, and may change.
-
-/// The proof lies within the first few records. If this much has been written since, the session has moved on.
-const MOST_READ: u64 = 4 << 20;
-
-#[derive(Deserialize)]
-struct Record {
-    #[serde(rename = "type")]
-    kind: String,
-    uuid: Option<String>,
-    #[serde(rename = "parentUuid")]
-    parent: Option<String>,
-    #[serde(rename = "isApiErrorMessage", default)]
-    is_api_error: bool,
-    attachment: Option<Attachment>,
+/// Whether a prompt of task notifications holds our wake and nothing else.
+fn is_only_our_wake(prompt: &str) -> bool {
+    prompt.contains(WAKE_SUMMARY)
+        && prompt.matches("<task-notification>").count() == 1
+        && prompt.trim_end().ends_with("</system-reminder>")
 }
 
-#[derive(Deserialize)]
-struct Attachment {
-    #[serde(rename = "type")]
-    kind: String,
-}
-
-fn read_from(path: &Path, offset: u64, most: u64) -> Option<String> {
-    // Opening a pipe would wait for ever.
-    let mut file = path.is_file().then(|| File::open(path).ok())??;
-    let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(offset))
-        .and_then(|_| file.take(most).read_to_end(&mut bytes))
-        .ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// Whether a reply of the model's descends from a hook's context that holds `mark`.
-pub fn model_got(records: &str, mark: &str) -> bool {
-    let mut after_ours = HashSet::new();
-    for line in records.lines() {
-        let Ok(record) = serde_json::from_str::<Record>(line) else {
-            continue;
-        };
-        let is_ours = record
-            .attachment
-            .is_some_and(|it| it.kind == "hook_additional_context")
-            && line.contains(mark);
-        let descends = record
-            .parent
-            .is_some_and(|parent| after_ours.contains(&parent));
-        if descends && record.kind == "assistant" && !record.is_api_error {
-            return true;
-        }
-        after_ours.extend(record.uuid.filter(|_| is_ours || descends));
-    }
-    false
-}
-
-/// Whether it reads as the client's transcript at all.
-fn is_recognised(records: &str) -> bool {
-    let kinds = ["user", "assistant", "attachment", "system"];
-    records
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Record>(line).ok())
-        .any(|it| it.uuid.is_some() && kinds.contains(&it.kind.as_str()))
-}
-
-/// Whether it shows that context holding `mark`, given when it had this size, has not reached the model.
-fn lacks_proof(path: &Path, offset: u64, mark: &str) -> bool {
-    let Some(tail) = read_from(path, offset, MOST_READ) else {
+/// Whether the client is too old to pass a Stop hook's context on to the model.
+fn drops_context_at_stop(variable: Lookup) -> bool {
+    // A real client always sets this variable.
+    if variable("CLAUDE_CODE_ENTRYPOINT").is_none() {
         return false;
-    };
-    let is_known = || {
-        is_recognised(&tail)
-            || read_from(path, 0, 256 << 10).is_some_and(|start| is_recognised(&start))
-    };
-    (offset..offset + MOST_READ).contains(&files::size(path))
-        && !model_got(&tail, mark)
-        && is_known()
+    }
+
+    // The oldest clients do not give their version.
+    let version = variable("AI_AGENT").and_then(|agent| version_in(&agent));
+    version.is_none_or(|version| version < FIRST_WITH_CONTEXT_AT_STOP)
 }
 
-/// Whether the last thing said in the session is the user's Esc.
-fn ends_in_interruption(path: &Path) -> bool {
-    let tail =
-        read_from(path, files::size(path).saturating_sub(64 << 10), 64 << 10).unwrap_or_default();
-    let is_speech = |line: &&str| {
-        serde_json::from_str::<Record>(line)
-            .is_ok_and(|it| it.kind == "user" || it.kind == "assistant")
-    };
-    tail.lines()
-        .rev()
-        .find(is_speech)
-        .is_some_and(|line| line.contains("[Request interrupted by user"))
+fn extract_tool_output(payload: &Value) -> String {
+    batched_calls(payload)
+        .iter()
+        .map(|call| join_strings(&call["tool_response"]))
+        .collect()
+}
+
+fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
+    DIALECT.render(answer, event_name, event)
+}
+
+fn mode(invocation: &Invocation) -> Mode {
+    let prints_result = has_flag(invocation.arguments, &["-p", "--print"]);
+    if prints_result && !has_flag(invocation.arguments, &["--input-format"]) {
+        Mode::OneShot
+    } else if prints_result || invocation.is_unattended {
+        Mode::Streaming
+    } else {
+        Mode::Attended
+    }
 }
 
 #[cfg(test)]
@@ -341,7 +273,7 @@ mod tests {
 
     #[test]
     fn the_installed_summary_is_the_one_we_look_for() {
-        let summary = SUMMARY
+        let summary = WAKE_SUMMARY
             .trim_start_matches("<summary>")
             .trim_end_matches("</summary>");
         assert!(HOOKS.contains(&format!("\"rewakeSummary\": \"{summary}\"")));

@@ -1,193 +1,103 @@
 //! The one interface to an agent client.
+//!
+//! A [`Client`] is a constant table of facts and plain functions. This file also does the part of
+//! parsing a hook call that is the same for every client, after which the client's own function
+//! adds the rest.
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Payload;
+use super::command_line::{Invocation, Launch};
+use super::install::Install;
+use super::payload::Payload;
 use crate::model::{
     HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId, WAKE, WaitsFor,
 };
 
+/// Reads an environment variable.
+pub type Lookup = fn(&str) -> Option<String>;
+
 pub struct Client {
+    /// The name that `--client` takes.
     pub name: &'static str,
+    /// The name that a person reads.
     pub title: &'static str,
     pub install: Install,
     pub launch: Launch,
     pub variables: Variables,
-    /// Its name for each event that we hook.
+    /// The client's name for each event that we hook.
     pub events: &'static [(&'static str, HookEvent)],
     /// Adds to a call what only this client's payloads say, or say in their own way.
-    pub read: fn(&Payload, Lookup, &mut HookCall),
-    /// The part of a payload that tells what its tools gave the model.
-    pub output: fn(&Value) -> String,
-    /// An answer to an event, which is given with its name, in the JSON that the client reads.
-    pub render: fn(&HookAnswer, (&str, HookEvent)) -> Value,
-    /// How it runs, given its command line and whether its `unattended` variable is set.
-    pub mode: fn(&[String], bool) -> Mode,
-    /// The most context that one answer carries, as `measure` counts it.
+    pub refine_call: fn(&Payload, Lookup, &mut HookCall),
+    /// Extracts from a payload the text that the client's tools gave the model.
+    pub extract_tool_output: fn(&Value) -> String,
+    /// Turns our answer to an event into the JSON that the client reads.
+    pub render: fn(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value,
+    /// Works out whether a person attends the client, from the way that it was started.
+    pub mode: fn(&Invocation) -> Mode,
+    /// The most context that one answer can carry, in the units of the function below.
     pub cap: usize,
+    /// Measures the length of a text as the client does.
     pub measure: fn(&str) -> usize,
     /// Whether denying a tool call can also end the turn.
     pub can_end_turn: bool,
-    /// When a warning about a tool call can reach the model.
+    /// The event at which a warning about a tool call can reach the model.
     pub warns_at: HookEvent,
     pub at_finish: AtFinish,
-    /// If it watches a bell for us: the exit code with which the bell's hook wakes the session.
+    /// The exit code with which the bell's hook wakes the session, if the client itself watches the
+    /// bell.
     pub wake_code: Option<i32>,
-    /// How a listener can wake it.
+    /// How a listener can wake the client.
     pub waker: Option<Waker>,
-    /// Whether a command line is that of its shared server, which runs the sessions of many terminals and outlives them.
+    /// Tests whether a command line is that of the client's shared server, which runs the sessions
+    /// of many terminals and outlives them. `None` if the client has no such server.
     pub is_server: Option<fn(&[String]) -> bool>,
-    /// If we can read in its transcripts what the model got.
+    /// `None` unless the client's transcripts show us what the model received.
     pub transcript: Option<Transcript>,
 }
 
 /// What mail can do to a turn that is about to finish.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AtFinish {
-    /// The client limits how often in a row, and a tool call starts that count anew.
+    /// Mail continues the turn. The client limits how often that happens in a row, and a tool call
+    /// resets the count.
     Continues,
-    /// The limit is for each prompt.
+    /// Mail continues the turn, but only a new prompt resets the client's count.
     ContinuesFewTimes,
-    /// The turn ends, and a wake starts the next.
+    /// The turn ends, and a wake starts the next turn.
     Waits,
 }
 
-/// How a listener's word reaches the client.
+/// How a listener is started, and how its wake reaches the client.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Waker {
     /// Our script in the client starts the listener, and reads a line for each wake.
     Script,
-    /// The model starts it as a background command, whose end wakes the session.
+    /// The model starts the listener as a background command, whose end wakes the session.
     Model,
-    /// A hook starts it, and it asks the client for a turn.
+    /// A hook starts the listener, which asks the client for a turn.
     Turn,
-    /// A hook starts it, and it writes to the session's inbox socket. That runs no hook, so it carries the mail.
+    /// A hook starts the listener, which writes to the session's inbox socket. Such a write runs no
+    /// hook, so the wake itself carries the mail.
     Inbox,
 }
 
-/// Reads an environment variable.
-pub type Lookup = fn(&str) -> Option<String>;
-
-/// Major, minor and patch.
-pub type Version = [u32; 3];
-
-pub struct Install {
-    /// The command that starts it, and prints its version for `--version`.
-    pub program: &'static str,
-    /// The oldest version in which all that we install works.
-    pub oldest: Version,
-    /// The oldest that does not reject a settings file whole for what we add to it.
-    pub oldest_to_accept: Version,
-    pub settings: Option<Settings>,
-    /// Files that are ours alone.
-    pub files: &'static [OwnFile],
-    /// Whether it looks for its settings only in the worktree that it runs in.
-    pub is_per_worktree: bool,
-    /// What only its user can do to finish the set-up.
-    pub steps_left: fn(&SandboxPaths) -> Vec<String>,
-}
-
-/// A JSON file of the user's in which our hooks stand.
-pub struct Settings {
-    /// The handlers to install. Each must pass `--client NAME`, and the one before a tool call needs a time-out of ten
-    /// minutes, since a pause may wait in it.
-    pub hooks: &'static str,
-    /// The file that is this clone's own, and the one that is committed.
-    pub own: &'static str,
-    pub shared: &'static str,
-    pub allows_comments: bool,
-    /// The key that turns all hooks off, if there is one.
-    pub off_switch: Option<&'static str>,
-    /// What to add to its arrays beside the hooks. A file that is committed is given no paths.
-    pub additions: fn(Option<&SandboxPaths>) -> Vec<Addition>,
-}
-
-impl Settings {
-    /// One file, which gets hooks and nothing else.
-    pub(super) const fn plain(file: &'static str, hooks: &'static str) -> Self {
-        Self {
-            hooks,
-            own: file,
-            shared: file,
-            allows_comments: false,
-            off_switch: None,
-            additions: |_| Vec::new(),
-        }
-    }
-}
-
-pub struct OwnFile {
-    pub path: &'static str,
-    /// A script may import `./bridge.js`, and name the hook as `PROGRAM`.
-    pub text: &'static str,
-}
-
-/// How to start it with nobody at its terminal.
-pub struct Launch {
-    /// Its arguments. We add none that gives a permission.
-    pub arguments: fn(&Opening) -> Vec<String>,
-    /// The variables that describe one session, and must not reach another, each by the start of its `NAME=`.
-    pub private: &'static [&'static str],
-}
-
-/// What an agent is started with.
-pub struct Opening<'a> {
-    pub name: &'a str,
-    /// The session to go on with.
-    pub resume: Option<&'a str>,
-    pub prompt: &'a str,
-    /// The user's own arguments.
-    pub extra: &'a [String],
-}
-
-impl Opening<'_> {
-    /// Our own arguments, with the user's after the first so many.
-    pub(super) fn around(&self, ours: &[&str], at: usize) -> Vec<String> {
-        let (before, after) = ours.split_at(at);
-        before
-            .iter()
-            .copied()
-            .chain(self.extra.iter().map(String::as_str))
-            .chain(after.iter().copied())
-            .map(str::to_owned)
-            .collect()
-    }
-}
-
-/// The keys that lead to an array, and the string that it should have.
-pub type Addition = (&'static [&'static str], String);
-
-/// What a client's sandbox must let `msg` write, and what it must keep read-only inside that.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct SandboxPaths {
-    pub writable: String,
-    pub read_only: [String; 2],
-}
-
-impl SandboxPaths {
-    pub(super) fn access(&self) -> impl Iterator<Item = (&String, &'static str)> {
-        [(&self.writable, "write")]
-            .into_iter()
-            .chain(self.read_only.iter().map(|path| (path, "read")))
-    }
-}
-
-/// The environment variables that it sets for its hooks and shell commands.
+/// The environment variables that a client sets for its hooks and shell commands.
 pub struct Variables {
-    /// One whose presence means that we run under this client.
+    /// A variable whose presence means that we run under this client.
     pub marker: &'static str,
+    /// Holds the session's id.
     pub session: Option<&'static str>,
+    /// Holds the client's process id.
     pub pid: Option<&'static str>,
-    /// The folder that it was started in.
+    /// Holds the folder that the client was started in.
     pub project: Option<&'static str>,
-    /// One that is `0` when no person is at its terminal.
+    /// Holds `0` when no person is at the client's terminal.
     pub attended: Option<&'static str>,
-    /// In a background job, a folder whose name is the start of the job's session id.
+    /// In a background job, holds a folder whose name is a prefix of the job's session id.
     pub job: Option<&'static str>,
-    /// Any that show that a command runs in its sandbox.
+    /// The presence of any of these shows that a command runs in the client's sandbox.
     pub sandbox: &'static [&'static str],
 }
 
@@ -203,102 +113,110 @@ impl Variables {
     };
 }
 
+/// The questions that a client's transcript can answer.
 pub struct Transcript {
-    /// True if the transcript, past this offset, has no reply of the model's to a hook's context that holds this text.
-    pub lacks_proof: fn(&Path, u64, &str) -> bool,
-    /// Whether the last thing in it is the user's Esc.
+    /// Whether the transcript, past `offset`, has no reply of the model's to a hook's context that
+    /// contains `mark`.
+    pub lacks_proof: fn(path: &Path, offset: u64, mark: &str) -> bool,
+    /// Whether the transcript ends with the user pressing Esc.
     pub ends_in_interruption: fn(&Path) -> bool,
 }
 
 /// The events that a script of ours can report for any client.
-const FROM_SCRIPTS: &[(&str, HookEvent)] = &[
+const SCRIPT_EVENTS: &[(&str, HookEvent)] = &[
     ("Open", HookEvent::Open),
     ("Interrupt", HookEvent::Interrupted),
 ];
 
 impl Client {
-    /// `None` for an event that we do not use. A payload that names no event is a prompt.
+    /// Turns a payload into a call. A payload that names no event is a prompt. Returns `None` for
+    /// an event that we do not use.
     pub fn call(&self, payload: Payload, variable: Lookup) -> Option<HookCall> {
-        let known = |name| {
-            self.events
-                .iter()
-                .chain(FROM_SCRIPTS)
-                .find(|(known, _)| *known == name)
-                .map(|(_, event)| *event)
+        let event = match payload.hook_event_name.get() {
+            Some(name) => self.find_event(name)?,
+            None => HookEvent::Prompt,
         };
+
         let mut call = HookCall {
-            event: payload
-                .hook_event_name
-                .get()
-                .map_or(Some(HookEvent::Prompt), known)?,
+            event,
             session: payload.session_id.get().and_then(SessionId::new),
             subagent: payload.agent_id.get().and_then(SessionId::new),
             title: payload.session_title.get().map(str::to_owned),
-            transcript: payload
-                .transcript_path
-                .get()
-                .filter(|_| self.transcript.is_some())
-                .map(PathBuf::from),
             is_clear: payload.source.is("clear") || payload.reason.is("clear"),
             is_compaction: payload.source.is("compact"),
             last_words: payload.last_assistant_message.get().map(str::to_owned),
             prompt: prompt_source(&payload),
-            waits_for: match payload.notification_type.get() {
-                Some("permission_prompt") => Some(WaitsFor::Permission),
-                Some("idle_prompt") => Some(WaitsFor::Prompt),
-                _ => None,
-            },
+            waits_for: waits_for(&payload),
             client_pid: payload.client_pid,
             hides_notes: payload.hides_notes,
             ..HookCall::default()
         };
-        (self.read)(&payload, variable, &mut call);
-        Some(HookCall {
-            payload: payload.whole,
-            ..call
-        })
+        if self.transcript.is_some() {
+            call.transcript = payload.transcript_path.get().map(PathBuf::from);
+        }
+
+        (self.refine_call)(&payload, variable, &mut call);
+        call.payload = payload.raw_json;
+        Some(call)
     }
 
-    /// What the model was given by the tools, or in the prompt, that a call is about.
+    /// Returns the text that the model was given by the call's tools, or in the call's prompt.
     pub fn tool_output(&self, call: &HookCall) -> String {
         let payload: Value = serde_json::from_str(&call.payload).unwrap_or_default();
-        (self.output)(&payload) + payload["prompt"].as_str().unwrap_or_default()
+        let output = (self.extract_tool_output)(&payload);
+        let prompt = payload["prompt"].as_str().unwrap_or_default();
+        output + prompt
     }
 
+    /// Returns the client's name for an event, or an empty string if the client has no such event.
     pub fn event_name(&self, event: HookEvent) -> &'static str {
-        self.events
-            .iter()
-            .find(|(_, known)| *known == event)
-            .map_or("", |(name, _)| name)
+        for &(name, known_event) in self.events {
+            if known_event == event {
+                return name;
+            }
+        }
+        ""
     }
 
+    /// Whether the transcript ends with the user pressing Esc. False if we cannot read this
+    /// client's transcripts.
     pub fn was_interrupted(&self, transcript: &Path) -> bool {
-        self.transcript
-            .as_ref()
-            .is_some_and(|reader| (reader.ends_in_interruption)(transcript))
+        match &self.transcript {
+            Some(reader) => (reader.ends_in_interruption)(transcript),
+            None => false,
+        }
+    }
+
+    fn find_event(&self, name: &str) -> Option<HookEvent> {
+        for &(known_name, event) in self.events.iter().chain(SCRIPT_EVENTS) {
+            if known_name == name {
+                return Some(event);
+            }
+        }
+        None
     }
 }
 
 fn prompt_source(payload: &Payload) -> PromptSource {
-    match payload.prompt.get().unwrap_or_default() {
-        WAKE => PromptSource::Wake,
-        _ if payload.typed == Some(true) => PromptSource::User,
+    let prompt = payload.prompt.get().unwrap_or_default();
+    if prompt == WAKE {
+        PromptSource::Wake
+    } else if payload.typed == Some(true) {
+        PromptSource::User
+    } else if prompt.starts_with("<agent-mail ") || prompt.starts_with("agent-mail: ") {
         // Some clients continue a turn by making a prompt of what we answered at its finish.
-        prompt if prompt.starts_with("<agent-mail ") || prompt.starts_with("agent-mail: ") => {
-            PromptSource::Continuation
-        }
-        prompt if payload.typed == Some(false) || prompt.contains(WAKE) => PromptSource::Client,
-        _ => PromptSource::User,
+        PromptSource::Continuation
+    } else if payload.typed == Some(false) || prompt.contains(WAKE) {
+        PromptSource::Client
+    } else {
+        PromptSource::User
     }
 }
 
-/// The first version number in a text, with dots or dashes between its parts.
-pub fn version_in(text: &str) -> Option<Version> {
-    text.split([' ', '_', '\n']).find_map(|word| {
-        let mut parts = word
-            .trim_start_matches('v')
-            .split(['.', '-'])
-            .map(|part| part.parse().ok());
-        Some([parts.next()??, parts.next()??, parts.next()??])
-    })
+fn waits_for(payload: &Payload) -> Option<WaitsFor> {
+    match payload.notification_type.get()? {
+        "permission_prompt" => Some(WaitsFor::Permission),
+        "idle_prompt" => Some(WaitsFor::Prompt),
+        _ => None,
+    }
 }

@@ -1,15 +1,21 @@
 //! Codex.
+//!
+//! Our hooks go into `.codex/hooks.json`. A listener wakes a session by asking Codex for a turn, as
+//! `sockets.rs` describes. Its sandbox makes the store read-only until `sandbox_profile.rs` adds
+//! the store's paths.
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
 
-use super::Payload;
-use super::client::{
-    AtFinish, Client, Install, Launch, Lookup, SandboxPaths, Settings, Variables, Waker,
-};
-use super::dialect::{Dialect, has_flag, patched_files, strings};
-use crate::model::{HookCall, HookEvent, Mode};
+use super::client::{AtFinish, Client, Lookup, Variables, Waker};
+use super::command_line::{Invocation, Launch, Opening, has_flag};
+use super::dialect::Dialect;
+use super::install::{ANY_VERSION, Install, SandboxPaths, Settings};
+use super::payload::Payload;
+use super::tools::{join_strings, patched_files};
+use crate::model::{HookAnswer, HookCall, HookEvent, Mode};
 
 pub static CLIENT: Client = Client {
     name: "codex",
@@ -17,8 +23,8 @@ pub static CLIENT: Client = Client {
     install: Install {
         program: "codex",
         oldest: [0, 145, 0],
-        oldest_to_accept: [0, 0, 0],
-        settings: Some(Settings::plain(
+        oldest_to_accept: ANY_VERSION,
+        settings: Some(Settings::hooks_only(
             ".codex/hooks.json",
             include_str!("../../hooks/codex.json"),
         )),
@@ -27,16 +33,12 @@ pub static CLIENT: Client = Client {
         steps_left,
     },
     launch: Launch {
-        arguments: |it| match it.resume {
-            Some(id) => it.around(&["exec", "resume", id, it.prompt], 1),
-            None => it.around(&["exec", it.prompt], 1),
-        },
+        arguments: launch_arguments,
         private: &["CODEX_THREAD_ID", "CODEX_SESSION_ID"],
     },
     variables: Variables {
         marker: "CODEX_THREAD_ID",
         session: Some("CODEX_THREAD_ID"),
-
         sandbox: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
         ..Variables::NONE
     },
@@ -49,22 +51,10 @@ pub static CLIENT: Client = Client {
         ("Interrupt", HookEvent::Interrupted),
         ("SessionEnd", HookEvent::End),
     ],
-    read,
-    output: |payload| strings(&payload["tool_response"]),
-    render: |answer, event| {
-        Dialect {
-            continues_by_blocking: true,
-            denies_by_decision: false,
-        }
-        .render(answer, event)
-    },
-    mode: |arguments, _| {
-        if has_flag(arguments, &["exec", "e"]) {
-            Mode::OneShot
-        } else {
-            Mode::Attended
-        }
-    },
+    refine_call,
+    extract_tool_output,
+    render,
+    mode,
     cap: 9_000,
     measure: str::len,
     can_end_turn: false,
@@ -76,48 +66,77 @@ pub static CLIENT: Client = Client {
     transcript: None,
 };
 
-/// The folder of its user's settings.
-pub(super) fn home(variable: Lookup) -> anyhow::Result<PathBuf> {
-    let usual = || Some(PathBuf::from(variable("HOME")?).join(".codex"));
-    variable("CODEX_HOME")
-        .map(PathBuf::from)
-        .or_else(usual)
-        .context("HOME is not set")
+const DIALECT: Dialect = Dialect {
+    continues_by_blocking: true,
+    denies_by_decision: false,
+};
+
+/// Returns the folder that holds the user's settings for Codex.
+pub(super) fn home(variable: Lookup) -> Result<PathBuf> {
+    if let Some(folder) = variable("CODEX_HOME") {
+        return Ok(PathBuf::from(folder));
+    }
+    let user_home = variable("HOME").context("HOME is not set")?;
+    Ok(PathBuf::from(user_home).join(".codex"))
 }
 
 pub(super) fn is_server(arguments: &[String]) -> bool {
     has_flag(arguments, &["app-server"]) && has_flag(arguments, &["--listen", "daemon"])
 }
 
-fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
-    call.is_shell = payload.tool_name.is("Bash");
-    let patch = payload
-        .tool_argument("command")
-        .filter(|_| payload.tool_name.is("apply_patch"))
-        .unwrap_or_default();
-    call.edits.extend(patched_files(&patch));
+fn launch_arguments(opening: &Opening) -> Vec<String> {
+    match opening.resume {
+        Some(id) => opening.with_extra_between(&["exec"], &["resume", id, opening.prompt]),
+        None => opening.with_extra_between(&["exec"], &[opening.prompt]),
+    }
 }
 
-/// The permission profile is written only on request: choosing one replaces the user's own choice of sandbox. Its keys are
-/// dotted, so that they can go at the top of any file, beside those of another project.
+fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
+    call.is_shell = payload.tool_name.is("Bash");
+    if payload.tool_name.is("apply_patch")
+        && let Some(patch) = payload.tool_argument("command")
+    {
+        call.edits.extend(patched_files(&patch));
+    }
+}
+
+fn extract_tool_output(payload: &Value) -> String {
+    join_strings(&payload["tool_response"])
+}
+
+fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
+    DIALECT.render(answer, event_name, event)
+}
+
+fn mode(invocation: &Invocation) -> Mode {
+    if has_flag(invocation.arguments, &["exec", "e"]) {
+        Mode::OneShot
+    } else {
+        Mode::Attended
+    }
+}
+
+/// Tells the user how to add our permission profile. We write the profile only on request, because
+/// choosing a profile replaces the user's own choice of sandbox.
 fn steps_left(paths: &SandboxPaths) -> Vec<String> {
-    let lines: String = paths
-        .access()
-        .map(|(path, access)| {
-            format!(
-                "\n    permissions.agent-mail.filesystem.{} = \"{access}\"",
-                serde_json::json!(path)
-            )
-        })
-        .collect();
+    // Dotted keys can go at the top of any file, beside those of another project.
+    let mut lines = String::new();
+    for rule in paths.rules() {
+        let quoted_path = json!(rule.path);
+        let access = rule.access;
+        lines += &format!("\n    permissions.agent-mail.filesystem.{quoted_path} = \"{access}\"");
+    }
+
     vec![
-        "Codex runs no hook until you start it here, trust the folder, and trust the hooks when it asks, or in /hooks"
+        "Codex runs no hook until you start it here, trust the folder, and trust the hooks \
+         when it asks, or in /hooks"
             .into(),
         format!(
-            "in Codex's sandbox, mail arrives but cannot be sent, since the store is read-only. To allow it, add \
-             `--open-sandbox`, or put these lines at the top of ~/.codex/config.toml; then use no `sandbox_mode` or \
-             `--sandbox`:\n    \
-             default_permissions = \"agent-mail\"\n    permissions.agent-mail.extends = \":workspace\"{lines}"
+            "in Codex's sandbox, mail arrives but cannot be sent, since the store is read-only. \
+             To allow it, add `--open-sandbox`, or put these lines at the top of \
+             ~/.codex/config.toml; then use no `sandbox_mode` or `--sandbox`:\n    \
+             default_permissions = \"agent-mail\"\n    \
+             permissions.agent-mail.extends = \":workspace\"{lines}"
         ),
     ]
 }

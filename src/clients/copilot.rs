@@ -1,13 +1,19 @@
 //! Copilot CLI.
+//!
+//! Our hooks go into a file of their own under `.github/hooks`, which VS Code also reads (see
+//! `foreign.rs`). An extension of ours starts the listener, but only under `--experimental`.
 
-use super::Payload;
-use super::client::{
-    AtFinish, Client, Install, Launch, Lookup, OwnFile, Settings, Variables, Waker,
-};
-use super::dialect::{Dialect, also_at_top, has_flag, patched_files, strings};
-use crate::model::{HookCall, HookEvent, Mode, PromptSource};
+use serde_json::Value;
 
-pub(super) const SETTINGS: &str = ".github/hooks/agent-mail.json";
+use super::client::{AtFinish, Client, Lookup, Variables, Waker};
+use super::command_line::{Invocation, Launch, Opening, has_flag};
+use super::dialect::{Dialect, copy_to_top_level};
+use super::install::{ANY_VERSION, Install, OwnFile, SandboxPaths, Settings};
+use super::payload::Payload;
+use super::tools::{join_strings, patched_files};
+use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId};
+
+pub(super) const SETTINGS_FILE: &str = ".github/hooks/agent-mail.json";
 
 pub static CLIENT: Client = Client {
     name: "copilot",
@@ -15,9 +21,9 @@ pub static CLIENT: Client = Client {
     install: Install {
         program: "copilot",
         oldest: [1, 0, 102],
-        oldest_to_accept: [0, 0, 0],
-        settings: Some(Settings::plain(
-            SETTINGS,
+        oldest_to_accept: ANY_VERSION,
+        settings: Some(Settings::hooks_only(
+            SETTINGS_FILE,
             include_str!("../../hooks/copilot.json"),
         )),
         files: &[OwnFile {
@@ -25,15 +31,10 @@ pub static CLIENT: Client = Client {
             text: include_str!("../../hooks/js/copilot.js"),
         }],
         is_per_worktree: true,
-        steps_left: |_| {
-            vec!["Copilot CLI runs no hook until you trust the folder, and mail wakes it only if you start it with --experimental".into()]
-        },
+        steps_left,
     },
     launch: Launch {
-        arguments: |it| match it.resume {
-            Some(id) => it.around(&["--no-ask-user", "--session-id", id, "-p", it.prompt], 5),
-            None => it.around(&["--no-ask-user", "-p", it.prompt], 3),
-        },
+        arguments: launch_arguments,
         private: &[
             "COPILOT_AGENT_SESSION_ID",
             "COPILOT_CLI=",
@@ -57,22 +58,10 @@ pub static CLIENT: Client = Client {
         ("Notification", HookEvent::Notification),
         ("SessionEnd", HookEvent::End),
     ],
-    read,
-    output: |payload| strings(&payload["tool_result"]),
-    render: |answer, event| {
-        also_at_top(
-            Dialect {
-                continues_by_blocking: true,
-                denies_by_decision: false,
-            }
-            .render(answer, event),
-        )
-    },
-    mode: |arguments, _| match has_flag(arguments, &["-p", "--prompt"]) {
-        true => Mode::OneShot,
-        false if has_flag(arguments, &["--acp", "--headless", "--server"]) => Mode::Streaming,
-        false => Mode::Attended,
-    },
+    refine_call,
+    extract_tool_output,
+    render,
+    mode,
     cap: 9_000,
     measure: str::len,
     can_end_turn: false,
@@ -84,24 +73,65 @@ pub static CLIENT: Client = Client {
     transcript: None,
 };
 
-fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
-    (call.hides_notes, call.is_system_prompt) = (true, call.event == HookEvent::Start);
-    call.session = call
-        .session
-        .take()
-        .or_else(|| crate::model::SessionId::new(payload.camel_case_session.get()?));
-    if payload
-        .prompt
-        .get()
-        .is_some_and(|prompt| prompt.starts_with("<system_notification>"))
+const DIALECT: Dialect = Dialect {
+    continues_by_blocking: true,
+    denies_by_decision: false,
+};
+
+fn steps_left(_: &SandboxPaths) -> Vec<String> {
+    let step = "Copilot CLI runs no hook until you trust the folder, and mail wakes it only if you \
+                start it with --experimental";
+    vec![step.to_owned()]
+}
+
+fn launch_arguments(opening: &Opening) -> Vec<String> {
+    let mut ours = vec!["--no-ask-user"];
+    if let Some(id) = opening.resume {
+        ours.extend(["--session-id", id]);
+    }
+    ours.extend(["-p", opening.prompt]);
+    opening.with_extra_after(&ours)
+}
+
+fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
+    call.hides_notes = true;
+    call.is_system_prompt = call.event == HookEvent::Start;
+
+    if call.session.is_none() {
+        call.session = payload.camel_case_session.get().and_then(SessionId::new);
+    }
+
+    if let Some(prompt) = payload.prompt.get()
+        && prompt.starts_with("<system_notification>")
     {
         call.prompt = PromptSource::Client;
     }
+
     call.is_shell = payload.tool_name.is("Bash");
-    if payload.tool_name.is("Write") || payload.tool_name.is("Edit") {
-        call.edits
-            .extend(payload.tool_argument("path").map(Into::into));
-        call.edits
-            .extend(patched_files(&payload.tool_text().unwrap_or_default()));
+    if payload.tool_name.is_any(&["Write", "Edit"]) {
+        call.edits.extend(payload.tool_paths(&["path"]));
+        if let Some(patch) = payload.tool_text() {
+            call.edits.extend(patched_files(&patch));
+        }
+    }
+}
+
+fn extract_tool_output(payload: &Value) -> String {
+    join_strings(&payload["tool_result"])
+}
+
+fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
+    let mut output = DIALECT.render(answer, event_name, event);
+    copy_to_top_level(&mut output);
+    output
+}
+
+fn mode(invocation: &Invocation) -> Mode {
+    if has_flag(invocation.arguments, &["-p", "--prompt"]) {
+        Mode::OneShot
+    } else if has_flag(invocation.arguments, &["--acp", "--headless", "--server"]) {
+        Mode::Streaming
+    } else {
+        Mode::Attended
     }
 }

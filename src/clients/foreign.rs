@@ -1,23 +1,28 @@
-//! The clients that we cannot run: Cursor, VS Code, others that read Claude Code's settings, and an unknown `--client`.
+//! The clients that we cannot run in our tests: Cursor, VS Code, other programs that read Claude
+//! Code's settings, and an unknown `--client`.
 //!
-//! Nothing says that our answer reaches their model. So they are told only that mail waits, and have no session.
+//! Nothing shows that our answer reaches their model. So they are told only that mail waits, and
+//! have no session. This file also detects when such a program calls a hook that was installed for
+//! another client.
 
 use serde_json::{Value, json};
 
-use super::client::{Client, Install, Lookup, Settings, Variables};
-use super::dialect::also_at_top;
-use super::{Payload, claude, copilot};
+use super::client::{Client, Lookup, Variables};
+use super::dialect::copy_to_top_level;
+use super::install::{ANY_VERSION, Install, SandboxPaths, Settings};
+use super::payload::Payload;
+use super::{claude, copilot};
 use crate::model::{HookAnswer, HookCall, HookEvent, Verdict};
 
-/// Variables that the readers of Claude Code's settings set for their hooks.
-const MARKERS: [&str; 4] = [
+/// The variables that other readers of Claude Code's settings set for their hooks.
+const MARKER_VARIABLES: [&str; 4] = [
     "COPILOT_CLI",
     "CURSOR_VERSION",
     "DEVIN_PROJECT_DIR",
     "GROK_HOOK_EVENT",
 ];
 
-const CURSOR_SETTINGS: &str = ".cursor/hooks.json";
+const CURSOR_SETTINGS_FILE: &str = ".cursor/hooks.json";
 
 pub static CLIENT: Client = DEFINITION;
 
@@ -35,7 +40,7 @@ const DEFINITION: Client = Client {
         ("preToolUse", HookEvent::BeforeTool),
         ("postToolUse", HookEvent::AfterTools),
     ],
-    read,
+    refine_call,
     render,
     wake_code: None,
     waker: None,
@@ -48,17 +53,15 @@ pub static CURSOR: Client = Client {
     title: "Cursor",
     install: Install {
         program: "cursor-agent",
-        oldest: [0, 0, 0],
-        oldest_to_accept: [0, 0, 0],
-        settings: Some(Settings::plain(
-            CURSOR_SETTINGS,
+        oldest: ANY_VERSION,
+        oldest_to_accept: ANY_VERSION,
+        settings: Some(Settings::hooks_only(
+            CURSOR_SETTINGS_FILE,
             include_str!("../../hooks/cursor.json"),
         )),
         files: &[],
         is_per_worktree: true,
-        steps_left: |_| {
-            vec!["Cursor's hooks are from its docs, not run. They only say that mail waits, and need AGENT_MAIL_NAME; `msg mcp` gives it tools".into()]
-        },
+        steps_left: cursor_steps_left,
     },
     events: &[
         ("sessionStart", HookEvent::Start),
@@ -68,54 +71,77 @@ pub static CURSOR: Client = Client {
     ..DEFINITION
 };
 
-fn read(_: &Payload, _: Lookup, call: &mut HookCall) {
-    (
-        call.is_foreign,
-        call.may_lose_answer,
-        call.session,
-        call.hides_notes,
-    ) = (true, true, None, true);
+fn cursor_steps_left(_: &SandboxPaths) -> Vec<String> {
+    let step = "Cursor's hooks are from its docs, not run. They only say that mail waits, and need \
+                AGENT_MAIL_NAME; `msg mcp` gives it tools";
+    vec![step.to_owned()]
 }
 
-/// Whether a call that came through this client's settings is another's.
-pub fn is_the_caller(client: &Client, payload: &Payload, variable: Lookup) -> bool {
-    // VS Code reads Copilot CLI's hooks. Our own script says who its client is.
-    if client.name == copilot::CLIENT.name {
-        return variable(client.variables.marker).is_none() && payload.client_pid.is_none();
-    }
-    // Claude Code may itself run inside one of them, and inherit its variables.
-    let is_claudes = || {
-        payload
-            .session_id
-            .get()
-            .is_some_and(|id| client.variables.session.and_then(variable).as_deref() == Some(id))
-    };
-    let has_other_members = payload.camel_case_session.get().is_some()
-        || payload.conversation_id.or(payload.timestamp).is_some();
-    // With no event named, the hook is being run by hand.
-    let has_marker = || {
-        payload.hook_event_name.get().is_some()
-            && MARKERS.iter().any(|name| variable(name).is_some())
-    };
-    client.name == claude::CLIENT.name && (has_other_members || has_marker()) && !is_claudes()
+fn refine_call(_: &Payload, _: Lookup, call: &mut HookCall) {
+    call.is_foreign = true;
+    call.may_lose_answer = true;
+    call.session = None;
+    call.hides_notes = true;
 }
 
-/// For a caller that came through Claude Code's settings: the file that may have hooks of its own.
-pub fn own_settings(payload: &Payload) -> Option<&'static str> {
-    payload
-        .conversation_id
-        .map(|_| CURSOR_SETTINGS)
-        .or(payload.timestamp.map(|_| copilot::SETTINGS))
-}
+/// Answers in every known form at once. Each client reads its own members and ignores the rest.
+fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
+    let mut output = (claude::CLIENT.render)(answer, event_name, event);
+    copy_to_top_level(&mut output);
 
-/// Each reads its own members, and passes over the rest.
-fn render(answer: &HookAnswer, event: (&str, HookEvent)) -> Value {
-    let mut value = also_at_top((claude::CLIENT.render)(answer, event));
     if !answer.context.is_empty() {
-        value["additional_context"] = json!(answer.context);
+        output["additional_context"] = json!(answer.context);
     }
     if let Verdict::Deny { reason, .. } = &answer.verdict {
-        (value["permission"], value["agent_message"]) = (json!("deny"), json!(reason));
+        output["permission"] = json!("deny");
+        output["agent_message"] = json!(reason);
     }
-    value
+    output
+}
+
+/// Whether a call that came through the settings of `client` was made by another program.
+pub fn is_foreign_caller(client: &Client, payload: &Payload, variable: Lookup) -> bool {
+    if client.name == copilot::CLIENT.name {
+        // VS Code reads Copilot CLI's hooks. Our own script identifies its client by process id.
+        return variable(client.variables.marker).is_none() && payload.client_pid.is_none();
+    }
+    if client.name != claude::CLIENT.name {
+        return false;
+    }
+
+    // Claude Code may itself run inside a foreign client, and inherit that client's variables.
+    looks_foreign(payload, variable) && !is_own_session(client, payload, variable)
+}
+
+fn looks_foreign(payload: &Payload, variable: Lookup) -> bool {
+    let has_foreign_members = payload.camel_case_session.get().is_some()
+        || payload.conversation_id.is_some()
+        || payload.timestamp.is_some();
+    if has_foreign_members {
+        return true;
+    }
+
+    let is_run_by_hand = payload.hook_event_name.get().is_none();
+    !is_run_by_hand && MARKER_VARIABLES.iter().any(|name| variable(name).is_some())
+}
+
+/// Whether the payload names the same session as the environment variable of `client`.
+fn is_own_session(client: &Client, payload: &Payload, variable: Lookup) -> bool {
+    let Some(payload_id) = payload.session_id.get() else {
+        return false;
+    };
+    let environment_id = client.variables.session.and_then(variable);
+    environment_id.as_deref() == Some(payload_id)
+}
+
+/// For a foreign caller that came through Claude Code's settings, returns the settings file in
+/// which that caller may have hooks of its own.
+pub fn callers_settings_file(payload: &Payload) -> Option<&'static str> {
+    if payload.conversation_id.is_some() {
+        Some(CURSOR_SETTINGS_FILE)
+    } else if payload.timestamp.is_some() {
+        Some(copilot::SETTINGS_FILE)
+    } else {
+        None
+    }
 }

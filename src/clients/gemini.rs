@@ -1,11 +1,17 @@
 //! Gemini CLI.
+//!
+//! Our hooks go into `.gemini/settings.json`. Nothing can wake a session from outside, so the model
+//! itself must start the listener, as a background command whose end wakes the session.
 
 use serde_json::Value;
 
-use super::Payload;
-use super::client::{AtFinish, Client, Install, Launch, Lookup, Settings, Variables, Waker};
-use super::dialect::{Dialect, has_flag, strings};
-use crate::model::{HookCall, HookEvent, Mode};
+use super::client::{AtFinish, Client, Lookup, Variables, Waker};
+use super::command_line::{Invocation, Launch, Opening, has_flag};
+use super::dialect::Dialect;
+use super::install::{ANY_VERSION, Install, SandboxPaths, Settings};
+use super::payload::Payload;
+use super::tools::join_strings;
+use crate::model::{HookAnswer, HookCall, HookEvent, Mode};
 use crate::{limits, text};
 
 pub static CLIENT: Client = Client {
@@ -14,27 +20,20 @@ pub static CLIENT: Client = Client {
     install: Install {
         program: "gemini",
         oldest: [0, 26, 0],
-        oldest_to_accept: [0, 0, 0],
+        oldest_to_accept: ANY_VERSION,
         settings: Some(Settings {
             allows_comments: true,
-            ..Settings::plain(
+            ..Settings::hooks_only(
                 ".gemini/settings.json",
                 include_str!("../../hooks/gemini.json"),
             )
         }),
         files: &[],
         is_per_worktree: true,
-        steps_left: |_| {
-            vec!["Gemini CLI runs no hook until you start it in the project's top folder, and trust that folder".into(),
-"mail wakes Gemini CLI only with its model's help. To allow that, run `msg config wake.assisted true`, and in its \
- settings set tools.shell.backgroundCompletionBehavior to \"inject\" and experimental.modelSteering to true".into()]
-        },
+        steps_left,
     },
     launch: Launch {
-        arguments: |it| match it.resume {
-            Some(id) => it.around(&["--resume", id, "-p", it.prompt], 4),
-            None => it.around(&["-p", it.prompt], 2),
-        },
+        arguments: launch_arguments,
         private: &[
             "GEMINI_CLI=",
             "GEMINI_CWD",
@@ -54,22 +53,10 @@ pub static CLIENT: Client = Client {
         ("AfterAgent", HookEvent::Stop),
         ("SessionEnd", HookEvent::End),
     ],
-    read,
-    output,
-    render: |answer, event| {
-        Dialect {
-            continues_by_blocking: true,
-            denies_by_decision: true,
-        }
-        .render(answer, event)
-    },
-    mode: |arguments, _| {
-        if has_flag(arguments, &["-p", "--prompt"]) {
-            Mode::OneShot
-        } else {
-            Mode::Attended
-        }
-    },
+    refine_call,
+    extract_tool_output,
+    render,
+    mode,
     cap: limits::HOOK_OUTPUT,
     measure: text::units,
     can_end_turn: true,
@@ -81,30 +68,75 @@ pub static CLIENT: Client = Client {
     transcript: None,
 };
 
-fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
-    // It drops what we add to a tool that failed. A payload too large to keep may be of one.
-    let has_failed = || {
-        !serde_json::from_str::<Value>(&payload.whole)
-            .is_ok_and(|it| it["tool_response"]["error"].is_null())
-    };
-    call.may_lose_answer = call.event == HookEvent::AfterTools && has_failed();
-    call.delegates = Some(payload.tool_name.is("invoke_agent"));
-    call.is_shell = payload.tool_name.is("run_shell_command");
-    if payload.tool_name.is("write_file") || payload.tool_name.is("replace") {
-        call.edits
-            .extend(payload.tool_argument("file_path").map(Into::into));
+const DIALECT: Dialect = Dialect {
+    continues_by_blocking: true,
+    denies_by_decision: true,
+};
+
+/// How many characters the model gets from the start of a long tool result.
+const RESULT_HEAD_CHARS: usize = 8_000;
+
+/// How many characters the model gets from the end of a long tool result.
+const RESULT_TAIL_CHARS: usize = 32_000;
+
+fn steps_left(_: &SandboxPaths) -> Vec<String> {
+    let trust = "Gemini CLI runs no hook until you start it in the project's top folder, and trust \
+                 that folder";
+    let wake = "mail wakes Gemini CLI only with its model's help. To allow that, run \
+                `msg config wake.assisted true`, and in its settings set \
+                tools.shell.backgroundCompletionBehavior to \"inject\" and \
+                experimental.modelSteering to true";
+    vec![trust.to_owned(), wake.to_owned()]
+}
+
+fn launch_arguments(opening: &Opening) -> Vec<String> {
+    match opening.resume {
+        Some(id) => opening.with_extra_after(&["--resume", id, "-p", opening.prompt]),
+        None => opening.with_extra_after(&["-p", opening.prompt]),
     }
 }
 
-/// The hook is told all of a long result, but the model gets only its two ends.
-fn output(payload: &Value) -> String {
-    const ENDS: (usize, usize) = (8_000, 32_000);
-    let text: Vec<char> = strings(&payload["tool_response"]["llmContent"])
-        .chars()
-        .collect();
-    let start = ENDS.0.min(text.len());
-    text[..start]
-        .iter()
-        .chain(&text[text.len().saturating_sub(ENDS.1).max(start)..])
-        .collect()
+fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
+    // The client drops the context that we add to a tool that failed.
+    call.may_lose_answer = call.event == HookEvent::AfterTools && tool_may_have_failed(payload);
+    call.delegates = Some(payload.tool_name.is("invoke_agent"));
+    call.is_shell = payload.tool_name.is("run_shell_command");
+    if payload.tool_name.is_any(&["write_file", "replace"]) {
+        call.edits.extend(payload.tool_paths(&["file_path"]));
+    }
+}
+
+fn tool_may_have_failed(payload: &Payload) -> bool {
+    match serde_json::from_str::<Value>(&payload.raw_json) {
+        Ok(json) => !json["tool_response"]["error"].is_null(),
+        // A payload that was too large to keep may report a failure.
+        Err(_) => true,
+    }
+}
+
+/// The hook is given all of a long result, but the model gets only its two ends.
+fn extract_tool_output(payload: &Value) -> String {
+    let result = join_strings(&payload["tool_response"]["llmContent"]);
+    let characters: Vec<char> = result.chars().collect();
+
+    let head_end = RESULT_HEAD_CHARS.min(characters.len());
+    let tail_start = characters
+        .len()
+        .saturating_sub(RESULT_TAIL_CHARS)
+        .max(head_end);
+    let head = &characters[..head_end];
+    let tail = &characters[tail_start..];
+    head.iter().chain(tail).collect()
+}
+
+fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
+    DIALECT.render(answer, event_name, event)
+}
+
+fn mode(invocation: &Invocation) -> Mode {
+    if has_flag(invocation.arguments, &["-p", "--prompt"]) {
+        Mode::OneShot
+    } else {
+        Mode::Attended
+    }
 }

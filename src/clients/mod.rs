@@ -1,30 +1,52 @@
-//! The agent clients. No code outside this folder names one.
+//! The agent clients. No code outside this folder names a client.
 //!
-//! To add a client, write a file here that fills in a [`Client`], put its hook definitions in `hooks/`, and list it in
-//! [`CLIENTS`]. If it wraps text for its model in a tag of its own, add that tag to `FRAMES` in `text/escape.rs`.
+//! Each client is a [`Client`]: a table of facts about the program, with a few functions that
+//! translate its hook input and output to and from our own types.
+//!
+//! | Files | Hold |
+//! |---|---|
+//! | `claude`, `codex`, `copilot`, `gemini`, `qwen`, `scripted`, `foreign` | the clients |
+//! | `client`, `install`, `command_line`, `version` | the types that describe a client |
+//! | `payload`, `tools` | reading a hook's input |
+//! | `dialect` | writing a hook's answer |
+//! | `claude_transcript` | reading Claude Code's transcript |
+//! | `sandbox_profile` | editing Codex's sandbox settings |
+//! | `sockets` | waking a client from outside |
+//!
+//! To add a client, write a file here that fills in a [`Client`], put its hook definitions in
+//! `hooks/`, and list it in [`CLIENTS`]. If the client wraps text for its model in a tag of its
+//! own, add that tag to `FRAMES` in `text/escape.rs`.
 
-pub mod claude;
+mod claude;
+pub mod claude_transcript;
 mod client;
 mod codex;
+mod command_line;
 mod copilot;
 mod dialect;
 mod foreign;
 mod gemini;
+mod install;
 mod payload;
 mod qwen;
 pub mod sandbox_profile;
 mod scripted;
 mod sockets;
+mod tools;
+mod version;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use client::{
-    AtFinish, Client, Lookup, Opening, OwnFile, SandboxPaths, Settings, Version, Waker, version_in,
-};
+pub use client::{AtFinish, Client, Lookup, Waker};
+pub use command_line::{Invocation, Opening};
+pub use install::{OwnFile, SandboxPaths, Settings};
 pub use payload::Payload;
 pub use sockets::wake;
+pub use version::{Version, version_in};
 
-use crate::error::FaultKind::Invalid;
+use crate::error::FaultKind;
 use crate::model::HookCall;
 use crate::text;
 
@@ -39,38 +61,41 @@ pub static CLIENTS: [&Client; 8] = [
     &foreign::CURSOR,
 ];
 
-/// The one that `msg init` installs, and that a hook serves, unless `--client` names another.
+/// The client that `msg init` installs, and that a hook serves, unless `--client` names another.
 pub static DEFAULT: &Client = CLIENTS[0];
 
 /// Stands for any client that is not among [`CLIENTS`].
 pub static FOREIGN: &Client = &foreign::CLIENT;
 
-/// Reads a call to a hook that was installed for `client`, whoever really makes it. `None` for an event that we do not use.
+/// Parses a call to a hook that was installed for `client`. The caller may be another program that
+/// reads the same settings. Returns `None` for an event that we do not use.
 pub fn call(client: &'static Client, payload: Payload, variable: Lookup) -> Option<HookCall> {
-    if !foreign::is_the_caller(client, &payload, variable) {
+    if !foreign::is_foreign_caller(client, &payload, variable) {
         return client.call(payload, variable);
     }
-    let yields_to = foreign::own_settings(&payload)
-        .filter(|_| client.name == DEFAULT.name)
-        .map(Into::into);
-    FOREIGN
-        .call(payload, variable)
-        .map(|call| HookCall { yields_to, ..call })
+
+    let callers_settings = foreign::callers_settings_file(&payload);
+    let mut call = FOREIGN.call(payload, variable)?;
+    if client.name == DEFAULT.name {
+        call.yields_to = callers_settings.map(PathBuf::from);
+    }
+    Some(call)
 }
 
+/// Finds a client by its name, in any letter case.
 pub fn named(name: &str) -> Result<&'static Client> {
-    let unknown = || {
-        Invalid.error(
-            format!("{name:?} is not a client that agent-mail knows"),
-            format!("use one of: {}", names()),
-        )
-    };
-    CLIENTS
-        .into_iter()
-        .find(|client| client.name.eq_ignore_ascii_case(name))
-        .ok_or_else(unknown)
+    for client in CLIENTS {
+        if client.name.eq_ignore_ascii_case(name) {
+            return Ok(client);
+        }
+    }
+    Err(FaultKind::Invalid.error(
+        format!("{name:?} is not a client that agent-mail knows"),
+        format!("use one of: {}", names()),
+    ))
 }
 
+/// Lists the names of all clients, for help texts and hints.
 pub fn names() -> String {
     text::join(CLIENTS.map(|client| client.name), CLIENTS.len())
 }

@@ -1,8 +1,13 @@
-//! The JSON that a client gives a hook. Only the fields that we use are kept, so a huge tool result costs no memory.
+//! The JSON that a client gives a hook on standard input.
+//!
+//! One type has the members of all clients. A payload of usual size is parsed from memory. A larger
+//! payload is streamed, and only the members that we use are kept, so a huge tool result costs no
+//! memory.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::io::{self, BufReader, Read};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -11,8 +16,13 @@ use serde_json::value::RawValue;
 
 use crate::limits;
 
-/// Nearly every payload fits, and parsing from memory is several times quicker.
-const FIRST_READ: usize = 256 << 10;
+/// A payload below this size is parsed from memory, which is several times quicker than streaming.
+/// Nearly every payload fits.
+const IN_MEMORY_BYTES: usize = 256 << 10;
+
+const INITIAL_BUFFER_BYTES: usize = 8 << 10;
+const STREAM_BUFFER_BYTES: usize = 64 << 10;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -31,114 +41,157 @@ pub struct Payload {
     #[serde(alias = "prompt_response")]
     pub last_assistant_message: Text,
     pub submitted_prompt: Text,
-    /// What only our own scripts say.
+
+    // Only our own scripts send these three members.
     pub client_pid: Option<u32>,
     pub hides_notes: bool,
+    /// Whether a person typed the prompt.
     pub typed: Option<bool>,
-    /// Members by which a foreign client gives itself away.
+
+    // These three members show that the caller is a foreign client.
     #[serde(rename = "sessionId")]
     pub camel_case_session: Text,
     pub conversation_id: Option<IgnoredAny>,
     pub timestamp: Option<IgnoredAny>,
-    /// All of it, unless it is huge.
+
+    /// The whole payload. It is empty if the payload was too large to parse from memory.
     #[serde(skip)]
-    pub whole: String,
-    /// Each tool has a shape of its own, so it is parsed only when asked for.
+    pub raw_json: String,
+    /// Each tool's input has a shape of its own, so the input is parsed only on demand.
     tool_input: Option<Box<RawValue>>,
 }
 
 impl Payload {
-    /// One of the tool's arguments, if it has such a string.
-    pub fn tool_argument(&self, key: &str) -> Option<String> {
-        let arguments: HashMap<String, &RawValue> =
-            serde_json::from_str(self.tool_input.as_ref()?.get()).ok()?;
-        serde_json::from_str::<Text>(arguments.get(key)?.get())
-            .ok()
-            .map(|text| text.0)
-    }
-
-    /// The tool's input, if it is one string.
-    pub fn tool_text(&self) -> Option<String> {
-        serde_json::from_str::<Text>(self.tool_input.as_ref()?.get())
-            .ok()
-            .map(|text| text.0)
-    }
-
-    /// No input at all reads as `{}`. All of it is consumed, so that the client's write never fails.
+    /// Reads a payload. Empty input reads as `{}`. All input is consumed, even if it is invalid, so
+    /// that the client's write never fails.
     pub fn read(mut source: impl Read) -> Result<Self> {
-        let mut start = Vec::with_capacity(8 << 10);
+        let mut buffer = Vec::with_capacity(INITIAL_BUFFER_BYTES);
         source
             .by_ref()
-            .take(FIRST_READ as u64)
-            .read_to_end(&mut start)?;
-        let is_whole = start.len() < FIRST_READ;
-        let start = start
-            .strip_prefix(b"\xef\xbb\xbf")
-            .unwrap_or(&start)
-            .trim_ascii_start();
-        let parsed = match (is_whole, start.first()) {
-            (true, None) => Ok(Self::default()),
-            (_, Some(first)) if *first != b'{' => {
-                Err(serde::de::Error::custom("it is not an object"))
-            }
-            (true, _) => serde_json::from_slice(start).map(|it| Self {
-                whole: String::from_utf8_lossy(start).into_owned(),
-                ..it
-            }),
-            (false, _) => serde_json::from_reader(BufReader::with_capacity(
-                1 << 16,
-                start.chain(source.by_ref().take(limits::HOOK_INPUT)),
-            )),
-        };
-        if !is_whole {
+            .take(IN_MEMORY_BYTES as u64)
+            .read_to_end(&mut buffer)?;
+
+        let start = buffer.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&buffer);
+        let start = start.trim_ascii_start();
+
+        let parsed = if buffer.len() < IN_MEMORY_BYTES {
+            Self::parse_in_memory(start)
+        } else {
+            let parsed = Self::parse_stream(start, source.by_ref());
             io::copy(&mut source.take(limits::HOOK_INPUT), &mut io::sink())?;
-        }
+            parsed
+        };
         parsed.context("the input is not a hook's JSON")
+    }
+
+    fn parse_in_memory(json: &[u8]) -> serde_json::Result<Self> {
+        if json.is_empty() {
+            return Ok(Self::default());
+        }
+        require_object(json)?;
+
+        let mut payload: Self = serde_json::from_slice(json)?;
+        payload.raw_json = String::from_utf8_lossy(json).into_owned();
+        Ok(payload)
+    }
+
+    fn parse_stream(start: &[u8], rest: impl Read) -> serde_json::Result<Self> {
+        require_object(start)?;
+
+        let stream = start.chain(rest.take(limits::HOOK_INPUT));
+        serde_json::from_reader(BufReader::with_capacity(STREAM_BUFFER_BYTES, stream))
+    }
+
+    /// Returns the tool's argument of this name, if the argument is a string.
+    pub fn tool_argument(&self, key: &str) -> Option<String> {
+        let input = self.tool_input.as_ref()?;
+        let arguments: HashMap<String, &RawValue> = serde_json::from_str(input.get()).ok()?;
+        parse_string(arguments.get(key)?)
+    }
+
+    /// Returns as paths those of the named arguments that the tool has.
+    pub fn tool_paths(&self, keys: &[&str]) -> Vec<PathBuf> {
+        keys.iter()
+            .filter_map(|key| self.tool_argument(key))
+            .map(PathBuf::from)
+            .collect()
+    }
+
+    /// Returns the tool's whole input, if the input is a single string.
+    pub fn tool_text(&self) -> Option<String> {
+        parse_string(self.tool_input.as_ref()?)
     }
 }
 
-/// A string that may be missing, null, or cut in the middle of a surrogate pair, as JavaScript's can be.
+/// Rejects JSON that starts as anything but an object. Serde would fill a struct from an array too.
+fn require_object(json: &[u8]) -> serde_json::Result<()> {
+    match json.first() {
+        Some(b'{') | None => Ok(()),
+        Some(_) => Err(serde::de::Error::custom("it is not an object")),
+    }
+}
+
+fn parse_string(json: &RawValue) -> Option<String> {
+    let text: Text = serde_json::from_str(json.get()).ok()?;
+    Some(text.0)
+}
+
+/// A string that may be missing, null, or cut in the middle of a surrogate pair, as a string from
+/// JavaScript can be.
 #[derive(Default)]
 pub struct Text(String);
 
 impl Text {
+    /// Returns `None` if the string is missing, null or empty.
     pub fn get(&self) -> Option<&str> {
-        Some(self.0.as_str()).filter(|text| !text.is_empty())
+        if self.0.is_empty() {
+            None
+        } else {
+            Some(&self.0)
+        }
     }
 
     pub fn is(&self, text: &str) -> bool {
         self.0 == text
     }
+
+    pub fn is_any(&self, texts: &[&str]) -> bool {
+        texts.contains(&self.0.as_str())
+    }
 }
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Lenient;
-        impl<'de> Visitor<'de> for Lenient {
-            type Value = Text;
+        deserializer.deserialize_option(TextVisitor)
+    }
+}
 
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("a string")
-            }
+/// Reads a string as bytes, because serde rejects half a surrogate pair in a `String`. It keeps no
+/// more bytes than a message's body may have, and reads null or an array as empty.
+struct TextVisitor;
 
-            fn visit_none<E>(self) -> Result<Text, E> {
-                Ok(Text::default())
-            }
+impl<'de> Visitor<'de> for TextVisitor {
+    type Value = Text;
 
-            fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Text, D::Error> {
-                deserializer.deserialize_bytes(self)
-            }
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a string")
+    }
 
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text, E> {
-                Ok(Text(
-                    String::from_utf8_lossy(&bytes[..bytes.len().min(limits::BODY)]).into_owned(),
-                ))
-            }
+    fn visit_none<E>(self) -> Result<Text, E> {
+        Ok(Text::default())
+    }
 
-            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Text, A::Error> {
-                IgnoredAny.visit_seq(items).map(|_| Text::default())
-            }
-        }
-        deserializer.deserialize_option(Lenient)
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Text, D::Error> {
+        deserializer.deserialize_bytes(self)
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text, E> {
+        let kept = &bytes[..bytes.len().min(limits::BODY)];
+        Ok(Text(String::from_utf8_lossy(kept).into_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Text, A::Error> {
+        IgnoredAny.visit_seq(items)?;
+        Ok(Text::default())
     }
 }

@@ -1,16 +1,27 @@
 //! Qwen Code.
+//!
+//! Our hooks go into `.qwen/settings.json`. The client's events do not always mean what their names
+//! say, so this file corrects them. A listener wakes a session through the session's inbox socket,
+//! as `sockets.rs` describes.
+
+use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::Payload;
-use super::client::{AtFinish, Client, Install, Launch, Lookup, Settings, Variables, Waker};
-use super::dialect::{Dialect, has_flag, strings};
-use crate::model::{HookCall, HookEvent, Mode, PromptSource, WaitsFor};
+use super::client::{AtFinish, Client, Lookup, Variables, Waker};
+use super::command_line::{Invocation, Launch, Opening, has_flag};
+use super::dialect::Dialect;
+use super::install::{ANY_VERSION, Install, Settings};
+use super::payload::Payload;
+use super::tools::{batched_calls, join_strings};
+use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, WaitsFor};
 use crate::{limits, text};
 
-/// The variables in which it gives its hooks the session's inbox.
-pub(super) const SOCKET: &str = "QWEN_CODE_MESSAGING_SOCKET";
-pub(super) const TOKEN: &str = "QWEN_CODE_MESSAGING_TOKEN";
+/// The variable in which the client gives its hooks the path of the session's inbox socket.
+pub(super) const SOCKET_VARIABLE: &str = "QWEN_CODE_MESSAGING_SOCKET";
+
+/// The variable that holds the token which the inbox socket requires.
+pub(super) const TOKEN_VARIABLE: &str = "QWEN_CODE_MESSAGING_TOKEN";
 
 pub static CLIENT: Client = Client {
     name: "qwen",
@@ -18,20 +29,17 @@ pub static CLIENT: Client = Client {
     install: Install {
         program: "qwen",
         oldest: [0, 24, 4],
-        oldest_to_accept: [0, 0, 0],
+        oldest_to_accept: ANY_VERSION,
         settings: Some(Settings {
             allows_comments: true,
-            ..Settings::plain(".qwen/settings.json", include_str!("../../hooks/qwen.json"))
+            ..Settings::hooks_only(".qwen/settings.json", include_str!("../../hooks/qwen.json"))
         }),
         files: &[],
         is_per_worktree: true,
         steps_left: |_| Vec::new(),
     },
     launch: Launch {
-        arguments: |it| match it.resume {
-            Some(id) => it.around(&["--resume", id, "-p", it.prompt], 4),
-            None => it.around(&["-p", it.prompt], 2),
-        },
+        arguments: launch_arguments,
         private: &[
             "QWEN_CODE=",
             "QWEN_CODE_AGENT_ID",
@@ -57,19 +65,9 @@ pub static CLIENT: Client = Client {
         ("Notification", HookEvent::Notification),
         ("SessionEnd", HookEvent::End),
     ],
-    read,
-    output: |payload| {
-        calls(payload)
-            .map(|it| strings(&it["tool_response"]["response_parts"]))
-            .collect()
-    },
-    render: |answer, event| {
-        Dialect {
-            continues_by_blocking: true,
-            denies_by_decision: false,
-        }
-        .render(answer, event)
-    },
+    refine_call,
+    extract_tool_output,
+    render,
     mode,
     cap: limits::HOOK_OUTPUT,
     measure: text::units,
@@ -82,64 +80,97 @@ pub static CLIENT: Client = Client {
     transcript: None,
 };
 
-const EDITORS: [&str; 3] = ["write_file", "edit", "notebook_edit"];
-const PATHS: [&str; 2] = ["file_path", "notebook_path"];
+const DIALECT: Dialect = Dialect {
+    continues_by_blocking: true,
+    denies_by_decision: false,
+};
 
-fn calls(payload: &Value) -> impl Iterator<Item = &Value> {
-    payload["tool_calls"].as_array().into_iter().flatten()
-}
+const EDIT_TOOLS: [&str; 3] = ["write_file", "edit", "notebook_edit"];
 
-fn mode(arguments: &[String], _: bool) -> Mode {
-    match has_flag(arguments, &["--acp", "--input-format"]) {
-        true => Mode::Streaming,
-        false if has_flag(arguments, &["-p", "--prompt"]) => Mode::OneShot,
-        false => Mode::Attended,
+/// The arguments in which an editing tool names its file.
+const PATH_ARGUMENTS: [&str; 2] = ["file_path", "notebook_path"];
+
+fn launch_arguments(opening: &Opening) -> Vec<String> {
+    match opening.resume {
+        Some(id) => opening.with_extra_after(&["--resume", id, "-p", opening.prompt]),
+        None => opening.with_extra_after(&["-p", opening.prompt]),
     }
 }
 
-fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
+fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
     call.is_system_prompt = call.event == HookEvent::Start;
+
     match call.event {
-        // It also reports each batch of tool results as an empty prompt.
-        HookEvent::Prompt
-            if payload.prompt.get().is_none() && payload.submitted_prompt.get().is_none() =>
-        {
-            call.event = HookEvent::Notification
+        HookEvent::Prompt if payload.submitted_prompt.get().is_none() => {
+            if payload.prompt.get().is_none() {
+                // The client also reports each batch of tool results as an empty prompt.
+                call.event = HookEvent::Notification;
+            } else if call.prompt == PromptSource::User {
+                call.prompt = PromptSource::Client;
+            }
         }
-        HookEvent::Prompt
-            if payload.submitted_prompt.get().is_none() && call.prompt == PromptSource::User =>
-        {
-            call.prompt = PromptSource::Client
-        }
-        // It says so at once, whatever ended the turn.
+        // The client reports at once that it waits for a prompt, whatever ended the turn.
         HookEvent::Notification if call.waits_for == Some(WaitsFor::Prompt) => {
-            call.event = HookEvent::Interrupted
+            call.event = HookEvent::Interrupted;
         }
-        // Most batches edit nothing, and need not be parsed again.
-        HookEvent::AfterTools if PATHS.iter().any(|key| payload.whole.contains(key)) => {
-            let whole: Value = serde_json::from_str(&payload.whole).unwrap_or_default();
-            let edits = calls(&whole).filter(|it| {
-                it["status"] == "success" && EDITORS.iter().any(|tool| it["tool_name"] == *tool)
-            });
-            call.edits.extend(
-                edits
-                    .flat_map(|it| {
-                        PATHS
-                            .iter()
-                            .filter_map(|key| it["tool_input"][key].as_str())
-                    })
-                    .map(Into::into),
-            );
-        }
+        HookEvent::AfterTools => call.edits.extend(files_edited_by_batch(payload)),
         _ => {}
     }
+
     call.is_shell = payload.tool_name.is("run_shell_command");
-    if EDITORS.iter().any(|tool| payload.tool_name.is(tool)) {
-        call.edits.extend(
-            PATHS
-                .iter()
-                .filter_map(|key| payload.tool_argument(key))
-                .map(Into::into),
-        );
+    if payload.tool_name.is_any(&EDIT_TOOLS) {
+        call.edits.extend(payload.tool_paths(&PATH_ARGUMENTS));
+    }
+}
+
+fn files_edited_by_batch(payload: &Payload) -> Vec<PathBuf> {
+    // Most batches edit nothing, and need not be parsed again.
+    if !PATH_ARGUMENTS
+        .iter()
+        .any(|key| payload.raw_json.contains(key))
+    {
+        return Vec::new();
+    }
+
+    let json: Value = serde_json::from_str(&payload.raw_json).unwrap_or_default();
+    let mut files = Vec::new();
+    for tool_call in batched_calls(&json) {
+        if !is_successful_edit(tool_call) {
+            continue;
+        }
+        for key in PATH_ARGUMENTS {
+            if let Some(path) = tool_call["tool_input"][key].as_str() {
+                files.push(PathBuf::from(path));
+            }
+        }
+    }
+    files
+}
+
+fn is_successful_edit(tool_call: &Value) -> bool {
+    tool_call["status"] == "success"
+        && EDIT_TOOLS
+            .iter()
+            .any(|tool| tool_call["tool_name"] == *tool)
+}
+
+fn extract_tool_output(payload: &Value) -> String {
+    batched_calls(payload)
+        .iter()
+        .map(|call| join_strings(&call["tool_response"]["response_parts"]))
+        .collect()
+}
+
+fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
+    DIALECT.render(answer, event_name, event)
+}
+
+fn mode(invocation: &Invocation) -> Mode {
+    if has_flag(invocation.arguments, &["--acp", "--input-format"]) {
+        Mode::Streaming
+    } else if has_flag(invocation.arguments, &["-p", "--prompt"]) {
+        Mode::OneShot
+    } else {
+        Mode::Attended
     }
 }

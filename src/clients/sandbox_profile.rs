@@ -1,125 +1,140 @@
-//! The lines in Codex's own settings that let `msg` write in its sandbox. All of a user's projects share that file.
+//! The lines in Codex's own settings that let `msg` write to the store from Codex's sandbox.
+//!
+//! All of a user's projects share that settings file, so each project adds and removes only its own
+//! paths. The functions here turn old text into new text, and the caller writes the file.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, Table, TableLike, TomlError, value};
 
-use super::{Client, Lookup, SandboxPaths, codex};
-use crate::error::FaultKind::{Invalid, Refused};
+use super::client::{Client, Lookup};
+use super::codex;
+use super::install::SandboxPaths;
+use crate::error::FaultKind;
 
+/// The client whose sandbox this file opens.
 pub static CLIENT: &Client = &codex::CLIENT;
 
-const CHOICE: &str = "default_permissions";
-const OURS: &str = "agent-mail";
+/// The key that names the permission profile in use.
+const PROFILE_KEY: &str = "default_permissions";
 
+const OUR_PROFILE: &str = "agent-mail";
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// Returns the path of the user's settings file.
 pub fn file(variable: Lookup) -> Result<PathBuf> {
     Ok(codex::home(variable)?.join("config.toml"))
 }
 
-/// The settings with these paths in the profile that the user has chosen, or else in one of ours.
+/// Returns the settings with `paths` added to the profile that the user has chosen. If the user has
+/// chosen no profile, ours is created and chosen.
 pub fn open(text: &str, paths: &SandboxPaths) -> Result<String> {
     let mut settings = parse(text)?;
-    let profile = settings
-        .get(CHOICE)
-        .and_then(Item::as_str)
-        .unwrap_or(OURS)
-        .to_owned();
-    if settings.contains_key("sandbox_mode") || profile.starts_with(':') {
-        let hint = format!(
-            "nothing was changed; remove `sandbox_mode` or `{CHOICE}` there, and try again"
-        );
-        return Err(Refused.error("it chooses a sandbox that cannot take more paths", hint));
+    let profile_name = chosen_profile(&settings).unwrap_or(OUR_PROFILE).to_owned();
+
+    let is_built_in = profile_name.starts_with(':');
+    if settings.contains_key("sandbox_mode") || is_built_in {
+        return Err(FaultKind::Refused.error(
+            "it chooses a sandbox that cannot take more paths",
+            format!(
+                "nothing was changed; remove `sandbox_mode` or `{PROFILE_KEY}` there, and try again"
+            ),
+        ));
     }
-    settings.entry(CHOICE).or_insert(value(OURS));
-    let own = inner(inner(settings.as_table_mut(), "permissions")?, &profile)?;
-    if profile == OURS {
-        own.entry("extends").or_insert(value(":workspace"));
+    settings.entry(PROFILE_KEY).or_insert(value(OUR_PROFILE));
+
+    let profiles = get_or_add_table(settings.as_table_mut(), "permissions")?;
+    let profile = get_or_add_table(profiles, &profile_name)?;
+    if profile_name == OUR_PROFILE {
+        profile.entry("extends").or_insert(value(":workspace"));
     }
-    let files = inner(own, "filesystem")?;
-    for (path, access) in paths.access() {
-        files.entry(path).or_insert(value(access));
+
+    let filesystem = get_or_add_table(profile, "filesystem")?;
+    for rule in paths.rules() {
+        filesystem.entry(rule.path).or_insert(value(rule.access));
     }
-    Ok(saved_like(text, &settings))
+    Ok(serialize_like(text, &settings))
 }
 
-/// The settings without these paths, and without our profile if no other project needs it.
+/// Returns the settings without `paths`, and without our profile if no other project needs it.
 pub fn close(text: &str, paths: &SandboxPaths) -> Result<String> {
     let mut settings = parse(text)?;
-    let Some(profiles) = settings
-        .get_mut("permissions")
-        .and_then(Item::as_table_like_mut)
-    else {
+    let Some(profiles) = get_table(settings.as_table_mut(), "permissions") else {
         return Ok(text.to_owned());
     };
-    for (_, profile) in profiles
-        .iter_mut()
-        .filter_map(|(name, it)| Some((name, it.as_table_like_mut()?)))
-    {
-        let Some(files) = profile
-            .get_mut("filesystem")
-            .and_then(Item::as_table_like_mut)
-        else {
-            continue;
-        };
-        if paths
-            .access()
-            .filter_map(|(path, _)| files.remove(path))
-            .count()
-            > 0
-            && files.is_empty()
-        {
-            profile.remove("filesystem");
+
+    for (_name, profile) in profiles.iter_mut() {
+        if let Some(profile) = profile.as_table_like_mut() {
+            remove_from_profile(profile, paths);
         }
     }
-    if profiles
-        .get(OURS)
-        .and_then(Item::as_table_like)
-        .is_some_and(|ours| ours.iter().all(|(key, _)| key == "extends"))
+
+    if let Some(ours) = get_table(profiles, OUR_PROFILE)
+        && ours.iter().all(|(key, _)| key == "extends")
     {
-        profiles.remove(OURS);
-        if settings.get(CHOICE).and_then(Item::as_str) == Some(OURS) {
-            settings.remove(CHOICE);
+        profiles.remove(OUR_PROFILE);
+        if chosen_profile(&settings) == Some(OUR_PROFILE) {
+            settings.remove(PROFILE_KEY);
         }
     }
-    Ok(saved_like(text, &settings))
+    Ok(serialize_like(text, &settings))
+}
+
+/// Removes `paths` from a profile, along with its `filesystem` table if they were all that it held.
+fn remove_from_profile(profile: &mut dyn TableLike, paths: &SandboxPaths) {
+    let Some(filesystem) = get_table(profile, "filesystem") else {
+        return;
+    };
+
+    let mut removed_any = false;
+    for rule in paths.rules() {
+        if filesystem.remove(rule.path).is_some() {
+            removed_any = true;
+        }
+    }
+
+    if removed_any && filesystem.is_empty() {
+        profile.remove("filesystem");
+    }
+}
+
+fn chosen_profile(settings: &DocumentMut) -> Option<&str> {
+    settings.get(PROFILE_KEY)?.as_str()
 }
 
 fn parse(text: &str) -> Result<DocumentMut> {
     text.parse().map_err(|error: TomlError| {
-        Invalid.error(
+        FaultKind::Invalid.error(
             format!("it is not valid TOML: {}", error.message()),
             "mend it and try again; nothing was changed",
         )
     })
 }
 
-/// The parser drops a byte order mark, and the carriage returns.
-fn saved_like(original: &str, settings: &DocumentMut) -> String {
-    let (mark, text) = (
-        if original.starts_with('\u{feff}') {
-            "\u{feff}"
-        } else {
-            ""
-        },
-        settings.to_string(),
-    );
-    format!(
-        "{mark}{}",
-        if original.contains("\r\n") {
-            text.replace("\r\n", "\n").replace('\n', "\r\n")
-        } else {
-            text
-        }
-    )
+/// Serializes the settings with the original's byte order mark and carriage returns, which the
+/// parser drops.
+fn serialize_like(original: &str, settings: &DocumentMut) -> String {
+    let mut text = settings.to_string();
+    if original.contains("\r\n") {
+        text = text.replace("\r\n", "\n").replace('\n', "\r\n");
+    }
+    if original.starts_with(BYTE_ORDER_MARK) {
+        text.insert(0, BYTE_ORDER_MARK);
+    }
+    text
 }
 
-fn inner<'a>(table: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {
-    let mut new = Table::new();
-    new.set_implicit(true);
-    table
-        .entry(key)
-        .or_insert(Item::Table(new))
-        .as_table_like_mut()
+fn get_table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Option<&'a mut dyn TableLike> {
+    parent.get_mut(key)?.as_table_like_mut()
+}
+
+fn get_or_add_table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {
+    // An implicit table gets no header of its own while it holds only other tables.
+    let mut empty = Table::new();
+    empty.set_implicit(true);
+
+    let item = parent.entry(key).or_insert(Item::Table(empty));
+    item.as_table_like_mut()
         .with_context(|| format!("{key} is not a table"))
 }

@@ -1,10 +1,17 @@
-//! Pi and OpenCode, which have no command hooks. A script of ours runs inside each, and calls the hook in our own terms.
+//! Pi and OpenCode, which have no command hooks.
+//!
+//! A script of ours runs inside each client. The script calls the hook with our own event names,
+//! reads an answer in our own form, and starts the listener. So the two clients share most of their
+//! definition.
 
 use serde_json::{Value, json};
 
-use super::Payload;
-use super::client::{AtFinish, Client, Install, Launch, Lookup, OwnFile, Variables, Waker};
-use super::dialect::{has_flag, patched_files, strings};
+use super::client::{AtFinish, Client, Lookup, Variables, Waker};
+use super::command_line::{Invocation, Launch, Opening, has_flag};
+use super::dialect::labelled_notes;
+use super::install::{ANY_VERSION, Install, OwnFile, SandboxPaths};
+use super::payload::Payload;
+use super::tools::{join_strings, patched_files};
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode, Verdict};
 use crate::{limits, text};
 
@@ -16,25 +23,17 @@ const PI_DEFINITION: Client = Client {
     install: Install {
         program: "pi",
         oldest: [1, 10, 0],
-        oldest_to_accept: [0, 0, 0],
+        oldest_to_accept: ANY_VERSION,
         settings: None,
         files: &[OwnFile {
             path: ".pi/extensions/agent-mail.js",
             text: include_str!("../../hooks/js/pi.js"),
         }],
         is_per_worktree: true,
-        steps_left: |_| {
-            vec![
-                "Pi loads no extension until you trust the project when it asks, or pass --approve"
-                    .into(),
-            ]
-        },
+        steps_left: pi_steps_left,
     },
     launch: Launch {
-        arguments: |it| match it.resume {
-            Some(id) => it.around(&["--session-id", id, "-p", it.prompt], 4),
-            None => it.around(&["-p", it.prompt], 2),
-        },
+        arguments: pi_launch_arguments,
         private: &["AGENT_MAIL_ATTENDED", "PI_CODING_AGENT=", "PI_SESSION_"],
     },
     variables: Variables {
@@ -53,17 +52,10 @@ const PI_DEFINITION: Client = Client {
         ("Notification", HookEvent::Notification),
         ("SessionEnd", HookEvent::End),
     ],
-    read,
-    output: |payload| strings(&payload["tool_response"]),
+    refine_call,
+    extract_tool_output,
     render,
-    // It overwrites its command line.
-    mode: |_, is_unattended| {
-        if is_unattended {
-            Mode::OneShot
-        } else {
-            Mode::Attended
-        }
-    },
+    mode: pi_mode,
     cap: limits::HOOK_OUTPUT,
     measure: text::units,
     can_end_turn: true,
@@ -89,10 +81,7 @@ pub static OPENCODE: Client = Client {
         ..PI_DEFINITION.install
     },
     launch: Launch {
-        arguments: |it| match it.resume {
-            Some(id) => it.around(&["run", "--session", id, it.prompt], 4),
-            None => it.around(&["run", it.prompt], 2),
-        },
+        arguments: opencode_launch_arguments,
         private: &["OPENCODE=", "OPENCODE_PID", "OPENCODE_SESSION_ID"],
     },
     variables: Variables {
@@ -100,58 +89,85 @@ pub static OPENCODE: Client = Client {
         session: Some("OPENCODE_SESSION_ID"),
         ..Variables::NONE
     },
-    read: |payload, variable, call| {
-        read(payload, variable, call);
-        // A terminal has many conversations, and its name goes with the one that is prompted.
-        call.is_clear =
-            matches!(call.event, HookEvent::Start | HookEvent::Prompt) && !call.is_compaction;
-    },
-    mode: |arguments, _| {
-        if has_flag(arguments, &["run"]) {
-            Mode::OneShot
-        } else {
-            Mode::Attended
-        }
-    },
+    refine_call: refine_opencode_call,
+    mode: opencode_mode,
     can_end_turn: false,
     at_finish: AtFinish::Waits,
     is_server: Some(|arguments| has_flag(arguments, &["serve"])),
     ..PI_DEFINITION
 };
 
-fn read(payload: &Payload, _: Lookup, call: &mut HookCall) {
-    call.is_shell = payload.tool_name.is("bash") || payload.tool_name.is("shell");
-    if ["write", "edit", "multiedit"]
-        .iter()
-        .any(|tool| payload.tool_name.is(tool))
-    {
-        call.edits.extend(
-            ["path", "filePath"]
-                .iter()
-                .filter_map(|key| payload.tool_argument(key))
-                .map(Into::into),
-        );
-    }
-    if payload.tool_name.is("patch") || payload.tool_name.is("apply_patch") {
-        call.edits.extend(patched_files(
-            &payload.tool_argument("patchText").unwrap_or_default(),
-        ));
+fn pi_steps_left(_: &SandboxPaths) -> Vec<String> {
+    let step = "Pi loads no extension until you trust the project when it asks, or pass --approve";
+    vec![step.to_owned()]
+}
+
+fn pi_launch_arguments(opening: &Opening) -> Vec<String> {
+    match opening.resume {
+        Some(id) => opening.with_extra_after(&["--session-id", id, "-p", opening.prompt]),
+        None => opening.with_extra_after(&["-p", opening.prompt]),
     }
 }
 
-/// The `Answer` of `hooks/js/bridge.js`.
-fn render(answer: &HookAnswer, _: (&str, HookEvent)) -> Value {
-    let notes: Vec<String> = answer
-        .notes
-        .iter()
-        .map(|note| format!("agent-mail: {note}"))
-        .collect();
-    let mut value = json!({ "notes": notes });
+/// Pi overwrites its command line, so only the environment tells how it runs.
+fn pi_mode(invocation: &Invocation) -> Mode {
+    if invocation.is_unattended {
+        Mode::OneShot
+    } else {
+        Mode::Attended
+    }
+}
+
+fn opencode_launch_arguments(opening: &Opening) -> Vec<String> {
+    match opening.resume {
+        Some(id) => opening.with_extra_after(&["run", "--session", id, opening.prompt]),
+        None => opening.with_extra_after(&["run", opening.prompt]),
+    }
+}
+
+fn opencode_mode(invocation: &Invocation) -> Mode {
+    if has_flag(invocation.arguments, &["run"]) {
+        Mode::OneShot
+    } else {
+        Mode::Attended
+    }
+}
+
+fn refine_opencode_call(payload: &Payload, variable: Lookup, call: &mut HookCall) {
+    refine_call(payload, variable, call);
+
+    // One terminal has many sessions, and the agent's name moves to the session that is prompted.
+    let is_start_or_prompt = matches!(call.event, HookEvent::Start | HookEvent::Prompt);
+    call.is_clear = is_start_or_prompt && !call.is_compaction;
+}
+
+fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
+    call.is_shell = payload.tool_name.is_any(&["bash", "shell"]);
+
+    if payload.tool_name.is_any(&["write", "edit", "multiedit"]) {
+        call.edits.extend(payload.tool_paths(&["path", "filePath"]));
+    }
+
+    if payload.tool_name.is_any(&["patch", "apply_patch"])
+        && let Some(patch) = payload.tool_argument("patchText")
+    {
+        call.edits.extend(patched_files(&patch));
+    }
+}
+
+fn extract_tool_output(payload: &Value) -> String {
+    join_strings(&payload["tool_response"])
+}
+
+/// Builds the `Answer` of `hooks/js/bridge.js`, which has the same form for every event.
+fn render(answer: &HookAnswer, _event_name: &str, _event: HookEvent) -> Value {
+    let mut output = json!({ "notes": labelled_notes(answer) });
     if !answer.context.is_empty() {
-        value["context"] = json!(answer.context.trim_end());
+        output["context"] = json!(answer.context.trim_end());
     }
     if let Verdict::Deny { reason, end_turn } = &answer.verdict {
-        (value["deny"], value["end_turn"]) = (json!(reason), json!(end_turn));
+        output["deny"] = json!(reason);
+        output["end_turn"] = json!(end_turn);
     }
-    value
+    output
 }

@@ -30,7 +30,8 @@ pub fn find(dir: Option<&Path>, env: &Env, id: Option<&SessionId>) -> Option<Pro
             .iter()
             .any(|outer| outer.client.variables.session.is_none()) =>
         {
-            platform::ancestors().find_map(|(pid, _)| notes.get(&Process::find(pid)?.key()))
+            platform::ancestors()
+                .find_map(|ancestor| notes.get(&Process::find(ancestor.pid)?.key()))
         }
         None => None,
     };

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::call::Request;
-use crate::clients::Client;
+use crate::clients::{Client, Invocation};
 use crate::context::FileContext;
 use crate::model::{Mode, SessionId, Time};
 use crate::platform::{self, Process};
@@ -29,8 +29,8 @@ const JUST_TYPED: Duration = Duration::from_secs(12);
 /// The nearest process above us that is no shell.
 pub fn above() -> Option<u32> {
     platform::ancestors()
-        .find(|(_, name)| !WRAPPERS.contains(&name.as_str()))
-        .map(|(pid, _)| pid)
+        .find(|ancestor| !WRAPPERS.contains(&ancestor.name.as_str()))
+        .map(|ancestor| ancestor.pid)
 }
 
 /// The process that runs the session's hooks.
@@ -84,7 +84,9 @@ pub fn terminal(
         let is_active = still.map_or(!is_taken, |still| still <= JUST_TYPED);
         let may_prompt = || {
             still.is_some()
-                || (client.mode)(&platform::command_line(process.pid), false) == Mode::OneShot
+                || (client.mode)(&Invocation::from_arguments(&platform::command_line(
+                    process.pid,
+                ))) == Mode::OneShot
         };
         if is_program_of(client, &process)
             && !is_server(client, &process)

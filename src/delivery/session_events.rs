@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::call::{Hook, Request};
 use super::process;
+use crate::clients::Invocation;
 use crate::context::{FileContext, MaybeDatabase, session_project};
 use crate::model::{Activity, HookEvent, Mode, PromptSource, Session, SessionId, WaitsFor};
 use crate::platform::{self, Process};
@@ -220,8 +221,11 @@ pub fn end(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     if !others.is_empty() {
         let main = others.remove(0);
         // The process that is ending may have been a headless run, and have changed the mode.
-        let mode = (session.process.as_ref() != Some(&main))
-            .then(|| (hook.request.client.mode)(&platform::command_line(main.pid), false));
+        let mode = (session.process.as_ref() != Some(&main)).then(|| {
+            (hook.request.client.mode)(&Invocation::from_arguments(&platform::command_line(
+                main.pid,
+            )))
+        });
         return change_session(cx, &session.id, |it| {
             (it.process, it.other_processes, it.mode) =
                 (Some(main), others, mode.unwrap_or(it.mode))

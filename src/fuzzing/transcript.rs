@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::dice::Dice;
-use crate::clients::claude::model_got;
+use crate::clients::claude_transcript::model_got;
 
 const MARK: &str = "k3f9t2mq";
 

@@ -76,8 +76,9 @@ pub fn main(arguments: &[OsString]) -> i32 {
 
 /// The process id and the command line of the git that runs this hook. It tells a hook nothing of its flags.
 fn running_git() -> Option<(u32, Vec<String>)> {
-    let (pid, _) = platform::ancestors().find(|(_, name)| name == "git" || name == "git-push")?;
-    Some((pid, platform::command_line(pid)))
+    let git = platform::ancestors()
+        .find(|ancestor| ancestor.name == "git" || ancestor.name == "git-push")?;
+    Some((git.pid, platform::command_line(git.pid)))
 }
 
 fn subcommand(words: &[String]) -> Option<&str> {

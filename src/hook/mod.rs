@@ -164,13 +164,14 @@ impl<'a> Options<'a> {
             } else {
                 self.client
             };
-            let (event, has_answered) = (
-                (client.event_name(call.event), call.event),
-                Cell::new(false),
-            );
+            let event = call.event;
+            let has_answered = Cell::new(false);
             let answer = &|answer: &HookAnswer| {
                 has_answered.set(true);
-                print(&format!("{}\n", (client.render)(answer, event)))
+                print(&format!(
+                    "{}\n",
+                    (client.render)(answer, client.event_name(event), event)
+                ))
             };
             let (via, only_alerts, explain) =
                 (&self.via, self.only_alerts, &|why: &dyn Fn() -> String| {
@@ -221,7 +222,7 @@ impl<'a> Options<'a> {
             };
             let _ = print(&format!(
                 "{}\n",
-                (self.client.render)(&answer, (self.client.event_name(event), event))
+                (self.client.render)(&answer, self.client.event_name(event), event)
             ));
         }
         self.give_up(|| one_line(error))

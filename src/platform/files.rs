@@ -1,4 +1,7 @@
 //! What Unix knows of a file, beyond what the standard library gives on every system.
+//!
+//! These are thin wrappers for permissions, owners and inodes. The safe ways to write a file are
+//! built on them in `src/files.rs`.
 
 use std::ffi::OsStr;
 use std::fs::{DirBuilder, Metadata, OpenOptions};
@@ -8,67 +11,64 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use rustix::fs::{Access, CWD, RenameFlags};
+use rustix::io::Errno;
 
 /// A file that is always empty.
 pub const NOWHERE: &str = "/dev/null";
 
-/// For making a file that must not be there yet.
+/// Returns options that create a file with these permissions, and fail if the file exists.
 pub fn new_file(mode: u32) -> OpenOptions {
     let mut options = OpenOptions::new();
     options.write(true).create_new(true).mode(mode);
     options
 }
 
+/// Returns a builder that creates a folder with these permissions.
 pub fn new_folder(mode: u32) -> DirBuilder {
     let mut builder = DirBuilder::new();
     builder.mode(mode);
     builder
 }
 
-pub fn mode(file: &Metadata) -> u32 {
-    file.mode()
+pub fn mode(metadata: &Metadata) -> u32 {
+    metadata.mode()
 }
 
-pub fn owner(file: &Metadata) -> u32 {
-    file.uid()
+/// Returns the user id of the file's owner.
+pub fn owner(metadata: &Metadata) -> u32 {
+    metadata.uid()
 }
 
-pub fn inode(file: &Metadata) -> u64 {
-    file.ino()
+pub fn inode(metadata: &Metadata) -> u64 {
+    metadata.ino()
 }
 
-/// Text that changes whenever the file does.
-pub fn stamp(file: &Metadata) -> String {
+/// Returns text that changes whenever the file does.
+pub fn stamp(metadata: &Metadata) -> String {
     format!(
         "{}.{}:{}:{}",
-        file.mtime(),
-        file.mtime_nsec(),
-        file.len(),
-        file.ino()
+        metadata.mtime(),
+        metadata.mtime_nsec(),
+        metadata.len(),
+        metadata.ino()
     )
 }
 
-/// Whether its permissions or its file system forbid us to change it.
+/// Whether a path's permissions or its file system forbid us to change it.
 pub fn is_read_only(path: &Path) -> bool {
-    use rustix::io::Errno;
     matches!(
         rustix::fs::access(path, Access::WRITE_OK),
         Err(Errno::ACCESS | Errno::PERM | Errno::ROFS)
     )
 }
 
-/// A path as git writes it into a file.
+/// Reads a path as git writes it into a file: raw bytes, which need not be UTF-8.
 pub fn path_from(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// Gives each of two files the other's name, in one step. Not every file system can.
-pub fn swap_files(a: &Path, b: &Path) -> io::Result<()> {
-    Ok(rustix::fs::renameat_with(
-        CWD,
-        a,
-        CWD,
-        b,
-        RenameFlags::EXCHANGE,
-    )?)
+/// Gives each of two files the other's name, in one step. Not every file system supports this.
+pub fn swap_files(first: &Path, second: &Path) -> io::Result<()> {
+    rustix::fs::renameat_with(CWD, first, CWD, second, RenameFlags::EXCHANGE)?;
+    Ok(())
 }

@@ -1,4 +1,7 @@
-//! Linux: processes and boots come from `/proc`.
+//! The Linux half of `platform`: facts about processes and boots, mostly from `/proc`.
+//!
+//! It has the same items as `macos.rs`. A process may end at any moment, and a sandbox may hide
+//! parts of `/proc`, so whatever cannot be read gives an empty answer and not an error.
 
 use std::fs::{self, File};
 use std::io;
@@ -7,34 +10,48 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, Signal, geteuid, pidfd_open};
 use rustix::time::ClockId;
 
-use super::process::Stat;
+use super::stat::Stat;
 
+/// The clock that counts from the machine's start, also while the machine sleeps.
+pub(super) const SINCE_BOOT: ClockId = ClockId::Boottime;
+
+// These are positions in `/proc/PID/stat`, counted from the field after the program's name.
+const STATE_FIELD: usize = 0;
+const PARENT_FIELD: usize = 1;
+const START_TIME_FIELD: usize = 19;
+
+/// Returns `None` if the process has ended.
 pub(super) fn stat(pid: u32) -> Option<Stat> {
-    let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = read_process_file(pid, "stat")?;
+
     // The name may hold spaces and brackets, so the fields start after the last bracket.
-    let (head, tail) = text.rsplit_once(") ")?;
-    let fields: Vec<&str> = tail.split(' ').collect();
-    if matches!(*fields.first()?, "Z" | "X") {
+    let (pid_and_name, rest) = text.rsplit_once(") ")?;
+    let (_pid, name) = pid_and_name.split_once('(')?;
+    let fields: Vec<&str> = rest.split(' ').collect();
+
+    let state = *fields.get(STATE_FIELD)?;
+    let has_ended = matches!(state, "Z" | "X");
+    if has_ended {
         return None;
     }
+
     Some(Stat {
-        parent: fields.get(1)?.parse().ok()?,
-        started: fields.get(19)?.parse().ok()?,
-        name: head.split_once('(')?.1.to_owned(),
-        is_stopped: matches!(fields[0], "T" | "t"),
+        parent: fields.get(PARENT_FIELD)?.parse().ok()?,
+        started: fields.get(START_TIME_FIELD)?.parse().ok()?,
+        name: name.to_owned(),
+        is_stopped: matches!(state, "T" | "t"),
     })
 }
 
-/// `/proc` shows a user all of their own processes.
+/// No process is hidden, because `/proc` shows a user all of their own processes.
 pub(super) fn is_hidden(_: u32) -> bool {
     false
 }
 
-/// With no links in it.
+/// Returns the path of this program, with no links in it.
 pub fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
@@ -50,86 +67,104 @@ pub(super) fn boot_id() -> String {
 }
 
 pub(super) fn pid_namespace() -> String {
-    let link = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
-    link.to_string_lossy().into_owned()
+    read_namespace("/proc/self/ns/pid")
 }
 
-/// It differs between systems that share a kernel and see other files.
+/// Returns text that differs between systems that share a kernel but see different files.
 pub fn mount_namespace() -> String {
-    fs::read_link("/proc/self/ns/mnt")
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+    read_namespace("/proc/self/ns/mnt")
 }
 
+fn read_namespace(link: &str) -> String {
+    let target = fs::read_link(link).unwrap_or_default();
+    target.to_string_lossy().into_owned()
+}
+
+/// Returns the program and arguments of a process, or nothing if they cannot be read.
 pub fn command_line(pid: u32) -> Vec<String> {
-    let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
+    let text = read_process_file(pid, "cmdline").unwrap_or_default();
     text.split_terminator('\0').map(str::to_owned).collect()
 }
 
-/// The clock that counts from the machine's start, also while it sleeps.
-pub(super) const SINCE_BOOT: ClockId = ClockId::Boottime;
+/// Returns the value that an environment variable had when the process was started.
+pub fn variable_of(pid: u32, name: &str) -> Option<String> {
+    let environment = read_process_file(pid, "environ")?;
+    environment
+        .split('\0')
+        .find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+        .map(str::to_owned)
+}
 
-/// A line of `/proc/locks` reads `1: FLOCK ADVISORY WRITE PID MAJOR:MINOR:INODE 0 EOF`.
+fn read_process_file(pid: u32, file_name: &str) -> Option<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file_name}")).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Returns the id of a process that has the file locked.
 pub(super) fn lock_holder(path: &Path) -> Option<u32> {
-    let (inode, locks) = (
-        format!(":{}", fs::metadata(path).ok()?.ino()),
-        fs::read_to_string("/proc/locks").ok()?,
-    );
-    locks.lines().find_map(
-        |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, "FLOCK", _, _, pid, file, ..] if file.ends_with(&inode) => pid.parse().ok(),
-            _ => None,
-        },
-    )
+    let inode = fs::metadata(path).ok()?.ino();
+    let inode_suffix = format!(":{inode}");
+    let locks = fs::read_to_string("/proc/locks").ok()?;
+
+    // A line reads `1: FLOCK ADVISORY WRITE PID MAJOR:MINOR:INODE 0 EOF`.
+    for line in locks.lines() {
+        let fields: Vec<&str> = line.split_whitespace().collect();
+        if let [_, "FLOCK", _, _, pid, file, ..] = fields[..]
+            && file.ends_with(&inode_suffix)
+            && let Ok(pid) = pid.parse()
+        {
+            return Some(pid);
+        }
+    }
+    None
 }
 
-/// False if the kernel cannot tell us of it.
+/// Sleeps until the process exits. Returns false at once if the kernel cannot report the exit.
 pub(super) fn wait_for_exit(pid: u32) -> bool {
-    let handle =
-        Pid::from_raw(pid.cast_signed()).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
-    handle.is_some_and(|handle| poll(&mut [PollFd::new(&handle, PollFlags::IN)], None).is_ok())
+    let Some(pid) = Pid::from_raw(pid.cast_signed()) else {
+        return false;
+    };
+    let Ok(handle) = pidfd_open(pid, PidfdFlags::empty()) else {
+        return false;
+    };
+
+    let mut watched = [PollFd::new(&handle, PollFlags::IN)];
+    poll(&mut watched, None).is_ok()
 }
 
-/// Has this process killed when its parent ends.
+/// Asks the kernel to kill this process when its parent ends.
 pub fn die_with_parent() {
     let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
 }
 
-/// This user's processes that run in a folder.
+/// Lists this user's processes whose working directory is `folder`.
 pub fn processes_in(folder: &Path) -> Vec<u32> {
-    let pids = fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|it| it.file_name().to_str()?.parse().ok());
-    let is_ours = |pid: &u32| {
-        fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == super::user_id())
+    let Ok(entries) = fs::read_dir("/proc") else {
+        return Vec::new();
     };
-    pids.filter(|pid| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|it| it == folder))
-        .filter(is_ours)
+    entries
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(|pid| runs_in(*pid, folder) && belongs_to_us(*pid))
         .collect()
 }
 
-/// When the process last read from its terminal, to within eight seconds. `None` if it has none.
-pub fn last_keystroke(pid: u32) -> Option<SystemTime> {
-    let input = fs::read_link(format!("/proc/{pid}/fd/0")).ok()?;
-    let is_terminal = input
-        .to_str()
-        .is_some_and(|it| it.starts_with("/dev/pts/") || it.starts_with("/dev/tty"));
-    fs::metadata(input)
-        .ok()
-        .filter(|_| is_terminal)?
-        .accessed()
-        .ok()
+fn runs_in(pid: u32, folder: &Path) -> bool {
+    fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd == folder)
 }
 
-/// One of the variables that the process was started with.
-pub fn variable_of(pid: u32, name: &str) -> Option<String> {
-    let bytes = fs::read(format!("/proc/{pid}/environ")).ok()?;
-    String::from_utf8_lossy(&bytes)
-        .split('\0')
-        .find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
-        .map(str::to_owned)
+fn belongs_to_us(pid: u32) -> bool {
+    fs::metadata(format!("/proc/{pid}")).is_ok_and(|metadata| metadata.uid() == geteuid().as_raw())
+}
+
+/// Returns when the process last read from its terminal, to within eight seconds. Returns `None` if
+/// the process has no terminal.
+pub fn last_keystroke(pid: u32) -> Option<SystemTime> {
+    let stdin = fs::read_link(format!("/proc/{pid}/fd/0")).ok()?;
+    let device = stdin.to_str()?;
+    let is_terminal = device.starts_with("/dev/pts/") || device.starts_with("/dev/tty");
+    if !is_terminal {
+        return None;
+    }
+    fs::metadata(device).ok()?.accessed().ok()
 }

@@ -1,30 +1,36 @@
-//! Naming a process so that a reused id is not mistaken for it.
+//! Identifying other processes: a stored process, our ancestors, and the holder of a lock.
+//!
+//! The kernel reuses process ids, so a [`Process`] also records its start time, the machine's boot
+//! and its PID namespace. From another boot or namespace, nothing can be said about the process.
 
 use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{boot_id, os};
+use super::os;
+use super::system::boot_id;
+
+/// How often we check on a process whose exit the kernel cannot report.
+const EXIT_POLL_INTERVAL: Duration = Duration::from_secs(2);
+
+const MAX_ANCESTORS: usize = 32;
+
+/// The id of the system's first process.
+const INIT_PID: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
+    /// When the process started, in the system's own units.
     pub started: u64,
     boot: String,
     /// The PID namespace in which `pid` has its meaning.
     namespace: String,
 }
 
-/// What the kernel says of a running process.
-pub(super) struct Stat {
-    pub parent: u32,
-    pub started: u64,
-    pub name: String,
-    pub is_stopped: bool,
-}
-
 impl Process {
+    /// Returns the running process that has this id.
     pub fn find(pid: u32) -> Option<Self> {
         Some(Self {
             pid,
@@ -34,71 +40,89 @@ impl Process {
         })
     }
 
-    /// `None` where it cannot be told: from another PID namespace or kernel, or from a sandbox that hides it.
+    /// Returns `None` where we cannot tell: from another PID namespace or kernel, or from a sandbox
+    /// that hides the process.
     pub fn is_alive(&self) -> Option<bool> {
-        let is_in_view = !self.boot.is_empty()
-            && self.boot == boot_id()
-            && self.namespace == os::pid_namespace();
-        match is_in_view.then(|| os::stat(self.pid))? {
+        let is_same_boot = !self.boot.is_empty() && self.boot == boot_id();
+        if !is_same_boot || self.namespace != os::pid_namespace() {
+            return None;
+        }
+
+        match os::stat(self.pid) {
             Some(stat) => Some(stat.started == self.started),
-            None => (!os::is_hidden(self.pid)).then_some(false),
+            None if os::is_hidden(self.pid) => None,
+            None => Some(false),
         }
     }
 
-    /// By Ctrl-Z, or by a debugger.
+    /// Whether Ctrl-Z or a debugger has stopped the process.
     pub fn is_stopped(&self) -> bool {
         os::stat(self.pid).is_some_and(|stat| stat.is_stopped) && self.is_alive() == Some(true)
     }
 
-    /// Text that no other process has had, and that is safe as a file name.
+    /// Returns text that no other process has had, and that is safe as a file name.
     pub fn key(&self) -> String {
-        let place: String = [&self.boot, &self.namespace]
-            .into_iter()
-            .flat_map(|it| it.chars())
-            .filter(char::is_ascii_alphanumeric)
-            .collect();
-        format!("{}-{}-{place}", self.pid, self.started)
+        let mut scope = format!("{}{}", self.boot, self.namespace);
+        scope.retain(|character| character.is_ascii_alphanumeric());
+        format!("{}-{}-{scope}", self.pid, self.started)
     }
 
-    /// Sleeps until the process has ended.
+    /// Sleeps for as long as the process is known to be alive.
     pub fn wait_for_end(&self) {
         while self.is_alive() == Some(true) {
             if !os::wait_for_exit(self.pid) {
-                std::thread::sleep(Duration::from_secs(2));
+                std::thread::sleep(EXIT_POLL_INTERVAL);
             }
         }
     }
 }
 
-/// The id and program name of our parent, its parent, and so on.
-pub fn ancestors() -> impl Iterator<Item = (u32, String)> {
-    let mut next = std::os::unix::process::parent_id();
-    std::iter::from_fn(move || {
-        let stat = os::stat(next).filter(|_| next > 1)?;
-        Some((std::mem::replace(&mut next, stat.parent), stat.name))
-    })
-    .take(32)
+/// A process from which ours descends.
+pub struct Ancestor {
+    pub pid: u32,
+    /// The name of the process's program.
+    pub name: String,
+}
+
+/// Returns our parent, its parent, and so on, without the system's first process. Each ancestor is
+/// looked up only when the caller asks for it.
+pub fn ancestors() -> impl Iterator<Item = Ancestor> {
+    let mut next_pid = std::os::unix::process::parent_id();
+    let ancestors = std::iter::from_fn(move || {
+        let pid = next_pid;
+        if pid <= INIT_PID {
+            return None;
+        }
+
+        let stat = os::stat(pid)?;
+        next_pid = stat.parent;
+        Some(Ancestor {
+            pid,
+            name: stat.name,
+        })
+    });
+    ancestors.take(MAX_ANCESTORS)
 }
 
 /// The process that has a file locked.
 pub struct LockHolder {
     pub pid: u32,
-    /// Its program and first argument. The rest may be a message.
+    /// The program and its first argument. Later arguments are left out, as they may be a message.
     pub command: String,
-    /// By Ctrl-Z, or by a debugger.
+    /// Whether Ctrl-Z or a debugger has stopped the process.
     pub is_stopped: bool,
 }
 
-/// `None` if the file is not locked, or if the system does not say by whom.
+/// Returns `None` if the file is not locked, or if the system does not say by whom.
 pub fn lock_holder(path: &Path) -> Option<LockHolder> {
     let pid = os::lock_holder(path)?;
-    let (stat, first) = (
-        os::stat(pid)?,
-        os::command_line(pid).into_iter().nth(1).unwrap_or_default(),
-    );
+    let stat = os::stat(pid)?;
+
+    let first_argument = os::command_line(pid).into_iter().nth(1).unwrap_or_default();
+    let command = format!("{} {first_argument}", stat.name);
     Some(LockHolder {
         pid,
-        command: format!("{} {first}", stat.name).trim_end().to_owned(),
+        command: command.trim_end().to_owned(),
         is_stopped: stat.is_stopped,
     })
 }

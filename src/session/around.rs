@@ -52,5 +52,5 @@ fn above_us(sessions: &[Session]) -> Option<Session> {
             .iter()
             .find(|it| it.process.as_ref().is_some_and(|it| it.pid == pid))
     };
-    platform::ancestors().find_map(|(pid, _)| with_pid(pid).cloned())
+    platform::ancestors().find_map(|ancestor| with_pid(ancestor.pid).cloned())
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::register::generated_name;
 use super::witness;
-use crate::clients::Client;
+use crate::clients::{Client, Invocation};
 use crate::context::{Context, FileContext, person, session_project};
 use crate::files::Survive;
 use crate::model::{Activity, Author, EventKind, Joined, Name, Naming, Session, SessionId};
@@ -108,7 +108,10 @@ pub fn name_session(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
             Some(*process) != arrival.process.as_ref() && process.is_alive() == Some(true)
         };
         let session = Session {
-            mode: (arrival.client.mode)(&arguments, cx.env.unattended),
+            mode: (arrival.client.mode)(&Invocation {
+                arguments: &arguments,
+                is_unattended: cx.env.unattended,
+            }),
             bell: before.map_or(arrival.id.clone(), |before| before.bell),
             id: arrival.id,
             client: arrival.client.name.to_owned(),

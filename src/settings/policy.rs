@@ -1,48 +1,27 @@
-//! The language of `policy.ROLE`: `TYPES to ROLES`, with `;` between rules.
+//! The language of `policy.ROLE`, which says what a role may send to whom.
+//!
+//! A policy is rules of the form `TYPES to ROLES`, with `;` between them. A message is allowed if
+//! any rule allows it, so the policy `nothing`, which has no rules, allows no message.
 
 use std::str::FromStr;
 
 use anyhow::Result;
 
-use crate::error::FaultKind::Invalid;
+use crate::error::FaultKind;
 use crate::model::{MessageType, Name};
 
-/// `any`, `a, b` or `any except a, b`.
-struct Choice<T> {
-    listed: Vec<T>,
-    inverted: bool,
+/// What one role may send.
+pub struct Policy {
+    rules: Vec<Rule>,
 }
-
-/// What one role may send. `nothing` allows nothing.
-pub struct Policy(Vec<(Choice<MessageType>, Choice<Name>)>);
 
 impl Policy {
-    /// `to` is the recipient's role, or its name where it has none.
-    pub fn allow(&self, kind: MessageType, to: &Name) -> bool {
-        self.0
+    /// Whether any rule allows this type of message. `recipient` is the recipient's role, or the
+    /// recipient's name if it has no role.
+    pub fn allow(&self, kind: MessageType, recipient: &Name) -> bool {
+        self.rules
             .iter()
-            .any(|(kinds, roles)| kinds.has(&kind) && roles.has(to))
-    }
-}
-
-impl<T: PartialEq + FromStr<Err = anyhow::Error>> Choice<T> {
-    fn has(&self, item: &T) -> bool {
-        self.listed.contains(item) != self.inverted
-    }
-
-    fn parse(words: &[&str]) -> Result<Self> {
-        let (inverted, listed) = match words {
-            ["any"] => (true, &[][..]),
-            ["any", "except", rest @ ..] => (true, rest),
-            _ => (false, words),
-        };
-        Ok(Self {
-            inverted,
-            listed: listed
-                .iter()
-                .map(|word| word.parse())
-                .collect::<Result<_>>()?,
-        })
+            .any(|rule| rule.types.contains(&kind) && rule.roles.contains(recipient))
     }
 }
 
@@ -50,24 +29,74 @@ impl FromStr for Policy {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let rule = |rule: &str| {
-            let words: Vec<&str> = rule
-                .split([' ', ','])
-                .filter(|word| !word.is_empty())
-                .collect();
-            match words.iter().position(|word| *word == "to").filter(|at| (1..words.len() - 1).contains(at)) {
-                Some(at) => Ok((Choice::parse(&words[..at])?, Choice::parse(&words[at + 1..])?)),
-                None => Err(Invalid.error(
-                    format!("{rule:?} is not a rule"),
-                    "write TYPES to ROLES, such as \"any except signal to any\" or \"response, status to lead\"",
-                )),
+        let mut rules = Vec::new();
+        for rule in text.split(';').map(str::trim) {
+            if !rule.is_empty() && rule != "nothing" {
+                rules.push(Rule::parse(rule)?);
             }
-        };
-        let rules = text
-            .split(';')
-            .map(str::trim)
-            .filter(|rule| !matches!(*rule, "" | "nothing"));
-        rules.map(rule).collect::<Result<_>>().map(Self)
+        }
+        Ok(Self { rules })
+    }
+}
+
+/// One `TYPES to ROLES`.
+struct Rule {
+    types: Selection<MessageType>,
+    roles: Selection<Name>,
+}
+
+impl Rule {
+    fn parse(text: &str) -> Result<Self> {
+        let words: Vec<&str> = text
+            .split([' ', ','])
+            .filter(|word| !word.is_empty())
+            .collect();
+
+        if let Some(separator) = words.iter().position(|word| *word == "to") {
+            let types = &words[..separator];
+            let roles = &words[separator + 1..];
+            if !types.is_empty() && !roles.is_empty() {
+                return Ok(Self {
+                    types: Selection::parse(types)?,
+                    roles: Selection::parse(roles)?,
+                });
+            }
+        }
+
+        Err(FaultKind::Invalid.error(
+            format!("{text:?} is not a rule"),
+            "write TYPES to ROLES, such as \"any except signal to any\" or \
+             \"response, status to lead\"",
+        ))
+    }
+}
+
+/// One side of a rule.
+enum Selection<T> {
+    /// Written as `a, b`.
+    Only(Vec<T>),
+    /// Written as `any`, or as `any except a, b`.
+    AnyExcept(Vec<T>),
+}
+
+impl<T: PartialEq + FromStr<Err = anyhow::Error>> Selection<T> {
+    fn parse(words: &[&str]) -> Result<Self> {
+        match words {
+            ["any"] => Ok(Self::AnyExcept(Vec::new())),
+            ["any", "except", excluded @ ..] => Ok(Self::AnyExcept(Self::parse_list(excluded)?)),
+            _ => Ok(Self::Only(Self::parse_list(words)?)),
+        }
+    }
+
+    fn parse_list(words: &[&str]) -> Result<Vec<T>> {
+        words.iter().map(|word| word.parse()).collect()
+    }
+
+    fn contains(&self, item: &T) -> bool {
+        match self {
+            Self::Only(listed) => listed.contains(item),
+            Self::AnyExcept(excluded) => !excluded.contains(item),
+        }
     }
 }
 
@@ -77,10 +106,14 @@ mod tests {
 
     #[test]
     fn any_rule_may_allow() {
-        let rules: Policy = "any except signal to lead; status to any".parse().unwrap();
-        let allows = |kind, to: &str| rules.allow(kind, &to.parse().unwrap());
-        assert!(allows(MessageType::Request, "lead") && allows(MessageType::Status, "worker"));
-        assert!(!allows(MessageType::Signal, "lead") && !allows(MessageType::Request, "worker"));
+        let policy: Policy = "any except signal to lead; status to any".parse().unwrap();
+        let lead: Name = "lead".parse().unwrap();
+        let worker: Name = "worker".parse().unwrap();
+
+        assert!(policy.allow(MessageType::Request, &lead));
+        assert!(policy.allow(MessageType::Status, &worker));
+        assert!(!policy.allow(MessageType::Signal, &lead));
+        assert!(!policy.allow(MessageType::Request, &worker));
     }
 
     #[test]

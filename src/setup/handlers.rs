@@ -44,7 +44,7 @@ pub fn wanted(settings: &Settings, reach: Reach, views: &Views) -> Result<Vec<It
         let additions = (settings.additions)(Some(paths).filter(|_| reach == Reach::Local));
         let additions = additions
             .into_iter()
-            .map(|(path, text)| Item::new(path, json!(text)));
+            .map(|addition| Item::new(addition.keys, json!(addition.value)));
         items.extend(
             additions
                 .filter(|item| !items.contains(item))

@@ -181,7 +181,7 @@ pub fn uninstall(cx: &Context) -> Result<Report> {
     for key in cx
         .settings()
         .keys_under(START)
-        .filter(|key| cx.settings().lookup(key).1 == Source::Clone)
+        .filter(|key| cx.settings().lookup(key).source == Source::Clone)
     {
         settings::file::write(&cx.files.settings_file(), key, None)?;
         report.changes.push(format!("removed {key}"));

@@ -96,10 +96,11 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
                 .changes
                 .push("stopped committing mail on the code branch".to_owned());
         }
-    } else if cx.settings().lookup("sync.remote").1 == Source::Default && cx.store.keys.is_sealed()
+    } else if cx.settings().lookup("sync.remote").source == Source::Default
+        && cx.store.keys.is_sealed()
     {
         sealing.map(|_| set("sync.remote", ORIGIN)).transpose()?;
-    } else if cx.settings().lookup("sync.remote").1 == Source::Default
+    } else if cx.settings().lookup("sync.remote").source == Source::Default
         && let Ok(origin) = Remote::named(cx.sharing_unattended(), ORIGIN)
     {
         if let Some(joined) = look_for_mail(&origin, report) {
@@ -165,7 +166,7 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
 /// Turns encryption on before any remote is chosen, if it was asked for, or if the remote that is to be joined has it.
 /// If so, returns whether we are the first.
 fn seal_if_due(cx: &Context, share: &Share, report: &mut Report) -> Result<Option<bool>> {
-    let is_first = cx.settings().lookup("sync.remote").1 == Source::Default;
+    let is_first = cx.settings().lookup("sync.remote").source == Source::Default;
     let to_join = share
         .remote
         .as_deref()
@@ -323,7 +324,7 @@ fn remove_push_hook(cx: &Context, report: &mut Report) -> Result<()> {
 }
 
 pub(super) fn unwire(cx: &Context, record: &mut Record, report: &mut Report) -> Result<()> {
-    if cx.settings().lookup("sync.remote").1 == Source::Clone {
+    if cx.settings().lookup("sync.remote").source == Source::Clone {
         // The other machines would otherwise go on showing our sessions as live.
         let _ = sync::sign_off(cx);
         place::forget(cx.sharing())?;

@@ -148,8 +148,8 @@ pub(super) fn check(remote: &Remote) -> Result<()> {
 fn is_outdated(sharing: Sharing) -> bool {
     let now = settings::file::load(None, Some(&sharing.db.project.settings_file()));
     ["sync.remote", "sync.branch"].into_iter().any(|key| {
-        let (value, source) = now.lookup(key);
-        source == Source::Clone && value != sharing.settings.lookup(key).0
+        let current = now.lookup(key);
+        current.source == Source::Clone && current.value != sharing.settings.lookup(key).value
     })
 }
 

@@ -73,15 +73,16 @@ impl Config {
             .iter()
             .for_each(|problem| start.console.remark(problem));
         let describe = |key| {
-            let (known, (value, source)) = (Key::named(key)?, settings.lookup(key));
-            let source = match source {
+            let known = Key::named(key)?;
+            let effective = settings.lookup(key);
+            let source = match effective.source {
                 Source::Default => "default",
                 Source::User => "user",
                 Source::Clone => "clone",
             };
             anyhow::Ok(Setting {
                 key,
-                value: without_passwords(value),
+                value: without_passwords(effective.value),
                 default: known.default,
                 source,
                 about: known.about,
@@ -107,7 +108,7 @@ impl Config {
                     .filter(|key| !key.starts_with(POLICY) && !key.starts_with(START));
                 let default = settings
                     .lookup("policy.default")
-                    .0
+                    .value
                     .is_empty()
                     .then_some("policy.default");
                 let named = settings

@@ -65,8 +65,8 @@ impl Init {
                 } else {
                     format!(" --remote {}", shlex::try_quote(&remote)?)
                 };
-                let first = match cx.settings().lookup("sync.branch") {
-                    (_, Source::Default) => "",
+                let first = match cx.settings().lookup("sync.branch").source {
+                    Source::Default => "",
                     _ => "set the same sync.branch and ",
                 };
                 let sealed = if trust::is_encrypted(&cx) { "encrypted, " } else { "" };
