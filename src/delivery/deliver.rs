@@ -326,7 +326,7 @@ fn add_mail<C: MaybeDatabase>(
         ));
     }
     if event == HookEvent::Stop && batch.has_mail() {
-        inbox.state.wake.note_stop(true);
+        inbox.state.wake.record_continued_turn();
         hook.set_activity(Activity::Thinking)?;
     }
     hook.explain(|| {
@@ -404,7 +404,7 @@ fn may_continue<C: MaybeDatabase>(
             })
         });
     }
-    inbox.state.wake.note_stop(false);
+    inbox.state.wake.record_ended_turn();
     if has_reason {
         hook.explain(|| {
             "this turn is not continued: it is headless, or its client takes no more".into()

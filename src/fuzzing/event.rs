@@ -1,90 +1,72 @@
-//! Any file is refused, held or understood, and anyone can sign one. No change to a signed one goes unseen.
+//! The fuzz target for event files.
+//!
+//! Any file is refused, held or understood, even with a good signature. No change to a signed file
+//! goes unseen, and an event that is understood is safe to show and can be written again.
 
-use data_encoding::BASE64_NOPAD;
-use ed25519_dalek::{Signer, SigningKey};
-
-use super::envelope::{assert_one_safe_line, check_message};
-use crate::format::{FORMAT, Key, SignedEvent, Verifier};
-use crate::model::{Author, EventKind, Header, Id, Message, Time};
+use super::safe_text::{assert_one_safe_line, assert_safe_envelopes};
+use super::signing::{machine_key, sign_members};
+use crate::format::{SignedEvent, Verifier};
+use crate::model::{Author, Event, EventKind, Id, Message};
 use crate::text;
 
-pub(super) fn machine(number: u8) -> Key {
-    Key::decode(&BASE64_NOPAD.encode(&[number; 32])).unwrap()
-}
-
-pub(super) fn head(key: &Key, actor: &str, time: Time, clock: i64) -> Header {
-    Header {
-        format: FORMAT,
-        requires: Vec::new(),
-        time,
-        clock,
-        actor: actor.parse().unwrap(),
-        by: Author::Agent,
-        machine: key.machine(),
-        label: "fuzz".to_owned(),
-        nonce: String::new(),
-        site: None,
-        origin: None,
-    }
-}
-
-/// A file with these members, whatever they are, and a good signature by machine 0.
-pub(super) fn signed(members: &[u8]) -> Vec<u8> {
-    let start = format!("{{\"machine\": \"{}\",\n", machine(0).machine().as_str());
-    let signed = [start.as_bytes(), members].concat();
-    let signature = BASE64_NOPAD.encode(&SigningKey::from_bytes(&[0; 32]).sign(&signed).to_bytes());
-    [
-        &signed,
-        format!("  \"sig\": \"{signature}\"\n}}\n").as_bytes(),
-    ]
-    .concat()
-}
+/// An envelope is cut to less room than this.
+const MAX_ROOM: usize = 500;
 
 pub fn check(data: &[u8]) {
     let mut verifier = Verifier::default();
     assert!(
         verifier.open(data.to_vec()).is_err(),
-        "it has no signature, and was taken"
+        "a file with no signature was taken"
     );
-    let bytes = signed(data);
+
+    let bytes = sign_members(data);
     let Ok(signed) = verifier.open(bytes.clone()) else {
         return;
     };
-    assert_eq!((&signed.id, &signed.bytes), (&Id::of(&bytes), &bytes));
-    assert_eq!(
-        Id::in_path(&signed.path()).as_ref(),
-        Some(&signed.id),
-        "{}",
-        signed.path()
+    assert_eq!(signed.id, Id::of(&bytes));
+    assert_eq!(signed.bytes, bytes);
+    let path = signed.path();
+    assert_eq!(Id::in_path(&path).as_ref(), Some(&signed.id), "{path}");
+
+    // An id is a hash, so its first digits serve as a random number.
+    let random = usize::from_str_radix(&signed.id.as_str()[..4], 32).unwrap();
+    assert!(
+        verifier.open(flip_bit(&bytes, random)).is_err(),
+        "a flipped bit went unseen"
     );
 
-    let mut changed = bytes.clone();
-    let at = usize::from_str_radix(&signed.id.as_str()[..4], 32).unwrap();
-    changed[at / 8 % bytes.len()] ^= 1 << (at % 8);
-    assert!(verifier.open(changed).is_err(), "a flipped bit went unseen");
-
-    let Ok(event) = signed.event else { return };
-    assert!(event.head.by != Author::System && event.head.time == signed.time);
+    let Ok(event) = signed.event else {
+        return;
+    };
+    assert!(event.head.by != Author::System);
+    assert_eq!(event.head.time, signed.time);
     assert_one_safe_line(&text::describe(&event));
-    // What we understand, we can write, and it then means the same.
-    let again = SignedEvent::new(event.head.clone(), event.kind.clone(), &machine(0)).unwrap();
-    let again = verifier
-        .open_at(&again.path(), again.bytes)
-        .unwrap()
-        .event
-        .unwrap();
-    assert_eq!(
-        format!("{:?}", (again.head, again.kind)),
-        format!("{:?}", (&event.head, &event.kind))
-    );
+    assert_same_when_rewritten(&event, &mut verifier);
+
     if let EventKind::Sent(content) = event.kind {
         let message = Message::new(event.id, &event.head, *content);
-        check_message(&message, at % 500);
-        let entry = serde_json::to_vec(&message).unwrap();
-        assert_eq!(
-            serde_json::from_slice::<Message>(&entry).unwrap(),
-            message,
-            "its inbox entry reads otherwise"
-        );
+        assert_safe_envelopes(&message, random % MAX_ROOM);
+        assert_same_in_inbox(&message);
     }
+}
+
+fn flip_bit(bytes: &[u8], bit: usize) -> Vec<u8> {
+    let mut changed = bytes.to_vec();
+    changed[bit / 8 % bytes.len()] ^= 1 << (bit % 8);
+    changed
+}
+
+fn assert_same_when_rewritten(event: &Event, verifier: &mut Verifier) {
+    let written =
+        SignedEvent::new(event.head.clone(), event.kind.clone(), &machine_key(0)).unwrap();
+    let reopened = verifier.open_at(&written.path(), written.bytes).unwrap();
+    let reread = reopened.event.unwrap();
+    assert_eq!(format!("{:?}", reread.head), format!("{:?}", event.head));
+    assert_eq!(format!("{:?}", reread.kind), format!("{:?}", event.kind));
+}
+
+fn assert_same_in_inbox(message: &Message) {
+    let entry = serde_json::to_vec(message).unwrap();
+    let reread: Message = serde_json::from_slice(&entry).unwrap();
+    assert_eq!(reread, *message, "the inbox entry differs from the message");
 }

@@ -1,6 +1,11 @@
-//! The body of each fuzz target: it takes any bytes, and panics if a promise does not hold for them.
+//! The fuzz targets. Each takes any bytes, and panics if a promise does not hold for them.
 //!
-//! `.fuzz/` runs them under libFuzzer, and `cargo test` on seeded inputs. No other build has this module.
+//! The targets are `envelope`, `event`, `hook_input`, `settings`, `transcript` and `tree`. They
+//! share `dice`, which turns bytes into choices, `signing`, which makes events, and `safe_text`,
+//! which checks what a reader would be shown. `scratch_store` is the store that `tree` merges into.
+//!
+//! `.fuzz/` runs the targets under libFuzzer, and `seeded` runs them on fixed inputs in
+//! `cargo test`. No ordinary build has this module.
 //!
 //! ```sh
 //! cargo install cargo-fuzz
@@ -14,8 +19,11 @@ mod dice;
 pub mod envelope;
 pub mod event;
 pub mod hook_input;
+mod safe_text;
+mod scratch_store;
 #[cfg(test)]
 mod seeded;
 pub mod settings;
+mod signing;
 pub mod transcript;
 pub mod tree;

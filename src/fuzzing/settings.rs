@@ -1,91 +1,103 @@
-//! Adding our entries keeps all of the user's, and removing them gives back the user's JSON.
+//! The fuzz target for editing a client's JSON settings.
+//!
+//! Adding our entries keeps all of the user's, and removing ours gives back the user's JSON. Each
+//! input is tried as a settings file itself, and as the choices for a file that is valid.
 
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::dice::Dice;
 use crate::setup::client_settings::{Added, Item, add, read, remove};
 
+/// The paths of the two lists that we add to.
+const HOOKS: [&str; 2] = ["hooks", "Stop"];
+const PERMISSIONS: [&str; 2] = ["permissions", "allow"];
+
 pub fn check(data: &[u8]) {
-    let mut dice = Dice(data);
-    let mut made = json!({ dice.text(1): dice.json(3) });
-    for (outer, inner) in [("hooks", "Stop"), ("permissions", "allow")] {
-        match dice.below(4) {
-            0 => {}
-            1 => made[outer] = json!({}),
-            2 => {
-                made[outer] =
-                    json!({ inner: (0..dice.below(3)).map(|_| dice.json(2)).collect::<Value>() })
-            }
-            _ => made[outer] = json!({ inner: dice.json(1) }),
-        }
-    }
-    let made = if dice.one_in(2) {
-        format!("{made:#}")
-    } else {
-        made.to_string()
-    };
+    let generated = generate_settings(&mut Dice::new(data));
     for allow_comments in [false, true] {
-        round_trip(data, allow_comments);
-        round_trip(made.as_bytes(), allow_comments);
+        check_round_trip(data, allow_comments);
+        check_round_trip(generated.as_bytes(), allow_comments);
     }
 }
 
-fn round_trip(original: &[u8], allow_comments: bool) {
-    let group = json!({ "hooks": [{ "type": "command", "command": "/bin/hook-prompt", "args": ["\"é\"\\"] }] });
+/// Valid JSON in which each of our lists is missing, present, or something other than a list.
+fn generate_settings(dice: &mut Dice) -> String {
+    let mut settings = json!({ dice.text(1): dice.json(3) });
+    for [section, key] in [HOOKS, PERMISSIONS] {
+        settings[section] = match dice.below(4) {
+            0 => continue,
+            1 => json!({}),
+            2 => {
+                let list: Value = (0..dice.below(3)).map(|_| dice.json(2)).collect();
+                json!({ key: list })
+            }
+            _ => json!({ key: dice.json(1) }),
+        };
+    }
+
+    let is_indented = dice.one_in(2);
+    if is_indented {
+        format!("{settings:#}")
+    } else {
+        settings.to_string()
+    }
+}
+
+fn check_round_trip(original: &[u8], allow_comments: bool) {
+    let handler = json!({ "type": "command", "command": "/bin/hook-prompt", "args": ["\"é\"\\"] });
     let entries = [
-        (["hooks", "Stop"], group),
-        (["permissions", "allow"], json!("Bash(msg send *)")),
+        (HOOKS, json!({ "hooks": [handler] })),
+        (PERMISSIONS, json!("Bash(msg send *)")),
     ];
-    let wanted = entries.clone().map(|(path, value)| Item::new(&path, value));
+    let items = entries.clone().map(|(path, value)| Item::new(&path, value));
+
     let mut added = Added::default();
-    let Ok(Some(after)) = add(Some(original), &wanted, allow_comments, &mut added) else {
+    let Ok(Some(edited)) = add(Some(original), &items, allow_comments, &mut added) else {
         return;
     };
-    let (theirs, both) = (read(original).unwrap(), read(after.as_bytes()).unwrap());
-    let is_valid = |text: &str| {
-        allow_comments
-            || serde_json::from_str::<serde::de::IgnoredAny>(text.trim_start_matches('\u{feff}'))
-                .is_ok()
-    };
-    assert!(is_valid(&after), "{after}");
-    for ([outer, inner], value) in &entries {
-        assert!(
-            both[outer][inner].as_array().unwrap().contains(value),
-            "{after}"
-        );
+    let original_json = read(original).unwrap();
+    let edited_json = read(edited.as_bytes()).unwrap();
+    assert!(allow_comments || is_strict_json(&edited), "{edited}");
+    for ([section, key], value) in &entries {
+        let list = edited_json[section][key].as_array().unwrap();
+        assert!(list.contains(value), "{edited}");
     }
-    assert_eq!(
-        add(Some(after.as_bytes()), &wanted, allow_comments, &mut added).unwrap(),
-        None,
-        "{after}"
-    );
+
+    let second_edit = add(Some(edited.as_bytes()), &items, allow_comments, &mut added).unwrap();
+    assert_eq!(second_edit, None, "{edited}");
+
     // Handlers of ours from an earlier install are replaced, and rightly do not come back.
-    if theirs.to_string().contains("hook-prompt") {
+    if original_json.to_string().contains("hook-prompt") {
         return;
     }
-    assert!(keeps(&both, &theirs), "{after}");
-    assert_eq!(
-        remove(after.as_bytes(), &added)
-            .unwrap()
-            .unwrap()
-            .as_bytes(),
-        original,
-        "{after}"
-    );
+    assert!(extends(&edited_json, &original_json), "{edited}");
+
+    let restored = remove(edited.as_bytes(), &added).unwrap().unwrap();
+    assert_eq!(restored.as_bytes(), original, "{edited}");
+
     // Once the user has touched the file, our entries have to be picked out.
-    let removed = remove(format!("{after}\n").as_bytes(), &added)
-        .unwrap()
-        .unwrap();
-    assert!(is_valid(&removed), "{removed}");
-    assert_eq!(read(removed.as_bytes()).unwrap(), theirs, "{removed}");
+    let touched = format!("{edited}\n");
+    let cleaned = remove(touched.as_bytes(), &added).unwrap().unwrap();
+    assert!(allow_comments || is_strict_json(&cleaned), "{cleaned}");
+    assert_eq!(
+        read(cleaned.as_bytes()).unwrap(),
+        original_json,
+        "{cleaned}"
+    );
 }
 
-/// Whether `whole` is `part`, with more members and with more at the ends of arrays.
-fn keeps(whole: &Value, part: &Value) -> bool {
+/// Whether the text is JSON without comments. A byte order mark is allowed.
+fn is_strict_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text.trim_start_matches('\u{feff}')).is_ok()
+}
+
+/// Whether `whole` is `part` with nothing but more members, and more items at the ends of arrays.
+fn extends(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
         (Value::Object(whole), Value::Object(part)) => part
             .iter()
-            .all(|(key, value)| whole.get(key).is_some_and(|it| keeps(it, value))),
+            .all(|(key, value)| whole.get(key).is_some_and(|member| extends(member, value))),
         (Value::Array(whole), Value::Array(part)) => whole.starts_with(part),
         _ => whole == part,
     }

@@ -19,18 +19,19 @@ pub fn forbidden(
     }
     let names = cx.with_database()?.db.names()?;
     let with_role = |name| {
-        anyhow::Ok((
+        anyhow::Ok(policy::Party {
             name,
-            names
+            joined: names
                 .record(name)?
                 .and_then(|it| it.joined)
                 .unwrap_or_default(),
-        ))
+        })
     };
     Ok(policy::objection(
         cx.files().settings(),
         kind,
-        [with_role(from)?, with_role(to)?],
+        &with_role(from)?,
+        &with_role(to)?,
         cx.files().store.sessions.holder(to)?.is_some(),
     ))
 }

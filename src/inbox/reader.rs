@@ -277,16 +277,16 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
             .cloned()
             .collect();
         let ids = waiting.iter().map(|entry| entry.id.clone()).collect();
-        let (newly_held, alerts) = self.state.budget.hold(ids, allowance(self.cx), self.now);
+        let held = self.state.budget.hold(ids, allowance(self.cx), self.now);
         for entry in waiting
             .iter()
-            .filter(|entry| newly_held.contains(&entry.id) && entry.by != Author::System)
+            .filter(|entry| held.newly_held.contains(&entry.id) && entry.by != Author::System)
         {
             if self.read(entry)?.is_some() {
                 stalls::report(self.caller.with_database()?, name, &entry.id, Stall::Held)?;
             }
         }
-        if alerts {
+        if held.alerts_person {
             let text = format!(
                 "{name} has used up its wake budget, so its mail is held. Any prompt of yours refills it."
             );

@@ -164,7 +164,10 @@ fn look(cx: &Context, actor: &Actor, id: &Id, any: bool) -> Result<Outcome> {
             let relieved = taken_over(cx, &copy.id)?
                 .map(|(_, relieved)| relieved)
                 .unwrap_or_default();
-            copies.push((copy, relieved));
+            copies.push(answers::ForwardedCopy {
+                message: copy,
+                relieved,
+            });
         }
     }
     let Tally {

@@ -1,4 +1,8 @@
 //! How far a request has been answered, and whether waiting for the rest is of any use.
+//!
+//! A recipient has answered once it has replied, or has acked where an ack is what the sender waits
+//! for. A forward moves the duty to answer to a copy of the request, so the copies are counted too.
+//! Whether those who still owe an answer are alive is for the caller to find out.
 
 use crate::model::{Answer, Id, Message, MessageType, Name, Recipient, Status};
 
@@ -31,10 +35,18 @@ impl End {
     }
 }
 
+/// A message that was forwarded from a request, directly or through other forwards.
+pub struct ForwardedCopy {
+    pub message: Message,
+    /// The recipients of earlier messages whose duty to answer this copy took over.
+    pub relieved: Vec<Answer>,
+}
+
+/// The state of a request's answers.
 pub struct Tally {
     /// The replies so far.
     pub answers: Vec<Id>,
-    /// Who has acked it or a forwarded copy, where acks are what is waited for.
+    /// Who has acked the request or a forwarded copy, where the sender waits for acks.
     pub acked: Vec<Name>,
     /// Who has yet to answer.
     pub missing: Vec<Name>,
@@ -44,100 +56,151 @@ pub struct Tally {
     pub end: Option<End>,
 }
 
-/// `copies` are those forwarded from the request, each with the earlier copies whose duty it took over.
-pub fn tally(request: &Message, copies: &[(Message, Vec<Answer>)], any: bool) -> Tally {
-    let any = any || request.one;
-    let ackers = |message: &Message| -> Vec<Name> {
-        let counts = |it: &&Recipient| {
-            request.awaits_acks() && message.ack_required && it.status == Status::Acked
-        };
-        message
-            .recipients
-            .iter()
-            .filter(counts)
-            .map(|it| it.name.clone())
-            .collect()
-    };
-    let own_acks = ackers(request);
-    // An ack of a forwarded copy also counts for those whom it relieved.
-    let relieved: Vec<&Answer> = copies
+/// Counts the answers to a request and to the copies that were forwarded from it.
+pub fn tally(request: &Message, copies: &[ForwardedCopy], one_is_enough: bool) -> Tally {
+    let (answered, mut unanswered): (Vec<&Recipient>, Vec<&Recipient>) = request
+        .recipients
         .iter()
-        .filter(|(copy, _)| !ackers(copy).is_empty())
-        .flat_map(|it| &it.1)
-        .collect();
-    let (done, rest): (Vec<&Recipient>, Vec<&Recipient>) =
-        request.recipients.iter().partition(|it| {
-            it.answer.is_some()
-                || own_acks.contains(&it.name)
-                || relieved
-                    .iter()
-                    .any(|copy| copy.id == request.id && copy.name == it.name)
-        });
-    // Once a task for one is held or passed on, its other recipients have no part in it.
-    let is_taken = request.one && rest.iter().any(|it| !it.withheld);
-    let rest: Vec<&Recipient> = rest
-        .into_iter()
-        .filter(|it| !(is_taken && it.withheld))
-        .collect();
-    let can_answer = |it: &&&Recipient| {
-        !(request.retracted
-            || it.forwarded
-            || matches!(it.status, Status::Expired | Status::Failed))
-    };
-    let mut holders: Vec<(Id, Name)> = rest
-        .iter()
-        .filter(can_answer)
-        .map(|it| (request.id.clone(), it.name.clone()))
-        .collect();
-    for (copy, _) in copies.iter().filter(|_| rest.iter().any(|it| it.forwarded)) {
-        holders.extend(
-            copy.recipients
-                .iter()
-                .filter(|it| it.open)
-                .map(|it| (copy.id.clone(), it.name.clone())),
-        );
+        .partition(|recipient| has_answered(recipient, request, copies));
+
+    // Once a task on offer is held or forwarded, its other recipients have no part in it.
+    let is_taken = request.one && unanswered.iter().any(|recipient| !recipient.withheld);
+    if is_taken {
+        unanswered.retain(|recipient| !recipient.withheld);
     }
-    let stayed = rest
-        .iter()
-        .filter(|it| !it.forwarded || holders.is_empty())
-        .map(|it| it.name.clone());
-    let missing = stayed
-        .chain(
-            holders
-                .iter()
-                .filter(|(id, _)| *id != request.id)
-                .map(|(_, name)| name.clone()),
-        )
-        .collect();
-    let is_answered = rest.is_empty() || (any && !done.is_empty());
+    let holders = find_holders(request, &unanswered, copies);
+
+    let needs_only_one = one_is_enough || request.one;
+    let end = if unanswered.is_empty() || (needs_only_one && !answered.is_empty()) {
+        Some(End::Answered)
+    } else if holders.is_empty() {
+        Some(End::Closed)
+    } else {
+        None
+    };
+
+    let mut acked = find_ackers(request, request);
+    for copy in copies {
+        acked.extend(find_ackers(request, &copy.message));
+    }
+
     Tally {
-        answers: done.iter().filter_map(|it| it.answer.clone()).collect(),
-        acked: own_acks
-            .into_iter()
-            .chain(copies.iter().flat_map(|(copy, _)| ackers(copy)))
+        answers: answered
+            .iter()
+            .filter_map(|recipient| recipient.answer.clone())
             .collect(),
-        end: if is_answered {
-            Some(End::Answered)
-        } else {
-            holders.is_empty().then_some(End::Closed)
-        },
-        missing,
+        acked,
+        missing: find_missing(request, &unanswered, &holders),
         holders,
+        end,
     }
 }
 
-/// Whether an open `question` to the waiter shows that the two would wait for each other.
-/// One that the waiter had seen before it asked does not: that is a worker asking back.
+/// Who has acked `message`, which is the request or a copy. It is nobody unless acks are awaited.
+fn find_ackers(request: &Message, message: &Message) -> Vec<Name> {
+    if !request.awaits_acks() || !message.ack_required {
+        return Vec::new();
+    }
+    message
+        .recipients
+        .iter()
+        .filter(|recipient| recipient.status == Status::Acked)
+        .map(|recipient| recipient.name.clone())
+        .collect()
+}
+
+fn has_answered(recipient: &Recipient, request: &Message, copies: &[ForwardedCopy]) -> bool {
+    if recipient.answer.is_some() || find_ackers(request, request).contains(&recipient.name) {
+        return true;
+    }
+    // An ack of a forwarded copy also counts for the recipients whom the copy relieved.
+    copies
+        .iter()
+        .filter(|copy| !find_ackers(request, &copy.message).is_empty())
+        .flat_map(|copy| &copy.relieved)
+        .any(|relieved| relieved.id == request.id && relieved.name == recipient.name)
+}
+
+/// Who can still answer, each with the id of the message that they hold.
+fn find_holders(
+    request: &Message,
+    unanswered: &[&Recipient],
+    copies: &[ForwardedCopy],
+) -> Vec<(Id, Name)> {
+    let mut holders = Vec::new();
+    for recipient in unanswered {
+        let is_lost = matches!(recipient.status, Status::Expired | Status::Failed);
+        if !request.retracted && !recipient.forwarded && !is_lost {
+            holders.push((request.id.clone(), recipient.name.clone()));
+        }
+    }
+
+    if unanswered.iter().any(|recipient| recipient.forwarded) {
+        for ForwardedCopy { message, .. } in copies {
+            for recipient in message.recipients.iter().filter(|recipient| recipient.open) {
+                holders.push((message.id.clone(), recipient.name.clone()));
+            }
+        }
+    }
+    holders
+}
+
+/// Who has yet to answer. The holders of forwarded copies stand in for the recipients whom they
+/// relieved, as long as anyone can still answer.
+fn find_missing(request: &Message, unanswered: &[&Recipient], holders: &[(Id, Name)]) -> Vec<Name> {
+    let recipients = unanswered
+        .iter()
+        .filter(|recipient| !recipient.forwarded || holders.is_empty())
+        .map(|recipient| &recipient.name);
+    let holders_of_copies = holders
+        .iter()
+        .filter(|(id, _)| *id != request.id)
+        .map(|(_, name)| name);
+    recipients.chain(holders_of_copies).cloned().collect()
+}
+
+/// Whether an open `question` to the waiter shows that the waiter and a holder of the waiter's
+/// `request` would wait for each other.
+///
+/// A question that the waiter had seen before sending the request does not count: then the waiter
+/// is asking back about work that it was given.
 pub fn crosses(
     question: &Message,
     waiter: &Name,
     request: &Message,
     holders: &[(Id, Name)],
 ) -> bool {
-    let status = question.recipient(waiter).map(|it| it.status);
-    question.kind == MessageType::Request
-        && question.id != request.id
-        && holders.iter().any(|(_, name)| *name == question.from)
-        && (status == Some(Status::Pending)
-            || (status != Some(Status::Acked) && question.clock > request.clock))
+    let is_other_request = question.kind == MessageType::Request && question.id != request.id;
+    let is_from_holder = holders.iter().any(|(_, name)| *name == question.from);
+    if !is_other_request || !is_from_holder {
+        return false;
+    }
+
+    match question.recipient(waiter).map(|recipient| recipient.status) {
+        Some(Status::Pending) => true,
+        Some(Status::Acked) => false,
+        _ => question.clock > request.clock,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::fixtures::{bobs_copy, mark, request};
+    use crate::rules::status::MarkKind;
+
+    fn end_after(kind: MarkKind) -> Option<End> {
+        let request = Message {
+            recipients: vec![bobs_copy(vec![mark("bob", kind)])],
+            ..request()
+        };
+        tally(&request, &[], false).end
+    }
+
+    #[test]
+    fn a_wait_ends_when_the_request_is_answered_or_no_answer_can_come() {
+        assert_eq!(end_after(MarkKind::Answered), Some(End::Answered));
+        assert_eq!(end_after(MarkKind::Expired), Some(End::Closed));
+        assert_eq!(end_after(MarkKind::Acked), None);
+    }
 }

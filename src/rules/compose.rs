@@ -1,6 +1,9 @@
-//! From a draft to the content of a message, with every check that needs nothing but the two.
+//! Turns a sender's draft into the content of a message.
+//!
+//! It fills in the defaults for type, priority and expiry, and runs every check that needs only the
+//! draft and the content. Checks that need the store, as of the recipients, are the caller's.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use super::secrets;
 use crate::error::FaultKind::{Invalid, Refused};
@@ -8,56 +11,86 @@ use crate::model::{Attachment, Content, Draft, MessageType, Priority, Signal, St
 use crate::settings::Settings;
 use crate::text;
 
-/// Fills in content that has its recipients and its place in a thread.
+/// How many files are named in the body of a message that has only attachments.
+const MAX_LISTED_FILES: usize = 20;
+
+/// Completes `content`, which already has its recipients and its position in a thread.
 pub fn compose(
     mut content: Content,
     draft: Draft,
     settings: &Settings,
     now: Time,
 ) -> Result<Content> {
-    content.kind = if draft.signal.is_some() {
-        MessageType::Signal
-    } else {
-        draft.kind.unwrap_or(content.kind)
-    };
+    if draft.signal.is_some() {
+        content.kind = MessageType::Signal;
+    } else if let Some(kind) = draft.kind {
+        content.kind = kind;
+    }
     content.priority = draft
         .priority
-        .unwrap_or(match (content.kind, draft.signal) {
-            (_, Some(Signal::Abort)) => Priority::Urgent,
-            (_, Some(_)) => Priority::High,
-            (MessageType::Status, _) => Priority::Low,
-            _ => Priority::Normal,
-        });
-    (content.expires, content.until) = match draft.signal {
-        Some(Signal::Pause) => (None, draft.ttl.map(|ttl| now.plus(ttl))),
-        Some(Signal::Resume) => (None, None),
-        _ => (
-            draft
-                .ttl
-                .or(settings.ttl(content.kind))
-                .map(|ttl| now.plus(ttl)),
-            None,
-        ),
-    };
-    (content.body, content.subject, content.data) = (
-        draft.body,
-        draft.subject,
-        draft.data.filter(|it| !it.is_null()),
-    );
-    (content.task, content.ack, content.signal) =
-        (draft.task.or(content.task), draft.ack, draft.signal);
-    (content.one, content.failed, content.key) = (draft.one, draft.failed, draft.key);
-    content
-        .attachments
-        .extend(draft.attach.iter().map(|it| it.attachment.clone()));
-    if content.body.trim().is_empty() && !content.attachments.is_empty() {
-        // Format 1's release shows only the text, and takes no message without one.
-        content.body = format!(
-            "Attached: {}",
-            text::join(content.attachments.iter().map(Attachment::file_name), 20)
-        );
+        .unwrap_or(default_priority(content.kind, draft.signal));
+    set_times(&mut content, &draft, settings, now);
+
+    content.body = draft.body;
+    content.subject = draft.subject;
+    content.data = draft.data.filter(|data| !data.is_null());
+    content.task = draft.task.or(content.task);
+    content.ack = draft.ack;
+    content.signal = draft.signal;
+    content.one = draft.one;
+    content.failed = draft.failed;
+    content.key = draft.key;
+    add_attachments(&mut content, &draft.attach);
+
+    validate(&content)?;
+    if !draft.allow_secret {
+        refuse_secrets(&content, &draft.attach)?;
     }
-    content.due = draft.due.map(|due| now.plus(due)).or(content.due);
+    Ok(content)
+}
+
+fn default_priority(kind: MessageType, signal: Option<Signal>) -> Priority {
+    match signal {
+        Some(Signal::Abort) => Priority::Urgent,
+        Some(_) => Priority::High,
+        None if kind == MessageType::Status => Priority::Low,
+        None => Priority::Normal,
+    }
+}
+
+/// Turns the draft's durations into times. A pause or a resume never expires undelivered: the TTL
+/// of a pause says when the pause ends.
+fn set_times(content: &mut Content, draft: &Draft, settings: &Settings, now: Time) {
+    content.expires = None;
+    content.until = None;
+    match draft.signal {
+        Some(Signal::Pause) => content.until = draft.ttl.map(|ttl| now.plus(ttl)),
+        Some(Signal::Resume) => {}
+        _ => {
+            let ttl = draft.ttl.or(settings.ttl(content.kind));
+            content.expires = ttl.map(|ttl| now.plus(ttl));
+        }
+    }
+
+    if let Some(due) = draft.due {
+        content.due = Some(now.plus(due));
+    }
+}
+
+fn add_attachments(content: &mut Content, files: &[Staged]) {
+    for file in files {
+        content.attachments.push(file.attachment.clone());
+    }
+
+    // The format allows no empty body, and listings show a message by its text. So a message that
+    // has only files names them.
+    if content.body.trim().is_empty() && !content.attachments.is_empty() {
+        let file_names = content.attachments.iter().map(Attachment::file_name);
+        content.body = format!("Attached: {}", text::join(file_names, MAX_LISTED_FILES));
+    }
+}
+
+fn validate(content: &Content) -> Result<()> {
     if content.failed && content.kind != MessageType::Response {
         return Err(Invalid.error(
             "only an answer can say that a task failed",
@@ -74,35 +107,70 @@ pub fn compose(
             "give each send a key of its own, or none",
         ));
     }
-    content.check()?;
-    if draft.allow_secret {
-        Ok(content)
-    } else {
-        refuse_secrets(&content, &draft.attach).map(|()| content)
-    }
+    content.check()
 }
 
+/// Fails if any text of the message, or any attached file, seems to hold a secret.
 fn refuse_secrets(content: &Content, files: &[Staged]) -> Result<()> {
     let data = content.data.as_ref().map(ToString::to_string);
-    let texts = [
+    let fields = [
         Some(&content.body),
         content.subject.as_ref(),
         content.task.as_ref(),
         content.key.as_ref(),
         data.as_ref(),
     ];
-    let texts = texts
-        .into_iter()
-        .flatten()
-        .chain(files.iter().map(|it| &it.attachment.name));
-    let in_text = texts
-        .filter_map(|text| secrets::find(text))
-        .map(|kind| ("the message".to_owned(), kind));
-    match in_text.chain(files.iter().filter_map(|it| Some((it.attachment.file_name(), it.secret?)))).next() {
-        Some((place, kind)) => Err(Refused.error(
-            format!("{place} looks like it holds {kind}"),
-            "mail stays in git for good: say where the secret is instead, or pass --allow-secret if it is none",
-        )),
-        None => Ok(()),
+    let file_names = files.iter().map(|file| &file.attachment.name);
+    for text in fields.into_iter().flatten().chain(file_names) {
+        if let Some(kind) = secrets::find(text) {
+            return Err(secret_error("the message", kind));
+        }
+    }
+
+    for file in files {
+        if let Some(kind) = file.secret {
+            return Err(secret_error(&file.attachment.file_name(), kind));
+        }
+    }
+    Ok(())
+}
+
+fn secret_error(source: &str, kind: &str) -> Error {
+    Refused.error(
+        format!("{source} looks like it holds {kind}"),
+        "mail stays in git for good: say where the secret is instead, \
+         or pass --allow-secret if it is none",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::fixtures::{MINUTE, at, default_settings, name};
+
+    fn compose_signal(signal: Signal) -> Content {
+        let draft = Draft {
+            signal: Some(signal),
+            ttl: Some(MINUTE * 5),
+            ..Draft::default()
+        };
+        let content = Content::new(vec![name("bob")], String::new());
+        compose(content, draft, &default_settings(), at(0)).unwrap()
+    }
+
+    #[test]
+    fn a_ttl_ends_a_pause_and_never_keeps_a_pause_or_a_resume_from_arriving() {
+        let pause = compose_signal(Signal::Pause);
+        assert_eq!(pause.until, Some(at(5)));
+        assert_eq!(pause.expires, None);
+
+        assert_eq!(compose_signal(Signal::Resume).expires, None);
+        assert_eq!(compose_signal(Signal::Abort).expires, Some(at(5)));
+    }
+
+    #[test]
+    fn a_signal_goes_before_ordinary_mail() {
+        assert_eq!(compose_signal(Signal::Resume).priority, Priority::High);
+        assert_eq!(compose_signal(Signal::Abort).priority, Priority::Urgent);
     }
 }

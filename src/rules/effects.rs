@@ -1,4 +1,7 @@
-//! What each kind of event changes. The index stores these effects, and knows no kind of event itself.
+//! What each kind of event changes.
+//!
+//! An event becomes a list of effects, which the index stores. So the index knows no kind of event
+//! itself. The effects depend on nothing but the event, which lets events arrive in any order.
 
 use super::notices;
 use super::status::{FAILED, MarkKind};
@@ -7,8 +10,12 @@ use crate::model::{
 };
 use crate::text;
 
-/// A name in another project is an address from its first word here, and is no part of `all`.
-static LINKED: Joined = Joined {
+/// How many recipients of a forward are named in the mark on the original.
+const MAX_LISTED_RECIPIENTS: usize = 4;
+
+/// How a name in another project counts as joined. Such a name is an address from its first event
+/// here, and is no part of `all`.
+static LINKED_NAME_JOINED: Joined = Joined {
     naming: Naming::Generated,
     role: None,
     groups: Vec::new(),
@@ -21,157 +28,187 @@ pub enum Effect<'a> {
     NewMessage(&'a Content),
     /// Of the actor's `status` messages to this name, only the newest is delivered.
     NewStatus(&'a Name),
-    /// Something happened to one name's copy of a message. The earliest event of each kind counts, but the latest stall.
+    /// Something happened to one name's copy of a message, with an optional detail. The earliest
+    /// event of each kind counts, except that the latest stall does.
     Mark(&'a Id, &'a Name, MarkKind, Option<String>),
-    /// Something is now true of the actor. The latest event counts.
+    /// Something has become true of the actor. The latest event counts.
     Fact(Fact<'a>),
+    /// This name gets a notice with this text.
     Notice(Name, String),
     Purge(&'a Id),
 }
 
 pub enum Fact<'a> {
+    /// The actor has shown a sign of life.
     Seen,
-    /// `None` once it has left.
+    /// `None` once the actor has left.
     Joined(Option<&'a Joined>),
     Progress(&'a Progress),
     Reserved {
         pattern: &'a str,
+        /// The clock of the first reservation, which a renewal keeps.
         since: i64,
         until: Time,
     },
+    /// The actor has released its reservation of this pattern.
     Released(&'a str),
     ReleasedAll,
-    /// Each of these is kept.
+    /// The mail has moved to another remote. Every move is kept, and not only the latest.
     Moved,
 }
 
-pub fn of<'a>(event: &'a Event) -> Vec<Effect<'a>> {
-    let actor = &event.head.actor;
-    let marks = |kind, detail: Option<String>| -> Vec<Effect<'a>> {
-        event
-            .kind
-            .about()
-            .iter()
-            .map(|id| Effect::Mark(id, actor, kind, detail.clone()))
-            .collect()
-    };
-    let facts = |facts: Vec<Fact<'a>>| facts.into_iter().map(Effect::Fact).collect();
-    let mut effects = match &event.kind {
-        // These four are written about a name, and are no sign of life from it.
-        EventKind::Expired { ids, tell } => {
-            let notice = tell
-                .as_ref()
-                .zip(ids.first())
-                .map(|(to, id)| Effect::Notice(to.clone(), notices::expired(actor, id)));
-            return marks(MarkKind::Expired, None)
-                .into_iter()
-                .chain(notice)
-                .collect();
+/// The effects of an event, in the order in which they are applied.
+pub fn of(event: &Event) -> Vec<Effect<'_>> {
+    let mut effects = specific_effects(event);
+    if is_sign_of_life(&event.kind) {
+        effects.insert(0, Effect::Fact(Fact::Seen));
+        if event.head.actor.is_linked() {
+            effects.push(Effect::Fact(Fact::Joined(Some(&LINKED_NAME_JOINED))));
         }
-        EventKind::Failed { reason, .. } => return marks(MarkKind::Failed, Some(reason.clone())),
+    }
+    effects
+}
+
+/// Four kinds of event are written about their actor, and so do not show that the actor is alive.
+fn is_sign_of_life(kind: &EventKind) -> bool {
+    !matches!(
+        kind,
+        EventKind::Expired { .. }
+            | EventKind::Failed { .. }
+            | EventKind::Stalled { .. }
+            | EventKind::Returned { .. }
+    )
+}
+
+/// The effects that are particular to the event's kind.
+fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
+    let actor = &event.head.actor;
+    match &event.kind {
+        EventKind::Sent(content) => message_effects(content),
+        EventKind::Delivered { .. } => marks(event, MarkKind::Delivered, None),
+        EventKind::Read { .. } => marks(event, MarkKind::Read, None),
+        EventKind::Acked { .. } => marks(event, MarkKind::Acked, None),
+        EventKind::Retracted { .. } => marks(event, MarkKind::Retracted, Some(actor.as_str())),
+        EventKind::Failed { reason, .. } => marks(event, MarkKind::Failed, Some(reason)),
+        EventKind::Expired { ids, tell } => {
+            let mut effects = marks(event, MarkKind::Expired, None);
+            if let Some(sender) = tell
+                && let Some(id) = ids.first()
+            {
+                effects.push(Effect::Notice(sender.clone(), notices::expired(actor, id)));
+            }
+            effects
+        }
         EventKind::Stalled {
             message,
             tell,
             why,
             detail,
         } => {
-            let notice = |to| {
-                Effect::Notice(
-                    to,
-                    notices::stalled(*why, actor, message, detail.as_deref()),
-                )
-            };
-            let told = [
-                Some(tell.clone()),
-                notices::is_for_the_person(*why).then(Name::human),
-            ]
-            .into_iter()
-            .flatten();
-            return told
-                .map(notice)
-                .chain(marks(MarkKind::Stalled(*why), detail.clone()))
-                .collect();
-        }
-        EventKind::Returned {
-            attempt, why, note, ..
-        } => {
-            return marks(MarkKind::Returned(*attempt, *why), note.clone());
+            let notice = notices::stalled(*why, actor, message, detail.as_deref());
+            let mut effects = vec![Effect::Notice(tell.clone(), notice.clone())];
+            if notices::is_for_the_person(*why) {
+                effects.push(Effect::Notice(Name::human(), notice));
+            }
+            effects.extend(marks(event, MarkKind::Stalled(*why), detail.as_deref()));
+            effects
         }
         EventKind::Claimed { attempt, .. } => marks(
+            event,
             MarkKind::Claimed(*attempt),
-            Some(event.head.machine.as_str().to_owned()),
+            Some(event.head.machine.as_str()),
         ),
-        EventKind::Sent(content) => of_message(content),
-        EventKind::Delivered { .. } => marks(MarkKind::Delivered, None),
-        EventKind::Read { .. } => marks(MarkKind::Read, None),
-        EventKind::Acked { .. } => marks(MarkKind::Acked, None),
-        EventKind::Retracted { .. } => marks(MarkKind::Retracted, Some(actor.to_string())),
-        EventKind::Joined(joined) => facts(vec![Fact::Joined(Some(joined))]),
-        EventKind::Left => facts(vec![Fact::Joined(None), Fact::ReleasedAll]),
-        EventKind::Progress(progress) => facts(vec![Fact::Progress(progress)]),
+        EventKind::Returned {
+            attempt, why, note, ..
+        } => marks(event, MarkKind::Returned(*attempt, *why), note.as_deref()),
+        EventKind::Joined(joined) => facts([Fact::Joined(Some(joined))]),
+        EventKind::Left => facts([Fact::Joined(None), Fact::ReleasedAll]),
+        EventKind::Progress(progress) => facts([Fact::Progress(progress)]),
         EventKind::Reserved {
             patterns,
             until,
             since,
-        } => {
-            let since = |pattern| since.get(pattern).copied().unwrap_or(event.head.clock);
-            facts(
-                patterns
-                    .iter()
-                    .map(|it| Fact::Reserved {
-                        pattern: it,
-                        since: since(it),
-                        until: *until,
-                    })
-                    .collect(),
-            )
+        } => facts(patterns.iter().map(|pattern| Fact::Reserved {
+            pattern,
+            since: since.get(pattern).copied().unwrap_or(event.head.clock),
+            until: *until,
+        })),
+        EventKind::Released { patterns } if patterns.is_empty() => facts([Fact::ReleasedAll]),
+        EventKind::Released { patterns } => {
+            facts(patterns.iter().map(|pattern| Fact::Released(pattern)))
         }
-        EventKind::Released { patterns } if patterns.is_empty() => facts(vec![Fact::ReleasedAll]),
-        EventKind::Released { patterns } => facts(
-            patterns
-                .iter()
-                .map(|pattern| Fact::Released(pattern))
-                .collect(),
-        ),
         EventKind::Purged { ids } => ids.iter().map(Effect::Purge).collect(),
-        EventKind::Moved(_) => facts(vec![Fact::Moved]),
+        EventKind::Moved(_) => facts([Fact::Moved]),
         EventKind::Part { .. } | EventKind::Unknown => Vec::new(),
-    };
-    effects.insert(0, Effect::Fact(Fact::Seen));
-    effects.extend(
-        actor
-            .is_linked()
-            .then_some(Effect::Fact(Fact::Joined(Some(&LINKED)))),
-    );
+    }
+}
+
+/// A mark under the actor's name on each message that the event is about.
+fn marks<'a>(event: &'a Event, kind: MarkKind, detail: Option<&str>) -> Vec<Effect<'a>> {
+    let ids = event.kind.about();
+    ids.iter()
+        .map(|id| Effect::Mark(id, &event.head.actor, kind, detail.map(str::to_owned)))
+        .collect()
+}
+
+fn facts<'a>(facts: impl IntoIterator<Item = Fact<'a>>) -> Vec<Effect<'a>> {
+    facts.into_iter().map(Effect::Fact).collect()
+}
+
+/// A new message, with the marks that it leaves on the messages that it answers or forwards.
+fn message_effects(content: &Content) -> Vec<Effect<'_>> {
+    let mut effects = vec![Effect::NewMessage(content)];
+    if content.kind == MessageType::Status {
+        effects.extend(content.to.iter().map(Effect::NewStatus));
+    }
+
+    for answer in &content.answers {
+        let outcome = content.failed.then(|| FAILED.to_owned());
+        effects.push(Effect::Mark(
+            &answer.id,
+            &answer.name,
+            MarkKind::Answered,
+            outcome,
+        ));
+    }
+
+    if let Some(forward) = &content.forwards {
+        for relieved in &forward.relieves {
+            let recipients = text::join(&content.to, MAX_LISTED_RECIPIENTS);
+            effects.push(Effect::Mark(
+                &forward.id,
+                relieved,
+                MarkKind::Forwarded,
+                Some(recipients),
+            ));
+        }
+    }
     effects
 }
 
-fn of_message(content: &Content) -> Vec<Effect<'_>> {
-    let mut effects = vec![Effect::NewMessage(content)];
-    effects.extend(
-        content
-            .to
-            .iter()
-            .filter(|_| content.kind == MessageType::Status)
-            .map(Effect::NewStatus),
-    );
-    let outcome = content.failed.then(|| FAILED.to_owned());
-    effects.extend(
-        content
-            .answers
-            .iter()
-            .map(|it| Effect::Mark(&it.id, &it.name, MarkKind::Answered, outcome.clone())),
-    );
-    if let Some(forward) = &content.forwards {
-        let relieve = |name| {
-            Effect::Mark(
-                &forward.id,
-                name,
-                MarkKind::Forwarded,
-                Some(text::join(&content.to, 4)),
-            )
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::fixtures::{header, request};
+
+    fn counts_as_seen(kind: EventKind) -> bool {
+        let event = Event {
+            id: Id::of(b""),
+            head: header(1),
+            kind,
         };
-        effects.extend(forward.relieves.iter().map(relieve));
+        of(&event)
+            .iter()
+            .any(|effect| matches!(effect, Effect::Fact(Fact::Seen)))
     }
-    effects
+
+    #[test]
+    fn what_is_written_about_a_name_is_no_sign_of_life() {
+        assert!(counts_as_seen(EventKind::Read { ids: Vec::new() }));
+        assert!(counts_as_seen(EventKind::Unknown));
+        assert!(!counts_as_seen(EventKind::Expired {
+            ids: vec![request().id],
+            tell: None
+        }));
+    }
 }

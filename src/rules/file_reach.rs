@@ -1,9 +1,11 @@
-//! Which files an agent may have `msg` read for it. `msg send` runs without asking the user, so it must not reach
-//! further than the agent's own tools do.
+//! Which files an agent may have `msg` read for it: those in the project or a temporary directory.
+//!
+//! `msg send` runs without asking the user, so it must not reach further than the agent's own tools
+//! do. Only paths are compared here, so the caller must resolve symbolic links first.
 
 use std::path::{Path, PathBuf};
 
-/// Every path here is absolute, with no links in it.
+/// The directories that decide what may be read. Every path is absolute, with no links in it.
 pub struct Reach {
     pub home: Option<PathBuf>,
     pub temporary: Vec<PathBuf>,
@@ -12,18 +14,50 @@ pub struct Reach {
 
 impl Reach {
     pub fn allows(&self, file: &Path, is_in_project: bool) -> bool {
-        // A home that lies inside the temporary directory is still a home.
-        let is_private = |dir: &Path| {
-            self.home
-                .as_ref()
-                .is_some_and(|home| file.starts_with(home) && !dir.starts_with(home))
-        };
-        let is_scratch = self
-            .temporary
+        // A git directory and the store hold keys and tokens.
+        let is_in_git_directory = file.iter().any(|part| part == ".git");
+        if is_in_git_directory || file.starts_with(&self.store) {
+            return false;
+        }
+        is_in_project || self.is_temporary(file)
+    }
+
+    fn is_temporary(&self, file: &Path) -> bool {
+        self.temporary
             .iter()
-            .any(|dir| file.starts_with(dir) && !is_private(dir));
-        // A git directory holds keys and tokens.
-        let is_gits = file.iter().any(|part| part == ".git") || file.starts_with(&self.store);
-        !is_gits && (is_in_project || is_scratch)
+            .any(|directory| file.starts_with(directory) && !self.is_private(file, directory))
+    }
+
+    /// A home that lies inside the temporary directory is still private. A temporary directory that
+    /// lies inside the home is not.
+    fn is_private(&self, file: &Path, temporary_directory: &Path) -> bool {
+        let Some(home) = &self.home else {
+            return false;
+        };
+        file.starts_with(home) && !temporary_directory.starts_with(home)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agent_reads_neither_a_git_directory_nor_a_home_inside_the_temporary_directory() {
+        let reach = Reach {
+            home: Some("/tmp/home".into()),
+            temporary: vec!["/tmp".into()],
+            store: "/data/store".into(),
+        };
+        let in_project = true;
+        let outside = false;
+
+        assert!(reach.allows(Path::new("/tmp/draft"), outside));
+        assert!(reach.allows(Path::new("/p/a.rs"), in_project));
+
+        assert!(!reach.allows(Path::new("/tmp/home/notes"), outside));
+        assert!(!reach.allows(Path::new("/p/.git/config"), in_project));
+        assert!(!reach.allows(Path::new("/data/store/key"), in_project));
+        assert!(!reach.allows(Path::new("/etc/passwd"), outside));
     }
 }

@@ -1,4 +1,7 @@
-//! What this machine remembers about delivering to one name. Losing it loses no mail.
+//! What this machine remembers about delivering to one name.
+//!
+//! The state is stored as one JSON file for each name. It holds no mail, so losing the file loses
+//! no mail.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,12 +11,13 @@ use super::pause::PauseState;
 use super::reminders::Reminders;
 use super::wake::WakeState;
 
-/// Each part keeps its fields to itself, and changes only by the rules in its own module.
+/// Each part keeps its fields private, and changes only by the rules in its own module.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InboxState {
     #[serde(flatten)]
     pub offers: Offers,
+    #[serde(rename = "owed")]
     pub owed: Reminders,
     #[serde(flatten)]
     pub pause: PauseState,
@@ -31,5 +35,23 @@ impl InboxState {
             && !self.pause.is_halted()
             && !self.pause.has_lapsed()
             && self.wake == WakeState::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Signal;
+    use crate::rules::fixtures::{at, signal};
+
+    #[test]
+    fn a_state_file_of_the_first_release_keeps_its_pause_and_its_budget() {
+        let stored = serde_json::json!({
+            "offers": [], "owed": [], "paused": { "signal": signal(5, Signal::Pause) },
+            "signal_clock": 5, "rung": null, "wakes_full_at": at(60), "last_wake": at(0),
+        });
+        let state: InboxState = serde_json::from_value(stored).unwrap();
+        assert_eq!(state.pause.current().unwrap().clock, 5);
+        assert_eq!(state.budget.balance(), at(60));
     }
 }

@@ -1,10 +1,27 @@
-//! Every decision about mail, as pure functions of state, event and time. Nothing here does I/O or reads a clock.
+//! Every decision about mail, as pure functions of state, event and time. Nothing here does I/O or
+//! reads a clock: a caller gathers the facts, asks a rule, and acts on the answer.
+//!
+//! - Sending: `compose` builds a message from a draft, `recipients` expands a group, `secrets`
+//!   finds keys and tokens, and `file_reach` limits the files that an agent may send.
+//! - Who is who: `names` says who may hold a name, `presence` whether a session is alive, `trust`
+//!   which machines are heard, and `policy` which roles may write to each other.
+//! - What events add up to: `effects` turns an event into changes, `status` judges one recipient's
+//!   copy, `answers` counts the answers to a request, `notices` words the product's own mail, and
+//!   `reservations` says who holds a file.
+//! - Delivery: `inbox_state` is what a machine remembers for one name. Its parts are `unconfirmed`,
+//!   `reminders`, `pause`, `wake` and `budget`.
+//! - Tasks: `tasks` says where a task stands, `taking` who takes it, and `starts` when mail may
+//!   start an agent.
+//!
+//! Each rule has its tests beside it, and `fixtures` has the values that those tests share.
 
 pub mod answers;
 pub mod budget;
 pub mod compose;
 pub mod effects;
 pub mod file_reach;
+#[cfg(test)]
+mod fixtures;
 pub mod inbox_state;
 pub mod names;
 pub mod notices;
@@ -20,7 +37,5 @@ pub mod starts;
 pub mod status;
 pub mod taking;
 pub mod tasks;
-#[cfg(test)]
-mod tests;
 pub mod trust;
 pub mod wake;

@@ -1,73 +1,121 @@
 //! Who may hold a name.
+//!
+//! Agents, people and groups share one set of addresses. The rules here keep one address from
+//! meaning two of them, as far as this machine has heard: two machines can still give out one name
+//! before they sync.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use crate::error::FaultKind::Invalid;
 use crate::model::{Name, NameRecord};
 
+/// Fails for a name that nobody here may take: a built-in address, or a name in another project.
 pub fn refuse_reserved(name: &Name) -> Result<()> {
-    match name.is_reserved() {
-        _ if name.is_linked() => Err(Invalid.error(
+    if name.is_linked() {
+        return Err(Invalid.error(
             format!("\"{name}\" is a name in another project"),
             "choose one with no @",
-        )),
-        true => Err(Invalid.error(format!("the name \"{name}\" is reserved"), "choose another")),
-        false => Ok(()),
+        ));
     }
+    if name.is_reserved() {
+        return Err(Invalid.error(format!("the name \"{name}\" is reserved"), "choose another"));
+    }
+    Ok(())
 }
 
 /// The addresses whose mail a name reads. The person at this clone also reads `human`.
 pub fn inboxes(name: &Name, is_person_here: bool) -> Vec<Name> {
-    std::iter::once(name.clone())
-        .chain(is_person_here.then(Name::human))
-        .collect()
+    let mut addresses = vec![name.clone()];
+    if is_person_here {
+        addresses.push(Name::human());
+    }
+    addresses
 }
 
-/// Why a session of `person`'s may not have a name, if it may not.
+/// Why a session of `person`'s may not take a name, or `None` if it may. The reason is worded to
+/// follow the name in a sentence.
 pub fn objection(
     name: &Name,
     is_held_by_another: bool,
     records: &[NameRecord],
     person: &Name,
 ) -> Option<String> {
-    let record = records.iter().find(|record| record.name == *name);
-    let owner_elsewhere = record
-        .filter(|it| it.joined_remotely)
-        .and_then(|it| it.joined.as_ref()?.owner.as_ref());
-    match owner_elsewhere.filter(|owner| *owner != person) {
-        _ if is_held_by_another => Some("is held by another live session".to_owned()),
-        _ if record.is_some_and(NameRecord::is_person) => Some("is a person's address".to_owned()),
-        _ if records
-            .iter()
-            .flat_map(|it| &it.joined)
-            .any(|it| it.groups.contains(name)) =>
-        {
-            Some("is a group".to_owned())
-        }
-        owner => owner.map(|owner| format!("is used by {owner} on another machine")),
+    if is_held_by_another {
+        return Some("is held by another live session".to_owned());
     }
+    let record = records.iter().find(|record| record.name == *name);
+    if record.is_some_and(NameRecord::is_person) {
+        return Some("is a person's address".to_owned());
+    }
+    if is_group(name, records) {
+        return Some("is a group".to_owned());
+    }
+
+    if let Some(record) = record
+        && record.joined_remotely
+        && let Some(joined) = &record.joined
+        && let Some(owner) = &joined.owner
+        && owner != person
+    {
+        return Some(format!("is used by {owner} on another machine"));
+    }
+    None
 }
 
-/// Names and groups are both addresses, so one word cannot be both.
+/// Checks that `name` may join with these `groups`. Names and groups are both addresses, so one
+/// address cannot be both.
 pub fn check_joining(name: &Name, groups: &[Name], records: &[NameRecord]) -> Result<()> {
-    std::iter::once(name)
-        .chain(groups)
-        .try_for_each(refuse_reserved)?;
-    let joined = || {
-        records
-            .iter()
-            .filter_map(|record| Some((&record.name, record.joined.as_ref()?)))
-    };
-    let is_group = |word: &&Name| joined().any(|(_, it)| it.groups.contains(word));
-    let is_name = |word: &&Name| *word == name || joined().any(|(known, _)| known == *word);
-    match Some(name)
-        .filter(is_group)
-        .or_else(|| groups.iter().find(is_name))
-    {
-        Some(word) => Err(Invalid.error(
-            format!("\"{word}\" cannot be both a name and a group"),
-            "choose another word",
-        )),
-        None => Ok(()),
+    refuse_reserved(name)?;
+    for group in groups {
+        refuse_reserved(group)?;
+    }
+
+    if is_group(name, records) {
+        return Err(name_and_group_error(name));
+    }
+    for group in groups {
+        if group == name || has_joined(group, records) {
+            return Err(name_and_group_error(group));
+        }
+    }
+    Ok(())
+}
+
+fn is_group(address: &Name, records: &[NameRecord]) -> bool {
+    records
+        .iter()
+        .filter_map(|record| record.joined.as_ref())
+        .any(|joined| joined.groups.contains(address))
+}
+
+fn has_joined(name: &Name, records: &[NameRecord]) -> bool {
+    records
+        .iter()
+        .any(|record| record.name == *name && record.joined.is_some())
+}
+
+fn name_and_group_error(address: &Name) -> Error {
+    Invalid.error(
+        format!("\"{address}\" cannot be both a name and a group"),
+        "choose another word",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::fixtures::{name, team};
+
+    #[test]
+    fn no_address_is_both_a_name_and_a_group() {
+        assert!(check_joining(&name("api"), &[], &team()).is_err());
+        assert!(check_joining(&name("x"), &[name("bob")], &team()).is_err());
+        assert!(objection(&name("api"), false, &team(), &name("pat")).is_some());
+    }
+
+    #[test]
+    fn no_session_takes_a_persons_address() {
+        let reason = objection(&name("pat"), false, &team(), &name("pat"));
+        assert_eq!(reason.unwrap(), "is a person's address");
     }
 }

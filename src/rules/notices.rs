@@ -1,104 +1,118 @@
-//! Notices: mail from agent-mail itself. Each machine works them out from the event that causes them.
+//! Notices: mail from agent-mail itself.
+//!
+//! A notice is no event. Each machine derives it from the event that causes it, and words it here.
+//! Any text that a sender wrote is shortened and escaped before a notice includes it.
 
 use crate::model::{
     Author, Content, Event, EventKind, Id, Message, Name, Priority, Reservation, Stall,
 };
 use crate::{limits, text};
 
-/// One sentence on why `name` is not getting to `message`.
+/// How much of a reservation's pattern a notice shows.
+const PATTERN_LENGTH: usize = 100;
+
+/// How much of a message a notice quotes.
+const QUOTE_LENGTH: usize = 72;
+
+/// Says why `name` is not getting to `message`, and what the reader can do.
 pub fn stalled(why: Stall, name: &Name, message: &Id, detail: Option<&str>) -> String {
     let id = message.short();
-    // Any machine can write the detail, so it stays between quotes.
-    let detail = detail
-        .map(|it| format!(": \"{}\"", quoted(it, limits::LINE)))
-        .unwrap_or_default();
-    let pass_on = format!("`msg forward {id} NAME` passes it to someone else");
+    // Any machine can write the detail, so the detail stays between quotes.
+    let detail = match detail {
+        Some(detail) => format!(": {}", quote(detail, limits::LINE)),
+        None => String::new(),
+    };
+    let forward_hint = format!("`msg forward {id} NAME` passes it to someone else");
+
     match why {
-        Stall::Unanswered => format!("{name} has not answered {id}; {pass_on}."),
+        Stall::Unanswered => format!("{name} has not answered {id}; {forward_hint}."),
         Stall::Gone => format!(
-            "{name}'s session ended with {id} open. It waits for the next {name}; {pass_on}."
+            "{name}'s session ended with {id} open. It waits for the next {name}; {forward_hint}."
         ),
         Stall::Blocked => format!(
-            "{name} has {id} open, but is waiting for a permission from its user; {pass_on}."
+            "{name} has {id} open, but is waiting for a permission from its user; {forward_hint}."
         ),
-        Stall::Failed => format!("{name} has {id} open, but stopped on an API error; {pass_on}."),
+        Stall::Failed => {
+            format!("{name} has {id} open, but stopped on an API error; {forward_hint}.")
+        }
         Stall::Unstarted => {
-            format!("{name} could not be started for {id}{detail}. It is kept; {pass_on}.")
+            format!("{name} could not be started for {id}{detail}. It is kept; {forward_hint}.")
         }
         Stall::Overdue => format!("{id} is overdue. `msg board` shows where it stands."),
         Stall::Orphaned => {
             format!("{id} cannot start{detail}. Assign that label again, or `msg retract {id}`.")
         }
-        Stall::Exhausted => format!("{id} is stuck{detail}. Assign it again, or {pass_on}."),
+        Stall::Exhausted => format!("{id} is stuck{detail}. Assign it again, or {forward_hint}."),
         Stall::Untaken => format!(
             "Nobody is there to take {id}. It stays on offer; `msg start NAME` starts an agent."
         ),
-        Stall::Held => {
-            format!(
-                "{id} is held, because {name} has used up its wake budget. It is kept and arrives later."
-            )
-        }
+        Stall::Held => format!(
+            "{id} is held, because {name} has used up its wake budget. \
+             It is kept and arrives later."
+        ),
     }
 }
 
-/// Whether the person hears of it too, on whichever of their clones they are.
+/// Whether the person is told of this stall too, on whichever of their clones they are.
 pub fn is_for_the_person(why: Stall) -> bool {
     matches!(why, Stall::Unstarted | Stall::Overdue)
 }
 
-fn quoted(text: &str, most: usize) -> String {
-    text::line(text, most).replace('"', "'")
+/// A sender's text on one line, between double quotes that the text cannot close.
+fn quote(untrusted: &str, max_length: usize) -> String {
+    let line = text::line(untrusted, max_length).replace('"', "'");
+    format!("\"{line}\"")
 }
 
 pub fn expired(name: &Name, message: &Id) -> String {
-    format!(
-        "{} expired before {name} saw it. Send it again if it still matters.",
-        message.short()
-    )
+    let id = message.short();
+    format!("{id} expired before {name} saw it. Send it again if it still matters.")
 }
 
 pub fn retracted(sender: &str, message: &Id) -> String {
-    format!(
-        "{sender} retracted {}, which you were shown. It no longer applies.",
-        message.short()
-    )
+    let id = message.short();
+    format!("{sender} retracted {id}, which you were shown. It no longer applies.")
 }
 
 pub fn reservation_lost(loser: &Reservation, winner: &Reservation) -> String {
-    let (mine, theirs, holder) = (
-        text::line(&loser.pattern, 100),
-        text::line(&winner.pattern, 100),
-        &winner.holder,
-    );
+    let lost_pattern = text::line(&loser.pattern, PATTERN_LENGTH);
+    let winning_pattern = text::line(&winner.pattern, PATTERN_LENGTH);
+    let holder = &winner.holder;
     format!(
-        "Your reservation of {mine} does not hold: {holder} reserved {theirs} first. `msg send {holder} ...` reaches them."
+        "Your reservation of {lost_pattern} does not hold: \
+         {holder} reserved {winning_pattern} first. `msg send {holder} ...` reaches them."
     )
 }
 
-/// A notice is delivered like a message, under the id of its cause. It quotes the message that it is `about`, since
-/// an id means nothing to a reader whose context has been compacted.
-pub fn as_message(cause: Event, to: Vec<Name>, text: String, about: Option<&Message>) -> Message {
-    let quote = about.map(|it| {
-        format!(
-            "\n{} is {}'s \"{}\"",
-            it.id.short(),
-            it.from,
-            quoted(&it.gist(), 72)
-        )
-    });
-    let mut content = Content::new(to, text + &quote.unwrap_or_default());
-    if let EventKind::Expired { ids, .. } = &cause.kind {
-        content.reply_to = ids.first().cloned();
+/// Makes a notice into a message, which is delivered under the id of the event that caused it.
+///
+/// The notice quotes the message that it is `about`, since an id means nothing to a reader whose
+/// context has been compacted.
+pub fn as_message(
+    cause: Event,
+    to: Vec<Name>,
+    mut body: String,
+    about: Option<&Message>,
+) -> Message {
+    if let Some(about) = about {
+        let gist = quote(&about.gist(), QUOTE_LENGTH);
+        body += &format!("\n{} is {}'s {gist}", about.id.short(), about.from);
     }
-    if let EventKind::Stalled { message, why, .. } = cause.kind {
-        (content.reply_to, content.task) = (Some(message), about.and_then(|it| it.task.clone()));
-        // Waking the sender of held mail would feed the exchange that the budget stopped.
-        content.priority = if why == Stall::Held {
-            Priority::Low
-        } else {
-            Priority::Normal
-        };
+
+    let mut content = Content::new(to, body);
+    match cause.kind {
+        EventKind::Expired { ids, .. } => content.reply_to = ids.first().cloned(),
+        EventKind::Stalled { message, why, .. } => {
+            content.reply_to = Some(message);
+            content.task = about.and_then(|about| about.task.clone());
+            // Waking the sender of held mail would feed the exchange that the budget stopped.
+            if why == Stall::Held {
+                content.priority = Priority::Low;
+            }
+        }
+        _ => {}
     }
+
     Message {
         from: Name::system(),
         by: Author::System,

@@ -1,4 +1,8 @@
 //! Whether an agent is paused or aborted, and what that means for its next tool call.
+//!
+//! Of pauses and resumes, the signal with the highest logical clock holds, in whatever order they
+//! arrive. An abort is kept apart from those, and goes before a pause. The end of a timed pause is
+//! a wall time from the sender's clock, which is compared with this machine's.
 
 use std::collections::HashSet;
 
@@ -9,23 +13,24 @@ use crate::model::{Id, Message, Signal, Time, highest_followed_clock};
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PauseState {
-    paused: Option<Applied>,
-    /// It lasts until the next prompt, so that every call of a batch is denied.
-    aborted: Option<Applied>,
-    /// The clock of the last pause or resume that was applied. An older one that comes late is ignored.
+    paused: Option<AppliedSignal>,
+    /// An abort lasts until the next prompt, so that every tool call of a batch is denied.
+    aborted: Option<AppliedSignal>,
+    /// The clock of the last pause or resume that was applied. An older signal that arrives late is
+    /// ignored.
     signal_clock: i64,
-    /// Its id, which settles a tie, and keeps it from being applied twice.
+    /// The id of that signal. It breaks a tie, and keeps the signal from being applied twice.
     signal_id: Option<Id>,
-    /// A pause has run out, and the agent has yet to be told.
+    /// A pause has expired, and the agent has yet to be told.
     lapsed: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Applied {
+struct AppliedSignal {
     signal: Message,
 }
 
-/// What becomes of a tool call.
+/// What becomes of a tool call: it runs, or it is denied because of this signal.
 pub enum Guard<'a> {
     Run,
     Paused(&'a Message),
@@ -33,50 +38,69 @@ pub enum Guard<'a> {
 }
 
 impl PauseState {
-    /// Applies a signal. Returns whether that ended a pause.
+    /// Applies a signal. Returns whether the signal ended a pause.
     pub fn apply(&mut self, signal: &Message, now: Time) -> bool {
-        let (was_paused, applied) = (
-            self.paused.is_some(),
-            Some(Applied {
-                signal: signal.brief(),
-            }),
-        );
         if signal.signal == Some(Signal::Abort) {
-            self.aborted = applied;
-        } else if (signal.clock, Some(&signal.id)) > (self.signal_clock, self.signal_id.as_ref()) {
-            let is_in_force = signal.signal == Some(Signal::Pause)
-                && signal.until.is_none_or(|until| now < until);
-            self.paused = applied.filter(|_| is_in_force);
-            self.lapsed = signal.signal == Some(Signal::Pause) && !is_in_force && was_paused;
-            if signal.clock < highest_followed_clock(now) {
-                (self.signal_clock, self.signal_id) = (signal.clock, Some(signal.id.clone()));
-            }
+            self.aborted = Some(AppliedSignal {
+                signal: signal.brief(),
+            });
+            return false;
         }
-        was_paused && self.paused.is_none()
+        if !self.is_newest(signal) {
+            return false;
+        }
+
+        // A clock that no writer follows is not remembered, or no later signal could pass it.
+        if signal.clock < highest_followed_clock(now) {
+            self.signal_clock = signal.clock;
+            self.signal_id = Some(signal.id.clone());
+        }
+
+        let is_pause = signal.signal == Some(Signal::Pause);
+        if is_pause && !has_expired(signal, now) {
+            self.paused = Some(AppliedSignal {
+                signal: signal.brief(),
+            });
+            self.lapsed = false;
+            return false;
+        }
+
+        // The signal is a resume, or a pause that expired on its way here.
+        let was_paused = self.paused.is_some();
+        self.paused = None;
+        self.lapsed = is_pause && was_paused;
+        was_paused
     }
 
-    /// Ends a pause whose sender gave it a time, once that has come.
+    fn is_newest(&self, signal: &Message) -> bool {
+        (signal.clock, Some(&signal.id)) > (self.signal_clock, self.signal_id.as_ref())
+    }
+
+    /// Ends a timed pause once its time has come.
     pub fn pass_time(&mut self, now: Time) {
-        self.lapsed |= self
-            .paused
-            .take_if(|it| it.signal.until.is_some_and(|until| until <= now))
-            .is_some();
+        if self.current().is_some_and(|pause| has_expired(pause, now)) {
+            self.paused = None;
+            self.lapsed = true;
+        }
     }
 
+    /// Whether a pause has expired, and the agent has yet to be told.
     pub fn has_lapsed(&self) -> bool {
         self.lapsed
     }
 
-    /// As [`Self::has_lapsed`], for the hook that tells the agent.
+    /// Returns and clears that flag, for the hook that tells the agent.
     pub fn take_lapse(&mut self) -> bool {
         std::mem::take(&mut self.lapsed)
     }
 
     pub fn guard(&self) -> Guard<'_> {
-        match (&self.aborted, &self.paused) {
-            (Some(abort), _) => Guard::Aborted(&abort.signal),
-            (None, Some(pause)) => Guard::Paused(&pause.signal),
-            (None, None) => Guard::Run,
+        if let Some(abort) = &self.aborted {
+            Guard::Aborted(&abort.signal)
+        } else if let Some(pause) = &self.paused {
+            Guard::Paused(&pause.signal)
+        } else {
+            Guard::Run
         }
     }
 
@@ -85,11 +109,12 @@ impl PauseState {
         self.paused.as_ref().map(|pause| &pause.signal)
     }
 
+    /// Whether the agent is paused or aborted.
     pub fn is_halted(&self) -> bool {
         !matches!(self.guard(), Guard::Run)
     }
 
-    /// For a person's prompt, or a retraction of the pause.
+    /// Ends the pause without a signal, as a person's prompt or a retraction of the pause does.
     pub fn end_pause(&mut self) {
         self.paused = None;
     }
@@ -98,15 +123,106 @@ impl PauseState {
         self.aborted = None;
     }
 
-    /// A purged signal stays in force, without its text.
+    /// Erases the text of purged signals. The signals stay in force.
     pub fn forget_text(&mut self, purged: &HashSet<Id>) {
-        for Applied { signal } in self
-            .paused
-            .iter_mut()
-            .chain(&mut self.aborted)
-            .filter(|it| purged.contains(&it.signal.id))
-        {
-            (signal.body, signal.subject, signal.task) = Default::default();
+        for AppliedSignal { signal } in self.paused.iter_mut().chain(&mut self.aborted) {
+            if purged.contains(&signal.id) {
+                signal.body.clear();
+                signal.subject = None;
+                signal.task = None;
+            }
         }
+    }
+}
+
+fn has_expired(pause: &Message, now: Time) -> bool {
+    pause.until.is_some_and(|until| until <= now)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::fixtures::{YEAR, at, for_seeds, signal};
+
+    /// The state at `now`, after a pause that was applied at minute 0.
+    fn after_pause(until: Option<Time>, now: Time) -> PauseState {
+        let mut state = PauseState::default();
+        state.apply(
+            &Message {
+                until,
+                ..signal(1, Signal::Pause)
+            },
+            at(0),
+        );
+        state.pass_time(now);
+        state
+    }
+
+    #[test]
+    fn the_latest_of_pause_and_resume_holds_in_whatever_order_they_arrive() {
+        for_seeds(|rng| {
+            let mut signals = Vec::new();
+            for clock in 1..rng.i64(2..8) {
+                let kind = if rng.bool() {
+                    Signal::Pause
+                } else {
+                    Signal::Resume
+                };
+                signals.push(signal(clock, kind));
+            }
+            let ends_with_pause = signals.last().unwrap().signal == Some(Signal::Pause);
+            rng.shuffle(&mut signals);
+
+            let mut state = PauseState::default();
+            // Each signal may be applied twice: once from the spool, and once from the inbox.
+            for signal in signals.iter().chain(&signals) {
+                state.apply(signal, at(1));
+            }
+            assert_eq!(state.current().is_some(), ends_with_pause);
+        });
+    }
+
+    #[test]
+    fn an_abort_comes_before_a_pause_and_does_not_end_it() {
+        let mut state = PauseState::default();
+        state.apply(&signal(1, Signal::Pause), at(1));
+        state.apply(&signal(2, Signal::Abort), at(1));
+        assert!(matches!(state.guard(), Guard::Aborted(_)));
+
+        state.end_abort();
+        assert!(matches!(state.guard(), Guard::Paused(_)));
+
+        assert!(state.apply(&signal(3, Signal::Resume), at(1)));
+        assert!(!state.is_halted());
+    }
+
+    #[test]
+    fn a_pause_runs_out_only_if_its_sender_gave_it_a_time() {
+        for state in [after_pause(None, at(YEAR)), after_pause(Some(at(5)), at(4))] {
+            assert!(state.current().is_some());
+            assert!(!state.has_lapsed());
+        }
+
+        let expired = after_pause(Some(at(5)), at(5));
+        assert!(expired.current().is_none());
+        assert!(expired.has_lapsed());
+    }
+
+    #[test]
+    fn a_clock_that_is_set_back_does_not_end_a_pause() {
+        assert!(after_pause(Some(at(5)), Time::default()).is_halted());
+    }
+
+    #[test]
+    fn a_signal_with_an_impossible_clock_does_not_block_later_signals() {
+        let impossible = highest_followed_clock(at(0));
+        let mut state = PauseState::default();
+        state.apply(&signal(impossible, Signal::Resume), at(0));
+        state.apply(&signal(1, Signal::Pause), at(0));
+        assert!(state.is_halted());
+
+        state.apply(&signal(impossible, Signal::Pause), at(0));
+        state.apply(&signal(2, Signal::Resume), at(0));
+        assert!(!state.is_halted());
     }
 }

@@ -1,23 +1,34 @@
 //! Whether a session is alive, and what it is doing.
+//!
+//! A session on this machine is judged by its processes and by its last hook call. Where the
+//! processes cannot be seen, the session is neither alive nor dead, but unknown. A session on
+//! another machine is known only by what that machine has published.
 
+use std::fmt;
 use std::time::Duration;
 
 use crate::model::{Activity, Mode, Name, NameRecord, Presence, Session, Stall, States, Time};
 
 /// With no process to look at, a session that has been silent this long gives up its name.
-const SILENCE: Duration = Duration::from_secs(12 * 3600);
+const MAX_SILENCE: Duration = Duration::from_secs(12 * 3600);
+
+/// A working session that has been silent this long may be stuck.
+const SUSPICIOUS_SILENCE: Duration = Duration::from_secs(15 * 60);
 
 /// The longest that we allow a client's other start hooks to take.
-const STARTING: Duration = Duration::from_secs(20);
+const MAX_START_TIME: Duration = Duration::from_secs(20);
 
-/// What a session's last hook showed it to be doing, and when.
+/// The longest that a client takes from ending a cleared session to starting the next.
+const MAX_CLEAR_TIME: Duration = Duration::from_secs(10);
+
+/// What a session's last hook call showed the session to be doing, and when.
 pub type LastHook = Option<(Activity, Time)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Liveness {
     Alive,
     Dead,
-    /// It keeps its name, and nobody is told that it has gone.
+    /// The session keeps its name, and nobody is told that it has gone.
     Unknown,
 }
 
@@ -26,26 +37,48 @@ pub enum Liveness {
 pub struct Sighting {
     /// `None` if the process is out of our view.
     pub is_running: Option<bool>,
-    /// Whether its witness still holds its lock, which shows from anywhere. `None` if it has had no witness.
+    /// Whether the process's witness still holds its lock, which shows from anywhere. `None` if the
+    /// process has had no witness.
     pub is_witnessed: Option<bool>,
 }
 
-/// `home` is the store's inode, and `booted` when this machine started.
+impl Sighting {
+    fn liveness(&self) -> Liveness {
+        match self.is_running.or(self.is_witnessed) {
+            Some(true) => Liveness::Alive,
+            Some(false) => Liveness::Dead,
+            None => Liveness::Unknown,
+        }
+    }
+}
+
+/// Judges a session by its `processes`. A session that was recorded under another `store_inode`
+/// belongs to the project that this one was copied from.
 pub fn liveness(
     session: &Session,
-    home: u64,
-    sightings: &[Sighting],
+    store_inode: u64,
+    processes: &[Sighting],
     last_hook: LastHook,
-    booted: Time,
+    booted_at: Time,
 ) -> Liveness {
-    let signs = || sightings.iter().map(|it| it.is_running.or(it.is_witnessed));
-    if session.ended || session.left || session.home != home {
-        Liveness::Dead
-    } else if signs().any(|sign| sign == Some(true)) {
-        Liveness::Alive
-    } else if !sightings.is_empty()
-        && (signs().all(|sign| sign.is_some()) || last_hook.is_some_and(|(_, seen)| seen < booted))
+    if session.ended || session.left || session.home != store_inode {
+        return Liveness::Dead;
+    }
+    if processes.is_empty() {
+        return Liveness::Unknown;
+    }
+    if processes
+        .iter()
+        .any(|process| process.liveness() == Liveness::Alive)
     {
+        return Liveness::Alive;
+    }
+
+    let all_have_exited = processes
+        .iter()
+        .all(|process| process.liveness() == Liveness::Dead);
+    let has_rebooted_since = last_hook.is_some_and(|(_, seen)| seen < booted_at);
+    if all_have_exited || has_rebooted_since {
         Liveness::Dead
     } else {
         Liveness::Unknown
@@ -54,57 +87,88 @@ pub fn liveness(
 
 /// Whether the session keeps its name from a newcomer, and counts as live in `msg who`.
 pub fn holds_name(liveness: Liveness, last_hook: LastHook, now: Time) -> bool {
-    liveness == Liveness::Alive
-        || (liveness == Liveness::Unknown
-            && last_hook.is_some_and(|(_, seen)| now.since(seen) < SILENCE))
+    match liveness {
+        Liveness::Alive => true,
+        Liveness::Dead => false,
+        Liveness::Unknown => was_within(last_hook, MAX_SILENCE, now),
+    }
 }
 
-/// How long a working session has shown no sign of life, if that is long enough to wonder about it.
+/// Whether the last hook call was less than `span` ago. A call in the future counts as recent.
+fn was_within(last_hook: LastHook, span: Duration, now: Time) -> bool {
+    last_hook.is_some_and(|(_, seen)| now.since(seen) < span)
+}
+
+/// How long a working session has shown no sign of life, if that is long enough to be suspicious.
 pub fn suspicious_silence(activity: Activity, last_sign: Time, now: Time) -> Option<Duration> {
-    const LONG: Duration = Duration::from_secs(15 * 60);
-    Some(now.since(last_sign)).filter(|silence| {
-        *silence >= LONG && matches!(activity, Activity::Thinking | Activity::InTool)
-    })
+    let is_working = matches!(activity, Activity::Thinking | Activity::InTool);
+    let silence = now.since(last_sign);
+    if is_working && silence >= SUSPICIOUS_SILENCE {
+        Some(silence)
+    } else {
+        None
+    }
 }
 
-/// A client watches the bell only once all its start hooks have ended, and misses a ring before that.
+/// A client watches the bell only once all its start hooks have ended, and misses an earlier ring.
 pub fn may_miss_bell(session: &Session, last_hook: LastHook, now: Time) -> bool {
-    session.mode != Mode::OneShot
-        && last_hook.is_some_and(|(activity, seen)| {
-            activity == Activity::Idle && now.since(seen) < STARTING
-        })
+    let is_idle = matches!(last_hook, Some((Activity::Idle, _)));
+    session.mode != Mode::OneShot && is_idle && was_within(last_hook, MAX_START_TIME, now)
 }
 
-/// The longest that a client takes from ending a cleared session to starting the next.
-const CLEARING: Duration = Duration::from_secs(10);
+/// Whether the session has just ended by `/clear`, so that its successor is about to start.
+pub fn is_being_cleared(session: &Session, last_hook: LastHook, now: Time) -> bool {
+    session.cleared && was_within(last_hook, MAX_CLEAR_TIME, now)
+}
 
-/// What `msg who` says of a name. Its word is the variant's name.
+/// What `msg who` says of a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Working,
     Idle,
-    /// Waiting for a permission.
+    /// The session waits for a permission.
     Blocked,
-    /// Stopped by an API error.
+    /// The session was stopped by an API error.
     Failed,
     Paused,
-    /// Its session has ended.
+    /// The name's session has ended.
     Gone,
-    /// No session here has held it lately.
+    /// No session here has held the name lately.
     Offline,
-    /// It last acted on another machine, which has not said whether it is live.
+    /// The name last acted on another machine, which has not said whether the name is live.
     Remote,
     Person,
     Left,
 }
 
 impl State {
-    /// Of a word in another machine's presence.
-    fn heard(word: &str) -> Option<Self> {
-        use State::*;
-        [Working, Idle, Blocked, Failed, Paused, Gone]
-            .into_iter()
-            .find(|state| state.to_string() == word)
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Working => "working",
+            Self::Idle => "idle",
+            Self::Blocked => "blocked",
+            Self::Failed => "failed",
+            Self::Paused => "paused",
+            Self::Gone => "gone",
+            Self::Offline => "offline",
+            Self::Remote => "remote",
+            Self::Person => "person",
+            Self::Left => "left",
+        }
+    }
+
+    /// Reads a state that a machine has published. `None` if this version does not know the state.
+    fn parse_published(text: &str) -> Option<Self> {
+        [
+            Self::Working,
+            Self::Idle,
+            Self::Blocked,
+            Self::Failed,
+            Self::Paused,
+            Self::Gone,
+        ]
+        .into_iter()
+        .find(|state| state.as_str() == text)
     }
 
     pub fn is_live(self) -> bool {
@@ -115,15 +179,10 @@ impl State {
     }
 }
 
-impl std::fmt::Display for State {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+impl fmt::Display for State {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.as_str())
     }
-}
-
-/// Whether the session ended by `/clear` just now, so that its successor is about to start.
-pub fn is_being_cleared(session: &Session, last_hook: LastHook, now: Time) -> bool {
-    session.cleared && last_hook.is_some_and(|(_, seen)| now.since(seen) < CLEARING)
 }
 
 pub fn of_live_session(activity: Activity, is_paused: bool) -> State {
@@ -136,32 +195,44 @@ pub fn of_live_session(activity: Activity, is_paused: bool) -> State {
     }
 }
 
-/// For a name that no live session holds. `holder` is the last that did here.
+/// The state of a name that no live session holds. `last_holder` is its last session here.
 pub fn of_absent_name(
     name: &Name,
     record: Option<&NameRecord>,
-    holder: Option<&Session>,
+    last_holder: Option<&Session>,
     last_hook: LastHook,
 ) -> State {
-    match record {
-        Some(record) if record.joined.is_none() => State::Left,
-        _ if name.is_human() || record.is_some_and(NameRecord::is_person) => State::Person,
-        _ if is_elsewhere(record, last_hook) => State::Remote,
-        _ if holder.is_some() => State::Gone,
-        _ => State::Offline,
+    if record.is_some_and(has_left) {
+        State::Left
+    } else if name.is_human() || record.is_some_and(NameRecord::is_person) {
+        State::Person
+    } else if is_elsewhere(record, last_hook) {
+        State::Remote
+    } else if last_holder.is_some() {
+        State::Gone
+    } else {
+        State::Offline
     }
 }
 
-/// Whether the name has acted on another machine since its last hook here.
+fn has_left(record: &NameRecord) -> bool {
+    record.joined.is_none()
+}
+
+/// Whether the name has acted on another machine since its last hook call here.
 pub fn is_elsewhere(record: Option<&NameRecord>, last_hook: LastHook) -> bool {
-    record
-        .is_some_and(|record| record.remote && last_hook.is_none_or(|(_, seen)| record.seen > seen))
+    let Some(record) = record else {
+        return false;
+    };
+    record.remote && last_hook.is_none_or(|(_, seen_here)| record.seen > seen_here)
 }
 
 /// Why a session cannot get on with its work, if it cannot.
 pub fn stall(liveness: Liveness, activity: Activity) -> Option<Stall> {
+    if liveness == Liveness::Dead {
+        return Some(Stall::Gone);
+    }
     match activity {
-        _ if liveness == Liveness::Dead => Some(Stall::Gone),
         Activity::Blocked => Some(Stall::Blocked),
         Activity::Failed => Some(Stall::Failed),
         _ => None,
@@ -174,7 +245,9 @@ pub enum Change {
     None,
     /// Only turns have begun and ended, as they do all day.
     Turns,
+    /// A session has come or gone, or has become or ceased to be blocked, failed or paused.
     News,
+    /// The last live session has gone.
     AllGone,
 }
 
@@ -182,53 +255,116 @@ pub fn has_live(states: &States) -> bool {
     live(states).next().is_some()
 }
 
+/// The names whose sessions are live, each with its state.
 pub fn live(states: &States) -> impl Iterator<Item = (&Name, State)> {
-    states.iter().filter_map(|(name, word)| {
-        Some((name, State::heard(word).filter(|state| state.is_live())?))
+    states
+        .iter()
+        .filter_map(|(name, text)| Some((name, State::parse_published(text)?)))
+        .filter(|(_, state)| state.is_live())
+}
+
+/// The live names, with a working session counted as idle.
+fn live_ignoring_turns(states: &States) -> impl Iterator<Item = (&Name, State)> {
+    live(states).map(|(name, state)| match state {
+        State::Working => (name, State::Idle),
+        _ => (name, state),
     })
 }
 
-/// That an ended session is no longer listed is no change.
-pub fn change(said: &States, now: &States) -> Change {
-    let coarse = |(name, state)| {
-        (
-            name,
-            if state == State::Working {
-                State::Idle
-            } else {
-                state
-            },
-        )
-    };
-    if live(said).eq(live(now)) {
+/// Compares only the live sessions, so dropping an ended session from the list is no change.
+pub fn change(published: &States, current: &States) -> Change {
+    if live(published).eq(live(current)) {
         Change::None
-    } else if live(said).map(coarse).eq(live(now).map(coarse)) {
+    } else if live_ignoring_turns(published).eq(live_ignoring_turns(current)) {
         Change::Turns
-    } else if has_live(now) {
+    } else if has_live(current) {
         Change::News
     } else {
         Change::AllGone
     }
 }
 
-/// What another machine has said of a name that no live session holds here, unless something newer is known.
+/// What another machine has published of a name that no live session holds here, unless something
+/// newer is known. Among several reports a live state goes first, and then the newest report.
 pub fn heard_of<'a>(
     name: &Name,
-    heard: &'a [Presence],
+    reports: &'a [Presence],
     record: Option<&NameRecord>,
     last_hook: LastHook,
 ) -> Option<(State, &'a Presence)> {
-    let is_outdated = |state: State, by: &Presence| match state.is_live() {
-        // A session can be idle for long, so only its leaving says more.
-        true => record.is_some_and(|record| record.joined.is_none() && record.seen > by.time),
-        false => {
-            record.is_some_and(|it| it.joined.is_none() || it.seen > by.time)
-                || last_hook.is_some_and(|(_, seen)| seen > by.time)
+    let reported_states = reports.iter().filter_map(|report| {
+        let state = State::parse_published(report.states.get(name)?)?;
+        Some((state, report))
+    });
+    reported_states
+        .filter(|(state, report)| !is_outdated(*state, report.time, record, last_hook))
+        .max_by_key(|(state, report)| (state.is_live(), report.time))
+}
+
+/// Whether this machine knows something newer than a report of a name's state.
+fn is_outdated(
+    state: State,
+    reported_at: Time,
+    record: Option<&NameRecord>,
+    last_hook: LastHook,
+) -> bool {
+    let name_has_left = record.is_some_and(has_left);
+    let has_acted_since = record.is_some_and(|record| record.seen > reported_at);
+    if state.is_live() {
+        // A live session can be idle for long, so only its later leaving outdates the report.
+        return name_has_left && has_acted_since;
+    }
+    let has_run_here_since = last_hook.is_some_and(|(_, seen)| seen > reported_at);
+    name_has_left || has_acted_since || has_run_here_since
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::fixtures::{STORE_INODE, YEAR, at, session};
+
+    /// Whether a session whose last hook call was at minute 0 still holds its name.
+    fn is_live(store_inode: u64, is_running: Option<bool>, now: Time) -> bool {
+        let processes = [Sighting {
+            is_running,
+            is_witnessed: None,
+        }];
+        let last_hook = Some((Activity::Idle, at(0)));
+        let liveness = liveness(
+            &session(),
+            store_inode,
+            &processes,
+            last_hook,
+            Time::default(),
+        );
+        holds_name(liveness, last_hook, now)
+    }
+
+    #[test]
+    fn a_session_that_cannot_be_looked_at_is_live_until_it_has_long_been_silent() {
+        assert!(is_live(STORE_INODE, None, at(60)));
+        assert!(!is_live(STORE_INODE, None, at(1000)));
+    }
+
+    #[test]
+    fn a_process_that_can_be_seen_decides_whatever_the_clock_says() {
+        for now in [Time::default(), at(0), at(1000), at(YEAR)] {
+            assert!(is_live(STORE_INODE, Some(true), now));
+            assert!(!is_live(STORE_INODE, Some(false), now));
         }
-    };
-    let said = heard
-        .iter()
-        .filter_map(|by| Some((State::heard(by.states.get(name)?)?, by)));
-    said.filter(|(state, by)| !is_outdated(*state, by))
-        .max_by_key(|(state, by)| (state.is_live(), by.time))
+    }
+
+    #[test]
+    fn a_copied_project_has_none_of_the_originals_sessions() {
+        assert!(!is_live(STORE_INODE + 1, Some(true), at(0)));
+    }
+
+    #[test]
+    fn a_clock_that_is_set_back_neither_takes_a_name_away_nor_raises_suspicion() {
+        assert!(is_live(STORE_INODE, None, Time::default()));
+        assert_eq!(
+            suspicious_silence(Activity::Thinking, at(YEAR), at(0)),
+            None
+        );
+    }
 }

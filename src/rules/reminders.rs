@@ -1,4 +1,9 @@
-//! Following up on mail that wants an answer: two reminders, then the person and the sender are told.
+//! Following up on mail that wants an answer: two reminders, and then the person and the sender are
+//! told.
+//!
+//! Each step comes one `escalate.after` later than the one before. Apart from those steps, a turn
+//! that is about to end is nudged once about each open request. The times are this machine's own,
+//! so a clock that is set back delays the next step by as much.
 
 use std::time::Duration;
 
@@ -7,78 +12,101 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Id, Message, MessageType, Priority, Status, Time};
 use crate::text::Again;
 
+/// How a message is shown at each of its reminders.
 const STEPS: [Again; 2] = [Again::Retry, Again::Urgent];
 
-/// An agent that is this far behind is not helped by more reminders.
-const MOST_OWED: usize = 100;
+const REMINDER_COUNT: u8 = STEPS.len() as u8;
 
+/// There is one interval before each reminder, and one more before the escalation.
+const INTERVALS_TO_ESCALATION: u32 = REMINDER_COUNT as u32 + 1;
+
+/// An agent that owes this many answers is not helped by more reminders.
+const MAX_OWED: usize = 100;
+
+/// The messages that one name has been shown and has yet to answer.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reminders(Vec<Owed>);
+pub struct Reminders(Vec<OwedAnswer>);
 
-/// Mail that was shown, and wants a reply or an ack.
+/// A message that was shown, and wants a reply or an ack.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Owed {
+struct OwedAnswer {
+    /// The message, shortened for a reminder.
     brief: Message,
-    shown: Time,
-    /// How many have been given. `None` once they have stopped.
-    reminders: Option<u8>,
-    /// Whether a finishing turn has been reminded of it.
+    #[serde(rename = "shown")]
+    last_shown: Time,
+    /// How many reminders have been given. `None` once the message has escalated.
+    #[serde(rename = "reminders")]
+    reminders_given: Option<u8>,
+    /// Whether a turn that was ending has been reminded of the message, or need not be.
     nudged: bool,
-    /// A request that its holder has acked, and is left to work on.
+    /// Whether this is a request that its holder has acked, and is left to work on.
     #[serde(default)]
     is_acked: bool,
 }
 
-/// The setting `escalate.after`, and the time.
+/// The times that decide whether a reminder is due.
 #[derive(Clone, Copy)]
 pub struct Timer {
+    /// The setting `escalate.after`. `None` turns the timed steps off.
     pub after: Option<Duration>,
     pub now: Time,
-    /// Since when the session has been idle, if it is.
+    /// Since when the session has been idle, if it is idle.
     pub idle_since: Option<Time>,
 }
 
 impl Timer {
-    /// How long after its sending a request escalates that no session can be reminded of.
+    /// How long after its sending a request escalates, if no session can be reminded of it.
     pub fn whole_course(self) -> Option<Duration> {
-        self.after
-            .map(|after| after.saturating_mul(STEPS.len() as u32 + 1))
+        let interval = self.after?;
+        Some(interval.saturating_mul(INTERVALS_TO_ESCALATION))
     }
 }
 
-impl Owed {
-    /// Whether `escalate.after` has passed this many times. For an acked request, only time spent idle counts.
-    fn has_waited(&self, times: u32, timer: Timer) -> bool {
-        let since = if self.is_acked {
-            timer.idle_since.map(|idle| idle.max(self.shown))
-        } else {
-            Some(self.shown)
+impl OwedAnswer {
+    /// Whether this many intervals have passed since the message was last shown. For an acked
+    /// request, only the time that the session has been idle counts.
+    fn has_waited(&self, intervals: u32, timer: Timer) -> bool {
+        let Some(interval) = timer.after else {
+            return false;
         };
-        timer
-            .after
-            .zip(since)
-            .is_some_and(|(after, since)| timer.now.since(since) >= after.saturating_mul(times))
+        let mut start = self.last_shown;
+        if self.is_acked {
+            let Some(idle_since) = timer.idle_since else {
+                return false;
+            };
+            start = start.max(idle_since);
+        }
+        timer.now.since(start) >= interval.saturating_mul(intervals)
     }
 
+    /// Whether it is time for the next reminder, or for the escalation.
     fn is_due(&self, timer: Timer) -> bool {
-        self.reminders.is_some() && self.has_waited(1, timer)
+        self.reminders_given.is_some() && self.has_waited(1, timer)
+    }
+
+    fn due_reminder(&self, timer: Timer) -> Option<Again> {
+        if !self.is_due(timer) {
+            return None;
+        }
+        STEPS.get(usize::from(self.reminders_given?)).copied()
     }
 }
 
 impl Reminders {
-    /// Starts, or starts again, the reminders for a message.
+    /// Starts the reminders for a message, or starts them again.
     pub fn start(&mut self, message: &Message, now: Time) {
         self.retain(|id| *id != message.id);
-        if self.0.len() < MOST_OWED {
-            let nudged = message.kind != MessageType::Request;
-            self.0.push(Owed {
-                brief: message.brief(),
-                shown: now,
-                reminders: Some(0),
-                nudged,
-                is_acked: false,
-            });
+        if self.0.len() >= MAX_OWED {
+            return;
         }
+        self.0.push(OwedAnswer {
+            brief: message.brief(),
+            last_shown: now,
+            reminders_given: Some(0),
+            // Only a request is worth holding up the end of a turn.
+            nudged: message.kind != MessageType::Request,
+            is_acked: false,
+        });
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Id) -> bool) {
@@ -93,6 +121,7 @@ impl Reminders {
         self.0.is_empty()
     }
 
+    /// Whether any message is due for a reminder or for its escalation.
     pub fn has_step_due(&self, timer: Timer) -> bool {
         self.0.iter().any(|owed| owed.is_due(timer))
     }
@@ -103,57 +132,151 @@ impl Reminders {
             .any(|owed| owed.brief.priority != Priority::Low && owed.is_due(timer))
     }
 
+    /// Whether a turn that is about to end should go on, to be reminded.
     pub fn is_worth_continuing(&self, timer: Timer) -> bool {
         self.is_worth_a_wake(timer) || self.0.iter().any(|owed| !owed.nudged)
     }
 
-    /// Forgets what is no longer open, given the status of the name's `open` copies. Returns what has had all its reminders.
+    /// Forgets the messages that are not among the name's `open` copies. Returns the messages that
+    /// escalate now, because all their reminders went unanswered.
     pub fn review(&mut self, open: &[(Id, Status)], timer: Timer) -> Vec<Id> {
-        let mut unanswered = Vec::new();
-        self.0.retain_mut(|owed| {
+        let mut escalated = Vec::new();
+        for mut owed in std::mem::take(&mut self.0) {
             let Some((id, status)) = open.iter().find(|(id, _)| *id == owed.brief.id) else {
-                return false;
+                continue;
             };
             if *status == Status::Acked && !owed.is_acked {
-                (owed.is_acked, owed.reminders) = (true, Some(0));
+                owed.is_acked = true;
+                owed.reminders_given = Some(0);
             }
-            if owed.reminders == Some(STEPS.len() as u8) && owed.is_due(timer) {
-                (owed.reminders, owed.nudged) = (None, true);
-                unanswered.push(id.clone());
+            if owed.reminders_given == Some(REMINDER_COUNT) && owed.is_due(timer) {
+                owed.reminders_given = None;
+                owed.nudged = true;
+                escalated.push(id.clone());
             }
-            owed.reminders.is_some() || !owed.nudged
-        });
-        unanswered
+            if owed.reminders_given.is_some() || !owed.nudged {
+                self.0.push(owed);
+            }
+        }
+        escalated
     }
 
-    /// For a session that cannot be woken: counts its reminders as given once the time for all has passed.
+    /// For a session that cannot be woken: counts a message's reminders as given once the time for
+    /// all of them has passed, so that the message still escalates.
     pub fn skip(&mut self, timer: Timer) {
-        let is_over = |owed: &&mut Owed| owed.has_waited(STEPS.len() as u32 + 1, timer);
-        self.0
-            .iter_mut()
-            .filter(is_over)
-            .for_each(|owed| owed.reminders = owed.reminders.map(|_| STEPS.len() as u8));
+        for owed in &mut self.0 {
+            if owed.reminders_given.is_some() && owed.has_waited(INTERVALS_TO_ESCALATION, timer) {
+                owed.reminders_given = Some(REMINDER_COUNT);
+            }
+        }
     }
 
-    /// Gives `show` each reminder that is due, and counts those that it accepts.
+    /// Passes each reminder that is due to `show`. A reminder counts as given only if `show`
+    /// returns true.
     pub fn give(
         &mut self,
         timer: Timer,
-        is_finishing: bool,
+        is_turn_ending: bool,
         mut show: impl FnMut(&Message, Again) -> bool,
     ) {
         for owed in &mut self.0 {
-            let step = owed.reminders.filter(|_| owed.is_due(timer));
-            match step.and_then(|step| Some((step, *STEPS.get(usize::from(step))?))) {
-                Some((step, again)) if show(&owed.brief, again) => {
-                    (owed.reminders, owed.shown) = (Some(step + 1), timer.now);
-                    owed.nudged |= is_finishing;
+            if let Some(reminder) = owed.due_reminder(timer) {
+                let was_shown = show(&owed.brief, reminder);
+                if was_shown {
+                    owed.reminders_given = owed.reminders_given.map(|count| count + 1);
+                    owed.last_shown = timer.now;
+                    owed.nudged |= is_turn_ending;
                 }
-                None if is_finishing && !owed.nudged => {
-                    owed.nudged = show(&owed.brief, Again::Open)
-                }
-                _ => {}
+            } else if is_turn_ending && !owed.nudged {
+                owed.nudged = show(&owed.brief, Again::Open);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::fixtures::{MINUTE, YEAR, at, request};
+
+    #[derive(Debug, PartialEq)]
+    enum Step {
+        Reminder(Again),
+        Escalation,
+    }
+
+    fn timer(minute: u32, idle_since: Option<u32>) -> Timer {
+        Timer {
+            after: Some(MINUTE * 5),
+            now: at(minute),
+            idle_since: idle_since.map(at),
+        }
+    }
+
+    /// Shows a request at `shown_at`, reads these minutes off the clock, and lists the steps.
+    fn run(shown_at: Time, minutes: impl IntoIterator<Item = u32>) -> Vec<(u32, Step)> {
+        let open = [(request().id, Status::Delivered)];
+        let mut reminders = Reminders::default();
+        reminders.start(&request(), shown_at);
+
+        let mut steps = Vec::new();
+        for minute in minutes {
+            for _ in reminders.review(&open, timer(minute, None)) {
+                steps.push((minute, Step::Escalation));
+            }
+            reminders.give(timer(minute, None), false, |_, again| {
+                steps.push((minute, Step::Reminder(again)));
+                true
+            });
+        }
+        steps
+    }
+
+    fn all_steps_after(minute: u32) -> [(u32, Step); 3] {
+        [
+            (minute + 5, Step::Reminder(Again::Retry)),
+            (minute + 10, Step::Reminder(Again::Urgent)),
+            (minute + 15, Step::Escalation),
+        ]
+    }
+
+    #[test]
+    fn an_unanswered_request_is_reminded_twice_and_then_reported_once() {
+        assert_eq!(run(at(0), 1..40), all_steps_after(0));
+    }
+
+    #[test]
+    fn a_clock_that_is_set_back_loses_no_step() {
+        assert_eq!(run(at(60), 0..100), all_steps_after(60));
+    }
+
+    #[test]
+    fn a_clock_that_jumps_ahead_brings_only_one_reminder() {
+        assert_eq!(
+            run(at(0), [YEAR, YEAR + 1]),
+            [(YEAR, Step::Reminder(Again::Retry))]
+        );
+    }
+
+    #[test]
+    fn a_request_stamped_far_in_the_future_is_reminded_on_time() {
+        let request = Message {
+            sent_at: at(YEAR),
+            ..request()
+        };
+        let mut reminders = Reminders::default();
+        reminders.start(&request, at(0));
+        assert!(reminders.has_step_due(timer(5, None)));
+    }
+
+    #[test]
+    fn an_acked_request_is_reminded_only_of_time_spent_idle() {
+        let mut reminders = Reminders::default();
+        reminders.start(&request(), at(0));
+        reminders.review(&[(request().id, Status::Acked)], timer(1, None));
+
+        assert!(!reminders.has_step_due(timer(60, None)));
+        assert!(!reminders.has_step_due(timer(60, Some(58))));
+        assert!(reminders.has_step_due(timer(60, Some(55))));
     }
 }

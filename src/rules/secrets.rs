@@ -1,36 +1,115 @@
 //! Recognising private keys and well-known kinds of token, before they are in git for good.
+//!
+//! Only secrets with a fixed shape are found. A password in ordinary words is not.
 
 use regex_lite::Regex;
 
-/// What it is, text that any match holds, and its shape. A shape is compiled only if that text is there.
-#[rustfmt::skip]
-const KINDS: &[(&str, &[&str], &str)] = &[
-    ("a private key", &["PRIVATE KEY"], r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(\s|\\[nr])*[A-Za-z0-9+/:-]{4}"),
-    ("a private key", &["AGE-SECRET-KEY-"], r"AGE-SECRET-KEY-1[A-Z0-9]{50}"),
-    ("a private key", &["PuTTY-User-Key-File"], r"PuTTY-User-Key-File-\d: "),
-    ("an AWS access key", &["AKIA", "ASIA"], r"\b(AKIA|ASIA)[A-Z0-9]{16}\b"),
-    ("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], r"\bgh[pousr]_[A-Za-z0-9]{30}"),
-    ("a GitHub token", &["github_pat_"], r"\bgithub_pat_\w{40}"),
-    ("a GitLab token", &["glpat-"], r"\bglpat-[\w-]{20}"),
-    ("an Anthropic API key", &["sk-ant-"], r"\bsk-ant-[\w-]{24}"),
-    ("an OpenAI API key", &["sk-"], r"\bsk-((proj|svcacct|admin)-[\w-]{32}|[A-Za-z0-9]{40})"),
-    ("a Slack token", &["xox", "xapp-"], r"\b(xox[abeprs]|xapp)-\d[\w-]{16}"),
-    ("a Slack webhook", &["hooks.slack.com"], r"hooks\.slack\.com/services/T\w+/B\w+/\w{20}"),
-    ("a Stripe key", &["k_live_"], r"\b[sr]k_live_[A-Za-z0-9]{20}"),
-    ("a Google API key", &["AIza"], r"\bAIza[\w-]{35}"),
-    ("an npm token", &["npm_"], r"\bnpm_[A-Za-z0-9]{36}"),
-    ("a PyPI token", &["pypi-AgE"], r"\bpypi-AgE[\w-]{50}"),
-    ("a Hugging Face token", &["hf_"], r"\bhf_[A-Za-z0-9]{34}\b"),
-    ("a JSON web token", &[".eyJ"], r"\beyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20}"),
+struct SecretKind {
+    description: &'static str,
+    /// Every match contains one of these. The pattern is compiled only if the text has a clue.
+    clues: &'static [&'static str],
+    pattern: &'static str,
+}
+
+impl SecretKind {
+    fn occurs_in(&self, text: &str) -> bool {
+        self.clues.iter().any(|clue| text.contains(clue))
+            && Regex::new(self.pattern).is_ok_and(|regex| regex.is_match(text))
+    }
+}
+
+const KINDS: &[SecretKind] = &[
+    SecretKind {
+        description: "a private key",
+        clues: &["PRIVATE KEY"],
+        pattern: r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(\s|\\[nr])*[A-Za-z0-9+/:-]{4}",
+    },
+    SecretKind {
+        description: "a private key",
+        clues: &["AGE-SECRET-KEY-"],
+        pattern: r"AGE-SECRET-KEY-1[A-Z0-9]{50}",
+    },
+    SecretKind {
+        description: "a private key",
+        clues: &["PuTTY-User-Key-File"],
+        pattern: r"PuTTY-User-Key-File-\d: ",
+    },
+    SecretKind {
+        description: "an AWS access key",
+        clues: &["AKIA", "ASIA"],
+        pattern: r"\b(AKIA|ASIA)[A-Z0-9]{16}\b",
+    },
+    SecretKind {
+        description: "a GitHub token",
+        clues: &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"],
+        pattern: r"\bgh[pousr]_[A-Za-z0-9]{30}",
+    },
+    SecretKind {
+        description: "a GitHub token",
+        clues: &["github_pat_"],
+        pattern: r"\bgithub_pat_\w{40}",
+    },
+    SecretKind {
+        description: "a GitLab token",
+        clues: &["glpat-"],
+        pattern: r"\bglpat-[\w-]{20}",
+    },
+    SecretKind {
+        description: "an Anthropic API key",
+        clues: &["sk-ant-"],
+        pattern: r"\bsk-ant-[\w-]{24}",
+    },
+    SecretKind {
+        description: "an OpenAI API key",
+        clues: &["sk-"],
+        pattern: r"\bsk-((proj|svcacct|admin)-[\w-]{32}|[A-Za-z0-9]{40})",
+    },
+    SecretKind {
+        description: "a Slack token",
+        clues: &["xox", "xapp-"],
+        pattern: r"\b(xox[abeprs]|xapp)-\d[\w-]{16}",
+    },
+    SecretKind {
+        description: "a Slack webhook",
+        clues: &["hooks.slack.com"],
+        pattern: r"hooks\.slack\.com/services/T\w+/B\w+/\w{20}",
+    },
+    SecretKind {
+        description: "a Stripe key",
+        clues: &["k_live_"],
+        pattern: r"\b[sr]k_live_[A-Za-z0-9]{20}",
+    },
+    SecretKind {
+        description: "a Google API key",
+        clues: &["AIza"],
+        pattern: r"\bAIza[\w-]{35}",
+    },
+    SecretKind {
+        description: "an npm token",
+        clues: &["npm_"],
+        pattern: r"\bnpm_[A-Za-z0-9]{36}",
+    },
+    SecretKind {
+        description: "a PyPI token",
+        clues: &["pypi-AgE"],
+        pattern: r"\bpypi-AgE[\w-]{50}",
+    },
+    SecretKind {
+        description: "a Hugging Face token",
+        clues: &["hf_"],
+        pattern: r"\bhf_[A-Za-z0-9]{34}\b",
+    },
+    SecretKind {
+        description: "a JSON web token",
+        clues: &[".eyJ"],
+        pattern: r"\beyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20}",
+    },
 ];
 
-/// The kind of secret that the text seems to hold.
+/// Describes the kind of secret that the text seems to hold, such as "a GitHub token".
 pub fn find(text: &str) -> Option<&'static str> {
-    let holds = |(_, clues, shape): &&(&str, &[&str], &str)| {
-        clues.iter().any(|clue| text.contains(clue))
-            && Regex::new(shape).is_ok_and(|shape| shape.is_match(text))
-    };
-    KINDS.iter().find(holds).map(|(kind, ..)| *kind)
+    let kind = KINDS.iter().find(|kind| kind.occurs_in(text))?;
+    Some(kind.description)
 }
 
 #[cfg(test)]
@@ -38,8 +117,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_shape_compiles() {
-        assert!(KINDS.iter().all(|(.., shape)| Regex::new(shape).is_ok()));
+    fn every_pattern_compiles() {
+        for kind in KINDS {
+            assert!(Regex::new(kind.pattern).is_ok(), "{}", kind.description);
+        }
     }
 
     #[test]

@@ -1,6 +1,8 @@
-//! What has become of one recipient's copy of a message, given the marks that events have left on it.
-
-use MarkKind::*;
+//! What has become of one recipient's copy of a message.
+//!
+//! Events leave marks on a copy, such as delivered or answered. The copy's status depends on which
+//! marks it has, and not on their order, so every machine agrees on it. Only whether a stall still
+//! applies, and which receipts belong to an earlier try, are decided by comparing wall times.
 
 use crate::model::{Entry, Id, Message, MessageType, Name, Recipient, Return, Stall, Status, Time};
 
@@ -10,29 +12,30 @@ pub enum MarkKind {
     Read,
     Answered,
     Delivered,
-    /// It is filed under whoever retracted, and not under a recipient.
+    /// This mark is filed under whoever retracted, and not under a recipient.
     Retracted,
     Forwarded,
     Failed,
     Expired,
-    /// A newer `status` message has replaced it.
+    /// A newer `status` message has replaced the message.
     Superseded,
     Stalled(Stall),
-    /// In which try. Its detail is the machine.
+    /// The try with this number was claimed. The mark's detail is the claiming machine.
     Claimed(u8),
+    /// The try with this number has ended.
     Returned(u8, Return),
 }
 
-/// The detail of an answer that says that the work was not done.
+/// The detail of an `Answered` mark whose answer says that the work was not done.
 pub const FAILED: &str = "failed";
 
 impl MarkKind {
-    fn is_passing_stall(self) -> bool {
-        matches!(self, Stalled(why) if is_passing(why))
+    fn is_transient_stall(self) -> bool {
+        matches!(self, Self::Stalled(why) if is_passing(why))
     }
 }
 
-/// Whether a later sign of life from the recipient ends it.
+/// Whether a later sign of life from the recipient ends this stall.
 pub fn is_passing(why: Stall) -> bool {
     matches!(
         why,
@@ -40,6 +43,7 @@ pub fn is_passing(why: Stall) -> bool {
     )
 }
 
+/// What an event has said about one name's copy of a message.
 #[derive(Clone, Debug)]
 pub struct Mark {
     pub name: Name,
@@ -51,17 +55,38 @@ pub struct Mark {
     pub detail: Option<String>,
 }
 
-/// The first of these marks that a copy has gives it its status.
-const STATUSES: [(MarkKind, Status); 9] = [
-    (Acked, Status::Acked),
-    (Read, Status::Read),
-    (Answered, Status::Read),
-    (Delivered, Status::Delivered),
-    (Retracted, Status::Retracted),
-    (Forwarded, Status::Retracted),
-    (Failed, Status::Failed),
-    (Expired, Status::Expired),
-    (Superseded, Status::Expired),
+/// What a sender waits for from each recipient.
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    Reply,
+    Ack,
+    Nothing,
+}
+
+impl Awaited {
+    /// A request stays open until its reply, even if it also asks for an ack.
+    pub fn new(is_request: bool, wants_ack: bool) -> Self {
+        if is_request {
+            Self::Reply
+        } else if wants_ack {
+            Self::Ack
+        } else {
+            Self::Nothing
+        }
+    }
+}
+
+/// The first of these marks that a copy has gives the copy its status.
+const STATUS_PRECEDENCE: [(MarkKind, Status); 9] = [
+    (MarkKind::Acked, Status::Acked),
+    (MarkKind::Read, Status::Read),
+    (MarkKind::Answered, Status::Read),
+    (MarkKind::Delivered, Status::Delivered),
+    (MarkKind::Retracted, Status::Retracted),
+    (MarkKind::Forwarded, Status::Retracted),
+    (MarkKind::Failed, Status::Failed),
+    (MarkKind::Expired, Status::Expired),
+    (MarkKind::Superseded, Status::Expired),
 ];
 
 /// The marks that count for one copy, oldest first.
@@ -69,136 +94,237 @@ const STATUSES: [(MarkKind, Status); 9] = [
 pub struct Marks(Vec<Mark>);
 
 impl Marks {
-    /// A retraction counts only from one of the `authors`: the sender, or whoever first wrote a forwarded text.
+    /// Picks the marks that count for a recipient's copy. A retraction counts only from one of the
+    /// `authors`: the sender, or whoever first wrote a forwarded text.
     pub fn on_copy(recipient: &Name, authors: [Option<&Name>; 2], mut marks: Vec<Mark>) -> Self {
-        marks.retain(|it| {
-            if it.kind == Retracted {
-                authors.contains(&Some(&it.name))
-            } else {
-                it.name == *recipient
-            }
+        marks.retain(|mark| match mark.kind {
+            MarkKind::Retracted => authors.contains(&Some(&mark.name)),
+            _ => mark.name == *recipient,
         });
         Self(marks)
-    }
-
-    /// Whether a stall is noted that a later sign of life would end.
-    pub fn has_passing_stall(&self) -> bool {
-        self.0.iter().any(|mark| mark.kind.is_passing_stall())
-    }
-
-    /// The recipient has acted at this time, and so was neither gone nor stuck.
-    pub fn note_sign_of_life(&mut self, seen: Time) {
-        self.0
-            .retain(|mark| !mark.kind.is_passing_stall() || mark.time >= seen);
-    }
-
-    /// The recipient has taken the task at this time, perhaps not for the first, and must be shown it anew.
-    pub fn start_again(&mut self, since: Time) {
-        self.0.retain(|mark| {
-            !matches!(mark.kind, Acked | Read | Delivered | Stalled(_)) || mark.last_time >= since
-        });
-    }
-
-    /// When the recipient was first shown it.
-    pub fn shown_at(&self) -> Option<Time> {
-        [Delivered, Read, Acked]
-            .into_iter()
-            .filter_map(|kind| Some(self.get(kind)?.time))
-            .min()
-    }
-
-    pub fn has_failed(&self) -> bool {
-        self.get(Answered)
-            .is_some_and(|mark| mark.detail.as_deref() == Some(FAILED))
-    }
-
-    /// The latest stall, unless it has been overtaken.
-    pub fn stall(&self) -> Option<(Stall, Time)> {
-        let own = |mark: &Mark| match mark.kind {
-            Stalled(why) if why < Stall::Overdue => Some((why, mark.time)),
-            _ => None,
-        };
-        self.0
-            .iter()
-            .rev()
-            .find_map(own)
-            .filter(|(why, at)| match why {
-                Stall::Held | Stall::Unstarted => self.status() == Status::Pending,
-                Stall::Unanswered => self.get(Acked).is_none_or(|ack| ack.time < *at),
-                _ => true,
-            })
     }
 
     pub fn get(&self, kind: MarkKind) -> Option<&Mark> {
         self.0.iter().find(|mark| mark.kind == kind)
     }
 
-    fn deciding(&self) -> Option<(Status, &Mark)> {
-        STATUSES
-            .iter()
-            .find_map(|(kind, status)| Some((*status, self.get(*kind)?)))
+    pub fn has(&self, kind: MarkKind) -> bool {
+        self.get(kind).is_some()
+    }
+
+    /// Whether the copy has a stall that a later sign of life would end.
+    pub fn has_passing_stall(&self) -> bool {
+        self.0.iter().any(|mark| mark.kind.is_transient_stall())
+    }
+
+    /// Drops the transient stalls from before `seen`, when the recipient acted and so was neither
+    /// gone nor stuck.
+    pub fn note_sign_of_life(&mut self, seen: Time) {
+        self.0
+            .retain(|mark| !mark.kind.is_transient_stall() || mark.time >= seen);
+    }
+
+    /// Drops the receipts and stalls from before `taken_at`, when the recipient took the task once
+    /// more, so that the recipient is shown the task again.
+    pub fn start_again(&mut self, taken_at: Time) {
+        self.0.retain(|mark| match mark.kind {
+            MarkKind::Acked | MarkKind::Read | MarkKind::Delivered | MarkKind::Stalled(_) => {
+                mark.last_time >= taken_at
+            }
+            _ => true,
+        });
+    }
+
+    /// When the recipient was first shown the message.
+    pub fn shown_at(&self) -> Option<Time> {
+        [MarkKind::Delivered, MarkKind::Read, MarkKind::Acked]
+            .into_iter()
+            .filter_map(|kind| self.get(kind))
+            .map(|mark| mark.time)
+            .min()
+    }
+
+    /// Whether the recipient's answer says that the work was not done.
+    pub fn has_failed(&self) -> bool {
+        self.get(MarkKind::Answered)
+            .is_some_and(|mark| mark.detail.as_deref() == Some(FAILED))
+    }
+
+    /// The recipient's latest stall and its time, unless a receipt shows that the stall is over.
+    pub fn stall(&self) -> Option<(Stall, Time)> {
+        let (why, stalled_at) = self.0.iter().rev().find_map(|mark| match mark.kind {
+            // `Overdue` and the stalls after it are about a whole task, and not about a recipient.
+            MarkKind::Stalled(why) if why < Stall::Overdue => Some((why, mark.time)),
+            _ => None,
+        })?;
+
+        let is_over = match why {
+            Stall::Held | Stall::Unstarted => self.status() != Status::Pending,
+            Stall::Unanswered => self
+                .get(MarkKind::Acked)
+                .is_some_and(|ack| ack.time >= stalled_at),
+            _ => false,
+        };
+        if is_over {
+            return None;
+        }
+        Some((why, stalled_at))
+    }
+
+    /// The copy's status, and the mark that gives it. `None` while the copy is pending.
+    fn status_and_mark(&self) -> Option<(Status, &Mark)> {
+        for (kind, status) in STATUS_PRECEDENCE {
+            if let Some(mark) = self.get(kind) {
+                return Some((status, mark));
+            }
+        }
+        None
     }
 
     pub fn status(&self) -> Status {
-        self.deciding()
-            .map_or(Status::Pending, |(status, _)| status)
+        match self.status_and_mark() {
+            Some((status, _)) => status,
+            None => Status::Pending,
+        }
     }
 
     /// Whether the sender still waits for this recipient.
-    pub fn is_open(&self, is_request: bool, wants_ack: bool) -> bool {
-        let is_awaited = is_request || (wants_ack && self.status() != Status::Acked);
-        let is_closed = [Answered, Forwarded, Retracted]
-            .into_iter()
-            .any(|kind| self.get(kind).is_some());
-        is_awaited && !is_closed && !matches!(self.status(), Status::Expired | Status::Failed)
+    pub fn is_open(&self, awaited: Awaited) -> bool {
+        let status = self.status();
+        let is_awaited = match awaited {
+            Awaited::Reply => true,
+            Awaited::Ack => status != Status::Acked,
+            Awaited::Nothing => false,
+        };
+        let is_closed = self.has(MarkKind::Answered)
+            || self.has(MarkKind::Forwarded)
+            || self.has(MarkKind::Retracted)
+            || matches!(status, Status::Expired | Status::Failed);
+        is_awaited && !is_closed
     }
 
-    /// A retraction that the recipient must be told of, since it had been shown the message.
+    /// A retraction that the recipient must be told of, because the recipient has seen the message.
     pub fn late_retraction(&self) -> Option<&Mark> {
-        self.get(Retracted)
-            .filter(|_| self.status() >= Status::Delivered)
+        if self.status() < Status::Delivered {
+            return None;
+        }
+        self.get(MarkKind::Retracted)
     }
 
-    pub fn recipient(&self, name: Name, of: &Message) -> Recipient {
+    /// The copy as readers see it among a message's recipients.
+    pub fn recipient(&self, name: Name, message: &Message) -> Recipient {
+        let awaited = Awaited::new(message.kind == MessageType::Request, message.ack_required);
         Recipient {
             name,
             status: self.status(),
-            at: self.deciding().map(|(_, mark)| mark.time),
+            at: self.status_and_mark().map(|(_, mark)| mark.time),
             reason: self.reason(),
-            answer: self.get(Answered).map(|mark| mark.event.clone()),
-            open: self.is_open(of.kind == MessageType::Request, of.ack_required),
-            forwarded: self.get(Forwarded).is_some(),
+            answer: self.get(MarkKind::Answered).map(|mark| mark.event.clone()),
+            open: self.is_open(awaited),
+            forwarded: self.has(MarkKind::Forwarded),
             failed: self.has_failed(),
             withheld: false,
         }
     }
 
+    /// The explanation to show beside the copy's status, if the status needs one.
     pub fn reason(&self) -> Option<String> {
-        let detail = |mark: &Mark| mark.detail.clone().unwrap_or_default();
-        match (self.get(Forwarded), self.deciding()) {
-            (Some(forwarded), _) => Some(format!("forwarded to {}", detail(forwarded))),
-            (_, Some((_, mark))) if mark.kind == Failed => Some(detail(mark)),
-            (_, Some((_, mark))) if mark.kind == Superseded => {
-                Some("replaced by a newer status".to_owned())
+        if let Some(forward) = self.get(MarkKind::Forwarded) {
+            let recipients = forward.detail.as_deref().unwrap_or_default();
+            return Some(format!("forwarded to {recipients}"));
+        }
+        if let Some((_, mark)) = self.status_and_mark() {
+            match mark.kind {
+                MarkKind::Failed => return Some(mark.detail.clone().unwrap_or_default()),
+                MarkKind::Superseded => return Some("replaced by a newer status".to_owned()),
+                _ => {}
             }
-            _ if self.get(Answered).or(self.get(Retracted)).is_some() => None,
-            _ => match self.stall()?.0 {
-                Stall::Held => Some("held by the wake budget".to_owned()),
-                why => Some(format!("stalled: {why}")),
-            },
+        }
+        if self.has(MarkKind::Answered) || self.has(MarkKind::Retracted) {
+            return None;
+        }
+
+        let (why, _) = self.stall()?;
+        match why {
+            Stall::Held => Some("held by the wake budget".to_owned()),
+            _ => Some(format!("stalled: {why}")),
         }
     }
 }
 
-/// The copy as expired, if its TTL has run out though no event says so yet. Only the recipient's machine may show that.
-pub fn lapsed(copy: &Recipient, of: &Message, now: Time) -> Option<Recipient> {
-    let at = of
-        .expires_at
-        .filter(|_| copy.status == Status::Pending && Entry::of(of).has_expired(now));
-    at.map(|_| Recipient {
+/// The copy as expired, if the message's TTL has run out though no event says so yet. Only the
+/// recipient's machine may show this, since elsewhere a receipt may still be on its way.
+pub fn lapsed(copy: &Recipient, message: &Message, now: Time) -> Option<Recipient> {
+    let expires_at = message.expires_at?;
+    if copy.status != Status::Pending || !Entry::of(message).has_expired(now) {
+        return None;
+    }
+    Some(Recipient {
         status: Status::Expired,
-        at,
+        at: Some(expires_at),
         open: false,
         ..copy.clone()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::fixtures::{YEAR, at, bobs_copy, for_seeds, mark, request};
+
+    fn bobs_copy_after(actor: &str, kind: MarkKind) -> Recipient {
+        bobs_copy(vec![mark(actor, kind)])
+    }
+
+    #[test]
+    fn a_status_never_depends_on_the_order_of_marks_and_never_returns_to_pending() {
+        for_seeds(|rng| {
+            let mut marks = Vec::new();
+            for (kind, _) in STATUS_PRECEDENCE {
+                if kind != MarkKind::Retracted && rng.u8(..3) == 0 {
+                    marks.push(mark("bob", kind));
+                }
+            }
+            let copy = bobs_copy(marks.clone());
+
+            rng.shuffle(&mut marks);
+            assert_eq!(bobs_copy(marks.clone()), copy);
+
+            marks.pop();
+            assert!(bobs_copy(marks).status <= copy.status);
+        });
+    }
+
+    #[test]
+    fn only_an_author_retracts() {
+        assert_eq!(
+            bobs_copy_after("alice", MarkKind::Retracted).status,
+            Status::Retracted
+        );
+        assert_eq!(
+            bobs_copy_after("bob", MarkKind::Retracted).status,
+            Status::Pending
+        );
+    }
+
+    #[test]
+    fn only_the_recipients_answer_closes_a_request() {
+        assert!(bobs_copy_after("bob", MarkKind::Acked).open);
+        assert!(!bobs_copy_after("bob", MarkKind::Answered).open);
+        assert!(bobs_copy_after("carol", MarkKind::Answered).open);
+    }
+
+    #[test]
+    fn a_clock_far_ahead_expires_only_mail_that_was_not_shown() {
+        let message = Message {
+            expires_at: Some(at(5)),
+            ..request()
+        };
+        let pending = bobs_copy(Vec::new());
+        let delivered = bobs_copy_after("bob", MarkKind::Delivered);
+
+        assert!(lapsed(&pending, &message, at(4)).is_none());
+        assert!(lapsed(&pending, &message, at(YEAR)).is_some());
+        assert!(lapsed(&delivered, &message, at(YEAR)).is_none());
+    }
 }

@@ -1,4 +1,8 @@
-//! Which machines are heard. It is this clone's own choice, and never travels.
+//! Which machines are heard, and whose mail may start an agent.
+//!
+//! By default every machine is heard. A clone can block machines, or hear only those that it has
+//! approved, and a block goes before an approval. The choice is this clone's own, and never travels
+//! to another.
 
 use std::collections::BTreeSet;
 
@@ -8,36 +12,133 @@ use crate::model::{Id, MachineId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Trust {
-    /// The keys that this clone has signed with.
+    /// The keys that this clone has signed with. They are always heard.
     pub own: BTreeSet<MachineId>,
     pub only_approved: bool,
     /// Fingerprints, so that a machine can be approved before it has written anything.
     pub approved: BTreeSet<String>,
+    /// Fingerprints too.
     pub blocked: BTreeSet<String>,
 }
 
 impl Trust {
-    /// Why a machine's events are held, if they are.
+    /// Why a machine's events are held, or `None` if the machine is heard.
     pub fn objection(&self, machine: &MachineId) -> Option<&'static str> {
-        if self.own.contains(machine) || (!self.only_approved && self.blocked.is_empty()) {
+        let hears_everyone = !self.only_approved && self.blocked.is_empty();
+        if hears_everyone || self.own.contains(machine) {
             return None;
         }
+
         let fingerprint = machine.fingerprint();
         if self.blocked.contains(&fingerprint) {
-            return Some("its machine is blocked");
+            Some("its machine is blocked")
+        } else if self.only_approved && !self.approved.contains(&fingerprint) {
+            Some("its machine is not approved")
+        } else {
+            None
         }
-        (self.only_approved && !self.approved.contains(&fingerprint))
-            .then_some("its machine is not approved")
     }
 
-    /// Whether a machine's mail may start an agent here. Being heard is not enough.
+    /// Whether a machine's mail may start an agent here. Being heard is not enough: another machine
+    /// must also be approved.
     pub fn may_start_agents(&self, machine: &MachineId) -> bool {
-        self.own.contains(machine)
-            || (self.approved.contains(&machine.fingerprint()) && self.objection(machine).is_none())
+        if self.own.contains(machine) {
+            return true;
+        }
+        self.approved.contains(&machine.fingerprint()) && self.objection(machine).is_none()
     }
 
-    /// Changes whenever the same events would fold to another state.
+    /// A hash that changes whenever the same events would give another index.
     pub fn digest(&self) -> String {
-        Id::of(&serde_json::to_vec(self).unwrap_or_default()).to_string()
+        let json = serde_json::to_vec(self).unwrap_or_default();
+        Id::of(&json).to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::rules::fixtures::{for_seeds, machine};
+
+    const MACHINE_COUNT: u8 = 4;
+
+    fn random_trust(rng: &mut Rng) -> Trust {
+        let mut trust = Trust {
+            only_approved: rng.bool(),
+            ..Trust::default()
+        };
+        trust.own.insert(machine(0));
+        for number in 0..MACHINE_COUNT {
+            if rng.bool() {
+                trust.approved.insert(machine(number).fingerprint());
+            }
+            if rng.bool() {
+                trust.blocked.insert(machine(number).fingerprint());
+            }
+        }
+        trust
+    }
+
+    #[test]
+    fn a_stranger_is_heard_by_default_and_starts_no_agent() {
+        let trust = Trust::default();
+        assert_eq!(trust.objection(&machine(1)), None);
+        assert!(!trust.may_start_agents(&machine(1)));
+    }
+
+    #[test]
+    fn where_approval_is_needed_only_an_approved_machine_is_heard() {
+        let mut trust = Trust {
+            only_approved: true,
+            ..Trust::default()
+        };
+        trust.approved.insert(machine(1).fingerprint());
+
+        assert_eq!(trust.objection(&machine(1)), None);
+        assert!(trust.may_start_agents(&machine(1)));
+        assert_eq!(
+            trust.objection(&machine(2)),
+            Some("its machine is not approved")
+        );
+    }
+
+    #[test]
+    fn a_clone_always_trusts_its_own_key() {
+        for_seeds(|rng| {
+            let trust = random_trust(rng);
+            assert_eq!(trust.objection(&machine(0)), None);
+            assert!(trust.may_start_agents(&machine(0)));
+        });
+    }
+
+    #[test]
+    fn a_block_silences_its_machine_despite_any_approval_and_silences_no_other() {
+        for_seeds(|rng| {
+            let before = random_trust(rng);
+            let mut after = before.clone();
+            after.blocked.insert(machine(1).fingerprint());
+
+            assert_eq!(after.objection(&machine(1)), Some("its machine is blocked"));
+            assert!(!after.may_start_agents(&machine(1)));
+            for other in (2..MACHINE_COUNT).map(machine) {
+                assert_eq!(after.objection(&other), before.objection(&other));
+            }
+        });
+    }
+
+    #[test]
+    fn the_digest_changes_whenever_another_set_of_machines_is_heard() {
+        for_seeds(|rng| {
+            let first = random_trust(rng);
+            let second = random_trust(rng);
+            assert_eq!(first.digest(), first.clone().digest());
+            for machine in (0..MACHINE_COUNT).map(machine) {
+                if first.objection(&machine) != second.objection(&machine) {
+                    assert_ne!(first.digest(), second.digest());
+                }
+            }
+        });
     }
 }

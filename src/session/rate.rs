@@ -23,7 +23,7 @@ pub fn count_against_rate(cx: &Context, actor: &Actor) -> Result<()> {
     };
     cx.store.locks.holding(Lock::Rate, || {
         let file = cx.store.sessions.rate_file(session);
-        let (wait, full_at) = budget::draw(
+        let budget::Draw { wait, full_at } = budget::draw(
             files::read_json(&file)?.unwrap_or_default(),
             rate,
             Duration::from_secs(60) / rate,

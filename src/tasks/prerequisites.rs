@@ -45,7 +45,7 @@ pub fn link(
                 .collect::<Vec<_>>(),
         );
     }
-    for (why, _) in cx
+    for loss in cx
         .db
         .tasks()?
         .prerequisites(&content.after)?
@@ -54,7 +54,7 @@ pub fn link(
     {
         cx.remark(format!(
             "{}, so this task is stuck until that is assigned again",
-            text::line(&why, 120)
+            text::line(&loss.reason, 120)
         ));
     }
     let Some(label) = label else { return Ok(()) };

@@ -143,9 +143,15 @@ fn free(cx: &Context, takers: Takers) -> Result<Vec<(Name, Freedom)>> {
             // Any session gets its mail at its start, and a headless one has its prompt already.
             let is_reached = presence::is_wakeable(&cx.files, &session)
                 || cx.files.hooked.get() == Some(&session.id);
-            free.extend(
-                taking::freedom(state, is_reached, owes, has_unseen).map(|it| (session.name, it)),
-            );
+            let candidate = taking::Candidate {
+                state,
+                is_wakeable: is_reached,
+                owes_answer: owes,
+                has_unseen_request: has_unseen,
+            };
+            if let Some(availability) = taking::freedom(candidate) {
+                free.push((session.name, availability));
+            }
         }
         free.extend(
             start::startable(cx)?

@@ -139,7 +139,7 @@ pub(super) fn file_attachments(
 /// Whoever has lost to an earlier reservation gets a notice.
 pub(super) fn file_reservations(store: &Store, index: &Index, changes: &mut Changes) -> Result<()> {
     let mut all = Names(index).reservations()?;
-    for (loser, winner) in reservations::judge(&mut all) {
+    for reservations::Conflict { loser, winner } in reservations::judge(&mut all) {
         let (loser, winner) = (&all[loser], &all[winner]);
         marks::add_notice(
             index,

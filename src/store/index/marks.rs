@@ -7,7 +7,7 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use super::{Changes, Index};
 use crate::model::{Event, Id, Name, Status};
 use crate::rules::notices;
-use crate::rules::status::{Mark, MarkKind, Marks};
+use crate::rules::status::{Awaited, Mark, MarkKind, Marks};
 
 const WORDS: [(&str, MarkKind); 9] = [
     ("acked", MarkKind::Acked),
@@ -157,7 +157,7 @@ pub(super) fn review(index: &Index, id: &Id, name: &Name, changes: &mut Changes)
         index,
         (id, name),
         marks.status() == Status::Pending,
-        marks.is_open(is_request, wants_ack),
+        marks.is_open(Awaited::new(is_request, wants_ack)),
     )?;
     changes.touch(id, name);
     changes.tasks.extend(is_request.then(|| id.clone()));

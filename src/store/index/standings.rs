@@ -5,6 +5,7 @@ use rusqlite::params;
 
 use super::{Changes, Index, Tasks, marks};
 use crate::model::{Content, Event, Id, Name, Status, Task, TaskState};
+use crate::rules::status::Awaited;
 use crate::rules::tasks;
 
 pub(super) fn add(
@@ -94,7 +95,7 @@ fn gate(index: &Index, task: &Task, origin: Option<&Name>, changes: &mut Changes
             index,
             (&task.id, name),
             is_pending,
-            is_let_out && is_here && marks.is_open(true, false),
+            is_let_out && is_here && marks.is_open(Awaited::Reply),
         )? {
             changes.touch(&task.id, name);
         }
