@@ -245,7 +245,7 @@ impl Known {
 
 /// A machine that has written no event has only the label in its presence, which may be another's too.
 fn label_of(cx: &Context, id: &MachineId, said: Option<&str>) -> Result<String> {
-    let (label, _) = cx.db.names()?.machine_label(id)?;
+    let label = cx.db.names()?.machine_label(id)?.label;
     Ok(said
         .filter(|_| label == id.fingerprint())
         .map_or(label.clone(), |said| format!("{said}~{}", &label[..8])))
@@ -283,7 +283,7 @@ fn whereabouts(cx: &Context, name: &Name) -> Result<String> {
         Some(record) if record.remote => {
             format!(
                 "queued for {}",
-                cx.db.names()?.machine_label(&record.machine)?.0
+                cx.db.names()?.machine_label(&record.machine)?.label
             )
         }
         Some(_) => "queued: no live session".to_owned(),

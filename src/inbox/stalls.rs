@@ -23,7 +23,7 @@ pub fn report_since(
     since: Option<Time>,
 ) -> Result<()> {
     match cx.db.messages()?.last_stall(id, name, why)? {
-        Some((told, _)) if Some(told) >= since => Ok(()),
+        Some(told) if Some(told.time) >= since => Ok(()),
         _ => tell(cx, name, id, why, None),
     }
 }
@@ -42,7 +42,7 @@ pub fn report_with(
             cx.db
                 .messages()?
                 .last_stall(id, name, why)?
-                .is_some_and(|(_, told)| told == detail),
+                .is_some_and(|told| told.detail == detail),
         )
     };
     if is_told()? {

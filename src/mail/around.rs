@@ -1,24 +1,27 @@
 //! The mail on both sides of one message, or of a moment.
+//!
+//! This lets a reader open a long list in the middle. Both sides come from the same listing, read
+//! once in each direction. Nothing is marked as read.
 
 use anyhow::Result;
 
-use super::lookup::{self, Listing, Page};
+use super::lookup::{Page, filters_for_addresses};
 use crate::context::Context;
 use crate::model::{Filter, Id, Message, Name, Time};
-use crate::session::addresses_of;
-use crate::store::index::later::{Later, Position};
+use crate::store::index::{Direction, Position};
 
-/// Which mail is meant.
+/// Which mail to list.
 pub enum Scope {
-    /// All, or that which a name sent or got.
+    /// All mail, or only the mail that one name sent or received.
     Mail(Option<Name>),
-    /// The thread of the message that this id, or start of one, names.
+    /// The thread of the message that this id, or prefix of an id, names.
     Thread(String),
 }
 
+/// Where to open the list.
 pub enum Middle {
     Message(Id),
-    /// The first message from then on, or else the last of all.
+    /// The first message from this time on, or else the last message of all.
     Moment(Time),
 }
 
@@ -30,96 +33,94 @@ pub struct Around {
     pub older: Page<Message>,
 }
 
-/// At most `limit` messages on each side. It marks nothing.
+/// Lists at most `limit` messages on each side of the middle.
 pub fn around(cx: &Context, scope: &Scope, middle: Middle, limit: usize) -> Result<Around> {
-    let start = match middle {
-        Middle::Message(id) => cx.db.messages()?.expect(&id).map(Some),
-        Middle::Moment(time) => {
-            Ok(later(cx, scope, (time.millis().saturating_mul(1000), ""), 1)?.pop())
-        }
-    }?;
-    let start = match start {
-        Some(message) => Some(message),
-        None => earlier(cx, scope, None, 1)?.items.pop(),
-    };
-    let Some(start) = start else {
-        let nothing = || Page {
-            items: Vec::new(),
-            next: None,
-        };
+    let Some(start) = find_middle(cx, scope, middle)? else {
         return Ok(Around {
-            newer: nothing(),
+            newer: page_of(Vec::new(), limit),
             middle: None,
-            older: nothing(),
+            older: page_of(Vec::new(), limit),
         });
     };
-    // The start of an id sorts just before it, so the message itself comes first if it is in the scope.
-    let just_before = &start.id.as_str()[..start.id.as_str().len() - 1];
-    let mut items = later(cx, scope, (start.clock, just_before), limit + 2)?;
-    let middle = items
-        .first()
-        .is_some_and(|it| it.id == start.id)
-        .then(|| items.remove(0));
-    let next = (items.len() > limit).then(|| items[limit - 1].id.clone());
-    items.truncate(limit);
+
+    // Each side reads one message more than the limit, to learn whether there are more. The newer
+    // side also starts with the middle message itself, if that message is in the scope.
+    let mut newer = list(
+        cx,
+        scope,
+        &Position::just_before(&start),
+        Direction::Newer,
+        limit + 2,
+    )?;
+    let is_in_scope = newer.first().is_some_and(|first| first.id == start.id);
+    let middle = if is_in_scope {
+        Some(newer.remove(0))
+    } else {
+        None
+    };
+    let older = list(
+        cx,
+        scope,
+        &Position::of(&start),
+        Direction::Older,
+        limit + 1,
+    )?;
+
     Ok(Around {
-        newer: Page { items, next },
+        newer: page_of(newer, limit),
         middle,
-        older: earlier(cx, scope, Some(start.id), limit)?,
+        older: page_of(older, limit),
     })
 }
 
-fn earlier(cx: &Context, scope: &Scope, before: Option<Id>, limit: usize) -> Result<Page<Message>> {
-    match scope {
-        Scope::Thread(id) => lookup::thread_page(cx, id, before.as_ref(), limit),
-        Scope::Mail(with) => {
-            let filter = Filter {
-                before,
-                ..Filter::default()
-            };
-            lookup::page(
-                cx,
-                Listing {
-                    filter,
-                    with: with.clone(),
-                    words: None,
-                    awaiting: None,
-                },
-                limit,
-            )
-        }
+fn find_middle(cx: &Context, scope: &Scope, middle: Middle) -> Result<Option<Message>> {
+    let time = match middle {
+        Middle::Message(id) => return Ok(Some(cx.db.messages()?.expect(&id)?)),
+        Middle::Moment(time) => time,
+    };
+    if let Some(first) = list(cx, scope, &Position::at(time), Direction::Newer, 1)?.pop() {
+        return Ok(Some(first));
     }
+    Ok(list(cx, scope, &Position::end(), Direction::Older, 1)?.pop())
 }
 
-fn later(cx: &Context, scope: &Scope, position: Position, limit: usize) -> Result<Vec<Message>> {
-    let any = Filter {
+/// At most `limit` messages of the scope on one side of `start`, nearest first.
+fn list(
+    cx: &Context,
+    scope: &Scope,
+    start: &Position,
+    direction: Direction,
+    limit: usize,
+) -> Result<Vec<Message>> {
+    let name = match scope {
+        Scope::Mail(name) => name.as_ref(),
+        Scope::Thread(id) => {
+            let root = cx.db.messages()?.find(id)?.thread;
+            return cx
+                .db
+                .listings()?
+                .thread_from(&root, start, direction, limit);
+        }
+    };
+
+    let any_mail = Filter {
         limit: Some(limit),
         ..Filter::default()
     };
-    let filters = match scope {
-        Scope::Thread(id) => {
-            let root = cx.db.messages()?.find(id)?.thread;
-            return Later(cx.db.index()?).thread(position, &root, limit);
-        }
-        Scope::Mail(None) => vec![any],
-        Scope::Mail(Some(name)) => {
-            let got = addresses_of(cx, name)?.into_iter().map(|to| Filter {
-                to: Some(to),
-                ..any.clone()
-            });
-            got.chain([Filter {
-                from: Some(name.clone()),
-                ..any.clone()
-            }])
-            .collect()
-        }
-    };
-    let lists = filters
-        .iter()
-        .map(|filter| Later(cx.db.index()?).list(position, filter));
-    let mut found = lists.collect::<Result<Vec<_>>>()?.concat();
+    let mut found = Vec::new();
+    for filter in filters_for_addresses(cx, &any_mail, name)? {
+        found.extend(cx.db.listings()?.list_from(start, direction, &filter)?);
+    }
+
     found.sort_by_key(|message| (message.clock, message.id.clone()));
     found.dedup_by(|a, b| a.id == b.id);
+    if direction == Direction::Older {
+        found.reverse();
+    }
     found.truncate(limit);
     Ok(found)
+}
+
+fn page_of(messages: Vec<Message>, limit: usize) -> Page<Message> {
+    Page::of(messages, limit, |message| &message.id)
 }

@@ -195,7 +195,7 @@ fn note(cx: &Context, from: &Name, mail: &[Message], moved: &Moved) -> Result<St
         .and_then(|it| it.progress)
         .and_then(|it| it.text.or(it.phase));
     let facts = [
-        ("machine", machine.map(|(label, _)| label)),
+        ("machine", machine.map(|machine| machine.label)),
         (
             "worktree",
             session.map(|it| it.worktree.display().to_string()),

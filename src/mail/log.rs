@@ -10,6 +10,7 @@ use crate::context::{Context, store_has_gone};
 use crate::json::Json;
 use crate::model::{Event, EventKind, Filter, Name};
 use crate::session::addresses_of;
+use crate::store::index::Resumed;
 use crate::text;
 
 pub use crate::store::index::Cursor;
@@ -113,7 +114,10 @@ pub fn follow(
     first.retain(|(seq, _)| cursor.has_passed(*seq));
     show(Some(&events(first)?))?;
     let look = || loop {
-        let (from, batch) = cx.db.stream()?.resume(&cursor, 1000)?;
+        let Resumed {
+            from,
+            events: batch,
+        } = cx.db.stream()?.resume(&cursor, 1000)?;
         if from != cursor {
             cursor = cx.db.stream()?.end()?;
             show(None)?;
@@ -167,7 +171,7 @@ pub struct Batch {
 /// Up to `limit` events after a cursor, less those that do not concern `name`.
 pub fn after(cx: &Context, cursor: &Cursor, name: Option<&Name>, limit: usize) -> Result<Batch> {
     let names = name.map(|name| addresses_of(cx, name)).transpose()?;
-    let (from, events) = cx.db.stream()?.resume(cursor, limit)?;
+    let Resumed { from, events } = cx.db.stream()?.resume(cursor, limit)?;
     let mut batch = Batch {
         to: from.clone(),
         from,
@@ -192,10 +196,8 @@ pub fn entry(cx: &Context, event: &Event) -> Result<Value> {
     } else {
         None
     };
-    let (head, (machine, _)) = (
-        &event.head,
-        cx.db.names()?.machine_label(&event.head.machine)?,
-    );
+    let head = &event.head;
+    let machine = cx.db.names()?.machine_label(&head.machine)?.label;
     Ok(json!({
         "id": event.id, "kind": event.kind.name(), "time": head.time, "actor": head.actor, "by": head.by,
         "machine": machine, "summary": text::describe(event), "about": event.kind.about(), "message": message.json(),

@@ -31,7 +31,7 @@ pub struct Page<T> {
 
 impl<T> Page<T> {
     /// `items` runs past `limit` if there is more.
-    fn of(mut items: Vec<T>, limit: usize, id: impl Fn(&T) -> &Id) -> Self {
+    pub(super) fn of(mut items: Vec<T>, limit: usize, id: impl Fn(&T) -> &Id) -> Self {
         let has_more = items.len() > limit;
         items.truncate(limit);
         Self {
@@ -158,20 +158,7 @@ pub fn page(cx: &Context, listing: Listing, limit: usize) -> Result<Page<Message
         limit: Some(limit.saturating_add(1)),
         ..filter
     };
-    let mut filters = Vec::new();
-    match with.as_ref().or(filter.to.as_ref()) {
-        Some(name) => {
-            filters.extend(addresses_of(cx, name)?.into_iter().map(|to| Filter {
-                to: Some(to),
-                ..filter.clone()
-            }));
-        }
-        None => filters.push(filter.clone()),
-    }
-    filters.extend(with.map(|name| Filter {
-        from: Some(name),
-        ..filter.clone()
-    }));
+    let filters = filters_for_addresses(cx, &filter, with.as_ref())?;
 
     let (index, mut found) = (cx.db.index()?, Vec::new());
     // Only the search table can find tasks and types. It is in the order of arrival, so its pages must be too.
@@ -209,4 +196,31 @@ pub fn page(cx: &Context, listing: Listing, limit: usize) -> Result<Page<Message
         limit,
         |message| &message.id,
     ))
+}
+
+/// Splits a filter into one filter for each address of its recipient. If `with` is given, that
+/// name is the recipient, and a last filter finds the mail that the name has sent.
+pub(super) fn filters_for_addresses(
+    cx: &Context,
+    filter: &Filter,
+    with: Option<&Name>,
+) -> Result<Vec<Filter>> {
+    let Some(recipient) = with.or(filter.to.as_ref()) else {
+        return Ok(vec![filter.clone()]);
+    };
+
+    let mut filters = Vec::new();
+    for address in addresses_of(cx, recipient)? {
+        filters.push(Filter {
+            to: Some(address),
+            ..filter.clone()
+        });
+    }
+    if let Some(name) = with {
+        filters.push(Filter {
+            from: Some(name.clone()),
+            ..filter.clone()
+        });
+    }
+    Ok(filters)
 }

@@ -43,7 +43,7 @@ pub fn of(cx: &Context, message: &Message) -> Result<Vec<Step>> {
             _ => text::describe(&event),
         };
         Ok(Step {
-            machine: cx.db.names()?.machine_label(&event.head.machine)?.0,
+            machine: cx.db.names()?.machine_label(&event.head.machine)?.label,
             what,
             event,
         })

@@ -22,10 +22,8 @@ pub fn left_behind(cx: &Context) -> Result<Option<anyhow::Error>> {
     let Some((event, to)) = departure(&cx.db)?.filter(|_| cx.settings().is_shared()) else {
         return Ok(None);
     };
-    let ((machine, _), actor) = (
-        cx.db.names()?.machine_label(&event.head.machine)?,
-        &event.head.actor,
-    );
+    let machine = cx.db.names()?.machine_label(&event.head.machine)?.label;
+    let actor = &event.head.actor;
     let why = format!(
         "{actor}, on {machine}, has moved the team's mail, so those who followed get nothing from here"
     );

@@ -113,7 +113,7 @@ pub fn machines(cx: &Context) -> Result<Vec<KnownMachine>> {
     let mut found = Vec::new();
     for machine in cx.db.names()?.machines()? {
         let (label, last_seen) = (
-            Some(cx.db.names()?.machine_label(&machine.id)?.0),
+            Some(cx.db.names()?.machine_label(&machine.id)?.label),
             Some(machine.seen),
         );
         found.push(KnownMachine {

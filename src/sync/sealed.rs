@@ -9,7 +9,7 @@ use crate::error::FaultKind::{Failed, NotFound, Refused};
 use crate::format::{Member, Roster};
 use crate::model::Id;
 use crate::store::database::replay::outgoing;
-use crate::store::database::sealed::{Chain, Writer, open};
+use crate::store::database::sealed::{Chain, SealedRef, Writer, open};
 use crate::store::{Database, Sealed, Store};
 
 /// Ends the name of the branch. A clone that knows no sealing never looks there, and so never adds plain mail to it.
@@ -167,7 +167,7 @@ fn push_under(
         let commit = commit
             .as_ref()
             .map(|head| match *reference == remote.branch {
-                true => writer.branch((&roster, base.changes), &secrets, head),
+                true => writer.branch(&roster, &secrets, head),
                 false => writer.aside(&secrets, head),
             });
         let replaces = match (replaces, reference.strip_prefix(&folder)) {
@@ -176,7 +176,7 @@ fn push_under(
                 fetched
                     .machines
                     .get(name)
-                    .map(|it| it.0.clone())
+                    .map(|it| it.sealed.clone())
                     .unwrap_or_default(),
             ),
             (other, _) => other.clone(),
@@ -192,11 +192,11 @@ fn push_under(
         let strays = fetched
             .machines
             .iter()
-            .filter(|(_, (_, head))| head.is_none());
-        let delete = |(name, (commit, _)): (&String, &(String, _))| Update {
+            .filter(|(_, stray)| stray.head.is_none());
+        let delete = |(name, stray): (&String, &SealedRef)| Update {
             reference: format!("{folder}{name}"),
             commit: None,
-            replaces: Replaces::Only(commit.clone()),
+            replaces: Replaces::Only(stray.sealed.clone()),
         };
         sealed.extend(strays.map(delete).take(machines::MOST_DELETED));
     }

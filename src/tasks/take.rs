@@ -136,18 +136,16 @@ fn free(cx: &Context, takers: Takers) -> Result<Vec<(Name, Freedom)>> {
         free.push((actor.name.clone(), Freedom::Asking));
     } else {
         for session in cx.store.sessions.live()? {
-            let (state, (owes, has_unseen)) = (
-                presence::state(&cx.files, &session)?,
-                cx.db.tasks()?.load_of(&session.name)?,
-            );
+            let state = presence::state(&cx.files, &session)?;
+            let load = cx.db.tasks()?.load_of(&session.name)?;
             // Any session gets its mail at its start, and a headless one has its prompt already.
             let is_reached = presence::is_wakeable(&cx.files, &session)
                 || cx.files.hooked.get() == Some(&session.id);
             let candidate = taking::Candidate {
                 state,
                 is_wakeable: is_reached,
-                owes_answer: owes,
-                has_unseen_request: has_unseen,
+                owes_answer: load.owes_answer,
+                has_unseen_request: load.has_unseen,
             };
             if let Some(availability) = taking::freedom(candidate) {
                 free.push((session.name, availability));

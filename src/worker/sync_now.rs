@@ -35,7 +35,7 @@ fn sync_links(cx: &Context) -> Result<Synced> {
     let before = cx.db.stream()?.end()?;
     links::sync(cx, true, |_| true)?;
     let mut events = if cx.store.links.has_any() {
-        cx.db.stream()?.resume(&before, usize::MAX)?.1
+        cx.db.stream()?.resume(&before, usize::MAX)?.events
     } else {
         Vec::new()
     };

@@ -8,7 +8,7 @@ use crate::context::{Context, person};
 use crate::format::{FORMAT, SignedEvent};
 use crate::model::{Content, Event, EventKind, Header, Id, Name, Origin};
 use crate::store::database::settle;
-use crate::store::index::Cursor;
+use crate::store::index::{Cursor, Resumed};
 use crate::store::links::{Link, Links, Progress};
 use crate::store::{Alert, Backlog, Job};
 
@@ -130,7 +130,10 @@ impl Carrier<'_> {
 
     fn news(&self, mut cursor: Cursor) -> Result<Cursor> {
         loop {
-            let (start, events) = self.crossing.from.db.stream()?.resume(&cursor, BATCH)?;
+            let Resumed {
+                from: start,
+                events,
+            } = self.crossing.from.db.stream()?.resume(&cursor, BATCH)?;
             let Some((seq, last)) = events.last() else {
                 return Ok(start);
             };

@@ -1,4 +1,7 @@
-//! The checkpoint: the commit that healing can always go back to.
+//! The checkpoint: the newest commit whose objects are all in packs that were synced to disk.
+//!
+//! A power cut can tear any newer commit. Healing checks only what came after the checkpoint, and
+//! can always move the branch back to it.
 
 use anyhow::Result;
 use git2::Oid;
@@ -6,31 +9,37 @@ use git2::Oid;
 use crate::files::{self, Survive};
 use crate::store::{Store, index};
 
-/// The newest commit whose objects are all in packs that were synced to disk.
-pub(super) fn checkpoint(store: &Store) -> Result<Option<Oid>> {
-    let bytes = files::read(&store.local("checkpoint"))?.unwrap_or_default();
-    Ok(std::str::from_utf8(&bytes)
-        .ok()
-        .filter(|text| text.len() == 40)
-        .and_then(|text| text.parse().ok()))
+pub(super) const CHECKPOINT_FILE: &str = "checkpoint";
+
+/// The length of a commit's id in hex. Git would also parse the shorter text of a torn file.
+const COMMIT_ID_LENGTH: usize = 40;
+
+pub(super) fn read_checkpoint(store: &Store) -> Result<Option<Oid>> {
+    let bytes = files::read(&store.local(CHECKPOINT_FILE))?.unwrap_or_default();
+    if bytes.len() != COMMIT_ID_LENGTH {
+        return Ok(None);
+    }
+    Ok(String::from_utf8_lossy(&bytes).parse().ok())
 }
 
-/// After a purge it names the old history, to which healing must never go back.
-pub(super) fn drop_checkpoint(store: &Store) -> Result<()> {
-    files::remove(&store.local("checkpoint"))?;
+/// Removes the checkpoint durably. After a purge it names the old history, to which healing must
+/// never go back.
+pub(super) fn remove_checkpoint(store: &Store) -> Result<()> {
+    files::remove(&store.local(CHECKPOINT_FILE))?;
     Ok(files::sync_folder(&store.local(""))?)
 }
 
-/// All that `head` reaches is packed. The caller holds the store's lock.
-pub(super) fn set_checkpoint(store: &Store, head: Oid) -> Result<()> {
-    // The index has every event's bytes. Once it is synced too, no one damaged file can lose a message.
-    // Its log is enough, and closing the database itself would drop SQLite's locks on it.
-    files::sync_below(
-        &store.local(""),
-        [store.local(&format!("{}-wal", index::FILE))],
-    )?;
+/// Makes `head` the checkpoint. The caller has packed all that `head` reaches, and holds the
+/// store's lock.
+pub(super) fn write_checkpoint(store: &Store, head: Oid) -> Result<()> {
+    // The index has every event's bytes. Once the index is synced too, no single damaged file can
+    // lose a message. Syncing its log is enough, and opening and closing the database's own file
+    // would drop SQLite's locks on that file.
+    let index_log = store.local(&format!("{}-wal", index::FILE));
+    files::sync_below(&store.local(""), [index_log])?;
+
     files::write(
-        &store.local("checkpoint"),
+        &store.local(CHECKPOINT_FILE),
         head.to_string().as_bytes(),
         Survive::PowerCut,
     )

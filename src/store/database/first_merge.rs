@@ -1,54 +1,84 @@
-//! Taking a whole history into an empty store. Each event is read once, and indexed while its signature is checked.
+//! Taking a whole history into an empty store, as when a machine joins.
+//!
+//! This is a fast path. Each event is read once, and is indexed while other threads check the
+//! signatures. If anything is unusual, the indexing is rolled back and an ordinary merge follows.
 
-use std::sync::mpsc;
+use std::path::Path;
+use std::sync::mpsc::{self, SyncSender};
 
-use super::Database;
-use super::fold::fold;
-use super::ingest::{Ingest, Received};
-use super::union::hopeful_union;
-use crate::store::history::repo::{Repo, set_head};
-use crate::store::index;
 use anyhow::{Result, anyhow, ensure};
 use git2::Oid;
 
-/// The caller holds the store's lock. `None`, with nothing changed, if their tree has anything but valid events.
+use super::batch::index_batch;
+use super::ingest::{Ingest, Received};
+use super::union::optimistic_union;
+use super::{Database, OnProgress};
+use crate::format::SignedEvent;
+use crate::store::history::repo::{Repo, set_head};
+use crate::store::index::apply;
+
+/// The checking thread runs at most this many events ahead of the index.
+const READ_AHEAD: usize = 32;
+
+/// Indexes their commit and makes it our head. The caller holds the store's lock.
+///
+/// Returns `None`, with nothing changed, if their tree holds anything but valid events, or holds an
+/// event that one of its own tombstones purges.
 pub(super) fn first_merge(db: &Database, theirs: Oid) -> Result<Option<Received>> {
-    let (dir, on_progress, ingest) = (db.project.repo_dir(), db.on_progress, Ingest::new(db)?);
-    let (queue, events) = mpsc::sync_channel(32);
-    let check = move || {
-        let repo = Repo::open(&dir)?;
-        let tree = repo.tree_of(theirs)?;
-        let sink = |signed, done| {
-            on_progress.inspect(|tell| tell("checking", done));
-            let _ = queue.send(signed);
-        };
-        let union = hopeful_union(&repo, None, &tree, ingest, &sink)?;
-        anyhow::Ok(
-            union
-                .filter(|union| union.tree == Some(tree.id()))
-                .map(|union| union.ingest.received),
-        )
-    };
-    let (mut merged, mut is_plain) = (None, true);
-    let folded = fold(db, theirs.into(), |index, changes| {
+    let repo_dir = db.project.repo_dir();
+    let on_progress = db.on_progress;
+    let ingest = Ingest::new(db)?;
+    let (sender, receiver) = mpsc::sync_channel(READ_AHEAD);
+
+    let mut received = None;
+    let mut needs_ordinary_merge = false;
+    let indexed = index_batch(db, theirs.into(), |index, changes| {
         index.prepare_for_bulk()?;
-        merged = std::thread::scope(|scope| {
-            let checker = scope.spawn(check);
-            events
-                .into_iter()
-                .try_for_each(|signed| index::fold::add(index, &signed, changes))?;
+        received = std::thread::scope(|scope| {
+            let checker =
+                scope.spawn(|| check_history(&repo_dir, theirs, ingest, sender, on_progress));
+            for signed in receiver {
+                apply::add_event(index, &signed, changes)?;
+            }
             checker
                 .join()
                 .map_err(|_| anyhow!("checking the history panicked"))?
         })?;
-        is_plain = merged.is_some() && changes.purged.is_empty();
-        // Failing undoes the indexing.
-        ensure!(is_plain, "the history needs an ordinary merge");
-        set_head(&db.project.repo_dir(), theirs)
+
+        needs_ordinary_merge = received.is_none() || !changes.purged.is_empty();
+        // An error rolls back the index's transaction.
+        ensure!(!needs_ordinary_merge, "the history needs an ordinary merge");
+        set_head(&repo_dir, theirs)
     });
-    if is_plain {
-        folded.map(|()| merged)
-    } else {
-        Ok(None)
+
+    if needs_ordinary_merge {
+        return Ok(None);
+    }
+    indexed?;
+    Ok(received)
+}
+
+/// Checks every file of their commit, and sends each event on to be indexed. Returns `None` unless
+/// all the files are valid events.
+fn check_history(
+    repo_dir: &Path,
+    theirs: Oid,
+    ingest: Ingest,
+    to_index: SyncSender<SignedEvent>,
+    on_progress: Option<OnProgress>,
+) -> Result<Option<Received>> {
+    let repo = Repo::open(repo_dir)?;
+    let tree = repo.tree_of(theirs)?;
+    let union = optimistic_union(&repo, None, &tree, ingest, &|signed, done| {
+        if let Some(report) = on_progress {
+            report("checking", done);
+        }
+        // Sending fails only if indexing has failed, and the indexing thread reports that error.
+        let _ = to_index.send(signed);
+    })?;
+
+    match union {
+        Some(union) if union.tree == Some(tree.id()) => Ok(Some(union.ingest.received)),
+        _ => Ok(None),
     }
 }

@@ -1,123 +1,129 @@
-//! The refs that machines keep on the remote. Each is one commit, whose files are all of that machine's events,
-//! and whose message is its presence. We take the events, and never link to the commit.
+//! The refs that machines keep on the remote, one for each machine.
+//!
+//! A machine's ref is one commit. Its files are all the events that the machine has, and its
+//! message is the machine's presence. We copy the events into a commit of our own, and never make
+//! the ref's commit a part of our history.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use git2::Tree;
+use git2::{Commit, Tree};
 
 use super::Database;
 use super::catch_up::{Checked, catch_up};
 use super::ingest::Received;
 use super::merge::predates_a_purge;
-use super::settle::settle_locked;
+use super::settle::commit_spool_locked;
 use super::union::{Union, union};
 use crate::files;
 use crate::format::{read_presence, sign_presence};
 use crate::model::{MachineRef, Presence, Time};
 use crate::store::Job;
-use crate::store::history::Source;
 use crate::store::history::commit::commit_tree;
-use crate::store::history::is_malformed;
 use crate::store::history::repo::{Repo, set_head};
+use crate::store::history::{Source, is_malformed};
 
-/// Takes in the refs that the last fetch changed, and brings the index's list of them up to date.
+/// Takes in the events of the refs that the last fetch changed, and updates the index's list of
+/// the refs.
 pub fn take_in(db: &Database) -> Result<Received> {
-    let (dir, known) = (
-        db.project.repo_dir().join(Source::Machines.reference()),
-        db.pushed()?.machine_refs()?,
-    );
-    let mut fetched = BTreeMap::new();
-    for name in files::list(&dir)?
-        .into_iter()
-        .filter(|name| dir.join(name).is_file())
-    {
-        fetched.insert(
-            name.clone(),
-            String::from_utf8_lossy(&files::read(&dir.join(name))?.unwrap_or_default())
-                .trim()
-                .to_owned(),
-        );
-    }
-    for (name, gone) in known
-        .iter()
-        .filter(|(name, it)| fetched.get(*name) != Some(&it.commit))
-    {
-        // Our copy of it kept what was purged from being scrubbed.
-        if is_stale(db, &gone.commit)? {
+    let known = db.pushed()?.machine_refs()?;
+    let mut fetched = read_fetched_refs(db)?;
+
+    for (name, old) in &known {
+        if fetched.get(name) == Some(&old.commit) {
+            fetched.remove(name);
+            continue;
+        }
+        // The ref has moved or gone. Until now, our copy of it kept purged events from being
+        // scrubbed.
+        if is_stale(db, &old.commit)? {
             db.jobs.ask_for(Job::Scrub)?;
         }
         if !fetched.contains_key(name) {
             db.pushed()?.set_machine_ref(name, None)?;
         }
     }
-    fetched.retain(|name, commit| known.get(name).is_none_or(|it| it.commit != *commit));
+
+    // Only the refs that are new or have moved are left.
     if fetched.is_empty() {
-        Ok(Received::default())
-    } else {
-        db.locked(|| take_in_locked(db, fetched))
+        return Ok(Received::default());
     }
+    db.with_store_lock(|| merge_changed_refs(db, fetched))
 }
 
-fn take_in_locked(db: &Database, changed: BTreeMap<String, String>) -> Result<Received> {
-    settle_locked(db)?;
+/// The commit of each fetched ref, by the last part of the ref's name.
+fn read_fetched_refs(db: &Database) -> Result<BTreeMap<String, String>> {
+    let folder = db.project.repo_dir().join(Source::Machines.reference());
+    let mut refs = BTreeMap::new();
+    for name in files::list(&folder)? {
+        let path = folder.join(&name);
+        if path.is_file() {
+            let bytes = files::read(&path)?.unwrap_or_default();
+            refs.insert(name, String::from_utf8_lossy(&bytes).trim().to_owned());
+        }
+    }
+    Ok(refs)
+}
+
+/// Adds the events of all these refs to our branch in one commit. The caller holds the store's lock.
+fn merge_changed_refs(db: &Database, changed: BTreeMap<String, String>) -> Result<Received> {
+    commit_spool_locked(db)?;
     let repo = db.repo()?;
-    let (head, mut received, mut taken) = (repo.head()?, Received::default(), Vec::new());
+    let head = repo.head()?;
     let mut tree = repo.tree_of(head)?;
-    for (name, id) in changed {
-        // One machine's broken ref must not keep the mail of the others away.
-        let Ok(commit) = id.parse().and_then(|id| repo.git.find_commit(id)) else {
+    let mut received = Received::default();
+    let mut merged_refs = Vec::new();
+
+    for (name, commit_id) in changed {
+        // One machine's broken ref must not hold up the mail of the other machines.
+        let Ok(commit) = commit_id.parse().and_then(|id| repo.git.find_commit(id)) else {
             continue;
         };
-        match commit
-            .tree()
-            .map_err(Into::into)
-            .and_then(|theirs| union(db, &repo, Some(&tree), &theirs, Source::Machines))
-        {
+        match union_with_ref(db, &repo, &tree, &commit) {
             Err(error) if is_malformed(&error) => {}
             Err(error) => return Err(error),
-            // A purge comes by the branch, with a history to start from. This ref is looked at again after that.
+            // A purge must arrive by the mail branch, which brings the rebuilt history. The ref is
+            // left unrecorded, so that it is looked at again after that.
             Ok(union) if union.ingest.has_tombstone => continue,
-            Ok(Union { tree: more, ingest }) => {
-                tree = more.map_or(Ok(tree), |id| repo.git.find_tree(id))?;
-                received += ingest.received;
+            Ok(union) => {
+                if let Some(grown_tree) = union.tree {
+                    tree = repo.git.find_tree(grown_tree)?;
+                }
+                received += union.ingest.received;
             }
         }
-        let time = Time::from_millis(commit.time().seconds().saturating_mul(1000));
-        taken.push((
-            name,
-            MachineRef {
-                commit: id,
-                time,
-                presence: read_presence(commit.message_bytes()).ok(),
-            },
-        ));
+        let machine_ref = MachineRef {
+            commit: commit_id,
+            time: Time::from_millis(commit.time().seconds().saturating_mul(1000)),
+            presence: read_presence(commit.message_bytes()).ok(),
+        };
+        merged_refs.push((name, machine_ref));
     }
+
     if received.events > 0 {
         let message = "take in mail that is on its way to the branch\n";
-        set_head(
-            &repo.dir,
-            commit_tree(&repo, tree.id(), &[head], message, (db.clock)())?,
-        )?;
+        let commit = commit_tree(&repo, tree.id(), &[head], message, (db.clock)())?;
+        set_head(&repo.dir, commit)?;
         catch_up(db, &repo, Checked::Yes)?;
     }
-    taken
-        .iter()
-        .try_for_each(|(name, it)| db.pushed()?.set_machine_ref(name, Some(it)))
-        .map(|()| received)
+    for (name, machine_ref) in &merged_refs {
+        db.pushed()?.set_machine_ref(name, Some(machine_ref))?;
+    }
+    Ok(received)
 }
 
-/// The commit for this machine's own ref.
+fn union_with_ref(db: &Database, repo: &Repo, ours: &Tree, commit: &Commit) -> Result<Union> {
+    let theirs = commit.tree()?;
+    union(db, repo, Some(ours), &theirs, Source::Machines)
+}
+
+/// Makes the commit for this machine's own ref: `head` with this machine's presence on top.
 pub fn commit_own(db: &Database, head: &str, presence: Presence) -> Result<MachineRef> {
-    let (repo, head) = (db.repo()?, head.parse()?);
+    let repo = db.repo()?;
+    let head = head.parse()?;
     let message = sign_presence(&presence, db.keys.key()?)?;
-    let commit = commit_tree(
-        &repo,
-        repo.tree_of(head)?.id(),
-        &[head],
-        &message,
-        presence.time,
-    )?;
+    let tree = repo.tree_of(head)?;
+    let commit = commit_tree(&repo, tree.id(), &[head], &message, presence.time)?;
     Ok(MachineRef {
         commit: commit.to_string(),
         time: presence.time,
@@ -125,39 +131,44 @@ pub fn commit_own(db: &Database, head: &str, presence: Presence) -> Result<Machi
     })
 }
 
-/// A commit of all our events that has no parent. With one, the remote would search its whole history for that.
+/// Makes a commit that has all our events and no parent. Given a parent, the remote would search
+/// its whole history for that parent.
 pub fn commit_alone(db: &Database, presence: &Presence) -> Result<String> {
-    let (repo, message) = (db.repo()?, sign_presence(presence, db.keys.key()?)?);
-    Ok(commit_tree(
-        &repo,
-        repo.tree_of(repo.head()?)?.id(),
-        &[],
-        &message,
-        presence.time,
-    )?
-    .to_string())
+    let repo = db.repo()?;
+    let message = sign_presence(presence, db.keys.key()?)?;
+    let tree = repo.tree_of(repo.head()?)?;
+    let commit = commit_tree(&repo, tree.id(), &[], &message, presence.time)?;
+    Ok(commit.to_string())
 }
 
-/// Whether a ref's commit is from before a purge, and so may keep on the remote what was purged.
+/// Whether a ref's commit is from before a purge, and so may keep purged events on the remote.
 pub fn is_stale(db: &Database, commit: &str) -> Result<bool> {
-    if db.index()?.tombstones()?.is_empty() {
+    if db.index()?.tombstone_paths()?.is_empty() {
         return Ok(false);
     }
     let repo = db.repo()?;
-    tree_of(&repo, commit).map_or(Ok(false), |tree| predates_a_purge(db, &repo, &tree))
-}
-
-/// Whether the branch has every event of a ref's commit.
-pub fn is_folded(db: &Database, commit: &str, branch: &str) -> Result<bool> {
-    let repo = db.repo()?;
-    let Some((theirs, branch)) = tree_of(&repo, commit).zip(tree_of(&repo, branch)) else {
+    let Some(tree) = find_tree(&repo, commit) else {
         return Ok(false);
     };
-    Ok(repo
-        .common(&branch, &theirs)
-        .is_ok_and(|common| theirs.is_empty() || common == Some(theirs.id())))
+    predates_a_purge(db, &repo, &tree)
 }
 
-fn tree_of<'a>(repo: &'a Repo, commit: &str) -> Option<Tree<'a>> {
-    repo.tree_of(commit.parse().ok()?).ok()
+/// Whether the commit `branch` has every event of a ref's commit.
+pub fn is_folded(db: &Database, commit: &str, branch: &str) -> Result<bool> {
+    let repo = db.repo()?;
+    let Some(ref_tree) = find_tree(&repo, commit) else {
+        return Ok(false);
+    };
+    let Some(branch_tree) = find_tree(&repo, branch) else {
+        return Ok(false);
+    };
+    let Ok(common) = repo.common(&branch_tree, &ref_tree) else {
+        return Ok(false);
+    };
+    Ok(ref_tree.is_empty() || common == Some(ref_tree.id()))
+}
+
+fn find_tree<'a>(repo: &'a Repo, commit: &str) -> Option<Tree<'a>> {
+    let commit = commit.parse().ok()?;
+    repo.tree_of(commit).ok()
 }

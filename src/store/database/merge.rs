@@ -1,16 +1,19 @@
-//! Taking the remote's mail branch into ours.
+//! Merging the remote's mail branch into ours.
+//!
+//! Events are files named after their hashes, so a merge is the union of two trees, and never
+//! conflicts. A purge is the exception to linking the two histories: the older history still holds
+//! the purged events, so its other events are committed anew on top of the rebuilt history.
 
 use anyhow::Result;
 use git2::{Oid, Tree};
 
 use super::Database;
 use super::catch_up::{Checked, catch_up};
-use super::checkpoint::drop_checkpoint;
+use super::checkpoint::remove_checkpoint;
 use super::first_merge::first_merge;
-use super::heal::MERGED_PULL;
 use super::ingest::Received;
-use super::replay::{replay, without_junk};
-use super::settle::settle_locked;
+use super::replay::{replay, without_invalid_files};
+use super::settle::commit_spool_locked;
 use super::union::{Union, union};
 use crate::error::FaultKind::Refused;
 use crate::files;
@@ -19,124 +22,165 @@ use crate::store::Job;
 use crate::store::history::Source;
 use crate::store::history::commit::commit_tree;
 use crate::store::history::repo::{Repo, set_head};
+use crate::store::index::meta;
 
 /// The commit that was last fetched from a source.
 pub fn fetched(db: &Database, source: Source) -> Result<Option<String>> {
-    Ok(db
-        .repo()?
-        .git
-        .refname_to_id(source.reference())
-        .ok()
-        .map(|id| id.to_string()))
+    let commit = db.repo()?.git.refname_to_id(source.reference()).ok();
+    Ok(commit.map(|commit| commit.to_string()))
 }
 
-/// Takes in a commit that is in the store's repository. Afterwards our branch descends from it.
+/// Merges a commit that is in the store's repository. Afterwards our branch descends from that
+/// commit, unless it is a pulled copy from before a purge.
 pub fn merge(db: &Database, theirs: &str, source: Source) -> Result<Received> {
+    let commit = theirs.parse()?;
+    let received = db.with_store_lock(|| merge_locked(db, commit, source))?;
     if source == Source::Remote {
-        return merge_commit(db, theirs.parse()?, source);
+        return Ok(received);
     }
-    let merged = merge_commit(db, theirs.parse()?, source)?;
+
+    // Fetching a commit from before a purge has brought back the objects of the purged events.
     let repo = db.repo()?;
-    // Fetching it has brought back the objects of what was purged.
-    if predates_a_purge(db, &repo, &repo.tree_of(theirs.parse()?)?)? {
+    if predates_a_purge(db, &repo, &repo.tree_of(commit)?)? {
         db.jobs.ask_for(Job::Scrub)?;
     }
-    db.index()?.set_meta(MERGED_PULL, theirs).map(|()| merged)
+    db.index()?.set_meta(meta::MERGED_PULL, theirs)?;
+    Ok(received)
 }
 
-/// A tracking ref may stay behind for ever, and finding it in our history costs all that came since.
+/// Whether this is the pulled commit that was merged last.
+///
+/// The answer is stored because the user's tracking ref may stay behind for ever, and finding its
+/// commit in our history would walk every commit since.
 pub fn was_pulled(db: &Database, commit: &str) -> Result<bool> {
-    Ok(db
-        .index()?
-        .meta::<String>(MERGED_PULL)?
-        .is_some_and(|merged| merged == commit))
+    let merged = db.index()?.meta::<String>(meta::MERGED_PULL)?;
+    Ok(merged.as_deref() == Some(commit))
 }
 
-fn merge_commit(db: &Database, theirs: Oid, source: Source) -> Result<Received> {
-    db.locked(|| {
-        settle_locked(db)?;
-        let repo = db.repo()?;
-        let ours = repo.head()?;
-        let (our_tree, their_tree) = (repo.tree_of(ours)?, repo.tree_of(theirs)?);
-        // A new store has nothing to keep, and comparing the histories would walk all of theirs.
-        let is_new = our_tree.is_empty() && !their_tree.is_empty();
-        if ours == theirs || (!is_new && repo.git.graph_descendant_of(ours, theirs)?) {
-            return Ok(Received::default());
-        }
-        if !starts_with_an_event(&repo, &their_tree) && repo.git.merge_base(ours, theirs).is_err() {
-            files::remove(&repo.dir.join(source.reference()))?;
-            return Err(not_mail());
-        }
-        if is_new && let Some(merged) = first_merge(db, theirs)? {
-            return Ok(merged);
-        }
-        let Union { tree, ingest } = union(db, &repo, Some(&our_tree), &their_tree, source)?;
-        let (tree, was_purged) = (
-            repo.git.find_tree(tree.unwrap_or(our_tree.id()))?,
-            ingest.has_tombstone,
-        );
-        let head = if tree.id() == their_tree.id() {
-            // They have all our events, if not in our commits.
-            theirs
-        } else if was_purged {
-            // Their history was rebuilt. Linking ours to it would bring back what was purged.
-            replay(
-                db,
-                &repo,
-                without_junk(db, &repo, theirs, &tree)?,
-                &our_tree,
-                &ingest.purged,
-            )?
-        } else if source == Source::Pulled && predates_a_purge(db, &repo, &their_tree)? {
-            replay(db, &repo, ours, &tree, &ingest.purged)?
-        } else {
-            commit_tree(
-                &repo,
-                tree.id(),
-                &[ours, theirs],
-                "merge mail from the remote\n",
-                (db.clock)(),
-            )?
-        };
-        if was_purged {
-            db.jobs.ask_for(Job::Scrub)?;
-            files::remove(&db.project.repo_dir().join(Source::Pulled.reference()))?;
-            drop_checkpoint(db)?;
-        }
-        set_head(&repo.dir, head)?;
-        catch_up(db, &repo, Checked::Yes)?;
-        Ok(ingest.received)
-    })
+/// One side of a merge.
+struct Side<'repo> {
+    commit: Oid,
+    tree: Tree<'repo>,
 }
 
+impl<'repo> Side<'repo> {
+    fn at(repo: &'repo Repo, commit: Oid) -> Result<Self> {
+        Ok(Self {
+            commit,
+            tree: repo.tree_of(commit)?,
+        })
+    }
+}
+
+fn merge_locked(db: &Database, their_commit: Oid, source: Source) -> Result<Received> {
+    commit_spool_locked(db)?;
+    let repo = db.repo()?;
+    let ours = Side::at(&repo, repo.head()?)?;
+    let theirs = Side::at(&repo, their_commit)?;
+
+    // An empty store has nothing to keep, and comparing the histories would walk all of theirs.
+    let is_first_merge = ours.tree.is_empty() && !theirs.tree.is_empty();
+    let is_merged = ours.commit == theirs.commit
+        || (!is_first_merge && repo.git.graph_descendant_of(ours.commit, theirs.commit)?);
+    if is_merged {
+        return Ok(Received::default());
+    }
+
+    let is_mail = starts_with_an_event(&repo, &theirs.tree)
+        || repo.git.merge_base(ours.commit, theirs.commit).is_ok();
+    if !is_mail {
+        files::remove(&repo.dir.join(source.reference()))?;
+        return Err(not_mail());
+    }
+
+    if is_first_merge && let Some(received) = first_merge(db, theirs.commit)? {
+        return Ok(received);
+    }
+
+    let union = union(db, &repo, Some(&ours.tree), &theirs.tree, source)?;
+    let head = commit_union(db, &repo, &ours, &theirs, &union, source)?;
+    if union.ingest.has_tombstone {
+        // Nothing may lead back to the history from before the purge.
+        db.jobs.ask_for(Job::Scrub)?;
+        files::remove(&db.project.repo_dir().join(Source::Pulled.reference()))?;
+        remove_checkpoint(db)?;
+    }
+    set_head(&repo.dir, head)?;
+    catch_up(db, &repo, Checked::Yes)?;
+    Ok(union.ingest.received)
+}
+
+/// Finds or makes the commit that has the events of both sides. It moves no branch.
+fn commit_union(
+    db: &Database,
+    repo: &Repo,
+    ours: &Side,
+    theirs: &Side,
+    union: &Union,
+    source: Source,
+) -> Result<Oid> {
+    let tree = repo.git.find_tree(union.tree.unwrap_or(ours.tree.id()))?;
+    let purged = &union.ingest.purged;
+
+    if tree.id() == theirs.tree.id() {
+        // Their commit has all our events, though perhaps not our commits.
+        return Ok(theirs.commit);
+    }
+    if union.ingest.has_tombstone {
+        // A purge has rebuilt their history. Linking ours to it would bring back the purged events.
+        let base = without_invalid_files(db, repo, theirs.commit, &tree)?;
+        return replay(db, repo, base, &ours.tree, purged);
+    }
+    if source == Source::Pulled && predates_a_purge(db, repo, &theirs.tree)? {
+        // A purge has rebuilt our history, and theirs still holds the purged events.
+        return replay(db, repo, ours.commit, &tree, purged);
+    }
+
+    let parents = [ours.commit, theirs.commit];
+    commit_tree(
+        repo,
+        tree.id(),
+        &parents,
+        "merge mail from the remote\n",
+        (db.clock)(),
+    )
+}
+
+/// The error for a remote branch that has the mail branch's name but other contents.
 pub fn not_mail() -> anyhow::Error {
-    let why = "the remote's branch of that name holds something other than mail";
-    Refused.error(why, "choose another with `msg config sync.branch NAME`")
+    Refused.error(
+        "the remote's branch of that name holds something other than mail",
+        "choose another with `msg config sync.branch NAME`",
+    )
 }
 
 /// Whether the tree lacks a tombstone that we have.
 pub(super) fn predates_a_purge(db: &Database, repo: &Repo, tree: &Tree) -> Result<bool> {
-    Ok(db
-        .index()?
-        .tombstones()?
+    let tombstones = db.index()?.tombstone_paths()?;
+    Ok(tombstones
         .iter()
         .any(|path| !repo.contains(tree, path).unwrap_or(false)))
 }
 
-/// A quick sign of mail. Code may well have a folder called `events`, but not with an event's path in it.
+/// Whether the first file below `events/` has an event's path, which is a quick sign of mail.
+/// Code may well have a folder called `events`, but not with such a path in it.
 fn starts_with_an_event(repo: &Repo, tree: &Tree) -> bool {
-    let (mut path, mut next) = (
-        String::new(),
-        tree.get_name(Id::FOLDERS[0]).map(|entry| entry.to_owned()),
-    );
-    for _ in 0..=Id::FOLDERS.len() {
-        let Some(entry) = next else { return false };
-        path = format!("{path}/{}", String::from_utf8_lossy(entry.name_bytes()));
-        next = repo
-            .git
-            .find_tree(entry.id())
-            .ok()
-            .and_then(|below| below.get(0).map(|entry| entry.to_owned()));
+    let top_folder = Id::FOLDERS[0];
+    let Some(top_entry) = tree.get_name(top_folder) else {
+        return false;
+    };
+
+    let mut path = top_folder.to_owned();
+    let mut object = top_entry.id();
+    for _ in 0..Id::FOLDERS.len() {
+        let Ok(folder) = repo.git.find_tree(object) else {
+            return false;
+        };
+        let Some(first) = folder.get(0) else {
+            return false;
+        };
+        path = format!("{path}/{}", String::from_utf8_lossy(first.name_bytes()));
+        object = first.id();
     }
-    Id::in_path(&path[1..]).is_some()
+    Id::in_path(&path).is_some()
 }

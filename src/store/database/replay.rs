@@ -1,61 +1,62 @@
 //! Committing our events anew on top of another history: before a push, and for a purge.
 //!
-//! Until they are pushed, our commits are only ours, and may include merges and mail from the machines' refs.
-//! What goes to the remote has one commit for each event that it lacks.
+//! Until they are pushed, our commits are private, and may include merges and mail from the
+//! machines' refs. What goes to the remote has one commit for each event that the remote lacks.
+//! A *foreign* commit is one on the mail branch that agent-mail did not make.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
-use git2::{Oid, Tree};
+use git2::{Commit, Oid, Tree};
 
 use super::Database;
 use super::catch_up::{Checked, catch_up};
-use super::settle::settle_locked;
+use super::settle::commit_spool_locked;
+use super::union::{commit_cleaned_tree, tree_or_empty};
 use crate::error::FaultKind::Refused;
 use crate::format::SignedEvent;
 use crate::model::Id;
-use crate::store::history::commit::{Committer, commit_tree, event_of, is_foreign, root};
+use crate::store::history::commit::{Committer, event_of, is_foreign, root};
 use crate::store::history::repo::{Repo, set_head};
 
 /// A backlog of more events than this keeps its commits, and joins the branch by a merge.
-const LONG: usize = 200;
+const LONG_BACKLOG: usize = 200;
 
-/// Our branch, fit to be pushed.
+/// A shorter prefix is never taken for the start of a commit's id.
+const MIN_COMMIT_PREFIX: usize = 7;
+
+/// Our branch, ready to be pushed.
 pub struct Outgoing {
     pub head: String,
-    /// The number of its last event.
+    /// The sequence number of the last event that `head` has.
     pub seq: i64,
 }
 
-/// The events that a commit of the remote's lacks.
+/// The events that our branch has and a commit of the remote's lacks.
 pub fn lacking(db: &Database, theirs: &str) -> Result<Vec<Id>> {
     let repo = db.repo()?;
-    let lacking = repo.events_added(
-        &repo.tree_of(theirs.parse()?)?,
-        &repo.tree_of(repo.head()?)?,
-    )?;
-    Ok(lacking.into_iter().map(|(id, _)| id).collect())
+    let their_tree = repo.tree_of(theirs.parse()?)?;
+    let our_tree = repo.tree_of(repo.head()?)?;
+    let events = repo.events_added(&their_tree, &our_tree)?;
+    Ok(events.into_iter().map(|(id, _)| id).collect())
 }
 
-/// `theirs` is the remote's branch, which has been merged.
+/// Rebuilds our branch on top of the remote's, unless it can be pushed as it is. `theirs` is the
+/// head of the remote's branch, which has been merged, or `None` if the remote has no branch.
 pub fn outgoing(db: &Database, theirs: Option<&str>) -> Result<Outgoing> {
-    db.locked(|| {
-        settle_locked(db)?;
+    db.with_store_lock(|| {
+        commit_spool_locked(db)?;
         let repo = db.repo()?;
-        let (ours, theirs) = (
-            repo.head()?,
-            theirs.map_or_else(|| root(&repo), |it| Ok(it.parse()?))?,
-        );
-        let mut head = ours;
-        if !is_fit_to_push(&repo, ours, theirs)? {
-            let tree = repo.tree_of(ours)?;
-            head = replay(
-                db,
-                &repo,
-                without_junk(db, &repo, theirs, &tree)?,
-                &tree,
-                &HashSet::new(),
-            )?;
+        let mut head = repo.head()?;
+        let theirs = match theirs {
+            Some(commit) => commit.parse()?,
+            None => root(&repo)?,
+        };
+
+        if !is_ready_to_push(&repo, head, theirs)? {
+            let tree = repo.tree_of(head)?;
+            let base = without_invalid_files(db, &repo, theirs, &tree)?;
+            head = replay(db, &repo, base, &tree, &HashSet::new())?;
             set_head(&repo.dir, head)?;
             catch_up(db, &repo, Checked::Yes)?;
         }
@@ -66,57 +67,58 @@ pub fn outgoing(db: &Database, theirs: Option<&str>) -> Result<Outgoing> {
     })
 }
 
-/// Commits events on top of `head` and leaves our branch where it is, so that they count only if the remote takes them.
-pub fn commit_aside(db: &Database, head: &str, events: &[SignedEvent]) -> Result<String> {
-    db.locked(|| {
-        let dir = db.project.repo_dir();
-        let mut committer = Committer::on(&dir, head.parse::<Oid>()?.into(), (db.clock)());
-        events
-            .iter()
-            .try_for_each(|signed| committer.append(signed))?;
-        Ok(committer.finish()?.to_string())
-    })
-}
-
-/// A foreign commit that the remote lacks was taken off it on purpose, and must not come back.
-fn is_fit_to_push(repo: &Repo, ours: Oid, theirs: Oid) -> Result<bool> {
-    if ours == theirs || !repo.git.graph_descendant_of(ours, theirs)? {
-        return Ok(ours == theirs);
+/// Whether `ours` adds to `theirs` a commit for each event that `theirs` lacks, and nothing else.
+fn is_ready_to_push(repo: &Repo, ours: Oid, theirs: Oid) -> Result<bool> {
+    if ours == theirs {
+        return Ok(true);
     }
-    let (mut walk, mut committed, mut is_plain) = (repo.git.revwalk()?, HashSet::new(), true);
-    walk.push(ours).and_then(|()| walk.hide(theirs))?;
-    for id in walk {
+    if !repo.git.graph_descendant_of(ours, theirs)? {
+        return Ok(false);
+    }
+
+    let mut new_commits = repo.git.revwalk()?;
+    new_commits.push(ours)?;
+    new_commits.hide(theirs)?;
+
+    let mut committed = HashSet::new();
+    let mut has_only_event_commits = true;
+    for id in new_commits {
         let commit = repo.git.find_commit(id?)?;
+        // A foreign commit that the remote lacks was removed on purpose, and must not come back.
         if is_foreign(&commit) {
             return Ok(false);
         }
-        is_plain &= event_of(&commit).map(|id| committed.insert(id)).is_some();
+        if let Some(event) = event_of(&commit) {
+            committed.insert(event);
+        } else {
+            has_only_event_commits = false;
+        }
     }
+
     let lacking = repo.events_added(&repo.tree_of(theirs)?, &repo.tree_of(ours)?)?;
-    let is_exact =
+    let commits_match_events =
         lacking.len() == committed.len() && lacking.iter().all(|(id, _)| committed.contains(id));
-    Ok(is_exact && (is_plain || lacking.len() > LONG))
+    Ok(commits_match_events && (has_only_event_commits || lacking.len() > LONG_BACKLOG))
 }
 
-/// Their commit, or one on top of it that has only those of its files that are in `valid`.
-pub(super) fn without_junk(db: &Database, repo: &Repo, theirs: Oid, valid: &Tree) -> Result<Oid> {
+/// Returns `theirs` if all its files are in `valid`. Otherwise it makes a commit on top of `theirs`
+/// that drops the other files.
+pub(super) fn without_invalid_files(
+    db: &Database,
+    repo: &Repo,
+    theirs: Oid,
+    valid: &Tree,
+) -> Result<Oid> {
     let tree = repo.tree_of(theirs)?;
-    match repo
-        .common(valid, &tree)?
-        .map_or_else(|| repo.git.treebuilder(None)?.write(), Ok)?
-    {
-        clean if clean == tree.id() => Ok(theirs),
-        clean => commit_tree(
-            repo,
-            clean,
-            &[theirs],
-            "drop what is not mail\n",
-            (db.clock)(),
-        ),
+    let clean_tree = tree_or_empty(repo, repo.common(valid, &tree)?)?;
+    if clean_tree == tree.id() {
+        return Ok(theirs);
     }
+    commit_cleaned_tree(db, repo, clean_tree, theirs)
 }
 
-/// Commits on top of `base`, in clock order, each event of `tree` that it lacks.
+/// Commits on top of `base`, in clock order, each event of `tree` that `base` lacks and that is not
+/// purged. Returns the last commit, and moves no branch.
 pub(super) fn replay(
     db: &Database,
     repo: &Repo,
@@ -124,128 +126,157 @@ pub(super) fn replay(
     tree: &Tree,
     purged: &HashSet<Id>,
 ) -> Result<Oid> {
-    let (mut committer, mut blobs) = (
-        Committer::on(&repo.dir, base.into(), (db.clock)()),
-        Vec::new(),
-    );
-    for (_, blob) in repo
-        .events_added(&repo.tree_of(base)?, tree)?
-        .into_iter()
-        .filter(|(id, _)| !purged.contains(id))
-    {
-        blobs.push((SignedEvent::parse(repo.read(blob)?)?.clock(), blob));
+    let mut committer = Committer::on(&repo.dir, base.into(), (db.clock)());
+
+    // Each event is read twice, so that only one event is in memory at a time.
+    let mut blobs_by_clock = Vec::new();
+    for (id, blob) in repo.events_added(&repo.tree_of(base)?, tree)? {
+        if !purged.contains(&id) {
+            let signed = SignedEvent::parse(repo.read(blob)?)?;
+            blobs_by_clock.push((signed.clock(), blob));
+        }
     }
-    blobs.sort();
-    for (done, (_, blob)) in blobs.into_iter().enumerate() {
-        committer.append(&SignedEvent::parse(repo.read(blob)?)?)?;
+    blobs_by_clock.sort();
+
+    for (done, (_, blob)) in blobs_by_clock.into_iter().enumerate() {
+        let signed = SignedEvent::parse(repo.read(blob)?)?;
+        committer.append(&signed)?;
         db.progress("rebuilding history", done);
     }
     Ok(committer.finish()?.try_into()?)
 }
 
-/// The commit that results from adding events to another. It moves no branch.
+/// Commits events on top of `base`, and returns the last commit. It moves no branch.
 pub fn on_top(db: &Database, base: &str, events: &[SignedEvent]) -> Result<String> {
-    let dir = db.project.repo_dir();
-    let mut committer = Committer::on(&dir, base.parse()?, (db.clock)());
-    events
-        .iter()
-        .try_for_each(|signed| committer.append(signed))?;
+    let repo_dir = db.project.repo_dir();
+    let mut committer = Committer::on(&repo_dir, base.parse()?, (db.clock)());
+    for signed in events {
+        committer.append(signed)?;
+    }
     Ok(committer.finish()?.to_string())
 }
 
-/// The empty commit that every mail history starts at.
-pub fn first_commit(db: &Database) -> Result<String> {
-    Ok(root(&db.repo()?)?.to_string())
+/// Commits events on top of `head` under the store's lock. Our branch stays where it is, so the
+/// events count only if the remote accepts the push.
+pub fn commit_aside(db: &Database, head: &str, events: &[SignedEvent]) -> Result<String> {
+    db.with_store_lock(|| on_top(db, head, events))
 }
 
-/// Whether the commit has the event.
+/// The empty commit at which every mail history starts.
+pub fn first_commit(db: &Database) -> Result<String> {
+    let repo = db.repo()?;
+    Ok(root(&repo)?.to_string())
+}
+
+/// Whether the commit has the event. An event that the index lacks counts as missing.
 pub fn has_event(db: &Database, commit: &str, id: &Id) -> Result<bool> {
-    let (repo, Some(path)) = (db.repo()?, db.index()?.path_of(id)?) else {
+    let repo = db.repo()?;
+    let Some(path) = db.index()?.path_of(id)? else {
         return Ok(false);
     };
-    repo.contains(&repo.tree_of(commit.parse()?)?, &path)
+    let tree = repo.tree_of(commit.parse()?)?;
+    repo.contains(&tree, &path)
 }
 
-/// The whole name of the foreign commit in our history that starts so.
-pub fn foreign_commit(db: &Database, start: &str) -> Result<Option<String>> {
+/// The full id of the commit in our history that starts with `prefix`. It is an error if that
+/// commit is not foreign.
+pub fn foreign_commit(db: &Database, prefix: &str) -> Result<Option<String>> {
     let repo = db.repo()?;
     let head = repo.head()?;
-    let is_ours = |id: Oid| id == head || repo.git.graph_descendant_of(head, id).unwrap_or(false);
-    let commit = repo
-        .git
-        .find_commit_by_prefix(start)
-        .ok()
-        .filter(|it| start.len() >= 7 && is_ours(it.id()));
-    match commit {
-        Some(commit) if !is_foreign(&commit) => Err(Refused.error(
+    let Ok(commit) = repo.git.find_commit_by_prefix(prefix) else {
+        return Ok(None);
+    };
+    if prefix.len() < MIN_COMMIT_PREFIX || !is_in_history(&repo, commit.id(), head) {
+        return Ok(None);
+    }
+    if !is_foreign(&commit) {
+        return Err(Refused.error(
             "that commit is agent-mail's own",
             "to remove a message, give its id",
-        )),
-        commit => Ok(commit.map(|commit| commit.id().to_string())),
+        ));
     }
+    Ok(Some(commit.id().to_string()))
 }
 
-/// Builds, beside the branch, a history that has the tombstones, and never had what they name or that foreign commit.
+/// Builds the history for a purge, and returns its head. It moves no branch.
+///
+/// The new history ends with the tombstones. None of its commits has an event that the tombstones
+/// name, and it leaves out the commit `foreign`, if one is given.
 pub fn history_without(
     db: &Database,
     tombstones: &[SignedEvent],
     foreign: Option<&str>,
 ) -> Result<String> {
-    let gone: Vec<Id> = tombstones
+    let purged: HashSet<Id> = tombstones
         .iter()
-        .flat_map(|it| &it.event)
-        .flat_map(|it| it.kind.about())
+        .filter_map(|signed| signed.event.as_ref().ok())
+        .flat_map(|event| event.kind.about())
         .cloned()
         .collect();
-    let (repo, index, foreign) = (
-        db.repo()?,
-        db.index()?,
-        foreign.map(str::parse::<Oid>).transpose()?,
-    );
-    let paths = gone
-        .iter()
-        .map(|id| index.path_of(id))
-        .collect::<Result<Option<Vec<String>>>>()?;
+    let repo = db.repo()?;
+    let purged_paths = paths_of_all(db, &purged)?;
     let head = repo.head()?;
-    let base = match (foreign, paths) {
-        (Some(commit), _) => before(&repo, commit)?,
-        (None, Some(paths)) => last_without(&repo, head, &paths)?,
-        // What was purged before is in no tree of ours, and may be anywhere in a history that came back.
-        (None, None) => root(&repo)?,
+
+    let base = if let Some(commit) = foreign {
+        last_own_commit_before(&repo, commit.parse()?)?
+    } else if let Some(paths) = purged_paths {
+        last_commit_without(&repo, head, &paths)?
+    } else {
+        // An event that was purged before is in none of our trees, and may be anywhere in an old
+        // history that has come back.
+        root(&repo)?
     };
+
     let tree = repo.tree_of(head)?;
-    let rest = replay(
-        db,
-        &repo,
-        without_junk(db, &repo, base, &tree)?,
-        &tree,
-        &gone.iter().cloned().collect(),
-    )?;
-    on_top(db, &rest.to_string(), tombstones)
+    let base = without_invalid_files(db, &repo, base, &tree)?;
+    let replayed = replay(db, &repo, base, &tree, &purged)?;
+    on_top(db, &replayed.to_string(), tombstones)
 }
 
-/// The last commit of our own making that came before a foreign one. Its neighbours go with it.
-fn before(repo: &Repo, foreign: Oid) -> Result<Oid> {
-    let mut earlier = std::iter::successors(repo.git.find_commit(foreign).ok(), |commit| {
-        commit.parent(0).ok()
-    });
-    earlier
-        .find(|commit| !is_foreign(commit))
-        .map_or_else(|| root(repo), |commit| Ok(commit.id()))
+/// The paths of the events, or `None` if the index lacks any of the events.
+fn paths_of_all(db: &Database, ids: &HashSet<Id>) -> Result<Option<Vec<String>>> {
+    let index = db.index()?;
+    let mut paths = Vec::new();
+    for id in ids {
+        let Some(path) = index.path_of(id)? else {
+            return Ok(None);
+        };
+        paths.push(path);
+    }
+    Ok(Some(paths))
 }
 
-/// Trees only grow, so the history of the last commit that lacks all these files never had them.
-fn last_without(repo: &Repo, head: Oid, paths: &[String]) -> Result<Oid> {
-    for commit in std::iter::successors(Some(repo.git.find_commit(head)?), |commit| {
-        commit.parent(0).ok()
-    }) {
-        let tree = commit.tree()?;
-        if paths
-            .iter()
-            .all(|path| repo.contains(&tree, path).is_ok_and(|found| !found))
-        {
+/// The last commit of agent-mail's own before a foreign commit. Any foreign commits between the
+/// two are left behind as well.
+fn last_own_commit_before(repo: &Repo, foreign: Oid) -> Result<Oid> {
+    for commit in first_parents(repo.git.find_commit(foreign).ok()) {
+        if !is_foreign(&commit) {
             return Ok(commit.id());
         }
     }
     root(repo)
+}
+
+/// The last commit that lacks all these files. Trees only grow, so its ancestors lack them too.
+fn last_commit_without(repo: &Repo, head: Oid, paths: &[String]) -> Result<Oid> {
+    for commit in first_parents(Some(repo.git.find_commit(head)?)) {
+        let tree = commit.tree()?;
+        let lacks_all = paths
+            .iter()
+            .all(|path| matches!(repo.contains(&tree, path), Ok(false)));
+        if lacks_all {
+            return Ok(commit.id());
+        }
+    }
+    root(repo)
+}
+
+/// A commit and its ancestors, newest first, following first parents.
+pub(super) fn first_parents(start: Option<Commit>) -> impl Iterator<Item = Commit> {
+    std::iter::successors(start, |commit| commit.parent(0).ok())
+}
+
+/// Whether `commit` is `head` or one of its ancestors.
+pub(super) fn is_in_history(repo: &Repo, commit: Oid, head: Oid) -> bool {
+    commit == head || repo.git.graph_descendant_of(head, commit).unwrap_or(false)
 }

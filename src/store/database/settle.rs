@@ -1,171 +1,204 @@
-//! From the spool to git, the index, inboxes and `.agent-mail/`.
+//! Committing the spool: from there, events go to the history, the index, the inboxes and
+//! `.agent-mail/`.
 //!
-//! Every step can be done twice, so the next process finishes what a killed one began.
+//! Whoever holds the store's lock commits all that is in the spool, and heals the store first if
+//! that is needed. Every step can be done twice, so the next process finishes what a killed process
+//! began. The other local writes to the history and the index also start here.
 
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Database;
-use super::catch_up::{Checked, commit_and_fold};
-use super::filing::refile_all;
-use super::heal::heal_locked;
+use super::catch_up::{Checked, commit_and_index};
+use super::heal::{Depth, heal_locked};
+use super::plain_files::rebuild_inboxes;
 use crate::files::{self, Survive};
 use crate::format::SignedEvent;
 use crate::model::{Id, Name};
 use crate::rules::trust::Trust;
 use crate::store::history::repo::plain_head;
+use crate::store::index::meta;
 use crate::store::{Backlog, Lock};
 
-/// Makes whatever is missing of a store.
+/// Creates whatever is missing of a store.
 pub fn create(db: &Database) -> Result<()> {
-    db.locked(|| {
-        // Made before any send, so that no sender rests on a folder that another has yet to sync.
-        for folder in [
+    db.with_store_lock(|| {
+        // These folders are made before any send, so that no sender relies on a folder that
+        // another sender has yet to sync.
+        let folders = [
             db.spool.new_dir(),
             db.spool.kept_dir(),
             db.project.settings_dir(),
-        ] {
+        ];
+        for folder in folders {
             files::make_folder(&folder, Survive::PowerCut)?;
         }
         db.keys.create()?;
-        settle_locked(db)?;
+        commit_spool_locked(db)?;
         db.mirror.write_since(&*db.index()?, 0)
     })
 }
 
-/// Checks all of git's objects and rebuilds all derived state. Returns what it had to mend.
+/// Checks all of git's objects and rebuilds all derived state. Returns a line for the user about
+/// each thing that was mended.
 pub fn repair(db: &Database) -> Result<Vec<String>> {
-    db.locked(|| {
-        let mended = heal_locked(db, true)?;
+    db.with_store_lock(|| {
+        // The index is discarded only after it has given back any events that the branch lost.
+        let mended = heal_locked(db, Depth::Full)?;
         db.discard_index()?;
-        heal_locked(db, false)?;
-        settle_locked(db).map(|()| mended)
+        heal_locked(db, Depth::SinceCheckpoint)?;
+        commit_spool_locked(db)?;
+        Ok(mended)
     })
 }
 
-/// Applies the change to all mail, past and future.
+/// Changes which machines are trusted. The change applies to all mail, past and future.
 pub fn change_trust(db: &Database, change: impl FnOnce(&mut Trust)) -> Result<()> {
-    db.locked(|| {
+    db.with_store_lock(|| {
         let mut trust = db.keys.trust()?;
         change(&mut trust);
-        db.keys.save_trust(&trust).and_then(|()| settle_locked(db))
+        db.keys.save_trust(&trust)?;
+        commit_spool_locked(db)
     })
 }
 
-/// Brings everything up to date. When nothing is behind, it takes no lock.
+/// Brings the history, the index and the plain files up to date. When nothing is behind, it takes
+/// no lock.
 pub fn refresh(db: &Database) -> Result<()> {
-    if is_settled(db) {
-        Ok(())
-    } else {
-        db.locked(|| settle_locked(db))
+    if is_up_to_date(db) {
+        return Ok(());
     }
+    db.with_store_lock(|| commit_spool_locked(db))
 }
 
-/// Whether it got there before the wait ran out.
+/// As [`refresh`], but waits only so long for the lock. Returns whether the store is up to date.
 pub fn refresh_within(db: &Database, wait: Duration) -> Result<bool> {
-    Ok(is_settled(db)
-        || db
-            .locks
-            .try_holding(Lock::Store, wait, || settle_locked(db))?
-            .is_some())
+    if is_up_to_date(db) {
+        return Ok(true);
+    }
+    let committed = db
+        .locks
+        .try_holding(Lock::Store, wait, || commit_spool_locked(db))?;
+    Ok(committed.is_some())
 }
 
-/// Waits until a spooled event is committed, by us or by another sender.
+/// Commits the spool, or waits until another process has committed the spooled event `id`.
 ///
-/// It does not queue for the lock: those whose events are done would wait behind the next batch.
+/// It does not queue for the lock: a sender whose event is done would wait behind the next batch.
 pub fn settle(db: &Database, id: &Id) -> Result<()> {
-    let kept = db.spool.kept_dir().join(format!("{id}.json"));
-    db.locks
-        .holding_unless(Lock::Store, || kept.exists(), || settle_locked(db))
+    let committed_copy = db.spool.kept_dir().join(format!("{id}.json"));
+    db.locks.holding_unless(
+        Lock::Store,
+        || committed_copy.exists(),
+        || commit_spool_locked(db),
+    )
 }
 
-/// Decides on an event and records it, with no other writer in between.
+/// Records the event that `decide` returns. `decide` sees an index that is up to date, and no other
+/// writer comes between its decision and the commit.
 pub fn record_if(
     db: &Database,
     decide: impl FnOnce() -> Result<SignedEvent>,
 ) -> Result<SignedEvent> {
-    db.locked(|| {
-        settle_locked(db)?;
+    db.with_store_lock(|| {
+        commit_spool_locked(db)?;
         let signed = decide()?;
         db.spool.add(&signed, Survive::PowerCut)?;
-        settle_locked(db).map(|()| signed)
+        commit_spool_locked(db)?;
+        Ok(signed)
     })
 }
 
-/// As [`record_if`], for any number of events. Readers see all of them or none, unless we die half-way.
+/// As [`record_if`], for any number of events. Readers see all of the events or none, unless this
+/// process dies half-way.
 pub fn record_all(db: &Database, decide: impl FnOnce() -> Result<Vec<SignedEvent>>) -> Result<()> {
-    db.locked(|| {
-        settle_locked(db)?;
-        decide()?
-            .iter()
-            .try_for_each(|signed| db.spool.add(signed, Survive::PowerCut))?;
-        settle_locked(db)
+    db.with_store_lock(|| {
+        commit_spool_locked(db)?;
+        for signed in decide()? {
+            db.spool.add(&signed, Survive::PowerCut)?;
+        }
+        commit_spool_locked(db)
     })
 }
 
-/// Notes who the person at this clone is. What their agents on other clones send to `human` is then filed here too.
+/// Records who the person at this clone is. Mail that their agents on other clones send to `human`
+/// then reaches the inbox here too.
 pub fn set_person(db: &Database, person: &Name) -> Result<()> {
     if db.names()?.is_our_person(Some(person))? {
         return Ok(());
     }
-    db.locked(|| {
-        settle_locked(db)?;
+    db.with_store_lock(|| {
+        commit_spool_locked(db)?;
+
         let index = db.index()?;
         let transaction = index.begin()?;
-        index.set_meta("person", person)?;
-        refile_all(db, &index)?;
+        index.set_meta(meta::PERSON, person)?;
+        rebuild_inboxes(db, &index)?;
         transaction.commit()?;
+
         db.watchers.wake();
         Ok(())
     })
 }
 
-/// Commits events that have been checked, and are safe somewhere else. It skips the spool.
+/// Commits events that have passed ingest's checks. They skip the spool, so the caller must have
+/// another safe copy of them.
 pub fn adopt(db: &Database, events: &[SignedEvent]) -> Result<()> {
-    db.locked(|| {
-        settle_locked(db)?;
-        commit_and_fold(db, &events.iter().collect::<Vec<_>>(), Checked::Yes)
+    db.with_store_lock(|| {
+        commit_spool_locked(db)?;
+        let events: Vec<&SignedEvent> = events.iter().collect();
+        commit_and_index(db, &events, Checked::Yes)
     })
 }
 
-fn is_settled(db: &Database) -> bool {
-    let check = || -> Result<bool> {
-        if db.inboxes.need_healing() || db.spool.backlog()? != Backlog::Empty {
-            return Ok(false);
-        }
-        let (index, Some(head)) = (db.index()?, plain_head(&db.project.repo_dir())?) else {
-            return Ok(false);
-        };
-        Ok(index.meta("head")? == Some(head.to_string())
-            && index.meta("view")? == Some(db.keys.trust()?.digest()))
-    };
-    check().unwrap_or(false)
+/// Whether there is nothing to heal, commit or index. A store that cannot be read counts as behind.
+fn is_up_to_date(db: &Database) -> bool {
+    check_up_to_date(db).unwrap_or(false)
 }
 
-pub(super) fn settle_locked(db: &Database) -> Result<()> {
-    if db.inboxes.need_healing() {
-        heal_locked(db, false)?;
+fn check_up_to_date(db: &Database) -> Result<bool> {
+    if db.inboxes.need_healing() || db.spool.backlog()? != Backlog::Empty {
+        return Ok(false);
     }
-    drain(db).or_else(|error| match heal_locked(db, false) {
-        Ok(_) => drain(db),
-        // The first error is the cause; this one is likely its echo.
-        Err(_) => Err(error),
-    })
+    let index = db.index()?;
+    let Some(head) = plain_head(&db.project.repo_dir())? else {
+        return Ok(false);
+    };
+    if index.meta(meta::HEAD)? != Some(head.to_string()) {
+        return Ok(false);
+    }
+    Ok(index.meta(meta::TRUST_DIGEST)? == Some(db.keys.trust()?.digest()))
 }
 
-/// Commits all that waits, not only our own: one process is faster at it than a queue of them.
-fn drain(db: &Database) -> Result<()> {
+/// Commits the spool, and on a failure heals the store and tries once more. The caller holds the
+/// store's lock.
+pub(super) fn commit_spool_locked(db: &Database) -> Result<()> {
+    if db.inboxes.need_healing() {
+        heal_locked(db, Depth::SinceCheckpoint)?;
+    }
+    let Err(first_error) = commit_waiting_events(db) else {
+        return Ok(());
+    };
+
+    if heal_locked(db, Depth::SinceCheckpoint).is_err() {
+        // Healing most likely failed for the same cause, which the first error names.
+        return Err(first_error);
+    }
+    commit_waiting_events(db)
+}
+
+/// Commits the events of all senders, because one process does that faster than a queue of them.
+fn commit_waiting_events(db: &Database) -> Result<()> {
     let waiting = db.spool.read_new()?;
-    if waiting.is_empty() && is_settled(db) {
+    if waiting.is_empty() && is_up_to_date(db) {
         return Ok(());
     }
-    commit_and_fold(
-        db,
-        &waiting.iter().map(|(_, signed)| signed).collect::<Vec<_>>(),
-        Checked::No,
-    )?;
-    waiting
-        .iter()
-        .try_for_each(|(file, _)| db.spool.mark_committed(file))
+
+    let events: Vec<&SignedEvent> = waiting.iter().map(|(_, signed)| signed).collect();
+    commit_and_index(db, &events, Checked::No)?;
+    for (file, _) in &waiting {
+        db.spool.mark_committed(file)?;
+    }
+    Ok(())
 }

@@ -1,37 +1,63 @@
-//! What a batch of events changed, and so which plain files must follow.
+//! What a batch of events has changed in the index.
+//!
+//! Applying each event adds to one [`Changes`]. At the end of the batch, it says which tasks must
+//! be judged again, and which plain files must be written.
 
 use std::collections::BTreeSet;
 
 use crate::model::{Id, Name};
 use crate::rules::trust::Trust;
 
-/// Past this many, filing every inbox anew is cheaper than keeping track.
-const MOST_TRACKED: usize = 5000;
+/// Past this many changed deliveries, rewriting every inbox is cheaper than keeping track.
+const MAX_TRACKED_DELIVERIES: usize = 5000;
 
 #[derive(Default)]
 pub struct Changes {
+    /// The trust settings under which the batch is applied.
     pub(super) trust: Trust,
+    /// The message id and recipient of each delivery that has changed.
     pub(super) deliveries: BTreeSet<(Id, Name)>,
+    /// Whether anything may have changed, so that `deliveries` is incomplete.
     pub(super) everything: bool,
     /// The requests whose standing must be worked out again.
     pub(super) tasks: BTreeSet<Id>,
-    /// A task has come on offer or got stuck, or its holder has come free.
+    /// Whether a task has come on offer, got stuck, or ended and so freed its holder.
     pub has_task_news: bool,
-    pub reservations: bool,
-    /// The messages whose attachments may have become whole.
-    pub with_files: BTreeSet<Id>,
-    /// The id and path of each event that was purged.
-    pub purged: Vec<(Id, String)>,
+    pub has_reservation_news: bool,
+    /// The messages whose attachments may have become complete.
+    pub with_attachments: BTreeSet<Id>,
+    pub purged: Vec<PurgedEvent>,
+}
+
+pub struct PurgedEvent {
+    pub id: Id,
+    /// The path of the event's file on the mail branch.
+    pub path: String,
 }
 
 impl Changes {
-    /// `None` when any delivery may have changed.
-    pub fn touched(&self) -> Option<&BTreeSet<(Id, Name)>> {
-        (!self.everything).then_some(&self.deliveries)
+    /// The deliveries that have changed, or `None` if any delivery may have changed.
+    pub fn touched_deliveries(&self) -> Option<&BTreeSet<(Id, Name)>> {
+        if self.everything {
+            None
+        } else {
+            Some(&self.deliveries)
+        }
     }
 
-    pub(super) fn touch(&mut self, id: &Id, name: &Name) {
-        self.everything |= self.deliveries.len() >= MOST_TRACKED;
+    /// The messages whose attachments must be looked at, or `None` if all must be.
+    pub fn touched_attachments(&self) -> Option<&BTreeSet<Id>> {
+        if self.everything {
+            None
+        } else {
+            Some(&self.with_attachments)
+        }
+    }
+
+    pub(super) fn touch_delivery(&mut self, id: &Id, name: &Name) {
+        if self.deliveries.len() >= MAX_TRACKED_DELIVERIES {
+            self.everything = true;
+        }
         if !self.everything {
             self.deliveries.insert((id.clone(), name.clone()));
         }

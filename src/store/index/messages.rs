@@ -1,49 +1,93 @@
-//! Looking up messages.
+//! Looking up messages and notices, and the state of each recipient's copy.
+//!
+//! A [`Message`] is built from its event's bytes on every lookup, and then given what the other
+//! tables know of it. A notice is built from its row in `deliveries` and the event that caused it.
 
 use std::ops::Deref;
 
 use anyhow::Result;
 
+use super::connection::queries;
 use super::{Index, Names, Tasks, marks};
 use crate::error::FaultKind::{Invalid, NotFound};
 use crate::model::{
-    Author, Event, EventKind, Id, MachineId, Message, Name, OpenCopy, Stall, Status, Task, Time,
+    Author, Event, EventKind, Id, MachineId, Message, Name, OpenCopy, Recipient, Stall, Status,
+    Task, Time,
 };
 use crate::rules::notices;
-use crate::rules::status::{self, MarkKind};
+use crate::rules::status::{self, MarkKind, Marks};
 use crate::rules::tasks::{self, Prerequisite};
 use crate::text;
 
-/// A task comes with this many of the answers that it waited for, and this many characters of each.
-const MOST_RESULTS: usize = 8;
-const RESULT: usize = 600;
+/// A task comes with at most this many of its prerequisites' answers.
+const MAX_RESULTS: usize = 8;
+
+/// Each of those answers is cut to this many characters.
+const MAX_RESULT_CHARS: usize = 600;
+
+/// A shorter word, such as the label T9, is never taken for the start of an id.
+const MIN_ID_PREFIX: usize = 6;
+
+/// The last time that a sender was told of a stall.
+pub struct StallReport {
+    pub time: Time,
+    pub detail: Option<String>,
+}
+
+/// A message and one of its recipients.
+pub struct Delivery<'a> {
+    pub message: &'a Message,
+    pub name: &'a Name,
+    /// Whether the message belongs in that name's inbox on this machine.
+    pub belongs_in_inbox: bool,
+}
 
 queries!(Messages);
 
 impl<I: Deref<Target = Index>> Messages<I> {
-    /// The message that an id, or any unique start of one, names.
+    /// The message that an id, or a unique prefix of an id, names.
     pub fn find(&self, prefix: &str) -> Result<Message> {
         let prefix = prefix.trim().to_ascii_lowercase();
-        let range = (&prefix, format!("{prefix}~"));
+        // A tilde sorts after every character of an id.
+        let prefix_end = format!("{prefix}~");
+        let shown = text::line(&prefix, 40);
+
         let sql =
             "SELECT DISTINCT id FROM deliveries WHERE id >= ?1 AND id < ?2 AND ?1 != '' LIMIT 5";
-        let shown = text::line(&prefix, 40);
-        match &self.column::<Id>(sql, range.clone())?[..] {
-            [id] => self.expect(id),
-            [] if self.exists("SELECT 1 FROM purged WHERE id >= ?1 AND id < ?2 AND ?1 != ''", range)? => {
-                Err(NotFound.error(format!("message {shown} was purged"), "`msg log` shows who purged it"))
-            }
-            [] => Err(NotFound.error(
-                format!("no message has the id \"{shown}\""),
-                "`msg inbox --all` and `msg sent` list ids; `msg sync` fetches mail from other machines",
-            )),
-            several => Err(Invalid.error(
-                format!("the id \"{shown}\" fits several messages"),
-                format!("give more of it: {}", text::join(several.iter().map(|id| &id.as_str()[..12]), 4)),
-            )),
+        let ids = self.column::<Id>(sql, [&prefix, &prefix_end])?;
+        if let [id] = &ids[..] {
+            return self.expect(id);
         }
+        if !ids.is_empty() {
+            let candidates = text::join(ids.iter().map(|id| &id.as_str()[..12]), 4);
+            return Err(Invalid.error(
+                format!("the id \"{shown}\" fits several messages"),
+                format!("give more of it: {candidates}"),
+            ));
+        }
+
+        let sql = "SELECT 1 FROM purged WHERE id >= ?1 AND id < ?2 AND ?1 != ''";
+        if self.exists(sql, [&prefix, &prefix_end])? {
+            return Err(NotFound.error(
+                format!("message {shown} was purged"),
+                "`msg log` shows who purged it",
+            ));
+        }
+        Err(NotFound.error(
+            format!("no message has the id \"{shown}\""),
+            "`msg inbox --all` and `msg sent` list ids; `msg sync` fetches mail from other machines",
+        ))
     }
 
+    /// As [`Self::find`], for a word that may be something other than an id.
+    pub fn named_by(&self, word: &str) -> Option<Message> {
+        if word.len() < MIN_ID_PREFIX {
+            return None;
+        }
+        self.find(word).ok()
+    }
+
+    /// As [`Self::message`], but a missing message is an error.
     pub fn expect(&self, id: &Id) -> Result<Message> {
         self.message(id)?.ok_or_else(|| {
             NotFound.error(
@@ -53,248 +97,284 @@ impl<I: Deref<Target = Index>> Messages<I> {
         })
     }
 
-    /// A message or a notice, with what became of each copy.
+    /// A message or a notice, with the state of each recipient's copy.
     pub fn message(&self, id: &Id) -> Result<Option<Message>> {
         let Some(mut message) = self.as_sent(id, None)? else {
             return Ok(None);
         };
-        let sender = (message.by != Author::System).then_some(&message.from);
-        let task = message
-            .is_gated()
-            .then(|| Tasks(&**self).get(id))
-            .transpose()?
-            .flatten();
+        let task = if message.is_gated() {
+            self.tasks().get(id)?
+        } else {
+            None
+        };
+
         for name in &message.to {
-            let mut marks =
-                marks::on_copy(self, id, name, [sender, message.forwarded_from.as_ref()])?;
-            if let Some(task) = &task {
-                marks = tasks::for_try(task, name, marks);
+            let marks = self.current_marks(&message, name, task.as_ref())?;
+            if marks.get(MarkKind::Retracted).is_some() {
+                message.retracted = true;
             }
-            if marks.has_passing_stall() {
-                Names(&**self)
-                    .record(name)?
-                    .inspect(|record| marks.note_sign_of_life(record.seen));
-            }
-            message.retracted |= marks.get(MarkKind::Retracted).is_some();
-            let mut copy = marks.recipient(name.clone(), &message);
-            if let Some(task) = task
-                .as_ref()
-                .filter(|task| tasks::is_withheld(task, name, &marks))
-            {
-                copy.open &= task.is_on_offer() || !task.waits_for.is_empty();
-                (copy.withheld, copy.reason) = (true, tasks::why_withheld(task, name));
-                message.recipients.push(copy);
-                continue;
-            }
-            message
-                .recipients
-                .push(match status::lapsed(&copy, &message, (self.now)()) {
-                    Some(lapsed)
-                        if !Names(&**self)
-                            .record(name)?
-                            .is_some_and(|record| record.remote) =>
-                    {
-                        lapsed
-                    }
-                    _ => copy,
-                });
+            let copy = self.describe_copy(&message, name, &marks, task.as_ref())?;
+            message.recipients.push(copy);
         }
         Ok(Some(message))
     }
 
-    /// A message, and whether it belongs in that name's inbox on this machine.
-    pub fn delivery(&self, id: &Id, name: &Name) -> Result<Option<(Message, bool)>> {
-        let pending = self.one::<bool>(
-            "SELECT pending FROM deliveries WHERE id = ? AND name = ?",
-            (id, name),
-        )?;
-        Ok(self
-            .as_sent(id, Some(name))?
-            .zip(pending)
-            .map(|(message, pending)| {
-                let is_due = pending && message.belongs_here(name);
-                (message, is_due)
-            }))
+    /// The marks on a copy, without those of a task's earlier tries and stalls that have ended.
+    fn current_marks(&self, message: &Message, name: &Name, task: Option<&Task>) -> Result<Marks> {
+        let sender = if message.by == Author::System {
+            None
+        } else {
+            Some(&message.from)
+        };
+        let authors = [sender, message.forwarded_from.as_ref()];
+        let mut marks = marks::on_copy(self, &message.id, name, authors)?;
+
+        if let Some(task) = task {
+            marks = tasks::for_try(task, name, marks);
+        }
+        if marks.has_passing_stall()
+            && let Some(record) = self.names().record(name)?
+        {
+            marks.note_sign_of_life(record.seen);
+        }
+        Ok(marks)
     }
 
-    /// As [`Self::delivery`] for many copies. A message is loaded once for all its copies that come in a row.
-    pub fn for_each_copy<'a>(
+    fn describe_copy(
         &self,
-        copies: impl Iterator<Item = (&'a Id, &'a Name)>,
-        mut each: impl FnMut(&Message, &Name, bool) -> Result<()>,
+        message: &Message,
+        name: &Name,
+        marks: &Marks,
+        task: Option<&Task>,
+    ) -> Result<Recipient> {
+        let mut copy = marks.recipient(name.clone(), message);
+
+        if let Some(task) = task
+            && tasks::is_withheld(task, name, marks)
+        {
+            copy.open &= task.is_on_offer() || !task.waits_for.is_empty();
+            copy.withheld = true;
+            copy.reason = tasks::why_withheld(task, name);
+            return Ok(copy);
+        }
+
+        if let Some(lapsed) = status::lapsed(&copy, message, (self.now)()) {
+            // A recipient on another machine may have got the message in time, unknown to us.
+            let is_remote = self
+                .names()
+                .record(name)?
+                .is_some_and(|record| record.remote);
+            if !is_remote {
+                return Ok(lapsed);
+            }
+        }
+        Ok(copy)
+    }
+
+    /// The message, if it belongs in this name's inbox on this machine.
+    pub fn find_for_inbox(&self, id: &Id, name: &Name) -> Result<Option<Message>> {
+        let is_pending = self.is_pending(id, name)? == Some(true);
+        let message = self.as_sent(id, Some(name))?;
+        Ok(message.filter(|message| is_pending && message.belongs_here(name)))
+    }
+
+    /// Visits each of these deliveries that exists. A message is loaded only once for all of its
+    /// deliveries that come in a row.
+    pub fn for_each_delivery<'a>(
+        &self,
+        deliveries: impl IntoIterator<Item = &'a (Id, Name)>,
+        mut visit: impl FnMut(Delivery) -> Result<()>,
     ) -> Result<()> {
         let mut loaded: Option<Message> = None;
-        for (id, name) in copies {
-            if !loaded
+        for (id, name) in deliveries {
+            // One event can cause a different notice for each name, so a notice is never reused.
+            let is_reusable = loaded
                 .as_ref()
-                .is_some_and(|it| it.id == *id && it.by != Author::System)
-            {
+                .is_some_and(|message| message.id == *id && message.by != Author::System);
+            if !is_reusable {
                 loaded = self.as_sent(id, Some(name))?;
             }
-            let pending = self.one::<bool>(
-                "SELECT pending FROM deliveries WHERE id = ? AND name = ?",
-                (id, name),
-            )?;
-            if let Some((message, pending)) = loaded.as_ref().zip(pending) {
-                each(message, name, pending && message.belongs_here(name))?;
+
+            if let Some(is_pending) = self.is_pending(id, name)?
+                && let Some(message) = &loaded
+            {
+                let belongs_in_inbox = is_pending && message.belongs_here(name);
+                visit(Delivery {
+                    message,
+                    name,
+                    belongs_in_inbox,
+                })?;
             }
         }
         Ok(())
     }
 
-    /// A message or a notice, without what became of its copies.
+    /// Whether a delivery is pending, or `None` if there is no such delivery.
+    fn is_pending(&self, id: &Id, name: &Name) -> Result<Option<bool>> {
+        self.value(
+            "SELECT pending FROM deliveries WHERE id = ? AND name = ?",
+            (id, name),
+        )
+    }
+
+    /// A message or a notice, without the state of its copies. If an event caused notices for
+    /// several names, `reader` chooses among them.
     pub fn as_sent(&self, id: &Id, reader: Option<&Name>) -> Result<Option<Message>> {
         let Some(event) = self.event(id)? else {
             return Ok(None);
         };
-        if let EventKind::Sent(content) = event.kind {
-            let owner = content.owner.clone();
-            let mut message = Message::new(event.id, &event.head, *content);
-            (message.machine, message.remote) =
-                Names(&**self).machine_label(&event.head.machine)?;
-            message.is_for_another_person =
-                message.remote && !Names(&**self).is_our_person(owner.as_ref())?;
-            self.add_what_came_before(&mut message)?;
-            self.attachments().locate(&mut message);
-            return Ok(Some(message));
-        }
+        let EventKind::Sent(content) = event.kind else {
+            return self.notice_caused_by(event, reader);
+        };
+
+        let owner = content.owner.clone();
+        let mut message = Message::new(event.id, &event.head, *content);
+        let machine = self.names().machine_label(&event.head.machine)?;
+        message.machine = machine.label;
+        message.remote = machine.is_remote;
+        message.is_for_another_person =
+            message.remote && !self.names().is_our_person(owner.as_ref())?;
+
+        self.add_prerequisite_results(&mut message)?;
+        self.add_earlier_try(&mut message)?;
+        self.attachments().locate(&mut message);
+        Ok(Some(message))
+    }
+
+    fn notice_caused_by(&self, cause: Event, reader: Option<&Name>) -> Result<Option<Message>> {
         let sql = "SELECT name, notice FROM deliveries WHERE id = ?1 AND name = coalesce(?2, name)";
-        let rows: Vec<(Name, String)> = self.rows(sql, (id, reader), |row| row.try_into())?;
+        let rows: Vec<(Name, String)> =
+            self.rows(sql, (&cause.id, reader), |row| row.try_into())?;
         let Some((_, body)) = rows.first().cloned() else {
             return Ok(None);
         };
-        let about = event
-            .kind
-            .about()
-            .first()
-            .map(|id| self.event(id))
-            .transpose()?
-            .flatten();
-        let (about, owner) = match about.map(|it| (it.id, it.head, it.kind)) {
-            Some((id, head, EventKind::Sent(content))) => {
-                let owner = content.owner.clone();
-                (Some(Message::new(id, &head, *content)), owner)
-            }
-            _ => (None, None),
-        };
-        let is_ours = !Names(&**self).machine_label(&event.head.machine)?.1
-            || Names(&**self).is_our_person(owner.as_ref())?;
-        let notice = notices::as_message(
-            event,
-            rows.into_iter().map(|(name, _)| name).collect(),
-            body,
-            about.as_ref(),
-        );
-        Ok(Some(Message {
-            is_for_another_person: !is_ours,
-            ..notice
-        }))
+        let recipients = rows.into_iter().map(|(name, _)| name).collect();
+
+        // The message that the notice is about says which person the notice is for.
+        let mut about = None;
+        let mut owner = None;
+        if let Some(id) = cause.kind.about().first()
+            && let Some(event) = self.event(id)?
+            && let EventKind::Sent(content) = event.kind
+        {
+            owner = content.owner.clone();
+            about = Some(Message::new(event.id, &event.head, *content));
+        }
+        let is_remote = self.names().machine_label(&cause.head.machine)?.is_remote;
+        let is_for_another_person = is_remote && !self.names().is_our_person(owner.as_ref())?;
+
+        let mut notice = notices::as_message(cause, recipients, body, about.as_ref());
+        notice.is_for_another_person = is_for_another_person;
+        Ok(Some(notice))
     }
 
-    /// Gives a task the results of those that it comes after, and the fate of the try before this one.
-    fn add_what_came_before(&self, task: &mut Message) -> Result<()> {
-        let after = Tasks(&**self).prerequisites(&task.after)?;
-        for id in after
+    /// Gives a task the answers to those of its prerequisites that are done.
+    fn add_prerequisite_results(&self, message: &mut Message) -> Result<()> {
+        let prerequisites = self.tasks().prerequisites(&message.after)?;
+        let answer_ids = prerequisites
             .iter()
             .filter_map(Prerequisite::done)
-            .flat_map(|it| &it.answers)
-            .take(MOST_RESULTS)
-        {
-            if let Some(Event {
-                id,
-                head,
-                kind: EventKind::Sent(content),
-            }) = self.event(id)?
+            .flat_map(|task| &task.answers);
+
+        for id in answer_ids.take(MAX_RESULTS) {
+            if let Some(event) = self.event(id)?
+                && let EventKind::Sent(content) = event.kind
             {
-                let (machine, remote) = Names(&**self).machine_label(&head.machine)?;
-                let answer = Message::new(id, &head, *content);
-                task.results.push(Message {
-                    machine,
-                    remote,
+                let machine = self.names().machine_label(&event.head.machine)?;
+                let answer = Message::new(event.id, &event.head, *content);
+                message.results.push(Message {
+                    machine: machine.label,
+                    remote: machine.is_remote,
                     to: answer.to.clone(),
-                    ..answer.cut(RESULT, RESULT)
+                    ..answer.cut(MAX_RESULT_CHARS, MAX_RESULT_CHARS)
                 });
             }
-        }
-        let standing = task
-            .one
-            .then(|| Tasks(&**self).get(&task.id))
-            .transpose()?
-            .flatten();
-        let claim = standing
-            .as_ref()
-            .and_then(Task::hold)
-            .map(|it| self.event(&it.claim))
-            .transpose()?
-            .flatten();
-        if let Some(EventKind::Claimed { earlier, .. }) = claim.map(|event| event.kind) {
-            task.earlier = earlier;
         }
         Ok(())
     }
 
-    /// What a sender sent under this key.
+    /// Gives an offered task what its holder's claim says about the try before this one.
+    fn add_earlier_try(&self, message: &mut Message) -> Result<()> {
+        if message.one
+            && let Some(task) = self.tasks().get(&message.id)?
+            && let Some(hold) = task.hold()
+            && let Some(claim) = self.event(&hold.claim)?
+            && let EventKind::Claimed { earlier, .. } = claim.kind
+        {
+            message.earlier = earlier;
+        }
+        Ok(())
+    }
+
+    /// The first message that a sender sent under this key.
     pub fn with_key(&self, sender: &Name, key: &str) -> Result<Option<Message>> {
-        let sql = "SELECT id FROM messages m INDEXED BY messages_by_key JOIN events e USING (seq)
-                   WHERE sender = ? AND key = ? ORDER BY m.clock, id LIMIT 1";
-        self.one(sql, (sender, key))?
-            .map(|id| self.expect(&id))
-            .transpose()
+        let sql = "
+            SELECT id FROM messages m INDEXED BY messages_by_key JOIN events e USING (seq)
+            WHERE sender = ? AND key = ?
+            ORDER BY m.clock, id LIMIT 1";
+        match self.value(sql, (sender, key))? {
+            Some(id) => Ok(Some(self.expect(&id)?)),
+            None => Ok(None),
+        }
     }
 
-    /// The events that first said each thing of a message, oldest first.
+    /// The events that put each mark on a message, oldest first.
     pub fn trail(&self, id: &Id) -> Result<Vec<Event>> {
-        let ids = self.column::<Id>(
-            "SELECT event FROM marks WHERE id = ?1 AND event != ?1 GROUP BY event ORDER BY clock",
-            [id],
-        )?;
-        ids.iter()
-            .filter_map(|id| self.event(id).transpose())
-            .collect()
+        let sql = "
+            SELECT event FROM marks
+            WHERE id = ?1 AND event != ?1
+            GROUP BY event ORDER BY clock";
+        self.events_by_id(&self.column(sql, [id])?)
     }
 
-    /// The message that a word names, where the word may be something else. A short one, such as T9, is no id.
-    pub fn named_by(&self, word: &str) -> Option<Message> {
-        (word.len() >= 6).then(|| self.find(word).ok()).flatten()
-    }
-
-    /// The pending messages for names in that project, oldest first.
+    /// The pending messages for names in a linked project, oldest first.
     pub fn pending_at(&self, project: &Name) -> Result<Vec<Id>> {
-        let sql = "SELECT id FROM deliveries INDEXED BY deliveries_pending
-                   WHERE pending AND notice IS NULL AND name GLOB '*@' || ? GROUP BY id ORDER BY clock";
+        let sql = "
+            SELECT id FROM deliveries INDEXED BY deliveries_pending
+            WHERE pending AND notice IS NULL AND name GLOB '*@' || ?
+            GROUP BY id ORDER BY clock";
         self.column(sql, [project])
     }
 
-    /// The copy that a machine has made here of another project's event.
+    /// The copy that a machine has made in this project of another project's event.
     pub fn copy_of(&self, origin: &Id, machine: &MachineId) -> Result<Option<Id>> {
-        self.one(
+        self.value(
             "SELECT id FROM copies WHERE origin = ? AND machine = ?",
             (origin, machine),
         )
     }
 
+    /// The message id and recipient of every pending delivery.
     pub fn all_pending(&self) -> Result<Vec<(Id, Name)>> {
-        self.rows(
-            "SELECT id, name FROM deliveries INDEXED BY deliveries_pending WHERE pending",
-            [],
-            |row| row.try_into(),
-        )
+        let sql = "SELECT id, name FROM deliveries INDEXED BY deliveries_pending WHERE pending";
+        self.rows(sql, [], |row| row.try_into())
     }
 
-    /// Requests and `--ack` mail that a name has yet to answer, shown or not, oldest first.
+    /// The requests and `--ack` mail that a name has yet to answer, shown or not, oldest first.
     pub fn open_for(&self, name: &Name) -> Result<Vec<Message>> {
-        let sql = "SELECT id FROM deliveries INDEXED BY deliveries_open WHERE open AND name = ? ORDER BY clock";
-        let mut open = self.messages(self.column(sql, [name])?)?;
-        open.retain(|message| message.copy_here(name).is_some_and(|it| it.open));
-        Ok(open)
+        let sql = "
+            SELECT id FROM deliveries INDEXED BY deliveries_open
+            WHERE open AND name = ?
+            ORDER BY clock";
+        let mut messages = self.messages(self.column(sql, [name])?)?;
+        messages.retain(|message| message.copy_here(name).is_some_and(|copy| copy.open));
+        Ok(messages)
     }
 
-    /// Every open copy, by name and then oldest first. It loads no body.
+    /// Every open copy, by name and then oldest first. No message body is loaded.
     pub fn open_copies(&self) -> Result<Vec<OpenCopy>> {
-        let sql = "SELECT d.id, d.name, coalesce((SELECT released FROM tasks WHERE seq = d.seq), m.time),
-                       d.pending, NOT machines.own FROM deliveries d INDEXED BY deliveries_open
-                   JOIN messages m USING (seq) JOIN events e USING (seq) JOIN machines ON machines.id = e.machine
-                   WHERE d.open ORDER BY d.name, d.clock";
+        let sql = "
+            SELECT d.id,
+                   d.name,
+                   coalesce((SELECT released FROM tasks WHERE seq = d.seq), m.time),
+                   d.pending,
+                   NOT machines.own
+            FROM deliveries d INDEXED BY deliveries_open
+            JOIN messages m USING (seq)
+            JOIN events e USING (seq)
+            JOIN machines ON machines.id = e.machine
+            WHERE d.open
+            ORDER BY d.name, d.clock";
         self.rows(sql, [], |row| {
             Ok(OpenCopy {
                 id: row.get(0)?,
@@ -306,18 +386,23 @@ impl<I: Deref<Target = Index>> Messages<I> {
         })
     }
 
-    /// The commands and requests that wait in an inbox, by name.
+    /// The recipient and id of each command and request that waits in an inbox, by name.
     pub fn pending_work(&self) -> Result<Vec<(Name, Id)>> {
-        let sql = "SELECT d.name, d.id FROM deliveries d INDEXED BY deliveries_pending JOIN messages m USING (seq)
-                   WHERE d.pending AND m.type IN ('command', 'request') ORDER BY d.name";
+        let sql = "
+            SELECT d.name, d.id
+            FROM deliveries d INDEXED BY deliveries_pending JOIN messages m USING (seq)
+            WHERE d.pending AND m.type IN ('command', 'request')
+            ORDER BY d.name";
         self.rows(sql, [], |row| row.try_into())
     }
 
-    /// The status of a copy, if it is open. It loads no body.
+    /// The status of a copy, if the copy is open. No message body is loaded.
     pub fn open_status(&self, id: &Id, name: &Name) -> Result<Option<Status>> {
-        self.is_open(id, name)?
-            .then(|| Ok(marks::on_copy(self, id, name, [None, None])?.status()))
-            .transpose()
+        if !self.is_open(id, name)? {
+            return Ok(None);
+        }
+        let marks = marks::on_copy(self, id, name, [None, None])?;
+        Ok(Some(marks.status()))
     }
 
     pub fn is_open(&self, id: &Id, name: &Name) -> Result<bool> {
@@ -327,38 +412,54 @@ impl<I: Deref<Target = Index>> Messages<I> {
         )
     }
 
-    /// When the sender was last told of this stall, and with what detail.
-    pub fn last_stall(
-        &self,
-        id: &Id,
-        name: &Name,
-        why: Stall,
-    ) -> Result<Option<(Time, Option<String>)>> {
+    /// When the sender was last told that this copy has stalled for this reason.
+    pub fn last_stall(&self, id: &Id, name: &Name, why: Stall) -> Result<Option<StallReport>> {
         let sql = "SELECT time, detail FROM marks WHERE id = ? AND name = ? AND kind = ?";
-        self.row(
-            sql,
-            (id, name, marks::word(MarkKind::Stalled(why))),
-            |row| row.try_into(),
-        )
+        let kind = marks::kind_to_text(MarkKind::Stalled(why));
+        self.row(sql, (id, name, kind), |row| {
+            Ok(StallReport {
+                time: row.get(0)?,
+                detail: row.get(1)?,
+            })
+        })
     }
 
-    /// Whether an event is older than `cutoff`, and pending for nobody.
+    /// Whether an event is no newer than `cutoff`, and is pending for nobody.
     pub fn is_done_before(&self, id: &Id, cutoff: Time) -> Result<bool> {
-        let sql = "SELECT 1 FROM events WHERE id = ?1 AND time <= ?2
-                   AND NOT EXISTS (SELECT 1 FROM deliveries WHERE id = ?1 AND pending)";
+        let sql = "
+            SELECT 1 FROM events
+            WHERE id = ?1 AND time <= ?2
+              AND NOT EXISTS (SELECT 1 FROM deliveries WHERE id = ?1 AND pending)";
         self.exists(sql, (id, cutoff))
     }
 
-    /// Every message of a thread, in the order of their clocks.
+    /// Every message of a thread, in clock order.
     pub fn thread(&self, root: &Id) -> Result<Vec<Message>> {
-        let sql = "SELECT id FROM (SELECT id, e.clock FROM messages m JOIN events e USING (seq) WHERE m.thread = ?1
-                                   UNION SELECT id, clock FROM events WHERE id = ?1) ORDER BY clock, id";
+        let sql = "
+            SELECT id FROM (
+                SELECT id, e.clock FROM messages m JOIN events e USING (seq) WHERE m.thread = ?1
+                UNION
+                SELECT id, clock FROM events WHERE id = ?1)
+            ORDER BY clock, id";
         self.messages(self.column(sql, [root])?)
     }
 
+    /// The messages with these ids, in the same order. An id that names no message is skipped.
     pub fn messages(&self, ids: Vec<Id>) -> Result<Vec<Message>> {
-        ids.iter()
-            .filter_map(|id| self.message(id).transpose())
-            .collect()
+        let mut messages = Vec::new();
+        for id in &ids {
+            if let Some(message) = self.message(id)? {
+                messages.push(message);
+            }
+        }
+        Ok(messages)
+    }
+
+    fn names(&self) -> Names<&Index> {
+        Names(self)
+    }
+
+    fn tasks(&self) -> Tasks<&Index> {
+        Tasks(self)
     }
 }

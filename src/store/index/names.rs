@@ -1,55 +1,87 @@
 //! Looking up names, machines and reservations.
+//!
+//! What is known of a name is spread over rows of the `facts` table, each written by the latest
+//! event on its subject. Presence is not here, because it is not part of the history.
 
 use std::ops::Deref;
 
 use anyhow::Result;
 use rusqlite::Row;
+use serde::de::DeserializeOwned;
 
-use super::Index;
+use super::connection::queries;
+use super::{Index, meta};
 use crate::model::{Event, MachineId, Name, NameRecord, Progress, Reservation, Time};
 use crate::rules::reservations::{Recorded, unreleased};
 
+/// How much of a fingerprint is added to a label that several machines share.
+const SHORT_FINGERPRINT: usize = 8;
+
+/// A machine that has written at least one event.
 #[derive(Clone, Debug)]
 pub struct Machine {
     pub id: MachineId,
     pub label: String,
+    /// The time of the machine's latest event.
     pub seen: Time,
     pub own: bool,
+    /// How many of the machine's events are held back.
     pub held_events: i64,
 }
 
-const RECORDS: &str = "
-    SELECT j.name, j.value, NOT (SELECT own FROM machines WHERE id = j.machine),
-           s.value, s.machine, NOT (SELECT own FROM machines WHERE id = s.machine),
-           (SELECT value FROM facts WHERE kind = 'progress' AND name = j.name)
-    FROM facts j CROSS JOIN facts s ON s.kind = 'seen' AND s.name = j.name WHERE j.kind = 'member'";
+/// How a machine is shown to the user.
+pub struct MachineLabel {
+    pub label: String,
+    /// Whether the machine is another than this one.
+    pub is_remote: bool,
+}
+
+const SELECT_RECORDS: &str = "
+    SELECT member.name,
+           member.value,
+           NOT (SELECT own FROM machines WHERE id = member.machine),
+           activity.value,
+           activity.machine,
+           NOT (SELECT own FROM machines WHERE id = activity.machine),
+           (SELECT value FROM facts WHERE kind = 'progress' AND name = member.name)
+    FROM facts member
+    CROSS JOIN facts activity ON activity.kind = 'seen' AND activity.name = member.name
+    WHERE member.kind = 'member'";
 
 fn read_record(row: &Row) -> rusqlite::Result<NameRecord> {
-    let json = |column: usize| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str().ok());
     let name: Name = row.get(0)?;
+    let progress: Option<Progress> = read_json(row, 6)?;
     Ok(NameRecord {
-        joined: json(1)?.and_then(|text| serde_json::from_str(text).ok()),
+        joined: read_json(row, 1)?,
         joined_remotely: row.get(2)?,
         seen: row.get(3)?,
         machine: row.get(4)?,
         remote: row.get(5)? || name.is_linked(),
+        progress: progress.filter(|progress| *progress != Progress::default()),
         name,
-        progress: json(6)?
-            .and_then(|text| serde_json::from_str(text).ok())
-            .filter(|status| *status != Progress::default()),
     })
+}
+
+/// Reads a column of JSON. A value that is null or does not parse counts as missing.
+fn read_json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<Option<T>> {
+    let Ok(json) = row.get_ref(column)?.as_str() else {
+        return Ok(None);
+    };
+    Ok(serde_json::from_str(json).ok())
 }
 
 queries!(Names);
 
 impl<I: Deref<Target = Index>> Names<I> {
     pub fn record(&self, name: &Name) -> Result<Option<NameRecord>> {
-        self.row(&format!("{RECORDS} AND j.name = ?"), [name], read_record)
+        let sql = format!("{SELECT_RECORDS} AND member.name = ?");
+        self.row(&sql, [name], read_record)
     }
 
-    /// In the order of their names.
+    /// The records of all names, sorted by name.
     pub fn records(&self) -> Result<Vec<NameRecord>> {
-        self.rows(&format!("{RECORDS} ORDER BY j.name"), [], read_record)
+        let sql = format!("{SELECT_RECORDS} ORDER BY member.name");
+        self.rows(&sql, [], read_record)
     }
 
     /// Whether mail to the name is for the person at this clone.
@@ -57,51 +89,66 @@ impl<I: Deref<Target = Index>> Names<I> {
         if name.is_human() {
             return Ok(true);
         }
-        Ok(match self.record(name)? {
-            Some(record) if !record.is_person() || !record.remote => record.is_person(),
-            _ => self.is_our_person(Some(name))?,
-        })
+        match self.record(name)? {
+            Some(record) if !record.is_person() => Ok(false),
+            Some(record) if !record.remote => Ok(true),
+            // The person at this clone may have written last from another clone, or not at all.
+            _ => self.is_our_person(Some(name)),
+        }
     }
 
-    /// Whether this is the name of the person at this clone, as it was last noted.
+    /// Whether this is the name that was last recorded for the person at this clone.
     pub fn is_our_person(&self, name: Option<&Name>) -> Result<bool> {
-        name.map_or(Ok(false), |name| {
-            self.exists(
-                "SELECT 1 FROM meta WHERE key = 'person' AND value = ?",
-                [name],
-            )
-        })
-    }
-
-    /// A machine's label, and whether it is another machine.
-    ///
-    /// Anyone can claim any label, so where two keys share one, the fingerprint tells them apart.
-    pub fn machine_label(&self, id: &MachineId) -> Result<(String, bool)> {
-        let sql = "SELECT label, own, NOT own AND EXISTS (SELECT 1 FROM machines WHERE label = m.label AND id != m.id)
-                   FROM machines m WHERE id = ?";
-        Ok(
-            match self.row::<(String, bool, bool)>(sql, [id], |row| row.try_into())? {
-                Some((label, own, false)) => (label, !own),
-                Some((label, own, true)) => (format!("{label}~{}", &id.fingerprint()[..8]), !own),
-                None => (id.fingerprint(), true),
-            },
+        let Some(name) = name else {
+            return Ok(false);
+        };
+        self.exists(
+            "SELECT 1 FROM meta WHERE key = ? AND value = ?",
+            (meta::PERSON, name),
         )
     }
 
-    /// The events that moved the mail, newest first.
-    pub fn moves(&self) -> Result<Vec<Event>> {
-        let ids = self.column(
-            "SELECT event FROM facts WHERE kind = 'moved' ORDER BY rank DESC, event DESC",
-            [],
-        )?;
-        ids.iter()
-            .filter_map(|id| self.event(id).transpose())
-            .collect()
+    /// A machine's label, or its fingerprint if the machine has written no event.
+    ///
+    /// Any machine can claim any label. Where another machine's label is not unique, the start of
+    /// its fingerprint is added.
+    pub fn machine_label(&self, id: &MachineId) -> Result<MachineLabel> {
+        let sql = "
+            SELECT label,
+                   own,
+                   NOT own AND EXISTS (SELECT 1 FROM machines WHERE label = m.label AND id != m.id)
+            FROM machines m
+            WHERE id = ?";
+        let row: Option<(String, bool, bool)> = self.row(sql, [id], |row| row.try_into())?;
+        let Some((mut label, is_own, is_ambiguous)) = row else {
+            return Ok(MachineLabel {
+                label: id.fingerprint(),
+                is_remote: true,
+            });
+        };
+
+        if is_ambiguous {
+            label = format!("{label}~{}", &id.fingerprint()[..SHORT_FINGERPRINT]);
+        }
+        Ok(MachineLabel {
+            label,
+            is_remote: !is_own,
+        })
     }
 
+    /// The events that moved the mail to another remote location, newest first.
+    pub fn moves(&self) -> Result<Vec<Event>> {
+        let sql = "SELECT event FROM facts WHERE kind = 'moved' ORDER BY rank DESC, event DESC";
+        self.events_by_id(&self.column(sql, [])?)
+    }
+
+    /// All machines: our own first, and then by label.
     pub fn machines(&self) -> Result<Vec<Machine>> {
-        let sql = "SELECT id, label, seen, own, (SELECT count(*) FROM events WHERE machine = m.id AND held IS NOT NULL)
-                   FROM machines m ORDER BY own DESC, label, id";
+        let sql = "
+            SELECT id, label, seen, own,
+                   (SELECT count(*) FROM events WHERE machine = m.id AND held IS NOT NULL)
+            FROM machines m
+            ORDER BY own DESC, label, id";
         self.rows(sql, [], |row| {
             Ok(Machine {
                 id: row.get(0)?,
@@ -113,28 +160,33 @@ impl<I: Deref<Target = Index>> Names<I> {
         })
     }
 
-    /// Reservations that have neither run out nor been released, in the order in which they win.
+    /// The reservations that have neither run out nor been released. Where two overlap, the one
+    /// that comes first in the list wins.
     pub fn reservations(&self) -> Result<Vec<Reservation>> {
-        let sql = "SELECT event, name, key, value, rank,
+        let sql = "
+            SELECT event, name, key, value, rank,
                    (SELECT value FROM facts WHERE kind = 'claimed' AND name = c.name AND key = c.key),
                    (SELECT rank FROM facts WHERE kind = 'released' AND name = c.name)
-               FROM facts c WHERE kind = 'claim' AND value > ?";
+            FROM facts c
+            WHERE kind = 'claim' AND value > ?";
         let now = (self.now)();
-        let recorded = self.rows(sql, [now], |row| {
-            let (id, holder, pattern, until, clock, since, all_released_at) = row.try_into()?;
-            Ok(Recorded {
-                reservation: Reservation {
-                    id,
-                    holder,
-                    pattern,
-                    until,
-                    since,
-                    lost: false,
-                },
-                clock,
-                all_released_at,
-            })
-        })?;
+        let recorded = self.rows(sql, [now], read_reservation)?;
         Ok(unreleased(recorded, now))
     }
+}
+
+fn read_reservation(row: &Row) -> rusqlite::Result<Recorded> {
+    let reservation = Reservation {
+        id: row.get(0)?,
+        holder: row.get(1)?,
+        pattern: row.get(2)?,
+        until: row.get(3)?,
+        since: row.get(5)?,
+        lost: false,
+    };
+    Ok(Recorded {
+        reservation,
+        clock: row.get(4)?,
+        all_released_at: row.get(6)?,
+    })
 }

@@ -1,4 +1,8 @@
-//! What the remote is known to have. Forgetting it only costs a sync.
+//! What the remote is known to have.
+//!
+//! An event reaches the remote on the mail branch, in this machine's own ref, or on a code branch.
+//! The first two routes are each tracked by one sequence number, and the third by the `carried`
+//! table. Forgetting any of this only costs a sync.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -6,166 +10,175 @@ use std::ops::Deref;
 use anyhow::Result;
 
 use super::Index;
+use super::connection::queries;
 use crate::format::SignedEvent;
 use crate::model::{Id, MachineRef};
 
-/// The remote's mail branch has all that is ours to push, up to this number.
-const PUSHED: &str = "remote pushed";
-/// The same holds for the branch and our own ref together.
-const OFFERED: &str = "remote offered";
-const MACHINE_REF: &str = "remote ref ";
+/// The `meta` key of the sequence number up to which the remote's mail branch has every event that
+/// is ours to push.
+const BRANCH_SEQ: &str = "remote pushed";
 
-/// This machine's events that are not on the remote's mail branch.
-const OURS_UNPUSHED: &str =
-    "FROM events e WHERE seq > coalesce((SELECT value FROM meta WHERE key = 'remote pushed'), 0)
-                             AND +machine IN (SELECT id FROM machines WHERE own)";
+/// The `meta` key of the same number for the mail branch and our own ref together.
+const OWN_REF_SEQ: &str = "remote offered";
 
-/// What this machine wrote, and what it found on a code branch. The rest is its writer's to push.
+/// The start of the `meta` key of each machine's ref.
+const MACHINE_REF_PREFIX: &str = "remote ref ";
+
+/// Selects this machine's events that are not on the remote's mail branch.
+const FROM_OWN_UNPUSHED: &str = "
+    FROM events e
+    WHERE seq > coalesce((SELECT value FROM meta WHERE key = 'remote pushed'), 0)
+      AND +machine IN (SELECT id FROM machines WHERE own)";
+
+/// This machine pushes the events that it wrote, and those that it found on a code branch. Every
+/// other event is pushed by the machine that wrote it.
 const IS_OURS_TO_PUSH: &str = "(+machine IN (SELECT id FROM machines WHERE own) OR id IN carried)";
 
 queries!(Pushed);
 
 impl<I: Deref<Target = Index>> Pushed<I> {
-    fn number(&self, key: &str) -> Result<i64> {
+    fn read_seq(&self, key: &str) -> Result<i64> {
         Ok(self.meta(key)?.unwrap_or(0))
     }
 
-    fn set_number(&self, key: &str, seq: i64) -> Result<()> {
-        if self.meta(key)? == Some(seq) {
-            Ok(())
-        } else {
-            self.set_meta(key, seq)
+    /// Writes only a number that has changed, so that an idle sync writes nothing.
+    fn write_seq(&self, key: &str, seq: i64) -> Result<()> {
+        if self.meta(key)? != Some(seq) {
+            self.set_meta(key, seq)?;
         }
+        Ok(())
     }
 
-    /// Notes that of the events up to number `seq`, the remote's mail branch lacks only these.
+    /// Records that of the events up to `seq`, the remote's mail branch lacks only `lacking`.
     pub fn set_pushed(&self, seq: i64, lacking: &[Id]) -> Result<()> {
-        let (sql, mut pushed) = (
-            format!("SELECT seq FROM events WHERE id = ? AND {IS_OURS_TO_PUSH}"),
-            seq,
-        );
+        let sql = format!("SELECT seq FROM events WHERE id = ? AND {IS_OURS_TO_PUSH}");
+        let mut pushed_seq = seq;
         for id in lacking {
-            pushed = self
-                .one::<i64>(&sql, [id])?
-                .map_or(pushed, |seq| pushed.min(seq - 1));
+            if let Some(lacking_seq) = self.value::<i64>(&sql, [id])? {
+                pushed_seq = pushed_seq.min(lacking_seq - 1);
+            }
         }
-        self.set_number(PUSHED, pushed)
+        self.write_seq(BRANCH_SEQ, pushed_seq)
     }
 
     /// Whether it is for another machine to push the event.
     pub fn is_others(&self, id: &Id) -> Result<bool> {
-        Ok(!self.exists(
-            &format!("SELECT 1 FROM events WHERE id = ? AND {IS_OURS_TO_PUSH}"),
-            [id],
-        )?)
+        let sql = format!("SELECT 1 FROM events WHERE id = ? AND {IS_OURS_TO_PUSH}");
+        Ok(!self.exists(&sql, [id])?)
     }
 
-    /// Notes that the remote has no mail branch, and so nothing that we pushed to it.
+    /// Records that the remote has no mail branch, and so has nothing that we pushed to the branch.
     pub fn set_branch_missing(&self) -> Result<()> {
-        self.run("DELETE FROM meta WHERE key = ?", [PUSHED])
-            .map(drop)
+        self.remove_meta(BRANCH_SEQ)
     }
 
     pub fn has_mail_branch(&self) -> Result<bool> {
-        Ok(self.meta::<i64>(PUSHED)?.is_some())
+        Ok(self.meta::<i64>(BRANCH_SEQ)?.is_some())
     }
 
-    /// Notes that our own ref has every event up to number `seq`.
+    /// Records that our own ref has every event up to `seq`.
     pub fn set_offered(&self, seq: i64) -> Result<()> {
-        self.set_number(OFFERED, seq)
+        self.write_seq(OWN_REF_SEQ, seq)
     }
 
-    /// How many events have come since our own ref was last pushed.
+    /// How many events have arrived since our own ref was last pushed.
     pub fn count_since_offer(&self) -> Result<i64> {
-        Ok(self.last_seq()? - self.number(OFFERED)?)
+        Ok(self.last_seq()? - self.read_seq(OWN_REF_SEQ)?)
     }
 
-    /// Whether the mail branch lacks anything that is ours to push, of the events up to number `seq`.
+    /// Whether the mail branch lacks any event up to `seq` that is ours to push.
     pub fn is_behind(&self, seq: i64) -> Result<bool> {
         let sql = format!("SELECT 1 FROM events WHERE seq > ? AND seq <= ? AND {IS_OURS_TO_PUSH}");
-        self.exists(&sql, [self.number(PUSHED)?, seq])
+        self.exists(&sql, [self.read_seq(BRANCH_SEQ)?, seq])
     }
 
-    /// Whether the mail branch lacks anything that our own ref has been given.
+    /// Whether the mail branch lacks any event that was pushed to our own ref.
     pub fn awaits_folding(&self) -> Result<bool> {
-        self.is_behind(self.number(OFFERED)?)
+        self.is_behind(self.read_seq(OWN_REF_SEQ)?)
     }
 
-    /// The first so many events that are ours to push, and are neither on the branch nor in our own ref. Parts go with their message.
+    /// The first events that are ours to push, and are neither on the branch nor in our own ref.
+    /// The parts of attachments are left out, because they travel with their message.
     pub fn unoffered(&self, limit: i64) -> Result<Vec<SignedEvent>> {
         let sql = format!(
-            "SELECT bytes FROM events WHERE seq > ? AND (+clock NOTNULL OR +held NOTNULL) AND {IS_OURS_TO_PUSH} ORDER BY seq LIMIT ?"
+            "SELECT bytes FROM events
+             WHERE seq > ? AND (+clock NOTNULL OR +held NOTNULL) AND {IS_OURS_TO_PUSH}
+             ORDER BY seq LIMIT ?"
         );
-        let after = self.number(PUSHED)?.max(self.number(OFFERED)?);
-        self.column(&sql, [after, limit])?
-            .into_iter()
-            .map(SignedEvent::parse)
-            .collect()
+        let after = self.read_seq(BRANCH_SEQ)?.max(self.read_seq(OWN_REF_SEQ)?);
+        let rows = self.column(&sql, [after, limit])?;
+        rows.into_iter().map(SignedEvent::parse).collect()
     }
 
     /// The machines' refs as they were last fetched or pushed, by the last part of their names.
     pub fn machine_refs(&self) -> Result<BTreeMap<String, MachineRef>> {
         let sql = "SELECT substr(key, length(?1) + 1), value FROM meta WHERE key GLOB ?1 || '*'";
-        let rows: Vec<(String, String)> = self.rows(sql, [MACHINE_REF], |row| row.try_into())?;
-        Ok(rows
-            .into_iter()
-            .filter_map(|(name, json)| Some((name, serde_json::from_str(&json).ok()?)))
-            .collect())
+        let rows: Vec<(String, String)> =
+            self.rows(sql, [MACHINE_REF_PREFIX], |row| row.try_into())?;
+
+        let mut refs = BTreeMap::new();
+        for (name, json) in rows {
+            if let Ok(machine_ref) = serde_json::from_str(&json) {
+                refs.insert(name, machine_ref);
+            }
+        }
+        Ok(refs)
     }
 
-    pub fn set_machine_ref(&self, name: &str, to: Option<&MachineRef>) -> Result<()> {
-        let key = format!("{MACHINE_REF}{name}");
-        match to {
-            Some(to) => self.set_meta(&key, serde_json::to_string(to)?),
-            None => self.run("DELETE FROM meta WHERE key = ?", [key]).map(drop),
+    /// Records a machine's ref, or with `None`, that the remote does not have the ref.
+    pub fn set_machine_ref(&self, name: &str, machine_ref: Option<&MachineRef>) -> Result<()> {
+        let key = format!("{MACHINE_REF_PREFIX}{name}");
+        match machine_ref {
+            Some(machine_ref) => self.set_meta(&key, serde_json::to_string(machine_ref)?),
+            None => self.remove_meta(&key),
         }
     }
 
-    /// Notes events that were seen on one of the remote's code branches.
+    /// Records events that were seen on one of the remote's code branches.
     pub fn set_carried<'a>(&self, ids: impl IntoIterator<Item = &'a Id>) -> Result<()> {
         let transaction = self.begin()?;
         for id in ids {
-            self.run("INSERT OR IGNORE INTO carried VALUES (?)", [id])?;
+            self.execute("INSERT OR IGNORE INTO carried VALUES (?)", [id])?;
         }
         Ok(transaction.commit()?)
     }
 
-    /// What is known of one remote says nothing of another.
+    /// Forgets all that is known of the remote, which says nothing about another remote.
     pub fn forget_remote(&self) -> Result<()> {
-        Ok(self
-            .db
-            .execute_batch("DELETE FROM carried; DELETE FROM meta WHERE key LIKE 'remote %'")?)
+        let sql = "DELETE FROM carried; DELETE FROM meta WHERE key LIKE 'remote %'";
+        Ok(self.db.execute_batch(sql)?)
     }
 
-    /// Whether an event of ours has yet to reach the remote by either route.
+    /// Whether an event of this machine's is neither on the mail branch nor on a code branch.
     pub fn is_unpushed(&self, id: &Id) -> Result<bool> {
-        self.exists(
-            &format!("SELECT 1 {OURS_UNPUSHED} AND id = ? AND id NOT IN carried"),
-            [id],
-        )
+        let sql = format!("SELECT 1 {FROM_OWN_UNPUSHED} AND id = ? AND id NOT IN carried");
+        self.exists(&sql, [id])
     }
 
     pub fn count_unpushed(&self) -> Result<usize> {
-        let count = self.one::<i64>(
-            &format!("SELECT count(*) {OURS_UNPUSHED} AND id NOT IN carried"),
-            [],
-        )?;
-        Ok(count.unwrap_or(0) as usize)
+        let sql = format!("SELECT count(*) {FROM_OWN_UNPUSHED} AND id NOT IN carried");
+        let count = self.value::<i64>(&sql, [])?.unwrap_or(0);
+        Ok(count as usize)
     }
 
-    /// Visits our events that the mail branch has not carried, oldest first, without those that `skip` names.
+    /// Visits this machine's events that are not on the mail branch, oldest first. An event for
+    /// which `skip` is true is not loaded.
     pub fn ours_unpushed(
         &self,
         skip: impl Fn(&Id) -> bool,
-        mut each: impl FnMut(SignedEvent) -> Result<()>,
+        mut visit: impl FnMut(SignedEvent) -> Result<()>,
     ) -> Result<()> {
-        let ids = self.column::<Id>(&format!("SELECT id {OURS_UNPUSHED} ORDER BY seq"), [])?;
-        let bytes = ids
-            .iter()
-            .filter(|id| !skip(id))
-            .map(|id| self.one("SELECT bytes FROM events WHERE id = ?", [id]));
-        bytes
-            .filter_map(Result::transpose)
-            .try_for_each(|bytes| each(SignedEvent::parse(bytes?)?))
+        let sql = format!("SELECT id {FROM_OWN_UNPUSHED} ORDER BY seq");
+        for id in self.column::<Id>(&sql, [])? {
+            if skip(&id) {
+                continue;
+            }
+            if let Some(signed) =
+                self.signed_event("SELECT bytes FROM events WHERE id = ?", [&id])?
+            {
+                visit(signed)?;
+            }
+        }
+        Ok(())
     }
 }

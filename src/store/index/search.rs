@@ -1,200 +1,269 @@
 //! Full-text search, on SQLite's FTS5.
 //!
-//! We split text ourselves, the same way for mail and for queries. So scripts without spaces can
-//! be searched, and no character of a query ever reaches FTS5 as syntax.
-
-use std::ops::Deref;
+//! We split text into tokens ourselves, in the same way for mail and for queries. So scripts
+//! without spaces can be searched, and no character of a query ever reaches FTS5 as syntax.
+//! A send does not fill the search table. The next search does, or the worker.
 
 use std::fmt::Write;
+use std::ops::Deref;
 use std::time::Duration;
 
 use anyhow::Result;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::listings::oldest_first;
-use super::{Index, Listings, RETRY};
+use super::connection::{RETRY_INTERVAL, queries};
+use super::{Index, Listings, meta};
 use crate::format::SignedEvent;
 use crate::model::{EventKind, Filter, Id, Message};
 
-/// Messages indexed in one transaction, which keeps a sender's wait short.
+/// How many messages are indexed in one transaction. A small batch keeps a sender's wait short.
 const BATCH: i64 = 500;
 
 queries!(Search);
 
 impl<I: Deref<Target = Index>> Search<I> {
     /// The newest messages that hold every term of the queries and pass the filter, oldest first.
-    pub fn search(&self, phrases: &[String], filter: &Filter) -> Result<Vec<Message>> {
+    pub fn search(&self, queries: &[String], filter: &Filter) -> Result<Vec<Message>> {
         self.index_words()?;
 
-        let labels = [
-            filter
-                .from
-                .as_ref()
-                .map(|name| label("from", name.as_str())),
-            filter.to.as_ref().map(|name| label("to", name.as_str())),
-            filter.kind.map(|kind| label("type", kind.as_str())),
-            filter.task.as_ref().map(|task| label("task", task)),
-        ];
-        let labels = labels
-            .into_iter()
-            .flatten()
-            .map(|label| format!("\"{label}\""));
-        let terms: Vec<String> = phrases
+        let mut terms: Vec<String> = queries
             .iter()
-            .flat_map(|query| terms(query))
-            .chain(labels)
+            .flat_map(|query| query_terms(query))
             .collect();
+        terms.extend(filter_terms(filter));
+        let listings = Listings(&*self.0);
         if terms.is_empty() {
-            return Listings(&**self).list(filter);
+            return listings.list(filter);
         }
-        let sql =
-            "SELECT (SELECT id FROM events WHERE seq = m.seq) FROM search CROSS JOIN messages m ON m.seq = search.rowid
-                   WHERE search MATCH ?1 AND (?2 IS NULL OR m.time >= ?2) AND (?3 IS NULL OR m.time <= ?3)
-                   AND search.rowid < coalesce((SELECT seq FROM events WHERE id = ?4), 1 << 62)
-                   ORDER BY search.rowid DESC";
+
+        let sql = "
+            SELECT (SELECT id FROM events WHERE seq = m.seq)
+            FROM search CROSS JOIN messages m ON m.seq = search.rowid
+            WHERE search MATCH ?1
+              AND (?2 IS NULL OR m.time >= ?2)
+              AND (?3 IS NULL OR m.time <= ?3)
+              AND search.rowid < coalesce((SELECT seq FROM events WHERE id = ?4), 1 << 62)
+            ORDER BY search.rowid DESC";
         let params = (terms.join(" "), filter.since, filter.until, &filter.before);
-        Listings(&**self)
-            .select(sql, params, filter, |_| true)
-            .map(oldest_first)
+        let mut messages = listings.load_matching(sql, params, filter, |_| true)?;
+        messages.reverse();
+        Ok(messages)
     }
 
-    /// Indexes the messages that came since the last time. Sends leave this to searches and upkeep.
+    /// Adds to the search table the messages that it lacks.
     pub fn index_words(&self) -> Result<()> {
-        let done = || Ok::<i64, anyhow::Error>(self.meta("searchable")?.unwrap_or(0));
-        let mut gap = Duration::ZERO;
-        while self.exists("SELECT 1 FROM messages WHERE seq > ?", [done()?])? {
+        let mut pause = Duration::ZERO;
+        while self.exists(
+            "SELECT 1 FROM messages WHERE seq > ?",
+            [self.last_searchable_seq()?],
+        )? {
             // After a join there are many batches, and other writers must get in between them.
-            std::thread::sleep(std::mem::replace(&mut gap, 3 * RETRY));
+            std::thread::sleep(pause);
+            pause = 3 * RETRY_INTERVAL;
+
             let transaction = self.begin()?;
-            let sql = "SELECT seq, bytes FROM messages CROSS JOIN events USING (seq) WHERE seq > ? ORDER BY seq LIMIT ?";
-            let mut statement = self.db.prepare_cached(sql)?;
-            let mut rows = statement.query([done()?, BATCH])?;
-            while let Some(row) = rows.next()? {
-                let seq: i64 = row.get(0)?;
-                self.run(
-                    "INSERT INTO search (rowid, words) VALUES (?, ?)",
-                    (seq, document(&SignedEvent::parse(row.get(1)?)?)),
-                )?;
-                self.set_meta("searchable", seq)?;
-            }
-            drop(rows);
+            self.index_next_batch()?;
             transaction.commit()?;
             self.trim_log();
         }
         Ok(())
     }
+
+    fn index_next_batch(&self) -> Result<()> {
+        let sql = "
+            SELECT seq, bytes FROM messages CROSS JOIN events USING (seq)
+            WHERE seq > ?
+            ORDER BY seq LIMIT ?";
+        let mut statement = self.db.prepare_cached(sql)?;
+        let mut rows = statement.query([self.last_searchable_seq()?, BATCH])?;
+        while let Some(row) = rows.next()? {
+            let seq: i64 = row.get(0)?;
+            let words = searchable_text(&SignedEvent::parse(row.get(1)?)?);
+            self.execute(
+                "INSERT INTO search (rowid, words) VALUES (?, ?)",
+                (seq, words),
+            )?;
+            self.set_meta(meta::SEARCHABLE, seq)?;
+        }
+        Ok(())
+    }
+
+    fn last_searchable_seq(&self) -> Result<i64> {
+        Ok(self.meta(meta::SEARCHABLE)?.unwrap_or(0))
+    }
 }
 
-/// Each word is a term, and so is all that stands between two double quotes. A star after a word matches any ending.
-fn terms(query: &str) -> Vec<String> {
-    let (mut rest, mut terms) = (query.trim_start(), Vec::new());
+/// Turns a user's query into FTS5 terms. A star after a word matches any ending.
+fn query_terms(query: &str) -> Vec<String> {
+    let mut terms = Vec::new();
+    let mut rest = query.trim_start();
     while !rest.is_empty() {
-        let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let quoted =
-            quoted.filter(|(_, after)| after.chars().next().is_none_or(char::is_whitespace));
-        let (term, after) = quoted
-            .or(rest.split_once(char::is_whitespace))
-            .unwrap_or((rest, ""));
-        let stem = term
-            .strip_suffix('*')
-            .filter(|stem| stem.ends_with(char::is_alphanumeric));
-        let (words, star) = (
-            tokens(stem.unwrap_or(term)),
-            if stem.is_some() { "*" } else { "" },
-        );
-        terms.extend((!words.is_empty()).then(|| format!("\"{words}\"{star}")));
+        let (term, after) = split_first_term(rest);
         rest = after.trim_start();
+
+        let (stem, star) = match term.strip_suffix('*') {
+            Some(stem) if stem.ends_with(char::is_alphanumeric) => (stem, "*"),
+            _ => (term, ""),
+        };
+        let tokens = tokenize(stem);
+        if !tokens.is_empty() {
+            terms.push(format!("\"{tokens}\"{star}"));
+        }
     }
     terms
 }
 
-fn document(signed: &SignedEvent) -> String {
+/// Splits a query after its first term, which is a word or all that stands between double quotes.
+fn split_first_term(query: &str) -> (&str, &str) {
+    if let Some(after_quote) = query.strip_prefix('"')
+        && let Some((phrase, rest)) = after_quote.split_once('"')
+        && rest.chars().next().is_none_or(char::is_whitespace)
+    {
+        return (phrase, rest);
+    }
+    query.split_once(char::is_whitespace).unwrap_or((query, ""))
+}
+
+/// The FTS5 terms for a filter's sender, recipient, type and task.
+fn filter_terms(filter: &Filter) -> Vec<String> {
+    let mut tokens = Vec::new();
+    if let Some(name) = &filter.from {
+        tokens.push(field_token("from", name.as_str()));
+    }
+    if let Some(name) = &filter.to {
+        tokens.push(field_token("to", name.as_str()));
+    }
+    if let Some(kind) = filter.kind {
+        tokens.push(field_token("type", kind.as_str()));
+    }
+    if let Some(task) = &filter.task {
+        tokens.push(field_token("task", task));
+    }
+    tokens.iter().map(|token| format!("\"{token}\"")).collect()
+}
+
+/// The tokens under which a message is found: those of its subject, its fields and its body.
+fn searchable_text(signed: &SignedEvent) -> String {
     let Ok(event) = &signed.event else {
         return String::new();
     };
     let EventKind::Sent(content) = &event.kind else {
         return String::new();
     };
-    let mut parts = vec![tokens(content.subject.as_deref().unwrap_or_default())];
-    parts.extend([
-        label("from", event.head.actor.as_str()),
-        label("type", content.kind.as_str()),
-    ]);
-    parts.extend(content.to.iter().map(|name| label("to", name.as_str())));
-    parts.extend(content.task.iter().map(|task| label("task", task)));
-    parts.push(tokens(&content.body));
-    parts.join(" ")
+
+    let mut tokens = vec![
+        tokenize(content.subject.as_deref().unwrap_or_default()),
+        field_token("from", event.head.actor.as_str()),
+        field_token("type", content.kind.as_str()),
+    ];
+    for name in &content.to {
+        tokens.push(field_token("to", name.as_str()));
+    }
+    if let Some(task) = &content.task {
+        tokens.push(field_token("task", task));
+    }
+    tokens.push(tokenize(&content.body));
+    tokens.join(" ")
 }
 
-/// One token that no text can produce, so that filters use the search index too.
-fn label(field: &str, value: &str) -> String {
-    format!("¶{field}{}", &Id::of(value.as_bytes()).as_str()[..16])
+/// A token for a field's value, so that filters can use the search table too. No text can produce
+/// such a token.
+fn field_token(field: &str, value: &str) -> String {
+    let hash = Id::of(value.as_bytes());
+    format!("¶{field}{}", &hash.as_str()[..16])
 }
 
-/// Lowercase words without accents. Each punctuation mark is a token of its own, and so is each
-/// character of a script that does not separate its words.
-fn tokens(text: &str) -> String {
-    let mut out = String::with_capacity(text.len() * 2);
-    let is_ornament = |c: &char| matches!(c, '\u{300}'..='\u{36f}' | '\u{fe0e}' | '\u{fe0f}');
-    for c in text
+/// Turns text into tokens with spaces between them: lowercase words without accents. Each
+/// punctuation mark is a token of its own, and so is each character of a script without spaces.
+fn tokenize(text: &str) -> String {
+    let normalized = text
         .nfkd()
-        .filter(|c| !is_ornament(c))
+        .filter(|character| !is_accent_or_variation(*character))
         .nfc()
-        .flat_map(char::to_lowercase)
-    {
-        let is_unspaced = matches!(c as u32,
-            0xe00..=0x109f | 0x1780..=0x17ff | 0x3040..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0x20000..=0x3ffff);
-        match c {
-            'ς' => out.push('σ'),
-            'ß' => out.push_str("ss"),
-            _ if c.is_whitespace() => out.push(' '),
-            _ if !is_unspaced && (c.is_alphanumeric() || is_combining_mark(c)) => out.push(c),
-            _ => drop(write!(out, " §{:x} ", c as u32)),
+        .flat_map(char::to_lowercase);
+
+    let mut tokens = String::with_capacity(text.len() * 2);
+    for character in normalized {
+        match character {
+            'ς' => tokens.push('σ'),
+            'ß' => tokens.push_str("ss"),
+            _ if character.is_whitespace() => tokens.push(' '),
+            _ if is_word_character(character) => tokens.push(character),
+            _ => {
+                let _ = write!(tokens, " §{:x} ", character as u32);
+            }
         }
     }
-    out.trim().to_owned()
+    tokens.trim().to_owned()
+}
+
+/// Whether the character is a combining accent, or selects the text or emoji form of a symbol.
+fn is_accent_or_variation(character: char) -> bool {
+    matches!(character, '\u{300}'..='\u{36f}' | '\u{fe0e}' | '\u{fe0f}')
+}
+
+fn is_word_character(character: char) -> bool {
+    !is_unspaced_script(character) && (character.is_alphanumeric() || is_combining_mark(character))
+}
+
+/// Whether the character is of a script in which spaces do not mark off each word.
+fn is_unspaced_script(character: char) -> bool {
+    matches!(
+        character as u32,
+        0xe00..=0x109f // Thai, Lao, Tibetan and Myanmar
+            | 0x1780..=0x17ff // Khmer
+            | 0x3040..=0x9fff // Kana and Han
+            | 0xac00..=0xd7af // Hangul
+            | 0xf900..=0xfaff // Han, compatibility forms
+            | 0x20000..=0x3ffff // Han, extensions
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::index::FILE;
+
+    fn add_messages(index: &Index, count: i64) {
+        let sql = "
+            WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+            INSERT INTO events (id, bytes) SELECT i, ? FROM n";
+        let bytes: &[u8] = br#"{"format": 2, "time": "2026-01-01T00:00:00Z"}"#;
+        index.execute(sql, (count, bytes)).unwrap();
+        index
+            .execute("INSERT INTO messages (seq) SELECT seq FROM events", [])
+            .unwrap();
+    }
+
+    fn count_searchable(index: &Index) -> i64 {
+        Search(index).last_searchable_seq().unwrap()
+    }
 
     #[test]
     fn a_writer_gets_in_between_the_batches_of_a_long_job() {
         const MESSAGES: i64 = 200 * BATCH;
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join(super::super::FILE);
-        let (writer, job) = (
-            Index::open(&path, Default::default).unwrap(),
-            Index::open(&path, Default::default).unwrap(),
-        );
-        let fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
-                    INSERT INTO events (id, bytes) SELECT i, ? FROM n";
-        writer
-            .run(
-                fill,
-                (
-                    MESSAGES,
-                    &br#"{"format": 2, "time": "2026-01-01T00:00:00Z"}"#[..],
-                ),
-            )
-            .unwrap();
-        writer
-            .run("INSERT INTO messages (seq) SELECT seq FROM events", [])
-            .unwrap();
-        let job = std::thread::spawn(move || Search(&job).index_words().unwrap());
-        let done = || writer.meta::<i64>("searchable").unwrap().unwrap_or(0);
-        let mut last = 0;
+        let path = folder.path().join(FILE);
+        let writer = Index::open(&path, Default::default).unwrap();
+        let indexer = Index::open(&path, Default::default).unwrap();
+        add_messages(&writer, MESSAGES);
+
+        let job = std::thread::spawn(move || Search(&indexer).index_words().unwrap());
+        let mut searchable = 0;
         for _ in 0..5 {
-            while done() == last && !job.is_finished() {
+            while count_searchable(&writer) == searchable && !job.is_finished() {
                 std::thread::yield_now();
             }
             let _transaction = writer.begin().unwrap();
-            last = done();
-            assert!(last < MESSAGES, "the writer had to wait for the whole job");
+            searchable = count_searchable(&writer);
+            assert!(
+                searchable < MESSAGES,
+                "the writer had to wait for the whole job"
+            );
         }
+
         job.join().unwrap();
-        assert_eq!(done(), MESSAGES);
+        assert_eq!(count_searchable(&writer), MESSAGES);
     }
 }

@@ -1,42 +1,75 @@
 //! What anyone can read of a sealed branch: the changes of its roster, and who has asked to join.
+//!
+//! A [`Chain`] is saved after each fetch, so that the next fetch reads only the new commits. Anyone
+//! who can push can add commits, so a commit that is not valid is passed over.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
-use git2::Commit;
+use git2::{Commit, Oid};
 use serde::{Deserialize, Serialize};
 
-use super::{ASK, CHANGE};
+use super::layout::{ASK_FILE, CHANGE_FILE};
 use crate::error::FaultKind::Refused;
 use crate::files::{self, Survive};
 use crate::format::{Member, Roster, Statement};
+use crate::store::database::replay::first_parents;
 use crate::store::history::SEALED_BRANCH;
 use crate::store::history::repo::Repo;
 use crate::store::{Database, Sealed};
 
-/// Anyone who can push can ask, so only the latest so many are kept.
-const MOST_ASKS: usize = 100;
+/// Anyone who can push can ask to join, so only this many of the latest requests are kept.
+const MAX_ASKS: usize = 100;
 
 const FILE: &str = "sealed-chain.json";
 
-/// The remote as of the last fetch. Losing it costs one reading of the branch.
+/// The sealed remote as of the last fetch. Losing this state costs one reading of the branch.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Chain {
-    /// The branch's last commit, whatever that holds.
+    /// The branch's last commit, whatever that commit holds.
     pub tip: Option<String>,
-    /// How many of our roster's changes it has.
+    /// How many of our roster's changes the branch has.
     pub changes: usize,
+    /// The machines that have asked to join, and are not members yet.
     pub asks: Vec<Member>,
-    /// The newest that a member has signed.
+    /// The newest batch that a member has signed.
     pub batch: Option<Batch>,
-    /// The machines' refs: each one's sealed commit, and its plain one unless that is no member's.
-    pub machines: BTreeMap<String, (String, Option<String>)>,
+    /// The machines' refs, by the last part of their names.
+    pub machines: BTreeMap<String, SealedRef>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Batch {
+    /// The commit on the sealed branch.
     pub sealed: String,
+    /// The plain commit that opening the batch gives.
     pub head: String,
+}
+
+/// A machine's ref on a sealed remote.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "StoredRef", into = "StoredRef")]
+pub struct SealedRef {
+    /// The commit that the remote has.
+    pub sealed: String,
+    /// The plain commit, or `None` if the ref is not a batch that a member has signed.
+    pub head: Option<String>,
+}
+
+/// In the file, a [`SealedRef`] is an array of its two fields.
+type StoredRef = (String, Option<String>);
+
+impl From<StoredRef> for SealedRef {
+    fn from((sealed, head): StoredRef) -> Self {
+        Self { sealed, head }
+    }
+}
+
+impl From<SealedRef> for StoredRef {
+    fn from(sealed_ref: SealedRef) -> Self {
+        (sealed_ref.sealed, sealed_ref.head)
+    }
 }
 
 impl Chain {
@@ -45,110 +78,152 @@ impl Chain {
     }
 
     pub fn save(&self, db: &Database) -> Result<()> {
-        let bytes = serde_json::to_vec(self)?;
-        let is_new = files::read(&db.local(FILE))?.as_ref() != Some(&bytes);
-        if is_new {
-            files::write(&db.local(FILE), &bytes, Survive::Kill)
-        } else {
-            Ok(())
-        }
+        write_if_changed(&db.local(FILE), &serde_json::to_vec(self)?)
     }
 
     pub fn forget(db: &Database) -> Result<()> {
-        files::remove(&db.local(FILE)).map(drop)
+        files::remove(&db.local(FILE))?;
+        Ok(())
     }
 
-    /// Reads what a fetch has brought. The roster only ever grows, whatever the remote shows.
+    /// Reads the commits that a fetch has brought, and adds their changes to the roster in `sealed`.
+    /// The roster only ever grows, whatever the remote shows.
     pub fn read(db: &Database, sealed: &mut Sealed, has_branch: bool) -> Result<Self> {
-        let (repo, mut chain, known) = (db.repo()?, Self::load(db)?, sealed.roster.changes().len());
-        let tip = has_branch
-            .then(|| repo.git.find_reference(SEALED_BRANCH)?.peel_to_commit())
-            .transpose()?;
-        let mut ids = Vec::new();
-        let is_known = |commit: Commit| {
-            let is_known = chain.tip == Some(commit.id().to_string()) && chain.changes <= known;
-            ids.extend((!is_known).then(|| commit.id()));
-            is_known
+        let repo = db.repo()?;
+        let mut chain = Self::load(db)?;
+        let saved_changes = sealed.roster.changes().len();
+        let tip = if has_branch {
+            Some(repo.git.find_reference(SEALED_BRANCH)?.peel_to_commit()?)
+        } else {
+            None
         };
-        if !line_from(tip.clone()).any(is_known) {
-            chain = Self::default();
-        }
-        let commits = || ids.iter().rev().map(|id| repo.git.find_commit(*id));
-        if let Some(pinned) = sealed.pinned.as_ref().filter(|_| known == 0) {
-            let changes = commits()
-                .filter_map(|commit| statement(&repo, &commit.ok()?, CHANGE).ok()?)
+        let unread = chain.find_unread_commits(tip.clone(), saved_changes);
+
+        // A machine that joins with a pinned id takes only the changes that lead to that id.
+        if saved_changes == 0
+            && let Some(pinned) = &sealed.pinned
+        {
+            let changes = unread
+                .iter()
+                .filter_map(|id| find_change(&repo, *id))
                 .collect();
             let Some(roster) = Roster::leading_to(pinned, changes) else {
                 return Ok(Self::default());
             };
             sealed.roster = roster;
         }
-        let settled = sealed.roster.changes().len();
-        for commit in commits() {
-            let commit = commit?;
-            let Err(why) = chain.take(&repo, &commit, sealed) else {
+
+        let accepted_changes = sealed.roster.changes().len();
+        for id in unread {
+            let commit = repo.git.find_commit(id)?;
+            let Err(why) = chain.apply_commit(&repo, &commit, sealed) else {
                 continue;
             };
-            // A machine that was removed can still sign what follows an earlier change.
-            if statement(&repo, &commit, CHANGE)
-                .ok()
-                .flatten()
-                .is_some_and(|it| sealed.roster.has_rival(&it, settled))
+            // A machine that was removed can still sign a change that follows an earlier change.
+            if let Some(change) = find_change(&repo, id)
+                && sealed.roster.has_rival(&change, accepted_changes)
             {
-                let hint = "run `msg init --encrypt=ID`, with the id that `msg trust` shows on a member that you trust";
-                return Err(Refused.error(
-                    "the branch has two rival lines of keys, so nothing is exchanged",
-                    hint,
-                ));
+                return Err(rival_keys_error());
             }
             db.damage.pass_over(
                 "a commit on the sealed branch",
-                &commit.id().to_string(),
+                &id.to_string(),
                 &format!("{why:#}"),
             )?;
         }
-        if sealed.roster.changes().len() > known {
+
+        if sealed.roster.changes().len() > saved_changes {
             db.keys.save_sealed(sealed)?;
         }
-        Ok(Self {
-            tip: tip.map(|it| it.id().to_string()),
-            ..chain
-        })
+        chain.tip = tip.map(|commit| commit.id().to_string());
+        Ok(chain)
     }
 
-    fn take(&mut self, repo: &Repo, commit: &Commit, sealed: &mut Sealed) -> Result<()> {
-        let read = |name| statement(repo, commit, name);
-        if let Some(member) = read(ASK)?.as_ref().map(Member::asking).transpose()? {
-            self.asks.retain(|it| it.machine != member.machine);
-            self.asks.push(member);
-            self.asks.drain(..self.asks.len().saturating_sub(MOST_ASKS));
+    /// The commits after this chain's tip, oldest first.
+    ///
+    /// If the branch does not continue this chain, or the chain counts more changes than the roster
+    /// has, the chain is reset and all commits are returned.
+    fn find_unread_commits(&mut self, tip: Option<Commit>, roster_changes: usize) -> Vec<Oid> {
+        let mut unread = Vec::new();
+        let mut continues_chain = false;
+        for commit in first_parents(tip) {
+            if self.tip == Some(commit.id().to_string()) && self.changes <= roster_changes {
+                continues_chain = true;
+                break;
+            }
+            unread.push(commit.id());
         }
-        let Some(change) = read(CHANGE)? else {
-            return Ok(());
-        };
-        if let Some(ours) = sealed.roster.changes().get(self.changes) {
+
+        if !continues_chain {
+            *self = Self::default();
+        }
+        unread.reverse();
+        unread
+    }
+
+    /// Takes in the commit's request to join and its change of the roster, if it has either.
+    fn apply_commit(&mut self, repo: &Repo, commit: &Commit, sealed: &mut Sealed) -> Result<()> {
+        if let Some(ask) = read_statement(repo, commit, ASK_FILE)? {
+            self.add_ask(Member::asking(&ask)?);
+        }
+        if let Some(change) = read_statement(repo, commit, CHANGE_FILE)? {
+            self.apply_change(change, &mut sealed.roster)?;
+        }
+        Ok(())
+    }
+
+    fn add_ask(&mut self, member: Member) {
+        self.asks.retain(|ask| ask.machine != member.machine);
+        self.asks.push(member);
+        let excess = self.asks.len().saturating_sub(MAX_ASKS);
+        self.asks.drain(..excess);
+    }
+
+    fn apply_change(&mut self, change: Statement, roster: &mut Roster) -> Result<()> {
+        if let Some(known) = roster.changes().get(self.changes) {
             ensure!(
-                *ours == change,
+                *known == change,
                 "it is another change of key than the one that this machine knows"
             );
         } else {
-            sealed.roster.add(change)?;
+            roster.add(change)?;
         }
         self.changes += 1;
-        // Who is a member decides which of them count.
+
+        // Only a member's ref counts, so every ref must be judged again.
         self.machines.clear();
-        let members = sealed.roster.members_after(self.changes)?;
-        self.asks.retain(|it| !members.contains(it));
+        let members = roster.members_after(self.changes)?;
+        self.asks.retain(|ask| !members.contains(ask));
         Ok(())
     }
 }
 
-fn statement(repo: &Repo, commit: &Commit, name: &str) -> Result<Option<Statement>> {
-    let read = |entry: git2::TreeEntry| Ok(serde_json::from_slice(&repo.read(entry.id())?)?);
-    commit.tree()?.get_name(name).map(read).transpose()
+fn rival_keys_error() -> anyhow::Error {
+    Refused.error(
+        "the branch has two rival lines of keys, so nothing is exchanged",
+        "run `msg init --encrypt=ID`, with the id that `msg trust` shows on a member that you trust",
+    )
 }
 
-/// A commit and those before it, by first parents.
-pub(super) fn line_from(commit: Option<Commit>) -> impl Iterator<Item = Commit> {
-    std::iter::successors(commit, |commit| commit.parent(0).ok())
+/// The commit's change of the roster, if it has one that can be read.
+fn find_change(repo: &Repo, commit: Oid) -> Option<Statement> {
+    let commit = repo.git.find_commit(commit).ok()?;
+    read_statement(repo, &commit, CHANGE_FILE).ok()?
+}
+
+fn read_statement(repo: &Repo, commit: &Commit, file: &str) -> Result<Option<Statement>> {
+    let tree = commit.tree()?;
+    let Some(entry) = tree.get_name(file) else {
+        return Ok(None);
+    };
+    let bytes = repo.read(entry.id())?;
+    Ok(Some(serde_json::from_slice(&bytes)?))
+}
+
+/// Writes a file unless it has these bytes already, so that an idle fetch writes nothing.
+pub(super) fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
+    if files::read(path)?.as_deref() != Some(bytes) {
+        files::write(path, bytes, Survive::Kill)?;
+    }
+    Ok(())
 }

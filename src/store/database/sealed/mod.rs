@@ -1,21 +1,17 @@
-//! The history as a remote holds it when mail is encrypted: each push is a sealed pack of the plain commits.
+//! The history as a remote holds it when mail is encrypted.
 //!
-//! Opening gives back those very commits, so nothing above the transport knows the difference. See `docs/format.md`.
+//! Each push is a *batch*: a git pack of the plain commits, sealed and stored as the files of one
+//! commit. Opening a batch gives back those very commits, so merging works as it does without
+//! encryption. `docs/format.md` has the details.
+//!
+//! `layout` names the files of a sealed commit. `chain` reads the parts of the branch that are not
+//! encrypted, `open` decrypts the batches, and `write` makes new commits.
 
 mod chain;
+mod layout;
 mod open;
 mod write;
 
-pub use chain::{Batch, Chain};
+pub use chain::{Chain, SealedRef};
 pub use open::open;
 pub use write::Writer;
-
-/// The one file of a commit that changes the roster, and of one that asks to join. A batch's files are numbered from 0.
-const CHANGE: &str = "change";
-const ASK: &str = "ask";
-
-/// Bytes of a pack in one file. Hosts refuse large files, and memory stays flat.
-const CHUNK: u64 = 4 << 20;
-
-/// Bytes before a pack's first object, and after its last.
-const PACK_ENDS: (u64, u64) = (12, 20);

@@ -1,11 +1,19 @@
-//! Making the commits of a sealed branch. None of them holds or names a plain object.
+//! Making the commits of a sealed branch.
+//!
+//! No sealed commit holds or names a plain object, so pushing one sends nothing in the clear. A
+//! batch holds only the objects that the batch before it lacks.
 
-use std::io::{Read, Seek, Write};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
 
 use anyhow::Result;
 use git2::Oid;
 
-use super::{ASK, Batch, CHANGE, CHUNK, Chain, PACK_ENDS};
+use super::chain::{Batch, Chain};
+use super::layout::{
+    ASK_FILE, CHANGE_FILE, CHUNK_BYTES, PACK_CHECKSUM_BYTES, PACK_HEADER_BYTES, PACK_SIGNATURE,
+};
+use super::open::parent_with_same_tree;
 use crate::files::{self, Survive};
 use crate::format::{Label, Roster, Secrets, Spot, Statement};
 use crate::git::Git;
@@ -14,12 +22,16 @@ use crate::store::history::SEALED_BRANCH;
 use crate::store::history::commit::commit_tree;
 use crate::store::history::repo::{FILE_MODE, Repo};
 
-/// Adds commits to a chain. It moves no ref.
+/// Adds commits to a chain. No ref moves until [`Writer::note_pushed`].
 pub struct Writer<'a> {
     db: &'a Database,
     repo: Repo,
+    /// The parent of the next commit.
     tip: Option<String>,
+    /// The batch that the next batch builds on.
     batch: Option<Batch>,
+    /// How many of the roster's changes the chain had at the start.
+    changes_in_chain: usize,
 }
 
 impl<'a> Writer<'a> {
@@ -29,149 +41,143 @@ impl<'a> Writer<'a> {
             repo: db.repo()?,
             tip: chain.tip.clone(),
             batch: chain.batch.clone(),
+            changes_in_chain: chain.changes,
         })
     }
 
+    /// Appends a request to join, and returns its commit.
     pub fn ask(&mut self, ask: &Statement) -> Result<String> {
-        self.statement(ASK, ask)
+        self.append_statement(ASK_FILE, ask)
     }
 
-    /// Adds the roster's changes after the first so many, and then what the branch lacks of `head`.
-    pub fn branch(
-        &mut self,
-        (roster, present): (&Roster, usize),
-        secrets: &Secrets,
-        head: &str,
-    ) -> Result<String> {
-        roster
-            .changes()
-            .iter()
-            .skip(present)
-            .try_for_each(|it| self.statement(CHANGE, it).map(drop))?;
+    /// Appends the roster's changes that the chain lacks, and then a batch that brings the chain up
+    /// to the plain commit `head`. Returns the batch's commit.
+    pub fn branch(&mut self, roster: &Roster, secrets: &Secrets, head: &str) -> Result<String> {
+        for change in roster.changes().iter().skip(self.changes_in_chain) {
+            self.append_statement(CHANGE_FILE, change)?;
+        }
+
         let sealed = self.aside(secrets, head)?;
-        (self.tip, self.batch) = (
-            Some(sealed.clone()),
-            Some(Batch {
-                sealed: sealed.clone(),
-                head: head.to_owned(),
-            }),
-        );
+        self.tip = Some(sealed.clone());
+        self.batch = Some(Batch {
+            sealed: sealed.clone(),
+            head: head.to_owned(),
+        });
         Ok(sealed)
     }
 
-    /// A batch that the next commit does not build on, as a machine's ref is.
+    /// Commits a batch for the plain commit `head`, and returns the batch's commit. The next commit
+    /// does not build on this batch, which suits a machine's ref.
     pub fn aside(&self, secrets: &Secrets, head: &str) -> Result<String> {
-        let (mut pack, mut start) = (self.pack(head)?, [0; PACK_ENDS.0 as usize]);
-        let length = pack.metadata()?.len() - PACK_ENDS.0 - PACK_ENDS.1;
-        pack.rewind().and_then(|()| pack.read_exact(&mut start))?;
-        let [.., a, b, c, d] = start;
-        let follows = self.batch.as_ref().map(|it| it.sealed.clone());
+        let mut pack = self.pack_new_objects(head)?;
+        let body_length = pack.metadata()?.len() - PACK_HEADER_BYTES - PACK_CHECKSUM_BYTES;
         let label = Label {
             head: head.to_owned(),
-            follows,
-            objects: u32::from_be_bytes([a, b, c, d]),
+            follows: self.batch.as_ref().map(|batch| batch.sealed.clone()),
+            objects: read_object_count(&mut pack)?,
         };
-        let (mut objects, mut files, of) = (
-            pack.take(length),
-            Vec::new(),
-            length.div_ceil(CHUNK).max(1) as usize,
-        );
-        for number in 0..of {
+
+        let mut body = pack.take(body_length);
+        // Even a pack with no objects needs one chunk, for the label.
+        let chunk_count = body_length.div_ceil(CHUNK_BYTES).max(1) as usize;
+        let mut chunks = Vec::new();
+        for number in 0..chunk_count {
             let spot = Spot {
                 parent: self.tip.as_deref().unwrap_or_default(),
                 number,
-                of,
+                of: chunk_count,
             };
             let mut bytes = if number == 0 {
                 secrets.sign(&spot, &label, self.db.keys.key()?)?
             } else {
                 Vec::new()
             };
-            objects.by_ref().take(CHUNK).read_to_end(&mut bytes)?;
-            files.push((
-                number.to_string(),
-                self.repo.git.blob(&secrets.seal(&spot, &bytes)?)?,
-            ));
+            body.by_ref().take(CHUNK_BYTES).read_to_end(&mut bytes)?;
+
+            let blob = self.repo.git.blob(&secrets.seal(&spot, &bytes)?)?;
+            chunks.push((number.to_string(), blob));
         }
-        self.commit(&files)
+        self.commit_files(&chunks)
     }
 
-    /// Notes that the remote has taken the branch, so that the next fetch does not bring it back.
+    /// Records that the remote has accepted the branch, so that the next fetch does not download
+    /// the same commits.
     pub fn note_pushed(&self) -> Result<()> {
-        let note = |tip| {
-            files::write(
-                &self.repo.dir.join(SEALED_BRANCH),
-                format!("{tip}\n").as_bytes(),
-                Survive::Kill,
-            )
+        let Some(tip) = &self.tip else {
+            return Ok(());
         };
-        self.tip.iter().try_for_each(note)
+        let path = self.repo.dir.join(SEALED_BRANCH);
+        files::write(&path, format!("{tip}\n").as_bytes(), Survive::Kill)
     }
 
-    /// The objects that `head` adds to the last batch's, as deltas on those where that is shorter.
-    fn pack(&self, head: &str) -> Result<std::fs::File> {
-        let (mut pack, commit) = (
-            self.db.attachments.scratch()?,
-            self.repo.git.find_commit(head.parse()?)?,
-        );
-        let base = self.batch.as_ref().map(|it| it.head.as_str());
-        let is_base = |it: git2::Commit| {
-            base == Some(&it.id().to_string()) && it.tree_id() == commit.tree_id()
-        };
-        // Every push has one of these, a machine's presence, and it is not worth a process.
-        if commit.parent_count() == 1 && commit.parent(0).is_ok_and(is_base) {
-            let (mut builder, mut bytes) = (self.repo.git.packbuilder()?, git2::Buf::new());
-            builder
-                .insert_object(commit.id(), None)
-                .and_then(|()| builder.write_buf(&mut bytes))?;
-            return Ok(pack.write_all(&bytes).map(|()| pack)?);
+    /// Packs the objects that `head` adds to the last batch into a temporary file. An object is
+    /// stored as a delta on an earlier object where that is shorter.
+    fn pack_new_objects(&self, head: &str) -> Result<File> {
+        let mut pack = self.db.attachments.scratch()?;
+        let commit = self.repo.git.find_commit(head.parse()?)?;
+        let base = self.batch.as_ref().map(|batch| batch.head.as_str());
+
+        // Every push has a commit that adds only a machine's presence. Packing that one object is
+        // not worth starting a process.
+        if let Some(parent) = parent_with_same_tree(&commit)
+            && base == Some(parent.to_string().as_str())
+        {
+            let mut builder = self.repo.git.packbuilder()?;
+            builder.insert_object(commit.id(), None)?;
+            let mut bytes = git2::Buf::new();
+            builder.write_buf(&mut bytes)?;
+            pack.write_all(&bytes)?;
+            return Ok(pack);
         }
-        let range = format!(
-            "{head}\n{}",
-            base.map(|base| format!("^{base}\n")).unwrap_or_default()
-        );
-        let git = Git::bare(&self.repo.dir)
+
+        let revisions = match base {
+            Some(base) => format!("{head}\n^{base}\n"),
+            None => format!("{head}\n"),
+        };
+        Git::bare(&self.repo.dir)
             .set("core.bigFileThreshold", "512k")
-            .set("pack.threads", "1");
-        let git = git.args([
-            "pack-objects",
-            "--revs",
-            "--thin",
-            "--delta-base-offset",
-            "--stdout",
-            "-q",
-        ]);
-        git.input(range)
+            .set("pack.threads", "1")
+            .args(["pack-objects", "--revs", "--thin"])
+            .args(["--delta-base-offset", "--stdout", "-q"])
+            .input(revisions)
             .with_files(None, Some(pack.try_clone()?))
-            .run()
-            .map(|_| pack)
+            .run()?;
+        Ok(pack)
     }
 
-    fn statement(&mut self, name: &str, statement: &Statement) -> Result<String> {
-        let commit = self.commit(&[(
-            name.to_owned(),
-            self.repo.git.blob(&serde_json::to_vec(statement)?)?,
-        )])?;
-        Ok(self.tip.insert(commit).clone())
+    fn append_statement(&mut self, file: &str, statement: &Statement) -> Result<String> {
+        let blob = self.repo.git.blob(&serde_json::to_vec(statement)?)?;
+        let commit = self.commit_files(&[(file.to_owned(), blob)])?;
+        self.tip = Some(commit.clone());
+        Ok(commit)
     }
 
-    fn commit(&self, files: &[(String, Oid)]) -> Result<String> {
+    /// Makes a commit on top of the tip that has only these files, each a name and a blob.
+    fn commit_files(&self, files: &[(String, Oid)]) -> Result<String> {
         let mut tree = self.repo.git.treebuilder(None)?;
-        files
-            .iter()
-            .try_for_each(|(name, blob)| tree.insert(name, *blob, FILE_MODE).map(drop))?;
-        let parent = self
-            .tip
-            .iter()
-            .map(|tip| tip.parse())
-            .collect::<Result<Vec<Oid>, _>>()?;
-        Ok(commit_tree(
+        for (name, blob) in files {
+            tree.insert(name, *blob, FILE_MODE)?;
+        }
+
+        let mut parents = Vec::new();
+        if let Some(tip) = &self.tip {
+            parents.push(tip.parse()?);
+        }
+        let commit = commit_tree(
             &self.repo,
             tree.write()?,
-            &parent,
+            &parents,
             "sealed\n",
             (self.db.clock)(),
-        )?
-        .to_string())
+        )?;
+        Ok(commit.to_string())
     }
+}
+
+/// Reads the number of objects from a pack's header, and leaves the file at the first object.
+fn read_object_count(pack: &mut File) -> Result<u32> {
+    pack.seek(SeekFrom::Start(PACK_SIGNATURE.len() as u64))?;
+    let mut count = [0; 4];
+    pack.read_exact(&mut count)?;
+    Ok(u32::from_be_bytes(count))
 }

@@ -1,0 +1,93 @@
+//! Indexing one batch of committed events, and passing the result on to the plain files.
+//!
+//! A batch is one transaction of the index. The plain files are written before the transaction
+//! commits, so after a crash in between, the next process does both again. Sessions are woken only
+//! after the commit.
+
+use anyhow::Result;
+
+use super::{Database, plain_files};
+use crate::store::Job;
+use crate::store::history::objects::ObjectId;
+use crate::store::index::{Changes, Index, Tasks, apply, meta, standings};
+
+/// A repack follows this many events. Until then their copies stay in the spool, and are checked
+/// after every start of the machine.
+const REPACK_EVENTS: i64 = 500;
+
+/// A repack also follows this many batches. Each batch leaves a pack, and every git command opens
+/// all the packs.
+const REPACK_BATCHES: i64 = 100;
+
+/// Runs one batch, in which `add_events` brings the index up to the commit `head`. The caller holds
+/// the store's lock.
+pub(super) fn index_batch(
+    db: &Database,
+    head: ObjectId,
+    add_events: impl FnOnce(&Index, &mut Changes) -> Result<()>,
+) -> Result<()> {
+    let index = db.index()?;
+    let transaction = index.begin()?;
+    let seq_before = index.last_seq()?;
+
+    let mut changes = apply::begin_batch(&index, db.keys.trust()?)?;
+    add_events(&index, &mut changes)?;
+    if !changes.purged.is_empty() {
+        // The effects that the purged events had on other events must go too.
+        apply::reapply_all(&index, &mut changes)?;
+    }
+    standings::update_touched_tasks(&index, &mut changes)?;
+    if changes.has_task_news && has_tasks_for_worker(&index)? {
+        db.jobs.ask_for(Job::Tasks)?;
+    }
+
+    // Reservations come before inboxes, because a lost reservation adds a notice.
+    if changes.has_reservation_news {
+        plain_files::write_reservations(db, &index, &mut changes)?;
+    }
+    plain_files::write_attachments(db, &index, changes.touched_attachments())?;
+    let names_with_mail = plain_files::update_inboxes(db, &index, &changes)?;
+    remove_purged_copies(db, &changes)?;
+    if db.mirror.write_since(&index, seq_before).is_err() {
+        db.jobs.ask_for(Job::Mirror)?;
+    }
+
+    count_towards_repack(db, &index, index.last_seq()? - seq_before)?;
+    index.set_meta(meta::HEAD, head.to_string())?;
+    transaction.commit()?;
+
+    db.watchers.wake();
+    for name in &names_with_mail {
+        db.bells.ring(name);
+    }
+    index.trim_log();
+    Ok(())
+}
+
+/// Whether any task is on offer or stuck.
+fn has_tasks_for_worker(index: &Index) -> Result<bool> {
+    let tasks = Tasks(index);
+    Ok(tasks.has_offers()? || !tasks.troubled()?.is_empty())
+}
+
+/// Counts a batch of `events` events, and asks for a repack when one is due.
+fn count_towards_repack(db: &Database, index: &Index, events: i64) -> Result<()> {
+    // A small batch counts as several events, so that one counter serves both limits.
+    let weight = events.max(REPACK_EVENTS / REPACK_BATCHES);
+    let mut unpacked = index.meta(meta::UNPACKED)?.unwrap_or(0) + weight;
+    if unpacked >= REPACK_EVENTS {
+        db.jobs.ask_for(Job::Repack)?;
+        unpacked = 0;
+    }
+    index.set_meta(meta::UNPACKED, unpacked)
+}
+
+/// Removes each purged event from the spool, the alerts and `.agent-mail/`.
+fn remove_purged_copies(db: &Database, changes: &Changes) -> Result<()> {
+    for event in &changes.purged {
+        db.spool.drop_kept(&event.id)?;
+        db.alerts.withdraw_about(&event.id)?;
+        db.mirror.remove(&event.path);
+    }
+    Ok(())
+}
