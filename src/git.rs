@@ -1,20 +1,23 @@
-//! Running the user's own `git`. Everything that touches their repository or the network does.
+//! Running the user's own `git`, through which all work on their repository or the network goes.
+//!
+//! [`Git`] builds one command. It drops the variables that would aim git at another repository,
+//! and usually turns off the user's hooks and git's housekeeping. A command has no limit on its
+//! total time, but is killed when it stays silent for too long.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use crate::error::FaultKind::Failed;
+use crate::child::{Options, Outcome, Process, TimeLimit};
+use crate::error::FaultKind;
 use crate::{platform, text};
 
-/// What a git hook inherits, and would aim our commands at the wrong repository.
-const INHERITED: &[&str] = &[
+/// Variables that a git hook inherits, and that would aim our commands at the wrong repository.
+const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_COMMON_DIR",
@@ -29,108 +32,130 @@ const INHERITED: &[&str] = &[
     "GIT_CONFIG",
 ];
 
-/// How long git may stay silent: in the project, where it may be waiting for a password, and in the store's upkeep.
-const LOCAL_LIMIT: Duration = Duration::from_secs(300);
-const UPKEEP_LIMIT: Duration = Duration::from_secs(3600);
+/// The variable in which git hands `-c` settings down to its own children.
+const SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
 
+/// How long git may stay silent in the project, where it may be waiting for a password.
+const PROJECT_SILENCE_LIMIT: Duration = Duration::from_secs(300);
+/// How long git may stay silent during the store's maintenance.
+const MAINTENANCE_SILENCE_LIMIT: Duration = Duration::from_secs(3600);
+
+/// How the lines of stderr start that say nothing about an error.
+const CHATTER_PREFIXES: [&str; 7] = [
+    "hint:",
+    "To ",
+    "From ",
+    "Enumerating",
+    "Counting",
+    "Total ",
+    "Delta compression",
+];
+const MAX_ERROR_LENGTH: usize = 400;
+
+/// One of git's settings.
+#[derive(Clone, PartialEq)]
+pub struct GitSetting {
+    pub key: String,
+    /// `None` for a key that stands alone, which git reads as true.
+    pub value: Option<String>,
+}
+
+impl GitSetting {
+    /// The setting as a word of [`SETTINGS_VARIABLE`].
+    fn quoted(&self) -> String {
+        let key = &self.key;
+        match &self.value {
+            None => quote(key),
+            // Git reads this form from 2.31 on.
+            Some(value) if key.contains('=') => format!("{}={}", quote(key), quote(value)),
+            Some(value) => quote(&format!("{key}={value}")),
+        }
+    }
+}
+
+fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// A git command that is being built.
 pub struct Git {
     command: Command,
     input: Vec<u8>,
-    /// In place of the pipes for its input and its output.
-    files: [Option<File>; 2],
     silence_limit: Duration,
-    echo: Option<fn(&str)>,
-}
-
-pub struct Ran {
-    pub ok: bool,
-    pub stdout: Vec<u8>,
-    pub stderr: String,
+    on_stderr: Option<fn(&str)>,
 }
 
 impl Git {
     /// Git in `dir`, with none of the user's hooks and no housekeeping.
     pub fn at(dir: &Path) -> Self {
-        Self::as_configured(dir).without_hooks_or_upkeep()
-    }
-
-    /// Git in `dir` with the user's settings as they are, for asking what those say.
-    pub fn as_configured(dir: &Path) -> Self {
-        let mut command = Command::new("git");
-        for name in INHERITED {
-            command.env_remove(name);
-        }
-        // We read some of its messages.
-        command
-            .env("LANGUAGE", "en")
-            .env("LC_MESSAGES", "C")
-            .current_dir(dir);
-        Self {
-            command,
-            input: Vec::new(),
-            files: [None, None],
-            silence_limit: LOCAL_LIMIT,
-            echo: None,
-        }
-    }
-
-    fn without_hooks_or_upkeep(self) -> Self {
-        // These two events are all that our commands cause, and hooks for them may be in git's settings.
-        let git = self
+        Self::as_configured(dir)
+            // Hooks may also be in git's settings. Our commands cause only these two events.
             .set("hook.reference-transaction.enabled", "false")
-            .set("hook.post-index-change.enabled", "false");
-        git.set("core.hooksPath", crate::platform::NOWHERE)
+            .set("hook.post-index-change.enabled", "false")
+            .set("core.hooksPath", platform::NOWHERE)
             .set("gc.auto", "0")
             .set("maintenance.auto", "false")
     }
 
-    /// Git on a bare repository.
-    pub fn bare(repo: &Path) -> Self {
+    /// Git in `dir` with the user's settings unchanged, for asking what those settings are.
+    pub fn as_configured(dir: &Path) -> Self {
+        let mut command = Command::new("git");
+        for name in REPOSITORY_VARIABLES {
+            command.env_remove(name);
+        }
+        // Callers match some of git's error texts, so those must be in English.
+        command.env("LANGUAGE", "en").env("LC_MESSAGES", "C");
+        command
+            .current_dir(dir)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+
         Self {
-            silence_limit: UPKEEP_LIMIT,
-            ..Self::at(repo).on(repo)
+            command,
+            input: Vec::new(),
+            silence_limit: PROJECT_SILENCE_LIMIT,
+            on_stderr: None,
         }
     }
 
-    /// The repository's own `config` counts, and no other: a sandboxed agent could write a `commondir` beside it.
-    pub fn on(self, repo: &Path) -> Self {
+    /// Git on a bare repository.
+    pub fn bare(repo: &Path) -> Self {
+        let mut git = Self::at(repo).git_dir(repo);
+        git.silence_limit = MAINTENANCE_SILENCE_LIMIT;
+        git
+    }
+
+    /// Makes git work on `repo`, and read no other repository's `config`. A sandboxed agent could
+    /// otherwise point git elsewhere by writing a `commondir` file there.
+    pub fn git_dir(self, repo: &Path) -> Self {
         self.arg("--git-dir").arg(repo).env("GIT_COMMON_DIR", repo)
     }
 
-    /// What it writes survives a power cut. On macOS, git's usual method does not promise that.
+    /// Makes git's writes survive a power cut. On macOS, git's usual method does not promise that.
     pub fn durable(self) -> Self {
         self.set("core.fsync", "all")
             .set("core.fsyncMethod", "fsync")
     }
 
-    /// A setting for this run. It must come before the subcommand.
+    /// Adds a setting for this run. Call this before adding the subcommand.
     pub fn set(self, key: &str, value: impl AsRef<OsStr>) -> Self {
-        let mut pair = std::ffi::OsString::from(format!("{key}="));
-        pair.push(value);
-        self.arg("-c").arg(pair)
+        let mut assignment = OsString::from(format!("{key}="));
+        assignment.push(value);
+        self.arg("-c").arg(assignment)
     }
 
-    /// As [`Self::set`], which wins over these, but out of sight of `ps`. This variable is how git hands down `-c`.
-    pub fn with_settings(self, settings: &[(String, Option<String>)]) -> Self {
-        const VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
-        let quote = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-        let words = settings.iter().map(|(key, value)| match value {
-            None => quote(key),
-            // Git reads this form from 2.31 on.
-            Some(value) if key.contains('=') => format!("{}={}", quote(key), quote(value)),
-            Some(value) => quote(&format!("{key}={value}")),
-        });
-        let inherited = std::env::var(VARIABLE)
-            .ok()
-            .filter(|words| !words.is_empty());
-        self.env(
-            VARIABLE,
-            inherited
-                .into_iter()
-                .chain(words)
-                .collect::<Vec<_>>()
-                .join(" "),
-        )
+    /// Adds settings through the environment, where `ps` does not show them. A setting on the
+    /// command line wins over these.
+    pub fn with_settings(self, settings: &[GitSetting]) -> Self {
+        let mut words = Vec::new();
+        if let Ok(inherited) = std::env::var(SETTINGS_VARIABLE)
+            && !inherited.is_empty()
+        {
+            words.push(inherited);
+        }
+        words.extend(settings.iter().map(GitSetting::quoted));
+        self.env(SETTINGS_VARIABLE, words.join(" "))
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -153,17 +178,21 @@ impl Git {
         self
     }
 
-    /// For input or output that may not fit in memory.
-    pub fn with_files(self, input: Option<File>, output: Option<File>) -> Self {
-        Self {
-            files: [input, output],
-            ..self
-        }
+    /// Has git read from a file, for input that may not fit in memory.
+    pub fn input_file(mut self, file: File) -> Self {
+        self.command.stdin(file);
+        self
     }
 
-    /// Passes on what git writes to stderr as it comes.
-    pub fn echo(mut self, echo: Option<fn(&str)>) -> Self {
-        self.echo = echo;
+    /// Has git write to a file, for output that may not fit in memory.
+    pub fn output_file(mut self, file: File) -> Self {
+        self.command.stdout(file);
+        self
+    }
+
+    /// Passes git's stderr to `callback` as it arrives.
+    pub fn on_stderr(mut self, callback: fn(&str)) -> Self {
+        self.on_stderr = Some(callback);
         self
     }
 
@@ -175,167 +204,123 @@ impl Git {
             .env("GCM_INTERACTIVE", "never")
     }
 
-    /// Keeps git, ssh and gpg from asking through a window, as an editor's terminal has them do.
+    /// Keeps git, ssh and gpg from asking through a window, as they do in an editor's terminal.
     pub fn without_dialogs(self) -> Self {
-        // Empty, it also stands in for `core.askPass`.
-        let git = self
-            .env("GIT_ASKPASS", "")
+        // An empty GIT_ASKPASS also overrides `core.askPass`.
+        self.env("GIT_ASKPASS", "")
             .env("SSH_ASKPASS", "false")
-            .env("SSH_ASKPASS_REQUIRE", "never");
-        git.set("push.gpgSign", "false")
+            .env("SSH_ASKPASS_REQUIRE", "never")
+            .set("push.gpgSign", "false")
     }
 
-    /// Fails only when git cannot be run, or runs out of time.
-    pub fn try_run(mut self) -> Result<Ran> {
-        let [input, output] = self
-            .files
-            .map(|file| file.map_or_else(Stdio::piped, Stdio::from));
-        let piped = self
-            .command
-            .stdin(input)
-            .stdout(output)
-            .stderr(Stdio::piped());
-        let mut child = piped.spawn().map_err(|error| {
-            Failed.error(
+    /// Runs git, and leaves its exit status for the caller to judge. Fails only when git cannot be
+    /// started, or stays silent for too long.
+    pub fn try_run(mut self) -> Result<GitOutput> {
+        let options = Options {
+            time_limit: TimeLimit::Silence(self.silence_limit),
+            max_stdout: usize::MAX,
+            on_stderr: self.on_stderr,
+        };
+        let process = Process::start(&mut self.command, self.input, options).map_err(|error| {
+            FaultKind::Failed.error(
                 format!("cannot run git: {error}"),
                 "install git, and put it on PATH",
             )
         })?;
-        let (send, chunks) = mpsc::channel();
-        if let Some(mut stdin) = child.stdin.take() {
-            std::thread::spawn(move || stdin.write_all(&self.input));
-        }
-        let mut has_all_output = child.stdout.is_none();
-        child
-            .stdout
-            .take()
-            .into_iter()
-            .for_each(|stdout| forward(stdout, false, send.clone()));
-        if let Some(stderr) = child.stderr.take() {
-            forward(stderr, true, send);
-        }
-        let (mut stdout, mut stderr, mut silence) = (Vec::new(), Vec::new(), Duration::ZERO);
-        let (start, mut worked) = (Instant::now(), Duration::ZERO);
-        const TICK: Duration = Duration::from_millis(250);
-        loop {
-            // On a busy machine git can end before its last output has been read, so that gets longer.
-            let grace = if has_all_output { 4 * TICK } else { 40 * TICK };
-            match chunks.recv_timeout(TICK) {
-                Ok((is_stderr, end)) if end.is_empty() => has_all_output |= !is_stderr,
-                Ok((false, chunk)) => {
-                    stdout.extend(chunk);
-                    silence = Duration::ZERO;
-                }
-                Ok((true, chunk)) => {
-                    self.echo
-                        .inspect(|echo| echo(&String::from_utf8_lossy(&chunk)));
-                    stderr.extend(chunk);
-                    stderr.drain(..stderr.len().saturating_sub(1 << 16));
-                    (silence, worked) = (Duration::ZERO, start.elapsed());
-                }
-                // An ssh control master can outlive git and keep its stderr open.
-                Err(RecvTimeoutError::Timeout)
-                    if silence >= grace && child.try_wait()?.is_some() =>
-                {
-                    break;
-                }
-                Err(RecvTimeoutError::Timeout) => silence += TICK,
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
-            if is_hung(silence, worked, self.silence_limit) {
-                platform::kill_group(&mut child);
-                let why = format!(
-                    "git (process {}) gave no answer for {}",
-                    child.id(),
-                    text::span(silence)
-                );
-                return Err(Failed.error(
-                    why,
+
+        match process.wait()? {
+            Outcome::Exited {
+                status,
+                stdout,
+                stderr,
+            } => Ok(GitOutput {
+                ok: status.success(),
+                stdout,
+                stderr: String::from_utf8_lossy(&stderr).into_owned(),
+            }),
+            Outcome::Killed { pid, silence } => {
+                let silence = text::span(silence);
+                Err(FaultKind::Failed.error(
+                    format!("git (process {pid}) gave no answer for {silence}"),
                     "nothing is lost; for a slow remote, raise `msg config sync.timeout`",
-                ));
+                ))
             }
         }
-        Ok(Ran {
-            ok: child.wait()?.success(),
-            stdout,
-            stderr: String::from_utf8_lossy(&stderr).into_owned(),
-        })
     }
 
-    /// Its output, or an error in git's own words.
+    /// Runs git, and returns its output. If git fails, the error is in git's own words.
     pub fn bytes(self) -> Result<Vec<u8>> {
-        let ran = self.try_run()?;
-        anyhow::ensure!(ran.ok, "git: {}", ran.complaint());
-        Ok(ran.stdout)
+        let output = self.try_run()?;
+        ensure!(output.ok, "git: {}", output.complaint());
+        Ok(output.stdout)
     }
 
-    /// Its output without the last newline.
+    /// Runs git, and returns its output as text without the last newline.
     pub fn run(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes()?)
-            .trim_end_matches('\n')
-            .to_owned())
+        let stdout = self.bytes()?;
+        let stdout = String::from_utf8_lossy(&stdout);
+        Ok(stdout.trim_end_matches('\n').to_owned())
+    }
+
+    /// Runs `git config --list`, and returns all the settings in the order that git reads them.
+    pub fn list_settings(self) -> Result<Vec<GitSetting>> {
+        let listing = self.args(["config", "--list", "-z"]).bytes()?;
+
+        let mut settings = Vec::new();
+        for entry in String::from_utf8_lossy(&listing).split_terminator('\0') {
+            let (key, value) = match entry.split_once('\n') {
+                Some((key, value)) => (key, Some(value.to_owned())),
+                None => (entry, None),
+            };
+            let key = key.to_owned();
+            settings.push(GitSetting { key, value });
+        }
+        Ok(settings)
     }
 }
 
-impl Ran {
-    /// What went wrong, on one safe line. Parts of it may come from the remote.
+/// The result of a git command that ran to its end.
+pub struct GitOutput {
+    /// Whether git exited with status 0.
+    pub ok: bool,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl GitOutput {
+    /// What went wrong, as one line that is safe to show. Parts of it may come from the remote.
     pub fn complaint(&self) -> String {
-        let chatter = |line: &&str| {
-            let line = line.trim_start_matches("remote:").trim();
-            let progress = [
-                "hint:",
-                "To ",
-                "From ",
-                "Enumerating",
-                "Counting",
-                "Total ",
-                "Delta compression",
-            ];
-            line.is_empty()
-                || line.contains("% (")
-                || progress.iter().any(|start| line.starts_with(start))
-        };
         let lines: Vec<&str> = self
             .stderr
             .split(['\n', '\r'])
-            .filter(|line| !chatter(line))
+            .filter(|line| !is_chatter(line))
             .map(str::trim)
             .collect();
-        text::line(&without_passwords(&lines.join("; ")), 400)
+        text::line(&without_passwords(&lines.join("; ")), MAX_ERROR_LENGTH)
     }
 }
 
-/// Hides `user:password@` in any URL.
+/// Whether a line of git's stderr is only progress or advice.
+fn is_chatter(line: &str) -> bool {
+    let line = line.trim_start_matches("remote:").trim();
+    let is_progress_meter = line.contains("% (");
+    let has_chatter_prefix = CHATTER_PREFIXES
+        .iter()
+        .any(|prefix| line.starts_with(prefix));
+    line.is_empty() || is_progress_meter || has_chatter_prefix
+}
+
+/// Removes `user:password@` from every URL in the text.
 pub fn without_passwords(text: &str) -> String {
     let mut parts = text.split("://");
-    let mut out = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let authority = part.split(['/', ' ']).next().unwrap_or_default();
-        out = out + "://" + authority.rfind('@').map_or(part, |at| &part[at + 1..]);
+    let mut cleaned = parts.next().unwrap_or_default().to_owned();
+    for after_scheme in parts {
+        let authority = after_scheme.split(['/', ' ']).next().unwrap_or_default();
+        let host_start = authority.rfind('@').map_or(0, |at_sign| at_sign + 1);
+        cleaned.push_str("://");
+        cleaned.push_str(&after_scheme[host_start..]);
     }
-    out
-}
-
-fn forward(
-    mut pipe: impl Read + Send + 'static,
-    is_stderr: bool,
-    send: mpsc::Sender<(bool, Vec<u8>)>,
-) {
-    std::thread::spawn(move || {
-        let mut buffer = vec![0; 1 << 16];
-        while let Ok(length @ 1..) = pipe.read(&mut buffer) {
-            if send.send((is_stderr, buffer[..length].to_vec())).is_err() {
-                return;
-            }
-        }
-        // An empty chunk marks the end.
-        let _ = send.send((is_stderr, Vec::new()));
-    });
-}
-
-/// After a long transfer, git checks what came in silence, and that takes longer the more came.
-fn is_hung(silence: Duration, worked: Duration, limit: Duration) -> bool {
-    silence >= limit.max(worked)
+    cleaned
 }
 
 #[cfg(test)]
@@ -347,20 +332,5 @@ mod tests {
         let git = Git::at(&std::env::temp_dir())
             .set("alias.slow", "!sleep 1.5; (sleep 1; echo late) & true");
         assert_eq!(git.arg("slow").run().unwrap(), "late");
-    }
-
-    #[test]
-    fn after_a_long_transfer_git_may_be_silent_for_longer() {
-        let is_hung = |silence, worked| {
-            is_hung(
-                Duration::from_secs(silence),
-                Duration::from_secs(worked),
-                Duration::from_secs(3),
-            )
-        };
-        assert_eq!(
-            [is_hung(2, 0), is_hung(3, 0), is_hung(4, 8), is_hung(8, 8)],
-            [false, true, false, true]
-        );
     }
 }

@@ -10,7 +10,7 @@ use crate::clients::{CLIENTS, Client};
 use crate::error::hint_for;
 use crate::setup::{client_settings, installed_programs, program_in, stale, versions};
 use crate::share::{links, moving};
-use crate::sync::{Remote, has_mail_branch, push_hook, trouble};
+use crate::sync::{chosen_remote, has_mail_branch, push_hook, trouble};
 use crate::{files, programs, text};
 
 pub fn settings(doctor: &mut Doctor) -> Result<String> {
@@ -301,7 +301,7 @@ pub fn remote(doctor: &mut Doctor) -> Result<String> {
             "run `msg sync` to try again",
         );
     }
-    let remote = Remote::chosen(cx.sharing_unattended())?;
+    let remote = chosen_remote(cx.sharing_unattended())?;
     if !has_mail_branch(&remote)? {
         doctor.warn(
             format!("{} has no mail branch", remote.shown()),

@@ -10,7 +10,7 @@ use crate::limits;
 use crate::model::{Author, EventKind, Id};
 use crate::session::presence;
 use crate::store::database::replay::foreign_commit;
-use crate::sync::Remote;
+use crate::sync::chosen_remote;
 use crate::sync::rewrite::rewrite;
 
 /// Only a person may. `confirm` is given what would go, and the remote branch that would be replaced. Returns what went.
@@ -29,7 +29,7 @@ pub fn purge(
     let remote = cx
         .settings()
         .pushes_mail_branch()
-        .then(|| Remote::chosen(cx.sharing()))
+        .then(|| chosen_remote(cx.sharing()))
         .transpose()?;
     if !confirm(
         &ids,

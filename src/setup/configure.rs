@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::env::Env;
 use crate::error::FaultKind::NotFound;
 use crate::settings::{Key, START, file};
-use crate::sync::Remote;
+use crate::sync::{Remote, chosen_remote};
 use crate::worker::upkeep;
 
 /// Sets or removes a key, in the user's file or else in the clone's.
@@ -36,7 +36,7 @@ pub fn set(
     }
     // Naming a branch does not confirm a remote whose URL has changed.
     let is_branch_moved =
-        key == "sync.branch" && cx.is_some_and(|cx| Remote::chosen(cx.sharing()).is_ok());
+        key == "sync.branch" && cx.is_some_and(|cx| chosen_remote(cx.sharing()).is_ok());
     file::write(&path, key, value)?;
     let mut report = Report::default();
     if let Some(cx) = cx.map(Context::reopen).transpose()? {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::context::Context;
 use crate::store::FOLDER;
-use crate::sync::{Remote, machines};
+use crate::sync::{chosen_remote, machines};
 use crate::{programs, text};
 
 /// A line each. It must be asked before sharing ends.
@@ -49,7 +49,7 @@ pub fn remains(cx: &Context) -> Result<Vec<String>> {
         left.push(format!(
             "the mail that was committed in {FOLDER}/ on code branches, here and on the remote"
         ));
-    } else if let Ok(remote) = Remote::chosen(cx.sharing_unattended()) {
+    } else if let Ok(remote) = chosen_remote(cx.sharing_unattended()) {
         left.push(format!(
             "on {}, all the shared mail, in {} and below {}; once nobody uses it, `git push --delete` removes those",
             remote.shown(),

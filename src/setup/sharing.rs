@@ -16,7 +16,7 @@ use crate::share::{moving, sync};
 use crate::store::database::ingest::Received;
 use crate::store::{FOLDER, Project};
 use crate::sync::push_hook::{self, Wiring};
-use crate::sync::{Remote, branch, has_mail_branch, place, pulled, sealed};
+use crate::sync::{Remote, branch, chosen_remote, has_mail_branch, place, pulled, sealed};
 use crate::text;
 use crate::worker::sync_now;
 
@@ -130,7 +130,7 @@ pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<
     }
     let synced = match (
         cx.settings().pushes_mail_branch(),
-        Remote::chosen(cx.sharing_unattended()),
+        chosen_remote(cx.sharing_unattended()),
     ) {
         (true, _) => sync_now::sync(&cx).map(|(synced, _)| synced.received),
         (false, Ok(_)) => pulled::import_pulled(cx.sharing()),
@@ -201,7 +201,13 @@ fn seal_if_due(cx: &Context, share: &Share, report: &mut Report) -> Result<Optio
             );
         }
     }
-    sealed::turn_on(cx.sharing(), founds, share.encrypt.clone().flatten()).map(|()| Some(founds))
+    let key_source = match share.encrypt.clone().flatten() {
+        Some(id) => sealed::KeySource::Pinned(id),
+        None if founds => sealed::KeySource::RemoteOrNew,
+        None => sealed::KeySource::Remote,
+    };
+    sealed::turn_on(cx.sharing(), key_source)?;
+    Ok(Some(founds))
 }
 
 /// If the remote has plain mail, encrypting is a move away from that, which takes it along and tells its users.
@@ -292,7 +298,7 @@ pub fn wire_sharing(cx: &Context, report: &mut Report) -> Result<()> {
     if cx.store.project.git.is_none() {
         return Ok(());
     }
-    let remote = Remote::chosen(cx.sharing_unattended()).ok();
+    let remote = chosen_remote(cx.sharing_unattended()).ok();
     let mut record = Record::load(&cx.store)?;
     set_refspec(cx, remote.as_ref(), &mut record, report)?;
     record.save(&cx.store)?;

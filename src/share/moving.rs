@@ -10,7 +10,7 @@ use crate::session::presence;
 use crate::store::Alert;
 use crate::store::database::settle;
 use crate::sync::branch::{self, Push};
-use crate::sync::moving::{Word, departure, leave_word};
+use crate::sync::moving::{Departure, Word, departure, leave_word};
 use crate::sync::{Sharing, place};
 use crate::{limits, text};
 
@@ -19,7 +19,11 @@ const ALERTED: &str = "remote moved";
 
 /// An error to show, if the team's mail has moved away from the place that this clone uses.
 pub fn left_behind(cx: &Context) -> Result<Option<anyhow::Error>> {
-    let Some((event, to)) = departure(&cx.db)?.filter(|_| cx.settings().is_shared()) else {
+    let Some(Departure {
+        event,
+        destination: to,
+    }) = departure(&cx.db)?.filter(|_| cx.settings().is_shared())
+    else {
         return Ok(None);
     };
     let machine = cx.db.names()?.machine_label(&event.head.machine)?.label;
@@ -92,7 +96,7 @@ pub fn see_to_moves(cx: &Context, sharing: Sharing, is_asked: bool) -> Result<()
             stay(cx).and_then(|()| branch::exchange(sharing, Push::IfBehind(&here)))?;
         }
     }
-    let latest = departure(&cx.db)?.map(|(event, _)| event.id.to_string());
+    let latest = departure(&cx.db)?.map(|departure| departure.event.id.to_string());
     if cx.db.index()?.meta::<Option<String>>(ALERTED)?.flatten() != latest {
         match left_behind(cx)? {
             Some(error) => cx.store.alerts.raise(

@@ -7,7 +7,7 @@ use crate::files;
 use crate::model::{Presence, States};
 use crate::session::presence;
 use crate::sync::branch::{self, Push};
-use crate::sync::{Remote, code, pace, trouble};
+use crate::sync::{chosen_remote, code, pace, trouble};
 
 pub use crate::sync::code::Committed;
 pub use crate::sync::push_hook::AFTER;
@@ -39,7 +39,7 @@ pub fn carries_mail(cx: &Context, push: &UsersPush) -> Result<bool> {
         }
         files::write(&file, mark.as_bytes(), files::Survive::Kill)?;
     }
-    let remote = Remote::chosen(cx.sharing())?;
+    let remote = chosen_remote(cx.sharing())?;
     let is_ours = match push {
         // A push that changes the mail's refs itself would fail if we moved them under it.
         UsersPush::To { url, updates } => {

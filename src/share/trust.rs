@@ -8,7 +8,7 @@ use crate::error::FaultKind::{Invalid, NotFound, Refused};
 use crate::format::{Key, Member};
 use crate::model::{Id, Time};
 use crate::store::database::settle;
-use crate::sync::sealed::{self, Change};
+use crate::sync::membership::{self, Change};
 use crate::text;
 
 const FINGERPRINT: usize = 20;
@@ -65,7 +65,7 @@ fn change_members(cx: &Context, change: &Change) -> Result<bool> {
             "run it in a terminal, outside any agent client",
         ));
     }
-    sealed::change_members(cx.sharing(), change)
+    membership::change_members(cx.sharing(), change)
 }
 
 pub fn hears_only_approved(cx: &Context) -> Result<bool> {
@@ -88,7 +88,7 @@ pub fn machines(cx: &Context) -> Result<Vec<KnownMachine>> {
     });
     let asking = members
         .iter()
-        .map(|_| sealed::asking(&cx.db))
+        .map(|_| membership::join_requests(&cx.db))
         .next()
         .transpose()?
         .unwrap_or_default();

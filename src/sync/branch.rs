@@ -1,217 +1,228 @@
-//! A sync: fetch, merge and push, and again until the mail is where the caller needs it.
+//! A sync with the remote's mail branch: fetch, merge and push, until the mail is where the caller
+//! needs it.
+//!
+//! A sync holds the sync lock throughout. It records its own failure for the person and for the
+//! next sync, and clears that record when it works again.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
-use super::offer::{Offered, offer};
-use super::pace::{self, Pace};
-use super::{Remote, Sharing, machines, sealed, transport, trouble};
-use crate::error::FaultKind::Failed;
+use super::place::chosen_remote;
+use super::push_round::{self, RoundOutcome};
+use super::receive::{fetch_and_merge, merge_fetched, record_what_remote_lacks};
+use super::remote::Remote;
+use super::retry::{self, Attempt, RetriedPush};
+use super::sharing::Sharing;
+use super::trouble::{self, SLOW_FAILURE, Symptoms};
+use super::{channel, pace};
+use crate::error::FaultKind;
 use crate::model::Presence;
-use crate::store::Lock;
+use crate::store::Database;
 use crate::store::database::ingest::Received;
-use crate::store::database::{machine_refs, merge, replay, settle};
-use crate::store::history::{Source, is_malformed};
 
-/// In each round of a race one machine wins, so this many outlasts any likely crowd.
-pub(super) const MOST_ROUNDS: u32 = 40;
-
-/// A failure that took this long is not worth a command's wait.
-pub(super) const SLOW: Duration = Duration::from_secs(3);
-
+/// What a sync has moved.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Synced {
     pub received: Received,
-    /// Our own events that the remote did not have.
+    /// How many of our own events the remote did not have.
     pub pushed: usize,
 }
 
+/// When a sync pushes. The presence is what this machine's ref will say of its sessions.
 #[derive(Clone, Copy)]
 pub enum Push<'a> {
     Never,
-    /// When `pace` says so. Our own ref is enough, since we stay to see the mail onto the branch.
+    /// Push when `pace` says so. Reaching our own ref is enough, because the worker stays until the
+    /// mail is on the branch.
     IfDue(&'a Presence),
-    /// Until the branch has our mail. Not at all if it has, perhaps from a sync that we waited for.
+    /// Push until the branch has our mail. If it has already, perhaps from a sync that we waited
+    /// for, do not even fetch.
     IfBehind(&'a Presence),
-    /// The same, and whatever else there is to push.
+    /// Push until the branch has our mail, and push whatever else is waiting.
     Now(&'a Presence),
 }
 
 pub fn exchange(sharing: Sharing, push: Push) -> Result<Synced> {
-    holding_sync(sharing, || match push {
-        Push::IfBehind(_) if !sharing.db.pushed()?.is_behind(i64::MAX)? => Ok(Synced::default()),
-        _ => exchange_locked(sharing, push),
+    sharing.with_sync_lock(|| {
+        if matches!(push, Push::IfBehind(_)) && !sharing.db.pushed()?.is_behind(i64::MAX)? {
+            return Ok(Synced::default());
+        }
+        exchange_locked(sharing, push)
     })
 }
 
-pub(super) fn holding_sync<T>(sharing: Sharing, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    sharing
-        .db
-        .locks
-        .holding_within(Lock::Sync, sharing.settings.sync_timeout * 2, || {
-            settle::refresh(sharing.db).and_then(|()| work())
-        })
-}
-
+/// Syncs for a caller that holds the sync lock.
 pub(super) fn exchange_locked(sharing: Sharing, push: Push) -> Result<Synced> {
-    let (db, remote) = (sharing.db, Remote::chosen(sharing));
+    let remote = chosen_remote(sharing);
     if !sharing.settings.is_shared() {
-        return remote.map(|_| Synced::default());
+        // Having no remote is the caller's error, but no failure of a sync to record.
+        remote?;
+        return Ok(Synced::default());
     }
-    let mut run = Run {
-        synced: Synced::default(),
-        step_began: Instant::now(),
-        has_fetched: false,
-        has_pushed: false,
-    };
-    if let Err(error) = remote.and_then(|remote| run.rounds(&remote, push)) {
-        let is_slow = run.step_began.elapsed() >= SLOW.min(sharing.settings.sync_timeout);
-        return trouble::note(db, &error, run.has_fetched, is_slow).and(Err(error));
+
+    let mut progress = Progress::new();
+    let result = remote.and_then(|remote| fetch_and_push(&remote, push, &mut progress));
+    if let Err(error) = result {
+        let slow_failure = SLOW_FAILURE.min(sharing.settings.sync_timeout);
+        let symptoms = Symptoms {
+            is_push_only: progress.has_fetched,
+            is_slow: progress.step_started_at.elapsed() >= slow_failure,
+        };
+        trouble::record(sharing.db, &error, symptoms)?;
+        return Err(error);
     }
-    // A fetch that works says nothing of a push that did not.
-    let is_push_owed = || match push {
-        Push::Never => Ok(sharing.settings.pushes_mail_branch()),
-        Push::IfDue(presence) if !run.has_pushed => {
-            pace::next_push(db, &presence.states).map(|next| next.is_some())
+
+    if let Some(failure) = trouble::current(sharing.db) {
+        // A fetch that works says nothing about a push that failed.
+        let may_still_fail = failure.is_push_only && is_push_pending(sharing, push, &progress)?;
+        if !may_still_fail {
+            trouble::clear(sharing.db)?;
         }
-        _ => Ok(false),
-    };
-    if trouble::current(db).map_or(Ok(false), |it| {
-        anyhow::Ok(!it.is_push_only || !is_push_owed()?)
-    })? {
-        trouble::clear(db)?;
     }
-    Ok(run.synced)
+    Ok(progress.synced)
 }
 
-struct Run {
+/// Fetches and merges the mail branch of a remote that the user has not chosen. Returns `None` if
+/// the remote has no mail branch.
+pub fn look_at(remote: &Remote) -> Result<Option<Received>> {
+    remote.sharing.with_sync_lock(|| {
+        let Some(remote_head) = channel::fetch(remote)? else {
+            return Ok(None);
+        };
+        let received = merge_fetched(remote, Some(&remote_head))?;
+        Ok(Some(received))
+    })
+}
+
+/// Whether a sync that has just worked left the pushing to a later sync.
+fn is_push_pending(sharing: Sharing, push: Push, progress: &Progress) -> Result<bool> {
+    match push {
+        Push::Never => Ok(sharing.settings.pushes_mail_branch()),
+        Push::IfDue(presence) if !progress.has_pushed => {
+            Ok(pace::next_push(sharing.db, &presence.states)?.is_some())
+        }
+        Push::IfDue(_) | Push::IfBehind(_) | Push::Now(_) => Ok(false),
+    }
+}
+
+fn is_push_due(db: &Database, presence: &Presence) -> Result<bool> {
+    let next_push = pace::next_push(db, &presence.states)?;
+    Ok(next_push.is_some_and(|due_at| due_at <= (db.clock)()))
+}
+
+fn fetch_and_push(remote: &Remote, push: Push, progress: &mut Progress) -> Result<()> {
+    let db = remote.sharing.db;
+    let remote_head = progress.fetch(remote)?;
+    let presence = match push {
+        Push::Never => return Ok(()),
+        Push::IfDue(presence) if !is_push_due(db, presence)? => return Ok(()),
+        Push::IfDue(presence) | Push::IfBehind(presence) | Push::Now(presence) => presence,
+    };
+
+    let goal_seq = db.index()?.last_seq()?;
+    progress.synced.pushed = db.pushed()?.count_unpushed()?;
+    progress.has_pushed = true;
+
+    let mut mail_push = MailPush {
+        progress,
+        presence,
+        goal_seq,
+        own_ref_is_enough: matches!(push, Push::IfDue(_)),
+        is_in_own_ref: false,
+    };
+    retry::push_onto(remote, &mut mail_push, remote_head)
+}
+
+/// How far a sync has come, which also tells in which step it failed.
+struct Progress {
     synced: Synced,
-    step_began: Instant,
+    /// When the latest fetch or push began.
+    step_started_at: Instant,
+    /// Whether the latest fetch worked.
     has_fetched: bool,
     has_pushed: bool,
 }
 
-impl Run {
-    fn rounds(&mut self, remote: &Remote, push: Push) -> Result<()> {
-        let db = remote.sharing.db;
-        let mut theirs = self.fetch(remote)?;
-        let (presence, is_background) = match push {
-            Push::Never => return Ok(()),
-            Push::IfDue(it)
-                if pace::next_push(db, &it.states)?.is_none_or(|at| at > (db.clock)()) =>
-            {
-                return Ok(());
-            }
-            Push::IfDue(presence) => (presence, true),
-            Push::IfBehind(presence) | Push::Now(presence) => (presence, false),
-        };
-        let goal = db.index()?.last_seq()?;
-        (self.synced.pushed, self.has_pushed) = (db.pushed()?.count_unpushed()?, true);
-        for round in 1..=MOST_ROUNDS {
-            self.step_began = Instant::now();
-            let (is_in_own_ref, error) = match offer(remote, theirs.as_deref(), presence)? {
-                Offered::Done => return Ok(()),
-                Offered::InOwnRef if is_background => return Ok(()),
-                Offered::InOwnRef => (true, None),
-                Offered::Unsure {
-                    is_in_own_ref,
-                    error,
-                } => (is_in_own_ref, Some(error)),
-            };
-            // Meanwhile, another loser of this race may take our mail to the branch with its own.
-            let turn = self.step_began.elapsed().min(Duration::from_secs(1)) * 2;
-            std::thread::sleep(pace::some_of(turn * round.min(3))?);
-            let before = (
-                sealed::tip(remote)?,
-                std::mem::replace(&mut theirs, self.fetch(remote)?),
-            );
-            let has_moved = before != (sealed::tip(remote)?, theirs.clone());
-            if let Some(error) = error.filter(|_| !has_moved) {
-                return Err(error);
-            }
-            if (is_background && is_in_own_ref)
-                || (theirs.is_some() && !db.pushed()?.is_behind(goal)?)
-            {
-                return Ok(());
-            }
+impl Progress {
+    fn new() -> Self {
+        Self {
+            synced: Synced::default(),
+            step_started_at: Instant::now(),
+            has_fetched: false,
+            has_pushed: false,
         }
-        let why = format!("{} kept refusing the push as out of date", remote.shown());
-        Err(Failed.error(why, "nothing is lost; try `msg sync` again"))
     }
 
     fn fetch(&mut self, remote: &Remote) -> Result<Option<String>> {
-        (self.step_began, self.has_fetched) = (Instant::now(), false);
-        let (theirs, received) = fetch_and_merge(remote)?;
-        self.synced.received += received;
-        note_what_is_owed(remote, theirs.as_deref())?;
+        self.step_started_at = Instant::now();
+        self.has_fetched = false;
+
+        let fetched = fetch_and_merge(remote)?;
+        self.synced.received += fetched.received;
+        record_what_remote_lacks(remote, fetched.head.as_deref())?;
+
         self.has_fetched = true;
-        Ok(theirs)
+        Ok(fetched.head)
     }
 }
 
-/// Returns the commit of the remote's mail branch, if it has one.
-pub(super) fn fetch_and_merge(remote: &Remote) -> Result<(Option<String>, Received)> {
-    let theirs = transport::fetch(remote, &machines::folder(remote))?;
-    take_in(remote, theirs.as_deref()).map(|received| (theirs, received))
+/// The pushing half of a sync.
+struct MailPush<'a> {
+    progress: &'a mut Progress,
+    presence: &'a Presence,
+    /// The sync is done when the branch has our events up to this sequence number.
+    goal_seq: i64,
+    own_ref_is_enough: bool,
+    /// Whether the latest attempt got our mail into our own ref.
+    is_in_own_ref: bool,
 }
 
-fn take_in(remote: &Remote, theirs: Option<&str>) -> Result<Received> {
-    let db = remote.sharing.db;
-    let merged = theirs
-        .map(|theirs| merge::merge(db, theirs, Source::Remote))
-        .transpose();
-    let mut received = merged
-        .map_err(|error| explain(error, remote))?
-        .unwrap_or_default();
-    received += machine_refs::take_in(db)?;
-    Ok(received)
-}
+impl RetriedPush for MailPush<'_> {
+    const MAX_ROUNDS: u32 = retry::MANY_ROUNDS;
 
-pub(super) fn note_what_is_owed(remote: &Remote, theirs: Option<&str>) -> Result<()> {
-    // The number first: an event that comes between the two is then pushed again, not missed.
-    let (db, seq) = (remote.sharing.db, remote.sharing.db.index()?.last_seq()?);
-    let lacking = theirs
-        .map(|theirs| replay::lacking(db, theirs))
-        .transpose()?;
-    match &lacking {
-        Some(lacking) => db.pushed()?.set_pushed(seq, lacking)?,
-        None => db.pushed()?.set_branch_missing()?,
+    fn fetch(&mut self, remote: &Remote) -> Result<Option<String>> {
+        self.progress.fetch(remote)
     }
-    // Receipts of ours that wait for a ride are not left undone.
-    let mut of_others = lacking.iter().flatten().filter_map(|id| {
-        db.pushed()
-            .and_then(|it| it.is_others(id))
-            .map(|is| is.then_some(id))
-            .transpose()
-    });
-    let undone = machines::stale(db)?
-        .pop()
-        .or(of_others.next().transpose()?.map(ToString::to_string));
-    Pace::change(db, |pace| pace.note_fetch(theirs, undone, (db.clock)()))
-}
 
-/// Takes in the remote's mail branch without choosing that remote. `None` if it has none.
-pub fn look_at(remote: &Remote) -> Result<Option<Received>> {
-    holding_sync(remote.sharing, || {
-        transport::fetch(remote, &machines::folder(remote))?
-            .map(|theirs| take_in(remote, Some(&theirs)))
-            .transpose()
-    })
-}
+    fn attempt(&mut self, remote: &Remote, remote_head: Option<&str>) -> Result<Attempt> {
+        self.progress.step_started_at = Instant::now();
+        let error_if_unmoved = match push_round::push_once(remote, remote_head, self.presence)? {
+            RoundOutcome::OnBranch => return Ok(Attempt::Done),
+            RoundOutcome::InOwnRef if self.own_ref_is_enough => return Ok(Attempt::Done),
+            RoundOutcome::InOwnRef => {
+                self.is_in_own_ref = true;
+                None
+            }
+            RoundOutcome::Unsure {
+                is_in_own_ref,
+                error,
+            } => {
+                self.is_in_own_ref = is_in_own_ref;
+                Some(error)
+            }
+        };
 
-/// A bad file can be passed over, but every push must descend from a bad commit.
-fn explain(error: anyhow::Error, remote: &Remote) -> anyhow::Error {
-    if !is_malformed(&error) {
-        return error;
+        // During the pause, another loser of this race may take our mail to the branch.
+        let push_time = self.progress.step_started_at.elapsed();
+        Ok(Attempt::Retry {
+            error_if_unmoved,
+            backoff: push_time.min(retry::MAX_COUNTED_PUSH_TIME) * 2,
+        })
     }
-    let hint = format!(
-        "nothing is lost: delete that branch with `git push {} :{}`, and each clone's next sync puts its mail back",
-        remote.shown(),
-        remote.branch
-    );
-    Failed.error(
-        format!("the remote's mail branch has a commit that cannot be read: {error}"),
-        hint,
-    )
+
+    fn is_satisfied(&self, remote: &Remote, remote_head: Option<&str>) -> Result<bool> {
+        if self.own_ref_is_enough && self.is_in_own_ref {
+            return Ok(true);
+        }
+        let db = remote.sharing.db;
+        Ok(remote_head.is_some() && !db.pushed()?.is_behind(self.goal_seq)?)
+    }
+
+    fn out_of_rounds_error(&self, remote: &Remote) -> Error {
+        FaultKind::Failed.error(
+            format!("{} kept refusing the push as out of date", remote.shown()),
+            "nothing is lost; try `msg sync` again",
+        )
+    }
 }

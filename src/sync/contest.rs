@@ -1,86 +1,110 @@
-//! Events that count only if no other machine has got in first. A push that is not forced lets the remote decide.
+//! Pushing claims: events that count only if no other machine got in first, such as taking a task.
+//!
+//! A push that is not forced lets the remote decide the race. The claims enter this store only
+//! from the remote's branch. So if this process dies, or never hears the answer, the next fetch
+//! shows whether they count.
 
+use std::slice;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
-use super::branch::{MOST_ROUNDS, SLOW, fetch_and_merge, holding_sync, note_what_is_owed};
-use super::offer::{check_destination, is_lasting};
-use super::pace::{Pace, some_of};
-use super::transport::{self, Fate, Replaces, Update};
-use super::{Remote, Sharing, sealed, trouble};
-use crate::error::FaultKind::Failed;
+use super::channel;
+use super::destination::check_destination;
+use super::pace::Pace;
+use super::place::chosen_remote;
+use super::receive::{fetch_and_merge, record_what_remote_lacks};
+use super::remote::Remote;
+use super::retry::{self, Attempt, RetriedPush};
+use super::sharing::Sharing;
+use super::transport::{self, PushMode, RefStatus, RefUpdate};
+use super::trouble::{self, SLOW_FAILURE, Symptoms};
+use crate::error::FaultKind;
 use crate::format::SignedEvent;
 use crate::store::database::merge;
 use crate::store::database::replay::{commit_aside, outgoing};
 use crate::store::history::Source;
 
-/// Calls `decide` with all of the remote's mail branch in the index, and pushes its events on top of that. If the branch
-/// has moved meanwhile, those never happened, and it is called again.
-///
-/// They enter this store only from the remote's branch. So if we die, or never hear the answer, the next fetch settles it.
-pub fn contest(
-    sharing: Sharing,
-    mut decide: impl FnMut() -> Result<Vec<SignedEvent>>,
-) -> Result<()> {
-    holding_sync(sharing, || {
-        let (start, mut has_fetched) = (Instant::now(), false);
-        Remote::chosen(sharing)
-            .and_then(|remote| rounds(&remote, &mut decide, &mut has_fetched))
-            .or_else(|error| {
-                trouble::note(sharing.db, &error, has_fetched, start.elapsed() >= SLOW)
-                    .and(Err(error))
-            })
+/// Calls `decide` with all of the remote's mail branch in the index, and pushes the claims that it
+/// returns on top of that branch. If the branch has moved meanwhile, those claims are dropped, and
+/// `decide` is called again.
+pub fn contest(sharing: Sharing, decide: impl FnMut() -> Result<Vec<SignedEvent>>) -> Result<()> {
+    sharing.with_sync_lock(|| {
+        let started_at = Instant::now();
+        let mut push = ClaimsPush {
+            decide,
+            has_fetched: false,
+        };
+
+        let result =
+            chosen_remote(sharing).and_then(|remote| retry::fetch_and_push(&remote, &mut push));
+        if let Err(error) = &result {
+            let symptoms = Symptoms {
+                is_push_only: push.has_fetched,
+                is_slow: started_at.elapsed() >= SLOW_FAILURE,
+            };
+            trouble::record(sharing.db, error, symptoms)?;
+        }
+        result
     })
 }
 
-fn rounds(
-    remote: &Remote,
-    decide: &mut impl FnMut() -> Result<Vec<SignedEvent>>,
-    has_fetched: &mut bool,
-) -> Result<()> {
-    let db = remote.sharing.db;
-    let mut refused: Option<(_, String)> = None;
-    for round in 1..=MOST_ROUNDS {
-        *has_fetched = false;
-        let (theirs, _) = fetch_and_merge(remote)?;
-        note_what_is_owed(remote, theirs.as_deref())?;
-        *has_fetched = true;
-        let state = (theirs.clone(), sealed::tip(remote)?);
-        if let Some((_, why)) = refused.take().filter(|(before, _)| *before == state) {
-            return Err(transport::refusal(remote, &why));
-        }
-        // In this order, so that the decision knows all that the push builds on.
-        let (head, events) = (outgoing(db, theirs.as_deref())?.head, decide()?);
-        if events.is_empty() {
-            return Ok(());
-        }
-        let (commit, start) = (commit_aside(db, &head, &events)?, Instant::now());
-        let update = Update {
-            reference: remote.branch.clone(),
-            commit: Some(commit.clone()),
-            replaces: Replaces::Nothing,
-        };
-        check_destination(
-            remote,
-            theirs.as_deref(),
-            &update,
-            Pace::load(db)?.pushed_at.is_none(),
-        )?;
-        let why = match transport::push(remote, &[update], false)?.fate(&remote.branch) {
-            Fate::Done if !remote.pushes_elsewhere() => {
-                merge::merge(db, &commit, Source::Remote)?;
-                return note_what_is_owed(remote, Some(&commit));
-            }
-            Fate::Refused(why) if is_lasting(&why) => return Err(transport::refusal(remote, &why)),
-            Fate::Refused(why) => why,
-            Fate::Done | Fate::Stale => "a fetch does not show what became of the push".to_owned(),
-        };
-        refused = Some((state, why));
-        std::thread::sleep(some_of(start.elapsed().min(SLOW / 3) * round.min(3))?);
+struct ClaimsPush<F> {
+    decide: F,
+    /// Whether the latest fetch worked.
+    has_fetched: bool,
+}
+
+impl<F: FnMut() -> Result<Vec<SignedEvent>>> RetriedPush for ClaimsPush<F> {
+    const MAX_ROUNDS: u32 = retry::MANY_ROUNDS;
+
+    fn fetch(&mut self, remote: &Remote) -> Result<Option<String>> {
+        self.has_fetched = false;
+        let remote_head = fetch_and_merge(remote)?.head;
+        record_what_remote_lacks(remote, remote_head.as_deref())?;
+        self.has_fetched = true;
+        Ok(remote_head)
     }
-    Err(Failed.error(
-        format!("{} kept refusing the push as out of date", remote.shown()),
-        "it is tried again",
-    ))
+
+    fn attempt(&mut self, remote: &Remote, remote_head: Option<&str>) -> Result<Attempt> {
+        let db = remote.sharing.db;
+        // The base comes first, so that the decision knows every event that the push builds on.
+        let base = outgoing(db, remote_head)?.head;
+        let claims = (self.decide)()?;
+        if claims.is_empty() {
+            return Ok(Attempt::Done);
+        }
+        let commit = commit_aside(db, &base, &claims)?;
+
+        let started_at = Instant::now();
+        let update = RefUpdate::fast_forward(&remote.branch, &commit);
+        check_destination(remote, remote_head, &update, &Pace::load(db)?)?;
+        let report = channel::push(remote, slice::from_ref(&update), PushMode::Normal)?;
+
+        let error = match report.status_of(&remote.branch) {
+            RefStatus::Accepted if !remote.pushes_elsewhere() => {
+                merge::merge(db, &commit, Source::Remote)?;
+                record_what_remote_lacks(remote, Some(&commit))?;
+                return Ok(Attempt::Done);
+            }
+            RefStatus::Refused(reason) if transport::is_permanent_refusal(&reason) => {
+                return Err(transport::push_error(remote, &reason));
+            }
+            RefStatus::Refused(reason) => transport::push_error(remote, &reason),
+            RefStatus::Accepted | RefStatus::Stale => {
+                transport::push_error(remote, "a fetch does not show what became of the push")
+            }
+        };
+        Ok(Attempt::Retry {
+            error_if_unmoved: Some(error),
+            backoff: started_at.elapsed().min(retry::MAX_COUNTED_PUSH_TIME),
+        })
+    }
+
+    fn out_of_rounds_error(&self, remote: &Remote) -> Error {
+        FaultKind::Failed.error(
+            format!("{} kept refusing the push as out of date", remote.shown()),
+            "it is tried again",
+        )
+    }
 }

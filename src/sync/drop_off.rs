@@ -1,62 +1,65 @@
-//! Leaving mail at a remote without fetching anything: in a ref of its own, which the next machine to sync takes in.
+//! Leaving mail at a remote without fetching anything, as a CI job does.
+//!
+//! The mail goes into a ref of its own among the machines' refs, and the next machine to sync
+//! merges it. This cannot work for encrypted mail, whose keys come only with a fetch.
 
 use anyhow::Result;
 
-use super::transport::{self, Fate, Replaces, Update};
-use super::{Remote, machines, sealed};
-use crate::error::FaultKind::{Failed, NotFound, Refused};
+use super::remote::Remote;
+use super::transport::{self, PushMode, RefStatus, RefUpdate};
+use super::{channel, machines};
+use crate::error::FaultKind;
 use crate::model::{Id, Presence};
 use crate::store::database::machine_refs::commit_alone;
 
-const OTHER_WAY: &str = "nothing was sent; use `msg init`, and then `msg send --sync`";
+const USE_INIT_HINT: &str = "nothing was sent; use `msg init`, and then `msg send --sync`";
 
-/// Fails unless machines look for plain mail there.
+/// Fails unless other machines look for plain mail at the remote.
 pub fn check(remote: &Remote) -> Result<()> {
-    let (refs, name) = (
-        transport::list(remote, &format!("{}*", remote.branch))?,
-        remote.shown(),
-    );
-    if refs.contains(&format!("{}{}", remote.branch, sealed::SUFFIX)) {
-        Err(Refused.error(
+    let branch = &remote.branch;
+    let refs = transport::list_refs(remote, &format!("{branch}*"))?;
+    let name = remote.shown();
+
+    if refs.contains(&remote.sealed_branch()) {
+        return Err(FaultKind::Refused.error(
             format!("the mail on {name} is encrypted, and its keys come with its history"),
-            OTHER_WAY,
-        ))
-    } else if !refs.contains(&remote.branch) {
-        let hint = "`msg init --remote` in a clone that stays makes it, and `msg config --user sync.branch` names another";
-        Err(NotFound.error(
-            format!(
-                "{name} has no mail branch {}, so nothing was sent",
-                remote.branch
-            ),
-            hint,
-        ))
-    } else if remote.pushes_elsewhere() {
-        Err(Refused.error(
-            format!("pushes to {name} do not go where it is fetched from"),
-            OTHER_WAY,
-        ))
-    } else {
-        Ok(())
+            USE_INIT_HINT,
+        ));
     }
+    if !refs.contains(branch) {
+        return Err(FaultKind::NotFound.error(
+            format!("{name} has no mail branch {branch}, so nothing was sent"),
+            "`msg init --remote` in a clone that stays makes it, and \
+             `msg config --user sync.branch` names another",
+        ));
+    }
+    if remote.pushes_elsewhere() {
+        return Err(FaultKind::Refused.error(
+            format!("pushes to {name} do not go where it is fetched from"),
+            USE_INIT_HINT,
+        ));
+    }
+    Ok(())
 }
 
-/// Pushes all that the store has. The ref is named for the message, so no other job can replace it.
+/// Pushes every event in the store. The ref is named after the message, so no other job can
+/// replace it.
 pub fn drop_off(remote: &Remote, message: &Id, presence: &Presence) -> Result<()> {
-    let reference = machines::folder(remote) + &message.as_str()[..16];
-    let commit = Some(commit_alone(remote.sharing.db, presence)?);
-    let update = Update {
-        reference: reference.clone(),
-        commit,
-        replaces: Replaces::Nothing,
-    };
-    match transport::push(remote, &[update], false)?.fate(&reference) {
-        Fate::Done => Ok(()),
-        Fate::Refused(why) if why.starts_with("[remote rejected]") => Err(Refused.error(
-            format!("{} takes no ref for this: {why}", remote.shown()),
-            OTHER_WAY,
-        )),
-        Fate::Refused(why) => Err(transport::refusal(remote, &why)),
-        Fate::Stale => Err(Failed.error(
+    let reference = machines::folder(remote) + machines::name_from(message);
+    let commit = commit_alone(remote.sharing.db, presence)?;
+    let update = RefUpdate::fast_forward(&reference, &commit);
+
+    let report = channel::push(remote, &[update], PushMode::Normal)?;
+    match report.status_of(&reference) {
+        RefStatus::Accepted => Ok(()),
+        RefStatus::Refused(reason) if transport::is_rejection_by_remote(&reason) => {
+            Err(FaultKind::Refused.error(
+                format!("{} takes no ref for this: {reason}", remote.shown()),
+                USE_INIT_HINT,
+            ))
+        }
+        RefStatus::Refused(reason) => Err(transport::push_error(remote, &reason)),
+        RefStatus::Stale => Err(FaultKind::Failed.error(
             "the remote has another ref of that name",
             "nothing was sent; send it again",
         )),

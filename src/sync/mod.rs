@@ -1,48 +1,60 @@
-//! Carrying events between machines with the user's own git. It knows no rule of mail. See `docs/sharing.md`.
+//! Carrying events between machines with the user's own git. See `docs/sharing.md`.
 //!
-//! Whatever arrives, by any route, passes `store::database::ingest`.
+//! This folder knows no rule of mail. Whatever arrives, by any route, passes
+//! `store::database::ingest`. Each group below uses only the groups after it.
+//!
+//! The routes, and the other operations on a remote:
+//! - `branch` syncs with the remote's mail branch, and `push_round` is one push of such a sync.
+//! - `claims` pushes events that count only if no other machine was first.
+//! - `rewrite` replaces the history for a purge.
+//! - `moving` leaves a redirect at a remote location that the mail has left.
+//! - `membership` changes which machines can read encrypted mail.
+//! - `drop_off` pushes one message from a clone that will not last.
+//! - `code_branch` commits mail beside the user's code.
+//! - `pulled` imports what the user's own fetch brought, and `push_hook` rides on their push.
+//!
+//! The steps that those share:
+//! - `retry` repeats a push that loses a race with another machine.
+//! - `receive` fetches and merges, and records what the remote lacks.
+//! - `destination` checks that a push would go where teammates look.
+//! - `pace` decides when a background sync pushes.
+//!
+//! Reaching the remote:
+//! - `channel` fetches and pushes plain commits, and chooses whether they travel sealed.
+//! - `sealed` opens and seals commits.
+//! - `machines` names and tidies each clone's own ref.
+//! - `transport` runs `git ls-remote`, `git fetch` and `git push`.
+//!
+//! Knowing the remote:
+//! - `location` remembers where the user chose to send mail, and `failure` remembers failed syncs.
+//! - `remote` reads a remote from git's settings, and `urls` compares its URLs.
+//! - `sharing` is what every route is given.
 
-mod address;
 pub mod branch;
+mod channel;
 pub mod code;
 pub mod contest;
+mod destination;
 pub mod drop_off;
-mod files_in_git;
-mod first_import;
 pub mod machines;
+pub mod membership;
 pub mod moving;
-mod offer;
 pub mod pace;
 pub mod place;
 pub mod pulled;
 pub mod push_hook;
+mod push_round;
+mod receive;
 mod remote;
+mod retry;
 pub mod rewrite;
 pub mod sealed;
+mod sharing;
 mod transport;
 pub mod trouble;
-mod users_git;
+mod urls;
 
+pub use place::chosen_remote;
 pub use remote::Remote;
+pub use sharing::{Asks, Sharing};
 pub use transport::has_mail_branch;
-
-use crate::settings::Settings;
-use crate::store::Database;
-
-/// What every route is given.
-#[derive(Clone, Copy)]
-pub struct Sharing<'a> {
-    pub db: &'a Database,
-    pub settings: &'a Settings,
-    pub asks: Asks,
-}
-
-/// Whom git may ask for a password that no credential helper has. Unless that is a person, it is stopped if it falls silent.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Asks {
-    /// At the terminal, where it also shows its progress.
-    Person,
-    /// The program that the caller has named for that, as a CI job does.
-    Askpass,
-    Nobody,
-}

@@ -1,13 +1,19 @@
-//! Leaving word at the place that the mail has moved from.
+//! Leaving a redirect at the remote location that the mail has moved from.
+//!
+//! The last mail is fetched from the old location, but none of ours is pushed there, because too
+//! many people may be able to read it. Only the redirect goes on top of the old branch.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
-use super::branch::{Push, exchange_locked, fetch_and_merge, holding_sync};
-use super::place::Place;
-use super::sealed::SUFFIX;
-use super::transport::{self, Fate, Replaces, Update};
-use super::{Remote, Sharing, address, machines};
-use crate::error::FaultKind::Failed;
+use super::branch::{Push, exchange_locked};
+use super::place::{RemoteLocation, chosen_remote};
+use super::receive::fetch_and_merge;
+use super::remote::Remote;
+use super::retry::{self, Attempt, RetriedPush};
+use super::sharing::Sharing;
+use super::transport::{self, PushMode, RefStatus, RefUpdate};
+use super::{channel, machines, urls};
+use crate::error::FaultKind;
 use crate::format::SignedEvent;
 use crate::model::{Event, EventKind, Move, Presence};
 use crate::store::Database;
@@ -15,101 +21,144 @@ use crate::store::database::replay::{has_event, on_top};
 use crate::store::database::{merge, settle};
 use crate::store::history::Source;
 
-/// The events of a move. The arrival has the latest clock, and goes only to the new place.
+/// The events that announce a move.
 pub struct Word {
     pub for_old_place: Vec<SignedEvent>,
+    /// Says that the mail is here. It has the latest clock, and goes only to the new location.
     pub arrival: SignedEvent,
 }
 
-/// The event which says that the mail has left the place that this clone uses, and where to.
-pub fn departure(db: &Database) -> Result<Option<(Event, Move)>> {
-    Ok(db
-        .names()?
-        .moves()?
-        .into_iter()
-        .next()
-        .and_then(as_departure))
+/// An event which says that the mail has left a location.
+pub struct Departure {
+    pub event: Event,
+    pub destination: Move,
 }
 
-fn as_departure(event: Event) -> Option<(Event, Move)> {
-    let EventKind::Moved(to @ Move { to: Some(_), .. }) = event.kind.clone() else {
-        return None;
-    };
-    Some((event, to))
-}
-
-/// Takes the last mail from the old place. None of ours goes there, since it may be the place that too many can read.
-pub fn leave_word(
-    sharing: Sharing,
-    left: &Place,
-    presence: &Presence,
-    sign: impl FnOnce(Move) -> Result<Word>,
-) -> Result<()> {
-    let (db, old, new) = (sharing.db, left.remote(sharing)?, Remote::chosen(sharing)?);
-    holding_sync(sharing, || {
-        let told = match fetch_and_merge(&old)?.0 {
-            Some(tip) if !has_word(db, &tip)? => {
-                let to = Some(address::for_others(&db.project.main, new.fetch_url()));
-                let word = sign(Move {
-                    to,
-                    branch: (new.branch.trim_end_matches(SUFFIX)
-                        != old.branch.trim_end_matches(SUFFIX))
-                    .then(|| sharing.settings.sync_branch.clone()),
-                })?;
-                settle::record_if(db, || Ok(word.arrival.clone()))?;
-                exchange_locked(sharing, Push::Now(presence)).and_then(|_| tell(&old, &word))
-            }
-            _ => leave_no_ref(&old),
+impl Departure {
+    fn from_event(event: Event) -> Option<Self> {
+        let destination = match &event.kind {
+            EventKind::Moved(destination) if destination.to.is_some() => destination.clone(),
+            _ => return None,
         };
-        exchange_locked(sharing, Push::Now(presence)).and(told)
-    })
-}
-
-/// No host shows such a ref, so whoever deletes the old branch would not know that it keeps all the mail there.
-fn leave_no_ref(old: &Remote) -> Result<()> {
-    let own = machines::own_name(old.sharing.db)?;
-    let updates = machines::deleting(old, |name, _| Ok(name == own))?;
-    if updates.is_empty() {
-        Ok(())
-    } else {
-        transport::push(old, &updates, false).map(drop)
+        Some(Self { event, destination })
     }
 }
 
-fn has_word(db: &Database, tip: &str) -> Result<bool> {
+/// Returns the latest move, if that says that the mail has left the location that this clone uses.
+pub fn departure(db: &Database) -> Result<Option<Departure>> {
+    let latest_move = db.names()?.moves()?.into_iter().next();
+    Ok(latest_move.and_then(Departure::from_event))
+}
+
+/// Takes the last mail from `old_location`, leaves a redirect there unless it has one, and syncs
+/// with the new location.
+pub fn leave_word(
+    sharing: Sharing,
+    old_location: &RemoteLocation,
+    presence: &Presence,
+    sign_redirect: impl FnOnce(Move) -> Result<Word>,
+) -> Result<()> {
+    let db = sharing.db;
+    let old_remote = old_location.read_remote(sharing)?;
+    let new_remote = chosen_remote(sharing)?;
+
+    sharing.with_sync_lock(|| {
+        let old_location_result = match fetch_and_merge(&old_remote)?.head {
+            Some(old_head) if !has_redirect(db, &old_head)? => {
+                let redirect = sign_redirect(describe_move(&old_remote, &new_remote))?;
+                settle::record_if(db, || Ok(redirect.arrival.clone()))?;
+                push_arrival_and_redirect(&old_remote, &redirect, presence)
+            }
+            _ => delete_own_ref(&old_remote),
+        };
+
+        // The new location gets the last mail even if the old location could not be changed.
+        exchange_locked(sharing, Push::Now(presence))?;
+        old_location_result
+    })
+}
+
+/// Whether the latest move that the branch at `head` knows of leads away from that branch.
+fn has_redirect(db: &Database, head: &str) -> Result<bool> {
     for event in db.names()?.moves()? {
-        if has_event(db, tip, &event.id)? {
-            return Ok(as_departure(event).is_some());
+        if has_event(db, head, &event.id)? {
+            return Ok(Departure::from_event(event).is_some());
         }
     }
     Ok(false)
 }
 
-fn tell(old: &Remote, word: &Word) -> Result<()> {
-    let (db, mut refusal) = (old.sharing.db, None);
-    for _ in 0..5 {
-        let Some(tip) = fetch_and_merge(old)?.0 else {
-            return Ok(());
+fn describe_move(old_remote: &Remote, new_remote: &Remote) -> Move {
+    let sharing = new_remote.sharing;
+    let url = urls::for_other_clones(&sharing.db.project.main, new_remote.fetch_url());
+    let branch = if new_remote.base_branch() == old_remote.base_branch() {
+        None
+    } else {
+        Some(sharing.settings.sync_branch.clone())
+    };
+    Move {
+        to: Some(url),
+        branch,
+    }
+}
+
+fn push_arrival_and_redirect(
+    old_remote: &Remote,
+    redirect: &Word,
+    presence: &Presence,
+) -> Result<()> {
+    exchange_locked(old_remote.sharing, Push::Now(presence))?;
+    retry::fetch_and_push(old_remote, &mut RedirectPush { redirect })
+}
+
+/// No host shows a machine's ref. So whoever deletes the old branch would not know that our ref
+/// still keeps all the mail there.
+fn delete_own_ref(old_remote: &Remote) -> Result<()> {
+    let own_name = machines::own_name(old_remote.sharing.db)?;
+    let deletions = machines::deletions(old_remote, |name, _| Ok(name == own_name))?;
+    if !deletions.is_empty() {
+        channel::push(old_remote, &deletions, PushMode::Normal)?;
+    }
+    Ok(())
+}
+
+/// Adds the redirect to the old branch, and deletes all the machines' refs beside it.
+struct RedirectPush<'a> {
+    redirect: &'a Word,
+}
+
+impl RetriedPush for RedirectPush<'_> {
+    const MAX_ROUNDS: u32 = retry::FEW_ROUNDS;
+
+    fn attempt(&mut self, remote: &Remote, remote_head: Option<&str>) -> Result<Attempt> {
+        let db = remote.sharing.db;
+        let Some(old_head) = remote_head else {
+            return Ok(Attempt::Done);
         };
-        // Both addresses lead to one repository, as after a change of its name.
-        if has_event(db, &tip, &word.arrival.id)? {
-            return Ok(());
+        // The arrival is there if both URLs lead to one repository, as they do after a rename.
+        if has_event(db, old_head, &self.redirect.arrival.id)? {
+            return Ok(Attempt::Done);
         }
-        if let Some((_, error)) = refusal.take().filter(|(before, _)| *before == tip) {
-            return Err(error);
-        }
-        let commit = on_top(db, &tip, &word.for_old_place)?;
-        let mut updates = vec![Update {
-            reference: old.branch.clone(),
-            commit: Some(commit.clone()),
-            replaces: Replaces::Nothing,
-        }];
-        updates.extend(machines::deleting(old, |_, _| Ok(true))?);
-        match transport::push(old, &updates, false)?.fate(&old.branch) {
-            Fate::Done => return merge::merge(db, &commit, Source::Remote).map(drop),
-            Fate::Refused(why) => refusal = Some((tip, transport::refusal(old, &why))),
-            Fate::Stale => {}
+
+        let commit = on_top(db, old_head, &self.redirect.for_old_place)?;
+        let mut updates = vec![RefUpdate::fast_forward(&remote.branch, &commit)];
+        updates.extend(machines::deletions(remote, |_, _| Ok(true))?);
+
+        let report = channel::push(remote, &updates, PushMode::Normal)?;
+        match report.status_of(&remote.branch) {
+            RefStatus::Accepted => {
+                merge::merge(db, &commit, Source::Remote)?;
+                Ok(Attempt::Done)
+            }
+            RefStatus::Refused(reason) => {
+                let error = transport::push_error(remote, &reason);
+                Ok(Attempt::retry_at_once(Some(error)))
+            }
+            RefStatus::Stale => Ok(Attempt::retry_at_once(None)),
         }
     }
-    Err(Failed.error("other machines kept pushing there", "nothing is lost"))
+
+    fn out_of_rounds_error(&self, _remote: &Remote) -> Error {
+        FaultKind::Failed.error("other machines kept pushing there", "nothing is lost")
+    }
 }

@@ -1,4 +1,8 @@
-//! When a sync that nobody asked for should push. Hosts want few pushes, and each can carry everything.
+//! When a sync that nobody asked for should push.
+//!
+//! Hosts want few pushes, and each push carries everything. So each reason to push has its own
+//! delay, and the earliest wins. The reasons are new events, a race for the branch that we lost,
+//! a change in our sessions, and the backlog: work that other machines have left undone.
 
 use std::time::Duration;
 
@@ -12,148 +16,233 @@ use crate::platform::random;
 use crate::rules::presence::{self, Change};
 use crate::store::Database;
 
-const KEY: &str = "remote pace";
+/// The key under which the index keeps the [`Pace`].
+const META_KEY: &str = "remote pace";
 
-/// How long what nobody waits for may wait for a push to ride with.
-const RIDE: Duration = Duration::from_secs(30);
-/// So many receipts wait no longer.
-const MOST_RIDERS: usize = 200;
+/// How long a change that nobody waits for is held back, in the hope of sharing a push.
+const BATCH_DELAY: Duration = Duration::from_secs(30);
+/// This many receipts are pushed without further delay.
+const MAX_BATCHED_RECEIPTS: usize = 200;
 /// The least time from a push to one that only says that a session came, went or is stuck.
-const NEWS: Duration = Duration::from_secs(5);
-/// The same for one that only puts back our ref.
-const RESTORE: Duration = Duration::from_secs(600);
-/// After a lost race, the winner of the next takes our mail along. We try again ourselves once the branch has
-/// been still for the first of these, or at the latest after the second.
-const RETRY: (Duration, Duration) = (Duration::from_secs(3), Duration::from_secs(12));
-/// What others have left undone is ours to do after a random time between these, so that one machine does it.
-const FOLD: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(30));
-/// A remote that has refused our own ref is asked again after the first of these, or if it has one of ours, the second.
-const BRANCH_ONLY: (Duration, Duration) = (Duration::from_secs(3600), Duration::from_secs(60));
+const SESSION_NEWS_DELAY: Duration = Duration::from_secs(5);
+/// The least time from a push to one that only puts back our own ref.
+const RESTORE_REF_DELAY: Duration = Duration::from_secs(600);
 
+/// After a lost race, the winner of the next race takes our mail along. We push again ourselves
+/// once the branch has been still for this long, or at the latest after [`MAX_RACE_RETRY_DELAY`].
+const STILL_BRANCH_DELAY: Duration = Duration::from_secs(3);
+const MAX_RACE_RETRY_DELAY: Duration = Duration::from_secs(12);
+
+/// The backlog becomes ours after a random time between these, so that only one machine clears it.
+const MIN_BACKLOG_DELAY: Duration = Duration::from_secs(10);
+const MAX_BACKLOG_DELAY: Duration = Duration::from_secs(30);
+
+/// How long a remote that has refused to create our own ref gets only the branch.
+const REFUSED_NEW_REF_DELAY: Duration = Duration::from_secs(3600);
+/// The same for a remote that has our own ref, and refused to update it.
+const REFUSED_REF_UPDATE_DELAY: Duration = Duration::from_secs(60);
+
+/// What is remembered from earlier fetches and pushes.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Pace {
-    branch: Option<String>,
+    /// The head of the remote's branch at the last fetch.
+    #[serde(rename = "branch")]
+    remote_head: Option<String>,
     branch_moved_at: Time,
     pub pushed_at: Option<Time>,
-    /// What our own ref says.
-    pub said: States,
+    /// What our own ref says about our sessions.
+    #[serde(rename = "said")]
+    pub announced: States,
+    /// Until this time, pushes leave out our own ref.
     pub branch_only_until: Option<Time>,
-    /// A mark of what others have left undone, and when we see to it.
-    undone: Option<String>,
-    pub fold_at: Option<Time>,
+    /// The id of one piece of the backlog. While it stays the same, nobody has cleared the backlog.
+    #[serde(rename = "undone")]
+    backlog: Option<String>,
+    #[serde(rename = "fold_at")]
+    pub backlog_due_at: Option<Time>,
 }
 
 impl Pace {
     pub fn load(db: &Database) -> Result<Self> {
-        Ok(db
-            .index()?
-            .meta::<String>(KEY)?
-            .and_then(|json| serde_json::from_str(&json).ok())
-            .unwrap_or_default())
+        let Some(json) = db.index()?.meta::<String>(META_KEY)? else {
+            return Ok(Self::default());
+        };
+        Ok(serde_json::from_str(&json).unwrap_or_default())
     }
 
-    /// The caller holds the sync lock.
-    pub fn change(db: &Database, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    /// Applies `change`, and saves the result if it differs. The caller holds the sync lock.
+    pub fn update(db: &Database, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let before = Self::load(db)?;
         let mut after = before.clone();
         change(&mut after)?;
         if after == before {
-            Ok(())
-        } else {
-            db.index()?.set_meta(KEY, serde_json::to_string(&after)?)
+            return Ok(());
         }
+        let json = serde_json::to_string(&after)?;
+        db.index()?.set_meta(META_KEY, json)
     }
 
-    pub fn has_own_ref(&self, now: Time) -> bool {
-        self.branch_only_until
-            .is_none_or(|until| until <= now || until.since(now) > BRANCH_ONLY.0)
+    pub fn may_push_own_ref(&self, now: Time) -> bool {
+        let Some(until) = self.branch_only_until else {
+            return true;
+        };
+        let was_clock_set_back = until.since(now) > REFUSED_NEW_REF_DELAY;
+        until <= now || was_clock_set_back
     }
 
-    pub fn note_refused_ref(&mut self, had_one: bool, now: Time) {
-        self.branch_only_until = Some(now.plus(if had_one {
-            BRANCH_ONLY.1
+    pub fn record_refused_own_ref(&mut self, had_own_ref: bool, now: Time) {
+        let delay = if had_own_ref {
+            REFUSED_REF_UPDATE_DELAY
         } else {
-            BRANCH_ONLY.0
-        }));
+            REFUSED_NEW_REF_DELAY
+        };
+        self.branch_only_until = Some(now.plus(delay));
     }
 
-    /// `undone` marks the oldest thing that the branch lacks, or that must go from the remote.
-    pub fn note_fetch(
+    /// `backlog` names the oldest thing that the branch lacks, or that must go from the remote.
+    pub fn record_fetch(
         &mut self,
-        branch: Option<&str>,
-        undone: Option<String>,
+        remote_head: Option<&str>,
+        backlog: Option<String>,
         now: Time,
     ) -> Result<()> {
-        if self.branch.as_deref() != branch {
-            (self.branch, self.branch_moved_at) = (branch.map(str::to_owned), now);
+        if self.remote_head.as_deref() != remote_head {
+            self.remote_head = remote_head.map(str::to_owned);
+            self.branch_moved_at = now;
         }
-        if branch.is_none() {
-            self.fold_at = self.fold_at.or(Some(now));
-        } else if self.undone != undone || undone.is_none() {
-            self.fold_at = undone
-                .as_ref()
-                .map(|_| some_time_to_fold(now))
-                .transpose()?;
+
+        if remote_head.is_none() {
+            self.backlog_due_at.get_or_insert(now);
+        } else if backlog.is_none() {
+            self.backlog_due_at = None;
+        } else if backlog != self.backlog {
+            self.schedule_backlog(now)?;
         }
-        self.undone = undone;
+        self.backlog = backlog;
+        Ok(())
+    }
+
+    pub fn schedule_backlog(&mut self, now: Time) -> Result<()> {
+        let delay = MIN_BACKLOG_DELAY + random_part_of(MAX_BACKLOG_DELAY - MIN_BACKLOG_DELAY)?;
+        self.backlog_due_at = Some(now.plus(delay));
         Ok(())
     }
 }
 
-pub(super) fn some_time_to_fold(now: Time) -> Result<Time> {
-    Ok(now.plus(FOLD.0 + some_of(FOLD.1 - FOLD.0)?))
+/// A random time below `longest`, so that machines fall out of step.
+pub(super) fn random_part_of(longest: Duration) -> Result<Duration> {
+    let [byte] = random::<1>()?;
+    Ok(longest * u32::from(byte) / 256)
 }
 
-/// A random part of `longest`, so that machines fall out of step.
-pub(super) fn some_of(longest: Duration) -> Result<Duration> {
-    Ok(longest * u32::from(random::<1>()?[0]) / 256)
-}
-
-/// `None` if there is nothing to push. `states` is what the sessions here are doing.
+/// When the next push is due, or `None` if there is nothing to push. `states` is what this
+/// machine's sessions are doing.
 pub fn next_push(db: &Database, states: &States) -> Result<Option<Time>> {
-    let (pace, pushed, now) = (Pace::load(db)?, db.pushed()?, (db.clock)());
-    // A time that lies ahead is from before the clock was set back.
-    let after = |time: Time, wait: Duration| if time > now { now } else { time.plus(wait) };
-    let last = pace.pushed_at.unwrap_or_default();
-
-    let unoffered = pushed.unoffered(MOST_RIDERS as i64)?;
-    let for_events = unoffered.first().map(|first| {
-        match unoffered.len() < MOST_RIDERS && unoffered.iter().all(can_wait) {
-            false => now,
-            true if presence::has_live(states) => after(first.time, RIDE),
-            // With no session, no later push is in sight, and this clone may not last.
-            true => after(last, RIDE),
-        }
-    });
-    // The milliseconds keep the losers of one race apart.
-    let still = RETRY.0 + Duration::from_millis(last.millis() as u64 % 1000 * 2);
-    let for_branch = pushed
-        .awaits_folding()?
-        .then(|| after(last.max(pace.branch_moved_at), still).min(after(last, RETRY.1)));
-    let for_presence = match presence::change(&pace.said, states) {
-        _ if !pace.has_own_ref(now) => None,
-        Change::AllGone => Some(now),
-        Change::News => Some(after(last, NEWS)),
-        Change::Turns => Some(after(last, RIDE)),
-        Change::None => {
-            (presence::has_live(states) && !machines::has_own(db)?).then(|| after(last, RESTORE))
-        }
+    let pace = Pace::load(db)?;
+    let now = (db.clock)();
+    let schedule = Schedule {
+        db,
+        states,
+        last_push: pace.pushed_at.unwrap_or_default(),
+        pace,
+        now,
     };
-    let for_others = pace.fold_at.map(|at| at.min(now.plus(FOLD.1)));
-    let next = [for_events, for_branch, for_presence, for_others]
-        .into_iter()
-        .flatten()
-        .min();
-    Ok(next.map(|at| trouble::current(db).map_or(at, |trouble| at.max(trouble.retry_at(now)))))
+
+    let due_times = [
+        schedule.for_new_events()?,
+        schedule.for_lost_race()?,
+        schedule.for_presence()?,
+        schedule.for_backlog(),
+    ];
+    let Some(due_at) = due_times.into_iter().flatten().min() else {
+        return Ok(None);
+    };
+    match trouble::current(db) {
+        Some(failure) => Ok(Some(due_at.max(failure.retry_at(now)))),
+        None => Ok(Some(due_at)),
+    }
 }
 
-/// Whether the remote has been told of sessions that are live here.
+/// Whether our own ref says that this machine has live sessions.
 pub fn has_said_live(db: &Database) -> Result<bool> {
-    Ok(presence::has_live(&Pace::load(db)?.said))
+    Ok(presence::has_live(&Pace::load(db)?.announced))
 }
 
-/// A wait can end on an ack or a refusal, but on neither of these.
+/// Works out when each reason to push falls due. `None` means that the reason does not apply.
+struct Schedule<'a> {
+    db: &'a Database,
+    states: &'a States,
+    pace: Pace,
+    last_push: Time,
+    now: Time,
+}
+
+impl Schedule<'_> {
+    fn for_new_events(&self) -> Result<Option<Time>> {
+        let events = self.db.pushed()?.unoffered(MAX_BATCHED_RECEIPTS as i64)?;
+        let Some(oldest) = events.first() else {
+            return Ok(None);
+        };
+
+        let due_at = if events.len() >= MAX_BATCHED_RECEIPTS || !events.iter().all(can_wait) {
+            self.now
+        } else if presence::has_live(self.states) {
+            self.after(oldest.time, BATCH_DELAY)
+        } else {
+            // With no session, no later push is in sight, and this clone may not last.
+            self.after(self.last_push, BATCH_DELAY)
+        };
+        Ok(Some(due_at))
+    }
+
+    fn for_lost_race(&self) -> Result<Option<Time>> {
+        if !self.db.pushed()?.awaits_folding()? {
+            return Ok(None);
+        }
+
+        // The milliseconds of the last push give each loser of one race a delay of its own.
+        let jitter = Duration::from_millis(self.last_push.millis() as u64 % 1000 * 2);
+        let still_since = self.last_push.max(self.pace.branch_moved_at);
+        let when_still = self.after(still_since, STILL_BRANCH_DELAY + jitter);
+        let at_latest = self.after(self.last_push, MAX_RACE_RETRY_DELAY);
+        Ok(Some(when_still.min(at_latest)))
+    }
+
+    fn for_presence(&self) -> Result<Option<Time>> {
+        if !self.pace.may_push_own_ref(self.now) {
+            return Ok(None);
+        }
+
+        let delay = match presence::change(&self.pace.announced, self.states) {
+            Change::AllGone => return Ok(Some(self.now)),
+            Change::News => SESSION_NEWS_DELAY,
+            Change::Turns => BATCH_DELAY,
+            Change::None if presence::has_live(self.states) && !machines::has_own_ref(self.db)? => {
+                RESTORE_REF_DELAY
+            }
+            Change::None => return Ok(None),
+        };
+        Ok(Some(self.after(self.last_push, delay)))
+    }
+
+    fn for_backlog(&self) -> Option<Time> {
+        let due_at = self.pace.backlog_due_at?;
+        Some(due_at.min(self.now.plus(MAX_BACKLOG_DELAY)))
+    }
+
+    /// A `start` that lies ahead is from before the clock was set back, and delays nothing.
+    fn after(&self, start: Time, delay: Duration) -> Time {
+        if start > self.now {
+            self.now
+        } else {
+            start.plus(delay)
+        }
+    }
+}
+
+/// Whether nobody can be waiting for the event. A wait can end on an ack or a refusal, but not on
+/// a receipt for delivery or reading.
 fn can_wait(signed: &SignedEvent) -> bool {
     signed.event.as_ref().is_ok_and(|event| {
         matches!(

@@ -1,245 +1,278 @@
-//! The remote that mail is shared through, as the project's git settings describe it.
+//! A remote that mail can be shared through, as the project's git settings describe it.
+//!
+//! The user gives either the name of one of git's remotes, or a URL. [`Remote`] asks git once for
+//! its URLs and settings, and never uses the network. Whether mail may go to the remote is decided
+//! in `location.rs`.
+
+use std::path::Path;
 
 use anyhow::Result;
 
-use super::users_git::NAME;
-use super::{Sharing, address, place, sealed};
-use crate::error::FaultKind::{Failed, NotFound};
-use crate::git::Git;
+use super::sharing::Sharing;
+use super::urls;
+use crate::error::FaultKind;
+use crate::git::{Git, GitSetting};
 
-/// One of git's settings. A key that stands alone has no value.
-pub(super) type Setting = (String, Option<String>);
+/// The name under which our git commands know the remote, whatever the project calls it.
+pub(super) const ALIAS: &str = "agent-mail-remote";
 
-/// A line of `git remote -v`, in which `insteadOf` has been applied.
-struct Listed {
-    name: String,
-    url: String,
-    is_push: bool,
-}
+/// Ends the name of an encrypted mail branch. A clone that has not turned encryption on never looks
+/// at that branch, and so never adds plain mail to it.
+pub(super) const SEALED_SUFFIX: &str = "-sealed";
 
 pub struct Remote<'a> {
     pub(super) sharing: Sharing<'a>,
-    /// As our settings give it: a remote's name, or a URL.
-    pub(super) given: String,
+    /// The remote as our settings give it.
+    pub(super) name_or_url: String,
     /// The mail branch, as a full ref.
     pub branch: String,
     pub(super) is_sealed: bool,
-    /// All that git would read for the user's own commands in this worktree, in order.
-    pub(super) config: Vec<Setting>,
-    listed: Vec<Listed>,
-    as_url: Vec<Listed>,
+    /// Every setting that git would read for the user's own commands in this worktree, in order.
+    pub(super) git_settings: Vec<GitSetting>,
+    /// The URLs of all the project's remotes.
+    project_urls: Vec<ListedUrl>,
+    /// The URLs that git would use if it took `name_or_url` for a URL.
+    alias_urls: Vec<ListedUrl>,
 }
 
 impl<'a> Remote<'a> {
-    /// The remote that mail is shared through. It is an error if its name now means another place.
-    pub fn chosen(sharing: Sharing<'a>) -> Result<Self> {
-        let given = sharing.settings.sync_remote.as_deref().ok_or_else(|| {
-            NotFound.error(
-                "this project's mail is not shared",
-                "`msg init --remote origin` shares it",
-            )
-        })?;
-        let remote = Self::read(sharing, given)?;
-        place::check(&remote)?;
-        remote.if_it_exists()
+    /// Reads a remote that need not be the chosen one. Fails if there is no such remote.
+    pub fn named(sharing: Sharing<'a>, name_or_url: &str) -> Result<Self> {
+        let remote = Self::read(sharing, name_or_url)?;
+        remote.ensure_exists()?;
+        Ok(remote)
     }
 
-    pub fn named(sharing: Sharing<'a>, given: &str) -> Result<Self> {
-        Self::read(sharing, given)?.if_it_exists()
-    }
-
-    pub(super) fn read(sharing: Sharing<'a>, given: &str) -> Result<Self> {
-        let (project, branch) = (&sharing.db.project, &sharing.settings.sync_branch);
-        let branch = if branch.starts_with("refs/") {
-            branch.to_owned()
-        } else {
-            format!("refs/heads/{branch}")
-        };
+    /// Reads a remote that may not exist.
+    pub(super) fn read(sharing: Sharing<'a>, name_or_url: &str) -> Result<Self> {
         let is_sealed = sharing.db.keys.is_sealed();
-        let branch = if is_sealed {
-            branch + sealed::SUFFIX
-        } else {
-            branch
-        };
-        let (mut config, mut listed) = (Vec::new(), Vec::new());
-        if project.git.is_some() {
-            // Listed as a remote too, a URL shows what `insteadOf` and `pushInsteadOf` make of it.
-            let as_url = [(format!("remote.{NAME}.url"), Some(given.to_owned()))];
-            let ran = Git::as_configured(project.worktree())
-                .with_settings(&as_url)
-                .args(["remote", "-v"])
-                .try_run()?;
-            if !ran.ok {
-                let why = format!("git will not read this project: {}", ran.complaint());
-                return Err(Failed.error(
-                    why,
-                    "nothing is lost; when `git fetch` works again, `msg sync` will too",
-                ));
-            }
-            listed = String::from_utf8_lossy(&ran.stdout)
-                .lines()
-                .filter_map(Listed::parse)
-                .collect();
-            config = settings_of(Git::as_configured(project.worktree()))?;
+        let mut branch = sharing.settings.sync_branch.clone();
+        if !branch.starts_with("refs/") {
+            branch.insert_str(0, "refs/heads/");
         }
-        let (as_url, listed) = listed.into_iter().partition(|it: &Listed| it.name == NAME);
+        if is_sealed {
+            branch.push_str(SEALED_SUFFIX);
+        }
+
+        let project = &sharing.db.project;
+        let mut listed_urls = Vec::new();
+        let mut git_settings = Vec::new();
+        if project.git.is_some() {
+            listed_urls = list_urls(project.worktree(), name_or_url)?;
+            git_settings = Git::as_configured(project.worktree()).list_settings()?;
+        }
+        let (alias_urls, project_urls) = listed_urls
+            .into_iter()
+            .partition(|listed| listed.remote_name == ALIAS);
+
         Ok(Self {
             sharing,
-            given: given.to_owned(),
+            name_or_url: name_or_url.to_owned(),
             branch,
             is_sealed,
-            config,
-            listed,
-            as_url,
+            git_settings,
+            project_urls,
+            alias_urls,
         })
     }
 
+    /// Whether this is one of the project's remotes, looks like a URL, or is a local folder.
     pub(super) fn exists(&self) -> bool {
+        let main_checkout = &self.sharing.db.project.main;
         self.name().is_some()
-            || self.given.contains([':', '/'])
-            || self.sharing.db.project.main.join(&self.given).exists()
+            || self.name_or_url.contains([':', '/'])
+            || main_checkout.join(&self.name_or_url).exists()
     }
 
-    fn if_it_exists(self) -> Result<Self> {
-        let hint = "`git remote -v` lists the remotes; `msg init --remote NAME` chooses one, or takes a URL";
-        let why = format!("this project has no git remote named \"{}\"", self.shown());
+    pub(super) fn ensure_exists(&self) -> Result<()> {
         if self.exists() {
-            Ok(self)
-        } else {
-            Err(NotFound.error(why, hint))
+            return Ok(());
         }
+        Err(FaultKind::NotFound.error(
+            format!("this project has no git remote named \"{}\"", self.shown()),
+            "`git remote -v` lists the remotes; `msg init --remote NAME` chooses one, or takes a URL",
+        ))
     }
 
-    /// The project's name for it, unless it was given as a URL.
+    /// The project's name for the remote. `None` if the remote was given as a URL.
     pub fn name(&self) -> Option<&str> {
-        self.listed
+        self.project_urls
             .iter()
-            .find(|it| it.name == self.given)
-            .map(|it| it.name.as_str())
+            .map(|listed| listed.remote_name.as_str())
+            .find(|name| *name == self.name_or_url)
     }
 
+    /// The name or URL that the user gave, safe to show.
     pub fn shown(&self) -> String {
-        address::shown(&self.given)
+        urls::display(&self.name_or_url)
     }
 
-    /// Where it is, for whoever is to know who can read it.
+    /// The URL that is fetched from, safe to show. It tells the user who can read the mail.
     pub fn shown_url(&self) -> String {
-        address::shown(self.fetch_url())
+        urls::display(self.fetch_url())
     }
 
-    /// Where pushes go, if that is another address.
+    /// The URL that is pushed to, safe to show. `None` if that is the repository of the fetch URL.
     pub fn shown_push_url(&self) -> Option<String> {
-        self.pushes_elsewhere()
-            .then(|| address::shown(self.push_url().1))
+        if self.pushes_elsewhere() {
+            Some(urls::display(self.push_url()))
+        } else {
+            None
+        }
     }
 
     /// The values of `remote.NAME.KEY`.
     pub fn settings(&self, key: &str) -> Vec<&str> {
-        let key = format!("remote.{}.{key}", self.given);
-        self.config
+        let full_key = format!("remote.{}.{key}", self.name_or_url);
+        self.git_settings
             .iter()
-            .filter(|(known, _)| *known == key)
-            .map(|(_, it)| it.as_deref().unwrap_or("true"))
+            .filter(|setting| setting.key == full_key)
+            .map(|setting| setting.value.as_deref().unwrap_or("true"))
             .collect()
     }
 
+    /// The mail branch as the user named it, which is the same whether or not mail is encrypted.
+    pub(super) fn base_branch(&self) -> &str {
+        self.branch.trim_end_matches(SEALED_SUFFIX)
+    }
+
+    /// For a remote that is read as plain, the branch on which encrypted mail would be.
+    pub(super) fn sealed_branch(&self) -> String {
+        format!("{}{SEALED_SUFFIX}", self.branch)
+    }
+
     pub(super) fn fetch_url(&self) -> &str {
-        self.urls(false).next().unwrap_or(&self.given)
+        self.urls(Direction::Fetch)
+            .next()
+            .unwrap_or(&self.name_or_url)
     }
 
-    /// Of several, the one that is also fetched from. Returns its place among them too.
-    pub(super) fn push_url(&self) -> (usize, &str) {
-        let urls = || self.urls(true).enumerate();
-        urls()
-            .find(|(_, url)| self.is_same(url, self.fetch_url()))
-            .or(urls().next())
-            .unwrap_or((0, &self.given))
+    pub(super) fn push_url(&self) -> &str {
+        self.urls(Direction::Push)
+            .nth(self.push_url_index())
+            .unwrap_or(&self.name_or_url)
     }
 
-    /// Whether pushes go to another address than fetches: the source of a mirror, or a fork.
+    /// Which of several push URLs mail uses: the one that is also fetched from, or else the first.
+    pub(super) fn push_url_index(&self) -> usize {
+        self.urls(Direction::Push)
+            .position(|url| self.is_same_repository(url, self.fetch_url()))
+            .unwrap_or(0)
+    }
+
+    /// Whether pushes go to another repository than fetches, such as a fork or a mirror's source.
     pub(super) fn pushes_elsewhere(&self) -> bool {
-        !self.is_same(self.push_url().1, self.fetch_url())
+        !self.is_same_repository(self.push_url(), self.fetch_url())
     }
 
-    fn urls(&self, is_push: bool) -> impl Iterator<Item = &str> {
-        let named = self.listed.iter().filter(|it| it.name == self.given);
-        let lines = named.chain(self.as_url.iter().filter(|_| self.name().is_none()));
-        lines
-            .filter(move |it| it.is_push == is_push)
-            .map(|it| it.url.as_str())
-    }
-
-    pub(super) fn is_same(&self, a: &str, b: &str) -> bool {
-        address::is_same(&self.sharing.db.project.main, a, b)
-    }
-
-    /// The name of a remote of the project that is fetched from there.
-    pub(super) fn name_for(&self, url: &str) -> Option<&str> {
-        self.listed
+    fn urls(&self, direction: Direction) -> impl Iterator<Item = &str> {
+        let (listed_urls, name) = match self.name() {
+            Some(name) => (&self.project_urls, name),
+            None => (&self.alias_urls, ALIAS),
+        };
+        listed_urls
             .iter()
-            .find(|it| !it.is_push && self.is_same(&it.url, url))
-            .map(|it| it.name.as_str())
+            .filter(move |listed| listed.remote_name == name && listed.direction == direction)
+            .map(|listed| listed.url.as_str())
     }
 
-    /// Whether a push to that URL goes to this remote.
+    pub(super) fn is_same_repository(&self, first_url: &str, second_url: &str) -> bool {
+        urls::is_same_repository(&self.sharing.db.project.main, first_url, second_url)
+    }
+
+    /// The name of any remote of the project that is fetched from `url`.
+    pub(super) fn find_name_for(&self, url: &str) -> Option<&str> {
+        self.project_urls
+            .iter()
+            .filter(|listed| listed.direction == Direction::Fetch)
+            .find(|listed| self.is_same_repository(&listed.url, url))
+            .map(|listed| listed.remote_name.as_str())
+    }
+
+    /// Whether a push to `url` goes to this remote.
     pub fn is_at(&self, url: &str) -> bool {
-        self.is_same(url, self.fetch_url()) || self.is_same(url, self.push_url().1)
+        self.is_same_repository(url, self.fetch_url())
+            || self.is_same_repository(url, self.push_url())
     }
 
     /// Whether every branch has a tracking ref. In a shallow or single-branch clone, only one has.
     pub fn tracks_all_branches(&self) -> bool {
-        let all = format!("refs/heads/*:refs/remotes/{}/*", self.given);
+        let all_branches = format!("refs/heads/*:refs/remotes/{}/*", self.name_or_url);
         self.settings("fetch")
             .iter()
-            .any(|it| it.trim_start_matches('+') == all)
+            .any(|refspec| refspec.trim_start_matches('+') == all_branches)
     }
 
-    /// Whether a push that updated this tracking ref went to this remote.
-    pub fn is_tracked_by(&self, reference: &str) -> bool {
-        let is_below = |name: &str| reference.starts_with(&format!("refs/remotes/{name}/"));
-        self.listed
-            .iter()
-            .any(|it| it.is_push && is_below(&it.name) && self.is_at(&it.url))
+    /// Whether a push that updated `tracking_ref` went to this remote.
+    pub fn is_tracked_by(&self, tracking_ref: &str) -> bool {
+        self.project_urls.iter().any(|listed| {
+            listed.direction == Direction::Push
+                && tracking_ref.starts_with(&format!("refs/remotes/{}/", listed.remote_name))
+                && self.is_at(&listed.url)
+        })
     }
 
-    /// Where the user's own `git fetch` puts the mail branch.
+    /// The ref in which the user's own `git fetch` puts the mail branch.
     pub fn tracking_ref(&self) -> Option<String> {
         let name = self.name()?;
-        Some(match self.branch.strip_prefix("refs/heads/") {
-            Some(short) => format!("refs/remotes/{name}/{short}"),
-            // Outside refs/remotes, where it could collide with a real branch.
-            None => format!(
-                "refs/agent-mail-tracking/{}",
-                self.branch.trim_start_matches("refs/")
-            ),
-        })
+        if let Some(short_branch) = self.branch.strip_prefix("refs/heads/") {
+            return Some(format!("refs/remotes/{name}/{short_branch}"));
+        }
+        // Under refs/remotes, a ref that is no branch could collide with a real branch.
+        let path = self.branch.trim_start_matches("refs/");
+        Some(format!("refs/agent-mail-tracking/{path}"))
     }
 }
 
-impl Listed {
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Fetch,
+    Push,
+}
+
+/// A line of `git remote -v`, in which `insteadOf` has been applied.
+struct ListedUrl {
+    remote_name: String,
+    url: String,
+    direction: Direction,
+}
+
+impl ListedUrl {
     fn parse(line: &str) -> Option<Self> {
-        let (name, rest) = line.split_once('\t')?;
-        let (url, is_push) = match rest.strip_suffix(" (push)") {
-            Some(url) => (url, true),
-            // A partial clone's filter may follow.
-            None => (rest.rsplit_once(" (fetch)")?.0, false),
+        let (remote_name, rest) = line.split_once('\t')?;
+        let (url, direction) = match rest.strip_suffix(" (push)") {
+            Some(url) => (url, Direction::Push),
+            None => {
+                let (url, _partial_clone_filter) = rest.rsplit_once(" (fetch)")?;
+                (url, Direction::Fetch)
+            }
         };
         Some(Self {
-            name: name.to_owned(),
+            remote_name: remote_name.to_owned(),
             url: url.to_owned(),
-            is_push,
+            direction,
         })
     }
 }
 
-pub(super) fn settings_of(git: Git) -> Result<Vec<Setting>> {
-    let listed = git.args(["config", "--list", "-z"]).bytes()?;
-    let setting = |entry: &str| match entry.split_once('\n') {
-        Some((key, value)) => (key.to_owned(), Some(value.to_owned())),
-        None => (entry.to_owned(), None),
+/// Lists the URLs of the project's remotes. `name_or_url` is listed too, as the URL of [`ALIAS`],
+/// which shows what `insteadOf` and `pushInsteadOf` make of it.
+fn list_urls(worktree: &Path, name_or_url: &str) -> Result<Vec<ListedUrl>> {
+    let alias_url = GitSetting {
+        key: format!("remote.{ALIAS}.url"),
+        value: Some(name_or_url.to_owned()),
     };
-    Ok(String::from_utf8_lossy(&listed)
-        .split_terminator('\0')
-        .map(setting)
-        .collect())
+    let output = Git::as_configured(worktree)
+        .with_settings(&[alias_url])
+        .args(["remote", "-v"])
+        .try_run()?;
+    if !output.ok {
+        return Err(FaultKind::Failed.error(
+            format!("git will not read this project: {}", output.complaint()),
+            "nothing is lost; when `git fetch` works again, `msg sync` will too",
+        ));
+    }
+
+    let listing = String::from_utf8_lossy(&output.stdout);
+    Ok(listing.lines().filter_map(ListedUrl::parse).collect())
 }

@@ -1,92 +1,117 @@
-//! Replacing the history with one that lacks some events, or a foreign commit. Nothing else ever replaces the remote's branch.
+//! Replacing the history with one that lacks some events, or lacks a foreign commit.
+//!
+//! Nothing else ever replaces the remote's branch. The remote is changed first: if it cannot be
+//! reached or refuses, nothing changes in this store either.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
-use super::branch::{Push, exchange_locked, fetch_and_merge, holding_sync};
-use super::transport::{self, Fate, Replaces, Update};
-use super::{Remote, Sharing, machines};
-use crate::error::FaultKind::Failed;
+use super::branch::{Push, exchange_locked};
+use super::place::chosen_remote;
+use super::receive::fetch_and_merge;
+use super::remote::Remote;
+use super::retry::{self, Attempt, RetriedPush};
+use super::sharing::Sharing;
+use super::transport::{self, PushMode, RefStatus, RefUpdate, Replaces};
+use super::{channel, machines};
+use crate::error::FaultKind;
 use crate::format::SignedEvent;
 use crate::model::Presence;
 use crate::store::database::merge::merge;
 use crate::store::database::replay::{history_without, outgoing};
 use crate::store::history::Source;
 
-/// Drops what the tombstones name. If the remote cannot be reached or refuses, nothing changes here either.
+/// Drops `foreign_commit`, and the events that the tombstones name. `sign_tombstones` is called
+/// again after each fetch.
 pub fn rewrite(
     sharing: Sharing,
     presence: &Presence,
-    foreign: Option<&str>,
-    tombstones: impl Fn() -> Result<Vec<SignedEvent>>,
+    foreign_commit: Option<&str>,
+    sign_tombstones: impl Fn() -> Result<Vec<SignedEvent>>,
 ) -> Result<()> {
     let db = sharing.db;
-    let remote = sharing
-        .settings
-        .pushes_mail_branch()
-        .then(|| Remote::chosen(sharing))
-        .transpose()?;
-    holding_sync(sharing, || {
-        let Some(remote) = &remote else {
-            return merge(
-                db,
-                &history_without(db, &tombstones()?, foreign)?,
-                Source::Remote,
-            )
-            .map(drop);
-        };
-        // What others have pushed must be in the new history, or replacing theirs would lose it.
-        let mut theirs = fetch_and_merge(remote)?.0;
-        for _ in 0..5 {
-            outgoing(db, theirs.as_deref())?;
-            let clean = history_without(db, &tombstones()?, foreign)?;
-            // With no branch there is nothing to replace, and an ordinary sync decides whether to make one.
-            let fate = theirs
-                .as_ref()
-                .map(|theirs| replace(remote, theirs, &clean))
-                .transpose()?;
-            if let None | Some(Fate::Done) = fate {
-                return merge(db, &clean, Source::Remote)
-                    .and_then(|_| clear_machine_refs(remote, presence));
-            }
-            let before = std::mem::replace(&mut theirs, fetch_and_merge(remote)?.0);
-            if let Some(Fate::Refused(why)) = fate.filter(|_| before == theirs) {
-                return Err(transport::refusal(remote, &why));
-            }
-        }
-        Err(Failed.error(
-            "other machines kept pushing during the purge",
-            "nothing has changed; try again",
-        ))
+    if !sharing.settings.pushes_mail_branch() {
+        return sharing.with_sync_lock(|| {
+            let new_head = history_without(db, &sign_tombstones()?, foreign_commit)?;
+            merge(db, &new_head, Source::Remote)?;
+            Ok(())
+        });
+    }
+
+    let remote = chosen_remote(sharing)?;
+    let mut push = RewritePush {
+        foreign_commit,
+        sign_tombstones,
+    };
+    sharing.with_sync_lock(|| {
+        retry::fetch_and_push(&remote, &mut push)?;
+        delete_stale_machine_refs(&remote, presence)
     })
 }
 
-fn replace(remote: &Remote, theirs: &str, clean: &str) -> Result<Fate> {
-    let replaces = Replaces::Only(theirs.to_owned());
-    let update = Update {
-        reference: remote.branch.clone(),
-        commit: Some(clean.to_owned()),
-        replaces,
-    };
-    Ok(transport::push(remote, &[update], false)?.fate(&remote.branch))
+struct RewritePush<'a, F> {
+    foreign_commit: Option<&'a str>,
+    sign_tombstones: F,
 }
 
-/// The machines' refs reach the old history too. A push deletes some, and a machine that has not heard may add one.
-fn clear_machine_refs(remote: &Remote, presence: &Presence) -> Result<()> {
-    let mut before = usize::MAX;
+impl<F: Fn() -> Result<Vec<SignedEvent>>> RetriedPush for RewritePush<'_, F> {
+    const MAX_ROUNDS: u32 = retry::FEW_ROUNDS;
+
+    fn attempt(&mut self, remote: &Remote, remote_head: Option<&str>) -> Result<Attempt> {
+        let db = remote.sharing.db;
+        // The new history must have all that others have pushed, or replacing theirs would lose it.
+        outgoing(db, remote_head)?;
+        let tombstones = (self.sign_tombstones)()?;
+        let new_head = history_without(db, &tombstones, self.foreign_commit)?;
+
+        // With no branch there is nothing to replace. An ordinary sync decides whether to make one.
+        if let Some(old_head) = remote_head {
+            let replaces = Replaces::Only(old_head.to_owned());
+            let update = RefUpdate::new(&remote.branch, &new_head, replaces);
+            let report = channel::push(remote, &[update], PushMode::Normal)?;
+            match report.status_of(&remote.branch) {
+                RefStatus::Accepted => {}
+                RefStatus::Stale => return Ok(Attempt::retry_at_once(None)),
+                RefStatus::Refused(reason) => {
+                    let error = transport::push_error(remote, &reason);
+                    return Ok(Attempt::retry_at_once(Some(error)));
+                }
+            }
+        }
+
+        merge(db, &new_head, Source::Remote)?;
+        Ok(Attempt::Done)
+    }
+
+    fn out_of_rounds_error(&self, _remote: &Remote) -> Error {
+        FaultKind::Failed.error(
+            "other machines kept pushing during the purge",
+            "nothing has changed; try again",
+        )
+    }
+}
+
+/// The machines' refs reach the old history too. One push deletes only some of them, and a machine
+/// that has not heard of the purge may add one. So this syncs for as long as their number falls.
+fn delete_stale_machine_refs(remote: &Remote, presence: &Presence) -> Result<()> {
+    let mut previous_count = usize::MAX;
     loop {
         exchange_locked(remote.sharing, Push::Now(presence))?;
         fetch_and_merge(remote)?;
-        match machines::stale(remote.sharing.db)?.len() {
-            0 => return Ok(()),
-            left if left < before => before = left,
-            _ => {
-                let (name, folder) = (remote.shown(), machines::folder(remote));
-                let why = format!(
-                    "it is purged from the branch, but {name} keeps refs below {folder} that still have it"
-                );
-                return Err(Failed
-                    .error(why, "`msg sync` tries again to delete them; if the host forbids that, delete them there"));
-            }
+
+        let count = machines::stale_commits(remote.sharing.db)?.len();
+        if count == 0 {
+            return Ok(());
         }
+        if count >= previous_count {
+            return Err(FaultKind::Failed.error(
+                format!(
+                    "it is purged from the branch, but {} keeps refs below {} that still have it",
+                    remote.shown(),
+                    machines::folder(remote)
+                ),
+                "`msg sync` tries again to delete them; if the host forbids that, delete them there",
+            ));
+        }
+        previous_count = count;
     }
 }

@@ -1,4 +1,7 @@
-//! Failed syncs: telling the person once, and trying again less and less often.
+//! The record of failed syncs.
+//!
+//! The person is alerted at the first failure in a row, and not at each retry. Retries come less
+//! and less often. The record is a plain file, so a hook can read it without opening the index.
 
 use std::time::Duration;
 
@@ -10,35 +13,39 @@ use crate::files::{self, Survive};
 use crate::model::Time;
 use crate::store::{Alert, Store};
 
-/// The key of the alert.
+/// The key of the alert that says that syncing fails.
 pub const ALERT: &str = "sync";
 
-const FILE: &str = "sync-trouble.json";
+/// A failure that took this long is not worth a command's wait.
+pub(super) const SLOW_FAILURE: Duration = Duration::from_secs(3);
 
-/// The run of failed syncs that we are in.
+const FILE: &str = "sync-trouble.json";
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(300);
+
+/// The latest of the syncs that have failed in a row.
 #[derive(Serialize, Deserialize)]
-pub struct Trouble {
+pub struct SyncFailure {
     pub why: String,
+    /// How many syncs have failed in a row.
     pub failures: u32,
     pub at: Time,
-    /// Fetching works, and so goes on as usual.
+    /// Only the push failed, so fetching goes on as usual.
     #[serde(default)]
     pub is_push_only: bool,
-    /// The last try was long in failing, so no command tries unless it is asked to.
+    /// The sync took long to fail, so no command tries again unless it is asked to.
     #[serde(default)]
     pub is_slow: bool,
 }
 
-impl Trouble {
-    /// Retries come after 2 s, then twice as late each time, up to five minutes.
+impl SyncFailure {
+    /// The first retry comes after 2 s. Each failure doubles the delay, up to five minutes.
     pub fn retry_at(&self, now: Time) -> Time {
         // The clock may have been set back.
         if now < self.at {
-            now
-        } else {
-            self.at
-                .plus(Duration::from_secs((1 << self.failures.min(9)).min(300)))
+            return now;
         }
+        let delay = Duration::from_secs(2u64.saturating_pow(self.failures));
+        self.at.plus(delay.min(MAX_RETRY_DELAY))
     }
 
     pub fn is_due(&self, now: Time) -> bool {
@@ -46,42 +53,43 @@ impl Trouble {
     }
 }
 
-pub fn current(store: &Store) -> Option<Trouble> {
-    files::read_json(&store.local(FILE)).ok().flatten()
+/// How a sync failed. [`SyncFailure`] explains the fields.
+pub(super) struct Symptoms {
+    pub is_push_only: bool,
+    pub is_slow: bool,
 }
 
-/// The person hears of the first failure in a run, and not of each retry.
-pub(super) fn note(
-    store: &Store,
-    error: &anyhow::Error,
-    is_push_only: bool,
-    is_slow: bool,
-) -> Result<()> {
-    let failures = current(store).map_or(1, |trouble| trouble.failures + 1);
-    let trouble = Trouble {
+/// Returns `None` if syncing works.
+pub fn current(store: &Store) -> Option<SyncFailure> {
+    files::read_json(&store.local(FILE)).unwrap_or_default()
+}
+
+/// Records a failed sync, and alerts the person if it is the first in a row.
+pub(super) fn record(store: &Store, error: &anyhow::Error, symptoms: Symptoms) -> Result<()> {
+    let earlier_failures = current(store).map_or(0, |earlier| earlier.failures);
+    let failure = SyncFailure {
         why: one_line(error),
-        failures,
+        failures: earlier_failures + 1,
         at: (store.clock)(),
-        is_push_only,
-        is_slow,
+        is_push_only: symptoms.is_push_only,
+        is_slow: symptoms.is_slow,
     };
-    if failures == 1 {
-        let text = format!("mail is kept here, but cannot be synced: {}", trouble.why);
-        store.alerts.raise(
-            ALERT,
-            &Alert {
-                text,
-                message: None,
-            },
-        )?;
+
+    if earlier_failures == 0 {
+        let alert = Alert {
+            text: format!("mail is kept here, but cannot be synced: {}", failure.why),
+            message: None,
+        };
+        store.alerts.raise(ALERT, &alert)?;
     }
-    files::write_json(&store.local(FILE), &trouble, Survive::Kill)
+    files::write_json(&store.local(FILE), &failure, Survive::Kill)
 }
 
+/// Removes the record, and withdraws its alert.
 pub(super) fn clear(store: &Store) -> Result<()> {
-    if files::remove(&store.local(FILE))? {
-        store.alerts.withdraw(ALERT)
-    } else {
-        Ok(())
+    let was_failing = files::remove(&store.local(FILE))?;
+    if was_failing {
+        store.alerts.withdraw(ALERT)?;
     }
+    Ok(())
 }

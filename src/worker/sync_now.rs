@@ -11,14 +11,14 @@ use crate::share::links;
 use crate::share::sync::{UsersPush, carries_mail};
 use crate::store::database::ingest::Received;
 use crate::sync::branch::Synced;
-use crate::sync::{Remote, pulled};
+use crate::sync::{chosen_remote, pulled};
 
 /// Both directions, as far as the settings allow. Also returns the remote's name.
 pub fn sync(cx: &Context) -> Result<(Synced, String)> {
     if cx.store.links.has_any() && !cx.settings().is_shared() {
         return run(cx, || sync_links(cx)).map(|synced| (synced, "the linked projects".to_owned()));
     }
-    let remote = Remote::chosen(cx.sharing())?.shown();
+    let remote = chosen_remote(cx.sharing())?.shown();
     // Imported here and not by `run`, so that what a `git pull` brought is counted too.
     let pulled = pulled::import_pulled(cx.sharing())?;
     run(cx, || {

@@ -17,7 +17,7 @@ use crate::share::exchange::{Urgency, exchange};
 use crate::store::database::settle;
 use crate::store::links::{Link, Progress};
 use crate::store::{Job, Project};
-use crate::sync::{Remote, has_mail_branch, sealed};
+use crate::sync::{chosen_remote, has_mail_branch, sealed};
 
 /// `target` is a checkout, read from `dir`, or a git URL.
 pub fn add(
@@ -166,9 +166,9 @@ fn join(cx: &Context, name: &Name, link: &Link) -> Result<()> {
     })?;
     settle::create(&far.db)?;
     let far = open(cx, name, link)?;
-    let remote = Remote::chosen(far.sharing())?;
+    let remote = chosen_remote(far.sharing())?;
     if sealed::is_at(&remote)? {
-        return sealed::turn_on(far.sharing(), false, None);
+        return sealed::turn_on(far.sharing(), sealed::KeySource::Remote);
     }
     let lacks = || {
         NotFound.error(

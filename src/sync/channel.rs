@@ -1,0 +1,61 @@
+//! Fetching and pushing mail, in the clear or sealed.
+//!
+//! This is the one file that chooses between the two forms. Callers give and get plain commits
+//! either way: for an encrypted remote, `sealed/` opens what is fetched and seals what is pushed.
+
+use anyhow::Result;
+
+use super::remote::Remote;
+use super::transport::{self, FetchTarget, PushMode, PushReport, RefUpdate};
+use super::{machines, sealed};
+use crate::store::database::merge;
+use crate::store::history::Source;
+
+/// Fetches the mail branch and the machines' refs into the store. Returns the branch's plain
+/// commit, or `None` if the remote has no mail branch.
+pub(super) fn fetch(remote: &Remote) -> Result<Option<String>> {
+    if remote.is_sealed {
+        return sealed::fetch(remote);
+    }
+
+    let target = FetchTarget {
+        branch: Source::Remote.reference(),
+        machines_prefix: Source::Machines.reference(),
+        negotiation_tips: None,
+    };
+    let has_branch = transport::fetch(remote, &machines::folder(remote), &target)?;
+    if !has_branch {
+        return Ok(None);
+    }
+    merge::fetched(remote.sharing.db, Source::Remote)
+}
+
+/// Pushes updates that name plain commits.
+pub(super) fn push(remote: &Remote, updates: &[RefUpdate], mode: PushMode) -> Result<PushReport> {
+    if remote.is_sealed {
+        sealed::push(remote, updates, mode)
+    } else {
+        transport::push(remote, updates, mode)
+    }
+}
+
+/// Where the remote's mail branch stood at a fetch. Two positions are only ever compared.
+#[derive(PartialEq)]
+pub(super) struct BranchPosition {
+    plain_head: Option<String>,
+    /// A sealed branch can move while its plain commit stays, as when a machine asks to join.
+    sealed_head: Option<String>,
+}
+
+/// The position as of the last fetch, which returned `plain_head`.
+pub(super) fn branch_position(remote: &Remote, plain_head: Option<&str>) -> Result<BranchPosition> {
+    let sealed_head = if remote.is_sealed {
+        sealed::fetched_head(remote)?
+    } else {
+        None
+    };
+    Ok(BranchPosition {
+        plain_head: plain_head.map(str::to_owned),
+        sealed_head,
+    })
+}

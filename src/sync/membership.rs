@@ -1,0 +1,127 @@
+//! Changing which machines can read encrypted mail.
+//!
+//! Every change of members starts a new key, and counts only once the remote has accepted it. If
+//! another machine changes the roster first, the change is made again on top of that roster.
+
+use anyhow::{Error, Result};
+
+use super::place::chosen_remote;
+use super::receive::{fetch_and_merge, record_what_remote_lacks};
+use super::remote::Remote;
+use super::retry::{self, Attempt, RetriedPush};
+use super::sealed;
+use super::sharing::Sharing;
+use super::transport::{self, PushMode, RefStatus, RefUpdate};
+use crate::error::FaultKind;
+use crate::format::Member;
+use crate::store::Database;
+use crate::store::database::replay::outgoing;
+use crate::store::database::sealed::Chain;
+
+pub enum Change<'a> {
+    /// Adds the machine with this whole fingerprint, which must have asked to join.
+    Admit(&'a str),
+    Add(Member),
+    /// Removes the machine with this whole fingerprint.
+    Remove(&'a str),
+}
+
+/// Makes the change on the remote. Returns `false` if the members were as asked already.
+pub fn change_members(sharing: Sharing, change: &Change) -> Result<bool> {
+    let remote = chosen_remote(sharing)?;
+    let mut push = MembershipPush {
+        change,
+        has_changed_members: false,
+    };
+    sharing.with_sync_lock(|| retry::fetch_and_push(&remote, &mut push))?;
+    Ok(push.has_changed_members)
+}
+
+/// The fingerprints of the machines that have asked to join, as of the last fetch.
+pub fn join_requests(db: &Database) -> Result<Vec<String>> {
+    let applicants = Chain::load(db)?.asks;
+    Ok(applicants
+        .iter()
+        .map(|applicant| applicant.machine.fingerprint())
+        .collect())
+}
+
+struct MembershipPush<'a> {
+    change: &'a Change<'a>,
+    has_changed_members: bool,
+}
+
+impl RetriedPush for MembershipPush<'_> {
+    const MAX_ROUNDS: u32 = retry::MANY_ROUNDS;
+
+    fn attempt(&mut self, remote: &Remote, remote_head: Option<&str>) -> Result<Attempt> {
+        let db = remote.sharing.db;
+        let applicants = Chain::load(db)?.asks;
+        let roster = db.keys.sealed()?.roster;
+        let old_members = roster.members()?;
+        let new_members = apply_change(self.change, &old_members, &applicants)?;
+        if new_members == old_members {
+            return Ok(Attempt::Done);
+        }
+
+        // The mail goes along in a new batch, which vouches for what a removed machine had pushed.
+        let head = outgoing(db, remote_head)?.head;
+        let update = RefUpdate::fast_forward(&remote.branch, &head);
+        let new_roster = roster.changed(new_members, db.keys.key()?)?;
+        let report = sealed::push_with_roster(remote, new_roster, &[update], PushMode::Normal)?;
+
+        let error = match report.status_of(&remote.branch) {
+            RefStatus::Accepted => {
+                let fetched = fetch_and_merge(remote)?;
+                record_what_remote_lacks(remote, fetched.head.as_deref())?;
+                self.has_changed_members = true;
+                return Ok(Attempt::Done);
+            }
+            RefStatus::Refused(reason) => transport::push_error(remote, &reason),
+            RefStatus::Stale => retry::false_race_error(remote),
+        };
+        Ok(Attempt::retry_at_once(Some(error)))
+    }
+
+    fn out_of_rounds_error(&self, _remote: &Remote) -> Error {
+        FaultKind::Failed.error(
+            "other machines kept pushing",
+            "the key is as it was; try again",
+        )
+    }
+}
+
+/// Returns the members after the change.
+fn apply_change(change: &Change, members: &[Member], applicants: &[Member]) -> Result<Vec<Member>> {
+    if members.is_empty() {
+        return Err(
+            FaultKind::Refused.error("this project has no key yet", "`msg sync` makes the first")
+        );
+    }
+
+    let mut members = members.to_vec();
+    match change {
+        Change::Remove(fingerprint) => {
+            members.retain(|member| member.machine.fingerprint() != *fingerprint);
+        }
+        Change::Add(member) if members.contains(member) => {}
+        Change::Add(member) => members.push(member.clone()),
+        Change::Admit(fingerprint) if find_member(&members, fingerprint).is_some() => {}
+        Change::Admit(fingerprint) => {
+            let Some(applicant) = find_member(applicants, fingerprint) else {
+                return Err(FaultKind::NotFound.error(
+                    format!("{fingerprint} has not asked to join"),
+                    "run `msg init` there first, and compare the fingerprint that it prints",
+                ));
+            };
+            members.push(applicant.clone());
+        }
+    }
+    Ok(members)
+}
+
+fn find_member<'a>(members: &'a [Member], fingerprint: &str) -> Option<&'a Member> {
+    members
+        .iter()
+        .find(|member| member.machine.fingerprint() == fingerprint)
+}

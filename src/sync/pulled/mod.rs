@@ -1,0 +1,16 @@
+//! Importing the mail that the user's own `git fetch` or `git pull` has brought.
+//!
+//! Mail arrives that way on the tracking ref of the mail branch, or as files on a code branch.
+//!
+//! - `stamps` notices a fetch with a few stats, which is all that a hook call pays.
+//! - `import` reads the tracking refs, and merges the mail branch.
+//! - `event_files` imports events from trees, where there is no history to merge.
+//! - `first_import` is a quicker way to copy a long history into a new store.
+
+mod event_files;
+mod first_import;
+mod import;
+mod stamps;
+
+pub use import::{import_if_pulled, import_pulled, look_at};
+pub use stamps::{Pulls, pulls, watch_for_pulls};

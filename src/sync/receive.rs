@@ -1,0 +1,91 @@
+//! The receiving half of a sync: fetch, merge, and record what the remote still lacks.
+//!
+//! Events arrive on the mail branch and in the other machines' refs, and both are merged. The
+//! caller holds the sync lock.
+
+use anyhow::{Error, Result};
+
+use super::pace::Pace;
+use super::remote::Remote;
+use super::{channel, machines};
+use crate::error::FaultKind;
+use crate::model::Id;
+use crate::store::Database;
+use crate::store::database::ingest::Received;
+use crate::store::database::{machine_refs, merge, replay};
+use crate::store::history::{Source, is_malformed};
+
+pub(super) struct Fetched {
+    /// The plain commit of the remote's mail branch, if the remote has that branch.
+    pub head: Option<String>,
+    pub received: Received,
+}
+
+pub(super) fn fetch_and_merge(remote: &Remote) -> Result<Fetched> {
+    let head = channel::fetch(remote)?;
+    let received = merge_fetched(remote, head.as_deref())?;
+    Ok(Fetched { head, received })
+}
+
+/// Merges the branch and the machines' refs that the last fetch brought.
+pub(super) fn merge_fetched(remote: &Remote, remote_head: Option<&str>) -> Result<Received> {
+    let db = remote.sharing.db;
+    let mut received = match remote_head {
+        Some(head) => merge::merge(db, head, Source::Remote)
+            .map_err(|error| explain_malformed_commit(error, remote))?,
+        None => Received::default(),
+    };
+    received += machine_refs::take_in(db)?;
+    Ok(received)
+}
+
+/// A bad file can be skipped, but every push must descend from a bad commit. So the user is told
+/// how to start the branch again.
+fn explain_malformed_commit(error: Error, remote: &Remote) -> Error {
+    if !is_malformed(&error) {
+        return error;
+    }
+    FaultKind::Failed.error(
+        format!("the remote's mail branch has a commit that cannot be read: {error}"),
+        format!(
+            "nothing is lost: delete that branch with `git push {} :{}`, and each clone's next \
+             sync puts its mail back",
+            remote.shown(),
+            remote.branch
+        ),
+    )
+}
+
+/// Records which of our events the branch at `remote_head` lacks, so that they are pushed.
+pub(super) fn record_what_remote_lacks(remote: &Remote, remote_head: Option<&str>) -> Result<()> {
+    let db = remote.sharing.db;
+    // The sequence number is read before the comparison. An event that arrives between the two is
+    // then pushed twice, and not missed.
+    let seq = db.index()?.last_seq()?;
+    let mut lacking = Vec::new();
+    if let Some(head) = remote_head {
+        lacking = replay::lacking(db, head)?;
+        db.pushed()?.set_pushed(seq, &lacking)?;
+    } else {
+        db.pushed()?.set_branch_missing()?;
+    }
+
+    let backlog = find_backlog(db, &lacking)?;
+    Pace::update(db, |pace| {
+        pace.record_fetch(remote_head, backlog, (db.clock)())
+    })
+}
+
+/// Names one piece of work that other machines have left undone: a ref from before a purge, or an
+/// event of theirs that the branch lacks. Our own receipts that wait for a push do not count.
+fn find_backlog(db: &Database, lacking: &[Id]) -> Result<Option<String>> {
+    if let Some(commit) = machines::stale_commits(db)?.pop() {
+        return Ok(Some(commit));
+    }
+    for id in lacking {
+        if db.pushed()?.is_others(id)? {
+            return Ok(Some(id.to_string()));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,16 @@
+//! Encrypted mail, between `channel.rs` and the transport.
+//!
+//! What is sealed is a git pack, so opening it gives back the same plain commits. The keys and the
+//! packs themselves are the work of `store::database::sealed`.
+//!
+//! - `mode` turns encryption on, and keeps routes that cannot seal from being used.
+//! - `open` fetches and opens, and asks to join if this machine is no member.
+//! - `seal` seals and pushes.
+
+mod mode;
+mod open;
+mod seal;
+
+pub use mode::{KeySource, is_at, refuse_plain, turn_on};
+pub(super) use open::{fetch, fetched_head};
+pub(super) use seal::{push, push_with_roster};

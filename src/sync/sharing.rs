@@ -1,0 +1,38 @@
+//! What every route is given: the store, the settings, and whom git may ask for a password.
+//!
+//! The sync lock is taken here too. It lets one process at a time fetch from or push to the remote.
+
+use anyhow::Result;
+
+use crate::settings::Settings;
+use crate::store::database::settle;
+use crate::store::{Database, Lock};
+
+#[derive(Clone, Copy)]
+pub struct Sharing<'a> {
+    pub db: &'a Database,
+    pub settings: &'a Settings,
+    pub asks: Asks,
+}
+
+/// Whom git may ask for a password that no credential helper has. Unless git may ask a person, it
+/// is stopped when it stays silent for `sync.timeout`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Asks {
+    /// The person at the terminal, where git also shows its progress.
+    Person,
+    /// The askpass program that the caller has named, as a CI job does.
+    Askpass,
+    Nobody,
+}
+
+impl Sharing<'_> {
+    /// Takes the sync lock, brings the history and the index up to date, and runs `work`.
+    pub(super) fn with_sync_lock<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let longest_wait = self.settings.sync_timeout * 2;
+        self.db.locks.holding_within(Lock::Sync, longest_wait, || {
+            settle::refresh(self.db)?;
+            work()
+        })
+    }
+}

@@ -1,0 +1,20 @@
+//! The git commands that reach a remote. All network traffic starts here.
+//!
+//! These move refs exactly as they are given, and seal nothing. Mail goes through `channel.rs`,
+//! which decides whether it must be sealed first.
+//!
+//! - `list`, `fetch` and `push` run `git ls-remote`, `git fetch` and `git push`.
+//! - `command` gives those commands the user's own settings and credentials.
+//! - `errors` words their failures.
+
+mod command;
+mod errors;
+mod fetch;
+mod list;
+mod push;
+
+pub(super) use errors::{is_permanent_refusal, is_rejection_by_remote, push_error};
+pub(super) use fetch::{FetchTarget, fetch, start_fetch_into_store};
+pub use list::has_mail_branch;
+pub(super) use list::{has_ref, list_refs};
+pub(super) use push::{PushMode, PushReport, RefStatus, RefUpdate, Replaces, push};

@@ -1,0 +1,124 @@
+//! Git's URLs: when two name one repository, and how a URL is shown.
+//!
+//! A repository can be reached by ssh or https, with or without a token, a port or `.git`. The
+//! comparison looks only at the text, and at the file system for local paths. It asks no host.
+
+use std::path::{Path, PathBuf};
+
+use crate::git::without_passwords;
+use crate::text;
+
+const DEFAULT_PORTS: [&str; 3] = [":22", ":80", ":443"];
+const MAX_DISPLAY_LENGTH: usize = 200;
+
+/// Whether two URLs name one repository. A relative path is read from `base`.
+pub(super) fn is_same_repository(base: &Path, first: &str, second: &str) -> bool {
+    let first_address = host_and_path(first);
+    if first_address != host_and_path(second) {
+        return false;
+    }
+    if first_address.is_none() {
+        return first == second || is_same_folder(base, first, second);
+    }
+    match (home_owner(first), home_owner(second)) {
+        (Some(first_user), Some(second_user)) => first_user == second_user,
+        _ => true,
+    }
+}
+
+/// The URL as another clone could use it, with no password or token.
+pub(super) fn for_other_clones(base: &Path, url: &str) -> String {
+    if host_and_path(url).is_none() {
+        return match base.join(url).canonicalize() {
+            Ok(path) => path.display().to_string(),
+            Err(_) => url.to_owned(),
+        };
+    }
+
+    // For ssh, the user's name is part of the address.
+    let is_ssh = url.starts_with("ssh://") || !url.contains("://");
+    if is_ssh {
+        url.to_owned()
+    } else {
+        without_passwords(url)
+    }
+}
+
+/// The URL as one safe line, with no password or token.
+pub(super) fn display(url: &str) -> String {
+    text::line(&without_passwords(url), MAX_DISPLAY_LENGTH)
+}
+
+/// `host/path`, whichever transport the URL uses. `None` for a path on this machine.
+fn host_and_path(url: &str) -> Option<String> {
+    let (authority, path) = match url.split_once("://") {
+        Some(("file", _)) => return None,
+        Some((_, rest)) => rest.split_once('/').unwrap_or((rest, "")),
+        // The short form of ssh is `user@host:path`. A slash before the colon makes it a path.
+        None => url
+            .split_once(':')
+            .filter(|(authority, _)| !authority.contains('/'))?,
+    };
+
+    let host = authority.rsplit('@').next().unwrap_or(authority);
+    let host = DEFAULT_PORTS
+        .iter()
+        .find_map(|port| host.strip_suffix(port))
+        .unwrap_or(host);
+    let path = path.trim_matches('/').trim_end_matches(".git");
+    Some(format!("{}/{path}", host.to_lowercase()))
+}
+
+/// The user in whose home folder ssh looks for the path, if the path is relative.
+fn home_owner(url: &str) -> Option<&str> {
+    let (authority, path) = match url.strip_prefix("ssh://") {
+        Some(rest) => rest.split_once("/~/")?,
+        None => url.split_once(':')?,
+    };
+    if path.starts_with(['/', '~']) {
+        return None;
+    }
+    let (user, _host) = authority.split_once('@')?;
+    Some(user)
+}
+
+fn is_same_folder(base: &Path, first: &str, second: &str) -> bool {
+    let first_folder = resolve_folder(base, first);
+    first_folder.is_some() && first_folder == resolve_folder(base, second)
+}
+
+fn resolve_folder(base: &Path, url: &str) -> Option<PathBuf> {
+    let path = url.trim_start_matches("file://");
+    base.join(path).canonicalize().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_same(first: &str, second: &str) -> bool {
+        is_same_repository(Path::new("/"), first, second)
+    }
+
+    #[test]
+    fn a_repository_is_the_same_by_any_transport_and_with_any_token() {
+        let ours = "https://example.com/team/app";
+        for url in [
+            "git@example.com:team/app.git",
+            "ssh://git@Example.com:22/team/app/",
+            "https://x:t@example.com/team/app",
+        ] {
+            assert!(is_same(ours, url), "{url}");
+        }
+        for url in [
+            "git@example.com:pat/app",
+            "https://example.org/team/app",
+            "https://example.com:8443/team/app",
+            "team/app",
+        ] {
+            assert!(!is_same(ours, url), "{url}");
+        }
+        assert!(!is_same("team@box:app.git", "pat@box:app.git"));
+        assert!(is_same("team@box:/srv/app.git", "pat@box:/srv/app.git"));
+    }
+}
