@@ -253,5 +253,5 @@ pub fn resolve(dir: &Path) -> Result<PathBuf> {
 
 /// The only place where the time of day is read. Front ends call it, and hand it down as [`Env::clock`].
 pub fn now() -> Time {
-    Time::at(std::time::SystemTime::now())
+    Time::at(crate::platform::clock::now())
 }

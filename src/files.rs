@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::platform::{self, random_token};
+use crate::platform::{self, clock, random_token};
 
 /// The permissions of a new file, before the user's umask narrows them.
 const DEFAULT_FILE_MODE: u32 = 0o666;
@@ -316,12 +316,14 @@ pub fn walk(folder: &Path) -> Vec<PathBuf> {
 
 /// Returns how long ago a file last changed. A time in the future counts as now.
 pub fn age(path: &Path) -> Option<Duration> {
-    Some(modified(path)?.elapsed().unwrap_or_default())
+    let changed = modified(path)?;
+    Some(clock::now().duration_since(changed).unwrap_or_default())
 }
 
 /// Returns when a file last changed.
 pub fn modified(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).ok()?.modified().ok()
+    let real_time = fs::metadata(path).ok()?.modified().ok()?;
+    Some(clock::from_real(real_time))
 }
 
 /// Returns text that changes whenever the file does. The text is empty for a missing file.

@@ -1,6 +1,6 @@
 //! Before a tool call: enforcing a pause or an abort, and warning of reserved files.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -11,6 +11,7 @@ use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::inbox::forbidden;
 use crate::inbox::receipts::Receipt;
 use crate::model::{Activity, HookAnswer, HookEvent, Message, Mode, Signal, Verdict};
+use crate::platform::clock::Instant;
 use crate::rules::pause::{Guard, PauseState};
 use crate::rules::reservations;
 use crate::session::pause;

@@ -19,7 +19,7 @@ use crate::files;
 use crate::model::{
     HookAnswer, HookCall, HookEvent, Mode, PromptSource, Session, SessionId, Time, Verdict, WAKE,
 };
-use crate::platform::Process;
+use crate::platform::{Process, clock};
 use crate::rules::wake;
 
 /// How often in a row a wake that has failed is tried again with no new mail.
@@ -98,7 +98,7 @@ impl Listener<'_> {
                             (Err(_), _) if failures < MOST_RETRIES => {
                                 failures += 1;
                                 drop(cx);
-                                std::thread::sleep(wake::BURST);
+                                clock::sleep(wake::BURST);
                                 continue;
                             }
                             (Err(_), _) => {}

@@ -1,6 +1,6 @@
 //! Events as the log and the live streams show them.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Error, Result};
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use super::waiting::{Limits, poll, until};
 use crate::context::{Context, store_has_gone};
 use crate::json::Json;
 use crate::model::{Event, EventKind, Filter, Name};
+use crate::platform::clock::Instant;
 use crate::session::addresses_of;
 use crate::store::index::Resumed;
 use crate::text;

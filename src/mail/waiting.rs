@@ -1,10 +1,11 @@
 //! Sleeping until there may be something new, while mail from other machines keeps coming.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::context::{Context, store_has_gone};
+use crate::platform::clock::Instant;
 use crate::share::links;
 use crate::share::poll::poll_own;
 use crate::store::Watch;

@@ -166,5 +166,6 @@ pub fn last_keystroke(pid: u32) -> Option<SystemTime> {
     if !is_terminal {
         return None;
     }
-    fs::metadata(device).ok()?.accessed().ok()
+    let real_time = fs::metadata(device).ok()?.accessed().ok()?;
+    Some(super::clock::from_real(real_time))
 }

@@ -3,8 +3,10 @@
 //! - `linux` and `macos` define the same items, and one of them is compiled as `os`. Both describe
 //!   a process with the type in `stat`. `procargs` parses an answer of the macOS kernel.
 //! - `process` identifies other processes, and `system` describes the machine and the user.
+//! - `clock` reads the time, and lets a test move it.
 //! - `runtime` sets up this process and its children, and `files` wraps Unix file metadata.
 
+pub mod clock;
 mod files;
 #[cfg(target_os = "linux")]
 #[path = "linux.rs"]

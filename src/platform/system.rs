@@ -13,7 +13,7 @@ use super::os;
 /// Returns how long ago the machine started.
 pub fn uptime() -> Duration {
     let since_boot = rustix::time::clock_gettime(os::SINCE_BOOT);
-    since_boot.try_into().unwrap_or_default()
+    Duration::try_from(since_boot).unwrap_or_default() + super::clock::skipped()
 }
 
 /// Returns a value that changes at every start of the machine. The value is empty in a sandbox that

@@ -252,7 +252,7 @@ impl Sessions {
         if let Some(since) = since {
             let modified = UNIX_EPOCH + since.since(Time::default());
             let state_file = files::open_or_create(&self.file(id, STATE))?;
-            state_file.set_modified(modified)?;
+            state_file.set_modified(platform::clock::to_real(modified))?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use std::time::Duration;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::files;
+use crate::platform::clock;
 
 const SLOW_POLL: Duration = Duration::from_secs(1);
 const FAST_POLL: Duration = Duration::from_millis(200);
@@ -38,11 +39,16 @@ impl Watchers {
     pub fn watch(&self) -> Watch {
         let (sender, changes) = mpsc::sync_channel(1);
         let _ = std::fs::create_dir(&self.dir);
-        Watch {
+        let mut watch = Watch {
             watcher: start_watcher(&self.dir, sender.clone()).ok(),
             changes,
             _sender: sender,
+        };
+        // When a test moves the clock, a timer may have come due.
+        if let Some(moves) = clock::moves_file() {
+            watch.add(&moves);
         }
+        watch
     }
 }
 

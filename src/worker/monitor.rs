@@ -1,7 +1,7 @@
 //! The timers that an idle session cannot keep for itself, and the watch on sessions that owe an answer.
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -9,6 +9,7 @@ use super::starter::Starter;
 use crate::context::Context;
 use crate::inbox::{self, stalls};
 use crate::model::{Activity, Author, Id, Mode, Name, NameRecord, OpenCopy, Session, Stall};
+use crate::platform::clock::Instant;
 use crate::rules::inbox_state::InboxState;
 use crate::rules::presence::{is_elsewhere, may_miss_bell};
 use crate::rules::wake::is_worth_a_turn;

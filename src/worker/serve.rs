@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -12,6 +12,7 @@ use super::monitor::Monitor;
 use crate::context::Context;
 use crate::context::worker::{WORKER, has_work, spawn_program};
 use crate::model::{States, Time};
+use crate::platform::clock::Instant;
 use crate::session::{allowance, presence};
 use crate::share::links;
 use crate::store::database::{maintain, settle};

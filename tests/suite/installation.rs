@@ -103,7 +103,9 @@ fn the_worker_hands_over_to_a_new_binary() {
     // It must have taken its first look before the change.
     project.ok("msg join alice && msg sync");
     // An installer may make it runnable only after it is in place.
-    project.ok("mv ../new ../bin/msg && sleep 2 && chmod +x ../bin/msg");
+    project.ok("mv ../new ../bin/msg");
+    project.let_worker_go_round();
+    project.ok("chmod +x ../bin/msg");
 
     until("the new one is started", || {
         fs::read_to_string(&calls).is_ok_and(|it| it.contains("--background"))

@@ -157,8 +157,11 @@ fn rules_do_no_io() {
 
 #[test]
 fn only_the_edge_reads_the_clock() {
-    assert_absent(r"(SystemTime|Utc|Local)::now", |it| {
-        (it.module != "env").then_some(&it.code)
+    assert_absent(r"(SystemTime|Utc|Local)::now", |source| {
+        (source.path != "platform/clock.rs").then_some(&source.code)
+    });
+    assert_absent(r"clock::(now|\{[^}]*\bnow\b)", |source| {
+        (source.module != "env" && source.module != "files").then_some(&source.code)
     });
     let is_edge = |module: &str| module == "env" || FRONT_ENDS.contains(&module);
     assert_absent(r"env::(now|\{[^}]*\bnow\b)", |it| {

@@ -70,7 +70,7 @@ fn a_late_answer_wakes_the_asker_and_not_its_namesake_and_nothing_else_crosses()
         each(&web.json(&format!("thread {}", question["id"])), "from"),
         ["lead", "backend@api"]
     );
-    until("the receipt goes back", || {
+    web.fast_forward_until("the receipt goes back", || {
         each(&backend.json("sent")[0]["recipients"], "status") == ["delivered"]
     });
     let (here, there) = (history(&web), history(&api));
@@ -96,7 +96,7 @@ fn a_task_crosses_once_it_is_due_and_its_stall_outcome_and_retraction_follow() {
 
     web.ok(&format!("msg reply {first} 'stays here' --as bob"));
     assert_eq!(backend.prompt().bodies(), ["routes"]);
-    until("it is seen to be at work", || {
+    web.fast_forward_until("it is seen to be at work", || {
         lead.standing(&second) == "working backend@api"
     });
     assert!(
@@ -107,7 +107,7 @@ fn a_task_crosses_once_it_is_due_and_its_stall_outcome_and_retraction_follow() {
             .any(|it| it["name"] == "backend@api" && it["state"] == "working")
     );
     backend.kill();
-    until("the sender is told", || {
+    web.fast_forward_until("the sender is told", || {
         lead.standing(&second) == "stuck backend@api"
     });
     assert!(
@@ -143,16 +143,15 @@ fn a_url_needs_no_checkout_and_an_encrypted_project_needs_to_approve() {
             web.ok("msg sync");
         }
         let backend = api.session("backend");
-        let asking = web.start("msg ask backend@api 'Which port?' --as lead --timeout 80s");
-        let id = eventually("it comes", || {
-            Some(backend.json("inbox --peek")[0]["id"].as_str()?.to_owned())
-        });
+        let asking = web.start("msg ask backend@api 'Which port?' --as lead");
+        web.fast_forward_until("it comes", || !backend.pending("backend").is_empty());
+        let id = backend.pending_id("backend");
         backend.ok(&format!("msg reply {id} 8123"));
-        asking.finish().ok().prints("8123");
+        web.fast_forward_to_end(asking).ok().prints("8123");
 
         let lead = web.session("lead");
         backend.ok("msg send lead@web 'and news'");
-        until("it wakes", || lead.bell());
+        web.fast_forward_until("it wakes", || lead.bell());
         assert_eq!(lead.wake().bodies(), ["and news"]);
         assert_eq!(web.ok("git status --porcelain"), "");
     }
@@ -178,7 +177,7 @@ fn the_other_projects_trust_and_policy_apply_and_its_mail_starts_no_agent() {
     let id = web.assign("backend@api refused --as lead");
     assert_eq!(api.json("inbox --as backend").as_array().unwrap().len(), 0);
     assert_eq!(web.statuses(&id), ["failed"]);
-    web.ok("sleep 1");
+    web.let_worker_go_round();
     assert!(web.pending("lead").contains(&"job".into()) && !web.path("started").exists());
 }
 

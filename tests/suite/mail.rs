@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Place, each, until};
+use crate::sandbox::{MINUTE, Place, each, until};
 
 #[test]
 fn mail_reaches_the_next_prompt_once_and_is_in_git_log() {
@@ -237,8 +237,9 @@ fn mail_waits_for_a_name_that_has_yet_to_join() {
 fn expired_mail_is_never_delivered_and_its_sender_sees_that() {
     let project = Place::project();
     let bob = project.session("bob");
-    let id = project.send("bob stale --ttl 1ms --as alice");
-    until("it expires", || project.statuses(&id) == ["expired"]);
+    let id = project.send("bob stale --ttl 1m --as alice");
+    project.pass_time(MINUTE);
+    assert_eq!(project.statuses(&id), ["expired"]);
     assert!(bob.prompt().json.is_null() && project.pending("bob").is_empty());
     project.run("msg sent --as alice").ok().prints("expired");
     assert!(project.json("send bob x -t command")["expires_at"].is_string());

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::thread;
 
-use crate::sandbox::{Place, each, until};
+use crate::sandbox::{DAY, Place, each, until};
 
 #[test]
 fn sixty_four_senders_lose_and_repeat_nothing_and_the_users_commits_never_fail() {
@@ -161,8 +161,9 @@ fn with_no_mail_nothing_is_committed() {
 fn gc_clears_old_files_but_no_history_and_nothing_pending() {
     let project = Place::project();
     let old = project.send("bob 'old news'");
-    project.ok("msg inbox --as bob && msg config retention 1ms");
+    project.ok("msg inbox --as bob");
     let waiting = project.send("bob waiting");
+    project.pass_time(8 * DAY);
     until("the files are cleared", || {
         project
             .ok("msg gc >/dev/null; find .agent-mail -name '*.json'")

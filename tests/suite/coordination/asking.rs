@@ -105,9 +105,8 @@ fn a_time_out_prints_what_came_names_who_is_missing_and_a_late_answer_is_mail() 
 #[test]
 fn a_wait_ends_when_no_answer_can_come() {
     let project = Place::project();
-    project
-        .run("msg ask bob 'quick!' --ttl 1ms")
-        .fails("bob: expired");
+    let asking = project.start("msg ask bob 'quick!' --ttl 10s");
+    project.fast_forward_to_end(asking).fails("bob: expired");
 }
 
 #[test]

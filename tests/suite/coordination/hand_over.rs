@@ -17,7 +17,9 @@ fn a_worker_dies_its_asker_is_told_once_and_its_replacement_finishes() {
     asking.finish().exits(3).says("worker's session ended");
 
     let task = each(&lead.json("sent"), "id").remove(0);
-    lead.run(&format!("msg wait {task} --timeout 1500ms"))
+    let waiting = lead.start(&format!("msg wait {task} --timeout 30s"));
+    project
+        .fast_forward_to_end(waiting)
         .exits(3)
         .says("timed out");
     let replacement = project.named("worker").client(&[]);

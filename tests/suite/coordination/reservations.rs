@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Answer, Place, Session, each, until};
+use crate::sandbox::{Answer, MINUTE, Place, Session, each};
 
 fn edit(session: &Session, path: &str) -> Answer {
     session.hook_with(
@@ -80,8 +80,10 @@ fn an_edit_in_another_worktree_is_warned_about_or_denied() {
 fn reservations_end_by_ttl_release_or_leave() {
     let project = Place::project();
     let is_free = || project.json("reserve") == json!([]);
-    project.ok("msg reserve a --ttl 100ms --as alice");
-    until("it runs out", is_free);
+    project.ok("msg reserve a --ttl 1m --as alice");
+    assert!(!is_free());
+    project.pass_time(MINUTE);
+    assert!(is_free());
     project
         .ok("msg reserve a b --as bob && msg release a --as bob && msg reserve a --as alice && msg release --as alice");
     assert_eq!(each(&project.json("reserve"), "pattern"), ["b/**"]);

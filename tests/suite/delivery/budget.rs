@@ -1,7 +1,7 @@
 //! Limits on what mail may cost.
 
 use super::{assert_contains, is_told, with_bob};
-use crate::sandbox::{Place, Session, until};
+use crate::sandbox::{MINUTE, Place, Session, until};
 
 /// Bob has used a budget of two, on a wake and on a continued turn, and one message is held.
 fn spent() -> (Place, Session) {
@@ -52,12 +52,13 @@ fn a_prompt_in_any_session_refills_the_budget_and_rings_for_held_mail() {
 #[test]
 fn time_refills_the_budget_of_a_worker_that_nobody_types_to() {
     let (alice, bob) = with_bob();
-    alice.ok("msg config wake.budget 1 && msg config wake.refill 1s");
+    alice.ok("msg config wake.budget 1 && msg config wake.refill 1m");
     for _ in 0..3 {
         alice.send("bob task");
         until("bob is woken", || bob.bell());
         assert_eq!(bob.wake().bodies(), ["task"]);
         bob.hook("Stop");
+        alice.pass_time(MINUTE);
     }
 }
 

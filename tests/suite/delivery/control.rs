@@ -138,9 +138,13 @@ fn an_unattended_run_waits_in_the_hook_for_a_resume_or_an_abort() {
 #[test]
 fn an_unattended_pause_ends_the_turn_before_the_hook_could_time_out() {
     let (alice, bob) = headless_bob();
-    alice.ok("msg config pause.wait 100ms && msg signal bob pause");
+    alice.ok("msg config pause.wait 30s && msg signal bob pause");
     bob.prompt();
-    assert_eq!(bob.before_tool().json["continue"], false);
+    thread::scope(|scope| {
+        let call = scope.spawn(|| bob.before_tool());
+        alice.fast_forward_until("the hook gives up", || call.is_finished());
+        assert_eq!(call.join().unwrap().json["continue"], false);
+    });
 }
 
 #[test]

@@ -3,12 +3,7 @@
 use serde_json::json;
 
 use super::{assert_contains, is_told, with_bob};
-use crate::sandbox::{Place, eventually, until};
-
-/// Makes each step due as soon as the one before it is done.
-fn hurry(place: &Place) {
-    place.ok("msg config escalate.after 1ms");
-}
+use crate::sandbox::{REMINDER_GAP, eventually, until};
 
 #[test]
 fn unanswered_mail_is_retried_then_urgent_then_reported_and_then_left_alone() {
@@ -17,12 +12,14 @@ fn unanswered_mail_is_retried_then_urgent_then_reported_and_then_left_alone() {
         let id = alice.send(&format!("bob {wants} {}", "long ".repeat(100)));
         bob.prompt();
         assert!(bob.hook("PostToolBatch").is_silent());
-        hurry(&alice);
+        alice.pass_time(REMINDER_GAP);
 
         let retry = bob.hook("PostToolBatch");
         assert_contains(&retry.context, "again=\"retry\"");
         assert!(retry.bodies()[0].len() < 250);
+        alice.pass_time(REMINDER_GAP);
         assert_contains(&bob.hook("PostToolBatch").context, "again=\"urgent\"");
+        alice.pass_time(REMINDER_GAP);
         let alert = format!("bob has not answered {}", &id[..8]);
         until("the human is alerted", || {
             bob.hook("PostToolBatch").note.contains(&alert)
@@ -31,6 +28,7 @@ fn unanswered_mail_is_retried_then_urgent_then_reported_and_then_left_alone() {
             is_told(&alice, "alice", "has not answered")
         });
 
+        alice.pass_time(REMINDER_GAP);
         assert!(bob.prompt().is_silent() && bob.hook("Stop").is_silent() && !bob.bell());
         assert_eq!(alice.pending("alice").len(), 1);
     }
@@ -46,7 +44,7 @@ fn an_idle_session_is_rung_for_a_reminder() {
     let bell = alice.store(&format!("local/bells/{}/ring", bob.id));
     std::fs::remove_file(&bell).unwrap();
 
-    hurry(&alice);
+    alice.pass_time(REMINDER_GAP);
 
     until("the bell rings", || bell.exists());
     assert!(bob.bell());
@@ -64,7 +62,7 @@ fn a_reply_an_ack_or_a_retraction_stops_the_reminders() {
         let id = alice.send("bob --type request 'is it ready?'");
         bob.prompt();
         bob.ok(&answer.replace("ID", &id));
-        hurry(&alice);
+        alice.pass_time(REMINDER_GAP);
         assert!(!bob.prompt().context.contains("again="), "{answer}");
     }
 }
@@ -72,9 +70,9 @@ fn a_reply_an_ack_or_a_retraction_stops_the_reminders() {
 #[test]
 fn other_mail_is_never_nagged_about() {
     let (alice, bob) = with_bob();
-    hurry(&alice);
     alice.ok("msg send bob one && msg send bob --type command --priority urgent two");
     assert_eq!(bob.prompt().bodies().len(), 2);
+    alice.pass_time(REMINDER_GAP);
     assert!(bob.hook("PostToolBatch").is_silent() && bob.hook("Stop").is_silent() && !bob.bell());
 }
 
@@ -137,7 +135,7 @@ fn the_sender_hears_of_a_request_that_no_reminder_can_follow() {
     bob.hook("Stop");
 
     alice.ok("msg config wake.budget 0");
-    hurry(&alice);
+    alice.pass_time(3 * REMINDER_GAP);
 
     until("the sender is told", || {
         is_told(&alice, "alice", "has not answered")

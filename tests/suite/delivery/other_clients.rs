@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::assert_contains;
-use crate::sandbox::{Answer, Place};
+use crate::sandbox::{Answer, MINUTE, Place};
 
 /// A hook call of bob's session in that client. The test's own process stands in for the client's.
 #[track_caller]
@@ -296,7 +296,7 @@ fn a_listener_wakes_after_an_api_error_and_not_again_until_a_hook_has_run() {
     crate::sandbox::until("the first wake", || wakes() == 1);
 
     // It takes a wake for lost after 20 s.
-    project.ok("perl -pi -e 's/\"at\":\"2[0-9]*/\"at\":\"2001/' .git/agent-mail/local/desks/bob && grep -q 2001 .git/agent-mail/local/desks/bob");
+    project.pass_time(MINUTE);
     project.ok("msg send bob two && sleep 1");
     assert_eq!(wakes(), 1);
     hook("UserPromptSubmit");

@@ -1,20 +1,21 @@
 //! Whoever counts on a message is told when it goes nowhere.
 
 use super::{assert_contains, is_told, with_bob};
-use crate::sandbox::{Place, each, until};
+use crate::sandbox::{MINUTE, Place, REMINDER_GAP, each, until};
 
 #[test]
 fn the_sender_of_a_command_or_request_is_told_that_it_expired_with_its_first_words() {
     let project = Place::project();
     let alice = project.session("alice");
-    alice.ok("msg send bob --ttl 1s 'just a note'");
+    alice.ok("msg send bob --ttl 1m 'just a note'");
     for kind in ["command", "request"] {
         alice
             .run(&format!(
-                "msg send bob --type {kind} --ttl 1s 'run the {kind}'"
+                "msg send bob --type {kind} --ttl 1m 'run the {kind}'"
             ))
             .ok()
-            .says("it expires in 1s");
+            .says("it expires in 1m");
+        alice.pass_time(MINUTE);
         until("alice is told", || {
             is_told(&project, "alice", &format!("is alice's \"run the {kind}\""))
         });
@@ -51,8 +52,9 @@ fn a_request_that_is_never_shown_escalates() {
     for (has_session, set_up) in [(false, "true"), (true, "msg signal bob pause")] {
         let alice = Place::project().named("alice");
         let _bob = has_session.then(|| alice.session("bob"));
-        alice.ok(&format!("msg config escalate.after 1s && {set_up}"));
+        alice.ok(set_up);
         let id = alice.send("bob --type request 'review this'");
+        alice.pass_time(3 * REMINDER_GAP);
         until("alice is told", || {
             is_told(&alice, "alice", "bob has not answered")
         });
@@ -63,18 +65,20 @@ fn a_request_that_is_never_shown_escalates() {
 #[test]
 fn an_acked_request_escalates_once_its_holder_sits_idle() {
     let (alice, bob) = with_bob();
-    alice.ok("msg config escalate.after 1s");
     let id = alice.send("bob --type request 'review this'");
     bob.prompt();
-    bob.ok(&format!("msg ack {id} && sleep 1.2"));
+    bob.ok(&format!("msg ack {id}"));
+    alice.pass_time(REMINDER_GAP);
     assert!(bob.hook("PostToolBatch").is_silent(), "it is at work");
     bob.hook("Stop");
     bob.hook("Stop");
     for again in ["retry", "urgent"] {
+        alice.pass_time(REMINDER_GAP);
         until("it is woken", || bob.bell());
         assert_contains(&bob.wake().context, again);
         bob.hook("Stop");
     }
+    alice.pass_time(REMINDER_GAP);
     until("alice is told", || {
         is_told(&alice, "alice", "bob has not answered")
     });
@@ -101,11 +105,7 @@ fn who_flags_a_working_session_with_no_sign_of_life() {
     let (alice, bob) = with_bob();
     bob.before_tool();
     assert_eq!(alice.json("who")[0]["silent"], false);
-    let last_hook =
-        std::fs::File::open(alice.store(&format!("local/sessions/{}.state", bob.id))).unwrap();
-    last_hook
-        .set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(1200))
-        .unwrap();
+    alice.pass_time(20 * MINUTE);
     alice.run("msg who").ok().prints("working, silent for 20m");
 }
 

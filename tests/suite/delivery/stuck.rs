@@ -3,9 +3,9 @@
 use std::fs;
 
 use super::{assert_contains, state, with_bob};
+use crate::sandbox::{MINUTE, bin_dir, until};
 #[cfg(target_os = "linux")]
 use crate::sandbox::{Place, Running};
-use crate::sandbox::{bin_dir, until};
 
 /// A process that holds one of the store's locks and is stopped, as after Ctrl-Z.
 #[cfg(target_os = "linux")]
@@ -31,7 +31,8 @@ fn a_stopped_holder_of_the_store_is_named_and_stops_no_send_and_no_pause() {
         .says("the message is kept")
         .says(&who);
     alice.run("msg who").ok().prints("bob");
-    alice.run("msg ask bob there --timeout 1s").exits(3);
+    let asking = alice.start("msg ask bob there --timeout 1s");
+    alice.fast_forward_to_end(asking).exits(3);
     alice.run("msg doctor").exits(1).prints(&who);
     alice.ok("msg signal bob pause");
     assert!(bob.before_tool().denial().is_some());
@@ -140,13 +141,15 @@ fn a_pause_holds_when_msg_cannot_be_run() {
 #[test]
 fn a_pause_outlasts_the_signals_ttl_and_shows_beside_any_state() {
     let (alice, mut bob) = with_bob();
-    alice.ok("msg config ttl.signal 1s && msg signal bob pause && sleep 1.2");
+    alice.ok("msg config ttl.signal 10m && msg signal bob pause");
+    alice.pass_time(11 * MINUTE);
     assert!(bob.before_tool().denial().is_some());
     bob.hook("StopFailure");
     alice.run("msg who").ok().prints("failed, paused");
     bob.kill();
     alice.run("msg who").ok().prints("gone, paused");
-    alice.ok("msg signal bob resume && sleep 1.2");
+    alice.ok("msg signal bob resume");
+    alice.pass_time(11 * MINUTE);
     assert!(alice.session("bob").before_tool().denial().is_none());
 }
 
@@ -155,7 +158,8 @@ fn a_pause_with_a_ttl_ends_by_itself_and_wakes_the_agent() {
     let (alice, bob) = with_bob();
     alice.ok("msg signal bob pause --ttl 59m");
     assert_contains(bob.before_tool().denial().unwrap(), "ends-in=\"5");
-    alice.ok("msg signal bob pause --ttl 1s");
+    alice.ok("msg signal bob pause --ttl 1m");
+    alice.pass_time(MINUTE);
     until("it runs out", || state(&alice, "bob") == "idle");
     assert!(bob.bell());
     assert_contains(&bob.wake().context, "your pause has run out");

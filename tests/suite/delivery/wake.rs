@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{assert_contains, state, with_bob};
-use crate::sandbox::{Answer, Place, until};
+use crate::sandbox::{Answer, MINUTE, Place, until};
 
 fn watched(answer: &Answer) -> PathBuf {
     answer.json["hookSpecificOutput"]["watchPaths"][0]
@@ -156,7 +156,7 @@ fn a_ring_that_a_starting_client_may_have_missed_is_repeated() {
             .unwrap()
     };
     let first = rung_at();
-    until("it rings again", || rung_at() > first);
+    alice.fast_forward_until("it rings again", || rung_at() > first);
 }
 
 #[test]
@@ -184,15 +184,12 @@ fn mail_that_came_during_a_tool_that_esc_ended_is_rung_for_again() {
     let rung_at = || fs::metadata(&bell).unwrap().modified().unwrap();
     let first = rung_at();
 
+    project.pass_time(MINUTE);
     project.write(
         "../transcript",
         json!({ "type": "user", "text": "[Request interrupted by user]" }).to_string(),
     );
-    project.ok(&format!(
-        "touch -t 200101010000 .git/agent-mail/local/sessions/{}.state",
-        bob.id
-    ));
-    project.ok("touch -t 200201010000 ../transcript");
+    project.pass_time(MINUTE);
 
     project.run("msg who").ok().prints("live, idle");
     until("it rings again", || rung_at() > first);

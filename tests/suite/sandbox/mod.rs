@@ -1,6 +1,7 @@
 //! A throw-away home, scratch repositories, and commands that inherit nothing but PATH.
 #![allow(dead_code)]
 
+mod clock;
 mod ran;
 mod session;
 mod tasks;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+pub use clock::{DAY, HOUR, MINUTE, REMINDER_GAP};
 pub use ran::{Ran, Running};
 pub use session::{Answer, Session};
 
@@ -32,7 +34,9 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(start.elapsed() < PATIENCE, "it never happened: {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        // Most checks start a process, which takes the cores from what they wait for.
+        let pause = start.elapsed() / 10;
+        std::thread::sleep(pause.clamp(Duration::from_millis(20), Duration::from_millis(100)));
     }
 }
 
@@ -90,7 +94,7 @@ pub struct Place {
 }
 
 impl Place {
-    /// A new sandbox, with a home and nothing else.
+    /// A new sandbox, with a home, a clock and nothing else.
     pub fn empty() -> Self {
         let dir = tempfile::Builder::new()
             .prefix("agent-mail-")
@@ -106,7 +110,7 @@ impl Place {
         };
         place.write("home/.gitconfig", GITCONFIG);
         fs::create_dir(place.path("tmp")).unwrap();
-        place
+        place.with_own_clock()
     }
 
     /// A repository with one commit, in a new sandbox.

@@ -14,19 +14,19 @@ fn two_live_sessions_converse_and_the_background_goes_with_them() {
     let (_remote, here, there) = automatic_pair();
     let (alice, mut bob) = (here.session("alice"), there.session("bob"));
     let asking = alice.start("msg ask bob 'which port?'");
-    until("it reaches bob's prompt", || {
+    here.fast_forward_until("it reaches bob's prompt", || {
         bob.prompt().bodies() == ["which port?"]
     });
     bob.ok(&format!(
         "msg reply {} 8080",
         each(&bob.json("inbox --all"), "id")[0]
     ));
-    asking.finish().ok().prints("8080");
+    here.fast_forward_to_end(asking).ok().prints("8080");
 
     assert!(has_background(&here) && has_background(&there));
     alice.hook("SessionEnd");
     bob.kill();
-    until("both have gone", || {
+    here.fast_forward_until("both have gone", || {
         !has_background(&here) && !has_background(&there)
     });
     here.assert_healthy();
@@ -45,7 +45,7 @@ fn outside_a_session_a_send_pushes_before_it_exits_and_an_ask_fetches() {
             .filter(|id| there.json(&format!("show {id}"))["type"] == "request")
     });
     there.ok(&format!("msg reply {id} yes --as bob"));
-    asking.finish().ok().prints("yes");
+    here.fast_forward_to_end(asking).ok().prints("yes");
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn offline_loses_nothing_tells_everyone_and_is_retried() {
 
     let _alice = here.session("alice");
     here.ok("mv ../away.git ../remote.git");
-    until("a retry pushes both", || {
+    here.fast_forward_until("a retry pushes both", || {
         remote.ok("git log agent-mail").contains("bob: two")
     });
     until("that is noted", || {
@@ -113,7 +113,7 @@ fn a_repack_that_fails_does_not_cut_an_idle_session_off_from_the_remote() {
         git.trim()
     );
     super::git_hook(&there, "../broken/git", &script);
-    until("no worker has the working git", || !has_background(&there));
+    here.fast_forward_until("no worker has the working git", || !has_background(&there));
     let _bob = there
         .with_programs(&there.at("../broken").dir)
         .session("bob");
@@ -125,7 +125,7 @@ fn a_repack_that_fails_does_not_cut_an_idle_session_off_from_the_remote() {
     });
     here.send("bob 'after the failure'");
 
-    until("the mail comes with no hook or command", || {
+    here.fast_forward_until("the mail comes with no hook or command", || {
         there.store("local/inbox/bob").exists()
     });
 }
@@ -142,7 +142,7 @@ fn links_that_cannot_be_read_do_not_cut_an_idle_session_off_from_the_remote() {
     });
     here.send("bob 'after the failure'");
 
-    until("the mail comes with no hook or command", || {
+    here.fast_forward_until("the mail comes with no hook or command", || {
         there.store("local/inbox/bob").exists()
     });
 }

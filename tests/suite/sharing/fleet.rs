@@ -56,7 +56,7 @@ fn what_a_vanished_machine_left_in_its_ref_is_put_on_the_branch_by_one_that_only
     remote.ok("rm closed");
     there.ok("msg config sync.auto true");
     let _bob = there.session("bob");
-    until("it is in the audit trail", || {
+    here.fast_forward_until("it is in the audit trail", || {
         remote.ok("git log agent-mail").contains("alice: orphan")
     });
 }
@@ -102,7 +102,7 @@ fn a_broken_ref_of_one_machine_keeps_nothing_away() {
 fn receipts_ride_with_the_next_push_and_an_ack_does_not_wait() {
     let (remote, here, there) = automatic_pair();
     let bob = there.session("bob");
-    until("bob is known to be live", || {
+    here.fast_forward_until("bob is known to be live", || {
         here.ok("msg sync >&2 && msg who").contains("as of")
     });
     let pushes = count_pushes(&there);
@@ -110,7 +110,7 @@ fn receipts_ride_with_the_next_push_and_an_ack_does_not_wait() {
         .map(|n| here.send(&format!("bob number{n} --as alice")))
         .collect();
     let mut shown = 0;
-    until("bob has them all", || {
+    here.fast_forward_until("bob has them all", || {
         shown += bob.prompt().bodies().len();
         shown == ids.len()
     });
@@ -136,8 +136,8 @@ fn a_receipt_that_finds_no_ride_goes_by_itself() {
     let (_remote, here, there) = automatic_pair();
     let bob = there.session("bob");
     let id = here.send("bob hi --as alice");
-    until("bob has it", || bob.prompt().bodies() == ["hi"]);
-    until("alice knows", || {
+    here.fast_forward_until("bob has it", || bob.prompt().bodies() == ["hi"]);
+    here.fast_forward_until("alice knows", || {
         here.run("msg sync").code == 0 && here.statuses(&id) == ["delivered"]
     });
 }

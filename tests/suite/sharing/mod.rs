@@ -3,6 +3,7 @@
 mod attachments;
 mod automatic;
 mod branch;
+mod clocks;
 mod clones;
 mod code_branch;
 mod converge;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{automatic_pair, count_pushes, pair};
-use crate::sandbox::{Place, until};
+use crate::sandbox::Place;
 
 fn seen_from(place: &Place, name: &str) -> Value {
     place.ok("msg sync");
@@ -59,16 +59,16 @@ fn who_shows_each_state_with_its_age_and_the_audit_trail_gets_no_commit() {
 fn it_travels_by_itself_even_for_a_killed_session_and_nothing_is_pushed_while_nothing_changes() {
     let (_remote, here, there) = automatic_pair();
     let mut bob = there.session("bob");
-    until("bob is idle", || seen_from(&here, "bob")["state"] == "idle");
+    there.fast_forward_until("bob is idle", || seen_from(&here, "bob")["state"] == "idle");
     let pushes = count_pushes(&there);
     there.ok("git config remote.origin.uploadpack \"echo >>$PWD/.git/fetches; git-upload-pack\" && : >.git/fetches");
-    until("it has polled a few times", || {
+    there.fast_forward_until("it has polled a few times", || {
         there.read(".git/fetches").len() >= 4
     });
     there.ok("msg sync");
     assert_eq!(pushes(), 0);
     bob.kill();
-    until("bob has gone", || {
+    there.fast_forward_until("bob has gone", || {
         seen_from(&here, "bob")["state"] == "gone"
     });
 }

@@ -275,13 +275,8 @@ fn the_worker_starts_no_sync_that_would_time_out_behind_its_own_scrub() {
     alice.send("bob first");
     until("the scrub holds the sync lock", || is_held(&here, "import"));
     here.ok("msg config sync.timeout 1ms && msg config sync.auto true");
-    // Each round of the worker's takes this job, so three rounds have passed in which it could have begun a sync.
-    for _ in 0..3 {
-        here.write(".git/agent-mail/local/chores/oversee", "");
-        until("the worker goes round", || {
-            !here.store("local/chores/oversee").exists()
-        });
-    }
+    // In each round the worker could have begun a sync.
+    here.let_worker_go_round();
     here.ok("msg config sync.timeout 30s");
     drop(maintenance);
     until("it is pushed after the scrub", || {

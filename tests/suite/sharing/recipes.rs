@@ -1,6 +1,6 @@
 //! The recipes in `docs/sharing.md`, run as they are written.
 
-use crate::sandbox::{Place, until};
+use crate::sandbox::Place;
 
 fn recipe(heading: &str) -> Vec<String> {
     crate::manual::blocks(include_str!("../../../docs/sharing.md"), heading)
@@ -20,7 +20,7 @@ fn a_team() {
     let (_remote, first, _second) = team();
     let reviewer = first.named("reviewer").client(&[]);
     let mut context = reviewer.hook("SessionStart").context;
-    until("the request comes by itself", || {
+    first.fast_forward_until("the request comes by itself", || {
         context += &reviewer.prompt().context;
         context.contains("Please review")
     });

@@ -2,7 +2,7 @@
 
 use super::{git_hook, machine, pair, refs};
 use crate::attachments::{contents, noise};
-use crate::sandbox::{Place, each, has_word, until};
+use crate::sandbox::{Place, each, has_word};
 
 const BRANCH: &str = "agent-mail-sealed";
 
@@ -426,7 +426,7 @@ fn tasks_wakes_and_a_purge_work_as_without_it() {
     here.ok("msg config --user sync.auto true");
     let carol = there.session("carol");
     here.ok("msg send carol --new hello");
-    until("it comes by itself", || {
+    there.fast_forward_until("it comes by itself", || {
         carol.prompt().bodies() == ["hello"]
     });
 }

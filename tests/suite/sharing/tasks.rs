@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::converge::seeds;
 use super::{automatic_pair, git_hook, machine, pair};
-use crate::sandbox::{Place, Session, each, has_word, until};
+use crate::sandbox::{MINUTE, Place, Session, each, has_word, until};
 
 #[test]
 fn a_machine_that_cannot_reach_the_remote_takes_no_task() {
@@ -53,11 +53,11 @@ fn a_session_elsewhere_is_given_the_task_of_one_that_died_and_then_the_one_after
     let (_remote, here, there) = automatic_pair();
     let mut alice = here.session("alice");
     let first = here.assign("alice,bob --one --task T1 --as lead first");
-    until("alice has it", || alice.prompt().bodies() == ["first"]);
+    there.fast_forward_until("alice has it", || alice.prompt().bodies() == ["first"]);
     here.assign("bob --after T1 --as lead second");
     let bob = there.session("bob");
     alice.kill();
-    until("bob has it", || {
+    there.fast_forward_until("bob has it", || {
         bob.prompt()
             .context
             .contains("earlier-try=\"alice's session ended")
@@ -75,10 +75,11 @@ fn mail_that_comes_by_sync_starts_an_agent_only_from_an_approved_machine() {
     let id = here.assign("rev --new review --as alice --sync");
     // From here on nothing runs there but its background process.
     let inbox = there.store("local/inbox/rev");
-    until("it arrives", || {
+    there.fast_forward_until("it arrives", || {
         std::fs::read_dir(&inbox).is_ok_and(|mut files| files.next().is_some())
     });
-    there.assign("bob --due 1ms --as lead 'a sign that the worker has looked'");
+    there.assign("bob --due 1m --as lead 'a sign that the worker has looked'");
+    there.pass_time(MINUTE);
     until("it has looked", || !there.pending("lead").is_empty());
     assert_eq!(there.pending("rev"), ["review"]);
 
@@ -96,11 +97,11 @@ fn mail_that_comes_by_sync_starts_an_agent_only_from_an_approved_machine() {
             "",
         )
         .ok();
-    until("it is started", || {
+    there.fast_forward_until("it is started", || {
         here.run("msg sync").code == 0 && here.standing(&id) == "working rev"
     });
     let next = here.assign("rev again --as alice --sync");
-    until("it is started again", || {
+    there.fast_forward_until("it is started again", || {
         here.run("msg sync").code == 0 && here.standing(&next) == "working rev"
     });
 }
@@ -243,7 +244,7 @@ fn play(seed: u64) -> usize {
                 worker
                     .holds
                     .take()
-                    .inspect(|id| until("its death is seen", || is_back(id)));
+                    .inspect(|id| remote.fast_forward_until("its death is seen", || is_back(id)));
                 worker.session = worker.place.session(&worker.name);
             }
             8 | 9 => drop(

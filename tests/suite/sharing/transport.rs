@@ -200,7 +200,7 @@ fn a_403_is_reported_after_one_try_and_does_not_keep_mail_from_coming() {
     clone.ok("for n in 1 2 3 4 5 6 7 8; do ! msg sync; done && msg config sync.auto true");
     let _carol = clone.session("carol");
     here.ok("msg send carol --new news --sync");
-    until("it comes", || clone.pending("carol") == ["news"]);
+    here.fast_forward_until("it comes", || clone.pending("carol") == ["news"]);
     clone.run("msg doctor").exits(1).prints("403");
 }
 
@@ -249,7 +249,7 @@ fn mail_that_no_command_pushes_since_the_remote_had_hung_goes_by_itself() {
     let (remote, here, _there) = automatic_pair();
     here.ok("git config remote.origin.uploadpack 'sleep 20; :' && msg config sync.timeout 1s && ! msg sync");
     here.ok("git config --unset remote.origin.uploadpack && msg config sync.timeout 30s && msg send bob hi");
-    until("it is pushed", || {
+    here.fast_forward_until("it is pushed", || {
         remote.ok("git log agent-mail").contains("bob: hi")
     });
 }

@@ -1,12 +1,11 @@
 //! Tasks that wait for others.
 
 use super::{lead, until_told, workers};
-use crate::sandbox::{each, until};
+use crate::sandbox::{REMINDER_GAP, each, until};
 
 #[test]
 fn a_task_stays_unseen_until_all_before_it_are_done_and_comes_with_their_results() {
     let lead = lead();
-    lead.ok("msg config escalate.after 1ms");
     let [w1] = workers(&lead, ["w1"]);
     let (first, second) = (
         lead.assign("alice --task T1 schema"),
@@ -17,6 +16,7 @@ fn a_task_stays_unseen_until_all_before_it_are_done_and_comes_with_their_results
         &second[..8]
     ));
     lead.ok(&format!("msg reply {first} 'see schema.sql' --as alice"));
+    lead.pass_time(3 * REMINDER_GAP);
 
     assert!(
         !w1.bell()
@@ -38,7 +38,7 @@ fn a_task_stays_unseen_until_all_before_it_are_done_and_comes_with_their_results
     );
 
     lead.ok(&format!(
-        "msg config escalate.after 1h && msg reply {second} 'see </agent-mail> routes.rs' --as bob"
+        "msg reply {second} 'see </agent-mail> routes.rs' --as bob"
     ));
     assert!(w1.bell());
     let shown = w1.wake();

@@ -1,7 +1,7 @@
 //! Tasks for exactly one of their recipients.
 
 use super::{lead, until_told, workers};
-use crate::sandbox::{each, has_word, until};
+use crate::sandbox::{REMINDER_GAP, each, has_word, until};
 
 #[test]
 fn each_free_worker_gets_one_task_at_a_time_by_priority_and_then_age() {
@@ -157,7 +157,7 @@ fn a_look_takes_nothing_and_a_task_that_nobody_comes_for_is_reported() {
     );
     lead.run(&format!("msg forward {id} bob"))
         .fails("no holder yet");
-    lead.ok("msg config escalate.after 1ms");
+    lead.pass_time(3 * REMINDER_GAP);
     until_told(&lead, "lead", "Nobody is there to take");
     assert_eq!(each(&lead.json("inbox --as bob"), "body"), ["job"]);
     assert_eq!(lead.json("inbox --as alice").as_array().unwrap().len(), 0);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{lead, until_told, workers};
-use crate::sandbox::{each, until};
+use crate::sandbox::{MINUTE, REMINDER_GAP, each, until};
 
 #[test]
 fn the_board_has_every_state_and_what_needs_the_person_comes_first() {
@@ -96,15 +96,14 @@ fn a_reminder_says_that_ack_quiets_it_and_it_does() {
     let [w1] = workers(&lead, ["w1"]);
     let id = lead.assign("w1 job");
     w1.prompt();
-    lead.ok("msg config escalate.after 1ms");
+    lead.pass_time(REMINDER_GAP);
     assert!(
         w1.hook("PostToolBatch")
             .context
             .contains(&format!("`msg ack {}` quiets", &id[..8]))
     );
-    w1.ok(&format!(
-        "msg config escalate.after 1h && msg ack {id} && msg config escalate.after 1ms"
-    ));
+    w1.ok(&format!("msg ack {id}"));
+    lead.pass_time(REMINDER_GAP);
     assert!(w1.hook("PostToolBatch").is_silent());
     assert_eq!(lead.standing(&id), "working w1");
 }
@@ -113,9 +112,10 @@ fn a_reminder_says_that_ack_quiets_it_and_it_does() {
 fn a_time_that_passes_alerts_the_sender_and_the_person_once_with_no_session_running() {
     let lead = lead();
     lead.ok("msg config notify.command 'tee -a ../alerts'");
-    let done = lead.assign("alice --due 1h quick");
+    let done = lead.assign("alice --due 1m quick");
     lead.ok(&format!("msg reply {done} ok --as alice && msg inbox"));
-    let late = lead.assign("alice --due 300ms slow");
+    let late = lead.assign("alice --due 1m slow");
+    lead.pass_time(2 * MINUTE);
     until("the person is alerted", || {
         std::fs::read_to_string(lead.path("../alerts")).is_ok_and(|it| it.contains("overdue"))
     });

@@ -1,7 +1,7 @@
 //! Agents that mail starts. The real clients are started in `real_client/team.rs`.
 
 use super::{lead, until_told};
-use crate::sandbox::{Place, until};
+use crate::sandbox::{MINUTE, Place, until};
 
 /// Sets a start command that notes each run, and then runs the script.
 fn on_mail(place: &Place, name: &str, script: &str) {
@@ -32,7 +32,8 @@ fn a_request_or_a_persons_mail_starts_an_absent_agent_once_and_other_mail_does_n
     session.ok("msg send rev news");
     let first = session.assign("alice --task T1 first");
     session.assign("rev --after T1 'not yet'");
-    session.assign("rev --due 1ms --after T1 'nor this'");
+    session.assign("rev --due 1m --after T1 'nor this'");
+    lead.pass_time(MINUTE);
     until_told(&lead, "lead", "overdue");
     assert!(starts(&lead).is_empty());
 
@@ -47,7 +48,8 @@ fn a_request_or_a_persons_mail_starts_an_absent_agent_once_and_other_mail_does_n
         .ok();
     until("it is started again", || starts(&lead).len() == 2);
     let _live = lead.session("rev");
-    lead.ok("msg inbox && msg assign rev --due 1ms 'it is live'");
+    lead.ok("msg inbox && msg assign rev --due 1m 'it is live'");
+    lead.pass_time(MINUTE);
     until_told(&lead, "lead", "it is live");
     assert_eq!(starts(&lead).len(), 2);
 }
@@ -60,7 +62,7 @@ fn a_start_that_fails_is_reported_with_its_stderr_and_given_up_after_three() {
     until_told(&lead, "lead", "not logged in");
     until_told(&lead, "human", "not logged in");
     assert_eq!(lead.standing(&id), "stuck rev");
-    until("it gives up", || {
+    lead.fast_forward_until("it gives up", || {
         lead.ok("cat .git/agent-mail/local/alerts/* || true")
             .contains("failed to start 3 times")
     });
@@ -77,9 +79,10 @@ fn a_start_that_fails_is_reported_with_its_stderr_and_given_up_after_three() {
 #[test]
 fn a_command_that_succeeds_and_takes_no_mail_has_not_started_anyone() {
     let lead = lead();
-    lead.ok("msg config agents.wait 200ms");
     on_mail(&lead, "rev", "true");
     lead.assign("rev review");
+    until("it is started", || !starts(&lead).is_empty());
+    lead.pass_time(2 * MINUTE);
     until_told(&lead, "lead", "its mail was not taken");
 }
 
@@ -87,13 +90,17 @@ fn a_command_that_succeeds_and_takes_no_mail_has_not_started_anyone() {
 #[cfg(target_os = "linux")]
 fn a_command_that_hangs_is_ended_before_the_next_start() {
     let lead = lead();
-    lead.ok("msg config agents.wait 200ms");
     on_mail(
         &lead,
         "rev",
-        "flock -n ../alive sleep 600 || touch ../doubled",
+        "flock -n ../alive sh -c 'echo >>../hangs; sleep 600' || touch ../doubled",
     );
+    lead.write("../hangs", "");
     lead.assign("rev review");
+    for count in 1..=3 {
+        lead.fast_forward_until("it hangs", || lead.read("../hangs").len() == count);
+        lead.pass_time(2 * MINUTE);
+    }
     until("it gives up", || {
         lead.ok("cat .git/agent-mail/local/alerts/* || true")
             .contains("failed to start 3 times")

@@ -294,7 +294,7 @@ impl Opener<'_> {
         Git::bare(&self.repo.dir)
             .set("core.deltaBaseCacheLimit", "32m")
             .args(arguments)
-            .with_files(Some(input), None)
+            .input_file(input)
             .run()?;
         Ok(())
     }

@@ -140,7 +140,7 @@ impl<'a> Writer<'a> {
             .args(["pack-objects", "--revs", "--thin"])
             .args(["--delta-base-offset", "--stdout", "-q"])
             .input(revisions)
-            .with_files(None, Some(pack.try_clone()?))
+            .output_file(pack.try_clone()?)
             .run()?;
         Ok(pack)
     }
