@@ -28,6 +28,11 @@ RUSTFLAGS=$flags "$tools/bin/maturin" build --release --locked --target "$host" 
 # A static binary needs no C library, so it fits Alpine too.
 [ $# = 0 ] || "$tools/bin/wheel" tags --remove --platform-tag "+musllinux_1_1_${host%%-*}" "$scratch"/*.whl
 
+if grep -q AGENT_MAIL_TEST_CLOCK "$scratch/$name"/bin/*; then
+    echo "error: the binaries have the clock that only test builds may have" >&2
+    exit 1
+fi
+
 rm -r "${scratch:?}/$name/share"
 cp -R install.sh README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT docs "$scratch/$name/"
 cd "$scratch"

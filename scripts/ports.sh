@@ -1,47 +1,48 @@
 #!/usr/bin/env bash
-# Checks, from x86-64 Linux, the systems and the compiler that are not this machine's. The toolchains are conda-forge's.
+# Checks, from x86-64 Linux, the systems and the compiler that are not this machine's.
 #
 # usage: scripts/ports.sh CHECK...
 #
 #   apple   clippy for macOS on ARM and x86-64, tests included. It links nothing, so it needs no SDK
-#   oldest  the unit tests, with the Rust that Cargo.toml claims
+#   oldest  that everything compiles, tests included, with the Rust that Cargo.toml claims
 #   arm     the core of the suite for ARM Linux, under qemu. It needs Linux 6.7, qemu-user-static and gcc-aarch64-linux-gnu
 set -euo pipefail
 
-# The newest that conda-forge has for all three targets.
-readonly cross=1.94.0
 readonly core=(mail:: store:: fixtures:: setup:: installation:: delivery::hook:: delivery::turn:: tasks::after:: sharing::branch:: sharing::sealed::)
 # These send hundreds of messages, which under emulation outlasts the time that a test waits.
 readonly too_long=(--skip a_backlog_of_200 --skip history_is_repacked)
 
-tools=${XDG_CACHE_HOME:-$HOME/.cache}/agent-mail/rust
+toolchains=${XDG_CACHE_HOME:-$HOME/.cache}/agent-mail/rust
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+export CARGO_TARGET_DIR=$PWD/target/ports
 
-# usage: use_rust VERSION [TARGET...]
+# Switches to a toolchain that scripts/tools.sh has installed.
 use_rust() {
-    local version=$1 packages=("rust=$1") target
-    for target in "${@:2}"; do packages+=("rust-std-$target=$version"); done
-    [[ -x $tools/$version/bin/cargo ]] || micromamba create -qy -p "$tools/$version" -c conda-forge "${packages[@]}"
-    export PATH=$tools/$version/bin:$PATH CARGO_TARGET_DIR=$PWD/target/rust-$version
+    export PATH=$toolchains/$1/bin:$PATH CARGO_TARGET_DIR=$PWD/target/rust-$1
 }
 
-use_cross() { use_rust "$cross" aarch64-apple-darwin x86_64-apple-darwin aarch64-unknown-linux-gnu; }
+# SQLite, libgit2 and zlib are slow to compile, and a check that links nothing does not need them.
+skip_c() {
+    export CC=$PWD/scripts/no-compiler.sh AR=$PWD/scripts/no-compiler.sh
+}
 
 apple() {
-    use_cross
-    for target in aarch64-apple-darwin x86_64-apple-darwin; do
-        env "CC_$target=$PWD/scripts/no-compiler.sh" "AR_$target=$PWD/scripts/no-compiler.sh" \
-            cargo clippy --locked --all-targets --target "$target" -- -D warnings
-    done
+    scripts/tools.sh apple
+    [[ -d $(rustc --print target-libdir --target x86_64-apple-darwin) ]] || use_rust cross
+    skip_c
+    cargo clippy --locked --all-targets --target aarch64-apple-darwin --target x86_64-apple-darwin -- -D warnings
 }
 
 oldest() {
-    use_rust "$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml).0"
-    cargo test --locked --lib
+    scripts/tools.sh oldest
+    use_rust oldest
+    skip_c
+    cargo check --locked --all-targets
 }
 
 arm() {
-    use_cross
+    scripts/tools.sh arm
+    use_rust cross
     export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
     RUSTFLAGS=$(CC=aarch64-linux-gnu-gcc scripts/rustflags.sh)
     export RUSTFLAGS

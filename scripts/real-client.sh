@@ -8,64 +8,9 @@
 #   AGENT_MAIL_TEST_WAKES    how many wakes `series --nocapture` times (default: 3)
 set -euo pipefail
 
-readonly pinned_clients=(
-    @anthropic-ai/claude-code@2.1.358
-    @openai/codex@0.177.3
-    @google/gemini-cli@0.72.0
-    @github/copilot@1.0.102
-    opencode-ai@1.19.5
-    @opencode/cli@2.2.5
-    @earendil-works/pi-coding-agent@1.10.0
-    @qwen-code/qwen-code@0.24.4
-    old-claude-code@npm:@anthropic-ai/claude-code@2.1.112
-)
-
-# Each command, and the Debian package that has it.
-readonly tools=(
-    bwrap:bubblewrap chromium:chromium git:git ip:iproute2 node:nodejs npm:npm
-    socat:socat tmux:tmux unshare:util-linux
-)
-
 fail() {
     printf 'error: %s\nhint: %s\n' "$1" "$2" >&2
     exit 1
-}
-
-install_tools() {
-    local tool missing=() as_root=()
-    for tool in "${tools[@]}"; do
-        command -v "${tool%:*}" >/dev/null || missing+=("${tool#*:}")
-    done
-    ((${#missing[@]})) || return 0
-
-    ((EUID == 0)) || as_root=(sudo -n)
-    if ! "${as_root[@]}" apt-get update -qq ||
-        ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-            apt-get install -qqy --no-install-recommends "${missing[@]}"; then
-        fail "some tools are missing" "install these packages: ${missing[*]}"
-    fi
-}
-
-# Pi and Qwen Code need Node 22.19 or later.
-use_new_node() {
-    local prefix=$1/node
-    node -e 'process.exit(+(process.versions.node.localeCompare("22.19", "en", { numeric: true }) < 0))' && return
-    [[ -x $prefix/bin/node ]] || micromamba create -qy -p "$prefix" -c conda-forge nodejs=24 ||
-        fail "Node is older than 22.19" "install a newer one, or micromamba"
-    PATH=$prefix/bin:$PATH
-}
-
-install_clients() {
-    local prefix=$1 client name manifest
-    for client in "${pinned_clients[@]}"; do
-        name=${client%@*}
-        manifest=$prefix/node_modules/${name%@npm:*}/package.json
-        if ! grep -qsF "\"version\": \"${client##*@}\"" "$manifest"; then
-            npm install --prefix "$prefix" --save-exact --ignore-scripts \
-                --no-audit --no-fund "${pinned_clients[@]}"
-            return
-        fi
-    done
 }
 
 # Prints the path of the test binary. Cargo needs the real home and perhaps the
@@ -84,15 +29,15 @@ bin=${AGENT_MAIL_TEST_BIN:+$(realpath -e "$AGENT_MAIL_TEST_BIN")}
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 PATH=$PATH:/usr/sbin:/sbin
 
-install_tools
+AGENT_MAIL_TEST_CLIENTS=$clients scripts/tools.sh clients
+# A newer Node lies there, if the system's is too old for the clients.
+PATH=$clients/node/bin:$PATH
+
 isolate=(unshare --net)
 "${isolate[@]}" true 2>/dev/null || isolate+=(--map-root-user)
 "${isolate[@]}" true ||
     fail "cannot create a network namespace" "allow unprivileged user namespaces, or run as root"
 
-use_new_node "$clients"
-install_clients "$clients"
-[[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund
 if [[ -z $bin ]]; then
     ./install.sh --prefix target/real-client
     bin=$PWD/target/real-client/bin

@@ -11,23 +11,7 @@ set -euo pipefail
 bin=${AGENT_MAIL_TEST_BIN:+$(realpath -e "$AGENT_MAIL_TEST_BIN")}
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-missing=() as_root=()
-command -v npm >/dev/null || missing+=(nodejs npm)
-command -v script >/dev/null || missing+=(bsdutils)
-command -v "${AGENT_MAIL_TEST_BROWSER:-chromium}" chromium-browser google-chrome >/dev/null || missing+=(chromium)
-command -v "${AGENT_MAIL_TEST_FIREFOX:-firefox-esr}" firefox >/dev/null || missing+=(firefox-esr)
-command -v openssl >/dev/null || missing+=(openssl)
-if ((${#missing[@]})); then
-    ((EUID == 0)) || as_root=(sudo -n)
-    if ! "${as_root[@]}" apt-get update -qq ||
-        ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-            apt-get install -qqy --no-install-recommends "${missing[@]}" fonts-dejavu-core; then
-        printf 'error: some tools are missing\nhint: install these packages: %s\n' "${missing[*]}" >&2
-        exit 1
-    fi
-fi
-
-[[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund
+scripts/tools.sh web
 PATH=$PWD/node_modules/.bin:$PATH
 sources=(src/http/page hooks/js tests/web eslint.config.js)
 prettier --check "${sources[@]}"

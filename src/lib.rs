@@ -29,7 +29,7 @@ mod env;
 mod error;
 mod files;
 mod format;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod git;
