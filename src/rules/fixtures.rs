@@ -9,7 +9,7 @@ use crate::model::{
     Author, Content, Header, Id, Joined, MachineId, Message, MessageType, Name, NameRecord, Naming,
     Priority, Recipient, Session, Signal, Time,
 };
-use crate::settings::{self, Settings, Source};
+use crate::settings::{self, Settings};
 
 pub const MINUTE: Duration = Duration::from_secs(60);
 
@@ -38,11 +38,7 @@ pub fn default_settings() -> Settings {
 
 /// The default settings, with these keys set to these values.
 pub fn settings_with(values: &[(&str, &str)]) -> Settings {
-    let written = values
-        .iter()
-        .map(|(key, value)| (key.to_string(), (value.to_string(), Source::Clone)))
-        .collect();
-    Settings::from((written, Vec::new()))
+    Settings::with_values(values)
 }
 
 /// The header of an event of alice's.

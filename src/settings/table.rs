@@ -205,6 +205,20 @@ fn typed_value<T: FromSetting>(overrides: &Overrides, name: &str, default: &str)
 }
 
 impl Settings {
+    /// The default settings, with these keys set to these values.
+    #[cfg(test)]
+    pub fn with_values(values: &[(&str, &str)]) -> Self {
+        let mut overrides = Overrides::new();
+        for (key, value) in values {
+            let given = Override {
+                value: value.to_string(),
+                source: Source::Clone,
+            };
+            overrides.insert(key.to_string(), given);
+        }
+        Self::new(overrides, Vec::new())
+    }
+
     /// Fails with the first problem that the files have.
     pub fn check(&self) -> Result<()> {
         if let Some(problem) = self.problems.first() {

@@ -163,9 +163,9 @@ fn follow_settings(remote: &Remote) -> Result<()> {
 fn are_settings_outdated(sharing: Sharing) -> bool {
     let on_disk = settings::file::load(None, Some(&sharing.db.project.settings_file()));
     ["sync.remote", "sync.branch"].into_iter().any(|key| {
-        let (value_on_disk, source) = on_disk.lookup(key);
-        let (value_in_use, _) = sharing.settings.lookup(key);
-        source == Source::Clone && value_on_disk != value_in_use
+        let saved = on_disk.lookup(key);
+        let in_use = sharing.settings.lookup(key);
+        saved.source == Source::Clone && saved.value != in_use.value
     })
 }
 

@@ -63,7 +63,7 @@ pub fn push_with_roster(
     for update in updates {
         let commit = match &update.commit {
             Some(head) if update.reference == remote.branch => {
-                Some(writer.branch((&roster, base.changes), &secrets, head)?)
+                Some(writer.branch(&roster, &secrets, head)?)
             }
             Some(head) => Some(writer.aside(&secrets, head)?),
             None => None,
@@ -96,7 +96,7 @@ fn sealed_replaces(remote: &Remote, update: &RefUpdate, fetched: &Chain) -> Repl
         Some(name) => fetched
             .machines
             .get(name)
-            .map(|(sealed_commit, _)| sealed_commit.clone()),
+            .map(|machine_ref| machine_ref.sealed.clone()),
         None => fetched.tip.clone(),
     };
     Replaces::Only(sealed_commit.unwrap_or_default())
@@ -106,10 +106,10 @@ fn sealed_replaces(remote: &Remote, update: &RefUpdate, fetched: &Chain) -> Repl
 fn deletions_of_non_member_refs(remote: &Remote, fetched: &Chain) -> Vec<RefUpdate> {
     let prefix = machines::folder(remote);
     let mut deletions = Vec::new();
-    for (name, (sealed_commit, plain_commit)) in &fetched.machines {
-        if plain_commit.is_none() && deletions.len() < machines::MAX_DELETIONS {
+    for (name, machine_ref) in &fetched.machines {
+        if machine_ref.head.is_none() && deletions.len() < machines::MAX_DELETIONS {
             let reference = format!("{prefix}{name}");
-            deletions.push(RefUpdate::delete(reference, sealed_commit.clone()));
+            deletions.push(RefUpdate::delete(reference, machine_ref.sealed.clone()));
         }
     }
     deletions

@@ -12,6 +12,6 @@ mod layout;
 mod open;
 mod write;
 
-pub use chain::{Chain, SealedRef};
+pub use chain::Chain;
 pub use open::open;
 pub use write::Writer;
