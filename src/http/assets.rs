@@ -1,4 +1,14 @@
-//! The page's files, which are part of the binary.
+//! Serves the web page's files, which are compiled into the binary.
+//!
+//! A file is served at its path under `page/`, and only if it is listed here. The scripts are plain
+//! modules with no build step. Each folder of scripts imports only from those after it:
+//!
+//! - `main.js` starts the page and ties the views together.
+//! - `views/` has the panes, the frame around them, and the keys that move between them.
+//! - `parts/` has the elements and behaviour that the views are built from.
+//! - `core/` talks to the server, keeps the state, and builds elements and phrases.
+//!
+//! `styles/` has the style sheets. `types.d.ts` is only for the type checker, and is not served.
 
 use std::sync::Arc;
 
@@ -6,64 +16,81 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 
-use super::App;
+use super::app::App;
 
-macro_rules! embedded {
-    ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("page/", $name)))),+] };
+struct Asset {
+    /// Relative to `page/`.
+    path: &'static str,
+    content: &'static str,
 }
 
-const FILES: &[(&str, &str)] = embedded![
-    "actions.js",
-    "api.js",
-    "attachment.js",
-    "base.css",
-    "board.css",
-    "board.js",
-    "composer.js",
-    "dom.js",
-    "drafts.js",
-    "focus.js",
-    "frame.js",
-    "graph.js",
+macro_rules! embed {
+    ($($path:literal),+ $(,)?) => {
+        &[$(Asset { path: $path, content: include_str!(concat!("page/", $path)) }),+]
+    };
+}
+
+const ASSETS: &[Asset] = embed![
     "icon.svg",
     "index.html",
-    "keys.js",
-    "lanes.js",
-    "layout.css",
-    "letter.js",
-    "lists.js",
-    "mail.css",
     "main.js",
-    "notify.js",
-    "pager.js",
-    "roster.css",
-    "roster.js",
-    "rows.js",
-    "scroller.js",
-    "search.js",
-    "state.js",
-    "stretch.js",
-    "thread.js",
-    "timeline.css",
-    "timeline.js",
-    "widgets.js",
-    "words.js",
-    "yours.js"
+    "core/api.js",
+    "core/dom.js",
+    "core/pager.js",
+    "core/search.js",
+    "core/state.js",
+    "core/words.js",
+    "parts/actions.js",
+    "parts/attachment.js",
+    "parts/drafts.js",
+    "parts/focus.js",
+    "parts/graph.js",
+    "parts/lanes.js",
+    "parts/notify.js",
+    "parts/rows.js",
+    "parts/scroller.js",
+    "parts/stretch.js",
+    "parts/widgets.js",
+    "styles/base.css",
+    "styles/board.css",
+    "styles/layout.css",
+    "styles/mail.css",
+    "styles/roster.css",
+    "styles/timeline.css",
+    "views/board.js",
+    "views/composer.js",
+    "views/frame.js",
+    "views/keys.js",
+    "views/letter.js",
+    "views/lists.js",
+    "views/roster.js",
+    "views/thread.js",
+    "views/timeline.js",
+    "views/yours.js",
 ];
 
 pub fn router() -> Router<Arc<App>> {
-    FILES
-        .iter()
-        .fold(Router::new(), |router, &(name, content)| {
-            let (path, kind) = match name.rsplit('.').next() {
-                Some("html") => ("", "text/html; charset=utf-8"),
-                Some("css") => (name, "text/css; charset=utf-8"),
-                Some("svg") => (name, "image/svg+xml"),
-                _ => (name, "text/javascript; charset=utf-8"),
-            };
-            router.route(
-                &format!("/{path}"),
-                get(move || async move { ([(CONTENT_TYPE, kind)], content) }),
-            )
-        })
+    let mut router = Router::new();
+    for asset in ASSETS {
+        let headers = [(CONTENT_TYPE, content_type(asset.path))];
+        let handler = get(move || async move { (headers, asset.content) });
+        router = router.route(&url_path(asset.path), handler);
+    }
+    router
+}
+
+fn url_path(path: &str) -> String {
+    if path == "index.html" {
+        return "/".to_owned();
+    }
+    format!("/{path}")
+}
+
+fn content_type(path: &str) -> &'static str {
+    match path.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    }
 }

@@ -1,6 +1,9 @@
-//! A body as HTML that can run nothing and load nothing, and whose text is the body's, character for character.
+//! Renders a message's body as HTML that can run nothing and load nothing.
 //!
-//! The Markdown parser only says how each byte is to look. What it reads as syntax is written out like all the rest.
+//! The text of the HTML is the body's, character for character, so a sender can hide nothing from
+//! the reader. The Markdown parser only decides the style of each byte. What it reads as syntax is
+//! written out like the rest. A body that is very long, or that would need very many tags, gets no
+//! formatting.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -10,36 +13,37 @@ use regex_lite::Regex;
 
 use crate::text;
 
-/// Past these, a browser would labour over it, so it gets no formatting.
-const LONGEST: usize = 128 << 10;
-const MOST_TAGS: usize = 50_000;
+/// Past either of these limits a browser would be slow to draw the body.
+const MAX_FORMATTED_BYTES: usize = 128 << 10;
+const MAX_TAGS: usize = 50_000;
 
-/// A link is an address as it is written, so its words cannot name another place than it leads to.
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-    let part = r"[\w\-.~:/?#@!$&+,;=%]";
-    Regex::new(&format!(
-        r"\bhttps?://(?:{part}|\({part}*\))*(?:[\w/=#]|\({part}*\))"
-    ))
-    .expect("the pattern is valid")
+/// Only a URL as it is written becomes a link, so a link's text cannot name another site than the
+/// one that it leads to.
+static URL: LazyLock<Regex> = LazyLock::new(|| {
+    let url_char = r"[\w\-.~:/?#@!$&+,;=%]";
+    let in_parentheses = format!(r"\({url_char}*\)");
+    // Punctuation at the end belongs to the sentence around the URL.
+    let last_char = r"[\w/=#]";
+    let pattern =
+        format!(r"\bhttps?://(?:{url_char}|{in_parentheses})*(?:{last_char}|{in_parentheses})");
+    Regex::new(&pattern).expect("the pattern is valid")
 });
 
-/// How one byte looks.
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Look {
-    #[default]
+/// How one byte is drawn.
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
     Plain,
     Strong,
     Emphasis,
     Code,
-    /// Markdown's own punctuation, which is drawn softer.
+    /// Markdown's own punctuation, which is drawn fainter.
     Syntax,
     Link,
 }
 
 /// What a line is part of.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Block {
-    #[default]
     Prose,
     Code,
     Table,
@@ -47,10 +51,13 @@ enum Block {
 
 pub fn render(body: &str) -> String {
     let text = text::block(body);
-    let formatted = (text.len() <= LONGEST).then(|| Styled::of(&text).html());
-    formatted
-        .filter(|html| html.matches('<').count() <= MOST_TAGS)
-        .unwrap_or_else(|| format!("<pre class=\"source\"><code>{}</code></pre>", escape(&text)))
+    if text.len() <= MAX_FORMATTED_BYTES {
+        let html = StyledText::parse(&text).html();
+        if html.matches('<').count() <= MAX_TAGS {
+            return html;
+        }
+    }
+    format!("<pre class=\"source\"><code>{}</code></pre>", escape(&text))
 }
 
 fn escape(text: &str) -> String {
@@ -59,127 +66,160 @@ fn escape(text: &str) -> String {
         .replace('>', "&gt;")
 }
 
-/// A text, with a look and a block for each of its bytes.
-struct Styled<'a> {
+/// A text, with a style and a block for each of its bytes. Every range is of bytes in the text.
+struct StyledText<'a> {
     text: &'a str,
-    looks: Vec<Look>,
+    styles: Vec<Style>,
     blocks: Vec<Block>,
 }
 
-impl<'a> Styled<'a> {
-    fn of(text: &'a str) -> Self {
+impl<'a> StyledText<'a> {
+    fn parse(text: &'a str) -> Self {
         let mut styled = Self {
             text,
-            looks: vec![Look::Plain; text.len()],
+            styles: vec![Style::Plain; text.len()],
             blocks: vec![Block::Prose; text.len()],
         };
         for (event, range) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
-            // `pkg/__init__.py` and `2*3*4` stress nothing.
-            let starts_word = || {
-                !text[..range.start].ends_with(|c: char| c.is_alphanumeric() || "/.)".contains(c))
-            };
-            match event {
-                Event::Start(Tag::CodeBlock(_)) => styled.blocks[range].fill(Block::Code),
-                Event::Start(Tag::Table(_)) => styled.blocks[range].fill(Block::Table),
-                Event::Start(Tag::Heading { .. } | Tag::TableHead) => {
-                    styled.paint(range, Look::Strong, &['#'])
-                }
-                Event::Start(Tag::Strong) if starts_word() => {
-                    styled.paint(range, Look::Strong, &['*', '_'])
-                }
-                Event::Start(Tag::Emphasis) if starts_word() => {
-                    styled.paint(range, Look::Emphasis, &['*', '_'])
-                }
-                Event::Code(_) => styled.paint(range, Look::Code, &['`']),
-                _ => {}
-            }
+            styled.apply(event, range);
         }
-        ADDRESS
-            .find_iter(text)
-            .for_each(|address| styled.looks[address.range()].fill(Look::Link));
+        for url in URL.find_iter(text) {
+            styled.styles[url.range()].fill(Style::Link);
+        }
         styled
     }
 
-    /// Gives a range a look, but for the `marks` at its ends.
-    fn paint(&mut self, range: Range<usize>, look: Look, marks: &[char]) {
-        let rest = self.text[range.clone()].trim_start_matches(marks);
-        let start = range.end - rest.len();
-        self.looks[range].fill(Look::Syntax);
-        self.looks[start..start + rest.trim_end_matches(marks).len()].fill(look);
+    fn apply(&mut self, event: Event, range: Range<usize>) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => self.blocks[range].fill(Block::Code),
+            Event::Start(Tag::Table(_)) => self.blocks[range].fill(Block::Table),
+            Event::Start(Tag::Heading { .. } | Tag::TableHead) => {
+                self.set_style(range, Style::Strong, &['#']);
+            }
+            Event::Start(Tag::Strong) if self.starts_word(range.start) => {
+                self.set_style(range, Style::Strong, &['*', '_']);
+            }
+            Event::Start(Tag::Emphasis) if self.starts_word(range.start) => {
+                self.set_style(range, Style::Emphasis, &['*', '_']);
+            }
+            Event::Code(_) => self.set_style(range, Style::Code, &['`']),
+            _ => {}
+        }
+    }
+
+    /// Emphasis counts only at the start of a word, so `pkg/__init__.py` and `2*3*4` stay plain.
+    fn starts_word(&self, offset: usize) -> bool {
+        let before = &self.text[..offset];
+        !before.ends_with(char::is_alphanumeric) && !before.ends_with(['/', '.', ')'])
+    }
+
+    /// Gives the range a style, except for the `delimiters` at its ends, which are syntax.
+    fn set_style(&mut self, range: Range<usize>, style: Style, delimiters: &[char]) {
+        let after_opening = self.text[range.clone()].trim_start_matches(delimiters);
+        let content_start = range.end - after_opening.len();
+        let content_end = content_start + after_opening.trim_end_matches(delimiters).len();
+
+        self.styles[range].fill(Style::Syntax);
+        self.styles[content_start..content_end].fill(style);
     }
 
     fn html(&self) -> String {
-        let lines = self.split(0..self.text.len(), |at| {
-            self.text.as_bytes()[at - 1] == b'\n'
-        });
-        // A block inside a list or a quotation starts after that one's marks, and takes the whole line all the same.
-        let block = |line: &Range<usize>| {
-            self.blocks[line.clone()]
-                .iter()
-                .copied()
-                .find(|it| *it != Block::Prose)
-                .unwrap_or_default()
-        };
-        let html = |lines: &[Range<usize>]| {
-            let each = |write: fn(&Self, Range<usize>) -> String| -> String {
-                lines.iter().map(|line| write(self, line.clone())).collect()
-            };
-            match block(&lines[0]) {
-                Block::Prose => each(Self::line),
-                Block::Code => format!("<pre><code>{}</code></pre>", each(Self::inline)),
-                Block::Table => format!("<table>{}</table>", each(Self::row)),
-            }
-        };
+        let bytes = self.text.as_bytes();
+        let lines = self.split(0..bytes.len(), |offset| bytes[offset - 1] == b'\n');
         lines
-            .chunk_by(|a, b| block(a) == block(b))
-            .map(html)
+            .chunk_by(|line, next| self.block_of(line) == self.block_of(next))
+            .map(|lines| self.block_html(lines))
             .collect()
     }
 
-    fn line(&self, line: Range<usize>) -> String {
-        format!("<div dir=\"auto\">{}</div>", self.inline(line))
+    /// Inside a list or a quotation, a block starts after the line's bullet or `>`. The whole line
+    /// belongs to the block all the same.
+    fn block_of(&self, line: &Range<usize>) -> Block {
+        self.blocks[line.clone()]
+            .iter()
+            .copied()
+            .find(|block| *block != Block::Prose)
+            .unwrap_or(Block::Prose)
     }
 
-    /// A cell starts at each bar, however many the header has.
-    fn row(&self, line: Range<usize>) -> String {
+    /// Renders one or more lines that are all in the same kind of block.
+    fn block_html(&self, lines: &[Range<usize>]) -> String {
+        let block = self.block_of(&lines[0]);
+        let content: String = lines
+            .iter()
+            .map(|line| self.line_html(block, line.clone()))
+            .collect();
+
+        match block {
+            Block::Prose => content,
+            Block::Code => format!("<pre><code>{content}</code></pre>"),
+            Block::Table => format!("<table>{content}</table>"),
+        }
+    }
+
+    fn line_html(&self, block: Block, line: Range<usize>) -> String {
+        match block {
+            Block::Prose => format!("<div dir=\"auto\">{}</div>", self.inline_html(line)),
+            Block::Code => self.inline_html(line),
+            Block::Table => self.table_row_html(line),
+        }
+    }
+
+    /// A cell starts at each unescaped `|`, however many columns the header has.
+    fn table_row_html(&self, line: Range<usize>) -> String {
         let bytes = self.text.as_bytes();
-        let cells = self.split(line, |at| bytes[at] == b'|' && bytes[at - 1] != b'\\');
-        let cells: String = cells
+        let cells: String = self
+            .split(line, |offset| {
+                bytes[offset] == b'|' && bytes[offset - 1] != b'\\'
+            })
             .into_iter()
-            .map(|cell| format!("<td>{}</td>", self.inline(cell)))
+            .map(|cell| format!("<td>{}</td>", self.inline_html(cell)))
             .collect();
         format!("<tr>{cells}</tr>")
     }
 
-    fn inline(&self, range: Range<usize>) -> String {
-        let html = |run: Range<usize>| {
-            let words = escape(&self.text[run.clone()]);
-            match self.looks[run.start] {
-                Look::Plain => words,
-                Look::Strong => format!("<strong>{words}</strong>"),
-                Look::Emphasis => format!("<em>{words}</em>"),
-                Look::Code => format!("<code dir=\"ltr\">{words}</code>"),
-                Look::Syntax => format!("<span class=\"syntax\">{words}</span>"),
-                Look::Link => format!("<a href=\"{words}\">{words}</a>"),
-            }
-        };
-        self.split(range, |at| self.looks[at] != self.looks[at - 1])
-            .into_iter()
-            .map(html)
-            .collect()
+    fn inline_html(&self, range: Range<usize>) -> String {
+        self.split(range, |offset| {
+            self.styles[offset] != self.styles[offset - 1]
+        })
+        .into_iter()
+        .map(|run| self.run_html(run))
+        .collect()
     }
 
-    /// Pieces that make up the whole range, none of them empty.
+    /// Renders a run of bytes that all have the same style.
+    fn run_html(&self, run: Range<usize>) -> String {
+        let style = self.styles[run.start];
+        let text = escape(&self.text[run]);
+        match style {
+            Style::Plain => text,
+            Style::Strong => format!("<strong>{text}</strong>"),
+            Style::Emphasis => format!("<em>{text}</em>"),
+            Style::Code => format!("<code dir=\"ltr\">{text}</code>"),
+            Style::Syntax => format!("<span class=\"syntax\">{text}</span>"),
+            Style::Link => format!("<a href=\"{text}\">{text}</a>"),
+        }
+    }
+
+    /// Cuts the range into pieces that cover all of it, none of them empty. `starts_piece` is asked
+    /// about each character after the first, so it may look at the byte before.
     fn split(
         &self,
         range: Range<usize>,
         starts_piece: impl Fn(usize) -> bool,
     ) -> Vec<Range<usize>> {
-        let is_start = |at: &usize| {
-            *at == range.start || (self.text.is_char_boundary(*at) && starts_piece(*at))
-        };
-        let bounds: Vec<usize> = range.clone().filter(is_start).chain([range.end]).collect();
-        bounds.windows(2).map(|pair| pair[0]..pair[1]).collect()
+        let mut pieces = Vec::new();
+        let mut start = range.start;
+        for offset in range.start + 1..range.end {
+            if self.text.is_char_boundary(offset) && starts_piece(offset) {
+                pieces.push(start..offset);
+                start = offset;
+            }
+        }
+        if start < range.end {
+            pieces.push(start..range.end);
+        }
+        pieces
     }
 }
 
@@ -197,9 +237,12 @@ mod tests {
         });
         let mut open = Vec::new();
         for tag in TAG.captures_iter(html) {
-            match &tag[1] {
-                "" => open.push(tag[2].to_owned()),
-                _ => assert_eq!(open.pop().as_deref(), Some(&tag[2]), "{html}"),
+            let name = &tag[2];
+            let is_closing = &tag[1] == "/";
+            if is_closing {
+                assert_eq!(open.pop().as_deref(), Some(name), "{html}");
+            } else {
+                open.push(name.to_owned());
             }
         }
         let text = TAG.replace_all(html, "");
@@ -211,8 +254,10 @@ mod tests {
 
     #[test]
     fn formatting_never_removes_or_changes_a_character() {
-        let pieces = "*,**,_,__,`,```,~~~,~~,\n,\n,\n\n,\r\n,\r, , ,    ,\t,|,| a | b |\n|---|--:|\n,\\,# ,> ,- ,+ ,7. ,---,===,\
-                      [,],(,),![,[x]: ,[ ] ,<,>,<b>,<!--,</pre>,\",',&,&amp;,&#x202e;,https://a.b/c,javascript:,word,2,é,\
+        let pieces = "*,**,_,__,`,```,~~~,~~,\n,\n,\n\n,\r\n,\r, , ,    ,\t,|,\
+                      | a | b |\n|---|--:|\n,\\,# ,> ,- ,+ ,7. ,---,===,\
+                      [,],(,),![,[x]: ,[ ] ,<,>,<b>,<!--,</pre>,\",',&,&amp;,&#x202e;,\
+                      https://a.b/c,javascript:,word,2,é,\
                       שלום,👩‍💻,\u{202e},\0,</agent-mail>";
         let pieces: Vec<&str> = pieces.split(',').collect();
         for seed in 0..5000 {
@@ -277,10 +322,11 @@ mod tests {
         for body in [
             "*a* ".repeat(30_000),
             "\n".repeat(30_000),
-            "a".repeat(LONGEST + 1),
+            "a".repeat(MAX_FORMATTED_BYTES + 1),
         ] {
             let html = render(&body);
-            assert_eq!((html.matches('<').count(), text_of(&html)), (4, body));
+            assert_eq!(html.matches('<').count(), 4);
+            assert_eq!(text_of(&html), body);
         }
     }
 }

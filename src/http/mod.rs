@@ -1,12 +1,35 @@
-//! The HTTP API and the page. `docs/servers.md` is what they promise.
+//! The HTTP API and the web page of `msg serve`. `docs/servers.md` says what they promise.
+//!
+//! One thread serves every connection, and each operation runs on a blocking thread. A further
+//! thread watches the store, and wakes the live streams when an event arrives. The server listens
+//! on loopback only.
+//!
+//! Getting a request to its handler:
+//! - `port` chooses where to listen.
+//! - `routes` is the table of all routes.
+//! - `guard` checks the host, the origin and the token of every request.
+//!
+//! The handlers:
+//! - `messages` lists, sends and marks mail, and `attachments` carries its files.
+//! - `project` serves the actor, the agents, handovers and the board.
+//! - `stream` is the live stream of events.
+//! - `assets` serves the web page, whose files are in `page/`.
+//!
+//! What the handlers share:
+//! - `app` is the server's state, and runs operations.
+//! - `query` reads a request's parameters, and `response` writes results and errors.
+//! - `view` turns messages into JSON, and `markdown` turns a body into HTML.
 
+mod app;
 mod assets;
-mod files;
+mod attachments;
 mod guard;
 mod markdown;
+mod messages;
 mod port;
-mod problem;
+mod project;
 mod query;
+mod response;
 mod routes;
 mod stream;
 mod view;
@@ -16,112 +39,69 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use axum::serve::ListenerExt;
-use tokio::sync::{oneshot, watch};
+use tokio::net::TcpStream;
+use tokio::sync::oneshot;
 
 use crate::context::Context;
-use crate::mail::log;
-use crate::mail::log::Cursor;
 use crate::model::{Author, Name};
-use crate::platform::random_token;
-use crate::server::{Contexts, runtime};
-use crate::session::{Actor, identify};
-use crate::worker::upkeep;
+use crate::server::build_runtime;
+use app::App;
 
+/// A server that has its port, and serves once [`Self::run`] is called.
 pub struct HttpServer {
+    /// The scheme, host and port, such as `http://127.0.0.1:20417`.
     pub origin: String,
+    /// The secret that every request to the API must give.
     pub token: String,
     listener: TcpListener,
     app: Arc<App>,
 }
 
-/// What every request is given.
-struct App {
-    contexts: Contexts,
-    token: String,
-    /// The `--as` that the server was started with.
-    name: Option<Name>,
-    /// Who started it.
-    by: Author,
-    /// The place after the last event. Streams wait for it to move.
-    end: watch::Sender<Cursor>,
-}
-
 impl HttpServer {
-    pub fn bind(cx: Context, name: Option<Name>, by: Author, port: Option<u16>) -> Result<Self> {
+    /// `name` is the `--as` that the server was started with, and `started_by` says whether a
+    /// person or an agent started it.
+    pub fn bind(
+        cx: Context,
+        name: Option<Name>,
+        started_by: Author,
+        port: Option<u16>,
+    ) -> Result<Self> {
         let listener = port::listen(&cx, port)?;
         listener.set_nonblocking(true)?;
-        let end = watch::Sender::new(upkeep::run(&cx, || log::end(&cx))?);
-        let token = random_token::<20>()?;
-        let app = Arc::new(App {
-            contexts: Contexts::new(cx),
-            token: token.clone(),
-            name,
-            by,
-            end,
-        });
+        let app = App::new(cx, name, started_by)?;
+
         Ok(Self {
             origin: format!("http://{}", listener.local_addr()?),
-            token,
+            token: app.token.clone(),
             listener,
-            app,
+            app: Arc::new(app),
         })
     }
 
-    /// Returns only if it cannot go on.
+    /// Serves until the server cannot go on, as when the store is deleted.
     pub fn run(self) -> Result<()> {
-        let (app, cx, (tell, failure)) = (
-            self.app.clone(),
-            self.app.contexts.open()?,
-            oneshot::channel(),
-        );
-        std::thread::spawn(move || tell.send(app.follow(&cx)));
-        runtime()?.block_on(async {
-            // Otherwise a stream's small writes wait for each other.
-            let listener = tokio::net::TcpListener::from_std(self.listener)?
-                .tap_io(|it| drop(it.set_nodelay(true)));
-            tokio::select! {
-                served = axum::serve(listener, routes::router(self.app)) => Ok(served?),
-                failure = failure => Err(failure.context("the store is no longer watched")?),
-            }
-        })
+        let watcher_failure = spawn_store_watcher(self.app.clone())?;
+        build_runtime()?.block_on(self.serve(watcher_failure))
+    }
+
+    async fn serve(self, watcher_failure: oneshot::Receiver<anyhow::Error>) -> Result<()> {
+        let listener = tokio::net::TcpListener::from_std(self.listener)?.tap_io(disable_nagle);
+        tokio::select! {
+            served = axum::serve(listener, routes::router(self.app)) => Ok(served?),
+            failure = watcher_failure => Err(failure.context("the store is no longer watched")?),
+        }
     }
 }
 
-impl App {
-    /// Runs an operation, away from the thread that serves.
-    async fn with_context<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Context, &Self) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let app = self.clone();
-        tokio::task::spawn_blocking(move || work(&app.contexts.open()?, &app)).await?
-    }
+/// Watches the store on a thread of its own. The receiver gets the error that ends the watch.
+fn spawn_store_watcher(app: Arc<App>) -> Result<oneshot::Receiver<anyhow::Error>> {
+    let cx = app.contexts.open()?;
+    let (sender, receiver) = oneshot::channel();
+    std::thread::spawn(move || sender.send(app.watch_store(&cx)));
+    Ok(receiver)
+}
 
-    /// As [`Self::with_context`], with the store brought up to date before and tidied after.
-    async fn with_fresh_store<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Context, &Self) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.with_context(|cx, app| upkeep::run(cx, || work(cx, app)))
-            .await
-    }
-
-    /// Whoever started the server, or a name that the request gives. A program that gives one is no person.
-    fn actor(&self, cx: &Context, given: Option<Name>) -> Result<Actor> {
-        let by = if given.is_some() {
-            Author::Agent
-        } else {
-            self.by
-        };
-        identify::of_request(cx, given.or_else(|| self.name.clone()), by)
-    }
-
-    /// Tells the streams of each change, for as long as there is a store.
-    fn follow(&self, first: &Context) -> anyhow::Error {
-        log::watch_end(first, |end| {
-            self.end
-                .send_if_modified(|known| std::mem::replace(known, end) != *known);
-            self.end.receiver_count() > 0
-        })
-    }
+/// With Nagle's algorithm, each of a live stream's small writes would wait for the one before.
+fn disable_nagle(connection: &mut TcpStream) {
+    let _ = connection.set_nodelay(true);
 }

@@ -1,4 +1,7 @@
-//! A request's parameters. One that is misspelt is an error, since ignoring it would widen a listing or change who acts.
+//! Reads the parameters in a request's query string and path.
+//!
+//! A handler takes each parameter that it knows out of the [`Query`], and any that is left over is
+//! an error. Ignoring a misspelt parameter would widen a listing, or change who acts.
 
 use std::str::FromStr;
 
@@ -6,111 +9,126 @@ use anyhow::{Context, Result};
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 
-use super::problem::Problem;
+use super::response::ApiError;
+use crate::env::now;
 use crate::error::FaultKind::Invalid;
+use crate::model::Time;
 use crate::text;
 
-const USUAL_LIMIT: usize = 50;
-const HIGHEST_LIMIT: usize = 200;
+const DEFAULT_LIMIT: usize = 50;
+const MAX_LIMIT: usize = 200;
 
 pub struct Query {
-    given: Vec<(String, String)>,
-    known: Vec<&'static str>,
+    /// The keys and values that the handler has not taken yet.
+    unread: Vec<(String, String)>,
+    /// The keys that the handler has asked for, whether or not the request had them.
+    known_keys: Vec<&'static str>,
 }
 
 impl<S: Sync> FromRequestParts<S> for Query {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let given = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
-            .into_owned()
-            .collect();
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let query_string = parts.uri.query().unwrap_or_default();
+        let pairs = form_urlencoded::parse(query_string.as_bytes());
         Ok(Self {
-            given,
-            known: Vec::new(),
+            unread: pairs.into_owned().collect(),
+            known_keys: Vec::new(),
         })
     }
 }
 
 impl Query {
+    /// Takes the first value of `key`.
     pub fn text(&mut self, key: &'static str) -> Option<String> {
-        self.known.push(key);
-        let at = self.given.iter().position(|(given, _)| given == key)?;
-        Some(self.given.remove(at).1)
+        self.known_keys.push(key);
+        let index = self.unread.iter().position(|(given, _)| given == key)?;
+        let (_, value) = self.unread.remove(index);
+        Some(value)
     }
 
-    pub fn read<T>(
+    /// Takes and parses the first value of `key`. An error names the key.
+    pub fn parse_with<T>(
         &mut self,
         key: &'static str,
         parse: impl FnOnce(&str) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.text(key)
-            .map(|text| parse(&text))
-            .transpose()
-            .context(key)
+        let Some(text) = self.text(key) else {
+            return Ok(None);
+        };
+        let value = parse(&text).context(key)?;
+        Ok(Some(value))
     }
 
-    pub fn parsed<T: FromStr<Err = anyhow::Error>>(
+    pub fn parse<T: FromStr<Err = anyhow::Error>>(
         &mut self,
         key: &'static str,
     ) -> Result<Option<T>> {
-        self.read(key, str::parse)
+        self.parse_with(key, str::parse)
     }
 
+    pub fn moment(&mut self, key: &'static str) -> Result<Option<Time>> {
+        self.parse_with(key, |text| Time::parse_moment(text, now()))
+    }
+
+    /// A flag that the request leaves out is false.
     pub fn flag(&mut self, key: &'static str) -> Result<bool> {
-        let parse = |text: &str| {
-            text.parse()
-                .map_err(|_| Invalid.error("not a flag", "write true or false"))
-        };
-        Ok(self.read(key, parse)?.unwrap_or(false))
+        Ok(self.parse_with(key, parse_flag)?.unwrap_or(false))
     }
 
+    /// The most items that a page may have.
     pub fn limit(&mut self) -> Result<usize> {
-        let parse = |text: &str| {
-            text.parse()
-                .ok()
-                .filter(|limit| (1..=HIGHEST_LIMIT).contains(limit))
-                .ok_or_else(|| {
-                    Invalid.error(
-                        format!("not a number from 1 to {HIGHEST_LIMIT}"),
-                        "`before` gets the next page",
-                    )
-                })
-        };
-        Ok(self.read("limit", parse)?.unwrap_or(USUAL_LIMIT))
+        Ok(self
+            .parse_with("limit", parse_limit)?
+            .unwrap_or(DEFAULT_LIMIT))
     }
 
-    /// Call it once all that the route takes has been read.
-    pub fn finish(self) -> Result<()> {
-        let Some((key, _)) = self.given.first() else {
+    /// Fails if a parameter is left over. Call it after reading all that the route takes.
+    pub fn reject_unread(self) -> Result<()> {
+        let Some((key, _)) = self.unread.first() else {
             return Ok(());
         };
-        let fault = if self.known.contains(&key.as_str()) {
+        let reason = if self.known_keys.contains(&key.as_str()) {
             "is given twice"
         } else {
             "is unknown"
         };
-        let hint = format!("this route takes: {}", text::join(&self.known, usize::MAX));
+
+        let key = text::line(key, 40);
+        let known_keys = text::join(&self.known_keys, usize::MAX);
         Err(Invalid.error(
-            format!("the parameter \"{}\" {fault}", text::line(key, 40)),
-            hint,
+            format!("the parameter \"{key}\" {reason}"),
+            format!("this route takes: {known_keys}"),
         ))
     }
 }
 
-/// What a route's path is about: a message's id, the start of one, or a name.
-pub struct PathId(pub String);
+fn parse_flag(text: &str) -> Result<bool> {
+    text.parse()
+        .map_err(|_| Invalid.error("not a flag", "write true or false"))
+}
 
-impl<S: Send + Sync> FromRequestParts<S> for PathId {
-    type Rejection = Problem;
+fn parse_limit(text: &str) -> Result<usize> {
+    match text.parse() {
+        Ok(limit @ 1..=MAX_LIMIT) => Ok(limit),
+        _ => Err(Invalid.error(
+            format!("not a number from 1 to {MAX_LIMIT}"),
+            "`before` gets the next page",
+        )),
+    }
+}
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let path = Path::from_request_parts(parts, state).await;
-        Ok(Self(
-            path.map_err(|_| {
-                Invalid.error("the id is not text", "an id has the characters 0-9 and a-v")
-            })?
-            .0,
-        ))
+/// The variable part of a route's path: a message's id, the start of an id, or a name.
+pub struct PathParam(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for PathParam {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let Ok(Path(text)) = Path::from_request_parts(parts, state).await else {
+            let error = Invalid.error("the id is not text", "an id has the characters 0-9 and a-v");
+            return Err(error.into());
+        };
+        Ok(Self(text))
     }
 }

@@ -1,7 +1,7 @@
 //! The live stream of events, by Server-Sent Events or WebSocket.
 //!
-//! Each stream reads the index from its own cursor, so one that is slow or comes back late misses
-//! nothing, and holds nothing up.
+//! Each stream reads the index from its own cursor. So a client that is slow, or that reconnects
+//! late, misses nothing and holds up no other client.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -14,164 +14,207 @@ use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{Message as Frame, WebSocket, WebSocketUpgrade};
 use axum::http::HeaderMap;
 use axum::http::header::UPGRADE;
-use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::App;
-use super::problem::{Reply, encode};
+use super::app::{App, AppState};
 use super::query::Query;
+use super::response::{ApiResult, json_line};
 use crate::context::Context;
 use crate::error::FaultKind::Invalid;
-use crate::mail::log::Cursor;
-use crate::mail::log::{self, Batch};
+use crate::mail::log::{self, Cursor};
 use crate::model::Name;
 
-const BATCH: usize = 50;
-const HEARTBEAT: Duration = Duration::from_secs(15);
-/// Clients have nothing to say but ping and close.
-const LONGEST_FRAME: usize = 1024;
+const EVENTS_PER_READ: usize = 50;
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(15);
+
+/// A client has nothing to send but ping and close.
+const MAX_CLIENT_MESSAGE_BYTES: usize = 1024;
 
 pub async fn open(
-    State(app): State<Arc<App>>,
+    State(app): AppState,
     headers: HeaderMap,
     mut query: Query,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
-) -> Reply {
-    let (name, after) = (
-        query.parsed::<Name>("name")?,
-        query.parsed::<Cursor>("after")?,
-    );
+) -> ApiResult {
+    let name = query.parse("name")?;
+    let after = query.parse("after")?;
+    // The guard has checked the token. Taking it here keeps it from being rejected as unknown.
     query.text("token");
-    query.finish()?;
-    // A browser comes back to the address that it began with, so the header is the newer of the two.
-    let last = headers.get("last-event-id").filter(|id| !id.is_empty());
-    let after = last
-        .map(|id| id.to_str().unwrap_or_default().parse())
-        .transpose()?
-        .or(after);
-    let changes = app.end.subscribe();
-    let end = app.with_fresh_store(|cx, _| log::end(cx)).await?;
-    let cursor = after.unwrap_or(end);
-    let feed = Feed {
-        queue: [notice("ready", &cursor)].into(),
-        is_behind: true,
-        app,
-        name,
-        cursor,
-        changes,
-    };
+    query.reject_unread()?;
+
+    // A browser reconnects to the URL that it began with, so its header is newer than `after`.
+    let start = last_event_id(&headers)?.or(after);
+    let feed = Feed::open(app, name, start).await?;
+
     match upgrade {
-        Ok(upgrade) => Ok(upgrade
-            .max_message_size(LONGEST_FRAME)
-            .on_upgrade(|socket| over_socket(feed, socket))),
-        Err(why)
-            if headers
-                .get(UPGRADE)
-                .is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket")) =>
-        {
-            Err(Invalid
-                .error(
-                    why.body_text(),
-                    "open it with a WebSocket client, or leave out Upgrade",
-                )
-                .into())
+        Ok(upgrade) => Ok(websocket_response(upgrade, feed)),
+        Err(rejection) if asks_for_websocket(&headers) => {
+            let hint = "open it with a WebSocket client, or leave out Upgrade";
+            Err(Invalid.error(rejection.body_text(), hint).into())
         }
-        Err(_) => Ok(Sse::new(futures_util::stream::unfold(feed, next_event))
-            .keep_alive(KeepAlive::new().interval(HEARTBEAT))
-            .into_response()),
+        Err(_) => Ok(sse_response(feed)),
     }
 }
 
-async fn next_event(mut feed: Feed) -> Option<(Result<Event, Infallible>, Feed)> {
-    let item = feed.next().await?;
-    let field = |name| item[name].as_str().unwrap_or_default();
-    Some((
-        Ok(Event::default()
-            .event(field("kind"))
-            .id(field("cursor"))
-            .data(encode(&item))),
-        feed,
-    ))
+fn last_event_id(headers: &HeaderMap) -> Result<Option<Cursor>> {
+    match headers.get("last-event-id") {
+        Some(id) if !id.is_empty() => {
+            let cursor = id.to_str().unwrap_or_default().parse()?;
+            Ok(Some(cursor))
+        }
+        _ => Ok(None),
+    }
 }
 
-async fn over_socket(mut feed: Feed, mut socket: WebSocket) {
+fn asks_for_websocket(headers: &HeaderMap) -> bool {
+    headers
+        .get(UPGRADE)
+        .is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
+}
+
+fn sse_response(feed: Feed) -> Response {
+    let events = futures_util::stream::unfold(feed, next_sse_event);
+    let heartbeat = KeepAlive::new().interval(HEARTBEAT_INTERVAL);
+    Sse::new(events).keep_alive(heartbeat).into_response()
+}
+
+/// One step of `unfold`, which passes the feed from each step to the next.
+async fn next_sse_event(mut feed: Feed) -> Option<(Result<Event, Infallible>, Feed)> {
+    let item = feed.next().await?;
+    let event = Event::default()
+        .event(item["kind"].as_str().unwrap_or_default())
+        .id(item["cursor"].as_str().unwrap_or_default())
+        .data(json_line(&item));
+    Some((Ok(event), feed))
+}
+
+fn websocket_response(upgrade: WebSocketUpgrade, feed: Feed) -> Response {
+    upgrade
+        .max_message_size(MAX_CLIENT_MESSAGE_BYTES)
+        .on_upgrade(|socket| serve_websocket(feed, socket))
+}
+
+async fn serve_websocket(mut feed: Feed, mut socket: WebSocket) {
     loop {
         let frame = tokio::select! {
-            item = feed.next() => item.map(|item| Frame::Text(encode(&item).into())),
-            heard = socket.recv() => match heard {
-                // A browser's scripts see no ping frame, so this is how a page learns that the line still works.
-                Some(Ok(Frame::Text(text))) if text == "ping" => Some(Frame::Text(r#"{"kind":"pong"}"#.into())),
-                Some(Ok(_)) => continue,
-                _ => return,
+            item = feed.next() => match item {
+                Some(item) => Frame::Text(json_line(&item).into()),
+                None => break,
             },
-            () = tokio::time::sleep(HEARTBEAT) => Some(Frame::Ping(Default::default())),
+            received = socket.recv() => match received {
+                // A browser's scripts cannot see ping frames. So a page learns that the connection
+                // still works by sending "ping" as text.
+                Some(Ok(Frame::Text(text))) if text == "ping" => {
+                    Frame::Text(r#"{"kind":"pong"}"#.into())
+                }
+                Some(Ok(_)) => continue,
+                Some(Err(_)) | None => return,
+            },
+            () = tokio::time::sleep(HEARTBEAT_INTERVAL) => Frame::Ping(Default::default()),
         };
-        let is_last = frame.is_none();
-        if socket
-            .send(frame.unwrap_or(Frame::Close(None)))
-            .await
-            .is_err()
-            || is_last
-        {
+        if socket.send(frame).await.is_err() {
             return;
         }
     }
+
+    // The feed has ended while the client is still there.
+    let _ = socket.send(Frame::Close(None)).await;
 }
 
+/// The items that one client is sent, whichever protocol carries them.
 struct Feed {
     app: Arc<App>,
-    /// `None` for everyone.
+    /// Only the events that concern this name are sent. `None` means all events.
     name: Option<Name>,
-    /// The place after all that has been queued.
+    /// The position after all that has been queued.
     cursor: Cursor,
     queue: VecDeque<Value>,
-    is_behind: bool,
-    changes: watch::Receiver<Cursor>,
+    /// Whether the index may have events after `cursor`, so that it is read without waiting.
+    may_be_behind: bool,
+    log_changes: watch::Receiver<Cursor>,
 }
 
 impl Feed {
-    /// `None` if the store cannot be read: the client comes back, and is told why. Dropping the future loses nothing.
+    /// Opens a feed of the events after `start`, or else of those that come from here on. Its first
+    /// item is `ready`.
+    async fn open(app: Arc<App>, name: Option<Name>, start: Option<Cursor>) -> Result<Self> {
+        let log_changes = app.subscribe();
+        let log_end = app.with_fresh_store(|cx, _| log::end(cx)).await?;
+        let cursor = start.unwrap_or(log_end);
+
+        Ok(Self {
+            queue: VecDeque::from([control_item("ready", &cursor)]),
+            may_be_behind: true,
+            app,
+            name,
+            cursor,
+            log_changes,
+        })
+    }
+
+    /// Waits for the next item. Dropping the future loses nothing.
+    ///
+    /// `None` means that the store cannot be read. The client then reconnects, and that request
+    /// gets the error.
     async fn next(&mut self) -> Option<Value> {
         while self.queue.is_empty() {
-            if !self.is_behind {
-                self.changes.changed().await.ok()?;
-                self.is_behind = true;
+            if !self.may_be_behind {
+                self.log_changes.changed().await.ok()?;
+                self.may_be_behind = true;
             }
-            let (cursor, name) = (self.cursor.clone(), self.name.clone());
-            let (cursor, items) = self
-                .app
-                .with_fresh_store(move |cx, _| batch(cx, &cursor, name))
-                .await
-                .ok()?;
-            self.is_behind = cursor != self.cursor;
-            (self.cursor, self.queue) = (cursor, items);
+            self.refill_queue().await.ok()?;
         }
         self.queue.pop_front()
     }
+
+    async fn refill_queue(&mut self) -> Result<()> {
+        let after = self.cursor.clone();
+        let name = self.name.clone();
+        let batch = self
+            .app
+            .with_fresh_store(move |cx, _| read_batch(cx, &after, name.as_ref()))
+            .await?;
+
+        self.may_be_behind = batch.end != self.cursor;
+        self.cursor = batch.end;
+        self.queue = batch.items;
+        Ok(())
+    }
 }
 
-/// The next events, and the place after them.
-fn batch(cx: &Context, after: &Cursor, name: Option<Name>) -> Result<(Cursor, VecDeque<Value>)> {
-    let Batch { from, items, to } = log::after(cx, after, name.as_ref(), BATCH)?;
-    let items = items.into_iter().map(|(mut item, cursor)| {
+struct ItemBatch {
+    items: VecDeque<Value>,
+    /// The position after the last event that was read, which may have been filtered out.
+    end: Cursor,
+}
+
+fn read_batch(cx: &Context, after: &Cursor, name: Option<&Name>) -> Result<ItemBatch> {
+    let batch = log::after(cx, after, name, EVENTS_PER_READ)?;
+    let mut items = VecDeque::new();
+
+    // The batch starts elsewhere if the index has been renumbered since the cursor was made.
+    if batch.from != *after {
+        items.push_back(control_item("reset", &batch.from));
+    }
+    for (mut item, cursor) in batch.items {
+        // The log's "sent" is "created" in the API.
         if item["kind"] == "sent" {
             item["kind"] = json!("created");
         }
         item["cursor"] = json!(cursor.to_string());
-        item
-    });
-    Ok((
-        to,
-        (from != *after)
-            .then(|| notice("reset", &from))
-            .into_iter()
-            .chain(items)
-            .collect(),
-    ))
+        items.push_back(item);
+    }
+
+    Ok(ItemBatch {
+        items,
+        end: batch.to,
+    })
 }
 
-fn notice(kind: &str, cursor: &Cursor) -> Value {
+/// An item that is about the stream itself, and not about an event.
+fn control_item(kind: &str, cursor: &Cursor) -> Value {
     json!({ "kind": kind, "cursor": cursor.to_string() })
 }

@@ -1,4 +1,7 @@
-//! The forms in which the API gives a message.
+//! Messages, and pages of them, as the API's JSON.
+//!
+//! A page is `{"items": [...], "next": ID}`, where `next` is the `before` that gets the following
+//! page. A page is bounded in bytes as well as in items, so it may be shorter than was asked for.
 
 use std::str::FromStr;
 
@@ -9,12 +12,13 @@ use super::markdown;
 use crate::error::FaultKind::Invalid;
 use crate::json::Json;
 use crate::mail::around::Around;
-use crate::mail::lookup::Page;
-use crate::model::Message;
+use crate::mail::lookup::{Page, Thread};
+use crate::model::{Id, Message};
 
 /// A page ends early once its JSON is this long.
-const PAGE_BYTES: usize = 4 << 20;
+const MAX_PAGE_BYTES: usize = 4 << 20;
 
+/// The `format` parameter: how much of each message the API gives.
 #[derive(Clone, Copy, Default)]
 pub enum Format {
     /// As `msg --json` prints it.
@@ -22,7 +26,8 @@ pub enum Format {
     Full,
     /// With only the start of a long body, and no data.
     Brief,
-    /// With `html` too: the body as Markdown, made harmless. And `data_text`, since JavaScript rounds long numbers.
+    /// In full, with two more members. `html` is the body rendered as harmless HTML. `data_text`
+    /// is the data as text, because JavaScript rounds long numbers when it parses them.
     Html,
 }
 
@@ -46,57 +51,102 @@ impl Format {
     pub fn message(self, message: &Message) -> Value {
         match self {
             Self::Full => message.json(),
-            Self::Brief => Message {
-                to: message.to.clone(),
-                recipients: message.recipients.clone(),
-                ..message.brief()
-            }
-            .json(),
-            Self::Html => {
-                let mut value = message.json();
-                value["html"] = json!(markdown::render(&message.body));
-                value["data_text"] = json!(message.data.as_ref().map(|data| format!("{data:#}")));
-                value
-            }
+            Self::Brief => brief_json(message),
+            Self::Html => html_json(message),
         }
     }
 
     pub fn messages(self, page: &Page<Message>) -> Value {
-        listing(page, |message| (self.message(message), json!(message.id)))
+        self.render_messages(page).into_json()
     }
 
-    /// One list, newest first, with `newer` and `middle` beside `next`. Each side has the room of a page.
-    pub fn around(
-        self,
-        Around {
-            newer,
-            middle,
-            older,
-        }: &Around,
-    ) -> Value {
-        let (newer, older) = (self.messages(newer), self.messages(older));
-        let (id, middle) = middle
-            .as_ref()
-            .map(|message| (&message.id, self.message(message)))
-            .unzip();
-        let [after, before] =
-            [&newer, &older].map(|side| side["items"].as_array().into_iter().flatten());
-        let items: Vec<&Value> = after.rev().chain(&middle).chain(before).collect();
-        json!({ "items": items, "next": older["next"], "newer": newer["next"], "middle": id })
+    pub fn threads(self, page: &Page<Thread>) -> Value {
+        render_page(page, |thread| self.thread(thread), |thread| &thread.last.id).into_json()
+    }
+
+    /// Both sides and the middle as one list, newest first. `next` continues the older side, and
+    /// `newer` the newer side. Each side may be as long as a page.
+    pub fn around(self, around: &Around) -> Value {
+        let newer = self.render_messages(&around.newer);
+        let older = self.render_messages(&around.older);
+
+        // Each side starts next to the middle, so the newer side comes oldest first.
+        let mut items = newer.items;
+        items.reverse();
+        if let Some(middle) = &around.middle {
+            items.push(self.message(middle));
+        }
+        items.extend(older.items);
+
+        let middle_id = around.middle.as_ref().map(|middle| &middle.id);
+        json!({ "items": items, "next": older.next, "newer": newer.next, "middle": middle_id })
+    }
+
+    fn thread(self, thread: &Thread) -> Value {
+        let first = thread.first.as_ref().map(|first| self.message(first));
+        json!({
+            "id": thread.last.thread,
+            "count": thread.count,
+            "first": first,
+            "last": self.message(&thread.last),
+        })
+    }
+
+    fn render_messages(self, page: &Page<Message>) -> JsonPage {
+        render_page(page, |message| self.message(message), |message| &message.id)
     }
 }
 
-/// `view` gives an item's JSON, and the `before` that would go on after it.
-pub fn listing<T>(page: &Page<T>, view: impl Fn(&T) -> (Value, Value)) -> Value {
-    let (mut items, mut bytes, mut next) = (Vec::new(), 0, json!(page.next));
+fn brief_json(message: &Message) -> Value {
+    let brief = Message {
+        to: message.to.clone(),
+        recipients: message.recipients.clone(),
+        ..message.brief()
+    };
+    brief.json()
+}
+
+fn html_json(message: &Message) -> Value {
+    let data_text = message.data.as_ref().map(|data| format!("{data:#}"));
+
+    let mut value = message.json();
+    value["html"] = json!(markdown::render(&message.body));
+    value["data_text"] = json!(data_text);
+    value
+}
+
+struct JsonPage {
+    items: Vec<Value>,
+    next: Option<Id>,
+}
+
+impl JsonPage {
+    fn into_json(self) -> Value {
+        json!({ "items": self.items, "next": self.next })
+    }
+}
+
+/// Renders items until the page is full. `cursor_of` gives the `before` that continues the listing
+/// after an item.
+fn render_page<T>(
+    page: &Page<T>,
+    to_json: impl Fn(&T) -> Value,
+    cursor_of: impl Fn(&T) -> &Id,
+) -> JsonPage {
+    let mut items = Vec::new();
+    let mut bytes = 0;
+    let mut next = page.next.clone();
+
     for item in &page.items {
-        let (value, id) = view(item);
+        let value = to_json(item);
         bytes += value.to_string().len();
         items.push(value);
-        if bytes >= PAGE_BYTES && items.len() < page.items.len() {
-            next = id;
+
+        let has_more = items.len() < page.items.len();
+        if bytes >= MAX_PAGE_BYTES && has_more {
+            next = Some(cursor_of(item).clone());
             break;
         }
     }
-    json!({ "items": items, "next": next })
+    JsonPage { items, next }
 }

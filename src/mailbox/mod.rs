@@ -1,5 +1,11 @@
-//! The public face of the library.
+//! The library's public API, with which a Rust program takes part as one more agent.
+//!
+//! Each method of [`Mailbox`] calls one operation, as a command of `msg` does. Every method blocks.
+//!
+//! - `types` has the types that the methods take and return.
+//! - `convert` converts between those and the crate's inner types.
 
+mod convert;
 mod types;
 
 use std::path::Path;
@@ -15,21 +21,22 @@ use crate::context::Context;
 use crate::env::Env;
 use crate::error::FaultKind::Invalid;
 use crate::mail::receive::{self, Wanted};
-use crate::mail::release::release;
 use crate::mail::waiting::Limits;
-use crate::mail::{ack, attach, handover, reply, send, wait};
+use crate::mail::{ack, attach, handover, release, reply, send, wait};
 use crate::model::{self, Filter, Id, MessageType, Name, Progress};
 use crate::session::{Actor, identify};
 use crate::tasks::board;
 use crate::worker::stand_in::do_jobs_now;
 use crate::worker::upkeep;
+use convert::convert_all;
 
 /// One name's mail in one project. It shares its state with `msg` and the hooks.
 ///
 /// Any number of mailboxes, in any number of threads and processes, may use one project at once.
-/// Where the project is shared, sending pushes and waiting fetches, as they do for `msg`. With no worker
-/// to leave them to, a call also does any sync or repack that is due, and can outlast its time-out for that.
-/// A push that fails is no error: a later call tries again.
+///
+/// Where the project is shared, sending pushes and waiting fetches, as they do for `msg`. If there
+/// is no background process to leave it to, a call also does any sync or repack that is due, and
+/// can outlast its time-out for that. A push that fails is no error: a later call tries again.
 pub struct Mailbox {
     cx: Context,
     actor: Actor,
@@ -40,19 +47,18 @@ impl Mailbox {
     /// `msg init` must have been run there.
     pub fn open(dir: impl AsRef<Path>, name: &str) -> Result<Self> {
         let cx = Context::open(dir.as_ref(), Env::read())?.with_worker_stand_in(do_jobs_now);
-        Ok(Self {
-            actor: identify::program(&cx, name.parse()?)?,
-            cx,
-        })
+        let actor = identify::program(&cx, name.parse()?)?;
+        Ok(Self { cx, actor })
     }
 
     /// Sends to names, groups or `all`. Once this returns, no crash loses the message.
     pub fn send(&self, to: &[&str], draft: Draft) -> Result<Message> {
-        Ok(upkeep::run_unrefreshed(&self.cx, || {
-            send::send(&self.cx, &self.actor, &names(to)?, self.stage(draft)?)
-        })?
-        .message
-        .into())
+        let sent = upkeep::run_unrefreshed(&self.cx, || {
+            let recipients = parse_names(to)?;
+            let draft = self.stage_attachments(draft)?;
+            send::send(&self.cx, &self.actor, &recipients, draft)
+        })?;
+        Ok(sent.message.into())
     }
 
     /// Gives a task: sends a request, and does not wait.
@@ -61,167 +67,142 @@ impl Mailbox {
         self.send(to, draft)
     }
 
-    /// Hands back a task that was assigned to one, so that it goes to the next.
+    /// Gives back a task that was assigned with [`Draft::one`], so that the next recipient gets it.
     pub fn release(&self, task: &Message, note: Option<&str>) -> Result<()> {
         let released = upkeep::run(&self.cx, || {
-            release(&self.cx, &self.actor, task.id.as_str(), note)
+            release::release(&self.cx, &self.actor, task.id.as_str(), note)
         })?;
-        released.map(drop).ok_or_else(|| {
-            Invalid.error(
+        if released.is_none() {
+            return Err(Invalid.error(
                 "that message is not a request",
                 "only a task can be handed back",
-            )
-        })
+            ));
+        }
+        Ok(())
     }
 
     /// All open tasks, and those that have ended within `lately`, oldest first.
     pub fn board(&self, lately: Duration) -> Result<Vec<Task>> {
-        Ok(upkeep::run(&self.cx, || {
-            board::list(&self.cx, self.cx.now().minus(lately))
-        })?
-        .into_iter()
-        .map(Task::from)
-        .collect())
+        let rows = upkeep::run(&self.cx, || {
+            let since = self.cx.now().minus(lately);
+            board::list(&self.cx, since)
+        })?;
+        Ok(convert_all(rows))
     }
 
     /// Moves one name's open requests, pending mail and reservations to another.
     pub fn handover(&self, from: &str, to: &str) -> Result<Moved> {
-        Ok(upkeep::run(&self.cx, || {
-            handover::handover(&self.cx, &self.actor, &from.parse()?, &to.parse()?, false)
-        })?
-        .0
-        .into())
+        let (moved, _message_to_heir) = upkeep::run(&self.cx, || {
+            let from = from.parse()?;
+            let to = to.parse()?;
+            let allow_new = false;
+            handover::handover(&self.cx, &self.actor, &from, &to, allow_new)
+        })?;
+        Ok(moved.into())
     }
 
-    /// Starts that name's agent, or resumes its last session, and returns once it is there. `None` means the client that
-    /// it ran in last, and `arguments` go to that client.
+    /// Starts that name's agent, or resumes its last session, and returns once it is there. With no
+    /// `client`, it runs in the client that it ran in last. `arguments` go to the client.
     pub fn start(&self, name: &str, client: Option<&str>, arguments: &[String]) -> Result<()> {
         upkeep::run(&self.cx, || {
-            start::start(
-                &self.cx,
-                &name.parse()?,
-                client.map(clients::named).transpose()?,
-                arguments,
-            )
-        })
-        .map(drop)
+            let name = name.parse()?;
+            let client = client.map(clients::named).transpose()?;
+            start::start(&self.cx, &name, client, arguments)
+        })?;
+        Ok(())
     }
 
     /// Answers a message. That closes it, if it is a request.
     pub fn reply(&self, to: &Message, draft: Draft) -> Result<Message> {
-        Ok(upkeep::run(&self.cx, || {
-            reply::reply(&self.cx, &self.actor, to.id.as_str(), self.stage(draft)?)
-        })?
-        .message
-        .into())
+        let sent = upkeep::run(&self.cx, || {
+            let draft = self.stage_attachments(draft)?;
+            reply::reply(&self.cx, &self.actor, to.id.as_str(), draft)
+        })?;
+        Ok(sent.message.into())
     }
 
-    /// Says "I have it".
+    /// Tells the sender that you have the message. That does not close a request.
     pub fn ack(&self, message: &Message) -> Result<()> {
-        upkeep::run(&self.cx, || {
-            ack::ack(&self.cx, &self.actor, &[message.id.to_string()])
-        })
-        .map(drop)
+        let ids = [message.id.to_string()];
+        upkeep::run(&self.cx, || ack::ack(&self.cx, &self.actor, &ids))?;
+        Ok(())
     }
 
-    /// Takes the pending mail, highest priority first, and marks it read. It is marked before you have it, so for work
-    /// that must survive your crash, use [`Self::handle`].
+    /// Takes the pending mail, highest priority first, and marks it read. It is marked before you
+    /// have it, so for work that must survive your crash, use [`Self::handle`].
     pub fn receive(&self) -> Result<Vec<Message>> {
         self.watch(Duration::ZERO)
     }
 
-    /// As [`Self::receive`], but waits up to `timeout` for there to be any. It is empty if none came.
+    /// As [`Self::receive`], but waits up to `timeout` for there to be any mail. The list is empty
+    /// if none came.
     pub fn watch(&self, timeout: Duration) -> Result<Vec<Message>> {
-        let mut taken = Vec::new();
-        upkeep::run(&self.cx, || {
-            receive::wait_for_mail(
-                &self.cx,
-                &self.actor,
-                &Wanted::default(),
-                &Limits::within(timeout),
-                |messages| {
-                    taken = messages.iter().cloned().map(Message::from).collect();
-                    Ok(())
-                },
-            )
+        let mut received = Vec::new();
+        self.wait_for_mail(&Wanted::default(), timeout, |messages| {
+            received = convert_all(messages.to_vec());
+            Ok(())
         })?;
-        Ok(taken)
+        Ok(received)
     }
 
-    /// Waits up to `timeout` for a message, gives it to `work`, and marks it read only if that succeeds. After an error
-    /// or a crash it comes again. If `work` takes over 30 seconds, another reader of the same name may get it too.
+    /// Waits up to `timeout` for a message, gives it to `work`, and marks it read only if that
+    /// succeeds. After an error or a crash the message comes again. If `work` takes over 30
+    /// seconds, another reader of the same name may get the message too.
     pub fn handle<T>(
         &self,
         timeout: Duration,
         mut work: impl FnMut(&Message) -> Result<T>,
     ) -> Result<Option<T>> {
-        let (wanted, mut done) = (
-            Wanted {
-                filter: Filter {
-                    limit: Some(1),
-                    ..Filter::default()
-                },
-                ..Wanted::default()
+        let one_message = Wanted {
+            filter: Filter {
+                limit: Some(1),
+                ..Filter::default()
             },
-            None,
-        );
-        upkeep::run(&self.cx, || {
-            receive::wait_for_mail(
-                &self.cx,
-                &self.actor,
-                &wanted,
-                &Limits::within(timeout),
-                |messages| {
-                    messages.iter().try_for_each(|message| {
-                        work(&message.clone().into()).map(|result| done = Some(result))
-                    })
-                },
-            )
+            ..Wanted::default()
+        };
+
+        let mut result = None;
+        self.wait_for_mail(&one_message, timeout, |messages| {
+            for message in messages {
+                let message = Message::from(message.clone());
+                result = Some(work(&message)?);
+            }
+            Ok(())
         })?;
-        Ok(done)
+        Ok(result)
     }
 
     /// Sends a request and waits up to `timeout` for everyone's answer.
     pub fn ask(&self, to: &[&str], draft: Draft, timeout: Duration) -> Result<Outcome> {
         let sent = upkeep::run_unrefreshed(&self.cx, || {
-            send::ask(&self.cx, &self.actor, &names(to)?, self.stage(draft)?)
+            let recipients = parse_names(to)?;
+            let draft = self.stage_attachments(draft)?;
+            send::ask(&self.cx, &self.actor, &recipients, draft)
         })?;
+
+        let limits = Limits::within(timeout);
         upkeep::run(&self.cx, || {
-            wait::for_answers_to(
-                &self.cx,
-                &self.actor,
-                &sent,
-                &Limits::within(timeout),
-                |it| Ok(it.clone().into()),
-            )
+            wait::for_answers_to(&self.cx, &self.actor, &sent, &limits, public_outcome)
         })
     }
 
-    /// Waits up to `timeout` for the answers to a request, or the acks of a message that asked for them.
-    /// The answers that it returns are marked read.
+    /// Waits up to `timeout` for the answers to a request, or the acks of a message that asked for
+    /// them. The answers that it returns are marked read.
     pub fn wait(&self, id: &Id, timeout: Duration) -> Result<Outcome> {
+        let limits = Limits::within(timeout);
         upkeep::run(&self.cx, || {
-            wait::for_answers(
-                &self.cx,
-                &self.actor,
-                id.as_str(),
-                &Limits::within(timeout),
-                |it| Ok(it.clone().into()),
-            )
+            wait::for_answers(&self.cx, &self.actor, id.as_str(), &limits, public_outcome)
         })
     }
 
     /// As [`Self::wait`], for several messages at once. The outcomes are in the order of the ids.
     pub fn wait_all(&self, ids: &[Id], timeout: Duration) -> Result<Vec<Outcome>> {
         let ids: Vec<String> = ids.iter().map(Id::to_string).collect();
+        let limits = Limits::within(timeout);
         upkeep::run(&self.cx, || {
-            wait::for_several(
-                &self.cx,
-                &self.actor,
-                &ids,
-                &Limits::within(timeout),
-                |all| Ok(all.iter().cloned().map(Outcome::from).collect()),
-            )
+            wait::for_several(&self.cx, &self.actor, &ids, &limits, |outcomes| {
+                Ok(convert_all(outcomes.to_vec()))
+            })
         })
     }
 
@@ -235,14 +216,35 @@ impl Mailbox {
         upkeep::run(&self.cx, || report::report(&self.cx, &self.actor, status))
     }
 
-    fn stage(&self, draft: Draft) -> Result<model::Draft> {
+    /// Gives the mail to `consume` once there is any, and marks it read only if that succeeds.
+    fn wait_for_mail(
+        &self,
+        wanted: &Wanted,
+        timeout: Duration,
+        consume: impl FnMut(&[model::Message]) -> Result<()>,
+    ) -> Result<()> {
+        let limits = Limits::within(timeout);
+        upkeep::run(&self.cx, || {
+            receive::wait_for_mail(&self.cx, &self.actor, wanted, &limits, consume)
+        })?;
+        Ok(())
+    }
+
+    /// Makes the inner draft, with its files staged. Relative paths start in the current directory.
+    fn stage_attachments(&self, draft: Draft) -> Result<model::Draft> {
+        let attach = attach::stage_paths(&self.cx, Path::new(""), &draft.attach, None)?;
         Ok(model::Draft {
-            attach: attach::stage_paths(&self.cx, Path::new(""), &draft.attach, None)?,
+            attach,
             ..draft.into()
         })
     }
 }
 
-fn names(addresses: &[&str]) -> Result<Vec<Name>> {
+fn parse_names(addresses: &[&str]) -> Result<Vec<Name>> {
     addresses.iter().map(|address| address.parse()).collect()
+}
+
+/// The callback of a wait. The library prints nothing, so showing the outcome cannot fail.
+fn public_outcome(outcome: &wait::Outcome) -> Result<Outcome> {
+    Ok(outcome.clone().into())
 }

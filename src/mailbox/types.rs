@@ -1,4 +1,6 @@
-//! The library's own types. They are copies of the inner ones, so that those can change and these stay.
+//! The types that the library's users see.
+//!
+//! They mirror the crate's inner types, so that those can change while these stay the same.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,17 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::mail::wait::End;
-use crate::mail::{handover, wait};
-use crate::model::{
-    self, Author, Id, MessageType, Name, Priority, Signal, Status, TaskState, Time,
-};
-use crate::tasks::board::Row;
+use crate::model::{Author, Id, MessageType, Name, Priority, Signal, Status, TaskState, Time};
 
 /// One recipient of a message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Recipient {
-    /// Who.
+    /// The recipient's name.
     pub name: Name,
     /// What became of their copy.
     pub status: Status,
@@ -52,7 +50,7 @@ pub struct Message {
     pub kind: MessageType,
     /// How soon it is shown.
     pub priority: Priority,
-    /// One line.
+    /// A title, on one line.
     pub subject: Option<String>,
     /// The text, as it was given.
     pub body: String,
@@ -60,7 +58,7 @@ pub struct Message {
     pub data: Option<Value>,
     /// The sender's label for the work that it belongs to.
     pub task: Option<String>,
-    /// By the sender's clock.
+    /// When it was sent, by the sender's clock.
     pub sent_at: Time,
     /// It is not delivered after this.
     pub expires_at: Option<Time>,
@@ -84,18 +82,18 @@ pub struct Message {
     pub retracted: bool,
     /// What became of each copy.
     pub recipients: Vec<Recipient>,
-    /// Its place in the order of events.
-    clock: i64,
+    /// Its logical clock, which orders it among all events.
+    pub(super) clock: i64,
     /// The whole length of body and data, in an inbox entry that holds only their start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    cut_from: Option<usize>,
+    pub(super) cut_from: Option<usize>,
     /// Whether only one of the recipients gets this request.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub one: bool,
     /// The requests that must be done before this one is shown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Id>,
-    /// The start of the first few answers to those.
+    /// The first few answers to the requests in `after`, each cut short.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<Message>,
     /// For a task that has had an earlier holder: what became of that try.
@@ -119,9 +117,9 @@ pub struct Message {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Attachment {
-    /// As the sender gave it. Do not use it as a path.
+    /// The name that the sender gave it. Do not use it as a path.
     pub name: String,
-    /// In bytes.
+    /// Its size in bytes.
     pub size: u64,
     /// A read-only file on this machine. `None` until all of it has arrived.
     pub path: Option<PathBuf>,
@@ -133,7 +131,7 @@ pub struct Attachment {
 pub struct Draft {
     /// The text: UTF-8, up to 1 MiB.
     pub body: String,
-    /// One line.
+    /// A title, on one line.
     pub subject: Option<String>,
     /// `None` means a notification, or a response in a reply.
     pub kind: Option<MessageType>,
@@ -179,13 +177,13 @@ impl Draft {
     }
 }
 
-/// What a wait came to.
+/// The result of waiting for answers.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome {
     /// Why it ended.
     pub end: End,
-    /// The message that was waited on, as it stands now.
+    /// The message that was waited on, as it stood when the wait ended.
     pub request: Message,
     /// The answers so far, oldest first.
     pub answers: Vec<Message>,
@@ -207,7 +205,7 @@ pub struct Task {
     pub from: Name,
     /// The recipients.
     pub to: Vec<Name>,
-    /// Who has it or had it last. `None` while a task for one is on offer.
+    /// Who has it or had it last. `None` while nobody has taken an offer.
     pub holder: Option<Name>,
     /// How far it has come.
     pub state: TaskState,
@@ -221,7 +219,7 @@ pub struct Task {
     pub answers: Vec<Id>,
     /// When it came to its state.
     pub since: Time,
-    /// Whether it is open past its time.
+    /// Whether it is still open after it was due.
     pub overdue: bool,
 }
 
@@ -236,27 +234,3 @@ pub struct Moved {
     /// The reserved patterns.
     pub reservations: Vec<String>,
 }
-
-/// Converts between two structs by moving the named fields. Those after `each` are lists.
-macro_rules! convert {
-    ($from:ty => $to:ty { $($field:ident)+ $(; each $($list:ident)+)? $(; and $($other:ident = $value:expr),+)? }) => {
-        impl From<$from> for $to {
-            fn from(it: $from) -> Self {
-                Self { $($field: it.$field.into(),)+ $($($list: it.$list.into_iter().map(Into::into).collect(),)+)? $($($other: $value,)+)? }
-            }
-        }
-    };
-}
-
-convert!(model::Recipient => Recipient { name status at reason answer open failed });
-convert!(model::Attachment => Attachment { name size path });
-convert!(Row => Task { id task from to holder state summary why waits_for answers since overdue });
-convert!(handover::Moved => Moved { requests mail reservations });
-convert!(model::Message => Message {
-    id from to kind priority subject body data task sent_at expires_at by machine remote ack_required signal reply_to
-    thread forwarded_from retracted clock cut_from one after earlier due failed key; each recipients results attachments
-});
-convert!(wait::Outcome => Outcome { end request missing; each answers causes });
-convert!(Draft => model::Draft {
-    body subject kind priority ttl task data ack signal allow_new require_active allow_secret one after due failed key; and push_now = false, attach = Vec::new()
-});

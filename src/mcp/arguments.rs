@@ -1,11 +1,25 @@
-//! Each tool's arguments. The schemas that a client is given are made from these types and their doc comments.
+//! The list of tools, and the arguments that each one takes.
+//!
+//! The schemas that a client is given are made from these types. The doc comment of a field becomes
+//! that argument's description, so a model reads it, and pays for it, in every request.
 
+use std::time::Duration;
+
+use anyhow::Result;
 use rmcp::model::{Tool, ToolAnnotations};
 use schemars::{JsonSchema, schema_for};
 use serde::Deserialize;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
 
-/// The arguments of `send` that a model is told of. `Outgoing` reads them, and takes a few more.
+use crate::error::FaultKind::Invalid;
+use crate::server::parse_object;
+
+const MAX_WAIT_SECONDS: f64 = 3600.0;
+
+/// The arguments of `send` that a model is told of.
+///
+/// `Outgoing` parses them, and takes a few more.
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "only its schema is used")]
 struct Send {
@@ -101,7 +115,7 @@ pub struct Reserve {
 }
 
 #[derive(JsonSchema)]
-struct Nothing {}
+struct NoArguments {}
 
 pub fn tools() -> Vec<Tool> {
     vec![
@@ -113,13 +127,13 @@ pub fn tools() -> Vec<Tool> {
             "assign",
             "Give a task. It is followed up until a reply closes it.",
         ),
-        tool::<Nothing>("board", "List the tasks and their states.").annotate(only_reads()),
+        tool::<NoArguments>("board", "List the tasks and their states.").annotate(read_only()),
         tool::<Reply>("reply", "Answer a message. Only this closes a task."),
         tool::<Ack>("ack", "Say that you have it, or are on it."),
         tool::<Inbox>("inbox", "Show your unread mail and mark it read."),
         tool::<Show>("show", "Show a message and its receipts."),
-        tool::<Nothing>("who", "List everyone's state, status and reserved files.")
-            .annotate(only_reads()),
+        tool::<NoArguments>("who", "List everyone's state, status and reserved files.")
+            .annotate(read_only()),
         tool::<Status>(
             "status",
             "Say what you are doing, for `who`. No arguments clears it.",
@@ -128,30 +142,55 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-/// A model pays for the schemas in every request, so they keep only what it needs.
 fn tool<T: JsonSchema>(name: &'static str, description: &'static str) -> Tool {
-    let mut schema = std::mem::take(schema_for!(T).ensure_object());
-    schema.retain(|key, _| ["type", "properties", "required"].contains(&key.as_str()));
-    let properties = schema
-        .entry("properties")
-        .or_insert(Value::Object(Default::default()));
-    for property in properties
-        .as_object_mut()
-        .into_iter()
-        .flat_map(|all| all.values_mut())
-        .filter_map(Value::as_object_mut)
-    {
-        property.retain(|key, _| key != "default" && key != "format");
-        // An optional argument's type is a list, whose second entry is "null".
-        if let Some(kind) = property["type"].get(0).cloned() {
-            property["type"] = kind;
-        }
-    }
-    // Without these, a client that runs unattended refuses the tool.
-    Tool::new(name, description, schema)
-        .annotate(ToolAnnotations::new().destructive(false).open_world(false))
+    // Without these annotations, a client that runs unattended refuses the tool.
+    let annotations = ToolAnnotations::new().destructive(false).open_world(false);
+    Tool::new(name, description, compact_schema::<T>()).annotate(annotations)
 }
 
-fn only_reads() -> ToolAnnotations {
+fn read_only() -> ToolAnnotations {
     ToolAnnotations::new().read_only(true)
+}
+
+/// A model pays for the schemas in every request, so they keep only what it needs.
+fn compact_schema<T: JsonSchema>() -> Map<String, Value> {
+    let mut schema = std::mem::take(schema_for!(T).ensure_object());
+    schema.retain(|key, _| ["type", "properties", "required"].contains(&key.as_str()));
+
+    let properties = schema.entry("properties").or_insert(json!({}));
+    if let Some(properties) = properties.as_object_mut() {
+        for property in properties.values_mut().filter_map(Value::as_object_mut) {
+            compact_property(property);
+        }
+    }
+    schema
+}
+
+fn compact_property(property: &mut Map<String, Value>) {
+    property.retain(|key, _| key != "default" && key != "format");
+
+    // An optional argument's type is a list, such as `["string", "null"]`. The first entry is kept.
+    if let Some(kind) = property["type"].get(0).cloned() {
+        property["type"] = kind;
+    }
+}
+
+pub fn parse_arguments<T: DeserializeOwned>(arguments: Value) -> Result<T> {
+    parse_object(arguments, "the tool's schema lists its arguments")
+}
+
+/// The time-out that a `wait` argument asks for. It is zero if there is no such argument.
+pub fn parse_wait(wait: Option<Value>) -> Result<Duration> {
+    let Some(wait) = wait else {
+        return Ok(Duration::ZERO);
+    };
+    if let Some(seconds) = wait.as_f64()
+        && (0.0..=MAX_WAIT_SECONDS).contains(&seconds)
+    {
+        return Ok(Duration::from_secs_f64(seconds));
+    }
+    Err(Invalid.error(
+        format!("`wait` is a number of seconds from 0 to {MAX_WAIT_SECONDS}"),
+        "nothing was done",
+    ))
 }

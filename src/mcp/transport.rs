@@ -1,7 +1,9 @@
-//! The SDK's stdio transport, made to tell each call whether its result really left.
+//! The SDK's stdio transport, extended to tell each call whether its result was written.
 //!
-//! The SDK writes a result after the tool has returned, and drops it if the call was cancelled.
-//! Mail that a tool marked by itself would then be read by nobody.
+//! The SDK writes a result after the tool has returned, and drops the result if the call was
+//! cancelled. Had the tool already marked its mail as read, nobody would ever see that mail. So
+//! this transport gives each incoming request a [`RequestTracker`], and updates it as the request
+//! is cancelled or answered.
 
 use std::collections::HashMap;
 use std::io;
@@ -19,97 +21,123 @@ use tokio::sync::watch;
 use crate::platform;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum RequestState {
+    /// The client is waiting for the result.
     Awaited,
-    /// The client has closed its end. It may still read a result, but will not stay for long.
-    Hurried,
+    /// The client has closed our stdin. It may still read a result, but will not stay for long.
+    InputClosed,
+    /// The result is written and flushed.
     Written,
 }
 
-/// Follows one request. Its sender is dropped when the request is cancelled or the write fails.
+/// Follows one request. The channel closes without reaching `Written` if the request is cancelled
+/// or the write fails.
 #[derive(Clone)]
-pub struct Ticket(watch::Receiver<Fate>);
+pub struct RequestTracker {
+    state: watch::Receiver<RequestState>,
+}
 
-impl Ticket {
-    /// Whether the client still wants us to wait.
+impl RequestTracker {
+    /// Whether the client still wants the tool to go on waiting for mail.
     pub fn is_awaited(&self) -> bool {
-        self.0.has_changed().is_ok() && *self.0.borrow() == Fate::Awaited
+        let is_channel_open = self.state.has_changed().is_ok();
+        is_channel_open && *self.state.borrow() == RequestState::Awaited
     }
 
-    /// Blocks until it is known.
-    pub fn is_written(&self) -> bool {
-        Handle::current()
-            .block_on(self.0.clone().wait_for(|fate| *fate == Fate::Written))
-            .is_ok()
+    /// Blocks until the result is written, or never will be. Returns whether it was written.
+    pub fn wait_until_written(&self) -> bool {
+        let mut receiver = self.state.clone();
+        let written = receiver.wait_for(|state| *state == RequestState::Written);
+        Handle::current().block_on(written).is_ok()
     }
 }
 
-pub struct Stdio {
-    pipes: AsyncRwTransport<RoleServer, Stdin, File>,
-    unanswered: HashMap<RequestId, watch::Sender<Fate>>,
+pub struct StdioTransport {
+    inner: AsyncRwTransport<RoleServer, Stdin, File>,
+    /// The other end of each unanswered request's tracker. Removing an entry closes its channel.
+    unanswered: HashMap<RequestId, watch::Sender<RequestState>>,
 }
 
-impl Stdio {
+impl StdioTransport {
     pub fn open() -> io::Result<Self> {
-        let pipes = AsyncRwTransport::new(tokio::io::stdin(), File::from_std(platform::stdout()?));
+        let stdin = tokio::io::stdin();
+        let stdout = File::from_std(platform::stdout()?);
         Ok(Self {
-            pipes,
+            inner: AsyncRwTransport::new(stdin, stdout),
             unanswered: HashMap::new(),
         })
     }
+
+    fn track(&mut self, id: RequestId) -> RequestTracker {
+        let (sender, state) = watch::channel(RequestState::Awaited);
+        self.unanswered.insert(id, sender);
+        RequestTracker { state }
+    }
+
+    fn note_incoming(&mut self, message: &mut RxJsonRpcMessage<RoleServer>) {
+        match message {
+            JsonRpcMessage::Request(request) => {
+                let tracker = self.track(request.id.clone());
+                request.request.extensions_mut().insert(tracker);
+            }
+            JsonRpcMessage::Notification(message) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &message.notification
+                    && let Some(id) = &cancelled.params.request_id
+                {
+                    self.unanswered.remove(id);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note_input_closed(&self) {
+        for sender in self.unanswered.values() {
+            sender.send_replace(RequestState::InputClosed);
+        }
+    }
 }
 
-impl Transport<RoleServer> for Stdio {
+impl Transport<RoleServer> for StdioTransport {
     type Error = io::Error;
 
     fn send(
         &mut self,
-        item: TxJsonRpcMessage<RoleServer>,
+        message: TxJsonRpcMessage<RoleServer>,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let fate = match &item {
+        let answered = match &message {
             JsonRpcMessage::Response(response) => self.unanswered.remove(&response.id),
+            // A protocol error ends the request too, but the client does not get the result.
             JsonRpcMessage::Error(error) => {
-                error.id.as_ref().and_then(|id| self.unanswered.remove(id));
+                if let Some(id) = &error.id {
+                    self.unanswered.remove(id);
+                }
                 None
             }
             _ => None,
         };
-        let write = self.pipes.send(item);
+
+        let write = self.inner.send(message);
         async move {
             write.await?;
-            fate.map(|fate| fate.send_replace(Fate::Written));
+            if let Some(sender) = answered {
+                sender.send_replace(RequestState::Written);
+            }
             Ok(())
         }
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
-        let mut message = self.pipes.receive().await;
-        match &mut message {
-            Some(JsonRpcMessage::Request(request)) => {
-                let (sender, receiver) = watch::channel(Fate::Awaited);
-                self.unanswered.insert(request.id.clone(), sender);
-                request.request.extensions_mut().insert(Ticket(receiver));
-            }
-            Some(JsonRpcMessage::Notification(notice)) => {
-                if let ClientNotification::CancelledNotification(cancelled) = &notice.notification {
-                    cancelled
-                        .params
-                        .request_id
-                        .as_ref()
-                        .and_then(|id| self.unanswered.remove(id));
-                }
-            }
-            Some(_) => {}
-            None => self
-                .unanswered
-                .values()
-                .for_each(|fate| fate.send_modify(|fate| *fate = Fate::Hurried)),
-        }
-        message
+        let Some(mut message) = self.inner.receive().await else {
+            self.note_input_closed();
+            return None;
+        };
+        self.note_incoming(&mut message);
+        Some(message)
     }
 
     async fn close(&mut self) -> io::Result<()> {
         self.unanswered.clear();
-        self.pipes.close().await
+        self.inner.close().await
     }
 }

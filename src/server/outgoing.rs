@@ -1,10 +1,13 @@
 //! A message to be sent, as both servers take it in JSON.
+//!
+//! It becomes a draft, which is sent as new mail if it has `to`, and as a reply if it has
+//! `reply_to`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::context::Context;
@@ -13,14 +16,13 @@ use crate::mail::{attach, reply, send};
 use crate::model::{Draft, MessageType, Name, parse_duration};
 use crate::session::Actor;
 use crate::share::publish::Sent;
-use crate::text;
 use crate::worker::upkeep;
 
 /// The fields are named as the flags of `msg send` are.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a JSON object")]
 pub struct Outgoing {
-    to: Option<Words>,
+    to: Option<StringList>,
     reply_to: Option<String>,
     body: String,
     subject: Option<String>,
@@ -36,116 +38,143 @@ pub struct Outgoing {
     require_active: bool,
     allow_secret: bool,
     one: bool,
-    after: Option<Words>,
+    after: Option<StringList>,
     due: Option<String>,
     failed: bool,
     key: Option<String>,
     attach: Vec<String>,
-    /// Given if `attach` has paths, which start there. Otherwise it has the ids of uploads.
-    #[serde(skip)]
-    pub dir: Option<PathBuf>,
-    /// The sender is about to wait for the answer.
-    #[serde(skip)]
-    pub is_awaited: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(
-    untagged,
-    expecting = "`to` must be a name or an array of names, and `after` the same of tasks"
-)]
-enum Words {
-    WithCommas(String),
-    List(Vec<String>),
+/// What the strings in `attach` are.
+#[derive(Clone, Copy)]
+pub enum AttachmentSource<'a> {
+    /// The ids of files that were uploaded earlier.
+    Uploads,
+    /// Paths, of which the relative ones start in this directory.
+    PathsFrom(&'a Path),
 }
 
-impl Words {
-    fn each(self) -> Vec<String> {
-        match self {
-            Self::WithCommas(list) => list.split(',').map(|word| word.trim().to_owned()).collect(),
-            Self::List(words) => words,
-        }
-    }
-
-    fn names(self) -> Result<Vec<Name>> {
-        Name::list(&self.each().join(","))
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    /// The message goes as it is.
+    Send,
+    /// The sender is about to wait for the answer, so the message goes as a request.
+    Ask,
 }
 
 impl Outgoing {
-    pub fn send(self, cx: &Context, actor: &Actor) -> Result<Sent> {
-        let draft = Draft {
-            body: self.body,
-            subject: self.subject,
-            kind: self.kind.as_deref().map(str::parse).transpose()?,
-            priority: self.priority.as_deref().map(str::parse).transpose()?,
-            ttl: self
-                .ttl
-                .as_deref()
-                .map(parse_duration)
-                .transpose()
-                .context("ttl")?,
-            task: self.task,
-            data: self.data,
-            ack: self.ack,
-            signal: self.signal.as_deref().map(str::parse).transpose()?,
-            allow_new: self.new,
-            require_active: self.require_active,
-            allow_secret: self.allow_secret,
-            one: self.one,
-            after: self.after.map(Words::each).unwrap_or_default(),
-            due: self
-                .due
-                .as_deref()
-                .map(parse_duration)
-                .transpose()
-                .context("due")?,
-            failed: self.failed,
-            key: self.key,
-            attach: match &self.dir {
-                Some(dir) => attach::stage_paths(
-                    cx,
-                    dir,
-                    &Vec::from_iter(self.attach.iter().map(PathBuf::from)),
-                    None,
-                )?,
-                None => attach::stage_uploads(cx, &self.attach)?,
-            },
-            push_now: false,
-        };
-        match (self.to, self.reply_to) {
-            (Some(to), None) if self.is_awaited => {
-                upkeep::run_unrefreshed(cx, || send::ask(cx, actor, &to.names()?, draft))
-            }
-            (Some(to), None) => {
-                upkeep::run_unrefreshed(cx, || send::send(cx, actor, &to.names()?, draft))
-            }
-            (None, Some(id)) if self.is_awaited => upkeep::run(cx, || {
-                reply::reply(
-                    cx,
-                    actor,
-                    &id,
-                    Draft {
-                        kind: Some(MessageType::Request),
-                        ..draft
-                    },
-                )
-            }),
-            (None, Some(id)) => upkeep::run(cx, || reply::reply(cx, actor, &id, draft)),
+    pub fn send(
+        mut self,
+        cx: &Context,
+        actor: &Actor,
+        source: AttachmentSource,
+        intent: Intent,
+    ) -> Result<Sent> {
+        let to = self.to.take();
+        let reply_to = self.reply_to.take();
+        let draft = self.into_draft(cx, source)?;
+
+        match (to, reply_to) {
+            (Some(to), None) => send_new(cx, actor, to, draft, intent),
+            (None, Some(id)) => send_reply(cx, actor, &id, draft, intent),
             _ => Err(Invalid.error(
                 "a message needs either `to` or `reply_to`",
                 "give one of the two",
             )),
         }
     }
+
+    /// Parses the fields, and stages the attachments once all of them are valid.
+    fn into_draft(self, cx: &Context, source: AttachmentSource) -> Result<Draft> {
+        let kind = self.kind.as_deref().map(str::parse).transpose()?;
+        let priority = self.priority.as_deref().map(str::parse).transpose()?;
+        let ttl = parse_optional_duration(self.ttl.as_deref()).context("ttl")?;
+        let signal = self.signal.as_deref().map(str::parse).transpose()?;
+        let due = parse_optional_duration(self.due.as_deref()).context("due")?;
+
+        let attach = match source {
+            AttachmentSource::Uploads => attach::stage_uploads(cx, &self.attach)?,
+            AttachmentSource::PathsFrom(dir) => {
+                let paths: Vec<PathBuf> = self.attach.iter().map(PathBuf::from).collect();
+                attach::stage_paths(cx, dir, &paths, None)?
+            }
+        };
+
+        Ok(Draft {
+            body: self.body,
+            subject: self.subject,
+            kind,
+            priority,
+            ttl,
+            task: self.task,
+            data: self.data,
+            ack: self.ack,
+            signal,
+            allow_new: self.new,
+            require_active: self.require_active,
+            allow_secret: self.allow_secret,
+            one: self.one,
+            after: self.after.map(StringList::into_items).unwrap_or_default(),
+            due,
+            failed: self.failed,
+            key: self.key,
+            attach,
+            push_now: false,
+        })
+    }
 }
 
-/// Reads a JSON object as a `T`. Whatever does not fit is the caller's fault.
-pub fn fields<T: DeserializeOwned>(object: Value, hint: &str) -> Result<T> {
-    // Serde would also fill a struct from an array, by position.
-    if !object.is_object() {
-        return Err(Invalid.error("expected a JSON object", hint));
+fn parse_optional_duration(text: Option<&str>) -> Result<Option<Duration>> {
+    text.map(parse_duration).transpose()
+}
+
+fn send_new(
+    cx: &Context,
+    actor: &Actor,
+    to: StringList,
+    draft: Draft,
+    intent: Intent,
+) -> Result<Sent> {
+    upkeep::run_unrefreshed(cx, || {
+        let recipients = Name::list(&to.into_items().join(","))?;
+        match intent {
+            Intent::Send => send::send(cx, actor, &recipients, draft),
+            Intent::Ask => send::ask(cx, actor, &recipients, draft),
+        }
+    })
+}
+
+fn send_reply(
+    cx: &Context,
+    actor: &Actor,
+    id: &str,
+    mut draft: Draft,
+    intent: Intent,
+) -> Result<Sent> {
+    if intent == Intent::Ask {
+        draft.kind = Some(MessageType::Request);
     }
-    serde_json::from_value(object)
-        .map_err(|error| Invalid.error(text::line(&error.to_string(), 400), hint))
+    upkeep::run(cx, || reply::reply(cx, actor, id, draft))
+}
+
+/// A list that the caller may give as an array, or as one string with commas.
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "`to` must be a name or an array of names, and `after` the same of tasks"
+)]
+enum StringList {
+    CommaSeparated(String),
+    Array(Vec<String>),
+}
+
+impl StringList {
+    fn into_items(self) -> Vec<String> {
+        match self {
+            Self::CommaSeparated(text) => {
+                text.split(',').map(|item| item.trim().to_owned()).collect()
+            }
+            Self::Array(items) => items,
+        }
+    }
 }

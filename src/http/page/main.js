@@ -1,20 +1,20 @@
 // Ties the views together: fetch what is on the screen whenever something happens, then draw it.
 
-import { get, listen } from "./api.js";
-import { drawComposer, setUpComposer } from "./composer.js";
-import { byId, setText } from "./dom.js";
-import { keepingFocus } from "./focus.js";
-import { drawFrame, setUpFrame } from "./frame.js";
-import { onKey } from "./keys.js";
-import { drawList, loadList } from "./lists.js";
-import { notify, setUpNotifying } from "./notify.js";
-import { drawRoster } from "./roster.js";
-import { known, mainView, place, takeToken } from "./state.js";
-import { drawThread, loadThread, setUpThread } from "./thread.js";
-import { drawTimeline, loadTimeline, setUpTimeline } from "./timeline.js";
-import { explain, hue, updateTimes } from "./widgets.js";
-import { visible } from "./words.js";
-import { countYours, drawYours, loadYours, needs } from "./yours.js";
+import { get, listen } from "./core/api.js";
+import { drawComposer, setUpComposer } from "./views/composer.js";
+import { byId, setText } from "./core/dom.js";
+import { keepingFocus } from "./parts/focus.js";
+import { drawFrame, setUpFrame } from "./views/frame.js";
+import { onKey } from "./views/keys.js";
+import { drawList, loadList } from "./views/lists.js";
+import { notify, setUpNotifying } from "./parts/notify.js";
+import { drawRoster } from "./views/roster.js";
+import { known, mainView, place, takeToken } from "./core/state.js";
+import { drawThread, loadThread, setUpThread } from "./views/thread.js";
+import { drawTimeline, loadTimeline, setUpTimeline } from "./views/timeline.js";
+import { explain, hue, updateTimes } from "./parts/widgets.js";
+import { visible } from "./core/words.js";
+import { countYours, drawYours, loadYours, needs } from "./views/yours.js";
 
 /** What sessions are doing is no event, so it has to be asked for. */
 const PRESENCE_POLL = 2000;

@@ -1,5 +1,8 @@
 //! Who the HTTP server answers.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use super::client::Server;
 use crate::sandbox::Place;
 
@@ -113,20 +116,28 @@ fn the_page_holds_no_token_and_may_load_nothing_from_elsewhere() {
 fn every_file_of_the_page_is_served_from_the_binary_without_the_token() {
     let project = Place::project();
     let server = Server::start(&project, "");
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/http/page")).unwrap() {
-        let file = file.unwrap();
-        let name = file
-            .file_name()
-            .into_string()
-            .unwrap()
-            .replace("index.html", "");
-        if !name.ends_with(".ts") {
-            let response = server.raw(&format!("GET /{name}"), &server.credentials()[..1], b"");
-            assert_eq!(
-                response.body,
-                std::fs::read_to_string(file.path()).unwrap(),
-                "{name}"
-            );
+    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/http/page");
+
+    for file in files_under(&page) {
+        let path = file.strip_prefix(&page).unwrap().to_str().unwrap();
+        if path.ends_with(".ts") {
+            continue;
+        }
+        let request = format!("GET /{}", path.replace("index.html", ""));
+        let response = server.raw(&request, &server.credentials()[..1], b"");
+        assert_eq!(response.body, fs::read_to_string(&file).unwrap(), "{path}");
+    }
+}
+
+fn files_under(dir: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(dir).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            files.extend(files_under(&path));
+        } else {
+            files.push(path);
         }
     }
+    files
 }

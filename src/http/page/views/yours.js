@@ -1,15 +1,15 @@
 // What waits on the reader: agents at their terminals, questions, and unread mail.
 
-import { byId, h, reconcile } from "./dom.js";
-import { pager } from "./pager.js";
-import { row } from "./rows.js";
-import { known } from "./state.js";
-import { age, emptiness, older, section, who } from "./widgets.js";
-import { gist } from "./words.js";
+import { byId, h, reconcile } from "../core/dom.js";
+import { pager } from "../core/pager.js";
+import { row } from "../parts/rows.js";
+import { known } from "../core/state.js";
+import { age, emptiness, older, section, who } from "../parts/widgets.js";
+import { gist } from "../core/words.js";
 
-/** @type {() => import("./pager.js").Pager<Message>} */
+/** @type {() => import("../core/pager.js").Pager<Message>} */
 const asked = () => pager("asked", { state: "open", to: known.me.name });
-/** @type {() => import("./pager.js").Pager<Message>} */
+/** @type {() => import("../core/pager.js").Pager<Message>} */
 const unread = () => pager("unread", { state: "pending", to: known.me.name });
 
 export const loadYours = () => Promise.all([asked().refresh(), unread().refresh()]);

@@ -1,9 +1,9 @@
 // A file in a thread. Its bytes become pixels or text, and never a document, so nothing in it can run.
 
-import { get } from "./api.js";
-import { h } from "./dom.js";
+import { get } from "../core/api.js";
+import { h } from "../core/dom.js";
 import { action, complain, explain } from "./widgets.js";
-import { size, visible } from "./words.js";
+import { size, visible } from "../core/words.js";
 
 /** A larger one is fetched only on request. */
 const AT_ONCE = 4e6;

@@ -1,12 +1,12 @@
 // The box to write in. The address alone decides whom it writes to, so no slow answer can send words astray.
 
-import { isProblem, post, Problem, upload } from "./api.js";
-import { byId, field, h, reconcile, setText } from "./dom.js";
-import { draftName, keepDraft, readDraft } from "./drafts.js";
-import { bookmark } from "./scroller.js";
-import { go, known, myCopy, opened, place } from "./state.js";
-import { complain, explain, report } from "./widgets.js";
-import { gist, list, owing, size, visible } from "./words.js";
+import { isProblem, post, Problem, upload } from "../core/api.js";
+import { byId, field, h, reconcile, setText } from "../core/dom.js";
+import { draftName, keepDraft, readDraft } from "../parts/drafts.js";
+import { bookmark } from "../parts/scroller.js";
+import { go, known, myCopy, opened, place } from "../core/state.js";
+import { complain, explain, report } from "../parts/widgets.js";
+import { gist, list, owing, size, visible } from "../core/words.js";
 
 const SIGNALS = ["pause", "resume", "abort"];
 

@@ -1,7 +1,7 @@
 // Where the keyboard is. Whatever opens or closes, it is never left on nothing.
 
-import { all, byId } from "./dom.js";
-import { place } from "./state.js";
+import { all, byId } from "../core/dom.js";
+import { place } from "../core/state.js";
 
 /** @param {Element} element */
 export const isShown = (element) => element.checkVisibility({ visibilityProperty: true });

@@ -1,9 +1,9 @@
 // Small elements that several views share.
 
-import { isProblem, Problem } from "./api.js";
-import { all, byId, h, setText } from "./dom.js";
-import { known, redraw } from "./state.js";
-import { ago, list, moment, owing, shortTime, visible, wasShown } from "./words.js";
+import { isProblem, Problem } from "../core/api.js";
+import { all, byId, h, setText } from "../core/dom.js";
+import { known, redraw } from "../core/state.js";
+import { ago, list, moment, owing, shortTime, visible, wasShown } from "../core/words.js";
 
 const HUES = [20, 150, 270, 60, 195, 305, 105, 235, 345];
 /** @type {Map<string, number>} */
@@ -96,7 +96,7 @@ export function showMore(key, stamp, label, extend) {
   return { key, stamp, build };
 }
 
-/** The way to a listing's older part, if it has one. @param {import("./pager.js").Pager<any>} pager @returns {Part[]} */
+/** The way to a listing's older part, if it has one. @param {import("../core/pager.js").Pager<any>} pager @returns {Part[]} */
 export const older = (pager, key = "older") =>
   pager.next ? [showMore(key, [pager.path, pager.values], "Show older", () => pager.extend().then(redraw))] : [];
 

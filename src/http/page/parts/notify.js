@@ -1,9 +1,9 @@
 // Telling the person, through the browser, of what has begun to need them while they look elsewhere.
 
-import { byId } from "./dom.js";
-import { go, known } from "./state.js";
+import { byId } from "../core/dom.js";
+import { go, known } from "../core/state.js";
 import { toast } from "./widgets.js";
-import { visible } from "./words.js";
+import { visible } from "../core/words.js";
 
 /** A burst gives this many notifications. The tab's title has the count. */
 const MOST_AT_ONCE = 3;

@@ -1,18 +1,18 @@
 // The views that are lists: the board, threads, search results, and what is waiting.
 
-import { get, isProblem } from "./api.js";
+import { get, isProblem } from "../core/api.js";
 import { boardParts, loadBoard } from "./board.js";
-import { byId, h, reconcile } from "./dom.js";
-import { pager } from "./pager.js";
-import { preview, row, rowButton } from "./rows.js";
-import { Scroller } from "./scroller.js";
-import { parseSearch } from "./search.js";
-import { known, mainSubject, mainView, opened, place } from "./state.js";
-import { emptiness, explain, older, route, section, tag, tags, who } from "./widgets.js";
-import { flatten, gist, list, owing, visible } from "./words.js";
+import { byId, h, reconcile } from "../core/dom.js";
+import { pager } from "../core/pager.js";
+import { preview, row, rowButton } from "../parts/rows.js";
+import { Scroller } from "../parts/scroller.js";
+import { parseSearch } from "../core/search.js";
+import { known, mainSubject, mainView, opened, place } from "../core/state.js";
+import { emptiness, explain, older, route, section, tag, tags, who } from "../parts/widgets.js";
+import { flatten, gist, list, owing, visible } from "../core/words.js";
 import { yourParts } from "./yours.js";
 
-/** @import { Pager } from "./pager.js" */
+/** @import { Pager } from "../core/pager.js" */
 
 const element = byId("list");
 const scroller = new Scroller(element, { part: "at", subject: mainSubject, home: "top", sticks: () => true });

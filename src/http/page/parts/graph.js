@@ -1,8 +1,8 @@
 // Which task comes after which, drawn from left to right.
 
-import { h, reconcile, svg } from "./dom.js";
-import { go } from "./state.js";
-import { holderOf, isOpen, taskName, visible } from "./words.js";
+import { h, reconcile, svg } from "../core/dom.js";
+import { go } from "../core/state.js";
+import { holderOf, isOpen, taskName, visible } from "../core/words.js";
 
 /** In pixels: a task's box, and the grid that the boxes stand on. */
 const [WIDTH, HEIGHT, COLUMN, ROW] = [136, 42, 172, 54];

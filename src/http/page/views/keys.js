@@ -1,9 +1,9 @@
 // Getting about by keyboard.
 
 import { focusBody, write } from "./composer.js";
-import { all, byId, field } from "./dom.js";
-import { isShown, itemsOf, placeTabStops } from "./focus.js";
-import { go, place } from "./state.js";
+import { all, byId, field } from "../core/dom.js";
+import { isShown, itemsOf, placeTabStops } from "../parts/focus.js";
+import { go, place } from "../core/state.js";
 
 /** @param {number} step */
 function move(step) {

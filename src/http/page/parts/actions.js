@@ -1,10 +1,10 @@
 // What the person can do to agents and their work, from whichever view.
 
-import { post, query } from "./api.js";
-import { byId, field, h } from "./dom.js";
-import { known } from "./state.js";
+import { post, query } from "../core/api.js";
+import { byId, field, h } from "../core/dom.js";
+import { known } from "../core/state.js";
 import { complain, report } from "./widgets.js";
-import { count, list } from "./words.js";
+import { count, list } from "../core/words.js";
 
 /** @param {Agent[]} agents @param {"pause" | "resume"} signal */
 export function signal(agents, signal) {

@@ -1,9 +1,9 @@
 // A message as a row of a list.
 
-import { h } from "./dom.js";
-import { myCopy, open, place } from "./state.js";
+import { h } from "../core/dom.js";
+import { myCopy, open, place } from "../core/state.js";
 import { route, tags, when } from "./widgets.js";
-import { flatten, gist } from "./words.js";
+import { flatten, gist } from "../core/words.js";
 
 /** @param {Message} message */
 export const preview = (message) => (message.subject ? [flatten(message.body)] : []);
@@ -21,7 +21,7 @@ export function row(message, detail = preview(message), title = [gist(message)])
 
 /**
  * @param {Message} message What it opens.
- * @param {{id: string, isOpen: boolean, facts: import("./dom.js").Child[], title: (Node | string)[], detail: (Node | string)[]}} content
+ * @param {{id: string, isOpen: boolean, facts: import("../core/dom.js").Child[], title: (Node | string)[], detail: (Node | string)[]}} content
  */
 export function rowButton(message, { id, isOpen, facts, title, detail }) {
   return h(

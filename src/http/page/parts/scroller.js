@@ -1,7 +1,7 @@
 // The reader's position in a pane, as a bookmark: a row's id, and its distance from the top. The address keeps it.
 
-import { all } from "./dom.js";
-import { note, place } from "./state.js";
+import { all } from "../core/dom.js";
+import { note, place } from "../core/state.js";
 
 /** Browsers refuse to change the address many times a second. */
 const NOTING_PAUSE = 150;

@@ -1,8 +1,8 @@
 // The messages on both sides of the reader. It moves along with them, so mail of any age costs the same to read.
 
-import { get, isProblem } from "./api.js";
-import { h } from "./dom.js";
-import { refetch } from "./state.js";
+import { get, isProblem } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { refetch } from "../core/state.js";
 
 /** More is fetched when the reader is this many pixels from an edge. */
 const MARGIN = 800;

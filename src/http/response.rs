@@ -1,4 +1,6 @@
-//! Answers in JSON, errors among them.
+//! JSON responses, for results and for errors.
+//!
+//! An operation's error becomes an [`ApiError`] by `?`, and its kind decides the HTTP status.
 
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -8,30 +10,29 @@ use serde_json::{Value, json};
 use crate::error::{FaultKind, hint_for};
 use crate::text;
 
-pub type Reply = Result<Response, Problem>;
+pub type ApiResult = Result<Response, ApiError>;
 
-pub fn respond(status: StatusCode, value: &Value) -> Response {
-    (
-        status,
-        [(CONTENT_TYPE, "application/json")],
-        encode(value) + "\n",
-    )
-        .into_response()
+pub fn json_response(status: StatusCode, value: &Value) -> Response {
+    let headers = [(CONTENT_TYPE, "application/json")];
+    let body = json_line(value) + "\n";
+    (status, headers, body).into_response()
 }
 
-/// On one line, and safe to print: `curl` writes it to terminals and into prompts.
-pub fn encode(value: &Value) -> String {
+/// The JSON on one line. It is safe to print, because `curl` writes it to terminals and into
+/// prompts.
+pub fn json_line(value: &Value) -> String {
     text::json(value).expect("a JSON value can be written as JSON")
 }
 
-pub struct Problem {
+pub struct ApiError {
     status: StatusCode,
+    /// A fixed word that programs can match on.
     code: &'static str,
     message: String,
     hint: Option<String>,
 }
 
-impl Problem {
+impl ApiError {
     pub fn new(
         status: StatusCode,
         code: &'static str,
@@ -45,9 +46,13 @@ impl Problem {
             hint: Some(hint.into()),
         }
     }
+
+    pub fn too_large(message: &str, hint: &str) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message, hint)
+    }
 }
 
-impl From<anyhow::Error> for Problem {
+impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
         let kind = FaultKind::of(&error);
         let status = match kind {
@@ -66,11 +71,9 @@ impl From<anyhow::Error> for Problem {
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        respond(
-            self.status,
-            &json!({ "error": { "code": self.code, "message": self.message, "hint": self.hint } }),
-        )
+        let error = json!({ "code": self.code, "message": self.message, "hint": self.hint });
+        json_response(self.status, &json!({ "error": error }))
     }
 }

@@ -1,13 +1,13 @@
 // The open conversation.
 
-import { get, isProblem, post } from "./api.js";
-import { all, byId, reconcile } from "./dom.js";
+import { get, isProblem, post } from "../core/api.js";
+import { all, byId, reconcile } from "../core/dom.js";
 import { letter } from "./letter.js";
-import { bookmark, Scroller } from "./scroller.js";
-import { go, known, opened, place } from "./state.js";
-import { Stretch } from "./stretch.js";
-import { complain, emptiness, explain } from "./widgets.js";
-import { gist } from "./words.js";
+import { bookmark, Scroller } from "../parts/scroller.js";
+import { go, known, opened, place } from "../core/state.js";
+import { Stretch } from "../parts/stretch.js";
+import { complain, emptiness, explain } from "../parts/widgets.js";
+import { gist } from "../core/words.js";
 
 const element = byId("thread");
 const scroller = new Scroller(element, {

@@ -1,14 +1,14 @@
 // Who wrote to whom, as a sequence diagram. Time runs down.
 
-import { get } from "./api.js";
-import { byId, field, h, reconcile } from "./dom.js";
-import { chooseLanes, drawLanes, laneOf } from "./lanes.js";
-import { bookmark, Scroller } from "./scroller.js";
-import { instant } from "./search.js";
-import { go, mainSubject, open, opened, place, redraw } from "./state.js";
-import { Stretch } from "./stretch.js";
-import { complain, emptiness, hue, route, tags } from "./widgets.js";
-import { clock, day, gist, list, moment, wasShown } from "./words.js";
+import { get } from "../core/api.js";
+import { byId, field, h, reconcile } from "../core/dom.js";
+import { chooseLanes, drawLanes, laneOf } from "../parts/lanes.js";
+import { bookmark, Scroller } from "../parts/scroller.js";
+import { instant } from "../core/search.js";
+import { go, mainSubject, open, opened, place, redraw } from "../core/state.js";
+import { Stretch } from "../parts/stretch.js";
+import { complain, emptiness, hue, route, tags } from "../parts/widgets.js";
+import { clock, day, gist, list, moment, wasShown } from "../core/words.js";
 
 /** Leaves room above a message for the lanes' names, and for what came just before. */
 const LEAD_IN = 160;

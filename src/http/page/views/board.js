@@ -1,12 +1,12 @@
 // Every task, by where it stands, as `msg board` has them.
 
-import { canStart, handOver, retract, start } from "./actions.js";
-import { get } from "./api.js";
-import { h } from "./dom.js";
-import { graphParts } from "./graph.js";
-import { go, known, place, redraw } from "./state.js";
-import { action, emptiness, section, showMore, tag, when, who } from "./widgets.js";
-import { holderOf, isOpen, list, shortTime, taskName, visible } from "./words.js";
+import { canStart, handOver, retract, start } from "../parts/actions.js";
+import { get } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { graphParts } from "../parts/graph.js";
+import { go, known, place, redraw } from "../core/state.js";
+import { action, emptiness, section, showMore, tag, when, who } from "../parts/widgets.js";
+import { holderOf, isOpen, list, shortTime, taskName, visible } from "../core/words.js";
 
 const AT_FIRST = 30;
 

@@ -1,11 +1,11 @@
 // Everyone, with what they are doing.
 
-import { canStart, signal, start } from "./actions.js";
+import { canStart, signal, start } from "../parts/actions.js";
 import { write } from "./composer.js";
-import { byId, h, reconcile } from "./dom.js";
-import { go, known, place } from "./state.js";
-import { age, emptiness, hue, section, tag, who } from "./widgets.js";
-import { visible } from "./words.js";
+import { byId, h, reconcile } from "../core/dom.js";
+import { go, known, place } from "../core/state.js";
+import { age, emptiness, hue, section, tag, who } from "../parts/widgets.js";
+import { visible } from "../core/words.js";
 
 const MOST_RESERVATIONS = 3;
 

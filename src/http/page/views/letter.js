@@ -1,15 +1,15 @@
 // One message in its thread, whole.
 
-import { retract } from "./actions.js";
-import { post } from "./api.js";
-import { attachment } from "./attachment.js";
+import { retract } from "../parts/actions.js";
+import { post } from "../core/api.js";
+import { attachment } from "../parts/attachment.js";
 import { focusBody } from "./composer.js";
-import { h, reconcile } from "./dom.js";
-import { draftName, readDraft } from "./drafts.js";
-import { known, myCopy, open, place } from "./state.js";
+import { h, reconcile } from "../core/dom.js";
+import { draftName, readDraft } from "../parts/drafts.js";
+import { known, myCopy, open, place } from "../core/state.js";
 import { timelineAt } from "./timeline.js";
-import { action, complain, route, tag, tags, when } from "./widgets.js";
-import { gist, owing, visible } from "./words.js";
+import { action, complain, route, tag, tags, when } from "../parts/widgets.js";
+import { gist, owing, visible } from "../core/words.js";
 
 const MOST_COPIES = 12;
 

@@ -1,10 +1,10 @@
 // The header, and which panes are shown under which titles.
 
 import { write } from "./composer.js";
-import { all, byId, field, setText } from "./dom.js";
+import { all, byId, field, setText } from "../core/dom.js";
 import { leave } from "./keys.js";
-import { go, mainView, place } from "./state.js";
-import { visible } from "./words.js";
+import { go, mainView, place } from "../core/state.js";
+import { visible } from "../core/words.js";
 
 const TYPING_PAUSE = 150;
 

@@ -1,7 +1,7 @@
 // The timeline's columns. A name keeps its place among them, whatever mail comes.
 
-import { byId, h, reconcile } from "./dom.js";
-import { go, known, place } from "./state.js";
+import { byId, h, reconcile } from "../core/dom.js";
+import { go, known, place } from "../core/state.js";
 import { hue, who } from "./widgets.js";
 
 /** In pixels: enough for a name that is written upright. */
