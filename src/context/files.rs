@@ -1,4 +1,8 @@
-//! The context that needs only plain files.
+//! [`FileContext`], the context that needs only plain files.
+//!
+//! It has the store's plain files, the environment and the settings. It also signs events, and
+//! collects the notes that a front end prints at the end of a command. The settings are read once,
+//! when they are first needed, so a later change to their files is not seen.
 
 use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
@@ -14,43 +18,47 @@ use crate::platform::{self, random_token};
 use crate::settings::{self, Settings};
 use crate::store::{GitDirs, Lock, Project, Store, access};
 
-/// The part that needs only plain files. A function that takes this cannot reach git's objects or SQLite.
+/// A function that takes this context can reach neither git's objects nor SQLite.
 pub struct FileContext {
     pub store: Arc<Store>,
     pub env: Env,
-    /// When this command or call began.
-    pub started: Time,
-    /// The session that a hook is called for.
+    /// When this command or hook call began.
+    pub started_at: Time,
+    /// The session that a hook is called for. It stays unset outside a hook call.
     pub hooked: OnceCell<SessionId>,
     settings: OnceCell<Settings>,
-    remarks: RefCell<Vec<String>>,
+    notes: RefCell<Vec<String>>,
 }
 
 impl FileContext {
-    /// Touches no file.
+    /// Makes a context without touching any file.
     pub fn of(project: Project, env: Env) -> Self {
         Self {
             store: Arc::new(Store::open(project, env.clock)),
-            started: (env.clock)(),
+            started_at: (env.clock)(),
             env,
             hooked: OnceCell::new(),
             settings: OnceCell::new(),
-            remarks: RefCell::default(),
+            notes: RefCell::default(),
         }
     }
 
-    /// Signs with `AGENT_MAIL_KEY` from now on, if that is set.
+    /// If `AGENT_MAIL_KEY` is set, makes it the key that signs events, and records it as one of
+    /// this clone's own keys.
     pub fn use_env_key(&self) -> Result<()> {
-        let (Some(text), keys) = (&self.env.key, &self.store.keys) else {
+        let Some(encoded) = &self.env.key else {
             return Ok(());
         };
-        let key = Key::decode(text).ok_or_else(|| {
-            Invalid.error(
+        let Some(key) = Key::decode(encoded) else {
+            return Err(Invalid.error(
                 "AGENT_MAIL_KEY is not a key",
                 "make one with `msg trust new-key`",
-            )
-        })?;
-        if !keys.trust()?.own.contains(&key.machine()) {
+            ));
+        };
+
+        let keys = &self.store.keys;
+        let is_recorded = keys.trust()?.own.contains(&key.machine());
+        if !is_recorded {
             self.store
                 .locks
                 .holding(Lock::Store, || keys.add_own(&key))?;
@@ -59,7 +67,7 @@ impl FileContext {
         Ok(())
     }
 
-    /// Comes before any write.
+    /// Checks who owns the store. Call this before any write.
     pub fn check_owner(&self) -> Result<()> {
         access::check_owner(&self.store)
     }
@@ -74,110 +82,136 @@ impl FileContext {
 
     pub fn settings(&self) -> &Settings {
         self.settings.get_or_init(|| {
-            settings::file::load(
-                self.env.user_settings.as_deref(),
-                Some(&self.settings_file()),
-            )
+            let user_file = self.env.user_settings.as_deref();
+            let project_file = self.settings_file();
+            settings::file::load(user_file, Some(&project_file))
         })
     }
 
-    /// Notes something for the end of the command, once.
-    pub fn remark(&self, remark: String) {
-        let mut remarks = self.remarks.borrow_mut();
-        remarks.retain(|known| *known != remark);
-        remarks.push(remark);
+    /// Adds a note for the end of the command. A note that is added twice is printed once.
+    pub fn remark(&self, note: String) {
+        let mut notes = self.notes.borrow_mut();
+        notes.retain(|earlier| *earlier != note);
+        notes.push(note);
     }
 
     pub fn take_remarks(&self) -> Vec<String> {
-        self.remarks.take()
+        self.notes.take()
     }
 
-    /// Notes a failure that has no terminal to go to, for `msg doctor`.
-    pub fn log(&self, place: &str, error: &anyhow::Error) {
-        self.logger(place)(error);
+    /// Logs a failure that has no terminal to go to, for `msg doctor` to show. `source` names the
+    /// part of the program that failed.
+    pub fn log(&self, source: &str, error: &anyhow::Error) {
+        log_failure(&self.store, source, error);
     }
 
-    /// As [`Self::log`], for use after this context has been given away.
-    pub fn logger(&self, place: &str) -> impl Fn(&anyhow::Error) + use<> {
-        let (store, place) = (self.store.clone(), place.to_owned());
-        move |error| store.failures.log(&place, &format!("{error:#}"))
+    /// Returns a function that logs failures, for use after this context has been given away.
+    pub fn logger(&self, source: &str) -> impl Fn(&anyhow::Error) + use<> {
+        let store = self.store.clone();
+        let source = source.to_owned();
+        move |error| log_failure(&store, &source, error)
     }
 
     /// What this machine calls itself in the events that it writes.
     pub fn label(&self) -> String {
-        let host =
-            || Name::slug(platform::host_name().split('.').next()?).map(|name| name.to_string());
-        self.settings()
-            .machine_label
-            .clone()
-            .or_else(host)
-            .unwrap_or_else(|| "machine".to_owned())
+        if let Some(label) = &self.settings().machine_label {
+            return label.clone();
+        }
+        match short_host_name() {
+            Some(host) => host.to_string(),
+            None => "machine".to_owned(),
+        }
     }
 
-    /// Signs an event whose clock comes after `after`.
+    /// Signs an event whose logical clock is higher than `after_clock`. A receipt or an answer also
+    /// records the site at which it was given.
     pub fn sign(
         &self,
         actor: &Name,
         by: Author,
         time: Time,
-        after: i64,
+        after_clock: i64,
         kind: EventKind,
     ) -> Result<SignedEvent> {
-        let is_receipt = matches!(
-            kind,
-            EventKind::Delivered { .. } | EventKind::Read { .. } | EventKind::Acked { .. }
-        );
-        let is_answer = matches!(&kind, EventKind::Sent(content) if !content.answers.is_empty());
-        let session = || {
-            self.hooked.get().or(self
-                .env
-                .clients
-                .iter()
-                .find_map(|outer| outer.session.as_ref()))
+        let site = if is_receipt_or_answer(&kind) {
+            site(&self.store.project, self.session_id())
+        } else {
+            None
         };
-        let site = (is_receipt || is_answer)
-            .then(|| site(&self.store.project, session()))
-            .flatten();
-        self.sign_at(site, (actor, by), time, after, kind)
+        self.sign_at(site, (actor, by), time, after_clock, kind)
     }
 
+    /// As [`Self::sign`], but the caller chooses the site.
     pub fn sign_at(
         &self,
         site: Option<Site>,
         (actor, by): (&Name, Author),
         time: Time,
-        after: i64,
+        after_clock: i64,
         kind: EventKind,
     ) -> Result<SignedEvent> {
-        let (key, label, nonce) = (self.store.keys.key()?, self.label(), random_token::<5>()?);
-        let (actor, clock) = (
-            actor.clone(),
-            (time.millis() * 1000).max(after + 1).min(LAST_CLOCK),
-        );
-        let head = Header {
+        let key = self.store.keys.key()?;
+        let microseconds = time.millis() * 1000;
+        let clock = microseconds.max(after_clock + 1).min(LAST_CLOCK);
+
+        let header = Header {
             format: FORMAT,
             requires: kind.requires(),
             time,
             clock,
-            actor,
+            actor: actor.clone(),
             by,
             machine: key.machine(),
-            label,
-            nonce,
+            label: self.label(),
+            nonce: random_token::<5>()?,
             site,
             origin: None,
         };
-        SignedEvent::new(head, kind, key)
+        SignedEvent::new(header, kind, key)
+    }
+
+    /// The session that the hook is called for, or else the session that the environment names.
+    fn session_id(&self) -> Option<&SessionId> {
+        self.hooked.get().or_else(|| session_id_in_env(&self.env))
     }
 }
 
+/// The session id that a client has put in the environment, if any client has.
+pub fn session_id_in_env(env: &Env) -> Option<&SessionId> {
+    env.clients.iter().find_map(|outer| outer.session.as_ref())
+}
+
 /// Where something is done: in which session, and on which branch and commit of the worktree.
+/// Returns `None` if none of the three is known.
 pub fn site(worktree: &Project, session: Option<&SessionId>) -> Option<Site> {
     let head = worktree.git.as_ref().map(GitDirs::head).unwrap_or_default();
-    Some(Site {
+    let site = Site {
         session: session.map(|id| id.as_str().to_owned()),
         branch: head.branch,
         commit: head.commit,
-    })
-    .filter(|it| *it != Site::default())
+    };
+
+    if site == Site::default() {
+        return None;
+    }
+    Some(site)
+}
+
+fn is_receipt_or_answer(kind: &EventKind) -> bool {
+    match kind {
+        EventKind::Delivered { .. } | EventKind::Read { .. } | EventKind::Acked { .. } => true,
+        EventKind::Sent(content) => !content.answers.is_empty(),
+        _ => false,
+    }
+}
+
+/// The host's name without its domain.
+fn short_host_name() -> Option<Name> {
+    let host_name = platform::host_name();
+    let first_part = host_name.split('.').next()?;
+    Name::slug(first_part)
+}
+
+fn log_failure(store: &Store, source: &str, error: &anyhow::Error) {
+    store.failures.log(source, &format!("{error:#}"));
 }

@@ -1,11 +1,16 @@
-//! The context with the history and the index.
+//! [`Context`], which adds the history and the index to a [`FileContext`].
+//!
+//! This file has the ways to open a context, and the steps that most operations share: bringing the
+//! index up to date, signing the next event, and preparing to talk to the remote. A context belongs
+//! to one thread. Another thread gets its own from [`Context::reopen`].
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::files::FileContext;
+use super::files::{FileContext, session_id_in_env};
 use super::person::person;
 use super::session_project;
 use crate::env::{Env, resolve};
@@ -13,14 +18,11 @@ use crate::error::FaultKind::{Failed, NotFound, Refused};
 use crate::error::one_line;
 use crate::files::Survive;
 use crate::format::SignedEvent;
-use crate::model::Time;
-use crate::model::{Author, EventKind, Name};
+use crate::model::{Author, EventKind, Name, Time};
 use crate::settings::Settings;
-use crate::store::Store;
 use crate::store::database::{OnProgress, settle};
-use crate::store::{Database, Project, Stuck};
+use crate::store::{Database, Project, Store, Stuck};
 use crate::sync::{Asks, Sharing};
-use std::sync::Arc;
 
 /// A [`FileContext`] together with the history and the index.
 pub struct Context {
@@ -30,57 +32,64 @@ pub struct Context {
     pub store: Arc<Store>,
     /// The same environment as in `files`.
     pub env: Env,
-    /// Stands in for the worker in a program that links the library, and so has no `msg` to start.
+    /// Does the worker's jobs in a program that links the library, and so has no `msg` to start.
     pub(super) worker_stand_in: Option<fn(&Context)>,
 }
 
 impl Context {
-    /// For the project around `dir`, with its settings checked.
+    /// Opens the project around `dir`. Fails if agent-mail is off, or the settings are wrong.
     pub fn open(dir: &Path, env: Env) -> Result<Self> {
         refuse_if_off(&env)?;
-        Self::find(dir, env).and_then(|cx| cx.settings().check().map(|()| cx))
+        let cx = Self::find(dir, env)?;
+        cx.settings().check()?;
+        Ok(cx)
     }
 
-    /// As [`Self::open`], for a command that is given no folder. In a session, that is the session's own project.
+    /// As [`Self::open`], for a command that is given no folder. In a session, this opens the
+    /// session's own project, whichever folder the session's shell has moved to.
     pub fn open_here(env: Env) -> Result<Self> {
-        let (here, id) = (
-            std::env::current_dir().ok(),
-            env.clients.iter().find_map(|outer| outer.session.clone()),
-        );
-        let found = session_project::find(here.as_deref(), &env, id.as_ref())
-            .filter(|_| !env.clients.is_empty() && !env.off);
-        let Some(project) = found else {
+        if env.off || env.clients.is_empty() {
+            return Self::open(Path::new("."), env);
+        }
+
+        let current_dir = std::env::current_dir().ok();
+        let session_id = session_id_in_env(&env);
+        let Some(project) = session_project::find(current_dir.as_deref(), &env, session_id) else {
             return Self::open(Path::new("."), env);
         };
         let cx = Self::of(FileContext::of(project, env))?;
-        let is_elsewhere = |dir: &PathBuf| {
-            Project::find(dir, cx.env.data_dir.as_deref())
-                .is_some_and(|it| it.store != cx.store.project.store)
-        };
-        if here.as_ref().is_some_and(is_elsewhere) {
-            let own = cx.store.project.main.display();
+
+        if let Some(dir) = &current_dir
+            && cx.other_project_at(dir).is_some()
+        {
+            let own_folder = cx.store.project.main.display();
             cx.remark(format!(
-                "this used the mail of the session's project, {own}; `msg -C .` uses that of this folder"
+                "this used the mail of the session's project, {own_folder}; `msg -C .` uses that \
+                 of this folder"
             ));
         }
-        cx.settings().check().map(|()| cx)
+
+        cx.settings().check()?;
+        Ok(cx)
     }
 
-    /// As [`Self::open`], for the commands that must work while the settings are wrong.
+    /// As [`Self::open`], but with neither check. This is for the commands that must work while
+    /// the settings are wrong.
     pub fn find(dir: &Path, env: Env) -> Result<Self> {
         let dir = resolve(dir)?;
-        let project = Project::find(&dir, env.data_dir.as_deref()).ok_or_else(|| {
-            NotFound.error(
+        let Some(project) = Project::find(&dir, env.data_dir.as_deref()) else {
+            return Err(NotFound.error(
                 format!("there is no mail store for {}", dir.display()),
                 "run `msg init` in the project",
-            )
-        })?;
+            ));
+        };
         Self::of(FileContext::of(project, env))
     }
 
     pub fn of(files: FileContext) -> Result<Self> {
         files.check_owner()?;
         files.use_env_key()?;
+
         Ok(Self {
             db: Database::new(files.store.clone(), None),
             store: files.store.clone(),
@@ -97,9 +106,43 @@ impl Context {
         Ok(other)
     }
 
+    /// Opens the same project with nothing cached: for another thread, or after a change of
+    /// settings.
+    pub fn reopen(&self) -> Result<Self> {
+        self.reopen_with(self.env.clone())
+    }
+
+    /// As [`Self::reopen`], for one request to a server. The context is unattended, since git must
+    /// not prompt on the terminal that the server inherited.
+    pub fn for_caller(&self) -> Result<Self> {
+        if !self.store.project.has_store() {
+            return Err(store_has_gone());
+        }
+
+        let mut env = self.env.clone();
+        env.unattended = true;
+        self.reopen_with(env)
+    }
+
+    fn reopen_with(&self, env: Env) -> Result<Self> {
+        let cx = self.open_another(self.store.project.clone(), env)?;
+        Ok(cx.with_progress(self.db.on_progress))
+    }
+
     pub fn with_worker_stand_in(mut self, stand_in: fn(&Context)) -> Self {
         self.worker_stand_in = Some(stand_in);
         self
+    }
+
+    pub fn with_progress(mut self, on_progress: Option<OnProgress>) -> Self {
+        self.db.on_progress = on_progress;
+        self
+    }
+
+    /// The project around `dir`, if there is one and its store is not this context's.
+    pub fn other_project_at(&self, dir: &Path) -> Option<Project> {
+        let project = Project::find(dir, self.env.data_dir.as_deref());
+        project.filter(|project| project.store != self.store.project.store)
     }
 
     pub fn settings(&self) -> &Settings {
@@ -110,45 +153,25 @@ impl Context {
         self.files.now()
     }
 
-    /// See [`FileContext::remark`].
-    pub fn remark(&self, remark: String) {
-        self.files.remark(remark);
+    /// Adds a note for the end of the command. A note that is added twice is printed once.
+    pub fn remark(&self, note: String) {
+        self.files.remark(note);
     }
 
-    /// See [`FileContext::log`].
-    pub fn log(&self, place: &str, error: &anyhow::Error) {
-        self.files.log(place, error);
+    /// Logs a failure that has no terminal to go to, for `msg doctor` to show.
+    pub fn log(&self, source: &str, error: &anyhow::Error) {
+        self.files.log(source, error);
     }
 
-    pub fn with_progress(mut self, on_progress: Option<OnProgress>) -> Self {
-        self.db.on_progress = on_progress;
-        self
-    }
-
-    /// The same with nothing remembered: for another thread, or after a change of settings.
-    pub fn reopen(&self) -> Result<Self> {
-        Ok(self
-            .open_another(self.store.project.clone(), self.env.clone())?
-            .with_progress(self.db.on_progress))
-    }
-
-    /// As [`Self::reopen`], for one of a server's callers. Git may not prompt on the terminal that the server inherited.
-    pub fn for_caller(&self) -> Result<Self> {
-        if !self.store.project.has_store() {
-            return Err(store_has_gone());
-        }
-        let mut env = self.env.clone();
-        env.unattended = true;
-        let cx = self.open_another(self.store.project.clone(), env)?;
-        Ok(cx.with_progress(self.db.on_progress))
-    }
-
-    /// For what a command was asked to do: git may get a password as it would for the caller's own `git push`.
+    /// Access to the remote for work that the caller asked for. Git may get a password in the same
+    /// ways as for the caller's own `git push`.
     pub fn sharing(&self) -> Sharing<'_> {
-        let asks = match self.env.is_our_binary && self.env.is_person() {
-            true => Asks::Person,
-            false if self.env.unattended => Asks::Nobody,
-            false => Asks::Askpass,
+        let asks = if self.env.is_our_binary && self.env.is_person() {
+            Asks::Person
+        } else if self.env.unattended {
+            Asks::Nobody
+        } else {
+            Asks::Askpass
         };
         Sharing {
             asks,
@@ -156,6 +179,7 @@ impl Context {
         }
     }
 
+    /// Access to the remote for work that nobody asked for. Git never prompts for a password.
     pub fn sharing_unattended(&self) -> Sharing<'_> {
         Sharing {
             db: &self.db,
@@ -164,54 +188,60 @@ impl Context {
         }
     }
 
-    /// Commits and indexes all that is in the spool. If another process is in the way, the index stays as it is.
+    /// Commits and indexes all that is in the spool. If another process keeps the store's lock,
+    /// the index stays as it is, and a note says so.
     pub fn refresh(&self) -> Result<()> {
-        let refreshed = settle::refresh(&self.db)
-            .and_then(|()| settle::set_person(&self.db, &person(&self.files)?));
-        self.unless_stuck(refreshed, "the newest mail may be missing")
+        self.unless_stuck(self.update_index(), "the newest mail may be missing")
     }
 
-    /// Turns giving up on a lock into a remark, for a step that the operation can do without.
+    fn update_index(&self) -> Result<()> {
+        settle::refresh(&self.db)?;
+        let person = person(&self.files)?;
+        settle::set_person(&self.db, &person)
+    }
+
+    /// For a step that the operation can do without: turns a timeout on a lock into a note that
+    /// starts with `consequence`. Any other error is passed on.
     pub fn unless_stuck(&self, step: Result<()>, consequence: &str) -> Result<()> {
-        match step {
-            Err(error) if error.is::<Stuck>() => {
-                self.remark(format!("{consequence}: {}", one_line(&error)))
-            }
-            other => other?,
+        if let Err(error) = &step
+            && error.is::<Stuck>()
+        {
+            self.remark(format!("{consequence}: {}", one_line(error)));
+            return Ok(());
         }
-        Ok(())
+        step
     }
 
-    /// For a command with `--timeout`: no wait for a lock or for git goes much past it.
+    /// For a command with `--timeout`: no wait for a lock or for git goes much past the timeout.
     pub fn set_timeout(&self, timeout: Duration) {
         self.store.locks.set_deadline(timeout);
     }
 
-    /// Signs an event that comes after all that this machine has seen.
+    /// Signs an event that comes after every event that this machine has seen.
     pub fn sign_next(&self, actor: &Name, by: Author, kind: EventKind) -> Result<SignedEvent> {
-        self.files
-            .sign(actor, by, self.now(), self.db.index()?.clock()?, kind)
+        let now = self.now();
+        let last_clock = self.db.index()?.clock()?;
+        self.files.sign(actor, by, now, last_clock, kind)
     }
 
-    /// Puts an event in the spool, and leaves committing it to the next process.
+    /// Signs an event and writes it to the spool. Committing the event is left to the next process.
     pub fn spool(&self, actor: &Name, by: Author, kind: EventKind, survive: Survive) -> Result<()> {
-        self.store
-            .spool
-            .add(&self.sign_next(actor, by, kind)?, survive)
+        let signed = self.sign_next(actor, by, kind)?;
+        self.store.spool.add(&signed, survive)
     }
 }
 
 pub fn refuse_if_off(env: &Env) -> Result<()> {
     if env.off {
-        Err(Refused.error(
+        return Err(Refused.error(
             "agent-mail is off in this run",
             "unset AGENT_MAIL to use it",
-        ))
-    } else {
-        Ok(())
+        ));
     }
+    Ok(())
 }
 
+/// The error for a long-running process whose project has been moved or removed.
 pub fn store_has_gone() -> anyhow::Error {
     Failed.error(
         "the mail store has gone",

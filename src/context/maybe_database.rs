@@ -34,6 +34,7 @@ impl MaybeDatabase for FileContext {
         self
     }
 
+    // Inlining lets the compiler see that the code after each call is dead, and leave it out.
     #[inline(always)]
     fn with_database(&self) -> Result<&Context> {
         Err(anyhow::Error::msg(NeedsDatabase))

@@ -1,9 +1,12 @@
 //! What an operation is given: one project's store, settings and environment.
 //!
-//! There are two contexts. A [`FileContext`] (`files.rs`) reaches only plain files, which is all that
-//! a usual hook call needs. A [`Context`] (`full.rs`) adds the history and the index. The other files
-//! answer what any layer may ask: who the person is, which project a session belongs to, how to open
-//! a linked project, and how to ask for the worker.
+//! There are two contexts. A [`FileContext`] reaches only plain files, which is all that a usual
+//! hook call needs. A [`Context`] adds the history and the index.
+//!
+//! - The contexts: `files` and `full`, and `maybe_database` for code that runs with either.
+//! - Finding a project: `session_project` for the session's own, and `links` for a linked one.
+//! - What any layer may ask: `person` names the person at this clone, and `worker` requests the
+//!   background process.
 
 mod files;
 mod full;
@@ -13,7 +16,7 @@ mod person;
 pub mod session_project;
 pub mod worker;
 
-pub use files::{FileContext, site};
+pub use files::{FileContext, session_id_in_env, site};
 pub use full::{Context, refuse_if_off, store_has_gone};
 pub use maybe_database::{MaybeDatabase, NeedsDatabase};
 pub use person::person;

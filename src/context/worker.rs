@@ -1,4 +1,8 @@
-//! Asking for the worker.
+//! Requesting the worker, and telling whether it has anything to do.
+//!
+//! The worker is the store's one background process. A request wakes the worker if it runs, and
+//! starts it if not. A request names no work: the worker finds that in the store. A request never
+//! fails the caller, so a worker that cannot be started is only logged.
 
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -8,45 +12,48 @@ use anyhow::{Context as _, Result};
 
 use super::files::FileContext;
 use super::full::Context;
-use crate::programs;
 use crate::store::{Backlog, Lock};
 use crate::sync::trouble;
+use crate::{env, programs};
 
-/// The first arguments that make `msg` the worker, or have it catch up for a hook. The project's folder follows.
+/// The first argument that makes `msg` the worker. The project's folder follows.
 pub const WORKER: &str = "--background";
 
+/// The first argument that has `msg` catch up for a hook. The project's folder follows.
 pub const CATCH_UP: &str = "--catch-up";
 
 /// Whether there is something to push, and it is time to try.
 pub fn is_unpushed(cx: &Context) -> bool {
-    // No command tries a remote that has hung, so the worker must.
-    let has_hung = || {
-        cx.settings().syncs_by_itself() && trouble::current(&cx.store).is_some_and(|it| it.is_slow)
-    };
-    (may_sync_now(&cx.files) || has_hung())
-        && cx
-            .db
-            .pushed()
-            .and_then(|it| it.is_behind(i64::MAX))
-            .is_ok_and(|is| is)
+    // After a slow failure no command tries the remote, so the worker must.
+    let may_try = may_sync_now(&cx.files) || has_slow_sync_failure(&cx.files);
+    may_try && has_unpushed_events(cx).unwrap_or(false)
 }
 
+fn has_slow_sync_failure(cx: &FileContext) -> bool {
+    cx.settings().syncs_by_itself()
+        && trouble::current(&cx.store).is_some_and(|failure| failure.is_slow)
+}
+
+fn has_unpushed_events(cx: &Context) -> Result<bool> {
+    cx.db.pushed()?.is_behind(i64::MAX)
+}
+
+/// Whether a job has been requested, or the spool has events to commit.
 pub fn has_work(cx: &FileContext) -> bool {
-    cx.store.jobs.has_any()
-        || cx
-            .store
-            .spool
-            .backlog()
-            .is_ok_and(|it| it != Backlog::Empty)
+    if cx.store.jobs.has_any() {
+        return true;
+    }
+    let backlog = cx.store.spool.backlog();
+    backlog.is_ok_and(|backlog| backlog != Backlog::Empty)
 }
 
-/// Whether the settings allow it, and it is not too soon after a failure.
+/// Whether the settings allow an automatic sync, and it is not too soon after a failure.
 pub fn may_sync_now(cx: &FileContext) -> bool {
     cx.settings().syncs_by_itself()
-        && trouble::current(&cx.store).is_none_or(|trouble| trouble.is_due(cx.now()))
+        && trouble::current(&cx.store).is_none_or(|failure| failure.is_due(cx.now()))
 }
 
-/// Has the worker, or its stand-in, see to whatever there is to do.
+/// Has the worker, or its stand-in, do whatever there is to do.
 pub fn request_worker(cx: &Context) {
     if cx.env.is_our_binary {
         wake_worker(&cx.files);
@@ -55,46 +62,60 @@ pub fn request_worker(cx: &Context) {
     }
 }
 
-/// Has the worker look for work, and starts one if none runs.
+/// Has the worker look for work, and starts one if none runs. Only our own programs can do this.
 pub fn wake_worker(cx: &FileContext) {
-    /// A server or a long wait starts many workers, and must not collect zombies.
-    static STARTED: Mutex<Vec<Child>> = Mutex::new(Vec::new());
     // A worker that we started in a sandbox would have no network, and would die with this command.
     if cx.env.sandboxed || cx.store.locks.is_held(Lock::Worker) {
         if cx.store.jobs.has_any() {
             cx.store.locks.alert_if_stopped(Lock::Worker);
         }
-        return cx.store.watchers.wake();
+        cx.store.watchers.wake();
+        return;
     }
-    match (spawn(cx, WORKER), STARTED.lock()) {
-        (Ok(child), Ok(mut started)) => {
-            started.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
-            started.push(child);
-        }
-        (spawned, _) => spawned
-            .err()
-            .iter()
-            .for_each(|error| cx.log("upkeep", error)),
+
+    match spawn(cx, WORKER) {
+        Ok(worker) => reap_later(worker),
+        Err(error) => cx.log("upkeep", &error),
     }
 }
 
-/// Starts `msg` for work that may outlast us.
-pub fn spawn(cx: &FileContext, role: &str) -> Result<Child> {
-    spawn_program(cx, &programs::find("msg")?, role)
+/// Remembers a worker, and reaps the earlier ones that have exited. A server or a long wait starts
+/// many workers, which would otherwise stay as zombies.
+fn reap_later(worker: Child) {
+    static STARTED: Mutex<Vec<Child>> = Mutex::new(Vec::new());
+
+    if let Ok(mut started) = STARTED.lock() {
+        started.retain_mut(is_running);
+        started.push(worker);
+    }
 }
 
-pub fn spawn_program(cx: &FileContext, program: &Path, role: &str) -> Result<Child> {
+fn is_running(child: &mut Child) -> bool {
+    matches!(child.try_wait(), Ok(None))
+}
+
+/// Starts `msg` with one of the flags above, for work that may outlast this process.
+pub fn spawn(cx: &FileContext, flag: &str) -> Result<Child> {
+    let msg = programs::find("msg")?;
+    spawn_program(cx, &msg, flag)
+}
+
+/// Starts a given copy of `msg` in the same way.
+pub fn spawn_program(cx: &FileContext, program: &Path, flag: &str) -> Result<Child> {
+    // The folder is an argument. Setting the child's directory through `Command` would make a
+    // static binary fork, which is slower.
     let mut command = Command::new(program);
-    // The directory is an argument: given to `Command`, it makes a static binary fork, which is slower.
     command
-        .arg(role)
+        .arg(flag)
         .arg(&cx.store.project.top)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    // A linked project's worker must not sign with our key.
-    if cx.env.key.is_none() && crate::env::variable("AGENT_MAIL_KEY").is_some() {
+
+    // A linked project's context has dropped our key, and its worker must not inherit that key.
+    if cx.env.key.is_none() && env::variable("AGENT_MAIL_KEY").is_some() {
         command.env_remove("AGENT_MAIL_KEY");
     }
+
     command.spawn().context("cannot start the worker")
 }

@@ -1,4 +1,8 @@
 //! Following a message through its forwards.
+//!
+//! A forward is a new message in the same thread, whose event names the message that it copies.
+//! Following those names backwards finds who first asked, and following them forwards finds every
+//! copy. A chain may have gaps, since not all of its events need have reached this clone.
 
 use anyhow::Result;
 
@@ -6,95 +10,132 @@ use crate::context::Context;
 use crate::error::FaultKind::Invalid;
 use crate::model::{Answer, Author, EventKind, Forward, Id, Message, Name};
 
-/// The copies that were forwarded from a message, and from those, oldest first.
+/// The copies that were forwarded from a message, and from those copies in turn, oldest first.
 pub fn forwarded_copies(cx: &Context, message: &Message) -> Result<Vec<Message>> {
-    let (thread, mut copies) = (
-        cx.db.messages()?.thread(&message.thread)?,
-        Vec::<Message>::new(),
-    );
-    for other in thread
-        .into_iter()
-        .filter(|other| other.forwarded_from.is_some())
-    {
-        let source = forward_in(cx, &other.id)?.map(|forward| forward.id);
-        if source.is_some_and(|id| id == message.id || copies.iter().any(|copy| copy.id == id)) {
-            copies.push(other);
+    let thread = cx.db.messages()?.thread(&message.thread)?;
+
+    let mut copies: Vec<Message> = Vec::new();
+    for candidate in thread {
+        if candidate.forwarded_from.is_none() {
+            continue;
+        }
+        let Some(source) = source_of(cx, &candidate.id)? else {
+            continue;
+        };
+        if source.id == message.id || copies.iter().any(|copy| copy.id == source.id) {
+            copies.push(candidate);
         }
     }
     Ok(copies)
 }
 
-fn forward_in(cx: &Context, id: &Id) -> Result<Option<Forward>> {
-    Ok(cx
-        .db
-        .index()?
-        .event(id)?
-        .and_then(|event| match event.kind {
-            EventKind::Sent(content) => content.forwards,
-            _ => None,
-        }))
-}
-
-/// For a copy that came with the duty to answer: who first asked, and the earlier copies that it stands for.
-pub fn taken_over(cx: &Context, id: &Id) -> Result<Option<(Name, Vec<Answer>)>> {
-    let (mut link, mut origin, mut relieved) = (id.clone(), None, Vec::new());
-    while let Some(forward) = forward_in(cx, &link)?.filter(|it| !it.relieves.is_empty()) {
-        relieved.extend(forward.relieves.into_iter().map(|name| Answer {
-            id: forward.id.clone(),
-            name,
-        }));
-        (origin, link) = (Some(forward.origin), forward.id);
+/// What a message was forwarded from, or `None` if the message is no forward or is not here.
+fn source_of(cx: &Context, id: &Id) -> Result<Option<Forward>> {
+    let Some(event) = cx.db.index()?.event(id)? else {
+        return Ok(None);
+    };
+    match event.kind {
+        EventKind::Sent(content) => Ok(content.forwards),
+        _ => Ok(None),
     }
-    Ok(origin.map(|origin| (origin, relieved)))
 }
 
+/// For a copy that came with the duty to answer: who first asked, and the earlier copies that an
+/// answer to this copy also closes. Returns `None` for any other message.
+pub fn taken_over(cx: &Context, id: &Id) -> Result<Option<(Name, Vec<Answer>)>> {
+    let mut asker = None;
+    let mut earlier_copies = Vec::new();
+
+    let mut current = id.clone();
+    while let Some(source) = source_of(cx, &current)?
+        && !source.relieves.is_empty()
+    {
+        for name in source.relieves {
+            earlier_copies.push(Answer {
+                id: source.id.clone(),
+                name,
+            });
+        }
+        asker = Some(source.origin);
+        current = source.id;
+    }
+
+    Ok(asker.map(|asker| (asker, earlier_copies)))
+}
+
+/// Fails for a notice, which cannot be answered, forwarded or purged as other messages can.
 pub fn refuse_notice(message: &Message) -> Result<()> {
-    match message.by {
-        Author::System => Err(Invalid.error(
+    if message.by == Author::System {
+        return Err(Invalid.error(
             format!("{} is a notice from agent-mail itself", message.id.short()),
             "use the id of the message that it is about",
-        )),
-        _ => Ok(()),
+        ));
+    }
+    Ok(())
+}
+
+/// A message, and a copy that was forwarded from it.
+struct ChainLink {
+    source: Id,
+    copy: Id,
+}
+
+impl ChainLink {
+    fn touches(&self, chain: &[Id]) -> bool {
+        chain.contains(&self.source) || chain.contains(&self.copy)
     }
 }
 
-/// Every message that is linked to this one by forwards, itself included: the original, and all copies of that.
+/// Every message that forwards connect to this one, in the order of the thread: the original, and
+/// all copies of the original. The message itself is among them.
 pub fn whole_chain(cx: &Context, message: &Message) -> Result<Vec<Id>> {
     refuse_notice(message)?;
-    let (thread, mut links) = (cx.db.messages()?.thread(&message.thread)?, Vec::new());
-    for copy in &thread {
-        let Some(Forward {
-            id: source, origin, ..
-        }) = forward_in(cx, &copy.id)?
-        else {
+    let thread = cx.db.messages()?.thread(&message.thread)?;
+    let mut links = links_in_thread(cx, &thread)?;
+
+    let mut chain = vec![message.id.clone()];
+    while let Some(position) = links.iter().position(|link| link.touches(&chain)) {
+        let link = links.swap_remove(position);
+        chain.push(link.source);
+        chain.push(link.copy);
+    }
+
+    let thread_ids = thread.into_iter().map(|message| message.id);
+    Ok(thread_ids.filter(|id| chain.contains(id)).collect())
+}
+
+fn links_in_thread(cx: &Context, thread: &[Message]) -> Result<Vec<ChainLink>> {
+    let mut links = Vec::new();
+    for copy in thread {
+        let Some(source) = source_of(cx, &copy.id)? else {
             continue;
         };
-        // A link that has not reached this clone leaves only the author and the content to go by.
-        let is_missing = thread.iter().all(|it| it.id != source);
-        let is_original = |it: &&Message| {
-            is_missing
-                && it.from == origin
-                && it.forwarded_from.is_none()
-                && (&it.body, &it.data) == (&copy.body, &copy.data)
-        };
-        links.extend(
-            thread
-                .iter()
-                .filter(is_original)
-                .map(|it| [it.id.clone(), source.clone()]),
-        );
-        links.push([source, copy.id.clone()]);
+
+        // If the source has not reached this clone, only the author and the content show which
+        // message the source was itself copied from.
+        let is_source_here = thread.iter().any(|message| message.id == source.id);
+        if !is_source_here {
+            for candidate in thread {
+                if looks_like_original(candidate, copy, &source.origin) {
+                    links.push(ChainLink {
+                        source: candidate.id.clone(),
+                        copy: source.id.clone(),
+                    });
+                }
+            }
+        }
+
+        links.push(ChainLink {
+            source: source.id,
+            copy: copy.id.clone(),
+        });
     }
-    let mut chain = vec![message.id.clone()];
-    while let Some(at) = links
-        .iter()
-        .position(|link| link.iter().any(|id| chain.contains(id)))
-    {
-        chain.extend(links.swap_remove(at));
-    }
-    Ok(thread
-        .into_iter()
-        .map(|it| it.id)
-        .filter(|id| chain.contains(id))
-        .collect())
+    Ok(links)
+}
+
+fn looks_like_original(candidate: &Message, copy: &Message, author: &Name) -> bool {
+    candidate.from == *author
+        && candidate.forwarded_from.is_none()
+        && candidate.body == copy.body
+        && candidate.data == copy.data
 }

@@ -1,5 +1,16 @@
 //! A name's pending mail: taking it, marking it, and recording receipts.
+//!
+//! Mail leaves an inbox only after its receipt is in the spool, and a message gets that receipt
+//! only after it has been printed. So a process that dies may show a message twice, but loses none.
+//!
+//! - Taking mail under the inbox's lock: `reader`, which keeps its lists in `entries`, checks each
+//!   message with `policy`, and ends with `receipts`.
+//! - Marking what a command or a program has been shown: `marking`.
+//! - Looking without a lock: `pending`.
+//! - Telling a sender that mail is stuck: `stalls`.
+//! - Finding a forwarded message's origin and copies: `forward_chain`.
 
+mod entries;
 pub mod forward_chain;
 pub mod marking;
 mod pending;

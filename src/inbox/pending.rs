@@ -1,29 +1,36 @@
-//! What waits for a name, read without a lock.
+//! Looking at what waits for a name, and at what the name owes.
+//!
+//! These functions take no inbox's lock and mark nothing. They do not apply the policy either, so a
+//! count may include mail that a reader will refuse.
 
 use anyhow::Result;
 
 use crate::context::{Context, FileContext};
 use crate::model::{Entry, Message, Name, Status};
 
-/// What waits for the name. It takes no lock, and writes nothing.
+/// The entries in the name's inbox that have not expired.
 pub fn waiting(cx: &FileContext, name: &Name) -> Result<Vec<Entry>> {
-    let (now, mut entries) = (cx.now(), cx.store.inboxes.entries(name)?);
+    let now = cx.now();
+    let mut entries = cx.store.inboxes.entries(name)?;
     entries.retain(|entry| !entry.has_expired(now));
     Ok(entries)
 }
 
 /// How many messages wait for the name.
 pub fn pending(cx: &FileContext, name: &Name) -> Result<usize> {
-    waiting(cx, name).map(|entries| entries.len())
+    let entries = waiting(cx, name)?;
+    Ok(entries.len())
 }
 
 /// The requests that a name has been shown and has yet to answer.
 pub fn still_owed(cx: &Context, name: &Name) -> Result<Vec<Message>> {
     let mut open = cx.db.messages()?.open_for(name)?;
-    open.retain(|message| {
-        message
-            .recipient(name)
-            .is_some_and(|it| it.status != Status::Pending)
-    });
+    open.retain(|message| was_shown_to(message, name));
     Ok(open)
+}
+
+fn was_shown_to(message: &Message, name: &Name) -> bool {
+    message
+        .recipient(name)
+        .is_some_and(|copy| copy.status != Status::Pending)
 }

@@ -1,12 +1,15 @@
-//! Applying the policy to a message.
+//! Applying the policy, which says which roles may send what to whom.
+//!
+//! This module looks up the two roles, and `rules::policy` decides. Roles are in the index, so a
+//! hook call needs the database only if a policy applies to the message.
 
 use anyhow::Result;
 
-use crate::context::MaybeDatabase;
+use crate::context::{Context, MaybeDatabase};
 use crate::model::{Author, MessageType, Name};
-use crate::rules::policy;
+use crate::rules::policy::{self, Party};
 
-/// Why the policy forbids a message, if it does.
+/// Why the policy forbids a message, or `None` if the policy allows it.
 pub fn forbidden(
     cx: &impl MaybeDatabase,
     from: &Name,
@@ -14,24 +17,27 @@ pub fn forbidden(
     kind: MessageType,
     to: &Name,
 ) -> Result<Option<String>> {
-    if !policy::applies(cx.files().settings(), by, to) {
+    let settings = cx.files().settings();
+    if !policy::applies(settings, by, to) {
         return Ok(None);
     }
-    let names = cx.with_database()?.db.names()?;
-    let with_role = |name| {
-        anyhow::Ok(policy::Party {
-            name,
-            joined: names
-                .record(name)?
-                .and_then(|it| it.joined)
-                .unwrap_or_default(),
-        })
-    };
+
+    let cx = cx.with_database()?;
+    let sender = look_up_party(cx, from)?;
+    let recipient = look_up_party(cx, to)?;
+    let has_session_here = cx.store.sessions.holder(to)?.is_some();
+
     Ok(policy::objection(
-        cx.files().settings(),
+        settings,
         kind,
-        &with_role(from)?,
-        &with_role(to)?,
-        cx.files().store.sessions.holder(to)?.is_some(),
+        &sender,
+        &recipient,
+        has_session_here,
     ))
+}
+
+fn look_up_party<'a>(cx: &Context, name: &'a Name) -> Result<Party<'a>> {
+    let record = cx.db.names()?.record(name)?;
+    let joined = record.and_then(|record| record.joined).unwrap_or_default();
+    Ok(Party { name, joined })
 }

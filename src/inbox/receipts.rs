@@ -1,4 +1,8 @@
 //! Recording what became of the entries that a reader took from an inbox.
+//!
+//! The receipts are spooled first, and the entries are removed afterwards. A process that dies in
+//! between leaves entries whose receipts show the next reader that they are stale. Only plain files
+//! are used here, so a hook can record receipts. Committing them is left to a later process.
 
 use anyhow::Result;
 
@@ -7,72 +11,106 @@ use crate::files::Survive;
 use crate::limits;
 use crate::model::{Author, Entry, EventKind, Id, MessageType, Name};
 
+/// What became of a message. Receipts of several kinds are spooled in the order of these variants.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Receipt {
     Acked,
     Delivered,
     Expired,
+    /// The message was not delivered, for this reason.
     Failed(String),
     Read,
 }
 
-/// Spools the receipts, and then removes the entries. Dying in between leaves entries that are known to be stale.
-pub fn record(
+impl Receipt {
+    fn to_event(&self, ids: Vec<Id>) -> EventKind {
+        match self {
+            Self::Acked => EventKind::Acked { ids },
+            Self::Delivered => EventKind::Delivered { ids },
+            Self::Expired => EventKind::Expired { ids, tell: None },
+            Self::Failed(reason) => EventKind::Failed {
+                ids,
+                reason: reason.clone(),
+            },
+            Self::Read => EventKind::Read { ids },
+        }
+    }
+}
+
+/// An entry that a reader has taken, with the receipt that the entry is to get.
+pub(super) struct TakenEntry {
+    pub entry: Entry,
+    pub receipt: Receipt,
+}
+
+/// Spools the receipts, and then removes the entries from the name's inbox.
+pub(super) fn record(
     cx: &FileContext,
     name: &Name,
     by: Author,
-    mut taken: Vec<(Receipt, Entry)>,
+    taken_entries: Vec<TakenEntry>,
 ) -> Result<()> {
-    let spool = |kind, after, survive| {
-        cx.store
-            .spool
-            .add(&cx.sign(name, by, cx.now(), after, kind)?, survive)
-    };
-    let entries: Vec<Entry> = taken.iter().map(|(_, entry)| entry.clone()).collect();
-    // Whoever sent a command or a request is told that it expired, so each has a receipt of its own.
-    for (_, entry) in taken
-        .clone()
-        .iter()
-        .filter(|(receipt, _)| *receipt == Receipt::Expired)
-    {
-        let is_work = |kind| matches!(kind, MessageType::Command | MessageType::Request);
-        if let Some(message) = cx
-            .store
-            .inboxes
-            .read(name, entry)?
-            .filter(|it| is_work(it.kind))
-        {
-            spool(
-                EventKind::Expired {
-                    ids: vec![message.id],
-                    tell: Some(message.from),
-                },
-                entry.clock,
-                Survive::Kill,
-            )?;
-            taken.retain(|(_, other)| other.id != entry.id);
+    let mut to_batch = Vec::new();
+    for taken in &taken_entries {
+        match expiry_that_tells_sender(cx, name, taken)? {
+            Some(event) => spool(cx, name, by, event, taken.entry.clock)?,
+            None => to_batch.push(taken),
         }
     }
-    taken.sort_by(|a, b| a.0.cmp(&b.0));
-    for group in taken
-        .chunk_by(|a, b| a.0 == b.0)
-        .flat_map(|group| group.chunks(limits::RECEIPT_IDS))
-    {
-        let ids: Vec<Id> = group.iter().map(|(_, entry)| entry.id.clone()).collect();
-        let after = group
-            .iter()
-            .map(|(_, entry)| entry.clock)
-            .max()
-            .unwrap_or(0);
-        match group[0].0.clone() {
-            Receipt::Delivered => spool(EventKind::Delivered { ids }, after, Survive::Kill),
-            Receipt::Read => spool(EventKind::Read { ids }, after, Survive::Kill),
-            Receipt::Acked => spool(EventKind::Acked { ids }, after, Survive::PowerCut),
-            Receipt::Expired => spool(EventKind::Expired { ids, tell: None }, after, Survive::Kill),
-            Receipt::Failed(reason) => {
-                spool(EventKind::Failed { ids, reason }, after, Survive::Kill)
-            }
-        }?;
+
+    // Entries with equal receipts share an event, as far as one event has room.
+    to_batch.sort_by(|a, b| a.receipt.cmp(&b.receipt));
+    for group in to_batch.chunk_by(|a, b| a.receipt == b.receipt) {
+        let receipt = &group[0].receipt;
+        for batch in group.chunks(limits::RECEIPT_IDS) {
+            let ids = batch.iter().map(|taken| taken.entry.id.clone()).collect();
+            let clocks = batch.iter().map(|taken| taken.entry.clock);
+            let latest_clock = clocks.max().unwrap_or(0);
+            spool(cx, name, by, receipt.to_event(ids), latest_clock)?;
+        }
     }
+
+    let entries: Vec<Entry> = taken_entries.into_iter().map(|taken| taken.entry).collect();
     cx.store.inboxes.remove(name, &entries)
+}
+
+/// The sender of a command or a request is told that it has expired. Such a message therefore gets
+/// an event of its own, which names the sender. Returns `None` for any other entry.
+fn expiry_that_tells_sender(
+    cx: &FileContext,
+    name: &Name,
+    taken: &TakenEntry,
+) -> Result<Option<EventKind>> {
+    if taken.receipt != Receipt::Expired {
+        return Ok(None);
+    }
+    let Some(message) = cx.store.inboxes.read(name, &taken.entry)? else {
+        return Ok(None);
+    };
+    if !matches!(message.kind, MessageType::Command | MessageType::Request) {
+        return Ok(None);
+    }
+
+    Ok(Some(EventKind::Expired {
+        ids: vec![message.id],
+        tell: Some(message.from),
+    }))
+}
+
+/// Spools a receipt whose logical clock is higher than that of the messages that it is about.
+fn spool(
+    cx: &FileContext,
+    name: &Name,
+    by: Author,
+    receipt: EventKind,
+    message_clock: i64,
+) -> Result<()> {
+    // An ack is the recipient's own act, which nobody would repeat after a power cut.
+    let survive = match receipt {
+        EventKind::Acked { .. } => Survive::PowerCut,
+        _ => Survive::Kill,
+    };
+
+    let signed = cx.sign(name, by, cx.now(), message_clock, receipt)?;
+    cx.store.spool.add(&signed, survive)
 }

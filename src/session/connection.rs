@@ -1,4 +1,7 @@
 //! An MCP connection, which shows as a live session of its name for as long as it lasts.
+//!
+//! A connection has no hooks, so its record is written here, with our own server as its process.
+//! A connection never takes a name from a live session, and it always shows as idle.
 
 use anyhow::Result;
 
@@ -11,48 +14,64 @@ use crate::model::{Activity, Mode, Naming, Session, SessionId};
 use crate::platform::Process;
 use crate::store::{Job, Lock};
 
-/// Notes a sign of life. It takes the name from no live session.
-pub fn attend(cx: &Context, actor: &Actor, id: &SessionId) -> Result<()> {
+/// Records that the connection is in use, and has it hold the actor's name if that name is free.
+pub(super) fn record_sign_of_life(cx: &Context, actor: &Actor, id: &SessionId) -> Result<()> {
     let sessions = &cx.store.sessions;
-    // In a sandbox our process id means nothing to others.
-    let process = Process::find(std::process::id()).filter(|_| !cx.env.sandboxed);
-    let take_name = || {
-        if sessions.live_holder(&actor.name)?.is_some() {
-            return Ok(());
-        }
-        sessions.set_activity(id, Activity::Idle)?;
-        sessions.save(&Session {
-            id: id.clone(),
-            client: Session::CONNECTION.to_owned(),
-            name: actor.name.clone(),
-            generated: actor.naming == Naming::Generated,
-            started_with: None,
-            started_with_bad_name: false,
-            process,
-            mode: Mode::Streaming,
-            other_processes: Vec::new(),
-            worktree: cx.store.project.top.clone(),
-            transcript: None,
-            bell: id.clone(),
-            via: None,
-            ended: false,
-            cleared: false,
-            left: false,
-            news: None,
-            home: sessions.home(),
-        })
-    };
     match sessions.live_holder(&actor.name)? {
         Some(holder) if holder.id == *id => sessions.set_activity(id, Activity::Idle),
         Some(_) => Ok(()),
-        None => cx.store.locks.holding(Lock::Sessions, take_name),
+        None => cx
+            .store
+            .locks
+            .holding(Lock::Sessions, || take_name_locked(cx, actor, id)),
     }
 }
 
-/// For when the client has closed its end.
+fn take_name_locked(cx: &Context, actor: &Actor, id: &SessionId) -> Result<()> {
+    let sessions = &cx.store.sessions;
+
+    // A session may have taken the name while we waited for the lock.
+    if sessions.live_holder(&actor.name)?.is_some() {
+        return Ok(());
+    }
+
+    // In a sandbox, our process id means nothing to other processes.
+    let process = if cx.env.sandboxed {
+        None
+    } else {
+        Process::find(std::process::id())
+    };
+
+    sessions.set_activity(id, Activity::Idle)?;
+    sessions.save(&Session {
+        id: id.clone(),
+        client: Session::CONNECTION.to_owned(),
+        name: actor.name.clone(),
+        generated: actor.naming == Naming::Generated,
+        started_with: None,
+        started_with_bad_name: false,
+        process,
+        mode: Mode::Streaming,
+        other_processes: Vec::new(),
+        worktree: cx.store.project.top.clone(),
+        transcript: None,
+        bell: id.clone(),
+        via: None,
+        ended: false,
+        cleared: false,
+        left: false,
+        news: None,
+        home: sessions.home(),
+    })
+}
+
+/// Ends the connection's session, once the client has closed its end.
 pub fn close(cx: &Context, id: &SessionId) -> Result<()> {
     files::remove(&cx.store.sessions.rate_file(id))?;
-    naming::change_session(&cx.files, id, |it| it.ended = true)?;
+    naming::change_session(&cx.files, id, |session| session.ended = true)?;
+
+    // The worker tells whoever waits for an answer from this name. It runs for as long as a live
+    // session owes anything, so none has to be started.
     if cx.store.locks.is_held(Lock::Worker) {
         cx.store.jobs.ask_for(Job::Monitor)?;
         wake_worker(&cx.files);

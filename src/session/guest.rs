@@ -1,44 +1,67 @@
-//! A session that acts in another project than its own.
+//! Guests: sessions that act in another project than their own, with `msg -C`.
+//!
+//! A guest has no record in the project that it visits, so it is recognized by its current
+//! directory. Answers to a guest wait in the visited project under the guest's name, which is a
+//! danger if an agent there has the same name.
 
 use anyhow::Result;
 
 use super::actor::Actor;
-use super::around::session_around;
+use super::enclosing::session_around;
 use crate::context::Context;
 use crate::context::links::project_name;
 use crate::error::FaultKind::Refused;
-use crate::model::{Joined, Name};
-use crate::store::Project;
+use crate::model::Name;
 
-/// For a session that has reached into this project with `-C`: its own project.
+/// If this process runs in a session that is a guest here, the name of that session's own project.
 pub fn guest_of(cx: &Context) -> Option<Name> {
-    if cx.env.clients.is_empty() || session_around(&cx.files).is_ok_and(|it| it.is_some()) {
+    if cx.env.clients.is_empty() {
         return None;
     }
-    let own = Project::find(&std::env::current_dir().ok()?, cx.env.data_dir.as_deref())?;
-    project_name(&own).filter(|_| own.store != cx.store.project.store)
+    let has_record_here = matches!(session_around(&cx.files), Ok(Some(_)));
+    if has_record_here {
+        return None;
+    }
+
+    let current_dir = std::env::current_dir().ok()?;
+    let home_project = cx.other_project_at(&current_dir)?;
+    project_name(&home_project)
 }
 
-/// The answer to a guest waits here under its name, which may be someone else's.
+/// Fails if the actor is a guest under its own `AGENT_MAIL_NAME`, and that name is someone else's
+/// here. The answer would go to that other agent.
 pub fn refuse_namesake(cx: &Context, actor: &Actor) -> Result<()> {
-    let Some(home) = guest_of(cx).filter(|_| cx.env.usable_name().as_ref() == Some(&actor.name))
-    else {
+    let Some(home) = guest_of(cx) else {
         return Ok(());
     };
-    let is_another = |joined: Joined| joined.guest_of.as_ref() != Some(&home);
-    let (name, here) = (
-        &actor.name,
-        project_name(&cx.store.project).map_or("NAME".to_owned(), |it| it.to_string()),
-    );
-    match cx.store.sessions.holder(name)?.is_some()
-        || cx.db.names()?.record(name)?.and_then(|it| it.joined).is_some_and(is_another)
-    {
-        true => Err(Refused.error(
-            format!("that project has a {name} of its own, who would get the answer"),
-            format!(
-                "run `msg link {here} PATH` here, and write to NAME@{here}; or act there with `--as {home}-{name}`"
-            ),
-        )),
-        false => Ok(()),
+    let name = &actor.name;
+    let acts_under_own_name = cx.env.usable_name().as_ref() == Some(name);
+    if !acts_under_own_name || !is_used_by_another(cx, name, &home)? {
+        return Ok(());
     }
+
+    let visited = match project_name(&cx.store.project) {
+        Some(project) => project.to_string(),
+        None => "NAME".to_owned(),
+    };
+    Err(Refused.error(
+        format!("that project has a {name} of its own, who would get the answer"),
+        format!(
+            "run `msg link {visited} PATH` here, and write to NAME@{visited}; or act there with \
+             `--as {home}-{name}`"
+        ),
+    ))
+}
+
+/// Whether anyone but a guest from the project `home` has held or joined under the name.
+fn is_used_by_another(cx: &Context, name: &Name, home: &Name) -> Result<bool> {
+    if cx.store.sessions.holder(name)?.is_some() {
+        return Ok(true);
+    }
+
+    let record = cx.db.names()?.record(name)?;
+    let Some(joined) = record.and_then(|record| record.joined) else {
+        return Ok(false);
+    };
+    Ok(joined.guest_of.as_ref() != Some(home))
 }

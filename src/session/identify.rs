@@ -1,95 +1,147 @@
-//! Working out who is acting.
+//! Working out who is acting, with one function for each kind of front end.
+//!
+//! The answer comes from the name that the caller gives, the environment, and the session around
+//! this process. Nothing here is authentication: any caller may give any name that is not reserved.
 
 use anyhow::Result;
 
 use super::actor::Actor;
-use super::around::session_around;
 use super::connection;
+use super::enclosing::session_around;
 use super::register::{generated_name, register};
-use crate::context::{Context, person};
+use crate::context::{Context, person, session_id_in_env};
+use crate::env::Env;
 use crate::error::FaultKind::Invalid;
-use crate::model::{Author, Name, Naming, SessionId};
+use crate::model::{Author, Name, Naming, Session, SessionId};
 use crate::rules::names::refuse_reserved;
 
-/// For a shell command. The first of: the name given, a changed `AGENT_MAIL_NAME`, the session's name, and the person.
+/// The actor of a shell command. Its name is the first of: the `given` name, an `AGENT_MAIL_NAME`
+/// that has changed since the session started, the session's name, and the person's.
 pub fn of_command(cx: &Context, given: Option<Name>) -> Result<Actor> {
-    let (env, session) = (&cx.env, session_around(&cx.files)?);
-    let asked = match (given, &session) {
-        (Some(name), _) => Some(name),
-        (None, Some(session)) if session.started_with_bad_name => env.usable_name(),
-        (None, _) => env.name()?.filter(|name| {
-            session
-                .as_ref()
-                .is_none_or(|it| it.started_with.as_ref() != Some(name))
-        }),
+    let session = session_around(&cx.files)?;
+    let requested = match given {
+        Some(name) => Some(name),
+        None => name_from_variable(&cx.env, session.as_ref())?,
     };
-    let other = asked.filter(|name| session.as_ref().is_none_or(|session| session.name != *name));
-    let as_person = || {
-        anyhow::Ok(Actor {
-            naming: Naming::Person,
-            ..Actor::named(person(&cx.files)?, Author::Agent)?
-        })
-    };
-    let actor = match (
-        other,
-        &session,
-        env.clients.iter().find_map(|outer| outer.session.as_ref()),
-    ) {
-        (Some(name), ..) if name.is_human() && env.clients.is_empty() => as_person()?,
-        (Some(name), ..) => Actor::named(name, Author::Agent)?,
-        (None, Some(session), _) if session.generated => {
-            Actor::generated(session.name.clone(), &session.id)
-        }
-        (None, Some(session), _) => Actor::named(session.name.clone(), Author::Agent)?,
-        // No hook has run in this session yet. The first will give it this same name.
-        (None, None, Some(id)) => Actor::generated(generated_name(cx, id)?, id),
-        (None, None, None) if env.clients.is_empty() => as_person()?,
-        (None, None, None) => {
-            let hint =
-                "run `msg init --client NAME` and start a new session, or act with --as NAME";
-            return Err(Invalid.error("this agent session has no name yet", hint));
-        }
-    };
-    let by = if env.is_person() {
-        Author::Person
-    } else {
-        Author::Agent
-    };
-    // A script that was started from a terminal takes its own mail, unless the name is a session's.
-    let only_looks = by == Author::Person
-        && actor.naming != Naming::Person
-        && actor.name != person(&cx.files)?
-        && (env.prints_to_terminal() || cx.store.sessions.holder(&actor.name)?.is_some());
-    Ok(Actor {
-        by,
-        session,
-        is_command: true,
-        only_looks,
-        ..actor
-    })
+
+    let mut actor = choose_actor(cx, requested, session.as_ref())?;
+    actor.session = session;
+    actor.is_command = true;
+    if cx.env.is_person() {
+        actor.by = Author::Person;
+        actor.only_looks = is_looking_at_agents_mail(cx, &actor)?;
+    }
+    Ok(actor)
 }
 
-/// For a request to the HTTP server, which knows better than its environment whether a person wrote it.
+/// The name that `AGENT_MAIL_NAME` requests for a command.
+fn name_from_variable(env: &Env, session: Option<&Session>) -> Result<Option<Name>> {
+    let Some(session) = session else {
+        return env.name();
+    };
+
+    // The session's shell has inherited the invalid value, which must not fail every command.
+    if session.started_with_bad_name {
+        return Ok(env.usable_name());
+    }
+
+    // An inherited value requests nothing, since the session may have been given another name.
+    let name = env.name()?;
+    if name == session.started_with {
+        return Ok(None);
+    }
+    Ok(name)
+}
+
+/// Chooses the actor's name. The actor is returned as written by an agent.
+fn choose_actor(cx: &Context, requested: Option<Name>, session: Option<&Session>) -> Result<Actor> {
+    let is_in_client = !cx.env.clients.is_empty();
+
+    if let Some(name) = requested
+        && session.is_none_or(|session| session.name != name)
+    {
+        if name.is_human() && !is_in_client {
+            return person_actor(cx);
+        }
+        return Actor::named(name, Author::Agent);
+    }
+
+    if let Some(session) = session {
+        return session_actor(session);
+    }
+
+    // No hook has run in this session yet. The first hook will give the session this same name.
+    if let Some(id) = session_id_in_env(&cx.env) {
+        let name = generated_name(cx, id)?;
+        return Ok(Actor::generated(name, id));
+    }
+
+    if is_in_client {
+        return Err(Invalid.error(
+            "this agent session has no name yet",
+            "run `msg init --client NAME` and start a new session, or act with --as NAME",
+        ));
+    }
+    person_actor(cx)
+}
+
+fn session_actor(session: &Session) -> Result<Actor> {
+    let name = session.name.clone();
+    if session.generated {
+        return Ok(Actor::generated(name, &session.id));
+    }
+    Actor::named(name, Author::Agent)
+}
+
+fn person_actor(cx: &Context) -> Result<Actor> {
+    let mut actor = Actor::named(person(&cx.files)?, Author::Agent)?;
+    actor.naming = Naming::Person;
+    Ok(actor)
+}
+
+/// Whether a command from the person's terminal only looks at the mail of an agent.
+fn is_looking_at_agents_mail(cx: &Context, actor: &Actor) -> Result<bool> {
+    if actor.naming == Naming::Person || actor.name == person(&cx.files)? {
+        return Ok(false);
+    }
+    if cx.env.prints_to_terminal() {
+        return Ok(true);
+    }
+
+    // This is a script that was started from a terminal. It takes its own mail, unless the name is
+    // a session's.
+    let holder = cx.store.sessions.holder(&actor.name)?;
+    Ok(holder.is_some())
+}
+
+/// The actor of a request to a server. The server knows better than its environment whether a
+/// person wrote the request, and says so in `by`.
 pub fn of_request(cx: &Context, given: Option<Name>, by: Author) -> Result<Actor> {
+    let actor = of_command(cx, given)?;
     Ok(Actor {
         by,
         is_command: false,
         only_looks: false,
-        ..of_command(cx, given)?
+        ..actor
     })
 }
 
-/// For a program that links the library. Its name becomes an address.
+/// The actor of a program that links the library. The name becomes an address.
 pub fn program(cx: &Context, name: Name) -> Result<Actor> {
     let actor = Actor::named(name, Author::Agent)?;
-    // Not inside `run`: for a program, that would also sync and repack before it returned.
-    cx.refresh()
-        .and_then(|()| register(cx, &actor))
-        .map(|()| actor)
+
+    // This is not wrapped in the worker's `run`, as operations are. In a program, that would also
+    // sync and repack before it returned.
+    cx.refresh()?;
+    register(cx, &actor)?;
+    Ok(actor)
 }
 
-/// For an MCP client, which is never the person. One with no name gets the name generated for its `connection`.
-/// A generated name becomes an address only once it `is_calling`, so that an idle connection leaves no trace.
+/// The actor of an MCP client, which is never the person. A client with no name gets the name that
+/// is generated for its `connection`.
+///
+/// A generated name becomes an address only once the client `is_calling` a tool, so that an idle
+/// connection leaves no trace.
 pub fn guest(
     cx: &Context,
     given: Option<Name>,
@@ -97,27 +149,28 @@ pub fn guest(
     is_calling: bool,
 ) -> Result<Actor> {
     let session = session_around(&cx.files)?;
-    let ignores_variable =
-        given.is_some() || session.as_ref().is_some_and(|it| it.started_with_bad_name);
-    let asked = if ignores_variable {
-        given.clone()
+    let requested = match (&given, &session) {
+        (Some(name), _) => Some(name.clone()),
+        (None, Some(session)) if session.started_with_bad_name => None,
+        (None, _) => cx.env.name()?,
+    };
+    // This also keeps a client from acting as the person by asking for `human`.
+    if let Some(name) = &requested {
+        refuse_reserved(name)?;
+    }
+
+    let is_in_session = session.is_some() || session_id_in_env(&cx.env).is_some();
+    let mut actor = if requested.is_some() || is_in_session {
+        of_request(cx, given, Author::Agent)?
     } else {
-        cx.env.name()?
+        let name = generated_name(cx, connection)?;
+        Actor::generated(name, connection)
     };
-    asked.iter().try_for_each(refuse_reserved)?;
-    let actor = match asked.is_some()
-        || session.is_some()
-        || cx.env.clients.iter().any(|it| it.session.is_some())
-    {
-        true => of_request(cx, given, Author::Agent)?,
-        false => Actor::generated(generated_name(cx, connection)?, connection),
-    };
+
     if is_calling || actor.naming == Naming::Chosen {
         register(cx, &actor)?;
-        connection::attend(cx, &actor, connection)?;
+        connection::record_sign_of_life(cx, &actor, connection)?;
     }
-    Ok(Actor {
-        connection: Some(connection.clone()),
-        ..actor
-    })
+    actor.connection = Some(connection.clone());
+    Ok(actor)
 }

@@ -1,8 +1,20 @@
-//! Who is acting, and what is known of each session: its name, its presence and its pause.
+//! Who is acting, and what is known of each session.
+//!
+//! The store keeps the facts about sessions, and `rules` has the decisions. This folder gathers the
+//! facts for those rules, and writes what follows from them.
+//!
+//! - Who is acting: `actor` is the type, and `identify` works the actor out for each front end.
+//!   `enclosing` finds the session around this process, and `guest` covers a session that acts in
+//!   another project than its own.
+//! - Names: `naming` gives a session its name and its record, and `register` makes a name an
+//!   address.
+//! - Whether a session is alive, and what it is doing: `presence`, `witness`, and `connection` for
+//!   an MCP client.
+//! - What holds an agent back: `pause`, `rate`, and `state` for the wake budget and the reminders.
 
 mod actor;
-mod around;
 pub mod connection;
+mod enclosing;
 pub mod guest;
 pub mod identify;
 pub mod naming;
@@ -14,6 +26,6 @@ mod state;
 pub mod witness;
 
 pub use actor::{Actor, seed_of};
-pub use around::session_around;
+pub use enclosing::session_around;
 pub use register::{addresses_of, generated_name, record, register};
 pub use state::{allowance, inbox_state, note_person_prompt, timer};

@@ -1,4 +1,11 @@
-//! Giving a session its name.
+//! Giving a session its name and its record.
+//!
+//! A session keeps the name that it had before a resume or a `/clear`. A new session takes
+//! `AGENT_MAIL_NAME`, or else its title, or else a generated name. If the name is not free, the
+//! session gets a numbered variant, and is told why.
+//!
+//! Records change only under the sessions lock, so two sessions on this machine never get the same
+//! name. Another machine can still give that name out before the two have synced.
 
 use std::path::PathBuf;
 
@@ -8,164 +15,376 @@ use super::register::generated_name;
 use super::witness;
 use crate::clients::{Client, Invocation};
 use crate::context::{Context, FileContext, person, session_project};
+use crate::env::Env;
 use crate::files::Survive;
-use crate::model::{Activity, Author, EventKind, Joined, Name, Naming, Session, SessionId};
+use crate::model::{
+    Activity, Author, EventKind, Joined, Mode, Name, NameRecord, Naming, Session, SessionId,
+};
 use crate::platform::{self, Process};
 use crate::rules::{names, presence};
 use crate::store::Lock;
 
-/// What is known of a session that asks for a name.
+/// What is known of a session that needs a name.
 pub struct Arrival {
     pub id: SessionId,
     pub client: &'static Client,
     pub process: Option<Process>,
     pub title: Option<String>,
-    /// Only a hook is told where it is.
+    /// The path of the transcript, which only a hook is told.
     pub transcript: Option<PathBuf>,
-    /// The installed copy of the hook that asks.
+    /// The installed copy of the hook that is asking for the name.
     pub via: Option<String>,
-    /// It follows a `/clear`.
+    /// Whether the session follows a `/clear`.
     pub after_clear: bool,
-    /// The process is a terminal, and the hook has the environment of the server behind it.
+    /// Whether `process` is only the client's terminal. The hook then has the environment of the
+    /// server behind that terminal.
     pub is_terminal: bool,
 }
 
-/// Gives the session a name and a record, unless it has them. Returns it, and whether its name is new to it.
-pub fn name_session(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
-    let sessions = &cx.store.sessions;
-    cx.store.locks.holding(Lock::Sessions, || {
-        let (asked, bad_name) = match cx.env.name().and_then(|name| {
-            name.iter()
-                .try_for_each(names::refuse_reserved)
-                .map(|()| name)
-        }) {
-            Ok(name) => (name, None),
-            Err(error) => (
-                None,
-                Some(format!(
+/// What `AGENT_MAIL_NAME` says. At most one of the fields is set.
+struct NameVariable {
+    name: Option<Name>,
+    /// Why the variable's value cannot be used, worded for the session.
+    rejection: Option<String>,
+}
+
+impl NameVariable {
+    fn read(env: &Env) -> Self {
+        match validate_name_variable(env) {
+            Ok(name) => Self {
+                name,
+                rejection: None,
+            },
+            Err(error) => Self {
+                name: None,
+                rejection: Some(format!(
                     "AGENT_MAIL_NAME was not used: {}.",
                     error.root_cause()
                 )),
-            ),
-        };
-        let known = sessions.get(&arrival.id)?;
-        let is_renamed = |session: &Session| asked.is_some() && session.started_with != asked;
-        if let Some(session) = known
-            .as_ref()
-            .filter(|it| !it.ended && !is_renamed(it) && it.process == arrival.process)
-            && session.home == sessions.home()
-            && (session.via == arrival.via || session.via.is_some())
-        {
-            return Ok((session.clone(), false));
+            },
         }
+    }
 
-        let before = predecessor(&cx.files, &arrival)?;
-        if let Some(before) = &before {
-            sessions.save(&Session {
-                ended: true,
-                cleared: false,
-                ..before.clone()
-            })?;
-        }
-        let kept = known
-            .as_ref()
-            .or(before.as_ref())
-            .filter(|it| !is_renamed(it));
-        // A session that sent mail before its first hook keeps its generated name, since the replies go there.
-        let generated = generated_name(cx, &arrival.id)?;
-        let has_written = cx.db.names()?.record(&generated)?.is_some();
-        let title = arrival
-            .title
-            .as_deref()
-            .and_then(Name::slug)
-            .filter(|_| !has_written);
-        let (wanted, is_generated) = match kept {
-            Some(kept) => (kept.name.clone(), kept.generated),
-            None if arrival.is_terminal => {
-                name_in_terminal(&arrival).map_or((generated, true), |name| (name, false))
-            }
-            None if cx.env.is_background_job(&arrival.id) && title.is_some() => {
-                (title.unwrap_or(generated), false)
-            }
-            None => asked
-                .clone()
-                .or(title)
-                .map_or((generated, true), |name| (name, false)),
-        };
-        let left = kept.is_some_and(|kept| kept.left);
-        let (name, why_another) = if left {
-            (wanted, None)
-        } else {
-            free_variant(cx, &wanted, &arrival.id)?
-        };
+    /// Whether the variable has another name than the session started with.
+    fn renames(&self, session: &Session) -> bool {
+        self.name.is_some() && session.started_with != self.name
+    }
+}
 
-        let arguments = arrival
-            .process
-            .as_ref()
-            .map(|process| platform::command_line(process.pid))
-            .unwrap_or_default();
-        let is_other = |process: &&Process| {
-            Some(*process) != arrival.process.as_ref() && process.is_alive() == Some(true)
-        };
-        let session = Session {
-            mode: (arrival.client.mode)(&Invocation {
-                arguments: &arguments,
-                is_unattended: cx.env.unattended,
-            }),
-            bell: before.map_or(arrival.id.clone(), |before| before.bell),
-            id: arrival.id,
-            client: arrival.client.name.to_owned(),
-            name,
-            generated: is_generated,
-            started_with: asked,
-            started_with_bad_name: bad_name.is_some(),
-            other_processes: known
-                .iter()
-                .filter(|it| !it.ended)
-                .flat_map(|it| it.process.iter().chain(&it.other_processes))
-                .filter(is_other)
-                .cloned()
-                .collect(),
-            process: arrival.process.clone(),
-            worktree: cx.store.project.top.clone(),
-            transcript: arrival.transcript,
-            via: arrival.via,
-            ended: false,
-            cleared: false,
-            left,
-            news: why_another.or(bad_name),
-            home: sessions.home(),
-        };
-        if !session.generated && !left {
-            announce(cx, &session.name)?;
-        }
-        if !arrival.after_clear {
-            cx.store.bells.reset(&session)?;
-        }
-        sessions.set_activity(&session.id, Activity::Idle)?;
-        if let Some(process) = &session.process {
-            witness::start(&cx.files, process).unwrap_or_else(|error| cx.log("hook", &error));
-        }
-        sessions.save(&session)?;
-        session_project::note(&cx.env, &session, &cx.store.project);
-        let is_new = known.is_none_or(|known| {
-            known.ended
-                || known.via.is_none()
-                || known.name != session.name
-                || known.process != session.process
+fn validate_name_variable(env: &Env) -> Result<Option<Name>> {
+    let name = env.name()?;
+    if let Some(name) = &name {
+        names::refuse_reserved(name)?;
+    }
+    Ok(name)
+}
+
+/// The name that a session should have if that name is free.
+struct WantedName {
+    name: Name,
+    is_generated: bool,
+}
+
+/// Gives the session a name and a record, unless it has them. Returns the record, and whether the
+/// session has yet to be told its name.
+pub fn name_session(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
+    cx.store
+        .locks
+        .holding(Lock::Sessions, || name_session_locked(cx, arrival))
+}
+
+fn name_session_locked(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
+    let variable = NameVariable::read(&cx.env);
+    let recorded = cx.store.sessions.get(&arrival.id)?;
+    if let Some(session) = &recorded
+        && !variable.renames(session)
+        && is_up_to_date(&cx.files, session, &arrival)
+    {
+        return Ok((session.clone(), false));
+    }
+
+    let predecessor = end_predecessor(&cx.files, &arrival)?;
+    // The record whose name carries over, if any does.
+    let continued = recorded
+        .as_ref()
+        .or(predecessor.as_ref())
+        .filter(|session| !variable.renames(session));
+    let has_left = continued.is_some_and(|session| session.left);
+
+    let wanted = wanted_name(cx, &arrival, &variable, continued)?;
+    // A session that has left holds no name, so its name need not be free.
+    let (name, variant_reason) = if has_left {
+        (wanted.name, None)
+    } else {
+        free_variant(cx, &wanted.name, &arrival.id)?
+    };
+
+    let bell = match predecessor {
+        Some(predecessor) => predecessor.bell,
+        None => arrival.id.clone(),
+    };
+    let mode = client_mode(&cx.env, &arrival);
+    let other_processes = other_live_processes(recorded.as_ref(), &arrival);
+    let session = Session {
+        id: arrival.id,
+        client: arrival.client.name.to_owned(),
+        name,
+        generated: wanted.is_generated,
+        started_with: variable.name,
+        started_with_bad_name: variable.rejection.is_some(),
+        process: arrival.process,
+        mode,
+        other_processes,
+        worktree: cx.store.project.top.clone(),
+        transcript: arrival.transcript,
+        bell,
+        via: arrival.via,
+        ended: false,
+        cleared: false,
+        left: has_left,
+        news: variant_reason.or(variable.rejection),
+        home: cx.store.sessions.home(),
+    };
+
+    if !session.generated && !session.left {
+        announce_joining(cx, &session.name)?;
+    }
+    if !arrival.after_clear {
+        cx.store.bells.reset(&session)?;
+    }
+    save_as_started(&cx.files, &session)?;
+
+    let knows_its_name = recorded.is_some_and(|before| was_told_name(&before, &session));
+    Ok((session, !knows_its_name))
+}
+
+/// Whether the record already describes the session as it arrives.
+fn is_up_to_date(cx: &FileContext, record: &Session, arrival: &Arrival) -> bool {
+    // The first copy of the hook to ask becomes the one that serves the session.
+    let gains_hook = record.via.is_none() && arrival.via.is_some();
+
+    !record.ended
+        && record.process == arrival.process
+        && record.home == cx.store.sessions.home()
+        && !gains_hook
+}
+
+/// Whether a hook has already told the session its present name, in its present process.
+fn was_told_name(before: &Session, after: &Session) -> bool {
+    !before.ended
+        && before.via.is_some()
+        && before.name == after.name
+        && before.process == after.process
+}
+
+/// Ends the session that ran in this process before a `/clear`. Returns its record as it was.
+fn end_predecessor(cx: &FileContext, arrival: &Arrival) -> Result<Option<Session>> {
+    if !arrival.after_clear {
+        return Ok(None);
+    }
+    let Some(predecessor) = find_predecessor(cx, arrival)? else {
+        return Ok(None);
+    };
+
+    cx.store.sessions.save(&Session {
+        ended: true,
+        cleared: false,
+        ..predecessor.clone()
+    })?;
+    Ok(Some(predecessor))
+}
+
+fn find_predecessor(cx: &FileContext, arrival: &Arrival) -> Result<Option<Session>> {
+    let sessions = &cx.store.sessions;
+    let mut candidates = sessions.all()?;
+    candidates.retain(|session| may_be_predecessor(cx, session, arrival));
+
+    // Best is a session that said it was cleared, then one that has not ended, then the latest.
+    let best = candidates.into_iter().max_by_key(|session| {
+        let last_seen = sessions.activity(&session.id).map(|(_, seen)| seen);
+        (session.cleared, !session.ended, last_seen)
+    });
+    Ok(best)
+}
+
+fn may_be_predecessor(cx: &FileContext, session: &Session, arrival: &Arrival) -> bool {
+    if session.id == arrival.id || session.process != arrival.process {
+        return false;
+    }
+    if arrival.process.is_some() {
+        return true;
+    }
+
+    // With no process to compare, only a `/clear` of a moment ago shows that the client is ours.
+    let last_hook = cx.store.sessions.activity(&session.id);
+    presence::is_being_cleared(session, last_hook, cx.now())
+}
+
+fn wanted_name(
+    cx: &Context,
+    arrival: &Arrival,
+    variable: &NameVariable,
+    continued: Option<&Session>,
+) -> Result<WantedName> {
+    let generated = generated_name(cx, &arrival.id)?;
+
+    // A session that sent mail before its first hook ignores its title, since the replies go to
+    // its generated name.
+    let has_sent_mail = cx.db.names()?.record(&generated)?.is_some();
+    let title = if has_sent_mail {
+        None
+    } else {
+        arrival.title.as_deref().and_then(Name::slug)
+    };
+
+    if let Some(session) = continued {
+        return Ok(WantedName {
+            name: session.name.clone(),
+            is_generated: session.generated,
         });
-        Ok((session, is_new))
+    }
+
+    let chosen = if arrival.is_terminal {
+        name_in_terminal(arrival)
+    } else if cx.env.is_background_job(&arrival.id) {
+        // A background job inherits the variable from another session, so its title goes first.
+        title.or(variable.name.clone())
+    } else {
+        variable.name.clone().or(title)
+    };
+    Ok(WantedName {
+        is_generated: chosen.is_none(),
+        name: chosen.unwrap_or(generated),
     })
 }
 
+/// The `AGENT_MAIL_NAME` in the environment of the terminal's process, if it is a usable name.
 fn name_in_terminal(arrival: &Arrival) -> Option<Name> {
-    let name: Name = platform::variable_of(arrival.process.as_ref()?.pid, "AGENT_MAIL_NAME")?
-        .parse()
-        .ok()?;
-    (!name.is_reserved()).then_some(name)
+    let terminal = arrival.process.as_ref()?;
+    let value = platform::variable_of(terminal.pid, "AGENT_MAIL_NAME")?;
+    let name: Name = value.parse().ok()?;
+
+    if name.is_reserved() {
+        return None;
+    }
+    Some(name)
 }
 
-/// Changes a session's record, if it still has one.
+fn client_mode(env: &Env, arrival: &Arrival) -> Mode {
+    let arguments = match &arrival.process {
+        Some(process) => platform::command_line(process.pid),
+        None => Vec::new(),
+    };
+    (arrival.client.mode)(&Invocation {
+        arguments: &arguments,
+        is_unattended: env.unattended,
+    })
+}
+
+/// The processes that still run the recorded session, apart from the one that is arriving.
+fn other_live_processes(recorded: Option<&Session>, arrival: &Arrival) -> Vec<Process> {
+    let Some(session) = recorded else {
+        return Vec::new();
+    };
+    if session.ended {
+        return Vec::new();
+    }
+
+    let mut others = Vec::new();
+    for process in session.process.iter().chain(&session.other_processes) {
+        let is_arriving = arrival.process.as_ref() == Some(process);
+        if !is_arriving && process.is_alive() == Some(true) {
+            others.push(process.clone());
+        }
+    }
+    others
+}
+
+/// Spools a `joined` event for the name, unless the event would say nothing new.
+fn announce_joining(cx: &Context, name: &Name) -> Result<()> {
+    let record = cx.db.names()?.record(name)?;
+    let previous = record.and_then(|record| record.joined);
+    let joined = Joined {
+        naming: Naming::Chosen,
+        owner: Some(person(&cx.files)?),
+        ..previous.clone().unwrap_or_default()
+    };
+
+    // For a name that was reported gone, even an unchanged event says that the name is back.
+    let was_reported = has_stalled_request(cx, name)?;
+    if previous.as_ref() == Some(&joined) && !was_reported {
+        return Ok(());
+    }
+
+    let event = EventKind::Joined(joined);
+    cx.spool(name, Author::Agent, event, Survive::PowerCut)
+}
+
+/// Whether any message that the name has yet to answer has been reported as stuck.
+fn has_stalled_request(cx: &Context, name: &Name) -> Result<bool> {
+    let open = cx.db.messages()?.open_for(name)?;
+    let mut copies = open.iter().filter_map(|message| message.recipient(name));
+    Ok(copies.any(|copy| copy.reason.is_some()))
+}
+
+/// Saves the record, together with all that shows the session to be alive and to belong here.
+fn save_as_started(cx: &FileContext, session: &Session) -> Result<()> {
+    let sessions = &cx.store.sessions;
+    sessions.set_activity(&session.id, Activity::Idle)?;
+
+    // The session works without a witness, so a failure to start one is only logged.
+    if let Some(process) = &session.process
+        && let Err(error) = witness::start(cx, process)
+    {
+        cx.log("hook", &error);
+    }
+
+    sessions.save(session)?;
+    session_project::record(&cx.env, session, &cx.store.project);
+    Ok(())
+}
+
+/// Returns the wanted name if the session may take it. Otherwise returns the first numbered variant
+/// that is free, with a sentence that tells the session why.
+pub fn free_variant(
+    cx: &Context,
+    wanted: &Name,
+    session: &SessionId,
+) -> Result<(Name, Option<String>)> {
+    let records = cx.db.names()?.records()?;
+    let Some(why) = objection_to_name(cx, wanted, session, &records)? else {
+        return Ok((wanted.clone(), None));
+    };
+
+    let mut number = 2;
+    while objection_to_name(cx, &wanted.variant(number), session, &records)?.is_some() {
+        number += 1;
+    }
+
+    let name = wanted.variant(number);
+    let reason = format!(
+        "\"{wanted}\" {why}, so this session is \"{name}\". `msg join {wanted} --take` takes it \
+         over."
+    );
+    Ok((name, Some(reason)))
+}
+
+/// Why the session may not take the name, or `None` if it may.
+fn objection_to_name(
+    cx: &Context,
+    name: &Name,
+    session: &SessionId,
+    records: &[NameRecord],
+) -> Result<Option<String>> {
+    let holder = cx.store.sessions.live_holder(name)?;
+    let is_held_by_another =
+        holder.is_some_and(|holder| holder.id != *session && !holder.is_connection());
+    let person = person(&cx.files)?;
+
+    Ok(names::objection(name, is_held_by_another, records, &person))
+}
+
+/// Changes a session's record under the sessions lock, if the session still has a record.
 pub fn change_session(
     cx: &FileContext,
     id: &SessionId,
@@ -178,83 +397,4 @@ pub fn change_session(
         change(&mut session);
         cx.store.sessions.save(&session)
     })
-}
-
-/// The session that ran in this process before `/clear`.
-fn predecessor(cx: &FileContext, arrival: &Arrival) -> Result<Option<Session>> {
-    if !arrival.after_clear {
-        return Ok(None);
-    }
-    let last_hook = |session: &Session| cx.store.sessions.activity(&session.id);
-    let fits = |it: &Session| {
-        let is_same_client =
-            || arrival.process.is_some() || presence::is_being_cleared(it, last_hook(it), cx.now());
-        it.id != arrival.id && it.process == arrival.process && is_same_client()
-    };
-    let candidates = cx.store.sessions.all()?.into_iter().filter(fits);
-    Ok(candidates.max_by_key(|it| (it.cleared, !it.ended, last_hook(it).map(|(_, seen)| seen))))
-}
-
-/// The name, or else the first free variant of it, with the reason.
-pub fn free_variant(
-    cx: &Context,
-    wanted: &Name,
-    session: &SessionId,
-) -> Result<(Name, Option<String>)> {
-    let records = cx.db.names()?.records()?;
-    let objection = |name: &Name| {
-        let is_held = cx
-            .store
-            .sessions
-            .live_holder(name)?
-            .is_some_and(|holder| holder.id != *session && !holder.is_connection());
-        anyhow::Ok(names::objection(
-            name,
-            is_held,
-            &records,
-            &person(&cx.files)?,
-        ))
-    };
-    let Some(why) = objection(wanted)? else {
-        return Ok((wanted.clone(), None));
-    };
-    let mut number = 2;
-    while objection(&wanted.variant(number))?.is_some() {
-        number += 1;
-    }
-    let name = wanted.variant(number);
-    let news = format!(
-        "\"{wanted}\" {why}, so this session is \"{name}\". `msg join {wanted} --take` takes it over."
-    );
-    Ok((name, Some(news)))
-}
-
-/// Spools a `joined` event, unless it would say nothing new. For a name that was reported gone, it says that it is back.
-fn announce(cx: &Context, name: &Name) -> Result<()> {
-    let before = cx
-        .db
-        .names()?
-        .record(name)?
-        .and_then(|record| record.joined);
-    let joined = Joined {
-        naming: Naming::Chosen,
-        owner: Some(person(&cx.files)?),
-        ..before.clone().unwrap_or_default()
-    };
-    let was_reported = cx
-        .db
-        .messages()?
-        .open_for(name)?
-        .iter()
-        .any(|it| it.recipient(name).is_some_and(|it| it.reason.is_some()));
-    if before.as_ref() == Some(&joined) && !was_reported {
-        Ok(())
-    } else {
-        cx.spool(
-            name,
-            Author::Agent,
-            EventKind::Joined(joined),
-            Survive::PowerCut,
-        )
-    }
 }

@@ -1,4 +1,8 @@
-//! Whether a name is paused. It takes no lock and writes nothing, so no stuck process or full disk changes the answer.
+//! Whether a name is paused or aborted.
+//!
+//! The answer is the name's saved state, with every signal applied that is still in the spool or
+//! in the inbox. This module takes no lock and writes nothing, so no stuck process or full disk
+//! changes the answer. Saving the signals into the state is the job of the inbox's reader.
 
 use anyhow::Result;
 
@@ -8,7 +12,8 @@ use crate::model::{Message, Name, Signal};
 use crate::rules::pause::PauseState;
 
 pub fn is_paused(cx: &FileContext, name: &Name) -> Result<bool> {
-    Ok(current(cx, name)?.current().is_some())
+    let state = current(cx, name)?;
+    Ok(state.current().is_some())
 }
 
 /// The saved state, with every signal that is on its way applied.
@@ -16,39 +21,61 @@ pub fn current(cx: &FileContext, name: &Name) -> Result<PauseState> {
     current_among(cx, name, |_| Ok(true))
 }
 
-/// As [`current`], leaving out the signals that the policy does not `allow`.
+/// The saved state, with only those of the signals on their way that the policy allows.
 pub fn current_among(
     cx: &FileContext,
     name: &Name,
-    allow: impl Fn(&Message) -> Result<bool>,
+    is_allowed: impl Fn(&Message) -> Result<bool>,
 ) -> Result<PauseState> {
-    // A signal moves from the spool to the inbox to the state, so reading in that order misses none.
-    let mut signals = spooled(cx, name)?;
-    for entry in cx
-        .store
-        .inboxes
-        .signals(name)?
-        .iter()
-        .filter(|entry| !entry.has_expired(cx.now()))
-    {
-        signals.extend(cx.store.inboxes.read(name, entry)?);
-    }
-    signals.sort_by(|a, b| (a.clock, &a.id).cmp(&(b.clock, &b.id)));
-    let mut pause = inbox_state(cx, name)?.pause;
+    // A signal moves from the spool to the inbox to the state, so reading in that order misses
+    // no signal.
+    let mut signals = spooled_signals(cx, name)?;
+    signals.extend(signals_in_inbox(cx, name)?);
+    let mut state = inbox_state(cx, name)?.pause;
+
+    sort_oldest_first(&mut signals);
     for signal in &signals {
-        if allow(signal)? {
-            pause.apply(signal, cx.now());
+        if is_allowed(signal)? {
+            state.apply(signal, cx.now());
         }
     }
-    Ok(pause)
+    Ok(state)
 }
 
-/// The signals that a stuck process keeps from being filed. Such an abort holds until it expires, or a person prompts.
-pub fn spooled(cx: &FileContext, name: &Name) -> Result<Vec<Message>> {
-    let is_over = |it: &Message| {
-        it.sent_at < allowance(cx).last_prompt || it.expires_at.is_some_and(|at| at <= cx.now())
-    };
+/// The signals to the name that have not reached its inbox, as when a stuck process keeps the spool
+/// from being committed.
+pub fn spooled_signals(cx: &FileContext, name: &Name) -> Result<Vec<Message>> {
     let mut signals = cx.store.spool.signals_to(name)?;
-    signals.retain(|it| it.signal != Some(Signal::Abort) || !is_over(it));
+    signals.retain(|signal| !is_ended_abort(cx, signal));
     Ok(signals)
+}
+
+/// An abort in the spool cannot be marked as delivered, so it holds until it expires or a person
+/// types a prompt.
+fn is_ended_abort(cx: &FileContext, signal: &Message) -> bool {
+    if signal.signal != Some(Signal::Abort) {
+        return false;
+    }
+    let has_prompted_since = signal.sent_at < allowance(cx).last_prompt;
+    let has_expired = signal.expires_at.is_some_and(|expiry| expiry <= cx.now());
+    has_prompted_since || has_expired
+}
+
+fn signals_in_inbox(cx: &FileContext, name: &Name) -> Result<Vec<Message>> {
+    let inboxes = &cx.store.inboxes;
+
+    let mut signals = Vec::new();
+    for entry in inboxes.signals(name)? {
+        if !entry.has_expired(cx.now())
+            && let Some(signal) = inboxes.read(name, &entry)?
+        {
+            signals.push(signal);
+        }
+    }
+    Ok(signals)
+}
+
+/// Puts signals in the order in which they are applied: by logical clock, and then by id.
+pub fn sort_oldest_first(signals: &mut [Message]) {
+    signals.sort_by(|a, b| (a.clock, &a.id).cmp(&(b.clock, &b.id)));
 }

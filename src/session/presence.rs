@@ -1,4 +1,8 @@
-//! Gathering what `rules::presence` needs to know of a session.
+//! Whether a session is alive, and what it is doing.
+//!
+//! This module gathers the facts, and `rules::presence` judges them. For a session on this machine,
+//! the facts are its processes, its last hook call and its transcript. A session on another machine
+//! is known only by what that machine last published, which may be out of date.
 
 use std::time::Duration;
 
@@ -7,49 +11,48 @@ use anyhow::Result;
 use super::pause;
 use crate::context::{Context, FileContext};
 use crate::model::{Activity, Mode, Name, Presence, Session, Stall, States, Time};
-use crate::rules::presence::{self, State, is_elsewhere};
+use crate::rules::presence::{self, State};
 use crate::sync::machines;
 use crate::{clients, files};
 
-/// Whether the name's last session was here, and is known to have ended.
+/// For this long after a session's last hook call, other machines are told that it has ended.
+const REPORT_GONE_FOR: Duration = Duration::from_secs(24 * 3600);
+
+/// Whether the name's last session was on this machine, and is known to have ended.
 pub fn has_died(cx: &Context, name: &Name) -> Result<bool> {
     let Some(session) = cx.store.sessions.holder(name)? else {
         return Ok(false);
     };
     let last_hook = cx.store.sessions.activity(&session.id);
-    Ok(stall(&cx.files, &session) == Some(Stall::Gone)
-        && !is_elsewhere(cx.db.names()?.record(name)?.as_ref(), last_hook))
-}
-
-/// Other machines are told for this long that a session has ended.
-const LATELY: Duration = Duration::from_secs(86_400);
-
-/// The live sessions of other machines, as last heard. A name may have one on each.
-pub fn elsewhere(cx: &Context) -> Result<Vec<(Name, State)>> {
-    let heard = machines::heard(&cx.db)?;
-    Ok(heard
-        .iter()
-        .flat_map(|it| presence::live(&it.states))
-        .map(|(name, state)| (name.clone(), state))
-        .collect())
-}
-
-/// What this machine would tell the others now.
-pub fn here(cx: &FileContext) -> Result<Presence> {
-    let (sessions, mut states) = (&cx.store.sessions, States::new());
-    for session in sessions.holders()? {
-        let is_recent = || {
-            sessions
-                .activity(&session.id)
-                .is_some_and(|(_, seen)| cx.now().since(seen) < LATELY)
-        };
-        let state = if sessions.is_live(&session) {
-            Some(state(cx, &session)?)
-        } else {
-            is_recent().then_some(State::Gone)
-        };
-        states.extend(state.map(|state| (session.name, state.to_string())));
+    if stall(&cx.files, &session) != Some(Stall::Gone) {
+        return Ok(false);
     }
+
+    let record = cx.db.names()?.record(name)?;
+    let has_moved = presence::is_elsewhere(record.as_ref(), last_hook);
+    Ok(!has_moved)
+}
+
+/// The live sessions that other machines last reported. A name may have a session on each machine.
+pub fn elsewhere(cx: &Context) -> Result<Vec<(Name, State)>> {
+    let mut live_sessions = Vec::new();
+    for report in machines::heard(&cx.db)? {
+        for (name, state) in presence::live(&report.states) {
+            live_sessions.push((name.clone(), state));
+        }
+    }
+    Ok(live_sessions)
+}
+
+/// The report of its sessions that this machine would publish at this moment.
+pub fn here(cx: &FileContext) -> Result<Presence> {
+    let mut states = States::new();
+    for session in cx.store.sessions.holders()? {
+        if let Some(state) = state_to_report(cx, &session)? {
+            states.insert(session.name, state.to_string());
+        }
+    }
+
     Ok(Presence {
         machine: cx.store.keys.key()?.machine(),
         label: cx.label(),
@@ -58,69 +61,104 @@ pub fn here(cx: &FileContext) -> Result<Presence> {
     })
 }
 
-/// What a live session is doing.
-pub fn state(cx: &FileContext, session: &Session) -> Result<State> {
-    Ok(presence::of_live_session(
-        activity(cx, session),
-        pause::is_paused(cx, &session.name)?,
-    ))
+/// Returns `None` for a session that ended too long ago to be worth reporting.
+fn state_to_report(cx: &FileContext, session: &Session) -> Result<Option<State>> {
+    let sessions = &cx.store.sessions;
+    if sessions.is_live(session) {
+        return Ok(Some(state(cx, session)?));
+    }
+
+    if let Some((_, last_seen)) = sessions.activity(&session.id)
+        && cx.now().since(last_seen) < REPORT_GONE_FOR
+    {
+        return Ok(Some(State::Gone));
+    }
+    Ok(None)
 }
 
-/// No hook runs after Esc, so only the transcript shows that a busy session has become idle.
+/// What `msg who` says of a live session.
+pub fn state(cx: &FileContext, session: &Session) -> Result<State> {
+    let activity = activity(cx, session);
+    let is_paused = pause::is_paused(cx, &session.name)?;
+    Ok(presence::of_live_session(activity, is_paused))
+}
+
+/// What the session's last hook call showed it to be doing, unless its user has interrupted it
+/// since.
 pub fn activity(cx: &FileContext, session: &Session) -> Activity {
-    let last_hook = cx
-        .store
-        .sessions
-        .activity(&session.id)
-        .filter(|_| interrupted_for(cx, session).is_none());
-    last_hook.map_or(Activity::Idle, |(activity, _)| activity)
+    let Some((activity, _)) = cx.store.sessions.activity(&session.id) else {
+        return Activity::Idle;
+    };
+    if interrupted_for(cx, session).is_some() {
+        return Activity::Idle;
+    }
+    activity
 }
 
 /// How long the session has been still since its user pressed Esc, if no hook has run since.
 pub fn interrupted_for(cx: &FileContext, session: &Session) -> Option<Duration> {
-    let (activity, seen) = cx.store.sessions.activity(&session.id)?;
-    let Some(path) = &session.transcript else {
-        return cx
-            .store
-            .sessions
-            .is_interrupted(&session.id)
-            .then(|| cx.now().since(seen));
+    let sessions = &cx.store.sessions;
+    let (activity, last_hook_at) = sessions.activity(&session.id)?;
+
+    // Without a transcript to read, an interrupt is known only if the client has reported it.
+    let Some(transcript) = &session.transcript else {
+        if sessions.is_interrupted(&session.id) {
+            return Some(cx.now().since(last_hook_at));
+        }
+        return None;
     };
-    let is_busy = matches!(
+
+    // No hook runs after Esc, so only the transcript shows that a busy session has become idle.
+    let was_busy = matches!(
         activity,
         Activity::Thinking | Activity::InTool | Activity::Blocked
     );
+    if !was_busy {
+        return None;
+    }
+
     let client = clients::named(&session.client).ok()?;
-    files::age(path)
-        .filter(|still| is_busy && *still <= cx.now().since(seen) && client.was_interrupted(path))
+    let transcript_age = files::age(transcript)?;
+    let was_written_after_hook = transcript_age <= cx.now().since(last_hook_at);
+    if was_written_after_hook && client.was_interrupted(transcript) {
+        return Some(transcript_age);
+    }
+    None
 }
 
 /// Why a session cannot get on with its work, if it cannot.
 pub fn stall(cx: &FileContext, session: &Session) -> Option<Stall> {
-    let last_hook = cx.store.sessions.activity(&session.id);
-    last_hook.filter(|_| !presence::is_being_cleared(session, last_hook, cx.now()))?;
-    presence::stall(cx.store.sessions.liveness(session), activity(cx, session))
+    let sessions = &cx.store.sessions;
+    let last_hook = sessions.activity(&session.id)?;
+
+    // The session has ended, but its successor is about to take the name.
+    if presence::is_being_cleared(session, Some(last_hook), cx.now()) {
+        return None;
+    }
+    presence::stall(sessions.liveness(session), activity(cx, session))
 }
 
 /// Whether mail can start a turn of the session.
 pub fn is_wakeable(cx: &FileContext, session: &Session) -> bool {
-    let has_bell = || clients::named(&session.client).is_ok_and(|it| it.wake_code.is_some());
-    session.mode != Mode::OneShot
-        && (has_bell() || cx.store.sessions.has_listener(&session.id))
-        && cx.settings().wake_budget > 0
+    if session.mode == Mode::OneShot {
+        return false;
+    }
+
+    let client_watches_bell =
+        clients::named(&session.client).is_ok_and(|client| client.wake_code.is_some());
+    let is_bell_watched = client_watches_bell || cx.store.sessions.has_listener(&session.id);
+    is_bell_watched && cx.settings().wake_budget > 0
 }
 
-/// How long a working session has run no hook and written nothing to its transcript, if that is suspiciously long.
+/// How long a working session has run no hook and written nothing to its transcript, if that is
+/// suspiciously long.
 pub fn silent_for(cx: &FileContext, session: &Session) -> Option<Duration> {
-    let (_, seen) = cx.store.sessions.activity(&session.id)?;
-    let written = session
-        .transcript
-        .as_deref()
-        .and_then(files::modified)
-        .map(Time::at);
-    presence::suspicious_silence(
-        activity(cx, session),
-        seen.max(written.unwrap_or_default()),
-        cx.now(),
-    )
+    let (_, mut last_sign) = cx.store.sessions.activity(&session.id)?;
+    if let Some(transcript) = &session.transcript
+        && let Some(written) = files::modified(transcript)
+    {
+        last_sign = last_sign.max(Time::at(written));
+    }
+
+    presence::suspicious_silence(activity(cx, session), last_sign, cx.now())
 }

@@ -1,4 +1,8 @@
-//! Making a name an address, and recording events under it.
+//! Making a name an address, and recording events under a name.
+//!
+//! A name is an address once a `joined` event has been recorded for it. An actor is registered when
+//! it first records something, so a generated name that never writes leaves no trace in the
+//! history.
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
@@ -11,44 +15,48 @@ use crate::model::{EventKind, Joined, Name, Naming, SessionId};
 use crate::rules::names;
 use crate::store::database::settle;
 
-/// The same for one session every time, and never one that another has had.
+/// Generates a name for a session. One session gets the same name every time, and never a name that
+/// another is known to have had.
 pub fn generated_name(cx: &Context, session: &SessionId) -> Result<Name> {
-    let (machine, seed) = (cx.store.keys.key()?.machine(), seed_of(session));
+    let machine = cx.store.keys.key()?.machine();
+    let seed = seed_of(session);
+
     let mut hash: [u8; 32] = Sha256::digest(format!("{} {seed}", machine.as_str())).into();
     loop {
         let name = Name::pronounceable(&hash);
-        let record = cx.db.names()?.record(&name)?;
-        let is_ours = record.is_none_or(|record| {
-            record
-                .joined
-                .is_some_and(|it| it.seed.as_ref() == Some(&seed))
-        });
-        if is_ours
-            && cx
-                .store
-                .sessions
-                .holder(&name)?
-                .is_none_or(|holder| holder.id == *session)
-        {
+        if is_unused_by_others(cx, &name, session)? {
             return Ok(name);
         }
         hash = Sha256::digest(hash).into();
     }
 }
 
+/// Whether the name is new, or has been used only by this session.
+fn is_unused_by_others(cx: &Context, name: &Name, session: &SessionId) -> Result<bool> {
+    let record = cx.db.names()?.record(name)?;
+    if let Some(record) = record {
+        let recorded_seed = record.joined.and_then(|joined| joined.seed);
+        if recorded_seed != Some(seed_of(session)) {
+            return Ok(false);
+        }
+    }
+
+    // A session can hold a generated name that is not an address yet.
+    let holder = cx.store.sessions.holder(name)?;
+    Ok(holder.is_none_or(|holder| holder.id == *session))
+}
+
 /// Makes the actor's name an address, if it is not one yet.
 pub fn register(cx: &Context, actor: &Actor) -> Result<()> {
     // A scratch store does not know the name's role and groups, and joining anew would clear them.
-    if cx.store.project.is_scratch
-        || cx
-            .db
-            .names()?
-            .record(&actor.name)?
-            .is_some_and(|it| it.joined.is_some())
-    {
+    if cx.store.project.is_scratch || has_joined(cx, &actor.name)? {
         return Ok(());
     }
-    let owner = (actor.naming == Naming::Person).then(|| actor.name.clone());
+
+    let owner = match actor.naming {
+        Naming::Person => Some(actor.name.clone()),
+        Naming::Chosen | Naming::Generated => None,
+    };
     let joined = Joined {
         naming: actor.naming,
         seed: actor.seed.clone(),
@@ -56,25 +64,33 @@ pub fn register(cx: &Context, actor: &Actor) -> Result<()> {
         guest_of: guest_of(cx),
         ..Joined::default()
     };
+
     let signed = cx.sign_next(&actor.name, actor.by, EventKind::Joined(joined))?;
     cx.store.spool.add(&signed, Survive::PowerCut)?;
-    cx.unless_stuck(
-        settle::settle(&cx.db, &signed.id),
-        "the newest mail may be missing",
-    )
+
+    let committed = settle::settle(&cx.db, &signed.id);
+    cx.unless_stuck(committed, "the newest mail may be missing")
 }
 
-/// Records an event of the actor's durably, and commits it.
+fn has_joined(cx: &Context, name: &Name) -> Result<bool> {
+    let record = cx.db.names()?.record(name)?;
+    Ok(record.is_some_and(|record| record.joined.is_some()))
+}
+
+/// Validates an event of the actor's, writes it durably, and commits it.
 pub fn record(cx: &Context, actor: &Actor, kind: EventKind) -> Result<()> {
     kind.check()?;
     register(cx, actor)?;
-    settle::record_if(&cx.db, || cx.sign_next(&actor.name, actor.by, kind)).map(drop)
+    settle::record_if(&cx.db, || cx.sign_next(&actor.name, actor.by, kind))?;
+    Ok(())
 }
 
-/// The addresses whose mail a name reads.
+/// The addresses whose mail a name reads. The person at this clone also reads `human`.
 pub fn addresses_of(cx: &Context, name: &Name) -> Result<Vec<Name>> {
-    Ok(names::inboxes(
-        name,
-        !name.is_human() && (cx.db.names()?.is_person_here(name)? || *name == person(&cx.files)?),
-    ))
+    if name.is_human() {
+        return Ok(vec![name.clone()]);
+    }
+
+    let is_person_here = cx.db.names()?.is_person_here(name)? || *name == person(&cx.files)?;
+    Ok(names::inboxes(name, is_person_here))
 }

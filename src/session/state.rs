@@ -1,4 +1,8 @@
-//! A name's saved state and wake allowance, read without a lock.
+//! The inputs to the rules for waking and reminding a name.
+//!
+//! These are the name's saved state, the settings, and the time of the person's last prompt. They
+//! are read without a lock, so they may be out of date at once. To change a name's state, open its
+//! inbox.
 
 use anyhow::Result;
 
@@ -9,22 +13,26 @@ use crate::rules::budget::Allowance;
 use crate::rules::inbox_state::InboxState;
 use crate::rules::reminders::Timer;
 
-/// The name's state as it was last saved. It takes no lock.
+/// This file's modification time is the time of the person's last prompt.
+const LAST_PROMPT_FILE: &str = "prompted";
+
+/// The name's state as it was last saved, except that an expired pause has ended.
 pub fn inbox_state(cx: &FileContext, name: &Name) -> Result<InboxState> {
     let mut state: InboxState = cx.store.inboxes.state(name)?;
     state.pause.pass_time(cx.now());
     Ok(state)
 }
 
-/// A person's prompt refills every budget in the clone.
+/// Records that a person has typed a prompt, which refills every wake budget in the clone.
 pub fn note_person_prompt(cx: &FileContext) -> Result<()> {
-    files::mark(&cx.store.local("prompted"), b".")
+    files::mark(&cx.store.local(LAST_PROMPT_FILE), b".")
 }
 
+/// What decides how many wakes each name gets.
 pub fn allowance(cx: &FileContext) -> Allowance {
-    let last_prompt = files::modified(&cx.store.local("prompted"))
-        .map(Time::at)
-        .unwrap_or_default();
+    let modified = files::modified(&cx.store.local(LAST_PROMPT_FILE));
+    let last_prompt = modified.map(Time::at).unwrap_or_default();
+
     Allowance {
         size: cx.settings().wake_budget,
         refill: cx.settings().wake_refill,
@@ -32,6 +40,7 @@ pub fn allowance(cx: &FileContext) -> Allowance {
     }
 }
 
+/// The times that decide whether a reminder is due.
 pub fn timer(cx: &FileContext, idle_since: Option<Time>) -> Timer {
     Timer {
         after: cx.settings().escalate_after,

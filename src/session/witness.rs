@@ -1,7 +1,13 @@
-//! Starting and being a client's witness. See `store/witnesses.rs`.
+//! Starting a client's witness, and running as one.
+//!
+//! A witness is a process that holds a lock for as long as a client's process lives, so that the
+//! client's end shows even from where its process cannot be seen. `store/witnesses.rs` has the
+//! locks. A witness sleeps, and costs no CPU until the client ends.
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context as _, Result};
 
@@ -12,42 +18,55 @@ use crate::platform::Process;
 use crate::programs;
 use crate::store::{Job, Lock, Project};
 
-/// The first argument that makes `hook-prompt` a witness. The client's process id and the project's folder follow.
+/// The first argument that makes `hook-prompt` a witness. The client's process id and the project's
+/// folder follow.
 pub const FLAG: &str = "--witness";
 
-/// Does nothing if the process has a witness.
-pub fn start(cx: &FileContext, process: &Process) -> Result<()> {
-    // The lock is taken here and inherited, so that nobody sees it free before the witness has started.
-    let Some(lock) = cx.store.sessions.witnesses.lock_for(process)? else {
+/// Starts a witness for the client's process, unless that process has one.
+pub(super) fn start(cx: &FileContext, process: &Process) -> Result<()> {
+    let witnesses = &cx.store.sessions.witnesses;
+
+    // We take the lock and the witness inherits it, so that nobody sees the lock free before the
+    // witness has started.
+    let Some(lock) = witnesses.lock_for(process)? else {
         return Ok(());
     };
-    let mut command = Command::new(programs::find("hook-prompt")?);
-    command
+    let program = programs::find("hook-prompt")?;
+
+    if let Err(error) = spawn(cx, &program, process, lock) {
+        // A lock file that nobody holds would say that the client has ended.
+        let _ = witnesses.forget(process);
+        return Err(error).context("cannot start the witness");
+    }
+    Ok(())
+}
+
+/// Passes the lock to a new witness as its standard input. Our own copy of the lock is closed when
+/// this function returns, whether or not the witness has started.
+fn spawn(cx: &FileContext, program: &Path, process: &Process, lock: File) -> io::Result<Child> {
+    Command::new(program)
         .arg(FLAG)
         .arg(process.pid.to_string())
-        .arg(&cx.store.project.main);
-    let started = command
+        .arg(&cx.store.project.main)
         .stdin(lock)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .spawn();
-    drop(command);
-    // A lock file that nobody holds would say that the client has ended.
-    started
-        .map(drop)
-        .inspect_err(|_| drop(cx.store.sessions.witnesses.forget(process)))
-        .context("cannot start the witness")
+        .spawn()
 }
 
-/// Sleeps until the process has ended. Then it has the worker tell those who wait on its sessions.
+/// Runs as the witness: sleeps until the client's process has ended, and then has the worker tell
+/// whoever waits for that client's sessions.
 pub fn watch(pid: u32, dir: &Path, env: Env) -> Result<()> {
-    Process::find(pid).inspect(|process| process.wait_for_end());
-    let Some(cx) =
-        Project::find(dir, env.data_dir.as_deref()).map(|project| FileContext::of(project, env))
-    else {
+    if let Some(process) = Process::find(pid) {
+        process.wait_for_end();
+    }
+
+    let Some(project) = Project::find(dir, env.data_dir.as_deref()) else {
         return Ok(());
     };
-    // A worker runs for as long as a live session owes anything.
+    let cx = FileContext::of(project, env);
+
+    // The worker runs for as long as a live session owes anything, so none has to be started.
     if cx.store.locks.is_held(Lock::Worker) {
         cx.store.jobs.ask_for(Job::Monitor)?;
         wake_worker(&cx);
