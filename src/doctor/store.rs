@@ -1,43 +1,82 @@
-//! Checks of the store itself.
+//! Checks of the store: that it can be read and written, and that its history is whole.
+//!
+//! They are not read-only. The check of the disk writes and removes a probe, and the check of the
+//! spool commits the events that wait there.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Doctor;
+use super::findings::Doctor;
+use crate::files::{self, Survive};
 use crate::store::GitDirs;
 use crate::store::database::{audit, settle};
-use crate::{files, platform, text};
+use crate::{platform, text};
 
-pub const REPAIR: &str = "run `msg doctor --repair`";
-const LOCK_WAIT: Duration = Duration::from_secs(10);
-const OLD_LOCK: Duration = Duration::from_secs(60);
-const SKEW: Duration = Duration::from_secs(300);
+/// The name of [`check_locks`], by which later checks look up its findings.
+pub const LOCKS_CHECK: &str = "locks";
 
-pub fn ownership(doctor: &mut Doctor) -> Result<String> {
+pub const REPAIR_REMEDY: &str = "run `msg doctor --repair`";
+
+/// How long the check of the spool waits for the store's lock.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The age at which one of git's lock files is reported.
+const MAX_GIT_LOCK_AGE: Duration = Duration::from_secs(60);
+
+/// How far in the future an event may be dated before its machine's clock is reported.
+const MAX_CLOCK_SKEW: Duration = Duration::from_secs(300);
+
+/// How many findings of one kind are listed.
+const MAX_LISTED: usize = 10;
+
+const PROBE_SIZE: usize = 64 * 1024;
+
+/// The bits of a file's mode that give access to anyone but its owner.
+const GROUP_AND_OTHERS: u32 = 0o077;
+
+pub fn check_settings(doctor: &mut Doctor) -> Result<String> {
+    let cx = doctor.cx;
+    for problem in &cx.settings().problems {
+        doctor.fault(problem, "edit that file, or use `msg config KEY --unset`");
+    }
+
+    // Each of these fails if its file is damaged.
+    cx.store.keys.trust()?;
+    cx.store.keys.key()?;
+    Ok("the settings and this machine's key can be read".to_owned())
+}
+
+pub fn check_ownership(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.cx.store;
-    let owner = |path: &std::path::Path| {
-        std::fs::symlink_metadata(path).map_or(platform::user_id(), |found| platform::owner(&found))
-    };
-    let mut paths = files::walk(&store.project.store);
-    paths.push(store.project.store.clone());
-    if let Some(path) = paths.iter().find(|path| owner(path) != platform::user_id()) {
-        let remedy = format!(
-            "run msg as that user, or `chown -R` {}",
-            store.project.store.display()
-        );
-        doctor.fault(
-            format!("{} belongs to user {}", path.display(), owner(path)),
-            &remedy,
-        );
+    let store_dir = &store.project.store;
+
+    let mut paths = files::walk(store_dir);
+    paths.push(store_dir.clone());
+    for path in paths {
+        if let Some(user) = owner_of(&path)
+            && user != platform::user_id()
+        {
+            let detail = format!("{} belongs to user {user}", path.display());
+            let remedy = format!(
+                "run msg as that user, or `chown -R` {}",
+                store_dir.display()
+            );
+            doctor.fault(detail, &remedy);
+            break;
+        }
     }
-    if std::fs::metadata(store.local("key")).is_ok_and(|key| platform::mode(&key) & 0o077 != 0) {
-        doctor.warn(
-            "other users can read this machine's key",
-            &format!("`chmod 600` {}", store.local("key").display()),
-        );
+
+    let key_file = store.local("key");
+    if let Ok(metadata) = fs::metadata(&key_file)
+        && platform::mode(&metadata) & GROUP_AND_OTHERS != 0
+    {
+        let remedy = format!("`chmod 600` {}", key_file.display());
+        doctor.warn("other users can read this machine's key", &remedy);
     }
+
     if store.mirror.is_foreign() {
         doctor.warn(
             ".agent-mail belongs to another tool, so recent mail is not shown there",
@@ -47,125 +86,143 @@ pub fn ownership(doctor: &mut Doctor) -> Result<String> {
     Ok("the store is yours".to_owned())
 }
 
-/// A full disk or a read-only store stops all mail, and every other check only reads.
-pub fn disk(doctor: &mut Doctor) -> Result<String> {
-    let probe = doctor.cx.store.local("probe");
-    files::write(&probe, &[0; 64 << 10], files::Survive::PowerCut)?;
-    files::remove(&probe).map(|_| "the store can be written to".to_owned())
+fn owner_of(path: &Path) -> Option<u32> {
+    let metadata = fs::symlink_metadata(path).ok()?;
+    Some(platform::owner(&metadata))
 }
 
-pub fn locks(doctor: &mut Doctor) -> Result<String> {
+/// A full disk or a read-only store stops all mail, and only a write shows that.
+pub fn check_disk(doctor: &mut Doctor) -> Result<String> {
+    let probe = doctor.cx.store.local("probe");
+    files::write(&probe, &[0; PROBE_SIZE], Survive::PowerCut)?;
+    files::remove(&probe)?;
+    Ok("the store can be written to".to_owned())
+}
+
+pub fn check_locks(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.cx.store;
     for lock in store.locks.stuck()? {
         doctor.fault(lock.description, &lock.remedy);
     }
-    // A git that `msg commit` ran may have died with one. Only a person can tell it from a live git's.
-    for path in store.project.git.iter().flat_map(gits_locks) {
-        if let Some(age) = files::age(&path).filter(|age| *age > OLD_LOCK) {
+    if let Some(git_dirs) = &store.project.git {
+        warn_of_old_git_locks(doctor, git_dirs);
+    }
+    Ok("none is stuck".to_owned())
+}
+
+/// A git process that `msg commit` ran may have died and left its lock file. Only a person can tell
+/// that file from the lock of a git that still runs, so it is reported and never removed.
+fn warn_of_old_git_locks(doctor: &mut Doctor, git_dirs: &GitDirs) {
+    for path in git_lock_paths(git_dirs) {
+        if let Some(age) = files::age(&path)
+            && age > MAX_GIT_LOCK_AGE
+        {
             let detail = format!(
                 "git has left {} in place for {}",
                 path.display(),
                 text::span(age)
             );
-            doctor.warn(detail, "if no git is running, remove it; until then neither you nor `msg commit` can commit");
+            doctor.warn(
+                detail,
+                "if no git is running, remove it; until then neither you nor `msg commit` can \
+                 commit",
+            );
         }
     }
-    Ok("none is stuck".to_owned())
 }
 
-fn is_locked(doctor: &Doctor) -> bool {
-    doctor
-        .findings
-        .iter()
-        .any(|it| it.check == "locks" && it.level == super::Level::Fault)
-}
-
-fn gits_locks(dirs: &GitDirs) -> Vec<PathBuf> {
-    let mut paths = files::walk(&dirs.common.join("refs/heads"));
-    paths.retain(|path| path.extension().is_some_and(|end| end == "lock"));
-    paths.extend(["index.lock", "HEAD.lock"].map(|name| dirs.own.join(name)));
-    paths.push(dirs.common.join("reftable/tables.list.lock"));
+/// Lists the paths at which a lock file would block a commit. Not all of them exist.
+fn git_lock_paths(git_dirs: &GitDirs) -> Vec<PathBuf> {
+    let mut paths = files::walk(&git_dirs.common.join("refs/heads"));
+    paths.retain(|path| path.extension() == Some("lock".as_ref()));
+    paths.push(git_dirs.own.join("index.lock"));
+    paths.push(git_dirs.own.join("HEAD.lock"));
+    paths.push(git_dirs.common.join("reftable/tables.list.lock"));
     paths
 }
 
-pub fn spool(doctor: &mut Doctor) -> Result<String> {
-    let wait = if is_locked(doctor) {
+pub fn check_spool(doctor: &mut Doctor) -> Result<String> {
+    let timeout = if doctor.has_fault_from(LOCKS_CHECK) {
         Duration::ZERO
     } else {
-        LOCK_WAIT
+        LOCK_TIMEOUT
     };
-    if !settle::refresh_within(&doctor.cx.db, wait)? {
+    let is_committed = settle::refresh_within(&doctor.cx.db, timeout)?;
+    if !is_committed {
         doctor.fault("events wait to be committed", "see the finding on locks");
     }
     Ok("every event is committed".to_owned())
 }
 
-pub fn history(doctor: &mut Doctor) -> Result<String> {
-    let store = &doctor.cx.db;
-    if is_locked(doctor) {
+pub fn check_history(doctor: &mut Doctor) -> Result<String> {
+    if doctor.has_fault_from(LOCKS_CHECK) {
         return Ok("not checked while the store is locked".to_owned());
     }
-    store.index()?.check()?;
-    let audit = audit::audit(store)?;
-    if let Some(broken) = audit.broken {
-        doctor.fault(format!("the mail repository is damaged: {broken}"), REPAIR);
+
+    let db = &doctor.cx.db;
+    db.index()?.check()?;
+    let audit = audit::audit(db)?;
+
+    if let Some(damage) = audit.broken {
+        let detail = format!("the mail repository is damaged: {damage}");
+        doctor.fault(detail, REPAIR_REMEDY);
     }
-    for invalid in audit.invalid.iter().take(10) {
-        doctor.fault(invalid, REPAIR);
+    for invalid in audit.invalid.iter().take(MAX_LISTED) {
+        doctor.fault(invalid, REPAIR_REMEDY);
     }
-    for tampered in audit.tampered.iter().take(10) {
+    for tampered in audit.tampered.iter().take(MAX_LISTED) {
         doctor.fault(
             tampered,
             "the original is kept; `git -C .agent-mail show COMMIT` says who did it",
         );
     }
+
+    let events = text::count(audit.verified, "event");
     Ok(format!(
-        "{} with a good id and signature, and none was ever changed",
-        text::count(audit.verified, "event")
+        "{events} with a good id and signature, and none was ever changed"
     ))
 }
 
-pub fn held(doctor: &mut Doctor) -> Result<String> {
-    let held = doctor.cx.db.index()?.held()?;
-    for (why, count) in held {
-        let remedy = if why.starts_with("its machine is") {
+pub fn check_held_back(doctor: &mut Doctor) -> Result<String> {
+    let counts_by_reason = doctor.cx.db.index()?.held()?;
+    for (reason, count) in counts_by_reason {
+        let is_for_trust = reason.starts_with("its machine is");
+        let remedy = if is_for_trust {
             "see `msg trust`"
         } else {
             "upgrade agent-mail; they are kept meanwhile"
         };
-        doctor.warn(
-            format!(
-                "{} held back: {}",
-                text::count(count as usize, "event"),
-                text::line(&why, 200)
-            ),
-            remedy,
-        );
+
+        let events = text::count(count as usize, "event");
+        let detail = format!("{events} held back: {}", text::line(&reason, 200));
+        doctor.warn(detail, remedy);
     }
     Ok("no event is held back".to_owned())
 }
 
-pub fn damage(doctor: &mut Doctor) -> Result<String> {
-    let store = &doctor.cx.store;
-    let notes = store.damage.notes()?;
+/// Reports the damaged files that the store has set aside.
+pub fn check_damage(doctor: &mut Doctor) -> Result<String> {
+    let damage = &doctor.cx.store.damage;
+    let notes = damage.notes()?;
     let remedy = format!(
         "the rest of the mail is whole; delete {} once you have looked",
-        store.damage.dir().display()
+        damage.dir().display()
     );
-    for note in notes.iter().take(10) {
+
+    for note in notes.iter().take(MAX_LISTED) {
         doctor.warn(note, &remedy);
     }
-    if notes.len() > 10 {
-        doctor.warn(format!("and {} more", notes.len() - 10), &remedy);
+    if notes.len() > MAX_LISTED {
+        doctor.warn(format!("and {} more", notes.len() - MAX_LISTED), &remedy);
     }
     Ok("nothing was set aside".to_owned())
 }
 
-pub fn clock(doctor: &mut Doctor) -> Result<String> {
+pub fn check_clocks(doctor: &mut Doctor) -> Result<String> {
     let machines = doctor.cx.db.names()?.machines()?;
     for machine in machines {
         let ahead = machine.seen.since(doctor.cx.now());
-        if ahead > SKEW {
+        if ahead > MAX_CLOCK_SKEW {
             let detail = format!(
                 "{} wrote an event that is dated {} from now",
                 machine.label,
@@ -173,7 +230,8 @@ pub fn clock(doctor: &mut Doctor) -> Result<String> {
             );
             doctor.warn(
                 detail,
-                "set its clock, or this one; the order of mail is right regardless, but TTLs and ages are not",
+                "set its clock, or this one; the order of mail is right regardless, but TTLs and \
+                 ages are not",
             );
         }
     }

@@ -1,54 +1,35 @@
-//! Adding to a client's JSON settings and taking it out again, with all else kept as it was typed.
+//! Adding items to a client's JSON settings, and removing them again.
+//!
+//! The file is edited as a syntax tree, so the user's comments, order and layout are kept.
+//! [`Added`] remembers what was done. If nobody has touched the file since, removing gives back the
+//! very same bytes, and otherwise our items are picked out. The caller reads and writes the file.
 
-use anyhow::Result;
+use anyhow::{Error, Result, bail};
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::handlers::{handlers_in, program_if_ours};
-use crate::error::FaultKind::Invalid;
+use super::handlers;
+use crate::error::FaultKind;
 use crate::model::Id;
 
-const BOM: &str = "\u{feff}";
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// One element that an array in the settings should have or, if it has a `key`, a member at the top.
+/// One value that the settings should have.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Item {
+    /// The keys that lead to the array in which the value belongs.
     path: Vec<String>,
+    /// If this is set, the value is a member of the top-level object instead, and `path` is empty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     key: Option<String>,
     value: Value,
 }
 
-/// What has been done to one file.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Added {
-    items: Vec<Item>,
-    /// The objects and arrays that were made to hold them.
-    containers: Vec<Vec<String>>,
-    made_file: bool,
-    /// The file before we touched it, and the hash of what we made of it. While it still has that
-    /// hash, uninstalling gives back the very same bytes.
-    undo: Option<(String, Id)>,
-    /// Only an earlier release sets this.
-    pub made_folder: bool,
-    /// It is kept out of `git status`.
-    pub is_private: bool,
-}
-
-impl Added {
-    /// The programs that its hooks run.
-    pub fn programs(&self) -> impl Iterator<Item = String> {
-        self.items
-            .iter()
-            .flat_map(|item| handlers_in(&item.value))
-            .filter_map(program_if_ours)
-    }
-}
-
 impl Item {
+    /// An element of the array at `path`.
     pub fn new(path: &[&str], value: Value) -> Self {
         Self {
             path: path.iter().map(|key| key.to_string()).collect(),
@@ -57,6 +38,7 @@ impl Item {
         }
     }
 
+    /// A member of the top-level object.
     pub fn member(key: &str, value: Value) -> Self {
         Self {
             path: Vec::new(),
@@ -66,7 +48,64 @@ impl Item {
     }
 }
 
-/// The file with every item in it, or `None` if it has them already.
+/// What has been added to one file.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Added {
+    items: Vec<Item>,
+    /// The paths of the objects and arrays that were made to hold the items, each after its parent.
+    containers: Vec<Vec<String>>,
+    made_file: bool,
+    /// The file's text before our first edit, and its hash after our latest. While the file has
+    /// that hash, removing our items restores that text.
+    undo: Option<(String, Id)>,
+    /// Whether the file is kept out of `git status`.
+    pub is_private: bool,
+}
+
+/// A parsed settings file. Edits to `top` show in [`Self::to_text`].
+struct Document {
+    /// The byte order mark, or nothing if the file has none.
+    prefix: &'static str,
+    root: CstRootNode,
+    top: CstObject,
+}
+
+impl Document {
+    /// Parses JSON that may have comments. A blank file counts as an empty object.
+    fn parse(text: &str) -> Result<Self> {
+        let options = ParseOptions {
+            allow_missing_commas: false,
+            allow_loose_object_property_names: false,
+            ..ParseOptions::default()
+        };
+        let root = CstRootNode::parse(json_part(text), &options)
+            .map_err(|error| malformed_error(format!("it is not valid JSON: {error}")))?;
+        let Some(top) = root.object_value() else {
+            return Err(malformed_error("it does not hold a JSON object".to_owned()));
+        };
+
+        let prefix = if text.starts_with(BYTE_ORDER_MARK) {
+            BYTE_ORDER_MARK
+        } else {
+            ""
+        };
+        Ok(Self { prefix, root, top })
+    }
+
+    fn to_text(&self) -> String {
+        format!("{}{}", self.prefix, self.root)
+    }
+}
+
+/// Parses a settings file, which may have comments.
+pub fn read(bytes: &[u8]) -> Result<Value> {
+    let document = Document::parse(as_text(bytes)?)?;
+    Ok(document.root.to_serde_value().unwrap_or_default())
+}
+
+/// Returns the file with every wanted item in it, or `None` if the file needs no change. `before`
+/// is `None` for a file that does not exist.
 pub fn add(
     before: Option<&[u8]>,
     wanted: &[Item],
@@ -74,249 +113,300 @@ pub fn add(
     added: &mut Added,
 ) -> Result<Option<String>> {
     let original = as_text(before.unwrap_or_default())?;
-    let (bom, root, top) = parse(original, allow_comments)?;
+    if !allow_comments {
+        check_strict_json(original)?;
+    }
+    let document = Document::parse(original)?;
+
     // What an earlier run added may name a binary or a store that has moved since.
-    for item in added.items.extract_if(.., |item| !wanted.contains(item)) {
-        take_out(&top, &item);
+    for outdated in added.items.extract_if(.., |item| !wanted.contains(item)) {
+        remove_item(&document.top, &outdated);
     }
     for item in wanted {
-        if let Some(key) = &item.key {
-            if top.get(key).is_none() {
-                top.append(key, input(&item.value));
-                added
-                    .items
-                    .extend((!added.items.contains(item)).then(|| item.clone()));
-            }
-            continue;
-        }
-        let array = make_array(&top, &item.path, added)?;
-        let is_ours = |value: &Value| {
-            !handlers_in(value).is_empty()
-                && handlers_in(value)
-                    .iter()
-                    .all(|it| program_if_ours(it).is_some())
-        };
-        let mut is_present = false;
-        for element in array.elements() {
-            match element.to_serde_value() {
-                Some(value) if value == item.value => is_present = true,
-                Some(value) if is_ours(&value) => element.remove(),
-                _ => {}
-            }
-        }
-        if !is_present {
-            array.ensure_multiline();
-            array.append(input(&item.value));
-            added
-                .items
-                .extend((!added.items.contains(item)).then(|| item.clone()));
-        }
+        add_item(&document.top, item, added)?;
     }
-    let after = format!("{bom}{root}");
-    if after == original {
+
+    let edited = document.to_text();
+    if edited == original {
         return Ok(None);
     }
-    let is_first = added.undo.is_none() && added.items.iter().all(|item| wanted.contains(item));
-    let undo = added
-        .undo
-        .take()
-        .filter(|(_, written)| *written == Id::of(original.as_bytes()))
-        .map(|(text, _)| text);
-    let is_untouched = |text: &String| {
-        remove_items(&after, added)
-            .is_ok_and(|rest| read(rest.as_bytes()).ok() == read(text.as_bytes()).ok())
+    update_undo(added, original, &edited);
+    if before.is_none() {
+        added.made_file = true;
+    }
+    Ok(Some(edited))
+}
+
+/// Returns the file without what was added, or `None` if we made it and nothing else is left.
+pub fn remove(before: &[u8], added: &Added) -> Result<Option<String>> {
+    let after = match &added.undo {
+        Some((original, edited_hash)) if *edited_hash == Id::of(before) => original.clone(),
+        _ => without_added(as_text(before)?, added)?,
     };
-    added.undo = undo
-        .or(is_first.then(|| original.to_owned()).filter(is_untouched))
-        .map(|text| (text, Id::of(after.as_bytes())));
-    added.made_file |= before.is_none();
+    if added.made_file && has_no_settings(&after) {
+        return Ok(None);
+    }
     Ok(Some(after))
 }
 
-/// The file without what was added, or `None` if we made it and nothing else is left.
-pub fn remove(before: &[u8], added: &Added) -> Result<Option<String>> {
-    let after = match &added.undo {
-        Some((original, written)) if *written == Id::of(before) => original.clone(),
-        _ => remove_items(as_text(before)?, added)?,
+fn as_text(bytes: &[u8]) -> Result<&str> {
+    std::str::from_utf8(bytes).map_err(|_| {
+        FaultKind::Invalid.error("it is not UTF-8", "save it as UTF-8; nothing was changed")
+    })
+}
+
+/// Returns a file's text without its byte order mark, or an empty object for a blank file.
+fn json_part(text: &str) -> &str {
+    let json = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+    if json.trim().is_empty() { "{}\n" } else { json }
+}
+
+fn check_strict_json(text: &str) -> Result<()> {
+    serde_json::from_str::<IgnoredAny>(json_part(text))
+        .map_err(|error| malformed_error(format!("it is not valid JSON: {error}")))?;
+    Ok(())
+}
+
+fn malformed_error(problem: String) -> Error {
+    FaultKind::Invalid.error(problem, "mend it and try again; nothing was changed")
+}
+
+/// Adds an item unless the file has it. One that was there is not recorded, so it is never removed.
+fn add_item(top: &CstObject, item: &Item, added: &mut Added) -> Result<()> {
+    let was_missing = match &item.key {
+        Some(key) => add_member(top, key, &item.value),
+        None => {
+            let array = get_or_add_array(top, &item.path, added)?;
+            add_element(&array, &item.value)
+        }
     };
-    // A client may have stamped the file with the version of its format.
-    let rest: String = after
-        .trim_start_matches(BOM)
-        .chars()
-        .filter(|c| !c.is_whitespace() && !"{}".contains(*c))
-        .collect();
-    let is_empty = rest.is_empty()
-        || rest
-            .strip_prefix("\"$version\":")
-            .is_some_and(|it| it.parse::<u32>().is_ok());
-    Ok((!(added.made_file && is_empty)).then_some(after))
+    if was_missing && !added.items.contains(item) {
+        added.items.push(item.clone());
+    }
+    Ok(())
 }
 
-pub fn read(bytes: &[u8]) -> Result<Value> {
-    Ok(parse(as_text(bytes)?, true)?
-        .1
-        .to_serde_value()
-        .unwrap_or_default())
+/// Returns whether the member was missing. One that exists keeps its value.
+fn add_member(top: &CstObject, key: &str, value: &Value) -> bool {
+    if top.get(key).is_some() {
+        return false;
+    }
+    top.append(key, to_input(value));
+    true
 }
 
-fn remove_items(text: &str, added: &Added) -> Result<String> {
-    let (bom, root, top) = parse(text, true)?;
-    added.items.iter().for_each(|item| take_out(&top, item));
-    for path in added.containers.iter().rev() {
-        let Some(member) = parent_of(&top, path).and_then(|(parent, key)| parent.get(key)) else {
+/// Returns whether the value was missing. Any other element that has only handlers of ours is from
+/// another installation, and is removed so that the hook does not run twice.
+fn add_element(array: &CstArray, value: &Value) -> bool {
+    let mut is_missing = true;
+    for element in array.elements() {
+        let Some(existing) = element.to_serde_value() else {
             continue;
         };
-        let value = member
-            .value()
-            .and_then(|value| value.to_serde_value())
-            .unwrap_or_default();
-        if value.as_array().is_some_and(Vec::is_empty)
-            || value.as_object().is_some_and(|it| it.is_empty())
+        if existing == *value {
+            is_missing = false;
+        } else if has_only_our_handlers(&existing) {
+            element.remove();
+        }
+    }
+
+    if is_missing {
+        array.ensure_multiline();
+        array.append(to_input(value));
+    }
+    is_missing
+}
+
+fn has_only_our_handlers(element: &Value) -> bool {
+    let group = handlers::in_element(element);
+    !group.is_empty() && group.iter().all(handlers::is_ours)
+}
+
+/// Returns the array at `path`. Each object or array that has to be made is recorded in `added`.
+fn get_or_add_array(top: &CstObject, path: &[String], added: &mut Added) -> Result<CstArray> {
+    let Some((array_key, object_keys)) = path.split_last() else {
+        bail!("an item has no path");
+    };
+
+    let mut object = top.clone();
+    for (depth, key) in object_keys.iter().enumerate() {
+        let object_path = &path[..=depth];
+        prepare_container(&object, object_path, added)?;
+        object = object
+            .object_value_or_create(key)
+            .ok_or_else(|| member_error(object_path, "is not an object"))?;
+    }
+
+    prepare_container(&object, path, added)?;
+    object
+        .array_value_or_create(array_key)
+        .ok_or_else(|| member_error(path, "is not an array"))
+}
+
+/// Looks in `parent` for the last key of `path`. If the key is missing, records that its container
+/// is of our making. Fails if the key is there twice, because the client would read the last, and
+/// we would edit the first.
+fn prepare_container(parent: &CstObject, path: &[String], added: &mut Added) -> Result<()> {
+    let members = parent.properties();
+    let count = members
+        .iter()
+        .filter(|member| member.decoded_name().as_ref() == path.last())
+        .count();
+    if count > 1 {
+        return Err(member_error(path, "is there twice"));
+    }
+
+    let is_recorded = added.containers.iter().any(|recorded| recorded == path);
+    if count == 0 && !is_recorded {
+        added.containers.push(path.to_vec());
+    }
+    Ok(())
+}
+
+fn member_error(path: &[String], problem: &str) -> Error {
+    malformed_error(format!("\"{}\" {problem}", path.join(".")))
+}
+
+/// Keeps the text that [`remove`] may restore, after an edit has turned `original` into `edited`.
+fn update_undo(added: &mut Added, original: &str, edited: &str) {
+    let text_to_restore = match added.undo.take() {
+        Some((first_text, hash)) if hash == Id::of(original.as_bytes()) => first_text,
+        None if is_free_of_added(original, edited, added) => original.to_owned(),
+        // Restoring would either lose a change of the user's, or bring back hooks of ours.
+        _ => return,
+    };
+    added.undo = Some((text_to_restore, Id::of(edited.as_bytes())));
+}
+
+/// Whether `original` has the same settings as `edited` has once our items are picked out.
+fn is_free_of_added(original: &str, edited: &str, added: &Added) -> bool {
+    let Ok(cleaned) = without_added(edited, added) else {
+        return false;
+    };
+    read(cleaned.as_bytes()).ok() == read(original.as_bytes()).ok()
+}
+
+/// Picks out our items, and then each container of our making that is left empty.
+fn without_added(text: &str, added: &Added) -> Result<String> {
+    let document = Document::parse(text)?;
+    for item in &added.items {
+        remove_item(&document.top, item);
+    }
+    for path in added.containers.iter().rev() {
+        remove_if_empty(&document.top, path);
+    }
+    Ok(document.to_text())
+}
+
+fn remove_item(top: &CstObject, item: &Item) {
+    if let Some(key) = &item.key {
+        // The member is the version of the hooks' format, which the user's own hooks need too.
+        if let Some(member) = top.get(key)
+            && !has_hooks_of_user(top)
         {
             member.remove();
         }
-    }
-    Ok(format!("{bom}{root}"))
-}
-
-fn as_text(bytes: &[u8]) -> Result<&str> {
-    std::str::from_utf8(bytes)
-        .map_err(|_| Invalid.error("it is not UTF-8", "save it as UTF-8; nothing was changed"))
-}
-
-fn parse(text: &str, allow_comments: bool) -> Result<(&'static str, CstRootNode, CstObject)> {
-    let (bom, text) = text
-        .strip_prefix(BOM)
-        .map_or(("", text), |rest| (BOM, rest));
-    let text = if text.trim().is_empty() { "{}\n" } else { text };
-    let refuse = |why: String| Invalid.error(why, "mend it and try again; nothing was changed");
-    if !allow_comments {
-        serde_json::from_str::<serde::de::IgnoredAny>(text)
-            .map_err(|error| refuse(format!("it is not valid JSON: {error}")))?;
-    }
-    let options = ParseOptions {
-        allow_missing_commas: false,
-        allow_loose_object_property_names: false,
-        ..ParseOptions::default()
-    };
-    let root = CstRootNode::parse(text, &options)
-        .map_err(|error| refuse(format!("it is not valid JSON: {error}")))?;
-    let top = root
-        .object_value()
-        .ok_or_else(|| refuse("it does not hold a JSON object".to_owned()))?;
-    Ok((bom, root, top))
-}
-
-fn make_array(top: &CstObject, path: &[String], added: &mut Added) -> Result<CstArray> {
-    let refuse = |depth: usize, why: &str| {
-        Invalid.error(
-            format!("\"{}\" {why}", path[..=depth].join(".")),
-            "mend it and try again; nothing was changed",
-        )
-    };
-    let mut object = top.clone();
-    for (depth, key) in path.iter().enumerate() {
-        match object
-            .properties()
-            .iter()
-            .filter(|member| member.decoded_name().as_ref() == Some(key))
-            .count()
-        {
-            0 if added
-                .containers
-                .iter()
-                .all(|known| *known != path[..=depth]) =>
-            {
-                added.containers.push(path[..=depth].to_vec())
+    } else if let Some(array) = find_array(top, &item.path) {
+        for element in array.elements() {
+            if element.to_serde_value().as_ref() == Some(&item.value) {
+                element.remove();
+            } else {
+                remove_our_handlers(element);
             }
-            0 | 1 => {}
-            // The client would read the last, and we would edit the first.
-            _ => return Err(refuse(depth, "is there twice")),
         }
-        if depth + 1 == path.len() {
-            return object
-                .array_value_or_create(key)
-                .ok_or_else(|| refuse(depth, "is not an array"));
-        }
-        object = object
-            .object_value_or_create(key)
-            .ok_or_else(|| refuse(depth, "is not an object"))?;
     }
-    anyhow::bail!("an item has no path")
 }
 
-fn parent_of<'a>(top: &CstObject, path: &'a [String]) -> Option<(CstObject, &'a String)> {
-    let (last, parents) = path.split_last()?;
-    Some((
-        parents
-            .iter()
-            .try_fold(top.clone(), |object, key| object.object_value(key))?,
-        last,
-    ))
-}
-
-/// A hook group of ours is found by its handlers, so one that the user has added to loses only ours.
-fn take_out(top: &CstObject, item: &Item) {
-    // Hooks that the user has added since need that member too.
-    let has_hooks = || {
-        top.to_serde_value().is_some_and(|it| {
-            it["hooks"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .flat_map(|(_, all)| all.as_array())
-                .flatten()
-                .any(|it| program_if_ours(it).is_none())
-        })
+fn has_hooks_of_user(top: &CstObject) -> bool {
+    let settings = top.to_serde_value().unwrap_or_default();
+    let Some(events) = settings["hooks"].as_object() else {
+        return false;
     };
-    if let Some(member) = item
-        .key
-        .as_ref()
-        .and_then(|key| top.get(key))
-        .filter(|_| !has_hooks())
-    {
-        member.remove();
-    }
-    let Some(array) = parent_of(top, &item.path).and_then(|(parent, key)| parent.array_value(key))
-    else {
+    let mut elements = events.values().filter_map(Value::as_array).flatten();
+    elements.any(|element| !handlers::is_ours(element))
+}
+
+/// Removes our handlers from a group that the user has changed, and the whole group if it has no
+/// others. An element that is not a group stays as it is.
+fn remove_our_handlers(element: CstNode) {
+    let Some(group) = element.as_object() else {
         return;
     };
-    for element in array.elements() {
-        if element.to_serde_value().as_ref() == Some(&item.value) {
-            element.remove();
-        } else if let Some(handlers) = element
-            .as_object()
-            .and_then(|group| group.array_value("hooks"))
-        {
-            let ours: Vec<_> = handlers
-                .elements()
-                .into_iter()
-                .filter(|it| {
-                    it.to_serde_value()
-                        .is_some_and(|it| program_if_ours(&it).is_some())
-                })
-                .collect();
-            match ours.len() {
-                0 => {}
-                count if count == handlers.elements().len() => element.remove(),
-                _ => ours.into_iter().for_each(|handler| handler.remove()),
-            }
+    let Some(all_handlers) = group.array_value("hooks") else {
+        return;
+    };
+
+    let mut ours = all_handlers.elements();
+    ours.retain(|handler| handlers::is_ours(&handler.to_serde_value().unwrap_or_default()));
+    if ours.is_empty() {
+        return;
+    }
+
+    if ours.len() == all_handlers.elements().len() {
+        element.remove();
+    } else {
+        for handler in ours {
+            handler.remove();
         }
     }
 }
 
-fn input(value: &Value) -> CstInputValue {
+fn remove_if_empty(top: &CstObject, path: &[String]) {
+    let Some((key, parent_path)) = path.split_last() else {
+        return;
+    };
+    let Some(member) = find_object(top, parent_path).and_then(|parent| parent.get(key)) else {
+        return;
+    };
+
+    let is_empty = match member.value().and_then(|node| node.to_serde_value()) {
+        Some(Value::Array(elements)) => elements.is_empty(),
+        Some(Value::Object(members)) => members.is_empty(),
+        _ => false,
+    };
+    if is_empty {
+        member.remove();
+    }
+}
+
+fn find_array(top: &CstObject, path: &[String]) -> Option<CstArray> {
+    let (key, parent_path) = path.split_last()?;
+    find_object(top, parent_path)?.array_value(key)
+}
+
+fn find_object(top: &CstObject, path: &[String]) -> Option<CstObject> {
+    let mut object = top.clone();
+    for key in path {
+        object = object.object_value(key)?;
+    }
+    Some(object)
+}
+
+/// Whether a file has nothing of the user's in it, not even a comment.
+fn has_no_settings(text: &str) -> bool {
+    let mut content = text.trim_start_matches(BYTE_ORDER_MARK).to_owned();
+    content.retain(|c| !c.is_whitespace() && c != '{' && c != '}');
+
+    // A client may have stamped the file with the version of its format.
+    match content.strip_prefix("\"$version\":") {
+        Some(version) => version.parse::<u32>().is_ok(),
+        None => content.is_empty(),
+    }
+}
+
+/// Converts a value to the form in which the syntax tree takes it.
+fn to_input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(value) => CstInputValue::Bool(*value),
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(members) => CstInputValue::Object(
-            members
+        Value::Array(elements) => CstInputValue::Array(elements.iter().map(to_input).collect()),
+        Value::Object(members) => {
+            let members = members
                 .iter()
-                .map(|(key, value)| (key.clone(), input(value)))
-                .collect(),
-        ),
+                .map(|(key, value)| (key.clone(), to_input(value)));
+            CstInputValue::Object(members.collect())
+        }
     }
 }

@@ -1,56 +1,76 @@
-//! Changing one setting, and whatever in git has to follow it.
+//! Changing one setting, along with whatever has to follow from it.
+//!
+//! A setting for sharing can change the remote's location, the git hook and the fetch refspec. A
+//! command that starts an agent makes that agent's name an address.
 
 use anyhow::Result;
 
-use super::Report;
-use super::sharing::{choose_place, wire_sharing};
+use super::report::Report;
+use super::{git_wiring, sharing};
 use crate::agents::start;
 use crate::context::Context;
 use crate::env::Env;
-use crate::error::FaultKind::NotFound;
-use crate::settings::{Key, START, file};
-use crate::sync::{Remote, chosen_remote};
+use crate::error::FaultKind;
+use crate::settings::{self, START};
+use crate::sync::chosen_remote;
 use crate::worker::upkeep;
 
-/// Sets or removes a key, in the user's file or else in the clone's.
+const SHARING_KEYS: [&str; 3] = ["sync.remote", "sync.branch", "sync.push"];
+
+/// Sets a key in the user's settings or in the clone's, or removes it if `value` is `None`. Outside
+/// a project there is no `cx`.
 pub fn set(
     cx: Option<&Context>,
     env: &Env,
-    is_users: bool,
+    in_user_settings: bool,
     key: &str,
     value: Option<&str>,
 ) -> Result<Report> {
-    let path = if is_users {
+    let path = if in_user_settings {
         env.user_settings.clone()
     } else {
         cx.map(|cx| cx.files.settings_file())
     };
     let path = path.ok_or_else(|| {
-        NotFound.error(
+        FaultKind::NotFound.error(
             "there is no home directory for the user's settings",
             "set HOME",
         )
     })?;
-    if let (Some(cx), "sync.remote", Some(remote)) = (cx, key, value.filter(|it| !it.is_empty())) {
-        Remote::named(cx.sharing(), &Key::named(key)?.check(remote)?)?;
-    }
-    // Naming a branch does not confirm a remote whose URL has changed.
-    let is_branch_moved =
-        key == "sync.branch" && cx.is_some_and(|cx| chosen_remote(cx.sharing()).is_ok());
-    file::write(&path, key, value)?;
+
     let mut report = Report::default();
-    if let Some(cx) = cx.map(Context::reopen).transpose()? {
-        if ["sync.remote", "sync.branch", "sync.push"].contains(&key) {
-            if key == "sync.remote" || is_branch_moved {
-                choose_place(&cx, &mut report)?;
-            }
-            wire_sharing(&cx, &mut report)?;
-        }
-        if let Some(name) = key.strip_prefix(START) {
-            upkeep::run(&cx, || start::note_command(&cx, &name.parse()?))?;
-        }
-        // The worker reads the settings anew when it wakes.
-        cx.store.watchers.wake();
+    let Some(cx) = cx else {
+        settings::file::write(&path, key, value)?;
+        return Ok(report);
+    };
+
+    if key == "sync.remote"
+        && let Some(remote) = value
+        && !remote.is_empty()
+    {
+        sharing::check_remote(cx.sharing(), remote)?;
     }
+    let chooses_location = match key {
+        "sync.remote" => true,
+        // Naming a branch does not confirm a remote whose URL has changed.
+        "sync.branch" => chosen_remote(cx.sharing()).is_ok(),
+        _ => false,
+    };
+
+    settings::file::write(&path, key, value)?;
+    let cx = cx.reopen()?;
+
+    if chooses_location {
+        sharing::choose_location(&cx, &mut report)?;
+    }
+    if SHARING_KEYS.contains(&key) {
+        git_wiring::update(&cx, &mut report)?;
+    }
+    if let Some(name) = key.strip_prefix(START) {
+        upkeep::run(&cx, || start::note_command(&cx, &name.parse()?))?;
+    }
+
+    // The worker reads the settings again when it wakes.
+    cx.store.watchers.wake();
     Ok(report)
 }

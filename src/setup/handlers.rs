@@ -1,161 +1,112 @@
-//! What goes into a client's settings, made from the definitions in `hooks/`.
+//! Recognizing our handlers in a client's settings.
+//!
+//! A *handler* is one command that a client runs at an event. A handler is ours if it runs
+//! `hook-prompt` in one of the ways that `hook_items` writes: by its path, by a search through
+//! known folders, or by the shared command that names no path.
 
 use std::path::Path;
+use std::slice;
 
-use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::client_settings::Item;
-use super::views::Views;
-use crate::clients::{Client, Settings};
+use crate::clients::Client;
 
+pub const HOOK_PROGRAM: &str = "hook-prompt";
+
+/// The call in a command that can be committed.
 pub(super) const SHARED_CALL: &str = "exec hook-prompt --via shared";
-const CALL: &str = "exec hook-prompt";
-/// Starts a command that looks on PATH, and then in the folders that follow.
-const SEARCH: &str = "PATH=\"$PATH\":";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    /// For this clone: it names the binary by its path, or looks it up if it has been seen in several.
-    Local,
-    /// For committing: it finds the binary, and does nothing without one.
-    Shared,
+/// The start of a command that looks for the hook on `PATH`, and then in the folders that follow.
+pub(super) const SEARCH_PREFIX: &str = "PATH=\"$PATH\":";
+
+/// The call that follows those folders.
+pub(super) const SEARCH_CALL: &str = "exec hook-prompt";
+
+/// What one file has of our handlers.
+pub struct InstalledHandlers {
+    /// The programs that the handlers run, sorted and without duplicates.
+    pub programs: Vec<String>,
+    /// The client's events that have no handler of ours.
+    pub missing_events: Vec<&'static str>,
 }
 
-pub fn wanted(settings: &Settings, reach: Reach, views: &Views) -> Result<Vec<Item>> {
-    let mut definitions: Value = serde_json::from_str(settings.hooks)?;
-    let mut items = Vec::from_iter(
-        definitions
-            .get("version")
-            .map(|version| Item::member("version", version.clone())),
-    );
-    for (event, groups) in definitions["hooks"].as_object_mut().into_iter().flatten() {
-        for group in groups.as_array_mut().into_iter().flatten() {
-            match group.get_mut("hooks").and_then(Value::as_array_mut) {
-                Some(handlers) => handlers
-                    .iter_mut()
-                    .try_for_each(|handler| aim(handler, reach, views))?,
-                None => aim(group, reach, views)?,
-            }
-            items.push(Item::new(&["hooks", event], group.take()));
+pub fn find_installed(settings: &Value, client: &Client) -> InstalledHandlers {
+    let mut programs = Vec::new();
+    let mut missing_events = Vec::new();
+    for (event, _) in client.events {
+        let event_programs = programs_for_event(settings, event);
+        if event_programs.is_empty() {
+            missing_events.push(*event);
         }
+        programs.extend(event_programs);
     }
-    for paths in views.all_paths() {
-        let additions = (settings.additions)(Some(paths).filter(|_| reach == Reach::Local));
-        let additions = additions
-            .into_iter()
-            .map(|addition| Item::new(addition.keys, json!(addition.value)));
-        items.extend(
-            additions
-                .filter(|item| !items.contains(item))
-                .collect::<Vec<_>>(),
-        );
+
+    programs.sort();
+    programs.dedup();
+    InstalledHandlers {
+        programs,
+        missing_events,
     }
-    Ok(items)
 }
 
-/// Points a handler at the binary. With `args` the client runs it directly, and otherwise through a shell.
-fn aim(handler: &mut Value, reach: Reach, views: &Views) -> Result<()> {
-    let listed = handler["args"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str);
-    let inline = handler["command"]
-        .as_str()
-        .unwrap_or_default()
-        .split(' ')
-        .skip(1);
-    let arguments: String = inline
-        .chain(listed)
-        .map(|word| format!(" {word}"))
-        .collect();
-    // Nothing after an `exec` runs, but in the shell around it.
-    let exec = |call: &str, arguments: &str| match arguments.strip_suffix(" || true") {
-        Some(arguments) => format!("({call}{arguments}) || true"),
-        None => format!("{call}{arguments}"),
+fn programs_for_event(settings: &Value, event: &str) -> Vec<String> {
+    let Some(elements) = settings["hooks"][event].as_array() else {
+        return Vec::new();
     };
-    let in_shell = |arguments: &str| {
-        anyhow::Ok(match (reach, views.only_hook()) {
-            (Reach::Local, Some(hook)) => format!("{}{arguments}", shlex::try_quote(hook)?),
-            (Reach::Local, None) => {
-                format!(
-                    "{SEARCH}{}; {}",
-                    shlex::try_quote(&views.folders().join(":"))?,
-                    exec(CALL, arguments)
-                )
-            }
-            (Reach::Shared, _) => format!(
-                "PATH=\"$PATH:$HOME/.local/bin:$HOME/.cargo/bin\"; if command -v hook-prompt >/dev/null 2>&1; then {}; fi",
-                exec(SHARED_CALL, arguments)
-            ),
-        })
-    };
-    let direct = views
-        .only_hook()
-        .filter(|_| reach == Reach::Local && handler["args"].is_array());
-    handler["command"] =
-        json!(direct.map_or_else(|| in_shell(&arguments), |hook| Ok(hook.to_owned()))?);
-    // Another client that reads these settings prefers this member, and would deny each tool call if the binary went.
-    if handler["bash"].is_string() {
-        handler["bash"] = json!(in_shell(" || true")?);
-    }
-    if let Some(handler) = handler.as_object_mut().filter(|_| direct.is_none()) {
-        handler.shift_remove("args");
-        if reach == Reach::Shared {
-            handler.shift_remove("bash");
-        }
-    }
-    Ok(())
+    let handlers = elements.iter().flat_map(in_element);
+    handlers.filter_map(program_if_ours).collect()
 }
 
-/// An event lists groups of handlers in some clients, and handlers in others.
-pub(super) fn handlers_in(element: &Value) -> &[Value] {
-    element["hooks"]
-        .as_array()
-        .map_or(std::slice::from_ref(element), Vec::as_slice)
+/// Returns the handlers in one element of an event's array. Such an element is a group of handlers
+/// in some clients, and a single handler in others.
+pub(super) fn in_element(element: &Value) -> &[Value] {
+    match element["hooks"].as_array() {
+        Some(group) => group,
+        None => slice::from_ref(element),
+    }
 }
 
-/// The program that a handler runs, if it is ours.
-pub(super) fn program_if_ours(handler: &Value) -> Option<String> {
+pub(super) fn is_ours(handler: &Value) -> bool {
+    program_if_ours(handler).is_some()
+}
+
+/// Returns the program that a handler of ours runs. A bare name is to be looked up on `PATH`.
+fn program_if_ours(handler: &Value) -> Option<String> {
     let command = handler["command"].as_str()?;
     if command.contains(SHARED_CALL) {
-        return Some("hook-prompt".to_owned());
+        return Some(HOOK_PROGRAM.to_owned());
     }
-    if let Some((folders, _)) = command
-        .strip_prefix(SEARCH)
-        .and_then(|rest| rest.rsplit_once("; "))
+
+    if let Some(rest) = command.strip_prefix(SEARCH_PREFIX)
+        && let Some((quoted_folders, _)) = rest.rsplit_once("; ")
     {
-        let folders = shlex::split(folders)
-            .filter(|_| command.contains(CALL))?
-            .pop()?;
-        let found = folders
-            .split(':')
-            .map(|it| format!("{it}/hook-prompt"))
-            .find(|it| Path::new(it).is_file());
-        return Some(found.unwrap_or_else(|| "hook-prompt".to_owned()));
+        if !command.contains(SEARCH_CALL) {
+            return None;
+        }
+        let folders = shlex::split(quoted_folders)?.pop()?;
+        return Some(find_hook_in(&folders));
     }
+
+    // With `args`, the command is the program's path. Without, it is a line for a shell.
     let program = if handler["args"].is_array() {
         command.to_owned()
     } else {
         shlex::split(command)?.into_iter().next()?
     };
-    (Path::new(&program).file_name()? == "hook-prompt").then_some(program)
+    if Path::new(&program).file_name()? != HOOK_PROGRAM {
+        return None;
+    }
+    Some(program)
 }
 
-/// The programs that our handlers in a settings file run, and the events that lack one.
-pub fn installed_programs(settings: &Value, client: &Client) -> (Vec<String>, Vec<&'static str>) {
-    let (mut programs, mut missing) = (Vec::new(), Vec::new());
-    for (event, _) in client.events {
-        let groups = settings["hooks"][event].as_array().into_iter().flatten();
-        let found: Vec<String> = groups
-            .flat_map(handlers_in)
-            .filter_map(program_if_ours)
-            .collect();
-        missing.extend(found.is_empty().then_some(*event));
-        programs.extend(found);
+/// Returns the hook's path in the first of the colon-separated folders that has the hook, or else
+/// its bare name.
+fn find_hook_in(folders: &str) -> String {
+    for folder in folders.split(':') {
+        let path = format!("{folder}/{HOOK_PROGRAM}");
+        if Path::new(&path).is_file() {
+            return path;
+        }
     }
-    programs.sort();
-    programs.dedup();
-    (programs, missing)
+    HOOK_PROGRAM.to_owned()
 }

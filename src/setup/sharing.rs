@@ -1,413 +1,321 @@
-//! Choosing a remote, and tying the user's own `git push` and `git pull` to it.
+//! Starting and stopping to share mail through a remote.
+//!
+//! Mail leaves the machine only if the user asks for that, or if `origin` has the team's mail
+//! already. The choice is written to the clone's settings, and a first sync follows. If that sync
+//! fails, the user gets a note and `msg init` still succeeds.
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Record, Report};
+use super::encryption::{self, Encryption};
+use super::git_wiring;
+use super::options::Share;
+use super::report::Report;
 use crate::context::{Context, FileContext};
 use crate::env::Env;
-use crate::error::FaultKind::{Invalid, NotFound, Refused};
 use crate::error::{FaultKind, one_line};
 use crate::git::Git;
-use crate::model::Id;
 use crate::settings::{self, Key, Source};
 use crate::share::{moving, sync};
 use crate::store::database::ingest::Received;
 use crate::store::{FOLDER, Project};
-use crate::sync::push_hook::{self, Wiring};
-use crate::sync::{Remote, branch, chosen_remote, has_mail_branch, place, pulled, sealed};
+use crate::sync::{Remote, Sharing, branch, chosen_remote, place, pulled, sealed};
 use crate::text;
 use crate::worker::sync_now;
 
 const ORIGIN: &str = "origin";
 
-#[derive(Default)]
-pub struct Share {
-    pub remote: Option<String>,
-    pub track: bool,
-    /// With the id of the key to join, if the user has named one.
-    pub encrypt: Option<Option<Id>>,
-}
-
-/// Returns what was asked for, with a relative path read from `dir`.
-pub(super) fn check(project: &Project, dir: &Path, env: &Env, share: &Share) -> Result<Share> {
-    if share.track && project.git.is_none() {
-        return Err(Invalid.error("--track needs a git repository", "run `git init` first"));
+/// Checks the options, and returns them with the remote that is to be saved in the settings. `dir`
+/// is the folder in which the user typed them.
+pub fn resolve_options(project: &Project, dir: &Path, env: &Env, options: &Share) -> Result<Share> {
+    if options.track && project.git.is_none() {
+        return Err(
+            FaultKind::Invalid.error("--track needs a git repository", "run `git init` first")
+        );
     }
     let cx = Context::of(FileContext::of(project.clone(), env.without_key()))?;
-    if share.track {
+    if options.track {
         sealed::refuse_plain(&cx.store, "--track")?;
     }
-    // Encryption needs a branch to push.
-    let usual = || {
-        share.encrypt.as_ref().map(|_| {
-            cx.settings()
-                .sync_remote
-                .clone()
-                .unwrap_or_else(|| ORIGIN.to_owned())
-        })
-    };
-    let mut remote = share.remote.clone().or_else(usual);
-    if let Some(given) = &mut remote {
-        if let Some(path) = dir
-            .join(&given)
-            .canonicalize()
-            .ok()
-            .filter(|_| given.starts_with('.') && dir != project.main)
-        {
-            *given = path.to_string_lossy().into_owned();
-        }
-        Remote::named(
-            cx.sharing_unattended(),
-            &Key::named("sync.remote")?.check(given)?,
-        )?;
+
+    let mut remote = options.remote.clone();
+    if remote.is_none() && options.encrypt.is_some() {
+        // Encrypted mail can travel only on a mail branch, which needs a remote.
+        remote = Some(current_or_origin(&cx).to_owned());
     }
+
+    if let Some(remote) = &mut remote {
+        // A relative path in the settings is read from the main checkout, and not from `dir`.
+        if remote.starts_with('.')
+            && dir != project.main
+            && let Ok(path) = dir.join(&remote).canonicalize()
+        {
+            *remote = path.to_string_lossy().into_owned();
+        }
+        check_remote(cx.sharing_unattended(), remote)?;
+    }
+
     Ok(Share {
         remote,
-        track: share.track,
-        encrypt: share.encrypt.clone(),
+        track: options.track,
+        encrypt: options.encrypt.clone(),
     })
 }
 
-/// Writes the settings for the route that was asked for or found, and does a first sync.
-pub(super) fn choose(cx: Context, share: &Share, report: &mut Report) -> Result<Context> {
-    let set =
-        |key: &str, value: &str| settings::file::write(&cx.files.settings_file(), key, Some(value));
-    let mut received = Received::default();
-    let sealing = seal_if_due(&cx, share, report)?;
-    if share.track {
-        set(
-            "sync.remote",
-            share
-                .remote
-                .as_deref()
-                .or(cx.settings().sync_remote.as_deref())
-                .unwrap_or(ORIGIN),
-        )?;
-        set("sync.track", "true")?;
-        set("sync.push", "false")?;
-    } else if let Some(remote) = &share.remote {
-        set("sync.remote", remote)?;
-        set("sync.push", "true")?;
-        if cx.settings().sync_track {
-            set("sync.track", "false")?;
-            report
-                .changes
-                .push("stopped committing mail on the code branch".to_owned());
-        }
-    } else if cx.settings().lookup("sync.remote").source == Source::Default
-        && cx.store.keys.is_sealed()
-    {
-        sealing.map(|_| set("sync.remote", ORIGIN)).transpose()?;
-    } else if cx.settings().lookup("sync.remote").source == Source::Default
-        && let Ok(origin) = Remote::named(cx.sharing_unattended(), ORIGIN)
-    {
-        if let Some(joined) = look_for_mail(&origin, report) {
-            set("sync.remote", ORIGIN)?;
-            received = joined;
-        } else if code_carries_mail(&cx.store.project) {
-            set("sync.remote", ORIGIN)?;
-            set("sync.push", "false")?;
-            report.remarks.push(
-                "origin's code branches carry mail, which is now read; `msg init --track` sends yours that way too"
-                    .into(),
-            );
-        }
-    }
-    let (cx, is_chosen) = (cx.reopen()?, share.remote.is_some());
-    let was_told = is_chosen && cx.env.is_person() && moving::left_behind(&cx)?.is_some();
-    if !(is_chosen && choose_place(&cx, report)?) && was_told {
-        moving::stay(&cx)?;
-        report
-            .changes
-            .push("told the other clones that the mail stays here".to_owned());
-    }
-    wire_sharing(&cx, report)?;
-    // Word from one who joins could tell of what has been sealed since.
-    if sealing == Some(false) {
-        place::note_told(&cx.store)?;
-    }
-    let synced = match (
-        cx.settings().pushes_mail_branch(),
-        chosen_remote(cx.sharing_unattended()),
-    ) {
-        (true, _) => sync_now::sync(&cx).map(|(synced, _)| synced.received),
-        (false, Ok(_)) => pulled::import_pulled(cx.sharing()),
-        // Under --track, origin may be added later.
-        (false, Err(error)) if FaultKind::of(&error) == NotFound => return Ok(cx),
-        (false, Err(error)) => Err(error),
+/// Fails unless `name_or_url` is a valid value of `sync.remote`, and names a remote.
+pub fn check_remote(sharing: Sharing, name_or_url: &str) -> Result<()> {
+    let value = Key::named("sync.remote")?.check(name_or_url)?;
+    Remote::named(sharing, &value)?;
+    Ok(())
+}
+
+fn current_or_origin(cx: &Context) -> &str {
+    cx.settings().sync_remote.as_deref().unwrap_or(ORIGIN)
+}
+
+/// Whether nobody has set `sync.remote`, not even to turn sharing off.
+fn is_undecided(cx: &Context) -> bool {
+    cx.settings().lookup("sync.remote").source == Source::Default
+}
+
+/// Saves the route that was asked for or found, and runs a first sync. Returns a context that has
+/// the new settings.
+pub fn start(cx: Context, options: &Share, report: &mut Report) -> Result<Context> {
+    let remote_to_join = match &options.remote {
+        Some(remote) => Some(remote.as_str()),
+        None if is_undecided(&cx) => Some(ORIGIN),
+        None => None,
     };
-    // Word of the move is plain, so it is left now or never.
-    if sealing.is_some() {
+    let encryption = encryption::turn_on_if_due(&cx, options, remote_to_join, report)?;
+    let mut received = save_route(&cx, options, encryption, report)?;
+
+    let cx = cx.reopen()?;
+    if options.remote.is_some() {
+        confirm_named_remote(&cx, report)?;
+    }
+    git_wiring::update(&cx, report)?;
+
+    // A clone that joins encrypted mail writes no redirect at the location that it leaves. A
+    // redirect is in plain text, and could reveal encrypted activity.
+    if encryption == Encryption::Joined {
         place::note_told(&cx.store)?;
     }
+
+    let Some(synced) = first_sync(&cx) else {
+        return Ok(cx);
+    };
+
+    // For the same reason, a clone that starts encryption writes its redirect in the first sync or
+    // not at all.
+    if encryption != Encryption::Unchanged {
+        place::note_told(&cx.store)?;
+    }
+
     match synced {
         Ok(more) => received += more,
-        Err(error) => report.remarks.push(one_line(&error)),
+        Err(error) => report.add_note(one_line(&error)),
     }
     if received.events > 0 {
-        report.changes.push(format!(
-            "took in {} from the remote",
-            text::count(received.messages, "message")
-        ));
+        let messages = text::count(received.messages, "message");
+        report.add_change(format!("took in {messages} from the remote"));
     }
     report.remarks.extend(cx.files.take_remarks());
-    // One who joins the encrypted mail has followed, though the word of its arrival can be read only once it is a member.
-    report.remarks.extend(
-        moving::left_behind(&cx)?
-            .filter(|_| sealing != Some(false))
-            .iter()
-            .map(one_line),
-    );
+
+    // A clone that joins encrypted mail has followed the team's move. It only seems to be left
+    // behind, because it cannot read the event that ends the move until it is a member.
+    if let Some(moved) = moving::left_behind(&cx)?
+        && encryption != Encryption::Joined
+    {
+        report.add_note(one_line(&moved));
+    }
     Ok(cx)
 }
 
-/// Turns encryption on before any remote is chosen, if it was asked for, or if the remote that is to be joined has it.
-/// If so, returns whether we are the first.
-fn seal_if_due(cx: &Context, share: &Share, report: &mut Report) -> Result<Option<bool>> {
-    let is_first = cx.settings().lookup("sync.remote").source == Source::Default;
-    let to_join = share
-        .remote
-        .as_deref()
-        .or(is_first.then_some(ORIGIN))
-        .filter(|_| !cx.store.keys.is_sealed());
-    let remote = to_join
-        .and_then(|given| Remote::named(cx.sharing_unattended(), given).ok())
-        .filter(|_| !share.track);
-    let is_found = match remote.as_ref().map(sealed::is_at).transpose() {
-        // The others could not be told, and would go on in the clear.
-        Err(error) if share.encrypt == Some(None) => {
-            return Err(error.context("encryption was not turned on"));
+/// Writes the settings that say how mail travels. Returns what was received while looking for mail
+/// on `origin`.
+fn save_route(
+    cx: &Context,
+    options: &Share,
+    encryption: Encryption,
+    report: &mut Report,
+) -> Result<Received> {
+    if options.track {
+        let remote = options.remote.as_deref().unwrap_or(current_or_origin(cx));
+        save_setting(cx, "sync.remote", remote)?;
+        save_setting(cx, "sync.track", "true")?;
+        save_setting(cx, "sync.push", "false")?;
+    } else if let Some(remote) = &options.remote {
+        save_setting(cx, "sync.remote", remote)?;
+        save_setting(cx, "sync.push", "true")?;
+        if cx.settings().sync_track {
+            save_setting(cx, "sync.track", "false")?;
+            report.add_change("stopped committing mail on the code branch");
         }
-        found => found.ok().flatten() == Some(true),
-    };
-    if !is_found && share.encrypt.is_none() {
-        return Ok(None);
-    }
-    let founds = !is_found && share.encrypt == Some(None);
-    if let Some(remote) = remote.filter(|_| founds) {
-        join_plain_mail(cx, &remote)?;
-    }
-    if !cx.store.keys.is_sealed() {
-        report.changes.push(
-            "turned on encryption, for good: nothing more leaves this clone in the clear"
-                .to_owned(),
-        );
-        if cx.settings().sync_track || !cx.settings().sync_push {
-            report.remarks.push(
-                "mail that was committed on a code branch stays there, for whoever can read that"
-                    .to_owned(),
-            );
+    } else if is_undecided(cx) {
+        if !cx.store.keys.is_sealed() {
+            return join_origin_if_it_has_mail(cx, report);
+        }
+        // Encryption was just turned on because `origin` has encrypted mail.
+        if encryption != Encryption::Unchanged {
+            save_setting(cx, "sync.remote", ORIGIN)?;
         }
     }
-    let key_source = match share.encrypt.clone().flatten() {
-        Some(id) => sealed::KeySource::Pinned(id),
-        None if founds => sealed::KeySource::RemoteOrNew,
-        None => sealed::KeySource::Remote,
-    };
-    sealed::turn_on(cx.sharing(), key_source)?;
-    Ok(Some(founds))
+    Ok(Received::default())
 }
 
-/// If the remote has plain mail, encrypting is a move away from that, which takes it along and tells its users.
-fn join_plain_mail(cx: &Context, remote: &Remote) -> Result<()> {
-    if has_mail_branch(remote)? && branch::look_at(remote).is_ok() {
-        place::choose(remote)?;
-        cx.db.pushed()?.set_pushed(0, &[])?;
+fn save_setting(cx: &Context, key: &str, value: &str) -> Result<()> {
+    settings::file::write(&cx.files.settings_file(), key, Some(value))
+}
+
+fn join_origin_if_it_has_mail(cx: &Context, report: &mut Report) -> Result<Received> {
+    let Ok(origin) = Remote::named(cx.sharing_unattended(), ORIGIN) else {
+        return Ok(Received::default());
+    };
+
+    match import_mail_branch(&origin) {
+        Ok(Some(received)) => {
+            save_setting(cx, "sync.remote", ORIGIN)?;
+            return Ok(received);
+        }
+        Err(error) if FaultKind::of(&error) == FaultKind::Refused => {
+            let why = one_line(&error);
+            report.add_note(format!("mail is not shared through origin: {why}"));
+        }
+        // The user did not ask for sharing, so an `origin` that cannot be reached gets no note.
+        Ok(None) | Err(_) => {}
+    }
+
+    if has_mail_on_code_branches(&cx.store.project).unwrap_or(false) {
+        save_setting(cx, "sync.remote", ORIGIN)?;
+        save_setting(cx, "sync.push", "false")?;
+        report.add_note(
+            "origin's code branches carry mail, which is now read; `msg init --track` sends yours \
+             that way too",
+        );
+    }
+    Ok(Received::default())
+}
+
+/// Imports the remote's mail branch, and sends nothing. Returns `None` if there is no such branch.
+fn import_mail_branch(remote: &Remote) -> Result<Option<Received>> {
+    if let Some(received) = pulled::look_at(remote)? {
+        return Ok(Some(received));
+    }
+    // A narrow or stale clone has no tracking ref for the branch, so the remote is asked too.
+    branch::look_at(remote)
+}
+
+/// Whether any branch that was fetched from `origin` has mail committed on it.
+fn has_mail_on_code_branches(project: &Project) -> Result<bool> {
+    let format = format!("--format=%(objectname):{FOLDER}/events");
+    let event_folders = Git::at(&project.main)
+        .args(["for-each-ref", &format, "refs/remotes/origin/"])
+        .run()?;
+    let objects = Git::at(&project.main)
+        .env("GIT_NO_LAZY_FETCH", "1")
+        .args(["cat-file", "--batch-check"])
+        .input(format!("{event_folders}\n"))
+        .run()?;
+    Ok(objects.contains(" tree "))
+}
+
+/// Chooses the remote that the user has named. If the team was told to move away from that remote,
+/// and a person names it again, the team is told to stay.
+fn confirm_named_remote(cx: &Context, report: &mut Report) -> Result<()> {
+    let person_was_told_to_move = cx.env.is_person() && moving::left_behind(cx)?.is_some();
+    let has_moved = choose_location(cx, report)?;
+    if person_was_told_to_move && !has_moved {
+        moving::stay(cx)?;
+        report.add_change("told the other clones that the mail stays here");
     }
     Ok(())
 }
 
-/// Takes in origin's mail branch, if it has one. A narrow or stale clone has no tracking ref for it, so the remote
-/// is asked too. That sends nothing.
-fn look_for_mail(origin: &Remote, report: &mut Report) -> Option<Received> {
-    let found = pulled::look_at(origin)
-        .transpose()
-        .or_else(|| branch::look_at(origin).transpose())?;
-    let not_joined =
-        |error: &anyhow::Error| format!("mail is not shared through origin: {}", one_line(error));
-    report.remarks.extend(
-        found
-            .as_ref()
-            .err()
-            .filter(|error| FaultKind::of(error) == Refused)
-            .map(not_joined),
-    );
-    found.ok()
-}
-
-/// Makes the remote that the settings name the place for mail, wherever it now is. Returns whether that is a move.
-pub(super) fn choose_place(cx: &Context, report: &mut Report) -> Result<bool> {
-    let remote = cx
-        .settings()
-        .sync_remote
-        .as_deref()
-        .and_then(|given| Remote::named(cx.sharing_unattended(), given).ok());
-    let Some(remote) = remote else {
+/// Records the present URLs of the remote in the settings as the location for mail, and says who
+/// can read the mail there. Returns whether that is a move from another location.
+pub fn choose_location(cx: &Context, report: &mut Report) -> Result<bool> {
+    let Some(name_or_url) = &cx.settings().sync_remote else {
         return Ok(false);
     };
-    let left = place::choose(&remote)?;
-    let url = remote.shown_url()
-        + &remote
-            .shown_push_url()
-            .map(|push| format!(" or {push}"))
-            .unwrap_or_default();
-    report.remarks.push(match cx.store.keys.is_sealed() {
-        true => format!(
-            "whoever can read {url} learns only when mail is sent, how much, and by how many machines. Without a member's \
-             key nobody can read it: `msg trust new-key --approve` makes a recovery key"
-        ),
-        false => format!(
-            "whoever can read {url} can read all the mail, past and future, and whoever can push to it can send mail; \
-             if that repository is public, so is the mail. `--encrypt` keeps it private"
-        ),
-    });
-    report.remarks.extend(left.iter().map(|left| {
+    let Ok(remote) = Remote::named(cx.sharing_unattended(), name_or_url) else {
+        return Ok(false);
+    };
+
+    let previous = place::choose(&remote)?;
+    report.add_note(describe_readers(cx, &remote));
+
+    let Some(previous) = previous else {
+        return Ok(false);
+    };
+    report.add_note(format!(
+        "the mail so far stays in {}, for whoever can read that. Clones that use it are told of \
+         the move, with the new URL; once they have followed, you can delete it",
+        previous.shown()
+    ));
+    Ok(true)
+}
+
+fn describe_readers(cx: &Context, remote: &Remote) -> String {
+    let mut urls = remote.shown_url();
+    if let Some(push_url) = remote.shown_push_url() {
+        urls += &format!(" or {push_url}");
+    }
+
+    if cx.store.keys.is_sealed() {
         format!(
-            "the mail so far stays in {}, for whoever can read that. Clones that use it are told of the move, with the \
-             new URL; once they have followed, you can delete it",
-            left.shown()
+            "whoever can read {urls} learns only when mail is sent, how much, and by how many \
+             machines. Without a member's key nobody can read it: `msg trust new-key --approve` \
+             makes a recovery key"
         )
-    }));
-    Ok(left.is_some())
-}
-
-fn code_carries_mail(project: &Project) -> bool {
-    let git = || Git::at(&project.main);
-    let format = format!("--format=%(objectname):{FOLDER}/events");
-    let found = git()
-        .args(["for-each-ref", &format, "refs/remotes/origin/"])
-        .run()
-        .and_then(|trees| {
-            git()
-                .env("GIT_NO_LAZY_FETCH", "1")
-                .args(["cat-file", "--batch-check"])
-                .input(format!("{trees}\n"))
-                .run()
-        });
-    found.is_ok_and(|found| found.contains(" tree "))
-}
-
-/// Brings the git hook and the fetch refspec in line with the settings.
-pub fn wire_sharing(cx: &Context, report: &mut Report) -> Result<()> {
-    pulled::watch_for_pulls(cx.sharing())?;
-    if !cx.settings().is_shared() {
-        place::forget(cx.sharing())?;
+    } else {
+        format!(
+            "whoever can read {urls} can read all the mail, past and future, and whoever can push \
+             to it can send mail; if that repository is public, so is the mail. `--encrypt` keeps \
+             it private"
+        )
     }
-    if cx.store.project.git.is_none() {
+}
+
+/// Syncs the mail branch, or else imports what the user has pulled. Returns `None` if there is no
+/// remote, which is no error: mail may not be shared, and `--track` works before `origin` is added.
+fn first_sync(cx: &Context) -> Option<Result<Received>> {
+    let remote = chosen_remote(cx.sharing_unattended());
+    if cx.settings().pushes_mail_branch() {
+        return Some(sync_mail_branch(cx));
+    }
+
+    match remote {
+        Ok(_) => Some(pulled::import_pulled(cx.sharing())),
+        Err(error) if FaultKind::of(&error) == FaultKind::NotFound => None,
+        Err(error) => Some(Err(error)),
+    }
+}
+
+fn sync_mail_branch(cx: &Context) -> Result<Received> {
+    let (synced, _) = sync_now::sync(cx)?;
+    Ok(synced.received)
+}
+
+/// Stops sharing, if it is the clone's own settings that name the remote.
+pub fn stop(cx: &Context, report: &mut Report) -> Result<()> {
+    if cx.settings().lookup("sync.remote").source != Source::Clone {
         return Ok(());
     }
-    let remote = chosen_remote(cx.sharing_unattended()).ok();
-    let mut record = Record::load(&cx.store)?;
-    set_refspec(cx, remote.as_ref(), &mut record, report)?;
-    record.save(&cx.store)?;
-    if !cx.settings().pushes_mail_branch() {
-        return remove_push_hook(cx, report);
-    }
-    match push_hook::add(&cx.store)? {
-        Wiring::WasThere => {}
-        Wiring::Added(place) => {
-            report
-                .changes
-                .push(format!("added {place}, so that `git push` carries mail"));
-            if remote.is_some_and(|it| it.name().is_some() && !it.tracks_all_branches()) {
-                report
-                    .remarks
-                    .extend(push_hook::advice_without_tracking(&cx.store)?);
-            }
-        }
-        Wiring::Lacking(advice) => report.remarks.push(advice),
-    }
-    Ok(())
-}
 
-fn remove_push_hook(cx: &Context, report: &mut Report) -> Result<()> {
-    report
-        .changes
-        .extend(push_hook::remove(&cx.store)?.then(|| "removed our git hook".to_owned()));
-    Ok(())
-}
+    // Without this, other machines would go on showing our sessions as live. It may fail, since an
+    // uninstall has to work with no network.
+    let _ = sync::sign_off(cx);
 
-pub(super) fn unwire(cx: &Context, record: &mut Record, report: &mut Report) -> Result<()> {
-    if cx.settings().lookup("sync.remote").source == Source::Clone {
-        // The other machines would otherwise go on showing our sessions as live.
-        let _ = sync::sign_off(cx);
-        place::forget(cx.sharing())?;
-        for key in ["sync.remote", "sync.push", "sync.track"] {
-            settings::file::write(&cx.files.settings_file(), key, None)?;
-        }
-        pulled::watch_for_pulls(cx.reopen()?.sharing())?;
-        report.changes.extend(
-            cx.settings()
-                .is_shared()
-                .then(|| "stopped sharing mail".to_owned()),
-        );
+    place::forget(cx.sharing())?;
+    for key in ["sync.remote", "sync.push", "sync.track"] {
+        settings::file::write(&cx.files.settings_file(), key, None)?;
     }
-    if cx.store.project.git.is_none() {
-        return Ok(());
-    }
-    set_refspec(cx, None, record, report).and_then(|()| remove_push_hook(cx, report))
-}
+    pulled::watch_for_pulls(cx.reopen()?.sharing())?;
 
-/// Makes `git fetch` bring the mail branch, where the remote's own refspecs do not.
-fn set_refspec(
-    cx: &Context,
-    remote: Option<&Remote>,
-    record: &mut Record,
-    report: &mut Report,
-) -> Result<()> {
-    let wanted = remote.and_then(|remote| {
-        let (name, tracking) = remote.name().zip(remote.tracking_ref())?;
-        let is_covered = remote.branch.starts_with("refs/heads/") && remote.tracks_all_branches();
-        // With a star, since an exact refspec would break the user's pull while the branch is absent.
-        (!is_covered && !remote.settings("fetch").is_empty()).then(|| {
-            (
-                format!("remote.{name}.fetch"),
-                format!("+{}*:{tracking}*", remote.branch),
-            )
-        })
-    });
-    if wanted == record.refspec {
-        return Ok(());
+    // `cx` still has the settings from before the change.
+    if cx.settings().is_shared() {
+        report.add_change("stopped sharing mail");
     }
-    let config = || Git::at(&cx.store.project.main).args(["config", "--local"]);
-    if let Some((_, value)) = record.refspec.take() {
-        // `git remote rename` changes the key, and the value's second half.
-        let source = value.split(':').next().unwrap_or_default();
-        let pattern = format!(
-            "^{}:",
-            source
-                .chars()
-                .map(|c| if "+*.$()|{}".contains(c) {
-                    format!("[{c}]")
-                } else {
-                    c.into()
-                })
-                .collect::<String>()
-        );
-        let listed = config()
-            .args([
-                "--name-only",
-                "--get-regexp",
-                r"^remote\..*\.fetch$",
-                &pattern,
-            ])
-            .run()
-            .unwrap_or_default();
-        for key in listed.lines() {
-            config().args(["--unset-all", key, &pattern]).try_run()?;
-            report
-                .changes
-                .push(format!("removed the mail branch from {key}"));
-        }
-    }
-    if let Some((key, value)) = &wanted {
-        config().args(["--add", key, value]).run()?;
-        report.changes.push(format!(
-            "added the mail branch to {key}, so that `git pull` brings it"
-        ));
-    }
-    record.refspec = wanted;
     Ok(())
 }

@@ -195,18 +195,6 @@ fn a_project_that_has_moved_says_so_until_init_mends_its_settings() {
 }
 
 #[test]
-fn hooks_that_an_earlier_release_wrote_do_not_go_stale_in_silence() {
-    let project = Place::repository();
-    install(&project, "../old");
-    project.ok("../old/msg init && rm .git/agent-mail/local/settings/views.json");
-    assert_eq!(project.run("msg whoami").ok().stderr, "");
-    project
-        .run("rm -r ../old && msg whoami")
-        .ok()
-        .says("old/hook-prompt, which is not here; run `msg init`");
-}
-
-#[test]
 fn a_copy_of_a_project_leaves_the_originals_sandbox_rules_alone() {
     let project = Place::repository();
     project.ok("msg init --client codex --open-sandbox && cp -R . ../copy");

@@ -1,0 +1,26 @@
+//! What the user asked `msg init` to do.
+
+use crate::clients::Client;
+use crate::model::Id;
+
+pub struct Plan {
+    /// The clients that the user named. If there are none, those that are set up already are used,
+    /// or else the default client.
+    pub clients: Vec<&'static Client>,
+    /// Also write hooks that can be committed.
+    pub shared: bool,
+    /// Also change the user's own settings, so that a client's sandbox lets mail be sent.
+    pub opens_sandbox: bool,
+    pub share: Share,
+}
+
+/// How mail is to reach other machines.
+#[derive(Default)]
+pub struct Share {
+    /// The name or the URL of a git remote.
+    pub remote: Option<String>,
+    /// Commit mail on the code branch, and push no mail branch.
+    pub track: bool,
+    /// `Some` turns encryption on. It holds the id of the key to join, if the user has named one.
+    pub encrypt: Option<Option<Id>>,
+}
