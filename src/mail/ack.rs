@@ -1,61 +1,73 @@
-//! Saying "I have it".
+//! Acknowledging mail: a recipient's "I have it".
+//!
+//! An ack is a receipt. It ends a sender's wait for an ack, but it does not close a request.
 
 use anyhow::Result;
 
 use crate::context::Context;
 use crate::error::FaultKind::Refused;
 use crate::limits;
-use crate::model::{EventKind, Id, Message, Status};
+use crate::model::{EventKind, Id, Message, Name, Status};
 use crate::session::Actor;
 use crate::store::database::settle;
 
-/// If one of the messages is not the actor's, none is acked. Returns them as they stand afterwards.
+/// Acks the messages, and returns them as they stand afterwards. If one of them is not the actor's,
+/// none is acked.
 pub fn ack(cx: &Context, actor: &Actor, ids: &[String]) -> Result<Vec<Message>> {
-    let find = || {
-        ids.iter()
-            .map(|id| cx.db.messages()?.find(id))
-            .collect::<Result<Vec<_>>>()
-    };
-    record_acks(cx, actor, &find()?).and_then(|()| find())
+    let messages = find_all(cx, ids)?;
+    record_acks(cx, actor, &messages)?;
+    find_all(cx, ids)
 }
 
-pub fn record_acks(cx: &Context, actor: &Actor, messages: &[Message]) -> Result<()> {
-    if let Some(other) = messages
-        .iter()
-        .find(|message| actor.copy_of(message).is_none())
-    {
-        let hint = "only a recipient can ack; `msg whoami` shows who you are";
-        return Err(Refused.error(
-            format!("{} was not sent to {}", other.id.short(), actor.name),
-            hint,
-        ));
-    }
-    let is_withheld = |it: &&Message| {
-        actor
-            .copy_of(it)
-            .and_then(|name| it.recipient(&name).map(|it| it.withheld))
-            == Some(true)
-    };
-    if let Some(task) = messages.iter().find(is_withheld) {
-        let why = format!("{} is not {}'s to do now", task.id.short(), actor.name);
-        return Err(Refused.error(why, "`msg board` shows where it stands"));
-    }
+fn find_all(cx: &Context, ids: &[String]) -> Result<Vec<Message>> {
+    ids.iter().map(|id| cx.db.messages()?.find(id)).collect()
+}
+
+/// Records an ack for each of the actor's copies that has none yet.
+pub(super) fn record_acks(cx: &Context, actor: &Actor, messages: &[Message]) -> Result<()> {
+    check_may_ack(actor, messages)?;
+
     for name in actor.inboxes() {
-        let is_new = |message: &&Message| {
-            message
-                .copy_here(&name)
-                .is_some_and(|it| it.status != Status::Acked)
-        };
-        let ids: Vec<Id> = messages
-            .iter()
-            .filter(is_new)
-            .map(|message| message.id.clone())
-            .collect();
-        for ids in ids.chunks(limits::RECEIPT_IDS) {
-            settle::record_if(&cx.db, || {
-                cx.sign_next(&name, actor.by, EventKind::Acked { ids: ids.to_vec() })
-            })?;
+        for ids in unacked_ids(messages, &name).chunks(limits::RECEIPT_IDS) {
+            let ack = EventKind::Acked { ids: ids.to_vec() };
+            settle::record_if(&cx.db, || cx.sign_next(&name, actor.by, ack))?;
         }
     }
     Ok(())
+}
+
+fn check_may_ack(actor: &Actor, messages: &[Message]) -> Result<()> {
+    for message in messages {
+        if actor.copy_of(message).is_none() {
+            return Err(Refused.error(
+                format!("{} was not sent to {}", message.id.short(), actor.name),
+                "only a recipient can ack; `msg whoami` shows who you are",
+            ));
+        }
+    }
+
+    for message in messages {
+        if let Some(name) = actor.copy_of(message)
+            && let Some(recipient) = message.recipient(&name)
+            && recipient.withheld
+        {
+            return Err(Refused.error(
+                format!("{} is not {}'s to do now", message.id.short(), actor.name),
+                "`msg board` shows where it stands",
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn unacked_ids(messages: &[Message], name: &Name) -> Vec<Id> {
+    let mut ids = Vec::new();
+    for message in messages {
+        if let Some(copy) = message.copy_here(name)
+            && copy.status != Status::Acked
+        {
+            ids.push(message.id.clone());
+        }
+    }
+    ids
 }

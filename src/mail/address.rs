@@ -1,202 +1,267 @@
 //! Turning addresses into the names that get a message.
+//!
+//! An address is a name, a group, `all`, or one of those in a linked project (`bob@api`). An
+//! unknown address is an error, unless the sender passes `allow_new` for a name that has yet to
+//! join.
+//!
+//! Mail for a linked project also needs a *carrier*: the one machine whose link takes it there.
+//!
+//! Resolving may fetch from the remote, so callers must hold no lock.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::context::links::open;
-use crate::context::{Context, person};
-use crate::error::FaultKind::{self, Invalid, NotFound};
-use crate::model::{Content, Event, MachineId, Name};
+use crate::context::{Context, links, person};
+use crate::error::FaultKind::{self, Failed, Invalid, NotFound};
+use crate::model::{Content, Id, MachineId, Name};
 use crate::rules::recipients;
 use crate::share::exchange::hanging;
 use crate::store::database::settle;
 use crate::sync::branch::{self, Push};
 use crate::sync::machines;
 
-/// The names that get mail for `address` in that project.
-pub fn resolve_linked(
+/// The names that get mail for these addresses, each once. Those of this project come first.
+pub(super) fn resolve(
     cx: &Context,
     sender: &Name,
-    (address, project): (Name, Name),
+    addresses: &[Name],
     allow_new: bool,
 ) -> Result<Vec<Name>> {
-    let whole = address.at(&project);
-    let Some(link) = cx.store.links.all()?.remove(&project) else {
-        let how = format!("`msg link {project} PATH` links it, or with a git URL");
-        return match last_carrier(cx, &whole)? {
-            Some(_) if allow_new || cx.db.names()?.record(&whole)?.is_some() => Ok(vec![whole]),
-            Some(_) => Err(NotFound.error(
-                format!("{whole} has never written here"),
-                format!("--new sends to it anyway, and {how}"),
-            )),
-            None => Err(NotFound.error(format!("no project is linked as \"{project}\""), how)),
-        };
-    };
-    if address.is_human() && link.is_remote {
-        return Err(Invalid.error(
-            format!("a remote has no one person, so {whole} is nobody"),
-            "write to a person's name; `msg who` lists them",
-        ));
-    }
-    let far = open(cx, &project, &link)?;
-    let mut names = match resolve(&far, &sender.at(&link.known_as), &[address], allow_new) {
-        // Its index cannot be opened without writing to it.
-        Err(error) if cx.env.sandboxed && FaultKind::of(&error) == FaultKind::Failed => {
-            return Ok(vec![whole]);
-        }
-        names => names.map_err(|error| error.context(format!("in {project}")))?,
-    };
-    names.retain(|name| !name.is_linked());
-    Ok(names.iter().map(|name| name.at(&project)).collect())
-}
+    let mut local_addresses = addresses.to_vec();
+    local_addresses.retain(|address| !address.is_linked());
+    let mut names = resolve_local(cx, sender, &local_addresses, allow_new)?;
 
-/// The machine whose link last brought word from that name, or else from its project.
-fn last_carrier(cx: &Context, name: &Name) -> Result<Option<MachineId>> {
-    let project_of = |name: &Name| name.split().map(|(_, project)| project);
-    let known = cx
-        .db
-        .names()?
-        .records()?
-        .into_iter()
-        .filter(|it| project_of(&it.name) == project_of(name));
-    Ok(known
-        .max_by_key(|it| (it.name == *name, it.seen))
-        .map(|it| it.machine))
-}
-
-/// Many machines may have a link, in both projects, so the sender chooses one. An answer goes back the way that its
-/// question came, and so never to a namesake.
-pub fn choose_carriers(cx: &Context, content: &mut Content) -> Result<()> {
-    let earlier = content
-        .answers
-        .iter()
-        .map(|it| &it.id)
-        .chain(&content.reply_to)
-        .chain(&content.thread);
-    for (name, (_, project)) in content
-        .to
-        .iter()
-        .filter_map(|name| Some((name, name.split()?)))
-    {
-        let events = earlier
-            .clone()
-            .filter_map(|id| cx.db.index().and_then(|it| it.event(id)).transpose());
-        let is_from_there = |it: &Event| it.head.actor.split().is_some_and(|(_, it)| it == project);
-        let machine = match events
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .find(is_from_there)
-        {
-            Some(copy) => Some(copy.head.machine),
-            None if cx.store.links.all()?.contains_key(&project) => {
-                Some(cx.store.keys.key()?.machine())
-            }
-            None => last_carrier(cx, name)?,
-        };
-        let unknown = || {
-            NotFound.error(
-                format!("no project is linked as \"{project}\""),
-                format!("`msg link {project} PATH` links it"),
-            )
-        };
-        let machine = machine.ok_or_else(unknown)?;
-        content.via.entry(project).or_insert(machine);
+    for (address, project) in addresses.iter().filter_map(Name::split) {
+        names.extend(resolve_linked(cx, sender, address, &project, allow_new)?);
     }
-    Ok(())
-}
 
-/// The names that get mail for these addresses. An unknown name is looked for on the remote.
-pub fn resolve(cx: &Context, sender: &Name, to: &[Name], allow_new: bool) -> Result<Vec<Name>> {
-    let own: Vec<Name> = to
-        .iter()
-        .filter(|name| !name.is_linked())
-        .cloned()
-        .collect();
-    let mut names = resolve_here(cx, sender, &own, allow_new)?;
-    for address in to.iter().filter_map(Name::split) {
-        names.extend(resolve_linked(cx, sender, address, allow_new)?);
-    }
     let mut seen = BTreeSet::new();
     names.retain(|name| seen.insert(name.clone()));
     Ok(names)
 }
 
-fn resolve_here(cx: &Context, sender: &Name, to: &[Name], allow_new: bool) -> Result<Vec<Name>> {
+/// Whether a word is the name of an agent or a person. A failed lookup counts as no.
+pub fn is_a_name(cx: &Context, word: &str) -> bool {
+    let Ok(name) = Name::try_from(word.to_owned()) else {
+        return false;
+    };
+    is_known(cx, &name).unwrap_or(false)
+}
+
+/// Whether the name is in the history, or a session on this machine holds it.
+pub(super) fn is_known(cx: &Context, name: &Name) -> Result<bool> {
+    Ok(cx.db.names()?.record(name)?.is_some() || cx.store.sessions.holder(name)?.is_some())
+}
+
+/// Resolves addresses of this project, with fresher data at each of up to three attempts.
+fn resolve_local(
+    cx: &Context,
+    sender: &Name,
+    addresses: &[Name],
+    allow_new: bool,
+) -> Result<Vec<Name>> {
     // Plain, known names need not wait for another sender's commit.
     settle::refresh_within(&cx.db, Duration::ZERO)?;
-    let mut names = expand(cx, sender, to, allow_new);
-    if !names.as_ref().is_ok_and(|names| names == to) {
-        cx.refresh()?;
-        names = expand(cx, sender, to, allow_new);
+    if let Ok(names) = expand(cx, sender, addresses, allow_new)
+        && names == addresses
+    {
+        return Ok(names);
     }
-    let is_unknown = names
-        .as_ref()
-        .is_err_and(|error| FaultKind::of(error) == NotFound);
-    let may_look = || cx.settings().syncs_by_itself() && hanging(cx).is_none();
-    if is_unknown && may_look() && branch::exchange(cx.sharing_unattended(), Push::Never).is_ok() {
-        names = expand(cx, sender, to, allow_new);
-    }
-    names
-}
 
-/// Whether a word is the name of an agent or a person.
-pub fn is_a_name(cx: &Context, word: &str) -> bool {
-    let is_known = |name: Name| {
-        anyhow::Ok(
-            cx.db.names()?.record(&name)?.is_some() || cx.store.sessions.holder(&name)?.is_some(),
-        )
+    cx.refresh()?;
+    let error = match expand(cx, sender, addresses, allow_new) {
+        Ok(names) => return Ok(names),
+        Err(error) => error,
     };
-    Name::try_from(word.to_owned())
-        .and_then(is_known)
-        .unwrap_or(false)
+
+    // An unknown name may have joined on another machine since the last sync.
+    if FaultKind::of(&error) == NotFound && try_to_fetch(cx) {
+        return expand(cx, sender, addresses, allow_new);
+    }
+    Err(error)
 }
 
-/// Expands groups and `all`. With `allow_new`, an unknown address is taken for a name that has yet to join.
+/// Fetches the mail branch, unless syncing is manual or the last sync was slow to fail. Returns
+/// whether it fetched.
+fn try_to_fetch(cx: &Context) -> bool {
+    if !cx.settings().syncs_by_itself() || hanging(cx).is_some() {
+        return false;
+    }
+    branch::exchange(cx.sharing_unattended(), Push::Never).is_ok()
+}
+
+/// Replaces groups and `all` with their members, going by the index as it is.
 fn expand(cx: &Context, sender: &Name, addresses: &[Name], allow_new: bool) -> Result<Vec<Name>> {
     let mut names = Vec::new();
     for address in addresses {
-        let record = cx.db.names()?.record(address)?;
-        let has_joined = record
-            .as_ref()
-            .is_some_and(|record| record.joined.is_some());
-        if has_joined || address.is_human() || cx.store.sessions.holder(address)?.is_some() {
-            names.push(address.clone());
-            continue;
-        }
-        let records = cx.db.names()?.records()?;
-        let live: Vec<Name> = cx
-            .store
-            .sessions
-            .live()?
-            .into_iter()
-            .map(|session| session.name)
-            .collect();
-        match recipients::group(address, sender, &records, &live)? {
-            Some(group) => names.extend(group),
-            None if address.is_reserved() => {
-                return Err(Invalid.error(
-                    "notices from agent-mail take no answer",
-                    "write to the agent that it is about",
-                ));
-            }
-            None if record.is_some()
-                || allow_new
-                || address == sender
-                || *address == person(&cx.files)? =>
-            {
-                names.push(address.clone())
-            }
-            // A session on another machine may have a generated name that is not in the history yet.
-            None if machines::heard(&cx.db)?
-                .iter()
-                .any(|it| it.states.contains_key(address)) =>
-            {
-                names.push(address.clone())
-            }
-            None => return Err(recipients::unknown(address, &records, &live)),
-        }
+        names.extend(expand_one(cx, sender, address, allow_new)?);
     }
     Ok(names)
+}
+
+fn expand_one(cx: &Context, sender: &Name, address: &Name, allow_new: bool) -> Result<Vec<Name>> {
+    let record = cx.db.names()?.record(address)?;
+    let has_joined = record
+        .as_ref()
+        .is_some_and(|record| record.joined.is_some());
+    if has_joined || address.is_human() || cx.store.sessions.holder(address)?.is_some() {
+        return Ok(vec![address.clone()]);
+    }
+
+    let records = cx.db.names()?.records()?;
+    let sessions = cx.store.sessions.live()?;
+    let live_names: Vec<Name> = sessions.into_iter().map(|session| session.name).collect();
+    if let Some(members) = recipients::group(address, sender, &records, &live_names)? {
+        return Ok(members.into_iter().collect());
+    }
+
+    if address.is_reserved() {
+        return Err(Invalid.error(
+            "notices from agent-mail take no answer",
+            "write to the agent that it is about",
+        ));
+    }
+
+    let is_acceptable = record.is_some()
+        || allow_new
+        || address == sender
+        || *address == person(&cx.files)?
+        || is_present_elsewhere(cx, address)?;
+    if !is_acceptable {
+        return Err(recipients::unknown(address, &records, &live_names));
+    }
+    Ok(vec![address.clone()])
+}
+
+/// Whether another machine reports a session of this name. A generated name may be in use there
+/// before it is in the history.
+fn is_present_elsewhere(cx: &Context, name: &Name) -> Result<bool> {
+    let machines = machines::heard(&cx.db)?;
+    Ok(machines
+        .iter()
+        .any(|machine| machine.states.contains_key(name)))
+}
+
+/// The names that get mail for `address` in a linked project, each as `NAME@PROJECT`.
+fn resolve_linked(
+    cx: &Context,
+    sender: &Name,
+    address: Name,
+    project: &Name,
+    allow_new: bool,
+) -> Result<Vec<Name>> {
+    let full_address = address.at(project);
+    let Some(link) = cx.store.links.all()?.remove(project) else {
+        check_reachable_without_link(cx, &full_address, project, allow_new)?;
+        return Ok(vec![full_address]);
+    };
+    if address.is_human() && link.is_remote {
+        return Err(Invalid.error(
+            format!("a remote has no one person, so {full_address} is nobody"),
+            "write to a person's name; `msg who` lists them",
+        ));
+    }
+
+    let linked_cx = links::open(cx, project, &link)?;
+    let sender_there = sender.at(&link.known_as);
+    let mut names = match resolve(&linked_cx, &sender_there, &[address], allow_new) {
+        Ok(names) => names,
+        // Opening the other project's index writes to it, which a sandbox forbids. So the address
+        // is accepted unchecked.
+        Err(error) if cx.env.sandboxed && FaultKind::of(&error) == Failed => {
+            return Ok(vec![full_address]);
+        }
+        Err(error) => return Err(error.context(format!("in {project}"))),
+    };
+
+    names.retain(|name| !name.is_linked());
+    Ok(names.iter().map(|name| name.at(project)).collect())
+}
+
+/// A project that this machine has not linked can still be reached through another machine's link.
+/// Then only the names that have written to us are known.
+fn check_reachable_without_link(
+    cx: &Context,
+    name: &Name,
+    project: &Name,
+    allow_new: bool,
+) -> Result<()> {
+    let how_to_link = format!("`msg link {project} PATH` links it, or with a git URL");
+    if last_carrier(cx, name)?.is_none() {
+        let why = format!("no project is linked as \"{project}\"");
+        return Err(NotFound.error(why, how_to_link));
+    }
+    if !allow_new && cx.db.names()?.record(name)?.is_none() {
+        return Err(NotFound.error(
+            format!("{name} has never written here"),
+            format!("--new sends to it anyway, and {how_to_link}"),
+        ));
+    }
+    Ok(())
+}
+
+/// Sets the carrier for each linked project among the recipients. Many machines may have a link, in
+/// both projects, so the sender chooses one.
+pub(super) fn choose_carriers(cx: &Context, content: &mut Content) -> Result<()> {
+    for name in &content.to {
+        let Some(project) = project_of(name) else {
+            continue;
+        };
+        let Some(carrier) = find_carrier(cx, content, name, &project)? else {
+            return Err(NotFound.error(
+                format!("no project is linked as \"{project}\""),
+                format!("`msg link {project} PATH` links it"),
+            ));
+        };
+        content.via.entry(project).or_insert(carrier);
+    }
+    Ok(())
+}
+
+fn find_carrier(
+    cx: &Context,
+    content: &Content,
+    recipient: &Name,
+    project: &Name,
+) -> Result<Option<MachineId>> {
+    // An answer goes back the way that its question came, so it cannot reach a namesake behind
+    // another machine's link.
+    for id in referenced_ids(content) {
+        if let Some(event) = cx.db.index()?.event(id)?
+            && project_of(&event.head.actor).as_ref() == Some(project)
+        {
+            return Ok(Some(event.head.machine));
+        }
+    }
+
+    if cx.store.links.all()?.contains_key(project) {
+        return Ok(Some(cx.store.keys.key()?.machine()));
+    }
+    last_carrier(cx, recipient)
+}
+
+/// The earlier messages that this content follows from, the most closely related first.
+fn referenced_ids(content: &Content) -> Vec<&Id> {
+    let mut ids: Vec<&Id> = content.answers.iter().map(|answer| &answer.id).collect();
+    ids.extend(&content.reply_to);
+    ids.extend(&content.thread);
+    ids
+}
+
+/// The machine whose link last brought an event from this name, or else from the name's project.
+fn last_carrier(cx: &Context, name: &Name) -> Result<Option<MachineId>> {
+    let project = project_of(name);
+    let records = cx.db.names()?.records()?;
+    let best = records
+        .into_iter()
+        .filter(|record| project_of(&record.name) == project)
+        .max_by_key(|record| (record.name == *name, record.seen));
+    Ok(best.map(|record| record.machine))
+}
+
+fn project_of(name: &Name) -> Option<Name> {
+    let (_, project) = name.split()?;
+    Some(project)
 }

@@ -6,6 +6,7 @@
 use anyhow::Result;
 
 use super::lookup::{Page, filters_for_addresses};
+use super::order::sort_and_dedup;
 use crate::context::Context;
 use crate::model::{Filter, Id, Message, Name, Time};
 use crate::store::index::{Direction, Position};
@@ -37,9 +38,9 @@ pub struct Around {
 pub fn around(cx: &Context, scope: &Scope, middle: Middle, limit: usize) -> Result<Around> {
     let Some(start) = find_middle(cx, scope, middle)? else {
         return Ok(Around {
-            newer: page_of(Vec::new(), limit),
+            newer: Page::of_messages(Vec::new(), limit),
             middle: None,
-            older: page_of(Vec::new(), limit),
+            older: Page::of_messages(Vec::new(), limit),
         });
     };
 
@@ -67,9 +68,9 @@ pub fn around(cx: &Context, scope: &Scope, middle: Middle, limit: usize) -> Resu
     )?;
 
     Ok(Around {
-        newer: page_of(newer, limit),
+        newer: Page::of_messages(newer, limit),
         middle,
-        older: page_of(older, limit),
+        older: Page::of_messages(older, limit),
     })
 }
 
@@ -112,15 +113,10 @@ fn list(
         found.extend(cx.db.listings()?.list_from(start, direction, &filter)?);
     }
 
-    found.sort_by_key(|message| (message.clock, message.id.clone()));
-    found.dedup_by(|a, b| a.id == b.id);
+    sort_and_dedup(&mut found);
     if direction == Direction::Older {
         found.reverse();
     }
     found.truncate(limit);
     Ok(found)
-}
-
-fn page_of(messages: Vec<Message>, limit: usize) -> Page<Message> {
-    Page::of(messages, limit, |message| &message.id)
 }

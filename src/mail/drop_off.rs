@@ -1,10 +1,14 @@
-//! Sending from a checkout that will not last, such as a CI job's: with no `msg init`, and none of the history.
+//! Sending from a checkout that will not last, such as a CI job's.
+//!
+//! Such a checkout has had no `msg init`, and has none of the history. [`open`] makes a temporary
+//! store, and [`send`] sends one message through it and pushes that message to the given remote.
+//! The store is removed afterwards, so a message whose push fails is not kept.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
-use super::send;
 use crate::context::{Context, FileContext, refuse_if_off};
 use crate::env::{Env, resolve};
 use crate::error::FaultKind::{self, Failed, Invalid, Refused};
@@ -17,83 +21,114 @@ use crate::store::database::settle;
 use crate::sync::{Remote, drop_off};
 use crate::{files, platform};
 
-/// A store for one message. It is removed when this is dropped.
-pub struct Scratch(PathBuf);
+/// The folder of a store for one message. The folder is removed when this is dropped.
+pub struct TemporaryStore {
+    dir: PathBuf,
+}
 
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.0);
+impl TemporaryStore {
+    fn create() -> Result<Self> {
+        let name = format!("agent-mail-{}", platform::random_token::<10>()?);
+        let dir = std::env::temp_dir().join(name);
+        files::make_private_folder(&dir)?;
+        Ok(Self { dir })
     }
 }
 
-pub fn open(dir: &Path, mut env: Env) -> Result<(Scratch, Context)> {
+impl Drop for TemporaryStore {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.dir);
+    }
+}
+
+/// Makes a temporary store for the checkout at `dir`. The context works until the store is dropped.
+pub fn open(dir: &Path, mut env: Env) -> Result<(TemporaryStore, Context)> {
     let dir = resolve(dir)?;
-    refuse_if_off(&env)?;
+    check_may_drop_off(&dir, &env)?;
+
+    let store = TemporaryStore::create()?;
+    let project = Project::scratch(&dir, store.dir.clone());
+    // This keeps a worker from being started, since it would outlast the store.
+    env.is_our_binary = false;
+    initialize(&project, &env)?;
+
+    let cx = Context::of(FileContext::of(project, env))?;
+    cx.settings().check()?;
+    Ok((store, cx))
+}
+
+fn check_may_drop_off(dir: &Path, env: &Env) -> Result<()> {
+    refuse_if_off(env)?;
+
+    // An agent may run `msg send` without asking its user, and so could send any file to any host.
     if !env.clients.is_empty() {
-        // An agent may run `msg send` unasked, and so could send any file to any host.
         return Err(Refused.error(
             "--remote is not for agent sessions",
             "nothing was sent; `msg init` sets up their mail",
         ));
-    } else if Project::find(&dir, env.data_dir.as_deref()).is_some() {
-        // Its policy, its limits and its choice of remote would all be passed by.
-        let hint = "leave out --remote; --sync pushes before the command ends";
+    }
+
+    // A temporary store would bypass the project's policy, its limits and its choice of remote.
+    if Project::find(dir, env.data_dir.as_deref()).is_some() {
         return Err(Invalid.error(
             "--remote is for a checkout in which `msg init` has not run",
-            hint,
+            "leave out --remote; --sync pushes before the command ends",
         ));
     }
-    let folder =
-        std::env::temp_dir().join(format!("agent-mail-{}", platform::random_token::<10>()?));
-    let scratch = files::make_private_folder(&folder).map(|()| Scratch(folder))?;
-    // No worker may outlast the store.
-    env.is_our_binary = false;
-    let project = Project::scratch(&dir, scratch.0.clone());
-    settle::create(&Context::of(FileContext::of(project.clone(), env.without_key()))?.db)?;
-    settings::file::write(&project.settings_file(), "sync.remote", Some(""))?;
-    let cx = Context::of(FileContext::of(project, env))?;
-    cx.settings().check().map(|()| (scratch, cx))
+    Ok(())
 }
 
-/// The roster is in the history, so each address is taken for a name. A relative path is read from `dir`.
+/// Creates an empty store that has no remote of its own to sync with.
+fn initialize(project: &Project, env: &Env) -> Result<()> {
+    let cx = Context::of(FileContext::of(project.clone(), env.without_key()))?;
+    settle::create(&cx.db)?;
+    settings::file::write(&project.settings_file(), "sync.remote", Some(""))?;
+    Ok(())
+}
+
+/// Sends a message and pushes it to `remote`. If that is a relative path, it starts at `dir`.
 pub fn send(
     cx: &Context,
     (dir, remote): (&Path, &str),
     actor: &Actor,
     to: &[Name],
-    draft: Draft,
+    mut draft: Draft,
 ) -> Result<Sent> {
-    let path = dir
-        .join(remote)
-        .canonicalize()
-        .ok()
-        .filter(|_| remote.starts_with('.'));
-    let given = Key::named("sync.remote")?
-        .check(path.as_deref().and_then(Path::to_str).unwrap_or(remote))?;
-    let remote = Remote::named(cx.sharing(), &given).map_err(not_kept)?;
-    drop_off::check(&remote).map_err(not_kept)?;
-    let sent = send::send(
-        cx,
-        actor,
-        to,
-        Draft {
-            allow_new: true,
-            ..draft
-        },
-    )?;
+    let location = absolute_location(dir, remote);
+    let location = Key::named("sync.remote")?.check(&location)?;
+    let remote = Remote::named(cx.sharing(), &location).map_err(not_kept_error)?;
+    drop_off::check(&remote).map_err(not_kept_error)?;
+
+    // Names and groups are in the history, which this store lacks. So each address counts as a
+    // name.
+    draft.allow_new = true;
+    let sent = super::send::send(cx, actor, to, draft)?;
     settle::refresh(&cx.db)?;
-    drop_off::drop_off(&remote, &sent.message.id, &presence::here(&cx.files)?)
-        .map(|()| sent)
-        .map_err(not_kept)
+
+    let presence = presence::here(&cx.files)?;
+    drop_off::drop_off(&remote, &sent.message.id, &presence).map_err(not_kept_error)?;
+    Ok(sent)
 }
 
-/// A failed sync usually says that nothing is lost, which holds only for a store that stays.
-fn not_kept(error: anyhow::Error) -> anyhow::Error {
-    match FaultKind::of(&error) {
-        Failed => Failed.error(
-            format!("{error:#}"),
-            "the message was not kept; send it again",
-        ),
-        _ => error,
+/// Resolves a remote such as `../mail.git`. Any other remote is returned as it is.
+fn absolute_location(dir: &Path, remote: &str) -> String {
+    if remote.starts_with('.')
+        && let Ok(path) = dir.join(remote).canonicalize()
+        && let Some(path) = path.to_str()
+    {
+        return path.to_owned();
     }
+    remote.to_owned()
+}
+
+/// Replaces the hint of a failed sync. That hint usually says that nothing is lost, which holds
+/// only for a store that stays.
+fn not_kept_error(error: Error) -> Error {
+    if FaultKind::of(&error) != Failed {
+        return error;
+    }
+    Failed.error(
+        format!("{error:#}"),
+        "the message was not kept; send it again",
+    )
 }

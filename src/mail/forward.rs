@@ -1,18 +1,22 @@
 //! Passing a message on.
+//!
+//! A forward is a new message in the same thread, with the text of the original. If the original
+//! still awaits an answer, the duty to answer moves with it: the forward names the recipients whom
+//! it *relieves* of that duty. A request that relieves nobody is passed on as a notification.
 
 use anyhow::Result;
 
 use super::address::resolve;
-use super::send::post;
+use super::post::post;
 use crate::context::Context;
 use crate::error::FaultKind::Invalid;
 use crate::inbox::forward_chain::{forwarded_copies, refuse_notice};
-use crate::model::{Content, Draft, Forward, Message, MessageType, Name, TaskState};
+use crate::model::{Content, Draft, Forward, Message, MessageType, Name, Recipient, TaskState};
 use crate::session::Actor;
 use crate::share::publish::Sent;
 use crate::tasks::prerequisites;
 
-/// With an open request goes the duty to answer it.
+/// Forwards the message that an id, or a prefix of an id, names.
 pub fn forward(
     cx: &Context,
     actor: &Actor,
@@ -21,136 +25,177 @@ pub fn forward(
     allow_new: bool,
 ) -> Result<Sent> {
     let original = cx.db.messages()?.find(id)?;
-    pass_on(cx, actor, &original, to, allow_new)
+    forward_message(cx, actor, &original, to, allow_new)
 }
 
-fn pass_on(
+fn forward_message(
     cx: &Context,
     actor: &Actor,
     original: &Message,
     to: &[Name],
     allow_new: bool,
 ) -> Result<Sent> {
-    refuse_notice(original)?;
-    if original.signal.is_some() || original.retracted {
-        let kind = if original.retracted {
-            "was retracted"
-        } else {
-            "is a signal"
-        };
-        return Err(Invalid.error(
-            format!("{} {kind}", original.id.short()),
-            "send a new message instead",
-        ));
-    }
-    let relieves = relieved_by(cx, actor, original)?;
-    if relieves.is_empty() {
-        // It has been passed on already, so it moves from where it is now.
-        for copy in forwarded_copies(cx, original)?.iter().rev() {
-            let is_ours =
-                copy.from == actor.name || copy.forwarded_from.as_ref() == Some(&actor.name);
-            if is_ours && !relieved_by(cx, actor, copy)?.is_empty() {
-                return pass_on(cx, actor, copy, to, allow_new);
-            }
-        }
-    }
-    if cx
-        .db
-        .tasks()?
-        .get(&original.id)?
-        .is_some_and(|task| task.one && task.holder.is_none() && task.state < TaskState::Stuck)
+    check_forwardable(original)?;
+
+    // A request that has been forwarded already moves on from its present holder.
+    let relieved = names_to_relieve(cx, actor, original)?;
+    if relieved.is_empty()
+        && let Some(copy) = latest_open_copy(cx, actor, original)?
     {
-        let why = format!(
-            "{} has no holder yet, and someone may be taking it right now",
-            original.id.short()
-        );
-        return Err(Invalid.error(why, "retract it, and assign it again"));
+        return forward_message(cx, actor, &copy, to, allow_new);
     }
-    if !relieves.is_empty() && to.iter().any(Name::is_linked) {
-        let why = "the duty to answer cannot move to another project";
+
+    refuse_untaken_offer(cx, original)?;
+    if !relieved.is_empty() && to.iter().any(Name::is_linked) {
         return Err(Invalid.error(
-            why,
+            "the duty to answer cannot move to another project",
             "ask there with `msg assign`, and reply to this when you have that answer",
         ));
     }
-    let (content, draft) = copy_of(original, resolve(cx, &actor.name, to, allow_new)?, relieves);
-    post(cx, actor, draft, |_| {
-        prerequisites::check_one(cx, &content).map(|()| content)
+
+    let recipients = resolve(cx, &actor.name, to, allow_new)?;
+    let (content, draft) = compose_forward(original, recipients, relieved);
+    post(cx, actor, draft, |_draft| {
+        prerequisites::check_one(cx, &content)?;
+        Ok(content)
     })
 }
 
-/// The message that passes another on.
-pub fn copy_of(original: &Message, to: Vec<Name>, relieves: Vec<Name>) -> (Content, Draft) {
-    let is_task = original.kind == MessageType::Request && !relieves.is_empty();
-    let one = is_task && original.one && to.len() > 1;
+fn check_forwardable(message: &Message) -> Result<()> {
+    refuse_notice(message)?;
+
+    let id = message.id.short();
+    let hint = "send a new message instead";
+    if message.retracted {
+        return Err(Invalid.error(format!("{id} was retracted"), hint));
+    }
+    if message.signal.is_some() {
+        return Err(Invalid.error(format!("{id} is a signal"), hint));
+    }
+    Ok(())
+}
+
+fn refuse_untaken_offer(cx: &Context, message: &Message) -> Result<()> {
+    if let Some(task) = cx.db.tasks()?.get(&message.id)?
+        && task.one
+        && task.holder.is_none()
+        && task.state < TaskState::Stuck
+    {
+        let id = message.id.short();
+        return Err(Invalid.error(
+            format!("{id} has no holder yet, and someone may be taking it right now"),
+            "retract it, and assign it again",
+        ));
+    }
+    Ok(())
+}
+
+/// The latest forward of `original` that the actor sent or first wrote, and that awaits an answer.
+fn latest_open_copy(cx: &Context, actor: &Actor, original: &Message) -> Result<Option<Message>> {
+    for copy in forwarded_copies(cx, original)?.into_iter().rev() {
+        let is_actors =
+            copy.from == actor.name || copy.forwarded_from.as_ref() == Some(&actor.name);
+        if is_actors && !names_to_relieve(cx, actor, &copy)?.is_empty() {
+            return Ok(Some(copy));
+        }
+    }
+    Ok(None)
+}
+
+/// Whose duty to answer moves with the message. A recipient moves only its own duty. Anyone else
+/// moves that of the recipients who are stuck, or that of all recipients if none is stuck.
+fn names_to_relieve(cx: &Context, actor: &Actor, original: &Message) -> Result<Vec<Name>> {
+    let own_address = actor.copy_of(original);
+    let is_stuck_offer = is_stuck_offer(cx, original)?;
+
+    let mut owing = Vec::new();
+    for recipient in &original.recipients {
+        if let Some(own_address) = &own_address
+            && *own_address != recipient.name
+        {
+            continue;
+        }
+        if is_stuck_offer || owes_answer(cx, original, recipient)? {
+            owing.push(recipient);
+        }
+    }
+
+    // An open copy has a `reason` only if it has stalled.
+    let is_any_stuck = owing
+        .iter()
+        .any(|recipient| recipient.reason.is_some() && !recipient.withheld);
+    if is_any_stuck {
+        owing.retain(|recipient| recipient.reason.is_some());
+    }
+    Ok(owing
+        .into_iter()
+        .map(|recipient| recipient.name.clone())
+        .collect())
+}
+
+/// Whether the message is an offer that is stuck, and has not been forwarded yet.
+fn is_stuck_offer(cx: &Context, message: &Message) -> Result<bool> {
+    let Some(task) = cx.db.tasks()?.get(&message.id)? else {
+        return Ok(false);
+    };
+    Ok(task.one && task.state == TaskState::Stuck && !task.is_passed_on)
+}
+
+fn owes_answer(cx: &Context, message: &Message, recipient: &Recipient) -> Result<bool> {
+    // A task that waits for prerequisites belongs to its recipient even while it is withheld. An
+    // offer does not, once it has gone to another recipient.
+    let has_prerequisites = !message.after.is_empty();
+    let holds_offer = message.one && !recipient.withheld;
+    if recipient.open && (has_prerequisites || holds_offer) {
+        return Ok(true);
+    }
+    cx.db.messages()?.is_open(&message.id, &recipient.name)
+}
+
+/// Builds the message that passes `original` on to `to`, and relieves those names of their duty.
+pub(super) fn compose_forward(
+    original: &Message,
+    to: Vec<Name>,
+    relieved: Vec<Name>,
+) -> (Content, Draft) {
+    let moves_duty = !relieved.is_empty();
+    let is_task = original.kind == MessageType::Request && moves_duty;
+    let is_offer = is_task && original.one && to.len() > 1;
+    let kind = match original.kind {
+        MessageType::Request if !is_task => MessageType::Notification,
+        kind => kind,
+    };
+
     let draft = Draft {
         subject: original.subject.clone(),
-        kind: Some(if original.kind == MessageType::Request && !is_task {
-            MessageType::Notification
-        } else {
-            original.kind
-        }),
+        body: original.body.clone(),
+        kind: Some(kind),
         priority: Some(original.priority),
         task: original.task.clone(),
         data: original.data.clone(),
-        ack: original.ack_required && !relieves.is_empty(),
-        one,
+        ack: original.ack_required && moves_duty,
+        one: is_offer,
         failed: original.failed,
-        // Its text is in the history already.
+        // The text is in the history already.
         allow_secret: true,
-        body: original.body.clone(),
         ..Draft::default()
     };
-    let origin = original
-        .forwarded_from
-        .as_ref()
-        .unwrap_or(&original.from)
-        .clone();
-    let content = Content {
+
+    let author = original.forwarded_from.as_ref().unwrap_or(&original.from);
+    let mut content = Content {
         thread: Some(original.thread.clone()),
         forwards: Some(Forward {
             id: original.id.clone(),
-            origin,
-            relieves,
+            origin: author.clone(),
+            relieves: relieved,
         }),
-        one,
-        after: if is_task {
-            original.after.clone()
-        } else {
-            Vec::new()
-        },
-        due: original.due.filter(|_| is_task),
+        one: is_offer,
         attachments: original.attachments.clone(),
         ..Content::new(to, String::new())
     };
-    (content, draft)
-}
-
-/// Whose duty to answer moves with the message. A recipient moves its own. Anyone else moves that of the recipients
-/// who are stuck, or if none is, of all.
-fn relieved_by(cx: &Context, actor: &Actor, original: &Message) -> Result<Vec<Name>> {
-    let (own, mut open) = (actor.copy_of(original), Vec::new());
-    let is_exhausted = cx
-        .db
-        .tasks()?
-        .get(&original.id)?
-        .is_some_and(|it| it.state == TaskState::Stuck && it.one && !it.is_passed_on);
-    for recipient in original
-        .recipients
-        .iter()
-        .filter(|it| own.as_ref().is_none_or(|own| *own == it.name))
-    {
-        // A task that is kept from its recipient is theirs all the same, unless it is for one and has gone to another.
-        let is_kept =
-            recipient.open && (!original.after.is_empty() || (original.one && !recipient.withheld));
-        if is_kept || is_exhausted || cx.db.messages()?.is_open(&original.id, &recipient.name)? {
-            open.push(recipient);
-        }
+    if is_task {
+        content.after = original.after.clone();
+        content.due = original.due;
     }
-    let any_stuck = open.iter().any(|it| it.reason.is_some() && !it.withheld);
-    Ok(open
-        .into_iter()
-        .filter(|it| !any_stuck || it.reason.is_some())
-        .map(|it| it.name.clone())
-        .collect())
+    (content, draft)
 }

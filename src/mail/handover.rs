@@ -1,14 +1,22 @@
-//! Moving all that one name has to do to another.
+//! Moving all of one name's work to another name, its *successor*.
+//!
+//! A handover forwards the name's open requests and pending mail, and moves its reservations. The
+//! successor also gets a summary, which says where the work was being done. All of these events are
+//! decided and committed under one hold of the store's lock, so readers see them together.
 
 use anyhow::Result;
 
-use super::address::resolve;
-use super::forward::copy_of;
-use super::send::checked;
-use crate::agents::reserve::moving;
+use super::address::{is_known, resolve};
+use super::forward::compose_forward;
+use super::order::sort_and_dedup;
+use super::post::validate;
+use crate::agents::reserve;
 use crate::context::Context;
 use crate::error::FaultKind::{Invalid, NotFound};
-use crate::model::{Author, Content, Draft, EventKind, Id, Message, MessageType, Name, Site};
+use crate::format::SignedEvent;
+use crate::model::{
+    Author, Content, Draft, EventKind, Id, Message, MessageType, Name, Priority, Session, Site,
+};
 use crate::session::rate::count_against_rate;
 use crate::session::{Actor, register};
 use crate::share::publish::{Sent, publish};
@@ -17,16 +25,17 @@ use crate::store::database::settle;
 use crate::tasks::take::site_of;
 use crate::text;
 
-/// What a handover moved.
+/// What a handover moved. Messages are given by the ids that they had before, oldest first.
 #[derive(Default)]
 pub struct Moved {
-    /// The ids that they had, oldest first.
     pub requests: Vec<Id>,
+    /// The messages that are not requests.
     pub mail: Vec<Id>,
+    /// The reserved patterns.
     pub reservations: Vec<String>,
 }
 
-/// Returns what was moved, and unless that is nothing, the note to the heir.
+/// Returns what was moved and, unless that is nothing, the summary that the successor was sent.
 pub fn handover(
     cx: &Context,
     actor: &Actor,
@@ -34,198 +43,288 @@ pub fn handover(
     to: &Name,
     allow_new: bool,
 ) -> Result<(Moved, Option<Sent>)> {
-    if from == to
-        || from.is_reserved()
-        || from.is_linked()
-        || to.is_linked()
-        || resolve(cx, &actor.name, std::slice::from_ref(to), allow_new)? != [to.clone()]
-    {
-        return Err(Invalid.error(
-            "a handover is from one agent to one other",
-            "`msg forward` passes a request to a group",
-        ));
-    }
-    let is_known =
-        cx.db.names()?.record(from)?.is_some() || cx.store.sessions.holder(from)?.is_some();
-    if !is_known
-        && !cx.store.inboxes.may_have_mail(from)
-        && cx.db.tasks()?.waiting_for_others(from)?.is_empty()
-    {
-        return Err(NotFound.error(
-            format!("no agent is named \"{from}\""),
-            "`msg who --all` lists everyone",
-        ));
-    }
+    let handover = Handover {
+        cx,
+        actor,
+        from,
+        to,
+    };
+    handover.check_names(allow_new)?;
     count_against_rate(cx, actor)?;
     register(cx, actor)?;
-    let (mut moved, mut note) = (Moved::default(), None);
+
+    let mut moved = Moved::default();
+    let mut summary_id = None;
     settle::record_all(&cx.db, || {
-        let (mut clock, mut signed) = (cx.db.index()?.clock()?, Vec::new());
-        for (name, kind) in events(cx, actor, (from, to), &mut moved)? {
-            signed.push(
-                cx.files
-                    .sign(&name, actor.by, cx.now(), clock, kind)
-                    .inspect(|it| clock = it.clock())?,
-            );
-        }
-        note = signed.first().map(|it| it.id.clone());
+        let events = handover.plan_events(&mut moved)?;
+        let signed = sign_in_order(cx, actor.by, events)?;
+        summary_id = signed.first().map(|summary| summary.id.clone());
         Ok(signed)
     })?;
     cx.store.jobs.ask_for(Job::Monitor)?;
-    let note = note.map(|id| cx.db.messages()?.expect(&id)).transpose()?;
-    Ok((moved, note.map(|note| publish(cx, actor, note, false))))
+
+    let Some(summary_id) = summary_id else {
+        return Ok((moved, None));
+    };
+    let summary = cx.db.messages()?.expect(&summary_id)?;
+    let sent = publish(cx, actor, summary, false);
+    Ok((moved, Some(sent)))
 }
 
-/// The note comes first, so that the heir reads it first.
-fn events(
-    cx: &Context,
-    actor: &Actor,
-    (from, to): (&Name, &Name),
-    moved: &mut Moved,
-) -> Result<Vec<(Name, EventKind)>> {
-    let sent = |content, draft| {
-        anyhow::Ok((
-            actor.name.clone(),
-            EventKind::Sent(Box::new(checked(cx, actor, content, draft, cx.now())?)),
-        ))
-    };
-    let (mut events, mail) = (Vec::new(), mail_of(cx, from)?);
-    for message in &mail {
-        let (content, draft) = copy_of(message, vec![to.clone()], vec![from.clone()]);
-        events.push(sent(content, draft)?);
-        (if message.kind == MessageType::Request {
-            &mut moved.requests
-        } else {
-            &mut moved.mail
-        })
-        .push(message.id.clone());
-    }
-    for (name, kind) in moving(cx, from, to)? {
-        if let EventKind::Reserved { patterns, .. } = &kind {
-            moved.reservations.extend(patterns.clone());
+struct Handover<'a> {
+    cx: &'a Context,
+    /// Whoever asks for the handover. That may be either of the two names, or a third.
+    actor: &'a Actor,
+    from: &'a Name,
+    to: &'a Name,
+}
+
+struct UnsignedEvent {
+    actor: Name,
+    kind: EventKind,
+}
+
+impl Handover<'_> {
+    fn check_names(&self, allow_new: bool) -> Result<()> {
+        let Self { cx, from, .. } = *self;
+        if !self.is_between_two_agents(allow_new)? {
+            return Err(Invalid.error(
+                "a handover is from one agent to one other",
+                "`msg forward` passes a request to a group",
+            ));
         }
-        events.push((name, kind));
+
+        // A name that never joined may still have been sent mail, with `--new`.
+        let exists = is_known(cx, from)?
+            || cx.store.inboxes.may_have_mail(from)
+            || !cx.db.tasks()?.waiting_for_others(from)?.is_empty();
+        if !exists {
+            return Err(NotFound.error(
+                format!("no agent is named \"{from}\""),
+                "`msg who --all` lists everyone",
+            ));
+        }
+        Ok(())
     }
-    if events.is_empty() {
-        return Ok(events);
+
+    fn is_between_two_agents(&self, allow_new: bool) -> Result<bool> {
+        let Self { cx, from, to, .. } = *self;
+        if from == to || from.is_reserved() || from.is_linked() || to.is_linked() {
+            return Ok(false);
+        }
+
+        // A group resolves to its members, and a name to itself.
+        let successor = [to.clone()];
+        Ok(resolve(cx, &self.actor.name, &successor, allow_new)? == successor)
     }
-    let priority = mail.iter().map(|it| it.priority).max();
-    let tell = |name: &Name, body| {
-        sent(
-            Content::new(vec![name.clone()], String::new()),
-            Draft {
-                body,
-                priority,
-                allow_secret: true,
-                ..Draft::default()
-            },
-        )
-    };
-    events.insert(0, tell(to, note(cx, from, &mail, moved)?)?);
-    if *from != actor.name
-        && cx
-            .store
-            .sessions
-            .holder(from)?
-            .is_none_or(|it| cx.store.sessions.is_live(&it))
-        && !moved.requests.is_empty()
+
+    /// The events of the handover, or none if there is nothing to move. Fills in `moved`.
+    fn plan_events(&self, moved: &mut Moved) -> Result<Vec<UnsignedEvent>> {
+        let Self { cx, from, to, .. } = *self;
+        let mail = mail_to_move(cx, from)?;
+        let mut events = Vec::new();
+
+        for message in &mail {
+            let (content, draft) = compose_forward(message, vec![to.clone()], vec![from.clone()]);
+            events.push(self.sent_event(content, draft)?);
+            if message.kind == MessageType::Request {
+                moved.requests.push(message.id.clone());
+            } else {
+                moved.mail.push(message.id.clone());
+            }
+        }
+
+        for (actor, kind) in reserve::moving(cx, from, to)? {
+            if let EventKind::Reserved { patterns, .. } = &kind {
+                moved.reservations.extend(patterns.clone());
+            }
+            events.push(UnsignedEvent { actor, kind });
+        }
+
+        if events.is_empty() {
+            return Ok(events);
+        }
+
+        // The summary is the first event and has the highest priority, so it is read first.
+        let priority = mail.iter().map(|message| message.priority).max();
+        let summary = summary(cx, from, &mail, moved)?;
+        events.insert(0, self.message_to(to, summary, priority)?);
+
+        if self.may_still_be_working()? && !moved.requests.is_empty() {
+            let ids = text::join(moved.requests.iter().map(Id::short), 20);
+            let body = format!("{to} has taken over {ids} from you, so leave that work to them.");
+            events.push(self.message_to(from, body, priority)?);
+        }
+        Ok(events)
+    }
+
+    /// Whether the name that loses its work may go on with that work unless it is told.
+    fn may_still_be_working(&self) -> Result<bool> {
+        if *self.from == self.actor.name {
+            return Ok(false);
+        }
+
+        let sessions = &self.cx.store.sessions;
+        match sessions.holder(self.from)? {
+            Some(session) => Ok(sessions.is_live(&session)),
+            // The name may have a session on another machine.
+            None => Ok(true),
+        }
+    }
+
+    fn message_to(
+        &self,
+        recipient: &Name,
+        body: String,
+        priority: Option<Priority>,
+    ) -> Result<UnsignedEvent> {
+        let content = Content::new(vec![recipient.clone()], String::new());
+        let draft = Draft {
+            body,
+            priority,
+            allow_secret: true,
+            ..Draft::default()
+        };
+        self.sent_event(content, draft)
+    }
+
+    fn sent_event(&self, content: Content, draft: Draft) -> Result<UnsignedEvent> {
+        let content = validate(self.cx, self.actor, content, draft, self.cx.now())?;
+        Ok(UnsignedEvent {
+            actor: self.actor.name.clone(),
+            kind: EventKind::Sent(Box::new(content)),
+        })
+    }
+}
+
+/// Signs the events so that the clock of each comes after that of the one before it.
+fn sign_in_order(cx: &Context, by: Author, events: Vec<UnsignedEvent>) -> Result<Vec<SignedEvent>> {
+    let mut clock = cx.db.index()?.clock()?;
+    let mut all_signed = Vec::new();
+    for UnsignedEvent { actor, kind } in events {
+        let signed = cx.files.sign(&actor, by, cx.now(), clock, kind)?;
+        clock = signed.clock();
+        all_signed.push(signed);
+    }
+    Ok(all_signed)
+}
+
+/// What the name owes, will owe once other tasks are done, or has yet to see, oldest first.
+fn mail_to_move(cx: &Context, name: &Name) -> Result<Vec<Message>> {
+    let pending = pending_mail(cx, name)?;
+    let gated = gated_tasks(cx, name)?;
+
+    let mut mail = cx.db.messages()?.open_for(name)?;
+    mail.extend(gated);
+    mail.extend(pending);
+    sort_and_dedup(&mut mail);
+    Ok(mail)
+}
+
+/// The name's pending mail, without signals and notices. Those concern only the name itself.
+fn pending_mail(cx: &Context, name: &Name) -> Result<Vec<Message>> {
+    let mut ids = Vec::new();
+    for entry in cx.store.inboxes.entries(name)? {
+        if entry.signal.is_none() && entry.by != Author::System && !entry.has_expired(cx.now()) {
+            ids.push(entry.id);
+        }
+    }
+    cx.db.messages()?.messages(ids)
+}
+
+/// The open offers that the name holds, and its open tasks that wait for prerequisites.
+fn gated_tasks(cx: &Context, name: &Name) -> Result<Vec<Message>> {
+    let tasks = cx.db.tasks()?;
+    let mut ids = Vec::new();
+    for task in tasks.held()? {
+        if task.holder.as_ref() == Some(name) {
+            ids.push(task.id);
+        }
+    }
+    ids.extend(tasks.waiting_for_others(name)?);
+
+    let mut requests = cx.db.messages()?.messages(ids)?;
+    requests.retain(|request| request.recipient(name).is_some_and(|copy| copy.open));
+    Ok(requests)
+}
+
+/// The text that tells the successor what it takes over, and where that work was being done.
+fn summary(cx: &Context, from: &Name, mail: &[Message], moved: &Moved) -> Result<String> {
+    let session = cx.store.sessions.holder(from)?;
+    let record = cx.db.names()?.record(from)?;
+    let site = last_site(cx, from, session.as_ref(), mail)?.unwrap_or_default();
+
+    let mut summary = format!("You take over from {from}: {}.", describe_counts(moved));
+    if let Some(session) = &session {
+        let worktree = session.worktree.display().to_string();
+        add_fact(&mut summary, "worktree", &worktree);
+    } else if let Some(record) = &record
+        && record.remote
     {
-        let ids = text::join(moved.requests.iter().map(Id::short), 20);
-        events.push(tell(
-            from,
-            format!("{to} has taken over {ids} from you, so leave that work to them."),
-        )?);
+        let machine = cx.db.names()?.machine_label(&record.machine)?;
+        add_fact(&mut summary, "machine", &machine.label);
     }
-    Ok(events)
+    if let Some(branch) = &site.branch {
+        add_fact(&mut summary, "branch", branch);
+    }
+    if let Some(commit) = &site.commit {
+        add_fact(&mut summary, "commit", commit);
+    }
+    if let Some(record) = record
+        && let Some(progress) = record.progress
+        && let Some(status) = progress.text.or(progress.phase)
+    {
+        add_fact(&mut summary, "last status", &status);
+    }
+    if !moved.reservations.is_empty() {
+        let patterns = text::join(&moved.reservations, 8);
+        add_fact(&mut summary, "reservations", &patterns);
+    }
+    Ok(summary)
 }
 
-/// What the name owes, will owe once other tasks are done, or has yet to see. Signals and notices are its own.
-fn mail_of(cx: &Context, name: &Name) -> Result<Vec<Message>> {
-    let (tasks, entries) = (cx.db.tasks()?, cx.store.inboxes.entries(name)?);
-    let pending = entries
-        .into_iter()
-        .filter(|it| it.signal.is_none() && it.by != Author::System && !it.has_expired(cx.now()));
-    let held = tasks
-        .held()?
-        .into_iter()
-        .filter(|it| it.holder.as_ref() == Some(name))
-        .map(|it| it.id);
-    let mut kept = cx
-        .db
-        .messages()?
-        .messages(held.chain(tasks.waiting_for_others(name)?).collect())?;
-    kept.retain(|it| it.recipient(name).is_some_and(|copy| copy.open));
-    let pending = cx
-        .db
-        .messages()?
-        .messages(pending.map(|it| it.id).collect())?;
-    let mut all = [cx.db.messages()?.open_for(name)?, kept, pending].concat();
-    all.sort_by_key(|it| (it.clock, it.id.clone()));
-    all.dedup_by(|a, b| a.id == b.id);
-    Ok(all)
+fn add_fact(summary: &mut String, label: &str, value: &str) {
+    summary.push_str(&format!("\nIts {label}: {}", text::line(value, 400)));
 }
 
-fn note(cx: &Context, from: &Name, mail: &[Message], moved: &Moved) -> Result<String> {
-    let (session, record) = (
-        cx.store.sessions.holder(from)?,
-        cx.db.names()?.record(from)?,
-    );
-    let site = session
-        .as_ref()
-        .and_then(|it| site_of(cx, it))
-        .map_or_else(|| last_site(cx, from, mail), |it| Ok(Some(it)))?;
+/// Says how much was moved, such as `2 requests, 1 reservation`.
+fn describe_counts(moved: &Moved) -> String {
     let counts = [
         (moved.requests.len(), "request"),
         (moved.mail.len(), "other message"),
         (moved.reservations.len(), "reservation"),
     ];
-    let counts = text::join(
-        counts
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, noun)| text::count(*count, noun)),
-        3,
-    );
-    let machine = record
-        .as_ref()
-        .filter(|it| it.remote && session.is_none())
-        .map(|it| cx.db.names()?.machine_label(&it.machine))
-        .transpose()?;
-    let status = record
-        .and_then(|it| it.progress)
-        .and_then(|it| it.text.or(it.phase));
-    let facts = [
-        ("machine", machine.map(|machine| machine.label)),
-        (
-            "worktree",
-            session.map(|it| it.worktree.display().to_string()),
-        ),
-        ("branch", site.as_ref().and_then(|it| it.branch.clone())),
-        ("commit", site.and_then(|it| it.commit)),
-        ("last status", status),
-        (
-            "reservations",
-            (!moved.reservations.is_empty()).then(|| text::join(&moved.reservations, 8)),
-        ),
-    ];
-    let facts: String = facts
-        .into_iter()
-        .filter_map(|(what, it)| Some(format!("\nIts {what}: {}", text::line(&it?, 400))))
-        .collect();
-    Ok(format!("You take over from {from}: {counts}.{facts}"))
+
+    let mut phrases = Vec::new();
+    for (count, noun) in counts {
+        if count > 0 {
+            phrases.push(text::count(count, noun));
+        }
+    }
+    text::join(phrases, counts.len())
 }
 
-/// For a name with no session here: where it gave its last receipt for any of this mail.
-fn last_site(cx: &Context, name: &Name, mail: &[Message]) -> Result<Option<Site>> {
-    let trails = mail
-        .iter()
-        .map(|it| cx.db.messages()?.trail(&it.id))
-        .collect::<Result<Vec<_>>>()?
-        .concat();
-    let own = trails
+/// The branch and the commit that a name was last at. If no session here tells, they come from the
+/// name's last receipt for any of this mail.
+fn last_site(
+    cx: &Context,
+    name: &Name,
+    session: Option<&Session>,
+    mail: &[Message],
+) -> Result<Option<Site>> {
+    if let Some(session) = session
+        && let Some(site) = site_of(cx, session)
+    {
+        return Ok(Some(site));
+    }
+
+    let mut events = Vec::new();
+    for message in mail {
+        events.extend(cx.db.messages()?.trail(&message.id)?);
+    }
+    let latest = events
         .into_iter()
-        .filter(|it| it.head.actor == *name && it.head.site.is_some());
-    Ok(own
-        .max_by_key(|it| it.head.clock)
-        .and_then(|it| it.head.site))
+        .filter(|event| event.head.actor == *name && event.head.site.is_some())
+        .max_by_key(|event| event.head.clock);
+    Ok(latest.and_then(|event| event.head.site))
 }

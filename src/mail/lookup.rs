@@ -1,4 +1,7 @@
 //! Looking back at mail: one message, a thread, or a list a page at a time.
+//!
+//! An `id` that is given as text may be a prefix of an id. Only [`show`] and [`show_thread`] mark
+//! mail as read.
 
 use std::cmp::Reverse;
 
@@ -13,11 +16,12 @@ use crate::sync::trouble;
 
 pub use crate::store::index::Thread;
 
-/// Which messages to list. Every part that is set must hold.
+/// Which messages to list. Every condition that is set must hold.
 pub struct Listing {
     pub filter: Filter,
     /// The sender or a recipient.
     pub with: Option<Name>,
+    /// The words to search for.
     pub words: Option<String>,
     pub awaiting: Option<Awaiting>,
 }
@@ -30,26 +34,30 @@ pub struct Page<T> {
 }
 
 impl<T> Page<T> {
-    /// `items` runs past `limit` if there is more.
-    pub(super) fn of(mut items: Vec<T>, limit: usize, id: impl Fn(&T) -> &Id) -> Self {
-        let has_more = items.len() > limit;
-        items.truncate(limit);
-        Self {
-            next: items
-                .last()
-                .filter(|_| has_more)
-                .map(|last| id(last).clone()),
-            items,
+    /// Cuts `items` to `limit`. Callers read one item more than that, to learn whether there is
+    /// more.
+    fn new(mut items: Vec<T>, limit: usize, id_of: impl Fn(&T) -> &Id) -> Self {
+        if items.len() <= limit {
+            return Self { items, next: None };
         }
+
+        items.truncate(limit);
+        let next = items.last().map(|last| id_of(last).clone());
+        Self { items, next }
     }
 }
 
-/// The message that an id, or the start of one, names. It marks nothing.
+impl Page<Message> {
+    pub(super) fn of_messages(messages: Vec<Message>, limit: usize) -> Self {
+        Self::new(messages, limit, |message| &message.id)
+    }
+}
+
 pub fn message(cx: &Context, id: &str) -> Result<Message> {
     cx.db.messages()?.find(id)
 }
 
-/// Hands a message to `show`, and then marks it read if it is the actor's.
+/// Passes a message to `show`, and then marks it read if it is the actor's.
 pub fn show(
     cx: &Context,
     actor: Option<&Actor>,
@@ -58,41 +66,49 @@ pub fn show(
 ) -> Result<()> {
     let message = cx.db.messages()?.find(id)?;
     show(&message)?;
-    actor
-        .filter(|actor| why_unmarked(cx, actor).is_none())
-        .map_or(Ok(()), |actor| mark_read(cx, actor, &[message]))
+
+    if let Some(actor) = actor
+        && why_unmarked(cx, actor).is_none()
+    {
+        mark_read(cx, actor, &[message])?;
+    }
+    Ok(())
 }
 
-/// The whole thread that a message is in, oldest first. It marks nothing.
+/// The whole thread that a message is in, oldest first.
 pub fn thread(cx: &Context, id: &str) -> Result<Vec<Message>> {
-    cx.db
-        .messages()
-        .and_then(|messages| messages.thread(&messages.find(id)?.thread))
+    let messages = cx.db.messages()?;
+    let root = messages.find(id)?.thread;
+    messages.thread(&root)
 }
 
-/// Part of that thread. It marks nothing.
+/// One page of the thread that a message is in.
 pub fn thread_page(
     cx: &Context,
     id: &str,
     before: Option<&Id>,
     limit: usize,
 ) -> Result<Page<Message>> {
-    let of_root = |root: &Id| cx.db.listings()?.thread_before(root, before, limit + 1);
-    let found = match cx.db.messages()?.find(id) {
-        Ok(message) => of_root(&message.thread)?,
-        // A thread outlives its first message, which gave it its id.
-        Err(error) => id
-            .parse()
-            .ok()
-            .map(|root| of_root(&root))
-            .transpose()?
-            .filter(|it| !it.is_empty())
-            .ok_or(error)?,
+    let listings = cx.db.listings()?;
+    let lookup_error = match cx.db.messages()?.find(id) {
+        Ok(message) => {
+            let messages = listings.thread_before(&message.thread, before, limit + 1)?;
+            return Ok(Page::of_messages(messages, limit));
+        }
+        Err(error) => error,
     };
-    Ok(Page::of(found, limit, |message| &message.id))
+
+    // A thread has the id of its first message, and outlives that message.
+    if let Ok(root) = id.parse::<Id>() {
+        let messages = listings.thread_before(&root, before, limit + 1)?;
+        if !messages.is_empty() {
+            return Ok(Page::of_messages(messages, limit));
+        }
+    }
+    Err(lookup_error)
 }
 
-/// Hands the end of that thread to `show`, and then marks what is the actor's read.
+/// Passes the newest page of a thread to `show`, and then marks the actor's mail in it as read.
 pub fn show_thread(
     cx: &Context,
     actor: &Actor,
@@ -101,101 +117,105 @@ pub fn show_thread(
     show: impl FnOnce(&Page<Message>) -> Result<()>,
 ) -> Result<()> {
     let page = thread_page(cx, id, None, limit)?;
-    show(&page).and_then(|()| mark_read(cx, actor, &page.items))
+    show(&page)?;
+    mark_read(cx, actor, &page.items)
 }
 
+/// One page of the list of all threads.
 pub fn threads(cx: &Context, before: Option<&Id>, limit: usize) -> Result<Page<Thread>> {
-    Ok(Page::of(
-        cx.db.listings()?.threads(before, limit + 1)?,
-        limit,
-        |thread| &thread.last.id,
-    ))
+    let threads = cx.db.listings()?.threads(before, limit + 1)?;
+    Ok(Page::new(threads, limit, |thread| &thread.last.id))
 }
 
 /// What the actor has sent, oldest first.
-pub fn sent(cx: &Context, actor: &Actor, filter: Filter) -> Result<Vec<Message>> {
-    cx.db.listings()?.list(&Filter {
-        from: Some(actor.name.clone()),
-        ..filter
-    })
+pub fn sent(cx: &Context, actor: &Actor, mut filter: Filter) -> Result<Vec<Message>> {
+    filter.from = Some(actor.name.clone());
+    cx.db.listings()?.list(&filter)
 }
 
 /// Whether a message of ours has reached the remote. `None` where mail is not shared.
 pub fn is_pushed(cx: &Context, message: &Message) -> Result<Option<bool>> {
-    cx.settings()
-        .is_shared()
-        .then(|| Ok(!cx.db.pushed()?.is_unpushed(&message.id)?))
-        .transpose()
+    if !cx.settings().is_shared() {
+        return Ok(None);
+    }
+    let is_unpushed = cx.db.pushed()?.is_unpushed(&message.id)?;
+    Ok(Some(!is_unpushed))
 }
 
 /// Why the last sync of the mail branch failed, if it did.
 pub fn sync_failure(cx: &Context) -> Option<String> {
-    trouble::current(&cx.store)
-        .filter(|_| cx.settings().pushes_mail_branch())
-        .map(|trouble| trouble.why)
+    if !cx.settings().pushes_mail_branch() {
+        return None;
+    }
+    let failure = trouble::current(&cx.store)?;
+    Some(failure.why)
 }
 
-pub fn page(cx: &Context, listing: Listing, limit: usize) -> Result<Page<Message>> {
-    let Listing {
-        filter,
-        with,
-        words,
-        awaiting,
-    } = listing;
-    if words.is_some() && awaiting.is_some() {
+/// One page of the messages that a listing selects.
+pub fn page(cx: &Context, mut listing: Listing, limit: usize) -> Result<Page<Message>> {
+    check_listing(&listing)?;
+    listing.filter.limit = Some(limit.saturating_add(1));
+    let filters = filters_for_addresses(cx, &listing.filter, listing.with.as_ref())?;
+    let uses_search = needs_search_table(&listing, &filters);
+    let index = cx.db.index()?;
+
+    // A search would take an unknown id to mean the start, and its caller would page for ever.
+    if let Some(before) = &listing.filter.before {
+        cx.db.messages()?.expect(before)?;
+    }
+
+    let mut ranked = Vec::new();
+    for filter in &filters {
+        let messages = match listing.awaiting {
+            Some(awaiting) => cx.db.listings()?.awaiting(awaiting, filter)?,
+            None if uses_search => cx.db.search()?.search(listing.words.as_slice(), filter)?,
+            None => cx.db.listings()?.list(filter)?,
+        };
+        for message in messages {
+            // The search table is in the order of arrival, so its pages must be in that order too.
+            let rank = if uses_search {
+                index.seq_of(&message.id)?
+            } else {
+                message.clock
+            };
+            ranked.push((rank, message));
+        }
+    }
+
+    ranked.sort_by_key(|(rank, message)| Reverse((*rank, message.id.clone())));
+    let mut messages: Vec<Message> = ranked.into_iter().map(|(_, message)| message).collect();
+    messages.dedup_by(|a, b| a.id == b.id);
+    Ok(Page::of_messages(messages, limit))
+}
+
+fn check_listing(listing: &Listing) -> Result<()> {
+    if listing.words.is_some() && listing.awaiting.is_some() {
         return Err(Invalid.error(
             "a search cannot be narrowed to what is waiting",
             "leave out one of the two",
         ));
     }
-    if with.is_some() && (filter.from.is_some() || filter.to.is_some()) {
+    if listing.with.is_some() && names_sender_or_recipient(&listing.filter) {
         return Err(Invalid.error(
             "`with` does not go with `from` or `to`",
             "leave out one of them",
         ));
     }
-    let filter = Filter {
-        limit: Some(limit.saturating_add(1)),
-        ..filter
-    };
-    let filters = filters_for_addresses(cx, &filter, with.as_ref())?;
+    Ok(())
+}
 
-    let (index, mut found) = (cx.db.index()?, Vec::new());
-    // Only the search table can find tasks and types. It is in the order of arrival, so its pages must be too.
-    let is_by_type = filter.kind.is_some()
-        && filters
-            .iter()
-            .all(|it| it.to.is_none() && it.from.is_none());
-    let is_search = awaiting.is_none() && (words.is_some() || filter.task.is_some() || is_by_type);
-    // A search would take an unknown id to mean the start, and its caller would go round for ever.
-    filter
-        .before
-        .iter()
-        .try_for_each(|id| cx.db.messages()?.expect(id).map(drop))?;
-    for filter in &filters {
-        let messages = match awaiting {
-            Some(awaiting) => cx.db.listings()?.awaiting(awaiting, filter)?,
-            None if is_search => cx.db.search()?.search(words.as_slice(), filter)?,
-            None => cx.db.listings()?.list(filter)?,
-        };
-        for message in messages {
-            found.push((
-                if is_search {
-                    index.seq_of(&message.id)?
-                } else {
-                    message.clock
-                },
-                message,
-            ));
-        }
+/// Only the search table can find mail by its words, by its task's label or by its type alone.
+fn needs_search_table(listing: &Listing, filters: &[Filter]) -> bool {
+    if listing.awaiting.is_some() {
+        return false;
     }
-    found.sort_by_key(|(rank, message)| Reverse((*rank, message.id.clone())));
-    found.dedup_by(|a, b| a.1.id == b.1.id);
-    Ok(Page::of(
-        found.into_iter().map(|(_, message)| message).collect(),
-        limit,
-        |message| &message.id,
-    ))
+    let is_by_type_alone =
+        listing.filter.kind.is_some() && !filters.iter().any(names_sender_or_recipient);
+    listing.words.is_some() || listing.filter.task.is_some() || is_by_type_alone
+}
+
+fn names_sender_or_recipient(filter: &Filter) -> bool {
+    filter.from.is_some() || filter.to.is_some()
 }
 
 /// Splits a filter into one filter for each address of its recipient. If `with` is given, that

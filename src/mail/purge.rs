@@ -1,10 +1,15 @@
 //! Taking a message, or a commit that is not mail, out of the history, here and on the remote.
+//!
+//! This module decides what goes and signs the *tombstones*: the events that name what was purged,
+//! so that other clones drop it too. `sync::rewrite` then replaces the history. A message goes
+//! together with all of its forwarded copies, and with the parts that only those messages need.
 
 use anyhow::Result;
 
 use super::scrub::scrub_if_asked;
 use crate::context::{Context, person};
 use crate::error::FaultKind::Refused;
+use crate::format::SignedEvent;
 use crate::inbox::forward_chain::whole_chain;
 use crate::limits;
 use crate::model::{Author, EventKind, Id};
@@ -13,7 +18,23 @@ use crate::store::database::replay::foreign_commit;
 use crate::sync::chosen_remote;
 use crate::sync::rewrite::rewrite;
 
-/// Only a person may. `confirm` is given what would go, and the remote branch that would be replaced. Returns what went.
+/// The shortest prefix by which something that is already purged can be named.
+const MIN_PURGED_PREFIX: usize = 8;
+
+/// The length of an id. That much of a commit's name has the form of an id.
+const ID_LENGTH: usize = 32;
+
+/// What a purge removes.
+struct Target {
+    /// What the tombstones are to name.
+    ids: Vec<Id>,
+    /// The full name of the commit, if the target is a commit that is not mail.
+    foreign_commit: Option<String>,
+}
+
+/// Purges what `id` names, and returns the ids that went. Only a person may purge.
+///
+/// `confirm` is given the ids that would go, and the remote branch that would be replaced.
 pub fn purge(
     cx: &Context,
     id: &str,
@@ -25,56 +46,72 @@ pub fn purge(
             "run it in a terminal, outside any agent client",
         ));
     }
-    let (ids, commit) = find(cx, id)?;
-    let remote = cx
-        .settings()
-        .pushes_mail_branch()
-        .then(|| chosen_remote(cx.sharing()))
-        .transpose()?;
-    if !confirm(
-        &ids,
-        remote.map(|it| format!("{} on {}", it.branch, it.shown())),
-    )? {
+
+    let target = find_target(cx, id)?;
+    if !confirm(&target.ids, describe_remote_branch(cx)?)? {
         return Err(Refused.error("nothing was purged", "answer y to purge"));
     }
-    // Asked anew after each fetch, since new mail may need the same parts.
-    let tombstones = || {
-        let all = [ids.clone(), cx.db.parts()?.only_for(&ids)?].concat();
-        let sign = |ids: &[Id]| {
-            cx.sign_next(
-                &person(&cx.files)?,
-                Author::Person,
-                EventKind::Purged { ids: ids.to_vec() },
-            )
-        };
-        all.chunks(limits::RECEIPT_IDS).map(sign).collect()
-    };
+
     rewrite(
         cx.sharing(),
         &presence::here(&cx.files)?,
-        commit.as_deref(),
-        tombstones,
+        target.foreign_commit.as_deref(),
+        || sign_tombstones(cx, &target.ids),
     )?;
-    scrub_if_asked(cx).map(|()| ids)
+    scrub_if_asked(cx)?;
+    Ok(target.ids)
 }
 
-/// What the tombstone is to name, and the foreign commit if it is one.
-fn find(cx: &Context, id: &str) -> Result<(Vec<Id>, Option<String>)> {
+fn find_target(cx: &Context, id: &str) -> Result<Target> {
     let found = cx.db.messages()?.find(id);
-    let error = match found {
-        Ok(message) => return Ok((whole_chain(cx, &message)?, None)),
+    let lookup_error = match found {
+        Ok(message) => {
+            return Ok(Target {
+                ids: whole_chain(cx, &message)?,
+                foreign_commit: None,
+            });
+        }
         Err(error) => error,
     };
+
     if let Some(commit) = foreign_commit(&cx.db, id)? {
-        // The start of a commit's name has the form of an id.
-        return Ok((vec![commit[..32].parse()?], Some(commit)));
+        return Ok(Target {
+            ids: vec![commit[..ID_LENGTH].parse()?],
+            foreign_commit: Some(commit),
+        });
     }
-    // It may be purged already, and pushed back by a clone that never heard of that.
-    let purged = cx
-        .db
-        .index()?
-        .purged()?
-        .into_iter()
-        .find(|it| id.len() >= 8 && it.as_str().starts_with(id));
-    Ok((vec![purged.ok_or(error)?], None))
+
+    // The message may be purged already, and pushed back by a clone that never heard of the purge.
+    for purged in cx.db.index()?.purged()? {
+        if id.len() >= MIN_PURGED_PREFIX && purged.as_str().starts_with(id) {
+            return Ok(Target {
+                ids: vec![purged],
+                foreign_commit: None,
+            });
+        }
+    }
+    Err(lookup_error)
+}
+
+fn describe_remote_branch(cx: &Context) -> Result<Option<String>> {
+    if !cx.settings().pushes_mail_branch() {
+        return Ok(None);
+    }
+    let remote = chosen_remote(cx.sharing())?;
+    Ok(Some(format!("{} on {}", remote.branch, remote.shown())))
+}
+
+/// Signs tombstones for `ids`, and for the parts that only those messages need. This runs again
+/// after each fetch, because new mail may need the same parts.
+fn sign_tombstones(cx: &Context, ids: &[Id]) -> Result<Vec<SignedEvent>> {
+    let mut all_ids = ids.to_vec();
+    all_ids.extend(cx.db.parts()?.only_for(ids)?);
+    let person = person(&cx.files)?;
+
+    let mut tombstones = Vec::new();
+    for ids in all_ids.chunks(limits::RECEIPT_IDS) {
+        let kind = EventKind::Purged { ids: ids.to_vec() };
+        tombstones.push(cx.sign_next(&person, Author::Person, kind)?);
+    }
+    Ok(tombstones)
 }

@@ -1,80 +1,121 @@
-//! Opening a file that is to be sent, and choosing a folder to save to, within what an agent may reach.
+//! Limiting the files that an agent can send, and the folders that it can save to.
+//!
+//! An agent may run `msg send` and `msg show` without asking its user. So in an agent's session,
+//! both reach only the project and the temporary directory, as `rules::file_reach` decides.
+//! Symbolic links are resolved before that check. Outside an agent's session, any path is allowed.
 
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use crate::context::Context;
 use crate::error::FaultKind::{NotFound, Refused};
 use crate::rules::file_reach::Reach;
 use crate::store::Project;
 
-/// In an agent's session, only what `rules::file_reach` allows. Errors call the file `name`.
+/// Opens a file that is to be sent. Errors call the file `name`.
 pub fn open(cx: &Context, path: &Path, name: &str) -> Result<File> {
-    let missing = |error| NotFound.error(format!("cannot read {name}: {error}"), "check the path");
-    if cx.env.clients.is_empty() {
-        return File::open(path).map_err(missing);
+    if !is_agent_session(cx) {
+        return File::open(path).map_err(|error| unreadable_error(name, &error));
     }
-    let file = path.canonicalize().map_err(missing)?;
-    if !(file.starts_with(&cx.store.attachments.dir) || is_in_reach(cx, &file)) {
+
+    let real_path = path
+        .canonicalize()
+        .map_err(|error| unreadable_error(name, &error))?;
+    let is_attachment = real_path.starts_with(&cx.store.attachments.dir);
+    if !is_attachment && !is_in_reach(cx, &real_path) {
         return Err(Refused.error(
             format!("{name} is outside the project and the temporary directory"),
-            "in an agent session msg reads only from those, since `msg send` runs without asking the user",
+            "in an agent session msg reads only from those, since `msg send` runs without asking \
+             the user",
         ));
     }
-    File::open(file).map_err(missing)
+    File::open(real_path).map_err(|error| unreadable_error(name, &error))
 }
 
-/// `msg show` runs unasked too. Hidden folders are where clients and git look for settings and programs.
-pub fn check_folder(cx: &Context, dir: &Path) -> Result<()> {
+fn unreadable_error(name: &str, error: &io::Error) -> Error {
+    NotFound.error(format!("cannot read {name}: {error}"), "check the path")
+}
+
+/// Checks that attachments may be saved to a folder, which need not exist yet.
+pub(super) fn check_folder(cx: &Context, dir: &Path) -> Result<()> {
     let dir = std::path::absolute(dir)?;
-    let real = dir.ancestors().find_map(|above| {
-        Some(
-            above
-                .canonicalize()
-                .ok()?
-                .join(dir.strip_prefix(above).ok()?),
-        )
-    });
-    let is_allowed = |real: PathBuf| {
-        let top = real
-            .ancestors()
-            .find_map(|it| Project::find(it, cx.env.data_dir.as_deref()))
-            .map(|it| it.top);
-        let below = top
-            .and_then(|top| real.strip_prefix(top).ok())
-            .unwrap_or(&real);
-        !below
-            .iter()
-            .any(|part| part.as_encoded_bytes().starts_with(b"."))
-            && is_in_reach(cx, &real)
-    };
-    match cx.env.clients.is_empty() || real.is_some_and(is_allowed) {
-        true => Ok(()),
-        false => Err(Refused.error(
-            "in an agent session, --save writes only in the project and the temporary directory, and in no hidden folder",
-            "read the attachment at its own path, or copy it from there",
-        )),
+    if !is_agent_session(cx) {
+        return Ok(());
     }
+
+    // Hidden folders are where clients and git look for settings and programs.
+    if let Some(real_dir) = canonicalize_existing_part(&dir)
+        && !is_hidden(cx, &real_dir)
+        && is_in_reach(cx, &real_dir)
+    {
+        return Ok(());
+    }
+    Err(Refused.error(
+        "in an agent session, --save writes only in the project and the temporary directory, and \
+         in no hidden folder",
+        "read the attachment at its own path, or copy it from there",
+    ))
 }
 
-fn is_in_reach(cx: &Context, file: &Path) -> bool {
-    // The project is the one that the agent works in, not one that it names with -C.
-    let store_of =
-        |path: &Path| Project::find(path, cx.env.data_dir.as_deref()).map(|project| project.store);
-    let is_in_project = store_of(file).is_some_and(|store| {
-        std::env::current_dir().is_ok_and(|dir| store_of(&dir) == Some(store))
-    });
-    let real = |dir: PathBuf| dir.canonicalize().ok();
-    let temporary = [std::env::temp_dir(), "/tmp".into()]
-        .into_iter()
-        .filter_map(real)
-        .collect();
+fn is_agent_session(cx: &Context) -> bool {
+    !cx.env.clients.is_empty()
+}
+
+/// Resolves the symbolic links in as much of a path as exists, and appends the rest.
+fn canonicalize_existing_part(path: &Path) -> Option<PathBuf> {
+    for ancestor in path.ancestors() {
+        if let Ok(real_ancestor) = ancestor.canonicalize()
+            && let Ok(rest) = path.strip_prefix(ancestor)
+        {
+            return Some(real_ancestor.join(rest));
+        }
+    }
+    None
+}
+
+/// Whether a part of the path starts with a dot. In a project, only the parts below its top count.
+fn is_hidden(cx: &Context, dir: &Path) -> bool {
+    let project = dir
+        .ancestors()
+        .find_map(|ancestor| find_project(cx, ancestor));
+    let checked_path = match project {
+        Some(project) => dir.strip_prefix(project.top).unwrap_or(dir),
+        None => dir,
+    };
+    checked_path
+        .iter()
+        .any(|part| part.as_encoded_bytes().starts_with(b"."))
+}
+
+fn is_in_reach(cx: &Context, real_path: &Path) -> bool {
+    let temporary_dirs = [std::env::temp_dir(), PathBuf::from("/tmp")];
     let reach = Reach {
-        home: cx.env.home.clone().and_then(real),
-        temporary,
+        home: cx.env.home.clone().and_then(canonical),
+        temporary: temporary_dirs.into_iter().filter_map(canonical).collect(),
         store: cx.store.project.store.clone(),
     };
-    reach.allows(file, is_in_project)
+    reach.allows(real_path, is_in_agents_project(cx, real_path))
+}
+
+fn canonical(path: PathBuf) -> Option<PathBuf> {
+    path.canonicalize().ok()
+}
+
+/// Whether a path is in the project that the agent works in. A project that the agent only names
+/// with `-C` does not count.
+fn is_in_agents_project(cx: &Context, path: &Path) -> bool {
+    let Some(project_of_path) = find_project(cx, path) else {
+        return false;
+    };
+    let Ok(working_dir) = std::env::current_dir() else {
+        return false;
+    };
+    find_project(cx, &working_dir).is_some_and(|project| project.store == project_of_path.store)
+}
+
+fn find_project(cx: &Context, path: &Path) -> Option<Project> {
+    Project::find(path, cx.env.data_dir.as_deref())
 }

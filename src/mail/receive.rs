@@ -1,56 +1,226 @@
-//! Fetching mail by asking for it.
+//! Fetching mail by asking for it, as opposed to having a hook deliver it.
+//!
+//! [`receive`] chooses pending mail under the inbox's lock, and takes a lease on it so that other
+//! readers leave it alone. It then shows the mail with no lock held, and marks it only afterwards.
+//! A process that dies in between leaves the mail pending.
 
-use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::time::Duration;
 
 use anyhow::Result;
 
 use super::ack::record_acks;
-use super::waiting::{Limits, until};
+use super::order::{keep_last, sort_and_dedup};
+use super::waiting::{self, Limits};
 use crate::context::Context;
 use crate::error::FaultKind::Refused;
 use crate::inbox::marking::{mark, mark_read, why_unmarked};
 use crate::inbox::receipts::Receipt;
-use crate::inbox::{self, forbidden};
-use crate::model::{Filter, Message, Name, Naming, Status};
+use crate::inbox::{self, OpenInbox, forbidden};
+use crate::model::{Filter, Id, Message, Name, Naming, Status};
 use crate::session::Actor;
-use crate::store::access;
+use crate::store::{Showing, access};
 use crate::tasks::take;
 
+/// How many earlier messages are listed for an actor whose inbox is empty.
+const RECENT_MESSAGES: usize = 3;
+
+/// How mail is marked once it has been shown.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Marking {
-    /// Only peek.
+    /// The reader only peeks, and the mail stays pending.
     None,
     #[default]
     Read,
     Ack,
 }
 
+/// Which mail to fetch, and how to mark it.
 #[derive(Default)]
 pub struct Wanted<'a> {
     pub filter: Filter,
     pub marking: Marking,
-    /// Also the mail that was shown earlier.
+    /// Whether to include the mail that was shown earlier.
     pub with_earlier: bool,
-    pub fitting: Option<Fitting<'a>>,
+    pub fitting: Option<CountFitting<'a>>,
 }
 
-/// For an output of limited size: how many of the messages fit in it.
-type Fitting<'a> = &'a dyn Fn(&[Message]) -> usize;
+/// For an output of limited size: says how many of the messages fit in it.
+type CountFitting<'a> = &'a dyn Fn(&[Message]) -> usize;
 
-/// Hands the pending mail to `show`, and marks it only if `show` succeeds. Returns how much there was.
+/// Passes the wanted mail to `show`, and marks it only if `show` succeeds. Returns how many
+/// messages were shown. `show` is called even if there are none.
 pub fn receive(
     cx: &Context,
     actor: &Actor,
     wanted: &Wanted,
     show: impl FnOnce(&[Message]) -> Result<()>,
 ) -> Result<usize> {
-    take(cx, actor, wanted, show)
+    let filter = &wanted.filter;
+    let may_mark = why_unmarked(cx, actor).is_none();
+    let marking = if may_mark {
+        wanted.marking
+    } else {
+        Marking::None
+    };
+    if marking != Marking::None {
+        take::take_for(cx, actor, filter)?;
+    }
+
+    // The leases must last until the mail is marked.
+    let mut leases = Vec::new();
+    let mut pending = Vec::new();
+    for name in actor.inboxes() {
+        if marking == Marking::None {
+            pending.extend(peek(cx, &name, filter)?);
+        } else {
+            pending.extend(lease_pending(cx, actor, &name, filter, &mut leases)?);
+        }
+    }
+    keep_most_urgent(&mut pending, wanted);
+
+    let mut mail = Vec::new();
+    if wanted.with_earlier {
+        mail = shown_earlier(cx, actor, filter, pending.len())?;
+    }
+    let earlier_count = mail.len();
+    mail.extend(pending);
+    show(&mail)?;
+
+    let (earlier, pending) = mail.split_at(earlier_count);
+    match marking {
+        Marking::None => {}
+        Marking::Read => mark_read(cx, actor, pending)?,
+        Marking::Ack => {
+            mark(cx, actor, pending, Receipt::Acked)?;
+            record_acks(cx, actor, &without_withheld(actor, earlier))?;
+        }
+    }
+    Ok(mail.len())
 }
 
-/// As [`receive`], once there is any mail. If none comes, `show` is not called.
+/// The name's pending mail that passes the filter. The inbox is not closed, so nothing is recorded.
+fn peek(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
+    if access::is_read_only(&cx.store) {
+        return peek_without_lock(cx, name, filter);
+    }
+    inbox::open(cx, name, |mut inbox| select(cx, &mut inbox, filter))
+}
+
+fn peek_without_lock(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
+    let mut selected = Vec::new();
+    for entry in inbox::waiting(&cx.files, name)? {
+        let Some(message) = cx.db.messages()?.message(&entry.id)? else {
+            continue;
+        };
+        if filter.accepts(&message)
+            && forbidden(cx, &message.from, message.by, message.kind, name)?.is_none()
+        {
+            selected.push(message);
+        }
+    }
+    Ok(selected)
+}
+
+/// The name's pending mail that passes the filter. A lease on that mail is added to `leases`.
+fn lease_pending(
+    cx: &Context,
+    actor: &Actor,
+    name: &Name,
+    filter: &Filter,
+    leases: &mut Vec<Showing>,
+) -> Result<Vec<Message>> {
+    inbox::open(cx, name, |mut inbox| {
+        let selected = select(cx, &mut inbox, filter)?;
+
+        // Without a lease, the worst that can happen is that another reader shows the mail too.
+        let ids = selected.iter().map(|message| &message.id);
+        if let Ok(Some(lease)) = inbox.lease(ids) {
+            leases.push(lease);
+        }
+
+        // Closing records the receipts of mail that has expired, or that the policy refuses.
+        if let Err(error) = inbox.close(actor.by) {
+            cx.log("receipts", &error);
+        }
+        Ok(selected)
+    })
+}
+
+/// The first messages of an inbox that the policy admits and the filter accepts.
+fn select(cx: &Context, inbox: &mut OpenInbox<Context>, filter: &Filter) -> Result<Vec<Message>> {
+    let mut selected = Vec::new();
+    for entry in inbox.entries().to_vec() {
+        if filter.limit.is_some_and(|limit| selected.len() >= limit) {
+            break;
+        }
+        let Some(message) = cx.db.messages()?.message(&entry.id)? else {
+            continue;
+        };
+        if inbox.admits(&message)? && filter.accepts(&message) {
+            selected.push(message);
+        }
+    }
+    Ok(selected)
+}
+
+/// Sorts mail by priority and then by age, and cuts it to the limit and to what fits the output.
+fn keep_most_urgent(mail: &mut Vec<Message>, wanted: &Wanted) {
+    mail.sort_by_key(|message| (Reverse(message.priority), message.clock, message.id.clone()));
+    mail.dedup_by(|a, b| a.id == b.id);
+
+    if let Some(limit) = wanted.filter.limit {
+        mail.truncate(limit);
+    }
+    if let Some(count_fitting) = wanted.fitting {
+        let count = count_fitting(mail);
+        mail.truncate(count);
+    }
+}
+
+/// The latest mail that the actor has been shown, oldest first. It leaves room in the filter's
+/// limit for `pending_count` more messages.
+fn shown_earlier(
+    cx: &Context,
+    actor: &Actor,
+    filter: &Filter,
+    pending_count: usize,
+) -> Result<Vec<Message>> {
+    let mut mail = Vec::new();
+    for name in actor.inboxes() {
+        let filter = Filter {
+            to: Some(name.clone()),
+            ..filter.clone()
+        };
+        let listings = cx.db.listings()?;
+        mail.extend(listings.list_where(&filter, |message| was_shown_to(message, &name))?);
+    }
+
+    sort_and_dedup(&mut mail);
+    if let Some(limit) = filter.limit {
+        keep_last(&mut mail, limit.saturating_sub(pending_count));
+    }
+    Ok(mail)
+}
+
+fn was_shown_to(message: &Message, name: &Name) -> bool {
+    message
+        .recipient(name)
+        .is_some_and(|recipient| recipient.status >= Status::Delivered)
+}
+
+/// Leaves out the tasks that are withheld from the actor, which the actor may not ack.
+fn without_withheld(actor: &Actor, messages: &[Message]) -> Vec<Message> {
+    let mut messages = messages.to_vec();
+    messages.retain(|message| {
+        message
+            .recipient(&actor.name)
+            .is_none_or(|recipient| !recipient.withheld)
+    });
+    messages
+}
+
+/// As [`receive`], once there is any mail. If none comes, `show` is not called and this returns 0.
 pub fn wait_for_mail(
     cx: &Context,
     actor: &Actor,
@@ -58,20 +228,28 @@ pub fn wait_for_mail(
     limits: &Limits,
     mut show: impl FnMut(&[Message]) -> Result<()>,
 ) -> Result<usize> {
-    let mut show = |mail: &[Message]| if mail.is_empty() { Ok(()) } else { show(mail) };
-    until(cx, limits, || {
-        Ok(Some(take(cx, actor, wanted, &mut show)?).filter(|count| *count > 0))
-    })
-    .map(Option::unwrap_or_default)
+    let mut count = 0;
+    waiting::until(cx, limits, || {
+        count = receive(cx, actor, wanted, |mail| match mail {
+            [] => Ok(()),
+            _ => show(mail),
+        })?;
+        Ok(count > 0)
+    })?;
+    Ok(count)
 }
 
-/// Returns once any mail is unread, or the limits are reached. It marks nothing.
+/// Returns once any mail is unread, or the limits are reached. It marks nothing, but it does take a
+/// task that is on offer.
 pub fn wait_for_unread(cx: &Context, actor: &Actor, limits: &Limits) -> Result<()> {
-    let look = || take::take_for(cx, actor, &Filter::default()).and_then(|()| unread(cx, actor));
-    until(cx, limits, || Ok((look()? > 0).then_some(()))).map(drop)
+    waiting::until(cx, limits, || {
+        take::take_for(cx, actor, &Filter::default())?;
+        Ok(unread(cx, actor)? > 0)
+    })?;
+    Ok(())
 }
 
-/// Hands each message to `show` as it comes, until `show` fails. Each time that new mail has been
+/// Passes each message to `show` as it comes, until `show` fails. Each time that new mail has been
 /// shown and marked, it calls `after_new_mail`.
 pub fn watch(
     cx: &Context,
@@ -80,94 +258,98 @@ pub fn watch(
     mut show: impl FnMut(&Message) -> Result<()>,
     after_new_mail: impl Fn(),
 ) -> Result<()> {
-    // Mail that is not marked stays pending, and must not be shown at every look.
-    let (mut shown, has_news) = (HashSet::new(), Cell::new(false));
-    let mut show_new = |mail: &[Message]| {
-        let before = std::mem::replace(
-            &mut shown,
-            mail.iter().map(|message| message.id.clone()).collect(),
-        );
-        has_news.set(mail.iter().any(|message| !before.contains(&message.id)));
-        mail.iter()
-            .filter(|message| !before.contains(&message.id))
-            .try_for_each(&mut show)
-    };
-    let look = || {
-        // Whoever watches and peeks marks each message later, and is at work all the same.
+    // Mail that is not marked stays pending, and must not be shown again at every check.
+    let mut already_shown: HashSet<Id> = HashSet::new();
+
+    waiting::at_every_change(cx, || {
+        // A peek takes no offer. But a watcher that peeks is at work, and marks each message
+        // later, so it does take one.
         if wanted.marking == Marking::None && why_unmarked(cx, actor).is_none() {
             take::take_for(cx, actor, &wanted.filter)?;
         }
-        take(cx, actor, wanted, &mut show_new)?;
-        // Waking the worker also ends our own wait, so it is not done at every look.
-        if has_news.get() {
+
+        let mut has_new_mail = false;
+        receive(cx, actor, wanted, |mail| {
+            for message in mail {
+                if !already_shown.contains(&message.id) {
+                    has_new_mail = true;
+                    show(message)?;
+                }
+            }
+            already_shown = mail.iter().map(|message| message.id.clone()).collect();
+            Ok(())
+        })?;
+
+        // The callback requests the worker, which also ends our own sleep. Calling it at every
+        // check would make this loop spin.
+        if has_new_mail {
             after_new_mail();
         }
-        Ok(None::<()>)
-    };
-    until(cx, &Limits::within(Duration::MAX), look).map(drop)
+        Ok(())
+    })
 }
 
-/// For a consumer that says itself that it has a message. Returns the message as it then stands.
+/// Marks a message read for a consumer that says it has the message. Returns the message as it then
+/// stands.
 pub fn confirm_read(cx: &Context, actor: &Actor, id: &str) -> Result<Message> {
     let message = cx.db.messages()?.find(id)?;
     if actor.copy_of(&message).is_none() {
-        let why = format!("{} was not sent to {}", message.id.short(), actor.name);
-        return Err(Refused.error(why, "only a recipient can mark it read; `as` names another"));
+        return Err(Refused.error(
+            format!("{} was not sent to {}", message.id.short(), actor.name),
+            "only a recipient can mark it read; `as` names another",
+        ));
     }
-    // The consumer's word is proof enough.
-    mark_read(
-        cx,
-        &Actor {
-            is_command: false,
-            ..actor.clone()
-        },
-        &[message],
-    )
-    .and_then(|()| cx.db.messages()?.find(id))
+
+    // Mail that a command prints stays unconfirmed until a hook proves that it was seen. Here the
+    // consumer's word is proof enough.
+    let consumer = Actor {
+        is_command: false,
+        ..actor.clone()
+    };
+    mark_read(cx, &consumer, &[message])?;
+    cx.db.messages()?.find(id)
 }
 
-/// How much waits for the actor.
+/// How many messages wait for the actor.
 pub fn unread(cx: &Context, actor: &Actor) -> Result<usize> {
-    actor
-        .inboxes()
-        .iter()
-        .map(|name| inbox::pending(&cx.files, name))
-        .sum()
+    let mut count = 0;
+    for name in actor.inboxes() {
+        count += inbox::pending(&cx.files, &name)?;
+    }
+    Ok(count)
 }
 
 /// What the actor has been shown, and has yet to answer.
 pub fn owed(cx: &Context, actor: &Actor) -> Result<Vec<Message>> {
-    Ok(actor
-        .inboxes()
-        .iter()
-        .map(|name| inbox::still_owed(cx, name))
-        .collect::<Result<Vec<_>>>()?
-        .concat())
+    let mut owed = Vec::new();
+    for name in actor.inboxes() {
+        owed.extend(inbox::still_owed(cx, &name)?);
+    }
+    Ok(owed)
 }
 
 /// What to tell an actor whose inbox is empty.
 pub struct Backlog {
+    /// What the actor has been shown, and has yet to answer.
     pub owed: Vec<Message>,
-    /// The last few that it was shown and that pass the filter, apart from those.
+    /// The last few messages that the actor was shown and that pass the filter, apart from `owed`.
     pub recent: Vec<Message>,
-    /// Its name is no address, and so is perhaps mistyped.
+    /// Whether the actor's name is unknown in the project, and so is perhaps mistyped.
     pub is_unknown: bool,
-    /// A task waits for it or another, and a look that marks nothing does not take that.
+    /// Whether a task is on offer to the actor. A peek does not take such a task.
     pub has_offer: bool,
 }
 
 pub fn backlog(cx: &Context, actor: &Actor, filter: &Filter) -> Result<Backlog> {
     let owed = owed(cx, actor)?;
-    let mut recent = earlier(
-        cx,
-        actor,
-        &Filter {
-            limit: Some(3),
-            ..filter.clone()
-        },
-        0,
-    )?;
-    recent.retain(|message| owed.iter().all(|it| it.id != message.id));
+
+    let last_few = Filter {
+        limit: Some(RECENT_MESSAGES),
+        ..filter.clone()
+    };
+    let mut recent = shown_earlier(cx, actor, &last_few, 0)?;
+    recent.retain(|message| owed.iter().all(|request| request.id != message.id));
+
     let is_unknown = actor.session.is_none()
         && actor.naming == Naming::Chosen
         && cx.db.names()?.record(&actor.name)?.is_none();
@@ -177,126 +359,4 @@ pub fn backlog(cx: &Context, actor: &Actor, filter: &Filter) -> Result<Backlog> 
         is_unknown,
         has_offer: take::is_on_offer(cx, actor)?,
     })
-}
-
-fn take(
-    cx: &Context,
-    actor: &Actor,
-    wanted: &Wanted,
-    show: impl FnOnce(&[Message]) -> Result<()>,
-) -> Result<usize> {
-    let (filter, marking) = (
-        &wanted.filter,
-        if why_unmarked(cx, actor).is_some() {
-            Marking::None
-        } else {
-            wanted.marking
-        },
-    );
-    if marking != Marking::None {
-        take::take_for(cx, actor, filter)?;
-    }
-    let (mut pending, mut leases) = (Vec::<Message>::new(), Vec::new());
-    for name in actor.inboxes() {
-        if marking == Marking::None && access::is_read_only(&cx.store) {
-            pending.append(&mut without_lock(cx, &name, filter)?);
-            continue;
-        }
-        inbox::open(cx, &name, |mut inbox| {
-            let mut found = Vec::new();
-            for entry in inbox.entries().to_vec() {
-                if filter.limit.is_some_and(|limit| found.len() >= limit) {
-                    break;
-                }
-                let Some(message) = cx.db.messages()?.message(&entry.id)? else {
-                    continue;
-                };
-                if inbox.admits(&message)? && filter.accepts(&message) {
-                    found.push(message);
-                }
-            }
-            if marking != Marking::None {
-                leases.push(inbox.lease(found.iter().map(|message| &message.id)));
-                inbox
-                    .close(actor.by)
-                    .unwrap_or_else(|error| cx.log("receipts", &error));
-            }
-            pending.append(&mut found);
-            Ok(())
-        })?;
-    }
-    pending.sort_by_key(|message| (Reverse(message.priority), message.clock, message.id.clone()));
-    pending.dedup_by(|a, b| a.id == b.id);
-    pending.truncate(filter.limit.unwrap_or(usize::MAX));
-    pending.truncate(
-        wanted
-            .fitting
-            .map_or(usize::MAX, |fitting| fitting(&pending)),
-    );
-    let mut all = if wanted.with_earlier {
-        earlier(cx, actor, filter, pending.len())?
-    } else {
-        Vec::new()
-    };
-    let earlier = all.len();
-    all.append(&mut pending);
-    show(&all)?;
-    match marking {
-        Marking::None => {}
-        Marking::Read => mark_read(cx, actor, &all[earlier..])?,
-        Marking::Ack => mark(cx, actor, &all[earlier..], Receipt::Acked)
-            .and_then(|()| record_acks(cx, actor, &still_ours(actor, &all[..earlier])))?,
-    }
-    Ok(all.len())
-}
-
-fn without_lock(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
-    let mut found = Vec::new();
-    for entry in inbox::waiting(&cx.files, name)? {
-        let Some(it) = cx
-            .db
-            .messages()?
-            .message(&entry.id)?
-            .filter(|it| filter.accepts(it))
-        else {
-            continue;
-        };
-        found.extend(
-            forbidden(cx, &it.from, it.by, it.kind, name)?
-                .is_none()
-                .then_some(it),
-        );
-    }
-    Ok(found)
-}
-
-fn still_ours(actor: &Actor, messages: &[Message]) -> Vec<Message> {
-    messages
-        .iter()
-        .filter(|it| !it.recipient(&actor.name).is_some_and(|copy| copy.withheld))
-        .cloned()
-        .collect()
-}
-
-/// Mail that the actor has been shown. The limit leaves room for `pending` more.
-fn earlier(cx: &Context, actor: &Actor, filter: &Filter, pending: usize) -> Result<Vec<Message>> {
-    let mut found = Vec::new();
-    for name in actor.inboxes() {
-        let was_shown = |message: &Message| {
-            message
-                .recipient(&name)
-                .is_some_and(|it| it.status >= Status::Delivered)
-        };
-        let filter = Filter {
-            to: Some(name.clone()),
-            ..filter.clone()
-        };
-        found.extend(cx.db.listings()?.list_where(&filter, was_shown)?);
-    }
-    found.sort_by_key(|message| (message.clock, message.id.clone()));
-    found.dedup_by(|a, b| a.id == b.id);
-    let room = filter
-        .limit
-        .map_or(usize::MAX, |limit| limit.saturating_sub(pending));
-    Ok(found.split_off(found.len().saturating_sub(room)))
 }

@@ -1,4 +1,6 @@
-//! Handing back a task that was offered to several.
+//! Giving an offer back, so that the next of its recipients can take it.
+//!
+//! Only the holder of a `--one` task can release it. `tasks::hand_back` ends the holder's try.
 
 use anyhow::Result;
 
@@ -10,47 +12,47 @@ use crate::session::Actor;
 use crate::share::publish::{Sent, publish};
 use crate::tasks::hand_back::end_try;
 
-/// Hands back a task that the actor holds. `None` if the word is not the id of a request.
+/// Releases a task that the actor holds, with a note for the next holder.
+///
+/// Returns `None` if `word` is not the id of a request, because `msg release` also takes the
+/// patterns of reservations.
 pub fn release(
     cx: &Context,
     actor: &Actor,
     word: &str,
     note: Option<&str>,
 ) -> Result<Option<Sent>> {
-    let found = cx.db.messages()?.named_by(word);
-    let Some(task) = found
-        .map(|it| cx.db.tasks()?.get(&it.id))
-        .transpose()?
-        .flatten()
-    else {
+    let Some(message) = cx.db.messages()?.named_by(word) else {
         return Ok(None);
     };
+    let Some(task) = cx.db.tasks()?.get(&message.id)? else {
+        return Ok(None);
+    };
+
     let id = task.id.short();
     if !task.one {
-        let hint = format!(
-            "`msg reply {id} --failed` gives it up, and `msg forward {id} NAME` passes it on"
-        );
         return Err(Refused.error(
             format!("{id} is not a task for one of several, so there is no next to give it to"),
-            hint,
+            format!(
+                "`msg reply {id} --failed` gives it up, and `msg forward {id} NAME` passes it on"
+            ),
         ));
     }
-    if let Some(kind) = note.and_then(secrets::find) {
+    if let Some(secret_kind) = note.and_then(secrets::find) {
         return Err(Refused.error(
-            format!("the note looks like it holds {kind}"),
+            format!("the note looks like it holds {secret_kind}"),
             "mail stays in git for good; leave it out",
         ));
     }
-    if !end_try(cx, &task, (&actor.name, actor.by), Return::Released, note)? {
+
+    let was_holder = end_try(cx, &task, (&actor.name, actor.by), Return::Released, note)?;
+    if !was_holder {
         return Err(Refused.error(
             format!("{} does not hold {id}", actor.name),
             "`msg board` shows who does",
         ));
     }
-    Ok(Some(publish(
-        cx,
-        actor,
-        cx.db.messages()?.expect(&task.id)?,
-        false,
-    )))
+
+    let request = cx.db.messages()?.expect(&task.id)?;
+    Ok(Some(publish(cx, actor, request, false)))
 }

@@ -1,18 +1,21 @@
 //! Taking a message back.
+//!
+//! A retraction stops the copies that are still pending, and tells the recipients who have seen the
+//! message. The message stays in the history: only a purge removes it.
 
 use anyhow::Result;
 
 use crate::context::Context;
 use crate::error::FaultKind::Refused;
 use crate::inbox::forward_chain::forwarded_copies;
-use crate::model::EventKind;
+use crate::model::{EventKind, Message};
 use crate::session::{Actor, record};
 use crate::share::publish::{Sent, publish};
 
-/// Stops what is undelivered, and tells those who have seen it. That goes for forwarded copies too.
+/// Retracts a message that the actor sent or first wrote, and the forwards of the actor's text.
 pub fn retract(cx: &Context, actor: &Actor, id: &str) -> Result<Sent> {
     let message = cx.db.messages()?.find(id)?;
-    if message.from != actor.name && message.forwarded_from.as_ref() != Some(&actor.name) {
+    if message.from != actor.name && !is_forward_of_own_text(actor, &message) {
         let why = format!(
             "{} was sent by {}, not by {}",
             message.id.short(),
@@ -21,20 +24,30 @@ pub fn retract(cx: &Context, actor: &Actor, id: &str) -> Result<Sent> {
         );
         return Err(Refused.error(why, "only the sender can retract a message"));
     }
-    let mut copies = forwarded_copies(cx, &message)?;
-    copies.retain(|copy| copy.forwarded_from.as_ref() == Some(&actor.name));
-    for each in std::iter::once(&message)
-        .chain(&copies)
-        .filter(|it| !it.retracted)
-    {
-        record(
-            cx,
-            actor,
-            EventKind::Retracted {
-                message: each.id.clone(),
-            },
-        )?;
+
+    let copies = forwarded_copies(cx, &message)?;
+    record_retraction(cx, actor, &message)?;
+    for copy in &copies {
+        if is_forward_of_own_text(actor, copy) {
+            record_retraction(cx, actor, copy)?;
+        }
     }
-    let message = cx.db.messages()?.expect(&message.id)?;
-    Ok(publish(cx, actor, message, false))
+
+    let retracted = cx.db.messages()?.expect(&message.id)?;
+    Ok(publish(cx, actor, retracted, false))
+}
+
+fn is_forward_of_own_text(actor: &Actor, message: &Message) -> bool {
+    message.forwarded_from.as_ref() == Some(&actor.name)
+}
+
+/// Does nothing for a message that is retracted already.
+fn record_retraction(cx: &Context, actor: &Actor, message: &Message) -> Result<()> {
+    if !message.retracted {
+        let retraction = EventKind::Retracted {
+            message: message.id.clone(),
+        };
+        record(cx, actor, retraction)?;
+    }
+    Ok(())
 }

@@ -1,4 +1,7 @@
-//! Removing what is left of purged messages.
+//! Removing what is left of purged messages from the store's files.
+//!
+//! A purge rewrites the history, but the text may remain in old git objects and in the state of an
+//! inbox. So a purge, whether made here or fetched, requests the scrub job, which this module does.
 
 use anyhow::Result;
 
@@ -9,27 +12,36 @@ use crate::model::Author;
 use crate::store::database::maintain;
 use crate::store::{Job, Lock};
 
-/// Removes what is left of purged messages from the store's files.
+/// Does the scrub job, if it has been requested.
 pub fn scrub_if_asked(cx: &Context) -> Result<()> {
     if !cx.store.jobs.has(Job::Scrub) {
         return Ok(());
     }
-    let scrub = || {
-        maintain::scrub(&cx.db)?;
-        attach::restore(cx)?;
-        let purged = cx.db.index()?.purged()?;
-        for name in cx.store.inboxes.names_with_state()? {
-            inbox::open(cx, &name, |mut inbox| {
-                inbox.state.owed.retain(|id| !purged.contains(id));
-                inbox.state.offers.retain(|id| !purged.contains(id));
-                inbox.state.pause.forget_text(&purged);
-                inbox.close(Author::Agent)
-            })?;
-        }
-        // Taken last, so that a scrub that is killed is done again. The locks keep a second purge from asking in between.
-        cx.store.jobs.take(Job::Scrub).map(drop)
-    };
-    cx.store
-        .locks
-        .holding(Lock::Sync, || cx.store.locks.holding(Lock::Import, scrub))
+
+    let locks = &cx.store.locks;
+    locks.holding(Lock::Sync, || locks.holding(Lock::Import, || scrub(cx)))
+}
+
+fn scrub(cx: &Context) -> Result<()> {
+    maintain::scrub(&cx.db)?;
+    attach::restore_purged_parts(cx)?;
+    scrub_inbox_states(cx)?;
+
+    // The request is cleared last, so that a scrub that is killed is done again. The locks keep a
+    // second purge from making a new request in between.
+    cx.store.jobs.take(Job::Scrub)?;
+    Ok(())
+}
+
+fn scrub_inbox_states(cx: &Context) -> Result<()> {
+    let purged = cx.db.index()?.purged()?;
+    for name in cx.store.inboxes.names_with_state()? {
+        inbox::open(cx, &name, |mut inbox| {
+            inbox.state.owed.retain(|id| !purged.contains(id));
+            inbox.state.offers.retain(|id| !purged.contains(id));
+            inbox.state.pause.forget_text(&purged);
+            inbox.close(Author::Agent)
+        })?;
+    }
+    Ok(())
 }

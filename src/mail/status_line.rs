@@ -1,4 +1,6 @@
-//! What waits, in a few words: for a client's status line, and after every command.
+//! What waits, in a few words: for a client's status line, and for the end of every command.
+//!
+//! The counts come from the inbox files. Counting takes no inbox's lock and marks no mail.
 
 use anyhow::Result;
 
@@ -10,89 +12,115 @@ use crate::store::Alert;
 use crate::sync::trouble;
 use crate::{inbox, text};
 
+/// How many alerts are shown at the end of one command.
+const MAX_SHOWN_ALERTS: usize = 10;
+
 pub struct StatusLine {
     pub name: Name,
     pub unread: usize,
+    /// Whether the unread mail is held, because the name has used up its wake budget.
     pub is_held: bool,
     pub is_paused: bool,
+    /// How many messages wait for the person, apart from those under `name` itself.
     pub for_human: usize,
     pub is_sync_failing: bool,
 }
 
+/// The status of the given name, or else of the given session, or else of whoever runs the command.
 /// `None` for a session that has no name yet.
 pub fn status_line(
     cx: &Context,
-    id: Option<SessionId>,
-    given: Option<Name>,
+    session_id: Option<SessionId>,
+    given_name: Option<Name>,
 ) -> Result<Option<StatusLine>> {
-    let session = id
-        .as_ref()
-        .map_or_else(|| session_around(&cx.files), |id| cx.store.sessions.get(id))?;
-    let name = match &session {
-        Some(session) if given.is_none() => session.name.clone(),
-        None if id.is_some() && given.is_none() && cx.env.name()?.is_none() => return Ok(None),
-        _ => identify::of_command(cx, given)?.name,
+    let Some(name) = find_name(cx, session_id, given_name)? else {
+        return Ok(None);
     };
-    let (unread, person) = (inbox::pending(&cx.files, &name)?, person(&cx.files)?);
+    let unread = inbox::pending(&cx.files, &name)?;
+    let person = person(&cx.files)?;
+    let is_held = unread > 0 && inbox_state(&cx.files, &name)?.budget.holds_mail();
+    let is_paused = pause::is_paused(&cx.files, &name)?;
+
+    let mut for_human = inbox::pending(&cx.files, &Name::human())?;
+    if person != name {
+        for_human += inbox::pending(&cx.files, &person)?;
+    }
+
     Ok(Some(StatusLine {
-        is_held: unread > 0 && inbox_state(&cx.files, &name)?.budget.holds_mail(),
-        is_paused: pause::is_paused(&cx.files, &name)?,
-        for_human: inbox::pending(&cx.files, &Name::human())?
-            + if person == name {
-                0
-            } else {
-                inbox::pending(&cx.files, &person)?
-            },
-        is_sync_failing: trouble::current(&cx.store).is_some(),
         name,
         unread,
+        is_held,
+        is_paused,
+        for_human,
+        is_sync_failing: trouble::current(&cx.store).is_some(),
     }))
 }
 
-/// The remarks that end a command: the alerts, which a person is now taken to have seen, and the count of unread mail.
-pub fn closing_remarks(cx: &Context, given: Option<Name>) -> Vec<String> {
+fn find_name(
+    cx: &Context,
+    session_id: Option<SessionId>,
+    given_name: Option<Name>,
+) -> Result<Option<Name>> {
+    let session = match &session_id {
+        Some(id) => cx.store.sessions.get(id)?,
+        None => session_around(&cx.files)?,
+    };
+
+    if given_name.is_none() {
+        if let Some(session) = session {
+            return Ok(Some(session.name));
+        }
+        // No hook has recorded this session yet, and its environment does not name it either.
+        if session_id.is_some() && cx.env.name()?.is_none() {
+            return Ok(None);
+        }
+    }
+
+    let actor = identify::of_command(cx, given_name)?;
+    Ok(Some(actor.name))
+}
+
+/// The notes that end a command: those of the command itself, the alerts, and the count of unread
+/// mail. Only a person is shown alerts, and they count as seen from then on.
+pub fn closing_remarks(cx: &Context, given_name: Option<Name>) -> Vec<String> {
     let alerts = if cx.env.is_person() {
         cx.store.alerts.take().unwrap_or_default()
     } else {
         Vec::new()
     };
-    let flag = given
-        .as_ref()
-        .map(|name| format!(" --as {name}"))
-        .unwrap_or_default();
-    let unread = identify::of_command(cx, given).ok().and_then(|actor| {
-        let unread = receive::unread(cx, &actor)
-            .ok()
-            .filter(|unread| *unread > 0)?;
-        Some(format!(
-            "{} for {}; see `msg inbox{flag}`",
-            text::count(unread, "unread message"),
-            actor.name
-        ))
-    });
-    cx.files
-        .take_remarks()
-        .into_iter()
-        .chain(Alert::first(alerts, 10))
-        .chain(unread)
-        .collect()
+    let unread = unread_note(cx, given_name);
+
+    let mut notes = cx.files.take_remarks();
+    notes.extend(Alert::first(alerts, MAX_SHOWN_ALERTS));
+    notes.extend(unread);
+    notes
+}
+
+/// `None` if no mail is unread, or if that cannot be found out.
+fn unread_note(cx: &Context, given_name: Option<Name>) -> Option<String> {
+    let command = match &given_name {
+        Some(name) => format!("msg inbox --as {name}"),
+        None => "msg inbox".to_owned(),
+    };
+    let actor = identify::of_command(cx, given_name).ok()?;
+    let unread = receive::unread(cx, &actor).ok()?;
+    if unread == 0 {
+        return None;
+    }
+
+    let count = text::count(unread, "unread message");
+    Some(format!("{count} for {}; see `{command}`", actor.name))
 }
 
 /// The name of the project's folder.
 pub fn project_name(cx: &Context) -> String {
-    cx.store
-        .project
-        .top
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+    let name = cx.store.project.top.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
 }
 
-/// How much mail waits for the person at this clone.
+/// How many messages wait for the person at this clone, as `human` and under their own name.
 pub fn for_the_person(cx: &Context) -> Result<usize> {
-    Ok(
-        inbox::pending(&cx.files, &Name::human())?
-            + inbox::pending(&cx.files, &person(&cx.files)?)?,
-    )
+    let as_human = inbox::pending(&cx.files, &Name::human())?;
+    let by_name = inbox::pending(&cx.files, &person(&cx.files)?)?;
+    Ok(as_human + by_name)
 }

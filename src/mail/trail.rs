@@ -1,4 +1,6 @@
 //! What has become of a message, step by step, for an audit.
+//!
+//! The index knows which events belong to a message's trail. This module puts each into words.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -10,8 +12,9 @@ use crate::text;
 
 pub struct Step {
     pub event: Event,
+    /// The label of the machine that signed the event.
     pub machine: String,
-    /// `delivered to bob`.
+    /// The step in words, such as `delivered to bob`.
     pub what: String,
 }
 
@@ -19,39 +22,45 @@ impl Json for Step {
     fn json(&self) -> Value {
         let head = &self.event.head;
         json!({
-            "id": self.event.id, "kind": self.event.kind.name(), "time": head.time, "actor": head.actor,
-            "machine": self.machine, "summary": self.what, "site": head.site.json(),
+            "id": self.event.id,
+            "kind": self.event.kind.name(),
+            "time": head.time,
+            "actor": head.actor,
+            "machine": self.machine,
+            "summary": self.what,
+            "site": head.site.json(),
         })
     }
 }
 
-/// Its receipts, claims, forwards and answers, oldest first.
+/// A message's receipts, claims, forwards and answers, oldest first.
 pub fn of(cx: &Context, message: &Message) -> Result<Vec<Step>> {
-    let step = |event: Event| {
-        let (actor, id) = (&event.head.actor, event.id.short());
-        let what = match &event.kind {
-            EventKind::Delivered { .. } => format!("delivered to {actor}"),
-            EventKind::Read { .. } => format!("read by {actor}"),
-            EventKind::Acked { .. } => format!("acked by {actor}"),
-            EventKind::Sent(it) if it.forwards.is_some() => {
-                format!("forwarded by {actor} to {} as {id}", text::join(&it.to, 4))
-            }
-            EventKind::Sent(it) => format!(
-                "answered by {actor} in {id}{}",
-                if it.failed { ", as failed" } else { "" }
-            ),
-            _ => text::describe(&event),
-        };
-        Ok(Step {
+    let mut steps = Vec::new();
+    for event in cx.db.messages()?.trail(&message.id)? {
+        steps.push(Step {
             machine: cx.db.names()?.machine_label(&event.head.machine)?.label,
-            what,
+            what: summarize(&event),
             event,
-        })
-    };
-    cx.db
-        .messages()?
-        .trail(&message.id)?
-        .into_iter()
-        .map(step)
-        .collect()
+        });
+    }
+    Ok(steps)
+}
+
+fn summarize(event: &Event) -> String {
+    let actor = &event.head.actor;
+    let id = event.id.short();
+    match &event.kind {
+        EventKind::Delivered { .. } => format!("delivered to {actor}"),
+        EventKind::Read { .. } => format!("read by {actor}"),
+        EventKind::Acked { .. } => format!("acked by {actor}"),
+        EventKind::Sent(content) if content.forwards.is_some() => {
+            let recipients = text::join(&content.to, 4);
+            format!("forwarded by {actor} to {recipients} as {id}")
+        }
+        EventKind::Sent(content) if content.failed => {
+            format!("answered by {actor} in {id}, as failed")
+        }
+        EventKind::Sent(_) => format!("answered by {actor} in {id}"),
+        _ => text::describe(event),
+    }
 }

@@ -1,51 +1,63 @@
-//! Waiting for the answers or acks to a message.
+//! Waiting for the answers or the acks to a message.
+//!
+//! `rules::answers` counts the answers. This module gathers what that rule needs, and ends a wait
+//! early where waiting is of no use: a holder of the request is waiting for the actor, or all
+//! holders are stuck. A wait that is not over has the end [`End::TimedOut`], which is what it comes
+//! to if nothing more happens.
 
 use std::collections::HashSet;
 use std::time::Instant;
 
 use anyhow::Result;
 
-use super::waiting::{Limits, until};
+use super::order::sort_and_dedup;
+use super::waiting::{self, Limits};
 use crate::context::Context;
 use crate::error::FaultKind::Invalid;
 use crate::inbox::forward_chain::{forwarded_copies, taken_over};
 use crate::inbox::marking::{mark_read, why_unmarked};
 use crate::model::{Author, Id, Message, Name, Priority, TaskState};
-use crate::rules::answers::{self, Tally};
+use crate::rules::answers::{self, ForwardedCopy};
 use crate::session::Actor;
 use crate::share::publish::Sent;
 
 pub use crate::rules::answers::End;
 
-/// What a wait came to. The public `Outcome` in `mailbox/types.rs` describes the fields.
+/// A name that can still answer, after the id of the request or the forwarded copy that it holds.
+type Holder = (Id, Name);
+
+/// What a wait came to.
 #[derive(Clone)]
 pub struct Outcome {
     pub end: End,
+    /// The message that was waited on, as it stands.
     pub request: Message,
+    /// The answers so far, oldest first.
     pub answers: Vec<Message>,
+    /// Who has yet to answer.
     pub missing: Vec<Name>,
+    /// What ended the wait early: a holder's request to the actor, or the notices of a stall.
     pub causes: Vec<Message>,
-    /// Who has acked it, or a copy that was forwarded, where acks are what is waited for.
+    /// Who has acked the message or a forwarded copy, where acks are what is waited for.
     pub acked: Vec<Name>,
 }
 
 impl Outcome {
-    /// What the waiter is shown, and so must not be delivered again. The other side's request is
-    /// left pending, so that it is not forgotten.
+    /// What the waiter is shown, and so must not be delivered again. A holder's request among the
+    /// causes is left pending, so that it is not forgotten.
     pub fn shown(&self) -> Vec<Message> {
-        self.answers
-            .iter()
-            .chain(
-                self.causes
-                    .iter()
-                    .filter(|cause| cause.by == Author::System),
-            )
-            .cloned()
-            .collect()
+        let mut shown = self.answers.clone();
+        for cause in &self.causes {
+            if cause.by == Author::System {
+                shown.push(cause.clone());
+            }
+        }
+        shown
     }
 }
 
-/// Waits until every recipient has answered or acked, and hands the outcome to `show`. Then it marks the answers read.
+/// Waits until every recipient has answered or acked, and passes the outcome to `show`. Then it
+/// marks the answers read.
 pub fn for_answers<T>(
     cx: &Context,
     actor: &Actor,
@@ -58,7 +70,8 @@ pub fn for_answers<T>(
     })
 }
 
-/// As [`for_answers`], for a request that this very process has sent. So the answers are its own, even in a subagent.
+/// As [`for_answers`], for a request that this very process has sent. The answers are meant for
+/// this process, so they are marked read even in a subagent.
 pub fn for_answers_to<T>(
     cx: &Context,
     actor: &Actor,
@@ -66,37 +79,34 @@ pub fn for_answers_to<T>(
     limits: &Limits,
     show: impl FnOnce(&Outcome) -> Result<T>,
 ) -> Result<T> {
-    let (request, start) = (&sent.message, Instant::now());
+    let request = &sent.message;
+    let start = Instant::now();
+
     // Behind a stuck process, the request is safe in the spool but not in the index yet.
-    if until(cx, limits, || {
-        Ok(cx.db.index()?.has(&request.id)?.then_some(()))
-    })?
-    .is_none()
-    {
-        let (answers, causes, acked) = Default::default();
+    let is_indexed = waiting::until(cx, limits, || cx.db.index()?.has(&request.id))?;
+    if !is_indexed {
         return show(&Outcome {
             end: End::TimedOut,
             request: request.clone(),
+            answers: Vec::new(),
             missing: request.to.clone(),
-            answers,
-            causes,
-            acked,
+            causes: Vec::new(),
+            acked: Vec::new(),
         });
     }
-    let limits = Limits {
+
+    let remaining = Limits {
         timeout: limits.timeout.saturating_sub(start.elapsed()),
         ..*limits
     };
-    wait(
-        cx,
-        actor,
-        (&[request.id.to_string()], true),
-        &limits,
-        |outcomes| show(&outcomes[0]),
-    )
+    let outcomes = wait_for_outcomes(cx, actor, &[request.id.to_string()], &remaining)?;
+    let output = show(&outcomes[0])?;
+    mark_shown(cx, actor, &outcomes)?;
+    Ok(output)
 }
 
-/// As [`for_answers`], for several messages at once. It ends when each wait has, or with `any` at the first answer.
+/// As [`for_answers`], for several messages at once. It ends when each of the waits has ended, or
+/// at the first answer if the limits say that one is enough.
 pub fn for_several<T>(
     cx: &Context,
     actor: &Actor,
@@ -104,53 +114,72 @@ pub fn for_several<T>(
     limits: &Limits,
     show: impl FnOnce(&[Outcome]) -> Result<T>,
 ) -> Result<T> {
-    wait(
-        cx,
-        actor,
-        (ids, why_unmarked(cx, actor).is_none()),
-        limits,
-        show,
-    )
+    let may_mark = why_unmarked(cx, actor).is_none();
+    let outcomes = wait_for_outcomes(cx, actor, ids, limits)?;
+    let output = show(&outcomes)?;
+    if may_mark {
+        mark_shown(cx, actor, &outcomes)?;
+    }
+    Ok(output)
 }
 
-fn wait<T>(
+fn mark_shown(cx: &Context, actor: &Actor, outcomes: &[Outcome]) -> Result<()> {
+    let shown: Vec<Message> = outcomes.iter().flat_map(Outcome::shown).collect();
+    mark_read(cx, actor, &shown)
+}
+
+/// Returns one outcome for each distinct message, in the order of `id_prefixes`.
+fn wait_for_outcomes(
     cx: &Context,
     actor: &Actor,
-    (ids, marks): (&[String], bool),
+    id_prefixes: &[String],
     limits: &Limits,
-    show: impl FnOnce(&[Outcome]) -> Result<T>,
-) -> Result<T> {
-    let mut ids = ids
-        .iter()
-        .map(|id| Ok(cx.db.messages()?.find(id)?.id))
-        .collect::<Result<Vec<_>>>()?;
-    let mut seen = HashSet::new();
-    ids.retain(|id| seen.insert(id.clone()));
-    let look_at_all = || {
-        ids.iter()
-            .map(|id| look(cx, actor, id, limits.any))
-            .collect::<Result<Vec<_>>>()
-    };
-    let is_over = |all: &Vec<Outcome>| {
-        all.iter().all(|it| it.end != End::TimedOut)
-            || all
-                .iter()
-                .any(|it| it.end == End::Crossed || (limits.any && it.end == End::Answered))
-    };
-    let outcomes = until(cx, limits, || Ok(Some(look_at_all()?).filter(is_over)))?
-        .map_or_else(look_at_all, Ok)?;
-    let (shown, seen) = (
-        show(&outcomes)?,
-        outcomes.iter().flat_map(Outcome::shown).collect::<Vec<_>>(),
-    );
-    if marks {
-        mark_read(cx, actor, &seen).map(|()| shown)
-    } else {
-        Ok(shown)
+) -> Result<Vec<Outcome>> {
+    let ids = find_distinct_ids(cx, id_prefixes)?;
+
+    let mut outcomes = Vec::new();
+    let has_ended = waiting::until(cx, limits, || {
+        outcomes = current_outcomes(cx, actor, &ids, limits)?;
+        Ok(is_over(&outcomes, limits))
+    })?;
+    if has_ended {
+        return Ok(outcomes);
     }
+    current_outcomes(cx, actor, &ids, limits)
 }
 
-fn look(cx: &Context, actor: &Actor, id: &Id, any: bool) -> Result<Outcome> {
+fn find_distinct_ids(cx: &Context, id_prefixes: &[String]) -> Result<Vec<Id>> {
+    let mut seen = HashSet::new();
+    let mut ids = Vec::new();
+    for prefix in id_prefixes {
+        let id = cx.db.messages()?.find(prefix)?.id;
+        if seen.insert(id.clone()) {
+            ids.push(id);
+        }
+    }
+    Ok(ids)
+}
+
+fn is_over(outcomes: &[Outcome], limits: &Limits) -> bool {
+    let ends: Vec<End> = outcomes.iter().map(|outcome| outcome.end).collect();
+    let have_all_ended = !ends.contains(&End::TimedOut);
+    let has_enough_answers = limits.any && ends.contains(&End::Answered);
+    have_all_ended || has_enough_answers || ends.contains(&End::Crossed)
+}
+
+fn current_outcomes(
+    cx: &Context,
+    actor: &Actor,
+    ids: &[Id],
+    limits: &Limits,
+) -> Result<Vec<Outcome>> {
+    ids.iter()
+        .map(|id| current_outcome(cx, actor, id, limits))
+        .collect()
+}
+
+/// What the wait for one message would come to if it ended at this moment.
+fn current_outcome(cx: &Context, actor: &Actor, id: &Id, limits: &Limits) -> Result<Outcome> {
     let request = cx.db.messages()?.expect(id)?;
     if request.by == Author::System {
         return Err(Invalid.error(
@@ -158,111 +187,150 @@ fn look(cx: &Context, actor: &Actor, id: &Id, any: bool) -> Result<Outcome> {
             "wait on the id of the message that it is about",
         ));
     }
+
+    let copies = copies_to_count(cx, &request)?;
+    let tally = answers::tally(&request, &copies, limits.any);
+    let mut answers = cx.db.messages()?.messages(tally.answers)?;
+    sort_and_dedup(&mut answers);
+    if limits.any {
+        answers.truncate(1);
+    }
+
+    let mut outcome = Outcome {
+        end: End::TimedOut,
+        request,
+        answers,
+        missing: tally.missing,
+        causes: Vec::new(),
+        acked: tally.acked,
+    };
+    if is_stuck_task(cx, id)? {
+        outcome.end = End::Stalled;
+        outcome.causes = pending_notices_about(cx, actor, id)?;
+    } else if let Some(end) = tally.end {
+        outcome.end = end;
+    } else if let Some(question) = crossing_question(cx, actor, &outcome.request, &tally.holders)? {
+        outcome.end = End::Crossed;
+        outcome.causes = vec![question];
+    } else if let Some(notices) = notices_if_all_stalled(cx, actor, &tally.holders)?
+        // An offer goes to its next recipient when its holder stalls.
+        && !outcome.request.one
+    {
+        outcome.end = End::Stalled;
+        outcome.causes = notices;
+    }
+    Ok(outcome)
+}
+
+/// The forwarded copies whose answers count for the request.
+fn copies_to_count(cx: &Context, request: &Message) -> Result<Vec<ForwardedCopy>> {
+    let was_forwarded = request
+        .recipients
+        .iter()
+        .any(|recipient| recipient.forwarded);
+    if !was_forwarded || request.retracted {
+        return Ok(Vec::new());
+    }
+
     let mut copies = Vec::new();
-    if request.recipients.iter().any(|it| it.forwarded) && !request.retracted {
-        for copy in forwarded_copies(cx, &request)? {
-            let relieved = taken_over(cx, &copy.id)?
-                .map(|(_, relieved)| relieved)
-                .unwrap_or_default();
-            copies.push(answers::ForwardedCopy {
-                message: copy,
-                relieved,
-            });
+    for message in forwarded_copies(cx, request)? {
+        let relieved = match taken_over(cx, &message.id)? {
+            Some((_, relieved)) => relieved,
+            None => Vec::new(),
+        };
+        copies.push(ForwardedCopy { message, relieved });
+    }
+    Ok(copies)
+}
+
+fn is_stuck_task(cx: &Context, id: &Id) -> Result<bool> {
+    let task = cx.db.tasks()?.get(id)?;
+    Ok(task.is_some_and(|task| task.state == TaskState::Stuck))
+}
+
+/// The notices about a message that wait in the actor's inbox.
+fn pending_notices_about(cx: &Context, actor: &Actor, id: &Id) -> Result<Vec<Message>> {
+    let mut notice_ids = Vec::new();
+    for entry in cx.store.inboxes.entries(&actor.name)? {
+        if entry.by == Author::System {
+            notice_ids.push(entry.id);
         }
     }
-    let Tally {
-        answers,
-        acked,
-        missing,
-        holders,
-        end,
-    } = answers::tally(&request, &copies, any);
-    let mut answers = cx.db.messages()?.messages(answers)?;
-    answers.sort_by_key(|answer| (answer.clock, answer.id.clone()));
-    answers.dedup_by(|a, b| a.id == b.id);
-    answers.truncate(if any { 1 } else { usize::MAX });
-    let is_stuck = cx
-        .db
-        .tasks()?
-        .get(id)?
-        .is_some_and(|task| task.state == TaskState::Stuck);
-    let (end, causes) = match end {
-        _ if is_stuck => (End::Stalled, notices_of(cx, actor, id)?),
-        Some(end) => (end, Vec::new()),
-        None => early_end(cx, actor, &request, &holders)?,
-    };
-    Ok(Outcome {
-        end,
-        answers,
-        missing,
-        causes,
-        acked,
-        request,
-    })
+
+    let mut notices = cx.db.messages()?.messages(notice_ids)?;
+    notices.retain(|notice| notice.reply_to.as_ref() == Some(id));
+    Ok(notices)
 }
 
-/// The notices about a message that wait for the actor.
-fn notices_of(cx: &Context, actor: &Actor, id: &Id) -> Result<Vec<Message>> {
-    let entries = cx
-        .store
-        .inboxes
-        .entries(&actor.name)?
-        .into_iter()
-        .filter(|it| it.by == Author::System);
-    let notices = cx
-        .db
-        .messages()?
-        .messages(entries.map(|it| it.id).collect())?;
-    Ok(notices
-        .into_iter()
-        .filter(|notice| notice.reply_to.as_ref() == Some(id))
-        .collect())
-}
-
-/// Waiting is of no use if a holder of the request is waiting for us, or if all of them are stuck.
-fn early_end(
+/// An open request to the actor which shows that a holder is waiting for the actor in turn.
+fn crossing_question(
     cx: &Context,
     actor: &Actor,
     request: &Message,
-    holders: &[(Id, Name)],
-) -> Result<(End, Vec<Message>)> {
-    let messages = cx.db.messages()?;
+    holders: &[Holder],
+) -> Result<Option<Message>> {
     for name in actor.inboxes() {
-        if let Some(question) = messages
-            .open_for(&name)?
-            .into_iter()
-            .find(|it| answers::crosses(it, &name, request, holders))
-        {
-            return Ok((End::Crossed, vec![question]));
+        for question in cx.db.messages()?.open_for(&name)? {
+            if answers::crosses(&question, &name, request, holders) {
+                return Ok(Some(question));
+            }
         }
     }
-    let (mut notices, mut stalled) = (Vec::new(), Vec::new());
-    for entry in cx
-        .store
-        .inboxes
-        .entries(&actor.name)?
-        .iter()
-        .filter(|it| it.by == Author::System && it.priority != Priority::Low)
-    {
-        let (Some(notice), Some(cause)) =
-            (messages.message(&entry.id)?, messages.event(&entry.id)?)
-        else {
+    Ok(None)
+}
+
+/// The actor's pending notices that the holders have stalled, if there is one for every holder.
+fn notices_if_all_stalled(
+    cx: &Context,
+    actor: &Actor,
+    holders: &[Holder],
+) -> Result<Option<Vec<Message>>> {
+    let mut notices = Vec::new();
+    let mut stalled_holders = Vec::new();
+    for entry in cx.store.inboxes.entries(&actor.name)? {
+        if entry.by != Author::System || entry.priority == Priority::Low {
+            continue;
+        }
+        let Some(notice) = cx.db.messages()?.message(&entry.id)? else {
             continue;
         };
-        if let Some(holder) =
-            holders.iter().find(|(id, name)| notice.reply_to.as_ref() == Some(id) && *name == cause.head.actor)
-            // The holder may be back since.
-            && messages.message(&holder.0)?.is_some_and(|it| it.recipient(&holder.1).is_some_and(|copy| copy.reason.is_some()))
+        if let Some(holder) = holder_named_by(cx, &notice, holders)?
+            && is_still_stalled(cx, holder)?
         {
-            stalled.push(holder);
+            stalled_holders.push(holder);
             notices.push(notice);
         }
     }
-    Ok(
-        if !request.one && holders.iter().all(|it| stalled.contains(&it)) {
-            (End::Stalled, notices)
-        } else {
-            (End::TimedOut, Vec::new())
-        },
-    )
+
+    for holder in holders {
+        if !stalled_holders.contains(&holder) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(notices))
+}
+
+/// The holder that a notice is about. A notice has the id of the event that caused it, and that
+/// event is recorded under the holder's name.
+fn holder_named_by<'a>(
+    cx: &Context,
+    notice: &Message,
+    holders: &'a [Holder],
+) -> Result<Option<&'a Holder>> {
+    let Some(cause) = cx.db.index()?.event(&notice.id)? else {
+        return Ok(None);
+    };
+    Ok(holders
+        .iter()
+        .find(|(id, name)| notice.reply_to.as_ref() == Some(id) && *name == cause.head.actor))
+}
+
+/// A holder may have come back since its stall was reported. Then its copy has no `reason`.
+fn is_still_stalled(cx: &Context, (id, name): &Holder) -> Result<bool> {
+    let Some(message) = cx.db.messages()?.message(id)? else {
+        return Ok(false);
+    };
+    Ok(message
+        .recipient(name)
+        .is_some_and(|recipient| recipient.reason.is_some()))
 }

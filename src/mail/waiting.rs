@@ -1,4 +1,7 @@
 //! Sleeping until there may be something new, while mail from other machines keeps coming.
+//!
+//! A wait checks its condition, sleeps until the store changes or a poll is due, and checks again.
+//! It leaves the fetch of the mail branch to the worker, so a slow remote cannot outlast a timeout.
 
 use std::time::Duration;
 
@@ -10,21 +13,22 @@ use crate::share::links;
 use crate::share::poll::poll_own;
 use crate::store::Watch;
 
-/// How often a wait has the remote looked at.
-const REMOTE_POLL: Duration = Duration::from_secs(2);
+/// How often a wait has the remote polled.
+const REMOTE_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-/// How often a wait that can be cancelled looks whether it has been.
-const GLANCE: Duration = Duration::from_millis(250);
+/// How often a wait that can be cancelled checks whether it has been.
+const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
-/// When a wait gives up.
+/// When a wait ends.
 pub struct Limits<'a> {
     pub timeout: Duration,
-    /// The first answer is enough.
+    /// Whether the first answer is enough, in a wait for answers.
     pub any: bool,
     pub is_cancelled: Option<&'a dyn Fn() -> bool>,
 }
 
 impl Limits<'_> {
+    /// Limits that consist of a timeout alone.
     pub fn within(timeout: Duration) -> Self {
         Self {
             timeout,
@@ -32,57 +36,81 @@ impl Limits<'_> {
             is_cancelled: None,
         }
     }
+
+    fn was_cancelled(&self) -> bool {
+        self.is_cancelled.is_some_and(|is_cancelled| is_cancelled())
+    }
+
+    fn longest_sleep(&self) -> Duration {
+        match self.is_cancelled {
+            Some(_) => CANCEL_CHECK_INTERVAL,
+            None => Duration::MAX,
+        }
+    }
 }
 
-/// Calls `look` until it finds something, or the limits are reached.
-pub fn until<T>(
+/// Calls `is_done` until it returns true, or the limits are reached. Returns its last answer.
+pub(super) fn until(
     cx: &Context,
     limits: &Limits,
-    mut look: impl FnMut() -> Result<Option<T>>,
-) -> Result<Option<T>> {
+    mut is_done: impl FnMut() -> Result<bool>,
+) -> Result<bool> {
+    if limits.timeout.is_zero() {
+        return is_done();
+    }
+
+    // A timeout that is too long for the clock has no deadline.
     let deadline = Instant::now().checked_add(limits.timeout);
-    // Made before the first look, so that nothing falls between a look and the sleep after it.
-    let (watch, mut polled): (Option<Watch>, _) = (
-        (!limits.timeout.is_zero()).then(|| cx.store.watchers.watch()),
-        Instant::now(),
-    );
+    // The watch starts before the first check, so that no change falls between a check and the
+    // sleep after it.
+    let watch: Watch = cx.store.watchers.watch();
+    let mut last_poll = Instant::now();
+
     loop {
-        let found = look()?;
-        let left = deadline.map_or(Duration::MAX, |deadline| {
-            deadline.saturating_duration_since(Instant::now())
-        });
-        if found.is_some()
-            || left.is_zero()
-            || limits
-                .is_cancelled
-                .is_some_and(|is_cancelled| is_cancelled())
-        {
-            return Ok(found);
+        if is_done()? {
+            return Ok(true);
+        }
+
+        let time_left = match deadline {
+            Some(deadline) => deadline.saturating_duration_since(Instant::now()),
+            None => Duration::MAX,
+        };
+        if time_left.is_zero() || limits.was_cancelled() {
+            return Ok(false);
         }
         if !cx.store.project.has_store() {
             return Err(store_has_gone());
         }
-        if let Some(watch) = &watch {
-            watch.wait(if limits.is_cancelled.is_some() {
-                left.min(GLANCE)
-            } else {
-                left
-            });
-        }
-        if polled.elapsed() >= REMOTE_POLL {
-            polled = Instant::now();
-            poll(cx, true)?;
+
+        watch.wait(time_left.min(limits.longest_sleep()));
+        if last_poll.elapsed() >= REMOTE_POLL_INTERVAL {
+            last_poll = Instant::now();
+            poll_remotes(cx)?;
         }
         cx.refresh()?;
     }
 }
 
-/// Looks for news from other machines and from linked projects.
-pub fn poll(cx: &Context, asks_remote: bool) -> Result<()> {
+/// Calls `check` at once, and then whenever there may be something new. Only an error ends this.
+pub(super) fn at_every_change(cx: &Context, mut check: impl FnMut() -> Result<()>) -> Result<()> {
+    until(cx, &Limits::within(Duration::MAX), || {
+        check()?;
+        Ok(false)
+    })?;
+    Ok(())
+}
+
+/// Looks for new events on this project's remote, and in linked projects and their remotes.
+pub(super) fn poll_remotes(cx: &Context) -> Result<()> {
+    let asks_remote = true;
     poll_own(cx, asks_remote)?;
-    if asks_remote {
-        return links::poll(cx);
-    }
+    links::poll(cx)
+}
+
+/// Takes in the events that have already reached this machine, by a `git pull` or over a link.
+pub(super) fn poll_local(cx: &Context) -> Result<()> {
+    let asks_remote = false;
+    poll_own(cx, asks_remote)?;
     links::carry_quietly(cx);
     Ok(())
 }

@@ -1,0 +1,16 @@
+//! Attachments on their way into a message, and out of one.
+//!
+//! A file is cut into *parts* of a fixed size. Each part is an event, and a message lists the
+//! hashes of the parts that it needs, so equal parts are stored once.
+//!
+//! - `stage` copies the sender's files, hashes their parts and looks for secrets in them.
+//! - `parts` records the parts of staged files in the history.
+//! - `save` reads the attachments of a message, or copies them into a folder.
+
+mod parts;
+mod save;
+mod stage;
+
+pub(super) use parts::{record_parts, restore_purged_parts};
+pub use save::{read, save};
+pub use stage::{stage_paths, stage_uploads, upload};

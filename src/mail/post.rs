@@ -1,0 +1,217 @@
+//! The path of every new message: all checks first, and then one durable write.
+//!
+//! A message is sent once it is in the spool. Committing and publishing come after that, and their
+//! failures are only notes, because an error would make the sender send the message twice.
+//!
+//! A draft may have a key. A second draft from the same sender with the same key sends nothing, and
+//! returns the first message.
+
+use anyhow::{Result, anyhow};
+
+use super::warnings::recipient_warnings;
+use super::{address, attach};
+use crate::context::{Context, person};
+use crate::error::FaultKind::{Invalid, Refused};
+use crate::error::one_line;
+use crate::files::Survive;
+use crate::format::SignedEvent;
+use crate::inbox::forbidden;
+use crate::model::{Content, Draft, EventKind, Message, MessageType, Name, Time};
+use crate::rules::compose::compose;
+use crate::rules::status::Marks;
+use crate::session::guest::refuse_namesake;
+use crate::session::rate::count_against_rate;
+use crate::session::{Actor, register};
+use crate::share::publish::{Sent, publish};
+use crate::store::database::settle;
+use crate::store::{Job, Lock};
+use crate::tasks::advance;
+
+enum Spooled {
+    New(Message),
+    /// The draft's key had been used for this message, so nothing was written.
+    Duplicate(Message),
+}
+
+/// Sends a draft, unless its key shows that it has been sent. `address` gives the draft's
+/// recipients and its position in a thread.
+pub fn post(
+    cx: &Context,
+    actor: &Actor,
+    draft: Draft,
+    address: impl FnOnce(&Draft) -> Result<Content>,
+) -> Result<Sent> {
+    let push_now = draft.push_now;
+    if let Some(earlier) = find_by_key(cx, actor, &draft)? {
+        return Ok(publish_duplicate(cx, actor, earlier, push_now));
+    }
+
+    // Addressing may use the network, so it is done outside the lock. Another process may use the
+    // key meanwhile, so the key is looked up again under the lock.
+    let content = address(&draft)?;
+    let spooled = if draft.key.is_some() {
+        let locks = &cx.store.locks;
+        locks.holding(Lock::Keys, || spool_once(cx, actor, content, draft))?
+    } else {
+        spool_once(cx, actor, content, draft)?
+    };
+
+    match spooled {
+        Spooled::New(message) => Ok(commit_and_publish(cx, actor, message, push_now)),
+        Spooled::Duplicate(earlier) => Ok(publish_duplicate(cx, actor, earlier, push_now)),
+    }
+}
+
+fn find_by_key(cx: &Context, actor: &Actor, draft: &Draft) -> Result<Option<Message>> {
+    let Some(key) = &draft.key else {
+        return Ok(None);
+    };
+    settle::refresh(&cx.db)?;
+    cx.db.messages()?.with_key(&actor.name, key)
+}
+
+fn spool_once(cx: &Context, actor: &Actor, content: Content, draft: Draft) -> Result<Spooled> {
+    if let Some(earlier) = find_by_key(cx, actor, &draft)? {
+        return Ok(Spooled::Duplicate(earlier));
+    }
+    Ok(Spooled::New(write_to_spool(cx, actor, content, draft)?))
+}
+
+/// Runs every check on a message, and returns its content as it is to be signed.
+pub fn validate(
+    cx: &Context,
+    actor: &Actor,
+    content: Content,
+    draft: Draft,
+    now: Time,
+) -> Result<Content> {
+    let require_active = draft.require_active;
+    let mut content = compose(content, draft, cx.settings(), now)?;
+    if content.one && content.to.iter().any(Name::is_linked) {
+        return Err(Invalid.error(
+            "--one cannot choose among another project's agents",
+            "assign it to one name there",
+        ));
+    }
+
+    address::choose_carriers(cx, &mut content)?;
+    if content.kind == MessageType::Request || content.ack {
+        refuse_namesake(cx, actor)?;
+    }
+    if content.due.is_some() || content.to.iter().any(Name::is_human) {
+        content.owner = Some(person(&cx.files)?);
+    }
+
+    for name in &content.to {
+        if let Some(why) = forbidden(cx, &actor.name, actor.by, content.kind, name)? {
+            return Err(Refused.error(why, "`msg config` shows the policy; nothing was sent"));
+        }
+        if require_active && cx.store.sessions.live_holder(name)?.is_none() {
+            return Err(Refused.error(
+                format!("{name} has no live session on this machine"),
+                "`msg who` shows who is live; without --require-active the mail waits",
+            ));
+        }
+    }
+    Ok(content)
+}
+
+/// Validates and signs a message. Once this returns, the message survives a power cut.
+fn write_to_spool(cx: &Context, actor: &Actor, content: Content, draft: Draft) -> Result<Message> {
+    let now = cx.now();
+    let files = draft.attach.clone();
+    let content = validate(cx, actor, content, draft, now)?;
+    count_against_rate(cx, actor)?;
+
+    register(cx, actor)?;
+    register_generated_names(cx, &content.to)?;
+    attach::record_parts(cx, &actor.name, actor.by, &files)?;
+
+    let clock = cx.db.index()?.clock()?;
+    let kind = EventKind::Sent(Box::new(content.clone()));
+    let signed = cx.files.sign(&actor.name, actor.by, now, clock, kind)?;
+    let message = pending_message(&signed, content)?;
+    cx.store.spool.add(&signed, Survive::PowerCut)?;
+    Ok(message)
+}
+
+/// A generated name enters the history with the first mail that it gets.
+fn register_generated_names(cx: &Context, recipients: &[Name]) -> Result<()> {
+    for name in recipients {
+        if let Some(session) = cx.store.sessions.holder(name)?
+            && session.generated
+        {
+            register(cx, &Actor::generated(name.clone(), &session.id))?;
+        }
+    }
+    Ok(())
+}
+
+/// Builds the message for an event that the index does not have yet. No recipient has seen it.
+fn pending_message(signed: &SignedEvent, content: Content) -> Result<Message> {
+    let event = signed.event.as_ref().map_err(|why| anyhow!("{why}"))?;
+    let mut message = Message::new(signed.id.clone(), &event.head, content);
+    message.recipients = message
+        .to
+        .iter()
+        .map(|name| Marks::default().recipient(name.clone(), &message))
+        .collect();
+    Ok(message)
+}
+
+fn commit_and_publish(cx: &Context, actor: &Actor, mut message: Message, push_now: bool) -> Sent {
+    let committed = settle::settle(&cx.db, &message.id);
+    if needs_monitor(&message) {
+        let _ = cx.store.jobs.ask_for(Job::Monitor);
+    }
+    cx.store.attachments.locate(&mut message);
+
+    if let Err(error) = committed {
+        let note = format!(
+            "the message is kept, and the next command or hook commits it: {}",
+            one_line(&error)
+        );
+        return Sent {
+            message,
+            remarks: vec![note],
+            push_failed: push_now,
+        };
+    }
+
+    if message.is_gated() {
+        message = advance_new_task(cx, message);
+    }
+    let warnings = recipient_warnings(cx, &message).unwrap_or_default();
+    let mut sent = publish(cx, actor, message, push_now);
+    sent.remarks = [warnings, sent.remarks].concat();
+    sent
+}
+
+/// Whether the worker must keep an eye on the message: it may stall, or it is a pause with an end.
+fn needs_monitor(message: &Message) -> bool {
+    message.wants_response() || message.kind == MessageType::Command || message.until.is_some()
+}
+
+/// Lets an offer or a task with prerequisites move on at once, if it can. Returns the request as it
+/// then stands, or as it was if the index cannot be read.
+fn advance_new_task(cx: &Context, request: Message) -> Message {
+    if let Err(error) = advance(cx) {
+        cx.log("tasks", &error);
+    }
+
+    let Ok(messages) = cx.db.messages() else {
+        return request;
+    };
+    messages.expect(&request.id).unwrap_or(request)
+}
+
+/// Publishes the message that first used a key, since the first send may have ended before that.
+fn publish_duplicate(cx: &Context, actor: &Actor, earlier: Message, push_now: bool) -> Sent {
+    let note = format!(
+        "that key was used for {}, so nothing new was sent",
+        earlier.id.short()
+    );
+    let mut sent = publish(cx, actor, earlier, push_now);
+    sent.remarks.insert(0, note);
+    sent
+}
