@@ -1,195 +1,111 @@
-//! `msg`: parse, call, print.
+//! The `msg` command line. It parses the arguments, calls one operation and prints the result.
+//!
+//! The rules of mail belong to the operations, which the other front ends call too. Each part below
+//! uses only the parts after it.
+//!
+//! - `msg_server` is the entry point of `msg-server`, as this file is that of `msg`.
+//! - `commands` has a folder for each group of the help, and a file for each command.
+//! - `help` lists the commands by group.
+//! - `arguments` has the flags and value parsers that several commands share.
+//! - `invocation` is what every command is given, and opens the store for those that need it.
+//! - `output` prints, and formats what several commands show.
+//! - `exit` has the exit codes.
+//!
+//! clap turns the doc comments of commands and flags into help, so those comments are output. Use
+//! `//` there for a comment that is meant for a reader of the code.
 
-mod body;
+mod arguments;
 mod commands;
-mod console;
+mod exit;
 mod help;
-mod table;
-mod values;
+mod invocation;
+mod msg_server;
+mod output;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
-use std::path::PathBuf;
 
-use anyhow::Result;
-use clap::{Args, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches};
 use serde_json::json;
 
-use crate::context::Context;
-use crate::env::Env;
 use crate::error::{FaultKind, hint_for};
-use crate::mail::status_line;
-use crate::model::Name;
-use crate::session::{Actor, identify};
-use crate::worker::upkeep;
-use crate::{programs, setup};
-use commands::Command;
-pub use commands::server;
-use console::Console;
+use arguments::text::protect_text;
+use commands::Cli;
+use exit::Exit;
+use invocation::Invocation;
+pub use msg_server::main as server;
+use output::console::{Console, is_closed_pipe};
 
-/// Mail between coding agents, delivered by hooks and kept in git
-#[derive(Parser)]
-#[command(name = "msg", version = programs::VERSION, arg_required_else_help = true, max_term_width = 100)]
-struct Cli {
-    #[command(flatten)]
-    everywhere: Everywhere,
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Everywhere")]
-struct Everywhere {
-    /// Act under this name
-    #[arg(long = "as", global = true, value_name = "NAME", value_parser = values::parsed::<Name>)]
-    name: Option<Name>,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    /// Run as if started in this directory
-    #[arg(short = 'C', global = true, value_name = "DIR")]
-    dir: Option<PathBuf>,
-}
-
-/// How a command ended, when it did not end in an error. Usage errors exit with 2.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Exit {
-    Done = 0,
-    Failed = 1,
-    TimedOut = 3,
-}
-
-/// What every command is given.
-struct Start {
-    arguments: Vec<OsString>,
-    console: Console,
-    env: Env,
-    dir: PathBuf,
-    is_dir_given: bool,
-    name: Option<Name>,
-}
-
-/// What a command that needs a store is given.
-struct Shell<'a> {
-    cx: Context,
-    console: &'a Console,
-    start: &'a Start,
-}
-
-impl Shell<'_> {
-    fn reader(&self, marks_anyway: bool) -> Result<Actor> {
-        let mut actor = self.actor()?;
-        actor.only_looks &= !marks_anyway;
-        Ok(actor)
-    }
-
-    fn actor(&self) -> Result<Actor> {
-        identify::of_command(&self.cx, self.start.name.clone())
-    }
-}
-
-impl Start {
-    fn open(&self) -> Result<Context> {
-        if self.is_dir_given {
-            Context::open(&self.dir, self.env.clone())
-        } else {
-            Context::open_here(self.env.clone())
-        }
-    }
-
-    /// As [`Self::in_store`], with the store brought up to date before and tidied after.
-    fn in_fresh_store(&self, run: impl FnOnce(&Shell) -> Result<Exit>) -> Result<Exit> {
-        self.in_store(|shell| upkeep::run(&shell.cx, || run(shell)))
-    }
-
-    /// Runs a command on the store, and then tells its caller what else waits. The command itself
-    /// calls [`upkeep::run`] or one of its kin.
-    fn in_store(&self, run: impl FnOnce(&Shell) -> Result<Exit>) -> Result<Exit> {
-        let cx = self.open()?.with_progress(self.console.on_progress());
-        let shell = Shell {
-            cx,
-            console: &self.console,
-            start: self,
-        };
-        let exit = run(&shell);
-        self.mention_mail(&shell.cx);
-        exit
-    }
-
-    /// Runs a command that must work with no store, or a broken one, and then tells its caller what waits.
-    fn beside_store(&self, run: impl FnOnce(&Self) -> Result<Exit>) -> Result<Exit> {
-        let exit = run(self);
-        if let Ok(cx) = Context::open(&self.dir, self.env.clone()) {
-            self.mention_mail(&cx);
-        }
-        exit
-    }
-
-    fn mention_mail(&self, cx: &Context) {
-        setup::stale(cx).inspect(|why| self.console.remark(&format!("{why}; run `msg init`")));
-        status_line::closing_remarks(cx, self.name.clone())
-            .iter()
-            .for_each(|remark| self.console.remark(remark));
-    }
-}
-
-/// Returns the exit code.
+/// Runs `msg`, and returns its exit code.
 pub fn main(arguments: &[OsString]) -> i32 {
-    let parsed = help::definition(arguments)
-        .try_get_matches_from(values::protect_text(arguments))
-        .and_then(|mut it| Cli::from_arg_matches_mut(&mut it));
-    let Cli {
-        everywhere,
-        command,
-    } = match parsed {
+    let cli = match parse(arguments) {
         Ok(cli) => cli,
+        Err(error) => return report_usage(&error, arguments),
+    };
+    let invocation = Invocation::new(arguments, cli.global);
+
+    let exit = match cli.command.run(&invocation) {
+        Ok(exit) => exit,
+        // The reader has all that it wants, as in `msg log | head`.
+        Err(error) if is_closed_pipe(&error) => Exit::Done,
         Err(error) => {
-            let _ = error.print();
-            let console = Console::new(
-                arguments
-                    .iter()
-                    .take_while(|word| *word != "--")
-                    .any(|word| word == "--json"),
-            );
-            if error.exit_code() != 0 {
-                let message = error.to_string();
-                console.note_failure(json!({ "code": "usage", "message": message.lines().next().unwrap_or_default().trim_start_matches("error: ") }));
-                console.end_in_failure();
-            }
-            return error.exit_code();
+            report_error(&invocation.console, &error);
+            Exit::Failed
         }
     };
-    let (is_dir_given, dir) = (
-        everywhere.dir.is_some(),
-        everywhere.dir.unwrap_or_else(|| PathBuf::from(".")),
-    );
-    let start = Start {
-        arguments: arguments.to_vec(),
-        console: Console::new(everywhere.json),
-        env: Env::of_our_binary(),
-        dir,
-        is_dir_given,
-        name: everywhere.name,
-    };
-    let is_closed_pipe = |error: &anyhow::Error| {
-        error.is::<console::Unprintable>()
-            && error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
-    };
-    let exit = command.run(&start).unwrap_or_else(|error| {
-        if is_closed_pipe(&error) {
-            return Exit::Done;
-        }
-        let (message, hint) = (format!("{error:#}"), hint_for(&error));
-        start.console.error(&message, hint.as_deref());
-        start.console.note_failure(
-            json!({ "code": FaultKind::of(&error).code(), "message": message, "hint": hint }),
-        );
-        Exit::Failed
-    });
+
     if exit != Exit::Done {
-        start.console.end_in_failure();
+        invocation.console.print_failure();
     }
-    exit as i32
+    exit.code()
+}
+
+fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
+    let mut definition = Cli::command();
+    // The list is slow to build, and is never shown once a command has been named.
+    if !starts_with_command(&definition, arguments) {
+        definition = help::with_grouped_list(definition);
+    }
+
+    let mut matches = definition.try_get_matches_from(protect_text(arguments))?;
+    Cli::from_arg_matches_mut(&mut matches)
+}
+
+fn starts_with_command(definition: &clap::Command, arguments: &[OsString]) -> bool {
+    arguments
+        .get(1)
+        .is_some_and(|word| definition.find_subcommand(word).is_some())
+}
+
+/// Prints a usage error, and returns the exit code. clap reports `--help` and `--version` as errors
+/// too, with the code 0.
+fn report_usage(error: &clap::Error, arguments: &[OsString]) -> i32 {
+    let _ = error.print();
+
+    if error.exit_code() != 0 {
+        let text = error.to_string();
+        let first_line = text.lines().next().unwrap_or_default();
+        let message = first_line.trim_start_matches("error: ");
+
+        let console = Console::new(has_json_flag(arguments));
+        console.record_failure(json!({ "code": "usage", "message": message }));
+        console.print_failure();
+    }
+    error.exit_code()
+}
+
+/// Looks for `--json` among arguments that clap could not parse.
+fn has_json_flag(arguments: &[OsString]) -> bool {
+    arguments
+        .iter()
+        .take_while(|word| *word != "--")
+        .any(|word| word == "--json")
+}
+
+fn report_error(console: &Console, error: &anyhow::Error) {
+    let code = FaultKind::of(error).code();
+    let message = format!("{error:#}");
+    let hint = hint_for(error);
+
+    console.error(&message, hint.as_deref());
+    console.record_failure(json!({ "code": code, "message": message, "hint": hint }));
 }

@@ -1,0 +1,18 @@
+//! The flags and value parsers that several commands share.
+//!
+//! Groups of flags, which a command takes in with `#[command(flatten)]`:
+//! - `address` says who a new message is for.
+//! - `content` says what is in a new message, and reads its text and attachments.
+//! - `filter` narrows a list of mail.
+//! - `wait` says when a wait gives up.
+//!
+//! Parsers for one argument:
+//! - `text` lets free text start with a dash.
+//! - `values` reads names, times and other typed values.
+
+pub mod address;
+pub mod content;
+pub mod filter;
+pub mod text;
+pub mod values;
+pub mod wait;

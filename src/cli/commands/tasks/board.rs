@@ -1,0 +1,221 @@
+//! `msg board`, which lists the tasks in sections, with those that need attention first.
+
+use std::collections::HashMap;
+
+use anstyle::Style;
+use anyhow::Result;
+use clap::Args;
+
+use crate::cli::arguments::values;
+use crate::cli::exit::Exit;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::console::Console;
+use crate::cli::output::style::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN};
+use crate::cli::output::table::{Cell, table};
+use crate::context::Context;
+use crate::env::now;
+use crate::mail::status_line;
+use crate::model::{Id, Naming, TaskState, Time};
+use crate::tasks::board::{self, Row};
+use crate::text;
+
+/// Show every task: what needs you, is stuck, is in progress, waits, and has ended
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg board --since 12h")]
+pub struct Board {
+    /// Show the tasks that have ended since then: an age, a date, or RFC 3339. Open ones are always shown
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = values::moment)]
+    since: Time,
+    /// At most this many in each part; 0 means all. JSON always has all
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 20)]
+    limit: usize,
+}
+
+/// One part of the board.
+struct Section {
+    title: &'static str,
+    style: Style,
+    /// The state of its tasks. `None` stands for the tasks that need the person, in any state.
+    state: Option<TaskState>,
+}
+
+const SECTIONS: [Section; 8] = [
+    Section::new("Needs you", NOTABLE, None),
+    Section::new("Stuck", BAD, Some(TaskState::Stuck)),
+    Section::new("In progress", BOLD, Some(TaskState::Working)),
+    Section::new("Ready", BOLD, Some(TaskState::Ready)),
+    Section::new("Waiting", BOLD, Some(TaskState::Waiting)),
+    Section::new("Failed", BAD, Some(TaskState::Failed)),
+    Section::new("Done", GOOD, Some(TaskState::Done)),
+    Section::new("Cancelled", DIM, Some(TaskState::Cancelled)),
+];
+
+/// The labels of the tasks on the board, so that a prerequisite can be called by its label.
+type Labels<'a> = HashMap<&'a Id, &'a str>;
+
+impl Board {
+    pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
+        let console = &invocation.console;
+        let tasks = board::list(cx, self.since)?;
+        if console.wants_json {
+            console.print(&(text::json(&tasks)? + "\n"))?;
+            return Ok(Exit::Done);
+        }
+
+        let mut blocks = self.format_sections(console, &tasks);
+        if blocks.is_empty() {
+            let line = "no task is open, and none has ended lately; `msg assign` gives one\n";
+            blocks.push(line.to_owned());
+        }
+
+        // The person is told of their own mail at the end of every command, so they need no line.
+        let unread = status_line::for_the_person(cx)?;
+        if unread > 0 && !is_run_as_person(cx, invocation) {
+            let count = text::count(unread, "unread message");
+            blocks.push(format!(
+                "{count} for the person here; `msg inbox` in a terminal shows that\n"
+            ));
+        }
+
+        console.print(&blocks.join("\n"))?;
+        Ok(Exit::Done)
+    }
+
+    /// Formats each section that has any tasks.
+    fn format_sections(&self, console: &Console, tasks: &[Row]) -> Vec<String> {
+        let labels = labels_of(tasks);
+        let now = now();
+
+        let mut blocks = Vec::new();
+        for section in SECTIONS {
+            let members: Vec<&Row> = tasks.iter().filter(|task| section.holds(task)).collect();
+            if members.is_empty() {
+                continue;
+            }
+            let shown = self.within_limit(&members);
+            let omitted = members.len() - shown.len();
+
+            let heading = format!("{} ({})", section.title, members.len());
+            let mut block = console.paint(section.style, heading) + "\n";
+            block += &table(console, shown.iter().map(|task| row(task, &labels, now)));
+            if omitted > 0 {
+                block += &format!("  and {omitted} more; --limit 0 shows all\n");
+            }
+            blocks.push(block);
+        }
+        blocks
+    }
+
+    /// Of open tasks the oldest matter most, and of ended tasks the latest do.
+    fn within_limit<'a>(&self, tasks: &'a [&'a Row]) -> &'a [&'a Row] {
+        if self.limit == 0 || tasks.len() <= self.limit {
+            tasks
+        } else if tasks[0].state.is_open() {
+            &tasks[..self.limit]
+        } else {
+            &tasks[tasks.len() - self.limit..]
+        }
+    }
+}
+
+impl Section {
+    const fn new(title: &'static str, style: Style, state: Option<TaskState>) -> Self {
+        Self {
+            title,
+            style,
+            state,
+        }
+    }
+
+    fn holds(&self, task: &Row) -> bool {
+        match self.state {
+            Some(state) => task.state == state && !task.needs_you,
+            None => task.needs_you,
+        }
+    }
+}
+
+fn is_run_as_person(cx: &Context, invocation: &Invocation) -> bool {
+    let actor = invocation.actor(cx);
+    actor.is_ok_and(|actor| actor.naming == Naming::Person)
+}
+
+fn labels_of(tasks: &[Row]) -> Labels<'_> {
+    let mut labels = Labels::new();
+    for task in tasks {
+        if let Some(label) = &task.task {
+            labels.insert(&task.id, label);
+        }
+    }
+    labels
+}
+
+fn row(task: &Row, labels: &Labels, now: Time) -> [Cell; 5] {
+    let label = match &task.task {
+        Some(label) => text::line(label, 24),
+        None => String::new(),
+    };
+
+    let notes = notes(task, labels, now);
+    let summary_width = if notes.is_empty() { 72 } else { 36 };
+    let mut summary = text::line(&task.summary, summary_width);
+    for note in notes {
+        summary += &format!("  [{note}]");
+    }
+
+    [
+        Cell::new(NOTABLE, format!("  {}", task.id.short())),
+        Cell::new(BOLD, label),
+        Cell::new(PLAIN, format!("{} -> {}", task.from, assignees(task))),
+        Cell::new(DIM, text::span(now.since(task.since))),
+        Cell::new(if task.overdue { BAD } else { PLAIN }, summary),
+    ]
+}
+
+/// The holder, where one name has the task, and otherwise the names that it was sent to.
+fn assignees(task: &Row) -> String {
+    if let Some(holder) = &task.holder
+        && (task.one || task.to.len() == 1 || !task.to.contains(holder))
+    {
+        return holder.to_string();
+    }
+
+    let names = text::join(&task.to, 3);
+    if task.one {
+        format!("one of {names}")
+    } else {
+        names
+    }
+}
+
+/// What is shown in brackets after a task's summary.
+fn notes(task: &Row, labels: &Labels, now: Time) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(why) = &task.why {
+        notes.push(text::line(why, 120));
+    }
+    if task.state == TaskState::Waiting && !task.waits_for.is_empty() {
+        let prerequisites = task.waits_for.iter().map(|id| label_or_id(id, labels));
+        notes.push(format!("waits for {}", text::join(prerequisites, 6)));
+    }
+    if task.tries > 1 && task.holder.is_some() {
+        notes.push(format!("try {}", task.tries));
+    }
+    if task.state.is_open()
+        && let Some(due) = task.due
+    {
+        if task.overdue {
+            notes.push(format!("OVERDUE by {}", text::span(now.since(due))));
+        } else {
+            notes.push(format!("due in {}", text::span(due.since(now))));
+        }
+    }
+    notes
+}
+
+fn label_or_id(id: &Id, labels: &Labels) -> String {
+    match labels.get(id) {
+        Some(label) => text::line(label, 24),
+        None => id.short().to_owned(),
+    }
+}

@@ -1,0 +1,88 @@
+//! `msg start`, which starts an agent at once, or sets it to be started by mail.
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use crate::agents::start::{self, Started};
+use crate::cli::arguments::values;
+use crate::cli::exit::Exit;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::console::Console;
+use crate::clients::{self, Client};
+use crate::context::Context;
+use crate::model::Name;
+use crate::settings::START;
+use crate::setup::configure;
+use crate::text;
+
+/// Start an agent, or resume its last session, with nobody at its terminal
+///
+/// It returns once the session is there. The agent gets no permission that your settings or ARGS do not give.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  \
+    msg start bob\n  \
+    msg start reviewer --on-mail -- --permission-mode acceptEdits")]
+pub struct Start {
+    /// The agent's name
+    #[arg(id = "agent", value_name = "NAME", value_parser = values::parsed::<Name>)]
+    name: Name,
+    #[arg(long, value_name = "NAME", help = client_help(), value_parser = values::client)]
+    client: Option<&'static Client>,
+    /// Start nothing now, and set start.NAME: a request or a person's mail then starts it whenever it is not live
+    #[arg(long)]
+    on_mail: bool,
+    /// More arguments for the client
+    #[arg(last = true, value_name = "ARGS")]
+    extra: Vec<String>,
+}
+
+fn client_help() -> String {
+    let names = clients::names();
+    format!("One of: {names}. The default is the one that it ran in last")
+}
+
+impl Start {
+    pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
+        if self.on_mail {
+            self.set_start_command(cx, &invocation.console)?;
+        } else {
+            self.start_now(cx, &invocation.console)?;
+        }
+        Ok(Exit::Done)
+    }
+
+    fn set_start_command(&self, cx: &Context, console: &Console) -> Result<()> {
+        let name = &self.name;
+        let key = format!("{START}{name}");
+        let command = start::as_command(name, self.client, &self.extra)?;
+
+        let in_user_file = false;
+        configure::set(Some(cx), &cx.env, in_user_file, &key, Some(&command))?;
+
+        let lines = format!(
+            "{key} = {}\nWork for {name} now starts it; `msg config {key} --unset` ends that.\n",
+            text::block(&command)
+        );
+        console.print_result(&json!({ "key": key, "value": command }), || lines)
+    }
+
+    fn start_now(&self, cx: &Context, console: &Console) -> Result<()> {
+        let name = &self.name;
+        let Started {
+            session,
+            is_resumed,
+        } = start::start(cx, name, self.client, &self.extra)?;
+
+        let value = json!({
+            "name": name,
+            "client": session.client,
+            "session": session.id,
+            "resumed": is_resumed,
+        });
+        let verb = if is_resumed { "resumed" } else { "started" };
+        let id = session.id.as_str();
+        let line = format!("{verb} {name} in {}, as session {id}\n", session.client);
+        console.print_result(&value, || line)
+    }
+}

@@ -1,0 +1,61 @@
+//! `msg reply`, which takes its recipient and its thread from the message that it answers.
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::cli::arguments::content::ContentFlags;
+use crate::cli::arguments::text::body_word;
+use crate::cli::arguments::values;
+use crate::cli::exit::Exit;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::confirmation::confirm_sent;
+use crate::context::Context;
+use crate::mail::{lookup, reply};
+use crate::model::{Draft, MessageType};
+
+/// Answer a message
+///
+/// A reply closes a request, as done or with --failed as failed. The answer to a forwarded one goes to whoever first asked.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg reply k3f9t2mq \"Done: see commit 4e1c\"")]
+pub struct Reply {
+    /// The message's id, or the start of it
+    id: String,
+    /// The text. Without any, it is read from --file or stdin
+    #[arg(value_name = "TEXT", allow_negative_numbers = true, value_parser = body_word)]
+    words: Vec<String>,
+    #[command(flatten)]
+    content: ContentFlags,
+    /// Another type than response, which leaves the request open
+    #[arg(
+        long = "type",
+        short = 't',
+        value_name = "TYPE",
+        value_parser = values::parsed::<MessageType>
+    )]
+    kind: Option<MessageType>,
+    /// Ask for `msg ack`
+    #[arg(long)]
+    ack: bool,
+    /// Say that the task was not done. What waits for it does not start
+    #[arg(long, conflicts_with = "kind")]
+    failed: bool,
+}
+
+impl Reply {
+    pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
+        // The message is looked up first, so that a wrong id fails before anyone types the text.
+        let original = lookup::message(cx, &self.id)?;
+        let actor = invocation.actor(cx)?;
+        let draft = Draft {
+            kind: self.kind,
+            ack: self.ack,
+            failed: self.failed,
+            ..self.content.into_draft(cx, invocation, &self.words)?
+        };
+
+        let sent = reply::reply(cx, &actor, original.id.as_str(), draft)?;
+        confirm_sent(cx, &invocation.console, &sent);
+        Ok(Exit::Done)
+    }
+}

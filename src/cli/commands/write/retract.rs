@@ -1,0 +1,49 @@
+//! `msg retract`, which also says who had seen the message already.
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::cli::exit::Exit;
+use crate::cli::invocation::Invocation;
+use crate::context::Context;
+use crate::mail::retract;
+use crate::model::{Message, Status};
+use crate::text;
+
+/// Take back a message that you sent
+///
+/// It is not delivered, and whoever has seen it is told. It stays in history: see `msg purge`.
+#[derive(Args)]
+#[command(after_help = "Example:\n  msg retract k3f9t2mq")]
+pub struct Retract {
+    /// The message's id, or the start of it
+    id: String,
+}
+
+impl Retract {
+    pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
+        let console = &invocation.console;
+        let actor = invocation.actor(cx)?;
+        let retracted = retract::retract(cx, &actor, &self.id)?;
+        console.notes(&retracted.remarks);
+
+        console.print_result(&retracted.message, || format_retracted(&retracted.message))?;
+        Ok(Exit::Done)
+    }
+}
+
+fn format_retracted(message: &Message) -> String {
+    let mut seen_by = Vec::new();
+    for recipient in &message.recipients {
+        if recipient.status >= Status::Delivered {
+            seen_by.push(&recipient.name);
+        }
+    }
+
+    let mut line = format!("retracted {}", message.id.short());
+    if !seen_by.is_empty() {
+        let names = text::join(seen_by, 10);
+        line += &format!("; {names} had seen it, and will be told");
+    }
+    line + "\n"
+}
