@@ -1,8 +1,14 @@
-//! The processes that a hook or a command starts, and that nobody waits for.
+//! The entry points of the processes that a hook, a command or a client starts to run beside it.
+//!
+//! Each is one of our binaries, with a flag for its role as the first argument. The worker and a
+//! listener write their errors to the store's log, since no person waits for them. Each function is
+//! given all the arguments, the program's name first, and returns the exit code.
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
+
+use anyhow::Result;
 
 use crate::context::Context;
 use crate::context::worker::CATCH_UP;
@@ -10,82 +16,113 @@ use crate::delivery::listener::Listener;
 use crate::delivery::start_listener;
 use crate::env::Env;
 use crate::model::SessionId;
+use crate::platform::Process;
 use crate::session::witness;
 use crate::worker::serve::serve;
 use crate::worker::upkeep;
 use crate::{clients, platform};
 
-/// `msg` as the worker. The arguments are the role and the project's folder.
+const SUCCESS: i32 = 0;
+const FAILURE: i32 = 1;
+
+/// `msg ROLE DIR`: the worker of the project in `DIR`, or one catch-up for a hook.
 pub fn main(arguments: &[OsString]) -> i32 {
     platform::detach();
-    let entered = arguments
-        .get(2)
-        .and_then(|dir| std::env::set_current_dir(dir).ok());
-    let Some(cx) = entered.and_then(|()| Context::find(Path::new("."), Env::of_our_binary()).ok())
-    else {
-        return 1;
+
+    let [_, role, dir, ..] = arguments else {
+        return FAILURE;
     };
-    if arguments[1] == CATCH_UP {
-        upkeep::catch_up(&cx);
-        return 0;
+    if std::env::set_current_dir(dir).is_err() {
+        return FAILURE;
     }
-    serve(&cx)
-        .inspect_err(|error| cx.log("worker", error))
-        .is_err()
-        .into()
+    let Ok(cx) = Context::find(Path::new("."), Env::of_our_binary()) else {
+        return FAILURE;
+    };
+
+    if role == CATCH_UP {
+        upkeep::catch_up(&cx);
+    } else if let Err(error) = serve(&cx) {
+        cx.log("worker", &error);
+        return FAILURE;
+    }
+    SUCCESS
 }
 
-/// `hook-prompt` as a client's witness.
+/// `hook-prompt ROLE PID DIR`: the witness of the client with that process id.
 pub fn witness(arguments: &[OsString]) -> i32 {
     platform::detach();
-    // It may outlast the folder that it was started in, and must not keep a disk from being unmounted.
-    let _ = std::env::set_current_dir("/");
+    leave_working_directory();
+
     let [_, _, pid, dir] = arguments else {
-        return 1;
+        return FAILURE;
     };
     let Some(pid) = pid.to_str().and_then(|pid| pid.parse().ok()) else {
-        return 1;
+        return FAILURE;
     };
-    witness::watch(pid, Path::new(dir), Env::of_our_binary())
-        .is_err()
-        .into()
+
+    match witness::watch(pid, Path::new(dir), Env::of_our_binary()) {
+        Ok(()) => SUCCESS,
+        Err(_) => FAILURE,
+    }
 }
 
-/// `msg` as a listener. The arguments are the role and the client, and then, as far as they are given, the folder, the
-/// session and the process that runs its hooks.
+/// `msg ROLE CLIENT [DIR [SESSION [PID]]]`: a session's listener. `PID` is the process that runs
+/// the session's hooks.
 pub fn listen(arguments: &[OsString]) -> i32 {
-    let word = |at: usize| arguments.get(at).and_then(|word| word.to_str());
     if arguments[1] == start_listener::DETACHED {
         platform::detach();
     }
-    let (dir, env) = (
-        arguments.get(3).map_or(Path::new("."), Path::new),
-        Env::of_our_binary(),
-    );
-    let client = word(2)
-        .and_then(|name| clients::named(name).ok())
-        .filter(|_| !env.off);
-    let Some((client, cx)) =
-        client.and_then(|client| Some((client, Context::find(dir, env).ok()?)))
-    else {
-        return 1;
+
+    let client = text_at(arguments, 2).and_then(|name| clients::named(name).ok());
+    let dir = arguments.get(3).map_or(Path::new("."), Path::new);
+    let session = text_at(arguments, 4).and_then(SessionId::new);
+    let host = text_at(arguments, 5).and_then(|pid| pid.parse().ok());
+
+    let env = Env::of_our_binary();
+    if env.off {
+        return FAILURE;
+    }
+    let Some(client) = client else {
+        return FAILURE;
     };
-    let _ = std::env::set_current_dir("/");
+    let Ok(cx) = Context::find(dir, env) else {
+        return FAILURE;
+    };
+    leave_working_directory();
+
     let listener = Listener {
         client,
-        session: word(4).and_then(SessionId::new),
-        host: word(5).and_then(|pid| pid.parse().ok()),
-        print: &|text| Ok(platform::stdout()?.write_all(format!("{text}\n").as_bytes())?),
-        end_with: &|process| {
-            std::thread::spawn(move || {
-                process.wait_for_end();
-                std::process::exit(0)
-            });
-        },
+        session,
+        host,
+        print: &print_line,
+        end_with: &exit_when_process_ends,
     };
-    listener
-        .listen(&cx)
-        .inspect_err(|error| cx.log("listener", error))
-        .is_err()
-        .into()
+    if let Err(error) = listener.listen(&cx) {
+        cx.log("listener", &error);
+        return FAILURE;
+    }
+    SUCCESS
+}
+
+fn text_at(arguments: &[OsString], position: usize) -> Option<&str> {
+    arguments.get(position)?.to_str()
+}
+
+/// The process may outlast the folder that it was started in, and must not keep a disk from being
+/// unmounted.
+fn leave_working_directory() {
+    let _ = std::env::set_current_dir("/");
+}
+
+fn print_line(text: &str) -> Result<()> {
+    let line = format!("{text}\n");
+    platform::stdout()?.write_all(line.as_bytes())?;
+    Ok(())
+}
+
+fn exit_when_process_ends(process: Process) {
+    std::thread::spawn(move || {
+        process.wait_for_end();
+        std::process::exit(SUCCESS)
+    });
 }

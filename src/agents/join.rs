@@ -1,4 +1,8 @@
 //! Taking a name, and giving it up.
+//!
+//! Joining does two things. It records a `joined` event, which makes the name an address on every
+//! machine. And if the command runs inside a session, it gives that session the name. Mail belongs
+//! to a name and not to a session, so a session that changes its name leaves its mail behind.
 
 use anyhow::Result;
 
@@ -6,7 +10,7 @@ use super::reserve::move_reservations;
 use crate::context::{Context, person};
 use crate::error::FaultKind::NotFound;
 use crate::inbox::{self, stalls};
-use crate::model::{Author, EventKind, Joined, Message, Name, Naming, Session, SessionId, Stall};
+use crate::model::{Author, EventKind, Message, Name, Naming, Session, SessionId, Stall};
 use crate::platform::Process;
 use crate::rules::names;
 use crate::session::naming::{Arrival, change_session, free_variant, name_session};
@@ -14,188 +18,221 @@ use crate::session::{Actor, generated_name, record, seed_of, session_around};
 use crate::store::Lock;
 use crate::store::database::settle;
 
+/// What `msg join` was asked for.
 pub struct Joining {
     pub name: Name,
-    /// `None` and an empty list keep what the name had.
+    /// `None` keeps the role that the name had.
     pub role: Option<Name>,
+    /// An empty list keeps the groups that the name had.
     pub groups: Vec<Name>,
+    /// Whether to take the name even from a live session.
     pub take: bool,
 }
 
+/// What came of joining.
 pub struct Welcome {
     pub actor: Actor,
-    /// Why that is not the name asked for, and what stays behind with the former name.
+    /// Why the name is not the one asked for, and what stays behind with the former name.
     pub remarks: Vec<String>,
+    /// The requests that the name has been shown, and has yet to answer.
     pub owed: Vec<Message>,
+}
+
+struct TakenName {
+    actor: Actor,
+    /// Why the name is a variant of the one asked for, if it is.
+    why_variant: Option<String>,
 }
 
 /// Makes a name an address, and gives it to the session that we run in, if there is one.
 pub fn join(cx: &Context, joining: Joining) -> Result<Welcome> {
-    names::check_joining(&joining.name, &joining.groups, &cx.db.names()?.records()?)?;
-    let session = session_for_joining(cx)?;
-    let former = session
-        .as_ref()
-        .filter(|session| !session.left)
-        .map(|session| session.name.clone());
-    let (actor, remark) = cx
+    let records = cx.db.names()?.records()?;
+    names::check_joining(&joining.name, &joining.groups, &records)?;
+
+    let session = find_or_record_session(cx)?;
+    let former_name = match &session {
+        Some(session) if !session.left => Some(session.name.clone()),
+        _ => None,
+    };
+
+    let TakenName { actor, why_variant } = cx
         .store
         .locks
-        .holding(Lock::Sessions, || take_name(cx, joining, session))?;
-    let behind = former
-        .filter(|name| *name != actor.name)
-        .map(|name| leave_behind(cx, name, &actor))
-        .transpose()?;
-    let remarks = remark.into_iter().chain(behind.flatten()).collect();
+        .holding(Lock::Sessions, || take_name(cx, &joining, session))?;
+
+    let mut notes = Vec::new();
+    notes.extend(why_variant);
+    if let Some(former_name) = former_name
+        && former_name != actor.name
+    {
+        notes.extend(leave_former_name(cx, &former_name, &actor)?);
+    }
+
+    let owed = inbox::still_owed(cx, &actor.name)?;
     Ok(Welcome {
-        remarks,
-        owed: inbox::still_owed(cx, &actor.name)?,
         actor,
+        remarks: notes,
+        owed,
     })
 }
 
-fn take_name(
-    cx: &Context,
-    mut joining: Joining,
-    session: Option<Session>,
-) -> Result<(Actor, Option<String>)> {
-    let (sessions, by) = (
-        &cx.store.sessions,
-        if cx.env.is_person() {
-            Author::Person
-        } else {
-            Author::Agent
-        },
-    );
-    let (name, remark) = match &session {
-        Some(session) if !joining.take => free_variant(cx, &joining.name, &session.id)?,
-        _ => (joining.name, None),
-    };
-    let before = cx
-        .db
-        .names()?
-        .record(&name)?
-        .and_then(|record| record.joined);
-    let mut joined = before.clone().unwrap_or_default();
-    if session.is_some() || joining.take {
-        joined = Joined {
-            naming: Naming::Chosen,
-            owner: Some(person(&cx.files)?),
-            seed: None,
-            ..joined
-        };
-    }
-    joined.role = joining.role.or(joined.role);
-    if !joining.groups.is_empty() {
-        joining.groups.sort();
-        joining.groups.dedup();
-        joined.groups = joining.groups;
-    }
-    if before.as_ref() != Some(&joined) {
-        settle::record_if(&cx.db, || {
-            cx.sign_next(&name, by, EventKind::Joined(joined))
-        })?;
-    }
-
-    let is_other = |holder: &Session| {
-        session
-            .as_ref()
-            .is_none_or(|session| session.id != holder.id)
-    };
-    if let Some(loser) = sessions
-        .live_holder(&name)?
-        .filter(|holder| joining.take && is_other(holder))
-    {
-        // Its own generated name may be the very one that is being taken, so the new one has another seed.
-        let other = generated_name(
-            cx,
-            &SessionId::new(seed_of(&loser.id).as_str()).unwrap_or(loser.id.clone()),
-        )?;
-        let news = Some(format!(
-            "Another session took the name \"{name}\". This one is now \"{other}\"."
-        ));
-        sessions.save(&Session {
-            name: other,
-            generated: true,
-            news,
-            ..loser
-        })?;
-    }
-    let session = session.map(|it| Session {
-        name: name.clone(),
-        generated: false,
-        left: false,
-        news: None,
-        ..it
-    });
-    session
-        .iter()
-        .try_for_each(|session| sessions.save(session))?;
-    Ok((
-        Actor {
-            session,
-            ..Actor::named(name, by)?
-        },
-        remark,
-    ))
-}
-
-/// Mail belongs to the name and stays with it, so the session and those who wait on it are told.
-fn leave_behind(cx: &Context, former: Name, actor: &Actor) -> Result<Option<String>> {
-    move_reservations(cx, &Actor::named(former.clone(), actor.by)?, actor)?;
-    let open = cx.db.messages()?.open_for(&former)?;
-    open.iter()
-        .try_for_each(|message| stalls::report(cx, &former, &message.id, Stall::Gone))?;
-    let (unread, open) = (inbox::pending(&cx.files, &former)?, open.len());
-    Ok((unread + open > 0).then(|| {
-        format!("{former} keeps its mail ({unread} unread, {open} to answer); `msg inbox --as {former}` shows it")
-    }))
-}
-
-fn session_for_joining(cx: &Context) -> Result<Option<Session>> {
+/// The session that this command runs in. If the environment names a session that no hook has
+/// recorded yet, that session is recorded here.
+fn find_or_record_session(cx: &Context) -> Result<Option<Session>> {
     if let Some(session) = session_around(&cx.files)? {
         return Ok(Some(session));
     }
-    let unbound = cx
-        .env
-        .clients
-        .iter()
-        .find_map(|outer| Some((outer, outer.session.clone()?)));
-    let Some((outer, id)) = unbound else {
+
+    for outer in &cx.env.clients {
+        let Some(id) = &outer.session else {
+            continue;
+        };
+        // In a sandbox the pid means another process, or none. The session's next hook records the
+        // right process.
+        let process = if cx.env.sandboxed {
+            None
+        } else {
+            outer.pid.and_then(Process::find)
+        };
+        let arrival = Arrival {
+            id: id.clone(),
+            client: outer.client,
+            process,
+            title: None,
+            transcript: None,
+            via: None,
+            after_clear: false,
+            is_terminal: false,
+        };
+        let (session, _) = name_session(cx, arrival)?;
+        return Ok(Some(session));
+    }
+    Ok(None)
+}
+
+/// The caller holds the sessions lock.
+fn take_name(cx: &Context, joining: &Joining, mut session: Option<Session>) -> Result<TakenName> {
+    let by = if cx.env.is_person() {
+        Author::Person
+    } else {
+        Author::Agent
+    };
+    let (name, why_variant) = match &session {
+        Some(session) if !joining.take => free_variant(cx, &joining.name, &session.id)?,
+        _ => (joining.name.clone(), None),
+    };
+
+    record_joined(cx, &name, by, joining, session.as_ref())?;
+
+    if let Some(holder) = cx.store.sessions.live_holder(&name)?
+        && joining.take
+        && session.as_ref().is_none_or(|ours| ours.id != holder.id)
+    {
+        rename_displaced_session(cx, holder, &name)?;
+    }
+
+    if let Some(session) = &mut session {
+        session.name = name.clone();
+        session.generated = false;
+        session.left = false;
+        session.news = None;
+        cx.store.sessions.save(session)?;
+    }
+
+    let actor = Actor {
+        session,
+        ..Actor::named(name, by)?
+    };
+    Ok(TakenName { actor, why_variant })
+}
+
+/// Records a `joined` event, unless it would change nothing.
+fn record_joined(
+    cx: &Context,
+    name: &Name,
+    by: Author,
+    joining: &Joining,
+    session: Option<&Session>,
+) -> Result<()> {
+    let name_record = cx.db.names()?.record(name)?;
+    let before = name_record.and_then(|name_record| name_record.joined);
+
+    let mut joined = before.clone().unwrap_or_default();
+    if session.is_some() || joining.take {
+        joined.naming = Naming::Chosen;
+        joined.owner = Some(person(&cx.files)?);
+        joined.seed = None;
+    }
+    if let Some(role) = &joining.role {
+        joined.role = Some(role.clone());
+    }
+    if !joining.groups.is_empty() {
+        joined.groups = joining.groups.clone();
+        joined.groups.sort();
+        joined.groups.dedup();
+    }
+
+    if before.as_ref() != Some(&joined) {
+        settle::record_if(&cx.db, || cx.sign_next(name, by, EventKind::Joined(joined)))?;
+    }
+    Ok(())
+}
+
+/// Gives a generated name to the session whose name is being taken. Its next hook tells it so.
+fn rename_displaced_session(cx: &Context, session: Session, taken_name: &Name) -> Result<()> {
+    // The name that the session's own id generates may be the very one that is being taken. So the
+    // new name is generated from a hash of that id.
+    let hashed_id = SessionId::new(seed_of(&session.id).as_str());
+    let new_name = generated_name(cx, hashed_id.as_ref().unwrap_or(&session.id))?;
+
+    let news =
+        format!("Another session took the name \"{taken_name}\". This one is now \"{new_name}\".");
+    cx.store.sessions.save(&Session {
+        name: new_name,
+        generated: true,
+        news: Some(news),
+        ..session
+    })
+}
+
+/// Moves the reservations to the session's new name. The mail stays with the former name, so those
+/// who wait for its answers are told. Returns a note for the session, if any mail stays behind.
+fn leave_former_name(cx: &Context, former_name: &Name, actor: &Actor) -> Result<Option<String>> {
+    let former_actor = Actor::named(former_name.clone(), actor.by)?;
+    move_reservations(cx, &former_actor, actor)?;
+
+    let open_requests = cx.db.messages()?.open_for(former_name)?;
+    for request in &open_requests {
+        stalls::report(cx, former_name, &request.id, Stall::Gone)?;
+    }
+
+    let unread = inbox::pending(&cx.files, former_name)?;
+    let to_answer = open_requests.len();
+    if unread == 0 && to_answer == 0 {
         return Ok(None);
-    };
-    // In a sandbox the pid means another process, or none. The session's next hook records it.
-    let process = outer
-        .pid
-        .filter(|_| !cx.env.sandboxed)
-        .and_then(Process::find);
-    let arrival = Arrival {
-        id,
-        client: outer.client,
-        process,
-        title: None,
-        transcript: None,
-        via: None,
-        after_clear: false,
-        is_terminal: false,
-    };
-    Ok(Some(name_session(cx, arrival)?.0))
+    }
+    Ok(Some(format!(
+        "{former_name} keeps its mail ({unread} unread, {to_answer} to answer); \
+         `msg inbox --as {former_name}` shows it"
+    )))
 }
 
 /// Takes the name out of `all` and its groups, and ends its reservations. Its mail is kept.
 pub fn leave(cx: &Context, actor: &Actor) -> Result<()> {
     let holder = cx.store.sessions.live_holder(&actor.name)?;
-    let known = cx.db.names()?.record(&actor.name)?;
-    match known {
-        Some(known) if known.joined.is_some() => record(cx, actor, EventKind::Left)?,
-        None if holder.is_none() => {
-            return Err(NotFound.error(
-                format!("{} has not joined", actor.name),
-                "`msg who` lists everyone",
-            ));
-        }
-        _ => {}
+    let name_record = cx.db.names()?.record(&actor.name)?;
+    if name_record.is_none() && holder.is_none() {
+        return Err(NotFound.error(
+            format!("{} has not joined", actor.name),
+            "`msg who` lists everyone",
+        ));
     }
-    holder.map_or(Ok(()), |holder| {
-        change_session(&cx.files, &holder.id, |session| session.left = true)
-    })
+
+    if name_record.is_some_and(|name_record| name_record.joined.is_some()) {
+        record(cx, actor, EventKind::Left)?;
+    }
+    if let Some(holder) = holder {
+        change_session(&cx.files, &holder.id, |session| session.left = true)?;
+    }
+    Ok(())
 }

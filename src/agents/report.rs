@@ -1,40 +1,48 @@
-//! Saying what one is doing.
+//! `msg status`: recording what an agent says it is doing.
+//!
+//! A status is an event, so it stays in git, and it counts against the agent's rate of sending.
 
 use anyhow::Result;
 
 use crate::context::Context;
 use crate::error::FaultKind::Refused;
-use crate::model::{EventKind, Progress};
+use crate::model::{EventKind, Name, Progress};
 use crate::rules::secrets;
 use crate::session::rate::count_against_rate;
 use crate::session::{Actor, record};
 
-/// Says what the actor is doing. An empty report clears the last one.
-pub fn report(cx: &Context, actor: &Actor, mut progress: Progress) -> Result<()> {
-    if progress.text.is_none() && progress != Progress::default() {
+/// Records the actor's status. An empty status clears the last one.
+pub fn report(cx: &Context, actor: &Actor, mut status: Progress) -> Result<()> {
+    let is_empty = status == Progress::default();
+    if status.text.is_none() && !is_empty {
         // With no new text, it is the same work that has come further.
-        let last = cx
-            .db
-            .names()?
-            .record(&actor.name)?
-            .and_then(|record| record.progress)
-            .unwrap_or_default();
-        progress = Progress {
+        let last = last_status(cx, &actor.name)?;
+        status = Progress {
             text: last.text,
-            phase: progress.phase.or(last.phase),
-            progress: progress.progress.or(last.progress),
+            phase: status.phase.or(last.phase),
+            progress: status.progress.or(last.progress),
         };
     }
-    if let Some(kind) = [&progress.text, &progress.phase]
-        .into_iter()
-        .flatten()
-        .find_map(|text| secrets::find(text))
-    {
-        return Err(Refused.error(
-            format!("the status looks like it holds {kind}"),
-            "leave that out: mail stays in git for good",
-        ));
-    }
+
+    refuse_secrets(&status)?;
     count_against_rate(cx, actor)?;
-    record(cx, actor, EventKind::Progress(progress))
+    record(cx, actor, EventKind::Progress(status))
+}
+
+fn last_status(cx: &Context, name: &Name) -> Result<Progress> {
+    let name_record = cx.db.names()?.record(name)?;
+    let status = name_record.and_then(|name_record| name_record.progress);
+    Ok(status.unwrap_or_default())
+}
+
+fn refuse_secrets(status: &Progress) -> Result<()> {
+    for text in [&status.text, &status.phase].into_iter().flatten() {
+        if let Some(kind) = secrets::find(text) {
+            return Err(Refused.error(
+                format!("the status looks like it holds {kind}"),
+                "leave that out: mail stays in git for good",
+            ));
+        }
+    }
+    Ok(())
 }

@@ -1,38 +1,49 @@
-//! Starting an agent, and which mail may do that.
+//! `msg start`: running a name's client with nobody at its terminal.
+//!
+//! The name's last session is resumed where that is possible. A start has worked once a hook has
+//! run under the name, since only a hook shows that mail will reach the agent. A lock keeps two
+//! starts of one name apart. Nothing here watches the agent after its first hook.
 
+use std::path::Path;
+use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::autostart::change_starts;
 use super::launch::{self, Log};
 use crate::clients::{self, Client, Opening};
 use crate::context::Context;
 use crate::error::FaultKind::{Failed, Refused};
-use crate::files::{self, Survive};
-use crate::inbox::forbidden;
-use crate::model::{Author, Entry, Event, Message, MessageType, Name, Session};
+use crate::model::{Author, Name, Session, Time};
 use crate::rules::names::refuse_reserved;
-use crate::rules::starts::Starts;
-use crate::rules::wake::is_worth_a_turn;
-use crate::session::{Actor, pause, register};
+use crate::session::{Actor, register};
 use crate::store::Lock;
 use crate::{platform, text};
 
-/// It is the same for every start: the hook brings the mail.
-const PROMPT: &str = "You were started by agent-mail. Do the work that your mail asks of you, and answer each request with \
-                      `msg reply`. If you have no mail, end your turn; mail arrives by itself.";
+/// The prompt is the same for every start, because the hook brings the mail.
+const PROMPT: &str = "You were started by agent-mail. Do the work that your mail asks of you, \
+                      and answer each request with `msg reply`. If you have no mail, end your \
+                      turn; mail arrives by itself.";
+
+/// How long to wait for the name's start lock, which a process that only tests it holds briefly.
+const LOCK_WAIT: Duration = Duration::from_millis(100);
+
+/// How often to look whether the client has run a hook.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Started {
     pub session: Session,
     pub is_resumed: bool,
 }
 
-/// Starts the name's agent with nobody at its terminal, and returns once its session is there.
+/// Starts the name's agent, and returns once its session has run a hook. With no `client`, it is
+/// that of the name's last session, or else the default client.
 pub fn start(
     cx: &Context,
     name: &Name,
     client: Option<&'static Client>,
-    extra: &[String],
+    extra_arguments: &[String],
 ) -> Result<Started> {
     refuse_reserved(name)?;
     if cx.env.sandboxed {
@@ -41,12 +52,11 @@ pub fn start(
             "run it in a terminal",
         ));
     }
-    let started =
-        cx.store
-            .locks
-            .try_holding(Lock::Start(name), Duration::from_millis(100), || {
-                start_alone(cx, name, client, extra)
-            })?;
+
+    let locks = &cx.store.locks;
+    let started = locks.try_holding(Lock::Start(name), LOCK_WAIT, || {
+        start_locked(cx, name, client, extra_arguments)
+    })?;
     started.ok_or_else(|| {
         Refused.error(
             format!("{name} is being started already"),
@@ -55,214 +65,214 @@ pub fn start(
     })
 }
 
-fn start_alone(
+/// The caller holds the name's start lock.
+fn start_locked(
     cx: &Context,
     name: &Name,
     client: Option<&'static Client>,
-    extra: &[String],
+    extra_arguments: &[String],
 ) -> Result<Started> {
+    refuse_live_or_person(cx, name)?;
+
+    let last_session = cx
+        .store
+        .sessions
+        .holder(name)?
+        .filter(|session| session.name == *name && session.worktree.is_dir());
+    let client = choose_client(name, client, last_session.as_ref())?;
+    let dir = match &last_session {
+        Some(session) => &session.worktree,
+        None => cx.store.project.worktree(),
+    };
+    let launch = ClientLaunch {
+        name,
+        client,
+        dir,
+        extra_arguments,
+    };
+
+    let mut resume = last_session
+        .as_ref()
+        .filter(|session| is_resumable(session, client))
+        .map(|session| session.id.as_str());
+    let mut outcome = launch.run(cx, resume)?;
+    if resume.is_some() && matches!(outcome, Outcome::Exited(_)) {
+        // The client may have forgotten that session.
+        resume = None;
+        outcome = launch.run(cx, resume)?;
+    }
+
+    match outcome {
+        Outcome::RanHook(session) => Ok(Started {
+            session: *session,
+            is_resumed: resume.is_some(),
+        }),
+        Outcome::Exited(status) => Err(launch.error(cx, &format!("ended with {status}"))),
+        Outcome::TimedOut => {
+            let wait = text::span(cx.settings().agents_wait);
+            Err(launch.error(cx, &format!("ran no hook as {name} in {wait}")))
+        }
+    }
+}
+
+fn refuse_live_or_person(cx: &Context, name: &Name) -> Result<()> {
     if cx.store.sessions.live_holder(name)?.is_some() {
         return Err(Refused.error(
             format!("{name} has a live session"),
             format!("`msg send {name} ...` reaches it"),
         ));
     }
-    if cx
-        .db
-        .names()?
-        .record(name)?
-        .is_some_and(|it| it.is_person())
-    {
+
+    let record = cx.db.names()?.record(name)?;
+    if record.is_some_and(|record| record.is_person()) {
         return Err(Refused.error(format!("{name} is a person"), "choose another name"));
     }
-    let last = cx
-        .store
-        .sessions
-        .holder(name)?
-        .filter(|it| it.name == *name && it.worktree.is_dir());
-    let client = client
-        .or_else(|| clients::named(&last.as_ref()?.client).ok())
-        .unwrap_or(clients::DEFAULT);
+    Ok(())
+}
+
+fn choose_client(
+    name: &Name,
+    requested: Option<&'static Client>,
+    last_session: Option<&Session>,
+) -> Result<&'static Client> {
+    let last_client = last_session.and_then(|session| clients::named(&session.client).ok());
+    let client = requested.or(last_client).unwrap_or(clients::DEFAULT);
+
     if client.waker.is_none() {
         return Err(Refused.error(
             format!("{} cannot be started from here", client.title),
             format!("`msg config start.{name} COMMAND` sets a command of your own"),
         ));
     }
-    let dir = last
+    Ok(client)
+}
+
+fn is_resumable(session: &Session, client: &Client) -> bool {
+    let has_lost_transcript = session
+        .transcript
         .as_ref()
-        .map_or(cx.store.project.worktree(), |it| &it.worktree);
-    let is_resumable = |it: &&Session| {
-        it.client == client.name && it.transcript.as_ref().is_none_or(|path| path.exists())
-    };
-    let resume = last.as_ref().filter(is_resumable).map(|it| it.id.as_str());
-    let run_client = |resume: Option<&str>| {
-        let arguments = (client.launch.arguments)(&Opening {
-            name: name.as_str(),
+        .is_some_and(|path| !path.exists());
+    session.client == client.name && !has_lost_transcript
+}
+
+/// What is needed to run a client for a name.
+struct ClientLaunch<'a> {
+    name: &'a Name,
+    client: &'static Client,
+    dir: &'a Path,
+    extra_arguments: &'a [String],
+}
+
+/// What came of running a client.
+enum Outcome {
+    RanHook(Box<Session>),
+    /// The client failed before it ran a hook.
+    Exited(ExitStatus),
+    TimedOut,
+}
+
+impl ClientLaunch<'_> {
+    /// Runs the client, in the session with the id `resume` or else in a new session.
+    fn run(&self, cx: &Context, resume: Option<&str>) -> Result<Outcome> {
+        let opening = Opening {
+            name: self.name.as_str(),
             resume,
             prompt: PROMPT,
-            extra,
-        });
-        let words = [vec![client.install.program.to_owned()], arguments].concat();
-        await_session(
-            cx,
-            name,
-            launch::spawn(&cx.files, name, &words, dir, Log::Client)?,
-        )
-    };
-    let mut came = run_client(resume)?.map(|session| Started {
-        session,
-        is_resumed: resume.is_some(),
-    });
-    // The client may have forgotten that session.
-    if resume.is_some() && came.as_ref().is_err_and(|it| it.has_exited) {
-        came = run_client(None)?.map(|session| Started {
-            session,
-            is_resumed: false,
-        });
+            extra: self.extra_arguments,
+        };
+        let mut words = vec![self.client.install.program.to_owned()];
+        words.extend((self.client.launch.arguments)(&opening));
+
+        let child = launch::spawn(&cx.files, self.name, &words, self.dir, Log::Client)?;
+        wait_for_hook(cx, self.name, child)
     }
-    let hint = format!(
-        "run `{}` in {} to see that it starts, and `msg doctor` for its hooks",
-        client.install.program,
-        dir.display()
-    );
-    came.map_err(|it| {
+
+    /// `what_happened` completes a sentence that begins with the client's program.
+    fn error(&self, cx: &Context, what_happened: &str) -> anyhow::Error {
+        let program = self.client.install.program;
+        let dir = self.dir.display();
+        let failure = format!("{program} {what_happened}");
+
         Failed.error(
-            launch::failure(
-                &cx.files,
-                name,
-                Log::Client,
-                &format!("{} {}", client.install.program, it.what),
+            launch::explain_failure(&cx.files, self.name, Log::Client, &failure),
+            format!(
+                "run `{program}` in {dir} to see that it starts, and `msg doctor` for its hooks"
             ),
-            hint,
         )
-    })
-}
-
-struct NoShow {
-    what: String,
-    has_exited: bool,
-}
-
-fn await_session(
-    cx: &Context,
-    name: &Name,
-    mut child: std::process::Child,
-) -> Result<Result<Session, NoShow>> {
-    let (sessions, start) = (&cx.store.sessions, Instant::now());
-    let sign = || {
-        anyhow::Ok(
-            sessions
-                .holder(name)?
-                .and_then(|it| Some((sessions.activity(&it.id)?.1, it))),
-        )
-    };
-    let before = sign()?;
-    while start.elapsed() < cx.settings().agents_wait {
-        // In this order: a short run may have come and gone.
-        let (status, now) = (child.try_wait()?, sign()?);
-        match (now.filter(|now| Some(now) != before.as_ref()), status) {
-            (Some((_, session)), _) => return Ok(Ok(session)),
-            (None, Some(status)) if !status.success() => {
-                return Ok(Err(NoShow {
-                    what: format!("ended with {status}"),
-                    has_exited: true,
-                }));
-            }
-            _ => std::thread::sleep(Duration::from_millis(50)),
-        }
     }
+}
+
+/// Waits for as long as `agents.wait` says, and then kills the client. An exit with status 0 does
+/// not end the wait, since the program may have left the session to another process.
+fn wait_for_hook(cx: &Context, name: &Name, mut child: Child) -> Result<Outcome> {
+    let started_at = Instant::now();
+    let hook_before = last_hook_call(cx, name)?;
+
+    while started_at.elapsed() < cx.settings().agents_wait {
+        // The exit is read before the hook, because a short run may do both between the two reads.
+        let exit_status = child.try_wait()?;
+        if let Some(hook) = last_hook_call(cx, name)?
+            && Some(&hook) != hook_before.as_ref()
+        {
+            return Ok(Outcome::RanHook(Box::new(hook.session)));
+        }
+        if let Some(status) = exit_status
+            && !status.success()
+        {
+            return Ok(Outcome::Exited(status));
+        }
+
+        std::thread::sleep(POLL_INTERVAL);
+    }
+
     if child.try_wait()?.is_none() {
         platform::kill_group(&mut child);
     }
-    let what = format!(
-        "ran no hook as {name} in {}",
-        text::span(cx.settings().agents_wait)
-    );
-    Ok(Err(NoShow {
-        what,
-        has_exited: false,
-    }))
+    Ok(Outcome::TimedOut)
 }
 
-/// The command that does the same, for `start.NAME`.
-pub fn as_command(name: &Name, client: Option<&Client>, extra: &[String]) -> Result<String> {
+#[derive(PartialEq)]
+struct HookCall {
+    at: Time,
+    session: Session,
+}
+
+/// The latest hook call of the last session to hold the name.
+fn last_hook_call(cx: &Context, name: &Name) -> Result<Option<HookCall>> {
+    let Some(session) = cx.store.sessions.holder(name)? else {
+        return Ok(None);
+    };
+    let last_hook = cx.store.sessions.activity(&session.id);
+    Ok(last_hook.map(|(_, at)| HookCall { at, session }))
+}
+
+/// The `msg start` command line that does what [`start`] does, as a value for `start.NAME`.
+pub fn as_command(
+    name: &Name,
+    client: Option<&Client>,
+    extra_arguments: &[String],
+) -> Result<String> {
     refuse_reserved(name)?;
+
     let mut words = vec!["msg", "start", name.as_str()];
-    words.extend(client.iter().flat_map(|client| ["--client", client.name]));
-    words.extend(
-        (!extra.is_empty())
-            .then_some("--")
-            .into_iter()
-            .chain(extra.iter().map(String::as_str)),
-    );
+    if let Some(client) = client {
+        words.extend(["--client", client.name]);
+    }
+    if !extra_arguments.is_empty() {
+        words.push("--");
+        words.extend(extra_arguments.iter().map(String::as_str));
+    }
     Ok(shlex::try_join(words)?)
 }
 
-/// For a name whose start command has been set or unset. It becomes an address, and its failures are forgotten.
+/// Call this after `start.NAME` has been set or unset. The name's failed starts are forgotten, and
+/// a name that has a command becomes an address.
 pub fn note_command(cx: &Context, name: &Name) -> Result<()> {
     change_starts(cx, |starts| starts.forget(name))?;
-    let has_command = cx.settings().start_commands().contains_key(name);
-    if has_command {
-        register(cx, &Actor::named(name.clone(), Author::Agent)?)
-    } else {
-        Ok(())
+
+    if cx.settings().start_commands().contains_key(name) {
+        let actor = Actor::named(name.clone(), Author::Agent)?;
+        register(cx, &actor)?;
     }
-}
-
-pub fn starts(cx: &Context) -> Result<Starts> {
-    Ok(files::read_json(&cx.store.local("starts.json"))?.unwrap_or_default())
-}
-
-pub fn change_starts<T>(cx: &Context, change: impl FnOnce(&mut Starts) -> T) -> Result<T> {
-    cx.store.locks.holding(Lock::Starts, || {
-        let (before, mut after) = starts(cx).map(|it| (it.clone(), it))?;
-        let result = change(&mut after);
-        if after != before {
-            files::write_json(&cx.store.local("starts.json"), &after, Survive::Kill)?;
-        }
-        Ok(result)
-    })
-}
-
-/// Whether the name has no session, and nothing says that it should stay so.
-pub fn is_absent(cx: &Context, name: &Name) -> Result<bool> {
-    Ok(cx.store.sessions.live_holder(name)?.is_none()
-        && !pause::is_paused(&cx.files, name)?
-        && !cx.store.locks.is_held(Lock::Start(name)))
-}
-
-/// The names that mail could start now, as many as the caps allow.
-pub fn startable(cx: &Context) -> Result<Vec<Name>> {
-    let (commands, mut names) = (cx.settings().start_commands(), Vec::new());
-    if commands.is_empty() {
-        return Ok(names);
-    }
-    let (starts, live) = (starts(cx)?, cx.store.sessions.live()?.len());
-    for (name, command) in commands {
-        if is_absent(cx, &name)?
-            && starts
-                .objection(&name, &command, live + names.len(), cx.settings(), cx.now())
-                .is_none()
-        {
-            names.push(name);
-        }
-    }
-    Ok(names)
-}
-
-/// Whether this message is a reason to start the name: a request or a person's mail, from a machine that may.
-pub fn is_reason(cx: &Context, name: &Name, message: &Message) -> Result<bool> {
-    let (entry, trust) = (Entry::of(message), cx.store.keys.trust()?);
-    // What a link has brought here has our signature, whoever wrote it.
-    let may_start = |Event { head, .. }| {
-        trust.may_start_agents(&head.machine) && head.origin.is_none_or(|it| it.is_their_link)
-    };
-    Ok(
-        (message.kind == MessageType::Request || message.by == Author::Person)
-            && is_worth_a_turn(&entry)
-            && !entry.has_expired(cx.now())
-            && cx.db.index()?.event(&message.id)?.is_some_and(may_start)
-            && forbidden(cx, &message.from, message.by, message.kind, name)?.is_none(),
-    )
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Doing what the tasks call for now.
+//! The job that moves tasks on. A command does it as it ends, and the worker does it at each look.
 
 use anyhow::Result;
 
@@ -6,11 +6,14 @@ use super::{follow_up, hand_back, take};
 use crate::context::Context;
 use crate::store::Job;
 
-/// Does what the tasks call for and needs no network. What needs the remote is left to the worker's next sync.
+/// Does what the tasks call for and needs no network. A claim that needs the remote is left to the
+/// worker's next sync.
 pub fn advance(cx: &Context) -> Result<()> {
     cx.store.jobs.take(Job::Tasks)?;
-    hand_back::from_the_dead(cx)?;
-    take::for_sessions_offline(cx)?;
-    follow_up::tell_of_stuck(cx)?;
+
+    hand_back::requeue_dead_holders(cx)?;
+    take::take_or_request_sync(cx)?;
+    follow_up::report_stuck_tasks(cx)?;
+
     cx.refresh()
 }

@@ -1,242 +1,140 @@
-//! Every task, as it stands now.
+//! The board: every task, as it stands now.
+//!
+//! The index has each task's state as the events give it, and `live_state` adds what is known of
+//! the agents. Listing the board changes nothing.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use super::live_state::LiveStates;
 use crate::context::{Context, person};
-use crate::model::{Holdup, Id, Name, Priority, Stall, Task, TaskState, Time};
-use crate::rules::presence::State;
-use crate::rules::status::is_passing;
-use crate::rules::tasks::ending;
-use crate::session::presence;
-use crate::text;
+use crate::model::{Id, Name, Priority, Task, TaskState, Time};
 
 /// How far back the board shows ended tasks, unless it is asked for more.
-pub const LATELY: Duration = Duration::from_secs(86_400);
+pub const LATELY: Duration = Duration::from_secs(24 * 3600);
 
-/// One line of the board. Its serde form is what `--json` and the HTTP API give, so members are only ever added.
+/// How much of an answer the board shows.
+const ANSWER_CHARS: usize = 200;
+
+/// One line of the board. Its serde form is what `--json` and the HTTP API give, so members are
+/// only ever added.
 #[derive(Serialize)]
 pub struct Row {
     pub id: Id,
+    /// The task's label.
     pub task: Option<String>,
     pub from: Name,
     pub to: Vec<Name>,
     pub holder: Option<Name>,
     pub state: TaskState,
-    /// The sender's text, not yet escaped. So is `why`.
+    /// The start of the sender's text, not yet escaped.
     pub summary: String,
+    /// The reason for the state, or the start of the answer. It is not yet escaped either.
     pub why: Option<String>,
     pub priority: Priority,
+    /// Whether the task is an offer.
     pub one: bool,
     pub after: Vec<Id>,
+    /// The tasks in `after` that are not done.
     pub waits_for: Vec<Id>,
     pub tries: usize,
     pub answers: Vec<Id>,
     pub sent_at: Time,
+    /// When the task came to its present state.
     pub since: Time,
     pub due: Option<Time>,
     pub overdue: bool,
-    /// It is a question that the person at this clone has yet to answer.
+    /// Whether the task is a question that the person at this clone has yet to answer.
     pub needs_you: bool,
 }
 
-/// All open tasks, and those that have ended since then, oldest first.
+/// All open tasks, and those that ended at `since` or later, oldest first.
 pub fn list(cx: &Context, since: Time) -> Result<Vec<Row>> {
-    let (tasks, mut names, now, person) = (
-        cx.db.tasks()?.board(since)?,
-        Names::of(cx)?,
-        cx.now(),
-        person(&cx.files)?,
-    );
+    let tasks = cx.db.tasks()?.board(since)?;
+    let mut live_states = LiveStates::new(cx)?;
+    let now = cx.now();
+    let person = person(&cx.files)?;
+
     let mut rows = Vec::with_capacity(tasks.len());
-    for task in tasks {
-        let task = names.update(task)?;
-        let is_ours = |name: &Name| {
-            *name == person
-                || (name.is_human() && (!task.is_remote || task.owner.as_ref() == Some(&person)))
-        };
-        let is_asked = task.holder.iter().chain(&task.to).any(is_ours)
-            && task.state.is_open()
-            && task.waits_for.is_empty();
-        let needs_you = is_asked
-            && (task.holder.as_ref().is_some_and(is_ours) || is_still_asked(cx, &task, is_ours)?);
-        let why = if task.state.is_open() || task.why.is_some() {
-            task.why
-        } else {
-            result(cx, &task)?
-        };
-        rows.push(Row {
-            overdue: task.state.is_open() && task.due.is_some_and(|due| due <= now),
-            id: task.id,
-            task: task.label,
-            from: task.from,
-            to: task.to,
-            holder: task.holder,
-            state: task.state,
-            summary: task.gist,
-            why,
-            priority: task.priority,
-            one: task.one,
-            after: task.after,
-            waits_for: task.waits_for,
-            tries: task.tries.len(),
-            answers: task.answers,
-            sent_at: task.sent_at,
-            since: task.since,
-            due: task.due,
-            needs_you,
-        });
+    for mut task in tasks {
+        live_states.apply_to(&mut task)?;
+        rows.push(make_row(cx, task, &person, now)?);
     }
+
     rows.sort_by_key(|row| row.sent_at);
     Ok(rows)
 }
 
-/// For a request to several, of whom the person is not the first that owes it.
-fn is_still_asked(cx: &Context, task: &Task, is_ours: impl Fn(&Name) -> bool) -> Result<bool> {
-    let messages = cx.db.messages()?;
-    task.to
-        .iter()
-        .filter(|name| is_ours(name))
-        .try_fold(
-            false,
-            |is, name| Ok(is || messages.is_open(&task.id, name)?),
-        )
+fn make_row(cx: &Context, task: Task, person: &Name, now: Time) -> Result<Row> {
+    let needs_you = needs_person(cx, &task, person)?;
+    let overdue = task.state.is_open() && task.due.is_some_and(|due| due <= now);
+    let why = if task.state.is_open() || task.why.is_some() {
+        task.why
+    } else {
+        deciding_answer(cx, &task)?
+    };
+
+    Ok(Row {
+        id: task.id,
+        task: task.label,
+        from: task.from,
+        to: task.to,
+        holder: task.holder,
+        state: task.state,
+        summary: task.gist,
+        why,
+        priority: task.priority,
+        one: task.one,
+        after: task.after,
+        waits_for: task.waits_for,
+        tries: task.tries.len(),
+        answers: task.answers,
+        sent_at: task.sent_at,
+        since: task.since,
+        due: task.due,
+        overdue,
+        needs_you,
+    })
 }
 
-/// The start of the answer that decided it.
-fn result(cx: &Context, task: &Task) -> Result<Option<String>> {
-    let messages = cx.db.messages()?;
-    let answers = task
-        .answers
-        .iter()
-        .filter_map(|id| messages.as_sent(id, None).transpose())
-        .collect::<Result<Vec<_>>>()?;
-    Ok(answers
-        .iter()
-        .find(|it| it.failed)
-        .or(answers.last())
-        .map(|it| it.gist().chars().take(200).collect()))
-}
-
-/// The task, with what is known now of its holder.
-pub fn as_it_stands(cx: &Context, task: Task) -> Result<Task> {
-    Names::of(cx)?.update(task)
-}
-
-/// What is looked up once for each name.
-struct Names<'a> {
-    cx: &'a Context,
-    heard: HashMap<Name, State>,
-    known: HashMap<Name, Whereabouts>,
-}
-
-#[derive(Clone, Copy)]
-struct Whereabouts {
-    /// `None` if it has no live session anywhere.
-    state: Option<State>,
-    is_here: bool,
-    /// The time of the last hook of a session here that has ended.
-    died_at: Option<Time>,
-    is_person: bool,
-    seen: Time,
-}
-
-impl<'a> Names<'a> {
-    fn of(cx: &'a Context) -> Result<Self> {
-        Ok(Self {
-            cx,
-            heard: presence::elsewhere(cx)?.into_iter().collect(),
-            known: HashMap::new(),
-        })
+/// Whether the task waits for an answer from `person`.
+fn needs_person(cx: &Context, task: &Task, person: &Name) -> Result<bool> {
+    if !task.state.is_open() || !task.waits_for.is_empty() {
+        return Ok(false);
+    }
+    if let Some(holder) = &task.holder
+        && means_person(task, holder, person)
+    {
+        return Ok(true);
     }
 
-    fn whereabouts(&mut self, name: &Name) -> Result<Whereabouts> {
-        if let Some(known) = self.known.get(name) {
-            return Ok(*known);
+    // The holder of a request to several names is only the first of those that owe an answer.
+    for name in &task.to {
+        if means_person(task, name, person) && cx.db.messages()?.is_open(&task.id, name)? {
+            return Ok(true);
         }
-        let (cx, record) = (self.cx, self.cx.db.names()?.record(name)?);
-        let here = cx
-            .store
-            .sessions
-            .live_holder(name)?
-            .map(|session| presence::state(&cx.files, &session))
-            .transpose()?;
-        let last_hook = cx
-            .store
-            .sessions
-            .holder(name)?
-            .and_then(|it| cx.store.sessions.activity(&it.id));
-        let has_died = presence::has_died(cx, name)?;
-        let found = Whereabouts {
-            state: here.or(self.heard.get(name).copied()),
-            is_here: here.is_some(),
-            died_at: last_hook.filter(|_| has_died).map(|(_, seen)| seen),
-            is_person: name.is_human() || record.as_ref().is_some_and(|it| it.is_person()),
-            seen: record.map(|it| it.seen).unwrap_or_default(),
-        };
-        Ok(*self.known.entry(name.clone()).or_insert(found))
+    }
+    Ok(false)
+}
+
+/// Whether a name in this task stands for `person`. In a task from another machine, `human` is the
+/// person whose agent sent it.
+fn means_person(task: &Task, name: &Name, person: &Name) -> bool {
+    let human_is_person = !task.is_remote || task.owner.as_ref() == Some(person);
+    name == person || (name.is_human() && human_is_person)
+}
+
+/// The start of the answer that decided an ended task: the first failure, or else the last answer.
+fn deciding_answer(cx: &Context, task: &Task) -> Result<Option<String>> {
+    let messages = cx.db.messages()?;
+    let mut answers = Vec::new();
+    for id in &task.answers {
+        answers.extend(messages.as_sent(id, None)?);
     }
 
-    fn update(&mut self, mut task: Task) -> Result<Task> {
-        if task.is_on_offer() {
-            let is_manned = task.to.iter().try_fold(false, |is, name| {
-                anyhow::Ok(is || self.whereabouts(name)?.state.is_some())
-            })?;
-            let earlier = task
-                .tries
-                .last()
-                .map(|it| format!("{}; ", ending(it)))
-                .unwrap_or_default();
-            task.why = Some(format!(
-                "{earlier}{}",
-                if is_manned {
-                    "nobody is free yet"
-                } else {
-                    "none of them has a live session"
-                }
-            ));
-        }
-        let Some(holder) = task
-            .holder
-            .clone()
-            .filter(|_| matches!(task.state, TaskState::Ready | TaskState::Working))
-        else {
-            return Ok(task);
-        };
-        let at = self.whereabouts(&holder)?;
-        // A session that can be seen from here speaks for itself.
-        let is_over = |it: &Holdup| is_passing(it.why) && (at.is_here || at.seen > it.at);
-        let stall = match (task.holdup.as_ref().filter(|it| !is_over(it)), at.state) {
-            (_, Some(State::Blocked)) => Some(Stall::Blocked),
-            (_, Some(State::Failed)) => Some(Stall::Failed),
-            (Some(holdup), _) => Some(holdup.why),
-            (None, None)
-                if task.state == TaskState::Working && at.died_at >= Some(task.released) =>
-            {
-                Some(Stall::Gone)
-            }
-            _ => None,
-        };
-        task.why = match stall {
-            Some(stall) => Some(text::stall(stall, &holder)),
-            None if at.state == Some(State::Paused) => Some(format!("{holder} is paused")),
-            None if at.state.is_none()
-                && !at.is_person
-                && !holder.is_linked()
-                && task.state == TaskState::Ready =>
-            {
-                Some(format!("{holder} has no live session"))
-            }
-            None => None,
-        };
-        task.state = if stall.is_some() {
-            TaskState::Stuck
-        } else {
-            task.state
-        };
-        Ok(task)
-    }
+    let first_failure = answers.iter().find(|answer| answer.failed);
+    let deciding = first_failure.or(answers.last());
+    Ok(deciding.map(|answer| answer.gist().chars().take(ANSWER_CHARS).collect()))
 }

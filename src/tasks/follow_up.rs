@@ -1,54 +1,70 @@
-//! Telling the sender of a task that is stuck, late or not taken. The machine that it was sent from does that.
+//! Telling the sender of a task that is stuck, overdue or not taken.
+//!
+//! Only the machine that a task was sent from does this, so the sender hears it once. Each function
+//! may be called again and again, since `inbox::stalls` drops a report that was already made.
 
 use anyhow::Result;
 
-use crate::agents::start;
+use crate::agents::autostart::startable_names;
 use crate::context::Context;
 use crate::inbox::stalls;
 use crate::model::{Stall, Task};
 use crate::rules::taking::may_take;
 use crate::session::{presence, timer};
 
-pub fn tell_of_stuck(cx: &Context) -> Result<()> {
-    for task in cx.db.tasks()?.troubled()? {
-        let Some(holdup) = &task.holdup else { continue };
-        stalls::report_with(cx, &task.from, &task.id, holdup.why, task.why.as_deref())?;
+pub(super) fn report_stuck_tasks(cx: &Context) -> Result<()> {
+    let stuck_tasks = cx.db.tasks()?.troubled()?;
+    for task in stuck_tasks {
+        if let Some(holdup) = &task.holdup {
+            stalls::report_with(cx, &task.from, &task.id, holdup.why, task.why.as_deref())?;
+        }
     }
     Ok(())
 }
 
-/// Returns whether a time is still to come.
-pub fn keep_timers(cx: &Context) -> Result<bool> {
+/// Reports the tasks that are past their due time. Returns whether a due time is still to come.
+pub fn report_overdue_tasks(cx: &Context) -> Result<bool> {
     let mut is_waiting = false;
     for (id, due) in cx.db.tasks()?.due()? {
-        is_waiting |= due > cx.now();
-        if let Some(task) = (due <= cx.now())
-            .then(|| cx.db.tasks()?.get(&id))
-            .transpose()?
-            .flatten()
-        {
-            stalls::report(cx, &task.from, &id, Stall::Overdue)?;
-        }
-    }
-    let Some(course) = timer(&cx.files, None).whole_course() else {
-        return Ok(is_waiting);
-    };
-    // Those behind the first in a queue have the same trouble, and one notice says it.
-    for task in cx.db.tasks()?.heads_of_queues()? {
-        if cx.now().since(task.since) < course {
+        if due > cx.now() {
             is_waiting = true;
-        } else if !has_taker(cx, &task)? {
-            stalls::report_since(cx, &task.from, &task.id, Stall::Untaken, Some(task.since))?;
+        } else if let Some(task) = cx.db.tasks()?.get(&id)? {
+            stalls::report(cx, &task.from, &id, Stall::Overdue)?;
         }
     }
     Ok(is_waiting)
 }
 
-/// Whether anyone is in sight who will take the task once they are free.
-fn has_taker(cx: &Context, task: &Task) -> Result<bool> {
-    let (elsewhere, startable) = (presence::elsewhere(cx)?, start::startable(cx)?);
-    for name in task.to.iter().filter(|name| may_take(task, name)) {
-        if elsewhere.iter().any(|(known, _)| known == name)
+/// Reports the offers that have waited as long as a request takes to escalate, with nobody in sight
+/// to take them. Returns whether an offer has yet to wait that long.
+pub fn report_untaken_offers(cx: &Context) -> Result<bool> {
+    let Some(patience) = timer(&cx.files, None).whole_course() else {
+        return Ok(false);
+    };
+
+    // The offers behind the first in a queue wait for the same reason, so one notice covers them.
+    let mut is_waiting = false;
+    for offer in cx.db.tasks()?.heads_of_queues()? {
+        if cx.now().since(offer.since) < patience {
+            is_waiting = true;
+        } else if !has_possible_taker(cx, &offer)? {
+            let since = Some(offer.since);
+            stalls::report_since(cx, &offer.from, &offer.id, Stall::Untaken, since)?;
+        }
+    }
+    Ok(is_waiting)
+}
+
+/// Whether anyone is in sight who will take the offer once they are free.
+fn has_possible_taker(cx: &Context, offer: &Task) -> Result<bool> {
+    let live_elsewhere = presence::elsewhere(cx)?;
+    let startable = startable_names(cx)?;
+
+    for name in &offer.to {
+        if !may_take(offer, name) {
+            continue;
+        }
+        if live_elsewhere.iter().any(|(other, _)| other == name)
             || startable.contains(name)
             || cx.store.sessions.live_holder(name)?.is_some()
             || cx.db.tasks()?.is_holding(name)?

@@ -1,4 +1,7 @@
-//! Ending a try at a task with no answer, so that it goes to the next.
+//! Ending a try at an offer with no answer, so that the offer goes to the next name.
+//!
+//! A try ends this way when its holder releases the task, cannot be started, or has died. Only the
+//! machine that a session ran on can see it die, so a task whose machine is off stays held.
 
 use anyhow::Result;
 
@@ -9,7 +12,8 @@ use crate::model::{Author, EventKind, Name, Return, SessionId, Task, Try};
 use crate::rules::presence;
 use crate::store::database::settle;
 
-/// Whether the name still had that try.
+/// Ends the try that `name` has in `task`. Returns false, and records nothing, if the name is not
+/// the holder, or if the task has moved on since the caller read it.
 pub fn end_try(
     cx: &Context,
     task: &Task,
@@ -19,68 +23,91 @@ pub fn end_try(
 ) -> Result<bool> {
     let mut has_ended = false;
     settle::record_all(&cx.db, || {
-        let is_same =
-            |now: &Task| now.state.is_open() && !now.is_passed_on && now.tries == task.tries;
-        has_ended = task.hold().is_some_and(|it| it.name == *name)
-            && cx.db.tasks()?.get(&task.id)?.is_some_and(|it| is_same(&it));
+        if !still_holds(cx, task, name)? {
+            return Ok(Vec::new());
+        }
+        has_ended = true;
+
         let kind = EventKind::Returned {
             message: task.id.clone(),
             attempt: task.tries.len() as u8,
             why,
             note: note.map(one_line_of),
         };
-        has_ended
-            .then(|| cx.sign_next(name, by, kind))
-            .into_iter()
-            .collect()
+        Ok(vec![cx.sign_next(name, by, kind)?])
     })?;
     Ok(has_ended)
+}
+
+/// Whether `name` holds `task`, and the index still shows the same try.
+fn still_holds(cx: &Context, task: &Task, name: &Name) -> Result<bool> {
+    if task.hold().is_none_or(|hold| hold.name != *name) {
+        return Ok(false);
+    }
+    let Some(current) = cx.db.tasks()?.get(&task.id)? else {
+        return Ok(false);
+    };
+    Ok(current.state.is_open() && !current.is_passed_on && current.tries == task.tries)
 }
 
 /// The tasks that were claimed on this machine, and are still held.
 pub fn held_here(cx: &Context) -> Result<Vec<Task>> {
     let mut held = cx.db.tasks()?.held()?;
-    if !held.is_empty() {
-        let own = cx.store.keys.trust()?.own;
-        held.retain(|task| task.hold().is_some_and(|it| own.contains(&it.machine)));
+    if held.is_empty() {
+        return Ok(held);
     }
+
+    let own_machines = cx.store.keys.trust()?.own;
+    held.retain(|task| {
+        task.hold()
+            .is_some_and(|hold| own_machines.contains(&hold.machine))
+    });
     Ok(held)
 }
 
-/// Only the machine that a session ran on can see that it has ended.
-pub fn from_the_dead(cx: &Context) -> Result<()> {
+/// Puts back on offer each task whose holder's session on this machine has ended.
+pub(super) fn requeue_dead_holders(cx: &Context) -> Result<()> {
     for task in held_here(cx)? {
-        let Some(hold) = task.hold() else { continue };
-        if has_died(cx, hold)? {
-            last_words::pass_on(cx, &hold.name)?;
+        if let Some(hold) = task.hold()
+            && has_holder_died(cx, hold)?
+        {
+            last_words::send_to_requesters(cx, &hold.name)?;
             end_try(cx, &task, (&hold.name, Author::Agent), Return::Gone, None)?;
         }
     }
     Ok(())
 }
 
-/// A script or an agent that has yet to start has no session, and so cannot be seen to die.
-fn has_died(cx: &Context, hold: &Try) -> Result<bool> {
+/// Having no live session is not enough: a script, or an agent that has yet to start, has none
+/// either. A session here must have made the claim, or have run since the claim.
+fn has_holder_died(cx: &Context, hold: &Try) -> Result<bool> {
     let sessions = &cx.store.sessions;
-    let last = sessions.holder(&hold.name)?;
-    let last_hook = last.as_ref().and_then(|it| sessions.activity(&it.id));
-    if last.is_some_and(|it| {
-        it.name == hold.name
-            && (sessions.is_live(&it) || presence::is_being_cleared(&it, last_hook, cx.now()))
-    }) {
+    let last_session = sessions.holder(&hold.name)?;
+    let last_hook = last_session
+        .as_ref()
+        .and_then(|session| sessions.activity(&session.id));
+
+    if let Some(session) = &last_session
+        && session.name == hold.name
+        && (sessions.is_live(session) || presence::is_being_cleared(session, last_hook, cx.now()))
+    {
         return Ok(false);
     }
-    let claimant = cx
-        .db
-        .index()?
-        .event(&hold.claim)?
-        .and_then(|claim| claim.head.site?.session);
-    // Clones that share a key, as CI jobs do, know only their own sessions.
-    let is_known = claimant
-        .and_then(|id| SessionId::new(&id))
-        .map(|id| sessions.get(&id))
-        .transpose()?
-        .flatten()
-        .is_some();
-    Ok(is_known || last_hook.is_some_and(|(_, seen)| seen >= hold.at))
+
+    let has_run_since_claim = last_hook.is_some_and(|(_, seen)| seen >= hold.at);
+    Ok(is_claimed_by_known_session(cx, hold)? || has_run_since_claim)
+}
+
+/// Clones that share a key, as CI jobs do, count as one machine, but each knows only its own
+/// sessions.
+fn is_claimed_by_known_session(cx: &Context, hold: &Try) -> Result<bool> {
+    let claim = cx.db.index()?.event(&hold.claim)?;
+    if let Some(claim) = claim
+        && let Some(site) = claim.head.site
+        && let Some(session) = site.session
+        && let Some(session_id) = SessionId::new(&session)
+    {
+        return Ok(cx.store.sessions.get(&session_id)?.is_some());
+    }
+    Ok(false)
 }

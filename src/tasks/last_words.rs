@@ -1,77 +1,96 @@
-//! What a headless run said last, for the senders of the requests that it left open. Nobody else would ever read it.
+//! What a headless run said last, for the senders of the requests that it left open.
+//!
+//! A model may write its result as its last words, and never run `msg reply`. With nobody at its
+//! terminal, those words would be lost. So a hook saves them at the end of each turn that leaves an
+//! answer owed, and they are sent once the session has ended. They close no request.
 
 use anyhow::Result;
 
 use crate::context::{Context, FileContext};
 use crate::files::{self, Survive};
 use crate::inbox::forward_chain::taken_over;
-use crate::model::{Author, Content, EventKind, MessageType, Mode, Name, Session, Time};
+use crate::model::{Author, Content, EventKind, Message, MessageType, Mode, Name, Session, Time};
 use crate::rules::secrets;
 use crate::{inbox, text};
 
-/// Characters from the end.
-const MOST: usize = 4000;
+/// How much of the end of the words is saved.
+const MAX_CHARS: usize = 4000;
 
-/// For the finish of a turn that leaves something owed.
-pub fn keep(cx: &FileContext, session: &Session, words: &str) -> Result<()> {
-    match session.mode == Mode::Attended || words.trim().is_empty() {
-        true => Ok(()),
-        false => files::write_json(
-            &cx.store.sessions.last_words_file(&session.id),
-            &(cx.now(), text::tail(words, MOST)),
-            Survive::Kill,
-        ),
-    }
+const SUBJECT: &str = "No answer: the run ended with this open. These were its last words.";
+
+struct LastWords {
+    said_at: Time,
+    text: String,
 }
 
-/// For a name whose session has ended. It closes nothing.
-pub fn pass_on(cx: &Context, name: &Name) -> Result<()> {
-    let Some(file) = cx
-        .store
-        .sessions
-        .holder(name)?
-        .map(|it| cx.store.sessions.last_words_file(&it.id))
-    else {
-        return Ok(());
-    };
-    let Some((said_at, words)) = files::read_json::<(Time, String)>(&file)? else {
-        return Ok(());
-    };
-    // Of two processes that get here, one removes it.
-    if !files::remove(&file)? {
+/// Saves the last words of a turn, in place of any earlier ones. Does nothing for a session that
+/// has a person at its terminal.
+pub fn keep(cx: &FileContext, session: &Session, words: &str) -> Result<()> {
+    if session.mode == Mode::Attended || words.trim().is_empty() {
         return Ok(());
     }
-    let body = secrets::find(&words).map_or(words, |kind| {
-        format!("(They are left out, since they seem to hold {kind}.)")
-    });
-    for request in inbox::still_owed(cx, name)?
-        .into_iter()
-        .filter(|it| it.kind == MessageType::Request)
-    {
-        if cx
-            .db
-            .tasks()?
-            .get(&request.id)?
-            .is_none_or(|task| task.released > said_at)
-        {
+
+    let file = cx.store.sessions.last_words_file(&session.id);
+    let saved = (cx.now(), text::tail(words, MAX_CHARS));
+    files::write_json(&file, &saved, Survive::Kill)
+}
+
+/// For a name whose session has ended: sends its last words, if any were saved, as a reply to each
+/// request that it left open.
+pub fn send_to_requesters(cx: &Context, name: &Name) -> Result<()> {
+    let Some(words) = take_saved(cx, name)? else {
+        return Ok(());
+    };
+    let body = match secrets::find(&words.text) {
+        Some(kind) => format!("(They are left out, since they seem to hold {kind}.)"),
+        None => words.text,
+    };
+
+    for request in inbox::still_owed(cx, name)? {
+        if request.kind != MessageType::Request {
             continue;
         }
-        let to = taken_over(cx, &request.id)?.map_or(request.from, |(origin, _)| origin);
-        let content = Content {
-            subject: Some(
-                "No answer: the run ended with this open. These were its last words.".to_owned(),
-            ),
-            task: request.task,
-            reply_to: Some(request.id),
-            thread: Some(request.thread),
-            ..Content::new(vec![to], body.clone())
-        };
-        cx.spool(
-            name,
-            Author::Agent,
-            EventKind::Sent(Box::new(content)),
-            Survive::PowerCut,
-        )?;
+        // Words from before the name had the task are about something else.
+        let task = cx.db.tasks()?.get(&request.id)?;
+        if task.is_some_and(|task| task.released <= words.said_at) {
+            spool_reply(cx, name, request, &body)?;
+        }
     }
     cx.refresh()
+}
+
+/// Reads the words and removes their file. Of two processes that race here, only the one that
+/// removes the file gets the words.
+fn take_saved(cx: &Context, name: &Name) -> Result<Option<LastWords>> {
+    let Some(session) = cx.store.sessions.holder(name)? else {
+        return Ok(None);
+    };
+    let file = cx.store.sessions.last_words_file(&session.id);
+    let Some((said_at, text)) = files::read_json(&file)? else {
+        return Ok(None);
+    };
+
+    let was_removed = files::remove(&file)?;
+    if !was_removed {
+        return Ok(None);
+    }
+    Ok(Some(LastWords { said_at, text }))
+}
+
+/// The reply to a forwarded request goes to whoever first asked.
+fn spool_reply(cx: &Context, name: &Name, request: Message, body: &str) -> Result<()> {
+    let requester = match taken_over(cx, &request.id)? {
+        Some((first_sender, _)) => first_sender,
+        None => request.from,
+    };
+    let content = Content {
+        subject: Some(SUBJECT.to_owned()),
+        task: request.task,
+        reply_to: Some(request.id),
+        thread: Some(request.thread),
+        ..Content::new(vec![requester], body.to_owned())
+    };
+
+    let kind = EventKind::Sent(Box::new(content));
+    cx.spool(name, Author::Agent, kind, Survive::PowerCut)
 }

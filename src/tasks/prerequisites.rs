@@ -1,21 +1,26 @@
-//! Tying a new task to the earlier ones that its labels name.
+//! Tying a new task to the earlier tasks that it waits for or retries.
+//!
+//! A label is not unique, so `--after` is turned into ids as the task is sent, and the event holds
+//! only those ids. A task that reuses the label of one that came to nothing is a retry, and what
+//! waits for the earlier task accepts the retry too. Cycles are refused as far as this machine's
+//! index shows them.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::board;
+use super::live_state::LiveStates;
 use crate::context::Context;
 use crate::error::FaultKind::{Invalid, NotFound, Refused};
 use crate::model::{Author, Content, Draft, Id, MessageType, Task, TaskState, check_count};
-use crate::rules::tasks::Prerequisite;
 use crate::session::Actor;
 use crate::text;
 
-/// How many tasks of one label are looked at.
-const MOST_NAMESAKES: usize = 100;
+/// How many of the latest tasks with one label are looked at.
+const MAX_TASKS_PER_LABEL: usize = 100;
 
-/// Fills in what the task waits for, and with `may_retry` the task that it is a new try of.
+/// Fills in whether the task is an offer and what it waits for. With `may_retry`, it also fills in
+/// the earlier task that this one is a new try of.
 pub fn link(
     cx: &Context,
     actor: &Actor,
@@ -25,163 +30,213 @@ pub fn link(
 ) -> Result<()> {
     content.one = draft.one;
     check_one(cx, content)?;
-    let label = draft
-        .task
-        .as_deref()
-        .filter(|_| draft.kind == Some(MessageType::Request));
+
+    let label = match draft.kind {
+        Some(MessageType::Request) => draft.task.as_deref(),
+        _ => None,
+    };
     if label.is_none() && draft.after.is_empty() {
         return Ok(());
     }
     check_count("tasks to wait for", draft.after.len())?;
     cx.refresh()?;
-    if let Some(label) = label.filter(|label| draft.after.iter().any(|it| it == label)) {
-        return Err(cycle(label, "itself"));
-    }
-    for word in &draft.after {
-        content.after.extend(
-            named(cx, actor, word)?
-                .into_iter()
-                .filter(|id| !content.after.contains(id))
-                .collect::<Vec<_>>(),
-        );
-    }
-    for loss in cx
-        .db
-        .tasks()?
-        .prerequisites(&content.after)?
-        .iter()
-        .filter_map(Prerequisite::loss)
+
+    if let Some(label) = label
+        && draft.after.iter().any(|word| word == label)
     {
-        cx.remark(format!(
-            "{}, so this task is stuck until that is assigned again",
-            text::line(&loss.reason, 120)
-        ));
+        return Err(cycle_error(label, "itself"));
     }
-    let Some(label) = label else { return Ok(()) };
-    let retried = to_retry(cx, actor, label)?;
-    if let Some(through) = leads_back(cx, actor, &content.after, label, retried.as_ref())? {
-        return Err(cycle(
-            label,
-            &format!("{}, which waits for it", text::line(&through.title(), 80)),
-        ));
+
+    for word in &draft.after {
+        for id in find_prerequisites(cx, actor, word)? {
+            if !content.after.contains(&id) {
+                content.after.push(id);
+            }
+        }
     }
+    warn_of_lost_prerequisites(cx, &content.after)?;
+
+    let Some(label) = label else {
+        return Ok(());
+    };
+    let retried = find_task_to_retry(cx, actor, label)?;
+    refuse_cycle(cx, actor, &content.after, label, retried.as_ref())?;
+
     if may_retry && let Some(earlier) = retried {
-        let (title, id) = (text::line(&earlier.title(), 80), earlier.id.short());
-        let rest = if earlier.state.is_open() {
-            format!("; that is still open, and `msg retract {id}` ends it")
-        } else {
-            String::new()
-        };
-        cx.remark(format!("what waits for {title} accepts this one too{rest}"));
+        cx.remark(retry_note(&earlier));
         content.retries = Some(cx.db.tasks()?.first_try(&earlier.id)?);
     }
     Ok(())
 }
 
-/// Only a push can settle who takes a task, once other machines have it too.
+/// Refuses an offer that other machines would get with no mail branch to decide who takes it.
 pub fn check_one(cx: &Context, content: &Content) -> Result<()> {
     let settings = cx.settings();
-    match content.one && (settings.sync_track || settings.is_shared()) && !settings.pushes_mail_branch() {
-        true => Err(Refused.error(
-            "--one needs the remote to decide who gets the task, and no mail branch is pushed from here",
+    let reaches_other_machines = settings.sync_track || settings.is_shared();
+    if content.one && reaches_other_machines && !settings.pushes_mail_branch() {
+        return Err(Refused.error(
+            "--one needs the remote to decide who gets the task, and no mail branch is pushed \
+             from here",
             "assign it to one name, or share with `msg init --remote origin`",
-        )),
-        false => Ok(()),
+        ));
     }
+    Ok(())
 }
 
-fn cycle(label: &str, other: &str) -> anyhow::Error {
-    let why = format!(
-        "that makes a cycle: {} would wait for {other}",
-        text::line(label, 40)
-    );
-    Invalid.error(why, "leave that out of --after; nothing was sent")
-}
-
-/// For a label, the latest task that has it and any others that are under way. The actor's own come first.
-fn named(cx: &Context, actor: &Actor, word: &str) -> Result<Vec<Id>> {
-    let mut found = cx.db.tasks()?.labelled(word, MOST_NAMESAKES)?;
-    if let Some(sender) = found
-        .iter()
-        .find(|it| it.from == actor.name)
-        .or(found.first())
-        .map(|it| it.from.clone())
-    {
-        found.retain(|it| it.from == sender);
-        let mut lines = HashSet::new();
-        let mut ids = Vec::new();
-        for (at, task) in found.into_iter().enumerate() {
-            let is_new_line = lines.insert(cx.db.tasks()?.first_try(&task.id)?);
-            ids.extend(
-                (is_new_line && (at == 0 || task.state < TaskState::Stuck)).then_some(task.id),
-            );
-        }
-        return Ok(ids);
-    }
-    let unknown = || {
-        let hint = "`msg board` lists the tasks; assign a task before those that wait for it. Nothing was sent";
-        NotFound.error(
-            format!("no task has the label or id \"{}\"", text::line(word, 40)),
-            hint,
-        )
+/// The tasks that one word of `--after` stands for. The word is a label, or else an id.
+fn find_prerequisites(cx: &Context, actor: &Actor, word: &str) -> Result<Vec<Id>> {
+    let mut labelled = cx.db.tasks()?.labelled(word, MAX_TASKS_PER_LABEL)?;
+    let Some(newest) = labelled.first() else {
+        return Ok(vec![find_by_id(cx, word)?]);
     };
-    let message = cx.db.messages()?.named_by(word).ok_or_else(unknown)?;
-    match cx.db.tasks()?.get(&message.id)? {
-        Some(task) => Ok(vec![cx.db.tasks()?.original(&task.id)?]),
-        None => Err(Invalid.error(
+
+    // Only one sender's tasks count, and the actor's own go first.
+    let sender = if labelled.iter().any(|task| task.from == actor.name) {
+        actor.name.clone()
+    } else {
+        newest.from.clone()
+    };
+    labelled.retain(|task| task.from == sender);
+
+    newest_and_under_way(cx, labelled)
+}
+
+/// Of tasks that come newest first: the newest, and any others that are under way. Of several tries
+/// of one task, only the newest counts.
+fn newest_and_under_way(cx: &Context, tasks: Vec<Task>) -> Result<Vec<Id>> {
+    let mut first_tries = HashSet::new();
+    let mut ids = Vec::new();
+    for (position, task) in tasks.into_iter().enumerate() {
+        let is_newest_try = first_tries.insert(cx.db.tasks()?.first_try(&task.id)?);
+        let is_under_way = task.state < TaskState::Stuck;
+        if is_newest_try && (position == 0 || is_under_way) {
+            ids.push(task.id);
+        }
+    }
+    Ok(ids)
+}
+
+/// The id of a forward stands for the request that was forwarded.
+fn find_by_id(cx: &Context, word: &str) -> Result<Id> {
+    let Some(message) = cx.db.messages()?.named_by(word) else {
+        return Err(NotFound.error(
+            format!("no task has the label or id \"{}\"", text::line(word, 40)),
+            "`msg board` lists the tasks; assign a task before those that wait for it. \
+             Nothing was sent",
+        ));
+    };
+    let Some(task) = cx.db.tasks()?.get(&message.id)? else {
+        return Err(Invalid.error(
             format!("{} is not a request", message.id.short()),
             "only a request is ever done",
-        )),
-    }
+        ));
+    };
+    cx.db.tasks()?.original(&task.id)
 }
 
-/// The one of `after` that waits, however far down, for the task that has this label now.
-fn leads_back(
+fn warn_of_lost_prerequisites(cx: &Context, ids: &[Id]) -> Result<()> {
+    for prerequisite in cx.db.tasks()?.prerequisites(ids)? {
+        if let Some(loss) = prerequisite.loss() {
+            let reason = text::line(&loss.reason, 120);
+            cx.remark(format!(
+                "{reason}, so this task is stuck until that is assigned again"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The latest task with this label that the actor may retry, if that task has come to nothing.
+fn find_task_to_retry(cx: &Context, actor: &Actor, label: &str) -> Result<Option<Task>> {
+    for mut task in cx.db.tasks()?.labelled(label, MAX_TASKS_PER_LABEL)? {
+        if !is_allowed_to_retry(cx, actor, &task)? {
+            continue;
+        }
+
+        LiveStates::new(cx)?.apply_to(&mut task)?;
+        return match task.state {
+            TaskState::Stuck | TaskState::Failed | TaskState::Cancelled => Ok(Some(task)),
+            _ => Ok(None),
+        };
+    }
+    Ok(None)
+}
+
+/// A task may be retried by its sender, by a person, and by the sender of a task that waits for it.
+fn is_allowed_to_retry(cx: &Context, actor: &Actor, task: &Task) -> Result<bool> {
+    if task.from == actor.name || actor.by == Author::Person {
+        return Ok(true);
+    }
+    let waiting_senders = cx.db.tasks()?.waiting_senders(&task.id)?;
+    Ok(waiting_senders.contains(&actor.name))
+}
+
+fn retry_note(earlier: &Task) -> String {
+    let title = text::line(&earlier.title(), 80);
+    let note = format!("what waits for {title} accepts this one too");
+    if !earlier.state.is_open() {
+        return note;
+    }
+
+    let id = earlier.id.short();
+    format!("{note}; that is still open, and `msg retract {id}` ends it")
+}
+
+/// Refuses a new task if one of its prerequisites waits, however indirectly, for the task that it
+/// retries, or for another of the actor's tasks with the same label.
+fn refuse_cycle(
     cx: &Context,
     actor: &Actor,
     after: &[Id],
     label: &str,
     retried: Option<&Task>,
-) -> Result<Option<Task>> {
-    let (tasks, mut seen) = (cx.db.tasks()?, HashSet::new());
-    let is_it = |it: &Task| {
-        retried.is_some_and(|retried| retried.id == it.id)
-            || (it.from == actor.name && it.label.as_deref() == Some(label))
+) -> Result<()> {
+    let culprit = find_prerequisite_leading_to(cx, after, |task| {
+        let is_retried = retried.is_some_and(|retried| retried.id == task.id);
+        let has_same_label = task.from == actor.name && task.label.as_deref() == Some(label);
+        is_retried || has_same_label
+    })?;
+    let Some(culprit) = culprit else {
+        return Ok(());
     };
-    for first in after {
-        let mut open = vec![first.clone()];
-        while let Some(id) = open.pop() {
-            let found = tasks.prerequisites(&[id])?.remove(0);
-            if found.done().is_some() || !seen.insert(found.id.clone()) {
+
+    let title = text::line(&culprit.title(), 80);
+    Err(cycle_error(label, &format!("{title}, which waits for it")))
+}
+
+/// The first task of `after` that is a target, or waits for one through any number of other tasks.
+/// The search does not go on through a prerequisite that is done.
+fn find_prerequisite_leading_to(
+    cx: &Context,
+    after: &[Id],
+    is_target: impl Fn(&Task) -> bool,
+) -> Result<Option<Task>> {
+    let tasks = cx.db.tasks()?;
+    let mut visited = HashSet::new();
+
+    for direct in after {
+        let mut to_visit = vec![direct.clone()];
+        while let Some(id) = to_visit.pop() {
+            let prerequisite = tasks.prerequisites(&[id])?.remove(0);
+            if prerequisite.done().is_some() || !visited.insert(prerequisite.id.clone()) {
                 continue;
             }
-            if found.line.iter().any(is_it) {
-                return tasks.get(first);
+
+            for task in prerequisite.line {
+                if is_target(&task) {
+                    return tasks.get(direct);
+                }
+                to_visit.extend(task.waits_for);
             }
-            open.extend(found.line.into_iter().flat_map(|it| it.waits_for));
         }
     }
     Ok(None)
 }
 
-/// The latest task of this label that is the actor's business, if it has come to nothing.
-fn to_retry(cx: &Context, actor: &Actor, label: &str) -> Result<Option<Task>> {
-    for task in cx.db.tasks()?.labelled(label, MOST_NAMESAKES)? {
-        if task.from == actor.name
-            || actor.by == Author::Person
-            || cx
-                .db
-                .tasks()?
-                .waiting_senders(&task.id)?
-                .contains(&actor.name)
-        {
-            let task = board::as_it_stands(cx, task)?;
-            return Ok(matches!(
-                task.state,
-                TaskState::Stuck | TaskState::Failed | TaskState::Cancelled
-            )
-            .then_some(task));
-        }
-    }
-    Ok(None)
+fn cycle_error(label: &str, waits_for: &str) -> anyhow::Error {
+    let label = text::line(label, 40);
+    Invalid.error(
+        format!("that makes a cycle: {label} would wait for {waits_for}"),
+        "leave that out of --after; nothing was sent",
+    )
 }

@@ -1,11 +1,17 @@
-//! Claiming tasks that are on offer. Where mail is shared the remote decides, and otherwise the store's lock.
+//! Claiming offers for the agents on this machine that are free.
+//!
+//! A claim is an event, and an offer must get only one. Where mail is not shared, the store's lock
+//! sees to that. Where it is shared, a claim counts only once the remote has accepted its push, so
+//! nobody gets an offer while the remote is out of reach. Either way the agents are picked twice:
+//! once cheaply, to see whether there is anything to do, and again when no other claim can come
+//! between the pick and its record.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::agents::start;
+use crate::agents::autostart::{is_reason_to_start, startable_names};
 use crate::context::{Context, site};
 use crate::error::one_line;
 use crate::format::SignedEvent;
@@ -13,7 +19,7 @@ use crate::inbox::forbidden;
 use crate::inbox::stalls::one_line_of;
 use crate::model::{Author, EventKind, Filter, Name, Session, Site, Task};
 use crate::rules::presence::State;
-use crate::rules::taking::{self, Freedom};
+use crate::rules::taking::{self, Candidate, Freedom};
 use crate::rules::tasks::ending;
 use crate::session::{Actor, presence, register};
 use crate::store::database::settle;
@@ -21,226 +27,284 @@ use crate::store::{Job, Project};
 use crate::sync::contest::contest;
 use crate::sync::{Sharing, trouble};
 
-/// A name is passed over if so many tasks in a row are not for it to take.
-const MOST_LOOKED_AT: usize = 50;
+/// A name gets no offer if this many at the head of its queue are not for it to take.
+const MAX_SKIPPED_OFFERS: usize = 50;
 
-/// Who could take a task.
+/// For whom offers are claimed.
 #[derive(Clone, Copy)]
 enum Takers<'a> {
-    /// The sessions here, and the agents that mail may start.
-    Here,
-    Asking(&'a Actor, &'a Filter),
+    /// The sessions on this machine, and the agents that mail may start here.
+    LocalAgents,
+    /// One actor that is looking for its mail, and wants only what passes the filter.
+    Reader(&'a Actor, &'a Filter),
 }
 
-/// For an actor that looks for its own mail. If the remote is out of reach, it gets no task and is told why.
+/// An offer, and the name that would take it.
+struct Pick {
+    offer: Task,
+    name: Name,
+}
+
+/// Claims an offer for an actor that is looking for its mail. If the remote is out of reach, the
+/// actor gets no task, and a note says why.
 pub fn take_for(cx: &Context, actor: &Actor, filter: &Filter) -> Result<()> {
-    let takers = Takers::Asking(actor, filter);
-    if picks(cx, takers)?.is_empty() {
+    let takers = Takers::Reader(actor, filter);
+    if !has_picks(cx, takers)? {
         return Ok(());
     }
     register(cx, actor)?;
-    let failure = match trouble::current(&cx.store).filter(|_| cx.settings().is_shared()) {
-        Some(trouble) if !trouble.is_due(cx.now()) => Some(trouble.why),
-        _ => take(cx, cx.sharing(), takers)
-            .err()
-            .map(|error| one_line(&error)),
-    };
-    failure
-        .into_iter()
-        .for_each(|why| cx.remark(format!("a task is on offer, but could not be taken: {why}")));
+
+    if cx.settings().is_shared()
+        && let Some(failure) = trouble::current(&cx.store)
+        && !failure.is_due(cx.now())
+    {
+        note_not_taken(cx, &failure.why);
+    } else if let Err(error) = claim_offers(cx, cx.sharing(), takers) {
+        note_not_taken(cx, &one_line(&error));
+    }
     Ok(())
+}
+
+fn note_not_taken(cx: &Context, why: &str) {
+    cx.remark(format!("a task is on offer, but could not be taken: {why}"));
 }
 
 /// Whether looking for its mail would give the actor a task.
 pub fn is_on_offer(cx: &Context, actor: &Actor) -> Result<bool> {
-    Ok(!picks(cx, Takers::Asking(actor, &Filter::default()))?.is_empty())
+    has_picks(cx, Takers::Reader(actor, &Filter::default()))
 }
 
-/// For the end of a sync.
+/// Claims offers for the sessions here, and for the agents that mail may start. Each sync ends with
+/// this.
 pub fn for_sessions(cx: &Context, sharing: Sharing) -> Result<()> {
-    if picks(cx, Takers::Here)?.is_empty() {
-        Ok(())
-    } else {
-        take(cx, sharing, Takers::Here)
+    if has_picks(cx, Takers::LocalAgents)? {
+        claim_offers(cx, sharing, Takers::LocalAgents)?;
     }
+    Ok(())
 }
 
-/// The same where mail is not shared. Where it is, this asks for a sync.
-pub fn for_sessions_offline(cx: &Context) -> Result<()> {
+/// As [`for_sessions`], but never waits for the network. Where mail is shared, it requests a sync,
+/// which then makes the claims.
+pub(super) fn take_or_request_sync(cx: &Context) -> Result<()> {
     if !cx.settings().is_shared() {
         return for_sessions(cx, cx.sharing_unattended());
     }
-    let is_due = trouble::current(&cx.store).is_none_or(|it| it.is_due(cx.now()));
-    if cx.settings().syncs_by_itself() && is_due && !picks(cx, Takers::Here)?.is_empty() {
+
+    let may_try_remote = trouble::current(&cx.store).is_none_or(|failure| failure.is_due(cx.now()));
+    if cx.settings().syncs_by_itself() && may_try_remote && has_picks(cx, Takers::LocalAgents)? {
         cx.store.jobs.ask_for(Job::Sync)?;
     }
     Ok(())
 }
 
-fn take(cx: &Context, sharing: Sharing, takers: Takers) -> Result<()> {
-    let decide = || {
-        picks(cx, takers)?
-            .iter()
-            .map(|(task, name)| claim(cx, task, name, takers))
-            .collect()
-    };
+fn claim_offers(cx: &Context, sharing: Sharing, takers: Takers) -> Result<()> {
     if cx.settings().is_shared() {
-        contest(sharing, decide)?
+        contest(sharing, || sign_claims(cx, takers))?;
     } else {
-        settle::record_all(&cx.db, decide)?
+        settle::record_all(&cx.db, || sign_claims(cx, takers))?;
     }
+
+    // The worker watches the new holders, and starts those that have no session.
     cx.store.jobs.ask_for(Job::Monitor)
 }
 
-/// Who would take which task now.
-fn picks(cx: &Context, takers: Takers) -> Result<Vec<(Task, Name)>> {
-    let (settings, tasks) = (cx.settings(), cx.db.tasks()?);
-    if !tasks.has_offers()? || (settings.is_shared() && !settings.pushes_mail_branch()) {
+fn has_picks(cx: &Context, takers: Takers) -> Result<bool> {
+    Ok(!pick_takers(cx, takers)?.is_empty())
+}
+
+/// Who would take which offer now. A name gets one offer at most.
+fn pick_takers(cx: &Context, takers: Takers) -> Result<Vec<Pick>> {
+    let settings = cx.settings();
+    let cannot_push_claims = settings.is_shared() && !settings.pushes_mail_branch();
+    if !cx.db.tasks()?.has_offers()? || cannot_push_claims {
         return Ok(Vec::new());
     }
-    let (mut free, mut offers) = (free(cx, takers)?, BTreeMap::new());
-    for (name, _) in &free {
-        let offered = tasks
-            .offered_to(name, free.len() + MOST_LOOKED_AT)?
-            .into_iter();
-        offers.extend(
-            offered.map(|(clock, task)| ((Reverse(task.priority), clock, task.id.clone()), task)),
-        );
-    }
-    let (idle_elsewhere, mut picks) = (idle_elsewhere(cx)?, Vec::new());
-    // With no remote to ask, a task that came on a code branch is its sender's machine's to give.
-    for task in offers
-        .into_values()
-        .filter(|task| settings.is_shared() || !task.is_remote)
-    {
-        let mut able = Vec::new();
-        for (name, freedom) in free
-            .iter()
-            .filter(|(name, _)| taking::may_take(&task, name))
-        {
-            able.extend(
-                would_get(cx, &task, (name, *freedom), takers)?.then(|| (name.clone(), *freedom)),
-            );
+
+    let mut free = free_names(cx, takers)?;
+    let offers = offers_to(cx, &free)?;
+    let idle_elsewhere = idle_elsewhere(cx)?;
+
+    let mut picks = Vec::new();
+    for offer in offers {
+        // With no remote to ask, an offer that came on a code branch is for its sender's machine to
+        // give out.
+        if offer.is_remote && !settings.is_shared() {
+            continue;
         }
-        if let Some(name) = taking::choose(&task, &able, &idle_elsewhere, cx.now()) {
+
+        let mut able = Vec::new();
+        for (name, availability) in &free {
+            if taking::may_take(&offer, name)
+                && would_reach(cx, &offer, name, *availability, takers)?
+            {
+                able.push((name.clone(), *availability));
+            }
+        }
+
+        if let Some(name) = taking::choose(&offer, &able, &idle_elsewhere, cx.now()) {
             free.retain(|(other, _)| other != name);
-            picks.push((task, name.clone()));
+            picks.push(Pick {
+                offer,
+                name: name.clone(),
+            });
         }
     }
     Ok(picks)
 }
 
-fn free(cx: &Context, takers: Takers) -> Result<Vec<(Name, Freedom)>> {
-    let mut free = Vec::new();
-    if let Takers::Asking(actor, _) = takers {
-        free.push((actor.name.clone(), Freedom::Asking));
-    } else {
-        for session in cx.store.sessions.live()? {
-            let state = presence::state(&cx.files, &session)?;
-            let load = cx.db.tasks()?.load_of(&session.name)?;
-            // Any session gets its mail at its start, and a headless one has its prompt already.
-            let is_reached = presence::is_wakeable(&cx.files, &session)
-                || cx.files.hooked.get() == Some(&session.id);
-            let candidate = taking::Candidate {
-                state,
-                is_wakeable: is_reached,
-                owes_answer: load.owes_answer,
-                has_unseen_request: load.has_unseen,
-            };
-            if let Some(availability) = taking::freedom(candidate) {
-                free.push((session.name, availability));
-            }
-        }
-        free.extend(
-            start::startable(cx)?
-                .into_iter()
-                .map(|name| (name, Freedom::Startable)),
-        );
-    }
-    let tasks = cx.db.tasks()?;
-    free.into_iter()
-        .filter_map(|it| {
-            tasks
-                .is_holding(&it.0)
-                .map(|is| (!is).then_some(it))
-                .transpose()
-        })
-        .collect()
-}
-
-/// Whether the task would reach the name, once claimed.
-fn would_get(
-    cx: &Context,
-    task: &Task,
-    (name, freedom): (&Name, Freedom),
-    takers: Takers,
-) -> Result<bool> {
-    let Some(message) = cx.db.messages()?.as_sent(&task.id, None)? else {
-        return Ok(false);
+/// The takers that are available and hold no offer, each with how available it is.
+fn free_names(cx: &Context, takers: Takers) -> Result<Vec<(Name, Freedom)>> {
+    let available = match takers {
+        Takers::Reader(actor, _) => vec![(actor.name.clone(), Freedom::Asking)],
+        Takers::LocalAgents => available_local_agents(cx)?,
     };
-    Ok(
-        forbidden(cx, &message.from, message.by, message.kind, name)?.is_none()
-            && !matches!(takers, Takers::Asking(_, filter) if !filter.accepts(&message))
-            && (freedom != Freedom::Startable || start::is_reason(cx, name, &message)?),
-    )
+
+    let tasks = cx.db.tasks()?;
+    let mut free = Vec::new();
+    for (name, availability) in available {
+        if !tasks.is_holding(&name)? {
+            free.push((name, availability));
+        }
+    }
+    Ok(free)
 }
 
+fn available_local_agents(cx: &Context) -> Result<Vec<(Name, Freedom)>> {
+    let mut available = Vec::new();
+    for session in cx.store.sessions.live()? {
+        if let Some(availability) = availability_of(cx, &session)? {
+            available.push((session.name, availability));
+        }
+    }
+    for name in startable_names(cx)? {
+        available.push((name, Freedom::Startable));
+    }
+    Ok(available)
+}
+
+fn availability_of(cx: &Context, session: &Session) -> Result<Option<Freedom>> {
+    let state = presence::state(&cx.files, session)?;
+    let workload = cx.db.tasks()?.load_of(&session.name)?;
+
+    // The session whose hook we are running in needs no wake: any session gets its mail at its
+    // start, and a headless session has its prompt already.
+    let is_in_its_hook = cx.files.hooked.get() == Some(&session.id);
+
+    Ok(taking::freedom(Candidate {
+        state,
+        is_wakeable: presence::is_wakeable(&cx.files, session) || is_in_its_hook,
+        owes_answer: workload.owes_answer,
+        has_unseen_request: workload.has_unseen,
+    }))
+}
+
+/// The offers at the head of these names' queues, each once: highest priority first, and then
+/// oldest first.
+fn offers_to(cx: &Context, free: &[(Name, Freedom)]) -> Result<Vec<Task>> {
+    let tasks = cx.db.tasks()?;
+    // Each of the other names may take one offer out of a name's queue.
+    let limit = free.len() + MAX_SKIPPED_OFFERS;
+
+    let mut offers = BTreeMap::new();
+    for (name, _) in free {
+        for (clock, offer) in tasks.offered_to(name, limit)? {
+            let order = (Reverse(offer.priority), clock, offer.id.clone());
+            offers.insert(order, offer);
+        }
+    }
+    Ok(offers.into_values().collect())
+}
+
+/// The names that other machines report as idle, and that hold no offer.
 fn idle_elsewhere(cx: &Context) -> Result<Vec<Name>> {
     let mut idle = Vec::new();
     for (name, state) in presence::elsewhere(cx)? {
-        idle.extend((state == State::Idle && !cx.db.tasks()?.is_holding(&name)?).then_some(name));
+        if state == State::Idle && !cx.db.tasks()?.is_holding(&name)? {
+            idle.push(name);
+        }
     }
     Ok(idle)
 }
 
-fn claim(cx: &Context, task: &Task, name: &Name, takers: Takers) -> Result<SignedEvent> {
+/// Whether the offer would reach the name once it is claimed.
+fn would_reach(
+    cx: &Context,
+    offer: &Task,
+    name: &Name,
+    availability: Freedom,
+    takers: Takers,
+) -> Result<bool> {
+    let Some(message) = cx.db.messages()?.as_sent(&offer.id, None)? else {
+        return Ok(false);
+    };
+    if forbidden(cx, &message.from, message.by, message.kind, name)?.is_some() {
+        return Ok(false);
+    }
+    if let Takers::Reader(_, filter) = takers
+        && !filter.accepts(&message)
+    {
+        return Ok(false);
+    }
+
+    if availability == Freedom::Startable {
+        return is_reason_to_start(cx, name, &message);
+    }
+    Ok(true)
+}
+
+fn sign_claims(cx: &Context, takers: Takers) -> Result<Vec<SignedEvent>> {
+    pick_takers(cx, takers)?
+        .iter()
+        .map(|pick| sign_claim(cx, pick, takers))
+        .collect()
+}
+
+fn sign_claim(cx: &Context, pick: &Pick, takers: Takers) -> Result<SignedEvent> {
     let site = match takers {
-        Takers::Asking(actor, _) => site(&cx.store.project, actor.own_session().map(|it| &it.id)),
-        Takers::Here => cx
-            .store
-            .sessions
-            .live_holder(name)?
-            .and_then(|session| site_of(cx, &session)),
+        Takers::Reader(actor, _) => {
+            let session_id = actor.own_session().map(|session| &session.id);
+            site(&cx.store.project, session_id)
+        }
+        Takers::LocalAgents => {
+            let session = cx.store.sessions.live_holder(&pick.name)?;
+            session.and_then(|session| site_of(cx, &session))
+        }
     };
     let kind = EventKind::Claimed {
-        message: task.id.clone(),
-        attempt: task.tries.len() as u8 + 1,
-        earlier: earlier(cx, task)?,
+        message: pick.offer.id.clone(),
+        attempt: pick.offer.tries.len() as u8 + 1,
+        earlier: describe_last_try(cx, &pick.offer)?,
     };
-    cx.files.sign_at(
-        site,
-        (name, Author::Agent),
-        cx.now(),
-        cx.db.index()?.clock()?,
-        kind,
-    )
+
+    let now = cx.now();
+    let clock = cx.db.index()?.clock()?;
+    cx.files
+        .sign_at(site, (&pick.name, Author::Agent), now, clock, kind)
 }
 
+/// The session, with the branch and commit of the worktree that it runs in.
 pub fn site_of(cx: &Context, session: &Session) -> Option<Site> {
     let worktree = Project::find(&session.worktree, cx.env.data_dir.as_deref());
-    site(
-        worktree.as_ref().unwrap_or(&cx.store.project),
-        Some(&session.id),
-    )
+    let worktree = worktree.as_ref().unwrap_or(&cx.store.project);
+    site(worktree, Some(&session.id))
 }
 
-/// What the next holder should know of the last try.
-fn earlier(cx: &Context, task: &Task) -> Result<Option<String>> {
-    let Some(last) = task.tries.last() else {
+/// What the next holder should know of the last try, if there was one.
+fn describe_last_try(cx: &Context, offer: &Task) -> Result<Option<String>> {
+    let Some(last_try) = offer.tries.last() else {
         return Ok(None);
     };
-    let branch = cx
-        .db
-        .index()?
-        .event(&last.claim)?
-        .and_then(|claim| claim.head.site?.branch);
-    let place = branch
-        .map(|branch| format!("; any work that it left is on branch {branch}"))
-        .unwrap_or_default();
-    let note = last
-        .note
-        .as_ref()
-        .map(|note| format!("; it said: {note}"))
-        .unwrap_or_default();
-    Ok(Some(one_line_of(&format!("{}{place}{note}", ending(last)))))
+    let claim = cx.db.index()?.event(&last_try.claim)?;
+
+    let mut parts = vec![ending(last_try)];
+    if let Some(claim) = claim
+        && let Some(site) = claim.head.site
+        && let Some(branch) = site.branch
+    {
+        parts.push(format!("any work that it left is on branch {branch}"));
+    }
+    if let Some(note) = &last_try.note {
+        parts.push(format!("it said: {note}"));
+    }
+    Ok(Some(one_line_of(&parts.join("; "))))
 }

@@ -1,4 +1,7 @@
-//! Getting alerts to the person: through a session's screen, and through their notify command.
+//! Getting alerts to the person: on a session's screen, and through `notify.command`.
+//!
+//! The command gets each alert once. If it fails, that is logged, and it is not run again for that
+//! alert.
 
 use std::process::Command;
 use std::time::Duration;
@@ -9,38 +12,38 @@ use serde_json::json;
 use crate::context::Context;
 use crate::json::Json;
 use crate::model::Mode;
+use crate::store::Alert;
 use crate::{child, text};
 
-const TIME_LIMIT: Duration = Duration::from_secs(10);
+const COMMAND_TIME_LIMIT: Duration = Duration::from_secs(10);
 
-pub fn notify(cx: &Context) -> Result<()> {
+pub fn notify_person(cx: &Context) -> Result<()> {
     // The bell makes an idle client run the hook that shows alerts.
-    for session in cx
-        .store
-        .sessions
-        .live()?
-        .iter()
-        .filter(|session| session.mode == Mode::Attended)
-    {
-        cx.store.bells.ring(&session.name);
+    for session in cx.store.sessions.live()? {
+        if session.mode == Mode::Attended {
+            cx.store.bells.ring(&session.name);
+        }
     }
 
     for alert in cx.store.alerts.take_notifications()? {
-        let Some((program, arguments)) = cx.settings().notify_command.split_first() else {
-            continue;
-        };
-        // The alert goes to stdin as JSON. No part of it is ever an argument.
-        let input =
-            text::json(&json!({ "text": alert.text, "message": alert.message.json() }))? + "\n";
-        if let Err(error) = child::run(
-            Command::new(program)
-                .args(arguments)
-                .current_dir(&cx.store.project.main),
-            input.into(),
-            TIME_LIMIT,
-        ) {
-            cx.log("notify.command", &error);
-        }
+        run_notify_command(cx, &alert)?;
+    }
+    Ok(())
+}
+
+/// The alert goes to the command's stdin as JSON. No part of it is ever an argument.
+fn run_notify_command(cx: &Context, alert: &Alert) -> Result<()> {
+    let Some((program, arguments)) = cx.settings().notify_command.split_first() else {
+        return Ok(());
+    };
+
+    let value = json!({ "text": alert.text, "message": alert.message.json() });
+    let input = text::json(&value)? + "\n";
+
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(&cx.store.project.main);
+    if let Err(error) = child::run(&mut command, input.into(), COMMAND_TIME_LIMIT) {
+        cx.log("notify.command", &error);
     }
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! The worker's jobs, done in the caller's own thread.
 //!
-//! A program that links the library has no `msg` beside it to start as the worker. Its context calls
-//! [`do_jobs_now`] wherever one of our binaries would wake the worker. Nothing keeps the timers.
+//! A program that links the library has no `msg` beside it to start as the worker. Its context
+//! calls [`do_jobs_now`] wherever one of our binaries would wake the worker. Nothing keeps the
+//! timers.
 
 use anyhow::Result;
 
@@ -12,7 +13,7 @@ use crate::store::Job;
 use crate::sync::branch::{self, Push};
 use crate::sync::trouble;
 
-/// A failure is logged, since the caller's own operation has worked.
+/// A failure is only logged, since the caller's own operation has worked.
 pub fn do_jobs_now(cx: &Context) {
     if let Err(error) = do_jobs(cx) {
         cx.log("upkeep", &error);
@@ -20,16 +21,24 @@ pub fn do_jobs_now(cx: &Context) {
 }
 
 fn do_jobs(cx: &Context) -> Result<()> {
+    // Monitoring needs a process that stays, so that request is dropped.
     cx.store.jobs.take(Job::Monitor)?;
-    jobs::do_quick_jobs(cx)?;
 
-    let is_asked = cx.store.jobs.take(Job::Sync)?;
-    if may_sync_now(&cx.files) && (is_asked || cx.db.pushed()?.is_behind(i64::MAX)?) {
-        jobs::sync_quietly(cx)?;
-    } else if is_asked && trouble::current(&cx.store).is_some_and(|failure| failure.is_push_only) {
+    jobs::do_quick_jobs(cx)?;
+    sync_if_needed(cx)?;
+    jobs::do_slow_jobs(cx)
+}
+
+fn sync_if_needed(cx: &Context) -> Result<()> {
+    let is_requested = cx.store.jobs.take(Job::Sync)?;
+    if may_sync_now(&cx.files) && (is_requested || cx.db.pushed()?.is_behind(i64::MAX)?) {
+        return jobs::sync_unattended(cx);
+    }
+
+    // While only pushes fail, fetching need not wait for the next retry.
+    if is_requested && trouble::current(&cx.store).is_some_and(|failure| failure.is_push_only) {
         // The sync records its own failure.
         let _ = branch::exchange(cx.sharing_unattended(), Push::Never);
     }
-
-    jobs::do_slow_jobs(cx)
+    Ok(())
 }

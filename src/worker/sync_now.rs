@@ -1,8 +1,11 @@
 //! A sync that the user has asked for, by `msg sync` or by `git push`.
+//!
+//! It runs in the user's own process, so git may ask for a password and a failure is an error. It
+//! pushes at once, whatever the pace of the worker's syncs.
 
 use anyhow::Result;
 
-use super::upkeep::run;
+use super::upkeep;
 use crate::context::Context;
 use crate::mail::scrub::scrub_if_asked;
 use crate::model::EventKind;
@@ -13,43 +16,55 @@ use crate::store::database::ingest::Received;
 use crate::sync::branch::Synced;
 use crate::sync::{chosen_remote, pulled};
 
-/// Both directions, as far as the settings allow. Also returns the remote's name.
+/// Syncs in both directions, as far as the settings allow. Also returns what to call the other
+/// side: the remote's name, or the linked projects if there are only those.
 pub fn sync(cx: &Context) -> Result<(Synced, String)> {
     if cx.store.links.has_any() && !cx.settings().is_shared() {
-        return run(cx, || sync_links(cx)).map(|synced| (synced, "the linked projects".to_owned()));
+        let synced = upkeep::run(cx, || sync_links(cx))?;
+        return Ok((synced, "the linked projects".to_owned()));
     }
+
     let remote = chosen_remote(cx.sharing())?.shown();
-    // Imported here and not by `run`, so that what a `git pull` brought is counted too.
+    // `upkeep::run` would import what a `git pull` brought too, but then it would not be counted.
     let pulled = pulled::import_pulled(cx.sharing())?;
-    run(cx, || {
-        // The links first, so that what they bring is pushed too. Their failure must not keep our own mail back.
-        let linked = sync_links(cx);
-        let mut synced = exchange(cx, cx.sharing(), Urgency::Now)?;
-        synced.received += pulled;
-        synced.received += linked?.received;
-        scrub_if_asked(cx).map(|()| (synced, remote))
-    })
+
+    let mut synced = upkeep::run(cx, || sync_links_and_remote(cx))?;
+    synced.received += pulled;
+    Ok((synced, remote))
 }
 
+fn sync_links_and_remote(cx: &Context) -> Result<Synced> {
+    // The links go first, so that what they bring is pushed too. Their failure is returned only
+    // after the exchange, since it must not keep our own mail back.
+    let links_result = sync_links(cx);
+    let mut synced = exchange(cx, cx.sharing(), Urgency::Now)?;
+    synced.received += links_result?.received;
+
+    scrub_if_asked(cx)?;
+    Ok(synced)
+}
+
+/// Syncs every link, and counts the events that the links brought.
 fn sync_links(cx: &Context) -> Result<Synced> {
-    let before = cx.db.stream()?.end()?;
-    links::sync(cx, true, |_| true)?;
-    let mut events = if cx.store.links.has_any() {
-        cx.db.stream()?.resume(&before, usize::MAX)?.events
-    } else {
-        Vec::new()
-    };
-    events.retain(|(_, it)| it.head.origin.is_some());
-    let messages = events
-        .iter()
-        .filter(|(_, it)| matches!(it.kind, EventKind::Sent(_)))
-        .count();
+    let end_before = cx.db.stream()?.end()?;
+    let even_if_remote_hangs = true;
+    links::sync(cx, even_if_remote_hangs, |_| true)?;
+
+    let mut received = Received::default();
+    if cx.store.links.has_any() {
+        for (_, event) in cx.db.stream()?.resume(&end_before, usize::MAX)?.events {
+            let came_by_link = event.head.origin.is_some();
+            if !came_by_link {
+                continue;
+            }
+            received.events += 1;
+            if matches!(event.kind, EventKind::Sent(_)) {
+                received.messages += 1;
+            }
+        }
+    }
     Ok(Synced {
-        received: Received {
-            events: events.len(),
-            messages,
-            passed_over: 0,
-        },
+        received,
         pushed: 0,
     })
 }
@@ -57,7 +72,7 @@ fn sync_links(cx: &Context) -> Result<Synced> {
 /// For our git hook: syncs if the user's push goes to the remote that mail is shared through.
 pub fn sync_with_users_push(cx: &Context, push: &UsersPush) -> Result<()> {
     if carries_mail(cx, push)? {
-        run(cx, || exchange(cx, cx.sharing(), Urgency::Now))?;
+        upkeep::run(cx, || exchange(cx, cx.sharing(), Urgency::Now))?;
     }
     Ok(())
 }

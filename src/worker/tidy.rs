@@ -1,4 +1,7 @@
-//! The daily tidy.
+//! The daily tidy, which removes local files that are no longer of use.
+//!
+//! It forgets old sessions, removes what killed processes left behind, and clears old mail from
+//! `.agent-mail/`. It removes nothing from the history.
 
 use std::time::Duration;
 
@@ -6,55 +9,62 @@ use anyhow::Result;
 
 use crate::context::{Context, session_project};
 use crate::files;
+use crate::model::Session;
 use crate::store::Lock;
 use crate::store::database::maintain;
 
-const DAY: Duration = Duration::from_secs(86_400);
+/// The file whose age is the time since the last tidy began.
+const MARKER_FILE: &str = "tidied";
+
+const INTERVAL: Duration = Duration::from_secs(24 * 3600);
 
 /// A session can be resumed for this long and keep its name.
-const SESSION_MEMORY: Duration = Duration::from_secs(30 * 86_400);
+const SESSION_RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub fn is_due(cx: &Context) -> bool {
-    files::age(&cx.store.local("tidied")).is_none_or(|age| age > DAY)
+    files::age(&cx.store.local(MARKER_FILE)).is_none_or(|age| age > INTERVAL)
 }
 
-/// Forgets old sessions, and clears leftovers and the old files in `.agent-mail/`. Returns how many of the last.
+/// Returns how many old files it cleared from `.agent-mail/`.
 pub fn tidy(cx: &Context) -> Result<usize> {
-    files::mark(&cx.store.local("tidied"), b".")?;
+    files::mark(&cx.store.local(MARKER_FILE), b".")?;
+
     cx.store
         .locks
         .holding(Lock::Sessions, || forget_old_sessions(cx))?;
     maintain::sweep(&cx.db);
-    cx.store
-        .mirror
-        .clear(&*cx.db.index()?, cx.now().minus(cx.settings().retention))
+
+    let index = cx.db.index()?;
+    let cutoff = cx.now().minus(cx.settings().retention);
+    cx.store.mirror.clear(&index, cutoff)
 }
 
+/// The caller holds the sessions lock.
 fn forget_old_sessions(cx: &Context) -> Result<()> {
-    let sessions = &cx.store.sessions;
-    for session in sessions
-        .all()?
-        .into_iter()
-        .filter(|session| !sessions.is_live(session))
-    {
-        if sessions
-            .activity(&session.id)
-            .is_some_and(|(_, seen)| cx.now().since(seen) <= SESSION_MEMORY)
-        {
-            continue;
+    for session in cx.store.sessions.all()? {
+        if !cx.store.sessions.is_live(&session) && !is_recent(cx, &session) {
+            forget_session(cx, &session)?;
         }
-        // A later holder of the name may have inherited the bell and the inbox's state.
-        if sessions
-            .holder(&session.name)?
-            .is_none_or(|holder| holder.id == session.id)
-        {
-            let _ = std::fs::remove_dir_all(cx.store.bells.folder(&session));
-            if session.generated {
-                files::remove(&cx.store.inboxes.state_file(&session.name))?;
-            }
-        }
-        session_project::forget(&cx.env, &session);
-        sessions.forget(&session)?;
     }
     Ok(())
+}
+
+fn is_recent(cx: &Context, session: &Session) -> bool {
+    let last_hook = cx.store.sessions.activity(&session.id);
+    last_hook.is_some_and(|(_, seen)| cx.now().since(seen) <= SESSION_RETENTION)
+}
+
+fn forget_session(cx: &Context, session: &Session) -> Result<()> {
+    // A later holder of the name may have inherited the bell and the inbox's state.
+    let holder = cx.store.sessions.holder(&session.name)?;
+    let has_successor = holder.is_some_and(|holder| holder.id != session.id);
+    if !has_successor {
+        let _ = std::fs::remove_dir_all(cx.store.bells.folder(session));
+        if session.generated {
+            files::remove(&cx.store.inboxes.state_file(&session.name))?;
+        }
+    }
+
+    session_project::forget(&cx.env, session);
+    cx.store.sessions.forget(session)
 }

@@ -1,4 +1,7 @@
 //! What comes before and after every operation. Front ends wrap their calls in [`run`].
+//!
+//! Before an operation, the store is brought up to date. After it, what is quick is done at once,
+//! and the worker is requested for the rest. What comes after never changes the operation's result.
 
 use std::time::Duration;
 
@@ -10,27 +13,18 @@ use crate::context::worker::{has_work, is_unpushed, request_worker};
 use crate::error::FaultKind::Failed;
 use crate::error::hint_for;
 use crate::mail::scrub::scrub_if_asked;
-use crate::model::Name;
 use crate::share::links;
 use crate::store::database::settle;
 use crate::store::{Backlog, Job, Lock, access};
-use crate::sync::pulled;
+use crate::sync::pulled::{self, Pulls};
 use crate::tasks::advance;
 
 /// Brings the store up to date, does the work, and sees to whatever that leaves to be done.
 pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
     if access::is_read_only(&cx.store) {
-        if cx.store.spool.backlog()? == Backlog::Mail {
-            cx.remark("the store is read-only here, so the newest mail may be missing".to_owned());
-        }
-        return work().map_err(|error| match hint_for(&error) {
-            Some(_) => error,
-            None => Failed.error(
-                format!("the store is read-only here: {error:#}"),
-                "run this where it can be written to",
-            ),
-        });
+        return run_read_only(cx, work);
     }
+
     run_unrefreshed(cx, || {
         cx.refresh()?;
         links::carry_quietly(cx);
@@ -38,40 +32,49 @@ pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
-/// As [`run`], for work that need not wait for another process's commit.
-pub fn run_unrefreshed<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    if pulled::pulls(&cx.store) == pulled::Pulls::New {
-        pulled::import_if_pulled(cx.sharing_unattended());
+/// Does the work with no upkeep at all, since upkeep writes.
+fn run_read_only<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if cx.store.spool.backlog()? == Backlog::Mail {
+        cx.remark("the store is read-only here, so the newest mail may be missing".to_owned());
     }
-    let done = work();
-    finish(cx);
-    done
+
+    match work() {
+        // An error with a hint explains itself. Any other most likely comes from a write.
+        Err(error) if hint_for(&error).is_none() => Err(Failed.error(
+            format!("the store is read-only here: {error:#}"),
+            "run this where it can be written to",
+        )),
+        result => result,
+    }
 }
 
-/// For the end of an operation: hands over whatever it has left to do.
+/// As [`run`], for work that need not wait for another process's commit.
+pub fn run_unrefreshed<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if pulled::pulls(&cx.store) == Pulls::New {
+        pulled::import_if_pulled(cx.sharing_unattended());
+    }
+
+    let result = work();
+    finish(cx);
+    result
+}
+
+/// For the end of an operation: does the quick steps that are due, and requests the worker if
+/// anything is left.
 pub fn finish(cx: &Context) {
     if cx.store.mirror.is_missing() && settle::refresh_within(&cx.db, Duration::ZERO).is_ok() {
-        // From a sandbox the folder may be out of reach. A hook then has it made.
+        // From a sandbox `.agent-mail/` may be out of reach. A hook then has it made.
         let _ = jobs::restore_mirror(cx);
     }
     jobs::follow_git_hooks(cx);
-    if cx.store.jobs.has(Job::Tasks) {
-        advance(cx).unwrap_or_else(|error| cx.log("tasks", &error));
+    if cx.store.jobs.has(Job::Tasks)
+        && let Err(error) = advance(cx)
+    {
+        cx.log("tasks", &error);
     }
     links::carry_quietly(cx);
-    // A sandbox leaves the links to the worker, which a session needs for them anyway.
-    let needs_worker =
-        || cx.env.sandboxed || !(cx.store.locks.is_held(Lock::Worker) || cx.env.clients.is_empty());
-    if cx.store.links.has_any() && needs_worker() {
-        let _ = cx.store.jobs.ask_for(Job::Monitor);
-    }
-    // Only the worker starts agents, and after a start of the machine there is none.
-    let may_start =
-        |name: &Name| cx.settings().syncs_by_itself() || cx.store.inboxes.may_have_mail(name);
-    if cx.env.is_our_binary
-        && !cx.store.locks.is_held(Lock::Worker)
-        && cx.settings().start_commands().keys().any(may_start)
-    {
+
+    if links_need_worker(cx) || starts_need_worker(cx) {
         let _ = cx.store.jobs.ask_for(Job::Monitor);
     }
     if has_work(&cx.files) || is_unpushed(cx) {
@@ -79,18 +82,48 @@ pub fn finish(cx: &Context) {
     }
 }
 
-/// Finishes what a killed sender left undone, and takes in what a `git pull` brought.
+/// A command in a sandbox leaves the links to the worker. And a session needs a running worker to
+/// get mail from the links at all.
+fn links_need_worker(cx: &Context) -> bool {
+    if !cx.store.links.has_any() {
+        return false;
+    }
+
+    let is_in_session = !cx.env.clients.is_empty();
+    cx.env.sandboxed || (is_in_session && !cx.store.locks.is_held(Lock::Worker))
+}
+
+/// Whether no worker runs, though a name with a start command has mail or may get some by sync.
+/// Only the worker starts agents, and after a reboot there is no worker.
+fn starts_need_worker(cx: &Context) -> bool {
+    if !cx.env.is_our_binary || cx.store.locks.is_held(Lock::Worker) {
+        return false;
+    }
+
+    let settings = cx.settings();
+    settings
+        .start_commands()
+        .keys()
+        .any(|name| settings.syncs_by_itself() || cx.store.inboxes.may_have_mail(name))
+}
+
+/// Finishes what a killed sender left undone, and imports what a `git pull` brought.
 pub fn catch_up(cx: &Context) {
-    cx.refresh()
-        .unwrap_or_else(|error| cx.log("catch-up", &error));
+    if let Err(error) = cx.refresh() {
+        cx.log("catch-up", &error);
+    }
     pulled::import_if_pulled(cx.sharing_unattended());
 }
 
-/// Does every slow job, due or not. Returns how many old files it cleared from `.agent-mail/`.
+/// `msg gc`: repacks and tidies whether or not that is due, after any requested scrub. Returns how
+/// many old files it cleared from `.agent-mail/`.
 pub fn collect_garbage(cx: &Context) -> Result<usize> {
     catch_up(cx);
-    scrub_if_asked(cx)
-        .and_then(|()| jobs::repack(cx))
-        .and_then(|()| tidy::tidy(cx))
-        .inspect(|_| finish(cx))
+
+    scrub_if_asked(cx)?;
+    jobs::repack(cx)?;
+    let cleared_files = tidy::tidy(cx)?;
+
+    finish(cx);
+    Ok(cleared_files)
 }

@@ -1,0 +1,54 @@
+//! The worker's watch on all that changes with time alone, or with a session's end.
+//!
+//! An idle session runs no hook, and a dead session reports nothing, so the worker looks for them.
+//! Each run works from the present state, and says whether there is a reason to run again.
+//!
+//! - `requests` tells whoever waits on a name that has died, is stuck or never came.
+//! - `bells` rings an idle session's bell when a timer or a missed ring calls for it.
+//! - `expiry` records that commands and requests have expired.
+
+mod bells;
+mod expiry;
+mod requests;
+
+use anyhow::Result;
+
+use self::bells::BellRinger;
+use self::requests::RequestWatcher;
+use super::starter::Starter;
+use crate::context::Context;
+use crate::model::Session;
+use crate::tasks::{advance, follow_up};
+
+#[derive(Default)]
+pub struct Monitor {
+    requests: RequestWatcher,
+    bells: BellRinger,
+    starter: Starter,
+}
+
+impl Monitor {
+    /// Does all that is due. Returns whether there is anything left to watch.
+    pub fn run(&mut self, cx: &Context, live_sessions: &[Session]) -> Result<bool> {
+        let has_sessions = !live_sessions.is_empty();
+        advance(cx)?;
+
+        // A session that comes free at the end of its turn records no event, so only another run
+        // can find that it may take an offer.
+        let mut is_watching = has_sessions && cx.db.tasks()?.has_offers()?;
+
+        is_watching |= follow_up::report_overdue_tasks(cx)?;
+        is_watching |= follow_up::report_untaken_offers(cx)?;
+        is_watching |= self.starter.run(cx)?;
+
+        // With no session to tell, a later expiry is left until the next session starts.
+        let has_expiring_work = expiry::record_expired_work(cx)?;
+        is_watching |= has_expiring_work && has_sessions;
+
+        is_watching |= self.requests.run(cx)?;
+        for session in live_sessions {
+            is_watching |= self.bells.ring_if_due(cx, session)?;
+        }
+        Ok(is_watching)
+    }
+}

@@ -1,0 +1,164 @@
+//! Telling whoever waits on a name that has died, is stuck or never came.
+//!
+//! A machine watches the open requests to the names that are on it. A live session that has been
+//! shown a request is reminded of it, and its reminders end in an escalation. Any other request
+//! escalates here, after the same length of time.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::context::Context;
+use crate::inbox::stalls;
+use crate::model::{Id, Name, NameRecord, OpenCopy, Stall, Time};
+use crate::rules::presence::is_elsewhere;
+use crate::session::{presence, timer};
+use crate::tasks::last_words;
+
+/// A request that stalled this long ago, while no worker ran, is not worth reporting.
+const MAX_STALL_AGE: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Default)]
+pub struct RequestWatcher {
+    /// The open requests whose recipient was live at the last run, whether or not it has seen them.
+    with_live_session: HashSet<(Id, Name)>,
+}
+
+/// What is known here of a name that has open requests.
+struct Recipient {
+    /// Whether the name has joined on any machine, or has had a session here.
+    is_known: bool,
+    is_live: bool,
+    stall: Option<Stall>,
+    last_hook_at: Option<Time>,
+    has_start_command: bool,
+}
+
+impl RequestWatcher {
+    /// Reports the requests that have stalled. Returns whether there is more to watch.
+    pub fn run(&mut self, cx: &Context) -> Result<bool> {
+        let open_copies = cx.db.messages()?.open_copies()?;
+        let had_live_session = std::mem::take(&mut self.with_live_session);
+        let start_commands = cx.settings().start_commands();
+
+        let mut is_waiting = false;
+        for copies in open_copies.chunk_by(|left, right| left.name == right.name) {
+            let name = &copies[0].name;
+            let has_start_command = start_commands.contains_key(name);
+            let Some(recipient) = find_recipient(cx, name, has_start_command)? else {
+                continue;
+            };
+            if recipient.stall == Some(Stall::Gone) {
+                last_words::send_to_requesters(cx, name)?;
+            }
+
+            for copy in copies {
+                let key = (copy.id.clone(), name.clone());
+                let session_had_it =
+                    had_live_session.contains(&key) || came_before_last_hook(cx, copy, &recipient);
+                report_stall(cx, copy, &recipient, session_had_it)?;
+
+                if recipient.is_live {
+                    self.with_live_session.insert(key);
+                }
+                if escalates_here(copy, &recipient) {
+                    is_waiting |= escalate_if_due(cx, copy)?;
+                }
+            }
+        }
+        Ok(is_waiting || !self.with_live_session.is_empty())
+    }
+}
+
+/// Returns `None` for a name that is not this machine's to watch: a person, or an agent in another
+/// project or on another machine.
+fn find_recipient(cx: &Context, name: &Name, has_start_command: bool) -> Result<Option<Recipient>> {
+    let sessions = &cx.store.sessions;
+    let record = cx.db.names()?.record(name)?;
+    let holder = sessions.holder(name)?;
+    let session = holder.as_ref().filter(|session| session.name == *name);
+
+    let last_hook = session.and_then(|session| sessions.activity(&session.id));
+    let stall = session.and_then(|session| presence::stall(&cx.files, session));
+    let is_live = session.is_some() && stall != Some(Stall::Gone);
+
+    let is_person = name.is_human() || record.as_ref().is_some_and(NameRecord::is_person);
+    if !is_live && (is_person || name.is_linked() || is_elsewhere(record.as_ref(), last_hook)) {
+        return Ok(None);
+    }
+
+    Ok(Some(Recipient {
+        is_known: record.is_some() || session.is_some(),
+        is_live,
+        stall,
+        last_hook_at: last_hook.map(|(_, seen)| seen),
+        has_start_command,
+    }))
+}
+
+/// Whether the request was here at the session's last hook call, and that call is recent. This
+/// covers a session that ended while no worker watched it.
+fn came_before_last_hook(cx: &Context, copy: &OpenCopy, recipient: &Recipient) -> bool {
+    let Some(last_hook_at) = recipient.last_hook_at else {
+        return false;
+    };
+
+    // A request from another machine may have arrived long after it was sent.
+    let may_have_come_later = copy.is_pending && copy.is_remote;
+    copy.sent_at <= last_hook_at
+        && cx.now().since(last_hook_at) < MAX_STALL_AGE
+        && !may_have_come_later
+}
+
+fn report_stall(
+    cx: &Context,
+    copy: &OpenCopy,
+    recipient: &Recipient,
+    session_had_it: bool,
+) -> Result<()> {
+    let Some(stall) = recipient.stall else {
+        return Ok(());
+    };
+    if stall != Stall::Gone {
+        return stalls::report(cx, &copy.name, &copy.id, stall);
+    }
+
+    // A sender whose request came after the session's end was told so when it sent.
+    let will_start_again = copy.is_pending && recipient.has_start_command;
+    if session_had_it && !will_start_again {
+        stalls::report_since(cx, &copy.name, &copy.id, stall, recipient.last_hook_at)?;
+    }
+    Ok(())
+}
+
+/// Whether no session can be reminded of the request, and this machine is the one to escalate it.
+fn escalates_here(copy: &OpenCopy, recipient: &Recipient) -> bool {
+    let gets_reminders = recipient.is_live && !copy.is_pending;
+    // A name that has joined nowhere is watched by the sender's machine alone.
+    let is_ours_to_watch = recipient.is_known || !copy.is_remote;
+    is_ours_to_watch && !gets_reminders
+}
+
+/// Escalates the request once its time has come. Returns whether that time is still to come.
+fn escalate_if_due(cx: &Context, copy: &OpenCopy) -> Result<bool> {
+    let Some(patience) = timer(&cx.files, None).whole_course() else {
+        return Ok(false);
+    };
+    let waited = cx.now().since(copy.sent_at);
+    if waited < patience {
+        return Ok(true);
+    }
+    if waited - patience >= MAX_STALL_AGE {
+        return Ok(false);
+    }
+
+    let earlier_report = cx
+        .db
+        .messages()?
+        .last_stall(&copy.id, &copy.name, Stall::Unanswered)?;
+    if earlier_report.is_none() {
+        stalls::escalate(cx, &copy.name, &copy.id)?;
+    }
+    Ok(false)
+}
