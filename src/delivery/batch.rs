@@ -1,21 +1,25 @@
-//! Filling one hook output, which has a size limit, with as much mail as fits.
+//! The text of one hook output, filled with as much mail as the client's size limit allows.
+//!
+//! Each client measures text in its own units. A message is shown whole or left for the next hook,
+//! unless it is too long for any output. Our own lines are added whatever their size.
 
 use crate::clients::Client;
 use crate::model::{Message, Time};
 use crate::text::{self, Again};
 
-/// Kept free for the line that counts what did not fit.
-const FOOTER: usize = 160;
+/// The room that is kept free for the line that counts the messages which did not fit.
+const FOOTER_ROOM: usize = 160;
 
 /// The start of a long message is not worth showing in less room than this.
-const LEAST_PART: usize = 2000;
+const MIN_TRUNCATED_ROOM: usize = 2000;
 
 pub struct Batch {
     client: &'static Client,
     now: Time,
     text: String,
-    used: usize,
-    envelopes: usize,
+    /// The size of `text`, as the client measures it.
+    size: usize,
+    has_mail: bool,
 }
 
 impl Batch {
@@ -24,41 +28,27 @@ impl Batch {
             client,
             now,
             text: String::new(),
-            used: 0,
-            envelopes: 0,
+            size: 0,
+            has_mail: false,
         }
     }
 
     pub fn has_mail(&self) -> bool {
-        self.envelopes > 0
+        self.has_mail
     }
 
     /// Adds a line of our own.
-    pub fn say(&mut self, line: &str) {
-        self.push(&format!("{line}\n"));
+    pub fn add_line(&mut self, line: &str) {
+        self.append(&format!("{line}\n"));
     }
 
-    /// Whether the message was added. One that no batch could hold is added in part.
-    pub fn show(&mut self, message: &Message, again: Option<Again>) -> bool {
-        let (measure, whole_room) = (self.client.measure, self.client.cap - FOOTER);
-        let room = whole_room.saturating_sub(self.used);
-        let mut envelope = text::envelope(message, again, self.now);
-        if measure(&envelope) > room {
-            if measure(&envelope) <= whole_room || room < LEAST_PART {
-                return false;
-            }
-            // The client may count bytes where the envelope counts UTF-16 units.
-            let mut units = room;
-            while measure(&envelope) > room && units > 0 {
-                envelope = text::envelope_within(message, again, self.now, units);
-                units = units * 3 / 4;
-            }
-        }
-        if measure(&envelope) > room {
+    /// Adds the message if it fits, and returns whether it did.
+    pub fn try_add_message(&mut self, message: &Message, again: Option<Again>) -> bool {
+        let Some(envelope) = self.fitting_envelope(message, again) else {
             return false;
-        }
-        self.push(&envelope);
-        self.envelopes += 1;
+        };
+        self.append(&envelope);
+        self.has_mail = true;
         true
     }
 
@@ -66,8 +56,40 @@ impl Batch {
         self.text
     }
 
-    fn push(&mut self, text: &str) {
-        self.used += (self.client.measure)(text);
+    /// Renders the message for the room that is left. Only a message that no batch could hold is
+    /// truncated.
+    fn fitting_envelope(&self, message: &Message, again: Option<Again>) -> Option<String> {
+        let capacity = self.client.cap - FOOTER_ROOM;
+        let room = capacity.saturating_sub(self.size);
+
+        let envelope = text::envelope(message, again, self.now);
+        let size = self.measure(&envelope);
+        if size <= room {
+            return Some(envelope);
+        }
+        if size <= capacity || room < MIN_TRUNCATED_ROOM {
+            return None;
+        }
+
+        // The envelope's limit is in UTF-16 units, but the client may count bytes. So the limit is
+        // lowered until the result fits.
+        let mut max_units = room;
+        while max_units > 0 {
+            let truncated = text::envelope_within(message, again, self.now, max_units);
+            if self.measure(&truncated) <= room {
+                return Some(truncated);
+            }
+            max_units = max_units * 3 / 4;
+        }
+        None
+    }
+
+    fn measure(&self, text: &str) -> usize {
+        (self.client.measure)(text)
+    }
+
+    fn append(&mut self, text: &str) {
+        self.size += self.measure(text);
         self.text += text;
     }
 }

@@ -1,38 +1,44 @@
-//! One call of a hook, and what every event may do with it.
+//! One call of a hook, and what the code for every event may do with it.
+//!
+//! A [`Request`] is the call as the front end has read it. It becomes a [`Hook`] once it is known
+//! which name the call is for. A hook that is run by hand has a name but no session, and the
+//! methods that change a session then do nothing.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::clients::Client;
-use crate::context::FileContext;
-use crate::context::MaybeDatabase;
+use crate::context::{FileContext, MaybeDatabase};
 use crate::inbox::{self, OpenInbox};
-use crate::model::{Activity, HookAnswer, HookCall, HookEvent, Mode, Name, Session, Verdict};
-use crate::rules::reminders::Timer;
-use crate::session::timer;
+use crate::model::{
+    Activity, HookAnswer, HookCall, HookEvent, Mode, Name, PromptSource, Session, Time, Verdict,
+};
 use crate::store::Alert;
 
-/// If a stuck process has the inbox for longer, the mail waits for the next hook.
+/// If a stuck process holds the inbox for longer than this, the mail waits for the next hook.
 const INBOX_WAIT: Duration = Duration::from_secs(2);
 
-const MOST_ALERTS: usize = 5;
+const MAX_ALERTS: usize = 5;
 
 /// What the front end knows of a call.
 pub struct Request<'a> {
     pub client: &'static Client,
     pub call: HookCall,
     pub cwd: &'a Path,
-    /// Which installed copy of the hook this is.
+    /// Which installed copy of the hook was called.
     pub via: &'a str,
-    /// This handler only shows alerts. The bell's other handler cannot, since it runs apart from the screen.
+    /// The bell has two handlers, and this is the one that only shows alerts. The handler that
+    /// wakes the session cannot show them, since it runs apart from the screen.
     pub only_alerts: bool,
-    /// `hook-prompt` has begun this call, and found that it needs the database.
-    pub is_handed_over: bool,
-    /// Succeeds once the answer has left this process.
-    pub answer: &'a dyn Fn(&HookAnswer) -> Result<()>,
-    pub explain: &'a dyn Fn(&dyn Fn() -> String),
+    /// Whether to skip the catch-up. `hook-prompt` has done it before it delegates a call.
+    pub skips_catch_up: bool,
+    /// Gives the answer to the client. It succeeds once the answer has left this process.
+    pub send_answer: &'a dyn Fn(&HookAnswer) -> Result<()>,
+    /// Reports a decision, for `--explain`. Without that flag the text is never formatted.
+    pub explain: &'a dyn Fn(&dyn Display),
 }
 
 /// A call, once it is known whose it is.
@@ -44,7 +50,7 @@ pub struct Hook<'a, C> {
     pub name: Name,
     /// `None` when the hook is run by hand.
     pub session: Option<Session>,
-    /// The session got its name in this very call.
+    /// Whether the session got its name in this very call.
     pub is_newly_named: bool,
 }
 
@@ -53,6 +59,77 @@ impl<C: MaybeDatabase> Hook<'_, C> {
         self.request.call.event
     }
 
+    /// Whether the call comes between tool calls or at the finish, as opposed to before a turn.
+    pub fn is_mid_turn(&self) -> bool {
+        matches!(self.event(), HookEvent::AfterTools | HookEvent::Stop)
+    }
+
+    /// Whether the call is for a prompt that only our own wake has caused.
+    pub fn is_our_wake(&self) -> bool {
+        self.event() == HookEvent::Prompt && self.request.call.prompt == PromptSource::Wake
+    }
+
+    /// Whether the call is for a prompt that a person has typed.
+    pub fn is_persons_prompt(&self) -> bool {
+        self.event() == HookEvent::Prompt
+            && self.request.call.prompt == PromptSource::User
+            && self.mode() == Mode::Attended
+    }
+
+    /// Whether the call may be a subagent's, whose answer the parent never sees.
+    pub fn may_be_subagent(&self) -> bool {
+        let call = &self.request.call;
+        if call.subagent.is_some() {
+            return true;
+        }
+
+        // Some clients do not mark a subagent's calls. There, any call may be a subagent's while
+        // the tool that runs subagents is at work.
+        match &self.session {
+            Some(session) if call.delegates.is_some() => {
+                self.cx.store.sessions.is_delegating(&session.id)
+            }
+            _ => false,
+        }
+    }
+
+    pub fn mode(&self) -> Mode {
+        match &self.session {
+            Some(session) => session.mode,
+            None if self.cx.env.unattended => Mode::OneShot,
+            None => Mode::Attended,
+        }
+    }
+
+    /// What the session's last hook showed it to be doing.
+    pub fn activity(&self) -> Activity {
+        match self.recorded_activity() {
+            Some((activity, _)) => activity,
+            None => Activity::Idle,
+        }
+    }
+
+    /// When the session became idle, if it is idle.
+    pub fn idle_since(&self) -> Option<Time> {
+        match self.recorded_activity() {
+            Some((Activity::Idle, since)) => Some(since),
+            _ => None,
+        }
+    }
+
+    fn recorded_activity(&self) -> Option<(Activity, Time)> {
+        let session = self.session.as_ref()?;
+        self.cx.store.sessions.activity(&session.id)
+    }
+
+    pub fn set_activity(&self, activity: Activity) -> Result<()> {
+        match &self.session {
+            Some(session) => self.cx.store.sessions.set_activity(&session.id, activity),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs `work` under the inbox's lock. Returns `None` if another process keeps that lock.
     pub fn with_inbox<'s, T>(
         &'s self,
         work: impl FnOnce(OpenInbox<'s, C>) -> Result<T>,
@@ -60,96 +137,74 @@ impl<C: MaybeDatabase> Hook<'_, C> {
         inbox::try_open(self.caller, &self.name, INBOX_WAIT, work)
     }
 
-    /// Gives the answer, with any alerts for the person.
+    /// Gives the answer to the client, with any alerts for the person. An empty answer prints
+    /// nothing.
     pub fn answer(&self, mut answer: HookAnswer) -> Result<()> {
+        answer.notes.extend(self.alerts_to_show()?);
+
+        let is_empty = answer.context.is_empty()
+            && answer.notes.is_empty()
+            && answer.watch.is_none()
+            && matches!(answer.verdict, Verdict::None);
+        // For a listener, the answer is the wake itself, so even an empty answer counts.
+        if is_empty && !self.request.call.is_listeners {
+            return Ok(());
+        }
+        (self.request.send_answer)(&answer)
+    }
+
+    fn alerts_to_show(&self) -> Result<Vec<String>> {
+        if self.mode() != Mode::Attended || self.request.call.hides_notes {
+            return Ok(Vec::new());
+        }
+
         let alerts = &self.cx.store.alerts;
-        answer.notes.extend(match self.event() {
-            _ if self.mode() != Mode::Attended || self.request.call.hides_notes => Vec::new(),
-            HookEvent::BeforeTool | HookEvent::ChangedFolder => Vec::new(),
-            // An idle client shows a line for a few seconds only, so the alert stays for the next turn.
-            HookEvent::Bell => Alert::first(alerts.peek()?, 1),
-            _ => Alert::first(alerts.take()?, MOST_ALERTS),
-        });
-        let is_empty =
-            answer.context.is_empty() && answer.notes.is_empty() && answer.watch.is_none();
-        // A listener's answer is the wake itself.
-        if is_empty && matches!(answer.verdict, Verdict::None) && !self.request.call.is_listeners {
-            Ok(())
-        } else {
-            (self.request.answer)(&answer)
+        match self.event() {
+            HookEvent::BeforeTool | HookEvent::ChangedFolder => Ok(Vec::new()),
+            // An idle client shows a line for only a few seconds, so the alert stays queued for the
+            // next turn.
+            HookEvent::Bell => Ok(Alert::first(alerts.peek()?, 1)),
+            _ => Ok(Alert::first(alerts.take()?, MAX_ALERTS)),
         }
     }
 
-    /// Whether the call may be a subagent's, whose answer its parent never sees.
-    pub fn is_in_subagent(&self) -> bool {
-        let (call, sessions) = (&self.request.call, &self.cx.store.sessions);
-        call.subagent.is_some()
-            || (call.delegates.is_some()
-                && self
-                    .session
-                    .as_ref()
-                    .is_some_and(|it| sessions.is_delegating(&it.id)))
-    }
-
-    pub fn timer(&self) -> Timer {
-        let last_hook = self
-            .session
-            .as_ref()
-            .and_then(|it| self.cx.store.sessions.activity(&it.id));
-        timer(
-            self.cx,
-            last_hook
-                .filter(|(activity, _)| *activity == Activity::Idle)
-                .map(|(_, since)| since),
-        )
-    }
-
-    pub fn mode(&self) -> Mode {
-        let by_hand = if self.cx.env.unattended {
-            Mode::OneShot
-        } else {
-            Mode::Attended
-        };
-        self.session
-            .as_ref()
-            .map_or(by_hand, |session| session.mode)
-    }
-
-    pub fn activity(&self) -> Activity {
-        let last_hook = self
-            .session
-            .as_ref()
-            .and_then(|it| self.cx.store.sessions.activity(&it.id));
-        last_hook.map_or(Activity::Idle, |(activity, _)| activity)
-    }
-
-    pub fn set_activity(&self, activity: Activity) -> Result<()> {
-        self.session
-            .iter()
-            .try_for_each(|session| self.cx.store.sessions.set_activity(&session.id, activity))
-    }
-
-    /// The folder for the client to watch. It must exist before the client looks.
+    /// Returns the folder of the session's bell, if the client is to watch it. The folder is
+    /// created here, since it must exist before the client looks.
     pub fn bell_to_watch(&self) -> Result<Option<PathBuf>> {
-        let session = self
-            .session
-            .as_ref()
-            .filter(|it| self.request.client.wake_code.is_some() && it.mode != Mode::OneShot);
-        let folder = session.map(|session| self.cx.store.bells.folder(session));
-        folder.iter().try_for_each(std::fs::create_dir_all)?;
-        Ok(folder)
+        let Some(session) = &self.session else {
+            return Ok(None);
+        };
+        if self.request.client.wake_code.is_none() || session.mode == Mode::OneShot {
+            return Ok(None);
+        }
+
+        let folder = self.cx.store.bells.folder(session);
+        std::fs::create_dir_all(&folder)?;
+        Ok(Some(folder))
     }
 
+    pub fn may_have_mail(&self) -> bool {
+        self.cx.store.inboxes.may_have_mail(&self.name)
+    }
+
+    /// Rings the session's bell if mail waits, and the client can be woken.
     pub fn ring_if_mail(&self) {
         let client = self.request.client;
-        if (client.wake_code.is_some() || client.waker.is_some())
-            && self.cx.store.inboxes.may_have_mail(&self.name)
-        {
+        let can_be_woken = client.wake_code.is_some() || client.waker.is_some();
+        if can_be_woken && self.may_have_mail() {
             self.cx.store.bells.ring(&self.name);
         }
     }
 
-    pub fn explain(&self, why: impl Fn() -> String) {
+    /// Reports a decision, for `--explain`.
+    pub fn explain(&self, why: impl Display) {
         (self.request.explain)(&why);
+    }
+
+    /// Logs the failure of a step that must not stop the call.
+    pub fn log_failure(&self, result: Result<()>) {
+        if let Err(error) = result {
+            self.cx.log("hook", &error);
+        }
     }
 }

@@ -1,115 +1,85 @@
-//! What a hook does for each event of a session.
+//! The course of one hook call: catch up, identify the session, run the code for the event, and
+//! request the worker if there is work for it.
 //!
-//! With nothing waiting, it reads a few plain files. The rare steps that need the database ask for it with `full()`.
-
-use std::path::Path;
-use std::time::{Duration, Instant};
+//! When no mail waits, all of that reads a few plain files.
 
 use anyhow::Result;
 
 use super::call::{Hook, Request};
+use super::catch_up::catch_up_if_behind;
+use super::identify::identify;
 use super::{before_tool, bell, deliver, session_events, start_listener};
-use crate::context::worker::{CATCH_UP, has_work, spawn, wake_worker};
-use crate::context::{FileContext, MaybeDatabase, NeedsDatabase, session_project};
-use crate::env::Env;
+use crate::context::worker::{has_work, wake_worker};
+use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::model::{Activity, HookAnswer, HookEvent, Name, SessionId};
-use crate::store::{Backlog, Job, Lock, Project};
-use crate::sync::pulled::{Pulls, pulls};
+use crate::store::{Job, Lock};
+use crate::sync::pulled::{self, Pulls};
 
-/// A hook waits this long for a catch-up. If that takes longer it goes on alone, and rings when it is done.
-const CATCH_UP_WAIT: Duration = Duration::from_secs(4);
-
-/// A session belongs to the project that its client was started in, wherever its shell has gone since.
-pub fn find_project(cwd: &Path, env: Env, session: Option<&SessionId>) -> Option<FileContext> {
-    let find = |dir: &Path| Project::find(dir, env.data_dir.as_deref());
-    let find_resolved = |dir: &Path| find(dir.canonicalize().as_deref().unwrap_or(dir));
-    let project = match env
-        .client_dir
-        .as_deref()
-        .filter(|dir| *dir != cwd)
-        .map(find_resolved)
-    {
-        None => find(cwd),
-        Some(None) => None,
-        // The folder that it is in now may be another worktree of the same project.
-        Some(Some(started)) => Some(
-            find(cwd)
-                .filter(|here| here.store == started.store)
-                .unwrap_or(started),
-        ),
-    };
-    Some(FileContext::of(
-        project.or_else(|| session_project::find(Some(cwd), &env, session))?,
-        env,
-    ))
-}
-
-/// Returns the session's name if the client is to wake it.
+/// Handles one call. Returns the session's name if the client is to wake the session.
 pub fn handle(caller: &impl MaybeDatabase, request: &Request) -> Result<Option<Name>> {
     let cx = caller.files();
-    let (event, store) = (request.call.event, &cx.store);
+    let event = request.call.event;
     cx.use_env_key()?;
-    let pulls = pulls(store);
-    if matches!(
-        event,
-        HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop
-    ) {
-        catch_up(cx, request, pulls == Pulls::New)?;
+
+    let pulls = pulled::pulls(&cx.store);
+    if delivers_mail(event) {
+        catch_up_if_behind(cx, request, &pulls)?;
     }
-    let Some(hook) = session_events::identify(caller, request)? else {
+
+    let Some(hook) = identify(caller, request)? else {
         return Ok(None);
     };
-    hook.explain(|| {
-        format!(
-            "{} for {}, in {}",
-            request.client.event_name(event),
-            hook.name,
-            store.project.store.display()
-        )
-    });
-    if matches!(event, HookEvent::Start | HookEvent::Prompt) {
-        start_listener::start_if_due(&hook).unwrap_or_else(|error| cx.log("listener", &error));
-    }
-    let wakes = dispatch(&hook);
-    if wakes
-        .as_ref()
-        .is_err_and(|error| error.is::<NeedsDatabase>())
-    {
-        return wakes.map(|_| None);
+    hook.explain(format_args!(
+        "{} for {}, in {}",
+        request.client.event_name(event),
+        hook.name,
+        cx.store.project.store.display()
+    ));
+
+    let is_before_turn = matches!(event, HookEvent::Start | HookEvent::Prompt);
+    if is_before_turn && let Err(error) = start_listener::start_if_due(&hook) {
+        cx.log("listener", &error);
     }
 
-    if matches!(event, HookEvent::Start | HookEvent::Prompt) && store.mirror.is_missing() {
-        store.jobs.ask_for(Job::Mirror)?;
-    }
-    // While a session lives, the worker polls the remote for it.
-    let should_poll = || {
-        let is_live = hook.session.is_some() && event != HookEvent::End;
-        pulls != Pulls::Unwatched
-            && is_live
-            && !store.locks.is_held(Lock::Worker)
-            && cx.settings().syncs_by_itself()
+    // The worker is requested even after a failure, unless `msg` is about to start the call again.
+    let outcome = match dispatch(&hook) {
+        Err(error) if error.is::<NeedsDatabase>() => return Err(error),
+        outcome => outcome,
     };
-    if event != HookEvent::BeforeTool && (has_work(cx) || should_poll()) {
+    if is_before_turn && cx.store.mirror.is_missing() {
+        cx.store.jobs.ask_for(Job::Mirror)?;
+    }
+    if event != HookEvent::BeforeTool && (has_work(cx) || needs_polling(&hook, &pulls)) {
         wake_worker(cx);
     }
-    Ok(wakes?.then_some(hook.name))
+
+    match outcome? {
+        Outcome::Wake => Ok(Some(hook.name)),
+        Outcome::NoWake => Ok(None),
+    }
 }
 
-/// For a call that has failed with no answer. No failure of ours may let a paused agent through.
+/// For a call that has failed before it gave an answer. No failure of ours may let a paused agent's
+/// tool call run.
 pub fn guard_after_failure(caller: &impl MaybeDatabase, request: &Request) -> Result<()> {
+    if request.call.event != HookEvent::BeforeTool {
+        return Ok(());
+    }
+
     let cx = caller.files();
-    let session = request
-        .call
-        .session
-        .as_ref()
-        .and_then(|id| cx.store.sessions.get(id).ok()?);
-    let name = session.as_ref().map_or_else(
-        || cx.env.usable_name(),
-        |it| (!it.left).then(|| it.name.clone()),
-    );
-    let Some(name) = name.filter(|_| request.call.event == HookEvent::BeforeTool) else {
+    let session = match &request.call.session {
+        Some(id) => cx.store.sessions.get(id).unwrap_or_default(),
+        None => None,
+    };
+    let name = match &session {
+        Some(session) if session.left => None,
+        Some(session) => Some(session.name.clone()),
+        None => cx.env.usable_name(),
+    };
+    let Some(name) = name else {
         return Ok(());
     };
+
     before_tool::deny_if_halted(&Hook {
         cx,
         caller,
@@ -120,103 +90,125 @@ pub fn guard_after_failure(caller: &impl MaybeDatabase, request: &Request) -> Re
     })
 }
 
+fn delivers_mail(event: HookEvent) -> bool {
+    matches!(
+        event,
+        HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop
+    )
+}
+
+/// Whether a worker must be started to poll the remote, as it does while any session lives.
+fn needs_polling(hook: &Hook<impl MaybeDatabase>, pulls: &Pulls) -> bool {
+    let is_live = hook.session.is_some() && hook.event() != HookEvent::End;
+    *pulls != Pulls::Unwatched
+        && is_live
+        && !hook.cx.store.locks.is_held(Lock::Worker)
+        && hook.cx.settings().syncs_by_itself()
+}
+
 /// Whether the client is to wake the session.
-fn dispatch(hook: &Hook<impl MaybeDatabase>) -> Result<bool> {
-    let call = &hook.request.call;
-    match call.event {
-        HookEvent::AfterTools if call.delegates == Some(true) => {
-            if let Some(session) = &hook.session {
-                hook.cx.store.sessions.end_subagent_call(&session.id)?;
-            }
-        }
-        // A call that was denied or interrupted has no hook after it.
-        HookEvent::Prompt | HookEvent::Stop if call.delegates.is_some() => {
-            hook.session
-                .iter()
-                .for_each(|it| hook.cx.store.sessions.clear_subagents(&it.id));
-        }
-        _ => {}
+enum Outcome {
+    Wake,
+    NoWake,
+}
+
+fn dispatch(hook: &Hook<impl MaybeDatabase>) -> Result<Outcome> {
+    record_finished_subagents(hook)?;
+
+    if let Some(subagent) = &hook.request.call.subagent {
+        hook.explain("a subagent never takes its parent's mail");
+        dispatch_in_subagent(hook, subagent)?;
+        return Ok(Outcome::NoWake);
     }
-    if let Some(subagent) = &call.subagent {
-        hook.explain(|| "a subagent never takes its parent's mail".into());
-        return in_subagent(hook, subagent).map(|()| false);
-    }
-    match call.event {
-        HookEvent::AfterTools if hook.is_in_subagent() => {
-            hook.explain(|| "a subagent runs, and never takes its parent's mail".into())
+
+    match hook.event() {
+        HookEvent::AfterTools if hook.may_be_subagent() => {
+            hook.explain("a subagent runs, and never takes its parent's mail");
         }
         HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop => {
-            deliver::deliver(hook)?
+            deliver::deliver(hook)?;
         }
-        HookEvent::BeforeTool => {
-            hook.set_activity(Activity::InTool)
-                .unwrap_or_else(|error| hook.cx.log("hook", &error));
-            if before_tool::check(hook)?
-                && call.delegates == Some(true)
-                && let Some(session) = &hook.session
-            {
-                hook.cx.store.sessions.start_subagent_call(&session.id)?;
+        HookEvent::BeforeTool => on_before_tool(hook)?,
+        HookEvent::Bell if hook.request.only_alerts => hook.answer(HookAnswer::default())?,
+        HookEvent::Bell => {
+            if bell::try_start_wake(hook)? {
+                return Ok(Outcome::Wake);
             }
         }
-        HookEvent::Bell if hook.request.only_alerts => hook.answer(HookAnswer::default())?,
-        HookEvent::Bell => return bell::should_wake(hook),
         HookEvent::ChangedFolder => hook.answer(HookAnswer {
             watch: hook.bell_to_watch()?,
             ..HookAnswer::default()
         })?,
         HookEvent::Open => session_events::ring_later(hook)?,
-        HookEvent::Interrupted => session_events::interrupt(hook)?,
-        HookEvent::ApiError => {
-            session_events::get_stuck(hook, Activity::Failed)?;
-            // A listener has let every ring of this turn pass.
-            hook.request
-                .client
-                .wake_code
-                .is_none()
-                .then(|| hook.ring_if_mail());
+        HookEvent::Interrupted => session_events::on_interrupt(hook)?,
+        HookEvent::ApiError => session_events::on_api_error(hook)?,
+        HookEvent::Notification => session_events::on_notification(hook)?,
+        HookEvent::End => session_events::on_end(hook)?,
+    }
+    Ok(Outcome::NoWake)
+}
+
+fn on_before_tool(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
+    hook.log_failure(hook.set_activity(Activity::InTool));
+
+    let may_run = before_tool::check_tool_call(hook)?;
+    let starts_subagent = hook.request.call.delegates == Some(true);
+    if may_run
+        && starts_subagent
+        && let Some(session) = &hook.session
+    {
+        hook.cx.store.sessions.start_subagent_call(&session.id)?;
+    }
+    Ok(())
+}
+
+/// Keeps the count of running subagents, for a client that does not mark their calls.
+fn record_finished_subagents(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
+    let Some(session) = &hook.session else {
+        return Ok(());
+    };
+    let Some(is_subagent_tool) = hook.request.call.delegates else {
+        return Ok(());
+    };
+
+    let sessions = &hook.cx.store.sessions;
+    match hook.event() {
+        HookEvent::AfterTools if is_subagent_tool => sessions.end_subagent_call(&session.id)?,
+        // A tool call that was denied or interrupted has no hook after it, and is still counted.
+        HookEvent::Prompt | HookEvent::Stop => sessions.clear_subagents(&session.id),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Handles a call that the client has marked as a subagent's.
+fn dispatch_in_subagent(hook: &Hook<impl MaybeDatabase>, subagent: &SessionId) -> Result<()> {
+    let sessions = &hook.cx.store.sessions;
+    match hook.event() {
+        HookEvent::BeforeTool => {
+            // Only a tool call that will run is marked. After a denial, no hook would come to clear
+            // the mark.
+            let may_run = before_tool::check_tool_call(hook)?;
+            if may_run
+                && hook.request.call.is_shell
+                && let Some(session) = &hook.session
+            {
+                sessions.set_subagent_in_shell(&session.id, subagent, true)?;
+            }
+        }
+        HookEvent::AfterTools => {
+            let was_blocked = hook.activity() == Activity::Blocked;
+            if let Some(session) = &hook.session {
+                sessions.set_subagent_in_shell(&session.id, subagent, false)?;
+            }
+            // It was the subagent that waited for a permission, and the parent's next hook may be
+            // minutes away.
+            if was_blocked {
+                hook.set_activity(Activity::Thinking)?;
+            }
         }
         HookEvent::Notification => session_events::on_notification(hook)?,
-        HookEvent::End => session_events::end(hook)?,
-    }
-    Ok(false)
-}
-
-fn in_subagent(hook: &Hook<impl MaybeDatabase>, subagent: &SessionId) -> Result<()> {
-    let sessions = &hook.cx.store.sessions;
-    let set_in_shell = |is| {
-        hook.session
-            .iter()
-            .try_for_each(|it| sessions.set_subagent_in_shell(&it.id, subagent, is))
-    };
-    match hook.event() {
-        // Only for a call that will run: after a denial, no hook would come to clear it.
-        HookEvent::BeforeTool if before_tool::check(hook)? && hook.request.call.is_shell => {
-            set_in_shell(true)
-        }
-        // Clear "blocked" here: a subagent caused it, and the parent's next hook may be minutes away.
-        HookEvent::AfterTools if hook.activity() == Activity::Blocked => {
-            set_in_shell(false).and_then(|()| hook.set_activity(Activity::Thinking))
-        }
-        HookEvent::AfterTools => set_in_shell(false),
-        HookEvent::Notification => session_events::on_notification(hook),
-        _ => Ok(()),
-    }
-}
-
-/// Has `msg` finish what a killed sender left undone, and take in what a `git pull` brought.
-fn catch_up(cx: &FileContext, request: &Request, has_pulled: bool) -> Result<()> {
-    let store = &cx.store;
-    let is_abandoned =
-        || anyhow::Ok(store.spool.backlog()? == Backlog::Mail && !store.locks.is_held(Lock::Store));
-    // An earlier hook has waited for an import that is still running. In a partial clone it may be on the network.
-    let must_import = has_pulled && !store.locks.is_held(Lock::Import);
-    if request.is_handed_over || !(must_import || store.inboxes.need_healing() || is_abandoned()?) {
-        return Ok(());
-    }
-    (request.explain)(&|| "the store is behind; catching up".into());
-    let (mut child, start) = (spawn(cx, CATCH_UP)?, Instant::now());
-    while child.try_wait()?.is_none() && start.elapsed() < CATCH_UP_WAIT {
-        std::thread::sleep(Duration::from_millis(1));
+        _ => {}
     }
     Ok(())
 }

@@ -1,17 +1,39 @@
-//! What a hook call does.
+//! What a hook call does, for every event of every client.
+//!
+//! The same code runs in `hook-prompt`, which has only plain files, and in `msg`. A step that needs
+//! the database asks for it with `with_database`. In `hook-prompt` that fails, and the whole call
+//! is delegated to `msg`, which starts it again. So a step must ask before it prints or records
+//! anything that may not happen twice.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `project`, `identify`, `client_process` | Find the call's project, session and process |
+//! | `call` | The call, and what every event may do with it |
+//! | `handle`, `catch_up` | Bring the store up to date, and pick the code for the event |
+//! | `deliver` | Print mail, and only then mark it as delivered |
+//! | `compose`, `batch`, `briefing`, `repeats` | Decide what that output holds |
+//! | `before_tool`, `reserved_files` | Enforce a pause, an abort or a reservation |
+//! | `session_events` | The events that only change what is known of the session |
+//! | `bell`, `listener`, `start_listener` | Wake an idle session |
 
-pub mod batch;
-pub mod before_tool;
-pub mod bell;
-pub mod briefing;
+mod batch;
+mod before_tool;
+mod bell;
+mod briefing;
 mod call;
-pub mod deliver;
+mod catch_up;
+mod client_process;
+mod compose;
+mod deliver;
 mod handle;
+mod identify;
 pub mod listener;
-pub mod process;
-pub mod repeats;
-pub mod session_events;
+mod project;
+mod repeats;
+mod reserved_files;
+mod session_events;
 pub mod start_listener;
 
 pub use call::Request;
-pub use handle::{find_project, guard_after_failure, handle};
+pub use handle::{guard_after_failure, handle};
+pub use project::find_project;

@@ -1,4 +1,8 @@
 //! One sync of the mail branch, with the steps that follow from it.
+//!
+//! After the fetch and the push, this machine's sessions take the offers that they can, a change of
+//! remote is announced or noticed, and new mail is checked against the policy. All of it waits for
+//! the network, so no hook runs it.
 
 use std::time::Duration;
 
@@ -7,18 +11,11 @@ use anyhow::Result;
 use super::moving;
 use crate::context::Context;
 use crate::inbox;
-use crate::model::Author;
+use crate::model::{Author, Name};
 use crate::session::presence;
 use crate::sync::branch::{self, Push, Synced};
 use crate::sync::{Sharing, trouble};
 use crate::tasks::take;
-
-/// Why the last sync failed, if that took long. Until one works again, only the worker and `--sync` try.
-pub fn hanging(cx: &Context) -> Option<String> {
-    trouble::current(&cx.store)
-        .filter(|trouble| trouble.is_slow)
-        .map(|trouble| trouble.why)
-}
 
 /// Whether a sync pushes all that there is, or only what is due.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,49 +24,73 @@ pub enum Urgency {
     WhenDue,
 }
 
-/// Syncs the mail branch. New mail that the policy refuses is reported to its senders in the same sync.
+/// Why the last sync failed, if it took long to fail. Until a sync works again, only the worker and
+/// `--sync` try the remote.
+pub fn hanging(cx: &Context) -> Option<String> {
+    match trouble::current(&cx.store) {
+        Some(failure) if failure.is_slow => Some(failure.why),
+        _ => None,
+    }
+}
+
+/// Syncs the mail branch. New mail that the policy refuses is reported to its senders in the same
+/// sync.
 pub fn exchange(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Synced> {
-    let (here, pushes) = (
-        presence::here(&cx.files)?,
-        cx.settings().pushes_mail_branch(),
-    );
+    let presence = presence::here(&cx.files)?;
+    let may_push = cx.settings().pushes_mail_branch();
     let push = match urgency {
-        _ if !pushes => Push::Never,
-        Urgency::Now => Push::Now(&here),
-        Urgency::WhenDue => Push::IfDue(&here),
+        _ if !may_push => Push::Never,
+        Urgency::Now => Push::Now(&presence),
+        Urgency::WhenDue => Push::IfDue(&presence),
     };
-    let may_take =
-        urgency == Urgency::Now || trouble::current(&cx.store).is_none_or(|it| it.is_due(cx.now()));
+
+    // Taking an offer pushes a claim, so it respects the pause that follows a failed sync.
+    let may_take_offers = urgency == Urgency::Now || !is_backing_off(cx);
     let synced = branch::exchange(sharing, push)?;
-    if may_take {
+    if may_take_offers {
         take::for_sessions(cx, sharing)?;
     }
-    moving::see_to_moves(cx, sharing, urgency == Urgency::Now)?;
-    if !cx.settings().has_policy() {
-        return Ok(synced);
+
+    let user_asked = urgency == Urgency::Now;
+    moving::announce_remote_change(cx, sharing, user_asked)?;
+
+    if cx.settings().has_policy() {
+        refuse_forbidden_mail(cx)?;
+        // Otherwise this is the worker, which sees for itself that there are receipts to push.
+        if may_push && urgency == Urgency::Now {
+            branch::exchange(sharing, Push::IfBehind(&presence))?;
+        }
     }
+    Ok(synced)
+}
+
+/// Whether a sync has failed so recently that the next try is not due yet.
+fn is_backing_off(cx: &Context) -> bool {
+    trouble::current(&cx.store).is_some_and(|failure| !failure.is_due(cx.now()))
+}
+
+/// Commits a failure receipt for each pending message that the policy forbids, for the names of
+/// this machine.
+fn refuse_forbidden_mail(cx: &Context) -> Result<()> {
     for name in cx.store.inboxes.names()? {
-        if cx
-            .db
-            .names()?
-            .record(&name)?
-            .is_some_and(|record| !record.remote)
-        {
-            inbox::try_open(cx, &name, Duration::ZERO, |mut inbox| {
-                inbox
-                    .entries()
-                    .to_vec()
-                    .iter()
-                    .try_for_each(|entry| inbox.read(entry).map(drop))?;
-                inbox.close(Author::Agent)
-            })?;
+        let record = cx.db.names()?.record(&name)?;
+        if record.is_some_and(|record| !record.remote) {
+            apply_policy_to_inbox(cx, &name)?;
         }
     }
     cx.refresh()?;
-    // The worker sees for itself that there is something to push.
-    if pushes && urgency == Urgency::Now {
-        branch::exchange(sharing, Push::IfBehind(&here)).map(|_| synced)
-    } else {
-        Ok(synced)
-    }
+    Ok(())
+}
+
+/// Reading an entry applies the policy to it. An inbox that is in use is skipped, since its reader
+/// applies the policy too.
+fn apply_policy_to_inbox(cx: &Context, name: &Name) -> Result<()> {
+    inbox::try_open(cx, name, Duration::ZERO, |mut inbox| {
+        let entries = inbox.entries().to_vec();
+        for entry in &entries {
+            inbox.read(entry)?;
+        }
+        inbox.close(Author::Agent)
+    })?;
+    Ok(())
 }

@@ -1,9 +1,25 @@
-//! Getting mail to other machines and projects, and choosing whom to hear.
+//! Getting mail to other machines and projects, and choosing which machines to hear.
+//!
+//! `sync/` has the routes and knows how to use them. This folder decides when they are used, and
+//! does what follows for sessions, tasks and the person.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `publish` | Sending a new message on its way |
+//! | `exchange` | One sync of the mail branch, with the steps that follow from it |
+//! | `poll` | Asking for news without waiting for the network |
+//! | `users_push` | Whether the user's own `git push` carries the mail |
+//! | `sync` | Signing off from a remote, and committing on the code branch |
+//! | `moving` | A team's move to another remote |
+//! | `machines`, `trust` | Listing the known machines, and approving or blocking one |
+//! | `links/` | Mail between projects |
 
 pub mod exchange;
 pub mod links;
+mod machines;
 pub mod moving;
 pub mod poll;
 pub mod publish;
 pub mod sync;
 pub mod trust;
+pub mod users_push;

@@ -1,148 +1,175 @@
-//! A team's move to another remote: telling those at the old place, and hearing of it there.
+//! A team's move to another remote, as the clone that moves and the clones that stay see it.
+//!
+//! The clone that moves leaves a redirect at the old location. A clone that fetches the redirect
+//! alerts its person, but never follows by itself, since mail must go only where the user sent it.
+//! The latest `moved` event holds, so a person can also call the move off.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use crate::context::{Context, person};
 use crate::error::FaultKind::Refused;
 use crate::error::one_line;
-use crate::model::{Author, Content, EventKind, Move, Name, Naming};
+use crate::model::{Author, EventKind, Move};
 use crate::session::presence;
 use crate::store::Alert;
 use crate::store::database::settle;
+use crate::sync::Sharing;
 use crate::sync::branch::{self, Push};
-use crate::sync::moving::{Departure, Word, departure, leave_word};
-use crate::sync::{Sharing, place};
+use crate::sync::moving::{Word, departure, leave_word};
+use crate::sync::place::{self, RemoteLocation};
 use crate::{limits, text};
 
-/// The index's note of the move that the person was alerted to.
-const ALERTED: &str = "remote moved";
+/// The index's `meta` key for the id of the move that the person was last alerted to.
+const ALERTED_MOVE: &str = "remote moved";
 
-/// An error to show, if the team's mail has moved away from the place that this clone uses.
-pub fn left_behind(cx: &Context) -> Result<Option<anyhow::Error>> {
-    let Some(Departure {
-        event,
-        destination: to,
-    }) = departure(&cx.db)?.filter(|_| cx.settings().is_shared())
-    else {
+/// The key of the alert that the team's mail has moved away.
+const MOVED_ALERT: &str = "moved";
+
+/// The key of the alert that no redirect could be left at the old location.
+const NO_REDIRECT_ALERT: &str = "moved-untold";
+
+/// Returns an error to show, if the team's mail has moved away from the location that this clone
+/// uses.
+pub fn left_behind(cx: &Context) -> Result<Option<Error>> {
+    let Some(departure) = departure(&cx.db)? else {
         return Ok(None);
     };
-    let machine = cx.db.names()?.machine_label(&event.head.machine)?.label;
-    let actor = &event.head.actor;
+    if !cx.settings().is_shared() {
+        return Ok(None);
+    }
+
+    let head = &departure.event.head;
+    let machine = cx.db.names()?.machine_label(&head.machine)?.label;
     let why = format!(
-        "{actor}, on {machine}, has moved the team's mail, so those who followed get nothing from here"
+        "{}, on {machine}, has moved the team's mail, so those who followed get nothing from here",
+        head.actor
     );
-    let stay = "a person's `msg init --remote` with the present remote keeps the team here";
-    Ok(Some(Refused.error(
-        why,
-        format!(
-            "if that is right, follow with {}; {stay}",
-            way_to_follow(&to)
-        ),
-    )))
+    let hint = format!(
+        "if that is right, follow with {}; a person's `msg init --remote` with the present remote \
+         keeps the team here",
+        commands_to_follow(&departure.destination)
+    );
+    Ok(Some(Refused.error(why, hint)))
 }
 
-fn way_to_follow(to: &Move) -> String {
-    let word = |text: &str| {
-        shlex::try_quote(&text::line(text, limits::LINE))
-            .unwrap_or_default()
-            .into_owned()
-    };
-    let init = format!(
-        "`msg init --remote {}`",
-        word(to.to.as_deref().unwrap_or_default())
-    );
-    to.branch.as_ref().map_or(init.clone(), |branch| {
-        format!("`msg config sync.branch {}` and {init}", word(branch))
-    })
+fn commands_to_follow(destination: &Move) -> String {
+    let url = shell_word(destination.to.as_deref().unwrap_or_default());
+    let init = format!("`msg init --remote {url}`");
+    match &destination.branch {
+        Some(branch) => format!("`msg config sync.branch {}` and {init}", shell_word(branch)),
+        None => init,
+    }
 }
 
-/// Tells everyone who uses this place that it is the team's.
+/// Makes another machine's text safe to show, and to paste into a shell.
+fn shell_word(untrusted: &str) -> String {
+    let line = text::line(untrusted, limits::LINE);
+    shlex::try_quote(&line).unwrap_or_default().into_owned()
+}
+
+/// Records that the team's mail is at the location that this clone uses, which overrides any
+/// earlier move.
 pub fn stay(cx: &Context) -> Result<()> {
     let actor = person(&cx.files)?;
-    settle::record_if(&cx.db, || {
-        cx.sign_next(&actor, author(cx), EventKind::Moved(Move::default()))
-    })
-    .map(drop)
+    settle::record_if(&cx.db, || cx.sign_next(&actor, author(cx), mail_is_here()))?;
+    Ok(())
 }
 
-/// For after a sync that has worked.
-pub fn see_to_moves(cx: &Context, sharing: Sharing, is_asked: bool) -> Result<()> {
-    if let Some(left) = cx
-        .settings()
-        .pushes_mail_branch()
-        .then(|| place::left_untold(&cx.store, is_asked))
-        .transpose()?
-        .flatten()
+/// For after a sync that has worked. It writes the redirect if this clone has moved, and alerts the
+/// person if the team has. A redirect that has failed before is tried again only if `user_asked`.
+pub(super) fn announce_remote_change(
+    cx: &Context,
+    sharing: Sharing,
+    user_asked: bool,
+) -> Result<()> {
+    if cx.settings().pushes_mail_branch()
+        && let Some(old_location) = place::left_untold(&cx.store, user_asked)?
     {
-        let here = presence::here(&cx.files)?;
-        if let Err(error) = leave_word(sharing, &left, &here, |to| sign_word(cx, to)) {
-            let text = format!(
-                "no word of the move could be left at {}: {error:#}; `msg sync` tries again, or tell your team",
-                left.shown()
-            );
-            cx.store.alerts.raise(
-                "moved-untold",
-                &Alert {
-                    text: text.clone(),
-                    message: None,
-                },
-            )?;
-            cx.remark(text);
-        } else {
-            place::note_told(&cx.store).and_then(|()| cx.store.alerts.withdraw("moved-untold"))?;
-        }
-        // The user has gone somewhere else than the team was told to.
-        if departure(&cx.db)?.is_some() {
-            stay(cx).and_then(|()| branch::exchange(sharing, Push::IfBehind(&here)))?;
-        }
+        announce_own_move(cx, sharing, &old_location)?;
     }
-    let latest = departure(&cx.db)?.map(|departure| departure.event.id.to_string());
-    if cx.db.index()?.meta::<Option<String>>(ALERTED)?.flatten() != latest {
-        match left_behind(cx)? {
-            Some(error) => cx.store.alerts.raise(
-                "moved",
-                &Alert {
-                    text: one_line(&error),
-                    message: None,
-                },
-            )?,
-            None => cx.store.alerts.withdraw("moved")?,
+    update_moved_alert(cx)
+}
+
+fn announce_own_move(cx: &Context, sharing: Sharing, old_location: &RemoteLocation) -> Result<()> {
+    let presence = presence::here(&cx.files)?;
+    let written = leave_word(sharing, old_location, &presence, |destination| {
+        sign_move(cx, destination)
+    });
+    match written {
+        Ok(()) => {
+            place::note_told(&cx.store)?;
+            cx.store.alerts.withdraw(NO_REDIRECT_ALERT)?;
         }
-        cx.db.index()?.set_meta(ALERTED, latest)?;
+        Err(error) => report_missing_redirect(cx, old_location, &error)?,
+    }
+
+    // If the latest move still leads away, the user has gone somewhere other than where the team
+    // was told to go. The new location must not pass that move on as the last word.
+    if departure(&cx.db)?.is_some() {
+        stay(cx)?;
+        branch::exchange(sharing, Push::IfBehind(&presence))?;
     }
     Ok(())
 }
 
-/// Format 1's release knows no moves, so there is a message too.
-fn sign_word(cx: &Context, to: Move) -> Result<Word> {
-    let (actor, mut clock) = (person(&cx.files)?, cx.db.index()?.clock()?);
-    let mut sign = |kind| {
-        cx.files
-            .sign(&actor, author(cx), cx.now(), clock, kind)
-            .inspect(|signed| clock = signed.clock())
-    };
-    let is_told = |naming: Option<Naming>| naming.is_some_and(|it| it != Naming::Generated);
-    let records = cx.db.names()?.records()?.into_iter();
-    let others =
-        records.filter(|it| it.remote && is_told(it.joined.as_ref().map(|joined| joined.naming)));
-    let names: Vec<Name> = others
-        .map(|record| record.name)
-        .take(limits::RECIPIENTS)
-        .collect();
-    let body = format!(
-        "This project's mail has moved. If your clone has not followed, tell your person: that takes {}.",
-        way_to_follow(&to)
+fn report_missing_redirect(
+    cx: &Context,
+    old_location: &RemoteLocation,
+    error: &Error,
+) -> Result<()> {
+    let text = format!(
+        "no word of the move could be left at {}: {error:#}; `msg sync` tries again, or tell your \
+         team",
+        old_location.shown()
     );
-    let message = (!names.is_empty()).then(|| EventKind::Sent(Box::new(Content::new(names, body))));
-    let for_old_place = message
-        .into_iter()
-        .chain([EventKind::Moved(to)])
-        .map(&mut sign)
-        .collect::<Result<_>>()?;
+    raise_alert(cx, NO_REDIRECT_ALERT, text.clone())?;
+    cx.remark(text);
+    Ok(())
+}
+
+/// Alerts the person once to each move, and withdraws the alert when the move no longer holds.
+fn update_moved_alert(cx: &Context) -> Result<()> {
+    let latest_move = departure(&cx.db)?.map(|departure| departure.event.id.to_string());
+    let alerted_move = cx.db.index()?.meta::<Option<String>>(ALERTED_MOVE)?;
+    if alerted_move.flatten() == latest_move {
+        return Ok(());
+    }
+
+    match left_behind(cx)? {
+        Some(error) => raise_alert(cx, MOVED_ALERT, one_line(&error))?,
+        None => cx.store.alerts.withdraw(MOVED_ALERT)?,
+    }
+    cx.db.index()?.set_meta(ALERTED_MOVE, latest_move)?;
+    Ok(())
+}
+
+fn raise_alert(cx: &Context, key: &str, text: String) -> Result<()> {
+    let alert = Alert {
+        text,
+        message: None,
+    };
+    cx.store.alerts.raise(key, &alert)
+}
+
+/// Signs the redirect for the old location, and then the arrival for the new one. The arrival has
+/// the later clock, so it holds for a clone that has both.
+fn sign_move(cx: &Context, destination: Move) -> Result<Word> {
+    let actor = person(&cx.files)?;
+    let by = author(cx);
+
+    let redirect = cx.sign_next(&actor, by, EventKind::Moved(destination))?;
+    let arrival = cx
+        .files
+        .sign(&actor, by, cx.now(), redirect.clock(), mail_is_here())?;
     Ok(Word {
-        for_old_place,
-        arrival: sign(EventKind::Moved(Move::default()))?,
+        for_old_place: vec![redirect],
+        arrival,
     })
+}
+
+/// A move with no destination says that the mail is wherever that event is.
+fn mail_is_here() -> EventKind {
+    EventKind::Moved(Move::default())
 }
 
 fn author(cx: &Context) -> Author {

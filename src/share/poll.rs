@@ -1,4 +1,6 @@
 //! Asking for news from the remote, without waiting for the network.
+//!
+//! The worker does the fetching, so a slow remote cannot make the caller miss its deadline.
 
 use anyhow::Result;
 
@@ -7,9 +9,11 @@ use crate::context::worker::request_worker;
 use crate::store::Job;
 use crate::sync::pulled;
 
-/// Takes in what a `git pull` brought. The worker does the fetching, so a slow remote cannot outlast a deadline.
+/// Imports what a `git pull` has brought. With `asks_remote`, it also requests a sync from the
+/// worker.
 pub fn poll_own(cx: &Context, asks_remote: bool) -> Result<()> {
     pulled::import_if_pulled(cx.sharing_unattended());
+
     if asks_remote && cx.settings().syncs_by_itself() {
         cx.store.jobs.ask_for(Job::Sync)?;
         request_worker(cx);

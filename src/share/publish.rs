@@ -1,4 +1,8 @@
-//! Getting a new message on its way to other machines.
+//! Getting a new message on its way to other machines and to linked projects.
+//!
+//! The message is safely stored before this runs, so nothing here fails the send. Whatever goes
+//! wrong becomes a note for the sender. In a session the push is left to the worker, so that the
+//! agent does not wait for the network.
 
 use anyhow::Result;
 
@@ -12,70 +16,106 @@ use crate::sync::branch::{self, Push};
 use crate::sync::code::{Committed, commit_on_code_branch};
 use crate::sync::trouble;
 
-/// A message that is safely kept.
+/// A message that is safely stored.
 pub struct Sent {
     pub message: Message,
-    /// What did not go as it should afterwards.
+    /// Notes on what did not go as it should afterwards.
     pub remarks: Vec<String>,
-    /// A push was due, and the mail is not where teammates fetch it. The remarks say why.
+    /// A push was due, and the mail is not where teammates fetch it. The notes say why.
     pub push_failed: bool,
 }
 
-/// Gets a new event on its way to other machines: by a commit on the code branch, or by a push.
-/// In a session the push is left to the worker, so that the agent does not wait for the network.
+/// Commits the message on the code branch and pushes it, as far as the settings ask for that.
+/// `push_now` is `--sync`: it pushes even in a session, and even to a remote that is known to hang.
 pub fn publish(cx: &Context, actor: &Actor, message: Message, push_now: bool) -> Sent {
-    let (settings, mut remarks) = (cx.settings(), Vec::new());
-    let later = "the next send or `msg commit` commits it";
-    match settings
-        .sync_track
-        .then(|| commit_on_code_branch(cx.sharing()))
+    let mut notes = Vec::new();
+    let mut push_failed = false;
+
+    if let Some(note) = commit_if_tracked(cx) {
+        notes.push(note);
+    }
+
+    if let Some(why) = push_if_due(cx, actor, push_now) {
+        if actor.is_command {
+            // The note says the same as the alert would.
+            let _ = cx.store.alerts.withdraw(trouble::ALERT);
+        }
+        notes.push(format!("not yet pushed: {why}"));
+        push_failed = true;
+    }
+
+    let may_wait_for_network = push_now || actor.session.is_none();
+    if may_wait_for_network
+        && let Err(error) = links::sync(cx, push_now, |link| is_addressed_to(&message, link))
     {
-        Some(Ok(Committed::Waiting(why))) => {
-            remarks.push(format!("not on the code branch yet, since {why}; {later}"))
-        }
-        Some(Err(error)) => remarks.push(format!("not on the code branch yet: {error:#}; {later}")),
-        None if settings.is_shared() && !settings.sync_push => {
-            remarks.push("other machines get this after `msg commit` and `git push`".to_owned());
-        }
-        _ => {}
+        notes.push(format!("not yet pushed: {}", one_line(&error)));
+        push_failed = true;
     }
-    let pushes = (push_now && settings.pushes_mail_branch())
-        || (actor.session.is_none() && settings.syncs_by_itself());
-    let failure = match hanging(cx).filter(|_| !push_now) {
-        _ if !pushes => None,
-        Some(why) => Some(why),
-        None => push(cx).err().map(|error| one_line(&error)),
-    };
-    if failure.is_some() && actor.is_command {
-        // The remark says the same as the alert would.
-        let _ = cx.store.alerts.withdraw(trouble::ALERT);
+
+    if let Ok(Some(moved_error)) = moving::left_behind(cx) {
+        notes.push(one_line(&moved_error));
+        push_failed |= push_now;
     }
-    remarks.extend(failure.iter().map(|why| format!("not yet pushed: {why}")));
-    let is_addressed = |link: &Name| {
-        message
-            .to
-            .iter()
-            .filter_map(Name::split)
-            .any(|(_, project)| project == *link)
-    };
-    let unlinked = (push_now || actor.session.is_none())
-        .then(|| links::sync(cx, push_now, is_addressed).err())
-        .flatten();
-    remarks.extend(
-        unlinked
-            .iter()
-            .map(|error| format!("not yet pushed: {}", one_line(error))),
-    );
-    let left_behind = moving::left_behind(cx).ok().flatten();
-    remarks.extend(left_behind.iter().map(one_line));
+
     Sent {
         message,
-        remarks,
-        push_failed: failure.is_some() || unlinked.is_some() || (push_now && left_behind.is_some()),
+        remarks: notes,
+        push_failed,
+    }
+}
+
+/// Commits on the code branch if the settings ask for that. Returns a note if the message is to
+/// travel by that branch and is not on it yet.
+fn commit_if_tracked(cx: &Context) -> Option<String> {
+    let settings = cx.settings();
+    if !settings.sync_track {
+        if settings.is_shared() && !settings.sync_push {
+            return Some("other machines get this after `msg commit` and `git push`".to_owned());
+        }
+        return None;
+    }
+
+    let remedy = "the next send or `msg commit` commits it";
+    match commit_on_code_branch(cx.sharing()) {
+        Ok(Committed::Waiting(why)) => {
+            Some(format!("not on the code branch yet, since {why}; {remedy}"))
+        }
+        Ok(_) => None,
+        Err(error) => Some(format!("not on the code branch yet: {error:#}; {remedy}")),
+    }
+}
+
+/// Pushes the mail branch, if that is the sender's job. Returns why a push that was due has failed.
+fn push_if_due(cx: &Context, actor: &Actor, push_now: bool) -> Option<String> {
+    let settings = cx.settings();
+    let is_due = (push_now && settings.pushes_mail_branch())
+        || (actor.session.is_none() && settings.syncs_by_itself());
+    if !is_due {
+        return None;
+    }
+
+    if !push_now && let Some(why) = hanging(cx) {
+        return Some(why);
+    }
+    match push(cx) {
+        Ok(()) => None,
+        Err(error) => Some(one_line(&error)),
     }
 }
 
 fn push(cx: &Context) -> Result<()> {
-    branch::exchange(cx.sharing(), Push::IfBehind(&presence::here(&cx.files)?))?;
-    moving::see_to_moves(cx, cx.sharing(), false)
+    let presence = presence::here(&cx.files)?;
+    branch::exchange(cx.sharing(), Push::IfBehind(&presence))?;
+
+    let user_asked = false;
+    moving::announce_remote_change(cx, cx.sharing(), user_asked)
+}
+
+/// Whether any recipient of the message is in the linked project.
+fn is_addressed_to(message: &Message, link: &Name) -> bool {
+    message
+        .to
+        .iter()
+        .filter_map(Name::split)
+        .any(|(_, project)| project == *link)
 }

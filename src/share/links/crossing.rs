@@ -1,4 +1,10 @@
-//! What an event becomes in the other project. Whatever is not about that project stays behind.
+//! What an event becomes in the other project.
+//!
+//! Names gain or lose their `@project`, and ids are replaced by those of the same events over
+//! there. Whatever is not about the other project stays behind. This module only reads the two
+//! stores.
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 
@@ -7,140 +13,176 @@ use crate::model::{Answer, Content, Event, EventKind, Id, MachineId, Name, Stall
 
 /// One direction of a link.
 pub struct Crossing<'a> {
-    pub from: &'a Context,
-    pub to: &'a Context,
-    /// What `from` calls `to`, and what `to` calls `from`.
-    pub names: [&'a Name; 2],
-    /// Whether `from` is the project that has the link.
+    pub source: &'a Context,
+    pub target: &'a Context,
+    /// What the target project calls the source project.
+    pub source_name: &'a Name,
+    /// What the source project calls the target project.
+    pub target_name: &'a Name,
+    /// Whether the source is the project that has the link.
     pub is_outward: bool,
+    /// The machine that has the link, and signs every copy.
     pub machine: &'a MachineId,
 }
 
 impl Crossing<'_> {
-    /// `None` for a name in a third project.
-    pub fn name(&self, name: &Name) -> Option<Name> {
+    /// What the target project calls a name of the source project. Returns `None` for a name in a
+    /// third project.
+    pub fn translate_name(&self, name: &Name) -> Option<Name> {
         match name.split() {
-            Some((name, project)) => (project == *self.names[0]).then_some(name),
-            None => Some(name.at(self.names[1])),
+            Some((plain_name, project)) if project == *self.target_name => Some(plain_name),
+            Some(_) => None,
+            None => Some(name.at(self.source_name)),
         }
     }
 
-    fn is_over_there(&self, name: &Name) -> bool {
-        name.is_linked() && self.name(name).is_some()
+    /// The plain name in the target project, if `name` is an address in that project.
+    fn name_in_target(&self, name: &Name) -> Option<Name> {
+        if !name.is_linked() {
+            return None;
+        }
+        self.translate_name(name)
     }
 
-    /// An event here that is a copy of one over there.
-    fn copy(&self, id: &Id) -> Result<Option<Event>> {
-        Ok(self
-            .from
-            .db
-            .index()?
-            .event(id)?
-            .filter(|it| it.head.origin.is_some() && self.is_over_there(&it.head.actor)))
-    }
-
-    /// Whether this very link has brought it.
-    fn is_ours(&self, copy: &Event) -> bool {
-        let origin = copy.head.origin.as_ref();
-        copy.head.machine == *self.machine
-            && origin.is_some_and(|it| it.is_their_link != self.is_outward)
-    }
-
-    /// What an event that we have brought here is a copy of.
-    fn origin(&self, id: &Id) -> Result<Option<Id>> {
-        Ok(self
-            .copy(id)?
-            .filter(|it| self.is_ours(it))
-            .and_then(|it| it.head.origin)
-            .map(|it| it.id))
-    }
-
-    /// The same event over there, whichever is the copy.
-    pub fn counterpart(&self, id: &Id) -> Result<Option<Id>> {
-        self.origin(id)?.map_or_else(
-            || self.to.db.messages()?.copy_of(id, self.machine),
-            |id| Ok(Some(id)),
-        )
-    }
-
-    pub fn message(&self, content: &Content) -> Result<Option<Content>> {
-        let to: Vec<&Name> = content
-            .to
-            .iter()
-            .filter(|it| self.is_over_there(it))
-            .collect();
-        if content.via.get(self.names[0]) != Some(self.machine) {
+    /// The message as the target project is to get it. Returns `None` if its sender chose another
+    /// machine to carry it.
+    pub fn translate_message(&self, content: &Content) -> Result<Option<Content>> {
+        if content.via.get(self.target_name) != Some(self.machine) {
             return Ok(None);
         }
-        let mut answers = Vec::new();
-        for Answer { id, name } in content.answers.iter().filter(|it| !it.name.is_linked()) {
-            answers.extend(
-                self.origin(id)?
-                    .zip(self.name(name))
-                    .map(|(id, name)| Answer { id, name }),
-            );
+
+        let recipients = content.to.iter();
+        let to = recipients
+            .filter_map(|name| self.name_in_target(name))
+            .collect();
+        let answers = self.translate_answers(&content.answers)?;
+
+        let mut reply_to = self.find_counterpart(content.reply_to.as_ref())?;
+        if reply_to.is_none() {
+            reply_to = answers.first().map(|answer| answer.id.clone());
         }
-        let [reply_to, thread] = [&content.reply_to, &content.thread]
-            .map(|id| id.as_ref().map_or(Ok(None), |id| self.counterpart(id)));
-        let reply_to = reply_to?.or(answers.first().map(|it| it.id.clone()));
-        let earlier = reply_to
-            .clone()
-            .or(thread?)
-            .map(|id| self.to.db.messages()?.as_sent(&id, None))
-            .transpose()?
-            .flatten();
+        let thread_start = self.find_counterpart(content.thread.as_ref())?;
+        let thread = match reply_to.as_ref().or(thread_start.as_ref()) {
+            Some(earlier) => self.thread_in_target(earlier)?,
+            None => None,
+        };
+
         Ok(Some(Content {
-            to: to.into_iter().filter_map(|it| self.name(it)).collect(),
-            thread: earlier.map(|it| it.thread),
+            to,
+            thread,
             reply_to,
             answers,
-            // It crosses only once it is due, and what it waited for is this project's business.
+            // A task crosses only once it is due, and what it waited for is the source project's
+            // business.
             after: Vec::new(),
             one: false,
             retries: None,
             forwards: None,
             key: None,
-            via: Default::default(),
+            via: BTreeMap::new(),
             ..content.clone()
         }))
     }
 
-    /// A receipt or a stall goes back to where its message came from, and a retraction follows its message.
-    pub fn news(&self, kind: &EventKind) -> Result<Option<EventKind>> {
-        let back = |ids: &[Id]| {
-            ids.iter()
-                .filter_map(|id| self.origin(id).transpose())
-                .collect::<Result<Vec<Id>>>()
-        };
-        let ids = match kind {
-            EventKind::Retracted { message } => {
-                Vec::from_iter(self.to.db.messages()?.copy_of(message, self.machine)?)
+    /// Keeps the answers that the source project's own names give to the target project's requests.
+    fn translate_answers(&self, answers: &[Answer]) -> Result<Vec<Answer>> {
+        let mut translated = Vec::new();
+        for answer in answers {
+            if !answer.name.is_linked()
+                && let Some(id) = self.find_original(&answer.id)?
+                && let Some(name) = self.translate_name(&answer.name)
+            {
+                translated.push(Answer { id, name });
             }
-            _ => back(kind.about())?,
-        };
-        let Some(message) = ids.first().cloned() else {
+        }
+        Ok(translated)
+    }
+
+    fn thread_in_target(&self, id: &Id) -> Result<Option<Id>> {
+        let message = self.target.db.messages()?.as_sent(id, None)?;
+        Ok(message.map(|message| message.thread))
+    }
+
+    /// Translates an event that is about messages. A receipt or a stall goes back to where its
+    /// message came from, and a retraction follows its message. Returns `None` for all else.
+    pub fn translate_update(&self, kind: &EventKind) -> Result<Option<EventKind>> {
+        if let EventKind::Retracted { message } = kind {
+            let copy = self.find_copy_in_target(message)?;
+            return Ok(copy.map(|message| EventKind::Retracted { message }));
+        }
+
+        let mut ids = Vec::new();
+        for id in kind.about() {
+            if let Some(original) = self.find_original(id)? {
+                ids.push(original);
+            }
+        }
+        let Some(first_id) = ids.first().cloned() else {
             return Ok(None);
         };
-        let there = |name: &Name| self.name(name).filter(|it| !it.is_linked());
-        Ok(match kind.clone() {
-            EventKind::Delivered { .. } => Some(EventKind::Delivered { ids }),
-            EventKind::Read { .. } => Some(EventKind::Read { ids }),
-            EventKind::Acked { .. } => Some(EventKind::Acked { ids }),
-            EventKind::Failed { reason, .. } => Some(EventKind::Failed { ids, reason }),
-            EventKind::Expired { tell, .. } => Some(EventKind::Expired {
+
+        let translated = match kind.clone() {
+            EventKind::Delivered { .. } => EventKind::Delivered { ids },
+            EventKind::Read { .. } => EventKind::Read { ids },
+            EventKind::Acked { .. } => EventKind::Acked { ids },
+            EventKind::Failed { reason, .. } => EventKind::Failed { ids, reason },
+            EventKind::Expired { tell, .. } => EventKind::Expired {
                 ids,
-                tell: tell.as_ref().and_then(there),
-            }),
-            EventKind::Retracted { .. } => Some(EventKind::Retracted { message }),
+                tell: tell.and_then(|name| self.name_in_target(&name)),
+            },
+            // From `Overdue` on, a stall is about a whole task, which only its sender's project
+            // judges.
             EventKind::Stalled {
                 tell, why, detail, ..
-            } if why < Stall::Overdue => there(&tell).map(|tell| EventKind::Stalled {
-                message,
-                tell,
-                why,
-                detail,
-            }),
-            _ => None,
-        })
+            } if why < Stall::Overdue => {
+                let Some(tell) = self.name_in_target(&tell) else {
+                    return Ok(None);
+                };
+                EventKind::Stalled {
+                    message: first_id,
+                    tell,
+                    why,
+                    detail,
+                }
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(translated))
+    }
+
+    /// The id that an event of the source project has in the target project, whichever of the two
+    /// is the copy.
+    fn find_counterpart(&self, id: Option<&Id>) -> Result<Option<Id>> {
+        let Some(id) = id else {
+            return Ok(None);
+        };
+        match self.find_original(id)? {
+            Some(original) => Ok(Some(original)),
+            None => self.find_copy_in_target(id),
+        }
+    }
+
+    /// The copy that this machine has made in the target project of a source project's event.
+    pub fn find_copy_in_target(&self, id: &Id) -> Result<Option<Id>> {
+        self.target.db.messages()?.copy_of(id, self.machine)
+    }
+
+    /// For a copy that this link has brought from the target project, the id of its original there.
+    fn find_original(&self, id: &Id) -> Result<Option<Id>> {
+        let Some(Event { head, .. }) = self.source.db.index()?.event(id)? else {
+            return Ok(None);
+        };
+        let Some(origin) = head.origin else {
+            return Ok(None);
+        };
+
+        let is_from_target = self.name_in_target(&head.actor).is_some();
+        // The target project may have a link back, which is another link on the same machine.
+        let is_by_this_link =
+            head.machine == *self.machine && origin.is_their_link != self.is_outward;
+        if !is_from_target || !is_by_this_link {
+            return Ok(None);
+        }
+        Ok(Some(origin.id))
     }
 }

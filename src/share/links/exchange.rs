@@ -1,10 +1,13 @@
 //! Carrying mail over all the links, with or without the network.
+//!
+//! Carrying itself only copies between two stores on this machine. The far store reaches its remote
+//! through its own worker, or at once in [`sync`]. One link that fails never stops the others.
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, bail};
 
-use super::carry;
+use super::carry::carry;
 use crate::context::Context;
 use crate::context::links::{list, open};
 use crate::context::worker::{is_unpushed, request_worker};
@@ -14,81 +17,108 @@ use crate::share::exchange::{Urgency, exchange, hanging};
 use crate::share::poll::poll_own;
 use crate::store::links::Link;
 use crate::store::{Job, Lock, Stuck};
+use crate::sync::trouble;
 
-/// Why each link that cannot be used cannot.
+/// Returns one line for each link that cannot be opened, or whose last sync failed.
 pub fn troubles(cx: &Context) -> Result<Vec<String>> {
-    let trouble = |(name, link): &(Name, Link)| match open(cx, name, link) {
-        Ok(far) => crate::sync::trouble::current(&far.store)
-            .map(|it| format!("the link {name} fails: {}", it.why)),
-        Err(error) => Some(one_line(&error)),
-    };
-    Ok(list(cx)?.iter().filter_map(trouble).collect())
+    let mut failures = Vec::new();
+    for (name, link) in list(cx)? {
+        match open(cx, &name, &link) {
+            Ok(far) => {
+                if let Some(failure) = trouble::current(&far.store) {
+                    failures.push(format!("the link {name} fails: {}", failure.why));
+                }
+            }
+            Err(error) => failures.push(one_line(&error)),
+        }
+    }
+    Ok(failures)
 }
 
-/// Carries what is due, and leaves the network to the other store's worker. A failure must not stop the caller's own work.
+/// Carries what is due, and leaves the network to each far store's worker. It returns no error,
+/// since a link must not stop the caller's own work.
 pub fn carry_quietly(cx: &Context) {
     if cx.env.sandboxed {
         return;
     }
     for (name, link) in list(cx).unwrap_or_default() {
-        // `msg doctor` and the next send say that it has gone.
-        let Ok(far) = open(cx, &name, &link) else {
-            continue;
-        };
-        // Nobody waits long for another project's lock: the next command or the worker tries again.
-        if cx.env.is_our_binary {
-            far.set_timeout(Duration::ZERO);
-        }
-        match carry::carry(cx, &far, &name, &link) {
-            Err(error) if error.is::<Stuck>() => {
-                cx.remark(format!("the link {name} is held up: {}", one_line(&error)))
-            }
-            carried => carried.unwrap_or_else(|error| cx.log("link", &error)),
-        }
-        if link.is_remote && !far.store.locks.is_held(Lock::Worker) && is_unpushed(&far) {
-            request_worker(&far);
+        // `msg doctor` and the next send report a project that has gone.
+        if let Ok(far) = open(cx, &name, &link) {
+            carry_one_quietly(cx, &far, &name, &link);
         }
     }
 }
 
-/// For a wait, and for the worker: has the linked projects' remotes looked at.
-pub fn poll(cx: &Context) -> Result<()> {
-    if cx.env.sandboxed {
-        return if cx.store.links.has_any() {
-            cx.store.jobs.ask_for(Job::Monitor)
-        } else {
-            Ok(())
-        };
+fn carry_one_quietly(cx: &Context, far: &Context, name: &Name, link: &Link) {
+    // There is no need to wait long for another project's lock, since the next command or the
+    // worker tries again.
+    if cx.env.is_our_binary {
+        far.set_timeout(Duration::ZERO);
     }
-    for far in list(cx)?
-        .iter()
-        .flat_map(|(name, link)| open(cx, name, link))
-    {
-        poll_own(&far, true).unwrap_or_else(|error| cx.log("link", &error));
+
+    match carry(cx, far, name, link) {
+        Ok(()) => {}
+        Err(error) if error.is::<Stuck>() => {
+            cx.remark(format!("the link {name} is held up: {}", one_line(&error)));
+        }
+        Err(error) => cx.log("link", &error),
+    }
+
+    if link.is_remote && !far.store.locks.is_held(Lock::Worker) && is_unpushed(far) {
+        request_worker(far);
+    }
+}
+
+/// Has each linked project's worker look at its remote, and carries what has come so far. This is
+/// for a command that waits, and for our own worker.
+pub fn poll(cx: &Context) -> Result<()> {
+    // From a sandbox the other projects are out of reach, so our own worker has to do it.
+    if cx.env.sandboxed {
+        if cx.store.links.has_any() {
+            cx.store.jobs.ask_for(Job::Monitor)?;
+        }
+        return Ok(());
+    }
+
+    let asks_remote = true;
+    for (name, link) in list(cx)? {
+        if let Ok(far) = open(cx, &name, &link)
+            && let Err(error) = poll_own(&far, asks_remote)
+        {
+            cx.log("link", &error);
+        }
     }
     carry_quietly(cx);
     Ok(())
 }
 
-/// Both ways and through the network, for these links or for all. One that fails does not stop the rest.
-///
-/// Unless it `insists`, a remote that is known to hang is left to its worker.
-pub fn sync(cx: &Context, insists: bool, is_wanted: impl Fn(&Name) -> bool) -> Result<()> {
-    let sync = |(name, link): &(Name, Link)| {
-        let far = open(cx, name, link)?;
-        carry::carry(cx, &far, name, link)?;
-        if let Some(why) = hanging(&far).filter(|_| !insists) {
-            anyhow::bail!("the link {name}: {why}");
+/// Syncs each wanted link both ways, through the network. It tries them all, and returns the first
+/// error. Unless `user_asked`, a remote that is known to hang is left to its worker.
+pub fn sync(cx: &Context, user_asked: bool, is_wanted: impl Fn(&Name) -> bool) -> Result<()> {
+    let mut outcome = Ok(());
+    for (name, link) in list(cx)? {
+        if !is_wanted(&name) {
+            continue;
         }
-        if far.settings().pushes_mail_branch() {
-            exchange(&far, far.sharing(), Urgency::Now)
-                .map_err(|error| error.context(format!("the link {name}")))?;
+        let result = sync_one(cx, &name, &link, user_asked);
+        if outcome.is_ok() {
+            outcome = result;
         }
-        carry::carry(cx, &far, name, link)
-    };
-    list(cx)?
-        .iter()
-        .filter(|(name, _)| is_wanted(name))
-        .map(sync)
-        .fold(Ok(()), Result::and)
+    }
+    outcome
+}
+
+fn sync_one(cx: &Context, name: &Name, link: &Link, user_asked: bool) -> Result<()> {
+    let far = open(cx, name, link)?;
+    carry(cx, &far, name, link)?;
+
+    if !user_asked && let Some(why) = hanging(&far) {
+        bail!("the link {name}: {why}");
+    }
+    if far.settings().pushes_mail_branch() {
+        exchange(&far, far.sharing(), Urgency::Now).with_context(|| format!("the link {name}"))?;
+    }
+
+    // This brings over what the sync has fetched.
+    carry(cx, &far, name, link)
 }

@@ -1,4 +1,8 @@
 //! Making and ending a link.
+//!
+//! A link to a checkout uses that checkout's store. For a link to a remote, this module makes an
+//! empty project among our settings, which shares its mail through that remote. A link's progress
+//! outlives the link, so that one which is made again can be checked against the earlier one.
 
 use std::path::Path;
 
@@ -19,179 +23,239 @@ use crate::store::links::{Link, Progress};
 use crate::store::{Job, Project};
 use crate::sync::{chosen_remote, has_mail_branch, sealed};
 
-/// `target` is a checkout, read from `dir`, or a git URL.
+/// Links another project under `name`. `target` is a git URL, or a path that is read from `dir`.
+/// `known_as` is what this project is to be called over there.
 pub fn add(
     cx: &Context,
     name: &Name,
     (dir, target): (&Path, &str),
     known_as: Option<Name>,
 ) -> Result<()> {
-    let (earlier, progress) = (
-        cx.store.links.all()?.remove(name),
-        cx.store.links.progress(name)?,
-    );
-    let known_as = known_as
-        .or(progress.ends.as_ref().map(|(_, known_as)| known_as.clone()))
-        .or_else(|| project_name(&cx.store.project));
-    let known_as = known_as.ok_or_else(|| {
+    let earlier_link = cx.store.links.all()?.remove(name);
+    let earlier_progress = cx.store.links.progress(name)?;
+
+    let known_as = match known_as {
+        Some(known_as) => known_as,
+        None => default_known_as(cx, &earlier_progress)?,
+    };
+    refuse_reserved(name)?;
+    refuse_reserved(&known_as)?;
+
+    let link = resolve_target(cx, dir, target, known_as)?;
+    if earlier_link.is_some_and(|earlier| earlier.is_remote && earlier.target != link.target) {
+        return Err(Invalid.error(
+            format!("{name} is linked to another remote"),
+            format!("`msg link {name} --remove` ends that first"),
+        ));
+    }
+
+    let ends = (far_identity(cx, name, &link)?, link.known_as.clone());
+    if let Some(earlier_ends) = &earlier_progress.ends
+        && *earlier_ends != ends
+    {
+        refuse_if_mail_under_way(cx, name)?;
+    }
+
+    let far = connect(cx, name, &link)?;
+    let cursors = match earlier_progress.ends {
+        // A link that is made again reads both histories from the start, to carry all that happened
+        // meanwhile.
+        Some(_) => [String::new(), String::new()],
+        None => [end_of_history(cx)?, end_of_history(&far)?],
+    };
+    let progress = Progress {
+        cursors,
+        stamp: String::new(),
+        ends: Some(ends),
+    };
+    cx.store.links.save_progress(name, &progress)?;
+    cx.store.links.set(name, Some(link))?;
+    cx.store.jobs.ask_for(Job::Monitor)
+}
+
+/// Ends a link. What has crossed stays in both histories.
+pub fn remove(cx: &Context, name: &Name) -> Result<()> {
+    let Some(link) = cx.store.links.all()?.remove(name) else {
+        return Err(NotFound.error(
+            format!("no project is linked as \"{name}\""),
+            "`msg link` lists them",
+        ));
+    };
+    cx.store.links.set(name, None)?;
+
+    if link.is_remote {
+        remove_far_project(cx, name);
+    }
+    Ok(())
+}
+
+/// The name that an earlier link gave this project, or else the name of its folder.
+fn default_known_as(cx: &Context, earlier_progress: &Progress) -> Result<Name> {
+    if let Some((_, known_as)) = &earlier_progress.ends {
+        return Ok(known_as.clone());
+    }
+    project_name(&cx.store.project).ok_or_else(|| {
         Invalid.error(
             "this project's folder makes no name",
             "give one with --known-as",
         )
-    })?;
-    [name, &known_as]
-        .into_iter()
-        .try_for_each(refuse_reserved)?;
-    let path = dir.join(target).canonicalize().ok();
-    let is_bare = path.as_ref().is_some_and(|it| {
-        it.is_file() || (it.join("HEAD").is_file() && it.join("objects").is_dir())
-    });
-    let (target, is_remote) = match path {
-        Some(path) if !is_bare => (checkout(cx, &path)?, false),
-        Some(path) => (path.to_string_lossy().into_owned(), true),
-        None if target.contains(':') => (Key::named("sync.remote")?.check(target)?, true),
-        None => {
+    })
+}
+
+/// Works out whether the user has named a checkout or a remote.
+fn resolve_target(cx: &Context, dir: &Path, target: &str, known_as: Name) -> Result<Link> {
+    let url = match dir.join(target).canonicalize() {
+        Ok(path) if is_local_remote(&path) => path.to_string_lossy().into_owned(),
+        Ok(path) => {
+            return Ok(Link {
+                target: find_checkout(cx, &path)?,
+                is_remote: false,
+                known_as,
+            });
+        }
+        Err(_) if target.contains(':') => Key::named("sync.remote")?.check(target)?,
+        Err(_) => {
             return Err(NotFound.error(
                 format!("there is nothing at {target}"),
                 "give a project's folder, or a git URL",
             ));
         }
     };
-    let link = Link {
-        target,
-        is_remote,
+    Ok(Link {
+        target: url,
+        is_remote: true,
         known_as,
-    };
-    if earlier.is_some_and(|it| it.is_remote && it.target != link.target) {
-        return Err(Invalid.error(
-            format!("{name} is linked to another remote"),
-            format!("`msg link {name} --remove` ends that first"),
-        ));
-    }
-    // A checkout may move, and keeps its key.
-    let far = if is_remote {
-        without_passwords(&link.target)
-    } else {
-        open(cx, name, &link)?
-            .store
-            .keys
-            .key()?
-            .machine()
-            .fingerprint()
-    };
-    let ends = Some((far, link.known_as.clone()));
-    if progress.ends.is_some() && progress.ends != ends && has_mail_under_way(cx, name)? {
-        let why = format!(
-            "mail to {name} is still under way, and would be stranded or go to another project"
-        );
-        return Err(Refused.error(
-            why,
-            "`msg board` and `msg sent` show it; wait for it, retract it, or choose another name",
-        ));
-    }
-    if is_remote && open(cx, name, &link).is_err() {
-        join(cx, name, &link)
-            .inspect_err(|_| drop(std::fs::remove_dir_all(cx.store.links.folder(name))))?;
-    }
-    let far = open(cx, name, &link)?;
-    if is_remote {
-        // Encrypted mail is linked before this machine is approved.
-        exchange(&far, far.sharing(), Urgency::Now)
-            .map(drop)
-            .unwrap_or_else(|error| cx.remark(one_line(&error)));
-    }
-    // A link that is made again goes over all that happened meanwhile.
-    let cursors = match progress.ends {
-        None => [
-            cx.db.stream()?.end()?.to_string(),
-            far.db.stream()?.end()?.to_string(),
-        ],
-        Some(_) => Default::default(),
-    };
-    cx.store.links.save_progress(
-        name,
-        &Progress {
-            cursors,
-            stamp: String::new(),
-            ends,
-        },
-    )?;
-    cx.store.links.set(name, Some(link.clone()))?;
-    cx.store.jobs.ask_for(Job::Monitor)
+    })
 }
 
-fn has_mail_under_way(cx: &Context, project: &Name) -> Result<bool> {
-    let is_there = |name: &Name| name.split().is_some_and(|(_, it)| it == *project);
-    let messages = cx.db.messages()?;
-    Ok(!messages.pending_at(project)?.is_empty()
-        || messages.open_copies()?.iter().any(|it| is_there(&it.name)))
+/// Whether the path is a bare repository, or a file such as a bundle.
+fn is_local_remote(path: &Path) -> bool {
+    path.is_file() || (path.join("HEAD").is_file() && path.join("objects").is_dir())
 }
 
-fn checkout(cx: &Context, path: &Path) -> Result<String> {
-    let missing = || {
-        NotFound.error(
+/// Returns the main folder of the other project that `path` is in.
+fn find_checkout(cx: &Context, path: &Path) -> Result<String> {
+    let Some(project) = Project::find(path, cx.env.data_dir.as_deref()) else {
+        return Err(NotFound.error(
             format!("there is no mail store for {}", path.display()),
             "run `msg init` there, or give its git URL",
-        )
+        ));
     };
-    let project = Project::find(path, cx.env.data_dir.as_deref()).ok_or_else(missing)?;
-    match project.store == cx.store.project.store {
-        true => Err(Invalid.error(
+    if project.store == cx.store.project.store {
+        return Err(Invalid.error(
             "that is this project",
             "its worktrees share their mail already",
-        )),
-        false => Ok(project.main.to_string_lossy().into_owned()),
+        ));
     }
+    Ok(project.main.to_string_lossy().into_owned())
 }
 
-/// Makes an empty project whose mail is shared through that remote.
-fn join(cx: &Context, name: &Name, link: &Link) -> Result<()> {
+/// Text that identifies the far project. For a checkout that is its key, which it keeps if it
+/// moves.
+fn far_identity(cx: &Context, name: &Name, link: &Link) -> Result<String> {
+    if link.is_remote {
+        return Ok(without_passwords(&link.target));
+    }
+    let far = open(cx, name, link)?;
+    Ok(far.store.keys.key()?.machine().fingerprint())
+}
+
+fn refuse_if_mail_under_way(cx: &Context, name: &Name) -> Result<()> {
+    if !has_mail_under_way(cx, name)? {
+        return Ok(());
+    }
+    Err(Refused.error(
+        format!(
+            "mail to {name} is still under way, and would be stranded or go to another project"
+        ),
+        "`msg board` and `msg sent` show it; wait for it, retract it, or choose another name",
+    ))
+}
+
+/// Whether a message for the linked project is pending, or a request to it is open.
+fn has_mail_under_way(cx: &Context, link_name: &Name) -> Result<bool> {
+    let messages = cx.db.messages()?;
+    if !messages.pending_at(link_name)?.is_empty() {
+        return Ok(true);
+    }
+
+    for copy in messages.open_copies()? {
+        if let Some((_, project)) = copy.name.split()
+            && project == *link_name
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Opens the far project. For a remote, it makes that project if need be, and syncs it once.
+fn connect(cx: &Context, name: &Name, link: &Link) -> Result<Context> {
+    if !link.is_remote {
+        return open(cx, name, link);
+    }
+
+    if open(cx, name, link).is_err()
+        && let Err(error) = create_far_project(cx, name, link)
+    {
+        remove_far_project(cx, name);
+        return Err(error);
+    }
+
+    // A failed sync does not stop the link, since encrypted mail is linked before this machine is
+    // approved.
+    let far = open(cx, name, link)?;
+    if let Err(error) = exchange(&far, far.sharing(), Urgency::Now) {
+        cx.remark(one_line(&error));
+    }
+    Ok(far)
+}
+
+/// Makes an empty project whose mail is shared through the link's remote.
+fn create_far_project(cx: &Context, name: &Name, link: &Link) -> Result<()> {
     let dir = cx.store.links.folder(name);
     files::make_folder(&dir, Survive::PowerCut)?;
     Git::at(&dir).args(["init", "-q", "--template="]).run()?;
     let project = Project::repository_around(&dir)
-        .filter(|it| it.top == dir)
+        .filter(|project| project.top == dir)
         .context("cannot make the link's folder")?;
-    let far = Context::of(FileContext::of(project, cx.env.without_key()))?;
-    cx.store.keys.share_with(&far.store.keys)?;
-    // Its mail is for other clones to act on.
-    let own = [
-        ("sync.remote", &*link.target),
+
+    let new = Context::of(FileContext::of(project, cx.env.without_key()))?;
+    cx.store.keys.share_with(&new.store.keys)?;
+    let far_settings = [
+        ("sync.remote", link.target.as_str()),
         ("sync.push", "true"),
+        // The far project's mail is for other clones to act on, so it starts no agents here.
         ("agents.most", "0"),
         ("machine.label", &cx.files.label()),
     ];
-    own.into_iter().try_for_each(|(key, value)| {
-        settings::file::write(&far.files.settings_file(), key, Some(value))
-    })?;
-    settle::create(&far.db)?;
-    let far = open(cx, name, link)?;
+    for (key, value) in far_settings {
+        settings::file::write(&new.files.settings_file(), key, Some(value))?;
+    }
+    settle::create(&new.db)?;
+
+    join_remote(&open(cx, name, link)?, link)
+}
+
+/// Asks to join the remote's mail if that is encrypted. Otherwise it checks that there is any.
+fn join_remote(far: &Context, link: &Link) -> Result<()> {
     let remote = chosen_remote(far.sharing())?;
     if sealed::is_at(&remote)? {
         return sealed::turn_on(far.sharing(), sealed::KeySource::Remote);
     }
-    let lacks = || {
-        NotFound.error(
+    if !has_mail_branch(&remote)? {
+        return Err(NotFound.error(
             format!("{} carries no mail", without_passwords(&link.target)),
             "someone there must run `msg init --remote origin`",
-        )
-    };
-    has_mail_branch(&remote)?.then_some(()).ok_or_else(lacks)
-}
-
-/// What has crossed stays in both histories.
-pub fn remove(cx: &Context, name: &Name) -> Result<()> {
-    let unknown = || {
-        NotFound.error(
-            format!("no project is linked as \"{name}\""),
-            "`msg link` lists them",
-        )
-    };
-    let link = cx.store.links.all()?.remove(name).ok_or_else(unknown)?;
-    cx.store.links.set(name, None)?;
-
-    if link.is_remote {
-        let _ = std::fs::remove_dir_all(cx.store.links.folder(name));
+        ));
     }
     Ok(())
+}
+
+fn remove_far_project(cx: &Context, name: &Name) {
+    let _ = std::fs::remove_dir_all(cx.store.links.folder(name));
+}
+
+fn end_of_history(cx: &Context) -> Result<String> {
+    Ok(cx.db.stream()?.end()?.to_string())
 }

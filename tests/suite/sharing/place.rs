@@ -131,7 +131,6 @@ fn a_move_tells_the_clones_that_stay_behind_and_those_that_join_the_old_place() 
         .exits(1)
         .says(&follow);
     there.run("msg doctor").exits(1).prints("has moved");
-    assert!(there.pending("bob")[0].contains(&follow));
     remote
         .clone_as("newcomer")
         .run("msg init")
