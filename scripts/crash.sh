@@ -11,4 +11,4 @@ cargo test --locked --test suite --no-run
 [[ -w /dev/shm ]] && export TMPDIR=/dev/shm
 # More than one a core, since a background process lingers before it exits.
 export CRASH_EVERY=${CRASH_EVERY:-1} CRASH_JOBS=${CRASH_JOBS:-$(($(nproc) * 2))}
-cargo test --locked --test suite "crash::${1:-}" -- --test-threads 1 --nocapture
+cargo test --locked --test suite "crash::promises::${1:-}" -- --test-threads 1 --nocapture

@@ -8,7 +8,7 @@
 #   arm     the core of the suite for ARM Linux, under qemu. It needs Linux 6.7, qemu-user-static and gcc-aarch64-linux-gnu
 set -euo pipefail
 
-readonly core=(mail:: store:: fixtures:: setup:: installation:: delivery::hook:: delivery::turn:: tasks::after:: sharing::branch:: sharing::sealed::)
+readonly core=(mail:: store:: fixtures:: setup:: installation:: delivery::hook:: delivery::turn:: tasks::after:: sharing::routes::branch:: sharing::safety::sealed:: sharing::safety::members::)
 # These send hundreds of messages, which under emulation outlasts the time that a test waits.
 readonly too_long=(--skip a_backlog_of_200 --skip history_is_repacked)
 

@@ -1,87 +1,66 @@
-//! Files that go with a message, on one machine. Those that travel are in `sharing/attachments.rs`.
+//! Files that go with a message, on one machine. `sharing/state/attachments.rs` tests how they
+//! reach other machines.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
 use agent_mail::{Draft, Mailbox};
-use serde_json::Value;
 
-use crate::sandbox::{Place, each};
-
-/// Bytes of every value, which do not compress.
-pub fn noise(length: usize) -> Vec<u8> {
-    let mut dice = fastrand::Rng::with_seed(length as u64);
-    std::iter::repeat_with(|| dice.u8(..))
-        .take(length)
-        .collect()
-}
-
-/// What each of a message's attachments holds.
-#[track_caller]
-pub fn contents(message: &Value) -> Vec<Vec<u8>> {
-    each(&message["attachments"], "path")
-        .iter()
-        .map(|path| fs::read(path).unwrap())
-        .collect()
-}
-
-pub fn count_parts(place: &Place) -> usize {
-    place
-        .ok("git -C .agent-mail log --format=%s")
-        .matches("stored a part")
-        .count()
-}
+use crate::sandbox::{Shell, attachment_contents, count_parts, pluck, random_bytes};
 
 #[test]
 fn any_bytes_arrive_exactly_as_a_read_only_file_and_none_in_the_prompt() {
-    let project = Place::project();
-    let (bob, files) = (
-        project.session("bob"),
-        [noise(2_500_000), b"-one\r\n+two\r\n".to_vec(), Vec::new()],
-    );
+    let project = Shell::project();
+    let bob = project.session("bob");
+    let files = [
+        random_bytes(2_500_000),
+        b"-one\r\n+two\r\n".to_vec(),
+        Vec::new(),
+    ];
     project.write("shot.png", &files[0]);
     project.write("empty", "");
     let send = "msg send bob 'Review this' --attach shot.png --attach - --attach empty --json";
     let sent = project
-        .feed(send, files[1].clone())
+        .run_with_stdin(send, files[1].clone())
         .ok()
-        .says("the attachment empty is empty")
+        .stderr_has("the attachment empty is empty")
         .json();
     project.ok("rm shot.png");
 
     assert_eq!(
-        each(&sent["attachments"], "name"),
+        pluck(&sent["attachments"], "name"),
         ["shot.png", "stdin", "empty"]
     );
-    assert!(contents(&sent) == files && sent["attachments"][0]["size"] == 2_500_000);
-    let (shown, path) = (
-        bob.prompt().context,
-        each(&sent["attachments"], "path").remove(0),
-    );
+    assert!(attachment_contents(&sent) == files);
+    assert_eq!(sent["attachments"][0]["size"], 2_500_000);
+    let shown = bob.prompt().context;
+    let path = pluck(&sent["attachments"], "path").remove(0);
     assert!(
         shown.contains(&format!(
             "<agent-mail-file name=\"shot.png\" size=\"2.5 MB\" path=\"{path}\"/>"
         )),
         "{shown}"
     );
-    assert!(
-        !shown.contains("+two") && fs::metadata(&path).unwrap().permissions().mode() & 0o222 == 0
-    );
+    assert!(!shown.contains("+two"));
+    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o222, 0);
     assert!(!project.ok("msg log").contains("a part"));
 
     project.ok("rm -r .git/agent-mail/local/attachments && msg doctor --repair");
-    assert!(contents(&project.json(&format!("show {}", sent["id"].as_str().unwrap()))) == files);
+    assert!(
+        attachment_contents(&project.json(&format!("show {}", sent["id"].as_str().unwrap())))
+            == files
+    );
     project.assert_healthy();
 }
 
 #[test]
 fn the_same_content_is_stored_once_whichever_command_sends_it() {
-    let project = Place::project();
-    project.write("log", noise(1_500_000));
+    let project = Shell::project();
+    project.write("log", random_bytes(1_500_000));
     let task = project.assign("bob --as alice --attach log");
     project.ok(&format!(
-        "cp log other && msg reply {task} --as bob done --attach other && msg forward {task} human --as alice"
+        "cp log other && msg reply {task} --as bob done --attach other && \
+         msg forward {task} human --as alice"
     ));
     project
         .run("msg ask bob again --attach log --timeout 0 --as alice")
@@ -91,7 +70,9 @@ fn the_same_content_is_stored_once_whichever_command_sends_it() {
     draft.attach.push(project.path("log"));
     let sent = alice.send(&["bob"], draft).unwrap();
 
-    assert!(fs::read(sent.attachments[0].path.as_ref().unwrap()).unwrap() == noise(1_500_000));
+    assert!(
+        fs::read(sent.attachments[0].path.as_ref().unwrap()).unwrap() == random_bytes(1_500_000)
+    );
     assert_eq!(
         project.json(&format!("show {task}"))["body"],
         "Attached: log"
@@ -101,18 +82,16 @@ fn the_same_content_is_stored_once_whichever_command_sends_it() {
         all.as_array()
             .unwrap()
             .iter()
-            .all(|it| contents(it) == [noise(1_500_000)]),
+            .all(|message| attachment_contents(message) == [random_bytes(1_500_000)]),
         "{all}"
     );
-    assert_eq!(
-        (all.as_array().unwrap().len(), count_parts(&project)),
-        (5, 2)
-    );
+    assert_eq!(all.as_array().unwrap().len(), 5);
+    assert_eq!(count_parts(&project), 2);
 }
 
 #[test]
 fn too_much_or_a_secret_is_refused_and_nothing_is_stored() {
-    let project = Place::project();
+    let project = Shell::project();
     let token = format!(" ghp_{} ", "a1".repeat(18));
     project.write("across", "x".repeat((1 << 20) - 10) + &token);
     project.write(
@@ -148,16 +127,14 @@ fn too_much_or_a_secret_is_refused_and_nothing_is_stored() {
         .run("msg send bob - --attach -")
         .fails("cannot be both");
     project.run("msg send bbo hi --attach fine").fails("bbo");
-    assert_eq!(
-        (count_parts(&project), project.pending("bob").len()),
-        (0, 0)
-    );
+    assert_eq!(count_parts(&project), 0);
+    assert_eq!(project.pending("bob").len(), 0);
     project.ok("msg send bob hi --attach wide --allow-secret");
 }
 
 #[test]
 fn an_agent_attaches_and_saves_only_within_its_reach() {
-    let project = Place::project();
+    let project = Shell::project();
     let bob = project.session("bob");
     project.ok("echo private >~/notes && ln -s ~/notes link && echo fine >fine");
     for path in ["~/notes", "link", ".git/agent-mail/local/key"] {
@@ -182,16 +159,16 @@ fn an_agent_attaches_and_saves_only_within_its_reach() {
     }
     bob.run(&format!("{save} in/here"))
         .ok()
-        .prints("saved in/here/fine");
+        .stdout_has("saved in/here/fine");
 }
 
 #[test]
 fn no_name_leaves_its_folder_poses_as_a_tag_or_overwrites_a_file() {
-    let project = Place::project();
+    let project = Shell::project();
     let names = [".env", "-rf", "a\"><agent-mail>$(x) y.tar.gz", "日本語.txt"];
-    names
-        .iter()
-        .for_each(|name| project.write(&format!("in/{name}"), name));
+    for name in names {
+        project.write(&format!("in/{name}"), name);
+    }
     let attach: String = names
         .iter()
         .map(|name| format!(" --attach 'in/{name}'"))
@@ -203,17 +180,18 @@ fn no_name_leaves_its_folder_poses_as_a_tag_or_overwrites_a_file() {
 
     let shown = project.json(&format!("show {id} --save out"));
 
-    assert_eq!(each(&shown["attachments"], "name"), names);
+    assert_eq!(pluck(&shown["attachments"], "name"), names);
     let saved = [
         "_-2.env",
         "_-rf-2",
         "a___agent-mail___x__y.tar.gz",
         "日本語.txt",
     ]
-    .map(|it| format!("out/{it}"));
+    .map(|name| format!("out/{name}"));
     assert_eq!(shown["saved"], serde_json::json!(saved));
     assert_eq!(saved.map(|path| project.read(&path)), names);
-    assert!(project.read("out/_.env") == "mine\n" && !Path::exists(&project.path("target")));
+    assert_eq!(project.read("out/_.env"), "mine\n");
+    assert!(!project.path("target").exists());
     assert_eq!(
         project
             .ok(&format!("msg show {id}"))
@@ -225,30 +203,34 @@ fn no_name_leaves_its_folder_poses_as_a_tag_or_overwrites_a_file() {
 
 #[test]
 fn a_body_that_is_too_long_for_a_hook_shows_both_ends_beside_all_its_files() {
-    let project = Place::project();
-    let (bob, name) = (project.session("bob"), "語".repeat(80));
+    let project = Shell::project();
+    let bob = project.session("bob");
+    let name = "語".repeat(80);
     project.write(&name, "x");
     for middle in ["ok\n".repeat(3300), "語\n".repeat(100_000)] {
         let attach = format!(" --attach {name}").repeat(20);
         project
-            .feed(
+            .run_with_stdin(
                 &format!("msg send bob{attach}"),
                 format!("STARTED\n{middle}FAILED at last\n"),
             )
             .ok();
         let shown = bob.prompt().context;
+        assert!(shown.contains(">\nSTARTED\n"), "{shown}");
         assert!(
-            shown.contains(">\nSTARTED\n") && shown.contains("\nFAILED at last\n<agent-mail-file"),
+            shown.contains("\nFAILED at last\n<agent-mail-file"),
             "{shown}"
         );
-        assert!(shown.contains("[…]") && shown.encode_utf16().count() <= 10_000);
+        assert!(shown.contains("[…]"));
+        assert!(shown.encode_utf16().count() <= 10_000);
     }
 }
 
 #[test]
 fn a_file_that_could_not_be_written_holds_up_no_mail_and_is_written_later() {
-    let project = Place::project();
-    let (bob, obstacle) = (project.session("bob"), project.store("local/attachments"));
+    let project = Shell::project();
+    let bob = project.session("bob");
+    let obstacle = project.store_path("local/attachments");
     project.write("ci.log", "the log");
     fs::write(&obstacle, "").unwrap();
     project.ok("msg send bob --as alice 'Review this' --attach ci.log");
@@ -257,5 +239,8 @@ fn a_file_that_could_not_be_written_holds_up_no_mail_and_is_written_later() {
 
     fs::remove_file(obstacle).unwrap();
     project.ok("msg send bob --as alice next");
-    assert_eq!(contents(&project.json("search Review")[0]), [b"the log"]);
+    assert_eq!(
+        attachment_contents(&project.json("search Review")[0]),
+        [b"the log"]
+    );
 }

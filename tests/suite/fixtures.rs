@@ -6,16 +6,15 @@
 //!
 //! - `b27fc0c.tar.gz` is a `.git/agent-mail`, filled by ordinary commands on two machines. Its JSON
 //!   is from `msg log --limit 0 --json`.
-//! - `dbb24ae.tar.gz` was made by `make-dbb24ae.sh`, which is beside it and shows every step. It has
-//!   the store of the machine north, the encrypted remote, a spare key that is a member there, and
-//!   the id of the remote's key. Its JSON has north's log and board.
+//! - `dbb24ae.tar.gz` was made by `make-dbb24ae.sh`, which is beside it and shows every step. It
+//!   has the store of the machine north, the encrypted remote, a spare key that is a member there,
+//!   and the id of the remote's key. Its JSON has north's log and board.
 //!
 //! Nothing here depends on today's date: all that can run out was given a hundred years.
 
 use serde_json::Value;
 
-use crate::attachments::contents;
-use crate::sandbox::{Place, each};
+use crate::sandbox::{Shell, attachment_contents, pluck};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
@@ -33,8 +32,8 @@ fn read_expected(commit: &str) -> Value {
     serde_json::from_slice(&bytes).unwrap()
 }
 
-fn unpack(place: &Place, commit: &str, folder: &str, parts: &str) {
-    place.with_env("FIXTURES", FIXTURES).ok(&format!(
+fn unpack(shell: &Shell, commit: &str, folder: &str, parts: &str) {
+    shell.with_env("FIXTURES", FIXTURES).ok(&format!(
         "tar -C {folder} -xzof \"$FIXTURES/{commit}.tar.gz\" {parts}"
     ));
 }
@@ -69,16 +68,19 @@ fn rows(list: &Value) -> &[Value] {
 fn a_store_of_b27fc0c_opens_whole_and_from_a_backup() {
     let wanted = read_expected("b27fc0c");
     for parts in [WHOLE_STORE, BACKUP] {
-        let project = Place::repository();
+        let project = Shell::repository();
         unpack(&project, "b27fc0c", ".git", parts);
         assert_same_rows(rows(&project.json("log --limit 0")), rows(&wanted));
 
         project.ok("msg init");
-        let shown = project.named("bob").client(&[]).hook("SessionStart");
+        let shown = project.named("bob").start_client(&[]).hook("SessionStart");
         assert_eq!(shown.bodies(), ["From a person", "Not packed yet"]);
-        assert_eq!(each(&project.json("reserve"), "pattern"), ["src/auth/**"]);
-        assert_eq!(each(&project.json("trust"), "trust"), ["own", "approved"]);
-        assert_eq!(each(&project.json("search 日本"), "from"), ["alice", "bob"]);
+        assert_eq!(pluck(&project.json("reserve"), "pattern"), ["src/auth/**"]);
+        assert_eq!(pluck(&project.json("trust"), "trust"), ["own", "approved"]);
+        assert_eq!(
+            pluck(&project.json("search 日本"), "from"),
+            ["alice", "bob"]
+        );
         assert_eq!(project.ok("msg config retention"), "30d\n");
         project.run("msg show prdf6te4").fails("was purged");
         project.send("api hello");
@@ -87,14 +89,14 @@ fn a_store_of_b27fc0c_opens_whole_and_from_a_backup() {
 }
 
 /// The encrypted remote of dbb24ae, in a new sandbox. The spare key and the key's id are beside it.
-fn unpack_remote() -> Place {
-    let sandbox = Place::empty();
+fn unpack_remote() -> Shell {
+    let sandbox = Shell::empty();
     unpack(&sandbox, "dbb24ae", ".", "remote.git spare-key key-id");
     sandbox.at("remote.git")
 }
 
 /// A clone of that remote, with these parts of north's store.
-fn unpack_north(remote: &Place, parts: &str) -> Place {
+fn unpack_north(remote: &Shell, parts: &str) -> Shell {
     let north = remote.clone_as("north");
     unpack(&north, "dbb24ae", ".git", parts);
 
@@ -112,7 +114,7 @@ fn unpack_north(remote: &Place, parts: &str) -> Place {
 /// Asserts that the log starts with these events. After them may come only reports of tasks that
 /// have stalled in the time since the fixture was made.
 #[track_caller]
-fn assert_log(machine: &Place, wanted: &[Value]) {
+fn assert_log(machine: &Shell, wanted: &[Value]) {
     let log = machine.json("log --limit 0");
     let (stored, added) = rows(&log).split_at(wanted.len());
     assert_same_rows(stored, wanted);
@@ -123,20 +125,20 @@ fn assert_log(machine: &Place, wanted: &[Value]) {
 
 /// Asserts all that any machine should know of dbb24ae's mail, apart from the log.
 #[track_caller]
-fn assert_state(machine: &Place, wanted: &Value) {
+fn assert_state(machine: &Shell, wanted: &Value) {
     assert_same_rows(rows(&machine.json(WHOLE_BOARD)), rows(&wanted["board"]));
 
     let found = machine.json("search 日本語");
-    let message = machine.json(&format!("show {}", each(&found, "id")[0]));
+    let message = machine.json(&format!("show {}", pluck(&found, "id")[0]));
     let build_log = ["1".repeat(1 << 20), "2".repeat(1 << 20), "3".repeat(1000)].concat();
-    assert!(contents(&message) == [build_log.into_bytes()]);
+    assert!(attachment_contents(&message) == [build_log.into_bytes()]);
 
     let reservations = machine.json("reserve");
     assert_eq!(
-        each(&reservations, "pattern"),
+        pluck(&reservations, "pattern"),
         ["src/cache/**", "src/auth/**"]
     );
-    assert_eq!(each(&reservations, "holder"), ["erin", "alice"]);
+    assert_eq!(pluck(&reservations, "holder"), ["erin", "alice"]);
 }
 
 #[test]
@@ -151,7 +153,7 @@ fn a_store_of_dbb24ae_opens_whole_and_from_a_backup() {
         assert_eq!(
             north
                 .named("grace")
-                .client(&[])
+                .start_client(&[])
                 .hook("SessionStart")
                 .bodies()
                 .len(),
@@ -165,20 +167,20 @@ fn a_store_of_dbb24ae_opens_whole_and_from_a_backup() {
 
 /// Has a name answer the last request with this label that it was sent.
 #[track_caller]
-fn finish(machine: &Place, name: &str, label: &str) {
+fn finish(machine: &Shell, name: &str, label: &str) {
     machine.ok(&format!("msg inbox --as {name}"));
     let requests = machine.json(&format!(
         "inbox --all --type request --task {label} --as {name}"
     ));
-    let id = each(&requests, "id").pop().unwrap();
+    let id = pluck(&requests, "id").pop().unwrap();
     machine.ok(&format!("msg reply {id} finished --as {name}"));
 }
 
 /// The label and the state of each task that is not done, oldest first.
-fn unfinished(machine: &Place) -> Vec<String> {
+fn unfinished(machine: &Shell) -> Vec<String> {
     let board = machine.json(WHOLE_BOARD);
-    let labels = each(&board, "task");
-    let states = each(&board, "state");
+    let labels = pluck(&board, "task");
+    let states = pluck(&board, "state");
     labels
         .iter()
         .zip(states)

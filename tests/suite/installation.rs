@@ -4,39 +4,36 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Place, bin_dir, each, until};
+use crate::sandbox::{Shell, bin_dir, pluck, wait_until};
 
 const SETTINGS: &str = ".claude/settings.local.json";
 
 /// Copies the binaries into a folder.
-fn install(place: &Place, folder: &str) {
+fn install(shell: &Shell, folder: &str) {
     let from = bin_dir().display();
-    place.ok(&format!(
-        "mkdir -p {folder} && for it in msg hook-prompt msg-server; do cp '{from}'/$it {folder}/new && mv {folder}/new {folder}/$it; done"
+    shell.ok(&format!(
+        "mkdir -p {folder} && for it in msg hook-prompt msg-server; \
+         do cp '{from}'/$it {folder}/new && mv {folder}/new {folder}/$it; done"
     ));
 }
 
-/// The same place, where only this folder has our binaries.
-fn using(place: &Place, folder: &str) -> Place {
-    let others = place
-        .ok("printf %s \"$PATH\"")
-        .split_once(':')
-        .unwrap()
-        .1
-        .to_owned();
+/// The same shell, where this folder is the only one on `PATH` that may have our binaries.
+fn with_binaries_from(shell: &Shell, folder: &str) -> Shell {
+    let path = shell.ok("printf %s \"$PATH\"");
+    let (_our_folder, others) = path.split_once(':').unwrap();
     let others: Vec<&str> = others
         .split(':')
-        .filter(|it| !place.path(it).join("hook-prompt").exists())
+        .filter(|entry| !shell.path(entry).join("hook-prompt").exists())
         .collect();
-    place.with_env(
+    shell.with_env(
         "PATH",
-        &format!("{}:{}", place.at(folder).dir.display(), others.join(":")),
+        &format!("{}:{}", shell.at(folder).dir.display(), others.join(":")),
     )
 }
 
 /// Runs the prompt hook as a client would, from what its settings say.
-fn prompt(place: &Place, name: &str) -> String {
-    let settings: Value = serde_json::from_str(&place.read(SETTINGS)).unwrap();
+fn run_installed_hook(shell: &Shell, name: &str) -> String {
+    let settings: Value = serde_json::from_str(&shell.read(SETTINGS)).unwrap();
     let hook = &settings["hooks"]["UserPromptSubmit"][0]["hooks"][0];
     let command = hook["command"].as_str().unwrap();
     let script = if hook["args"].is_array() {
@@ -44,13 +41,14 @@ fn prompt(place: &Place, name: &str) -> String {
     } else {
         command.to_owned()
     };
-    place.named(name).feed(&script, "{}").ok().stdout
+    shell.named(name).run_with_stdin(&script, "{}").ok().stdout
 }
 
 #[test]
 fn hooks_and_a_running_wait_survive_a_package_managers_upgrade() {
-    let remote = Place::remote();
-    let (ours, theirs) = (remote.clone_as("ours"), remote.clone_as("theirs"));
+    let remote = Shell::remote();
+    let ours = remote.clone_as("ours");
+    let theirs = remote.clone_as("theirs");
     install(&ours, "../pkg/1");
     let link = |version| {
         ours.ok(&format!(
@@ -58,40 +56,37 @@ fn hooks_and_a_running_wait_survive_a_package_managers_upgrade() {
         ))
     };
     link(1);
-    let ours = using(&ours, "../bin");
+    let ours = with_binaries_from(&ours, "../bin");
     ours.ok("msg init --remote origin && msg join alice && msg join bob && msg sync");
     theirs.ok("msg init");
     let watching = ours.start("msg inbox --watch --as alice");
     ours.send("alice before");
-    until("it watches", || watching.stdout().contains("before"));
+    wait_until("it watches", || watching.stdout().contains("before"));
 
     install(&ours, "../pkg/2");
     link(2);
     ours.ok("rm -r ../pkg/1");
     theirs.send("alice,bob 'after the upgrade'");
 
-    until("it still hears the remote", || {
+    wait_until("it still hears the remote", || {
         watching.stdout().contains("after the upgrade")
     });
-    assert!(prompt(&ours, "bob").contains("after the upgrade"));
-    ours.run("msg init").ok().prints("Already set up");
+    assert!(run_installed_hook(&ours, "bob").contains("after the upgrade"));
+    ours.run("msg init").ok().stdout_has("Already set up");
     ours.assert_healthy();
 }
 
 #[test]
-fn the_worker_hands_over_to_a_new_binary() {
-    let project = Place::remote().clone_as("ours");
+fn the_worker_restarts_from_a_new_binary() {
+    let project = Shell::remote().clone_as("ours");
     install(&project, "../bin");
-    let project = using(&project, "../bin");
+    let project = with_binaries_from(&project, "../bin");
     project.ok("msg init --remote origin");
     let _keeps_the_worker = project.session("bob");
-    let is_running = || {
-        fs::File::open(project.store("local/locks/background"))
-            .is_ok_and(|it| it.try_lock().is_err())
-    };
-    until("the worker runs", is_running);
+    wait_until("the worker runs", || project.has_worker());
 
-    let (calls, real) = (project.path("../calls"), bin_dir().join("msg"));
+    let calls = project.path("../calls");
+    let real = bin_dir().join("msg");
     project.write(
         "../new",
         format!(
@@ -100,31 +95,31 @@ fn the_worker_hands_over_to_a_new_binary() {
             real.display()
         ),
     );
-    // It must have taken its first look before the change.
+    // The worker must have recorded which binary it runs before that binary is replaced.
     project.ok("msg join alice && msg sync");
-    // An installer may make it runnable only after it is in place.
+    // An installer may make the file executable only after moving it into place.
     project.ok("mv ../new ../bin/msg");
-    project.let_worker_go_round();
+    project.wait_for_worker_rounds();
     project.ok("chmod +x ../bin/msg");
 
-    until("the new one is started", || {
-        fs::read_to_string(&calls).is_ok_and(|it| it.contains("--background"))
+    wait_until("the new one is started", || {
+        fs::read_to_string(&calls).is_ok_and(|log| log.contains("--background"))
     });
-    until("it runs", is_running);
+    wait_until("it runs", || project.has_worker());
 }
 
 #[test]
 fn one_checkout_works_on_a_host_and_in_a_container() {
-    let project = Place::repository();
-    ["'../my host'", "../box"]
-        .iter()
-        .for_each(|side| install(&project, side));
-    let (host, container) = (using(&project, "../my host"), using(&project, "../box"));
+    let project = Shell::repository();
+    install(&project, "'../my host'");
+    install(&project, "../box");
+    let host = with_binaries_from(&project, "../my host");
+    let container = with_binaries_from(&project, "../box");
     host.ok("msg init --client claude,codex,pi && msg join bob && mv '../my host' ../unseen");
     container
         .run("msg who")
         .ok()
-        .says("which is not here; run `msg init`");
+        .stderr_has("which is not here; run `msg init`");
     container.ok("msg init");
     let settings = project.read(SETTINGS);
     assert!(
@@ -133,19 +128,22 @@ fn one_checkout_works_on_a_host_and_in_a_container() {
             .contains("/my host\";")
     );
     container.send("bob 'in the box'");
-    assert!(prompt(&container, "bob").contains("in the box"));
+    assert!(run_installed_hook(&container, "bob").contains("in the box"));
 
     project.ok("mv ../unseen '../my host' && mv ../box ../unseen");
     assert_eq!(host.run("msg who").ok().stderr, "");
     host.send("bob 'on the host'");
     // A client that was started from a desktop may have neither folder on its PATH.
-    assert!(prompt(&using(&project, "../empty"), "bob").contains("on the host"));
     assert!(
-        each(&host.json("doctor"), "level")
+        run_installed_hook(&with_binaries_from(&project, "../empty"), "bob")
+            .contains("on the host")
+    );
+    assert!(
+        pluck(&host.json("doctor"), "level")
             .iter()
             .all(|level| level == "ok")
     );
-    host.run("msg init").ok().prints("Already set up");
+    host.run("msg init").ok().stdout_has("Already set up");
     assert_eq!(project.read(SETTINGS), settings);
 
     host.ok("msg uninstall");
@@ -154,13 +152,13 @@ fn one_checkout_works_on_a_host_and_in_a_container() {
 
 #[test]
 fn the_git_hook_finds_a_binary_that_has_moved() {
-    let remote = Place::remote();
+    let remote = Shell::remote();
     let ours = remote.clone_as("ours");
     install(&ours, "../before");
-    using(&ours, "../before").ok(
+    with_binaries_from(&ours, "../before").ok(
         "msg config --user sync.auto false && msg init --remote origin && mv ../before ../after",
     );
-    let ours = using(&ours, "../after");
+    let ours = with_binaries_from(&ours, "../after");
     ours.ok("msg send bob --new carried && git commit -q --allow-empty -m more && git push -q");
     let theirs = remote.clone_as("theirs");
     theirs.ok("msg init");
@@ -169,17 +167,17 @@ fn the_git_hook_finds_a_binary_that_has_moved() {
 
 #[test]
 fn a_project_that_has_moved_says_so_until_init_mends_its_settings() {
-    let before = Place::repository();
+    let before = Shell::repository();
     before.ok("msg init --client claude,codex --open-sandbox && mv ../project ../moved");
     let after = before.at("../moved");
     after
         .run("msg who")
         .ok()
-        .says("/project/.git/agent-mail; run `msg init`");
+        .stderr_has("/project/.git/agent-mail; run `msg init`");
     after
         .run("msg doctor")
         .ok()
-        .prints("settings look for the mail in");
+        .stdout_has("settings look for the mail in");
 
     after.ok("msg init");
     assert_eq!(after.run("msg whoami").ok().stderr, "");
@@ -187,16 +185,14 @@ fn a_project_that_has_moved_says_so_until_init_mends_its_settings() {
         after.read(SETTINGS),
         after.read("../home/.codex/config.toml"),
     ] {
-        assert!(
-            text.contains("/moved/.git/agent-mail") && !text.contains("/project/"),
-            "{text}"
-        );
+        assert!(text.contains("/moved/.git/agent-mail"), "{text}");
+        assert!(!text.contains("/project/"), "{text}");
     }
 }
 
 #[test]
 fn a_copy_of_a_project_leaves_the_originals_sandbox_rules_alone() {
-    let project = Place::repository();
+    let project = Shell::repository();
     project.ok("msg init --client codex --open-sandbox && cp -R . ../copy");
     let before = project.read("../home/.codex/config.toml");
     project.at("../copy").ok("msg init && msg uninstall");
@@ -205,7 +201,7 @@ fn a_copy_of_a_project_leaves_the_originals_sandbox_rules_alone() {
 
 #[test]
 fn hooks_are_not_installed_from_a_throw_away_cache() {
-    let project = Place::repository();
+    let project = Shell::repository();
     for (top, tag) in [
         ("../cache/archive-v0/abc", "../cache"),
         ("../tools/agent-mail", "../tools/agent-mail"),
@@ -216,7 +212,7 @@ fn hooks_are_not_installed_from_a_throw_away_cache() {
     project
         .run("../cache/archive-v0/abc/bin/msg init")
         .fails("lies in a cache")
-        .says("uv tool install");
+        .stderr_has("uv tool install");
     assert_eq!(
         project.ok("ls -A; ls .git | grep agent-mail || true"),
         ".git\nREADME\n"
@@ -226,7 +222,7 @@ fn hooks_are_not_installed_from_a_throw_away_cache() {
 
 #[test]
 fn each_program_gives_its_commit_and_doctor_reports_one_that_differs() {
-    let project = Place::repository();
+    let project = Shell::repository();
     let version = format!(
         "{} ({})",
         env!("CARGO_PKG_VERSION"),
@@ -243,22 +239,27 @@ fn each_program_gives_its_commit_and_doctor_reports_one_that_differs() {
         "../bin/msg-server",
         "#!/bin/sh\necho 'msg-server 0.1.0 (0a1b2c3d4)'\n",
     );
-    using(&project, "../bin")
+    with_binaries_from(&project, "../bin")
         .run("msg init && msg doctor")
         .ok()
-        .prints("msg-server is 0.1.0 (0a1b2c3d4), and this msg is");
+        .stdout_has("msg-server is 0.1.0 (0a1b2c3d4), and this msg is");
 }
 
 #[test]
 fn a_hook_that_is_given_its_folder_through_a_link_still_guards_reserved_files() {
     // As on macOS, where /tmp is a link to /private/tmp.
-    let project = Place::project();
+    let project = Shell::project();
     project.ok(
         "ln -s project ../link && msg reserve README --as alice && msg config reserve.mode deny",
     );
-    let (bob, link) = (project.session("bob"), project.dir.with_file_name("link"));
+    let bob = project.session("bob");
+    let link = project.dir.with_file_name("link");
     for folder in [&link, &project.dir] {
-        let call = json!({ "cwd": link, "tool_name": "Edit", "tool_input": { "file_path": folder.join("README") } });
+        let call = json!({
+            "cwd": link,
+            "tool_name": "Edit",
+            "tool_input": { "file_path": folder.join("README") },
+        });
         assert!(
             bob.hook_with("PreToolUse", call)
                 .denial()
@@ -269,24 +270,29 @@ fn a_hook_that_is_given_its_folder_through_a_link_still_guards_reserved_files() 
 
 #[test]
 fn uninstall_says_what_it_leaves_here_and_on_the_remote() {
-    let project = Place::remote().clone_as("ours");
+    let project = Shell::remote().clone_as("ours");
     project.ok("msg config --user sync.auto false && msg init --remote origin && msg join bob");
-    let ran = project
-        .run("msg uninstall")
-        .ok()
-        .prints(project.store("").to_str().unwrap().trim_end_matches('/'));
-    ran.prints("1 event that no other machine has")
-        .prints("on origin, all the shared mail, in refs/heads/agent-mail");
+    let output = project.run("msg uninstall").ok().stdout_has(
+        project
+            .store_path("")
+            .to_str()
+            .unwrap()
+            .trim_end_matches('/'),
+    );
+    output
+        .stdout_has("1 event that no other machine has")
+        .stdout_has("on origin, all the shared mail, in refs/heads/agent-mail");
 }
 
-/// Runs a script as a user for whom permissions count. That is the owner of the sandbox, unless it is root.
-fn as_plain_user(place: &Place, script: &str) -> String {
-    if place.ok("id -u") != "0\n" {
+/// Returns a command that runs the script as a user whom file permissions restrict. If the tests
+/// run as root, the sandbox is first given to the user 1500.
+fn as_plain_user(shell: &Shell, script: &str) -> String {
+    if shell.ok("id -u") != "0\n" {
         return script.to_owned();
     }
-    install(place, "../bin");
-    place.ok("chown -R 1500:1500 ..");
-    place.write(
+    install(shell, "../bin");
+    shell.ok("chown -R 1500:1500 ..");
+    shell.write(
         "../script",
         format!("PATH=$PWD/../bin:/usr/bin:/bin\n{script}"),
     );
@@ -295,21 +301,24 @@ fn as_plain_user(place: &Place, script: &str) -> String {
 
 #[test]
 fn a_read_only_store_can_be_read() {
-    let project = Place::project();
+    let project = Shell::project();
     project.send("bob 'to look at' --as alice");
-    // As after a start of the machine, when a store that could be written to would be checked first.
-    let script = "rm .git/agent-mail/local/inbox/.boot; chmod -R a-w .git; trap 'chmod -R u+w .git' EXIT
-                  msg inbox --peek --as bob && msg log | grep -c alice && ! msg send bob more --as alice";
+    // Without `.boot`, the store looks as it does after a reboot, when a writable store would be
+    // healed before it is read.
+    let script = "rm .git/agent-mail/local/inbox/.boot; chmod -R a-w .git
+                  trap 'chmod -R u+w .git' EXIT
+                  msg inbox --peek --as bob && msg log | grep -c alice && \
+                  ! msg send bob more --as alice";
     project
         .run(&as_plain_user(&project, script))
         .ok()
-        .prints("to look at")
-        .says("Permission denied");
+        .stdout_has("to look at")
+        .stderr_has("Permission denied");
 }
 
 #[test]
 fn root_is_refused_before_it_writes_to_another_users_store() {
-    let project = Place::repository();
+    let project = Shell::repository();
     if project.ok("id -u") != "0\n" {
         return eprintln!("left out: only root can act as two users");
     }
@@ -327,39 +336,40 @@ fn root_is_refused_before_it_writes_to_another_users_store() {
         project
             .run(&format!("msg {command}"))
             .fails("belongs to user 1500")
-            .says("docker run --user 1500");
+            .stderr_has("docker run --user 1500");
     }
     let start = json!({ "hook_event_name": "SessionStart", "session_id": "one" }).to_string();
     project
         .named("bob")
-        .feed("hook-prompt", start)
+        .run_with_stdin("hook-prompt", start)
         .ok()
-        .prints("systemMessage")
-        .prints("belongs to user 1500");
-    project.named("bob").feed("hook-prompt", "not JSON").ok();
+        .stdout_has("systemMessage")
+        .stdout_has("belongs to user 1500");
+    project
+        .named("bob")
+        .run_with_stdin("hook-prompt", "not JSON")
+        .ok();
     assert_eq!(project.ok("find . -user root"), "");
 }
 
 #[test]
 fn an_archive_installs_with_no_compiler_and_its_demo_finishes_two_tasks() {
-    let place = Place::empty();
-    install(&place, "archive/bin");
-    place.write("archive/install.sh", include_str!("../../install.sh"));
-    place.write("tools/cargo", "#!/bin/sh\nexit 1\n");
-    let ran = using(&place, "tools")
+    let shell = Shell::empty();
+    install(&shell, "archive/bin");
+    shell.write("archive/install.sh", include_str!("../../install.sh"));
+    shell.write("tools/cargo", "#!/bin/sh\nexit 1\n");
+    let output = with_binaries_from(&shell, "tools")
         .run("chmod +x tools/cargo && sh archive/install.sh --demo")
         .ok();
-    let last_board = ran.stdout.rsplit_once("msg board").unwrap().1.to_owned();
-    assert!(
-        last_board.contains("Done (2)") && last_board.contains("tokens never expire"),
-        "{last_board}"
-    );
-    assert!(!ran.stdout.contains("hookEventName"));
+    let last_board = output.stdout.rsplit_once("msg board").unwrap().1.to_owned();
+    assert!(last_board.contains("Done (2)"), "{last_board}");
+    assert!(last_board.contains("tokens never expire"), "{last_board}");
+    assert!(!output.stdout.contains("hookEventName"));
     assert_eq!(
-        place.ok("ls -A tmp home/.local/bin"),
+        shell.ok("ls -A tmp home/.local/bin"),
         "home/.local/bin:\nhook-prompt\nmsg\nmsg-server\n\ntmp:\n"
     );
 
-    place.write("archive/bin/msg", [0x7f, b'E', b'L', b'F', 0]);
-    place.run("sh archive/install.sh").fails("do not run here");
+    shell.write("archive/bin/msg", [0x7f, b'E', b'L', b'F', 0]);
+    shell.run("sh archive/install.sh").fails("do not run here");
 }

@@ -1,4 +1,18 @@
-//! The real binaries, real git and real processes, each test in a sandbox of its own.
+//! The end-to-end tests: the real binaries, real git and real processes, each test in a sandbox of
+//! its own. `sandbox/` explains how to write one.
+//!
+//! | Area | Modules |
+//! |---|---|
+//! | One machine | `mail`, `attachments`, `bad_input`, `guards`, `terminal`, `coordination` |
+//! | Hooks and sessions | `delivery` |
+//! | Tasks | `tasks` |
+//! | Other machines and projects | `sharing`, `links` |
+//! | HTTP and MCP | `servers` |
+//! | Storage | `store`, `crash`, `doctor`, `fixtures` |
+//! | Installing | `setup`, `installation`, `settings` |
+//! | The source and the docs | `layers`, `manual` |
+//!
+//! A folder's shared helpers are in its `harness` or `client`.
 
 mod attachments;
 mod bad_input;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use crate::sandbox::{Place, each, until};
+use crate::sandbox::{Shell, pluck, shell_blocks, wait_until};
 
+/// The path and the text of each page.
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let docs = fs::read_dir(root.join("docs"))
@@ -17,22 +18,6 @@ fn pages() -> Vec<(PathBuf, String)> {
         .chain([root.join("README.md"), root.join("CHANGELOG.md")]);
     paths
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
-        .collect()
-}
-
-/// The shell blocks under a heading.
-pub fn blocks(page: &str, heading: &str) -> Vec<String> {
-    let section = page
-        .split_once(&format!("## {heading}\n"))
-        .unwrap()
-        .1
-        .split("\n##")
-        .next()
-        .unwrap();
-    section
-        .split("```sh\n")
-        .skip(1)
-        .map(|block| format!("set -e\n{}", block.split_once("```").unwrap().0))
         .collect()
 }
 
@@ -62,34 +47,34 @@ fn every_link_leads_somewhere() {
 
 #[test]
 fn the_readmes_first_task_gets_done() {
-    let project = Place::repository();
-    let steps = blocks(include_str!("../../README.md"), "Your first task");
+    let project = Shell::repository();
+    let steps = shell_blocks(include_str!("../../README.md"), "Your first task");
     project.ok("msg init");
-    project.on_terminal(&steps[1], "").ok().prints("readme");
-    let id = each(&project.json("board"), "id").remove(0);
+    project.on_terminal(&steps[1], "").ok().stdout_has("readme");
+    let id = pluck(&project.json("board"), "id").remove(0);
     project
         .on_terminal(&steps[2].replace("ID", &id), "")
         .ok()
-        .prints(&id[..8]);
-    assert_eq!(each(&project.json("board"), "state"), ["done"]);
+        .stdout_has(&id[..8]);
+    assert_eq!(pluck(&project.json("board"), "state"), ["done"]);
     project
         .on_terminal("msg inbox", "")
         .ok()
-        .prints("Add an example");
+        .stdout_has("Add an example");
 }
 
 fn overnight_step(heading: &str) -> String {
-    blocks(include_str!("../../docs/overnight.md"), heading).remove(0)
+    shell_blocks(include_str!("../../docs/overnight.md"), heading).remove(0)
 }
 
 #[test]
 fn the_overnight_guide_finishes_its_tasks() {
-    let project = Place::repository();
+    let project = Shell::repository();
     project.ok(&overnight_step("1. Set up the project"));
     let workers = ["w1", "w2"].map(|name| project.at(&format!("../{name}")).session(name));
     let lead = project.session("lead");
     lead.ok(&overnight_step("4. Give the lead the goal"));
-    until("all are done", || {
+    wait_until("all are done", || {
         for worker in &workers {
             let context = worker.prompt().context;
             for id in context
@@ -101,32 +86,33 @@ fn the_overnight_guide_finishes_its_tasks() {
             }
             worker.hook("Stop");
         }
-        each(&project.json("board"), "state") == ["done"; 3]
+        pluck(&project.json("board"), "state") == ["done"; 3]
     });
     project
         .run(&overnight_step("6. In the morning"))
         .ok()
-        .prints("Done (3)");
+        .stdout_has("Done (3)");
 }
 
 #[test]
 fn a_person_who_plays_a_worker_is_told_of_an_offer_and_gets_earlier_results() {
-    let project = Place::project();
+    let project = Shell::project();
     let first = project.send("alice --type request --task one start --as lead");
     project.ok(&format!(
-        "msg assign alice,bob --one --after one finish --as lead && msg reply {first} 'port 80' --as alice"
+        "msg assign alice,bob --one --after one finish --as lead && \
+         msg reply {first} 'port 80' --as alice"
     ));
     project
         .on_terminal("msg inbox --as bob", "")
         .ok()
-        .prints("`msg inbox --as bob --mark-read` takes it");
+        .stdout_has("`msg inbox --as bob --mark-read` takes it");
     project
         .on_terminal("msg inbox --as bob --mark-read", "")
         .ok()
-        .prints("finish")
-        .prints("port 80");
+        .stdout_has("finish")
+        .stdout_has("port 80");
     project
         .run("msg who --as lead")
         .ok()
-        .says("see `msg inbox --as lead`");
+        .stderr_has("see `msg inbox --as lead`");
 }

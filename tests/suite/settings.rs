@@ -1,34 +1,36 @@
 //! `msg config`.
 
-use crate::sandbox::{Place, each};
+use crate::sandbox::{Shell, pluck};
+
+/// The value, the source and the default of the setting `retention`, as in `3d user 7d`.
+fn retention(project: &Shell) -> String {
+    let setting = project.json("config retention");
+    format!(
+        "{} {} {}",
+        setting["value"], setting["source"], setting["default"]
+    )
+    .replace('"', "")
+}
 
 #[test]
 fn the_clones_value_overrides_the_users_which_overrides_the_default() {
-    let project = Place::project();
-    let retention = || {
-        let setting = project.json("config retention");
-        format!(
-            "{} {} {}",
-            setting["value"], setting["source"], setting["default"]
-        )
-        .replace('"', "")
-    };
-    assert_eq!(retention(), "7d default 7d");
+    let project = Shell::project();
+    assert_eq!(retention(&project), "7d default 7d");
     project.ok("msg config --user retention 3d");
-    assert_eq!(retention(), "3d user 7d");
+    assert_eq!(retention(&project), "3d user 7d");
     project.ok("msg config retention 1d");
-    assert_eq!(retention(), "1d clone 7d");
+    assert_eq!(retention(&project), "1d clone 7d");
     project.ok("msg config retention --unset");
     assert_eq!(project.ok("msg config retention"), "3d\n");
 }
 
 #[test]
 fn a_mistyped_key_or_value_is_an_error() {
-    let project = Place::project();
+    let project = Shell::project();
     project
         .run("msg config sync.atuo false")
         .fails("no setting")
-        .says("sync.auto");
+        .stderr_has("sync.auto");
     project
         .run("msg config sync.auto maybe")
         .fails("true or false");
@@ -42,7 +44,7 @@ fn a_mistyped_key_or_value_is_an_error() {
         .run("msg config sync.branch 'a..b'")
         .fails("sync.branch");
     assert!(
-        each(&project.json("config"), "source")
+        pluck(&project.json("config"), "source")
             .iter()
             .all(|source| source == "default")
     );
@@ -50,7 +52,7 @@ fn a_mistyped_key_or_value_is_an_error() {
 
 #[test]
 fn a_settings_file_works_however_it_was_saved_and_keeps_its_comments() {
-    let project = Place::project();
+    let project = Shell::project();
     let file = ".git/agent-mail/local/settings/config.toml";
     project.write(file, "\u{feff}# mine\r\n[ttl]\r\nstatus = \"9m\" # why\r\n");
     assert_eq!(project.ok("msg config ttl.status"), "9m\n");
@@ -60,7 +62,7 @@ fn a_settings_file_works_however_it_was_saved_and_keeps_its_comments() {
 
 #[test]
 fn a_typo_in_the_file_stops_commands_but_not_delivery() {
-    let project = Place::project();
+    let project = Shell::project();
     let bob = project.session("bob");
     project.send("bob hi");
     project.write(

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::thread;
 
-use crate::sandbox::{DAY, Place, each, until};
+use crate::sandbox::{DAY, Shell, pluck, wait_until};
 
 #[test]
 fn sixty_four_senders_lose_and_repeat_nothing_and_the_users_commits_never_fail() {
-    let project = Place::project();
+    let project = Shell::project();
     let bob = project.session("bob");
     let mut senders: Vec<_> = (0..64)
         .map(|n| {
@@ -16,7 +16,8 @@ fn sixty_four_senders_lose_and_repeat_nothing_and_the_users_commits_never_fail()
             ))
         })
         .collect();
-    let (mut shown, mut commits) = (Vec::new(), 0);
+    let mut shown = Vec::new();
+    let mut commits = 0;
     while commits == 0 || senders.iter_mut().any(|sender| sender.is_running()) {
         commits += 1;
         project.ok(&format!(
@@ -24,15 +25,13 @@ fn sixty_four_senders_lose_and_repeat_nothing_and_the_users_commits_never_fail()
         ));
         shown.extend(bob.prompt().bodies().into_iter().map(str::to_owned));
     }
-    senders
-        .into_iter()
-        .for_each(|sender| drop(sender.finish().ok()));
-    shown.extend(each(&bob.json("inbox"), "body"));
+    for sender in senders {
+        sender.finish().ok();
+    }
+    shown.extend(pluck(&bob.json("inbox"), "body"));
 
-    assert_eq!(
-        (shown.len(), shown.iter().collect::<HashSet<_>>().len()),
-        (192, 192)
-    );
+    assert_eq!(shown.len(), 192);
+    assert_eq!(shown.iter().collect::<HashSet<_>>().len(), 192);
     assert_eq!(
         project
             .ok("git -C .agent-mail log --format=%s")
@@ -46,7 +45,7 @@ fn sixty_four_senders_lose_and_repeat_nothing_and_the_users_commits_never_fail()
 
 #[test]
 fn mail_survives_whatever_git_does_to_the_code() {
-    let project = Place::project();
+    let project = Shell::project();
     let mut sent = Vec::new();
     for harm in [
         "git switch -qc other && git commit -q --allow-empty -m more",
@@ -58,7 +57,7 @@ fn mail_survives_whatever_git_does_to_the_code() {
         "rm -rf .agent-mail",
     ] {
         sent.push(harm.to_owned());
-        project.feed("msg send bob", harm).ok();
+        project.run_with_stdin("msg send bob", harm).ok();
         project.ok(harm);
         assert_eq!(project.pending("bob"), sent, "{harm}");
         assert_eq!(
@@ -84,13 +83,13 @@ fn mail_survives_whatever_git_does_to_the_code() {
 
 #[test]
 fn mail_survives_moving_the_project() {
-    let project = Place::project();
+    let project = Shell::project();
     project.ok("msg send bob before && mv ../project '../moved é'");
     let moved = project.at("../moved é");
     moved
         .run("git -C .agent-mail log")
         .ok()
-        .prints("bob: before");
+        .stdout_has("bob: before");
     moved.send("bob after");
     assert_eq!(moved.pending("bob"), ["before", "after"]);
     moved.assert_healthy();
@@ -98,7 +97,7 @@ fn mail_survives_moving_the_project() {
 
 #[test]
 fn worktrees_and_subdirectories_share_one_mailbox() {
-    let project = Place::project();
+    let project = Shell::project();
     project.ok("git worktree add -q ../side");
     project.at("../side/a/b").send("bob one");
     project.at(".agent-mail/events").send("bob two");
@@ -110,13 +109,13 @@ fn worktrees_and_subdirectories_share_one_mailbox() {
 
 #[test]
 fn it_works_with_no_identity_no_commits_and_an_odd_path() {
-    let project = Place::empty().at("mes dépôts/l'app 1");
+    let project = Shell::empty().at("mes dépôts/l'app 1");
     std::fs::remove_file(project.home().join(".gitconfig")).unwrap();
     project.ok("git init -q && msg init && msg send bob --new hi");
     assert_eq!(
         project
             .named("bob")
-            .client(&[])
+            .start_client(&[])
             .hook("SessionStart")
             .bodies(),
         ["hi"]
@@ -126,14 +125,17 @@ fn it_works_with_no_identity_no_commits_and_an_odd_path() {
 
 #[test]
 fn it_works_mid_rebase_and_inside_a_git_hook() {
-    let project = Place::project();
+    let project = Shell::project();
     project
         .ok("git switch -qc other && echo a > README && git commit -qam a && git switch -q main");
     project.write(
         ".git/hooks/pre-commit",
         "#!/bin/sh\nmsg send bob 'from a hook'\n",
     );
-    project.ok("chmod +x .git/hooks/pre-commit && echo b > README && git commit -qam b && rm .git/hooks/pre-commit");
+    project.ok(
+        "chmod +x .git/hooks/pre-commit && echo b > README && git commit -qam b && \
+         rm .git/hooks/pre-commit",
+    );
     project.run("git rebase other").exits(1);
     project.ok("msg send bob 'mid-rebase' && git rebase --abort");
     assert_eq!(project.pending("bob"), ["from a hook", "mid-rebase"]);
@@ -141,7 +143,7 @@ fn it_works_mid_rebase_and_inside_a_git_hook() {
 
 #[test]
 fn with_no_mail_nothing_is_committed() {
-    let project = Place::project();
+    let project = Shell::project();
     let bob = project.session("bob");
     let history = || project.ok("msg who >/dev/null; git -C .agent-mail rev-parse HEAD");
     let before = history();
@@ -159,12 +161,12 @@ fn with_no_mail_nothing_is_committed() {
 
 #[test]
 fn gc_clears_old_files_but_no_history_and_nothing_pending() {
-    let project = Place::project();
+    let project = Shell::project();
     let old = project.send("bob 'old news'");
     project.ok("msg inbox --as bob");
     let waiting = project.send("bob waiting");
     project.pass_time(8 * DAY);
-    until("the files are cleared", || {
+    wait_until("the files are cleared", || {
         project
             .ok("msg gc >/dev/null; find .agent-mail -name '*.json'")
             .lines()
@@ -173,21 +175,21 @@ fn gc_clears_old_files_but_no_history_and_nothing_pending() {
     });
     project
         .run("find .agent-mail -name '*.json'")
-        .prints(&waiting);
-    assert_eq!(each(&project.json("search news"), "id"), [old.as_str()]);
+        .stdout_has(&waiting);
+    assert_eq!(pluck(&project.json("search news"), "id"), [old.as_str()]);
     assert_eq!(
-        each(&project.json(&format!("thread {old}")), "body"),
+        pluck(&project.json(&format!("thread {old}")), "body"),
         ["old news"]
     );
-    project.run("msg log").ok().prints("old news");
+    project.run("msg log").ok().stdout_has("old news");
     project
         .run("git -C .agent-mail log")
         .ok()
-        .prints("old news");
+        .stdout_has("old news");
     project
         .run("git -C .agent-mail count-objects")
         .ok()
-        .prints("0 objects");
+        .stdout_has("0 objects");
     assert!(
         !project
             .ok("ls .git/agent-mail/repo/objects/pack")
@@ -198,7 +200,7 @@ fn gc_clears_old_files_but_no_history_and_nothing_pending() {
 
 #[test]
 fn packs_are_joined_as_they_come() {
-    let project = Place::project();
+    let project = Shell::project();
     project.ok("for n in 1 2 3 4 5 6 7 8 9 10 11 12; do msg send bob $n && msg gc || exit; done");
     assert!(
         project
@@ -219,7 +221,7 @@ fn packs_are_joined_as_they_come() {
 
 #[test]
 fn history_is_repacked_without_being_asked() {
-    let project = Place::project();
+    let project = Shell::project();
     thread::scope(|scope| {
         for name in ["alice", "carol"] {
             let mailbox = project.named(name);
@@ -229,23 +231,21 @@ fn history_is_repacked_without_being_asked() {
             });
         }
     });
-    until("the spool is cleared", || {
-        std::fs::read_dir(project.store("spool/kept"))
+    wait_until("the spool is cleared", || {
+        std::fs::read_dir(project.store_path("spool/kept"))
             .unwrap()
             .count()
             < 200
     });
     let packs = project.ok("ls .git/agent-mail/repo/objects/pack/*.pack");
-    assert!(
-        packs.contains("/pack-") && packs.lines().count() < 120,
-        "{packs}"
-    );
+    assert!(packs.contains("/pack-"), "{packs}");
+    assert!(packs.lines().count() < 120, "{packs}");
     assert_eq!(project.pending("bob").len(), 510);
 }
 
 #[test]
 fn a_repack_works_whatever_index_version_the_user_has_set() {
-    let project = Place::project();
+    let project = Shell::project();
     project.ok("git config --global pack.indexVersion 1 && msg send bob hi && msg gc");
     assert!(
         !project

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::sandbox::{Place, each};
+use crate::sandbox::{Shell, pluck};
 
 const PLAYERS: [&str; 4] = ["north", "east", "south", "west"];
 
-/// It is dealt its hand, and answers each request with the turn that was named and its next card.
+/// A player's script. The first message holds its hand. It answers each request with the turn that
+/// the request names, and its next card.
 const PLAYER: &str = r#"
 set -eu
 set -- $(msg wait | sed -n 2p)
@@ -21,49 +22,50 @@ done
 
 #[test]
 fn no_move_is_late_lost_or_out_of_turn() {
-    let project = Place::project();
+    let project = Shell::project();
     let dealer = project.named("dealer");
     let mut deck: Vec<u32> = (0..52).collect();
     fastrand::Rng::with_seed(13).shuffle(&mut deck);
     let mut players = Vec::new();
     for (name, hand) in PLAYERS.iter().zip(deck.chunks(13)) {
         players.push(project.named(name).start(PLAYER));
-        dealer.send(&format!(
-            "{name} --new {}",
-            hand.iter()
-                .map(u32::to_string)
-                .collect::<Vec<_>>()
-                .join(" ")
-        ));
-        dealer.run("msg wait").ok().prints("ready");
+        let cards: Vec<String> = hand.iter().map(u32::to_string).collect();
+        dealer.send(&format!("{name} --new {}", cards.join(" ")));
+        dealer.run("msg wait").ok().stdout_has("ready");
     }
 
-    let (mut leader, mut played, mut expected) = (0, BTreeSet::new(), Vec::new());
+    let mut leader = 0;
+    let mut played = BTreeSet::new();
+    let mut expected = Vec::new();
     for trick in 0..13 {
-        let mut best = (0, leader);
+        let mut winner = leader;
+        let mut highest_card = 0;
         for seat in (leader..leader + 4).map(|seat| seat % 4) {
-            let (name, turn) = (PLAYERS[seat], format!("trick-{trick}-seat-{seat}"));
+            let name = PLAYERS[seat];
+            let turn = format!("trick-{trick}-seat-{seat}");
             let answer = dealer.json(&format!("ask {name} {turn}"));
             let card = deck[seat * 13 + trick];
-            assert_eq!(
-                (&answer["from"], &answer["body"]),
-                (&name.into(), &format!("{turn} {card}").into())
-            );
+            assert_eq!(answer["from"], name);
+            assert_eq!(answer["body"], format!("{turn} {card}"));
             assert!(played.insert(card));
-            best = best.max((card, seat));
+            if card > highest_card {
+                highest_card = card;
+                winner = seat;
+            }
             expected.extend([
                 format!("dealer -> {name}: {turn}"),
                 format!("{name} -> dealer: {turn} {card}"),
             ]);
         }
-        leader = best.1;
+        leader = winner;
     }
 
-    players
-        .into_iter()
-        .for_each(|player| drop(player.finish().ok()));
-    assert!(played.len() == 52 && project.pending("dealer").is_empty());
-    let mut log = each(&project.json("log --limit 0"), "summary");
+    for player in players {
+        player.finish().ok();
+    }
+    assert_eq!(played.len(), 52);
+    assert!(project.pending("dealer").is_empty());
+    let mut log = pluck(&project.json("log --limit 0"), "summary");
     log.retain(|line| line.contains("trick-"));
     assert_eq!(log, expected);
 }

@@ -1,13 +1,13 @@
 //! The public API, by itself and through the example that is built on it.
 
+use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use agent_mail::{Draft, End, ErrorKind, Mailbox, Message, MessageType, Status, TaskState};
 use serde_json::json;
 
-use crate::sandbox::{Place, bin_dir, each, until};
-
-use super::next_id;
+use crate::sandbox::{Shell, bin_dir, pluck, wait_until};
 
 #[test]
 fn the_example_orchestrator_reports_progress_and_obeys_pause_and_resume() {
@@ -16,43 +16,56 @@ fn the_example_orchestrator_reports_progress_and_obeys_pause_and_resume() {
         example.exists(),
         "`cargo test` builds it, and so does `cargo build --examples`"
     );
-    let project = Place::project();
+    let project = Shell::project();
     let bob = project.named("bob");
     let lead = project.start(&format!("'{}' bob first second", example.display()));
-    let first = next_id(&bob);
+    let first = bob.next_id();
     project.ok(&format!(
         "msg signal lead pause && msg reply {first} 'one done' --as bob"
     ));
-    until("it pauses", || {
+    wait_until("it pauses", || {
         project.ok("msg who").contains("[50%] paused")
     });
     assert!(project.pending("bob").is_empty());
 
     project.ok("msg signal lead resume");
-    bob.ok(&format!("msg reply {} 'two done'", next_id(&bob)));
+    bob.ok(&format!("msg reply {} 'two done'", bob.next_id()));
     lead.finish()
         .ok()
-        .prints("bob: one done")
-        .prints("bob: two done");
-    assert_eq!(each(&bob.json("inbox --all"), "body"), ["first", "second"]);
-    project.run("msg who").ok().prints("[100%] done");
+        .stdout_has("bob: one done")
+        .stdout_has("bob: two done");
+    assert_eq!(pluck(&bob.json("inbox --all"), "body"), ["first", "second"]);
+    project.run("msg who").ok().stdout_has("[100%] done");
 }
 
-/// The library reads its environment, so the test runs itself again inside a sandbox. Returns the project there.
-fn in_sandbox(test: &str) -> Option<std::path::PathBuf> {
+/// Returns the project's folder if this process is inside a sandbox. Otherwise it runs the named
+/// test again inside a new sandbox, asserts that it passes, and returns `None`.
+///
+/// The library reads the environment of its own process, so its tests need a process each.
+fn enter_sandbox(test: &str) -> Option<PathBuf> {
     if std::env::var_os("IN_SANDBOX").is_some() {
         return Some(std::env::current_dir().unwrap());
     }
-    let again = format!(
+
+    let rerun = format!(
         "IN_SANDBOX=1 '{}' --exact coordination::library::{test}",
         std::env::current_exe().unwrap().display()
     );
-    Place::project().run(&again).ok().prints("1 passed");
+    Shell::project().run(&rerun).ok().stdout_has("1 passed");
     None
 }
 
-fn shown(message: &Message) -> serde_json::Value {
-    let printed = std::process::Command::new("msg")
+/// The output of a script that must succeed. Call this only inside the sandbox.
+#[track_caller]
+fn sh(script: &str) -> String {
+    let output = Command::new("sh").args(["-c", script]).output().unwrap();
+    assert!(output.status.success(), "{script}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The thread of a message, as the command prints it. Call this only inside the sandbox.
+fn printed_thread(message: &Message) -> serde_json::Value {
+    let printed = Command::new("msg")
         .args(["thread", "--json", message.id.as_str()])
         .output()
         .unwrap();
@@ -61,24 +74,18 @@ fn shown(message: &Message) -> serde_json::Value {
 
 #[test]
 fn a_mailbox_sends_replies_and_acks() {
-    let Some(dir) = in_sandbox("a_mailbox_sends_replies_and_acks") else {
+    let Some(dir) = enter_sandbox("a_mailbox_sends_replies_and_acks") else {
         return;
     };
-    let (alice, bob) = (
-        Mailbox::open(&dir, "alice").unwrap(),
-        Mailbox::open(&dir, "bob").unwrap(),
-    );
+    let alice = Mailbox::open(&dir, "alice").unwrap();
+    let bob = Mailbox::open(&dir, "bob").unwrap();
     let mut draft = Draft::new("Ready?");
-    (draft.kind, draft.subject, draft.data) = (
-        Some(MessageType::Request),
-        Some("auth".into()),
-        Some(json!({ "pr": 12 })),
-    );
+    draft.kind = Some(MessageType::Request);
+    draft.subject = Some("auth".into());
+    draft.data = Some(json!({ "pr": 12 }));
     let sent = alice.send(&["bob"], draft).unwrap();
-    assert_eq!(
-        (sent.recipients[0].status, sent.recipients[0].open),
-        (Status::Pending, true)
-    );
+    assert_eq!(sent.recipients[0].status, Status::Pending);
+    assert!(sent.recipients[0].open);
     assert!(
         alice
             .send(&["bbo"], Draft::new("x"))
@@ -90,10 +97,10 @@ fn a_mailbox_sends_replies_and_acks() {
     let [got] = &bob.receive().unwrap()[..] else {
         panic!("one message was sent")
     };
-    assert_eq!(
-        (&got.id, &got.body, &got.subject, &got.data),
-        (&sent.id, &sent.body, &sent.subject, &sent.data)
-    );
+    assert_eq!(got.id, sent.id);
+    assert_eq!(got.body, sent.body);
+    assert_eq!(got.subject, sent.subject);
+    assert_eq!(got.data, sent.data);
     assert!(
         alice
             .ack(got)
@@ -102,20 +109,19 @@ fn a_mailbox_sends_replies_and_acks() {
             .contains("was not sent to alice")
     );
     bob.ack(got).unwrap();
-    assert_eq!(shown(&sent)[0]["recipients"][0]["status"], "acked");
+    assert_eq!(printed_thread(&sent)[0]["recipients"][0]["status"], "acked");
 
     let reply = bob.reply(got, Draft::new("Yes")).unwrap();
-    assert_eq!(
-        (reply.kind, reply.reply_to.as_ref(), &reply.to[0]),
-        (MessageType::Response, Some(&sent.id), &sent.from)
-    );
-    assert_eq!(shown(&sent)[0]["recipients"][0]["open"], false);
-    // The library's type, and the command's JSON, are the same to a program.
-    let mut printed = shown(&sent)[1].take();
+    assert_eq!(reply.kind, MessageType::Response);
+    assert_eq!(reply.reply_to.as_ref(), Some(&sent.id));
+    assert_eq!(reply.to[0], sent.from);
+    assert_eq!(printed_thread(&sent)[0]["recipients"][0]["open"], false);
+    // The library's `Message` has the same JSON as the command prints, apart from the trail.
+    let mut printed = printed_thread(&sent)[1].take();
     printed.as_object_mut().unwrap().shift_remove("trail");
     assert_eq!(serde_json::to_value(&reply).unwrap(), printed);
     assert_eq!(
-        serde_json::from_value::<Message>(shown(&sent)[1].take()).unwrap(),
+        serde_json::from_value::<Message>(printed_thread(&sent)[1].take()).unwrap(),
         reply
     );
     assert_eq!(
@@ -129,45 +135,47 @@ fn a_mailbox_sends_replies_and_acks() {
 
 #[test]
 fn a_message_comes_again_unless_its_handler_succeeds() {
-    let Some(dir) = in_sandbox("a_message_comes_again_unless_its_handler_succeeds") else {
+    let Some(dir) = enter_sandbox("a_message_comes_again_unless_its_handler_succeeds") else {
         return;
     };
-    let (alice, bob) = (
-        Mailbox::open(&dir, "alice").unwrap(),
-        Mailbox::open(&dir, "bob").unwrap(),
-    );
-    let (sent, now) = (
-        alice.send(&["bob"], Draft::new("job")).unwrap(),
-        std::time::Duration::ZERO,
-    );
+    let alice = Mailbox::open(&dir, "alice").unwrap();
+    let bob = Mailbox::open(&dir, "bob").unwrap();
+    let sent = alice.send(&["bob"], Draft::new("job")).unwrap();
+    let no_wait = Duration::ZERO;
     assert!(
-        bob.handle(now, |_| Err::<(), _>(anyhow::anyhow!("no luck")))
+        bob.handle(no_wait, |_| Err::<(), _>(anyhow::anyhow!("no luck")))
             .is_err()
     );
-    assert_eq!(shown(&sent)[0]["recipients"][0]["status"], "pending");
     assert_eq!(
-        bob.handle(now, |message| Ok(message.body.clone()))
+        printed_thread(&sent)[0]["recipients"][0]["status"],
+        "pending"
+    );
+    assert_eq!(
+        bob.handle(no_wait, |message| Ok(message.body.clone()))
             .unwrap()
             .as_deref(),
         Some("job")
     );
-    assert_eq!(bob.handle(now, |_| Ok(())).unwrap(), None);
+    assert_eq!(bob.handle(no_wait, |_| Ok(())).unwrap(), None);
 }
 
 #[test]
 fn a_mailbox_runs_tasks() {
-    let Some(dir) = in_sandbox("a_mailbox_runs_tasks") else {
+    let Some(dir) = enter_sandbox("a_mailbox_runs_tasks") else {
         return;
     };
     let [lead, alice, bob] =
         ["lead", "alice", "bob"].map(|name| Mailbox::open(&dir, name).unwrap());
-    let (mut build, mut test, mut failure) = (
-        Draft::new("build"),
-        Draft::new("test"),
-        Draft::new("no disk"),
-    );
-    (build.task, build.one, build.key) = (Some("T1".into()), true, Some("k".into()));
-    (test.after, failure.failed) = (vec!["T1".into()], true);
+
+    let mut build = Draft::new("build");
+    build.task = Some("T1".into());
+    build.one = true;
+    build.key = Some("k".into());
+    let mut test = Draft::new("test");
+    test.after = vec!["T1".into()];
+    let mut failure = Draft::new("no disk");
+    failure.failed = true;
+
     assert_eq!(
         ErrorKind::of(&lead.assign(&["alice"], test.clone()).unwrap_err()),
         ErrorKind::NotFound
@@ -189,15 +197,13 @@ fn a_mailbox_runs_tasks() {
     let outcomes = lead
         .wait_all(&[first.id, second.id], Duration::from_secs(60))
         .unwrap();
-    assert_eq!(
-        (outcomes[0].answers[0].failed, outcomes[1].end),
-        (true, End::Stalled)
-    );
+    assert!(outcomes[0].answers[0].failed);
+    assert_eq!(outcomes[1].end, End::Stalled);
     let states: Vec<TaskState> = lead
         .board(Duration::from_secs(3600))
         .unwrap()
         .iter()
-        .map(|it| it.state)
+        .map(|task| task.state)
         .collect();
     assert_eq!(states, [TaskState::Failed, TaskState::Stuck]);
 }
@@ -205,21 +211,13 @@ fn a_mailbox_runs_tasks() {
 #[test]
 fn a_mailbox_that_was_opened_before_a_move_does_not_take_the_mail_back() {
     let Some(dir) =
-        in_sandbox("a_mailbox_that_was_opened_before_a_move_does_not_take_the_mail_back")
+        enter_sandbox("a_mailbox_that_was_opened_before_a_move_does_not_take_the_mail_back")
     else {
         return;
     };
-    let sh = |script: &str| {
-        let output = std::process::Command::new("sh")
-            .args(["-c", script])
-            .current_dir(&dir)
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{script}: {output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
     sh(
-        "git init -q --bare ../old.git && git init -q --bare ../new.git && msg config sync.auto true",
+        "git init -q --bare ../old.git && git init -q --bare ../new.git && \
+         msg config sync.auto true",
     );
     sh("msg init --remote ../old.git");
     let alice = Mailbox::open(&dir, "alice").unwrap();
@@ -230,8 +228,7 @@ fn a_mailbox_that_was_opened_before_a_move_does_not_take_the_mail_back() {
     sh("msg sync");
     let [old, new] =
         ["old", "new"].map(|name| sh(&format!("git -C ../{name}.git log --all --format=%s")));
-    assert!(
-        old.contains("early") && !old.contains("late") && new.contains("late"),
-        "{old}\n{new}"
-    );
+    assert!(old.contains("early"), "{old}\n{new}");
+    assert!(!old.contains("late"), "{old}\n{new}");
+    assert!(new.contains("late"), "{old}\n{new}");
 }

@@ -1,19 +1,15 @@
-//! Agents working together.
+//! Agents working together on one machine.
+//!
+//! - `asking` and `forwarding`: waiting for an answer, and what happens when the recipient dies or
+//!   passes the request on.
+//! - `reservations`, `roles` and `search`: one feature each.
+//! - `library`: the Rust API.
+//! - `cards`: a whole game, played by four processes through mail.
 
 mod asking;
 mod cards;
-mod hand_over;
+mod forwarding;
 mod library;
 mod reservations;
 mod roles;
 mod search;
-
-use crate::sandbox::{Place, eventually};
-
-/// The id of the first message that comes for a name. It is marked read.
-#[track_caller]
-fn next_id(place: &Place) -> String {
-    eventually("mail comes", || {
-        Some(place.json("inbox --limit 1")[0]["id"].as_str()?.to_owned())
-    })
-}

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Answer, MINUTE, Place, Session, each};
+use crate::sandbox::{HookAnswer, MINUTE, Session, Shell, pluck};
 
-fn edit(session: &Session, path: &str) -> Answer {
+/// What the hook answers before the session edits a file.
+fn before_edit(session: &Session, path: &str) -> HookAnswer {
     session.hook_with(
         "PreToolUse",
         json!({ "tool_name": "Edit", "tool_input": { "file_path": session.path(path) } }),
@@ -13,12 +14,12 @@ fn edit(session: &Session, path: &str) -> Answer {
 
 #[test]
 fn an_overlap_is_refused_whole_and_names_the_holder() {
-    let project = Place::project();
+    let project = Shell::project();
     project.ok("msg reserve 'src/auth/**' --ttl 30m --as alice");
     project
         .run("msg reserve docs/x.md 'src/**/*.rs' --as bob")
         .fails("alice")
-        .says("msg send alice");
+        .stderr_has("msg send alice");
     project
         .at("src")
         .run("msg reserve auth/login.rs --as bob")
@@ -28,14 +29,14 @@ fn an_overlap_is_refused_whole_and_names_the_holder() {
         .fails("not inside the project");
     project.ok("msg reserve 'src/authz/**' --as bob && msg reserve src/auth/x.rs --as alice");
     assert_eq!(
-        each(&project.json("reserve"), "pattern"),
+        pluck(&project.json("reserve"), "pattern"),
         ["src/auth/**", "src/authz/**", "src/auth/x.rs"]
     );
 }
 
 #[test]
 fn of_racing_claims_one_wins() {
-    let project = Place::project();
+    let project = Shell::project();
     let racers: Vec<_> = (0..8)
         .map(|n| project.start(&format!("msg reserve Cargo.toml --as r{n}")))
         .collect();
@@ -51,52 +52,50 @@ fn of_racing_claims_one_wins() {
 
 #[test]
 fn an_edit_in_another_worktree_is_warned_about_or_denied() {
-    let project = Place::project();
+    let project = Shell::project();
     project.ok("git worktree add -q ../side");
-    let (alice, bob) = (
-        project.session("alice"),
-        project.at("../side").session("bob"),
-    );
+    let alice = project.session("alice");
+    let bob = project.at("../side").session("bob");
     alice.ok("msg reserve 'src/auth/**'");
-    let warned = edit(&bob, "src/auth/login.rs");
-    assert!(
-        warned.context.contains("alice has reserved") && warned.context.contains("msg send alice"),
-        "{warned:?}"
-    );
+    let warned = before_edit(&bob, "src/auth/login.rs");
+    assert!(warned.context.contains("alice has reserved"), "{warned:?}");
+    assert!(warned.context.contains("msg send alice"), "{warned:?}");
     assert!(warned.json["hookSpecificOutput"]["permissionDecision"].is_null());
-    assert!(
-        edit(&bob, "src/main.rs").json.is_null()
-            && edit(&alice, "src/auth/login.rs").json.is_null()
-    );
+    assert!(before_edit(&bob, "src/main.rs").json.is_null());
+    assert!(before_edit(&alice, "src/auth/login.rs").json.is_null());
 
     project.ok("msg config reserve.mode deny");
+    let denied = before_edit(&bob, "src/../src/auth/login.rs");
     assert_eq!(
-        edit(&bob, "src/../src/auth/login.rs").json["hookSpecificOutput"]["permissionDecision"],
+        denied.json["hookSpecificOutput"]["permissionDecision"],
         "deny"
     );
 }
 
 #[test]
 fn reservations_end_by_ttl_release_or_leave() {
-    let project = Place::project();
+    let project = Shell::project();
     let is_free = || project.json("reserve") == json!([]);
     project.ok("msg reserve a --ttl 1m --as alice");
     assert!(!is_free());
     project.pass_time(MINUTE);
     assert!(is_free());
-    project
-        .ok("msg reserve a b --as bob && msg release a --as bob && msg reserve a --as alice && msg release --as alice");
-    assert_eq!(each(&project.json("reserve"), "pattern"), ["b/**"]);
+    project.ok(
+        "msg reserve a b --as bob && msg release a --as bob && msg reserve a --as alice && \
+             msg release --as alice",
+    );
+    assert_eq!(pluck(&project.json("reserve"), "pattern"), ["b/**"]);
     project
         .run("msg release b --as alice")
         .fails("has not reserved");
     project.ok("msg leave --as bob");
-    assert!(is_free() && !project.store("local/claims.json").exists());
+    assert!(is_free());
+    assert!(!project.store_path("local/claims.json").exists());
 }
 
 #[test]
 fn a_folder_can_be_reserved_before_it_is_made() {
-    let project = Place::project();
+    let project = Shell::project();
     project.ok("msg reserve feature v1.0 --as alice && mkdir feature v1.0");
     project
         .run("msg reserve feature/x.rs --as bob")

@@ -1,10 +1,10 @@
 //! `msg search`.
 
-use crate::sandbox::{Place, each};
+use crate::sandbox::{Shell, pluck};
 
 #[test]
 fn words_are_found_in_any_script_and_punctuation_is_text() {
-    let project = Place::project();
+    let project = Shell::project();
     let bodies = [
         "Le Café est prêt, Straße",
         "認証トークンの期限切れ",
@@ -14,7 +14,7 @@ fn words_are_found_in_any_script_and_punctuation_is_text() {
         "ภาษาไทย",
     ];
     for body in bodies {
-        project.feed("msg send bob", body).ok();
+        project.run_with_stdin("msg send bob", body).ok();
     }
     for (query, found) in [
         ("cafe PRÊT strasse", Some(0)),
@@ -35,7 +35,7 @@ fn words_are_found_in_any_script_and_punctuation_is_text() {
     ] {
         let expected: Vec<&str> = found.map(|at| bodies[at]).into_iter().collect();
         assert_eq!(
-            each(&project.json(&format!("search {query}")), "body"),
+            pluck(&project.json(&format!("search {query}")), "body"),
             expected,
             "{query}"
         );
@@ -44,8 +44,9 @@ fn words_are_found_in_any_script_and_punctuation_is_text() {
 
 #[test]
 fn filters_narrow_a_search() {
-    let project = Place::project();
-    project.ok("msg send bob 1 -s deploy --as alice && msg send alice deploy 2 --as bob -t request --task T-7");
+    let project = Shell::project();
+    project.ok("msg send bob 1 -s deploy --as alice && \
+         msg send alice deploy 2 --as bob -t request --task T-7");
     for (filter, expected) in [
         ("deploy", &["1", "deploy 2"][..]),
         ("deploy --from alice", &["1"]),
@@ -56,7 +57,7 @@ fn filters_narrow_a_search() {
         ("deploy --until 2020-01-01", &[]),
     ] {
         assert_eq!(
-            each(&project.json(&format!("search {filter}")), "body"),
+            pluck(&project.json(&format!("search {filter}")), "body"),
             expected,
             "{filter}"
         );
@@ -65,13 +66,13 @@ fn filters_narrow_a_search() {
 
 #[test]
 fn a_listing_by_time_keeps_notices() {
-    let project = Place::project();
+    let project = Shell::project();
     let id = project.send("bob news --as alice");
     project.ok(&format!(
         "msg inbox --as bob && msg retract {id} --as alice && msg inbox --as bob"
     ));
     assert_eq!(
-        each(&project.json("inbox --all --since 1h --as bob"), "from"),
+        pluck(&project.json("inbox --all --since 1h --as bob"), "from"),
         ["alice", "agent-mail"]
     );
 }

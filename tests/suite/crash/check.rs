@@ -1,150 +1,150 @@
-//! What must hold after any crash, with no `--repair`.
+//! What must hold after any crash, with no `msg doctor --repair`.
+//!
+//! First the hook and the doctor run. The hook must deliver all mail whose send had succeeded, and
+//! the user's repository must be as it was. Then a send, a sync and `msg gc` must work, and the
+//! remote must have each message once. A check returns an error and does not panic, so that a sweep
+//! can list all its failures.
 
-use std::fs;
+use std::fs::{self, File};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::image::Image;
-use super::scene::{ATTACHED, PROMPT, Scene, body};
-use crate::attachments::{contents, noise};
-use crate::sandbox::{PATIENCE, Place};
+use super::scene::{ATTACHMENT_SIZE, Kind, PROMPT_PAYLOAD, Scene, body};
+use super::snapshot::Snapshot;
+use crate::sandbox::{HOUR, Shell, TIMEOUT, attachment_contents, random_bytes};
 
+/// A hook call that took this long may have stopped waiting for the store to heal, as happens on a
+/// busy machine. It then leaves the mail to the next call.
+const SLOW_HOOK_CALL: Duration = Duration::from_secs(4);
+
+const GIT_LOCKS: [&str; 3] = [
+    ".git/index.lock",
+    ".git/HEAD.lock",
+    ".git/refs/heads/main.lock",
+];
+
+/// Prints the line of each body on the mail branch, and then the subject of each commit.
+const PRINT_HISTORY: &str = "git grep -h '\"body\":' agent-mail && git log --format=%s agent-mail";
+
+/// What one trial did to the command.
+pub struct Crash {
+    pub description: String,
+    /// `None` if the command did not live to exit.
+    pub exit_code: Option<i32>,
+    pub is_power_cut: bool,
+    /// Git cannot remove its lock files if it is killed, or if their removal is the step that
+    /// fails.
+    pub may_leave_git_locks: bool,
+}
+
+/// A copy of a scene after a crash.
 pub struct Aftermath<'a> {
     pub scene: &'a Scene,
-    pub project: &'a Place,
-    /// `None` when the command did not live to exit.
-    pub code: Option<i32>,
-    pub was_power_cut: bool,
-    /// Git cannot remove its lock files when it is killed, or when removing them is what fails.
-    pub git_was_hit: bool,
-    /// Whichever comes first has to put things right, so both get their turn.
+    pub project: &'a Shell,
+    pub crash: &'a Crash,
+    /// Whichever of the hook and the doctor runs first must heal the store, so trials take turns.
     pub hook_goes_first: bool,
 }
 
 impl Aftermath<'_> {
     pub fn check(&self) -> Result<()> {
-        let printed = self.project.read("../stdout");
-        if !self.hook_goes_first {
-            self.doctor()?;
-        }
-        let mut shown = printed.clone() + &self.prompt()?;
-        if self.hook_goes_first {
-            self.doctor()?;
-        }
-        let mut kept = self.scene.sent.clone();
-        let is_acknowledged = self.code == Some(0) || printed.starts_with("sent ");
-        kept.extend(self.scene.sends.filter(|_| is_acknowledged));
-        // An import that fails is logged, and waits for the next pull or sync. One that is lost must be done again.
-        let pulled = self
-            .scene
-            .sent_elsewhere
-            .iter()
-            .filter(|_| self.scene.name == "pull" && self.was_power_cut);
-        for word in kept.iter().chain(pulled) {
-            ensure!(
-                shown.contains(&body(word)),
-                "the {word} message was not delivered: {shown}"
-            );
-        }
-        self.users_repository()?;
+        // All that the crashed command and the later hook calls have printed.
+        let mut shown = self.project.read("../stdout");
+        let reported_success = self.crash.exit_code == Some(0) || shown.starts_with("sent ");
 
-        let commit = if self.scene.name == "commit" {
-            "msg commit"
-        } else {
-            "true"
-        };
-        self.run(&format!(
-            "msg send bob --as alice {} && {commit} && msg sync && msg gc",
-            body("next")
-        ))?;
-        kept.extend(self.scene.sent_elsewhere.iter().chain(&["next"]));
-        shown += &self.prompt()?;
-        let history = self.history()?;
-        if let Some(word) = self.scene.sends.filter(|_| !is_acknowledged) {
-            let is_there = history.contains(word) || shown.contains(word);
+        let mut must_arrive = self.scene.sent.clone();
+        if reported_success {
+            must_arrive.extend(self.scene.message_being_sent());
+        }
+
+        shown += &self.run_hook_and_doctor()?;
+        self.check_first_delivery(&must_arrive, &shown)?;
+        self.check_users_repository()?;
+
+        self.send_sync_and_repack()?;
+        must_arrive.extend(&self.scene.sent_elsewhere);
+        must_arrive.push("next");
+        shown += &self.run_hook()?;
+        let history = self.remote_history()?;
+
+        // A send that was cut short has happened whole, or not at all.
+        if !reported_success
+            && let Some(word) = self.scene.message_being_sent()
+            && (history.contains(word) || shown.contains(word))
+        {
             ensure!(
-                !is_there || self.code.is_none(),
+                self.crash.exit_code.is_none(),
                 "a send that failed left its message"
             );
-            kept.extend(is_there.then_some(word));
+            must_arrive.push(word);
         }
-        for word in kept {
+
+        for word in must_arrive {
             ensure!(
                 shown.contains(&body(word)),
                 "the {word} message was not delivered in the end: {shown}"
             );
-            let count = |text: String| history.matches(&text).count();
-            let (files, commits) = (
-                count(format!("\"{}\"", body(word))),
-                count(format!("-> bob: {word} ")),
-            );
-            // When git fails to hand over a pulled history, its files are taken in as they are from a shallow clone.
-            let is_pulled = self.scene.name == "pull" && self.scene.sent_elsewhere.contains(&word);
-            let most_commits = if is_pulled && !self.was_power_cut {
-                2
-            } else {
-                1
-            };
-            ensure!(
-                files == 1 && (1..=most_commits).contains(&commits),
-                "the {word} message is in {files} files and {commits} commits"
-            );
+            self.check_stored_once(word, &history)?;
         }
-        self.attachments().and_then(|()| self.mirror())
+        self.check_attachment()?;
+        self.check_event_files_are_whole()
     }
 
-    fn attachments(&self) -> Result<()> {
-        if self.scene.name == "attach" {
-            let found: Vec<Value> = serde_json::from_str(&self.run("msg search fresh --json")?)?;
-            ensure!(
-                found.iter().all(|it| contents(it) == [noise(ATTACHED)]),
-                "the attachment is not what was sent"
-            );
-        }
-        Ok(())
-    }
-
+    /// Runs a script that must succeed, and returns its stdout.
     fn run(&self, script: &str) -> Result<String> {
-        let ran = self.project.run(script);
+        let output = self.project.run(script);
         ensure!(
-            ran.code == 0,
+            output.code == 0,
             "`{script}` exits {}: {}{}",
-            ran.code,
-            ran.stderr,
-            ran.stdout
+            output.code,
+            output.stderr,
+            output.stdout
         );
-        Ok(ran.stdout)
+        Ok(output.stdout)
     }
 
-    fn prompt(&self) -> Result<String> {
-        /// On a busy machine a hook stops waiting for the store to heal, and leaves the mail to the next.
-        const HOOKS_PATIENCE: Duration = Duration::from_secs(4);
-        let (start, mut shown) = (Instant::now(), String::new());
+    /// Returns what the hook printed.
+    fn run_hook_and_doctor(&self) -> Result<String> {
+        if self.hook_goes_first {
+            let shown = self.run_hook()?;
+            self.check_no_fault()?;
+            Ok(shown)
+        } else {
+            self.check_no_fault()?;
+            self.run_hook()
+        }
+    }
+
+    /// Submits a prompt of bob's, and another after each slow call. Returns what the hook printed.
+    fn run_hook(&self) -> Result<String> {
+        let script = format!("echo '{PROMPT_PAYLOAD}' | AGENT_MAIL_NAME=bob hook-prompt");
+        let start = Instant::now();
+        let mut shown = String::new();
         loop {
-            let call = Instant::now();
-            shown += &self.run(&format!(
-                "echo '{PROMPT}' | AGENT_MAIL_NAME=bob hook-prompt"
-            ))?;
-            if call.elapsed() < HOOKS_PATIENCE || start.elapsed() > PATIENCE {
+            let call_start = Instant::now();
+            shown += &self.run(&script)?;
+            if call_start.elapsed() < SLOW_HOOK_CALL || start.elapsed() > TIMEOUT {
                 return Ok(shown);
             }
         }
     }
 
-    fn findings(&self) -> Result<Vec<Value>> {
-        let ran = self.project.run("msg doctor --json");
-        ensure!(!ran.stdout.is_empty(), "the doctor fails: {}", ran.stderr);
-        Ok(serde_json::from_str(&ran.stdout)?)
+    fn doctor_findings(&self) -> Result<Vec<Value>> {
+        let output = self.project.run("msg doctor --json");
+        ensure!(
+            !output.stdout.is_empty(),
+            "the doctor fails: {}",
+            output.stderr
+        );
+        Ok(serde_json::from_str(&output.stdout)?)
     }
 
-    fn doctor(&self) -> Result<()> {
-        for finding in self.findings()? {
-            // That one is true, and the next sync clears it.
-            let is_failed_sync = finding["detail"]
-                .as_str()
-                .is_some_and(|it| it.starts_with("the last sync failed"));
+    fn check_no_fault(&self) -> Result<()> {
+        for finding in self.doctor_findings()? {
+            // The crashed sync did fail, and the next sync clears that finding.
+            let is_failed_sync = detail(&finding).starts_with("the last sync failed");
             ensure!(
                 finding["level"] != "fault" || is_failed_sync,
                 "the doctor finds a fault: {finding}"
@@ -153,95 +153,177 @@ impl Aftermath<'_> {
         Ok(())
     }
 
-    /// The bodies and commit subjects that the remote has, once git has found both histories sound.
-    fn history(&self) -> Result<String> {
-        if self.scene.name == "key" {
-            return self.sealed_history();
+    fn check_first_delivery(&self, sent_here: &[&str], shown: &str) -> Result<()> {
+        let mut words = sent_here.to_vec();
+        // An import that fails is logged, and may wait for the next pull or sync. But an import
+        // that a power cut has undone must be repeated at once.
+        if self.scene.kind == Kind::Pull && self.crash.is_power_cut {
+            words.extend(&self.scene.sent_elsewhere);
         }
-        self.run(
-            "git -C .agent-mail fsck --no-dangling && cd ../remote.git && \
-             git grep -h '\"body\":' agent-mail && git log --format=%s agent-mail",
-        )
-    }
 
-    /// The same, as a new member reads it. The machine is out if that was reported, and otherwise once it is tried again.
-    fn sealed_history(&self) -> Result<String> {
-        let fingerprint = &self.scene.arguments[3];
-        let again = if self.code == Some(0) {
-            "true".to_owned()
-        } else {
-            format!("msg trust block {fingerprint}")
-        };
-        let machines = self.run(&format!("{again} >/dev/null && msg trust"))?;
-        ensure!(
-            machines.matches("has the key").count() == 1,
-            "the machine is still a member: {machines}"
-        );
-        let text =
-            self.run("cd ../remote.git && git cat-file --batch-all-objects --batch | grep -ac '\"next x' || true")?;
-        ensure!(text == "0\n", "mail went out in the clear");
-        self.run(
-            "export AGENT_MAIL_KEY=$(msg trust new-key --approve) && git clone -q -b main ../remote.git ../new && cd ../new && \
-             msg init >/dev/null && cd .agent-mail && git fsck --no-dangling && \
-             git grep -h '\"body\":' agent-mail && git log --format=%s agent-mail",
-        )
-    }
-
-    fn users_repository(&self) -> Result<()> {
-        self.clear_gits_own_locks()?;
-        let status = self.run("git fsck --no-dangling && git status --porcelain")?;
-        // Mail may be staged and not yet committed. It may not be changed or missing.
-        let theirs: Vec<&str> = status
-            .lines()
-            .filter(|line| !line.starts_with("A  .agent-mail/"))
-            .collect();
-        ensure!(
-            theirs == self.scene.status.lines().collect::<Vec<_>>(),
-            "the user's status is now {status}"
-        );
-        let changed = self.run(&format!("git diff --name-status {}..HEAD", self.scene.head))?;
-        ensure!(
-            changed
-                .lines()
-                .all(|line| line.starts_with("A\t.agent-mail/")),
-            "HEAD has changed: {changed}"
-        );
+        for word in words {
+            ensure!(
+                shown.contains(&body(word)),
+                "the {word} message was not delivered: {shown}"
+            );
+        }
         Ok(())
     }
 
-    /// We cannot tell those from the locks of the user's own git, so the doctor names them and a person removes them.
-    fn clear_gits_own_locks(&self) -> Result<()> {
-        for name in [
-            ".git/index.lock",
-            ".git/HEAD.lock",
-            ".git/refs/heads/main.lock",
-        ] {
-            let Ok(lock) = fs::File::open(self.project.path(name)) else {
+    fn check_users_repository(&self) -> Result<()> {
+        self.remove_git_locks()?;
+
+        // Mail may be staged and not yet committed. It may not be changed or missing.
+        let status = self.run("git fsck --no-dangling && git status --porcelain")?;
+        let users_lines = status
+            .lines()
+            .filter(|line| !line.starts_with("A  .agent-mail/"));
+        ensure!(
+            users_lines.eq(self.scene.users_status.lines()),
+            "the user's status is now {status}"
+        );
+
+        let changed = self.run(&format!(
+            "git diff --name-status {}..HEAD",
+            self.scene.users_head
+        ))?;
+        let only_adds_mail = changed
+            .lines()
+            .all(|line| line.starts_with("A\t.agent-mail/"));
+        ensure!(only_adds_mail, "HEAD has changed: {changed}");
+        Ok(())
+    }
+
+    /// The product cannot tell a lock that a crash has left from a lock of the user's own git. So
+    /// the doctor must name an old lock, and then the test removes it, as a person would.
+    fn remove_git_locks(&self) -> Result<()> {
+        for name in GIT_LOCKS {
+            let Ok(lock) = File::open(self.project.path(name)) else {
                 continue;
             };
-            ensure!(self.git_was_hit, "{name} is left behind");
-            lock.set_modified(SystemTime::now() - Duration::from_secs(3600))?;
-            let is_named = self
-                .findings()?
+            ensure!(self.crash.may_leave_git_locks, "{name} is left behind");
+
+            lock.set_modified(SystemTime::now() - HOUR)?;
+            let findings = self.doctor_findings()?;
+            let is_named = findings
                 .iter()
-                .any(|it| it["detail"].as_str().is_some_and(|it| it.contains(name)));
+                .any(|finding| detail(finding).contains(name));
             ensure!(is_named, "the doctor does not name {name}");
+
             fs::remove_file(self.project.path(name))?;
         }
         Ok(())
     }
 
-    fn mirror(&self) -> Result<()> {
-        for (path, item) in Image::of(&self.project.path(".agent-mail/events")).0 {
-            let is_whole = item
-                .bytes
-                .is_none_or(|bytes| serde_json::from_slice::<Value>(&bytes).is_ok());
+    fn send_sync_and_repack(&self) -> Result<()> {
+        let mut script = format!("msg send bob --as alice {}", body("next"));
+        if self.scene.kind == Kind::Commit {
+            script += " && msg commit";
+        }
+        script += " && msg sync && msg gc";
+
+        self.run(&script)?;
+        Ok(())
+    }
+
+    /// The bodies and commit subjects on the remote, after git has found the local history sound.
+    fn remote_history(&self) -> Result<String> {
+        if self.scene.kind == Kind::ChangeOfKey {
+            self.check_machine_is_blocked()?;
+            self.check_nothing_is_in_the_clear()?;
+            return self.history_of_new_member();
+        }
+        self.run(&format!(
+            "git -C .agent-mail fsck --no-dangling && cd ../remote.git && {PRINT_HISTORY}"
+        ))
+    }
+
+    /// The block must be in force if the command reported success, and otherwise after a retry.
+    fn check_machine_is_blocked(&self) -> Result<()> {
+        if self.crash.exit_code != Some(0) {
+            self.run(&self.scene.command.join(" "))?;
+        }
+
+        let machines = self.run("msg trust")?;
+        ensure!(
+            machines.matches("has the key").count() == 1,
+            "the machine is still a member: {machines}"
+        );
+        Ok(())
+    }
+
+    fn check_nothing_is_in_the_clear(&self) -> Result<()> {
+        let count = self.run(
+            "cd ../remote.git && \
+             git cat-file --batch-all-objects --batch | grep -ac '\"next x' || true",
+        )?;
+        ensure!(count == "0\n", "mail went out in the clear");
+        Ok(())
+    }
+
+    /// A sealed remote can be read only through a member, so this makes a new one.
+    fn history_of_new_member(&self) -> Result<String> {
+        self.run(&format!(
+            "export AGENT_MAIL_KEY=$(msg trust new-key --approve) && \
+             git clone -q -b main ../remote.git ../new && cd ../new && msg init >/dev/null && \
+             cd .agent-mail && git fsck --no-dangling && {PRINT_HISTORY}"
+        ))
+    }
+
+    fn check_stored_once(&self, word: &str, history: &str) -> Result<()> {
+        let files = history.matches(&format!("\"{}\"", body(word))).count();
+        let commits = history.matches(&format!("-> bob: {word} ")).count();
+
+        // If git fails to copy a pulled history, the import commits its files anew, as it does for
+        // a shallow clone. The message's first commit then arrives with the sync.
+        let is_pulled = self.scene.kind == Kind::Pull && self.scene.sent_elsewhere.contains(&word);
+        let max_commits = if is_pulled && !self.crash.is_power_cut {
+            2
+        } else {
+            1
+        };
+
+        ensure!(
+            files == 1 && (1..=max_commits).contains(&commits),
+            "the {word} message is in {files} files and {commits} commits"
+        );
+        Ok(())
+    }
+
+    fn check_attachment(&self) -> Result<()> {
+        if self.scene.kind != Kind::Attach {
+            return Ok(());
+        }
+
+        let messages: Vec<Value> = serde_json::from_str(&self.run("msg search fresh --json")?)?;
+        for message in &messages {
             ensure!(
-                is_whole || path.extension().is_none_or(|end| end != "json"),
-                "{} is torn",
-                path.display()
+                attachment_contents(message) == [random_bytes(ATTACHMENT_SIZE)],
+                "the attachment is not what was sent"
             );
         }
         Ok(())
     }
+
+    fn check_event_files_are_whole(&self) -> Result<()> {
+        let events = Snapshot::take(&self.project.path(".agent-mail/events"));
+        for (path, entry) in events.entries {
+            if let Some(bytes) = entry.bytes
+                && path
+                    .extension()
+                    .is_some_and(|extension| extension == "json")
+            {
+                ensure!(
+                    serde_json::from_slice::<Value>(&bytes).is_ok(),
+                    "{} is torn",
+                    path.display()
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn detail(finding: &Value) -> &str {
+    finding["detail"].as_str().unwrap_or_default()
 }

@@ -1,204 +1,320 @@
-//! What a disk may hold after a power cut, worked out from the files as they change and from each fsync.
+//! A model of what a disk may hold after a power cut. It is told of the files as they change, and
+//! of each fsync.
 //!
-//! A file's bytes are safe once the file is synced, and its name once its folder is. A rename is atomic, and the
-//! changes to one folder reach the disk in order. The user's git directory is ordered as a whole, and any fsync in it
-//! saves all its names, since git itself relies on a journal for that.
+//! A file's bytes are safe once the file is synced, and its name is safe once its folder is synced.
+//! A rename is atomic. Each folder has a *queue*: the changes to its names reach the disk in order.
+//! All folders of the user's git directory share one queue, and any fsync there saves all their
+//! names, because git itself relies on a journalling file system for that. The store gets no such
+//! help.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::image::{Bytes, Image, Item};
+use fastrand::Rng;
 
+use super::snapshot::{Bytes, Entry, Snapshot};
+
+/// What a power cut does to the names and bytes that were not synced.
 #[derive(Clone, Copy, Debug)]
 pub enum Loss {
-    /// All that was not synced.
+    /// All of them are lost.
     Dropped,
-    /// The names are there, with only the bytes that were synced.
+    /// The names survive, and the bytes are lost.
     Emptied,
-    /// The names are there, with half of the rest.
+    /// The names survive, with the first half of each file's unsynced bytes.
     Truncated,
-    /// Each name and each file fares in its own way, and some files end in zeros.
+    /// Each name and each file has its own fate, drawn from this seed. Some files end in zeros.
     Mixed(u64),
 }
 
-/// A position in [`Disk::nodes`]. Unlike an inode's number, it is never used again.
+/// A position in [`Disk::nodes`]. Unlike an inode's number, it is never used for a second file.
 type NodeId = usize;
-type Names = BTreeMap<(NodeId, OsString), NodeId>;
-/// Stands for every folder in the user's git directory.
-const JOURNAL: NodeId = NodeId::MAX;
 
+/// The root comes first in a snapshot, so it is the first node.
+const ROOT: NodeId = 0;
+
+/// A file or a folder.
 #[derive(Clone)]
 struct Node {
-    item: Item,
-    synced: Bytes,
+    current: Entry,
+    synced_bytes: Bytes,
 }
 
-/// Names that were made or removed in one call.
-#[derive(Clone)]
+impl Node {
+    fn sync_bytes(&mut self) {
+        self.synced_bytes = self.current.bytes.clone().unwrap_or_default();
+    }
+}
+
+/// A name in a folder.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Link {
+    folder: NodeId,
+    name: OsString,
+}
+
+/// The node that each name leads to.
+type Links = BTreeMap<Link, NodeId>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Queue {
+    Folder(NodeId),
+    UsersGitDirectory,
+}
+
+impl Queue {
+    /// The queue that a sync of this node flushes.
+    fn of(path: &Path, id: NodeId) -> Self {
+        if path.starts_with(".git") && !path.starts_with(".git/agent-mail") {
+            Self::UsersGitDirectory
+        } else {
+            Self::Folder(id)
+        }
+    }
+}
+
+/// The names that one call has removed and made. They reach the disk together, or not at all.
+#[derive(Clone, Default)]
 struct Change {
-    names: Vec<((NodeId, OsString), Option<NodeId>)>,
-    /// The folders in whose order it stands.
-    queues: HashSet<NodeId>,
+    removed: Vec<Link>,
+    added: Links,
+    /// The queues of the folders that the change touches.
+    queues: HashSet<Queue>,
 }
 
 #[derive(Clone, Default)]
 pub struct Disk {
     nodes: Vec<Node>,
+    /// The node of each inode in the last snapshot.
     by_inode: HashMap<u64, NodeId>,
-    /// The queue of each folder.
-    queues: HashMap<NodeId, NodeId>,
-    seen: Names,
-    synced: Names,
-    pending: Vec<Change>,
+    queue_of_folder: HashMap<NodeId, Queue>,
+    current_links: Links,
+    synced_links: Links,
+    /// The changes that lead from the synced links to the current ones, oldest first.
+    unsynced_changes: Vec<Change>,
 }
 
 impl Disk {
-    /// Takes note of the files as they are now.
-    pub fn observe(&mut self, image: &Image) {
-        let known = std::mem::take(&mut self.by_inode);
-        let (mut by_path, mut names) = (HashMap::<&Path, NodeId>::new(), Names::new());
-        for (path, item) in &image.0 {
-            let same = known
-                .get(&item.inode)
-                .filter(|id| self.nodes[**id].item.bytes.is_some() == item.bytes.is_some());
-            let id = *self
-                .by_inode
-                .entry(item.inode)
-                .or_insert(same.copied().unwrap_or(self.nodes.len()));
-            match self.nodes.get_mut(id) {
-                Some(node) if node.item == *item => {}
-                Some(node) => node.item = item.clone(),
-                None => self.nodes.push(Node {
-                    item: item.clone(),
-                    synced: Bytes::default(),
-                }),
+    /// Records the files as they are. All names that differ from the last snapshot count as one
+    /// change.
+    pub fn observe(&mut self, snapshot: &Snapshot) {
+        let previous_inodes = std::mem::take(&mut self.by_inode);
+        let mut folders = HashMap::<&Path, NodeId>::new();
+        let mut links = Links::new();
+
+        for (path, entry) in &snapshot.entries {
+            let id = self.update_node(entry, &previous_inodes);
+            if entry.is_folder() {
+                folders.insert(path, id);
+                self.queue_of_folder.insert(id, Queue::of(path, id));
             }
-            if item.bytes.is_none() {
-                by_path.insert(path, id);
-                self.queues
-                    .insert(id, if is_journalled(path) { JOURNAL } else { id });
-            }
-            if let Some((folder, name)) = path.parent().zip(path.file_name()) {
-                names.insert((by_path[folder], name.to_owned()), id);
+            if let Some(parent) = path.parent()
+                && let Some(name) = path.file_name()
+            {
+                let link = Link {
+                    folder: folders[parent],
+                    name: name.to_owned(),
+                };
+                links.insert(link, id);
             }
         }
-        let gone = self
-            .seen
-            .keys()
-            .filter(|name| !names.contains_key(name))
-            .map(|name| (name.clone(), None));
-        let new = names
-            .iter()
-            .filter(|(name, id)| self.seen.get(name) != Some(id));
-        let changed: Vec<_> = gone
-            .chain(new.map(|(name, id)| (name.clone(), Some(*id))))
-            .collect();
-        if !changed.is_empty() {
-            let queues = changed
-                .iter()
-                .map(|((folder, _), _)| self.queues[folder])
-                .collect();
-            self.pending.push(Change {
-                names: changed,
-                queues,
-            });
-        }
-        self.seen = names;
+
+        self.record_change(&links);
+        self.current_links = links;
     }
 
-    /// An fsync of this path, in the image that was last observed.
-    pub fn sync(&mut self, image: &Image, path: &Path) {
-        let Some(id) = image.0.get(path).map(|item| self.by_inode[&item.inode]) else {
+    /// Finds or makes the node of an entry, and gives it the entry's content.
+    fn update_node(&mut self, entry: &Entry, previous_inodes: &HashMap<u64, NodeId>) -> NodeId {
+        // An inode that has turned from a file into a folder, or back, was used again.
+        let previous = previous_inodes
+            .get(&entry.inode)
+            .copied()
+            .filter(|id| self.nodes[*id].current.is_folder() == entry.is_folder());
+        let id = previous.unwrap_or(self.nodes.len());
+        // A second hard link finds the node of the first.
+        let id = *self.by_inode.entry(entry.inode).or_insert(id);
+
+        match self.nodes.get_mut(id) {
+            // Keeping the old entry lets all copies of the disk share its bytes.
+            Some(node) if node.current == *entry => {}
+            Some(node) => node.current = entry.clone(),
+            None => self.nodes.push(Node {
+                current: entry.clone(),
+                synced_bytes: Bytes::default(),
+            }),
+        }
+        id
+    }
+
+    fn record_change(&mut self, links: &Links) {
+        let mut change = Change::default();
+        for link in self.current_links.keys() {
+            if !links.contains_key(link) {
+                change.removed.push(link.clone());
+                change.queues.insert(self.queue_of_folder[&link.folder]);
+            }
+        }
+        for (link, id) in links {
+            if self.current_links.get(link) != Some(id) {
+                change.added.insert(link.clone(), *id);
+                change.queues.insert(self.queue_of_folder[&link.folder]);
+            }
+        }
+
+        if !change.queues.is_empty() {
+            self.unsynced_changes.push(change);
+        }
+    }
+
+    /// Records an fsync of a path in `snapshot`, which must be the snapshot last observed.
+    pub fn sync(&mut self, snapshot: &Snapshot, path: &Path) {
+        let Some(entry) = snapshot.entries.get(path) else {
             return;
         };
-        let node = &mut self.nodes[id];
-        node.synced = node.item.bytes.clone().unwrap_or_default();
-        let queue = if is_journalled(path) { JOURNAL } else { id };
-        self.save(HashSet::from([queue]), |_| false);
+        let id = self.by_inode[&entry.inode];
+        self.nodes[id].sync_bytes();
+        self.save_changes(HashSet::from([Queue::of(path, id)]), || false);
     }
 
-    /// As if the machine had been idle for a while.
+    /// Makes everything safe, as if the machine had been idle for a while.
     pub fn sync_all(&mut self) {
-        self.save(HashSet::new(), |_| true);
-        self.nodes
-            .iter_mut()
-            .for_each(|node| node.synced = node.item.bytes.clone().unwrap_or_default());
+        self.save_changes(HashSet::new(), || true);
+        for node in &mut self.nodes {
+            node.sync_bytes();
+        }
     }
 
-    /// Makes safe the changes in these queues, those that are picked, and all that must come before either.
-    fn save(&mut self, mut queues: HashSet<NodeId>, mut pick: impl FnMut(&Change) -> bool) {
-        let mut saved = Vec::new();
-        for at in (0..self.pending.len()).rev() {
-            if pick(&self.pending[at]) || !queues.is_disjoint(&self.pending[at].queues) {
-                queues.extend(&self.pending[at].queues);
-                saved.push(self.pending.remove(at));
+    /// Saves the changes in `queues`, and the changes for which `is_chosen` returns true. Saving a
+    /// change also saves all earlier changes in its queues.
+    fn save_changes(&mut self, mut queues: HashSet<Queue>, mut is_chosen: impl FnMut() -> bool) {
+        let mut newest_first = Vec::new();
+        for position in (0..self.unsynced_changes.len()).rev() {
+            let change = &self.unsynced_changes[position];
+            if is_chosen() || !queues.is_disjoint(&change.queues) {
+                queues.extend(&change.queues);
+                newest_first.push(self.unsynced_changes.remove(position));
             }
         }
-        for (name, id) in saved.into_iter().rev().flat_map(|change| change.names) {
-            match id {
-                Some(id) => self.synced.insert(name, id),
-                None => self.synced.remove(&name),
-            };
+
+        for change in newest_first.into_iter().rev() {
+            for link in &change.removed {
+                self.synced_links.remove(link);
+            }
+            self.synced_links.extend(change.added);
         }
     }
 
-    pub fn after_power_cut(&self, loss: Loss) -> Image {
-        let mut random = fastrand::Rng::with_seed(if let Loss::Mixed(seed) = loss {
-            seed
-        } else {
-            0
-        });
-        let (mut disk, luck) = (self.clone(), random.f32());
-        disk.save(HashSet::new(), |_| match loss {
+    /// The files that a power cut at this moment leaves.
+    pub fn after_power_cut(&self, loss: Loss) -> Snapshot {
+        let mut cut = PowerCut::new(loss);
+        let mut disk = self.clone();
+        disk.save_changes(HashSet::new(), || cut.spares_change());
+
+        let mut snapshot = Snapshot::default();
+        let mut to_visit = vec![(PathBuf::new(), ROOT)];
+        while let Some((path, id)) = to_visit.pop() {
+            for (link, child) in disk.synced_links_in(id) {
+                to_visit.push((path.join(&link.name), *child));
+            }
+
+            let Node {
+                current,
+                synced_bytes,
+            } = &disk.nodes[id];
+            let bytes = current
+                .bytes
+                .as_ref()
+                .map(|written| cut.surviving_bytes(synced_bytes, written));
+            let entry = Entry {
+                inode: 0,
+                mode: current.mode,
+                bytes,
+            };
+            snapshot.entries.insert(path, entry);
+        }
+        snapshot
+    }
+
+    fn synced_links_in(&self, folder: NodeId) -> impl Iterator<Item = (&Link, &NodeId)> {
+        let first = Link {
+            folder,
+            name: OsString::new(),
+        };
+        self.synced_links
+            .range(first..)
+            .take_while(move |(link, _)| link.folder == folder)
+    }
+}
+
+/// Decides the fate of each unsynced change and file in one power cut.
+struct PowerCut {
+    loss: Loss,
+    rng: Rng,
+    /// In a mixed loss, the chance that a change or a file survives whole.
+    survival_chance: f32,
+}
+
+impl PowerCut {
+    fn new(loss: Loss) -> Self {
+        let seed = match loss {
+            Loss::Mixed(seed) => seed,
+            _ => 0,
+        };
+        let mut rng = Rng::with_seed(seed);
+        let survival_chance = rng.f32();
+        Self {
+            loss,
+            rng,
+            survival_chance,
+        }
+    }
+
+    fn spares_change(&mut self) -> bool {
+        match self.loss {
             Loss::Dropped => false,
             Loss::Emptied | Loss::Truncated => true,
-            Loss::Mixed(_) => random.f32() < luck,
-        });
-        let (mut image, mut open) = (Image::default(), vec![(PathBuf::new(), 0)]);
-        while let Some((path, id)) = open.pop() {
-            let Node { item, synced } = &disk.nodes[id];
-            let bytes = item.bytes.as_ref().map(|written| match loss {
-                _ if written == synced => synced.clone(),
-                Loss::Dropped | Loss::Emptied => synced.clone(),
-                Loss::Truncated => torn(synced, written, 0.5, false),
-                Loss::Mixed(_) if random.f32() < luck => written.clone(),
-                Loss::Mixed(_) => torn(
-                    synced,
-                    written,
-                    (random.f32() * 2.0 - 1.0).max(0.0),
-                    random.bool(),
-                ),
-            });
-            let inside = disk
-                .synced
-                .range((id, OsString::new())..(id + 1, OsString::new()));
-            open.extend(inside.map(|((_, name), id)| (path.join(name), *id)));
-            image.0.insert(
-                path,
-                Item {
-                    inode: 0,
-                    mode: item.mode,
-                    bytes,
-                },
-            );
+            Loss::Mixed(_) => self.rng.f32() < self.survival_chance,
         }
-        image
+    }
+
+    fn surviving_bytes(&mut self, synced: &Bytes, written: &Bytes) -> Bytes {
+        if written == synced {
+            return synced.clone();
+        }
+        match self.loss {
+            Loss::Dropped | Loss::Emptied => synced.clone(),
+            Loss::Truncated => Arc::new(torn_write(synced, written, 0.5)),
+            Loss::Mixed(_) => self.random_bytes_left(synced, written),
+        }
+    }
+
+    fn random_bytes_left(&mut self, synced: &Bytes, written: &Bytes) -> Bytes {
+        if self.rng.f32() < self.survival_chance {
+            return written.clone();
+        }
+
+        // Half of the damaged files keep none of the write.
+        let fraction = (self.rng.f32() * 2.0 - 1.0).max(0.0);
+        let mut bytes = torn_write(synced, written, fraction);
+
+        // The new length may reach the disk without the bytes.
+        if self.rng.bool() {
+            bytes.resize(written.len(), 0);
+        }
+        Arc::new(bytes)
     }
 }
 
-fn is_journalled(path: &Path) -> bool {
-    path.starts_with(".git") && !path.starts_with(".git/agent-mail")
-}
-
-/// The old bytes, with a part of what was written over and after them.
-fn torn(old: &[u8], new: &[u8], part: f32, has_new_length: bool) -> Bytes {
-    let same = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let end = same + ((new.len() - same) as f32 * part) as usize;
-    let mut bytes = [&new[..end], old.get(end..).unwrap_or_default()].concat();
-    if has_new_length {
-        bytes.resize(new.len(), 0);
-    }
-    Arc::new(bytes)
+/// The old bytes, overwritten by only a fraction of the new ones, counted from the first byte at
+/// which they differ.
+fn torn_write(old: &[u8], new: &[u8], fraction: f32) -> Vec<u8> {
+    let unchanged = old
+        .iter()
+        .zip(new)
+        .take_while(|(old, new)| old == new)
+        .count();
+    let end = unchanged + ((new.len() - unchanged) as f32 * fraction) as usize;
+    [&new[..end], old.get(end..).unwrap_or_default()].concat()
 }

@@ -1,102 +1,130 @@
 //! The situations in which a command is crashed.
 //!
-//! Each lies in one folder that can be copied anywhere: `project/`, its `remote.git/`, and the command's `stdout`.
+//! Each scene lies in one folder that can be copied anywhere. It holds `project/`, the project's
+//! `remote.git/`, and the command's `stdout`. All messages go to bob, and each is known by the
+//! first word of its body.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::Path;
-use std::process::Command;
 
-use super::disk::Disk;
-use super::image::Image;
-use super::step::{Act, Step};
+use super::disk::{Disk, Loss};
+use super::snapshot::Snapshot;
+use super::step::{Operation, Step};
 use super::tracer::{Verdict, trace};
-use crate::attachments::noise;
-use crate::sandbox::{Place, bin_dir};
+use crate::sandbox::{NO_WORKER_VARIABLE, Output, Shell, bin_dir, random_bytes};
 
-pub const PROMPT: &str =
+pub const PROMPT_PAYLOAD: &str =
     r#"{"hook_event_name":"UserPromptSubmit","session_id":"one","prompt":"go on"}"#;
-/// With this, a command starts no background process, and has ended when it exits.
-pub const IN_FOREGROUND: (&str, &str) = ("SANDBOX_RUNTIME", "1");
 
-/// Bytes in the attachment.
-pub const ATTACHED: usize = 9000;
+pub const ATTACHMENT_SIZE: usize = 9000;
 
-/// A body that is longer than a disk block, so that it can be torn.
+/// The message that the scenes of a send are sending when they crash.
+const FRESH: &str = "fresh";
+
+/// The body of the message with this first word. The fresh message is longer than a disk block, so
+/// that its write can be torn.
 pub fn body(word: &str) -> String {
-    let filler = if word == "fresh" { 5000 } else { 20 };
+    let filler = if word == FRESH { 5000 } else { 20 };
     format!("{word} {} end", "x".repeat(filler))
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Send,
+    Attach,
+    Delivery,
+    Commit,
+    Sync,
+    ChangeOfKey,
+    Pull,
+    Repack,
+    Healing,
+}
+
 pub struct Scene {
-    pub name: &'static str,
-    pub project: Place,
-    /// What a power cut would leave of `project/`, where the set-up has left much unsynced.
+    pub kind: Kind,
+    pub project: Shell,
+    /// The program to crash, and its arguments.
+    pub command: Vec<String>,
+    /// What is synced of `project/`. The set-up leaves its last send as the product left it.
     pub disk: Disk,
-    /// The first word of each message to bob that was acknowledged, here or on the other machine.
+    /// The messages that the set-up has sent on this machine.
     pub sent: Vec<&'static str>,
+    /// The messages that the set-up has sent on another machine, and pushed.
     pub sent_elsewhere: Vec<&'static str>,
-    /// The message that the command sends.
-    pub sends: Option<&'static str>,
-    /// `git status` and the user's own last commit, which must stay as they are.
-    pub status: String,
-    pub head: String,
-    pub arguments: Vec<String>,
+    /// The user's `git status`, which no crash may change.
+    pub users_status: String,
+    /// The user's last commit. Only mail may be committed after it.
+    pub users_head: String,
 }
 
 impl Scene {
-    /// Two messages wait for bob: one is packed and pushed, and the other neither. The user has work staged.
-    fn new(name: &'static str, arguments: &[&str]) -> Self {
-        let root = Place::empty()
-            .with_env(IN_FOREGROUND.0, IN_FOREGROUND.1)
-            .at("scene");
-        root.ok("git init -q --template= project && git init -q --template= --bare remote.git && : > stdout");
+    /// The start of every scene. Two messages wait for bob: one is packed and pushed, and the other
+    /// is neither. The user has staged one change, and has not staged another.
+    fn new(kind: Kind, command: &[&str]) -> Self {
+        let root = Shell::empty().without_worker().at("scene");
+        root.ok(
+            "git init -q --template= project && git init -q --template= --bare remote.git && \
+             : > stdout",
+        );
+
         let project = root.at("project");
         project.ok("echo hello > README && git add README && git commit -qm start");
         project.ok("git remote add origin ../remote.git && git push -q origin main");
         project.ok("echo staged > plan && git add plan && echo edited >> README");
+
         let mut scene = Self {
-            name,
+            kind,
+            command: command.iter().map(|word| word.to_string()).collect(),
             disk: Disk::default(),
             sent: Vec::new(),
             sent_elsewhere: Vec::new(),
-            sends: None,
-            status: project.ok("git status --porcelain"),
-            head: project.ok("git rev-parse HEAD").trim().to_owned(),
-            arguments: arguments.iter().map(|it| it.to_string()).collect(),
+            users_status: project.ok("git status --porcelain"),
+            users_head: project.ok("git rev-parse HEAD").trim().to_owned(),
             project,
         };
-        scene.long_ago("msg init --remote origin && msg config sync.auto false && msg join alice && msg join bob");
-        scene.long_ago(&format!(
+        scene.run_and_sync_disk(
+            "msg init --remote origin && msg config sync.auto false && msg join alice && \
+             msg join bob",
+        );
+        scene.run_and_sync_disk(&format!(
             "msg send bob --as alice {} && msg sync && msg gc",
             body("packed")
         ));
-        scene.just_now(&format!("msg send bob --as alice {}", body("recent")));
-        scene.sent = vec!["packed", "recent"];
+        scene.sent.push("packed");
+        scene.send_just_now("recent");
         scene
     }
 
-    fn long_ago(&mut self, script: &str) {
+    /// Runs a script as if long ago: all that it writes is safe on the disk.
+    fn run_and_sync_disk(&mut self, script: &str) {
         self.project.ok(script);
-        self.disk.observe(&Image::of(&self.project.dir));
+        self.sync_disk();
+    }
+
+    fn sync_disk(&mut self) {
+        self.disk.observe(&Snapshot::take(&self.project.dir));
         self.disk.sync_all();
     }
 
-    fn just_now(&mut self, script: &str) {
-        let mut command = self.project.command("sh");
-        command.args(["-c", script]);
+    /// Sends a message, of which only what the product itself syncs is safe on the disk.
+    fn send_just_now(&mut self, word: &'static str) {
+        let script = format!("msg send bob --as alice {}", body(word));
         let dir = &self.project.dir;
-        trace(command, "", dir, |step| {
+        let output = trace(self.project.script_command(&script), "", dir, |step| {
             if step.changes_the_disk() {
-                let image = Image::of(dir);
-                self.disk.observe(&image);
-                if step.act == Act::Sync {
-                    self.disk.sync(&image, &step.path);
+                let snapshot = Snapshot::take(dir);
+                self.disk.observe(&snapshot);
+                if step.operation == Operation::Sync {
+                    self.disk.sync(&snapshot, &step.path);
                 }
             }
             Verdict::Proceed
-        })
-        .ok();
-        self.disk.observe(&Image::of(dir));
+        });
+        output.ok();
+
+        self.disk.observe(&Snapshot::take(dir));
+        self.sent.push(word);
     }
 
     fn send_elsewhere(&mut self, word: &'static str) {
@@ -111,138 +139,141 @@ impl Scene {
     }
 
     pub fn send() -> Self {
-        Self {
-            sends: Some("fresh"),
-            ..Self::new(
-                "send",
-                &["msg", "send", "bob", "--as", "alice", &body("fresh")],
-            )
-        }
+        Self::new(
+            Kind::Send,
+            &["msg", "send", "bob", "--as", "alice", &body(FRESH)],
+        )
     }
 
     pub fn attach() -> Self {
-        let arguments = [
-            "msg",
-            "send",
-            "bob",
-            "--as",
-            "alice",
-            &body("fresh"),
-            "--attach",
-            "../shot",
+        let body = body(FRESH);
+        let command = [
+            "msg", "send", "bob", "--as", "alice", &body, "--attach", "../shot",
         ];
-        let scene = Self {
-            sends: Some("fresh"),
-            ..Self::new("attach", &arguments)
-        };
-        scene.project.write("../shot", noise(ATTACHED));
+        let scene = Self::new(Kind::Attach, &command);
+        scene
+            .project
+            .write("../shot", random_bytes(ATTACHMENT_SIZE));
         scene
     }
 
-    /// A session's first prompt, and the background process that commits its receipt.
+    /// A session's first prompt, and the worker that commits its receipt.
     pub fn delivery() -> Self {
-        Self::new("delivery", &["hook-prompt"])
+        Self::new(Kind::Delivery, &["hook-prompt"])
     }
 
     pub fn commit() -> Self {
-        Self::new("commit", &["msg", "commit"])
+        Self::new(Kind::Commit, &["msg", "commit"])
     }
 
-    /// Both sides have news, so it fetches, merges and pushes.
+    /// Both sides have new mail, so the sync fetches, merges and pushes.
     pub fn sync() -> Self {
-        let mut scene = Self::new("sync", &["msg", "sync"]);
+        let mut scene = Self::new(Kind::Sync, &["msg", "sync"]);
         scene.send_elsewhere("remote");
         scene
     }
 
-    /// The mail is encrypted, and a machine that has sent some is removed.
+    /// The mail is encrypted, and the command blocks another member, which changes the key.
     pub fn change_of_key() -> Self {
-        let mut scene = Self::new("key", &["msg", "trust", "block"]);
-        scene.long_ago("msg init --encrypt && git clone -q -b main ../remote.git ../../other");
+        let mut scene = Self::new(Kind::ChangeOfKey, &["msg", "trust", "block"]);
+        scene.run_and_sync_disk(
+            "msg init --encrypt && git clone -q -b main ../remote.git ../../other",
+        );
+
         let other = scene.project.at("../../other");
         other.ok("msg init");
-        let fingerprint = other.json("trust")[0]["fingerprint"]
-            .as_str()
-            .unwrap()
-            .to_owned();
-        scene.long_ago(&format!("msg trust approve {fingerprint}"));
-        scene.just_now(&format!("msg send bob --as alice {}", body("later")));
-        scene.sent.push("later");
-        scene.arguments.push(fingerprint);
+        let machines = other.json("trust");
+        let fingerprint = machines[0]["fingerprint"].as_str().unwrap();
+
+        scene.run_and_sync_disk(&format!("msg trust approve {fingerprint}"));
+        scene.send_just_now("later");
+        scene.command.push(fingerprint.to_owned());
         scene
     }
 
-    /// The user's own `git fetch` has brought mail, and the next command takes it in.
+    /// The user's own `git fetch` has brought mail, and the next command imports it.
     pub fn pull() -> Self {
-        let mut scene = Self::new("pull", &["msg", "whoami"]);
+        let mut scene = Self::new(Kind::Pull, &["msg", "whoami"]);
         scene.send_elsewhere("remote");
-        scene.long_ago("git fetch -q");
+        scene.run_and_sync_disk("git fetch -q");
         scene
     }
 
-    /// The new pack is of a size with the last one, so the two are merged.
+    /// The new pack is about as large as the last one, so the repack merges the two.
     pub fn repack() -> Self {
-        let mut scene = Self::new("repack", &["msg", "gc"]);
-        // The first pack is made too large to take in the second.
-        scene.long_ago("for n in 1 2 3 4 5 6 7 8; do msg status $n --as alice; done && msg gc");
-        scene.long_ago("msg status done --as alice && msg gc");
-        scene.just_now(&format!("msg send bob --as alice {}", body("later")));
-        scene.sent.push("later");
+        let mut scene = Self::new(Kind::Repack, &["msg", "gc"]);
+        // Make the first pack so large that the second stays separate from it.
+        scene.run_and_sync_disk(
+            "for n in 1 2 3 4 5 6 7 8; do msg status $n --as alice; done && msg gc",
+        );
+        scene.run_and_sync_disk("msg status done --as alice && msg gc");
+        scene.send_just_now("later");
         scene
     }
 
-    /// The first command after a power cut, which has the store to heal.
+    /// The first command after a power cut, which must heal the store.
     pub fn healing() -> Self {
-        let mut scene = Self::new("healing", &["msg", "who"]);
-        let image = scene.disk.after_power_cut(super::disk::Loss::Emptied);
+        let mut scene = Self::new(Kind::Healing, &["msg", "who"]);
+        let damaged = scene.disk.after_power_cut(Loss::Emptied);
         fs::remove_dir_all(&scene.project.dir).unwrap();
-        image.write_to(&scene.project.dir);
+        damaged.write_to(&scene.project.dir);
         reboot(&scene.project);
+
         scene.disk = Disk::default();
-        scene.long_ago("true");
+        scene.sync_disk();
         scene
     }
 
+    /// The folder that holds the whole scene.
     pub fn root(&self) -> &Path {
         self.project.dir.parent().unwrap()
     }
 
-    /// Runs the command in a copy of the scene, or in the scene itself. Returns its exit code and stderr.
-    pub fn play(&self, project: &Place, mut judge: impl FnMut(&Step) -> Verdict) -> (i32, String) {
+    /// The message that the crashed command sends, if it sends one.
+    pub fn message_being_sent(&self) -> Option<&'static str> {
+        match self.kind {
+            Kind::Send | Kind::Attach => Some(FRESH),
+            _ => None,
+        }
+    }
+
+    /// Runs the command under the tracer, in `project`: the scene's own, or that of a copy. The
+    /// command's stdout goes to the scene's file, so that printing is a step too.
+    pub fn run(&self, project: &Shell, mut judge: impl FnMut(&Step) -> Verdict) -> Output {
         let root = project.dir.parent().unwrap();
-        let mut command: Command = project.command(bin_dir().join(&self.arguments[0]));
+        let mut command = project.command(bin_dir().join(&self.command[0]));
         command
-            .args(&self.arguments[1..])
-            .stdout(fs::File::create(root.join("stdout")).unwrap());
-        if self.arguments[0] == "hook-prompt" {
+            .args(&self.command[1..])
+            .stdout(File::create(root.join("stdout")).unwrap());
+
+        let mut input = "";
+        if self.kind == Kind::Delivery {
             command
                 .env("AGENT_MAIL_NAME", "bob")
-                .env_remove(IN_FOREGROUND.0);
+                .env_remove(NO_WORKER_VARIABLE);
+            input = PROMPT_PAYLOAD;
         }
-        let input = if self.arguments[0] == "hook-prompt" {
-            PROMPT
-        } else {
-            ""
-        };
-        // The remote is another machine, and does not share our bad luck.
-        let is_ours = |step: &Step| {
-            !step.path.starts_with("remote.git") && !step.path.starts_with("project/..")
-        };
-        let ran = trace(command, input, root, |step| {
-            if is_ours(step) {
-                judge(step)
-            } else {
+
+        trace(command, input, root, |step| {
+            if is_on_remote(step) {
                 Verdict::Proceed
+            } else {
+                judge(step)
             }
-        });
-        (ran.code, ran.stderr)
+        })
     }
 }
 
-/// Makes the store see that the machine has started anew, as far as its note of the last boot survived.
-pub fn reboot(project: &Place) {
-    let path = project.store("local/inbox/.boot");
-    if fs::metadata(&path).is_ok_and(|note| note.len() > 0) {
+/// The remote stands for another machine, which does not crash with this one.
+fn is_on_remote(step: &Step) -> bool {
+    step.path.starts_with("remote.git") || step.path.starts_with("project/..")
+}
+
+/// Makes the store see a new boot, by changing its record of the last boot. A record that the power
+/// cut has removed or emptied is left so.
+pub fn reboot(project: &Shell) {
+    let path = project.store_path("local/inbox/.boot");
+    if fs::metadata(&path).is_ok_and(|record| record.len() > 0) {
         fs::write(path, "an earlier boot").unwrap();
     }
 }

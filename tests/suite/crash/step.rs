@@ -1,4 +1,8 @@
-//! Which system calls count as I/O steps, and what each is about.
+//! Which system calls count as I/O steps, and which file each is about.
+//!
+//! A step is a call that creates, writes, syncs, renames or removes a file; an open or `pread` by
+//! one of our binaries; or starting `git`. A call is decoded while its process is stopped, by
+//! reading that process's memory and descriptors through `/proc`.
 
 use std::ffi::{CStr, OsStr};
 use std::fmt;
@@ -10,134 +14,141 @@ use std::path::{Path, PathBuf};
 use libc::c_long;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Act {
+pub enum Operation {
     Read,
     Create,
     Write,
     Sync,
     Rename,
     Remove,
-    /// Starting git, which stands for all that git then reads.
-    Start,
+    /// This one step stands for all that git then reads.
+    StartGit,
 }
 
-/// Where a call's arguments name its file.
+/// Which arguments of a call name its file.
 #[derive(Clone, Copy)]
-pub enum Names {
+pub enum Target {
+    /// The first argument is a descriptor.
     Descriptor,
+    /// The argument at this position is a path.
     Path(usize),
-    /// A folder's descriptor at this position, then a path from there.
+    /// The argument at this position is a folder's descriptor, and the next is a path from there.
     PathAt(usize),
 }
 
-pub const CALLS: &[(c_long, Act, Names)] = &[
-    (libc::SYS_openat, Act::Create, Names::PathAt(0)),
-    (libc::SYS_mkdirat, Act::Create, Names::PathAt(0)),
-    (libc::SYS_linkat, Act::Create, Names::PathAt(2)),
-    (libc::SYS_pread64, Act::Read, Names::Descriptor),
-    (libc::SYS_write, Act::Write, Names::Descriptor),
-    (libc::SYS_writev, Act::Write, Names::Descriptor),
-    (libc::SYS_pwrite64, Act::Write, Names::Descriptor),
-    (libc::SYS_ftruncate, Act::Write, Names::Descriptor),
-    (libc::SYS_fallocate, Act::Write, Names::Descriptor),
-    (libc::SYS_fsync, Act::Sync, Names::Descriptor),
-    (libc::SYS_fdatasync, Act::Sync, Names::Descriptor),
-    (libc::SYS_renameat, Act::Rename, Names::PathAt(2)),
-    (libc::SYS_renameat2, Act::Rename, Names::PathAt(2)),
-    (libc::SYS_unlinkat, Act::Remove, Names::PathAt(0)),
-    (libc::SYS_execve, Act::Start, Names::Path(0)),
+impl Target {
+    /// The position of the argument after the file's name. For an open, it holds the flags.
+    fn next_position(self) -> usize {
+        match self {
+            Self::Descriptor => 1,
+            Self::Path(position) => position + 1,
+            Self::PathAt(position) => position + 2,
+        }
+    }
+}
+
+/// The calls that may be steps. For a rename or a link, the target is the new name. An open is
+/// listed as a creation, until [`decode`] has seen its flags.
+pub const CALLS: &[(c_long, Operation, Target)] = &[
+    (libc::SYS_openat, Operation::Create, Target::PathAt(0)),
+    (libc::SYS_mkdirat, Operation::Create, Target::PathAt(0)),
+    (libc::SYS_linkat, Operation::Create, Target::PathAt(2)),
+    (libc::SYS_pread64, Operation::Read, Target::Descriptor),
+    (libc::SYS_write, Operation::Write, Target::Descriptor),
+    (libc::SYS_writev, Operation::Write, Target::Descriptor),
+    (libc::SYS_pwrite64, Operation::Write, Target::Descriptor),
+    (libc::SYS_ftruncate, Operation::Write, Target::Descriptor),
+    (libc::SYS_fallocate, Operation::Write, Target::Descriptor),
+    (libc::SYS_fsync, Operation::Sync, Target::Descriptor),
+    (libc::SYS_fdatasync, Operation::Sync, Target::Descriptor),
+    (libc::SYS_renameat, Operation::Rename, Target::PathAt(2)),
+    (libc::SYS_renameat2, Operation::Rename, Target::PathAt(2)),
+    (libc::SYS_unlinkat, Operation::Remove, Target::PathAt(0)),
+    (libc::SYS_execve, Operation::StartGit, Target::Path(0)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_open, Act::Create, Names::Path(0)),
+    (libc::SYS_open, Operation::Create, Target::Path(0)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_mkdir, Act::Create, Names::Path(0)),
+    (libc::SYS_mkdir, Operation::Create, Target::Path(0)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_link, Act::Create, Names::Path(1)),
+    (libc::SYS_link, Operation::Create, Target::Path(1)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_rename, Act::Rename, Names::Path(1)),
+    (libc::SYS_rename, Operation::Rename, Target::Path(1)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_unlink, Act::Remove, Names::Path(0)),
+    (libc::SYS_unlink, Operation::Remove, Target::Path(0)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_rmdir, Act::Remove, Names::Path(0)),
+    (libc::SYS_rmdir, Operation::Remove, Target::Path(0)),
 ];
 
 #[derive(Clone, Debug)]
 pub struct Step {
-    pub act: Act,
-    /// From the traced root.
+    pub operation: Operation,
+    /// Relative to the traced root.
     pub path: PathBuf,
     pub by_git: bool,
 }
 
 impl Step {
     pub fn changes_the_disk(&self) -> bool {
-        !matches!(self.act, Act::Read | Act::Start)
+        !matches!(self.operation, Operation::Read | Operation::StartGit)
     }
 
     pub fn needs_space(&self) -> bool {
-        matches!(self.act, Act::Create | Act::Write | Act::Sync | Act::Rename)
-    }
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "{:?} {}{}",
-            self.act,
-            self.path.display(),
-            if self.by_git { ", by git" } else { "" }
+        matches!(
+            self.operation,
+            Operation::Create | Operation::Write | Operation::Sync | Operation::Rename
         )
     }
 }
 
-/// `None` for a call that is about something outside `root`, or that is about to find nothing to do.
+impl fmt::Display for Step {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:?} {}", self.operation, self.path.display())?;
+        if self.by_git {
+            formatter.write_str(", by git")?;
+        }
+        Ok(())
+    }
+}
+
+/// The step that a thread's system call is. Returns `None` if the call is about a file outside
+/// `root`, or will have no effect.
 pub fn decode(thread: u32, number: c_long, arguments: [u64; 6], root: &Path) -> Option<Step> {
-    let &(_, mut act, names) = CALLS.iter().find(|call| call.0 == number)?;
-    let process = PathBuf::from(format!("/proc/{thread}"));
-    let open = |descriptor: u64| match descriptor as i32 {
-        libc::AT_FDCWD => fs::read_link(process.join("cwd")).ok(),
-        descriptor => fs::read_link(process.join(format!("fd/{descriptor}"))).ok(),
-    };
-    let (path, next) = match names {
-        Names::Descriptor => (open(arguments[0])?, 1),
-        Names::Path(at) => (
-            open(libc::AT_FDCWD as u64)?.join(text_at(&process, arguments[at])?),
-            at + 1,
-        ),
-        Names::PathAt(at) => (
-            open(arguments[at])?.join(text_at(&process, arguments[at + 1])?),
-            at + 2,
-        ),
-    };
-    let by_git = || fs::read(process.join("comm")).is_ok_and(|name| name.starts_with(b"git"));
-    if act == Act::Start {
-        let is_git = path.ends_with("git") && path.exists() && !by_git();
-        return is_git.then(|| Step {
-            act,
+    let &(_, mut operation, target) = CALLS.iter().find(|(known, ..)| *known == number)?;
+    let caller = Caller::new(thread);
+    let path = caller.resolve(target, arguments)?;
+
+    if operation == Operation::StartGit {
+        // A search of `PATH` tries paths that do not exist, and git starts further copies of
+        // itself.
+        if !path.ends_with("git") || !path.exists() || caller.is_git() {
+            return None;
+        }
+        return Some(Step {
+            operation,
             path: "git".into(),
             by_git: false,
         });
     }
-    let inside = path.strip_prefix(root).ok()?.to_owned();
-    if is_open(number) && (arguments[next] as i32 & libc::O_CREAT == 0 || path.exists()) {
-        act = if arguments[next] as i32 & libc::O_TRUNC == 0 {
-            Act::Read
-        } else {
-            Act::Write
-        };
+
+    let relative_path = path.strip_prefix(root).ok()?.to_owned();
+    if is_open(number) {
+        let flags = arguments[target.next_position()] as i32;
+        operation = operation_of_open(flags, &path);
     }
-    let by_git = by_git();
-    let counts = match act {
-        Act::Read => !by_git && path.exists(),
-        Act::Remove => {
-            path.is_file() || fs::read_dir(&path).is_ok_and(|mut inside| inside.next().is_none())
-        }
-        Act::Create => !path.exists() && path.parent().is_some_and(Path::exists),
+
+    let by_git = caller.is_git();
+    let is_step = match operation {
+        Operation::Read => !by_git && path.exists(),
+        Operation::Remove => path.is_file() || is_empty_folder(&path),
+        Operation::Create => !path.exists() && path.parent().is_some_and(Path::exists),
         _ => true,
     };
-    counts.then_some(Step {
-        act,
-        path: inside,
+    if !is_step {
+        return None;
+    }
+    Some(Step {
+        operation,
+        path: relative_path,
         by_git,
     })
 }
@@ -150,18 +161,66 @@ fn is_open(number: c_long) -> bool {
     number == libc::SYS_openat
 }
 
-fn text_at(process: &Path, address: u64) -> Option<PathBuf> {
-    let mut buffer = [0; 1024];
-    let length = File::open(process.join("mem"))
-        .ok()?
-        .read_at(&mut buffer, address)
-        .ok()?;
-    Some(
-        OsStr::from_bytes(
-            CStr::from_bytes_until_nul(&buffer[..length])
-                .ok()?
-                .to_bytes(),
-        )
-        .into(),
-    )
+fn operation_of_open(flags: i32, path: &Path) -> Operation {
+    if flags & libc::O_CREAT != 0 && !path.exists() {
+        Operation::Create
+    } else if flags & libc::O_TRUNC != 0 {
+        Operation::Write
+    } else {
+        Operation::Read
+    }
+}
+
+fn is_empty_folder(path: &Path) -> bool {
+    fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
+}
+
+/// The stopped thread that makes a call.
+struct Caller {
+    proc_dir: PathBuf,
+}
+
+impl Caller {
+    fn new(thread: u32) -> Self {
+        Self {
+            proc_dir: PathBuf::from(format!("/proc/{thread}")),
+        }
+    }
+
+    fn is_git(&self) -> bool {
+        fs::read(self.proc_dir.join("comm")).is_ok_and(|name| name.starts_with(b"git"))
+    }
+
+    /// The absolute path that a call's arguments name.
+    fn resolve(&self, target: Target, arguments: [u64; 6]) -> Option<PathBuf> {
+        match target {
+            Target::Descriptor => self.descriptor_path(arguments[0] as i32),
+            Target::Path(position) => {
+                let folder = self.descriptor_path(libc::AT_FDCWD)?;
+                Some(folder.join(self.read_path(arguments[position])?))
+            }
+            Target::PathAt(position) => {
+                let folder = self.descriptor_path(arguments[position] as i32)?;
+                Some(folder.join(self.read_path(arguments[position + 1])?))
+            }
+        }
+    }
+
+    fn descriptor_path(&self, descriptor: i32) -> Option<PathBuf> {
+        let link = match descriptor {
+            libc::AT_FDCWD => "cwd".to_owned(),
+            _ => format!("fd/{descriptor}"),
+        };
+        fs::read_link(self.proc_dir.join(link)).ok()
+    }
+
+    /// The C string at an address in the caller's memory.
+    fn read_path(&self, address: u64) -> Option<PathBuf> {
+        let memory = File::open(self.proc_dir.join("mem")).ok()?;
+        let mut buffer = [0; 1024];
+        let length = memory.read_at(&mut buffer, address).ok()?;
+
+        let text = CStr::from_bytes_until_nul(&buffer[..length]).ok()?;
+        Some(OsStr::from_bytes(text.to_bytes()).into())
+    }
 }

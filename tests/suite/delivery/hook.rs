@@ -1,20 +1,17 @@
 //! The hook never harms a turn, and never loses mail.
 
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::thread;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{assert_contains, with_bob};
-use crate::sandbox::{Place, until};
+use super::harness::alice_and_bob;
+use crate::sandbox::{Running, Session, Shell, assert_contains, wait_until};
 
-#[test]
-fn any_input_at_all_exits_0_with_json_or_nothing() {
-    let (alice, bob) = with_bob();
-    let odd = |key: &str, value: Value| {
-        bob.payload("UserPromptSubmit", json!({ key: value }))
-            .to_string()
-            .into_bytes()
-    };
+/// Inputs that are not JSON, have the wrong shape, or have a strange value in one member.
+fn malformed_inputs(session: &Session) -> Vec<Vec<u8>> {
     let mut inputs: Vec<Vec<u8>> = [
         "",
         "{",
@@ -48,15 +45,27 @@ fn any_input_at_all_exits_0_with_json_or_nothing() {
             json!("../../x\0"),
             json!("é".repeat(5000)),
         ];
-        inputs.extend(values.map(|value| odd(key, value)));
+        for value in values {
+            let payload = session.payload("UserPromptSubmit", json!({ key: value }));
+            inputs.push(payload.to_string().into_bytes());
+        }
     }
-    let nowhere = Place::empty();
-    for input in inputs {
-        for place in [&*bob, &nowhere] {
-            let ran = place.feed("hook-prompt --no-such-flag", input.clone()).ok();
+    inputs
+}
+
+#[test]
+fn any_input_at_all_exits_0_with_json_or_nothing() {
+    let (alice, bob) = alice_and_bob();
+    let nowhere = Shell::empty();
+    for input in malformed_inputs(&bob) {
+        for shell in [&*bob, &nowhere] {
+            let output = shell
+                .run_with_stdin("hook-prompt --no-such-flag", input.clone())
+                .ok();
+            assert!(output.stderr.is_empty(), "{output:?}");
             assert!(
-                ran.stderr.is_empty() && (ran.stdout.is_empty() || ran.json().is_object()),
-                "{ran:?}"
+                output.stdout.is_empty() || output.json().is_object(),
+                "{output:?}"
             );
         }
     }
@@ -70,7 +79,7 @@ fn any_input_at_all_exits_0_with_json_or_nothing() {
 
 #[test]
 fn a_broken_store_is_logged_and_fails_no_turn() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice
         .ok("msg send bob hello && cd .git/agent-mail/local && mv sessions kept && touch sessions");
     for event in [
@@ -90,7 +99,7 @@ fn a_broken_store_is_logged_and_fails_no_turn() {
 
 #[test]
 fn the_log_of_failures_is_bounded() {
-    let project = Place::project();
+    let project = Shell::project();
     for _ in 0..3 {
         project.ok(
             "head -c 140000 /dev/zero >>.git/agent-mail/local/hook.log && echo junk | hook-prompt",
@@ -108,23 +117,23 @@ fn the_log_of_failures_is_bounded() {
 
 #[test]
 fn it_can_be_tried_by_hand_and_explains_itself() {
-    let project = Place::project();
+    let project = Shell::project();
     project.send("bob hello");
     project
-        .feed("hook-prompt --explain", "{}")
+        .run_with_stdin("hook-prompt --explain", "{}")
         .ok()
-        .says("nobody to deliver to");
+        .stderr_has("nobody to deliver to");
     project
         .named("bob")
-        .feed("hook-prompt --explain", "{}")
+        .run_with_stdin("hook-prompt --explain", "{}")
         .ok()
-        .prints("hello")
-        .says("delivering 1 message");
+        .stdout_has("hello")
+        .stderr_has("delivering 1 message");
 }
 
 #[test]
 fn racing_hooks_show_each_message_once() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     for round in 0..5 {
         alice.send(&format!("bob 'round {round}'"));
         let answers: Vec<_> = thread::scope(|scope| {
@@ -139,7 +148,7 @@ fn racing_hooks_show_each_message_once() {
         assert_eq!(
             answers
                 .iter()
-                .flat_map(|it| it.bodies())
+                .flat_map(|answer| answer.bodies())
                 .collect::<Vec<_>>(),
             [format!("round {round}")]
         );
@@ -148,11 +157,11 @@ fn racing_hooks_show_each_message_once() {
 
 #[test]
 fn a_hook_that_cannot_write_its_output_loses_nothing() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice.send("bob hello");
     let payload = bob.payload("UserPromptSubmit", json!({})).to_string();
-    for output in [">&-", "1</dev/null"] {
-        bob.feed(&format!("hook-prompt {output}"), payload.clone())
+    for redirection in [">&-", "1</dev/null"] {
+        bob.run_with_stdin(&format!("hook-prompt {redirection}"), payload.clone())
             .ok();
     }
     let (reader, writer) = std::io::pipe().unwrap();
@@ -171,20 +180,17 @@ fn a_hook_that_cannot_write_its_output_loses_nothing() {
 
 #[test]
 fn a_hook_that_is_killed_while_it_prints_loses_nothing() {
-    use std::io::Write;
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice.send("bob hello");
     // A full socket keeps the hook in its write for as long as we like.
-    let (_reader, mut writer) = std::os::unix::net::UnixStream::pair().unwrap();
+    let (_reader, mut writer) = UnixStream::pair().unwrap();
     writer.set_nonblocking(true).unwrap();
     while writer.write(b".").is_ok() {}
     writer.set_nonblocking(false).unwrap();
     let mut command = alice.named("bob").command("hook-prompt");
-    command
-        .arg("--explain")
-        .stdout(std::os::fd::OwnedFd::from(writer));
-    let hook = crate::sandbox::Running::start(command, None);
-    until("it is about to print", || {
+    command.arg("--explain").stdout(OwnedFd::from(writer));
+    let hook = Running::start(command, None);
+    wait_until("it is about to print", || {
         hook.stderr().contains("delivering 1 message")
     });
 
@@ -195,7 +201,7 @@ fn a_hook_that_is_killed_while_it_prints_loses_nothing() {
 
 #[test]
 fn a_backlog_of_200_arrives_whole_and_in_order_within_the_cap() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     let padding = "😀".repeat(60);
     alice.ok(&format!(
         "for n in $(seq 200); do msg send bob \"$n {padding}\" || exit; done"
@@ -203,7 +209,8 @@ fn a_backlog_of_200_arrives_whole_and_in_order_within_the_cap() {
     let mut seen = Vec::new();
     while seen.len() < 200 {
         let answer = bob.prompt();
-        assert!(!answer.bodies().is_empty() && answer.context.encode_utf16().count() <= 10_000);
+        assert!(!answer.bodies().is_empty());
+        assert!(answer.context.encode_utf16().count() <= 10_000);
         seen.extend(answer.bodies().into_iter().map(str::to_owned));
         let counted = format!("{} more message", 200 - seen.len());
         assert_eq!(answer.context.contains(&counted), seen.len() < 200);
@@ -219,16 +226,17 @@ fn a_backlog_of_200_arrives_whole_and_in_order_within_the_cap() {
 
 #[test]
 fn a_body_too_long_for_any_batch_is_shown_in_part_and_blocks_nothing() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     let id = alice
-        .feed("msg send bob --json", "😀".repeat(200_000))
+        .run_with_stdin("msg send bob --json", "😀".repeat(200_000))
         .ok()
         .json()["id"]
         .as_str()
         .unwrap()
         .to_owned();
     alice.send("bob next");
-    let (first, second) = (bob.prompt(), bob.prompt());
+    let first = bob.prompt();
+    let second = bob.prompt();
     assert!((9000..=10_000).contains(&first.context.encode_utf16().count()));
     assert_contains(&first.context, &format!("msg show {}", &id[..8]));
     assert_eq!([first.bodies(), second.bodies()].concat()[1..], ["next"]);
@@ -236,7 +244,7 @@ fn a_body_too_long_for_any_batch_is_shown_in_part_and_blocks_nothing() {
 
 #[test]
 fn a_tool_result_of_50_mb_does_not_stop_delivery() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice.send("bob hello");
     let rest = bob.payload("PostToolBatch", json!({})).to_string();
     let payload = format!(
@@ -244,21 +252,27 @@ fn a_tool_result_of_50_mb_does_not_stop_delivery() {
         "x".repeat(50 << 20),
         &rest[1..]
     );
-    bob.feed("hook-prompt", payload).ok().prints("hello");
+    bob.run_with_stdin("hook-prompt", payload)
+        .ok()
+        .stdout_has("hello");
 }
 
 #[test]
 fn a_session_that_began_before_init_joins_at_its_next_prompt_and_is_promised_no_wake() {
-    let project = Place::repository();
-    let bob = project.named("bob").client(&[]);
+    let project = Shell::repository();
+    let bob = project.named("bob").start_client(&[]);
     assert!(bob.hook("SessionStart").is_silent());
     project.ok("msg init && msg send bob --new welcome");
-    assert!(bob.before_tool().is_silent() && bob.hook("Stop").is_silent());
+    assert!(bob.before_tool().is_silent());
+    assert!(bob.hook("Stop").is_silent());
 
     let answer = bob.prompt();
 
     assert_contains(&answer.context, "is \"bob\". Mail arrives by itself, so");
-    assert_contains(&answer.note, "after /reload-plugins, /clear or a restart");
+    assert_contains(
+        &answer.system_message,
+        "after /reload-plugins, /clear or a restart",
+    );
     assert_eq!(answer.bodies(), ["welcome"]);
     assert!(bob.prompt().is_silent());
 }

@@ -1,47 +1,26 @@
-//! When mail reaches a session, and what that may cost.
+//! When mail reaches a session, and what that may cost. These tests make a client's hook calls
+//! themselves; `tests/real_client` has the real clients.
+//!
+//! - Delivery: `hook` for bad input and limits, `turn` for a working session, `wake` for an idle
+//!   one, `budget` for what mail may cost, and `other_clients`.
+//! - Delivered means seen: `unseen` and `transcript`.
+//! - Sessions: `identity`, `presence` and `whereabouts`.
+//! - Signals: `control`, and `stuck` for a pause that must hold while something else is broken.
+//! - Nothing stalls in silence: `escalation`, `silence` and `alerts`.
 
 mod alerts;
 mod budget;
 mod control;
 mod escalation;
+mod harness;
 mod hook;
 mod identity;
 mod other_clients;
 mod presence;
-mod proof;
 mod silence;
 mod stuck;
+mod transcript;
 mod turn;
 mod unseen;
 mod wake;
 mod whereabouts;
-
-use crate::sandbox::{Place, Session, each};
-
-/// A project, and an idle session in it named bob.
-fn with_bob() -> (Place, Session) {
-    let project = Place::project();
-    let bob = project.session("bob");
-    (project.named("alice"), bob)
-}
-
-/// What `msg who` says that a name is doing.
-#[track_caller]
-fn state(place: &Place, name: &str) -> String {
-    let roster = place.json("who");
-    let at = each(&roster, "name")
-        .iter()
-        .position(|it| it == name)
-        .unwrap_or_else(|| panic!("{roster}"));
-    each(&roster, "state").swap_remove(at)
-}
-
-/// Whether mail that holds the text waits for a name.
-fn is_told(place: &Place, name: &str, text: &str) -> bool {
-    place.pending(name).iter().any(|body| body.contains(text))
-}
-
-#[track_caller]
-fn assert_contains(text: &str, wanted: &str) {
-    assert!(text.contains(wanted), "{wanted:?} is not in:\n{text}");
-}

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::{state, with_bob};
-use crate::sandbox::Place;
+use super::harness::{alice_and_bob, state_of};
+use crate::sandbox::Shell;
 
 #[test]
 fn who_follows_a_session_through_every_state() {
-    let (alice, mut bob) = with_bob();
+    let (alice, mut bob) = alice_and_bob();
     let notice = |kind| json!({ "notification_type": kind });
     let steps = [
         ("UserPromptSubmit", json!({}), "working"),
@@ -24,40 +24,45 @@ fn who_follows_a_session_through_every_state() {
     ];
     for (event, more, wanted) in steps {
         bob.hook_with(event, more);
-        assert_eq!(state(&alice, "bob"), wanted, "after {event}");
+        assert_eq!(state_of(&alice, "bob"), wanted, "after {event}");
     }
     bob.kill();
-    assert_eq!(state(&alice, "bob"), "gone");
+    assert_eq!(state_of(&alice, "bob"), "gone");
 }
 
 #[test]
 fn a_subagents_permission_prompt_blocks_its_parent_only_until_it_is_answered() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     bob.before_tool();
     bob.hook_with(
         "Notification",
         json!({ "notification_type": "permission_prompt" }),
     );
-    assert_eq!(state(&alice, "bob"), "blocked");
+    assert_eq!(state_of(&alice, "bob"), "blocked");
     bob.hook_with("PostToolBatch", json!({ "agent_id": "a1" }));
-    assert_eq!(state(&alice, "bob"), "working");
+    assert_eq!(state_of(&alice, "bob"), "working");
 }
 
 #[test]
 fn the_end_of_an_older_process_with_the_same_id_does_not_end_the_session() {
-    let (alice, older) = with_bob();
-    let mut newer = alice.named("bob").client(&[]);
-    newer.take_id(&older.id);
+    let (alice, older) = alice_and_bob();
+    let mut newer = alice.named("bob").start_client(&[]);
+    newer.set_id(&older.id);
     newer.hook_with("SessionStart", json!({ "source": "resume" }));
     older.hook("SessionEnd");
-    assert_eq!(state(&alice, "bob"), "idle");
+    assert_eq!(state_of(&alice, "bob"), "idle");
 }
 
 #[test]
 fn the_status_line_shows_the_name_and_what_waits_and_takes_nothing() {
-    let project = Place::project();
+    let project = Shell::project();
     let bob = project.session("bob");
-    let line = |payload: String| project.feed("cd / && msg statusline", payload).ok().stdout;
+    let line = |payload: String| {
+        project
+            .run_with_stdin("cd / && msg statusline", payload)
+            .ok()
+            .stdout
+    };
     let payload = bob.payload("", json!({})).to_string();
     assert_eq!(line(payload.clone()), "✉ bob\n");
 

@@ -2,44 +2,44 @@
 
 use std::fs;
 
-use super::{assert_contains, state, with_bob};
-use crate::sandbox::{MINUTE, bin_dir, until};
+use super::harness::{alice_and_bob, state_of};
+use crate::sandbox::{MINUTE, assert_contains, bin_dir, wait_until};
 #[cfg(target_os = "linux")]
-use crate::sandbox::{Place, Running};
+use crate::sandbox::{Running, Shell, wait_for};
 
 /// A process that holds one of the store's locks and is stopped, as after Ctrl-Z.
 #[cfg(target_os = "linux")]
-fn stopped_holder(project: &Place, lock: &str) -> Running {
-    let path = project.store(&format!("local/locks/{lock}"));
+fn stopped_holder(project: &Shell, lock: &str) -> Running {
+    let path = project.store_path(&format!("local/locks/{lock}"));
     let holder = project.start(&format!(
         "exec flock -F '{}' sh -c 'echo held; kill -STOP $$'",
         path.display()
     ));
-    until("it has the lock", || holder.stdout().contains("held"));
+    wait_until("it has the lock", || holder.stdout().contains("held"));
     holder
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_stopped_holder_of_the_store_is_named_and_stops_no_send_and_no_pause() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     let holder = stopped_holder(&alice, "store");
-    let who = format!("process {} ", holder.pid());
+    let process = format!("process {} ", holder.pid());
     alice
         .run("msg send bob hello")
         .ok()
-        .says("the message is kept")
-        .says(&who);
-    alice.run("msg who").ok().prints("bob");
+        .stderr_has("the message is kept")
+        .stderr_has(&process);
+    alice.run("msg who").ok().stdout_has("bob");
     let asking = alice.start("msg ask bob there --timeout 1s");
     alice.fast_forward_to_end(asking).exits(3);
-    alice.run("msg doctor").exits(1).prints(&who);
+    alice.run("msg doctor").exits(1).stdout_has(&process);
     alice.ok("msg signal bob pause");
     assert!(bob.before_tool().denial().is_some());
-    assert_contains(&bob.prompt().note, "mail is held up");
+    assert_contains(&bob.prompt().system_message, "mail is held up");
 
     drop(holder);
-    until("the mail is filed", || {
+    wait_until("the mail is filed", || {
         alice.pending("bob").contains(&"hello".to_owned())
     });
     assert!(
@@ -48,31 +48,38 @@ fn a_stopped_holder_of_the_store_is_named_and_stops_no_send_and_no_pause() {
     );
 }
 
+/// The worker's process id, once the worker has taken the job of checking the sessions.
+#[cfg(target_os = "linux")]
+fn watching_worker_pid(project: &Shell) -> Option<String> {
+    let holder = fs::read(project.store_path("local/locks/.background.holder")).ok()?;
+    let holder: serde_json::Value = serde_json::from_slice(&holder).ok()?;
+    let is_job_waiting = fs::exists(project.store_path("local/chores/oversee")).ok()?;
+    if is_job_waiting {
+        return None;
+    }
+    Some(holder["pid"].to_string())
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 fn a_stopped_worker_is_named_once_work_waits_for_it() {
-    let project = Place::project();
-    let (alice, _bob) = (project.session("alice"), project.session("bob"));
+    let project = Shell::project();
+    let alice = project.session("alice");
+    let _bob = project.session("bob");
     alice.assign("bob 'keep the worker watching'");
-    let worker = crate::sandbox::eventually("the worker runs", || {
-        let note = fs::read(project.store("local/locks/.background.holder")).ok()?;
-        let pid = serde_json::from_slice::<serde_json::Value>(&note).ok()?["pid"].to_string();
-        fs::exists(project.store("local/chores/oversee"))
-            .is_ok_and(|is| !is)
-            .then_some(pid)
-    });
+    let worker = wait_for("the worker runs", || watching_worker_pid(&project));
     alice.assign("bob second");
-    assert!(!alice.prompt().note.contains("held up"));
+    assert!(!alice.prompt().system_message.contains("held up"));
 
     project.ok(&format!(
         "kill -STOP {worker}; until grep -q 'T (stopped)' /proc/{worker}/status; do sleep 0.1; done"
     ));
     alice.run("msg assign bob third");
-    let note = alice.prompt().note;
+    let alert = alice.prompt().system_message;
     project.ok(&format!("kill -CONT {worker}"));
 
     assert_contains(
-        &note,
+        &alert,
         &format!("process {worker} (msg --background) is stopped, and holds the background lock"),
     );
 }
@@ -80,7 +87,7 @@ fn a_stopped_worker_is_named_once_work_waits_for_it() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_stopped_holder_of_the_inbox_lets_no_paused_agent_through() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     let holder = stopped_holder(&alice, "inbox-bob");
     alice.ok("msg signal bob pause");
     assert!(bob.before_tool().denial().is_some());
@@ -91,10 +98,12 @@ fn a_stopped_holder_of_the_inbox_lets_no_paused_agent_through() {
 
 #[test]
 fn a_reader_behind_a_pager_holds_up_no_other_mail() {
-    let (alice, bob) = with_bob();
-    alice.feed("msg send bob", "line\n".repeat(40_000)).ok();
+    let (alice, bob) = alice_and_bob();
+    alice
+        .run_with_stdin("msg send bob", "line\n".repeat(40_000))
+        .ok();
     let pager = alice.start("msg inbox --as bob | { head -c 1; sleep 600; }");
-    until("it prints", || !pager.stdout().is_empty());
+    wait_until("it prints", || !pager.stdout().is_empty());
     alice.send("bob second");
     assert_eq!(bob.prompt().bodies(), ["second"]);
     alice.ok("msg signal bob abort");
@@ -103,19 +112,20 @@ fn a_reader_behind_a_pager_holds_up_no_other_mail() {
 
 #[test]
 fn state_that_cannot_be_saved_continues_no_turn_and_lifts_no_pause() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice.send("bob hello");
-    let _ = fs::remove_dir_all(alice.store("local/desks"));
-    std::os::unix::fs::symlink("/nowhere/at/all", alice.store("local/desks")).unwrap();
+    let _ = fs::remove_dir_all(alice.store_path("local/desks"));
+    std::os::unix::fs::symlink("/nowhere/at/all", alice.store_path("local/desks")).unwrap();
     assert!(bob.hook("Stop").is_silent());
     alice.ok("msg signal bob pause");
-    assert!(bob.before_tool().denial().is_some() && bob.before_tool().denial().is_some());
+    assert!(bob.before_tool().denial().is_some());
+    assert!(bob.before_tool().denial().is_some());
     assert_eq!(alice.pending("bob").len(), 2);
 }
 
 #[test]
 fn a_pause_holds_when_msg_cannot_be_run() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     // With a policy, the hook needs `msg` to check the sender.
     alice.ok("msg config policy.worker nothing && msg signal bob pause");
     let alone = alice.at("../alone");
@@ -127,27 +137,27 @@ fn a_pause_holds_when_msg_cannot_be_run() {
     let headless = bob
         .with_env("CLAUDE_CODE_SESSION_ATTENDED", "0")
         .named("bob");
-    for (place, payload) in [
+    for (shell, payload) in [
         (&*bob, payload.as_str()),
         (&headless, r#"{"hook_event_name":"PreToolUse"}"#),
     ] {
-        place
-            .feed("PATH=/nowhere ../alone/hook-prompt", payload)
+        shell
+            .run_with_stdin("PATH=/nowhere ../alone/hook-prompt", payload)
             .ok()
-            .prints("\"deny\"");
+            .stdout_has("\"deny\"");
     }
 }
 
 #[test]
 fn a_pause_outlasts_the_signals_ttl_and_shows_beside_any_state() {
-    let (alice, mut bob) = with_bob();
+    let (alice, mut bob) = alice_and_bob();
     alice.ok("msg config ttl.signal 10m && msg signal bob pause");
     alice.pass_time(11 * MINUTE);
     assert!(bob.before_tool().denial().is_some());
     bob.hook("StopFailure");
-    alice.run("msg who").ok().prints("failed, paused");
+    alice.run("msg who").ok().stdout_has("failed, paused");
     bob.kill();
-    alice.run("msg who").ok().prints("gone, paused");
+    alice.run("msg who").ok().stdout_has("gone, paused");
     alice.ok("msg signal bob resume");
     alice.pass_time(11 * MINUTE);
     assert!(alice.session("bob").before_tool().denial().is_none());
@@ -155,26 +165,23 @@ fn a_pause_outlasts_the_signals_ttl_and_shows_beside_any_state() {
 
 #[test]
 fn a_pause_with_a_ttl_ends_by_itself_and_wakes_the_agent() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice.ok("msg signal bob pause --ttl 59m");
     assert_contains(bob.before_tool().denial().unwrap(), "ends-in=\"5");
     alice.ok("msg signal bob pause --ttl 1m");
     alice.pass_time(MINUTE);
-    until("it runs out", || state(&alice, "bob") == "idle");
-    assert!(bob.bell());
+    wait_until("it runs out", || state_of(&alice, "bob") == "idle");
+    assert!(bob.bell_wakes());
     assert_contains(&bob.wake().context, "your pause has run out");
     assert!(bob.before_tool().denial().is_none());
 }
 
 #[test]
 fn a_retracted_pause_ends_whoever_reads_the_notice() {
-    let (alice, bob) = with_bob();
-    let id = alice.json("signal bob pause")["id"]
-        .as_str()
-        .unwrap()
-        .to_owned();
+    let (alice, bob) = alice_and_bob();
+    let id = alice.id_from("signal bob pause");
     assert!(bob.before_tool().denial().is_some());
-    until("the pause has its receipt", || {
+    wait_until("the pause has its receipt", || {
         alice.statuses(&id) == ["delivered"]
     });
     alice.ok(&format!("msg retract {id} && msg inbox --as bob"));
@@ -184,13 +191,15 @@ fn a_retracted_pause_ends_whoever_reads_the_notice() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_death_behind_a_stuck_store_is_reported_once() {
-    let (alice, mut bob) = with_bob();
+    let (alice, mut bob) = alice_and_bob();
     alice.send("bob --type request hello");
     bob.prompt();
     let holder = stopped_holder(&alice, "store");
     bob.kill();
+    // The worker must give up on the lock several times, at 2 s each. A wait for a lock runs in
+    // real time, so moving the clock cannot shorten this.
     alice.ok("sleep 8");
     drop(holder);
-    until("alice is told", || !alice.pending("alice").is_empty());
+    wait_until("alice is told", || !alice.pending("alice").is_empty());
     assert_eq!(alice.pending("alice").len(), 1);
 }

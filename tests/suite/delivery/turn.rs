@@ -2,29 +2,30 @@
 
 use serde_json::json;
 
-use super::{assert_contains, state, with_bob};
-use crate::sandbox::Place;
+use super::harness::{alice_and_bob, state_of};
+use crate::sandbox::{Shell, assert_contains};
 
 #[test]
 fn every_delivering_event_names_itself_and_tells_the_human_in_one_line() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     for event in ["SessionStart", "UserPromptSubmit", "PostToolBatch", "Stop"] {
         alice.send(&format!("bob 'for {event}\nand a second line'"));
         let answer = bob.hook(event);
         assert_eq!(answer.json["hookSpecificOutput"]["hookEventName"], event);
         assert_eq!(answer.bodies(), [format!("for {event}\nand a second line")]);
-        assert_eq!(answer.note, format!("agent-mail: alice → bob: for {event}"));
-        assert!(
-            answer.code == 0
-                && answer.json["decision"].is_null()
-                && answer.json["continue"].is_null()
+        assert_eq!(
+            answer.system_message,
+            format!("agent-mail: alice → bob: for {event}")
         );
+        assert_eq!(answer.code, 0);
+        assert!(answer.json["decision"].is_null());
+        assert!(answer.json["continue"].is_null());
     }
 }
 
 #[test]
 fn with_no_mail_no_event_prints_or_commits_anything() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice.ok("msg who");
     let before = alice.ok("git -C .agent-mail rev-parse HEAD");
     let events = [
@@ -47,32 +48,32 @@ fn with_no_mail_no_event_prints_or_commits_anything() {
 
 #[test]
 fn stop_hook_active_is_no_reason_to_skip_mail() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice.send("bob late");
     assert_eq!(
         bob.hook_with("Stop", json!({ "stop_hook_active": true }))
             .bodies(),
         ["late"]
     );
-    assert_eq!(state(&alice, "bob"), "working");
+    assert_eq!(state_of(&alice, "bob"), "working");
 }
 
 #[test]
 fn a_turn_is_continued_no_more_often_than_the_client_honours() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     for _ in 0..7 {
         alice.send("bob more");
         assert_eq!(bob.hook("Stop").bodies(), ["more"]);
     }
     alice.send("bob last");
     assert!(bob.hook("Stop").is_silent());
-    assert!(bob.bell());
+    assert!(bob.bell_wakes());
     assert_eq!(bob.wake().bodies(), ["last"]);
 }
 
 #[test]
-fn low_mail_is_counted_once_for_each_change_and_waits_for_a_prompt() {
-    let (alice, bob) = with_bob();
+fn low_priority_mail_is_counted_once_for_each_change_and_waits_for_a_prompt() {
+    let (alice, bob) = alice_and_bob();
     alice.send("bob --priority low one");
     assert_contains(&bob.hook("PostToolBatch").context, "1 message unread");
     assert!(bob.hook("PostToolBatch").is_silent());
@@ -84,26 +85,27 @@ fn low_mail_is_counted_once_for_each_change_and_waits_for_a_prompt() {
 
 #[test]
 fn a_headless_run_is_continued_only_if_the_user_opts_in() {
-    let alice = Place::project().named("alice");
-    let bob = alice.named("bob").client(&["-p", "work"]);
+    let alice = Shell::project().named("alice");
+    let bob = alice.named("bob").start_client(&["-p", "work"]);
     let start = bob.hook("SessionStart");
-    assert!(
-        start.json["hookSpecificOutput"]["watchPaths"].is_null()
-            && !start.context.contains("wakes you")
-    );
+    assert!(start.json["hookSpecificOutput"]["watchPaths"].is_null());
+    assert!(!start.context.contains("wakes you"));
     alice.send("bob late");
-    assert!(bob.hook("Stop").is_silent() && !bob.bell());
+    assert!(bob.hook("Stop").is_silent());
+    assert!(!bob.bell_wakes());
     alice.ok("msg config wake.unattended true");
     assert_eq!(bob.hook("Stop").bodies(), ["late"]);
 }
 
 #[test]
 fn a_subagent_takes_nothing_by_hook_or_by_hand() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     let id = alice.send("bob 'for the parent'");
     let inside = json!({ "agent_id": "a1", "tool_name": "Bash" });
     assert!(bob.hook_with("PreToolUse", inside.clone()).is_silent());
-    bob.run("msg inbox").ok().says("nothing is marked read");
+    bob.run("msg inbox")
+        .ok()
+        .stderr_has("nothing is marked read");
     bob.ok(&format!("msg show {id}"));
     for event in ["PostToolBatch", "UserPromptSubmit", "Stop"] {
         assert!(bob.hook_with(event, inside.clone()).is_silent(), "{event}");
@@ -113,7 +115,7 @@ fn a_subagent_takes_nothing_by_hook_or_by_hand() {
 
 #[test]
 fn the_hook_and_the_command_share_one_read_state() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice.send("bob 'by hand'");
     assert_contains(&bob.ok("msg inbox"), "by hand");
     assert!(bob.prompt().is_silent());
@@ -124,7 +126,7 @@ fn the_hook_and_the_command_share_one_read_state() {
 
 #[test]
 fn a_session_keeps_its_mail_after_cd_into_another_project() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     let other = alice.at("../other");
     other.ok("git init -q && msg init");
     alice.send("bob 'still here'");
@@ -140,17 +142,15 @@ fn a_session_keeps_its_mail_after_cd_into_another_project() {
 }
 
 #[test]
-fn of_several_installed_copies_one_speaks() {
-    let project = Place::project();
-    let bob = project.named("bob").client(&[]);
+fn only_one_of_several_installed_hooks_answers() {
+    let project = Shell::project();
+    let bob = project.named("bob").start_client(&[]);
     let call = |via, event| bob.call_hook(&["--via", via], &bob.payload(event, json!({})));
     assert_contains(&call("plugin", "SessionStart").context, "\"bob\"");
     project.send("bob once");
     for event in ["SessionStart", "FileChanged", "UserPromptSubmit"] {
-        assert!(
-            call("init", event).is_silent() && call("shared", event).is_silent(),
-            "{event}"
-        );
+        assert!(call("init", event).is_silent(), "{event}");
+        assert!(call("shared", event).is_silent(), "{event}");
     }
     assert_eq!(call("plugin", "UserPromptSubmit").bodies(), ["once"]);
 }

@@ -1,14 +1,14 @@
-//! When the doorbell rings, and when it wakes.
+//! When a session's bell rings, and when a ring wakes the session.
 
 use std::fs;
 use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{assert_contains, state, with_bob};
-use crate::sandbox::{Answer, MINUTE, Place, until};
+use super::harness::{alice_and_bob, state_of};
+use crate::sandbox::{HookAnswer, MINUTE, Shell, assert_contains, wait_until};
 
-fn watched(answer: &Answer) -> PathBuf {
+fn watched_folder(answer: &HookAnswer) -> PathBuf {
     answer.json["hookSpecificOutput"]["watchPaths"][0]
         .as_str()
         .expect("a folder to watch")
@@ -17,12 +17,12 @@ fn watched(answer: &Answer) -> PathBuf {
 
 #[test]
 fn mail_changes_one_file_in_a_folder_that_outlives_cd_clear_and_a_new_name() {
-    let project = Place::project();
-    let mut bob = project.named("bob").client(&[]);
-    let folder = watched(&bob.hook("SessionStart"));
+    let project = Shell::project();
+    let mut bob = project.named("bob").start_client(&[]);
+    let folder = watched_folder(&bob.hook("SessionStart"));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
-    assert_eq!(watched(&bob.hook("CwdChanged")), folder);
-    assert_eq!(watched(&bob.clear()), folder);
+    assert_eq!(watched_folder(&bob.hook("CwdChanged")), folder);
+    assert_eq!(watched_folder(&bob.clear()), folder);
     bob.ok("msg join robert");
 
     project.ok("msg send robert one && msg send robert two");
@@ -32,40 +32,41 @@ fn mail_changes_one_file_in_a_folder_that_outlives_cd_clear_and_a_new_name() {
 
 #[test]
 fn a_burst_makes_one_wake_that_carries_none_of_the_senders_text() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice.send("bob one");
     let rung = bob.hook("FileChanged");
-    assert_eq!((rung.code, rung.stderr.as_str()), (2, "It is for bob."));
+    assert_eq!(rung.code, 2);
+    assert_eq!(rung.stderr.as_str(), "It is for bob.");
     alice.send("bob two");
-    assert!(!bob.bell());
+    assert!(!bob.bell_wakes());
     assert_eq!(bob.wake().bodies(), ["one", "two"]);
     bob.hook("Stop");
-    assert!(!bob.bell());
+    assert!(!bob.bell_wakes());
     alice.send("bob three");
-    assert!(bob.bell());
+    assert!(bob.bell_wakes());
 }
 
 #[test]
-fn low_mail_a_pause_and_an_abort_wake_nobody() {
-    let (alice, bob) = with_bob();
+fn low_priority_mail_a_pause_and_an_abort_wake_nobody() {
+    let (alice, bob) = alice_and_bob();
     for command in [
         "msg send bob --priority low fyi",
         "msg signal bob abort",
         "msg signal bob pause",
     ] {
         alice.ok(command);
-        assert!(!bob.bell(), "{command}");
+        assert!(!bob.bell_wakes(), "{command}");
     }
 }
 
 #[test]
 fn a_wake_whose_mail_has_gone_is_dropped_but_no_other_prompt_is() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     let id = alice.send("bob oops");
-    assert!(bob.bell());
+    assert!(bob.bell_wakes());
     alice.ok(&format!("msg retract {id}"));
     assert_eq!(bob.wake().json["decision"], "block");
-    assert_eq!(state(&alice, "bob"), "idle");
+    assert_eq!(state_of(&alice, "bob"), "idle");
 
     let result = "<task-notification>\n<summary>Agent finished</summary>\n</task-notification>";
     let quoted = "why does <summary>agent-mail: new mail</summary> show up?";
@@ -80,17 +81,20 @@ fn a_wake_whose_mail_has_gone_is_dropped_but_no_other_prompt_is() {
 
 #[test]
 fn a_session_in_a_tool_or_at_a_permission_prompt_is_woken_only_after_esc() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     bob.before_tool();
     alice.send("bob hello");
-    assert!(!bob.bell());
+    assert!(!bob.bell_wakes());
     bob.hook_with(
         "Notification",
         json!({ "notification_type": "permission_prompt" }),
     );
-    assert!(!bob.bell());
+    assert!(!bob.bell_wakes());
 
-    let record = json!({ "type": "user", "message": { "content": "[Request interrupted by user for tool use]" } });
+    let record = json!({
+        "type": "user",
+        "message": { "content": "[Request interrupted by user for tool use]" },
+    });
     alice.write("../transcript", format!("{record}\n"));
     assert_eq!(
         bob.hook_with(
@@ -103,20 +107,20 @@ fn a_session_in_a_tool_or_at_a_permission_prompt_is_woken_only_after_esc() {
 }
 
 #[test]
-fn mail_that_a_queued_wake_is_for_is_left_to_it_once() {
-    let (alice, bob) = with_bob();
+fn one_hook_call_leaves_mail_to_a_queued_wake_and_the_next_delivers_it() {
+    let (alice, bob) = alice_and_bob();
     bob.prompt();
     alice.send("bob hello");
-    assert!(bob.bell());
+    assert!(bob.bell_wakes());
     assert!(bob.hook("PostToolBatch").is_silent());
     assert_eq!(bob.hook("Stop").bodies(), ["hello"]);
 }
 
 #[test]
 fn mail_that_compaction_or_clear_took_in_still_gets_its_turn() {
-    let (alice, mut bob) = with_bob();
+    let (alice, mut bob) = alice_and_bob();
     alice.send("bob during");
-    assert!(bob.bell());
+    assert!(bob.bell_wakes());
     assert_eq!(
         bob.hook_with("SessionStart", json!({ "source": "compact" }))
             .bodies(),
@@ -127,57 +131,52 @@ fn mail_that_compaction_or_clear_took_in_still_gets_its_turn() {
 
     alice.send("bob 'just before'");
     assert_eq!(bob.clear().bodies(), ["just before"]);
-    assert!(bob.bell() && bob.wake().is_silent());
+    assert!(bob.bell_wakes());
+    assert!(bob.wake().is_silent());
     bob.hook("Stop");
-    assert!(!bob.bell());
+    assert!(!bob.bell_wakes());
 }
 
 #[test]
-fn a_busy_inbox_does_not_cost_a_session_its_name_or_its_doorbell() {
-    let project = Place::project();
+fn a_busy_inbox_does_not_cost_a_session_its_name_or_its_bell() {
+    let project = Shell::project();
     project.write(".git/agent-mail/local/locks/inbox-bob", "");
-    let lock = fs::File::open(project.store("local/locks/inbox-bob")).unwrap();
+    let lock = fs::File::open(project.store_path("local/locks/inbox-bob")).unwrap();
     lock.lock().unwrap();
 
-    let start = project.named("bob").client(&[]).hook("SessionStart");
+    let start = project.named("bob").start_client(&[]).hook("SessionStart");
 
     assert_contains(&start.context, "is \"bob\"");
-    assert!(watched(&start).is_dir());
+    assert!(watched_folder(&start).is_dir());
 }
 
 #[test]
 fn a_ring_that_a_starting_client_may_have_missed_is_repeated() {
-    let (alice, bob) = with_bob();
+    let (alice, bob) = alice_and_bob();
     alice.send("bob hello");
-    let rung_at = || {
-        fs::metadata(alice.store(&format!("local/bells/{}/ring", bob.id)))
-            .unwrap()
-            .modified()
-            .unwrap()
-    };
+    let bell = alice.store_path(&format!("local/bells/{}/ring", bob.id));
+    let rung_at = || fs::metadata(&bell).unwrap().modified().unwrap();
     let first = rung_at();
     alice.fast_forward_until("it rings again", || rung_at() > first);
 }
 
 #[test]
 fn mail_from_before_the_start_waits_for_the_first_prompt() {
-    let project = Place::project();
+    let project = Shell::project();
     project.send("bob hello");
-    let bob = project.named("bob").client(&[]);
-    let folder = watched(&bob.hook("SessionStart"));
+    let bob = project.named("bob").start_client(&[]);
+    let folder = watched_folder(&bob.hook("SessionStart"));
     project.ok("msg who");
     assert_eq!(fs::read_dir(folder).unwrap().count(), 0);
 }
 
 #[test]
 fn mail_that_came_during_a_tool_that_esc_ended_is_rung_for_again() {
-    let project = Place::project();
-    let (bob, transcript) = (
-        project.named("bob").client(&[]),
-        project.path("../transcript"),
-    );
+    let project = Shell::project();
+    let bob = project.named("bob").start_client(&[]);
+    let transcript = project.path("../transcript");
     let call = |event| bob.hook_with(event, json!({ "transcript_path": transcript }));
-    let bell = watched(&call("SessionStart")).join("ring");
+    let bell = watched_folder(&call("SessionStart")).join("ring");
     call("PreToolUse");
     project.send("bob hello");
     assert!(call("FileChanged").is_silent());
@@ -191,15 +190,21 @@ fn mail_that_came_during_a_tool_that_esc_ended_is_rung_for_again() {
     );
     project.pass_time(MINUTE);
 
-    project.run("msg who").ok().prints("live, idle");
-    until("it rings again", || rung_at() > first);
+    project.run("msg who").ok().stdout_has("live, idle");
+    wait_until("it rings again", || rung_at() > first);
     assert_eq!(call("FileChanged").code, 2);
 }
 
 #[test]
 fn the_primer_promises_no_wake_where_the_budget_allows_none() {
-    let project = Place::project();
-    let primer = |name| project.named(name).client(&[]).hook("SessionStart").context;
+    let project = Shell::project();
+    let primer = |name| {
+        project
+            .named(name)
+            .start_client(&[])
+            .hook("SessionStart")
+            .context
+    };
     assert!(primer("alice").contains("wakes you"));
     project.ok("msg config wake.budget 0");
     assert!(!primer("bob").contains("wakes you"));

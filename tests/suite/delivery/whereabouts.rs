@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use super::{assert_contains, state, with_bob};
-use crate::sandbox::Place;
+use super::harness::{alice_and_bob, state_of};
 #[cfg(target_os = "linux")]
-use crate::sandbox::until;
+use crate::sandbox::wait_until;
+use crate::sandbox::{Shell, assert_contains};
 
 #[test]
 fn a_session_keeps_its_project_in_a_nested_clone_outside_it_and_after_its_worktree_has_gone() {
-    let project = Place::project();
+    let project = Shell::project();
     project.ok("git worktree add -q ../tree && git init -q vendor/lib");
     let bob = project.at("../tree").session("bob");
     for folder in ["../project/vendor/lib", "../tmp"] {
@@ -29,21 +29,21 @@ fn a_session_keeps_its_project_in_a_nested_clone_outside_it_and_after_its_worktr
 
 #[test]
 fn a_session_lives_while_any_process_that_runs_it_does() {
-    let (alice, bob) = with_bob();
-    let mut second = alice.named("bob").client(&["-p"]);
-    second.take_id(&bob.id);
+    let (alice, bob) = alice_and_bob();
+    let mut second = alice.named("bob").start_client(&["-p"]);
+    second.set_id(&bob.id);
     second.hook("SessionStart");
     second.hook("SessionEnd");
     second.kill();
-    assert_eq!(state(&alice, "bob"), "idle");
+    assert_eq!(state_of(&alice, "bob"), "idle");
     alice.send("bob hello");
-    assert!(bob.bell());
+    assert!(bob.bell_wakes());
 }
 
 #[test]
 fn a_background_job_takes_its_title_before_a_name_that_it_inherited() {
-    let (alice, _bob) = with_bob();
-    let job = alice.named("bob").client(&[]);
+    let (alice, _bob) = alice_and_bob();
+    let job = alice.named("bob").start_client(&[]);
     let start = job.payload("SessionStart", json!({ "session_title": "carol" }));
     let job = job.with_env("CLAUDE_JOB_DIR", &format!("/jobs/{}", job.id));
     assert_contains(&job.call_hook(&[], &start).context, "is \"carol\"");
@@ -52,9 +52,9 @@ fn a_background_job_takes_its_title_before_a_name_that_it_inherited() {
 
 #[test]
 fn a_title_cannot_capture_a_groups_mail() {
-    let project = Place::project();
+    let project = Shell::project();
     project.ok("msg join bob --group reviewers");
-    let session = project.client(&[]);
+    let session = project.start_client(&[]);
     assert_contains(
         &session
             .hook_with("SessionStart", json!({ "session_title": "reviewers" }))
@@ -68,7 +68,7 @@ fn a_title_cannot_capture_a_groups_mail() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_session_in_a_container_is_live_until_the_container_stops() {
-    let project = Place::project();
+    let project = Shell::project();
     if project.run("unshare -rpf --mount-proc true").code != 0 {
         return eprintln!("skipped: this machine allows no user namespaces");
     }
@@ -76,20 +76,21 @@ fn a_session_in_a_container_is_live_until_the_container_stops() {
         "../start.json",
         json!({ "hook_event_name": "SessionStart", "session_id": "boxed" }).to_string(),
     );
-    let client = "export CLAUDECODE=1 CLAUDE_PID=$$ CLAUDE_CODE_SESSION_ID=boxed; hook-prompt <../start.json; sleep 600";
+    let client = "export CLAUDECODE=1 CLAUDE_PID=$$ CLAUDE_CODE_SESSION_ID=boxed; \
+         hook-prompt <../start.json; sleep 600";
     let container = project.named("bob").start(&format!(
         "exec unshare -rpf --kill-child --mount-proc sh -c '{client}'"
     ));
-    until("it starts", || container.stdout().contains("bob"));
-    assert_eq!(state(&project, "bob"), "idle");
+    wait_until("it starts", || container.stdout().contains("bob"));
+    assert_eq!(state_of(&project, "bob"), "idle");
     drop(container);
-    until("it is gone", || state(&project, "bob") == "gone");
+    wait_until("it is gone", || state_of(&project, "bob") == "gone");
     assert_eq!(project.session("bob").ok("msg whoami"), "bob\n");
 }
 
 #[test]
-fn the_tidy_keeps_the_state_of_a_name_that_looks_like_a_temporary_file() {
-    let project = Place::project();
+fn gc_keeps_the_state_of_a_name_that_looks_like_a_temporary_file() {
+    let project = Shell::project();
     let session = project.session("tmp_1");
     project.ok("msg signal tmp_1 pause");
     assert!(session.before_tool().denial().is_some());

@@ -1,40 +1,42 @@
 //! Moving the clock that the product reads, so that no test has to wait for a timer.
 //!
-//! All processes of a sandbox share one clock, unless a place is given its own. The clock is a file
+//! All processes of a sandbox share one clock, unless a shell is given its own. The clock is a file
 //! of moves, which `src/platform/clock.rs` describes. Only the product's binaries read it: git, the
-//! shell and the test itself stay in real time.
+//! shell and the test itself stay in real time. So do the product's waits for a lock or for git.
 
 use std::fs::OpenOptions;
 use std::io::Write;
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{PATIENCE, Place, Ran, Running, until};
+use super::output::Output;
+use super::process::Running;
+use super::shell::Shell;
+use super::wait::{TIMEOUT, wait_until};
 
 const SECOND: Duration = Duration::from_secs(1);
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(86_400);
 
-/// The default of the setting `escalate.after`.
-pub const REMINDER_GAP: Duration = Duration::from_secs(5 * 60);
+/// The time between reminders: the default of the setting `escalate.after`.
+pub const REMINDER_INTERVAL: Duration = Duration::from_secs(5 * 60);
 
-const VARIABLE: &str = "AGENT_MAIL_TEST_CLOCK";
+const CLOCK_VARIABLE: &str = "AGENT_MAIL_TEST_CLOCK";
 
 /// The kernel stamps files with a clock that can be this far behind.
 const STAMP_LAG: Duration = Duration::from_millis(11);
 
-impl Place {
-    /// The same place with a new clock, which starts at the real time. Processes that already run
+impl Shell {
+    /// The same shell with a new clock, which starts at the real time. Processes that already run
     /// keep the clock that they had.
     pub fn with_own_clock(&self) -> Self {
         let (_file, path) = tempfile::Builder::new()
             .prefix("clock-")
-            .tempfile_in(&self.root.0)
+            .tempfile_in(self.root())
             .unwrap()
             .keep()
             .unwrap();
-        self.with_env(VARIABLE, path.to_str().unwrap())
+        self.with_env(CLOCK_VARIABLE, path.to_str().unwrap())
     }
 
     /// Makes time pass at once, for running processes too.
@@ -47,17 +49,17 @@ impl Place {
         self.move_clock(-(span.as_millis() as i64));
     }
 
-    /// As [`until`], for a condition that takes several timers, or a timer that has yet to start. A
-    /// second passes after each check, until [`PATIENCE`] has been skipped. The limit keeps a much
-    /// later timer from doing what the expected timer did not.
+    /// As [`wait_until`], for a condition that takes several timers, or a timer that has yet to
+    /// start. A second passes after each check, until [`TIMEOUT`] has been skipped. The limit keeps
+    /// a much later timer from making the check pass in place of the timer under test.
     #[track_caller]
     pub fn fast_forward_until(&self, what: &str, mut check: impl FnMut() -> bool) {
         let mut skipped = Duration::ZERO;
-        until(what, || {
+        wait_until(what, || {
             if check() {
                 return true;
             }
-            if skipped < PATIENCE {
+            if skipped < TIMEOUT {
                 self.pass_time(SECOND);
                 skipped += SECOND;
             }
@@ -67,21 +69,21 @@ impl Place {
 
     /// As [`Running::finish`], for a command that waits for a timer.
     #[track_caller]
-    pub fn fast_forward_to_end(&self, mut running: Running) -> Ran {
+    pub fn fast_forward_to_end(&self, mut running: Running) -> Output {
         self.fast_forward_until("the command ends", || !running.is_running());
         running.finish()
     }
 
-    /// Returns once the running worker has gone round three times, and so has done whatever is due.
-    /// This place must be the main checkout's root.
+    /// Returns once the running worker has begun three more rounds, and so has done all that is
+    /// due. This shell must be at the root of the main checkout.
     #[track_caller]
-    pub fn let_worker_go_round(&self) {
-        // Each round takes this job.
-        let job = self.store("local/chores/oversee");
+    pub fn wait_for_worker_rounds(&self) {
+        // Each round removes the file of this job.
+        let job = self.store_path("local/chores/oversee");
         for _ in 0..3 {
             self.write(job.to_str().unwrap(), "");
             self.pass_time(SECOND);
-            until("the worker goes round", || !job.exists());
+            wait_until("the worker begins a round", || !job.exists());
         }
     }
 
@@ -95,13 +97,8 @@ impl Place {
         let line = format!("{at_millis} {millis}\n");
         let mut file = OpenOptions::new()
             .append(true)
-            .open(self.clock_file())
+            .open(self.variable(CLOCK_VARIABLE).unwrap())
             .unwrap();
         file.write_all(line.as_bytes()).unwrap();
-    }
-
-    fn clock_file(&self) -> PathBuf {
-        let (_name, path) = self.env.iter().rfind(|(name, _)| name == VARIABLE).unwrap();
-        path.into()
     }
 }

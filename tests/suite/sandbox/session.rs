@@ -1,4 +1,8 @@
 //! A stand-in for a Claude Code session: a live process, its environment, and its hook calls.
+//!
+//! The process does nothing but stay alive, so that the product sees a live session. No hook runs
+//! unless the test calls it, and nothing watches the bell. `tests/real_client` checks that the real
+//! clients make the calls that are imitated here.
 
 use std::ops::Deref;
 use std::process::{Child, Stdio};
@@ -6,188 +10,201 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use super::{Place, Running};
+use super::output::Output;
+use super::process::Running;
+use super::shell::Shell;
 
-/// It derefs to the place that its shell tool runs in.
+/// The exit code by which the bell's hook asks the client for a wake.
+const WAKE_EXIT_CODE: i32 = 2;
+
+/// The prompt that the client submits when it is woken.
+const WAKE_PROMPT: &str = "\
+<task-notification>
+<summary>agent-mail: new mail</summary>
+</task-notification>
+<system-reminder>
+Mail has arrived.
+</system-reminder>";
+
+/// A session derefs to the shell that its tools run in, so `session.ok("msg inbox")` is a command
+/// that the agent runs. Dropping a session kills it.
 pub struct Session {
     pub id: String,
-    shell: Place,
+    shell: Shell,
     client: Child,
 }
 
-/// What a hook answered.
 #[derive(Debug)]
-pub struct Answer {
+pub struct HookAnswer {
     pub code: i32,
-    /// Null when it printed nothing.
+    /// Null if the hook printed nothing.
     pub json: Value,
-    /// For the model.
+    /// The text for the model.
     pub context: String,
-    /// For the human.
-    pub note: String,
+    /// The text for the person.
+    pub system_message: String,
     pub stderr: String,
 }
 
-impl Answer {
+impl HookAnswer {
+    #[track_caller]
+    fn parse(output: Output) -> Self {
+        let json = if output.stdout.is_empty() {
+            Value::Null
+        } else {
+            output.json()
+        };
+        Self {
+            code: output.code,
+            context: text_or_empty(&json["hookSpecificOutput"]["additionalContext"]),
+            system_message: text_or_empty(&json["systemMessage"]),
+            json,
+            stderr: output.stderr,
+        }
+    }
+
     pub fn is_silent(&self) -> bool {
         self.code == 0 && self.json.is_null()
     }
 
-    /// Why the tool call may not run, if it may not.
+    /// The reason, if the hook denies the tool call.
     pub fn denial(&self) -> Option<&str> {
-        let decided = &self.json["hookSpecificOutput"];
-        decided["permissionDecisionReason"]
-            .as_str()
-            .filter(|_| decided["permissionDecision"] == "deny")
+        let decision = &self.json["hookSpecificOutput"];
+        if decision["permissionDecision"] != "deny" {
+            return None;
+        }
+        decision["permissionDecisionReason"].as_str()
     }
 
-    /// The text of each envelope.
+    /// The text inside each envelope of the context.
     pub fn bodies(&self) -> Vec<&str> {
-        let envelopes = self.context.split("<agent-mail ").skip(1);
-        envelopes
-            .map(|it| {
-                it.split_once(">\n")
-                    .unwrap()
-                    .1
-                    .split_once("\n</agent-mail>")
-                    .unwrap()
-                    .0
-            })
-            .collect()
+        let mut bodies = Vec::new();
+        for envelope in self.context.split("<agent-mail ").skip(1) {
+            let (_attributes, rest) = envelope.split_once(">\n").unwrap();
+            let (body, _) = rest.split_once("\n</agent-mail>").unwrap();
+            bodies.push(body);
+        }
+        bodies
     }
 }
 
-impl Place {
+fn text_or_empty(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+impl Shell {
     /// A session that has started under this name, and is idle.
     #[track_caller]
     pub fn session(&self, name: &str) -> Session {
-        let session = self.named(name).client(&[]);
+        let session = self.named(name).start_client(&[]);
         session.hook("SessionStart");
         session
     }
 
-    /// A client with these arguments, before its first hook.
-    pub fn client(&self, arguments: &[&str]) -> Session {
-        // It ends with its stdin, and so with the test, however that ends.
-        let mut command = self.command("sh");
-        command
-            .args(["-c", "read -r line", "claude"])
+    /// A session that has not made its first hook call. With the argument `-p`, it is headless.
+    pub fn start_client(&self, arguments: &[&str]) -> Session {
+        // The process exits when its stdin closes, so it cannot outlive even a killed test.
+        let client = self
+            .script_command("read -r line")
+            .arg("claude")
             .args(arguments)
-            .stdin(Stdio::piped());
-        let client = command
+            .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
+
         let attended = if arguments.contains(&"-p") { "0" } else { "1" };
         let shell = self
             .with_env("CLAUDECODE", "1")
             .with_env("CLAUDE_PID", &client.id().to_string())
             .with_env("CLAUDE_CODE_SESSION_ATTENDED", attended);
+
         let mut session = Session {
             id: String::new(),
             shell,
             client,
         };
-        session.take_new_id();
+        session.set_id(&new_session_id());
         session
     }
 
-    /// Runs the hook with these arguments and this payload.
+    /// Runs `hook-prompt` with these arguments, and the payload on stdin.
     #[track_caller]
-    pub fn call_hook(&self, arguments: &[&str], payload: &Value) -> Answer {
+    pub fn call_hook(&self, arguments: &[&str], payload: &Value) -> HookAnswer {
         let mut command = self.command("hook-prompt");
         command.args(arguments);
-        let ran = Running::start(command, Some(payload.to_string().into())).finish();
-        let json = if ran.stdout.is_empty() {
-            Value::Null
-        } else {
-            ran.json()
-        };
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (context, note) = (
-            text(&json["hookSpecificOutput"]["additionalContext"]),
-            text(&json["systemMessage"]),
-        );
-        Answer {
-            code: ran.code,
-            json,
-            context,
-            note,
-            stderr: ran.stderr,
-        }
+        let output = Running::start(command, Some(payload.to_string().into())).finish();
+        HookAnswer::parse(output)
     }
+}
+
+fn new_session_id() -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    format!("session-{}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
 impl Session {
     #[track_caller]
-    pub fn hook(&self, event: &str) -> Answer {
+    pub fn hook(&self, event: &str) -> HookAnswer {
         self.hook_with(event, json!({}))
     }
 
     #[track_caller]
-    pub fn hook_with(&self, event: &str, more: Value) -> Answer {
-        self.call_hook(&[], &self.payload(event, more))
+    pub fn hook_with(&self, event: &str, members: Value) -> HookAnswer {
+        self.call_hook(&[], &self.payload(event, members))
     }
 
-    pub fn payload(&self, event: &str, more: Value) -> Value {
+    /// The payload of an event. `members` adds to the usual members, or replaces them.
+    pub fn payload(&self, event: &str, members: Value) -> Value {
         let mut payload =
             json!({ "hook_event_name": event, "session_id": self.id, "cwd": self.dir });
-        payload
-            .as_object_mut()
-            .unwrap()
-            .extend(more.as_object().unwrap().clone());
+        for (name, value) in members.as_object().unwrap() {
+            payload[name] = value.clone();
+        }
         payload
     }
 
-    /// A prompt that its user typed.
+    /// Submits a prompt that the person has typed.
     #[track_caller]
-    pub fn prompt(&self) -> Answer {
+    pub fn prompt(&self) -> HookAnswer {
         self.hook_with("UserPromptSubmit", json!({ "prompt": "go on" }))
     }
 
-    /// Whether the doorbell's handler would wake it now.
+    /// Makes the hook call that follows a ring of the bell, and returns whether it asks for a wake.
+    /// The hook records that it has asked, so a second call may answer differently.
     #[track_caller]
-    pub fn bell(&self) -> bool {
-        self.hook("FileChanged").code == 2
+    pub fn bell_wakes(&self) -> bool {
+        self.hook("FileChanged").code == WAKE_EXIT_CODE
     }
 
-    /// The prompt that the client makes of a wake.
+    /// Submits the prompt that starts the turn of a woken session.
     #[track_caller]
-    pub fn wake(&self) -> Answer {
-        let prompt = "<task-notification>\n<summary>agent-mail: new mail</summary>\n</task-notification>\n\
-                      <system-reminder>\nMail has arrived.\n</system-reminder>";
-        self.hook_with("UserPromptSubmit", json!({ "prompt": prompt }))
+    pub fn wake(&self) -> HookAnswer {
+        self.hook_with("UserPromptSubmit", json!({ "prompt": WAKE_PROMPT }))
     }
 
-    /// What it is told before it runs a shell command.
+    /// Makes the hook call that comes before a shell command.
     #[track_caller]
-    pub fn before_tool(&self) -> Answer {
-        self.hook_with(
-            "PreToolUse",
-            json!({ "tool_name": "Bash", "tool_input": { "command": "make" } }),
-        )
+    pub fn before_tool(&self) -> HookAnswer {
+        let tool_call = json!({ "tool_name": "Bash", "tool_input": { "command": "make" } });
+        self.hook_with("PreToolUse", tool_call)
     }
 
-    /// `/clear`: the same process goes on under a new id.
+    /// Does as `/clear` does: the same process goes on under a new id.
     #[track_caller]
-    pub fn clear(&mut self) -> Answer {
+    pub fn clear(&mut self) -> HookAnswer {
         self.hook_with("SessionEnd", json!({ "reason": "clear" }));
-        self.take_new_id();
+        self.set_id(&new_session_id());
         self.hook_with("SessionStart", json!({ "source": "clear" }))
     }
 
-    pub fn take_id(&mut self, id: &str) {
+    pub fn set_id(&mut self, id: &str) {
         self.id = id.to_owned();
         self.shell = self.shell.with_env("CLAUDE_CODE_SESSION_ID", id);
     }
 
-    fn take_new_id(&mut self) {
-        static NEXT: AtomicUsize = AtomicUsize::new(1);
-        self.take_id(&format!("session-{}", NEXT.fetch_add(1, Ordering::Relaxed)));
-    }
-
-    /// SIGKILL: no hook runs.
+    /// Ends the client with SIGKILL, so no hook runs.
     pub fn kill(&mut self) {
         let _ = self.client.kill();
         let _ = self.client.wait();
@@ -195,9 +212,9 @@ impl Session {
 }
 
 impl Deref for Session {
-    type Target = Place;
+    type Target = Shell;
 
-    fn deref(&self) -> &Place {
+    fn deref(&self) -> &Shell {
         &self.shell
     }
 }

@@ -1,62 +1,92 @@
-//! Running a script as a person would: on a terminal.
+//! Running a script as a person would: on a pseudo-terminal.
 
 use std::fs::File;
 use std::io::Write;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{FromRawFd, RawFd};
 use std::ptr::null_mut;
 
-use super::ran::Tap;
-use super::{Place, Ran, Running, until};
+use super::output::Output;
+use super::process::{Capture, Running};
+use super::shell::Shell;
+use super::wait::wait_until;
 
-impl Place {
-    /// All that the screen shows is in `stdout`, and again in `stderr`.
+impl Shell {
+    /// Runs a script on a terminal, and types `typed` at once. A terminal has one output, so both
+    /// `stdout` and `stderr` hold all that the screen showed.
     #[track_caller]
-    pub fn on_terminal(&self, script: &str, typed: &str) -> Ran {
-        let (mut keyboard, terminal) = open();
-        let mut command = self.shell(script);
-        command.env("TERM", "xterm");
+    pub fn on_terminal(&self, script: &str, typed: &str) -> Output {
+        let Pty {
+            mut controller,
+            device,
+        } = Pty::open();
+        let mut command = self.script_command(script);
         command
-            .stdin(terminal.try_clone().unwrap())
-            .stdout(terminal.try_clone().unwrap())
-            .stderr(terminal);
-        let screen = Tap::on(keyboard.try_clone().ok());
+            .env("TERM", "xterm")
+            .stdin(device.try_clone().unwrap())
+            .stdout(device.try_clone().unwrap())
+            .stderr(device);
+
+        let screen = Capture::start(controller.try_clone().ok());
         let running = Running::start(command, None);
-        keyboard.write_all(typed.as_bytes()).unwrap();
-        let ran = running.finish();
-        until("the terminal closes", || screen.is_closed());
+        controller.write_all(typed.as_bytes()).unwrap();
+        let output = running.finish();
+        wait_until("the terminal closes", || screen.is_closed());
+
         let shown = screen.text().replace("\r\n", "\n");
-        Ran {
+        Output {
             stdout: shown.clone(),
             stderr: shown,
-            ..ran
+            ..output
         }
     }
 }
 
-fn open() -> (File, File) {
-    let (mut outer, mut inner) = (0, 0);
-    let mut size = libc::winsize {
-        ws_row: 40,
-        ws_col: 120,
-        ws_xpixel: 0,
-        ws_ypixel: 0,
-    };
-    // SAFETY: the pointers are to locals, and the two descriptors are new.
-    unsafe {
-        assert_eq!(
-            libc::openpty(
-                &mut outer,
-                &mut inner,
+/// The two ends of a pseudo-terminal.
+struct Pty {
+    /// The test's end. Writing to it types, and reading from it gives what the screen shows.
+    controller: File,
+    /// The script's end.
+    device: File,
+}
+
+impl Pty {
+    fn open() -> Self {
+        let mut controller = 0;
+        let mut device = 0;
+        let mut size = libc::winsize {
+            ws_row: 40,
+            ws_col: 120,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        };
+
+        // SAFETY: the pointers are to locals, and the two descriptors are new.
+        unsafe {
+            let status = libc::openpty(
+                &mut controller,
+                &mut device,
                 null_mut(),
                 null_mut(),
-                &raw mut size
-            ),
-            0
-        );
-        let ends = [outer, inner].map(|fd| File::from_raw_fd(fd));
-        for end in &ends {
-            libc::fcntl(end.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC);
+                &raw mut size,
+            );
+            assert_eq!(status, 0);
+            Self {
+                controller: own_descriptor(controller),
+                device: own_descriptor(device),
+            }
         }
-        ends.into()
+    }
+}
+
+/// Wraps a descriptor, and keeps the processes of other tests from inheriting it.
+///
+/// # Safety
+///
+/// The descriptor must be open, and have no other owner.
+unsafe fn own_descriptor(descriptor: RawFd) -> File {
+    // SAFETY: the caller promises both.
+    unsafe {
+        libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+        File::from_raw_fd(descriptor)
     }
 }

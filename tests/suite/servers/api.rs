@@ -1,22 +1,24 @@
 //! Changing things through the HTTP API.
 
+use std::thread::JoinHandle;
+
 use serde_json::json;
 
 use super::client::Server;
-use crate::sandbox::{Place, each};
+use crate::sandbox::{Output, Shell, pluck, wait_until};
 
 #[test]
 fn mail_sent_by_http_reaches_a_session_and_git_log() {
-    let project = Place::project();
-    let (server, bob) = (Server::start(&project, ""), project.session("bob"));
+    let project = Shell::project();
+    let server = Server::start(&project, "");
+    let bob = project.session("bob");
     let sent = server.send(
         "alice",
         json!({ "to": ["@Bob"], "body": "Review é", "type": "request", "data": { "n": 1 } }),
     );
-    assert_eq!(
-        (&sent["from"], &sent["to"], &sent["remarks"]),
-        (&json!("alice"), &json!(["bob"]), &json!([]))
-    );
+    assert_eq!(sent["from"], "alice");
+    assert_eq!(sent["to"], json!(["bob"]));
+    assert_eq!(sent["remarks"], json!([]));
     assert!(
         project
             .ok("git -C .agent-mail log")
@@ -34,7 +36,7 @@ fn mail_sent_by_http_reaches_a_session_and_git_log() {
         reply["id"]
     );
     assert_eq!(
-        each(&server.get(&format!("/threads/{id}"))["items"], "body"),
+        pluck(&server.get(&format!("/threads/{id}"))["items"], "body"),
         ["Done", "Review é"]
     );
     project.assert_healthy();
@@ -42,11 +44,9 @@ fn mail_sent_by_http_reaches_a_session_and_git_log() {
 
 #[test]
 fn looking_marks_nothing_and_only_a_recipient_can_mark() {
-    let project = Place::project();
-    let (server, id) = (
-        Server::start(&project, ""),
-        project.send("--as alice bob hello"),
-    );
+    let project = Shell::project();
+    let server = Server::start(&project, "");
+    let id = project.send("--as alice bob hello");
     server.get(&format!("/messages/{id}"));
     server.get("/messages?to=bob&state=pending");
     for action in ["read", "ack"] {
@@ -59,18 +59,16 @@ fn looking_marks_nothing_and_only_a_recipient_can_mark() {
         let message = server
             .request("POST", &format!("/messages/{id}/{action}?as=bob"), "")
             .json(200);
-        assert_eq!(each(&message["recipients"], "status"), [status]);
+        assert_eq!(pluck(&message["recipients"], "status"), [status]);
     }
     assert!(project.pending("bob").is_empty());
 }
 
 #[test]
 fn only_the_sender_can_retract() {
-    let project = Place::project();
-    let (server, id) = (
-        Server::start(&project, "--as alice"),
-        project.send("--as alice bob oops"),
-    );
+    let project = Shell::project();
+    let server = Server::start(&project, "--as alice");
+    let id = project.send("--as alice bob oops");
     server
         .request("POST", &format!("/messages/{id}/retract?as=bob"), "")
         .fails(403, "refused", "sent by alice");
@@ -85,54 +83,52 @@ fn only_the_sender_can_retract() {
 
 #[test]
 fn a_pause_shows_in_the_roster_with_progress_and_reservations() {
-    let project = Place::project();
-    let (server, bob) = (Server::start(&project, ""), project.session("bob"));
+    let project = Shell::project();
+    let server = Server::start(&project, "");
+    let bob = project.session("bob");
     bob.ok("msg status testing --progress 0.5 && msg reserve 'src/**'");
     server.send("alice", json!({ "to": "bob", "signal": "pause" }));
     let first = &server.get("/agents")["items"][0];
-    assert_eq!(
-        (&first["name"], &first["state"]),
-        (&json!("bob"), &json!("paused"))
-    );
-    assert_eq!(
-        (&first["status"]["progress"], &first["reservations"]),
-        (&json!(0.5), &json!(["src/**"]))
-    );
+    assert_eq!(first["name"], "bob");
+    assert_eq!(first["state"], "paused");
+    assert_eq!(first["status"]["progress"], 0.5);
+    assert_eq!(first["reservations"], json!(["src/**"]));
+}
+
+/// Sends a message. Returns its sender and its kind of author, as in `pat person`.
+#[track_caller]
+fn author(server: &Server, query: &str) -> String {
+    let path = format!("/messages{query}");
+    let sent = server
+        .request("POST", &path, r#"{"to": "bob", "body": "hi"}"#)
+        .json(201);
+    format!(
+        "{} {}",
+        sent["from"].as_str().unwrap(),
+        sent["by"].as_str().unwrap()
+    )
+}
+
+/// Starts a server on a terminal, with its output in `file`. The server and the returned thread end
+/// when the file `done` appears.
+fn serve_on_terminal(shell: &Shell, file: &str) -> (Server, JoinHandle<Output>) {
+    // If the test fails before it writes `done`, the server ends when the sandbox is removed.
+    let script =
+        format!("msg serve --json >{file} & until [ -e done ]; do sleep 0.05; done; kill $!");
+    let path = shell.path(file);
+    let shell = shell.clone();
+    let terminal = std::thread::spawn(move || shell.on_terminal(&script, ""));
+
+    let server = Server::announced_in(|| std::fs::read_to_string(&path).unwrap_or_default());
+    (server, terminal)
 }
 
 #[test]
 fn only_a_server_started_at_a_terminal_writes_as_a_person() {
-    let project = Place::project();
-    let author = |server: &Server, query: &str| {
-        let sent = server
-            .request(
-                "POST",
-                &format!("/messages{query}"),
-                r#"{"to": "bob", "body": "hi"}"#,
-            )
-            .json(201);
-        format!(
-            "{} {}",
-            sent["from"].as_str().unwrap(),
-            sent["by"].as_str().unwrap()
-        )
-    };
-    let on_terminal = |place: &Place, file: &str| {
-        // The server ends by itself when the sandbox goes, should the test fail before it says so.
-        let script =
-            format!("msg serve --json >{file} & until [ -e done ]; do sleep 0.05; done; kill $!");
-        let (place, path) = (place.clone(), place.path(file));
-        let shell = std::thread::spawn(move || place.on_terminal(&script, ""));
-        (
-            Server::announced_in(|| std::fs::read_to_string(&path).unwrap_or_default()),
-            shell,
-        )
-    };
+    let project = Shell::project();
     let alice = project.session("alice");
-    let ((by_person, first), (by_agent, second)) = (
-        on_terminal(&project, "first"),
-        on_terminal(&alice, "second"),
-    );
+    let (by_person, persons_terminal) = serve_on_terminal(&project, "first");
+    let (by_agent, agents_terminal) = serve_on_terminal(&alice, "second");
     let authors = [
         author(&by_person, ""),
         author(&by_person, "?as=ci"),
@@ -141,9 +137,8 @@ fn only_a_server_started_at_a_terminal_writes_as_a_person() {
         author(&Server::start(&project, ""), ""),
     ];
     project.write("done", "");
-    [first, second]
-        .into_iter()
-        .for_each(|shell| drop(shell.join().unwrap()));
+    persons_terminal.join().unwrap();
+    agents_terminal.join().unwrap();
     assert_eq!(
         authors,
         [
@@ -158,8 +153,9 @@ fn only_a_server_started_at_a_terminal_writes_as_a_person() {
 
 #[test]
 fn settings_that_change_while_it_runs_are_obeyed() {
-    let project = Place::project();
-    let (bob, message) = (project.session("bob"), r#"{"to": "alice", "body": "hi"}"#);
+    let project = Shell::project();
+    let bob = project.session("bob");
+    let message = r#"{"to": "alice", "body": "hi"}"#;
     let server = Server::start(&bob, "");
     server.request("POST", "/messages", message).json(201);
     project.on_terminal("msg config send.rate 1", "").ok();
@@ -171,12 +167,14 @@ fn settings_that_change_while_it_runs_are_obeyed() {
 
 #[test]
 fn every_bad_request_gets_a_json_error_and_sends_nothing() {
-    let project = Place::project();
+    let project = Shell::project();
     let server = Server::start(&project, "");
     let long = json!({ "to": "bob", "body": "x".repeat((1 << 20) + 1) }).to_string();
-    let secret =
-        json!({ "to": "bob", "body": format!("-----BEGIN {} KEY-----\n{}", "RSA PRIVATE", "MIIEow7b".repeat(8)) })
-            .to_string();
+    let secret = json!({
+        "to": "bob",
+        "body": format!("-----BEGIN {} KEY-----\n{}", "RSA PRIVATE", "MIIEow7b".repeat(8)),
+    })
+    .to_string();
     for (body, status, code, text) in [
         ("", 400, "invalid", "not JSON"),
         (r#"{"to": "bob""#, 400, "invalid", "not JSON"),
@@ -287,8 +285,8 @@ fn every_bad_request_gets_a_json_error_and_sends_nothing() {
 
 #[test]
 fn it_says_why_it_cannot_start_or_go_on() {
-    Place::repository().run("msg serve").fails("no mail store");
-    let project = Place::project();
+    Shell::repository().run("msg serve").fails("no mail store");
+    let project = Shell::project();
     let mut server = Server::start(&project.at(".."), "-C project");
     project
         .run(&format!(
@@ -307,9 +305,16 @@ fn it_says_why_it_cannot_start_or_go_on() {
 
 #[test]
 fn tasks_and_keys_work_and_the_board_is_that_of_the_command() {
-    let project = Place::project();
+    let project = Shell::project();
     let server = Server::start(&project, "");
-    let task = json!({ "to": "bob", "body": "build", "type": "request", "task": "T1", "due": "2h", "key": "k" });
+    let task = json!({
+        "to": "bob",
+        "body": "build",
+        "type": "request",
+        "task": "T1",
+        "due": "2h",
+        "key": "k",
+    });
     let id = server.send("alice", task.clone())["id"].take();
     assert_eq!(server.send("alice", task)["id"], id);
     server.send(
@@ -321,18 +326,13 @@ fn tasks_and_keys_work_and_the_board_is_that_of_the_command() {
         json!({ "reply_to": id, "body": "no disk", "failed": true }),
     );
     let board = server.get("/board?since=1h")["items"].take();
-    assert_eq!(
-        (each(&board, "state"), &board),
-        (
-            vec!["failed".into(), "stuck".into()],
-            &project.json("board")
-        )
-    );
+    assert_eq!(pluck(&board, "state"), ["failed", "stuck"]);
+    assert_eq!(board, project.json("board"));
 }
 
 #[test]
 fn a_handover_moves_the_work_and_says_what_it_moved() {
-    let project = Place::project();
+    let project = Shell::project();
     let server = Server::start(&project, "");
     let task = server.send(
         "alice",
@@ -351,17 +351,17 @@ fn a_handover_moves_the_work_and_says_what_it_moved() {
             .json(200)["requests"],
         json!([task["id"]])
     );
-    assert_eq!(each(&server.get("/board")["items"], "holder"), ["carol"]);
+    assert_eq!(pluck(&server.get("/board")["items"], "holder"), ["carol"]);
 }
 
 #[test]
 fn a_project_keeps_its_port_from_run_to_run_and_a_second_server_takes_another() {
-    let project = Place::project();
+    let project = Shell::project();
     let first = Server::start(&project, "");
     let host = first.host.clone();
     assert_ne!(Server::start(&project, "").host, host);
     drop(first);
-    crate::sandbox::until("the port is free", || {
+    wait_until("the port is free", || {
         std::net::TcpStream::connect(&host).is_err()
     });
     assert_eq!(Server::start(&project.at(".."), "-C project").host, host);

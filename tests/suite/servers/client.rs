@@ -1,29 +1,155 @@
 //! A running `msg serve`, and just enough HTTP to talk to it.
+//!
+//! Requests are written by hand, so that a test can send headers and bodies that an HTTP library
+//! would refuse or mend. They use HTTP/1.0, so no response comes in chunks, and each request has a
+//! connection of its own.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::time::Instant;
 
 use serde_json::Value;
 use tungstenite::WebSocket;
 
-use crate::sandbox::{PATIENCE, Place, Running, eventually};
+use crate::sandbox::{Running, Shell, TIMEOUT, wait_for};
 
 pub struct Server {
-    /// Such as `127.0.0.1:7420`.
+    /// The address and the port, such as `127.0.0.1:7420`.
     pub host: String,
     pub token: String,
+    /// The process, if [`Self::start`] started it. Dropping it ends the server.
     pub running: Option<Running>,
+}
+
+impl Server {
+    pub fn start(shell: &Shell, arguments: &str) -> Self {
+        let running = shell.start(&format!("exec msg serve --json {arguments}"));
+        let mut server = Self::announced_in(|| running.stdout());
+        server.running = Some(running);
+        server
+    }
+
+    /// Waits until `read_output` returns the JSON that a server prints when it has started.
+    pub fn announced_in(read_output: impl Fn() -> String) -> Self {
+        let announcement: Value = wait_for("the server prints its address", || {
+            serde_json::from_str(&read_output()).ok()
+        });
+        let api_url = announcement["api"].as_str().unwrap();
+        let host = api_url
+            .trim_start_matches("http://")
+            .trim_end_matches("/api");
+
+        Self {
+            host: host.to_owned(),
+            token: announcement["token"].as_str().unwrap().to_owned(),
+            running: None,
+        }
+    }
+
+    /// The `Host` header and the `Authorization` header that the server accepts.
+    pub fn credentials(&self) -> Vec<String> {
+        vec![
+            format!("Host: {}", self.host),
+            format!("Authorization: Bearer {}", self.token),
+        ]
+    }
+
+    /// A request with only these headers, and the body's length. `line` is the method and the path.
+    pub fn raw_request(&self, line: &str, headers: &[String], body: &[u8]) -> Response {
+        let mut reader = self.write_request(line, headers, body);
+        let mut response = Response::read_head(&mut reader);
+        reader.read_to_string(&mut response.body).unwrap();
+        response
+    }
+
+    /// A request with the right credentials, for a path below `/api`.
+    pub fn request(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Response {
+        let line = format!("{method} /api{path}");
+        self.raw_request(&line, &self.credentials(), body.as_ref())
+    }
+
+    /// The JSON of a GET that must succeed.
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        self.request("GET", path, "").json(200)
+    }
+
+    /// Sends a message under a name, and returns it as the server has stored it.
+    #[track_caller]
+    pub fn send(&self, name: &str, message: Value) -> Value {
+        let path = format!("/messages?as={name}");
+        self.request("POST", &path, message.to_string()).json(201)
+    }
+
+    /// Opens the stream as server-sent events.
+    #[track_caller]
+    pub fn sse(&self, query: &str, extra_headers: &[String]) -> Stream {
+        let headers = [&self.credentials(), extra_headers].concat();
+        let mut reader = self.write_request(&format!("GET /api/events?{query}"), &headers, b"");
+
+        let response = Response::read_head(&mut reader);
+        assert!(
+            response.headers.contains("text/event-stream"),
+            "{response:?}"
+        );
+        Stream::Sse(reader)
+    }
+
+    /// Opens the stream as a WebSocket.
+    pub fn socket(&self, query: &str) -> Stream {
+        let url = format!("ws://{}/api/events?token={}&{query}", self.host, self.token);
+        let (socket, _response) = tungstenite::client(url, self.connect()).unwrap();
+        Stream::Socket(Box::new(socket))
+    }
+
+    fn connect(&self) -> TcpStream {
+        let connection = TcpStream::connect(&self.host).unwrap();
+        connection.set_read_timeout(Some(TIMEOUT)).unwrap();
+        connection
+    }
+
+    /// Returns the connection, from which the response can be read.
+    fn write_request(&self, line: &str, headers: &[String], body: &[u8]) -> BufReader<TcpStream> {
+        let mut head = format!("{line} HTTP/1.0\r\n");
+        for header in headers {
+            head += &format!("{header}\r\n");
+        }
+        head += &format!("Content-Length: {}\r\n\r\n", body.len());
+
+        let mut connection = self.connect();
+        connection.write_all(head.as_bytes()).unwrap();
+        // The server may refuse the request before it has read the whole body.
+        let _ = connection.write_all(body);
+        BufReader::new(connection)
+    }
 }
 
 #[derive(Debug)]
 pub struct Response {
     pub status: u16,
-    /// In lower case.
+    /// The status line and all headers, in lower case.
     pub headers: String,
     pub body: String,
 }
 
 impl Response {
+    /// Reads up to the body, and leaves the body empty.
+    fn read_head(reader: &mut impl BufRead) -> Self {
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            let length = reader.read_line(&mut head).unwrap();
+            assert_ne!(length, 0, "the response ended early: {head}");
+        }
+
+        let status = head.split(' ').nth(1).unwrap();
+        Self {
+            status: status.parse().unwrap(),
+            headers: head.to_lowercase(),
+            body: String::new(),
+        }
+    }
+
+    /// Asserts that the response has this status and is JSON, and parses it.
     #[track_caller]
     pub fn json(&self, status: u16) -> Value {
         assert_eq!(self.status, status, "{self:?}");
@@ -34,142 +160,20 @@ impl Response {
         serde_json::from_str(&self.body).unwrap()
     }
 
-    /// Asserts that it is an error of the documented shape, whose message holds the text.
+    /// Asserts that the response is an error of the documented shape, whose message holds the text.
     #[track_caller]
     pub fn fails(&self, status: u16, code: &str, text: &str) {
         let error = &self.json(status)["error"];
         assert_eq!(error["code"], code, "{self:?}");
         assert!(
-            error["message"].as_str().unwrap().contains(text) && error["hint"].is_string(),
+            error["message"].as_str().unwrap().contains(text),
             "{self:?}"
         );
+        assert!(error["hint"].is_string(), "{self:?}");
     }
 }
 
-impl Server {
-    pub fn start(place: &Place, arguments: &str) -> Self {
-        let running = place.start(&format!("exec msg serve --json {arguments}"));
-        let server = Self::announced_in(|| running.stdout());
-        Self {
-            running: Some(running),
-            ..server
-        }
-    }
-
-    pub fn announced_in(output: impl Fn() -> String) -> Self {
-        let facts: Value = eventually("the server prints its address", || {
-            serde_json::from_str(&output()).ok()
-        });
-        let host = facts["api"]
-            .as_str()
-            .unwrap()
-            .trim_start_matches("http://")
-            .trim_end_matches("/api")
-            .to_owned();
-        Self {
-            host,
-            token: facts["token"].as_str().unwrap().to_owned(),
-            running: None,
-        }
-    }
-
-    fn connect(&self) -> TcpStream {
-        let connection = TcpStream::connect(&self.host).unwrap();
-        connection.set_read_timeout(Some(PATIENCE)).unwrap();
-        connection
-    }
-
-    /// HTTP/1.0, so that no answer comes in chunks.
-    fn begin(
-        &self,
-        line: &str,
-        headers: &[String],
-        body: &[u8],
-    ) -> (Response, BufReader<TcpStream>) {
-        let headers: String = headers
-            .iter()
-            .map(|header| format!("{header}\r\n"))
-            .collect();
-        let mut connection = self.connect();
-        write!(
-            connection,
-            "{line} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n",
-            body.len()
-        )
-        .unwrap();
-        // The server may refuse it before it has read it all.
-        let _ = connection.write_all(body);
-        let (mut reader, mut head) = (BufReader::new(connection), String::new());
-        while !head.ends_with("\r\n\r\n") {
-            assert_ne!(
-                reader.read_line(&mut head).unwrap(),
-                0,
-                "it ended early: {head}"
-            );
-        }
-        (
-            Response {
-                status: head[9..12].parse().unwrap(),
-                headers: head.to_lowercase(),
-                body: String::new(),
-            },
-            reader,
-        )
-    }
-
-    /// A request with these headers and no others.
-    pub fn raw(&self, line: &str, headers: &[String], body: &[u8]) -> Response {
-        let (mut response, mut reader) = self.begin(line, headers, body);
-        reader.read_to_string(&mut response.body).unwrap();
-        response
-    }
-
-    pub fn credentials(&self) -> Vec<String> {
-        vec![
-            format!("Host: {}", self.host),
-            format!("Authorization: Bearer {}", self.token),
-        ]
-    }
-
-    pub fn request(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Response {
-        self.raw(
-            &format!("{method} /api{path}"),
-            &self.credentials(),
-            body.as_ref(),
-        )
-    }
-
-    #[track_caller]
-    pub fn get(&self, path: &str) -> Value {
-        self.request("GET", path, "").json(200)
-    }
-
-    /// The message that is sent under a name.
-    #[track_caller]
-    pub fn send(&self, name: &str, message: Value) -> Value {
-        self.request("POST", &format!("/messages?as={name}"), message.to_string())
-            .json(201)
-    }
-
-    #[track_caller]
-    pub fn sse(&self, query: &str, headers: &[String]) -> Stream {
-        let headers = [&self.credentials(), headers].concat();
-        let (response, reader) = self.begin(&format!("GET /api/events?{query}"), &headers, b"");
-        assert!(
-            response.headers.contains("text/event-stream"),
-            "{response:?}"
-        );
-        Stream::Sse(reader)
-    }
-
-    pub fn socket(&self, query: &str) -> Stream {
-        let url = format!("ws://{}/api/events?token={}&{query}", self.host, self.token);
-        Stream::Socket(Box::new(
-            tungstenite::client(url, self.connect()).unwrap().0,
-        ))
-    }
-}
-
+/// The live stream of events, by one of its two transports.
 pub enum Stream {
     Sse(BufReader<TcpStream>),
     Socket(Box<WebSocket<TcpStream>>),
@@ -178,37 +182,22 @@ pub enum Stream {
 impl Stream {
     #[track_caller]
     pub fn next(&mut self) -> Value {
-        let start = std::time::Instant::now();
+        let start = Instant::now();
         loop {
-            // Heartbeats keep the socket's own time limit from ever running out.
-            assert!(start.elapsed() < PATIENCE, "no event came");
-            match self {
-                Self::Socket(socket) => {
-                    if let tungstenite::Message::Text(text) = socket.read().unwrap() {
-                        return serde_json::from_str(&text).unwrap();
-                    }
-                }
-                Self::Sse(reader) => {
-                    let lines: Vec<String> = reader
-                        .lines()
-                        .map(Result::unwrap)
-                        .take_while(|it| !it.is_empty())
-                        .collect();
-                    let field = |name| lines.iter().find_map(|line| line.strip_prefix(name));
-                    if let Some(data) = field("data: ") {
-                        let event: Value = serde_json::from_str(data).unwrap();
-                        assert_eq!(
-                            (field("event: "), field("id: ")),
-                            (event["kind"].as_str(), event["cursor"].as_str())
-                        );
-                        return event;
-                    }
-                }
+            // Heartbeats keep the connection's own timeout from ever running out.
+            assert!(start.elapsed() < TIMEOUT, "no event came");
+
+            let event = match self {
+                Self::Sse(reader) => read_sse_event(reader),
+                Self::Socket(socket) => read_socket_event(socket),
+            };
+            if let Some(event) = event {
+                return event;
             }
         }
     }
 
-    /// The cursor of the `ready` event that every stream begins with.
+    /// Reads the `ready` event that every stream begins with, and returns its cursor.
     #[track_caller]
     pub fn ready(&mut self) -> String {
         let event = self.next();
@@ -216,13 +205,45 @@ impl Stream {
         event["cursor"].as_str().unwrap().to_owned()
     }
 
-    /// All events up to the message with this body, and that one.
+    /// Reads events up to and including the message with this body. Returns them as an array.
     #[track_caller]
-    pub fn through(&mut self, body: &str) -> Value {
-        let mut events = vec![self.next()];
-        while events.last().unwrap()["message"]["body"] != body {
-            events.push(self.next());
+    pub fn read_through(&mut self, body: &str) -> Value {
+        let mut events = Vec::new();
+        loop {
+            let event = self.next();
+            let is_last = event["message"]["body"] == body;
+            events.push(event);
+            if is_last {
+                return events.into();
+            }
         }
-        events.into()
     }
+}
+
+/// Reads one frame. Returns `None` for a heartbeat.
+fn read_socket_event(socket: &mut WebSocket<TcpStream>) -> Option<Value> {
+    match socket.read().unwrap() {
+        tungstenite::Message::Text(text) => Some(serde_json::from_str(&text).unwrap()),
+        _ => None,
+    }
+}
+
+/// Reads one block of lines, and asserts that its fields agree with its JSON. Returns `None` for a
+/// heartbeat.
+#[track_caller]
+fn read_sse_event(reader: &mut impl BufRead) -> Option<Value> {
+    let lines: Vec<String> = reader
+        .lines()
+        .map(Result::unwrap)
+        .take_while(|line| !line.is_empty())
+        .collect();
+
+    let event: Value = serde_json::from_str(sse_field(&lines, "data: ")?).unwrap();
+    assert_eq!(sse_field(&lines, "event: "), event["kind"].as_str());
+    assert_eq!(sse_field(&lines, "id: "), event["cursor"].as_str());
+    Some(event)
+}
+
+fn sse_field<'a>(lines: &'a [String], prefix: &str) -> Option<&'a str> {
+    lines.iter().find_map(|line| line.strip_prefix(prefix))
 }

@@ -1,51 +1,47 @@
 //! Attachments through the HTTP API.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::client::Server;
-use crate::attachments::contents;
-use crate::sandbox::Place;
+use super::client::{Response, Server};
+use crate::sandbox::{Shell, attachment_contents};
+
+fn send_with_attachment(server: &Server, upload: Value) -> Response {
+    let message = json!({ "to": "bob", "attach": [upload] });
+    server.request("POST", "/messages", message.to_string())
+}
 
 #[test]
-fn a_file_is_uploaded_named_in_a_message_and_comes_back_as_no_page() {
-    let project = Place::project();
+fn a_file_is_uploaded_attached_and_served_in_a_form_that_no_browser_renders() {
+    let project = Shell::project();
     let server = Server::start(&project, "--as alice");
-    let headers = [
-        format!("Host: {}", server.host),
-        format!("Authorization: Bearer {}", server.token),
-    ];
-    let ask = |line: &str, body: &[u8]| server.raw(line, &headers, body);
-    let send = |attach| {
-        ask(
-            "POST /api/messages",
-            json!({ "to": "bob", "attach": [attach] })
-                .to_string()
-                .as_bytes(),
-        )
-    };
     let page = "<script>alert(1)</script>\r\n".repeat(400_000);
 
-    let upload = ask("POST /api/uploads?name=../../x.html", page.as_bytes()).json(201);
-    let sent = send(upload["id"].clone()).json(201);
+    let upload = server
+        .request("POST", "/uploads?name=../../x.html", &page)
+        .json(201);
+    let sent = send_with_attachment(&server, upload["id"].clone()).json(201);
 
+    assert!(attachment_contents(&sent) == [page.as_bytes()]);
     assert!(
-        contents(&sent) == [page.as_bytes()]
-            && sent["attachments"][0]["path"]
-                .as_str()
-                .unwrap()
-                .ends_with("/_.._.._x.html")
+        sent["attachments"][0]["path"]
+            .as_str()
+            .unwrap()
+            .ends_with("/_.._.._x.html")
     );
-    let route = format!(
-        "GET /api/messages/{}/attachment",
-        sent["id"].as_str().unwrap()
+    let route = format!("/messages/{}/attachment", sent["id"].as_str().unwrap());
+    let got = server.request("GET", &route, "");
+    assert!(got.body == page);
+    assert!(got.headers.contains("application/octet-stream"));
+    assert!(got.headers.contains("nosniff"));
+    server
+        .request("GET", &format!("{route}?n=1"), "")
+        .fails(404, "not_found", "has 1 attachment");
+    send_with_attachment(&server, json!(project.path("README"))).fails(
+        404,
+        "not_found",
+        "no upload",
     );
-    let got = ask(&route, b"");
-    assert!(
-        got.body == page
-            && got.headers.contains("application/octet-stream")
-            && got.headers.contains("nosniff")
-    );
-    ask(&format!("{route}?n=1"), b"").fails(404, "not_found", "has 1 attachment");
-    send(json!(project.path("README"))).fails(404, "not_found", "no upload");
-    ask("POST /api/uploads?name=x", &vec![0; (20 << 20) + 1]).fails(413, "too_large", "20 MiB");
+    server
+        .request("POST", "/uploads?name=x", vec![0; (20 << 20) + 1])
+        .fails(413, "too_large", "20 MiB");
 }

@@ -4,18 +4,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::client::Server;
-use crate::sandbox::Place;
+use crate::sandbox::Shell;
 
 #[test]
 fn nothing_of_the_api_is_answered_without_the_token() {
-    let project = Place::project();
-    let (server, id) = (
-        Server::start(&project, ""),
-        project.send("--as alice bob hello"),
-    );
+    let project = Shell::project();
+    let server = Server::start(&project, "");
+    let id = project.send("--as alice bob hello");
     assert!(server.host.starts_with("127.0.0.1:"));
     assert_ne!(server.token, Server::start(&project, "").token);
-    let (host, token) = (format!("Host: {}", server.host), &server.token);
+    let host = format!("Host: {}", server.host);
+    let token = &server.token;
     let paths = [
         "me",
         "agents",
@@ -39,7 +38,7 @@ fn nothing_of_the_api_is_answered_without_the_token() {
             "Authorization: Bearer ",
             &format!("Authorization: Bearer {}", &token[1..]),
         ] {
-            let response = server.raw(&line, &[host.clone(), header.to_owned()], b"");
+            let response = server.raw_request(&line, &[host.clone(), header.to_owned()], b"");
             response.fails(401, "unauthorized", "token");
             assert!(response.headers.contains("www-authenticate: bearer"));
         }
@@ -49,7 +48,7 @@ fn nothing_of_the_api_is_answered_without_the_token() {
 
 #[test]
 fn another_sites_host_or_origin_is_refused_even_with_the_token() {
-    let project = Place::project();
+    let project = Shell::project();
     let server = Server::start(&project, "");
     let [host, bearer] = server.credentials().try_into().unwrap();
     for line in ["GET /", "GET /api/me", "GET /api/events"] {
@@ -60,16 +59,14 @@ fn another_sites_host_or_origin_is_refused_even_with_the_token() {
             "localhost:1@example.com",
         ] {
             server
-                .raw(line, &[format!("Host: {name}"), bearer.clone()], b"")
+                .raw_request(line, &[format!("Host: {name}"), bearer.clone()], b"")
                 .fails(403, "forbidden", "Host");
         }
         server
-            .raw(line, std::slice::from_ref(&bearer), b"")
+            .raw_request(line, std::slice::from_ref(&bearer), b"")
             .fails(403, "forbidden", "Host");
-        let (longer, other_scheme) = (
-            format!("https://{}.example.com", server.host),
-            format!("ftp://{}", server.host),
-        );
+        let longer = format!("https://{}.example.com", server.host);
+        let other_scheme = format!("ftp://{}", server.host);
         for origin in [
             "http://example.com",
             "null",
@@ -80,7 +77,7 @@ fn another_sites_host_or_origin_is_refused_even_with_the_token() {
         ] {
             let headers = [host.clone(), bearer.clone(), format!("Origin: {origin}")];
             server
-                .raw(line, &headers, b"")
+                .raw_request(line, &headers, b"")
                 .fails(403, "forbidden", "another site");
         }
     }
@@ -91,7 +88,7 @@ fn another_sites_host_or_origin_is_refused_even_with_the_token() {
             bearer.clone(),
         ];
         assert_eq!(
-            server.raw("GET /api/me", &forwarded, b"").json(200)["name"],
+            server.raw_request("GET /api/me", &forwarded, b"").json(200)["name"],
             "pat"
         );
     }
@@ -99,22 +96,24 @@ fn another_sites_host_or_origin_is_refused_even_with_the_token() {
 
 #[test]
 fn the_page_holds_no_token_and_may_load_nothing_from_elsewhere() {
-    let project = Place::project();
+    let project = Shell::project();
     let server = Server::start(&project, "");
-    let page = server.raw("GET /", &server.credentials()[..1], b"");
+    let page = server.raw_request("GET /", &server.credentials()[..1], b"");
     assert_eq!(page.status, 200);
-    assert!(page.body.contains("<title>") && !page.body.contains(&server.token));
+    assert!(page.body.contains("<title>"));
+    assert!(!page.body.contains(&server.token));
     assert!(
         page.headers
             .contains("content-security-policy: default-src 'none'; script-src 'self'"),
         "{page:?}"
     );
-    assert!(!page.headers.contains("unsafe") && !page.headers.contains("access-control"));
+    assert!(!page.headers.contains("unsafe"));
+    assert!(!page.headers.contains("access-control"));
 }
 
 #[test]
 fn every_file_of_the_page_is_served_from_the_binary_without_the_token() {
-    let project = Place::project();
+    let project = Shell::project();
     let server = Server::start(&project, "");
     let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/http/page");
 
@@ -124,7 +123,7 @@ fn every_file_of_the_page_is_served_from_the_binary_without_the_token() {
             continue;
         }
         let request = format!("GET /{}", path.replace("index.html", ""));
-        let response = server.raw(&request, &server.credentials()[..1], b"");
+        let response = server.raw_request(&request, &server.credentials()[..1], b"");
         assert_eq!(response.body, fs::read_to_string(&file).unwrap(), "{path}");
     }
 }

@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::client::Server;
-use crate::sandbox::{Place, each};
+use crate::sandbox::{Shell, pluck, wait_until};
 
 /// All items of a listing, fetched two at a time.
-fn walk(server: &Server, path: &str) -> Value {
-    let (mut items, mut before) = (Vec::new(), String::new());
+fn all_pages(server: &Server, path: &str) -> Value {
+    let mut items = Vec::new();
+    let mut before = String::new();
     loop {
         let page = server.get(&format!("{path}&limit=2{before}"));
         assert!(page["items"].as_array().unwrap().len() <= 2);
@@ -21,7 +22,7 @@ fn walk(server: &Server, path: &str) -> Value {
 
 #[test]
 fn every_filter_pages_without_a_gap_or_a_repeat() {
-    let project = Place::project();
+    let project = Shell::project();
     let server = Server::start(&project, "");
     let first = server.send(
         "alice",
@@ -44,7 +45,7 @@ fn every_filter_pages_without_a_gap_or_a_repeat() {
         "carol",
         json!({ "to": "bob", "body": "f", "type": "request", "ttl": "0s" }),
     );
-    crate::sandbox::until("carol is told that it expired", || {
+    wait_until("carol is told that it expired", || {
         project.ok("msg inbox --as carol").contains("expired")
     });
     project.ok("msg inbox --as alice");
@@ -69,7 +70,7 @@ fn every_filter_pages_without_a_gap_or_a_repeat() {
         ("since=1h", "fedcba"),
         ("until=2001-01-01", ""),
     ] {
-        let bodies = each(&walk(&server, &format!("/messages?{query}")), "body");
+        let bodies = pluck(&all_pages(&server, &format!("/messages?{query}")), "body");
         assert_eq!(
             bodies.iter().map(|body| &body[..1]).collect::<String>(),
             expected,
@@ -78,39 +79,42 @@ fn every_filter_pages_without_a_gap_or_a_repeat() {
     }
 }
 
+/// The first body and the length of each thread, as in `one 4`.
+fn thread_summaries(server: &Server) -> Vec<String> {
+    let mut summaries = Vec::new();
+    for thread in all_pages(server, "/threads?").as_array().unwrap() {
+        let first_body = thread["first"]["body"].as_str().unwrap();
+        summaries.push(format!("{first_body} {}", thread["count"]));
+    }
+    summaries
+}
+
 #[test]
 fn each_thread_is_listed_once_by_its_last_message() {
-    let project = Place::project();
+    let project = Shell::project();
     let server = Server::start(&project, "");
     let roots = ["one", "two", "three"]
         .map(|body| server.send("alice", json!({ "to": "bob", "body": body })));
     for body in ["1", "2", "3"] {
         server.send("bob", json!({ "reply_to": roots[0]["id"], "body": body }));
     }
-    let summary = || -> Vec<String> {
-        let line =
-            |it: &Value| format!("{} {}", it["first"]["body"].as_str().unwrap(), it["count"]);
-        walk(&server, "/threads?")
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(line)
-            .collect()
-    };
-    assert_eq!(summary(), ["one 4", "three 1", "two 1"]);
+    assert_eq!(thread_summaries(&server), ["one 4", "three 1", "two 1"]);
     let path = format!("/threads/{}?", roots[0]["id"].as_str().unwrap());
-    assert_eq!(each(&walk(&server, &path), "body"), ["3", "2", "1", "one"]);
+    assert_eq!(
+        pluck(&all_pages(&server, &path), "body"),
+        ["3", "2", "1", "one"]
+    );
 
     // In a rebuilt index, a reply can have a lower number than what it answers.
     project.ok("rm .git/agent-mail/local/index.sqlite*");
-    let mut rebuilt = summary();
+    let mut rebuilt = thread_summaries(&server);
     rebuilt.sort();
     assert_eq!(rebuilt, ["one 4", "three 1", "two 1"]);
 }
 
 #[test]
 fn a_page_of_long_messages_ends_early_and_the_next_has_the_rest() {
-    let project = Place::project();
+    let project = Shell::project();
     let server = Server::start(&project, "");
     for _ in 0..5 {
         server.send(
@@ -123,21 +127,16 @@ fn a_page_of_long_messages_ends_early_and_the_next_has_the_rest() {
         "/messages?before={}",
         page["next"].as_str().unwrap()
     ));
-    assert_eq!(
-        (
-            each(&page["items"], "id").len(),
-            each(&rest["items"], "id").len()
-        ),
-        (4, 1)
-    );
+    assert_eq!(pluck(&page["items"], "id").len(), 4);
+    assert_eq!(pluck(&rest["items"], "id").len(), 1);
     let brief = server.get("/messages?format=brief");
-    assert_eq!(each(&brief["items"], "cut_from"), ["1048576"; 5]);
+    assert_eq!(pluck(&brief["items"], "cut_from"), ["1048576"; 5]);
     assert!(brief.to_string().len() < 5000);
 }
 
 #[test]
 fn around_gives_both_sides_of_a_message_or_a_moment() {
-    let project = Place::project();
+    let project = Shell::project();
     let server = Server::start(&project, "");
     assert_eq!(
         server.get("/messages?around=1h"),
@@ -201,16 +200,9 @@ fn around_gives_both_sides_of_a_message_or_a_moment() {
         ),
     ] {
         let page = server.get(&format!("{path}&limit=1"));
-        let found = (
-            each(&page["items"], "body").concat(),
-            page["newer"].as_str(),
-            page["next"].as_str(),
-        );
-        assert_eq!(
-            found,
-            (bodies.to_owned(), newer.map(id), next.map(id)),
-            "{path}"
-        );
+        assert_eq!(pluck(&page["items"], "body").concat(), bodies, "{path}");
+        assert_eq!(page["newer"].as_str(), newer.map(id), "{path}");
+        assert_eq!(page["next"].as_str(), next.map(id), "{path}");
     }
     server
         .request("GET", "/messages?around=then", "")

@@ -1,4 +1,9 @@
-//! `msg mcp` and `msg serve`. The page, and the official MCP client, are tested in `tests/web`.
+//! `msg serve` and `msg mcp`. `tests/web` tests the page, and the official MCP client.
+//!
+//! - `client` talks HTTP to a running server.
+//! - `guard` tests whom that server answers, and `api`, `listings`, `files` and `stream` test its
+//!   routes.
+//! - `mcp/` has the MCP server's tests, and a client of its own.
 
 mod api;
 mod client;

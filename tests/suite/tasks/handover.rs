@@ -1,17 +1,15 @@
 //! Moving all of one agent's work to another.
 
-use super::{lead, workers};
-use crate::sandbox::each;
+use super::harness::{as_lead, idle_workers};
+use crate::sandbox::{assert_contains, pluck};
 
 #[test]
 fn the_heir_gets_requests_mail_and_reservations_and_is_told_where_the_work_is() {
-    let lead = lead();
+    let lead = as_lead();
     lead.ok("git worktree add -q -b login ../side");
-    let [mut old] = workers(&lead.at("../side"), ["old"]);
-    let (held, seen) = (
-        lead.assign("old,alice --one --task T1 held"),
-        lead.assign("old seen"),
-    );
+    let [mut old] = idle_workers(&lead.at("../side"), ["old"]);
+    let held = lead.assign("old,alice --one --task T1 held");
+    let seen = lead.assign("old seen");
     old.prompt();
     old.ok("msg reserve 'src/**' && msg status 'half way through'");
     lead.ok("msg assign old --after T1 later && msg send old news");
@@ -19,22 +17,19 @@ fn the_heir_gets_requests_mail_and_reservations_and_is_told_where_the_work_is() 
 
     lead.run("msg handover old heir")
         .ok()
-        .prints("3 requests, 1 other message, 1 reservation");
+        .stdout_has("3 requests, 1 other message, 1 reservation");
     old.kill();
     let shown = heir.prompt();
-    let note = shown.bodies()[0];
-    assert!(
-        ["/side", "branch: login", "half way through", "src/**"]
-            .iter()
-            .all(|it| note.contains(it)),
-        "{note}"
-    );
+    let notice = shown.bodies()[0];
+    for part in ["/side", "branch: login", "half way through", "src/**"] {
+        assert_contains(notice, part);
+    }
     assert_eq!(shown.bodies()[1..], ["held", "seen", "news"]);
     assert_eq!(
-        [&held, &seen].map(|id| lead.standing(id)),
+        [&held, &seen].map(|id| lead.state_and_holder(id)),
         ["working heir"; 2]
     );
-    assert_eq!(each(&lead.json("reserve"), "holder"), ["heir"]);
+    assert_eq!(pluck(&lead.json("reserve"), "holder"), ["heir"]);
     assert_eq!(lead.json("inbox --as alice").as_array().unwrap().len(), 0);
 
     let copies = heir.json("inbox --all");
@@ -42,55 +37,49 @@ fn the_heir_gets_requests_mail_and_reservations_and_is_told_where_the_work_is() 
         "msg reply {} finished",
         copies[1]["id"].as_str().unwrap()
     ));
-    assert_eq!(
-        (lead.standing(&held), heir.prompt().bodies()),
-        ("done heir".into(), vec!["later", "finished"])
-    );
-    assert!(
-        lead.pending("lead").contains(&"finished".into())
-            && !lead.pending("old").contains(&"later".into())
-    );
+    assert_eq!(lead.state_and_holder(&held), "done heir");
+    assert_eq!(heir.prompt().bodies(), ["later", "finished"]);
+    assert!(lead.pending("lead").contains(&"finished".into()));
+    assert!(!lead.pending("old").contains(&"later".into()));
 }
 
 #[test]
 fn a_handover_that_makes_no_sense_moves_nothing() {
-    let lead = lead();
+    let lead = as_lead();
     lead.assign("alice job");
     lead.run("msg handover alice alice").fails("one other");
     lead.run("msg handover alice bbo").fails("bbo");
     lead.run("msg handover nobody bob").fails("nobody");
     lead.run("msg handover bob alice")
         .ok()
-        .prints("nothing to hand over");
+        .stdout_has("nothing to hand over");
     assert_eq!(lead.pending("alice"), ["job"]);
 }
 
 #[test]
 fn a_reply_of_the_old_holders_decides_nothing_unless_the_task_has_come_back() {
-    let lead = lead();
+    let lead = as_lead();
     let id = lead.assign("alice --task T1 job");
     lead.ok("msg handover alice bob && msg inbox --as bob");
     lead.run(&format!(
         "msg reply {id} --failed 'told to stop' --as alice"
     ))
     .ok()
-    .says("does not close it");
-    assert_eq!(lead.standing(&id), "working bob");
+    .stderr_has("does not close it");
+    assert_eq!(lead.state_and_holder(&id), "working bob");
 
     lead.ok("msg handover bob alice");
     lead.run(&format!("msg reply {id} finished --as alice"))
         .ok()
-        .prints("as done");
-    assert_eq!(lead.standing(&id), "done alice");
+        .stdout_has("as done");
+    assert_eq!(lead.state_and_holder(&id), "done alice");
 }
 
 #[test]
 fn a_handover_to_the_person_frees_the_reservations() {
-    let lead = lead();
+    let lead = as_lead();
     let id = lead.assign("alice job");
     lead.ok("msg reserve 'src/**' --as alice && msg handover alice human");
-    assert_eq!(
-        (lead.standing(&id), lead.json("reserve").to_string()),
-        ("ready human".into(), "[]".into())
-    );
+    assert_eq!(lead.state_and_holder(&id), "ready human");
+    assert_eq!(lead.json("reserve").to_string(), "[]");
 }

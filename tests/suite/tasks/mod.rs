@@ -1,36 +1,15 @@
-//! Tasks on one machine. Those across machines are in `sharing/tasks.rs`.
+//! Tasks on one machine. `sharing/state/` tests them across machines.
+//!
+//! - `outcomes`: how a task ends, and the board.
+//! - `after`, `offers` and `handover`: prerequisites, `--one`, and `msg handover`.
+//! - `starting`: agents that mail starts.
+//! - `programs` and `audit`: what scripts rely on, and what the log shows afterwards.
 
 mod after;
 mod audit;
 mod handover;
-mod one;
+mod harness;
+mod offers;
 mod outcomes;
 mod programs;
 mod starting;
-
-use crate::sandbox::{Place, Session, until};
-
-/// A project where commands act as the lead.
-fn lead() -> Place {
-    let project = Place::project();
-    project.ok("msg join lead");
-    project.named("lead")
-}
-
-/// Idle sessions in the group `workers`.
-fn workers<const N: usize>(project: &Place, names: [&str; N]) -> [Session; N] {
-    names.map(|name| {
-        let session = project.session(name);
-        session.ok(&format!("msg join {name} --group workers"));
-        session.prompt();
-        session.hook("Stop");
-        session
-    })
-}
-
-#[track_caller]
-fn until_told(place: &Place, name: &str, text: &str) {
-    until(&format!("{name} is told {text:?}"), || {
-        place.pending(name).iter().any(|body| body.contains(text))
-    });
-}

@@ -2,44 +2,42 @@
 
 use serde_json::Value;
 
-use super::lead;
-use crate::sandbox::{Ran, each};
+use super::harness::as_lead;
+use crate::sandbox::{Output, pluck};
 
-fn last_line(ran: &Ran) -> Value {
-    serde_json::from_str(ran.stderr.lines().last().unwrap()).unwrap_or_else(|_| panic!("{ran:?}"))
+/// The JSON on the last line of stderr.
+fn error_json(output: &Output) -> Value {
+    serde_json::from_str(output.stderr.lines().last().unwrap())
+        .unwrap_or_else(|_| panic!("{output:?}"))
 }
 
 #[test]
 fn the_same_sender_and_key_give_the_first_message_again_even_in_a_race() {
-    let lead = lead();
+    let lead = as_lead();
     let racing: Vec<_> = (0..6)
         .map(|n| lead.start(&format!("msg assign bob --key k1 --json try{n}")))
         .collect();
     let ids: Vec<Value> = racing
         .into_iter()
-        .map(|it| it.finish().ok().json()["id"].take())
+        .map(|racer| racer.finish().ok().json()["id"].take())
         .collect();
-    assert!(
-        ids.iter().all(|id| *id == ids[0]) && lead.pending("bob").len() == 1,
-        "{ids:?}"
-    );
+    assert!(ids.iter().all(|id| *id == ids[0]), "{ids:?}");
+    assert_eq!(lead.pending("bob").len(), 1, "{ids:?}");
     assert_ne!(lead.send("bob --key k1 --as alice other"), ids[0]);
     let reply = format!("msg reply {} --key r ok --as bob", ids[0].as_str().unwrap());
     lead.run(&format!("{reply} && {reply}"))
         .ok()
-        .says("nothing new was sent");
+        .stderr_has("nothing new was sent");
     assert_eq!(lead.pending("lead"), ["ok"]);
     lead.run("msg send bob --key ' ' x").exits(1);
 }
 
 #[test]
 fn with_json_a_failure_ends_stderr_with_its_code() {
-    let lead = lead();
-    let (open, failed, dropped) = (
-        lead.assign("bob a"),
-        lead.assign("bob b"),
-        lead.assign("bob c"),
-    );
+    let lead = as_lead();
+    let open = lead.assign("bob a");
+    let failed = lead.assign("bob b");
+    let dropped = lead.assign("bob c");
     lead.ok(&format!(
         "msg reply {failed} --failed no --as bob && msg retract {dropped} && msg inbox"
     ));
@@ -59,12 +57,9 @@ fn with_json_a_failure_ends_stderr_with_its_code() {
         (format!("wait {dropped}"), 1, "closed", Some(&dropped)),
     ];
     for (command, exit, code, id) in cases {
-        let line = last_line(&lead.run(&format!("msg --json {command}")).exits(exit));
-        assert_eq!(
-            (line["code"].as_str(), line["id"].as_str()),
-            (Some(code), id.map(String::as_str)),
-            "{command}"
-        );
+        let line = error_json(&lead.run(&format!("msg --json {command}")).exits(exit));
+        assert_eq!(line["code"].as_str(), Some(code), "{command}");
+        assert_eq!(line["id"].as_str(), id.map(String::as_str), "{command}");
     }
     assert!(
         !lead
@@ -84,32 +79,33 @@ fn with_json_a_failure_ends_stderr_with_its_code() {
 
 #[test]
 fn a_wait_for_several_ends_with_the_last_answer_or_with_any() {
-    let lead = lead();
-    let (first, second) = (lead.assign("alice a"), lead.assign("bob b"));
+    let lead = as_lead();
+    let first = lead.assign("alice a");
+    let second = lead.assign("bob b");
     lead.ok(&format!("msg reply {second} two --as bob"));
     assert_eq!(
-        each(&lead.json(&format!("wait {first} {second} --any")), "body"),
+        pluck(&lead.json(&format!("wait {first} {second} --any")), "body"),
         ["two"]
     );
     let late = lead
         .run(&format!("msg wait {first} {second} --timeout 10ms --json"))
         .exits(3);
     assert_eq!(
-        each(&last_line(&late)["waits"], "end"),
+        pluck(&error_json(&late)["waits"], "end"),
         ["timed_out", "answered"]
     );
     let waiting = lead.start(&format!("msg wait {first} {second} --json"));
     lead.ok(&format!("msg reply {first} one --as alice"));
-    assert_eq!(each(&waiting.finish().ok().json(), "body"), ["one", "two"]);
+    assert_eq!(pluck(&waiting.finish().ok().json(), "body"), ["one", "two"]);
 }
 
 #[test]
-fn a_name_as_the_first_word_of_the_text_gets_a_remark() {
-    let lead = lead();
+fn a_name_as_the_first_word_of_the_text_gets_a_note() {
+    let lead = as_lead();
     lead.run("msg send alice bob hello")
         .ok()
-        .says("bob is a name")
-        .says("alice,bob");
+        .stderr_has("bob is a name")
+        .stderr_has("alice,bob");
     assert!(
         !lead
             .run("msg send alice 'bob says hello'")

@@ -1,19 +1,20 @@
 //! Agents that mail starts. The real clients are started in `real_client/team.rs`.
 
-use super::{lead, until_told};
-use crate::sandbox::{MINUTE, Place, until};
+use super::harness::{as_lead, wait_until_told};
+use crate::sandbox::{MINUTE, Shell, wait_until};
 
-/// Sets a start command that notes each run, and then runs the script.
-fn on_mail(place: &Place, name: &str, script: &str) {
-    place.write(
+/// Sets a start command that adds a line to the file `starts`, and then runs the script.
+fn on_mail(shell: &Shell, name: &str, script: &str) {
+    shell.write(
         &format!("../{name}.sh"),
         format!("echo \"$AGENT_MAIL_NAME ${{CLAUDECODE:-}}$*\" >>../starts\n{script}\n"),
     );
-    place.ok(&format!("msg config start.{name} 'sh ../{name}.sh $HOME'"));
+    shell.ok(&format!("msg config start.{name} 'sh ../{name}.sh $HOME'"));
 }
 
-fn starts(place: &Place) -> Vec<String> {
-    std::fs::read_to_string(place.path("../starts"))
+/// One line for each time that a start command has run.
+fn starts(shell: &Shell) -> Vec<String> {
+    std::fs::read_to_string(shell.path("../starts"))
         .unwrap_or_default()
         .lines()
         .map(str::to_owned)
@@ -22,7 +23,7 @@ fn starts(place: &Place) -> Vec<String> {
 
 #[test]
 fn a_request_or_a_persons_mail_starts_an_absent_agent_once_and_other_mail_does_not() {
-    let lead = lead();
+    let lead = as_lead();
     on_mail(
         &lead,
         "rev",
@@ -34,62 +35,62 @@ fn a_request_or_a_persons_mail_starts_an_absent_agent_once_and_other_mail_does_n
     session.assign("rev --after T1 'not yet'");
     session.assign("rev --due 1m --after T1 'nor this'");
     lead.pass_time(MINUTE);
-    until_told(&lead, "lead", "overdue");
+    wait_until_told(&lead, "lead", "overdue");
     assert!(starts(&lead).is_empty());
 
     lead.ok(&format!("msg reply {first} done --as alice"));
-    until("it is started", || !starts(&lead).is_empty());
+    wait_until("it is started", || !starts(&lead).is_empty());
     session.ok("msg assign rev '$(touch pwned)' && touch ../go");
-    until("it has its mail", || lead.pending("rev").is_empty());
+    wait_until("it has its mail", || lead.pending("rev").is_empty());
     assert_eq!(starts(&lead), ["rev $HOME"]);
 
     lead.with_env("AGENT_MAIL_NAME", "")
         .on_terminal("msg send rev hello", "")
         .ok();
-    until("it is started again", || starts(&lead).len() == 2);
+    wait_until("it is started again", || starts(&lead).len() == 2);
     let _live = lead.session("rev");
     lead.ok("msg inbox && msg assign rev --due 1m 'it is live'");
     lead.pass_time(MINUTE);
-    until_told(&lead, "lead", "it is live");
+    wait_until_told(&lead, "lead", "it is live");
     assert_eq!(starts(&lead).len(), 2);
 }
 
 #[test]
 fn a_start_that_fails_is_reported_with_its_stderr_and_given_up_after_three() {
-    let lead = lead();
+    let lead = as_lead();
     on_mail(&lead, "rev", "echo 'not logged in' >&2; exit 7");
     let id = lead.assign("rev review");
-    until_told(&lead, "lead", "not logged in");
-    until_told(&lead, "human", "not logged in");
-    assert_eq!(lead.standing(&id), "stuck rev");
+    wait_until_told(&lead, "lead", "not logged in");
+    wait_until_told(&lead, "human", "not logged in");
+    assert_eq!(lead.state_and_holder(&id), "stuck rev");
     lead.fast_forward_until("it gives up", || {
         lead.ok("cat .git/agent-mail/local/alerts/* || true")
             .contains("failed to start 3 times")
     });
     lead.assign("rev another");
-    until_told(&lead, "lead", "no longer run");
+    wait_until_told(&lead, "lead", "no longer run");
     assert_eq!(starts(&lead).len(), 3);
 
     on_mail(&lead, "rev", "msg inbox");
-    until("it works once it is set again", || {
-        lead.standing(&id) == "working rev"
+    wait_until("it works once it is set again", || {
+        lead.state_and_holder(&id) == "working rev"
     });
 }
 
 #[test]
 fn a_command_that_succeeds_and_takes_no_mail_has_not_started_anyone() {
-    let lead = lead();
+    let lead = as_lead();
     on_mail(&lead, "rev", "true");
     lead.assign("rev review");
-    until("it is started", || !starts(&lead).is_empty());
+    wait_until("it is started", || !starts(&lead).is_empty());
     lead.pass_time(2 * MINUTE);
-    until_told(&lead, "lead", "its mail was not taken");
+    wait_until_told(&lead, "lead", "its mail was not taken");
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_command_that_hangs_is_ended_before_the_next_start() {
-    let lead = lead();
+    let lead = as_lead();
     on_mail(
         &lead,
         "rev",
@@ -101,64 +102,69 @@ fn a_command_that_hangs_is_ended_before_the_next_start() {
         lead.fast_forward_until("it hangs", || lead.read("../hangs").len() == count);
         lead.pass_time(2 * MINUTE);
     }
-    until("it gives up", || {
+    wait_until("it gives up", || {
         lead.ok("cat .git/agent-mail/local/alerts/* || true")
             .contains("failed to start 3 times")
     });
-    assert!(starts(&lead).len() == 3 && !lead.path("../doubled").exists());
+    assert_eq!(starts(&lead).len(), 3);
+    assert!(!lead.path("../doubled").exists());
     lead.ok("flock ../alive true");
 }
 
 #[test]
 fn the_caps_on_live_agents_and_on_starts_hold_a_start_back() {
-    let lead = lead();
+    let lead = as_lead();
     lead.ok("msg config agents.most 1 && msg config agents.starts 1");
     on_mail(&lead, "rev", "msg inbox");
     let other = lead.session("other");
     let id = lead.assign("rev review");
-    until_told(&lead, "lead", "agents.most");
+    wait_until_told(&lead, "lead", "agents.most");
     assert!(starts(&lead).is_empty());
     drop(other);
-    until("it is started", || lead.standing(&id) == "working rev");
+    wait_until("it is started", || {
+        lead.state_and_holder(&id) == "working rev"
+    });
     lead.assign("rev again");
-    until_told(&lead, "lead", "agents.starts");
+    wait_until_told(&lead, "lead", "agents.starts");
     assert_eq!(starts(&lead).len(), 1);
 }
 
 #[test]
-fn a_task_for_one_starts_one_agent() {
-    let lead = lead();
-    ["r1", "r2"]
-        .into_iter()
-        .for_each(|name| on_mail(&lead, name, "msg inbox"));
+fn an_offer_starts_one_agent() {
+    let lead = as_lead();
+    for name in ["r1", "r2"] {
+        on_mail(&lead, name, "msg inbox");
+    }
     let id = lead.assign("r1,r2 --one review");
-    until("one has it", || lead.standing(&id).starts_with("working"));
+    wait_until("one has it", || {
+        lead.state_and_holder(&id).starts_with("working")
+    });
     assert_eq!(starts(&lead).len(), 1);
 }
 
 #[test]
 fn on_mail_sets_a_command_that_agents_may_not_run_unasked_and_uninstall_removes_it() {
-    let lead = lead();
+    let lead = as_lead();
     lead.ok("msg start rev --client codex --on-mail -- --sandbox 'read only'");
     assert_eq!(
         lead.ok("msg config start.rev"),
         "msg start rev --client codex -- --sandbox 'read only'\n"
     );
     let allowed = lead.read(".claude/settings.local.json");
-    assert!(
-        allowed.contains("msg assign")
-            && !allowed.contains("msg start")
-            && !allowed.contains("msg config")
-    );
+    assert!(allowed.contains("msg assign"));
+    assert!(!allowed.contains("msg start"));
+    assert!(!allowed.contains("msg config"));
     lead.run("msg start human --on-mail").fails("human");
     let _bob = lead.session("bob");
     lead.run("msg start bob").fails("has a live session");
-    lead.run("msg uninstall").ok().prints("removed start.rev");
+    lead.run("msg uninstall")
+        .ok()
+        .stdout_has("removed start.rev");
 }
 
 #[test]
 fn a_client_that_ends_at_once_is_reported_with_its_stderr() {
-    let lead = lead();
+    let lead = as_lead();
     lead.write(
         "../bin/claude",
         "#!/bin/sh\necho 'please log in' >&2\nexit 1\n",
