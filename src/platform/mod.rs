@@ -9,17 +9,20 @@
 pub mod clock;
 mod files;
 #[cfg(target_os = "linux")]
-#[path = "linux.rs"]
-mod os;
+mod linux;
 #[cfg(target_os = "macos")]
-#[path = "macos.rs"]
-mod os;
+mod macos;
 #[cfg(any(target_os = "macos", test))]
 mod procargs;
 mod process;
 mod runtime;
 mod stat;
 mod system;
+
+#[cfg(target_os = "linux")]
+use linux as os;
+#[cfg(target_os = "macos")]
+use macos as os;
 
 pub use std::os::unix::net::{UnixListener as SocketListener, UnixStream as Socket};
 
