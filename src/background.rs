@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::context::worker::CATCH_UP;
+use crate::context::worker::CATCH_UP_FLAG;
 use crate::delivery::listener::Listener;
 use crate::delivery::start_listener;
 use crate::env::Env;
@@ -26,7 +26,7 @@ const SUCCESS: i32 = 0;
 const FAILURE: i32 = 1;
 
 /// `msg ROLE DIR`: the worker of the project in `DIR`, or one catch-up for a hook.
-pub fn main(arguments: &[OsString]) -> i32 {
+pub fn worker_main(arguments: &[OsString]) -> i32 {
     platform::detach();
 
     let [_, role, dir, ..] = arguments else {
@@ -35,21 +35,21 @@ pub fn main(arguments: &[OsString]) -> i32 {
     if std::env::set_current_dir(dir).is_err() {
         return FAILURE;
     }
-    let Ok(cx) = Context::find(Path::new("."), Env::of_our_binary()) else {
+    let Ok(cx) = Context::open_unchecked(Path::new("."), Env::of_our_binary()) else {
         return FAILURE;
     };
 
-    if role == CATCH_UP {
+    if role == CATCH_UP_FLAG {
         upkeep::catch_up(&cx);
     } else if let Err(error) = serve(&cx) {
-        cx.log("worker", &error);
+        cx.log_failure("worker", &error);
         return FAILURE;
     }
     SUCCESS
 }
 
 /// `hook-prompt ROLE PID DIR`: the witness of the client with that process id.
-pub fn witness(arguments: &[OsString]) -> i32 {
+pub fn witness_main(arguments: &[OsString]) -> i32 {
     platform::detach();
     leave_working_directory();
 
@@ -68,8 +68,8 @@ pub fn witness(arguments: &[OsString]) -> i32 {
 
 /// `msg ROLE CLIENT [DIR [SESSION [PID]]]`: a session's listener. `PID` is the process that runs
 /// the session's hooks.
-pub fn listen(arguments: &[OsString]) -> i32 {
-    if arguments[1] == start_listener::DETACHED {
+pub fn listener_main(arguments: &[OsString]) -> i32 {
+    if arguments[1] == start_listener::LISTEN_DETACHED_FLAG {
         platform::detach();
     }
 
@@ -85,7 +85,7 @@ pub fn listen(arguments: &[OsString]) -> i32 {
     let Some(client) = client else {
         return FAILURE;
     };
-    let Ok(cx) = Context::find(dir, env) else {
+    let Ok(cx) = Context::open_unchecked(dir, env) else {
         return FAILURE;
     };
     leave_working_directory();
@@ -93,12 +93,12 @@ pub fn listen(arguments: &[OsString]) -> i32 {
     let listener = Listener {
         client,
         session,
-        host,
-        print: &print_line,
-        end_with: &exit_when_process_ends,
+        host_pid: host,
+        print_wake: &print_line,
+        exit_with: &exit_when_process_ends,
     };
     if let Err(error) = listener.listen(&cx) {
-        cx.log("listener", &error);
+        cx.log_failure("listener", &error);
         return FAILURE;
     }
     SUCCESS

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use directories::ProjectDirs;
 
 use crate::clients::{CLIENTS, Client};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::model::{Clock, Name, SessionId, Time};
 use crate::rules::names::refuse_reserved;
 
@@ -244,7 +244,7 @@ pub fn search_path() -> Vec<PathBuf> {
 /// Returns a directory as an absolute path with no links in it.
 pub fn resolve(dir: &Path) -> Result<PathBuf> {
     dir.canonicalize().map_err(|error| {
-        FaultKind::NotFound.error(
+        ErrorKind::NotFound.error(
             format!("cannot enter {}: {error}", dir.display()),
             "name a directory that exists",
         )

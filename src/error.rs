@@ -9,7 +9,7 @@ use std::{fmt, io};
 /// The class of an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum FaultKind {
+pub enum ErrorKind {
     /// The input is malformed or over a limit.
     Invalid,
     /// A name, an id or the store does not exist.
@@ -25,7 +25,7 @@ pub enum FaultKind {
 /// An error with a cause and a next step. It travels inside [`anyhow::Error`].
 #[derive(Debug)]
 struct HintedError {
-    kind: FaultKind,
+    kind: ErrorKind,
     message: String,
     hint: String,
 }
@@ -38,7 +38,7 @@ impl fmt::Display for HintedError {
 
 impl std::error::Error for HintedError {}
 
-impl FaultKind {
+impl ErrorKind {
     /// The class of any error that this library returns.
     pub fn of(error: &anyhow::Error) -> Self {
         match error.downcast_ref::<HintedError>() {

@@ -128,7 +128,7 @@ pub fn write_json(path: &Path, value: &impl Serialize, survive: Survive) -> Resu
 
 /// Overwrites the start of a small file in place, which also sets the file's time. This is the
 /// cheapest write, for flags and marks that nothing depends on after a crash.
-pub fn mark(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn overwrite_start(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut file = open_or_create(path)?;
     file.write_all(bytes).with_context(|| cannot("write", path))
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::child::{Options, Outcome, Process, TimeLimit};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::{platform, text};
 
 /// Variables that a git hook inherits, and that would aim our commands at the wrong repository.
@@ -222,7 +222,7 @@ impl Git {
             on_stderr: self.on_stderr,
         };
         let process = Process::start(&mut self.command, self.input, options).map_err(|error| {
-            FaultKind::Failed.error(
+            ErrorKind::Failed.error(
                 format!("cannot run git: {error}"),
                 "install git, and put it on PATH",
             )
@@ -240,7 +240,7 @@ impl Git {
             }),
             Outcome::Killed { pid, silence } => {
                 let silence = text::span(silence);
-                Err(FaultKind::Failed.error(
+                Err(ErrorKind::Failed.error(
                     format!("git (process {pid}) gave no answer for {silence}"),
                     "nothing is lost; for a slow remote, raise `msg config sync.timeout`",
                 ))
@@ -251,7 +251,7 @@ impl Git {
     /// Runs git, and returns its output. If git fails, the error is in git's own words.
     pub fn bytes(self) -> Result<Vec<u8>> {
         let output = self.try_run()?;
-        ensure!(output.ok, "git: {}", output.complaint());
+        ensure!(output.ok, "git: {}", output.error_line());
         Ok(output.stdout)
     }
 
@@ -289,7 +289,7 @@ pub struct GitOutput {
 
 impl GitOutput {
     /// What went wrong, as one line that is safe to show. Parts of it may come from the remote.
-    pub fn complaint(&self) -> String {
+    pub fn error_line(&self) -> String {
         let lines: Vec<&str> = self
             .stderr
             .split(['\n', '\r'])

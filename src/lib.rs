@@ -58,10 +58,10 @@ mod sync;
 mod text;
 mod worker;
 
-pub use error::FaultKind as ErrorKind;
+pub use error::ErrorKind;
 pub use mailbox::{Attachment, Draft, Mailbox, Message, Moved, Outcome, Recipient, Task};
 pub use model::{Author, Id, MessageType, Name, Priority, Signal, Status, TaskState, Time};
-pub use rules::answers::End;
+pub use rules::answers::WaitEnd as End;
 
 /// What this package's own binaries call. It is not part of the API, and changes without notice.
 #[doc(hidden)]
@@ -76,7 +76,7 @@ pub mod internal {
 
     pub fn hook_prompt(arguments: &[OsString]) -> i32 {
         if arguments.get(1).is_some_and(|word| word == witness::FLAG) {
-            background::witness(arguments)
+            background::witness_main(arguments)
         } else {
             hook::main(arguments)
         }
@@ -85,10 +85,14 @@ pub mod internal {
     /// `msg` is the command line, and also does the heavy work that our other binaries start it for.
     pub fn msg(arguments: &[OsString]) -> i32 {
         match arguments.get(1).and_then(|word| word.to_str()) {
-            Some(worker::WORKER | worker::CATCH_UP) => background::main(arguments),
-            Some(start_listener::FLAG | start_listener::DETACHED) => background::listen(arguments),
-            Some(hook::HANDED_OVER) => hook::take_over(arguments),
-            Some(hook::git_push::BEFORE | hook::git_push::AFTER) => hook::git_push::main(arguments),
+            Some(worker::WORKER_FLAG | worker::CATCH_UP_FLAG) => background::worker_main(arguments),
+            Some(start_listener::LISTEN_FLAG | start_listener::LISTEN_DETACHED_FLAG) => {
+                background::listener_main(arguments)
+            }
+            Some(hook::DELEGATED_FLAG) => hook::run_delegated(arguments),
+            Some(hook::git_push::PRE_PUSH_FLAG | hook::git_push::PUSHED_FLAG) => {
+                hook::git_push::main(arguments)
+            }
             _ => cli::main(arguments),
         }
     }

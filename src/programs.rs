@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::env::{search_path, variable};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::{child, platform};
 
 pub const VERSION: &str = concat!(
@@ -35,7 +35,7 @@ pub fn find(name: &str) -> Result<PathBuf> {
         return Ok(path);
     }
 
-    Err(FaultKind::NotFound.error(
+    Err(ErrorKind::NotFound.error(
         format!("{} is missing", sibling.display()),
         "install agent-mail again; msg, hook-prompt and msg-server belong in one folder",
     ))
@@ -43,7 +43,7 @@ pub fn find(name: &str) -> Result<PathBuf> {
 
 /// Finds the same program as [`find`], but by a path that survives an upgrade. A package manager
 /// puts a link on `PATH` that points into a folder whose name changes with each version.
-pub fn lasting(name: &str) -> Result<PathBuf> {
+pub fn find_stable_path(name: &str) -> Result<PathBuf> {
     let program = find(name)?;
     let real_path = program.canonicalize()?;
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::context::Context;
 use crate::files::{self, Survive};
-use crate::inbox::forbidden;
+use crate::inbox::policy_objection;
 use crate::model::{Author, Entry, Message, MessageType, Name};
 use crate::rules::starts::Starts;
 use crate::rules::wake::is_worth_a_turn;
@@ -18,19 +18,19 @@ use crate::store::Lock;
 const STARTS_FILE: &str = "starts.json";
 
 pub fn load_starts(cx: &Context) -> Result<Starts> {
-    let starts = files::read_json(&cx.store.local(STARTS_FILE))?;
+    let starts = files::read_json(&cx.store.local_file(STARTS_FILE))?;
     Ok(starts.unwrap_or_default())
 }
 
 /// Changes the record of starts under its lock, and saves the record if it differs.
 pub fn change_starts<T>(cx: &Context, change: impl FnOnce(&mut Starts) -> T) -> Result<T> {
-    cx.store.locks.holding(Lock::Starts, || {
+    cx.store.locks.with_lock(Lock::Starts, || {
         let before = load_starts(cx)?;
         let mut after = before.clone();
         let result = change(&mut after);
 
         if after != before {
-            files::write_json(&cx.store.local(STARTS_FILE), &after, Survive::Kill)?;
+            files::write_json(&cx.store.local_file(STARTS_FILE), &after, Survive::Kill)?;
         }
         Ok(result)
     })
@@ -91,6 +91,6 @@ pub fn is_reason_to_start(cx: &Context, name: &Name, message: &Message) -> Resul
         return Ok(false);
     }
 
-    let refusal = forbidden(cx, &message.from, message.by, message.kind, name)?;
+    let refusal = policy_objection(cx, &message.from, message.by, message.kind, name)?;
     Ok(refusal.is_none())
 }

@@ -8,18 +8,18 @@ use anyhow::Result;
 
 use super::reserve::move_reservations;
 use crate::context::{Context, person};
-use crate::error::FaultKind::NotFound;
+use crate::error::ErrorKind::NotFound;
 use crate::inbox::{self, stalls};
 use crate::model::{Author, EventKind, Message, Name, Naming, Session, SessionId, Stall};
 use crate::platform::Process;
 use crate::rules::names;
-use crate::session::naming::{Arrival, change_session, free_variant, name_session};
-use crate::session::{Actor, generated_name, record, seed_of, session_around};
+use crate::session::naming::{ArrivingSession, find_free_name, name_session, update_session};
+use crate::session::{Actor, enclosing_session, generated_name, name_seed, record_event};
 use crate::store::Lock;
-use crate::store::database::settle;
+use crate::store::database::commit;
 
 /// What `msg join` was asked for.
-pub struct Joining {
+pub struct JoinRequest {
     pub name: Name,
     /// `None` keeps the role that the name had.
     pub role: Option<Name>,
@@ -30,10 +30,10 @@ pub struct Joining {
 }
 
 /// What came of joining.
-pub struct Welcome {
+pub struct JoinOutcome {
     pub actor: Actor,
     /// Why the name is not the one asked for, and what stays behind with the former name.
-    pub remarks: Vec<String>,
+    pub notes: Vec<String>,
     /// The requests that the name has been shown, and has yet to answer.
     pub owed: Vec<Message>,
 }
@@ -45,7 +45,7 @@ struct TakenName {
 }
 
 /// Makes a name an address, and gives it to the session that we run in, if there is one.
-pub fn join(cx: &Context, joining: Joining) -> Result<Welcome> {
+pub fn join(cx: &Context, joining: JoinRequest) -> Result<JoinOutcome> {
     let records = cx.db.names()?.records()?;
     names::check_joining(&joining.name, &joining.groups, &records)?;
 
@@ -58,7 +58,7 @@ pub fn join(cx: &Context, joining: Joining) -> Result<Welcome> {
     let TakenName { actor, why_variant } = cx
         .store
         .locks
-        .holding(Lock::Sessions, || take_name(cx, &joining, session))?;
+        .with_lock(Lock::Sessions, || take_name(cx, &joining, session))?;
 
     let mut notes = Vec::new();
     notes.extend(why_variant);
@@ -68,18 +68,14 @@ pub fn join(cx: &Context, joining: Joining) -> Result<Welcome> {
         notes.extend(leave_former_name(cx, &former_name, &actor)?);
     }
 
-    let owed = inbox::still_owed(cx, &actor.name)?;
-    Ok(Welcome {
-        actor,
-        remarks: notes,
-        owed,
-    })
+    let owed = inbox::unanswered_requests(cx, &actor.name)?;
+    Ok(JoinOutcome { actor, notes, owed })
 }
 
 /// The session that this command runs in. If the environment names a session that no hook has
 /// recorded yet, that session is recorded here.
 fn find_or_record_session(cx: &Context) -> Result<Option<Session>> {
-    if let Some(session) = session_around(&cx.files)? {
+    if let Some(session) = enclosing_session(&cx.files)? {
         return Ok(Some(session));
     }
 
@@ -94,7 +90,7 @@ fn find_or_record_session(cx: &Context) -> Result<Option<Session>> {
         } else {
             outer.pid.and_then(Process::find)
         };
-        let arrival = Arrival {
+        let arrival = ArrivingSession {
             id: id.clone(),
             client: outer.client,
             process,
@@ -111,14 +107,18 @@ fn find_or_record_session(cx: &Context) -> Result<Option<Session>> {
 }
 
 /// The caller holds the sessions lock.
-fn take_name(cx: &Context, joining: &Joining, mut session: Option<Session>) -> Result<TakenName> {
+fn take_name(
+    cx: &Context,
+    joining: &JoinRequest,
+    mut session: Option<Session>,
+) -> Result<TakenName> {
     let by = if cx.env.is_person() {
         Author::Person
     } else {
         Author::Agent
     };
     let (name, why_variant) = match &session {
-        Some(session) if !joining.take => free_variant(cx, &joining.name, &session.id)?,
+        Some(session) if !joining.take => find_free_name(cx, &joining.name, &session.id)?,
         _ => (joining.name.clone(), None),
     };
 
@@ -151,7 +151,7 @@ fn record_joined(
     cx: &Context,
     name: &Name,
     by: Author,
-    joining: &Joining,
+    joining: &JoinRequest,
     session: Option<&Session>,
 ) -> Result<()> {
     let name_record = cx.db.names()?.record(name)?;
@@ -173,7 +173,7 @@ fn record_joined(
     }
 
     if before.as_ref() != Some(&joined) {
-        settle::record_if(&cx.db, || cx.sign_next(name, by, EventKind::Joined(joined)))?;
+        commit::record_if(&cx.db, || cx.sign_next(name, by, EventKind::Joined(joined)))?;
     }
     Ok(())
 }
@@ -182,7 +182,7 @@ fn record_joined(
 fn rename_displaced_session(cx: &Context, session: Session, taken_name: &Name) -> Result<()> {
     // The name that the session's own id generates may be the very one that is being taken. So the
     // new name is generated from a hash of that id.
-    let hashed_id = SessionId::new(seed_of(&session.id).as_str());
+    let hashed_id = SessionId::new(name_seed(&session.id).as_str());
     let new_name = generated_name(cx, hashed_id.as_ref().unwrap_or(&session.id))?;
 
     let news =
@@ -206,7 +206,7 @@ fn leave_former_name(cx: &Context, former_name: &Name, actor: &Actor) -> Result<
         stalls::report(cx, former_name, &request.id, Stall::Gone)?;
     }
 
-    let unread = inbox::pending(&cx.files, former_name)?;
+    let unread = inbox::count_pending(&cx.files, former_name)?;
     let to_answer = open_requests.len();
     if unread == 0 && to_answer == 0 {
         return Ok(None);
@@ -229,10 +229,10 @@ pub fn leave(cx: &Context, actor: &Actor) -> Result<()> {
     }
 
     if name_record.is_some_and(|name_record| name_record.joined.is_some()) {
-        record(cx, actor, EventKind::Left)?;
+        record_event(cx, actor, EventKind::Left)?;
     }
     if let Some(holder) = holder {
-        change_session(&cx.files, &holder.id, |session| session.left = true)?;
+        update_session(&cx.files, &holder.id, |session| session.left = true)?;
     }
     Ok(())
 }

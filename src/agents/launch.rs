@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result};
 
 use crate::context::FileContext;
 use crate::env::clear_session;
-use crate::error::FaultKind::Failed;
+use crate::error::ErrorKind::Failed;
 use crate::files::{self, Survive};
 use crate::model::Name;
 use crate::rules::secrets;
@@ -37,7 +37,7 @@ fn log_file(cx: &FileContext, name: &Name, log: Log) -> PathBuf {
         Log::StartCommand => "command",
         Log::Client => "client",
     };
-    cx.store.local(&format!("starts/{name}.{writer}.log"))
+    cx.store.local_file(&format!("starts/{name}.{writer}.log"))
 }
 
 /// Runs the program and arguments in `words`, with no shell. The program `msg` means the one that

@@ -16,7 +16,7 @@
 pub mod autostart;
 pub mod join;
 pub mod launch;
-pub mod report;
 pub mod reserve;
 pub mod start;
+pub mod status;
 pub mod who;

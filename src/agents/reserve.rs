@@ -12,13 +12,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::context::{Context, FileContext};
-use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::error::ErrorKind::{Invalid, NotFound, Refused};
 use crate::format::SignedEvent;
 use crate::model::{EventKind, Name, Reservation, Time, check_count};
 use crate::rules::reservations;
-use crate::session::{Actor, record, register};
+use crate::session::{Actor, record_event, register};
 use crate::store::Project;
-use crate::store::database::settle;
+use crate::store::database::commit;
 use crate::{glob, text};
 
 /// How much of a pattern an error shows.
@@ -66,7 +66,7 @@ pub fn reserve(
     trial_event.check()?;
     register(cx, actor)?;
 
-    settle::record_if(&cx.db, || {
+    commit::record_if(&cx.db, || {
         refuse_overlap(cx, &actor.name, &patterns)?;
         sign_reservation(cx, actor, patterns, until)
     })?;
@@ -135,7 +135,7 @@ pub fn release(
         reservations.retain(|reservation| patterns.contains(&reservation.pattern));
     }
     if !reservations.is_empty() {
-        record(cx, actor, EventKind::Released { patterns })?;
+        record_event(cx, actor, EventKind::Released { patterns })?;
     }
     Ok(reservations)
 }
@@ -151,16 +151,16 @@ fn find_by_path<'a>(reservations: &'a [Reservation], pattern: &str) -> Option<&'
 
 /// Moves the reservations of a session that changes its name, since it still works on those files.
 pub(super) fn move_reservations(cx: &Context, from: &Actor, to: &Actor) -> Result<()> {
-    for (name, kind) in moving(cx, &from.name, &to.name)? {
+    for (name, kind) in events_to_move(cx, &from.name, &to.name)? {
         let actor = if name == from.name { from } else { to };
-        record(cx, actor, kind)?;
+        record_event(cx, actor, kind)?;
     }
     Ok(())
 }
 
 /// The events that move one name's reservations to another, each with the name of its actor. The
 /// reservations keep their expiry and their rank.
-pub fn moving(cx: &Context, from: &Name, to: &Name) -> Result<Vec<(Name, EventKind)>> {
+pub fn events_to_move(cx: &Context, from: &Name, to: &Name) -> Result<Vec<(Name, EventKind)>> {
     let reservations = indexed_reservations_of(cx, from)?;
     if reservations.is_empty() {
         return Ok(Vec::new());
@@ -203,7 +203,7 @@ fn resolve_pattern(cx: &FileContext, dir: &Path, pattern: &str) -> Result<String
     let full_path = dir.join(pattern);
     let shown = text::line(pattern, SHOWN_CHARS);
 
-    let path = match in_repository(cx, &full_path) {
+    let path = match path_in_repository(cx, &full_path) {
         Some(path) if !pattern.is_empty() => path,
         _ => {
             return Err(Invalid.error(
@@ -236,7 +236,7 @@ fn resolve_pattern(cx: &FileContext, dir: &Path, pattern: &str) -> Result<String
 
 /// The path from the root of whichever of the project's worktrees holds it, or `None` if the path
 /// is outside the project.
-pub fn in_repository(cx: &FileContext, path: &Path) -> Option<String> {
+pub fn path_in_repository(cx: &FileContext, path: &Path) -> Option<String> {
     let path = resolve_symlinks(path);
     let worktree = Project::find(&path, cx.env.data_dir.as_deref())?;
     if worktree.store != cx.store.project.store {

@@ -14,7 +14,7 @@ use super::autostart::change_starts;
 use super::launch::{self, Log};
 use crate::clients::{self, Client, Opening};
 use crate::context::Context;
-use crate::error::FaultKind::{Failed, Refused};
+use crate::error::ErrorKind::{Failed, Refused};
 use crate::model::{Author, Name, Session, Time};
 use crate::rules::names::refuse_reserved;
 use crate::session::{Actor, register};
@@ -54,7 +54,7 @@ pub fn start(
     }
 
     let locks = &cx.store.locks;
-    let started = locks.try_holding(Lock::Start(name), LOCK_WAIT, || {
+    let started = locks.try_with_lock(Lock::Start(name), LOCK_WAIT, || {
         start_locked(cx, name, client, extra_arguments)
     })?;
     started.ok_or_else(|| {
@@ -247,7 +247,7 @@ fn last_hook_call(cx: &Context, name: &Name) -> Result<Option<HookCall>> {
 }
 
 /// The `msg start` command line that does what [`start`] does, as a value for `start.NAME`.
-pub fn as_command(
+pub fn command_line(
     name: &Name,
     client: Option<&Client>,
     extra_arguments: &[String],
@@ -267,7 +267,7 @@ pub fn as_command(
 
 /// Call this after `start.NAME` has been set or unset. The name's failed starts are forgotten, and
 /// a name that has a command becomes an address.
-pub fn note_command(cx: &Context, name: &Name) -> Result<()> {
+pub fn apply_command_change(cx: &Context, name: &Name) -> Result<()> {
     change_starts(cx, |starts| starts.forget(name))?;
 
     if cx.settings().start_commands().contains_key(name) {

@@ -68,7 +68,7 @@ impl Invocation {
     pub fn reader(&self, cx: &Context, marks_anyway: bool) -> Result<Actor> {
         let mut actor = self.actor(cx)?;
         if marks_anyway {
-            actor.only_looks = false;
+            actor.only_peeks = false;
         }
         Ok(actor)
     }
@@ -107,11 +107,11 @@ impl Invocation {
 
     /// Tells the caller of hooks that no longer work, of alerts, and of unread mail.
     fn print_closing_notes(&self, cx: &Context) {
-        if let Some(why) = setup::stale(cx) {
+        if let Some(why) = setup::describe_stale_paths(cx) {
             self.console.note(&format!("{why}; run `msg init`"));
         }
 
-        let notes = status_line::closing_remarks(cx, self.given_name.clone());
+        let notes = status_line::closing_notes(cx, self.given_name.clone());
         self.console.notes(&notes);
     }
 }

@@ -27,7 +27,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, FromArgMatches};
 use serde_json::json;
 
-use crate::error::{FaultKind, hint_for};
+use crate::error::{ErrorKind, hint_for};
 use arguments::text::protect_text;
 use commands::Cli;
 use exit::Exit;
@@ -102,7 +102,7 @@ fn has_json_flag(arguments: &[OsString]) -> bool {
 }
 
 fn report_error(console: &Console, error: &anyhow::Error) {
-    let code = FaultKind::of(error).code();
+    let code = ErrorKind::of(error).code();
     let message = format!("{error:#}");
     let hint = hint_for(error);
 

@@ -98,7 +98,7 @@ pub(super) const DEFINITION: Client = Client {
     render,
     mode,
     cap: limits::HOOK_OUTPUT,
-    measure: text::units,
+    measure: text::utf16_length,
     can_end_turn: true,
     warns_at: HookEvent::BeforeTool,
     at_finish: AtFinish::Continues,

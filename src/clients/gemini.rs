@@ -58,7 +58,7 @@ pub static CLIENT: Client = Client {
     render,
     mode,
     cap: limits::HOOK_OUTPUT,
-    measure: text::units,
+    measure: text::utf16_length,
     can_end_turn: true,
     warns_at: HookEvent::AfterTools,
     at_finish: AtFinish::Continues,

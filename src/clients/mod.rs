@@ -46,7 +46,7 @@ pub use payload::Payload;
 pub use sockets::wake;
 pub use version::{Version, version_in};
 
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::model::HookCall;
 use crate::text;
 
@@ -89,7 +89,7 @@ pub fn named(name: &str) -> Result<&'static Client> {
             return Ok(client);
         }
     }
-    Err(FaultKind::Invalid.error(
+    Err(ErrorKind::Invalid.error(
         format!("{name:?} is not a client that agent-mail knows"),
         format!("use one of: {}", names()),
     ))

@@ -70,7 +70,7 @@ pub static CLIENT: Client = Client {
     render,
     mode,
     cap: limits::HOOK_OUTPUT,
-    measure: text::units,
+    measure: text::utf16_length,
     can_end_turn: false,
     warns_at: HookEvent::AfterTools,
     at_finish: AtFinish::ContinuesFewTimes,

@@ -11,7 +11,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike, TomlError, value};
 use super::client::{Client, Lookup};
 use super::codex;
 use super::install::SandboxPaths;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 
 /// The client whose sandbox this file opens.
 pub static CLIENT: &Client = &codex::CLIENT;
@@ -35,7 +35,7 @@ pub fn open(text: &str, paths: &SandboxPaths) -> Result<String> {
 
     let is_built_in = profile_name.starts_with(':');
     if settings.contains_key("sandbox_mode") || is_built_in {
-        return Err(FaultKind::Refused.error(
+        return Err(ErrorKind::Refused.error(
             "it chooses a sandbox that cannot take more paths",
             format!(
                 "nothing was changed; remove `sandbox_mode` or `{PROFILE_KEY}` there, and try again"
@@ -105,7 +105,7 @@ fn chosen_profile(settings: &DocumentMut) -> Option<&str> {
 
 fn parse(text: &str) -> Result<DocumentMut> {
     text.parse().map_err(|error: TomlError| {
-        FaultKind::Invalid.error(
+        ErrorKind::Invalid.error(
             format!("it is not valid TOML: {}", error.message()),
             "mend it and try again; nothing was changed",
         )

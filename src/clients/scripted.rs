@@ -57,7 +57,7 @@ const PI_DEFINITION: Client = Client {
     render,
     mode: pi_mode,
     cap: limits::HOOK_OUTPUT,
-    measure: text::units,
+    measure: text::utf16_length,
     can_end_turn: true,
     warns_at: HookEvent::BeforeTool,
     at_finish: AtFinish::Continues,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::env::Env;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::format::{FORMAT, Key, SignedEvent};
 use crate::model::{Author, EventKind, Header, LAST_CLOCK, Name, SessionId, Site, Time};
 use crate::platform::{self, random_token};
@@ -25,19 +25,19 @@ pub struct FileContext {
     /// When this command or hook call began.
     pub started_at: Time,
     /// The session that a hook is called for. It stays unset outside a hook call.
-    pub hooked: OnceCell<SessionId>,
+    pub hook_session: OnceCell<SessionId>,
     settings: OnceCell<Settings>,
     notes: RefCell<Vec<String>>,
 }
 
 impl FileContext {
     /// Makes a context without touching any file.
-    pub fn of(project: Project, env: Env) -> Self {
+    pub fn new(project: Project, env: Env) -> Self {
         Self {
             store: Arc::new(Store::open(project, env.clock)),
             started_at: (env.clock)(),
             env,
-            hooked: OnceCell::new(),
+            hook_session: OnceCell::new(),
             settings: OnceCell::new(),
             notes: RefCell::default(),
         }
@@ -61,7 +61,7 @@ impl FileContext {
         if !is_recorded {
             self.store
                 .locks
-                .holding(Lock::Store, || keys.add_own(&key))?;
+                .with_lock(Lock::Store, || keys.add_own(&key))?;
         }
         keys.use_key(key);
         Ok(())
@@ -89,31 +89,31 @@ impl FileContext {
     }
 
     /// Adds a note for the end of the command. A note that is added twice is printed once.
-    pub fn remark(&self, note: String) {
+    pub fn add_note(&self, note: String) {
         let mut notes = self.notes.borrow_mut();
         notes.retain(|earlier| *earlier != note);
         notes.push(note);
     }
 
-    pub fn take_remarks(&self) -> Vec<String> {
+    pub fn take_notes(&self) -> Vec<String> {
         self.notes.take()
     }
 
     /// Logs a failure that has no terminal to go to, for `msg doctor` to show. `source` names the
     /// part of the program that failed.
-    pub fn log(&self, source: &str, error: &anyhow::Error) {
+    pub fn log_failure(&self, source: &str, error: &anyhow::Error) {
         log_failure(&self.store, source, error);
     }
 
     /// Returns a function that logs failures, for use after this context has been given away.
-    pub fn logger(&self, source: &str) -> impl Fn(&anyhow::Error) + use<> {
+    pub fn failure_logger(&self, source: &str) -> impl Fn(&anyhow::Error) + use<> {
         let store = self.store.clone();
         let source = source.to_owned();
         move |error| log_failure(&store, &source, error)
     }
 
     /// What this machine calls itself in the events that it writes.
-    pub fn label(&self) -> String {
+    pub fn machine_label(&self) -> String {
         if let Some(label) = &self.settings().machine_label {
             return label.clone();
         }
@@ -134,15 +134,15 @@ impl FileContext {
         kind: EventKind,
     ) -> Result<SignedEvent> {
         let site = if is_receipt_or_answer(&kind) {
-            site(&self.store.project, self.session_id())
+            current_site(&self.store.project, self.session_id())
         } else {
             None
         };
-        self.sign_at(site, (actor, by), time, after_clock, kind)
+        self.sign_with_site(site, (actor, by), time, after_clock, kind)
     }
 
     /// As [`Self::sign`], but the caller chooses the site.
-    pub fn sign_at(
+    pub fn sign_with_site(
         &self,
         site: Option<Site>,
         (actor, by): (&Name, Author),
@@ -162,7 +162,7 @@ impl FileContext {
             actor: actor.clone(),
             by,
             machine: key.machine(),
-            label: self.label(),
+            label: self.machine_label(),
             nonce: random_token::<5>()?,
             site,
             origin: None,
@@ -172,7 +172,9 @@ impl FileContext {
 
     /// The session that the hook is called for, or else the session that the environment names.
     fn session_id(&self) -> Option<&SessionId> {
-        self.hooked.get().or_else(|| session_id_in_env(&self.env))
+        self.hook_session
+            .get()
+            .or_else(|| session_id_in_env(&self.env))
     }
 }
 
@@ -183,7 +185,7 @@ pub fn session_id_in_env(env: &Env) -> Option<&SessionId> {
 
 /// Where something is done: in which session, and on which branch and commit of the worktree.
 /// Returns `None` if none of the three is known.
-pub fn site(worktree: &Project, session: Option<&SessionId>) -> Option<Site> {
+pub fn current_site(worktree: &Project, session: Option<&SessionId>) -> Option<Site> {
     let head = worktree.git.as_ref().map(GitDirs::head).unwrap_or_default();
     let site = Site {
         session: session.map(|id| id.as_str().to_owned()),

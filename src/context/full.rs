@@ -14,15 +14,15 @@ use super::files::{FileContext, session_id_in_env};
 use super::person::person;
 use super::session_project;
 use crate::env::{Env, resolve};
-use crate::error::FaultKind::{Failed, NotFound, Refused};
+use crate::error::ErrorKind::{Failed, NotFound, Refused};
 use crate::error::one_line;
 use crate::files::Survive;
 use crate::format::SignedEvent;
 use crate::model::{Author, EventKind, Name, Time};
 use crate::settings::Settings;
-use crate::store::database::{OnProgress, settle};
-use crate::store::{Database, Project, Store, Stuck};
-use crate::sync::{Asks, Sharing};
+use crate::store::database::{OnProgress, commit};
+use crate::store::{Database, LockTimeout, Project, Store};
+use crate::sync::{PasswordPrompt, Sharing};
 
 /// A [`FileContext`] together with the history and the index.
 pub struct Context {
@@ -40,7 +40,7 @@ impl Context {
     /// Opens the project around `dir`. Fails if agent-mail is off, or the settings are wrong.
     pub fn open(dir: &Path, env: Env) -> Result<Self> {
         refuse_if_off(&env)?;
-        let cx = Self::find(dir, env)?;
+        let cx = Self::open_unchecked(dir, env)?;
         cx.settings().check()?;
         Ok(cx)
     }
@@ -57,13 +57,13 @@ impl Context {
         let Some(project) = session_project::find(current_dir.as_deref(), &env, session_id) else {
             return Self::open(Path::new("."), env);
         };
-        let cx = Self::of(FileContext::of(project, env))?;
+        let cx = Self::new(FileContext::new(project, env))?;
 
         if let Some(dir) = &current_dir
             && cx.other_project_at(dir).is_some()
         {
             let own_folder = cx.store.project.main.display();
-            cx.remark(format!(
+            cx.add_note(format!(
                 "this used the mail of the session's project, {own_folder}; `msg -C .` uses that \
                  of this folder"
             ));
@@ -75,7 +75,7 @@ impl Context {
 
     /// As [`Self::open`], but with neither check. This is for the commands that must work while
     /// the settings are wrong.
-    pub fn find(dir: &Path, env: Env) -> Result<Self> {
+    pub fn open_unchecked(dir: &Path, env: Env) -> Result<Self> {
         let dir = resolve(dir)?;
         let Some(project) = Project::find(&dir, env.data_dir.as_deref()) else {
             return Err(NotFound.error(
@@ -83,10 +83,10 @@ impl Context {
                 "run `msg init` in the project",
             ));
         };
-        Self::of(FileContext::of(project, env))
+        Self::new(FileContext::new(project, env))
     }
 
-    pub fn of(files: FileContext) -> Result<Self> {
+    pub fn new(files: FileContext) -> Result<Self> {
         files.check_owner()?;
         files.use_env_key()?;
 
@@ -101,7 +101,7 @@ impl Context {
 
     /// Opens any project for the same program, so a stand-in for the worker carries over.
     pub fn open_another(&self, project: Project, env: Env) -> Result<Self> {
-        let mut other = Self::of(FileContext::of(project, env))?;
+        let mut other = Self::new(FileContext::new(project, env))?;
         other.worker_stand_in = self.worker_stand_in;
         Ok(other)
     }
@@ -114,9 +114,9 @@ impl Context {
 
     /// As [`Self::reopen`], for one request to a server. The context is unattended, since git must
     /// not prompt on the terminal that the server inherited.
-    pub fn for_caller(&self) -> Result<Self> {
+    pub fn reopen_for_request(&self) -> Result<Self> {
         if !self.store.project.has_store() {
-            return Err(store_has_gone());
+            return Err(store_gone_error());
         }
 
         let mut env = self.env.clone();
@@ -154,24 +154,24 @@ impl Context {
     }
 
     /// Adds a note for the end of the command. A note that is added twice is printed once.
-    pub fn remark(&self, note: String) {
-        self.files.remark(note);
+    pub fn add_note(&self, note: String) {
+        self.files.add_note(note);
     }
 
     /// Logs a failure that has no terminal to go to, for `msg doctor` to show.
-    pub fn log(&self, source: &str, error: &anyhow::Error) {
-        self.files.log(source, error);
+    pub fn log_failure(&self, source: &str, error: &anyhow::Error) {
+        self.files.log_failure(source, error);
     }
 
     /// Access to the remote for work that the caller asked for. Git may get a password in the same
     /// ways as for the caller's own `git push`.
     pub fn sharing(&self) -> Sharing<'_> {
         let asks = if self.env.is_our_binary && self.env.is_person() {
-            Asks::Person
+            PasswordPrompt::Person
         } else if self.env.unattended {
-            Asks::Nobody
+            PasswordPrompt::Nobody
         } else {
-            Asks::Askpass
+            PasswordPrompt::Askpass
         };
         Sharing {
             asks,
@@ -184,29 +184,29 @@ impl Context {
         Sharing {
             db: &self.db,
             settings: self.settings(),
-            asks: Asks::Nobody,
+            asks: PasswordPrompt::Nobody,
         }
     }
 
     /// Commits and indexes all that is in the spool. If another process keeps the store's lock,
     /// the index stays as it is, and a note says so.
     pub fn refresh(&self) -> Result<()> {
-        self.unless_stuck(self.update_index(), "the newest mail may be missing")
+        self.tolerate_lock_timeout(self.update_index(), "the newest mail may be missing")
     }
 
     fn update_index(&self) -> Result<()> {
-        settle::refresh(&self.db)?;
+        commit::refresh(&self.db)?;
         let person = person(&self.files)?;
-        settle::set_person(&self.db, &person)
+        commit::set_person(&self.db, &person)
     }
 
     /// For a step that the operation can do without: turns a timeout on a lock into a note that
     /// starts with `consequence`. Any other error is passed on.
-    pub fn unless_stuck(&self, step: Result<()>, consequence: &str) -> Result<()> {
+    pub fn tolerate_lock_timeout(&self, step: Result<()>, consequence: &str) -> Result<()> {
         if let Err(error) = &step
-            && error.is::<Stuck>()
+            && error.is::<LockTimeout>()
         {
-            self.remark(format!("{consequence}: {}", one_line(error)));
+            self.add_note(format!("{consequence}: {}", one_line(error)));
             return Ok(());
         }
         step
@@ -225,7 +225,13 @@ impl Context {
     }
 
     /// Signs an event and writes it to the spool. Committing the event is left to the next process.
-    pub fn spool(&self, actor: &Name, by: Author, kind: EventKind, survive: Survive) -> Result<()> {
+    pub fn spool_event(
+        &self,
+        actor: &Name,
+        by: Author,
+        kind: EventKind,
+        survive: Survive,
+    ) -> Result<()> {
         let signed = self.sign_next(actor, by, kind)?;
         self.store.spool.add(&signed, survive)
     }
@@ -242,7 +248,7 @@ pub fn refuse_if_off(env: &Env) -> Result<()> {
 }
 
 /// The error for a long-running process whose project has been moved or removed.
-pub fn store_has_gone() -> anyhow::Error {
+pub fn store_gone_error() -> anyhow::Error {
     Failed.error(
         "the mail store has gone",
         "start again where the project is now",

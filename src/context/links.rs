@@ -10,14 +10,14 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::full::Context;
-use crate::error::FaultKind::NotFound;
+use crate::error::ErrorKind::NotFound;
 use crate::model::Name;
 use crate::store::Project;
 use crate::store::links::Link;
 
 /// What a project is called in other projects, unless the user chooses a name: the name of its
 /// main folder.
-pub fn project_name(project: &Project) -> Option<Name> {
+pub fn default_project_name(project: &Project) -> Option<Name> {
     let folder_name = project.main.file_name()?;
     Name::slug(&folder_name.to_string_lossy())
 }

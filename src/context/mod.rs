@@ -16,8 +16,8 @@ mod person;
 pub mod session_project;
 pub mod worker;
 
-pub use files::{FileContext, session_id_in_env, site};
-pub use full::{Context, refuse_if_off, store_has_gone};
+pub use files::{FileContext, current_site, session_id_in_env};
+pub use full::{Context, refuse_if_off, store_gone_error};
 pub use maybe_database::{MaybeDatabase, NeedsDatabase};
 pub use person::person;
 

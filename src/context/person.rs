@@ -27,7 +27,7 @@ pub fn person(cx: &FileContext) -> Result<Name> {
 }
 
 fn cached_git_user_name(cx: &FileContext) -> Result<Option<Name>> {
-    let cache_file = cx.store.local("person");
+    let cache_file = cx.store.local_file("person");
     let stamp = git_config_stamp(cx);
 
     let cached: Option<(String, Option<Name>)> = files::read_json(&cache_file)?;

@@ -68,7 +68,7 @@ pub fn record(env: &Env, session: &Session, project: &Project) {
         return;
     };
     for key in record_keys(session) {
-        records.note(&key, project);
+        records.record(&key, project);
     }
 }
 

@@ -13,17 +13,17 @@ use anyhow::{Context as _, Result};
 use super::files::FileContext;
 use super::full::Context;
 use crate::store::{Backlog, Lock};
-use crate::sync::trouble;
+use crate::sync::failure;
 use crate::{env, programs};
 
 /// The first argument that makes `msg` the worker. The project's folder follows.
-pub const WORKER: &str = "--background";
+pub const WORKER_FLAG: &str = "--background";
 
 /// The first argument that has `msg` catch up for a hook. The project's folder follows.
-pub const CATCH_UP: &str = "--catch-up";
+pub const CATCH_UP_FLAG: &str = "--catch-up";
 
 /// Whether there is something to push, and it is time to try.
-pub fn is_unpushed(cx: &Context) -> bool {
+pub fn is_push_due(cx: &Context) -> bool {
     // After a slow failure no command tries the remote, so the worker must.
     let may_try = may_sync_now(&cx.files) || has_slow_sync_failure(&cx.files);
     may_try && has_unpushed_events(cx).unwrap_or(false)
@@ -31,7 +31,7 @@ pub fn is_unpushed(cx: &Context) -> bool {
 
 fn has_slow_sync_failure(cx: &FileContext) -> bool {
     cx.settings().syncs_by_itself()
-        && trouble::current(&cx.store).is_some_and(|failure| failure.is_slow)
+        && failure::current(&cx.store).is_some_and(|failure| failure.is_slow)
 }
 
 fn has_unpushed_events(cx: &Context) -> Result<bool> {
@@ -39,7 +39,7 @@ fn has_unpushed_events(cx: &Context) -> Result<bool> {
 }
 
 /// Whether a job has been requested, or the spool has events to commit.
-pub fn has_work(cx: &FileContext) -> bool {
+pub fn has_work_for_worker(cx: &FileContext) -> bool {
     if cx.store.jobs.has_any() {
         return true;
     }
@@ -50,20 +50,20 @@ pub fn has_work(cx: &FileContext) -> bool {
 /// Whether the settings allow an automatic sync, and it is not too soon after a failure.
 pub fn may_sync_now(cx: &FileContext) -> bool {
     cx.settings().syncs_by_itself()
-        && trouble::current(&cx.store).is_none_or(|failure| failure.is_due(cx.now()))
+        && failure::current(&cx.store).is_none_or(|failure| failure.is_due(cx.now()))
 }
 
 /// Has the worker, or its stand-in, do whatever there is to do.
 pub fn request_worker(cx: &Context) {
     if cx.env.is_our_binary {
-        wake_worker(&cx.files);
+        request_worker_process(&cx.files);
     } else if let Some(stand_in) = cx.worker_stand_in {
         stand_in(cx);
     }
 }
 
 /// Has the worker look for work, and starts one if none runs. Only our own programs can do this.
-pub fn wake_worker(cx: &FileContext) {
+pub fn request_worker_process(cx: &FileContext) {
     // A worker that we started in a sandbox would have no network, and would die with this command.
     if cx.env.sandboxed || cx.store.locks.is_held(Lock::Worker) {
         if cx.store.jobs.has_any() {
@@ -73,9 +73,9 @@ pub fn wake_worker(cx: &FileContext) {
         return;
     }
 
-    match spawn(cx, WORKER) {
+    match spawn_msg(cx, WORKER_FLAG) {
         Ok(worker) => reap_later(worker),
-        Err(error) => cx.log("upkeep", &error),
+        Err(error) => cx.log_failure("upkeep", &error),
     }
 }
 
@@ -95,13 +95,13 @@ fn is_running(child: &mut Child) -> bool {
 }
 
 /// Starts `msg` with one of the flags above, for work that may outlast this process.
-pub fn spawn(cx: &FileContext, flag: &str) -> Result<Child> {
+pub fn spawn_msg(cx: &FileContext, flag: &str) -> Result<Child> {
     let msg = programs::find("msg")?;
-    spawn_program(cx, &msg, flag)
+    spawn_msg_at(cx, &msg, flag)
 }
 
 /// Starts a given copy of `msg` in the same way.
-pub fn spawn_program(cx: &FileContext, program: &Path, flag: &str) -> Result<Child> {
+pub fn spawn_msg_at(cx: &FileContext, program: &Path, flag: &str) -> Result<Child> {
     // The folder is an argument. Setting the child's directory through `Command` would make a
     // static binary fork, which is slower.
     let mut command = Command::new(program);

@@ -5,7 +5,7 @@
 
 use crate::clients::Client;
 use crate::model::{Message, Time};
-use crate::text::{self, Again};
+use crate::text::{self, RepeatReason};
 
 /// The room that is kept free for the line that counts the messages which did not fit.
 const FOOTER_ROOM: usize = 160;
@@ -43,7 +43,7 @@ impl Batch {
     }
 
     /// Adds the message if it fits, and returns whether it did.
-    pub fn try_add_message(&mut self, message: &Message, again: Option<Again>) -> bool {
+    pub fn try_add_message(&mut self, message: &Message, again: Option<RepeatReason>) -> bool {
         let Some(envelope) = self.fitting_envelope(message, again) else {
             return false;
         };
@@ -58,7 +58,7 @@ impl Batch {
 
     /// Renders the message for the room that is left. Only a message that no batch could hold is
     /// truncated.
-    fn fitting_envelope(&self, message: &Message, again: Option<Again>) -> Option<String> {
+    fn fitting_envelope(&self, message: &Message, again: Option<RepeatReason>) -> Option<String> {
         let capacity = self.client.cap - FOOTER_ROOM;
         let room = capacity.saturating_sub(self.size);
 

@@ -10,10 +10,10 @@ use anyhow::Result;
 
 use super::call::Hook;
 use super::reserved_files;
-use crate::context::worker::{has_work, wake_worker};
+use crate::context::worker::{has_work_for_worker, request_worker_process};
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::inbox::receipts::Receipt;
-use crate::inbox::{OpenInbox, forbidden};
+use crate::inbox::{OpenInbox, policy_objection};
 use crate::model::{Activity, HookAnswer, HookEvent, Message, Mode, Signal, Verdict};
 use crate::platform::clock::Instant;
 use crate::rules::pause::{Guard, PauseState};
@@ -44,7 +44,7 @@ enum IfPaused {
 /// Gives the client any denial or warning. Returns whether the tool call may run.
 pub fn check_tool_call(hook: &Hook<impl MaybeDatabase>) -> Result<bool> {
     let has_left = hook.session.as_ref().is_some_and(|session| session.left);
-    let is_halted = !has_left && pause::current(hook.cx, &hook.name)?.is_halted();
+    let is_halted = !has_left && pause::current_state(hook.cx, &hook.name)?.is_halted();
     if is_halted && wait_or_deny(hook)? == Decision::Denied {
         return Ok(false);
     }
@@ -54,7 +54,7 @@ pub fn check_tool_call(hook: &Hook<impl MaybeDatabase>) -> Result<bool> {
 /// Denies the tool call of a paused or aborted agent, going by plain files alone. This is for when
 /// the usual check has failed.
 pub fn deny_if_halted(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
-    let state = pause::current(hook.cx, &hook.name)?;
+    let state = pause::current_state(hook.cx, &hook.name)?;
     enforce(hook, &state, IfPaused::Deny)?;
     Ok(())
 }
@@ -117,8 +117,8 @@ fn wait_or_deny(hook: &Hook<impl MaybeDatabase>) -> Result<Decision> {
         let decision = take_and_enforce_signals(hook, if_paused)?;
 
         // Requesting the worker also ends our own wait, so it is not done at every pass.
-        if is_first_pass && has_work(cx) {
-            wake_worker(cx);
+        if is_first_pass && has_work_for_worker(cx) {
+            request_worker_process(cx);
         }
         is_first_pass = false;
 
@@ -153,17 +153,18 @@ fn take_and_enforce_signals(
     if !hook.may_be_subagent() && !hook.request.call.may_lose_answer {
         let taken = hook.with_inbox(|mut inbox| {
             take_signals(&mut inbox)?;
-            Ok(inbox.hand_out(&[]))
+            Ok(inbox.begin_printing(&[]))
         });
         match taken {
             Ok(taken) => handout = taken,
             Err(error) if error.is::<NeedsDatabase>() => return Err(error),
             // The decision below does not depend on the signals having been taken.
-            Err(error) => hook.cx.log("hook", &error),
+            Err(error) => hook.cx.log_failure("hook", &error),
         }
     }
 
-    let state = pause::current_among(hook.cx, &hook.name, |signal| is_allowed(hook, signal))?;
+    let state =
+        pause::current_state_under_policy(hook.cx, &hook.name, |signal| is_allowed(hook, signal))?;
     let decision = enforce(hook, &state, if_paused)?;
 
     if let Some(handout) = handout
@@ -176,7 +177,7 @@ fn take_and_enforce_signals(
 
 fn take_signals(inbox: &mut OpenInbox<impl MaybeDatabase>) -> Result<()> {
     inbox.apply_pauses()?;
-    while let Some(abort) = inbox.first(|entry| entry.signal == Some(Signal::Abort))? {
+    while let Some(abort) = inbox.first_matching(|entry| entry.signal == Some(Signal::Abort))? {
         inbox.take(&abort, Receipt::Delivered);
         inbox.state.pause.apply(&abort, inbox.now);
     }
@@ -185,7 +186,7 @@ fn take_signals(inbox: &mut OpenInbox<impl MaybeDatabase>) -> Result<()> {
 
 /// Whether the policy lets the sender send this signal to the agent.
 fn is_allowed(hook: &Hook<impl MaybeDatabase>, signal: &Message) -> Result<bool> {
-    let objection = forbidden(
+    let objection = policy_objection(
         hook.caller,
         &signal.from,
         signal.by,

@@ -12,7 +12,7 @@ use crate::context::MaybeDatabase;
 use crate::inbox::OpenInbox;
 use crate::model::{Activity, Author, Mode};
 use crate::rules::wake;
-use crate::session::{inbox_state, timer};
+use crate::session::{inbox_state, reminder_timer};
 use crate::store::Job;
 
 const HEAD_START_POLL: Duration = Duration::from_millis(50);
@@ -36,7 +36,7 @@ pub fn try_start_wake(hook: &Hook<impl MaybeDatabase>) -> Result<bool> {
         hook.explain("the session is working, so one of its own hooks will deliver");
         // The user may press Esc, which ends the turn with no hook. The worker looks out for that.
         if hook.mode() == Mode::Attended && hook.may_have_mail() {
-            hook.cx.store.jobs.ask_for(Job::Monitor)?;
+            hook.cx.store.jobs.request(Job::Monitor)?;
         }
         return Ok(false);
     }
@@ -93,7 +93,7 @@ fn start_wake_if_paid<C: MaybeDatabase>(
 
 /// Spends one wake from the budget, if there is a reason for a wake and none against it.
 fn pay_for_wake<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<Payment> {
-    let timer = timer(hook.cx, hook.idle_since());
+    let timer = reminder_timer(hook.cx, hook.idle_since());
     let activity = hook.activity();
 
     inbox.apply_pauses()?;
@@ -112,8 +112,8 @@ fn pay_for_wake<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> R
     let has_other_reason = state.owed.is_worth_a_wake(timer)
         || state.wake.has_unseen_mail()
         || state.pause.has_lapsed()
-        || (activity == Activity::Idle && state.offers.is_worth_a_wake());
-    let has_new_mail = inbox.first(wake::is_worth_a_turn)?.is_some();
+        || (activity == Activity::Idle && state.unconfirmed.is_worth_a_wake());
+    let has_new_mail = inbox.first_matching(wake::is_worth_a_turn)?.is_some();
     if !has_new_mail && !has_other_reason {
         return Ok(Payment::Declined("nothing waits that is worth a wake"));
     }

@@ -12,12 +12,12 @@ use super::start_listener;
 use crate::agents::reserve::reservations_of;
 use crate::clients::Waker;
 use crate::context::{Context, MaybeDatabase};
-use crate::inbox::still_owed;
+use crate::inbox::unanswered_requests;
 use crate::model::{HookEvent, Message, Mode, Name, Stall};
 use crate::rules::inbox_state::InboxState;
 use crate::session::presence;
 use crate::store::Job;
-use crate::text::{self, Again};
+use crate::text::{self, RepeatReason};
 
 const MAX_OWED_SHOWN: usize = 8;
 const MAX_PATTERNS_SHOWN: usize = 8;
@@ -62,7 +62,7 @@ pub fn add_briefing(
 
     // While this machine had no session, no worker kept the timers of the mail that waits.
     if has_something_to_monitor(cx)? {
-        cx.store.jobs.ask_for(Job::Monitor)?;
+        cx.store.jobs.request(Job::Monitor)?;
     }
 
     add_reservations(cx, name, batch)?;
@@ -83,7 +83,7 @@ pub fn primer_for(hook: &Hook<impl MaybeDatabase>) -> String {
             "\nMail wakes you while `hook-prompt --client {} {}` runs as a background command. It \
              ends at each wake, so your user has you start it anew before your turn ends.",
             client.name,
-            start_listener::FLAG
+            start_listener::LISTEN_FLAG
         );
     }
     primer
@@ -166,9 +166,9 @@ fn add_owed_answers(
     state: &mut InboxState,
     batch: &mut Batch,
 ) -> Result<()> {
-    let mut owed = still_owed(cx, &hook.name)?;
+    let mut owed = unanswered_requests(cx, &hook.name)?;
     // Unconfirmed mail is about to be repeated in full, and would be shown twice.
-    owed.retain(|message| !state.offers.has(&message.id));
+    owed.retain(|message| !state.unconfirmed.has(&message.id));
     if owed.is_empty() {
         return Ok(());
     }
@@ -176,7 +176,7 @@ fn add_owed_answers(
     let count = text::count(owed.len(), "message");
     batch.add_line(&format!("You still owe an answer to {count}:"));
     for message in owed.iter().take(MAX_OWED_SHOWN) {
-        batch.try_add_message(&message.brief(), Some(Again::Open));
+        batch.try_add_message(&message.brief(), Some(RepeatReason::Open));
         if hook.is_newly_named && !was_reported_unanswered(cx, message, &hook.name)? {
             state.owed.start(message, cx.now());
         }

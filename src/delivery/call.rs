@@ -87,7 +87,7 @@ impl<C: MaybeDatabase> Hook<'_, C> {
         // the tool that runs subagents is at work.
         match &self.session {
             Some(session) if call.delegates.is_some() => {
-                self.cx.store.sessions.is_delegating(&session.id)
+                self.cx.store.sessions.is_running_subagent(&session.id)
             }
             _ => false,
         }
@@ -163,8 +163,8 @@ impl<C: MaybeDatabase> Hook<'_, C> {
             HookEvent::BeforeTool | HookEvent::ChangedFolder => Ok(Vec::new()),
             // An idle client shows a line for only a few seconds, so the alert stays queued for the
             // next turn.
-            HookEvent::Bell => Ok(Alert::first(alerts.peek()?, 1)),
-            _ => Ok(Alert::first(alerts.take()?, MAX_ALERTS)),
+            HookEvent::Bell => Ok(Alert::truncated(alerts.peek()?, 1)),
+            _ => Ok(Alert::truncated(alerts.take()?, MAX_ALERTS)),
         }
     }
 
@@ -204,7 +204,7 @@ impl<C: MaybeDatabase> Hook<'_, C> {
     /// Logs the failure of a step that must not stop the call.
     pub fn log_failure(&self, result: Result<()>) {
         if let Err(error) = result {
-            self.cx.log("hook", &error);
+            self.cx.log_failure("hook", &error);
         }
     }
 }

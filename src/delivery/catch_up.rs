@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::call::Request;
 use crate::context::FileContext;
-use crate::context::worker::{CATCH_UP, spawn};
+use crate::context::worker::{CATCH_UP_FLAG, spawn_msg};
 use crate::store::{Backlog, Lock};
 use crate::sync::pulled::Pulls;
 
@@ -23,7 +23,7 @@ pub fn catch_up_if_behind(cx: &FileContext, request: &Request, pulls: &Pulls) ->
     }
     (request.explain)(&"the store is behind; catching up");
 
-    let mut child = spawn(cx, CATCH_UP)?;
+    let mut child = spawn_msg(cx, CATCH_UP_FLAG)?;
     let started_at = Instant::now();
     while child.try_wait()?.is_none() && started_at.elapsed() < MAX_WAIT {
         std::thread::sleep(Duration::from_millis(1));

@@ -23,11 +23,11 @@ use crate::inbox::receipts::Receipt;
 use crate::model::{
     Activity, HookAnswer, HookEvent, Id, Message, Mode, Name, Priority, PromptSource, Time, Verdict,
 };
-use crate::rules::offers::{Offer, Offered};
 use crate::rules::reminders::Timer;
+use crate::rules::unconfirmed::{HookOutput, PrintedMessage};
 use crate::rules::wake;
-use crate::session::timer;
-use crate::text::{self, Again};
+use crate::session::reminder_timer;
+use crate::text::{self, RepeatReason};
 
 /// How many ids or senders a note for the person lists.
 const MAX_LISTED: usize = 4;
@@ -80,12 +80,15 @@ pub fn compose<C: MaybeDatabase>(
     before_wake: Option<BeforeWake>,
 ) -> Result<Composed> {
     let event = hook.event();
-    let had_unseen_mail = inbox.state.wake.enter(event, resets_continue_count(hook));
+    let had_unseen_mail = inbox
+        .state
+        .wake
+        .begin_hook_call(event, resets_continue_count(hook));
 
     let idle_since = before_wake.and_then(|before_wake| before_wake.idle_since);
     let mut composer = Composer {
         hook,
-        timer: timer(hook.cx, idle_since),
+        timer: reminder_timer(hook.cx, idle_since),
         batch: Batch::new(hook.request.client, inbox.now),
         notes: Vec::new(),
         repeated_ids: Vec::new(),
@@ -257,7 +260,7 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         let has_reason = repeats
             .iter()
             .any(|repeat| repeat.priority != Priority::Low)
-            || self.inbox.first(wake::is_worth_a_turn)?.is_some()
+            || self.inbox.first_matching(wake::is_worth_a_turn)?.is_some()
             || self.inbox.state.owed.is_worth_continuing(self.timer);
         if !has_reason {
             self.inbox.state.wake.record_ended_turn();
@@ -294,7 +297,10 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         let mut reminded_ids = Vec::new();
         if hook.event() == HookEvent::Start {
             let is_same_process = call.is_clear || call.is_compaction;
-            self.inbox.state.wake.note_start(&new_mail, is_same_process);
+            self.inbox
+                .state
+                .wake
+                .record_start(&new_mail, is_same_process);
         } else {
             reminded_ids = self.add_reminders(&new_mail);
         }
@@ -318,7 +324,10 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
 
     fn add_repeats(&mut self, repeats: &[Message]) {
         for message in repeats {
-            if self.batch.try_add_message(message, Some(Again::Repeat)) {
+            if self
+                .batch
+                .try_add_message(message, Some(RepeatReason::Repeat))
+            {
                 self.repeated_ids.push(message.id.clone());
             }
         }
@@ -328,7 +337,10 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
     fn add_new_mail(&mut self) -> Result<Vec<Message>> {
         let event = self.hook.event();
         let mut new_mail = Vec::new();
-        while let Some(message) = self.inbox.first(|entry| wake::is_due(entry, event))? {
+        while let Some(message) = self
+            .inbox
+            .first_matching(|entry| wake::is_due(entry, event))?
+        {
             if !self.batch.try_add_message(&message, None) {
                 break;
             }
@@ -401,9 +413,9 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
 
         let messages = new_mail
             .into_iter()
-            .map(|message| Offered { id: message.id })
+            .map(|message| PrintedMessage { id: message.id })
             .collect();
-        self.inbox.state.offers.add(Offer {
+        self.inbox.state.unconfirmed.add(HookOutput {
             messages,
             session: session.id.clone(),
             transcript: transcript.clone(),

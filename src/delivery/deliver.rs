@@ -15,8 +15,8 @@ use super::{briefing, reserved_files};
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::inbox;
 use crate::model::{Activity, HookAnswer, HookEvent};
-use crate::session::naming::change_session;
-use crate::session::{inbox_state, note_person_prompt};
+use crate::session::naming::update_session;
+use crate::session::{inbox_state, record_person_prompt};
 use crate::store::{Job, Lock};
 use crate::tasks::{advance, last_words};
 use crate::text;
@@ -45,7 +45,7 @@ pub fn deliver(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     if briefing::is_due(hook)
         && let Err(error) = advance(hook.caller.with_database()?)
     {
-        hook.cx.log("tasks", &error);
+        hook.cx.log_failure("tasks", &error);
     }
     deliver_from_inbox(hook, conflict.as_deref(), before_wake)
 }
@@ -60,7 +60,7 @@ fn record_activity(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
         _ if hook.is_persons_prompt() => {
             // Each is tried even if the other fails.
             let activity_result = hook.set_activity(Activity::Thinking);
-            let prompt_result = note_person_prompt(hook.cx);
+            let prompt_result = record_person_prompt(hook.cx);
             activity_result.and(prompt_result)
         }
         _ => hook.set_activity(Activity::Thinking),
@@ -87,7 +87,7 @@ fn say_that_mail_waits(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
         return Ok(());
     }
 
-    let pending_count = inbox::pending(hook.cx, &hook.name)?;
+    let pending_count = inbox::count_pending(hook.cx, &hook.name)?;
     if pending_count == 0 {
         return Ok(());
     }
@@ -115,7 +115,7 @@ fn deliver_from_inbox(
 
     let prepared = hook.with_inbox(|mut inbox| {
         let composed = compose(hook, &mut inbox, conflict, before_wake)?;
-        let handout = inbox.hand_out(&composed.repeated_ids);
+        let handout = inbox.begin_printing(&composed.repeated_ids);
         Ok((composed, handout))
     });
     let (composed, handout) = match prepared {
@@ -184,16 +184,16 @@ fn request_monitor(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     if let Some(session) = &hook.session
         && let Some(words) = &hook.request.call.last_words
     {
-        last_words::keep(hook.cx, session, words)?;
+        last_words::save(hook.cx, session, words)?;
     }
-    hook.cx.store.jobs.ask_for(Job::Monitor)
+    hook.cx.store.jobs.request(Job::Monitor)
 }
 
 fn forget_name_news(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     if let Some(session) = &hook.session
         && name_news(hook).is_some()
     {
-        change_session(hook.cx, &session.id, |record| record.news = None)?;
+        update_session(hook.cx, &session.id, |record| record.news = None)?;
     }
     Ok(())
 }

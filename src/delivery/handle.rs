@@ -9,7 +9,7 @@ use super::call::{Hook, Request};
 use super::catch_up::catch_up_if_behind;
 use super::identify::identify;
 use super::{before_tool, bell, deliver, session_events, start_listener};
-use crate::context::worker::{has_work, wake_worker};
+use crate::context::worker::{has_work_for_worker, request_worker_process};
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::model::{Activity, HookAnswer, HookEvent, Name, SessionId};
 use crate::store::{Job, Lock};
@@ -21,7 +21,7 @@ pub fn handle(caller: &impl MaybeDatabase, request: &Request) -> Result<Option<N
     let event = request.call.event;
     cx.use_env_key()?;
 
-    let pulls = pulled::pulls(&cx.store);
+    let pulls = pulled::check_for_pulls(&cx.store);
     if delivers_mail(event) {
         catch_up_if_behind(cx, request, &pulls)?;
     }
@@ -38,7 +38,7 @@ pub fn handle(caller: &impl MaybeDatabase, request: &Request) -> Result<Option<N
 
     let is_before_turn = matches!(event, HookEvent::Start | HookEvent::Prompt);
     if is_before_turn && let Err(error) = start_listener::start_if_due(&hook) {
-        cx.log("listener", &error);
+        cx.log_failure("listener", &error);
     }
 
     // The worker is requested even after a failure, unless `msg` is about to start the call again.
@@ -47,10 +47,10 @@ pub fn handle(caller: &impl MaybeDatabase, request: &Request) -> Result<Option<N
         outcome => outcome,
     };
     if is_before_turn && cx.store.mirror.is_missing() {
-        cx.store.jobs.ask_for(Job::Mirror)?;
+        cx.store.jobs.request(Job::Mirror)?;
     }
-    if event != HookEvent::BeforeTool && (has_work(cx) || needs_polling(&hook, &pulls)) {
-        wake_worker(cx);
+    if event != HookEvent::BeforeTool && (has_work_for_worker(cx) || needs_polling(&hook, &pulls)) {
+        request_worker_process(cx);
     }
 
     match outcome? {

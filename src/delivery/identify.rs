@@ -11,7 +11,7 @@ use super::client_process;
 use crate::context::{FileContext, MaybeDatabase};
 use crate::model::{HookCall, HookEvent, PromptSource, Session, SessionId};
 use crate::platform::Process;
-use crate::session::naming::{Arrival, name_session};
+use crate::session::naming::{ArrivingSession, name_session};
 use crate::tasks::last_words;
 
 /// Returns `None` if there is nobody to serve.
@@ -30,7 +30,7 @@ pub fn identify<'a, C: MaybeDatabase>(
     };
 
     // The events that this call signs record the session.
-    let _ = cx.hooked.set(id.clone());
+    let _ = cx.hook_session.set(id.clone());
 
     let (session, is_newly_named) = match find_session(cx, request, id)? {
         Some(session) if !needs_naming_again(cx, request, &session) => (session, false),
@@ -48,7 +48,7 @@ pub fn identify<'a, C: MaybeDatabase>(
     if would_take_mail && has_lost_its_terminal(request, &session) {
         // A headless run may have exited before its last words reach us.
         if let Some(words) = &call.last_words {
-            last_words::keep(cx, &session, words)?;
+            last_words::save(cx, &session, words)?;
         }
         (request.explain)(&"this session's terminal has closed, so its mail waits");
         return Ok(None);
@@ -184,7 +184,7 @@ fn reason_not_to_serve(request: &Request, session: &Session) -> Option<&'static 
 }
 
 /// Gathers what naming needs to know of the session.
-fn arrival(cx: &FileContext, request: &Request, id: &SessionId) -> Result<Arrival> {
+fn arrival(cx: &FileContext, request: &Request, id: &SessionId) -> Result<ArrivingSession> {
     let call = &request.call;
     let host = client_process::find_host(cx, request, id);
 
@@ -202,7 +202,7 @@ fn arrival(cx: &FileContext, request: &Request, id: &SessionId) -> Result<Arriva
         HookEvent::Open => None,
         _ => Some(request.via.to_owned()),
     };
-    Ok(Arrival {
+    Ok(ArrivingSession {
         id: id.clone(),
         client: request.client,
         title: call.title.clone(),

@@ -33,11 +33,11 @@ pub struct Listener<'a> {
     pub session: Option<SessionId>,
     /// The id of the process that runs the session's hooks. It is given if a hook started the
     /// listener, and that hook has then taken the listener's lock for it.
-    pub host: Option<u32>,
+    pub host_pid: Option<u32>,
     /// Gives a wake to whoever started the listener.
-    pub print: &'a dyn Fn(&str) -> Result<()>,
+    pub print_wake: &'a dyn Fn(&str) -> Result<()>,
     /// Arranges for the listener to exit when the given process has ended.
-    pub end_with: &'a dyn Fn(Process),
+    pub exit_with: &'a dyn Fn(Process),
 }
 
 /// The session that is being served.
@@ -70,14 +70,14 @@ impl Listener<'_> {
         if !self.was_started_by_hook()
             && let Some(parent) = &parent
         {
-            (self.end_with)(parent.clone());
+            (self.exit_with)(parent.clone());
         }
 
         let mut served: Option<Served> = None;
         let mut history = WakeHistory::default();
         loop {
             // The context is opened anew at each pass, since settings change while we sleep.
-            let cx = initial_cx.for_caller()?;
+            let cx = initial_cx.reopen_for_request()?;
             let next = match self.find_session(&cx, parent.as_ref())? {
                 Some(session) => {
                     if served.as_ref().is_none_or(|served| served.id != session.id) {
@@ -101,7 +101,7 @@ impl Listener<'_> {
     }
 
     fn was_started_by_hook(&self) -> bool {
-        self.host.is_some()
+        self.host_pid.is_some()
     }
 
     /// Returns the session to serve, if it is there and can be woken.
@@ -141,14 +141,14 @@ impl Listener<'_> {
         };
         let is_arranged = !self.was_started_by_hook() && Some(process) == parent;
         if !is_arranged {
-            (self.end_with)(process.clone());
+            (self.exit_with)(process.clone());
         }
     }
 
     /// Wakes the session if its bell has rung and a wake is due.
     fn check_bell(&self, cx: &Context, session: &Session, history: &mut WakeHistory) -> Next {
         let hook_time = last_hook_time(cx, session);
-        if cx.store.bells.last_ring(session).is_none() {
+        if cx.store.bells.time_since_ring(session).is_none() {
             return Next::WaitForChange;
         }
         // No wake follows another until some hook has run, so that wakes do not pile up in a client
@@ -167,7 +167,7 @@ impl Listener<'_> {
                 Next::WaitForChange
             }
             Err(error) => {
-                cx.log("listener", &error);
+                cx.log_failure("listener", &error);
                 self.after_failed_wake(cx, session, history)
             }
         }
@@ -223,9 +223,9 @@ impl Listener<'_> {
     }
 
     fn send_wake(&self, session: &Session, text: &str) -> Result<()> {
-        match (self.client.waker, self.host) {
+        match (self.client.waker, self.host_pid) {
             (Some(waker), Some(host)) => clients::wake(waker, &session.id, host, text, variable),
-            _ => (self.print)(text),
+            _ => (self.print_wake)(text),
         }
     }
 

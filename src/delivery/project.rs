@@ -16,7 +16,7 @@ pub fn find_project(cwd: &Path, env: Env, session: Option<&SessionId>) -> Option
         Some(project) => project,
         None => session_project::find(Some(cwd), &env, session)?,
     };
-    Some(FileContext::of(project, env))
+    Some(FileContext::new(project, env))
 }
 
 fn find_by_folder(cwd: &Path, env: &Env) -> Option<Project> {

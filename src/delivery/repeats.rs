@@ -14,7 +14,7 @@ use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::files;
 use crate::inbox::OpenInbox;
 use crate::model::{Id, Message, Name, Status};
-use crate::rules::offers::{Offer, is_whole_in};
+use crate::rules::unconfirmed::{HookOutput, is_whole_in};
 
 /// A client may write to its transcript this long after the fact.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(250);
@@ -27,7 +27,7 @@ pub fn find_repeats<C: MaybeDatabase>(
     let Some(session) = &hook.session else {
         return Ok(Vec::new());
     };
-    let unconfirmed = &mut inbox.state.offers;
+    let unconfirmed = &mut inbox.state.unconfirmed;
     unconfirmed.review(&hook.request.call, session, inbox.now, lacks_proof);
 
     match find_repeats_in_index(hook, inbox) {
@@ -36,7 +36,7 @@ pub fn find_repeats<C: MaybeDatabase>(
         // A broken index must not hold up new mail. The missed mail stays recorded for a later
         // hook.
         Err(error) => {
-            hook.cx.log("hook", &error);
+            hook.cx.log_failure("hook", &error);
             Ok(Vec::new())
         }
     }
@@ -53,7 +53,7 @@ fn find_repeats_in_index<C: MaybeDatabase>(
 /// Confirms the mail that commands have printed, if the tools' results hold all of it. The rest
 /// counts as missed.
 fn review_command_output<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<()> {
-    let unconfirmed = &mut inbox.state.offers;
+    let unconfirmed = &mut inbox.state.unconfirmed;
     let printed_ids: Vec<Id> = unconfirmed.printouts().cloned().collect();
     if printed_ids.is_empty() {
         return Ok(());
@@ -77,7 +77,7 @@ fn review_command_output<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox
 
 /// Loads the missed messages, and forgets those that were answered, retracted or purged since.
 fn load_missed<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<Vec<Message>> {
-    let missed_ids = inbox.state.offers.missed().to_vec();
+    let missed_ids = inbox.state.unconfirmed.missed().to_vec();
     if missed_ids.is_empty() {
         return Ok(Vec::new());
     }
@@ -88,7 +88,7 @@ fn load_missed<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Re
     // A message that is still in the inbox was never printed, and comes as new mail.
     missed.retain(|message| !inbox.has(&message.id));
 
-    let unconfirmed = &mut inbox.state.offers;
+    let unconfirmed = &mut inbox.state.unconfirmed;
     unconfirmed.retain_missed(|id| missed.iter().any(|message| message.id == *id));
 
     // A message that another process is printing stays recorded, but is not shown here.
@@ -105,7 +105,7 @@ fn is_dealt_with(message: &Message, name: &Name) -> bool {
 
 /// Whether the transcript fails to prove that the model got a hook's output. At the last chance for
 /// a proof, a client that is still writing is given time to finish.
-fn lacks_proof(output: &Offer, is_last_chance: bool) -> bool {
+fn lacks_proof(output: &HookOutput, is_last_chance: bool) -> bool {
     if !transcript_lacks_proof(output) {
         return false;
     }
@@ -118,7 +118,7 @@ fn lacks_proof(output: &Offer, is_last_chance: bool) -> bool {
 
 /// Every client's reader is tried, since the output may be that of an earlier session in another
 /// client. A transcript that cannot be read counts as proof.
-fn transcript_lacks_proof(output: &Offer) -> bool {
+fn transcript_lacks_proof(output: &HookOutput) -> bool {
     let Some(first_message) = output.messages.first() else {
         return false;
     };

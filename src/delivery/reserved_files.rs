@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use super::call::Hook;
-use crate::agents::reserve::in_repository;
+use crate::agents::reserve::path_in_repository;
 use crate::context::MaybeDatabase;
 use crate::rules::reservations;
 use crate::settings::ReserveMode;
@@ -26,7 +26,7 @@ pub fn find_conflict(hook: &Hook<impl MaybeDatabase>) -> Result<Option<String>> 
 
     let in_force = cx.store.reservations.in_force(cx.now())?;
     for path in edited_paths(hook) {
-        if let Some(reservation) = reservations::against(&path, &hook.name, &in_force) {
+        if let Some(reservation) = reservations::find_covering(&path, &hook.name, &in_force) {
             let shown_path = text::line(&path, MAX_PATH_LENGTH);
             let details = text::reservation(reservation, cx.now());
             return Ok(Some(format!("{shown_path} is reserved: {details}")));
@@ -40,6 +40,6 @@ fn edited_paths(hook: &Hook<impl MaybeDatabase>) -> Vec<String> {
     let request = hook.request;
     let edits = request.call.edits.iter();
     edits
-        .filter_map(|file| in_repository(hook.cx, &request.cwd.join(file)))
+        .filter_map(|file| path_in_repository(hook.cx, &request.cwd.join(file)))
         .collect()
 }

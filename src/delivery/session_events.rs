@@ -10,14 +10,14 @@ use super::client_process;
 use crate::context::{MaybeDatabase, session_project};
 use crate::model::{Activity, Mode, Session, WaitsFor};
 use crate::platform::Process;
-use crate::session::naming::change_session;
+use crate::session::naming::update_session;
 use crate::store::Job;
 
 /// Has the worker ring for the mail that waits, once the session's user has had time to speak
 /// first.
 pub fn ring_later(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     if hook.mode() != Mode::OneShot && hook.may_have_mail() {
-        hook.cx.store.jobs.ask_for(Job::Monitor)?;
+        hook.cx.store.jobs.request(Job::Monitor)?;
     }
     Ok(())
 }
@@ -77,7 +77,7 @@ pub fn on_end(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     }
 
     hook.set_activity(Activity::Idle)?;
-    change_session(cx, &session.id, |record| {
+    update_session(cx, &session.id, |record| {
         record.ended = true;
         record.cleared = hook.request.call.is_clear;
     })?;
@@ -117,7 +117,7 @@ fn continue_in(
         Some(client_process::mode_of(hook.request.client, &main))
     };
 
-    change_session(hook.cx, &session.id, |record| {
+    update_session(hook.cx, &session.id, |record| {
         record.process = Some(main);
         record.other_processes = others;
         if let Some(mode) = new_mode {
@@ -130,7 +130,7 @@ fn continue_in(
 fn request_monitor_if_owing(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     let store = &hook.cx.store;
     if hook.may_have_mail() || store.inboxes.state_file(&hook.name).exists() {
-        store.jobs.ask_for(Job::Monitor)?;
+        store.jobs.request(Job::Monitor)?;
     }
     Ok(())
 }

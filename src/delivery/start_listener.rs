@@ -17,11 +17,11 @@ use crate::platform::Process;
 use crate::{files, programs};
 
 /// The flag that makes `hook-prompt` a listener. The project's folder and the session may follow.
-pub const FLAG: &str = "--listen";
+pub const LISTEN_FLAG: &str = "--listen";
 
 /// The flag for a listener that a hook starts. The id of the process that runs the hooks comes
 /// last.
-pub const DETACHED: &str = "--listen-apart";
+pub const LISTEN_DETACHED_FLAG: &str = "--listen-apart";
 
 /// Starts a listener, if the session needs one from us and has none.
 pub(super) fn start_if_due(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
@@ -44,7 +44,7 @@ pub(super) fn start_if_due(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     };
 
     Command::new(programs::find("msg")?)
-        .args([DETACHED, client.name])
+        .args([LISTEN_DETACHED_FLAG, client.name])
         .arg(&store.project.top)
         .arg(session.id.as_str())
         .arg(host.pid.to_string())

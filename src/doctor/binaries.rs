@@ -11,7 +11,7 @@ use crate::text;
 const REINSTALL_REMEDY: &str = "install agent-mail again, and remove the other copy";
 
 pub fn check_path(doctor: &mut Doctor) -> Result<String> {
-    let this_msg = programs::lasting("msg")?;
+    let this_msg = programs::find_stable_path("msg")?;
     let folder = this_msg.parent().unwrap_or(&this_msg);
     let remedy = format!("put {} first on PATH", folder.display());
 

@@ -38,7 +38,7 @@ const CHECKS: [(&str, Check); 16] = [
 ];
 
 /// Runs every check. `search_path` is the list of folders in `PATH`.
-pub fn examine(cx: &Context, search_path: &[PathBuf]) -> Vec<Finding> {
+pub fn run_checks(cx: &Context, search_path: &[PathBuf]) -> Vec<Finding> {
     let mut doctor = Doctor::new(cx, search_path);
     for (name, check) in CHECKS {
         doctor.start_check(name);

@@ -51,7 +51,7 @@ pub fn check_installed(doctor: &mut Doctor) -> Result<String> {
     }
 
     // Any finding so far is more exact than this one.
-    if let Some(why) = setup::stale(doctor.cx)
+    if let Some(why) = setup::describe_stale_paths(doctor.cx)
         && !doctor.has_reported()
     {
         doctor.warn(why, INIT_REMEDY);

@@ -16,6 +16,6 @@ mod repair;
 mod sharing;
 mod store;
 
-pub use checks::examine;
+pub use checks::run_checks;
 pub use findings::{Finding, Level};
 pub use repair::repair;

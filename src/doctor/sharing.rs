@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::findings::Doctor;
 use crate::error::hint_for;
 use crate::share::{links, moving};
-use crate::sync::{chosen_remote, has_mail_branch, push_hook, trouble};
+use crate::sync::{chosen_remote, failure, has_mail_branch, push_hook};
 use crate::text;
 
 pub fn check_remote(doctor: &mut Doctor) -> Result<String> {
@@ -16,7 +16,7 @@ pub fn check_remote(doctor: &mut Doctor) -> Result<String> {
         return Ok("mail is not shared; `msg init --remote origin` shares it".to_owned());
     }
 
-    if let Some(moved) = moving::left_behind(cx)? {
+    if let Some(moved) = moving::remote_moved_error(cx)? {
         let remedy = hint_for(&moved).unwrap_or_default();
         doctor.fault(moved.to_string(), &remedy);
     }
@@ -43,7 +43,7 @@ fn warn_of_unpushed_events(doctor: &mut Doctor, remedy: &str) -> Result<()> {
 
 fn check_mail_branch(doctor: &mut Doctor) -> Result<String> {
     let cx = doctor.cx;
-    if let Some(failure) = trouble::current(&cx.store) {
+    if let Some(failure) = failure::current(&cx.store) {
         let detail = format!("the last sync failed: {}", failure.why);
         doctor.fault(detail, "run `msg sync` to try again");
     }
@@ -54,7 +54,7 @@ fn check_mail_branch(doctor: &mut Doctor) -> Result<String> {
         doctor.warn(format!("{name} has no mail branch"), "run `msg sync`");
     }
 
-    if !push_hook::is_wired(&cx.store)? {
+    if !push_hook::is_installed(&cx.store)? {
         doctor.warn(
             "`git push` does not carry mail, for lack of our git hook",
             "run `msg init`",
@@ -64,7 +64,7 @@ fn check_mail_branch(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn check_links(doctor: &mut Doctor) -> Result<String> {
-    for failure in links::troubles(doctor.cx)? {
+    for failure in links::failures(doctor.cx)? {
         doctor.fault(
             failure,
             "`msg link` lists the links, and `msg sync` tries them",

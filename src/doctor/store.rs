@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::findings::Doctor;
 use crate::files::{self, Survive};
 use crate::store::GitDirs;
-use crate::store::database::{audit, settle};
+use crate::store::database::{audit, commit};
 use crate::{platform, text};
 
 /// The name of [`check_locks`], by which later checks look up its findings.
@@ -69,7 +69,7 @@ pub fn check_ownership(doctor: &mut Doctor) -> Result<String> {
         }
     }
 
-    let key_file = store.local("key");
+    let key_file = store.local_file("key");
     if let Ok(metadata) = fs::metadata(&key_file)
         && platform::mode(&metadata) & GROUP_AND_OTHERS != 0
     {
@@ -93,7 +93,7 @@ fn owner_of(path: &Path) -> Option<u32> {
 
 /// A full disk or a read-only store stops all mail, and only a write shows that.
 pub fn check_disk(doctor: &mut Doctor) -> Result<String> {
-    let probe = doctor.cx.store.local("probe");
+    let probe = doctor.cx.store.local_file("probe");
     files::write(&probe, &[0; PROBE_SIZE], Survive::PowerCut)?;
     files::remove(&probe)?;
     Ok("the store can be written to".to_owned())
@@ -101,7 +101,7 @@ pub fn check_disk(doctor: &mut Doctor) -> Result<String> {
 
 pub fn check_locks(doctor: &mut Doctor) -> Result<String> {
     let store = &doctor.cx.store;
-    for lock in store.locks.stuck()? {
+    for lock in store.locks.find_stuck()? {
         doctor.fault(lock.description, &lock.remedy);
     }
     if let Some(git_dirs) = &store.project.git {
@@ -147,7 +147,7 @@ pub fn check_spool(doctor: &mut Doctor) -> Result<String> {
     } else {
         LOCK_TIMEOUT
     };
-    let is_committed = settle::refresh_within(&doctor.cx.db, timeout)?;
+    let is_committed = commit::refresh_within(&doctor.cx.db, timeout)?;
     if !is_committed {
         doctor.fault("events wait to be committed", "see the finding on locks");
     }
@@ -184,7 +184,7 @@ pub fn check_history(doctor: &mut Doctor) -> Result<String> {
 }
 
 pub fn check_held_back(doctor: &mut Doctor) -> Result<String> {
-    let counts_by_reason = doctor.cx.db.index()?.held()?;
+    let counts_by_reason = doctor.cx.db.index()?.held_back_counts()?;
     for (reason, count) in counts_by_reason {
         let is_for_trust = reason.starts_with("its machine is");
         let remedy = if is_for_trust {

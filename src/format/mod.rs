@@ -17,6 +17,6 @@ mod statement;
 pub use key::Key;
 pub use presence::{read_presence, sign_presence};
 pub use roster::{Member, Roster};
-pub use seal::{Label, Secrets, Spot};
+pub use seal::{ChunkPosition, Label, Secrets};
 pub use signed::{FORMAT, SignedEvent, Verifier};
 pub use statement::Statement;

@@ -47,12 +47,12 @@ impl Member {
     }
 
     /// Signs a machine's request to join. The request holds two public keys, and no name.
-    pub fn ask(key: &Key) -> Result<Statement> {
+    pub fn sign_join_request(key: &Key) -> Result<Statement> {
         Statement::sign(JOIN_REQUEST_TITLE, &Self::of(key), key)
     }
 
     /// Checks a request to join, and gives the member that it asks for.
-    pub fn asking(statement: &Statement) -> Result<Self> {
+    pub fn from_join_request(statement: &Statement) -> Result<Self> {
         let member: Self = statement.verify(JOIN_REQUEST_TITLE)?;
         ensure!(
             member.machine == statement.machine,
@@ -266,7 +266,7 @@ impl Roster {
     }
 
     /// This roster with one more change, signed by `key`, that has these members and a new secret.
-    pub fn changed(&self, members: Vec<Member>, key: &Key) -> Result<Self> {
+    pub fn with_members(&self, members: Vec<Member>, key: &Key) -> Result<Self> {
         let secret = Secret::generate()?;
         let previous = self.id();
         let binding = chain_binding(previous.as_ref());
@@ -339,17 +339,19 @@ mod tests {
         let stranger = Key::generate().unwrap();
 
         let founded = Roster::default()
-            .changed(vec![Member::of(&first)], &first)
+            .with_members(vec![Member::of(&first)], &first)
             .unwrap();
         let both = founded
-            .changed(vec![Member::of(&first), Member::of(&second)], &first)
+            .with_members(vec![Member::of(&first), Member::of(&second)], &first)
             .unwrap();
-        let last = both.changed(vec![Member::of(&second)], &second).unwrap();
+        let last = both
+            .with_members(vec![Member::of(&second)], &second)
+            .unwrap();
 
         // Neither a stranger nor a removed member can make a change.
-        let by_stranger = founded.changed(vec![Member::of(&stranger)], &stranger);
+        let by_stranger = founded.with_members(vec![Member::of(&stranger)], &stranger);
         assert!(by_stranger.is_err());
-        assert!(last.changed(vec![Member::of(&first)], &first).is_err());
+        assert!(last.with_members(vec![Member::of(&first)], &first).is_err());
 
         // A change can be neither replayed nor skipped.
         assert!(last.clone().add(both.0[1].clone()).is_err());

@@ -79,7 +79,7 @@ pub struct VerifiedLabel {
 }
 
 /// Where a chunk stands on the sealed branch. The chunk opens at no other position.
-pub struct Spot<'a> {
+pub struct ChunkPosition<'a> {
     /// The parent of the chunk's sealed commit, or empty if that commit has none.
     pub parent: &'a str,
     /// The chunk's number within its batch.
@@ -97,7 +97,7 @@ pub struct Secrets {
 
 impl Secrets {
     /// Encrypts a chunk with the newest secret. The result starts with that secret's number.
-    pub fn seal(&self, position: &Spot, bytes: &[u8]) -> Result<Vec<u8>> {
+    pub fn seal(&self, position: &ChunkPosition, bytes: &[u8]) -> Result<Vec<u8>> {
         let newest = self.all.len() - 1;
         let secret_number = u32::try_from(newest)?.to_be_bytes();
         let sealed = self.all[newest].seal(bytes, self.describe_position(position).as_bytes())?;
@@ -105,7 +105,7 @@ impl Secrets {
     }
 
     /// Decrypts a chunk, with whichever secret it was sealed under.
-    pub fn open(&self, position: &Spot, chunk: &[u8]) -> Result<Vec<u8>> {
+    pub fn open(&self, position: &ChunkPosition, chunk: &[u8]) -> Result<Vec<u8>> {
         let (secret_number, sealed) = chunk.split_first_chunk().context("it is cut short")?;
         let secret_number = u32::from_be_bytes(*secret_number) as usize;
         let secret = self
@@ -119,7 +119,12 @@ impl Secrets {
     ///
     /// A machine that was removed still has the old secrets, so only a signature says who wrote a
     /// batch.
-    pub fn sign(&self, first_position: &Spot, label: &Label, key: &Key) -> Result<Vec<u8>> {
+    pub fn sign(
+        &self,
+        first_position: &ChunkPosition,
+        label: &Label,
+        key: &Key,
+    ) -> Result<Vec<u8>> {
         let position = self.describe_position(first_position);
         let statement = Statement::sign(BATCH_TITLE, &(position, label), key)?;
 
@@ -130,7 +135,7 @@ impl Secrets {
 
     /// Reads the label from a batch's first chunk, which is already decrypted, and checks that the
     /// label was signed for this position.
-    pub fn label(&self, first_position: &Spot, chunk: &[u8]) -> Result<VerifiedLabel> {
+    pub fn label(&self, first_position: &ChunkPosition, chunk: &[u8]) -> Result<VerifiedLabel> {
         let line_end = chunk
             .iter()
             .position(|byte| *byte == b'\n')
@@ -151,7 +156,7 @@ impl Secrets {
     }
 
     /// The text that binds a chunk or a label to its project and its position.
-    fn describe_position(&self, position: &Spot) -> String {
+    fn describe_position(&self, position: &ChunkPosition) -> String {
         format!(
             "agent-mail {} after {}, chunk {} of {}",
             self.project, position.parent, position.number, position.of

@@ -24,9 +24,9 @@ pub fn assert_safe_envelopes(message: &Message, room: usize) {
     let cut = text::envelope_within(message, None, now, room);
     assert_safe_envelope(&cut);
     let opening_tag = cut.lines().next().unwrap();
-    let least_room = text::units(opening_tag) + CLOSING_ROOM;
+    let least_room = text::utf16_length(opening_tag) + CLOSING_ROOM;
     assert!(
-        text::units(&cut) <= room.max(least_room) + ROOM_TOLERANCE,
+        text::utf16_length(&cut) <= room.max(least_room) + ROOM_TOLERANCE,
         "{cut:?} is over {room}"
     );
 }

@@ -62,7 +62,7 @@ impl ScratchStore {
             is_scratch: false,
         };
         let database = Database::new(Store::open(project, Time::default).into(), None);
-        crate::store::database::settle::create(&database).unwrap();
+        crate::store::database::commit::create(&database).unwrap();
         Self {
             database,
             directory,

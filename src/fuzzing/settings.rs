@@ -50,7 +50,9 @@ fn check_round_trip(original: &[u8], allow_comments: bool) {
         (HOOKS, json!({ "hooks": [handler] })),
         (PERMISSIONS, json!("Bash(msg send *)")),
     ];
-    let items = entries.clone().map(|(path, value)| Item::new(&path, value));
+    let items = entries
+        .clone()
+        .map(|(path, value)| Item::element(&path, value));
 
     let mut added = Added::default();
     let Ok(Some(edited)) = add(Some(original), &items, allow_comments, &mut added) else {

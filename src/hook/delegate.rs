@@ -16,7 +16,7 @@ use crate::model::HookEvent;
 use crate::programs;
 
 /// The first argument that makes `msg` handle a delegated call.
-pub const HANDED_OVER: &str = "--hook";
+pub const DELEGATED_FLAG: &str = "--hook";
 
 /// `msg` adds this to the hook's exit code, so that no failure of its own can pass for an answer.
 pub const EXIT_CODE_OFFSET: i32 = 64;
@@ -27,7 +27,7 @@ const HANDLED_CODES: Range<i32> = EXIT_CODE_OFFSET..EXIT_CODE_OFFSET + 8;
 /// Has `msg` handle the call, and returns the exit code for the client.
 pub fn delegate_to_msg(options: &Options, request: &Request) -> Result<i32> {
     let mut child = Command::new(programs::find("msg")?)
-        .arg(HANDED_OVER)
+        .arg(DELEGATED_FLAG)
         .args(options.arguments)
         .stdin(Stdio::piped())
         .spawn()

@@ -18,7 +18,7 @@ use crate::{clients, platform, programs};
 /// otherwise 0, whatever went wrong.
 pub fn main(arguments: &[OsString]) -> i32 {
     if let Some(first) = arguments.get(1)
-        && (first == git_push::BEFORE || first == git_push::AFTER)
+        && (first == git_push::PRE_PUSH_FLAG || first == git_push::PUSHED_FLAG)
     {
         return git_push::delegate_if_pushing(arguments);
     }
@@ -32,7 +32,7 @@ pub fn main(arguments: &[OsString]) -> i32 {
     let options = Options::parse(&arguments[1..]);
     let listen_flag = arguments
         .iter()
-        .position(|word| word == start_listener::FLAG);
+        .position(|word| word == start_listener::LISTEN_FLAG);
     if let Some(position) = listen_flag {
         exec_listener(&options, &arguments[position + 1..]);
         return 0;
@@ -47,14 +47,14 @@ pub fn main(arguments: &[OsString]) -> i32 {
 }
 
 /// The `main` of `msg` for a call that `hook-prompt` has delegated.
-pub fn take_over(arguments: &[OsString]) -> i32 {
+pub fn run_delegated(arguments: &[OsString]) -> i32 {
     // If the client gives up on the hook, nobody reads what we print.
     platform::die_with_parent();
 
     let runner = Runner {
         options: &Options::parse(&arguments[2..]),
         is_delegated: true,
-        open_context: Context::of,
+        open_context: Context::new,
     };
     EXIT_CODE_OFFSET + runner.run(input::read_delegated)
 }
@@ -68,10 +68,10 @@ fn has_flag(arguments: &[OsString], long: &str, short: &str) -> bool {
 fn exec_listener(options: &Options, listener_arguments: &[OsString]) {
     let mut command = Command::new(programs::find("msg").unwrap_or_default());
     command
-        .args([start_listener::FLAG, options.client.name])
+        .args([start_listener::LISTEN_FLAG, options.client.name])
         .args(listener_arguments);
 
-    let error = platform::turn_into(&mut command);
+    let error = platform::exec(&mut command);
     options.explain(format_args!("cannot run msg: {error}"));
 }
 

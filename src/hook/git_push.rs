@@ -18,7 +18,7 @@ use crate::programs;
 use crate::share::users_push::UsersPush;
 use crate::worker::sync_now::sync_with_users_push;
 
-pub use crate::share::users_push::{AFTER, BEFORE};
+pub use crate::share::users_push::{PRE_PUSH_FLAG, PUSHED_FLAG};
 
 /// The options that can stand before git's subcommand, and whose value is the next word.
 const GIT_OPTIONS_WITH_VALUE: [&str; 6] = [
@@ -38,7 +38,7 @@ pub(super) fn delegate_if_pushing(arguments: &[OsString]) -> i32 {
 
     // `exec` returns only if it fails.
     let error = programs::find("msg")
-        .map(|program| platform::turn_into(Command::new(program).args(&arguments[1..])));
+        .map(|program| platform::exec(Command::new(program).args(&arguments[1..])));
     let _ = writeln!(
         std::io::stderr(),
         "agent-mail: the mail was not pushed, since msg cannot be run: {error:?}"
@@ -49,12 +49,12 @@ pub(super) fn delegate_if_pushing(arguments: &[OsString]) -> i32 {
 /// The hook's part in `msg`.
 pub fn main(arguments: &[OsString]) -> i32 {
     if is_before_push(arguments) {
-        sync_with(&UsersPush::To {
+        sync_with(&UsersPush::Before {
             url: &argument(arguments, 3),
             updates: &read_ref_updates(),
         });
     } else {
-        sync_with(&UsersPush::Updated {
+        sync_with(&UsersPush::After {
             tracking_ref: &argument(arguments, 2),
             git_run: &git_run_key().unwrap_or_default(),
         });
@@ -76,7 +76,7 @@ fn sync_with(push: &UsersPush) {
 }
 
 fn is_before_push(arguments: &[OsString]) -> bool {
-    arguments[1] == BEFORE
+    arguments[1] == PRE_PUSH_FLAG
 }
 
 fn argument(arguments: &[OsString], position: usize) -> Cow<'_, str> {

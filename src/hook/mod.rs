@@ -18,5 +18,5 @@ mod input;
 mod options;
 mod runner;
 
-pub use delegate::HANDED_OVER;
-pub use entry::{main, take_over};
+pub use delegate::DELEGATED_FLAG;
+pub use entry::{main, run_delegated};

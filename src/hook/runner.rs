@@ -60,7 +60,7 @@ impl<C: MaybeDatabase> Runner<'_, C> {
             return 0;
         }
 
-        let log = files.logger("hook");
+        let log = files.failure_logger("hook");
         match catch_panic(|| self.run_in_project(files, &cwd, input?)) {
             Ok(exit_code) => exit_code,
             Err(error) => {

@@ -35,7 +35,7 @@ pub struct App {
 
 impl App {
     pub fn new(cx: Context, default_name: Option<Name>, started_by: Author) -> Result<Self> {
-        let log_end = upkeep::run(&cx, || log::end(&cx))?;
+        let log_end = upkeep::run(&cx, || log::end_cursor(&cx))?;
         Ok(Self {
             token: random_token::<20>()?,
             contexts: ContextFactory::new(cx),

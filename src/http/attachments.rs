@@ -13,7 +13,7 @@ use serde_json::json;
 use super::app::AppState;
 use super::query::{PathParam, Query};
 use super::response::{ApiError, ApiResult, json_response};
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::mail::attach;
 
 pub async fn upload(
@@ -30,7 +30,7 @@ pub async fn upload(
     query.reject_unread()?;
 
     let stored = app.with_context(move |cx, _| {
-        let id = attach::upload(cx, &name, &bytes)?;
+        let id = attach::store_upload(cx, &name, &bytes)?;
         Ok(json!({ "id": id, "name": name, "size": bytes.len() }))
     });
     Ok(json_response(StatusCode::CREATED, &stored.await?))
@@ -53,7 +53,7 @@ pub async fn download(app: AppState, PathParam(id): PathParam, mut query: Query)
     query.reject_unread()?;
 
     let bytes = app
-        .with_fresh_store(move |cx, _| attach::read(cx, &id, index))
+        .with_fresh_store(move |cx, _| attach::read_attachment(cx, &id, index))
         .await?;
 
     // With these headers, no browser takes the file for a page or a script, whatever it holds.

@@ -15,9 +15,9 @@ use super::response::{ApiError, ApiResult, json_response};
 use super::view::Format;
 use crate::context::Context;
 use crate::env::now;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::mail::around::{Middle, Scope, around};
-use crate::mail::lookup::{self, Listing};
+use crate::mail::lookup::{self, MessageQuery};
 use crate::mail::{ack, receive, retract};
 use crate::model::{Filter, Id, Message, Time};
 use crate::server::{AttachmentSource, Intent, Outgoing, parse_object};
@@ -34,7 +34,7 @@ pub async fn list(app: AppState, mut query: Query) -> ApiResult {
     let format = read_format(&mut query)?;
 
     app.respond(query, move |cx, _| {
-        let page = lookup::page(cx, listing, limit)?;
+        let page = lookup::message_page(cx, listing, limit)?;
         Ok(format.messages(&page))
     })
     .await
@@ -44,7 +44,7 @@ pub async fn show(app: AppState, PathParam(id): PathParam, mut query: Query) -> 
     let format = read_format(&mut query)?;
 
     app.respond(query, move |cx, _| {
-        let message = lookup::message(cx, &id)?;
+        let message = lookup::find_message(cx, &id)?;
         Ok(format.message(&message))
     })
     .await
@@ -56,7 +56,7 @@ pub async fn list_threads(app: AppState, mut query: Query) -> ApiResult {
     let format = read_format(&mut query)?;
 
     app.respond(query, move |cx, _| {
-        let page = lookup::threads(cx, before.as_ref(), limit)?;
+        let page = lookup::thread_list_page(cx, before.as_ref(), limit)?;
         Ok(format.threads(&page))
     })
     .await
@@ -90,7 +90,7 @@ async fn list_around(app: AppState, mut query: Query, scope: Scope, middle: Midd
     .await
 }
 
-fn read_listing(query: &mut Query) -> Result<Listing> {
+fn read_listing(query: &mut Query) -> Result<MessageQuery> {
     let filter = Filter {
         from: query.parse("from")?,
         to: query.parse("to")?,
@@ -101,7 +101,7 @@ fn read_listing(query: &mut Query) -> Result<Listing> {
         before: query.parse("before")?,
         ..Filter::default()
     };
-    Ok(Listing {
+    Ok(MessageQuery {
         filter,
         words: query.text("q").filter(|words| !words.trim().is_empty()),
         with: query.parse("with")?,
@@ -134,7 +134,7 @@ pub async fn send(
     let created = app.with_context(|cx, app| {
         let actor = app.actor(cx, name)?;
         let sent = outgoing.send(cx, &actor, AttachmentSource::Uploads, Intent::Send)?;
-        let notes = [sent.remarks, cx.files.take_remarks()].concat();
+        let notes = [sent.notes, cx.files.take_notes()].concat();
 
         let mut value = Format::Full.message(&sent.message);
         value["remarks"] = json!(notes);

@@ -9,7 +9,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::error::FaultKind::Failed;
+use crate::error::ErrorKind::Failed;
 
 /// Projects get ports from this one up, which are below those that systems give to outgoing
 /// connections.

@@ -7,7 +7,7 @@ use super::query::{PathParam, Query};
 use super::response::ApiResult;
 use crate::agents::who;
 use crate::env::now;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::json::Json;
 use crate::mail::{handover, status_line};
 use crate::model::Name;
@@ -55,7 +55,7 @@ pub async fn handover(app: AppState, PathParam(from): PathParam, mut query: Quer
         let allow_new = false;
         let (moved, message_to_heir) = handover::handover(cx, &actor, &from, &to, allow_new)?;
         let notes = match message_to_heir {
-            Some(sent) => sent.remarks,
+            Some(sent) => sent.notes,
             None => Vec::new(),
         };
         Ok(json!({
@@ -71,7 +71,9 @@ pub async fn handover(app: AppState, PathParam(from): PathParam, mut query: Quer
 }
 
 pub async fn board(app: AppState, mut query: Query) -> ApiResult {
-    let since = query.moment("since")?.unwrap_or(now().minus(board::LATELY));
+    let since = query
+        .moment("since")?
+        .unwrap_or(now().minus(board::DEFAULT_LOOKBACK));
 
     app.respond(query, move |cx, _| {
         let rows = board::list(cx, since)?;

@@ -11,7 +11,7 @@ use axum::http::request::Parts;
 
 use super::response::ApiError;
 use crate::env::now;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::model::Time;
 use crate::text;
 

@@ -7,7 +7,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use crate::error::{FaultKind, hint_for};
+use crate::error::{ErrorKind, hint_for};
 use crate::text;
 
 pub type ApiResult = Result<Response, ApiError>;
@@ -54,13 +54,13 @@ impl ApiError {
 
 impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
-        let kind = FaultKind::of(&error);
+        let kind = ErrorKind::of(&error);
         let status = match kind {
-            FaultKind::Invalid => StatusCode::BAD_REQUEST,
-            FaultKind::NotFound => StatusCode::NOT_FOUND,
-            FaultKind::Refused => StatusCode::FORBIDDEN,
-            FaultKind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-            FaultKind::Failed => StatusCode::INTERNAL_SERVER_ERROR,
+            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Refused => StatusCode::FORBIDDEN,
+            ErrorKind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+            ErrorKind::Failed => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self {
             status,

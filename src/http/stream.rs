@@ -23,7 +23,7 @@ use super::app::{App, AppState};
 use super::query::Query;
 use super::response::{ApiResult, json_line};
 use crate::context::Context;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::mail::log::{self, Cursor};
 use crate::model::Name;
 
@@ -142,7 +142,7 @@ impl Feed {
     /// item is `ready`.
     async fn open(app: Arc<App>, name: Option<Name>, start: Option<Cursor>) -> Result<Self> {
         let log_changes = app.subscribe();
-        let log_end = app.with_fresh_store(|cx, _| log::end(cx)).await?;
+        let log_end = app.with_fresh_store(|cx, _| log::end_cursor(cx)).await?;
         let cursor = start.unwrap_or(log_end);
 
         Ok(Self {
@@ -192,7 +192,7 @@ struct ItemBatch {
 }
 
 fn read_batch(cx: &Context, after: &Cursor, name: Option<&Name>) -> Result<ItemBatch> {
-    let batch = log::after(cx, after, name, EVENTS_PER_READ)?;
+    let batch = log::events_after(cx, after, name, EVENTS_PER_READ)?;
     let mut items = VecDeque::new();
 
     // The batch starts elsewhere if the index has been renumbered since the cursor was made.

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::markdown;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::json::Json;
 use crate::mail::around::Around;
 use crate::mail::lookup::{Page, Thread};

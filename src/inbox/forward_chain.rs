@@ -7,7 +7,7 @@
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::model::{Answer, Author, EventKind, Forward, Id, Message, Name};
 
 /// The copies that were forwarded from a message, and from those copies in turn, oldest first.
@@ -42,7 +42,7 @@ fn source_of(cx: &Context, id: &Id) -> Result<Option<Forward>> {
 
 /// For a copy that came with the duty to answer: who first asked, and the earlier copies that an
 /// answer to this copy also closes. Returns `None` for any other message.
-pub fn taken_over(cx: &Context, id: &Id) -> Result<Option<(Name, Vec<Answer>)>> {
+pub fn inherited_duty(cx: &Context, id: &Id) -> Result<Option<(Name, Vec<Answer>)>> {
     let mut asker = None;
     let mut earlier_copies = Vec::new();
 

@@ -18,7 +18,7 @@ use crate::{clients, limits};
 
 /// Why reading marks nothing for this actor, or `None` if reading marks mail as usual.
 pub fn why_unmarked(cx: &Context, actor: &Actor) -> Option<&'static str> {
-    if actor.only_looks {
+    if actor.only_peeks {
         return Some("this is an agent's mail, so looking at it marks nothing; --mark-read does");
     }
     if may_be_subagent(cx, actor) {
@@ -40,7 +40,7 @@ fn may_be_subagent(cx: &Context, actor: &Actor) -> bool {
     };
 
     let sessions = &cx.store.sessions;
-    sessions.has_subagent_in_shell(&session.id) || sessions.is_delegating(&session.id)
+    sessions.has_subagent_in_shell(&session.id) || sessions.is_running_subagent(&session.id)
 }
 
 /// Records that the actor has read those of the messages of which it is a recipient.
@@ -63,12 +63,12 @@ pub fn mark(cx: &Context, actor: &Actor, messages: &[Message], receipt: Receipt)
         let marked = reader::open(cx, &address, |inbox| {
             mark_in_inbox(cx, actor, inbox, &received, &receipt)
         });
-        cx.unless_stuck(marked, "this mail is not marked, and will be shown again")?;
+        cx.tolerate_lock_timeout(marked, "this mail is not marked, and will be shown again")?;
     }
 
     // The receipts are in the spool, so a failure to commit them changes nothing for the reader.
     if let Err(error) = cx.refresh() {
-        cx.log("receipts", &error);
+        cx.log_failure("receipts", &error);
     }
     Ok(())
 }
@@ -92,7 +92,7 @@ fn mark_in_inbox(
     // The messages that a hook has delivered, and that have left the inbox.
     let mut delivered = Vec::new();
     for &message in messages {
-        if inbox.has(&message.id) && inbox.admits(message)? {
+        if inbox.has(&message.id) && inbox.check_policy(message)? {
             inbox.take(message, receipt.clone());
             // Only a session can be reminded.
             if actor.own_session().is_none() {
@@ -102,7 +102,7 @@ fn mark_in_inbox(
             continue;
         }
 
-        if inbox.state.offers.has(&message.id) {
+        if inbox.state.unconfirmed.has(&message.id) {
             newly_shown.push(message);
         }
         if let Some(copy) = message.recipient(address)
@@ -114,7 +114,7 @@ fn mark_in_inbox(
 
     // This reading replaces any earlier, unconfirmed printing of the same messages.
     let shown_ids: HashSet<&Id> = newly_shown.iter().map(|message| &message.id).collect();
-    inbox.state.offers.retain(|id| !shown_ids.contains(id));
+    inbox.state.unconfirmed.retain(|id| !shown_ids.contains(id));
 
     if actor.is_command
         && *receipt == Receipt::Read
@@ -141,7 +141,7 @@ fn record_as_unconfirmed(
     inbox: &mut OpenInbox<Context>,
     messages: &[&Message],
 ) {
-    let unconfirmed = &mut inbox.state.offers;
+    let unconfirmed = &mut inbox.state.unconfirmed;
 
     // Before its first turn the agent has started no command. So this command is its user's, as
     // with `!msg inbox`, and prints into the model's context.
@@ -180,7 +180,7 @@ fn spool_read_receipts(cx: &Context, address: &Name, by: Author, ids: &[Id]) -> 
         let receipt = EventKind::Read {
             ids: chunk.to_vec(),
         };
-        cx.spool(address, by, receipt, Survive::Kill)?;
+        cx.spool_event(address, by, receipt, Survive::Kill)?;
     }
     Ok(())
 }

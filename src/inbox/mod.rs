@@ -19,6 +19,6 @@ mod reader;
 pub mod receipts;
 pub mod stalls;
 
-pub use pending::{pending, still_owed, waiting};
-pub use policy::forbidden;
+pub use pending::{count_pending, pending_entries, unanswered_requests};
+pub use policy::policy_objection;
 pub use reader::{OpenInbox, open, try_open};

@@ -9,7 +9,7 @@ use crate::context::{Context, FileContext};
 use crate::model::{Entry, Message, Name, Status};
 
 /// The entries in the name's inbox that have not expired.
-pub fn waiting(cx: &FileContext, name: &Name) -> Result<Vec<Entry>> {
+pub fn pending_entries(cx: &FileContext, name: &Name) -> Result<Vec<Entry>> {
     let now = cx.now();
     let mut entries = cx.store.inboxes.entries(name)?;
     entries.retain(|entry| !entry.has_expired(now));
@@ -17,13 +17,13 @@ pub fn waiting(cx: &FileContext, name: &Name) -> Result<Vec<Entry>> {
 }
 
 /// How many messages wait for the name.
-pub fn pending(cx: &FileContext, name: &Name) -> Result<usize> {
-    let entries = waiting(cx, name)?;
+pub fn count_pending(cx: &FileContext, name: &Name) -> Result<usize> {
+    let entries = pending_entries(cx, name)?;
     Ok(entries.len())
 }
 
 /// The requests that a name has been shown and has yet to answer.
-pub fn still_owed(cx: &Context, name: &Name) -> Result<Vec<Message>> {
+pub fn unanswered_requests(cx: &Context, name: &Name) -> Result<Vec<Message>> {
     let mut open = cx.db.messages()?.open_for(name)?;
     open.retain(|message| was_shown_to(message, name));
     Ok(open)

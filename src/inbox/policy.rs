@@ -10,7 +10,7 @@ use crate::model::{Author, MessageType, Name};
 use crate::rules::policy::{self, Party};
 
 /// Why the policy forbids a message, or `None` if the policy allows it.
-pub fn forbidden(
+pub fn policy_objection(
     cx: &impl MaybeDatabase,
     from: &Name,
     by: Author,

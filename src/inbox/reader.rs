@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::entries::Entries;
-use super::policy::forbidden;
+use super::policy::policy_objection;
 use super::receipts::{self, Receipt, TakenEntry};
 use super::stalls;
 use crate::context::{FileContext, MaybeDatabase};
@@ -20,8 +20,8 @@ use crate::model::{Author, Entry, Id, Message, MessageType, Name, Signal, Stall,
 use crate::rules::inbox_state::InboxState;
 use crate::rules::reminders::Timer;
 use crate::rules::wake;
-use crate::session::{allowance, inbox_state, pause};
-use crate::store::{Lock, Showing};
+use crate::session::{inbox_state, pause, wake_allowance};
+use crate::store::{Lease, Lock};
 
 /// When a spent budget holds mail back, the senders of at most this many messages are told.
 const MAX_HELD_REPORTS: usize = 20;
@@ -34,7 +34,7 @@ pub fn open<'a, C: MaybeDatabase, T>(
     work: impl FnOnce(OpenInbox<'a, C>) -> Result<T>,
 ) -> Result<T> {
     let locks = &cx.files().store.locks;
-    locks.holding(Lock::Inbox(name), || work(OpenInbox::load(cx, name)?))
+    locks.with_lock(Lock::Inbox(name), || work(OpenInbox::load(cx, name)?))
 }
 
 /// As [`open`], but returns `None` if another process keeps the lock for longer than `wait`.
@@ -45,7 +45,7 @@ pub fn try_open<'a, C: MaybeDatabase, T>(
     work: impl FnOnce(OpenInbox<'a, C>) -> Result<T>,
 ) -> Result<Option<T>> {
     let locks = &cx.files().store.locks;
-    locks.try_holding(Lock::Inbox(name), wait, || work(OpenInbox::load(cx, name)?))
+    locks.try_with_lock(Lock::Inbox(name), wait, || work(OpenInbox::load(cx, name)?))
 }
 
 /// One name's entries and state, under the inbox's lock.
@@ -70,7 +70,7 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
         let state = inbox_state(files, name)?;
 
         // A lease ends only after its entries have been removed, so the leases are read first.
-        let leased = files.store.showings.ids(name)?;
+        let leased = files.store.leases.ids(name)?;
         let entries = Entries::load(files, name, &leased, now)?;
 
         Ok(Self {
@@ -107,15 +107,16 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
             return Ok(None);
         };
 
-        if !self.admits(&message)? {
+        if !self.check_policy(&message)? {
             return Ok(None);
         }
         Ok(Some(message))
     }
 
     /// Returns whether the policy allows a message. A forbidden message is taken as failed.
-    pub fn admits(&mut self, message: &Message) -> Result<bool> {
-        let objection = forbidden(self.cx, &message.from, message.by, message.kind, self.name)?;
+    pub fn check_policy(&mut self, message: &Message) -> Result<bool> {
+        let objection =
+            policy_objection(self.cx, &message.from, message.by, message.kind, self.name)?;
         if let Some(why) = objection {
             self.entries.take(&message.id, Receipt::Failed(why));
             return Ok(false);
@@ -124,7 +125,10 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
     }
 
     /// The first message that would be delivered, among those whose entries are wanted.
-    pub fn first(&mut self, is_wanted: impl Fn(&Entry) -> bool) -> Result<Option<Message>> {
+    pub fn first_matching(
+        &mut self,
+        is_wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<Option<Message>> {
         // An entry that yields no message is dropped from the list, so the loop ends.
         while let Some(entry) = self.entries().iter().find(|entry| is_wanted(entry)) {
             let entry = entry.clone();
@@ -166,7 +170,9 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
         }
 
         if pause_has_ended {
-            self.state.budget.grant(allowance(self.files), self.now);
+            self.state
+                .budget
+                .grant(wake_allowance(self.files), self.now);
         }
         Ok(())
     }
@@ -229,7 +235,11 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
 
     /// Whether the mail that waits may start or continue a turn. A person's mail costs no budget.
     pub fn may_wake(&self) -> bool {
-        self.has_mail_from_a_person() || self.state.budget.has_wake(allowance(self.files), self.now)
+        self.has_mail_from_a_person()
+            || self
+                .state
+                .budget
+                .has_wake(wake_allowance(self.files), self.now)
     }
 
     /// As [`Self::may_wake`], but also pays for the wake. If the budget is spent, the senders and
@@ -239,7 +249,10 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
             return Ok(true);
         }
 
-        let is_paid = self.state.budget.spend(allowance(self.files), self.now);
+        let is_paid = self
+            .state
+            .budget
+            .spend(wake_allowance(self.files), self.now);
         if !is_paid {
             self.report_held_mail()?;
         }
@@ -261,7 +274,10 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
             .cloned()
             .collect();
         let ids = held_entries.iter().map(|entry| entry.id.clone()).collect();
-        let held = self.state.budget.hold(ids, allowance(self.files), self.now);
+        let held = self
+            .state
+            .budget
+            .hold(ids, wake_allowance(self.files), self.now);
 
         for entry in &held_entries {
             // A notice has no sender to tell.
@@ -279,8 +295,8 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
     }
 
     /// Keeps other readers off these messages while they are printed.
-    pub fn lease<'i>(&self, ids: impl IntoIterator<Item = &'i Id>) -> Result<Option<Showing>> {
-        self.files.store.showings.start(self.name, ids)
+    pub fn lease<'i>(&self, ids: impl IntoIterator<Item = &'i Id>) -> Result<Option<Lease>> {
+        self.files.store.leases.start(self.name, ids)
     }
 
     /// Saves the state, and records the receipts for what was taken. This is for mail that has been
@@ -292,7 +308,7 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
 
     /// Saves the state, and leases what was taken, together with the `repeats`, for printing. Dying
     /// before [`PrintJob::confirm`] repeats a message instead of losing it.
-    pub fn hand_out(self, repeats: &[Id]) -> PrintJob<'a, C> {
+    pub fn begin_printing(self, repeats: &[Id]) -> PrintJob<'a, C> {
         let lease = self.save_state_and_lease(repeats);
         PrintJob {
             cx: self.cx,
@@ -304,7 +320,7 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
         }
     }
 
-    fn save_state_and_lease(&self, repeats: &[Id]) -> Result<Option<Showing>> {
+    fn save_state_and_lease(&self, repeats: &[Id]) -> Result<Option<Lease>> {
         self.save_state()?;
         let taken_ids = self.entries.taken.iter().map(|taken| &taken.entry.id);
         self.lease(taken_ids.chain(repeats))
@@ -345,7 +361,7 @@ pub struct PrintJob<'a, C> {
     state_after: InboxState,
     /// The lease, which is held until the receipts are spooled. This is an error if the lease or
     /// the state could not be saved.
-    pub lease: Result<Option<Showing>>,
+    pub lease: Result<Option<Lease>>,
 }
 
 impl<C: MaybeDatabase> PrintJob<'_, C> {
@@ -356,7 +372,10 @@ impl<C: MaybeDatabase> PrintJob<'_, C> {
 
         if !repeats.is_empty() {
             open(self.cx, self.name, |mut inbox| {
-                inbox.state.offers.retain_missed(|id| !repeats.contains(id));
+                inbox
+                    .state
+                    .unconfirmed
+                    .retain_missed(|id| !repeats.contains(id));
                 inbox.close(Author::Agent)
             })?;
         }

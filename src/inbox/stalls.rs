@@ -6,7 +6,7 @@
 
 use anyhow::Result;
 
-use super::forward_chain::taken_over;
+use super::forward_chain::inherited_duty;
 use crate::context::{Context, FileContext};
 use crate::files::Survive;
 use crate::model::{Author, EventKind, Id, Name, Stall, Time};
@@ -18,11 +18,11 @@ const GIST_LENGTH: usize = 80;
 
 /// Tells the sender, once for each reason, that `name` is not getting to a message.
 pub fn report(cx: &Context, name: &Name, id: &Id, why: Stall) -> Result<()> {
-    report_since(cx, name, id, why, None)
+    report_unless_told_since(cx, name, id, why, None)
 }
 
 /// As [`report`], but tells the sender again if the name was at work after the last report.
-pub fn report_since(
+pub fn report_unless_told_since(
     cx: &Context,
     name: &Name,
     id: &Id,
@@ -39,21 +39,21 @@ pub fn report_since(
 }
 
 /// As [`report`], but with a detail. The sender is told again whenever the detail changes.
-pub fn report_with(
+pub fn report_with_detail(
     cx: &Context,
     name: &Name,
     id: &Id,
     why: Stall,
     detail: Option<&str>,
 ) -> Result<()> {
-    let detail = detail.map(one_line_of);
+    let detail = detail.map(to_event_line);
     if is_reported_with(cx, name, id, why, detail.as_deref())? {
         return Ok(());
     }
 
     // A command and the worker may both have seen the stall, and the other's report may still be
     // in the spool. So commit the spool and look again, under a lock.
-    cx.store.locks.holding(Lock::Stalls, || {
+    cx.store.locks.with_lock(Lock::Stalls, || {
         cx.refresh()?;
         if is_reported_with(cx, name, id, why, detail.as_deref())? {
             return Ok(());
@@ -75,7 +75,7 @@ fn is_reported_with(
 }
 
 /// Puts a text on one line, and cuts it to the length that a line in an event may have.
-pub fn one_line_of(text: &str) -> String {
+pub fn to_event_line(text: &str) -> String {
     let words: Vec<&str> = text.split_whitespace().collect();
     let line = words.join(" ");
     line.chars().take(limits::LINE).collect()
@@ -93,7 +93,7 @@ fn spool_report(
     };
 
     // For a forwarded request, it is whoever first asked that waits for the answer.
-    let waiting_sender = match taken_over(cx, id)? {
+    let waiting_sender = match inherited_duty(cx, id)? {
         Some((asker, _)) => asker,
         None => message.from,
     };
@@ -104,7 +104,7 @@ fn spool_report(
         why,
         detail,
     };
-    cx.spool(name, Author::Agent, report, Survive::Kill)
+    cx.spool_event(name, Author::Agent, report, Survive::Kill)
 }
 
 /// Tells both the sender and the person that `name` has not answered a message. This is the last

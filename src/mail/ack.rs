@@ -5,11 +5,11 @@
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::error::FaultKind::Refused;
+use crate::error::ErrorKind::Refused;
 use crate::limits;
 use crate::model::{EventKind, Id, Message, Name, Status};
 use crate::session::Actor;
-use crate::store::database::settle;
+use crate::store::database::commit;
 
 /// Acks the messages, and returns them as they stand afterwards. If one of them is not the actor's,
 /// none is acked.
@@ -30,7 +30,7 @@ pub(super) fn record_acks(cx: &Context, actor: &Actor, messages: &[Message]) -> 
     for name in actor.inboxes() {
         for ids in unacked_ids(messages, &name).chunks(limits::RECEIPT_IDS) {
             let ack = EventKind::Acked { ids: ids.to_vec() };
-            settle::record_if(&cx.db, || cx.sign_next(&name, actor.by, ack))?;
+            commit::record_if(&cx.db, || cx.sign_next(&name, actor.by, ack))?;
         }
     }
     Ok(())
@@ -38,7 +38,7 @@ pub(super) fn record_acks(cx: &Context, actor: &Actor, messages: &[Message]) -> 
 
 fn check_may_ack(actor: &Actor, messages: &[Message]) -> Result<()> {
     for message in messages {
-        if actor.copy_of(message).is_none() {
+        if actor.recipient_address(message).is_none() {
             return Err(Refused.error(
                 format!("{} was not sent to {}", message.id.short(), actor.name),
                 "only a recipient can ack; `msg whoami` shows who you are",
@@ -47,7 +47,7 @@ fn check_may_ack(actor: &Actor, messages: &[Message]) -> Result<()> {
     }
 
     for message in messages {
-        if let Some(name) = actor.copy_of(message)
+        if let Some(name) = actor.recipient_address(message)
             && let Some(recipient) = message.recipient(&name)
             && recipient.withheld
         {

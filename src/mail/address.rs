@@ -14,11 +14,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::context::{Context, links, person};
-use crate::error::FaultKind::{self, Failed, Invalid, NotFound};
+use crate::error::ErrorKind::{self, Failed, Invalid, NotFound};
 use crate::model::{Content, Id, MachineId, Name};
 use crate::rules::recipients;
-use crate::share::exchange::hanging;
-use crate::store::database::settle;
+use crate::share::exchange::slow_sync_failure;
+use crate::store::database::commit;
 use crate::sync::branch::{self, Push};
 use crate::sync::machines;
 
@@ -43,7 +43,7 @@ pub(super) fn resolve(
 }
 
 /// Whether a word is the name of an agent or a person. A failed lookup counts as no.
-pub fn is_a_name(cx: &Context, word: &str) -> bool {
+pub fn is_known_name(cx: &Context, word: &str) -> bool {
     let Ok(name) = Name::try_from(word.to_owned()) else {
         return false;
     };
@@ -63,7 +63,7 @@ fn resolve_local(
     allow_new: bool,
 ) -> Result<Vec<Name>> {
     // Plain, known names need not wait for another sender's commit.
-    settle::refresh_within(&cx.db, Duration::ZERO)?;
+    commit::refresh_within(&cx.db, Duration::ZERO)?;
     if let Ok(names) = expand(cx, sender, addresses, allow_new)
         && names == addresses
     {
@@ -77,7 +77,7 @@ fn resolve_local(
     };
 
     // An unknown name may have joined on another machine since the last sync.
-    if FaultKind::of(&error) == NotFound && try_to_fetch(cx) {
+    if ErrorKind::of(&error) == NotFound && try_to_fetch(cx) {
         return expand(cx, sender, addresses, allow_new);
     }
     Err(error)
@@ -86,7 +86,7 @@ fn resolve_local(
 /// Fetches the mail branch, unless syncing is manual or the last sync was slow to fail. Returns
 /// whether it fetched.
 fn try_to_fetch(cx: &Context) -> bool {
-    if !cx.settings().syncs_by_itself() || hanging(cx).is_some() {
+    if !cx.settings().syncs_by_itself() || slow_sync_failure(cx).is_some() {
         return false;
     }
     branch::exchange(cx.sharing_unattended(), Push::Never).is_ok()
@@ -113,7 +113,7 @@ fn expand_one(cx: &Context, sender: &Name, address: &Name, allow_new: bool) -> R
     let records = cx.db.names()?.records()?;
     let sessions = cx.store.sessions.live()?;
     let live_names: Vec<Name> = sessions.into_iter().map(|session| session.name).collect();
-    if let Some(members) = recipients::group(address, sender, &records, &live_names)? {
+    if let Some(members) = recipients::group_members(address, sender, &records, &live_names)? {
         return Ok(members.into_iter().collect());
     }
 
@@ -130,7 +130,11 @@ fn expand_one(cx: &Context, sender: &Name, address: &Name, allow_new: bool) -> R
         || *address == person(&cx.files)?
         || is_present_elsewhere(cx, address)?;
     if !is_acceptable {
-        return Err(recipients::unknown(address, &records, &live_names));
+        return Err(recipients::unknown_name_error(
+            address,
+            &records,
+            &live_names,
+        ));
     }
     Ok(vec![address.clone()])
 }
@@ -138,7 +142,7 @@ fn expand_one(cx: &Context, sender: &Name, address: &Name, allow_new: bool) -> R
 /// Whether another machine reports a session of this name. A generated name may be in use there
 /// before it is in the history.
 fn is_present_elsewhere(cx: &Context, name: &Name) -> Result<bool> {
-    let machines = machines::heard(&cx.db)?;
+    let machines = machines::reported_presence(&cx.db)?;
     Ok(machines
         .iter()
         .any(|machine| machine.states.contains_key(name)))
@@ -170,7 +174,7 @@ fn resolve_linked(
         Ok(names) => names,
         // Opening the other project's index writes to it, which a sandbox forbids. So the address
         // is accepted unchecked.
-        Err(error) if cx.env.sandboxed && FaultKind::of(&error) == Failed => {
+        Err(error) if cx.env.sandboxed && ErrorKind::of(&error) == Failed => {
             return Ok(vec![full_address]);
         }
         Err(error) => return Err(error.context(format!("in {project}"))),

@@ -11,13 +11,13 @@ use anyhow::{Error, Result};
 
 use crate::context::{Context, FileContext, refuse_if_off};
 use crate::env::{Env, resolve};
-use crate::error::FaultKind::{self, Failed, Invalid, Refused};
+use crate::error::ErrorKind::{self, Failed, Invalid, Refused};
 use crate::model::{Draft, Name};
 use crate::session::{Actor, presence};
 use crate::settings::{self, Key};
 use crate::share::publish::Sent;
 use crate::store::Project;
-use crate::store::database::settle;
+use crate::store::database::commit;
 use crate::sync::{Remote, drop_off};
 use crate::{files, platform};
 
@@ -42,7 +42,7 @@ impl Drop for TemporaryStore {
 }
 
 /// Makes a temporary store for the checkout at `dir`. The context works until the store is dropped.
-pub fn open(dir: &Path, mut env: Env) -> Result<(TemporaryStore, Context)> {
+pub fn open_temporary_store(dir: &Path, mut env: Env) -> Result<(TemporaryStore, Context)> {
     let dir = resolve(dir)?;
     check_may_drop_off(&dir, &env)?;
 
@@ -52,7 +52,7 @@ pub fn open(dir: &Path, mut env: Env) -> Result<(TemporaryStore, Context)> {
     env.is_our_binary = false;
     initialize(&project, &env)?;
 
-    let cx = Context::of(FileContext::of(project, env))?;
+    let cx = Context::new(FileContext::new(project, env))?;
     cx.settings().check()?;
     Ok((store, cx))
 }
@@ -80,8 +80,8 @@ fn check_may_drop_off(dir: &Path, env: &Env) -> Result<()> {
 
 /// Creates an empty store that has no remote of its own to sync with.
 fn initialize(project: &Project, env: &Env) -> Result<()> {
-    let cx = Context::of(FileContext::of(project.clone(), env.without_key()))?;
-    settle::create(&cx.db)?;
+    let cx = Context::new(FileContext::new(project.clone(), env.without_key()))?;
+    commit::create(&cx.db)?;
     settings::file::write(&project.settings_file(), "sync.remote", Some(""))?;
     Ok(())
 }
@@ -103,9 +103,9 @@ pub fn send(
     // name.
     draft.allow_new = true;
     let sent = super::send::send(cx, actor, to, draft)?;
-    settle::refresh(&cx.db)?;
+    commit::refresh(&cx.db)?;
 
-    let presence = presence::here(&cx.files)?;
+    let presence = presence::of_this_machine(&cx.files)?;
     drop_off::drop_off(&remote, &sent.message.id, &presence).map_err(not_kept_error)?;
     Ok(sent)
 }
@@ -124,7 +124,7 @@ fn absolute_location(dir: &Path, remote: &str) -> String {
 /// Replaces the hint of a failed sync. That hint usually says that nothing is lost, which holds
 /// only for a store that stays.
 fn not_kept_error(error: Error) -> Error {
-    if FaultKind::of(&error) != Failed {
+    if ErrorKind::of(&error) != Failed {
         return error;
     }
     Failed.error(

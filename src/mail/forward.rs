@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::address::resolve;
 use super::post::post;
 use crate::context::Context;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::inbox::forward_chain::{forwarded_copies, refuse_notice};
 use crate::model::{Content, Draft, Forward, Message, MessageType, Name, Recipient, TaskState};
 use crate::session::Actor;
@@ -56,7 +56,7 @@ fn forward_message(
     let recipients = resolve(cx, &actor.name, to, allow_new)?;
     let (content, draft) = compose_forward(original, recipients, relieved);
     post(cx, actor, draft, |_draft| {
-        prerequisites::check_one(cx, &content)?;
+        prerequisites::check_offer_can_be_decided(cx, &content)?;
         Ok(content)
     })
 }
@@ -105,7 +105,7 @@ fn latest_open_copy(cx: &Context, actor: &Actor, original: &Message) -> Result<O
 /// Whose duty to answer moves with the message. A recipient moves only its own duty. Anyone else
 /// moves that of the recipients who are stuck, or that of all recipients if none is stuck.
 fn names_to_relieve(cx: &Context, actor: &Actor, original: &Message) -> Result<Vec<Name>> {
-    let own_address = actor.copy_of(original);
+    let own_address = actor.recipient_address(original);
     let is_stuck_offer = is_stuck_offer(cx, original)?;
 
     let mut owing = Vec::new();

@@ -12,22 +12,22 @@ use super::order::sort_and_dedup;
 use super::post::validate;
 use crate::agents::reserve;
 use crate::context::Context;
-use crate::error::FaultKind::{Invalid, NotFound};
+use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::format::SignedEvent;
 use crate::model::{
     Author, Content, Draft, EventKind, Id, Message, MessageType, Name, Priority, Session, Site,
 };
-use crate::session::rate::count_against_rate;
+use crate::session::rate::count_send;
 use crate::session::{Actor, register};
 use crate::share::publish::{Sent, publish};
 use crate::store::Job;
-use crate::store::database::settle;
-use crate::tasks::take::site_of;
+use crate::store::database::commit;
+use crate::tasks::take::site_of_session;
 use crate::text;
 
 /// What a handover moved. Messages are given by the ids that they had before, oldest first.
 #[derive(Default)]
-pub struct Moved {
+pub struct MovedWork {
     pub requests: Vec<Id>,
     /// The messages that are not requests.
     pub mail: Vec<Id>,
@@ -42,7 +42,7 @@ pub fn handover(
     from: &Name,
     to: &Name,
     allow_new: bool,
-) -> Result<(Moved, Option<Sent>)> {
+) -> Result<(MovedWork, Option<Sent>)> {
     let handover = Handover {
         cx,
         actor,
@@ -50,18 +50,18 @@ pub fn handover(
         to,
     };
     handover.check_names(allow_new)?;
-    count_against_rate(cx, actor)?;
+    count_send(cx, actor)?;
     register(cx, actor)?;
 
-    let mut moved = Moved::default();
+    let mut moved = MovedWork::default();
     let mut summary_id = None;
-    settle::record_all(&cx.db, || {
+    commit::record_all(&cx.db, || {
         let events = handover.plan_events(&mut moved)?;
         let signed = sign_in_order(cx, actor.by, events)?;
         summary_id = signed.first().map(|summary| summary.id.clone());
         Ok(signed)
     })?;
-    cx.store.jobs.ask_for(Job::Monitor)?;
+    cx.store.jobs.request(Job::Monitor)?;
 
     let Some(summary_id) = summary_id else {
         return Ok((moved, None));
@@ -119,7 +119,7 @@ impl Handover<'_> {
     }
 
     /// The events of the handover, or none if there is nothing to move. Fills in `moved`.
-    fn plan_events(&self, moved: &mut Moved) -> Result<Vec<UnsignedEvent>> {
+    fn plan_events(&self, moved: &mut MovedWork) -> Result<Vec<UnsignedEvent>> {
         let Self { cx, from, to, .. } = *self;
         let mail = mail_to_move(cx, from)?;
         let mut events = Vec::new();
@@ -134,7 +134,7 @@ impl Handover<'_> {
             }
         }
 
-        for (actor, kind) in reserve::moving(cx, from, to)? {
+        for (actor, kind) in reserve::events_to_move(cx, from, to)? {
             if let EventKind::Reserved { patterns, .. } = &kind {
                 moved.reservations.extend(patterns.clone());
             }
@@ -249,7 +249,7 @@ fn gated_tasks(cx: &Context, name: &Name) -> Result<Vec<Message>> {
 }
 
 /// The text that tells the successor what it takes over, and where that work was being done.
-fn summary(cx: &Context, from: &Name, mail: &[Message], moved: &Moved) -> Result<String> {
+fn summary(cx: &Context, from: &Name, mail: &[Message], moved: &MovedWork) -> Result<String> {
     let session = cx.store.sessions.holder(from)?;
     let record = cx.db.names()?.record(from)?;
     let site = last_site(cx, from, session.as_ref(), mail)?.unwrap_or_default();
@@ -288,7 +288,7 @@ fn add_fact(summary: &mut String, label: &str, value: &str) {
 }
 
 /// Says how much was moved, such as `2 requests, 1 reservation`.
-fn describe_counts(moved: &Moved) -> String {
+fn describe_counts(moved: &MovedWork) -> String {
     let counts = [
         (moved.requests.len(), "request"),
         (moved.mail.len(), "other message"),
@@ -313,7 +313,7 @@ fn last_site(
     mail: &[Message],
 ) -> Result<Option<Site>> {
     if let Some(session) = session
-        && let Some(site) = site_of(cx, session)
+        && let Some(site) = site_of_session(cx, session)
     {
         return Ok(Some(site));
     }

@@ -8,16 +8,16 @@ use std::cmp::Reverse;
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::inbox::marking::{mark_read, why_unmarked};
 use crate::model::{Awaiting, Filter, Id, Message, Name};
 use crate::session::{Actor, addresses_of};
-use crate::sync::trouble;
+use crate::sync::failure;
 
 pub use crate::store::index::Thread;
 
 /// Which messages to list. Every condition that is set must hold.
-pub struct Listing {
+pub struct MessageQuery {
     pub filter: Filter,
     /// The sender or a recipient.
     pub with: Option<Name>,
@@ -53,12 +53,12 @@ impl Page<Message> {
     }
 }
 
-pub fn message(cx: &Context, id: &str) -> Result<Message> {
+pub fn find_message(cx: &Context, id: &str) -> Result<Message> {
     cx.db.messages()?.find(id)
 }
 
 /// Passes a message to `show`, and then marks it read if it is the actor's.
-pub fn show(
+pub fn show_message(
     cx: &Context,
     actor: Option<&Actor>,
     id: &str,
@@ -122,13 +122,13 @@ pub fn show_thread(
 }
 
 /// One page of the list of all threads.
-pub fn threads(cx: &Context, before: Option<&Id>, limit: usize) -> Result<Page<Thread>> {
+pub fn thread_list_page(cx: &Context, before: Option<&Id>, limit: usize) -> Result<Page<Thread>> {
     let threads = cx.db.listings()?.threads(before, limit + 1)?;
     Ok(Page::new(threads, limit, |thread| &thread.last.id))
 }
 
 /// What the actor has sent, oldest first.
-pub fn sent(cx: &Context, actor: &Actor, mut filter: Filter) -> Result<Vec<Message>> {
+pub fn sent_by(cx: &Context, actor: &Actor, mut filter: Filter) -> Result<Vec<Message>> {
     filter.from = Some(actor.name.clone());
     cx.db.listings()?.list(&filter)
 }
@@ -147,12 +147,16 @@ pub fn sync_failure(cx: &Context) -> Option<String> {
     if !cx.settings().pushes_mail_branch() {
         return None;
     }
-    let failure = trouble::current(&cx.store)?;
+    let failure = failure::current(&cx.store)?;
     Some(failure.why)
 }
 
 /// One page of the messages that a listing selects.
-pub fn page(cx: &Context, mut listing: Listing, limit: usize) -> Result<Page<Message>> {
+pub fn message_page(
+    cx: &Context,
+    mut listing: MessageQuery,
+    limit: usize,
+) -> Result<Page<Message>> {
     check_listing(&listing)?;
     listing.filter.limit = Some(limit.saturating_add(1));
     let filters = filters_for_addresses(cx, &listing.filter, listing.with.as_ref())?;
@@ -188,7 +192,7 @@ pub fn page(cx: &Context, mut listing: Listing, limit: usize) -> Result<Page<Mes
     Ok(Page::of_messages(messages, limit))
 }
 
-fn check_listing(listing: &Listing) -> Result<()> {
+fn check_listing(listing: &MessageQuery) -> Result<()> {
     if listing.words.is_some() && listing.awaiting.is_some() {
         return Err(Invalid.error(
             "a search cannot be narrowed to what is waiting",
@@ -205,7 +209,7 @@ fn check_listing(listing: &Listing) -> Result<()> {
 }
 
 /// Only the search table can find mail by its words, by its task's label or by its type alone.
-fn needs_search_table(listing: &Listing, filters: &[Filter]) -> bool {
+fn needs_search_table(listing: &MessageQuery, filters: &[Filter]) -> bool {
     if listing.awaiting.is_some() {
         return false;
     }

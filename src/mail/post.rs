@@ -11,19 +11,19 @@ use anyhow::{Result, anyhow};
 use super::warnings::recipient_warnings;
 use super::{address, attach};
 use crate::context::{Context, person};
-use crate::error::FaultKind::{Invalid, Refused};
+use crate::error::ErrorKind::{Invalid, Refused};
 use crate::error::one_line;
 use crate::files::Survive;
 use crate::format::SignedEvent;
-use crate::inbox::forbidden;
+use crate::inbox::policy_objection;
 use crate::model::{Content, Draft, EventKind, Message, MessageType, Name, Time};
 use crate::rules::compose::compose;
 use crate::rules::status::Marks;
-use crate::session::guest::refuse_namesake;
-use crate::session::rate::count_against_rate;
+use crate::session::guest::refuse_guest_name_clash;
+use crate::session::rate::count_send;
 use crate::session::{Actor, register};
 use crate::share::publish::{Sent, publish};
-use crate::store::database::settle;
+use crate::store::database::commit;
 use crate::store::{Job, Lock};
 use crate::tasks::advance;
 
@@ -51,7 +51,7 @@ pub fn post(
     let content = address(&draft)?;
     let spooled = if draft.key.is_some() {
         let locks = &cx.store.locks;
-        locks.holding(Lock::Keys, || spool_once(cx, actor, content, draft))?
+        locks.with_lock(Lock::Keys, || spool_once(cx, actor, content, draft))?
     } else {
         spool_once(cx, actor, content, draft)?
     };
@@ -66,8 +66,8 @@ fn find_by_key(cx: &Context, actor: &Actor, draft: &Draft) -> Result<Option<Mess
     let Some(key) = &draft.key else {
         return Ok(None);
     };
-    settle::refresh(&cx.db)?;
-    cx.db.messages()?.with_key(&actor.name, key)
+    commit::refresh(&cx.db)?;
+    cx.db.messages()?.find_by_key(&actor.name, key)
 }
 
 fn spool_once(cx: &Context, actor: &Actor, content: Content, draft: Draft) -> Result<Spooled> {
@@ -96,14 +96,14 @@ pub fn validate(
 
     address::choose_carriers(cx, &mut content)?;
     if content.kind == MessageType::Request || content.ack {
-        refuse_namesake(cx, actor)?;
+        refuse_guest_name_clash(cx, actor)?;
     }
     if content.due.is_some() || content.to.iter().any(Name::is_human) {
         content.owner = Some(person(&cx.files)?);
     }
 
     for name in &content.to {
-        if let Some(why) = forbidden(cx, &actor.name, actor.by, content.kind, name)? {
+        if let Some(why) = policy_objection(cx, &actor.name, actor.by, content.kind, name)? {
             return Err(Refused.error(why, "`msg config` shows the policy; nothing was sent"));
         }
         if require_active && cx.store.sessions.live_holder(name)?.is_none() {
@@ -121,7 +121,7 @@ fn write_to_spool(cx: &Context, actor: &Actor, content: Content, draft: Draft) -
     let now = cx.now();
     let files = draft.attach.clone();
     let content = validate(cx, actor, content, draft, now)?;
-    count_against_rate(cx, actor)?;
+    count_send(cx, actor)?;
 
     register(cx, actor)?;
     register_generated_names(cx, &content.to)?;
@@ -160,11 +160,11 @@ fn pending_message(signed: &SignedEvent, content: Content) -> Result<Message> {
 }
 
 fn commit_and_publish(cx: &Context, actor: &Actor, mut message: Message, push_now: bool) -> Sent {
-    let committed = settle::settle(&cx.db, &message.id);
+    let committed = commit::commit_spool(&cx.db, &message.id);
     if needs_monitor(&message) {
-        let _ = cx.store.jobs.ask_for(Job::Monitor);
+        let _ = cx.store.jobs.request(Job::Monitor);
     }
-    cx.store.attachments.locate(&mut message);
+    cx.store.attachments.fill_in_paths(&mut message);
 
     if let Err(error) = committed {
         let note = format!(
@@ -173,7 +173,7 @@ fn commit_and_publish(cx: &Context, actor: &Actor, mut message: Message, push_no
         );
         return Sent {
             message,
-            remarks: vec![note],
+            notes: vec![note],
             push_failed: push_now,
         };
     }
@@ -183,7 +183,7 @@ fn commit_and_publish(cx: &Context, actor: &Actor, mut message: Message, push_no
     }
     let warnings = recipient_warnings(cx, &message).unwrap_or_default();
     let mut sent = publish(cx, actor, message, push_now);
-    sent.remarks = [warnings, sent.remarks].concat();
+    sent.notes = [warnings, sent.notes].concat();
     sent
 }
 
@@ -196,7 +196,7 @@ fn needs_monitor(message: &Message) -> bool {
 /// then stands, or as it was if the index cannot be read.
 fn advance_new_task(cx: &Context, request: Message) -> Message {
     if let Err(error) = advance(cx) {
-        cx.log("tasks", &error);
+        cx.log_failure("tasks", &error);
     }
 
     let Ok(messages) = cx.db.messages() else {
@@ -212,6 +212,6 @@ fn publish_duplicate(cx: &Context, actor: &Actor, earlier: Message, push_now: bo
         earlier.id.short()
     );
     let mut sent = publish(cx, actor, earlier, push_now);
-    sent.remarks.insert(0, note);
+    sent.notes.insert(0, note);
     sent
 }

@@ -6,9 +6,9 @@
 
 use anyhow::Result;
 
-use super::scrub::scrub_if_asked;
+use super::scrub::scrub_if_requested;
 use crate::context::{Context, person};
-use crate::error::FaultKind::Refused;
+use crate::error::ErrorKind::Refused;
 use crate::format::SignedEvent;
 use crate::inbox::forward_chain::whole_chain;
 use crate::limits;
@@ -54,11 +54,11 @@ pub fn purge(
 
     rewrite(
         cx.sharing(),
-        &presence::here(&cx.files)?,
+        &presence::of_this_machine(&cx.files)?,
         target.foreign_commit.as_deref(),
         || sign_tombstones(cx, &target.ids),
     )?;
-    scrub_if_asked(cx)?;
+    scrub_if_requested(cx)?;
     Ok(target.ids)
 }
 
@@ -105,7 +105,7 @@ fn describe_remote_branch(cx: &Context) -> Result<Option<String>> {
 /// after each fetch, because new mail may need the same parts.
 fn sign_tombstones(cx: &Context, ids: &[Id]) -> Result<Vec<SignedEvent>> {
     let mut all_ids = ids.to_vec();
-    all_ids.extend(cx.db.parts()?.only_for(ids)?);
+    all_ids.extend(cx.db.parts()?.needed_only_by(ids)?);
     let person = person(&cx.files)?;
 
     let mut tombstones = Vec::new();

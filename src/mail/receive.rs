@@ -11,15 +11,15 @@ use anyhow::Result;
 
 use super::ack::record_acks;
 use super::order::{keep_last, sort_and_dedup};
-use super::waiting::{self, Limits};
+use super::wait_loop::{self, WaitLimits};
 use crate::context::Context;
-use crate::error::FaultKind::Refused;
+use crate::error::ErrorKind::Refused;
 use crate::inbox::marking::{mark, mark_read, why_unmarked};
 use crate::inbox::receipts::Receipt;
-use crate::inbox::{self, OpenInbox, forbidden};
+use crate::inbox::{self, OpenInbox, policy_objection};
 use crate::model::{Filter, Id, Message, Name, Naming, Status};
 use crate::session::Actor;
-use crate::store::{Showing, access};
+use crate::store::{Lease, access};
 use crate::tasks::take;
 
 /// How many earlier messages are listed for an actor whose inbox is empty.
@@ -29,7 +29,7 @@ const RECENT_MESSAGES: usize = 3;
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Marking {
     /// The reader only peeks, and the mail stays pending.
-    None,
+    Peek,
     #[default]
     Read,
     Ack,
@@ -37,12 +37,12 @@ pub enum Marking {
 
 /// Which mail to fetch, and how to mark it.
 #[derive(Default)]
-pub struct Wanted<'a> {
+pub struct ReceiveOptions<'a> {
     pub filter: Filter,
     pub marking: Marking,
     /// Whether to include the mail that was shown earlier.
-    pub with_earlier: bool,
-    pub fitting: Option<CountFitting<'a>>,
+    pub include_earlier: bool,
+    pub count_fitting: Option<CountFitting<'a>>,
 }
 
 /// For an output of limited size: says how many of the messages fit in it.
@@ -53,7 +53,7 @@ type CountFitting<'a> = &'a dyn Fn(&[Message]) -> usize;
 pub fn receive(
     cx: &Context,
     actor: &Actor,
-    wanted: &Wanted,
+    wanted: &ReceiveOptions,
     show: impl FnOnce(&[Message]) -> Result<()>,
 ) -> Result<usize> {
     let filter = &wanted.filter;
@@ -61,17 +61,17 @@ pub fn receive(
     let marking = if may_mark {
         wanted.marking
     } else {
-        Marking::None
+        Marking::Peek
     };
-    if marking != Marking::None {
-        take::take_for(cx, actor, filter)?;
+    if marking != Marking::Peek {
+        take::take_for_reader(cx, actor, filter)?;
     }
 
     // The leases must last until the mail is marked.
     let mut leases = Vec::new();
     let mut pending = Vec::new();
     for name in actor.inboxes() {
-        if marking == Marking::None {
+        if marking == Marking::Peek {
             pending.extend(peek(cx, &name, filter)?);
         } else {
             pending.extend(lease_pending(cx, actor, &name, filter, &mut leases)?);
@@ -80,7 +80,7 @@ pub fn receive(
     keep_most_urgent(&mut pending, wanted);
 
     let mut mail = Vec::new();
-    if wanted.with_earlier {
+    if wanted.include_earlier {
         mail = shown_earlier(cx, actor, filter, pending.len())?;
     }
     let earlier_count = mail.len();
@@ -89,7 +89,7 @@ pub fn receive(
 
     let (earlier, pending) = mail.split_at(earlier_count);
     match marking {
-        Marking::None => {}
+        Marking::Peek => {}
         Marking::Read => mark_read(cx, actor, pending)?,
         Marking::Ack => {
             mark(cx, actor, pending, Receipt::Acked)?;
@@ -109,12 +109,12 @@ fn peek(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
 
 fn peek_without_lock(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
     let mut selected = Vec::new();
-    for entry in inbox::waiting(&cx.files, name)? {
+    for entry in inbox::pending_entries(&cx.files, name)? {
         let Some(message) = cx.db.messages()?.message(&entry.id)? else {
             continue;
         };
         if filter.accepts(&message)
-            && forbidden(cx, &message.from, message.by, message.kind, name)?.is_none()
+            && policy_objection(cx, &message.from, message.by, message.kind, name)?.is_none()
         {
             selected.push(message);
         }
@@ -128,7 +128,7 @@ fn lease_pending(
     actor: &Actor,
     name: &Name,
     filter: &Filter,
-    leases: &mut Vec<Showing>,
+    leases: &mut Vec<Lease>,
 ) -> Result<Vec<Message>> {
     inbox::open(cx, name, |mut inbox| {
         let selected = select(cx, &mut inbox, filter)?;
@@ -141,7 +141,7 @@ fn lease_pending(
 
         // Closing records the receipts of mail that has expired, or that the policy refuses.
         if let Err(error) = inbox.close(actor.by) {
-            cx.log("receipts", &error);
+            cx.log_failure("receipts", &error);
         }
         Ok(selected)
     })
@@ -157,7 +157,7 @@ fn select(cx: &Context, inbox: &mut OpenInbox<Context>, filter: &Filter) -> Resu
         let Some(message) = cx.db.messages()?.message(&entry.id)? else {
             continue;
         };
-        if inbox.admits(&message)? && filter.accepts(&message) {
+        if inbox.check_policy(&message)? && filter.accepts(&message) {
             selected.push(message);
         }
     }
@@ -165,14 +165,14 @@ fn select(cx: &Context, inbox: &mut OpenInbox<Context>, filter: &Filter) -> Resu
 }
 
 /// Sorts mail by priority and then by age, and cuts it to the limit and to what fits the output.
-fn keep_most_urgent(mail: &mut Vec<Message>, wanted: &Wanted) {
+fn keep_most_urgent(mail: &mut Vec<Message>, wanted: &ReceiveOptions) {
     mail.sort_by_key(|message| (Reverse(message.priority), message.clock, message.id.clone()));
     mail.dedup_by(|a, b| a.id == b.id);
 
     if let Some(limit) = wanted.filter.limit {
         mail.truncate(limit);
     }
-    if let Some(count_fitting) = wanted.fitting {
+    if let Some(count_fitting) = wanted.count_fitting {
         let count = count_fitting(mail);
         mail.truncate(count);
     }
@@ -224,12 +224,12 @@ fn without_withheld(actor: &Actor, messages: &[Message]) -> Vec<Message> {
 pub fn wait_for_mail(
     cx: &Context,
     actor: &Actor,
-    wanted: &Wanted,
-    limits: &Limits,
+    wanted: &ReceiveOptions,
+    limits: &WaitLimits,
     mut show: impl FnMut(&[Message]) -> Result<()>,
 ) -> Result<usize> {
     let mut count = 0;
-    waiting::until(cx, limits, || {
+    wait_loop::until(cx, limits, || {
         count = receive(cx, actor, wanted, |mail| match mail {
             [] => Ok(()),
             _ => show(mail),
@@ -241,10 +241,10 @@ pub fn wait_for_mail(
 
 /// Returns once any mail is unread, or the limits are reached. It marks nothing, but it does take a
 /// task that is on offer.
-pub fn wait_for_unread(cx: &Context, actor: &Actor, limits: &Limits) -> Result<()> {
-    waiting::until(cx, limits, || {
-        take::take_for(cx, actor, &Filter::default())?;
-        Ok(unread(cx, actor)? > 0)
+pub fn wait_for_unread(cx: &Context, actor: &Actor, limits: &WaitLimits) -> Result<()> {
+    wait_loop::until(cx, limits, || {
+        take::take_for_reader(cx, actor, &Filter::default())?;
+        Ok(unread_count(cx, actor)? > 0)
     })?;
     Ok(())
 }
@@ -254,18 +254,18 @@ pub fn wait_for_unread(cx: &Context, actor: &Actor, limits: &Limits) -> Result<(
 pub fn watch(
     cx: &Context,
     actor: &Actor,
-    wanted: &Wanted,
+    wanted: &ReceiveOptions,
     mut show: impl FnMut(&Message) -> Result<()>,
     after_new_mail: impl Fn(),
 ) -> Result<()> {
     // Mail that is not marked stays pending, and must not be shown again at every check.
     let mut already_shown: HashSet<Id> = HashSet::new();
 
-    waiting::at_every_change(cx, || {
+    wait_loop::at_every_change(cx, || {
         // A peek takes no offer. But a watcher that peeks is at work, and marks each message
         // later, so it does take one.
-        if wanted.marking == Marking::None && why_unmarked(cx, actor).is_none() {
-            take::take_for(cx, actor, &wanted.filter)?;
+        if wanted.marking == Marking::Peek && why_unmarked(cx, actor).is_none() {
+            take::take_for_reader(cx, actor, &wanted.filter)?;
         }
 
         let mut has_new_mail = false;
@@ -293,7 +293,7 @@ pub fn watch(
 /// stands.
 pub fn confirm_read(cx: &Context, actor: &Actor, id: &str) -> Result<Message> {
     let message = cx.db.messages()?.find(id)?;
-    if actor.copy_of(&message).is_none() {
+    if actor.recipient_address(&message).is_none() {
         return Err(Refused.error(
             format!("{} was not sent to {}", message.id.short(), actor.name),
             "only a recipient can mark it read; `as` names another",
@@ -311,37 +311,41 @@ pub fn confirm_read(cx: &Context, actor: &Actor, id: &str) -> Result<Message> {
 }
 
 /// How many messages wait for the actor.
-pub fn unread(cx: &Context, actor: &Actor) -> Result<usize> {
+pub fn unread_count(cx: &Context, actor: &Actor) -> Result<usize> {
     let mut count = 0;
     for name in actor.inboxes() {
-        count += inbox::pending(&cx.files, &name)?;
+        count += inbox::count_pending(&cx.files, &name)?;
     }
     Ok(count)
 }
 
 /// What the actor has been shown, and has yet to answer.
-pub fn owed(cx: &Context, actor: &Actor) -> Result<Vec<Message>> {
+pub fn unanswered(cx: &Context, actor: &Actor) -> Result<Vec<Message>> {
     let mut owed = Vec::new();
     for name in actor.inboxes() {
-        owed.extend(inbox::still_owed(cx, &name)?);
+        owed.extend(inbox::unanswered_requests(cx, &name)?);
     }
     Ok(owed)
 }
 
 /// What to tell an actor whose inbox is empty.
-pub struct Backlog {
+pub struct EmptyInboxSummary {
     /// What the actor has been shown, and has yet to answer.
     pub owed: Vec<Message>,
     /// The last few messages that the actor was shown and that pass the filter, apart from `owed`.
     pub recent: Vec<Message>,
     /// Whether the actor's name is unknown in the project, and so is perhaps mistyped.
-    pub is_unknown: bool,
+    pub is_name_unknown: bool,
     /// Whether a task is on offer to the actor. A peek does not take such a task.
     pub has_offer: bool,
 }
 
-pub fn backlog(cx: &Context, actor: &Actor, filter: &Filter) -> Result<Backlog> {
-    let owed = owed(cx, actor)?;
+pub fn summarize_empty_inbox(
+    cx: &Context,
+    actor: &Actor,
+    filter: &Filter,
+) -> Result<EmptyInboxSummary> {
+    let owed = unanswered(cx, actor)?;
 
     let last_few = Filter {
         limit: Some(RECENT_MESSAGES),
@@ -353,10 +357,10 @@ pub fn backlog(cx: &Context, actor: &Actor, filter: &Filter) -> Result<Backlog> 
     let is_unknown = actor.session.is_none()
         && actor.naming == Naming::Chosen
         && cx.db.names()?.record(&actor.name)?.is_none();
-    Ok(Backlog {
+    Ok(EmptyInboxSummary {
         owed,
         recent,
-        is_unknown,
-        has_offer: take::is_on_offer(cx, actor)?,
+        is_name_unknown: is_unknown,
+        has_offer: take::has_offer_for(cx, actor)?,
     })
 }

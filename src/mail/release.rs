@@ -5,7 +5,7 @@
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::error::FaultKind::Refused;
+use crate::error::ErrorKind::Refused;
 use crate::model::Return;
 use crate::rules::secrets;
 use crate::session::Actor;

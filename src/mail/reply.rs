@@ -9,8 +9,8 @@ use anyhow::Result;
 use super::post::post;
 use crate::agents::who;
 use crate::context::Context;
-use crate::error::FaultKind::Invalid;
-use crate::inbox::forward_chain::{forwarded_copies, refuse_notice, taken_over};
+use crate::error::ErrorKind::Invalid;
+use crate::inbox::forward_chain::{forwarded_copies, inherited_duty, refuse_notice};
 use crate::model::{Answer, Content, Draft, Message, MessageType, Name, Recipient, TaskState};
 use crate::session::Actor;
 use crate::share::publish::Sent;
@@ -25,7 +25,7 @@ pub fn reply(cx: &Context, actor: &Actor, id: &str, draft: Draft) -> Result<Sent
 
     if original.retracted {
         let note = format!("{} had retracted {}", original.from, original.id.short());
-        sent.remarks.push(note);
+        sent.notes.push(note);
     }
     Ok(sent)
 }
@@ -41,7 +41,7 @@ fn address_reply(cx: &Context, actor: &Actor, named: &Message, draft: &Draft) ->
     if !is_response {
         answers.clear();
     } else if has_other_holder(actor, original) {
-        cx.remark(format!(
+        cx.add_note(format!(
             "{} does not hold {}, so this reply does not close it",
             actor.name,
             original.id.short()
@@ -81,7 +81,7 @@ fn copy_forwarded_to_actor(
     let copies = forwarded_copies(cx, message)?;
     Ok(copies
         .into_iter()
-        .rfind(|copy| actor.copy_of(copy).is_some()))
+        .rfind(|copy| actor.recipient_address(copy).is_some()))
 }
 
 /// Where a reply goes, and which copies it would close as an answer.
@@ -91,7 +91,7 @@ struct Route {
 }
 
 fn find_route(cx: &Context, actor: &Actor, original: &Message) -> Result<Route> {
-    let Some(own_address) = actor.copy_of(original) else {
+    let Some(own_address) = actor.recipient_address(original) else {
         // A reply to the actor's own message follows it to the same recipients.
         let to = if original.from == actor.name {
             original.to.clone()
@@ -111,7 +111,7 @@ fn find_route(cx: &Context, actor: &Actor, original: &Message) -> Result<Route> 
             name: own_address,
         }],
     };
-    if let Some((first_asker, relieved)) = taken_over(cx, &original.id)? {
+    if let Some((first_asker, relieved)) = inherited_duty(cx, &original.id)? {
         route.to = vec![first_asker];
         route.answers.extend(relieved);
     }
@@ -130,15 +130,15 @@ fn has_other_holder(actor: &Actor, message: &Message) -> bool {
 }
 
 fn own_copy<'a>(actor: &Actor, message: &'a Message) -> Option<&'a Recipient> {
-    let address = actor.copy_of(message)?;
+    let address = actor.recipient_address(message)?;
     message.recipient(&address)
 }
 
 /// For the line that confirms any send: where each copy stands, and what a reply did to its task.
-pub fn confirmation(cx: &Context, message: &Message) -> String {
+pub fn describe_sent(cx: &Context, message: &Message) -> String {
     // The message is sent, so a failed lookup only makes the line shorter.
     let effect = describe_effect_on_task(cx, message).unwrap_or(None);
-    let destinations = who::destinations(cx, message);
+    let destinations = who::describe_recipients(cx, message);
     match effect {
         Some(effect) => format!("{destinations}; {effect}"),
         None => destinations,

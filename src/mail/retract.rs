@@ -6,10 +6,10 @@
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::error::FaultKind::Refused;
+use crate::error::ErrorKind::Refused;
 use crate::inbox::forward_chain::forwarded_copies;
 use crate::model::{EventKind, Message};
-use crate::session::{Actor, record};
+use crate::session::{Actor, record_event};
 use crate::share::publish::{Sent, publish};
 
 /// Retracts a message that the actor sent or first wrote, and the forwards of the actor's text.
@@ -47,7 +47,7 @@ fn record_retraction(cx: &Context, actor: &Actor, message: &Message) -> Result<(
         let retraction = EventKind::Retracted {
             message: message.id.clone(),
         };
-        record(cx, actor, retraction)?;
+        record_event(cx, actor, retraction)?;
     }
     Ok(())
 }

@@ -13,13 +13,13 @@ use crate::store::database::maintain;
 use crate::store::{Job, Lock};
 
 /// Does the scrub job, if it has been requested.
-pub fn scrub_if_asked(cx: &Context) -> Result<()> {
+pub fn scrub_if_requested(cx: &Context) -> Result<()> {
     if !cx.store.jobs.has(Job::Scrub) {
         return Ok(());
     }
 
     let locks = &cx.store.locks;
-    locks.holding(Lock::Sync, || locks.holding(Lock::Import, || scrub(cx)))
+    locks.with_lock(Lock::Sync, || locks.with_lock(Lock::Import, || scrub(cx)))
 }
 
 fn scrub(cx: &Context) -> Result<()> {
@@ -38,7 +38,7 @@ fn scrub_inbox_states(cx: &Context) -> Result<()> {
     for name in cx.store.inboxes.names_with_state()? {
         inbox::open(cx, &name, |mut inbox| {
             inbox.state.owed.retain(|id| !purged.contains(id));
-            inbox.state.offers.retain(|id| !purged.contains(id));
+            inbox.state.unconfirmed.retain(|id| !purged.contains(id));
             inbox.state.pause.forget_text(&purged);
             inbox.close(Author::Agent)
         })?;

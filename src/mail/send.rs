@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::address::resolve;
 use super::post::post;
 use crate::context::Context;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::inbox::stalls;
 use crate::model::{Content, Draft, Message, MessageType, Name, Stall};
 use crate::session::{Actor, presence};
@@ -44,7 +44,7 @@ pub fn ask(cx: &Context, actor: &Actor, to: &[Name], mut draft: Draft) -> Result
     if are_all_recipients_gone(cx, &sent.message)
         && let Err(error) = report_recipients_gone(cx, &sent.message)
     {
-        cx.log("ask", &error);
+        cx.log_failure("ask", &error);
     }
     Ok(sent)
 }
@@ -67,7 +67,7 @@ fn start_thread(
     post(cx, actor, draft, |draft| {
         let recipients = resolve(cx, &actor.name, to, draft.allow_new)?;
         let mut content = Content::new(recipients, String::new());
-        prerequisites::link(cx, actor, draft, may_retry, &mut content)?;
+        prerequisites::resolve_prerequisites(cx, actor, draft, may_retry, &mut content)?;
         Ok(content)
     })
 }

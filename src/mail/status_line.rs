@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::receive;
 use crate::context::{Context, person};
 use crate::model::{Name, SessionId};
-use crate::session::{identify, inbox_state, pause, session_around};
+use crate::session::{enclosing_session, identify, inbox_state, pause};
 use crate::store::Alert;
-use crate::sync::trouble;
+use crate::sync::failure;
 use crate::{inbox, text};
 
 /// How many alerts are shown at the end of one command.
@@ -36,14 +36,14 @@ pub fn status_line(
     let Some(name) = find_name(cx, session_id, given_name)? else {
         return Ok(None);
     };
-    let unread = inbox::pending(&cx.files, &name)?;
+    let unread = inbox::count_pending(&cx.files, &name)?;
     let person = person(&cx.files)?;
     let is_held = unread > 0 && inbox_state(&cx.files, &name)?.budget.holds_mail();
     let is_paused = pause::is_paused(&cx.files, &name)?;
 
-    let mut for_human = inbox::pending(&cx.files, &Name::human())?;
+    let mut for_human = inbox::count_pending(&cx.files, &Name::human())?;
     if person != name {
-        for_human += inbox::pending(&cx.files, &person)?;
+        for_human += inbox::count_pending(&cx.files, &person)?;
     }
 
     Ok(Some(StatusLine {
@@ -52,7 +52,7 @@ pub fn status_line(
         is_held,
         is_paused,
         for_human,
-        is_sync_failing: trouble::current(&cx.store).is_some(),
+        is_sync_failing: failure::current(&cx.store).is_some(),
     }))
 }
 
@@ -63,7 +63,7 @@ fn find_name(
 ) -> Result<Option<Name>> {
     let session = match &session_id {
         Some(id) => cx.store.sessions.get(id)?,
-        None => session_around(&cx.files)?,
+        None => enclosing_session(&cx.files)?,
     };
 
     if given_name.is_none() {
@@ -82,7 +82,7 @@ fn find_name(
 
 /// The notes that end a command: those of the command itself, the alerts, and the count of unread
 /// mail. Only a person is shown alerts, and they count as seen from then on.
-pub fn closing_remarks(cx: &Context, given_name: Option<Name>) -> Vec<String> {
+pub fn closing_notes(cx: &Context, given_name: Option<Name>) -> Vec<String> {
     let alerts = if cx.env.is_person() {
         cx.store.alerts.take().unwrap_or_default()
     } else {
@@ -90,8 +90,8 @@ pub fn closing_remarks(cx: &Context, given_name: Option<Name>) -> Vec<String> {
     };
     let unread = unread_note(cx, given_name);
 
-    let mut notes = cx.files.take_remarks();
-    notes.extend(Alert::first(alerts, MAX_SHOWN_ALERTS));
+    let mut notes = cx.files.take_notes();
+    notes.extend(Alert::truncated(alerts, MAX_SHOWN_ALERTS));
     notes.extend(unread);
     notes
 }
@@ -103,7 +103,7 @@ fn unread_note(cx: &Context, given_name: Option<Name>) -> Option<String> {
         None => "msg inbox".to_owned(),
     };
     let actor = identify::of_command(cx, given_name).ok()?;
-    let unread = receive::unread(cx, &actor).ok()?;
+    let unread = receive::unread_count(cx, &actor).ok()?;
     if unread == 0 {
         return None;
     }
@@ -119,8 +119,8 @@ pub fn project_name(cx: &Context) -> String {
 }
 
 /// How many messages wait for the person at this clone, as `human` and under their own name.
-pub fn for_the_person(cx: &Context) -> Result<usize> {
-    let as_human = inbox::pending(&cx.files, &Name::human())?;
-    let by_name = inbox::pending(&cx.files, &person(&cx.files)?)?;
+pub fn unread_for_person(cx: &Context) -> Result<usize> {
+    let as_human = inbox::count_pending(&cx.files, &Name::human())?;
+    let by_name = inbox::count_pending(&cx.files, &person(&cx.files)?)?;
     Ok(as_human + by_name)
 }

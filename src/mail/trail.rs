@@ -15,7 +15,7 @@ pub struct Step {
     /// The label of the machine that signed the event.
     pub machine: String,
     /// The step in words, such as `delivered to bob`.
-    pub what: String,
+    pub summary: String,
 }
 
 impl Json for Step {
@@ -27,19 +27,19 @@ impl Json for Step {
             "time": head.time,
             "actor": head.actor,
             "machine": self.machine,
-            "summary": self.what,
+            "summary": self.summary,
             "site": head.site.json(),
         })
     }
 }
 
 /// A message's receipts, claims, forwards and answers, oldest first.
-pub fn of(cx: &Context, message: &Message) -> Result<Vec<Step>> {
+pub fn steps(cx: &Context, message: &Message) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     for event in cx.db.messages()?.trail(&message.id)? {
         steps.push(Step {
             machine: cx.db.names()?.machine_label(&event.head.machine)?.label,
-            what: summarize(&event),
+            summary: summarize(&event),
             event,
         });
     }

@@ -11,17 +11,17 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::order::sort_and_dedup;
-use super::waiting::{self, Limits};
+use super::wait_loop::{self, WaitLimits};
 use crate::context::Context;
-use crate::error::FaultKind::Invalid;
-use crate::inbox::forward_chain::{forwarded_copies, taken_over};
+use crate::error::ErrorKind::Invalid;
+use crate::inbox::forward_chain::{forwarded_copies, inherited_duty};
 use crate::inbox::marking::{mark_read, why_unmarked};
 use crate::model::{Author, Id, Message, Name, Priority, TaskState};
 use crate::rules::answers::{self, ForwardedCopy};
 use crate::session::Actor;
 use crate::share::publish::Sent;
 
-pub use crate::rules::answers::End;
+pub use crate::rules::answers::WaitEnd;
 
 /// A name that can still answer, after the id of the request or the forwarded copy that it holds.
 type Holder = (Id, Name);
@@ -29,7 +29,7 @@ type Holder = (Id, Name);
 /// What a wait came to.
 #[derive(Clone)]
 pub struct Outcome {
-    pub end: End,
+    pub end: WaitEnd,
     /// The message that was waited on, as it stands.
     pub request: Message,
     /// The answers so far, oldest first.
@@ -45,7 +45,7 @@ pub struct Outcome {
 impl Outcome {
     /// What the waiter is shown, and so must not be delivered again. A holder's request among the
     /// causes is left pending, so that it is not forgotten.
-    pub fn shown(&self) -> Vec<Message> {
+    pub fn shown_messages(&self) -> Vec<Message> {
         let mut shown = self.answers.clone();
         for cause in &self.causes {
             if cause.by == Author::System {
@@ -62,7 +62,7 @@ pub fn for_answers<T>(
     cx: &Context,
     actor: &Actor,
     id: &str,
-    limits: &Limits,
+    limits: &WaitLimits,
     show: impl FnOnce(&Outcome) -> Result<T>,
 ) -> Result<T> {
     for_several(cx, actor, &[id.to_owned()], limits, |outcomes| {
@@ -72,21 +72,21 @@ pub fn for_answers<T>(
 
 /// As [`for_answers`], for a request that this very process has sent. The answers are meant for
 /// this process, so they are marked read even in a subagent.
-pub fn for_answers_to<T>(
+pub fn for_answers_to_sent<T>(
     cx: &Context,
     actor: &Actor,
     sent: &Sent,
-    limits: &Limits,
+    limits: &WaitLimits,
     show: impl FnOnce(&Outcome) -> Result<T>,
 ) -> Result<T> {
     let request = &sent.message;
     let start = Instant::now();
 
     // Behind a stuck process, the request is safe in the spool but not in the index yet.
-    let is_indexed = waiting::until(cx, limits, || cx.db.index()?.has(&request.id))?;
+    let is_indexed = wait_loop::until(cx, limits, || cx.db.index()?.has(&request.id))?;
     if !is_indexed {
         return show(&Outcome {
-            end: End::TimedOut,
+            end: WaitEnd::TimedOut,
             request: request.clone(),
             answers: Vec::new(),
             missing: request.to.clone(),
@@ -95,7 +95,7 @@ pub fn for_answers_to<T>(
         });
     }
 
-    let remaining = Limits {
+    let remaining = WaitLimits {
         timeout: limits.timeout.saturating_sub(start.elapsed()),
         ..*limits
     };
@@ -111,7 +111,7 @@ pub fn for_several<T>(
     cx: &Context,
     actor: &Actor,
     ids: &[String],
-    limits: &Limits,
+    limits: &WaitLimits,
     show: impl FnOnce(&[Outcome]) -> Result<T>,
 ) -> Result<T> {
     let may_mark = why_unmarked(cx, actor).is_none();
@@ -124,7 +124,7 @@ pub fn for_several<T>(
 }
 
 fn mark_shown(cx: &Context, actor: &Actor, outcomes: &[Outcome]) -> Result<()> {
-    let shown: Vec<Message> = outcomes.iter().flat_map(Outcome::shown).collect();
+    let shown: Vec<Message> = outcomes.iter().flat_map(Outcome::shown_messages).collect();
     mark_read(cx, actor, &shown)
 }
 
@@ -133,12 +133,12 @@ fn wait_for_outcomes(
     cx: &Context,
     actor: &Actor,
     id_prefixes: &[String],
-    limits: &Limits,
+    limits: &WaitLimits,
 ) -> Result<Vec<Outcome>> {
     let ids = find_distinct_ids(cx, id_prefixes)?;
 
     let mut outcomes = Vec::new();
-    let has_ended = waiting::until(cx, limits, || {
+    let has_ended = wait_loop::until(cx, limits, || {
         outcomes = current_outcomes(cx, actor, &ids, limits)?;
         Ok(is_over(&outcomes, limits))
     })?;
@@ -160,18 +160,18 @@ fn find_distinct_ids(cx: &Context, id_prefixes: &[String]) -> Result<Vec<Id>> {
     Ok(ids)
 }
 
-fn is_over(outcomes: &[Outcome], limits: &Limits) -> bool {
-    let ends: Vec<End> = outcomes.iter().map(|outcome| outcome.end).collect();
-    let have_all_ended = !ends.contains(&End::TimedOut);
-    let has_enough_answers = limits.any && ends.contains(&End::Answered);
-    have_all_ended || has_enough_answers || ends.contains(&End::Crossed)
+fn is_over(outcomes: &[Outcome], limits: &WaitLimits) -> bool {
+    let ends: Vec<WaitEnd> = outcomes.iter().map(|outcome| outcome.end).collect();
+    let have_all_ended = !ends.contains(&WaitEnd::TimedOut);
+    let has_enough_answers = limits.first_answer_is_enough && ends.contains(&WaitEnd::Answered);
+    have_all_ended || has_enough_answers || ends.contains(&WaitEnd::Crossed)
 }
 
 fn current_outcomes(
     cx: &Context,
     actor: &Actor,
     ids: &[Id],
-    limits: &Limits,
+    limits: &WaitLimits,
 ) -> Result<Vec<Outcome>> {
     ids.iter()
         .map(|id| current_outcome(cx, actor, id, limits))
@@ -179,7 +179,7 @@ fn current_outcomes(
 }
 
 /// What the wait for one message would come to if it ended at this moment.
-fn current_outcome(cx: &Context, actor: &Actor, id: &Id, limits: &Limits) -> Result<Outcome> {
+fn current_outcome(cx: &Context, actor: &Actor, id: &Id, limits: &WaitLimits) -> Result<Outcome> {
     let request = cx.db.messages()?.expect(id)?;
     if request.by == Author::System {
         return Err(Invalid.error(
@@ -189,15 +189,15 @@ fn current_outcome(cx: &Context, actor: &Actor, id: &Id, limits: &Limits) -> Res
     }
 
     let copies = copies_to_count(cx, &request)?;
-    let tally = answers::tally(&request, &copies, limits.any);
+    let tally = answers::tally(&request, &copies, limits.first_answer_is_enough);
     let mut answers = cx.db.messages()?.messages(tally.answers)?;
     sort_and_dedup(&mut answers);
-    if limits.any {
+    if limits.first_answer_is_enough {
         answers.truncate(1);
     }
 
     let mut outcome = Outcome {
-        end: End::TimedOut,
+        end: WaitEnd::TimedOut,
         request,
         answers,
         missing: tally.missing,
@@ -205,18 +205,18 @@ fn current_outcome(cx: &Context, actor: &Actor, id: &Id, limits: &Limits) -> Res
         acked: tally.acked,
     };
     if is_stuck_task(cx, id)? {
-        outcome.end = End::Stalled;
+        outcome.end = WaitEnd::Stalled;
         outcome.causes = pending_notices_about(cx, actor, id)?;
     } else if let Some(end) = tally.end {
         outcome.end = end;
     } else if let Some(question) = crossing_question(cx, actor, &outcome.request, &tally.holders)? {
-        outcome.end = End::Crossed;
+        outcome.end = WaitEnd::Crossed;
         outcome.causes = vec![question];
     } else if let Some(notices) = notices_if_all_stalled(cx, actor, &tally.holders)?
         // An offer goes to its next recipient when its holder stalls.
         && !outcome.request.one
     {
-        outcome.end = End::Stalled;
+        outcome.end = WaitEnd::Stalled;
         outcome.causes = notices;
     }
     Ok(outcome)
@@ -234,7 +234,7 @@ fn copies_to_count(cx: &Context, request: &Message) -> Result<Vec<ForwardedCopy>
 
     let mut copies = Vec::new();
     for message in forwarded_copies(cx, request)? {
-        let relieved = match taken_over(cx, &message.id)? {
+        let relieved = match inherited_duty(cx, &message.id)? {
             Some((_, relieved)) => relieved,
             None => Vec::new(),
         };
@@ -271,7 +271,7 @@ fn crossing_question(
 ) -> Result<Option<Message>> {
     for name in actor.inboxes() {
         for question in cx.db.messages()?.open_for(&name)? {
-            if answers::crosses(&question, &name, request, holders) {
+            if answers::is_deadlock(&question, &name, request, holders) {
                 return Ok(Some(question));
             }
         }

@@ -90,8 +90,8 @@ impl From<Row> for Task {
     }
 }
 
-impl From<handover::Moved> for Moved {
-    fn from(moved: handover::Moved) -> Self {
+impl From<handover::MovedWork> for Moved {
+    fn from(moved: handover::MovedWork) -> Self {
         Self {
             requests: moved.requests,
             mail: moved.mail,

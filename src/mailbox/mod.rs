@@ -15,13 +15,13 @@ use anyhow::Result;
 
 pub use types::{Attachment, Draft, Message, Moved, Outcome, Recipient, Task};
 
-use crate::agents::{report, start};
+use crate::agents::{start, status};
 use crate::clients;
 use crate::context::Context;
 use crate::env::Env;
-use crate::error::FaultKind::Invalid;
-use crate::mail::receive::{self, Wanted};
-use crate::mail::waiting::Limits;
+use crate::error::ErrorKind::Invalid;
+use crate::mail::receive::{self, ReceiveOptions};
+use crate::mail::wait_loop::WaitLimits;
 use crate::mail::{ack, attach, handover, release, reply, send, wait};
 use crate::model::{self, Filter, Id, MessageType, Name, Progress};
 use crate::session::{Actor, identify};
@@ -47,13 +47,13 @@ impl Mailbox {
     /// `msg init` must have been run there.
     pub fn open(dir: impl AsRef<Path>, name: &str) -> Result<Self> {
         let cx = Context::open(dir.as_ref(), Env::read())?.with_worker_stand_in(do_jobs_now);
-        let actor = identify::program(&cx, name.parse()?)?;
+        let actor = identify::of_program(&cx, name.parse()?)?;
         Ok(Self { cx, actor })
     }
 
     /// Sends to names, groups or `all`. Once this returns, no crash loses the message.
     pub fn send(&self, to: &[&str], draft: Draft) -> Result<Message> {
-        let sent = upkeep::run_unrefreshed(&self.cx, || {
+        let sent = upkeep::run_without_refresh(&self.cx, || {
             let recipients = parse_names(to)?;
             let draft = self.stage_attachments(draft)?;
             send::send(&self.cx, &self.actor, &recipients, draft)
@@ -138,7 +138,7 @@ impl Mailbox {
     /// if none came.
     pub fn watch(&self, timeout: Duration) -> Result<Vec<Message>> {
         let mut received = Vec::new();
-        self.wait_for_mail(&Wanted::default(), timeout, |messages| {
+        self.wait_for_mail(&ReceiveOptions::default(), timeout, |messages| {
             received = convert_all(messages.to_vec());
             Ok(())
         })?;
@@ -153,12 +153,12 @@ impl Mailbox {
         timeout: Duration,
         mut work: impl FnMut(&Message) -> Result<T>,
     ) -> Result<Option<T>> {
-        let one_message = Wanted {
+        let one_message = ReceiveOptions {
             filter: Filter {
                 limit: Some(1),
                 ..Filter::default()
             },
-            ..Wanted::default()
+            ..ReceiveOptions::default()
         };
 
         let mut result = None;
@@ -174,22 +174,22 @@ impl Mailbox {
 
     /// Sends a request and waits up to `timeout` for everyone's answer.
     pub fn ask(&self, to: &[&str], draft: Draft, timeout: Duration) -> Result<Outcome> {
-        let sent = upkeep::run_unrefreshed(&self.cx, || {
+        let sent = upkeep::run_without_refresh(&self.cx, || {
             let recipients = parse_names(to)?;
             let draft = self.stage_attachments(draft)?;
             send::ask(&self.cx, &self.actor, &recipients, draft)
         })?;
 
-        let limits = Limits::within(timeout);
+        let limits = WaitLimits::with_timeout(timeout);
         upkeep::run(&self.cx, || {
-            wait::for_answers_to(&self.cx, &self.actor, &sent, &limits, public_outcome)
+            wait::for_answers_to_sent(&self.cx, &self.actor, &sent, &limits, public_outcome)
         })
     }
 
     /// Waits up to `timeout` for the answers to a request, or the acks of a message that asked for
     /// them. The answers that it returns are marked read.
     pub fn wait(&self, id: &Id, timeout: Duration) -> Result<Outcome> {
-        let limits = Limits::within(timeout);
+        let limits = WaitLimits::with_timeout(timeout);
         upkeep::run(&self.cx, || {
             wait::for_answers(&self.cx, &self.actor, id.as_str(), &limits, public_outcome)
         })
@@ -198,7 +198,7 @@ impl Mailbox {
     /// As [`Self::wait`], for several messages at once. The outcomes are in the order of the ids.
     pub fn wait_all(&self, ids: &[Id], timeout: Duration) -> Result<Vec<Outcome>> {
         let ids: Vec<String> = ids.iter().map(Id::to_string).collect();
-        let limits = Limits::within(timeout);
+        let limits = WaitLimits::with_timeout(timeout);
         upkeep::run(&self.cx, || {
             wait::for_several(&self.cx, &self.actor, &ids, &limits, |outcomes| {
                 Ok(convert_all(outcomes.to_vec()))
@@ -213,17 +213,19 @@ impl Mailbox {
             phase: None,
             progress,
         };
-        upkeep::run(&self.cx, || report::report(&self.cx, &self.actor, status))
+        upkeep::run(&self.cx, || {
+            status::set_status(&self.cx, &self.actor, status)
+        })
     }
 
     /// Gives the mail to `consume` once there is any, and marks it read only if that succeeds.
     fn wait_for_mail(
         &self,
-        wanted: &Wanted,
+        wanted: &ReceiveOptions,
         timeout: Duration,
         consume: impl FnMut(&[model::Message]) -> Result<()>,
     ) -> Result<()> {
-        let limits = Limits::within(timeout);
+        let limits = WaitLimits::with_timeout(timeout);
         upkeep::run(&self.cx, || {
             receive::wait_for_mail(&self.cx, &self.actor, wanted, &limits, consume)
         })?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::mail::wait::End;
+use crate::mail::wait::WaitEnd;
 use crate::model::{Author, Id, MessageType, Name, Priority, Signal, Status, TaskState, Time};
 
 /// One recipient of a message.
@@ -182,7 +182,7 @@ impl Draft {
 #[non_exhaustive]
 pub struct Outcome {
     /// Why it ended.
-    pub end: End,
+    pub end: WaitEnd,
     /// The message that was waited on, as it stood when the wait ended.
     pub request: Message,
     /// The answers so far, oldest first.

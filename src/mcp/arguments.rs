@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::server::parse_object;
 
 const MAX_WAIT_SECONDS: f64 = 3600.0;

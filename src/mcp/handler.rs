@@ -50,7 +50,7 @@ impl Server {
             SessionId::new(&random_token::<10>()?).context("no id for the connection")?;
         let is_calling = false;
         let actor = upkeep::run(&cx, || {
-            identify::guest(&cx, name.clone(), &connection_id, is_calling)
+            identify::of_mcp_client(&cx, name.clone(), &connection_id, is_calling)
         })?;
 
         Ok(Self {
@@ -93,7 +93,7 @@ impl Server {
         let cx = self.contexts.open()?;
         let is_calling = true;
         let actor = upkeep::run(&cx, || {
-            identify::guest(&cx, self.name.clone(), &self.connection_id, is_calling)
+            identify::of_mcp_client(&cx, self.name.clone(), &self.connection_id, is_calling)
         })?;
 
         let mut call = Call {

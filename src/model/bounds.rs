@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::limits;
 
 /// Checks a field that is shown on one line. A field that is not set passes.

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::words::words;
 use super::{Attachment, Id, MachineId, Name, Time, check_attachments, check_count, check_line};
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::limits;
 
 words! {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::words::words;
 use super::{Content, Header, Id, Name, Time, check_count, check_line};
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::{glob, limits};
 
 /// The one feature that an event can require of its reader. It says that a message may have to be
@@ -227,7 +227,7 @@ impl EventKind {
     }
 
     /// The messages that the event is about.
-    pub fn about(&self) -> &[Id] {
+    pub fn message_ids(&self) -> &[Id] {
         match self {
             Self::Delivered { ids }
             | Self::Read { ids }
@@ -287,7 +287,7 @@ impl EventKind {
     /// Checks the rules for an event. They are the same for what we write and for what arrives.
     pub fn check(&self) -> Result<()> {
         ensure!(
-            self.about().len() <= limits::RECEIPT_IDS,
+            self.message_ids().len() <= limits::RECEIPT_IDS,
             "it names too many messages"
         );
 

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use anyhow::Result;
 
 use super::{Id, Message, MessageType, Name, Time};
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 
 /// Narrows a listing. Every condition that is set must hold.
 #[derive(Clone, Debug, Default)]

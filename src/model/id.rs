@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Time;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 
 /// How many bytes of a SHA-256 hash an id keeps.
 const HASH_BYTES: usize = 20;
@@ -91,7 +91,7 @@ impl TryFrom<String> for Id {
             .bytes()
             .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'v'));
         if text.len() != ID_LENGTH || !is_base32hex {
-            return Err(FaultKind::Invalid.error(
+            return Err(ErrorKind::Invalid.error(
                 "not a whole id",
                 "an id has 32 characters, from 0-9 and a-v",
             ));

@@ -201,13 +201,13 @@ impl Message {
             results: Vec::new(),
             attachments: Vec::new(),
             end: None,
-            ..self.cut(REMINDER_CHARS, 0)
+            ..self.truncated(REMINDER_CHARS, 0)
         }
     }
 
     /// A copy with no recipients and no key, and of bounded size. If the body or the data is over
     /// its bound, the copy has no data and at most `max_body_chars` of the body.
-    pub fn cut(&self, max_body_chars: usize, max_data_bytes: usize) -> Self {
+    pub fn truncated(&self, max_body_chars: usize, max_data_bytes: usize) -> Self {
         let data_bytes = match &self.data {
             Some(data) => data.to_string().len(),
             None => 0,

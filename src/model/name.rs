@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::limits;
 
 /// An address, role or group: short, lowercase ASCII, and safe as a file name everywhere. An
@@ -30,7 +30,7 @@ impl Name {
         }
         if names.is_empty() {
             return Err(
-                FaultKind::Invalid.error("no recipient is named", "`msg who` lists everyone")
+                ErrorKind::Invalid.error("no recipient is named", "`msg who` lists everyone")
             );
         }
         Ok(names)
@@ -169,7 +169,7 @@ impl TryFrom<String> for Name {
              and no device name such as nul",
             limits::NAME
         );
-        Err(FaultKind::Invalid.error(format!("{shown:?} is not a valid name"), hint))
+        Err(ErrorKind::Invalid.error(format!("{shown:?} is not a valid name"), hint))
     }
 }
 

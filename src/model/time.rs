@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 
 /// A moment, to the millisecond. As text it is RFC 3339, in UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -75,7 +75,7 @@ impl Time {
         if let Ok(age) = parse_duration(text.trim_end_matches(" ago")) {
             return Ok(now.minus(age));
         }
-        Err(FaultKind::Invalid.error(
+        Err(ErrorKind::Invalid.error(
             format!("{text:?} is not a time"),
             "write an age such as 2h, a date such as 2026-03-01, or RFC 3339",
         ))
@@ -115,7 +115,7 @@ pub fn parse_duration(text: &str) -> anyhow::Result<Duration> {
     const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
 
     let Ok(span) = humantime::parse_duration(text.trim()) else {
-        return Err(FaultKind::Invalid.error(
+        return Err(ErrorKind::Invalid.error(
             format!("{text:?} is not a duration"),
             "write a number and a unit, such as 90s, 10m, 2h or 7d",
         ));

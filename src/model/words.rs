@@ -56,7 +56,7 @@ macro_rules! words {
 pub(super) use words;
 
 pub(super) fn unknown_word_error(text: &str, noun: &str, known: &[&str]) -> anyhow::Error {
-    crate::error::FaultKind::Invalid.error(
+    crate::error::ErrorKind::Invalid.error(
         format!("{text:?} is not a {noun}"),
         format!("use one of: {}", known.join(", ")),
     )

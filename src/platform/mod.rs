@@ -34,7 +34,5 @@ pub use os::{
     sync, variable_of,
 };
 pub use process::{Process, ancestors, lock_holder};
-pub use runtime::{
-    detach, in_own_session, kill_group, start, stdin_may_have_text, stdout, turn_into,
-};
+pub use runtime::{detach, exec, in_own_session, kill_group, start, stdin_may_have_text, stdout};
 pub use system::{boot_id, host_name, random, random_token, uptime, user_id};

@@ -86,7 +86,7 @@ pub fn stdin_may_have_text() -> bool {
 }
 
 /// Replaces this process with the command. Returns only if that fails.
-pub fn turn_into(command: &mut Command) -> io::Error {
+pub fn exec(command: &mut Command) -> io::Error {
     command.exec()
 }
 

@@ -9,7 +9,7 @@ use crate::model::{Answer, Id, Message, MessageType, Name, Recipient, Status};
 /// Why a wait ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum End {
+pub enum WaitEnd {
     /// Everyone answered, or the first did where one was enough.
     Answered,
     /// The time ran out. The request is still open.
@@ -22,7 +22,7 @@ pub enum End {
     Closed,
 }
 
-impl End {
+impl WaitEnd {
     /// The word that JSON uses.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -53,7 +53,7 @@ pub struct Tally {
     /// Who can still answer, and under which id: a forward changes both.
     pub holders: Vec<(Id, Name)>,
     /// `None` while answers may still come.
-    pub end: Option<End>,
+    pub end: Option<WaitEnd>,
 }
 
 /// Counts the answers to a request and to the copies that were forwarded from it.
@@ -72,9 +72,9 @@ pub fn tally(request: &Message, copies: &[ForwardedCopy], one_is_enough: bool) -
 
     let needs_only_one = one_is_enough || request.one;
     let end = if unanswered.is_empty() || (needs_only_one && !answered.is_empty()) {
-        Some(End::Answered)
+        Some(WaitEnd::Answered)
     } else if holders.is_empty() {
-        Some(End::Closed)
+        Some(WaitEnd::Closed)
     } else {
         None
     };
@@ -164,7 +164,7 @@ fn find_missing(request: &Message, unanswered: &[&Recipient], holders: &[(Id, Na
 ///
 /// A question that the waiter had seen before sending the request does not count: then the waiter
 /// is asking back about work that it was given.
-pub fn crosses(
+pub fn is_deadlock(
     question: &Message,
     waiter: &Name,
     request: &Message,
@@ -189,7 +189,7 @@ mod tests {
     use crate::rules::fixtures::{bobs_copy, mark, request};
     use crate::rules::status::MarkKind;
 
-    fn end_after(kind: MarkKind) -> Option<End> {
+    fn end_after(kind: MarkKind) -> Option<WaitEnd> {
         let request = Message {
             recipients: vec![bobs_copy(vec![mark("bob", kind)])],
             ..request()
@@ -199,8 +199,8 @@ mod tests {
 
     #[test]
     fn a_wait_ends_when_the_request_is_answered_or_no_answer_can_come() {
-        assert_eq!(end_after(MarkKind::Answered), Some(End::Answered));
-        assert_eq!(end_after(MarkKind::Expired), Some(End::Closed));
+        assert_eq!(end_after(MarkKind::Answered), Some(WaitEnd::Answered));
+        assert_eq!(end_after(MarkKind::Expired), Some(WaitEnd::Closed));
         assert_eq!(end_after(MarkKind::Acked), None);
     }
 }

@@ -6,7 +6,7 @@
 use anyhow::{Error, Result};
 
 use super::secrets;
-use crate::error::FaultKind::{Invalid, Refused};
+use crate::error::ErrorKind::{Invalid, Refused};
 use crate::model::{Attachment, Content, Draft, MessageType, Priority, Signal, Staged, Time};
 use crate::settings::Settings;
 use crate::text;

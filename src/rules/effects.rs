@@ -58,7 +58,7 @@ pub enum Fact<'a> {
 }
 
 /// The effects of an event, in the order in which they are applied.
-pub fn of(event: &Event) -> Vec<Effect<'_>> {
+pub fn effects_of(event: &Event) -> Vec<Effect<'_>> {
     let mut effects = specific_effects(event);
     if is_sign_of_life(&event.kind) {
         effects.insert(0, Effect::Fact(Fact::Seen));
@@ -107,7 +107,7 @@ fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
         } => {
             let notice = notices::stalled(*why, actor, message, detail.as_deref());
             let mut effects = vec![Effect::Notice(tell.clone(), notice.clone())];
-            if notices::is_for_the_person(*why) {
+            if notices::alerts_the_person(*why) {
                 effects.push(Effect::Notice(Name::human(), notice));
             }
             effects.extend(marks(event, MarkKind::Stalled(*why), detail.as_deref()));
@@ -145,7 +145,7 @@ fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
 
 /// A mark under the actor's name on each message that the event is about.
 fn marks<'a>(event: &'a Event, kind: MarkKind, detail: Option<&str>) -> Vec<Effect<'a>> {
-    let ids = event.kind.about();
+    let ids = event.kind.message_ids();
     ids.iter()
         .map(|id| Effect::Mark(id, &event.head.actor, kind, detail.map(str::to_owned)))
         .collect()
@@ -197,7 +197,7 @@ mod tests {
             head: header(1),
             kind,
         };
-        of(&event)
+        effects_of(&event)
             .iter()
             .any(|effect| matches!(effect, Effect::Fact(Fact::Seen)))
     }

@@ -6,9 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::budget::Budget;
-use super::offers::Offers;
 use super::pause::PauseState;
 use super::reminders::Reminders;
+use super::unconfirmed::UnconfirmedMail;
 use super::wake::WakeState;
 
 /// Each part keeps its fields private, and changes only by the rules in its own module.
@@ -16,7 +16,7 @@ use super::wake::WakeState;
 #[serde(default)]
 pub struct InboxState {
     #[serde(flatten)]
-    pub offers: Offers,
+    pub unconfirmed: UnconfirmedMail,
     #[serde(rename = "owed")]
     pub owed: Reminders,
     #[serde(flatten)]
@@ -30,7 +30,7 @@ pub struct InboxState {
 impl InboxState {
     /// Whether a hook has nothing to do unless there is mail.
     pub fn is_quiet(&self) -> bool {
-        self.offers.is_empty()
+        self.unconfirmed.is_empty()
             && self.owed.is_empty()
             && !self.pause.is_halted()
             && !self.pause.has_lapsed()

@@ -6,7 +6,7 @@
 
 use anyhow::{Error, Result};
 
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::model::{Name, NameRecord};
 
 /// Fails for a name that nobody here may take: a built-in address, or a name in another project.

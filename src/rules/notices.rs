@@ -54,7 +54,7 @@ pub fn stalled(why: Stall, name: &Name, message: &Id, detail: Option<&str>) -> S
 }
 
 /// Whether the person is told of this stall too, on whichever of their clones they are.
-pub fn is_for_the_person(why: Stall) -> bool {
+pub fn alerts_the_person(why: Stall) -> bool {
     matches!(why, Stall::Unstarted | Stall::Overdue)
 }
 

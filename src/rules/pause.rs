@@ -77,7 +77,7 @@ impl PauseState {
     }
 
     /// Ends a timed pause once its time has come.
-    pub fn pass_time(&mut self, now: Time) {
+    pub fn end_if_expired(&mut self, now: Time) {
         if self.current().is_some_and(|pause| has_expired(pause, now)) {
             self.paused = None;
             self.lapsed = true;
@@ -154,7 +154,7 @@ mod tests {
             },
             at(0),
         );
-        state.pass_time(now);
+        state.end_if_expired(now);
         state
     }
 

@@ -286,7 +286,7 @@ pub fn change(published: &States, current: &States) -> Change {
 
 /// What another machine has published of a name that no live session holds here, unless something
 /// newer is known. Among several reports a live state goes first, and then the newest report.
-pub fn heard_of<'a>(
+pub fn state_elsewhere<'a>(
     name: &Name,
     reports: &'a [Presence],
     record: Option<&NameRecord>,

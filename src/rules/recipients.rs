@@ -7,13 +7,13 @@ use std::collections::BTreeSet;
 
 use anyhow::{Error, Result};
 
-use crate::error::FaultKind::{Invalid, NotFound};
+use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::error::nearest;
 use crate::model::{Name, NameRecord, Naming};
 
 /// The members of a group without the sender, or `None` if the address is no group. It is an error
 /// if that leaves nobody. `live` are the names of the live sessions.
-pub fn group(
+pub fn group_members(
     address: &Name,
     sender: &Name,
     records: &[NameRecord],
@@ -52,7 +52,7 @@ pub fn group(
 }
 
 /// The error for an address that nobody has. Its hint suggests a known address that is spelt alike.
-pub fn unknown(address: &Name, records: &[NameRecord], live: &[Name]) -> Error {
+pub fn unknown_name_error(address: &Name, records: &[NameRecord], live: &[Name]) -> Error {
     let mut known = Vec::new();
     for record in records {
         if let Some(joined) = &record.joined {
@@ -80,7 +80,8 @@ mod tests {
 
     /// Who gets alice's message to this address, while kavo has a live session.
     fn members(address: &str) -> Option<Vec<Name>> {
-        let members = group(&name(address), &name("alice"), &team(), &[name("kavo")]).unwrap();
+        let members =
+            group_members(&name(address), &name("alice"), &team(), &[name("kavo")]).unwrap();
         members.map(Vec::from_iter)
     }
 

@@ -10,10 +10,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Id, Message, MessageType, Priority, Status, Time};
-use crate::text::Again;
+use crate::text::RepeatReason;
 
 /// How a message is shown at each of its reminders.
-const STEPS: [Again; 2] = [Again::Retry, Again::Urgent];
+const STEPS: [RepeatReason; 2] = [RepeatReason::Retry, RepeatReason::Urgent];
 
 const REMINDER_COUNT: u8 = STEPS.len() as u8;
 
@@ -56,7 +56,7 @@ pub struct Timer {
 
 impl Timer {
     /// How long after its sending a request escalates, if no session can be reminded of it.
-    pub fn whole_course(self) -> Option<Duration> {
+    pub fn time_until_escalation(self) -> Option<Duration> {
         let interval = self.after?;
         Some(interval.saturating_mul(INTERVALS_TO_ESCALATION))
     }
@@ -84,7 +84,7 @@ impl OwedAnswer {
         self.reminders_given.is_some() && self.has_waited(1, timer)
     }
 
-    fn due_reminder(&self, timer: Timer) -> Option<Again> {
+    fn due_reminder(&self, timer: Timer) -> Option<RepeatReason> {
         if !self.is_due(timer) {
             return None;
         }
@@ -177,7 +177,7 @@ impl Reminders {
         &mut self,
         timer: Timer,
         is_turn_ending: bool,
-        mut show: impl FnMut(&Message, Again) -> bool,
+        mut show: impl FnMut(&Message, RepeatReason) -> bool,
     ) {
         for owed in &mut self.0 {
             if let Some(reminder) = owed.due_reminder(timer) {
@@ -188,7 +188,7 @@ impl Reminders {
                     owed.nudged |= is_turn_ending;
                 }
             } else if is_turn_ending && !owed.nudged {
-                owed.nudged = show(&owed.brief, Again::Open);
+                owed.nudged = show(&owed.brief, RepeatReason::Open);
             }
         }
     }
@@ -201,7 +201,7 @@ mod tests {
 
     #[derive(Debug, PartialEq)]
     enum Step {
-        Reminder(Again),
+        Reminder(RepeatReason),
         Escalation,
     }
 
@@ -234,8 +234,8 @@ mod tests {
 
     fn all_steps_after(minute: u32) -> [(u32, Step); 3] {
         [
-            (minute + 5, Step::Reminder(Again::Retry)),
-            (minute + 10, Step::Reminder(Again::Urgent)),
+            (minute + 5, Step::Reminder(RepeatReason::Retry)),
+            (minute + 10, Step::Reminder(RepeatReason::Urgent)),
             (minute + 15, Step::Escalation),
         ]
     }
@@ -254,7 +254,7 @@ mod tests {
     fn a_clock_that_jumps_ahead_brings_only_one_reminder() {
         assert_eq!(
             run(at(0), [YEAR, YEAR + 1]),
-            [(YEAR, Step::Reminder(Again::Retry))]
+            [(YEAR, Step::Reminder(RepeatReason::Retry))]
         );
     }
 

@@ -87,7 +87,7 @@ impl<'a> PrefixIndex<'a> {
 
 /// Marks as lost each reservation that overlaps an earlier winner of another holder. The list must
 /// be in the order in which reservations win.
-pub fn judge(reservations: &mut [Reservation]) -> Vec<Conflict> {
+pub fn mark_losers(reservations: &mut [Reservation]) -> Vec<Conflict> {
     let mut winners = PrefixIndex::default();
     let mut conflicts = Vec::new();
     for (position, reservation) in reservations.iter().enumerate() {
@@ -117,7 +117,7 @@ pub fn in_force(mut judged: Vec<Reservation>, now: Time) -> Vec<Reservation> {
 
     let some_expired = judged.len() < count_before;
     if some_expired && judged.iter().any(|reservation| reservation.lost) {
-        judge(&mut judged);
+        mark_losers(&mut judged);
     }
     judged.retain(|reservation| !reservation.lost);
     judged
@@ -143,7 +143,7 @@ pub fn overlap<'a>(
 }
 
 /// A reservation that covers a file and is not `name`'s. `path` is relative to the repository.
-pub fn against<'a>(
+pub fn find_covering<'a>(
     path: &str,
     name: &Name,
     in_force: &'a [Reservation],
@@ -187,7 +187,7 @@ mod tests {
             all_released_at: None,
         });
         let mut judged = unreleased(recorded.collect(), at(0));
-        judge(&mut judged);
+        mark_losers(&mut judged);
         in_force(judged, now)
     }
 

@@ -13,7 +13,7 @@ use crate::model::{Id, Name, Time};
 use crate::settings::Settings;
 
 /// After this many failures in a row, mail starts the name no more.
-pub const MOST_FAILURES: u32 = 3;
+pub const MAX_FAILURES: u32 = 3;
 
 /// The span in which starts count against the setting `agents.starts`.
 const RATE_WINDOW: Duration = Duration::from_secs(3600);
@@ -62,7 +62,7 @@ pub enum Objection {
 impl StartRecord {
     fn objection(&self, command: &[String], now: Time) -> Option<Objection> {
         let is_same_command = self.command == command;
-        if is_same_command && self.failures >= MOST_FAILURES {
+        if is_same_command && self.failures >= MAX_FAILURES {
             Some(Objection::GivenUp)
         } else if self.attempt.is_some() || (is_same_command && self.is_backing_off(now)) {
             Some(Objection::NotYet)
@@ -181,7 +181,7 @@ mod tests {
     #[test]
     fn a_command_that_keeps_failing_is_given_up_and_a_new_command_is_tried() {
         let mut starts = Starts::default();
-        for minute in 0..MOST_FAILURES {
+        for minute in 0..MAX_FAILURES {
             assert_eq!(objection_to(&starts, "run", at(minute)), None);
             begin_bob(&mut starts, at(minute));
             assert_eq!(

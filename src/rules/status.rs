@@ -31,12 +31,12 @@ pub const FAILED: &str = "failed";
 
 impl MarkKind {
     fn is_transient_stall(self) -> bool {
-        matches!(self, Self::Stalled(why) if is_passing(why))
+        matches!(self, Self::Stalled(why) if is_transient_stall(why))
     }
 }
 
 /// Whether a later sign of life from the recipient ends this stall.
-pub fn is_passing(why: Stall) -> bool {
+pub fn is_transient_stall(why: Stall) -> bool {
     matches!(
         why,
         Stall::Gone | Stall::Blocked | Stall::Failed | Stall::Unstarted
@@ -113,13 +113,13 @@ impl Marks {
     }
 
     /// Whether the copy has a stall that a later sign of life would end.
-    pub fn has_passing_stall(&self) -> bool {
+    pub fn has_transient_stall(&self) -> bool {
         self.0.iter().any(|mark| mark.kind.is_transient_stall())
     }
 
     /// Drops the transient stalls from before `seen`, when the recipient acted and so was neither
     /// gone nor stuck.
-    pub fn note_sign_of_life(&mut self, seen: Time) {
+    pub fn record_sign_of_life(&mut self, seen: Time) {
         self.0
             .retain(|mark| !mark.kind.is_transient_stall() || mark.time >= seen);
     }

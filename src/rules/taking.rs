@@ -14,7 +14,7 @@ const HEAD_START: Duration = Duration::from_secs(10);
 
 /// How available an agent is for a task, the most available first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Freedom {
+pub enum Availability {
     /// The agent is looking for mail itself.
     Asking,
     Idle,
@@ -33,10 +33,12 @@ pub struct Candidate {
 }
 
 /// How available a live session is, or `None` if the session should be given no task now.
-pub fn freedom(session: Candidate) -> Option<Freedom> {
+pub fn availability(session: Candidate) -> Option<Availability> {
     match session.state {
-        State::Idle if session.is_wakeable && !session.has_unseen_request => Some(Freedom::Idle),
-        State::Working if !session.owes_answer => Some(Freedom::Working),
+        State::Idle if session.is_wakeable && !session.has_unseen_request => {
+            Some(Availability::Idle)
+        }
+        State::Working if !session.owes_answer => Some(Availability::Working),
         _ => None,
     }
 }
@@ -72,7 +74,7 @@ fn has_tried(task: &Task, name: &Name) -> bool {
 /// who has not tried the task goes first.
 pub fn choose<'a>(
     task: &Task,
-    available: &'a [(Name, Freedom)],
+    available: &'a [(Name, Availability)],
     idle_elsewhere: &[Name],
     now: Time,
 ) -> Option<&'a Name> {
@@ -81,7 +83,7 @@ pub fn choose<'a>(
         .filter(|(name, _)| may_take(task, name))
         .min_by_key(|(name, availability)| (*availability, has_tried(task, name)))?;
 
-    let is_busier_than_idle = *availability > Freedom::Idle;
+    let is_busier_than_idle = *availability > Availability::Idle;
     let is_newly_offered = now.distance(task.since) < HEAD_START;
     if is_busier_than_idle
         && is_newly_offered
@@ -111,7 +113,7 @@ mod tests {
         event.head.time = offered_at;
         let task = tasks::new(&event, &content, false);
 
-        let available = [(name("bob"), Freedom::Working)];
+        let available = [(name("bob"), Availability::Working)];
         choose(&task, &available, &[name("carol")], now).is_some()
     }
 

@@ -143,7 +143,7 @@ impl WakeState {
 
     /// Clears what a delivering hook call makes stale. Returns whether this call is the first of a
     /// turn since the session's start was given mail.
-    pub fn enter(&mut self, event: HookEvent, resets_continue_count: bool) -> bool {
+    pub fn begin_hook_call(&mut self, event: HookEvent, resets_continue_count: bool) -> bool {
         if resets_continue_count {
             self.continued_turns = 0;
         }
@@ -158,7 +158,7 @@ impl WakeState {
 
     /// Records what a session's start has shown. A start gives the model its mail but no turn, so a
     /// wake must still come.
-    pub fn note_start(&mut self, shown: &[Message], is_same_process: bool) {
+    pub fn record_start(&mut self, shown: &[Message], is_same_process: bool) {
         let is_still_unseen = is_same_process && self.has_unseen_mail;
         let needs_turn = shown
             .iter()
@@ -244,7 +244,7 @@ mod tests {
     #[test]
     fn a_prompt_clears_a_wake_from_before_the_clock_was_set_back() {
         let mut state = pending_since(at(YEAR));
-        state.enter(HookEvent::Prompt, true);
+        state.begin_hook_call(HookEvent::Prompt, true);
         assert!(!state.is_on_its_way(Activity::Idle, at(0)));
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::text;
 
 /// Reads a JSON object as a `T`. Whatever does not fit is an `Invalid` error with this hint.

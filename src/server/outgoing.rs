@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::context::Context;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::mail::{attach, reply, send};
 use crate::model::{Draft, MessageType, Name, parse_duration};
 use crate::session::Actor;
@@ -135,7 +135,7 @@ fn send_new(
     draft: Draft,
     intent: Intent,
 ) -> Result<Sent> {
-    upkeep::run_unrefreshed(cx, || {
+    upkeep::run_without_refresh(cx, || {
         let recipients = Name::list(&to.into_items().join(","))?;
         match intent {
             Intent::Send => send::send(cx, actor, &recipients, draft),

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::context::Context;
-use crate::error::FaultKind::Failed;
+use crate::error::ErrorKind::Failed;
 use crate::error::hint_for;
 
 const MAX_BLOCKING_THREADS: usize = 64;
@@ -35,7 +35,7 @@ impl ContextFactory {
     /// Opens a new context each time, because the settings can change while the server runs.
     pub fn open(&self) -> Result<Context> {
         let original = self.original.lock().unwrap_or_else(PoisonError::into_inner);
-        let cx = original.for_caller()?;
+        let cx = original.reopen_for_request()?;
         drop(original);
 
         if let Err(error) = cx.settings().check() {

@@ -21,7 +21,7 @@ pub struct Actor {
     pub is_command: bool,
     /// Whether this is a person who reads under an agent's name, and so must not use up the
     /// agent's mail.
-    pub only_looks: bool,
+    pub only_peeks: bool,
     /// The MCP connection through which the actor acts.
     pub connection: Option<SessionId>,
     /// For a generated name, the hash of the session that the name was made for.
@@ -38,7 +38,7 @@ impl Actor {
     /// An agent with the name that was generated for `session`.
     pub fn generated(name: Name, session: &SessionId) -> Self {
         Self {
-            seed: Some(seed_of(session)),
+            seed: Some(name_seed(session)),
             ..Self::new(name, Author::Agent, Naming::Generated)
         }
     }
@@ -50,7 +50,7 @@ impl Actor {
             naming,
             session: None,
             is_command: false,
-            only_looks: false,
+            only_peeks: false,
             connection: None,
             seed: None,
         }
@@ -63,7 +63,7 @@ impl Actor {
     }
 
     /// The address under which the actor got a message, or `None` if the actor is no recipient.
-    pub fn copy_of(&self, message: &Message) -> Option<Name> {
+    pub fn recipient_address(&self, message: &Message) -> Option<Name> {
         self.inboxes()
             .into_iter()
             .find(|address| message.to.contains(address) && message.belongs_here(address))
@@ -78,6 +78,6 @@ impl Actor {
 }
 
 /// The hash of a session's id, from which the session's name is generated.
-pub fn seed_of(session: &SessionId) -> Id {
+pub fn name_seed(session: &SessionId) -> Id {
     Id::of(session.as_str().as_bytes())
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::actor::Actor;
 use super::naming;
 use crate::context::Context;
-use crate::context::worker::wake_worker;
+use crate::context::worker::request_worker_process;
 use crate::files;
 use crate::model::{Activity, Mode, Naming, Session, SessionId};
 use crate::platform::Process;
@@ -23,7 +23,7 @@ pub(super) fn record_sign_of_life(cx: &Context, actor: &Actor, id: &SessionId) -
         None => cx
             .store
             .locks
-            .holding(Lock::Sessions, || take_name_locked(cx, actor, id)),
+            .with_lock(Lock::Sessions, || take_name_locked(cx, actor, id)),
     }
 }
 
@@ -61,20 +61,20 @@ fn take_name_locked(cx: &Context, actor: &Actor, id: &SessionId) -> Result<()> {
         cleared: false,
         left: false,
         news: None,
-        home: sessions.home(),
+        home: sessions.store_inode(),
     })
 }
 
 /// Ends the connection's session, once the client has closed its end.
 pub fn close(cx: &Context, id: &SessionId) -> Result<()> {
     files::remove(&cx.store.sessions.rate_file(id))?;
-    naming::change_session(&cx.files, id, |session| session.ended = true)?;
+    naming::update_session(&cx.files, id, |session| session.ended = true)?;
 
     // The worker tells whoever waits for an answer from this name. It runs for as long as a live
     // session owes anything, so none has to be started.
     if cx.store.locks.is_held(Lock::Worker) {
-        cx.store.jobs.ask_for(Job::Monitor)?;
-        wake_worker(&cx.files);
+        cx.store.jobs.request(Job::Monitor)?;
+        request_worker_process(&cx.files);
     }
     Ok(())
 }

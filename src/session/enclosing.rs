@@ -12,7 +12,7 @@ use crate::model::{Session, SessionId};
 use crate::platform;
 
 /// The innermost session that this process runs in.
-pub fn session_around(cx: &FileContext) -> Result<Option<Session>> {
+pub fn enclosing_session(cx: &FileContext) -> Result<Option<Session>> {
     let mut candidates = Vec::new();
     for outer in &cx.env.clients {
         if let Some(session) = session_of_client(cx, outer)? {

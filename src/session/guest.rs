@@ -7,31 +7,31 @@
 use anyhow::Result;
 
 use super::actor::Actor;
-use super::enclosing::session_around;
+use super::enclosing::enclosing_session;
 use crate::context::Context;
-use crate::context::links::project_name;
-use crate::error::FaultKind::Refused;
+use crate::context::links::default_project_name;
+use crate::error::ErrorKind::Refused;
 use crate::model::Name;
 
 /// If this process runs in a session that is a guest here, the name of that session's own project.
-pub fn guest_of(cx: &Context) -> Option<Name> {
+pub fn guest_home_project(cx: &Context) -> Option<Name> {
     if cx.env.clients.is_empty() {
         return None;
     }
-    let has_record_here = matches!(session_around(&cx.files), Ok(Some(_)));
+    let has_record_here = matches!(enclosing_session(&cx.files), Ok(Some(_)));
     if has_record_here {
         return None;
     }
 
     let current_dir = std::env::current_dir().ok()?;
     let home_project = cx.other_project_at(&current_dir)?;
-    project_name(&home_project)
+    default_project_name(&home_project)
 }
 
 /// Fails if the actor is a guest under its own `AGENT_MAIL_NAME`, and that name is someone else's
 /// here. The answer would go to that other agent.
-pub fn refuse_namesake(cx: &Context, actor: &Actor) -> Result<()> {
-    let Some(home) = guest_of(cx) else {
+pub fn refuse_guest_name_clash(cx: &Context, actor: &Actor) -> Result<()> {
+    let Some(home) = guest_home_project(cx) else {
         return Ok(());
     };
     let name = &actor.name;
@@ -40,7 +40,7 @@ pub fn refuse_namesake(cx: &Context, actor: &Actor) -> Result<()> {
         return Ok(());
     }
 
-    let visited = match project_name(&cx.store.project) {
+    let visited = match default_project_name(&cx.store.project) {
         Some(project) => project.to_string(),
         None => "NAME".to_owned(),
     };

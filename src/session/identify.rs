@@ -7,18 +7,18 @@ use anyhow::Result;
 
 use super::actor::Actor;
 use super::connection;
-use super::enclosing::session_around;
+use super::enclosing::enclosing_session;
 use super::register::{generated_name, register};
 use crate::context::{Context, person, session_id_in_env};
 use crate::env::Env;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::model::{Author, Name, Naming, Session, SessionId};
 use crate::rules::names::refuse_reserved;
 
 /// The actor of a shell command. Its name is the first of: the `given` name, an `AGENT_MAIL_NAME`
 /// that has changed since the session started, the session's name, and the person's.
 pub fn of_command(cx: &Context, given: Option<Name>) -> Result<Actor> {
-    let session = session_around(&cx.files)?;
+    let session = enclosing_session(&cx.files)?;
     let requested = match given {
         Some(name) => Some(name),
         None => name_from_variable(&cx.env, session.as_ref())?,
@@ -29,7 +29,7 @@ pub fn of_command(cx: &Context, given: Option<Name>) -> Result<Actor> {
     actor.is_command = true;
     if cx.env.is_person() {
         actor.by = Author::Person;
-        actor.only_looks = is_looking_at_agents_mail(cx, &actor)?;
+        actor.only_peeks = is_looking_at_agents_mail(cx, &actor)?;
     }
     Ok(actor)
 }
@@ -121,13 +121,13 @@ pub fn of_request(cx: &Context, given: Option<Name>, by: Author) -> Result<Actor
     Ok(Actor {
         by,
         is_command: false,
-        only_looks: false,
+        only_peeks: false,
         ..actor
     })
 }
 
 /// The actor of a program that links the library. The name becomes an address.
-pub fn program(cx: &Context, name: Name) -> Result<Actor> {
+pub fn of_program(cx: &Context, name: Name) -> Result<Actor> {
     let actor = Actor::named(name, Author::Agent)?;
 
     // This is not wrapped in the worker's `run`, as operations are. In a program, that would also
@@ -142,13 +142,13 @@ pub fn program(cx: &Context, name: Name) -> Result<Actor> {
 ///
 /// A generated name becomes an address only once the client `is_calling` a tool, so that an idle
 /// connection leaves no trace.
-pub fn guest(
+pub fn of_mcp_client(
     cx: &Context,
     given: Option<Name>,
     connection: &SessionId,
     is_calling: bool,
 ) -> Result<Actor> {
-    let session = session_around(&cx.files)?;
+    let session = enclosing_session(&cx.files)?;
     let requested = match (&given, &session) {
         (Some(name), _) => Some(name.clone()),
         (None, Some(session)) if session.started_with_bad_name => None,

@@ -25,7 +25,7 @@ mod register;
 mod state;
 pub mod witness;
 
-pub use actor::{Actor, seed_of};
-pub use enclosing::session_around;
-pub use register::{addresses_of, generated_name, record, register};
-pub use state::{allowance, inbox_state, note_person_prompt, timer};
+pub use actor::{Actor, name_seed};
+pub use enclosing::enclosing_session;
+pub use register::{addresses_of, generated_name, record_event, register};
+pub use state::{inbox_state, record_person_prompt, reminder_timer, wake_allowance};

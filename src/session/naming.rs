@@ -25,7 +25,7 @@ use crate::rules::{names, presence};
 use crate::store::Lock;
 
 /// What is known of a session that needs a name.
-pub struct Arrival {
+pub struct ArrivingSession {
     pub id: SessionId,
     pub client: &'static Client,
     pub process: Option<Process>,
@@ -87,13 +87,13 @@ struct WantedName {
 
 /// Gives the session a name and a record, unless it has them. Returns the record, and whether the
 /// session has yet to be told its name.
-pub fn name_session(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
+pub fn name_session(cx: &Context, arrival: ArrivingSession) -> Result<(Session, bool)> {
     cx.store
         .locks
-        .holding(Lock::Sessions, || name_session_locked(cx, arrival))
+        .with_lock(Lock::Sessions, || name_session_locked(cx, arrival))
 }
 
-fn name_session_locked(cx: &Context, arrival: Arrival) -> Result<(Session, bool)> {
+fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Session, bool)> {
     let variable = NameVariable::read(&cx.env);
     let recorded = cx.store.sessions.get(&arrival.id)?;
     if let Some(session) = &recorded
@@ -116,7 +116,7 @@ fn name_session_locked(cx: &Context, arrival: Arrival) -> Result<(Session, bool)
     let (name, variant_reason) = if has_left {
         (wanted.name, None)
     } else {
-        free_variant(cx, &wanted.name, &arrival.id)?
+        find_free_name(cx, &wanted.name, &arrival.id)?
     };
 
     let bell = match predecessor {
@@ -143,7 +143,7 @@ fn name_session_locked(cx: &Context, arrival: Arrival) -> Result<(Session, bool)
         cleared: false,
         left: has_left,
         news: variant_reason.or(variable.rejection),
-        home: cx.store.sessions.home(),
+        home: cx.store.sessions.store_inode(),
     };
 
     if !session.generated && !session.left {
@@ -159,13 +159,13 @@ fn name_session_locked(cx: &Context, arrival: Arrival) -> Result<(Session, bool)
 }
 
 /// Whether the record already describes the session as it arrives.
-fn is_up_to_date(cx: &FileContext, record: &Session, arrival: &Arrival) -> bool {
+fn is_up_to_date(cx: &FileContext, record: &Session, arrival: &ArrivingSession) -> bool {
     // The first copy of the hook to ask becomes the one that serves the session.
     let gains_hook = record.via.is_none() && arrival.via.is_some();
 
     !record.ended
         && record.process == arrival.process
-        && record.home == cx.store.sessions.home()
+        && record.home == cx.store.sessions.store_inode()
         && !gains_hook
 }
 
@@ -178,7 +178,7 @@ fn was_told_name(before: &Session, after: &Session) -> bool {
 }
 
 /// Ends the session that ran in this process before a `/clear`. Returns its record as it was.
-fn end_predecessor(cx: &FileContext, arrival: &Arrival) -> Result<Option<Session>> {
+fn end_predecessor(cx: &FileContext, arrival: &ArrivingSession) -> Result<Option<Session>> {
     if !arrival.after_clear {
         return Ok(None);
     }
@@ -194,7 +194,7 @@ fn end_predecessor(cx: &FileContext, arrival: &Arrival) -> Result<Option<Session
     Ok(Some(predecessor))
 }
 
-fn find_predecessor(cx: &FileContext, arrival: &Arrival) -> Result<Option<Session>> {
+fn find_predecessor(cx: &FileContext, arrival: &ArrivingSession) -> Result<Option<Session>> {
     let sessions = &cx.store.sessions;
     let mut candidates = sessions.all()?;
     candidates.retain(|session| may_be_predecessor(cx, session, arrival));
@@ -207,7 +207,7 @@ fn find_predecessor(cx: &FileContext, arrival: &Arrival) -> Result<Option<Sessio
     Ok(best)
 }
 
-fn may_be_predecessor(cx: &FileContext, session: &Session, arrival: &Arrival) -> bool {
+fn may_be_predecessor(cx: &FileContext, session: &Session, arrival: &ArrivingSession) -> bool {
     if session.id == arrival.id || session.process != arrival.process {
         return false;
     }
@@ -222,7 +222,7 @@ fn may_be_predecessor(cx: &FileContext, session: &Session, arrival: &Arrival) ->
 
 fn wanted_name(
     cx: &Context,
-    arrival: &Arrival,
+    arrival: &ArrivingSession,
     variable: &NameVariable,
     continued: Option<&Session>,
 ) -> Result<WantedName> {
@@ -259,7 +259,7 @@ fn wanted_name(
 }
 
 /// The `AGENT_MAIL_NAME` in the environment of the terminal's process, if it is a usable name.
-fn name_in_terminal(arrival: &Arrival) -> Option<Name> {
+fn name_in_terminal(arrival: &ArrivingSession) -> Option<Name> {
     let terminal = arrival.process.as_ref()?;
     let value = platform::variable_of(terminal.pid, "AGENT_MAIL_NAME")?;
     let name: Name = value.parse().ok()?;
@@ -270,7 +270,7 @@ fn name_in_terminal(arrival: &Arrival) -> Option<Name> {
     Some(name)
 }
 
-fn client_mode(env: &Env, arrival: &Arrival) -> Mode {
+fn client_mode(env: &Env, arrival: &ArrivingSession) -> Mode {
     let arguments = match &arrival.process {
         Some(process) => platform::command_line(process.pid),
         None => Vec::new(),
@@ -282,7 +282,7 @@ fn client_mode(env: &Env, arrival: &Arrival) -> Mode {
 }
 
 /// The processes that still run the recorded session, apart from the one that is arriving.
-fn other_live_processes(recorded: Option<&Session>, arrival: &Arrival) -> Vec<Process> {
+fn other_live_processes(recorded: Option<&Session>, arrival: &ArrivingSession) -> Vec<Process> {
     let Some(session) = recorded else {
         return Vec::new();
     };
@@ -317,7 +317,7 @@ fn announce_joining(cx: &Context, name: &Name) -> Result<()> {
     }
 
     let event = EventKind::Joined(joined);
-    cx.spool(name, Author::Agent, event, Survive::PowerCut)
+    cx.spool_event(name, Author::Agent, event, Survive::PowerCut)
 }
 
 /// Whether any message that the name has yet to answer has been reported as stuck.
@@ -336,7 +336,7 @@ fn save_as_started(cx: &FileContext, session: &Session) -> Result<()> {
     if let Some(process) = &session.process
         && let Err(error) = witness::start(cx, process)
     {
-        cx.log("hook", &error);
+        cx.log_failure("hook", &error);
     }
 
     sessions.save(session)?;
@@ -346,7 +346,7 @@ fn save_as_started(cx: &FileContext, session: &Session) -> Result<()> {
 
 /// Returns the wanted name if the session may take it. Otherwise returns the first numbered variant
 /// that is free, with a sentence that tells the session why.
-pub fn free_variant(
+pub fn find_free_name(
     cx: &Context,
     wanted: &Name,
     session: &SessionId,
@@ -385,12 +385,12 @@ fn objection_to_name(
 }
 
 /// Changes a session's record under the sessions lock, if the session still has a record.
-pub fn change_session(
+pub fn update_session(
     cx: &FileContext,
     id: &SessionId,
     change: impl FnOnce(&mut Session),
 ) -> Result<()> {
-    cx.store.locks.holding(Lock::Sessions, || {
+    cx.store.locks.with_lock(Lock::Sessions, || {
         let Some(mut session) = cx.store.sessions.get(id)? else {
             return Ok(());
         };

@@ -6,23 +6,23 @@
 
 use anyhow::Result;
 
-use super::state::{allowance, inbox_state};
+use super::state::{inbox_state, wake_allowance};
 use crate::context::FileContext;
 use crate::model::{Message, Name, Signal};
 use crate::rules::pause::PauseState;
 
 pub fn is_paused(cx: &FileContext, name: &Name) -> Result<bool> {
-    let state = current(cx, name)?;
+    let state = current_state(cx, name)?;
     Ok(state.current().is_some())
 }
 
 /// The saved state, with every signal that is on its way applied.
-pub fn current(cx: &FileContext, name: &Name) -> Result<PauseState> {
-    current_among(cx, name, |_| Ok(true))
+pub fn current_state(cx: &FileContext, name: &Name) -> Result<PauseState> {
+    current_state_under_policy(cx, name, |_| Ok(true))
 }
 
 /// The saved state, with only those of the signals on their way that the policy allows.
-pub fn current_among(
+pub fn current_state_under_policy(
     cx: &FileContext,
     name: &Name,
     is_allowed: impl Fn(&Message) -> Result<bool>,
@@ -56,7 +56,7 @@ fn is_ended_abort(cx: &FileContext, signal: &Message) -> bool {
     if signal.signal != Some(Signal::Abort) {
         return false;
     }
-    let has_prompted_since = signal.sent_at < allowance(cx).last_prompt;
+    let has_prompted_since = signal.sent_at < wake_allowance(cx).last_prompt;
     let has_expired = signal.expires_at.is_some_and(|expiry| expiry <= cx.now());
     has_prompted_since || has_expired
 }

@@ -24,7 +24,7 @@ pub fn has_died(cx: &Context, name: &Name) -> Result<bool> {
         return Ok(false);
     };
     let last_hook = cx.store.sessions.activity(&session.id);
-    if stall(&cx.files, &session) != Some(Stall::Gone) {
+    if stall_reason(&cx.files, &session) != Some(Stall::Gone) {
         return Ok(false);
     }
 
@@ -34,9 +34,9 @@ pub fn has_died(cx: &Context, name: &Name) -> Result<bool> {
 }
 
 /// The live sessions that other machines last reported. A name may have a session on each machine.
-pub fn elsewhere(cx: &Context) -> Result<Vec<(Name, State)>> {
+pub fn live_on_other_machines(cx: &Context) -> Result<Vec<(Name, State)>> {
     let mut live_sessions = Vec::new();
-    for report in machines::heard(&cx.db)? {
+    for report in machines::reported_presence(&cx.db)? {
         for (name, state) in presence::live(&report.states) {
             live_sessions.push((name.clone(), state));
         }
@@ -45,7 +45,7 @@ pub fn elsewhere(cx: &Context) -> Result<Vec<(Name, State)>> {
 }
 
 /// The report of its sessions that this machine would publish at this moment.
-pub fn here(cx: &FileContext) -> Result<Presence> {
+pub fn of_this_machine(cx: &FileContext) -> Result<Presence> {
     let mut states = States::new();
     for session in cx.store.sessions.holders()? {
         if let Some(state) = state_to_report(cx, &session)? {
@@ -55,7 +55,7 @@ pub fn here(cx: &FileContext) -> Result<Presence> {
 
     Ok(Presence {
         machine: cx.store.keys.key()?.machine(),
-        label: cx.label(),
+        label: cx.machine_label(),
         time: cx.now(),
         states,
     })
@@ -65,7 +65,7 @@ pub fn here(cx: &FileContext) -> Result<Presence> {
 fn state_to_report(cx: &FileContext, session: &Session) -> Result<Option<State>> {
     let sessions = &cx.store.sessions;
     if sessions.is_live(session) {
-        return Ok(Some(state(cx, session)?));
+        return Ok(Some(live_state(cx, session)?));
     }
 
     if let Some((_, last_seen)) = sessions.activity(&session.id)
@@ -77,7 +77,7 @@ fn state_to_report(cx: &FileContext, session: &Session) -> Result<Option<State>>
 }
 
 /// What `msg who` says of a live session.
-pub fn state(cx: &FileContext, session: &Session) -> Result<State> {
+pub fn live_state(cx: &FileContext, session: &Session) -> Result<State> {
     let activity = activity(cx, session);
     let is_paused = pause::is_paused(cx, &session.name)?;
     Ok(presence::of_live_session(activity, is_paused))
@@ -127,7 +127,7 @@ pub fn interrupted_for(cx: &FileContext, session: &Session) -> Option<Duration> 
 }
 
 /// Why a session cannot get on with its work, if it cannot.
-pub fn stall(cx: &FileContext, session: &Session) -> Option<Stall> {
+pub fn stall_reason(cx: &FileContext, session: &Session) -> Option<Stall> {
     let sessions = &cx.store.sessions;
     let last_hook = sessions.activity(&session.id)?;
 

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::actor::Actor;
 use crate::context::Context;
-use crate::error::FaultKind::RateLimited;
+use crate::error::ErrorKind::RateLimited;
 use crate::model::{SessionId, Time};
 use crate::rules::budget;
 use crate::store::Lock;
@@ -18,7 +18,7 @@ use crate::{files, text};
 const MINUTE: Duration = Duration::from_secs(60);
 
 /// Counts one send against the limit, or fails if the actor is over the limit.
-pub fn count_against_rate(cx: &Context, actor: &Actor) -> Result<()> {
+pub fn count_send(cx: &Context, actor: &Actor) -> Result<()> {
     let sender = match &actor.session {
         Some(session) => Some(&session.id),
         None => actor.connection.as_ref(),
@@ -35,7 +35,7 @@ pub fn count_against_rate(cx: &Context, actor: &Actor) -> Result<()> {
 
     cx.store
         .locks
-        .holding(Lock::Rate, || take_token(cx, sender, per_minute))
+        .with_lock(Lock::Rate, || take_token(cx, sender, per_minute))
 }
 
 fn take_token(cx: &Context, sender: &SessionId, per_minute: u32) -> Result<()> {
@@ -52,5 +52,5 @@ fn take_token(cx: &Context, sender: &SessionId, per_minute: u32) -> Result<()> {
         ));
     }
 
-    files::mark(&bucket_file, &serde_json::to_vec(&draw.full_at)?)
+    files::overwrite_start(&bucket_file, &serde_json::to_vec(&draw.full_at)?)
 }

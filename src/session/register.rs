@@ -7,19 +7,19 @@
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
-use super::actor::{Actor, seed_of};
-use super::guest::guest_of;
+use super::actor::{Actor, name_seed};
+use super::guest::guest_home_project;
 use crate::context::{Context, person};
 use crate::files::Survive;
 use crate::model::{EventKind, Joined, Name, Naming, SessionId};
 use crate::rules::names;
-use crate::store::database::settle;
+use crate::store::database::commit;
 
 /// Generates a name for a session. One session gets the same name every time, and never a name that
 /// another is known to have had.
 pub fn generated_name(cx: &Context, session: &SessionId) -> Result<Name> {
     let machine = cx.store.keys.key()?.machine();
-    let seed = seed_of(session);
+    let seed = name_seed(session);
 
     let mut hash: [u8; 32] = Sha256::digest(format!("{} {seed}", machine.as_str())).into();
     loop {
@@ -36,7 +36,7 @@ fn is_unused_by_others(cx: &Context, name: &Name, session: &SessionId) -> Result
     let record = cx.db.names()?.record(name)?;
     if let Some(record) = record {
         let recorded_seed = record.joined.and_then(|joined| joined.seed);
-        if recorded_seed != Some(seed_of(session)) {
+        if recorded_seed != Some(name_seed(session)) {
             return Ok(false);
         }
     }
@@ -61,15 +61,15 @@ pub fn register(cx: &Context, actor: &Actor) -> Result<()> {
         naming: actor.naming,
         seed: actor.seed.clone(),
         owner,
-        guest_of: guest_of(cx),
+        guest_of: guest_home_project(cx),
         ..Joined::default()
     };
 
     let signed = cx.sign_next(&actor.name, actor.by, EventKind::Joined(joined))?;
     cx.store.spool.add(&signed, Survive::PowerCut)?;
 
-    let committed = settle::settle(&cx.db, &signed.id);
-    cx.unless_stuck(committed, "the newest mail may be missing")
+    let committed = commit::commit_spool(&cx.db, &signed.id);
+    cx.tolerate_lock_timeout(committed, "the newest mail may be missing")
 }
 
 fn has_joined(cx: &Context, name: &Name) -> Result<bool> {
@@ -78,10 +78,10 @@ fn has_joined(cx: &Context, name: &Name) -> Result<bool> {
 }
 
 /// Validates an event of the actor's, writes it durably, and commits it.
-pub fn record(cx: &Context, actor: &Actor, kind: EventKind) -> Result<()> {
+pub fn record_event(cx: &Context, actor: &Actor, kind: EventKind) -> Result<()> {
     kind.check()?;
     register(cx, actor)?;
-    settle::record_if(&cx.db, || cx.sign_next(&actor.name, actor.by, kind))?;
+    commit::record_if(&cx.db, || cx.sign_next(&actor.name, actor.by, kind))?;
     Ok(())
 }
 

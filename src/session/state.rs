@@ -19,18 +19,18 @@ const LAST_PROMPT_FILE: &str = "prompted";
 /// The name's state as it was last saved, except that an expired pause has ended.
 pub fn inbox_state(cx: &FileContext, name: &Name) -> Result<InboxState> {
     let mut state: InboxState = cx.store.inboxes.state(name)?;
-    state.pause.pass_time(cx.now());
+    state.pause.end_if_expired(cx.now());
     Ok(state)
 }
 
 /// Records that a person has typed a prompt, which refills every wake budget in the clone.
-pub fn note_person_prompt(cx: &FileContext) -> Result<()> {
-    files::mark(&cx.store.local(LAST_PROMPT_FILE), b".")
+pub fn record_person_prompt(cx: &FileContext) -> Result<()> {
+    files::overwrite_start(&cx.store.local_file(LAST_PROMPT_FILE), b".")
 }
 
 /// What decides how many wakes each name gets.
-pub fn allowance(cx: &FileContext) -> Allowance {
-    let modified = files::modified(&cx.store.local(LAST_PROMPT_FILE));
+pub fn wake_allowance(cx: &FileContext) -> Allowance {
+    let modified = files::modified(&cx.store.local_file(LAST_PROMPT_FILE));
     let last_prompt = modified.map(Time::at).unwrap_or_default();
 
     Allowance {
@@ -41,7 +41,7 @@ pub fn allowance(cx: &FileContext) -> Allowance {
 }
 
 /// The times that decide whether a reminder is due.
-pub fn timer(cx: &FileContext, idle_since: Option<Time>) -> Timer {
+pub fn reminder_timer(cx: &FileContext, idle_since: Option<Time>) -> Timer {
     Timer {
         after: cx.settings().escalate_after,
         now: cx.now(),

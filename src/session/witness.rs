@@ -12,7 +12,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context as _, Result};
 
 use crate::context::FileContext;
-use crate::context::worker::wake_worker;
+use crate::context::worker::request_worker_process;
 use crate::env::Env;
 use crate::platform::Process;
 use crate::programs;
@@ -64,12 +64,12 @@ pub fn watch(pid: u32, dir: &Path, env: Env) -> Result<()> {
     let Some(project) = Project::find(dir, env.data_dir.as_deref()) else {
         return Ok(());
     };
-    let cx = FileContext::of(project, env);
+    let cx = FileContext::new(project, env);
 
     // The worker runs for as long as a live session owes anything, so none has to be started.
     if cx.store.locks.is_held(Lock::Worker) {
-        cx.store.jobs.ask_for(Job::Monitor)?;
-        wake_worker(&cx);
+        cx.store.jobs.request(Job::Monitor)?;
+        request_worker_process(&cx);
     }
     Ok(())
 }

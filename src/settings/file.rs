@@ -10,7 +10,7 @@ use toml_edit::{DocumentMut, Item, TableLike, TomlError, Value};
 
 use super::kind::Kind;
 use super::table::{Key, Override, Overrides, Settings, Source};
-use crate::error::{FaultKind, one_line};
+use crate::error::{ErrorKind, one_line};
 use crate::{files, text};
 
 /// Loads the user's file and then the clone's, whose values win. A missing file is empty.
@@ -100,7 +100,7 @@ fn get_or_add_section<'a>(
 ) -> Result<&'a mut dyn TableLike> {
     let item = root.entry(section).or_insert(toml_edit::table());
     item.as_table_like_mut().ok_or_else(|| {
-        FaultKind::Invalid.error(
+        ErrorKind::Invalid.error(
             format!("{section} is not a table in {}", path.display()),
             "edit that file",
         )
@@ -122,7 +122,7 @@ fn read_document(path: &Path) -> Result<DocumentMut> {
     };
 
     let Some(content) = text::decode(&bytes) else {
-        return Err(FaultKind::Invalid.error(
+        return Err(ErrorKind::Invalid.error(
             format!("{} is not UTF-8 text", path.display()),
             "convert it to UTF-8",
         ));
@@ -139,7 +139,7 @@ fn syntax_error(content: &str, error: &TomlError) -> Error {
         Some(span) => content[..span.start].matches('\n').count() + 1,
         None => 1,
     };
-    FaultKind::Invalid.error(
+    ErrorKind::Invalid.error(
         format!("line {line}: {}", error.message()),
         "mend that line",
     )

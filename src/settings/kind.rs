@@ -6,7 +6,7 @@
 use anyhow::{Error, Result};
 
 use super::policy::Policy;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::model::{Name, parse_duration};
 
 const MAX_LABEL_BYTES: usize = 64;
@@ -93,7 +93,7 @@ impl Kind {
 }
 
 fn invalid_value(key_name: &str, value: &str, hint: &str) -> Error {
-    FaultKind::Invalid.error(format!("{value:?} is not a value for {key_name}"), hint)
+    ErrorKind::Invalid.error(format!("{value:?} is not a value for {key_name}"), hint)
 }
 
 fn is_valid_label(label: &str) -> bool {

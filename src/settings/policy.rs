@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::model::{MessageType, Name};
 
 /// What one role may send.
@@ -63,7 +63,7 @@ impl Rule {
             }
         }
 
-        Err(FaultKind::Invalid.error(
+        Err(ErrorKind::Invalid.error(
             format!("{text:?} is not a rule"),
             "write TYPES to ROLES, such as \"any except signal to any\" or \
              \"response, status to lead\"",

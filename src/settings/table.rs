@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::kind::Kind;
 use super::policy::Policy;
 use super::typed::{FromSetting, ReserveMode};
-use crate::error::{FaultKind, nearest};
+use crate::error::{ErrorKind, nearest};
 use crate::model::{MessageType, Name};
 
 /// The prefix of the keys that are named after a role.
@@ -142,7 +142,7 @@ impl Key {
             Some(guess) => format!("did you mean {guess}? "),
             None => String::new(),
         };
-        Err(FaultKind::Invalid.error(
+        Err(ErrorKind::Invalid.error(
             format!("there is no setting {name:?}"),
             format!("{suggestion}`msg config` lists them all"),
         ))
@@ -223,7 +223,7 @@ impl Settings {
     pub fn check(&self) -> Result<()> {
         if let Some(problem) = self.problems.first() {
             let hint = "edit that file, or use `msg config KEY --unset`";
-            return Err(FaultKind::Invalid.error(problem, hint));
+            return Err(ErrorKind::Invalid.error(problem, hint));
         }
         Ok(())
     }

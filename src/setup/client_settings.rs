@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::handlers;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::model::Id;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -30,7 +30,7 @@ pub struct Item {
 
 impl Item {
     /// An element of the array at `path`.
-    pub fn new(path: &[&str], value: Value) -> Self {
+    pub fn element(path: &[&str], value: Value) -> Self {
         Self {
             path: path.iter().map(|key| key.to_string()).collect(),
             key: None,
@@ -151,7 +151,7 @@ pub fn remove(before: &[u8], added: &Added) -> Result<Option<String>> {
 
 fn as_text(bytes: &[u8]) -> Result<&str> {
     std::str::from_utf8(bytes).map_err(|_| {
-        FaultKind::Invalid.error("it is not UTF-8", "save it as UTF-8; nothing was changed")
+        ErrorKind::Invalid.error("it is not UTF-8", "save it as UTF-8; nothing was changed")
     })
 }
 
@@ -168,7 +168,7 @@ fn check_strict_json(text: &str) -> Result<()> {
 }
 
 fn malformed_error(problem: String) -> Error {
-    FaultKind::Invalid.error(problem, "mend it and try again; nothing was changed")
+    ErrorKind::Invalid.error(problem, "mend it and try again; nothing was changed")
 }
 
 /// Adds an item unless the file has it. One that was there is not recorded, so it is never removed.

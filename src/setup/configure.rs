@@ -10,7 +10,7 @@ use super::{git_wiring, sharing};
 use crate::agents::start;
 use crate::context::Context;
 use crate::env::Env;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::settings::{self, START};
 use crate::sync::chosen_remote;
 use crate::worker::upkeep;
@@ -32,7 +32,7 @@ pub fn set(
         cx.map(|cx| cx.files.settings_file())
     };
     let path = path.ok_or_else(|| {
-        FaultKind::NotFound.error(
+        ErrorKind::NotFound.error(
             "there is no home directory for the user's settings",
             "set HOME",
         )
@@ -67,7 +67,7 @@ pub fn set(
         git_wiring::update(&cx, &mut report)?;
     }
     if let Some(name) = key.strip_prefix(START) {
-        upkeep::run(&cx, || start::note_command(&cx, &name.parse()?))?;
+        upkeep::run(&cx, || start::apply_command_change(&cx, &name.parse()?))?;
     }
 
     // The worker reads the settings again when it wakes.

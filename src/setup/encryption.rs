@@ -6,11 +6,11 @@
 
 use anyhow::Result;
 
-use super::options::Share;
+use super::options::SharingOptions;
 use super::report::Report;
 use crate::context::Context;
 use crate::sync::sealed::{self, KeySource};
-use crate::sync::{Remote, branch, has_mail_branch, place};
+use crate::sync::{Remote, branch, has_mail_branch, location};
 
 /// What one run of `msg init` did about encryption.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum Encryption {
 
 pub fn turn_on_if_due(
     cx: &Context,
-    options: &Share,
+    options: &SharingOptions,
     remote_to_join: Option<&str>,
     report: &mut Report,
 ) -> Result<Encryption> {
@@ -62,7 +62,7 @@ pub fn turn_on_if_due(
 /// already, or is to carry its mail on the code branch.
 fn remote_to_inspect<'a>(
     cx: &'a Context,
-    options: &Share,
+    options: &SharingOptions,
     remote_to_join: Option<&str>,
 ) -> Option<Remote<'a>> {
     if cx.store.keys.is_sealed() || options.track {
@@ -73,9 +73,9 @@ fn remote_to_inspect<'a>(
 
 /// A remote that cannot be reached counts as not encrypted, unless the user is starting encryption.
 /// In that case the other clones could not be told, and would go on in the clear.
-fn has_encrypted_mail(remote: &Remote, options: &Share) -> Result<bool> {
+fn has_encrypted_mail(remote: &Remote, options: &SharingOptions) -> Result<bool> {
     let is_asked_without_key = options.encrypt == Some(None);
-    match sealed::is_at(remote) {
+    match sealed::is_remote_sealed(remote) {
         Ok(is_encrypted) => Ok(is_encrypted),
         Err(error) if is_asked_without_key => Err(error.context("encryption was not turned on")),
         Err(_) => Ok(false),
@@ -85,8 +85,8 @@ fn has_encrypted_mail(remote: &Remote, options: &Share) -> Result<bool> {
 /// Joins the remote's plain mail branch, if it has one. Turning encryption on is then a move away
 /// from that branch, which takes its mail along and leaves a redirect for its users.
 fn join_plain_mail(cx: &Context, remote: &Remote) -> Result<()> {
-    if has_mail_branch(remote)? && branch::look_at(remote).is_ok() {
-        place::choose(remote)?;
+    if has_mail_branch(remote)? && branch::fetch_for_preview(remote).is_ok() {
+        location::choose(remote)?;
         // Only a location that counts as pushed to gets a redirect.
         cx.db.pushed()?.set_pushed(0, &[])?;
     }

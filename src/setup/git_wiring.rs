@@ -11,15 +11,15 @@ use crate::context::Context;
 use crate::files;
 use crate::git::Git;
 use crate::store::{FOLDER, Project};
-use crate::sync::push_hook::{self, Wiring};
-use crate::sync::{Remote, chosen_remote, place, pulled};
+use crate::sync::push_hook::{self, HookInstallation};
+use crate::sync::{Remote, chosen_remote, location, pulled};
 use crate::text::region;
 
 /// Brings the git hook and the fetch refspec in line with the settings.
 pub fn update(cx: &Context, report: &mut Report) -> Result<()> {
     pulled::watch_for_pulls(cx.sharing())?;
     if !cx.settings().is_shared() {
-        place::forget(cx.sharing())?;
+        location::forget(cx.sharing())?;
     }
     let project = &cx.store.project;
     if project.git.is_none() {
@@ -71,9 +71,9 @@ pub fn update_excludes(project: &Project, record: &Record) -> Result<()> {
 
 fn add_push_hook(cx: &Context, remote: Option<&Remote>, report: &mut Report) -> Result<()> {
     match push_hook::add(&cx.store)? {
-        Wiring::WasThere => {}
-        Wiring::Lacking(advice) => report.add_note(advice),
-        Wiring::Added(hook) => {
+        HookInstallation::WasThere => {}
+        HookInstallation::Lacking(advice) => report.add_note(advice),
+        HookInstallation::Added(hook) => {
             report.add_change(format!("added {hook}, so that `git push` carries mail"));
             if let Some(remote) = remote
                 && remote.name().is_some()

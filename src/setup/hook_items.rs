@@ -40,7 +40,7 @@ pub fn for_settings(
     for (event, elements) in definitions["hooks"].as_object_mut().into_iter().flatten() {
         for element in elements.as_array_mut().into_iter().flatten() {
             set_commands(element, scope, known_paths)?;
-            items.push(Item::new(&["hooks", event], element.take()));
+            items.push(Item::element(&["hooks", event], element.take()));
         }
     }
 
@@ -50,7 +50,7 @@ pub fn for_settings(
             Scope::Shared => None,
         };
         for addition in (settings.additions)(paths) {
-            let item = Item::new(addition.keys, json!(addition.value));
+            let item = Item::element(addition.keys, json!(addition.value));
             if !items.contains(&item) {
                 items.push(item);
             }

@@ -13,13 +13,13 @@ use super::edit::Edit;
 use super::handlers::SHARED_CALL;
 use super::hook_items::{self, Scope};
 use super::known_paths::KnownPaths;
-use super::options::Plan;
+use super::options::InitOptions;
 use super::record::{self, InstalledHooks};
 use super::report::Report;
 use super::{client_settings, own_files, sandbox, versions};
 use crate::clients::{self, CLIENTS, Client, OwnFile, Settings};
 use crate::env::search_path;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::files;
 use crate::git::Git;
 use crate::store::Project;
@@ -28,7 +28,7 @@ use crate::store::Project;
 pub fn plan_edits(
     installed: &mut InstalledHooks,
     project: &Project,
-    options: &Plan,
+    options: &InitOptions,
     known_paths: &KnownPaths,
     report: &mut Report,
 ) -> Result<Vec<Edit>> {
@@ -80,7 +80,7 @@ fn suggest_other_clients(chosen: &[&Client], report: &mut Report) {
     for client in CLIENTS {
         let is_chosen = chosen.iter().any(|other| other.name == client.name);
         if !is_chosen && is_on_path(client.install.program) {
-            report.offers.push(format!(
+            report.suggestions.push(format!(
                 "{} is on PATH: `msg init --client {}` adds it",
                 client.title, client.name
             ));
@@ -103,7 +103,7 @@ struct Target<'a> {
 
 struct Planner<'a> {
     project: &'a Project,
-    options: &'a Plan,
+    options: &'a InitOptions,
     known_paths: &'a KnownPaths,
     installed: &'a mut InstalledHooks,
     report: &'a mut Report,
@@ -141,7 +141,7 @@ impl Planner<'_> {
         };
         if outdated.rejects_settings {
             let hint = format!("nothing was changed; {}", outdated.remedy);
-            return Err(FaultKind::Refused.error(outdated.problem, hint));
+            return Err(ErrorKind::Refused.error(outdated.problem, hint));
         }
         self.report
             .add_note(format!("{}; {}", outdated.problem, outdated.remedy));
@@ -169,7 +169,7 @@ impl Planner<'_> {
 
         if has_local_file(settings) {
             let mut targets = vec![own];
-            if self.options.shared {
+            if self.options.shares_hooks {
                 targets.push(Target {
                     worktree,
                     file: settings.shared,
@@ -180,7 +180,7 @@ impl Planner<'_> {
         }
 
         // The client has only this file. If git tracks it, it must name no path of this machine.
-        if self.options.shared || self.has_shared_hooks(own.file) || self.is_tracked(&own) {
+        if self.options.shares_hooks || self.has_shared_hooks(own.file) || self.is_tracked(&own) {
             own.scope = Scope::Shared;
         }
         vec![own]
@@ -298,7 +298,7 @@ impl Planner<'_> {
         if client.install.settings.as_ref().is_some_and(has_local_file) {
             return Scope::Local;
         }
-        if self.options.shared || self.installed.shared_files.contains(file.path) {
+        if self.options.shares_hooks || self.installed.shared_files.contains(file.path) {
             Scope::Shared
         } else {
             Scope::Local

@@ -10,15 +10,15 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::known_paths::KnownPaths;
-use super::options::Plan;
+use super::options::InitOptions;
 use super::record::Record;
 use super::report::Report;
 use super::{git_wiring, hooks, sharing};
 use crate::context::{Context, FileContext};
 use crate::env::{Env, resolve};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::platform;
-use crate::store::database::{OnProgress, settle};
+use crate::store::database::{OnProgress, commit};
 use crate::store::{FOLDER, Project, Store, access};
 use crate::worker::upkeep;
 
@@ -26,7 +26,7 @@ use crate::worker::upkeep;
 pub fn init(
     dir: &Path,
     env: Env,
-    options: &Plan,
+    options: &InitOptions,
     on_progress: Option<OnProgress>,
 ) -> Result<(Context, Report)> {
     let dir = resolve(dir)?;
@@ -45,7 +45,7 @@ pub fn init(
         &known_paths,
         &mut report,
     )?;
-    let sharing_options = sharing::resolve_options(&project, &dir, &env, &options.share)?;
+    let sharing_options = sharing::resolve_options(&project, &dir, &env, &options.sharing)?;
 
     let is_new_store = !project.has_store();
     git_wiring::update_excludes(&project, &record)?;
@@ -70,7 +70,7 @@ pub fn init(
         );
     }
 
-    let cx = Context::of(FileContext::of(project, env))?.with_progress(on_progress);
+    let cx = Context::new(FileContext::new(project, env))?.with_progress(on_progress);
     cx.settings().check()?;
     let cx = sharing::start(cx, &sharing_options, &mut report)?;
     upkeep::finish(&cx);
@@ -79,13 +79,13 @@ pub fn init(
 
 fn find_project(dir: &Path, env: &Env) -> Result<Project> {
     let Some(project) = Project::for_init(dir, env.data_dir.as_deref()) else {
-        return Err(FaultKind::NotFound.error(
+        return Err(ErrorKind::NotFound.error(
             "this is not a git repository, and HOME is not set",
             "run `git init` first, or set HOME",
         ));
     };
     if project.git.is_none() && dir.ancestors().any(is_bare_repository) {
-        return Err(FaultKind::Refused.error(
+        return Err(ErrorKind::Refused.error(
             "this is a bare repository",
             "run `msg init` in a worktree of it",
         ));
@@ -101,7 +101,7 @@ fn is_bare_repository(dir: &Path) -> bool {
 fn refuse_foreign_folder(store: &Store) -> Result<()> {
     if store.mirror.is_foreign() {
         let folder = store.project.folder();
-        return Err(FaultKind::Refused.error(
+        return Err(ErrorKind::Refused.error(
             format!("{} belongs to another tool", folder.display()),
             "nothing was changed; move it away if that tool is no longer in use",
         ));
@@ -111,8 +111,8 @@ fn refuse_foreign_folder(store: &Store) -> Result<()> {
 
 /// Creates whatever part of the store is missing.
 fn create_store(project: &Project, env: &Env) -> Result<()> {
-    let cx = Context::of(FileContext::of(project.clone(), env.without_key()))?;
-    settle::create(&cx.db)?;
+    let cx = Context::new(FileContext::new(project.clone(), env.without_key()))?;
+    commit::create(&cx.db)?;
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::handlers::HOOK_PROGRAM;
 use crate::clients::SandboxPaths;
 use crate::context::Context;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::store::Project;
 use crate::{files, platform, programs, text};
 
@@ -33,9 +33,9 @@ struct SystemPaths {
 
 impl SystemPaths {
     fn current(project: &Project) -> Result<Self> {
-        let hook = programs::lasting(HOOK_PROGRAM)?;
+        let hook = programs::find_stable_path(HOOK_PROGRAM)?;
         if programs::is_throw_away(&hook.canonicalize()?) {
-            return Err(FaultKind::Refused.error(
+            return Err(ErrorKind::Refused.error(
                 format!(
                     "{} lies in a cache, and the hooks would stop when that is cleared",
                     hook.display()
@@ -183,7 +183,7 @@ impl KnownPaths {
 
 /// Says why the clients' settings do not fit, if the binaries or the project have moved since
 /// `msg init`. Every command asks, so the usual answer costs only one read and one stat.
-pub fn stale(cx: &Context) -> Option<String> {
+pub fn describe_stale_paths(cx: &Context) -> Option<String> {
     let project = &cx.store.project;
     let known_paths = KnownPaths::load(project).ok()?;
     let latest = known_paths.systems.first()?;

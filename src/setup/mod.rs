@@ -45,7 +45,7 @@ mod uninstall;
 pub mod versions;
 
 pub use init::init;
-pub use known_paths::stale;
-pub use options::{Plan, Share};
+pub use known_paths::describe_stale_paths;
+pub use options::{InitOptions, SharingOptions};
 pub use report::Report;
 pub use uninstall::uninstall;

@@ -3,20 +3,20 @@
 use crate::clients::Client;
 use crate::model::Id;
 
-pub struct Plan {
+pub struct InitOptions {
     /// The clients that the user named. If there are none, those that are set up already are used,
     /// or else the default client.
     pub clients: Vec<&'static Client>,
     /// Also write hooks that can be committed.
-    pub shared: bool,
+    pub shares_hooks: bool,
     /// Also change the user's own settings, so that a client's sandbox lets mail be sent.
     pub opens_sandbox: bool,
-    pub share: Share,
+    pub sharing: SharingOptions,
 }
 
 /// How mail is to reach other machines.
 #[derive(Default)]
-pub struct Share {
+pub struct SharingOptions {
     /// The name or the URL of a git remote.
     pub remote: Option<String>,
     /// Commit mail on the code branch, and push no mail branch.

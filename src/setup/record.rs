@@ -33,12 +33,12 @@ pub struct Record {
 
 impl Record {
     pub fn load(store: &Store) -> Result<Self> {
-        let record = files::read_json(&store.local(RECORD_FILE))?;
+        let record = files::read_json(&store.local_file(RECORD_FILE))?;
         Ok(record.unwrap_or_default())
     }
 
     pub fn save(&self, store: &Store) -> Result<()> {
-        files::update_json(&store.local(RECORD_FILE), self, RECORD_MODE)
+        files::update_json(&store.local_file(RECORD_FILE), self, RECORD_MODE)
     }
 }
 

@@ -10,11 +10,11 @@ pub struct Report {
     pub store: PathBuf,
     pub changes: Vec<String>,
     /// What the user should know, or has to do by hand.
-    pub remarks: Vec<String>,
+    pub notes: Vec<String>,
     /// What else could be installed.
-    pub offers: Vec<String>,
+    pub suggestions: Vec<String>,
     /// What an uninstall has not removed.
-    pub left: Vec<String>,
+    pub leftovers: Vec<String>,
 }
 
 impl Report {
@@ -30,6 +30,6 @@ impl Report {
     }
 
     pub(super) fn add_note(&mut self, note: impl Into<String>) {
-        self.remarks.push(note.into());
+        self.notes.push(note.into());
     }
 }

@@ -10,25 +10,25 @@ use anyhow::{Context as _, Result};
 
 use super::edit::Edit;
 use super::known_paths::KnownPaths;
-use super::options::Plan;
+use super::options::InitOptions;
 use super::record::InstalledHooks;
 use super::report::Report;
 use crate::clients::{Client, SandboxPaths, sandbox_profile};
 use crate::env::variable;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::files;
 
 /// Returns the edit that opens the sandbox, if one is due, and records that edit in `installed`.
 pub fn plan_edit(
     installed: &mut InstalledHooks,
-    options: &Plan,
+    options: &InitOptions,
     chosen: &[&Client],
     known_paths: &KnownPaths,
 ) -> Result<Option<Edit>> {
     let client = sandbox_profile::CLIENT;
     if options.opens_sandbox {
         if !chosen.iter().any(|other| other.name == client.name) {
-            return Err(FaultKind::Invalid.error(
+            return Err(ErrorKind::Invalid.error(
                 format!("--open-sandbox is for {}", client.title),
                 format!("add `--client {}`", client.name),
             ));

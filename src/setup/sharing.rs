@@ -10,17 +10,17 @@ use anyhow::Result;
 
 use super::encryption::{self, Encryption};
 use super::git_wiring;
-use super::options::Share;
+use super::options::SharingOptions;
 use super::report::Report;
 use crate::context::{Context, FileContext};
 use crate::env::Env;
-use crate::error::{FaultKind, one_line};
+use crate::error::{ErrorKind, one_line};
 use crate::git::Git;
 use crate::settings::{self, Key, Source};
-use crate::share::{moving, sync};
+use crate::share::{commands, moving};
 use crate::store::database::ingest::Received;
 use crate::store::{FOLDER, Project};
-use crate::sync::{Remote, Sharing, branch, chosen_remote, place, pulled, sealed};
+use crate::sync::{Remote, Sharing, branch, chosen_remote, location, pulled, sealed};
 use crate::text;
 use crate::worker::sync_now;
 
@@ -28,13 +28,18 @@ const ORIGIN: &str = "origin";
 
 /// Checks the options, and returns them with the remote that is to be saved in the settings. `dir`
 /// is the folder in which the user typed them.
-pub fn resolve_options(project: &Project, dir: &Path, env: &Env, options: &Share) -> Result<Share> {
+pub fn resolve_options(
+    project: &Project,
+    dir: &Path,
+    env: &Env,
+    options: &SharingOptions,
+) -> Result<SharingOptions> {
     if options.track && project.git.is_none() {
         return Err(
-            FaultKind::Invalid.error("--track needs a git repository", "run `git init` first")
+            ErrorKind::Invalid.error("--track needs a git repository", "run `git init` first")
         );
     }
-    let cx = Context::of(FileContext::of(project.clone(), env.without_key()))?;
+    let cx = Context::new(FileContext::new(project.clone(), env.without_key()))?;
     if options.track {
         sealed::refuse_plain(&cx.store, "--track")?;
     }
@@ -56,7 +61,7 @@ pub fn resolve_options(project: &Project, dir: &Path, env: &Env, options: &Share
         check_remote(cx.sharing_unattended(), remote)?;
     }
 
-    Ok(Share {
+    Ok(SharingOptions {
         remote,
         track: options.track,
         encrypt: options.encrypt.clone(),
@@ -81,7 +86,7 @@ fn is_undecided(cx: &Context) -> bool {
 
 /// Saves the route that was asked for or found, and runs a first sync. Returns a context that has
 /// the new settings.
-pub fn start(cx: Context, options: &Share, report: &mut Report) -> Result<Context> {
+pub fn start(cx: Context, options: &SharingOptions, report: &mut Report) -> Result<Context> {
     let remote_to_join = match &options.remote {
         Some(remote) => Some(remote.as_str()),
         None if is_undecided(&cx) => Some(ORIGIN),
@@ -99,7 +104,7 @@ pub fn start(cx: Context, options: &Share, report: &mut Report) -> Result<Contex
     // A clone that joins encrypted mail writes no redirect at the location that it leaves. A
     // redirect is in plain text, and could reveal encrypted activity.
     if encryption == Encryption::Joined {
-        place::note_told(&cx.store)?;
+        location::record_redirect_done(&cx.store)?;
     }
 
     let Some(synced) = first_sync(&cx) else {
@@ -109,7 +114,7 @@ pub fn start(cx: Context, options: &Share, report: &mut Report) -> Result<Contex
     // For the same reason, a clone that starts encryption writes its redirect in the first sync or
     // not at all.
     if encryption != Encryption::Unchanged {
-        place::note_told(&cx.store)?;
+        location::record_redirect_done(&cx.store)?;
     }
 
     match synced {
@@ -120,11 +125,11 @@ pub fn start(cx: Context, options: &Share, report: &mut Report) -> Result<Contex
         let messages = text::count(received.messages, "message");
         report.add_change(format!("took in {messages} from the remote"));
     }
-    report.remarks.extend(cx.files.take_remarks());
+    report.notes.extend(cx.files.take_notes());
 
     // A clone that joins encrypted mail has followed the team's move. It only seems to be left
     // behind, because it cannot read the event that ends the move until it is a member.
-    if let Some(moved) = moving::left_behind(&cx)?
+    if let Some(moved) = moving::remote_moved_error(&cx)?
         && encryption != Encryption::Joined
     {
         report.add_note(one_line(&moved));
@@ -136,7 +141,7 @@ pub fn start(cx: Context, options: &Share, report: &mut Report) -> Result<Contex
 /// on `origin`.
 fn save_route(
     cx: &Context,
-    options: &Share,
+    options: &SharingOptions,
     encryption: Encryption,
     report: &mut Report,
 ) -> Result<Received> {
@@ -178,7 +183,7 @@ fn join_origin_if_it_has_mail(cx: &Context, report: &mut Report) -> Result<Recei
             save_setting(cx, "sync.remote", ORIGIN)?;
             return Ok(received);
         }
-        Err(error) if FaultKind::of(&error) == FaultKind::Refused => {
+        Err(error) if ErrorKind::of(&error) == ErrorKind::Refused => {
             let why = one_line(&error);
             report.add_note(format!("mail is not shared through origin: {why}"));
         }
@@ -199,11 +204,11 @@ fn join_origin_if_it_has_mail(cx: &Context, report: &mut Report) -> Result<Recei
 
 /// Imports the remote's mail branch, and sends nothing. Returns `None` if there is no such branch.
 fn import_mail_branch(remote: &Remote) -> Result<Option<Received>> {
-    if let Some(received) = pulled::look_at(remote)? {
+    if let Some(received) = pulled::import_for_preview(remote)? {
         return Ok(Some(received));
     }
     // A narrow or stale clone has no tracking ref for the branch, so the remote is asked too.
-    branch::look_at(remote)
+    branch::fetch_for_preview(remote)
 }
 
 /// Whether any branch that was fetched from `origin` has mail committed on it.
@@ -223,10 +228,10 @@ fn has_mail_on_code_branches(project: &Project) -> Result<bool> {
 /// Chooses the remote that the user has named. If the team was told to move away from that remote,
 /// and a person names it again, the team is told to stay.
 fn confirm_named_remote(cx: &Context, report: &mut Report) -> Result<()> {
-    let person_was_told_to_move = cx.env.is_person() && moving::left_behind(cx)?.is_some();
+    let person_was_told_to_move = cx.env.is_person() && moving::remote_moved_error(cx)?.is_some();
     let has_moved = choose_location(cx, report)?;
     if person_was_told_to_move && !has_moved {
-        moving::stay(cx)?;
+        moving::record_mail_is_here(cx)?;
         report.add_change("told the other clones that the mail stays here");
     }
     Ok(())
@@ -242,7 +247,7 @@ pub fn choose_location(cx: &Context, report: &mut Report) -> Result<bool> {
         return Ok(false);
     };
 
-    let previous = place::choose(&remote)?;
+    let previous = location::choose(&remote)?;
     report.add_note(describe_readers(cx, &remote));
 
     let Some(previous) = previous else {
@@ -287,7 +292,7 @@ fn first_sync(cx: &Context) -> Option<Result<Received>> {
 
     match remote {
         Ok(_) => Some(pulled::import_pulled(cx.sharing())),
-        Err(error) if FaultKind::of(&error) == FaultKind::NotFound => None,
+        Err(error) if ErrorKind::of(&error) == ErrorKind::NotFound => None,
         Err(error) => Some(Err(error)),
     }
 }
@@ -305,9 +310,9 @@ pub fn stop(cx: &Context, report: &mut Report) -> Result<()> {
 
     // Without this, other machines would go on showing our sessions as live. It may fail, since an
     // uninstall has to work with no network.
-    let _ = sync::sign_off(cx);
+    let _ = commands::withdraw_presence(cx);
 
-    place::forget(cx.sharing())?;
+    location::forget(cx.sharing())?;
     for key in ["sync.remote", "sync.push", "sync.track"] {
         settings::file::write(&cx.files.settings_file(), key, None)?;
     }

@@ -24,7 +24,7 @@ pub fn uninstall(cx: &Context) -> Result<Report> {
     let mut record = Record::load(&cx.store)?;
 
     // This comes first, because the remote is not known once sharing has ended.
-    report.left = list_leftovers(cx);
+    report.leftovers = list_leftovers(cx);
 
     remove_hooks(mem::take(&mut record.hooks), project, &mut report)?;
     KnownPaths::forget(project)?;
@@ -80,7 +80,7 @@ fn remove_start_commands(cx: &Context, report: &mut Report) -> Result<()> {
 /// Marks every live session as ended, because no hook is left to report its end. A session that
 /// has its hooks from a plugin comes back at its next hook call.
 fn end_live_sessions(store: &Store) -> Result<()> {
-    store.locks.holding(Lock::Sessions, || {
+    store.locks.with_lock(Lock::Sessions, || {
         for mut session in store.sessions.live()? {
             session.ended = true;
             session.via = None;
@@ -104,7 +104,7 @@ fn list_leftovers(cx: &Context) -> Vec<String> {
     }
     leftovers.push(mirror);
 
-    if let Ok(msg) = programs::lasting("msg")
+    if let Ok(msg) = programs::find_stable_path("msg")
         && let Some(folder) = msg.parent()
     {
         leftovers.push(format!(
@@ -147,6 +147,6 @@ fn describe_shared_mail(cx: &Context) -> Option<String> {
          `git push --delete` removes those",
         remote.shown(),
         remote.branch,
-        machines::folder(&remote)
+        machines::ref_prefix(&remote)
     ))
 }

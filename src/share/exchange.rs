@@ -14,7 +14,7 @@ use crate::inbox;
 use crate::model::{Author, Name};
 use crate::session::presence;
 use crate::sync::branch::{self, Push, Synced};
-use crate::sync::{Sharing, trouble};
+use crate::sync::{Sharing, failure};
 use crate::tasks::take;
 
 /// Whether a sync pushes all that there is, or only what is due.
@@ -26,8 +26,8 @@ pub enum Urgency {
 
 /// Why the last sync failed, if it took long to fail. Until a sync works again, only the worker and
 /// `--sync` try the remote.
-pub fn hanging(cx: &Context) -> Option<String> {
-    match trouble::current(&cx.store) {
+pub fn slow_sync_failure(cx: &Context) -> Option<String> {
+    match failure::current(&cx.store) {
         Some(failure) if failure.is_slow => Some(failure.why),
         _ => None,
     }
@@ -35,8 +35,8 @@ pub fn hanging(cx: &Context) -> Option<String> {
 
 /// Syncs the mail branch. New mail that the policy refuses is reported to its senders in the same
 /// sync.
-pub fn exchange(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Synced> {
-    let presence = presence::here(&cx.files)?;
+pub fn sync_mail_branch(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Synced> {
+    let presence = presence::of_this_machine(&cx.files)?;
     let may_push = cx.settings().pushes_mail_branch();
     let push = match urgency {
         _ if !may_push => Push::Never,
@@ -48,7 +48,7 @@ pub fn exchange(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Sync
     let may_take_offers = urgency == Urgency::Now || !is_backing_off(cx);
     let synced = branch::exchange(sharing, push)?;
     if may_take_offers {
-        take::for_sessions(cx, sharing)?;
+        take::take_for_local_agents(cx, sharing)?;
     }
 
     let user_asked = urgency == Urgency::Now;
@@ -66,7 +66,7 @@ pub fn exchange(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Sync
 
 /// Whether a sync has failed so recently that the next try is not due yet.
 fn is_backing_off(cx: &Context) -> bool {
-    trouble::current(&cx.store).is_some_and(|failure| !failure.is_due(cx.now()))
+    failure::current(&cx.store).is_some_and(|failure| !failure.is_due(cx.now()))
 }
 
 /// Commits a failure receipt for each pending message that the policy forbids, for the names of

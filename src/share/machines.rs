@@ -48,7 +48,7 @@ impl KnownMachine {
 }
 
 /// Lists every known machine, with this clone's own keys first.
-pub fn machines(cx: &Context) -> Result<Vec<KnownMachine>> {
+pub fn known_machines(cx: &Context) -> Result<Vec<KnownMachine>> {
     let lists = FingerprintLists::load(cx)?;
 
     let mut known = Vec::new();
@@ -65,7 +65,7 @@ pub fn machines(cx: &Context) -> Result<Vec<KnownMachine>> {
 
     // This machine may have written nothing yet.
     let mut own = lists.describe(cx.store.keys.key()?.machine().fingerprint());
-    own.label = Some(cx.files.label());
+    own.label = Some(cx.files.machine_label());
     own.trust = OWN;
     add_if_missing(&mut known, own);
 
@@ -104,7 +104,7 @@ impl FingerprintLists {
         };
 
         if keys.is_sealed() {
-            let members = keys.sealed()?.roster.members()?;
+            let members = keys.sealing_state()?.roster.members()?;
             let fingerprints = members.iter().map(|member| member.machine.fingerprint());
             lists.members = Some(fingerprints.collect());
             lists.asking_to_join = membership::join_requests(&cx.db)?;

@@ -14,12 +14,12 @@
 //! | `machines`, `trust` | Listing the known machines, and approving or blocking one |
 //! | `links/` | Mail between projects |
 
+pub mod commands;
 pub mod exchange;
 pub mod links;
 mod machines;
 pub mod moving;
 pub mod poll;
 pub mod publish;
-pub mod sync;
 pub mod trust;
 pub mod users_push;

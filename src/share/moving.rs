@@ -7,16 +7,16 @@
 use anyhow::{Error, Result};
 
 use crate::context::{Context, person};
-use crate::error::FaultKind::Refused;
+use crate::error::ErrorKind::Refused;
 use crate::error::one_line;
 use crate::model::{Author, EventKind, Move};
 use crate::session::presence;
 use crate::store::Alert;
-use crate::store::database::settle;
+use crate::store::database::commit;
 use crate::sync::Sharing;
 use crate::sync::branch::{self, Push};
-use crate::sync::moving::{Word, departure, leave_word};
-use crate::sync::place::{self, RemoteLocation};
+use crate::sync::location::{self, RemoteLocation};
+use crate::sync::moving::{MoveEvents, find_departure, write_redirect};
 use crate::{limits, text};
 
 /// The index's `meta` key for the id of the move that the person was last alerted to.
@@ -30,8 +30,8 @@ const NO_REDIRECT_ALERT: &str = "moved-untold";
 
 /// Returns an error to show, if the team's mail has moved away from the location that this clone
 /// uses.
-pub fn left_behind(cx: &Context) -> Result<Option<Error>> {
-    let Some(departure) = departure(&cx.db)? else {
+pub fn remote_moved_error(cx: &Context) -> Result<Option<Error>> {
+    let Some(departure) = find_departure(&cx.db)? else {
         return Ok(None);
     };
     if !cx.settings().is_shared() {
@@ -69,9 +69,9 @@ fn shell_word(untrusted: &str) -> String {
 
 /// Records that the team's mail is at the location that this clone uses, which overrides any
 /// earlier move.
-pub fn stay(cx: &Context) -> Result<()> {
+pub fn record_mail_is_here(cx: &Context) -> Result<()> {
     let actor = person(&cx.files)?;
-    settle::record_if(&cx.db, || cx.sign_next(&actor, author(cx), mail_is_here()))?;
+    commit::record_if(&cx.db, || cx.sign_next(&actor, author(cx), mail_is_here()))?;
     Ok(())
 }
 
@@ -83,7 +83,7 @@ pub(super) fn announce_remote_change(
     user_asked: bool,
 ) -> Result<()> {
     if cx.settings().pushes_mail_branch()
-        && let Some(old_location) = place::left_untold(&cx.store, user_asked)?
+        && let Some(old_location) = location::location_awaiting_redirect(&cx.store, user_asked)?
     {
         announce_own_move(cx, sharing, &old_location)?;
     }
@@ -91,13 +91,13 @@ pub(super) fn announce_remote_change(
 }
 
 fn announce_own_move(cx: &Context, sharing: Sharing, old_location: &RemoteLocation) -> Result<()> {
-    let presence = presence::here(&cx.files)?;
-    let written = leave_word(sharing, old_location, &presence, |destination| {
+    let presence = presence::of_this_machine(&cx.files)?;
+    let written = write_redirect(sharing, old_location, &presence, |destination| {
         sign_move(cx, destination)
     });
     match written {
         Ok(()) => {
-            place::note_told(&cx.store)?;
+            location::record_redirect_done(&cx.store)?;
             cx.store.alerts.withdraw(NO_REDIRECT_ALERT)?;
         }
         Err(error) => report_missing_redirect(cx, old_location, &error)?,
@@ -105,8 +105,8 @@ fn announce_own_move(cx: &Context, sharing: Sharing, old_location: &RemoteLocati
 
     // If the latest move still leads away, the user has gone somewhere other than where the team
     // was told to go. The new location must not pass that move on as the last word.
-    if departure(&cx.db)?.is_some() {
-        stay(cx)?;
+    if find_departure(&cx.db)?.is_some() {
+        record_mail_is_here(cx)?;
         branch::exchange(sharing, Push::IfBehind(&presence))?;
     }
     Ok(())
@@ -123,19 +123,19 @@ fn report_missing_redirect(
         old_location.shown()
     );
     raise_alert(cx, NO_REDIRECT_ALERT, text.clone())?;
-    cx.remark(text);
+    cx.add_note(text);
     Ok(())
 }
 
 /// Alerts the person once to each move, and withdraws the alert when the move no longer holds.
 fn update_moved_alert(cx: &Context) -> Result<()> {
-    let latest_move = departure(&cx.db)?.map(|departure| departure.event.id.to_string());
+    let latest_move = find_departure(&cx.db)?.map(|departure| departure.event.id.to_string());
     let alerted_move = cx.db.index()?.meta::<Option<String>>(ALERTED_MOVE)?;
     if alerted_move.flatten() == latest_move {
         return Ok(());
     }
 
-    match left_behind(cx)? {
+    match remote_moved_error(cx)? {
         Some(error) => raise_alert(cx, MOVED_ALERT, one_line(&error))?,
         None => cx.store.alerts.withdraw(MOVED_ALERT)?,
     }
@@ -153,7 +153,7 @@ fn raise_alert(cx: &Context, key: &str, text: String) -> Result<()> {
 
 /// Signs the redirect for the old location, and then the arrival for the new one. The arrival has
 /// the later clock, so it holds for a clone that has both.
-fn sign_move(cx: &Context, destination: Move) -> Result<Word> {
+fn sign_move(cx: &Context, destination: Move) -> Result<MoveEvents> {
     let actor = person(&cx.files)?;
     let by = author(cx);
 
@@ -161,7 +161,7 @@ fn sign_move(cx: &Context, destination: Move) -> Result<Word> {
     let arrival = cx
         .files
         .sign(&actor, by, cx.now(), redirect.clock(), mail_is_here())?;
-    Ok(Word {
+    Ok(MoveEvents {
         for_old_place: vec![redirect],
         arrival,
     })

@@ -11,11 +11,11 @@ use crate::sync::pulled;
 
 /// Imports what a `git pull` has brought. With `asks_remote`, it also requests a sync from the
 /// worker.
-pub fn poll_own(cx: &Context, asks_remote: bool) -> Result<()> {
+pub fn poll_project(cx: &Context, asks_remote: bool) -> Result<()> {
     pulled::import_if_pulled(cx.sharing_unattended());
 
     if asks_remote && cx.settings().syncs_by_itself() {
-        cx.store.jobs.ask_for(Job::Sync)?;
+        cx.store.jobs.request(Job::Sync)?;
         request_worker(cx);
     }
     Ok(())

@@ -6,7 +6,7 @@
 
 use anyhow::Result;
 
-use super::exchange::hanging;
+use super::exchange::slow_sync_failure;
 use super::{links, moving};
 use crate::context::Context;
 use crate::error::one_line;
@@ -14,13 +14,13 @@ use crate::model::{Message, Name};
 use crate::session::{Actor, presence};
 use crate::sync::branch::{self, Push};
 use crate::sync::code::{Committed, commit_on_code_branch};
-use crate::sync::trouble;
+use crate::sync::failure;
 
 /// A message that is safely stored.
 pub struct Sent {
     pub message: Message,
     /// Notes on what did not go as it should afterwards.
-    pub remarks: Vec<String>,
+    pub notes: Vec<String>,
     /// A push was due, and the mail is not where teammates fetch it. The notes say why.
     pub push_failed: bool,
 }
@@ -38,7 +38,7 @@ pub fn publish(cx: &Context, actor: &Actor, message: Message, push_now: bool) ->
     if let Some(why) = push_if_due(cx, actor, push_now) {
         if actor.is_command {
             // The note says the same as the alert would.
-            let _ = cx.store.alerts.withdraw(trouble::ALERT);
+            let _ = cx.store.alerts.withdraw(failure::ALERT);
         }
         notes.push(format!("not yet pushed: {why}"));
         push_failed = true;
@@ -52,14 +52,14 @@ pub fn publish(cx: &Context, actor: &Actor, message: Message, push_now: bool) ->
         push_failed = true;
     }
 
-    if let Ok(Some(moved_error)) = moving::left_behind(cx) {
+    if let Ok(Some(moved_error)) = moving::remote_moved_error(cx) {
         notes.push(one_line(&moved_error));
         push_failed |= push_now;
     }
 
     Sent {
         message,
-        remarks: notes,
+        notes,
         push_failed,
     }
 }
@@ -94,7 +94,7 @@ fn push_if_due(cx: &Context, actor: &Actor, push_now: bool) -> Option<String> {
         return None;
     }
 
-    if !push_now && let Some(why) = hanging(cx) {
+    if !push_now && let Some(why) = slow_sync_failure(cx) {
         return Some(why);
     }
     match push(cx) {
@@ -104,7 +104,7 @@ fn push_if_due(cx: &Context, actor: &Actor, push_now: bool) -> Option<String> {
 }
 
 fn push(cx: &Context) -> Result<()> {
-    let presence = presence::here(&cx.files)?;
+    let presence = presence::of_this_machine(&cx.files)?;
     branch::exchange(cx.sharing(), Push::IfBehind(&presence))?;
 
     let user_asked = false;

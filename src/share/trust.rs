@@ -7,15 +7,15 @@
 use anyhow::{Context as _, Result};
 
 use crate::context::Context;
-use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::error::ErrorKind::{Invalid, NotFound, Refused};
 use crate::format::{Key, Member};
 use crate::model::Id;
 use crate::rules::trust::Trust;
-use crate::store::database::settle;
+use crate::store::database::commit;
 use crate::sync::membership::{self, Change};
 use crate::text;
 
-pub use super::machines::{KnownMachine, machines};
+pub use super::machines::{KnownMachine, known_machines};
 
 const FINGERPRINT_LENGTH: usize = 20;
 
@@ -25,7 +25,7 @@ const MIN_PREFIX_LENGTH: usize = 4;
 const MAX_SHOWN_QUERY_LENGTH: usize = 80;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Choice {
+pub enum TrustChoice {
     Approve,
     Block,
     /// Neither approve nor block.
@@ -41,7 +41,7 @@ pub fn key_id(cx: &Context) -> Result<Option<Id>> {
     if !is_encrypted(cx) {
         return Ok(None);
     }
-    Ok(cx.store.keys.sealed()?.roster.id())
+    Ok(cx.store.keys.sealing_state()?.roster.id())
 }
 
 pub fn hears_only_approved(cx: &Context) -> Result<bool> {
@@ -50,13 +50,13 @@ pub fn hears_only_approved(cx: &Context) -> Result<bool> {
 
 /// Returns the machines as they stand after the change.
 pub fn set_only_approved(cx: &Context, is_on: bool) -> Result<Vec<KnownMachine>> {
-    settle::change_trust(&cx.db, |trust| trust.only_approved = is_on)?;
-    machines(cx)
+    commit::change_trust(&cx.db, |trust| trust.only_approved = is_on)?;
+    known_machines(cx)
 }
 
 /// Makes a new key a member without its having asked. Such a key is for a CI job, or is kept for
 /// recovery.
-pub fn admit(cx: &Context, key: &Key) -> Result<()> {
+pub fn add_member_key(cx: &Context, key: &Key) -> Result<()> {
     if !is_encrypted(cx) {
         return Err(Invalid.error(
             "this project's mail is not encrypted",
@@ -69,15 +69,15 @@ pub fn admit(cx: &Context, key: &Key) -> Result<()> {
 
 /// Approves, blocks or forgets a machine, and returns it as it stands afterwards. `query` is a
 /// label, the start of a fingerprint, or a whole fingerprint, which need not be known yet.
-pub fn set_trust(cx: &Context, query: &str, choice: Choice) -> Result<KnownMachine> {
-    let known = machines(cx)?;
+pub fn set_trust(cx: &Context, query: &str, choice: TrustChoice) -> Result<KnownMachine> {
+    let known = known_machines(cx)?;
     let query = MachineQuery::new(query);
     let fingerprint = resolve_fingerprint(cx, &known, &query)?;
 
     let is_member = known
         .iter()
         .any(|machine| machine.fingerprint == fingerprint && machine.member == Some(true));
-    if is_encrypted(cx) && choice == Choice::Approve && !is_member {
+    if is_encrypted(cx) && choice == TrustChoice::Approve && !is_member {
         // Anyone can make a key whose fingerprint starts like another's.
         if !query.is_whole_fingerprint() {
             return Err(Invalid.error(
@@ -88,14 +88,14 @@ pub fn set_trust(cx: &Context, query: &str, choice: Choice) -> Result<KnownMachi
         change_members(cx, &Change::Admit(&fingerprint))?;
     }
 
-    settle::change_trust(&cx.db, |trust| apply_choice(trust, &fingerprint, choice))?;
+    commit::change_trust(&cx.db, |trust| apply_choice(trust, &fingerprint, choice))?;
 
-    if is_encrypted(cx) && choice == Choice::Block {
+    if is_encrypted(cx) && choice == TrustChoice::Block {
         remove_member(cx, &fingerprint)?;
     }
 
     cx.refresh()?;
-    for machine in machines(cx)? {
+    for machine in known_machines(cx)? {
         if machine.fingerprint == fingerprint {
             return Ok(machine);
         }
@@ -181,7 +181,7 @@ fn is_key_in_use(cx: &Context, machine: &KnownMachine) -> Result<bool> {
     Ok(machine.is_own() && (machine.fingerprint == signing_key || cx.env.key.is_some()))
 }
 
-fn apply_choice(trust: &mut Trust, fingerprint: &str, choice: Choice) {
+fn apply_choice(trust: &mut Trust, fingerprint: &str, choice: TrustChoice) {
     // A key that this clone once had may live on in the folder that the clone was copied from. The
     // choice can apply only once that key is not counted as our own.
     trust.own.retain(|own| own.fingerprint() != fingerprint);
@@ -189,9 +189,9 @@ fn apply_choice(trust: &mut Trust, fingerprint: &str, choice: Choice) {
     trust.approved.remove(fingerprint);
     trust.blocked.remove(fingerprint);
     let list = match choice {
-        Choice::Approve => &mut trust.approved,
-        Choice::Block => &mut trust.blocked,
-        Choice::Forget => return,
+        TrustChoice::Approve => &mut trust.approved,
+        TrustChoice::Block => &mut trust.blocked,
+        TrustChoice::Forget => return,
     };
     list.insert(fingerprint.to_owned());
 }
@@ -202,7 +202,7 @@ fn remove_member(cx: &Context, fingerprint: &str) -> Result<()> {
     if was_member {
         let note = "the others now use a new key. It can still read all the mail that was sent \
                     until now. Give CI jobs the new id, in `--encrypt=ID`";
-        cx.remark(note.to_owned());
+        cx.add_note(note.to_owned());
     }
     Ok(())
 }

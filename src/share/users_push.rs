@@ -9,15 +9,15 @@ use crate::context::Context;
 use crate::files::{self, Survive};
 use crate::sync::chosen_remote;
 
-pub use crate::sync::push_hook::{AFTER, BEFORE};
+pub use crate::sync::push_hook::{PRE_PUSH_FLAG, PUSHED_FLAG};
 
 /// What our git hook knows of a push.
 pub enum UsersPush<'a> {
     /// The push is about to happen. `updates` is what git gives a `pre-push` hook on stdin.
-    To { url: &'a str, updates: &'a str },
+    Before { url: &'a str, updates: &'a str },
     /// The push has updated a tracking ref. One run of git starts the hook once for every such ref,
     /// and `git_run` tells one run from another.
-    Updated {
+    After {
         tracking_ref: &'a str,
         git_run: &'a str,
     },
@@ -30,8 +30,8 @@ pub fn carries_mail(cx: &Context, push: &UsersPush) -> Result<bool> {
     }
 
     match push {
-        UsersPush::To { url, updates } => can_accompany(cx, url, updates),
-        UsersPush::Updated {
+        UsersPush::Before { url, updates } => can_accompany(cx, url, updates),
+        UsersPush::After {
             tracking_ref,
             git_run,
         } => {
@@ -64,7 +64,7 @@ fn record_first_call(cx: &Context, tracking_ref: &str, git_run: &str) -> Result<
     let remote_name = tracking_ref.split('/').nth(2).unwrap_or_default();
     let mark = format!("{git_run} {remote_name}");
 
-    let file = cx.store.local("last-push");
+    let file = cx.store.local_file("last-push");
     if files::read(&file)?.is_some_and(|last_mark| last_mark == mark.as_bytes()) {
         return Ok(false);
     }

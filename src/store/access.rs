@@ -9,11 +9,11 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::handle::Store;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::platform;
 
 pub fn is_read_only(store: &Store) -> bool {
-    platform::is_read_only(&store.local("locks"))
+    platform::is_read_only(&store.local_file("locks"))
 }
 
 /// Fails if the files that this process makes would not belong to the store's owner.
@@ -37,7 +37,7 @@ pub fn check_owner(store: &Store) -> Result<()> {
         return Ok(());
     }
 
-    Err(FaultKind::Refused.error(
+    Err(ErrorKind::Refused.error(
         format!(
             "this project's mail belongs to user {owner}, whom files of user {user} would lock out"
         ),

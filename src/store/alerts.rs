@@ -23,7 +23,7 @@ pub struct Alert {
 
 impl Alert {
     /// Keeps the first `limit` lines. The last line that is kept says how many were left out.
-    pub fn first(mut lines: Vec<String>, limit: usize) -> Vec<String> {
+    pub fn truncated(mut lines: Vec<String>, limit: usize) -> Vec<String> {
         let left_out = lines.len().saturating_sub(limit);
         lines.truncate(limit);
 
@@ -67,7 +67,7 @@ impl Alerts {
             Survive::Kill,
         )?;
         files::write_json(&self.notify_queue().join(key), alert, Survive::Kill)?;
-        self.jobs.ask_for(Job::Notify)
+        self.jobs.request(Job::Notify)
     }
 
     /// Takes an alert out of the screen's queue. The notify command still gets the alert.

@@ -44,13 +44,13 @@ impl Attachments {
     }
 
     /// Sets the path of each attachment whose file is here, in the message and in its results.
-    pub fn locate(&self, message: &mut Message) {
+    pub fn fill_in_paths(&self, message: &mut Message) {
         for attachment in &mut message.attachments {
             let path = self.path(attachment);
             attachment.path = if path.exists() { Some(path) } else { None };
         }
         for result in &mut message.results {
-            self.locate(result);
+            self.fill_in_paths(result);
         }
     }
 
@@ -114,7 +114,7 @@ impl Attachments {
     }
 
     /// Makes a file with no name, which disappears when it is closed.
-    pub fn scratch(&self) -> Result<File> {
+    pub fn temporary_file(&self) -> Result<File> {
         let path = self
             .uploads_dir
             .join(format!(".{}.tmp", random_token::<5>()?));
@@ -124,7 +124,7 @@ impl Attachments {
     }
 
     /// Where a file that came through the HTTP API waits for its message.
-    pub fn upload(&self, id: &Id) -> UploadPaths {
+    pub fn upload_paths(&self, id: &Id) -> UploadPaths {
         UploadPaths {
             content: self.uploads_dir.join(format!("{id}.bytes")),
             name: self.uploads_dir.join(format!("{id}.name")),

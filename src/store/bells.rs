@@ -53,18 +53,18 @@ impl Bells {
         }
 
         // The monitor rings again for a session that may have missed its first ring.
-        if self.last_ring(&session).is_none() {
+        if self.time_since_ring(&session).is_none() {
             let last_hook = self.sessions.activity(&session.id);
             if may_miss_bell(&session, last_hook, (self.clock)()) {
-                let _ = self.jobs.ask_for(Job::Monitor);
+                let _ = self.jobs.request(Job::Monitor);
             }
         }
 
-        let _ = files::mark(&self.ring_file(&session), b".");
+        let _ = files::overwrite_start(&self.ring_file(&session), b".");
     }
 
     /// How long ago the bell rang, or `None` if it has not since the session's process started.
-    pub fn last_ring(&self, session: &Session) -> Option<Duration> {
+    pub fn time_since_ring(&self, session: &Session) -> Option<Duration> {
         files::age(&self.ring_file(session))
     }
 

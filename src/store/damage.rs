@@ -57,7 +57,7 @@ impl Damage {
     }
 
     /// Reports, once, a file in git that is not a valid event. The object stays where it is.
-    pub fn pass_over(&self, path: &str, object_id: &str, reason: &str) -> Result<()> {
+    pub fn report_skipped(&self, path: &str, object_id: &str, reason: &str) -> Result<()> {
         let name = Id::of(format!("{path} {object_id}").as_bytes());
         let existing = files::list(&self.dir())?;
         if existing.len() >= MAX_REPORTS || existing.contains(&format!("{name}{REPORT_SUFFIX}")) {

@@ -13,13 +13,13 @@ use super::failures::Failures;
 use super::inboxes::Inboxes;
 use super::jobs::Jobs;
 use super::keys::Keys;
+use super::leases::Leases;
 use super::links::Links;
 use super::locks::Locks;
 use super::mirror::Mirror;
 use super::project::Project;
 use super::reservations::Reservations;
 use super::sessions::Sessions;
-use super::showings::Showings;
 use super::spool::Spool;
 use super::watchers::Watchers;
 use crate::model::{Clock, SessionId};
@@ -30,7 +30,7 @@ pub struct Store {
     pub spool: Spool,
     pub inboxes: Inboxes,
     pub attachments: Attachments,
-    pub showings: Showings,
+    pub leases: Leases,
     pub sessions: Sessions,
     pub reservations: Reservations,
     pub keys: Keys,
@@ -55,7 +55,7 @@ impl Store {
             spool: Spool::at(root),
             inboxes: Inboxes::at(&local),
             attachments: Attachments::at(&local),
-            showings: Showings::at(&local),
+            leases: Leases::at(&local),
             sessions: Sessions::at(root, clock),
             reservations: Reservations::at(&local),
             keys: Keys::at(&local),
@@ -81,13 +81,13 @@ impl Store {
     }
 
     /// The path of a file that belongs to this clone alone, and is never shared.
-    pub fn local(&self, path: &str) -> PathBuf {
+    pub fn local_file(&self, path: &str) -> PathBuf {
         self.project.store.join("local").join(path)
     }
 
     /// The file that records what the user's `git fetch` had brought at the last import. Healing
     /// empties the file.
     pub fn pull_stamps(&self) -> PathBuf {
-        self.local("pulled.json")
+        self.local_file("pulled.json")
     }
 }

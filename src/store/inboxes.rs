@@ -108,11 +108,11 @@ impl Inboxes {
 
         match serde_json::from_slice(&bytes) {
             Ok(mut message) => {
-                Attachments::at(&self.local).locate(&mut message);
+                Attachments::at(&self.local).fill_in_paths(&mut message);
                 Ok(Some(message))
             }
             Err(error) => {
-                self.ask_for_healing()?;
+                self.request_healing()?;
                 let reason = format!("it is not an inbox entry: {error}");
                 self.damage.set_aside(&path, &reason)?;
                 Ok(None)
@@ -214,7 +214,7 @@ impl Inboxes {
         !healed_boots.lines().any(|boot| boot == this_boot)
     }
 
-    pub(super) fn ask_for_healing(&self) -> Result<()> {
+    pub(super) fn request_healing(&self) -> Result<()> {
         files::remove(&self.healed_boots_file())?;
         Ok(())
     }
@@ -248,7 +248,7 @@ impl Inboxes {
 fn inbox_copy(name: &Name, message: &Message) -> Message {
     const LINE_ENDS: [char; 2] = ['\n', '\r'];
 
-    let mut copy = message.cut(limits::HOOK_OUTPUT, 3 * limits::HOOK_OUTPUT);
+    let mut copy = message.truncated(limits::HOOK_OUTPUT, 3 * limits::HOOK_OUTPUT);
     copy.to = vec![name.clone()];
 
     let cut_off = message.body[copy.body.len()..].trim_end_matches(LINE_ENDS);

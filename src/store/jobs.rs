@@ -57,7 +57,7 @@ impl Jobs {
         self.dir.join(job.file_name())
     }
 
-    pub fn ask_for(&self, job: Job) -> Result<()> {
+    pub fn request(&self, job: Job) -> Result<()> {
         files::open_or_create(&self.file(job))?;
         Ok(())
     }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::files::{self, Survive};
 use crate::format::{Key, Roster};
 use crate::model::Id;
@@ -18,7 +18,7 @@ use crate::rules::trust::Trust;
 /// What this clone knows about sealing. While this state is on disk, everything that goes to a
 /// remote is sealed, and only sealed mail is taken from a remote.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Sealed {
+pub struct SealingState {
     /// Whether this clone may make the first key, if the remote has none.
     #[serde(rename = "may_found")]
     pub may_found: bool,
@@ -80,7 +80,7 @@ impl Keys {
         let bytes = files::read(&self.key_file)?.unwrap_or_default();
         let Some(key) = Key::decode(&String::from_utf8_lossy(&bytes)) else {
             let path = self.key_file.display();
-            return Err(FaultKind::Failed.error(
+            return Err(ErrorKind::Failed.error(
                 format!("this machine's key, {path}, is missing or damaged"),
                 "restore it from a backup, or move it away and run `msg init` to make a new one",
             ));
@@ -100,7 +100,7 @@ impl Keys {
         };
 
         serde_json::from_slice(&bytes).map_err(|error| {
-            FaultKind::Failed.error(
+            ErrorKind::Failed.error(
                 format!("{} is damaged: {error}", self.trust_file.display()),
                 "mend it, or move it away and set trust again with `msg trust`",
             )
@@ -128,10 +128,10 @@ impl Keys {
     }
 
     /// Reads the sealing state. A missing file is an error, so ask [`Self::is_sealed`] first.
-    pub fn sealed(&self) -> Result<Sealed> {
+    pub fn sealing_state(&self) -> Result<SealingState> {
         let bytes = files::read(&self.sealing_file)?.unwrap_or_default();
         serde_json::from_slice(&bytes).map_err(|error| {
-            FaultKind::Failed.error(
+            ErrorKind::Failed.error(
                 format!("{} is damaged: {error}", self.sealing_file.display()),
                 "nothing is exchanged; `msg init --encrypt=ID` makes it anew, \
                  with the id that `msg trust` shows on a member",
@@ -140,7 +140,7 @@ impl Keys {
     }
 
     /// The caller holds the sync lock.
-    pub fn save_sealed(&self, state: &Sealed) -> Result<()> {
+    pub fn save_sealing_state(&self, state: &SealingState) -> Result<()> {
         files::write_json(&self.sealing_file, state, Survive::PowerCut)
     }
 }

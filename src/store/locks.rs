@@ -10,7 +10,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::io::ErrorKind;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::alerts::{Alert, Alerts};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::files::{self, Survive};
 use crate::model::Name;
 use crate::platform::{self, Process};
@@ -125,9 +125,9 @@ fn is_long_lived(file_name: &str) -> bool {
 
 /// Marks the error of a wait for a lock that ran out.
 #[derive(Debug)]
-pub struct Stuck;
+pub struct LockTimeout;
 
-impl fmt::Display for Stuck {
+impl fmt::Display for LockTimeout {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("the store is busy")
     }
@@ -185,18 +185,18 @@ impl Locks {
 
     /// Runs `work` under a lock. If the lock cannot be taken in time, the error is a
     /// [`LockTimeout`] that names the holder.
-    pub fn holding<T>(&self, lock: Lock, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.holding_within(lock, lock.default_wait(), work)
+    pub fn with_lock<T>(&self, lock: Lock, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.with_lock_within(lock, lock.default_wait(), work)
     }
 
     /// As [`Self::with_lock`], but the caller chooses how long to wait.
-    pub fn holding_within<T>(
+    pub fn with_lock_within<T>(
         &self,
         lock: Lock,
         wait: Duration,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        match self.try_holding(lock, wait, work)? {
+        match self.try_with_lock(lock, wait, work)? {
             Some(output) => Ok(output),
             None => Err(self.report_timeout(&lock.file_name())),
         }
@@ -204,7 +204,7 @@ impl Locks {
 
     /// Runs `work` under a lock, or returns `None` if another process holds the lock for longer
     /// than `wait`.
-    pub fn try_holding<T>(
+    pub fn try_with_lock<T>(
         &self,
         lock: Lock,
         wait: Duration,
@@ -215,7 +215,7 @@ impl Locks {
 
     /// As [`Self::with_lock`], but stops waiting as soon as `is_done` shows that another process
     /// has done the same work.
-    pub fn holding_unless(
+    pub fn with_lock_unless(
         &self,
         lock: Lock,
         is_done: impl Fn() -> bool,
@@ -267,7 +267,10 @@ impl Locks {
                     return Ok(Some(output));
                 }
                 Err(error)
-                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                    ) => {}
                 Err(error) => {
                     return Err(error).with_context(|| format!("cannot lock {}", path.display()));
                 }
@@ -316,9 +319,9 @@ impl Locks {
             self.raise_alert(file_name);
         }
 
-        FaultKind::Failed
+        ErrorKind::Failed
             .error(stuck.description, stuck.remedy)
-            .context(Stuck)
+            .context(LockTimeout)
     }
 
     fn raise_alert(&self, file_name: &str) {
@@ -380,7 +383,7 @@ impl Locks {
 
     /// Records this process as the lock's holder, which makes [`Self::alert_if_stopped`] cheap. Use
     /// this only for a lock that is held for long, and whose every holder records itself.
-    pub fn note_holder(&self, lock: Lock) -> Result<()> {
+    pub fn record_holder(&self, lock: Lock) -> Result<()> {
         let this_process = Process::find(std::process::id());
         files::write_json(&self.holder_file(lock), &this_process, Survive::Kill)
     }
@@ -404,7 +407,7 @@ impl Locks {
     }
 
     /// Finds each lock whose holder is stopped, or keeps a brief lock for all of the usual wait.
-    pub fn stuck(&self) -> Result<Vec<StuckLock>> {
+    pub fn find_stuck(&self) -> Result<Vec<StuckLock>> {
         let mut stuck = Vec::new();
         for file_name in files::list(&self.dir)? {
             let is_stuck = if is_long_lived(&file_name) {

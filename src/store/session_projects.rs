@@ -20,7 +20,7 @@ impl SessionProjects {
         }
     }
 
-    pub fn note(&self, key: &str, project: &Project) {
+    pub fn record(&self, key: &str, project: &Project) {
         let _ = files::write_json(&self.dir.join(key), project, Survive::Kill);
     }
 

@@ -157,7 +157,7 @@ impl Sessions {
         let sightings: Vec<Sighting> = processes(session)
             .map(|process| self.observe(process))
             .collect();
-        let store_inode = self.home();
+        let store_inode = self.store_inode();
         let last_hook = self.activity(&session.id);
         let boot_time = (self.clock)().minus(platform::uptime());
 
@@ -201,7 +201,7 @@ impl Sessions {
 
     /// The inode of the store's folder, or zero if the folder has gone. A copy of the project has a
     /// different inode.
-    pub fn home(&self) -> u64 {
+    pub fn store_inode(&self) -> u64 {
         match fs::metadata(&self.root) {
             Ok(metadata) => platform::inode(&metadata),
             Err(_) => 0,
@@ -237,7 +237,7 @@ impl Sessions {
     }
 
     pub fn set_activity(&self, id: &SessionId, activity: Activity) -> Result<()> {
-        files::mark(&self.file(id, STATE), &[activity as u8])
+        files::overwrite_start(&self.file(id, STATE), &[activity as u8])
     }
 
     /// As [`Self::set_activity`], but backdated to `since`.
@@ -259,7 +259,7 @@ impl Sessions {
 
     /// Records an interrupt. The session's activity reads as idle until its next hook.
     pub fn set_interrupted(&self, id: &SessionId) -> Result<()> {
-        files::mark(&self.file(id, STATE), INTERRUPTED)
+        files::overwrite_start(&self.file(id, STATE), INTERRUPTED)
     }
 
     pub fn is_interrupted(&self, id: &SessionId) -> bool {
@@ -280,7 +280,7 @@ impl Sessions {
     ) -> Result<()> {
         let marker = self.subagent_shell_marker(id, subagent);
         if is_in_shell {
-            files::mark(&marker, b".")?;
+            files::overwrite_start(&marker, b".")?;
         } else {
             files::remove(&marker)?;
         }
@@ -307,7 +307,7 @@ impl Sessions {
         let marker = self
             .file(id, SUBAGENT_CALLS)
             .join(platform::random_token::<5>()?);
-        files::mark(&marker, b".")
+        files::overwrite_start(&marker, b".")
     }
 
     /// Removes one marker of [`Self::start_subagent_call`]. Hooks that race each remove another.
@@ -323,7 +323,7 @@ impl Sessions {
     }
 
     /// Whether a tool call that runs a subagent has started, and has not ended.
-    pub fn is_delegating(&self, id: &SessionId) -> bool {
+    pub fn is_running_subagent(&self, id: &SessionId) -> bool {
         files::list(&self.file(id, SUBAGENT_CALLS)).is_ok_and(|markers| !markers.is_empty())
     }
 

@@ -102,7 +102,7 @@ impl Spool {
                 && let Some(event) = self.read_unverified(&file_name)?
                 && event.head.actor == *name
             {
-                ids.extend(event.kind.about().iter().cloned());
+                ids.extend(event.kind.message_ids().iter().cloned());
             }
         }
         Ok(ids)

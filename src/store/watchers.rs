@@ -31,7 +31,7 @@ impl Watchers {
 
     /// Wakes every [`Watch`] on the folder. A failure is ignored, since polling makes up for it.
     pub fn wake(&self) {
-        let _ = files::mark(&self.dir.join("beat"), b".");
+        let _ = files::overwrite_start(&self.dir.join("beat"), b".");
     }
 
     /// Starts watching. Call this before looking for news, so that no change can fall between the

@@ -8,15 +8,15 @@ use std::time::Instant;
 
 use anyhow::{Error, Result};
 
-use super::place::chosen_remote;
+use super::failure::{self, SLOW_FAILURE, Symptoms};
+use super::location::chosen_remote;
 use super::push_round::{self, RoundOutcome};
 use super::receive::{fetch_and_merge, merge_fetched, record_what_remote_lacks};
 use super::remote::Remote;
 use super::retry::{self, Attempt, RetriedPush};
 use super::sharing::Sharing;
-use super::trouble::{self, SLOW_FAILURE, Symptoms};
 use super::{channel, pace};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::model::Presence;
 use crate::store::Database;
 use crate::store::database::ingest::Received;
@@ -69,15 +69,15 @@ pub(super) fn exchange_locked(sharing: Sharing, push: Push) -> Result<Synced> {
             is_push_only: progress.has_fetched,
             is_slow: progress.step_started_at.elapsed() >= slow_failure,
         };
-        trouble::record(sharing.db, &error, symptoms)?;
+        failure::record(sharing.db, &error, symptoms)?;
         return Err(error);
     }
 
-    if let Some(failure) = trouble::current(sharing.db) {
+    if let Some(failure) = failure::current(sharing.db) {
         // A fetch that works says nothing about a push that failed.
         let may_still_fail = failure.is_push_only && is_push_pending(sharing, push, &progress)?;
         if !may_still_fail {
-            trouble::clear(sharing.db)?;
+            failure::clear(sharing.db)?;
         }
     }
     Ok(progress.synced)
@@ -85,7 +85,7 @@ pub(super) fn exchange_locked(sharing: Sharing, push: Push) -> Result<Synced> {
 
 /// Fetches and merges the mail branch of a remote that the user has not chosen. Returns `None` if
 /// the remote has no mail branch.
-pub fn look_at(remote: &Remote) -> Result<Option<Received>> {
+pub fn fetch_for_preview(remote: &Remote) -> Result<Option<Received>> {
     remote.sharing.with_sync_lock(|| {
         let Some(remote_head) = channel::fetch(remote)? else {
             return Ok(None);
@@ -220,7 +220,7 @@ impl RetriedPush for MailPush<'_> {
     }
 
     fn out_of_rounds_error(&self, remote: &Remote) -> Error {
-        FaultKind::Failed.error(
+        ErrorKind::Failed.error(
             format!("{} kept refusing the push as out of date", remote.shown()),
             "nothing is lost; try `msg sync` again",
         )

@@ -23,11 +23,11 @@ pub(super) fn fetch(remote: &Remote) -> Result<Option<String>> {
         machines_prefix: Source::Machines.reference(),
         negotiation_tips: None,
     };
-    let has_branch = transport::fetch(remote, &machines::folder(remote), &target)?;
+    let has_branch = transport::fetch(remote, &machines::ref_prefix(remote), &target)?;
     if !has_branch {
         return Ok(None);
     }
-    merge::fetched(remote.sharing.db, Source::Remote)
+    merge::fetched_commit(remote.sharing.db, Source::Remote)
 }
 
 /// Pushes updates that name plain commits.

@@ -11,13 +11,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::sealed;
-use super::sharing::{Asks, Sharing};
-use crate::error::FaultKind;
+use super::sharing::{PasswordPrompt, Sharing};
+use crate::error::ErrorKind;
 use crate::files::{self, Survive};
 use crate::format::SignedEvent;
 use crate::git::{Git, GitOutput};
 use crate::model::{Event, EventKind, Id};
-use crate::store::database::settle;
+use crate::store::database::commit;
 use crate::store::{Database, FOLDER, GitDirs, Lock, write_inside};
 use crate::text;
 
@@ -63,19 +63,19 @@ pub enum Committed {
 pub fn commit_on_code_branch(sharing: Sharing) -> Result<Committed> {
     sealed::refuse_plain(sharing.db, "a commit on the code branch")?;
     let Some(git_dirs) = &sharing.db.project.git else {
-        return Err(FaultKind::Invalid.error(
+        return Err(ErrorKind::Invalid.error(
             "this project is not a git repository",
             "`git init` makes it one; `git -C .agent-mail log` has the mail",
         ));
     };
     let locks = &sharing.db.locks;
-    locks.holding(Lock::CodeBranch, || commit_locked(sharing, git_dirs))
+    locks.with_lock(Lock::CodeBranch, || commit_locked(sharing, git_dirs))
 }
 
 fn commit_locked(sharing: Sharing, git_dirs: &GitDirs) -> Result<Committed> {
     let db = sharing.db;
     let top = &db.project.top;
-    settle::refresh(db)?;
+    commit::refresh(db)?;
 
     for (marker, reason) in OPERATION_MARKERS {
         if git_dirs.own.join(marker).exists() {
@@ -94,7 +94,7 @@ fn commit_locked(sharing: Sharing, git_dirs: &GitDirs) -> Result<Committed> {
         None => HashSet::new(),
     };
 
-    let scratch = db.local("code-commit");
+    let scratch = db.local_file("code-commit");
     let _ = fs::remove_dir_all(&scratch);
     let events = copy_new_events(db, &committed_ids, &scratch)?;
     if events.is_empty() {
@@ -134,7 +134,7 @@ fn copy_new_events(
     scratch: &Path,
 ) -> Result<Vec<CopiedEvent>> {
     let mut events = Vec::new();
-    db.pushed()?.ours_unpushed(
+    db.pushed()?.for_each_unpushed(
         |id| committed_ids.contains(id),
         |signed| {
             // A tombstone says that the history was rebuilt, which is true only of the mail branch.
@@ -256,7 +256,7 @@ fn write_commit(
             .set("user.name", "agent-mail")
             .set("user.email", "agent-mail@localhost");
     }
-    if sharing.asks != Asks::Person {
+    if sharing.asks != PasswordPrompt::Person {
         git = git.unattended(sharing.settings.sync_timeout);
     }
 
@@ -303,7 +303,7 @@ fn wait_or_fail(failed: &GitOutput) -> Result<Committed> {
     let is_race = RACE_PHRASES
         .iter()
         .any(|phrase| failed.stderr.contains(phrase));
-    ensure!(is_race, "git: {}", failed.complaint());
+    ensure!(is_race, "git: {}", failed.error_line());
     Ok(Committed::Waiting(GIT_IS_BUSY))
 }
 
@@ -335,5 +335,5 @@ fn commit_message(copied_events: &[CopiedEvent]) -> String {
     for message in messages.iter().rev().take(MAX_LISTED_EVENTS) {
         draft += &format!("Event: {}\n", message.id);
     }
-    format!("{}\n", text::inert(draft.trim_end()))
+    format!("{}\n", text::defuse(draft.trim_end()))
 }

@@ -11,7 +11,7 @@ use super::pace::Pace;
 use super::remote::Remote;
 use super::transport::{self, PushMode, RefStatus, RefUpdate, Replaces};
 use super::{channel, machines, sealed, urls};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::store::database::replay::first_commit;
 
 /// Fails if `branch_update` must not be pushed. `remote_head` is the branch as just fetched.
@@ -43,7 +43,7 @@ fn check_not_first_branch(remote: &Remote) -> Result<()> {
         && remote.find_name_for(remote.fetch_url()).is_some();
     if is_branch_beside_code && transport::list_refs(remote, "refs/heads/*")?.is_empty() {
         let name = remote.shown();
-        return Err(FaultKind::Refused.error(
+        return Err(ErrorKind::Refused.error(
             format!("{name} has no branch yet, and hosts make the first one the default"),
             "push your code, and mail follows with the next push or `msg sync`; a repository for \
              mail alone is given by its URL, and is not among `git remote`",
@@ -54,9 +54,9 @@ fn check_not_first_branch(remote: &Remote) -> Result<()> {
 
 /// A plain mail branch must not be created beside a sealed one.
 fn check_not_encrypted_by_others(remote: &Remote) -> Result<()> {
-    if !remote.is_sealed && sealed::is_at(remote)? {
+    if !remote.is_sealed && sealed::is_remote_sealed(remote)? {
         let name = remote.shown();
-        return Err(FaultKind::Refused.error(
+        return Err(ErrorKind::Refused.error(
             "this project's mail is encrypted, and this clone's is not",
             format!("`msg init --remote {name}` asks to join; nothing was sent"),
         ));
@@ -97,7 +97,7 @@ pub(super) fn pushes_not_seen_error(remote: &Remote) -> Error {
     let name = remote.shown();
     let fetch_url = remote.shown_url();
     let push_url = urls::display(remote.push_url());
-    FaultKind::Refused.error(
+    ErrorKind::Refused.error(
         format!(
             "pushes to {name} go to {push_url}, and mail that goes there is not seen at \
              {fetch_url}, where teammates fetch it"

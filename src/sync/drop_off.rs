@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::remote::Remote;
 use super::transport::{self, PushMode, RefStatus, RefUpdate};
 use super::{channel, machines};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::model::{Id, Presence};
-use crate::store::database::machine_refs::commit_alone;
+use crate::store::database::machine_refs::commit_without_parent;
 
 const USE_INIT_HINT: &str = "nothing was sent; use `msg init`, and then `msg send --sync`";
 
@@ -21,20 +21,20 @@ pub fn check(remote: &Remote) -> Result<()> {
     let name = remote.shown();
 
     if refs.contains(&remote.sealed_branch()) {
-        return Err(FaultKind::Refused.error(
+        return Err(ErrorKind::Refused.error(
             format!("the mail on {name} is encrypted, and its keys come with its history"),
             USE_INIT_HINT,
         ));
     }
     if !refs.contains(branch) {
-        return Err(FaultKind::NotFound.error(
+        return Err(ErrorKind::NotFound.error(
             format!("{name} has no mail branch {branch}, so nothing was sent"),
             "`msg init --remote` in a clone that stays makes it, and \
              `msg config --user sync.branch` names another",
         ));
     }
     if remote.pushes_elsewhere() {
-        return Err(FaultKind::Refused.error(
+        return Err(ErrorKind::Refused.error(
             format!("pushes to {name} do not go where it is fetched from"),
             USE_INIT_HINT,
         ));
@@ -45,21 +45,21 @@ pub fn check(remote: &Remote) -> Result<()> {
 /// Pushes every event in the store. The ref is named after the message, so no other job can
 /// replace it.
 pub fn drop_off(remote: &Remote, message: &Id, presence: &Presence) -> Result<()> {
-    let reference = machines::folder(remote) + machines::name_from(message);
-    let commit = commit_alone(remote.sharing.db, presence)?;
+    let reference = machines::ref_prefix(remote) + machines::name_from(message);
+    let commit = commit_without_parent(remote.sharing.db, presence)?;
     let update = RefUpdate::fast_forward(&reference, &commit);
 
     let report = channel::push(remote, &[update], PushMode::Normal)?;
     match report.status_of(&reference) {
         RefStatus::Accepted => Ok(()),
         RefStatus::Refused(reason) if transport::is_rejection_by_remote(&reason) => {
-            Err(FaultKind::Refused.error(
+            Err(ErrorKind::Refused.error(
                 format!("{} takes no ref for this: {reason}", remote.shown()),
                 USE_INIT_HINT,
             ))
         }
         RefStatus::Refused(reason) => Err(transport::push_error(remote, &reason)),
-        RefStatus::Stale => Err(FaultKind::Failed.error(
+        RefStatus::Stale => Err(ErrorKind::Failed.error(
             "the remote has another ref of that name",
             "nothing was sent; send it again",
         )),

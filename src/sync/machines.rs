@@ -13,7 +13,7 @@ use super::transport::RefUpdate;
 use crate::model::{Id, MachineRef, Presence};
 use crate::rules::presence;
 use crate::store::Database;
-use crate::store::database::machine_refs::{is_folded, is_stale};
+use crate::store::database::machine_refs::{is_on_branch, predates_purge};
 
 /// How long a ref stays after its last push, by the sessions that it names.
 const LIFETIME_WITHOUT_SESSIONS: Duration = Duration::from_secs(600);
@@ -27,7 +27,7 @@ const NAME_LENGTH: usize = 16;
 
 /// The prefix of the machines' refs. It is outside `refs/heads`, so that no host lists or builds
 /// them, and no clone fetches them.
-pub fn folder(remote: &Remote) -> String {
+pub fn ref_prefix(remote: &Remote) -> String {
     let branch = remote.branch.trim_start_matches("refs/");
     format!("refs/agent-mail-machines/{branch}/")
 }
@@ -41,13 +41,13 @@ pub(super) fn name_from(id: &Id) -> &str {
 /// and so do the copies of a project's folder, but they are different stores.
 pub(super) fn own_name(db: &Database) -> Result<String> {
     let key = db.keys.key()?;
-    let identity = format!("{} {}", key.machine().as_str(), db.sessions.home());
+    let identity = format!("{} {}", key.machine().as_str(), db.sessions.store_inode());
     Ok(name_from(&Id::of(identity.as_bytes())).to_owned())
 }
 
 /// The full name of this clone's ref.
 pub(super) fn own_ref(remote: &Remote) -> Result<String> {
-    Ok(folder(remote) + &own_name(remote.sharing.db)?)
+    Ok(ref_prefix(remote) + &own_name(remote.sharing.db)?)
 }
 
 pub(super) fn has_own_ref(db: &Database) -> Result<bool> {
@@ -55,7 +55,7 @@ pub(super) fn has_own_ref(db: &Database) -> Result<bool> {
 }
 
 /// What each other machine that we trust last said about its sessions.
-pub fn heard(db: &Database) -> Result<Vec<Presence>> {
+pub fn reported_presence(db: &Database) -> Result<Vec<Presence>> {
     let mut refs = db.pushed()?.machine_refs()?;
     if refs.is_empty() {
         return Ok(Vec::new());
@@ -75,7 +75,7 @@ pub(super) fn stale_commits(db: &Database) -> Result<Vec<String>> {
     let refs = db.pushed()?.machine_refs()?;
     let mut commits = Vec::new();
     for machine_ref in refs.into_values() {
-        if is_stale(db, &machine_ref.commit)? {
+        if predates_purge(db, &machine_ref.commit)? {
             commits.push(machine_ref.commit);
         }
     }
@@ -98,11 +98,11 @@ pub(super) fn deletions_of_spent_refs(
         }
         if now.since(machine_ref.time) > lifetime(machine_ref)
             && let Some(head) = remote_head
-            && is_folded(db, &machine_ref.commit, head)?
+            && is_on_branch(db, &machine_ref.commit, head)?
         {
             return Ok(true);
         }
-        is_stale(db, &machine_ref.commit)
+        predates_purge(db, &machine_ref.commit)
     })
 }
 
@@ -123,7 +123,7 @@ pub(super) fn deletions(
     let mut updates = Vec::new();
     for (name, machine_ref) in remote.sharing.db.pushed()?.machine_refs()? {
         if updates.len() < MAX_DELETIONS && should_delete(&name, &machine_ref)? {
-            let reference = folder(remote) + &name;
+            let reference = ref_prefix(remote) + &name;
             updates.push(RefUpdate::delete(reference, machine_ref.commit));
         }
     }

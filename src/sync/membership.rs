@@ -5,17 +5,17 @@
 
 use anyhow::{Error, Result};
 
-use super::place::chosen_remote;
+use super::location::chosen_remote;
 use super::receive::{fetch_and_merge, record_what_remote_lacks};
 use super::remote::Remote;
 use super::retry::{self, Attempt, RetriedPush};
 use super::sealed;
 use super::sharing::Sharing;
 use super::transport::{self, PushMode, RefStatus, RefUpdate};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::format::Member;
 use crate::store::Database;
-use crate::store::database::replay::outgoing;
+use crate::store::database::replay::prepare_outgoing;
 use crate::store::database::sealed::Chain;
 
 pub enum Change<'a> {
@@ -57,7 +57,7 @@ impl RetriedPush for MembershipPush<'_> {
     fn attempt(&mut self, remote: &Remote, remote_head: Option<&str>) -> Result<Attempt> {
         let db = remote.sharing.db;
         let applicants = Chain::load(db)?.asks;
-        let roster = db.keys.sealed()?.roster;
+        let roster = db.keys.sealing_state()?.roster;
         let old_members = roster.members()?;
         let new_members = apply_change(self.change, &old_members, &applicants)?;
         if new_members == old_members {
@@ -65,9 +65,9 @@ impl RetriedPush for MembershipPush<'_> {
         }
 
         // The mail goes along in a new batch, which vouches for what a removed machine had pushed.
-        let head = outgoing(db, remote_head)?.head;
+        let head = prepare_outgoing(db, remote_head)?.head;
         let update = RefUpdate::fast_forward(&remote.branch, &head);
-        let new_roster = roster.changed(new_members, db.keys.key()?)?;
+        let new_roster = roster.with_members(new_members, db.keys.key()?)?;
         let report = sealed::push_with_roster(remote, new_roster, &[update], PushMode::Normal)?;
 
         let error = match report.status_of(&remote.branch) {
@@ -84,7 +84,7 @@ impl RetriedPush for MembershipPush<'_> {
     }
 
     fn out_of_rounds_error(&self, _remote: &Remote) -> Error {
-        FaultKind::Failed.error(
+        ErrorKind::Failed.error(
             "other machines kept pushing",
             "the key is as it was; try again",
         )
@@ -95,7 +95,7 @@ impl RetriedPush for MembershipPush<'_> {
 fn apply_change(change: &Change, members: &[Member], applicants: &[Member]) -> Result<Vec<Member>> {
     if members.is_empty() {
         return Err(
-            FaultKind::Refused.error("this project has no key yet", "`msg sync` makes the first")
+            ErrorKind::Refused.error("this project has no key yet", "`msg sync` makes the first")
         );
     }
 
@@ -109,7 +109,7 @@ fn apply_change(change: &Change, members: &[Member], applicants: &[Member]) -> R
         Change::Admit(fingerprint) if find_member(&members, fingerprint).is_some() => {}
         Change::Admit(fingerprint) => {
             let Some(applicant) = find_member(applicants, fingerprint) else {
-                return Err(FaultKind::NotFound.error(
+                return Err(ErrorKind::NotFound.error(
                     format!("{fingerprint} has not asked to join"),
                     "run `msg init` there first, and compare the fingerprint that it prints",
                 ));

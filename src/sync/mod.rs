@@ -32,15 +32,16 @@
 
 pub mod branch;
 mod channel;
+pub mod claims;
 pub mod code;
-pub mod contest;
 mod destination;
 pub mod drop_off;
+pub mod failure;
+pub mod location;
 pub mod machines;
 pub mod membership;
 pub mod moving;
 pub mod pace;
-pub mod place;
 pub mod pulled;
 pub mod push_hook;
 mod push_round;
@@ -51,10 +52,9 @@ pub mod rewrite;
 pub mod sealed;
 mod sharing;
 mod transport;
-pub mod trouble;
 mod urls;
 
-pub use place::chosen_remote;
+pub use location::chosen_remote;
 pub use remote::Remote;
-pub use sharing::{Asks, Sharing};
+pub use sharing::{PasswordPrompt, Sharing};
 pub use transport::has_mail_branch;

@@ -6,23 +6,23 @@
 use anyhow::{Error, Result};
 
 use super::branch::{Push, exchange_locked};
-use super::place::{RemoteLocation, chosen_remote};
+use super::location::{RemoteLocation, chosen_remote};
 use super::receive::fetch_and_merge;
 use super::remote::Remote;
 use super::retry::{self, Attempt, RetriedPush};
 use super::sharing::Sharing;
 use super::transport::{self, PushMode, RefStatus, RefUpdate};
 use super::{channel, machines, urls};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::format::SignedEvent;
 use crate::model::{Event, EventKind, Move, Presence};
 use crate::store::Database;
-use crate::store::database::replay::{has_event, on_top};
-use crate::store::database::{merge, settle};
+use crate::store::database::replay::{commit_on_top, has_event};
+use crate::store::database::{commit, merge};
 use crate::store::history::Source;
 
 /// The events that announce a move.
-pub struct Word {
+pub struct MoveEvents {
     pub for_old_place: Vec<SignedEvent>,
     /// Says that the mail is here. It has the latest clock, and goes only to the new location.
     pub arrival: SignedEvent,
@@ -45,18 +45,18 @@ impl Departure {
 }
 
 /// Returns the latest move, if that says that the mail has left the location that this clone uses.
-pub fn departure(db: &Database) -> Result<Option<Departure>> {
+pub fn find_departure(db: &Database) -> Result<Option<Departure>> {
     let latest_move = db.names()?.moves()?.into_iter().next();
     Ok(latest_move.and_then(Departure::from_event))
 }
 
 /// Takes the last mail from `old_location`, leaves a redirect there unless it has one, and syncs
 /// with the new location.
-pub fn leave_word(
+pub fn write_redirect(
     sharing: Sharing,
     old_location: &RemoteLocation,
     presence: &Presence,
-    sign_redirect: impl FnOnce(Move) -> Result<Word>,
+    sign_redirect: impl FnOnce(Move) -> Result<MoveEvents>,
 ) -> Result<()> {
     let db = sharing.db;
     let old_remote = old_location.read_remote(sharing)?;
@@ -66,7 +66,7 @@ pub fn leave_word(
         let old_location_result = match fetch_and_merge(&old_remote)?.head {
             Some(old_head) if !has_redirect(db, &old_head)? => {
                 let redirect = sign_redirect(describe_move(&old_remote, &new_remote))?;
-                settle::record_if(db, || Ok(redirect.arrival.clone()))?;
+                commit::record_if(db, || Ok(redirect.arrival.clone()))?;
                 push_arrival_and_redirect(&old_remote, &redirect, presence)
             }
             _ => delete_own_ref(&old_remote),
@@ -104,7 +104,7 @@ fn describe_move(old_remote: &Remote, new_remote: &Remote) -> Move {
 
 fn push_arrival_and_redirect(
     old_remote: &Remote,
-    redirect: &Word,
+    redirect: &MoveEvents,
     presence: &Presence,
 ) -> Result<()> {
     exchange_locked(old_remote.sharing, Push::Now(presence))?;
@@ -124,7 +124,7 @@ fn delete_own_ref(old_remote: &Remote) -> Result<()> {
 
 /// Adds the redirect to the old branch, and deletes all the machines' refs beside it.
 struct RedirectPush<'a> {
-    redirect: &'a Word,
+    redirect: &'a MoveEvents,
 }
 
 impl RetriedPush for RedirectPush<'_> {
@@ -140,7 +140,7 @@ impl RetriedPush for RedirectPush<'_> {
             return Ok(Attempt::Done);
         }
 
-        let commit = on_top(db, old_head, &self.redirect.for_old_place)?;
+        let commit = commit_on_top(db, old_head, &self.redirect.for_old_place)?;
         let mut updates = vec![RefUpdate::fast_forward(&remote.branch, &commit)];
         updates.extend(machines::deletions(remote, |_, _| Ok(true))?);
 
@@ -159,6 +159,6 @@ impl RetriedPush for RedirectPush<'_> {
     }
 
     fn out_of_rounds_error(&self, _remote: &Remote) -> Error {
-        FaultKind::Failed.error("other machines kept pushing there", "nothing is lost")
+        ErrorKind::Failed.error("other machines kept pushing there", "nothing is lost")
     }
 }

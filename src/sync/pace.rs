@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{machines, trouble};
+use super::{failure, machines};
 use crate::format::SignedEvent;
 use crate::model::{EventKind, States, Time};
 use crate::platform::random;
@@ -158,7 +158,7 @@ pub fn next_push(db: &Database, states: &States) -> Result<Option<Time>> {
     let Some(due_at) = due_times.into_iter().flatten().min() else {
         return Ok(None);
     };
-    match trouble::current(db) {
+    match failure::current(db) {
         Some(failure) => Ok(Some(due_at.max(failure.retry_at(now)))),
         None => Ok(Some(due_at)),
     }
@@ -180,7 +180,10 @@ struct Schedule<'a> {
 
 impl Schedule<'_> {
     fn for_new_events(&self) -> Result<Option<Time>> {
-        let events = self.db.pushed()?.unoffered(MAX_BATCHED_RECEIPTS as i64)?;
+        let events = self
+            .db
+            .pushed()?
+            .not_on_remote(MAX_BATCHED_RECEIPTS as i64)?;
         let Some(oldest) = events.first() else {
             return Ok(None);
         };
@@ -197,7 +200,7 @@ impl Schedule<'_> {
     }
 
     fn for_lost_race(&self) -> Result<Option<Time>> {
-        if !self.db.pushed()?.awaits_folding()? {
+        if !self.db.pushed()?.has_events_only_on_own_ref()? {
             return Ok(None);
         }
 

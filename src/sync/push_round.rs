@@ -13,8 +13,8 @@ use super::transport::{self, PushMode, RefStatus, RefUpdate, Replaces};
 use super::{channel, machines, retry};
 use crate::model::{MachineRef, Presence, Time};
 use crate::store::Database;
-use crate::store::database::machine_refs::commit_own;
-use crate::store::database::replay::outgoing;
+use crate::store::database::machine_refs::commit_own_ref;
+use crate::store::database::replay::prepare_outgoing;
 
 /// Git leaves out of a push the commits that it sees in the remote's refs. With our own ref this
 /// many events behind, and the branch moved on, git might send all those events again.
@@ -37,7 +37,7 @@ pub(super) fn push_once(
 ) -> Result<RoundOutcome> {
     let db = remote.sharing.db;
     let pace = Pace::load(db)?;
-    let outgoing = outgoing(db, remote_head)?;
+    let outgoing = prepare_outgoing(db, remote_head)?;
     let now = (db.clock)();
 
     let has_stale_refs = !machines::stale_commits(db)?.is_empty();
@@ -119,7 +119,7 @@ impl Round<'_> {
         let remote = self.remote;
         let db = remote.sharing.db;
         let own_ref = machines::own_ref(remote)?;
-        let own_value = commit_own(db, &self.head, self.presence.clone())?;
+        let own_value = commit_own_ref(db, &self.head, self.presence.clone())?;
 
         let mut updates = Vec::new();
         if !self.is_branch_current {
@@ -129,7 +129,8 @@ impl Round<'_> {
         updates.push(own_update);
         updates.extend(machines::deletions_of_spent_refs(remote, self.remote_head)?);
 
-        let mode = if self.remote_head.is_some() && db.pushed()?.count_since_offer()? > FAR_BEHIND {
+        let mode = if self.remote_head.is_some() && db.pushed()?.count_since_own_ref()? > FAR_BEHIND
+        {
             PushMode::Negotiate
         } else {
             PushMode::Normal
@@ -166,7 +167,7 @@ impl Round<'_> {
     fn record(&self, db: &Database, result: &PushResult) -> Result<()> {
         if let Some(own_value) = &result.accepted_own_ref {
             let own_name = machines::own_name(db)?;
-            db.pushed()?.set_offered(self.seq)?;
+            db.pushed()?.set_on_own_ref(self.seq)?;
             db.pushed()?.set_machine_ref(&own_name, Some(own_value))?;
         }
 

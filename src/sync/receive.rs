@@ -8,7 +8,7 @@ use anyhow::{Error, Result};
 use super::pace::Pace;
 use super::remote::Remote;
 use super::{channel, machines};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::model::Id;
 use crate::store::Database;
 use crate::store::database::ingest::Received;
@@ -35,7 +35,7 @@ pub(super) fn merge_fetched(remote: &Remote, remote_head: Option<&str>) -> Resul
             .map_err(|error| explain_malformed_commit(error, remote))?,
         None => Received::default(),
     };
-    received += machine_refs::take_in(db)?;
+    received += machine_refs::ingest_changed(db)?;
     Ok(received)
 }
 
@@ -45,7 +45,7 @@ fn explain_malformed_commit(error: Error, remote: &Remote) -> Error {
     if !is_malformed(&error) {
         return error;
     }
-    FaultKind::Failed.error(
+    ErrorKind::Failed.error(
         format!("the remote's mail branch has a commit that cannot be read: {error}"),
         format!(
             "nothing is lost: delete that branch with `git push {} :{}`, and each clone's next \
@@ -64,7 +64,7 @@ pub(super) fn record_what_remote_lacks(remote: &Remote, remote_head: Option<&str
     let seq = db.index()?.last_seq()?;
     let mut lacking = Vec::new();
     if let Some(head) = remote_head {
-        lacking = replay::lacking(db, head)?;
+        lacking = replay::events_missing_from(db, head)?;
         db.pushed()?.set_pushed(seq, &lacking)?;
     } else {
         db.pushed()?.set_branch_missing()?;
@@ -83,7 +83,7 @@ fn find_backlog(db: &Database, lacking: &[Id]) -> Result<Option<String>> {
         return Ok(Some(commit));
     }
     for id in lacking {
-        if db.pushed()?.is_others(id)? {
+        if db.pushed()?.is_for_others_to_push(id)? {
             return Ok(Some(id.to_string()));
         }
     }

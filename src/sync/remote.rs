@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::sharing::Sharing;
 use super::urls;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::git::{Git, GitSetting};
 
 /// The name under which our git commands know the remote, whatever the project calls it.
@@ -88,7 +88,7 @@ impl<'a> Remote<'a> {
         if self.exists() {
             return Ok(());
         }
-        Err(FaultKind::NotFound.error(
+        Err(ErrorKind::NotFound.error(
             format!("this project has no git remote named \"{}\"", self.shown()),
             "`git remote -v` lists the remotes; `msg init --remote NAME` chooses one, or takes a URL",
         ))
@@ -267,8 +267,8 @@ fn list_urls(worktree: &Path, name_or_url: &str) -> Result<Vec<ListedUrl>> {
         .args(["remote", "-v"])
         .try_run()?;
     if !output.ok {
-        return Err(FaultKind::Failed.error(
-            format!("git will not read this project: {}", output.complaint()),
+        return Err(ErrorKind::Failed.error(
+            format!("git will not read this project: {}", output.error_line()),
             "nothing is lost; when `git fetch` works again, `msg sync` will too",
         ));
     }

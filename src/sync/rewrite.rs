@@ -6,18 +6,18 @@
 use anyhow::{Error, Result};
 
 use super::branch::{Push, exchange_locked};
-use super::place::chosen_remote;
+use super::location::chosen_remote;
 use super::receive::fetch_and_merge;
 use super::remote::Remote;
 use super::retry::{self, Attempt, RetriedPush};
 use super::sharing::Sharing;
 use super::transport::{self, PushMode, RefStatus, RefUpdate, Replaces};
 use super::{channel, machines};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::format::SignedEvent;
 use crate::model::Presence;
 use crate::store::database::merge::merge;
-use crate::store::database::replay::{history_without, outgoing};
+use crate::store::database::replay::{history_without, prepare_outgoing};
 use crate::store::history::Source;
 
 /// Drops `foreign_commit`, and the events that the tombstones name. `sign_tombstones` is called
@@ -59,7 +59,7 @@ impl<F: Fn() -> Result<Vec<SignedEvent>>> RetriedPush for RewritePush<'_, F> {
     fn attempt(&mut self, remote: &Remote, remote_head: Option<&str>) -> Result<Attempt> {
         let db = remote.sharing.db;
         // The new history must have all that others have pushed, or replacing theirs would lose it.
-        outgoing(db, remote_head)?;
+        prepare_outgoing(db, remote_head)?;
         let tombstones = (self.sign_tombstones)()?;
         let new_head = history_without(db, &tombstones, self.foreign_commit)?;
 
@@ -83,7 +83,7 @@ impl<F: Fn() -> Result<Vec<SignedEvent>>> RetriedPush for RewritePush<'_, F> {
     }
 
     fn out_of_rounds_error(&self, _remote: &Remote) -> Error {
-        FaultKind::Failed.error(
+        ErrorKind::Failed.error(
             "other machines kept pushing during the purge",
             "nothing has changed; try again",
         )
@@ -103,11 +103,11 @@ fn delete_stale_machine_refs(remote: &Remote, presence: &Presence) -> Result<()>
             return Ok(());
         }
         if count >= previous_count {
-            return Err(FaultKind::Failed.error(
+            return Err(ErrorKind::Failed.error(
                 format!(
                     "it is purged from the branch, but {} keeps refs below {} that still have it",
                     remote.shown(),
-                    machines::folder(remote)
+                    machines::ref_prefix(remote)
                 ),
                 "`msg sync` tries again to delete them; if the host forbids that, delete them there",
             ));

@@ -5,20 +5,20 @@
 use anyhow::Result;
 
 use crate::settings::Settings;
-use crate::store::database::settle;
+use crate::store::database::commit;
 use crate::store::{Database, Lock};
 
 #[derive(Clone, Copy)]
 pub struct Sharing<'a> {
     pub db: &'a Database,
     pub settings: &'a Settings,
-    pub asks: Asks,
+    pub asks: PasswordPrompt,
 }
 
 /// Whom git may ask for a password that no credential helper has. Unless git may ask a person, it
 /// is stopped when it stays silent for `sync.timeout`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Asks {
+pub enum PasswordPrompt {
     /// The person at the terminal, where git also shows its progress.
     Person,
     /// The askpass program that the caller has named, as a CI job does.
@@ -30,9 +30,11 @@ impl Sharing<'_> {
     /// Takes the sync lock, brings the history and the index up to date, and runs `work`.
     pub(super) fn with_sync_lock<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let longest_wait = self.settings.sync_timeout * 2;
-        self.db.locks.holding_within(Lock::Sync, longest_wait, || {
-            settle::refresh(self.db)?;
-            work()
-        })
+        self.db
+            .locks
+            .with_lock_within(Lock::Sync, longest_wait, || {
+                commit::refresh(self.db)?;
+                work()
+            })
     }
 }

@@ -13,7 +13,7 @@ use crate::context::{Context, person};
 use crate::model::{Id, Name, Priority, Task, TaskState, Time};
 
 /// How far back the board shows ended tasks, unless it is asked for more.
-pub const LATELY: Duration = Duration::from_secs(24 * 3600);
+pub const DEFAULT_LOOKBACK: Duration = Duration::from_secs(24 * 3600);
 
 /// How much of an answer the board shows.
 const ANSWER_CHARS: usize = 200;

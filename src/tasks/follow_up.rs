@@ -10,13 +10,13 @@ use crate::context::Context;
 use crate::inbox::stalls;
 use crate::model::{Stall, Task};
 use crate::rules::taking::may_take;
-use crate::session::{presence, timer};
+use crate::session::{presence, reminder_timer};
 
 pub(super) fn report_stuck_tasks(cx: &Context) -> Result<()> {
-    let stuck_tasks = cx.db.tasks()?.troubled()?;
+    let stuck_tasks = cx.db.tasks()?.stuck()?;
     for task in stuck_tasks {
         if let Some(holdup) = &task.holdup {
-            stalls::report_with(cx, &task.from, &task.id, holdup.why, task.why.as_deref())?;
+            stalls::report_with_detail(cx, &task.from, &task.id, holdup.why, task.why.as_deref())?;
         }
     }
     Ok(())
@@ -38,7 +38,7 @@ pub fn report_overdue_tasks(cx: &Context) -> Result<bool> {
 /// Reports the offers that have waited as long as a request takes to escalate, with nobody in sight
 /// to take them. Returns whether an offer has yet to wait that long.
 pub fn report_untaken_offers(cx: &Context) -> Result<bool> {
-    let Some(patience) = timer(&cx.files, None).whole_course() else {
+    let Some(patience) = reminder_timer(&cx.files, None).time_until_escalation() else {
         return Ok(false);
     };
 
@@ -49,7 +49,7 @@ pub fn report_untaken_offers(cx: &Context) -> Result<bool> {
             is_waiting = true;
         } else if !has_possible_taker(cx, &offer)? {
             let since = Some(offer.since);
-            stalls::report_since(cx, &offer.from, &offer.id, Stall::Untaken, since)?;
+            stalls::report_unless_told_since(cx, &offer.from, &offer.id, Stall::Untaken, since)?;
         }
     }
     Ok(is_waiting)
@@ -57,7 +57,7 @@ pub fn report_untaken_offers(cx: &Context) -> Result<bool> {
 
 /// Whether anyone is in sight who will take the offer once they are free.
 fn has_possible_taker(cx: &Context, offer: &Task) -> Result<bool> {
-    let live_elsewhere = presence::elsewhere(cx)?;
+    let live_elsewhere = presence::live_on_other_machines(cx)?;
     let startable = startable_names(cx)?;
 
     for name in &offer.to {

@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::last_words;
 use crate::context::Context;
-use crate::inbox::stalls::one_line_of;
+use crate::inbox::stalls::to_event_line;
 use crate::model::{Author, EventKind, Name, Return, SessionId, Task, Try};
 use crate::rules::presence;
-use crate::store::database::settle;
+use crate::store::database::commit;
 
 /// Ends the try that `name` has in `task`. Returns false, and records nothing, if the name is not
 /// the holder, or if the task has moved on since the caller read it.
@@ -22,7 +22,7 @@ pub fn end_try(
     note: Option<&str>,
 ) -> Result<bool> {
     let mut has_ended = false;
-    settle::record_all(&cx.db, || {
+    commit::record_all(&cx.db, || {
         if !still_holds(cx, task, name)? {
             return Ok(Vec::new());
         }
@@ -32,7 +32,7 @@ pub fn end_try(
             message: task.id.clone(),
             attempt: task.tries.len() as u8,
             why,
-            note: note.map(one_line_of),
+            note: note.map(to_event_line),
         };
         Ok(vec![cx.sign_next(name, by, kind)?])
     })?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::context::{Context, FileContext};
 use crate::files::{self, Survive};
-use crate::inbox::forward_chain::taken_over;
+use crate::inbox::forward_chain::inherited_duty;
 use crate::model::{Author, Content, EventKind, Message, MessageType, Mode, Name, Session, Time};
 use crate::rules::secrets;
 use crate::{inbox, text};
@@ -25,7 +25,7 @@ struct LastWords {
 
 /// Saves the last words of a turn, in place of any earlier ones. Does nothing for a session that
 /// has a person at its terminal.
-pub fn keep(cx: &FileContext, session: &Session, words: &str) -> Result<()> {
+pub fn save(cx: &FileContext, session: &Session, words: &str) -> Result<()> {
     if session.mode == Mode::Attended || words.trim().is_empty() {
         return Ok(());
     }
@@ -46,7 +46,7 @@ pub fn send_to_requesters(cx: &Context, name: &Name) -> Result<()> {
         None => words.text,
     };
 
-    for request in inbox::still_owed(cx, name)? {
+    for request in inbox::unanswered_requests(cx, name)? {
         if request.kind != MessageType::Request {
             continue;
         }
@@ -79,7 +79,7 @@ fn take_saved(cx: &Context, name: &Name) -> Result<Option<LastWords>> {
 
 /// The reply to a forwarded request goes to whoever first asked.
 fn spool_reply(cx: &Context, name: &Name, request: Message, body: &str) -> Result<()> {
-    let requester = match taken_over(cx, &request.id)? {
+    let requester = match inherited_duty(cx, &request.id)? {
         Some((first_sender, _)) => first_sender,
         None => request.from,
     };
@@ -92,5 +92,5 @@ fn spool_reply(cx: &Context, name: &Name, request: Message, body: &str) -> Resul
     };
 
     let kind = EventKind::Sent(Box::new(content));
-    cx.spool(name, Author::Agent, kind, Survive::PowerCut)
+    cx.spool_event(name, Author::Agent, kind, Survive::PowerCut)
 }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use crate::context::Context;
 use crate::model::{Holdup, Name, Stall, Task, TaskState, Time};
 use crate::rules::presence::State;
-use crate::rules::status::is_passing;
+use crate::rules::status::is_transient_stall;
 use crate::rules::tasks::ending;
 use crate::session::presence;
 use crate::text;
@@ -39,7 +39,7 @@ impl<'a> LiveStates<'a> {
     pub fn new(cx: &'a Context) -> Result<Self> {
         Ok(Self {
             cx,
-            elsewhere: presence::elsewhere(cx)?.into_iter().collect(),
+            elsewhere: presence::live_on_other_machines(cx)?.into_iter().collect(),
             cache: HashMap::new(),
         })
     }
@@ -103,7 +103,7 @@ impl<'a> LiveStates<'a> {
         let record = cx.db.names()?.record(name)?;
 
         let state_here = match sessions.live_holder(name)? {
-            Some(session) => Some(presence::state(&cx.files, &session)?),
+            Some(session) => Some(presence::live_state(&cx.files, &session)?),
             None => None,
         };
 
@@ -152,7 +152,7 @@ fn find_stall(task: &Task, holder: AgentState) -> Option<Stall> {
 /// A reported stall of a passing kind is over once the holder has acted again. If the holder's
 /// session is here, what that session shows now counts, and not the report.
 fn is_over(holdup: &Holdup, holder: AgentState) -> bool {
-    is_passing(holdup.why) && (holder.is_live_here || holder.last_event_at > holdup.at)
+    is_transient_stall(holdup.why) && (holder.is_live_here || holder.last_event_at > holdup.at)
 }
 
 /// Why a task that is not stuck may have to wait for its holder.

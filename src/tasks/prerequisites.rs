@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use super::live_state::LiveStates;
 use crate::context::Context;
-use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::error::ErrorKind::{Invalid, NotFound, Refused};
 use crate::model::{Author, Content, Draft, Id, MessageType, Task, TaskState, check_count};
 use crate::session::Actor;
 use crate::text;
@@ -21,7 +21,7 @@ const MAX_TASKS_PER_LABEL: usize = 100;
 
 /// Fills in whether the task is an offer and what it waits for. With `may_retry`, it also fills in
 /// the earlier task that this one is a new try of.
-pub fn link(
+pub fn resolve_prerequisites(
     cx: &Context,
     actor: &Actor,
     draft: &Draft,
@@ -29,7 +29,7 @@ pub fn link(
     content: &mut Content,
 ) -> Result<()> {
     content.one = draft.one;
-    check_one(cx, content)?;
+    check_offer_can_be_decided(cx, content)?;
 
     let label = match draft.kind {
         Some(MessageType::Request) => draft.task.as_deref(),
@@ -63,14 +63,14 @@ pub fn link(
     refuse_cycle(cx, actor, &content.after, label, retried.as_ref())?;
 
     if may_retry && let Some(earlier) = retried {
-        cx.remark(retry_note(&earlier));
+        cx.add_note(retry_note(&earlier));
         content.retries = Some(cx.db.tasks()?.first_try(&earlier.id)?);
     }
     Ok(())
 }
 
 /// Refuses an offer that other machines would get with no mail branch to decide who takes it.
-pub fn check_one(cx: &Context, content: &Content) -> Result<()> {
+pub fn check_offer_can_be_decided(cx: &Context, content: &Content) -> Result<()> {
     let settings = cx.settings();
     let reaches_other_machines = settings.sync_track || settings.is_shared();
     if content.one && reaches_other_machines && !settings.pushes_mail_branch() {
@@ -138,7 +138,7 @@ fn warn_of_lost_prerequisites(cx: &Context, ids: &[Id]) -> Result<()> {
     for prerequisite in cx.db.tasks()?.prerequisites(ids)? {
         if let Some(loss) = prerequisite.loss() {
             let reason = text::line(&loss.reason, 120);
-            cx.remark(format!(
+            cx.add_note(format!(
                 "{reason}, so this task is stuck until that is assigned again"
             ));
         }

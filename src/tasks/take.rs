@@ -12,20 +12,20 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::agents::autostart::{is_reason_to_start, startable_names};
-use crate::context::{Context, site};
+use crate::context::{Context, current_site};
 use crate::error::one_line;
 use crate::format::SignedEvent;
-use crate::inbox::forbidden;
-use crate::inbox::stalls::one_line_of;
+use crate::inbox::policy_objection;
+use crate::inbox::stalls::to_event_line;
 use crate::model::{Author, EventKind, Filter, Name, Session, Site, Task};
 use crate::rules::presence::State;
-use crate::rules::taking::{self, Candidate, Freedom};
+use crate::rules::taking::{self, Availability, Candidate};
 use crate::rules::tasks::ending;
 use crate::session::{Actor, presence, register};
-use crate::store::database::settle;
+use crate::store::database::commit;
 use crate::store::{Job, Project};
-use crate::sync::contest::contest;
-use crate::sync::{Sharing, trouble};
+use crate::sync::claims::push_claims;
+use crate::sync::{Sharing, failure};
 
 /// A name gets no offer if this many at the head of its queue are not for it to take.
 const MAX_SKIPPED_OFFERS: usize = 50;
@@ -47,7 +47,7 @@ struct Pick {
 
 /// Claims an offer for an actor that is looking for its mail. If the remote is out of reach, the
 /// actor gets no task, and a note says why.
-pub fn take_for(cx: &Context, actor: &Actor, filter: &Filter) -> Result<()> {
+pub fn take_for_reader(cx: &Context, actor: &Actor, filter: &Filter) -> Result<()> {
     let takers = Takers::Reader(actor, filter);
     if !has_picks(cx, takers)? {
         return Ok(());
@@ -55,7 +55,7 @@ pub fn take_for(cx: &Context, actor: &Actor, filter: &Filter) -> Result<()> {
     register(cx, actor)?;
 
     if cx.settings().is_shared()
-        && let Some(failure) = trouble::current(&cx.store)
+        && let Some(failure) = failure::current(&cx.store)
         && !failure.is_due(cx.now())
     {
         note_not_taken(cx, &failure.why);
@@ -66,17 +66,17 @@ pub fn take_for(cx: &Context, actor: &Actor, filter: &Filter) -> Result<()> {
 }
 
 fn note_not_taken(cx: &Context, why: &str) {
-    cx.remark(format!("a task is on offer, but could not be taken: {why}"));
+    cx.add_note(format!("a task is on offer, but could not be taken: {why}"));
 }
 
 /// Whether looking for its mail would give the actor a task.
-pub fn is_on_offer(cx: &Context, actor: &Actor) -> Result<bool> {
+pub fn has_offer_for(cx: &Context, actor: &Actor) -> Result<bool> {
     has_picks(cx, Takers::Reader(actor, &Filter::default()))
 }
 
 /// Claims offers for the sessions here, and for the agents that mail may start. Each sync ends with
 /// this.
-pub fn for_sessions(cx: &Context, sharing: Sharing) -> Result<()> {
+pub fn take_for_local_agents(cx: &Context, sharing: Sharing) -> Result<()> {
     if has_picks(cx, Takers::LocalAgents)? {
         claim_offers(cx, sharing, Takers::LocalAgents)?;
     }
@@ -87,25 +87,25 @@ pub fn for_sessions(cx: &Context, sharing: Sharing) -> Result<()> {
 /// which then makes the claims.
 pub(super) fn take_or_request_sync(cx: &Context) -> Result<()> {
     if !cx.settings().is_shared() {
-        return for_sessions(cx, cx.sharing_unattended());
+        return take_for_local_agents(cx, cx.sharing_unattended());
     }
 
-    let may_try_remote = trouble::current(&cx.store).is_none_or(|failure| failure.is_due(cx.now()));
+    let may_try_remote = failure::current(&cx.store).is_none_or(|failure| failure.is_due(cx.now()));
     if cx.settings().syncs_by_itself() && may_try_remote && has_picks(cx, Takers::LocalAgents)? {
-        cx.store.jobs.ask_for(Job::Sync)?;
+        cx.store.jobs.request(Job::Sync)?;
     }
     Ok(())
 }
 
 fn claim_offers(cx: &Context, sharing: Sharing, takers: Takers) -> Result<()> {
     if cx.settings().is_shared() {
-        contest(sharing, || sign_claims(cx, takers))?;
+        push_claims(sharing, || sign_claims(cx, takers))?;
     } else {
-        settle::record_all(&cx.db, || sign_claims(cx, takers))?;
+        commit::record_all(&cx.db, || sign_claims(cx, takers))?;
     }
 
     // The worker watches the new holders, and starts those that have no session.
-    cx.store.jobs.ask_for(Job::Monitor)
+    cx.store.jobs.request(Job::Monitor)
 }
 
 fn has_picks(cx: &Context, takers: Takers) -> Result<bool> {
@@ -153,9 +153,9 @@ fn pick_takers(cx: &Context, takers: Takers) -> Result<Vec<Pick>> {
 }
 
 /// The takers that are available and hold no offer, each with how available it is.
-fn free_names(cx: &Context, takers: Takers) -> Result<Vec<(Name, Freedom)>> {
+fn free_names(cx: &Context, takers: Takers) -> Result<Vec<(Name, Availability)>> {
     let available = match takers {
-        Takers::Reader(actor, _) => vec![(actor.name.clone(), Freedom::Asking)],
+        Takers::Reader(actor, _) => vec![(actor.name.clone(), Availability::Asking)],
         Takers::LocalAgents => available_local_agents(cx)?,
     };
 
@@ -169,7 +169,7 @@ fn free_names(cx: &Context, takers: Takers) -> Result<Vec<(Name, Freedom)>> {
     Ok(free)
 }
 
-fn available_local_agents(cx: &Context) -> Result<Vec<(Name, Freedom)>> {
+fn available_local_agents(cx: &Context) -> Result<Vec<(Name, Availability)>> {
     let mut available = Vec::new();
     for session in cx.store.sessions.live()? {
         if let Some(availability) = availability_of(cx, &session)? {
@@ -177,20 +177,20 @@ fn available_local_agents(cx: &Context) -> Result<Vec<(Name, Freedom)>> {
         }
     }
     for name in startable_names(cx)? {
-        available.push((name, Freedom::Startable));
+        available.push((name, Availability::Startable));
     }
     Ok(available)
 }
 
-fn availability_of(cx: &Context, session: &Session) -> Result<Option<Freedom>> {
-    let state = presence::state(&cx.files, session)?;
-    let workload = cx.db.tasks()?.load_of(&session.name)?;
+fn availability_of(cx: &Context, session: &Session) -> Result<Option<Availability>> {
+    let state = presence::live_state(&cx.files, session)?;
+    let workload = cx.db.tasks()?.workload_of(&session.name)?;
 
     // The session whose hook we are running in needs no wake: any session gets its mail at its
     // start, and a headless session has its prompt already.
-    let is_in_its_hook = cx.files.hooked.get() == Some(&session.id);
+    let is_in_its_hook = cx.files.hook_session.get() == Some(&session.id);
 
-    Ok(taking::freedom(Candidate {
+    Ok(taking::availability(Candidate {
         state,
         is_wakeable: presence::is_wakeable(&cx.files, session) || is_in_its_hook,
         owes_answer: workload.owes_answer,
@@ -200,7 +200,7 @@ fn availability_of(cx: &Context, session: &Session) -> Result<Option<Freedom>> {
 
 /// The offers at the head of these names' queues, each once: highest priority first, and then
 /// oldest first.
-fn offers_to(cx: &Context, free: &[(Name, Freedom)]) -> Result<Vec<Task>> {
+fn offers_to(cx: &Context, free: &[(Name, Availability)]) -> Result<Vec<Task>> {
     let tasks = cx.db.tasks()?;
     // Each of the other names may take one offer out of a name's queue.
     let limit = free.len() + MAX_SKIPPED_OFFERS;
@@ -218,7 +218,7 @@ fn offers_to(cx: &Context, free: &[(Name, Freedom)]) -> Result<Vec<Task>> {
 /// The names that other machines report as idle, and that hold no offer.
 fn idle_elsewhere(cx: &Context) -> Result<Vec<Name>> {
     let mut idle = Vec::new();
-    for (name, state) in presence::elsewhere(cx)? {
+    for (name, state) in presence::live_on_other_machines(cx)? {
         if state == State::Idle && !cx.db.tasks()?.is_holding(&name)? {
             idle.push(name);
         }
@@ -231,13 +231,13 @@ fn would_reach(
     cx: &Context,
     offer: &Task,
     name: &Name,
-    availability: Freedom,
+    availability: Availability,
     takers: Takers,
 ) -> Result<bool> {
     let Some(message) = cx.db.messages()?.as_sent(&offer.id, None)? else {
         return Ok(false);
     };
-    if forbidden(cx, &message.from, message.by, message.kind, name)?.is_some() {
+    if policy_objection(cx, &message.from, message.by, message.kind, name)?.is_some() {
         return Ok(false);
     }
     if let Takers::Reader(_, filter) = takers
@@ -246,7 +246,7 @@ fn would_reach(
         return Ok(false);
     }
 
-    if availability == Freedom::Startable {
+    if availability == Availability::Startable {
         return is_reason_to_start(cx, name, &message);
     }
     Ok(true)
@@ -263,11 +263,11 @@ fn sign_claim(cx: &Context, pick: &Pick, takers: Takers) -> Result<SignedEvent> 
     let site = match takers {
         Takers::Reader(actor, _) => {
             let session_id = actor.own_session().map(|session| &session.id);
-            site(&cx.store.project, session_id)
+            current_site(&cx.store.project, session_id)
         }
         Takers::LocalAgents => {
             let session = cx.store.sessions.live_holder(&pick.name)?;
-            session.and_then(|session| site_of(cx, &session))
+            session.and_then(|session| site_of_session(cx, &session))
         }
     };
     let kind = EventKind::Claimed {
@@ -279,14 +279,14 @@ fn sign_claim(cx: &Context, pick: &Pick, takers: Takers) -> Result<SignedEvent> 
     let now = cx.now();
     let clock = cx.db.index()?.clock()?;
     cx.files
-        .sign_at(site, (&pick.name, Author::Agent), now, clock, kind)
+        .sign_with_site(site, (&pick.name, Author::Agent), now, clock, kind)
 }
 
 /// The session, with the branch and commit of the worktree that it runs in.
-pub fn site_of(cx: &Context, session: &Session) -> Option<Site> {
+pub fn site_of_session(cx: &Context, session: &Session) -> Option<Site> {
     let worktree = Project::find(&session.worktree, cx.env.data_dir.as_deref());
     let worktree = worktree.as_ref().unwrap_or(&cx.store.project);
-    site(worktree, Some(&session.id))
+    current_site(worktree, Some(&session.id))
 }
 
 /// What the next holder should know of the last try, if there was one.
@@ -306,5 +306,5 @@ fn describe_last_try(cx: &Context, offer: &Task) -> Result<Option<String>> {
     if let Some(note) = &last_try.note {
         parts.push(format!("it said: {note}"));
     }
-    Ok(Some(one_line_of(&parts.join("; "))))
+    Ok(Some(to_event_line(&parts.join("; "))))
 }

@@ -23,7 +23,7 @@ const MAX_LISTED_PREREQUISITES: usize = 12;
 
 /// Why a message is shown again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Again {
+pub enum RepeatReason {
     /// The first showing may not have reached the model.
     Repeat,
     /// This is the first reminder that an answer is owed.
@@ -34,7 +34,7 @@ pub enum Again {
     Open,
 }
 
-impl Again {
+impl RepeatReason {
     /// The value of the envelope's `again` attribute.
     fn attribute_value(self) -> &'static str {
         match self {
@@ -47,19 +47,19 @@ impl Again {
 }
 
 /// The length in UTF-16 units, which is the length that clients measure.
-pub fn units(text: &str) -> usize {
+pub fn utf16_length(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
 /// The message in its envelope, with no limit on the length.
-pub fn envelope(message: &Message, again: Option<Again>, now: Time) -> String {
+pub fn envelope(message: &Message, again: Option<RepeatReason>, now: Time) -> String {
     envelope_within(message, again, now, usize::MAX)
 }
 
 /// The message in its envelope, cut if need be to about `max_units` UTF-16 units.
 pub fn envelope_within(
     message: &Message,
-    again: Option<Again>,
+    again: Option<RepeatReason>,
     now: Time,
     max_units: usize,
 ) -> String {
@@ -68,14 +68,14 @@ pub fn envelope_within(
     let file_tags: Vec<String> = message.attachments.iter().map(file_tag).collect();
 
     let mut whole = format!("{opening}>\n{content}\n{}{CLOSING_TAG}", file_tags.concat());
-    if message.cut_from.is_some() || units(&whole) > max_units {
+    if message.cut_from.is_some() || utf16_length(&whole) > max_units {
         return cut_envelope(message, &opening, &content, &file_tags, max_units);
     }
 
     // Each result has an envelope of its own, since another sender wrote it.
     for result in &message.results {
         let result = envelope(result, None, now);
-        if units(&whole) + units(&result) <= max_units {
+        if utf16_length(&whole) + utf16_length(&result) <= max_units {
             whole.push_str(&result);
         }
     }
@@ -107,11 +107,11 @@ fn cut_envelope(
     let total_bytes = message.cut_from.unwrap_or(content.len());
     let id = message.id.short();
     let opening = format!("{opening} cut=\"{total_bytes} bytes in all: msg show {id}\">\n");
-    let frame_units = units(&opening) + CLOSING_UNITS + units(OMITTED_MIDDLE);
+    let frame_units = utf16_length(&opening) + CLOSING_UNITS + utf16_length(OMITTED_MIDDLE);
     let mut room = max_units.saturating_sub(frame_units);
 
     let listed_files = concat_within(file_tags, room / 2);
-    room -= units(&listed_files);
+    room -= utf16_length(&listed_files);
 
     // The end is worth showing, because the failure in a log is at its end. A message that was
     // truncated for its inbox has its end apart from its body.
@@ -121,7 +121,7 @@ fn cut_envelope(
         content.to_owned()
     };
     let end = suffix_within(&ending, room / 2);
-    room -= units(end);
+    room -= utf16_length(end);
 
     let start = prefix_within(content, room);
     let gap = if end.is_empty() {
@@ -140,7 +140,7 @@ fn concat_within(pieces: &[String], max_units: usize) -> String {
     let mut joined = String::new();
     let mut used = 0;
     for piece in pieces {
-        used += units(piece);
+        used += utf16_length(piece);
         if used > max_units {
             break;
         }
@@ -187,7 +187,7 @@ fn file_tag(attachment: &Attachment) -> String {
 
 /// The opening tag without its final `>`, so that the caller can add an attribute. An attribute
 /// that has its usual value is left out, to save the reader's tokens.
-fn opening_tag(message: &Message, again: Option<Again>, now: Time) -> String {
+fn opening_tag(message: &Message, again: Option<RepeatReason>, now: Time) -> String {
     let id = message.id.short();
     let sender = &message.from;
     let author = message.by.as_str();
@@ -266,14 +266,14 @@ fn add_task_details(tag: &mut String, message: &Message, now: Time) {
 }
 
 /// Adds the commands with which the reader responds.
-fn add_commands(tag: &mut String, message: &Message, again: Option<Again>) {
+fn add_commands(tag: &mut String, message: &Message, again: Option<RepeatReason>) {
     let id = message.id.short();
     if message.kind == MessageType::Request {
         add_attribute(tag, "reply", &format!("msg reply {id}"));
         if message.one {
             add_attribute(tag, "hand-back", &format!("msg release {id}"));
         }
-        if matches!(again, Some(Again::Retry | Again::Urgent)) {
+        if matches!(again, Some(RepeatReason::Retry | RepeatReason::Urgent)) {
             let hint = format!("if you are on it, `msg ack {id}` quiets these reminders");
             add_attribute(tag, "hint", &hint);
         }

@@ -4,7 +4,7 @@
 //! an issue, such as `#12`, `GH-12`, `PROJ-12` or a URL. No sender's text may set these off.
 
 /// Breaks all that a git host would act on. It uses plain characters, so the line still reads.
-pub fn inert(text: &str) -> String {
+pub fn defuse(text: &str) -> String {
     let mut defused = String::with_capacity(text.len());
     for (offset, character) in text.char_indices() {
         let word_before = trailing_word(&text[..offset]);
@@ -62,13 +62,13 @@ mod tests {
                 "fixes https: //example.com/a/b/issues/1",
             ),
         ] {
-            assert_eq!(inert(text), expected);
+            assert_eq!(defuse(text), expected);
         }
     }
 
     #[test]
     fn ordinary_words_stay() {
         let text = "worker-2 -> bob: mail pat@example.com about C# & 2026-12-26! 50% done";
-        assert_eq!(inert(text), text);
+        assert_eq!(defuse(text), text);
     }
 }

@@ -14,9 +14,9 @@ mod phrases;
 pub mod region;
 
 pub use decode::decode;
-pub use envelope::{Again, envelope, envelope_within, units};
+pub use envelope::{RepeatReason, envelope, envelope_within, utf16_length};
 pub use escape::{block, json, line};
-pub use hosts::inert;
+pub use hosts::defuse;
 pub use phrases::{
     ago, clock_time, count, describe, join, reservation, site, size, span, stall, tail,
 };

@@ -120,7 +120,7 @@ pub fn join<T: Display>(items: impl IntoIterator<Item = T>, max_items: usize) ->
 /// What happened, on one line. This is also the subject of the event's commit.
 pub fn describe(event: &Event) -> String {
     let actor = &event.head.actor;
-    let ids = join(event.kind.about().iter().map(Id::short), LISTED_IDS);
+    let ids = join(event.kind.message_ids().iter().map(Id::short), LISTED_IDS);
 
     match &event.kind {
         EventKind::Sent(content) => {

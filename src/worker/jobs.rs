@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use super::{notify, tidy};
 use crate::context::Context;
-use crate::mail::scrub::scrub_if_asked;
-use crate::share::exchange::{Urgency, exchange};
+use crate::mail::scrub::scrub_if_requested;
+use crate::share::exchange::{Urgency, sync_mail_branch};
 use crate::store::Job;
 use crate::store::database::maintain;
-use crate::sync::{pulled, push_hook, trouble};
+use crate::sync::{failure, pulled, push_hook};
 
 /// Passes on alerts and restores `.agent-mail/`, as far as those jobs are requested.
 pub fn do_quick_jobs(cx: &Context) -> Result<()> {
@@ -37,7 +37,7 @@ pub(super) fn follow_git_hooks(cx: &Context) {
         return;
     }
     if let Err(error) = push_hook::follow(&cx.store) {
-        cx.log("git hook", &error);
+        cx.log_failure("git hook", &error);
     }
 }
 
@@ -47,7 +47,7 @@ pub(super) fn has_slow_jobs(cx: &Context) -> bool {
 
 /// Scrubs, repacks and tidies, as far as those jobs are requested or due.
 pub(super) fn do_slow_jobs(cx: &Context) -> Result<()> {
-    scrub_if_asked(cx)?;
+    scrub_if_requested(cx)?;
     if cx.store.jobs.has(Job::Repack) {
         repack(cx)?;
     }
@@ -79,8 +79,8 @@ pub(super) fn sync_unattended(cx: &Context) -> Result<()> {
     } else {
         Urgency::Now
     };
-    if let Err(error) = exchange(cx, cx.sharing_unattended(), urgency)
-        && trouble::current(&cx.store).is_none()
+    if let Err(error) = sync_mail_branch(cx, cx.sharing_unattended(), urgency)
+        && failure::current(&cx.store).is_none()
     {
         return Err(error);
     }

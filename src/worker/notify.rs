@@ -43,7 +43,7 @@ fn run_notify_command(cx: &Context, alert: &Alert) -> Result<()> {
     let mut command = Command::new(program);
     command.args(arguments).current_dir(&cx.store.project.main);
     if let Err(error) = child::run(&mut command, input.into(), COMMAND_TIME_LIMIT) {
-        cx.log("notify.command", &error);
+        cx.log_failure("notify.command", &error);
     }
     Ok(())
 }

@@ -15,11 +15,11 @@ use super::monitor::Monitor;
 use crate::context::Context;
 use crate::model::{States, Time};
 use crate::platform::clock::Instant;
-use crate::session::{allowance, presence};
+use crate::session::{presence, wake_allowance};
 use crate::share::links;
-use crate::store::database::settle;
-use crate::store::{Backlog, Job, Stuck};
-use crate::sync::{pace, trouble};
+use crate::store::database::commit;
+use crate::store::{Backlog, Job, LockTimeout};
+use crate::sync::{failure, pace};
 
 /// A remote is polled at this fraction of the time for which all has been quiet, within the two
 /// bounds below.
@@ -91,9 +91,9 @@ impl Worker {
 
     /// Does or starts all that is due. Returns whether there is a reason to stay.
     pub fn run_round(&mut self, cx: &Context) -> Result<bool> {
-        let is_index_fresh = match settle::refresh(&cx.db) {
+        let is_index_fresh = match commit::refresh(&cx.db) {
             Ok(()) => true,
-            Err(error) if error.is::<Stuck>() => false,
+            Err(error) if error.is::<LockTimeout>() => false,
             Err(error) => return Err(error),
         };
         cx.store.locks.withdraw_alerts()?;
@@ -104,7 +104,7 @@ impl Worker {
             self.run_monitor(cx)?;
         }
         if let Err(error) = jobs::do_quick_jobs(cx) {
-            cx.log("upkeep", &error);
+            cx.log_failure("upkeep", &error);
         }
         self.notice_new_events(cx)?;
 
@@ -128,7 +128,7 @@ impl Worker {
         self.is_watching = self.monitor.run(cx, &sessions)?;
         self.has_readers = !sessions.is_empty() || !cx.settings().start_commands().is_empty();
         if cx.settings().syncs_by_itself() {
-            self.session_states = presence::here(&cx.files)?.states;
+            self.session_states = presence::of_this_machine(&cx.files)?.states;
         }
 
         let interval = started_at.elapsed() * MONITOR_INTERVAL_FACTOR;
@@ -178,7 +178,7 @@ impl Worker {
         if !cx.settings().syncs_by_itself() {
             return Ok(false);
         }
-        let failure = trouble::current(&cx.store);
+        let failure = failure::current(&cx.store);
         let now = cx.now();
 
         // With nobody here to read mail, a worker tries a failing push only once.
@@ -206,7 +206,9 @@ impl Worker {
             return true;
         };
 
-        let last_activity = self.last_event_at.max(allowance(&cx.files).last_prompt);
+        let last_activity = self
+            .last_event_at
+            .max(wake_allowance(&cx.files).last_prompt);
         let quiet_time = cx.now().since(last_activity);
         let interval = quiet_time / QUIET_TIME_DIVISOR;
         last_poll_at.elapsed() >= interval.clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL)
@@ -217,7 +219,7 @@ impl Worker {
     fn tend_links(&mut self, cx: &Context) -> Result<()> {
         // This project's own mail must go on, whatever becomes of another project's.
         if let Err(error) = self.links_thread.collect_result() {
-            cx.log("link", &error);
+            cx.log_failure("link", &error);
         }
         if self.links_thread.is_busy() || !cx.store.links.has_any() {
             return Ok(());
@@ -248,7 +250,7 @@ impl Worker {
     /// Frees the slow jobs' thread if they have ended, and remembers their failure.
     fn collect_slow_jobs(&mut self, cx: &Context) {
         if let Err(error) = self.slow_jobs_thread.collect_result() {
-            cx.log("upkeep", &error);
+            cx.log_failure("upkeep", &error);
             self.slow_job_failure = Some(SlowJobFailure {
                 at: Instant::now(),
                 error,
@@ -274,7 +276,7 @@ impl Worker {
     /// A failed push is left to the next command. But no command tries a remote that has hung, so
     /// then each new worker stays for one try.
     fn should_wait_to_push(&self, cx: &Context) -> bool {
-        match trouble::current(&cx.store) {
+        match failure::current(&cx.store) {
             Some(failure) => failure.is_slow && self.last_sync_at.is_none(),
             None => true,
         }

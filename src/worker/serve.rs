@@ -11,10 +11,10 @@ use anyhow::Result;
 
 use super::round::Worker;
 use crate::context::Context;
-use crate::context::worker::{WORKER, has_work, spawn_program};
+use crate::context::worker::{WORKER_FLAG, has_work_for_worker, spawn_msg_at};
 use crate::platform::clock::Instant;
 use crate::store::database::maintain;
-use crate::store::{Lock, Stuck};
+use crate::store::{Lock, LockTimeout};
 use crate::{files, programs};
 
 /// How long to wait for the worker's lock. A hook that checks whether a worker runs holds the lock
@@ -38,17 +38,17 @@ pub fn serve(cx: &Context) -> Result<()> {
     let locks = &cx.store.locks;
 
     loop {
-        match locks.try_holding(Lock::Worker, LOCK_WAIT, || run_rounds(cx, &binary))? {
+        match locks.try_with_lock(Lock::Worker, LOCK_WAIT, || run_rounds(cx, &binary))? {
             None => return Ok(()),
             Some(Exit::Upgraded) => {
-                spawn_program(&cx.files, &binary.path, WORKER)?;
+                spawn_msg_at(&cx.files, &binary.path, WORKER_FLAG)?;
                 return Ok(());
             }
             Some(Exit::Finished) => {}
         }
 
         // Work that came while we were leaving found the lock held, and started no other worker.
-        let has_late_work = cx.store.project.has_store() && has_work(&cx.files);
+        let has_late_work = cx.store.project.has_store() && has_work_for_worker(&cx.files);
         if !has_late_work {
             return Ok(());
         }
@@ -59,15 +59,15 @@ pub fn serve(cx: &Context) -> Result<()> {
 fn run_rounds(cx: &Context, binary: &InstalledBinary) -> Result<Exit> {
     let mut worker = Worker::new(cx.now());
     let watch = cx.store.watchers.watch();
-    let store_inode = cx.store.sessions.home();
+    let store_inode = cx.store.sessions.store_inode();
     let mut last_needed = Instant::now();
 
-    if let Err(error) = cx.store.locks.note_holder(Lock::Worker) {
-        cx.log("worker", &error);
+    if let Err(error) = cx.store.locks.record_holder(Lock::Worker) {
+        cx.log_failure("worker", &error);
     }
 
     // The project may be moved or deleted under us, and we must not write it back.
-    while cx.store.project.has_store() && cx.store.sessions.home() == store_inode {
+    while cx.store.project.has_store() && cx.store.sessions.store_inode() == store_inode {
         if binary.is_replaced() {
             return Ok(Exit::Upgraded);
         }
@@ -76,7 +76,7 @@ fn run_rounds(cx: &Context, binary: &InstalledBinary) -> Result<Exit> {
         let must_stay = match worker.run_round(&cx.reopen()?) {
             Ok(must_stay) => must_stay,
             // Another process has kept a lock for too long. The work must still be done after it.
-            Err(error) if error.is::<Stuck>() => true,
+            Err(error) if error.is::<LockTimeout>() => true,
             Err(error) => return Err(error),
         };
         if must_stay {
@@ -112,7 +112,7 @@ struct InstalledBinary {
 
 impl InstalledBinary {
     fn find() -> Self {
-        let path = programs::lasting("msg").unwrap_or_default();
+        let path = programs::find_stable_path("msg").unwrap_or_default();
         let stamp = files::stamp(&path);
         Self { path, stamp }
     }

@@ -11,12 +11,12 @@ use crate::context::Context;
 use crate::context::worker::may_sync_now;
 use crate::store::Job;
 use crate::sync::branch::{self, Push};
-use crate::sync::trouble;
+use crate::sync::failure;
 
 /// A failure is only logged, since the caller's own operation has worked.
 pub fn do_jobs_now(cx: &Context) {
     if let Err(error) = do_jobs(cx) {
-        cx.log("upkeep", &error);
+        cx.log_failure("upkeep", &error);
     }
 }
 
@@ -36,7 +36,7 @@ fn sync_if_needed(cx: &Context) -> Result<()> {
     }
 
     // While only pushes fail, fetching need not wait for the next retry.
-    if is_requested && trouble::current(&cx.store).is_some_and(|failure| failure.is_push_only) {
+    if is_requested && failure::current(&cx.store).is_some_and(|failure| failure.is_push_only) {
         // The sync records its own failure.
         let _ = branch::exchange(cx.sharing_unattended(), Push::Never);
     }

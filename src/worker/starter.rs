@@ -16,7 +16,7 @@ use crate::agents::launch::{self, Log};
 use crate::context::Context;
 use crate::inbox::stalls;
 use crate::model::{Author, Id, Name, Return, Stall, Status};
-use crate::rules::starts::{Attempt, MOST_FAILURES, Objection};
+use crate::rules::starts::{Attempt, MAX_FAILURES, Objection};
 use crate::session::presence;
 use crate::store::Alert;
 use crate::tasks::hand_back::{end_try, held_here};
@@ -168,7 +168,7 @@ fn mail_to_start_for(cx: &Context, name: &Name) -> Result<Vec<Id>> {
     if entries.is_empty() {
         return Ok(Vec::new());
     }
-    let is_live_elsewhere = presence::elsewhere(cx)?
+    let is_live_elsewhere = presence::live_on_other_machines(cx)?
         .iter()
         .any(|(other, _)| other == name);
 
@@ -221,13 +221,13 @@ fn report_objection(cx: &Context, name: &Name, mail: &[Id], objection: Objection
             format!("agents.starts allows {cap} an hour, so it waits")
         }
         Objection::GivenUp => {
-            format!("its start command has failed {MOST_FAILURES} times, and is no longer run")
+            format!("its start command has failed {MAX_FAILURES} times, and is no longer run")
         }
     };
 
     for id in mail {
         if !is_reported_unstarted(cx, name, id)? {
-            stalls::report_with(cx, name, id, Stall::Unstarted, Some(&why))?;
+            stalls::report_with_detail(cx, name, id, Stall::Unstarted, Some(&why))?;
         }
     }
     Ok(())
@@ -245,10 +245,10 @@ fn record_failure(cx: &Context, name: &Name, attempt: &Attempt, why: &str) -> Re
 
     for id in &attempt.mail {
         if failures == 1 || !is_reported_unstarted(cx, name, id)? {
-            stalls::report_with(cx, name, id, Stall::Unstarted, Some(why))?;
+            stalls::report_with_detail(cx, name, id, Stall::Unstarted, Some(why))?;
         }
     }
-    if failures >= MOST_FAILURES {
+    if failures >= MAX_FAILURES {
         give_up(cx, name, why)?;
     }
     cx.refresh()
@@ -264,7 +264,7 @@ fn give_up(cx: &Context, name: &Name, why: &str) -> Result<()> {
     let why = text::line(why, 300);
     let alert = Alert {
         text: format!(
-            "{name} failed to start {MOST_FAILURES} times, so mail starts it no more until it has \
+            "{name} failed to start {MAX_FAILURES} times, so mail starts it no more until it has \
              run or start.{name} is set again: {why}"
         ),
         message: None,

@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use super::upkeep;
 use crate::context::Context;
-use crate::mail::scrub::scrub_if_asked;
+use crate::mail::scrub::scrub_if_requested;
 use crate::model::EventKind;
-use crate::share::exchange::{Urgency, exchange};
+use crate::share::commands::{UsersPush, carries_mail};
+use crate::share::exchange::{Urgency, sync_mail_branch};
 use crate::share::links;
-use crate::share::sync::{UsersPush, carries_mail};
 use crate::store::database::ingest::Received;
 use crate::sync::branch::Synced;
 use crate::sync::{chosen_remote, pulled};
@@ -37,10 +37,10 @@ fn sync_links_and_remote(cx: &Context) -> Result<Synced> {
     // The links go first, so that what they bring is pushed too. Their failure is returned only
     // after the exchange, since it must not keep our own mail back.
     let links_result = sync_links(cx);
-    let mut synced = exchange(cx, cx.sharing(), Urgency::Now)?;
+    let mut synced = sync_mail_branch(cx, cx.sharing(), Urgency::Now)?;
     synced.received += links_result?.received;
 
-    scrub_if_asked(cx)?;
+    scrub_if_requested(cx)?;
     Ok(synced)
 }
 
@@ -72,7 +72,7 @@ fn sync_links(cx: &Context) -> Result<Synced> {
 /// For our git hook: syncs if the user's push goes to the remote that mail is shared through.
 pub fn sync_with_users_push(cx: &Context, push: &UsersPush) -> Result<()> {
     if carries_mail(cx, push)? {
-        upkeep::run(cx, || exchange(cx, cx.sharing(), Urgency::Now))?;
+        upkeep::run(cx, || sync_mail_branch(cx, cx.sharing(), Urgency::Now))?;
     }
     Ok(())
 }

@@ -22,17 +22,17 @@ const INTERVAL: Duration = Duration::from_secs(24 * 3600);
 const SESSION_RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub fn is_due(cx: &Context) -> bool {
-    files::age(&cx.store.local(MARKER_FILE)).is_none_or(|age| age > INTERVAL)
+    files::age(&cx.store.local_file(MARKER_FILE)).is_none_or(|age| age > INTERVAL)
 }
 
 /// Returns how many old files it cleared from `.agent-mail/`.
 pub fn tidy(cx: &Context) -> Result<usize> {
-    files::mark(&cx.store.local(MARKER_FILE), b".")?;
+    files::overwrite_start(&cx.store.local_file(MARKER_FILE), b".")?;
 
     cx.store
         .locks
-        .holding(Lock::Sessions, || forget_old_sessions(cx))?;
-    maintain::sweep(&cx.db);
+        .with_lock(Lock::Sessions, || forget_old_sessions(cx))?;
+    maintain::remove_abandoned_files(&cx.db);
 
     let index = cx.db.index()?;
     let cutoff = cx.now().minus(cx.settings().retention);

@@ -9,12 +9,12 @@ use anyhow::Result;
 
 use super::{jobs, tidy};
 use crate::context::Context;
-use crate::context::worker::{has_work, is_unpushed, request_worker};
-use crate::error::FaultKind::Failed;
+use crate::context::worker::{has_work_for_worker, is_push_due, request_worker};
+use crate::error::ErrorKind::Failed;
 use crate::error::hint_for;
-use crate::mail::scrub::scrub_if_asked;
+use crate::mail::scrub::scrub_if_requested;
 use crate::share::links;
-use crate::store::database::settle;
+use crate::store::database::commit;
 use crate::store::{Backlog, Job, Lock, access};
 use crate::sync::pulled::{self, Pulls};
 use crate::tasks::advance;
@@ -25,7 +25,7 @@ pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
         return run_read_only(cx, work);
     }
 
-    run_unrefreshed(cx, || {
+    run_without_refresh(cx, || {
         cx.refresh()?;
         links::carry_quietly(cx);
         work()
@@ -35,7 +35,7 @@ pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
 /// Does the work with no upkeep at all, since upkeep writes.
 fn run_read_only<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
     if cx.store.spool.backlog()? == Backlog::Mail {
-        cx.remark("the store is read-only here, so the newest mail may be missing".to_owned());
+        cx.add_note("the store is read-only here, so the newest mail may be missing".to_owned());
     }
 
     match work() {
@@ -49,8 +49,8 @@ fn run_read_only<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T>
 }
 
 /// As [`run`], for work that need not wait for another process's commit.
-pub fn run_unrefreshed<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    if pulled::pulls(&cx.store) == Pulls::New {
+pub fn run_without_refresh<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if pulled::check_for_pulls(&cx.store) == Pulls::New {
         pulled::import_if_pulled(cx.sharing_unattended());
     }
 
@@ -62,7 +62,7 @@ pub fn run_unrefreshed<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Res
 /// For the end of an operation: does the quick steps that are due, and requests the worker if
 /// anything is left.
 pub fn finish(cx: &Context) {
-    if cx.store.mirror.is_missing() && settle::refresh_within(&cx.db, Duration::ZERO).is_ok() {
+    if cx.store.mirror.is_missing() && commit::refresh_within(&cx.db, Duration::ZERO).is_ok() {
         // From a sandbox `.agent-mail/` may be out of reach. A hook then has it made.
         let _ = jobs::restore_mirror(cx);
     }
@@ -70,14 +70,14 @@ pub fn finish(cx: &Context) {
     if cx.store.jobs.has(Job::Tasks)
         && let Err(error) = advance(cx)
     {
-        cx.log("tasks", &error);
+        cx.log_failure("tasks", &error);
     }
     links::carry_quietly(cx);
 
     if links_need_worker(cx) || starts_need_worker(cx) {
-        let _ = cx.store.jobs.ask_for(Job::Monitor);
+        let _ = cx.store.jobs.request(Job::Monitor);
     }
-    if has_work(&cx.files) || is_unpushed(cx) {
+    if has_work_for_worker(&cx.files) || is_push_due(cx) {
         request_worker(cx);
     }
 }
@@ -110,7 +110,7 @@ fn starts_need_worker(cx: &Context) -> bool {
 /// Finishes what a killed sender left undone, and imports what a `git pull` brought.
 pub fn catch_up(cx: &Context) {
     if let Err(error) = cx.refresh() {
-        cx.log("catch-up", &error);
+        cx.log_failure("catch-up", &error);
     }
     pulled::import_if_pulled(cx.sharing_unattended());
 }
@@ -120,7 +120,7 @@ pub fn catch_up(cx: &Context) {
 pub fn collect_garbage(cx: &Context) -> Result<usize> {
     catch_up(cx);
 
-    scrub_if_asked(cx)?;
+    scrub_if_requested(cx)?;
     jobs::repack(cx)?;
     let cleared_files = tidy::tidy(cx)?;
 

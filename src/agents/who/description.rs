@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::context::Context;
 use crate::json::Json;
 use crate::model::{MachineId, Name, NameRecord, Naming, Presence, Progress, Session, Time};
-use crate::rules::presence::{LastHook, State, heard_of, is_elsewhere, of_absent_name};
+use crate::rules::presence::{LastHook, State, is_elsewhere, of_absent_name, state_elsewhere};
 use crate::session::{pause, presence};
 
 /// A generated name with no live session is still listed for this long after it was last seen.
@@ -135,8 +135,8 @@ impl<'a> Describer<'a> {
             cx,
             reports,
             reserved_patterns,
-            owed_answers: cx.db.tasks()?.owed()?.into_iter().collect(),
-            own_label: cx.files.label(),
+            owed_answers: cx.db.tasks()?.count_owed_answers()?.into_iter().collect(),
+            own_label: cx.files.machine_label(),
             other_labels: BTreeMap::new(),
         })
     }
@@ -154,7 +154,7 @@ impl<'a> Describer<'a> {
         let is_remote = whereabouts.is_remote;
 
         let state = match (live_session, whereabouts.reported_state) {
-            (Some(session), _) => presence::state(&cx.files, session)?,
+            (Some(session), _) => presence::live_state(&cx.files, session)?,
             (None, Some(reported_state)) => reported_state,
             (None, None) => of_absent_name(name, record, holder, last_hook),
         };
@@ -209,7 +209,8 @@ impl<'a> Describer<'a> {
     ) -> Whereabouts {
         let record = facts.record.as_ref();
         if live_session.is_none()
-            && let Some((state, report)) = heard_of(&facts.name, &self.reports, record, last_hook)
+            && let Some((state, report)) =
+                state_elsewhere(&facts.name, &self.reports, record, last_hook)
         {
             return Whereabouts {
                 is_remote: true,

@@ -20,13 +20,13 @@ use crate::sync::machines;
 pub fn agent(cx: &Context, name: &Name) -> Result<Agent> {
     let record = cx.db.names()?.record(name)?;
     let holder = cx.store.sessions.holder(name)?;
-    let mut describer = Describer::new(cx, machines::heard(&cx.db)?)?;
+    let mut describer = Describer::new(cx, machines::reported_presence(&cx.db)?)?;
 
     describer.describe(NameFacts {
         name: name.clone(),
         record,
         holder,
-        pending: inbox::pending(&cx.files, name)?,
+        pending: inbox::count_pending(&cx.files, name)?,
         may_be_paused: true,
     })
 }
@@ -51,7 +51,7 @@ fn list_linked_projects(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
     for (project, link) in links::list(cx)? {
         match list_linked_project(cx, &project, &link, everyone) {
             Ok(found) => agents.extend(found),
-            Err(error) => cx.remark(format!("{project} is left out: {}", one_line(&error))),
+            Err(error) => cx.add_note(format!("{project} is left out: {}", one_line(&error))),
         }
     }
     Ok(agents)
@@ -86,7 +86,7 @@ fn list_project(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
     // Two folder listings spare most names a look at their own files.
     let names_with_mail = BTreeSet::from_iter(cx.store.inboxes.names()?);
     let names_with_state = BTreeSet::from_iter(cx.store.inboxes.names_with_state()?);
-    let reports = machines::heard(&cx.db)?;
+    let reports = machines::reported_presence(&cx.db)?;
 
     let mut names = names_with_mail.clone();
     names.extend(records.keys().cloned());
@@ -99,7 +99,7 @@ fn list_project(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
     let mut agents = Vec::with_capacity(names.len());
     for name in names {
         let pending = if names_with_mail.contains(&name) {
-            inbox::pending(&cx.files, &name)?
+            inbox::count_pending(&cx.files, &name)?
         } else {
             0
         };

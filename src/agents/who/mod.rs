@@ -12,6 +12,6 @@ mod recipients;
 
 pub use description::Agent;
 pub use listing::{agent, list};
-pub use recipients::{destinations, live_recipients};
+pub use recipients::{describe_recipients, recipients_are_live};
 
 pub use crate::rules::presence::State;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::description::machine_label;
 use crate::context::Context;
 use crate::model::{Message, Name, Recipient};
-use crate::rules::presence::{State, heard_of};
+use crate::rules::presence::{State, state_elsewhere};
 use crate::session::presence;
 use crate::sync::machines;
 use crate::text;
@@ -16,7 +16,7 @@ use crate::text;
 const MAX_LISTED: usize = 50;
 
 /// For each recipient, whether a live session on this machine holds its name.
-pub fn live_recipients(cx: &Context, message: &Message) -> Result<Vec<bool>> {
+pub fn recipients_are_live(cx: &Context, message: &Message) -> Result<Vec<bool>> {
     let mut are_live = Vec::new();
     for name in &message.to {
         are_live.push(cx.store.sessions.live_holder(name)?.is_some());
@@ -25,7 +25,7 @@ pub fn live_recipients(cx: &Context, message: &Message) -> Result<Vec<bool>> {
 }
 
 /// One line with each recipient and where its copy stands, such as `bob (live)`.
-pub fn destinations(cx: &Context, message: &Message) -> String {
+pub fn describe_recipients(cx: &Context, message: &Message) -> String {
     if message.one {
         let names = text::join(&message.to, MAX_LISTED);
         return format!("one of {names} ({})", describe_offer(message));
@@ -61,13 +61,13 @@ fn describe_whereabouts(cx: &Context, name: &Name) -> Result<String> {
         return Ok(format!("queued for the project {project}"));
     }
     if let Some(session) = cx.store.sessions.live_holder(name)? {
-        let state = presence::state(&cx.files, &session)?;
+        let state = presence::live_state(&cx.files, &session)?;
         return Ok(describe_live_state(state).to_owned());
     }
 
     let record = cx.db.names()?.record(name)?;
-    let reports = machines::heard(&cx.db)?;
-    if let Some((state, report)) = heard_of(name, &reports, record.as_ref(), None)
+    let reports = machines::reported_presence(&cx.db)?;
+    if let Some((state, report)) = state_elsewhere(name, &reports, record.as_ref(), None)
         && state.is_live()
     {
         let machine = machine_label(cx, &report.machine, Some(&report.label))?;

@@ -13,7 +13,7 @@ use super::text::{body_word, free_text};
 use super::values;
 use crate::cli::invocation::Invocation;
 use crate::context::Context;
-use crate::mail::address::is_a_name;
+use crate::mail::address::is_known_name;
 use crate::model::{Draft, Name};
 
 pub struct AddressedDraft {
@@ -77,7 +77,7 @@ impl AddressFlags {
 
         // In `msg send bob carol hello`, carol is probably meant as a recipient.
         if let [first, _, ..] = &words[..]
-            && is_a_name(cx, first)
+            && is_known_name(cx, first)
         {
             invocation.console.note(&format!(
                 "{first} is a name, but was taken as the text's first word; \

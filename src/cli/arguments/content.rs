@@ -16,8 +16,8 @@ use super::values;
 use crate::cli::invocation::Invocation;
 use crate::cli::output::console::Console;
 use crate::context::Context;
-use crate::error::FaultKind::Invalid;
-use crate::mail::{attach, read_file};
+use crate::error::ErrorKind::Invalid;
+use crate::mail::{attach, file_access};
 use crate::model::{Draft, Priority, Staged};
 use crate::{files, limits, platform, text};
 
@@ -205,7 +205,7 @@ fn is_stdin(path: &Path) -> bool {
 
 fn read_text_file(cx: &Context, path: &Path) -> Result<String> {
     let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
-    let file = read_file::open(cx, path, &name)?;
+    let file = file_access::open_to_send(cx, path, &name)?;
     read_text(file, &name)
 }
 

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::clients::{self, Client};
 use crate::env::now;
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::error::one_line;
 use crate::model::{Name, Time, parse_duration};
 

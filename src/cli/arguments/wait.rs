@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 
 use super::values;
-use crate::mail::waiting::Limits;
+use crate::mail::wait_loop::WaitLimits;
 
 #[derive(Args)]
 pub struct WaitFlags {
@@ -18,10 +18,10 @@ pub struct WaitFlags {
 }
 
 impl WaitFlags {
-    pub fn limits(&self) -> Limits<'static> {
-        Limits {
-            any: self.any,
-            ..Limits::within(self.timeout)
+    pub fn limits(&self) -> WaitLimits<'static> {
+        WaitLimits {
+            first_answer_is_enough: self.any,
+            ..WaitLimits::with_timeout(self.timeout)
         }
     }
 }

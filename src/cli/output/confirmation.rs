@@ -20,7 +20,7 @@ pub fn confirm_sent(cx: &Context, console: &Console, sent: &Sent) {
         let id = sent.message.id.short();
         console.note(&format!("{id} was sent, but that could not be printed"));
     }
-    console.notes(&sent.remarks);
+    console.notes(&sent.notes);
 }
 
 fn print_confirmation(cx: &Context, console: &Console, message: &Message) -> Result<()> {
@@ -29,7 +29,7 @@ fn print_confirmation(cx: &Context, console: &Console, message: &Message) -> Res
     }
 
     let mut value = json_with_push_state(cx, message)?;
-    let liveness = who::live_recipients(cx, message)?;
+    let liveness = who::recipients_are_live(cx, message)?;
     for (index, is_live) in liveness.into_iter().enumerate() {
         value["recipients"][index]["live"] = json!(is_live);
     }
@@ -39,6 +39,6 @@ fn print_confirmation(cx: &Context, console: &Console, message: &Message) -> Res
 /// The message's id and its recipients, with whether each is live or has the mail queued.
 pub fn sent_summary(cx: &Context, console: &Console, message: &Message) -> String {
     let id = console.paint(NOTABLE, message.id.short());
-    let recipients = reply::confirmation(cx, message);
+    let recipients = reply::describe_sent(cx, message);
     format!("sent {id} to {recipients}")
 }

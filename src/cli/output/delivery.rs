@@ -82,7 +82,7 @@ pub fn trail_table(console: &Console, message: &Message, steps: &[Step]) -> Stri
             Some(site) => format!("{}, {}", step.machine, text::site(site)),
             None => step.machine.clone(),
         };
-        rows.push(trail_row(head.time, &step.what, &origin));
+        rows.push(trail_row(head.time, &step.summary, &origin));
     }
     table(console, rows)
 }

@@ -11,9 +11,9 @@ use super::console::Console;
 use super::message::format_messages;
 use crate::cli::exit::Exit;
 use crate::context::Context;
-use crate::mail::wait::{End, Outcome};
+use crate::mail::wait::{Outcome, WaitEnd};
 use crate::model::{Message, Recipient, Status};
-use crate::session::guest::guest_of;
+use crate::session::guest::guest_home_project;
 use crate::text;
 
 /// The shape of the answers in JSON. It follows from what was asked, and not from how many answers
@@ -63,8 +63,12 @@ pub fn report_outcomes(
     console.print_result(&answers[..], || format_messages(console, &answers) + &acks)?;
 
     let mut relevant: Vec<&Outcome> = outcomes.iter().collect();
-    if is_one_enough && outcomes.iter().any(|outcome| outcome.end == End::Answered) {
-        relevant.retain(|outcome| outcome.end == End::Answered);
+    if is_one_enough
+        && outcomes
+            .iter()
+            .any(|outcome| outcome.end == WaitEnd::Answered)
+    {
+        relevant.retain(|outcome| outcome.end == WaitEnd::Answered);
     }
     Ok(conclude(cx, console, &relevant))
 }
@@ -92,7 +96,7 @@ fn conclude(cx: &Context, console: &Console, outcomes: &[&Outcome]) -> Exit {
     let mut details = outcome_json(deciding);
     details["code"] = match deciding.end {
         // The details are printed only on a failure, so the answer must have said that it failed.
-        End::Answered => json!("task_failed"),
+        WaitEnd::Answered => json!("task_failed"),
         end => json!(end.as_str()),
     };
     if outcomes.len() > 1 {
@@ -105,10 +109,10 @@ fn conclude(cx: &Context, console: &Console, outcomes: &[&Outcome]) -> Exit {
 
 fn exit_of(outcome: &Outcome) -> Exit {
     match outcome.end {
-        End::Answered if outcome.answers.iter().any(|answer| answer.failed) => Exit::Failed,
-        End::Answered => Exit::Done,
-        End::Closed => Exit::Failed,
-        End::TimedOut | End::Stalled | End::Crossed => Exit::NoAnswerYet,
+        WaitEnd::Answered if outcome.answers.iter().any(|answer| answer.failed) => Exit::Failed,
+        WaitEnd::Answered => Exit::Done,
+        WaitEnd::Closed => Exit::Failed,
+        WaitEnd::TimedOut | WaitEnd::Stalled | WaitEnd::Crossed => Exit::NoAnswerYet,
     }
 }
 
@@ -123,13 +127,13 @@ fn explain(cx: &Context, console: &Console, outcome: &Outcome) {
     let advice = how_to_go_on_waiting(cx, id);
 
     match outcome.end {
-        End::Answered => explain_failed_answers(console, outcome),
-        End::TimedOut => {
+        WaitEnd::Answered => explain_failed_answers(console, outcome),
+        WaitEnd::TimedOut => {
             console.note(&format!(
                 "timed out with nothing yet from {missing}; {advice}"
             ));
         }
-        End::Stalled => {
+        WaitEnd::Stalled => {
             for notice in &outcome.causes {
                 console.note(&notice.body);
             }
@@ -137,18 +141,18 @@ fn explain(cx: &Context, console: &Console, outcome: &Outcome) {
                 "{id} is stuck, with nothing yet from {missing}; {advice}"
             ));
         }
-        End::Crossed => {
+        WaitEnd::Crossed => {
             for question in &outcome.causes {
                 explain_deadlock(console, question, &advice);
             }
         }
-        End::Closed => explain_closed(console, &outcome.request),
+        WaitEnd::Closed => explain_closed(console, &outcome.request),
     }
 }
 
 fn how_to_go_on_waiting(cx: &Context, id: &str) -> String {
     // A guest is a session of another project, which has reached into this one with `-C`.
-    if guest_of(cx).is_some() {
+    if guest_home_project(cx).is_some() {
         format!(
             "a late answer stays in that project, for `msg wait {id}` with the same -C; \
              with `msg link` it would come to you"

@@ -12,5 +12,5 @@ mod save;
 mod stage;
 
 pub(super) use parts::{record_parts, restore_purged_parts};
-pub use save::{read, save};
-pub use stage::{stage_paths, stage_uploads, upload};
+pub use save::{read_attachment, save_attachments};
+pub use stage::{stage_paths, stage_uploads, store_upload};

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::limits;
 use crate::model::{Attachment, Author, EventKind, Name, Staged};
 use crate::store::Job;
-use crate::store::database::settle;
+use crate::store::database::commit;
 
 /// Records the parts of these files that the history lacks.
 pub fn record_parts(cx: &Context, sender: &Name, by: Author, files: &[Staged]) -> Result<()> {
@@ -23,7 +23,7 @@ pub fn record_parts(cx: &Context, sender: &Name, by: Author, files: &[Staged]) -
         for hash in &file.attachment.parts {
             let bytes = read_part(copy)?;
             if !cx.db.parts()?.has_part(hash)? {
-                settle::record_if(&cx.db, || cx.sign_next(sender, by, EventKind::part(&bytes)))?;
+                commit::record_if(&cx.db, || cx.sign_next(sender, by, EventKind::part(&bytes)))?;
             }
         }
     }
@@ -31,7 +31,7 @@ pub fn record_parts(cx: &Context, sender: &Name, by: Author, files: &[Staged]) -
     // Until the next repack, the spool has a copy of each part, and no part is compressed.
     let total_size: u64 = files.iter().map(|file| file.attachment.size).sum();
     if total_size > limits::PART as u64 {
-        cx.store.jobs.ask_for(Job::Repack)?;
+        cx.store.jobs.request(Job::Repack)?;
     }
     Ok(())
 }

@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 
 use crate::context::Context;
-use crate::error::FaultKind::NotFound;
-use crate::mail::{lookup, read_file};
+use crate::error::ErrorKind::NotFound;
+use crate::mail::{file_access, lookup};
 use crate::model::{Attachment, Message};
 use crate::text;
 
 /// The bytes of one attachment of a message. The first attachment has the index 0.
-pub fn read(cx: &Context, id: &str, index: usize) -> Result<Vec<u8>> {
-    let message = lookup::message(cx, id)?;
+pub fn read_attachment(cx: &Context, id: &str, index: usize) -> Result<Vec<u8>> {
+    let message = lookup::find_message(cx, id)?;
     let Some(attachment) = message.attachments.get(index) else {
         let count = text::count(message.attachments.len(), "attachment");
         return Err(NotFound.error(format!("that message has {count}"), "the first is 0"));
@@ -26,14 +26,14 @@ pub fn read(cx: &Context, id: &str, index: usize) -> Result<Vec<u8>> {
 }
 
 /// Copies a message's attachments into a folder, and returns the paths of the copies.
-pub fn save(cx: &Context, message: &Message, dir: &Path) -> Result<Vec<PathBuf>> {
+pub fn save_attachments(cx: &Context, message: &Message, dir: &Path) -> Result<Vec<PathBuf>> {
     if message.attachments.is_empty() {
         return Err(NotFound.error(
             format!("{} has no attachments", message.id.short()),
             "leave out --save",
         ));
     }
-    read_file::check_folder(cx, dir)?;
+    file_access::check_folder(cx, dir)?;
 
     let mut paths = Vec::new();
     for attachment in &message.attachments {

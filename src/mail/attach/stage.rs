@@ -12,10 +12,10 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 
 use crate::context::Context;
-use crate::error::FaultKind::{Invalid, NotFound};
+use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::files::{self, Survive};
+use crate::mail::file_access;
 use crate::mail::order::keep_last;
-use crate::mail::read_file;
 use crate::model::{Attachment, Id, Staged, check_attachments, check_size};
 use crate::platform::random;
 use crate::rules::secrets;
@@ -72,7 +72,7 @@ fn open_source(cx: &Context, dir: &Path, path: &Path) -> Result<Source> {
     }
 
     let shown_path = text::line(&path.to_string_lossy(), MAX_SHOWN_NAME);
-    let file = read_file::open(cx, &dir.join(path), &shown_path)?;
+    let file = file_access::open_to_send(cx, &dir.join(path), &shown_path)?;
     check_size(&shown_path, file.metadata()?.len())?;
 
     let name = path.file_name().unwrap_or_default();
@@ -83,12 +83,12 @@ fn open_source(cx: &Context, dir: &Path, path: &Path) -> Result<Source> {
 }
 
 /// Stores a file for a later request of the HTTP API, which names the file by the returned id.
-pub fn upload(cx: &Context, name: &str, bytes: &[u8]) -> Result<Id> {
+pub fn store_upload(cx: &Context, name: &str, bytes: &[u8]) -> Result<Id> {
     check_size(&text::line(name, MAX_SHOWN_NAME), bytes.len() as u64)?;
     let id = Id::of(&random::<20>()?);
     cx.store.attachments.remove_expired_uploads()?;
 
-    let paths = cx.store.attachments.upload(&id);
+    let paths = cx.store.attachments.upload_paths(&id);
     files::write_with_mode(&paths.content, bytes, Survive::Kill, 0o600)?;
     files::write_with_mode(&paths.name, name.as_bytes(), Survive::Kill, 0o600)?;
     Ok(id)
@@ -113,7 +113,7 @@ pub fn stage_uploads(cx: &Context, ids: &[String]) -> Result<Vec<Staged>> {
 
 /// The name and the content of an upload, or `None` if the id is malformed or the upload has gone.
 fn open_upload(cx: &Context, id: &str) -> Option<(String, File)> {
-    let paths = cx.store.attachments.upload(&id.parse().ok()?);
+    let paths = cx.store.attachments.upload_paths(&id.parse().ok()?);
     let name = fs::read_to_string(paths.name).ok()?;
     let file = File::open(paths.content).ok()?;
     Some((name, file))
@@ -121,7 +121,7 @@ fn open_upload(cx: &Context, id: &str) -> Option<(String, File)> {
 
 pub fn stage(cx: &Context, name: &str, mut source: impl Read) -> Result<Staged> {
     let shown_name = text::line(name, MAX_SHOWN_NAME);
-    let mut copy = cx.store.attachments.scratch()?;
+    let mut copy = cx.store.attachments.temporary_file()?;
     let mut search = SecretSearch::default();
     let mut attachment = Attachment {
         name: name.to_owned(),

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::context::Context;
 use crate::mail::order::keep_last;
-use crate::mail::waiting;
+use crate::mail::wait_loop;
 use crate::model::{Event, EventKind, Filter, Id};
 use crate::store::index::{Cursor, Resumed};
 
@@ -15,7 +15,7 @@ use crate::store::index::{Cursor, Resumed};
 const BATCH_SIZE: usize = 1000;
 
 /// The latest events that pass the filter, oldest first.
-pub fn latest(cx: &Context, filter: &Filter) -> Result<Vec<Event>> {
+pub fn latest_events(cx: &Context, filter: &Filter) -> Result<Vec<Event>> {
     let numbered = latest_with_seq(cx, filter)?;
     Ok(numbered.into_iter().map(|(_, event)| event).collect())
 }
@@ -74,7 +74,7 @@ pub fn follow(
     earlier.retain(|(seq, _)| cursor.has_passed(*seq));
     show(Some(&apply_filter(cx, filter, earlier)?))?;
 
-    waiting::at_every_change(cx, || show_new_events(cx, filter, &mut cursor, &mut show))
+    wait_loop::at_every_change(cx, || show_new_events(cx, filter, &mut cursor, &mut show))
 }
 
 /// Shows all events after the cursor, and moves the cursor to the end.
@@ -130,7 +130,7 @@ fn passes(cx: &Context, filter: &Filter, event: &Event) -> Result<bool> {
 
 /// The event's own id, and the ids of the messages that it is about, answers or forwards.
 fn related_ids(event: &Event) -> Vec<Id> {
-    let mut ids = event.kind.about().to_vec();
+    let mut ids = event.kind.message_ids().to_vec();
     ids.push(event.id.clone());
 
     if let EventKind::Sent(content) = &event.kind {

@@ -6,7 +6,7 @@
 mod filtered;
 mod stream;
 
-pub use filtered::{follow, latest};
-pub use stream::{after, end, entry, watch_end};
+pub use filtered::{follow, latest_events};
+pub use stream::{end_cursor, event_json, events_after, watch_end};
 
 pub use crate::store::index::Cursor;

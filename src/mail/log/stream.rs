@@ -9,9 +9,9 @@ use std::time::Duration;
 use anyhow::{Error, Result};
 use serde_json::{Value, json};
 
-use crate::context::{Context, store_has_gone};
+use crate::context::{Context, store_gone_error};
 use crate::json::Json;
-use crate::mail::waiting::{poll_local, poll_remotes};
+use crate::mail::wait_loop::{poll_local, poll_remotes};
 use crate::model::{Event, EventKind, Name};
 use crate::platform::clock::Instant;
 use crate::session::addresses_of;
@@ -31,7 +31,7 @@ pub struct Batch {
 }
 
 /// The cursor after the last event.
-pub fn end(cx: &Context) -> Result<Cursor> {
+pub fn end_cursor(cx: &Context) -> Result<Cursor> {
     cx.db.stream()?.end()
 }
 
@@ -43,24 +43,24 @@ pub fn watch_end(server_cx: &Context, mut report_end: impl FnMut(Cursor) -> bool
     let mut last_poll = Instant::now();
     let mut last_failure = None;
     let watch = store.watchers.watch();
-    let home = store.sessions.home();
+    let home = store.sessions.store_inode();
 
     // The project may be moved or deleted while we run, and we must not create its files again.
-    while store.project.has_store() && store.sessions.home() == home {
+    while store.project.has_store() && store.sessions.store_inode() == home {
         match report_and_poll(server_cx, &mut report_end, &mut last_poll) {
             Ok(()) => last_failure = None,
             Err(error) => {
                 // A failure that lasts is logged only once.
                 let failure = Some(error.to_string());
                 if failure != last_failure {
-                    server_cx.log("serve", &error);
+                    server_cx.log_failure("serve", &error);
                 }
                 last_failure = failure;
             }
         }
         watch.wait(Duration::MAX);
     }
-    store_has_gone()
+    store_gone_error()
 }
 
 fn report_and_poll(
@@ -68,10 +68,10 @@ fn report_and_poll(
     mut report_end: impl FnMut(Cursor) -> bool,
     last_poll: &mut Instant,
 ) -> Result<()> {
-    let cx = server_cx.for_caller()?;
+    let cx = server_cx.reopen_for_request()?;
     cx.refresh()?;
 
-    let has_clients = report_end(end(&cx)?);
+    let has_clients = report_end(end_cursor(&cx)?);
     if has_clients && last_poll.elapsed() >= REMOTE_POLL_INTERVAL {
         *last_poll = Instant::now();
         poll_remotes(&cx)
@@ -82,7 +82,12 @@ fn report_and_poll(
 
 /// Reads up to `limit` events after a cursor. With a `name`, it leaves out the events that do not
 /// concern that name.
-pub fn after(cx: &Context, cursor: &Cursor, name: Option<&Name>, limit: usize) -> Result<Batch> {
+pub fn events_after(
+    cx: &Context,
+    cursor: &Cursor,
+    name: Option<&Name>,
+    limit: usize,
+) -> Result<Batch> {
     let addresses = match name {
         Some(name) => Some(addresses_of(cx, name)?),
         None => None,
@@ -98,13 +103,13 @@ pub fn after(cx: &Context, cursor: &Cursor, name: Option<&Name>, limit: usize) -
         {
             continue;
         }
-        items.push((entry(cx, &event)?, to.clone()));
+        items.push((event_json(cx, &event)?, to.clone()));
     }
     Ok(Batch { from, items, to })
 }
 
 /// An event as JSON. The event that sent a message includes that message as it stands.
-pub fn entry(cx: &Context, event: &Event) -> Result<Value> {
+pub fn event_json(cx: &Context, event: &Event) -> Result<Value> {
     let message = match event.kind {
         EventKind::Sent(_) => cx.db.messages()?.message(&event.id)?,
         _ => None,
@@ -120,7 +125,7 @@ pub fn entry(cx: &Context, event: &Event) -> Result<Value> {
         "by": head.by,
         "machine": machine,
         "summary": text::describe(event),
-        "about": event.kind.about(),
+        "about": event.kind.message_ids(),
         "message": message.json(),
         "site": head.site.json(),
     }))
@@ -139,7 +144,7 @@ fn concerns(cx: &Context, event: &Event, names: &[Name]) -> Result<bool> {
     }
 
     let is_retraction = matches!(event.kind, EventKind::Retracted { .. });
-    for id in event.kind.about() {
+    for id in event.kind.message_ids() {
         let Some(message) = cx.db.messages()?.message(id)? else {
             continue;
         };

@@ -40,7 +40,7 @@ impl Call<'_, '_> {
         self.responder.lock_results();
 
         // The call has had its effect, so an error here would only make the model repeat the call.
-        let Ok(unread) = receive::unread(self.cx, self.actor) else {
+        let Ok(unread) = receive::unread_count(self.cx, self.actor) else {
             return format!("{text}unread: unknown");
         };
         let shown_unread = shown

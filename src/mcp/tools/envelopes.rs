@@ -19,7 +19,7 @@ pub fn count_fitting(messages: &[Message]) -> usize {
     let mut count = 0;
     let mut units = 0;
     for message in messages {
-        units += text::units(&envelope(message, MAX_RESULT_UNITS));
+        units += text::utf16_length(&envelope(message, MAX_RESULT_UNITS));
         if units > MAX_RESULT_UNITS {
             break;
         }
@@ -36,7 +36,7 @@ pub fn render_fitting(messages: &[Message]) -> String {
 /// Renders every message: whole if all of them fit, and otherwise each in an equal share.
 pub fn render_all(messages: &[Message]) -> String {
     let whole = render_each_within(messages, usize::MAX);
-    if text::units(&whole) <= MAX_RESULT_UNITS {
+    if text::utf16_length(&whole) <= MAX_RESULT_UNITS {
         return whole;
     }
     render_each_within(messages, MAX_RESULT_UNITS / messages.len())

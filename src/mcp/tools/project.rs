@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::call::Call;
-use crate::agents::{report, reserve, who};
+use crate::agents::{reserve, status, who};
 use crate::env::now;
 use crate::json::Json;
 use crate::mcp::arguments::{Reserve, Status};
@@ -21,7 +21,7 @@ const MAX_TASKS: usize = 60;
 const AGENT_MEMBERS: [&str; 6] = ["name", "state", "role", "groups", "status", "reservations"];
 
 pub fn board(call: &Call) -> Result<String> {
-    let mut rows = board::list(call.cx, now().minus(board::LATELY))?;
+    let mut rows = board::list(call.cx, now().minus(board::DEFAULT_LOOKBACK))?;
     // Open tasks come first, and among them the stuck ones.
     rows.sort_by_key(|row| (!row.state.is_open(), row.state != TaskState::Stuck));
 
@@ -80,7 +80,7 @@ pub fn status(call: &Call, arguments: Status) -> Result<String> {
         phase: arguments.phase,
         progress: arguments.progress,
     };
-    report::report(call.cx, call.actor, status)?;
+    status::set_status(call.cx, call.actor, status)?;
     Ok("status noted\n".to_owned())
 }
 

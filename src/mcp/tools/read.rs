@@ -9,11 +9,11 @@ use super::call::Call;
 use super::envelopes;
 use crate::env::now;
 use crate::mail::lookup;
-use crate::mail::receive::{self, Wanted};
-use crate::mail::waiting::Limits;
+use crate::mail::receive::{self, ReceiveOptions};
+use crate::mail::wait_loop::WaitLimits;
 use crate::mcp::arguments::{Inbox, Show, parse_wait};
 use crate::model::{Filter, Message, Recipient};
-use crate::text::{self, Again};
+use crate::text::{self, RepeatReason};
 
 const MAX_THREAD_MESSAGES: usize = 50;
 const MAX_REMINDERS: usize = 8;
@@ -21,22 +21,22 @@ const MAX_REMINDERS: usize = 8;
 pub fn inbox(call: &mut Call, arguments: Inbox) -> Result<()> {
     let timeout = parse_wait(arguments.wait)?;
     let request = call.responder.request;
-    let limits = Limits {
+    let limits = WaitLimits {
         is_cancelled: Some(&|| !request.is_awaited()),
-        ..Limits::within(timeout)
+        ..WaitLimits::with_timeout(timeout)
     };
     receive::wait_for_unread(call.cx, call.actor, &limits)?;
 
     // The lock is taken after the wait, so that other calls can respond in the meantime.
     call.responder.lock_results();
 
-    let wanted = Wanted {
+    let wanted = ReceiveOptions {
         filter: Filter {
             limit: Some(envelopes::MAX_MESSAGES),
             ..Filter::default()
         },
-        fitting: Some(&envelopes::count_fitting),
-        ..Wanted::default()
+        count_fitting: Some(&envelopes::count_fitting),
+        ..ReceiveOptions::default()
     };
     receive::receive(call.cx, call.actor, &wanted, |mail| {
         let text = if mail.is_empty() {
@@ -51,7 +51,7 @@ pub fn inbox(call: &mut Call, arguments: Inbox) -> Result<()> {
 
 /// No hook reminds an MCP client of the answers that it owes, so an empty inbox does.
 fn describe_empty_inbox(call: &Call) -> Result<String> {
-    let owed = receive::owed(call.cx, call.actor)?;
+    let owed = receive::unanswered(call.cx, call.actor)?;
     if owed.is_empty() {
         return Ok(format!("no new mail for {}\n", call.actor.name));
     }
@@ -59,7 +59,7 @@ fn describe_empty_inbox(call: &Call) -> Result<String> {
     let count = text::count(owed.len(), "message");
     let mut lines = format!("no new mail, but you owe an answer to {count}:\n");
     for message in owed.iter().take(MAX_REMINDERS) {
-        lines += &text::envelope(&message.brief(), Some(Again::Open), now());
+        lines += &text::envelope(&message.brief(), Some(RepeatReason::Open), now());
     }
     Ok(lines)
 }
@@ -87,7 +87,7 @@ fn show_thread(call: &mut Call, id: &str) -> Result<()> {
 }
 
 fn show_message(call: &mut Call, id: &str) -> Result<()> {
-    lookup::show(call.cx, Some(call.actor), id, |message| {
+    lookup::show_message(call.cx, Some(call.actor), id, |message| {
         let mut lines = text::envelope(message, None, now());
         for recipient in &message.recipients {
             lines += &receipt_line(recipient)?;

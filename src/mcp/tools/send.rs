@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::call::Call;
 use super::envelopes;
-use crate::error::FaultKind::NotFound;
+use crate::error::ErrorKind::NotFound;
 use crate::error::one_line;
-use crate::mail::wait::{self, End, Outcome};
-use crate::mail::waiting::Limits;
+use crate::mail::wait::{self, Outcome, WaitEnd};
+use crate::mail::wait_loop::WaitLimits;
 use crate::mail::{ack, release, reply};
 use crate::mcp::arguments::{Ack, Reply, parse_arguments, parse_wait};
 use crate::server::{AttachmentSource, Intent, Outgoing};
@@ -54,14 +54,14 @@ fn respond_with_answers(
     timeout: Duration,
 ) -> Result<()> {
     let request = call.responder.request;
-    let limits = Limits {
+    let limits = WaitLimits {
         is_cancelled: Some(&|| !request.is_awaited()),
-        ..Limits::within(timeout)
+        ..WaitLimits::with_timeout(timeout)
     };
 
     upkeep::run(call.cx, || {
-        wait::for_answers_to(call.cx, call.actor, sent, &limits, |outcome| {
-            let shown = outcome.shown();
+        wait::for_answers_to_sent(call.cx, call.actor, sent, &limits, |outcome| {
+            let shown = outcome.shown_messages();
             let mail = envelopes::render_all(&shown);
             let missing = describe_missing(outcome);
             call.respond(&format!("{summary}{mail}{missing}"), &shown)
@@ -73,12 +73,12 @@ fn respond_with_answers(
 fn describe_missing(outcome: &Outcome) -> String {
     let missing = text::join(&outcome.missing, 50);
     match outcome.end {
-        End::Answered => String::new(),
-        End::Closed => format!("no answer can come from {missing}; `show` says why\n"),
-        End::Crossed => {
+        WaitEnd::Answered => String::new(),
+        WaitEnd::Closed => format!("no answer can come from {missing}; `show` says why\n"),
+        WaitEnd::Crossed => {
             format!("nothing yet from {missing}, who may be waiting for you: see `inbox`\n")
         }
-        End::TimedOut | End::Stalled => {
+        WaitEnd::TimedOut | WaitEnd::Stalled => {
             format!("nothing yet from {missing}; a late answer arrives in `inbox`\n")
         }
     }
@@ -122,8 +122,8 @@ fn send_outgoing(call: &Call, fields: Value, intent: Intent) -> Result<Sent> {
 
 /// A line that says what was sent to whom, and then a line for each note.
 fn summarize(call: &Call, sent: &Sent) -> String {
-    let notes = [sent.remarks.clone(), call.cx.files.take_remarks()].concat();
-    let recipients = reply::confirmation(call.cx, &sent.message);
+    let notes = [sent.notes.clone(), call.cx.files.take_notes()].concat();
+    let recipients = reply::describe_sent(call.cx, &sent.message);
 
     let mut summary = format!("sent {} to {recipients}\n", sent.message.id.short());
     for note in &notes {

@@ -11,7 +11,7 @@ use crate::context::worker::request_worker;
 use crate::context::{Context, person};
 use crate::format::{FORMAT, SignedEvent};
 use crate::model::{Content, Event, EventKind, Header, Id, MachineId, Name, Origin};
-use crate::store::database::settle;
+use crate::store::database::commit;
 use crate::store::index::Cursor;
 use crate::store::links::{Link, Links, Progress};
 use crate::store::{Alert, Backlog, Job};
@@ -33,8 +33,8 @@ pub fn carry(near: &Context, far: &Context, name: &Name, link: &Link) -> Result<
     }
 
     // An index that is behind its history would hide the changes that the new stamp stands for.
-    settle::refresh(&near.db)?;
-    settle::refresh(&far.db)?;
+    commit::refresh(&near.db)?;
+    commit::refresh(&far.db)?;
 
     let machine = near.store.keys.key()?.machine();
     let outward = Crossing {
@@ -94,7 +94,7 @@ impl<'a> Carrier<'a> {
 
         // The target's worker pushes the copies, and follows up on them.
         if target.db.index()?.last_seq()? != last_seq_before {
-            target.store.jobs.ask_for(Job::Monitor)?;
+            target.store.jobs.request(Job::Monitor)?;
             request_worker(target);
         }
         Ok(cursor.to_string())
@@ -106,7 +106,7 @@ impl<'a> Carrier<'a> {
         let pending_ids = source
             .db
             .messages()?
-            .pending_at(self.crossing.target_name)?;
+            .pending_for_link(self.crossing.target_name)?;
         for id in pending_ids {
             let Some(event) = source.db.index()?.event(&id)? else {
                 continue;
@@ -238,7 +238,7 @@ impl<'a> Carrier<'a> {
             requires: kind.requires(),
             actor,
             machine: crossing.machine.clone(),
-            label: self.near.files.label(),
+            label: self.near.files.machine_label(),
             site: None,
             origin: Some(Origin {
                 id: origin.clone(),
@@ -254,9 +254,9 @@ impl<'a> Carrier<'a> {
         // The copy has our signature, and the far store pushes another machine's event only if it
         // has this mark.
         if crossing.is_outward {
-            target.db.pushed()?.set_carried([&copy.id])?;
+            target.db.pushed()?.set_on_code_branch([&copy.id])?;
         }
-        settle::record_if(&target.db, || Ok(copy))?;
+        commit::record_if(&target.db, || Ok(copy))?;
         Ok(())
     }
 }

@@ -112,7 +112,7 @@ impl Crossing<'_> {
         }
 
         let mut ids = Vec::new();
-        for id in kind.about() {
+        for id in kind.message_ids() {
             if let Some(original) = self.find_original(id)? {
                 ids.push(original);
             }
@@ -164,7 +164,10 @@ impl Crossing<'_> {
 
     /// The copy that this machine has made in the target project of a source project's event.
     pub fn find_copy_in_target(&self, id: &Id) -> Result<Option<Id>> {
-        self.target.db.messages()?.copy_of(id, self.machine)
+        self.target
+            .db
+            .messages()?
+            .find_linked_copy(id, self.machine)
     }
 
     /// For a copy that this link has brought from the target project, the id of its original there.

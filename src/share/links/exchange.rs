@@ -10,22 +10,22 @@ use anyhow::{Context as _, Result, bail};
 use super::carry::carry;
 use crate::context::Context;
 use crate::context::links::{list, open};
-use crate::context::worker::{is_unpushed, request_worker};
+use crate::context::worker::{is_push_due, request_worker};
 use crate::error::one_line;
 use crate::model::Name;
-use crate::share::exchange::{Urgency, exchange, hanging};
-use crate::share::poll::poll_own;
+use crate::share::exchange::{Urgency, slow_sync_failure, sync_mail_branch};
+use crate::share::poll::poll_project;
 use crate::store::links::Link;
-use crate::store::{Job, Lock, Stuck};
-use crate::sync::trouble;
+use crate::store::{Job, Lock, LockTimeout};
+use crate::sync::failure;
 
 /// Returns one line for each link that cannot be opened, or whose last sync failed.
-pub fn troubles(cx: &Context) -> Result<Vec<String>> {
+pub fn failures(cx: &Context) -> Result<Vec<String>> {
     let mut failures = Vec::new();
     for (name, link) in list(cx)? {
         match open(cx, &name, &link) {
             Ok(far) => {
-                if let Some(failure) = trouble::current(&far.store) {
+                if let Some(failure) = failure::current(&far.store) {
                     failures.push(format!("the link {name} fails: {}", failure.why));
                 }
             }
@@ -58,13 +58,13 @@ fn carry_one_quietly(cx: &Context, far: &Context, name: &Name, link: &Link) {
 
     match carry(cx, far, name, link) {
         Ok(()) => {}
-        Err(error) if error.is::<Stuck>() => {
-            cx.remark(format!("the link {name} is held up: {}", one_line(&error)));
+        Err(error) if error.is::<LockTimeout>() => {
+            cx.add_note(format!("the link {name} is held up: {}", one_line(&error)));
         }
-        Err(error) => cx.log("link", &error),
+        Err(error) => cx.log_failure("link", &error),
     }
 
-    if link.is_remote && !far.store.locks.is_held(Lock::Worker) && is_unpushed(far) {
+    if link.is_remote && !far.store.locks.is_held(Lock::Worker) && is_push_due(far) {
         request_worker(far);
     }
 }
@@ -75,7 +75,7 @@ pub fn poll(cx: &Context) -> Result<()> {
     // From a sandbox the other projects are out of reach, so our own worker has to do it.
     if cx.env.sandboxed {
         if cx.store.links.has_any() {
-            cx.store.jobs.ask_for(Job::Monitor)?;
+            cx.store.jobs.request(Job::Monitor)?;
         }
         return Ok(());
     }
@@ -83,9 +83,9 @@ pub fn poll(cx: &Context) -> Result<()> {
     let asks_remote = true;
     for (name, link) in list(cx)? {
         if let Ok(far) = open(cx, &name, &link)
-            && let Err(error) = poll_own(&far, asks_remote)
+            && let Err(error) = poll_project(&far, asks_remote)
         {
-            cx.log("link", &error);
+            cx.log_failure("link", &error);
         }
     }
     carry_quietly(cx);
@@ -112,11 +112,12 @@ fn sync_one(cx: &Context, name: &Name, link: &Link, user_asked: bool) -> Result<
     let far = open(cx, name, link)?;
     carry(cx, &far, name, link)?;
 
-    if !user_asked && let Some(why) = hanging(&far) {
+    if !user_asked && let Some(why) = slow_sync_failure(&far) {
         bail!("the link {name}: {why}");
     }
     if far.settings().pushes_mail_branch() {
-        exchange(&far, far.sharing(), Urgency::Now).with_context(|| format!("the link {name}"))?;
+        sync_mail_branch(&far, far.sharing(), Urgency::Now)
+            .with_context(|| format!("the link {name}"))?;
     }
 
     // This brings over what the sync has fetched.

@@ -19,7 +19,7 @@ mod crossing;
 mod exchange;
 mod setup;
 
-pub use exchange::{carry_quietly, poll, sync, troubles};
+pub use exchange::{carry_quietly, failures, poll, sync};
 pub use setup::{add, remove};
 
 pub use crate::context::links::list;

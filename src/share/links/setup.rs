@@ -8,17 +8,17 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 
-use crate::context::links::{open, project_name};
+use crate::context::links::{default_project_name, open};
 use crate::context::{Context, FileContext};
-use crate::error::FaultKind::{Invalid, NotFound, Refused};
+use crate::error::ErrorKind::{Invalid, NotFound, Refused};
 use crate::error::one_line;
 use crate::files::{self, Survive};
 use crate::git::{Git, without_passwords};
 use crate::model::Name;
 use crate::rules::names::refuse_reserved;
 use crate::settings::{self, Key};
-use crate::share::exchange::{Urgency, exchange};
-use crate::store::database::settle;
+use crate::share::exchange::{Urgency, sync_mail_branch};
+use crate::store::database::commit;
 use crate::store::links::{Link, Progress};
 use crate::store::{Job, Project};
 use crate::sync::{chosen_remote, has_mail_branch, sealed};
@@ -70,7 +70,7 @@ pub fn add(
     };
     cx.store.links.save_progress(name, &progress)?;
     cx.store.links.set(name, Some(link))?;
-    cx.store.jobs.ask_for(Job::Monitor)
+    cx.store.jobs.request(Job::Monitor)
 }
 
 /// Ends a link. What has crossed stays in both histories.
@@ -94,7 +94,7 @@ fn default_known_as(cx: &Context, earlier_progress: &Progress) -> Result<Name> {
     if let Some((_, known_as)) = &earlier_progress.ends {
         return Ok(known_as.clone());
     }
-    project_name(&cx.store.project).ok_or_else(|| {
+    default_project_name(&cx.store.project).ok_or_else(|| {
         Invalid.error(
             "this project's folder makes no name",
             "give one with --known-as",
@@ -175,7 +175,7 @@ fn refuse_if_mail_under_way(cx: &Context, name: &Name) -> Result<()> {
 /// Whether a message for the linked project is pending, or a request to it is open.
 fn has_mail_under_way(cx: &Context, link_name: &Name) -> Result<bool> {
     let messages = cx.db.messages()?;
-    if !messages.pending_at(link_name)?.is_empty() {
+    if !messages.pending_for_link(link_name)?.is_empty() {
         return Ok(true);
     }
 
@@ -205,8 +205,8 @@ fn connect(cx: &Context, name: &Name, link: &Link) -> Result<Context> {
     // A failed sync does not stop the link, since encrypted mail is linked before this machine is
     // approved.
     let far = open(cx, name, link)?;
-    if let Err(error) = exchange(&far, far.sharing(), Urgency::Now) {
-        cx.remark(one_line(&error));
+    if let Err(error) = sync_mail_branch(&far, far.sharing(), Urgency::Now) {
+        cx.add_note(one_line(&error));
     }
     Ok(far)
 }
@@ -220,19 +220,19 @@ fn create_far_project(cx: &Context, name: &Name, link: &Link) -> Result<()> {
         .filter(|project| project.top == dir)
         .context("cannot make the link's folder")?;
 
-    let new = Context::of(FileContext::of(project, cx.env.without_key()))?;
+    let new = Context::new(FileContext::new(project, cx.env.without_key()))?;
     cx.store.keys.share_with(&new.store.keys)?;
     let far_settings = [
         ("sync.remote", link.target.as_str()),
         ("sync.push", "true"),
         // The far project's mail is for other clones to act on, so it starts no agents here.
         ("agents.most", "0"),
-        ("machine.label", &cx.files.label()),
+        ("machine.label", &cx.files.machine_label()),
     ];
     for (key, value) in far_settings {
         settings::file::write(&new.files.settings_file(), key, Some(value))?;
     }
-    settle::create(&new.db)?;
+    commit::create(&new.db)?;
 
     join_remote(&open(cx, name, link)?, link)
 }
@@ -240,7 +240,7 @@ fn create_far_project(cx: &Context, name: &Name, link: &Link) -> Result<()> {
 /// Asks to join the remote's mail if that is encrypted. Otherwise it checks that there is any.
 fn join_remote(far: &Context, link: &Link) -> Result<()> {
     let remote = chosen_remote(far.sharing())?;
-    if sealed::is_at(&remote)? {
+    if sealed::is_remote_sealed(&remote)? {
         return sealed::turn_on(far.sharing(), sealed::KeySource::Remote);
     }
     if !has_mail_branch(&remote)? {

@@ -64,7 +64,7 @@ fn run_fsck(db: &Database) -> Result<Option<String>> {
         String::from_utf8_lossy(&fsck.stdout).trim(),
         MAX_DETAIL_CHARS,
     );
-    Ok(Some(format!("{} {missing}", fsck.complaint())))
+    Ok(Some(format!("{} {missing}", fsck.error_line())))
 }
 
 /// Verifies each file on the branch, and checks that the branch and the index have the same events.
@@ -81,7 +81,7 @@ fn check_events(db: &Database, repo: &Repo, index: &Index, audit: &mut Audit) ->
         None => repo.head()?,
     };
     let mut verifier = Verifier::default();
-    repo.added(None, &repo.tree_of(head)?, "", &mut |path, entry| {
+    repo.for_each_added(None, &repo.tree_of(head)?, "", &mut |path, entry| {
         let opened = repo
             .read(entry.id())
             .and_then(|bytes| verifier.open_at(path, bytes));
@@ -96,7 +96,7 @@ fn check_events(db: &Database, repo: &Repo, index: &Index, audit: &mut Audit) ->
                 audit.invalid.push(text::line(&finding, MAX_DETAIL_CHARS));
             }
         }
-        db.progress("verifying", audit.verified);
+        db.report_progress("verifying", audit.verified);
         Ok(())
     })?;
 

@@ -38,7 +38,7 @@ pub(super) fn index_batch(
     }
     standings::update_touched_tasks(&index, &mut changes)?;
     if changes.has_task_news && has_tasks_for_worker(&index)? {
-        db.jobs.ask_for(Job::Tasks)?;
+        db.jobs.request(Job::Tasks)?;
     }
 
     // Reservations come before inboxes, because a lost reservation adds a notice.
@@ -49,7 +49,7 @@ pub(super) fn index_batch(
     let names_with_mail = plain_files::update_inboxes(db, &index, &changes)?;
     remove_purged_copies(db, &changes)?;
     if db.mirror.write_since(&index, seq_before).is_err() {
-        db.jobs.ask_for(Job::Mirror)?;
+        db.jobs.request(Job::Mirror)?;
     }
 
     count_towards_repack(db, &index, index.last_seq()? - seq_before)?;
@@ -67,7 +67,7 @@ pub(super) fn index_batch(
 /// Whether any task is on offer or stuck.
 fn has_tasks_for_worker(index: &Index) -> Result<bool> {
     let tasks = Tasks(index);
-    Ok(tasks.has_offers()? || !tasks.troubled()?.is_empty())
+    Ok(tasks.has_offers()? || !tasks.stuck()?.is_empty())
 }
 
 /// Counts a batch of `events` events, and asks for a repack when one is due.
@@ -76,7 +76,7 @@ fn count_towards_repack(db: &Database, index: &Index, events: i64) -> Result<()>
     let weight = events.max(REPACK_EVENTS / REPACK_BATCHES);
     let mut unpacked = index.meta(meta::UNPACKED)?.unwrap_or(0) + weight;
     if unpacked >= REPACK_EVENTS {
-        db.jobs.ask_for(Job::Repack)?;
+        db.jobs.request(Job::Repack)?;
         unpacked = 0;
     }
     index.set_meta(meta::UNPACKED, unpacked)

@@ -16,7 +16,7 @@ use crate::format::SignedEvent;
 use crate::model::Id;
 use crate::store::history::commit::Committer;
 use crate::store::history::objects::ObjectId;
-use crate::store::history::repo::{Repo, plain_head, set_head};
+use crate::store::history::repo::{Repo, read_head_file, set_head};
 use crate::store::index::{Index, apply, meta};
 
 /// During a rebuild, the reading thread runs at most this many events ahead of the index.
@@ -43,7 +43,7 @@ pub(super) fn commit_and_index(
 ) -> Result<()> {
     let repo_dir = db.project.repo_dir();
     // The branch is usually a plain file, and reading that file saves opening the repository.
-    let head_in_file = plain_head(&repo_dir)?;
+    let head_in_file = read_head_file(&repo_dir)?;
     let old_head = match head_in_file {
         Some(head) => head,
         None => ObjectId::from(Repo::open(&repo_dir)?.head()?),
@@ -54,7 +54,7 @@ pub(super) fn commit_and_index(
         if !db.index()?.is_purged(&signed.id)? {
             committer.append(signed)?;
         }
-        db.progress("committing", done);
+        db.report_progress("committing", done);
     }
     let new_head = committer.finish()?;
     if head_in_file != Some(new_head) {
@@ -92,7 +92,7 @@ pub(super) fn catch_up(db: &Database, repo: &Repo, checked: Checked) -> Result<(
         let mut done = 0;
         let add = |signed: SignedEvent| {
             done += 1;
-            db.progress("indexing", done);
+            db.report_progress("indexing", done);
             apply::add_event(index, &signed, changes)
         };
 
@@ -123,7 +123,7 @@ impl NewEvents {
     ) -> Result<()> {
         let indexed_tree = self.indexed.and_then(|commit| repo.tree_of(commit).ok());
         let head_tree = repo.tree_of(self.head)?;
-        repo.added(indexed_tree.as_ref(), &head_tree, "", &mut |path, entry| {
+        repo.for_each_added(indexed_tree.as_ref(), &head_tree, "", &mut |path, entry| {
             if let Some(id) = Id::in_path(path)
                 && (is_indexed(&id) || self.is_purged(&id))
             {
@@ -186,7 +186,7 @@ impl NewEvents {
             Err(why) => {
                 // If the events were checked already, the bad file was recorded at that time.
                 if let Some(ingest) = &mut self.ingest {
-                    ingest.pass_over(path, &entry.id().to_string(), &why)?;
+                    ingest.skip(path, &entry.id().to_string(), &why)?;
                 }
                 Ok(None)
             }

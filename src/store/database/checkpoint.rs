@@ -15,7 +15,7 @@ pub(super) const CHECKPOINT_FILE: &str = "checkpoint";
 const COMMIT_ID_LENGTH: usize = 40;
 
 pub(super) fn read_checkpoint(store: &Store) -> Result<Option<Oid>> {
-    let bytes = files::read(&store.local(CHECKPOINT_FILE))?.unwrap_or_default();
+    let bytes = files::read(&store.local_file(CHECKPOINT_FILE))?.unwrap_or_default();
     if bytes.len() != COMMIT_ID_LENGTH {
         return Ok(None);
     }
@@ -25,8 +25,8 @@ pub(super) fn read_checkpoint(store: &Store) -> Result<Option<Oid>> {
 /// Removes the checkpoint durably. After a purge it names the old history, to which healing must
 /// never go back.
 pub(super) fn remove_checkpoint(store: &Store) -> Result<()> {
-    files::remove(&store.local(CHECKPOINT_FILE))?;
-    Ok(files::sync_folder(&store.local(""))?)
+    files::remove(&store.local_file(CHECKPOINT_FILE))?;
+    Ok(files::sync_folder(&store.local_file(""))?)
 }
 
 /// Makes `head` the checkpoint. The caller has packed all that `head` reaches, and holds the
@@ -35,11 +35,11 @@ pub(super) fn write_checkpoint(store: &Store, head: Oid) -> Result<()> {
     // The index has every event's bytes. Once the index is synced too, no single damaged file can
     // lose a message. Syncing its log is enough, and opening and closing the database's own file
     // would drop SQLite's locks on that file.
-    let index_log = store.local(&format!("{}-wal", index::FILE));
-    files::sync_below(&store.local(""), [index_log])?;
+    let index_log = store.local_file(&format!("{}-wal", index::FILE));
+    files::sync_below(&store.local_file(""), [index_log])?;
 
     files::write(
-        &store.local(CHECKPOINT_FILE),
+        &store.local_file(CHECKPOINT_FILE),
         head.to_string().as_bytes(),
         Survive::PowerCut,
     )

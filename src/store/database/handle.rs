@@ -55,7 +55,7 @@ impl Database {
         {
             // The old connection is closed before the new one is opened.
             *slot = None;
-            *slot = Some(Index::open(&self.local(index::FILE), self.clock)?);
+            *slot = Some(Index::open(&self.local_file(index::FILE), self.clock)?);
         }
         let index = Ref::filter_map(self.index.borrow(), Option::as_ref);
         index.ok().context("the index is closed")
@@ -98,7 +98,7 @@ impl Database {
         *self.index.try_borrow_mut()? = None;
         // The log goes first, because an old log beside a new database would damage the database.
         for suffix in ["-wal", "-shm", ""] {
-            files::remove(&self.local(&format!("{}{suffix}", index::FILE)))?;
+            files::remove(&self.local_file(&format!("{}{suffix}", index::FILE)))?;
         }
         Ok(())
     }
@@ -125,11 +125,11 @@ impl Database {
 
     /// Runs `work` as the only writer of the history and the index.
     pub(super) fn with_store_lock<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.locks.holding(Lock::Store, work)
+        self.locks.with_lock(Lock::Store, work)
     }
 
     /// Reports how far a long job has come, if anyone is listening.
-    pub fn progress(&self, doing: &str, done: usize) {
+    pub fn report_progress(&self, doing: &str, done: usize) {
         if let Some(report) = self.on_progress {
             report(doing, done);
         }

@@ -23,7 +23,7 @@ use crate::store::Job;
 use crate::store::history::commit::root;
 use crate::store::history::packs::pack_files;
 use crate::store::history::repo::{Repo, set_head};
-use crate::store::history::shortcuts::drop_shortcuts;
+use crate::store::history::shortcuts::remove_shortcuts;
 use crate::store::history::{Source, raw_pack};
 use crate::store::index::{Changes, Index, Pushed, is_corrupt, meta};
 use crate::{limits, text};
@@ -42,12 +42,12 @@ pub(super) enum Depth {
 pub(super) fn heal_locked(db: &Database, depth: Depth) -> Result<Vec<String>> {
     let healed_in = db.inboxes.healed_in();
     // If this process dies half-way, the next process starts healing again.
-    db.inboxes.ask_for_healing()?;
+    db.inboxes.request_healing()?;
     let mut mended = Vec::new();
 
     let had_repo = db.project.repo_dir().exists();
-    Repo::make(&db.project.repo_dir())?;
-    drop_shortcuts(db);
+    Repo::create(&db.project.repo_dir())?;
+    remove_shortcuts(db);
     if is_index_damaged(db) {
         db.discard_index()?;
         mended.push("rebuilt the damaged index".to_owned());
@@ -131,7 +131,7 @@ fn heal_mirror(db: &Database) -> Result<()> {
     if let Err(error) = db.mirror.drop_torn() {
         db.failures.log("healing", &format!("{error:#}"));
     }
-    db.jobs.ask_for(Job::Mirror)
+    db.jobs.request(Job::Mirror)
 }
 
 /// Takes off our branch the files that a merge would not have accepted. Returns whether there were
@@ -277,7 +277,7 @@ fn rewind_branch(db: &Database, repo: &Repo, depth: Depth) -> Result<()> {
     let safe_commit = match find_whole_checkpoint(db, depth)? {
         Some(checkpoint) => checkpoint,
         None => {
-            files::remove(&db.local(CHECKPOINT_FILE))?;
+            files::remove(&db.local_file(CHECKPOINT_FILE))?;
             root(repo)?
         }
     };

@@ -154,13 +154,14 @@ impl Ingest {
     }
 
     /// Counts and records a file that was refused. `object` is the id of its blob.
-    pub fn pass_over(&mut self, path: &str, object: &str, why: &anyhow::Error) -> Result<()> {
+    pub fn skip(&mut self, path: &str, object: &str, why: &anyhow::Error) -> Result<()> {
         if self.may_predate_purge && why.is::<WasPurged>() {
             return Ok(());
         }
         self.received.passed_over += 1;
         if self.received.passed_over <= MAX_RECORDED_FILES {
-            self.damage.pass_over(path, object, &format!("{why:#}"))?;
+            self.damage
+                .report_skipped(path, object, &format!("{why:#}"))?;
         }
         Ok(())
     }

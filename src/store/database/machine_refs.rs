@@ -11,9 +11,9 @@ use git2::{Commit, Tree};
 
 use super::Database;
 use super::catch_up::{Checked, catch_up};
+use super::commit::commit_spool_locked;
 use super::ingest::Received;
 use super::merge::predates_a_purge;
-use super::settle::commit_spool_locked;
 use super::union::{Union, union};
 use crate::files;
 use crate::format::{read_presence, sign_presence};
@@ -25,7 +25,7 @@ use crate::store::history::{Source, is_malformed};
 
 /// Takes in the events of the refs that the last fetch changed, and updates the index's list of
 /// the refs.
-pub fn take_in(db: &Database) -> Result<Received> {
+pub fn ingest_changed(db: &Database) -> Result<Received> {
     let known = db.pushed()?.machine_refs()?;
     let mut fetched = read_fetched_refs(db)?;
 
@@ -36,8 +36,8 @@ pub fn take_in(db: &Database) -> Result<Received> {
         }
         // The ref has moved or gone. Until now, our copy of it kept purged events from being
         // scrubbed.
-        if is_stale(db, &old.commit)? {
-            db.jobs.ask_for(Job::Scrub)?;
+        if predates_purge(db, &old.commit)? {
+            db.jobs.request(Job::Scrub)?;
         }
         if !fetched.contains_key(name) {
             db.pushed()?.set_machine_ref(name, None)?;
@@ -118,7 +118,7 @@ fn union_with_ref(db: &Database, repo: &Repo, ours: &Tree, commit: &Commit) -> R
 }
 
 /// Makes the commit for this machine's own ref: `head` with this machine's presence on top.
-pub fn commit_own(db: &Database, head: &str, presence: Presence) -> Result<MachineRef> {
+pub fn commit_own_ref(db: &Database, head: &str, presence: Presence) -> Result<MachineRef> {
     let repo = db.repo()?;
     let head = head.parse()?;
     let message = sign_presence(&presence, db.keys.key()?)?;
@@ -133,7 +133,7 @@ pub fn commit_own(db: &Database, head: &str, presence: Presence) -> Result<Machi
 
 /// Makes a commit that has all our events and no parent. Given a parent, the remote would search
 /// its whole history for that parent.
-pub fn commit_alone(db: &Database, presence: &Presence) -> Result<String> {
+pub fn commit_without_parent(db: &Database, presence: &Presence) -> Result<String> {
     let repo = db.repo()?;
     let message = sign_presence(presence, db.keys.key()?)?;
     let tree = repo.tree_of(repo.head()?)?;
@@ -142,7 +142,7 @@ pub fn commit_alone(db: &Database, presence: &Presence) -> Result<String> {
 }
 
 /// Whether a ref's commit is from before a purge, and so may keep purged events on the remote.
-pub fn is_stale(db: &Database, commit: &str) -> Result<bool> {
+pub fn predates_purge(db: &Database, commit: &str) -> Result<bool> {
     if db.index()?.tombstone_paths()?.is_empty() {
         return Ok(false);
     }
@@ -154,7 +154,7 @@ pub fn is_stale(db: &Database, commit: &str) -> Result<bool> {
 }
 
 /// Whether the commit `branch` has every event of a ref's commit.
-pub fn is_folded(db: &Database, commit: &str, branch: &str) -> Result<bool> {
+pub fn is_on_branch(db: &Database, commit: &str, branch: &str) -> Result<bool> {
     let repo = db.repo()?;
     let Some(ref_tree) = find_tree(&repo, commit) else {
         return Ok(false);
@@ -162,7 +162,7 @@ pub fn is_folded(db: &Database, commit: &str, branch: &str) -> Result<bool> {
     let Some(branch_tree) = find_tree(&repo, branch) else {
         return Ok(false);
     };
-    let Ok(common) = repo.common(&branch_tree, &ref_tree) else {
+    let Ok(common) = repo.common_tree(&branch_tree, &ref_tree) else {
         return Ok(false);
     };
     Ok(ref_tree.is_empty() || common == Some(ref_tree.id()))

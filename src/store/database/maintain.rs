@@ -11,10 +11,10 @@ use git2::Oid;
 
 use super::Database;
 use super::checkpoint::{read_checkpoint, remove_checkpoint, write_checkpoint};
-use super::settle::commit_spool_locked;
+use super::commit::commit_spool_locked;
 use crate::files;
 use crate::store::history::raw_pack;
-use crate::store::history::shortcuts::drop_shortcuts;
+use crate::store::history::shortcuts::remove_shortcuts;
 use crate::store::{Job, Lock};
 
 /// No write of ours or of git's keeps a temporary file for this long.
@@ -31,12 +31,12 @@ struct Snapshot {
 
 /// Compresses the new objects. Senders carry on meanwhile.
 pub fn repack(db: &Database) -> Result<()> {
-    db.locks.holding(Lock::Maintenance, || {
+    db.locks.with_lock(Lock::Maintenance, || {
         let snapshot = db.with_store_lock(|| {
             commit_spool_locked(db)?;
             take_snapshot(db)
         })?;
-        db.packs().drop_leftovers(ABANDONED_AFTER)?;
+        db.packs().remove_leftovers(ABANDONED_AFTER)?;
         pack_snapshot(db, &snapshot)?;
 
         let has_moved = db.with_store_lock(|| try_move_checkpoint(db, &snapshot))?;
@@ -62,7 +62,7 @@ fn try_move_checkpoint(db: &Database, snapshot: &Snapshot) -> Result<bool> {
 /// Trims the index's log in a quiet moment, so that the next sends need not. It does nothing if
 /// another process holds the store's lock.
 pub fn trim_index_log(db: &Database) -> Result<()> {
-    db.locks.try_holding(Lock::Store, Duration::ZERO, || {
+    db.locks.try_with_lock(Lock::Store, Duration::ZERO, || {
         db.index()?.trim_idle_log();
         Ok(())
     })?;
@@ -73,7 +73,7 @@ pub fn trim_index_log(db: &Database) -> Result<()> {
 /// locks.
 pub fn scrub(db: &Database) -> Result<()> {
     // Pruning would delete the objects of a commit in the making, so senders must wait.
-    db.locks.holding(Lock::Maintenance, || {
+    db.locks.with_lock(Lock::Maintenance, || {
         db.with_store_lock(|| scrub_locked(db))
     })
 }
@@ -86,8 +86,8 @@ fn scrub_locked(db: &Database) -> Result<()> {
         files::remove(&path)?;
     }
     remove_checkpoint(db)?;
-    drop_shortcuts(db);
-    db.packs().drop_leftovers(Duration::ZERO)?;
+    remove_shortcuts(db);
+    db.packs().remove_leftovers(Duration::ZERO)?;
     for path in files::walk(&db.damage.objects_dir()) {
         files::remove(&path)?;
     }
@@ -120,7 +120,7 @@ fn pack_snapshot(db: &Database, snapshot: &Snapshot) -> Result<()> {
         .pack_new(snapshot.head, checkpoint, &snapshot.raw_packs);
     if packed.is_err() {
         // No send reads an old commit, so packing may be the first step to meet a damaged commit.
-        let _ = db.inboxes.ask_for_healing();
+        let _ = db.inboxes.request_healing();
     }
     packed
 }
@@ -134,7 +134,7 @@ fn remove_spool_copies(db: &Database, snapshot: &Snapshot) -> Result<()> {
 }
 
 /// Removes the temporary files that killed writers have left behind.
-pub fn sweep(db: &Database) {
+pub fn remove_abandoned_files(db: &Database) {
     let damage_dir = db.damage.dir();
     let objects_dir = db.project.repo_dir().join("objects");
     let mut paths = files::walk(&db.project.store);

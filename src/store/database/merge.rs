@@ -10,12 +10,12 @@ use git2::{Oid, Tree};
 use super::Database;
 use super::catch_up::{Checked, catch_up};
 use super::checkpoint::remove_checkpoint;
+use super::commit::commit_spool_locked;
 use super::first_merge::first_merge;
 use super::ingest::Received;
 use super::replay::{replay, without_invalid_files};
-use super::settle::commit_spool_locked;
 use super::union::{Union, union};
-use crate::error::FaultKind::Refused;
+use crate::error::ErrorKind::Refused;
 use crate::files;
 use crate::model::Id;
 use crate::store::Job;
@@ -25,7 +25,7 @@ use crate::store::history::repo::{Repo, set_head};
 use crate::store::index::meta;
 
 /// The commit that was last fetched from a source.
-pub fn fetched(db: &Database, source: Source) -> Result<Option<String>> {
+pub fn fetched_commit(db: &Database, source: Source) -> Result<Option<String>> {
     let commit = db.repo()?.git.refname_to_id(source.reference()).ok();
     Ok(commit.map(|commit| commit.to_string()))
 }
@@ -42,7 +42,7 @@ pub fn merge(db: &Database, theirs: &str, source: Source) -> Result<Received> {
     // Fetching a commit from before a purge has brought back the objects of the purged events.
     let repo = db.repo()?;
     if predates_a_purge(db, &repo, &repo.tree_of(commit)?)? {
-        db.jobs.ask_for(Job::Scrub)?;
+        db.jobs.request(Job::Scrub)?;
     }
     db.index()?.set_meta(meta::MERGED_PULL, theirs)?;
     Ok(received)
@@ -90,7 +90,7 @@ fn merge_locked(db: &Database, their_commit: Oid, source: Source) -> Result<Rece
         || repo.git.merge_base(ours.commit, theirs.commit).is_ok();
     if !is_mail {
         files::remove(&repo.dir.join(source.reference()))?;
-        return Err(not_mail());
+        return Err(not_a_mail_branch_error());
     }
 
     if is_first_merge && let Some(received) = first_merge(db, theirs.commit)? {
@@ -101,7 +101,7 @@ fn merge_locked(db: &Database, their_commit: Oid, source: Source) -> Result<Rece
     let head = commit_union(db, &repo, &ours, &theirs, &union, source)?;
     if union.ingest.has_tombstone {
         // Nothing may lead back to the history from before the purge.
-        db.jobs.ask_for(Job::Scrub)?;
+        db.jobs.request(Job::Scrub)?;
         files::remove(&db.project.repo_dir().join(Source::Pulled.reference()))?;
         remove_checkpoint(db)?;
     }
@@ -147,7 +147,7 @@ fn commit_union(
 }
 
 /// The error for a remote branch that has the mail branch's name but other contents.
-pub fn not_mail() -> anyhow::Error {
+pub fn not_a_mail_branch_error() -> anyhow::Error {
     Refused.error(
         "the remote's branch of that name holds something other than mail",
         "choose another with `msg config sync.branch NAME`",

@@ -17,6 +17,7 @@ pub mod audit;
 mod batch;
 mod catch_up;
 mod checkpoint;
+pub mod commit;
 mod first_merge;
 mod handle;
 mod heal;
@@ -27,7 +28,6 @@ pub mod merge;
 mod plain_files;
 pub mod replay;
 pub mod sealed;
-pub mod settle;
 mod union;
 
 pub use handle::{Database, OnProgress};

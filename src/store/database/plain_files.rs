@@ -130,7 +130,7 @@ pub(super) fn write_attachments(
     }
 
     if failed_now && !failed_before {
-        let _ = store.inboxes.ask_for_healing();
+        let _ = store.inboxes.request_healing();
     }
     if failed_now != failed_before {
         index.set_meta(meta::ATTACHMENTS_UNWRITTEN, failed_now)?;
@@ -155,7 +155,7 @@ pub(super) fn write_reservations(
     changes: &mut Changes,
 ) -> Result<()> {
     let mut current = Names(index).reservations()?;
-    for reservations::Conflict { loser, winner } in reservations::judge(&mut current) {
+    for reservations::Conflict { loser, winner } in reservations::mark_losers(&mut current) {
         let loser = &current[loser];
         let winner = &current[winner];
         let text = notices::reservation_lost(loser, winner);

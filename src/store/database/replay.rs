@@ -11,9 +11,9 @@ use git2::{Commit, Oid, Tree};
 
 use super::Database;
 use super::catch_up::{Checked, catch_up};
-use super::settle::commit_spool_locked;
+use super::commit::commit_spool_locked;
 use super::union::{commit_cleaned_tree, tree_or_empty};
-use crate::error::FaultKind::Refused;
+use crate::error::ErrorKind::Refused;
 use crate::format::SignedEvent;
 use crate::model::Id;
 use crate::store::history::commit::{Committer, event_of, is_foreign, root};
@@ -33,7 +33,7 @@ pub struct Outgoing {
 }
 
 /// The events that our branch has and a commit of the remote's lacks.
-pub fn lacking(db: &Database, theirs: &str) -> Result<Vec<Id>> {
+pub fn events_missing_from(db: &Database, theirs: &str) -> Result<Vec<Id>> {
     let repo = db.repo()?;
     let their_tree = repo.tree_of(theirs.parse()?)?;
     let our_tree = repo.tree_of(repo.head()?)?;
@@ -43,7 +43,7 @@ pub fn lacking(db: &Database, theirs: &str) -> Result<Vec<Id>> {
 
 /// Rebuilds our branch on top of the remote's, unless it can be pushed as it is. `theirs` is the
 /// head of the remote's branch, which has been merged, or `None` if the remote has no branch.
-pub fn outgoing(db: &Database, theirs: Option<&str>) -> Result<Outgoing> {
+pub fn prepare_outgoing(db: &Database, theirs: Option<&str>) -> Result<Outgoing> {
     db.with_store_lock(|| {
         commit_spool_locked(db)?;
         let repo = db.repo()?;
@@ -110,7 +110,7 @@ pub(super) fn without_invalid_files(
     valid: &Tree,
 ) -> Result<Oid> {
     let tree = repo.tree_of(theirs)?;
-    let clean_tree = tree_or_empty(repo, repo.common(valid, &tree)?)?;
+    let clean_tree = tree_or_empty(repo, repo.common_tree(valid, &tree)?)?;
     if clean_tree == tree.id() {
         return Ok(theirs);
     }
@@ -141,13 +141,13 @@ pub(super) fn replay(
     for (done, (_, blob)) in blobs_by_clock.into_iter().enumerate() {
         let signed = SignedEvent::parse(repo.read(blob)?)?;
         committer.append(&signed)?;
-        db.progress("rebuilding history", done);
+        db.report_progress("rebuilding history", done);
     }
     Ok(committer.finish()?.try_into()?)
 }
 
 /// Commits events on top of `base`, and returns the last commit. It moves no branch.
-pub fn on_top(db: &Database, base: &str, events: &[SignedEvent]) -> Result<String> {
+pub fn commit_on_top(db: &Database, base: &str, events: &[SignedEvent]) -> Result<String> {
     let repo_dir = db.project.repo_dir();
     let mut committer = Committer::on(&repo_dir, base.parse()?, (db.clock)());
     for signed in events {
@@ -159,7 +159,7 @@ pub fn on_top(db: &Database, base: &str, events: &[SignedEvent]) -> Result<Strin
 /// Commits events on top of `head` under the store's lock. Our branch stays where it is, so the
 /// events count only if the remote accepts the push.
 pub fn commit_aside(db: &Database, head: &str, events: &[SignedEvent]) -> Result<String> {
-    db.with_store_lock(|| on_top(db, head, events))
+    db.with_store_lock(|| commit_on_top(db, head, events))
 }
 
 /// The empty commit at which every mail history starts.
@@ -210,7 +210,7 @@ pub fn history_without(
     let purged: HashSet<Id> = tombstones
         .iter()
         .filter_map(|signed| signed.event.as_ref().ok())
-        .flat_map(|event| event.kind.about())
+        .flat_map(|event| event.kind.message_ids())
         .cloned()
         .collect();
     let repo = db.repo()?;
@@ -230,7 +230,7 @@ pub fn history_without(
     let tree = repo.tree_of(head)?;
     let base = without_invalid_files(db, &repo, base, &tree)?;
     let replayed = replay(db, &repo, base, &tree, &purged)?;
-    on_top(db, &replayed.to_string(), tombstones)
+    commit_on_top(db, &replayed.to_string(), tombstones)
 }
 
 /// The paths of the events, or `None` if the index lacks any of the events.

@@ -39,7 +39,7 @@ pub(super) fn union(
     theirs: &Tree,
     source: Source,
 ) -> Result<Union> {
-    let on_event: OnEvent = &|_, done| db.progress("checking", done);
+    let on_event: OnEvent = &|_, done| db.report_progress("checking", done);
     if let Some(union) = optimistic_union(repo, ours, theirs, start_ingest(db, source)?, on_event)?
     {
         return Ok(union);
@@ -167,10 +167,7 @@ impl<'a> Walk<'a> {
                 Verdict::NothingNew => {}
                 // A failure of our own disk is no reason to pass over the event.
                 Verdict::Refuse(why) if is_os_error(&why) => return Err(why),
-                Verdict::Refuse(why) => {
-                    self.ingest
-                        .pass_over(&path, &entry.id().to_string(), &why)?
-                }
+                Verdict::Refuse(why) => self.ingest.skip(&path, &entry.id().to_string(), &why)?,
             }
         }
 

@@ -214,8 +214,8 @@ fn commit_message(signed: &SignedEvent) -> String {
     };
 
     let description = text::describe(event);
-    let mut message = format!("{}\n\nEvent: {}\n", text::inert(&description), event.id);
-    for id in event.kind.about() {
+    let mut message = format!("{}\n\nEvent: {}\n", text::defuse(&description), event.id);
+    for id in event.kind.message_ids() {
         message += &format!("Message: {id}\n");
     }
     if let EventKind::Sent(content) = &event.kind

@@ -272,7 +272,7 @@ impl Packs {
 
     /// Removes the files that a killed fetch or repack leaves among the packs, and that git itself
     /// never removes.
-    pub fn drop_leftovers(&self, older_than: Duration) -> Result<()> {
+    pub fn remove_leftovers(&self, older_than: Duration) -> Result<()> {
         for path in files::walk(&self.packs_dir()) {
             if is_leftover(&path) && files::age(&path).is_some_and(|age| age >= older_than) {
                 files::remove(&path)?;

@@ -39,7 +39,7 @@ const CONFIG: &str = "[core]\n\
 
 /// Reads the branch's commit without libgit2. Returns `None` if the ref is damaged, or if git has
 /// packed the ref.
-pub fn plain_head(dir: &Path) -> Result<Option<ObjectId>> {
+pub fn read_head_file(dir: &Path) -> Result<Option<ObjectId>> {
     let Some(bytes) = files::read(&dir.join(BRANCH))? else {
         return Ok(None);
     };
@@ -96,7 +96,7 @@ impl Repo {
     }
 
     /// Makes whatever is missing or wrong of an empty repository, and opens the repository.
-    pub fn make(dir: &Path) -> Result<Self> {
+    pub fn create(dir: &Path) -> Result<Self> {
         files::make_folder(&dir.join(PACKS_FOLDER), Survive::PowerCut)?;
         files::make_folder(&dir.join("refs/heads"), Survive::PowerCut)?;
         write_if_different(&dir.join("HEAD"), &format!("ref: {BRANCH}\n"))?;
@@ -139,7 +139,7 @@ impl Repo {
     /// The events of `new` that `old` lacks, each with its blob.
     pub fn events_added(&self, old: &Tree, new: &Tree) -> Result<Vec<(Id, Oid)>> {
         let mut events = Vec::new();
-        self.added(Some(old), new, "", &mut |path, entry| {
+        self.for_each_added(Some(old), new, "", &mut |path, entry| {
             if let Some(id) = Id::in_path(path) {
                 events.push((id, entry.id()));
             }
@@ -150,7 +150,7 @@ impl Repo {
 
     /// Writes the tree of the files that are the same in both trees, or returns `None` if there are
     /// no such files. The cost grows only with what differs.
-    pub fn common(&self, left: &Tree, right: &Tree) -> Result<Option<Oid>> {
+    pub fn common_tree(&self, left: &Tree, right: &Tree) -> Result<Option<Oid>> {
         let mut builder = self.git.treebuilder(None)?;
         for entry in left {
             if let Some(other) = right.get_name_bytes(entry.name_bytes())
@@ -177,13 +177,13 @@ impl Repo {
 
         let left_tree = self.git.find_tree(left.id())?;
         let right_tree = self.git.find_tree(right.id())?;
-        self.common(&left_tree, &right_tree)
+        self.common_tree(&left_tree, &right_tree)
     }
 
     /// Visits each file of `new` that is missing or different in `old`. `prefix` is the path of
     /// both trees. A folder that is nested too deeply is visited as if it were a file. The cost
     /// grows only with what differs.
-    pub fn added(
+    pub fn for_each_added(
         &self,
         old: Option<&Tree>,
         new: &Tree,
@@ -213,7 +213,7 @@ impl Repo {
                 _ => None,
             };
             let new_subtree = self.git.find_tree(entry.id())?;
-            self.added(
+            self.for_each_added(
                 old_subtree.as_ref(),
                 &new_subtree,
                 &format!("{path}/"),

@@ -51,7 +51,7 @@ pub fn with_shortcuts(store: &Store, git: Git, source: Source) -> Result<Git> {
         };
         store
             .locks
-            .try_holding(other_fetch, Duration::ZERO, || remove_refs(&folder, &stale))?;
+            .try_with_lock(other_fetch, Duration::ZERO, || remove_refs(&folder, &stale))?;
     }
 
     let empty_tree = Object::new(Kind::Tree, Vec::new());
@@ -71,7 +71,7 @@ fn remove_refs(folder: &Path, names: &[&String]) -> Result<()> {
 }
 
 /// Removes all shortcuts. Their refs are not synced to disk, and a torn ref would stop git.
-pub fn drop_shortcuts(store: &Store) {
+pub fn remove_shortcuts(store: &Store) {
     let _ = fs::remove_dir_all(refs_dir(store));
 }
 

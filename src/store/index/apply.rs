@@ -112,7 +112,7 @@ fn apply_event(index: &Index, seq: i64, signed: &SignedEvent, changes: &mut Chan
         return Ok(());
     }
 
-    for effect in effects::of(event) {
+    for effect in effects::effects_of(event) {
         match effect {
             Effect::NewMessage(content) => add_message(index, seq, event, content, changes)?,
             Effect::NewStatus(to) => supersede_status(index, event, to, changes)?,

@@ -370,7 +370,7 @@ impl Index {
     }
 
     /// Each reason for which events are held back, with the number of such events.
-    pub fn held(&self) -> Result<Vec<(String, i64)>> {
+    pub fn held_back_counts(&self) -> Result<Vec<(String, i64)>> {
         let sql = "
             SELECT held, count(*) FROM events INDEXED BY events_held
             WHERE held IS NOT NULL

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::connection::queries;
 use super::{Index, Names, Tasks, marks};
-use crate::error::FaultKind::{Invalid, NotFound};
+use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::model::{
     Author, Event, EventKind, Id, MachineId, Message, Name, OpenCopy, Recipient, Stall, Status,
     Task, Time,
@@ -132,10 +132,10 @@ impl<I: Deref<Target = Index>> Messages<I> {
         if let Some(task) = task {
             marks = tasks::for_try(task, name, marks);
         }
-        if marks.has_passing_stall()
+        if marks.has_transient_stall()
             && let Some(record) = self.names().record(name)?
         {
-            marks.note_sign_of_life(record.seen);
+            marks.record_sign_of_life(record.seen);
         }
         Ok(marks)
     }
@@ -237,7 +237,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
 
         self.add_prerequisite_results(&mut message)?;
         self.add_earlier_try(&mut message)?;
-        self.attachments().locate(&mut message);
+        self.attachments().fill_in_paths(&mut message);
         Ok(Some(message))
     }
 
@@ -253,7 +253,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
         // The message that the notice is about says which person the notice is for.
         let mut about = None;
         let mut owner = None;
-        if let Some(id) = cause.kind.about().first()
+        if let Some(id) = cause.kind.message_ids().first()
             && let Some(event) = self.event(id)?
             && let EventKind::Sent(content) = event.kind
         {
@@ -286,7 +286,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
                     machine: machine.label,
                     remote: machine.is_remote,
                     to: answer.to.clone(),
-                    ..answer.cut(MAX_RESULT_CHARS, MAX_RESULT_CHARS)
+                    ..answer.truncated(MAX_RESULT_CHARS, MAX_RESULT_CHARS)
                 });
             }
         }
@@ -307,7 +307,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
     }
 
     /// The first message that a sender sent under this key.
-    pub fn with_key(&self, sender: &Name, key: &str) -> Result<Option<Message>> {
+    pub fn find_by_key(&self, sender: &Name, key: &str) -> Result<Option<Message>> {
         let sql = "
             SELECT id FROM messages m INDEXED BY messages_by_key JOIN events e USING (seq)
             WHERE sender = ? AND key = ?
@@ -328,7 +328,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
     }
 
     /// The pending messages for names in a linked project, oldest first.
-    pub fn pending_at(&self, project: &Name) -> Result<Vec<Id>> {
+    pub fn pending_for_link(&self, project: &Name) -> Result<Vec<Id>> {
         let sql = "
             SELECT id FROM deliveries INDEXED BY deliveries_pending
             WHERE pending AND notice IS NULL AND name GLOB '*@' || ?
@@ -337,7 +337,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
     }
 
     /// The copy that a machine has made in this project of another project's event.
-    pub fn copy_of(&self, origin: &Id, machine: &MachineId) -> Result<Option<Id>> {
+    pub fn find_linked_copy(&self, origin: &Id, machine: &MachineId) -> Result<Option<Id>> {
         self.value(
             "SELECT id FROM copies WHERE origin = ? AND machine = ?",
             (origin, machine),

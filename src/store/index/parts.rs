@@ -93,7 +93,7 @@ impl<I: Deref<Target = Index>> Parts<I> {
     }
 
     /// The events of the parts that these messages need, and that no other message needs.
-    pub fn only_for(&self, messages: &[Id]) -> Result<Vec<Id>> {
+    pub fn needed_only_by(&self, messages: &[Id]) -> Result<Vec<Id>> {
         let mut events = Vec::new();
         for message in messages {
             let attachments = self.attachments_of(message)?;

@@ -62,7 +62,7 @@ impl<I: Deref<Target = Index>> Pushed<I> {
     }
 
     /// Whether it is for another machine to push the event.
-    pub fn is_others(&self, id: &Id) -> Result<bool> {
+    pub fn is_for_others_to_push(&self, id: &Id) -> Result<bool> {
         let sql = format!("SELECT 1 FROM events WHERE id = ? AND {IS_OURS_TO_PUSH}");
         Ok(!self.exists(&sql, [id])?)
     }
@@ -77,12 +77,12 @@ impl<I: Deref<Target = Index>> Pushed<I> {
     }
 
     /// Records that our own ref has every event up to `seq`.
-    pub fn set_offered(&self, seq: i64) -> Result<()> {
+    pub fn set_on_own_ref(&self, seq: i64) -> Result<()> {
         self.write_seq(OWN_REF_SEQ, seq)
     }
 
     /// How many events have arrived since our own ref was last pushed.
-    pub fn count_since_offer(&self) -> Result<i64> {
+    pub fn count_since_own_ref(&self) -> Result<i64> {
         Ok(self.last_seq()? - self.read_seq(OWN_REF_SEQ)?)
     }
 
@@ -93,13 +93,13 @@ impl<I: Deref<Target = Index>> Pushed<I> {
     }
 
     /// Whether the mail branch lacks any event that was pushed to our own ref.
-    pub fn awaits_folding(&self) -> Result<bool> {
+    pub fn has_events_only_on_own_ref(&self) -> Result<bool> {
         self.is_behind(self.read_seq(OWN_REF_SEQ)?)
     }
 
     /// The first events that are ours to push, and are neither on the branch nor in our own ref.
     /// The parts of attachments are left out, because they travel with their message.
-    pub fn unoffered(&self, limit: i64) -> Result<Vec<SignedEvent>> {
+    pub fn not_on_remote(&self, limit: i64) -> Result<Vec<SignedEvent>> {
         let sql = format!(
             "SELECT bytes FROM events
              WHERE seq > ? AND (+clock NOTNULL OR +held NOTNULL) AND {IS_OURS_TO_PUSH}
@@ -135,7 +135,7 @@ impl<I: Deref<Target = Index>> Pushed<I> {
     }
 
     /// Records events that were seen on one of the remote's code branches.
-    pub fn set_carried<'a>(&self, ids: impl IntoIterator<Item = &'a Id>) -> Result<()> {
+    pub fn set_on_code_branch<'a>(&self, ids: impl IntoIterator<Item = &'a Id>) -> Result<()> {
         let transaction = self.begin()?;
         for id in ids {
             self.execute("INSERT OR IGNORE INTO carried VALUES (?)", [id])?;
@@ -163,7 +163,7 @@ impl<I: Deref<Target = Index>> Pushed<I> {
 
     /// Visits this machine's events that are not on the mail branch, oldest first. An event for
     /// which `skip` is true is not loaded.
-    pub fn ours_unpushed(
+    pub fn for_each_unpushed(
         &self,
         skip: impl Fn(&Id) -> bool,
         mut visit: impl FnMut(SignedEvent) -> Result<()>,

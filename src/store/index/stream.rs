@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use super::connection::queries;
 use super::{Index, meta};
-use crate::error::FaultKind::Invalid;
+use crate::error::ErrorKind::Invalid;
 use crate::model::{Event, Id};
 
 /// A position in the order of arrival.

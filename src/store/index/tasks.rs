@@ -142,7 +142,7 @@ impl<I: Deref<Target = Index>> Tasks<I> {
     }
 
     /// The stuck tasks that this machine sent.
-    pub fn troubled(&self) -> Result<Vec<Task>> {
+    pub fn stuck(&self) -> Result<Vec<Task>> {
         self.column(
             "SELECT task FROM tasks INDEXED BY tasks_troubled WHERE troubled",
             [],
@@ -172,7 +172,7 @@ impl<I: Deref<Target = Index>> Tasks<I> {
     }
 
     /// How many requests each name has yet to answer, of those that the name may see.
-    pub fn owed(&self) -> Result<Vec<(Name, i64)>> {
+    pub fn count_owed_answers(&self) -> Result<Vec<(Name, i64)>> {
         let sql = "
             SELECT name, count(*) FROM (
                 SELECT d.name, d.id
@@ -184,7 +184,7 @@ impl<I: Deref<Target = Index>> Tasks<I> {
         self.rows(sql, [], |row| row.try_into())
     }
 
-    pub fn load_of(&self, name: &Name) -> Result<Workload> {
+    pub fn workload_of(&self, name: &Name) -> Result<Workload> {
         let sql = "
             SELECT max(pending)
             FROM deliveries d INDEXED BY deliveries_open JOIN tasks USING (seq)

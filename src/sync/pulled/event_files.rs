@@ -10,8 +10,8 @@ use anyhow::{Result, bail, ensure};
 use crate::git::Git;
 use crate::model::Id;
 use crate::store::Database;
+use crate::store::database::commit;
 use crate::store::database::ingest::{Ingest, Received};
-use crate::store::database::settle;
 use crate::sync::remote::Remote;
 use crate::sync::sharing::Sharing;
 
@@ -155,7 +155,7 @@ fn import_files(sharing: Sharing, files: Vec<TreeFile>, ingest: &mut Ingest) -> 
             None => bail!("git cannot read {}", file.object),
         };
         if let Err(reason) = Ingest::check_file(&file.path, file.is_regular, size) {
-            ingest.pass_over(&file.path, &file.object, &reason)?;
+            ingest.skip(&file.path, &file.object, &reason)?;
             continue;
         }
 
@@ -169,7 +169,7 @@ fn import_files(sharing: Sharing, files: Vec<TreeFile>, ingest: &mut Ingest) -> 
     }
     carried_ids.extend(import_batch(sharing, &batch, ingest)?);
 
-    sharing.db.pushed()?.set_carried(&carried_ids)
+    sharing.db.pushed()?.set_on_code_branch(&carried_ids)
 }
 
 /// Reads the files with one git command, and returns the ids of the events that were admitted.
@@ -195,12 +195,12 @@ fn import_batch(sharing: Sharing, batch: &[SizedFile], ingest: &mut Ingest) -> R
 
         match ingest.admit(&file.path, content) {
             Ok(signed) => events.push(signed),
-            Err(reason) => ingest.pass_over(&file.path, &file.object, &reason)?,
+            Err(reason) => ingest.skip(&file.path, &file.object, &reason)?,
         }
     }
 
     events.sort_by_key(|signed| signed.clock());
-    settle::adopt(sharing.db, &events)?;
+    commit::commit_ingested(sharing.db, &events)?;
     Ok(events.into_iter().map(|signed| signed.id).collect())
 }
 

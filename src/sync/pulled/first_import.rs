@@ -25,8 +25,8 @@ const THREADS: usize = 2;
 /// Copies the history of `head`, which then counts as fetched. Does nothing if the history is
 /// short, or if the store has fetched before.
 pub(super) fn copy_long_history(db: &Database, common_git_dir: &Path, head: &str) -> Result<()> {
-    if merge::fetched(db, Source::Pulled)?.is_some()
-        || merge::fetched(db, Source::Remote)?.is_some()
+    if merge::fetched_commit(db, Source::Pulled)?.is_some()
+        || merge::fetched_commit(db, Source::Remote)?.is_some()
     {
         return Ok(());
     }
@@ -44,7 +44,7 @@ pub(super) fn copy_long_history(db: &Database, common_git_dir: &Path, head: &str
     let slice_length = commit_count.div_ceil(slice_count);
     let slice_heads: Vec<&str> = commits.lines().step_by(slice_length).collect();
     copier.copy_slices(&slice_heads, |slices_done| {
-        db.progress("copying", (slices_done * slice_length).min(commit_count));
+        db.report_progress("copying", (slices_done * slice_length).min(commit_count));
     })?;
 
     files::sync_folder(&copier.pack_folder())?;

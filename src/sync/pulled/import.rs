@@ -10,14 +10,14 @@ use anyhow::Result;
 
 use super::event_files::{MailTree, import_trees};
 use super::first_import::copy_long_history;
-use super::stamps::{Pulls, Stamps, pulls, watch_for_pulls};
+use super::stamps::{Pulls, Stamps, check_for_pulls, watch_for_pulls};
 use crate::git::Git;
 use crate::model::Id;
 use crate::store::database::ingest::Received;
-use crate::store::database::{merge, settle};
+use crate::store::database::{commit, merge};
 use crate::store::history::Source;
 use crate::store::{Database, FOLDER, Job, Lock};
-use crate::sync::place::chosen_remote;
+use crate::sync::location::chosen_remote;
 use crate::sync::remote::Remote;
 use crate::sync::sharing::Sharing;
 use crate::sync::transport::start_fetch_into_store;
@@ -25,7 +25,7 @@ use crate::sync::transport::start_fetch_into_store;
 /// Imports if the user has fetched, for callers that have other work. A failure is only logged,
 /// and the next pull tries again.
 pub fn import_if_pulled(sharing: Sharing) {
-    if pulls(sharing.db) == Pulls::New
+    if check_for_pulls(sharing.db) == Pulls::New
         && let Err(error) = import_pulled(sharing)
     {
         sharing.db.failures.log("import", &format!("{error:#}"));
@@ -42,7 +42,7 @@ pub fn import_pulled(sharing: Sharing) -> Result<Received> {
         }
     };
 
-    db.locks.holding(Lock::Import, || {
+    db.locks.with_lock(Lock::Import, || {
         let remote = chosen_remote(sharing);
         let old_stamps = Stamps::load(db)?;
         // The stamps are taken before the refs are read, so a fetch in between is seen next time.
@@ -52,7 +52,7 @@ pub fn import_pulled(sharing: Sharing) -> Result<Received> {
 
         // `git pull origin main` fetches no other branch, but it shows that the user wants news.
         if new_stamps.show_fetch_since(&old_stamps) && sharing.settings.syncs_by_itself() {
-            db.jobs.ask_for(Job::Sync)?;
+            db.jobs.request(Job::Sync)?;
         }
         result
     })
@@ -60,7 +60,7 @@ pub fn import_pulled(sharing: Sharing) -> Result<Received> {
 
 /// Imports what the project has of the mail branch of a remote that the user has not chosen.
 /// Returns `None` if the project has nothing of that branch.
-pub fn look_at(remote: &Remote) -> Result<Option<Received>> {
+pub fn import_for_preview(remote: &Remote) -> Result<Option<Received>> {
     let sharing = remote.sharing;
     let Some(tracking_ref) = remote.tracking_ref() else {
         return Ok(None);
@@ -77,10 +77,10 @@ pub fn look_at(remote: &Remote) -> Result<Option<Received>> {
         .unwrap_or_default();
     let has_mail_folder = top_level_names.lines().any(|name| name == Id::FOLDERS[0]);
     if !top_level_names.is_empty() && !has_mail_folder {
-        return Err(merge::not_mail());
+        return Err(merge::not_a_mail_branch_error());
     }
 
-    sharing.db.locks.holding(Lock::Import, || {
+    sharing.db.locks.with_lock(Lock::Import, || {
         merge_mail_branch(sharing, &tracking_ref, &commit)
     })
 }
@@ -99,7 +99,7 @@ fn import_tracking_refs(remote: &Remote) -> Result<Received> {
     let (Some(name), Some(mail_ref)) = (remote.name(), remote.tracking_ref()) else {
         return Ok(Received::default());
     };
-    settle::refresh(sharing.db)?;
+    commit::refresh(sharing.db)?;
 
     let listing = Git::at(&sharing.db.project.main)
         .arg("for-each-ref")
@@ -182,7 +182,7 @@ fn merge_mail_branch(
 }
 
 fn is_fetched(db: &Database, source: Source, commit: &str) -> Result<bool> {
-    Ok(merge::fetched(db, source)?.as_deref() == Some(commit))
+    Ok(merge::fetched_commit(db, source)?.as_deref() == Some(commit))
 }
 
 /// A fetch that git refuses is no error: the caller looks at whether the commit has arrived.

@@ -12,5 +12,5 @@ mod first_import;
 mod import;
 mod stamps;
 
-pub use import::{import_if_pulled, import_pulled, look_at};
-pub use stamps::{Pulls, pulls, watch_for_pulls};
+pub use import::{import_for_preview, import_if_pulled, import_pulled};
+pub use stamps::{Pulls, check_for_pulls, watch_for_pulls};

@@ -30,7 +30,7 @@ pub enum Pulls {
 }
 
 /// Costs a few stats, and none where mail is not shared.
-pub fn pulls(store: &Store) -> Pulls {
+pub fn check_for_pulls(store: &Store) -> Pulls {
     let Ok(Some(json)) = files::read(&store.pull_stamps()) else {
         return Pulls::Unwatched;
     };

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::scripts::{self, BEFORE};
+use super::scripts::{self, PRE_PUSH_FLAG};
 use crate::clients::{Version, version_in};
 use crate::files::{self, Survive};
 use crate::git::Git;
@@ -24,7 +24,7 @@ const HOOK_FILE_MODE: u32 = 0o755;
 const SHEBANG: &[u8] = b"#!/bin/sh\n";
 
 /// What came of adding the hook.
-pub enum Wiring {
+pub enum HookInstallation {
     WasThere,
     /// The text says where the hook was added.
     Added(String),
@@ -82,20 +82,20 @@ impl<'a> Hooks<'a> {
     /// Whether the user has followed our advice, and calls us from their own `pre-push` hook.
     pub fn is_called_by_users_hook(&self) -> bool {
         fs::read(self.users_pre_push())
-            .is_ok_and(|text| String::from_utf8_lossy(&text).contains(BEFORE))
+            .is_ok_and(|text| String::from_utf8_lossy(&text).contains(PRE_PUSH_FLAG))
     }
 
     /// Tells the user of `problem`, and how to call us from their own `pre-push` hook.
     pub fn advice(&self, problem: &str) -> String {
         format!(
             "{problem}. For every push to carry mail, update git to 2.54, or add this line to \
-             {}:\n    hook-prompt {BEFORE} \"$1\" \"$2\" </dev/null || true",
+             {}:\n    hook-prompt {PRE_PUSH_FLAG} \"$1\" \"$2\" </dev/null || true",
             self.users_pre_push().display()
         )
     }
 
     /// Adds our hook in the best form that this git has.
-    pub fn install(&self) -> Result<Wiring> {
+    pub fn install(&self) -> Result<HookInstallation> {
         let find_program = scripts::find_program()?;
         let version_text = Git::at(self.worktree).arg("version").run()?;
         let version = version_in(&version_text).unwrap_or_default();
@@ -129,10 +129,10 @@ impl<'a> Hooks<'a> {
         Ok(true)
     }
 
-    fn install_in_config(&self, find_program: &str) -> Result<Wiring> {
+    fn install_in_config(&self, find_program: &str) -> Result<HookInstallation> {
         let command = scripts::pre_push_command(find_program);
         if self.configured_command().as_ref() == Some(&command) {
-            return Ok(Wiring::WasThere);
+            return Ok(HookInstallation::WasThere);
         }
 
         // The command is set first, because git takes an event without a command for an error.
@@ -142,10 +142,16 @@ impl<'a> Hooks<'a> {
         self.git_config()
             .args([&format!("{CONFIG_SECTION}.event"), "pre-push"])
             .run()?;
-        Ok(Wiring::Added(format!("git's setting {CONFIG_SECTION}")))
+        Ok(HookInstallation::Added(format!(
+            "git's setting {CONFIG_SECTION}"
+        )))
     }
 
-    fn install_as_file(&self, find_program: &str, git_version: Version) -> Result<Wiring> {
+    fn install_as_file(
+        &self,
+        find_program: &str,
+        git_version: Version,
+    ) -> Result<HookInstallation> {
         let path = self.folder.join(HOOK_FILE);
         let old_text = files::read(&path)?.filter(|text| region::is_in(text));
         let is_ours_or_absent = old_text.is_some() || fs::symlink_metadata(&path).is_err();
@@ -154,22 +160,22 @@ impl<'a> Hooks<'a> {
             && (self.is_in_git_dir() || self.is_generated());
         if !may_write {
             if self.is_called_by_users_hook() {
-                return Ok(Wiring::WasThere);
+                return Ok(HookInstallation::WasThere);
             }
             let problem = "no git hook was added, since that would mean editing yours";
-            return Ok(Wiring::Lacking(self.advice(problem)));
+            return Ok(HookInstallation::Lacking(self.advice(problem)));
         }
 
         let lines = scripts::reference_transaction_lines(find_program);
         let base_text = old_text.as_deref().unwrap_or(SHEBANG);
         let new_text = region::with(base_text, &lines, SHEBANG.len());
         if old_text.as_ref() == Some(&new_text) {
-            return Ok(Wiring::WasThere);
+            return Ok(HookInstallation::WasThere);
         }
 
         files::write_with_mode(&path, &new_text, Survive::PowerCut, HOOK_FILE_MODE)?;
         let short_path = path.strip_prefix(self.worktree).unwrap_or(&path);
-        Ok(Wiring::Added(short_path.display().to_string()))
+        Ok(HookInstallation::Added(short_path.display().to_string()))
     }
 
     fn git_config(&self) -> Git {

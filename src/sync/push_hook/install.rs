@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::hooks::{Hooks, Wiring, remove_from_folder};
+use super::hooks::{HookInstallation, Hooks, remove_from_folder};
 use crate::files::{self, Survive};
 use crate::store::{GitDirs, Store};
 
@@ -32,11 +32,11 @@ struct KnownFolder {
 
 impl Record {
     fn load(store: &Store) -> Result<Self> {
-        Ok(files::read_json(&store.local(RECORD_FILE))?.unwrap_or_default())
+        Ok(files::read_json(&store.local_file(RECORD_FILE))?.unwrap_or_default())
     }
 
     fn save(&self, store: &Store) -> Result<()> {
-        files::write_json(&store.local(RECORD_FILE), self, Survive::PowerCut)
+        files::write_json(&store.local_file(RECORD_FILE), self, Survive::PowerCut)
     }
 
     fn has_folder(&self, folder: &Path) -> bool {
@@ -46,9 +46,9 @@ impl Record {
     }
 }
 
-pub fn add(store: &Store) -> Result<Wiring> {
+pub fn add(store: &Store) -> Result<HookInstallation> {
     let Some(hooks) = Hooks::find(store)? else {
-        return Ok(Wiring::WasThere);
+        return Ok(HookInstallation::WasThere);
     };
     let installation = hooks.install()?;
     record_folder(store, &hooks)?;
@@ -97,7 +97,7 @@ pub fn remove(store: &Store) -> Result<bool> {
         has_removed |= remove_from_folder(&folder)?;
     }
 
-    files::remove(&store.local(RECORD_FILE))?;
+    files::remove(&store.local_file(RECORD_FILE))?;
     Ok(has_removed)
 }
 
@@ -115,7 +115,7 @@ pub fn advice_without_tracking(store: &Store) -> Result<Option<String>> {
 }
 
 /// Whether a push calls us in any way. A project without git needs no hook, and counts as well.
-pub fn is_wired(store: &Store) -> Result<bool> {
+pub fn is_installed(store: &Store) -> Result<bool> {
     let Some(hooks) = Hooks::find(store)? else {
         return Ok(true);
     };

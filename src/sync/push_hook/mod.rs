@@ -12,6 +12,6 @@ mod hooks;
 mod install;
 mod scripts;
 
-pub use hooks::Wiring;
-pub use install::{add, advice_without_tracking, follow, is_wired, remove};
-pub use scripts::{AFTER, BEFORE};
+pub use hooks::HookInstallation;
+pub use install::{add, advice_without_tracking, follow, is_installed, remove};
+pub use scripts::{PRE_PUSH_FLAG, PUSHED_FLAG};

@@ -8,16 +8,16 @@ use anyhow::Result;
 use crate::programs;
 
 /// The first argument of `hook-prompt` before a push. The remote's name and URL follow.
-pub const BEFORE: &str = "--pre-push";
+pub const PRE_PUSH_FLAG: &str = "--pre-push";
 /// The first argument of `hook-prompt` after a push. The tracking ref follows.
-pub const AFTER: &str = "--pushed";
+pub const PUSHED_FLAG: &str = "--pushed";
 
 const IS_PROGRAM_FOUND: &str = "command -v \"$agent_mail\" >/dev/null";
 
 /// Shell code that sets `$agent_mail` to our program. In a container that shares this checkout, or
 /// after a move, the full path is wrong, and only PATH can find the program.
 pub(super) fn find_program() -> Result<String> {
-    let program = programs::lasting("hook-prompt")?;
+    let program = programs::find_stable_path("hook-prompt")?;
     let program = program.to_string_lossy();
     let quoted = shlex::try_quote(&program)?;
     Ok(format!(
@@ -28,7 +28,7 @@ pub(super) fn find_program() -> Result<String> {
 /// The command of the `pre-push` hook in git's configuration. Git appends the arguments.
 pub(super) fn pre_push_command(find_program: &str) -> String {
     format!(
-        "f() {{ {find_program}; {IS_PROGRAM_FOUND} && \"$agent_mail\" {BEFORE} \"$@\"; true; }}; f"
+        "f() {{ {find_program}; {IS_PROGRAM_FOUND} && \"$agent_mail\" {PRE_PUSH_FLAG} \"$@\"; true; }}; f"
     )
 }
 
@@ -39,7 +39,7 @@ pub(super) fn reference_transaction_lines(find_program: &str) -> String {
         r#"{find_program}
 if [ "$1" = committed ] && {IS_PROGRAM_FOUND}; then
     agent_mail_refs=$(cat)
-    case ${{agent_mail_refs##* }} in refs/remotes/*) "$agent_mail" {AFTER} "${{agent_mail_refs##* }}" </dev/null || true ;; esac
+    case ${{agent_mail_refs##* }} in refs/remotes/*) "$agent_mail" {PUSHED_FLAG} "${{agent_mail_refs##* }}" </dev/null || true ;; esac
     exec <<END
 $agent_mail_refs
 END

@@ -11,6 +11,6 @@ mod mode;
 mod open;
 mod seal;
 
-pub use mode::{KeySource, is_at, refuse_plain, turn_on};
+pub use mode::{KeySource, is_remote_sealed, refuse_plain, turn_on};
 pub(super) use open::{fetch, fetched_head};
 pub(super) use seal::{push, push_with_roster};

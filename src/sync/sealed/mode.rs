@@ -5,13 +5,13 @@
 
 use anyhow::{Error, Result};
 
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::model::Id;
 use crate::store::database::sealed::Chain;
-use crate::store::{Sealed, Store};
+use crate::store::{SealingState, Store};
 use crate::sync::remote::Remote;
 use crate::sync::sharing::Sharing;
-use crate::sync::{place, transport};
+use crate::sync::{location, transport};
 
 /// Where a clone that turns encryption on gets the project's key.
 pub enum KeySource {
@@ -29,12 +29,12 @@ pub fn turn_on(sharing: Sharing, key_source: KeySource) -> Result<()> {
     let db = sharing.db;
     sharing.with_sync_lock(|| {
         let mut state = match &key_source {
-            KeySource::Pinned(id) => match db.keys.sealed() {
+            KeySource::Pinned(id) => match db.keys.sealing_state() {
                 Ok(state) if state.roster.has(id) => state,
-                _ => Sealed::default(),
+                _ => SealingState::default(),
             },
-            _ if db.keys.is_sealed() => db.keys.sealed()?,
-            _ => Sealed::default(),
+            _ if db.keys.is_sealed() => db.keys.sealing_state()?,
+            _ => SealingState::default(),
         };
         state.may_found = matches!(key_source, KeySource::RemoteOrNew) && state.pinned.is_none();
         if let KeySource::Pinned(id) = key_source {
@@ -42,19 +42,19 @@ pub fn turn_on(sharing: Sharing, key_source: KeySource) -> Result<()> {
         }
 
         Chain::forget(db)?;
-        db.keys.save_sealed(&state)
+        db.keys.save_sealing_state(&state)
     })
 }
 
 /// Whether a remote that this clone reads as plain carries encrypted mail.
-pub fn is_at(remote: &Remote) -> Result<bool> {
+pub fn is_remote_sealed(remote: &Remote) -> Result<bool> {
     transport::has_ref(remote, &remote.sealed_branch())
 }
 
 /// Fails if mail is encrypted. A route that can only carry mail in the clear calls this first.
 pub fn refuse_plain(store: &Store, route: &str) -> Result<()> {
-    if store.keys.is_sealed() || place::is_sealed(store)? {
-        return Err(FaultKind::Refused.error(
+    if store.keys.is_sealed() || location::is_sealed(store)? {
+        return Err(ErrorKind::Refused.error(
             format!("this project's mail is encrypted, and {route} would publish it"),
             "`msg sync` sends it sealed",
         ));
@@ -63,13 +63,13 @@ pub fn refuse_plain(store: &Store, route: &str) -> Result<()> {
 }
 
 /// The error for a remote that lacks the key, when this machine may not create one.
-pub(super) fn missing_key_error(remote: &Remote, state: &Sealed) -> Error {
+pub(super) fn missing_key_error(remote: &Remote, state: &SealingState) -> Error {
     let key = match &state.pinned {
         Some(id) => id.to_string(),
         None => "of any project".to_owned(),
     };
     let name = remote.shown();
-    FaultKind::Refused.error(
+    ErrorKind::Refused.error(
         format!("{} on {name} does not hold the key {key}", remote.branch),
         "nothing was sent; check the remote, and compare the id with `msg trust` on a member",
     )

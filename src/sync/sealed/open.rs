@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use super::mode::missing_key_error;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::format::Member;
 use crate::store::database::sealed::{Chain, Writer, open};
 use crate::store::history::{SEALED_BRANCH, SEALED_MACHINES};
@@ -24,8 +24,8 @@ const TARGET: FetchTarget = FetchTarget {
 /// Fetches and opens the mail branch and the machines' refs. Returns the branch's plain commit.
 pub fn fetch(remote: &Remote) -> Result<Option<String>> {
     let db = remote.sharing.db;
-    let has_branch = transport::fetch(remote, &machines::folder(remote), &TARGET)?;
-    let mut state = db.keys.sealed()?;
+    let has_branch = transport::fetch(remote, &machines::ref_prefix(remote), &TARGET)?;
+    let mut state = db.keys.sealing_state()?;
     let mut chain = Chain::read(db, &mut state, has_branch)?;
 
     if let Some(secrets) = state.roster.secrets(db.keys.key()?)? {
@@ -40,7 +40,7 @@ pub fn fetch(remote: &Remote) -> Result<Option<String>> {
     if project_has_key {
         ask_to_join(remote, &chain)?;
         let fingerprint = db.keys.key()?.machine().fingerprint();
-        return Err(FaultKind::Refused.error(
+        return Err(ErrorKind::Refused.error(
             format!("the mail is encrypted, and this machine, {fingerprint}, is not a member"),
             format!(
                 "it has asked to join: on a member, run `msg trust approve {fingerprint}`; \
@@ -68,7 +68,7 @@ fn ask_to_join(remote: &Remote, chain: &Chain) -> Result<()> {
         return Ok(());
     }
 
-    let request = Writer::on(db, chain)?.ask(&Member::ask(key)?)?;
+    let request = Writer::on(db, chain)?.append_join_request(&Member::sign_join_request(key)?)?;
     let update = RefUpdate::fast_forward(&remote.branch, &request);
     let report = transport::push(remote, &[update], PushMode::Normal)?;
     match report.status_of(&remote.branch) {

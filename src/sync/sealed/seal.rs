@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use super::mode::missing_key_error;
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::format::{Member, Roster};
 use crate::store::Database;
 use crate::store::database::sealed::{Chain, Writer};
@@ -18,14 +18,14 @@ use crate::sync::transport::{self, PushMode, PushReport, RefStatus, RefUpdate, R
 /// the push does that too.
 pub fn push(remote: &Remote, updates: &[RefUpdate], mode: PushMode) -> Result<PushReport> {
     let keys = &remote.sharing.db.keys;
-    let state = keys.sealed()?;
+    let state = keys.sealing_state()?;
     let key = keys.key()?;
 
     let project_has_key = state.roster.project().is_some();
     let roster = if project_has_key {
         state.roster
     } else if state.may_found {
-        state.roster.changed(vec![Member::of(key)], key)?
+        state.roster.with_members(vec![Member::of(key)], key)?
     } else {
         return Err(missing_key_error(remote, &state));
     };
@@ -43,7 +43,7 @@ pub fn push_with_roster(
     let db = remote.sharing.db;
     let Some(secrets) = roster.secrets(db.keys.key()?)? else {
         return Err(
-            FaultKind::Refused.error("this machine is not a member", "`msg sync` asks to join")
+            ErrorKind::Refused.error("this machine is not a member", "`msg sync` asks to join")
         );
     };
     let fetched = Chain::load(db)?;
@@ -63,9 +63,9 @@ pub fn push_with_roster(
     for update in updates {
         let commit = match &update.commit {
             Some(head) if update.reference == remote.branch => {
-                Some(writer.branch(&roster, &secrets, head)?)
+                Some(writer.append_batch(&roster, &secrets, head)?)
             }
-            Some(head) => Some(writer.aside(&secrets, head)?),
+            Some(head) => Some(writer.commit_side_batch(&secrets, head)?),
             None => None,
         };
         sealed_updates.push(RefUpdate {
@@ -82,7 +82,7 @@ pub fn push_with_roster(
     let is_accepted = matches!(report.status_of(&remote.branch), RefStatus::Accepted);
     if is_accepted && mode != PushMode::DryRun {
         save_roster_if_newer(db, roster)?;
-        writer.note_pushed()?;
+        writer.record_pushed()?;
     }
     Ok(report)
 }
@@ -92,7 +92,7 @@ fn sealed_replaces(remote: &Remote, update: &RefUpdate, fetched: &Chain) -> Repl
     if !matches!(update.replaces, Replaces::Only(_)) {
         return update.replaces.clone();
     }
-    let sealed_commit = match update.reference.strip_prefix(&machines::folder(remote)) {
+    let sealed_commit = match update.reference.strip_prefix(&machines::ref_prefix(remote)) {
         Some(name) => fetched
             .machines
             .get(name)
@@ -104,7 +104,7 @@ fn sealed_replaces(remote: &Remote, update: &RefUpdate, fetched: &Chain) -> Repl
 
 /// A ref that is no member's may keep purged events, and no other code knows of such refs.
 fn deletions_of_non_member_refs(remote: &Remote, fetched: &Chain) -> Vec<RefUpdate> {
-    let prefix = machines::folder(remote);
+    let prefix = machines::ref_prefix(remote);
     let mut deletions = Vec::new();
     for (name, machine_ref) in &fetched.machines {
         if machine_ref.head.is_none() && deletions.len() < machines::MAX_DELETIONS {
@@ -116,10 +116,10 @@ fn deletions_of_non_member_refs(remote: &Remote, fetched: &Chain) -> Vec<RefUpda
 }
 
 fn save_roster_if_newer(db: &Database, roster: Roster) -> Result<()> {
-    let mut state = db.keys.sealed()?;
+    let mut state = db.keys.sealing_state()?;
     if roster.changes().len() > state.roster.changes().len() {
         state.roster = roster;
-        db.keys.save_sealed(&state)?;
+        db.keys.save_sealing_state(&state)?;
     }
     Ok(())
 }

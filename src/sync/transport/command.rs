@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use crate::git::{Git, GitSetting};
 use crate::sync::remote::{ALIAS, Remote};
-use crate::sync::sharing::Asks;
+use crate::sync::sharing::PasswordPrompt;
 use crate::text;
 
 /// Sections that describe the project's repository, and say nothing of how a remote is reached.
@@ -57,10 +57,12 @@ pub(super) fn git_for(remote: &Remote) -> Result<Git> {
     let timeout = sharing.settings.sync_timeout;
     let silence_limit = sharing.db.locks.within_deadline(timeout);
     Ok(match sharing.asks {
-        Asks::Person if sharing.db.on_progress.is_some() => git.on_stderr(show_transfer_progress),
-        Asks::Person => git,
-        Asks::Askpass => git.unattended(silence_limit),
-        Asks::Nobody => git.unattended(silence_limit).without_dialogs(),
+        PasswordPrompt::Person if sharing.db.on_progress.is_some() => {
+            git.on_stderr(show_transfer_progress)
+        }
+        PasswordPrompt::Person => git,
+        PasswordPrompt::Askpass => git.unattended(silence_limit),
+        PasswordPrompt::Nobody => git.unattended(silence_limit).without_dialogs(),
     })
 }
 

@@ -4,7 +4,7 @@
 
 use anyhow::Error;
 
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::sync::remote::{ALIAS, Remote};
 
 /// How git says that the remote uses SHA-256, while the store uses SHA-1.
@@ -32,7 +32,7 @@ pub fn push_error(remote: &Remote, reason: &str) -> Error {
     if !is_rejection_by_remote(reason) {
         return connection_error(remote, "push to", reason);
     }
-    FaultKind::Failed.error(
+    ErrorKind::Failed.error(
         format!("cannot push to {}: {reason}", remote.shown()),
         "nothing is lost. If the remote will not take this branch, `msg config sync.branch` names \
          another, and `msg init --track` carries mail on the code branch instead",
@@ -54,5 +54,5 @@ pub(super) fn connection_error(remote: &Remote, action: &str, reason: &str) -> E
 
     let name = remote.shown();
     let reason = reason.replace(ALIAS, &name);
-    FaultKind::Failed.error(format!("cannot {action} {name}: {reason}"), hint)
+    ErrorKind::Failed.error(format!("cannot {action} {name}: {reason}"), hint)
 }

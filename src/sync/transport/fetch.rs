@@ -36,7 +36,7 @@ pub fn fetch(remote: &Remote, machines_prefix: &str, target: &FetchTarget) -> Re
     }
 
     if !output.ok {
-        return Err(connection_error(remote, "fetch from", &output.complaint()));
+        return Err(connection_error(remote, "fetch from", &output.error_line()));
     }
     Ok(has_branch)
 }

@@ -15,7 +15,7 @@ pub fn list_refs(remote: &Remote, pattern: &str) -> Result<Vec<String>> {
     }
     let output = git.args([ALIAS, pattern]).try_run()?;
     if !output.ok {
-        return Err(connection_error(remote, "reach", &output.complaint()));
+        return Err(connection_error(remote, "reach", &output.error_line()));
     }
 
     Ok(String::from_utf8_lossy(&output.stdout)

@@ -100,7 +100,7 @@ struct RefLine {
 impl PushReport {
     pub fn status_of(&self, reference: &str) -> RefStatus {
         let Some(line) = self.find_line(reference) else {
-            return RefStatus::Refused(self.output.complaint());
+            return RefStatus::Refused(self.output.error_line());
         };
         if line.flag != REJECTED_FLAG {
             return RefStatus::Accepted;
@@ -109,7 +109,7 @@ impl PushReport {
             return RefStatus::Stale;
         }
         let summary = text::line(&line.summary, MAX_SUMMARY_LENGTH);
-        RefStatus::Refused(format!("{summary}; {}", self.output.complaint()))
+        RefStatus::Refused(format!("{summary}; {}", self.output.error_line()))
     }
 
     /// Whether the ref is new to the remote.

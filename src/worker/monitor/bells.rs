@@ -18,7 +18,7 @@ use crate::rules::inbox_state::InboxState;
 use crate::rules::presence::may_miss_bell;
 use crate::rules::reminders::Timer;
 use crate::rules::wake::is_worth_a_turn;
-use crate::session::{allowance, inbox_state, pause, presence, timer};
+use crate::session::{inbox_state, pause, presence, reminder_timer, wake_allowance};
 
 /// A timer's ring that had no effect is repeated after this.
 const REPEAT_AFTER: Duration = Duration::from_secs(30);
@@ -49,7 +49,7 @@ impl BellRinger {
             Some((Activity::Idle, since)) => Some(since),
             _ => None,
         };
-        let timer = timer(&cx.files, idle_since);
+        let timer = reminder_timer(&cx.files, idle_since);
 
         let mut state = inbox_state(&cx.files, name)?;
         if state.owed.has_step_due(timer) {
@@ -64,7 +64,7 @@ impl BellRinger {
         let wants_wake =
             has_held_mail || state.owed.has_step_due(timer) || state.pause.has_lapsed();
         if wants_wake
-            && state.budget.has_wake(allowance(&cx.files), timer.now)
+            && state.budget.has_wake(wake_allowance(&cx.files), timer.now)
             && state.pause.current().is_none()
             && !self.has_just_rung(name, &state)
         {
@@ -105,7 +105,7 @@ fn review_reminders(cx: &Context, session: &Session, timer: Timer) -> Result<()>
 }
 
 fn has_timed_pause(cx: &Context, name: &Name) -> Result<bool> {
-    let pause_state = pause::current(&cx.files, name)?;
+    let pause_state = pause::current_state(&cx.files, name)?;
     let pause = pause_state.current();
     Ok(pause.is_some_and(|pause| pause.until.is_some()))
 }
@@ -134,7 +134,7 @@ fn ring_for_missed_mail(cx: &Context, session: &Session, state: &InboxState) -> 
         return Ok(false);
     }
 
-    let quiet_time = match cx.store.bells.last_ring(session) {
+    let quiet_time = match cx.store.bells.time_since_ring(session) {
         Some(since_last_ring) => since_last_ring,
         None => cx.now().since(last_hook_at),
     };

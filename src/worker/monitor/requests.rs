@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::inbox::stalls;
 use crate::model::{Id, Name, NameRecord, OpenCopy, Stall, Time};
 use crate::rules::presence::is_elsewhere;
-use crate::session::{presence, timer};
+use crate::session::{presence, reminder_timer};
 use crate::tasks::last_words;
 
 /// A request that stalled this long ago, while no worker ran, is not worth reporting.
@@ -80,7 +80,7 @@ fn find_recipient(cx: &Context, name: &Name, has_start_command: bool) -> Result<
     let session = holder.as_ref().filter(|session| session.name == *name);
 
     let last_hook = session.and_then(|session| sessions.activity(&session.id));
-    let stall = session.and_then(|session| presence::stall(&cx.files, session));
+    let stall = session.and_then(|session| presence::stall_reason(&cx.files, session));
     let is_live = session.is_some() && stall != Some(Stall::Gone);
 
     let is_person = name.is_human() || record.as_ref().is_some_and(NameRecord::is_person);
@@ -127,7 +127,7 @@ fn report_stall(
     // A sender whose request came after the session's end was told so when it sent.
     let will_start_again = copy.is_pending && recipient.has_start_command;
     if session_had_it && !will_start_again {
-        stalls::report_since(cx, &copy.name, &copy.id, stall, recipient.last_hook_at)?;
+        stalls::report_unless_told_since(cx, &copy.name, &copy.id, stall, recipient.last_hook_at)?;
     }
     Ok(())
 }
@@ -142,7 +142,7 @@ fn escalates_here(copy: &OpenCopy, recipient: &Recipient) -> bool {
 
 /// Escalates the request once its time has come. Returns whether that time is still to come.
 fn escalate_if_due(cx: &Context, copy: &OpenCopy) -> Result<bool> {
-    let Some(patience) = timer(&cx.files, None).whole_course() else {
+    let Some(patience) = reminder_timer(&cx.files, None).time_until_escalation() else {
         return Ok(false);
     };
     let waited = cx.now().since(copy.sent_at);

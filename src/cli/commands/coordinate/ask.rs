@@ -13,7 +13,7 @@ use crate::cli::invocation::Invocation;
 use crate::cli::output::confirmation::sent_summary;
 use crate::cli::output::outcome::{AnswerShape, report_outcome};
 use crate::context::Context;
-use crate::mail::waiting::Limits;
+use crate::mail::wait_loop::WaitLimits;
 use crate::mail::{send, wait};
 use crate::model::{Message, Name};
 use crate::text;
@@ -44,18 +44,18 @@ impl Ask {
         let AddressedDraft { to, draft } = self.address.into_draft(cx, invocation, self.content)?;
 
         let started = Instant::now();
-        let sent = upkeep::run_unrefreshed(cx, || send::ask(cx, &actor, &to, draft))?;
+        let sent = upkeep::run_without_refresh(cx, || send::ask(cx, &actor, &to, draft))?;
 
         // Stdout is kept for the answers, so the sending is confirmed in a note.
         let summary = sent_summary(cx, console, &sent.message);
         let timeout = text::span(limits.timeout);
         console.note(&format!("{summary}; waiting up to {timeout}"));
-        console.notes(&sent.remarks);
+        console.notes(&sent.notes);
 
         let shape = answer_shape(&to, &sent.message, &limits);
         limits.timeout = limits.timeout.saturating_sub(started.elapsed());
         upkeep::run(cx, || {
-            wait::for_answers_to(cx, &actor, &sent, &limits, |outcome| {
+            wait::for_answers_to_sent(cx, &actor, &sent, &limits, |outcome| {
                 report_outcome(cx, console, outcome, shape)
             })
         })
@@ -64,9 +64,9 @@ impl Ask {
 
 /// A group's answers are a list, even if the group has only one member. `addresses` is what the
 /// caller wrote, before any group was expanded.
-fn answer_shape(addresses: &[Name], request: &Message, limits: &Limits) -> AnswerShape {
+fn answer_shape(addresses: &[Name], request: &Message, limits: &WaitLimits) -> AnswerShape {
     let names_one_agent = addresses.len() == 1 && addresses == request.to;
-    if limits.any || request.one || names_one_agent {
+    if limits.first_answer_is_enough || request.one || names_one_agent {
         AnswerShape::Single
     } else {
         AnswerShape::List

@@ -37,7 +37,7 @@ impl Release {
         if let [id] = &self.patterns[..] {
             let actor = invocation.actor(cx)?;
             if let Some(released) = release(cx, &actor, id, self.note.as_deref())? {
-                console.notes(&released.remarks);
+                console.notes(&released.notes);
 
                 let task = &released.message;
                 console.print_result(task, || format!("handed back {}\n", task.id.short()))?;

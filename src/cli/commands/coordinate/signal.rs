@@ -42,7 +42,7 @@ impl Signal {
             ttl: self.ttl,
             ..Draft::default()
         };
-        let sent = upkeep::run_unrefreshed(cx, || {
+        let sent = upkeep::run_without_refresh(cx, || {
             let actor = invocation.actor(cx)?;
             let to = values::addresses(&self.to)?;
             send::send(cx, &actor, &to, draft)

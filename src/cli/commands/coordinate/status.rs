@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use crate::agents::{report, who};
+use crate::agents::{status, who};
 use crate::cli::arguments::text::free_text;
 use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
@@ -49,7 +49,7 @@ impl Status {
         };
         // Reporting an empty status clears the old one.
         if self.clear || given != Progress::default() {
-            report::report(cx, &actor, given)?;
+            status::set_status(cx, &actor, given)?;
         }
 
         let agent = who::agent(cx, &actor.name)?;

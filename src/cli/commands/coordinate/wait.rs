@@ -12,9 +12,9 @@ use crate::cli::output::message::print_messages;
 use crate::cli::output::outcome::{AnswerShape, report_outcome, report_outcomes};
 use crate::context::Context;
 use crate::inbox::marking;
-use crate::mail::receive::{self, Wanted};
-use crate::mail::wait::{self, End};
-use crate::mail::waiting::Limits;
+use crate::mail::receive::{self, ReceiveOptions};
+use crate::mail::wait::{self, WaitEnd};
+use crate::mail::wait_loop::WaitLimits;
 use crate::model::Message;
 use crate::session::Actor;
 use crate::text;
@@ -58,23 +58,28 @@ impl Wait {
             }),
             ids => upkeep::run(cx, || {
                 wait::for_several(cx, &actor, ids, &limits, |outcomes| {
-                    report_outcomes(cx, console, outcomes, limits.any)
+                    report_outcomes(cx, console, outcomes, limits.first_answer_is_enough)
                 })
             }),
         }
     }
 }
 
-fn answer_shape(request: &Message, limits: &Limits) -> AnswerShape {
-    if limits.any || request.one || request.to.len() == 1 {
+fn answer_shape(request: &Message, limits: &WaitLimits) -> AnswerShape {
+    if limits.first_answer_is_enough || request.one || request.to.len() == 1 {
         AnswerShape::Single
     } else {
         AnswerShape::List
     }
 }
 
-fn wait_for_mail(cx: &Context, console: &Console, actor: &Actor, limits: &Limits) -> Result<Exit> {
-    let wanted = Wanted::default();
+fn wait_for_mail(
+    cx: &Context,
+    console: &Console,
+    actor: &Actor,
+    limits: &WaitLimits,
+) -> Result<Exit> {
+    let wanted = ReceiveOptions::default();
     let shown = upkeep::run(cx, || {
         receive::wait_for_mail(cx, actor, &wanted, limits, |mail| {
             print_messages(console, mail)
@@ -89,7 +94,7 @@ fn wait_for_mail(cx: &Context, console: &Console, actor: &Actor, limits: &Limits
 
     let timeout = text::span(limits.timeout);
     console.note(&format!("no mail came for {} in {timeout}", actor.name));
-    let end = End::TimedOut.as_str();
+    let end = WaitEnd::TimedOut.as_str();
     console.record_failure(json!({ "code": end, "end": end, "id": null }));
     Ok(Exit::NoAnswerYet)
 }

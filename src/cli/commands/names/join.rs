@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use crate::agents::join::{self, Joining};
+use crate::agents::join::{self, JoinRequest};
 use crate::agents::who;
 use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::env::now;
 use crate::model::{Message, Name};
 use crate::session::Actor;
-use crate::text::{self, Again};
+use crate::text::{self, RepeatReason};
 
 /// Take a name, with a role and groups
 ///
@@ -38,14 +38,14 @@ pub struct Join {
 impl Join {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         let console = &invocation.console;
-        let joining = Joining {
+        let joining = JoinRequest {
             name: self.name,
             role: self.role,
             groups: self.group,
             take: self.take,
         };
         let welcome = join::join(cx, joining)?;
-        console.notes(&welcome.remarks);
+        console.notes(&welcome.notes);
 
         let name = &welcome.actor.name;
         let agent = who::agent(cx, name)?;
@@ -81,7 +81,7 @@ fn format_open_requests(name: &Name, requests: &[Message]) -> String {
     let count = text::count(requests.len(), "message");
     let mut out = format!("{name} still owes an answer to {count}:\n");
     for request in requests {
-        out += &text::envelope(&request.brief(), Some(Again::Open), now());
+        out += &text::envelope(&request.brief(), Some(RepeatReason::Open), now());
     }
     out
 }

@@ -15,7 +15,7 @@ use crate::cli::output::message::{format_message, print_messages};
 use crate::context::Context;
 use crate::env::now;
 use crate::inbox::marking;
-use crate::mail::receive::{self, Backlog, Marking, Wanted};
+use crate::mail::receive::{self, EmptyInboxSummary, Marking, ReceiveOptions};
 use crate::model::{Filter, Message, Name, Time};
 use crate::session::Actor;
 use crate::text;
@@ -65,14 +65,14 @@ impl Inbox {
             console.note(why);
         }
 
-        let wanted = Wanted {
+        let wanted = ReceiveOptions {
             marking: self.marking(),
             filter: Filter {
                 from: self.from,
                 ..self.filter.into_filter(self.limit.unwrap_or(0))
             },
-            with_earlier: self.all,
-            fitting: None,
+            include_earlier: self.all,
+            count_fitting: None,
         };
         if self.watch {
             watch(cx, console, &actor, &wanted)?;
@@ -94,7 +94,7 @@ impl Inbox {
 
     fn marking(&self) -> Marking {
         if self.peek {
-            Marking::None
+            Marking::Peek
         } else if self.clear {
             Marking::Ack
         } else {
@@ -104,7 +104,7 @@ impl Inbox {
 }
 
 /// Prints each message as it comes. With `--json`, each is an object on a line of its own.
-fn watch(cx: &Context, console: &Console, actor: &Actor, wanted: &Wanted) -> Result<()> {
+fn watch(cx: &Context, console: &Console, actor: &Actor, wanted: &ReceiveOptions) -> Result<()> {
     receive::watch(
         cx,
         actor,
@@ -123,15 +123,15 @@ fn explain_empty_inbox(
 ) -> Result<()> {
     let name = &actor.name;
     let now = now();
-    let backlog = receive::backlog(cx, actor, filter)?;
+    let backlog = receive::summarize_empty_inbox(cx, actor, filter)?;
 
-    if backlog.is_unknown {
+    if backlog.is_name_unknown {
         console.note(&format!("{name} has not joined; `msg who` lists everyone"));
     }
     console.print(&format_backlog(name, &backlog, now))
 }
 
-fn format_backlog(name: &Name, backlog: &Backlog, now: Time) -> String {
+fn format_backlog(name: &Name, backlog: &EmptyInboxSummary, now: Time) -> String {
     let mut out = format!("no new mail for {name}\n");
     if backlog.has_offer {
         out += &format!("a task is on offer; `msg inbox --as {name} --mark-read` takes it\n");

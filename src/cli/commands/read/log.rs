@@ -53,7 +53,7 @@ impl Log {
             return Ok(Exit::Done);
         }
 
-        let events = log::latest(cx, &filter)?;
+        let events = log::latest_events(cx, &filter)?;
         print_latest(cx, console, &events)?;
 
         let has_time_range = filter.since.is_some() || filter.until.is_some();
@@ -102,7 +102,10 @@ fn print_batch(cx: &Context, console: &Console, batch: Option<&[Event]>) -> Resu
 }
 
 fn entries(cx: &Context, events: &[Event]) -> Result<Vec<serde_json::Value>> {
-    events.iter().map(|event| log::entry(cx, event)).collect()
+    events
+        .iter()
+        .map(|event| log::event_json(cx, event))
+        .collect()
 }
 
 fn time_of_day(time: Time) -> String {

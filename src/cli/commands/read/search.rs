@@ -16,7 +16,7 @@ use crate::cli::output::style::{DIM, NOTABLE, PLAIN};
 use crate::cli::output::table::{Cell, table};
 use crate::context::Context;
 use crate::env::now;
-use crate::mail::lookup::{self, Listing};
+use crate::mail::lookup::{self, MessageQuery};
 use crate::model::{Filter, Message, Name};
 use crate::text;
 
@@ -64,14 +64,14 @@ impl Search {
             ..self.filter.into_filter(self.limit)
         };
         let page_size = filter.limit.unwrap_or(usize::MAX);
-        let listing = Listing {
+        let listing = MessageQuery {
             filter,
             with: None,
             words: Some(query.clone()),
             awaiting: None,
         };
 
-        let mut found = lookup::page(cx, listing, page_size)?.items;
+        let mut found = lookup::message_page(cx, listing, page_size)?.items;
         found.reverse();
 
         console.print_result(&found[..], || results_table(console, &found, &query))?;

@@ -40,7 +40,7 @@ impl Sent {
             to: self.to,
             ..self.filter.into_filter(self.limit)
         };
-        let messages = lookup::sent(cx, &actor, filter)?;
+        let messages = lookup::sent_by(cx, &actor, filter)?;
 
         if console.wants_json {
             print_json(cx, console, &messages)?;

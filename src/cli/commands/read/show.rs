@@ -40,7 +40,7 @@ impl Show {
         // A caller whose name cannot be found may still look. Nothing is marked then.
         let reader = invocation.reader(cx, self.mark_read).ok();
 
-        lookup::show(cx, reader.as_ref(), &self.id, |message| {
+        lookup::show_message(cx, reader.as_ref(), &self.id, |message| {
             self.save_and_print(cx, invocation, message)
         })?;
         Ok(Exit::Done)
@@ -54,7 +54,7 @@ impl Show {
     ) -> Result<()> {
         let console = &invocation.console;
         let awaits_push = awaits_push(cx, message)?;
-        let steps = trail::of(cx, message)?;
+        let steps = trail::steps(cx, message)?;
         let mut value = json_with_push_state(cx, message)?;
         value["trail"] = steps.json();
 
@@ -80,7 +80,7 @@ impl Show {
 /// Returns the paths of the copies, without a leading `./`.
 fn save_attachments(cx: &Context, message: &Message, folder: &Path) -> Result<Vec<String>> {
     let mut saved = Vec::new();
-    for path in attach::save(cx, message, folder)? {
+    for path in attach::save_attachments(cx, message, folder)? {
         let short_path = path.strip_prefix(".").unwrap_or(&path);
         saved.push(short_path.display().to_string());
     }

@@ -26,7 +26,7 @@ impl Thread {
         let mut blocks = Vec::new();
 
         for mut message in lookup::thread(cx, &self.id)? {
-            let steps = trail::of(cx, &message)?;
+            let steps = trail::steps(cx, &message)?;
 
             let mut value = message.json();
             value["trail"] = steps.json();

@@ -64,7 +64,7 @@ impl Config {
             let value = self.value.as_deref();
             let report = configure::set(cx.as_ref(), &invocation.env, self.user, key, value)?;
             console.notes(&report.changes);
-            console.notes(&report.remarks);
+            console.notes(&report.notes);
         }
 
         // The files are read afresh, so that the change is shown.
@@ -88,7 +88,7 @@ impl Config {
 
     /// Only a change to the clone's settings needs a project.
     fn find_project(&self, invocation: &Invocation) -> Result<Option<Context>> {
-        match Context::find(&invocation.dir, invocation.env.clone()) {
+        match Context::open_unchecked(&invocation.dir, invocation.env.clone()) {
             Ok(cx) => Ok(Some(cx)),
             Err(error) if self.is_change() && !self.user => Err(error),
             Err(_) => Ok(None),

@@ -10,7 +10,7 @@ use crate::cli::output::console::Console;
 use crate::cli::output::progress;
 use crate::cli::output::style::{BAD, GOOD, NOTABLE};
 use crate::context::Context;
-use crate::doctor::{Finding, Level, examine, repair};
+use crate::doctor::{Finding, Level, repair, run_checks};
 use crate::{env, text};
 
 /// A remedy starts in the same column as the detail above it.
@@ -30,7 +30,7 @@ pub struct Doctor {
 impl Doctor {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let console = &invocation.console;
-        let cx = Context::find(&invocation.dir, invocation.env.clone())?;
+        let cx = Context::open_unchecked(&invocation.dir, invocation.env.clone())?;
         let cx = cx.with_progress(Some(progress::CALLBACK));
 
         if self.repair {
@@ -38,7 +38,7 @@ impl Doctor {
             console.notes(&repairs);
         }
 
-        let findings = examine(&cx, &env::search_path());
+        let findings = run_checks(&cx, &env::search_path());
         console.print_result(&json!(findings), || format_findings(console, &findings))?;
 
         let has_fault = findings.iter().any(|finding| finding.level == Level::Fault);

@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::git::without_passwords;
 use crate::model::Id;
 use crate::settings::Source;
-use crate::setup::{self, Plan, Report, Share};
+use crate::setup::{self, InitOptions, Report, SharingOptions};
 use crate::share::trust;
 
 /// Make the mail store and install the hooks
@@ -77,11 +77,11 @@ fn open_sandbox_help() -> String {
 
 impl Init {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let plan = Plan {
+        let plan = InitOptions {
             clients: self.client,
-            shared: self.shared,
+            shares_hooks: self.shared,
             opens_sandbox: self.open_sandbox,
-            share: Share {
+            sharing: SharingOptions {
                 remote: self.remote,
                 track: self.track,
                 encrypt: self.encrypt,
@@ -96,7 +96,7 @@ impl Init {
     }
 }
 
-fn summary(cx: &Context, plan: &Plan, report: &Report) -> Result<String> {
+fn summary(cx: &Context, plan: &InitOptions, report: &Report) -> Result<String> {
     let mut out = String::new();
     if report.changes.is_empty() {
         out += "Already set up.\n";
@@ -106,7 +106,7 @@ fn summary(cx: &Context, plan: &Plan, report: &Report) -> Result<String> {
 
     out += "History: `msg log`, or `git -C .agent-mail log`\n";
     out += &format!("Sharing: {}\n", describe_sharing(cx)?);
-    for suggestion in &report.offers {
+    for suggestion in &report.suggestions {
         out += &format!("{suggestion}\n");
     }
 

@@ -19,7 +19,7 @@ const INTRODUCTION: &str = "\
 
 `msg manual` prints this page. `msg COMMAND --help` also gives an example.
 
-Data goes to stdout and remarks to stderr. Exit codes: 0 done, 1 failed, 2 usage, 3 no answer yet.
+Data goes to stdout and notes to stderr. Exit codes: 0 done, 1 failed, 2 usage, 3 no answer yet.
 
 Every command takes:
 

@@ -8,15 +8,15 @@ use crate::setup::Report;
 
 /// Prints a line for each change, and then the summary. The JSON has no summary.
 pub fn print_report(console: &Console, report: &Report, summary: &str) -> Result<()> {
-    console.notes(&report.remarks);
+    console.notes(&report.notes);
 
     let mut value = json!({
         "store": report.store.to_string_lossy(),
         "changes": report.changes,
-        "remarks": report.remarks,
+        "remarks": report.notes,
     });
-    if !report.left.is_empty() {
-        value["left"] = json!(report.left);
+    if !report.leftovers.is_empty() {
+        value["left"] = json!(report.leftovers);
     }
 
     let mut changes = String::new();

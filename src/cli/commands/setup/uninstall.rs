@@ -16,7 +16,7 @@ pub struct Uninstall {}
 
 impl Uninstall {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let cx = Context::find(&invocation.dir, invocation.env.clone())?;
+        let cx = Context::open_unchecked(&invocation.dir, invocation.env.clone())?;
         let report = setup::uninstall(&cx)?;
 
         let mut summary = String::new();
@@ -24,7 +24,7 @@ impl Uninstall {
             summary += "Nothing was installed. ";
         }
         summary += "The mail is kept. This leaves:\n";
-        for leftover in &report.left {
+        for leftover in &report.leftovers {
             summary += &format!("  - {leftover}\n");
         }
 

@@ -7,8 +7,8 @@ use serde_json::json;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::context::Context;
-use crate::error::FaultKind::Refused;
-use crate::share::sync::{self, Committed};
+use crate::error::ErrorKind::Refused;
+use crate::share::commands::{self, Committed};
 use crate::text;
 
 /// Commit new mail on the current branch, and nothing else
@@ -22,7 +22,7 @@ impl Commit {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         let console = &invocation.console;
 
-        match sync::commit(cx)? {
+        match commands::commit_on_code_branch(cx)? {
             Committed::Waiting(why) => {
                 return Err(Refused.error(
                     format!("mail cannot be committed now: {why}"),

@@ -49,7 +49,7 @@ impl Sync {
         console.print_result(&value, || line)?;
 
         // A sync that worked still fails the command if the team's mail has moved elsewhere.
-        if let Some(error) = moving::left_behind(cx)? {
+        if let Some(error) = moving::remote_moved_error(cx)? {
             return Err(error);
         }
         Ok(Exit::Done)

@@ -12,7 +12,7 @@ use crate::cli::output::table::{Cell, table_with_heading};
 use crate::context::Context;
 use crate::env::now;
 use crate::format::Key;
-use crate::share::trust::{self, Choice, KnownMachine};
+use crate::share::trust::{self, KnownMachine, TrustChoice};
 use crate::text;
 
 /// List the machines, and choose which are heard
@@ -56,19 +56,21 @@ impl Trust {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         let console = &invocation.console;
         let machines = match self.change {
-            None => trust::machines(cx)?,
+            None => trust::known_machines(cx)?,
             Some(Change::Approve { machine }) => {
-                vec![trust::set_trust(cx, &machine, Choice::Approve)?]
+                vec![trust::set_trust(cx, &machine, TrustChoice::Approve)?]
             }
-            Some(Change::Block { machine }) => vec![trust::set_trust(cx, &machine, Choice::Block)?],
+            Some(Change::Block { machine }) => {
+                vec![trust::set_trust(cx, &machine, TrustChoice::Block)?]
+            }
             Some(Change::Forget { machine }) => {
-                vec![trust::set_trust(cx, &machine, Choice::Forget)?]
+                vec![trust::set_trust(cx, &machine, TrustChoice::Forget)?]
             }
             Some(Change::Only { which }) => trust::set_only_approved(cx, which == Which::Approved)?,
             Some(Change::NewKey { approve }) => {
                 let key = Key::generate()?;
                 if approve {
-                    trust::admit(cx, &key)?;
+                    trust::add_member_key(cx, &key)?;
                 }
                 print_key(console, &key)?;
                 return Ok(Exit::Done);

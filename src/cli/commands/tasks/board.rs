@@ -69,7 +69,7 @@ impl Board {
         }
 
         // The person is told of their own mail at the end of every command, so they need no line.
-        let unread = status_line::for_the_person(cx)?;
+        let unread = status_line::unread_for_person(cx)?;
         if unread > 0 && !is_run_as_person(cx, invocation) {
             let count = text::count(unread, "unread message");
             blocks.push(format!(

@@ -8,7 +8,7 @@ use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::context::Context;
-use crate::mail::handover::{Moved, handover};
+use crate::mail::handover::{MovedWork, handover};
 use crate::model::Name;
 use crate::text;
 
@@ -38,7 +38,7 @@ impl Handover {
         // The heir is sent a message only if there was something to move.
         let (moved, sent_to_heir) = handover(cx, &actor, &from, &to, new)?;
         if let Some(sent) = &sent_to_heir {
-            console.notes(&sent.remarks);
+            console.notes(&sent.notes);
         }
 
         let value = json!({
@@ -59,7 +59,7 @@ impl Handover {
     }
 }
 
-fn counts(moved: &Moved) -> String {
+fn counts(moved: &MovedWork) -> String {
     let requests = text::count(moved.requests.len(), "request");
     let mail = text::count(moved.mail.len(), "other message");
     let reservations = text::count(moved.reservations.len(), "reservation");

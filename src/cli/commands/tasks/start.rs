@@ -55,7 +55,7 @@ impl Start {
     fn set_start_command(&self, cx: &Context, console: &Console) -> Result<()> {
         let name = &self.name;
         let key = format!("{START}{name}");
-        let command = start::as_command(name, self.client, &self.extra)?;
+        let command = start::command_line(name, self.client, &self.extra)?;
 
         let in_user_file = false;
         configure::set(Some(cx), &cx.env, in_user_file, &key, Some(&command))?;

@@ -45,7 +45,7 @@ pub struct Reply {
 impl Reply {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         // The message is looked up first, so that a wrong id fails before anyone types the text.
-        let original = lookup::message(cx, &self.id)?;
+        let original = lookup::find_message(cx, &self.id)?;
         let actor = invocation.actor(cx)?;
         let draft = Draft {
             kind: self.kind,

@@ -25,7 +25,7 @@ impl Retract {
         let console = &invocation.console;
         let actor = invocation.actor(cx)?;
         let retracted = retract::retract(cx, &actor, &self.id)?;
-        console.notes(&retracted.remarks);
+        console.notes(&retracted.notes);
 
         console.print_result(&retracted.message, || format_retracted(&retracted.message))?;
         Ok(Exit::Done)

@@ -85,14 +85,14 @@ impl Send {
         let AddressedDraft { to, mut draft } = self.into_draft(cx, invocation)?;
         draft.push_now = must_push;
 
-        let sent = upkeep::run_unrefreshed(cx, || send::send(cx, &actor, &to, draft))?;
+        let sent = upkeep::run_without_refresh(cx, || send::send(cx, &actor, &to, draft))?;
         confirm_sent(cx, console, &sent);
 
         if must_push && sent.push_failed {
             console.record_failure(json!({
                 "code": "not_pushed",
                 "id": sent.message.id,
-                "message": sent.remarks.join("; "),
+                "message": sent.notes.join("; "),
             }));
             return Ok(Exit::Failed);
         }
@@ -101,11 +101,12 @@ impl Send {
 
     fn leave_at_remote(self, invocation: &Invocation, remote: &str) -> Result<Exit> {
         // The scratch store is removed when `_scratch` is dropped.
-        let (_scratch, cx) = drop_off::open(&invocation.dir, invocation.env.clone())?;
+        let (_scratch, cx) =
+            drop_off::open_temporary_store(&invocation.dir, invocation.env.clone())?;
         let actor = invocation.actor(&cx)?;
         let AddressedDraft { to, draft } = self.into_draft(&cx, invocation)?;
 
-        let sent = upkeep::run_unrefreshed(&cx, || {
+        let sent = upkeep::run_without_refresh(&cx, || {
             drop_off::send(&cx, (&invocation.dir, remote), &actor, &to, draft)
         })?;
 

@@ -11,13 +11,13 @@ use git2::{Commit, Oid};
 use serde::{Deserialize, Serialize};
 
 use super::layout::{ASK_FILE, CHANGE_FILE};
-use crate::error::FaultKind::Refused;
+use crate::error::ErrorKind::Refused;
 use crate::files::{self, Survive};
 use crate::format::{Member, Roster, Statement};
 use crate::store::database::replay::first_parents;
 use crate::store::history::SEALED_BRANCH;
 use crate::store::history::repo::Repo;
-use crate::store::{Database, Sealed};
+use crate::store::{Database, SealingState};
 
 /// Anyone who can push can ask to join, so only this many of the latest requests are kept.
 const MAX_ASKS: usize = 100;
@@ -74,21 +74,21 @@ impl From<SealedRef> for StoredRef {
 
 impl Chain {
     pub fn load(db: &Database) -> Result<Self> {
-        Ok(files::read_json(&db.local(FILE))?.unwrap_or_default())
+        Ok(files::read_json(&db.local_file(FILE))?.unwrap_or_default())
     }
 
     pub fn save(&self, db: &Database) -> Result<()> {
-        write_if_changed(&db.local(FILE), &serde_json::to_vec(self)?)
+        write_if_changed(&db.local_file(FILE), &serde_json::to_vec(self)?)
     }
 
     pub fn forget(db: &Database) -> Result<()> {
-        files::remove(&db.local(FILE))?;
+        files::remove(&db.local_file(FILE))?;
         Ok(())
     }
 
     /// Reads the commits that a fetch has brought, and adds their changes to the roster in `sealed`.
     /// The roster only ever grows, whatever the remote shows.
-    pub fn read(db: &Database, sealed: &mut Sealed, has_branch: bool) -> Result<Self> {
+    pub fn read(db: &Database, sealed: &mut SealingState, has_branch: bool) -> Result<Self> {
         let repo = db.repo()?;
         let mut chain = Self::load(db)?;
         let saved_changes = sealed.roster.changes().len();
@@ -125,7 +125,7 @@ impl Chain {
             {
                 return Err(rival_keys_error());
             }
-            db.damage.pass_over(
+            db.damage.report_skipped(
                 "a commit on the sealed branch",
                 &id.to_string(),
                 &format!("{why:#}"),
@@ -133,7 +133,7 @@ impl Chain {
         }
 
         if sealed.roster.changes().len() > saved_changes {
-            db.keys.save_sealed(sealed)?;
+            db.keys.save_sealing_state(sealed)?;
         }
         chain.tip = tip.map(|commit| commit.id().to_string());
         Ok(chain)
@@ -162,9 +162,14 @@ impl Chain {
     }
 
     /// Takes in the commit's request to join and its change of the roster, if it has either.
-    fn apply_commit(&mut self, repo: &Repo, commit: &Commit, sealed: &mut Sealed) -> Result<()> {
+    fn apply_commit(
+        &mut self,
+        repo: &Repo,
+        commit: &Commit,
+        sealed: &mut SealingState,
+    ) -> Result<()> {
         if let Some(ask) = read_statement(repo, commit, ASK_FILE)? {
-            self.add_ask(Member::asking(&ask)?);
+            self.add_ask(Member::from_join_request(&ask)?);
         }
         if let Some(change) = read_statement(repo, commit, CHANGE_FILE)? {
             self.apply_change(change, &mut sealed.roster)?;

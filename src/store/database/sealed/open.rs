@@ -15,7 +15,7 @@ use sha1::{Digest, Sha1};
 use super::chain::{Batch, Chain, SealedRef, write_if_changed};
 use super::layout::{FIRST_CHUNK_FILE, PACK_SIGNATURE};
 use crate::files;
-use crate::format::{Label, Member, Secrets, Spot};
+use crate::format::{ChunkPosition, Label, Member, Secrets};
 use crate::git::Git;
 use crate::model::MachineId;
 use crate::store::Database;
@@ -118,7 +118,7 @@ impl Opener<'_> {
                     let why = format!("{why:#}");
                     self.db
                         .damage
-                        .pass_over("a batch on the sealed branch", &sealed, &why)?;
+                        .report_skipped("a batch on the sealed branch", &sealed, &why)?;
                 }
             }
         }
@@ -218,7 +218,7 @@ impl Opener<'_> {
             Ok(id) => id.to_string(),
             Err(_) => String::new(),
         };
-        let spot = Spot {
+        let spot = ChunkPosition {
             parent: &parent,
             number,
             of: tree.len(),
@@ -266,7 +266,7 @@ impl Opener<'_> {
 
     /// Decrypts the queued batches into a temporary file, with a pack's header and checksum.
     fn write_pack(&self) -> Result<File> {
-        let mut pack = self.db.attachments.scratch()?;
+        let mut pack = self.db.attachments.temporary_file()?;
         let mut checksum = Sha1::new();
 
         let header = [PACK_SIGNATURE, &self.queued_objects.to_be_bytes()].concat();

@@ -15,7 +15,7 @@ use super::layout::{
 };
 use super::open::parent_with_same_tree;
 use crate::files::{self, Survive};
-use crate::format::{Label, Roster, Secrets, Spot, Statement};
+use crate::format::{ChunkPosition, Label, Roster, Secrets, Statement};
 use crate::git::Git;
 use crate::store::Database;
 use crate::store::history::SEALED_BRANCH;
@@ -46,18 +46,23 @@ impl<'a> Writer<'a> {
     }
 
     /// Appends a request to join, and returns its commit.
-    pub fn ask(&mut self, ask: &Statement) -> Result<String> {
+    pub fn append_join_request(&mut self, ask: &Statement) -> Result<String> {
         self.append_statement(ASK_FILE, ask)
     }
 
     /// Appends the roster's changes that the chain lacks, and then a batch that brings the chain up
     /// to the plain commit `head`. Returns the batch's commit.
-    pub fn branch(&mut self, roster: &Roster, secrets: &Secrets, head: &str) -> Result<String> {
+    pub fn append_batch(
+        &mut self,
+        roster: &Roster,
+        secrets: &Secrets,
+        head: &str,
+    ) -> Result<String> {
         for change in roster.changes().iter().skip(self.changes_in_chain) {
             self.append_statement(CHANGE_FILE, change)?;
         }
 
-        let sealed = self.aside(secrets, head)?;
+        let sealed = self.commit_side_batch(secrets, head)?;
         self.tip = Some(sealed.clone());
         self.batch = Some(Batch {
             sealed: sealed.clone(),
@@ -68,7 +73,7 @@ impl<'a> Writer<'a> {
 
     /// Commits a batch for the plain commit `head`, and returns the batch's commit. The next commit
     /// does not build on this batch, which suits a machine's ref.
-    pub fn aside(&self, secrets: &Secrets, head: &str) -> Result<String> {
+    pub fn commit_side_batch(&self, secrets: &Secrets, head: &str) -> Result<String> {
         let mut pack = self.pack_new_objects(head)?;
         let body_length = pack.metadata()?.len() - PACK_HEADER_BYTES - PACK_CHECKSUM_BYTES;
         let label = Label {
@@ -82,7 +87,7 @@ impl<'a> Writer<'a> {
         let chunk_count = body_length.div_ceil(CHUNK_BYTES).max(1) as usize;
         let mut chunks = Vec::new();
         for number in 0..chunk_count {
-            let spot = Spot {
+            let spot = ChunkPosition {
                 parent: self.tip.as_deref().unwrap_or_default(),
                 number,
                 of: chunk_count,
@@ -102,7 +107,7 @@ impl<'a> Writer<'a> {
 
     /// Records that the remote has accepted the branch, so that the next fetch does not download
     /// the same commits.
-    pub fn note_pushed(&self) -> Result<()> {
+    pub fn record_pushed(&self) -> Result<()> {
         let Some(tip) = &self.tip else {
             return Ok(());
         };
@@ -113,7 +118,7 @@ impl<'a> Writer<'a> {
     /// Packs the objects that `head` adds to the last batch into a temporary file. An object is
     /// stored as a delta on an earlier object where that is shorter.
     fn pack_new_objects(&self, head: &str) -> Result<File> {
-        let mut pack = self.db.attachments.scratch()?;
+        let mut pack = self.db.attachments.temporary_file()?;
         let commit = self.repo.git.find_commit(head.parse()?)?;
         let base = self.batch.as_ref().map(|batch| batch.head.as_str());
 

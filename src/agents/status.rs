@@ -5,14 +5,14 @@
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::error::FaultKind::Refused;
+use crate::error::ErrorKind::Refused;
 use crate::model::{EventKind, Name, Progress};
 use crate::rules::secrets;
-use crate::session::rate::count_against_rate;
-use crate::session::{Actor, record};
+use crate::session::rate::count_send;
+use crate::session::{Actor, record_event};
 
 /// Records the actor's status. An empty status clears the last one.
-pub fn report(cx: &Context, actor: &Actor, mut status: Progress) -> Result<()> {
+pub fn set_status(cx: &Context, actor: &Actor, mut status: Progress) -> Result<()> {
     let is_empty = status == Progress::default();
     if status.text.is_none() && !is_empty {
         // With no new text, it is the same work that has come further.
@@ -25,8 +25,8 @@ pub fn report(cx: &Context, actor: &Actor, mut status: Progress) -> Result<()> {
     }
 
     refuse_secrets(&status)?;
-    count_against_rate(cx, actor)?;
-    record(cx, actor, EventKind::Progress(status))
+    count_send(cx, actor)?;
+    record_event(cx, actor, EventKind::Progress(status))
 }
 
 fn last_status(cx: &Context, name: &Name) -> Result<Progress> {

@@ -61,7 +61,7 @@ pub(super) struct Symptoms {
 
 /// Returns `None` if syncing works.
 pub fn current(store: &Store) -> Option<SyncFailure> {
-    files::read_json(&store.local(FILE)).unwrap_or_default()
+    files::read_json(&store.local_file(FILE)).unwrap_or_default()
 }
 
 /// Records a failed sync, and alerts the person if it is the first in a row.
@@ -82,12 +82,12 @@ pub(super) fn record(store: &Store, error: &anyhow::Error, symptoms: Symptoms) -
         };
         store.alerts.raise(ALERT, &alert)?;
     }
-    files::write_json(&store.local(FILE), &failure, Survive::Kill)
+    files::write_json(&store.local_file(FILE), &failure, Survive::Kill)
 }
 
 /// Removes the record, and withdraws its alert.
 pub(super) fn clear(store: &Store) -> Result<()> {
-    let was_failing = files::remove(&store.local(FILE))?;
+    let was_failing = files::remove(&store.local_file(FILE))?;
     if was_failing {
         store.alerts.withdraw(ALERT)?;
     }

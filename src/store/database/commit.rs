@@ -17,7 +17,7 @@ use crate::files::{self, Survive};
 use crate::format::SignedEvent;
 use crate::model::{Id, Name};
 use crate::rules::trust::Trust;
-use crate::store::history::repo::plain_head;
+use crate::store::history::repo::read_head_file;
 use crate::store::index::meta;
 use crate::store::{Backlog, Lock};
 
@@ -79,16 +79,16 @@ pub fn refresh_within(db: &Database, wait: Duration) -> Result<bool> {
     }
     let committed = db
         .locks
-        .try_holding(Lock::Store, wait, || commit_spool_locked(db))?;
+        .try_with_lock(Lock::Store, wait, || commit_spool_locked(db))?;
     Ok(committed.is_some())
 }
 
 /// Commits the spool, or waits until another process has committed the spooled event `id`.
 ///
 /// It does not queue for the lock: a sender whose event is done would wait behind the next batch.
-pub fn settle(db: &Database, id: &Id) -> Result<()> {
+pub fn commit_spool(db: &Database, id: &Id) -> Result<()> {
     let committed_copy = db.spool.kept_dir().join(format!("{id}.json"));
-    db.locks.holding_unless(
+    db.locks.with_lock_unless(
         Lock::Store,
         || committed_copy.exists(),
         || commit_spool_locked(db),
@@ -144,7 +144,7 @@ pub fn set_person(db: &Database, person: &Name) -> Result<()> {
 
 /// Commits events that have passed ingest's checks. They skip the spool, so the caller must have
 /// another safe copy of them.
-pub fn adopt(db: &Database, events: &[SignedEvent]) -> Result<()> {
+pub fn commit_ingested(db: &Database, events: &[SignedEvent]) -> Result<()> {
     db.with_store_lock(|| {
         commit_spool_locked(db)?;
         let events: Vec<&SignedEvent> = events.iter().collect();
@@ -162,7 +162,7 @@ fn check_up_to_date(db: &Database) -> Result<bool> {
         return Ok(false);
     }
     let index = db.index()?;
-    let Some(head) = plain_head(&db.project.repo_dir())? else {
+    let Some(head) = read_head_file(&db.project.repo_dir())? else {
         return Ok(false);
     };
     if index.meta(meta::HEAD)? != Some(head.to_string()) {

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::remote::{Remote, SEALED_SUFFIX};
 use super::sharing::Sharing;
-use super::{trouble, urls};
-use crate::error::FaultKind;
+use super::{failure, urls};
+use crate::error::ErrorKind;
 use crate::files::{self, Survive};
 use crate::settings::{self, Source};
 use crate::store::Store;
@@ -109,7 +109,7 @@ impl Record {
 /// The remote that mail is shared through. Fails if git's settings have changed where it leads.
 pub fn chosen_remote(sharing: Sharing<'_>) -> Result<Remote<'_>> {
     let Some(name_or_url) = &sharing.settings.sync_remote else {
-        return Err(FaultKind::NotFound.error(
+        return Err(ErrorKind::NotFound.error(
             "this project's mail is not shared",
             "`msg init --remote origin` shares it",
         ));
@@ -125,7 +125,7 @@ fn check_against_record(remote: &Remote) -> Result<()> {
         return follow_settings(remote);
     };
     if chosen.branch == remote.sealed_branch() {
-        return Err(FaultKind::Refused.error(
+        return Err(ErrorKind::Refused.error(
             "this project's mail is encrypted, but this clone has lost its note of that, so \
              nothing is exchanged",
             "`msg init --encrypt` joins again",
@@ -146,7 +146,7 @@ fn check_against_record(remote: &Remote) -> Result<()> {
 /// Records the remote that our own settings name as the user's choice.
 fn follow_settings(remote: &Remote) -> Result<()> {
     if are_settings_outdated(remote.sharing) {
-        return Err(FaultKind::Refused.error(
+        return Err(ErrorKind::Refused.error(
             "the mail's remote or branch was changed while this was running",
             "nothing is lost; `msg sync` uses the new one",
         ));
@@ -199,7 +199,7 @@ fn url_changed_error(chosen: &RemoteLocation, remote: &Remote, change: &str) -> 
         let name = remote.shown();
         hint += &format!(", and `msg init --remote {name}` sends it all to the new place");
     }
-    FaultKind::Refused.error(
+    ErrorKind::Refused.error(
         format!("mail is shared through {chosen_url}, but {change}, so nothing is exchanged"),
         hint,
     )
@@ -233,7 +233,7 @@ pub fn choose(remote: &Remote) -> Result<Option<RemoteLocation>> {
     let previous = previous.filter(|location| !location.is_fetched_by(remote));
 
     db.pushed()?.forget_remote()?;
-    trouble::clear(db)?;
+    failure::clear(db)?;
     let record = Record::new(chosen, previous);
     record.save(db)?;
     Ok(record.previous)
@@ -247,7 +247,10 @@ pub(super) fn is_sealed(store: &Store) -> Result<bool> {
 
 /// Returns the location that still needs a redirect, and counts one try at writing it. After the
 /// first try, only a sync that the user asked for tries again.
-pub fn left_untold(store: &Store, user_asked: bool) -> Result<Option<RemoteLocation>> {
+pub fn location_awaiting_redirect(
+    store: &Store,
+    user_asked: bool,
+) -> Result<Option<RemoteLocation>> {
     let Some(mut record) = Record::load(store)? else {
         return Ok(None);
     };
@@ -262,7 +265,7 @@ pub fn left_untold(store: &Store, user_asked: bool) -> Result<Option<RemoteLocat
 }
 
 /// Records that the previous location needs no redirect any more.
-pub fn note_told(store: &Store) -> Result<()> {
+pub fn record_redirect_done(store: &Store) -> Result<()> {
     let Some(mut record) = Record::load(store)? else {
         return Ok(());
     };
@@ -276,5 +279,5 @@ pub fn forget(sharing: Sharing) -> Result<()> {
     if had_record {
         sharing.db.pushed()?.forget_remote()?;
     }
-    trouble::clear(sharing.db)
+    failure::clear(sharing.db)
 }

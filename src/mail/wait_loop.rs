@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::context::{Context, store_has_gone};
+use crate::context::{Context, store_gone_error};
 use crate::platform::clock::Instant;
 use crate::share::links;
-use crate::share::poll::poll_own;
+use crate::share::poll::poll_project;
 use crate::store::Watch;
 
 /// How often a wait has the remote polled.
@@ -20,19 +20,19 @@ const REMOTE_POLL_INTERVAL: Duration = Duration::from_secs(2);
 const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// When a wait ends.
-pub struct Limits<'a> {
+pub struct WaitLimits<'a> {
     pub timeout: Duration,
     /// Whether the first answer is enough, in a wait for answers.
-    pub any: bool,
+    pub first_answer_is_enough: bool,
     pub is_cancelled: Option<&'a dyn Fn() -> bool>,
 }
 
-impl Limits<'_> {
+impl WaitLimits<'_> {
     /// Limits that consist of a timeout alone.
-    pub fn within(timeout: Duration) -> Self {
+    pub fn with_timeout(timeout: Duration) -> Self {
         Self {
             timeout,
-            any: false,
+            first_answer_is_enough: false,
             is_cancelled: None,
         }
     }
@@ -52,7 +52,7 @@ impl Limits<'_> {
 /// Calls `is_done` until it returns true, or the limits are reached. Returns its last answer.
 pub(super) fn until(
     cx: &Context,
-    limits: &Limits,
+    limits: &WaitLimits,
     mut is_done: impl FnMut() -> Result<bool>,
 ) -> Result<bool> {
     if limits.timeout.is_zero() {
@@ -79,7 +79,7 @@ pub(super) fn until(
             return Ok(false);
         }
         if !cx.store.project.has_store() {
-            return Err(store_has_gone());
+            return Err(store_gone_error());
         }
 
         watch.wait(time_left.min(limits.longest_sleep()));
@@ -93,7 +93,7 @@ pub(super) fn until(
 
 /// Calls `check` at once, and then whenever there may be something new. Only an error ends this.
 pub(super) fn at_every_change(cx: &Context, mut check: impl FnMut() -> Result<()>) -> Result<()> {
-    until(cx, &Limits::within(Duration::MAX), || {
+    until(cx, &WaitLimits::with_timeout(Duration::MAX), || {
         check()?;
         Ok(false)
     })?;
@@ -103,14 +103,14 @@ pub(super) fn at_every_change(cx: &Context, mut check: impl FnMut() -> Result<()
 /// Looks for new events on this project's remote, and in linked projects and their remotes.
 pub(super) fn poll_remotes(cx: &Context) -> Result<()> {
     let asks_remote = true;
-    poll_own(cx, asks_remote)?;
+    poll_project(cx, asks_remote)?;
     links::poll(cx)
 }
 
 /// Takes in the events that have already reached this machine, by a `git pull` or over a link.
 pub(super) fn poll_local(cx: &Context) -> Result<()> {
     let asks_remote = false;
-    poll_own(cx, asks_remote)?;
+    poll_project(cx, asks_remote)?;
     links::carry_quietly(cx);
     Ok(())
 }

@@ -19,11 +19,11 @@ use crate::{files, platform};
 /// After this long behind a pager or in a stopped process, the mail is free for other readers.
 const LEASE_DURATION: Duration = Duration::from_secs(30);
 
-pub struct Showings {
+pub struct Leases {
     dir: PathBuf,
 }
 
-impl Showings {
+impl Leases {
     pub(super) fn at(local: &Path) -> Self {
         Self {
             dir: local.join("showing"),
@@ -36,7 +36,7 @@ impl Showings {
         &self,
         name: &Name,
         ids: impl IntoIterator<Item = &'a Id>,
-    ) -> Result<Option<Showing>> {
+    ) -> Result<Option<Lease>> {
         let id_lines: String = ids.into_iter().map(|id| format!("{id}\n")).collect();
         if id_lines.is_empty() {
             return Ok(None);
@@ -51,7 +51,7 @@ impl Showings {
         // Keep the lock beyond this function. Closing the file frees it.
         std::mem::forget(guard);
 
-        Ok(Some(Showing {
+        Ok(Some(Lease {
             path,
             _locked_file: file,
         }))
@@ -87,12 +87,12 @@ fn is_in_force(lease_file: &Path) -> bool {
 }
 
 /// A lease that this process holds. Dropping the value ends the lease.
-pub struct Showing {
+pub struct Lease {
     path: PathBuf,
     _locked_file: fd_lock::RwLock<File>,
 }
 
-impl Drop for Showing {
+impl Drop for Lease {
     fn drop(&mut self) {
         let _ = files::remove(&self.path);
     }

@@ -25,10 +25,10 @@ const MAX_HOOK_OUTPUTS: usize = 16;
 /// One name's unconfirmed mail.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Offers {
+pub struct UnconfirmedMail {
     /// A state file of the first release has this list under the alias.
     #[serde(alias = "offers")]
-    by_hooks: Vec<Offer>,
+    by_hooks: Vec<HookOutput>,
     by_commands: Vec<CommandOutput>,
     /// The messages that the model did not get. Each stays here until it has been printed again.
     missed: Vec<Id>,
@@ -36,8 +36,8 @@ pub struct Offers {
 
 /// The mail that one hook call printed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Offer {
-    pub messages: Vec<Offered>,
+pub struct HookOutput {
+    pub messages: Vec<PrintedMessage>,
     pub session: SessionId,
     pub transcript: PathBuf,
     /// The transcript's size when the mail was printed.
@@ -50,7 +50,7 @@ pub struct Offer {
 
 /// A message in a hook's output.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Offered {
+pub struct PrintedMessage {
     pub id: Id,
 }
 
@@ -64,7 +64,7 @@ struct CommandOutput {
     by_user: bool,
 }
 
-impl Offer {
+impl HookOutput {
     /// Whether proof that is missing at this hook call can never come.
     fn is_last_chance(&self, call: &HookCall, session: &Session, now: Time) -> bool {
         let is_same_session = self.session == session.id;
@@ -87,9 +87,9 @@ impl Offer {
     }
 }
 
-impl Offers {
+impl UnconfirmedMail {
     /// Remembers what a hook has printed.
-    pub fn add(&mut self, output: Offer) {
+    pub fn add(&mut self, output: HookOutput) {
         if !output.messages.is_empty() {
             self.by_hooks.push(output);
         }
@@ -170,7 +170,7 @@ impl Offers {
         call: &HookCall,
         session: &Session,
         now: Time,
-        lacks_proof: impl Fn(&Offer, bool) -> bool,
+        lacks_proof: impl Fn(&HookOutput, bool) -> bool,
     ) {
         for mut output in std::mem::take(&mut self.by_hooks) {
             let is_last_chance = output.is_last_chance(call, session, now);
@@ -250,10 +250,10 @@ mod tests {
     }
 
     /// Mail that a hook printed at `printed_at`, after a later hook has reviewed it at minute 1.
-    fn reviewed(printed_at: Time, event: HookEvent, proof: Proof) -> Offers {
-        let mut mail = Offers::default();
-        mail.add(Offer {
-            messages: vec![Offered { id: request().id }],
+    fn reviewed(printed_at: Time, event: HookEvent, proof: Proof) -> UnconfirmedMail {
+        let mut mail = UnconfirmedMail::default();
+        mail.add(HookOutput {
+            messages: vec![PrintedMessage { id: request().id }],
             session: session().id,
             transcript: "/t".into(),
             offset: 0,

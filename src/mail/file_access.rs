@@ -11,12 +11,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result};
 
 use crate::context::Context;
-use crate::error::FaultKind::{NotFound, Refused};
+use crate::error::ErrorKind::{NotFound, Refused};
 use crate::rules::file_reach::Reach;
 use crate::store::Project;
 
 /// Opens a file that is to be sent. Errors call the file `name`.
-pub fn open(cx: &Context, path: &Path, name: &str) -> Result<File> {
+pub fn open_to_send(cx: &Context, path: &Path, name: &str) -> Result<File> {
     if !is_agent_session(cx) {
         return File::open(path).map_err(|error| unreadable_error(name, &error));
     }

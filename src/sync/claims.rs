@@ -11,24 +11,27 @@ use anyhow::{Error, Result};
 
 use super::channel;
 use super::destination::check_destination;
+use super::failure::{self, SLOW_FAILURE, Symptoms};
+use super::location::chosen_remote;
 use super::pace::Pace;
-use super::place::chosen_remote;
 use super::receive::{fetch_and_merge, record_what_remote_lacks};
 use super::remote::Remote;
 use super::retry::{self, Attempt, RetriedPush};
 use super::sharing::Sharing;
 use super::transport::{self, PushMode, RefStatus, RefUpdate};
-use super::trouble::{self, SLOW_FAILURE, Symptoms};
-use crate::error::FaultKind;
+use crate::error::ErrorKind;
 use crate::format::SignedEvent;
 use crate::store::database::merge;
-use crate::store::database::replay::{commit_aside, outgoing};
+use crate::store::database::replay::{commit_aside, prepare_outgoing};
 use crate::store::history::Source;
 
 /// Calls `decide` with all of the remote's mail branch in the index, and pushes the claims that it
 /// returns on top of that branch. If the branch has moved meanwhile, those claims are dropped, and
 /// `decide` is called again.
-pub fn contest(sharing: Sharing, decide: impl FnMut() -> Result<Vec<SignedEvent>>) -> Result<()> {
+pub fn push_claims(
+    sharing: Sharing,
+    decide: impl FnMut() -> Result<Vec<SignedEvent>>,
+) -> Result<()> {
     sharing.with_sync_lock(|| {
         let started_at = Instant::now();
         let mut push = ClaimsPush {
@@ -43,7 +46,7 @@ pub fn contest(sharing: Sharing, decide: impl FnMut() -> Result<Vec<SignedEvent>
                 is_push_only: push.has_fetched,
                 is_slow: started_at.elapsed() >= SLOW_FAILURE,
             };
-            trouble::record(sharing.db, error, symptoms)?;
+            failure::record(sharing.db, error, symptoms)?;
         }
         result
     })
@@ -69,7 +72,7 @@ impl<F: FnMut() -> Result<Vec<SignedEvent>>> RetriedPush for ClaimsPush<F> {
     fn attempt(&mut self, remote: &Remote, remote_head: Option<&str>) -> Result<Attempt> {
         let db = remote.sharing.db;
         // The base comes first, so that the decision knows every event that the push builds on.
-        let base = outgoing(db, remote_head)?.head;
+        let base = prepare_outgoing(db, remote_head)?.head;
         let claims = (self.decide)()?;
         if claims.is_empty() {
             return Ok(Attempt::Done);
@@ -102,7 +105,7 @@ impl<F: FnMut() -> Result<Vec<SignedEvent>>> RetriedPush for ClaimsPush<F> {
     }
 
     fn out_of_rounds_error(&self, remote: &Remote) -> Error {
-        FaultKind::Failed.error(
+        ErrorKind::Failed.error(
             format!("{} kept refusing the push as out of date", remote.shown()),
             "it is tried again",
         )
