@@ -28,6 +28,9 @@ const MAX_MACHINE_LABEL_LENGTH: usize = 64;
 /// The most characters of an unknown feature's name that an error shows.
 const SHOWN_FEATURE_CHARS: usize = 40;
 
+/// Ends the reason why an event is held back, if a newer version could read the event.
+const UPGRADE_ADVICE: &str = "upgrade agent-mail to read it";
+
 /// An event file that is fit to keep, whether or not this version can act on it.
 #[derive(Clone, Debug)]
 pub struct SignedEvent {
@@ -94,9 +97,7 @@ impl SignedEvent {
                 .and_then(|header| parse_event(&id, header, &bytes))
                 .map_err(|error| format!("{error:#}"))
         } else {
-            Err(format!(
-                "it has format {format}; upgrade agent-mail to read it"
-            ))
+            Err(format!("it has format {format}; {UPGRADE_ADVICE}"))
         };
         Ok(Self {
             id,
@@ -119,6 +120,13 @@ impl SignedEvent {
             Ok(event) => matches!(event.kind, EventKind::Part { .. }),
             Err(_) => false,
         }
+    }
+
+    /// Whether the event is held back because a newer version wrote it.
+    pub fn needs_upgrade(&self) -> bool {
+        self.event
+            .as_ref()
+            .is_err_and(|reason| reason.ends_with(UPGRADE_ADVICE))
     }
 
     /// The event's logical clock, or zero if the event is held back.
@@ -159,7 +167,7 @@ fn parse_event(id: &Id, header: Header, bytes: &[u8]) -> Result<Event> {
     for feature in &header.requires {
         if feature != TASKS_FEATURE {
             let shown: String = feature.chars().take(SHOWN_FEATURE_CHARS).collect();
-            bail!("it requires the feature {shown:?}; upgrade agent-mail to read it");
+            bail!("it requires the feature {shown:?}; {UPGRADE_ADVICE}");
         }
     }
     check_machine_label(&header.label)?;

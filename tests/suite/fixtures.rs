@@ -213,7 +213,7 @@ fn the_open_tasks_of_dbb24ae_can_be_finished() {
         ] {
             finish(&north, name, label);
         }
-        let question = north.pending_id("pat");
+        let question = north.pending_id("human");
         north.ok(&format!("msg reply {question} MIT"));
 
         assert_eq!(

@@ -7,9 +7,9 @@
 use anyhow::Result;
 
 use super::{Database, plain_files};
-use crate::store::Job;
 use crate::store::history::objects::ObjectId;
 use crate::store::index::{Changes, Index, Tasks, apply, meta, standings};
+use crate::store::{Alert, Job};
 
 /// A repack follows this many events. Until then their copies stay in the spool, and are checked
 /// after every start of the machine.
@@ -48,6 +48,9 @@ pub(super) fn index_batch(
     plain_files::write_attachments(db, &index, changes.touched_attachments())?;
     let names_with_mail = plain_files::update_inboxes(db, &index, &changes)?;
     remove_purged_copies(db, &changes)?;
+    if changes.needs_upgrade {
+        ask_for_upgrade(db)?;
+    }
     if db.mirror.write_since(&index, seq_before).is_err() {
         db.jobs.request(Job::Mirror)?;
     }
@@ -62,6 +65,17 @@ pub(super) fn index_batch(
     }
     index.trim_log();
     Ok(())
+}
+
+/// Tells the person that mail is held back, which would otherwise look like silence.
+fn ask_for_upgrade(db: &Database) -> Result<()> {
+    let text = "agent-mail needs an upgrade on this machine: a newer version has written mail \
+                that this one cannot read. That mail is kept, and arrives after the upgrade";
+    let alert = Alert {
+        text: text.to_owned(),
+        message: None,
+    };
+    db.alerts.raise("upgrade", &alert)
 }
 
 /// Whether any task is on offer or stuck.

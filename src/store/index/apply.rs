@@ -76,6 +76,7 @@ pub fn add_event(index: &Index, signed: &SignedEvent, changes: &mut Changes) -> 
     } else {
         head.map(|head| head.clock)
     };
+    changes.needs_upgrade |= signed.needs_upgrade();
     let held = why_held(signed, &changes.trust);
     index.execute(
         "INSERT INTO events (id, clock, time, machine, held, bytes) VALUES (?, ?, ?, ?, ?, ?)",

@@ -24,6 +24,8 @@ pub struct Changes {
     /// Whether a task has come on offer, got stuck, or ended and so freed its holder.
     pub has_task_news: bool,
     pub has_reservation_news: bool,
+    /// Whether an event has arrived that only a newer version can read.
+    pub needs_upgrade: bool,
     /// The messages whose attachments may have become complete.
     pub with_attachments: BTreeSet<Id>,
     pub purged: Vec<PurgedEvent>,

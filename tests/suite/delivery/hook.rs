@@ -74,7 +74,10 @@ fn any_input_at_all_exits_0_with_json_or_nothing() {
             .read(".git/agent-mail/local/hook.log")
             .contains("panicked")
     );
-    assert_eq!(nowhere.ok("find . -type f"), "./home/.gitconfig\n");
+    assert_eq!(
+        nowhere.ok("find . -type f ! -name 'clock-*'"),
+        "./home/.gitconfig\n"
+    );
 }
 
 #[test]

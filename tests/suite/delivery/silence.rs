@@ -14,7 +14,7 @@ fn the_sender_of_a_command_or_request_is_told_that_it_expired_with_its_first_wor
                 "msg send bob --type {kind} --ttl 1m 'run the {kind}'"
             ))
             .ok()
-            .stderr_has("it expires in 1m");
+            .stderr_has("it expires in 60s");
         alice.pass_time(MINUTE);
         wait_until("alice is told", || {
             project.is_told("alice", &format!("is alice's \"run the {kind}\""))

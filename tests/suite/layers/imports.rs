@@ -9,6 +9,9 @@ use regex_lite::Regex;
 
 use super::sources::{Source, source};
 
+/// Captures what stands between `use` and the semicolon.
+const USE_DECLARATION: &str = r"(?m)^\s*(?:pub\S* )?use ([^;]*);";
+
 pub struct Imports {
     /// For each module, the modules that it uses.
     uses: BTreeMap<String, BTreeSet<String>>,
@@ -17,7 +20,7 @@ pub struct Imports {
 impl Imports {
     pub fn of(sources: &[Source]) -> Self {
         let resolver = Resolver::new(sources);
-        let declaration = Regex::new(r"\buse [^;]*;").unwrap();
+        let declaration = Regex::new(USE_DECLARATION).unwrap();
         let inline_path = Regex::new(r"\w+(::\w+)+").unwrap();
 
         let mut uses = BTreeMap::new();
@@ -71,7 +74,7 @@ struct Resolver {
 
 impl Resolver {
     fn new(sources: &[Source]) -> Self {
-        let declaration = Regex::new(r"\buse ([^;]*);").unwrap();
+        let declaration = Regex::new(USE_DECLARATION).unwrap();
         let mut imported = BTreeMap::new();
         for source in sources {
             let mut names = BTreeMap::new();

@@ -121,7 +121,10 @@ fn what_a_later_version_wrote_is_kept_and_only_what_cannot_be_honoured_is_held()
     ]
     .map(event);
     plant_events(&remote, &events);
-    there.ok("msg sync");
+    there
+        .on_terminal("msg sync", "")
+        .ok()
+        .stdout_has("needs an upgrade");
     assert_eq!(there.pending("bob"), ["new member"]);
     there
         .run("msg doctor")

@@ -43,7 +43,7 @@ fn a_machine_that_is_hours_ahead_or_behind_exchanges_mail_in_order() {
         assert_eq!(pluck(&right.json("inbox"), "body"), ["two", "three"]);
 
         right.ok(&format!(
-            "msg reply {} four --sync",
+            "msg reply {} four && msg sync",
             right.json("search two")[0]["id"]
         ));
         wrong.ok("msg sync");
