@@ -133,6 +133,13 @@ pub fn overwrite_start(path: &Path, bytes: &[u8]) -> Result<()> {
     file.write_all(bytes).with_context(|| cannot("write", path))
 }
 
+/// Sets a file's time to the present, and leaves its content alone.
+pub fn touch(path: &Path) -> Result<()> {
+    let file = File::open(path).with_context(|| cannot("read", path))?;
+    file.set_modified(clock::to_real(clock::now()))
+        .with_context(|| cannot("write", path))
+}
+
 /// Creates an empty file in place of any existing file, and opens it to write and read back.
 pub fn create_anew(path: &Path, mode: u32) -> Result<File> {
     remove(path)?;

@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::context::Context;
 use crate::files::{self, Survive};
 use crate::inbox::policy_objection;
-use crate::model::{Author, Entry, Message, MessageType, Name};
+use crate::model::{Author, Entry, Message, MessageType, Name, Signal};
 use crate::rules::starts::Starts;
 use crate::rules::wake::is_worth_a_turn;
 use crate::session::pause;
@@ -76,6 +76,11 @@ pub fn is_reason_to_start(cx: &Context, name: &Name, message: &Message) -> Resul
     let entry = Entry::of(message);
     let asks_for_work = message.kind == MessageType::Request || message.by == Author::Person;
     if !asks_for_work || !is_worth_a_turn(&entry) || entry.has_expired(cx.now()) {
+        return Ok(false);
+    }
+
+    // A resume to `all` also reaches agents that have never run, and those have nothing to resume.
+    if message.signal == Some(Signal::Resume) && cx.store.sessions.holder(name)?.is_none() {
         return Ok(false);
     }
 

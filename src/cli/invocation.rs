@@ -82,6 +82,7 @@ impl Invocation {
     /// variants, at the point where that suits it.
     pub fn in_store(&self, command: impl FnOnce(&Context) -> Result<Exit>) -> Result<Exit> {
         let cx = self.open_store()?.with_progress(Some(progress::CALLBACK));
+        setup::restore_hooks(&cx);
 
         let result = command(&cx);
         self.print_closing_notes(&cx);
@@ -105,9 +106,12 @@ impl Invocation {
         }
     }
 
-    /// Tells the caller of hooks that no longer work, of alerts, and of unread mail.
+    /// Tells the caller of a set-up that has ceased to fit, of alerts, and of unread mail.
     fn print_closing_notes(&self, cx: &Context) {
         if let Some(why) = setup::describe_stale_paths(cx) {
+            self.console.note(&format!("{why}; run `msg init`"));
+        }
+        if let Some(why) = setup::describe_shipped_mail(cx) {
             self.console.note(&format!("{why}; run `msg init`"));
         }
 

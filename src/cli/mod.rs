@@ -33,7 +33,7 @@ use commands::Cli;
 use exit::Exit;
 use invocation::Invocation;
 pub use msg_server::main as server;
-use output::console::{Console, is_closed_pipe};
+use output::console::{Console, is_closed_pipe, print_usage};
 
 /// Runs `msg`, and returns its exit code.
 pub fn main(arguments: &[OsString]) -> i32 {
@@ -79,7 +79,7 @@ fn starts_with_command(definition: &clap::Command, arguments: &[OsString]) -> bo
 /// Prints a usage error, and returns the exit code. clap reports `--help` and `--version` as errors
 /// too, with the code 0.
 fn report_usage(error: &clap::Error, arguments: &[OsString]) -> i32 {
-    let _ = error.print();
+    print_usage(error, arguments);
 
     if error.exit_code() != 0 {
         let text = error.to_string();

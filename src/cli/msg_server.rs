@@ -13,14 +13,14 @@ use serde_json::json;
 use super::commands::connect::{Mcp, Serve};
 use super::exit::Exit;
 use super::invocation::GlobalFlags;
-use super::output::console::Console;
+use super::output::console::{Console, print_usage};
 use crate::context::Context;
 use crate::env::Env;
 use crate::error::hint_for;
 use crate::http::HttpServer;
 use crate::model::{Author, Name};
 use crate::session::{Actor, identify};
-use crate::{mcp, programs};
+use crate::{mcp, programs, setup};
 
 /// What `msg mcp` and `msg serve` run
 #[derive(Parser)]
@@ -43,7 +43,7 @@ pub fn main(arguments: &[OsString]) -> i32 {
     let cli = match ServerCli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(error) => {
-            let _ = error.print();
+            print_usage(&error, arguments);
             return error.exit_code();
         }
     };
@@ -61,6 +61,8 @@ pub fn main(arguments: &[OsString]) -> i32 {
 fn run(cli: ServerCli, console: &Console) -> Result<()> {
     let dir = cli.global.dir.as_deref().unwrap_or(Path::new("."));
     let cx = Context::open(dir, Env::of_our_binary())?;
+    setup::restore_hooks(&cx);
+    console.notes(&cx.files.take_notes());
 
     match cli.server {
         Server::Mcp(_) => mcp::serve(cx, dir, cli.global.name),

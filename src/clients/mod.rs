@@ -11,6 +11,7 @@
 //! | `dialect` | writing a hook's answer |
 //! | `claude_transcript` | reading Claude Code's transcript |
 //! | `sandbox_profile` | editing Codex's sandbox settings |
+//! | `settings_watch` | making a live Claude Code session read its settings again |
 //! | `sockets` | waking a client from outside |
 //!
 //! To add a client, write a file here that fills in a [`Client`], put its hook definitions in
@@ -31,6 +32,7 @@ mod payload;
 mod qwen;
 pub mod sandbox_profile;
 mod scripted;
+pub mod settings_watch;
 mod sockets;
 mod tools;
 mod version;

@@ -14,9 +14,9 @@ use crate::context::Context;
 use crate::env::Env;
 use crate::error::one_line;
 use crate::platform::{self, Process};
-use crate::programs;
 use crate::share::users_push::UsersPush;
 use crate::worker::sync_now::sync_with_users_push;
+use crate::{programs, text};
 
 pub use crate::share::users_push::{PRE_PUSH_FLAG, PUSHED_FLAG};
 
@@ -37,13 +37,20 @@ pub(super) fn delegate_if_pushing(arguments: &[OsString]) -> i32 {
     }
 
     // `exec` returns only if it fails.
-    let error = programs::find("msg")
-        .map(|program| platform::exec(Command::new(program).args(&arguments[1..])));
+    let error = match programs::find("msg") {
+        Ok(program) => platform::exec(Command::new(program).args(&arguments[1..])).into(),
+        Err(error) => error,
+    };
+    report_not_pushed(&error.context("cannot run msg"));
+    0
+}
+
+fn report_not_pushed(error: &anyhow::Error) {
+    let why = text::block(&one_line(error));
     let _ = writeln!(
         std::io::stderr(),
-        "agent-mail: the mail was not pushed, since msg cannot be run: {error:?}"
+        "agent-mail: the mail was not pushed: {why}"
     );
-    0
 }
 
 /// The hook's part in `msg`.
@@ -67,11 +74,7 @@ fn sync_with(push: &UsersPush) {
         return;
     };
     if let Err(error) = sync_with_users_push(&cx, push) {
-        let why = one_line(&error);
-        let _ = writeln!(
-            std::io::stderr(),
-            "agent-mail: the mail was not pushed: {why}"
-        );
+        report_not_pushed(&error);
     }
 }
 

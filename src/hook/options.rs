@@ -8,6 +8,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use crate::clients::{self, Client};
+use crate::text;
 
 pub struct Options<'a> {
     /// The words as they were given, for passing on to `msg`.
@@ -48,6 +49,7 @@ impl<'a> Options<'a> {
     /// Reports a decision on stderr, if `--explain` was given.
     pub fn explain(&self, why: impl Display) {
         if self.explains {
+            let why = text::block(&why.to_string());
             let _ = writeln!(std::io::stderr(), "hook-prompt: {why}");
         }
     }

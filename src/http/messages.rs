@@ -19,7 +19,7 @@ use crate::error::ErrorKind::Invalid;
 use crate::mail::around::{Middle, Scope, around};
 use crate::mail::lookup::{self, MessageQuery};
 use crate::mail::{ack, receive, retract};
-use crate::model::{Filter, Id, Message, Time};
+use crate::model::{Bodies, Filter, Id, Message, Time};
 use crate::server::{AttachmentSource, Intent, Outgoing, parse_object};
 use crate::session::Actor;
 
@@ -35,7 +35,7 @@ pub async fn list(app: AppState, mut query: Query) -> ApiResult {
 
     app.respond(query, move |cx, _| {
         let page = lookup::message_page(cx, listing, limit)?;
-        Ok(format.messages(&page))
+        format.load_page(cx, &page)
     })
     .await
 }
@@ -99,6 +99,7 @@ fn read_listing(query: &mut Query) -> Result<MessageQuery> {
         since: query.moment("since")?,
         until: query.moment("until")?,
         before: query.parse("before")?,
+        bodies: Bodies::FirstLine,
         ..Filter::default()
     };
     Ok(MessageQuery {

@@ -9,10 +9,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::markdown;
+use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
 use crate::json::Json;
 use crate::mail::around::Around;
-use crate::mail::lookup::{Page, Thread};
+use crate::mail::lookup::{self, Page, Thread};
 use crate::model::{Id, Message};
 
 /// A page ends early once its JSON is this long.
@@ -51,13 +52,45 @@ impl Format {
     pub fn message(self, message: &Message) -> Value {
         match self {
             Self::Full => message.json(),
-            Self::Brief => brief_json(message),
+            Self::Brief => brief(message).json(),
             Self::Html => html_json(message),
         }
     }
 
     pub fn messages(self, page: &Page<Message>) -> Value {
         self.render_messages(page).into_json()
+    }
+
+    /// As [`Self::messages`], for a page that was listed without its bodies. Only those that fit in
+    /// the response are loaded.
+    pub fn load_page(self, cx: &Context, listed: &Page<Message>) -> Result<Value> {
+        let mut page = Page {
+            items: Vec::new(),
+            next: listed.next.clone(),
+        };
+        let mut bytes = 0;
+        for message in lookup::load_each(cx, &listed.items) {
+            if bytes >= MAX_PAGE_BYTES {
+                page.next = page.items.last().map(|last: &Message| last.id.clone());
+                break;
+            }
+            let message = self.reduce(message?);
+            bytes += message.body.len();
+            bytes += message
+                .data
+                .as_ref()
+                .map_or(0, |data| data.to_string().len());
+            page.items.push(message);
+        }
+        Ok(self.messages(&page))
+    }
+
+    /// Drops what this format does not show of a message.
+    fn reduce(self, message: Message) -> Message {
+        match self {
+            Self::Brief => brief(&message),
+            Self::Full | Self::Html => message,
+        }
     }
 
     pub fn threads(self, page: &Page<Thread>) -> Value {
@@ -97,13 +130,12 @@ impl Format {
     }
 }
 
-fn brief_json(message: &Message) -> Value {
-    let brief = Message {
+fn brief(message: &Message) -> Message {
+    Message {
         to: message.to.clone(),
         recipients: message.recipients.clone(),
         ..message.brief()
-    };
-    brief.json()
+    }
 }
 
 fn html_json(message: &Message) -> Value {

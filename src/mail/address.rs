@@ -85,7 +85,7 @@ fn resolve_local(
 
 /// Fetches the mail branch, unless syncing is manual or the last sync was slow to fail. Returns
 /// whether it fetched.
-fn try_to_fetch(cx: &Context) -> bool {
+pub(super) fn try_to_fetch(cx: &Context) -> bool {
     if !cx.settings().syncs_by_itself() || slow_sync_failure(cx).is_some() {
         return false;
     }

@@ -57,6 +57,18 @@ pub fn find_message(cx: &Context, id: &str) -> Result<Message> {
     cx.db.messages()?.find(id)
 }
 
+/// Loads the listed messages whole, each only when it is asked for. One that has been purged since
+/// it was listed is left out.
+pub fn load_each(cx: &Context, listed: &[Message]) -> impl Iterator<Item = Result<Message>> {
+    listed
+        .iter()
+        .filter_map(|message| load(cx, &message.id).transpose())
+}
+
+fn load(cx: &Context, id: &Id) -> Result<Option<Message>> {
+    cx.db.messages()?.message(id)
+}
+
 /// Passes a message to `show`, and then marks it read if it is the actor's.
 pub fn show_message(
     cx: &Context,
@@ -75,11 +87,13 @@ pub fn show_message(
     Ok(())
 }
 
-/// The whole thread that a message is in, oldest first.
-pub fn thread(cx: &Context, id: &str) -> Result<Vec<Message>> {
+/// The whole thread that a message is in, oldest first. Each message is loaded only when it is asked
+/// for.
+pub fn thread(cx: &Context, id: &str) -> Result<impl Iterator<Item = Result<Message>>> {
     let messages = cx.db.messages()?;
     let root = messages.find(id)?.thread;
-    messages.thread(&root)
+    let ids = messages.thread_ids(&root)?;
+    Ok(ids.into_iter().filter_map(|id| load(cx, &id).transpose()))
 }
 
 /// One page of the thread that a message is in.

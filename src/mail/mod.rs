@@ -7,6 +7,7 @@
 //! - `send`, `reply` and `forward` each decide a new message's recipients and thread.
 //! - `post` is the path that those share: validate, write to the spool, commit and publish.
 //! - `address` turns addresses into names, and `warnings` says which recipients may miss the mail.
+//! - `everyone` finds the names that a pause or a resume to `all` must reach.
 //! - `drop_off` sends from a checkout that has no store.
 //! - `attach` moves files into and out of messages, and `read_file` limits the paths of an agent.
 //!
@@ -31,6 +32,7 @@ pub mod address;
 pub mod around;
 pub mod attach;
 pub mod drop_off;
+mod everyone;
 pub mod file_access;
 pub mod forward;
 pub mod handover;

@@ -17,7 +17,7 @@ use crate::error::ErrorKind::Refused;
 use crate::inbox::marking::{mark, mark_read, why_unmarked};
 use crate::inbox::receipts::Receipt;
 use crate::inbox::{self, OpenInbox, policy_objection};
-use crate::model::{Filter, Id, Message, Name, Naming, Status};
+use crate::model::{Bodies, Filter, Id, Message, Name, Naming, Status};
 use crate::session::Actor;
 use crate::store::{Lease, access};
 use crate::tasks::take;
@@ -110,12 +110,13 @@ fn peek(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
 fn peek_without_lock(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
     let mut selected = Vec::new();
     for entry in inbox::pending_entries(&cx.files, name)? {
-        let Some(message) = cx.db.messages()?.message(&entry.id)? else {
+        let Some(mut message) = cx.db.messages()?.message(&entry.id)? else {
             continue;
         };
         if filter.accepts(&message)
             && policy_objection(cx, &message.from, message.by, message.kind, name)?.is_none()
         {
+            filter.bodies.apply(&mut message.body, &mut message.data);
             selected.push(message);
         }
     }
@@ -131,7 +132,12 @@ fn lease_pending(
     leases: &mut Vec<Lease>,
 ) -> Result<Vec<Message>> {
     inbox::open(cx, name, |mut inbox| {
-        let selected = select(cx, &mut inbox, filter)?;
+        // Marking keeps the start of a request for its reminders, and needs the whole body for that.
+        let filter = Filter {
+            bodies: Bodies::Whole,
+            ..filter.clone()
+        };
+        let selected = select(cx, &mut inbox, &filter)?;
 
         // Without a lease, the worst that can happen is that another reader shows the mail too.
         let ids = selected.iter().map(|message| &message.id);
@@ -154,10 +160,11 @@ fn select(cx: &Context, inbox: &mut OpenInbox<Context>, filter: &Filter) -> Resu
         if filter.limit.is_some_and(|limit| selected.len() >= limit) {
             break;
         }
-        let Some(message) = cx.db.messages()?.message(&entry.id)? else {
+        let Some(mut message) = cx.db.messages()?.message(&entry.id)? else {
             continue;
         };
         if inbox.check_policy(&message)? && filter.accepts(&message) {
+            filter.bodies.apply(&mut message.body, &mut message.data);
             selected.push(message);
         }
     }
@@ -239,14 +246,12 @@ pub fn wait_for_mail(
     Ok(count)
 }
 
-/// Returns once any mail is unread, or the limits are reached. It marks nothing, but it does take a
-/// task that is on offer.
-pub fn wait_for_unread(cx: &Context, actor: &Actor, limits: &WaitLimits) -> Result<()> {
+/// Waits until mail is unread or a task is on offer to the actor, and returns whether either is so.
+/// It marks nothing and takes nothing.
+pub fn wait_for_unread(cx: &Context, actor: &Actor, limits: &WaitLimits) -> Result<bool> {
     wait_loop::until(cx, limits, || {
-        take::take_for_reader(cx, actor, &Filter::default())?;
-        Ok(unread_count(cx, actor)? > 0)
-    })?;
-    Ok(())
+        Ok(unread_count(cx, actor)? > 0 || take::has_offer_for(cx, actor)?)
+    })
 }
 
 /// Passes each message to `show` as it comes, until `show` fails. Each time that new mail has been

@@ -3,9 +3,12 @@
 //! This module resolves the recipients and the prerequisites of a new message. `post` does the
 //! rest.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::address::resolve;
+use super::everyone;
 use super::post::post;
 use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
@@ -65,11 +68,34 @@ fn start_thread(
 
     let may_retry = reused_label == ReusedLabel::RetriesTask;
     post(cx, actor, draft, |draft| {
-        let recipients = resolve(cx, &actor.name, to, draft.allow_new)?;
+        let recipients = recipients(cx, &actor.name, to, draft)?;
         let mut content = Content::new(recipients, String::new());
         prerequisites::resolve_prerequisites(cx, actor, draft, may_retry, &mut content)?;
         Ok(content)
     })
+}
+
+/// Resolves the addresses. For a pause or a resume, `all` means more names than for other mail.
+fn recipients(cx: &Context, sender: &Name, to: &[Name], draft: &Draft) -> Result<Vec<Name>> {
+    let mut names = BTreeSet::new();
+    if let Some(signal) = draft.signal
+        && signal.is_switch()
+        && to.iter().any(is_all)
+    {
+        names = everyone::for_signal(cx, sender, signal)?;
+    }
+    if names.is_empty() {
+        return resolve(cx, sender, to, draft.allow_new);
+    }
+
+    let mut others = to.to_vec();
+    others.retain(|address| !is_all(address));
+    names.extend(resolve(cx, sender, &others, draft.allow_new)?);
+    Ok(Vec::from_iter(names))
+}
+
+fn is_all(address: &Name) -> bool {
+    address.as_str() == "all"
 }
 
 /// Whether every recipient owes an answer now, and none of them will come to give it.

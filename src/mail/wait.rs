@@ -6,7 +6,6 @@
 //! to if nothing more happens.
 
 use std::collections::HashSet;
-use std::time::Instant;
 
 use anyhow::Result;
 
@@ -17,6 +16,7 @@ use crate::error::ErrorKind::Invalid;
 use crate::inbox::forward_chain::{forwarded_copies, inherited_duty};
 use crate::inbox::marking::{mark_read, why_unmarked};
 use crate::model::{Author, Id, Message, Name, Priority, TaskState};
+use crate::platform::clock::Instant;
 use crate::rules::answers::{self, ForwardedCopy};
 use crate::session::Actor;
 use crate::share::publish::Sent;
@@ -79,13 +79,26 @@ pub fn for_answers_to_sent<T>(
     limits: &WaitLimits,
     show: impl FnOnce(&Outcome) -> Result<T>,
 ) -> Result<T> {
+    let outcome = until_answered(cx, actor, sent, limits)?;
+    let output = show(&outcome)?;
+    mark_shown(cx, actor, &[outcome])?;
+    Ok(output)
+}
+
+/// Waits for the answers to a request that this very process has sent, and marks nothing.
+pub fn until_answered(
+    cx: &Context,
+    actor: &Actor,
+    sent: &Sent,
+    limits: &WaitLimits,
+) -> Result<Outcome> {
     let request = &sent.message;
     let start = Instant::now();
 
     // Behind a stuck process, the request is safe in the spool but not in the index yet.
     let is_indexed = wait_loop::until(cx, limits, || cx.db.index()?.has(&request.id))?;
     if !is_indexed {
-        return show(&Outcome {
+        return Ok(Outcome {
             end: WaitEnd::TimedOut,
             request: request.clone(),
             answers: Vec::new(),
@@ -99,10 +112,8 @@ pub fn for_answers_to_sent<T>(
         timeout: limits.timeout.saturating_sub(start.elapsed()),
         ..*limits
     };
-    let outcomes = wait_for_outcomes(cx, actor, &[request.id.to_string()], &remaining)?;
-    let output = show(&outcomes[0])?;
-    mark_shown(cx, actor, &outcomes)?;
-    Ok(output)
+    let mut outcomes = wait_for_outcomes(cx, actor, &[request.id.to_string()], &remaining)?;
+    Ok(outcomes.remove(0))
 }
 
 /// As [`for_answers`], for several messages at once. It ends when each of the waits has ended, or

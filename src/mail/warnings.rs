@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::model::{Activity, Entry, Message, MessageType, Name, Priority, Session};
+use crate::model::{Activity, Entry, Message, MessageType, Name, Priority, Session, Signal};
 use crate::rules::wake;
 use crate::session::presence;
 use crate::text;
@@ -21,6 +21,9 @@ const MAX_LISTED_NAMES: usize = 6;
 
 /// Warns if a message will not wake an idle recipient, or may expire before it is seen.
 pub fn recipient_warnings(cx: &Context, message: &Message) -> Result<Vec<String>> {
+    if matches!(message.signal, Some(Signal::Pause | Signal::Abort)) {
+        return unstoppable_warnings(cx, message);
+    }
     if !is_meant_to_wake(message) {
         return Ok(Vec::new());
     }
@@ -41,6 +44,20 @@ pub fn recipient_warnings(cx: &Context, message: &Message) -> Result<Vec<String>
     let mut warnings = Vec::new();
     warnings.extend(idle_warning(message, &idle));
     warnings.extend(expiry_warning(message, &[absent, idle].concat()));
+    Ok(warnings)
+}
+
+/// Warns of each recipient that has no hooks to deny its tool calls.
+fn unstoppable_warnings(cx: &Context, message: &Message) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for name in &message.to {
+        let session = cx.store.sessions.live_holder(name)?;
+        if session.is_some_and(|session| session.client == Session::CONNECTION) {
+            warnings.push(format!(
+                "{name} is not stopped: it is connected by MCP, and has no hooks"
+            ));
+        }
+    }
     Ok(warnings)
 }
 

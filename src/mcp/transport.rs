@@ -4,12 +4,18 @@
 //! cancelled. Had the tool already marked its mail as read, nobody would ever see that mail. So
 //! this transport gives each incoming request a [`RequestTracker`], and updates it as the request
 //! is cancelled or answered.
+//!
+//! Some clients give up on a slow call without cancelling it, and throw its result away. Nothing
+//! on the wire tells of that, so a tracker also says whether the client may have done so.
 
 use std::collections::HashMap;
 use std::io;
+use std::time::Duration;
 
 use rmcp::RoleServer;
-use rmcp::model::{ClientNotification, GetExtensions, JsonRpcMessage, RequestId};
+use rmcp::model::{
+    ClientNotification, ClientRequest, GetExtensions, JsonRpcMessage, ProtocolVersion, RequestId,
+};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -19,11 +25,19 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use crate::platform;
+use crate::platform::clock::Instant;
+
+/// How long every client is taken to wait for a result. This is far below the usual time-outs of
+/// half a minute or more, because a client may set its own.
+const CERTAIN_PATIENCE: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum RequestState {
     /// The client is waiting for the result.
     Awaited,
+    /// The client has called another tool since. It may be waiting for both results, or may have
+    /// given up on this one.
+    Overtaken,
     /// The client has closed our stdin. It may still read a result, but will not stay for long.
     InputClosed,
     /// The result is written and flushed.
@@ -35,13 +49,22 @@ enum RequestState {
 #[derive(Clone)]
 pub struct RequestTracker {
     state: watch::Receiver<RequestState>,
+    received_at: Instant,
 }
 
 impl RequestTracker {
     /// Whether the client still wants the tool to go on waiting for mail.
     pub fn is_awaited(&self) -> bool {
         let is_channel_open = self.state.has_changed().is_ok();
-        is_channel_open && *self.state.borrow() == RequestState::Awaited
+        let state = *self.state.borrow();
+        is_channel_open && matches!(state, RequestState::Awaited | RequestState::Overtaken)
+    }
+
+    /// Whether the client may have given up on the request without saying so. The result of a wait
+    /// must then use up no mail.
+    pub fn may_be_abandoned(&self) -> bool {
+        *self.state.borrow() == RequestState::Overtaken
+            || self.received_at.elapsed() >= CERTAIN_PATIENCE
     }
 
     /// Blocks until the result is written, or never will be. Returns whether it was written.
@@ -71,12 +94,18 @@ impl StdioTransport {
     fn track(&mut self, id: RequestId) -> RequestTracker {
         let (sender, state) = watch::channel(RequestState::Awaited);
         self.unanswered.insert(id, sender);
-        RequestTracker { state }
+        RequestTracker {
+            state,
+            received_at: Instant::now(),
+        }
     }
 
     fn note_incoming(&mut self, message: &mut RxJsonRpcMessage<RoleServer>) {
         match message {
             JsonRpcMessage::Request(request) => {
+                if matches!(request.request, ClientRequest::CallToolRequest(_)) {
+                    self.set_all_unanswered(RequestState::Overtaken);
+                }
                 let tracker = self.track(request.id.clone());
                 request.request.extensions_mut().insert(tracker);
             }
@@ -91,9 +120,9 @@ impl StdioTransport {
         }
     }
 
-    fn note_input_closed(&self) {
+    fn set_all_unanswered(&self, state: RequestState) {
         for sender in self.unanswered.values() {
-            sender.send_replace(RequestState::InputClosed);
+            sender.send_replace(state);
         }
     }
 }
@@ -129,9 +158,10 @@ impl Transport<RoleServer> for StdioTransport {
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
         let Some(mut message) = self.inner.receive().await else {
-            self.note_input_closed();
+            self.set_all_unanswered(RequestState::InputClosed);
             return None;
         };
+        avoid_version_with_batches(&mut message);
         self.note_incoming(&mut message);
         Some(message)
     }
@@ -139,5 +169,17 @@ impl Transport<RoleServer> for StdioTransport {
     async fn close(&mut self) -> io::Result<()> {
         self.unanswered.clear();
         self.inner.close().await
+    }
+}
+
+/// Has a client that asks for protocol 2025-03-26 offered the version before that one. Under
+/// 2025-03-26 a server must take batches of requests, which the SDK cannot. Left alone, the SDK
+/// would offer its newest version, which such a client cannot know.
+fn avoid_version_with_batches(message: &mut RxJsonRpcMessage<RoleServer>) {
+    if let JsonRpcMessage::Request(request) = message
+        && let ClientRequest::InitializeRequest(initialize) = &mut request.request
+        && initialize.params.protocol_version == ProtocolVersion::V_2025_03_26
+    {
+        initialize.params.protocol_version = ProtocolVersion::V_2024_11_05;
     }
 }

@@ -6,9 +6,11 @@
 use std::str::FromStr;
 
 use anyhow::Result;
+use serde_json::Value;
 
-use super::{Id, Message, MessageType, Name, Time};
+use super::{Event, EventKind, Id, Message, MessageType, Name, Time};
 use crate::error::ErrorKind::Invalid;
+use crate::limits;
 
 /// Narrows a listing. Every condition that is set must hold.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +24,34 @@ pub struct Filter {
     /// For paging: list only what comes before this message.
     pub before: Option<Id>,
     pub limit: Option<usize>,
+    pub bodies: Bodies,
+}
+
+/// How much of each message a listing holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Bodies {
+    #[default]
+    Whole,
+    /// Only the start of the body's first line, and no data, so that a long listing of large
+    /// messages needs little memory. Whoever wants more loads one message at a time.
+    FirstLine,
+}
+
+impl Bodies {
+    /// Drops what is not to be held of a message's body and data.
+    pub fn apply(self, body: &mut String, data: &mut Option<Value>) {
+        if self == Self::FirstLine {
+            let first_line = body.trim_start().lines().next().unwrap_or_default();
+            *body = first_line.chars().take(limits::LINE).collect();
+            *data = None;
+        }
+    }
+
+    pub fn apply_to_event(self, event: &mut Event) {
+        if let EventKind::Sent(content) = &mut event.kind {
+            self.apply(&mut content.body, &mut content.data);
+        }
+    }
 }
 
 impl Filter {

@@ -4,10 +4,10 @@
 //! built on them in `src/files.rs`.
 
 use std::ffi::OsStr;
-use std::fs::{DirBuilder, Metadata, OpenOptions};
+use std::fs::{self, DirBuilder, Metadata, OpenOptions, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::{Access, CWD, RenameFlags};
@@ -71,4 +71,15 @@ pub fn path_from(bytes: &[u8]) -> &Path {
 pub fn swap_files(first: &Path, second: &Path) -> io::Result<()> {
     rustix::fs::renameat_with(CWD, first, CWD, second, RenameFlags::EXCHANGE)?;
     Ok(())
+}
+
+/// Takes all permissions on a folder from everyone but its owner, unless they have none.
+pub fn close_to_others(folder: &Path) -> io::Result<()> {
+    const GROUP_AND_OTHERS: u32 = 0o077;
+
+    let mode = folder.metadata()?.mode();
+    if mode & GROUP_AND_OTHERS == 0 {
+        return Ok(());
+    }
+    fs::set_permissions(folder, Permissions::from_mode(mode & !GROUP_AND_OTHERS))
 }

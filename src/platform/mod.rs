@@ -27,7 +27,8 @@ use macos as os;
 pub use std::os::unix::net::{UnixListener as SocketListener, UnixStream as Socket};
 
 pub use files::{
-    NOWHERE, inode, is_read_only, mode, new_file, new_folder, owner, path_from, stamp, swap_files,
+    NOWHERE, close_to_others, inode, is_read_only, mode, new_file, new_folder, owner, path_from,
+    stamp, swap_files,
 };
 pub use os::{
     command_line, die_with_parent, last_keystroke, mount_namespace, own_program, processes_in,

@@ -15,6 +15,7 @@ use crate::error::ErrorKind::Invalid;
 use crate::mail::{attach, reply, send};
 use crate::model::{Draft, MessageType, Name, parse_duration};
 use crate::session::Actor;
+use crate::setup;
 use crate::share::publish::Sent;
 use crate::worker::upkeep;
 
@@ -74,14 +75,21 @@ impl Outgoing {
         let reply_to = self.reply_to.take();
         let draft = self.into_draft(cx, source)?;
 
-        match (to, reply_to) {
+        // A server runs for long, and hooks may have gone since it started.
+        if draft.signal.is_some() {
+            setup::restore_hooks(cx);
+        }
+
+        let sent = match (to, reply_to) {
             (Some(to), None) => send_new(cx, actor, to, draft, intent),
             (None, Some(id)) => send_reply(cx, actor, &id, draft, intent),
             _ => Err(Invalid.error(
                 "a message needs either `to` or `reply_to`",
                 "give one of the two",
             )),
-        }
+        }?;
+        setup::check_enforced(cx, &sent.message)?;
+        Ok(sent)
     }
 
     /// Parses the fields, and stages the attachments once all of them are valid.

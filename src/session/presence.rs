@@ -79,7 +79,8 @@ fn state_to_report(cx: &FileContext, session: &Session) -> Result<Option<State>>
 /// What `msg who` says of a live session.
 pub fn live_state(cx: &FileContext, session: &Session) -> Result<State> {
     let activity = activity(cx, session);
-    let is_paused = pause::is_paused(cx, &session.name)?;
+    // An MCP connection has no hooks, so nothing holds it to a pause.
+    let is_paused = session.client != Session::CONNECTION && pause::is_paused(cx, &session.name)?;
     Ok(presence::of_live_session(activity, is_paused))
 }
 

@@ -66,6 +66,60 @@ pub fn plan_edits(
     Ok(edits)
 }
 
+/// One of the files that `msg init` writes for a client.
+#[derive(Clone, Copy)]
+pub enum ClientFile {
+    /// The settings file that only this clone uses.
+    Settings(&'static Settings),
+    Own(&'static OwnFile),
+}
+
+impl ClientFile {
+    /// The path from the top of a worktree.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Settings(settings) => settings.own,
+            Self::Own(file) => file.path,
+        }
+    }
+}
+
+/// As [`plan_edits`], for one local file in one worktree. A file that git tracks there is skipped.
+pub fn plan_one_file(
+    installed: &mut InstalledHooks,
+    project: &Project,
+    known_paths: &KnownPaths,
+    client: &Client,
+    worktree: &Path,
+    file: ClientFile,
+) -> Result<Vec<Edit>> {
+    let mut edits = Vec::new();
+    let mut planner = Planner {
+        project,
+        options: &InitOptions::default(),
+        known_paths,
+        installed,
+        report: &mut Report::default(),
+        edits: &mut edits,
+    };
+
+    let target = Target {
+        worktree,
+        file: file.path(),
+        scope: Scope::Local,
+    };
+    match file {
+        ClientFile::Settings(_) if planner.is_tracked(&target) => {}
+        ClientFile::Settings(settings) => planner.plan_settings_file(client, settings, &target)?,
+        ClientFile::Own(own_file) => planner.plan_own_file(client, own_file, worktree)?,
+    }
+
+    for edit in &edits {
+        installed.add_missing_folders(project, &edit.path);
+    }
+    Ok(edits)
+}
+
 /// The clients to install for if the user has named none.
 fn default_clients(installed: &InstalledHooks) -> Vec<&'static Client> {
     let mut chosen = CLIENTS.to_vec();

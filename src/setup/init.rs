@@ -13,7 +13,7 @@ use super::known_paths::KnownPaths;
 use super::options::InitOptions;
 use super::record::Record;
 use super::report::Report;
-use super::{git_wiring, hooks, sharing};
+use super::{git_wiring, hooks, packaging, sharing};
 use crate::context::{Context, FileContext};
 use crate::env::{Env, resolve};
 use crate::error::ErrorKind;
@@ -59,6 +59,7 @@ pub fn init(
         edit.apply(&mut report)?;
     }
     known_paths.save(&project)?;
+    packaging::add_ignore_line(&project, &mut report)?;
 
     if is_new_store {
         warn_of_other_owner(&project, &mut report);

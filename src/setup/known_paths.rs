@@ -107,7 +107,7 @@ impl KnownPaths {
         project.settings_dir().join("views.json")
     }
 
-    fn load(project: &Project) -> Result<Self> {
+    pub fn load(project: &Project) -> Result<Self> {
         let known_paths = files::read_json(&Self::file(project))?;
         Ok(known_paths.unwrap_or_default())
     }
@@ -124,6 +124,10 @@ impl KnownPaths {
 
     pub fn save(&self, project: &Project) -> Result<()> {
         files::update_json(&Self::file(project), self, 0o666)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.systems.is_empty()
     }
 
     pub fn forget(project: &Project) -> Result<()> {

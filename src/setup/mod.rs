@@ -10,8 +10,10 @@
 //! - `sharing` chooses the remote and the route, and runs the first sync.
 //! - `encryption` decides whether to turn encryption on.
 //! - `git_wiring` makes the user's own `git push` and `git pull` carry mail.
+//! - `packaging` keeps the mail out of the project's packages.
 //!
 //! The clients' hooks:
+//! - `restore` puts back what is missing, at every command.
 //! - `hooks` plans the changes to every worktree.
 //! - `sandbox` opens and closes a client's sandbox for the store.
 //! - `record` remembers all that was installed.
@@ -37,8 +39,10 @@ mod init;
 mod known_paths;
 mod options;
 pub mod own_files;
+mod packaging;
 mod record;
 mod report;
+mod restore;
 mod sandbox;
 mod sharing;
 mod uninstall;
@@ -47,5 +51,7 @@ pub mod versions;
 pub use init::init;
 pub use known_paths::describe_stale_paths;
 pub use options::{InitOptions, SharingOptions};
+pub use packaging::describe_shipped_mail;
 pub use report::Report;
+pub use restore::{check_enforced, restore_hooks};
 pub use uninstall::uninstall;

@@ -3,6 +3,7 @@
 use crate::clients::Client;
 use crate::model::Id;
 
+#[derive(Default)]
 pub struct InitOptions {
     /// The clients that the user named. If there are none, those that are set up already are used,
     /// or else the default client.

@@ -21,13 +21,17 @@ use crate::{programs, text};
 pub fn uninstall(cx: &Context) -> Result<Report> {
     let project = &cx.store.project;
     let mut report = Report::for_project(project);
-    let mut record = Record::load(&cx.store)?;
 
     // This comes first, because the remote is not known once sharing has ended.
     report.leftovers = list_leftovers(cx);
 
-    remove_hooks(mem::take(&mut record.hooks), project, &mut report)?;
-    KnownPaths::forget(project)?;
+    // Without the known paths, no other command puts the hooks back.
+    let mut record = cx.store.locks.with_lock(Lock::Hooks, || {
+        let mut record = Record::load(&cx.store)?;
+        remove_hooks(mem::take(&mut record.hooks), project, &mut report)?;
+        KnownPaths::forget(project)?;
+        Ok(record)
+    })?;
     remove_start_commands(cx, &mut report)?;
     sharing::stop(cx, &mut report)?;
     git_wiring::remove(cx, &mut record, &mut report)?;

@@ -60,6 +60,8 @@ pub enum Lock<'a> {
     Start(&'a Name),
     /// Changing the record of the agents that mail has started.
     Starts,
+    /// Restoring or removing the clients' hooks.
+    Hooks,
     /// Fetching and pushing.
     Sync,
     /// Importing what the user's own `git pull` brought.
@@ -89,6 +91,7 @@ impl Lock<'_> {
             Self::Worker => "background".into(),
             Self::Start(name) => format!("{START_PREFIX}{name}"),
             Self::Starts => "starts".into(),
+            Self::Hooks => "hooks".into(),
             Self::Sync => "sync".into(),
             Self::Import => "import".into(),
             Self::Maintenance => "maintenance".into(),

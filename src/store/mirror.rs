@@ -4,6 +4,9 @@
 //! mirror, and only this machine's own mail. The folder lies in the user's checkout, so nothing in
 //! it is taken on trust: symlinks are not followed, files that git tracks are not removed, and a
 //! folder that belongs to another tool is left alone.
+//!
+//! Only its owner may enter the folder. It has an `.npmignore`, because npm does not read git's
+//! `info/exclude`. A `.gitignore` there would hide the events from search tools too.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -17,8 +20,8 @@ use super::index::{Index, Messages};
 use super::project::{FOLDER, Project};
 use crate::files::{self, Survive};
 use crate::git::Git;
-use crate::limits;
 use crate::model::{Id, Time};
+use crate::{limits, platform};
 
 /// A join or a rebuild shows only this many events, however many are recent.
 const MAX_EVENTS_PER_WRITE: i64 = 2000;
@@ -29,6 +32,8 @@ const MAX_FILES_CHECKED: usize = 2 * MAX_EVENTS_PER_WRITE as usize;
 
 /// The number of folders between `events/` and an event's file, from the month to the second.
 const DATE_FOLDERS: usize = Id::FOLDERS.len() - 1;
+
+const NPM_IGNORE_FILE: &str = ".npmignore";
 
 pub struct Mirror {
     project: Project,
@@ -77,6 +82,7 @@ impl Mirror {
         }
 
         let was_intact = self.ensure_gitfile()?;
+        self.keep_private()?;
         let mirrored_seq = if was_intact { seq } else { 0 };
         let start_seq = mirrored_seq.max(index.last_seq()? - MAX_EVENTS_PER_WRITE);
 
@@ -103,6 +109,20 @@ impl Mirror {
         ensure!(self.project.main.is_dir(), "the project has moved");
         files::write(&gitfile, &content, Survive::Kill)?;
         Ok(false)
+    }
+
+    /// Keeps the folder from other users, and out of npm's packages.
+    fn keep_private(&self) -> Result<()> {
+        let folder = self.project.folder();
+        ensure_real_folder(&folder)?;
+        // Some file systems have no permissions to set.
+        let _ = platform::close_to_others(&folder);
+
+        let ignore_file = folder.join(NPM_IGNORE_FILE);
+        if files::size(&ignore_file) == 0 {
+            files::write(&ignore_file, b"*\n", Survive::Kill)?;
+        }
+        Ok(())
     }
 
     fn gitfile_content(&self) -> Vec<u8> {
@@ -268,7 +288,10 @@ fn has_unexpected_entries(mirror: &Path) -> bool {
 }
 
 fn is_expected_entry(name: &OsStr) -> bool {
-    name == "events" || name == ".DS_Store" || name.as_encoded_bytes().ends_with(b".tmp")
+    name == "events"
+        || name == NPM_IGNORE_FILE
+        || name == ".DS_Store"
+        || name.as_encoded_bytes().ends_with(b".tmp")
 }
 
 fn relative_path<'a>(mirror: &Path, path: &'a Path) -> Option<&'a str> {

@@ -39,6 +39,8 @@ const MAX_TAG_LENGTH: usize = 32;
 enum Form {
     /// Line breaks and tabs stay as they are.
     Block,
+    /// As `Block`, but tags stay too.
+    Controls,
     /// Every control character is escaped.
     Line,
     /// Every control character is escaped, and escapes are written as JSON writes them.
@@ -48,6 +50,12 @@ enum Form {
 /// Escapes text that may have many lines. Code reads as it was written.
 pub fn block(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), Form::Block)
+}
+
+/// Escapes only control characters and invisible ones. This is for whole output, which may hold
+/// envelopes of ours. Text that has been escaped passes unchanged.
+pub fn controls(text: &str) -> String {
+    escape(text, Form::Controls)
 }
 
 /// Escapes text for one line, after cutting it to `max_chars` characters.
@@ -100,12 +108,13 @@ fn is_plain(byte: u8) -> bool {
 /// Whether the character must be escaped, given the text before and after it.
 fn is_dangerous(before: &str, character: char, after: &str, form: Form) -> bool {
     match character {
+        '<' | '＜' | '﹤' | '&' if form == Form::Controls => false,
         '<' | '＜' | '﹤' => starts_with_frame_name(after),
         // A client that turns our `<` into `&lt;` makes this spelling look like ours.
         '&' => after
             .strip_prefix("lt;")
             .is_some_and(starts_with_frame_name),
-        '\n' | '\t' => form != Form::Block,
+        '\n' | '\t' => matches!(form, Form::Line | Form::Json),
         _ if is_invisible(character) => !is_ordinary_writing(before, character, after),
         _ => character.is_control(),
     }
@@ -235,6 +244,13 @@ mod tests {
             "\\x1b[2J\\x0d\\x9b\\u202e\n"
         );
         assert_eq!(line("one\ntwo and more", 8), "one\\x0atwo…");
+    }
+
+    #[test]
+    fn whole_output_keeps_its_envelopes_and_loses_its_controls() {
+        let output = controls("<agent-mail>\n\tx\u{202e}\x1b</agent-mail>");
+        assert_eq!(output, "<agent-mail>\n\tx\\u202e\\x1b</agent-mail>");
+        assert_eq!(controls(&output), output);
     }
 
     #[test]

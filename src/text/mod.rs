@@ -15,7 +15,7 @@ pub mod region;
 
 pub use decode::decode;
 pub use envelope::{RepeatReason, envelope, envelope_within, utf16_length};
-pub use escape::{block, json, line};
+pub use escape::{block, controls, json, line};
 pub use hosts::defuse;
 pub use phrases::{
     ago, clock_time, count, describe, join, reservation, site, size, span, stall, tail,

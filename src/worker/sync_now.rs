@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::upkeep;
 use crate::context::Context;
 use crate::mail::scrub::scrub_if_requested;
-use crate::model::EventKind;
+use crate::model::{Bodies, EventKind};
 use crate::share::commands::{UsersPush, carries_mail};
 use crate::share::exchange::{Urgency, sync_mail_branch};
 use crate::share::links;
@@ -52,7 +52,12 @@ fn sync_links(cx: &Context) -> Result<Synced> {
 
     let mut received = Received::default();
     if cx.store.links.has_any() {
-        for (_, event) in cx.db.stream()?.resume(&end_before, usize::MAX)?.events {
+        for (_, event) in cx
+            .db
+            .stream()?
+            .resume(&end_before, usize::MAX, Bodies::FirstLine)?
+            .events
+        {
             let came_by_link = event.head.origin.is_some();
             if !came_by_link {
                 continue;

@@ -62,6 +62,7 @@ pub fn run_without_refresh<T>(cx: &Context, work: impl FnOnce() -> Result<T>) ->
 /// For the end of an operation: does the quick steps that are due, and requests the worker if
 /// anything is left.
 pub fn finish(cx: &Context) {
+    access::close_to_others(&cx.store);
     if cx.store.mirror.is_missing() && commit::refresh_within(&cx.db, Duration::ZERO).is_ok() {
         // From a sandbox `.agent-mail/` may be out of reach. A hook then has it made.
         let _ = jobs::restore_mirror(cx);

@@ -3,13 +3,13 @@
 //!
 //! | Area | Modules |
 //! |---|---|
-//! | One machine | `mail`, `attachments`, `bad_input`, `guards`, `terminal`, `coordination` |
+//! | One machine | `mail`, `attachments`, `bad_input`, `guards`, `terminal`, `output`, `coordination` |
 //! | Hooks and sessions | `delivery` |
 //! | Tasks | `tasks` |
 //! | Other machines and projects | `sharing`, `links` |
 //! | HTTP and MCP | `servers` |
 //! | Storage | `store`, `crash`, `doctor`, `fixtures` |
-//! | Installing | `setup`, `installation`, `settings` |
+//! | Installing | `setup`, `installation`, `settings`, `packages` |
 //! | The source and the docs | `layers`, `manual` |
 //!
 //! A folder's shared helpers are in its `harness` or `client`.
@@ -27,6 +27,8 @@ mod layers;
 mod links;
 mod mail;
 mod manual;
+mod output;
+mod packages;
 mod sandbox;
 mod servers;
 mod settings;

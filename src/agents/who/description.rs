@@ -163,8 +163,13 @@ impl<'a> Describer<'a> {
             None if is_remote => None,
             None => Some(live_session.is_some()),
         };
+        let is_connection =
+            live_session.is_some_and(|session| session.client == Session::CONNECTION);
         let is_paused = state == State::Paused
-            || (!is_remote && facts.may_be_paused && pause::is_paused(&cx.files, name)?);
+            || (!is_remote
+                && !is_connection
+                && facts.may_be_paused
+                && pause::is_paused(&cx.files, name)?);
 
         let last_hook_at = last_hook.map(|(_, seen)| seen);
         let last_event_at = record.map(|record| record.seen);

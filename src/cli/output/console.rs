@@ -2,8 +2,13 @@
 //!
 //! Only a terminal gets colour. A failure to write data is an error, because mail is marked read
 //! only once it has been printed. A failure to write to stderr is ignored.
+//!
+//! Control characters are escaped here in all that is printed, so no command can forget that. A
+//! command still escapes foreign text itself, since only it can tell which tags and line breaks are
+//! its own.
 
 use std::cell::{OnceCell, RefCell};
+use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Write, stderr, stdout};
@@ -13,9 +18,12 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::progress;
-use super::style::{BAD, BOLD, NOTABLE, PLAIN};
+use super::style::{BAD, BOLD, NOTABLE, PLAIN, STYLE_CODES};
 use crate::json::Json;
 use crate::{platform, text};
+
+/// How much of a long list is gathered for one write.
+const LIST_CHUNK_BYTES: usize = 64 * 1024;
 
 pub struct Console {
     pub wants_json: bool,
@@ -40,6 +48,14 @@ impl Console {
 
     /// Writes to stdout with no buffer, so the text has left this process once this returns.
     pub fn print(&self, text: &str) -> Result<()> {
+        if self.wants_colour && self.is_terminal {
+            self.write(&escape_around_styles(text))
+        } else {
+            self.write(&text::controls(text))
+        }
+    }
+
+    fn write(&self, text: &str) -> Result<()> {
         progress::erase();
         let mut stdout = self.open_stdout()?;
         stdout.write_all(text.as_bytes()).context(StdoutFailure)
@@ -55,7 +71,23 @@ impl Console {
 
     pub fn print_json(&self, value: &(impl Json + ?Sized)) -> Result<()> {
         let line = text::json(&value.json())?;
-        self.print(&format!("{line}\n"))
+        self.write(&format!("{line}\n"))
+    }
+
+    /// Prints one JSON array, and holds only one of its elements at a time.
+    pub fn print_json_list(&self, values: impl Iterator<Item = Result<Value>>) -> Result<()> {
+        let mut unwritten = "[".to_owned();
+        let mut separator = "";
+        for value in values {
+            unwritten += separator;
+            unwritten += &text::json(&value?)?;
+            separator = ",";
+
+            if unwritten.len() >= LIST_CHUNK_BYTES {
+                self.write(&std::mem::take(&mut unwritten))?;
+            }
+        }
+        self.write(&format!("{unwritten}]\n"))
     }
 
     /// Prints the value with `--json`, and otherwise the text.
@@ -143,6 +175,23 @@ impl Console {
     }
 }
 
+/// Escapes control characters, except in the sequences with which [`Console::paint`] sets a style.
+fn escape_around_styles(painted: &str) -> String {
+    const SEQUENCE_START: &str = "\x1b[";
+
+    let mut pieces = painted.split(SEQUENCE_START);
+    let mut escaped = text::controls(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        if STYLE_CODES.iter().any(|code| piece.starts_with(code)) {
+            escaped += SEQUENCE_START;
+        } else {
+            escaped += &text::controls(SEQUENCE_START);
+        }
+        escaped += &text::controls(piece);
+    }
+    escaped
+}
+
 fn environment_allows_colour() -> bool {
     let is_turned_off = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let is_dumb_terminal = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
@@ -165,4 +214,35 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
         return false;
     };
     error.is::<StdoutFailure>() && cause.kind() == ErrorKind::BrokenPipe
+}
+
+/// Prints a usage error, or the help that clap reports as one.
+pub fn print_usage(error: &clap::Error, arguments: &[OsString]) {
+    // clap quotes an argument as it was given, so clap may print only if all arguments are plain.
+    if !error.use_stderr() || arguments.iter().all(|word| is_plain(word)) {
+        let _ = error.print();
+    } else {
+        let _ = stderr().write_all(text::block(&error.to_string()).as_bytes());
+    }
+}
+
+fn is_plain(argument: &OsStr) -> bool {
+    let word = argument.to_string_lossy();
+    text::block(&word) == word
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cli::output::style::{DIM, GOOD};
+
+    #[test]
+    fn our_styles_reach_a_terminal_and_no_other_sequence_does() {
+        for style in [BOLD, DIM, GOOD, NOTABLE, BAD] {
+            assert_eq!(
+                escape_around_styles(&format!("{style}a\x1b[2J\x1b[8m\u{9b}{style:#}")),
+                format!("{style}a\\x1b[2J\\x1b[8m\\x9b{style:#}")
+            );
+        }
+    }
 }

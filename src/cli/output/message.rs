@@ -8,12 +8,30 @@ use anyhow::Result;
 use super::console::Console;
 use super::style::{BAD, BOLD, DIM, NOTABLE};
 use crate::env::now;
+use crate::json::Json;
 use crate::model::{Attachment, Author, Id, Message, MessageType, Priority, Time};
 use crate::text;
 
 /// Prints messages as text, or with `--json` as one list.
 pub fn print_messages(console: &Console, messages: &[Message]) -> Result<()> {
     console.print_result(messages, || format_messages(console, messages))
+}
+
+/// As [`print_messages`], but holds only one message at a time.
+pub fn print_each(
+    console: &Console,
+    messages: impl Iterator<Item = Result<Message>>,
+) -> Result<()> {
+    if console.wants_json {
+        return console.print_json_list(messages.map(|message| Ok(message?.json())));
+    }
+
+    let mut gap = "";
+    for message in messages {
+        console.print(&format!("{gap}{}", format_message(console, &message?)))?;
+        gap = separator(console);
+    }
+    Ok(())
 }
 
 pub fn format_messages(console: &Console, messages: &[Message]) -> String {

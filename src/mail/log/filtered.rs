@@ -2,13 +2,15 @@
 //!
 //! A filter's times apply to each event. Its other conditions describe messages: they select the
 //! matching messages, together with the events that say what became of those messages.
+//!
+//! The events have only the first line of each body. `event_json` loads the whole message.
 
 use anyhow::Result;
 
 use crate::context::Context;
 use crate::mail::order::keep_last;
 use crate::mail::wait_loop;
-use crate::model::{Event, EventKind, Filter, Id};
+use crate::model::{Bodies, Event, EventKind, Filter, Id};
 use crate::store::index::{Cursor, Resumed};
 
 /// How many events are read from the index at a time.
@@ -22,6 +24,10 @@ pub fn latest_events(cx: &Context, filter: &Filter) -> Result<Vec<Event>> {
 
 /// As [`latest`], with the sequence number that each event has in the index.
 fn latest_with_seq(cx: &Context, filter: &Filter) -> Result<Vec<(i64, Event)>> {
+    let filter = &Filter {
+        bodies: Bodies::FirstLine,
+        ..filter.clone()
+    };
     if !filter.is_about_mail() {
         return cx.db.index()?.latest_events(filter);
     }
@@ -52,8 +58,12 @@ fn events_of_matching_mail(cx: &Context, filter: &Filter) -> Result<Vec<Event>> 
 
     let mut events = Vec::new();
     for message in cx.db.search()?.search(&[], &mail_filter)? {
-        events.extend(cx.db.index()?.event(&message.id)?);
-        events.extend(cx.db.messages()?.trail(&message.id)?);
+        let mut related = cx.db.messages()?.trail(&message.id)?;
+        related.extend(cx.db.index()?.event(&message.id)?);
+        for mut event in related {
+            filter.bodies.apply_to_event(&mut event);
+            events.push(event);
+        }
     }
     Ok(events)
 }
@@ -85,7 +95,10 @@ fn show_new_events(
     mut show: impl FnMut(Option<&[Event]>) -> Result<()>,
 ) -> Result<()> {
     loop {
-        let Resumed { from, events } = cx.db.stream()?.resume(cursor, BATCH_SIZE)?;
+        let Resumed { from, events } =
+            cx.db
+                .stream()?
+                .resume(cursor, BATCH_SIZE, Bodies::FirstLine)?;
         let is_renumbered = from != *cursor;
         if is_renumbered {
             *cursor = cx.db.stream()?.end()?;

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::context::{Context, store_gone_error};
 use crate::json::Json;
 use crate::mail::wait_loop::{poll_local, poll_remotes};
-use crate::model::{Event, EventKind, Name};
+use crate::model::{Bodies, Event, EventKind, Name};
 use crate::platform::clock::Instant;
 use crate::session::addresses_of;
 use crate::store::index::{Cursor, Resumed};
@@ -92,7 +92,7 @@ pub fn events_after(
         Some(name) => Some(addresses_of(cx, name)?),
         None => None,
     };
-    let Resumed { from, events } = cx.db.stream()?.resume(cursor, limit)?;
+    let Resumed { from, events } = cx.db.stream()?.resume(cursor, limit, Bodies::FirstLine)?;
 
     let mut to = from.clone();
     let mut items = Vec::new();

@@ -25,7 +25,12 @@ pub fn inbox(call: &mut Call, arguments: Inbox) -> Result<()> {
         is_cancelled: Some(&|| !request.is_awaited()),
         ..WaitLimits::with_timeout(timeout)
     };
-    receive::wait_for_unread(call.cx, call.actor, &limits)?;
+    if !timeout.is_zero() {
+        let has_mail = receive::wait_for_unread(call.cx, call.actor, &limits)?;
+        if request.may_be_abandoned() {
+            return respond_without_mail(call, has_mail);
+        }
+    }
 
     // The lock is taken after the wait, so that other calls can respond in the meantime.
     call.responder.lock_results();
@@ -47,6 +52,17 @@ pub fn inbox(call: &mut Call, arguments: Inbox) -> Result<()> {
         call.respond(&text, mail)
     })?;
     Ok(())
+}
+
+/// Ends a wait whose result may reach nobody. A client that is still there fetches the mail with
+/// its next call, so it neither misses the mail nor sees it twice.
+fn respond_without_mail(call: &mut Call, has_mail: bool) -> Result<()> {
+    let text = if has_mail {
+        "mail has come: call `inbox` to get it\n".to_owned()
+    } else {
+        describe_empty_inbox(call)?
+    };
+    call.respond(&text, &[])
 }
 
 /// No hook reminds an MCP client of the answers that it owes, so an empty inbox does.

@@ -11,6 +11,7 @@ use super::call::Call;
 use super::envelopes;
 use crate::error::ErrorKind::NotFound;
 use crate::error::one_line;
+use crate::inbox::marking::mark_read;
 use crate::mail::wait::{self, Outcome, WaitEnd};
 use crate::mail::wait_loop::WaitLimits;
 use crate::mail::{ack, release, reply};
@@ -19,6 +20,8 @@ use crate::server::{AttachmentSource, Intent, Outgoing};
 use crate::share::publish::Sent;
 use crate::text;
 use crate::worker::upkeep;
+
+const REPEAT_WARNING: &str = "`inbox` shows this once more, in case this result is lost\n";
 
 pub fn send(call: &mut Call, mut arguments: Value) -> Result<()> {
     let wait = arguments
@@ -60,12 +63,18 @@ fn respond_with_answers(
     };
 
     upkeep::run(call.cx, || {
-        wait::for_answers_to_sent(call.cx, call.actor, sent, &limits, |outcome| {
-            let shown = outcome.shown_messages();
-            let mail = envelopes::render_all(&shown);
-            let missing = describe_missing(outcome);
-            call.respond(&format!("{summary}{mail}{missing}"), &shown)
-        })
+        let outcome = wait::until_answered(call.cx, call.actor, sent, &limits)?;
+        let shown = outcome.shown_messages();
+        let mail = envelopes::render_all(&shown);
+        let missing = describe_missing(&outcome);
+        let text = format!("{summary}{mail}{missing}");
+
+        // The result may reach nobody, so the answers stay pending.
+        if request.may_be_abandoned() && !shown.is_empty() {
+            return call.respond(&format!("{text}{REPEAT_WARNING}"), &[]);
+        }
+        call.respond(&text, &shown)?;
+        mark_read(call.cx, call.actor, &shown)
     })
 }
 

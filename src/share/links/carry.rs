@@ -10,7 +10,7 @@ use super::crossing::Crossing;
 use crate::context::worker::request_worker;
 use crate::context::{Context, person};
 use crate::format::{FORMAT, SignedEvent};
-use crate::model::{Content, Event, EventKind, Header, Id, MachineId, Name, Origin};
+use crate::model::{Bodies, Content, Event, EventKind, Header, Id, MachineId, Name, Origin};
 use crate::store::database::commit;
 use crate::store::index::Cursor;
 use crate::store::links::{Link, Links, Progress};
@@ -159,7 +159,10 @@ impl<'a> Carrier<'a> {
     fn carry_updates(&self, mut cursor: Cursor) -> Result<Cursor> {
         let source = self.crossing.source;
         loop {
-            let page = source.db.stream()?.resume(&cursor, EVENTS_PER_READ)?;
+            let page = source
+                .db
+                .stream()?
+                .resume(&cursor, EVENTS_PER_READ, Bodies::Whole)?;
             let Some((last_seq, last_event)) = page.events.last() else {
                 return Ok(page.from);
             };

@@ -19,7 +19,7 @@ use crate::model::{Id, Name};
 use crate::rules::trust::Trust;
 use crate::store::history::repo::read_head_file;
 use crate::store::index::meta;
-use crate::store::{Backlog, Lock};
+use crate::store::{Backlog, Lock, access};
 
 /// Creates whatever is missing of a store.
 pub fn create(db: &Database) -> Result<()> {
@@ -34,6 +34,7 @@ pub fn create(db: &Database) -> Result<()> {
         for folder in folders {
             files::make_folder(&folder, Survive::PowerCut)?;
         }
+        access::close_to_others(db);
         db.keys.create()?;
         commit_spool_locked(db)?;
         db.mirror.write_since(&*db.index()?, 0)

@@ -20,7 +20,7 @@ use rusqlite::{
 use super::meta;
 use super::sql_types::sql_limit;
 use crate::format::SignedEvent;
-use crate::model::{Clock, Event, Filter, Id, highest_followed_clock};
+use crate::model::{Bodies, Clock, Event, Filter, Id, highest_followed_clock};
 use crate::store::attachments::Attachments;
 use crate::{files, platform};
 
@@ -341,29 +341,42 @@ impl Index {
         let since = filter.since.unwrap_or_default();
         let limit = sql_limit(filter.limit.unwrap_or(usize::MAX));
 
-        let mut events = self.numbered_events(sql, (since, filter.until, limit))?;
+        let mut events = self.numbered_events(sql, (since, filter.until, limit), filter.bodies)?;
         events.sort_by(|(_, a), (_, b)| (a.head.clock, &a.id).cmp(&(b.head.clock, &b.id)));
         Ok(events)
     }
 
     /// The events that arrived after `seq`, each with its sequence number.
-    pub(super) fn events_after(&self, seq: i64, limit: usize) -> Result<Vec<(i64, Event)>> {
+    pub(super) fn events_after(
+        &self,
+        seq: i64,
+        limit: usize,
+        bodies: Bodies,
+    ) -> Result<Vec<(i64, Event)>> {
         let sql = "
             SELECT seq, bytes FROM events
             WHERE seq > ? AND +held IS NULL AND +clock NOTNULL
             ORDER BY seq LIMIT ?";
-        self.numbered_events(sql, [seq, sql_limit(limit)])
+        self.numbered_events(sql, [seq, sql_limit(limit)], bodies)
     }
 
     /// Runs a query for `seq, bytes`, and skips the rows that do not parse.
-    fn numbered_events(&self, sql: &str, params: impl Params) -> Result<Vec<(i64, Event)>> {
-        let rows: Vec<(i64, Vec<u8>)> = self.rows(sql, params, |row| row.try_into())?;
+    fn numbered_events(
+        &self,
+        sql: &str,
+        params: impl Params,
+        bodies: Bodies,
+    ) -> Result<Vec<(i64, Event)>> {
+        let mut statement = self.db.prepare_cached(sql)?;
+        let mut rows = statement.query(params)?;
+
         let mut events = Vec::new();
-        for (seq, bytes) in rows {
-            if let Ok(signed) = SignedEvent::parse(bytes)
-                && let Ok(event) = signed.event
+        while let Some(row) = rows.next()? {
+            if let Ok(signed) = SignedEvent::parse(row.get(1)?)
+                && let Ok(mut event) = signed.event
             {
-                events.push((seq, event));
+                bodies.apply_to_event(&mut event);
+                events.push((row.get(0)?, event));
             }
         }
         Ok(events)

@@ -209,10 +209,11 @@ impl<I: Deref<Target = Index>> Listings<I> {
         while filter.limit.is_none_or(|limit| found.len() < limit)
             && let Some(row) = rows.next()?
         {
-            if let Some(message) = self.messages().message(&row.get(0)?)?
+            if let Some(mut message) = self.messages().message(&row.get(0)?)?
                 && filter.accepts(&message)
                 && is_wanted(&message)
             {
+                filter.bodies.apply(&mut message.body, &mut message.data);
                 found.push(message);
             }
         }

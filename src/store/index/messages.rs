@@ -435,13 +435,18 @@ impl<I: Deref<Target = Index>> Messages<I> {
 
     /// Every message of a thread, in clock order.
     pub fn thread(&self, root: &Id) -> Result<Vec<Message>> {
+        self.messages(self.thread_ids(root)?)
+    }
+
+    /// The ids of a thread's messages, in clock order.
+    pub fn thread_ids(&self, root: &Id) -> Result<Vec<Id>> {
         let sql = "
             SELECT id FROM (
                 SELECT id, e.clock FROM messages m JOIN events e USING (seq) WHERE m.thread = ?1
                 UNION
                 SELECT id, clock FROM events WHERE id = ?1)
             ORDER BY clock, id";
-        self.messages(self.column(sql, [root])?)
+        self.column(sql, [root])
     }
 
     /// The messages with these ids, in the same order. An id that names no message is skipped.

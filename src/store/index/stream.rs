@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::connection::queries;
 use super::{Index, meta};
 use crate::error::ErrorKind::Invalid;
-use crate::model::{Event, Id};
+use crate::model::{Bodies, Event, Id};
 
 /// A position in the order of arrival.
 ///
@@ -105,11 +105,11 @@ impl<I: Deref<Target = Index>> Stream<I> {
     }
 
     /// At most `limit` events after the cursor.
-    pub fn resume(&self, cursor: &Cursor, limit: usize) -> Result<Resumed> {
+    pub fn resume(&self, cursor: &Cursor, limit: usize, bodies: Bodies) -> Result<Resumed> {
         self.in_snapshot(|start| {
             let is_valid = self.is_at_same_event(cursor)? && cursor.numbering == start.numbering;
             let from = if is_valid { cursor.clone() } else { start };
-            let events = self.events_after(from.seq, limit)?;
+            let events = self.events_after(from.seq, limit, bodies)?;
             Ok(Resumed { from, events })
         })
     }

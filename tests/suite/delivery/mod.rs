@@ -6,6 +6,7 @@
 //! - Delivered means seen: `unseen` and `transcript`.
 //! - Sessions: `identity`, `presence` and `whereabouts`.
 //! - Signals: `control`, and `stuck` for a pause that must hold while something else is broken.
+//!   `missing_hooks` is for hooks that have gone.
 //! - Nothing stalls in silence: `escalation`, `silence` and `alerts`.
 
 mod alerts;
@@ -15,6 +16,7 @@ mod escalation;
 mod harness;
 mod hook;
 mod identity;
+mod missing_hooks;
 mod other_clients;
 mod presence;
 mod silence;

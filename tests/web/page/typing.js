@@ -150,6 +150,17 @@ test("a second click on pause resumes nobody, and whoever is paused shows it and
   assert.deepEqual(paused(), ["alice"]);
 });
 
+test("pause all holds an agent that mail could start, and resume all frees it", async (t) => {
+  const { project, see, button } = await visit(t, (project) => project.msg("config", "start.dave", "true"));
+  const paused = () => project.msg("who").flatMap((it) => (it.paused ? it.name : []));
+  await button("Pause all").click();
+  await see("#toast", "Told alice, bob, dave to pause").waitFor();
+  assert.deepEqual(paused(), ["alice", "bob", "dave"]);
+  await button("Resume all").click();
+  await see("#toast", "to resume").waitFor();
+  assert.deepEqual(paused(), []);
+});
+
 test("a draft survives a refusal, new mail, another thread and a reload", async (t) => {
   const { project, page, see, pending, back } = await visit(t);
   await page.locator("#to").fill("bobb");

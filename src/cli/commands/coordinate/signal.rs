@@ -13,6 +13,7 @@ use crate::cli::output::confirmation::confirm_sent;
 use crate::context::Context;
 use crate::mail::send;
 use crate::model::{self, Draft};
+use crate::setup;
 use crate::worker::upkeep;
 
 /// Pause, resume or abort an agent
@@ -48,6 +49,7 @@ impl Signal {
             send::send(cx, &actor, &to, draft)
         })?;
 
+        setup::check_enforced(cx, &sent.message)?;
         confirm_sent(cx, &invocation.console, &sent);
         Ok(Exit::Done)
     }

@@ -11,12 +11,13 @@ use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::cli::output::console::Console;
-use crate::cli::output::message::{format_message, print_messages};
+use crate::cli::output::message::{format_message, print_each};
 use crate::context::Context;
 use crate::env::now;
 use crate::inbox::marking;
+use crate::mail::lookup;
 use crate::mail::receive::{self, EmptyInboxSummary, Marking, ReceiveOptions};
-use crate::model::{Filter, Message, Name, Time};
+use crate::model::{Bodies, Filter, Message, Name, Time};
 use crate::session::Actor;
 use crate::text;
 use crate::worker::upkeep;
@@ -68,6 +69,7 @@ impl Inbox {
         let wanted = ReceiveOptions {
             marking: self.marking(),
             filter: Filter {
+                bodies: self.bodies(),
                 from: self.from,
                 ..self.filter.into_filter(self.limit.unwrap_or(0))
             },
@@ -83,13 +85,25 @@ impl Inbox {
             if mail.is_empty() && self.quiet {
                 return Ok(());
             }
-            print_messages(console, mail)
+            if wanted.filter.bodies == Bodies::Whole {
+                return print_each(console, mail.iter().cloned().map(Ok));
+            }
+            print_each(console, lookup::load_each(cx, mail))
         })?;
 
         if shown == 0 && !self.quiet && !console.wants_json {
             explain_empty_inbox(cx, console, &actor, &wanted.filter)?;
         }
         Ok(Exit::Done)
+    }
+
+    /// A listing may be of any length, so its bodies are loaded as they are printed.
+    fn bodies(&self) -> Bodies {
+        if (self.peek || self.all) && !self.watch {
+            Bodies::FirstLine
+        } else {
+            Bodies::Whole
+        }
     }
 
     fn marking(&self) -> Marking {

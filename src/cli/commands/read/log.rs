@@ -69,7 +69,7 @@ impl Log {
 
 fn print_latest(cx: &Context, console: &Console, events: &[Event]) -> Result<()> {
     if console.wants_json {
-        return console.print_json(&entries(cx, events)?[..]);
+        return console.print_json_list(events.iter().map(|event| log::event_json(cx, event)));
     }
 
     let now = now();
@@ -88,8 +88,8 @@ fn print_batch(cx: &Context, console: &Console, batch: Option<&[Event]>) -> Resu
     let events = batch.unwrap_or_default();
 
     if console.wants_json {
-        for entry in entries(cx, events)? {
-            console.print_json(&entry)?;
+        for event in events {
+            console.print_json(&log::event_json(cx, event)?)?;
         }
         return Ok(());
     }
@@ -99,13 +99,6 @@ fn print_batch(cx: &Context, console: &Console, batch: Option<&[Event]>) -> Resu
         .iter()
         .map(|event| row(event, time_of_day(event.head.time)));
     console.print(&table(console, rows))
-}
-
-fn entries(cx: &Context, events: &[Event]) -> Result<Vec<serde_json::Value>> {
-    events
-        .iter()
-        .map(|event| log::event_json(cx, event))
-        .collect()
 }
 
 fn time_of_day(time: Time) -> String {

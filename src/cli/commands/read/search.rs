@@ -16,8 +16,9 @@ use crate::cli::output::style::{DIM, NOTABLE, PLAIN};
 use crate::cli::output::table::{Cell, table};
 use crate::context::Context;
 use crate::env::now;
+use crate::json::Json;
 use crate::mail::lookup::{self, MessageQuery};
-use crate::model::{Filter, Message, Name};
+use crate::model::{Bodies, Filter, Message, Name};
 use crate::text;
 
 /// A line is shown from its start if the word begins within this many characters.
@@ -61,6 +62,7 @@ impl Search {
         let filter = Filter {
             from: self.from,
             to: self.to,
+            bodies: Bodies::FirstLine,
             ..self.filter.into_filter(self.limit)
         };
         let page_size = filter.limit.unwrap_or(usize::MAX);
@@ -74,27 +76,37 @@ impl Search {
         let mut found = lookup::message_page(cx, listing, page_size)?.items;
         found.reverse();
 
-        console.print_result(&found[..], || results_table(console, &found, &query))?;
+        let whole_messages = lookup::load_each(cx, &found);
+        if console.wants_json {
+            console.print_json_list(whole_messages.map(|message| Ok(message?.json())))?;
+        } else {
+            console.print(&results_table(console, whole_messages, &query)?)?;
+        }
         console.note_list_length(found.len(), self.limit, "no message fits");
         Ok(Exit::Done)
     }
 }
 
-fn results_table(console: &Console, messages: &[Message], query: &str) -> String {
+fn results_table(
+    console: &Console,
+    messages: impl Iterator<Item = Result<Message>>,
+    query: &str,
+) -> Result<String> {
     let now = now();
     let word = first_word(query);
 
     let mut rows = Vec::new();
     for message in messages {
+        let message = message?;
         let route = format!("{} -> {}", message.from, text::join(&message.to, 2));
         rows.push([
             Cell::new(NOTABLE, message.id.short()),
             Cell::new(DIM, text::ago(message.sent_at, now)),
             Cell::new(PLAIN, route),
-            Cell::new(PLAIN, text::line(&excerpt(message, &word), 100)),
+            Cell::new(PLAIN, text::line(&excerpt(&message, &word), 100)),
         ]);
     }
-    table(console, rows)
+    Ok(table(console, rows))
 }
 
 /// The query's first word, in lower case and without quotes or `*`.

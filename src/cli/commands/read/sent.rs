@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::Value;
 
 use crate::cli::arguments::filter::FilterFlags;
 use crate::cli::arguments::values;
@@ -15,7 +14,7 @@ use crate::cli::output::table::{Cell, table_with_heading};
 use crate::context::Context;
 use crate::env::now;
 use crate::mail::lookup;
-use crate::model::{Filter, Message, Name};
+use crate::model::{Bodies, Filter, Message, Name};
 use crate::text;
 
 /// List what you sent, with each recipient's status
@@ -38,6 +37,7 @@ impl Sent {
         let actor = invocation.actor(cx)?;
         let filter = Filter {
             to: self.to,
+            bodies: Bodies::FirstLine,
             ..self.filter.into_filter(self.limit)
         };
         let messages = lookup::sent_by(cx, &actor, filter)?;
@@ -58,11 +58,8 @@ impl Sent {
 }
 
 fn print_json(cx: &Context, console: &Console, messages: &[Message]) -> Result<()> {
-    let mut values = Vec::new();
-    for message in messages {
-        values.push(json_with_push_state(cx, message)?);
-    }
-    console.print_json(&Value::Array(values))
+    let whole_messages = lookup::load_each(cx, messages);
+    console.print_json_list(whole_messages.map(|message| json_with_push_state(cx, &message?)))
 }
 
 fn print_table(cx: &Context, console: &Console, messages: &[Message]) -> Result<()> {

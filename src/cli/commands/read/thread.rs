@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
+use serde_json::Value;
 
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
@@ -10,6 +11,7 @@ use crate::cli::output::message::{format_message, separator};
 use crate::context::Context;
 use crate::json::Json;
 use crate::mail::{lookup, trail};
+use crate::model::Message;
 
 /// Show the conversation that a message is part of
 #[derive(Args)]
@@ -22,23 +24,30 @@ pub struct Thread {
 impl Thread {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         let console = &invocation.console;
-        let mut values = Vec::new();
-        let mut blocks = Vec::new();
+        let thread = lookup::thread(cx, &self.id)?;
 
-        for mut message in lookup::thread(cx, &self.id)? {
+        if console.wants_json {
+            console.print_json_list(thread.map(|message| json_with_trail(cx, &message?)))?;
+            return Ok(Exit::Done);
+        }
+
+        let mut gap = "";
+        for message in thread {
+            let mut message = message?;
             let steps = trail::steps(cx, &message)?;
-
-            let mut value = message.json();
-            value["trail"] = steps.json();
-            values.push(value);
 
             // The results of a task's prerequisites are no part of its own conversation.
             message.results.clear();
             let block = format_message(console, &message) + &trail_table(console, &message, &steps);
-            blocks.push(block);
+            console.print(&format!("{gap}{block}"))?;
+            gap = separator(console);
         }
-
-        console.print_result(&values[..], || blocks.join(separator(console)))?;
         Ok(Exit::Done)
     }
+}
+
+fn json_with_trail(cx: &Context, message: &Message) -> Result<Value> {
+    let mut value = message.json();
+    value["trail"] = trail::steps(cx, message)?.json();
+    Ok(value)
 }

@@ -42,6 +42,7 @@ impl Commit {
             } => {
                 let value = json!({ "commit": commit, "events": events });
                 let count = text::count(events, "event");
+                let branch = text::block(&branch);
                 let line = format!("committed {count} on {branch} as {}\n", &commit[..8]);
                 console.print_result(&value, || line)?;
             }

@@ -51,7 +51,7 @@ fn ask_to_confirm(ids: &[Id], remote_branch: Option<&str>) -> Result<bool> {
         effect += &format!(", and replaces {branch}");
     }
     let question = format!("{effect}. Go on? [y/N] ");
-    stderr().write_all(question.as_bytes())?;
+    stderr().write_all(text::block(&question).as_bytes())?;
 
     let mut answer = String::new();
     stdin().read_line(&mut answer)?;

@@ -6,11 +6,11 @@ import { known } from "../core/state.js";
 import { complain, report } from "./widgets.js";
 import { count, list } from "../core/words.js";
 
-/** @param {Agent[]} agents @param {"pause" | "resume"} signal */
-export function signal(agents, signal) {
-  const to = agents.map((agent) => agent.name);
-  if (!to.length) return;
-  post("messages", { to, signal }).then(({ remarks }) => report(`Told ${list(to)} to ${signal}`, remarks), complain);
+/** The server decides whom `all` means. @param {string} address @param {"pause" | "resume"} signal */
+export function signal(address, signal) {
+  /** @type {Promise<{to: string[], remarks: string[]}>} */
+  const sent = post("messages", { to: address, signal });
+  sent.then(({ to, remarks }) => report(`Told ${list(to)} to ${signal}`, remarks), complain);
 }
 
 /** @param {string} name */

@@ -15,7 +15,7 @@ const signalFor = (agent) => (agent.paused ? "resume" : agent.live ? "pause" : u
 /** Pause and resume each keep a place of their own, so that a second click never undoes the first. */
 const SIGNALS = /** @type {const} */ (["pause", "resume"]);
 
-/** The linked project that it is in. "All" never means those. @param {Agent} agent */
+/** The linked project that it is in. @param {Agent} agent */
 const projectOf = (agent) => agent.name.split("@")[1];
 
 /** @param {Agent} agent */
@@ -42,16 +42,14 @@ export function drawRoster() {
     ...places.flatMap((title) => section(title, elsewhere.filter((it) => placeOf(it) === title).map(part))),
   ];
   reconcile(byId("agents"), parts.length ? parts : [emptiness("Nobody has joined. Start an agent in this project.")]);
-  for (const kind of SIGNALS) {
-    const targets = agents.filter((agent) => signalFor(agent) === kind && !projectOf(agent));
-    Object.assign(byId(`${kind}-all`), { ariaDisabled: String(!targets.length), onclick: () => signal(targets, kind) });
-  }
+  // Both always apply, since an agent that is not listed may be started, or may be paused without having said so.
+  for (const kind of SIGNALS) byId(`${kind}-all`).onclick = () => signal("all", kind);
 }
 
 /** @param {Agent} agent @param {"pause" | "resume"} kind */
 function signalButton(agent, kind) {
   const applies = signalFor(agent) === kind;
-  const click = () => applies && signal([agent], kind);
+  const click = () => applies && signal(agent.name, kind);
   const label = `${kind} ${agent.name}`;
   return h("button", { class: "quiet", "aria-label": label, "aria-disabled": String(!applies), click }, kind);
 }

@@ -87,26 +87,34 @@ fn a_client_is_live_while_it_is_connected_and_is_held_to_the_rate() {
 }
 
 #[test]
-fn the_version_that_has_batches_is_not_accepted() {
+fn each_client_is_offered_a_version_that_it_knows_and_never_the_one_with_batches() {
     let project = Shell::project();
-    for (version, is_kept) in [
-        ("2024-11-05", true),
-        ("2025-03-26", false),
-        ("2025-11-25", true),
-        ("2099-01-01", false),
+    for (asked, offered) in [
+        ("2024-11-05", "2024-11-05"),
+        ("2025-03-26", "2024-11-05"),
+        ("2025-11-25", "2025-11-25"),
+        ("2099-01-01", "2025-11-25"),
     ] {
         let mut params = initialize_params();
-        params["protocolVersion"] = json!(version);
+        params["protocolVersion"] = json!(asked);
         let request =
             json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params });
         let answer = project
             .run_with_stdin("msg mcp --as bob", format!("{request}\n"))
             .ok()
             .json();
-        assert_eq!(
-            answer["result"]["protocolVersion"].as_str().unwrap() == version,
-            is_kept,
-            "{answer}"
-        );
+        assert_eq!(answer["result"]["protocolVersion"], offered, "{asked}");
     }
+}
+
+#[test]
+fn a_client_that_no_hook_can_stop_is_not_reported_as_paused() {
+    let project = Shell::project();
+    let _bob = McpClient::start(&project, &["--as", "bob"]);
+    project
+        .run("msg signal bob pause")
+        .ok()
+        .stdout_has("bob (live)")
+        .stderr_has("bob is not stopped");
+    assert_eq!(listed_state(&project, "bob"), "idle");
 }

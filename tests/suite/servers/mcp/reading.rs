@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::client::McpClient;
-use crate::sandbox::{Shell, wait_until};
+use crate::sandbox::{MINUTE, Shell, wait_until};
 
 #[test]
 fn mail_stays_pending_if_its_result_cannot_be_written() {
@@ -32,6 +32,40 @@ fn a_cancelled_wait_takes_no_mail() {
     project.send("--as alice bob hello");
     bob.hang_up();
     assert_eq!(project.pending("bob"), ["hello"]);
+}
+
+#[test]
+fn a_wait_that_the_client_may_have_given_up_on_takes_no_mail_and_no_task() {
+    let project = Shell::project();
+    let mut bob = McpClient::start(&project, &["--as", "bob"]);
+
+    // The client goes on with another call.
+    bob.begin_call("inbox", json!({ "wait": 600 }));
+    bob.call("who", json!({}));
+    project.send("--as alice bob hello");
+    assert!(bob.read_result().starts_with("mail has come"));
+    assert_eq!(project.pending("bob"), ["hello"]);
+    assert!(bob.call("inbox", json!({ "wait": 600 })).contains("hello"));
+
+    // The client says nothing more.
+    bob.begin_call("inbox", json!({ "wait": 600 }));
+    bob.request("ping", json!({}));
+    project.pass_time(MINUTE);
+    let task = project.assign("--as alice --one bob work");
+    assert!(bob.read_result().starts_with("mail has come"));
+    assert_eq!(project.state_and_holder(&task), "ready -");
+    assert!(bob.call("inbox", json!({})).contains("\nwork\n"));
+
+    bob.begin_call(
+        "send",
+        json!({ "to": "alice", "body": "Which port?", "wait": 600 }),
+    );
+    let question = project.named("alice").next_id();
+    project.pass_time(MINUTE);
+    project.ok(&format!("msg reply {question} --as alice 7420"));
+    assert!(bob.read_result().contains("\n7420\n"));
+    bob.hang_up();
+    assert_eq!(project.pending("bob"), ["7420"]);
 }
 
 #[test]
