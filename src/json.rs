@@ -65,7 +65,7 @@ impl Json for Message {
 impl Json for Attachment {
     fn json(&self) -> Value {
         let path = self.path.as_ref().map(|path| path.to_string_lossy());
-        json!({ "name": self.name, "size": self.size, "path": path })
+        json!({ "name": self.name, "file_name": self.file_name(), "size": self.size, "path": path })
     }
 }
 

@@ -12,6 +12,7 @@
 //! | `claude_transcript` | reading Claude Code's transcript |
 //! | `sandbox_profile` | editing Codex's sandbox settings |
 //! | `settings_watch` | making a live Claude Code session read its settings again |
+//! | `read_rules` | the files that each client's settings deny its agent |
 //! | `sockets` | waking a client from outside |
 //!
 //! To add a client, write a file here that fills in a [`Client`], put its hook definitions in
@@ -30,6 +31,7 @@ mod gemini;
 mod install;
 mod payload;
 mod qwen;
+pub mod read_rules;
 pub mod sandbox_profile;
 mod scripted;
 pub mod settings_watch;

@@ -125,7 +125,7 @@ impl Context {
     }
 
     fn reopen_with(&self, env: Env) -> Result<Self> {
-        let cx = self.open_another(self.store.project.clone(), env)?;
+        let cx = self.open_another(self.store.project.or_surviving_checkout(), env)?;
         Ok(cx.with_progress(self.db.on_progress))
     }
 

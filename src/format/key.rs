@@ -9,6 +9,9 @@ use ed25519_dalek::{Signer, SigningKey};
 use crate::model::MachineId;
 use crate::platform::random;
 
+/// Starts the text of a key, so that the secret check knows any key of ours by sight.
+pub const KEY_PREFIX: &str = "agent-mail-key-";
+
 pub struct Key(SigningKey);
 
 impl Key {
@@ -17,15 +20,24 @@ impl Key {
         Ok(Self(SigningKey::from_bytes(&seed)))
     }
 
-    /// Reads a 32-byte seed in base64, padded or not.
+    /// Reads a 32-byte seed in base64, padded or not, with or without [`KEY_PREFIX`].
     pub fn decode(text: &str) -> Option<Self> {
-        let unpadded = text.trim().trim_end_matches('=');
+        let text = text.trim();
+        let unpadded = text
+            .strip_prefix(KEY_PREFIX)
+            .unwrap_or(text)
+            .trim_end_matches('=');
         let bytes = BASE64_NOPAD.decode(unpadded.as_bytes()).ok()?;
         let seed = bytes.try_into().ok()?;
         Some(Self(SigningKey::from_bytes(&seed)))
     }
 
     pub fn encode(&self) -> String {
+        format!("{KEY_PREFIX}{}", self.seed_text())
+    }
+
+    /// The part of the key's text that is there whether or not the key has its prefix.
+    pub fn seed_text(&self) -> String {
         BASE64_NOPAD.encode(self.seed())
     }
 

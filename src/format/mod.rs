@@ -14,7 +14,7 @@ mod signature;
 mod signed;
 mod statement;
 
-pub use key::Key;
+pub use key::{KEY_PREFIX, Key};
 pub use presence::{read_presence, sign_presence};
 pub use roster::{Member, Roster};
 pub use seal::{ChunkPosition, Label, Secrets};

@@ -139,7 +139,11 @@ impl SignedEvent {
 
     /// The path of the event's file in the history.
     pub fn path(&self) -> String {
-        format!("{}{}.json", Id::folder_at(self.time), self.id)
+        Self::path_for(&self.id, self.time)
+    }
+
+    pub fn path_for(id: &Id, time: Time) -> String {
+        format!("{}{id}.json", Id::folder_at(time))
     }
 
     /// The machine that the event names as its signer. An event that is held back names one too.

@@ -86,7 +86,8 @@ pub fn validate(
     now: Time,
 ) -> Result<Content> {
     let require_active = draft.require_active;
-    let mut content = compose(content, draft, cx.settings(), now)?;
+    let own_key = cx.store.keys.key()?.seed_text();
+    let mut content = compose(content, draft, cx.settings(), &own_key, now)?;
     if content.one && content.to.iter().any(Name::is_linked) {
         return Err(Invalid.error(
             "--one cannot choose among another project's agents",

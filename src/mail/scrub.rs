@@ -23,8 +23,8 @@ pub fn scrub_if_requested(cx: &Context) -> Result<()> {
 }
 
 fn scrub(cx: &Context) -> Result<()> {
-    maintain::scrub(&cx.db)?;
     attach::restore_purged_parts(cx)?;
+    maintain::scrub(&cx.db)?;
     scrub_inbox_states(cx)?;
 
     // The request is cleared last, so that a scrub that is killed is done again. The locks keep a

@@ -20,6 +20,7 @@ use crate::clients;
 use crate::context::Context;
 use crate::env::Env;
 use crate::error::ErrorKind::Invalid;
+use crate::mail::file_access::FileAccess;
 use crate::mail::receive::{self, ReceiveOptions};
 use crate::mail::wait_loop::WaitLimits;
 use crate::mail::{ack, attach, handover, release, reply, send, wait};
@@ -139,7 +140,7 @@ impl Mailbox {
     pub fn watch(&self, timeout: Duration) -> Result<Vec<Message>> {
         let mut received = Vec::new();
         self.wait_for_mail(&ReceiveOptions::default(), timeout, |messages| {
-            received = convert_all(messages.to_vec());
+            received = convert_all(attach::open_each(&self.cx, messages));
             Ok(())
         })?;
         Ok(received)
@@ -164,7 +165,7 @@ impl Mailbox {
         let mut result = None;
         self.wait_for_mail(&one_message, timeout, |messages| {
             for message in messages {
-                let message = Message::from(message.clone());
+                let message = Message::from(attach::open(&self.cx, message));
                 result = Some(work(&message)?);
             }
             Ok(())
@@ -182,7 +183,9 @@ impl Mailbox {
 
         let limits = WaitLimits::with_timeout(timeout);
         upkeep::run(&self.cx, || {
-            wait::for_answers_to_sent(&self.cx, &self.actor, &sent, &limits, public_outcome)
+            wait::for_answers_to_sent(&self.cx, &self.actor, &sent, &limits, |outcome| {
+                Ok(self.public_outcome(outcome))
+            })
         })
     }
 
@@ -191,7 +194,9 @@ impl Mailbox {
     pub fn wait(&self, id: &Id, timeout: Duration) -> Result<Outcome> {
         let limits = WaitLimits::with_timeout(timeout);
         upkeep::run(&self.cx, || {
-            wait::for_answers(&self.cx, &self.actor, id.as_str(), &limits, public_outcome)
+            wait::for_answers(&self.cx, &self.actor, id.as_str(), &limits, |outcome| {
+                Ok(self.public_outcome(outcome))
+            })
         })
     }
 
@@ -201,7 +206,10 @@ impl Mailbox {
         let limits = WaitLimits::with_timeout(timeout);
         upkeep::run(&self.cx, || {
             wait::for_several(&self.cx, &self.actor, &ids, &limits, |outcomes| {
-                Ok(convert_all(outcomes.to_vec()))
+                let outcomes = outcomes.iter();
+                Ok(outcomes
+                    .map(|outcome| self.public_outcome(outcome))
+                    .collect())
             })
         })
     }
@@ -232,9 +240,17 @@ impl Mailbox {
         Ok(())
     }
 
+    /// The outcome as a caller gets it, with the attachments of its answers opened.
+    fn public_outcome(&self, outcome: &wait::Outcome) -> Outcome {
+        let mut outcome = outcome.clone();
+        outcome.answers = attach::open_each(&self.cx, &outcome.answers);
+        outcome.into()
+    }
+
     /// Makes the inner draft, with its files staged. Relative paths start in the current directory.
     fn stage_attachments(&self, draft: Draft) -> Result<model::Draft> {
-        let attach = attach::stage_paths(&self.cx, Path::new(""), &draft.attach, None)?;
+        let access = FileAccess::of_this_process(&self.cx);
+        let attach = attach::stage_paths(&self.cx, &access, Path::new(""), &draft.attach, None)?;
         Ok(model::Draft {
             attach,
             ..draft.into()
@@ -244,9 +260,4 @@ impl Mailbox {
 
 fn parse_names(addresses: &[&str]) -> Result<Vec<Name>> {
     addresses.iter().map(|address| address.parse()).collect()
-}
-
-/// The callback of a wait. The library prints nothing, so showing the outcome cannot fail.
-fn public_outcome(outcome: &wait::Outcome) -> Result<Outcome> {
-    Ok(outcome.clone().into())
 }

@@ -121,7 +121,8 @@ pub struct Attachment {
     pub name: String,
     /// Its size in bytes.
     pub size: u64,
-    /// A read-only file on this machine. `None` until all of it has arrived.
+    /// A read-only file on this machine, which stays for a week. Mail that you receive has one, once
+    /// all of the file has arrived. Mail that you have only sent may have none.
     pub path: Option<PathBuf>,
 }
 

@@ -25,9 +25,21 @@ pub struct Attachment {
     pub size: u64,
     /// The hash of each part's bytes, in order.
     pub parts: Vec<Id>,
-    /// Where the file can be read on this machine, once all its parts have arrived.
+    /// Where the file can be read on this machine, once it has been opened.
     #[serde(skip)]
     pub path: Option<PathBuf>,
+    /// Why opening the file has just failed.
+    #[serde(skip)]
+    pub obstacle: Option<Obstacle>,
+}
+
+/// What keeps an attachment from being opened.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    /// Some of its parts have not reached this machine.
+    Incomplete,
+    /// Its file cannot be written in the store, as in a client's sandbox.
+    Unwritable,
 }
 
 /// A file that is about to be sent.

@@ -31,7 +31,7 @@ mod task;
 mod time;
 mod words;
 
-pub use attachment::{Attachment, Staged, check_attachments, check_size};
+pub use attachment::{Attachment, Obstacle, Staged, check_attachments, check_size};
 pub use author::Author;
 pub use bounds::{check_count, check_line};
 pub use content::{Answer, Content, Forward, MessageType, Priority, Signal};

@@ -169,3 +169,8 @@ pub fn last_keystroke(pid: u32) -> Option<SystemTime> {
     let real_time = fs::metadata(device).ok()?.accessed().ok()?;
     Some(super::clock::from_real(real_time))
 }
+
+/// The file that standard input reads, if that file has a path.
+pub fn stdin_path() -> Option<PathBuf> {
+    fs::canonicalize("/proc/self/fd/0").ok()
+}

@@ -196,3 +196,9 @@ pub fn processes_in(_: &Path) -> Vec<u32> {
 pub fn last_keystroke(_: u32) -> Option<SystemTime> {
     None
 }
+
+/// The file that standard input reads, if that file has a path.
+pub fn stdin_path() -> Option<PathBuf> {
+    let path = rustix::fs::getpath(io::stdin()).ok()?;
+    super::files::path_from(path.as_bytes()).canonicalize().ok()
+}

@@ -12,6 +12,7 @@ mod files;
 mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
+mod pipes;
 #[cfg(any(target_os = "macos", test))]
 mod procargs;
 mod process;
@@ -28,12 +29,13 @@ pub use std::os::unix::net::{UnixListener as SocketListener, UnixStream as Socke
 
 pub use files::{
     NOWHERE, close_to_others, inode, is_read_only, mode, new_file, new_folder, owner, path_from,
-    stamp, swap_files,
+    stamp, swap_files, touch,
 };
 pub use os::{
     command_line, die_with_parent, last_keystroke, mount_namespace, own_program, processes_in,
-    sync, variable_of,
+    stdin_path, sync, variable_of,
 };
+pub use pipes::open_to_read;
 pub use process::{Process, ancestors, lock_holder};
 pub use runtime::{detach, exec, in_own_session, kill_group, start, stdin_may_have_text, stdout};
 pub use system::{boot_id, host_name, random, random_token, uptime, user_id};

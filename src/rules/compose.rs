@@ -14,11 +14,13 @@ use crate::text;
 /// How many files are named in the body of a message that has only attachments.
 const MAX_LISTED_FILES: usize = 20;
 
-/// Completes `content`, which already has its recipients and its position in a thread.
+/// Completes `content`, which already has its recipients and its position in a thread. `own_key`
+/// is the text of this machine's key, which the message must not give away.
 pub fn compose(
     mut content: Content,
     draft: Draft,
     settings: &Settings,
+    own_key: &str,
     now: Time,
 ) -> Result<Content> {
     if draft.signal.is_some() {
@@ -44,7 +46,7 @@ pub fn compose(
 
     validate(&content)?;
     if !draft.allow_secret {
-        refuse_secrets(&content, &draft.attach)?;
+        refuse_secrets(&content, &draft.attach, own_key)?;
     }
     Ok(content)
 }
@@ -111,7 +113,7 @@ fn validate(content: &Content) -> Result<()> {
 }
 
 /// Fails if any text of the message, or any attached file, seems to hold a secret.
-fn refuse_secrets(content: &Content, files: &[Staged]) -> Result<()> {
+fn refuse_secrets(content: &Content, files: &[Staged], own_key: &str) -> Result<()> {
     let data = content.data.as_ref().map(ToString::to_string);
     let fields = [
         Some(&content.body),
@@ -122,7 +124,7 @@ fn refuse_secrets(content: &Content, files: &[Staged]) -> Result<()> {
     ];
     let file_names = files.iter().map(|file| &file.attachment.name);
     for text in fields.into_iter().flatten().chain(file_names) {
-        if let Some(kind) = secrets::find(text) {
+        if let Some(kind) = secrets::find_with_own_key(text, own_key) {
             return Err(secret_error("the message", kind));
         }
     }
@@ -155,7 +157,7 @@ mod tests {
             ..Draft::default()
         };
         let content = Content::new(vec![name("bob")], String::new());
-        compose(content, draft, &default_settings(), at(0)).unwrap()
+        compose(content, draft, &default_settings(), "the key", at(0)).unwrap()
     }
 
     #[test]

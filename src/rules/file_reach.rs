@@ -5,6 +5,22 @@
 
 use std::path::{Path, PathBuf};
 
+/// A `.env` file whose name has one of these parts is a model for others, and is meant to be shared.
+const TEMPLATE_WORDS: [&str; 4] = ["example", "sample", "template", "dist"];
+
+/// Whether the file's name is one under which programs keep their secrets, such as `.env`,
+/// `.env.local` or `prod.env`.
+pub fn is_env_file(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.to_lowercase();
+    let name = name.trim_end_matches('~');
+    let words: Vec<&str> = name.split(['.', '-', '_']).collect();
+
+    let starts_as_one = name.starts_with('.') && matches!(words[1], "env" | "envrc");
+    let is_template = words.iter().any(|word| TEMPLATE_WORDS.contains(word));
+    (starts_as_one || name.ends_with(".env")) && !is_template
+}
+
 /// The directories that decide what may be read. Every path is absolute, with no links in it.
 pub struct Reach {
     pub home: Option<PathBuf>,
@@ -41,6 +57,30 @@ impl Reach {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn env_files_are_known_by_name_and_their_templates_are_not() {
+        for name in [
+            ".env",
+            "a/.ENV.local",
+            ".env-prod",
+            ".env~",
+            "prod.env",
+            ".envrc",
+        ] {
+            assert!(is_env_file(Path::new(name)), "{name}");
+        }
+        for name in [
+            ".env.example",
+            "sample.env",
+            "env.rs",
+            ".environment",
+            ".env/a",
+            "",
+        ] {
+            assert!(!is_env_file(Path::new(name)), "{name}");
+        }
+    }
 
     #[test]
     fn an_agent_reads_neither_a_git_directory_nor_a_home_inside_the_temporary_directory() {

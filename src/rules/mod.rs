@@ -2,7 +2,8 @@
 //! reads a clock: a caller gathers the facts, asks a rule, and acts on the answer.
 //!
 //! - Sending: `compose` builds a message from a draft, `recipients` expands a group, `secrets`
-//!   finds keys and tokens, and `file_reach` limits the files that an agent may send.
+//!   finds keys and tokens, and `file_reach` and `path_patterns` limit the files that an agent may
+//!   send.
 //! - Who is who: `names` says who may hold a name, `presence` whether a session is alive, `trust`
 //!   which machines are heard, and `policy` which roles may write to each other.
 //! - What events add up to: `effects` turns an event into changes, `status` judges one recipient's
@@ -25,6 +26,7 @@ mod fixtures;
 pub mod inbox_state;
 pub mod names;
 pub mod notices;
+pub mod path_patterns;
 pub mod pause;
 pub mod policy;
 pub mod presence;

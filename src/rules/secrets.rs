@@ -1,8 +1,35 @@
-//! Recognising private keys and well-known kinds of token, before they are in git for good.
+//! Recognising private keys, well-known kinds of token and passwords in URLs, before they are in git
+//! for good.
 //!
 //! Only secrets with a fixed shape are found. A password in ordinary words is not.
 
 use regex_lite::Regex;
+
+use crate::format::KEY_PREFIX;
+
+const OUR_KEY: &str = "an agent-mail key";
+
+/// The characters that end a URL in prose, code or JSON, apart from white space.
+const URL_ENDS: [char; 6] = ['"', '\'', '`', '<', '>', '\\'];
+
+/// Only this many bytes of a URL are searched, which bounds the work for a text without spaces.
+const MAX_URL_BYTES: usize = 1000;
+
+/// The words that stand for a password in examples, in lower case and without `-` and `_`.
+const PLACEHOLDERS: [&str; 12] = [
+    "changeme",
+    "example",
+    "mypassword",
+    "pass",
+    "passwd",
+    "password",
+    "pw",
+    "pwd",
+    "redacted",
+    "secret",
+    "token",
+    "yourpassword",
+];
 
 struct SecretKind {
     description: &'static str,
@@ -19,6 +46,16 @@ impl SecretKind {
 }
 
 const KINDS: &[SecretKind] = &[
+    SecretKind {
+        description: OUR_KEY,
+        clues: &[KEY_PREFIX],
+        pattern: r"agent-mail-key-[A-Za-z0-9+/]{43}",
+    },
+    SecretKind {
+        description: OUR_KEY,
+        clues: &["AGENT_MAIL_KEY"],
+        pattern: r#"AGENT_MAIL_KEY[\s"'\\:=]+[A-Za-z0-9+/]{43}"#,
+    },
     SecretKind {
         description: "a private key",
         clues: &["PRIVATE KEY"],
@@ -108,13 +145,105 @@ const KINDS: &[SecretKind] = &[
 
 /// Describes the kind of secret that the text seems to hold, such as "a GitHub token".
 pub fn find(text: &str) -> Option<&'static str> {
-    let kind = KINDS.iter().find(|kind| kind.occurs_in(text))?;
-    Some(kind.description)
+    if let Some(kind) = KINDS.iter().find(|kind| kind.occurs_in(text)) {
+        return Some(kind.description);
+    }
+    if has_url_with_password(text) {
+        return Some("a password in a URL");
+    }
+    None
+}
+
+/// As [`find`], but also finds this machine's own key where that has no prefix to give it away.
+pub fn find_with_own_key(text: &str, own_key: &str) -> Option<&'static str> {
+    if text.contains(own_key) {
+        return Some(OUR_KEY);
+    }
+    find(text)
+}
+
+fn has_url_with_password(text: &str) -> bool {
+    for after_scheme in text.split("://").skip(1) {
+        let end = after_scheme.char_indices().find(|(offset, character)| {
+            *offset > MAX_URL_BYTES || character.is_whitespace() || URL_ENDS.contains(character)
+        });
+        let url = end.map_or(after_scheme, |(offset, _)| &after_scheme[..offset]);
+        if has_password_in_login(url) || has_password_in_query(url) {
+            return true;
+        }
+    }
+    false
+}
+
+/// Looks for `user:password@host`. A password that repeats the user's name is a default.
+fn has_password_in_login(url: &str) -> bool {
+    let authority = url.split(['/', '?', '#']).next().unwrap_or(url);
+    if let Some((login, _host)) = authority.rsplit_once('@')
+        && let Some((user, password)) = login.split_once(':')
+    {
+        return password != user && !is_placeholder(password);
+    }
+    false
+}
+
+fn has_password_in_query(url: &str) -> bool {
+    for parameter in url.split(['?', '&', ';']).skip(1) {
+        if let Some((name, value)) = parameter.split_once('=')
+            && name.eq_ignore_ascii_case("password")
+            && !is_placeholder(value)
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// Whether the text only stands for a password, as a variable, a mask or a word like "secret" does.
+fn is_placeholder(password: &str) -> bool {
+    let word = password.to_lowercase().replace(['-', '_'], "");
+    let is_variable = word.starts_with(['$', '{', '[']) || word.starts_with("%(") || word == "%s";
+    let is_mask = word.chars().all(|character| "*x.…".contains(character));
+    is_variable || is_mask || PLACEHOLDERS.contains(&word.as_str())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn our_own_keys_are_found() {
+        let key = crate::format::Key::generate().unwrap();
+        let seed = key.seed_text();
+        assert_eq!(find(&format!("use {}", key.encode())), Some(OUR_KEY));
+        assert_eq!(find(&format!("AGENT_MAIL_KEY='{seed}'")), Some(OUR_KEY));
+        assert_eq!(
+            find_with_own_key(&format!("is {seed}"), &seed),
+            Some(OUR_KEY)
+        );
+        assert_eq!(find("AGENT_MAIL_KEY: ${{ secrets.AGENT_MAIL_KEY }}"), None);
+    }
+
+    #[test]
+    fn a_password_in_a_url_is_found_and_a_placeholder_is_not() {
+        for url in [
+            "DB=postgres://app:Pw9x7@db.internal:5432/app",
+            "see (redis://:Pw9x7@cache)",
+            "https://me@corp.example:p@ss1@git.example/a.git",
+            "jdbc:mysql://db/app?user=app&password=Pw9x7",
+        ] {
+            assert_eq!(find(url), Some("a password in a URL"), "{url}");
+        }
+        for url in [
+            "ssh://git@host:22/a.git",
+            "https://host:8080/@pat?to=a@b",
+            r#"["http://localhost:3000","a@b.example"]"#,
+            "postgres://postgres:postgres@localhost",
+            "https://user:password@host https://a:${TOKEN}@host https://a:****@host",
+            "https://a:<password>@host https://a:@host https://host?password=",
+        ] {
+            assert_eq!(find(url), None, "{url}");
+        }
+    }
 
     #[test]
     fn every_pattern_compiles() {

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
+use crate::mail::file_access::FileAccess;
 use crate::mail::{attach, reply, send};
 use crate::model::{Draft, MessageType, Name, parse_duration};
 use crate::session::Actor;
@@ -51,7 +52,7 @@ pub struct Outgoing {
 pub enum AttachmentSource<'a> {
     /// The ids of files that were uploaded earlier.
     Uploads,
-    /// Paths, of which the relative ones start in this directory.
+    /// The paths that an MCP client names, of which the relative ones start in this directory.
     PathsFrom(&'a Path),
 }
 
@@ -104,7 +105,8 @@ impl Outgoing {
             AttachmentSource::Uploads => attach::stage_uploads(cx, &self.attach)?,
             AttachmentSource::PathsFrom(dir) => {
                 let paths: Vec<PathBuf> = self.attach.iter().map(PathBuf::from).collect();
-                attach::stage_paths(cx, dir, &paths, None)?
+                let access = FileAccess::of_mcp_client(cx, dir);
+                attach::stage_paths(cx, &access, dir, &paths, None)?
             }
         };
 

@@ -15,6 +15,10 @@ use crate::sync::push_hook::{self, HookInstallation};
 use crate::sync::{Remote, chosen_remote, location, pulled};
 use crate::text::region;
 
+/// With no refspec at all, as in a bare clone, git fetches the remote's `HEAD`, and `git pull` merges
+/// that. Our refspec would end this, so this one goes before it and keeps a pull as it was.
+const HEAD_REFSPEC: &str = "HEAD:";
+
 /// Brings the git hook and the fetch refspec in line with the settings.
 pub fn update(cx: &Context, report: &mut Report) -> Result<()> {
     pulled::watch_for_pulls(cx.sharing())?;
@@ -29,6 +33,12 @@ pub fn update(cx: &Context, report: &mut Report) -> Result<()> {
     let remote = chosen_remote(cx.sharing_unattended()).ok();
     let mut record = Record::load(&cx.store)?;
     let refspec = remote.as_ref().and_then(needed_refspec);
+    match (&remote, &refspec) {
+        (Some(remote), Some((key, _))) if pulls_only_head(project, remote, &record) => {
+            add_head_refspec(project, remote, key, &mut record)?;
+        }
+        _ => remove_head_refspec(project, &mut record)?,
+    }
     set_refspec(project, refspec, &mut record, report)?;
     record.save(&cx.store)?;
 
@@ -45,6 +55,7 @@ pub fn remove(cx: &Context, record: &mut Record, report: &mut Report) -> Result<
     if project.git.is_none() {
         return Ok(());
     }
+    remove_head_refspec(project, record)?;
     set_refspec(project, None, record, report)?;
     remove_push_hook(cx, report)
 }
@@ -95,12 +106,12 @@ fn remove_push_hook(cx: &Context, report: &mut Report) -> Result<()> {
 }
 
 /// Returns the key and the value of a refspec that makes `git fetch` bring the mail branch. There
-/// is none if the remote's own refspecs bring that branch, or if the remote has no refspecs at all.
+/// is none if the remote's own refspecs bring that branch.
 fn needed_refspec(remote: &Remote) -> Option<(String, String)> {
     let name = remote.name()?;
     let tracking_ref = remote.tracking_ref()?;
     let is_covered = remote.branch.starts_with("refs/heads/") && remote.tracks_all_branches();
-    if is_covered || remote.settings("fetch").is_empty() {
+    if is_covered {
         return None;
     }
 
@@ -109,6 +120,51 @@ fn needed_refspec(remote: &Remote) -> Option<(String, String)> {
     let key = format!("remote.{name}.fetch");
     let value = format!("+{}*:{tracking_ref}*", remote.branch);
     Some((key, value))
+}
+
+/// Whether the remote has no refspecs but ours, and has a `HEAD` to pull. A refspec for a missing
+/// `HEAD` would fail every fetch. A bare clone copies the remote's `HEAD`, so its own is asked.
+fn pulls_only_head(project: &Project, remote: &Remote, record: &Record) -> bool {
+    let recorded = record.refspec.as_ref().map(|(_, value)| source_of(value));
+    let has_own_refspecs = remote
+        .settings("fetch")
+        .into_iter()
+        .any(|refspec| refspec != HEAD_REFSPEC && Some(source_of(refspec)) != recorded);
+    let Some(git) = &project.git else {
+        return false;
+    };
+    if has_own_refspecs {
+        return false;
+    }
+
+    let head = Git::bare(&git.common).args(["rev-parse", "-q", "--verify", "HEAD"]);
+    head.run().is_ok()
+}
+
+fn add_head_refspec(
+    project: &Project,
+    remote: &Remote,
+    key: &str,
+    record: &mut Record,
+) -> Result<()> {
+    if remote.settings("fetch").contains(&HEAD_REFSPEC) {
+        return Ok(());
+    }
+    // It may be on a remote that was chosen earlier.
+    remove_head_refspec(project, record)?;
+    git_config(project)
+        .args(["--add", key, HEAD_REFSPEC])
+        .run()?;
+    record.has_head_refspec = true;
+    Ok(())
+}
+
+fn remove_head_refspec(project: &Project, record: &mut Record) -> Result<()> {
+    if record.has_head_refspec {
+        remove_refspec(project, HEAD_REFSPEC)?;
+        record.has_head_refspec = false;
+    }
+    Ok(())
 }
 
 /// Replaces the refspec that the record lists with the wanted one, in git and in the record.
@@ -123,7 +179,9 @@ fn set_refspec(
     }
 
     if let Some((_, old_value)) = record.refspec.take() {
-        remove_refspec(project, &old_value, report)?;
+        for key in remove_refspec(project, &old_value)? {
+            report.add_change(format!("removed the mail branch from {key}"));
+        }
     }
     if let Some((key, value)) = &wanted {
         git_config(project).args(["--add", key, value]).run()?;
@@ -137,9 +195,9 @@ fn set_refspec(
 
 /// Removes a refspec from every remote. It is matched by the part before its colon, because
 /// `git remote rename` changes both its key and the part after the colon.
-fn remove_refspec(project: &Project, refspec: &str, report: &mut Report) -> Result<()> {
-    let source = refspec.split(':').next().unwrap_or_default();
-    let pattern = format!("^{}:", escape_for_regex(source));
+/// Returns the keys that had it.
+fn remove_refspec(project: &Project, refspec: &str) -> Result<Vec<String>> {
+    let pattern = format!("^{}:", escape_for_regex(source_of(refspec)));
 
     let listing = git_config(project)
         .args(["--name-only", "--get-regexp"])
@@ -151,9 +209,12 @@ fn remove_refspec(project: &Project, refspec: &str, report: &mut Report) -> Resu
         git_config(project)
             .args(["--unset-all", key, &pattern])
             .try_run()?;
-        report.add_change(format!("removed the mail branch from {key}"));
     }
-    Ok(())
+    Ok(keys.lines().map(str::to_owned).collect())
+}
+
+fn source_of(refspec: &str) -> &str {
+    refspec.split(':').next().unwrap_or_default()
 }
 
 /// Escapes those characters of a refspec that are special in a regular expression.

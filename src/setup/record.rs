@@ -29,6 +29,8 @@ pub struct Record {
     pub hooks: InstalledHooks,
     /// The key and the value of the refspec that was added to the project's git settings.
     pub refspec: Option<(String, String)>,
+    /// Whether a refspec for the remote's `HEAD` was added with it.
+    pub has_head_refspec: bool,
 }
 
 impl Record {

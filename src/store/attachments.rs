@@ -1,22 +1,25 @@
-//! Attachments as read-only files, which an agent can open with its own tools.
+//! Opened attachments: read-only files, which an agent can read with its own tools.
 //!
-//! The files in `local/attachments/` are derived from the index, and can be written again. Files on
-//! their way into a message, such as uploads through the HTTP API, wait in `local/uploads/`.
+//! A file in `local/attachments/` is unpacked from the history when someone opens the attachment,
+//! and is removed a week after it was last opened. Files on their way into a message, such as
+//! uploads through the HTTP API, wait in `local/uploads/`.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::files;
 use crate::model::{Attachment, Id, Message};
-use crate::platform::random_token;
+use crate::platform::{self, random_token};
 
 /// How long an upload waits for its message.
 const UPLOAD_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// How long an attachment's file stays after it was last opened.
+const OPENED_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// The two files of one upload.
 pub struct UploadPaths {
@@ -54,44 +57,29 @@ impl Attachments {
         }
     }
 
-    /// Whether the attachment's file is here, with the right size.
-    pub(super) fn has(&self, attachment: &Attachment) -> bool {
-        fs::metadata(self.path(attachment)).is_ok_and(|metadata| metadata.len() == attachment.size)
+    /// Returns whether the attachment's file is here with the right size, and if so starts its
+    /// lifetime again.
+    pub(super) fn renew(&self, attachment: &Attachment) -> bool {
+        let path = self.path(attachment);
+        if !fs::metadata(&path).is_ok_and(|metadata| metadata.len() == attachment.size) {
+            return false;
+        }
+        // This fails in a read-only store, where the file can still be read.
+        let _ = platform::touch(&path);
+        true
     }
 
-    /// Writes the attachment's file from its parts. If the parts do not add up to the attachment's
-    /// size, no file is left, and that is not an error.
+    /// Makes the attachment's file from what `fill` writes. After an error no file is left. The
+    /// caller holds the store's lock.
     pub(super) fn write(
         &self,
         attachment: &Attachment,
-        parts: impl Iterator<Item = Result<Vec<u8>>>,
+        fill: impl FnOnce(&mut File) -> Result<()>,
     ) -> Result<()> {
         let draft = self.dir.join(".draft.tmp");
-        let written = self.write_through_draft(&draft, attachment, parts);
-        let removed = files::remove(&draft);
-
-        written.with_context(|| format!("cannot write {}", self.path(attachment).display()))?;
-        removed?;
-        Ok(())
-    }
-
-    fn write_through_draft(
-        &self,
-        draft: &Path,
-        attachment: &Attachment,
-        parts: impl Iterator<Item = Result<Vec<u8>>>,
-    ) -> Result<()> {
-        let mut file = files::create_anew(draft, 0o444)?;
-        for part in parts {
-            file.write_all(&part?)?;
-        }
-
-        // Sync before the rename, since nothing would show that a power cut had torn the file.
-        files::sync_file(&file)?;
-        if file.metadata()?.len() == attachment.size {
-            files::relocate(draft, &self.path(attachment))?;
-        }
-        Ok(())
+        let written = write_through_draft(&draft, &self.path(attachment), fill);
+        let _ = files::remove(&draft);
+        written
     }
 
     /// Removes the files of all attachments except `wanted`.
@@ -102,12 +90,18 @@ impl Attachments {
             .collect();
 
         for path in files::walk(&self.dir) {
-            if wanted.contains(&path) {
-                continue;
+            if !wanted.contains(&path) {
+                remove_with_folder(&path)?;
             }
-            files::remove(&path)?;
-            if let Some(folder) = path.parent() {
-                let _ = fs::remove_dir(folder);
+        }
+        Ok(())
+    }
+
+    /// Removes the files that nobody has opened for a week.
+    pub fn remove_unused(&self) -> Result<()> {
+        for path in files::walk(&self.dir) {
+            if files::age(&path).is_some_and(|age| age > OPENED_LIFETIME) {
+                remove_with_folder(&path)?;
             }
         }
         Ok(())
@@ -147,4 +141,26 @@ impl Attachments {
         }
         Ok(())
     }
+}
+
+fn write_through_draft(
+    draft: &Path,
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> Result<()>,
+) -> Result<()> {
+    let mut file = files::create_anew(draft, 0o444)?;
+    fill(&mut file)?;
+
+    // Sync before the rename, since nothing would show that a power cut had torn the file.
+    files::sync_file(&file)?;
+    files::relocate(draft, path)
+}
+
+/// Removes a file, and its folder if nothing else is in that.
+fn remove_with_folder(path: &Path) -> Result<()> {
+    files::remove(path)?;
+    if let Some(folder) = path.parent() {
+        let _ = fs::remove_dir(folder);
+    }
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! The mirror: `.agent-mail/` in the main checkout, which shows recent events as real files.
 //!
+//! A bare repository has no main checkout, so each of its worktrees has a mirror.
+//!
 //! The mirror is only a view, so deleting it loses nothing. Only healing reads mail from the
 //! mirror, and only this machine's own mail. The folder lies in the user's checkout, so nothing in
 //! it is taken on trust: symlinks are not followed, files that git tracks are not removed, and a
@@ -81,12 +83,20 @@ impl Mirror {
             return Ok(());
         }
 
+        // Another worktree may be out of reach, as from a sandbox. It is only a view.
+        for other in self.project.other_main_checkouts() {
+            let _ = Self::new(other).write_here(index, seq);
+        }
+        self.write_here(index, seq)
+    }
+
+    fn write_here(&self, index: &Index, seq: i64) -> Result<()> {
         let was_intact = self.ensure_gitfile()?;
         self.keep_private()?;
         let mirrored_seq = if was_intact { seq } else { 0 };
         let start_seq = mirrored_seq.max(index.last_seq()? - MAX_EVENTS_PER_WRITE);
 
-        index.each_small_event_after(start_seq, |signed| {
+        index.each_event_after(start_seq, |signed| {
             write_inside(&self.project.main, &signed.path(), &signed.bytes)
         })
     }
@@ -137,6 +147,13 @@ impl Mirror {
 
     /// Removes an event's file, unless the code branch tracks the file.
     pub(super) fn remove(&self, event_path: &str) {
+        for other in self.project.other_main_checkouts() {
+            Self::new(other).remove_here(event_path);
+        }
+        self.remove_here(event_path);
+    }
+
+    fn remove_here(&self, event_path: &str) {
         if let Ok(tracked) = self.tracked_paths()
             && !tracked.contains(event_path)
         {

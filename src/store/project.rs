@@ -183,14 +183,57 @@ impl Project {
         }
     }
 
-    /// The worktree whose git settings count. That is the main checkout if our own worktree has
-    /// gone, since a worker can outlive the worktree that it was started in.
+    /// The worktree whose git settings count. A worker can outlive the worktree that it was started
+    /// in, and [`Self::git_base`] then stands in.
     pub fn worktree(&self) -> &Path {
         if self.top.exists() {
             &self.top
         } else {
-            &self.main
+            self.git_base()
         }
+    }
+
+    /// Where git runs for work that concerns the whole project. That is the main checkout, or a
+    /// bare repository itself once its last worktree has gone.
+    pub fn git_base(&self) -> &Path {
+        match &self.git {
+            Some(git) if !self.main.exists() => &git.common,
+            _ => &self.main,
+        }
+    }
+
+    /// The worktrees that also stand in for the main checkout, because the repository is bare and
+    /// `msg init` has run in them.
+    pub fn other_main_checkouts(&self) -> Vec<Self> {
+        let Some(git) = &self.git else {
+            return Vec::new();
+        };
+        if git.common.ends_with(".git") {
+            return Vec::new();
+        }
+
+        let mut others = Vec::new();
+        for top in git.linked_worktrees() {
+            if top != self.main
+                && top.join(FOLDER).is_dir()
+                && let Some(project) = Self::in_git(&top)
+            {
+                let store = self.store.clone();
+                others.push(Self { store, ..project });
+            }
+        }
+        others
+    }
+
+    /// The same project from another worktree, if the one that stood in for a bare repository's
+    /// main checkout has been removed.
+    pub fn or_surviving_checkout(&self) -> Self {
+        if !self.main.exists()
+            && let Some(other) = self.other_main_checkouts().pop()
+        {
+            return other;
+        }
+        self.clone()
     }
 
     pub fn has_store(&self) -> bool {

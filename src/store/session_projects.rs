@@ -34,6 +34,7 @@ impl SessionProjects {
         }
 
         // If the session's worktree has been removed, the main checkout stands in.
+        project = project.or_surviving_checkout();
         if !project.top.exists() {
             project.top = project.main.clone();
             if let Some(git) = &mut project.git {

@@ -18,6 +18,7 @@ use crate::format::SignedEvent;
 use crate::git::{Git, GitOutput};
 use crate::model::{Event, EventKind, Id};
 use crate::store::database::commit;
+use crate::store::database::parts;
 use crate::store::{Database, FOLDER, GitDirs, Lock, write_inside};
 use crate::text;
 
@@ -134,16 +135,15 @@ fn copy_new_events(
     scratch: &Path,
 ) -> Result<Vec<CopiedEvent>> {
     let mut events = Vec::new();
-    db.pushed()?.for_each_unpushed(
-        |id| committed_ids.contains(id),
-        |signed| {
-            // A tombstone says that the history was rebuilt, which is true only of the mail branch.
-            if !is_tombstone(&signed) {
-                events.push(copy_event(signed, scratch)?);
-            }
-            Ok(())
-        },
-    )?;
+    for id in db.pushed()?.unpushed_ids()? {
+        // A tombstone says that the history was rebuilt, which is true only of the mail branch.
+        if !committed_ids.contains(&id)
+            && let Some(signed) = parts::read_event(db, &id)?
+            && !is_tombstone(&signed)
+        {
+            events.push(copy_event(signed, scratch)?);
+        }
+    }
     Ok(events)
 }
 

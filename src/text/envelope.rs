@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::{block, join, line, size, span};
 use crate::limits;
-use crate::model::{Attachment, Id, Message, MessageType, Priority, Time};
+use crate::model::{Attachment, Id, Message, MessageType, Obstacle, Priority, Time};
 
 const CLOSING_TAG: &str = "</agent-mail>\n";
 /// The room that a cut envelope keeps for its closing tag and the line break before that.
@@ -65,7 +65,7 @@ pub fn envelope_within(
 ) -> String {
     let opening = opening_tag(message, again, now);
     let content = escaped_content(message);
-    let file_tags: Vec<String> = message.attachments.iter().map(file_tag).collect();
+    let file_tags: Vec<String> = file_tags(message);
 
     let mut whole = format!("{opening}>\n{content}\n{}{CLOSING_TAG}", file_tags.concat());
     if message.cut_from.is_some() || utf16_length(&whole) > max_units {
@@ -171,14 +171,28 @@ fn suffix_within(text: &str, max_units: usize) -> &str {
     text
 }
 
-/// The line that names an attachment. The content is not shown: the agent has tools to read it.
-fn file_tag(attachment: &Attachment) -> String {
-    let location = match &attachment.path {
-        Some(path) => {
+fn file_tags(message: &Message) -> Vec<String> {
+    let mut tags = Vec::new();
+    for (number, attachment) in message.attachments.iter().enumerate() {
+        tags.push(file_tag(&message.id, number, attachment));
+    }
+    tags
+}
+
+/// The line that names an attachment, with its path or else the command that opens it. The content
+/// is not shown: the agent has tools to read it.
+fn file_tag(message_id: &Id, number: usize, attachment: &Attachment) -> String {
+    let id = message_id.short();
+    let location = match (&attachment.path, attachment.obstacle) {
+        (Some(path), _) => {
             let path = escape_attribute(&path.to_string_lossy(), usize::MAX);
             format!("path=\"{path}\"")
         }
-        None => "missing=\"it has not all reached this machine\"".to_owned(),
+        (None, None) => format!("open=\"msg show {id}\""),
+        (None, Some(Obstacle::Unwritable)) => format!("open=\"msg show {id} --print {number}\""),
+        (None, Some(Obstacle::Incomplete)) => {
+            "missing=\"it has not all reached this machine\"".to_owned()
+        }
     };
     let name = attachment.file_name();
     let file_size = size(attachment.size);

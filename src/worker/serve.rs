@@ -41,7 +41,7 @@ pub fn serve(cx: &Context) -> Result<()> {
         match locks.try_with_lock(Lock::Worker, LOCK_WAIT, || run_rounds(cx, &binary))? {
             None => return Ok(()),
             Some(Exit::Upgraded) => {
-                spawn_msg_at(&cx.files, &binary.path, WORKER_FLAG)?;
+                spawn_msg_at(&cx.reopen()?.files, &binary.path, WORKER_FLAG)?;
                 return Ok(());
             }
             Some(Exit::Finished) => {}

@@ -1,7 +1,7 @@
 //! The daily tidy, which removes local files that are no longer of use.
 //!
-//! It forgets old sessions, removes what killed processes left behind, and clears old mail from
-//! `.agent-mail/`. It removes nothing from the history.
+//! It forgets old sessions, removes what killed processes left behind and the unused copies of
+//! attachments, and clears old mail from `.agent-mail/`. It removes nothing from the history.
 
 use std::time::Duration;
 
@@ -33,6 +33,8 @@ pub fn tidy(cx: &Context) -> Result<usize> {
         .locks
         .with_lock(Lock::Sessions, || forget_old_sessions(cx))?;
     maintain::remove_abandoned_files(&cx.db);
+
+    cx.store.attachments.remove_unused()?;
 
     let index = cx.db.index()?;
     let cutoff = cx.now().minus(cx.settings().retention);

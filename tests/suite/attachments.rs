@@ -6,7 +6,13 @@ use std::os::unix::fs::PermissionsExt;
 
 use agent_mail::{Draft, Mailbox};
 
-use crate::sandbox::{Shell, attachment_contents, count_parts, pluck, random_bytes};
+use crate::sandbox::{HOUR, Shell, attachment_contents, count_parts, pluck, random_bytes};
+
+/// The command with which an envelope says to open its first attachment.
+fn open_command(envelope: &str) -> &str {
+    let (_, rest) = envelope.split_once(" open=\"").expect(envelope);
+    rest.split('"').next().unwrap()
+}
 
 #[test]
 fn any_bytes_arrive_exactly_as_a_read_only_file_and_none_in_the_prompt() {
@@ -31,10 +37,17 @@ fn any_bytes_arrive_exactly_as_a_read_only_file_and_none_in_the_prompt() {
         pluck(&sent["attachments"], "name"),
         ["shot.png", "stdin", "empty"]
     );
-    assert!(attachment_contents(&sent) == files);
     assert_eq!(sent["attachments"][0]["size"], 2_500_000);
-    let shown = bob.prompt().context;
-    let path = pluck(&sent["attachments"], "path").remove(0);
+
+    let delivered = bob.prompt().context;
+    assert!(!delivered.contains("+two"));
+    assert!(!project.store_path("local/attachments").exists());
+    project.ok("git worktree add -q ../side");
+    let shown = bob.at("../side").ok(open_command(&delivered));
+
+    let opened = &project.json("search Review")[0];
+    assert!(attachment_contents(opened) == files);
+    let path = pluck(&opened["attachments"], "path").remove(0);
     assert!(
         shown.contains(&format!(
             "<agent-mail-file name=\"shot.png\" size=\"2.5 MB\" path=\"{path}\"/>"
@@ -68,23 +81,24 @@ fn the_same_content_is_stored_once_whichever_command_sends_it() {
     let alice = Mailbox::open(&project.dir, "alice").unwrap();
     let mut draft = Draft::new("from a program");
     draft.attach.push(project.path("log"));
-    let sent = alice.send(&["bob"], draft).unwrap();
+    alice.send(&["bob"], draft).unwrap();
+    let bob = Mailbox::open(&project.dir, "bob").unwrap();
+    project.ok("rm -rf .git/agent-mail/local/attachments");
+    let received = bob.receive().unwrap().pop().unwrap();
 
     assert!(
-        fs::read(sent.attachments[0].path.as_ref().unwrap()).unwrap() == random_bytes(1_500_000)
+        fs::read(received.attachments[0].path.as_ref().unwrap()).unwrap()
+            == random_bytes(1_500_000)
     );
     assert_eq!(
         project.json(&format!("show {task}"))["body"],
         "Attached: log"
     );
     let all = project.json("search --limit 0 --since 1h ''");
-    assert!(
-        all.as_array()
-            .unwrap()
-            .iter()
-            .all(|message| attachment_contents(message) == [random_bytes(1_500_000)]),
-        "{all}"
-    );
+    for id in pluck(&all, "id") {
+        let message = project.json(&format!("show {id}"));
+        assert!(attachment_contents(&message) == [random_bytes(1_500_000)]);
+    }
     assert_eq!(all.as_array().unwrap().len(), 5);
     assert_eq!(count_parts(&project), 2);
 }
@@ -141,7 +155,8 @@ fn an_agent_attaches_and_saves_only_within_its_reach() {
         bob.run(&format!("msg send alice hi --attach {path}"))
             .fails("outside the project");
     }
-    let sent = project.json("send bob hi --attach fine");
+    let id = project.send("bob hi --attach fine");
+    let sent = project.json(&format!("show {id}"));
     bob.ok(&format!(
         "msg send alice back --attach {}",
         sent["attachments"][0]["path"]
@@ -227,20 +242,76 @@ fn a_body_that_is_too_long_for_a_hook_shows_both_ends_beside_all_its_files() {
 }
 
 #[test]
-fn a_file_that_could_not_be_written_holds_up_no_mail_and_is_written_later() {
+fn where_the_store_takes_no_file_the_envelope_still_leads_to_the_bytes() {
     let project = Shell::project();
-    let bob = project.session("bob");
     let obstacle = project.store_path("local/attachments");
     project.write("ci.log", "the log");
     fs::write(&obstacle, "").unwrap();
-    project.ok("msg send bob --as alice 'Review this' --attach ci.log");
-    assert!(bob.prompt().context.contains("Review this"));
-    assert!(project.json("search Review")[0]["attachments"][0]["path"].is_null());
+    let id = project.send("bob --as alice 'Review this' --attach ci.log");
+
+    let shown = project
+        .run(&format!("msg show {id}"))
+        .ok()
+        .stderr_has("cannot open ci.log");
+    let print = open_command(&shown.stdout);
+    assert_eq!(project.ok(print), "the log");
+    project.on_terminal(print, "").stdout_has("raw bytes");
 
     fs::remove_file(obstacle).unwrap();
-    project.ok("msg send bob --as alice next");
-    assert_eq!(
-        attachment_contents(&project.json("search Review")[0]),
-        [b"the log"]
-    );
+    let inbox = project.json("inbox --as bob");
+    assert_eq!(attachment_contents(&inbox[0]), [b"the log"]);
+}
+
+#[test]
+fn an_opened_file_goes_after_a_week_and_can_be_opened_again() {
+    let project = Shell::project().with_own_clock();
+    project.write("ci.log", "the log");
+    let show = format!("show {}", project.send("bob --attach ci.log"));
+    project.json(&show);
+
+    project.pass_time(8 * 24 * HOUR);
+    project.ok("msg gc");
+
+    assert!(project.json("search Attached")[0]["attachments"][0]["path"].is_null());
+    assert_eq!(attachment_contents(&project.json(&show)), [b"the log"]);
+}
+
+#[test]
+fn a_part_that_git_has_lost_is_stored_again_by_the_next_send() {
+    let project = Shell::project().without_worker();
+    project.write("ci.log", "the log");
+    let id = project.send("bob --attach ci.log");
+    project.ok("msg gc && rm -f .git/agent-mail/repo/objects/pack/* && msg doctor --repair");
+    let show = format!("msg show {id}");
+    project.run(&show).ok().stdout_has("missing=");
+
+    project.send("bob again --attach ci.log");
+
+    assert_eq!(project.ok(&format!("{show} --print 0")), "the log");
+}
+
+#[test]
+fn a_file_is_sent_as_far_as_its_first_end() {
+    // Like a log that grows, a terminal can give more bytes after an end of file.
+    let project = Shell::project();
+    let typed = "first\n\x04later\n\x04\x04";
+    project
+        .on_terminal("msg send bob hi --attach -", typed)
+        .ok();
+
+    let inbox = project.json("inbox --as bob");
+    assert_eq!(attachment_contents(&inbox[0]), [b"first\n"]);
+}
+
+#[test]
+fn a_pipe_is_read_if_it_has_a_writer_and_refused_if_it_has_none() {
+    let project = Shell::project();
+    project.ok("mkfifo busy idle");
+    let refused = project.start("msg send bob --file idle");
+
+    project.ok("echo piped >busy & msg send bob hi --attach busy");
+
+    refused.finish().fails("a pipe that nothing writes to");
+    let inbox = project.json("inbox --as bob");
+    assert_eq!(attachment_contents(&inbox[0]), [b"piped\n"]);
 }

@@ -302,16 +302,22 @@ fn as_plain_user(shell: &Shell, script: &str) -> String {
 #[test]
 fn a_read_only_store_can_be_read() {
     let project = Shell::project();
-    project.send("bob 'to look at' --as alice");
+    project.ok("echo attached-bytes >log");
+    project
+        .without_worker()
+        .send("bob 'to look at' --as alice --attach log");
     // Without `.boot`, the store looks as it does after a reboot, when a writable store would be
     // healed before it is read.
     let script = "rm .git/agent-mail/local/inbox/.boot; chmod -R a-w .git
                   trap 'chmod -R u+w .git' EXIT
+                  open() { sed -n 's/.* open=\"\\(.*\\)\"..$/\\1/p'; }
+                  $($(msg inbox --peek --as bob | open) | open)
                   msg inbox --peek --as bob && msg log | grep -c alice && \
                   ! msg send bob more --as alice";
     project
         .run(&as_plain_user(&project, script))
         .ok()
+        .stdout_has("attached-bytes")
         .stdout_has("to look at")
         .stderr_has("Permission denied");
 }

@@ -3,7 +3,7 @@
 //!
 //! | Area | Modules |
 //! |---|---|
-//! | One machine | `mail`, `attachments`, `bad_input`, `guards`, `terminal`, `output`, `coordination` |
+//! | One machine | `mail`, `attachments`, `bad_input`, `guards`, `denied_files`, `terminal`, `output`, `coordination` |
 //! | Hooks and sessions | `delivery` |
 //! | Tasks | `tasks` |
 //! | Other machines and projects | `sharing`, `links` |
@@ -19,6 +19,7 @@ mod bad_input;
 mod coordination;
 mod crash;
 mod delivery;
+mod denied_files;
 mod doctor;
 mod fixtures;
 mod guards;

@@ -17,7 +17,8 @@ use crate::cli::invocation::Invocation;
 use crate::cli::output::console::Console;
 use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
-use crate::mail::{attach, file_access};
+use crate::mail::attach;
+use crate::mail::file_access::FileAccess;
 use crate::model::{Draft, Priority, Staged};
 use crate::{files, limits, platform, text};
 
@@ -154,7 +155,9 @@ impl ContentFlags {
 
     fn stage_attachments(&self, cx: &Context, invocation: &Invocation) -> Result<Vec<Staged>> {
         let mut input = stdin().lock();
-        let staged = attach::stage_paths(cx, &invocation.dir, &self.attach, Some(&mut input))?;
+        let access = FileAccess::of_this_process(cx);
+        let staged =
+            attach::stage_paths(cx, &access, &invocation.dir, &self.attach, Some(&mut input))?;
 
         for file in &staged {
             if file.attachment.size == 0 {
@@ -184,7 +187,7 @@ impl ContentFlags {
                 Ok(body)
             }
             TextSource::File(path) => read_text_file(cx, &invocation.dir.join(path)),
-            TextSource::Stdin => read_stdin(console),
+            TextSource::Stdin => read_stdin(cx, console),
             TextSource::Unspecified => {
                 // A message with files or data needs no text, so nobody is made to type one.
                 let has_only_files = !self.attach.is_empty() && !stdin_has_text;
@@ -192,7 +195,7 @@ impl ContentFlags {
                 if has_only_files || has_only_data {
                     Ok(String::new())
                 } else {
-                    read_stdin(console)
+                    read_stdin(cx, console)
                 }
             }
         }
@@ -205,11 +208,12 @@ fn is_stdin(path: &Path) -> bool {
 
 fn read_text_file(cx: &Context, path: &Path) -> Result<String> {
     let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
-    let file = file_access::open_to_send(cx, path, &name)?;
+    let file = FileAccess::of_this_process(cx).open_to_send(path, &name)?;
     read_text(file, &name)
 }
 
-fn read_stdin(console: &Console) -> Result<String> {
+fn read_stdin(cx: &Context, console: &Console) -> Result<String> {
+    FileAccess::of_this_process(cx).check_stdin()?;
     if stdin().is_terminal() {
         console.note("waiting for the text on stdin; end it with Ctrl-D, or cancel with Ctrl-C");
     }

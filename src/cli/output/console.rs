@@ -56,9 +56,14 @@ impl Console {
     }
 
     fn write(&self, text: &str) -> Result<()> {
+        self.print_bytes(text.as_bytes())
+    }
+
+    /// Writes bytes as they are. They must be escaped already, or not go to a terminal.
+    pub fn print_bytes(&self, bytes: &[u8]) -> Result<()> {
         progress::erase();
         let mut stdout = self.open_stdout()?;
-        stdout.write_all(text.as_bytes()).context(StdoutFailure)
+        stdout.write_all(bytes).context(StdoutFailure)
     }
 
     fn open_stdout(&self) -> Result<&File> {

@@ -3,14 +3,38 @@
 //! A terminal gets a layout for a person. Any other reader is taken for an agent, and gets the same
 //! envelopes as in its prompt.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 
 use super::console::Console;
 use super::style::{BAD, BOLD, DIM, NOTABLE};
+use crate::context::Context;
 use crate::env::now;
 use crate::json::Json;
-use crate::model::{Attachment, Author, Id, Message, MessageType, Priority, Time};
+use crate::mail::attach;
+use crate::model::{Attachment, Author, Id, Message, MessageType, Obstacle, Priority, Time};
 use crate::text;
+
+/// Prints the mail that a reader has fetched: as text, or with `--json` as one list.
+pub fn print_fetched(cx: &Context, console: &Console, messages: &[Message]) -> Result<()> {
+    let messages = open_for_program(cx, console, messages);
+    print_messages(console, &messages)
+}
+
+/// A program that fetches mail expects each attachment to have a path. A person or an agent is told
+/// the command that opens the attachment, and may never need it.
+pub fn open_for_program<'a>(
+    cx: &Context,
+    console: &Console,
+    messages: &'a [Message],
+) -> Cow<'a, [Message]> {
+    if console.wants_json {
+        Cow::Owned(attach::open_each(cx, messages))
+    } else {
+        Cow::Borrowed(messages)
+    }
+}
 
 /// Prints messages as text, or with `--json` as one list.
 pub fn print_messages(console: &Console, messages: &[Message]) -> Result<()> {
@@ -67,7 +91,7 @@ fn format_for_person(console: &Console, message: &Message, now: Time) -> String 
     }
 
     for attachment in &message.attachments {
-        out += &attachment_line(console, attachment);
+        out += &attachment_line(console, &message.id, attachment);
     }
     for result in &message.results {
         out += "  the result of an earlier task:\n";
@@ -156,10 +180,13 @@ fn content_lines(console: &Console, message: &Message) -> Vec<String> {
     lines
 }
 
-fn attachment_line(console: &Console, attachment: &Attachment) -> String {
-    let path = match &attachment.path {
-        Some(path) => text::line(&path.to_string_lossy(), 4096),
-        None => "not all here yet".to_owned(),
+fn attachment_line(console: &Console, message_id: &Id, attachment: &Attachment) -> String {
+    let id = message_id.short();
+    let path = match (&attachment.path, attachment.obstacle) {
+        (Some(path), _) => text::line(&path.to_string_lossy(), 4096),
+        (None, None) => format!("`msg show {id}` opens it"),
+        (None, Some(Obstacle::Unwritable)) => format!("`msg show {id} --save DIR` copies it"),
+        (None, Some(Obstacle::Incomplete)) => "not all here yet".to_owned(),
     };
 
     format!(

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::console::Console;
-use super::message::format_messages;
+use super::message::{format_messages, open_for_program};
 use crate::cli::exit::Exit;
 use crate::context::Context;
 use crate::mail::wait::{Outcome, WaitEnd};
@@ -32,7 +32,7 @@ pub fn report_outcome(
     outcome: &Outcome,
     shape: AnswerShape,
 ) -> Result<Exit> {
-    let answers = &outcome.answers[..];
+    let answers = &*open_for_program(cx, console, &outcome.answers);
     if !console.wants_json {
         console.print(&(format_messages(console, answers) + &ack_line(outcome)))?;
     } else if outcome.request.awaits_acks() {
@@ -60,6 +60,7 @@ pub fn report_outcomes(
         answers.extend_from_slice(&outcome.answers);
         acks += &ack_line(outcome);
     }
+    let answers = open_for_program(cx, console, &answers);
     console.print_result(&answers[..], || format_messages(console, &answers) + &acks)?;
 
     let mut relevant: Vec<&Outcome> = outcomes.iter().collect();

@@ -39,6 +39,7 @@ interface Message {
 
 interface Attachment {
   name: string;
+  file_name: string;
   size: number;
   path: string | null;
 }

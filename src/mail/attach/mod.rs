@@ -5,12 +5,15 @@
 //!
 //! - `stage` copies the sender's files, hashes their parts and looks for secrets in them.
 //! - `parts` records the parts of staged files in the history.
+//! - `open` unpacks the attachments of a message into the store.
 //! - `save` reads the attachments of a message, or copies them into a folder.
 
+mod open;
 mod parts;
 mod save;
 mod stage;
 
+pub use open::{open, open_each};
 pub(super) use parts::{record_parts, restore_purged_parts};
 pub use save::{read_attachment, save_attachments};
 pub use stage::{stage_paths, stage_uploads, store_upload};

@@ -1,7 +1,7 @@
 //! Getting attachments out of a message.
 //!
-//! The store assembles an attachment's file once all of its parts have arrived. This module only
-//! reads or copies that file, and never overwrites a file of the user's.
+//! The bytes come straight from the history, so this works where the store is read-only, and leaves
+//! no copy in the store. No file of the user's is ever overwritten.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -11,8 +11,10 @@ use anyhow::{Context as _, Result};
 
 use crate::context::Context;
 use crate::error::ErrorKind::NotFound;
-use crate::mail::{file_access, lookup};
+use crate::mail::file_access::FileAccess;
+use crate::mail::lookup;
 use crate::model::{Attachment, Message};
+use crate::store::database::parts;
 use crate::text;
 
 /// The bytes of one attachment of a message. The first attachment has the index 0.
@@ -22,7 +24,11 @@ pub fn read_attachment(cx: &Context, id: &str, index: usize) -> Result<Vec<u8>> 
         let count = text::count(message.attachments.len(), "attachment");
         return Err(NotFound.error(format!("that message has {count}"), "the first is 0"));
     };
-    Ok(fs::read(assembled_path(attachment)?)?)
+    check_arrived(cx, attachment)?;
+
+    let mut bytes = Vec::new();
+    parts::copy(&cx.db, attachment, &mut bytes)?;
+    Ok(bytes)
 }
 
 /// Copies a message's attachments into a folder, and returns the paths of the copies.
@@ -33,26 +39,26 @@ pub fn save_attachments(cx: &Context, message: &Message, dir: &Path) -> Result<V
             "leave out --save",
         ));
     }
-    file_access::check_folder(cx, dir)?;
+    FileAccess::of_this_process(cx).check_folder(dir)?;
 
     let mut paths = Vec::new();
     for attachment in &message.attachments {
-        let path = save_one(attachment, dir)
+        check_arrived(cx, attachment)?;
+        let path = save_one(cx, attachment, dir)
             .with_context(|| format!("cannot save to {}", dir.display()))?;
         paths.push(path);
     }
     Ok(paths)
 }
 
-fn save_one(attachment: &Attachment, dir: &Path) -> Result<PathBuf> {
-    let mut source = File::open(assembled_path(attachment)?)?;
+fn save_one(cx: &Context, attachment: &Attachment, dir: &Path) -> Result<PathBuf> {
     fs::create_dir_all(dir)?;
 
     let (path, mut target) = create_under_free_name(dir, &attachment.file_name())?;
-    if let Err(error) = io::copy(&mut source, &mut target) {
+    if let Err(error) = parts::copy(&cx.db, attachment, &mut target) {
         // A partial copy would look like the whole attachment.
         let _ = fs::remove_file(&path);
-        return Err(error.into());
+        return Err(error);
     }
     Ok(path)
 }
@@ -76,11 +82,11 @@ fn create_under_free_name(dir: &Path, name: &str) -> io::Result<(PathBuf, File)>
     }
 }
 
-fn assembled_path(attachment: &Attachment) -> Result<&Path> {
-    let Some(path) = &attachment.path else {
+fn check_arrived(cx: &Context, attachment: &Attachment) -> Result<()> {
+    if !cx.db.parts()?.has_all_parts(attachment)? {
         let name = attachment.file_name();
         let why = format!("{name} has not all reached this machine");
         return Err(NotFound.error(why, "try `msg sync`"));
-    };
-    Ok(path)
+    }
+    Ok(())
 }

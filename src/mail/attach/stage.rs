@@ -5,7 +5,7 @@
 //! Nothing enters the history here.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use anyhow::{Context as _, Result};
 use crate::context::Context;
 use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::files::{self, Survive};
-use crate::mail::file_access;
+use crate::mail::file_access::FileAccess;
 use crate::mail::order::keep_last;
 use crate::model::{Attachment, Id, Staged, check_attachments, check_size};
 use crate::platform::random;
@@ -28,7 +28,7 @@ const SEARCH_OVERLAP: usize = 4096;
 const MAX_SHOWN_NAME: usize = 200;
 
 enum Source {
-    File { name: String, file: File },
+    File { name: String, file: BufReader<File> },
     Stdin,
 }
 
@@ -36,6 +36,7 @@ enum Source {
 /// `stdin`, which can be attached only once.
 pub fn stage_paths(
     cx: &Context,
+    access: &FileAccess,
     dir: &Path,
     paths: &[PathBuf],
     mut stdin: Option<&mut dyn Read>,
@@ -45,7 +46,7 @@ pub fn stage_paths(
     // Every file is opened and measured before any is read, so that a refusal is quick.
     let mut sources = Vec::new();
     for path in paths {
-        sources.push(open_source(cx, dir, path)?);
+        sources.push(open_source(access, dir, path)?);
     }
 
     let mut staged = Vec::new();
@@ -66,14 +67,15 @@ pub fn stage_paths(
     Ok(staged)
 }
 
-fn open_source(cx: &Context, dir: &Path, path: &Path) -> Result<Source> {
+fn open_source(access: &FileAccess, dir: &Path, path: &Path) -> Result<Source> {
     if path == Path::new("-") {
+        access.check_stdin()?;
         return Ok(Source::Stdin);
     }
 
     let shown_path = text::line(&path.to_string_lossy(), MAX_SHOWN_NAME);
-    let file = file_access::open_to_send(cx, &dir.join(path), &shown_path)?;
-    check_size(&shown_path, file.metadata()?.len())?;
+    let file = access.open_to_send(&dir.join(path), &shown_path)?;
+    check_size(&shown_path, file.get_ref().metadata()?.len())?;
 
     let name = path.file_name().unwrap_or_default();
     Ok(Source::File {
@@ -119,15 +121,19 @@ fn open_upload(cx: &Context, id: &str) -> Option<(String, File)> {
     Some((name, file))
 }
 
-pub fn stage(cx: &Context, name: &str, mut source: impl Read) -> Result<Staged> {
+fn stage(cx: &Context, name: &str, mut source: impl Read) -> Result<Staged> {
     let shown_name = text::line(name, MAX_SHOWN_NAME);
     let mut copy = cx.store.attachments.temporary_file()?;
-    let mut search = SecretSearch::default();
+    let mut search = SecretSearch {
+        own_key: cx.store.keys.key()?.seed_text(),
+        ..SecretSearch::default()
+    };
     let mut attachment = Attachment {
         name: name.to_owned(),
         size: 0,
         parts: Vec::new(),
         path: None,
+        obstacle: None,
     };
 
     loop {
@@ -147,6 +153,12 @@ pub fn stage(cx: &Context, name: &str, mut source: impl Read) -> Result<Staged> 
         copy.write_all(&part)
             .context("cannot keep a copy of the attachment")?;
         search.feed(&part);
+
+        // A short part has met the end of the file. A log may have grown since, but only the last
+        // part may be short, so what was there when it was read is what is sent.
+        if part.len() < limits::PART {
+            break;
+        }
     }
 
     Ok(Staged {
@@ -166,6 +178,7 @@ pub fn read_part(source: impl Read) -> io::Result<Vec<u8>> {
 /// Looks for the first secret in a file that is read a part at a time.
 #[derive(Default)]
 struct SecretSearch {
+    own_key: String,
     /// The latest part, after the end of the part before it.
     window: Vec<u8>,
     /// The kind of secret.
@@ -181,6 +194,7 @@ impl SecretSearch {
         keep_last(&mut self.window, SEARCH_OVERLAP);
         // Without its zeros, a key in UTF-16 reads as it does in ASCII.
         self.window.extend(part.iter().filter(|byte| **byte != 0));
-        self.found = secrets::find(&String::from_utf8_lossy(&self.window));
+        self.found =
+            secrets::find_with_own_key(&String::from_utf8_lossy(&self.window), &self.own_key);
     }
 }

@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::call::Call;
 use super::envelopes;
 use crate::env::now;
-use crate::mail::lookup;
 use crate::mail::receive::{self, ReceiveOptions};
 use crate::mail::wait_loop::WaitLimits;
+use crate::mail::{attach, lookup};
 use crate::mcp::arguments::{Inbox, Show, parse_wait};
 use crate::model::{Filter, Message, Recipient};
 use crate::text::{self, RepeatReason};
@@ -104,7 +104,7 @@ fn show_thread(call: &mut Call, id: &str) -> Result<()> {
 
 fn show_message(call: &mut Call, id: &str) -> Result<()> {
     lookup::show_message(call.cx, Some(call.actor), id, |message| {
-        let mut lines = text::envelope(message, None, now());
+        let mut lines = text::envelope(&attach::open(call.cx, message), None, now());
         for recipient in &message.recipients {
             lines += &receipt_line(recipient)?;
         }

@@ -12,6 +12,7 @@ use crate::context::{Context, person};
 use crate::format::{FORMAT, SignedEvent};
 use crate::model::{Bodies, Content, Event, EventKind, Header, Id, MachineId, Name, Origin};
 use crate::store::database::commit;
+use crate::store::database::parts;
 use crate::store::index::Cursor;
 use crate::store::links::{Link, Links, Progress};
 use crate::store::{Alert, Backlog, Job};
@@ -147,7 +148,7 @@ impl<'a> Carrier<'a> {
             if target.db.parts()?.has_part(hash)? {
                 continue;
             }
-            let Some(bytes) = source.db.parts()?.read(hash)? else {
+            let Some(bytes) = parts::read_part(&source.db, hash)? else {
                 return Ok(false);
             };
             self.write_copy(message, hash, EventKind::part(&bytes))?;

@@ -69,11 +69,7 @@ fn run_fsck(db: &Database) -> Result<Option<String>> {
 
 /// Verifies each file on the branch, and checks that the branch and the index have the same events.
 fn check_events(db: &Database, repo: &Repo, index: &Index, audit: &mut Audit) -> Result<()> {
-    let mut only_in_index = BTreeSet::new();
-    index.each_event_after(0, |signed| {
-        only_in_index.insert(signed.id);
-        Ok(())
-    })?;
+    let mut only_in_index = BTreeSet::from_iter(index.all_ids()?);
 
     // Senders may move the branch during the audit, so it reads the commit that the index is at.
     let head = match indexed_commit(index)? {

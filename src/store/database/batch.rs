@@ -45,7 +45,9 @@ pub(super) fn index_batch(
     if changes.has_reservation_news {
         plain_files::write_reservations(db, &index, &mut changes)?;
     }
-    plain_files::write_attachments(db, &index, changes.touched_attachments())?;
+    if changes.may_have_lost_messages() {
+        plain_files::remove_orphaned_attachments(db, &index)?;
+    }
     let names_with_mail = plain_files::update_inboxes(db, &index, &changes)?;
     remove_purged_copies(db, &changes)?;
     if changes.needs_upgrade {
@@ -55,6 +57,10 @@ pub(super) fn index_batch(
         db.jobs.request(Job::Mirror)?;
     }
 
+    // Until a repack, a part may be in the spool as well as in git, and is not compressed.
+    if changes.has_new_parts {
+        db.jobs.request(Job::Repack)?;
+    }
     count_towards_repack(db, &index, index.last_seq()? - seq_before)?;
     index.set_meta(meta::HEAD, head.to_string())?;
     transaction.commit()?;

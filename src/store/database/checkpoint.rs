@@ -32,9 +32,9 @@ pub(super) fn remove_checkpoint(store: &Store) -> Result<()> {
 /// Makes `head` the checkpoint. The caller has packed all that `head` reaches, and holds the
 /// store's lock.
 pub(super) fn write_checkpoint(store: &Store, head: Oid) -> Result<()> {
-    // The index has every event's bytes. Once the index is synced too, no single damaged file can
-    // lose a message. Syncing its log is enough, and opening and closing the database's own file
-    // would drop SQLite's locks on that file.
+    // The index has the bytes of every event but the parts of attachments. Once the index is synced
+    // too, no single damaged file can lose a message. Syncing its log is enough, and opening and
+    // closing the database's own file would drop SQLite's locks on that file.
     let index_log = store.local_file(&format!("{}-wal", index::FILE));
     files::sync_below(&store.local_file(""), [index_log])?;
 

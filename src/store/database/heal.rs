@@ -10,12 +10,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use git2::Oid;
+use git2::{Oid, Tree};
 
 use super::catch_up::{Checked, commit_and_index};
 use super::checkpoint::{CHECKPOINT_FILE, read_checkpoint};
 use super::union::{commit_cleaned_tree, tree_or_empty, union};
-use super::{Database, plain_files};
+use super::{Database, parts, plain_files};
 use crate::files::{self, Survive};
 use crate::format::{SignedEvent, Verifier};
 use crate::model::Id;
@@ -118,7 +118,7 @@ fn forget_last_pull(db: &Database) -> Result<()> {
 fn rebuild_plain_files(db: &Database) -> Result<()> {
     let index = db.index()?;
     plain_files::write_reservations(db, &index, &mut Changes::default())?;
-    plain_files::write_attachments(db, &index, None)?;
+    plain_files::remove_orphaned_attachments(db, &index)?;
     for name in plain_files::rebuild_inboxes(db, &index)? {
         db.bells.ring(&name);
     }
@@ -168,6 +168,7 @@ fn recover_from_index(db: &Database, repo: &Repo) -> Result<Vec<SignedEvent>> {
         }
         Ok(())
     });
+    let scanned = scanned.and_then(|()| recover_parts(db, repo, &tree, &mut recovered));
     if let Err(error) = scanned {
         if !means_damaged_index(&error) {
             return Err(error);
@@ -183,6 +184,29 @@ fn recover_from_index(db: &Database, repo: &Repo) -> Result<Vec<SignedEvent>> {
         db.discard_index()?;
     }
     Ok(recovered)
+}
+
+/// Adds to `recovered` the parts of attachments that the branch has lost, and whose blobs are still
+/// there. The index forgets the other lost parts, since it has no copy of them.
+fn recover_parts(
+    db: &Database,
+    repo: &Repo,
+    tree: &Tree,
+    recovered: &mut Vec<SignedEvent>,
+) -> Result<()> {
+    let index = db.index()?;
+    for part in db.parts()?.all()? {
+        if let Some(path) = index.path_of(&part.event)?
+            && repo.contains(tree, &path)?
+        {
+            continue;
+        }
+        match parts::read_blob(repo, &part.blob) {
+            Ok(signed) if signed.id == part.event => recovered.push(signed),
+            _ => db.parts()?.forget_lost(&part.event)?,
+        }
+    }
+    Ok(())
 }
 
 /// Whether a failure to scan the index comes from the index's contents, and not from git or from a

@@ -100,6 +100,7 @@ fn scrub_locked(db: &Database) -> Result<()> {
 
     db.git().args(["prune", "--expire=now"]).run()?;
     db.attachments.remove_all_uploads()?;
+    db.parts()?.forget_purged()?;
     db.index()?.scrub()
 }
 

@@ -6,7 +6,8 @@
 //!
 //! - `handle` is the [`Database`] itself.
 //! - An event's path: `commit` takes it from the spool, `catch_up` writes it to the history, `batch`
-//!   runs the index's transaction, and `plain_files` writes inboxes, attachments and reservations.
+//!   runs the index's transaction, and `plain_files` writes inboxes and reservations.
+//! - `parts` reads attachments from the history.
 //! - Mail from other machines: `merge` and `first_merge` take in the mail branch, and
 //!   `machine_refs` the machines' refs. `union` joins two trees, and `ingest` checks each event.
 //! - Mail to other machines: `replay` builds the commits to push, and `sealed` encrypts them.
@@ -25,6 +26,7 @@ pub mod ingest;
 pub mod machine_refs;
 pub mod maintain;
 pub mod merge;
+pub mod parts;
 mod plain_files;
 pub mod replay;
 pub mod sealed;

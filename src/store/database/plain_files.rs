@@ -1,15 +1,15 @@
-//! Writing the plain files that hooks read: inboxes, attachments and reservations.
+//! Writing the plain files that hooks read: inboxes and reservations.
 //!
 //! Hooks never open the index, so these files repeat the part of it that hooks need. Each function
 //! here makes the files match the index, and is safe to run twice.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::model::{Attachment, Entry, Id, Message, Name};
+use crate::model::{Entry, Message, Name};
 use crate::rules::{notices, reservations};
-use crate::store::index::{Changes, Index, Messages, Names, Parts, marks, meta};
+use crate::store::index::{Changes, Index, Messages, Names, Parts, marks};
 use crate::store::{Alert, Store};
 use crate::text;
 
@@ -93,58 +93,18 @@ fn withdraw_alerts(store: &Store, index: &Index, name: &Name, entries: &[Entry])
     Ok(())
 }
 
-/// Writes the attachments of these messages. With `None`, it writes the attachments of all
-/// messages, and removes every other attachment's file.
-///
-/// A failure to write a file must not hold up the mail, so it is only logged. The next command
-/// tries again, and after that each batch of events does.
-pub(super) fn write_attachments(
-    store: &Store,
-    index: &Index,
-    messages: Option<&BTreeSet<Id>>,
-) -> Result<()> {
+/// Removes the opened attachments that belong to no message in the index.
+pub(super) fn remove_orphaned_attachments(store: &Store, index: &Index) -> Result<()> {
+    if !store.attachments.dir.exists() {
+        return Ok(());
+    }
+
     let parts = Parts(index);
-    let failed_before = index.meta(meta::ATTACHMENTS_UNWRITTEN)? == Some(true);
-    let message_ids = match messages {
-        Some(ids) if !failed_before => ids.iter().cloned().collect(),
-        _ => parts.messages_with_files()?,
-    };
-
     let mut wanted = Vec::new();
-    for id in &message_ids {
-        wanted.extend(parts.attachments_of(id)?);
+    for id in parts.messages_with_files()? {
+        wanted.extend(parts.attachments_of(&id)?);
     }
-    if messages.is_none() {
-        store.attachments.keep_only(&wanted)?;
-    }
-
-    let mut failed_now = false;
-    for attachment in &wanted {
-        if store.attachments.has(attachment) || !parts.has_all_parts(attachment)? {
-            continue;
-        }
-        if let Err(error) = write_attachment(store, index, attachment) {
-            store.failures.log("attachment", &format!("{error:#}"));
-            failed_now = true;
-        }
-    }
-
-    if failed_now && !failed_before {
-        let _ = store.inboxes.request_healing();
-    }
-    if failed_now != failed_before {
-        index.set_meta(meta::ATTACHMENTS_UNWRITTEN, failed_now)?;
-    }
-    Ok(())
-}
-
-fn write_attachment(store: &Store, index: &Index, attachment: &Attachment) -> Result<()> {
-    let contents = attachment
-        .parts
-        .iter()
-        .map(|hash| Parts(index).read(hash)?.context("a part is damaged"));
-    store.attachments.write(attachment, contents)?;
-    Ok(())
+    store.attachments.keep_only(&wanted)
 }
 
 /// Writes the current reservations. The holder of one that lost to an earlier reservation gets a

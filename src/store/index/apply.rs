@@ -41,13 +41,13 @@ pub fn reapply_all(index: &Index, changes: &mut Changes) -> Result<()> {
          DELETE FROM facts;
          DELETE FROM tasks;
          DELETE FROM waits;
-         DELETE FROM parts;
          DELETE FROM attached",
     )?;
     index.clear_search()?;
 
     for seq in index.column::<i64>("SELECT seq FROM events ORDER BY seq", [])? {
-        // A tombstone that was applied earlier in this loop may have deleted the event.
+        // A tombstone that was applied earlier in this loop may have deleted the event. And the
+        // parts of attachments have no effects to apply again.
         let Some(signed) = index.signed_event("SELECT bytes FROM events WHERE seq = ?", [seq])?
         else {
             continue;
@@ -68,14 +68,16 @@ pub fn add_event(index: &Index, signed: &SignedEvent, changes: &mut Changes) -> 
         return Ok(());
     }
 
+    if let Ok(event) = &signed.event
+        && signed.is_part()
+    {
+        parts::add_part(index, signed, event, changes)?;
+        return record_copy(index, event);
+    }
+
     let head = signed.event.as_ref().ok().map(|event| &event.head);
     let machine = head.map(|head| &head.machine);
-    // A part of an attachment gets no clock, which keeps it out of every listing.
-    let clock = if signed.is_part() {
-        None
-    } else {
-        head.map(|head| head.clock)
-    };
+    let clock = head.map(|head| head.clock);
     changes.needs_upgrade |= signed.needs_upgrade();
     let held = why_held(signed, &changes.trust);
     index.execute(
@@ -100,15 +102,9 @@ fn apply_event(index: &Index, seq: i64, signed: &SignedEvent, changes: &mut Chan
     };
     let head = &event.head;
 
-    // Machines, parts and copies are recorded even when the event's machine is not trusted.
+    // Machines and copies are recorded even when the event's machine is not trusted.
     record_machine(index, event, &changes.trust)?;
-    parts::add_part(index, event, changes)?;
-    if let Some(origin) = &head.origin {
-        index.execute(
-            "INSERT OR IGNORE INTO copies VALUES (?, ?, ?)",
-            (&origin.id, &head.machine, &event.id),
-        )?;
-    }
+    record_copy(index, event)?;
     if changes.trust.objection(&head.machine).is_some() {
         return Ok(());
     }
@@ -124,6 +120,17 @@ fn apply_event(index: &Index, seq: i64, signed: &SignedEvent, changes: &mut Chan
             Effect::Notice(to, text) => marks::add_notice(index, &event.id, &to, &text, changes)?,
             Effect::Purge(id) => purge(index, id, &signed.path(), changes)?,
         }
+    }
+    Ok(())
+}
+
+/// Records the event's origin, if the event is a copy of another project's.
+fn record_copy(index: &Index, event: &Event) -> Result<()> {
+    if let Some(origin) = &event.head.origin {
+        index.execute(
+            "INSERT OR IGNORE INTO copies VALUES (?, ?, ?)",
+            (&origin.id, &event.head.machine, &event.id),
+        )?;
     }
     Ok(())
 }
@@ -231,7 +238,7 @@ fn add_message(
         ),
     )?;
 
-    parts::add_attachments(index, id, content, changes)?;
+    parts::add_attachments(index, id, content)?;
     if content.kind == MessageType::Request {
         standings::add_task(index, seq, event, content, changes)?;
     }
@@ -284,11 +291,11 @@ fn purge(index: &Index, id: &Id, tombstone_path: &str, changes: &mut Changes) ->
         (id, tombstone_path),
     )?;
 
-    let sql = "DELETE FROM events WHERE id = ? RETURNING bytes";
-    if let Some(deleted) = index.signed_event(sql, [id])? {
+    if let Some(path) = index.path_of(id)? {
+        index.execute("DELETE FROM events WHERE id = ?", [id])?;
         changes.purged.push(PurgedEvent {
             id: id.clone(),
-            path: deleted.path(),
+            path,
         });
     }
     Ok(())

@@ -26,8 +26,8 @@ pub struct Changes {
     pub has_reservation_news: bool,
     /// Whether an event has arrived that only a newer version can read.
     pub needs_upgrade: bool,
-    /// The messages whose attachments may have become complete.
-    pub with_attachments: BTreeSet<Id>,
+    /// Whether a part of an attachment has arrived.
+    pub has_new_parts: bool,
     pub purged: Vec<PurgedEvent>,
 }
 
@@ -47,13 +47,9 @@ impl Changes {
         }
     }
 
-    /// The messages whose attachments must be looked at, or `None` if all must be.
-    pub fn touched_attachments(&self) -> Option<&BTreeSet<Id>> {
-        if self.everything {
-            None
-        } else {
-            Some(&self.with_attachments)
-        }
+    /// Whether a message may have left the index, by a purge or a change of trust.
+    pub fn may_have_lost_messages(&self) -> bool {
+        self.everything
     }
 
     pub(super) fn touch_delivery(&mut self, id: &Id, name: &Name) {

@@ -25,7 +25,7 @@ use crate::store::attachments::Attachments;
 use crate::{files, platform};
 
 /// The version of `schema.sql`. An index of any other version is emptied and built again.
-const VERSION: i64 = 4;
+const VERSION: i64 = 5;
 
 /// The name of the index's file. SQLite's own files beside it add a suffix to this name.
 pub const FILE: &str = "index.sqlite3";
@@ -124,7 +124,14 @@ impl Index {
             self.remove_obsolete_files()?;
             self.create_tables()?;
         }
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+
+        // Dropping a table does not shrink the file. If another process is writing, the space is
+        // only used again later.
+        if self.value::<i64>("PRAGMA freelist_count", [])? > Some(0) {
+            let _ = self.db.execute_batch("VACUUM");
+        }
+        Ok(())
     }
 
     fn create_tables(&self) -> Result<()> {
@@ -265,7 +272,12 @@ impl Index {
         self.exists("SELECT 1 FROM events WHERE id = ?", [id])
     }
 
-    /// The event with this id, unless it is held back.
+    /// The event's file, even if the event is held back. `None` for a part of an attachment.
+    pub fn signed_event_by_id(&self, id: &Id) -> Result<Option<SignedEvent>> {
+        self.signed_event("SELECT bytes FROM events WHERE id = ?", [id])
+    }
+
+    /// The event with this id, unless it is held back or is a part of an attachment.
     pub fn event(&self, id: &Id) -> Result<Option<Event>> {
         let sql = "SELECT bytes FROM events WHERE id = ? AND held IS NULL";
         let signed = self.signed_event(sql, [id])?;
@@ -285,42 +297,23 @@ impl Index {
 
     /// The path of the event's file on the mail branch.
     pub fn path_of(&self, id: &Id) -> Result<Option<String>> {
-        let signed = self.signed_event("SELECT bytes FROM events WHERE id = ?", [id])?;
-        Ok(signed.map(|signed| signed.path()))
+        let time = self.value("SELECT time FROM events WHERE id = ?", [id])?;
+        Ok(time.map(|time| SignedEvent::path_for(id, time)))
+    }
+
+    /// The ids of all events, including the parts of attachments and those held back.
+    pub fn all_ids(&self) -> Result<Vec<Id>> {
+        self.column("SELECT id FROM events", [])
     }
 
     /// Visits the events after `seq` in the order of their arrival, including those held back.
+    /// The parts of attachments are left out.
     pub fn each_event_after(
         &self,
         seq: i64,
-        visit: impl FnMut(SignedEvent) -> Result<()>,
-    ) -> Result<()> {
-        self.visit_events(
-            "SELECT bytes FROM events WHERE seq > ? ORDER BY seq",
-            seq,
-            visit,
-        )
-    }
-
-    /// As [`Self::each_event_after`], without the parts of attachments.
-    pub fn each_small_event_after(
-        &self,
-        seq: i64,
-        visit: impl FnMut(SignedEvent) -> Result<()>,
-    ) -> Result<()> {
-        let sql = "
-            SELECT bytes FROM events
-            WHERE seq > ? AND (+clock NOTNULL OR +held NOTNULL)
-            ORDER BY seq";
-        self.visit_events(sql, seq, visit)
-    }
-
-    fn visit_events(
-        &self,
-        sql: &str,
-        seq: i64,
         mut visit: impl FnMut(SignedEvent) -> Result<()>,
     ) -> Result<()> {
+        let sql = "SELECT bytes FROM events WHERE seq > ? AND bytes NOTNULL ORDER BY seq";
         let mut statement = self.db.prepare_cached(sql)?;
         let mut rows = statement.query([seq])?;
         while let Some(row) = rows.next()? {
@@ -421,13 +414,13 @@ impl Index {
         self.row(sql, params, |row| row.get(0))
     }
 
-    /// Parses the event whose bytes a query yields.
+    /// Parses the event whose bytes a query yields. A part of an attachment yields none.
     pub(super) fn signed_event(
         &self,
         sql: &str,
         params: impl Params,
     ) -> Result<Option<SignedEvent>> {
-        match self.value(sql, params)? {
+        match self.value::<Option<Vec<u8>>>(sql, params)?.flatten() {
             Some(bytes) => Ok(Some(SignedEvent::parse(bytes)?)),
             None => Ok(None),
         }

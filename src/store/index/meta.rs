@@ -21,8 +21,5 @@ pub const NUMBERING: &str = "numbering";
 /// How many events count towards the next repack.
 pub const UNPACKED: &str = "unpacked";
 
-/// Whether the last attempt to write an attachment's file failed.
-pub const ATTACHMENTS_UNWRITTEN: &str = "attachments unwritten";
-
 /// The commit of the user's tracking ref that was merged last.
 pub const MERGED_PULL: &str = "remote pulled";

@@ -102,7 +102,7 @@ impl<I: Deref<Target = Index>> Pushed<I> {
     pub fn not_on_remote(&self, limit: i64) -> Result<Vec<SignedEvent>> {
         let sql = format!(
             "SELECT bytes FROM events
-             WHERE seq > ? AND (+clock NOTNULL OR +held NOTNULL) AND {IS_OURS_TO_PUSH}
+             WHERE seq > ? AND bytes NOTNULL AND {IS_OURS_TO_PUSH}
              ORDER BY seq LIMIT ?"
         );
         let after = self.read_seq(BRANCH_SEQ)?.max(self.read_seq(OWN_REF_SEQ)?);
@@ -161,24 +161,8 @@ impl<I: Deref<Target = Index>> Pushed<I> {
         Ok(count as usize)
     }
 
-    /// Visits this machine's events that are not on the mail branch, oldest first. An event for
-    /// which `skip` is true is not loaded.
-    pub fn for_each_unpushed(
-        &self,
-        skip: impl Fn(&Id) -> bool,
-        mut visit: impl FnMut(SignedEvent) -> Result<()>,
-    ) -> Result<()> {
-        let sql = format!("SELECT id {FROM_OWN_UNPUSHED} ORDER BY seq");
-        for id in self.column::<Id>(&sql, [])? {
-            if skip(&id) {
-                continue;
-            }
-            if let Some(signed) =
-                self.signed_event("SELECT bytes FROM events WHERE id = ?", [&id])?
-            {
-                visit(signed)?;
-            }
-        }
-        Ok(())
+    /// This machine's events that are not on the mail branch, oldest first.
+    pub fn unpushed_ids(&self) -> Result<Vec<Id>> {
+        self.column(&format!("SELECT id {FROM_OWN_UNPUSHED} ORDER BY seq"), [])
     }
 }

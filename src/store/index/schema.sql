@@ -6,7 +6,8 @@
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
 -- `seq` is the order of arrival on this machine. `held` says why an event is held back, and so has
--- no effect. A part of an attachment has no `clock`, so no listing reads it.
+-- no effect. A part of an attachment has no `clock`, so no listing reads it, and no `bytes`, which
+-- only git keeps.
 CREATE TABLE events (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
@@ -14,7 +15,7 @@ CREATE TABLE events (
     time INTEGER,
     machine TEXT,
     held TEXT,
-    bytes BLOB NOT NULL
+    bytes BLOB
 );
 CREATE INDEX events_by_clock ON events (clock) WHERE held IS NULL;
 CREATE INDEX events_held ON events (machine) WHERE held IS NOT NULL;
@@ -118,8 +119,9 @@ CREATE TABLE facts (
     PRIMARY KEY (kind, name, key)
 ) WITHOUT ROWID;
 
--- The events that hold each part of an attachment, and the messages that need the part.
-CREATE TABLE parts (hash TEXT, event TEXT, PRIMARY KEY (hash, event)) WITHOUT ROWID;
+-- The event and the git blob of each part of an attachment, and the messages that need the part.
+CREATE TABLE parts (event TEXT PRIMARY KEY, hash TEXT, blob TEXT) WITHOUT ROWID;
+CREATE INDEX parts_by_hash ON parts (hash);
 CREATE TABLE attached (hash TEXT, message TEXT, PRIMARY KEY (hash, message)) WITHOUT ROWID;
 
 -- The events that are copies of another project's events, including those that are held back.

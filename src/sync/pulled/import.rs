@@ -86,7 +86,7 @@ pub fn import_for_preview(remote: &Remote) -> Result<Option<Received>> {
 }
 
 fn offline_project_git(sharing: Sharing) -> Git {
-    Git::at(&sharing.db.project.main).env("GIT_NO_LAZY_FETCH", "1")
+    Git::at(sharing.db.project.git_base()).env("GIT_NO_LAZY_FETCH", "1")
 }
 
 fn import_tracking_refs(remote: &Remote) -> Result<Received> {
@@ -101,7 +101,7 @@ fn import_tracking_refs(remote: &Remote) -> Result<Received> {
     };
     commit::refresh(sharing.db)?;
 
-    let listing = Git::at(&sharing.db.project.main)
+    let listing = Git::at(sharing.db.project.git_base())
         .arg("for-each-ref")
         .arg("--format=%(objectname) %(refname) %(symref)")
         .arg(format!("refs/remotes/{name}/"))

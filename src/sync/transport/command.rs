@@ -48,7 +48,7 @@ pub(super) fn git_for(remote: &Remote) -> Result<Git> {
     settings.extend(alias_settings(remote));
 
     // A relative URL is read from the main checkout, whichever worktree we are in.
-    let git = Git::at(&project.main)
+    let git = Git::at(project.git_base())
         .env("GIT_NO_LAZY_FETCH", "1")
         .set("fetch.bundleURI", "")
         .with_settings(&settings)
@@ -81,7 +81,7 @@ fn connection_settings(remote: &Remote) -> Result<Vec<GitSetting>> {
     // Git reads the user's and the system's files for the store too, and would use a cumulative
     // setting from those files twice.
     let project = &remote.sharing.db.project;
-    let store_settings = Git::as_configured(&project.main)
+    let store_settings = Git::as_configured(project.git_base())
         .git_dir(&project.repo_dir())
         .list_settings()?;
     for duplicate in store_settings.into_iter().filter(is_cumulative) {

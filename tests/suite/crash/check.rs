@@ -297,8 +297,10 @@ impl Aftermath<'_> {
 
         let messages: Vec<Value> = serde_json::from_str(&self.run("msg search fresh --json")?)?;
         for message in &messages {
+            let show = format!("msg show {} --json", message["id"]);
+            let opened: Value = serde_json::from_str(&self.run(&show)?)?;
             ensure!(
-                attachment_contents(message) == [random_bytes(ATTACHMENT_SIZE)],
+                attachment_contents(&opened) == [random_bytes(ATTACHMENT_SIZE)],
                 "the attachment is not what was sent"
             );
         }

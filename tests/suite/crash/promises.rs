@@ -41,7 +41,7 @@ fn a_send_with_an_attachment_survives_a_crash_at_any_step() {
         Scene::attach(),
         &[
             (Operation::Write, "local/uploads"),
-            (Operation::Rename, "local/attachments"),
+            (Operation::Write, "repo/objects"),
         ],
     );
 }

@@ -21,9 +21,11 @@ fn a_file_is_uploaded_attached_and_served_in_a_form_that_no_browser_renders() {
         .json(201);
     let sent = send_with_attachment(&server, upload["id"].clone()).json(201);
 
-    assert!(attachment_contents(&sent) == [page.as_bytes()]);
+    assert_eq!(sent["attachments"][0]["file_name"], "_.._.._x.html");
+    let opened = project.json(&format!("show {}", sent["id"]));
+    assert!(attachment_contents(&opened) == [page.as_bytes()]);
     assert!(
-        sent["attachments"][0]["path"]
+        opened["attachments"][0]["path"]
             .as_str()
             .unwrap()
             .ends_with("/_.._.._x.html")

@@ -8,7 +8,7 @@ use crate::cli::arguments::wait::WaitFlags;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::cli::output::console::Console;
-use crate::cli::output::message::print_messages;
+use crate::cli::output::message::{print_fetched, print_messages};
 use crate::cli::output::outcome::{AnswerShape, report_outcome, report_outcomes};
 use crate::context::Context;
 use crate::inbox::marking;
@@ -82,7 +82,7 @@ fn wait_for_mail(
     let wanted = ReceiveOptions::default();
     let shown = upkeep::run(cx, || {
         receive::wait_for_mail(cx, actor, &wanted, limits, |mail| {
-            print_messages(console, mail)
+            print_fetched(cx, console, mail)
         })
     })?;
     if shown > 0 {

@@ -11,12 +11,12 @@ use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::cli::output::console::Console;
-use crate::cli::output::message::{format_message, print_each};
+use crate::cli::output::message::{format_message, open_for_program, print_each};
 use crate::context::Context;
 use crate::env::now;
 use crate::inbox::marking;
-use crate::mail::lookup;
 use crate::mail::receive::{self, EmptyInboxSummary, Marking, ReceiveOptions};
+use crate::mail::{attach, lookup};
 use crate::model::{Bodies, Filter, Message, Name, Time};
 use crate::session::Actor;
 use crate::text;
@@ -86,9 +86,9 @@ impl Inbox {
                 return Ok(());
             }
             if wanted.filter.bodies == Bodies::Whole {
-                return print_each(console, mail.iter().cloned().map(Ok));
+                return print_inbox(cx, console, &wanted, mail.iter().cloned().map(Ok));
             }
-            print_each(console, lookup::load_each(cx, mail))
+            print_inbox(cx, console, &wanted, lookup::load_each(cx, mail))
         })?;
 
         if shown == 0 && !self.quiet && !console.wants_json {
@@ -117,13 +117,29 @@ impl Inbox {
     }
 }
 
+/// A program that fetches its new mail gets the attachments opened. A listing of all mail opens none.
+fn print_inbox(
+    cx: &Context,
+    console: &Console,
+    wanted: &ReceiveOptions,
+    mail: impl Iterator<Item = Result<Message>>,
+) -> Result<()> {
+    if console.wants_json && !wanted.include_earlier {
+        return print_each(console, mail.map(|loaded| Ok(attach::open(cx, &loaded?))));
+    }
+    print_each(console, mail)
+}
+
 /// Prints each message as it comes. With `--json`, each is an object on a line of its own.
 fn watch(cx: &Context, console: &Console, actor: &Actor, wanted: &ReceiveOptions) -> Result<()> {
     receive::watch(
         cx,
         actor,
         wanted,
-        |message| console.print_result(message, || format_message(console, message)),
+        |message| {
+            let messages = open_for_program(cx, console, std::slice::from_ref(message));
+            console.print_result(&messages[0], || format_message(console, message))
+        },
         // A watch has no end, so the upkeep that ends other commands follows each batch.
         || upkeep::finish(cx),
     )

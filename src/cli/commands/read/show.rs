@@ -16,12 +16,13 @@ use crate::cli::output::message::format_message;
 use crate::cli::output::style::{DIM, PLAIN};
 use crate::cli::output::table::{Cell, table};
 use crate::context::Context;
+use crate::error::ErrorKind::Invalid;
 use crate::json::Json;
 use crate::mail::{attach, lookup, trail};
 use crate::model::Message;
 use crate::text;
 
-/// Show one message whole, with what became of it
+/// Show one message whole, with what became of it, and open its attachments
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg show k3f9t2mq")]
 pub struct Show {
@@ -33,15 +34,28 @@ pub struct Show {
     /// Copy its attachments into this folder. Nothing is overwritten
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
+    /// Print only the bytes of one attachment. The first is 0
+    #[arg(long, value_name = "N", conflicts_with = "save")]
+    print: Option<usize>,
 }
 
 impl Show {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
+        if let Some(number) = self.print {
+            print_attachment(cx, &invocation.console, &self.id, number)?;
+            return Ok(Exit::Done);
+        }
+
         // A caller whose name cannot be found may still look. Nothing is marked then.
         let reader = invocation.reader(cx, self.mark_read).ok();
 
         lookup::show_message(cx, reader.as_ref(), &self.id, |message| {
-            self.save_and_print(cx, invocation, message)
+            // A saved attachment needs no second copy in the store.
+            if self.save.is_some() {
+                self.save_and_print(cx, invocation, message)
+            } else {
+                self.save_and_print(cx, invocation, &attach::open(cx, message))
+            }
         })?;
         Ok(Exit::Done)
     }
@@ -75,6 +89,17 @@ impl Show {
         }
         console.print(&out)
     }
+}
+
+/// The bytes are the sender's and are not escaped, so they never go to a terminal.
+fn print_attachment(cx: &Context, console: &Console, id: &str, number: usize) -> Result<()> {
+    if console.is_terminal || console.wants_json {
+        return Err(Invalid.error(
+            "--print writes raw bytes, which suit neither a terminal nor --json",
+            "leave out --json, and send the output to a file or a pipe",
+        ));
+    }
+    console.print_bytes(&attach::read_attachment(cx, id, number)?)
 }
 
 /// Returns the paths of the copies, without a leading `./`.

@@ -70,8 +70,8 @@ function lines(text) {
 }
 
 /** The blob's type is one that no browser shows. @param {Blob} blob @param {Attachment} file */
-function download(blob, { name, path }) {
+function download(blob, file) {
   const href = URL.createObjectURL(blob);
-  h("a", { href, download: path?.split("/").pop() ?? name }).click();
+  h("a", { href, download: file.file_name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

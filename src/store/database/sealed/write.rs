@@ -139,10 +139,16 @@ impl<'a> Writer<'a> {
             Some(base) => format!("{head}\n^{base}\n"),
             None => format!("{head}\n"),
         };
+        // New objects may still be in raw packs, and git would copy those uncompressed. A first batch
+        // is the whole history, most of which is compressed already.
+        let reuse = match base {
+            Some(_) => "--no-reuse-object",
+            None => "--reuse-object",
+        };
         Git::bare(&self.repo.dir)
             .set("core.bigFileThreshold", "512k")
             .set("pack.threads", "1")
-            .args(["pack-objects", "--revs", "--thin"])
+            .args(["pack-objects", "--revs", "--thin", reuse])
             .args(["--delta-base-offset", "--stdout", "-q"])
             .input(revisions)
             .output_file(pack.try_clone()?)

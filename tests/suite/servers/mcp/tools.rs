@@ -218,3 +218,32 @@ fn a_file_goes_by_its_path_with_a_send_and_a_reply() {
         [[[0, 255]]; 2]
     );
 }
+
+#[test]
+fn a_client_with_no_variables_is_still_an_agent_that_mails_only_what_it_may_read() {
+    let project = Shell::project();
+    project.write(
+        ".cursor/cli.json",
+        r#"{"permissions": {"deny": ["Read(*.pem)"]}}"#,
+    );
+    project.ok("echo pay.csv >.cursorignore && echo x | tee .env a.pem pay.csv fine ~/notes");
+    let dir = project.dir.to_str().unwrap();
+    let mut bob = McpClient::start(&project.at(".."), &["-C", dir, "--as", "bob"]);
+
+    for (path, expected) in [
+        (".env", "may not read"),
+        ("a.pem", "may not read"),
+        ("pay.csv", "may not read"),
+        ("../home/notes", "outside the project"),
+        ("fine", "sent "),
+    ] {
+        let result = bob.call(
+            "send",
+            json!({ "to": "alice", "body": "hi", "attach": [path] }),
+        );
+        assert!(result.contains(expected), "{path}: {result}");
+    }
+
+    let shown = bob.call("show", json!({ "id": project.json("search hi")[0]["id"] }));
+    assert!(shown.contains("/fine\"/>"), "{shown}");
+}

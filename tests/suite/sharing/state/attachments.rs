@@ -1,7 +1,32 @@
 //! Attachments on their way between machines.
 
-use crate::sandbox::{Shell, attachment_contents, count_parts, random_bytes};
-use crate::sharing::harness::{Pair, machine, pair};
+use crate::sandbox::{Shell, attachment_contents, count_parts, random_bytes, wait_until};
+use crate::sharing::harness::{Pair, machine, pair, sealed_pair};
+
+/// The bytes in all files of the store and of `.agent-mail/`.
+fn bytes_kept(clone: &Shell) -> usize {
+    let count = "find .git/agent-mail .agent-mail -type f -exec cat {} + | wc -c";
+    clone.run(count).stdout.trim().parse().unwrap()
+}
+
+#[test]
+fn an_attachment_costs_a_clone_little_more_than_its_size_until_it_is_opened() {
+    const SIZE: usize = 2_500_000;
+    for (Pair { here, there, .. }, most) in
+        [(pair(), SIZE * 14 / 10), (sealed_pair(), SIZE * 24 / 10)]
+    {
+        let before = [&here, &there].map(bytes_kept);
+        here.write("../shot", random_bytes(SIZE));
+        let id = here.send("bob --attach ../shot --sync");
+        there.ok("msg sync");
+        assert!(there.ok("msg inbox --as bob").contains(" open="));
+
+        for (clone, before) in [&here, &there].into_iter().zip(before) {
+            wait_until("the repack is done", || bytes_kept(clone) <= before + most);
+        }
+        assert!(attachment_contents(&there.json(&format!("show {id}"))) == [random_bytes(SIZE)]);
+    }
+}
 
 #[test]
 fn attachments_come_by_sync_by_pull_and_on_the_code_branch() {
