@@ -32,6 +32,28 @@ const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_CONFIG",
 ];
 
+/// The variables that [`Git::anonymous`] keeps as they are.
+const ANONYMOUS_VARIABLES: &[&str] = &[
+    "PATH",
+    "GIT_EXEC_PATH",
+    "LD_LIBRARY_PATH",
+    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",
+    "GIT_SSL_NO_VERIFY",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "NO_PROXY",
+    "no_proxy",
+];
+
+const PROXY_VARIABLES: &[&str] = &[
+    "ALL_PROXY",
+    "all_proxy",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "http_proxy",
+];
+
 /// The variable in which git hands `-c` settings down to its own children.
 const SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
 
@@ -117,6 +139,32 @@ impl Git {
             silence_limit: PROJECT_SILENCE_LIMIT,
             on_stderr: None,
         }
+    }
+
+    /// Git as a stranger would run it: in no repository, with no settings, no home folder and no
+    /// credentials. Only what it needs to start, and to reach a host, is left in its environment.
+    pub fn anonymous() -> Self {
+        let mut git = Self::as_configured(Path::new("/"));
+        git.command.env_clear();
+
+        for name in ANONYMOUS_VARIABLES {
+            if let Some(value) = std::env::var_os(name) {
+                git = git.env(name, value);
+            }
+        }
+        for name in PROXY_VARIABLES {
+            if let Ok(proxy) = std::env::var(name) {
+                git = git.env(name, without_proxy_login(&proxy));
+            }
+        }
+
+        // Without a HOME, curl would look for `.netrc` in the home folder of the user's account.
+        git.env("HOME", platform::NOWHERE)
+            .env("GIT_DIR", platform::NOWHERE)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_ALLOW_PROTOCOL", "http:https")
+            // Otherwise git offers the user's Kerberos ticket to a host that asks for one.
+            .set("http.emptyAuth", "false")
     }
 
     /// Git on a bare repository.
@@ -321,6 +369,17 @@ pub fn without_passwords(text: &str) -> String {
         cleaned.push_str(&after_scheme[host_start..]);
     }
     cleaned
+}
+
+/// Removes `user:password@` from a proxy's address, which need not have a scheme.
+pub fn without_proxy_login(proxy: &str) -> String {
+    let Some((scheme_and_login, host)) = proxy.rsplit_once('@') else {
+        return proxy.to_owned();
+    };
+    match scheme_and_login.split_once("://") {
+        Some((scheme, _login)) => format!("{scheme}://{host}"),
+        None => host.to_owned(),
+    }
 }
 
 #[cfg(test)]

@@ -162,7 +162,7 @@ fn set_up(options: &Options, count: usize) -> Result<(Stage, Vec<Stage>)> {
             clone.shell("git commit -q --allow-empty -m start && git push -q origin HEAD")?;
         }
         clone.shell(&format!(
-            "msg init --remote origin && msg join m{n} && msg sync"
+            "msg init --remote origin --plain && msg join m{n} && msg sync"
         ))?;
         clones.push(clone);
     }

@@ -20,7 +20,7 @@ use crate::rules::recipients;
 use crate::share::exchange::slow_sync_failure;
 use crate::store::database::commit;
 use crate::sync::branch::{self, Push};
-use crate::sync::machines;
+use crate::sync::{gate, machines};
 
 /// The names that get mail for these addresses, each once. Those of this project come first.
 pub(super) fn resolve(
@@ -169,6 +169,8 @@ fn resolve_linked(
     }
 
     let linked_cx = links::open(cx, project, &link)?;
+    gate::check_link(cx.sharing(), linked_cx.sharing(), project)?;
+
     let sender_there = sender.at(&link.known_as);
     let mut names = match resolve(&linked_cx, &sender_there, &[address], allow_new) {
         Ok(names) => names,

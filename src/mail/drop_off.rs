@@ -86,18 +86,27 @@ fn initialize(project: &Project, env: &Env) -> Result<()> {
     Ok(())
 }
 
-/// Sends a message and pushes it to `remote`. If that is a relative path, it starts at `dir`.
+/// Where a message is to be left.
+pub struct Destination<'a> {
+    /// A remote's name or URL. A relative path starts at `dir`.
+    pub remote: &'a str,
+    pub dir: &'a Path,
+    /// The user has passed `--plain`.
+    pub is_plain_chosen: bool,
+}
+
+/// Sends a message, and pushes it to the destination.
 pub fn send(
     cx: &Context,
-    (dir, remote): (&Path, &str),
+    destination: &Destination,
     actor: &Actor,
     to: &[Name],
     mut draft: Draft,
 ) -> Result<Sent> {
-    let location = absolute_location(dir, remote);
+    let location = absolute_location(destination.dir, destination.remote);
     let location = Key::named("sync.remote")?.check(&location)?;
     let remote = Remote::named(cx.sharing(), &location).map_err(not_kept_error)?;
-    drop_off::check(&remote).map_err(not_kept_error)?;
+    drop_off::check(&remote, destination.is_plain_chosen).map_err(not_kept_error)?;
 
     // Names and groups are in the history, which this store lacks. So each address counts as a
     // name.

@@ -1,8 +1,9 @@
 //! Taking a message, or a commit that is not mail, out of the history, here and on the remote.
 //!
 //! This module decides what goes and signs the *tombstones*: the events that name what was purged,
-//! so that other clones drop it too. `sync::rewrite` then replaces the history. A message goes
-//! together with all of its forwarded copies, and with the parts that only those messages need.
+//! so that other clones drop it too. `sync::rewrite` then replaces the history, and `sync::former`
+//! clears the places that the mail has left. A message goes together with all of its forwarded
+//! copies, and with the parts that only those messages need.
 
 use anyhow::Result;
 
@@ -14,9 +15,10 @@ use crate::inbox::forward_chain::whole_chain;
 use crate::limits;
 use crate::model::{Author, EventKind, Id};
 use crate::session::presence;
+use crate::store::Job;
 use crate::store::database::replay::foreign_commit;
-use crate::sync::chosen_remote;
 use crate::sync::rewrite::rewrite;
+use crate::sync::{chosen_remote, former};
 
 /// The shortest prefix by which something that is already purged can be named.
 const MIN_PURGED_PREFIX: usize = 8;
@@ -58,7 +60,12 @@ pub fn purge(
         target.foreign_commit.as_deref(),
         || sign_tombstones(cx, &target.ids),
     )?;
+    // The scrub comes last, whatever is left elsewhere, because it also removes what was fetched
+    // from there.
+    let elsewhere = former::purge(cx.sharing());
+    cx.store.jobs.request(Job::Scrub)?;
     scrub_if_requested(cx)?;
+    elsewhere?;
     Ok(target.ids)
 }
 

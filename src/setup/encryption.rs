@@ -1,8 +1,8 @@
 //! Deciding whether `msg init` turns encryption on.
 //!
-//! It does if the user asks, or if the remote that is being joined has encrypted mail. This is
-//! decided before the remote is saved in the settings, so that no sync can send mail in the clear
-//! first. Encryption is never turned off.
+//! It does if the user asks, if the remote that is being joined has encrypted mail, or if sharing
+//! begins at a remote that strangers may be able to read. This is decided before the remote is
+//! saved in the settings. Encryption is never turned off.
 
 use anyhow::Result;
 
@@ -10,7 +10,7 @@ use super::options::SharingOptions;
 use super::report::Report;
 use crate::context::Context;
 use crate::sync::sealed::{self, KeySource};
-use crate::sync::{Remote, branch, has_mail_branch, location};
+use crate::sync::{Remote, branch, gate, has_mail_branch, location};
 
 /// What one run of `msg init` did about encryption.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +39,16 @@ pub fn turn_on_if_due(
         Some(Some(key_id)) => KeySource::Pinned(key_id.clone()),
         _ if is_remote_encrypted => KeySource::Remote,
         Some(None) => KeySource::RemoteOrNew,
-        None => return Ok(Encryption::Unchanged),
+        None => {
+            let Some(reason) = reason_to_seal(remote.as_ref(), options)? else {
+                return Ok(Encryption::Unchanged);
+            };
+            report.add_note(format!(
+                "{reason}. So the mail is encrypted. To add a machine, run `msg init` there, and \
+                 here `msg trust approve` with the fingerprint that it prints"
+            ));
+            KeySource::RemoteOrNew
+        }
     };
     let encryption = match key_source {
         KeySource::RemoteOrNew => Encryption::Started,
@@ -56,6 +65,14 @@ pub fn turn_on_if_due(
     }
     sealed::turn_on(cx.sharing(), key_source)?;
     Ok(encryption)
+}
+
+/// Only a remote that the user has named can be one at which sharing begins.
+fn reason_to_seal(remote: Option<&Remote>, options: &SharingOptions) -> Result<Option<String>> {
+    match remote {
+        Some(remote) if options.remote.is_some() => gate::reason_to_seal(remote),
+        _ => Ok(None),
+    }
 }
 
 /// Returns the remote whose mail bears on the decision. There is none if this clone encrypts

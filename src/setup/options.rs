@@ -24,4 +24,6 @@ pub struct SharingOptions {
     pub track: bool,
     /// `Some` turns encryption on. It holds the id of the key to join, if the user has named one.
     pub encrypt: Option<Option<Id>>,
+    /// Share in the clear, whoever can read the remote.
+    pub plain: bool,
 }

@@ -1,8 +1,8 @@
 //! Starting and stopping to share mail through a remote.
 //!
 //! Mail leaves the machine only if the user asks for that, or if `origin` has the team's mail
-//! already. The choice is written to the clone's settings, and a first sync follows. If that sync
-//! fails, the user gets a note and `msg init` still succeeds.
+//! already and this clone has none to publish. The choice is written to the clone's settings, and a
+//! first sync follows. If that sync fails, the user gets a note and `msg init` still succeeds.
 
 use std::path::Path;
 
@@ -16,15 +16,19 @@ use crate::context::{Context, FileContext};
 use crate::env::Env;
 use crate::error::{ErrorKind, one_line};
 use crate::git::Git;
+use crate::model::{Bodies, EventKind};
 use crate::settings::{self, Key, Source};
 use crate::share::{commands, moving};
 use crate::store::database::ingest::Received;
+use crate::store::index::Cursor;
 use crate::store::{FOLDER, Project};
-use crate::sync::{Remote, Sharing, branch, chosen_remote, location, pulled, sealed};
+use crate::sync::gate::{self, Route, Survey};
+use crate::sync::{Remote, Sharing, branch, chosen_remote, list_branches, location, pulled};
 use crate::text;
 use crate::worker::sync_now;
 
 const ORIGIN: &str = "origin";
+const EVENTS_PER_READ: usize = 100;
 
 /// Checks the options, and returns them with the remote that is to be saved in the settings. `dir`
 /// is the folder in which the user typed them.
@@ -41,13 +45,18 @@ pub fn resolve_options(
     }
     let cx = Context::new(FileContext::new(project.clone(), env.without_key()))?;
     if options.track {
-        sealed::refuse_plain(&cx.store, "--track")?;
+        gate::check_store(&cx.store, Route::CodeBranch)?;
+    } else if options.plain {
+        gate::check_store(&cx.store, Route::MailBranch)?;
     }
 
     let mut remote = options.remote.clone();
     if remote.is_none() && options.encrypt.is_some() {
         // Encrypted mail can travel only on a mail branch, which needs a remote.
         remote = Some(current_or_origin(&cx).to_owned());
+    }
+    if remote.is_none() && options.plain && !options.track && !cx.settings().is_shared() {
+        remote = Some(ORIGIN.to_owned());
     }
 
     if let Some(remote) = &mut remote {
@@ -65,6 +74,7 @@ pub fn resolve_options(
         remote,
         track: options.track,
         encrypt: options.encrypt.clone(),
+        plain: options.plain,
     })
 }
 
@@ -87,6 +97,13 @@ fn is_undecided(cx: &Context) -> bool {
 /// Saves the route that was asked for or found, and runs a first sync. Returns a context that has
 /// the new settings.
 pub fn start(cx: Context, options: &SharingOptions, report: &mut Report) -> Result<Context> {
+    if options.remote.is_none() && !options.track && is_undecided(&cx) && holds_mail(&cx)? {
+        note_if_origin_has_mail(&cx, report);
+        git_wiring::update(&cx, report)?;
+        return Ok(cx);
+    }
+    ask_gate(&cx, options)?;
+
     let remote_to_join = match &options.remote {
         Some(remote) => Some(remote.as_str()),
         None if is_undecided(&cx) => Some(ORIGIN),
@@ -116,6 +133,9 @@ pub fn start(cx: Context, options: &SharingOptions, report: &mut Report) -> Resu
     if encryption != Encryption::Unchanged {
         location::record_redirect_done(&cx.store)?;
     }
+    if encryption == Encryption::Started && synced.is_ok() {
+        moving::delete_plain_machine_refs(&cx, cx.sharing());
+    }
 
     match synced {
         Ok(more) => received += more,
@@ -135,6 +155,52 @@ pub fn start(cx: Context, options: &SharingOptions, report: &mut Report) -> Resu
         report.add_note(one_line(&moved));
     }
     Ok(cx)
+}
+
+/// Whether the store has anything to publish, apart from the names that have joined.
+fn holds_mail(cx: &Context) -> Result<bool> {
+    cx.refresh()?;
+    let mut cursor = Cursor::nowhere();
+    loop {
+        let page = cx
+            .db
+            .stream()?
+            .resume(&cursor, EVENTS_PER_READ, Bodies::FirstLine)?;
+        let Some((last_seq, last_event)) = page.events.last() else {
+            return Ok(false);
+        };
+        for (_, event) in &page.events {
+            if !matches!(event.kind, EventKind::Joined(_) | EventKind::Left) {
+                return Ok(true);
+            }
+        }
+        cursor = page.from.moved_to(*last_seq, &last_event.id);
+    }
+}
+
+/// The user did not ask for sharing, so an `origin` that cannot be reached gets no note.
+fn note_if_origin_has_mail(cx: &Context, report: &mut Report) {
+    let Ok(origin) = Remote::named(cx.sharing_unattended(), ORIGIN) else {
+        return;
+    };
+    if list_branches(&origin).is_ok_and(|found| found.has_mail || found.has_sealed_twin) {
+        report.add_note(
+            "origin has a team's mail, which was not joined, because that would publish the mail \
+             of this clone. `msg init --remote origin` joins, and shares all of it",
+        );
+    }
+}
+
+/// Records `--plain`, and fails if `--track` would commit mail where it may not go.
+fn ask_gate(cx: &Context, options: &SharingOptions) -> Result<()> {
+    let name_or_url = options.remote.as_deref().unwrap_or(current_or_origin(cx));
+    if options.plain {
+        gate::choose_plain(&Remote::named(cx.sharing_unattended(), name_or_url)?)?;
+    }
+    if options.track {
+        gate::check_code_branch(cx.sharing(), name_or_url, Survey::Now)?;
+    }
+    Ok(())
 }
 
 /// Writes the settings that say how mail travels. Returns what was received while looking for mail
@@ -262,10 +328,7 @@ pub fn choose_location(cx: &Context, report: &mut Report) -> Result<bool> {
 }
 
 fn describe_readers(cx: &Context, remote: &Remote) -> String {
-    let mut urls = remote.shown_url();
-    if let Some(push_url) = remote.shown_push_url() {
-        urls += &format!(" or {push_url}");
-    }
+    let urls = remote.shown_urls();
 
     if cx.store.keys.is_sealed() {
         format!(
@@ -276,8 +339,7 @@ fn describe_readers(cx: &Context, remote: &Remote) -> String {
     } else {
         format!(
             "whoever can read {urls} can read all the mail, past and future, and whoever can push \
-             to it can send mail; if that repository is public, so is the mail. `--encrypt` keeps \
-             it private"
+             to it can send mail. `--encrypt` keeps it from all but the machines that you approve"
         )
     }
 }

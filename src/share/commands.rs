@@ -6,6 +6,7 @@ use crate::context::Context;
 use crate::model::{Presence, States};
 use crate::session::presence;
 use crate::sync::branch::{self, Push};
+use crate::sync::gate::Survey;
 use crate::sync::{code, failure, pace};
 
 pub use super::users_push::{UsersPush, carries_mail};
@@ -29,5 +30,5 @@ pub fn withdraw_presence(cx: &Context) -> Result<()> {
 
 /// Commits this machine's new events on the code branch.
 pub fn commit_on_code_branch(cx: &Context) -> Result<Committed> {
-    code::commit_on_code_branch(cx.sharing())
+    code::commit_on_code_branch(cx.sharing(), Survey::Now)
 }

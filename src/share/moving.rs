@@ -13,10 +13,10 @@ use crate::model::{Author, EventKind, Move};
 use crate::session::presence;
 use crate::store::Alert;
 use crate::store::database::commit;
-use crate::sync::Sharing;
 use crate::sync::branch::{self, Push};
 use crate::sync::location::{self, RemoteLocation};
 use crate::sync::moving::{MoveEvents, find_departure, write_redirect};
+use crate::sync::{Sharing, former};
 use crate::{limits, text};
 
 /// The index's `meta` key for the id of the move that the person was last alerted to.
@@ -87,7 +87,18 @@ pub(super) fn announce_remote_change(
     {
         announce_own_move(cx, sharing, &old_location)?;
     }
+    if user_asked && former::had_plain_mail(&cx.db)? {
+        delete_plain_machine_refs(cx, sharing);
+    }
     update_moved_alert(cx)
+}
+
+/// Where the mail is encrypted, deletes the machines' refs that keep the plain mail of before. A
+/// failure is a note, since it must not hold up the sealed mail.
+pub fn delete_plain_machine_refs(cx: &Context, sharing: Sharing) {
+    if let Err(error) = former::delete_plain_machine_refs(sharing) {
+        cx.add_note(one_line(&error));
+    }
 }
 
 fn announce_own_move(cx: &Context, sharing: Sharing, old_location: &RemoteLocation) -> Result<()> {

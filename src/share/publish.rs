@@ -4,17 +4,19 @@
 //! wrong becomes a note for the sender. In a session the push is left to the worker, so that the
 //! agent does not wait for the network.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use super::exchange::slow_sync_failure;
 use super::{links, moving};
 use crate::context::Context;
-use crate::error::one_line;
+use crate::error::{ErrorKind, one_line};
 use crate::model::{Message, Name};
 use crate::session::{Actor, presence};
+use crate::store::Alert;
 use crate::sync::branch::{self, Push};
 use crate::sync::code::{Committed, commit_on_code_branch};
 use crate::sync::failure;
+use crate::sync::gate::Survey;
 
 /// A message that is safely stored.
 pub struct Sent {
@@ -31,7 +33,7 @@ pub fn publish(cx: &Context, actor: &Actor, message: Message, push_now: bool) ->
     let mut notes = Vec::new();
     let mut push_failed = false;
 
-    if let Some(note) = commit_if_tracked(cx) {
+    if let Some(note) = commit_if_tracked(cx, actor) {
         notes.push(note);
     }
 
@@ -66,7 +68,7 @@ pub fn publish(cx: &Context, actor: &Actor, message: Message, push_now: bool) ->
 
 /// Commits on the code branch if the settings ask for that. Returns a note if the message is to
 /// travel by that branch and is not on it yet.
-fn commit_if_tracked(cx: &Context) -> Option<String> {
+fn commit_if_tracked(cx: &Context, actor: &Actor) -> Option<String> {
     let settings = cx.settings();
     if !settings.sync_track {
         if settings.is_shared() && !settings.sync_push {
@@ -75,14 +77,35 @@ fn commit_if_tracked(cx: &Context) -> Option<String> {
         return None;
     }
 
+    let survey = if actor.session.is_some() {
+        Survey::Daily
+    } else {
+        Survey::Now
+    };
     let remedy = "the next send or `msg commit` commits it";
-    match commit_on_code_branch(cx.sharing()) {
+    match commit_on_code_branch(cx.sharing(), survey) {
         Ok(Committed::Waiting(why)) => {
             Some(format!("not on the code branch yet, since {why}; {remedy}"))
         }
         Ok(_) => None,
+        Err(error) if ErrorKind::of(&error) == ErrorKind::Refused => {
+            Some(alert_to_refused_commit(cx, actor, &error))
+        }
         Err(error) => Some(format!("not on the code branch yet: {error:#}; {remedy}")),
     }
+}
+
+/// Returns the note for the sender. Only the person can lift the refusal, so they hear of it too.
+fn alert_to_refused_commit(cx: &Context, actor: &Actor, error: &Error) -> String {
+    let text = format!("mail is kept here, but not committed: {}", one_line(error));
+    if actor.session.is_some() {
+        let alert = Alert {
+            text: text.clone(),
+            message: None,
+        };
+        let _ = cx.store.alerts.raise("code-branch", &alert);
+    }
+    text
 }
 
 /// Pushes the mail branch, if that is the sender's job. Returns why a push that was due has failed.

@@ -15,6 +15,9 @@ use super::project::Project;
 use crate::files::{self, Survive};
 use crate::model::Name;
 
+/// The folder of the projects that stand for linked remotes.
+const FAR_PROJECTS: &str = "settings/links";
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Link {
     /// A checkout's folder, or a remote's URL.
@@ -83,7 +86,13 @@ impl Links {
     /// The folder of the project that stands for a linked remote. The folder is among the settings
     /// because that project has settings of its own, which can name programs.
     pub fn folder(&self, name: &Name) -> PathBuf {
-        self.local.join("settings/links").join(name.as_str())
+        self.local.join(FAR_PROJECTS).join(name.as_str())
+    }
+
+    /// Whether this store is itself in such a folder, and so stands for a linked remote.
+    pub fn is_far_end(&self) -> bool {
+        let mut folders = self.local.ancestors();
+        folders.any(|folder| folder.ends_with(Path::new("local").join(FAR_PROJECTS)))
     }
 
     fn progress_file(&self, name: &Name) -> PathBuf {

@@ -9,6 +9,7 @@ use std::time::Instant;
 use anyhow::{Error, Result};
 
 use super::failure::{self, SLOW_FAILURE, Symptoms};
+use super::gate::{self, Route};
 use super::location::chosen_remote;
 use super::push_round::{self, RoundOutcome};
 use super::receive::{fetch_and_merge, merge_fetched, record_what_remote_lacks};
@@ -119,6 +120,11 @@ fn fetch_and_push(remote: &Remote, push: Push, progress: &mut Progress) -> Resul
         Push::IfDue(presence) if !is_push_due(db, presence)? => return Ok(()),
         Push::IfDue(presence) | Push::IfBehind(presence) | Push::Now(presence) => presence,
     };
+
+    // The push itself asks the gate too. Asking here tells the user even when no mail waits.
+    if !remote.is_sealed {
+        gate::check(remote, Route::MailBranch)?;
+    }
 
     let goal_seq = db.index()?.last_seq()?;
     progress.synced.pushed = db.pushed()?.count_unpushed()?;

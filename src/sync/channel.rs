@@ -2,11 +2,13 @@
 //!
 //! This is the one file that chooses between the two forms. Callers give and get plain commits
 //! either way: for an encrypted remote, `sealed/` opens what is fetched and seals what is pushed.
+//! A plain push must pass the gate.
 
 use anyhow::Result;
 
+use super::gate::{self, Route};
 use super::remote::Remote;
-use super::transport::{self, FetchTarget, PushMode, PushReport, RefUpdate};
+use super::transport::{self, Branches, FetchTarget, PushMode, PushReport, RefStatus, RefUpdate};
 use super::{machines, sealed};
 use crate::store::database::merge;
 use crate::store::history::Source;
@@ -23,8 +25,9 @@ pub(super) fn fetch(remote: &Remote) -> Result<Option<String>> {
         machines_prefix: Source::Machines.reference(),
         negotiation_tips: None,
     };
-    let has_branch = transport::fetch(remote, &machines::ref_prefix(remote), &target)?;
-    if !has_branch {
+    let branches = transport::fetch(remote, &machines::ref_prefix(remote), &target)?;
+    gate::record_branches(remote, branches)?;
+    if !branches.has_mail {
         return Ok(None);
     }
     merge::fetched_commit(remote.sharing.db, Source::Remote)
@@ -32,11 +35,33 @@ pub(super) fn fetch(remote: &Remote) -> Result<Option<String>> {
 
 /// Pushes updates that name plain commits.
 pub(super) fn push(remote: &Remote, updates: &[RefUpdate], mode: PushMode) -> Result<PushReport> {
-    if remote.is_sealed {
-        sealed::push(remote, updates, mode)
-    } else {
-        transport::push(remote, updates, mode)
+    let sends_commits = updates.iter().any(|update| update.commit.is_some());
+    if sends_commits && !remote.is_sealed {
+        gate::check(remote, Route::MailBranch)?;
     }
+
+    let report = if remote.is_sealed {
+        sealed::push(remote, updates, mode)?
+    } else {
+        transport::push(remote, updates, mode)?
+    };
+
+    let branches = Branches {
+        has_mail: mode != PushMode::DryRun
+            && matches!(report.status_of(&remote.branch), RefStatus::Accepted),
+        has_sealed_twin: false,
+    };
+    gate::record_branches(remote, branches)?;
+    Ok(report)
+}
+
+/// Pushes to a location that the mail has left, which the gate may be closed to. The commits must
+/// hold only the mail that is there already, a redirect, and tombstones for that mail.
+pub(super) fn push_to_former(remote: &Remote, updates: &[RefUpdate]) -> Result<PushReport> {
+    if remote.is_sealed {
+        return sealed::push(remote, updates, PushMode::Normal);
+    }
+    transport::push(remote, updates, PushMode::Normal)
 }
 
 /// Where the remote's mail branch stood at a fetch. Two positions are only ever compared.

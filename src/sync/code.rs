@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::sealed;
+use super::gate::{self, Survey};
 use super::sharing::{PasswordPrompt, Sharing};
 use crate::error::ErrorKind;
 use crate::files::{self, Survive};
@@ -61,8 +61,9 @@ pub enum Committed {
 }
 
 /// Commits this machine's events that neither HEAD nor the remote's mail branch has.
-pub fn commit_on_code_branch(sharing: Sharing) -> Result<Committed> {
-    sealed::refuse_plain(sharing.db, "a commit on the code branch")?;
+pub fn commit_on_code_branch(sharing: Sharing, survey: Survey) -> Result<Committed> {
+    let remote = sharing.settings.sync_remote.as_deref().unwrap_or("origin");
+    gate::check_code_branch(sharing, remote, survey)?;
     let Some(git_dirs) = &sharing.db.project.git else {
         return Err(ErrorKind::Invalid.error(
             "this project is not a git repository",

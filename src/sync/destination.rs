@@ -10,7 +10,7 @@ use anyhow::{Error, Result};
 use super::pace::Pace;
 use super::remote::Remote;
 use super::transport::{self, PushMode, RefStatus, RefUpdate, Replaces};
-use super::{channel, machines, sealed, urls};
+use super::{channel, machines, urls};
 use crate::error::ErrorKind;
 use crate::store::database::replay::first_commit;
 
@@ -23,7 +23,6 @@ pub(super) fn check_destination(
 ) -> Result<()> {
     if remote_head.is_none() {
         check_not_first_branch(remote)?;
-        check_not_encrypted_by_others(remote)?;
     }
 
     let is_first_push = pace.pushed_at.is_none();
@@ -47,18 +46,6 @@ fn check_not_first_branch(remote: &Remote) -> Result<()> {
             format!("{name} has no branch yet, and hosts make the first one the default"),
             "push your code, and mail follows with the next push or `msg sync`; a repository for \
              mail alone is given by its URL, and is not among `git remote`",
-        ));
-    }
-    Ok(())
-}
-
-/// A plain mail branch must not be created beside a sealed one.
-fn check_not_encrypted_by_others(remote: &Remote) -> Result<()> {
-    if !remote.is_sealed && sealed::is_remote_sealed(remote)? {
-        let name = remote.shown();
-        return Err(ErrorKind::Refused.error(
-            "this project's mail is encrypted, and this clone's is not",
-            format!("`msg init --remote {name}` asks to join; nothing was sent"),
         ));
     }
     Ok(())

@@ -5,6 +5,7 @@
 
 use anyhow::Result;
 
+use super::gate::{self, Route};
 use super::remote::Remote;
 use super::transport::{self, PushMode, RefStatus, RefUpdate};
 use super::{channel, machines};
@@ -14,19 +15,20 @@ use crate::store::database::machine_refs::commit_without_parent;
 
 const USE_INIT_HINT: &str = "nothing was sent; use `msg init`, and then `msg send --sync`";
 
-/// Fails unless other machines look for plain mail at the remote.
-pub fn check(remote: &Remote) -> Result<()> {
+/// Fails unless other machines look for plain mail at the remote, and the gate lets it go there.
+pub fn check(remote: &Remote, is_plain_chosen: bool) -> Result<()> {
     let branch = &remote.branch;
-    let refs = transport::list_refs(remote, &format!("{branch}*"))?;
+    let branches = transport::list_branches(remote)?;
+    gate::record_branches(remote, branches)?;
     let name = remote.shown();
 
-    if refs.contains(&remote.sealed_branch()) {
+    if branches.has_sealed_twin {
         return Err(ErrorKind::Refused.error(
             format!("the mail on {name} is encrypted, and its keys come with its history"),
             USE_INIT_HINT,
         ));
     }
-    if !refs.contains(branch) {
+    if !branches.has_mail {
         return Err(ErrorKind::NotFound.error(
             format!("{name} has no mail branch {branch}, so nothing was sent"),
             "`msg init --remote` in a clone that stays makes it, and \
@@ -39,7 +41,11 @@ pub fn check(remote: &Remote) -> Result<()> {
             USE_INIT_HINT,
         ));
     }
-    Ok(())
+
+    if is_plain_chosen {
+        gate::choose_plain(remote)?;
+    }
+    gate::check(remote, Route::DropOff)
 }
 
 /// Pushes every event in the store. The ref is named after the message, so no other job can

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::error::one_line;
+use crate::error::{ErrorKind, one_line};
 use crate::files::{self, Survive};
 use crate::model::Time;
 use crate::store::{Alert, Store};
@@ -66,7 +66,8 @@ pub fn current(store: &Store) -> Option<SyncFailure> {
 
 /// Records a failed sync, and alerts the person if it is the first in a row.
 pub(super) fn record(store: &Store, error: &anyhow::Error, symptoms: Symptoms) -> Result<()> {
-    let earlier_failures = current(store).map_or(0, |earlier| earlier.failures);
+    let earlier = current(store);
+    let earlier_failures = earlier.as_ref().map_or(0, |earlier| earlier.failures);
     let failure = SyncFailure {
         why: one_line(error),
         failures: earlier_failures + 1,
@@ -75,7 +76,10 @@ pub(super) fn record(store: &Store, error: &anyhow::Error, symptoms: Symptoms) -
         is_slow: symptoms.is_slow,
     };
 
-    if earlier_failures == 0 {
+    // A refusal waits for the person, and so must not hide behind an earlier failure of the network.
+    let is_new_refusal = ErrorKind::of(error) == ErrorKind::Refused
+        && earlier.is_some_and(|earlier| earlier.why != failure.why);
+    if earlier_failures == 0 || is_new_refusal {
         let alert = Alert {
             text: format!("mail is kept here, but cannot be synced: {}", failure.why),
             message: None,

@@ -36,7 +36,7 @@ pub struct RemoteLocation {
 }
 
 impl RemoteLocation {
-    fn of(remote: &Remote) -> Self {
+    pub(super) fn of(remote: &Remote) -> Self {
         Self {
             name_or_url: remote.name_or_url.clone(),
             branch: remote.branch.clone(),
@@ -45,12 +45,16 @@ impl RemoteLocation {
         }
     }
 
-    fn is_fetched_by(&self, remote: &Remote) -> bool {
+    pub(super) fn is_fetched_by(&self, remote: &Remote) -> bool {
         self.branch == remote.branch
             && remote.is_same_repository(&self.fetch_url, remote.fetch_url())
     }
 
-    fn is_sealed(&self) -> bool {
+    pub(super) fn is_pushed_to_by(&self, remote: &Remote) -> bool {
+        remote.is_same_repository(&self.push_url, remote.push_url())
+    }
+
+    pub(super) fn is_sealed(&self) -> bool {
         self.branch.ends_with(SEALED_SUFFIX)
     }
 
@@ -243,6 +247,16 @@ pub fn choose(remote: &Remote) -> Result<Option<RemoteLocation>> {
 pub(super) fn is_sealed(store: &Store) -> Result<bool> {
     let record = Record::load(store)?;
     Ok(record.is_some_and(|record| record.chosen.is_sealed()))
+}
+
+/// Whether the location is the one that the user has chosen.
+pub(super) fn is_chosen(store: &Store, location: &RemoteLocation) -> Result<bool> {
+    let Some(Record { chosen, .. }) = Record::load(store)? else {
+        return Ok(false);
+    };
+    let base = &store.project.main;
+    Ok(chosen.branch == location.branch
+        && urls::is_same_repository(base, &chosen.fetch_url, &location.fetch_url))
 }
 
 /// Returns the location that still needs a redirect, and counts one try at writing it. After the

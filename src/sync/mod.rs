@@ -6,7 +6,7 @@
 //! The routes, and the other operations on a remote:
 //! - `branch` syncs with the remote's mail branch, and `push_round` is one push of such a sync.
 //! - `claims` pushes events that count only if no other machine was first.
-//! - `rewrite` replaces the history for a purge.
+//! - `rewrite` replaces the history for a purge, and `former` clears the places that mail has left.
 //! - `moving` leaves a redirect at a remote location that the mail has left.
 //! - `membership` changes which machines can read encrypted mail.
 //! - `drop_off` pushes one message from a clone that will not last.
@@ -22,6 +22,7 @@
 //! Reaching the remote:
 //! - `channel` fetches and pushes plain commits, and chooses whether they travel sealed.
 //! - `sealed` opens and seals commits.
+//! - `gate` decides whether mail may leave in the clear, for every route.
 //! - `machines` names and tidies each clone's own ref.
 //! - `transport` runs `git ls-remote`, `git fetch` and `git push`.
 //!
@@ -37,6 +38,8 @@ pub mod code;
 mod destination;
 pub mod drop_off;
 pub mod failure;
+pub mod former;
+pub mod gate;
 pub mod location;
 pub mod machines;
 pub mod membership;
@@ -57,4 +60,4 @@ mod urls;
 pub use location::chosen_remote;
 pub use remote::Remote;
 pub use sharing::{PasswordPrompt, Sharing};
-pub use transport::has_mail_branch;
+pub use transport::{has_mail_branch, list_branches};

@@ -144,7 +144,7 @@ impl RetriedPush for RedirectPush<'_> {
         let mut updates = vec![RefUpdate::fast_forward(&remote.branch, &commit)];
         updates.extend(machines::deletions(remote, |_, _| Ok(true))?);
 
-        let report = channel::push(remote, &updates, PushMode::Normal)?;
+        let report = channel::push_to_former(remote, &updates)?;
         match report.status_of(&remote.branch) {
             RefStatus::Accepted => {
                 merge::merge(db, &commit, Source::Remote)?;

@@ -5,6 +5,7 @@
 //! in `location.rs`.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -16,8 +17,8 @@ use crate::git::{Git, GitSetting};
 /// The name under which our git commands know the remote, whatever the project calls it.
 pub(super) const ALIAS: &str = "agent-mail-remote";
 
-/// Ends the name of an encrypted mail branch. A clone that has not turned encryption on never looks
-/// at that branch, and so never adds plain mail to it.
+/// Ends the name of an encrypted mail branch. A clone that has not turned encryption on never
+/// pushes to that branch, and stops pushing altogether once it has seen it.
 pub(super) const SEALED_SUFFIX: &str = "-sealed";
 
 pub struct Remote<'a> {
@@ -27,6 +28,8 @@ pub struct Remote<'a> {
     /// The mail branch, as a full ref.
     pub branch: String,
     pub(super) is_sealed: bool,
+    /// How long git may stay silent before it is given up on.
+    pub(super) timeout: Duration,
     /// Every setting that git would read for the user's own commands in this worktree, in order.
     pub(super) git_settings: Vec<GitSetting>,
     /// The URLs of all the project's remotes.
@@ -70,6 +73,7 @@ impl<'a> Remote<'a> {
             name_or_url: name_or_url.to_owned(),
             branch,
             is_sealed,
+            timeout: sharing.settings.sync_timeout,
             git_settings,
             project_urls,
             alias_urls,
@@ -112,12 +116,12 @@ impl<'a> Remote<'a> {
         urls::display(self.fetch_url())
     }
 
-    /// The URL that is pushed to, safe to show. `None` if that is the repository of the fetch URL.
-    pub fn shown_push_url(&self) -> Option<String> {
+    /// As [`Self::shown_url`], with the push URL too if that leads to another repository.
+    pub fn shown_urls(&self) -> String {
         if self.pushes_elsewhere() {
-            Some(urls::display(self.push_url()))
+            format!("{} or {}", self.shown_url(), urls::display(self.push_url()))
         } else {
-            None
+            self.shown_url()
         }
     }
 
@@ -134,6 +138,16 @@ impl<'a> Remote<'a> {
     /// The mail branch as the user named it, which is the same whether or not mail is encrypted.
     pub(super) fn base_branch(&self) -> &str {
         self.branch.trim_end_matches(SEALED_SUFFIX)
+    }
+
+    /// The same remote, with the branch that it has or had for plain mail.
+    pub(super) fn into_plain(mut self) -> Self {
+        if self.is_sealed {
+            self.branch
+                .truncate(self.branch.len() - SEALED_SUFFIX.len());
+            self.is_sealed = false;
+        }
+        self
     }
 
     /// For a remote that is read as plain, the branch on which encrypted mail would be.
@@ -221,6 +235,11 @@ impl<'a> Remote<'a> {
         // Under refs/remotes, a ref that is no branch could collide with a real branch.
         let path = self.branch.trim_start_matches("refs/");
         Some(format!("refs/agent-mail-tracking/{path}"))
+    }
+
+    /// The ref in which the user's own `git fetch` puts [`Self::sealed_branch`].
+    pub(super) fn sealed_tracking_ref(&self) -> Option<String> {
+        Some(self.tracking_ref()? + SEALED_SUFFIX)
     }
 }
 

@@ -3,7 +3,7 @@
 //! Nothing else ever replaces the remote's branch. The remote is changed first: if it cannot be
 //! reached or refuses, nothing changes in this store either.
 
-use anyhow::{Error, Result};
+use anyhow::{Context as _, Error, Result};
 
 use super::branch::{Push, exchange_locked};
 use super::location::chosen_remote;
@@ -43,7 +43,8 @@ pub fn rewrite(
         sign_tombstones,
     };
     sharing.with_sync_lock(|| {
-        retry::fetch_and_push(&remote, &mut push)?;
+        retry::fetch_and_push(&remote, &mut push)
+            .with_context(|| format!("nothing was purged, here or on {}", remote.shown()))?;
         delete_stale_machine_refs(&remote, presence)
     })
 }

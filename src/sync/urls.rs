@@ -49,6 +49,72 @@ pub(super) fn display(url: &str) -> String {
     text::line(&without_passwords(url), MAX_DISPLAY_LENGTH)
 }
 
+/// How a URL is reached, which decides how a stranger would try to read it.
+#[derive(Debug, PartialEq)]
+pub(super) enum Access {
+    Local,
+    /// `git://`, which has no way to tell a stranger from anyone else.
+    WithoutLogin,
+    /// The URL, with no user or password.
+    Http(String),
+    /// `https_url` has the same host and path.
+    Ssh {
+        https_url: String,
+    },
+    /// A remote helper, such as `s3://` or `gcrypt::`.
+    Other,
+}
+
+pub(super) fn access(url: &str) -> Access {
+    let names_a_helper = url
+        .split_once("::")
+        .is_some_and(|(helper, _)| !helper.contains(['/', '[']));
+    if names_a_helper {
+        return Access::Other;
+    }
+
+    match url.split_once("://") {
+        Some(("file", _)) => Access::Local,
+        Some(("git", _)) => Access::WithoutLogin,
+        Some((scheme @ ("http" | "https"), rest)) => {
+            let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+            Access::Http(format!("{scheme}://{}/{path}", without_user(authority)))
+        }
+        Some(("ssh" | "git+ssh" | "ssh+git", rest)) => {
+            let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+            let (host, _port) = split_after_host(without_user(authority));
+            ssh_access(host, path)
+        }
+        Some(_) => Access::Other,
+        None if host_and_path(url).is_none() => Access::Local,
+        None => {
+            let user_end = url.find([':', '[']).unwrap_or_default();
+            let host_start = url[..user_end].rfind('@').map_or(0, |at_sign| at_sign + 1);
+            let (host, path) = split_after_host(&url[host_start..]);
+            ssh_access(host, path)
+        }
+    }
+}
+
+fn ssh_access(host: &str, path: &str) -> Access {
+    Access::Ssh {
+        https_url: format!("https://{host}/{}", path.trim_start_matches('/')),
+    }
+}
+
+fn without_user(authority: &str) -> &str {
+    authority.rsplit('@').next().unwrap_or(authority)
+}
+
+/// Splits at the colon that follows the host. An IPv6 address has colons inside its brackets.
+fn split_after_host(text: &str) -> (&str, &str) {
+    match text.find("]:") {
+        Some(bracket) if text.starts_with('[') => (&text[..=bracket], &text[bracket + 2..]),
+        _ if text.starts_with('[') => (text, ""),
+        _ => text.split_once(':').unwrap_or((text, "")),
+    }
+}
+
 /// `host/path`, whichever transport the URL uses. `None` for a path on this machine.
 fn host_and_path(url: &str) -> Option<String> {
     let (authority, path) = match url.split_once("://") {
@@ -60,7 +126,7 @@ fn host_and_path(url: &str) -> Option<String> {
             .filter(|(authority, _)| !authority.contains('/'))?,
     };
 
-    let host = authority.rsplit('@').next().unwrap_or(authority);
+    let host = without_user(authority);
     let host = DEFAULT_PORTS
         .iter()
         .find_map(|port| host.strip_suffix(port))
@@ -98,6 +164,35 @@ mod tests {
 
     fn is_same(first: &str, second: &str) -> bool {
         is_same_repository(Path::new("/"), first, second)
+    }
+
+    #[test]
+    fn an_ssh_remote_is_asked_at_the_same_host_over_https() {
+        for (url, expected) in [
+            ("git@example.com:team/app.git", "example.com/team/app.git"),
+            ("example.com:/srv/a@b", "example.com/srv/a@b"),
+            ("ssh://git@example.com:2222/app", "example.com/app"),
+            ("git@[::1]:app", "[::1]/app"),
+            ("ssh://[::1]:22/app", "[::1]/app"),
+        ] {
+            let https_url = format!("https://{expected}");
+            assert_eq!(access(url), Access::Ssh { https_url });
+        }
+    }
+
+    #[test]
+    fn only_a_path_is_local_and_no_url_keeps_its_login() {
+        for url in ["../mail.git", "/srv/a:b", "./a::b", "file:///srv/app"] {
+            assert_eq!(access(url), Access::Local, "{url}");
+        }
+        for url in ["gcrypt::/srv/app", "ext::sh -c x", "s3://bucket/app"] {
+            assert_eq!(access(url), Access::Other, "{url}");
+        }
+        assert_eq!(access("git://example.com/app"), Access::WithoutLogin);
+        assert_eq!(
+            access("https://pat:to ken@example.com:8443/app"),
+            Access::Http("https://example.com:8443/app".to_owned())
+        );
     }
 
     #[test]

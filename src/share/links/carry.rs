@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::crossing::Crossing;
 use crate::context::worker::request_worker;
 use crate::context::{Context, person};
+use crate::error::one_line;
 use crate::format::{FORMAT, SignedEvent};
 use crate::model::{Bodies, Content, Event, EventKind, Header, Id, MachineId, Name, Origin};
 use crate::store::database::commit;
@@ -16,8 +17,12 @@ use crate::store::database::parts;
 use crate::store::index::Cursor;
 use crate::store::links::{Link, Links, Progress};
 use crate::store::{Alert, Backlog, Job};
+use crate::sync::gate;
 
 const EVENTS_PER_READ: usize = 500;
+
+/// Stands in for the stamp of a link that the gate has closed, so that people are alerted once.
+const CLOSED: &str = "closed";
 
 /// Carries what is due in both directions. It costs little if neither project has changed.
 pub fn carry(near: &Context, far: &Context, name: &Name, link: &Link) -> Result<()> {
@@ -28,6 +33,18 @@ pub fn carry(near: &Context, far: &Context, name: &Name, link: &Link) -> Result<
     }
 
     let progress = near.store.links.progress(name)?;
+    if let Err(refusal) = gate::check_link(near.sharing(), far.sharing(), name) {
+        if progress.stamp != CLOSED {
+            alert_to_closed_link(near, far, name)?;
+            alert_to_closed_link(far, near, &link.known_as)?;
+            let progress = Progress {
+                stamp: CLOSED.to_owned(),
+                ..progress
+            };
+            near.store.links.save_progress(name, &progress)?;
+        }
+        return Err(refusal);
+    }
     let stamp = Links::stamp(&near.store.project) + &Links::stamp(&far.store.project);
     if progress.stamp == stamp {
         return Ok(());
@@ -66,6 +83,18 @@ pub fn carry(near: &Context, far: &Context, name: &Name, link: &Link) -> Result<
         ..progress
     };
     near.store.links.save_progress(name, &progress)
+}
+
+/// Tells the person of `project` why nothing crosses to `other`, which it calls `name`.
+fn alert_to_closed_link(project: &Context, other: &Context, name: &Name) -> Result<()> {
+    let Err(refusal) = gate::check_link(project.sharing(), other.sharing(), name) else {
+        return Ok(());
+    };
+    let alert = Alert {
+        text: one_line(&refusal),
+        message: None,
+    };
+    project.store.alerts.raise(&format!("link-{name}"), &alert)
 }
 
 /// Carries events in one direction.
@@ -254,6 +283,8 @@ impl<'a> Carrier<'a> {
         if target.db.index()?.is_purged(&copy.id)? {
             return Ok(());
         }
+
+        gate::record_crossing(&crossing.source.store, &target.store)?;
 
         // The copy has our signature, and the far store pushes another machine's event only if it
         // has this mark.

@@ -11,20 +11,23 @@ use super::carry::carry;
 use crate::context::Context;
 use crate::context::links::{list, open};
 use crate::context::worker::{is_push_due, request_worker};
-use crate::error::one_line;
+use crate::error::{ErrorKind, one_line};
 use crate::model::Name;
 use crate::share::exchange::{Urgency, slow_sync_failure, sync_mail_branch};
 use crate::share::poll::poll_project;
 use crate::store::links::Link;
 use crate::store::{Job, Lock, LockTimeout};
-use crate::sync::failure;
+use crate::sync::{failure, gate};
 
-/// Returns one line for each link that cannot be opened, or whose last sync failed.
+/// Returns one line for each link that cannot be opened or used, or whose last sync failed.
 pub fn failures(cx: &Context) -> Result<Vec<String>> {
     let mut failures = Vec::new();
     for (name, link) in list(cx)? {
         match open(cx, &name, &link) {
             Ok(far) => {
+                if let Err(refusal) = gate::check_link(cx.sharing(), far.sharing(), &name) {
+                    failures.push(one_line(&refusal));
+                }
                 if let Some(failure) = failure::current(&far.store) {
                     failures.push(format!("the link {name} fails: {}", failure.why));
                 }
@@ -61,6 +64,8 @@ fn carry_one_quietly(cx: &Context, far: &Context, name: &Name, link: &Link) {
         Err(error) if error.is::<LockTimeout>() => {
             cx.add_note(format!("the link {name} is held up: {}", one_line(&error)));
         }
+        // The person has been alerted to a link that the gate has closed.
+        Err(error) if ErrorKind::of(&error) == ErrorKind::Refused => {}
         Err(error) => cx.log_failure("link", &error),
     }
 

@@ -20,6 +20,6 @@ mod exchange;
 mod setup;
 
 pub use exchange::{carry_quietly, failures, poll, sync};
-pub use setup::{add, remove};
+pub use setup::{Target, add, remove};
 
 pub use crate::context::links::list;

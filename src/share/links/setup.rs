@@ -21,16 +21,19 @@ use crate::share::exchange::{Urgency, sync_mail_branch};
 use crate::store::database::commit;
 use crate::store::links::{Link, Progress};
 use crate::store::{Job, Project};
-use crate::sync::{chosen_remote, has_mail_branch, sealed};
+use crate::sync::{chosen_remote, gate, has_mail_branch, sealed};
 
-/// Links another project under `name`. `target` is a git URL, or a path that is read from `dir`.
-/// `known_as` is what this project is to be called over there.
-pub fn add(
-    cx: &Context,
-    name: &Name,
-    (dir, target): (&Path, &str),
-    known_as: Option<Name>,
-) -> Result<()> {
+/// The project that the user wants to link.
+pub struct Target<'a> {
+    /// A git URL, or a path that is read from `dir`.
+    pub path_or_url: &'a str,
+    pub dir: &'a Path,
+    /// The user has passed `--plain`.
+    pub is_plain_chosen: bool,
+}
+
+/// Links another project under `name`. `known_as` is what this project is to be called over there.
+pub fn add(cx: &Context, name: &Name, target: &Target, known_as: Option<Name>) -> Result<()> {
     let earlier_link = cx.store.links.all()?.remove(name);
     let earlier_progress = cx.store.links.progress(name)?;
 
@@ -41,7 +44,13 @@ pub fn add(
     refuse_reserved(name)?;
     refuse_reserved(&known_as)?;
 
-    let link = resolve_target(cx, dir, target, known_as)?;
+    let link = resolve_target(cx, target.dir, target.path_or_url, known_as)?;
+    if target.is_plain_chosen && !link.is_remote {
+        return Err(Invalid.error(
+            "--plain is for a link by URL",
+            "a checkout chooses for itself, with `msg init --plain` there",
+        ));
+    }
     if earlier_link.is_some_and(|earlier| earlier.is_remote && earlier.target != link.target) {
         return Err(Invalid.error(
             format!("{name} is linked to another remote"),
@@ -56,7 +65,7 @@ pub fn add(
         refuse_if_mail_under_way(cx, name)?;
     }
 
-    let far = connect(cx, name, &link)?;
+    let far = connect(cx, name, &link, target)?;
     let cursors = match earlier_progress.ends {
         // A link that is made again reads both histories from the start, to carry all that happened
         // meanwhile.
@@ -190,15 +199,18 @@ fn has_mail_under_way(cx: &Context, link_name: &Name) -> Result<bool> {
 }
 
 /// Opens the far project. For a remote, it makes that project if need be, and syncs it once.
-fn connect(cx: &Context, name: &Name, link: &Link) -> Result<Context> {
+fn connect(cx: &Context, name: &Name, link: &Link, target: &Target) -> Result<Context> {
     if !link.is_remote {
-        return open(cx, name, link);
+        let far = open(cx, name, link)?;
+        gate::check_link(cx.sharing(), far.sharing(), name)?;
+        return Ok(far);
     }
 
-    if open(cx, name, link).is_err()
-        && let Err(error) = create_far_project(cx, name, link)
-    {
-        remove_far_project(cx, name);
+    let is_new = open(cx, name, link).is_err();
+    if let Err(error) = prepare_far_project(cx, name, link, target) {
+        if is_new {
+            remove_far_project(cx, name);
+        }
         return Err(error);
     }
 
@@ -209,6 +221,22 @@ fn connect(cx: &Context, name: &Name, link: &Link) -> Result<Context> {
         cx.add_note(one_line(&error));
     }
     Ok(far)
+}
+
+/// Makes the project that stands for the remote if there is none, and has it join the remote's mail.
+fn prepare_far_project(cx: &Context, name: &Name, link: &Link, target: &Target) -> Result<()> {
+    if open(cx, name, link).is_err() {
+        create_far_project(cx, name, link)?;
+    }
+
+    let far = open(cx, name, link)?;
+    if !far.store.keys.is_sealed() {
+        join_remote(&far, link)?;
+    }
+    if target.is_plain_chosen {
+        gate::choose_plain(&chosen_remote(far.sharing())?)?;
+    }
+    gate::check_link(cx.sharing(), far.sharing(), name)
 }
 
 /// Makes an empty project whose mail is shared through the link's remote.
@@ -234,7 +262,7 @@ fn create_far_project(cx: &Context, name: &Name, link: &Link) -> Result<()> {
     }
     commit::create(&new.db)?;
 
-    join_remote(&open(cx, name, link)?, link)
+    Ok(())
 }
 
 /// Asks to join the remote's mail if that is encrypted. Otherwise it checks that there is any.

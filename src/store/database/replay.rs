@@ -5,6 +5,7 @@
 //! A *foreign* commit is one on the mail branch that agent-mail did not make.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::Result;
 use git2::{Commit, Oid, Tree};
@@ -231,6 +232,33 @@ pub fn history_without(
     let base = without_invalid_files(db, &repo, base, &tree)?;
     let replayed = replay(db, &repo, base, &tree, &purged)?;
     commit_on_top(db, &replayed.to_string(), tombstones)
+}
+
+/// Builds the history of a branch that the mail has left anew, without the purged events and
+/// without foreign commits. It adds the tombstones for what it drops, and nothing else of ours.
+pub fn former_history_without_purged(db: &Database, head: &str) -> Result<String> {
+    let repo = db.repo()?;
+    let tree = repo.tree_of(head.parse()?)?;
+    let root = root(&repo)?;
+    let replayed = replay(db, &repo, root, &tree, &db.index()?.purged()?)?;
+
+    let events = repo.events_added(&repo.tree_of(root)?, &tree)?;
+    let ids: HashSet<Id> = events.into_iter().map(|(id, _)| id).collect();
+    let our_tree = repo.tree_of(repo.head()?)?;
+
+    let mut tombstones = Vec::new();
+    for path in db.index()?.tombstone_paths()? {
+        let blob = our_tree.get_path(Path::new(&path))?.id();
+        let signed = SignedEvent::parse(repo.read(blob)?)?;
+        let Ok(event) = &signed.event else {
+            continue;
+        };
+        let names_mail_there = event.kind.message_ids().iter().any(|id| ids.contains(id));
+        if names_mail_there && !ids.contains(&signed.id) {
+            tombstones.push(signed);
+        }
+    }
+    commit_on_top(db, &replayed.to_string(), &tombstones)
 }
 
 /// The paths of the events, or `None` if the index lacks any of the events.

@@ -16,4 +16,4 @@ pub mod shortcuts;
 mod source;
 
 pub use repo::is_malformed;
-pub use source::{SEALED_BRANCH, SEALED_MACHINES, Source};
+pub use source::{FORMER, SEALED_BRANCH, SEALED_MACHINES, SEALED_TWIN, Source};

@@ -8,6 +8,12 @@ pub const SEALED_BRANCH: &str = "refs/incoming/sealed/branch";
 /// The folder of refs that the sealed forms of the machines' refs are fetched to.
 pub const SEALED_MACHINES: &str = "refs/incoming/sealed/machines/";
 
+/// The ref that a clone with plain mail fetches the sealed branch to, only to learn that it exists.
+pub const SEALED_TWIN: &str = "refs/incoming/twin/branch";
+
+/// The folder of refs that a purge fetches a former location to. Nothing in it is merged.
+pub const FORMER: &str = "refs/incoming/former/";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     /// The remote's mail branch.

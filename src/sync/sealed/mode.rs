@@ -7,11 +7,11 @@ use anyhow::{Error, Result};
 
 use crate::error::ErrorKind;
 use crate::model::Id;
+use crate::store::SealingState;
 use crate::store::database::sealed::Chain;
-use crate::store::{SealingState, Store};
 use crate::sync::remote::Remote;
 use crate::sync::sharing::Sharing;
-use crate::sync::{location, transport};
+use crate::sync::transport;
 
 /// Where a clone that turns encryption on gets the project's key.
 pub enum KeySource {
@@ -49,17 +49,6 @@ pub fn turn_on(sharing: Sharing, key_source: KeySource) -> Result<()> {
 /// Whether a remote that this clone reads as plain carries encrypted mail.
 pub fn is_remote_sealed(remote: &Remote) -> Result<bool> {
     transport::has_ref(remote, &remote.sealed_branch())
-}
-
-/// Fails if mail is encrypted. A route that can only carry mail in the clear calls this first.
-pub fn refuse_plain(store: &Store, route: &str) -> Result<()> {
-    if store.keys.is_sealed() || location::is_sealed(store)? {
-        return Err(ErrorKind::Refused.error(
-            format!("this project's mail is encrypted, and {route} would publish it"),
-            "`msg sync` sends it sealed",
-        ));
-    }
-    Ok(())
 }
 
 /// The error for a remote that lacks the key, when this machine may not create one.

@@ -10,9 +10,9 @@ use crate::error::ErrorKind;
 use crate::format::Member;
 use crate::store::database::sealed::{Chain, Writer, open};
 use crate::store::history::{SEALED_BRANCH, SEALED_MACHINES};
-use crate::sync::machines;
 use crate::sync::remote::Remote;
 use crate::sync::transport::{self, FetchTarget, PushMode, RefStatus, RefUpdate};
+use crate::sync::{gate, machines};
 
 const TARGET: FetchTarget = FetchTarget {
     branch: SEALED_BRANCH,
@@ -24,7 +24,10 @@ const TARGET: FetchTarget = FetchTarget {
 /// Fetches and opens the mail branch and the machines' refs. Returns the branch's plain commit.
 pub fn fetch(remote: &Remote) -> Result<Option<String>> {
     let db = remote.sharing.db;
-    let has_branch = transport::fetch(remote, &machines::ref_prefix(remote), &TARGET)?;
+    let branches = transport::fetch(remote, &machines::ref_prefix(remote), &TARGET)?;
+    gate::record_branches(remote, branches)?;
+
+    let has_branch = branches.has_mail;
     let mut state = db.keys.sealing_state()?;
     let mut chain = Chain::read(db, &mut state, has_branch)?;
 

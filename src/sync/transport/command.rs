@@ -54,8 +54,7 @@ pub(super) fn git_for(remote: &Remote) -> Result<Git> {
         .with_settings(&settings)
         .git_dir(&project.repo_dir());
 
-    let timeout = sharing.settings.sync_timeout;
-    let silence_limit = sharing.db.locks.within_deadline(timeout);
+    let silence_limit = sharing.db.locks.within_deadline(remote.timeout);
     Ok(match sharing.asks {
         PasswordPrompt::Person if sharing.db.on_progress.is_some() => {
             git.on_stderr(show_transfer_progress)

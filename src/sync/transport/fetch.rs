@@ -8,10 +8,11 @@ use anyhow::Result;
 
 use super::command::git_for;
 use super::errors::connection_error;
+use super::list::Branches;
 use crate::files;
 use crate::git::{Git, GitOutput};
 use crate::store::history::shortcuts::with_shortcuts;
-use crate::store::history::{SEALED_BRANCH, SEALED_MACHINES, Source};
+use crate::store::history::{FORMER, SEALED_BRANCH, SEALED_MACHINES, SEALED_TWIN, Source};
 use crate::sync::remote::{ALIAS, Remote};
 use crate::sync::sharing::Sharing;
 
@@ -23,25 +24,34 @@ pub struct FetchTarget {
     pub negotiation_tips: Option<&'static str>,
 }
 
-/// Fetches the mail branch, and the remote's refs below `machines_prefix`. Returns whether the
-/// remote has the mail branch.
-pub fn fetch(remote: &Remote, machines_prefix: &str, target: &FetchTarget) -> Result<bool> {
-    let machines_refspec = format!("+{machines_prefix}*:{}*", target.machines_prefix);
-    let branch_refspec = format!("+{}:{}", remote.branch, target.branch);
-
-    let mut output = run_fetch(remote, target, &[&machines_refspec, &branch_refspec])?;
-    let has_branch = !is_missing_ref_error(&output);
-    if !has_branch {
-        output = run_fetch(remote, target, &[&machines_refspec])?;
+/// Fetches the mail branch, and the remote's refs below `machines_prefix`.
+pub fn fetch(remote: &Remote, machines_prefix: &str, target: &FetchTarget) -> Result<Branches> {
+    let mut refspecs = vec![format!("+{machines_prefix}*:{}*", target.machines_prefix)];
+    if !remote.is_sealed {
+        // This shows whether the team has begun to encrypt, with no connection of its own. It is a
+        // pattern, because an exact refspec fails when the branch does not exist.
+        refspecs.push(format!("+{}*:{SEALED_TWIN}*", remote.sealed_branch()));
     }
+    refspecs.push(format!("+{}:{}", remote.branch, target.branch));
 
+    let mut output = run_fetch(remote, target, &refspecs)?;
+    let has_mail = !is_missing_ref_error(&output);
+    if !has_mail {
+        refspecs.pop();
+        output = run_fetch(remote, target, &refspecs)?;
+    }
     if !output.ok {
         return Err(connection_error(remote, "fetch from", &output.error_line()));
     }
-    Ok(has_branch)
+
+    let twin_file = remote.sharing.db.project.repo_dir().join(SEALED_TWIN);
+    Ok(Branches {
+        has_mail,
+        has_sealed_twin: !remote.is_sealed && twin_file.is_file(),
+    })
 }
 
-fn run_fetch(remote: &Remote, target: &FetchTarget, refspecs: &[&str]) -> Result<GitOutput> {
+fn run_fetch(remote: &Remote, target: &FetchTarget, refspecs: &[String]) -> Result<GitOutput> {
     let mut git = start_fetch_into_store(remote.sharing, git_for(remote)?, Source::Remote)?;
     if let Some(pattern) = target.negotiation_tips {
         git = git.arg(format!("--negotiation-tip={pattern}"));
@@ -79,6 +89,8 @@ fn remove_stale_ref_locks(repo: &Path, source: Source) -> Result<()> {
         candidates.extend(files::walk(&repo.join(Source::Machines.reference())));
         candidates.extend(files::walk(&repo.join(SEALED_MACHINES)));
         candidates.push(repo.join(format!("{SEALED_BRANCH}.lock")));
+        candidates.push(repo.join(format!("{SEALED_TWIN}.lock")));
+        candidates.extend(files::walk(&repo.join(FORMER)));
         candidates.push(repo.join("packed-refs.lock"));
         candidates.push(repo.join("packed-refs.new"));
     }

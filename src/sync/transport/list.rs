@@ -6,6 +6,23 @@ use super::command::git_for;
 use super::errors::connection_error;
 use crate::sync::remote::{ALIAS, Remote};
 
+/// Which branches of mail a remote has.
+#[derive(Clone, Copy)]
+pub struct Branches {
+    /// It has the mail branch that this clone uses.
+    pub has_mail: bool,
+    /// That branch is the plain one, and the remote has a sealed one.
+    pub has_sealed_twin: bool,
+}
+
+pub fn list_branches(remote: &Remote) -> Result<Branches> {
+    let names = list_refs(remote, &format!("{}*", remote.branch))?;
+    Ok(Branches {
+        has_mail: names.contains(&remote.branch),
+        has_sealed_twin: names.contains(&remote.sealed_branch()),
+    })
+}
+
 /// The names of the remote's refs that match `pattern`.
 pub fn list_refs(remote: &Remote, pattern: &str) -> Result<Vec<String>> {
     let mut git = git_for(remote)?.arg("ls-remote");

@@ -1,7 +1,7 @@
 //! The git commands that reach a remote. All network traffic starts here.
 //!
 //! These move refs exactly as they are given, and seal nothing. Mail goes through `channel.rs`,
-//! which decides whether it must be sealed first.
+//! which seals it or asks the gate first.
 //!
 //! - `list`, `fetch` and `push` run `git ls-remote`, `git fetch` and `git push`.
 //! - `command` gives those commands the user's own settings and credentials.
@@ -15,6 +15,6 @@ mod push;
 
 pub(super) use errors::{is_permanent_refusal, is_rejection_by_remote, push_error};
 pub(super) use fetch::{FetchTarget, fetch, start_fetch_into_store};
-pub use list::has_mail_branch;
-pub(super) use list::{has_ref, list_refs};
+pub(super) use list::{Branches, has_ref, list_refs};
+pub use list::{has_mail_branch, list_branches};
 pub(super) use push::{PushMode, PushReport, RefStatus, RefUpdate, Replaces, push};

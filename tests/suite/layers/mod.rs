@@ -163,6 +163,16 @@ fn only_front_ends_print() {
 }
 
 #[test]
+fn no_route_pushes_past_the_gate() {
+    assert_absent(r"transport::push\(|transport::\{[^}]*push", |source| {
+        source.path != "sync/channel.rs" && !source.path.starts_with("sync/sealed/")
+    });
+    assert_absent(r"push_to_former\(", |source| {
+        !["sync/channel.rs", "sync/former.rs", "sync/moving.rs"].contains(&source.path.as_str())
+    });
+}
+
+#[test]
 fn git2_and_sqlite_stay_in_the_store() {
     assert_absent(r"\b(git2|rusqlite)::", |source| source.layer() != "store");
 }

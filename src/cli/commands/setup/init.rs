@@ -21,7 +21,7 @@ use crate::share::trust;
 
 /// Make the mail store and install the hooks
 ///
-/// Run it once in each clone. A second run adds only what a new worktree lacks. Where origin has the mail branch, it joins that.
+/// Run it once in each clone. A second run adds only what a new worktree lacks. Where origin has the mail branch and this clone has no mail yet, it joins that.
 #[derive(Args)]
 #[command(after_help = examples())]
 pub struct Init {
@@ -40,6 +40,9 @@ pub struct Init {
         value_parser = values::parsed::<Id>
     )]
     encrypt: Option<Option<Id>>,
+    /// Share in the clear, even if anyone can read the remote. Otherwise mail is plain only where the remote is known to be private
+    #[arg(long, conflicts_with = "encrypt")]
+    plain: bool,
     /// Also write hooks, with no path of this machine, to the settings that are committed
     #[arg(long)]
     shared: bool,
@@ -85,6 +88,7 @@ impl Init {
                 remote: self.remote,
                 track: self.track,
                 encrypt: self.encrypt,
+                plain: self.plain,
             },
         };
         let env = invocation.env.clone();

@@ -31,6 +31,9 @@ pub struct Link {
     /// What this project is called there. The default is its folder's name
     #[arg(long, value_name = "NAME", value_parser = values::parsed::<Name>, requires = "target")]
     known_as: Option<Name>,
+    /// For a URL: send in the clear even if anyone can read that remote
+    #[arg(long, requires = "target")]
+    plain: bool,
     /// End the link. What has crossed stays
     #[arg(long, group = "change", requires = "project")]
     remove: bool,
@@ -40,7 +43,14 @@ impl Link {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         if let Some(project) = &self.project {
             match &self.target {
-                Some(target) => links::add(cx, project, (&invocation.dir, target), self.known_as)?,
+                Some(path_or_url) => {
+                    let target = links::Target {
+                        path_or_url,
+                        dir: &invocation.dir,
+                        is_plain_chosen: self.plain,
+                    };
+                    links::add(cx, project, &target, self.known_as)?;
+                }
                 // clap has checked that a project with no target comes with `--remove`.
                 None => links::remove(cx, project)?,
             }

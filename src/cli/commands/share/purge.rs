@@ -14,13 +14,15 @@ use crate::model::Id;
 use crate::text;
 
 const WHAT_REMAINS: &str = "\
-    a purge cannot reach code branches that carry the message, clones that never sync again, \
-    copies that the host or `git fetch` keeps until its own garbage collection, \
-    or the transcripts of those who saw it. If it held a secret, replace the secret.";
+    a purge cannot reach the commit subjects in a host's activity feed and notifications, objects \
+    that the host or `git fetch` keeps until its garbage collection, code branches that carry the \
+    message, linked projects, replies that quote it, forks, clones that never sync again, remotes \
+    that this clone never used, or the transcripts of those who saw it. If it held a secret, \
+    replace the secret.";
 
 /// Remove a message, or a commit that is not mail, from history, here and on the remote
 ///
-/// For people only. It rebuilds the mail history without the message and its forwarded copies, or without the commit, and replaces the remote's mail branch. Other clones drop it at their next sync.
+/// For people only. It rebuilds the mail history without the message and its forwarded copies, or without the commit, and replaces the remote's mail branch, and any earlier branch that has it. If a ref keeps it, the purge fails and names that ref. Other clones drop it at their next sync.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg purge k3f9t2mq")]
 pub struct Purge {

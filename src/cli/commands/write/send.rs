@@ -56,6 +56,9 @@ pub struct Send {
         conflicts_with_all = ["one", "after", "require_active", "key"]
     )]
     remote: Option<String>,
+    /// With --remote: send in the clear even if anyone can read that remote
+    #[arg(long, requires = "remote")]
+    plain: bool,
 }
 
 impl Send {
@@ -68,6 +71,7 @@ impl Send {
             ack: false,
             sync,
             remote: None,
+            plain: false,
         }
     }
 
@@ -104,10 +108,15 @@ impl Send {
         let (_scratch, cx) =
             drop_off::open_temporary_store(&invocation.dir, invocation.env.clone())?;
         let actor = invocation.actor(&cx)?;
+        let destination = drop_off::Destination {
+            remote,
+            dir: &invocation.dir,
+            is_plain_chosen: self.plain,
+        };
         let AddressedDraft { to, draft } = self.into_draft(&cx, invocation)?;
 
         let sent = upkeep::run_without_refresh(&cx, || {
-            drop_off::send(&cx, (&invocation.dir, remote), &actor, &to, draft)
+            drop_off::send(&cx, &destination, &actor, &to, draft)
         })?;
 
         let mut value = sent.message.json();

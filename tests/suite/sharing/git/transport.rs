@@ -33,7 +33,7 @@ fn mail_goes_through_git_daemon_by_way_of_insteadof() {
             "git remote set-url origin team:remote.git && \
              git config url.git://127.0.0.1:{port}/.insteadOf team:"
         ));
-        machine.ok("msg init --remote origin");
+        machine.ok("msg init --remote origin --plain");
     }
     here.ok("msg send bob hi --sync");
     there.ok("msg sync");
@@ -50,7 +50,7 @@ fn the_projects_ssh_command_is_used() {
     );
     here.ok("git config core.sshCommand \"$PWD/../ssh\" && git config ssh.variant simple");
     here.ok("git remote set-url origin \"host.invalid:$PWD/../remote.git\"");
-    here.ok("msg init --remote origin && msg send bob hi --sync");
+    here.ok("msg init --remote origin --plain && msg send bob hi --sync");
     there.ok("msg sync");
     assert_eq!(there.pending("bob"), ["hi"]);
 }

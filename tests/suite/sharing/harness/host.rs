@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Cursor;
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::JoinHandle;
 
 use tiny_http::{Header, Request, Server};
@@ -32,6 +32,7 @@ pub struct Host {
     pub url: String,
     server: Arc<Server>,
     refusals: Arc<AtomicUsize>,
+    is_public: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -40,20 +41,28 @@ impl Host {
     pub fn start(remote: &Shell) -> Self {
         let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
         let refusals = Arc::new(AtomicUsize::new(0));
+        let is_public = Arc::new(AtomicBool::new(false));
 
         let thread = std::thread::spawn({
             let server = Arc::clone(&server);
             let refusals = Arc::clone(&refusals);
+            let is_public = Arc::clone(&is_public);
             let remote = remote.clone();
-            move || serve(&server, &remote, &refusals)
+            move || serve(&server, &remote, &refusals, &is_public)
         });
 
         Self {
             url: format!("http://{}/remote.git", server.server_addr()),
             server,
             refusals,
+            is_public,
             thread: Some(thread),
         }
+    }
+
+    /// Whether anyone may fetch with no login. At first nobody may.
+    pub fn set_public(&self, is_public: bool) {
+        self.is_public.store(is_public, Ordering::SeqCst);
     }
 
     /// How many requests have been answered with a 403.
@@ -71,9 +80,9 @@ impl Drop for Host {
     }
 }
 
-fn serve(server: &Server, remote: &Shell, refusals: &AtomicUsize) {
+fn serve(server: &Server, remote: &Shell, refusals: &AtomicUsize, is_public: &AtomicBool) {
     for mut request in server.incoming_requests() {
-        let response = match rejection(&request) {
+        let response = match rejection(&request, is_public.load(Ordering::SeqCst)) {
             Some(response) => response,
             None => run_backend(remote, &mut request),
         };
@@ -85,11 +94,12 @@ fn serve(server: &Server, remote: &Shell, refusals: &AtomicUsize) {
 }
 
 /// The response to a request that its login does not allow.
-fn rejection(request: &Request) -> Option<Response> {
+fn rejection(request: &Request, is_public: bool) -> Option<Response> {
     let is_push = request.url().contains("receive-pack");
     match header_values(request, "Authorization")[..] {
         [READER] if is_push => Some(text_response(403, "Write access is not granted.")),
         [READER] | [WRITER] => None,
+        [] if is_public && !is_push => None,
         [_, _, ..] => Some(text_response(400, "Duplicate header")),
         _ => {
             let challenge: Header = "WWW-Authenticate: Basic realm=x".parse().unwrap();

@@ -204,7 +204,7 @@ fn the_first_mail_goes_to_a_push_url_only_if_that_is_the_same_repository() {
     );
     clone.ok("git config core.sshCommand $PWD/../ssh && \
          git remote set-url --push origin alias.invalid:$PWD/../remote.git");
-    clone.ok("msg init --remote origin && msg sync");
+    clone.ok("msg init --remote origin --plain && msg sync");
     remote
         .run("git log agent-mail")
         .ok()
