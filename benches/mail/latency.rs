@@ -36,6 +36,7 @@ impl Cast<'_> {
 
     fn empty_inbox(&self) -> Result<()> {
         output(&mut self.stage.msg("inbox --as reader"))?;
+        self.reader.answer()?;
         Ok(())
     }
 }
@@ -149,6 +150,7 @@ pub fn writes_beside_the_worker(options: &Options) -> Result<()> {
     output(&mut cast.assign())?;
     let cases = [
         Case::new(DELIVERY, &stage.title, TEXT, || {
+            cast.reader.answer()?;
             output(&mut cast.assign())?;
             std::thread::sleep(REST);
             cast.reader.hook("UserPromptSubmit")

@@ -205,6 +205,7 @@ pub fn backlog(options: &Options) -> Result<()> {
     for (event, prints) in [("PreToolUse", ""), ("UserPromptSubmit", TEXT)] {
         let mut samples = Samples::default();
         for _ in 0..10 {
+            reader.answer()?;
             stage.wait_for_worker()?;
             samples.add(time(&mut reader.hook(event)?, prints)?);
         }

@@ -151,6 +151,12 @@ impl Session {
         Ok(command)
     }
 
+    /// Has the model answer with a tool call, which confirms the mail that it was given.
+    pub fn answer(&self) -> Result<()> {
+        output(&mut self.hook("PreToolUse")?)?;
+        Ok(())
+    }
+
     pub fn payload(&self, event: &str) -> Result<File> {
         payload(&self.stage, &self.id(), event)
     }

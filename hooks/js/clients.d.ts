@@ -31,6 +31,7 @@ interface PiEvents {
   session_start: { reason: string };
   session_shutdown: { reason: string };
   session_compact: object;
+  input: { source: "interactive" | "rpc" | "extension" };
   before_agent_start: { prompt?: string; message?: { content: unknown } };
   tool_call: { toolName: string; input: unknown };
   turn_end: Boundary & { message: { content: Text[] }; toolResults: { content: Text[] }[] };

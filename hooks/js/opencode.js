@@ -16,6 +16,8 @@ class Conversation {
     /** What was answered before a tool call, and can be shown only after it. @type {import("./bridge.js").Answer[]} */
     this.held = [];
     this.isInTurn = false;
+    /** Whether the client has begun the turn. It does not if another plugin refuses the prompt. */
+    this.isBusy = false;
     this.lastWords = "";
   }
 
@@ -40,8 +42,9 @@ class Conversation {
    * @param {() => unknown} wake
    */
   async prompt(fields, wake) {
+    const facts = { ...fields, joins_turn: this.isBusy };
     this.isInTurn = true;
-    const context = contextOf(await this.#startIfDue(), await this.call("UserPromptSubmit", fields));
+    const context = contextOf(await this.#startIfDue(), await this.call("UserPromptSubmit", facts));
     this.link.listen(wake);
     return context;
   }
@@ -70,10 +73,16 @@ class Conversation {
     return contextOf(...earlier, await this.call("PostToolUse", { tool_response: output }));
   }
 
+  beginTurn() {
+    this.isInTurn = true;
+    this.isBusy = true;
+  }
+
   /** @param {string} event */
   endTurn(event) {
     if (this.isInTurn) this.call(event, { last_assistant_message: this.lastWords });
     this.isInTurn = false;
+    this.isBusy = false;
   }
 
   end() {
@@ -171,7 +180,7 @@ async function server({ client, directory }) {
       if (name === "ContextOverflowError") return;
       if (type === "session.error") it?.endTurn(name === "MessageAbortedError" ? "Interrupt" : "StopFailure");
       if (type === "session.idle") it?.endTurn("Stop");
-      if (it && properties.status?.type === "busy") it.isInTurn = true;
+      if (properties.status?.type === "busy") it?.beginTurn();
     },
     dispose: all.endAll,
   };
@@ -220,7 +229,7 @@ async function setup(ctx) {
     for await (const { type, data } of ctx.event.subscribe({})) {
       const it = all.note(type, data?.sessionID ?? "");
       if (it && type === "session.text.ended") it.lastWords = data?.text ?? "";
-      if (it && type === "session.execution.started") it.isInTurn = true;
+      if (type === "session.execution.started") it?.beginTurn();
       if (ENDS[type]) it?.endTurn(ENDS[type]);
     }
   })().catch(() => {});

@@ -9,6 +9,8 @@ export default function agentMail(pi) {
   /** What was answered before a tool call, and can be shown only after it. @type {import("./bridge.js").Answer[]} */
   let held = [];
   let isWakeDue = false;
+  /** Whether the latest input came from the terminal, and not from a program or another extension. */
+  let isTyped = false;
   let lastWords = "";
 
   /** @param {string} content */
@@ -52,8 +54,11 @@ export default function agentMail(pi) {
 
   pi.on("session_compact", () => void (source = "compact"));
 
+  pi.on("input", (event) => void (isTyped = event.source === "interactive"));
+
   pi.on("before_agent_start", async (event, ctx) => {
-    const fields = event.message?.content === WAKE ? { prompt: WAKE } : { prompt: event.prompt, typed: !event.message };
+    const typed = isTyped && !event.message;
+    const fields = event.message?.content === WAKE ? { prompt: WAKE } : { prompt: event.prompt, typed };
     const context = contextOf(await startIfDue(ctx), await call(ctx, "UserPromptSubmit", fields));
     listen(ctx);
     return context ? { message: message(context) } : undefined;

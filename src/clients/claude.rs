@@ -101,12 +101,13 @@ pub(super) const DEFINITION: Client = Client {
     measure: text::utf16_length,
     can_end_turn: true,
     warns_at: HookEvent::BeforeTool,
+    batches_tools: true,
     at_finish: AtFinish::Continues,
     wake_code: Some(2),
     waker: Some(Waker::Script),
     is_server: None,
     transcript: Some(Transcript {
-        lacks_proof: claude_transcript::lacks_proof,
+        find_proof: claude_transcript::find_proof,
         ends_in_interruption: claude_transcript::ends_in_interruption,
     }),
 };
@@ -151,6 +152,19 @@ const ALLOWED_COMMANDS: [&str; 26] = [
 
 /// The `rewakeSummary` in `hooks/hooks.json`, as the client puts it in the wake's prompt.
 const WAKE_SUMMARY: &str = "<summary>agent-mail: new mail</summary>";
+
+/// The words that are common to the prompts with which the client goes on after a usage limit.
+const CONTINUE_AFTER_LIMIT: &str = "Continue the task you were working on when the";
+
+/// How the prompts start that the client passes on from a task, a channel or another agent.
+const CLIENT_TAGS: [&str; 6] = [
+    "<agent-message",
+    "<channel",
+    "<cross-session-message",
+    "<scheduled-task",
+    "<task-notification",
+    "<teammate-message",
+];
 
 /// The first version that passes a Stop hook's context on to the model.
 const FIRST_WITH_CONTEXT_AT_STOP: Version = [2, 1, 163];
@@ -209,14 +223,12 @@ fn settings_additions(paths: Option<&SandboxPaths>) -> Vec<Addition> {
 }
 
 fn refine_call(payload: &Payload, variable: Lookup, call: &mut HookCall) {
-    if let Some(prompt) = payload.prompt.get()
-        && prompt.starts_with("<task-notification>")
-    {
-        call.prompt = if is_only_our_wake(prompt) {
-            PromptSource::Wake
-        } else {
-            PromptSource::Client
-        };
+    if let Some(prompt) = payload.prompt.get() {
+        if is_only_our_wake(prompt) {
+            call.prompt = PromptSource::Wake;
+        } else if call.prompt != PromptSource::Wake && is_written_by_client(prompt, payload) {
+            call.prompt = PromptSource::Client;
+        }
     }
 
     call.may_lose_answer = call.event == HookEvent::Stop && drops_context_at_stop(variable);
@@ -226,9 +238,19 @@ fn refine_call(payload: &Payload, variable: Lookup, call: &mut HookCall) {
     }
 }
 
-/// Whether a prompt of task notifications holds our wake and nothing else.
+/// Whether the client made the prompt itself, or passes it on from a task or another agent.
+fn is_written_by_client(prompt: &str, payload: &Payload) -> bool {
+    // The client declares this member, but does not always send it.
+    if let Some(source) = payload.source.get() {
+        return source != "user";
+    }
+    prompt.contains(CONTINUE_AFTER_LIMIT) || CLIENT_TAGS.iter().any(|tag| prompt.starts_with(tag))
+}
+
+/// Whether the prompt is one task notification, which is our wake.
 fn is_only_our_wake(prompt: &str) -> bool {
-    prompt.contains(WAKE_SUMMARY)
+    prompt.starts_with("<task-notification>")
+        && prompt.contains(WAKE_SUMMARY)
         && prompt.matches("<task-notification>").count() == 1
         && prompt.trim_end().ends_with("</system-reminder>")
 }
@@ -252,13 +274,13 @@ fn extract_tool_output(payload: &Value) -> String {
         .collect()
 }
 
-fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
-    DIALECT.render(answer, event_name, event)
+fn render(answer: &HookAnswer, event_name: &str, call: &HookCall) -> Value {
+    DIALECT.render(answer, event_name, call.event)
 }
 
 fn mode(invocation: &Invocation) -> Mode {
-    let prints_result = has_flag(invocation.arguments, &["-p", "--print"]);
-    if prints_result && !has_flag(invocation.arguments, &["--input-format"]) {
+    let prints_result = has_flag(&invocation.arguments, &["-p", "--print"]);
+    if prints_result && !has_flag(&invocation.arguments, &["--input-format"]) {
         Mode::OneShot
     } else if prints_result || invocation.is_unattended {
         Mode::Streaming

@@ -12,6 +12,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::files;
+use crate::model::Proof;
 
 /// The proof of a delivery lies within the first few records after it. If this many bytes have
 /// been written since, the session has moved on.
@@ -59,20 +60,24 @@ impl Record {
     }
 }
 
-/// Whether the transcript shows that a hook's context containing `mark` has not reached the model.
-/// `offset` is the size that the transcript had when the hook gave that context.
-pub(super) fn lacks_proof(path: &Path, offset: u64, mark: &str) -> bool {
+/// Looks for proof that a hook's context containing `mark` has reached the model. `offset` is the
+/// size that the transcript had when the hook gave that context.
+pub(super) fn find_proof(path: &Path, offset: u64, mark: &str) -> Proof {
     let Some(tail) = read_range(path, offset, MAX_PROOF_BYTES) else {
-        return false;
+        return Proof::Unknown;
     };
-
-    let is_tail_complete = (offset..offset + MAX_PROOF_BYTES).contains(&files::size(path));
-    if !is_tail_complete || model_got(&tail, mark) {
-        return false;
+    if model_got(&tail, mark) {
+        return Proof::Found;
     }
 
-    has_known_format(&tail)
-        || read_range(path, 0, HEAD_BYTES).is_some_and(|head| has_known_format(&head))
+    let is_tail_complete = (offset..offset + MAX_PROOF_BYTES).contains(&files::size(path));
+    let is_recognised = has_known_format(&tail)
+        || read_range(path, 0, HEAD_BYTES).is_some_and(|head| has_known_format(&head));
+    if is_tail_complete && is_recognised {
+        Proof::Missing
+    } else {
+        Proof::Unknown
+    }
 }
 
 /// Whether the last thing that the user or the model did in the session is the user pressing Esc.

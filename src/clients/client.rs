@@ -12,7 +12,7 @@ use super::command_line::{Invocation, Launch};
 use super::install::Install;
 use super::payload::Payload;
 use crate::model::{
-    HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId, WAKE, WaitsFor,
+    HookAnswer, HookCall, HookEvent, Mode, PromptSource, Proof, SessionId, WAKE, WaitsFor,
 };
 
 /// Reads an environment variable.
@@ -32,8 +32,8 @@ pub struct Client {
     pub refine_call: fn(&Payload, Lookup, &mut HookCall),
     /// Extracts from a payload the text that the client's tools gave the model.
     pub extract_tool_output: fn(&Value) -> String,
-    /// Turns our answer to an event into the JSON that the client reads.
-    pub render: fn(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value,
+    /// Turns our answer to a call into the JSON that the client reads.
+    pub render: fn(answer: &HookAnswer, event_name: &str, call: &HookCall) -> Value,
     /// Works out whether a person attends the client, from the way that it was started.
     pub mode: fn(&Invocation) -> Mode,
     /// The most context that one answer can carry, in the units of the function below.
@@ -44,6 +44,8 @@ pub struct Client {
     pub can_end_turn: bool,
     /// The event at which a warning about a tool call can reach the model.
     pub warns_at: HookEvent,
+    /// Whether one hook follows all the tool calls of a reply, as opposed to one hook for each.
+    pub batches_tools: bool,
     pub at_finish: AtFinish,
     /// The exit code with which the bell's hook wakes the session, if the client itself watches the
     /// bell.
@@ -115,15 +117,16 @@ impl Variables {
 
 /// The questions that a client's transcript can answer.
 pub struct Transcript {
-    /// Whether the transcript, past `offset`, has no reply of the model's to a hook's context that
-    /// contains `mark`.
-    pub lacks_proof: fn(path: &Path, offset: u64, mark: &str) -> bool,
+    /// Looks past `offset` for a reply of the model's to a hook's context that contains `mark`.
+    pub find_proof: fn(path: &Path, offset: u64, mark: &str) -> Proof,
     /// Whether the transcript ends with the user pressing Esc.
     pub ends_in_interruption: fn(&Path) -> bool,
 }
 
-/// The events that a script of ours can report for any client.
+/// The events that are understood for any client, though its settings have no hook for them. A
+/// script of ours can report these.
 const SCRIPT_EVENTS: &[(&str, HookEvent)] = &[
+    ("UserPromptSubmit", HookEvent::Prompt),
     ("Open", HookEvent::Open),
     ("Interrupt", HookEvent::Interrupted),
 ];
@@ -149,6 +152,7 @@ impl Client {
             waits_for: waits_for(&payload),
             client_pid: payload.client_pid,
             hides_notes: payload.hides_notes,
+            joins_turn: payload.joins_turn,
             ..HookCall::default()
         };
         if self.transcript.is_some() {
@@ -203,14 +207,19 @@ fn prompt_source(payload: &Payload) -> PromptSource {
         PromptSource::Wake
     } else if payload.typed == Some(true) {
         PromptSource::User
-    } else if prompt.starts_with("<agent-mail ") || prompt.starts_with("agent-mail: ") {
-        // Some clients continue a turn by making a prompt of what we answered at its finish.
+    } else if prompt.lines().any(is_our_line) {
+        // Some clients continue a turn by making a prompt of what the hooks answered at its finish.
         PromptSource::Continuation
     } else if payload.typed == Some(false) || prompt.contains(WAKE) {
         PromptSource::Client
     } else {
         PromptSource::User
     }
+}
+
+/// Whether the line starts a message's envelope, or is one of the lines that we add to mail.
+fn is_our_line(line: &str) -> bool {
+    line.starts_with("<agent-mail ") || (line.starts_with("agent-mail: ") && line != WAKE)
 }
 
 fn waits_for(payload: &Payload) -> Option<WaitsFor> {

@@ -59,6 +59,7 @@ pub static CLIENT: Client = Client {
     measure: str::len,
     can_end_turn: false,
     warns_at: HookEvent::BeforeTool,
+    batches_tools: false,
     at_finish: AtFinish::Continues,
     wake_code: None,
     waker: Some(Waker::Turn),
@@ -104,12 +105,12 @@ fn extract_tool_output(payload: &Value) -> String {
     join_strings(&payload["tool_response"])
 }
 
-fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
-    DIALECT.render(answer, event_name, event)
+fn render(answer: &HookAnswer, event_name: &str, call: &HookCall) -> Value {
+    DIALECT.render(answer, event_name, call.event)
 }
 
 fn mode(invocation: &Invocation) -> Mode {
-    if has_flag(invocation.arguments, &["exec", "e"]) {
+    if has_flag(&invocation.arguments, &["exec", "e", "review"]) {
         Mode::OneShot
     } else {
         Mode::Attended

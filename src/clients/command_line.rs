@@ -2,6 +2,11 @@
 //!
 //! Each client's file knows its own flags. This file has the types and helpers that they share.
 
+use crate::platform::{self, Process};
+
+const STDIN_FILENO: i32 = 0;
+const STDOUT_FILENO: i32 = 1;
+
 /// How to start a client with nobody at its terminal.
 pub struct Launch {
     /// Builds the client's arguments. We add no argument that grants a permission.
@@ -36,20 +41,27 @@ impl Opening<'_> {
     }
 }
 
-/// How a running client was started.
-pub struct Invocation<'a> {
+/// How a running client was started. The default describes a client whose process is not known.
+#[derive(Default)]
+pub struct Invocation {
     /// The client's command line.
-    pub arguments: &'a [String],
+    pub arguments: Vec<String>,
     /// Whether the environment says that no person is at the client's terminal.
     pub is_unattended: bool,
+    /// Whether the client's standard input is known to be something other than a terminal.
+    pub is_input_redirected: bool,
+    /// The same for its standard output.
+    pub is_output_redirected: bool,
 }
 
-impl<'a> Invocation<'a> {
-    /// Describes a client of which only the command line is known.
-    pub fn from_arguments(arguments: &'a [String]) -> Self {
+impl Invocation {
+    /// Describes a client by what its process shows.
+    pub fn of(process: &Process) -> Self {
         Self {
-            arguments,
+            arguments: platform::command_line(process.pid),
             is_unattended: false,
+            is_input_redirected: platform::is_redirected(process.pid, STDIN_FILENO),
+            is_output_redirected: platform::is_redirected(process.pid, STDOUT_FILENO),
         }
     }
 }

@@ -2,8 +2,11 @@
 //!
 //! Our hooks go into a file of their own under `.github/hooks`, which VS Code also reads (see
 //! `foreign.rs`). An extension of ours starts the listener, but only under `--experimental`.
+//!
+//! At a prompt the client keeps the context of only one hook. So we leave that event to the user's
+//! hooks, and add the mail at the next, which has the prompt as the model is to get it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::client::{AtFinish, Client, Lookup, Variables, Waker};
 use super::command_line::{Invocation, Launch, Opening, has_flag};
@@ -50,11 +53,13 @@ pub static CLIENT: Client = Client {
     },
     events: &[
         ("SessionStart", HookEvent::Start),
-        ("UserPromptSubmit", HookEvent::Prompt),
+        // The payload of this event does not name it, and so is read as a prompt.
+        ("userPromptTransformed", HookEvent::Prompt),
         ("PreToolUse", HookEvent::BeforeTool),
         ("PostToolUse", HookEvent::AfterTools),
         ("PostToolUseFailure", HookEvent::AfterTools),
         ("Stop", HookEvent::Stop),
+        ("ErrorOccurred", HookEvent::ApiError),
         ("Notification", HookEvent::Notification),
         ("SessionEnd", HookEvent::End),
     ],
@@ -66,6 +71,7 @@ pub static CLIENT: Client = Client {
     measure: str::len,
     can_end_turn: false,
     warns_at: HookEvent::BeforeTool,
+    batches_tools: false,
     at_finish: AtFinish::ContinuesFewTimes,
     wake_code: None,
     waker: Some(Waker::Script),
@@ -97,6 +103,21 @@ fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
     call.hides_notes = true;
     call.is_system_prompt = call.event == HookEvent::Start;
 
+    call.may_continue_turn = call.event == HookEvent::Prompt;
+
+    if let Some(json) = &payload.transformed_prompt {
+        match serde_json::from_str(json.get()) {
+            Ok(prompt) => call.prompt_to_extend = Some(prompt),
+            // Text with half a surrogate pair could not be given back as it is.
+            Err(_) => call.may_lose_answer = true,
+        }
+    }
+
+    // The same event reports errors that do not end the turn, such as a tool's.
+    if call.event == HookEvent::ApiError && !payload.error_context.is("model_call") {
+        call.event = HookEvent::Notification;
+    }
+
     if call.session.is_none() {
         call.session = payload.camel_case_session.get().and_then(SessionId::new);
     }
@@ -120,17 +141,29 @@ fn extract_tool_output(payload: &Value) -> String {
     join_strings(&payload["tool_result"])
 }
 
-fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
-    let mut output = DIALECT.render(answer, event_name, event);
+fn render(answer: &HookAnswer, event_name: &str, call: &HookCall) -> Value {
+    if let Some(prompt) = &call.prompt_to_extend {
+        let context = answer.context.trim_end();
+        if context.is_empty() {
+            return json!({});
+        }
+        // The client puts a hook's context in the same frame.
+        let extended = format!("{prompt}\n\n<system_reminder>\n{context}\n</system_reminder>");
+        return json!({ "modifiedTransformedPrompt": extended });
+    }
+
+    let mut output = DIALECT.render(answer, event_name, call.event);
     copy_to_top_level(&mut output);
     output
 }
 
 fn mode(invocation: &Invocation) -> Mode {
-    if has_flag(invocation.arguments, &["-p", "--prompt"]) {
+    if has_flag(&invocation.arguments, &["-p", "--prompt"]) {
         Mode::OneShot
-    } else if has_flag(invocation.arguments, &["--acp", "--headless", "--server"]) {
+    } else if has_flag(&invocation.arguments, &["--acp", "--headless", "--server"]) {
         Mode::Streaming
+    } else if invocation.is_input_redirected {
+        Mode::OneShot
     } else {
         Mode::Attended
     }

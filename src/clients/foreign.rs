@@ -85,8 +85,8 @@ fn refine_call(_: &Payload, _: Lookup, call: &mut HookCall) {
 }
 
 /// Answers in every known form at once. Each client reads its own members and ignores the rest.
-fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
-    let mut output = (claude::CLIENT.render)(answer, event_name, event);
+fn render(answer: &HookAnswer, event_name: &str, call: &HookCall) -> Value {
+    let mut output = (claude::CLIENT.render)(answer, event_name, call);
     copy_to_top_level(&mut output);
 
     if !answer.context.is_empty() {

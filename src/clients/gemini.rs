@@ -61,6 +61,7 @@ pub static CLIENT: Client = Client {
     measure: text::utf16_length,
     can_end_turn: true,
     warns_at: HookEvent::AfterTools,
+    batches_tools: false,
     at_finish: AtFinish::Continues,
     wake_code: None,
     waker: Some(Waker::Model),
@@ -72,6 +73,9 @@ const DIALECT: Dialect = Dialect {
     continues_by_blocking: true,
     denies_by_decision: true,
 };
+
+/// What the client reports in place of the model's text, if the turn has had none.
+const NO_TEXT: &str = "[no response text]";
 
 /// How many characters the model gets from the start of a long tool result.
 const RESULT_HEAD_CHARS: usize = 8_000;
@@ -97,6 +101,16 @@ fn launch_arguments(opening: &Opening) -> Vec<String> {
 }
 
 fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
+    call.may_continue_turn = call.event == HookEvent::Prompt;
+
+    // The client also reports a turn that an API error has ended as a finish.
+    if payload.last_assistant_message.is(NO_TEXT) {
+        call.last_words = None;
+        call.turn_text_length = Some(0);
+    } else {
+        call.turn_text_length = call.last_words.as_ref().map(String::len);
+    }
+
     // The client drops the context that we add to a tool that failed.
     call.may_lose_answer = call.event == HookEvent::AfterTools && tool_may_have_failed(payload);
     call.delegates = Some(payload.tool_name.is("invoke_agent"));
@@ -129,12 +143,15 @@ fn extract_tool_output(payload: &Value) -> String {
     head.iter().chain(tail).collect()
 }
 
-fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
-    DIALECT.render(answer, event_name, event)
+fn render(answer: &HookAnswer, event_name: &str, call: &HookCall) -> Value {
+    DIALECT.render(answer, event_name, call.event)
 }
 
 fn mode(invocation: &Invocation) -> Mode {
-    if has_flag(invocation.arguments, &["-p", "--prompt"]) {
+    let is_redirected = invocation.is_input_redirected || invocation.is_output_redirected;
+    if has_flag(&invocation.arguments, &["--acp", "--experimental-acp"]) {
+        Mode::Streaming
+    } else if is_redirected || has_flag(&invocation.arguments, &["-p", "--prompt"]) {
         Mode::OneShot
     } else {
         Mode::Attended

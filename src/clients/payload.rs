@@ -35,6 +35,7 @@ pub struct Payload {
     pub source: Text,
     pub reason: Text,
     pub prompt: Text,
+    #[serde(alias = "agentId")]
     pub agent_id: Text,
     pub notification_type: Text,
     pub tool_name: Text,
@@ -42,7 +43,13 @@ pub struct Payload {
     pub last_assistant_message: Text,
     pub submitted_prompt: Text,
 
-    // Only our own scripts send these three members.
+    pub error_context: Text,
+    /// This text is given back to the client, so it is kept whole.
+    #[serde(rename = "transformedPrompt")]
+    pub transformed_prompt: Option<Box<RawValue>>,
+
+    // Only our own scripts send these four members.
+    pub joins_turn: bool,
     pub client_pid: Option<u32>,
     pub hides_notes: bool,
     /// Whether a person typed the prompt.

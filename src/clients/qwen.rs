@@ -73,6 +73,7 @@ pub static CLIENT: Client = Client {
     measure: text::utf16_length,
     can_end_turn: false,
     warns_at: HookEvent::AfterTools,
+    batches_tools: true,
     at_finish: AtFinish::ContinuesFewTimes,
     wake_code: None,
     waker: Some(Waker::Inbox),
@@ -89,6 +90,44 @@ const EDIT_TOOLS: [&str; 3] = ["write_file", "edit", "notebook_edit"];
 
 /// The arguments in which an editing tool names its file.
 const PATH_ARGUMENTS: [&str; 2] = ["file_path", "notebook_path"];
+
+/// The flags that take no value. Any other flag takes the word that follows it.
+const SWITCHES: &[&str] = &[
+    "--",
+    "--bare",
+    "--chat-recording",
+    "--continue",
+    "--debug",
+    "--experimental-lsp",
+    "--fork-session",
+    "--include-partial-messages",
+    "--insecure",
+    "--openai-logging",
+    "--safe-mode",
+    "--sandbox",
+    "--screen-reader",
+    "--telemetry",
+    "--telemetry-log-prompts",
+    "--yolo",
+    "-c",
+    "-d",
+    "-s",
+    "-y",
+];
+
+/// The flags that take all the words up to the next flag.
+const LIST_FLAGS: &[&str] = &[
+    "--add-dir",
+    "--allowed-mcp-server-names",
+    "--allowed-tools",
+    "--core-tools",
+    "--disabled-slash-commands",
+    "--exclude-tools",
+    "--extensions",
+    "--fallback-model",
+    "--include-directories",
+    "-e",
+];
 
 fn launch_arguments(opening: &Opening) -> Vec<String> {
     match opening.resume {
@@ -161,16 +200,80 @@ fn extract_tool_output(payload: &Value) -> String {
         .collect()
 }
 
-fn render(answer: &HookAnswer, event_name: &str, event: HookEvent) -> Value {
-    DIALECT.render(answer, event_name, event)
+fn render(answer: &HookAnswer, event_name: &str, call: &HookCall) -> Value {
+    DIALECT.render(answer, event_name, call.event)
 }
 
 fn mode(invocation: &Invocation) -> Mode {
-    if has_flag(invocation.arguments, &["--acp", "--input-format"]) {
+    let arguments = &invocation.arguments;
+    if has_flag(arguments, &["--acp", "--input-format"]) {
         Mode::Streaming
-    } else if has_flag(invocation.arguments, &["-p", "--prompt"]) {
+    } else if invocation.is_input_redirected || has_flag(arguments, &["-p", "--prompt"]) {
+        Mode::OneShot
+    } else if has_flag(arguments, &["-i", "--prompt-interactive"]) {
+        Mode::Attended
+    } else if has_positional_prompt(arguments) {
         Mode::OneShot
     } else {
         Mode::Attended
+    }
+}
+
+/// Whether the command line has a word that is neither a flag nor a flag's value.
+fn has_positional_prompt(command_line: &[String]) -> bool {
+    // Node and its own options come before the client's script.
+    let script = command_line.iter().position(|word| is_client_script(word));
+    let arguments = command_line.iter().skip(script.unwrap_or(0) + 1);
+
+    let mut last_flag: Option<&str> = None;
+    for word in arguments {
+        if word.starts_with('-') {
+            let takes_value = !word.contains('=') && !SWITCHES.contains(&word.as_str());
+            last_flag = if takes_value { Some(word) } else { None };
+            continue;
+        }
+        match last_flag {
+            None => return true,
+            Some(flag) if LIST_FLAGS.contains(&flag) => {}
+            Some(_) => last_flag = None,
+        }
+    }
+    false
+}
+
+fn is_client_script(word: &str) -> bool {
+    let file_name = word.rsplit('/').next().unwrap_or(word);
+    file_name == CLIENT.install.program || (!word.starts_with('-') && word.ends_with(".js"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mode_of(command_line: &str) -> Mode {
+        mode(&Invocation {
+            arguments: command_line.split(' ').map(str::to_owned).collect(),
+            ..Invocation::default()
+        })
+    }
+
+    #[test]
+    fn a_prompt_among_the_arguments_makes_a_headless_run_and_a_flags_value_does_not() {
+        for program in ["qwen", "node /bin/qwen", "node --expose-gc /qwen/cli.js"] {
+            for headless in [
+                "task",
+                "-y task",
+                "-m big task",
+                "--model=big task",
+                "-- task",
+            ] {
+                let line = format!("{program} {headless}");
+                assert_eq!(mode_of(&line), Mode::OneShot, "{line}");
+            }
+            for attended in ["-y", "-m big", "-r id", "-i task", "--add-dir one two -c"] {
+                let line = format!("{program} {attended}");
+                assert_eq!(mode_of(&line), Mode::Attended, "{line}");
+            }
+        }
     }
 }

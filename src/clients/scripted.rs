@@ -60,6 +60,7 @@ const PI_DEFINITION: Client = Client {
     measure: text::utf16_length,
     can_end_turn: true,
     warns_at: HookEvent::BeforeTool,
+    batches_tools: true,
     at_finish: AtFinish::Continues,
     wake_code: None,
     waker: Some(Waker::Script),
@@ -92,6 +93,7 @@ pub static OPENCODE: Client = Client {
     refine_call: refine_opencode_call,
     mode: opencode_mode,
     can_end_turn: false,
+    batches_tools: false,
     at_finish: AtFinish::Waits,
     is_server: Some(|arguments| has_flag(arguments, &["serve"])),
     ..PI_DEFINITION
@@ -126,7 +128,7 @@ fn opencode_launch_arguments(opening: &Opening) -> Vec<String> {
 }
 
 fn opencode_mode(invocation: &Invocation) -> Mode {
-    if has_flag(invocation.arguments, &["run"]) {
+    if has_flag(&invocation.arguments, &["run"]) {
         Mode::OneShot
     } else {
         Mode::Attended
@@ -160,7 +162,7 @@ fn extract_tool_output(payload: &Value) -> String {
 }
 
 /// Builds the `Answer` of `hooks/js/bridge.js`, which has the same form for every event.
-fn render(answer: &HookAnswer, _event_name: &str, _event: HookEvent) -> Value {
+fn render(answer: &HookAnswer, _event_name: &str, _call: &HookCall) -> Value {
     let mut output = json!({ "notes": labelled_notes(answer) });
     if !answer.context.is_empty() {
         output["context"] = json!(answer.context.trim_end());

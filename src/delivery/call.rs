@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::client_process;
 use crate::clients::Client;
 use crate::context::{FileContext, MaybeDatabase};
 use crate::inbox::{self, OpenInbox};
@@ -26,7 +27,7 @@ const MAX_ALERTS: usize = 5;
 /// What the front end knows of a call.
 pub struct Request<'a> {
     pub client: &'static Client,
-    pub call: HookCall,
+    pub call: &'a HookCall,
     pub cwd: &'a Path,
     /// Which installed copy of the hook was called.
     pub via: &'a str,
@@ -74,11 +75,22 @@ impl<C: MaybeDatabase> Hook<'_, C> {
         self.event() == HookEvent::Prompt
             && self.request.call.prompt == PromptSource::User
             && self.mode() == Mode::Attended
+            && self.may_have_been_typed_into()
+    }
+
+    fn may_have_been_typed_into(&self) -> bool {
+        let session = self.session.as_ref();
+        match session.and_then(|session| session.process.as_ref()) {
+            Some(process) => {
+                client_process::may_have_been_typed_into(self.cx, self.request.client, process)
+            }
+            None => true,
+        }
     }
 
     /// Whether the call may be a subagent's, whose answer the parent never sees.
     pub fn may_be_subagent(&self) -> bool {
-        let call = &self.request.call;
+        let call = self.request.call;
         if call.subagent.is_some() {
             return true;
         }
@@ -117,7 +129,8 @@ impl<C: MaybeDatabase> Hook<'_, C> {
         }
     }
 
-    fn recorded_activity(&self) -> Option<(Activity, Time)> {
+    /// What the session's last hook showed it to be doing, and when.
+    pub fn recorded_activity(&self) -> Option<(Activity, Time)> {
         let session = self.session.as_ref()?;
         self.cx.store.sessions.activity(&session.id)
     }

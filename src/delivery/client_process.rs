@@ -10,10 +10,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::call::Request;
 use crate::clients::{Client, Invocation};
 use crate::context::FileContext;
-use crate::model::{Mode, Session, SessionId, Time};
+use crate::model::{HookCall, Mode, Session, SessionId, Time};
 use crate::platform::{self, Process};
 
 /// The programs that may stand between a client and its hook.
@@ -32,6 +31,9 @@ const WRAPPERS: [&str; 8] = [
 /// this long ago.
 const JUST_TYPED: Duration = Duration::from_secs(12);
 
+/// As [`JUST_TYPED`], with time for a busy machine, and for other hooks that run before ours.
+const TYPED_LATELY: Duration = Duration::from_secs(20);
+
 /// The id of the nearest process above this one that is not a shell or another wrapper.
 pub fn calling_pid() -> Option<u32> {
     platform::ancestors()
@@ -40,12 +42,16 @@ pub fn calling_pid() -> Option<u32> {
 }
 
 /// Finds the process that runs the session's hooks.
-pub fn find_host(cx: &FileContext, request: &Request, id: &SessionId) -> Option<Process> {
-    let client = request.client;
+pub fn find_host(
+    cx: &FileContext,
+    client: &Client,
+    call: &HookCall,
+    id: &SessionId,
+) -> Option<Process> {
     let pid = if client.variables.pid.is_some() {
         pid_from_environment(cx, client, id)?
     } else {
-        request.call.client_pid.or_else(calling_pid)?
+        call.client_pid.or_else(calling_pid)?
     };
     Process::find(pid)
 }
@@ -86,10 +92,23 @@ pub fn is_program_of(client: &Client, process: &Process) -> bool {
     file_name.is_some_and(|name| name.starts_with(client.install.program))
 }
 
-/// The mode that the process's command line asks the client for.
+/// The mode that the client's process was started in.
 pub fn mode_of(client: &Client, process: &Process) -> Mode {
-    let arguments = platform::command_line(process.pid);
-    (client.mode)(&Invocation::from_arguments(&arguments))
+    (client.mode)(&Invocation::of(process))
+}
+
+/// Whether a person can have typed a prompt into the process just now. Clients also make prompts of
+/// their own, as on a timer, and do not always mark them.
+pub fn may_have_been_typed_into(cx: &FileContext, client: &Client, process: &Process) -> bool {
+    // From another PID namespace, the process's id would name a stranger.
+    if process.is_alive() != Some(true) {
+        return true;
+    }
+    match platform::last_keystroke(process.pid) {
+        Some(time) => cx.now().since(Time::at(time)) <= TYPED_LATELY,
+        // Any program can give a prompt to a shared server.
+        None => !is_server(client, process),
+    }
 }
 
 /// Whether the session's own process is known to be running. For a session in a shared server, that

@@ -13,18 +13,16 @@ use anyhow::Result;
 
 use super::batch::Batch;
 use super::call::Hook;
-use super::repeats::find_repeats;
+use super::repeats::{find_repeats, record_printed};
 use super::{before_tool, briefing, session_events};
 use crate::clients::AtFinish;
 use crate::context::MaybeDatabase;
-use crate::files;
 use crate::inbox::OpenInbox;
 use crate::inbox::receipts::Receipt;
 use crate::model::{
     Activity, HookAnswer, HookEvent, Id, Message, Mode, Name, Priority, PromptSource, Time, Verdict,
 };
 use crate::rules::reminders::Timer;
-use crate::rules::unconfirmed::{HookOutput, PrintedMessage};
 use crate::rules::wake;
 use crate::session::reminder_timer;
 use crate::text::{self, RepeatReason};
@@ -214,16 +212,21 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
     /// Applies the pauses and resumes that wait, and tells the person of a new pause. A person's
     /// prompt ends a pause.
     fn apply_pauses(&mut self) -> Result<()> {
+        let is_typed = self.is_surely_typed();
         let earlier_pause = self.inbox.state.pause.current().cloned();
         self.inbox.apply_pauses()?;
         let Some(pause) = self.inbox.state.pause.current().cloned() else {
             return Ok(());
         };
 
+        if self.is_finishing() {
+            self.inbox.state.wake.record_paused_finish(self.inbox.now);
+        }
+
         let sender = &pause.from;
         let name = &self.hook.name;
         let reason = before_tool::reason_suffix(&pause);
-        if self.hook.is_persons_prompt() {
+        if is_typed {
             self.inbox.state.pause.end_pause();
             self.batch.try_add_message(&pause, None);
             self.batch
@@ -235,6 +238,17 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
                 .push(format!("{sender} has paused {name}{reason}"));
         }
         Ok(())
+    }
+
+    /// Whether the call is for a person's prompt, and cannot be for another hook's.
+    fn is_surely_typed(&mut self) -> bool {
+        let call = self.hook.request.call;
+        if call.event != HookEvent::Prompt {
+            return false;
+        }
+        let follows_finish = self.inbox.state.wake.take_paused_finish(self.inbox.now);
+        let may_be_hooks = follows_finish && call.may_continue_turn;
+        !may_be_hooks && self.hook.is_persons_prompt()
     }
 
     /// Returns whether the mail stays in the inbox, because of a pause or for a wake that is
@@ -290,7 +304,7 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
     /// Adds missed mail, then new mail, then reminders, as far as they fit.
     fn add_mail(&mut self, repeats: &[Message]) -> Result<()> {
         let hook = self.hook;
-        let call = &hook.request.call;
+        let call = hook.request.call;
 
         self.add_repeats(repeats);
         let new_mail = self.add_new_mail()?;
@@ -318,7 +332,7 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         ));
         self.note_shown_again(&reminded_ids);
         self.notes.extend(summary(&hook.name, &new_mail));
-        self.record_unconfirmed(new_mail);
+        record_printed(hook, self.inbox, &self.repeated_ids, &new_mail);
         Ok(())
     }
 
@@ -401,29 +415,6 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         let listed = text::join(ids.map(Id::short), MAX_LISTED);
         let name = &self.hook.name;
         self.notes.push(format!("{name} is shown {listed} again"));
-    }
-
-    /// Remembers where in the transcript a later hook can find proof that the model got the mail.
-    fn record_unconfirmed(&mut self, new_mail: Vec<Message>) {
-        let hook = self.hook;
-        let (Some(session), Some(transcript)) = (&hook.session, &hook.request.call.transcript)
-        else {
-            return;
-        };
-
-        let messages = new_mail
-            .into_iter()
-            .map(|message| PrintedMessage { id: message.id })
-            .collect();
-        self.inbox.state.unconfirmed.add(HookOutput {
-            messages,
-            session: session.id.clone(),
-            transcript: transcript.clone(),
-            offset: files::size(transcript),
-            at: self.inbox.now,
-            unprompted: hook.event() == HookEvent::Start,
-            mid_turn: hook.event() != HookEvent::Prompt,
-        });
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::call::{Hook, Request};
 use super::catch_up::catch_up_if_behind;
 use super::identify::identify;
-use super::{before_tool, bell, deliver, session_events, start_listener};
+use super::{before_tool, bell, deliver, repeats, session_events, start_listener};
 use crate::context::worker::{has_work_for_worker, request_worker_process};
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::model::{Activity, HookAnswer, HookEvent, Name, SessionId};
@@ -114,6 +114,7 @@ enum Outcome {
 
 fn dispatch(hook: &Hook<impl MaybeDatabase>) -> Result<Outcome> {
     record_finished_subagents(hook)?;
+    hook.log_failure(repeats::record_evidence(hook));
 
     if let Some(subagent) = &hook.request.call.subagent {
         hook.explain("a subagent never takes its parent's mail");

@@ -7,7 +7,7 @@
 use anyhow::Result;
 
 use super::call::{Hook, Request};
-use super::client_process;
+use super::{client_process, repeats};
 use crate::context::{FileContext, MaybeDatabase};
 use crate::model::{HookCall, HookEvent, PromptSource, Session, SessionId};
 use crate::platform::Process;
@@ -20,7 +20,7 @@ pub fn identify<'a, C: MaybeDatabase>(
     request: &'a Request,
 ) -> Result<Option<Hook<'a, C>>> {
     let cx = caller.files();
-    let call = &request.call;
+    let call = request.call;
     if client_has_own_hooks(cx, call) {
         (request.explain)(&"this client has hooks of its own installed, and those serve it");
         return Ok(None);
@@ -41,12 +41,22 @@ pub fn identify<'a, C: MaybeDatabase>(
         _ => name_session(caller.with_database()?, arrival(cx, request, id)?)?,
     };
 
+    let hook = Hook {
+        cx,
+        caller,
+        request,
+        name: session.name.clone(),
+        session: Some(session.clone()),
+        is_newly_named,
+    };
+
     let would_take_mail = matches!(
         call.event,
         HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop
     );
     if would_take_mail && has_lost_its_terminal(request, &session) {
-        // A headless run may have exited before its last words reach us.
+        // A headless run may have exited before its finish and its last words reach us.
+        hook.log_failure(repeats::record_evidence(&hook));
         if let Some(words) = &call.last_words {
             last_words::save(cx, &session, words)?;
         }
@@ -58,14 +68,7 @@ pub fn identify<'a, C: MaybeDatabase>(
         return Ok(None);
     }
 
-    Ok(Some(Hook {
-        cx,
-        caller,
-        request,
-        name: session.name.clone(),
-        session: Some(session),
-        is_newly_named,
-    }))
+    Ok(Some(hook))
 }
 
 /// Some clients run the hooks of another client as well as their own. Only their own may serve
@@ -110,7 +113,7 @@ fn find_session(cx: &FileContext, request: &Request, id: &SessionId) -> Result<O
 
     // A subagent may have a session id of its own. It then belongs to the session that its process
     // runs.
-    let host = client_process::find_host(cx, request, id);
+    let host = client_process::find_host(cx, request.client, request.call, id);
     client_process::find_live_session(cx, host.as_ref())
 }
 
@@ -137,7 +140,7 @@ fn shows_session_running(call: &HookCall) -> bool {
 
 /// Whether a session that has a record must go through naming again, which renews the record.
 fn needs_naming_again(cx: &FileContext, request: &Request, session: &Session) -> bool {
-    let call = &request.call;
+    let call = request.call;
     if !shows_session_running(call) || call.is_listeners {
         return false;
     }
@@ -167,7 +170,7 @@ fn has_lost_its_terminal(request: &Request, session: &Session) -> bool {
 }
 
 fn reason_not_to_serve(request: &Request, session: &Session) -> Option<&'static str> {
-    let call = &request.call;
+    let call = request.call;
     let is_served_by_another = session.via.as_ref().is_some_and(|via| via != request.via);
     if is_served_by_another && !call.is_listeners {
         return Some("another installed copy of the hook serves this session");
@@ -185,8 +188,8 @@ fn reason_not_to_serve(request: &Request, session: &Session) -> Option<&'static 
 
 /// Gathers what naming needs to know of the session.
 fn arrival(cx: &FileContext, request: &Request, id: &SessionId) -> Result<ArrivingSession> {
-    let call = &request.call;
-    let host = client_process::find_host(cx, request, id);
+    let call = request.call;
+    let host = client_process::find_host(cx, request.client, request.call, id);
 
     let mut terminal = None;
     let mut after_clear = call.is_clear;

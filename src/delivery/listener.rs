@@ -93,7 +93,10 @@ impl Listener<'_> {
             drop(cx);
 
             match next {
-                Next::WaitForChange => watch.sleep(),
+                Next::WaitForChange => {
+                    history.retries = 0;
+                    watch.sleep();
+                }
                 Next::Retry => clock::sleep(wake::BURST),
                 Next::Exit => return Ok(()),
             }
@@ -163,7 +166,7 @@ impl Listener<'_> {
             Ok(true) if self.client.waker == Some(Waker::Model) => Next::Exit,
             Ok(true) => {
                 history.hook_time_at_wake = hook_time;
-                history.retries = 0;
+
                 Next::WaitForChange
             }
             Err(error) => {
@@ -247,7 +250,7 @@ impl Listener<'_> {
         };
         let request = Request {
             client: self.client,
-            call,
+            call: &call,
             cwd: &session.worktree,
             via: "",
             only_alerts: false,

@@ -11,7 +11,8 @@
 //! | `call` | The call, and what every event may do with it |
 //! | `handle`, `catch_up` | Bring the store up to date, and pick the code for the event |
 //! | `deliver` | Print mail, and only then mark it as delivered |
-//! | `compose`, `batch`, `briefing`, `repeats` | Decide what that output holds |
+//! | `compose`, `batch`, `briefing` | Decide what that output holds |
+//! | `repeats` | Look for proof that the model got it, and else show it again |
 //! | `before_tool`, `reserved_files` | Enforce a pause, an abort or a reservation |
 //! | `session_events` | The events that only change what is known of the session |
 //! | `bell`, `listener`, `start_listener` | Wake an idle session |

@@ -1,9 +1,11 @@
-//! Finding the mail that was printed, by a hook or a command, and that the model did not get.
+//! Keeping track of printed mail until the model is proven to have it, and finding the mail that is
+//! to be shown again.
 //!
-//! `rules::unconfirmed` decides what counts as missed. This module looks for the proof: in the
-//! client's transcript for a hook's output, and in the tools' results for a command's output. The
-//! database is needed only if a command has printed mail, or some mail was missed.
+//! `rules::unconfirmed` decides what counts as proof. This module gathers the evidence: the
+//! session's later hook calls, the client's transcript, and the tools' results for a command's
+//! output. The database is needed only if a command has printed mail, or some mail was missed.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,11 +15,94 @@ use crate::clients::CLIENTS;
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::files;
 use crate::inbox::OpenInbox;
-use crate::model::{Id, Message, Name, Status};
-use crate::rules::unconfirmed::{HookOutput, is_whole_in};
+use crate::model::{Activity, Author, HookEvent, Id, Message, Name, Proof, SessionId, Status};
+
+use crate::rules::unconfirmed::{Evidence, HookOutput, PrintedMessage, is_whole_in};
+use crate::session::inbox_state;
 
 /// A client may write to its transcript this long after the fact.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(250);
+
+/// A client goes from one tool of a reply to the next at once. After a gap this long, it has asked
+/// the model in between.
+const MIN_REPLY_TIME: Duration = Duration::from_secs(2);
+
+/// Remembers the mail in the hook's answer, and where in the transcript its proof will be.
+pub fn record_printed<C: MaybeDatabase>(
+    hook: &Hook<C>,
+    inbox: &mut OpenInbox<C>,
+    repeated_ids: &[Id],
+    new_mail: &[Message],
+) {
+    let Some(session) = &hook.session else {
+        return;
+    };
+    let call = hook.request.call;
+
+    let repeats = repeated_ids.iter().map(|id| PrintedMessage {
+        id: id.clone(),
+        is_repeat: true,
+    });
+    let first_showings = new_mail.iter().map(|message| PrintedMessage {
+        id: message.id.clone(),
+        is_repeat: false,
+    });
+    let messages = repeats.chain(first_showings).collect();
+
+    let mut output = HookOutput::new(messages, call, &session.id, inbox.now);
+    if let Some(transcript) = &call.transcript {
+        output.transcript = Some(transcript.clone());
+        output.offset = files::size(transcript);
+    }
+    inbox.state.unconfirmed.add(output);
+}
+
+/// Records what the call shows of the mail that the session was given before: that the model has
+/// answered, or that its turn has failed. This must come before the call changes the activity.
+pub fn record_evidence(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
+    let Some(session) = &hook.session else {
+        return Ok(());
+    };
+    let is_evidence = matches!(
+        hook.event(),
+        HookEvent::BeforeTool | HookEvent::AfterTools | HookEvent::Stop | HookEvent::ApiError
+    );
+    if !is_evidence {
+        return Ok(());
+    }
+
+    let saved = inbox_state(hook.cx, &hook.name)?.unconfirmed;
+    if saved.is_empty() || hook.may_be_subagent() {
+        return Ok(());
+    }
+    let evidence = Evidence {
+        call: hook.request.call,
+        session: &session.id,
+        is_of_new_reply: is_of_new_reply(hook),
+    };
+
+    // Most calls show nothing new, and so need no lock.
+    let mut updated = saved.clone();
+    updated.record(&evidence);
+    if updated == saved {
+        return Ok(());
+    }
+    hook.with_inbox(|mut inbox| {
+        inbox.state.unconfirmed.record(&evidence);
+        inbox.close(Author::Agent)
+    })?;
+    Ok(())
+}
+
+fn is_of_new_reply(hook: &Hook<impl MaybeDatabase>) -> bool {
+    if hook.request.client.batches_tools {
+        return true;
+    }
+    let Some((Activity::Thinking, since)) = hook.recorded_activity() else {
+        return false;
+    };
+    hook.event() == HookEvent::BeforeTool && hook.cx.now().since(since) >= MIN_REPLY_TIME
+}
 
 /// Returns the missed mail that is to be shown again.
 pub fn find_repeats<C: MaybeDatabase>(
@@ -28,9 +113,9 @@ pub fn find_repeats<C: MaybeDatabase>(
         return Ok(Vec::new());
     };
     let unconfirmed = &mut inbox.state.unconfirmed;
-    unconfirmed.review(&hook.request.call, session, inbox.now, lacks_proof);
+    unconfirmed.review(hook.request.call, &session.id, inbox.now, find_proof);
 
-    match find_repeats_in_index(hook, inbox) {
+    match find_repeats_in_index(hook, &session.id, inbox) {
         Ok(repeats) => Ok(repeats),
         Err(error) if error.is::<NeedsDatabase>() => Err(error),
         // A broken index must not hold up new mail. The missed mail stays recorded for a later
@@ -44,15 +129,20 @@ pub fn find_repeats<C: MaybeDatabase>(
 
 fn find_repeats_in_index<C: MaybeDatabase>(
     hook: &Hook<C>,
+    session: &SessionId,
     inbox: &mut OpenInbox<C>,
 ) -> Result<Vec<Message>> {
-    review_command_output(hook, inbox)?;
+    review_command_output(hook, session, inbox)?;
     load_missed(hook, inbox)
 }
 
-/// Confirms the mail that commands have printed, if the tools' results hold all of it. The rest
-/// counts as missed.
-fn review_command_output<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<()> {
+/// Checks the mail that commands have printed. What the tools' results hold whole goes on to wait
+/// for the model's answer, and the rest counts as missed.
+fn review_command_output<C: MaybeDatabase>(
+    hook: &Hook<C>,
+    session: &SessionId,
+    inbox: &mut OpenInbox<C>,
+) -> Result<()> {
     let unconfirmed = &mut inbox.state.unconfirmed;
     let printed_ids: Vec<Id> = unconfirmed.printouts().cloned().collect();
     if printed_ids.is_empty() {
@@ -60,7 +150,7 @@ fn review_command_output<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox
     }
 
     let messages = hook.caller.with_database()?.db.messages()?;
-    let tool_output = hook.request.client.tool_output(&hook.request.call);
+    let tool_output = hook.request.client.tool_output(hook.request.call);
     let mut seen_ids = Vec::new();
     for id in printed_ids {
         if tool_output.contains(id.short())
@@ -71,13 +161,19 @@ fn review_command_output<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox
         }
     }
 
-    unconfirmed.review_printouts(hook.event(), |id| seen_ids.contains(id));
+    let returned = unconfirmed.review_printouts(hook.event(), |id| seen_ids.contains(id));
+    unconfirmed.add(HookOutput::new(
+        returned,
+        hook.request.call,
+        session,
+        inbox.now,
+    ));
     Ok(())
 }
 
 /// Loads the missed messages, and forgets those that were answered, retracted or purged since.
 fn load_missed<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<Vec<Message>> {
-    let missed_ids = inbox.state.unconfirmed.missed().to_vec();
+    let missed_ids = inbox.state.unconfirmed.due_repeats().to_vec();
     if missed_ids.is_empty() {
         return Ok(Vec::new());
     }
@@ -103,28 +199,34 @@ fn is_dealt_with(message: &Message, name: &Name) -> bool {
     copy.status == Status::Acked || copy.answer.is_some() || copy.withheld || copy.forwarded
 }
 
-/// Whether the transcript fails to prove that the model got a hook's output. At the last chance for
-/// a proof, a client that is still writing is given time to finish.
-fn lacks_proof(output: &HookOutput, is_last_chance: bool) -> bool {
-    if !transcript_lacks_proof(output) {
-        return false;
-    }
-    if is_last_chance && files::age(&output.transcript).is_some_and(|age| age < TRANSCRIPT_LAG) {
+/// Looks in the transcript for proof of a hook's output. At the last chance for a proof, a client
+/// that is still writing is given time to finish.
+fn find_proof(output: &HookOutput, is_last_chance: bool) -> Proof {
+    let Some(transcript) = &output.transcript else {
+        return Proof::Unknown;
+    };
+
+    let proof = read_proof(transcript, output);
+    let may_lag = files::age(transcript).is_some_and(|age| age < TRANSCRIPT_LAG);
+    if proof == Proof::Missing && is_last_chance && may_lag {
         std::thread::sleep(TRANSCRIPT_LAG);
-        return transcript_lacks_proof(output);
+        return read_proof(transcript, output);
     }
-    true
+    proof
 }
 
 /// Every client's reader is tried, since the output may be that of an earlier session in another
-/// client. A transcript that cannot be read counts as proof.
-fn transcript_lacks_proof(output: &HookOutput) -> bool {
+/// client.
+fn read_proof(transcript: &Path, output: &HookOutput) -> Proof {
     let Some(first_message) = output.messages.first() else {
-        return false;
+        return Proof::Unknown;
     };
     let mark = first_message.id.short();
+
     CLIENTS
         .iter()
         .filter_map(|client| client.transcript.as_ref())
-        .any(|reader| (reader.lacks_proof)(&output.transcript, output.offset, mark))
+        .map(|reader| (reader.find_proof)(transcript, output.offset, mark))
+        .find(|proof| *proof != Proof::Unknown)
+        .unwrap_or(Proof::Unknown)
 }

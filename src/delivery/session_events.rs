@@ -89,7 +89,9 @@ pub fn on_end(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
 /// The session's live processes, apart from the one that is ending. If that one is not known, none
 /// are taken to remain.
 fn remaining_processes(hook: &Hook<impl MaybeDatabase>, session: &Session) -> Vec<Process> {
-    let Some(ending) = client_process::find_host(hook.cx, hook.request, &session.id) else {
+    let Some(ending) =
+        client_process::find_host(hook.cx, hook.request.client, hook.request.call, &session.id)
+    else {
         return Vec::new();
     };
     if client_process::is_server(hook.request.client, &ending) {

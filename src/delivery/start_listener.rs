@@ -58,7 +58,8 @@ pub(super) fn start_if_due(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
 
 fn find_host_to_wake(hook: &Hook<impl MaybeDatabase>, session: &Session) -> Option<Process> {
     let client = hook.request.client;
-    let host = client_process::find_host(hook.cx, hook.request, &session.id)?;
+    let host =
+        client_process::find_host(hook.cx, hook.request.client, hook.request.call, &session.id)?;
 
     // Asking for a turn may run the host's program, which must then be the client's and no other.
     if client.waker == Some(Waker::Turn) && !client_process::is_program_of(client, &host) {

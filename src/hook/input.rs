@@ -36,7 +36,7 @@ pub fn read_from_client(client: &'static Client) -> Result<Input> {
 
 /// Encodes a call for [`read_delegated`].
 pub fn encode_delegated(request: &Request) -> Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&(request.cwd, &request.call))?)
+    Ok(serde_json::to_vec(&(request.cwd, request.call))?)
 }
 
 /// Reads a call that `hook-prompt` has delegated.

@@ -77,7 +77,6 @@ impl<C: MaybeDatabase> Runner<'_, C> {
             options.explain("that is not an event that agent-mail uses");
             return Ok(0);
         };
-        let event = call.event;
         let client = if call.is_foreign {
             clients::FOREIGN
         } else {
@@ -87,14 +86,14 @@ impl<C: MaybeDatabase> Runner<'_, C> {
         let has_answered = Cell::new(false);
         let request = Request {
             client,
-            call,
+            call: &call,
             cwd,
             via: &options.via,
             only_alerts: options.only_alerts,
             skips_catch_up: self.is_delegated,
             send_answer: &|answer| {
                 has_answered.set(true);
-                print_answer(client, event, answer)
+                print_answer(client, &call, answer)
             },
             explain: &|why| options.explain(why),
         };
@@ -137,7 +136,7 @@ impl<C: MaybeDatabase> Runner<'_, C> {
                 notes: vec![why.clone()],
                 ..HookAnswer::default()
             };
-            let _ = print_answer(self.options.client, call.event, &answer);
+            let _ = print_answer(self.options.client, call, &answer);
         }
         self.options.explain(why);
     }
@@ -155,8 +154,8 @@ fn session_folder(input: Option<&Input>) -> PathBuf {
     std::env::current_dir().unwrap_or_default()
 }
 
-fn print_answer(client: &Client, event: HookEvent, answer: &HookAnswer) -> Result<()> {
-    let json = (client.render)(answer, client.event_name(event), event);
+fn print_answer(client: &Client, call: &HookCall, answer: &HookAnswer) -> Result<()> {
+    let json = (client.render)(answer, client.event_name(call.event), call);
     print(&format!("{json}\n"))
 }
 

@@ -56,6 +56,15 @@ pub enum WaitsFor {
     Prompt,
 }
 
+/// What a client's transcript says of whether the model answered after a hook's output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Proof {
+    Found,
+    Missing,
+    /// There is no transcript, or none that we can read.
+    Unknown,
+}
+
 /// What a client told the hook in one call.
 #[derive(Default, Serialize, Deserialize)]
 pub struct HookCall {
@@ -69,6 +78,16 @@ pub struct HookCall {
     pub is_clear: bool,
     pub is_compaction: bool,
     pub prompt: PromptSource,
+    /// The prompt is queued behind a turn that is still running.
+    pub joins_turn: bool,
+    /// The prompt may be another hook's answer at the finish of a turn, which this client does not
+    /// tell apart from a typed prompt.
+    pub may_continue_turn: bool,
+    /// The prompt as the model is to get it, if the hook's answer has to replace that text.
+    pub prompt_to_extend: Option<String>,
+    /// How many bytes the model has said in the turn that is finishing. It is set only for a client
+    /// that reports a failed turn as a finish too.
+    pub turn_text_length: Option<usize>,
     pub waits_for: Option<WaitsFor>,
     /// What the model said last, if the turn is about to finish.
     #[serde(rename = "last_words")]

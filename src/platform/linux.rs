@@ -160,17 +160,26 @@ fn belongs_to_us(pid: u32) -> bool {
 /// Returns when the process last read from its terminal, to within eight seconds. Returns `None` if
 /// the process has no terminal.
 pub fn last_keystroke(pid: u32) -> Option<SystemTime> {
-    let stdin = fs::read_link(format!("/proc/{pid}/fd/0")).ok()?;
-    let device = stdin.to_str()?;
-    let is_terminal = device.starts_with("/dev/pts/") || device.starts_with("/dev/tty");
-    if !is_terminal {
+    let stdin = format!("/proc/{pid}/fd/0");
+    if !is_terminal(&fs::read_link(&stdin).ok()?) {
         return None;
     }
-    let real_time = fs::metadata(device).ok()?.accessed().ok()?;
+    let real_time = fs::metadata(stdin).ok()?.accessed().ok()?;
     Some(super::clock::from_real(real_time))
 }
 
 /// The file that standard input reads, if that file has a path.
 pub fn stdin_path() -> Option<PathBuf> {
     fs::canonicalize("/proc/self/fd/0").ok()
+}
+
+/// Whether a descriptor of the process is known to lead to something other than a terminal.
+pub fn is_redirected(pid: u32, descriptor: i32) -> bool {
+    let target = fs::read_link(format!("/proc/{pid}/fd/{descriptor}"));
+    target.is_ok_and(|target| !is_terminal(&target))
+}
+
+fn is_terminal(path: &Path) -> bool {
+    let path = path.to_string_lossy();
+    path.starts_with("/dev/pts/") || path.starts_with("/dev/tty") || path == "/dev/console"
 }

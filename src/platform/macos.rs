@@ -153,6 +153,37 @@ pub fn variable_of(pid: u32, name: &str) -> Option<String> {
         .map(str::to_owned)
 }
 
+/// The request for a [`DescriptorInfo`], which is `PROC_PIDFDVNODEPATHINFO` in `sys/proc_info.h`.
+const DESCRIPTOR_PATH_INFO: c_int = 2;
+
+/// The kernel's `vnode_fdinfowithpath`.
+#[repr(C)]
+struct DescriptorInfo {
+    /// A `proc_fileinfo`, which we do not read.
+    file: [u64; 3],
+    vnode: libc::vnode_info_path,
+}
+
+/// Whether a descriptor of the process is known to lead to something other than a terminal.
+pub fn is_redirected(pid: u32, descriptor: i32) -> bool {
+    let size = size_of::<DescriptorInfo>() as c_int;
+    // SAFETY: a `DescriptorInfo` of all zeros is valid.
+    let mut info: DescriptorInfo = unsafe { std::mem::zeroed() };
+
+    // SAFETY: the call writes at most `size` bytes, which is the size of `info`.
+    let written = unsafe {
+        let buffer = (&raw mut info).cast();
+        libc::proc_pidfdinfo(pid as c_int, descriptor, DESCRIPTOR_PATH_INFO, buffer, size)
+    };
+    if written != size {
+        // A pipe or a socket has no path, and gives this error.
+        return io::Error::last_os_error().raw_os_error() == Some(libc::EBADF);
+    }
+
+    let path_start = info.vnode.vip_path[0].map(|byte| byte as u8);
+    !path_start.starts_with(b"/dev/tty")
+}
+
 /// The kernel does not say which process holds a lock.
 pub(super) fn lock_holder(_: &Path) -> Option<u32> {
     None

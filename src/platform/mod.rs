@@ -32,8 +32,8 @@ pub use files::{
     stamp, swap_files, touch,
 };
 pub use os::{
-    command_line, die_with_parent, last_keystroke, mount_namespace, own_program, processes_in,
-    stdin_path, sync, variable_of,
+    command_line, die_with_parent, is_redirected, last_keystroke, mount_namespace, own_program,
+    processes_in, stdin_path, sync, variable_of,
 };
 pub use pipes::open_to_read;
 pub use process::{Process, ancestors, lock_holder};

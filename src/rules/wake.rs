@@ -21,6 +21,9 @@ const LISTENER_HEAD_START: Duration = Duration::from_secs(2);
 /// Clients honour eight continued turns in a row. Past this many, a wake starts a new turn instead.
 const MAX_CONTINUED_TURNS: u8 = 7;
 
+/// How soon after a turn's finish a client makes a prompt of a hook's answer.
+const CONTINUATION_DELAY: Duration = Duration::from_secs(3);
+
 /// Whether a message is worth a turn of its own. A pause or an abort asks for less work, not more.
 pub fn is_worth_a_turn(entry: &Entry) -> bool {
     entry.priority != Priority::Low && !matches!(entry.signal, Some(Signal::Pause | Signal::Abort))
@@ -82,6 +85,8 @@ pub struct WakeState {
     /// How many turns were continued in a row, as the client counts them.
     #[serde(rename = "continued")]
     continued_turns: u8,
+    /// When a turn came to its finish under a pause, if no prompt has followed.
+    paused_finish: Option<Time>,
 }
 
 /// A wake that the client has been asked for, and whose prompt has not run yet.
@@ -196,6 +201,17 @@ impl WakeState {
 
     pub fn record_ended_turn(&mut self) {
         self.continued_turns = 0;
+    }
+
+    pub fn record_paused_finish(&mut self, now: Time) {
+        self.paused_finish = Some(now);
+    }
+
+    /// For a prompt. Returns whether it comes so soon after a finish under a pause that it may be
+    /// another hook's way to keep that turn going.
+    pub fn take_paused_finish(&mut self, now: Time) -> bool {
+        let finish = self.paused_finish.take();
+        finish.is_some_and(|finish| now.since(finish) < CONTINUATION_DELAY)
     }
 
     /// Records how many messages of `low` priority wait. Returns whether the session has yet to be

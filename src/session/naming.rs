@@ -271,14 +271,12 @@ fn name_in_terminal(arrival: &ArrivingSession) -> Option<Name> {
 }
 
 fn client_mode(env: &Env, arrival: &ArrivingSession) -> Mode {
-    let arguments = match &arrival.process {
-        Some(process) => platform::command_line(process.pid),
-        None => Vec::new(),
+    let mut invocation = match &arrival.process {
+        Some(process) => Invocation::of(process),
+        None => Invocation::default(),
     };
-    (arrival.client.mode)(&Invocation {
-        arguments: &arguments,
-        is_unattended: env.unattended,
-    })
+    invocation.is_unattended = env.unattended;
+    (arrival.client.mode)(&invocation)
 }
 
 /// The processes that still run the recorded session, apart from the one that is arriving.

@@ -5,9 +5,9 @@
 //! locks. A witness sleeps, and costs no CPU until the client ends.
 
 use std::fs::File;
-use std::io;
+
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result};
 
@@ -31,9 +31,8 @@ pub(super) fn start(cx: &FileContext, process: &Process) -> Result<()> {
     let Some(lock) = witnesses.lock_for(process)? else {
         return Ok(());
     };
-    let program = programs::find("hook-prompt")?;
 
-    if let Err(error) = spawn(cx, &program, process, lock) {
+    if let Err(error) = spawn(cx, process, lock) {
         // A lock file that nobody holds would say that the client has ended.
         let _ = witnesses.forget(process);
         return Err(error).context("cannot start the witness");
@@ -43,15 +42,16 @@ pub(super) fn start(cx: &FileContext, process: &Process) -> Result<()> {
 
 /// Passes the lock to a new witness as its standard input. Our own copy of the lock is closed when
 /// this function returns, whether or not the witness has started.
-fn spawn(cx: &FileContext, program: &Path, process: &Process, lock: File) -> io::Result<Child> {
-    Command::new(program)
+fn spawn(cx: &FileContext, process: &Process, lock: File) -> Result<()> {
+    Command::new(programs::find("hook-prompt")?)
         .arg(FLAG)
         .arg(process.pid.to_string())
         .arg(&cx.store.project.main)
         .stdin(lock)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .spawn()
+        .spawn()?;
+    Ok(())
 }
 
 /// Runs as the witness: sleeps until the client's process has ended, and then has the worker tell

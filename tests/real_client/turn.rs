@@ -5,15 +5,6 @@ use serde_json::json;
 use crate::harness::kinds::CLAUDE;
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once};
 
-/// What a headless run prints, if a request comes while the model writes its result.
-fn run_with_late_request(lab: &Lab) -> String {
-    let send = "msg --as alice send bob --type request late";
-    lab.api
-        .script([lab.meanwhile(send, Step::say("the result"))]);
-    lab.headless_in(&lab.project, "work", &["--name", "bob"])
-        .success()
-}
-
 /// A script that sends to bob, and waits until the wake for that message has been put off.
 fn send_until_deferred(text: &str) -> String {
     let is_rung = "grep -qs deferred .git/agent-mail/local/desks/bob";
@@ -49,19 +40,6 @@ fn mail_arrives_between_tool_calls_and_continues_a_finishing_turn() {
     assert_eq!(lab.conversation().matches("</agent-mail>").count(), 3);
     assert_lacks(&bob.screen(), "error");
     lab.assert_no_failures();
-}
-
-#[test]
-#[ignore = "needs the real clients: run scripts/real-client.sh"]
-fn a_one_shot_run_keeps_its_result_unless_the_user_opts_in() {
-    let lab = Lab::with_mail();
-    assert_eq!(run_with_late_request(&lab).trim(), "the result");
-    assert_eq!(lab.api.turns().len(), 1);
-    assert_eq!(lab.msg("inbox --clear --as bob")[0]["body"], "late");
-
-    lab.sh("msg config wake.unattended true").success();
-    assert_lacks(&run_with_late_request(&lab), "the result");
-    assert_contains(&lab.api.turns()[2].new_text(), "\nlate\n</agent-mail>");
 }
 
 #[test]

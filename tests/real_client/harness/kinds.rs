@@ -17,6 +17,8 @@ pub struct Kind {
     program: &'static str,
     /// The arguments before the prompt of a headless run.
     headless: &'static [&'static str],
+    /// Each way in which a user runs it headless, as a line of shell.
+    pub headless_lines: &'static [&'static str],
     /// The arguments that let a headless run use its tools unasked.
     pub unasked_headless: &'static [&'static str],
     /// The arguments that do the same in a terminal.
@@ -44,6 +46,10 @@ pub struct Kind {
 pub const CLAUDE: Kind = Kind {
     name: "claude",
     program: "claude",
+    headless_lines: &[
+        "claude -p work",
+        "echo work | claude -p --no-session-persistence",
+    ],
     headless: &["-p"],
     unasked_headless: &[],
     unasked_in_terminal: &[],
@@ -67,6 +73,7 @@ pub const CLAUDE: Kind = Kind {
 pub const CODEX: Kind = Kind {
     name: "codex",
     program: "codex",
+    headless_lines: &["codex exec work", "echo work | codex exec"],
     headless: &["exec"],
     unasked_headless: &["--dangerously-bypass-hook-trust"],
     ready: "Ask Codex",
@@ -85,6 +92,7 @@ pub const CODEX: Kind = Kind {
 pub const GEMINI: Kind = Kind {
     name: "gemini",
     program: "gemini",
+    headless_lines: &["gemini -p work", "echo work | gemini", "gemini work | cat"],
     unasked_headless: &["--approval-mode", "yolo"],
     unasked_in_terminal: &["--approval-mode", "yolo"],
     ready: "Type your message",
@@ -104,6 +112,7 @@ pub const GEMINI: Kind = Kind {
 pub const COPILOT: Kind = Kind {
     name: "copilot",
     program: "copilot",
+    headless_lines: &["copilot -p work", "echo work | copilot"],
     unasked_headless: &["--allow-all"],
     unasked_in_terminal: &["--allow-all"],
     terminal: &["--experimental"],
@@ -123,6 +132,7 @@ pub const COPILOT: Kind = Kind {
 pub const OPENCODE: Kind = Kind {
     name: "opencode",
     program: "opencode",
+    headless_lines: &["opencode run work", "echo work | opencode run"],
     headless: &["run"],
     // Its input box comes before it has a model.
     ready: "scripted",
@@ -155,6 +165,7 @@ pub const OPENCODE_2: Kind = Kind {
 pub const PI: Kind = Kind {
     name: "pi",
     program: "pi",
+    headless_lines: &["pi -p work", "echo work | pi"],
     ready: "scripted",
     write: |file| Step::tool("write", json!({ "path": file, "content": "x" })),
     delegate: None,
@@ -165,6 +176,7 @@ pub const PI: Kind = Kind {
 pub const QWEN: Kind = Kind {
     name: "qwen",
     program: "qwen",
+    headless_lines: &["qwen -p work", "qwen work", "echo work | qwen"],
     unasked_headless: &["--approval-mode", "yolo"],
     unasked_in_terminal: &["--approval-mode", "yolo"],
     ready: "Type your message",

@@ -118,6 +118,16 @@ impl Terminal<'_> {
         run(self.tmux().args(["send-keys", key])).success();
     }
 
+    /// Presses keys a moment apart. Copilot CLI allows only half a second for a double Esc, so
+    /// tmux keeps the time, and no process has to start in between.
+    pub fn press_in_a_row(&self, keys: &[&str]) {
+        let mut tmux = self.tmux();
+        for key in keys {
+            tmux.args(["send-keys", key, ";", "run-shell", "-d", "0.2", ";"]);
+        }
+        run(&mut tmux).success();
+    }
+
     /// Types one line into the input box.
     #[track_caller]
     pub fn write(&self, line: &str) {

@@ -1,6 +1,7 @@
 //! Every client, through the same scenes. The table in `docs/clients.md` rests on these.
 
 mod headless;
+mod mishaps;
 mod terminal;
 
 macro_rules! each_scene {
@@ -22,6 +23,7 @@ macro_rules! each_client {
                 headless::works_on_when_the_binary_is_gone,
                 headless::gets_mail_after_init_in_a_container_too,
                 headless::is_started_by_mail_and_resumed,
+                mishaps::loses_no_mail_and_stays_paused_until_a_person_types,
                 terminal::is_woken_paused_and_left_alone_once_closed,
                 terminal::is_woken_at_its_start_and_after_esc_but_not_in_a_dialog,
                 terminal::each_of_a_series_of_messages_makes_one_wake,

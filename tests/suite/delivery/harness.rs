@@ -1,8 +1,14 @@
 //! The starting points of the delivery tests, and the hook calls of clients other than Claude Code.
 
+use std::sync::{LazyLock, Mutex};
+
 use serde_json::{Value, json};
 
-use crate::sandbox::{HookAnswer, Session, Shell, assert_contains};
+use crate::sandbox::{HookAnswer, Session, Shell, TerminalClient, assert_contains};
+
+/// The one process that stands in for these clients in all tests.
+static TERMINAL: LazyLock<Mutex<TerminalClient>> =
+    LazyLock::new(|| Mutex::new(TerminalClient::start()));
 
 /// A new project. Returns a shell that acts as alice, who has no session, and bob's idle session.
 pub fn alice_and_bob() -> (Shell, Session) {
@@ -32,7 +38,8 @@ pub fn with_bob_in_client(client: &str) -> Shell {
     project
 }
 
-/// A hook call of bob's session in this client. The test's own process stands in for the client.
+/// A hook call of bob's session in this client. Unless the payload has a `client_pid`, the client
+/// runs at a terminal that has just been typed into.
 #[track_caller]
 pub fn hook_of_client(
     project: &Shell,
@@ -42,6 +49,11 @@ pub fn hook_of_client(
 ) -> HookAnswer {
     payload["hook_event_name"] = json!(event);
     payload["session_id"] = json!(client);
+    if payload["client_pid"].is_null() {
+        let terminal = TERMINAL.lock().unwrap();
+        terminal.press_enter();
+        payload["client_pid"] = json!(terminal.pid());
+    }
     project
         .named("bob")
         .call_hook(&["--client", client], &payload)

@@ -3,10 +3,10 @@
 //!
 //! - Delivery: `hook` for bad input and limits, `turn` for a working session, `wake` for an idle
 //!   one, `budget` for what mail may cost, and `other_clients`.
-//! - Delivered means seen: `unseen` and `transcript`.
+//! - Delivered means seen: `unseen`, `transcript`, and `proof` for sessions without a transcript.
 //! - Sessions: `identity`, `presence` and `whereabouts`.
-//! - Signals: `control`, and `stuck` for a pause that must hold while something else is broken.
-//!   `missing_hooks` is for hooks that have gone.
+//! - Signals: `control`, `typing` for the prompts that end a pause, and `stuck` for a pause that
+//!   must hold while something else is broken. `missing_hooks` is for hooks that have gone.
 //! - Nothing stalls in silence: `escalation`, `silence` and `alerts`.
 
 mod alerts;
@@ -19,10 +19,12 @@ mod identity;
 mod missing_hooks;
 mod other_clients;
 mod presence;
+mod proof;
 mod silence;
 mod stuck;
 mod transcript;
 mod turn;
+mod typing;
 mod unseen;
 mod wake;
 mod whereabouts;

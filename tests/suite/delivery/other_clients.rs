@@ -265,14 +265,7 @@ fn settings_that_git_tracks_get_hooks_in_the_worktree_that_init_is_run_in() {
 #[test]
 fn a_listener_wakes_after_an_api_error_and_not_again_until_a_hook_has_run() {
     let project = Shell::project();
-    let hook = |event| {
-        hook_of_client(
-            &project,
-            "pi",
-            event,
-            json!({ "client_pid": std::process::id(), "typed": true }),
-        )
-    };
+    let hook = |event| hook_of_client(&project, "pi", event, json!({ "typed": true }));
     hook("SessionStart");
     hook("UserPromptSubmit");
     let listener = project.start("exec hook-prompt --client pi --listen . pi");

@@ -1,39 +1,19 @@
 //! Mail is unconfirmed until the session's transcript shows that the model answered after it. Mail
-//! that the model never got is shown once more.
-
-use std::fs::File;
-use std::io::Write;
+//! that the model never got is shown again.
 
 use serde_json::{Value, json};
 
 use super::harness::alice_and_bob;
 use crate::sandbox::{HookAnswer, Session, Shell, assert_contains};
 
-fn append_to_transcript(session: &Session, records: &[Value]) {
-    let mut file = File::options()
-        .create(true)
-        .append(true)
-        .open(session.home().join(&session.id))
-        .unwrap();
-    for record in records {
-        writeln!(file, "{record}").unwrap();
-    }
-}
-
 fn record(kind: &str, uuid: &str, parent: &str) -> Value {
     json!({ "type": kind, "uuid": uuid, "parentUuid": parent })
-}
-
-/// The record in which the client saves a hook's output.
-fn hook_record(answer: &HookAnswer) -> Value {
-    let attachment = json!({ "type": "hook_additional_context", "content": [answer.context] });
-    json!({ "type": "attachment", "uuid": "ours", "parentUuid": "first", "attachment": attachment })
 }
 
 fn hook_with_transcript(session: &Session, event: &str) -> HookAnswer {
     session.hook_with(
         event,
-        json!({ "prompt": "go on", "transcript_path": session.home().join(&session.id) }),
+        json!({ "prompt": "go on", "transcript_path": session.transcript() }),
     )
 }
 
@@ -49,7 +29,7 @@ struct Unconfirmed {
 /// recognises its format.
 fn unconfirmed(arguments: &str) -> Unconfirmed {
     let (alice, bob) = alice_and_bob();
-    append_to_transcript(&bob, &[record("user", "first", "")]);
+    bob.append_to_transcript(&[record("user", "first", "")]);
     let id = alice.send(&format!("bob {arguments} hello"));
     let answer = hook_with_transcript(&bob, "UserPromptSubmit");
     assert_eq!(answer.bodies(), ["hello"]);
@@ -64,23 +44,25 @@ fn unconfirmed(arguments: &str) -> Unconfirmed {
 #[test]
 fn mail_that_the_model_answered_after_is_not_repeated() {
     let Unconfirmed { bob, answer, .. } = unconfirmed("");
-    append_to_transcript(
-        &bob,
-        &[
-            hook_record(&answer),
-            record("attachment", "other", "ours"),
-            record("assistant", "reply", "other"),
-        ],
-    );
+    bob.append_to_transcript(&[
+        answer.as_record(),
+        record("attachment", "other", "ours"),
+        record("assistant", "reply", "other"),
+    ]);
     assert!(hook_with_transcript(&bob, "UserPromptSubmit").is_silent());
 }
 
 #[test]
-fn mail_in_a_blocked_prompt_is_shown_once_more_and_no_more() {
+fn mail_in_a_blocked_prompt_is_shown_again_until_the_model_has_answered_after_it() {
     let Unconfirmed { bob, id, .. } = unconfirmed("");
     let again = hook_with_transcript(&bob, "UserPromptSubmit");
     assert_contains(&again.context, "again=\"repeat\">\nhello");
     assert_contains(&again.system_message, &id[..8]);
+
+    let third = hook_with_transcript(&bob, "UserPromptSubmit");
+    assert_eq!(third.bodies(), ["hello"]);
+
+    bob.append_to_transcript(&[third.as_record(), record("assistant", "reply", "ours")]);
     assert!(hook_with_transcript(&bob, "UserPromptSubmit").is_silent());
 }
 
@@ -90,7 +72,7 @@ fn neither_a_reply_on_another_branch_nor_an_api_error_is_proof() {
     error["isApiErrorMessage"] = json!(true);
     for last in [record("assistant", "reply", "first"), error] {
         let Unconfirmed { bob, answer, .. } = unconfirmed("");
-        append_to_transcript(&bob, &[hook_record(&answer), last]);
+        bob.append_to_transcript(&[answer.as_record(), last]);
         assert_eq!(
             hook_with_transcript(&bob, "UserPromptSubmit").bodies(),
             ["hello"]
@@ -103,15 +85,12 @@ fn a_record_that_lags_behind_the_turns_end_causes_no_repeat() {
     let Unconfirmed { bob, answer, .. } = unconfirmed("");
     assert!(hook_with_transcript(&bob, "PostToolBatch").is_silent());
     assert!(hook_with_transcript(&bob, "Stop").is_silent());
-    append_to_transcript(
-        &bob,
-        &[hook_record(&answer), record("assistant", "reply", "ours")],
-    );
+    bob.append_to_transcript(&[answer.as_record(), record("assistant", "reply", "ours")]);
     assert!(hook_with_transcript(&bob, "UserPromptSubmit").is_silent());
 }
 
 #[test]
-fn a_missing_empty_or_unrecognised_transcript_counts_as_delivered() {
+fn a_missing_empty_or_unrecognised_transcript_leaves_the_proof_to_the_turn() {
     let (alice, bob) = alice_and_bob();
     for make in [
         "true",
@@ -121,13 +100,13 @@ fn a_missing_empty_or_unrecognised_transcript_counts_as_delivered() {
         "mkfifo",
         "mkdir",
     ] {
-        alice.ok(&format!("rm -rf ~/{0}; {make} ~/{0}", bob.id));
+        alice.ok(&format!("rm -rf ~/{0}.jsonl; {make} ~/{0}.jsonl", bob.id));
         alice.send("bob hello");
-        assert_eq!(
-            hook_with_transcript(&bob, "UserPromptSubmit").bodies(),
-            ["hello"],
-            "{make}"
-        );
+        for turn_end in ["StopFailure", "Stop"] {
+            let answer = hook_with_transcript(&bob, "UserPromptSubmit");
+            assert_eq!(answer.bodies(), ["hello"], "{make}");
+            hook_with_transcript(&bob, turn_end);
+        }
         assert!(
             hook_with_transcript(&bob, "UserPromptSubmit").is_silent(),
             "{make}"
@@ -146,6 +125,7 @@ fn what_was_read_by_hand_since_is_not_repeated() {
         )
         .is_silent()
     );
+    bob.hook("Stop");
     assert!(hook_with_transcript(&bob, "UserPromptSubmit").is_silent());
 }
 

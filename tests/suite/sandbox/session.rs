@@ -4,7 +4,10 @@
 //! unless the test calls it, and nothing watches the bell. `tests/real_client` checks that the real
 //! clients make the calls that are imitated here.
 
+use std::fs::File;
+use std::io::Write;
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -74,6 +77,12 @@ impl HookAnswer {
             return None;
         }
         decision["permissionDecisionReason"].as_str()
+    }
+
+    /// The record in which the client saves the context in its transcript. Its id is `ours`.
+    pub fn as_record(&self) -> Value {
+        let attachment = json!({ "type": "hook_additional_context", "content": [self.context] });
+        json!({ "type": "attachment", "uuid": "ours", "attachment": attachment })
     }
 
     /// The text inside each envelope of the context.
@@ -150,9 +159,37 @@ impl Session {
         self.hook_with(event, json!({}))
     }
 
+    /// Makes a hook call. The model then answers after any mail, as its transcript shows. A test
+    /// that gives a `transcript_path`, or null for none, plays the model's part itself.
     #[track_caller]
     pub fn hook_with(&self, event: &str, members: Value) -> HookAnswer {
-        self.call_hook(&[], &self.payload(event, members))
+        let mut payload = self.payload(event, members);
+        if payload.get("transcript_path").is_some() {
+            return self.call_hook(&[], &payload);
+        }
+
+        payload["transcript_path"] = json!(self.transcript());
+        let answer = self.call_hook(&[], &payload);
+        if answer.context.contains("<agent-mail ") {
+            let reply = json!({ "type": "assistant", "uuid": "reply", "parentUuid": "ours" });
+            self.append_to_transcript(&[answer.as_record(), reply]);
+        }
+        answer
+    }
+
+    pub fn transcript(&self) -> PathBuf {
+        self.home().join(format!("{}.jsonl", self.id))
+    }
+
+    pub fn append_to_transcript(&self, records: &[Value]) {
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .open(self.transcript())
+            .unwrap();
+        for record in records {
+            writeln!(file, "{record}").unwrap();
+        }
     }
 
     /// The payload of an event. `members` adds to the usual members, or replaces them.

@@ -1,8 +1,9 @@
 //! Running a script as a person would: on a pseudo-terminal.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::fd::{FromRawFd, RawFd};
+use std::process::{Child, Command, Stdio};
 use std::ptr::null_mut;
 
 use super::output::Output;
@@ -38,6 +39,50 @@ impl Shell {
             stderr: shown,
             ..output
         }
+    }
+}
+
+/// A stand-in for a client at a person's terminal: a process that only reads what is typed.
+pub struct TerminalClient {
+    process: Child,
+    keyboard: File,
+}
+
+impl TerminalClient {
+    /// The process ends when the terminal closes, so it cannot outlive even a killed test.
+    pub fn start() -> Self {
+        let Pty { controller, device } = Pty::open();
+        let process = Command::new("/bin/cat")
+            .env_clear()
+            .stdin(device.try_clone().unwrap())
+            .stdout(device)
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        Self {
+            process,
+            keyboard: controller,
+        }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    /// Presses Enter, and waits until the process has read that.
+    pub fn press_enter(&self) {
+        let mut keyboard = &self.keyboard;
+        keyboard.write_all(b"\n").unwrap();
+
+        // The terminal echoes the line's end, and then the process prints it.
+        keyboard.read_exact(&mut [0; b"\r\n\r\n".len()]).unwrap();
+    }
+}
+
+impl Drop for TerminalClient {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
     }
 }
 
