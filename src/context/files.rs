@@ -166,6 +166,7 @@ impl FileContext {
             nonce: random_token::<5>()?,
             site,
             origin: None,
+            project: self.store.project_mark()?,
         };
         SignedEvent::new(header, kind, key)
     }

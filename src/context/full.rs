@@ -21,7 +21,7 @@ use crate::format::SignedEvent;
 use crate::model::{Author, EventKind, Name, Time};
 use crate::settings::Settings;
 use crate::store::database::{OnProgress, commit};
-use crate::store::{Database, LockTimeout, Project, Store};
+use crate::store::{Database, LockTimeout, Project, Store, copies};
 use crate::sync::{PasswordPrompt, Sharing};
 
 /// A [`FileContext`] together with the history and the index.
@@ -88,6 +88,10 @@ impl Context {
 
     pub fn new(files: FileContext) -> Result<Self> {
         files.check_owner()?;
+        if copies::separate_from_original(&files.store)? {
+            let note = "this folder is a copy, so it is a new machine, with a key of its own";
+            files.add_note(note.to_owned());
+        }
         files.use_env_key()?;
 
         Ok(Self {
@@ -184,6 +188,7 @@ impl Context {
         Sharing {
             db: &self.db,
             settings: self.settings(),
+            data_dir: self.env.data_dir.as_deref(),
             asks: PasswordPrompt::Nobody,
         }
     }

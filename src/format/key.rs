@@ -5,8 +5,9 @@
 use anyhow::Result;
 use data_encoding::BASE64_NOPAD;
 use ed25519_dalek::{Signer, SigningKey};
+use sha2::{Digest, Sha256};
 
-use crate::model::MachineId;
+use crate::model::{Id, MachineId};
 use crate::platform::random;
 
 /// Starts the text of a key, so that the secret check knows any key of ours by sight.
@@ -18,6 +19,18 @@ impl Key {
     pub fn generate() -> Result<Self> {
         let seed = random()?;
         Ok(Self(SigningKey::from_bytes(&seed)))
+    }
+
+    /// The recovery key that this machine adds in the change of the roster after `previous`.
+    ///
+    /// It is derived, so that a push which is tried many times leaves only one key on disk.
+    pub fn recovery_key(&self, previous: Option<&Id>) -> Self {
+        let seed = Sha256::new()
+            .chain_update("agent-mail recovery key ")
+            .chain_update(self.seed())
+            .chain_update(previous.map_or("", Id::as_str))
+            .finalize();
+        Self(SigningKey::from_bytes(&seed.into()))
     }
 
     /// Reads a 32-byte seed in base64, padded or not, with or without [`KEY_PREFIX`].

@@ -4,9 +4,10 @@
 //! - `key` makes signatures, and `signature` checks them.
 //! - `signed` is an event's file, and `presence` is a machine's signed report of its sessions.
 //! - The rest is for encrypted remotes. A `statement` is signed JSON, the `roster` says which
-//!   machines hold the secrets, and `seal` encrypts with those secrets.
+//!   machines hold the secrets, each as a `member`, and `seal` encrypts with those secrets.
 
 mod key;
+mod member;
 mod presence;
 mod roster;
 mod seal;
@@ -15,8 +16,9 @@ mod signed;
 mod statement;
 
 pub use key::{KEY_PREFIX, Key};
+pub use member::{Member, Purpose};
 pub use presence::{read_presence, sign_presence};
-pub use roster::{Member, Roster};
+pub use roster::{Admission, Roster};
 pub use seal::{ChunkPosition, Label, Secrets};
 pub use signed::{FORMAT, SignedEvent, Verifier};
 pub use statement::Statement;

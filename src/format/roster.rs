@@ -1,126 +1,23 @@
 //! Which machines can read sealed mail.
 //!
 //! A [`Roster`] is a chain of signed changes. Each change names the one before, lists the members,
-//! and has a new secret that is *wrapped* for every member: encrypted to that member's public key,
-//! with HPKE. Each change also holds the previous secret, sealed under the new one. So a newcomer
-//! can read all the history, and a removed machine can read nothing that is sealed after it left.
+//! and has a new secret that is wrapped for every member. Each change also holds the previous
+//! secret, sealed under the new one. So a newcomer can read all the history, and a removed machine
+//! can read nothing that is sealed after it left.
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use data_encoding::BASE64_NOPAD;
-use hpke::aead::ChaCha20Poly1305;
-use hpke::kdf::HkdfSha256;
-use hpke::kem::X25519HkdfSha256 as Kem;
-use hpke::{Deserializable, HpkeError, Kem as _, OpModeR, OpModeS, Serializable};
 use serde::{Deserialize, Serialize};
 
+use super::member::{Member, unwrap_secret};
 use super::seal::{Secret, Secrets};
 use super::{Key, Statement};
 use crate::model::{Id, MachineId};
 
-/// The title under which a request to join is signed.
-const JOIN_REQUEST_TITLE: &str = "ask";
 /// The title under which a change of the roster is signed.
 const CHANGE_TITLE: &str = "change";
-
-/// Bytes in HPKE's encapsulated key, which is an X25519 public key.
-const ENCAPSULATED_KEY_BYTES: usize = 32;
-
-/// A machine that may read sealed mail, or that asks to.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Member {
-    pub machine: MachineId,
-    /// The X25519 public key that secrets are wrapped for, in base64.
-    #[serde(rename = "key")]
-    wrapping_key: String,
-}
-
-impl Member {
-    /// The member that the machine with this key would be.
-    pub fn of(key: &Key) -> Self {
-        let public = WrappingKeys::derive(key).public;
-        Self {
-            machine: key.machine(),
-            wrapping_key: BASE64_NOPAD.encode(&public.to_bytes()),
-        }
-    }
-
-    /// Signs a machine's request to join. The request holds two public keys, and no name.
-    pub fn sign_join_request(key: &Key) -> Result<Statement> {
-        Statement::sign(JOIN_REQUEST_TITLE, &Self::of(key), key)
-    }
-
-    /// Checks a request to join, and gives the member that it asks for.
-    pub fn from_join_request(statement: &Statement) -> Result<Self> {
-        let member: Self = statement.verify(JOIN_REQUEST_TITLE)?;
-        ensure!(
-            member.machine == statement.machine,
-            "it asks for another machine"
-        );
-
-        // A trial shows that the key is usable, before a change of the roster depends on it.
-        member.wrap_secret(&Secret::generate()?, b"")?;
-        Ok(member)
-    }
-
-    /// Encrypts a secret so that only this member can read it. The result is the encapsulated key
-    /// and then the ciphertext, in base64.
-    fn wrap_secret(&self, secret: &Secret, binding: &[u8]) -> Result<String> {
-        let key_bytes = BASE64_NOPAD.decode(self.wrapping_key.as_bytes())?;
-        let public_key = Deserializable::from_bytes(&key_bytes).map_err(unusable_key_error)?;
-
-        let (encapsulated_key, ciphertext) = hpke::single_shot_seal::<
-            ChaCha20Poly1305,
-            HkdfSha256,
-            Kem,
-        >(
-            &OpModeS::Base, &public_key, binding, &secret.0, b""
-        )
-        .map_err(unusable_key_error)?;
-
-        let wrapped = [&encapsulated_key.to_bytes()[..], &ciphertext].concat();
-        Ok(BASE64_NOPAD.encode(&wrapped))
-    }
-}
-
-fn unusable_key_error(_: HpkeError) -> anyhow::Error {
-    anyhow!("its key is not usable")
-}
-
-/// Decrypts a secret that [`Member::wrap_secret`] wrapped for the machine with this key.
-fn unwrap_secret(wrapped: &str, key: &Key, binding: &[u8]) -> Option<Secret> {
-    let bytes = BASE64_NOPAD.decode(wrapped.as_bytes()).ok()?;
-    let (encapsulated_key, ciphertext) = bytes.split_at_checked(ENCAPSULATED_KEY_BYTES)?;
-    let encapsulated_key = Deserializable::from_bytes(encapsulated_key).ok()?;
-
-    let private_key = WrappingKeys::derive(key).private;
-    let secret = hpke::single_shot_open::<ChaCha20Poly1305, HkdfSha256, Kem>(
-        &OpModeR::Base,
-        &private_key,
-        &encapsulated_key,
-        binding,
-        ciphertext,
-        b"",
-    )
-    .ok()?;
-    Some(Secret(secret.try_into().ok()?))
-}
-
-/// The key pair with which a machine receives secrets.
-struct WrappingKeys {
-    private: <Kem as hpke::Kem>::PrivateKey,
-    public: <Kem as hpke::Kem>::PublicKey,
-}
-
-impl WrappingKeys {
-    /// The pair is derived from the signing key, so `AGENT_MAIL_KEY` is all that a CI job needs.
-    fn derive(key: &Key) -> Self {
-        let material = [b"agent-mail wrapping key ", key.seed().as_slice()].concat();
-        let (private, public) = Kem::derive_keypair(&material);
-        Self { private, public }
-    }
-}
 
 /// One link of the chain: the members from here on, and their new secret.
 #[derive(Serialize, Deserialize)]
@@ -134,6 +31,20 @@ struct Change {
 }
 
 impl Change {
+    /// The checks that need no secret, and so come out the same for members and for newcomers.
+    fn check_shape(&self) -> Result<()> {
+        ensure!(!self.members.is_empty(), "it has no members");
+        ensure!(
+            self.wrapped.len() == self.members.len(),
+            "it lacks a secret for some member"
+        );
+        ensure!(
+            self.earlier.is_some() == self.previous.is_some(),
+            "it lacks the earlier secret"
+        );
+        Ok(())
+    }
+
     /// The new secret as it was wrapped for `machine`, if that machine is a member.
     fn wrapped_secret_for(&self, machine: &MachineId) -> Option<&str> {
         let index = self
@@ -160,6 +71,14 @@ impl Change {
 fn chain_binding(previous: Option<&Id>) -> Vec<u8> {
     let previous = previous.map_or("", Id::as_str);
     format!("agent-mail secret after {previous}").into_bytes()
+}
+
+/// A present member, and how it became one.
+#[derive(Clone)]
+pub struct Admission {
+    pub member: Member,
+    /// Who signed the change that added the member. `None` for the machine that made the first key.
+    pub added_by: Option<MachineId>,
 }
 
 /// The changes, oldest first. Each was checked when it was added.
@@ -242,10 +161,76 @@ impl Roster {
         Ok(change.members)
     }
 
+    /// The present members, each with the member that added it last.
+    pub fn admissions(&self) -> Result<Vec<Admission>> {
+        let mut admissions: Vec<Admission> = Vec::new();
+        for statement in &self.0 {
+            let change: Change = statement.parse_unverified()?;
+            admissions.retain(|admission| change.members.contains(&admission.member));
+
+            for member in change.members {
+                if admissions
+                    .iter()
+                    .any(|admission| admission.member == member)
+                {
+                    continue;
+                }
+                let added_by = if statement.machine == member.machine {
+                    None
+                } else {
+                    Some(statement.machine.clone())
+                };
+                admissions.push(Admission { member, added_by });
+            }
+        }
+        Ok(admissions)
+    }
+
+    /// Whether the machine is a member, or was one before.
+    pub fn has_ever_had(&self, machine: &MachineId) -> Result<bool> {
+        for change_count in 1..=self.0.len() {
+            let members = self.members_after(change_count)?;
+            if members.iter().any(|member| member.machine == *machine) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Appends a change from the remote, once it has proved usable for the machine with this key.
+    ///
+    /// A roster never shrinks, and each change needs the secret of the one before. So a change that
+    /// was kept unopened, and then failed to open, would stop all mail for good.
+    pub fn add_if_usable(&mut self, statement: Statement, key: &Key) -> Result<()> {
+        let mut longer = self.clone();
+        longer.add(statement)?;
+
+        let old_members = self.members()?;
+        for member in longer.members()? {
+            if !old_members.contains(&member) {
+                member.check_usable()?;
+            }
+        }
+
+        // Our present secrets may fail to open, and a change that mends that is welcome.
+        if let Some(new_secrets) = longer.secrets(key)?
+            && let Ok(Some(old_secrets)) = self.secrets(key)
+        {
+            ensure!(
+                new_secrets.all.starts_with(&old_secrets.all),
+                "its earlier secret is not ours"
+            );
+        }
+
+        *self = longer;
+        Ok(())
+    }
+
     /// Appends a change. It must follow the last change, and a present member must have signed it.
     /// The first change must be signed by one of the members that it lists.
-    pub fn add(&mut self, statement: Statement) -> Result<()> {
+    fn add(&mut self, statement: Statement) -> Result<()> {
         let change: Change = statement.verify(CHANGE_TITLE)?;
+        change.check_shape()?;
         ensure!(
             change.previous == self.id(),
             "it does not follow the last change of key"
@@ -364,5 +349,48 @@ mod tests {
         let newcomers_secrets = last.secrets(&second).unwrap().unwrap();
         let founders_secrets = founded.secrets(&first).unwrap().unwrap();
         assert_eq!(newcomers_secrets.all[0].0, founders_secrets.all[0].0);
+    }
+
+    #[test]
+    fn a_malformed_change_is_not_kept_and_the_next_one_counts() {
+        let key = Key::generate().unwrap();
+        let members = vec![Member::of(&key)];
+        let founded = Roster::default()
+            .with_members(members.clone(), &key)
+            .unwrap();
+        let good = founded
+            .with_members(members.clone(), &key)
+            .unwrap()
+            .0
+            .remove(1);
+
+        let flaws: [fn(&mut Change); 5] = [
+            |change| change.members.clear(),
+            |change| change.wrapped.clear(),
+            |change| change.wrapped[0] = "AAAA".to_owned(),
+            |change| change.earlier = None,
+            seal_another_earlier_secret,
+        ];
+        let mut roster = founded.clone();
+        for add_flaw in flaws {
+            let mut change: Change = good.parse_unverified().unwrap();
+            add_flaw(&mut change);
+            let malformed = Statement::sign(CHANGE_TITLE, &change, &key).unwrap();
+
+            assert!(roster.add_if_usable(malformed, &key).is_err());
+            assert_eq!(roster.id(), founded.id());
+        }
+
+        roster.add_if_usable(good, &key).unwrap();
+        assert_eq!(roster.secrets(&key).unwrap().unwrap().all.len(), 2);
+    }
+
+    /// Gives the change secrets that all open, but that do not lead back to the roster's own.
+    fn seal_another_earlier_secret(change: &mut Change) {
+        let binding = chain_binding(change.previous.as_ref());
+        let secret = Secret::generate().unwrap();
+        let sealed = secret.seal(&[7; 32], &binding).unwrap();
+        change.wrapped[0] = change.members[0].wrap_secret(&secret, &binding).unwrap();
+        change.earlier = Some(BASE64_NOPAD.encode(&sealed));
     }
 }

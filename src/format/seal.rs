@@ -7,7 +7,9 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
+use data_encoding::HEXLOWER;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::{Key, Statement};
 use crate::model::{Id, MachineId};
@@ -19,6 +21,7 @@ const BATCH_TITLE: &str = "batch";
 const NONCE_BYTES: usize = 24;
 
 /// A symmetric key that the members of a roster share.
+#[derive(PartialEq)]
 pub(super) struct Secret(pub [u8; 32]);
 
 impl Secret {
@@ -68,6 +71,24 @@ pub struct Label {
     pub follows: Option<String>,
     /// The number of git objects in the batch.
     pub objects: u32,
+    /// The SHA-256 of those objects' bytes, in hex. Without it, the signature would vouch for them
+    /// only through the SHA-1 in `head`. Stored batches may lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
+}
+
+impl Label {
+    /// Fails unless the label was signed for objects whose bytes went into `hash`.
+    pub fn check_objects(&self, hash: Sha256) -> Result<()> {
+        if let Some(signed) = &self.sha256 {
+            let found = HEXLOWER.encode(&hash.finalize());
+            ensure!(
+                found == *signed,
+                "its objects are not those that were signed"
+            );
+        }
+        Ok(())
+    }
 }
 
 /// A label that was read from a batch, and whose signature is right.
@@ -161,5 +182,40 @@ impl Secrets {
             "agent-mail {} after {}, chunk {} of {}",
             self.project, position.parent, position.number, position.of
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signed_label_fits_only_the_objects_that_it_was_signed_for() {
+        let secrets = Secrets {
+            project: Id::of(b"project"),
+            all: vec![Secret::generate().unwrap()],
+        };
+        let position = ChunkPosition {
+            parent: "",
+            number: 0,
+            of: 1,
+        };
+        let label = Label {
+            head: "0".repeat(40),
+            follows: None,
+            objects: 1,
+            sha256: Some(HEXLOWER.encode(&Sha256::digest("ours"))),
+        };
+        let line = secrets
+            .sign(&position, &label, &Key::generate().unwrap())
+            .unwrap();
+
+        let label = secrets.label(&position, &line).unwrap().label;
+        assert!(label.check_objects(Sha256::new_with_prefix("ours")).is_ok());
+        assert!(
+            label
+                .check_objects(Sha256::new_with_prefix("other"))
+                .is_err()
+        );
     }
 }

@@ -27,6 +27,7 @@ pub fn header(key: &Key, actor: &str, time: Time, clock: i64) -> Header {
         nonce: String::new(),
         site: None,
         origin: None,
+        project: Default::default(),
     }
 }
 

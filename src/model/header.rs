@@ -26,6 +26,26 @@ pub struct Header {
     pub site: Option<Site>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "ProjectMark::is_empty")]
+    pub project: ProjectMark,
+}
+
+/// Which project an event was written in, as far as its writer knew. It guards against mixing two
+/// projects' mail by mistake, and proves nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProjectMark {
+    /// The start of the id of the code's first commit. A fork has the same one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root: Option<String>,
+    /// A hash of the owner and name of the repository that mail is shared through.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
+}
+
+impl ProjectMark {
+    fn is_empty(&self) -> bool {
+        self.root.is_none() && self.repository.is_none()
+    }
 }
 
 /// For an event that was copied from a linked project, the original event there.

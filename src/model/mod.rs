@@ -39,7 +39,7 @@ pub use draft::Draft;
 pub use entry::Entry;
 pub use event::{Event, EventKind, Joined, Move, Naming, Progress, Return, Stall, TASKS_FEATURE};
 pub use filter::{Awaiting, Bodies, Filter};
-pub use header::{Header, LAST_CLOCK, Origin, Site, highest_followed_clock};
+pub use header::{Header, LAST_CLOCK, Origin, ProjectMark, Site, highest_followed_clock};
 pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Proof, Verdict, WAKE, WaitsFor};
 pub use id::{Id, MachineId};
 pub use message::{Message, Recipient, Status};

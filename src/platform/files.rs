@@ -43,6 +43,11 @@ pub fn inode(metadata: &Metadata) -> u64 {
     metadata.ino()
 }
 
+/// Returns when the file's inode last changed, as text. No tool that copies a file can set this.
+pub fn change_time(metadata: &Metadata) -> String {
+    format!("{}.{}", metadata.ctime(), metadata.ctime_nsec())
+}
+
 /// Returns text that changes whenever the file does.
 pub fn stamp(metadata: &Metadata) -> String {
     format!(

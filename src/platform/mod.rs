@@ -28,8 +28,8 @@ use macos as os;
 pub use std::os::unix::net::{UnixListener as SocketListener, UnixStream as Socket};
 
 pub use files::{
-    NOWHERE, close_to_others, inode, is_read_only, mode, new_file, new_folder, owner, path_from,
-    stamp, swap_files, touch,
+    NOWHERE, change_time, close_to_others, inode, is_read_only, mode, new_file, new_folder, owner,
+    path_from, stamp, swap_files, touch,
 };
 pub use os::{
     command_line, die_with_parent, is_redirected, last_keystroke, mount_namespace, own_program,

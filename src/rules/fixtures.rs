@@ -55,6 +55,7 @@ pub fn header(clock: i64) -> Header {
         nonce: String::new(),
         site: None,
         origin: None,
+        project: Default::default(),
     }
 }
 

@@ -23,7 +23,9 @@ use crate::store::database::ingest::Received;
 use crate::store::index::Cursor;
 use crate::store::{FOLDER, Project};
 use crate::sync::gate::{self, Route, Survey};
-use crate::sync::{Remote, Sharing, branch, chosen_remote, list_branches, location, pulled};
+use crate::sync::{
+    Remote, Sharing, branch, chosen_remote, list_branches, location, project, pulled,
+};
 use crate::text;
 use crate::worker::sync_now;
 
@@ -97,6 +99,9 @@ fn is_undecided(cx: &Context) -> bool {
 /// Saves the route that was asked for or found, and runs a first sync. Returns a context that has
 /// the new settings.
 pub fn start(cx: Context, options: &SharingOptions, report: &mut Report) -> Result<Context> {
+    let intended_remote = options.remote.as_deref().unwrap_or(current_or_origin(&cx));
+    project::record_mark(cx.sharing_unattended(), intended_remote)?;
+
     if options.remote.is_none() && !options.track && is_undecided(&cx) && holds_mail(&cx)? {
         note_if_origin_has_mail(&cx, report);
         git_wiring::update(&cx, report)?;
@@ -333,8 +338,7 @@ fn describe_readers(cx: &Context, remote: &Remote) -> String {
     if cx.store.keys.is_sealed() {
         format!(
             "whoever can read {urls} learns only when mail is sent, how much, and by how many \
-             machines. Without a member's key nobody can read it: `msg trust new-key --approve` \
-             makes a recovery key"
+             machines. Without a member's key nobody can read it"
         )
     } else {
         format!(

@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::context::Context;
-use crate::model::Time;
+use crate::format::{Admission, Purpose};
+use crate::model::{MachineId, Time};
 use crate::rules::trust::Trust;
 use crate::sync::membership;
 
@@ -27,6 +28,14 @@ pub struct KnownMachine {
     /// Whether the machine has the key. `None` unless the mail is encrypted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub member: Option<bool>,
+    /// The fingerprint of the member that gave it the key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub added_by: Option<String>,
+    /// What the key is for, if it is not a machine's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<Purpose>,
+    /// Whether the person has let its mail start agents here.
+    pub starts_agents: bool,
 }
 
 impl KnownMachine {
@@ -39,6 +48,9 @@ impl KnownMachine {
             last_seen: None,
             held_events: 0,
             member: None,
+            added_by: None,
+            purpose: None,
+            starts_agents: false,
         }
     }
 
@@ -70,9 +82,12 @@ pub fn known_machines(cx: &Context) -> Result<Vec<KnownMachine>> {
     add_if_missing(&mut known, own);
 
     for fingerprint in lists.all() {
-        add_if_missing(&mut known, lists.describe(fingerprint.clone()));
+        add_if_missing(&mut known, lists.describe(fingerprint));
     }
 
+    for machine in &mut known {
+        machine.starts_agents |= machine.is_own();
+    }
     known.sort_by_key(|machine| !machine.is_own());
     Ok(known)
 }
@@ -90,7 +105,7 @@ fn add_if_missing(known: &mut Vec<KnownMachine>, machine: KnownMachine) {
 struct FingerprintLists {
     trust: Trust,
     /// `None` unless the mail is encrypted.
-    members: Option<Vec<String>>,
+    members: Option<Vec<Admission>>,
     asking_to_join: Vec<String>,
 }
 
@@ -104,30 +119,47 @@ impl FingerprintLists {
         };
 
         if keys.is_sealed() {
-            let members = keys.sealing_state()?.roster.members()?;
-            let fingerprints = members.iter().map(|member| member.machine.fingerprint());
-            lists.members = Some(fingerprints.collect());
+            lists.members = Some(keys.sealing_state()?.roster.admissions()?);
             lists.asking_to_join = membership::join_requests(&cx.db)?;
         }
         Ok(lists)
     }
 
     /// Every fingerprint on any of the lists. Some may come twice.
-    fn all(&self) -> impl Iterator<Item = &String> {
-        let chosen = self.trust.approved.union(&self.trust.blocked);
-        chosen
-            .chain(self.members.iter().flatten())
-            .chain(&self.asking_to_join)
+    fn all(&self) -> Vec<String> {
+        let mut fingerprints = Vec::new();
+        for list in [
+            &self.trust.approved,
+            &self.trust.admitted,
+            &self.trust.blocked,
+        ] {
+            fingerprints.extend(list.iter().cloned());
+        }
+        for admission in self.members.iter().flatten() {
+            fingerprints.push(admission.member.machine.fingerprint());
+        }
+        fingerprints.extend(self.asking_to_join.iter().cloned());
+        fingerprints
     }
 
     /// Describes a machine as far as the lists tell.
     fn describe(&self, fingerprint: String) -> KnownMachine {
         let trust = self.trust_in(&fingerprint);
-        let members = self.members.as_ref();
-        KnownMachine {
-            member: members.map(|members| members.contains(&fingerprint)),
-            ..KnownMachine::unseen(fingerprint, trust)
+        let mut machine = KnownMachine::unseen(fingerprint, trust);
+        machine.starts_agents = self.trust.approved.contains(&machine.fingerprint);
+
+        let Some(members) = &self.members else {
+            return machine;
+        };
+        let admission = members
+            .iter()
+            .find(|admission| admission.member.machine.fingerprint() == machine.fingerprint);
+        machine.member = Some(admission.is_some());
+        if let Some(admission) = admission {
+            machine.added_by = admission.added_by.as_ref().map(MachineId::fingerprint);
+            machine.purpose = admission.member.purpose;
         }
+        machine
     }
 
     fn trust_in(&self, fingerprint: &String) -> &'static str {
@@ -135,7 +167,7 @@ impl FingerprintLists {
             "blocked"
         } else if self.asking_to_join.contains(fingerprint) {
             "asking"
-        } else if self.trust.approved.contains(fingerprint) {
+        } else if self.trust.is_approved(fingerprint) {
             "approved"
         } else if self.trust.only_approved {
             "held"

@@ -17,6 +17,7 @@
 pub mod commands;
 pub mod exchange;
 pub mod links;
+mod machine_query;
 mod machines;
 pub mod moving;
 pub mod poll;

@@ -5,6 +5,8 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
+
 use super::alerts::Alerts;
 use super::attachments::Attachments;
 use super::bells::Bells;
@@ -22,7 +24,10 @@ use super::reservations::Reservations;
 use super::sessions::Sessions;
 use super::spool::Spool;
 use super::watchers::Watchers;
-use crate::model::{Clock, SessionId};
+use crate::files::{self, Survive};
+use crate::model::{Clock, ProjectMark, SessionId};
+
+const PROJECT_MARK_FILE: &str = "project.json";
 
 pub struct Store {
     pub project: Project,
@@ -83,6 +88,15 @@ impl Store {
     /// The path of a file that belongs to this clone alone, and is never shared.
     pub fn local_file(&self, path: &str) -> PathBuf {
         self.project.store.join("local").join(path)
+    }
+
+    /// What this clone's events say of their project. `sync::project` works it out.
+    pub fn project_mark(&self) -> Result<ProjectMark> {
+        Ok(files::read_json(&self.local_file(PROJECT_MARK_FILE))?.unwrap_or_default())
+    }
+
+    pub fn save_project_mark(&self, mark: &ProjectMark) -> Result<()> {
+        files::write_json(&self.local_file(PROJECT_MARK_FILE), mark, Survive::Kill)
     }
 
     /// The file that records what the user's `git fetch` had brought at the last import. Healing

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::ErrorKind;
 use crate::files::{self, Survive};
 use crate::format::{Key, Roster};
-use crate::model::Id;
-use crate::rules::trust::Trust;
+use crate::model::{Id, MachineId};
+use crate::rules::trust::{KeptEvents, Trust};
 
 /// What this clone knows about sealing. While this state is on disk, everything that goes to a
 /// remote is sealed, and only sealed mail is taken from a remote.
@@ -30,6 +30,7 @@ pub struct SealingState {
 pub struct Keys {
     key_file: PathBuf,
     trust_file: PathBuf,
+    kept_events_file: PathBuf,
     sealing_file: PathBuf,
     /// The signing key, once it has been read or given.
     key: OnceLock<Key>,
@@ -40,6 +41,7 @@ impl Keys {
         Self {
             key_file: local.join("key"),
             trust_file: local.join("settings/trust.json"),
+            kept_events_file: local.join("settings/kept-events"),
             sealing_file: local.join("settings/sealed.json"),
             key: OnceLock::new(),
         }
@@ -107,8 +109,42 @@ impl Keys {
         })
     }
 
+    /// As [`Self::trust`], for a caller that judges single events.
+    pub(super) fn trust_with_kept_events(&self) -> Result<Trust> {
+        let mut trust = self.trust()?;
+        if trust.kept_hash.is_some() {
+            trust.kept = KeptEvents(files::read(&self.kept_events_file)?.unwrap_or_default());
+        }
+        Ok(trust)
+    }
+
+    /// Saves `trust` with a new list of kept events. The list goes first, since an id on it does
+    /// nothing while its machine is heard. The caller holds the store's lock.
+    pub(super) fn save_trust_keeping(&self, mut trust: Trust, kept: &KeptEvents) -> Result<()> {
+        trust.kept_hash = None;
+        if !kept.0.is_empty() {
+            files::write(&self.kept_events_file, &kept.0, Survive::PowerCut)?;
+            trust.kept_hash = Some(Id::of(&kept.0));
+        }
+        self.save_trust(&trust)
+    }
+
+    /// Gives a copied store a key of its own. The keys that it had are the original's, and count as
+    /// approved machines from here on. The caller holds the store's lock.
+    pub(super) fn replace_key(&self) -> Result<()> {
+        let key = Key::generate()?;
+        let mut trust = self.trust()?;
+        let originals = std::mem::replace(&mut trust.own, [key.machine()].into());
+        trust
+            .admitted
+            .extend(originals.iter().map(MachineId::fingerprint));
+
+        self.save_trust(&trust)?;
+        self.write_key_file(key.encode().as_bytes())
+    }
+
     /// The caller holds the store's lock.
-    pub(super) fn save_trust(&self, trust: &Trust) -> Result<()> {
+    fn save_trust(&self, trust: &Trust) -> Result<()> {
         files::write_json(&self.trust_file, trust, Survive::PowerCut)
     }
 

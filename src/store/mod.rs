@@ -8,7 +8,7 @@
 //!   defines [`Store`].
 //! - Events: `spool`, `history`, `index`, and `database`, which keeps those three in step.
 //! - Files derived from events: `inboxes`, `attachments`, `reservations` and `mirror`.
-//! - Who runs here: `sessions` and `witnesses`.
+//! - Who runs here: `sessions` and `witnesses`. `copies` keeps a copied store from posing as them.
 //! - Coordinating processes: `locks`, `leases`, `bells`, `watchers` and `jobs`.
 //! - Whom this clone trusts and writes to: `keys` and `links`.
 //! - What the person should know: `alerts`, `damage` and `failures`.
@@ -17,6 +17,7 @@ pub mod access;
 mod alerts;
 mod attachments;
 mod bells;
+pub mod copies;
 mod damage;
 pub mod database;
 mod failures;

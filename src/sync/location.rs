@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::remote::{Remote, SEALED_SUFFIX};
 use super::sharing::Sharing;
-use super::{failure, urls};
+use super::{failure, project, urls};
 use crate::error::ErrorKind;
 use crate::files::{self, Survive};
 use crate::settings::{self, Source};
@@ -121,6 +121,9 @@ pub fn chosen_remote(sharing: Sharing<'_>) -> Result<Remote<'_>> {
     let remote = Remote::read(sharing, name_or_url)?;
     check_against_record(&remote)?;
     remote.ensure_exists()?;
+
+    // A process that may not write leaves the mark to the next one.
+    let _ = project::follow_remote(&remote);
     Ok(remote)
 }
 

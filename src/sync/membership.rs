@@ -13,7 +13,8 @@ use super::sealed;
 use super::sharing::Sharing;
 use super::transport::{self, PushMode, RefStatus, RefUpdate};
 use crate::error::ErrorKind;
-use crate::format::Member;
+use crate::format::{Member, Roster};
+use crate::rules::trust::removal::{self, Removal};
 use crate::store::Database;
 use crate::store::database::replay::prepare_outgoing;
 use crate::store::database::sealed::Chain;
@@ -22,19 +23,19 @@ pub enum Change<'a> {
     /// Adds the machine with this whole fingerprint, which must have asked to join.
     Admit(&'a str),
     Add(Member),
-    /// Removes the machine with this whole fingerprint.
+    /// Removes the machine with this whole fingerprint, and the keys that it holds.
     Remove(&'a str),
 }
 
-/// Makes the change on the remote. Returns `false` if the members were as asked already.
-pub fn change_members(sharing: Sharing, change: &Change) -> Result<bool> {
+/// Makes the change on the remote, and returns which members that has removed.
+pub fn change_members(sharing: Sharing, change: &Change) -> Result<Removal> {
     let remote = chosen_remote(sharing)?;
     let mut push = MembershipPush {
         change,
-        has_changed_members: false,
+        removal: Removal::default(),
     };
     sharing.with_sync_lock(|| retry::fetch_and_push(&remote, &mut push))?;
-    Ok(push.has_changed_members)
+    Ok(push.removal)
 }
 
 /// The fingerprints of the machines that have asked to join, as of the last fetch.
@@ -48,7 +49,7 @@ pub fn join_requests(db: &Database) -> Result<Vec<String>> {
 
 struct MembershipPush<'a> {
     change: &'a Change<'a>,
-    has_changed_members: bool,
+    removal: Removal,
 }
 
 impl RetriedPush for MembershipPush<'_> {
@@ -59,7 +60,9 @@ impl RetriedPush for MembershipPush<'_> {
         let applicants = Chain::load(db)?.asks;
         let roster = db.keys.sealing_state()?.roster;
         let old_members = roster.members()?;
-        let new_members = apply_change(self.change, &old_members, &applicants)?;
+        let removal = plan_removal(db, &roster, self.change)?;
+        let mut new_members = apply_addition(self.change, &old_members, &applicants)?;
+        new_members.retain(|member| !removal.ended.contains(&member.machine));
         if new_members == old_members {
             return Ok(Attempt::Done);
         }
@@ -67,14 +70,14 @@ impl RetriedPush for MembershipPush<'_> {
         // The mail goes along in a new batch, which vouches for what a removed machine had pushed.
         let head = prepare_outgoing(db, remote_head)?.head;
         let update = RefUpdate::fast_forward(&remote.branch, &head);
-        let new_roster = roster.with_members(new_members, db.keys.key()?)?;
+        let new_roster = sealed::recovery::change_roster(remote.sharing, &roster, new_members)?;
         let report = sealed::push_with_roster(remote, new_roster, &[update], PushMode::Normal)?;
 
         let error = match report.status_of(&remote.branch) {
             RefStatus::Accepted => {
                 let fetched = fetch_and_merge(remote)?;
                 record_what_remote_lacks(remote, fetched.head.as_deref())?;
-                self.has_changed_members = true;
+                self.removal = removal;
                 return Ok(Attempt::Done);
             }
             RefStatus::Refused(reason) => transport::push_error(remote, &reason),
@@ -91,8 +94,27 @@ impl RetriedPush for MembershipPush<'_> {
     }
 }
 
-/// Returns the members after the change.
-fn apply_change(change: &Change, members: &[Member], applicants: &[Member]) -> Result<Vec<Member>> {
+fn plan_removal(db: &Database, roster: &Roster, change: &Change) -> Result<Removal> {
+    let Change::Remove(fingerprint) = change else {
+        return Ok(Removal::default());
+    };
+
+    let removal = removal::plan(&roster.admissions()?, fingerprint);
+    if removal.ended.contains(&db.keys.key()?.machine()) {
+        return Err(ErrorKind::Refused.error(
+            format!("the key that this command signs with would end with {fingerprint}"),
+            "run it on another member, without AGENT_MAIL_KEY",
+        ));
+    }
+    Ok(removal)
+}
+
+/// Returns the members, with the one that the change adds, if it adds any.
+fn apply_addition(
+    change: &Change,
+    members: &[Member],
+    applicants: &[Member],
+) -> Result<Vec<Member>> {
     if members.is_empty() {
         return Err(
             ErrorKind::Refused.error("this project has no key yet", "`msg sync` makes the first")
@@ -101,9 +123,7 @@ fn apply_change(change: &Change, members: &[Member], applicants: &[Member]) -> R
 
     let mut members = members.to_vec();
     match change {
-        Change::Remove(fingerprint) => {
-            members.retain(|member| member.machine.fingerprint() != *fingerprint);
-        }
+        Change::Remove(_) => {}
         Change::Add(member) if members.contains(member) => {}
         Change::Add(member) => members.push(member.clone()),
         Change::Admit(fingerprint) if find_member(&members, fingerprint).is_some() => {}

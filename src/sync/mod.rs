@@ -28,6 +28,7 @@
 //!
 //! Knowing the remote:
 //! - `location` remembers where the user chose to send mail, and `failure` remembers failed syncs.
+//! - `project` says which project this clone is, and refuses another project's mail branch.
 //! - `remote` reads a remote from git's settings, and `urls` compares its URLs.
 //! - `sharing` is what every route is given.
 
@@ -45,6 +46,7 @@ pub mod machines;
 pub mod membership;
 pub mod moving;
 pub mod pace;
+pub mod project;
 pub mod pulled;
 pub mod push_hook;
 mod push_round;

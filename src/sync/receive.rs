@@ -7,7 +7,7 @@ use anyhow::{Error, Result};
 
 use super::pace::Pace;
 use super::remote::Remote;
-use super::{channel, machines};
+use super::{channel, machines, project};
 use crate::error::ErrorKind;
 use crate::model::Id;
 use crate::store::Database;
@@ -30,6 +30,10 @@ pub(super) fn fetch_and_merge(remote: &Remote) -> Result<Fetched> {
 /// Merges the branch and the machines' refs that the last fetch brought.
 pub(super) fn merge_fetched(remote: &Remote, remote_head: Option<&str>) -> Result<Received> {
     let db = remote.sharing.db;
+    if let Some(head) = remote_head {
+        project::check_mail_branch(remote, head)?;
+    }
+
     let mut received = match remote_head {
         Some(head) => merge::merge(db, head, Source::Remote)
             .map_err(|error| explain_malformed_commit(error, remote))?,

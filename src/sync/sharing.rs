@@ -2,6 +2,8 @@
 //!
 //! The sync lock is taken here too. It lets one process at a time fetch from or push to the remote.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use crate::settings::Settings;
@@ -12,6 +14,8 @@ use crate::store::{Database, Lock};
 pub struct Sharing<'a> {
     pub db: &'a Database,
     pub settings: &'a Settings,
+    /// Our folder among the user's application data, which has the recovery keys.
+    pub data_dir: Option<&'a Path>,
     pub asks: PasswordPrompt,
 }
 

@@ -26,6 +26,26 @@ pub(super) fn is_same_repository(base: &Path, first: &str, second: &str) -> bool
     }
 }
 
+/// The last two parts of the repository's path, such as `team/app`. They tell a fork from its
+/// source, and stay the same through an ssh alias, a proxy or a mirror.
+pub(super) fn owner_and_name(base: &Path, url: &str) -> String {
+    let path = match (host_and_path(url), resolve_folder(base, url)) {
+        (Some(address), _) => address,
+        (None, Some(folder)) => folder.display().to_string(),
+        (None, None) => url.to_owned(),
+    };
+    let path = path.to_lowercase();
+
+    // Azure DevOps has `_git` before the name in its https URLs, and not in its ssh URLs.
+    let parts = path.trim_end_matches(".git").rsplit('/');
+    let mut last_two: Vec<&str> = parts
+        .filter(|part| !matches!(*part, "" | "_git"))
+        .take(2)
+        .collect();
+    last_two.reverse();
+    last_two.join("/")
+}
+
 /// The URL as another clone could use it, with no password or token.
 pub(super) fn for_other_clones(base: &Path, url: &str) -> String {
     if host_and_path(url).is_none() {
@@ -193,6 +213,19 @@ mod tests {
             access("https://pat:to ken@example.com:8443/app"),
             Access::Http("https://example.com:8443/app".to_owned())
         );
+    }
+
+    #[test]
+    fn owner_and_name_are_the_same_by_any_way_to_a_repository() {
+        for url in [
+            "git@work-alias:Team/app.git",
+            "https://example.com/team/app/",
+            "http://proxy:8080/git/team/app",
+            "https://example.com/org/team/_git/app",
+            "/nowhere/team/app/.git",
+        ] {
+            assert_eq!(owner_and_name(Path::new("/"), url), "team/app", "{url}");
+        }
     }
 
     #[test]

@@ -277,6 +277,7 @@ impl<'a> Carrier<'a> {
                 id: origin.clone(),
                 is_their_link: crossing.is_outward,
             }),
+            project: target.store.project_mark()?,
             ..original.head.clone()
         };
         let copy = SignedEvent::new(head, kind, self.near.store.keys.key()?)?;

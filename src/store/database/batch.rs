@@ -30,7 +30,7 @@ pub(super) fn index_batch(
     let transaction = index.begin()?;
     let seq_before = index.last_seq()?;
 
-    let mut changes = apply::begin_batch(&index, db.keys.trust()?)?;
+    let mut changes = apply::begin_batch(&index, db.keys.trust_with_kept_events()?)?;
     add_events(&index, &mut changes)?;
     if !changes.purged.is_empty() {
         // The effects that the purged events had on other events must go too.

@@ -16,7 +16,6 @@ use super::plain_files::rebuild_inboxes;
 use crate::files::{self, Survive};
 use crate::format::SignedEvent;
 use crate::model::{Id, Name};
-use crate::rules::trust::Trust;
 use crate::store::history::repo::read_head_file;
 use crate::store::index::meta;
 use crate::store::{Backlog, Lock, access};
@@ -51,16 +50,6 @@ pub fn repair(db: &Database) -> Result<Vec<String>> {
         heal_locked(db, Depth::SinceCheckpoint)?;
         commit_spool_locked(db)?;
         Ok(mended)
-    })
-}
-
-/// Changes which machines are trusted. The change applies to all mail, past and future.
-pub fn change_trust(db: &Database, change: impl FnOnce(&mut Trust)) -> Result<()> {
-    db.with_store_lock(|| {
-        let mut trust = db.keys.trust()?;
-        change(&mut trust);
-        db.keys.save_trust(&trust)?;
-        commit_spool_locked(db)
     })
 }
 

@@ -10,6 +10,7 @@
 //! - `parts` reads attachments from the history.
 //! - Mail from other machines: `merge` and `first_merge` take in the mail branch, and
 //!   `machine_refs` the machines' refs. `union` joins two trees, and `ingest` checks each event.
+//!   `unrelated` looks at a branch before it is joined, and `trust` changes who is heard.
 //! - Mail to other machines: `replay` builds the commits to push, and `sealed` encrypts them.
 //! - Upkeep: `maintain` repacks and scrubs, `audit` checks, and `heal` recovers from damage, going
 //!   back to the `checkpoint` if it must.
@@ -30,6 +31,8 @@ pub mod parts;
 mod plain_files;
 pub mod replay;
 pub mod sealed;
+pub mod trust;
 mod union;
+pub mod unrelated;
 
 pub use handle::{Database, OnProgress};

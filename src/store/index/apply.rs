@@ -91,7 +91,7 @@ pub fn add_event(index: &Index, signed: &SignedEvent, changes: &mut Changes) -> 
 /// Why the event is held back: it cannot be understood, or its machine is not trusted.
 fn why_held<'a>(signed: &'a SignedEvent, trust: &Trust) -> Option<&'a str> {
     match &signed.event {
-        Ok(event) => trust.objection(&event.head.machine),
+        Ok(event) => trust.objection_to_event(event),
         Err(why) => Some(why),
     }
 }
@@ -100,12 +100,11 @@ fn apply_event(index: &Index, seq: i64, signed: &SignedEvent, changes: &mut Chan
     let Ok(event) = &signed.event else {
         return Ok(());
     };
-    let head = &event.head;
 
     // Machines and copies are recorded even when the event's machine is not trusted.
     record_machine(index, event, &changes.trust)?;
     record_copy(index, event)?;
-    if changes.trust.objection(&head.machine).is_some() {
+    if changes.trust.objection_to_event(event).is_some() {
         return Ok(());
     }
 

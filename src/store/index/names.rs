@@ -3,6 +3,7 @@
 //! What is known of a name is spread over rows of the `facts` table, each written by the latest
 //! event on its subject. Presence is not here, because it is not part of the history.
 
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Deref;
 
 use anyhow::Result;
@@ -11,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::connection::queries;
 use super::{Index, meta};
-use crate::model::{Event, MachineId, Name, NameRecord, Progress, Reservation, Time};
+use crate::model::{Event, Id, MachineId, Name, NameRecord, Progress, Reservation, Time};
 use crate::rules::reservations::{Recorded, unreleased};
 
 /// How much of a fingerprint is added to a label that several machines share.
@@ -158,6 +159,20 @@ impl<I: Deref<Target = Index>> Names<I> {
                 held_events: row.get(4)?,
             })
         })
+    }
+
+    /// The events of these machines that are not held back.
+    pub fn events_in_effect(&self, machines: &HashSet<MachineId>) -> Result<BTreeSet<Id>> {
+        let sql = "SELECT id, machine FROM events WHERE held IS NULL";
+        let events: Vec<(Id, MachineId)> = self.rows(sql, [], |row| row.try_into())?;
+
+        let mut ids = BTreeSet::new();
+        for (id, machine) in events {
+            if machines.contains(&machine) {
+                ids.insert(id);
+            }
+        }
+        Ok(ids)
     }
 
     /// The reservations that have neither run out nor been released. Where two overlap, the one

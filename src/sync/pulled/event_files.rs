@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
 
+use super::foreign::ForeignFilter;
+use crate::format::SignedEvent;
 use crate::git::Git;
 use crate::model::Id;
 use crate::store::Database;
@@ -27,6 +29,7 @@ pub(super) struct MailTree {
     pub reference: String,
     /// Names the tree of event files, which may not exist.
     pub revision: String,
+    pub is_mail_branch: bool,
 }
 
 struct TreeFile {
@@ -40,13 +43,64 @@ struct SizedFile {
     size: usize,
 }
 
-/// Imports the valid events in each tree.
+/// The checks that an event file must pass.
+struct Checks {
+    ingest: Ingest,
+    foreign: ForeignFilter,
+    /// Whether the tree that is being read is the mail branch's.
+    is_mail_branch: bool,
+}
+
+impl Checks {
+    /// Whether the file is another project's event. The ingest judges a file that is no event.
+    fn is_foreign(&mut self, content: &[u8]) -> bool {
+        let Ok(SignedEvent {
+            event: Ok(event), ..
+        }) = SignedEvent::parse(content.to_vec())
+        else {
+            return false;
+        };
+        if self.is_mail_branch {
+            !self.foreign.accepts_from_mail_branch(&event.head)
+        } else {
+            !self.foreign.accepts_from_code_branch(&event.head)
+        }
+    }
+}
+
+/// Imports this project's valid events in each tree.
 pub(super) fn import_trees(remote: &Remote, trees: &[MailTree]) -> Result<Received> {
+    let db = remote.sharing.db;
+    let mut checks = Checks {
+        ingest: Ingest::new(db)?,
+        foreign: ForeignFilter::load(remote)?,
+        is_mail_branch: false,
+    };
+
+    let old_trees = load_known_trees(db)?;
+    let mut new_trees = import_changes(remote, trees, &old_trees, &mut checks)?;
+    while checks.foreign.reconsider() {
+        new_trees = import_changes(remote, trees, &BTreeMap::new(), &mut checks)?;
+    }
+
+    checks.foreign.save(db)?;
+    if new_trees != old_trees {
+        let json = serde_json::to_string(&new_trees)?;
+        db.index()?.set_meta(KNOWN_TREES_KEY, json)?;
+    }
+    Ok(checks.ingest.received)
+}
+
+/// Imports what each tree adds to `old_trees`, and returns the id of each ref's tree.
+fn import_changes(
+    remote: &Remote,
+    trees: &[MailTree],
+    old_trees: &BTreeMap<String, String>,
+    checks: &mut Checks,
+) -> Result<BTreeMap<String, String>> {
     let sharing = remote.sharing;
-    let old_trees = load_known_trees(sharing.db)?;
     let mut new_trees = BTreeMap::new();
     let mut imported: HashSet<String> = old_trees.values().cloned().collect();
-    let mut ingest = Ingest::new(sharing.db)?;
 
     let objects = describe_objects(sharing, trees.iter().map(|tree| tree.revision.as_str()))?;
     for (tree, object) in trees.iter().zip(objects) {
@@ -62,16 +116,13 @@ pub(super) fn import_trees(remote: &Remote, trees: &[MailTree]) -> Result<Receiv
                 .or(new_trees.values().next())
                 .or(old_trees.values().next());
             let files = changed_files(remote, base.map(String::as_str), &tree_id)?;
-            import_files(sharing, files, &mut ingest)?;
+            checks.is_mail_branch = tree.is_mail_branch;
+            import_files(sharing, files, checks)?;
         }
         new_trees.insert(tree.reference.clone(), tree_id);
     }
 
-    if new_trees != old_trees {
-        let json = serde_json::to_string(&new_trees)?;
-        sharing.db.index()?.set_meta(KNOWN_TREES_KEY, json)?;
-    }
-    Ok(ingest.received)
+    Ok(new_trees)
 }
 
 fn load_known_trees(db: &Database) -> Result<BTreeMap<String, String>> {
@@ -132,7 +183,7 @@ fn diff_trees(sharing: Sharing, format: &str, base: &str, tree: &str) -> Result<
 }
 
 /// Imports the files that the store lacks, and records that the remote carries all these events.
-fn import_files(sharing: Sharing, files: Vec<TreeFile>, ingest: &mut Ingest) -> Result<()> {
+fn import_files(sharing: Sharing, files: Vec<TreeFile>, checks: &mut Checks) -> Result<()> {
     let mut carried_ids = Vec::new();
     let mut unknown_files = Vec::new();
     for file in files {
@@ -155,25 +206,25 @@ fn import_files(sharing: Sharing, files: Vec<TreeFile>, ingest: &mut Ingest) -> 
             None => bail!("git cannot read {}", file.object),
         };
         if let Err(reason) = Ingest::check_file(&file.path, file.is_regular, size) {
-            ingest.skip(&file.path, &file.object, &reason)?;
+            checks.ingest.skip(&file.path, &file.object, &reason)?;
             continue;
         }
 
         batch.push(SizedFile { file, size });
         batch_bytes += size;
         if batch_bytes >= BATCH_BYTES {
-            carried_ids.extend(import_batch(sharing, &batch, ingest)?);
+            carried_ids.extend(import_batch(sharing, &batch, checks)?);
             batch.clear();
             batch_bytes = 0;
         }
     }
-    carried_ids.extend(import_batch(sharing, &batch, ingest)?);
+    carried_ids.extend(import_batch(sharing, &batch, checks)?);
 
     sharing.db.pushed()?.set_on_code_branch(&carried_ids)
 }
 
 /// Reads the files with one git command, and returns the ids of the events that were admitted.
-fn import_batch(sharing: Sharing, batch: &[SizedFile], ingest: &mut Ingest) -> Result<Vec<Id>> {
+fn import_batch(sharing: Sharing, batch: &[SizedFile], checks: &mut Checks) -> Result<Vec<Id>> {
     if batch.is_empty() {
         return Ok(Vec::new());
     }
@@ -193,9 +244,12 @@ fn import_batch(sharing: Sharing, batch: &[SizedFile], ingest: &mut Ingest) -> R
         let content = unread[OBJECT_HEADER.len()..content_end].to_vec();
         unread = &unread[content_end + 1..];
 
-        match ingest.admit(&file.path, content) {
+        if checks.is_foreign(&content) {
+            continue;
+        }
+        match checks.ingest.admit(&file.path, content) {
             Ok(signed) => events.push(signed),
-            Err(reason) => ingest.skip(&file.path, &file.object, &reason)?,
+            Err(reason) => checks.ingest.skip(&file.path, &file.object, &reason)?,
         }
     }
 

@@ -18,6 +18,7 @@ use crate::store::database::{commit, merge};
 use crate::store::history::Source;
 use crate::store::{Database, FOLDER, Job, Lock};
 use crate::sync::location::chosen_remote;
+use crate::sync::project;
 use crate::sync::remote::Remote;
 use crate::sync::sharing::Sharing;
 use crate::sync::transport::start_fetch_into_store;
@@ -81,7 +82,7 @@ pub fn import_for_preview(remote: &Remote) -> Result<Option<Received>> {
     }
 
     sharing.db.locks.with_lock(Lock::Import, || {
-        merge_mail_branch(sharing, &tracking_ref, &commit)
+        merge_mail_branch(remote, &tracking_ref, &commit)
     })
 }
 
@@ -116,7 +117,7 @@ fn import_tracking_refs(remote: &Remote) -> Result<Received> {
     let mut trees = Vec::new();
     for (commit, reference) in direct_refs {
         let revision = if reference == mail_ref {
-            if let Some(merged) = merge_mail_branch(sharing, &mail_ref, commit)? {
+            if let Some(merged) = merge_mail_branch(remote, &mail_ref, commit)? {
                 received += merged;
                 continue;
             }
@@ -129,6 +130,7 @@ fn import_tracking_refs(remote: &Remote) -> Result<Received> {
         trees.push(MailTree {
             reference: reference.to_owned(),
             revision,
+            is_mail_branch: reference == mail_ref,
         });
     }
     received += import_trees(remote, &trees)?;
@@ -156,10 +158,11 @@ fn tracks_a_branch(remote: &Remote, tracking_ref: &str) -> bool {
 /// Copies the mail branch at `commit` from the project into the store, and merges it. Returns
 /// `None` if the project cannot supply that history, as a shallow or partial clone cannot.
 fn merge_mail_branch(
-    sharing: Sharing,
+    remote: &Remote,
     tracking_ref: &str,
     commit: &str,
 ) -> Result<Option<Received>> {
+    let sharing = remote.sharing;
     let db = sharing.db;
     let Some(git_dirs) = &db.project.git else {
         return Ok(None);
@@ -177,6 +180,7 @@ fn merge_mail_branch(
         }
     }
 
+    project::check_mail_branch(remote, commit)?;
     let received = merge::merge(db, commit, Source::Pulled)?;
     Ok(Some(received))
 }

@@ -4,11 +4,14 @@
 //! packs themselves are the work of `store::database::sealed`.
 //!
 //! - `mode` turns encryption on.
-//! - `open` fetches and opens, and asks to join if this machine is no member.
+//! - `open` fetches and opens, and `join` is for a machine that is no member.
+//! - `recovery` keeps a member's key outside the clone.
 //! - `seal` seals and pushes.
 
+mod join;
 mod mode;
 mod open;
+pub mod recovery;
 mod seal;
 
 pub use mode::{KeySource, is_remote_sealed, turn_on};

@@ -6,6 +6,7 @@
 use anyhow::Result;
 
 use super::mode::missing_key_error;
+use super::recovery;
 use crate::error::ErrorKind;
 use crate::format::{Member, Roster};
 use crate::store::Database;
@@ -25,7 +26,7 @@ pub fn push(remote: &Remote, updates: &[RefUpdate], mode: PushMode) -> Result<Pu
     let roster = if project_has_key {
         state.roster
     } else if state.may_found {
-        state.roster.with_members(vec![Member::of(key)], key)?
+        recovery::change_roster(remote.sharing, &state.roster, vec![Member::of(key)])?
     } else {
         return Err(missing_key_error(remote, &state));
     };

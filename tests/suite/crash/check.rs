@@ -246,7 +246,7 @@ impl Aftermath<'_> {
 
         let machines = self.run("msg trust")?;
         ensure!(
-            machines.matches("has the key").count() == 1,
+            machines.contains("blocked") && !machines.contains("blocked, has the key"),
             "the machine is still a member: {machines}"
         );
         Ok(())

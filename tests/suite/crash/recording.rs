@@ -34,6 +34,11 @@ impl Recording {
 
     /// Records on a disk that ignores an fsync unless `honours_sync` is true of its path.
     pub fn with_lossy_disk(scene: Scene, honours_sync: fn(&Path) -> bool) -> Self {
+        // A trial runs in another folder, and so writes these two files anew. The recording must
+        // have those steps too.
+        scene
+            .project
+            .ok("cd .git/agent-mail/local && rm -f site.json project.json");
         let start = Snapshot::take(scene.root());
         let mut recorder = Recorder {
             root: scene.root(),

@@ -180,7 +180,7 @@ impl Scene {
             "msg init --encrypt && git clone -q -b main ../remote.git ../../other",
         );
 
-        let other = scene.project.at("../../other");
+        let other = scene.project.at("../../other").with_data_of("other");
         other.ok("msg init");
         let machines = other.json("trust");
         let fingerprint = machines[0]["fingerprint"].as_str().unwrap();

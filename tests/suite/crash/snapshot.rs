@@ -74,7 +74,11 @@ impl Snapshot {
         let mut bytes = None;
         if metadata.is_dir() {
             for child in fs::read_dir(root.join(path))? {
-                self.add_tree(root, &path.join(child?.file_name()))?;
+                // With its record of where it was, a restored store would count as a copy.
+                let name = child?.file_name();
+                if name != "site.json" {
+                    self.add_tree(root, &path.join(name))?;
+                }
             }
         } else if metadata.is_file() {
             let mut content = Vec::new();

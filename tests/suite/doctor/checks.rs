@@ -246,7 +246,7 @@ fn held_events_are_counted_with_their_reason() {
         theirs.ok("git -C .agent-mail grep -h -A9 hello HEAD | grep machine | cut -d'\"' -f4");
     let digest = Sha256::digest(public_key.trim());
     let fingerprint = &BASE32_DNSSEC.encode(&digest[..20])[..20];
-    ours.ok(&format!("msg sync && msg trust block {fingerprint}"));
+    ours.ok(&format!("msg sync && msg trust block {fingerprint} --past"));
     assert_finds(
         &ours,
         "warning",

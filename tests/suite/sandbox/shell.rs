@@ -99,10 +99,17 @@ impl Shell {
         seed.at("../remote.git")
     }
 
-    /// Clones this repository into a folder beside it. `msg init` has not run in the clone.
+    /// Clones this repository into a folder beside it. `msg init` has not run in the clone. It has
+    /// a data directory of its own, as on another computer, and so nobody else's recovery key.
     pub fn clone_as(&self, name: &str) -> Self {
         self.ok(&format!("git clone -q . ../{name}"));
-        self.at(&format!("../{name}"))
+        self.at(&format!("../{name}")).with_data_of(name)
+    }
+
+    /// The same shell, with the data directory of the clone that has this name.
+    pub fn with_data_of(&self, name: &str) -> Self {
+        let data_dir = self.home().join("data").join(name);
+        self.with_env("XDG_DATA_HOME", data_dir.to_str().unwrap())
     }
 
     /// The same shell in another directory, which is made if it is missing.

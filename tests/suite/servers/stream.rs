@@ -113,7 +113,7 @@ fn mail_that_was_held_is_streamed_once_its_machine_is_trusted() {
     here.ok("msg init --remote origin && msg join bob && msg sync");
     there.ok("msg init --remote origin && msg sync && msg send --as alice bob held && msg sync");
     let fingerprint = pluck(&there.json("trust"), "fingerprint").remove(0);
-    here.on_terminal(&format!("msg trust block {fingerprint}"), "")
+    here.on_terminal(&format!("msg trust block {fingerprint} --past"), "")
         .ok();
     here.ok("msg sync && msg send --as bob bob later");
     let server = Server::start(&here, "");

@@ -110,6 +110,9 @@ fn summary(cx: &Context, plan: &InitOptions, report: &Report) -> Result<String> 
 
     out += "History: `msg log`, or `git -C .agent-mail log`\n";
     out += &format!("Sharing: {}\n", describe_sharing(cx)?);
+    if let Some(file) = trust::recovery_key_file(cx)? {
+        out += &format!("Recovery key: {}; keep a copy elsewhere\n", file.display());
+    }
     for suggestion in &report.suggestions {
         out += &format!("{suggestion}\n");
     }

@@ -11,7 +11,7 @@ use crate::cli::output::style::{BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::cli::output::table::{Cell, table_with_heading};
 use crate::context::Context;
 use crate::env::now;
-use crate::format::Key;
+use crate::format::{Key, Purpose};
 use crate::share::trust::{self, KnownMachine, TrustChoice};
 use crate::text;
 
@@ -31,16 +31,26 @@ pub struct Trust {
 #[derive(Subcommand)]
 enum Change {
     /// Hear this machine, given by its label or fingerprint. Where mail is encrypted, it also gets the key
-    Approve { machine: String },
-    /// Never hear this machine. Where mail is encrypted, the others start a new key
-    Block { machine: String },
-    /// Take back an approval or a block, or disown a key that this clone once had
+    Approve {
+        machine: String,
+        /// Let its mail start agents here. Where mail is not encrypted, every approval does
+        #[arg(long)]
+        start_agents: bool,
+    },
+    /// Hear nothing more from this machine. Where mail is encrypted, it loses the key, as do the keys that it made
+    Block {
+        machine: String,
+        /// Also undo all that it has written, which reopens the tasks that it finished
+        #[arg(long)]
+        past: bool,
+    },
+    /// Take back an approval or a block. Where mail is encrypted, it loses the key, as do the keys that it made
     Forget { machine: String },
     /// Hear only machines that are `approved`, or all that are `unblocked`
     Only { which: Which },
     /// Print a new key for AGENT_MAIL_KEY, as a CI job needs
     NewKey {
-        /// Let it read the encrypted mail. Kept somewhere safe, it is a recovery key
+        /// Let it read the encrypted mail, for as long as this machine may
         #[arg(long)]
         approve: bool,
     },
@@ -57,11 +67,18 @@ impl Trust {
         let console = &invocation.console;
         let machines = match self.change {
             None => trust::known_machines(cx)?,
-            Some(Change::Approve { machine }) => {
-                vec![trust::set_trust(cx, &machine, TrustChoice::Approve)?]
+            Some(Change::Approve {
+                machine,
+                start_agents,
+            }) => {
+                let choice = TrustChoice::Approve {
+                    starts_agents: start_agents,
+                };
+                vec![trust::set_trust(cx, &machine, choice)?]
             }
-            Some(Change::Block { machine }) => {
-                vec![trust::set_trust(cx, &machine, TrustChoice::Block)?]
+            Some(Change::Block { machine, past }) => {
+                let choice = TrustChoice::Block { holds_past: past };
+                vec![trust::set_trust(cx, &machine, choice)?]
             }
             Some(Change::Forget { machine }) => {
                 vec![trust::set_trust(cx, &machine, TrustChoice::Forget)?]
@@ -105,6 +122,13 @@ fn print_closing_notes(cx: &Context, console: &Console) -> Result<()> {
         return Ok(());
     }
 
+    if let Some(file) = trust::recovery_key_file(cx)? {
+        console.note(&format!(
+            "the recovery key is {}; keep a copy elsewhere",
+            file.display()
+        ));
+    }
+
     if trust::hears_only_approved(cx)? {
         console.note("only approved machines are heard");
     } else {
@@ -114,7 +138,12 @@ fn print_closing_notes(cx: &Context, console: &Console) -> Result<()> {
 }
 
 fn row(machine: &KnownMachine) -> [Cell; 5] {
-    let label = machine.label.as_deref().unwrap_or("(not seen yet)");
+    let label = match (&machine.label, machine.purpose) {
+        (_, Some(Purpose::Recovery)) => "(recovery key)",
+        (Some(label), _) => label,
+        (None, Some(Purpose::Spare)) => "(spare key)",
+        (None, None) => "(not seen yet)",
+    };
     let last_seen = match machine.last_seen {
         Some(time) => text::ago(time, now()),
         None => String::new(),
@@ -140,9 +169,15 @@ fn trust_cell(machine: &KnownMachine) -> Cell {
         _ => GOOD,
     };
 
-    if machine.member == Some(true) {
-        Cell::new(style, format!("{}, has the key", machine.trust))
-    } else {
-        Cell::new(style, machine.trust)
+    let mut text = machine.trust.to_owned();
+    if machine.starts_agents && machine.trust == "approved" {
+        text += ", starts agents";
     }
+    if machine.member == Some(true) {
+        text += ", has the key";
+    }
+    if let Some(added_by) = &machine.added_by {
+        text += &format!(" from {added_by}");
+    }
+    Cell::new(style, text)
 }

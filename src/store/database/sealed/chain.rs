@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::layout::{ASK_FILE, CHANGE_FILE};
 use crate::error::ErrorKind::Refused;
 use crate::files::{self, Survive};
-use crate::format::{Member, Roster, Statement};
+use crate::format::{Key, Member, Roster, Statement};
 use crate::store::database::replay::first_parents;
 use crate::store::history::SEALED_BRANCH;
 use crate::store::history::repo::Repo;
@@ -113,10 +113,11 @@ impl Chain {
             sealed.roster = roster;
         }
 
+        let key = db.keys.key()?;
         let accepted_changes = sealed.roster.changes().len();
         for id in unread {
             let commit = repo.git.find_commit(id)?;
-            let Err(why) = chain.apply_commit(&repo, &commit, sealed) else {
+            let Err(why) = chain.apply_commit(&repo, &commit, &mut sealed.roster, key) else {
                 continue;
             };
             // A machine that was removed can still sign a change that follows an earlier change.
@@ -166,13 +167,14 @@ impl Chain {
         &mut self,
         repo: &Repo,
         commit: &Commit,
-        sealed: &mut SealingState,
+        roster: &mut Roster,
+        key: &Key,
     ) -> Result<()> {
         if let Some(ask) = read_statement(repo, commit, ASK_FILE)? {
             self.add_ask(Member::from_join_request(&ask)?);
         }
         if let Some(change) = read_statement(repo, commit, CHANGE_FILE)? {
-            self.apply_change(change, &mut sealed.roster)?;
+            self.apply_change(change, roster, key)?;
         }
         Ok(())
     }
@@ -184,14 +186,14 @@ impl Chain {
         self.asks.drain(..excess);
     }
 
-    fn apply_change(&mut self, change: Statement, roster: &mut Roster) -> Result<()> {
+    fn apply_change(&mut self, change: Statement, roster: &mut Roster, key: &Key) -> Result<()> {
         if let Some(known) = roster.changes().get(self.changes) {
             ensure!(
                 *known == change,
                 "it is another change of key than the one that this machine knows"
             );
         } else {
-            roster.add(change)?;
+            roster.add_if_usable(change, key)?;
         }
         self.changes += 1;
 

@@ -13,5 +13,5 @@ mod open;
 mod write;
 
 pub use chain::Chain;
-pub use open::open;
+pub use open::{close, open};
 pub use write::Writer;

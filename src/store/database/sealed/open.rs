@@ -11,6 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use git2::{Commit, Oid};
 use sha1::{Digest, Sha1};
+use sha2::{Digest as _, Sha256};
 
 use super::chain::{Batch, Chain, SealedRef, write_if_changed};
 use super::layout::{FIRST_CHUNK_FILE, PACK_SIGNATURE};
@@ -36,6 +37,7 @@ pub fn open(db: &Database, chain: &mut Chain, secrets: &Secrets, members: &[Memb
         repo: &repo,
         secrets,
         members,
+        checked_batch: chain.batch.as_ref().map(|batch| batch.sealed.clone()),
         queue: Vec::new(),
         queued: HashSet::new(),
         queued_objects: 0,
@@ -49,6 +51,11 @@ pub fn open(db: &Database, chain: &mut Chain, secrets: &Secrets, members: &[Memb
     set_plain_machine_refs(&repo, &machines)?;
     chain.machines = machines;
     Ok(())
+}
+
+/// Removes the machines' plain refs that an earlier [`open`] wrote, so that no merge takes them in.
+pub fn close(db: &Database) -> Result<()> {
+    set_plain_machine_refs(&db.repo()?, &BTreeMap::new())
 }
 
 /// Writes the plain ref of each machine whose sealed ref was opened, and removes all the others.
@@ -94,6 +101,8 @@ struct Opener<'a> {
     repo: &'a Repo,
     secrets: &'a Secrets,
     members: &'a [Member],
+    /// The batch that the last fetch accepted. Every poll meets it again, and need not hash it.
+    checked_batch: Option<String>,
     /// The batches whose objects we lack, each after the batches that it builds on.
     queue: Vec<Oid>,
     /// The same batches, as a set.
@@ -208,8 +217,21 @@ impl Opener<'_> {
         Ok(is_in_history(self.repo, head, ours))
     }
 
+    /// Reads a batch's label, and checks that the batch has the objects that were signed. Whoever
+    /// once had the secret could seal other objects behind the same label.
     fn read_label(&self, commit: &Commit) -> Result<SignedLabel> {
-        self.read_chunk(commit, 0)?.label.context("it has no label")
+        let first_chunk = self.read_chunk(commit, 0)?;
+        let signed = first_chunk.label.context("it has no label")?;
+        if signed.label.sha256.is_none() || self.checked_batch == Some(commit.id().to_string()) {
+            return Ok(signed);
+        }
+
+        let mut hash = Sha256::new_with_prefix(&first_chunk.pack_bytes);
+        for number in 1..commit.tree()?.len() {
+            hash.update(&self.read_chunk(commit, number)?.pack_bytes);
+        }
+        signed.label.check_objects(hash)?;
+        Ok(signed)
     }
 
     fn read_chunk(&self, commit: &Commit, number: usize) -> Result<Chunk> {

@@ -7,7 +7,9 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 
 use anyhow::Result;
+use data_encoding::HEXLOWER;
 use git2::Oid;
+use sha2::{Digest, Sha256};
 
 use super::chain::{Batch, Chain};
 use super::layout::{
@@ -50,6 +52,14 @@ impl<'a> Writer<'a> {
         self.append_statement(ASK_FILE, ask)
     }
 
+    /// Appends the roster's changes that the chain lacks, and returns the last commit.
+    pub fn append_changes(&mut self, roster: &Roster) -> Result<String> {
+        for change in roster.changes().iter().skip(self.changes_in_chain) {
+            self.append_statement(CHANGE_FILE, change)?;
+        }
+        Ok(self.tip.clone().unwrap_or_default())
+    }
+
     /// Appends the roster's changes that the chain lacks, and then a batch that brings the chain up
     /// to the plain commit `head`. Returns the batch's commit.
     pub fn append_batch(
@@ -58,9 +68,7 @@ impl<'a> Writer<'a> {
         secrets: &Secrets,
         head: &str,
     ) -> Result<String> {
-        for change in roster.changes().iter().skip(self.changes_in_chain) {
-            self.append_statement(CHANGE_FILE, change)?;
-        }
+        self.append_changes(roster)?;
 
         let sealed = self.commit_side_batch(secrets, head)?;
         self.tip = Some(sealed.clone());
@@ -76,10 +84,12 @@ impl<'a> Writer<'a> {
     pub fn commit_side_batch(&self, secrets: &Secrets, head: &str) -> Result<String> {
         let mut pack = self.pack_new_objects(head)?;
         let body_length = pack.metadata()?.len() - PACK_HEADER_BYTES - PACK_CHECKSUM_BYTES;
+        let sha256 = hash_objects(&mut pack, body_length)?;
         let label = Label {
             head: head.to_owned(),
             follows: self.batch.as_ref().map(|batch| batch.sealed.clone()),
             objects: read_object_count(&mut pack)?,
+            sha256: Some(sha256),
         };
 
         let mut body = pack.take(body_length);
@@ -191,4 +201,18 @@ fn read_object_count(pack: &mut File) -> Result<u32> {
     let mut count = [0; 4];
     pack.read_exact(&mut count)?;
     Ok(u32::from_be_bytes(count))
+}
+
+/// The SHA-256 of a pack without its header and checksum, which leaves `length` bytes.
+fn hash_objects(pack: &mut File, length: u64) -> Result<String> {
+    pack.seek(SeekFrom::Start(PACK_HEADER_BYTES))?;
+    let mut objects = pack.take(length);
+
+    let mut hash = Sha256::new();
+    let mut chunk = Vec::new();
+    while objects.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)? > 0 {
+        hash.update(&chunk);
+        chunk.clear();
+    }
+    Ok(HEXLOWER.encode(&hash.finalize()))
 }

@@ -1,7 +1,7 @@
 //! Clones and remotes of every kind.
 
 use crate::sandbox::{Shell, pluck};
-use crate::sharing::harness::{Pair, pair};
+use crate::sharing::harness::{Pair, fingerprint, pair};
 
 #[test]
 fn narrow_and_reftable_clones_get_mail_by_plain_pull() {
@@ -97,20 +97,39 @@ fn a_name_that_is_live_on_two_machines_gets_its_mail_on_each_until_a_receipt_arr
 }
 
 #[test]
-fn a_copy_with_a_new_key_can_disown_the_originals() {
+fn a_copied_folder_is_a_new_machine_that_leaves_the_originals_task_alone() {
     let Pair { here, .. } = pair();
-    let old = pluck(&here.json("trust"), "fingerprint").remove(0);
-    here.ok("cp -a ../here ../copy && msg send alice 'from the original' && msg sync");
+    let original = fingerprint(&here);
+    let alice = here.session("alice");
+    let task = here.assign("alice,bob --one migration --as lead");
+    alice.ok("msg inbox && msg sync && { cp -r ../here ../copy || true; }");
+
     let copy = here.at("../copy");
-    copy.run(&format!("msg trust forget {old}"))
-        .fails("that is this machine");
-    copy.ok(&format!(
-        "rm .git/agent-mail/local/key && msg init && msg trust forget {old}"
-    ));
-    assert_eq!(
-        pluck(&copy.json("inbox --peek --as alice"), "remote"),
-        ["true"]
-    );
+    copy.run("msg who").ok().stderr_has("is a copy");
+    let _carol = copy.session("carol");
+    copy.ok("msg init && msg board && msg sync");
+    here.ok("msg sync");
+
+    assert_ne!(fingerprint(&copy), original);
+    assert_eq!(fingerprint(&here), original);
+    assert_eq!(here.state_and_holder(&task), "working alice");
+    assert!(!copy.ok("msg log").contains("came back"));
+}
+
+#[test]
+fn a_folder_that_is_renamed_or_moved_to_another_disk_stays_the_same_machine() {
+    let project = Shell::repository();
+    project.ok("msg init");
+    let original = fingerprint(&project);
+
+    let sandbox = project.at("..");
+    sandbox.ok("mv project renamed");
+    let renamed = sandbox.at("renamed");
+    assert_eq!(fingerprint(&renamed), original);
+
+    let moved = renamed.at("../moved");
+    moved.ok("cp -a ../renamed/. . && rm -rf ../renamed");
+    assert_eq!(fingerprint(&moved), original);
 }
 
 #[test]

@@ -158,3 +158,57 @@ fn a_removed_machine_that_starts_a_rival_history_gets_no_mail_from_a_job() {
             .contains("marmalade")
     );
 }
+
+#[test]
+fn forgetting_a_machine_takes_its_key_and_those_that_it_made_and_names_whom_it_let_in() {
+    let Pair {
+        remote,
+        here,
+        there,
+    } = sealed_pair();
+    let leaver = fingerprint(&there);
+    let spare = there.json("trust new-key --approve");
+    let friend = member(&remote, &there, "friend");
+    let listing = here.ok("msg sync >&2 && msg trust");
+    assert_eq!(
+        listing
+            .matches(&format!("has the key from {leaver}"))
+            .count(),
+        2
+    );
+
+    here.run(&format!("msg trust forget {leaver}"))
+        .ok()
+        .stderr_has(&format!(
+            "have ended too: {}",
+            spare["fingerprint"].as_str().unwrap()
+        ))
+        .stderr_has(&format!("still have the key: {}", fingerprint(&friend)));
+
+    there.run("msg sync").fails("is not a member");
+    there
+        .with_env("AGENT_MAIL_KEY", spare["key"].as_str().unwrap())
+        .run("msg sync")
+        .fails("is not a member");
+    friend.ok("msg sync");
+}
+
+#[test]
+fn a_machine_that_is_let_in_starts_no_agent_until_that_is_allowed_too() {
+    let Pair { here, there, .. } = sealed_pair();
+    here.ok("msg config start.alice 'touch started'");
+    there.ok("msg assign alice job --as bob && msg sync");
+    here.ok("msg sync");
+    here.wait_for_worker_rounds();
+    assert!(!here.path("started").exists());
+
+    here.run(&format!(
+        "msg trust approve {} --start-agents",
+        fingerprint(&there)
+    ))
+    .ok()
+    .stdout_has("starts agents");
+    there.ok("msg assign alice 'another job' --as bob && msg sync");
+    here.ok("msg sync");
+    here.fast_forward_until("alice is started", || here.path("started").exists());
+}

@@ -1,11 +1,13 @@
 //! Keeping mail from those who should not have it, and keeping bad events from doing harm.
 //!
-//! - Outgoing: `location`, `sealed`, `members` and `purge`.
-//! - Incoming: `trust` and `untrusted`.
+//! - Outgoing: `location`, `sealed`, `members`, `recovery` and `purge`.
+//! - Incoming: `trust`, `untrusted` and `projects`.
 
 mod location;
 mod members;
+mod projects;
 mod purge;
+mod recovery;
 mod sealed;
 mod trust;
 mod untrusted;

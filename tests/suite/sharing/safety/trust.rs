@@ -5,7 +5,7 @@ use crate::sandbox::pluck;
 use crate::sharing::harness::{Pair, fingerprint, machine, pair};
 
 #[test]
-fn a_blocked_machines_mail_is_held_and_comes_when_the_block_is_lifted() {
+fn a_blocked_machines_new_mail_is_held_and_comes_when_the_block_is_lifted() {
     let Pair { here, there, .. } = pair();
     here.ok("msg send bob before && msg sync");
     there.ok(&format!(
@@ -17,8 +17,11 @@ fn a_blocked_machines_mail_is_held_and_comes_when_the_block_is_lifted() {
         .run("msg sync && msg doctor")
         .ok()
         .stdout_has("its machine is blocked");
-    assert!(there.pending("bob").is_empty());
+    assert_eq!(there.pending("bob"), ["before"]);
     assert!(pluck(&there.json("search after"), "id").is_empty());
+
+    there.ok("msg trust block here --past");
+    assert!(there.pending("bob").is_empty());
     there.ok("msg trust forget here");
     assert_eq!(there.pending("bob"), ["before", "after"]);
     there.run("msg trust block there").fails("this machine");
@@ -101,4 +104,25 @@ fn held_mail_alerts_its_person_once_it_is_heard() {
         .on_terminal("msg who", "")
         .ok()
         .stdout_has("mail for you from alice: look at this");
+}
+
+#[test]
+fn what_a_blocked_machine_finished_stays_done_and_what_it_held_is_offered_again() {
+    let Pair { here, there, .. } = pair();
+    let migration = here.assign("alice,bob --one migration --as lead");
+    here.ok("msg sync");
+    there.ok(&format!(
+        "msg sync && msg inbox --as bob && msg reply {migration} done --as bob && msg sync"
+    ));
+    let backup = there.assign("alice,bob --one backup --as lead");
+    there.ok("msg inbox --as bob && msg sync");
+
+    // This machine has not synced since it sent the first task.
+    here.ok(&format!("msg trust block {}", fingerprint(&there)));
+    assert_eq!(here.state_and_holder(&migration), "done bob");
+
+    here.ok("msg doctor --repair; msg trust only approved");
+    let inbox = here.ok("msg inbox --as alice");
+    assert!(!inbox.contains("migration"), "{inbox}");
+    assert_eq!(here.state_and_holder(&backup), "working alice");
 }
