@@ -3,7 +3,7 @@
 # system, and the rest into agent-mail/ in the user's cache. Each script asks for its own set, and
 # .ci/run asks for all of them while it compiles.
 #
-# usage: scripts/tools.sh lint|neighbours|web|clients|apple|oldest|arm...
+# usage: scripts/tools.sh lint|neighbours|gitea|web|clients|apple|oldest|arm...
 #
 #   AGENT_MAIL_TEST_TOOLS    another folder for the neighbours
 #   AGENT_MAIL_TEST_CLIENTS  another npm prefix for the clients
@@ -24,6 +24,8 @@ readonly pinned_clients=(
 # The oldest git that works, the first with each kind of hook that we use, and a git that can switch
 # those hooks off.
 readonly gits=(2.25.0 2.28.0 2.54.0 2.55.0)
+
+readonly gitea=1.25.5
 
 # The newest Rust that conda-forge has for all three foreign targets.
 readonly cross_rust=1.94.0
@@ -90,6 +92,13 @@ install_neighbours() {
     done
 }
 
+install_gitea() {
+    need curl:curl
+    "$cache/gitea/bin/gitea" --version 2>/dev/null | grep -qF " $gitea " ||
+        micromamba create -qy -p "$cache/gitea" -c conda-forge "gitea=$gitea" ||
+        fail "Gitea is missing" "install micromamba, which gets it from conda-forge"
+}
+
 install_web() {
     local browsers=()
     has "${AGENT_MAIL_TEST_BROWSER:-chromium}" chromium-browser google-chrome || browsers+=(chromium)
@@ -138,10 +147,11 @@ install_rust() {
 
 install_cross_rust() { install_rust cross "$cross_rust" "${apple_targets[@]}" aarch64-unknown-linux-gnu; }
 
-for set in "${@:?usage: scripts/tools.sh lint|neighbours|web|clients|apple|oldest|arm...}"; do
+for set in "${@:?usage: scripts/tools.sh lint|neighbours|gitea|web|clients|apple|oldest|arm...}"; do
     case $set in
     lint) need shellcheck:shellcheck ;;
     neighbours) install_neighbours ;;
+    gitea) install_gitea ;;
     web) install_web ;;
     clients) install_clients ;;
     apple) rustup target add "${apple_targets[@]}" 2>/dev/null || install_cross_rust ;;

@@ -62,17 +62,14 @@ const PROJECT_SILENCE_LIMIT: Duration = Duration::from_secs(300);
 /// How long git may stay silent during the store's maintenance.
 const MAINTENANCE_SILENCE_LIMIT: Duration = Duration::from_secs(3600);
 
-/// How the lines of stderr start that say nothing about an error.
-const CHATTER_PREFIXES: [&str; 7] = [
-    "hint:",
-    "To ",
-    "From ",
-    "Enumerating",
-    "Counting",
-    "Total ",
-    "Delta compression",
-];
-const MAX_ERROR_LENGTH: usize = 400;
+/// How git's lines of progress start, at either end of a connection.
+const PROGRESS_PREFIXES: [&str; 4] = ["Enumerating", "Counting", "Total ", "Delta compression"];
+/// How the other lines of our own git start that say nothing about an error. A host's lines that
+/// start in the same way are part of its reason.
+const COMMENT_PREFIXES: [&str; 3] = ["hint:", "To ", "From "];
+/// A host that refuses a push may explain itself at length, with the point at the end. The limit is
+/// only against a remote that never stops.
+const MAX_ERROR_LENGTH: usize = 4000;
 
 /// One of git's settings.
 #[derive(Clone, PartialEq)]
@@ -95,7 +92,8 @@ impl GitSetting {
     }
 }
 
-fn quote(text: &str) -> String {
+/// Makes the text one word for a shell, or for git's list of settings.
+pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
@@ -350,12 +348,16 @@ impl GitOutput {
 
 /// Whether a line of git's stderr is only progress or advice.
 fn is_chatter(line: &str) -> bool {
+    let is_from_remote = line.starts_with("remote:");
     let line = line.trim_start_matches("remote:").trim();
-    let is_progress_meter = line.contains("% (");
-    let has_chatter_prefix = CHATTER_PREFIXES
-        .iter()
-        .any(|prefix| line.starts_with(prefix));
-    line.is_empty() || is_progress_meter || has_chatter_prefix
+
+    let is_progress = line.contains("% (") || starts_with_any(line, &PROGRESS_PREFIXES);
+    let is_gits_comment = !is_from_remote && starts_with_any(line, &COMMENT_PREFIXES);
+    line.is_empty() || is_progress || is_gits_comment
+}
+
+fn starts_with_any(line: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| line.starts_with(prefix))
 }
 
 /// Removes `user:password@` from every URL in the text.

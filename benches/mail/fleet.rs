@@ -14,8 +14,8 @@ use crate::timing::Samples;
 
 const EVERY: Duration = Duration::from_secs(10);
 const MESSAGES_EACH: u32 = 12;
-/// Receipts may wait 30 s, and the push that then takes them is counted too.
-const AFTERMATH: Duration = Duration::from_secs(45);
+/// Receipts may wait a minute, and the push that then takes them is counted too.
+const AFTERMATH: Duration = Duration::from_secs(75);
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// It stands in for ssh, and runs here what ssh would run on the host.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::findings::Doctor;
 use crate::error::hint_for;
 use crate::share::{links, moving};
-use crate::sync::{chosen_remote, failure, has_mail_branch, push_hook};
+use crate::sync::{chosen_remote, failure, has_mail_branch, push_hook, refusal};
 use crate::text;
 
 pub fn check_remote(doctor: &mut Doctor) -> Result<String> {
@@ -46,6 +46,11 @@ fn check_mail_branch(doctor: &mut Doctor) -> Result<String> {
     if let Some(failure) = failure::current(&cx.store) {
         let detail = format!("the last sync failed: {}", failure.why);
         doctor.fault(detail, "run `msg sync` to try again");
+    }
+
+    for message in refusal::refused_messages(&cx.db)? {
+        let error = message.error();
+        doctor.fault(error.to_string(), &hint_for(&error).unwrap_or_default());
     }
 
     let remote = chosen_remote(cx.sharing_unattended())?;

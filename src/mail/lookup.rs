@@ -153,7 +153,8 @@ pub fn is_pushed(cx: &Context, message: &Message) -> Result<Option<bool>> {
         return Ok(None);
     }
     let is_unpushed = cx.db.pushed()?.is_unpushed(&message.id)?;
-    Ok(Some(!is_unpushed))
+    let is_refused = cx.db.refusals()?.reason(&message.id)?.is_some();
+    Ok(Some(!is_unpushed && !is_refused))
 }
 
 /// Why the last sync of the mail branch failed, if it did.

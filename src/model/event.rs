@@ -163,6 +163,8 @@ words! {
     Exhausted = "exhausted",
     /// No recipient has come to take the task.
     Untaken = "untaken",
+    /// The git host will not take the message, which need not be a task.
+    Refused = "refused",
 }
 
 words! {

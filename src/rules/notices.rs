@@ -46,11 +46,30 @@ pub fn stalled(why: Stall, name: &Name, message: &Id, detail: Option<&str>) -> S
         Stall::Untaken => format!(
             "Nobody is there to take {id}. It stays on offer; `msg start NAME` starts an agent."
         ),
+        Stall::Refused => format!(
+            "The git host refused {id}, so no other machine has it. Other mail goes on. {}.",
+            remedy_for_refusal(name, message)
+        ),
         Stall::Held => format!(
             "{id} is held, because {name} has used up its wake budget. \
              It is kept and arrives later."
         ),
     }
+}
+
+/// What the sender of a message can do after the git host has refused that message.
+pub fn remedy_for_refusal(sender: &Name, message: &Id) -> String {
+    let id = message.short();
+    format!(
+        "`msg retract {id} --as {sender}` gives it up; then send it again without what the host \
+         objects to. If the host is made to allow it, `msg sync` sends it as it is. A person's \
+         `msg purge {id}` removes it from this clone"
+    )
+}
+
+/// The line that the notice of a refusal has on the machine that was refused.
+pub fn hosts_reason(reason: &str) -> String {
+    format!("\nThe host said: {}", quote(reason, usize::MAX))
 }
 
 /// Whether the person is told of this stall too, on whichever of their clones they are.

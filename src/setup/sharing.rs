@@ -325,8 +325,7 @@ pub fn choose_location(cx: &Context, report: &mut Report) -> Result<bool> {
         return Ok(false);
     };
     report.add_note(format!(
-        "the mail so far stays in {}, for whoever can read that. Clones that use it are told of \
-         the move, with the new URL; once they have followed, you can delete it",
+        "the mail so far stays in {}, for whoever can read that",
         previous.shown()
     ));
     Ok(true)
@@ -337,7 +336,7 @@ fn describe_readers(cx: &Context, remote: &Remote) -> String {
 
     if cx.store.keys.is_sealed() {
         format!(
-            "whoever can read {urls} learns only when mail is sent, how much, and by how many \
+            "whoever can read {urls} learns only who pushes mail, when, how much, and from how many \
              machines. Without a member's key nobody can read it"
         )
     } else {

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::moving;
+use super::{moving, refusals};
 use crate::context::Context;
 use crate::inbox;
 use crate::model::{Author, Name};
 use crate::session::presence;
 use crate::sync::branch::{self, Push, Synced};
-use crate::sync::{Sharing, failure};
+use crate::sync::{Sharing, failure, refusal};
 use crate::tasks::take;
 
 /// Whether a sync pushes all that there is, or only what is due.
@@ -47,6 +47,7 @@ pub fn sync_mail_branch(cx: &Context, sharing: Sharing, urgency: Urgency) -> Res
     // Taking an offer pushes a claim, so it respects the pause that follows a failed sync.
     let may_take_offers = urgency == Urgency::Now || !is_backing_off(cx);
     let synced = branch::exchange(sharing, push)?;
+    refusals::tell_senders(cx)?;
     if may_take_offers {
         take::take_for_local_agents(cx, sharing)?;
     }
@@ -60,6 +61,17 @@ pub fn sync_mail_branch(cx: &Context, sharing: Sharing, urgency: Urgency) -> Res
         if may_push && urgency == Urgency::Now {
             branch::exchange(sharing, Push::IfBehind(&presence))?;
         }
+    }
+    Ok(synced)
+}
+
+/// A sync that the user asked for by name. Only this tries the mail that the host has refused
+/// before, since each try may set off the host's alarms.
+pub fn sync_with_refused_mail(cx: &Context) -> Result<Synced> {
+    let refused_before = refusal::retriable(&cx.db)?;
+    let mut synced = sync_mail_branch(cx, cx.sharing(), Urgency::Now)?;
+    if cx.settings().pushes_mail_branch() {
+        synced.pushed += refusal::try_again(cx.sharing(), refused_before)?;
     }
     Ok(synced)
 }

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `publish` | Sending a new message on its way |
 //! | `exchange` | One sync of the mail branch, with the steps that follow from it |
+//! | `refusals` | Telling a sender that the git host has refused its message |
 //! | `poll` | Asking for news without waiting for the network |
 //! | `users_push` | Whether the user's own `git push` carries the mail |
 //! | `sync` | Signing off from a remote, and committing on the code branch |
@@ -22,5 +23,6 @@ mod machines;
 pub mod moving;
 pub mod poll;
 pub mod publish;
+pub mod refusals;
 pub mod trust;
 pub mod users_push;

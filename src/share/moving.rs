@@ -15,7 +15,7 @@ use crate::store::Alert;
 use crate::store::database::commit;
 use crate::sync::branch::{self, Push};
 use crate::sync::location::{self, RemoteLocation};
-use crate::sync::moving::{MoveEvents, find_departure, write_redirect};
+use crate::sync::moving::{MoveEvents, OldBranch, find_departure, write_redirect};
 use crate::sync::{Sharing, former};
 use crate::{limits, text};
 
@@ -107,7 +107,14 @@ fn announce_own_move(cx: &Context, sharing: Sharing, old_location: &RemoteLocati
         sign_move(cx, destination)
     });
     match written {
-        Ok(()) => {
+        Ok(old_branch) => {
+            if old_branch == OldBranch::Redirects {
+                cx.add_note(format!(
+                    "the clones on {} are told of the move, with the new URL; once they have \
+                     followed, you can delete it",
+                    old_location.shown()
+                ));
+            }
             location::record_redirect_done(&cx.store)?;
             cx.store.alerts.withdraw(NO_REDIRECT_ALERT)?;
         }

@@ -2,21 +2,29 @@
 //!
 //! The message is safely stored before this runs, so nothing here fails the send. Whatever goes
 //! wrong becomes a note for the sender. In a session the push is left to the worker, so that the
-//! agent does not wait for the network.
+//! agent does not wait for the network. But a headless run may take the worker with it when it
+//! ends, as in a container, so there the send waits for the push.
 
-use anyhow::{Error, Result};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result, bail};
 
 use super::exchange::slow_sync_failure;
-use super::{links, moving};
+use super::{links, moving, refusals};
 use crate::context::Context;
+use crate::context::worker::request_worker;
 use crate::error::{ErrorKind, one_line};
-use crate::model::{Message, Name};
+use crate::model::{Message, Mode, Name};
 use crate::session::{Actor, presence};
-use crate::store::Alert;
+use crate::store::{Alert, Lock};
 use crate::sync::branch::{self, Push};
 use crate::sync::code::{Committed, commit_on_code_branch};
-use crate::sync::failure;
 use crate::sync::gate::Survey;
+use crate::sync::{failure, pace};
+
+/// How often a send looks whether the worker has pushed its message.
+const WORKER_POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// A message that is safely stored.
 pub struct Sent {
@@ -37,7 +45,7 @@ pub fn publish(cx: &Context, actor: &Actor, message: Message, push_now: bool) ->
         notes.push(note);
     }
 
-    if let Some(why) = push_if_due(cx, actor, push_now) {
+    if let Some(why) = push_if_due(cx, actor, &message, push_now) {
         if actor.is_command {
             // The note says the same as the alert would.
             let _ = cx.store.alerts.withdraw(failure::ALERT);
@@ -109,10 +117,10 @@ fn alert_to_refused_commit(cx: &Context, actor: &Actor, error: &Error) -> String
 }
 
 /// Pushes the mail branch, if that is the sender's job. Returns why a push that was due has failed.
-fn push_if_due(cx: &Context, actor: &Actor, push_now: bool) -> Option<String> {
+fn push_if_due(cx: &Context, actor: &Actor, message: &Message, push_now: bool) -> Option<String> {
     let settings = cx.settings();
     let is_due = (push_now && settings.pushes_mail_branch())
-        || (actor.session.is_none() && settings.syncs_by_itself());
+        || (settings.syncs_by_itself() && !can_leave_to_worker(cx, actor, message));
     if !is_due {
         return None;
     }
@@ -120,18 +128,59 @@ fn push_if_due(cx: &Context, actor: &Actor, push_now: bool) -> Option<String> {
     if !push_now && let Some(why) = slow_sync_failure(cx) {
         return Some(why);
     }
-    match push(cx) {
-        Ok(()) => None,
-        Err(error) => Some(one_line(&error)),
-    }
+    let pushed = if cx.env.sandboxed && actor.session.is_some() && !push_now {
+        push_through_worker(cx, message)
+    } else {
+        push(cx, message)
+    };
+    pushed.err().map(|error| one_line(&error))
 }
 
-fn push(cx: &Context) -> Result<()> {
+/// Whether nothing is lost if the worker pushes the message in its own time.
+fn can_leave_to_worker(cx: &Context, actor: &Actor, message: &Message) -> bool {
+    if let Some(session) = &actor.session {
+        if session.mode == Mode::Attended {
+            return true;
+        }
+    } else if !cx.store.locks.is_held(Lock::Worker) {
+        return false;
+    }
+    message.to.iter().all(|name| is_read_here(cx, name))
+}
+
+/// Whether a session on this machine has the name, or will be started for it.
+fn is_read_here(cx: &Context, name: &Name) -> bool {
+    let is_live = matches!(cx.store.sessions.live_holder(name), Ok(Some(_)));
+    is_live || cx.settings().start_commands().contains_key(name)
+}
+
+fn push(cx: &Context, message: &Message) -> Result<()> {
     let presence = presence::of_this_machine(&cx.files)?;
     branch::exchange(cx.sharing(), Push::IfBehind(&presence))?;
+    refusals::tell_senders(cx)?;
 
     let user_asked = false;
-    moving::announce_remote_change(cx, cx.sharing(), user_asked)
+    moving::announce_remote_change(cx, cx.sharing(), user_asked)?;
+    refusals::ensure_not_refused(cx, &message.id)
+}
+
+/// A sandbox has no network, so this has the worker push, and waits until it has.
+fn push_through_worker(cx: &Context, message: &Message) -> Result<()> {
+    pace::hurry(&cx.db)?;
+    request_worker(cx);
+
+    let started_at = Instant::now();
+    while cx.db.pushed()?.is_unpushed(&message.id)? {
+        if let Some(failure) = failure::current(&cx.store) {
+            bail!("{}", failure.why);
+        }
+        let has_worker = cx.store.locks.is_held(Lock::Worker);
+        if !has_worker || started_at.elapsed() > cx.settings().sync_timeout {
+            bail!("it is kept, and the background process will push it");
+        }
+        thread::sleep(WORKER_POLL_INTERVAL);
+    }
+    refusals::ensure_not_refused(cx, &message.id)
 }
 
 /// Whether any recipient of the message is in the linked project.

@@ -16,7 +16,7 @@ use super::receive::{fetch_and_merge, merge_fetched, record_what_remote_lacks};
 use super::remote::Remote;
 use super::retry::{self, Attempt, RetriedPush};
 use super::sharing::Sharing;
-use super::{channel, pace};
+use super::{channel, pace, refusal};
 use crate::error::ErrorKind;
 use crate::model::Presence;
 use crate::store::Database;
@@ -136,8 +136,31 @@ fn fetch_and_push(remote: &Remote, push: Push, progress: &mut Progress) -> Resul
         goal_seq,
         own_ref_is_enough: matches!(push, Push::IfDue(_)),
         is_in_own_ref: false,
+        was_refused: false,
     };
-    retry::push_onto(remote, &mut mail_push, remote_head)
+    match retry::push_onto(remote, &mut mail_push, remote_head) {
+        Err(error) if mail_push.was_refused => push_past_refusal(remote, &mut mail_push, error),
+        result => result,
+    }
+}
+
+/// Gets out all the mail that the host takes. If the host's objection is not to any mail, `error`
+/// stands.
+fn push_past_refusal(remote: &Remote, mail_push: &mut MailPush, error: Error) -> Result<()> {
+    let db = remote.sharing.db;
+    let left_out_before = db.refusals()?.left_out()?.len();
+
+    mail_push.progress.step_started_at = Instant::now();
+    if !refusal::push_in_pieces(remote)? {
+        return Err(error);
+    }
+
+    let left_out = db.refusals()?.left_out()?.len();
+    let synced = &mut mail_push.progress.synced;
+    synced.pushed = (synced.pushed + left_out_before).saturating_sub(left_out);
+
+    // The pieces have gone to the branch alone, so our own ref may still need a push.
+    retry::fetch_and_push(remote, mail_push)
 }
 
 /// How far a sync has come, which also tells in which step it failed.
@@ -182,6 +205,8 @@ struct MailPush<'a> {
     own_ref_is_enough: bool,
     /// Whether the latest attempt got our mail into our own ref.
     is_in_own_ref: bool,
+    /// Whether the host refused the latest attempt, perhaps for the mail in it.
+    was_refused: bool,
 }
 
 impl RetriedPush for MailPush<'_> {
@@ -195,6 +220,10 @@ impl RetriedPush for MailPush<'_> {
         self.progress.step_started_at = Instant::now();
         let error_if_unmoved = match push_round::push_once(remote, remote_head, self.presence)? {
             RoundOutcome::OnBranch => return Ok(Attempt::Done),
+            RoundOutcome::Refused(error) => {
+                self.was_refused = true;
+                return Err(error);
+            }
             RoundOutcome::InOwnRef if self.own_ref_is_enough => return Ok(Attempt::Done),
             RoundOutcome::InOwnRef => {
                 self.is_in_own_ref = true;

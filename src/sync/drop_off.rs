@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::gate::{self, Route};
 use super::remote::Remote;
 use super::transport::{self, PushMode, RefStatus, RefUpdate};
-use super::{channel, machines};
+use super::{channel, committer, machines};
 use crate::error::ErrorKind;
 use crate::model::{Id, Presence};
 use crate::store::database::machine_refs::commit_without_parent;
@@ -52,6 +52,7 @@ pub fn check(remote: &Remote, is_plain_chosen: bool) -> Result<()> {
 /// replace it.
 pub fn drop_off(remote: &Remote, message: &Id, presence: &Presence) -> Result<()> {
     let reference = machines::ref_prefix(remote) + machines::name_from(message);
+    committer::renew(remote.sharing.db)?;
     let commit = commit_without_parent(remote.sharing.db, presence)?;
     let update = RefUpdate::fast_forward(&reference, &commit);
 

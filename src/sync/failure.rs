@@ -10,11 +10,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{ErrorKind, one_line};
 use crate::files::{self, Survive};
-use crate::model::Time;
+use crate::model::{Id, Time};
 use crate::store::{Alert, Store};
 
 /// The key of the alert that says that syncing fails.
 pub const ALERT: &str = "sync";
+
+/// The key of the alert that says that the remote has refused this event.
+pub fn refusal_alert_key(id: &Id) -> String {
+    format!("refused-{}", id.short())
+}
 
 /// A failure that took this long is not worth a command's wait.
 pub(super) const SLOW_FAILURE: Duration = Duration::from_secs(3);

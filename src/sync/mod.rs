@@ -17,7 +17,9 @@
 //! - `retry` repeats a push that loses a race with another machine.
 //! - `receive` fetches and merges, and records what the remote lacks.
 //! - `destination` checks that a push would go where teammates look.
-//! - `pace` decides when a background sync pushes.
+//! - `refusal` gets the rest of the mail out when a host refuses some of it.
+//! - `committer` makes the user the committer of what is pushed.
+//! - `pace` decides when a background sync pushes, and `awaited` which events cannot wait.
 //!
 //! Reaching the remote:
 //! - `channel` fetches and pushes plain commits, and chooses whether they travel sealed.
@@ -32,10 +34,12 @@
 //! - `remote` reads a remote from git's settings, and `urls` compares its URLs.
 //! - `sharing` is what every route is given.
 
+mod awaited;
 pub mod branch;
 mod channel;
 pub mod claims;
 pub mod code;
+mod committer;
 mod destination;
 pub mod drop_off;
 pub mod failure;
@@ -51,6 +55,7 @@ pub mod pulled;
 pub mod push_hook;
 mod push_round;
 mod receive;
+pub mod refusal;
 mod remote;
 mod retry;
 pub mod rewrite;

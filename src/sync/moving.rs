@@ -28,6 +28,15 @@ pub struct MoveEvents {
     pub arrival: SignedEvent,
 }
 
+/// What a move has made of the branch at the old location.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OldBranch {
+    /// It has been given a redirect, and is of no other use.
+    Redirects,
+    /// It has gone, has another clone's redirect, or is the live branch under an older URL.
+    Unchanged,
+}
+
 /// An event which says that the mail has left a location.
 pub struct Departure {
     pub event: Event,
@@ -57,7 +66,7 @@ pub fn write_redirect(
     old_location: &RemoteLocation,
     presence: &Presence,
     sign_redirect: impl FnOnce(Move) -> Result<MoveEvents>,
-) -> Result<()> {
+) -> Result<OldBranch> {
     let db = sharing.db;
     let old_remote = old_location.read_remote(sharing)?;
     let new_remote = chosen_remote(sharing)?;
@@ -106,25 +115,32 @@ fn push_arrival_and_redirect(
     old_remote: &Remote,
     redirect: &MoveEvents,
     presence: &Presence,
-) -> Result<()> {
+) -> Result<OldBranch> {
     exchange_locked(old_remote.sharing, Push::Now(presence))?;
-    retry::fetch_and_push(old_remote, &mut RedirectPush { redirect })
+
+    let mut push = RedirectPush {
+        redirect,
+        old_branch: OldBranch::Unchanged,
+    };
+    retry::fetch_and_push(old_remote, &mut push)?;
+    Ok(push.old_branch)
 }
 
 /// No host shows a machine's ref. So whoever deletes the old branch would not know that our ref
 /// still keeps all the mail there.
-fn delete_own_ref(old_remote: &Remote) -> Result<()> {
+fn delete_own_ref(old_remote: &Remote) -> Result<OldBranch> {
     let own_name = machines::own_name(old_remote.sharing.db)?;
     let deletions = machines::deletions(old_remote, |name, _| Ok(name == own_name))?;
     if !deletions.is_empty() {
         channel::push(old_remote, &deletions, PushMode::Normal)?;
     }
-    Ok(())
+    Ok(OldBranch::Unchanged)
 }
 
 /// Adds the redirect to the old branch, and deletes all the machines' refs beside it.
 struct RedirectPush<'a> {
     redirect: &'a MoveEvents,
+    old_branch: OldBranch,
 }
 
 impl RetriedPush for RedirectPush<'_> {
@@ -148,6 +164,7 @@ impl RetriedPush for RedirectPush<'_> {
         match report.status_of(&remote.branch) {
             RefStatus::Accepted => {
                 merge::merge(db, &commit, Source::Remote)?;
+                self.old_branch = OldBranch::Redirects;
                 Ok(Attempt::Done)
             }
             RefStatus::Refused(reason) => {

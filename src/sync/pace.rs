@@ -3,27 +3,34 @@
 //! Hosts want few pushes, and each push carries everything. So each reason to push has its own
 //! delay, and the earliest wins. The reasons are new events, a race for the branch that we lost,
 //! a change in our sessions, and the backlog: work that other machines have left undone.
+//! What no other machine is waiting for causes at most one push a minute.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::awaited::Audience;
 use super::{failure, machines};
 use crate::format::SignedEvent;
-use crate::model::{EventKind, States, Time};
+use crate::model::{States, Time};
 use crate::platform::random;
 use crate::rules::presence::{self, Change};
 use crate::store::Database;
 
 /// The key under which the index keeps the [`Pace`].
 const META_KEY: &str = "remote pace";
+/// The key of the sequence number up to which events are pushed at once, whoever they are for.
+const HURRIED_SEQ_KEY: &str = "remote hurried";
 
-/// How long a change that nobody waits for is held back, in the hope of sharing a push.
-const BATCH_DELAY: Duration = Duration::from_secs(30);
-/// This many receipts are pushed without further delay.
-const MAX_BATCHED_RECEIPTS: usize = 200;
-/// The least time from a push to one that only says that a session came, went or is stuck.
+/// The least time from a push to one that nobody is waiting for.
+const BATCH_DELAY: Duration = Duration::from_secs(60);
+/// A reply often follows a receipt, so a receipt waits at least this long for a push to ride with.
+const RECEIPT_DELAY: Duration = Duration::from_secs(30);
+/// This many events are pushed without further delay.
+const MAX_BATCHED_EVENTS: usize = 200;
+/// While other machines are at work, the least time from a push to one that only says that a
+/// session came, went or is stuck.
 const SESSION_NEWS_DELAY: Duration = Duration::from_secs(5);
 /// The least time from a push to one that only puts back our own ref.
 const RESTORE_REF_DELAY: Duration = Duration::from_secs(600);
@@ -144,6 +151,7 @@ pub fn next_push(db: &Database, states: &States) -> Result<Option<Time>> {
     let schedule = Schedule {
         db,
         states,
+        audience: Audience::load(db, states)?,
         last_push: pace.pushed_at.unwrap_or_default(),
         pace,
         now,
@@ -164,6 +172,12 @@ pub fn next_push(db: &Database, states: &States) -> Result<Option<Time>> {
     }
 }
 
+/// Makes a push due for all the events so far.
+pub fn hurry(db: &Database) -> Result<()> {
+    let index = db.index()?;
+    index.set_meta(HURRIED_SEQ_KEY, index.last_seq()?)
+}
+
 /// Whether our own ref says that this machine has live sessions.
 pub fn has_said_live(db: &Database) -> Result<bool> {
     Ok(presence::has_live(&Pace::load(db)?.announced))
@@ -173,6 +187,7 @@ pub fn has_said_live(db: &Database) -> Result<bool> {
 struct Schedule<'a> {
     db: &'a Database,
     states: &'a States,
+    audience: Audience<'a>,
     pace: Pace,
     last_push: Time,
     now: Time,
@@ -180,23 +195,40 @@ struct Schedule<'a> {
 
 impl Schedule<'_> {
     fn for_new_events(&self) -> Result<Option<Time>> {
-        let events = self
-            .db
-            .pushed()?
-            .not_on_remote(MAX_BATCHED_RECEIPTS as i64)?;
+        let events = self.db.pushed()?.not_on_remote(MAX_BATCHED_EVENTS as i64)?;
         let Some(oldest) = events.first() else {
             return Ok(None);
         };
+        if self.is_urgent(&events)? {
+            return Ok(Some(self.now));
+        }
 
-        let due_at = if events.len() >= MAX_BATCHED_RECEIPTS || !events.iter().all(can_wait) {
-            self.now
-        } else if presence::has_live(self.states) {
-            self.after(oldest.time, BATCH_DELAY)
-        } else {
-            // With no session, no later push is in sight, and this clone may not last.
-            self.after(self.last_push, BATCH_DELAY)
-        };
+        // With no session, no later push is in sight, and this clone may not last.
+        let mut due_at = self.after(self.last_push, BATCH_DELAY);
+        if presence::has_live(self.states) && events.iter().all(is_receipt) {
+            due_at = due_at.max(self.after(oldest.time, RECEIPT_DELAY));
+        }
         Ok(Some(due_at))
+    }
+
+    fn is_urgent(&self, events: &[SignedEvent]) -> Result<bool> {
+        // These events may be why a claim's push has failed, which only a sync can find out.
+        let has_failed = failure::current(self.db).is_some();
+        let hurried_seq = self.db.index()?.meta(HURRIED_SEQ_KEY)?.unwrap_or(0);
+        let is_hurried = self.db.pushed()?.is_behind(hurried_seq)?;
+        if has_failed || is_hurried || events.len() >= MAX_BATCHED_EVENTS {
+            return Ok(true);
+        }
+
+        for signed in events {
+            let Ok(event) = &signed.event else {
+                return Ok(true);
+            };
+            if self.audience.awaits(event)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn for_lost_race(&self) -> Result<Option<Time>> {
@@ -219,8 +251,8 @@ impl Schedule<'_> {
 
         let delay = match presence::change(&self.pace.announced, self.states) {
             Change::AllGone => return Ok(Some(self.now)),
-            Change::News => SESSION_NEWS_DELAY,
-            Change::Turns => BATCH_DELAY,
+            Change::News if self.audience.has_other_machines => SESSION_NEWS_DELAY,
+            Change::News | Change::Turns => BATCH_DELAY,
             Change::None if presence::has_live(self.states) && !machines::has_own_ref(self.db)? => {
                 RESTORE_REF_DELAY
             }
@@ -244,13 +276,7 @@ impl Schedule<'_> {
     }
 }
 
-/// Whether nobody can be waiting for the event. A wait can end on an ack or a refusal, but not on
-/// a receipt for delivery or reading.
-fn can_wait(signed: &SignedEvent) -> bool {
-    signed.event.as_ref().is_ok_and(|event| {
-        matches!(
-            event.kind,
-            EventKind::Delivered { .. } | EventKind::Read { .. }
-        )
-    })
+fn is_receipt(signed: &SignedEvent) -> bool {
+    let event = signed.event.as_ref();
+    event.is_ok_and(|event| event.kind.is_receipt())
 }

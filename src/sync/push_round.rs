@@ -27,6 +27,8 @@ pub(super) enum RoundOutcome {
     InOwnRef,
     /// The next fetch shows what came of the push. If the branch has not moved, `error` stands.
     Unsure { is_in_own_ref: bool, error: Error },
+    /// The host refused the push, perhaps for the mail in it.
+    Refused(Error),
 }
 
 /// Pushes once. `remote_head` is the branch as it has just been fetched and merged.
@@ -92,6 +94,7 @@ struct PushResult {
     branch: RefStatus,
     /// Our own ref's new value, if the remote accepted it.
     accepted_own_ref: Option<MachineRef>,
+    reached_remote: bool,
 }
 
 impl Round<'_> {
@@ -112,6 +115,7 @@ impl Round<'_> {
         Ok(PushResult {
             branch: report.status_of(&self.remote.branch),
             accepted_own_ref: None,
+            reached_remote: report.reached_remote(),
         })
     }
 
@@ -160,6 +164,7 @@ impl Round<'_> {
         Ok(PushResult {
             branch,
             accepted_own_ref,
+            reached_remote: report.reached_remote(),
         })
     }
 
@@ -205,7 +210,11 @@ impl Round<'_> {
         let is_in_own_ref = result.accepted_own_ref.is_some();
         let error = match result.branch {
             RefStatus::Refused(reason) if transport::is_permanent_refusal(&reason) => {
-                return Err(transport::push_error(remote, &reason));
+                let error = transport::push_error(remote, &reason);
+                if result.reached_remote {
+                    return Ok(RoundOutcome::Refused(error));
+                }
+                return Err(error);
             }
             RefStatus::Refused(reason) => transport::push_error(remote, &reason),
             _ if remote.pushes_elsewhere() && !self.is_branch_current => {

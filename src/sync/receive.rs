@@ -5,6 +5,7 @@
 
 use anyhow::{Error, Result};
 
+use super::failure::refusal_alert_key;
 use super::pace::Pace;
 use super::remote::Remote;
 use super::{channel, machines, project};
@@ -69,6 +70,10 @@ pub(super) fn record_what_remote_lacks(remote: &Remote, remote_head: Option<&str
     let mut lacking = Vec::new();
     if let Some(head) = remote_head {
         lacking = replay::events_missing_from(db, head)?;
+        forget_settled_refusals(db, &lacking)?;
+
+        let left_out = db.refusals()?.left_out()?;
+        lacking.retain(|id| !left_out.contains(id));
         db.pushed()?.set_pushed(seq, &lacking)?;
     } else {
         db.pushed()?.set_branch_missing()?;
@@ -78,6 +83,18 @@ pub(super) fn record_what_remote_lacks(remote: &Remote, remote_head: Option<&str
     Pace::update(db, |pace| {
         pace.record_fetch(remote_head, backlog, (db.clock)())
     })
+}
+
+/// A refused event that the branch does not lack has been accepted after all, or purged.
+fn forget_settled_refusals(db: &Database, lacking: &[Id]) -> Result<()> {
+    let refusals = db.refusals()?;
+    for id in refusals.all()?.keys() {
+        if !lacking.contains(id) {
+            refusals.forget(id)?;
+            db.alerts.withdraw(&refusal_alert_key(id))?;
+        }
+    }
+    Ok(())
 }
 
 /// Names one piece of work that other machines have left undone: a ref from before a purge, or an

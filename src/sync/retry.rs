@@ -14,7 +14,7 @@ use anyhow::{Error, Result};
 use super::pace::random_part_of;
 use super::receive::fetch_and_merge;
 use super::remote::Remote;
-use super::{channel, transport};
+use super::{channel, committer, transport};
 
 /// In each round of a race one machine wins, so this many rounds outlast any likely crowd.
 pub(super) const MANY_ROUNDS: u32 = 40;
@@ -79,6 +79,8 @@ pub(super) fn push_onto<P: RetriedPush>(
     push: &mut P,
     mut remote_head: Option<String>,
 ) -> Result<()> {
+    committer::renew(remote.sharing.db)?;
+
     for round in 1..=P::MAX_ROUNDS {
         let Attempt::Retry {
             error_if_unmoved,

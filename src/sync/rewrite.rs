@@ -73,7 +73,7 @@ impl<F: Fn() -> Result<Vec<SignedEvent>>> RetriedPush for RewritePush<'_, F> {
                 RefStatus::Accepted => {}
                 RefStatus::Stale => return Ok(Attempt::retry_at_once(None)),
                 RefStatus::Refused(reason) => {
-                    let error = transport::push_error(remote, &reason);
+                    let error = transport::refused_purge_error(remote, &reason);
                     return Ok(Attempt::retry_at_once(Some(error)));
                 }
             }

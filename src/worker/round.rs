@@ -161,6 +161,7 @@ impl Worker {
         };
 
         if !self.sync_thread.is_busy() && !is_scrubbing && self.is_sync_due(cx, next_push)? {
+            cx.store.jobs.take(Job::Sync)?;
             self.last_sync_at = Some(Instant::now());
             if next_push.is_some() {
                 // The sync reads the sessions' states for itself. Our older copy would differ from
@@ -172,12 +173,13 @@ impl Worker {
         Ok(next_push)
     }
 
-    /// Takes any request for a sync, even one that is not followed.
+    /// A request for a sync stays until it is followed, unless the settings forbid that.
     fn is_sync_due(&self, cx: &Context, next_push: Option<Time>) -> Result<bool> {
-        let is_requested = cx.store.jobs.take(Job::Sync)?;
         if !cx.settings().syncs_by_itself() {
+            cx.store.jobs.take(Job::Sync)?;
             return Ok(false);
         }
+        let is_requested = cx.store.jobs.has(Job::Sync);
         let failure = failure::current(&cx.store);
         let now = cx.now();
 
@@ -267,10 +269,11 @@ impl Worker {
         let has_backlog = cx.store.spool.backlog()? != Backlog::Empty;
 
         let will_push = next_push.is_some() && self.should_wait_to_push(cx);
+        let will_sync = will_push || cx.store.jobs.has(Job::Sync);
         let has_source_to_poll = cx.store.links.has_any() || cx.settings().syncs_by_itself();
         let will_poll = self.has_readers && has_source_to_poll;
 
-        Ok(self.is_watching || has_running_job || has_backlog || will_push || will_poll)
+        Ok(self.is_watching || has_running_job || has_backlog || will_sync || will_poll)
     }
 
     /// A failed push is left to the next command. But no command tries a remote that has hung, so

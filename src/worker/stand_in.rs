@@ -29,14 +29,21 @@ fn do_jobs(cx: &Context) -> Result<()> {
     jobs::do_slow_jobs(cx)
 }
 
+/// A request for a sync that comes too soon after a failure stays for a later call.
 fn sync_if_needed(cx: &Context) -> Result<()> {
-    let is_requested = cx.store.jobs.take(Job::Sync)?;
-    if may_sync_now(&cx.files) && (is_requested || cx.db.pushed()?.is_behind(i64::MAX)?) {
-        return jobs::sync_unattended(cx);
+    let requests = &cx.store.jobs;
+    if may_sync_now(&cx.files) {
+        if requests.take(Job::Sync)? || cx.db.pushed()?.is_behind(i64::MAX)? {
+            jobs::sync_unattended(cx)?;
+        }
+        return Ok(());
     }
 
     // While only pushes fail, fetching need not wait for the next retry.
-    if is_requested && failure::current(&cx.store).is_some_and(|failure| failure.is_push_only) {
+    let can_fetch = failure::current(&cx.store).is_some_and(|failure| failure.is_push_only);
+    if !cx.settings().syncs_by_itself() {
+        requests.take(Job::Sync)?;
+    } else if can_fetch && requests.take(Job::Sync)? {
         // The sync records its own failure.
         let _ = branch::exchange(cx.sharing_unattended(), Push::Never);
     }

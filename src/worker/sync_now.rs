@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::mail::scrub::scrub_if_requested;
 use crate::model::{Bodies, EventKind};
 use crate::share::commands::{UsersPush, carries_mail};
-use crate::share::exchange::{Urgency, sync_mail_branch};
+use crate::share::exchange::{Urgency, sync_mail_branch, sync_with_refused_mail};
 use crate::share::links;
 use crate::store::database::ingest::Received;
 use crate::sync::branch::Synced;
@@ -34,13 +34,14 @@ pub fn sync(cx: &Context) -> Result<(Synced, String)> {
 }
 
 fn sync_links_and_remote(cx: &Context) -> Result<Synced> {
-    // The links go first, so that what they bring is pushed too. Their failure is returned only
-    // after the exchange, since it must not keep our own mail back.
+    // The links go first, so that what they bring is pushed too. No step's failure keeps a later
+    // step from running: a purge may have come with a fetch that a failed push followed.
     let links_result = sync_links(cx);
-    let mut synced = sync_mail_branch(cx, cx.sharing(), Urgency::Now)?;
-    synced.received += links_result?.received;
-
+    let remote_result = sync_with_refused_mail(cx);
     scrub_if_requested(cx)?;
+
+    let mut synced = remote_result?;
+    synced.received += links_result?.received;
     Ok(synced)
 }
 

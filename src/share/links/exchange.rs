@@ -13,13 +13,17 @@ use crate::context::links::{list, open};
 use crate::context::worker::{is_push_due, request_worker};
 use crate::error::{ErrorKind, one_line};
 use crate::model::Name;
-use crate::share::exchange::{Urgency, slow_sync_failure, sync_mail_branch};
+use crate::share::exchange::{
+    Urgency, slow_sync_failure, sync_mail_branch, sync_with_refused_mail,
+};
 use crate::share::poll::poll_project;
 use crate::store::links::Link;
 use crate::store::{Job, Lock, LockTimeout};
+use crate::sync::refusal::refused_messages;
 use crate::sync::{failure, gate};
 
-/// Returns one line for each link that cannot be opened or used, or whose last sync failed.
+/// Returns one line for each link that cannot be opened or used, or whose last sync failed, and for
+/// each message that a link's host has refused.
 pub fn failures(cx: &Context) -> Result<Vec<String>> {
     let mut failures = Vec::new();
     for (name, link) in list(cx)? {
@@ -30,6 +34,9 @@ pub fn failures(cx: &Context) -> Result<Vec<String>> {
                 }
                 if let Some(failure) = failure::current(&far.store) {
                     failures.push(format!("the link {name} fails: {}", failure.why));
+                }
+                for message in refused_messages(&far.db)? {
+                    failures.push(format!("the link {name}: {}", message.error()));
                 }
             }
             Err(error) => failures.push(one_line(&error)),
@@ -121,8 +128,15 @@ fn sync_one(cx: &Context, name: &Name, link: &Link, user_asked: bool) -> Result<
         bail!("the link {name}: {why}");
     }
     if far.settings().pushes_mail_branch() {
-        sync_mail_branch(&far, far.sharing(), Urgency::Now)
-            .with_context(|| format!("the link {name}"))?;
+        let synced = if user_asked {
+            sync_with_refused_mail(&far)
+        } else {
+            sync_mail_branch(&far, far.sharing(), Urgency::Now)
+        };
+        synced.with_context(|| format!("the link {name}"))?;
+    }
+    for message in refused_messages(&far.db)? {
+        cx.add_note(format!("the link {name}: {}", message.error()));
     }
 
     // This brings over what the sync has fetched.

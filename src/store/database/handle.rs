@@ -15,7 +15,7 @@ use crate::git::Git;
 use crate::store::history::packs::Packs;
 use crate::store::history::repo::Repo;
 use crate::store::index::{
-    self, Index, Listings, Messages, Names, Parts, Pushed, Search, Stream, Tasks,
+    self, Index, Listings, Messages, Names, Parts, Pushed, Refusals, Search, Stream, Tasks,
 };
 use crate::store::{Lock, Store};
 
@@ -87,6 +87,10 @@ impl Database {
 
     pub fn pushed(&self) -> Result<Pushed<Ref<'_, Index>>> {
         self.index().map(Pushed)
+    }
+
+    pub fn refusals(&self) -> Result<Refusals<Ref<'_, Index>>> {
+        self.index().map(Refusals)
     }
 
     pub fn search(&self) -> Result<Search<Ref<'_, Index>>> {

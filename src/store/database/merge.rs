@@ -13,14 +13,14 @@ use super::checkpoint::remove_checkpoint;
 use super::commit::commit_spool_locked;
 use super::first_merge::first_merge;
 use super::ingest::Received;
-use super::replay::{replay, without_invalid_files};
+use super::replay::{first_parents, replay, without_invalid_files};
 use super::union::{Union, union};
 use crate::error::ErrorKind::Refused;
 use crate::files;
 use crate::model::Id;
 use crate::store::Job;
 use crate::store::history::Source;
-use crate::store::history::commit::commit_tree;
+use crate::store::history::commit::{commit_tree, is_foreign};
 use crate::store::history::repo::{Repo, set_head};
 use crate::store::index::meta;
 
@@ -87,7 +87,8 @@ fn merge_locked(db: &Database, their_commit: Oid, source: Source) -> Result<Rece
     }
 
     let is_mail = starts_with_an_event(&repo, &theirs.tree)
-        || repo.git.merge_base(ours.commit, theirs.commit).is_ok();
+        || repo.git.merge_base(ours.commit, theirs.commit).is_ok()
+        || starts_at_mail_root(&repo, theirs.commit)?;
     if !is_mail {
         files::remove(&repo.dir.join(source.reference()))?;
         return Err(not_a_mail_branch_error());
@@ -160,6 +161,14 @@ pub(super) fn predates_a_purge(db: &Database, repo: &Repo, tree: &Tree) -> Resul
     Ok(tombstones
         .iter()
         .any(|path| !repo.contains(tree, path).unwrap_or(false)))
+}
+
+/// Whether the history starts with an empty commit of agent-mail's own.
+fn starts_at_mail_root(repo: &Repo, head: Oid) -> Result<bool> {
+    let Some(root) = first_parents(Some(repo.git.find_commit(head)?)).last() else {
+        return Ok(false);
+    };
+    Ok(!is_foreign(&root) && root.tree()?.is_empty())
 }
 
 /// Whether the first file below `events/` has an event's path, which is a quick sign of mail.

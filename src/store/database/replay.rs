@@ -17,7 +17,10 @@ use super::union::{commit_cleaned_tree, tree_or_empty};
 use crate::error::ErrorKind::Refused;
 use crate::format::SignedEvent;
 use crate::model::Id;
-use crate::store::history::commit::{Committer, event_of, is_foreign, root};
+use crate::store::history::commit::{
+    Committer, commit_tree, event_of, is_committed_by, is_foreign, root,
+};
+use crate::store::history::identity;
 use crate::store::history::repo::{Repo, set_head};
 
 /// A backlog of more events than this keeps its commits, and joins the branch by a merge.
@@ -44,21 +47,21 @@ pub fn events_missing_from(db: &Database, theirs: &str) -> Result<Vec<Id>> {
 
 /// Rebuilds our branch on top of the remote's, unless it can be pushed as it is. `theirs` is the
 /// head of the remote's branch, which has been merged, or `None` if the remote has no branch.
+///
+/// The mail that the remote has refused ends up in a commit after the one that is to be pushed.
 pub fn prepare_outgoing(db: &Database, theirs: Option<&str>) -> Result<Outgoing> {
     db.with_store_lock(|| {
         commit_spool_locked(db)?;
         let repo = db.repo()?;
         let mut head = repo.head()?;
-        let theirs = match theirs {
-            Some(commit) => commit.parse()?,
-            None => root(&repo)?,
-        };
+        let theirs = commit_or_root(&repo, theirs)?;
+        let left_out = db.refusals()?.left_out()?;
 
-        if !is_ready_to_push(&repo, head, theirs)? {
+        if !left_out.is_empty() || !is_ready_to_push(&repo, head, theirs)? {
             let tree = repo.tree_of(head)?;
             let base = without_invalid_files(db, &repo, theirs, &tree)?;
-            head = replay(db, &repo, base, &tree, &HashSet::new())?;
-            set_head(&repo.dir, head)?;
+            head = replay(db, &repo, base, &tree, &left_out)?;
+            set_head(&repo.dir, with_refused_mail(db, &repo, head, &tree)?)?;
             catch_up(db, &repo, Checked::Yes)?;
         }
         Ok(Outgoing {
@@ -68,7 +71,46 @@ pub fn prepare_outgoing(db: &Database, theirs: Option<&str>) -> Result<Outgoing>
     })
 }
 
-/// Whether `ours` adds to `theirs` a commit for each event that `theirs` lacks, and nothing else.
+fn commit_or_root(repo: &Repo, commit: Option<&str>) -> Result<Oid> {
+    match commit {
+        Some(commit) => Ok(commit.parse()?),
+        None => root(repo),
+    }
+}
+
+/// Returns `outgoing` if it has all the events, and otherwise a commit that adds the rest to it.
+fn with_refused_mail(db: &Database, repo: &Repo, outgoing: Oid, all_events: &Tree) -> Result<Oid> {
+    if repo.tree_of(outgoing)?.id() == all_events.id() {
+        return Ok(outgoing);
+    }
+    let message = "keep the mail that the remote has refused\n";
+    commit_tree(repo, all_events.id(), &[outgoing], message, (db.clock)())
+}
+
+/// Commits only these of our events on top of the remote's branch, and returns the last commit. It
+/// moves no branch. With no events, the commit is an empty one.
+pub fn commit_only(db: &Database, theirs: Option<&str>, ids: &HashSet<&Id>) -> Result<String> {
+    db.with_store_lock(|| {
+        let repo = db.repo()?;
+        let tree = repo.tree_of(repo.head()?)?;
+        let base = without_invalid_files(db, &repo, commit_or_root(&repo, theirs)?, &tree)?;
+        let base_tree = repo.tree_of(base)?;
+
+        if ids.is_empty() && theirs.is_some() {
+            let message = "see whether the remote takes a commit\n";
+            let commit = commit_tree(&repo, base_tree.id(), &[base], message, (db.clock)())?;
+            return Ok(commit.to_string());
+        }
+
+        let lacking = repo.events_added(&base_tree, &tree)?;
+        let lacking_ids = lacking.into_iter().map(|(id, _)| id);
+        let left_out = lacking_ids.filter(|id| !ids.contains(id)).collect();
+        Ok(replay(db, &repo, base, &tree, &left_out)?.to_string())
+    })
+}
+
+/// Whether `ours` adds to `theirs` a commit of the user's for each event that `theirs` lacks, and
+/// nothing else.
 fn is_ready_to_push(repo: &Repo, ours: Oid, theirs: Oid) -> Result<bool> {
     if ours == theirs {
         return Ok(true);
@@ -81,12 +123,13 @@ fn is_ready_to_push(repo: &Repo, ours: Oid, theirs: Oid) -> Result<bool> {
     new_commits.push(ours)?;
     new_commits.hide(theirs)?;
 
+    let user = identity::read(&repo.dir);
     let mut committed = HashSet::new();
     let mut has_only_event_commits = true;
     for id in new_commits {
         let commit = repo.git.find_commit(id?)?;
         // A foreign commit that the remote lacks was removed on purpose, and must not come back.
-        if is_foreign(&commit) {
+        if is_foreign(&commit) || !is_committed_by(&commit, user.as_deref()) {
             return Ok(false);
         }
         if let Some(event) = event_of(&commit) {
@@ -119,20 +162,20 @@ pub(super) fn without_invalid_files(
 }
 
 /// Commits on top of `base`, in clock order, each event of `tree` that `base` lacks and that is not
-/// purged. Returns the last commit, and moves no branch.
+/// left out. Returns the last commit, and moves no branch.
 pub(super) fn replay(
     db: &Database,
     repo: &Repo,
     base: Oid,
     tree: &Tree,
-    purged: &HashSet<Id>,
+    left_out: &HashSet<Id>,
 ) -> Result<Oid> {
     let mut committer = Committer::on(&repo.dir, base.into(), (db.clock)());
 
     // Each event is read twice, so that only one event is in memory at a time.
     let mut blobs_by_clock = Vec::new();
     for (id, blob) in repo.events_added(&repo.tree_of(base)?, tree)? {
-        if !purged.contains(&id) {
+        if !left_out.contains(&id) {
             let signed = SignedEvent::parse(repo.read(blob)?)?;
             blobs_by_clock.push((signed.clock(), blob));
         }
@@ -163,7 +206,7 @@ pub fn commit_aside(db: &Database, head: &str, events: &[SignedEvent]) -> Result
     db.with_store_lock(|| commit_on_top(db, head, events))
 }
 
-/// The empty commit at which every mail history starts.
+/// The empty commit at which a new mail branch starts.
 pub fn first_commit(db: &Database) -> Result<String> {
     let repo = db.repo()?;
     Ok(root(&repo)?.to_string())
@@ -202,7 +245,8 @@ pub fn foreign_commit(db: &Database, prefix: &str) -> Result<Option<String>> {
 /// Builds the history for a purge, and returns its head. It moves no branch.
 ///
 /// The new history ends with the tombstones. None of its commits has an event that the tombstones
-/// name, and it leaves out the commit `foreign`, if one is given.
+/// name, and it leaves out the commit `foreign`, if one is given. It lacks the mail that the remote
+/// has refused too, which stays in our branch when the new history is merged.
 pub fn history_without(
     db: &Database,
     tombstones: &[SignedEvent],
@@ -230,7 +274,8 @@ pub fn history_without(
 
     let tree = repo.tree_of(head)?;
     let base = without_invalid_files(db, &repo, base, &tree)?;
-    let replayed = replay(db, &repo, base, &tree, &purged)?;
+    let left_out = &purged | &db.refusals()?.left_out()?;
+    let replayed = replay(db, &repo, base, &tree, &left_out)?;
     commit_on_top(db, &replayed.to_string(), tombstones)
 }
 

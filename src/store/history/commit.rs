@@ -4,6 +4,9 @@
 //! send, so they are built here and written as one raw pack. That pack also has all that the next
 //! commit usually needs to read, so libgit2 is seldom started. Nothing here moves the branch, or
 //! syncs to disk.
+//!
+//! The author is the event's actor, and the committer is the user. A header of our own tells these
+//! commits from those that the same user makes with git.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -12,8 +15,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::objects::{EntryKind, Kind, Object, ObjectId, TreeSlot, tree_of_commit};
-use super::raw_pack;
 use super::repo::{PACKS_FOLDER, Repo};
+use super::{identity, raw_pack};
 use crate::format::SignedEvent;
 use crate::model::{EventKind, Id, Time};
 use crate::text;
@@ -22,7 +25,13 @@ use crate::text;
 /// event. A raw pack starts with these objects.
 const TIP_OBJECTS: usize = 2 + Id::FOLDERS.len();
 
-const COMMITTER_NAME: &str = "agent-mail";
+/// The author of a commit that has no actor, and the committer if the user has no git identity.
+const OWN_NAME: &str = "agent-mail";
+const OWN_IDENTITY: &str = "agent-mail <agent-mail@localhost>";
+
+/// The header that marks a commit as ours. It repeats the id of the commit's tree, because
+/// `git commit --amend` keeps headers while it changes the files.
+const OWN_HEADER: &str = "agent-mail";
 
 /// A run of commits that is larger than this is written in several packs.
 const MAX_PACK_BYTES: usize = 4 << 20;
@@ -34,7 +43,7 @@ const ROOT_COMMIT_MILLIS: i64 = 1_767_225_600_000;
 pub struct Committer<'a> {
     repo_dir: &'a Path,
     tip: ObjectId,
-    now: Time,
+    stamp: Stamp,
     /// The objects of the last tip that was written, and all unwritten objects.
     cache: HashMap<ObjectId, Object>,
     /// The ids of the objects that are in no pack yet, oldest first.
@@ -50,7 +59,7 @@ impl<'a> Committer<'a> {
         Self {
             repo_dir,
             tip,
-            now,
+            stamp: Stamp::new(repo_dir, now),
             cache: read_tip_objects(repo_dir, tip),
             unwritten: Vec::new(),
             unwritten_bytes: 0,
@@ -69,7 +78,7 @@ impl<'a> Committer<'a> {
 
         let author = author_signature(signed);
         let message = commit_message(signed);
-        let commit = build_commit(new_tree, &[self.tip], author, self.now, &message);
+        let commit = build_commit(new_tree, &[self.tip], author, &self.stamp, &message);
         self.tip = self.add_object(commit);
 
         if self.unwritten_bytes > MAX_PACK_BYTES {
@@ -175,32 +184,51 @@ fn read_tip_objects(repo_dir: &Path, tip: ObjectId) -> HashMap<ObjectId, Object>
         .collect()
 }
 
-/// Builds a commit object. With no `author`, the committer is the author too.
+/// Who commits, and when.
+struct Stamp {
+    /// The user's git identity, if there is one.
+    user: Option<String>,
+    time: Time,
+}
+
+impl Stamp {
+    fn new(repo_dir: &Path, time: Time) -> Self {
+        let user = identity::read(repo_dir);
+        Self { user, time }
+    }
+}
+
+/// Builds a commit object. With no `author`, the author is agent-mail.
 fn build_commit(
     tree: ObjectId,
     parents: &[ObjectId],
     author: Option<String>,
-    now: Time,
+    stamp: &Stamp,
     message: &str,
 ) -> Object {
     let parents: String = parents.iter().map(|id| format!("parent {id}\n")).collect();
-    let committer = signature(COMMITTER_NAME, "localhost", now);
-    let author = author.as_ref().unwrap_or(&committer);
+    let author = author.unwrap_or_else(|| signature(OWN_IDENTITY, stamp.time));
+    let committer = signature(stamp.user.as_deref().unwrap_or(OWN_IDENTITY), stamp.time);
 
-    let text = format!("tree {tree}\n{parents}author {author}\ncommitter {committer}\n\n{message}");
-    Object::new(Kind::Commit, text.into_bytes())
+    let mut headers = format!("tree {tree}\n{parents}author {author}\ncommitter {committer}\n");
+    if stamp.user.is_some() {
+        headers += &format!("{OWN_HEADER} {tree}\n");
+    }
+    Object::new(Kind::Commit, format!("{headers}\n{message}").into_bytes())
 }
 
 /// The event's actor as a commit's author, or `None` if this version cannot read the event.
+///
+/// Nothing is escaped, since names and labels hold no character that is special to git.
 fn author_signature(signed: &SignedEvent) -> Option<String> {
     let header = &signed.event.as_ref().ok()?.head;
-    Some(signature(header.actor.as_str(), &header.label, header.time))
+    let identity = format!("{0} <{0}@{1}>", header.actor, header.label);
+    Some(signature(&identity, header.time))
 }
 
-/// Nothing is escaped, since names and labels hold no character that is special to git.
-fn signature(name: &str, host: &str, time: Time) -> String {
+fn signature(identity: &str, time: Time) -> String {
     let seconds = time.millis() / 1000;
-    format!("{name} <{name}@{host}> {seconds} +0000")
+    format!("{identity} {seconds} +0000")
 }
 
 /// Builds a subject that says what happened, and trailers for `git log --grep`.
@@ -228,7 +256,16 @@ fn commit_message(signed: &SignedEvent) -> String {
 
 /// Whether a person or another program made the commit.
 pub fn is_foreign(commit: &git2::Commit) -> bool {
-    commit.committer().name_bytes() != COMMITTER_NAME.as_bytes()
+    let tree = commit.tree_id().to_string();
+    let has_own_header = commit
+        .header_field_bytes(OWN_HEADER)
+        .is_ok_and(|value| *value == *tree.as_bytes());
+    !has_own_header && commit.committer().name_bytes() != OWN_NAME.as_bytes()
+}
+
+/// Whether the commit has the committer that a new commit would get, given the `user`'s identity.
+pub fn is_committed_by(commit: &git2::Commit, user: Option<&str>) -> bool {
+    commit.committer().to_string() == user.unwrap_or(OWN_IDENTITY)
 }
 
 /// The id of the event that a commit of ours adds, from the commit's trailer.
@@ -248,13 +285,13 @@ pub fn commit_tree(
     now: Time,
 ) -> Result<git2::Oid> {
     let parents: Vec<ObjectId> = parents.iter().copied().map(ObjectId::from).collect();
-    let commit = build_commit(tree.into(), &parents, None, now, message);
+    let stamp = Stamp::new(&repo.dir, now);
+    let commit = build_commit(tree.into(), &parents, None, &stamp, message);
     raw_pack::write(&repo.dir.join(PACKS_FOLDER), &[&commit])?;
     Ok(commit.id.try_into()?)
 }
 
-/// Writes the first commit. That commit is the same in every store, so all mail histories are
-/// related.
+/// Writes the empty commit at which a history starts. It depends on nothing but the committer.
 pub fn root(repo: &Repo) -> Result<git2::Oid> {
     let empty_tree = repo.git.treebuilder(None)?.write()?;
     let time = Time::from_millis(ROOT_COMMIT_MILLIS);

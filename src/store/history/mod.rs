@@ -2,12 +2,13 @@
 //!
 //! - `repo` opens the repository with libgit2, moves the branch, and compares trees.
 //! - `commit` makes the commits. For speed it builds git's `objects` by hand, and writes them as a
-//!   `raw_pack`.
+//!   `raw_pack`. `identity` keeps their committer.
 //! - `packs` later compresses the raw packs, and joins small packs.
 //! - `source` names the refs into which other histories are fetched, and `shortcuts` keeps such a
 //!   fetch from reading old mail.
 
 pub(super) mod commit;
+pub mod identity;
 pub(super) mod objects;
 pub(super) mod packs;
 pub(super) mod raw_pack;

@@ -8,6 +8,7 @@ use std::ops::Deref;
 use anyhow::Result;
 
 use super::connection::queries;
+use super::refusals::Refusals;
 use super::{Index, Names, Tasks, marks};
 use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::model::{
@@ -245,7 +246,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
         let sql = "SELECT name, notice FROM deliveries WHERE id = ?1 AND name = coalesce(?2, name)";
         let rows: Vec<(Name, String)> =
             self.rows(sql, (&cause.id, reader), |row| row.try_into())?;
-        let Some((_, body)) = rows.first().cloned() else {
+        let Some((_, mut body)) = rows.first().cloned() else {
             return Ok(None);
         };
         let recipients = rows.into_iter().map(|(name, _)| name).collect();
@@ -257,6 +258,14 @@ impl<I: Deref<Target = Index>> Messages<I> {
             && let Some(event) = self.event(id)?
             && let EventKind::Sent(content) = event.kind
         {
+            if let EventKind::Stalled {
+                why: Stall::Refused,
+                ..
+            } = cause.kind
+                && let Some(reason) = Refusals(&**self).reason(id)?
+            {
+                body += &notices::hosts_reason(&reason);
+            }
             owner = content.owner.clone();
             about = Some(Message::new(event.id, &event.head, *content));
         }

@@ -7,7 +7,7 @@
 //! - Writing: `apply` stores the effects of an event. `marks` tracks each recipient's copy of a
 //!   message, and `standings` each task. `changes` collects what a batch of events has touched.
 //! - Reading, one subject to a file: `messages`, `listings`, `search`, `stream`, `names`, `tasks`,
-//!   `parts` and `pushed`.
+//!   `parts`, `pushed` and `refusals`.
 
 pub(super) mod apply;
 mod changes;
@@ -19,6 +19,7 @@ pub(super) mod meta;
 mod names;
 mod parts;
 mod pushed;
+mod refusals;
 mod search;
 mod sql_types;
 pub(super) mod standings;
@@ -33,6 +34,7 @@ pub use messages::Messages;
 pub use names::Names;
 pub use parts::Parts;
 pub use pushed::Pushed;
+pub use refusals::{Parcel, Refusals};
 pub use search::Search;
 pub use stream::{Cursor, Resumed, Stream};
 pub use tasks::Tasks;

@@ -143,6 +143,12 @@ impl<I: Deref<Target = Index>> Names<I> {
         self.events_by_id(&self.column(sql, [])?)
     }
 
+    /// The time of the latest event from any other machine.
+    pub fn last_seen_elsewhere(&self) -> Result<Option<Time>> {
+        let sql = "SELECT seen FROM machines WHERE NOT own ORDER BY seen DESC LIMIT 1";
+        self.value(sql, [])
+    }
+
     /// All machines: our own first, and then by label.
     pub fn machines(&self) -> Result<Vec<Machine>> {
         let sql = "

@@ -15,7 +15,7 @@ use crate::store::Database;
 use crate::store::database::commit;
 use crate::store::database::ingest::{Ingest, Received};
 use crate::sync::remote::Remote;
-use crate::sync::sharing::Sharing;
+use crate::sync::transport::helpers_that_never_erase;
 
 /// How many bytes of events are held in memory at once.
 const BATCH_BYTES: usize = 8 << 20;
@@ -98,11 +98,10 @@ fn import_changes(
     old_trees: &BTreeMap<String, String>,
     checks: &mut Checks,
 ) -> Result<BTreeMap<String, String>> {
-    let sharing = remote.sharing;
     let mut new_trees = BTreeMap::new();
     let mut imported: HashSet<String> = old_trees.values().cloned().collect();
 
-    let objects = describe_objects(sharing, trees.iter().map(|tree| tree.revision.as_str()))?;
+    let objects = describe_objects(remote, trees.iter().map(|tree| tree.revision.as_str()))?;
     for (tree, object) in trees.iter().zip(objects) {
         let tree_id = match object {
             Some(object) if object.kind == "tree" => object.id,
@@ -117,7 +116,7 @@ fn import_changes(
                 .or(old_trees.values().next());
             let files = changed_files(remote, base.map(String::as_str), &tree_id)?;
             checks.is_mail_branch = tree.is_mail_branch;
-            import_files(sharing, files, checks)?;
+            import_files(remote, files, checks)?;
         }
         new_trees.insert(tree.reference.clone(), tree_id);
     }
@@ -132,27 +131,28 @@ fn load_known_trees(db: &Database) -> Result<BTreeMap<String, String>> {
     Ok(serde_json::from_str(&json).unwrap_or_default())
 }
 
-/// In a partial clone git fetches the objects that it lacks, so it must not ask for a password.
-fn project_git(sharing: Sharing) -> Git {
-    Git::at(sharing.db.project.worktree())
-        .unattended(sharing.settings.sync_timeout * 4)
+/// In a partial clone git fetches the objects that it lacks, so it must not ask for a password,
+/// or erase one.
+fn project_git(remote: &Remote) -> Git {
+    Git::at(remote.sharing.db.project.worktree())
+        .unattended(remote.sharing.settings.sync_timeout * 4)
         .without_dialogs()
+        .with_settings(&helpers_that_never_erase(&remote.git_settings))
 }
 
 /// The files that `tree` adds to `base` or changes. If there is no such base, that is all of them.
 fn changed_files(remote: &Remote, base: Option<&str>, tree: &str) -> Result<Vec<TreeFile>> {
-    let sharing = remote.sharing;
     let base = match base {
-        Some(base) if object_exists(sharing, base) => base.to_owned(),
-        _ => empty_tree(sharing)?,
+        Some(base) if object_exists(remote, base) => base.to_owned(),
+        _ => empty_tree(remote)?,
     };
 
     let is_partial_clone = !remote.settings("promisor").is_empty();
     if is_partial_clone {
         // Counting lines makes git fetch all the missing files at once, and not one by one.
-        diff_trees(sharing, "--shortstat", &base, tree)?;
+        diff_trees(remote, "--shortstat", &base, tree)?;
     }
-    let diff = diff_trees(sharing, "--raw", &base, tree)?;
+    let diff = diff_trees(remote, "--raw", &base, tree)?;
 
     let mut files = Vec::new();
     let mut records = diff.split('\0');
@@ -169,25 +169,25 @@ fn changed_files(remote: &Remote, base: Option<&str>, tree: &str) -> Result<Vec<
     Ok(files)
 }
 
-fn empty_tree(sharing: Sharing) -> Result<String> {
-    project_git(sharing)
+fn empty_tree(remote: &Remote) -> Result<String> {
+    project_git(remote)
         .args(["hash-object", "-t", "tree", "--stdin"])
         .run()
 }
 
-fn diff_trees(sharing: Sharing, format: &str, base: &str, tree: &str) -> Result<String> {
-    project_git(sharing)
+fn diff_trees(remote: &Remote, format: &str, base: &str, tree: &str) -> Result<String> {
+    project_git(remote)
         .args(["diff-tree", "-r", "-z", "--no-renames", "--diff-filter=AMT"])
         .args([format, base, tree])
         .run()
 }
 
 /// Imports the files that the store lacks, and records that the remote carries all these events.
-fn import_files(sharing: Sharing, files: Vec<TreeFile>, checks: &mut Checks) -> Result<()> {
+fn import_files(remote: &Remote, files: Vec<TreeFile>, checks: &mut Checks) -> Result<()> {
     let mut carried_ids = Vec::new();
     let mut unknown_files = Vec::new();
     for file in files {
-        let index = sharing.db.index()?;
+        let index = remote.sharing.db.index()?;
         match Id::in_path(&file.path) {
             Some(id) if index.has(&id)? || index.is_purged(&id)? => carried_ids.push(id),
             _ => unknown_files.push(file),
@@ -195,7 +195,7 @@ fn import_files(sharing: Sharing, files: Vec<TreeFile>, checks: &mut Checks) -> 
     }
 
     let object_ids = unknown_files.iter().map(|file| file.object.as_str());
-    let objects = describe_objects(sharing, object_ids)?;
+    let objects = describe_objects(remote, object_ids)?;
     let mut batch = Vec::new();
     let mut batch_bytes = 0;
     for (file, object) in unknown_files.into_iter().zip(objects) {
@@ -213,23 +213,23 @@ fn import_files(sharing: Sharing, files: Vec<TreeFile>, checks: &mut Checks) -> 
         batch.push(SizedFile { file, size });
         batch_bytes += size;
         if batch_bytes >= BATCH_BYTES {
-            carried_ids.extend(import_batch(sharing, &batch, checks)?);
+            carried_ids.extend(import_batch(remote, &batch, checks)?);
             batch.clear();
             batch_bytes = 0;
         }
     }
-    carried_ids.extend(import_batch(sharing, &batch, checks)?);
+    carried_ids.extend(import_batch(remote, &batch, checks)?);
 
-    sharing.db.pushed()?.set_on_code_branch(&carried_ids)
+    remote.sharing.db.pushed()?.set_on_code_branch(&carried_ids)
 }
 
 /// Reads the files with one git command, and returns the ids of the events that were admitted.
-fn import_batch(sharing: Sharing, batch: &[SizedFile], checks: &mut Checks) -> Result<Vec<Id>> {
+fn import_batch(remote: &Remote, batch: &[SizedFile], checks: &mut Checks) -> Result<Vec<Id>> {
     if batch.is_empty() {
         return Ok(Vec::new());
     }
     let object_ids = batch.iter().map(|sized| sized.file.object.as_str());
-    let output = project_git(sharing)
+    let output = project_git(remote)
         .args(["cat-file", "--batch=-"])
         .input(one_per_line(object_ids))
         .bytes()?;
@@ -254,7 +254,7 @@ fn import_batch(sharing: Sharing, batch: &[SizedFile], checks: &mut Checks) -> R
     }
 
     events.sort_by_key(|signed| signed.clock());
-    commit::commit_ingested(sharing.db, &events)?;
+    commit::commit_ingested(remote.sharing.db, &events)?;
     Ok(events.into_iter().map(|signed| signed.id).collect())
 }
 
@@ -281,22 +281,22 @@ impl ObjectInfo {
 
 /// Describes the object of each revision, in order. A revision that names no object gives `None`.
 fn describe_objects<'a>(
-    sharing: Sharing,
+    remote: &Remote,
     revisions: impl IntoIterator<Item = &'a str>,
 ) -> Result<Vec<Option<ObjectInfo>>> {
     let input = one_per_line(revisions);
     if input.is_empty() {
         return Ok(Vec::new());
     }
-    let listing = project_git(sharing)
+    let listing = project_git(remote)
         .args(["cat-file", "--batch-check"])
         .input(input)
         .run()?;
     Ok(listing.lines().map(ObjectInfo::parse).collect())
 }
 
-fn object_exists(sharing: Sharing, id: &str) -> bool {
-    describe_objects(sharing, [id]).is_ok_and(|objects| matches!(objects[..], [Some(_)]))
+fn object_exists(remote: &Remote, id: &str) -> bool {
+    describe_objects(remote, [id]).is_ok_and(|objects| matches!(objects[..], [Some(_)]))
 }
 
 fn one_per_line<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {

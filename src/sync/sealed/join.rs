@@ -10,9 +10,9 @@ use super::recovery;
 use crate::error::ErrorKind;
 use crate::format::{Key, Member, Roster};
 use crate::store::database::sealed::{Chain, Writer, close, open};
-use crate::sync::project;
 use crate::sync::remote::Remote;
 use crate::sync::transport::{self, PushMode, RefStatus, RefUpdate};
+use crate::sync::{committer, project};
 
 /// Returns `Ok` if the branch has moved, so that another fetch may find this machine a member.
 pub(super) fn join(remote: &Remote, roster: &Roster, chain: Chain) -> Result<()> {
@@ -49,6 +49,7 @@ fn admit_self(
 
     members.push(Member::of(db.keys.key()?));
     let new_roster = roster.with_members(members, recovery_key)?;
+    committer::renew(db)?;
     let commit = Writer::on(db, &chain)?.append_changes(&new_roster)?;
     match push_to_branch(remote, &commit)? {
         RefStatus::Accepted | RefStatus::Stale => Ok(()),
@@ -65,6 +66,7 @@ fn ask_to_join(remote: &Remote, chain: &Chain) -> Result<()> {
     }
 
     let request = Member::sign_join_request(key)?;
+    committer::renew(db)?;
     let commit = Writer::on(db, chain)?.append_join_request(&request)?;
     match push_to_branch(remote, &commit)? {
         RefStatus::Accepted => Ok(()),

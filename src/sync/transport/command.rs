@@ -8,6 +8,7 @@ use std::io::Write;
 
 use anyhow::Result;
 
+use super::login::{helpers_that_never_erase, is_helper};
 use crate::git::{Git, GitSetting};
 use crate::sync::remote::{ALIAS, Remote};
 use crate::sync::sharing::PasswordPrompt;
@@ -45,6 +46,7 @@ pub(super) fn git_for(remote: &Remote) -> Result<Git> {
     let project = &sharing.db.project;
 
     let mut settings = connection_settings(remote)?;
+    settings.extend(credential_helpers(remote)?);
     settings.extend(alias_settings(remote));
 
     // A relative URL is read from the main checkout, whichever worktree we are in.
@@ -65,12 +67,12 @@ pub(super) fn git_for(remote: &Remote) -> Result<Git> {
     })
 }
 
-/// The project's settings that can affect how any remote is reached.
+/// The project's settings that can affect how any remote is reached, but for credential helpers.
 fn connection_settings(remote: &Remote) -> Result<Vec<GitSetting>> {
     let mut settings: Vec<GitSetting> = remote
         .git_settings
         .iter()
-        .filter(|setting| affects_connection(&setting.key))
+        .filter(|setting| affects_connection(&setting.key) && !is_helper(setting))
         .cloned()
         .collect();
     if !settings.iter().any(is_cumulative) {
@@ -79,16 +81,28 @@ fn connection_settings(remote: &Remote) -> Result<Vec<GitSetting>> {
 
     // Git reads the user's and the system's files for the store too, and would use a cumulative
     // setting from those files twice.
-    let project = &remote.sharing.db.project;
-    let store_settings = Git::as_configured(project.git_base())
-        .git_dir(&project.repo_dir())
-        .list_settings()?;
-    for duplicate in store_settings.into_iter().filter(is_cumulative) {
+    for duplicate in store_settings(remote)?.into_iter().filter(is_cumulative) {
         if let Some(position) = settings.iter().position(|setting| *setting == duplicate) {
             settings.remove(position);
         }
     }
     Ok(settings)
+}
+
+/// The settings that git reads by itself when it runs on the store.
+fn store_settings(remote: &Remote) -> Result<Vec<GitSetting>> {
+    let project = &remote.sharing.db.project;
+    Git::as_configured(project.git_base())
+        .git_dir(&project.repo_dir())
+        .list_settings()
+}
+
+fn credential_helpers(remote: &Remote) -> Result<Vec<GitSetting>> {
+    if remote.sharing.db.project.git.is_some() {
+        Ok(helpers_that_never_erase(&remote.git_settings))
+    } else {
+        Ok(helpers_that_never_erase(&store_settings(remote)?))
+    }
 }
 
 fn affects_connection(key: &str) -> bool {
@@ -99,7 +113,7 @@ fn affects_connection(key: &str) -> bool {
 /// Whether git uses every value of the setting, and not only the last.
 fn is_cumulative(setting: &GitSetting) -> bool {
     let key = &setting.key;
-    key.ends_with(".extraheader") || key.ends_with(".helper") || key == "push.pushoption"
+    key.ends_with(".extraheader") || key == "push.pushoption"
 }
 
 /// The settings that make [`ALIAS`] a copy of the remote.

@@ -20,11 +20,14 @@ pub fn is_rejection_by_remote(reason: &str) -> bool {
     reason.starts_with("[remote rejected]")
 }
 
-/// Whether the same push would be refused again. A host's rules say "declined", which a lost race
-/// never does. A failure before the remote decided on any ref is no race either.
+/// Whether the same push would be refused again. A host's rules say "declined", and a pack over its
+/// limit is an "unpacker error". A lost race is neither, nor is a failure before the remote decided
+/// on any ref.
 pub fn is_permanent_refusal(reason: &str) -> bool {
     let summary = reason.split(';').next().unwrap_or(reason);
-    !is_rejection_by_remote(reason) || summary.contains("declined")
+    !is_rejection_by_remote(reason)
+        || summary.contains("declined")
+        || summary.contains("unpacker error")
 }
 
 /// The error for a push that will not work if it is tried again.
@@ -34,8 +37,31 @@ pub fn push_error(remote: &Remote, reason: &str) -> Error {
     }
     ErrorKind::Failed.error(
         format!("cannot push to {}: {reason}", remote.shown()),
-        "nothing is lost. If the remote will not take this branch, `msg config sync.branch` names \
-         another, and `msg init --track` carries mail on the code branch instead",
+        format!(
+            "nothing is lost. Have the host let you push to {}, with git's `user.email` as the \
+             committer, and run `msg sync`. If it will not, `msg config sync.branch` names another \
+             branch, and `msg init --track` carries mail on the code branch instead",
+            remote.branch
+        ),
+    )
+}
+
+/// The error for a remote that has not let a purge replace the mail branch.
+pub fn refused_purge_error(remote: &Remote, reason: &str) -> Error {
+    let name = remote.shown();
+    let remedy = if is_rejection_by_remote(reason) {
+        format!("have the host allow a force push to {}", remote.branch)
+    } else {
+        "see that `git push` works, and that the host takes a push of this size".to_owned()
+    };
+    ErrorKind::Failed.error(
+        format!(
+            "the text is still there, since the push failed: {}",
+            reason.replace(ALIAS, &name)
+        ),
+        format!(
+            "{remedy}, and run the purge again; if the text holds a secret, replace the secret"
+        ),
     )
 }
 

@@ -5,16 +5,21 @@
 //!
 //! - `list`, `fetch` and `push` run `git ls-remote`, `git fetch` and `git push`.
 //! - `command` gives those commands the user's own settings and credentials.
+//! - `login` keeps them from erasing those credentials.
 //! - `errors` words their failures.
 
 mod command;
 mod errors;
 mod fetch;
 mod list;
+mod login;
 mod push;
 
-pub(super) use errors::{is_permanent_refusal, is_rejection_by_remote, push_error};
+pub(super) use errors::{
+    is_permanent_refusal, is_rejection_by_remote, push_error, refused_purge_error,
+};
 pub(super) use fetch::{FetchTarget, fetch, start_fetch_into_store};
 pub(super) use list::{Branches, has_ref, list_refs};
 pub use list::{has_mail_branch, list_branches};
+pub(super) use login::helpers_that_never_erase;
 pub(super) use push::{PushMode, PushReport, RefStatus, RefUpdate, Replaces, push};

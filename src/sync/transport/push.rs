@@ -120,7 +120,9 @@ impl PushReport {
 
     /// Whether the remote learned which refs we meant. A refused login ends a push before that.
     pub fn reached_remote(&self) -> bool {
-        let sent_pack = self.output.stderr.contains("Total ");
+        // A remote that hangs up on a large pack keeps git from reaching its total.
+        let stderr = &self.output.stderr;
+        let sent_pack = stderr.contains("Counting objects") || stderr.contains("Total ");
         let has_rejected_ref = self.output.stdout.windows(2).any(|pair| pair == b"!\t");
         sent_pack || has_rejected_ref
     }

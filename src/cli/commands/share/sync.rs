@@ -7,7 +7,9 @@ use serde_json::json;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::context::Context;
-use crate::share::moving;
+
+use crate::share::{moving, refusals};
+
 use crate::text;
 use crate::worker::sync_now;
 
@@ -52,6 +54,9 @@ impl Sync {
         if let Some(error) = moving::remote_moved_error(cx)? {
             return Err(error);
         }
+
+        // So does a message that the host will not take.
+        refusals::ensure_none(cx)?;
         Ok(Exit::Done)
     }
 }

@@ -92,7 +92,7 @@ fn a_purge_frees_a_branch_that_the_host_rejects() {
     );
     let id = here.send(&format!("bob {SECRET}"));
     here.run("msg send bob later && msg sync")
-        .fails("cannot push");
+        .fails("the git host refused");
     here.on_terminal(&format!("msg purge {id} --yes"), "").ok();
     there.ok("msg sync");
     assert_eq!(there.pending("bob"), ["later"]);

@@ -1,0 +1,95 @@
+//! The events that the remote has refused to take, each with the host's reason.
+//!
+//! Pushes leave these events out. A reason may quote a secret, so it is kept only here, and is no
+//! part of any event. Forgetting a refusal only costs the pushes that find it again.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Deref;
+
+use anyhow::Result;
+
+use super::Index;
+use super::connection::queries;
+use crate::model::Id;
+
+/// The start of the `meta` key of each refused event.
+const KEY_PREFIX: &str = "remote refused ";
+
+/// The events that leave together or not at all: an event, and the parts of its attachments.
+pub struct Parcel {
+    pub id: Id,
+    pub parts: Vec<Id>,
+}
+
+queries!(Refusals);
+
+impl<I: Deref<Target = Index>> Refusals<I> {
+    /// The reason for each refused event.
+    pub fn all(&self) -> Result<BTreeMap<Id, String>> {
+        let sql = "SELECT substr(key, length(?1) + 1), value FROM meta WHERE key GLOB ?1 || '*'";
+        let rows: Vec<(Id, String)> = self.rows(sql, [KEY_PREFIX], |row| row.try_into())?;
+        Ok(rows.into_iter().collect())
+    }
+
+    pub fn reason(&self, id: &Id) -> Result<Option<String>> {
+        self.meta(&key_of(id))
+    }
+
+    pub fn record(&self, id: &Id, reason: &str) -> Result<()> {
+        self.set_meta(&key_of(id), reason)
+    }
+
+    pub fn forget(&self, id: &Id) -> Result<()> {
+        self.remove_meta(&key_of(id))
+    }
+
+    /// All that pushes leave out: the refused events, and the parts that no other message needs.
+    pub fn left_out(&self) -> Result<HashSet<Id>> {
+        let refused = self.all()?;
+        if refused.is_empty() {
+            return Ok(HashSet::new());
+        }
+
+        let mut left_out: HashSet<Id> = refused.keys().cloned().collect();
+        let mut needed = HashSet::new();
+        for (message, parts) in self.parts_by_message()? {
+            if refused.contains_key(&message) {
+                left_out.extend(parts);
+            } else {
+                needed.extend(parts);
+            }
+        }
+        Ok(&left_out - &needed)
+    }
+
+    /// Groups events into parcels, in the order of their arrival. A part that several of the
+    /// messages need is in the parcel of each.
+    pub fn parcels(&self, ids: Vec<Id>) -> Result<Vec<Parcel>> {
+        let mut parts_by_message = self.parts_by_message()?;
+        let mut packed_parts = HashSet::new();
+        let mut parcels = BTreeMap::new();
+        for id in ids {
+            let parts = parts_by_message.remove(&id).unwrap_or_default();
+            packed_parts.extend(parts.iter().cloned());
+            parcels.insert(self.seq_of(&id)?, Parcel { id, parts });
+        }
+
+        parcels.retain(|_, parcel| !packed_parts.contains(&parcel.id));
+        Ok(parcels.into_values().collect())
+    }
+
+    fn parts_by_message(&self) -> Result<HashMap<Id, Vec<Id>>> {
+        let sql = "SELECT message, event FROM attached JOIN parts USING (hash)";
+        let rows: Vec<(Id, Id)> = self.rows(sql, [], |row| row.try_into())?;
+
+        let mut parts_by_message: HashMap<Id, Vec<Id>> = HashMap::new();
+        for (message, part) in rows {
+            parts_by_message.entry(message).or_default().push(part);
+        }
+        Ok(parts_by_message)
+    }
+}
+
+fn key_of(id: &Id) -> String {
+    format!("{KEY_PREFIX}{id}")
+}

@@ -1,0 +1,17 @@
+//! Getting the rest of the mail out when a host refuses a push for what is in it.
+//!
+//! A secret scan refuses one message, and a size limit refuses a large message or too many at once.
+//! Hosts word these refusals as they like, and cannot name the message in a sealed push. So we never
+//! read the reason, and find out by pushing less.
+//!
+//! - `search` pushes the waiting mail in pieces, and records each event that is refused by itself.
+//! - `stride` chooses the size of the next piece.
+//! - `report` says what was refused, and what to do.
+
+mod report;
+mod search;
+mod stride;
+
+pub use report::{RefusedMessage, refused_messages};
+pub(super) use search::push_in_pieces;
+pub use search::{retriable, try_again};
