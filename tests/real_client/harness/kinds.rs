@@ -3,11 +3,14 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::process::{Finished, run};
 use super::terminal::Terminal;
+use super::wait::{holds_within, wait_until};
 use super::{Lab, Step};
 
 pub struct Kind {
@@ -252,6 +255,18 @@ impl Kind {
             lab.expect_wakeable(name);
         }
         terminal
+    }
+
+    /// Stops bob's turn as a person would. A client that asks for Esc twice can miss one on a busy
+    /// machine. Those clients report a stop, so the keys are pressed again until they do.
+    #[track_caller]
+    pub fn stop_turn(&self, lab: &Lab, terminal: &Terminal) {
+        wait_until("Esc to stop the turn", || {
+            thread::sleep(Duration::from_millis(500));
+            terminal.press_in_a_row(self.stop);
+            self.stop.len() == 1
+                || holds_within(Duration::from_secs(5), || lab.who("bob")["state"] == "idle")
+        });
     }
 
     /// A terminal that has had one turn, and is idle.

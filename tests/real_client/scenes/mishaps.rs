@@ -12,9 +12,7 @@ use crate::harness::kinds::Kind;
 use crate::harness::process::{Finished, run};
 use crate::harness::second_hook::{Behaviour, CONTEXT, REASON, SecondHook};
 use crate::harness::terminal::Terminal;
-use crate::harness::{
-    Lab, Step, assert_contains, assert_lacks, assert_once, holds_within, wait_until,
-};
+use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_until};
 
 /// How long a client gets to end a turn, where nothing tells us that it has.
 const SETTLE: Duration = Duration::from_millis(1500);
@@ -166,7 +164,7 @@ impl Session<'_> {
                 self.model.set(Reply::Hang);
                 let prompt = self.submit();
                 self.lab.api.wait_for_text(&prompt);
-                wait_until("Esc to stop the turn", || self.try_to_stop());
+                self.kind.stop_turn(self.lab, &self.terminal);
             }
             Mishap::Refusal(behaviour) => {
                 self.second_hook.set(behaviour);
@@ -178,14 +176,6 @@ impl Session<'_> {
         self.wait_for_quiet();
         self.model.set(Reply::Answer);
         self.second_hook.set(Behaviour::Nothing);
-    }
-
-    /// A client that asks for Esc twice can miss one on a busy machine. Those clients report a stop.
-    fn try_to_stop(&self) -> bool {
-        thread::sleep(Duration::from_millis(500));
-        self.terminal.press_in_a_row(self.kind.stop);
-        self.kind.stop.len() == 1
-            || holds_within(3 * SETTLE, || self.lab.who("bob")["state"] == "idle")
     }
 
     /// Waits until the client makes no more requests, and its screen stands still.

@@ -180,7 +180,7 @@ pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
     if kind.name == "gemini" {
         return;
     }
-    bob.press_in_a_row(kind.stop);
+    kind.stop_turn(&lab, &bob);
     lab.expect_state("bob", "idle");
     let turn = wake(&lab, "after Esc");
     assert_eq!(
