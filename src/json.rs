@@ -56,6 +56,12 @@ impl Json for Message {
             object["failed"] = json!(true);
         }
         insert_if_set(&mut object, "key", &self.key);
+        insert_if_set(&mut object, "task_id", &self.task_id);
+        if self.open {
+            object["open"] = json!(true);
+        }
+        insert_if_set(&mut object, "branch", &self.branch);
+        insert_if_set(&mut object, "commit", &self.commit);
 
         object["attachments"] = self.attachments.json();
         object

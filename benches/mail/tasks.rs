@@ -15,6 +15,7 @@ pub const JOB: &str = "--write-tasks";
 
 const TASKS: usize = 10_000;
 const NAMES: usize = 50;
+const CHAIN: usize = 1_000;
 
 /// Assigns four kinds of task in turn: for one name, for one of three, after the task before, and
 /// with a due time. Half of the names are then shown theirs.
@@ -39,6 +40,19 @@ pub fn write() -> Result<()> {
     for n in 0..NAMES / 2 {
         Mailbox::open(".", &format!("worker-{n}"))?.receive()?;
     }
+    write_chain(&lead)
+}
+
+/// Assigns the tasks `C1` to `C1000`, each after the one before.
+fn write_chain(lead: &Mailbox) -> Result<()> {
+    for n in 1..=CHAIN {
+        let mut draft = Draft::new(TEXT);
+        draft.task = Some(format!("C{n}"));
+        if n > 1 {
+            draft.after.push(format!("C{}", n - 1));
+        }
+        lead.assign(&["worker-0"], draft)?;
+    }
     Ok(())
 }
 
@@ -53,7 +67,11 @@ pub fn run(options: &Options) -> Result<()> {
     output(stages[1].program(std::env::current_exe()?).arg(JOB))?;
     let board: Vec<serde_json::Value> =
         serde_json::from_str(&output(&mut stages[1].msg("board --json"))?)?;
-    ensure!(board.len() == TASKS, "the board has {} tasks", board.len());
+    ensure!(
+        board.len() == TASKS + CHAIN,
+        "the board has {} tasks",
+        board.len()
+    );
     for program in ["msg", "hook-prompt"] {
         drop_from_cache(&options.bin.join(program))?;
     }
@@ -84,5 +102,19 @@ pub fn run(options: &Options) -> Result<()> {
             }));
         }
     }
-    compare("Tasks", &cases, options.rounds)
+    compare("Tasks", &cases, options.rounds)?;
+
+    let (stage, session) = (&stages[1], &sessions[1]);
+    let chain_cases = [
+        (
+            "`msg assign --after` the first of a chain",
+            "assign worker-0 --after C1 job",
+        ),
+        (
+            "`msg assign --after` the last of 1,000",
+            "assign worker-0 --after C1000 job",
+        ),
+    ]
+    .map(|(row, arguments)| Case::new(row, &stage.title, "", move || Ok(session.msg(arguments))));
+    compare("A chain of tasks", &chain_cases, options.rounds)
 }

@@ -12,7 +12,7 @@ use crate::inbox::policy_objection;
 use crate::model::{Author, Entry, Message, MessageType, Name, Signal};
 use crate::rules::starts::Starts;
 use crate::rules::wake::is_worth_a_turn;
-use crate::session::pause;
+use crate::session::{pause, presence};
 use crate::store::Lock;
 
 const STARTS_FILE: &str = "starts.json";
@@ -36,12 +36,13 @@ pub fn change_starts<T>(cx: &Context, change: impl FnOnce(&mut Starts) -> T) -> 
     })
 }
 
-/// Whether the name has no live session here, is not paused, and is not being started by
+/// Whether the name has no live session on any machine, is not paused, and is not being started by
 /// `msg start`.
 pub fn is_ready_to_start(cx: &Context, name: &Name) -> Result<bool> {
     Ok(cx.store.sessions.live_holder(name)?.is_none()
         && !pause::is_paused(&cx.files, name)?
-        && !cx.store.locks.is_held(Lock::Start(name)))
+        && !cx.store.locks.is_held(Lock::Start(name))
+        && !presence::is_live_elsewhere(cx, name)?)
 }
 
 /// The names that mail could start now, as many as the caps allow.

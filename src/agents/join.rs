@@ -6,17 +6,18 @@
 
 use anyhow::Result;
 
+use super::displace;
 use super::reserve::move_reservations;
 use crate::context::{Context, person};
 use crate::error::ErrorKind::NotFound;
 use crate::inbox::{self, stalls};
-use crate::model::{Author, EventKind, Message, Name, Naming, Session, SessionId, Stall};
+use crate::model::{Author, EventKind, Id, Message, Name, Naming, Session, Stall};
 use crate::platform::Process;
 use crate::rules::names;
 use crate::session::naming::{ArrivingSession, find_free_name, name_session, update_session};
-use crate::session::{Actor, enclosing_session, generated_name, name_seed, record_event};
-use crate::store::Lock;
+use crate::session::{Actor, enclosing_session, record_event};
 use crate::store::database::commit;
+use crate::store::{Job, Lock};
 
 /// What `msg join` was asked for.
 pub struct JoinRequest {
@@ -128,7 +129,7 @@ fn take_name(
         && joining.take
         && session.as_ref().is_none_or(|ours| ours.id != holder.id)
     {
-        rename_displaced_session(cx, holder, &name)?;
+        displace::rename(cx, holder)?;
     }
 
     if let Some(session) = &mut session {
@@ -155,6 +156,9 @@ fn record_joined(
     session: Option<&Session>,
 ) -> Result<()> {
     let name_record = cx.db.names()?.record(name)?;
+    let was_elsewhere = name_record
+        .as_ref()
+        .is_some_and(|record| record.joined_remotely);
     let before = name_record.and_then(|name_record| name_record.joined);
 
     let mut joined = before.clone().unwrap_or_default();
@@ -172,27 +176,12 @@ fn record_joined(
         joined.groups.dedup();
     }
 
-    if before.as_ref() != Some(&joined) {
+    // Of two sessions of one name on different machines, the one that has joined last keeps it.
+    let moves_here = was_elsewhere && session.is_some();
+    if before.as_ref() != Some(&joined) || moves_here {
         commit::record_if(&cx.db, || cx.sign_next(name, by, EventKind::Joined(joined)))?;
     }
     Ok(())
-}
-
-/// Gives a generated name to the session whose name is being taken. Its next hook tells it so.
-fn rename_displaced_session(cx: &Context, session: Session, taken_name: &Name) -> Result<()> {
-    // The name that the session's own id generates may be the very one that is being taken. So the
-    // new name is generated from a hash of that id.
-    let hashed_id = SessionId::new(name_seed(&session.id).as_str());
-    let new_name = generated_name(cx, hashed_id.as_ref().unwrap_or(&session.id))?;
-
-    let news =
-        format!("Another session took the name \"{taken_name}\". This one is now \"{new_name}\".");
-    cx.store.sessions.save(&Session {
-        name: new_name,
-        generated: true,
-        news: Some(news),
-        ..session
-    })
 }
 
 /// Moves the reservations to the session's new name. The mail stays with the former name, so those
@@ -201,13 +190,16 @@ fn leave_former_name(cx: &Context, former_name: &Name, actor: &Actor) -> Result<
     let former_actor = Actor::named(former_name.clone(), actor.by)?;
     move_reservations(cx, &former_actor, actor)?;
 
-    let open_requests = cx.db.messages()?.open_for(former_name)?;
-    for request in &open_requests {
-        stalls::report(cx, former_name, &request.id, Stall::Gone)?;
+    if let Some(session) = &actor.session
+        && let Some(news) = displace::describe_lost_tasks(cx, former_name)?
+    {
+        let news = format!("This session has changed its name. {news}");
+        update_session(&cx.files, &session.id, |session| session.news = Some(news))?;
     }
+    let to_answer = give_up_open_requests(cx, former_name)?;
 
     let unread = inbox::count_pending(&cx.files, former_name)?;
-    let to_answer = open_requests.len();
+
     if unread == 0 && to_answer == 0 {
         return Ok(None);
     }
@@ -215,6 +207,18 @@ fn leave_former_name(cx: &Context, former_name: &Name, actor: &Actor) -> Result<
         "{former_name} keeps its mail ({unread} unread, {to_answer} to answer); \
          `msg inbox --as {former_name}` shows it"
     )))
+}
+
+/// Tells those who wait for a name's answers that it has gone, and has any offer that it holds put
+/// back. Returns how many answers it owes.
+fn give_up_open_requests(cx: &Context, name: &Name) -> Result<usize> {
+    let requests = cx.db.messages()?.open_for(name)?;
+    let ids: Vec<Id> = requests.into_iter().map(|request| request.id).collect();
+    if !ids.is_empty() {
+        stalls::report(cx, name, &ids, Stall::Gone)?;
+        cx.store.jobs.request(Job::Tasks)?;
+    }
+    Ok(ids.len())
 }
 
 /// Takes the name out of `all` and its groups, and ends its reservations. Its mail is kept.
@@ -234,5 +238,6 @@ pub fn leave(cx: &Context, actor: &Actor) -> Result<()> {
     if let Some(holder) = holder {
         update_session(&cx.files, &holder.id, |session| session.left = true)?;
     }
+    give_up_open_requests(cx, &actor.name)?;
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The agents of a project: who they are, what they work on, and starting their clients.
 //!
 //! What an agent says of itself:
-//! - `join` takes a name and gives it up.
+//! - `join` takes a name and gives it up. `displace` tells a session that has lost its name.
 //! - `status` records what the agent is doing.
 //! - `reserve` reserves and releases files.
 //!
@@ -14,6 +14,7 @@
 //! - `launch` spawns the process for either kind of start, and reads its stderr after a failure.
 
 pub mod autostart;
+pub mod displace;
 pub mod join;
 pub mod launch;
 pub mod reserve;

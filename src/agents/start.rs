@@ -17,7 +17,7 @@ use crate::context::Context;
 use crate::error::ErrorKind::{Failed, Refused};
 use crate::model::{Author, Name, Session, Time};
 use crate::rules::names::refuse_reserved;
-use crate::session::{Actor, register};
+use crate::session::{Actor, presence, register};
 use crate::store::Lock;
 use crate::{platform, text};
 
@@ -116,6 +116,12 @@ fn start_locked(
 }
 
 fn refuse_live_or_person(cx: &Context, name: &Name) -> Result<()> {
+    if presence::is_live_elsewhere(cx, name)? {
+        return Err(Refused.error(
+            format!("{name} has a live session on another machine"),
+            format!("`msg send {name} ...` reaches it; if it has ended, `msg sync` finds that out"),
+        ));
+    }
     if cx.store.sessions.live_holder(name)?.is_some() {
         return Err(Refused.error(
             format!("{name} has a live session"),

@@ -1,8 +1,8 @@
 //! The briefing: what a session is told when it gets its name, or may have forgotten it.
 //!
-//! That is the primer, what the name has reserved, and the requests that it still has to answer.
-//! It is given at every start, which includes `/clear` and a compaction. All but the primer needs
-//! the database.
+//! That is the primer, what the name has reserved, the requests that it still has to answer, and
+//! the open tasks that it has assigned. It is given at every start, which includes `/clear` and a
+//! compaction. All but the primer needs the database.
 
 use anyhow::Result;
 
@@ -15,11 +15,16 @@ use crate::context::{Context, MaybeDatabase};
 use crate::inbox::unanswered_requests;
 use crate::model::{HookEvent, Message, Mode, Name, Stall};
 use crate::rules::inbox_state::InboxState;
+use crate::rules::notices::quote;
 use crate::session::presence;
 use crate::store::Job;
+use crate::tasks::board;
 use crate::text::{self, RepeatReason};
 
 const MAX_OWED_SHOWN: usize = 8;
+const MAX_ASSIGNED_SHOWN: usize = 8;
+const MAX_LABEL_LENGTH: usize = 24;
+const MAX_SUMMARY_LENGTH: usize = 60;
 const MAX_PATTERNS_SHOWN: usize = 8;
 const MAX_PATTERN_LENGTH: usize = 60;
 
@@ -66,7 +71,8 @@ pub fn add_briefing(
     }
 
     add_reservations(cx, name, batch)?;
-    add_owed_answers(hook, cx, state, batch)
+    add_owed_answers(hook, cx, state, batch)?;
+    add_assigned_tasks(cx, name, batch)
 }
 
 /// The primer, with any instructions that this client needs.
@@ -107,7 +113,7 @@ fn primer(name: &Name, waking: Waking, lead: Option<&Name>) -> String {
          run)\n\
          msg assign NAME TEXT gives work, which is followed up until it is answered; --one and \
          --after are in its --help.\n\
-         msg reply ID TEXT answers, and closes a task as done, or with --failed as failed. \
+         msg reply ID TEXT answers, and closes a task as done; --failed fails it, --open keeps it open. \
          Prose in your own turn is not a reply and reaches nobody.\n\
          msg ack ID says that you are on a long task.\n\
          msg ask NAME TEXT waits for the answer.\n\
@@ -139,6 +145,7 @@ fn has_something_to_monitor(cx: &Context) -> Result<bool> {
     Ok(cx.store.links.has_any()
         || !cx.db.messages()?.pending_work()?.is_empty()
         || !cx.db.tasks()?.due()?.is_empty()
+        || cx.db.tasks()?.has_expiring()?
         || cx.db.tasks()?.has_offers()?)
 }
 
@@ -183,6 +190,37 @@ fn add_owed_answers(
     }
     if owed.len() > MAX_OWED_SHOWN {
         batch.add_line("`msg inbox` lists the rest.");
+    }
+    Ok(())
+}
+
+/// Lists the open tasks that the name has assigned, lest a lead assigns them again.
+fn add_assigned_tasks(cx: &Context, name: &Name, batch: &mut Batch) -> Result<()> {
+    let ids = cx.db.tasks()?.open_owned_by(name)?;
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let mut tasks = Vec::new();
+    for id in ids.iter().take(MAX_ASSIGNED_SHOWN) {
+        tasks.extend(cx.db.tasks()?.get(id)?);
+    }
+
+    let count = text::count(ids.len(), "open task");
+    batch.add_line(&format!(
+        "You have assigned {count}, whose answers come to you; `msg board` shows all:"
+    ));
+    for row in board::rows_of(cx, tasks)? {
+        let label = match &row.task {
+            Some(label) => format!(" {}", quote(label, MAX_LABEL_LENGTH)),
+            None => String::new(),
+        };
+        let id = row.id.short();
+        let summary = quote(&row.summary, MAX_SUMMARY_LENGTH);
+        let assignees = row.describe_assignees();
+        batch.add_line(&format!(
+            "- {id}{label}, {}, for {assignees}: {summary}",
+            row.state
+        ));
     }
     Ok(())
 }

@@ -15,8 +15,9 @@ use crate::clients::CLIENTS;
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::files;
 use crate::inbox::OpenInbox;
-use crate::model::{Activity, Author, HookEvent, Id, Message, Name, Proof, SessionId, Status};
-
+use crate::model::{
+    Activity, Author, HookEvent, Id, Message, MessageType, Name, Proof, SessionId, Status,
+};
 use crate::rules::unconfirmed::{Evidence, HookOutput, PrintedMessage, is_whole_in};
 use crate::session::inbox_state;
 
@@ -196,7 +197,9 @@ fn is_dealt_with(message: &Message, name: &Name) -> bool {
     let Some(copy) = message.recipient(name) else {
         return false;
     };
-    copy.status == Status::Acked || copy.answer.is_some() || copy.withheld || copy.forwarded
+    let is_lost_task = message.kind == MessageType::Request && !copy.open;
+    let is_answered = copy.status == Status::Acked || copy.answer.is_some();
+    is_answered || is_lost_task || copy.withheld || copy.forwarded
 }
 
 /// Looks in the transcript for proof of a hook's output. At the last chance for a proof, a client

@@ -12,9 +12,7 @@ use serde_json::{Map, Value};
 use super::Key;
 use super::signature::SignatureChecker;
 use crate::limits;
-use crate::model::{
-    Author, Event, EventKind, Header, Id, LAST_CLOCK, MachineId, TASKS_FEATURE, Time,
-};
+use crate::model::{Author, Event, EventKind, FEATURES, Header, Id, LAST_CLOCK, MachineId, Time};
 
 /// The event format that this version writes and reads.
 pub const FORMAT: u32 = 1;
@@ -169,7 +167,7 @@ fn json_members(object: &impl Serialize) -> Result<Map<String, Value>> {
 /// Reads the rest of an event in our own format. An error is the reason to hold the event back.
 fn parse_event(id: &Id, header: Header, bytes: &[u8]) -> Result<Event> {
     for feature in &header.requires {
-        if feature != TASKS_FEATURE {
+        if !FEATURES.contains(&feature.as_str()) {
             let shown: String = feature.chars().take(SHOWN_FEATURE_CHARS).collect();
             bail!("it requires the feature {shown:?}; {UPGRADE_ADVICE}");
         }

@@ -134,6 +134,7 @@ fn generate_kind(dice: &mut Dice, about: Id) -> EventKind {
             tell: pick_name(dice),
             why: Stall::Gone,
             detail: None,
+            part_of: None,
         },
         10 => EventKind::Joined(Default::default()),
         11 | 12 => EventKind::Claimed {
@@ -177,6 +178,7 @@ fn generate_content(dice: &mut Dice, about: Id) -> Content {
         content.answers.push(Answer {
             id: about,
             name: pick_name(dice),
+            try_id: None,
         });
     }
     content

@@ -7,6 +7,7 @@ use anyhow::Result;
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::http::StatusCode;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::app::AppState;
@@ -128,7 +129,8 @@ pub async fn send(
     body: Result<Bytes, BytesRejection>,
 ) -> ApiResult {
     let body = body.map_err(unreadable_body_error)?;
-    let outgoing = parse_outgoing(&body)?;
+    let hint = r#"send an object such as {"to": ["bob"], "body": "hello"}"#;
+    let outgoing: Outgoing = parse_body(&body, hint)?;
     let name = query.parse("as")?;
     query.reject_unread()?;
 
@@ -144,7 +146,7 @@ pub async fn send(
     Ok(json_response(StatusCode::CREATED, &created.await?))
 }
 
-fn unreadable_body_error(rejection: BytesRejection) -> ApiError {
+pub(super) fn unreadable_body_error(rejection: BytesRejection) -> ApiError {
     if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE {
         return ApiError::too_large(
             "the request is over 8 MiB",
@@ -157,8 +159,7 @@ fn unreadable_body_error(rejection: BytesRejection) -> ApiError {
     ))
 }
 
-fn parse_outgoing(body: &[u8]) -> Result<Outgoing> {
-    let hint = r#"send an object such as {"to": ["bob"], "body": "hello"}"#;
+pub(super) fn parse_body<T: DeserializeOwned>(body: &[u8], hint: &str) -> Result<T> {
     let value = serde_json::from_slice(body)
         .map_err(|error| Invalid.error(format!("this is not JSON: {error}"), hint))?;
     parse_object(value, hint)

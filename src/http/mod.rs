@@ -11,7 +11,7 @@
 //!
 //! The handlers:
 //! - `messages` lists, sends and marks mail, and `attachments` carries its files.
-//! - `project` serves the actor, the agents, handovers and the board.
+//! - `project` serves the actor, the agents, handovers and the board. `tasks` changes one task.
 //! - `stream` is the live stream of events.
 //! - `assets` serves the web page, whose files are in `page/`.
 //!
@@ -32,6 +32,7 @@ mod query;
 mod response;
 mod routes;
 mod stream;
+mod tasks;
 mod view;
 
 use std::net::TcpListener;

@@ -9,7 +9,7 @@ use crate::agents::who;
 use crate::env::now;
 use crate::error::ErrorKind::Invalid;
 use crate::json::Json;
-use crate::mail::{handover, status_line};
+use crate::mail::{handover, lookup, status_line};
 use crate::model::Name;
 use crate::tasks::board;
 
@@ -53,19 +53,13 @@ pub async fn handover(app: AppState, PathParam(from): PathParam, mut query: Quer
     app.respond(query, move |cx, app| {
         let actor = app.actor(cx, name)?;
         let allow_new = false;
-        let (moved, message_to_heir) = handover::handover(cx, &actor, &from, &to, allow_new)?;
-        let notes = match message_to_heir {
-            Some(sent) => sent.notes,
-            None => Vec::new(),
-        };
-        Ok(json!({
-            "from": from,
-            "to": to,
-            "requests": moved.requests,
-            "mail": moved.mail,
-            "reservations": moved.reservations,
-            "remarks": notes,
-        }))
+        let moved = handover::handover(cx, &actor, &from, &to, allow_new)?;
+
+        let mut value = moved.json();
+        value["from"] = json!(from);
+        value["to"] = json!(to);
+        value["remarks"] = json!(moved.notes);
+        Ok(value)
     })
     .await
 }
@@ -76,6 +70,7 @@ pub async fn board(app: AppState, mut query: Query) -> ApiResult {
         .unwrap_or(now().minus(board::DEFAULT_LOOKBACK));
 
     app.respond(query, move |cx, _| {
+        lookup::fetch_if_out_of_touch(cx)?;
         let rows = board::list(cx, since)?;
         Ok(json!({ "items": rows, "next": null }))
     })

@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 
 use super::app::App;
 use super::response::ApiError;
-use super::{assets, attachments, guard, messages, project, stream};
+use super::{assets, attachments, guard, messages, project, stream, tasks};
 use crate::limits;
 
 pub fn router(app: Arc<App>) -> Router {
@@ -21,6 +21,10 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/api/agents", get(project::agents))
         .route("/api/agents/{name}/handover", post(project::handover))
         .route("/api/board", get(project::board))
+        .route("/api/tasks/{task}", get(tasks::show))
+        .route("/api/tasks/{task}/cancel", post(tasks::cancel))
+        .route("/api/tasks/{task}/retry", post(tasks::retry))
+        .route("/api/tasks/{task}/reassign", post(tasks::reassign))
         .route("/api/messages", get(messages::list).post(messages::send))
         .route("/api/messages/{id}", get(messages::show))
         .route("/api/messages/{id}/read", post(messages::mark_read))
@@ -47,7 +51,8 @@ async fn unknown_route() -> ApiError {
         StatusCode::NOT_FOUND,
         "not_found",
         "there is no such route",
-        "the API has /api/me, /api/agents, /api/board, /api/messages, /api/threads and /api/events",
+        "the API has /api/me, /api/agents, /api/board, /api/tasks, /api/messages, /api/threads \
+         and /api/events",
     )
 }
 

@@ -3,6 +3,8 @@
 //! A forward is a new message in the same thread, whose event names the message that it copies.
 //! Following those names backwards finds who first asked, and following them forwards finds every
 //! copy. A chain may have gaps, since not all of its events need have reached this clone.
+//!
+//! Who owes the answer to a *task* is not found here, but in the task itself.
 
 use anyhow::Result;
 
@@ -40,9 +42,16 @@ fn source_of(cx: &Context, id: &Id) -> Result<Option<Forward>> {
     }
 }
 
-/// For a copy that came with the duty to answer: who first asked, and the earlier copies that an
-/// answer to this copy also closes. Returns `None` for any other message.
-pub fn inherited_duty(cx: &Context, id: &Id) -> Result<Option<(Name, Vec<Answer>)>> {
+/// The duty to answer or to ack, as it has come down a chain of forwards.
+pub struct InheritedDuty {
+    /// Who first sent the message.
+    pub asker: Name,
+    /// The copies that an answer to the last copy also closes.
+    pub earlier_copies: Vec<Answer>,
+}
+
+/// Returns `None` for a message that came with no duty.
+pub fn inherited_duty(cx: &Context, id: &Id) -> Result<Option<InheritedDuty>> {
     let mut asker = None;
     let mut earlier_copies = Vec::new();
 
@@ -54,13 +63,17 @@ pub fn inherited_duty(cx: &Context, id: &Id) -> Result<Option<(Name, Vec<Answer>
             earlier_copies.push(Answer {
                 id: source.id.clone(),
                 name,
+                try_id: None,
             });
         }
         asker = Some(source.origin);
         current = source.id;
     }
 
-    Ok(asker.map(|asker| (asker, earlier_copies)))
+    Ok(asker.map(|asker| InheritedDuty {
+        asker,
+        earlier_copies,
+    }))
 }
 
 /// Fails for a notice, which cannot be answered, forwarded or purged as other messages can.

@@ -18,7 +18,7 @@ use crate::context::{FileContext, MaybeDatabase};
 use crate::files::Survive;
 use crate::model::{Author, Entry, Id, Message, MessageType, Name, Signal, Stall, Time};
 use crate::rules::inbox_state::InboxState;
-use crate::rules::reminders::Timer;
+use crate::rules::reminders::{OpenMessage, Timer};
 use crate::rules::wake;
 use crate::session::{inbox_state, pause, wake_allowance};
 use crate::store::{Lease, Lock};
@@ -222,15 +222,16 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
         let mut still_open = Vec::new();
         for id in self.state.owed.ids() {
             if let Some(status) = cx.db.messages()?.open_status(id, self.name)? {
-                still_open.push((id.clone(), status));
+                still_open.push(OpenMessage {
+                    id: id.clone(),
+                    status,
+                    waits_for_own_tasks: cx.db.tasks()?.waits_for_own_tasks(self.name, id)?,
+                });
             }
         }
 
         let unanswered = self.state.owed.review(&still_open, timer);
-        for id in &unanswered {
-            stalls::escalate(cx, self.name, id)?;
-        }
-        Ok(())
+        stalls::escalate(cx, self.name, &unanswered)
     }
 
     /// Whether the mail that waits may start or continue a turn. A person's mail costs no budget.
@@ -279,13 +280,17 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
             .budget
             .hold(ids, wake_allowance(self.files), self.now);
 
+        let mut to_report = Vec::new();
         for entry in &held_entries {
             // A notice has no sender to tell.
             let needs_report = held.newly_held.contains(&entry.id) && entry.by != Author::System;
             if needs_report && self.read(entry)?.is_some() {
-                let cx = self.cx.with_database()?;
-                stalls::report(cx, self.name, &entry.id, Stall::Held)?;
+                to_report.push(entry.id.clone());
             }
+        }
+        if !to_report.is_empty() {
+            let cx = self.cx.with_database()?;
+            stalls::report(cx, self.name, &to_report, Stall::Held)?;
         }
 
         if held.alerts_person {

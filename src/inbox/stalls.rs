@@ -2,7 +2,10 @@
 //!
 //! A sender is told by a `stalled` event, from which the index makes a notice. The person is told
 //! by an alert. The index remembers each report, so a caller may report the same stall again and
-//! again. A report that is still in the spool is not yet remembered.
+//! again. A report that is still in the spool is not yet remembered. For a task, the one who is
+//! told is its owner, and all that one call reports to an owner arrives as one notice.
+
+use std::collections::HashMap;
 
 use anyhow::Result;
 
@@ -10,68 +13,67 @@ use super::forward_chain::inherited_duty;
 use crate::context::{Context, FileContext};
 use crate::files::Survive;
 use crate::model::{Author, EventKind, Id, Name, Stall, Time};
-use crate::store::{Alert, Lock};
+use crate::rules::status::is_transient_stall;
+use crate::store::Alert;
 use crate::{limits, text};
 
 /// How much of a message's gist an alert quotes.
 const GIST_LENGTH: usize = 80;
 
-/// Tells the sender, once for each reason, that `name` is not getting to a message.
-pub fn report(cx: &Context, name: &Name, id: &Id, why: Stall) -> Result<()> {
-    report_unless_told_since(cx, name, id, why, None)
+/// Tells the senders, once for each reason, that `name` is not getting to these messages.
+pub fn report(cx: &Context, name: &Name, ids: &[Id], why: Stall) -> Result<()> {
+    report_unless_told_since(cx, name, ids, why, None)
 }
 
-/// As [`report`], but tells the sender again if the name was at work after the last report.
+/// As [`report`], but tells a sender again if the name was at work after the last report.
 pub fn report_unless_told_since(
     cx: &Context,
     name: &Name,
-    id: &Id,
+    ids: &[Id],
     why: Stall,
     last_at_work: Option<Time>,
 ) -> Result<()> {
-    let last_report = cx.db.messages()?.last_stall(id, name, why)?;
-    if let Some(report) = last_report
-        && last_at_work.is_none_or(|at_work| at_work <= report.time)
-    {
-        return Ok(());
+    let mut untold = Vec::new();
+    for id in ids {
+        if !was_told(cx, name, id, why, last_at_work)? {
+            untold.push(id);
+        }
     }
-    spool_report(cx, name, id, why, None)
+    spool_reports(cx, name, &untold, why, None)
 }
 
-/// As [`report`], but with a detail. The sender is told again whenever the detail changes.
+fn was_told(cx: &Context, name: &Name, id: &Id, why: Stall, since: Option<Time>) -> Result<bool> {
+    let messages = cx.db.messages()?;
+    let Some(report) = messages.last_stall(id, name, why)? else {
+        return Ok(false);
+    };
+    if since.is_some_and(|since| since > report.time) {
+        return Ok(false);
+    }
+
+    // The notice of an earlier stall is withdrawn if that stall ends before anyone has read it.
+    let has_ended = is_transient_stall(why) && cx.db.names()?.last_seen(name)? > Some(report.time);
+    Ok(!has_ended || messages.was_report_shown(&report.event)?)
+}
+
+/// As [`report`], but with a detail. A sender is told again whenever the detail changes.
 pub fn report_with_detail(
     cx: &Context,
     name: &Name,
-    id: &Id,
+    ids: &[Id],
     why: Stall,
-    detail: Option<&str>,
+    detail: &str,
 ) -> Result<()> {
-    let detail = detail.map(to_event_line);
-    if is_reported_with(cx, name, id, why, detail.as_deref())? {
-        return Ok(());
-    }
+    let detail = to_event_line(detail);
 
-    // A command and the worker may both have seen the stall, and the other's report may still be
-    // in the spool. So commit the spool and look again, under a lock.
-    cx.store.locks.with_lock(Lock::Stalls, || {
-        cx.refresh()?;
-        if is_reported_with(cx, name, id, why, detail.as_deref())? {
-            return Ok(());
+    let mut untold = Vec::new();
+    for id in ids {
+        let last_report = cx.db.messages()?.last_stall(id, name, why)?;
+        if last_report.is_none_or(|report| report.detail.as_ref() != Some(&detail)) {
+            untold.push(id);
         }
-        spool_report(cx, name, id, why, detail)
-    })
-}
-
-/// Whether the last report of this stall had this detail.
-fn is_reported_with(
-    cx: &Context,
-    name: &Name,
-    id: &Id,
-    why: Stall,
-    detail: Option<&str>,
-) -> Result<bool> {
-    let last_report = cx.db.messages()?.last_stall(id, name, why)?;
-    Ok(last_report.is_some_and(|report| report.detail.as_deref() == detail))
+    }
+    spool_reports(cx, name, &untold, why, Some(detail))
 }
 
 /// Puts a text on one line, and cuts it to the length that a line in an event may have.
@@ -81,48 +83,75 @@ pub fn to_event_line(text: &str) -> String {
     line.chars().take(limits::LINE).collect()
 }
 
-fn spool_report(
+/// The reports for one owner's tasks name the first of them, so that they make one notice.
+fn spool_reports(
     cx: &Context,
     name: &Name,
-    id: &Id,
+    ids: &[&Id],
     why: Stall,
     detail: Option<String>,
 ) -> Result<()> {
-    let Some(message) = cx.db.messages()?.as_sent(id, None)? else {
-        return Ok(());
-    };
+    let mut first_reports: HashMap<Name, Id> = HashMap::new();
+    for &id in ids {
+        let task = cx.db.tasks()?.get(id)?;
+        let (tell, part_of) = match &task {
+            Some(task) => (Some(task.owner.clone()), first_reports.get(&task.owner)),
+            None => (waiting_sender(cx, id)?, None),
+        };
+        let Some(tell) = tell else {
+            continue;
+        };
 
-    // For a forwarded request, it is whoever first asked that waits for the answer.
-    let waiting_sender = match inherited_duty(cx, id)? {
-        Some((asker, _)) => asker,
-        None => message.from,
-    };
+        let report = EventKind::Stalled {
+            message: id.clone(),
+            tell,
+            why,
+            detail: detail.clone(),
+            part_of: part_of.cloned(),
+        };
+        let signed = cx.sign_next(name, Author::Agent, report)?;
+        cx.store.spool.add(&signed, Survive::Kill)?;
 
-    let report = EventKind::Stalled {
-        message: id.clone(),
-        tell: waiting_sender,
-        why,
-        detail,
-    };
-    cx.spool_event(name, Author::Agent, report, Survive::Kill)
+        if let Some(task) = task {
+            first_reports.entry(task.owner).or_insert(signed.id);
+        }
+    }
+    Ok(())
 }
 
-/// Tells both the sender and the person that `name` has not answered a message. This is the last
-/// step after the reminders.
-pub fn escalate(cx: &Context, name: &Name, id: &Id) -> Result<()> {
-    let Some(message) = cx.db.messages()?.as_sent(id, None)? else {
+/// For a message that was forwarded with the duty to ack it, that is whoever first sent it.
+fn waiting_sender(cx: &Context, id: &Id) -> Result<Option<Name>> {
+    if let Some(duty) = inherited_duty(cx, id)? {
+        return Ok(Some(duty.asker));
+    }
+    let message = cx.db.messages()?.as_sent(id, None)?;
+    Ok(message.map(|message| message.from))
+}
+
+/// Tells both the senders and the person that `name` has not answered these messages. This is the
+/// last step after the reminders.
+pub fn escalate(cx: &Context, name: &Name, ids: &[Id]) -> Result<()> {
+    let Some(first) = ids.first() else {
         return Ok(());
     };
-    report(cx, name, id, Stall::Unanswered)?;
+    report(cx, name, ids, Stall::Unanswered)?;
+    let Some(message) = cx.db.messages()?.as_sent(first, None)? else {
+        return Ok(());
+    };
 
-    let short_id = id.short();
+    let short_id = message.id_for_commands().short();
     let sender = &message.from;
     let gist = text::line(&message.gist(), GIST_LENGTH);
+    let mut line = format!("{name} has not answered {short_id} from {sender}: {gist}");
+    if ids.len() > 1 {
+        line += &format!(" (nor {} more)", ids.len() - 1);
+    }
+
+    let key = format!("unanswered-{}-{name}", first.short());
     let alert = Alert {
-        text: format!("{name} has not answered {short_id} from {sender}: {gist}"),
+        text: line,
         message: Some(message),
     };
-    let key = format!("unanswered-{short_id}-{name}");
     cx.store.alerts.raise(&key, &alert)
 }
 

@@ -10,17 +10,29 @@ use crate::limits;
 use crate::model::{EventKind, Id, Message, Name, Status};
 use crate::session::Actor;
 use crate::store::database::commit;
+use crate::tasks::find;
 
 /// Acks the messages, and returns them as they stand afterwards. If one of them is not the actor's,
 /// none is acked.
 pub fn ack(cx: &Context, actor: &Actor, ids: &[String]) -> Result<Vec<Message>> {
-    let messages = find_all(cx, ids)?;
+    let messages = find_all(cx, actor, ids)?;
     record_acks(cx, actor, &messages)?;
-    find_all(cx, ids)
+    find_all(cx, actor, ids)
 }
 
-fn find_all(cx: &Context, ids: &[String]) -> Result<Vec<Message>> {
-    ids.iter().map(|id| cx.db.messages()?.find(id)).collect()
+fn find_all(cx: &Context, actor: &Actor, words: &[String]) -> Result<Vec<Message>> {
+    words.iter().map(|word| find_own(cx, actor, word)).collect()
+}
+
+/// For a task, the message to ack is the assignment under which the actor holds it.
+fn find_own(cx: &Context, actor: &Actor, word: &str) -> Result<Message> {
+    let message = find::message(cx, Some(&actor.name), word)?;
+    if let Some(task) = cx.db.tasks()?.get(&message.id)?
+        && let Some(hold) = find::own_hold(cx, actor, &task)?
+    {
+        return cx.db.messages()?.expect(&hold.assignment);
+    }
+    Ok(message)
 }
 
 /// Records an ack for each of the actor's copies that has none yet.

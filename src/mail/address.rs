@@ -15,7 +15,7 @@ use anyhow::Result;
 
 use crate::context::{Context, links, person};
 use crate::error::ErrorKind::{self, Failed, Invalid, NotFound};
-use crate::model::{Content, Id, MachineId, Name};
+use crate::model::{Content, Id, MachineId, Name, Offer};
 use crate::rules::recipients;
 use crate::share::exchange::slow_sync_failure;
 use crate::store::database::commit;
@@ -40,6 +40,22 @@ pub(super) fn resolve(
     let mut seen = BTreeSet::new();
     names.retain(|name| seen.insert(name.clone()));
     Ok(names)
+}
+
+/// For an offer whose `addresses` came to these `names`: the addresses, if any is a group.
+pub(super) fn offer_to(addresses: &[Name], names: &[Name]) -> Option<Offer> {
+    let (named, groups): (Vec<Name>, Vec<Name>) = addresses
+        .iter()
+        .cloned()
+        .partition(|address| names.contains(address));
+    if groups.is_empty() {
+        return None;
+    }
+    Some(Offer {
+        names: named,
+        groups,
+        except: Vec::new(),
+    })
 }
 
 /// Whether a word is the name of an agent or a person. A failed lookup counts as no.

@@ -1,48 +1,96 @@
-//! Moving all of one name's work to another name, its *successor*.
+//! Moving a name's whole role to another name, its *heir*.
 //!
-//! A handover forwards the name's open requests and pending mail, and moves its reservations. The
-//! successor also gets a summary, which says where the work was being done. All of these events are
-//! decided and committed under one hold of the store's lock, so readers see them together.
+//! The heir gets what the name owes, its pending mail and its reservations. It takes the name's
+//! place in what is on offer, and becomes the owner of the tasks that the name has assigned. It
+//! also gets a summary, which says where the work was being done. All of these events go through
+//! the claim check together, so readers see all of them or none.
+
+use std::slice;
 
 use anyhow::Result;
+use serde_json::{Value, json};
 
 use super::address::{is_known, resolve};
-use super::forward::compose_forward;
+use super::copy::MessageCopy;
 use super::order::sort_and_dedup;
-use super::post::validate;
+use super::post::register_generated_names;
+use super::reassign::claim_check::{self, Plan};
+use super::reassign::forward::copy_of_task;
 use crate::agents::reserve;
 use crate::context::Context;
 use crate::error::ErrorKind::{Invalid, NotFound};
-use crate::format::SignedEvent;
+use crate::json::Json;
 use crate::model::{
-    Author, Content, Draft, EventKind, Id, Message, MessageType, Name, Priority, Session, Site,
+    Author, Content, Draft, EventKind, Id, Message, MessageType, Name, NameRecord, Session, Site,
+    Task, Transfer, TransferredDuty,
 };
-use crate::session::rate::count_send;
-use crate::session::{Actor, register};
-use crate::share::publish::{Sent, publish};
-use crate::store::Job;
-use crate::store::database::commit;
+use crate::rules::taking::offered_names;
+use crate::session::Actor;
 use crate::tasks::take::site_of_session;
-use crate::text;
+use crate::{limits, text};
 
-/// What a handover moved. Messages are given by the ids that they had before, oldest first.
+/// What a handover moved, each list oldest first.
 #[derive(Default)]
 pub struct MovedWork {
+    /// The tasks that the name held.
     pub requests: Vec<Id>,
-    /// The messages that are not requests.
+    /// The tasks that were on offer to the name, and that nobody holds.
+    pub offers: Vec<Id>,
+    /// The open tasks that the name had assigned. Those that have ended move too.
+    pub assigned: Vec<Id>,
+    /// The messages that are not requests, by the ids that they had before.
     pub mail: Vec<Id>,
     /// The reserved patterns.
     pub reservations: Vec<String>,
+    /// Whether anything moved at all, so that the heir was sent a summary.
+    pub has_moved: bool,
+    /// What did not go as it should afterwards.
+    pub notes: Vec<String>,
 }
 
-/// Returns what was moved and, unless that is nothing, the summary that the successor was sent.
+impl MovedWork {
+    /// Says how much was moved, such as `2 requests, 1 reservation`.
+    pub fn describe(&self) -> String {
+        let counts = [
+            (self.requests.len(), "request"),
+            (self.offers.len(), "offer"),
+            (self.assigned.len(), "assigned task"),
+            (self.mail.len(), "other message"),
+            (self.reservations.len(), "reservation"),
+        ];
+
+        let mut phrases = Vec::new();
+        for (count, noun) in counts {
+            if count > 0 {
+                phrases.push(text::count(count, noun));
+            }
+        }
+        if phrases.is_empty() {
+            return "its place in tasks that need nothing now".to_owned();
+        }
+        text::join(phrases, counts.len())
+    }
+}
+
+impl Json for MovedWork {
+    fn json(&self) -> Value {
+        json!({
+            "requests": self.requests,
+            "offers": self.offers,
+            "assigned": self.assigned,
+            "mail": self.mail,
+            "reservations": self.reservations,
+        })
+    }
+}
+
 pub fn handover(
     cx: &Context,
     actor: &Actor,
     from: &Name,
     to: &Name,
     allow_new: bool,
-) -> Result<(MovedWork, Option<Sent>)> {
+) -> Result<MovedWork> {
     let handover = Handover {
         cx,
         actor,
@@ -50,25 +98,15 @@ pub fn handover(
         to,
     };
     handover.check_names(allow_new)?;
-    count_send(cx, actor)?;
-    register(cx, actor)?;
+    register_generated_names(cx, slice::from_ref(to))?;
 
-    let mut moved = MovedWork::default();
-    let mut summary_id = None;
-    commit::record_all(&cx.db, || {
-        let events = handover.plan_events(&mut moved)?;
-        let signed = sign_in_order(cx, actor.by, events)?;
-        summary_id = signed.first().map(|summary| summary.id.clone());
-        Ok(signed)
-    })?;
-    cx.store.jobs.request(Job::Monitor)?;
-
-    let Some(summary_id) = summary_id else {
-        return Ok((moved, None));
+    let Some(Planned { mut moved, summary }) =
+        claim_check::record(cx, actor, |plan| handover.plan(plan))?
+    else {
+        return Ok(MovedWork::default());
     };
-    let summary = cx.db.messages()?.expect(&summary_id)?;
-    let sent = publish(cx, actor, summary, false);
-    Ok((moved, Some(sent)))
+    moved.notes = claim_check::publish(cx, actor, summary).notes;
+    Ok(moved)
 }
 
 struct Handover<'a> {
@@ -79,9 +117,19 @@ struct Handover<'a> {
     to: &'a Name,
 }
 
-struct UnsignedEvent {
-    actor: Name,
-    kind: EventKind,
+struct Planned {
+    moved: MovedWork,
+    summary: Message,
+}
+
+/// All that a name has to hand over, apart from its reservations.
+struct Role {
+    /// The assignments of the tasks that it holds, and its other mail, oldest first.
+    mail: Vec<Message>,
+    /// The open tasks that it may take, now or if they come back.
+    offers: Vec<Task>,
+    /// All the tasks that it owns.
+    owned: Vec<Id>,
 }
 
 impl Handover<'_> {
@@ -97,7 +145,7 @@ impl Handover<'_> {
         // A name that never joined may still have been sent mail, with `--new`.
         let exists = is_known(cx, from)?
             || cx.store.inboxes.may_have_mail(from)
-            || !cx.db.tasks()?.waiting_for_others(from)?.is_empty();
+            || !self.find_role()?.is_empty();
         if !exists {
             return Err(NotFound.error(
                 format!("no agent is named \"{from}\""),
@@ -114,111 +162,143 @@ impl Handover<'_> {
         }
 
         // A group resolves to its members, and a name to itself.
-        let successor = [to.clone()];
-        Ok(resolve(cx, &self.actor.name, &successor, allow_new)? == successor)
+        let heir = [to.clone()];
+        Ok(resolve(cx, &self.actor.name, &heir, allow_new)? == heir)
     }
 
-    /// The events of the handover, or none if there is nothing to move. Fills in `moved`.
-    fn plan_events(&self, moved: &mut MovedWork) -> Result<Vec<UnsignedEvent>> {
+    fn find_role(&self) -> Result<Role> {
         let Self { cx, from, to, .. } = *self;
-        let mail = mail_to_move(cx, from)?;
-        let mut events = Vec::new();
+        let records = cx.db.names()?.records()?;
 
-        for message in &mail {
-            let (content, draft) = compose_forward(message, vec![to.clone()], vec![from.clone()]);
-            events.push(self.sent_event(content, draft)?);
+        let mut mail = cx.db.messages()?.open_for(from)?;
+        mail.extend(pending_mail(cx, from)?);
+        mail.retain(|message| message.kind != MessageType::Request);
+
+        let mut offers = Vec::new();
+        for task in cx.db.tasks()?.open()? {
+            if let Some(hold) = task.open_hold_of(from) {
+                mail.push(cx.db.messages()?.expect(&hold.assignment)?);
+            } else if !to.is_reserved() && is_offered_to(&task, from, &records) {
+                offers.push(task);
+            }
+        }
+        sort_and_dedup(&mut mail);
+
+        Ok(Role {
+            mail,
+            offers,
+            owned: cx.db.tasks()?.owned_by(from)?,
+        })
+    }
+
+    /// Plans the events of the handover. Returns `None` if there is nothing to move.
+    fn plan(&self, plan: &mut Plan) -> Result<Option<Planned>> {
+        let Self { cx, from, to, .. } = *self;
+        let role = self.find_role()?;
+        let reservation_events = reserve::events_to_move(cx, from, to)?;
+        if role.is_empty() && reservation_events.is_empty() {
+            return Ok(None);
+        }
+
+        let mut moved = self.list(&role)?;
+        for (_, kind) in &reservation_events {
+            if let EventKind::Reserved { patterns, .. } = kind {
+                moved.reservations.extend(patterns.clone());
+            }
+        }
+
+        // The summary is the first event and has the highest priority, so it is read first.
+        let draft = Draft {
+            body: summary(cx, from, &role.mail, &moved)?,
+            priority: role.mail.iter().map(|message| message.priority).max(),
+            allow_secret: true,
+            ..Draft::default()
+        };
+        let summary = plan.send(Content::new(vec![to.clone()], String::new()), draft)?;
+
+        for message in &role.mail {
+            self.plan_forward(plan, message, &summary.id)?;
+        }
+        let offers: Vec<Id> = role.offers.into_iter().map(|task| task.id).collect();
+        self.plan_transfer(plan, TransferredDuty::Offer, &offers, &summary.id)?;
+        self.plan_transfer(plan, TransferredDuty::Owner, &role.owned, &summary.id)?;
+        for (name, kind) in reservation_events {
+            plan.add(&name, kind)?;
+        }
+        Ok(Some(Planned { moved, summary }))
+    }
+
+    fn list(&self, role: &Role) -> Result<MovedWork> {
+        let mut moved = MovedWork {
+            assigned: self.cx.db.tasks()?.open_owned_by(self.from)?,
+            has_moved: true,
+            ..MovedWork::default()
+        };
+        for message in &role.mail {
             if message.kind == MessageType::Request {
-                moved.requests.push(message.id.clone());
+                moved.requests.push(message.id_for_commands().clone());
             } else {
                 moved.mail.push(message.id.clone());
             }
         }
-
-        for (actor, kind) in reserve::events_to_move(cx, from, to)? {
-            if let EventKind::Reserved { patterns, .. } = &kind {
-                moved.reservations.extend(patterns.clone());
+        for task in &role.offers {
+            if task.claimed_hold().is_none() {
+                moved.offers.push(task.id.clone());
             }
-            events.push(UnsignedEvent { actor, kind });
         }
-
-        if events.is_empty() {
-            return Ok(events);
-        }
-
-        // The summary is the first event and has the highest priority, so it is read first.
-        let priority = mail.iter().map(|message| message.priority).max();
-        let summary = summary(cx, from, &mail, moved)?;
-        events.insert(0, self.message_to(to, summary, priority)?);
-
-        if self.may_still_be_working()? && !moved.requests.is_empty() {
-            let ids = text::join(moved.requests.iter().map(Id::short), 20);
-            let body = format!("{to} has taken over {ids} from you, so leave that work to them.");
-            events.push(self.message_to(from, body, priority)?);
-        }
-        Ok(events)
+        Ok(moved)
     }
 
-    /// Whether the name that loses its work may go on with that work unless it is told.
-    fn may_still_be_working(&self) -> Result<bool> {
-        if *self.from == self.actor.name {
-            return Ok(false);
-        }
+    fn plan_forward(&self, plan: &mut Plan, message: &Message, summary: &Id) -> Result<()> {
+        let cx = self.cx;
+        let heir = vec![self.to.clone()];
+        let relieved = vec![self.from.clone()];
 
-        let sessions = &self.cx.store.sessions;
-        match sessions.holder(self.from)? {
-            Some(session) => Ok(sessions.is_live(&session)),
-            // The name may have a session on another machine.
-            None => Ok(true),
-        }
-    }
-
-    fn message_to(
-        &self,
-        recipient: &Name,
-        body: String,
-        priority: Option<Priority>,
-    ) -> Result<UnsignedEvent> {
-        let content = Content::new(vec![recipient.clone()], String::new());
-        let draft = Draft {
-            body,
-            priority,
-            allow_secret: true,
-            ..Draft::default()
+        let mut copy = match cx.db.tasks()?.get(&message.id)? {
+            Some(task) => copy_of_task(cx, &task, message, heir, relieved),
+            None => MessageCopy::of(message, heir, relieved, cx.now()),
         };
-        self.sent_event(content, draft)
+        if let Some(forward) = &mut copy.content.forwards {
+            forward.handover = Some(summary.clone());
+        }
+        plan.send(copy.content, copy.draft)?;
+        Ok(())
     }
 
-    fn sent_event(&self, content: Content, draft: Draft) -> Result<UnsignedEvent> {
-        let content = validate(self.cx, self.actor, content, draft, self.cx.now())?;
-        Ok(UnsignedEvent {
-            actor: self.actor.name.clone(),
-            kind: EventKind::Sent(Box::new(content)),
-        })
+    fn plan_transfer(
+        &self,
+        plan: &mut Plan,
+        duty: TransferredDuty,
+        ids: &[Id],
+        summary: &Id,
+    ) -> Result<()> {
+        for ids in ids.chunks(limits::RECEIPT_IDS) {
+            let transfer = Transfer {
+                ids: ids.to_vec(),
+                duty,
+                from: self.from.clone(),
+                to: self.to.clone(),
+                handover: summary.clone(),
+            };
+            plan.add(&self.actor.name, EventKind::Transferred(transfer))?;
+        }
+        Ok(())
     }
 }
 
-/// Signs the events so that the clock of each comes after that of the one before it.
-fn sign_in_order(cx: &Context, by: Author, events: Vec<UnsignedEvent>) -> Result<Vec<SignedEvent>> {
-    let mut clock = cx.db.index()?.clock()?;
-    let mut all_signed = Vec::new();
-    for UnsignedEvent { actor, kind } in events {
-        let signed = cx.files.sign(&actor, by, cx.now(), clock, kind)?;
-        clock = signed.clock();
-        all_signed.push(signed);
+impl Role {
+    fn is_empty(&self) -> bool {
+        self.mail.is_empty() && self.offers.is_empty() && self.owned.is_empty()
     }
-    Ok(all_signed)
 }
 
-/// What the name owes, will owe once other tasks are done, or has yet to see, oldest first.
-fn mail_to_move(cx: &Context, name: &Name) -> Result<Vec<Message>> {
-    let pending = pending_mail(cx, name)?;
-    let gated = gated_tasks(cx, name)?;
-
-    let mut mail = cx.db.messages()?.open_for(name)?;
-    mail.extend(gated);
-    mail.extend(pending);
-    sort_and_dedup(&mut mail);
-    Ok(mail)
+/// A name that has left its group since the offer was made still has its place to hand over.
+fn is_offered_to(task: &Task, name: &Name, records: &[NameRecord]) -> bool {
+    let Some(offer) = &task.offer else {
+        return false;
+    };
+    let was_offered = task.to.contains(name) && !offer.except.contains(name);
+    was_offered || offered_names(task, records).contains(name)
 }
 
 /// The name's pending mail, without signals and notices. Those concern only the name itself.
@@ -232,29 +312,13 @@ fn pending_mail(cx: &Context, name: &Name) -> Result<Vec<Message>> {
     cx.db.messages()?.messages(ids)
 }
 
-/// The open offers that the name holds, and its open tasks that wait for prerequisites.
-fn gated_tasks(cx: &Context, name: &Name) -> Result<Vec<Message>> {
-    let tasks = cx.db.tasks()?;
-    let mut ids = Vec::new();
-    for task in tasks.held()? {
-        if task.holder.as_ref() == Some(name) {
-            ids.push(task.id);
-        }
-    }
-    ids.extend(tasks.waiting_for_others(name)?);
-
-    let mut requests = cx.db.messages()?.messages(ids)?;
-    requests.retain(|request| request.recipient(name).is_some_and(|copy| copy.open));
-    Ok(requests)
-}
-
-/// The text that tells the successor what it takes over, and where that work was being done.
+/// The text that tells the heir what it takes over, and where that work was being done.
 fn summary(cx: &Context, from: &Name, mail: &[Message], moved: &MovedWork) -> Result<String> {
     let session = cx.store.sessions.holder(from)?;
     let record = cx.db.names()?.record(from)?;
     let site = last_site(cx, from, session.as_ref(), mail)?.unwrap_or_default();
 
-    let mut summary = format!("You take over from {from}: {}.", describe_counts(moved));
+    let mut summary = format!("You take over from {from}: {}.", moved.describe());
     if let Some(session) = &session {
         let worktree = session.worktree.display().to_string();
         add_fact(&mut summary, "worktree", &worktree);
@@ -276,6 +340,14 @@ fn summary(cx: &Context, from: &Name, mail: &[Message], moved: &MovedWork) -> Re
     {
         add_fact(&mut summary, "last status", &status);
     }
+    if !moved.assigned.is_empty() {
+        let ids = text::join(moved.assigned.iter().map(Id::short), 20);
+        add_fact(
+            &mut summary,
+            "assigned tasks, whose answers come to you",
+            &ids,
+        );
+    }
     if !moved.reservations.is_empty() {
         let patterns = text::join(&moved.reservations, 8);
         add_fact(&mut summary, "reservations", &patterns);
@@ -285,23 +357,6 @@ fn summary(cx: &Context, from: &Name, mail: &[Message], moved: &MovedWork) -> Re
 
 fn add_fact(summary: &mut String, label: &str, value: &str) {
     summary.push_str(&format!("\nIts {label}: {}", text::line(value, 400)));
-}
-
-/// Says how much was moved, such as `2 requests, 1 reservation`.
-fn describe_counts(moved: &MovedWork) -> String {
-    let counts = [
-        (moved.requests.len(), "request"),
-        (moved.mail.len(), "other message"),
-        (moved.reservations.len(), "reservation"),
-    ];
-
-    let mut phrases = Vec::new();
-    for (count, noun) in counts {
-        if count > 0 {
-            phrases.push(text::count(count, noun));
-        }
-    }
-    text::join(phrases, counts.len())
 }
 
 /// The branch and the commit that a name was last at. If no session here tells, they come from the

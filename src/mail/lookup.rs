@@ -1,18 +1,21 @@
 //! Looking back at mail: one message, a thread, or a list a page at a time.
 //!
-//! An `id` that is given as text may be a prefix of an id. Only [`show`] and [`show_thread`] mark
-//! mail as read.
+//! An `id` that is given as text may be a prefix of an id, or a task's label. Only
+//! [`show_message`] and [`show_thread`] mark mail as read.
 
 use std::cmp::Reverse;
 
 use anyhow::Result;
 
+use super::address::try_to_fetch;
 use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
 use crate::inbox::marking::{mark_read, why_unmarked};
 use crate::model::{Awaiting, Filter, Id, Message, Name};
+use crate::rules::presence::{REPORT_INTERVAL, has_silent};
 use crate::session::{Actor, addresses_of};
-use crate::sync::failure;
+use crate::sync::{failure, machines, pace};
+use crate::tasks::find;
 
 pub use crate::store::index::Thread;
 
@@ -54,7 +57,7 @@ impl Page<Message> {
 }
 
 pub fn find_message(cx: &Context, id: &str) -> Result<Message> {
-    cx.db.messages()?.find(id)
+    find::message(cx, None, id)
 }
 
 /// Loads the listed messages whole, each only when it is asked for. One that has been purged since
@@ -76,7 +79,7 @@ pub fn show_message(
     id: &str,
     show: impl FnOnce(&Message) -> Result<()>,
 ) -> Result<()> {
-    let message = cx.db.messages()?.find(id)?;
+    let message = find::message(cx, actor.map(|actor| &actor.name), id)?;
     show(&message)?;
 
     if let Some(actor) = actor
@@ -90,9 +93,8 @@ pub fn show_message(
 /// The whole thread that a message is in, oldest first. Each message is loaded only when it is asked
 /// for.
 pub fn thread(cx: &Context, id: &str) -> Result<impl Iterator<Item = Result<Message>>> {
-    let messages = cx.db.messages()?;
-    let root = messages.find(id)?.thread;
-    let ids = messages.thread_ids(&root)?;
+    let root = find_message(cx, id)?.thread;
+    let ids = cx.db.messages()?.thread_ids(&root)?;
     Ok(ids.into_iter().filter_map(|id| load(cx, &id).transpose()))
 }
 
@@ -104,7 +106,7 @@ pub fn thread_page(
     limit: usize,
 ) -> Result<Page<Message>> {
     let listings = cx.db.listings()?;
-    let lookup_error = match cx.db.messages()?.find(id) {
+    let lookup_error = match find_message(cx, id) {
         Ok(message) => {
             let messages = listings.thread_before(&message.thread, before, limit + 1)?;
             return Ok(Page::of_messages(messages, limit));
@@ -155,6 +157,16 @@ pub fn is_pushed(cx: &Context, message: &Message) -> Result<Option<bool>> {
     let is_unpushed = cx.db.pushed()?.is_unpushed(&message.id)?;
     let is_refused = cx.db.refusals()?.reason(&message.id)?.is_some();
     Ok(Some(!is_unpushed && !is_refused))
+}
+
+/// Fetches if another machine seems silent, and that may only be because we have not been listening.
+pub fn fetch_if_out_of_touch(cx: &Context) -> Result<()> {
+    let reports = machines::reported_presence(&cx.db)?;
+    let seems_silent = reports.iter().any(|report| has_silent(&report.states));
+    if seems_silent && cx.now().since(pace::last_fetch(&cx.db)?) >= REPORT_INTERVAL {
+        try_to_fetch(cx);
+    }
+    Ok(())
 }
 
 /// Why the last sync of the mail branch failed, if it did.

@@ -5,6 +5,7 @@
 //!
 //! Sending:
 //! - `send`, `reply` and `forward` each decide a new message's recipients and thread.
+//! - `copy` builds the message that passes another on.
 //! - `post` is the path that those share: validate, write to the spool, commit and publish.
 //! - `address` turns addresses into names, and `warnings` says which recipients may miss the mail.
 //! - `everyone` finds the names that a pause or a resume to `all` must reach.
@@ -17,8 +18,9 @@
 //! - `waiting` is the loop in which every blocking operation sleeps.
 //!
 //! Changing what has been sent:
-//! - `retract` takes a message back.
-//! - `release` gives an offer back, and `handover` moves all of one name's work to another.
+//! - `retract` takes a message back, which cancels a task or reopens it.
+//! - `reassign` gives a task another holder or a new try, and `release` puts it back on offer.
+//! - `handover` moves all of one name's work to another.
 //! - `purge` removes a message from the history, and `scrub` removes its traces from the store.
 //!
 //! Queries:
@@ -31,6 +33,7 @@ pub mod ack;
 pub mod address;
 pub mod around;
 pub mod attach;
+mod copy;
 pub mod drop_off;
 mod everyone;
 pub mod file_access;
@@ -41,6 +44,7 @@ pub mod lookup;
 mod order;
 mod post;
 pub mod purge;
+pub mod reassign;
 pub mod receive;
 pub mod release;
 pub mod reply;

@@ -62,7 +62,7 @@ pub fn post(
     }
 }
 
-fn find_by_key(cx: &Context, actor: &Actor, draft: &Draft) -> Result<Option<Message>> {
+pub(super) fn find_by_key(cx: &Context, actor: &Actor, draft: &Draft) -> Result<Option<Message>> {
     let Some(key) = &draft.key else {
         return Ok(None);
     };
@@ -88,11 +88,8 @@ pub fn validate(
     let require_active = draft.require_active;
     let own_key = cx.store.keys.key()?.seed_text();
     let mut content = compose(content, draft, cx.settings(), &own_key, now)?;
-    if content.one && content.to.iter().any(Name::is_linked) {
-        return Err(Invalid.error(
-            "--one cannot choose among another project's agents",
-            "assign it to one name there",
-        ));
+    if content.one {
+        check_offer(cx, &content)?;
     }
 
     address::choose_carriers(cx, &mut content)?;
@@ -117,6 +114,27 @@ pub fn validate(
     Ok(content)
 }
 
+/// Refuses an offer if nobody could decide who takes it.
+fn check_offer(cx: &Context, content: &Content) -> Result<()> {
+    if content.to.iter().any(Name::is_linked) {
+        return Err(Invalid.error(
+            "--one cannot choose among another project's agents",
+            "assign it to one name there",
+        ));
+    }
+
+    let settings = cx.settings();
+    let reaches_other_machines = settings.sync_track || settings.is_shared();
+    if reaches_other_machines && !settings.pushes_mail_branch() {
+        return Err(Refused.error(
+            "--one needs the remote to decide who gets the task, and no mail branch is pushed \
+             from here",
+            "assign it to one name, or share with `msg init --remote origin`",
+        ));
+    }
+    Ok(())
+}
+
 /// Validates and signs a message. Once this returns, the message survives a power cut.
 fn write_to_spool(cx: &Context, actor: &Actor, content: Content, draft: Draft) -> Result<Message> {
     let now = cx.now();
@@ -137,7 +155,7 @@ fn write_to_spool(cx: &Context, actor: &Actor, content: Content, draft: Draft) -
 }
 
 /// A generated name enters the history with the first mail that it gets.
-fn register_generated_names(cx: &Context, recipients: &[Name]) -> Result<()> {
+pub(super) fn register_generated_names(cx: &Context, recipients: &[Name]) -> Result<()> {
     for name in recipients {
         if let Some(session) = cx.store.sessions.holder(name)?
             && session.generated
@@ -149,7 +167,7 @@ fn register_generated_names(cx: &Context, recipients: &[Name]) -> Result<()> {
 }
 
 /// Builds the message for an event that the index does not have yet. No recipient has seen it.
-fn pending_message(signed: &SignedEvent, content: Content) -> Result<Message> {
+pub(super) fn pending_message(signed: &SignedEvent, content: Content) -> Result<Message> {
     let event = signed.event.as_ref().map_err(|why| anyhow!("{why}"))?;
     let mut message = Message::new(signed.id.clone(), &event.head, content);
     message.recipients = message
@@ -179,6 +197,16 @@ fn commit_and_publish(cx: &Context, actor: &Actor, mut message: Message, push_no
         };
     }
 
+    publish_committed(cx, actor, message, push_now)
+}
+
+/// The last steps of every send, for a message that is in the index.
+pub(super) fn publish_committed(
+    cx: &Context,
+    actor: &Actor,
+    mut message: Message,
+    push_now: bool,
+) -> Sent {
     if message.is_gated() {
         message = advance_new_task(cx, message);
     }
@@ -207,7 +235,12 @@ fn advance_new_task(cx: &Context, request: Message) -> Message {
 }
 
 /// Publishes the message that first used a key, since the first send may have ended before that.
-fn publish_duplicate(cx: &Context, actor: &Actor, earlier: Message, push_now: bool) -> Sent {
+pub(super) fn publish_duplicate(
+    cx: &Context,
+    actor: &Actor,
+    earlier: Message,
+    push_now: bool,
+) -> Sent {
     let note = format!(
         "that key was used for {}, so nothing new was sent",
         earlier.id.short()

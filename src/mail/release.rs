@@ -1,6 +1,6 @@
-//! Giving an offer back, so that the next of its recipients can take it.
+//! Releasing an offer, so that the next of its recipients can take it.
 //!
-//! Only the holder of a `--one` task can release it. `tasks::hand_back` ends the holder's try.
+//! Only the holder of a `--one` task can release it. `tasks::requeue` ends the holder's try.
 
 use anyhow::Result;
 
@@ -10,7 +10,7 @@ use crate::model::Return;
 use crate::rules::secrets;
 use crate::session::Actor;
 use crate::share::publish::{Sent, publish};
-use crate::tasks::hand_back::end_try;
+use crate::tasks::requeue::end_try;
 
 /// Releases a task that the actor holds, with a note for the next holder.
 ///
@@ -30,7 +30,7 @@ pub fn release(
     };
 
     let id = task.id.short();
-    if !task.one {
+    if task.offer.is_none() {
         return Err(Refused.error(
             format!("{id} is not a task for one of several, so there is no next to give it to"),
             format!(
@@ -45,7 +45,7 @@ pub fn release(
         ));
     }
 
-    let was_holder = end_try(cx, &task, (&actor.name, actor.by), Return::Released, note)?;
+    let was_holder = end_try(cx, &task, &actor.name, actor.by, Return::Released, note)?;
     if !was_holder {
         return Err(Refused.error(
             format!("{} does not hold {id}", actor.name),

@@ -1,8 +1,8 @@
 //! Replying to a message, and saying what a reply did.
 //!
-//! A reply of the type `response`, which is the default, closes the actor's copy of a request. If
-//! that copy was forwarded to the actor, the reply also closes the copies that it came from, and
-//! goes to whoever first asked.
+//! A holder's reply to a task is its answer, unless the reply is `open` or of another type than
+//! `response`. An answer goes to the task's owner, and names the try that it ends. Any other reply
+//! in a task's thread closes nothing, and reaches the present holder or the present owner.
 
 use anyhow::Result;
 
@@ -11,69 +11,223 @@ use crate::agents::who;
 use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
 use crate::inbox::forward_chain::{forwarded_copies, inherited_duty, refuse_notice};
-use crate::model::{Answer, Content, Draft, Message, MessageType, Name, Recipient, TaskState};
+use crate::model::{
+    Answer, Content, Draft, Ending, Hold, Message, MessageType, Name, Task, TaskState,
+};
+use crate::rules::tasks::{Change, allows, title};
 use crate::session::Actor;
 use crate::share::publish::Sent;
-use crate::text;
+use crate::tasks::find;
 
-/// Replies to the message that an id, or a prefix of an id, names.
-pub fn reply(cx: &Context, actor: &Actor, id: &str, draft: Draft) -> Result<Sent> {
-    let original = cx.db.messages()?.find(id)?;
-    let mut sent = post(cx, actor, draft, |draft| {
-        address_reply(cx, actor, &original, draft)
-    })?;
-
-    if original.retracted {
-        let note = format!("{} had retracted {}", original.from, original.id.short());
-        sent.notes.push(note);
-    }
-    Ok(sent)
-}
-
-/// Decides a reply's recipients, its thread, and the copies that it closes.
-fn address_reply(cx: &Context, actor: &Actor, named: &Message, draft: &Draft) -> Result<Content> {
-    refuse_notice(named)?;
-    let forwarded = copy_forwarded_to_actor(cx, actor, named)?;
-    let original = forwarded.as_ref().unwrap_or(named);
-    let Route { to, mut answers } = find_route(cx, actor, original)?;
-
-    let is_response = draft.kind.is_none_or(|kind| kind == MessageType::Response);
-    if !is_response {
-        answers.clear();
-    } else if has_other_holder(actor, original) {
-        cx.add_note(format!(
-            "{} does not hold {}, so this reply does not close it",
-            actor.name,
-            original.id.short()
-        ));
-        answers.clear();
-    }
-
+/// Replies to the message or the task that a word names.
+pub fn reply(cx: &Context, actor: &Actor, word: &str, draft: Draft) -> Result<Sent> {
+    let original = find::message(cx, Some(&actor.name), word)?;
+    refuse_notice(&original)?;
     if draft.one || !draft.after.is_empty() {
         return Err(Invalid.error(
             "a reply cannot go to one, or wait for others",
             "assign a new task",
         ));
     }
-    Ok(Content {
-        kind: MessageType::Response,
-        task: original.task.clone(),
-        reply_to: Some(original.id.clone()),
-        thread: Some(original.thread.clone()),
-        answers,
-        ..Content::new(to, String::new())
-    })
+
+    let task = cx.db.tasks()?.get(&original.id)?;
+    let mut sent = post(cx, actor, draft, |draft| match &task {
+        Some(task) => reply_to_task(cx, actor, task, &original, draft),
+        None => reply_to_message(cx, actor, &original, draft),
+    })?;
+
+    let is_void = match &task {
+        Some(task) => task.state == TaskState::Cancelled,
+        None => original.retracted,
+    };
+    if is_void {
+        let id = original.id_for_commands().short();
+        sent.notes.push(format!("{id} had been retracted"));
+    }
+    Ok(sent)
 }
 
-/// The latest forward of a message that reached the actor, unless the actor holds the message
-/// itself. So an agent can answer a forwarded request under the id of the original.
+fn is_response(draft: &Draft) -> bool {
+    draft.kind.is_none_or(|kind| kind == MessageType::Response)
+}
+
+/// A reply to `original` that has no recipients yet, and closes nothing.
+fn empty_reply(original: &Message) -> Content {
+    Content {
+        kind: MessageType::Response,
+        task: original.task.clone(),
+        reply_to: Some(original.id_for_commands().clone()),
+        thread: Some(original.thread.clone()),
+        ..Content::new(Vec::new(), String::new())
+    }
+}
+
+fn reply_to_task(
+    cx: &Context,
+    actor: &Actor,
+    task: &Task,
+    request: &Message,
+    draft: &Draft,
+) -> Result<Content> {
+    let mut content = empty_reply(request);
+    let hold = find::own_hold(cx, actor, task)?;
+    if hold.is_none() && actor.inboxes().contains(&task.owner) {
+        content.to = names_at_work(task);
+        return Ok(content);
+    }
+
+    content.to = vec![task.owner.clone()];
+    if hold.is_none() && !has_been_asked(actor, task, request) {
+        add_names(&mut content.to, task.open_holds().map(|hold| &hold.name));
+    }
+    if !is_response(draft) {
+        return Ok(content);
+    }
+
+    match hold {
+        _ if draft.open => {}
+        Some(hold) if allows(task.state, Change::Answer) => {
+            content.answers = answers_for(task, hold);
+            return Ok(content);
+        }
+        Some(_) => cx.add_note(format!(
+            "{} waits for other tasks, so this reply does not close it",
+            title(task)
+        )),
+        None if task.state.is_open() => cx.add_note(format!(
+            "{} does not hold {}, so this reply does not close it",
+            actor.name,
+            title(task)
+        )),
+        None => {}
+    }
+    content.open = true;
+    Ok(content)
+}
+
+/// Whom the owner's follow-up is for: the holders, or else those who answered, or else all who may
+/// take the task.
+fn names_at_work(task: &Task) -> Vec<Name> {
+    let mut names = Vec::new();
+    add_names(&mut names, task.open_holds().map(|hold| &hold.name));
+    if names.is_empty() {
+        add_names(&mut names, task.last_holds().map(|hold| &hold.name));
+    }
+    if names.is_empty() {
+        return task.to.clone();
+    }
+    names
+}
+
+fn has_been_asked(actor: &Actor, task: &Task, request: &Message) -> bool {
+    actor.recipient_address(request).is_some() || has_held(task, &actor.name)
+}
+
+fn has_held(task: &Task, name: &Name) -> bool {
+    task.all_holds().any(|hold| hold.name == *name)
+}
+
+fn add_names<'a>(names: &mut Vec<Name>, more: impl IntoIterator<Item = &'a Name>) {
+    for name in more {
+        if !names.contains(name) {
+            names.push(name.clone());
+        }
+    }
+}
+
+/// What an answer says that it closes. Only the first entry counts for the task. The last answer
+/// also names those who passed the task on, since a linked project knows of no other holder.
+fn answers_for(task: &Task, hold: &Hold) -> Vec<Answer> {
+    let mut holds = vec![hold];
+    if task.open_holds().count() == 1 {
+        let forwarded = Some(Ending::Forwarded);
+        holds.extend(task.holds.iter().filter(|hold| hold.ending() == forwarded));
+    }
+
+    holds
+        .into_iter()
+        .map(|hold| Answer {
+            id: hold.assignment.clone(),
+            name: hold.name.clone(),
+            try_id: Some(hold.began_with().clone()),
+        })
+        .collect()
+}
+
+/// Addresses a reply to a message that is no request. A response stands for an ack of it.
+fn reply_to_message(
+    cx: &Context,
+    actor: &Actor,
+    named: &Message,
+    draft: &Draft,
+) -> Result<Content> {
+    let forwarded = copy_forwarded_to_actor(cx, actor, named)?;
+    let original = forwarded.as_ref().unwrap_or(named);
+    let mut content = empty_reply(original);
+    content.to = vec![original.from.clone()];
+
+    if let Some(own_address) = actor.recipient_address(original) {
+        content.answers.push(Answer {
+            id: original.id.clone(),
+            name: own_address,
+            try_id: None,
+        });
+        if let Some(duty) = inherited_duty(cx, &original.id)? {
+            content.to = vec![duty.asker];
+            content.answers.extend(duty.earlier_copies);
+        }
+    } else if original.from == actor.name {
+        // A reply to the actor's own message follows it to the same recipients.
+        content.to = original.to.clone();
+    }
+    if !is_response(draft) || draft.open {
+        content.answers.clear();
+    }
+
+    if let Some(task) = cx.db.tasks()?.get(&original.thread)?
+        && task.state.is_open()
+    {
+        follow_task(&task, actor, original, &mut content.to);
+    }
+    Ok(content)
+}
+
+/// In the thread of an open task, adds whoever has taken the place of one of the recipients. The
+/// one who has lost that place is left out, unless the reply is to a message of theirs.
+fn follow_task(task: &Task, actor: &Actor, original: &Message, to: &mut Vec<Name>) {
+    for name in to.clone() {
+        let has_its_part = task
+            .holds
+            .iter()
+            .any(|hold| hold.name == name && (hold.is_open() || hold.answer().is_some()));
+        let is_former_holder = has_held(task, &name) && !has_its_part;
+
+        let mut successors = Vec::new();
+        if name != task.owner && is_former_holder {
+            successors.extend(task.open_holds().map(|hold| &hold.name));
+        } else if name != task.owner && name == task.from {
+            successors.push(&task.owner);
+        }
+        successors.retain(|successor| **successor != actor.name);
+
+        if !successors.is_empty() && name != original.from {
+            to.retain(|other| *other != name);
+        }
+        add_names(to, successors);
+    }
+}
+
+/// The latest forward of a message that reached the actor, unless the actor has the message itself.
+/// So an agent can answer a forwarded message under the id of the original.
 fn copy_forwarded_to_actor(
     cx: &Context,
     actor: &Actor,
     message: &Message,
 ) -> Result<Option<Message>> {
-    if let Some(recipient) = own_copy(actor, message)
-        && !recipient.forwarded
+    if let Some(address) = actor.recipient_address(message)
+        && message
+            .recipient(&address)
+            .is_some_and(|copy| !copy.forwarded)
     {
         return Ok(None);
     }
@@ -82,56 +236,6 @@ fn copy_forwarded_to_actor(
     Ok(copies
         .into_iter()
         .rfind(|copy| actor.recipient_address(copy).is_some()))
-}
-
-/// Where a reply goes, and which copies it would close as an answer.
-struct Route {
-    to: Vec<Name>,
-    answers: Vec<Answer>,
-}
-
-fn find_route(cx: &Context, actor: &Actor, original: &Message) -> Result<Route> {
-    let Some(own_address) = actor.recipient_address(original) else {
-        // A reply to the actor's own message follows it to the same recipients.
-        let to = if original.from == actor.name {
-            original.to.clone()
-        } else {
-            vec![original.from.clone()]
-        };
-        return Ok(Route {
-            to,
-            answers: Vec::new(),
-        });
-    };
-
-    let mut route = Route {
-        to: vec![original.from.clone()],
-        answers: vec![Answer {
-            id: original.id.clone(),
-            name: own_address,
-        }],
-    };
-    if let Some((first_asker, relieved)) = inherited_duty(cx, &original.id)? {
-        route.to = vec![first_asker];
-        route.answers.extend(relieved);
-    }
-    Ok(route)
-}
-
-/// Whether the actor is a recipient of a task that is not the actor's to answer: an offer that the
-/// actor does not hold, or a request that has been forwarded to someone else.
-fn has_other_holder(actor: &Actor, message: &Message) -> bool {
-    let Some(recipient) = own_copy(actor, message) else {
-        return false;
-    };
-    let is_withheld_offer = message.one && recipient.withheld;
-    let is_forwarded_request = message.kind == MessageType::Request && recipient.forwarded;
-    is_withheld_offer || is_forwarded_request
-}
-
-fn own_copy<'a>(actor: &Actor, message: &'a Message) -> Option<&'a Recipient> {
-    let address = actor.recipient_address(message)?;
-    message.recipient(&address)
 }
 
 /// For the line that confirms any send: where each copy stands, and what a reply did to its task.
@@ -153,19 +257,13 @@ fn describe_effect_on_task(cx: &Context, reply: &Message) -> Result<Option<Strin
     let Some(task) = cx.db.tasks()?.get(id)? else {
         return Ok(None);
     };
-    let Some(request) = cx.db.messages()?.message(id)? else {
-        return Ok(None);
-    };
     if task.state == TaskState::Cancelled {
         return Ok(None);
     }
 
-    let title = text::line(&task.title(), 80);
+    let title = title(&task);
     let outcome = if reply.failed { "failed" } else { "done" };
-    let is_answer = request
-        .recipients
-        .iter()
-        .any(|recipient| recipient.answer.as_ref() == Some(&reply.id));
+    let is_answer = task.answers().contains(&reply.id);
 
     let effect = if is_answer && task.state.is_open() {
         format!("closed your part of {title} as {outcome}")

@@ -1,20 +1,31 @@
 //! Taking a message back.
 //!
 //! A retraction stops the copies that are still pending, and tells the recipients who have seen the
-//! message. The message stays in the history: only a purge removes it.
+//! message. The message stays in the history: only a purge removes it. Retracting a request
+//! cancels its task, and retracting an answer reopens the task.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
+
+use super::reassign::forward::is_in_charge;
 
 use crate::context::Context;
 use crate::error::ErrorKind::Refused;
 use crate::inbox::forward_chain::forwarded_copies;
-use crate::model::{EventKind, Message};
+use crate::model::{EventKind, Id, Message, MessageType, TaskState};
+use crate::rules::tasks::{Change, allows, title};
 use crate::session::{Actor, record_event};
 use crate::share::publish::{Sent, publish};
+use crate::tasks::find;
 
-/// Retracts a message that the actor sent or first wrote, and the forwards of the actor's text.
-pub fn retract(cx: &Context, actor: &Actor, id: &str) -> Result<Sent> {
-    let message = cx.db.messages()?.find(id)?;
+/// Retracts a message that the actor sent or first wrote, and the forwards of the actor's text. For
+/// a task, see [`cancel`].
+pub fn retract(cx: &Context, actor: &Actor, word: &str) -> Result<Sent> {
+    let message = find::message(cx, Some(&actor.name), word)?;
+    if message.kind == MessageType::Request {
+        return cancel(cx, actor, message.id.as_str());
+    }
     if message.from != actor.name && !is_forward_of_own_text(actor, &message) {
         let why = format!(
             "{} was sent by {}, not by {}",
@@ -33,7 +44,59 @@ pub fn retract(cx: &Context, actor: &Actor, id: &str) -> Result<Sent> {
         }
     }
 
+    note_reopened_task(cx, &message)?;
     let retracted = cx.db.messages()?.expect(&message.id)?;
+    Ok(publish(cx, actor, retracted, false))
+}
+
+fn note_reopened_task(cx: &Context, retracted: &Message) -> Result<()> {
+    if let Some(id) = &retracted.reply_to
+        && let Some(task) = cx.db.tasks()?.get(id)?
+        && task.open_hold_of(&retracted.from).is_some()
+    {
+        let title = title(&task);
+        cx.add_note(format!(
+            "{title} is open, and {} owes its answer",
+            retracted.from
+        ));
+    }
+    Ok(())
+}
+
+/// Cancels the task that a word names, whoever has it. Its owner may, and so may a person.
+pub fn cancel(cx: &Context, actor: &Actor, word: &str) -> Result<Sent> {
+    let task = find::task(cx, Some(&actor.name), word)?;
+    let title = title(&task);
+    if !is_in_charge(actor, &task) || task.from.is_linked() {
+        return Err(Refused.error(
+            format!("{title} belongs to {}, not to {}", task.owner, actor.name),
+            "only its owner, or a person in its project, can retract a task",
+        ));
+    }
+    if matches!(task.state, TaskState::Done | TaskState::Failed) {
+        return Err(Refused.error(
+            format!("{title} has ended, as {}", task.state),
+            format!("`msg retry {}` starts a new try", task.id.short()),
+        ));
+    }
+
+    if allows(task.state, Change::Cancel) {
+        // One retraction ends the task. But a link carries only that of a message which it carried.
+        let linked_holds = task.open_holds().filter(|hold| hold.name.is_linked());
+        let mut ids: BTreeSet<&Id> = linked_holds.map(|hold| &hold.assignment).collect();
+        ids.insert(&task.assignment);
+        for id in ids {
+            record_event(
+                cx,
+                actor,
+                EventKind::Retracted {
+                    message: id.clone(),
+                },
+            )?;
+        }
+    }
+
+    let retracted = cx.db.messages()?.expect(&task.assignment)?;
     Ok(publish(cx, actor, retracted, false))
 }
 

@@ -1,15 +1,17 @@
 //! Sending a message that starts a thread.
 //!
 //! This module resolves the recipients and the prerequisites of a new message. `post` does the
-//! rest.
+//! rest, unless the message is a new try of a task.
 
 use std::collections::BTreeSet;
+use std::slice;
 
 use anyhow::Result;
 
-use super::address::resolve;
+use super::address::{offer_to, resolve};
 use super::everyone;
-use super::post::post;
+use super::post::{find_by_key, post, publish_duplicate};
+use super::reassign::retry;
 use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
 use crate::inbox::stalls;
@@ -18,7 +20,7 @@ use crate::session::{Actor, presence};
 use crate::share::publish::Sent;
 use crate::tasks::prerequisites;
 
-/// What it means when a request has the label of a task that came to nothing.
+/// What it means when a request has the label of a task that is stuck or has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ReusedLabel {
     /// The request is a new try of that task.
@@ -66,13 +68,40 @@ fn start_thread(
         ));
     }
 
-    let may_retry = reused_label == ReusedLabel::RetriesTask;
-    post(cx, actor, draft, |draft| {
-        let recipients = recipients(cx, &actor.name, to, draft)?;
-        let mut content = Content::new(recipients, String::new());
-        prerequisites::resolve_prerequisites(cx, actor, draft, may_retry, &mut content)?;
-        Ok(content)
-    })
+    if let Some(earlier) = find_by_key(cx, actor, &draft)? {
+        return Ok(publish_duplicate(cx, actor, earlier, draft.push_now));
+    }
+
+    let recipients = recipients(cx, &actor.name, to, &draft)?;
+    let mut content = Content::new(recipients, String::new());
+    if draft.one {
+        content.offer = offer_to(to, &content.to);
+    }
+
+    let label = match draft.kind {
+        Some(MessageType::Request) => draft.task.as_deref(),
+        _ => None,
+    };
+    if label.is_some() || !draft.after.is_empty() {
+        cx.refresh()?;
+    }
+    let retried = match label {
+        Some(label) if reused_label == ReusedLabel::RetriesTask => {
+            retry::find_by_label(cx, actor, label)?
+        }
+        _ => None,
+    };
+
+    if !draft.after.is_empty() {
+        let owner = retried.as_ref().map_or(&actor.name, |task| &task.owner);
+        content.after = prerequisites::resolve(cx, owner, label, &draft.after)?;
+        prerequisites::warn_of_lost(cx, &content.after)?;
+    }
+
+    match retried {
+        Some(task) => retry::send_new_try(cx, actor, &task, content, draft),
+        None => post(cx, actor, draft, |_draft| Ok(content)),
+    }
 }
 
 /// Resolves the addresses. For a pause or a resume, `all` means more names than for other mail.
@@ -113,7 +142,7 @@ fn is_gone(cx: &Context, name: &Name) -> bool {
 
 fn report_recipients_gone(cx: &Context, request: &Message) -> Result<()> {
     for name in &request.to {
-        stalls::report(cx, name, &request.id, Stall::Gone)?;
+        stalls::report(cx, name, slice::from_ref(&request.id), Stall::Gone)?;
     }
     Ok(())
 }

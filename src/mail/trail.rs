@@ -53,6 +53,10 @@ fn summarize(event: &Event) -> String {
         EventKind::Delivered { .. } => format!("delivered to {actor}"),
         EventKind::Read { .. } => format!("read by {actor}"),
         EventKind::Acked { .. } => format!("acked by {actor}"),
+        EventKind::Sent(content) if content.retries.is_some() => {
+            let recipients = text::join(&content.to, 4);
+            format!("retried by {actor}, for {recipients}, as {id}")
+        }
         EventKind::Sent(content) if content.forwards.is_some() => {
             let recipients = text::join(&content.to, 4);
             format!("forwarded by {actor} to {recipients} as {id}")

@@ -2,7 +2,7 @@
 //!
 //! `rules::answers` counts the answers. This module gathers what that rule needs, and ends a wait
 //! early where waiting is of no use: a holder of the request is waiting for the actor, or all
-//! holders are stuck. A wait that is not over has the end [`End::TimedOut`], which is what it comes
+//! holders are stuck. A wait that is not over has the end [`WaitEnd::TimedOut`], which is what it comes
 //! to if nothing more happens.
 
 use std::collections::HashSet;
@@ -15,16 +15,14 @@ use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
 use crate::inbox::forward_chain::{forwarded_copies, inherited_duty};
 use crate::inbox::marking::{mark_read, why_unmarked};
-use crate::model::{Author, Id, Message, Name, Priority, TaskState};
+use crate::model::{Author, Id, Message, MessageType, Name, Priority, Status, Task, TaskState};
 use crate::platform::clock::Instant;
-use crate::rules::answers::{self, ForwardedCopy};
+use crate::rules::answers::{self, ForwardedCopy, Holder, Tally};
 use crate::session::Actor;
 use crate::share::publish::Sent;
+use crate::tasks::find;
 
 pub use crate::rules::answers::WaitEnd;
-
-/// A name that can still answer, after the id of the request or the forwarded copy that it holds.
-type Holder = (Id, Name);
 
 /// What a wait came to.
 #[derive(Clone)]
@@ -36,7 +34,7 @@ pub struct Outcome {
     pub answers: Vec<Message>,
     /// Who has yet to answer.
     pub missing: Vec<Name>,
-    /// What ended the wait early: a holder's request to the actor, or the notices of a stall.
+    /// What ended the wait early: a holder's request or open reply, or the notices of a stall.
     pub causes: Vec<Message>,
     /// Who has acked the message or a forwarded copy, where acks are what is waited for.
     pub acked: Vec<Name>,
@@ -48,7 +46,7 @@ impl Outcome {
     pub fn shown_messages(&self) -> Vec<Message> {
         let mut shown = self.answers.clone();
         for cause in &self.causes {
-            if cause.by == Author::System {
+            if cause.kind != MessageType::Request {
                 shown.push(cause.clone());
             }
         }
@@ -146,7 +144,7 @@ fn wait_for_outcomes(
     id_prefixes: &[String],
     limits: &WaitLimits,
 ) -> Result<Vec<Outcome>> {
-    let ids = find_distinct_ids(cx, id_prefixes)?;
+    let ids = find_distinct_ids(cx, actor, id_prefixes)?;
 
     let mut outcomes = Vec::new();
     let has_ended = wait_loop::until(cx, limits, || {
@@ -159,13 +157,13 @@ fn wait_for_outcomes(
     current_outcomes(cx, actor, &ids, limits)
 }
 
-fn find_distinct_ids(cx: &Context, id_prefixes: &[String]) -> Result<Vec<Id>> {
+fn find_distinct_ids(cx: &Context, actor: &Actor, id_prefixes: &[String]) -> Result<Vec<Id>> {
     let mut seen = HashSet::new();
     let mut ids = Vec::new();
     for prefix in id_prefixes {
-        let id = cx.db.messages()?.find(prefix)?.id;
-        if seen.insert(id.clone()) {
-            ids.push(id);
+        let message = find::message(cx, Some(&actor.name), prefix)?;
+        if seen.insert(message.id_for_commands().clone()) {
+            ids.push(message.id);
         }
     }
     Ok(ids)
@@ -199,8 +197,8 @@ fn current_outcome(cx: &Context, actor: &Actor, id: &Id, limits: &WaitLimits) ->
         ));
     }
 
-    let copies = copies_to_count(cx, &request)?;
-    let tally = answers::tally(&request, &copies, limits.first_answer_is_enough);
+    let task = cx.db.tasks()?.get(id)?;
+    let tally = count_answers(cx, &request, task.as_ref(), limits)?;
     let mut answers = cx.db.messages()?.messages(tally.answers)?;
     sort_and_dedup(&mut answers);
     if limits.first_answer_is_enough {
@@ -215,22 +213,42 @@ fn current_outcome(cx: &Context, actor: &Actor, id: &Id, limits: &WaitLimits) ->
         causes: Vec::new(),
         acked: tally.acked,
     };
-    if is_stuck_task(cx, id)? {
-        outcome.end = WaitEnd::Stalled;
-        outcome.causes = pending_notices_about(cx, actor, id)?;
-    } else if let Some(end) = tally.end {
+    if let Some(end) = tally.end {
         outcome.end = end;
     } else if let Some(question) = crossing_question(cx, actor, &outcome.request, &tally.holders)? {
         outcome.end = WaitEnd::Crossed;
         outcome.causes = vec![question];
-    } else if let Some(notices) = notices_if_all_stalled(cx, actor, &tally.holders)?
-        // An offer goes to its next recipient when its holder stalls.
-        && !outcome.request.one
-    {
+    } else if let Some(reply) = open_reply(cx, actor, &outcome.request, &tally.holders)? {
+        outcome.end = WaitEnd::Crossed;
+        outcome.causes = vec![reply];
+    } else if let Some(notices) = notices_if_stalled(cx, actor, task.as_ref(), &tally.holders)? {
         outcome.end = WaitEnd::Stalled;
         outcome.causes = notices;
     }
     Ok(outcome)
+}
+
+fn count_answers(
+    cx: &Context,
+    request: &Message,
+    task: Option<&Task>,
+    limits: &WaitLimits,
+) -> Result<Tally> {
+    let one_is_enough = limits.first_answer_is_enough;
+    let Some(task) = task else {
+        let copies = copies_to_count(cx, request)?;
+        return Ok(answers::tally(request, &copies, one_is_enough));
+    };
+
+    // A TTL runs out before any event says so, and then the copies of the holders are closed.
+    let mut tally = answers::tally_task(task, one_is_enough);
+    if tally.end.is_none() && task.expires.is_some_and(|expires| expires <= cx.now()) {
+        let assignment = cx.db.messages()?.expect(&task.assignment)?;
+        if assignment.recipients.iter().all(|copy| !copy.open) {
+            tally.end = Some(WaitEnd::Closed);
+        }
+    }
+    Ok(tally)
 }
 
 /// The forwarded copies whose answers count for the request.
@@ -246,31 +264,12 @@ fn copies_to_count(cx: &Context, request: &Message) -> Result<Vec<ForwardedCopy>
     let mut copies = Vec::new();
     for message in forwarded_copies(cx, request)? {
         let relieved = match inherited_duty(cx, &message.id)? {
-            Some((_, relieved)) => relieved,
+            Some(duty) => duty.earlier_copies,
             None => Vec::new(),
         };
         copies.push(ForwardedCopy { message, relieved });
     }
     Ok(copies)
-}
-
-fn is_stuck_task(cx: &Context, id: &Id) -> Result<bool> {
-    let task = cx.db.tasks()?.get(id)?;
-    Ok(task.is_some_and(|task| task.state == TaskState::Stuck))
-}
-
-/// The notices about a message that wait in the actor's inbox.
-fn pending_notices_about(cx: &Context, actor: &Actor, id: &Id) -> Result<Vec<Message>> {
-    let mut notice_ids = Vec::new();
-    for entry in cx.store.inboxes.entries(&actor.name)? {
-        if entry.by == Author::System {
-            notice_ids.push(entry.id);
-        }
-    }
-
-    let mut notices = cx.db.messages()?.messages(notice_ids)?;
-    notices.retain(|notice| notice.reply_to.as_ref() == Some(id));
-    Ok(notices)
 }
 
 /// An open request to the actor which shows that a holder is waiting for the actor in turn.
@@ -290,58 +289,106 @@ fn crossing_question(
     Ok(None)
 }
 
-/// The actor's pending notices that the holders have stalled, if there is one for every holder.
-fn notices_if_all_stalled(
+/// A holder's reply that has left the request open, and that the actor has yet to see.
+fn open_reply(
+    cx: &Context,
+    actor: &Actor,
+    request: &Message,
+    holders: &[Holder],
+) -> Result<Option<Message>> {
+    // Mail that the actor cannot mark would end each of its waits at once.
+    if request.kind != MessageType::Request || why_unmarked(cx, actor).is_some() {
+        return Ok(None);
+    }
+
+    let replies = cx.db.messages()?.thread(&request.thread)?;
+    Ok(replies.into_iter().find(|reply| {
+        let is_from_holder = holders
+            .iter()
+            .any(|holder| holder.name == reply.from || holder.name.is_human());
+        let is_unseen = reply
+            .recipient(&actor.name)
+            .is_some_and(|copy| copy.status == Status::Pending);
+        let is_to_request = reply.reply_to.as_ref() == Some(request.id_for_commands());
+        reply.open && is_to_request && is_from_holder && is_unseen
+    }))
+}
+
+/// A pending notice that some holder has stalled.
+struct StallNotice {
+    notice: Message,
+    holder: Name,
+}
+
+/// The actor's pending notices of why no answer will come, if none will unless someone acts.
+fn notices_if_stalled(
+    cx: &Context,
+    actor: &Actor,
+    task: Option<&Task>,
+    holders: &[Holder],
+) -> Result<Option<Vec<Message>>> {
+    let mut stalls = match task {
+        Some(task) => notices_about_task(cx, actor, task)?,
+        None => notices_about_copies(cx, actor, holders)?,
+    };
+    stalls.retain(|stall| stall.notice.priority != Priority::Low);
+
+    let have_all_stalled = holders
+        .iter()
+        .all(|holder| stalls.iter().any(|stall| stall.holder == holder.name));
+    let is_stalled = match task {
+        Some(task) if task.state == TaskState::Stuck => true,
+        // An offer goes to its next recipient when its holder stalls.
+        Some(task) => task.offer.is_none() && task.holdup.is_some() && have_all_stalled,
+        None => have_all_stalled,
+    };
+    Ok(is_stalled.then(|| stalls.into_iter().map(|stall| stall.notice).collect()))
+}
+
+fn notices_about_task(cx: &Context, actor: &Actor, task: &Task) -> Result<Vec<StallNotice>> {
+    let mut stalls = Vec::new();
+    for pending in cx.db.tasks()?.pending_notices(&task.id, &actor.name)? {
+        // A report of a stall is recorded under the holder's name.
+        if let Some(notice) = cx.db.messages()?.message(&pending.id)?
+            && let Some(cause) = cx.db.index()?.event(&pending.cause)?
+        {
+            let holder = cause.head.actor;
+            stalls.push(StallNotice { notice, holder });
+        }
+    }
+    Ok(stalls)
+}
+
+/// For mail that is no task, a notice has the id of its report, and is never withdrawn.
+fn notices_about_copies(
     cx: &Context,
     actor: &Actor,
     holders: &[Holder],
-) -> Result<Option<Vec<Message>>> {
-    let mut notices = Vec::new();
-    let mut stalled_holders = Vec::new();
+) -> Result<Vec<StallNotice>> {
+    let mut stalls = Vec::new();
     for entry in cx.store.inboxes.entries(&actor.name)? {
-        if entry.by != Author::System || entry.priority == Priority::Low {
-            continue;
-        }
-        let Some(notice) = cx.db.messages()?.message(&entry.id)? else {
-            continue;
-        };
-        if let Some(holder) = holder_named_by(cx, &notice, holders)?
-            && is_still_stalled(cx, holder)?
+        if entry.by == Author::System
+            && let Some(notice) = cx.db.messages()?.message(&entry.id)?
+            && let Some(report) = cx.db.index()?.event(&entry.id)?
+            && let Some(id) = notice.reply_to.clone()
         {
-            stalled_holders.push(holder);
-            notices.push(notice);
+            let name = report.head.actor;
+            let holder = Holder { id, name };
+            if holders.contains(&holder) && is_still_stalled(cx, &holder)? {
+                let holder = holder.name;
+                stalls.push(StallNotice { notice, holder });
+            }
         }
     }
-
-    for holder in holders {
-        if !stalled_holders.contains(&holder) {
-            return Ok(None);
-        }
-    }
-    Ok(Some(notices))
-}
-
-/// The holder that a notice is about. A notice has the id of the event that caused it, and that
-/// event is recorded under the holder's name.
-fn holder_named_by<'a>(
-    cx: &Context,
-    notice: &Message,
-    holders: &'a [Holder],
-) -> Result<Option<&'a Holder>> {
-    let Some(cause) = cx.db.index()?.event(&notice.id)? else {
-        return Ok(None);
-    };
-    Ok(holders
-        .iter()
-        .find(|(id, name)| notice.reply_to.as_ref() == Some(id) && *name == cause.head.actor))
+    Ok(stalls)
 }
 
 /// A holder may have come back since its stall was reported. Then its copy has no `reason`.
-fn is_still_stalled(cx: &Context, (id, name): &Holder) -> Result<bool> {
-    let Some(message) = cx.db.messages()?.message(id)? else {
+fn is_still_stalled(cx: &Context, holder: &Holder) -> Result<bool> {
+    let Some(message) = cx.db.messages()?.message(&holder.id)? else {
         return Ok(false);
     };
     Ok(message
-        .recipient(name)
+        .recipient(&holder.name)
         .is_some_and(|recipient| recipient.reason.is_some()))
 }

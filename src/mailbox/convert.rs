@@ -40,6 +40,10 @@ impl From<model::Message> for Message {
             due: message.due,
             failed: message.failed,
             key: message.key,
+            task_id: message.task_id,
+            open: message.open,
+            branch: message.branch,
+            commit: message.commit,
             recipients: convert_all(message.recipients),
             results: convert_all(message.results),
             attachments: convert_all(message.attachments),
@@ -86,6 +90,10 @@ impl From<Row> for Task {
             answers: row.answers,
             since: row.since,
             overdue: row.overdue,
+            owner: row.owner,
+            tries: row.tries,
+            branch: row.branch,
+            commit: row.commit,
         }
     }
 }
@@ -94,6 +102,8 @@ impl From<handover::MovedWork> for Moved {
     fn from(moved: handover::MovedWork) -> Self {
         Self {
             requests: moved.requests,
+            offers: moved.offers,
+            assigned: moved.assigned,
             mail: moved.mail,
             reservations: moved.reservations,
         }
@@ -132,6 +142,7 @@ impl From<Draft> for model::Draft {
             after: draft.after,
             due: draft.due,
             failed: draft.failed,
+            open: draft.open,
             key: draft.key,
             push_now: false,
             attach: Vec::new(),

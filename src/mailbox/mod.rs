@@ -23,7 +23,7 @@ use crate::error::ErrorKind::Invalid;
 use crate::mail::file_access::FileAccess;
 use crate::mail::receive::{self, ReceiveOptions};
 use crate::mail::wait_loop::WaitLimits;
-use crate::mail::{ack, attach, handover, release, reply, send, wait};
+use crate::mail::{ack, attach, handover, reassign, release, reply, retract, send, wait};
 use crate::model::{self, Filter, Id, MessageType, Name, Progress};
 use crate::session::{Actor, identify};
 use crate::tasks::board;
@@ -68,7 +68,7 @@ impl Mailbox {
         self.send(to, draft)
     }
 
-    /// Gives back a task that was assigned with [`Draft::one`], so that the next recipient gets it.
+    /// Releases a task that was assigned with [`Draft::one`], so that the next recipient gets it.
     pub fn release(&self, task: &Message, note: Option<&str>) -> Result<()> {
         let released = upkeep::run(&self.cx, || {
             release::release(&self.cx, &self.actor, task.id.as_str(), note)
@@ -76,7 +76,7 @@ impl Mailbox {
         if released.is_none() {
             return Err(Invalid.error(
                 "that message is not a request",
-                "only a task can be handed back",
+                "only a task can be released",
             ));
         }
         Ok(())
@@ -91,9 +91,40 @@ impl Mailbox {
         Ok(convert_all(rows))
     }
 
-    /// Moves one name's open requests, pending mail and reservations to another.
+    /// Starts a new try of a task that has ended or is stuck. `task` is its label or its id. With
+    /// nobody in `to`, it goes to whoever had the last try. `text` is added to the task's text.
+    pub fn retry(&self, task: &str, to: &[&str], text: &str) -> Result<Message> {
+        let sent = upkeep::run(&self.cx, || {
+            let retry = reassign::Retry {
+                to: parse_names(to)?,
+                text: text.to_owned(),
+                allow_new: false,
+            };
+            reassign::retry(&self.cx, &self.actor, task, &retry)
+        })?;
+        Ok(sent.message.into())
+    }
+
+    /// Gives an open task that you hold or own to other names. `task` is its label or its id.
+    pub fn reassign(&self, task: &str, to: &[&str]) -> Result<Message> {
+        let sent = upkeep::run(&self.cx, || {
+            let allow_new = false;
+            reassign::reassign(&self.cx, &self.actor, task, &parse_names(to)?, allow_new)
+        })?;
+        Ok(sent.message.into())
+    }
+
+    /// Takes back the message with this id, or the task with this label. That cancels a task, and
+    /// for an answer it reopens the task.
+    pub fn retract(&self, id: &str) -> Result<()> {
+        upkeep::run(&self.cx, || retract::retract(&self.cx, &self.actor, id))?;
+        Ok(())
+    }
+
+    /// Moves one name's whole role to another: what it owes, what is on offer to it, the tasks that
+    /// it assigned, its pending mail and its reservations.
     pub fn handover(&self, from: &str, to: &str) -> Result<Moved> {
-        let (moved, _message_to_heir) = upkeep::run(&self.cx, || {
+        let moved = upkeep::run(&self.cx, || {
             let from = from.parse()?;
             let to = to.parse()?;
             let allow_new = false;
@@ -113,7 +144,7 @@ impl Mailbox {
         Ok(())
     }
 
-    /// Answers a message. That closes it, if it is a request.
+    /// Answers a message. That closes a task that you hold, unless the draft is [`Draft::open`].
     pub fn reply(&self, to: &Message, draft: Draft) -> Result<Message> {
         let sent = upkeep::run(&self.cx, || {
             let draft = self.stage_attachments(draft)?;

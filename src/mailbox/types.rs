@@ -108,6 +108,18 @@ pub struct Message {
     /// The key that it was sent with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+    /// For a forward or a retry of a task, the id that the task has for life.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<Id>,
+    /// Whether this is a reply to a task that closes nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub open: bool,
+    /// For an answer to a task, the branch that it was given on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// For an answer to a task, the commit that it was given at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     /// The files that came with it.
     #[serde(default)]
     pub attachments: Vec<Attachment>,
@@ -162,6 +174,8 @@ pub struct Draft {
     pub due: Option<Duration>,
     /// In a reply: say that the work was not done.
     pub failed: bool,
+    /// In a reply: leave the task open, as for a question about it.
+    pub open: bool,
     /// Makes a retry safe: the same sender and key give the first message again.
     pub key: Option<String>,
     /// Files to send with it: up to 20, of 20 MiB each.
@@ -198,7 +212,7 @@ pub struct Outcome {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Task {
-    /// The id of the request, also after it has been forwarded.
+    /// The id of its first request, which it keeps through every forward and retry.
     pub id: Id,
     /// Its label.
     pub task: Option<String>,
@@ -222,6 +236,14 @@ pub struct Task {
     pub since: Time,
     /// Whether it is still open after it was due.
     pub overdue: bool,
+    /// Who gets its answers: the sender, or the sender's heir.
+    pub owner: Name,
+    /// The number of the present try. It is 0 for a task that was never taken or retried.
+    pub tries: u32,
+    /// The branch that the deciding answer was given on.
+    pub branch: Option<String>,
+    /// The commit that the deciding answer was given at.
+    pub commit: Option<String>,
 }
 
 /// What a handover moved.
@@ -230,6 +252,10 @@ pub struct Task {
 pub struct Moved {
     /// The open requests.
     pub requests: Vec<Id>,
+    /// The tasks that were on offer to the name.
+    pub offers: Vec<Id>,
+    /// The open tasks that the name had assigned.
+    pub assigned: Vec<Id>,
     /// The other mail that was pending.
     pub mail: Vec<Id>,
     /// The reserved patterns.

@@ -47,16 +47,19 @@ struct Send {
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "only its schema is used")]
 struct Assign {
-    to: String,
-    body: String,
+    to: Option<String>,
+    body: Option<String>,
     task: Option<String>,
-    /// Only one free recipient gets it
+    /// Only one gets it
     one: Option<bool>,
-    /// Labels or ids to finish first, with commas between
+    /// Finish first: T1,T2
     after: Option<String>,
     /// Such as 2h
     due: Option<String>,
     key: Option<String>,
+    /// retry|forward|retract task `id`, or handover agent `id`
+    action: Option<String>,
+    id: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,8 +68,10 @@ pub struct Reply {
     pub id: String,
     pub body: String,
     pub failed: Option<bool>,
-    /// Hand a `one` task to the next instead
+    /// Give it up
     pub release: Option<bool>,
+    /// Keep it open
+    pub open: Option<bool>,
     pub key: Option<String>,
     #[serde(default)]
     pub attach: Vec<String>,
@@ -90,7 +95,7 @@ pub struct Inbox {
 #[serde(deny_unknown_fields)]
 pub struct Show {
     pub id: String,
-    /// Show its conversation instead
+
     pub thread: Option<bool>,
 }
 
@@ -110,7 +115,7 @@ pub struct Reserve {
     pub patterns: Vec<String>,
     /// Such as 30m
     pub ttl: Option<String>,
-    /// End these instead, or with no patterns all of yours
+    /// End these, or all of yours
     pub release: bool,
 }
 
@@ -123,10 +128,7 @@ pub fn tools() -> Vec<Tool> {
             "send",
             "Send mail. With `wait`, it is a request, and returns the answers.",
         ),
-        tool::<Assign>(
-            "assign",
-            "Give a task. It is followed up until a reply closes it.",
-        ),
+        tool::<Assign>("assign", "Give a task. A reply closes it."),
         tool::<NoArguments>("board", "List the tasks and their states.").annotate(read_only()),
         tool::<Reply>("reply", "Answer a message. Only this closes a task."),
         tool::<Ack>("ack", "Say that you have it, or are on it."),

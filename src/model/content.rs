@@ -68,6 +68,22 @@ impl Signal {
 pub struct Answer {
     pub id: Id,
     pub name: Name,
+    /// In the answer to a task: the assignment or the claim that began the try which it ends.
+    #[serde(rename = "try", default, skip_serializing_if = "Option::is_none")]
+    pub try_id: Option<Id>,
+}
+
+/// Whom a task is offered to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<Name>,
+    /// Groups, whose members are read when the task is taken.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<Name>,
+    /// Members of those groups who may not take the task.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<Name>,
 }
 
 /// The message that a forward passes on.
@@ -78,6 +94,9 @@ pub struct Forward {
     pub origin: Name,
     /// The recipients who owe no answer, because the forward passes their duty on.
     pub relieves: Vec<Name>,
+    /// The summary of the handover that the forward is part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handover: Option<Id>,
 }
 
 /// The members of a `sent` event. `docs/format.md` describes each of them.
@@ -115,18 +134,23 @@ pub struct Content {
     /// Only one of the recipients gets the request.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub one: bool,
+    /// For an offer to a group, the addresses as they were given. `to` has the members of the day.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offer: Option<Offer>,
     /// The requests that must be done before this one is shown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Id>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub due: Option<Time>,
-    /// The first request of which this is a new try. A task that waits for that request accepts
-    /// this try in its place.
+    /// The task of which this is a new try.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retries: Option<Id>,
     /// Set in an answer to say that the work was not done.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
+    /// Set in a reply to a task to say that the reply is no answer, and closes nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub open: bool,
     /// A key that the sender chose, by which a repeat of this send is recognised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
@@ -161,10 +185,12 @@ impl Content {
             answers: Vec::new(),
             forwards: None,
             one: false,
+            offer: None,
             after: Vec::new(),
             due: None,
             retries: None,
             failed: false,
+            open: false,
             key: None,
             owner: None,
             attachments: Vec::new(),
@@ -175,6 +201,17 @@ impl Content {
     /// Whether a recipient sees the message only after claiming it, or after other tasks are done.
     pub fn is_gated(&self) -> bool {
         self.one || !self.after.is_empty()
+    }
+
+    /// Whether the message retries a task, moves it to another holder, or ends one of its tries.
+    pub fn continues_task(&self) -> bool {
+        let moves_duty = self
+            .forwards
+            .as_ref()
+            .is_some_and(|forward| !forward.relieves.is_empty());
+        let is_assignment =
+            self.kind == MessageType::Request && (moves_duty || self.retries.is_some());
+        is_assignment || self.answers.iter().any(|answer| answer.try_id.is_some())
     }
 
     /// A one-line summary. It is the sender's text, not yet escaped.
@@ -223,7 +260,16 @@ impl Content {
             Some(forward) => forward.relieves.len(),
             None => 0,
         };
-        let longest_list = self.to.len().max(self.answers.len()).max(relieved);
+        let offered = match &self.offer {
+            Some(offer) => offer.names.len() + offer.groups.len() + offer.except.len(),
+            None => 0,
+        };
+        let longest_list = self
+            .to
+            .len()
+            .max(self.answers.len())
+            .max(relieved)
+            .max(offered);
         if self.to.is_empty() || longest_list > limits::RECIPIENTS {
             return Err(Invalid.error(
                 format!(

@@ -27,6 +27,7 @@ pub struct Draft {
     pub after: Vec<String>,
     pub due: Option<Duration>,
     pub failed: bool,
+    pub open: bool,
     pub key: Option<String>,
     pub attach: Vec<Staged>,
     /// Whether to push before returning, even when the sender is in a session.

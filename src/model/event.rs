@@ -15,9 +15,14 @@ use super::{Content, Header, Id, Name, Time, check_count, check_line};
 use crate::error::ErrorKind::Invalid;
 use crate::{glob, limits};
 
-/// The one feature that an event can require of its reader. It says that a message may have to be
-/// withheld from a recipient.
-pub const TASKS_FEATURE: &str = "tasks";
+/// The feature which says that a message may have to be withheld from a recipient.
+const TASKS_FEATURE: &str = "tasks";
+
+/// The feature which says that an event changes a task that keeps one id through all its tries.
+pub const TRIES_FEATURE: &str = "tries";
+
+/// The features that an event can require of its reader.
+pub const FEATURES: &[&str] = &[TASKS_FEATURE, TRIES_FEATURE];
 
 /// The most characters in a part's data: base64 writes every three bytes as four characters.
 const MAX_ENCODED_PART: usize = limits::PART.div_ceil(3) * 4;
@@ -66,6 +71,9 @@ pub enum EventKind {
         why: Stall,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         detail: Option<String>,
+        /// The first report of the same stall, if that stall holds up several tasks.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        part_of: Option<Id>,
     },
     /// The actor has taken a task that was offered to several names. Where mail is shared, the
     /// remote has accepted the claim.
@@ -84,6 +92,7 @@ pub enum EventKind {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         note: Option<String>,
     },
+    Transferred(Transfer),
     Progress(Progress),
     Reserved {
         patterns: Vec<String>,
@@ -154,6 +163,8 @@ words! {
     Held = "held",
     /// The command that starts the recipient has failed.
     Unstarted = "unstarted",
+    /// Nothing has been heard from the recipient's machine for a long time.
+    Silent = "silent",
     /// The task is past its due time. This reason and all later ones are about a whole task, and
     /// the event's actor is the task's sender.
     Overdue = "overdue",
@@ -170,12 +181,32 @@ words! {
 words! {
     /// Why a task came back from its holder.
     Return, "reason":
-    /// The holder gave the task back.
+    /// The holder released the task.
     Released = "released",
     /// The holder's session ended.
     Gone = "gone",
     /// The holder could not be started.
     Unstarted = "unstarted",
+}
+
+words! {
+    /// What a handover moves of a task that the name does not hold.
+    TransferredDuty, "duty":
+    /// Getting the task's answers and notices.
+    Owner = "owner",
+    /// Being one of those who may take the task.
+    Offer = "offer",
+}
+
+/// The part of a handover that needs no new assignment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Transfer {
+    pub ids: Vec<Id>,
+    pub duty: TransferredDuty,
+    pub from: Name,
+    pub to: Name,
+    /// The handover's summary, which ties the events of one handover together.
+    pub handover: Id,
 }
 
 /// A change in where the team shares its mail. The latest move in a history says whether the remote
@@ -218,6 +249,7 @@ impl EventKind {
             Self::Stalled { .. } => "stalled",
             Self::Claimed { .. } => "claimed",
             Self::Returned { .. } => "returned",
+            Self::Transferred(_) => "transferred",
             Self::Progress(_) => "progress",
             Self::Reserved { .. } => "reserved",
             Self::Released { .. } => "released",
@@ -236,6 +268,7 @@ impl EventKind {
             | Self::Acked { ids }
             | Self::Expired { ids, .. }
             | Self::Failed { ids, .. }
+            | Self::Transferred(Transfer { ids, .. })
             | Self::Purged { ids } => ids,
             Self::Retracted { message }
             | Self::Stalled { message, .. }
@@ -252,11 +285,20 @@ impl EventKind {
             Self::Stalled { why, .. } => *why >= Stall::Unstarted,
             _ => false,
         };
+        let needs_tries = match self {
+            Self::Sent(content) => content.continues_task() || content.offer.is_some(),
+            Self::Returned { .. } | Self::Transferred(_) => true,
+            _ => false,
+        };
+
+        let mut features = Vec::new();
         if needs_tasks {
-            vec![TASKS_FEATURE.to_owned()]
-        } else {
-            Vec::new()
+            features.push(TASKS_FEATURE.to_owned());
         }
+        if needs_tries {
+            features.push(TRIES_FEATURE.to_owned());
+        }
+        features
     }
 
     /// The event that stores one piece of an attachment.

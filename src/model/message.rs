@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use super::content::summarize;
 use super::words::words;
-use super::{Attachment, Author, Content, Header, Id, MessageType, Name, Priority, Signal, Time};
+use super::{
+    Attachment, Author, Content, Header, Id, MessageType, Name, Priority, Signal, Site, Time,
+};
 
 /// The most characters of a body that a reminder repeats.
 const REMINDER_CHARS: usize = 200;
@@ -114,6 +116,21 @@ pub struct Message {
     /// In an inbox's truncated copy, the end of the body.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end: Option<String>,
+    /// For a forward or a retry of a task, the id that the task has for life.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<Id>,
+    /// Whether this is a reply to a task that closes nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub open: bool,
+    /// For an answer, the branch that it was given on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// For an answer, the commit that it was given at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// Whether the tasks in `after` have more answers than `results` holds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_more_results: bool,
     /// Whether `human` in this message means another person than the one at this machine.
     #[serde(skip)]
     pub is_for_another_person: bool,
@@ -122,6 +139,13 @@ pub struct Message {
 impl Message {
     /// The message as it was sent, before anything is known of its recipients.
     pub fn new(id: Id, header: &Header, content: Content) -> Self {
+        // Any reply has a site, but only for work is that worth showing.
+        let is_about_work = content.continues_task() || content.task.is_some();
+        let code = match &header.site {
+            Some(site) if is_about_work => site.clone(),
+            _ => Site::default(),
+        };
+
         Self {
             from: header.actor.clone(),
             to: content.to,
@@ -155,6 +179,11 @@ impl Message {
             key: content.key,
             attachments: content.attachments,
             end: None,
+            task_id: None,
+            open: content.open,
+            branch: code.branch,
+            commit: code.commit,
+            has_more_results: false,
             is_for_another_person: false,
             id,
         }
@@ -185,6 +214,11 @@ impl Message {
         self.recipient(name)
     }
 
+    /// The id by which commands name the message. For a task, that is the task's id for life.
+    pub fn id_for_commands(&self) -> &Id {
+        self.task_id.as_ref().unwrap_or(&self.id)
+    }
+
     /// Whether the sender expects a reply or an ack.
     pub fn wants_response(&self) -> bool {
         self.kind == MessageType::Request || self.ack_required
@@ -199,6 +233,7 @@ impl Message {
     pub fn brief(&self) -> Self {
         Self {
             results: Vec::new(),
+            has_more_results: false,
             attachments: Vec::new(),
             end: None,
             ..self.truncated(REMINDER_CHARS, 0)
@@ -243,6 +278,9 @@ impl Message {
             key: None,
             attachments: self.attachments.clone(),
             end: self.end.clone(),
+            task_id: self.task_id.clone(),
+            branch: self.branch.clone(),
+            commit: self.commit.clone(),
             recipients: Vec::new(),
             cut_from,
             ..*self

@@ -34,10 +34,13 @@ mod words;
 pub use attachment::{Attachment, Obstacle, Staged, check_attachments, check_size};
 pub use author::Author;
 pub use bounds::{check_count, check_line};
-pub use content::{Answer, Content, Forward, MessageType, Priority, Signal};
+pub use content::{Answer, Content, Forward, MessageType, Offer, Priority, Signal};
 pub use draft::Draft;
 pub use entry::Entry;
-pub use event::{Event, EventKind, Joined, Move, Naming, Progress, Return, Stall, TASKS_FEATURE};
+pub use event::{
+    Event, EventKind, FEATURES, Joined, Move, Naming, Progress, Return, Stall, TRIES_FEATURE,
+    Transfer, TransferredDuty,
+};
 pub use filter::{Awaiting, Bodies, Filter};
 pub use header::{Header, LAST_CLOCK, Origin, ProjectMark, Site, highest_followed_clock};
 pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Proof, Verdict, WAKE, WaitsFor};
@@ -47,5 +50,5 @@ pub use name::Name;
 pub use presence::{MachineRef, Presence, States};
 pub use records::{NameRecord, OpenCopy, Reservation};
 pub use session::{Activity, Mode, Session, SessionId};
-pub use task::{Holdup, Task, TaskState, Try};
+pub use task::{Claim, Ending, Hold, HoldEnd, Holdup, Task, TaskState};
 pub use time::{Clock, Time, parse_duration};

@@ -56,4 +56,6 @@ pub struct OpenCopy {
     pub is_pending: bool,
     /// Whether the message was sent from another machine.
     pub is_remote: bool,
+    /// Whether this is a task that had ended or had to wait, after the recipient was shown it.
+    pub is_resumed: bool,
 }

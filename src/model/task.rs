@@ -1,12 +1,16 @@
-//! A task: a request, seen as one piece of work whoever has a copy of it.
+//! A task: one piece of work, with one id for life.
 //!
-//! These types only hold where a task stands. The rules work that out from the events, and the
-//! index stores the result.
+//! The id is that of the first request. A forward or a retry is a further *assignment*: a message
+//! that gives the same task to someone else, or once more. A *hold* is one name's time with the
+//! task. These types only say where a task stands. `rules::tasks` works that out from the events,
+//! and the index stores the result.
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::words::words;
-use super::{Id, MachineId, Name, Priority, Return, Stall, Time};
+use super::{Id, MachineId, Name, Offer, Priority, Return, Stall, Time};
 
 /// The most characters of a label that a task's title shows.
 const TITLE_LABEL_CHARS: usize = 40;
@@ -26,7 +30,7 @@ words! {
     Done = "done",
     /// The answer says that the work failed, or the request expired or was refused.
     Failed = "failed",
-    /// The request was retracted.
+    /// The owner or a person has retracted the task.
     Cancelled = "cancelled",
 }
 
@@ -37,41 +41,58 @@ impl TaskState {
     }
 }
 
-/// What the events add up to for one request. Its serde form is a row of the index.
+/// What the events add up to for one task. Its serde form is a row of the index.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     pub id: Id,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
-    /// The start of the request's subject or text.
+    /// The start of the subject or text.
     pub gist: String,
+    /// Who first assigned the task.
     pub from: Name,
-    pub to: Vec<Name>,
-    pub priority: Priority,
-    pub one: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub after: Vec<Id>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub due: Option<Time>,
+    /// Who gets its answers and notices. A handover changes that.
+    pub owner: Name,
     pub sent_at: Time,
-    /// The person whom `human` means, if the request was sent from another machine.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub owner: Option<Name>,
+    /// Whether it is for another machine to follow up on the task.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_remote: bool,
 
-    /// A stall of the holder does not count here, because any sign of life ends such a stall.
+    /// The latest message that gave the task to someone.
+    pub assignment: Id,
+    /// The names that the task was last assigned or offered to. A forward changes only `holds`.
+    pub to: Vec<Name>,
+    /// Who may take the task, if it is for one of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offer: Option<Offer>,
+    pub priority: Priority,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Id>,
+    /// How long the task may take, from when its prerequisites are done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_allowed: Option<Duration>,
+    /// `None` while the task waits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due: Option<Time>,
+    /// When the task is dropped, unless its holder has been shown it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Time>,
+
+    /// Each retry begins a try, and so does each claim. It is 0 until an offer is first taken.
+    pub try_number: u32,
+    /// The holds since the last retry, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<Hold>,
+    /// The holds before the last retry, which have all ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_holds: Vec<Hold>,
+
+    /// A stall of the holder does not count here. It is in `holdup`.
     pub state: TaskState,
     /// When the task came to its present state.
     pub since: Time,
-    /// When the task could first be shown to its present holder.
+    /// When the task was last given to its holder, or the holder could go on with it.
     pub released: Time,
-    /// Whether the request was forwarded. If so, the task has the state of the forwarded copy.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_passed_on: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub holder: Option<Name>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tries: Vec<Try>,
     /// The tasks in `after` that are not done.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waits_for: Vec<Id>,
@@ -80,45 +101,170 @@ pub struct Task {
     /// The reason for the state. It may quote a sender, and is not yet escaped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub answers: Vec<Id>,
+    /// The event that decided how the task ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_by: Option<Id>,
+    /// The last event that took "done" back, even if the task is done again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reopened_by: Option<Id>,
 }
 
-/// One holder's turn with a task that was offered to several names.
+/// One name's time with a task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Try {
+pub struct Hold {
     pub name: Name,
-    /// The `claimed` event that began the try.
-    pub claim: Id,
-    /// The machine that signed the claim.
+    /// The message in which the name gets the task.
+    pub assignment: Id,
+    pub try_number: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Claim>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub end: Option<HoldEnd>,
+}
+
+/// The taking of an offer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub event: Id,
     pub machine: MachineId,
     pub at: Time,
-    pub end: Option<Return>,
+    /// Whether the name has held this offer before, and so has receipts that do not count.
+    pub is_repeat: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HoldEnd {
+    pub how: Ending,
+    pub event: Id,
+    pub at: Time,
+    /// What the holder said on releasing the task, or why the task was lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }
 
-/// Who is not getting on with a task, why, and since when.
+/// How a hold ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Done,
+    Failed,
+    /// The task went on to someone else, in a forward or a handover.
+    Forwarded,
+    /// The task went back on offer.
+    Returned(Return),
+    /// Another try took its place.
+    Replaced,
+    Cancelled,
+    /// The assignment expired, or the holder's machine refused it.
+    Lost,
+}
+
+/// Which holder is not getting on with a task, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Holdup {
     pub name: Name,
     pub why: Stall,
-    pub at: Time,
+}
+
+impl Hold {
+    pub fn is_open(&self) -> bool {
+        self.end.is_none()
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        self.end.as_ref().map(|end| end.how)
+    }
+
+    /// The event that began the hold, by which an answer says which try it ends.
+    pub fn began_with(&self) -> &Id {
+        match &self.claim {
+            Some(claim) => &claim.event,
+            None => &self.assignment,
+        }
+    }
+
+    /// The end of the hold, if that is an answer.
+    pub fn answer(&self) -> Option<&HoldEnd> {
+        let end = self.end.as_ref()?;
+        matches!(end.how, Ending::Done | Ending::Failed).then_some(end)
+    }
 }
 
 impl Task {
-    /// Whether a recipient sees the task only after claiming it, or after other tasks are done.
-    pub fn is_gated(&self) -> bool {
-        self.one || !self.after.is_empty()
+    /// The holds whose answers are still owed. Only a task for several names has more than one.
+    pub fn open_holds(&self) -> impl Iterator<Item = &Hold> {
+        self.holds.iter().filter(|hold| hold.is_open())
     }
 
-    /// The try that has not ended, if there is one.
-    pub fn hold(&self) -> Option<&Try> {
-        self.tries.last().filter(|last_try| last_try.end.is_none())
+    pub fn open_hold_of(&self, name: &Name) -> Option<&Hold> {
+        self.open_holds().find(|hold| hold.name == *name)
     }
 
-    /// Whether a free recipient may take the task now.
+    /// The holds that the task has not moved on from, whether or not they have ended.
+    pub fn last_holds(&self) -> impl Iterator<Item = &Hold> {
+        self.holds
+            .iter()
+            .filter(|hold| !matches!(hold.ending(), Some(Ending::Forwarded | Ending::Returned(_))))
+    }
+
+    /// Every hold in the task's life, oldest first.
+    pub fn all_holds(&self) -> impl DoubleEndedIterator<Item = &Hold> {
+        self.earlier_holds.iter().chain(&self.holds)
+    }
+
+    /// The name's latest hold under one assignment.
+    pub fn hold_under(&self, assignment: &Id, name: &Name) -> Option<&Hold> {
+        self.all_holds()
+            .rfind(|hold| hold.assignment == *assignment && hold.name == *name)
+    }
+
+    /// The hold of whoever has taken the offer, and has it still.
+    pub fn claimed_hold(&self) -> Option<&Hold> {
+        self.open_holds().find(|hold| hold.claim.is_some())
+    }
+
+    /// The holds of those who have taken the present offer, oldest first.
+    pub fn takers(&self) -> impl Iterator<Item = &Hold> {
+        self.holds
+            .iter()
+            .filter(|hold| hold.claim.is_some() && hold.assignment == self.assignment)
+    }
+
+    /// The hold whose end decided how the task ended. A cancelled task has none.
+    pub fn deciding_hold(&self) -> Option<&Hold> {
+        if self.state == TaskState::Cancelled {
+            return None;
+        }
+        let ended_by = self.ended_by.as_ref()?;
+        self.holds
+            .iter()
+            .find(|hold| hold.end.as_ref().is_some_and(|end| end.event == *ended_by))
+    }
+
+    /// The one name to show: a holder who has stalled, or else the first who owes an answer, or
+    /// else the name that ended the task.
+    pub fn holder(&self) -> Option<&Name> {
+        if let Some(holdup) = &self.holdup {
+            return Some(&holdup.name);
+        }
+        let hold = self.open_holds().next().or_else(|| self.deciding_hold())?;
+        Some(&hold.name)
+    }
+
+    /// The answers that count, oldest first.
+    pub fn answers(&self) -> Vec<Id> {
+        let mut answers: Vec<&HoldEnd> = self.holds.iter().filter_map(Hold::answer).collect();
+        answers.sort_by_key(|answer| (answer.at, &answer.event));
+        answers.iter().map(|answer| answer.event.clone()).collect()
+    }
+
+    /// Whether a prerequisite keeps the task from its holders.
+    pub fn is_waiting(&self) -> bool {
+        !self.waits_for.is_empty()
+    }
+
+    /// Whether a free name may take the task now.
     pub fn is_on_offer(&self) -> bool {
-        self.one && self.state == TaskState::Ready && self.holder.is_none() && !self.is_passed_on
+        self.offer.is_some() && self.state == TaskState::Ready && self.claimed_hold().is_none()
     }
 
     /// What people call the task, such as `T1 (k3f9t2mq)`. The label is not yet escaped.

@@ -1,10 +1,11 @@
 //! How far a request has been answered, and whether waiting for the rest is of any use.
 //!
 //! A recipient has answered once it has replied, or has acked where an ack is what the sender waits
-//! for. A forward moves the duty to answer to a copy of the request, so the copies are counted too.
+//! for. A task knows its own holders. For other mail, a forward moves the duty to a copy, so the
+//! copies are counted too.
 //! Whether those who still owe an answer are alive is for the caller to find out.
 
-use crate::model::{Answer, Id, Message, MessageType, Name, Recipient, Status};
+use crate::model::{Answer, Ending, Id, Message, MessageType, Name, Recipient, Status, Task};
 
 /// Why a wait ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +15,8 @@ pub enum WaitEnd {
     Answered,
     /// The time ran out. The request is still open.
     TimedOut,
-    /// Someone who owes an answer has asked the waiter something, and may be waiting too.
+    /// Someone who owes an answer has asked the waiter something, or has replied and left the
+    /// request open, and may be waiting too.
     Crossed,
     /// All who owe an answer have died or are stuck. The request is still open.
     Stalled,
@@ -42,6 +44,13 @@ pub struct ForwardedCopy {
     pub relieved: Vec<Answer>,
 }
 
+/// A name that can still answer, and the message that it has.
+#[derive(PartialEq)]
+pub struct Holder {
+    pub id: Id,
+    pub name: Name,
+}
+
 /// The state of a request's answers.
 pub struct Tally {
     /// The replies so far.
@@ -51,27 +60,57 @@ pub struct Tally {
     /// Who has yet to answer.
     pub missing: Vec<Name>,
     /// Who can still answer, and under which id: a forward changes both.
-    pub holders: Vec<(Id, Name)>,
+    pub holders: Vec<Holder>,
     /// `None` while answers may still come.
     pub end: Option<WaitEnd>,
 }
 
-/// Counts the answers to a request and to the copies that were forwarded from it.
+/// Counts the answers to the present try of a task.
+pub fn tally_task(task: &Task, one_is_enough: bool) -> Tally {
+    let answers = task.answers();
+    let is_answered = !task.state.is_open()
+        && !answers.is_empty()
+        && task
+            .last_holds()
+            .all(|hold| hold.answer().is_some() || hold.ending() == Some(Ending::Replaced));
+
+    let end = if is_answered || (one_is_enough && !answers.is_empty()) {
+        Some(WaitEnd::Answered)
+    } else if task.state.is_open() {
+        None
+    } else {
+        Some(WaitEnd::Closed)
+    };
+
+    let unanswered = task.last_holds().filter(|hold| hold.answer().is_none());
+    let mut missing: Vec<Name> = unanswered.map(|hold| hold.name.clone()).collect();
+    if task.last_holds().next().is_none() {
+        missing = task.to.clone();
+    }
+
+    let holders = task.open_holds().map(|hold| Holder {
+        id: hold.assignment.clone(),
+        name: hold.name.clone(),
+    });
+    Tally {
+        answers,
+        acked: Vec::new(),
+        missing,
+        holders: holders.collect(),
+        end,
+    }
+}
+
+/// Counts the replies and acks to a message that is no task, and to the copies forwarded from it.
 pub fn tally(request: &Message, copies: &[ForwardedCopy], one_is_enough: bool) -> Tally {
-    let (answered, mut unanswered): (Vec<&Recipient>, Vec<&Recipient>) = request
+    let (answered, unanswered): (Vec<&Recipient>, Vec<&Recipient>) = request
         .recipients
         .iter()
         .partition(|recipient| has_answered(recipient, request, copies));
 
-    // Once a task on offer is held or forwarded, its other recipients have no part in it.
-    let is_taken = request.one && unanswered.iter().any(|recipient| !recipient.withheld);
-    if is_taken {
-        unanswered.retain(|recipient| !recipient.withheld);
-    }
     let holders = find_holders(request, &unanswered, copies);
 
-    let needs_only_one = one_is_enough || request.one;
-    let end = if unanswered.is_empty() || (needs_only_one && !answered.is_empty()) {
+    let end = if unanswered.is_empty() || (one_is_enough && !answered.is_empty()) {
         Some(WaitEnd::Answered)
     } else if holders.is_empty() {
         Some(WaitEnd::Closed)
@@ -126,19 +165,25 @@ fn find_holders(
     request: &Message,
     unanswered: &[&Recipient],
     copies: &[ForwardedCopy],
-) -> Vec<(Id, Name)> {
+) -> Vec<Holder> {
     let mut holders = Vec::new();
     for recipient in unanswered {
         let is_lost = matches!(recipient.status, Status::Expired | Status::Failed);
         if !request.retracted && !recipient.forwarded && !is_lost {
-            holders.push((request.id.clone(), recipient.name.clone()));
+            holders.push(Holder {
+                id: request.id.clone(),
+                name: recipient.name.clone(),
+            });
         }
     }
 
     if unanswered.iter().any(|recipient| recipient.forwarded) {
         for ForwardedCopy { message, .. } in copies {
             for recipient in message.recipients.iter().filter(|recipient| recipient.open) {
-                holders.push((message.id.clone(), recipient.name.clone()));
+                holders.push(Holder {
+                    id: message.id.clone(),
+                    name: recipient.name.clone(),
+                });
             }
         }
     }
@@ -147,15 +192,15 @@ fn find_holders(
 
 /// Who has yet to answer. The holders of forwarded copies stand in for the recipients whom they
 /// relieved, as long as anyone can still answer.
-fn find_missing(request: &Message, unanswered: &[&Recipient], holders: &[(Id, Name)]) -> Vec<Name> {
+fn find_missing(request: &Message, unanswered: &[&Recipient], holders: &[Holder]) -> Vec<Name> {
     let recipients = unanswered
         .iter()
         .filter(|recipient| !recipient.forwarded || holders.is_empty())
         .map(|recipient| &recipient.name);
     let holders_of_copies = holders
         .iter()
-        .filter(|(id, _)| *id != request.id)
-        .map(|(_, name)| name);
+        .filter(|holder| holder.id != request.id)
+        .map(|holder| &holder.name);
     recipients.chain(holders_of_copies).cloned().collect()
 }
 
@@ -168,10 +213,10 @@ pub fn is_deadlock(
     question: &Message,
     waiter: &Name,
     request: &Message,
-    holders: &[(Id, Name)],
+    holders: &[Holder],
 ) -> bool {
     let is_other_request = question.kind == MessageType::Request && question.id != request.id;
-    let is_from_holder = holders.iter().any(|(_, name)| *name == question.from);
+    let is_from_holder = holders.iter().any(|holder| holder.name == question.from);
     if !is_other_request || !is_from_holder {
         return false;
     }

@@ -23,6 +23,19 @@ pub fn compose(
     own_key: &str,
     now: Time,
 ) -> Result<Content> {
+    if draft.open && draft.failed {
+        return Err(Invalid.error(
+            "a reply cannot both fail a task and leave it open",
+            "give one of the two",
+        ));
+    }
+    if draft.open && content.reply_to.is_none() {
+        return Err(Invalid.error(
+            "only a reply can leave a task open",
+            "use `msg reply ID --open`",
+        ));
+    }
+
     if draft.signal.is_some() {
         content.kind = MessageType::Signal;
     } else if let Some(kind) = draft.kind {
@@ -40,7 +53,7 @@ pub fn compose(
     content.ack = draft.ack;
     content.signal = draft.signal;
     content.one = draft.one;
-    content.failed = draft.failed;
+    content.failed = draft.failed && !content.open;
     content.key = draft.key;
     add_attachments(&mut content, &draft.attach);
 
@@ -63,14 +76,13 @@ fn default_priority(kind: MessageType, signal: Option<Signal>) -> Priority {
 /// Turns the draft's durations into times. A pause or a resume never expires undelivered: the TTL
 /// of a pause says when the pause ends.
 fn set_times(content: &mut Content, draft: &Draft, settings: &Settings, now: Time) {
-    content.expires = None;
-    content.until = None;
     match draft.signal {
         Some(Signal::Pause) => content.until = draft.ttl.map(|ttl| now.plus(ttl)),
         Some(Signal::Resume) => {}
         _ => {
             let ttl = draft.ttl.or(settings.ttl(content.kind));
-            content.expires = ttl.map(|ttl| now.plus(ttl));
+            // A forward comes with the expiry of its original.
+            content.expires = content.expires.or(ttl.map(|ttl| now.plus(ttl)));
         }
     }
 

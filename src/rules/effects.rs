@@ -5,6 +5,7 @@
 
 use super::notices;
 use super::status::{FAILED, MarkKind};
+use super::tasks::{Step, steps_of};
 use crate::model::{
     Content, Event, EventKind, Id, Joined, MessageType, Name, Naming, Progress, Time,
 };
@@ -36,6 +37,8 @@ pub enum Effect<'a> {
     /// This name gets a notice with this text.
     Notice(Name, String),
     Purge(&'a Id),
+    /// Something happened that may be part of a task's life.
+    Step(Box<Step>),
 }
 
 pub enum Fact<'a> {
@@ -60,6 +63,9 @@ pub enum Fact<'a> {
 /// The effects of an event, in the order in which they are applied.
 pub fn effects_of(event: &Event) -> Vec<Effect<'_>> {
     let mut effects = specific_effects(event);
+    for step in steps_of(event) {
+        effects.push(Effect::Step(Box::new(step)));
+    }
     if is_sign_of_life(&event.kind) {
         effects.insert(0, Effect::Fact(Fact::Seen));
         if event.head.actor.is_linked() {
@@ -104,6 +110,7 @@ fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
             tell,
             why,
             detail,
+            ..
         } => {
             let notice = notices::stalled(*why, actor, message, detail.as_deref());
             let mut effects = vec![Effect::Notice(tell.clone(), notice.clone())];
@@ -113,14 +120,6 @@ fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
             effects.extend(marks(event, MarkKind::Stalled(*why), detail.as_deref()));
             effects
         }
-        EventKind::Claimed { attempt, .. } => marks(
-            event,
-            MarkKind::Claimed(*attempt),
-            Some(event.head.machine.as_str()),
-        ),
-        EventKind::Returned {
-            attempt, why, note, ..
-        } => marks(event, MarkKind::Returned(*attempt, *why), note.as_deref()),
         EventKind::Joined(joined) => facts([Fact::Joined(Some(joined))]),
         EventKind::Left => facts([Fact::Joined(None), Fact::ReleasedAll]),
         EventKind::Progress(progress) => facts([Fact::Progress(progress)]),
@@ -139,7 +138,11 @@ fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
         }
         EventKind::Purged { ids } => ids.iter().map(Effect::Purge).collect(),
         EventKind::Moved(_) => facts([Fact::Moved]),
-        EventKind::Part { .. } | EventKind::Unknown => Vec::new(),
+        EventKind::Claimed { .. }
+        | EventKind::Returned { .. }
+        | EventKind::Transferred(_)
+        | EventKind::Part { .. }
+        | EventKind::Unknown => Vec::new(),
     }
 }
 

@@ -1,10 +1,11 @@
 //! Notices: mail from agent-mail itself.
 //!
 //! A notice is no event. Each machine derives it from the event that causes it, and words it here.
+//! `tasks::notices` decides which notices a task calls for.
 //! Any text that a sender wrote is shortened and escaped before a notice includes it.
 
 use crate::model::{
-    Author, Content, Event, EventKind, Id, Message, Name, Priority, Reservation, Stall,
+    Author, Content, Event, EventKind, Id, Message, MessageType, Name, Priority, Reservation, Stall,
 };
 use crate::{limits, text};
 
@@ -38,11 +39,17 @@ pub fn stalled(why: Stall, name: &Name, message: &Id, detail: Option<&str>) -> S
         Stall::Unstarted => {
             format!("{name} could not be started for {id}{detail}. It is kept; {forward_hint}.")
         }
+        Stall::Silent => format!(
+            "{name} has {id} open, but nothing has been heard from its machine for half an hour; \
+             {forward_hint}."
+        ),
         Stall::Overdue => format!("{id} is overdue. `msg board` shows where it stands."),
         Stall::Orphaned => {
-            format!("{id} cannot start{detail}. Assign that label again, or `msg retract {id}`.")
+            format!("{id} cannot start{detail}. `msg retry` that task, or `msg retract {id}`.")
         }
-        Stall::Exhausted => format!("{id} is stuck{detail}. Assign it again, or {forward_hint}."),
+        Stall::Exhausted => {
+            format!("{id} is stuck{detail}. `msg retry {id}` offers it again, and {forward_hint}.")
+        }
         Stall::Untaken => format!(
             "Nobody is there to take {id}. It stays on offer; `msg start NAME` starts an agent."
         ),
@@ -78,7 +85,7 @@ pub fn alerts_the_person(why: Stall) -> bool {
 }
 
 /// A sender's text on one line, between double quotes that the text cannot close.
-fn quote(untrusted: &str, max_length: usize) -> String {
+pub fn quote(untrusted: &str, max_length: usize) -> String {
     let line = text::line(untrusted, max_length).replace('"', "'");
     format!("\"{line}\"")
 }
@@ -103,12 +110,23 @@ pub fn reservation_lost(loser: &Reservation, winner: &Reservation) -> String {
     )
 }
 
-/// Makes a notice into a message, which is delivered under the id of the event that caused it.
+/// The text of a notice that has `count` lines, of which these are the first.
+pub fn from_lines(first_lines: &[String], count: usize) -> String {
+    let mut body = first_lines.join("\n");
+    if count > first_lines.len() {
+        let more = text::count(count - first_lines.len(), "more task");
+        body += &format!("\nThe like holds for {more}. `msg board` lists them.");
+    }
+    body
+}
+
+/// Makes a notice into a message, which has the time of the event that caused it.
 ///
 /// The notice quotes the message that it is `about`, since an id means nothing to a reader whose
 /// context has been compacted.
 pub fn as_message(
-    cause: Event,
+    id: Id,
+    cause: &Event,
     to: Vec<Name>,
     mut body: String,
     about: Option<&Message>,
@@ -119,22 +137,29 @@ pub fn as_message(
     }
 
     let mut content = Content::new(to, body);
-    match cause.kind {
-        EventKind::Expired { ids, .. } => content.reply_to = ids.first().cloned(),
-        EventKind::Stalled { message, why, .. } => {
-            content.reply_to = Some(message);
-            content.task = about.and_then(|about| about.task.clone());
-            // Waking the sender of held mail would feed the exchange that the budget stopped.
-            if why == Stall::Held {
-                content.priority = Priority::Low;
-            }
+    let is_report = matches!(
+        cause.kind,
+        EventKind::Expired { .. } | EventKind::Stalled { .. }
+    );
+    match about {
+        Some(about) if is_report || about.kind == MessageType::Request => {
+            content.reply_to = Some(about.id.clone());
+            content.task = about.task.clone();
         }
+        None if is_report => content.reply_to = cause.kind.message_ids().first().cloned(),
         _ => {}
+    }
+
+    // Waking the sender of held mail would feed the exchange that the budget stopped.
+    if let EventKind::Stalled { why, .. } = cause.kind
+        && why == Stall::Held
+    {
+        content.priority = Priority::Low;
     }
 
     Message {
         from: Name::system(),
         by: Author::System,
-        ..Message::new(cause.id, &cause.head, content)
+        ..Message::new(id, &cause.head, content)
     }
 }

@@ -21,6 +21,12 @@ const MAX_START_TIME: Duration = Duration::from_secs(20);
 /// The longest that a client takes from ending a cleared session to starting the next.
 const MAX_CLEAR_TIME: Duration = Duration::from_secs(10);
 
+/// A machine with live sessions reports them again after this long, even if nothing has changed.
+pub const REPORT_INTERVAL: Duration = Duration::from_secs(10 * 60);
+
+/// A machine that has not been heard from for this long is switched off, or cut off.
+pub const MACHINE_SILENCE: Duration = Duration::from_secs(30 * 60);
+
 /// What a session's last hook call showed the session to be doing, and when.
 pub type LastHook = Option<(Activity, Time)>;
 
@@ -133,6 +139,8 @@ pub enum State {
     Paused,
     /// The name's session has ended.
     Gone,
+    /// The name was live on another machine, which has not been heard from for a long time.
+    Silent,
     /// No session here has held the name lately.
     Offline,
     /// The name last acted on another machine, which has not said whether the name is live.
@@ -150,6 +158,7 @@ impl State {
             Self::Failed => "failed",
             Self::Paused => "paused",
             Self::Gone => "gone",
+            Self::Silent => "silent",
             Self::Offline => "offline",
             Self::Remote => "remote",
             Self::Person => "person",
@@ -166,6 +175,7 @@ impl State {
             Self::Failed,
             Self::Paused,
             Self::Gone,
+            Self::Silent,
         ]
         .into_iter()
         .find(|state| state.as_str() == text)
@@ -255,6 +265,10 @@ pub fn has_live(states: &States) -> bool {
     live(states).next().is_some()
 }
 
+pub fn has_silent(states: &States) -> bool {
+    states.values().any(|state| state == State::Silent.as_str())
+}
+
 /// The names whose sessions are live, each with its state.
 pub fn live(states: &States) -> impl Iterator<Item = (&Name, State)> {
     states
@@ -281,6 +295,21 @@ pub fn change(published: &States, current: &States) -> Change {
         Change::News
     } else {
         Change::AllGone
+    }
+}
+
+/// Marks the live sessions in a report as silent, if its machine has said nothing for too long.
+/// `last_event_at` is the time of that machine's latest event.
+pub fn age_report(report: &mut Presence, last_event_at: Time, now: Time) {
+    let last_heard = report.time.max(last_event_at);
+    if now.since(last_heard) < MACHINE_SILENCE {
+        return;
+    }
+
+    let names: Vec<Name> = live(&report.states).map(|(name, _)| name.clone()).collect();
+    for name in names {
+        report.states.insert(name, State::Silent.to_string());
+        report.time = last_heard;
     }
 }
 
@@ -321,7 +350,7 @@ fn is_outdated(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::fixtures::{STORE_INODE, YEAR, at, session};
+    use crate::rules::fixtures::{STORE_INODE, YEAR, at, machine, name, session};
 
     /// Whether a session whose last hook call was at minute 0 still holds its name.
     fn is_live(store_inode: u64, is_running: Option<bool>, now: Time) -> bool {
@@ -352,6 +381,22 @@ mod tests {
             assert!(is_live(STORE_INODE, Some(true), now));
             assert!(!is_live(STORE_INODE, Some(false), now));
         }
+    }
+
+    #[test]
+    fn a_session_is_silent_once_its_machine_has_neither_reported_nor_acted_for_half_an_hour() {
+        let is_live_at = |minute| {
+            let mut report = Presence {
+                machine: machine(1),
+                label: "there".to_owned(),
+                time: at(0),
+                states: States::from([(name("bob"), "working".to_owned())]),
+            };
+            age_report(&mut report, at(5), at(minute));
+            has_live(&report.states)
+        };
+        assert!(is_live_at(34));
+        assert!(!is_live_at(35));
     }
 
     #[test]

@@ -42,6 +42,17 @@ struct OwedAnswer {
     /// Whether this is a request that its holder has acked, and is left to work on.
     #[serde(default)]
     is_acked: bool,
+    /// Whether the holder waited for tasks of its own at the last review.
+    #[serde(default)]
+    is_delegated: bool,
+}
+
+/// A message that a name has yet to answer.
+pub struct OpenMessage {
+    pub id: Id,
+    pub status: Status,
+    /// Whether the name has given out tasks for it, which others are getting on with.
+    pub waits_for_own_tasks: bool,
 }
 
 /// The times that decide whether a reminder is due.
@@ -84,6 +95,10 @@ impl OwedAnswer {
         self.reminders_given.is_some() && self.has_waited(1, timer)
     }
 
+    fn needs_nudge(&self) -> bool {
+        !self.nudged && !self.is_delegated
+    }
+
     fn due_reminder(&self, timer: Timer) -> Option<RepeatReason> {
         if !self.is_due(timer) {
             return None;
@@ -106,6 +121,7 @@ impl Reminders {
             // Only a request is worth holding up the end of a turn.
             nudged: message.kind != MessageType::Request,
             is_acked: false,
+            is_delegated: false,
         });
     }
 
@@ -134,25 +150,32 @@ impl Reminders {
 
     /// Whether a turn that is about to end should go on, to be reminded.
     pub fn is_worth_continuing(&self, timer: Timer) -> bool {
-        self.is_worth_a_wake(timer) || self.0.iter().any(|owed| !owed.nudged)
+        self.is_worth_a_wake(timer) || self.0.iter().any(OwedAnswer::needs_nudge)
     }
 
     /// Forgets the messages that are not among the name's `open` copies. Returns the messages that
     /// escalate now, because all their reminders went unanswered.
-    pub fn review(&mut self, open: &[(Id, Status)], timer: Timer) -> Vec<Id> {
+    pub fn review(&mut self, open: &[OpenMessage], timer: Timer) -> Vec<Id> {
         let mut escalated = Vec::new();
         for mut owed in std::mem::take(&mut self.0) {
-            let Some((id, status)) = open.iter().find(|(id, _)| *id == owed.brief.id) else {
+            let Some(message) = open.iter().find(|open| open.id == owed.brief.id) else {
                 continue;
             };
-            if *status == Status::Acked && !owed.is_acked {
+
+            // The time that a holder spends waiting for its own tasks does not count against it.
+            owed.is_delegated = message.waits_for_own_tasks;
+            if owed.is_delegated {
+                owed.reminders_given = Some(0);
+                owed.last_shown = timer.now;
+            }
+            if message.status == Status::Acked && !owed.is_acked {
                 owed.is_acked = true;
                 owed.reminders_given = Some(0);
             }
             if owed.reminders_given == Some(REMINDER_COUNT) && owed.is_due(timer) {
                 owed.reminders_given = None;
                 owed.nudged = true;
-                escalated.push(id.clone());
+                escalated.push(message.id.clone());
             }
             if owed.reminders_given.is_some() || !owed.nudged {
                 self.0.push(owed);
@@ -187,7 +210,7 @@ impl Reminders {
                     owed.last_shown = timer.now;
                     owed.nudged |= is_turn_ending;
                 }
-            } else if is_turn_ending && !owed.nudged {
+            } else if is_turn_ending && owed.needs_nudge() {
                 owed.nudged = show(&owed.brief, RepeatReason::Open);
             }
         }
@@ -213,9 +236,33 @@ mod tests {
         }
     }
 
+    fn open_request(status: Status) -> OpenMessage {
+        OpenMessage {
+            id: request().id,
+            status,
+            waits_for_own_tasks: false,
+        }
+    }
+
+    #[test]
+    fn a_holder_that_waits_for_its_own_tasks_is_neither_reminded_nor_reported() {
+        let mut reminders = Reminders::default();
+        reminders.start(&request(), at(0));
+        let open = [OpenMessage {
+            waits_for_own_tasks: true,
+            ..open_request(Status::Delivered)
+        }];
+
+        for minute in (5..60).step_by(5) {
+            assert!(reminders.review(&open, timer(minute, None)).is_empty());
+            assert!(!reminders.is_worth_continuing(timer(minute, None)));
+        }
+        assert!(reminders.has_step_due(timer(60, None)));
+    }
+
     /// Shows a request at `shown_at`, reads these minutes off the clock, and lists the steps.
     fn run(shown_at: Time, minutes: impl IntoIterator<Item = u32>) -> Vec<(u32, Step)> {
-        let open = [(request().id, Status::Delivered)];
+        let open = [open_request(Status::Delivered)];
         let mut reminders = Reminders::default();
         reminders.start(&request(), shown_at);
 
@@ -273,7 +320,7 @@ mod tests {
     fn an_acked_request_is_reminded_only_of_time_spent_idle() {
         let mut reminders = Reminders::default();
         reminders.start(&request(), at(0));
-        reminders.review(&[(request().id, Status::Acked)], timer(1, None));
+        reminders.review(&[open_request(Status::Acked)], timer(1, None));
 
         assert!(!reminders.has_step_due(timer(60, None)));
         assert!(!reminders.has_step_due(timer(60, Some(58))));

@@ -4,7 +4,7 @@
 //! marks it has, and not on their order, so every machine agrees on it. Only whether a stall still
 //! applies, and which receipts belong to an earlier try, are decided by comparing wall times.
 
-use crate::model::{Entry, Id, Message, MessageType, Name, Recipient, Return, Stall, Status, Time};
+use crate::model::{Entry, Id, Message, MessageType, Name, Recipient, Stall, Status, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MarkKind {
@@ -20,10 +20,6 @@ pub enum MarkKind {
     /// A newer `status` message has replaced the message.
     Superseded,
     Stalled(Stall),
-    /// The try with this number was claimed. The mark's detail is the claiming machine.
-    Claimed(u8),
-    /// The try with this number has ended.
-    Returned(u8, Return),
 }
 
 /// The detail of an `Answered` mark whose answer says that the work was not done.
@@ -39,7 +35,7 @@ impl MarkKind {
 pub fn is_transient_stall(why: Stall) -> bool {
     matches!(
         why,
-        Stall::Gone | Stall::Blocked | Stall::Failed | Stall::Unstarted
+        Stall::Gone | Stall::Blocked | Stall::Failed | Stall::Unstarted | Stall::Silent
     )
 }
 
@@ -150,25 +146,46 @@ impl Marks {
             .is_some_and(|mark| mark.detail.as_deref() == Some(FAILED))
     }
 
-    /// The recipient's latest stall and its time, unless a receipt shows that the stall is over.
-    pub fn stall(&self) -> Option<(Stall, Time)> {
-        let (why, stalled_at) = self.0.iter().rev().find_map(|mark| match mark.kind {
-            // `Overdue` and the stalls after it are about a whole task, and not about a recipient.
-            MarkKind::Stalled(why) if why < Stall::Overdue => Some((why, mark.time)),
-            _ => None,
-        })?;
+    /// The recipient's latest stall that no receipt shows to be over.
+    pub fn stall(&self) -> Option<Stall> {
+        self.0
+            .iter()
+            .rev()
+            .find_map(|mark| self.lasting_stall(mark))
+    }
 
-        let is_over = match why {
-            Stall::Held | Stall::Unstarted => self.status() != Status::Pending,
+    /// Whether this event is the latest report of a stall, and no receipt shows it to be over.
+    pub fn is_stalled_as(&self, report: &Id) -> bool {
+        self.0
+            .iter()
+            .any(|mark| mark.event == *report && self.lasting_stall(mark).is_some())
+    }
+
+    fn lasting_stall(&self, mark: &Mark) -> Option<Stall> {
+        let MarkKind::Stalled(why) = mark.kind else {
+            return None;
+        };
+        let is_lasting = match why {
+            Stall::Held | Stall::Unstarted => self.status() == Status::Pending,
             Stall::Unanswered => self
                 .get(MarkKind::Acked)
-                .is_some_and(|ack| ack.time >= stalled_at),
-            _ => false,
+                .is_none_or(|ack| ack.time < mark.time),
+            // `Overdue` and the stalls after it are about a whole task, and not about a recipient.
+            _ => why < Stall::Overdue,
         };
-        if is_over {
-            return None;
-        }
-        Some((why, stalled_at))
+        is_lasting.then_some(why)
+    }
+
+    /// These marks without those that close a copy. For a task, only its table closes anything.
+    pub fn receipts_and_stalls(&self) -> Self {
+        let mut marks = self.0.clone();
+        marks.retain(|mark| {
+            !matches!(
+                mark.kind,
+                MarkKind::Answered | MarkKind::Forwarded | MarkKind::Retracted
+            )
+        });
+        Self(marks)
     }
 
     /// The copy's status, and the mark that gives it. `None` while the copy is pending.
@@ -244,7 +261,7 @@ impl Marks {
             return None;
         }
 
-        let (why, _) = self.stall()?;
+        let why = self.stall()?;
         match why {
             Stall::Held => Some("held by the wake budget".to_owned()),
             _ => Some(format!("stalled: {why}")),

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::presence::State;
-use crate::model::{Name, Return, Task, Time};
+use crate::model::{Ending, Name, NameRecord, Naming, Return, Task, Time};
 
 /// How long a busier agent leaves a task to an idle agent on another machine. It is short because
 /// that machine may be switched off.
@@ -43,31 +43,61 @@ pub fn availability(session: Candidate) -> Option<Availability> {
     }
 }
 
-/// Whether `name` may take the task now. A recipient who has handed the task back gets it again
-/// only after all the others have tried, and not twice in a row unless there are no others.
+/// The names that a task is offered to today: those that it names, and the present members of its
+/// groups. `records` are those of all names, and are read only for an offer to a group.
+pub fn offered_names(task: &Task, records: &[NameRecord]) -> Vec<Name> {
+    let Some(offer) = &task.offer else {
+        return task.to.clone();
+    };
+    let mut names = offer.names.clone();
+    if offer.groups.is_empty() {
+        return names;
+    }
+
+    let is_to_all = offer.groups.iter().any(|group| group.as_str() == "all");
+    for record in records {
+        let Some(joined) = &record.joined else {
+            continue;
+        };
+        let name = &record.name;
+        // A generated name is in `all` only if its session was live when the task was assigned.
+        let is_in_all = joined.naming == Naming::Chosen || task.to.contains(name);
+        let is_member = (is_to_all && is_in_all)
+            || joined
+                .groups
+                .iter()
+                .any(|group| offer.groups.contains(group));
+        let is_left_out = *name == task.owner || offer.except.contains(name);
+        if is_member && !is_left_out && !names.contains(name) {
+            names.push(name.clone());
+        }
+    }
+    names
+}
+
+/// Whether `name` may take the task now, where the task's `to` has the [`offered_names`]. A name
+/// that has released the task gets it again only after all the others have tried, and not twice in
+/// a row unless there are no others.
 pub fn may_take(task: &Task, name: &Name) -> bool {
     if !task.is_on_offer() || !task.to.contains(name) {
         return false;
     }
 
-    let has_handed_back = task
-        .tries
-        .iter()
-        .any(|attempt| attempt.name == *name && attempt.end == Some(Return::Released));
-    if !has_handed_back {
+    let released = Some(Ending::Returned(Return::Released));
+    let has_released = task
+        .takers()
+        .any(|hold| hold.name == *name && hold.ending() == released);
+    if !has_released {
         return true;
     }
 
     let all_have_tried = task.to.iter().all(|recipient| has_tried(task, recipient));
-    let tried_last = task
-        .tries
-        .last()
-        .is_some_and(|attempt| attempt.name == *name);
+    let tried_last = task.takers().last().is_some_and(|hold| hold.name == *name);
     all_have_tried && (task.to.len() == 1 || !tried_last)
 }
 
 fn has_tried(task: &Task, name: &Name) -> bool {
-    task.tries.iter().any(|attempt| attempt.name == *name)
+    task.takers().any(|hold| hold.name == *name)
 }
 
 /// The agent on this machine who takes the task now, if any does. Of equally available agents, one
@@ -97,21 +127,38 @@ pub fn choose<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Content, Event, EventKind, Id};
-    use crate::rules::fixtures::{YEAR, at, header, name};
-    use crate::rules::tasks;
+    use crate::model::{Content, Event, EventKind, Id, MessageType, Offer};
+    use crate::rules::fixtures::{YEAR, at, header, name, team};
+    use crate::rules::tasks::{Life, steps_of};
+
+    fn assigned(mut content: Content, time: Time) -> Task {
+        content.kind = MessageType::Request;
+        let mut event = Event {
+            id: Id::of(b"task"),
+            head: header(1),
+            kind: EventKind::Sent(Box::new(content)),
+        };
+        event.head.time = time;
+        Life::replay(&steps_of(&event)[0], &[]).unwrap().task
+    }
+
+    #[test]
+    fn an_offer_to_a_group_is_for_its_members_of_today_without_the_owner() {
+        let mut content = Content::new(vec![name("gone")], "work".to_owned());
+        content.one = true;
+        content.offer = Some(Offer {
+            groups: vec![name("api")],
+            ..Offer::default()
+        });
+        let task = assigned(content, at(0));
+        assert_eq!(offered_names(&task, &team()), [name("bob")]);
+    }
 
     /// Whether bob, who is working, takes a task while carol is idle on another machine.
     fn busy_bob_takes(offered_at: Time, now: Time) -> bool {
         let mut content = Content::new(vec![name("bob"), name("carol")], "work".to_owned());
         content.one = true;
-        let mut event = Event {
-            id: Id::of(b"task"),
-            head: header(1),
-            kind: EventKind::Unknown,
-        };
-        event.head.time = offered_at;
-        let task = tasks::new(&event, &content, false);
+        let task = assigned(content, offered_at);
 
         let available = [(name("bob"), Availability::Working)];
         choose(&task, &available, &[name("carol")], now).is_some()

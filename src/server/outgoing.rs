@@ -43,6 +43,7 @@ pub struct Outgoing {
     after: Option<StringList>,
     due: Option<String>,
     failed: bool,
+    open: bool,
     key: Option<String>,
     attach: Vec<String>,
 }
@@ -127,6 +128,7 @@ impl Outgoing {
             after: self.after.map(StringList::into_items).unwrap_or_default(),
             due,
             failed: self.failed,
+            open: self.open,
             key: self.key,
             attach,
             push_now: false,
@@ -173,13 +175,13 @@ fn send_reply(
     untagged,
     expecting = "`to` must be a name or an array of names, and `after` the same of tasks"
 )]
-enum StringList {
+pub(super) enum StringList {
     CommaSeparated(String),
     Array(Vec<String>),
 }
 
 impl StringList {
-    fn into_items(self) -> Vec<String> {
+    pub(super) fn into_items(self) -> Vec<String> {
         match self {
             Self::CommaSeparated(text) => {
                 text.split(',').map(|item| item.trim().to_owned()).collect()

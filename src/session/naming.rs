@@ -5,12 +5,14 @@
 //! session gets a numbered variant, and is told why.
 //!
 //! Records change only under the sessions lock, so two sessions on this machine never get the same
-//! name. Another machine can still give that name out before the two have synced.
+//! name. A name that another machine reports as live is not free either. If two machines give one
+//! name out before they have synced, `agents::displace` settles which session keeps it.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::presence::is_live_elsewhere;
 use super::register::generated_name;
 use super::witness;
 use crate::clients::{Client, Invocation};
@@ -119,6 +121,14 @@ fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Sessio
         find_free_name(cx, &wanted.name, &arrival.id)?
     };
 
+    let mut news = variant_reason;
+    if let Some(news) = &mut news
+        && continued.is_some()
+    {
+        *news += " The tasks that this session had under its former name are no longer its own.";
+    }
+    let news = news.or(variable.rejection.clone());
+
     let bell = match predecessor {
         Some(predecessor) => predecessor.bell,
         None => arrival.id.clone(),
@@ -142,7 +152,7 @@ fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Sessio
         ended: false,
         cleared: false,
         left: has_left,
-        news: variant_reason.or(variable.rejection),
+        news,
         home: cx.store.sessions.store_inode(),
     };
 
@@ -301,6 +311,7 @@ fn other_live_processes(recorded: Option<&Session>, arrival: &ArrivingSession) -
 /// Spools a `joined` event for the name, unless the event would say nothing new.
 fn announce_joining(cx: &Context, name: &Name) -> Result<()> {
     let record = cx.db.names()?.record(name)?;
+    let has_moved_here = record.as_ref().is_some_and(|record| record.joined_remotely);
     let previous = record.and_then(|record| record.joined);
     let joined = Joined {
         naming: Naming::Chosen,
@@ -310,7 +321,7 @@ fn announce_joining(cx: &Context, name: &Name) -> Result<()> {
 
     // For a name that was reported gone, even an unchanged event says that the name is back.
     let was_reported = has_stalled_request(cx, name)?;
-    if previous.as_ref() == Some(&joined) && !was_reported {
+    if previous.as_ref() == Some(&joined) && !was_reported && !has_moved_here {
         return Ok(());
     }
 
@@ -379,7 +390,23 @@ fn objection_to_name(
         holder.is_some_and(|holder| holder.id != *session && !holder.is_connection());
     let person = person(&cx.files)?;
 
-    Ok(names::objection(name, is_held_by_another, records, &person))
+    let objection = names::objection(name, is_held_by_another, records, &person);
+    if objection.is_none() && is_held_elsewhere(cx, name, records)? {
+        return Ok(Some(
+            "is held by a live session on another machine".to_owned(),
+        ));
+    }
+    Ok(objection)
+}
+
+/// A session on another machine has lost its name to the last session here that took the name
+/// over, even if that machine has yet to learn so.
+fn is_held_elsewhere(cx: &Context, name: &Name, records: &[NameRecord]) -> Result<bool> {
+    let was_last_taken_here = cx.store.sessions.holder(name)?.is_some()
+        && records
+            .iter()
+            .any(|record| record.name == *name && !record.joined_remotely);
+    Ok(!was_last_taken_here && is_live_elsewhere(cx, name)?)
 }
 
 /// Changes a session's record under the sessions lock, if the session still has a record.

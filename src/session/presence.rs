@@ -44,6 +44,14 @@ pub fn live_on_other_machines(cx: &Context) -> Result<Vec<(Name, State)>> {
     Ok(live_sessions)
 }
 
+/// Whether another machine reports a live session of this name.
+pub fn is_live_elsewhere(cx: &Context, name: &Name) -> Result<bool> {
+    let reports = machines::reported_presence(&cx.db)?;
+    let record = cx.db.names()?.record(name)?;
+    let reported = presence::state_elsewhere(name, &reports, record.as_ref(), None);
+    Ok(reported.is_some_and(|(state, _)| state.is_live()))
+}
+
 /// The report of its sessions that this machine would publish at this moment.
 pub fn of_this_machine(cx: &FileContext) -> Result<Presence> {
     let mut states = States::new();

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{moving, refusals};
+use crate::agents::displace;
 use crate::context::Context;
 use crate::inbox;
 use crate::model::{Author, Name};
@@ -48,6 +49,7 @@ pub fn sync_mail_branch(cx: &Context, sharing: Sharing, urgency: Urgency) -> Res
     let may_take_offers = urgency == Urgency::Now || !is_backing_off(cx);
     let synced = branch::exchange(sharing, push)?;
     refusals::tell_senders(cx)?;
+    displace::yield_to_other_machines(cx)?;
     if may_take_offers {
         take::take_for_local_agents(cx, sharing)?;
     }

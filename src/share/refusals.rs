@@ -28,6 +28,7 @@ pub(super) fn tell_senders(cx: &Context) -> Result<()> {
                 tell: message.sender.clone(),
                 why: Stall::Refused,
                 detail: None,
+                part_of: None,
             };
             cx.spool_event(&message.sender, Author::Agent, report, Survive::Kill)?;
         }

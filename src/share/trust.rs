@@ -21,7 +21,7 @@ use crate::sync::branch::{self, Push};
 use crate::sync::membership::{self, Change};
 use crate::sync::pulled;
 use crate::sync::sealed::recovery;
-use crate::tasks::hand_back::end_try;
+use crate::tasks::requeue::end_try;
 use crate::text;
 
 pub use super::machines::{KnownMachine, known_machines};
@@ -200,14 +200,17 @@ fn finish_removal(cx: &Context, fingerprint: &str, removal: &Removal) -> Result<
     let trust = cx.store.keys.trust()?;
     let held_tasks = cx.db.tasks()?.held()?;
     for task in held_tasks {
-        let Some(hold) = task.hold() else {
+        let Some(hold) = task.claimed_hold() else {
+            continue;
+        };
+        let Some(claim) = &hold.claim else {
             continue;
         };
         let is_unheard =
-            hold.machine.fingerprint() == fingerprint && trust.objection(&hold.machine).is_some();
-        if is_unheard || removal.ended.contains(&hold.machine) {
+            claim.machine.fingerprint() == fingerprint && trust.objection(&claim.machine).is_some();
+        if is_unheard || removal.ended.contains(&claim.machine) {
             let note = Some("its machine was removed");
-            end_try(cx, &task, (&hold.name, Author::Agent), Return::Gone, note)?;
+            end_try(cx, &task, &hold.name, Author::Agent, Return::Gone, note)?;
         }
     }
     Ok(())

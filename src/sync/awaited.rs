@@ -79,8 +79,7 @@ impl<'a> Audience<'a> {
 
         // The answer may let a task start on another machine.
         for answer in &content.answers {
-            if self.has_other_machines && !self.db.tasks()?.waiting_senders(&answer.id)?.is_empty()
-            {
+            if self.has_other_machines && self.db.tasks()?.is_prerequisite(&answer.id)? {
                 return Ok(true);
             }
         }

@@ -54,7 +54,8 @@ pub(super) fn has_own_ref(db: &Database) -> Result<bool> {
     Ok(db.pushed()?.machine_refs()?.contains_key(&own_name(db)?))
 }
 
-/// What each other machine that we trust last said about its sessions.
+/// What each other machine that we trust last said about its sessions. The sessions of a machine
+/// that has said nothing for a long time are given as silent.
 pub fn reported_presence(db: &Database) -> Result<Vec<Presence>> {
     let mut refs = db.pushed()?.machine_refs()?;
     if refs.is_empty() {
@@ -63,11 +64,15 @@ pub fn reported_presence(db: &Database) -> Result<Vec<Presence>> {
 
     let trust = db.keys.trust()?;
     refs.remove(&own_name(db)?);
-    Ok(refs
-        .into_values()
-        .filter_map(|machine_ref| machine_ref.presence)
-        .filter(|presence| trust.objection(&presence.machine).is_none())
-        .collect())
+    let mut reports = Vec::new();
+    for mut report in refs.into_values().filter_map(|own_ref| own_ref.presence) {
+        if trust.objection(&report.machine).is_none() {
+            let last_event_at = db.names()?.machine_last_seen(&report.machine)?;
+            presence::age_report(&mut report, last_event_at.unwrap_or_default(), (db.clock)());
+            reports.push(report);
+        }
+    }
+    Ok(reports)
 }
 
 /// The commits of the refs that are from before a purge.

@@ -2,8 +2,8 @@
 //!
 //! Hosts want few pushes, and each push carries everything. So each reason to push has its own
 //! delay, and the earliest wins. The reasons are new events, a race for the branch that we lost,
-//! a change in our sessions, and the backlog: work that other machines have left undone.
-//! What no other machine is waiting for causes at most one push a minute.
+//! a change in our sessions or their regular report, and the backlog: work that other machines
+//! have left undone. What no other machine is waiting for causes at most one push a minute.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::awaited::Audience;
-use super::{failure, machines};
+use super::failure;
 use crate::format::SignedEvent;
 use crate::model::{States, Time};
 use crate::platform::random;
@@ -32,8 +32,8 @@ const MAX_BATCHED_EVENTS: usize = 200;
 /// While other machines are at work, the least time from a push to one that only says that a
 /// session came, went or is stuck.
 const SESSION_NEWS_DELAY: Duration = Duration::from_secs(5);
-/// The least time from a push to one that only puts back our own ref.
-const RESTORE_REF_DELAY: Duration = Duration::from_secs(600);
+/// The time of a fetch is recorded only this often, which spares most polls a write.
+const FETCH_TIME_PRECISION: Duration = Duration::from_secs(60);
 
 /// After a lost race, the winner of the next race takes our mail along. We push again ourselves
 /// once the branch has been still for this long, or at the latest after [`MAX_RACE_RETRY_DELAY`].
@@ -57,6 +57,7 @@ pub(super) struct Pace {
     #[serde(rename = "branch")]
     remote_head: Option<String>,
     branch_moved_at: Time,
+    fetched_at: Time,
     pub pushed_at: Option<Time>,
     /// What our own ref says about our sessions.
     #[serde(rename = "said")]
@@ -90,6 +91,12 @@ impl Pace {
         db.index()?.set_meta(META_KEY, json)
     }
 
+    /// Whether the live sessions must be reported again, lest other machines take us for silent.
+    pub fn is_report_due(&self, states: &States, now: Time) -> bool {
+        let last_push = self.pushed_at.unwrap_or_default();
+        presence::has_live(states) && now.distance(last_push) >= presence::REPORT_INTERVAL
+    }
+
     pub fn may_push_own_ref(&self, now: Time) -> bool {
         let Some(until) = self.branch_only_until else {
             return true;
@@ -114,6 +121,9 @@ impl Pace {
         backlog: Option<String>,
         now: Time,
     ) -> Result<()> {
+        if now.distance(self.fetched_at) >= FETCH_TIME_PRECISION {
+            self.fetched_at = now;
+        }
         if self.remote_head.as_deref() != remote_head {
             self.remote_head = remote_head.map(str::to_owned);
             self.branch_moved_at = now;
@@ -176,6 +186,11 @@ pub fn next_push(db: &Database, states: &States) -> Result<Option<Time>> {
 pub fn hurry(db: &Database) -> Result<()> {
     let index = db.index()?;
     index.set_meta(HURRIED_SEQ_KEY, index.last_seq()?)
+}
+
+/// When the remote was last fetched from, to within a minute.
+pub fn last_fetch(db: &Database) -> Result<Time> {
+    Ok(Pace::load(db)?.fetched_at)
 }
 
 /// Whether our own ref says that this machine has live sessions.
@@ -253,8 +268,8 @@ impl Schedule<'_> {
             Change::AllGone => return Ok(Some(self.now)),
             Change::News if self.audience.has_other_machines => SESSION_NEWS_DELAY,
             Change::News | Change::Turns => BATCH_DELAY,
-            Change::None if presence::has_live(self.states) && !machines::has_own_ref(self.db)? => {
-                RESTORE_REF_DELAY
+            Change::None if self.pace.is_report_due(self.states, self.now) => {
+                return Ok(Some(self.now));
             }
             Change::None => return Ok(None),
         };

@@ -56,8 +56,9 @@ pub(super) fn push_once(
         had_own_ref,
     };
 
-    let has_presence_news =
-        pace.announced != presence.states || (!presence.states.is_empty() && !had_own_ref);
+    let has_presence_news = pace.announced != presence.states
+        || pace.is_report_due(&presence.states, now)
+        || (!presence.states.is_empty() && !had_own_ref);
     let own_ref_needs_push = round.pushes_own_ref && (has_presence_news || has_stale_refs);
     if round.is_branch_current && !own_ref_needs_push {
         Pace::update(db, |pace| {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{follow_up, hand_back, take};
+use super::{requeue, take};
 use crate::context::Context;
 use crate::store::Job;
 
@@ -11,9 +11,8 @@ use crate::store::Job;
 pub fn advance(cx: &Context) -> Result<()> {
     cx.store.jobs.take(Job::Tasks)?;
 
-    hand_back::requeue_dead_holders(cx)?;
+    requeue::requeue_dead_holders(cx)?;
     take::take_or_request_sync(cx)?;
-    follow_up::report_stuck_tasks(cx)?;
 
     cx.refresh()
 }

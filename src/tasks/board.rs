@@ -8,15 +8,21 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::find;
 use super::live_state::LiveStates;
 use crate::context::{Context, person};
-use crate::model::{Id, Name, Priority, Task, TaskState, Time};
+use crate::model::{Hold, Id, Message, Name, Priority, Task, TaskState, Time};
+use crate::rules::tasks::ending;
+use crate::text;
 
 /// How far back the board shows ended tasks, unless it is asked for more.
 pub const DEFAULT_LOOKBACK: Duration = Duration::from_secs(24 * 3600);
 
 /// How much of an answer the board shows.
 const ANSWER_CHARS: usize = 200;
+
+/// How many of a task's holders or recipients are named.
+const MAX_LISTED_NAMES: usize = 3;
 
 /// One line of the board. Its serde form is what `--json` and the HTTP API give, so members are
 /// only ever added.
@@ -25,6 +31,7 @@ pub struct Row {
     pub id: Id,
     /// The task's label.
     pub task: Option<String>,
+    /// Who first assigned the task.
     pub from: Name,
     pub to: Vec<Name>,
     pub holder: Option<Name>,
@@ -39,7 +46,8 @@ pub struct Row {
     pub after: Vec<Id>,
     /// The tasks in `after` that are not done.
     pub waits_for: Vec<Id>,
-    pub tries: usize,
+    /// The number of the present try. It is 0 for a task that was never taken or retried.
+    pub tries: u32,
     pub answers: Vec<Id>,
     pub sent_at: Time,
     /// When the task came to its present state.
@@ -48,11 +56,86 @@ pub struct Row {
     pub overdue: bool,
     /// Whether the task is a question that the person at this clone has yet to answer.
     pub needs_you: bool,
+    /// Who gets the task's answers and notices.
+    pub owner: Name,
+    /// All who owe an answer. `holder` is one of them.
+    pub holders: Vec<Name>,
+    /// The latest message that gave the task to someone.
+    pub assignment: Id,
+    /// The branch that the deciding answer was given on.
+    pub branch: Option<String>,
+    /// The commit that the deciding answer was given at.
+    pub commit: Option<String>,
+    /// What became of each earlier holder's turn, oldest first.
+    pub history: Vec<EndedHold>,
+}
+
+impl Row {
+    /// Who has the task or had it last, and otherwise whom it is for.
+    pub fn describe_assignees(&self) -> String {
+        if !self.holders.is_empty() {
+            return text::join(&self.holders, MAX_LISTED_NAMES);
+        }
+        if let Some(holder) = &self.holder
+            && (self.one || self.to.len() == 1 || !self.to.contains(holder))
+        {
+            return holder.to_string();
+        }
+
+        let names = text::join(&self.to, MAX_LISTED_NAMES);
+        if self.to.is_empty() {
+            "nobody".to_owned()
+        } else if self.one {
+            format!("one of {names}")
+        } else {
+            names
+        }
+    }
+
+    /// The branch and the commit of the deciding answer, in words.
+    pub fn describe_code(&self) -> Option<String> {
+        text::code(self.branch.as_deref(), self.commit.as_deref())
+    }
+}
+
+#[derive(Serialize)]
+pub struct EndedHold {
+    #[serde(rename = "try")]
+    pub try_number: u32,
+    pub holder: Name,
+    /// How the turn ended, in words.
+    pub outcome: String,
+    pub answer: Option<Id>,
 }
 
 /// All open tasks, and those that ended at `since` or later, oldest first.
 pub fn list(cx: &Context, since: Time) -> Result<Vec<Row>> {
     let tasks = cx.db.tasks()?.board(since)?;
+    let mut rows = rows_of(cx, tasks)?;
+    // A task may turn out to have expired long ago.
+    rows.retain(|row| row.state.is_open() || row.since >= since);
+    Ok(rows)
+}
+
+/// The tasks with a label, or else the task with an id, however long ago they ended.
+pub fn named(cx: &Context, word: &str) -> Result<Vec<Row>> {
+    let mut tasks = find::labelled(cx, word)?;
+    if tasks.is_empty() {
+        tasks.push(find::task(cx, None, word)?);
+    }
+    rows_of(cx, tasks)
+}
+
+/// The row of the task that a message assigns, if the message is a request.
+pub fn of_request(cx: &Context, id: &Id) -> Result<Option<Row>> {
+    let Some(task) = cx.db.tasks()?.get(id)? else {
+        return Ok(None);
+    };
+    Ok(rows_of(cx, vec![task])?.pop())
+}
+
+/// The rows of these tasks, oldest first.
+pub fn rows_of(cx: &Context, tasks: Vec<Task>) -> Result<Vec<Row>> {
     let mut live_states = LiveStates::new(cx)?;
     let now = cx.now();
     let person = person(&cx.files)?;
@@ -63,78 +146,97 @@ pub fn list(cx: &Context, since: Time) -> Result<Vec<Row>> {
         rows.push(make_row(cx, task, &person, now)?);
     }
 
-    rows.sort_by_key(|row| row.sent_at);
+    rows.sort_by(|a, b| (a.sent_at, &a.id).cmp(&(b.sent_at, &b.id)));
     Ok(rows)
 }
 
 fn make_row(cx: &Context, task: Task, person: &Name, now: Time) -> Result<Row> {
-    let needs_you = needs_person(cx, &task, person)?;
-    let overdue = task.state.is_open() && task.due.is_some_and(|due| due <= now);
-    let why = if task.state.is_open() || task.why.is_some() {
-        task.why
+    let is_open = task.state.is_open();
+    let answer = deciding_answer(cx, &task)?;
+    let answer_gist = answer
+        .as_ref()
+        .map(|answer| answer.gist().chars().take(ANSWER_CHARS).collect());
+
+    let mut holders = Vec::new();
+    let mut answers = Vec::new();
+    if is_open {
+        holders.extend(task.open_holds().map(|hold| hold.name.clone()));
     } else {
-        deciding_answer(cx, &task)?
-    };
+        answers = task.answers();
+    }
 
     Ok(Row {
+        holder: task.holder().cloned(),
+        holders,
+        one: task.offer.is_some(),
+        tries: count_tries(&task),
+        answers,
+        overdue: is_open && task.due.is_some_and(|due| due <= now),
+        needs_you: needs_person(cx, &task, person)?,
+        history: history_of(&task),
+        branch: answer.as_ref().and_then(|answer| answer.branch.clone()),
+        commit: answer.and_then(|answer| answer.commit),
+        why: task.why.or(answer_gist),
         id: task.id,
         task: task.label,
         from: task.from,
+        owner: task.owner,
         to: task.to,
-        holder: task.holder,
+        assignment: task.assignment,
         state: task.state,
         summary: task.gist,
-        why,
         priority: task.priority,
-        one: task.one,
         after: task.after,
         waits_for: task.waits_for,
-        tries: task.tries.len(),
-        answers: task.answers,
         sent_at: task.sent_at,
         since: task.since,
         due: task.due,
-        overdue,
-        needs_you,
     })
+}
+
+fn count_tries(task: &Task) -> u32 {
+    let was_taken = task.all_holds().any(|hold| hold.claim.is_some());
+    if task.try_number == 1 && !was_taken && task.earlier_holds.is_empty() {
+        return 0;
+    }
+    task.try_number
+}
+
+/// The holds that have ended, apart from the answers that count.
+fn history_of(task: &Task) -> Vec<EndedHold> {
+    let mut holds = Vec::from_iter(&task.holds);
+    holds.retain(|hold| !hold.is_open() && hold.answer().is_none());
+
+    task.earlier_holds
+        .iter()
+        .chain(holds)
+        .map(|hold| EndedHold {
+            try_number: hold.try_number,
+            holder: hold.name.clone(),
+            outcome: ending(hold),
+            answer: hold.answer().map(|answer| answer.event.clone()),
+        })
+        .collect()
 }
 
 /// Whether the task waits for an answer from `person`.
 fn needs_person(cx: &Context, task: &Task, person: &Name) -> Result<bool> {
-    if !task.state.is_open() || !task.waits_for.is_empty() {
+    if !task.state.is_open() || task.is_waiting() {
         return Ok(false);
     }
-    if let Some(holder) = &task.holder
-        && means_person(task, holder, person)
-    {
-        return Ok(true);
-    }
-
-    // The holder of a request to several names is only the first of those that owe an answer.
-    for name in &task.to {
-        if means_person(task, name, person) && cx.db.messages()?.is_open(&task.id, name)? {
+    for hold in task.open_holds() {
+        let names_person = hold.name == *person || hold.name.is_human();
+        if names_person && find::is_for_this_clone(cx, hold)? {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-/// Whether a name in this task stands for `person`. In a task from another machine, `human` is the
-/// person whose agent sent it.
-fn means_person(task: &Task, name: &Name, person: &Name) -> bool {
-    let human_is_person = !task.is_remote || task.owner.as_ref() == Some(person);
-    name == person || (name.is_human() && human_is_person)
-}
-
-/// The start of the answer that decided an ended task: the first failure, or else the last answer.
-fn deciding_answer(cx: &Context, task: &Task) -> Result<Option<String>> {
-    let messages = cx.db.messages()?;
-    let mut answers = Vec::new();
-    for id in &task.answers {
-        answers.extend(messages.as_sent(id, None)?);
+/// The answer that decided an ended task: the first failure, or else the last answer.
+fn deciding_answer(cx: &Context, task: &Task) -> Result<Option<Message>> {
+    match task.deciding_hold().and_then(Hold::answer) {
+        Some(answer) => cx.db.messages()?.as_sent(&answer.event, None),
+        None => Ok(None),
     }
-
-    let first_failure = answers.iter().find(|answer| answer.failed);
-    let deciding = first_failure.or(answers.last());
-    Ok(deciding.map(|answer| answer.gist().chars().take(ANSWER_CHARS).collect()))
 }

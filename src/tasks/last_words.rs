@@ -8,8 +8,10 @@ use anyhow::Result;
 
 use crate::context::{Context, FileContext};
 use crate::files::{self, Survive};
-use crate::inbox::forward_chain::inherited_duty;
-use crate::model::{Author, Content, EventKind, Message, MessageType, Mode, Name, Session, Time};
+
+use crate::model::{
+    Author, Content, EventKind, Message, MessageType, Mode, Name, Session, Task, Time,
+};
 use crate::rules::secrets;
 use crate::{inbox, text};
 
@@ -51,9 +53,10 @@ pub fn send_to_requesters(cx: &Context, name: &Name) -> Result<()> {
             continue;
         }
         // Words from before the name had the task are about something else.
-        let task = cx.db.tasks()?.get(&request.id)?;
-        if task.is_some_and(|task| task.released <= words.said_at) {
-            spool_reply(cx, name, request, &body)?;
+        if let Some(task) = cx.db.tasks()?.get(&request.id)?
+            && task.released <= words.said_at
+        {
+            spool_reply(cx, name, task, request, &body)?;
         }
     }
     cx.refresh()
@@ -77,18 +80,13 @@ fn take_saved(cx: &Context, name: &Name) -> Result<Option<LastWords>> {
     Ok(Some(LastWords { said_at, text }))
 }
 
-/// The reply to a forwarded request goes to whoever first asked.
-fn spool_reply(cx: &Context, name: &Name, request: Message, body: &str) -> Result<()> {
-    let requester = match inherited_duty(cx, &request.id)? {
-        Some((first_sender, _)) => first_sender,
-        None => request.from,
-    };
+fn spool_reply(cx: &Context, name: &Name, task: Task, request: Message, body: &str) -> Result<()> {
     let content = Content {
         subject: Some(SUBJECT.to_owned()),
         task: request.task,
-        reply_to: Some(request.id),
+        reply_to: Some(task.id),
         thread: Some(request.thread),
-        ..Content::new(vec![requester], body.to_owned())
+        ..Content::new(vec![task.owner], body.to_owned())
     };
 
     let kind = EventKind::Sent(Box::new(content));

@@ -2,24 +2,25 @@
 //!
 //! The index works out where each task stands from the events, with `rules::tasks`. This folder
 //! adds what no event says, such as that a holder's session has ended, and records the events that
-//! follow from that.
+//! follow from that. The commands that change a task are in `mail`, since they send messages.
 //!
-//! - `prerequisites` ties a new task to the earlier tasks that it waits for or retries.
+//! - `find` looks a task up by its label or its id, and `prerequisites` resolves `--after`.
 //! - `take` claims offers for the agents that are free.
-//! - `hand_back` ends a try that has had no answer, so that the next name gets the offer.
-//! - `last_words` gives a sender what a headless run said before it ended without answering.
-//! - `follow_up` tells the sender of a task that is stuck, overdue or not taken.
+//! - `requeue` ends a try that has had no answer, so that the next name gets the offer.
+//! - `last_words` gives an owner what a headless run said before it ended without answering.
+//! - `follow_up` records that a task is overdue, expired, not taken, or held on a silent machine.
 //! - `advance` does those of the above steps that are due and need no network.
 //! - `live_state` adds what is known of the agents to a task's state.
 //! - `board` lists the tasks.
 
 mod advance;
 pub mod board;
+pub mod find;
 pub mod follow_up;
-pub mod hand_back;
 pub mod last_words;
-mod live_state;
+pub mod live_state;
 pub mod prerequisites;
+pub mod requeue;
 pub mod take;
 
 pub use advance::advance;

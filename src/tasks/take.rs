@@ -7,7 +7,7 @@
 //! between the pick and its record.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -17,7 +17,7 @@ use crate::error::one_line;
 use crate::format::SignedEvent;
 use crate::inbox::policy_objection;
 use crate::inbox::stalls::to_event_line;
-use crate::model::{Author, EventKind, Filter, Name, Session, Site, Task};
+use crate::model::{Author, EventKind, Filter, Name, NameRecord, Session, Site, Task};
 use crate::rules::presence::State;
 use crate::rules::taking::{self, Availability, Candidate};
 use crate::rules::tasks::ending;
@@ -83,7 +83,7 @@ pub fn take_for_local_agents(cx: &Context, sharing: Sharing) -> Result<()> {
     Ok(())
 }
 
-/// As [`for_sessions`], but never waits for the network. Where mail is shared, it requests a sync,
+/// As [`take_for_local_agents`], but never waits for the network. Where mail is shared, it requests a sync,
 /// which then makes the claims.
 pub(super) fn take_or_request_sync(cx: &Context) -> Result<()> {
     if !cx.settings().is_shared() {
@@ -121,6 +121,9 @@ fn pick_takers(cx: &Context, takers: Takers) -> Result<Vec<Pick>> {
     }
 
     let mut free = free_names(cx, takers)?;
+    if free.is_empty() {
+        return Ok(Vec::new());
+    }
     let offers = offers_to(cx, &free)?;
     let idle_elsewhere = idle_elsewhere(cx)?;
 
@@ -198,21 +201,38 @@ fn availability_of(cx: &Context, session: &Session) -> Result<Option<Availabilit
     }))
 }
 
-/// The offers at the head of these names' queues, each once: highest priority first, and then
-/// oldest first.
+/// The offers at the head of the queues of these names and their groups, each once: highest
+/// priority first, and then oldest first. The `to` of each has those who may take it today.
 fn offers_to(cx: &Context, free: &[(Name, Availability)]) -> Result<Vec<Task>> {
-    let tasks = cx.db.tasks()?;
+    let records = cx.db.names()?.records()?;
+    let mut addresses = BTreeSet::from(["all".parse::<Name>()?]);
+    for (name, _) in free {
+        addresses.insert(name.clone());
+        addresses.extend(groups_of(name, &records).iter().cloned());
+    }
+
     // Each of the other names may take one offer out of a name's queue.
     let limit = free.len() + MAX_SKIPPED_OFFERS;
-
     let mut offers = BTreeMap::new();
-    for (name, _) in free {
-        for (clock, offer) in tasks.offered_to(name, limit)? {
+    for address in &addresses {
+        for (clock, mut offer) in cx.db.tasks()?.offered_to(address, limit)? {
+            if offer.expires.is_some_and(|expires| expires <= cx.now()) {
+                continue;
+            }
+            offer.to = taking::offered_names(&offer, &records);
             let order = (Reverse(offer.priority), clock, offer.id.clone());
             offers.insert(order, offer);
         }
     }
     Ok(offers.into_values().collect())
+}
+
+fn groups_of<'a>(name: &Name, records: &'a [NameRecord]) -> &'a [Name] {
+    let record = records.iter().find(|record| record.name == *name);
+    match record.and_then(|record| record.joined.as_ref()) {
+        Some(joined) => &joined.groups,
+        None => &[],
+    }
 }
 
 /// The names that other machines report as idle, and that hold no offer.
@@ -234,7 +254,7 @@ fn would_reach(
     availability: Availability,
     takers: Takers,
 ) -> Result<bool> {
-    let Some(message) = cx.db.messages()?.as_sent(&offer.id, None)? else {
+    let Some(message) = cx.db.messages()?.as_sent(&offer.assignment, None)? else {
         return Ok(false);
     };
     if policy_objection(cx, &message.from, message.by, message.kind, name)?.is_some() {
@@ -271,8 +291,8 @@ fn sign_claim(cx: &Context, pick: &Pick, takers: Takers) -> Result<SignedEvent> 
         }
     };
     let kind = EventKind::Claimed {
-        message: pick.offer.id.clone(),
-        attempt: pick.offer.tries.len() as u8 + 1,
+        message: pick.offer.assignment.clone(),
+        attempt: pick.offer.takers().count() as u8 + 1,
         earlier: describe_last_try(cx, &pick.offer)?,
     };
 
@@ -291,19 +311,20 @@ pub fn site_of_session(cx: &Context, session: &Session) -> Option<Site> {
 
 /// What the next holder should know of the last try, if there was one.
 fn describe_last_try(cx: &Context, offer: &Task) -> Result<Option<String>> {
-    let Some(last_try) = offer.tries.last() else {
+    let Some(hold) = offer.all_holds().next_back() else {
         return Ok(None);
     };
-    let claim = cx.db.index()?.event(&last_try.claim)?;
 
-    let mut parts = vec![ending(last_try)];
-    if let Some(claim) = claim
+    let mut parts = vec![ending(hold)];
+    if let Some(claim) = cx.db.index()?.event(hold.began_with())?
         && let Some(site) = claim.head.site
         && let Some(branch) = site.branch
     {
         parts.push(format!("any work that it left is on branch {branch}"));
     }
-    if let Some(note) = &last_try.note {
+    if let Some(end) = &hold.end
+        && let Some(note) = &end.note
+    {
         parts.push(format!("it said: {note}"));
     }
     Ok(Some(to_event_line(&parts.join("; "))))

@@ -14,6 +14,11 @@ use crate::model::{Attachment, Id, Message, MessageType, Obstacle, Priority, Tim
 const CLOSING_TAG: &str = "</agent-mail>\n";
 /// The room that a cut envelope keeps for its closing tag and the line break before that.
 const CLOSING_UNITS: usize = 20;
+/// Follows the results of earlier tasks, if some are left out.
+const MORE_RESULTS_TAG: &str =
+    "<agent-mail-result more=\"`msg show ID` has the result of each task in `after`\"/>\n";
+/// How much of a commit's name is shown.
+const COMMIT_CHARS: usize = 12;
 /// Stands for the middle of a long message.
 const OMITTED_MIDDLE: &str = "…\n[…]\n…";
 /// A message that is older than this shows its age.
@@ -67,19 +72,63 @@ pub fn envelope_within(
     let content = escaped_content(message);
     let file_tags: Vec<String> = file_tags(message);
 
-    let mut whole = format!("{opening}>\n{content}\n{}{CLOSING_TAG}", file_tags.concat());
-    if message.cut_from.is_some() || utf16_length(&whole) > max_units {
-        return cut_envelope(message, &opening, &content, &file_tags, max_units);
+    // A task keeps room for the line that points to the results which do not fit.
+    let has_results = !message.results.is_empty();
+    let room = if has_results {
+        max_units.saturating_sub(utf16_length(MORE_RESULTS_TAG))
+    } else {
+        max_units
+    };
+
+    let mut text = format!("{opening}>\n{content}\n{}{CLOSING_TAG}", file_tags.concat());
+    if message.cut_from.is_some() || utf16_length(&text) > room {
+        text = cut_envelope(message, &opening, &content, &file_tags, room);
     }
 
-    // Each result has an envelope of its own, since another sender wrote it.
+    let mut has_more_results = message.has_more_results;
     for result in &message.results {
-        let result = envelope(result, None, now);
-        if utf16_length(&whole) + utf16_length(&result) <= max_units {
-            whole.push_str(&result);
+        let result = result_envelope(result);
+        if utf16_length(&text) + utf16_length(&result) <= room {
+            text.push_str(&result);
+        } else {
+            has_more_results = true;
         }
     }
-    whole
+    if has_more_results {
+        text.push_str(MORE_RESULTS_TAG);
+    }
+    text
+}
+
+/// An earlier task's answer. It has a frame of its own kind, since another sender wrote it, and it
+/// is no mail to the reader.
+fn result_envelope(answer: &Message) -> String {
+    let id = answer.id.short();
+    let mut tag = "<agent-mail-result".to_owned();
+    if let Some(task) = &answer.reply_to {
+        add_attribute(&mut tag, "of-earlier-task", task.short());
+    }
+    if let Some(label) = &answer.task {
+        add_attribute(&mut tag, "task", label);
+    }
+    add_attribute(&mut tag, "from", answer.from.as_str());
+    add_attribute(&mut tag, "by", answer.by.as_str());
+    if answer.remote {
+        add_attribute(&mut tag, "machine", &answer.machine);
+    }
+    add_code(&mut tag, answer);
+
+    let mut content = escaped_content(answer);
+    if let Some(total_bytes) = answer.cut_from {
+        add_attribute(
+            &mut tag,
+            "cut",
+            &format!("{total_bytes} bytes in all: msg show {id}"),
+        );
+        content += &format!("… (`msg show {id}` has the rest)");
+    }
+    let file_tags = file_tags(answer).concat();
+    format!("{tag}>\n{content}\n{file_tags}</agent-mail-result>\n")
 }
 
 /// The body, and then the data if there is any.
@@ -267,6 +316,17 @@ fn add_task_details(tag: &mut String, message: &Message, now: Time) {
     if message.failed {
         add_attribute(tag, "outcome", "failed");
     }
+    if message.open {
+        add_attribute(tag, "closes", "nothing");
+    }
+    add_code(tag, message);
+    if message.one {
+        add_attribute(
+            tag,
+            "holder",
+            "this is yours alone: nobody else works on it",
+        );
+    }
     if !message.after.is_empty() {
         let ids = message.after.iter().map(Id::short);
         add_attribute(tag, "after", &join(ids, MAX_LISTED_PREREQUISITES));
@@ -279,13 +339,24 @@ fn add_task_details(tag: &mut String, message: &Message, now: Time) {
     }
 }
 
+/// Adds the branch and the commit that an answer was given at.
+fn add_code(tag: &mut String, answer: &Message) {
+    if let Some(branch) = &answer.branch {
+        add_attribute(tag, "branch", branch);
+    }
+    if let Some(commit) = &answer.commit {
+        let abbreviated: String = commit.chars().take(COMMIT_CHARS).collect();
+        add_attribute(tag, "commit", &abbreviated);
+    }
+}
+
 /// Adds the commands with which the reader responds.
 fn add_commands(tag: &mut String, message: &Message, again: Option<RepeatReason>) {
-    let id = message.id.short();
+    let id = message.id_for_commands().short();
     if message.kind == MessageType::Request {
         add_attribute(tag, "reply", &format!("msg reply {id}"));
         if message.one {
-            add_attribute(tag, "hand-back", &format!("msg release {id}"));
+            add_attribute(tag, "release", &format!("msg release {id}"));
         }
         if matches!(again, Some(RepeatReason::Retry | RepeatReason::Urgent)) {
             let hint = format!("if you are on it, `msg ack {id}` quiets these reminders");

@@ -13,6 +13,7 @@ use super::invisible::{is_invisible, is_ordinary_writing};
 const FRAMES: &[&str] = &[
     "agent-mail",
     "agent-mail-file",
+    "agent-mail-result",
     "system-reminder",
     "system_reminder",
     "task-notification",

@@ -18,5 +18,5 @@ pub use envelope::{RepeatReason, envelope, envelope_within, utf16_length};
 pub use escape::{block, controls, json, line};
 pub use hosts::defuse;
 pub use phrases::{
-    ago, clock_time, count, describe, join, reservation, site, size, span, stall, tail,
+    ago, clock_time, code, count, describe, join, reservation, site, size, span, stall, tail,
 };

@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use super::line;
-use crate::model::{Event, EventKind, Id, Move, Name, Reservation, Site, Stall, Time};
+use crate::model::{Event, EventKind, Id, Move, Name, Reservation, Site, Stall, Time, Transfer};
 
 const MINUTE_SECONDS: u64 = 60;
 const HOUR_SECONDS: u64 = 60 * MINUTE_SECONDS;
@@ -72,6 +72,16 @@ pub fn site(site: &Site) -> String {
         parts.push(format!("commit {}", line(&abbreviated, SITE_PART_CHARS)));
     }
     parts.join(", ")
+}
+
+/// The code that an answer was given at: `branch main, commit 4e1c9a02`. `None` if that is unknown.
+pub fn code(branch: Option<&str>, commit: Option<&str>) -> Option<String> {
+    let text = site(&Site {
+        session: None,
+        branch: branch.map(str::to_owned),
+        commit: commit.map(str::to_owned),
+    });
+    (!text.is_empty()).then_some(text)
 }
 
 /// The last `max_chars` characters, not yet escaped.
@@ -147,6 +157,10 @@ pub fn describe(event: &Event) -> String {
         // These reasons are about a whole task, so the actor is the sender and is not to blame.
         EventKind::Stalled { why, .. } if *why >= Stall::Overdue => format!("{ids} stalled: {why}"),
         EventKind::Stalled { why, .. } => format!("{ids} stalled at {actor}: {why}"),
+        EventKind::Transferred(transfer) => {
+            let Transfer { from, to, duty, .. } = transfer;
+            format!("{actor} handed {ids} over from {from} to {to}, as {duty}")
+        }
         EventKind::Progress(report) => {
             let text = report.text.as_deref().or(report.phase.as_deref());
             let text = line(text.unwrap_or("(no text)"), SUMMARY_CHARS);
@@ -181,6 +195,7 @@ pub fn stall(why: Stall, name: &Name) -> String {
         Stall::Failed => format!("{name} stopped on an API error"),
         Stall::Held => format!("{name} has used up its wake budget"),
         Stall::Unstarted => format!("{name} could not be started"),
+        Stall::Silent => format!("{name}'s machine has gone silent"),
         _ => format!("{name} has not answered"),
     }
 }

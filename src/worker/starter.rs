@@ -17,14 +17,10 @@ use crate::context::Context;
 use crate::inbox::stalls;
 use crate::model::{Author, Id, Name, Return, Stall, Status};
 use crate::rules::starts::{Attempt, MAX_FAILURES, Objection};
-use crate::session::presence;
-use crate::store::Alert;
-use crate::tasks::hand_back::{end_try, held_here};
-use crate::{platform, text};
 
-/// Mail is left for this long to a session of the same name on another machine, whose receipt may
-/// be slow to come.
-const WAIT_FOR_OTHER_MACHINE: Duration = Duration::from_secs(120);
+use crate::store::Alert;
+use crate::tasks::requeue::{end_try, held_here};
+use crate::{platform, text};
 
 /// A start is given this much more than `agents.wait`. The command may be `msg start`, which waits
 /// that long itself, and whose error says more than ours.
@@ -165,12 +161,6 @@ fn mail_to_start_for(cx: &Context, name: &Name) -> Result<Vec<Id>> {
         return Ok(Vec::new());
     }
     let entries = cx.store.inboxes.entries(name)?;
-    if entries.is_empty() {
-        return Ok(Vec::new());
-    }
-    let is_live_elsewhere = presence::live_on_other_machines(cx)?
-        .iter()
-        .any(|(other, _)| other == name);
 
     let mut mail = Vec::new();
     for entry in entries.iter().filter(|entry| entry.by != Author::System) {
@@ -178,14 +168,7 @@ fn mail_to_start_for(cx: &Context, name: &Name) -> Result<Vec<Id>> {
             continue;
         };
 
-        // An offer in the inbox has been claimed already, so there is nobody to leave it to.
-        let is_left_to_other_machine = is_live_elsewhere
-            && !message.one
-            && cx.now().since(message.sent_at) < WAIT_FOR_OTHER_MACHINE;
-        if mail.len() < MAX_MESSAGES_PER_ATTEMPT
-            && !is_left_to_other_machine
-            && is_reason_to_start(cx, name, &message)?
-        {
+        if mail.len() < MAX_MESSAGES_PER_ATTEMPT && is_reason_to_start(cx, name, &message)? {
             mail.push(message.id);
         }
     }
@@ -225,17 +208,20 @@ fn report_objection(cx: &Context, name: &Name, mail: &[Id], objection: Objection
         }
     };
 
-    for id in mail {
-        if !is_reported_unstarted(cx, name, id)? {
-            stalls::report_with_detail(cx, name, id, Stall::Unstarted, Some(&why))?;
-        }
-    }
-    Ok(())
+    let unreported = without_reported(cx, name, mail)?;
+    stalls::report_with_detail(cx, name, &unreported, Stall::Unstarted, &why)
 }
 
-fn is_reported_unstarted(cx: &Context, name: &Name, id: &Id) -> Result<bool> {
-    let report = cx.db.messages()?.last_stall(id, name, Stall::Unstarted)?;
-    Ok(report.is_some())
+/// The messages whose senders have not heard that the name could not be started.
+fn without_reported(cx: &Context, name: &Name, mail: &[Id]) -> Result<Vec<Id>> {
+    let mut unreported = Vec::new();
+    for id in mail {
+        let report = cx.db.messages()?.last_stall(id, name, Stall::Unstarted)?;
+        if report.is_none() {
+            unreported.push(id.clone());
+        }
+    }
+    Ok(unreported)
 }
 
 /// The senders and the person hear of the first failure for each message. The person also hears of
@@ -243,22 +229,23 @@ fn is_reported_unstarted(cx: &Context, name: &Name, id: &Id) -> Result<bool> {
 fn record_failure(cx: &Context, name: &Name, attempt: &Attempt, why: &str) -> Result<()> {
     let failures = change_starts(cx, |starts| starts.fail(name, cx.now()))?;
 
-    for id in &attempt.mail {
-        if failures == 1 || !is_reported_unstarted(cx, name, id)? {
-            stalls::report_with_detail(cx, name, id, Stall::Unstarted, Some(why))?;
-        }
-    }
+    let to_report = if failures == 1 {
+        attempt.mail.clone()
+    } else {
+        without_reported(cx, name, &attempt.mail)?
+    };
+    stalls::report_with_detail(cx, name, &to_report, Stall::Unstarted, why)?;
     if failures >= MAX_FAILURES {
         give_up(cx, name, why)?;
     }
     cx.refresh()
 }
 
-/// Hands back the offer that the name holds, and alerts the person.
+/// Returns the offer that the name holds, and alerts the person.
 fn give_up(cx: &Context, name: &Name, why: &str) -> Result<()> {
     for task in held_here(cx)? {
         // This does nothing to a task that another name holds.
-        end_try(cx, &task, (name, Author::Agent), Return::Unstarted, None)?;
+        end_try(cx, &task, name, Author::Agent, Return::Unstarted, None)?;
     }
 
     let why = text::line(why, 300);

@@ -28,8 +28,28 @@ const BACKUP: &str =
 const WHOLE_BOARD: &str = "board --since 2000-01-01";
 
 fn read_expected(commit: &str) -> Value {
-    let bytes = std::fs::read(format!("{FIXTURES}/{commit}.json")).unwrap();
-    serde_json::from_slice(&bytes).unwrap()
+    let text = std::fs::read_to_string(format!("{FIXTURES}/{commit}.json")).unwrap();
+    // A recipient's reason is worded when it is shown, and is not stored.
+    let text = text.replace(
+        r#""reason":"alice handed it back""#,
+        r#""reason":"alice released it""#,
+    );
+    serde_json::from_str(&text).unwrap()
+}
+
+/// dbb24ae had a row for each try of the task `retried`. It is one task, with the id and the age of
+/// its first try and the outcome of its second.
+fn with_tries_merged(board: &[Value]) -> Vec<Value> {
+    let mut board = board.to_vec();
+    let is_retried = |row: &Value| row["task"] == "retried";
+    let first = board.iter().position(is_retried).unwrap();
+    let second = board.remove(board.iter().rposition(is_retried).unwrap());
+
+    for member in ["state", "summary", "answers", "since"] {
+        board[first][member] = second[member].clone();
+    }
+    board[first]["tries"] = 2.into();
+    board
 }
 
 fn unpack(shell: &Shell, commit: &str, folder: &str, parts: &str) {
@@ -126,7 +146,8 @@ fn assert_log(machine: &Shell, wanted: &[Value]) {
 /// Asserts all that any machine should know of dbb24ae's mail, apart from the log.
 #[track_caller]
 fn assert_state(machine: &Shell, wanted: &Value) {
-    assert_same_rows(rows(&machine.json(WHOLE_BOARD)), rows(&wanted["board"]));
+    let board = with_tries_merged(rows(&wanted["board"]));
+    assert_same_rows(rows(&machine.json(WHOLE_BOARD)), &board);
 
     let found = machine.json("search 日本語");
     let message = machine.json(&format!("show {}", pluck(&found, "id")[0]));
@@ -219,8 +240,6 @@ fn the_open_tasks_of_dbb24ae_can_be_finished() {
         assert_eq!(
             unfinished(&north),
             [
-                "failed failed",
-                "retried failed",
                 "retracted cancelled",
                 "one-of-two-failed failed",
                 "exhausted stuck",

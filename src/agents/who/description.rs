@@ -84,7 +84,7 @@ impl Json for Agent {
             "reservations": self.reservations,
             "paused": self.is_paused,
             "wakeable": self.is_wakeable,
-            "silent": self.silent_for.is_some(),
+            "silent": self.silent_for.is_some() || self.state == State::Silent,
             "remote": self.is_remote,
             "as_of": self.as_of,
             "owes": self.owes,

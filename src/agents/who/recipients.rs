@@ -28,7 +28,11 @@ pub fn recipients_are_live(cx: &Context, message: &Message) -> Result<Vec<bool>>
 pub fn describe_recipients(cx: &Context, message: &Message) -> String {
     if message.one {
         let names = text::join(&message.to, MAX_LISTED);
-        return format!("one of {names} ({})", describe_offer(message));
+        return format!(
+            "one of {names} ({}{})",
+            describe_offer(message),
+            name_absent(cx, message)
+        );
     }
 
     let copies = message
@@ -47,11 +51,43 @@ fn describe_offer(offer: &Message) -> String {
     why_withheld.unwrap_or_else(|| "on offer".to_owned())
 }
 
+/// A clause that names the recipients who are offline, or nothing if none is.
+fn name_absent(cx: &Context, offer: &Message) -> String {
+    let absent: Vec<&Name> = offer
+        .to
+        .iter()
+        .filter(|name| is_offline(cx, name))
+        .collect();
+    if absent.is_empty() {
+        return String::new();
+    }
+    format!("; offline: {}", text::join(absent, MAX_LISTED))
+}
+
+/// Whether the name is an agent of this project with no live session, which no mail starts here. A
+/// failed lookup counts as no.
+fn is_offline(cx: &Context, name: &Name) -> bool {
+    !may_be_reached(cx, name).unwrap_or(true)
+}
+
+fn may_be_reached(cx: &Context, name: &Name) -> Result<bool> {
+    Ok(name.is_linked()
+        || cx.store.sessions.live_holder(name)?.is_some()
+        || cx.settings().start_commands().contains_key(name)
+        || cx.db.names()?.is_person_here(name)?
+        || presence::is_live_elsewhere(cx, name)?)
+}
+
 fn describe_copy(cx: &Context, copy: &Recipient) -> String {
     if copy.withheld
         && let Some(why_withheld) = &copy.reason
     {
-        return why_withheld.clone();
+        let whereabouts = if is_offline(cx, &copy.name) {
+            "; offline"
+        } else {
+            ""
+        };
+        return format!("{why_withheld}{whereabouts}");
     }
     describe_whereabouts(cx, &copy.name).unwrap_or_else(|_| "queued".to_owned())
 }

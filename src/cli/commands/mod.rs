@@ -79,6 +79,7 @@ pub enum Command {
 
     Assign(tasks::Assign),
     Board(tasks::Board),
+    Retry(tasks::Retry),
     Handover(tasks::Handover),
     Start(tasks::Start),
 
@@ -135,6 +136,7 @@ impl Command {
 
             Self::Assign(args) => args.run(invocation),
             Self::Board(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),
+            Self::Retry(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),
             Self::Handover(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),
             Self::Start(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),
 

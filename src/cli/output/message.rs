@@ -155,6 +155,13 @@ fn details(message: &Message, now: Time) -> Vec<String> {
     if let Some(due) = message.due {
         details.push(format!("due {}", text::clock_time(due)));
     }
+    details.extend(text::code(
+        message.branch.as_deref(),
+        message.commit.as_deref(),
+    ));
+    if message.open {
+        details.push("closes nothing".to_owned());
+    }
     if let Some(earlier_try) = &message.earlier {
         details.push(format!("earlier, {}", text::line(earlier_try, 300)));
     }

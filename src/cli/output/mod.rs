@@ -5,7 +5,7 @@
 //!
 //! What is shown:
 //! - `message` formats whole messages, for an agent or for a person.
-//! - `delivery` says what has become of a message.
+//! - `delivery` says what has become of a message, and `task` where a task stands.
 //! - `confirmation` tells a sender that a message has gone.
 //! - `outcome` reports how a wait for answers has ended.
 //! - `status` formats what an agent says it is doing.
@@ -25,3 +25,4 @@ pub mod progress;
 pub mod status;
 pub mod style;
 pub mod table;
+pub mod task;

@@ -143,8 +143,12 @@ fn explain(cx: &Context, console: &Console, outcome: &Outcome) {
             ));
         }
         WaitEnd::Crossed => {
-            for question in &outcome.causes {
-                explain_deadlock(console, question, &advice);
+            for cause in &outcome.causes {
+                if cause.open {
+                    explain_open_reply(console, cause, &advice);
+                } else {
+                    explain_deadlock(console, cause, &advice);
+                }
             }
         }
         WaitEnd::Closed => explain_closed(console, &outcome.request),
@@ -176,6 +180,17 @@ fn explain_failed_answers(console: &Console, outcome: &Outcome) {
         let id = outcome.request.id.short();
         console.note(&format!("{senders} answered that {id} failed"));
     }
+}
+
+/// The reply is marked read, so all of it is shown. It is no answer, so it stays off stdout.
+fn explain_open_reply(console: &Console, reply: &Message, advice: &str) {
+    let from = &reply.from;
+    let id = reply.id.short();
+    console.note(&format!("{from} has replied in {id}, and left it open:"));
+    for line in text::block(&reply.body).lines() {
+        console.note(&format!("│ {line}"));
+    }
+    console.note(&format!("answer with `msg reply {id}`; then {advice}"));
 }
 
 /// `question` comes from one of those whose answer is being waited for.

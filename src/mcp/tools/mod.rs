@@ -32,7 +32,7 @@ pub fn run(call: &mut Call, tool: &str, mut arguments: Value) -> Result<()> {
     // Sending does its own upkeep, which need not wait for the store to be brought up to date.
     match tool {
         "send" => send::send(call, arguments),
-        "assign" => {
+        "assign" if arguments.get("action").is_none() => {
             if let Some(members) = arguments.as_object_mut() {
                 members.insert("type".to_owned(), json!("request"));
             }
@@ -47,6 +47,7 @@ fn run_in_fresh_store(call: &mut Call, tool: &str, arguments: Value) -> Result<(
         "inbox" => return read::inbox(call, parse_arguments(arguments)?),
         "show" => return read::show(call, parse_arguments(arguments)?),
         "reply" => send::reply(call, parse_arguments(arguments)?)?,
+        "assign" => send::change_task(call, arguments)?,
         "ack" => send::ack(call, parse_arguments(arguments)?)?,
         "board" => project::board(call)?,
         "who" => project::who(call)?,

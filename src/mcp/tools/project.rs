@@ -45,6 +45,10 @@ fn task_json(row: &Row) -> Value {
         "why": row.why,
         "waits_for": waits_for,
     });
+    if let Some(commit) = &row.commit {
+        task["commit"] = json!(commit);
+        task["branch"] = json!(row.branch);
+    }
     if row.overdue {
         task["overdue"] = json!(true);
     }

@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 
 use super::call::Call;
 use super::envelopes;
-use crate::error::ErrorKind::NotFound;
+use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::error::one_line;
 use crate::inbox::marking::mark_read;
 use crate::mail::wait::{self, Outcome, WaitEnd};
 use crate::mail::wait_loop::WaitLimits;
 use crate::mail::{ack, release, reply};
 use crate::mcp::arguments::{Ack, Reply, parse_arguments, parse_wait};
-use crate::server::{AttachmentSource, Intent, Outgoing};
+use crate::server::{AttachmentSource, Intent, Outgoing, TaskChange};
 use crate::share::publish::Sent;
 use crate::text;
 use crate::worker::upkeep;
@@ -102,7 +102,8 @@ pub fn reply(call: &Call, arguments: Reply) -> Result<String> {
         "reply_to": arguments.id,
         "body": arguments.body,
         "failed": arguments.failed.unwrap_or(false),
-        "key": arguments.key,
+        "open": arguments.open.unwrap_or(false),
+    "key": arguments.key,
         "attach": arguments.attach,
     });
     let sent = send_outgoing(call, outgoing, Intent::Send)?;
@@ -114,7 +115,43 @@ fn release_offer(call: &Call, id: &str, body: &str) -> Result<String> {
     let Some(sent) = release::release(call.cx, call.actor, id, note)? else {
         return Err(NotFound.error("no task has that id", "`board` lists them"));
     };
-    Ok(format!("handed back {}\n", sent.message.id.short()))
+    Ok(format!("released {}\n", sent.message.id.short()))
+}
+
+/// `assign` with an `action`: changes the task that `id` names, or hands over the agent `id`.
+pub fn change_task(call: &Call, mut arguments: Value) -> Result<String> {
+    let action = take_string(&mut arguments, "action")?;
+    let id = take_string(&mut arguments, "id")?;
+    let change: TaskChange = parse_arguments(arguments)?;
+
+    let sent = match action.as_str() {
+        "retry" => change.retry(call.cx, call.actor, &id)?,
+        "forward" => change.reassign(call.cx, call.actor, &id)?,
+        "retract" => {
+            let sent = change.cancel(call.cx, call.actor, &id)?;
+            return Ok(format!("retracted {}\n", sent.message.id.short()));
+        }
+        "handover" => {
+            let moved = change.handover(call.cx, call.actor, &id.parse()?)?;
+            let held = text::count(moved.requests.len() + moved.offers.len(), "task");
+            let assigned = moved.assigned.len();
+            return Ok(format!("moved {held} to do, and {assigned} to follow up\n"));
+        }
+        _ => {
+            return Err(Invalid.error("no such action", "give retry, forward, retract or handover"));
+        }
+    };
+    Ok(summarize(call, &sent))
+}
+
+fn take_string(arguments: &mut Value, name: &str) -> Result<String> {
+    let member = arguments
+        .as_object_mut()
+        .and_then(|members| members.remove(name));
+    match member {
+        Some(Value::String(text)) => Ok(text),
+        _ => Err(Invalid.error(format!("`{name}` is missing"), "give it as a string")),
+    }
 }
 
 pub fn ack(call: &Call, arguments: Ack) -> Result<String> {

@@ -1,16 +1,32 @@
-//! Where a task stands, and who may be shown it. Every machine works out the same from the same
-//! events.
+//! A task's life: one table of transitions, and what follows from it.
 //!
-//! - `state` builds a task from its request, and works out its state while it is open.
-//! - `closed` works out the state of a task that none of its own recipients owes any more.
-//! - `prerequisite` judges the tasks that a task waits for.
-//! - `tries` follows who has held a task on offer, and says from whom a task is withheld.
+//! A task is never changed in place. Whenever an event touches it, its steps are replayed from the
+//! start in the order of their clocks. So every machine that has the same events has the same task,
+//! however those events arrived.
+//!
+//! - `table` says which change is allowed in which state. Commands and the replay both ask it.
+//! - `step` is what an event says about a task, and `life` replays the steps.
+//! - `observe` then adds what no step says: the prerequisites, and the holders' receipts.
+//! - `prerequisite` judges a task that another task waits for.
+//! - `notices` lists what people and agents must be told, going by the state that was reached.
+//! - `copies` describes one recipient's copy of an assignment, and `wording` has shared phrases.
 
-mod closed;
+mod copies;
+mod life;
+mod notices;
+mod observe;
 mod prerequisite;
-mod state;
-mod tries;
+#[cfg(test)]
+mod random_tests;
+mod step;
+mod table;
+mod wording;
 
+pub use copies::{Receipts, describe_copy};
+pub use life::Life;
+pub use notices::{Notice, notices_of};
+pub use observe::observe;
 pub use prerequisite::Prerequisite;
-pub use state::{judge, new};
-pub use tries::{ending, for_try, is_withheld, why_withheld};
+pub use step::{Action, Step, steps_of};
+pub use table::{Change, allows};
+pub use wording::{ending, title};

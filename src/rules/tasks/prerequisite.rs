@@ -1,51 +1,57 @@
 //! The tasks that another task comes after.
 //!
-//! A prerequisite that failed can be assigned again under its label. It is done when any of those
-//! assignments is done, and lost when all of them have ended otherwise.
+//! A prerequisite is done or not whatever its own prerequisites do. So a change in one task reaches
+//! the tasks right after it and no further, however long the chain is.
 
 use crate::model::{Id, Task, TaskState, Time};
 
 /// One of the tasks that another comes after.
 pub struct Prerequisite {
     pub id: Id,
-    /// The task and each later assignment of it, oldest first. Empty if the task has yet to arrive.
-    pub line: Vec<Task>,
+    /// `None` if the task has yet to arrive, or was purged.
+    pub task: Option<Task>,
     pub is_purged: bool,
 }
 
-/// Why a prerequisite will not be done unless it is assigned again.
+/// Why a prerequisite will not be done unless it is retried.
 pub struct Loss {
     pub reason: String,
     pub since: Time,
 }
 
 impl Prerequisite {
-    /// The first assignment that is done.
+    /// The task, if it is done.
     pub fn done(&self) -> Option<&Task> {
-        self.line.iter().find(|task| task.state == TaskState::Done)
+        self.task
+            .as_ref()
+            .filter(|task| task.state == TaskState::Done)
     }
 
-    /// For a prerequisite that is not done: its loss, or `None` if it may still be done.
+    pub(super) fn done_at(&self) -> Option<Time> {
+        self.done().map(|task| task.since)
+    }
+
+    pub(super) fn reopened_by(&self) -> Option<&Id> {
+        self.task.as_ref()?.reopened_by.as_ref()
+    }
+
+    /// `None` if the prerequisite is done, or may still be.
     pub fn loss(&self) -> Option<Loss> {
-        if self.line.is_empty() && self.is_purged {
-            return Some(Loss {
+        let Some(task) = &self.task else {
+            return self.is_purged.then(|| Loss {
                 reason: format!("{} was purged", self.id.short()),
                 since: Time::default(),
             });
-        }
-        if self.line.iter().any(|task| task.state.is_open()) {
-            return None;
-        }
+        };
 
-        let last = self.line.last()?;
-        let outcome = if last.state == TaskState::Failed {
-            "failed"
-        } else {
-            "was retracted"
+        let outcome = match task.state {
+            TaskState::Failed => "failed",
+            TaskState::Cancelled => "was retracted",
+            _ => return None,
         };
         Some(Loss {
-            reason: format!("{} {outcome}", last.title()),
-            since: last.since,
+            reason: format!("{} {outcome}", task.title()),
+            since: task.since,
         })
     }
 }

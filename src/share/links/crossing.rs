@@ -76,6 +76,7 @@ impl Crossing<'_> {
             // business.
             after: Vec::new(),
             one: false,
+            offer: None,
             retries: None,
             forwards: None,
             key: None,
@@ -92,7 +93,9 @@ impl Crossing<'_> {
                 && let Some(id) = self.find_original(&answer.id)?
                 && let Some(name) = self.translate_name(&answer.name)
             {
-                translated.push(Answer { id, name });
+                // A task is never on offer to another project, so its try began with its request.
+                let try_id = answer.try_id.as_ref().and(Some(id.clone()));
+                translated.push(Answer { id, name, try_id });
             }
         }
         Ok(translated)
@@ -133,7 +136,11 @@ impl Crossing<'_> {
             // From `Overdue` on, a stall is about a whole task, which only its sender's project
             // judges.
             EventKind::Stalled {
-                tell, why, detail, ..
+                tell,
+                why,
+                detail,
+                part_of,
+                ..
             } if why < Stall::Overdue => {
                 let Some(tell) = self.name_in_target(&tell) else {
                     return Ok(None);
@@ -143,6 +150,7 @@ impl Crossing<'_> {
                     tell,
                     why,
                     detail,
+                    part_of: self.find_counterpart(part_of.as_ref())?,
                 }
             }
             _ => return Ok(None),

@@ -37,8 +37,11 @@ pub(super) fn index_batch(
         apply::reapply_all(&index, &mut changes)?;
     }
     standings::update_touched_tasks(&index, &mut changes)?;
-    if changes.has_task_news && has_tasks_for_worker(&index)? {
+    if changes.has_task_news && Tasks(&*index).has_offers()? {
         db.jobs.request(Job::Tasks)?;
+    }
+    if changes.has_released_task {
+        db.jobs.request(Job::Monitor)?;
     }
 
     // Reservations come before inboxes, because a lost reservation adds a notice.
@@ -82,12 +85,6 @@ fn ask_for_upgrade(db: &Database) -> Result<()> {
         message: None,
     };
     db.alerts.raise("upgrade", &alert)
-}
-
-/// Whether any task is on offer or stuck.
-fn has_tasks_for_worker(index: &Index) -> Result<bool> {
-    let tasks = Tasks(index);
-    Ok(tasks.has_offers()? || !tasks.stuck()?.is_empty())
 }
 
 /// Counts a batch of `events` events, and asks for a repack when one is due.

@@ -112,6 +112,18 @@ pub fn record_all(db: &Database, decide: impl FnOnce() -> Result<Vec<SignedEvent
     })
 }
 
+/// As [`record_all`], but leaves the events in the spool. They are kept from then on, and the next
+/// writer commits them before it decides anything.
+pub fn spool_all(db: &Database, decide: impl FnOnce() -> Result<Vec<SignedEvent>>) -> Result<()> {
+    db.with_store_lock(|| {
+        commit_spool_locked(db)?;
+        for signed in decide()? {
+            db.spool.add(&signed, Survive::PowerCut)?;
+        }
+        Ok(())
+    })
+}
+
 /// Records who the person at this clone is. Mail that their agents on other clones send to `human`
 /// then reaches the inbox here too.
 pub fn set_person(db: &Database, person: &Name) -> Result<()> {

@@ -4,6 +4,7 @@
 //! here makes the files match the index, and is safe to run twice.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::slice;
 
 use anyhow::Result;
 
@@ -25,6 +26,12 @@ pub(super) fn update_inboxes(
     let Some(touched) = changes.touched_deliveries() else {
         return rebuild_inboxes(store, index);
     };
+
+    for notice in &changes.withdrawn {
+        let entries = slice::from_ref(&notice.entry);
+        store.inboxes.remove(&notice.name, entries)?;
+        withdraw_alerts(store, index, &notice.name, entries)?;
+    }
 
     let mut names_with_mail = BTreeSet::new();
     Messages(index).for_each_delivery(touched, |delivery| {

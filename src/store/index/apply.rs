@@ -8,9 +8,9 @@ use anyhow::Result;
 use rusqlite::{ToSql, params};
 
 use super::changes::PurgedEvent;
-use super::{Changes, Index, marks, meta, parts, standings};
+use super::{Changes, Index, marks, meta, parts, steps};
 use crate::format::SignedEvent;
-use crate::model::{Content, Event, Id, MessageType, Name};
+use crate::model::{Content, Event, Id, Name};
 use crate::rules::effects::{self, Effect, Fact};
 use crate::rules::status::MarkKind;
 use crate::rules::trust::Trust;
@@ -39,7 +39,11 @@ pub fn reapply_all(index: &Index, changes: &mut Changes) -> Result<()> {
          DELETE FROM deliveries;
          DELETE FROM marks;
          DELETE FROM facts;
+         DELETE FROM assignments;
+         DELETE FROM steps;
          DELETE FROM tasks;
+         DELETE FROM offers;
+         DELETE FROM notices;
          DELETE FROM waits;
          DELETE FROM attached",
     )?;
@@ -117,6 +121,7 @@ fn apply_event(index: &Index, seq: i64, signed: &SignedEvent, changes: &mut Chan
             }
             Effect::Fact(fact) => add_fact(index, event, fact, changes)?,
             Effect::Notice(to, text) => marks::add_notice(index, &event.id, &to, &text, changes)?,
+            Effect::Step(step) => steps::add_step(index, &step, changes)?,
             Effect::Purge(id) => purge(index, id, &signed.path(), changes)?,
         }
     }
@@ -156,9 +161,12 @@ fn add_fact(index: &Index, event: &Event, fact: Fact, changes: &mut Changes) -> 
     let actor = &event.head.actor;
     match fact {
         Fact::Seen => {
+            changes.seen.insert(actor.clone());
             set_fact(index, event, "seen", actor, "", event.head.time)?;
         }
         Fact::Joined(joined) => {
+            // A new member of a group may take what is on offer to that group.
+            changes.has_task_news = true;
             let json = joined.map(serde_json::to_string).transpose()?;
             set_fact(index, event, "member", actor, "", json)?;
         }
@@ -238,9 +246,6 @@ fn add_message(
     )?;
 
     parts::add_attachments(index, id, content)?;
-    if content.kind == MessageType::Request {
-        standings::add_task(index, seq, event, content, changes)?;
-    }
 
     for name in &content.to {
         let sql = "

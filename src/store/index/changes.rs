@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Id, Name};
+use crate::model::{Entry, Id, Name};
 use crate::rules::trust::Trust;
 
 /// Past this many changed deliveries, rewriting every inbox is cheaper than keeping track.
@@ -21,14 +21,27 @@ pub struct Changes {
     pub(super) everything: bool,
     /// The requests whose standing must be worked out again.
     pub(super) tasks: BTreeSet<Id>,
-    /// Whether a task has come on offer, got stuck, or ended and so freed its holder.
+    /// The names that have shown a sign of life, which ends some stalls.
+    pub(super) seen: BTreeSet<Name>,
+    /// The id and reader of each notice whose lines may have changed.
+    pub(super) notices: BTreeSet<(Id, Name)>,
+    /// The notices that have stopped being true, and must leave their inboxes.
+    pub withdrawn: Vec<WithdrawnNotice>,
+    /// Whether a task has come on offer, or a name may have become free to take one.
     pub has_task_news: bool,
+    /// Whether a task has ceased to wait or was reopened, so that its timers start.
+    pub has_released_task: bool,
     pub has_reservation_news: bool,
     /// Whether an event has arrived that only a newer version can read.
     pub needs_upgrade: bool,
     /// Whether a part of an attachment has arrived.
     pub has_new_parts: bool,
     pub purged: Vec<PurgedEvent>,
+}
+
+pub struct WithdrawnNotice {
+    pub name: Name,
+    pub entry: Entry,
 }
 
 pub struct PurgedEvent {

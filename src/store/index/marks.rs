@@ -25,8 +25,6 @@ pub(super) fn kind_to_text(kind: MarkKind) -> String {
         MarkKind::Expired => "expired".to_owned(),
         MarkKind::Superseded => "superseded".to_owned(),
         MarkKind::Stalled(why) => format!("stalled {why}"),
-        MarkKind::Claimed(attempt) => format!("claimed {attempt}"),
-        MarkKind::Returned(attempt, why) => format!("returned {attempt} {why}"),
     }
 }
 
@@ -43,8 +41,7 @@ fn kind_from_text(text: &str) -> Option<MarkKind> {
         ["expired"] => MarkKind::Expired,
         ["superseded"] => MarkKind::Superseded,
         ["stalled", why] => MarkKind::Stalled(why.parse().ok()?),
-        ["claimed", attempt] => MarkKind::Claimed(attempt.parse().ok()?),
-        ["returned", attempt, why] => MarkKind::Returned(attempt.parse().ok()?, why.parse().ok()?),
+
         _ => return None,
     };
     Some(kind)
@@ -219,8 +216,8 @@ fn find_delivered_message(index: &Index, id: &Id, name: &Name) -> Result<Option<
     })
 }
 
-/// Works out a delivery's state again from its marks. For a task, `standings` may override the
-/// result at the end of the batch.
+/// Works out a delivery's state again from its marks. For a task, that is left to `standings`, at
+/// the end of the batch.
 pub(super) fn update_delivery(
     index: &Index,
     id: &Id,
@@ -231,6 +228,12 @@ pub(super) fn update_delivery(
         return Ok(());
     };
 
+    changes.touch_delivery(id, name);
+    if message.is_request {
+        changes.tasks.insert(id.clone());
+        return Ok(());
+    }
+
     let authors = [message.sender.as_ref(), message.origin.as_ref()];
     let marks = on_copy(index, id, name, authors)?;
     let state = DeliveryState {
@@ -238,11 +241,6 @@ pub(super) fn update_delivery(
         is_open: marks.is_open(Awaited::new(message.is_request, message.wants_ack)),
     };
     set_delivery_state(index, id, name, state)?;
-
-    changes.touch_delivery(id, name);
-    if message.is_request {
-        changes.tasks.insert(id.clone());
-    }
 
     // A recipient who has already seen a retracted message must be told of the retraction.
     if let Some(retraction) = marks.late_retraction() {

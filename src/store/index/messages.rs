@@ -1,36 +1,30 @@
 //! Looking up messages and notices, and the state of each recipient's copy.
 //!
 //! A [`Message`] is built from its event's bytes on every lookup, and then given what the other
-//! tables know of it. A notice is built from its row in `deliveries` and the event that caused it.
+//! tables know of it. `assignments` does that for a request, and `notices` builds a notice.
 
 use std::ops::Deref;
 
 use anyhow::Result;
 
 use super::connection::queries;
-use super::refusals::Refusals;
-use super::{Index, Names, Tasks, marks};
+use super::{Index, Names, Tasks, assignments, marks, notices};
 use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::model::{
-    Author, Event, EventKind, Id, MachineId, Message, Name, OpenCopy, Recipient, Stall, Status,
-    Task, Time,
+    Author, Event, EventKind, Id, MachineId, Message, MessageType, Name, OpenCopy, Recipient,
+    Stall, Status, Task, TaskState, Time,
 };
-use crate::rules::notices;
+
 use crate::rules::status::{self, MarkKind, Marks};
-use crate::rules::tasks::{self, Prerequisite};
+use crate::rules::tasks;
 use crate::text;
-
-/// A task comes with at most this many of its prerequisites' answers.
-const MAX_RESULTS: usize = 8;
-
-/// Each of those answers is cut to this many characters.
-const MAX_RESULT_CHARS: usize = 600;
 
 /// A shorter word, such as the label T9, is never taken for the start of an id.
 const MIN_ID_PREFIX: usize = 6;
 
 /// The last time that a sender was told of a stall.
 pub struct StallReport {
+    pub event: Id,
     pub time: Time,
     pub detail: Option<String>,
 }
@@ -100,28 +94,28 @@ impl<I: Deref<Target = Index>> Messages<I> {
 
     /// A message or a notice, with the state of each recipient's copy.
     pub fn message(&self, id: &Id) -> Result<Option<Message>> {
-        let Some(mut message) = self.as_sent(id, None)? else {
+        let Some((mut message, task)) = self.load(id, None)? else {
             return Ok(None);
         };
-        let task = if message.is_gated() {
-            self.tasks().get(id)?
-        } else {
-            None
-        };
+        if let Some(task) = &task {
+            message.retracted = task.state == TaskState::Cancelled
+                && !assignments::is_of_earlier_try(&message, task);
+        }
 
         for name in &message.to {
-            let marks = self.current_marks(&message, name, task.as_ref())?;
-            if marks.get(MarkKind::Retracted).is_some() {
-                message.retracted = true;
-            }
+            let marks = self.current_marks(&message, name)?;
             let copy = self.describe_copy(&message, name, &marks, task.as_ref())?;
+
+            // A retraction that a task's table has refused does not take the task from its holder.
+            let is_still_owed = task.is_some() && copy.open;
+            message.retracted |= marks.has(MarkKind::Retracted) && !is_still_owed;
             message.recipients.push(copy);
         }
         Ok(Some(message))
     }
 
-    /// The marks on a copy, without those of a task's earlier tries and stalls that have ended.
-    fn current_marks(&self, message: &Message, name: &Name, task: Option<&Task>) -> Result<Marks> {
+    /// The marks on a copy, without the stalls that have ended.
+    fn current_marks(&self, message: &Message, name: &Name) -> Result<Marks> {
         let sender = if message.by == Author::System {
             None
         } else {
@@ -129,15 +123,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
         };
         let authors = [sender, message.forwarded_from.as_ref()];
         let mut marks = marks::on_copy(self, &message.id, name, authors)?;
-
-        if let Some(task) = task {
-            marks = tasks::for_try(task, name, marks);
-        }
-        if marks.has_transient_stall()
-            && let Some(record) = self.names().record(name)?
-        {
-            marks.record_sign_of_life(record.seen);
-        }
+        self.names().drop_ended_stalls(name, &mut marks)?;
         Ok(marks)
     }
 
@@ -148,16 +134,10 @@ impl<I: Deref<Target = Index>> Messages<I> {
         marks: &Marks,
         task: Option<&Task>,
     ) -> Result<Recipient> {
-        let mut copy = marks.recipient(name.clone(), message);
-
-        if let Some(task) = task
-            && tasks::is_withheld(task, name, marks)
-        {
-            copy.open &= task.is_on_offer() || !task.waits_for.is_empty();
-            copy.withheld = true;
-            copy.reason = tasks::why_withheld(task, name);
-            return Ok(copy);
-        }
+        let copy = match task {
+            Some(task) => tasks::describe_copy(task, message, name, marks),
+            None => marks.recipient(name.clone(), message),
+        };
 
         if let Some(lapsed) = status::lapsed(&copy, message, (self.now)()) {
             // A recipient on another machine may have got the message in time, unknown to us.
@@ -221,98 +201,39 @@ impl<I: Deref<Target = Index>> Messages<I> {
     /// A message or a notice, without the state of its copies. If an event caused notices for
     /// several names, `reader` chooses among them.
     pub fn as_sent(&self, id: &Id, reader: Option<&Name>) -> Result<Option<Message>> {
-        let Some(event) = self.event(id)? else {
-            return Ok(None);
-        };
-        let EventKind::Sent(content) = event.kind else {
-            return self.notice_caused_by(event, reader);
+        let loaded = self.load(id, reader)?;
+        Ok(loaded.map(|(message, _task)| message))
+    }
+
+    /// As [`Self::as_sent`], together with the task if the message is a request.
+    fn load(&self, id: &Id, reader: Option<&Name>) -> Result<Option<(Message, Option<Task>)>> {
+        let Some(Event {
+            head,
+            kind: EventKind::Sent(content),
+            ..
+        }) = self.event(id)?
+        else {
+            let notice = notices::load(self, id, reader)?;
+            return Ok(notice.map(|notice| (notice, None)));
         };
 
-        let owner = content.owner.clone();
-        let mut message = Message::new(event.id, &event.head, *content);
-        let machine = self.names().machine_label(&event.head.machine)?;
+        let person = content.owner.clone();
+        let mut message = Message::new(id.clone(), &head, *content);
+        let machine = self.names().machine_label(&head.machine)?;
         message.machine = machine.label;
         message.remote = machine.is_remote;
         message.is_for_another_person =
-            message.remote && !self.names().is_our_person(owner.as_ref())?;
-
-        self.add_prerequisite_results(&mut message)?;
-        self.add_earlier_try(&mut message)?;
+            message.remote && !self.names().is_our_person(person.as_ref())?;
         self.attachments().fill_in_paths(&mut message);
-        Ok(Some(message))
-    }
 
-    fn notice_caused_by(&self, cause: Event, reader: Option<&Name>) -> Result<Option<Message>> {
-        let sql = "SELECT name, notice FROM deliveries WHERE id = ?1 AND name = coalesce(?2, name)";
-        let rows: Vec<(Name, String)> =
-            self.rows(sql, (&cause.id, reader), |row| row.try_into())?;
-        let Some((_, mut body)) = rows.first().cloned() else {
-            return Ok(None);
+        let task = match message.kind {
+            MessageType::Request => self.tasks().get(id)?,
+            _ => None,
         };
-        let recipients = rows.into_iter().map(|(name, _)| name).collect();
-
-        // The message that the notice is about says which person the notice is for.
-        let mut about = None;
-        let mut owner = None;
-        if let Some(id) = cause.kind.message_ids().first()
-            && let Some(event) = self.event(id)?
-            && let EventKind::Sent(content) = event.kind
-        {
-            if let EventKind::Stalled {
-                why: Stall::Refused,
-                ..
-            } = cause.kind
-                && let Some(reason) = Refusals(&**self).reason(id)?
-            {
-                body += &notices::hosts_reason(&reason);
-            }
-            owner = content.owner.clone();
-            about = Some(Message::new(event.id, &event.head, *content));
+        if let Some(task) = &task {
+            assignments::complete(self, &mut message, task)?;
         }
-        let is_remote = self.names().machine_label(&cause.head.machine)?.is_remote;
-        let is_for_another_person = is_remote && !self.names().is_our_person(owner.as_ref())?;
-
-        let mut notice = notices::as_message(cause, recipients, body, about.as_ref());
-        notice.is_for_another_person = is_for_another_person;
-        Ok(Some(notice))
-    }
-
-    /// Gives a task the answers to those of its prerequisites that are done.
-    fn add_prerequisite_results(&self, message: &mut Message) -> Result<()> {
-        let prerequisites = self.tasks().prerequisites(&message.after)?;
-        let answer_ids = prerequisites
-            .iter()
-            .filter_map(Prerequisite::done)
-            .flat_map(|task| &task.answers);
-
-        for id in answer_ids.take(MAX_RESULTS) {
-            if let Some(event) = self.event(id)?
-                && let EventKind::Sent(content) = event.kind
-            {
-                let machine = self.names().machine_label(&event.head.machine)?;
-                let answer = Message::new(event.id, &event.head, *content);
-                message.results.push(Message {
-                    machine: machine.label,
-                    remote: machine.is_remote,
-                    to: answer.to.clone(),
-                    ..answer.truncated(MAX_RESULT_CHARS, MAX_RESULT_CHARS)
-                });
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives an offered task what its holder's claim says about the try before this one.
-    fn add_earlier_try(&self, message: &mut Message) -> Result<()> {
-        if message.one
-            && let Some(task) = self.tasks().get(&message.id)?
-            && let Some(hold) = task.hold()
-            && let Some(claim) = self.event(&hold.claim)?
-            && let EventKind::Claimed { earlier, .. } = claim.kind
-        {
-            message.earlier = earlier;
-        }
-        Ok(())
+        Ok(Some((message, task)))
     }
 
     /// The first message that a sender sent under this key.
@@ -327,12 +248,15 @@ impl<I: Deref<Target = Index>> Messages<I> {
         }
     }
 
-    /// The events that put each mark on a message, oldest first.
+    /// The events that put each mark on a message, and the steps that follow from it, oldest first.
     pub fn trail(&self, id: &Id) -> Result<Vec<Event>> {
         let sql = "
-            SELECT event FROM marks
-            WHERE id = ?1 AND event != ?1
-            GROUP BY event ORDER BY clock";
+            SELECT id FROM events
+            WHERE id != ?1 AND id IN (
+                SELECT event FROM marks WHERE id = ?1
+                UNION SELECT event FROM steps WHERE about = ?1
+                UNION SELECT id FROM assignments WHERE parent = ?1)
+            ORDER BY +clock";
         self.events_by_id(&self.column(sql, [id])?)
     }
 
@@ -375,13 +299,16 @@ impl<I: Deref<Target = Index>> Messages<I> {
         let sql = "
             SELECT d.id,
                    d.name,
-                   coalesce((SELECT released FROM tasks WHERE seq = d.seq), m.time),
+                   coalesce(t.released, m.time),
                    d.pending,
-                   NOT machines.own
+                   NOT machines.own,
+                   t.resumed IS 1
             FROM deliveries d INDEXED BY deliveries_open
             JOIN messages m USING (seq)
             JOIN events e USING (seq)
             JOIN machines ON machines.id = e.machine
+            LEFT JOIN assignments a ON a.id = d.id
+            LEFT JOIN tasks t ON t.id = a.task
             WHERE d.open
             ORDER BY d.name, d.clock";
         self.rows(sql, [], |row| {
@@ -391,6 +318,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
                 sent_at: row.get(2)?,
                 is_pending: row.get(3)?,
                 is_remote: row.get(4)?,
+                is_resumed: row.get(5)?,
             })
         })
     }
@@ -411,7 +339,7 @@ impl<I: Deref<Target = Index>> Messages<I> {
             return Ok(None);
         }
         let marks = marks::on_copy(self, id, name, [None, None])?;
-        Ok(Some(marks.status()))
+        Ok(Some(marks.receipts_and_stalls().status()))
     }
 
     pub fn is_open(&self, id: &Id, name: &Name) -> Result<bool> {
@@ -423,14 +351,29 @@ impl<I: Deref<Target = Index>> Messages<I> {
 
     /// When the sender was last told that this copy has stalled for this reason.
     pub fn last_stall(&self, id: &Id, name: &Name, why: Stall) -> Result<Option<StallReport>> {
-        let sql = "SELECT time, detail FROM marks WHERE id = ? AND name = ? AND kind = ?";
+        let sql = "SELECT event, time, detail FROM marks WHERE id = ? AND name = ? AND kind = ?";
         let kind = marks::kind_to_text(MarkKind::Stalled(why));
         self.row(sql, (id, name, kind), |row| {
             Ok(StallReport {
-                time: row.get(0)?,
-                detail: row.get(1)?,
+                event: row.get(0)?,
+                time: row.get(1)?,
+                detail: row.get(2)?,
             })
         })
+    }
+
+    /// Whether anyone has been shown the notice that a report of a stall led to.
+    pub fn was_report_shown(&self, report: &Id) -> Result<bool> {
+        let mut notice = report.clone();
+        if let Some(event) = self.event(report)?
+            && let EventKind::Stalled {
+                part_of: Some(first_report),
+                ..
+            } = event.kind
+        {
+            notice = first_report;
+        }
+        self.exists("SELECT 1 FROM marks WHERE id = ?", [notice])
     }
 
     /// Whether an event is no newer than `cutoff`, and is pending for nobody.

@@ -5,11 +5,13 @@
 //! - The base: `connection` opens the file and reads the table of events, `schema.sql` defines the
 //!   tables, `meta` names the single values, and `sql_types` maps our types to columns.
 //! - Writing: `apply` stores the effects of an event. `marks` tracks each recipient's copy of a
-//!   message, and `standings` each task. `changes` collects what a batch of events has touched.
+//!   message. `steps` stores the steps of tasks, `standings` replays them, and `task_notices` keeps
+//!   the notices about tasks true. `changes` collects what a batch of events has touched.
 //! - Reading, one subject to a file: `messages`, `listings`, `search`, `stream`, `names`, `tasks`,
-//!   `parts`, `pushed` and `refusals`.
+//!   `parts`, `pushed` and `refusals`. `assignments` and `notices` each build one kind of message.
 
 pub(super) mod apply;
+mod assignments;
 mod changes;
 mod connection;
 mod listings;
@@ -17,13 +19,16 @@ pub(super) mod marks;
 mod messages;
 pub(super) mod meta;
 mod names;
+mod notices;
 mod parts;
 mod pushed;
 mod refusals;
 mod search;
 mod sql_types;
 pub(super) mod standings;
+mod steps;
 mod stream;
+mod task_notices;
 mod tasks;
 
 pub(super) use changes::Changes;

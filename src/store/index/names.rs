@@ -14,6 +14,7 @@ use super::connection::queries;
 use super::{Index, meta};
 use crate::model::{Event, Id, MachineId, Name, NameRecord, Progress, Reservation, Time};
 use crate::rules::reservations::{Recorded, unreleased};
+use crate::rules::status::Marks;
 
 /// How much of a fingerprint is added to a label that several machines share.
 const SHORT_FINGERPRINT: usize = 8;
@@ -83,6 +84,27 @@ impl<I: Deref<Target = Index>> Names<I> {
     pub fn records(&self) -> Result<Vec<NameRecord>> {
         let sql = format!("{SELECT_RECORDS} ORDER BY member.name");
         self.rows(&sql, [], read_record)
+    }
+
+    /// Drops from the marks on a name's copy the stalls that the name's later events have ended.
+    pub(super) fn drop_ended_stalls(&self, name: &Name, marks: &mut Marks) -> Result<()> {
+        if marks.has_transient_stall()
+            && let Some(seen) = self.last_seen(name)?
+        {
+            marks.record_sign_of_life(seen);
+        }
+        Ok(())
+    }
+
+    /// The time of the name's latest event.
+    pub fn last_seen(&self, name: &Name) -> Result<Option<Time>> {
+        let sql = "SELECT value FROM facts WHERE kind = 'seen' AND name = ?";
+        self.value(sql, [name])
+    }
+
+    /// The time of the machine's latest event.
+    pub fn machine_last_seen(&self, id: &MachineId) -> Result<Option<Time>> {
+        self.value("SELECT seen FROM machines WHERE id = ?", [id])
     }
 
     /// Whether mail to the name is for the person at this clone.

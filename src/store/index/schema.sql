@@ -46,7 +46,8 @@ CREATE INDEX messages_by_sender ON messages (sender, clock);
 CREATE INDEX messages_by_thread ON messages (thread) WHERE thread IS NOT NULL;
 
 -- One row for each recipient of a message, and for each notice. `open` means that the copy was
--- neither answered nor withdrawn, and that its sender is waiting.
+-- neither answered nor withdrawn, and that its sender is waiting. A notice about tasks has no
+-- `seq`, but has the event that is its `cause` and the first task that it is `about`.
 CREATE TABLE deliveries (
     id TEXT,
     name TEXT,
@@ -55,6 +56,8 @@ CREATE TABLE deliveries (
     pending INTEGER,
     open INTEGER,
     notice TEXT,
+    cause TEXT,
+    about TEXT,
     PRIMARY KEY (id, name)
 ) WITHOUT ROWID;
 CREATE INDEX deliveries_by_name ON deliveries (name, clock);
@@ -75,37 +78,57 @@ CREATE TABLE marks (
     PRIMARY KEY (id, name, kind)
 ) WITHOUT ROWID;
 
--- One row for each request. `task` holds the whole task as JSON, and the other columns are for
--- finding it. `parent` is the request whose duty a forward took over. `line` is the first of the
--- tries that `retries` links. `troubled` means that the task is stuck, and was sent from here.
+-- One row for each request, with its step as JSON. `parent` is the request that it forwards or
+-- retries, and `task` is the first request of that line.
+CREATE TABLE assignments (id TEXT PRIMARY KEY, parent TEXT, task TEXT, step TEXT);
+CREATE INDEX assignments_by_parent ON assignments (parent) WHERE parent IS NOT NULL;
+
+-- All other steps, under the message that they follow from. A step may arrive before that message.
+CREATE TABLE steps (about TEXT, event TEXT, step TEXT, PRIMARY KEY (about, event));
+
+-- One row for each task. `task` holds the whole task as JSON, and the other columns are for finding
+-- it. `holder` is whoever is busy with an offer. `due` and `expires` are set while that time must
+-- be watched. `under_way` is when the owner gave the task out, as long as it is getting on.
 CREATE TABLE tasks (
-    seq INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     clock INTEGER,
-    rank INTEGER,
     label TEXT,
-    parent TEXT,
-    line TEXT,
+    owner TEXT,
     open INTEGER,
-    offered INTEGER,
     holder TEXT,
-    troubled INTEGER,
     due INTEGER,
+    expires INTEGER,
     since INTEGER,
     released INTEGER,
+    resumed INTEGER,
+    under_way INTEGER,
     task TEXT
 );
 CREATE INDEX tasks_by_label ON tasks (label, clock) WHERE label IS NOT NULL;
-CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
-CREATE INDEX tasks_by_line ON tasks (line) WHERE line IS NOT NULL;
+CREATE INDEX tasks_by_owner ON tasks (owner, open, under_way);
 CREATE INDEX tasks_by_end ON tasks (open, since);
-CREATE INDEX tasks_offered ON tasks (rank, clock) WHERE offered;
 CREATE INDEX tasks_held ON tasks (holder) WHERE holder IS NOT NULL;
-CREATE INDEX tasks_troubled ON tasks (seq) WHERE troubled;
 CREATE INDEX tasks_due ON tasks (due) WHERE due IS NOT NULL;
+CREATE INDEX tasks_expiring ON tasks (expires) WHERE expires IS NOT NULL;
 
--- The tasks that wait for each prerequisite.
+-- The queue of each name and group: the tasks that are on offer to it, in the order of taking.
+CREATE TABLE offers (
+    address TEXT,
+    rank INTEGER,
+    clock INTEGER,
+    task TEXT,
+    PRIMARY KEY (address, rank, clock, task)
+) WITHOUT ROWID;
+
+-- The assignments that name each prerequisite.
 CREATE TABLE waits (prerequisite TEXT, task TEXT, PRIMARY KEY (prerequisite, task)) WITHOUT ROWID;
+
+-- Each task's lines in the notices that are true now. `holder` is the name whose next sign of life
+-- makes a line untrue.
+CREATE TABLE notices (task TEXT, id TEXT, name TEXT, cause TEXT, line TEXT, holder TEXT);
+CREATE INDEX notices_by_task ON notices (task);
+CREATE INDEX notices_by_id ON notices (id, name);
+CREATE INDEX notices_by_holder ON notices (holder) WHERE holder IS NOT NULL;
 
 -- The latest event that stated each fact about a name. `rank` is that event's clock.
 CREATE TABLE facts (

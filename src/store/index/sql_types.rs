@@ -1,12 +1,13 @@
 //! How the model's types are stored in SQLite's columns.
 //!
 //! Ids and names are text, and are validated again when they are read. A time is a number of
-//! milliseconds, and a task is JSON.
+//! milliseconds, and tasks and their steps are JSON.
 
 use rusqlite::ToSql;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 
 use crate::model::{Id, MachineId, Name, Task, Time};
+use crate::rules::tasks::Step;
 
 /// Converts a limit for a `LIMIT` clause, where `usize::MAX` would overflow.
 pub(super) fn sql_limit(limit: usize) -> i64 {
@@ -43,6 +44,12 @@ impl ToSql for Time {
 impl FromSql for Time {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         value.as_i64().map(Time::from_millis)
+    }
+}
+
+impl FromSql for Step {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map_err(|error| FromSqlError::Other(error.into()))
     }
 }
 

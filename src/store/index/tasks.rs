@@ -1,7 +1,7 @@
 //! Looking up tasks.
 //!
-//! Every request has a row in the `tasks` table, and so does each forward and each retry of it.
-//! `standings.rs` writes those rows, and this module only reads them.
+//! Every task has one row, which is found under the id of any of its assignments. `standings.rs`
+//! writes those rows, and this module only reads them.
 
 use std::ops::Deref;
 
@@ -21,115 +21,144 @@ pub struct Workload {
     pub has_unseen: bool,
 }
 
+/// A notice that has a line about some task.
+pub struct NoticeOfTask {
+    pub id: Id,
+    /// The event that the task's line follows from.
+    pub cause: Id,
+}
+
 queries!(Tasks);
 
 impl<I: Deref<Target = Index>> Tasks<I> {
-    /// The task with this id, or `None` if the id is not that of a request.
+    /// The task that a request assigns, or `None` if the id is not that of a request.
     pub fn get(&self, id: &Id) -> Result<Option<Task>> {
-        self.value("SELECT task FROM tasks WHERE id = ?", [id])
+        let sql = "SELECT task FROM tasks WHERE id = (SELECT task FROM assignments WHERE id = ?)";
+        self.value(sql, [id])
     }
 
     /// The open tasks, and those that ended at `since` or later, in the order of their arrival.
-    /// A forward is not listed as a task of its own.
     pub fn board(&self, since: Time) -> Result<Vec<Task>> {
         let sql = "
             SELECT task FROM tasks
-            WHERE parent IS NULL
-              AND seq IN (
-                  SELECT seq FROM tasks WHERE open = 1
-                  UNION ALL
-                  SELECT seq FROM tasks WHERE open = 0 AND since >= ?)";
+            WHERE rowid IN (
+                SELECT rowid FROM tasks WHERE open = 1
+                UNION ALL
+                SELECT rowid FROM tasks WHERE open = 0 AND since >= ?)";
         self.column(sql, [since])
     }
 
-    /// The latest tasks with this label, newest first.
+    /// All open tasks, oldest first.
+    pub fn open(&self) -> Result<Vec<Task>> {
+        self.column("SELECT task FROM tasks WHERE open = 1 ORDER BY clock", [])
+    }
+
+    /// The latest tasks of this project that have this label, newest first.
     pub fn labelled(&self, label: &str, limit: usize) -> Result<Vec<Task>> {
         let sql = "SELECT task FROM tasks WHERE label = ? ORDER BY clock DESC LIMIT ?";
         self.column(sql, (label, sql_limit(limit)))
     }
 
-    /// The request at the start of a chain of forwards, or `id` itself if it is not a forward.
-    pub fn original(&self, id: &Id) -> Result<Id> {
-        let sql = "SELECT p.id FROM tasks t JOIN tasks p ON p.id = t.parent WHERE t.id = ?";
-        let mut id = id.clone();
-        while let Some(parent) = self.value(sql, [&id])? {
-            id = parent;
-        }
-        Ok(id)
+    /// The ids of all the tasks that a name owns, open or not, oldest first.
+    pub fn owned_by(&self, owner: &Name) -> Result<Vec<Id>> {
+        let sql = "SELECT id FROM tasks WHERE owner = ? ORDER BY clock";
+        self.column(sql, [owner])
     }
 
-    /// The first try of a task that was retried, or `id` itself if it is not a retry.
-    pub fn first_try(&self, id: &Id) -> Result<Id> {
-        match self.value::<Option<Id>>("SELECT line FROM tasks WHERE id = ?", [id])? {
-            Some(Some(first_try)) => Ok(first_try),
-            _ => Ok(id.clone()),
-        }
+    /// The ids of the open tasks that a name owns, oldest first.
+    pub fn open_owned_by(&self, owner: &Name) -> Result<Vec<Id>> {
+        let sql = "SELECT id FROM tasks WHERE owner = ? AND open = 1 ORDER BY clock";
+        self.column(sql, [owner])
     }
 
-    /// Each of these tasks, with the retries that came after it.
+    /// When the name last gave out a task that others are still getting on with.
+    pub fn last_delegation(&self, owner: &Name) -> Result<Option<Time>> {
+        let sql = "SELECT max(under_way) FROM tasks WHERE owner = ? AND open = 1";
+        // The maximum of no rows is null.
+        Ok(self.value::<Option<Time>>(sql, [owner])?.flatten())
+    }
+
+    /// Whether the holder of a request has given out tasks of its own since it got that request,
+    /// and others are still getting on with them.
+    pub fn waits_for_own_tasks(&self, holder: &Name, request: &Id) -> Result<bool> {
+        let Some(delegated_at) = self.last_delegation(holder)? else {
+            return Ok(false);
+        };
+        let task = self.get(request)?;
+        Ok(task.is_some_and(|task| task.released <= delegated_at))
+    }
+
     pub fn prerequisites(&self, ids: &[Id]) -> Result<Vec<Prerequisite>> {
-        ids.iter().map(|id| self.prerequisite(id)).collect()
+        let mut prerequisites = Vec::new();
+        for id in ids {
+            let task = self.get(id)?;
+            prerequisites.push(Prerequisite {
+                id: task.as_ref().map_or(id, |task| &task.id).clone(),
+                is_purged: task.is_none() && self.is_purged(id)?,
+                task,
+            });
+        }
+        Ok(prerequisites)
     }
 
-    fn prerequisite(&self, id: &Id) -> Result<Prerequisite> {
+    /// Whether the name owns an open task that comes after this task.
+    pub fn is_awaited_by(&self, id: &Id, owner: &Name) -> Result<bool> {
         let sql = "
-            SELECT task FROM tasks
-            WHERE id = ?1
-               OR line = ?2 AND clock > coalesce((SELECT clock FROM tasks WHERE id = ?1), 0)
-            ORDER BY clock, id";
-        let tries = self.column(sql, (id, self.first_try(id)?))?;
-        let is_purged = tries.is_empty() && self.is_purged(id)?;
-        Ok(Prerequisite {
-            id: id.clone(),
-            is_purged,
-            line: tries,
-        })
+            SELECT 1 FROM waits w
+            CROSS JOIN assignments a ON a.id = w.task
+            CROSS JOIN tasks t ON t.id = a.task
+            WHERE w.prerequisite = ? AND t.open AND t.owner = ?";
+        self.exists(sql, (id, owner))
     }
 
-    /// The senders of the open tasks that wait for this task.
-    pub fn waiting_senders(&self, id: &Id) -> Result<Vec<Name>> {
+    /// The ids of the tasks that come right after this task, and have ended.
+    pub fn ended_after(&self, id: &Id) -> Result<Vec<Id>> {
         let sql = "
-            SELECT DISTINCT sender
-            FROM waits JOIN tasks t ON t.id = waits.task JOIN messages USING (seq)
-            WHERE prerequisite IN (?, ?) AND t.open";
-        self.column(sql, (id, self.first_try(id)?))
+            SELECT DISTINCT t.id FROM waits w
+            CROSS JOIN assignments a ON a.id = w.task
+            CROSS JOIN tasks t ON t.id = a.task
+            WHERE w.prerequisite = ? AND NOT t.open";
+        self.column(sql, [id])
     }
 
-    /// The forwards that took over the duty of this request, oldest first.
-    pub(super) fn forwards(&self, id: &Id) -> Result<Vec<Task>> {
-        self.column(
-            "SELECT task FROM tasks WHERE parent = ? ORDER BY clock, id",
-            [id],
-        )
+    /// Whether an open task comes after the task of this assignment.
+    pub fn is_prerequisite(&self, assignment: &Id) -> Result<bool> {
+        let Some(task) = self.get(assignment)? else {
+            return Ok(false);
+        };
+        let sql = "
+            SELECT 1 FROM waits w
+            CROSS JOIN assignments a ON a.id = w.task
+            CROSS JOIN tasks t ON t.id = a.task
+            WHERE w.prerequisite = ? AND t.open";
+        self.exists(sql, [&task.id])
     }
 
     pub fn has_offers(&self) -> Result<bool> {
-        self.exists(
-            "SELECT 1 FROM tasks INDEXED BY tasks_offered WHERE offered",
-            [],
-        )
+        self.exists("SELECT 1 FROM offers", [])
     }
 
-    /// The first tasks on offer to a name, each with its clock: highest priority first, and then
-    /// oldest first.
-    pub fn offered_to(&self, name: &Name, limit: usize) -> Result<Vec<(i64, Task)>> {
+    /// The first tasks on offer to a name or a group, each with its clock: highest priority first,
+    /// and then oldest first.
+    pub fn offered_to(&self, address: &Name, limit: usize) -> Result<Vec<(i64, Task)>> {
         let sql = "
-            SELECT clock, task FROM tasks t INDEXED BY tasks_offered
-            WHERE offered AND EXISTS (SELECT 1 FROM deliveries WHERE id = t.id AND name = ?)
-            ORDER BY rank, clock LIMIT ?";
-        self.rows(sql, (name, sql_limit(limit)), |row| row.try_into())
+            SELECT o.clock, t.task FROM offers o CROSS JOIN tasks t ON t.id = o.task
+            WHERE address = ?
+            ORDER BY o.rank, o.clock LIMIT ?";
+        self.rows(sql, (address, sql_limit(limit)), |row| row.try_into())
     }
 
-    /// For each set of recipients, the oldest task on offer that this machine sent to them.
+    /// The oldest task in each queue, of those that this machine follows up on.
     pub fn heads_of_queues(&self) -> Result<Vec<Task>> {
         let sql = "
-            SELECT task, min(clock) FROM tasks INDEXED BY tasks_offered
-            WHERE offered AND NOT task ->> 'is_remote'
-            GROUP BY task ->> 'to'";
+            SELECT DISTINCT task FROM (
+                SELECT t.task, min(o.clock) FROM offers o CROSS JOIN tasks t ON t.id = o.task
+                WHERE t.task ->> 'is_remote' IS NULL
+                GROUP BY address)";
         self.column(sql, [])
     }
 
-    /// The offered tasks that somebody has taken and still holds.
+    /// The offers that somebody has taken, and is busy with.
     pub fn held(&self) -> Result<Vec<Task>> {
         self.column(
             "SELECT task FROM tasks INDEXED BY tasks_held WHERE holder IS NOT NULL",
@@ -141,42 +170,48 @@ impl<I: Deref<Target = Index>> Tasks<I> {
         self.exists("SELECT 1 FROM tasks WHERE holder = ?", [name])
     }
 
-    /// The stuck tasks that this machine sent.
-    pub fn stuck(&self) -> Result<Vec<Task>> {
-        self.column(
-            "SELECT task FROM tasks INDEXED BY tasks_troubled WHERE troubled",
-            [],
-        )
-    }
-
-    /// The id and due time of each open task that this machine sent, unless its sender has already
-    /// been told that it is overdue.
+    /// The id and due time of each open task that this machine follows up on, unless its owner has
+    /// already been told that it is overdue.
     pub fn due(&self) -> Result<Vec<(Id, Time)>> {
-        let sql = "
-            SELECT id, due FROM tasks t
-            WHERE due IS NOT NULL
-              AND NOT EXISTS (SELECT 1 FROM marks WHERE id = t.id AND kind = 'stalled overdue')";
+        let sql = "SELECT id, due FROM tasks WHERE due IS NOT NULL";
         self.rows(sql, [], |row| row.try_into())
     }
 
-    /// The requests to a name that are withheld until their prerequisites are done.
-    pub fn waiting_for_others(&self, name: &Name) -> Result<Vec<Id>> {
+    /// The open tasks whose TTL has run out before all their holders were shown them.
+    pub fn past_expiry(&self, now: Time) -> Result<Vec<Task>> {
+        self.column("SELECT task FROM tasks WHERE expires <= ?", [now])
+    }
+
+    /// Whether a task that this machine follows up on may yet expire.
+    pub fn has_expiring(&self) -> Result<bool> {
+        let sql = "SELECT 1 FROM tasks WHERE expires IS NOT NULL AND task ->> 'is_remote' IS NULL";
+        self.exists(sql, [])
+    }
+
+    /// The notices about a task that wait for a name.
+    pub fn pending_notices(&self, task: &Id, name: &Name) -> Result<Vec<NoticeOfTask>> {
         let sql = "
-            SELECT id FROM tasks t
-            WHERE open = 1
-              AND task ->> 'waits_for' IS NOT NULL
-              AND NOT task ->> 'one'
-              AND EXISTS (SELECT 1 FROM deliveries WHERE id = t.id AND name = ?)
-            ORDER BY clock";
-        self.column(sql, [name])
+            SELECT n.id, n.cause FROM notices n CROSS JOIN deliveries d USING (id, name)
+            WHERE n.task = ? AND n.name = ? AND d.pending";
+        self.rows(sql, (task, name), |row| {
+            Ok(NoticeOfTask {
+                id: row.get(0)?,
+                cause: row.get(1)?,
+            })
+        })
+    }
+
+    /// Whether a report stands that the name has stalled, of a kind that any event of its ends.
+    pub fn is_reported_stalled(&self, holder: &Name) -> Result<bool> {
+        self.exists("SELECT 1 FROM notices WHERE holder = ?", [holder])
     }
 
     /// How many requests each name has yet to answer, of those that the name may see.
     pub fn count_owed_answers(&self) -> Result<Vec<(Name, i64)>> {
         let sql = "
             SELECT name, count(*) FROM (
-                SELECT d.name, d.id
-                FROM deliveries d INDEXED BY deliveries_open JOIN tasks USING (seq)
+                SELECT d.name, a.task
+                FROM deliveries d INDEXED BY deliveries_open JOIN assignments a USING (id)
                 WHERE d.open
                 UNION
                 SELECT holder, id FROM tasks INDEXED BY tasks_held WHERE holder IS NOT NULL)
@@ -187,7 +222,7 @@ impl<I: Deref<Target = Index>> Tasks<I> {
     pub fn workload_of(&self, name: &Name) -> Result<Workload> {
         let sql = "
             SELECT max(pending)
-            FROM deliveries d INDEXED BY deliveries_open JOIN tasks USING (seq)
+            FROM deliveries d INDEXED BY deliveries_open JOIN assignments USING (id)
             WHERE d.open AND name = ?";
         // The maximum of no rows is null.
         let any_pending = self.value::<Option<bool>>(sql, [name])?.flatten();

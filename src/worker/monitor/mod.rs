@@ -39,11 +39,13 @@ impl Monitor {
 
         is_watching |= follow_up::report_overdue_tasks(cx)?;
         is_watching |= follow_up::report_untaken_offers(cx)?;
+        follow_up::report_silent_holders(cx)?;
         is_watching |= self.starter.run(cx)?;
 
         // With no session to tell, a later expiry is left until the next session starts.
         let has_expiring_work = expiry::record_expired_work(cx)?;
-        is_watching |= has_expiring_work && has_sessions;
+        let has_expiring_tasks = follow_up::record_expired_tasks(cx)?;
+        is_watching |= (has_expiring_work || has_expiring_tasks) && has_sessions;
 
         is_watching |= self.requests.run(cx)?;
         for session in live_sessions {

@@ -10,8 +10,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::inbox::stalls;
-use crate::model::{Id, Name, NameRecord, OpenCopy, Stall, Time};
+use crate::files::Survive;
+use crate::inbox::{self, stalls};
+use crate::model::{Author, EventKind, Id, Name, NameRecord, OpenCopy, Stall, Time};
 use crate::rules::presence::is_elsewhere;
 use crate::session::{presence, reminder_timer};
 use crate::tasks::last_words;
@@ -53,19 +54,23 @@ impl RequestWatcher {
                 last_words::send_to_requesters(cx, name)?;
             }
 
+            let mut stalled = Vec::new();
             for copy in copies {
                 let key = (copy.id.clone(), name.clone());
-                let session_had_it =
-                    had_live_session.contains(&key) || came_before_last_hook(cx, copy, &recipient);
-                report_stall(cx, copy, &recipient, session_had_it)?;
-
+                let was_watched = had_live_session.contains(&key);
+                if has_stalled(cx, copy, &recipient, was_watched) {
+                    stalled.push(copy.id.clone());
+                }
+                if recipient.is_live && copy.is_resumed && !was_watched {
+                    restart_reminders(cx, copy)?;
+                }
                 if recipient.is_live {
                     self.with_live_session.insert(key);
                 }
-                if escalates_here(copy, &recipient) {
-                    is_waiting |= escalate_if_due(cx, copy)?;
-                }
             }
+
+            report_stall_or_its_end(cx, name, &recipient, &stalled)?;
+            is_waiting |= escalate_what_is_due(cx, name, &recipient, copies)?;
         }
         Ok(is_waiting || !self.with_live_session.is_empty())
     }
@@ -111,25 +116,56 @@ fn came_before_last_hook(cx: &Context, copy: &OpenCopy, recipient: &Recipient) -
         && !may_have_come_later
 }
 
-fn report_stall(
-    cx: &Context,
-    copy: &OpenCopy,
-    recipient: &Recipient,
-    session_had_it: bool,
-) -> Result<()> {
-    let Some(stall) = recipient.stall else {
-        return Ok(());
-    };
-    if stall != Stall::Gone {
-        return stalls::report(cx, &copy.name, &copy.id, stall);
+/// `was_watched` says whether the request was open, and its session live, at the last run.
+fn has_stalled(cx: &Context, copy: &OpenCopy, recipient: &Recipient, was_watched: bool) -> bool {
+    if recipient.stall != Some(Stall::Gone) {
+        return recipient.stall.is_some();
     }
 
     // A sender whose request came after the session's end was told so when it sent.
+    let session_had_it = was_watched || came_before_last_hook(cx, copy, recipient);
     let will_start_again = copy.is_pending && recipient.has_start_command;
-    if session_had_it && !will_start_again {
-        stalls::report_unless_told_since(cx, &copy.name, &copy.id, stall, recipient.last_hook_at)?;
+    session_had_it && !will_start_again
+}
+
+fn report_stall_or_its_end(
+    cx: &Context,
+    name: &Name,
+    recipient: &Recipient,
+    stalled: &[Id],
+) -> Result<()> {
+    match recipient.stall {
+        Some(Stall::Gone) => {
+            stalls::report_unless_told_since(cx, name, stalled, Stall::Gone, recipient.last_hook_at)
+        }
+        Some(stall) => stalls::report(cx, name, stalled, stall),
+        None if recipient.is_live => end_reported_stall(cx, name),
+        None => Ok(()),
+    }
+}
+
+/// A session that gets going again records nothing by that. Any event of its name ends a reported
+/// stall on every machine, and withdraws the notice, so the name joins once more.
+fn end_reported_stall(cx: &Context, name: &Name) -> Result<()> {
+    if cx.db.tasks()?.is_reported_stalled(name)?
+        && let Some(record) = cx.db.names()?.record(name)?
+        && let Some(joined) = record.joined
+    {
+        let event = EventKind::Joined(joined);
+        cx.spool_event(name, Author::Agent, event, Survive::Kill)?;
     }
     Ok(())
+}
+
+/// A task that is open again is not delivered again, so nothing else starts its reminders.
+fn restart_reminders(cx: &Context, copy: &OpenCopy) -> Result<()> {
+    let Some(request) = cx.db.messages()?.as_sent(&copy.id, None)? else {
+        return Ok(());
+    };
+    inbox::open(cx, &copy.name, |mut inbox| {
+        inbox.state.owed.start(&request, cx.now());
+        inbox.close(Author::Agent)
+    })
 }
 
 /// Whether no session can be reminded of the request, and this machine is the one to escalate it.
@@ -140,25 +176,38 @@ fn escalates_here(copy: &OpenCopy, recipient: &Recipient) -> bool {
     is_ours_to_watch && !gets_reminders
 }
 
-/// Escalates the request once its time has come. Returns whether that time is still to come.
-fn escalate_if_due(cx: &Context, copy: &OpenCopy) -> Result<bool> {
+/// Escalates the requests whose time has come. Returns whether the time of any is still to come.
+fn escalate_what_is_due(
+    cx: &Context,
+    name: &Name,
+    recipient: &Recipient,
+    copies: &[OpenCopy],
+) -> Result<bool> {
     let Some(patience) = reminder_timer(&cx.files, None).time_until_escalation() else {
         return Ok(false);
     };
-    let waited = cx.now().since(copy.sent_at);
-    if waited < patience {
-        return Ok(true);
-    }
-    if waited - patience >= MAX_STALL_AGE {
-        return Ok(false);
+
+    let mut is_waiting = false;
+    let mut due = Vec::new();
+    for copy in copies.iter().filter(|copy| escalates_here(copy, recipient)) {
+        let waited = cx.now().since(copy.sent_at);
+        if waited < patience {
+            is_waiting = true;
+        } else if waited - patience >= MAX_STALL_AGE || was_escalated(cx, copy)? {
+            continue;
+        } else if !copy.is_pending && cx.db.tasks()?.waits_for_own_tasks(name, &copy.id)? {
+            is_waiting = true;
+        } else {
+            due.push(copy.id.clone());
+        }
     }
 
-    let earlier_report = cx
-        .db
-        .messages()?
-        .last_stall(&copy.id, &copy.name, Stall::Unanswered)?;
-    if earlier_report.is_none() {
-        stalls::escalate(cx, &copy.name, &copy.id)?;
-    }
-    Ok(false)
+    stalls::escalate(cx, name, &due)?;
+    Ok(is_waiting)
+}
+
+fn was_escalated(cx: &Context, copy: &OpenCopy) -> Result<bool> {
+    let messages = cx.db.messages()?;
+    let report = messages.last_stall(&copy.id, &copy.name, Stall::Unanswered)?;
+    Ok(report.is_some())
 }

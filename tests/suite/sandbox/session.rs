@@ -92,6 +92,12 @@ impl HookAnswer {
             let (_attributes, rest) = envelope.split_once(">\n").unwrap();
             let (body, _) = rest.split_once("\n</agent-mail>").unwrap();
             bodies.push(body);
+
+            for result in rest.split("<agent-mail-result ").skip(1) {
+                let (_attributes, rest) = result.split_once(">\n").unwrap();
+                let (body, _) = rest.split_once("\n</agent-mail-result>").unwrap();
+                bodies.push(body);
+            }
         }
         bodies
     }

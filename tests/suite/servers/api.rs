@@ -355,6 +355,24 @@ fn a_handover_moves_the_work_and_says_what_it_moved() {
 }
 
 #[test]
+fn a_task_is_reassigned_cancelled_and_retried() {
+    let project = Shell::project();
+    let server = Server::start(&project, "");
+    let request = json!({ "to": "bob", "body": "build", "type": "request", "task": "T1" });
+    let task = server.send("alice", request);
+    let change = |action: &str, body: &str| {
+        let path = format!("/tasks/T1/{action}?as=alice");
+        server.request("POST", &path, body).json(200)
+    };
+
+    project.ok("msg join carol");
+    assert_eq!(change("reassign", r#"{"to":"carol"}"#)["holder"], "carol");
+    assert_eq!(change("cancel", "{}")["state"], "cancelled");
+    assert_eq!(change("retry", "{}")["state"], "ready");
+    assert_eq!(server.get("/tasks/T1")["id"], task["id"]);
+}
+
+#[test]
 fn a_project_keeps_its_port_from_run_to_run_and_a_second_server_takes_another() {
     let project = Shell::project();
     let first = Server::start(&project, "");

@@ -154,10 +154,10 @@ fn processes_that_see_the_same_failure_report_it_once() {
         .ok()
         .stderr_has("is stuck until that is assigned again");
     wait_until("the sender is told", || {
-        count_cannot_start_notices(&lead) >= 5
+        count_cannot_start_notices(&lead) > 0
     });
     lead.assert_healthy();
-    assert_eq!(count_cannot_start_notices(&lead), 5);
+    assert_eq!(count_cannot_start_notices(&lead), 1);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tasks on one machine. `sharing/state/` tests them across machines.
 //!
 //! - `outcomes`: how a task ends, and the board.
+//! - `life`: retries, and changes of holder and of owner.
 //! - `after`, `offers` and `handover`: prerequisites, `--one`, and `msg handover`.
 //! - `starting`: agents that mail starts.
 //! - `programs` and `audit`: what scripts rely on, and what the log shows afterwards.
@@ -9,6 +10,7 @@ mod after;
 mod audit;
 mod handover;
 mod harness;
+mod life;
 mod offers;
 mod outcomes;
 mod programs;

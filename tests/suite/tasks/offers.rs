@@ -34,7 +34,7 @@ fn the_others_are_not_woken_and_cannot_close_it() {
     assert!(
         free.wake()
             .context
-            .contains(&format!("hand-back=\"msg release {}\"", &id[..8]))
+            .contains(&format!("release=\"msg release {}\"", &id[..8]))
     );
     busy.ok(&format!("msg reply {own} done"));
     assert!(busy.hook("Stop").is_silent());
@@ -85,7 +85,7 @@ fn a_task_goes_to_the_next_when_its_holder_dies_or_hands_it_back_and_is_stuck_af
     second.ok(&format!("msg release {id} --note 'no \"database\" here'"));
     let third = remove_holder(&mut team, &id);
     let shown = third.wake().context;
-    assert!(shown.contains("handed it back"), "{shown}");
+    assert!(shown.contains("released it"), "{shown}");
     assert!(shown.contains("database"), "{shown}");
     assert!(!shown.contains("\"database\""), "{shown}");
     third.hook("SessionEnd");
@@ -151,13 +151,21 @@ fn agents_with_no_hooks_race_for_tasks_and_each_goes_to_one() {
 }
 
 #[test]
+fn the_owner_can_give_an_untaken_offer_to_one_name() {
+    let lead = as_lead();
+    let id = lead.assign("alice,bob --one job");
+    lead.ok(&format!("msg forward {id} bob"));
+    assert_eq!(lead.state_and_holder(&id), "ready bob");
+    assert_eq!(lead.json("inbox --as alice").as_array().unwrap().len(), 0);
+}
+
+#[test]
 fn a_peek_takes_nothing_and_a_task_that_nobody_comes_for_is_reported() {
     let lead = as_lead();
     let id = lead.assign("alice,bob --one job");
     assert!(lead.pending("alice").is_empty());
     assert_eq!(lead.state_and_holder(&id), "ready -");
-    lead.run(&format!("msg forward {id} bob"))
-        .fails("no holder yet");
+
     lead.pass_time(3 * REMINDER_INTERVAL);
     wait_until_told(&lead, "lead", "Nobody is there to take");
     assert_eq!(pluck(&lead.json("inbox --as bob"), "body"), ["job"]);

@@ -31,9 +31,9 @@ fn a_request_or_a_persons_mail_starts_an_absent_agent_once_and_other_mail_does_n
     );
     let session = lead.session("lead");
     session.ok("msg send rev news");
-    let first = session.assign("alice --task T1 first");
+    let first = session.assign("alice --due 1m --task T1 first");
     session.assign("rev --after T1 'not yet'");
-    session.assign("rev --due 1m --after T1 'nor this'");
+    session.assign("rev --after T1 'nor this'");
     lead.pass_time(MINUTE);
     wait_until_told(&lead, "lead", "overdue");
     assert!(starts(&lead).is_empty());

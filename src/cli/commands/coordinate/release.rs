@@ -1,4 +1,4 @@
-//! `msg release`, which hands back an offer or ends reservations.
+//! `msg release`, which puts a task back on offer or ends reservations.
 //!
 //! A lone argument is first tried as a task's id. In every other case the arguments are patterns.
 
@@ -14,7 +14,7 @@ use crate::env::resolve;
 use crate::mail::release::release;
 use crate::text;
 
-/// End your reservations, or hand back a task
+/// Release your reservations, or a task
 ///
 /// A task that was assigned with --one goes to the next who is free.
 #[derive(Args)]
@@ -40,7 +40,7 @@ impl Release {
                 console.notes(&released.notes);
 
                 let task = &released.message;
-                console.print_result(task, || format!("handed back {}\n", task.id.short()))?;
+                console.print_result(task, || format!("released {}\n", task.id.short()))?;
                 return Ok(Exit::Done);
             }
         }

@@ -68,7 +68,7 @@ fn state_cell(agent: &Agent) -> Cell {
     let style_if_live = match agent.state {
         State::Working | State::Idle => Some(GOOD),
         State::Blocked | State::Paused => Some(NOTABLE),
-        State::Failed => Some(BAD),
+        State::Failed | State::Silent => Some(BAD),
         _ => None,
     };
     let mut style = style_if_live.unwrap_or(DIM);

@@ -15,18 +15,20 @@ use crate::cli::output::delivery::{awaits_push, json_with_push_state, status_cel
 use crate::cli::output::message::format_message;
 use crate::cli::output::style::{DIM, PLAIN};
 use crate::cli::output::table::{Cell, table};
+use crate::cli::output::task::format_task;
 use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
 use crate::json::Json;
 use crate::mail::{attach, lookup, trail};
 use crate::model::Message;
+use crate::tasks::board;
 use crate::text;
 
 /// Show one message whole, with what became of it, and open its attachments
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg show k3f9t2mq")]
 pub struct Show {
-    /// The message's id, or the start of it
+    /// The message's id or the start of it, or a task's label
     id: String,
     /// Mark it read even when you look at an agent's mail from a terminal
     #[arg(long)]
@@ -71,6 +73,10 @@ impl Show {
         let steps = trail::steps(cx, message)?;
         let mut value = json_with_push_state(cx, message)?;
         value["trail"] = steps.json();
+        let task = board::of_request(cx, &message.id)?;
+        if let Some(task) = &task {
+            value["board"] = json!(task);
+        }
 
         let mut saved = Vec::new();
         if let Some(folder) = &self.save {
@@ -84,6 +90,9 @@ impl Show {
         let mut out = format_message(console, message);
         out += &recipients_table(console, message, awaits_push);
         out += &trail_table(console, message, &steps);
+        if let Some(task) = &task {
+            out += &format_task(task);
+        }
         for path in &saved {
             out += &format!("saved {}\n", text::line(path, 4096));
         }

@@ -17,7 +17,7 @@ use crate::model::Message;
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg thread k3f9t2mq")]
 pub struct Thread {
-    /// The id of any message in it, or the start of one
+    /// The id of any message in it, or the start of one, or a task's label
     id: String,
 }
 
@@ -38,6 +38,7 @@ impl Thread {
 
             // The results of a task's prerequisites are no part of its own conversation.
             message.results.clear();
+            message.has_more_results = false;
             let block = format_message(console, &message) + &trail_table(console, &message, &steps);
             console.print(&format!("{gap}{block}"))?;
             gap = separator(console);

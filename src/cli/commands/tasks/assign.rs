@@ -11,7 +11,7 @@ use crate::cli::invocation::Invocation;
 
 /// Give someone a task
 ///
-/// It is `send --type request`: it stays open, and is followed up, until a reply closes it as done or failed.
+/// It is `send --type request`: it stays open, and is followed up, until a reply closes it as done or failed. With the label of a task of yours that has ended or is stuck, it is a new try of that task.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  \
     msg assign bob --task T1 \"Add the login route\"\n  \

@@ -6,14 +6,17 @@ use anstyle::Style;
 use anyhow::Result;
 use clap::Args;
 
+use crate::cli::arguments::text::free_text;
 use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::cli::output::console::Console;
 use crate::cli::output::style::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN};
 use crate::cli::output::table::{Cell, table};
+use crate::cli::output::task::format_task;
 use crate::context::Context;
 use crate::env::now;
+use crate::mail::lookup::fetch_if_out_of_touch;
 use crate::mail::status_line;
 use crate::model::{Id, Naming, TaskState, Time};
 use crate::tasks::board::{self, Row};
@@ -21,8 +24,11 @@ use crate::text;
 
 /// Show every task: what needs you, is stuck, is in progress, waits, and has ended
 #[derive(Args)]
-#[command(after_help = "Example:\n  msg board --since 12h")]
+#[command(after_help = "Examples:\n  msg board --since 12h\n  msg board T1")]
 pub struct Board {
+    /// Show only this task, with its tries: a label or an id
+    #[arg(value_parser = free_text)]
+    task: Option<String>,
     /// Show the tasks that have ended since then: an age, a date, or RFC 3339. Open ones are always shown
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = values::moment)]
     since: Time,
@@ -56,13 +62,20 @@ type Labels<'a> = HashMap<&'a Id, &'a str>;
 impl Board {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         let console = &invocation.console;
-        let tasks = board::list(cx, self.since)?;
+        fetch_if_out_of_touch(cx)?;
+        let tasks = match &self.task {
+            Some(word) => board::named(cx, word)?,
+            None => board::list(cx, self.since)?,
+        };
         if console.wants_json {
             console.print(&(text::json(&tasks)? + "\n"))?;
             return Ok(Exit::Done);
         }
 
         let mut blocks = self.format_sections(console, &tasks);
+        if self.task.is_some() {
+            blocks.extend(tasks.iter().map(format_task));
+        }
         if blocks.is_empty() {
             let line = "no task is open, and none has ended lately; `msg assign` gives one\n";
             blocks.push(line.to_owned());
@@ -166,26 +179,24 @@ fn row(task: &Row, labels: &Labels, now: Time) -> [Cell; 5] {
     [
         Cell::new(NOTABLE, format!("  {}", task.id.short())),
         Cell::new(BOLD, label),
-        Cell::new(PLAIN, format!("{} -> {}", task.from, assignees(task))),
-        Cell::new(DIM, text::span(now.since(task.since))),
+        Cell::new(
+            PLAIN,
+            format!("{} -> {}", task.owner, task.describe_assignees()),
+        ),
+        Cell::new(DIM, describe_age(task, now)),
         Cell::new(if task.overdue { BAD } else { PLAIN }, summary),
     ]
 }
 
-/// The holder, where one name has the task, and otherwise the names that it was sent to.
-fn assignees(task: &Row) -> String {
-    if let Some(holder) = &task.holder
-        && (task.one || task.to.len() == 1 || !task.to.contains(holder))
-    {
-        return holder.to_string();
-    }
-
-    let names = text::join(&task.to, 3);
-    if task.one {
-        format!("one of {names}")
-    } else {
-        names
-    }
+/// What last happened to the task, and how long ago.
+fn describe_age(task: &Row, now: Time) -> String {
+    let event = match task.state {
+        TaskState::Waiting | TaskState::Ready => "queued",
+        TaskState::Working => "started",
+        TaskState::Stuck => "changed",
+        TaskState::Done | TaskState::Failed | TaskState::Cancelled => "ended",
+    };
+    format!("{event} {} ago", text::span(now.since(task.since)))
 }
 
 /// What is shown in brackets after a task's summary.
@@ -198,6 +209,7 @@ fn notes(task: &Row, labels: &Labels, now: Time) -> Vec<String> {
         let prerequisites = task.waits_for.iter().map(|id| label_or_id(id, labels));
         notes.push(format!("waits for {}", text::join(prerequisites, 6)));
     }
+    notes.extend(task.describe_code());
     if task.tries > 1 && task.holder.is_some() {
         notes.push(format!("try {}", task.tries));
     }

@@ -8,13 +8,13 @@ use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::context::Context;
-use crate::mail::handover::{MovedWork, handover};
+use crate::json::Json;
+use crate::mail::handover::handover;
 use crate::model::Name;
-use crate::text;
 
-/// Move an agent's open requests, pending mail and reservations to another
+/// Move an agent's whole role to another
 ///
-/// The heir is told the old worktree, branch and last status. Its answers go to whoever first asked.
+/// That is what it owes, what is on offer to it, the tasks that it assigned, its pending mail and its reservations. The heir is told the old worktree, branch and last status.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg handover bob carol")]
 pub struct Handover {
@@ -35,33 +35,22 @@ impl Handover {
         let Self { from, to, new } = self;
         let actor = invocation.actor(cx)?;
 
-        // The heir is sent a message only if there was something to move.
-        let (moved, sent_to_heir) = handover(cx, &actor, &from, &to, new)?;
-        if let Some(sent) = &sent_to_heir {
-            console.notes(&sent.notes);
-        }
+        let moved = handover(cx, &actor, &from, &to, new)?;
+        console.notes(&moved.notes);
 
-        let value = json!({
-            "from": from,
-            "to": to,
-            "requests": moved.requests,
-            "mail": moved.mail,
-            "reservations": moved.reservations,
-        });
-        let line = if sent_to_heir.is_some() {
-            format!("moved from {from} to {to}: {}\n", counts(&moved))
+        let mut value = moved.json();
+        value["from"] = json!(from);
+        value["to"] = json!(to);
+        let line = if moved.has_moved {
+            format!("moved from {from} to {to}: {}\n", moved.describe())
         } else {
             format!("{from} has nothing to hand over\n")
         };
 
-        console.print_result(&value, || line)?;
+        // The handover is recorded, so a failure to print it must not make anyone repeat it.
+        if console.print_result(&value, || line).is_err() {
+            console.note("the handover is done, but that could not be printed");
+        }
         Ok(Exit::Done)
     }
-}
-
-fn counts(moved: &MovedWork) -> String {
-    let requests = text::count(moved.requests.len(), "request");
-    let mail = text::count(moved.mail.len(), "other message");
-    let reservations = text::count(moved.reservations.len(), "reservation");
-    format!("{requests}, {mail}, {reservations}")
 }

@@ -1,14 +1,16 @@
 //! Giving out work and following it.
 //!
-//! `assign` makes a task, `board` lists the tasks, `handover` moves them to another agent, and
-//! `start` starts an agent to do them.
+//! `assign` makes a task, `board` lists the tasks, `retry` reopens one, `handover` moves
+//! them to another agent, and `start` starts an agent to do them.
 
 mod assign;
 mod board;
 mod handover;
+mod retry;
 mod start;
 
 pub use assign::Assign;
 pub use board::Board;
 pub use handover::Handover;
+pub use retry::Retry;
 pub use start::Start;

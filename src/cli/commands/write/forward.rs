@@ -12,11 +12,11 @@ use crate::mail::forward;
 
 /// Pass a message on
 ///
-/// With an open request goes the duty to answer it, and the answer goes to whoever first asked.
+/// An open task changes holder, and its answer still goes to its owner. Its holder, its owner or a person may move it.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg forward k3f9t2mq carol")]
 pub struct Forward {
-    /// The message's id, or the start of it
+    /// The message's id or the start of it, or a task's label
     id: String,
     /// Names or groups, with commas between
     to: String,

@@ -15,11 +15,13 @@ use crate::model::{Draft, MessageType};
 
 /// Answer a message
 ///
-/// A reply closes a request, as done or with --failed as failed. The answer to a forwarded one goes to whoever first asked.
+/// The holder's reply closes a task as done, unless it has --failed or --open. It goes to the task's owner. The owner's reply goes to the present holder.
 #[derive(Args)]
-#[command(after_help = "Example:\n  msg reply k3f9t2mq \"Done: see commit 4e1c\"")]
+#[command(after_help = "Examples:\n  \
+    msg reply k3f9t2mq \"The table is in\"\n  \
+    msg reply k3f9t2mq --open \"Which table do you mean?\"")]
 pub struct Reply {
-    /// The message's id, or the start of it
+    /// The message's id or the start of it, or a task's label
     id: String,
     /// The text. Without any, it is read from --file or stdin
     #[arg(value_name = "TEXT", allow_negative_numbers = true, value_parser = body_word)]
@@ -40,21 +42,25 @@ pub struct Reply {
     /// Say that the task was not done. What waits for it does not start
     #[arg(long, conflicts_with = "kind")]
     failed: bool,
+    /// Leave the task open, as for a question about it
+    #[arg(long, conflicts_with_all = ["kind", "failed"])]
+    open: bool,
 }
 
 impl Reply {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         // The message is looked up first, so that a wrong id fails before anyone types the text.
-        let original = lookup::find_message(cx, &self.id)?;
+        lookup::find_message(cx, &self.id)?;
         let actor = invocation.actor(cx)?;
         let draft = Draft {
             kind: self.kind,
             ack: self.ack,
             failed: self.failed,
+            open: self.open,
             ..self.content.into_draft(cx, invocation, &self.words)?
         };
 
-        let sent = reply::reply(cx, &actor, original.id.as_str(), draft)?;
+        let sent = reply::reply(cx, &actor, &self.id, draft)?;
         confirm_sent(cx, &invocation.console, &sent);
         Ok(Exit::Done)
     }

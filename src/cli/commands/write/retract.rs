@@ -12,11 +12,11 @@ use crate::text;
 
 /// Take back a message that you sent
 ///
-/// It is not delivered, and whoever has seen it is told. It stays in history: see `msg purge`.
+/// It is not delivered, and whoever has seen it is told. It stays in history: see `msg purge`. Retracting a task cancels it, which a person may do with any task. Retracting an answer reopens its task.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg retract k3f9t2mq")]
 pub struct Retract {
-    /// The message's id, or the start of it
+    /// The message's id or the start of it, or a task's label
     id: String,
 }
 
@@ -35,12 +35,12 @@ impl Retract {
 fn format_retracted(message: &Message) -> String {
     let mut seen_by = Vec::new();
     for recipient in &message.recipients {
-        if recipient.status >= Status::Delivered {
+        if recipient.status >= Status::Delivered && !recipient.withheld {
             seen_by.push(&recipient.name);
         }
     }
 
-    let mut line = format!("retracted {}", message.id.short());
+    let mut line = format!("retracted {}", message.id_for_commands().short());
     if !seen_by.is_empty() {
         let names = text::join(seen_by, 10);
         line += &format!("; {names} had seen it, and will be told");

@@ -55,6 +55,8 @@ fn a_wait_that_the_client_may_have_given_up_on_takes_no_mail_and_no_task() {
     assert!(bob.read_result().starts_with("mail has come"));
     assert_eq!(project.state_and_holder(&task), "ready -");
     assert!(bob.call("inbox", json!({})).contains("\nwork\n"));
+    bob.call("reply", json!({ "id": task, "body": "done" }));
+    project.ok("msg inbox --as alice");
 
     bob.begin_call(
         "send",

@@ -150,7 +150,35 @@ fn the_tools_follow_the_rules_of_the_commands() {
 }
 
 #[test]
-fn tasks_are_assigned_taken_handed_back_and_failed() {
+fn a_task_is_forwarded_cancelled_retried_and_handed_over() {
+    let project = Shell::project();
+    let mut lead = McpClient::start(&project, &["--as", "lead"]);
+    lead.call(
+        "assign",
+        json!({ "to": "alice", "body": "build", "task": "T1" }),
+    );
+    let id = pluck(&project.json("board"), "id").remove(0);
+
+    lead.call(
+        "assign",
+        json!({ "action": "forward", "id": "T1", "to": "bob" }),
+    );
+    assert_eq!(project.state_and_holder(&id), "ready bob");
+    lead.call("assign", json!({ "action": "retract", "id": "T1" }));
+    assert_eq!(pluck(&project.json("board"), "state"), ["cancelled"]);
+    lead.call(
+        "assign",
+        json!({ "action": "retry", "id": "T1", "to": "bob" }),
+    );
+    lead.call(
+        "assign",
+        json!({ "action": "handover", "id": "bob", "to": "alice" }),
+    );
+    assert_eq!(project.state_and_holder(&id), "ready alice");
+}
+
+#[test]
+fn tasks_are_assigned_taken_released_and_failed() {
     let project = Shell::project();
     let [mut lead, mut alice, mut bob] =
         ["lead", "alice", "bob"].map(|name| McpClient::start(&project, &["--as", name]));
@@ -177,7 +205,7 @@ fn tasks_are_assigned_taken_handed_back_and_failed() {
                 "reply",
                 json!({ "id": id, "body": "not me", "release": true })
             )
-            .contains("handed back")
+            .contains("released")
     );
     assert!(
         bob.call("inbox", json!({ "wait": 30 }))

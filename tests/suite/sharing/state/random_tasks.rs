@@ -42,7 +42,7 @@ impl Agent {
         let shown = self.session.prompt().context;
         let new_offers: Vec<&str> = shown
             .lines()
-            .filter(|line| line.contains("hand-back=") && !line.contains("again="))
+            .filter(|line| line.contains("release=") && !line.contains("again="))
             .collect();
         let held = new_offers.len() + usize::from(self.held_task.is_some());
         assert!(held <= 1, "{} holds two: {shown}", self.name);

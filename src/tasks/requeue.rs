@@ -1,6 +1,6 @@
 //! Ending a try at an offer with no answer, so that the offer goes to the next name.
 //!
-//! A try ends this way when its holder releases the task, cannot be started, or has died. Only the
+//! A try ends this way when its holder releases the task, cannot be started, or has gone. Only the
 //! machine that a session ran on can see it die, so a task whose machine is off stays held.
 
 use anyhow::Result;
@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::last_words;
 use crate::context::Context;
 use crate::inbox::stalls::to_event_line;
-use crate::model::{Author, EventKind, Name, Return, SessionId, Task, Try};
+use crate::model::{Author, Claim, EventKind, Name, Return, SessionId, Task};
 use crate::rules::presence;
 use crate::store::database::commit;
 
@@ -17,7 +17,8 @@ use crate::store::database::commit;
 pub fn end_try(
     cx: &Context,
     task: &Task,
-    (name, by): (&Name, Author),
+    name: &Name,
+    by: Author,
     why: Return,
     note: Option<&str>,
 ) -> Result<bool> {
@@ -29,8 +30,8 @@ pub fn end_try(
         has_ended = true;
 
         let kind = EventKind::Returned {
-            message: task.id.clone(),
-            attempt: task.tries.len() as u8,
+            message: task.assignment.clone(),
+            attempt: task.takers().count() as u8,
             why,
             note: note.map(to_event_line),
         };
@@ -39,15 +40,13 @@ pub fn end_try(
     Ok(has_ended)
 }
 
-/// Whether `name` holds `task`, and the index still shows the same try.
+/// Whether `name` has taken `task`, and the index still shows the same try.
 fn still_holds(cx: &Context, task: &Task, name: &Name) -> Result<bool> {
-    if task.hold().is_none_or(|hold| hold.name != *name) {
+    if task.claimed_hold().is_none_or(|hold| hold.name != *name) {
         return Ok(false);
     }
-    let Some(current) = cx.db.tasks()?.get(&task.id)? else {
-        return Ok(false);
-    };
-    Ok(current.state.is_open() && !current.is_passed_on && current.tries == task.tries)
+    let current = cx.db.tasks()?.get(&task.id)?;
+    Ok(current.is_some_and(|current| current.claimed_hold() == task.claimed_hold()))
 }
 
 /// The tasks that were claimed on this machine, and are still held.
@@ -59,20 +58,21 @@ pub fn held_here(cx: &Context) -> Result<Vec<Task>> {
 
     let own_machines = cx.store.keys.trust()?.own;
     held.retain(|task| {
-        task.hold()
-            .is_some_and(|hold| own_machines.contains(&hold.machine))
+        let claim = task.claimed_hold().and_then(|hold| hold.claim.as_ref());
+        claim.is_some_and(|claim| own_machines.contains(&claim.machine))
     });
     Ok(held)
 }
 
-/// Puts back on offer each task whose holder's session on this machine has ended.
+/// Puts back on offer each task whose holder on this machine has left, or whose session has ended.
 pub(super) fn requeue_dead_holders(cx: &Context) -> Result<()> {
     for task in held_here(cx)? {
-        if let Some(hold) = task.hold()
-            && has_holder_died(cx, hold)?
+        if let Some(hold) = task.claimed_hold()
+            && let Some(claim) = &hold.claim
+            && has_holder_gone(cx, &hold.name, claim)?
         {
             last_words::send_to_requesters(cx, &hold.name)?;
-            end_try(cx, &task, (&hold.name, Author::Agent), Return::Gone, None)?;
+            end_try(cx, &task, &hold.name, Author::Agent, Return::Gone, None)?;
         }
     }
     Ok(())
@@ -80,28 +80,30 @@ pub(super) fn requeue_dead_holders(cx: &Context) -> Result<()> {
 
 /// Having no live session is not enough: a script, or an agent that has yet to start, has none
 /// either. A session here must have made the claim, or have run since the claim.
-fn has_holder_died(cx: &Context, hold: &Try) -> Result<bool> {
+fn has_holder_gone(cx: &Context, name: &Name, claim: &Claim) -> Result<bool> {
     let sessions = &cx.store.sessions;
-    let last_session = sessions.holder(&hold.name)?;
+    let last_session = sessions.holder(name)?;
     let last_hook = last_session
         .as_ref()
         .and_then(|session| sessions.activity(&session.id));
 
     if let Some(session) = &last_session
-        && session.name == hold.name
+        && session.name == *name
         && (sessions.is_live(session) || presence::is_being_cleared(session, last_hook, cx.now()))
     {
         return Ok(false);
     }
 
-    let has_run_since_claim = last_hook.is_some_and(|(_, seen)| seen >= hold.at);
-    Ok(is_claimed_by_known_session(cx, hold)? || has_run_since_claim)
+    let has_run_since_claim = last_hook.is_some_and(|(_, seen)| seen >= claim.at);
+    let record = cx.db.names()?.record(name)?;
+    let has_left = record.is_some_and(|record| record.joined.is_none() && record.seen >= claim.at);
+    Ok(has_left || has_run_since_claim || is_claimed_by_known_session(cx, claim)?)
 }
 
 /// Clones that share a key, as CI jobs do, count as one machine, but each knows only its own
 /// sessions.
-fn is_claimed_by_known_session(cx: &Context, hold: &Try) -> Result<bool> {
-    let claim = cx.db.index()?.event(&hold.claim)?;
+fn is_claimed_by_known_session(cx: &Context, claim: &Claim) -> Result<bool> {
+    let claim = cx.db.index()?.event(&claim.event)?;
     if let Some(claim) = claim
         && let Some(site) = claim.head.site
         && let Some(session) = site.session

@@ -1,0 +1,130 @@
+//! Random histories of one task. The steps ignore the task's state, as those of machines that are
+//! out of touch with each other do.
+
+use fastrand::Rng;
+
+use super::life::Life;
+use super::step::{Action, Answer, Assignment, Purpose, Step};
+use crate::model::{Author, Id, MachineId, Name, Offer, Priority, Return, Task, TaskState, Time};
+
+const NAMES: [&str; 3] = ["alice", "bob", "carol"];
+
+fn event_id(clock: i64) -> Id {
+    format!("{clock:032}").parse().unwrap()
+}
+
+fn random_name(random: &mut Rng) -> Name {
+    random.choice(NAMES).unwrap().parse().unwrap()
+}
+
+fn random_assignment(random: &mut Rng, purpose: Purpose) -> Action {
+    let everyone = NAMES.map(|name| name.parse().unwrap()).to_vec();
+    let offer = Offer {
+        names: everyone.clone(),
+        groups: Vec::new(),
+        except: Vec::new(),
+    };
+    let (to, offer) = if random.bool() {
+        (everyone, Some(offer))
+    } else {
+        (vec![random_name(random)], None)
+    };
+
+    Action::Assign(Box::new(Assignment {
+        purpose,
+        label: None,
+        gist: "build".to_owned(),
+        to,
+        offer,
+        priority: Priority::Normal,
+        after: Vec::new(),
+        time_allowed: None,
+        expires: None,
+    }))
+}
+
+fn random_action(random: &mut Rng, actor: &Name) -> Action {
+    let attempt = random.u8(1..=3);
+    match random.u8(0..12) {
+        0..=3 => Action::Claim { attempt },
+        4 | 5 => Action::Return {
+            attempt,
+            why: Return::Released,
+            note: None,
+        },
+        6 | 7 => Action::Answer(Answer {
+            name: actor.clone(),
+            try_id: None,
+            failed: random.bool(),
+            names_earlier_holders: false,
+        }),
+        8 => Action::Retract,
+        9 => random_assignment(random, Purpose::Retry),
+        _ => {
+            let purpose = Purpose::Forward {
+                relieves: vec![random_name(random)],
+                handover: None,
+            };
+            random_assignment(random, purpose)
+        }
+    }
+}
+
+fn random_history(random: &mut Rng) -> Vec<Step> {
+    let mut assignments = vec![event_id(0)];
+    let mut steps = Vec::new();
+    for clock in 0..30 {
+        let actor = random_name(random);
+        let action = match clock {
+            0 => random_assignment(random, Purpose::NewTask),
+            _ => random_action(random, &actor),
+        };
+        let about = random.choice(&assignments).unwrap().clone();
+        if matches!(action, Action::Assign(_)) {
+            assignments.push(event_id(clock));
+        }
+
+        steps.push(Step {
+            about,
+            event: event_id(clock),
+            clock,
+            time: "2026-01-01T00:00:00.000Z".parse::<Time>().unwrap(),
+            actor,
+            by: Author::Agent,
+            machine: MachineId::from_key(&[random.u8(0..3); 32]),
+            predates_tries: false,
+            action,
+        });
+    }
+    steps
+}
+
+fn replay(steps: &[Step]) -> Task {
+    Life::replay(&steps[0], &steps[1..]).unwrap().task
+}
+
+#[test]
+fn a_task_keeps_its_id_has_one_holder_at_most_and_leaves_its_end_only_on_purpose() {
+    for seed in 0..300 {
+        let steps = random_history(&mut Rng::with_seed(seed));
+        let mut state_before = TaskState::Ready;
+
+        for (position, step) in steps.iter().enumerate() {
+            let task = replay(&steps[..=position]);
+            let place = format!("seed {seed}, step {position}: {task:#?}");
+            let holders = task.holds.iter().filter(|hold| hold.is_open()).count();
+            assert_eq!(task.id, event_id(0), "{place}");
+            assert!(holders <= 1, "{place}");
+
+            if !state_before.is_open() && task.state != state_before {
+                let is_on_purpose = match &step.action {
+                    Action::Assign(assignment) => matches!(assignment.purpose, Purpose::Retry),
+                    Action::Retract => true,
+                    _ => false,
+                };
+                assert!(is_on_purpose, "{place}");
+            }
+            state_before = task.state;
+        }
+    }
+}

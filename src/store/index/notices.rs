@@ -1,0 +1,91 @@
+//! Building a notice as a message, from its row in `deliveries` and the event that caused it.
+
+use anyhow::Result;
+
+use super::refusals::Refusals;
+use super::{Index, Names, assignments};
+use crate::model::{Event, EventKind, Id, Message, Name, Stall};
+use crate::rules::notices;
+
+struct NoticeRow {
+    name: Name,
+    body: String,
+    /// `None` if the notice has the id of its cause.
+    cause: Option<Id>,
+    /// `None` if the notice is about the first message that its cause is about.
+    about: Option<Id>,
+}
+
+/// The notice with this id. If several names have a notice with the id, `reader` chooses among them.
+pub(super) fn load(index: &Index, id: &Id, reader: Option<&Name>) -> Result<Option<Message>> {
+    let sql = "
+        SELECT name, notice, cause, about FROM deliveries
+        WHERE id = ?1 AND name = coalesce(?2, name) AND notice IS NOT NULL";
+    let rows = index.rows(sql, (id, reader), |row| {
+        Ok(NoticeRow {
+            name: row.get(0)?,
+            body: row.get(1)?,
+            cause: row.get(2)?,
+            about: row.get(3)?,
+        })
+    })?;
+    let Some(first) = rows.first() else {
+        return Ok(None);
+    };
+    let Some(cause) = index.event(first.cause.as_ref().unwrap_or(id))? else {
+        return Ok(None);
+    };
+
+    // The message that the notice is about says which person the notice is for.
+    let mut about = None;
+    let mut person = None;
+    if let Some(id) = first.about.as_ref().or(cause.kind.message_ids().first())
+        && let Some(event) = index.event(id)?
+        && let EventKind::Sent(content) = event.kind
+    {
+        person = content.owner.clone();
+        about = Some(Message::new(event.id, &event.head, *content));
+    }
+
+    let recipients = rows.iter().map(|row| row.name.clone()).collect();
+    let mut body = first.body.clone();
+
+    // The host may have quoted the message, so its words go when the message is purged.
+    if about.is_some()
+        && let Some(reason) = hosts_reason(index, &cause)?
+    {
+        body += &reason;
+    }
+    let mut notice = notices::as_message(id.clone(), &cause, recipients, body, about.as_ref());
+
+    let names = Names(index);
+    let is_remote = names.machine_label(&cause.head.machine)?.is_remote;
+    notice.is_for_another_person = is_remote && !names.is_our_person(person.as_ref())?;
+
+    // A finished task causes only one kind of notice, which brings a holder the new result.
+    if is_done_answer(&cause) {
+        notice.results.extend(assignments::as_result(index, cause)?);
+    }
+    Ok(Some(notice))
+}
+
+/// What the git host said, if the cause is a refusal. Only the machine that was refused knows it.
+fn hosts_reason(index: &Index, cause: &Event) -> Result<Option<String>> {
+    let EventKind::Stalled {
+        why: Stall::Refused,
+        message,
+        ..
+    } = &cause.kind
+    else {
+        return Ok(None);
+    };
+    let reason = Refusals(index).reason(message)?;
+    Ok(reason.map(|reason| notices::hosts_reason(&reason)))
+}
+
+fn is_done_answer(event: &Event) -> bool {
+    match &event.kind {
+        EventKind::Sent(content) => !content.answers.is_empty() && !content.failed,
+        _ => false,
+    }
+}
