@@ -106,15 +106,17 @@ impl<C: MaybeDatabase> Runner<'_, C> {
         exit_code
     }
 
+    /// Handles the call here, or has `msg` run it again if it needs the database. Returns the exit
+    /// code: 0, or the client's wake code if the bell is to wake this session.
     fn handle_or_delegate(&self, cx: &C, request: &Request) -> Result<i32> {
-        let name_to_wake = match catch_panic(|| handle(cx, request)) {
+        let own_name_if_waking = match catch_panic(|| handle(cx, request)) {
             Err(error) if error.is::<NeedsDatabase>() => {
                 return delegate_to_msg(self.options, request);
             }
             result => result?,
         };
 
-        if let Some(name) = name_to_wake
+        if let Some(name) = own_name_if_waking
             && let Some(wake_code) = request.client.wake_code
         {
             // The client wants some text with a wake. None of that text may be a sender's.

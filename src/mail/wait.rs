@@ -272,7 +272,8 @@ fn copies_to_count(cx: &Context, request: &Message) -> Result<Vec<ForwardedCopy>
     Ok(copies)
 }
 
-/// An open request to the actor which shows that a holder is waiting for the actor in turn.
+/// An open request to the actor which shows that a holder is waiting for the actor in turn. A
+/// request that the actor had seen before it sent its own does not count.
 fn crossing_question(
     cx: &Context,
     actor: &Actor,
@@ -281,7 +282,7 @@ fn crossing_question(
 ) -> Result<Option<Message>> {
     for name in actor.inboxes() {
         for question in cx.db.messages()?.open_for(&name)? {
-            if answers::is_deadlock(&question, &name, request, holders) {
+            if answers::is_crossing_question(&question, &name, request, holders) {
                 return Ok(Some(question));
             }
         }

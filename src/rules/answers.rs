@@ -209,7 +209,7 @@ fn find_missing(request: &Message, unanswered: &[&Recipient], holders: &[Holder]
 ///
 /// A question that the waiter had seen before sending the request does not count: then the waiter
 /// is asking back about work that it was given.
-pub fn is_deadlock(
+pub fn is_crossing_question(
     question: &Message,
     waiter: &Name,
     request: &Message,

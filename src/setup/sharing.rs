@@ -293,6 +293,7 @@ fn has_mail_on_code_branches(project: &Project) -> Result<bool> {
         .args(["cat-file", "--batch-check"])
         .input(format!("{event_folders}\n"))
         .run()?;
+    // `cat-file` prints "ID tree SIZE" for each folder that exists.
     Ok(objects.contains(" tree "))
 }
 

@@ -246,6 +246,7 @@ impl Schedule<'_> {
         Ok(false)
     }
 
+    /// A lost race leaves our events on this clone's own ref, but not on the mail branch.
     fn for_lost_race(&self) -> Result<Option<Time>> {
         if !self.db.pushed()?.has_events_only_on_own_ref()? {
             return Ok(None);

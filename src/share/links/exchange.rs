@@ -48,6 +48,7 @@ pub fn failures(cx: &Context) -> Result<Vec<String>> {
 /// Carries what is due, and leaves the network to each far store's worker. It returns no error,
 /// since a link must not stop the caller's own work.
 pub fn carry_quietly(cx: &Context) {
+    // From a sandbox the other projects are out of reach, so carrying is left to the worker.
     if cx.env.sandboxed {
         return;
     }

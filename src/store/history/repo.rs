@@ -150,6 +150,9 @@ impl Repo {
 
     /// Writes the tree of the files that are the same in both trees, or returns `None` if there are
     /// no such files. The cost grows only with what differs.
+    ///
+    /// This serves to drop a remote's invalid files, and to test whether one commit has all the
+    /// events of another.
     pub fn common_tree(&self, left: &Tree, right: &Tree) -> Result<Option<Oid>> {
         let mut builder = self.git.treebuilder(None)?;
         for entry in left {
@@ -166,7 +169,8 @@ impl Repo {
         Ok(Some(builder.write()?))
     }
 
-    /// The object that holds what two entries of the same name share, if they share anything.
+    /// The object that holds what two entries of the same name share, if they share anything. For
+    /// two folders that differ, this may write a new tree.
     fn intersect_entries(&self, left: &TreeEntry, right: &TreeEntry) -> Result<Option<Oid>> {
         if left.id() == right.id() {
             return Ok(Some(left.id()));
