@@ -19,9 +19,9 @@ const SETTINGS: &str = ".claude/settings.local.json";
 /// Writes an event to the spool, signed with this machine's key. `members` adds to the members of a
 /// harmless event, or replaces them.
 fn spool_event(project: &Shell, members: Value) {
-    let seed = BASE64_NOPAD
-        .decode(&fs::read(project.store_path("local/key")).unwrap())
-        .unwrap();
+    let key_file = fs::read_to_string(project.store_path("local/key")).unwrap();
+    let encoded_seed = key_file.trim_start_matches("agent-mail-key-");
+    let seed = BASE64_NOPAD.decode(encoded_seed.as_bytes()).unwrap();
     let key = SigningKey::from_bytes(&seed.try_into().unwrap());
     let mut event = json!({
         "kind": "left",
