@@ -106,6 +106,15 @@ impl Roster {
         self.0.iter().any(|change| change.id() == *id)
     }
 
+    /// Builds a roster from its changes, oldest first, and checks each.
+    pub fn from_changes(changes: Vec<Statement>) -> Result<Self> {
+        let mut roster = Self::default();
+        for change in changes {
+            roster.add(change)?;
+        }
+        Ok(roster)
+    }
+
     /// Builds the roster that ends in the change `last_id`, from statements in any order. It is
     /// `None` if a change on the way is missing or invalid.
     pub fn leading_to(last_id: &Id, statements: Vec<Statement>) -> Option<Self> {
@@ -125,11 +134,7 @@ impl Roster {
             newest_first.push(statement);
         }
 
-        let mut roster = Self::default();
-        for statement in newest_first.into_iter().rev() {
-            roster.add(statement).ok()?;
-        }
-        Some(roster)
+        Self::from_changes(newest_first.into_iter().rev().collect()).ok()
     }
 
     /// Whether `statement` is a valid change that could stand in place of one of ours. Our first

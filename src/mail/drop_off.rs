@@ -1,24 +1,28 @@
 //! Sending from a checkout that will not last, such as a CI job's.
 //!
-//! Such a checkout has had no `msg init`, and has none of the history. [`open`] makes a temporary
-//! store, and [`send`] sends one message through it and pushes that message to the given remote.
-//! The store is removed afterwards, so a message whose push fails is not kept.
+//! Such a checkout has had no `msg init`, and has none of the history. [`open_temporary_store`]
+//! makes a store, and [`send`] addresses one message by the team's directory and pushes it to the
+//! given remote. The store is removed afterwards, so a message whose push fails is not kept.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result};
 
-use crate::context::{Context, FileContext, refuse_if_off};
+use super::address::offer_to;
+use super::post::post;
+use crate::context::{Context, FileContext, person, refuse_if_off};
 use crate::env::{Env, resolve};
-use crate::error::ErrorKind::{self, Failed, Invalid, Refused};
-use crate::model::{Draft, Name};
+use crate::error::ErrorKind::{self, Failed, Invalid, NotFound, Refused};
+use crate::model::{Content, Draft, Name};
+use crate::rules::directory::Directory;
 use crate::session::{Actor, presence};
 use crate::settings::{self, Key};
 use crate::share::publish::Sent;
 use crate::store::Project;
 use crate::store::database::commit;
-use crate::sync::{Remote, drop_off};
+use crate::sync::drop_off;
 use crate::{files, platform};
 
 /// The folder of a store for one message. The folder is removed when this is dropped.
@@ -101,22 +105,65 @@ pub fn send(
     destination: &Destination,
     actor: &Actor,
     to: &[Name],
-    mut draft: Draft,
+    draft: Draft,
 ) -> Result<Sent> {
     let location = absolute_location(destination.dir, destination.remote);
     let location = Key::named("sync.remote")?.check(&location)?;
-    let remote = Remote::named(cx.sharing(), &location).map_err(not_kept_error)?;
-    drop_off::check(&remote, destination.is_plain_chosen).map_err(not_kept_error)?;
+    let team = drop_off::find_team(cx.sharing(), &location, destination.is_plain_chosen)
+        .map_err(not_kept_error)?;
 
-    // Names and groups are in the history, which this store lacks. So each address counts as a
-    // name.
-    draft.allow_new = true;
-    let sent = super::send::send(cx, actor, to, draft)?;
+    let mut names = Vec::new();
+    for address in to {
+        names.extend(expand(cx, &team.directory, &actor.name, address, &draft)?);
+    }
+    let mut seen = BTreeSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+
+    let mut content = Content::new(names, String::new());
+    if draft.one {
+        content.offer = offer_to(to, &content.to);
+    }
+    let sent = post(cx, actor, draft, |_draft| Ok(content))?;
     commit::refresh(&cx.db)?;
 
     let presence = presence::of_this_machine(&cx.files)?;
-    drop_off::drop_off(&remote, &sent.message.id, &presence).map_err(not_kept_error)?;
+    drop_off::drop_off(&team.remote, &sent.message.id, &presence).map_err(not_kept_error)?;
     Ok(sent)
+}
+
+/// The names that get mail for one address. An address whose meaning the directory cannot tell is
+/// refused.
+fn expand(
+    cx: &Context,
+    directory: &Directory,
+    sender: &Name,
+    address: &Name,
+    draft: &Draft,
+) -> Result<Vec<Name>> {
+    if address.is_linked() {
+        return Err(Invalid.error(
+            format!("{address} is in another project, and --remote follows no link"),
+            "send from outside this checkout, with that project's URL as --remote",
+        ));
+    }
+    if address.as_str() == "all" && draft.signal.is_some_and(|signal| signal.is_switch()) {
+        return Err(Invalid.error(
+            "a pause or resume of all must reach every session, and --remote knows of none",
+            drop_off::USE_INIT_HINT,
+        ));
+    }
+    if !address.is_human() {
+        return directory.expand(address, sender, draft.allow_new);
+    }
+
+    let person = person(&cx.files)?;
+    if !directory.has(&person) && !draft.allow_new {
+        return Err(NotFound.error(
+            format!("human means {person} here, and the team has no such person"),
+            "write to a person's name; `msg who` in a teammate's clone lists them",
+        ));
+    }
+    Ok(vec![address.clone()])
 }
 
 /// Resolves a remote such as `../mail.git`. Any other remote is returned as it is.

@@ -3,7 +3,7 @@
 //!
 //! - Sending: `compose` builds a message from a draft, `recipients` expands a group, `secrets`
 //!   finds keys and tokens, and `file_reach` and `path_patterns` limit the files that an agent may
-//!   send.
+//!   send. `directory` addresses mail for a sender that has no history.
 //! - Sharing: `exposure` says whether mail may go to a remote in the clear.
 //! - Who is who: `names` says who may hold a name, `presence` whether a session is alive, `trust`
 //!   which machines are heard, and `policy` which roles may write to each other.
@@ -20,6 +20,7 @@
 pub mod answers;
 pub mod budget;
 pub mod compose;
+pub mod directory;
 pub mod effects;
 pub mod exposure;
 pub mod file_reach;

@@ -9,9 +9,10 @@ use super::location::chosen_remote;
 use super::receive::{fetch_and_merge, record_what_remote_lacks};
 use super::remote::Remote;
 use super::retry::{self, Attempt, RetriedPush};
-use super::sealed;
+
 use super::sharing::Sharing;
 use super::transport::{self, PushMode, RefStatus, RefUpdate};
+use super::{directory, sealed};
 use crate::error::ErrorKind;
 use crate::format::{Member, Roster};
 use crate::rules::trust::removal::{self, Removal};
@@ -77,6 +78,7 @@ impl RetriedPush for MembershipPush<'_> {
             RefStatus::Accepted => {
                 let fetched = fetch_and_merge(remote)?;
                 record_what_remote_lacks(remote, fetched.head.as_deref())?;
+                directory::publish(remote)?;
                 self.removal = removal;
                 return Ok(Attempt::Done);
             }

@@ -19,6 +19,7 @@
 //! - `destination` checks that a push would go where teammates look.
 //! - `refusal` gets the rest of the mail out when a host refuses some of it.
 //! - `committer` makes the user the committer of what is pushed.
+//! - `directory` keeps the team's names on the remote, for `drop_off` to read.
 //! - `pace` decides when a background sync pushes, and `awaited` which events cannot wait.
 //!
 //! Reaching the remote:
@@ -41,6 +42,7 @@ pub mod claims;
 pub mod code;
 mod committer;
 mod destination;
+mod directory;
 pub mod drop_off;
 pub mod failure;
 pub mod former;

@@ -12,7 +12,7 @@ use super::remote::Remote;
 use super::retry::{self, Attempt, RetriedPush};
 use super::sharing::Sharing;
 use super::transport::{self, PushMode, RefStatus, RefUpdate};
-use super::{channel, machines, urls};
+use super::{channel, directory, machines, urls};
 use crate::error::ErrorKind;
 use crate::format::SignedEvent;
 use crate::model::{Event, EventKind, Move, Presence};
@@ -137,7 +137,7 @@ fn delete_own_ref(old_remote: &Remote) -> Result<OldBranch> {
     Ok(OldBranch::Unchanged)
 }
 
-/// Adds the redirect to the old branch, and deletes all the machines' refs beside it.
+/// Adds the redirect to the old branch, and deletes the directory and all the machines' refs.
 struct RedirectPush<'a> {
     redirect: &'a MoveEvents,
     old_branch: OldBranch,
@@ -159,6 +159,7 @@ impl RetriedPush for RedirectPush<'_> {
         let commit = commit_on_top(db, old_head, &self.redirect.for_old_place)?;
         let mut updates = vec![RefUpdate::fast_forward(&remote.branch, &commit)];
         updates.extend(machines::deletions(remote, |_, _| Ok(true))?);
+        updates.extend(directory::deletion(remote)?);
 
         let report = channel::push_to_former(remote, &updates)?;
         match report.status_of(&remote.branch) {

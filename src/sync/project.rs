@@ -17,8 +17,8 @@ use super::urls;
 use crate::error::ErrorKind;
 use crate::git::Git;
 use crate::model::{Id, ProjectMark};
-use crate::store::Project;
 use crate::store::database::unrelated;
+use crate::store::{Database, Project};
 
 /// How many hex digits of the first commit's id a mark has.
 const ROOT_LENGTH: usize = 16;
@@ -73,9 +73,9 @@ fn find_root(project: &Project) -> Option<String> {
 /// Fails if the plain commit `head` of the remote's mail branch holds another project's mail.
 pub(super) fn check_mail_branch(remote: &Remote, head: &str) -> Result<()> {
     let db = remote.sharing.db;
-    let Some(our_root) = db.project_mark()?.root else {
+    if db.project_mark()?.root.is_none() {
         return Ok(());
-    };
+    }
     let headers = unrelated::sample(db, head)?;
     let Some(newest) = headers.first() else {
         return Ok(());
@@ -87,14 +87,10 @@ pub(super) fn check_mail_branch(remote: &Remote, head: &str) -> Result<()> {
         if trust.is_approved(&header.machine.fingerprint()) {
             return Ok(());
         }
-        roots.extend(header.project.root.as_deref());
+        roots.extend(header.project.root.clone());
     }
 
-    // Two branches of one project can have different first commits.
-    if roots.is_empty()
-        || roots.contains(our_root.as_str())
-        || roots.iter().any(|root| has_commit(&db.project, root))
-    {
+    if is_our_code(db, &roots)? {
         return Ok(());
     }
 
@@ -110,6 +106,17 @@ pub(super) fn check_mail_branch(remote: &Remote, head: &str) -> Result<()> {
             newest.machine.fingerprint()
         ),
     ))
+}
+
+/// Whether code with one of these first commits may be this project's.
+pub(super) fn is_our_code(db: &Database, roots: &BTreeSet<String>) -> Result<bool> {
+    let Some(our_root) = db.project_mark()?.root else {
+        return Ok(true);
+    };
+    // Two branches of one project can have different first commits.
+    Ok(roots.is_empty()
+        || roots.contains(&our_root)
+        || roots.iter().any(|root| has_commit(&db.project, root)))
 }
 
 /// `id` comes from another machine, so git is given it only if it is plain hex.

@@ -2,7 +2,7 @@
 //!
 //! The branch can be lost to a quicker machine, but our own ref cannot, so the mail reaches the
 //! remote either way. Some hosts allow only branches. Those get the branch alone, and our own ref
-//! is tried again later.
+//! is tried again later. A change of the team's directory goes along with our own ref.
 
 use anyhow::{Error, Result};
 
@@ -10,7 +10,7 @@ use super::destination::{check_destination, pushes_not_seen_error};
 use super::pace::Pace;
 use super::remote::Remote;
 use super::transport::{self, PushMode, RefStatus, RefUpdate, Replaces};
-use super::{channel, machines, retry};
+use super::{channel, directory, machines, retry};
 use crate::model::{MachineRef, Presence, Time};
 use crate::store::Database;
 use crate::store::database::machine_refs::commit_own_ref;
@@ -65,12 +65,20 @@ pub(super) fn push_once(
             pace.backlog_due_at = None;
             Ok(())
         })?;
+        if round.pushes_own_ref {
+            directory::publish(remote)?;
+        }
         return Ok(RoundOutcome::OnBranch);
     }
 
     check_destination(remote, remote_head, &round.branch_update(), &pace)?;
     let result = round.push()?;
     round.record(db, &result)?;
+
+    // The first sealed push creates the key, so the directory could not go along with it.
+    if remote.is_sealed && remote_head.is_none() && result.accepted_own_ref.is_some() {
+        directory::publish(remote)?;
+    }
     round.outcome(result)
 }
 
@@ -133,6 +141,8 @@ impl Round<'_> {
         let own_update = RefUpdate::new(&own_ref, &own_value.commit, Replaces::Anything);
         updates.push(own_update);
         updates.extend(machines::deletions_of_spent_refs(remote, self.remote_head)?);
+        let directory_update = directory::prepare_update(remote)?;
+        updates.extend(directory_update.clone());
 
         let mode = if self.remote_head.is_some() && db.pushed()?.count_since_own_ref()? > FAR_BEHIND
         {
@@ -141,6 +151,9 @@ impl Round<'_> {
             PushMode::Normal
         };
         let report = channel::push(remote, &updates, mode)?;
+        if let Some(update) = &directory_update {
+            directory::record(db, update, &report)?;
+        }
 
         // If the remote has taken our ref before, and the push was for that ref alone, a refusal
         // does not mean that the host allows only branches.

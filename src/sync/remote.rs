@@ -140,6 +140,13 @@ impl<'a> Remote<'a> {
         self.branch.trim_end_matches(SEALED_SUFFIX)
     }
 
+    /// The ref of the team's directory. It is the same whether or not mail is encrypted, so a
+    /// sealed directory replaces the plain one.
+    pub(super) fn directory_ref(&self) -> String {
+        let branch = self.base_branch().trim_start_matches("refs/");
+        format!("refs/agent-mail-machines/directory/{branch}/names")
+    }
+
     /// The same remote, with the branch that it has or had for plain mail.
     pub(super) fn into_plain(mut self) -> Self {
         if self.is_sealed {

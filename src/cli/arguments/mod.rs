@@ -4,6 +4,7 @@
 //! - `address` says who a new message is for.
 //! - `content` says what is in a new message, and reads its text and attachments.
 //! - `filter` narrows a list of mail.
+//! - `remote` sends from a checkout that has no store.
 //! - `wait` says when a wait gives up.
 //!
 //! Parsers for one argument:
@@ -13,6 +14,7 @@
 pub mod address;
 pub mod content;
 pub mod filter;
+pub mod remote;
 pub mod text;
 pub mod values;
 pub mod wait;

@@ -12,6 +12,7 @@
 //!   `machine_refs` the machines' refs. `union` joins two trees, and `ingest` checks each event.
 //!   `unrelated` looks at a branch before it is joined, and `trust` changes who is heard.
 //! - Mail to other machines: `replay` builds the commits to push, and `sealed` encrypts them.
+//!   `directory` writes and reads the commit of the team's directory.
 //! - Upkeep: `maintain` repacks and scrubs, `audit` checks, and `heal` recovers from damage, going
 //!   back to the `checkpoint` if it must.
 
@@ -20,6 +21,7 @@ mod batch;
 mod catch_up;
 mod checkpoint;
 pub mod commit;
+pub mod directory;
 mod first_merge;
 mod handle;
 mod heal;

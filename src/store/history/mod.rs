@@ -17,4 +17,4 @@ pub mod shortcuts;
 mod source;
 
 pub use repo::is_malformed;
-pub use source::{FORMER, SEALED_BRANCH, SEALED_MACHINES, SEALED_TWIN, Source};
+pub use source::{DIRECTORY, FORMER, SEALED_BRANCH, SEALED_MACHINES, SEALED_TWIN, Source};

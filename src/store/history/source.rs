@@ -11,6 +11,9 @@ pub const SEALED_MACHINES: &str = "refs/incoming/sealed/machines/";
 /// The ref that a clone with plain mail fetches the sealed branch to, only to learn that it exists.
 pub const SEALED_TWIN: &str = "refs/incoming/twin/branch";
 
+/// The ref that the team's directory is fetched to.
+pub const DIRECTORY: &str = "refs/incoming/directory";
+
 /// The folder of refs that a purge fetches a former location to. Nothing in it is merged.
 pub const FORMER: &str = "refs/incoming/former/";
 

@@ -62,6 +62,12 @@ pub fn push_with_roster(
     let mut writer = Writer::on(db, base)?;
     let mut sealed_updates = Vec::new();
     for update in updates {
+        // The directory is no batch, and its commit comes sealed.
+        if update.reference == remote.directory_ref() {
+            sealed_updates.push(update.clone());
+            continue;
+        }
+
         let commit = match &update.commit {
             Some(head) if update.reference == remote.branch => {
                 Some(writer.append_batch(&roster, &secrets, head)?)

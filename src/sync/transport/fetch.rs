@@ -12,7 +12,9 @@ use super::list::Branches;
 use crate::files;
 use crate::git::{Git, GitOutput};
 use crate::store::history::shortcuts::with_shortcuts;
-use crate::store::history::{FORMER, SEALED_BRANCH, SEALED_MACHINES, SEALED_TWIN, Source};
+use crate::store::history::{
+    DIRECTORY, FORMER, SEALED_BRANCH, SEALED_MACHINES, SEALED_TWIN, Source,
+};
 use crate::sync::remote::{ALIAS, Remote};
 use crate::sync::sharing::Sharing;
 
@@ -24,9 +26,11 @@ pub struct FetchTarget {
     pub negotiation_tips: Option<&'static str>,
 }
 
-/// Fetches the mail branch, and the remote's refs below `machines_prefix`.
+/// Fetches the mail branch, the directory, and the remote's refs below `machines_prefix`.
 pub fn fetch(remote: &Remote, machines_prefix: &str, target: &FetchTarget) -> Result<Branches> {
     let mut refspecs = vec![format!("+{machines_prefix}*:{}*", target.machines_prefix)];
+    // As a pattern, this does not fail when the remote has no directory.
+    refspecs.push(format!("+{}*:{DIRECTORY}*", remote.directory_ref()));
     if !remote.is_sealed {
         // This shows whether the team has begun to encrypt, with no connection of its own. It is a
         // pattern, because an exact refspec fails when the branch does not exist.
@@ -49,6 +53,18 @@ pub fn fetch(remote: &Remote, machines_prefix: &str, target: &FetchTarget) -> Re
         has_mail,
         has_sealed_twin: !remote.is_sealed && twin_file.is_file(),
     })
+}
+
+/// Fetches the directory alone, if the remote has one.
+pub fn fetch_directory(remote: &Remote) -> Result<()> {
+    let refspec = format!("+{}:{DIRECTORY}", remote.directory_ref());
+    let output = start_fetch_into_store(remote.sharing, git_for(remote)?, Source::Remote)?
+        .args([ALIAS, &refspec])
+        .try_run()?;
+    if !output.ok && !is_missing_ref_error(&output) {
+        return Err(connection_error(remote, "fetch from", &output.error_line()));
+    }
+    Ok(())
 }
 
 fn run_fetch(remote: &Remote, target: &FetchTarget, refspecs: &[String]) -> Result<GitOutput> {
@@ -90,6 +106,7 @@ fn remove_stale_ref_locks(repo: &Path, source: Source) -> Result<()> {
         candidates.extend(files::walk(&repo.join(SEALED_MACHINES)));
         candidates.push(repo.join(format!("{SEALED_BRANCH}.lock")));
         candidates.push(repo.join(format!("{SEALED_TWIN}.lock")));
+        candidates.push(repo.join(format!("{DIRECTORY}.lock")));
         candidates.extend(files::walk(&repo.join(FORMER)));
         candidates.push(repo.join("packed-refs.lock"));
         candidates.push(repo.join("packed-refs.new"));

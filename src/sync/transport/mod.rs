@@ -18,7 +18,7 @@ mod push;
 pub(super) use errors::{
     is_permanent_refusal, is_rejection_by_remote, push_error, refused_purge_error,
 };
-pub(super) use fetch::{FetchTarget, fetch, start_fetch_into_store};
+pub(super) use fetch::{FetchTarget, fetch, fetch_directory, start_fetch_into_store};
 pub(super) use list::{Branches, has_ref, list_refs};
 pub use list::{has_mail_branch, list_branches};
 pub(super) use login::helpers_that_never_erase;

@@ -5,6 +5,7 @@ use clap::Args;
 
 use crate::cli::arguments::address::AddressFlags;
 use crate::cli::arguments::content::ContentFlags;
+use crate::cli::arguments::remote::RemoteFlags;
 use crate::cli::commands::write::Send;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
@@ -24,10 +25,12 @@ pub struct Assign {
     /// Push before exiting, and exit 1 if that fails. The task is kept either way
     #[arg(long)]
     sync: bool,
+    #[command(flatten)]
+    remote_flags: RemoteFlags,
 }
 
 impl Assign {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        Send::request(self.address, self.content, self.sync).run(invocation)
+        Send::request(self.address, self.content, self.remote_flags, self.sync).run(invocation)
     }
 }

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use crate::cli::arguments::address::{AddressFlags, AddressedDraft};
 use crate::cli::arguments::content::ContentFlags;
+use crate::cli::arguments::remote::RemoteFlags;
 use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
@@ -49,34 +50,30 @@ pub struct Send {
     /// Push before exiting, and exit 1 if that fails. The message is kept either way
     #[arg(long)]
     sync: bool,
-    /// Leave it at this git remote or URL, with no `msg init` and no fetch. For CI. TO takes only names
-    #[arg(
-        long,
-        value_name = "NAME|URL",
-        conflicts_with_all = ["one", "after", "require_active", "key"]
-    )]
-    remote: Option<String>,
-    /// With --remote: send in the clear even if anyone can read that remote
-    #[arg(long, requires = "remote")]
-    plain: bool,
+    #[command(flatten)]
+    remote_flags: RemoteFlags,
 }
 
 impl Send {
     /// The same as `msg send --type request`, with `--sync` if `sync` is set.
-    pub fn request(address: AddressFlags, content: ContentFlags, sync: bool) -> Self {
+    pub fn request(
+        address: AddressFlags,
+        content: ContentFlags,
+        remote_flags: RemoteFlags,
+        sync: bool,
+    ) -> Self {
         Self {
             address,
             content,
             kind: Some(MessageType::Request),
             ack: false,
             sync,
-            remote: None,
-            plain: false,
+            remote_flags,
         }
     }
 
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        match self.remote.clone() {
+        match self.remote_flags.remote.clone() {
             Some(remote) => self.leave_at_remote(invocation, &remote),
             None => invocation.in_store(|cx| self.send_through_store(cx, invocation)),
         }
@@ -111,7 +108,7 @@ impl Send {
         let destination = drop_off::Destination {
             remote,
             dir: &invocation.dir,
-            is_plain_chosen: self.plain,
+            is_plain_chosen: self.remote_flags.plain,
         };
         let AddressedDraft { to, draft } = self.into_draft(&cx, invocation)?;
 

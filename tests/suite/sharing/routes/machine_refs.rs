@@ -6,7 +6,7 @@ use crate::sharing::harness::{
     Pair, PushCounter, automatic_pair, close_branch_while, machine, pair, refs,
 };
 
-const OWN_REFS: &str = "refs/agent-mail-machines";
+const OWN_REFS: &str = "refs/agent-mail-machines/heads";
 
 #[test]
 fn mail_that_misses_the_branch_arrives_anyway_and_the_next_to_push_takes_it_there() {
@@ -86,7 +86,7 @@ fn a_broken_ref_of_one_machine_holds_up_no_mail() {
         here,
         there,
     } = pair();
-    let folder = format!("{OWN_REFS}/heads/agent-mail");
+    let folder = format!("{OWN_REFS}/agent-mail");
     remote.ok(&format!(
         "git update-ref {folder}/code main && git update-ref {folder}/blob main:README"
     ));

@@ -95,7 +95,7 @@ fn a_presence_that_is_not_signed_by_its_machine_is_not_believed() {
     let _bob = there.session("bob");
     there.ok("msg sync");
     remote.ok(
-        "for ref in $(git for-each-ref --format='%(refname)' refs/agent-mail-machines); do
+        "for ref in $(git for-each-ref --format='%(refname)' refs/agent-mail-machines/heads); do
                    git log -1 --format=%B $ref | sed s/idle/working/ >text
                    git update-ref $ref $(git commit-tree -F text -p $ref^ $ref^{tree})
                done",
