@@ -20,7 +20,7 @@ use crate::platform::Process;
 use crate::session::witness;
 use crate::worker::serve::serve;
 use crate::worker::upkeep;
-use crate::{clients, platform};
+use crate::{clients, platform, setup};
 
 const SUCCESS: i32 = 0;
 const FAILURE: i32 = 1;
@@ -41,7 +41,7 @@ pub fn worker_main(arguments: &[OsString]) -> i32 {
 
     if role == CATCH_UP_FLAG {
         upkeep::catch_up(&cx);
-    } else if let Err(error) = serve(&cx) {
+    } else if let Err(error) = serve(&cx, setup::restore_hooks) {
         cx.log_failure("worker", &error);
         return FAILURE;
     }

@@ -46,6 +46,7 @@ pub fn handle(caller: &impl MaybeDatabase, request: &Request) -> Result<Option<N
         Err(error) if error.is::<NeedsDatabase>() => return Err(error),
         outcome => outcome,
     };
+    hook.log_failure(session_events::push_if_run_ends(&hook));
     if is_before_turn && cx.store.mirror.is_missing() {
         cx.store.jobs.request(Job::Mirror)?;
     }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::call::Hook;
 use super::client_process;
 use crate::context::{MaybeDatabase, session_project};
-use crate::model::{Activity, Mode, Session, WaitsFor};
+use crate::model::{Activity, HookEvent, Mode, Session, WaitsFor};
 use crate::platform::Process;
 use crate::session::naming::update_session;
 use crate::store::Job;
@@ -18,6 +18,26 @@ use crate::store::Job;
 pub fn ring_later(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     if hook.mode() != Mode::OneShot && hook.may_have_mail() {
         hook.cx.store.jobs.request(Job::Monitor)?;
+    }
+    Ok(())
+}
+
+/// Has the worker push at once when a headless run ends, since its container may end with it. A run
+/// that mail starts is left out: the worker outlives it, and a team of those would push too often.
+pub fn push_if_run_ends(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
+    let is_ending = match hook.event() {
+        HookEvent::End => hook.mode() != Mode::Attended,
+        // A finish that mail has continued leaves the session at work.
+        HookEvent::Stop => hook.mode() == Mode::OneShot && hook.activity() == Activity::Idle,
+        _ => false,
+    };
+    if !is_ending {
+        return Ok(());
+    }
+
+    let settings = hook.cx.settings();
+    if settings.syncs_by_itself() && !settings.start_commands().contains_key(&hook.name) {
+        hook.cx.store.jobs.request(Job::Push)?;
     }
     Ok(())
 }

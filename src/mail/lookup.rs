@@ -155,7 +155,7 @@ pub fn is_pushed(cx: &Context, message: &Message) -> Result<Option<bool>> {
         return Ok(None);
     }
     let is_unpushed = cx.db.pushed()?.is_unpushed(&message.id)?;
-    let is_refused = cx.db.refusals()?.reason(&message.id)?.is_some();
+    let is_refused = cx.db.refusals()?.has(&message.id)?;
     Ok(Some(!is_unpushed && !is_refused))
 }
 

@@ -15,7 +15,7 @@ use super::reassign::retry;
 use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
 use crate::inbox::stalls;
-use crate::model::{Content, Draft, Message, MessageType, Name, Stall};
+use crate::model::{Content, Draft, Message, MessageType, Name, Signal, Stall};
 use crate::session::{Actor, presence};
 use crate::share::publish::Sent;
 use crate::tasks::prerequisites;
@@ -30,7 +30,17 @@ enum ReusedLabel {
 }
 
 pub fn send(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
-    start_thread(cx, actor, to, draft, ReusedLabel::RetriesTask)
+    let pauses_all = draft.signal == Some(Signal::Pause) && to.iter().any(is_all);
+    if !pauses_all {
+        return start_thread(cx, actor, to, draft, ReusedLabel::RetriesTask);
+    }
+    if let Some(earlier) = find_by_key(cx, actor, &draft)? {
+        return Ok(publish_duplicate(cx, actor, earlier, draft.push_now));
+    }
+
+    let mut sent = start_thread(cx, actor, to, draft.clone(), ReusedLabel::RetriesTask)?;
+    everyone::pause_the_rest(cx, actor, draft, &mut sent);
+    Ok(sent)
 }
 
 /// Sends a request that the actor is about to wait on.

@@ -87,9 +87,13 @@ fn state_to_report(cx: &FileContext, session: &Session) -> Result<Option<State>>
 /// What `msg who` says of a live session.
 pub fn live_state(cx: &FileContext, session: &Session) -> Result<State> {
     let activity = activity(cx, session);
-    // An MCP connection has no hooks, so nothing holds it to a pause.
-    let is_paused = session.client != Session::CONNECTION && pause::is_paused(cx, &session.name)?;
+    let is_paused = can_be_paused(cx, session) && pause::is_paused(cx, &session.name)?;
     Ok(presence::of_live_session(activity, is_paused))
+}
+
+/// Only hooks hold a session to a pause, and an MCP connection has none.
+pub fn can_be_paused(cx: &FileContext, session: &Session) -> bool {
+    session.client != Session::CONNECTION && !cx.store.sessions.lacks_hooks(&session.id)
 }
 
 /// What the session's last hook call showed it to be doing, unless its user has interrupted it

@@ -1,7 +1,9 @@
 //! Putting back the hooks that `git clean -x` has removed, and adding them to new worktrees.
 //!
 //! Without its hooks a session gets no mail and cannot be paused, so every command checks for them.
-//! That costs a read of the record, and a look at each file in each worktree.
+//! That costs a read of the record, and a look at each file in each worktree. The worker checks too
+//! when a session is to be stopped. The sessions that still lack hooks are recorded, so that they are
+//! not reported as paused.
 //!
 //! Only what `msg init` chose is restored: the same clients, and the same paths. A file that is meant
 //! to be committed comes and goes with git, and is left alone. So is a file that still has any hook
@@ -102,15 +104,31 @@ fn restore_if_missing(cx: &Context) -> Result<()> {
         return Ok(());
     }
     if find_missing(&store.project, &Record::load(store)?.hooks).is_empty() {
-        return Ok(());
+        return store.sessions.set_without_hooks(&[]);
     }
-    // After a move or a copy, the recorded paths are another project's. Only `msg init` mends that.
-    if describe_stale_paths(cx).is_some() {
-        return Ok(());
-    }
-
     cx.files.check_owner()?;
-    store.locks.with_lock(Lock::Hooks, || restore_locked(cx))
+
+    // After a move or a copy, the recorded paths are another project's. Only `msg init` mends that.
+    let restored = if describe_stale_paths(cx).is_some() {
+        Ok(())
+    } else {
+        store.locks.with_lock(Lock::Hooks, || restore_locked(cx))
+    };
+    record_sessions_without_hooks(cx)?;
+    restored
+}
+
+fn record_sessions_without_hooks(cx: &Context) -> Result<()> {
+    let project = &cx.store.project;
+    let missing = find_missing(project, &Record::load(&cx.store)?.hooks);
+
+    let mut ids = Vec::new();
+    for session in cx.store.sessions.live()? {
+        if missing.iter().any(|lack| lack.disarms(project, &session)) {
+            ids.push(session.id);
+        }
+    }
+    cx.store.sessions.set_without_hooks(&ids)
 }
 
 fn restore_locked(cx: &Context) -> Result<()> {

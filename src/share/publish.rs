@@ -3,7 +3,8 @@
 //! The message is safely stored before this runs, so nothing here fails the send. Whatever goes
 //! wrong becomes a note for the sender. In a session the push is left to the worker, so that the
 //! agent does not wait for the network. But a headless run may take the worker with it when it
-//! ends, as in a container, so there the send waits for the push.
+//! ends, as in a container, so there the send waits for the push. Its mail to agents on this machine
+//! is the exception, which the worker pushes when the run ends, if not before.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -136,7 +137,8 @@ fn push_if_due(cx: &Context, actor: &Actor, message: &Message, push_now: bool) -
     pushed.err().map(|error| one_line(&error))
 }
 
-/// Whether nothing is lost if the worker pushes the message in its own time.
+/// Whether the recipients get the message even if the worker never pushes it, or the worker is
+/// expected to outlive the sender.
 fn can_leave_to_worker(cx: &Context, actor: &Actor, message: &Message) -> bool {
     if let Some(session) = &actor.session {
         if session.mode == Mode::Attended {

@@ -2,6 +2,8 @@
 //!
 //! The sync has alerted the person already. The sender is told by a `stalled` event, which has no
 //! detail: the host's reason may quote a secret, so the index adds it to the notice on this machine.
+//! A retracted message gets the event too. It gives no notice then, but it keeps the message from
+//! being pushed after the index is rebuilt.
 
 use anyhow::{Error, Result};
 
@@ -11,7 +13,7 @@ use crate::files::Survive;
 use crate::model::{Author, EventKind, Id, Stall};
 use crate::store::Lock;
 use crate::sync::failure::refusal_alert_key;
-use crate::sync::refusal::{RefusedMessage, refused_messages};
+use crate::sync::refusal::{RefusedMessage, all_refused_messages, refused_messages};
 
 /// For after a sync. Each sender is told once of each message.
 pub(super) fn tell_senders(cx: &Context) -> Result<()> {
@@ -38,7 +40,7 @@ pub(super) fn tell_senders(cx: &Context) -> Result<()> {
 
 fn untold(cx: &Context) -> Result<Vec<RefusedMessage>> {
     let mut untold = Vec::new();
-    for message in refused_messages(&cx.db)? {
+    for message in all_refused_messages(&cx.db)? {
         let messages = cx.db.messages()?;
         let report = messages.last_stall(&message.id, &message.sender, Stall::Refused)?;
         if report.is_none() {

@@ -21,6 +21,8 @@ pub enum Job {
     Notify,
     /// Look at the remote now.
     Sync,
+    /// Push the messages that wait for a later push, since a headless run is ending.
+    Push,
     /// Watch a live session that has a request, and may get stuck with the request.
     Monitor,
     /// Look for a task to take, or for a stuck task whose sender must be told.
@@ -35,6 +37,7 @@ impl Job {
             Self::Scrub => "scrub",
             Self::Notify => "notify",
             Self::Sync => "sync",
+            Self::Push => "push",
             Self::Monitor => "oversee",
             Self::Tasks => "tasks",
         }

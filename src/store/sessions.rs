@@ -217,6 +217,33 @@ impl Sessions {
         files::is_locked(&self.listener_file(id)) == Some(true)
     }
 
+    /// This file lists the sessions that lack their hooks, one id to a line.
+    fn without_hooks_file(&self) -> PathBuf {
+        self.root.join("local/without-hooks")
+    }
+
+    /// Whether the session's hooks had gone at the last check, and could not be put back.
+    pub fn lacks_hooks(&self, id: &SessionId) -> bool {
+        let listed = fs::read_to_string(self.without_hooks_file()).unwrap_or_default();
+        listed.lines().any(|line| line == id.as_str())
+    }
+
+    /// Records that exactly these sessions lack their hooks.
+    pub fn set_without_hooks(&self, ids: &[SessionId]) -> Result<()> {
+        let path = self.without_hooks_file();
+        if ids.is_empty() {
+            files::remove(&path)?;
+            return Ok(());
+        }
+
+        let lines: Vec<&str> = ids.iter().map(SessionId::as_str).collect();
+        let text = lines.join("\n");
+        if files::read(&path)?.as_deref() == Some(text.as_bytes()) {
+            return Ok(());
+        }
+        files::write(&path, text.as_bytes(), Survive::Kill)
+    }
+
     /// The file in which the session's sends are counted for `send.rate`.
     pub fn rate_file(&self, id: &SessionId) -> PathBuf {
         self.file(id, RATE)

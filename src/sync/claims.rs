@@ -90,7 +90,7 @@ impl<F: FnMut() -> Result<Vec<SignedEvent>>> RetriedPush for ClaimsPush<F> {
                 record_what_remote_lacks(remote, Some(&commit))?;
                 return Ok(Attempt::Done);
             }
-            RefStatus::Refused(reason) if transport::is_permanent_refusal(&reason) => {
+            RefStatus::Refused(reason) if transport::rules_out_lost_race(&reason) => {
                 return Err(transport::push_error(remote, &reason));
             }
             RefStatus::Refused(reason) => transport::push_error(remote, &reason),

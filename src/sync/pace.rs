@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::awaited::Audience;
 use super::failure;
 use crate::format::SignedEvent;
-use crate::model::{States, Time};
+use crate::model::{EventKind, States, Time};
 use crate::platform::random;
 use crate::rules::presence::{self, Change};
 use crate::store::Database;
@@ -182,6 +182,15 @@ pub fn next_push(db: &Database, states: &States) -> Result<Option<Time>> {
     }
 }
 
+/// Makes a push due if any message waits for one. Other events are not worth a push of their own.
+pub fn hurry_messages(db: &Database) -> Result<()> {
+    let events = db.pushed()?.not_on_remote(MAX_BATCHED_EVENTS as i64)?;
+    if events.iter().any(is_message) {
+        hurry(db)?;
+    }
+    Ok(())
+}
+
 /// Makes a push due for all the events so far.
 pub fn hurry(db: &Database) -> Result<()> {
     let index = db.index()?;
@@ -290,6 +299,11 @@ impl Schedule<'_> {
             start.plus(delay)
         }
     }
+}
+
+fn is_message(signed: &SignedEvent) -> bool {
+    let event = signed.event.as_ref();
+    event.is_ok_and(|event| matches!(event.kind, EventKind::Sent(_)))
 }
 
 fn is_receipt(signed: &SignedEvent) -> bool {

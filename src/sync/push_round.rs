@@ -214,7 +214,7 @@ impl Round<'_> {
     fn suggests_branch_only_host(&self, branch: &RefStatus) -> bool {
         match branch {
             RefStatus::Accepted => true,
-            RefStatus::Refused(reason) if transport::is_permanent_refusal(reason) => false,
+            RefStatus::Refused(reason) if transport::rules_out_lost_race(reason) => false,
             RefStatus::Refused(_) | RefStatus::Stale => !self.had_own_ref,
         }
     }
@@ -223,9 +223,9 @@ impl Round<'_> {
         let remote = self.remote;
         let is_in_own_ref = result.accepted_own_ref.is_some();
         let error = match result.branch {
-            RefStatus::Refused(reason) if transport::is_permanent_refusal(&reason) => {
+            RefStatus::Refused(reason) if transport::rules_out_lost_race(&reason) => {
                 let error = transport::push_error(remote, &reason);
-                if result.reached_remote {
+                if result.reached_remote && transport::may_object_to_content(&reason) {
                     return Ok(RoundOutcome::Refused(error));
                 }
                 return Err(error);

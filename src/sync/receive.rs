@@ -85,12 +85,12 @@ pub(super) fn record_what_remote_lacks(remote: &Remote, remote_head: Option<&str
     })
 }
 
-/// A refused event that the branch does not lack has been accepted after all, or purged.
+/// A refused event that the branch does not lack has been accepted after all.
 fn forget_settled_refusals(db: &Database, lacking: &[Id]) -> Result<()> {
     let refusals = db.refusals()?;
     for id in refusals.all()?.keys() {
         if !lacking.contains(id) {
-            refusals.forget(id)?;
+            refusals.record_accepted(id)?;
             db.alerts.withdraw(&refusal_alert_key(id))?;
         }
     }

@@ -186,6 +186,10 @@ fn available_local_agents(cx: &Context) -> Result<Vec<(Name, Availability)>> {
 }
 
 fn availability_of(cx: &Context, session: &Session) -> Result<Option<Availability>> {
+    // No mail reaches such a session, and it may be paused without showing it.
+    if cx.store.sessions.lacks_hooks(&session.id) {
+        return Ok(None);
+    }
     let state = presence::live_state(&cx.files, session)?;
     let workload = cx.db.tasks()?.workload_of(&session.name)?;
 

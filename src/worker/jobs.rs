@@ -11,10 +11,14 @@ use crate::mail::scrub::scrub_if_requested;
 use crate::share::exchange::{Urgency, sync_mail_branch};
 use crate::store::Job;
 use crate::store::database::maintain;
-use crate::sync::{failure, pulled, push_hook};
+use crate::sync::{failure, pace, pulled, push_hook};
 
-/// Passes on alerts and restores `.agent-mail/`, as far as those jobs are requested.
+/// Makes a push due, passes on alerts and restores `.agent-mail/`, as far as those jobs are
+/// requested.
 pub fn do_quick_jobs(cx: &Context) -> Result<()> {
+    if cx.store.jobs.take(Job::Push)? {
+        pace::hurry_messages(&cx.db)?;
+    }
     if cx.store.jobs.take(Job::Notify)? {
         notify::notify_person(cx)?;
     }

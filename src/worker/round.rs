@@ -13,9 +13,9 @@ use super::job_thread::JobThread;
 use super::jobs;
 use super::monitor::Monitor;
 use crate::context::Context;
-use crate::model::{States, Time};
+use crate::model::{Session, States, Time};
 use crate::platform::clock::Instant;
-use crate::session::{presence, wake_allowance};
+use crate::session::{pause, presence, wake_allowance};
 use crate::share::links;
 use crate::store::database::commit;
 use crate::store::{Backlog, Job, LockTimeout};
@@ -34,6 +34,10 @@ const MAX_MONITOR_INTERVAL: Duration = Duration::from_secs(30);
 
 /// After the slow jobs have failed, they are left for this long.
 const SLOW_JOB_RETRY_DELAY: Duration = Duration::from_secs(600);
+
+/// Puts back the clients' hooks where they are missing. A higher layer owns that, so the worker's
+/// front end passes it in.
+pub type RestoreHooks = fn(&Context);
 
 /// What the worker remembers from one round to the next.
 #[derive(Default)]
@@ -90,7 +94,7 @@ impl Worker {
     }
 
     /// Does or starts all that is due. Returns whether there is a reason to stay.
-    pub fn run_round(&mut self, cx: &Context) -> Result<bool> {
+    pub fn run_round(&mut self, cx: &Context, restore_hooks: RestoreHooks) -> Result<bool> {
         let is_index_fresh = match commit::refresh(&cx.db) {
             Ok(()) => true,
             Err(error) if error.is::<LockTimeout>() => false,
@@ -101,7 +105,7 @@ impl Worker {
         // While another process keeps the store's lock, the index does not show the stalls that the
         // monitor has reported, and the monitor would report them again.
         if is_index_fresh && self.is_monitor_due(cx)? {
-            self.run_monitor(cx)?;
+            self.run_monitor(cx, restore_hooks)?;
         }
         if let Err(error) = jobs::do_quick_jobs(cx) {
             cx.log_failure("upkeep", &error);
@@ -121,10 +125,16 @@ impl Worker {
             || self.next_monitor_at.is_none_or(|due| Instant::now() >= due))
     }
 
-    fn run_monitor(&mut self, cx: &Context) -> Result<()> {
+    fn run_monitor(&mut self, cx: &Context, restore_hooks: RestoreHooks) -> Result<()> {
         let started_at = Instant::now();
 
         let sessions = cx.store.sessions.live()?;
+        if sessions
+            .iter()
+            .any(|session| needs_hooks_checked(cx, session))
+        {
+            restore_hooks(cx);
+        }
         self.is_watching = self.monitor.run(cx, &sessions)?;
         self.has_readers = !sessions.is_empty() || !cx.settings().start_commands().is_empty();
         if cx.settings().syncs_by_itself() {
@@ -284,4 +294,13 @@ impl Worker {
             None => true,
         }
     }
+}
+
+/// A pause or an abort from another machine comes with no command here that would check the hooks.
+/// And hooks that were missing may be back.
+fn needs_hooks_checked(cx: &Context, session: &Session) -> bool {
+    let signals = cx.store.inboxes.signals(&session.name);
+    signals.is_ok_and(|signals| !signals.is_empty())
+        || pause::is_paused(&cx.files, &session.name).unwrap_or(false)
+        || cx.store.sessions.lacks_hooks(&session.id)
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::round::Worker;
+use super::round::{RestoreHooks, Worker};
 use crate::context::Context;
 use crate::context::worker::{WORKER_FLAG, has_work_for_worker, spawn_msg_at};
 use crate::platform::clock::Instant;
@@ -33,12 +33,15 @@ enum Exit {
 }
 
 /// Serves as the store's worker. Returns at once if another worker runs.
-pub fn serve(cx: &Context) -> Result<()> {
+pub fn serve(cx: &Context, restore_hooks: RestoreHooks) -> Result<()> {
     let binary = InstalledBinary::find();
     let locks = &cx.store.locks;
 
     loop {
-        match locks.try_with_lock(Lock::Worker, LOCK_WAIT, || run_rounds(cx, &binary))? {
+        let exit = locks.try_with_lock(Lock::Worker, LOCK_WAIT, || {
+            run_rounds(cx, &binary, restore_hooks)
+        })?;
+        match exit {
             None => return Ok(()),
             Some(Exit::Upgraded) => {
                 spawn_msg_at(&cx.reopen()?.files, &binary.path, WORKER_FLAG)?;
@@ -56,7 +59,7 @@ pub fn serve(cx: &Context) -> Result<()> {
 }
 
 /// The caller holds the worker's lock. Jobs that still run in threads end before this returns.
-fn run_rounds(cx: &Context, binary: &InstalledBinary) -> Result<Exit> {
+fn run_rounds(cx: &Context, binary: &InstalledBinary, restore_hooks: RestoreHooks) -> Result<Exit> {
     let mut worker = Worker::new(cx.now());
     let watch = cx.store.watchers.watch();
     let store_inode = cx.store.sessions.store_inode();
@@ -73,7 +76,7 @@ fn run_rounds(cx: &Context, binary: &InstalledBinary) -> Result<Exit> {
         }
 
         // Each round gets a new context, since the settings may change while we run.
-        let must_stay = match worker.run_round(&cx.reopen()?) {
+        let must_stay = match worker.run_round(&cx.reopen()?, restore_hooks) {
             Ok(must_stay) => must_stay,
             // Another process has kept a lock for too long. The work must still be done after it.
             Err(error) if error.is::<LockTimeout>() => true,

@@ -163,11 +163,11 @@ impl<'a> Describer<'a> {
             None if is_remote => None,
             None => Some(live_session.is_some()),
         };
-        let is_connection =
-            live_session.is_some_and(|session| session.client == Session::CONNECTION);
+        let can_be_paused =
+            live_session.is_none_or(|session| presence::can_be_paused(&cx.files, session));
         let is_paused = state == State::Paused
             || (!is_remote
-                && !is_connection
+                && can_be_paused
                 && facts.may_be_paused
                 && pause::is_paused(&cx.files, name)?);
 

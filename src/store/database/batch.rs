@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::{Database, plain_files};
 use crate::store::history::objects::ObjectId;
-use crate::store::index::{Changes, Index, Tasks, apply, meta, standings};
+use crate::store::index::{Changes, Index, Tasks, apply, meta, notices, standings};
 use crate::store::{Alert, Job};
 
 /// A repack follows this many events. Until then their copies stay in the spool, and are checked
@@ -37,6 +37,7 @@ pub(super) fn index_batch(
         apply::reapply_all(&index, &mut changes)?;
     }
     standings::update_touched_tasks(&index, &mut changes)?;
+    notices::withdraw_settled_refusals(&index, &mut changes)?;
     if changes.has_task_news && Tasks(&*index).has_offers()? {
         db.jobs.request(Job::Tasks)?;
     }

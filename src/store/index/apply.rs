@@ -8,6 +8,7 @@ use anyhow::Result;
 use rusqlite::{ToSql, params};
 
 use super::changes::PurgedEvent;
+use super::refusals::Refusals;
 use super::{Changes, Index, marks, meta, parts, steps};
 use crate::format::SignedEvent;
 use crate::model::{Content, Event, Id, Name};
@@ -294,6 +295,8 @@ fn purge(index: &Index, id: &Id, tombstone_path: &str, changes: &mut Changes) ->
         "INSERT OR REPLACE INTO purged VALUES (?, ?)",
         (id, tombstone_path),
     )?;
+    // The host's reason for refusing the event may quote it.
+    Refusals(index).forget(id)?;
 
     if let Some(path) = index.path_of(id)? {
         index.execute("DELETE FROM events WHERE id = ?", [id])?;

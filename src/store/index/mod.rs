@@ -19,7 +19,7 @@ pub(super) mod marks;
 mod messages;
 pub(super) mod meta;
 mod names;
-mod notices;
+pub(super) mod notices;
 mod parts;
 mod pushed;
 mod refusals;

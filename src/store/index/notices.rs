@@ -1,10 +1,12 @@
-//! Building a notice as a message, from its row in `deliveries` and the event that caused it.
+//! Building a notice as a message, from its row in `deliveries` and the event that caused it, and
+//! withdrawing a notice that has stopped being true.
 
 use anyhow::Result;
 
+use super::changes::WithdrawnNotice;
 use super::refusals::Refusals;
-use super::{Index, Names, assignments};
-use crate::model::{Event, EventKind, Id, Message, Name, Stall};
+use super::{Changes, Index, Names, assignments};
+use crate::model::{Entry, Event, EventKind, Id, Message, Name, Stall};
 use crate::rules::notices;
 
 struct NoticeRow {
@@ -67,6 +69,36 @@ pub(super) fn load(index: &Index, id: &Id, reader: Option<&Name>) -> Result<Opti
         notice.results.extend(assignments::as_result(index, cause)?);
     }
     Ok(Some(notice))
+}
+
+/// Deletes a notice, and has it taken out of its inbox.
+pub(super) fn withdraw(index: &Index, id: &Id, name: &Name, changes: &mut Changes) -> Result<()> {
+    if let Some(notice) = load(index, id, Some(name))? {
+        changes.withdrawn.push(WithdrawnNotice {
+            name: name.clone(),
+            entry: Entry::of(&notice),
+        });
+    }
+    let sql = "DELETE FROM deliveries WHERE id = ? AND name = ?";
+    index.execute(sql, (id, name))?;
+    Ok(())
+}
+
+/// Withdraws the pending notices that the git host has refused a message, if that message has been
+/// retracted or purged. They ask for what is done already, and the host's reason may quote a secret.
+pub fn withdraw_settled_refusals(index: &Index, changes: &mut Changes) -> Result<()> {
+    let sql = "
+        SELECT notice.id, notice.name
+        FROM marks stall CROSS JOIN deliveries notice ON notice.id = stall.event
+        WHERE stall.kind = 'stalled refused' AND notice.pending
+          AND (stall.id IN (SELECT id FROM purged) OR EXISTS (
+              SELECT 1 FROM marks WHERE id = stall.id AND name = stall.name AND kind = 'retracted'))";
+    let settled: Vec<(Id, Name)> = index.rows(sql, [], |row| row.try_into())?;
+
+    for (id, name) in settled {
+        withdraw(index, &id, &name, changes)?;
+    }
+    Ok(())
 }
 
 /// What the git host said, if the cause is a refusal. Only the machine that was refused knows it.

@@ -1,7 +1,9 @@
 //! The events that the remote has refused to take, each with the host's reason.
 //!
 //! Pushes leave these events out. A reason may quote a secret, so it is kept only here, and is no
-//! part of any event. Forgetting a refusal only costs the pushes that find it again.
+//! part of any event. Forgetting a refusal only costs the pushes that find it again. But a message
+//! that was refused and then retracted must never be offered again, so that much is also derived
+//! from the events, which outlast the index.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Deref;
@@ -14,6 +16,12 @@ use crate::model::Id;
 
 /// The start of the `meta` key of each refused event.
 const KEY_PREFIX: &str = "remote refused ";
+
+/// The start of the `meta` key of each refused event that the remote has taken after all.
+const ACCEPTED_KEY_PREFIX: &str = "remote accepted ";
+
+/// Stands for a reason that was lost with an earlier index.
+const UNKNOWN_REASON: &str = "its reason is not known any more";
 
 /// The events that leave together or not at all: an event, and the parts of its attachments.
 pub struct Parcel {
@@ -28,9 +36,35 @@ impl<I: Deref<Target = Index>> Refusals<I> {
     pub fn all(&self) -> Result<BTreeMap<Id, String>> {
         let sql = "SELECT substr(key, length(?1) + 1), value FROM meta WHERE key GLOB ?1 || '*'";
         let rows: Vec<(Id, String)> = self.rows(sql, [KEY_PREFIX], |row| row.try_into())?;
-        Ok(rows.into_iter().collect())
+        let mut reasons: BTreeMap<Id, String> = rows.into_iter().collect();
+
+        for id in self.given_up()? {
+            reasons
+                .entry(id)
+                .or_insert_with(|| UNKNOWN_REASON.to_owned());
+        }
+        Ok(reasons)
     }
 
+    /// This machine's messages that were refused and retracted, unless the remote is known to have
+    /// them.
+    fn given_up(&self) -> Result<Vec<Id>> {
+        let sql = "
+            SELECT stall.id
+            FROM marks stall
+            CROSS JOIN marks retraction USING (id, name)
+            CROSS JOIN events message ON message.id = stall.id
+            WHERE stall.kind = 'stalled refused' AND retraction.kind = 'retracted'
+              AND message.machine IN (SELECT id FROM machines WHERE own)
+              AND NOT EXISTS (SELECT 1 FROM meta WHERE key = ? || stall.id)";
+        self.column(sql, [ACCEPTED_KEY_PREFIX])
+    }
+
+    pub fn has(&self, id: &Id) -> Result<bool> {
+        Ok(self.reason(id)?.is_some() || self.given_up()?.contains(id))
+    }
+
+    /// What the host said, if this index has recorded that.
     pub fn reason(&self, id: &Id) -> Result<Option<String>> {
         self.meta(&key_of(id))
     }
@@ -39,7 +73,12 @@ impl<I: Deref<Target = Index>> Refusals<I> {
         self.set_meta(&key_of(id), reason)
     }
 
-    pub fn forget(&self, id: &Id) -> Result<()> {
+    pub fn record_accepted(&self, id: &Id) -> Result<()> {
+        self.set_meta(&format!("{ACCEPTED_KEY_PREFIX}{id}"), true)?;
+        self.forget(id)
+    }
+
+    pub(super) fn forget(&self, id: &Id) -> Result<()> {
         self.remove_meta(&key_of(id))
     }
 

@@ -77,6 +77,7 @@ CREATE TABLE marks (
     last_time INTEGER,
     PRIMARY KEY (id, name, kind)
 ) WITHOUT ROWID;
+CREATE INDEX marks_refused ON marks (event) WHERE kind = 'stalled refused';
 
 -- One row for each request, with its step as JSON. `parent` is the request that it forwards or
 -- retries, and `task` is the first request of that line.

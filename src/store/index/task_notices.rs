@@ -6,9 +6,8 @@
 
 use anyhow::Result;
 
-use super::changes::WithdrawnNotice;
 use super::{Changes, Index, marks, notices};
-use crate::model::{Entry, Id, Name, Status};
+use crate::model::{Id, Name, Status};
 use crate::rules;
 use crate::rules::tasks::{Action, Notice, Step};
 
@@ -111,7 +110,7 @@ fn update_delivery(index: &Index, id: &Id, name: &Name, changes: &mut Changes) -
     let stored_cause = stored.as_ref().and_then(|(cause, _)| cause.as_ref());
     // The cause decides the name of the notice's file in the inbox.
     if stored.is_some() && (lines.is_empty() || first_cause != stored_cause) {
-        withdraw(index, id, name, changes)?;
+        notices::withdraw(index, id, name, changes)?;
     }
     let Some(first) = lines.first() else {
         return Ok(());
@@ -148,16 +147,4 @@ fn first_lines(index: &Index, id: &Id, name: &Name) -> Result<Vec<Line>> {
             text: row.get(2)?,
         })
     })
-}
-
-fn withdraw(index: &Index, id: &Id, name: &Name, changes: &mut Changes) -> Result<()> {
-    if let Some(notice) = notices::load(index, id, Some(name))? {
-        changes.withdrawn.push(WithdrawnNotice {
-            name: name.clone(),
-            entry: Entry::of(&notice),
-        });
-    }
-    let sql = "DELETE FROM deliveries WHERE id = ? AND name = ?";
-    index.execute(sql, (id, name))?;
-    Ok(())
 }

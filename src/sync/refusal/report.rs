@@ -11,7 +11,7 @@ use crate::rules::notices;
 use crate::store::{Alert, Database};
 use crate::sync::failure::refusal_alert_key;
 
-/// A message of this machine's that the host has refused, and that its sender has not retracted.
+/// A message of this machine's that the host has refused.
 pub struct RefusedMessage {
     pub id: Id,
     pub sender: Name,
@@ -32,12 +32,22 @@ impl RefusedMessage {
     }
 }
 
+/// The refused messages that their senders have not retracted.
 pub fn refused_messages(db: &Database) -> Result<Vec<RefusedMessage>> {
+    let mut messages = Vec::new();
+    for message in all_refused_messages(db)? {
+        if !is_retracted(db, &message.id)? {
+            messages.push(message);
+        }
+    }
+    Ok(messages)
+}
+
+pub fn all_refused_messages(db: &Database) -> Result<Vec<RefusedMessage>> {
     let mut messages = Vec::new();
     for (id, reason) in db.refusals()?.all()? {
         if let Some(event) = own_event(db, &id)?
             && matches!(event.kind, EventKind::Sent(_))
-            && !is_retracted(db, &id)?
         {
             let sender = event.head.actor;
             messages.push(RefusedMessage { id, sender, reason });

@@ -158,9 +158,12 @@ impl RetriedPush for PiecePush<'_> {
             RefStatus::Refused(reason) if !report.reached_remote() => {
                 return Err(transport::push_error(remote, &reason));
             }
-            RefStatus::Refused(reason) if transport::is_permanent_refusal(&reason) => {
+            RefStatus::Refused(reason) if transport::may_object_to_content(&reason) => {
                 self.verdict = Verdict::Refused(reason);
                 return Ok(Attempt::Done);
+            }
+            RefStatus::Refused(reason) if transport::rules_out_lost_race(&reason) => {
+                return Err(transport::push_error(remote, &reason));
             }
             RefStatus::Refused(reason) => transport::push_error(remote, &reason),
             RefStatus::Stale => retry::false_race_error(remote),

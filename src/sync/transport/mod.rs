@@ -16,7 +16,8 @@ mod login;
 mod push;
 
 pub(super) use errors::{
-    is_permanent_refusal, is_rejection_by_remote, push_error, refused_purge_error,
+    is_rejection_by_remote, may_object_to_content, push_error, refused_purge_error,
+    rules_out_lost_race,
 };
 pub(super) use fetch::{FetchTarget, fetch, fetch_directory, start_fetch_into_store};
 pub(super) use list::{Branches, has_ref, list_refs};

@@ -69,6 +69,24 @@ fn a_headless_send_returns_only_once_the_remote_has_the_mail_even_from_a_sandbox
 }
 
 #[test]
+fn a_headless_runs_mail_to_an_agent_here_leaves_when_the_run_ends() {
+    let Pair { remote, here, .. } = automatic_pair();
+    let _alice = here.session("alice");
+    let carol = headless_session(&here, "carol");
+    carol.ok("msg join carol");
+    here.ok("msg sync");
+
+    carol.send("alice result");
+    here.wait_for_worker_rounds();
+    assert!(!is_on_branch(&remote, "alice: result"));
+
+    carol.hook("Stop");
+    wait_until("it leaves with no time passing", || {
+        is_on_branch(&remote, "alice: result")
+    });
+}
+
+#[test]
 fn a_sync_that_is_requested_soon_after_a_failure_is_made_when_the_retry_is_due() {
     let Pair { here, there, .. } = automatic_pair();
     there.ok("msg send alice news --sync");

@@ -94,6 +94,48 @@ fn refused_messages_can_be_retracted_or_purged_though_the_host_allows_no_force_p
 }
 
 #[test]
+fn what_was_given_up_stays_here_after_a_repair_and_leaves_no_notice() {
+    let Pair { remote, here, .. } = pair();
+    scan_for_secrets(&remote);
+    let early = here.send("bob SG.early --as alice");
+    here.ok(&format!("msg retract {early} --as alice"));
+    let task = here.assign("bob SG.task --as alice");
+    let purged = here.send("bob SG.purged --as alice");
+    here.run("msg sync").exits(1);
+    assert_eq!(here.pending("alice").len(), 2);
+    assert!(here.is_told("alice", "To allow SG.purged"));
+
+    here.ok(&format!("msg retract {task} --as alice"));
+    assert_eq!(here.pending("alice").len(), 1);
+    here.on_terminal(&format!("msg purge -y {purged}"), "").ok();
+    assert!(here.pending("alice").is_empty());
+    assert_eq!(here.run("grep -rl SG.purged .git .agent-mail").stdout, "");
+
+    remote.ok("rm hooks/pre-receive");
+    here.ok("msg doctor --repair && msg send bob clean --as alice && msg sync");
+    let history = remote.ok("git log -p --all");
+    assert_contains(&history, "clean");
+    assert!(!history.contains("SG."), "{history}");
+    assert!(here.pending("alice").is_empty());
+    here.assert_healthy();
+}
+
+#[test]
+fn a_host_that_hangs_up_has_refused_nothing() {
+    let Pair { remote, here, .. } = pair();
+    let hang_up = "#!/bin/sh\nread old new ref\n! git grep -q innocent $new || kill -9 $PPID\n";
+    remote.write_script("hooks/pre-receive", hang_up);
+    here.send("bob innocent --as alice");
+
+    here.run("msg sync").fails("cannot push to origin");
+    assert!(here.pending("alice").is_empty());
+
+    remote.ok("rm hooks/pre-receive");
+    here.ok("msg send bob later --sync");
+    assert_contains(&remote.ok("git log agent-mail"), "bob: innocent");
+}
+
+#[test]
 fn the_worker_tells_the_sender_and_the_person_and_goes_on() {
     let Pair { remote, here, .. } = automatic_pair();
     scan_for_secrets(&remote);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::sandbox::{DAY, Session, Shell};
-use crate::sharing::harness::{Pair, pair};
+use crate::sharing::harness::{Pair, automatic_pair, pair};
 
 /// A session that has started with a generated name, and that name.
 fn unnamed_session(machine: &Shell) -> (Session, String) {
@@ -52,4 +52,51 @@ fn pausing_all_holds_whoever_could_work_and_resuming_all_frees_every_one() {
     for (machine, name) in agents {
         assert!(!is_paused(machine, name), "{name}");
     }
+}
+
+#[test]
+fn pausing_all_reaches_a_name_that_was_not_fetched_yet_or_says_that_it_could_not_look() {
+    let Pair { here, there, .. } = pair();
+    there.ok("msg join dave && msg sync");
+    here.ok("msg config sync.auto true");
+
+    here.run("msg signal all pause --as alice")
+        .ok()
+        .stderr_has("pauses dave");
+    there.ok("msg sync");
+    assert!(is_paused(&there, "bob"));
+    assert!(is_paused(&there, "dave"));
+
+    here.ok("git config remote.origin.uploadpack false");
+    here.run("msg signal all pause --as alice")
+        .ok()
+        .stderr_has("are not paused");
+}
+
+#[test]
+fn a_pause_from_another_machine_puts_back_the_hooks_and_is_reported_only_once_it_holds() {
+    const SETTINGS: &str = ".claude/settings.local.json";
+    let Pair { here, there, .. } = automatic_pair();
+    let bob = there.session("bob");
+
+    there.write(SETTINGS, "{broken");
+    here.ok("msg signal bob pause --as alice");
+    there.fast_forward_until("the worker finds the hooks gone", || {
+        there.store_path("local/without-hooks").exists()
+    });
+    assert!(is_paused(&there, "bob"));
+    there.ok("msg sync");
+    for machine in [&there, &here] {
+        let listing = machine.ok("msg sync && msg who");
+        assert!(listing.contains("live"), "{listing}");
+        assert!(!listing.contains("paused"), "{listing}");
+    }
+
+    there.ok("git clean -qxfd");
+    there.fast_forward_until("the worker puts them back", || {
+        there.path(SETTINGS).exists()
+    });
+    assert!(bob.before_tool().denial().is_some());
+    there.ok("msg sync");
+    assert!(here.ok("msg sync && msg who").contains("paused"));
 }
