@@ -3,7 +3,8 @@
 //! This module decides what goes and signs the *tombstones*: the events that name what was purged,
 //! so that other clones drop it too. `sync::rewrite` then replaces the history, and `sync::former`
 //! clears the places that the mail has left. A message goes together with all of its forwarded
-//! copies, and with the parts that only those messages need.
+//! copies, and with the parts that only those messages need. The tombstone of a task's answer keeps
+//! its outcome, without its text.
 
 use anyhow::Result;
 
@@ -13,7 +14,7 @@ use crate::error::ErrorKind::Refused;
 use crate::format::SignedEvent;
 use crate::inbox::forward_chain::whole_chain;
 use crate::limits;
-use crate::model::{Author, EventKind, Id};
+use crate::model::{Author, EventKind, Id, PurgedAnswer};
 use crate::session::presence;
 use crate::store::Job;
 use crate::store::database::replay::foreign_commit;
@@ -54,11 +55,12 @@ pub fn purge(
         return Err(Refused.error("nothing was purged", "answer y to purge"));
     }
 
+    let answers = answers_among(cx, &target.ids)?;
     rewrite(
         cx.sharing(),
         &presence::of_this_machine(&cx.files)?,
         target.foreign_commit.as_deref(),
-        || sign_tombstones(cx, &target.ids),
+        || sign_tombstones(cx, &target.ids, &answers),
     )?;
     // The scrub comes last, whatever is left elsewhere, because it also removes what was fetched
     // from there.
@@ -108,16 +110,51 @@ fn describe_remote_branch(cx: &Context) -> Result<Option<String>> {
     Ok(Some(format!("{} on {}", remote.branch, remote.shown())))
 }
 
+/// What must be kept of those messages that have closed a task, or one holder's part of it.
+fn answers_among(cx: &Context, ids: &[Id]) -> Result<Vec<PurgedAnswer>> {
+    let mut answers = Vec::new();
+    for id in ids {
+        let Some(event) = cx.db.index()?.event(id)? else {
+            continue;
+        };
+        let EventKind::Sent(content) = event.kind else {
+            continue;
+        };
+        let Some(answered) = content.answers.first() else {
+            continue;
+        };
+
+        let task = cx.db.tasks()?.get(&answered.id)?;
+        if task.is_some_and(|task| task.has_accepted(id)) {
+            answers.push(PurgedAnswer {
+                id: event.id,
+                clock: event.head.clock,
+                time: event.head.time,
+                actor: event.head.actor,
+                closes: content.answers,
+                failed: content.failed,
+            });
+        }
+    }
+    Ok(answers)
+}
+
 /// Signs tombstones for `ids`, and for the parts that only those messages need. This runs again
 /// after each fetch, because new mail may need the same parts.
-fn sign_tombstones(cx: &Context, ids: &[Id]) -> Result<Vec<SignedEvent>> {
+fn sign_tombstones(cx: &Context, ids: &[Id], answers: &[PurgedAnswer]) -> Result<Vec<SignedEvent>> {
     let mut all_ids = ids.to_vec();
     all_ids.extend(cx.db.parts()?.needed_only_by(ids)?);
     let person = person(&cx.files)?;
 
     let mut tombstones = Vec::new();
     for ids in all_ids.chunks(limits::RECEIPT_IDS) {
-        let kind = EventKind::Purged { ids: ids.to_vec() };
+        let mut answers = answers.to_vec();
+        answers.retain(|answer| ids.contains(&answer.id));
+
+        let kind = EventKind::Purged {
+            ids: ids.to_vec(),
+            answers,
+        };
         tombstones.push(cx.sign_next(&person, Author::Person, kind)?);
     }
     Ok(tombstones)

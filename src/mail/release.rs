@@ -6,26 +6,24 @@ use anyhow::Result;
 
 use crate::context::Context;
 use crate::error::ErrorKind::Refused;
-use crate::model::Return;
+use crate::model::{Return, Task};
 use crate::rules::secrets;
 use crate::session::Actor;
 use crate::share::publish::{Sent, publish};
+use crate::tasks::find;
 use crate::tasks::requeue::end_try;
 
 /// Releases a task that the actor holds, with a note for the next holder.
 ///
-/// Returns `None` if `word` is not the id of a request, because `msg release` also takes the
-/// patterns of reservations.
+/// Returns `None` if `word` is neither the label of an offer that the actor holds nor the id of a
+/// request, because `msg release` also takes the patterns of reservations.
 pub fn release(
     cx: &Context,
     actor: &Actor,
     word: &str,
     note: Option<&str>,
 ) -> Result<Option<Sent>> {
-    let Some(message) = cx.db.messages()?.named_by(word) else {
-        return Ok(None);
-    };
-    let Some(task) = cx.db.tasks()?.get(&message.id)? else {
+    let Some(task) = find_task(cx, actor, word)? else {
         return Ok(None);
     };
 
@@ -55,4 +53,20 @@ pub fn release(
 
     let request = cx.db.messages()?.expect(&task.id)?;
     Ok(Some(publish(cx, actor, request, false)))
+}
+
+fn find_task(cx: &Context, actor: &Actor, word: &str) -> Result<Option<Task>> {
+    for task in find::labelled(cx, word)? {
+        if task
+            .claimed_hold()
+            .is_some_and(|hold| hold.name == actor.name)
+        {
+            return Ok(Some(task));
+        }
+    }
+
+    let Some(message) = cx.db.messages()?.named_by(word) else {
+        return Ok(None);
+    };
+    cx.db.tasks()?.get(&message.id)
 }

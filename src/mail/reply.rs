@@ -3,6 +3,9 @@
 //! A holder's reply to a task is its answer, unless the reply is `open` or of another type than
 //! `response`. An answer goes to the task's owner, and names the try that it ends. Any other reply
 //! in a task's thread closes nothing, and reaches the present holder or the present owner.
+//!
+//! Two replies of a holder are not taken for answers, because they are unlikely to be meant so: one
+//! that comes before its sender has seen a new try, and a person's question.
 
 use anyhow::Result;
 
@@ -12,7 +15,8 @@ use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
 use crate::inbox::forward_chain::{forwarded_copies, inherited_duty, refuse_notice};
 use crate::model::{
-    Answer, Content, Draft, Ending, Hold, Message, MessageType, Name, Task, TaskState,
+    Answer, Author, Content, Draft, Ending, Hold, Message, MessageType, Name, Status, Task,
+    TaskState,
 };
 use crate::rules::tasks::{Change, allows, title};
 use crate::session::Actor;
@@ -32,7 +36,7 @@ pub fn reply(cx: &Context, actor: &Actor, word: &str, draft: Draft) -> Result<Se
 
     let task = cx.db.tasks()?.get(&original.id)?;
     let mut sent = post(cx, actor, draft, |draft| match &task {
-        Some(task) => reply_to_task(cx, actor, task, &original, draft),
+        Some(task) => reply_to_task(cx, actor, task, &original, word, draft),
         None => reply_to_message(cx, actor, &original, draft),
     })?;
 
@@ -67,6 +71,7 @@ fn reply_to_task(
     actor: &Actor,
     task: &Task,
     request: &Message,
+    word: &str,
     draft: &Draft,
 ) -> Result<Content> {
     let mut content = empty_reply(request);
@@ -77,6 +82,11 @@ fn reply_to_task(
     }
 
     content.to = vec![task.owner.clone()];
+    if let Some(retrier) = &task.retried_by
+        && *retrier != actor.name
+    {
+        add_names(&mut content.to, [retrier]);
+    }
     if hold.is_none() && !has_been_asked(actor, task, request) {
         add_names(&mut content.to, task.open_holds().map(|hold| &hold.name));
     }
@@ -86,14 +96,24 @@ fn reply_to_task(
 
     match hold {
         _ if draft.open => {}
-        Some(hold) if allows(task.state, Change::Answer) => {
-            content.answers = answers_for(task, hold);
-            return Ok(content);
-        }
-        Some(_) => cx.add_note(format!(
+        Some(_) if !allows(task.state, Change::Answer) => cx.add_note(format!(
             "{} waits for other tasks, so this reply does not close it",
             title(task)
         )),
+        Some(hold) if is_unseen_new_try(cx, task, hold, word)? => cx.add_note(format!(
+            "a new try of {} awaits you, so this reply does not close it; read it with \
+             `msg inbox`, and then answer",
+            title(task)
+        )),
+        Some(_) if actor.by == Author::Person && is_plain_question(draft) => cx.add_note(format!(
+            "a question leaves {} open; to close it, reply without a question mark at the end, \
+             or with --failed",
+            title(task)
+        )),
+        Some(hold) => {
+            content.answers = answers_for(task, hold);
+            return Ok(content);
+        }
         None if task.state.is_open() => cx.add_note(format!(
             "{} does not hold {}, so this reply does not close it",
             actor.name,
@@ -103,6 +123,36 @@ fn reply_to_task(
     }
     content.open = true;
     Ok(content)
+}
+
+/// Whether the holder has had the task before, and has yet to be shown its present hold. Whoever
+/// names the new try by its own id, in `word`, knows of it.
+fn is_unseen_new_try(cx: &Context, task: &Task, hold: &Hold, word: &str) -> Result<bool> {
+    let Some(earlier) = task
+        .all_holds()
+        .rfind(|other| other.name == hold.name && !other.is_open())
+    else {
+        return Ok(false);
+    };
+
+    let messages = cx.db.messages()?;
+    let names_new_try = earlier.assignment != hold.assignment
+        && messages
+            .named_by(word)
+            .is_some_and(|named| named.id == hold.assignment);
+    if names_new_try {
+        return Ok(false);
+    }
+
+    let assignment = messages.expect(&hold.assignment)?;
+    let copy = assignment.recipient(&hold.name);
+    Ok(copy.is_some_and(|copy| copy.status == Status::Pending))
+}
+
+/// Whether a draft ends in a question mark, and does not say what kind of reply it is.
+fn is_plain_question(draft: &Draft) -> bool {
+    let ends_in_question_mark = draft.body.trim_end().ends_with(['?', '？', '؟']);
+    ends_in_question_mark && draft.kind.is_none() && !draft.failed
 }
 
 /// Whom the owner's follow-up is for: the holders, or else those who answered, or else all who may
@@ -275,4 +325,37 @@ fn describe_effect_on_task(cx: &Context, reply: &Message) -> Result<Option<Strin
         format!("{title} was closed already, as {}", task.state)
     };
     Ok(Some(effect))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn draft(body: &str) -> Draft {
+        Draft {
+            body: body.to_owned(),
+            ..Draft::default()
+        }
+    }
+
+    #[test]
+    fn only_a_last_question_mark_makes_a_question() {
+        assert!(is_plain_question(&draft("which table?\n")));
+        assert!(is_plain_question(&draft("どれ？")));
+        assert!(!is_plain_question(&draft("the old one? Yes, drop it")));
+    }
+
+    #[test]
+    fn a_reply_that_says_what_it_is_counts_as_that() {
+        let failure = Draft {
+            failed: true,
+            ..draft("why would you?")
+        };
+        let response = Draft {
+            kind: Some(MessageType::Response),
+            ..draft("yes, why not?")
+        };
+        assert!(!is_plain_question(&failure));
+        assert!(!is_plain_question(&response));
+    }
 }

@@ -15,7 +15,9 @@ use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
 use crate::inbox::forward_chain::{forwarded_copies, inherited_duty};
 use crate::inbox::marking::{mark_read, why_unmarked};
-use crate::model::{Author, Id, Message, MessageType, Name, Priority, Status, Task, TaskState};
+use crate::model::{
+    Author, Ending, Id, Message, MessageType, Name, Priority, Status, Task, TaskState,
+};
 use crate::platform::clock::Instant;
 use crate::rules::answers::{self, ForwardedCopy, Holder, Tally};
 use crate::session::Actor;
@@ -32,6 +34,8 @@ pub struct Outcome {
     pub request: Message,
     /// The answers so far, oldest first.
     pub answers: Vec<Message>,
+    /// Who has answered that the task failed, in a message that was purged.
+    pub purged_failures: Vec<Name>,
     /// Who has yet to answer.
     pub missing: Vec<Name>,
     /// What ended the wait early: a holder's request or open reply, or the notices of a stall.
@@ -97,6 +101,7 @@ pub fn until_answered(
     let is_indexed = wait_loop::until(cx, limits, || cx.db.index()?.has(&request.id))?;
     if !is_indexed {
         return Ok(Outcome {
+            purged_failures: Vec::new(),
             end: WaitEnd::TimedOut,
             request: request.clone(),
             answers: Vec::new(),
@@ -200,6 +205,10 @@ fn current_outcome(cx: &Context, actor: &Actor, id: &Id, limits: &WaitLimits) ->
     let task = cx.db.tasks()?.get(id)?;
     let tally = count_answers(cx, &request, task.as_ref(), limits)?;
     let mut answers = cx.db.messages()?.messages(tally.answers)?;
+    let purged_failures = match &task {
+        Some(task) => find_purged_failures(task, &answers),
+        None => Vec::new(),
+    };
     sort_and_dedup(&mut answers);
     if limits.first_answer_is_enough {
         answers.truncate(1);
@@ -209,6 +218,7 @@ fn current_outcome(cx: &Context, actor: &Actor, id: &Id, limits: &WaitLimits) ->
         end: WaitEnd::TimedOut,
         request,
         answers,
+        purged_failures,
         missing: tally.missing,
         causes: Vec::new(),
         acked: tally.acked,
@@ -226,6 +236,20 @@ fn current_outcome(cx: &Context, actor: &Actor, id: &Id, limits: &WaitLimits) ->
         outcome.causes = notices;
     }
     Ok(outcome)
+}
+
+/// The holders whose answers say that the task failed, and are not among the stored `answers`.
+fn find_purged_failures(task: &Task, answers: &[Message]) -> Vec<Name> {
+    let mut names = Vec::new();
+    for hold in &task.holds {
+        if let Some(end) = hold.answer()
+            && end.how == Ending::Failed
+            && !answers.iter().any(|answer| answer.id == end.event)
+        {
+            names.push(hold.name.clone());
+        }
+    }
+    names
 }
 
 fn count_answers(

@@ -11,7 +11,7 @@ use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 
 use super::words::words;
-use super::{Content, Header, Id, Name, Time, check_count, check_line};
+use super::{Answer, Content, Header, Id, Name, Time, check_count, check_line};
 use crate::error::ErrorKind::Invalid;
 use crate::{glob, limits};
 
@@ -108,6 +108,9 @@ pub enum EventKind {
     /// A tombstone: these messages were taken out of history.
     Purged {
         ids: Vec<Id>,
+        /// What is kept of those messages that answered a task.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        answers: Vec<PurgedAnswer>,
     },
     Moved(Move),
     /// A piece of an attachment, in base64. A part means nothing until a message names its hash.
@@ -117,6 +120,19 @@ pub enum EventKind {
     /// A kind from a later version, which is kept and has no effect.
     #[serde(other)]
     Unknown,
+}
+
+/// An answer to a task without its text, so that the task keeps its outcome after a purge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PurgedAnswer {
+    pub id: Id,
+    pub clock: i64,
+    pub time: Time,
+    pub actor: Name,
+    /// The `answers` of the purged message.
+    pub closes: Vec<Answer>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
 }
 
 /// Where a name came from. A name that no session holds is part of `all` only if it was chosen.
@@ -269,7 +285,7 @@ impl EventKind {
             | Self::Expired { ids, .. }
             | Self::Failed { ids, .. }
             | Self::Transferred(Transfer { ids, .. })
-            | Self::Purged { ids } => ids,
+            | Self::Purged { ids, .. } => ids,
             Self::Retracted { message }
             | Self::Stalled { message, .. }
             | Self::Claimed { message, .. }
@@ -354,6 +370,14 @@ impl EventKind {
                 check_patterns(patterns)
             }
             Self::Progress(report) => check_progress(report),
+            Self::Purged { ids, answers } => {
+                let are_purged = answers.iter().all(|answer| ids.contains(&answer.id));
+                ensure!(
+                    are_purged && answers.len() <= ids.len(),
+                    "it keeps an answer that it does not purge"
+                );
+                Ok(())
+            }
             _ => Ok(()),
         }
     }

@@ -38,8 +38,8 @@ pub use content::{Answer, Content, Forward, MessageType, Offer, Priority, Signal
 pub use draft::Draft;
 pub use entry::Entry;
 pub use event::{
-    Event, EventKind, FEATURES, Joined, Move, Naming, Progress, Return, Stall, TRIES_FEATURE,
-    Transfer, TransferredDuty,
+    Event, EventKind, FEATURES, Joined, Move, Naming, Progress, PurgedAnswer, Return, Stall,
+    TRIES_FEATURE, Transfer, TransferredDuty,
 };
 pub use filter::{Awaiting, Bodies, Filter};
 pub use header::{Header, LAST_CLOCK, Origin, ProjectMark, Site, highest_followed_clock};

@@ -107,6 +107,9 @@ pub struct Task {
     /// The last event that took "done" back, even if the task is done again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reopened_by: Option<Id>,
+    /// Who started the present try, if that was not the owner. This name gets the answers too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retried_by: Option<Name>,
 }
 
 /// One name's time with a task.
@@ -255,6 +258,13 @@ impl Task {
         let mut answers: Vec<&HoldEnd> = self.holds.iter().filter_map(Hold::answer).collect();
         answers.sort_by_key(|answer| (answer.at, &answer.event));
         answers.iter().map(|answer| answer.event.clone()).collect()
+    }
+
+    /// Whether this reply has ended a hold, in the present try or in an earlier one.
+    pub fn has_accepted(&self, reply: &Id) -> bool {
+        self.all_holds()
+            .filter_map(Hold::answer)
+            .any(|answer| answer.event == *reply)
     }
 
     /// Whether a prerequisite keeps the task from its holders.

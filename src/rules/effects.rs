@@ -136,7 +136,7 @@ fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
         EventKind::Released { patterns } => {
             facts(patterns.iter().map(|pattern| Fact::Released(pattern)))
         }
-        EventKind::Purged { ids } => ids.iter().map(Effect::Purge).collect(),
+        EventKind::Purged { ids, .. } => ids.iter().map(Effect::Purge).collect(),
         EventKind::Moved(_) => facts([Fact::Moved]),
         EventKind::Claimed { .. }
         | EventKind::Returned { .. }

@@ -129,7 +129,7 @@ mod tests {
     use super::*;
     use crate::model::{Content, Event, EventKind, Id, MessageType, Offer};
     use crate::rules::fixtures::{YEAR, at, header, name, team};
-    use crate::rules::tasks::{Life, steps_of};
+    use crate::rules::tasks::{replay, steps_of};
 
     fn assigned(mut content: Content, time: Time) -> Task {
         content.kind = MessageType::Request;
@@ -139,7 +139,7 @@ mod tests {
             kind: EventKind::Sent(Box::new(content)),
         };
         event.head.time = time;
-        Life::replay(&steps_of(&event)[0], &[]).unwrap().task
+        replay(&steps_of(&event)[0], &[]).unwrap().task
     }
 
     #[test]

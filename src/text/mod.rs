@@ -18,5 +18,6 @@ pub use envelope::{RepeatReason, envelope, envelope_within, utf16_length};
 pub use escape::{block, controls, json, line};
 pub use hosts::defuse;
 pub use phrases::{
-    ago, clock_time, code, count, describe, join, reservation, site, size, span, stall, tail,
+    WAYS_TO_REPLY, ago, clock_time, code, count, describe, join, reservation, site, size, span,
+    stall, tail,
 };

@@ -9,6 +9,10 @@ use std::time::Duration;
 use super::line;
 use crate::model::{Event, EventKind, Id, Move, Name, Reservation, Site, Stall, Time, Transfer};
 
+/// The three kinds of reply to a task, for whoever is told that they owe one.
+pub const WAYS_TO_REPLY: &str =
+    "`msg reply ID TEXT` says done; add --failed to say no, or --open to ask back";
+
 const MINUTE_SECONDS: u64 = 60;
 const HOUR_SECONDS: u64 = 60 * MINUTE_SECONDS;
 const DAY_SECONDS: u64 = 24 * HOUR_SECONDS;

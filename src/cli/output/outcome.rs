@@ -111,6 +111,7 @@ fn conclude(cx: &Context, console: &Console, outcomes: &[&Outcome]) -> Exit {
 fn exit_of(outcome: &Outcome) -> Exit {
     match outcome.end {
         WaitEnd::Answered if outcome.answers.iter().any(|answer| answer.failed) => Exit::Failed,
+        WaitEnd::Answered if !outcome.purged_failures.is_empty() => Exit::Failed,
         WaitEnd::Answered => Exit::Done,
         WaitEnd::Closed => Exit::Failed,
         WaitEnd::TimedOut | WaitEnd::Stalled | WaitEnd::Crossed => Exit::NoAnswerYet,
@@ -168,7 +169,7 @@ fn how_to_go_on_waiting(cx: &Context, id: &str) -> String {
 }
 
 fn explain_failed_answers(console: &Console, outcome: &Outcome) {
-    let mut senders = Vec::new();
+    let mut senders = Vec::from_iter(&outcome.purged_failures);
     for answer in &outcome.answers {
         if answer.failed {
             senders.push(&answer.from);
@@ -203,7 +204,8 @@ fn explain_deadlock(console: &Console, question: &Message, advice: &str) {
         "{from} is asking you too, so you would both be waiting: {gist}"
     ));
     console.note(&format!(
-        "answer with `msg reply {id}` (`msg show {id}` has all of it); then {advice}"
+        "answer with `msg reply {id}`, which also takes --failed or --open (`msg show {id}` has \
+         all of it); then {advice}"
     ));
 }
 

@@ -1,8 +1,8 @@
 //! Starting a new try of a task that is done, has failed, was cancelled or is stuck.
 //!
 //! `msg retry` repeats the task's text, and assigning its label again gives it a new text. Either
-//! way the task keeps its id, and its prerequisites unless new ones are given. What comes after it
-//! waits again.
+//! way the task keeps its id, and its prerequisites unless new ones are given. A prerequisite that
+//! was cancelled or purged is left out. What comes after the task waits again.
 
 use anyhow::Result;
 
@@ -147,7 +147,11 @@ pub(in crate::mail) fn send_new_try(
     content.retries = Some(task.id.clone());
     content.thread = Some(cx.db.messages()?.expect(&task.id)?.thread);
     if content.after.is_empty() {
-        content.after = task.after.clone();
+        for prerequisite in cx.db.tasks()?.prerequisites(&task.after)? {
+            if !prerequisite.is_withdrawn() {
+                content.after.push(prerequisite.id);
+            }
+        }
     }
 
     // No attachment may enter the history for a message that is then refused.
@@ -214,6 +218,14 @@ fn add_notes(cx: &Context, task: &Task, new_try: &Message) -> Result<()> {
     cx.add_note(format!(
         "this is a new try of {own_title}, and what comes after that waits for it"
     ));
+    for prerequisite in cx.db.tasks()?.prerequisites(&task.after)? {
+        if !new_try.after.contains(&prerequisite.id)
+            && let Some(loss) = prerequisite.loss()
+        {
+            let reason = text::line(&loss.reason, 120);
+            cx.add_note(format!("{reason}, and this try does not wait for it"));
+        }
+    }
     prerequisites::warn_of_lost(cx, &new_try.after)?;
     if task.state != TaskState::Done {
         return Ok(());

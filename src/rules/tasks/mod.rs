@@ -5,7 +5,7 @@
 //! however those events arrived.
 //!
 //! - `table` says which change is allowed in which state. Commands and the replay both ask it.
-//! - `step` is what an event says about a task, and `life` replays the steps.
+//! - `step` is what an event says about a task, and `replay` turns the steps into a `life`.
 //! - `observe` then adds what no step says: the prerequisites, and the holders' receipts.
 //! - `prerequisite` judges a task that another task waits for.
 //! - `notices` lists what people and agents must be told, going by the state that was reached.
@@ -18,6 +18,7 @@ mod observe;
 mod prerequisite;
 #[cfg(test)]
 mod random_tests;
+mod replay;
 mod step;
 mod table;
 mod wording;
@@ -27,6 +28,7 @@ pub use life::Life;
 pub use notices::{Notice, notices_of};
 pub use observe::observe;
 pub use prerequisite::Prerequisite;
+pub use replay::replay;
 pub use step::{Action, Step, steps_of};
 pub use table::{Change, allows};
 pub use wording::{ending, title};

@@ -9,7 +9,7 @@ use super::copies::Receipts;
 use super::life::{Life, OwnedStep};
 use super::prerequisite::Prerequisite;
 use super::step::{Action, Purpose, Step};
-use super::wording::title;
+use super::wording::{ending, title};
 use crate::model::{Author, Ending, Hold, Id, Name, Return, Stall, Task, TaskState};
 use crate::rules::notices as wording;
 use crate::rules::status::is_transient_stall;
@@ -63,6 +63,9 @@ pub fn notices_of(life: &Life, receipts: &Receipts, prerequisites: &[Prerequisit
     ));
     notices.extend(about_intervention(life));
     notices.extend(to_former_owner(life));
+    for forward in &life.void_forwards {
+        notices.extend(about_void_forward(&life.task, forward));
+    }
     notices.extend(about_being_stuck(&life.task, prerequisites));
     for report in &life.reports {
         notices.extend(about_report(life, receipts, report));
@@ -174,7 +177,8 @@ fn about_result(task: &Task, earlier: &Task, hold: &Hold, receipts: &Receipts) -
         }
         let cause = earlier.ended_by.as_ref()?;
         let line = format!(
-            "{earlier_title} is done again, so go on with {own_title}. Its new result takes the              place of the one that you were given."
+            "{earlier_title} is done again, so go on with {own_title}. Its new result takes the \
+             place of the one that you were given."
         );
         return Some(Notice::new(cause, cause, &hold.name, line));
     }
@@ -185,7 +189,8 @@ fn about_result(task: &Task, earlier: &Task, hold: &Hold, receipts: &Receipts) -
         Some(_) => return None,
     };
     let line = format!(
-        "{earlier_title} was reopened, so the result that you were given no longer holds, and          {consequence}."
+        "{earlier_title} was reopened, so the result that you were given no longer holds, and \
+         {consequence}."
     );
     Some(Notice::new(reopened_by, reopened_by, &hold.name, line))
 }
@@ -206,6 +211,32 @@ fn about_intervention(life: &Life) -> Option<Notice> {
         _ => format!("{actor} cancelled your task {title}."),
     };
     Some(Notice::of_step(step, owner, line))
+}
+
+/// Tells the owner that a forward has changed nothing, and whose answer counts.
+fn about_void_forward(task: &Task, forward: &Step) -> Option<Notice> {
+    let Action::Assign(assignment) = &forward.action else {
+        return None;
+    };
+    let has_it_anyway = assignment
+        .to
+        .iter()
+        .all(|name| task.last_holds().any(|hold| hold.name == *name));
+    if forward.predates_tries || has_it_anyway {
+        return None;
+    }
+
+    let mut standing = text::join(task.last_holds().map(ending), MAX_LISTED_NAMES);
+    if task.last_holds().next().is_none() {
+        standing = "nobody holds it".to_owned();
+    }
+    let recipients = recipients(forward);
+    let line = format!(
+        "{} did not go to {recipients} after all, since it had changed on another machine: \
+         {standing}. An answer from {recipients} closes nothing.",
+        title(task)
+    );
+    Some(Notice::of_step(forward, &task.owner, line))
 }
 
 fn to_former_owner(life: &Life) -> Option<Notice> {

@@ -35,6 +35,14 @@ impl Prerequisite {
         self.task.as_ref()?.reopened_by.as_ref()
     }
 
+    /// Whether the task was cancelled or purged, so that nobody means it to be done.
+    pub fn is_withdrawn(&self) -> bool {
+        match &self.task {
+            Some(task) => task.state == TaskState::Cancelled,
+            None => self.is_purged,
+        }
+    }
+
     /// `None` if the prerequisite is done, or may still be.
     pub fn loss(&self) -> Option<Loss> {
         let Some(task) = &self.task else {

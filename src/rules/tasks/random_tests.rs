@@ -3,7 +3,9 @@
 
 use fastrand::Rng;
 
-use super::life::Life;
+use super::copies::Receipts;
+use super::notices::notices_of;
+use super::replay::replay;
 use super::step::{Action, Answer, Assignment, Purpose, Step};
 use crate::model::{Author, Id, MachineId, Name, Offer, Priority, Return, Task, TaskState, Time};
 
@@ -99,8 +101,8 @@ fn random_history(random: &mut Rng) -> Vec<Step> {
     steps
 }
 
-fn replay(steps: &[Step]) -> Task {
-    Life::replay(&steps[0], &steps[1..]).unwrap().task
+fn task_after(steps: &[Step]) -> Task {
+    replay(&steps[0], &steps[1..]).unwrap().task
 }
 
 #[test]
@@ -110,7 +112,7 @@ fn a_task_keeps_its_id_has_one_holder_at_most_and_leaves_its_end_only_on_purpose
         let mut state_before = TaskState::Ready;
 
         for (position, step) in steps.iter().enumerate() {
-            let task = replay(&steps[..=position]);
+            let task = task_after(&steps[..=position]);
             let place = format!("seed {seed}, step {position}: {task:#?}");
             let holders = task.holds.iter().filter(|hold| hold.is_open()).count();
             assert_eq!(task.id, event_id(0), "{place}");
@@ -127,4 +129,35 @@ fn a_task_keeps_its_id_has_one_holder_at_most_and_leaves_its_end_only_on_purpose
             state_before = task.state;
         }
     }
+}
+
+#[test]
+fn the_owner_is_told_of_a_forward_that_did_not_reach_its_recipient() {
+    let mut void_forwards = 0;
+    for seed in 0..300 {
+        let steps = random_history(&mut Rng::with_seed(seed));
+        for (position, step) in steps.iter().enumerate() {
+            let Action::Assign(assignment) = &step.action else {
+                continue;
+            };
+            if !matches!(assignment.purpose, Purpose::Forward { .. }) || assignment.offer.is_some()
+            {
+                continue;
+            }
+
+            let life = replay(&steps[0], &steps[1..=position]).unwrap();
+            let task = &life.task;
+            let has_arrived = task.last_holds().any(|hold| hold.name == assignment.to[0]);
+            let notices = notices_of(&life, &Receipts::default(), &[]);
+            let is_told = notices.iter().any(|notice| {
+                notice.cause == step.event
+                    && notice.to == task.owner
+                    && notice.line.contains("did not go to")
+            });
+
+            assert_eq!(is_told, !has_arrived, "seed {seed}, step {position}");
+            void_forwards += usize::from(is_told);
+        }
+    }
+    assert!(void_forwards > 0);
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Author, Content, Event, EventKind, Id, MachineId, MessageType, Name, Offer, Priority, Return,
-    Stall, TRIES_FEATURE, Time, TransferredDuty,
+    Author, Content, Event, EventKind, Id, MachineId, MessageType, Name, Offer, Priority,
+    PurgedAnswer, Return, Stall, TRIES_FEATURE, Time, TransferredDuty,
 };
 
 /// How many characters of a task's text the board has.
@@ -121,6 +121,12 @@ pub fn steps_of(event: &Event) -> Vec<Step> {
     if let EventKind::Sent(content) = &event.kind {
         return Vec::from_iter(step_of_message(event, content));
     }
+    if let EventKind::Purged { answers, .. } = &event.kind {
+        return answers
+            .iter()
+            .filter_map(|answer| step_of_purged_answer(event, answer))
+            .collect();
+    }
     let Some(action) = action_of(&event.kind) else {
         return Vec::new();
     };
@@ -181,6 +187,25 @@ fn step_of_message(event: &Event, content: &Content) -> Option<Step> {
         names_earlier_holders: content.answers.len() > 1,
     };
     Some(new_step(event, &answered.id, Action::Answer(answer)))
+}
+
+/// The step that an answer made, in the position that it had before `tombstone` purged it.
+fn step_of_purged_answer(tombstone: &Event, purged: &PurgedAnswer) -> Option<Step> {
+    let answered = purged.closes.first()?;
+    let answer = Answer {
+        name: answered.name.clone(),
+        try_id: answered.try_id.clone(),
+        failed: purged.failed,
+        names_earlier_holders: purged.closes.len() > 1,
+    };
+    Some(Step {
+        event: purged.id.clone(),
+        clock: purged.clock,
+        time: purged.time,
+        actor: purged.actor.clone(),
+        predates_tries: answered.try_id.is_none(),
+        ..new_step(tombstone, &answered.id, Action::Answer(answer))
+    })
 }
 
 fn step_of_request(event: &Event, content: &Content) -> Step {

@@ -132,7 +132,9 @@ impl Ingest {
     fn record_kind(&mut self, event: &Event) {
         match &event.kind {
             EventKind::Sent(_) => self.received.messages += 1,
-            EventKind::Purged { ids } if self.trust.objection(&event.head.machine).is_none() => {
+            EventKind::Purged { ids, .. }
+                if self.trust.objection(&event.head.machine).is_none() =>
+            {
                 self.purged.extend(ids.iter().cloned());
                 self.has_tombstone = true;
             }

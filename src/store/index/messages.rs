@@ -11,8 +11,8 @@ use super::connection::queries;
 use super::{Index, Names, Tasks, assignments, marks, notices};
 use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::model::{
-    Author, Event, EventKind, Id, MachineId, Message, MessageType, Name, OpenCopy, Recipient,
-    Stall, Status, Task, TaskState, Time,
+    Author, Content, Event, EventKind, Id, MachineId, Message, MessageType, Name, OpenCopy,
+    Recipient, Stall, Status, Task, TaskState, Time,
 };
 
 use crate::rules::status::{self, MarkKind, Marks};
@@ -217,9 +217,11 @@ impl<I: Deref<Target = Index>> Messages<I> {
             return Ok(notice.map(|notice| (notice, None)));
         };
 
+        let is_void_answer = self.is_void_answer(id, &content)?;
         let person = content.owner.clone();
         let mut message = Message::new(id.clone(), &head, *content);
         let machine = self.names().machine_label(&head.machine)?;
+        message.open |= is_void_answer;
         message.machine = machine.label;
         message.remote = machine.is_remote;
         message.is_for_another_person =
@@ -234,6 +236,19 @@ impl<I: Deref<Target = Index>> Messages<I> {
             assignments::complete(self, &mut message, task)?;
         }
         Ok(Some((message, task)))
+    }
+
+    /// Whether a message was sent as the answer to a task, and the replay did not count it. Its
+    /// sender may not have known that the task had moved on.
+    fn is_void_answer(&self, id: &Id, content: &Content) -> Result<bool> {
+        let Some(answered) = content.answers.first() else {
+            return Ok(false);
+        };
+        if answered.try_id.is_none() {
+            return Ok(false);
+        }
+        let task = self.tasks().get(&answered.id)?;
+        Ok(task.is_some_and(|task| !task.has_accepted(id)))
     }
 
     /// The first message that a sender sent under this key.

@@ -15,7 +15,7 @@ use super::steps::{self, TaskSteps};
 use super::{Changes, Index, Names, Tasks, marks, task_notices};
 use crate::model::{Hold, Id, Name, Status, Task, TaskState, Time};
 use crate::rules::status::{Mark, Marks};
-use crate::rules::tasks::{self, Life, Receipts};
+use crate::rules::tasks::{self, Action, Life, Receipts};
 
 /// Replays each task that a batch has touched, and then the tasks that wait for those that changed.
 pub fn update_touched_tasks(index: &Index, changes: &mut Changes) -> Result<()> {
@@ -29,7 +29,7 @@ pub fn update_touched_tasks(index: &Index, changes: &mut Changes) -> Result<()> 
 }
 
 fn update_task(index: &Index, steps: &TaskSteps, changes: &mut Changes) -> Result<()> {
-    let Some(mut life) = Life::replay(&steps.first, &steps.later) else {
+    let Some(mut life) = tasks::replay(&steps.first, &steps.later) else {
         return Ok(());
     };
     for assignment in &steps.assignments {
@@ -52,6 +52,7 @@ fn update_task(index: &Index, steps: &TaskSteps, changes: &mut Changes) -> Resul
     if before.as_ref() != Some(task) {
         update_queues(index, before.as_ref(), task, steps.first.clock)?;
         note_news(before.as_ref(), task, changes);
+        touch_pending_answers(index, steps, changes)?;
     }
 
     if has_new_assignment || matters_to_waiting_tasks(before.as_ref(), task) {
@@ -269,6 +270,20 @@ fn note_news(before: Option<&Task>, task: &Task, changes: &mut Changes) {
             changes.touch_delivery(&hold.assignment, &hold.name);
         }
     }
+}
+
+/// An inbox's copy of an answer says whether the answer counts, which a late event can change.
+fn touch_pending_answers(index: &Index, steps: &TaskSteps, changes: &mut Changes) -> Result<()> {
+    for step in &steps.later {
+        if !matches!(step.action, Action::Answer(_)) {
+            continue;
+        }
+        let sql = "SELECT name FROM deliveries WHERE id = ? AND pending";
+        for name in index.column::<Name>(sql, [&step.event])? {
+            changes.touch_delivery(&step.event, &name);
+        }
+    }
+    Ok(())
 }
 
 /// The tasks that wait for a task care only whether it has ended, and how.

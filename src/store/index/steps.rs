@@ -52,6 +52,10 @@ fn answered_by(index: &Index, id: &Id) -> Result<Option<Id>> {
     {
         return Ok(content.answers.into_iter().next().map(|answer| answer.id));
     }
+    if index.is_purged(id)? {
+        // This reads every step, but only a purged answer has no event to ask.
+        return index.value("SELECT about FROM steps WHERE event = ?", [id]);
+    }
     Ok(None)
 }
 

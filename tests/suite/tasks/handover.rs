@@ -68,7 +68,7 @@ fn a_reply_of_the_old_holders_decides_nothing_unless_the_task_has_come_back() {
     .stderr_has("does not close it");
     assert_eq!(lead.state_and_holder(&id), "working bob");
 
-    lead.ok("msg handover bob alice");
+    lead.ok("msg handover bob alice && msg inbox --as alice");
     lead.run(&format!("msg reply {id} finished --as alice"))
         .ok()
         .stdout_has("as done");

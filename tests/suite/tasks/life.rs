@@ -18,6 +18,8 @@ fn a_retry_keeps_the_id_and_frees_what_comes_after() {
     assert!(bob.pending("bob").is_empty());
     assert!(!lead.is_told("lead", "cannot start"));
 
+    alice.ok("msg inbox");
+
     alice.ok(&format!("msg reply {first} built"));
     assert_eq!(lead.state_and_holder(&first), "done alice");
     assert_eq!(lead.pending("bob"), ["test"]);
@@ -117,4 +119,30 @@ fn a_due_time_runs_from_when_the_task_is_ready() {
 
     lead.pass_time(2 * MINUTE);
     assert_eq!(lead.task(&second)["overdue"], true);
+}
+
+#[test]
+fn a_new_try_does_not_wait_for_a_cancelled_prerequisite() {
+    let lead = as_lead();
+    lead.assign("alice --task T1 build");
+    let kept = lead.assign("alice --task T2 lint");
+    let id = lead.assign("bob --task T3 --after T1 --after T2 test");
+    lead.ok("msg retract T1");
+
+    lead.run("msg assign bob --task T3 again")
+        .ok()
+        .stderr_has("does not wait for it");
+    let row = lead.task(&id);
+    assert_eq!(row["state"], "waiting");
+    assert_eq!(row["after"], serde_json::json!([lead.task(&kept)["id"]]));
+}
+
+#[test]
+fn the_holder_of_an_offer_releases_it_by_its_label() {
+    let lead = as_lead();
+    let alice = lead.named("alice");
+    let id = lead.assign("alice,bob --one --task T1 build");
+    alice.ok("msg inbox && msg release T1");
+    lead.named("bob").ok("msg inbox");
+    assert_eq!(lead.state_and_holder(&id), "working bob");
 }

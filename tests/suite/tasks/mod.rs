@@ -2,11 +2,13 @@
 //!
 //! - `outcomes`: how a task ends, and the board.
 //! - `life`: retries, and changes of holder and of owner.
+//! - `answers`: which replies close a task, and who gets them.
 //! - `after`, `offers` and `handover`: prerequisites, `--one`, and `msg handover`.
 //! - `starting`: agents that mail starts.
 //! - `programs` and `audit`: what scripts rely on, and what the log shows afterwards.
 
 mod after;
+mod answers;
 mod audit;
 mod handover;
 mod harness;

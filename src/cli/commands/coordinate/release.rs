@@ -22,7 +22,7 @@ use crate::text;
     msg release 'src/auth/**'\n  \
     msg release k3f9t2mq --note \"needs a database\"")]
 pub struct Release {
-    /// The patterns as they were reserved, or a task's id. Without any, all your reservations
+    /// The patterns as they were reserved, or a task's id or label. Without any, all your reservations
     #[arg(value_name = "GLOB|ID")]
     patterns: Vec<String>,
     /// One line for the task's next holder

@@ -167,7 +167,7 @@ fn format_backlog(name: &Name, backlog: &EmptyInboxSummary, now: Time) -> String
         out += &format!("a task is on offer; `msg inbox --as {name} --mark-read` takes it\n");
     }
     if !backlog.owed.is_empty() {
-        out += "waiting for your answer (`msg reply ID`):\n";
+        out += &format!("waiting for your answer ({}):\n", text::WAYS_TO_REPLY);
         out += &summary_lines(&backlog.owed, now);
     }
     if !backlog.recent.is_empty() {

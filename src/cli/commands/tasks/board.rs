@@ -114,6 +114,9 @@ impl Board {
             if omitted > 0 {
                 block += &format!("  and {omitted} more; --limit 0 shows all\n");
             }
+            if section.state.is_none() {
+                block += &format!("  {}\n", console.paint(DIM, text::WAYS_TO_REPLY));
+            }
             blocks.push(block);
         }
         blocks

@@ -15,7 +15,7 @@ use crate::model::{Draft, MessageType};
 
 /// Answer a message
 ///
-/// The holder's reply closes a task as done, unless it has --failed or --open. It goes to the task's owner. The owner's reply goes to the present holder.
+/// The holder's reply closes a task as done, unless it has --failed or --open, or is a person's and ends in a question mark. It goes to the task's owner. The owner's reply goes to the present holder.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  \
     msg reply k3f9t2mq \"The table is in\"\n  \
