@@ -65,11 +65,20 @@ pub fn find_message(cx: &Context, id: &str) -> Result<Message> {
 pub fn load_each(cx: &Context, listed: &[Message]) -> impl Iterator<Item = Result<Message>> {
     listed
         .iter()
-        .filter_map(|message| load(cx, &message.id).transpose())
+        .filter_map(|message| load_listed(cx, message).transpose())
 }
 
 fn load(cx: &Context, id: &Id) -> Result<Option<Message>> {
     cx.db.messages()?.message(id)
+}
+
+fn load_listed(cx: &Context, listed: &Message) -> Result<Option<Message>> {
+    // A notice that was listed for one name must not turn into another name's.
+    let reader = match listed.to.as_slice() {
+        [name] => Some(name),
+        _ => None,
+    };
+    cx.db.messages()?.message_for(&listed.id, reader)
 }
 
 /// Passes a message to `show`, and then marks it read if it is the actor's.

@@ -104,13 +104,13 @@ fn peek(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
     if access::is_read_only(&cx.store) {
         return peek_without_lock(cx, name, filter);
     }
-    inbox::open(cx, name, |mut inbox| select(cx, &mut inbox, filter))
+    inbox::open(cx, name, |mut inbox| select(cx, name, &mut inbox, filter))
 }
 
 fn peek_without_lock(cx: &Context, name: &Name, filter: &Filter) -> Result<Vec<Message>> {
     let mut selected = Vec::new();
     for entry in inbox::pending_entries(&cx.files, name)? {
-        let Some(mut message) = cx.db.messages()?.message(&entry.id)? else {
+        let Some(mut message) = cx.db.messages()?.message_for(&entry.id, Some(name))? else {
             continue;
         };
         if filter.accepts(&message)
@@ -137,7 +137,7 @@ fn lease_pending(
             bodies: Bodies::Whole,
             ..filter.clone()
         };
-        let selected = select(cx, &mut inbox, &filter)?;
+        let selected = select(cx, name, &mut inbox, &filter)?;
 
         // Without a lease, the worst that can happen is that another reader shows the mail too.
         let ids = selected.iter().map(|message| &message.id);
@@ -154,13 +154,18 @@ fn lease_pending(
 }
 
 /// The first messages of an inbox that the policy admits and the filter accepts.
-fn select(cx: &Context, inbox: &mut OpenInbox<Context>, filter: &Filter) -> Result<Vec<Message>> {
+fn select(
+    cx: &Context,
+    name: &Name,
+    inbox: &mut OpenInbox<Context>,
+    filter: &Filter,
+) -> Result<Vec<Message>> {
     let mut selected = Vec::new();
     for entry in inbox.entries().to_vec() {
         if filter.limit.is_some_and(|limit| selected.len() >= limit) {
             break;
         }
-        let Some(mut message) = cx.db.messages()?.message(&entry.id)? else {
+        let Some(mut message) = cx.db.messages()?.message_for(&entry.id, Some(name))? else {
             continue;
         };
         if inbox.check_policy(&message)? && filter.accepts(&message) {

@@ -104,7 +104,8 @@ pub struct Task {
     /// The event that decided how the task ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_by: Option<Id>,
-    /// The last event that took "done" back, even if the task is done again.
+    /// The last event that took "done" back, even if the task is done again. That may be an answer
+    /// which counted on its own machine, and crossed another event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reopened_by: Option<Id>,
     /// Who started the present try, if that was not the owner. This name gets the answers too.

@@ -25,7 +25,7 @@ pub mod effects;
 pub mod exposure;
 pub mod file_reach;
 #[cfg(test)]
-mod fixtures;
+pub mod fixtures;
 pub mod inbox_state;
 pub mod names;
 pub mod notices;

@@ -48,6 +48,19 @@ impl Notice {
         }
     }
 
+    /// A line about the event that has ended a task. If that is a retraction and `to` held the task,
+    /// the line joins the notice that tells the holder to stop.
+    fn of_ending(ended: &Task, cause: &Id, to: &Name, line: String) -> Self {
+        let was_holder = ended
+            .holds
+            .iter()
+            .any(|hold| hold.name == *to && hold.ending() == Some(Ending::Cancelled));
+        if was_holder {
+            return Self::with_id(cause, cause, to, line);
+        }
+        Self::new(cause, cause, to, line)
+    }
+
     fn of_step(step: &Step, to: &Name, line: String) -> Self {
         Self::new(step.occasion(), &step.event, to, line)
     }
@@ -94,8 +107,8 @@ fn to_former_holders(life: &Life, receipts: &Receipts) -> Vec<Notice> {
                 "{} is not yours after all, since it had changed on another machine. Leave it.",
                 title(task)
             );
-            let cause = hold.began_with();
-            notices.push(Notice::new(cause, cause, &hold.name, line));
+            let cause = life.step(hold.began_with());
+            notices.extend(cause.map(|step| Notice::of_step(step, &hold.name, line)));
         }
     }
 
@@ -208,7 +221,10 @@ fn about_intervention(life: &Life) -> Option<Notice> {
             Purpose::Forward { .. } => format!("{actor} gave your task {title} to {recipients}."),
             _ => format!("{actor} started a new try of your task {title}, for {recipients}."),
         },
-        _ => format!("{actor} cancelled your task {title}."),
+        _ => {
+            let line = format!("{actor} cancelled your task {title}.");
+            return Some(Notice::of_ending(&life.task, &step.event, owner, line));
+        }
     };
     Some(Notice::of_step(step, owner, line))
 }
@@ -283,7 +299,7 @@ fn about_being_stuck(task: &Task, prerequisites: &[Prerequisite]) -> Option<Noti
     if was_never_answered && earlier.owner == *owner {
         return Some(Notice::with_id(cause, cause, owner, line));
     }
-    Some(Notice::new(cause, cause, owner, line))
+    Some(Notice::of_ending(earlier, cause, owner, line))
 }
 
 fn about_report(life: &Life, receipts: &Receipts, report: &OwnedStep) -> Vec<Notice> {

@@ -239,6 +239,9 @@ fn apply_answer(life: &mut Life, step: &Step, answer: &Answer) {
                 .is_none_or(|id| id == hold.began_with())
     });
     let Some(position) = position else {
+        if !answer.failed && !step.predates_tries {
+            doubt_result(life, step);
+        }
         return;
     };
     if !life.change(Change::Answer) {
@@ -334,6 +337,16 @@ fn retract_answer(life: &mut Life, step: &Step) {
     life.task.holds[position].end = None;
     life.task.since = step.time;
     if was_done {
+        life.task.reopened_by = Some(step.event.clone());
+    } else {
+        doubt_result(life, step);
+    }
+}
+
+/// Notes an answer that does not count. A machine that lacked some event may have called the task
+/// done by that answer, and started the tasks after it, which must then wait again.
+fn doubt_result(life: &mut Life, step: &Step) {
+    if life.task.state != TaskState::Done && life.task.reopened_by.is_none() {
         life.task.reopened_by = Some(step.event.clone());
     }
 }

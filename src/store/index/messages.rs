@@ -94,7 +94,13 @@ impl<I: Deref<Target = Index>> Messages<I> {
 
     /// A message or a notice, with the state of each recipient's copy.
     pub fn message(&self, id: &Id) -> Result<Option<Message>> {
-        let Some((mut message, task)) = self.load(id, None)? else {
+        self.message_for(id, None)
+    }
+
+    /// As [`Self::message`]. If an event caused notices for several names, `reader` chooses among
+    /// them.
+    pub fn message_for(&self, id: &Id, reader: Option<&Name>) -> Result<Option<Message>> {
+        let Some((mut message, task)) = self.load(id, reader)? else {
             return Ok(None);
         };
         if let Some(task) = &task {

@@ -22,6 +22,8 @@ mod names;
 pub(super) mod notices;
 mod parts;
 mod pushed;
+#[cfg(test)]
+mod random_tests;
 mod refusals;
 mod search;
 mod sql_types;

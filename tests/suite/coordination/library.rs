@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use agent_mail::{Draft, End, ErrorKind, Mailbox, Message, MessageType, Status, TaskState};
+use agent_mail::{Draft, End, ErrorKind, Mailbox, Message, MessageType, Status, Task, TaskState};
 use serde_json::json;
 
 use crate::sandbox::{Shell, bin_dir, pluck, wait_until};
@@ -206,6 +206,50 @@ fn a_mailbox_runs_tasks() {
         .map(|task| task.state)
         .collect();
     assert_eq!(states, [TaskState::Failed, TaskState::Stuck]);
+}
+
+#[test]
+fn a_mailbox_reassigns_retries_and_retracts() {
+    let Some(dir) = enter_sandbox("a_mailbox_reassigns_retries_and_retracts") else {
+        return;
+    };
+    let [lead, alice, bob] =
+        ["lead", "alice", "bob"].map(|name| Mailbox::open(&dir, name).unwrap());
+    let mut build = Draft::new("build");
+    build.task = Some("T1".into());
+    let mut question = Draft::new("which target?");
+    question.open = true;
+
+    let first = lead.assign(&["alice"], build).unwrap();
+    let refusal = bob.reassign("T1", &["bob"]).unwrap_err();
+    assert_eq!(ErrorKind::of(&refusal), ErrorKind::Refused);
+    let moved = lead.reassign("T1", &["bob"]).unwrap();
+    assert_eq!(moved.task_id.as_ref(), Some(&first.id));
+
+    let got = bob.receive().unwrap().remove(0);
+    assert!(bob.reply(&got, question).unwrap().open);
+    assert_eq!(only_task(&lead).state, TaskState::Working);
+    let answer = bob.reply(&got, Draft::new("built")).unwrap();
+    assert_eq!(only_task(&lead).branch.as_deref(), Some("main"));
+    assert_eq!(answer.commit, only_task(&lead).commit);
+    bob.retract(answer.id.as_str()).unwrap();
+    assert_eq!(only_task(&lead).state, TaskState::Working);
+
+    lead.retract("T1").unwrap();
+    assert_eq!(only_task(&lead).state, TaskState::Cancelled);
+    lead.retry("T1", &["alice"], "for arm").unwrap();
+    assert!(alice.receive().unwrap()[0].body.ends_with("for arm"));
+    assert_eq!(only_task(&lead).tries, 2);
+
+    assert_eq!(lead.handover("lead", "bob").unwrap().assigned, [first.id]);
+    assert_eq!(only_task(&lead).owner.as_str(), "bob");
+}
+
+#[track_caller]
+fn only_task(mailbox: &Mailbox) -> Task {
+    let mut board = mailbox.board(Duration::from_secs(3600)).unwrap();
+    assert_eq!(board.len(), 1);
+    board.remove(0)
 }
 
 #[test]

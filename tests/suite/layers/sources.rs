@@ -48,7 +48,8 @@ pub fn sources() -> Vec<Source> {
     let mut sources = Vec::new();
     for file in files_below(&root) {
         let path = file.strip_prefix(&root).unwrap().to_str().unwrap();
-        if path.ends_with(".rs") && !path.ends_with("tests.rs") {
+        let is_test = path.ends_with("tests.rs") || path.contains("_tests/");
+        if path.ends_with(".rs") && !is_test {
             sources.push(source(path, &fs::read_to_string(&file).unwrap()));
         }
     }

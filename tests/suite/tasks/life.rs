@@ -146,3 +146,44 @@ fn the_holder_of_an_offer_releases_it_by_its_label() {
     lead.named("bob").ok("msg inbox");
     assert_eq!(lead.state_and_holder(&id), "working bob");
 }
+
+#[test]
+fn a_person_may_reassign_cancel_and_retry_an_agents_task_and_its_owner_is_told() {
+    let lead = as_lead();
+    let person = lead.named("pat");
+    let id = lead.assign("alice,bob --one --task T1 build");
+    lead.run("msg retract T1 --as alice").fails("belongs to");
+
+    person.on_terminal("msg forward T1 bob", "").ok();
+    assert_eq!(lead.state_and_holder(&id), "ready bob");
+    assert!(lead.is_told("lead", "pat gave your task T1"));
+
+    lead.ok("msg inbox --as bob");
+    person.on_terminal("msg retract T1", "").ok();
+    assert_eq!(lead.task(&id)["state"], "cancelled");
+    assert!(lead.is_told("lead", "pat cancelled your task T1"));
+    assert!(lead.is_told("bob", "pat retracted"));
+
+    person.on_terminal("msg retry T1 --to alice", "").ok();
+    assert_eq!(lead.state_and_holder(&id), "ready alice");
+    assert_eq!(lead.task(&id)["owner"], "lead");
+    assert!(lead.is_told("lead", "pat started a new try"));
+    assert_eq!(lead.pending("lead").len(), 1);
+}
+
+#[test]
+fn a_retraction_gives_each_name_one_notice_with_the_lines_that_concern_it() {
+    let lead = as_lead();
+    lead.assign("alice,bob --task T1 build");
+    lead.ok("msg inbox --as alice && msg inbox --as bob");
+    lead.named("bob").assign("lead --after T1 test");
+    lead.ok("msg retract T1");
+
+    let [to_alice, to_bob] = ["alice", "bob"].map(|name| lead.pending(name));
+    assert_eq!([to_alice.len(), to_bob.len()], [1, 1], "{to_bob:?}");
+    assert!(!to_alice[0].contains("cannot start"), "{to_alice:?}");
+    lead.run("msg inbox --as bob")
+        .ok()
+        .stdout_has("lead retracted")
+        .stdout_has("cannot start");
+}

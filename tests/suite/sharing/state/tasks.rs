@@ -148,3 +148,28 @@ fn an_offer_is_refused_where_no_remote_can_decide() {
     here.run("msg init --track && msg assign alice,bob --one job")
         .fails("needs the remote");
 }
+
+#[test]
+fn a_task_is_stuck_while_its_holders_machine_is_silent() {
+    let Pair { here, there, .. } = pair();
+    let bob = there.session("bob");
+    let id = here.assign("bob --as alice build --sync");
+    there.ok("msg sync");
+    assert_eq!(bob.prompt().bodies(), ["build"]);
+    there.ok("msg sync");
+    here.ok("msg sync");
+    assert_eq!(here.state_and_holder(&id), "working bob");
+
+    here.pass_time(31 * MINUTE);
+    here.ok("msg sync");
+    assert_eq!(here.state_and_holder(&id), "stuck bob");
+    here.run("msg board")
+        .ok()
+        .stdout_has("bob's machine has been silent");
+    here.run("msg who").ok().stdout_has("silent");
+
+    bob.prompt();
+    there.ok("msg sync");
+    here.ok("msg sync");
+    assert_eq!(here.state_and_holder(&id), "working bob");
+}
