@@ -5,6 +5,11 @@
 //! clears the places that the mail has left. A message goes together with all of its forwarded
 //! copies, and with the parts that only those messages need. The tombstone of a task's answer keeps
 //! its outcome, without its text.
+//!
+//! The code's history is never rewritten, so a purge fails if `store::code_remains` finds any of
+//! those events there.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
@@ -16,8 +21,9 @@ use crate::inbox::forward_chain::whole_chain;
 use crate::limits;
 use crate::model::{Author, EventKind, Id, PurgedAnswer};
 use crate::session::presence;
-use crate::store::Job;
+use crate::store::database::parts;
 use crate::store::database::replay::foreign_commit;
+use crate::store::{Job, code_remains};
 use crate::sync::rewrite::rewrite;
 use crate::sync::{chosen_remote, former};
 
@@ -68,7 +74,26 @@ pub fn purge(
     cx.store.jobs.request(Job::Scrub)?;
     scrub_if_requested(cx)?;
     elsewhere?;
+
+    code_remains::check(&cx.db.project, &purged_together(cx, &target.ids)?)?;
     Ok(target.ids)
+}
+
+/// All that the tombstones for `ids` name. When a purge is repeated, only they still know the
+/// message's forwards and parts.
+fn purged_together(cx: &Context, ids: &[Id]) -> Result<BTreeSet<Id>> {
+    let mut together: BTreeSet<Id> = ids.iter().cloned().collect();
+    for path in cx.db.index()?.tombstone_paths()? {
+        if let Some(tombstone) = Id::in_path(&path)
+            && let Some(signed) = parts::read_event(&cx.db, &tombstone)?
+            && let Ok(event) = signed.event
+            && let EventKind::Purged { ids: named, .. } = event.kind
+            && named.iter().any(|id| ids.contains(id))
+        {
+            together.extend(named);
+        }
+    }
+    Ok(together)
 }
 
 fn find_target(cx: &Context, id: &str) -> Result<Target> {

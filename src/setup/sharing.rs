@@ -61,6 +61,10 @@ pub fn resolve_options(
         remote = Some(ORIGIN.to_owned());
     }
 
+    if remote.is_none() && options.track && !cx.settings().is_shared() {
+        remote = name_of_only_code_remote(&cx)?.filter(|name| name != ORIGIN);
+    }
+
     if let Some(remote) = &mut remote {
         // A relative path in the settings is read from the main checkout, and not from `dir`.
         if remote.starts_with('.')
@@ -85,6 +89,15 @@ pub fn check_remote(sharing: Sharing, name_or_url: &str) -> Result<()> {
     let value = Key::named("sync.remote")?.check(name_or_url)?;
     Remote::named(sharing, &value)?;
     Ok(())
+}
+
+/// Where there is no `origin`, this is the remote from which the code branch brings mail.
+fn name_of_only_code_remote(cx: &Context) -> Result<Option<String>> {
+    let remotes = gate::code_remotes(cx.sharing_unattended(), ORIGIN)?;
+    match remotes.as_slice() {
+        [only] => Ok(only.name().map(str::to_owned)),
+        _ => Ok(None),
+    }
 }
 
 fn current_or_origin(cx: &Context) -> &str {
@@ -200,7 +213,17 @@ fn note_if_origin_has_mail(cx: &Context, report: &mut Report) {
 fn ask_gate(cx: &Context, options: &SharingOptions) -> Result<()> {
     let name_or_url = options.remote.as_deref().unwrap_or(current_or_origin(cx));
     if options.plain {
-        gate::choose_plain(&Remote::named(cx.sharing_unattended(), name_or_url)?)?;
+        let sharing = cx.sharing_unattended();
+        let mut remotes = Vec::new();
+        if options.track {
+            remotes = gate::code_remotes(sharing, name_or_url)?;
+        }
+        if remotes.is_empty() {
+            remotes.push(Remote::named(sharing, name_or_url)?);
+        }
+        for remote in &remotes {
+            gate::choose_plain(remote)?;
+        }
     }
     if options.track {
         gate::check_code_branch(cx.sharing(), name_or_url, Survey::Now)?;

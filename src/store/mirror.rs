@@ -8,7 +8,9 @@
 //! folder that belongs to another tool is left alone.
 //!
 //! Only its owner may enter the folder. It has an `.npmignore`, because npm does not read git's
-//! `info/exclude`. A `.gitignore` there would hide the events from search tools too.
+//! `info/exclude`. A `.gitignore` there would hide the events from search tools too. That file is
+//! committed with tracked mail, so git removes it on a switch to a branch that has no mail. A second
+//! one, in `events/`, is never committed, and covers the events that stay behind.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -35,7 +37,8 @@ const MAX_FILES_CHECKED: usize = 2 * MAX_EVENTS_PER_WRITE as usize;
 /// The number of folders between `events/` and an event's file, from the month to the second.
 const DATE_FOLDERS: usize = Id::FOLDERS.len() - 1;
 
-const NPM_IGNORE_FILE: &str = ".npmignore";
+pub const NPM_IGNORE_FILE: &str = ".npmignore";
+pub const NPM_IGNORE_TEXT: &str = "*\n";
 
 pub struct Mirror {
     project: Project,
@@ -66,7 +69,7 @@ impl Mirror {
         }
 
         // A folder with no gitfile can still be mail that the code branch brought.
-        let paths = files::walk(&folder.join("events"));
+        let paths = event_files(&folder.join("events"));
         let has_events = paths
             .iter()
             .filter_map(|path| relative_path(&folder, path))
@@ -92,7 +95,7 @@ impl Mirror {
 
     fn write_here(&self, index: &Index, seq: i64) -> Result<()> {
         let was_intact = self.ensure_gitfile()?;
-        self.keep_private()?;
+        keep_private(&self.project.main)?;
         let mirrored_seq = if was_intact { seq } else { 0 };
         let start_seq = mirrored_seq.max(index.last_seq()? - MAX_EVENTS_PER_WRITE);
 
@@ -119,20 +122,6 @@ impl Mirror {
         ensure!(self.project.main.is_dir(), "the project has moved");
         files::write(&gitfile, &content, Survive::Kill)?;
         Ok(false)
-    }
-
-    /// Keeps the folder from other users, and out of npm's packages.
-    fn keep_private(&self) -> Result<()> {
-        let folder = self.project.folder();
-        ensure_real_folder(&folder)?;
-        // Some file systems have no permissions to set.
-        let _ = platform::close_to_others(&folder);
-
-        let ignore_file = folder.join(NPM_IGNORE_FILE);
-        if files::size(&ignore_file) == 0 {
-            files::write(&ignore_file, b"*\n", Survive::Kill)?;
-        }
-        Ok(())
     }
 
     fn gitfile_content(&self) -> Vec<u8> {
@@ -230,7 +219,7 @@ impl Mirror {
 
         let events = self.project.folder().join("events");
         match fs::symlink_metadata(&events) {
-            Ok(metadata) if metadata.is_dir() => files::walk(&events),
+            Ok(metadata) if metadata.is_dir() => event_files(&events),
             _ => Vec::new(),
         }
     }
@@ -250,6 +239,33 @@ impl Mirror {
             .filter_map(|path| path.strip_prefix(&prefix));
         Ok(paths.map(str::to_owned).collect())
     }
+}
+
+/// Makes `top/.agent-mail/` if it is missing, and keeps it from other users and out of npm's
+/// packages.
+pub fn keep_private(top: &Path) -> Result<()> {
+    let folder = top.join(FOLDER);
+    ensure_real_folder(&folder)?;
+    // Some file systems have no permissions to set.
+    let _ = platform::close_to_others(&folder);
+
+    hide_from_npm(&folder)?;
+    hide_from_npm(&folder.join("events"))
+}
+
+fn hide_from_npm(folder: &Path) -> Result<()> {
+    ensure_real_folder(folder)?;
+    let ignore_file = folder.join(NPM_IGNORE_FILE);
+    if files::size(&ignore_file) == 0 {
+        files::write(&ignore_file, NPM_IGNORE_TEXT.as_bytes(), Survive::Kill)?;
+    }
+    Ok(())
+}
+
+fn event_files(events_folder: &Path) -> Vec<PathBuf> {
+    let mut paths = files::walk(events_folder);
+    paths.retain(|path| !path.ends_with(NPM_IGNORE_FILE));
+    paths
 }
 
 /// Writes an event below `top/.agent-mail/`, unless a file is already there.

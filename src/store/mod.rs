@@ -8,6 +8,7 @@
 //!   defines [`Store`].
 //! - Events: `spool`, `history`, `index`, and `database`, which keeps those three in step.
 //! - Files derived from events: `inboxes`, `attachments`, `reservations` and `mirror`.
+//! - Purged mail that the user's own commits keep: `code_remains`.
 //! - Who runs here: `sessions` and `witnesses`. `copies` keeps a copied store from posing as them.
 //! - Coordinating processes: `locks`, `leases`, `bells`, `watchers` and `jobs`.
 //! - Whom this clone trusts and writes to: `keys` and `links`.
@@ -17,6 +18,7 @@ pub mod access;
 mod alerts;
 mod attachments;
 mod bells;
+pub mod code_remains;
 pub mod copies;
 mod damage;
 pub mod database;
@@ -46,7 +48,7 @@ pub use jobs::Job;
 pub use keys::SealingState;
 pub use leases::Lease;
 pub use locks::{Lock, LockTimeout};
-pub use mirror::write_inside;
+pub use mirror::{NPM_IGNORE_FILE, NPM_IGNORE_TEXT, keep_private, write_inside};
 pub use project::{FOLDER, GitDirs, Project};
 pub use spool::Backlog;
 pub use watchers::Watch;

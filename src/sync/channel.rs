@@ -55,8 +55,8 @@ pub(super) fn push(remote: &Remote, updates: &[RefUpdate], mode: PushMode) -> Re
     Ok(report)
 }
 
-/// Pushes to a location that the mail has left, which the gate may be closed to. The commits must
-/// hold only the mail that is there already, a redirect, and tombstones for that mail.
+/// Pushes to a location that the mail has left, or that the gate is closed to. The commits must hold
+/// only the mail that is there already, a redirect, and tombstones for that mail.
 pub(super) fn push_to_former(remote: &Remote, updates: &[RefUpdate]) -> Result<PushReport> {
     if remote.is_sealed {
         return sealed::push(remote, updates, PushMode::Normal);

@@ -19,7 +19,9 @@ use crate::git::{Git, GitOutput};
 use crate::model::{Event, EventKind, Id};
 use crate::store::database::commit;
 use crate::store::database::parts;
-use crate::store::{Database, FOLDER, GitDirs, Lock, write_inside};
+use crate::store::{
+    Database, FOLDER, GitDirs, Lock, NPM_IGNORE_FILE, NPM_IGNORE_TEXT, keep_private, write_inside,
+};
 use crate::text;
 
 const GIT_IS_BUSY: &str = "git is busy";
@@ -174,7 +176,10 @@ fn commit_events(
     scratch: &Path,
 ) -> Result<Committed> {
     let top = &sharing.db.project.top;
-    let index_entries = write_blobs(top, events)?;
+    let mut index_entries = write_blobs(top, events)?;
+    if !has_npm_ignore(top, parent) {
+        index_entries += &write_npm_ignore_blob(top)?;
+    }
     let tree = write_tree(top, parent, &index_entries, &scratch.join("index"))?;
     let message = commit_message(events);
     let commit = write_commit(sharing, &tree, parent, &message)?;
@@ -219,6 +224,25 @@ fn write_blobs(top: &Path, events: &[CopiedEvent]) -> Result<String> {
         }
     }
     Ok(index_entries)
+}
+
+fn has_npm_ignore(top: &Path, commit: Option<&str>) -> bool {
+    let Some(commit) = commit else {
+        return false;
+    };
+    let file = format!("{commit}:{FOLDER}/{NPM_IGNORE_FILE}");
+    let lookup = Git::at(top).args(["rev-parse", "-q", "--verify", &file]);
+    lookup.run().is_ok()
+}
+
+/// Returns the file's entry for `git update-index`. The file travels with the mail, since npm would
+/// otherwise pack the mail of every checkout in which `msg` has not run.
+fn write_npm_ignore_blob(top: &Path) -> Result<String> {
+    let object = durable_git(top)
+        .args(["hash-object", "-w", "--stdin"])
+        .input(NPM_IGNORE_TEXT)
+        .run()?;
+    Ok(format!("100644 {object}\t{FOLDER}/{NPM_IGNORE_FILE}\0"))
 }
 
 /// Writes the parent's tree with the entries added, using the index file at `index`.
@@ -273,12 +297,14 @@ fn write_commit(
 }
 
 fn write_to_checkout(top: &Path, events: &[CopiedEvent]) -> Result<()> {
+    keep_private(top)?;
     for event in events {
         write_inside(top, &event.path, &fs::read(&event.copy)?)?;
     }
     // Once git tracks the files we may not repair them, and `git commit -a` would take a torn one.
     let folder = top.join(FOLDER);
-    files::sync_below(top, events.iter().map(|event| folder.join(&event.path)))
+    let event_files = events.iter().map(|event| folder.join(&event.path));
+    files::sync_below(top, event_files.chain([folder.join(NPM_IGNORE_FILE)]))
 }
 
 /// By default git syncs no loose object, index or ref, and a power cut can then break the whole

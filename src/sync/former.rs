@@ -137,7 +137,8 @@ struct FetchedRef {
     commit: String,
 }
 
-fn purge_place(remote: &Remote, purged: &HashSet<Id>) -> Result<()> {
+/// Removes the purged events from the remote's branch and machines' refs, and sends it no new mail.
+pub(super) fn purge_place(remote: &Remote, purged: &HashSet<Id>) -> Result<()> {
     let db = remote.sharing.db;
     let fetched = fetch(remote)?;
     if remote.is_sealed {

@@ -10,7 +10,7 @@
 //! - `moving` leaves a redirect at a remote location that the mail has left.
 //! - `membership` changes which machines can read encrypted mail.
 //! - `drop_off` pushes one message from a clone that will not last.
-//! - `code_branch` commits mail beside the user's code.
+//! - `code` commits mail beside the user's code.
 //! - `pulled` imports what the user's own fetch brought, and `push_hook` rides on their push.
 //!
 //! The steps that those share:

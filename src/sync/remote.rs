@@ -106,6 +106,17 @@ impl<'a> Remote<'a> {
             .find(|name| *name == self.name_or_url)
     }
 
+    /// The names of all the project's remotes.
+    pub(super) fn project_remote_names(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self
+            .project_urls
+            .iter()
+            .map(|listed| listed.remote_name.as_str())
+            .collect();
+        names.dedup();
+        names
+    }
+
     /// The name or URL that the user gave, safe to show.
     pub fn shown(&self) -> String {
         urls::display(&self.name_or_url)

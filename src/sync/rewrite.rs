@@ -2,6 +2,10 @@
 //!
 //! Nothing else ever replaces the remote's branch. The remote is changed first: if it cannot be
 //! reached or refuses, nothing changes in this store either.
+//!
+//! Where the remote may be public, our history cannot go there, since it may have mail that has not
+//! left yet. This store is then changed first, and the remote is cleared like a place that the mail
+//! has left: it gets only what it has already, and tombstones.
 
 use anyhow::{Context as _, Error, Result};
 
@@ -12,7 +16,7 @@ use super::remote::Remote;
 use super::retry::{self, Attempt, RetriedPush};
 use super::sharing::Sharing;
 use super::transport::{self, PushMode, RefStatus, RefUpdate, Replaces};
-use super::{channel, machines};
+use super::{channel, former, gate, machines};
 use crate::error::ErrorKind;
 use crate::format::SignedEvent;
 use crate::model::Presence;
@@ -41,10 +45,14 @@ pub fn rewrite(
     let mut push = RewritePush {
         foreign_commit,
         sign_tombstones,
+        is_remote_left_out: false,
     };
     sharing.with_sync_lock(|| {
         retry::fetch_and_push(&remote, &mut push)
             .with_context(|| format!("nothing was purged, here or on {}", remote.shown()))?;
+        if push.is_remote_left_out {
+            return purge_without_new_mail(&remote);
+        }
         delete_stale_machine_refs(&remote, presence)
     })
 }
@@ -52,6 +60,8 @@ pub fn rewrite(
 struct RewritePush<'a, F> {
     foreign_commit: Option<&'a str>,
     sign_tombstones: F,
+    /// The remote may be public, so only this store was changed.
+    is_remote_left_out: bool,
 }
 
 impl<F: Fn() -> Result<Vec<SignedEvent>>> RetriedPush for RewritePush<'_, F> {
@@ -64,8 +74,12 @@ impl<F: Fn() -> Result<Vec<SignedEvent>>> RetriedPush for RewritePush<'_, F> {
         let tombstones = (self.sign_tombstones)()?;
         let new_head = history_without(db, &tombstones, self.foreign_commit)?;
 
+        self.is_remote_left_out = gate::may_be_public(remote)?;
+
         // With no branch there is nothing to replace. An ordinary sync decides whether to make one.
-        if let Some(old_head) = remote_head {
+        if let Some(old_head) = remote_head
+            && !self.is_remote_left_out
+        {
             let replaces = Replaces::Only(old_head.to_owned());
             let update = RefUpdate::new(&remote.branch, &new_head, replaces);
             let report = channel::push(remote, &[update], PushMode::Normal)?;
@@ -89,6 +103,24 @@ impl<F: Fn() -> Result<Vec<SignedEvent>>> RetriedPush for RewritePush<'_, F> {
             "nothing has changed; try again",
         )
     }
+}
+
+fn purge_without_new_mail(remote: &Remote) -> Result<()> {
+    let purged = remote.sharing.db.index()?.purged()?;
+    if let Err(error) = former::purge_place(remote, &purged) {
+        return Err(ErrorKind::Failed.error(
+            format!(
+                "it is purged here, but not at {}: {error:#}",
+                remote.shown_url()
+            ),
+            "the same `msg purge` tries again; if the host forbids the change, delete those refs \
+             there",
+        ));
+    }
+
+    // Our copies of the remote's refs would keep the old history from being scrubbed.
+    fetch_and_merge(remote)?;
+    Ok(())
 }
 
 /// The machines' refs reach the old history too. One push deletes only some of them, and a machine

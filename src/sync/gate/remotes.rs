@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Error, Result};
 
+use super::code_remotes::code_remotes;
 use super::{ledger, look};
 use crate::error::ErrorKind;
 use crate::git::Git;
@@ -65,8 +66,20 @@ pub fn check_store(store: &Store, route: Route) -> Result<()> {
     Ok(())
 }
 
-/// Fails unless mail may be committed beside code that goes to `name_or_url`. If the project has no
-/// such remote yet, the commit has nowhere to go, and is allowed.
+/// Whether plain mail is kept from the remote because strangers may be able to read it there.
+pub fn may_be_public(remote: &Remote) -> Result<bool> {
+    if remote.is_sealed {
+        return Ok(false);
+    }
+    Ok(matches!(
+        current_exposure(remote)?.objection(),
+        Some(Objection::Public | Objection::NotKnownPrivate)
+    ))
+}
+
+/// Fails unless mail may go to every remote that the code branch leads to. `name_or_url` is the
+/// remote that mail is or would be shared through. If the project has no remote at all, the commit
+/// has nowhere to go, and is allowed.
 pub fn check_code_branch(sharing: Sharing, name_or_url: &str, survey: Survey) -> Result<()> {
     check_store(sharing.db, Route::CodeBranch)?;
 
@@ -74,13 +87,17 @@ pub fn check_code_branch(sharing: Sharing, name_or_url: &str, survey: Survey) ->
         asks: PasswordPrompt::Nobody,
         ..sharing
     };
-    let mut remote = Remote::read(sharing, name_or_url)?;
-    if !remote.exists() {
-        return Ok(());
+    for remote in code_remotes(sharing, name_or_url)? {
+        check_code_remote(remote, survey)?;
     }
+    Ok(())
+}
+
+fn check_code_remote(mut remote: Remote, survey: Survey) -> Result<()> {
     remote.timeout = remote.timeout.min(CODE_BRANCH_TIMEOUT);
 
-    let is_look_due = ledger::exposure_of(&remote)?.is_look_due((sharing.db.clock)());
+    let now = (remote.sharing.db.clock)();
+    let is_look_due = ledger::exposure_of(&remote)?.is_look_due(now);
     if (survey == Survey::Now || is_look_due)
         && let Ok(branches) = transport::list_branches(&remote)
     {
@@ -199,6 +216,10 @@ fn describe(remote: &Remote, objection: Objection) -> String {
     }
 }
 
+fn is_shared_through(remote: &Remote) -> bool {
+    remote.sharing.settings.sync_remote.as_ref() == Some(&remote.name_or_url)
+}
+
 fn refusal(remote: &Remote, objection: Objection, route: Route) -> Error {
     let is_link = remote.sharing.db.links.is_far_end();
     let hint = match (objection, route) {
@@ -219,10 +240,13 @@ fn refusal(remote: &Remote, objection: Objection, route: Route) -> Error {
         (_, Route::DropOff) => {
             "nothing was sent; `--plain` sends it in the clear all the same".to_owned()
         }
-        (_, Route::CodeBranch) if !remote.sharing.settings.is_shared() => {
-            "choose: `msg init --encrypt` shares the mail sealed, on a branch of its own, and \
-             `msg init --track --plain` commits it in the clear"
-                .to_owned()
+        (_, Route::CodeBranch) if !is_shared_through(remote) => {
+            format!(
+                "choose: `msg init --remote {} --encrypt` shares the mail sealed, on a branch of \
+                 its own, and `msg init --track --plain` commits it in the clear. If you push this \
+                 branch elsewhere, say where with `git config remote.pushDefault NAME`",
+                remote.shown()
+            )
         }
         (_, Route::MailBranch | Route::CodeBranch) => {
             "nothing leaves until you choose: `msg init --encrypt` seals the team's mail, and \

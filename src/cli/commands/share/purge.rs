@@ -15,8 +15,8 @@ use crate::text;
 
 const WHAT_REMAINS: &str = "\
     a purge cannot reach the commit subjects in a host's activity feed and notifications, objects \
-    that the host or `git fetch` keeps until its garbage collection, code branches that carry the \
-    message, linked projects, replies that quote it, forks, clones that never sync again, remotes \
+    that the host or git keeps until its garbage collection, code branches that this clone has not \
+    fetched, linked projects, replies that quote it, forks, clones that never sync again, remotes \
     that this clone never used, or the transcripts of those who saw it. If it held a secret, \
     replace the secret.";
 

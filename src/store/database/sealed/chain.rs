@@ -1,7 +1,8 @@
 //! What anyone can read of a sealed branch: the changes of its roster, and who has asked to join.
 //!
 //! A [`Chain`] is saved after each fetch, so that the next fetch reads only the new commits. Anyone
-//! who can push can add commits, so a commit that is not valid is passed over.
+//! who can push can add commits, so a commit that is not valid is passed over. A branch that was
+//! started with another key is refused as a whole.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -120,11 +121,15 @@ impl Chain {
             let Err(why) = chain.apply_commit(&repo, &commit, &mut sealed.roster, key) else {
                 continue;
             };
-            // A machine that was removed can still sign a change that follows an earlier change.
-            if let Some(change) = find_change(&repo, id)
-                && sealed.roster.has_rival(&change, accepted_changes)
-            {
-                return Err(rival_keys_error());
+            if let Some(change) = find_change(&repo, id) {
+                // A machine that was removed can still sign a change that follows an earlier one.
+                if sealed.roster.has_rival(&change, accepted_changes) {
+                    return Err(rival_keys_error());
+                }
+                // Our changes could be pushed on top, but that key's members would never read them.
+                if chain.changes == 0 && is_first_change(change, key) {
+                    return Err(restarted_error());
+                }
             }
             db.damage.report_skipped(
                 "a commit on the sealed branch",
@@ -210,6 +215,20 @@ fn rival_keys_error() -> anyhow::Error {
         "the branch has two rival lines of keys, so nothing is exchanged",
         "run `msg init --encrypt=ID`, with the id that `msg trust` shows on a member that you trust",
     )
+}
+
+/// The error leaves out the id of the branch's key, since a stranger may have made that key.
+fn restarted_error() -> anyhow::Error {
+    Refused.error(
+        "the sealed branch was started again with another key, so nothing is exchanged",
+        "if a teammate did that, run `msg init --encrypt=ID`, with the id that `msg trust` shows \
+         them. If not, delete that branch on the remote, and `msg sync` puts ours back",
+    )
+}
+
+/// Whether a roster could begin with this change.
+fn is_first_change(change: Statement, key: &Key) -> bool {
+    Roster::default().add_if_usable(change, key).is_ok()
 }
 
 /// The commit's change of the roster, if it has one that can be read.

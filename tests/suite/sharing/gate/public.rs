@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use super::readable::ever_had;
+use super::readable::{ever_had, still_has};
 use crate::sandbox::{DAY, Shell, wait_until};
 use crate::sharing::harness::{Host, SEALED_BRANCH, WRITER, refs};
 
@@ -104,10 +104,13 @@ fn a_team_whose_remote_turns_public_stops_on_every_route_until_its_person_choose
     clone.run("msg commit").fails("is public");
     clone.ok("msg assign alice,bob --one job --as lead");
     clone.run("msg inbox --as alice");
+    assert!(still_has(&remote, "doomed"));
     clone
         .on_terminal(&format!("msg purge --yes {doomed}"), "")
-        .exits(1)
-        .stdout_has("is public");
+        .ok();
+    assert!(!still_has(&remote, "doomed"));
+    assert!(!ever_had(&clone.at(".agent-mail"), "doomed"));
+    clone.run("msg sync").fails("is public");
     clone.run("msg doctor").exits(1).stdout_has("is public");
 
     let job = clone_of(&host, &remote, "job");
@@ -132,6 +135,37 @@ fn a_team_whose_remote_turns_public_stops_on_every_route_until_its_person_choose
     job.ok(&format!("{ci_send} --plain"));
     web.ok(&format!("{link} --plain && msg sync"));
     assert_eq!(words.map(|word| ever_had(&remote, word)), [true; 3]);
+    assert!(!still_has(&remote, "doomed"));
+}
+
+#[test]
+fn mail_is_not_committed_on_a_branch_that_leads_to_a_public_remote_of_any_name() {
+    let remote = Shell::remote();
+    let host = Host::start(&remote);
+    host.set_public(true);
+    let clone = clone_of(&host, &remote, "clone");
+    clone.ok("git remote rename origin github");
+    clone.run("msg init --track").fails("is public");
+
+    clone.ok("git init -q --bare ../private.git && git remote add origin ../private.git");
+    clone.run("msg init --track").fails("is public");
+
+    // A branch with no upstream may be pushed anywhere.
+    clone.ok("git switch -qc topic");
+    clone.run("msg init --track").fails("remote.pushDefault");
+    clone.ok("git config remote.pushDefault origin && msg init --track && msg send bob --new one");
+    assert!(still_has(&clone, "bob: one"));
+
+    clone.ok("git config branch.topic.pushRemote github");
+    clone
+        .run("msg send bob --new marmalade")
+        .ok()
+        .stderr_has("is public");
+    assert!(!ever_had(&clone, "marmalade"));
+
+    clone.ok("git remote remove origin && msg uninstall && msg init --track --plain && msg commit");
+    assert!(still_has(&clone, "marmalade"));
+    assert!(clone.ok("msg config sync.remote").contains("github"));
 }
 
 #[test]

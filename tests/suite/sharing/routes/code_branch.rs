@@ -63,6 +63,7 @@ fn a_mail_commit_holds_mail_alone_and_ignores_commit_hooks() {
     here.at("deep/down").send("bob hi");
     assert_eq!(here.ok(work), before);
     let files = here.ok("git show --name-only --format=");
+    let files = files.strip_prefix(".agent-mail/.npmignore\n").unwrap();
     assert!(files.lines().count() > 0, "{files}");
     assert!(
         files
@@ -225,4 +226,46 @@ fn no_commit_message_lets_a_senders_text_drive_the_host() {
         assert!(!log.contains("#12"), "{log}");
     }
     assert_eq!(here.pending("bob"), ["[skip ci] fixes #12 @pat"]);
+}
+
+#[test]
+fn every_checkout_that_has_mail_keeps_it_from_npm_and_those_that_we_write_are_closed() {
+    let Pair { remote, here, .. } = tracking_pair();
+    here.ok("git worktree add -q ../side && umask 022 && msg -C ../side send bob hi");
+    assert_eq!(
+        here.ok("find ../side/.agent-mail -prune -perm 700; git -C ../side status --porcelain"),
+        "../side/.agent-mail\n"
+    );
+
+    here.ok("git merge -q side && git push -q");
+    assert_eq!(
+        remote.clone_as("fresh").read(".agent-mail/.npmignore"),
+        "*\n"
+    );
+
+    // Git takes the tracked files away, and leaves the events that were never committed.
+    here.ok("git switch -q --detach HEAD~");
+    assert_eq!(here.read(".agent-mail/events/.npmignore"), "*\n");
+}
+
+#[test]
+fn a_purge_fails_and_names_what_the_code_keeps_until_that_is_gone() {
+    let Pair { here, .. } = tracking_pair();
+    let id = here.send("bob regretted");
+    let commit = here.ok("git push -q && git rev-parse --short HEAD");
+    let purge = || here.on_terminal(&format!("msg purge {id} --yes"), "");
+
+    purge()
+        .exits(1)
+        .stdout_has(commit.trim())
+        .stdout_has("refs/heads/main")
+        .stdout_has("refs/remotes/origin/main")
+        .stdout_has(&format!("{id}.json"));
+    assert!(here.pending("bob").is_empty());
+
+    here.ok("git reset -q --hard HEAD~");
+    purge().exits(1).stdout_has("refs/remotes/origin/main");
+
+    here.ok("git push -qf");
+    purge().ok();
 }

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use crate::sandbox::Shell;
-use crate::sharing::harness::{SEALED_BRANCH, fingerprint, member, newcomer, refs};
+use crate::sharing::harness::{SEALED_BRANCH, fingerprint, key_id, member, newcomer, refs};
 
 /// A remote with one sealed message for bob, and the clone `founder` that sent it.
 fn founded() -> (Shell, Shell) {
@@ -59,4 +59,39 @@ fn with_every_key_gone_a_new_clone_deletes_the_branch_and_starts_again() {
 
     heir.ok("msg init --encrypt && msg send bob --new anew && msg sync");
     assert_eq!(member(&remote, &heir, "teammate").pending("bob"), ["anew"]);
+}
+
+#[test]
+fn a_member_that_survives_a_restart_pushes_nothing_until_its_person_names_the_new_key() {
+    let (remote, survivor) = founded();
+    let heir = remote.clone_as("heir");
+    heir.ok(&format!(
+        "git push -q origin :{SEALED_BRANCH} && msg init --encrypt"
+    ));
+    let new_key = key_id(&heir);
+    let refs_before = remote.ok("git for-each-ref");
+
+    survivor.ok("msg config sync.auto true");
+    let alice = survivor.session("alice");
+    survivor.fast_forward_until("a hook tells the person", || {
+        alice.prompt().system_message.contains("started again")
+    });
+    survivor.ok("msg config sync.auto false");
+
+    let refusal = survivor.run("msg sync").fails("msg init --encrypt=ID");
+    assert!(!refusal.stderr.contains(&new_key));
+    survivor
+        .run("msg doctor")
+        .exits(1)
+        .stdout_has("msg init --encrypt=ID");
+    survivor
+        .run("msg init --encrypt && msg sync")
+        .fails("started again");
+    assert_eq!(remote.ok("git for-each-ref"), refs_before);
+
+    survivor.ok(&format!("msg init --encrypt={new_key}"));
+    heir.ok(&format!("msg trust approve {}", fingerprint(&survivor)));
+    survivor.ok("msg sync");
+    heir.ok("msg sync");
+    assert_eq!(heir.pending("bob"), ["marmalade"]);
 }

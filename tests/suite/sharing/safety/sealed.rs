@@ -144,12 +144,15 @@ fn a_clone_that_has_joined_never_falls_back_or_takes_another_key() {
     stranger.ok(
         "msg send alice --new plain && msg sync && msg commit && git push -q && msg init --encrypt",
     );
-    here.ok(
-        "git pull -q && msg uninstall && msg init --remote origin && msg send bob marmalade && \
-         msg sync",
-    );
-    there.ok("msg sync");
+    here.ok("git pull -q && msg uninstall && msg init --remote origin && msg send bob marmalade");
+    here.run("msg sync").fails("started again with another key");
     stranger.ok("msg sync");
+
+    here.ok(&format!("git push -q origin :{SEALED_BRANCH} && msg sync"));
+    there.ok("msg sync");
+    stranger
+        .run("msg sync")
+        .fails("started again with another key");
 
     assert!(here.pending("alice").is_empty());
     assert_eq!(there.pending("bob"), ["marmalade"]);
