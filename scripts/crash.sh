@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Crashes the real binaries at every I/O step; plain `cargo test` tries a sample. See docs/durability.md.
+# Crashes the real binaries at every I/O step; scripts/slow-tests.sh tries a sample. See docs/durability.md.
 #
 # usage: scripts/crash.sh [send|a_send|a_change|delivery|commit|sync|pull|repack|healing]
 set -euo pipefail
@@ -11,4 +11,4 @@ cargo test --locked --test suite --no-run
 [[ -w /dev/shm ]] && export TMPDIR=/dev/shm
 # More than one a core, since a background process lingers before it exits.
 export CRASH_EVERY=${CRASH_EVERY:-1} CRASH_JOBS=${CRASH_JOBS:-$(($(nproc) * 2))}
-cargo test --locked --test suite "crash::promises::${1:-}" -- --test-threads 1 --nocapture
+cargo test --locked --test suite "crash::promises::${1:-}" -- --include-ignored --test-threads 1 --nocapture

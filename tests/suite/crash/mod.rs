@@ -3,7 +3,7 @@
 //!
 //! A *scene* is a project and one command to run in it. The command first runs unharmed, to record
 //! its steps. Then each *trial* crashes it at one step, in a copy of the scene, and checks what is
-//! left. Plain `cargo test` runs a sample of the trials, and `scripts/crash.sh` runs all.
+//! left. `scripts/slow-tests.sh` runs a sample of the trials, and `scripts/crash.sh` all.
 //! `CRASH_SEED=7` gives another sample, and other random power cuts.
 //!
 //! - `tracer` stops each process before each step, so the product needs no code to inject failures.

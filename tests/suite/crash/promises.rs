@@ -24,6 +24,7 @@ fn sweep(scene: Scene, expected_steps: &[(Operation, &str)]) {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn send_survives_a_crash_at_any_step() {
     sweep(
         Scene::send(),
@@ -36,6 +37,7 @@ fn send_survives_a_crash_at_any_step() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn a_send_with_an_attachment_survives_a_crash_at_any_step() {
     sweep(
         Scene::attach(),
@@ -47,6 +49,7 @@ fn a_send_with_an_attachment_survives_a_crash_at_any_step() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn delivery_survives_a_crash_at_any_step() {
     sweep(
         Scene::delivery(),
@@ -59,6 +62,7 @@ fn delivery_survives_a_crash_at_any_step() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn commit_survives_a_crash_at_any_step() {
     sweep(
         Scene::commit(),
@@ -70,6 +74,7 @@ fn commit_survives_a_crash_at_any_step() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn sync_survives_a_crash_at_any_step() {
     sweep(
         Scene::sync(),
@@ -81,6 +86,7 @@ fn sync_survives_a_crash_at_any_step() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn a_change_of_key_survives_a_crash_at_any_step() {
     sweep(
         Scene::change_of_key(),
@@ -92,6 +98,7 @@ fn a_change_of_key_survives_a_crash_at_any_step() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn pull_survives_a_crash_at_any_step() {
     sweep(
         Scene::pull(),
@@ -103,6 +110,7 @@ fn pull_survives_a_crash_at_any_step() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn repack_survives_a_crash_at_any_step() {
     sweep(
         Scene::repack(),
@@ -114,6 +122,7 @@ fn repack_survives_a_crash_at_any_step() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn healing_survives_a_crash_at_any_step() {
     sweep(
         Scene::healing(),

@@ -172,6 +172,7 @@ fn a_wrong_clock_neither_puts_a_reply_first_nor_loses_mail() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn a_blob_of_a_gibibyte_is_refused_in_bounded_memory() {
     let Pair { remote, there, .. } = pair();
     let EventFile { path: good, text } = event(json!({}));

@@ -189,6 +189,7 @@ impl Simulation {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn random_histories_converge_with_nothing_lost_or_shown_twice() {
     for seed in seeds() {
         let mut simulation = Simulation::new(seed);
@@ -201,6 +202,7 @@ fn random_histories_converge_with_nothing_lost_or_shown_twice() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn eight_clones_that_sync_at_once_converge() {
     let remote = Shell::remote();
     remote.ok("git config receive.denyNonFastForwards true");

@@ -203,6 +203,7 @@ impl Simulation {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
 fn five_clones_with_partitions_and_kills_never_have_two_holders_or_lose_a_task() {
     let mut has_second_try = false;
     for seed in seeds() {
