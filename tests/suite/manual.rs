@@ -21,6 +21,14 @@ fn pages() -> Vec<(PathBuf, String)> {
         .collect()
 }
 
+/// The anchor that a git host gives a heading: its words without punctuation, joined by hyphens.
+fn anchor_of_heading(line: &str) -> Option<String> {
+    let (_, title) = line.strip_prefix('#')?.split_once(' ')?;
+    let mut anchor = title.replace(' ', "-");
+    anchor.retain(|character| character.is_alphanumeric() || "-_".contains(character));
+    Some(anchor)
+}
+
 #[test]
 fn every_link_leads_somewhere() {
     let link = Regex::new(r"\]\(([^)#]*)(?:#([^)]+))?\)").unwrap();
@@ -34,9 +42,7 @@ fn every_link_leads_somewhere() {
             let page =
                 fs::read(&target).unwrap_or_else(|_| panic!("{}: {}", path.display(), &found[0]));
             let page = String::from_utf8_lossy(&page).to_lowercase();
-            let mut anchors = page.lines().filter_map(|line| {
-                Some(line.strip_prefix('#')?.split_once(' ')?.1.replace(' ', "-"))
-            });
+            let mut anchors = page.lines().filter_map(anchor_of_heading);
             if let Some(wanted) = found.get(2) {
                 let is_there = anchors.any(|anchor| anchor == wanted.as_str());
                 assert!(is_there, "{}: {}", path.display(), &found[0]);
