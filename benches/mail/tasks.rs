@@ -104,7 +104,8 @@ pub fn run(options: &Options) -> Result<()> {
     }
     compare("Tasks", &cases, options.rounds)?;
 
-    let (stage, session) = (&stages[1], &sessions[1]);
+    let stage = &stages[1];
+    let session = &sessions[1];
     let chain_cases = [
         (
             "`msg assign --after` the first of a chain",

@@ -138,14 +138,15 @@ impl FileContext {
         } else {
             None
         };
-        self.sign_with_site(site, (actor, by), time, after_clock, kind)
+        self.sign_with_site(site, actor, by, time, after_clock, kind)
     }
 
     /// As [`Self::sign`], but the caller chooses the site.
     pub fn sign_with_site(
         &self,
         site: Option<Site>,
-        (actor, by): (&Name, Author),
+        actor: &Name,
+        by: Author,
         time: Time,
         after_clock: i64,
         kind: EventKind,

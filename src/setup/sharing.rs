@@ -387,7 +387,7 @@ fn first_sync(cx: &Context) -> Option<Result<Received>> {
 }
 
 fn sync_mail_branch(cx: &Context) -> Result<Received> {
-    let (synced, _) = sync_now::sync(cx)?;
+    let synced = sync_now::sync(cx)?.synced;
     Ok(synced.received)
 }
 

@@ -303,7 +303,7 @@ fn sign_claim(cx: &Context, pick: &Pick, takers: Takers) -> Result<SignedEvent> 
     let now = cx.now();
     let clock = cx.db.index()?.clock()?;
     cx.files
-        .sign_with_site(site, (&pick.name, Author::Agent), now, clock, kind)
+        .sign_with_site(site, &pick.name, Author::Agent, now, clock, kind)
 }
 
 /// The session, with the branch and commit of the worktree that it runs in.

@@ -16,21 +16,27 @@ use crate::store::database::ingest::Received;
 use crate::sync::branch::Synced;
 use crate::sync::{chosen_remote, pulled};
 
-/// Syncs in both directions, as far as the settings allow. Also returns what to call the other
-/// side: the remote's name, or the linked projects if there are only those.
-pub fn sync(cx: &Context) -> Result<(Synced, String)> {
+pub struct SyncOutcome {
+    pub synced: Synced,
+    /// The remote's name, or "the linked projects" if there are only those.
+    pub other_side: String,
+}
+
+/// Syncs in both directions, as far as the settings allow.
+pub fn sync(cx: &Context) -> Result<SyncOutcome> {
     if cx.store.links.has_any() && !cx.settings().is_shared() {
         let synced = upkeep::run(cx, || sync_links(cx))?;
-        return Ok((synced, "the linked projects".to_owned()));
+        let other_side = "the linked projects".to_owned();
+        return Ok(SyncOutcome { synced, other_side });
     }
 
-    let remote = chosen_remote(cx.sharing())?.shown();
+    let other_side = chosen_remote(cx.sharing())?.shown();
     // `upkeep::run` would import what a `git pull` brought too, but then it would not be counted.
     let pulled = pulled::import_pulled(cx.sharing())?;
 
     let mut synced = upkeep::run(cx, || sync_links_and_remote(cx))?;
     synced.received += pulled;
-    Ok((synced, remote))
+    Ok(SyncOutcome { synced, other_side })
 }
 
 fn sync_links_and_remote(cx: &Context) -> Result<Synced> {

@@ -158,7 +158,7 @@ fn recover_from_index(db: &Database, repo: &Repo) -> Result<Vec<SignedEvent>> {
     let mut recovered = Vec::new();
     let mut is_damaged = false;
 
-    let scanned = db.index()?.each_event_after(0, |signed| {
+    let mut scanned = db.index()?.each_event_after(0, |signed| {
         if !repo.contains(&tree, &signed.path())? {
             // SQLite has no checksums, and a flipped bit must not enter the history as a new event.
             match verifier.open(signed.bytes) {
@@ -168,7 +168,9 @@ fn recover_from_index(db: &Database, repo: &Repo) -> Result<Vec<SignedEvent>> {
         }
         Ok(())
     });
-    let scanned = scanned.and_then(|()| recover_parts(db, repo, &tree, &mut recovered));
+    if scanned.is_ok() {
+        scanned = recover_parts(db, repo, &tree, &mut recovered);
+    }
     if let Err(error) = scanned {
         if !means_damaged_index(&error) {
             return Err(error);

@@ -1,5 +1,5 @@
 -- Everything here can be rebuilt from the mail branch. When a table or an index changes, change
--- VERSION in connection.rs. Each process parses the statements below when it opens the index, so
+-- VERSION in connection/. Each process parses the statements below when it opens the index, so
 -- comments stand between the statements, where SQLite does not store them.
 
 -- Single values. meta.rs lists the keys.

@@ -6,7 +6,8 @@ use crate::sandbox::{MINUTE, pluck};
 #[test]
 fn a_retry_keeps_the_id_and_frees_what_comes_after() {
     let lead = as_lead();
-    let (alice, bob) = (lead.named("alice"), lead.named("bob"));
+    let alice = lead.named("alice");
+    let bob = lead.named("bob");
     let first = lead.assign("alice --task T1 build");
     let second = lead.assign("bob --after T1 test");
     alice.ok(&format!("msg reply {first} --failed broken"));
@@ -43,7 +44,8 @@ fn reopening_a_done_task_makes_the_open_ones_after_it_wait_again() {
 #[test]
 fn a_forwarded_task_is_one_row_and_only_its_new_holder_closes_it() {
     let lead = as_lead();
-    let (alice, bob) = (lead.named("alice"), lead.named("bob"));
+    let alice = lead.named("alice");
+    let bob = lead.named("bob");
     let id = lead.assign("alice --task T1 build");
     alice.ok("msg inbox");
     lead.ok("msg forward T1 bob");

@@ -21,7 +21,10 @@ pub struct Sync {}
 impl Sync {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         let console = &invocation.console;
-        let (synced, remote) = sync_now::sync(cx)?;
+        let sync_now::SyncOutcome {
+            synced,
+            other_side: remote,
+        } = sync_now::sync(cx)?;
         let received = synced.received;
 
         if received.passed_over > 0 {
