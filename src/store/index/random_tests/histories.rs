@@ -10,7 +10,7 @@ use super::machine::Machine;
 use super::promises::{self, pending_lines};
 use crate::model::{EventKind, Hold, Task};
 
-const HISTORIES: u64 = 12;
+const HISTORIES: u64 = 40;
 const COMMANDS: u32 = 45;
 
 #[test]
