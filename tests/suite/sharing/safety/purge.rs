@@ -127,7 +127,7 @@ fn a_purged_message_is_not_shown_again_or_kept_for_reminders() {
 }
 
 #[test]
-fn what_a_purged_reply_did_is_undone_alike_everywhere() {
+fn a_purged_answer_keeps_its_request_closed_alike_everywhere() {
     let Pair { remote, here, .. } = pair();
     let question = here.send("bob 'password?' -t request --as alice");
     here.ok("msg inbox --as bob");
@@ -138,7 +138,7 @@ fn what_a_purged_reply_did_is_undone_alike_everywhere() {
     )
     .ok();
     let copy = |shell: &Shell| shell.json(&format!("show {question}"))["recipients"][0].clone();
-    assert!(copy(&here)["answer"].is_null());
+    assert_eq!(copy(&here)["open"], false);
     assert_eq!(copy(&here), copy(&machine(&remote, "fresh")));
 }
 
