@@ -50,13 +50,13 @@ test("by keyboard alone, the person finds a question, answers it, and writes new
   await see("#replying", "Answer alice").waitFor();
   await until("it is marked read", () => pending("human").length === 0);
   await press("r");
-  await page.keyboard.type("Yes, 1 2 3 jk?");
+  await page.keyboard.type("Yes, 1 2 3 jk? Go");
   await press("Control+Enter");
-  await see(".letter", "Yes, 1 2 3 jk?").waitFor();
+  await see(".letter", "Yes, 1 2 3 jk? Go").waitFor();
   await see("#waiting-count").waitFor({ state: "hidden" });
   assert.deepEqual(
     pending("alice").map((it) => [it.by, it.type, it.body]),
-    [["person", "response", "Yes, 1 2 3 jk?"]],
+    [["person", "response", "Yes, 1 2 3 jk? Go"]],
   );
 
   await press("Escape", "Escape", "c");

@@ -46,10 +46,13 @@ test("the person assigns, hands over and retracts", async (t) => {
   await page.getByLabel("After").fill("T1");
   await page.getByLabel("Due in").fill("2h");
   await page.locator("#takers").selectOption("one");
+  const posted = page.waitForRequest((request) => request.method() === "POST" && request.url().endsWith("/messages"));
   await button("Send").click();
   await see(".task.waiting", "one of alice, bob").waitFor();
-  const { from, one, after, due } = task("T2");
-  assert.deepEqual([from, one, after, Boolean(due)], ["pat", true, [task("T1").id], true]);
+  const { from, one, after } = task("T2");
+  assert.deepEqual([from, one, after], ["pat", true, [task("T1").id]]);
+  // The board has no due time for a task that still waits.
+  assert.equal((await posted).postDataJSON().due, "2h");
 
   page.once("dialog", (dialog) => dialog.accept());
   assert.equal(await page.getByRole("button", { name: "Retract" }).count(), 1);
