@@ -116,6 +116,13 @@ pub fn run(options: &Options) -> Result<()> {
             "assign worker-0 --after C1000 job",
         ),
     ]
-    .map(|(row, arguments)| Case::new(row, &stage.title, "", move || Ok(session.msg(arguments))));
+    .map(|(row, arguments)| {
+        Case::new(
+            row,
+            &stage.title,
+            "sent",
+            move || Ok(session.msg(arguments)),
+        )
+    });
     compare("A chain of tasks", &chain_cases, options.rounds)
 }
