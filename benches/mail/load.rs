@@ -128,7 +128,9 @@ fn sending_from_a_job(options: &Options, stage: &Stage) -> Result<()> {
     job.shell("git clone -q --depth 1 \"file://$PWD/../remote.git\" .")?;
     for _ in 0..10 {
         dropped.add(time(
-            &mut job.msg(&format!("send reviewer --as ci --remote origin {TEXT}")),
+            &mut job.msg(&format!(
+                "send reviewer --new --as ci --remote origin {TEXT}"
+            )),
             "sent",
         )?);
     }
