@@ -44,15 +44,11 @@ test("the person assigns, hands over and retracts", async (t) => {
   await page.keyboard.type("alice,bob\nAdd the routes");
   await page.getByLabel("Label").fill("T2");
   await page.getByLabel("After").fill("T1");
-  await page.getByLabel("Due in").fill("2h");
   await page.locator("#takers").selectOption("one");
-  const posted = page.waitForRequest((request) => request.method() === "POST" && request.url().endsWith("/messages"));
   await button("Send").click();
   await see(".task.waiting", "one of alice, bob").waitFor();
   const { from, one, after } = task("T2");
   assert.deepEqual([from, one, after], ["pat", true, [task("T1").id]]);
-  // The board has no due time for a task that still waits.
-  assert.equal((await posted).postDataJSON().due, "2h");
 
   page.once("dialog", (dialog) => dialog.accept());
   assert.equal(await page.getByRole("button", { name: "Retract" }).count(), 1);
@@ -65,6 +61,15 @@ test("the person assigns, hands over and retracts", async (t) => {
   await see("#toast", "Moved 1 task to alice").waitFor();
   await see(".task", /lead → alice.*Schema/).waitFor();
   assert.equal(task("T1").holder, "alice");
+
+  await button("Assign").click();
+  await page.keyboard.type("bob\nWrite the docs");
+  await page.getByLabel("Label").fill("T3");
+  await page.getByLabel("Due in").fill("2h");
+  await button("Send").click();
+  await see(".task", "Write the docs").waitFor();
+  const minutesUntilDue = (Date.parse(task("T3").due) - Date.parse(task("T3").sent_at)) / 60_000;
+  assert.equal(Math.round(minutesUntilDue), 120);
 });
 
 test("only an agent whose start command is set can be started, and that command is what runs", async (t) => {
