@@ -38,7 +38,7 @@ pub fn reservations_of(cx: &FileContext, name: &Name) -> Result<Vec<Reservation>
 
 /// The name's reservations as the index has them. The index also has the rank of each reservation,
 /// and the reservations that lost to another machine's.
-fn indexed_reservations_of(cx: &Context, name: &Name) -> Result<Vec<Reservation>> {
+pub fn indexed_reservations_of(cx: &Context, name: &Name) -> Result<Vec<Reservation>> {
     let mut reservations = cx.db.names()?.reservations()?;
     reservations.retain(|reservation| reservation.holder == *name);
     Ok(reservations)

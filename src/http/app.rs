@@ -14,6 +14,7 @@ use super::query::Query;
 use super::response::{ApiResult, json_response};
 use crate::context::Context;
 use crate::mail::log::{self, Cursor};
+use crate::mail::status_line;
 use crate::model::{Author, Name};
 use crate::platform::random_token;
 use crate::server::ContextFactory;
@@ -37,7 +38,7 @@ impl App {
     pub fn new(cx: Context, default_name: Option<Name>, started_by: Author) -> Result<Self> {
         let log_end = upkeep::run(&cx, || log::end_cursor(&cx))?;
         Ok(Self {
-            token: random_token::<20>()?,
+            token: new_token(&cx)?,
             contexts: ContextFactory::new(cx),
             default_name,
             started_by,
@@ -109,4 +110,12 @@ impl App {
             has_moved
         });
     }
+}
+
+/// The token's first characters are the same at each start, and differ from clone to clone. The
+/// page keeps its drafts under them, since several projects may use one port in turn.
+fn new_token(cx: &Context) -> Result<String> {
+    let clone = status_line::clone_id(cx)?;
+    let secret = random_token::<20>()?;
+    Ok(format!("{}{secret}", clone.short()))
 }

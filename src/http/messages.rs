@@ -8,7 +8,7 @@ use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::http::StatusCode;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::app::AppState;
 use super::query::{PathParam, Query};
@@ -19,7 +19,7 @@ use crate::env::now;
 use crate::error::ErrorKind::Invalid;
 use crate::mail::around::{Middle, Scope, around};
 use crate::mail::lookup::{self, MessageQuery};
-use crate::mail::{ack, receive, retract};
+use crate::mail::{ack, receive, reply, retract};
 use crate::model::{Bodies, Filter, Id, Message, Time};
 use crate::server::{AttachmentSource, Intent, Outgoing, parse_object};
 use crate::session::Actor;
@@ -139,11 +139,31 @@ pub async fn send(
         let sent = outgoing.send(cx, &actor, AttachmentSource::Uploads, Intent::Send)?;
         let notes = [sent.notes, cx.files.take_notes()].concat();
 
-        let mut value = Format::Full.message(&sent.message);
+        let mut value = sent_json(cx, &sent.message);
+        value["duplicate"] = json!(sent.is_duplicate);
         value["remarks"] = json!(notes);
         Ok(value)
     });
     Ok(json_response(StatusCode::CREATED, &created.await?))
+}
+
+/// For a sender that got no response, and must learn whether its message was kept.
+pub async fn show_by_key(app: AppState, PathParam(key): PathParam, mut query: Query) -> ApiResult {
+    let name = query.parse("as")?;
+
+    app.respond(query, move |cx, app| {
+        let actor = app.actor(cx, name)?;
+        let message = lookup::sent_with_key(cx, &actor, &key)?;
+        Ok(sent_json(cx, &message))
+    })
+    .await
+}
+
+/// The message, and in `outcome` what `msg send` prints after "sent ID to".
+fn sent_json(cx: &Context, message: &Message) -> Value {
+    let mut value = Format::Full.message(message);
+    value["outcome"] = json!(reply::describe_sent(cx, message));
+    value
 }
 
 pub(super) fn unreadable_body_error(rejection: BytesRejection) -> ApiError {

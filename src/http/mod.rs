@@ -19,10 +19,12 @@
 //! - `app` is the server's state, and runs operations.
 //! - `query` reads a request's parameters, and `response` writes results and errors.
 //! - `view` turns messages into JSON, and `markdown` turns a body into HTML.
+//! - `cards` adds to a task or an agent what the page shows of it.
 
 mod app;
 mod assets;
 mod attachments;
+mod cards;
 mod guard;
 mod markdown;
 mod messages;

@@ -1,6 +1,7 @@
 //! Chooses the loopback port that the server listens on.
 //!
-//! A browser keeps the page's drafts by port, so a project must get the same port from run to run.
+//! A browser keeps the page's drafts for each port apart, so a project must get the same port from
+//! run to run.
 //! Unless the user gives one, the port therefore follows from the path of the store.
 
 use std::io::{self, ErrorKind};

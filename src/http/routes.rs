@@ -19,7 +19,10 @@ pub fn router(app: Arc<App>) -> Router {
     Router::new()
         .route("/api/me", get(project::me))
         .route("/api/agents", get(project::agents))
-        .route("/api/agents/{name}/handover", post(project::handover))
+        .route(
+            "/api/agents/{name}/handover",
+            get(project::preview_handover).post(project::handover),
+        )
         .route("/api/board", get(project::board))
         .route("/api/tasks/{task}", get(tasks::show))
         .route("/api/tasks/{task}/cancel", post(tasks::cancel))
@@ -35,6 +38,7 @@ pub fn router(app: Arc<App>) -> Router {
             "/api/uploads",
             post(attachments::upload).layer(upload_limit),
         )
+        .route("/api/keys/{key}", get(messages::show_by_key))
         .route("/api/threads", get(messages::list_threads))
         .route("/api/threads/{id}", get(messages::show_thread))
         .route("/api/events", get(stream::open))

@@ -9,10 +9,12 @@ use axum::extract::rejection::BytesRejection;
 use serde_json::{Value, json};
 
 use super::app::AppState;
+use super::cards;
 use super::messages::{parse_body, unreadable_body_error};
 use super::query::{PathParam, Query};
 use super::response::ApiResult;
 use crate::context::Context;
+use crate::mail::{reply, retract};
 use crate::server::TaskChange;
 use crate::session::Actor;
 use crate::share::publish::Sent;
@@ -21,10 +23,16 @@ use crate::tasks::{board, find};
 type Body = Result<Bytes, BytesRejection>;
 type Operation = fn(TaskChange, &Context, &Actor, &str) -> Result<Sent>;
 
-pub async fn show(app: AppState, PathParam(word): PathParam, query: Query) -> ApiResult {
-    app.respond(query, move |cx, _| {
+pub async fn show(app: AppState, PathParam(word): PathParam, mut query: Query) -> ApiResult {
+    let wants_card = cards::are_wanted(&mut query)?;
+    let name = query.parse("as")?;
+
+    app.respond(query, move |cx, app| {
         let task = find::task(cx, None, &word)?;
-        Ok(json!(board::of_request(cx, &task.id)?))
+        match board::of_request(cx, &task.id)? {
+            Some(row) if wants_card => cards::task(cx, &app.actor(cx, name)?, &row),
+            row => Ok(json!(row)),
+        }
     })
     .await
 }
@@ -69,6 +77,11 @@ fn describe(cx: &Context, sent: Sent) -> Value {
     let mut value = match board::of_request(cx, &sent.message.id) {
         Ok(Some(row)) => json!(row),
         _ => json!({ "id": sent.message.id_for_commands() }),
+    };
+    value["outcome"] = if sent.message.retracted {
+        json!(retract::describe_retracted(&sent.message))
+    } else {
+        json!(reply::describe_sent(cx, &sent.message))
     };
     value["remarks"] = json!([sent.notes, cx.files.take_notes()].concat());
     value

@@ -33,7 +33,7 @@ pub fn forward(
         return forward_message(cx, actor, &original, to, allow_new);
     };
     if task.state.is_open() && !has_done_its_part(cx, actor, &task)? {
-        return reassign(cx, actor, task.id.as_str(), to, allow_new);
+        return reassign(cx, actor, task.id.as_str(), to, allow_new, None);
     }
 
     check_forwardable(&original)?;

@@ -109,6 +109,17 @@ pub fn handover(
     Ok(moved)
 }
 
+/// What a handover from this name to an agent would move now.
+pub fn preview(cx: &Context, from: &Name) -> Result<MovedWork> {
+    let role = Role::find(cx, from)?;
+    let mut work = role.list(cx, from)?;
+    for reservation in reserve::indexed_reservations_of(cx, from)? {
+        work.reservations.push(reservation.pattern);
+    }
+    work.has_moved = !role.is_empty() || !work.reservations.is_empty();
+    Ok(work)
+}
+
 struct Handover<'a> {
     cx: &'a Context,
     /// Whoever asks for the handover. That may be either of the two names, or a third.
@@ -145,7 +156,7 @@ impl Handover<'_> {
         // A name that never joined may still have been sent mail, with `--new`.
         let exists = is_known(cx, from)?
             || cx.store.inboxes.may_have_mail(from)
-            || !self.find_role()?.is_empty();
+            || !Role::find(cx, from)?.is_empty();
         if !exists {
             return Err(NotFound.error(
                 format!("no agent is named \"{from}\""),
@@ -166,41 +177,19 @@ impl Handover<'_> {
         Ok(resolve(cx, &self.actor.name, &heir, allow_new)? == heir)
     }
 
-    fn find_role(&self) -> Result<Role> {
-        let Self { cx, from, to, .. } = *self;
-        let records = cx.db.names()?.records()?;
-
-        let mut mail = cx.db.messages()?.open_for(from)?;
-        mail.extend(pending_mail(cx, from)?);
-        mail.retain(|message| message.kind != MessageType::Request);
-
-        let mut offers = Vec::new();
-        for task in cx.db.tasks()?.open()? {
-            if let Some(hold) = task.open_hold_of(from) {
-                mail.push(cx.db.messages()?.expect(&hold.assignment)?);
-            } else if !to.is_reserved() && is_offered_to(&task, from, &records) {
-                offers.push(task);
-            }
-        }
-        sort_and_dedup(&mut mail);
-
-        Ok(Role {
-            mail,
-            offers,
-            owned: cx.db.tasks()?.owned_by(from)?,
-        })
-    }
-
     /// Plans the events of the handover. Returns `None` if there is nothing to move.
     fn plan(&self, plan: &mut Plan) -> Result<Option<Planned>> {
         let Self { cx, from, to, .. } = *self;
-        let role = self.find_role()?;
+        let mut role = Role::find(cx, from)?;
+        if to.is_reserved() {
+            role.offers.clear();
+        }
         let reservation_events = reserve::events_to_move(cx, from, to)?;
         if role.is_empty() && reservation_events.is_empty() {
             return Ok(None);
         }
 
-        let mut moved = self.list(&role)?;
+        let mut moved = role.list(cx, from)?;
         for (_, kind) in &reservation_events {
             if let EventKind::Reserved { patterns, .. } = kind {
                 moved.reservations.extend(patterns.clone());
@@ -226,27 +215,6 @@ impl Handover<'_> {
             plan.add(&name, kind)?;
         }
         Ok(Some(Planned { moved, summary }))
-    }
-
-    fn list(&self, role: &Role) -> Result<MovedWork> {
-        let mut moved = MovedWork {
-            assigned: self.cx.db.tasks()?.open_owned_by(self.from)?,
-            has_moved: true,
-            ..MovedWork::default()
-        };
-        for message in &role.mail {
-            if message.kind == MessageType::Request {
-                moved.requests.push(message.id_for_commands().clone());
-            } else {
-                moved.mail.push(message.id.clone());
-            }
-        }
-        for task in &role.offers {
-            if task.claimed_hold().is_none() {
-                moved.offers.push(task.id.clone());
-            }
-        }
-        Ok(moved)
     }
 
     fn plan_forward(&self, plan: &mut Plan, message: &Message, summary: &Id) -> Result<()> {
@@ -287,6 +255,51 @@ impl Handover<'_> {
 }
 
 impl Role {
+    fn find(cx: &Context, name: &Name) -> Result<Self> {
+        let records = cx.db.names()?.records()?;
+
+        let mut mail = cx.db.messages()?.open_for(name)?;
+        mail.extend(pending_mail(cx, name)?);
+        mail.retain(|message| message.kind != MessageType::Request);
+
+        let mut offers = Vec::new();
+        for task in cx.db.tasks()?.open()? {
+            if let Some(hold) = task.open_hold_of(name) {
+                mail.push(cx.db.messages()?.expect(&hold.assignment)?);
+            } else if is_offered_to(&task, name, &records) {
+                offers.push(task);
+            }
+        }
+        sort_and_dedup(&mut mail);
+
+        Ok(Self {
+            mail,
+            offers,
+            owned: cx.db.tasks()?.owned_by(name)?,
+        })
+    }
+
+    fn list(&self, cx: &Context, from: &Name) -> Result<MovedWork> {
+        let mut moved = MovedWork {
+            assigned: cx.db.tasks()?.open_owned_by(from)?,
+            has_moved: true,
+            ..MovedWork::default()
+        };
+        for message in &self.mail {
+            if message.kind == MessageType::Request {
+                moved.requests.push(message.id_for_commands().clone());
+            } else {
+                moved.mail.push(message.id.clone());
+            }
+        }
+        for task in &self.offers {
+            if task.claimed_hold().is_none() {
+                moved.offers.push(task.id.clone());
+            }
+        }
+        Ok(moved)
+    }
+
     fn is_empty(&self) -> bool {
         self.mail.is_empty() && self.offers.is_empty() && self.owned.is_empty()
     }

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::address::try_to_fetch;
 use crate::context::Context;
-use crate::error::ErrorKind::Invalid;
+use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::inbox::marking::{mark_read, why_unmarked};
 use crate::model::{Awaiting, Filter, Id, Message, Name};
 use crate::rules::presence::{REPORT_INTERVAL, has_silent};
@@ -58,6 +58,17 @@ impl Page<Message> {
 
 pub fn find_message(cx: &Context, id: &str) -> Result<Message> {
     find::message(cx, None, id)
+}
+
+/// The message that the actor has sent with this key.
+pub fn sent_with_key(cx: &Context, actor: &Actor, key: &str) -> Result<Message> {
+    let message = cx.db.messages()?.find_by_key(&actor.name, key)?;
+    message.ok_or_else(|| {
+        NotFound.error(
+            format!("{} has sent nothing with that key", actor.name),
+            "send the message again with the same key",
+        )
+    })
 }
 
 /// Loads the listed messages whole, each only when it is asked for. One that has been purged since

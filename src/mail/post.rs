@@ -90,6 +90,8 @@ pub fn validate(
     let mut content = compose(content, draft, cx.settings(), &own_key, now)?;
     if content.one {
         check_offer(cx, &content)?;
+    } else if content.kind == MessageType::Request {
+        ask_person_once(cx, &mut content)?;
     }
 
     address::choose_carriers(cx, &mut content)?;
@@ -112,6 +114,22 @@ pub fn validate(
         }
     }
     Ok(content)
+}
+
+/// Leaves `human` out of a request that also names the person here. Each recipient owes an answer,
+/// so the person would have to answer twice.
+fn ask_person_once(cx: &Context, content: &mut Content) -> Result<()> {
+    if !content.to.iter().any(Name::is_human) {
+        return Ok(());
+    }
+
+    let person = person(&cx.files)?;
+    let record = cx.db.names()?.record(&person)?;
+    let is_an_agents_name = record.is_some_and(|record| !record.is_person());
+    if content.to.contains(&person) && !is_an_agents_name {
+        content.to.retain(|name| !name.is_human());
+    }
+    Ok(())
 }
 
 /// Refuses an offer if nobody could decide who takes it.
@@ -194,6 +212,7 @@ fn commit_and_publish(cx: &Context, actor: &Actor, mut message: Message, push_no
             message,
             notes: vec![note],
             push_failed: push_now,
+            is_duplicate: false,
         };
     }
 
@@ -247,5 +266,6 @@ pub(super) fn publish_duplicate(
     );
     let mut sent = publish(cx, actor, earlier, push_now);
     sent.notes.insert(0, note);
+    sent.is_duplicate = true;
     sent
 }

@@ -13,18 +13,22 @@ use super::reassign::forward::is_in_charge;
 use crate::context::Context;
 use crate::error::ErrorKind::Refused;
 use crate::inbox::forward_chain::forwarded_copies;
-use crate::model::{EventKind, Id, Message, MessageType, TaskState};
+use crate::model::{EventKind, Id, Message, MessageType, Status, TaskState};
 use crate::rules::tasks::{Change, allows, title};
 use crate::session::{Actor, record_event};
 use crate::share::publish::{Sent, publish};
-use crate::tasks::find;
+use crate::tasks::{find, version};
+use crate::text;
+
+/// How many of those who have seen a retracted message are named.
+const MAX_LISTED_NAMES: usize = 10;
 
 /// Retracts a message that the actor sent or first wrote, and the forwards of the actor's text. For
 /// a task, see [`cancel`].
 pub fn retract(cx: &Context, actor: &Actor, word: &str) -> Result<Sent> {
     let message = find::message(cx, Some(&actor.name), word)?;
     if message.kind == MessageType::Request {
-        return cancel(cx, actor, message.id.as_str());
+        return cancel(cx, actor, message.id.as_str(), None);
     }
     if message.from != actor.name && !is_forward_of_own_text(actor, &message) {
         let why = format!(
@@ -64,7 +68,8 @@ fn note_reopened_task(cx: &Context, retracted: &Message) -> Result<()> {
 }
 
 /// Cancels the task that a word names, whoever has it. Its owner may, and so may a person.
-pub fn cancel(cx: &Context, actor: &Actor, word: &str) -> Result<Sent> {
+/// `seen` is the version that the task must still have.
+pub fn cancel(cx: &Context, actor: &Actor, word: &str, seen: Option<&str>) -> Result<Sent> {
     let task = find::task(cx, Some(&actor.name), word)?;
     let title = title(&task);
     if !is_in_charge(actor, &task) || task.from.is_linked() {
@@ -73,6 +78,7 @@ pub fn cancel(cx: &Context, actor: &Actor, word: &str) -> Result<Sent> {
             "only its owner, or a person in its project, can retract a task",
         ));
     }
+    version::refuse_changed(cx, &task, seen)?;
     if matches!(task.state, TaskState::Done | TaskState::Failed) {
         return Err(Refused.error(
             format!("{title} has ended, as {}", task.state),
@@ -98,6 +104,22 @@ pub fn cancel(cx: &Context, actor: &Actor, word: &str) -> Result<Sent> {
 
     let retracted = cx.db.messages()?.expect(&task.assignment)?;
     Ok(publish(cx, actor, retracted, false))
+}
+
+/// For the line that confirms a retraction: who has seen the message, if anyone has.
+pub fn describe_retracted(message: &Message) -> Option<String> {
+    let mut seen_by = Vec::new();
+    for recipient in &message.recipients {
+        if recipient.status >= Status::Delivered && !recipient.withheld {
+            seen_by.push(&recipient.name);
+        }
+    }
+    if seen_by.is_empty() {
+        return None;
+    }
+
+    let names = text::join(seen_by, MAX_LISTED_NAMES);
+    Some(format!("{names} had seen it, and will be told"))
 }
 
 fn is_forward_of_own_text(actor: &Actor, message: &Message) -> bool {

@@ -109,7 +109,7 @@ fn start_thread(
     }
 
     match retried {
-        Some(task) => retry::send_new_try(cx, actor, &task, content, draft),
+        Some(task) => retry::send_new_try(cx, actor, &task, content, draft, None),
         None => post(cx, actor, draft, |_draft| Ok(content)),
     }
 }

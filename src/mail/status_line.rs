@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::receive;
 use crate::context::{Context, person};
-use crate::model::{Name, SessionId};
+use crate::model::{Id, Name, SessionId};
 use crate::session::{enclosing_session, identify, inbox_state, pause};
 use crate::store::Alert;
 use crate::sync::failure;
@@ -116,6 +116,12 @@ fn unread_note(cx: &Context, given_name: Option<Name>) -> Option<String> {
 pub fn project_name(cx: &Context) -> String {
     let name = cx.store.project.top.file_name().unwrap_or_default();
     name.to_string_lossy().into_owned()
+}
+
+/// An id that tells this clone from every other, wherever they lie and whatever they are called.
+pub fn clone_id(cx: &Context) -> Result<Id> {
+    let machine = cx.store.keys.key()?.machine();
+    Ok(Id::of(machine.as_str().as_bytes()))
 }
 
 /// How many messages wait for the person at this clone, as `human` and under their own name.

@@ -99,6 +99,7 @@ impl Mailbox {
                 to: parse_names(to)?,
                 text: text.to_owned(),
                 allow_new: false,
+                seen: None,
             };
             reassign::retry(&self.cx, &self.actor, task, &retry)
         })?;
@@ -109,7 +110,14 @@ impl Mailbox {
     pub fn reassign(&self, task: &str, to: &[&str]) -> Result<Message> {
         let sent = upkeep::run(&self.cx, || {
             let allow_new = false;
-            reassign::reassign(&self.cx, &self.actor, task, &parse_names(to)?, allow_new)
+            reassign::reassign(
+                &self.cx,
+                &self.actor,
+                task,
+                &parse_names(to)?,
+                allow_new,
+                None,
+            )
         })?;
         Ok(sent.message.into())
     }

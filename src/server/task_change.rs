@@ -20,6 +20,8 @@ pub struct TaskChange {
     to: Option<StringList>,
     body: String,
     new: bool,
+    /// The task's version, as the caller last saw it.
+    seen: Option<String>,
 }
 
 impl TaskChange {
@@ -28,6 +30,7 @@ impl TaskChange {
             to: parse_addresses(self.to)?,
             text: self.body,
             allow_new: self.new,
+            seen: self.seen,
         };
         reassign::retry(cx, actor, task, &retry)
     }
@@ -38,7 +41,7 @@ impl TaskChange {
         if to.is_empty() {
             return Err(Invalid.error("the task needs a new holder", "name it in `to`"));
         }
-        reassign::reassign(cx, actor, task, &to, self.new)
+        reassign::reassign(cx, actor, task, &to, self.new, self.seen.as_deref())
     }
 
     pub fn cancel(self, cx: &Context, actor: &Actor, task: &str) -> Result<Sent> {
@@ -46,7 +49,7 @@ impl TaskChange {
         if self.to.is_some() {
             return Err(Invalid.error("a cancelled task goes to nobody", "leave out `to`"));
         }
-        retract::cancel(cx, actor, task)
+        retract::cancel(cx, actor, task, self.seen.as_deref())
     }
 
     pub fn handover(self, cx: &Context, actor: &Actor, from: &Name) -> Result<MovedWork> {

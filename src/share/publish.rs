@@ -34,6 +34,8 @@ pub struct Sent {
     pub notes: Vec<String>,
     /// A push was due, and the mail is not where teammates fetch it. The notes say why.
     pub push_failed: bool,
+    /// The draft's key had been used for `message`, so nothing new was sent.
+    pub is_duplicate: bool,
 }
 
 /// Commits the message on the code branch and pushes it, as far as the settings ask for that.
@@ -72,6 +74,7 @@ pub fn publish(cx: &Context, actor: &Actor, message: Message, push_now: bool) ->
         message,
         notes,
         push_failed,
+        is_duplicate: false,
     }
 }
 

@@ -11,7 +11,7 @@
 //! - `follow_up` records that a task is overdue, expired, not taken, or held on a silent machine.
 //! - `advance` does those of the above steps that are due and need no network.
 //! - `live_state` adds what is known of the agents to a task's state.
-//! - `board` lists the tasks.
+//! - `board` lists the tasks, and `version` tells whether one has changed since it was listed.
 
 mod advance;
 pub mod board;
@@ -22,5 +22,6 @@ pub mod live_state;
 pub mod prerequisites;
 pub mod requeue;
 pub mod take;
+pub mod version;
 
 pub use advance::advance;

@@ -16,16 +16,18 @@ use crate::model::{Author, Hold, Message, Name, Task};
 use crate::rules::tasks::{Change, allows, title};
 use crate::session::Actor;
 use crate::share::publish::Sent;
-use crate::tasks::find;
 use crate::tasks::live_state::LiveStates;
+use crate::tasks::{find, version};
 
-/// Gives the task that a label or an id names to other names or groups.
+/// Gives the task that a label or an id names to other names or groups. `seen` is the
+/// version that the task must still have.
 pub fn reassign(
     cx: &Context,
     actor: &Actor,
     word: &str,
     to: &[Name],
     allow_new: bool,
+    seen: Option<&str>,
 ) -> Result<Sent> {
     let id = find::task(cx, Some(&actor.name), word)?.id;
     if to.iter().any(Name::is_linked) {
@@ -39,6 +41,7 @@ pub fn reassign(
 
     let planned = claim_check::record(cx, actor, |plan| {
         let task = find::task(cx, None, id.as_str())?;
+        version::refuse_changed(cx, &task, seen)?;
         plan_forward(cx, actor, plan, &task, to, &names)
     })?;
     Ok(claim_check::publish(cx, actor, planned))

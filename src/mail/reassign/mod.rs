@@ -5,10 +5,13 @@
 //!
 //! - `forward` moves an open task, and `retry` starts a new try of one that is stuck or has ended.
 //! - `claim_check` records the events of both, and those of a handover.
+//! - `actions` says which changes of a task are open to an actor.
 
+mod actions;
 pub(super) mod claim_check;
 pub(super) mod forward;
 pub(super) mod retry;
 
+pub use actions::allowed_actions;
 pub use forward::reassign;
 pub use retry::{Retry, retry};

@@ -20,7 +20,7 @@ use crate::rules::tasks::{Change, allows, title};
 use crate::session::{Actor, register};
 use crate::share::publish::Sent;
 use crate::tasks::live_state::LiveStates;
-use crate::tasks::{find, prerequisites};
+use crate::tasks::{find, prerequisites, version};
 use crate::text;
 
 /// How many later tasks a note names.
@@ -34,6 +34,8 @@ pub struct Retry {
     /// What is added to the task's text.
     pub text: String,
     pub allow_new: bool,
+    /// The version that the task must still have.
+    pub seen: Option<String>,
 }
 
 /// Starts a new try of the task that a label or an id names.
@@ -67,7 +69,8 @@ pub fn retry(cx: &Context, actor: &Actor, word: &str, retry: &Retry) -> Result<S
         copy.content.offer = offer_to(&addresses, &names);
         copy.draft.one = retry.to.is_empty() || names.len() > 1 || copy.content.offer.is_some();
     }
-    send_new_try(cx, actor, &task, copy.content, copy.draft)
+    let seen = retry.seen.as_deref();
+    send_new_try(cx, actor, &task, copy.content, copy.draft, seen)
 }
 
 /// Whom the task was last offered to, or else who last held it and did not pass it on.
@@ -102,7 +105,7 @@ pub(in crate::mail) fn find_by_label(
 }
 
 /// Whoever owns a task that waits for this one may retry it too, but not take "done" back.
-fn may_retry(cx: &Context, actor: &Actor, task: &Task) -> Result<bool> {
+pub(super) fn may_retry(cx: &Context, actor: &Actor, task: &Task) -> Result<bool> {
     if is_in_charge(actor, task) {
         return Ok(true);
     }
@@ -143,6 +146,7 @@ pub(in crate::mail) fn send_new_try(
     task: &Task,
     mut content: Content,
     draft: Draft,
+    seen: Option<&str>,
 ) -> Result<Sent> {
     content.retries = Some(task.id.clone());
     content.thread = Some(cx.db.messages()?.expect(&task.id)?.thread);
@@ -161,7 +165,7 @@ pub(in crate::mail) fn send_new_try(
     attach::record_parts(cx, &actor.name, actor.by, &draft.attach)?;
 
     let planned = claim_check::record(cx, actor, |plan| {
-        plan_new_try(cx, actor, plan, &task.id, &content, &draft)
+        plan_new_try(cx, actor, plan, &task.id, &content, &draft, seen)
     })?;
     match planned {
         Planned::Duplicate(earlier) => Ok(publish_duplicate(cx, actor, earlier, draft.push_now)),
@@ -186,6 +190,7 @@ fn plan_new_try(
     id: &Id,
     content: &Content,
     draft: &Draft,
+    seen: Option<&str>,
 ) -> Result<Planned> {
     if let Some(key) = &draft.key
         && let Some(earlier) = cx.db.messages()?.find_by_key(&actor.name, key)?
@@ -195,6 +200,7 @@ fn plan_new_try(
 
     let task = find::task(cx, None, id.as_str())?;
     refuse_other_actor(cx, actor, &task)?;
+    version::refuse_changed(cx, &task, seen)?;
     let state = live_state_of(cx, &task)?;
     if !allows(state, Change::Retry) {
         let id = id.short();

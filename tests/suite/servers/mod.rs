@@ -3,9 +3,11 @@
 //! - `client` talks HTTP to a running server.
 //! - `guard` tests whom that server answers, and `api`, `listings`, `files` and `stream` test its
 //!   routes.
+//! - `cards` tests what the API gives the page, so that the page can steer tasks.
 //! - `mcp/` has the MCP server's tests, and a client of its own.
 
 mod api;
+mod cards;
 mod client;
 mod files;
 mod guard;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use clap::Args;
 
-use crate::agents::who::{self, Agent, State};
+use crate::agents::who::{self, Agent, Tone};
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::cli::output::status::format_status;
@@ -65,32 +65,20 @@ fn row(agent: &Agent) -> [Cell; 10] {
 
 /// The agent's state and what qualifies it, such as `live, idle, cannot be woken`.
 fn state_cell(agent: &Agent) -> Cell {
-    let style_if_live = match agent.state {
-        State::Working | State::Idle => Some(GOOD),
-        State::Blocked | State::Paused => Some(NOTABLE),
-        State::Failed | State::Silent => Some(BAD),
-        _ => None,
+    let tone = who::tone(agent);
+    let style = match tone {
+        Tone::Good => GOOD,
+        Tone::Notable => NOTABLE,
+        Tone::Bad => BAD,
+        Tone::Absent => DIM,
     };
-    let mut style = style_if_live.unwrap_or(DIM);
 
     let mut parts = Vec::new();
-    if style_if_live.is_some() {
+    if tone != Tone::Absent {
         parts.push("live".to_owned());
     }
     parts.push(agent.state.to_string());
-    if agent.is_paused && agent.state != State::Paused {
-        parts.push("paused".to_owned());
-    }
-    if agent.is_wakeable == Some(false) {
-        parts.push("cannot be woken".to_owned());
-    }
-    if let Some(silence) = agent.silent_for {
-        parts.push(format!("silent for {}", text::span(silence)));
-        style = NOTABLE;
-    }
-    if let Some(time) = agent.as_of {
-        parts.push(format!("as of {}", text::ago(time, now())));
-    }
+    parts.extend(who::qualifiers(agent, now()));
 
     Cell::new(style, parts.join(", "))
 }

@@ -44,6 +44,7 @@ impl Retry {
             to,
             text: self.words.join(" "),
             allow_new: self.new,
+            seen: None,
         };
 
         let sent = reassign::retry(cx, &actor, &self.task, &retry)?;

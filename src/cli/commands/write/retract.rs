@@ -7,8 +7,7 @@ use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::context::Context;
 use crate::mail::retract;
-use crate::model::{Message, Status};
-use crate::text;
+use crate::model::Message;
 
 /// Take back a message that you sent
 ///
@@ -33,17 +32,9 @@ impl Retract {
 }
 
 fn format_retracted(message: &Message) -> String {
-    let mut seen_by = Vec::new();
-    for recipient in &message.recipients {
-        if recipient.status >= Status::Delivered && !recipient.withheld {
-            seen_by.push(&recipient.name);
-        }
+    let id = message.id_for_commands().short();
+    match retract::describe_retracted(message) {
+        Some(seen_by) => format!("retracted {id}; {seen_by}\n"),
+        None => format!("retracted {id}\n"),
     }
-
-    let mut line = format!("retracted {}", message.id_for_commands().short());
-    if !seen_by.is_empty() {
-        let names = text::join(seen_by, 10);
-        line += &format!("; {names} had seen it, and will be told");
-    }
-    line + "\n"
 }
