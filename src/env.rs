@@ -3,19 +3,39 @@
 //! A front end reads them once into an [`Env`] and hands that down, so the code below it depends on
 //! no global state. A variable that is set but empty counts as not set.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::io::{IsTerminal, stderr, stdin, stdout};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use directories::ProjectDirs;
 
 use crate::clients::{CLIENTS, Client};
 use crate::error::ErrorKind;
+use crate::git::REPOSITORY_VARIABLES;
 use crate::model::{Clock, Name, SessionId, Time};
 use crate::rules::names::refuse_reserved;
+
+/// The variable that has the token of the start that this process came of.
+pub const START_TOKEN: &str = "AGENT_MAIL_START";
+
+/// The variables that describe one moment of a shell, or the commit that a git hook runs for.
+const PASSING_VARIABLES: [&str; 9] = [
+    "_",
+    "PWD",
+    "OLDPWD",
+    "SHLVL",
+    "GIT_AUTHOR_DATE",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_REFLOG_ACTION",
+    "AGENT_MAIL_NAME",
+    START_TOKEN,
+];
+
+/// An environment, by the names of its variables.
+pub type Variables = BTreeMap<String, String>;
 
 /// An agent client that this process runs under. One client can start another.
 #[derive(Clone)]
@@ -62,6 +82,8 @@ pub struct Env {
     name: Option<String>,
     /// The value of `AGENT_MAIL_LEAD`, if it is a valid name.
     pub lead: Option<Name>,
+    /// The value of [`START_TOKEN`].
+    pub start_token: Option<String>,
     /// The value of `AGENT_MAIL_KEY`.
     pub key: Option<String>,
     pub clients: Vec<OuterClient>,
@@ -103,6 +125,7 @@ impl Env {
             off: variable("AGENT_MAIL").is_some_and(|value| means_off(&value)),
             name: variable("AGENT_MAIL_NAME"),
             lead: variable("AGENT_MAIL_LEAD").and_then(|name| name.parse().ok()),
+            start_token: variable(START_TOKEN),
             key: variable("AGENT_MAIL_KEY"),
             clients: CLIENTS
                 .into_iter()
@@ -220,19 +243,28 @@ fn non_empty_variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-/// Removes from a command's environment every variable that describes the session that we run in.
-pub fn clear_session(command: &mut Command) {
-    for (name, _value) in env::vars_os() {
-        if is_session_variable(&name.to_string_lossy()) {
-            command.env_remove(name);
+/// This process's variables, without those that describe the session, the folder or the git command
+/// that it happens to run in. A variable that is not Unicode is left out.
+pub fn lasting_variables() -> Variables {
+    let mut variables = Variables::new();
+    for (name, value) in env::vars_os() {
+        if let Ok(name) = name.into_string()
+            && let Ok(value) = value.into_string()
+            && !is_passing_variable(&name)
+        {
+            variables.insert(name, value);
         }
     }
+    variables
 }
 
-fn is_session_variable(name: &str) -> bool {
+fn is_passing_variable(name: &str) -> bool {
     let assignment = format!("{name}=");
-    let mut prefixes = CLIENTS.iter().flat_map(|client| client.launch.private);
-    name == "AGENT_MAIL_NAME" || prefixes.any(|prefix| assignment.starts_with(prefix))
+    let mut session_prefixes = CLIENTS.iter().flat_map(|client| client.launch.private);
+
+    PASSING_VARIABLES.contains(&name)
+        || REPOSITORY_VARIABLES.contains(&name)
+        || session_prefixes.any(|prefix| assignment.starts_with(prefix))
 }
 
 /// Returns the folders of `PATH`.

@@ -17,7 +17,7 @@ use crate::error::ErrorKind;
 use crate::{platform, text};
 
 /// Variables that a git hook inherits, and that would aim our commands at the wrong repository.
-const REPOSITORY_VARIABLES: &[&str] = &[
+pub const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_COMMON_DIR",

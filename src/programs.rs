@@ -72,6 +72,20 @@ pub fn installed(name: &str) -> impl Iterator<Item = PathBuf> {
         .filter(|path| path.is_file())
 }
 
+/// Finds any program as a shell would, by the absolute folders of `PATH`.
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    search_path()
+        .into_iter()
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(name))
+        .find(|path| is_executable(path))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && platform::mode(&metadata) & 0o111 != 0)
+}
+
 /// Whether a program lies in a Python environment that `uvx` or `pipx run` keeps in its cache.
 pub fn is_throw_away(program: &Path) -> bool {
     // In an environment, the program's path is `ENVIRONMENT/bin/NAME`.

@@ -38,7 +38,7 @@ class Conversation {
   }
 
   /**
-   * @param {{ prompt: string, typed: boolean }} fields
+   * @param {{ prompt: string, typed: boolean, permission_mode?: string | undefined }} fields
    * @param {() => unknown} wake
    */
   async prompt(fields, wake) {
@@ -153,7 +153,8 @@ async function server({ client, directory }) {
       if (it.id !== id) return;
       choices.set(id, { agent: message.agent ?? agent, model: message.model ?? model, variant });
       const body = () => ({ ...choices.get(id), parts: [{ type: "text", text: WAKE }] });
-      const fields = { prompt: parts.map((part) => part.text ?? "").join(""), typed: parts.some((p) => !p.synthetic) };
+      const prompt = parts.map((part) => part.text ?? "").join("");
+      const fields = { prompt, typed: parts.some((p) => !p.synthetic), permission_mode: message.agent ?? agent };
       const text = await it.prompt(fields, () => client.session.promptAsync({ path: { id }, body: body() }));
       const part = { id: `${parts.at(-1)?.id ?? "prt_"}m`, sessionID: id, messageID: message.id, type: "text" };
       if (text) parts.push({ ...part, text, synthetic: true });

@@ -40,6 +40,7 @@ pub fn change_starts<T>(cx: &Context, change: impl FnOnce(&mut Starts) -> T) -> 
 /// `msg start`.
 pub fn is_ready_to_start(cx: &Context, name: &Name) -> Result<bool> {
     Ok(cx.store.sessions.live_holder(name)?.is_none()
+        && super::stop::stopped(&cx.files, name)?.is_none()
         && !pause::is_paused(&cx.files, name)?
         && !cx.store.locks.is_held(Lock::Start(name))
         && !presence::is_live_elsewhere(cx, name)?)

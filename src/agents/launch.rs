@@ -1,8 +1,9 @@
-//! Spawning a command that starts an agent.
+//! Spawning what starts an agent: the name's start command, or its client.
 //!
-//! The command runs in a Unix session of its own, and without the variables of any client session
-//! that we run in, so it outlives us and is not mistaken for that session. Its stderr goes to a log
-//! file, which each start overwrites, and whose end explains a failure.
+//! The process runs in a Unix session of its own, so it outlives us. It gets the name's recorded
+//! environment and nothing of ours. It is entered in the name's record in the same step as it is
+//! spawned, so `msg stop` either finds it or prevents it. What it prints goes to a log file, which
+//! each start overwrites, and whose end explains a failure.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -10,13 +11,21 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context as _, Result};
 
-use crate::context::FileContext;
-use crate::env::clear_session;
-use crate::error::ErrorKind::Failed;
+use super::{environment, records};
+use crate::clients::{self, Opening};
+use crate::context::{Context, FileContext};
+use crate::env::START_TOKEN;
+use crate::error::ErrorKind::{Failed, Refused};
 use crate::files::{self, Survive};
-use crate::model::Name;
+use crate::model::{Attempt, Id, Name, StartDefinition};
+use crate::platform::Process;
 use crate::rules::secrets;
 use crate::{platform, programs, text};
+
+/// The prompt is the same for every start, because the hook brings the mail.
+const PROMPT: &str = "You were started by agent-mail. Do the work that your mail asks of you, \
+                      and answer each request with `msg reply`. If you have no mail, end your \
+                      turn; mail arrives by itself.";
 
 /// How much of the end of a log is searched for secrets.
 const SEARCHED_BYTES: usize = 8 * 1024;
@@ -24,9 +33,9 @@ const SEARCHED_BYTES: usize = 8 * 1024;
 /// How much of the end of a log is reported.
 const REPORTED_CHARS: usize = 200;
 
-/// Whose stderr a log holds. There are two logs for a name because its start command may be
+/// Whose output a log holds. There are two logs for a name because its start command may be
 /// `msg start`, which then runs the client.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Log {
     StartCommand,
     Client,
@@ -40,58 +49,156 @@ fn log_file(cx: &FileContext, name: &Name, log: Log) -> PathBuf {
     cx.store.local_file(&format!("starts/{name}.{writer}.log"))
 }
 
-/// Runs the program and arguments in `words`, with no shell. The program `msg` means the one that
-/// is installed beside this binary.
-pub fn spawn(
-    cx: &FileContext,
-    name: &Name,
-    words: &[String],
-    dir: &Path,
-    log: Log,
-) -> Result<Child> {
+/// Records that a start for this mail is under way. Returns the attempt's token.
+pub fn begin_attempt(cx: &FileContext, name: &Name, mail: Vec<Id>) -> Result<String> {
+    let token = platform::random_token::<10>()?;
+    let attempt = Attempt {
+        at: cx.now(),
+        token: token.clone(),
+        processes: Vec::new(),
+        mail,
+        is_under_way: true,
+    };
+
+    records::change(cx, name, |record| {
+        let running = record
+            .processes()
+            .filter(|process| process.is_alive() == Some(true));
+        record.earlier_processes = running.cloned().collect();
+        record.last_attempt = Some(attempt);
+        Ok(())
+    })?;
+    Ok(token)
+}
+
+/// The name's start command, to be run in the main checkout with no shell. The program `msg` means
+/// the one that is installed beside this binary.
+pub fn start_command(cx: &FileContext, name: &Name, words: &[String]) -> Result<Command> {
     let (program, arguments) = words.split_first().context("the command is empty")?;
-
-    let log_path = log_file(cx, name, log);
-    files::write_with_mode(&log_path, b"", Survive::Kill, 0o600)?;
-
     let program_path = if program == "msg" && cx.env.is_our_binary {
         programs::find("msg")?
     } else {
         PathBuf::from(program)
     };
-    let stderr = File::options().append(true).open(log_path)?;
 
-    let mut command = Command::new(program_path);
-    clear_session(&mut command);
+    let mut command = in_recorded_environment(cx, name, &program_path, &cx.store.project.main)?;
+    command.args(arguments);
+    Ok(command)
+}
+
+/// The command that runs the name's client, in the session `resume` or else in a new session.
+pub(super) fn client_command(
+    cx: &Context,
+    name: &Name,
+    definition: &StartDefinition,
+    resume: Option<&str>,
+    token: &str,
+) -> Result<Command> {
+    let client = clients::named(&definition.client)?;
+    let opening = Opening {
+        name: name.as_str(),
+        token,
+        lead: definition.lead.as_ref().map(Name::as_str),
+        mode: definition.mode.as_deref(),
+        resume,
+        prompt: PROMPT,
+        extra: &definition.arguments,
+    };
+
+    let mut command =
+        in_recorded_environment(&cx.files, name, &definition.program, &definition.folder)?;
+    command.args((client.launch.arguments)(&opening));
+    match opening.lead {
+        Some(lead) => command.env("AGENT_MAIL_LEAD", lead),
+        None => command.env_remove("AGENT_MAIL_LEAD"),
+    };
+    Ok(command)
+}
+
+pub(super) fn in_recorded_environment(
+    cx: &FileContext,
+    name: &Name,
+    program: &Path,
+    folder: &Path,
+) -> Result<Command> {
+    let mut command = Command::new(program);
+    // Some clients take their folder from `PWD`.
     command
-        .args(arguments)
-        .current_dir(dir)
+        .env_clear()
+        .envs(environment::load(cx, name)?)
+        .current_dir(folder)
+        .env("PWD", folder);
+    Ok(command)
+}
+
+/// Runs the command as part of the name's attempt, unless the name has been stopped meanwhile.
+pub fn spawn(cx: &FileContext, name: &Name, mut command: Command, log: Log) -> Result<Child> {
+    let log_path = log_file(cx, name, log);
+    files::write_with_mode(&log_path, b"", Survive::Kill, 0o600)?;
+    let log_file = File::options().append(true).open(log_path)?;
+
+    // A client may say on either stream why it cannot start. A start command may print mail.
+    let stdout = match log {
+        Log::Client => Stdio::from(log_file.try_clone()?),
+        Log::StartCommand => Stdio::null(),
+    };
+    command
         .env("AGENT_MAIL_NAME", name.as_str())
         .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(stderr);
+        .stdout(stdout)
+        .stderr(log_file);
     platform::in_own_session(&mut command);
 
-    command.spawn().map_err(|error| {
-        Failed.error(
-            format!("cannot run {program}: {error}"),
-            "see that it is installed, and on PATH",
-        )
+    records::change(cx, name, |record| {
+        let (None, Some(attempt)) = (record.stopped, &mut record.last_attempt) else {
+            return Err(stopped_error(name));
+        };
+        command.env(START_TOKEN, &attempt.token);
+        let child = command
+            .spawn()
+            .map_err(|error| spawn_error(&command, name, &error))?;
+        attempt.processes.extend(Process::find(child.id()));
+        Ok(child)
     })
 }
 
-/// Adds the end of the command's stderr to `failure`. The result may go into git, so stderr that
-/// seems to hold a secret is left out.
+pub(super) fn stopped_error(name: &Name) -> anyhow::Error {
+    Refused.error(
+        format!("{name} has been stopped"),
+        format!("`msg start {name}` starts it again"),
+    )
+}
+
+fn spawn_error(command: &Command, name: &Name, error: &std::io::Error) -> anyhow::Error {
+    Failed.error(
+        format!("cannot run {}: {error}", command.get_program().display()),
+        format!("see that it is installed and on PATH, and start {name} again"),
+    )
+}
+
+/// Adds the end of the log to `failure`. The result may go into git, so output that seems to hold a
+/// secret is left out.
 pub fn explain_failure(cx: &FileContext, name: &Name, log: Log, failure: &str) -> String {
-    let stderr = read_end_of_log(&log_file(cx, name, log));
-    if stderr.is_empty() {
+    let output = read_end_of_log(&log_file(cx, name, log));
+    if output.is_empty() {
         return failure.to_owned();
     }
-
-    match secrets::find(&stderr) {
-        Some(kind) => format!("{failure}; its stderr is left out, since it seems to hold {kind}"),
-        None => format!("{failure}: {}", text::tail(&stderr, REPORTED_CHARS)),
+    if let Some(kind) = secrets::find(&output) {
+        return format!("{failure}; its output is left out, since it seems to hold {kind}");
     }
+
+    // The error of `msg start` has the cause at its beginning, and explains itself.
+    if log == Log::StartCommand
+        && let Some(our_error) = output.strip_prefix("error: ")
+    {
+        return our_error.to_owned();
+    }
+    format!("{failure}: {}", text::tail(&output, REPORTED_CHARS))
+}
+
+/// The end of what the name's client printed at its last start.
+pub(super) fn client_output(cx: &FileContext, name: &Name) -> String {
+    read_end_of_log(&log_file(cx, name, Log::Client))
 }
 
 /// The end of a log, as one line. A log that cannot be read counts as empty.

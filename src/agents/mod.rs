@@ -8,16 +8,22 @@
 //! What others ask:
 //! - `who` lists the agents, and says where a message's recipients are.
 //!
-//! Starting an agent:
-//! - `start` is `msg start`, which runs a client with nobody at its terminal.
+//! Starting and stopping an agent:
+//! - `start` is `msg start`, which runs a client with nobody at its terminal. `stop` is `msg stop`.
+//! - `definition` and `environment` record how a name's client is run.
 //! - `autostart` says which names and which mail allow a start by the worker.
-//! - `launch` spawns the process for either kind of start, and reads its stderr after a failure.
+//! - `launch` spawns the process for either kind of start, and reads its output after a failure.
+//! - `records` keeps what was run for each name, and whether the name is stopped.
 
 pub mod autostart;
+pub mod definition;
 pub mod displace;
+mod environment;
 pub mod join;
 pub mod launch;
+pub mod records;
 pub mod reserve;
 pub mod start;
 pub mod status;
+pub mod stop;
 pub mod who;

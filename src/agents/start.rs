@@ -1,30 +1,29 @@
-//! `msg start`: running a name's client with nobody at its terminal.
+//! `msg start`: running a name's client with nobody at its terminal, at once or when work comes.
 //!
 //! The name's last session is resumed where that is possible. A start has worked once a hook has
 //! run under the name, since only a hook shows that mail will reach the agent. A lock keeps two
 //! starts of one name apart. Nothing here watches the agent after its first hook.
+//!
+//! `--on-mail` makes `msg start` itself the name's start command. When the worker runs that
+//! command, it is part of the worker's attempt: it changes no definition, and lifts no stop.
 
-use std::path::Path;
 use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::autostart::change_starts;
+use super::definition::{self, Choices};
 use super::launch::{self, Log};
-use crate::clients::{self, Client, Opening};
+use super::{environment, records, stop};
+use crate::clients::{self, Client};
 use crate::context::Context;
 use crate::error::ErrorKind::{Failed, Refused};
-use crate::model::{Author, Name, Session, Time};
+use crate::model::{Author, Name, Session, StartDefinition, Time};
 use crate::rules::names::refuse_reserved;
 use crate::session::{Actor, presence, register};
-use crate::store::Lock;
+use crate::settings::{self, START};
+use crate::store::{Job, Lock};
 use crate::{platform, text};
-
-/// The prompt is the same for every start, because the hook brings the mail.
-const PROMPT: &str = "You were started by agent-mail. Do the work that your mail asks of you, \
-                      and answer each request with `msg reply`. If you have no mail, end your \
-                      turn; mail arrives by itself.";
 
 /// How long to wait for the name's start lock, which a process that only tests it holds briefly.
 const LOCK_WAIT: Duration = Duration::from_millis(100);
@@ -35,16 +34,11 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 pub struct Started {
     pub session: Session,
     pub is_resumed: bool,
+    pub definition: StartDefinition,
 }
 
-/// Starts the name's agent, and returns once its session has run a hook. With no `client`, it is
-/// that of the name's last session, or else the default client.
-pub fn start(
-    cx: &Context,
-    name: &Name,
-    client: Option<&'static Client>,
-    extra_arguments: &[String],
-) -> Result<Started> {
+/// Defines the name's start, starts its agent, and returns once its session has run a hook.
+pub fn start(cx: &Context, name: &Name, choices: Choices) -> Result<Started> {
     refuse_reserved(name)?;
     if cx.env.sandboxed {
         return Err(Refused.error(
@@ -55,7 +49,7 @@ pub fn start(
 
     let locks = &cx.store.locks;
     let started = locks.try_with_lock(Lock::Start(name), LOCK_WAIT, || {
-        start_locked(cx, name, client, extra_arguments)
+        start_locked(cx, name, choices)
     })?;
     started.ok_or_else(|| {
         Refused.error(
@@ -66,56 +60,31 @@ pub fn start(
 }
 
 /// The caller holds the name's start lock.
-fn start_locked(
-    cx: &Context,
-    name: &Name,
-    client: Option<&'static Client>,
-    extra_arguments: &[String],
-) -> Result<Started> {
-    refuse_live_or_person(cx, name)?;
+fn start_locked(cx: &Context, name: &Name, choices: Choices) -> Result<Started> {
+    refuse_live(cx, name)?;
+    refuse_person(cx, name)?;
 
-    let last_session = cx
-        .store
-        .sessions
-        .holder(name)?
-        .filter(|session| session.name == *name && session.worktree.is_dir());
-    let client = choose_client(name, client, last_session.as_ref())?;
-    let dir = match &last_session {
-        Some(session) => &session.worktree,
-        None => cx.store.project.worktree(),
-    };
-    let launch = ClientLaunch {
-        name,
-        client,
-        dir,
-        extra_arguments,
-    };
-
-    let mut resume = last_session
-        .as_ref()
-        .filter(|session| is_resumable(session, client))
-        .map(|session| session.id.as_str());
-    let mut outcome = launch.run(cx, resume)?;
-    if resume.is_some() && matches!(outcome, Outcome::Exited(_)) {
-        // The client may have forgotten that session.
-        resume = None;
-        outcome = launch.run(cx, resume)?;
+    if let Some(token) = workers_token(cx, name)? {
+        let definition = definition::for_start_command(cx, name, choices)?;
+        return run_client(cx, name, definition, &token);
     }
 
-    match outcome {
-        Outcome::RanHook(session) => Ok(Started {
-            session: *session,
-            is_resumed: resume.is_some(),
-        }),
-        Outcome::Exited(status) => Err(launch.error(cx, &format!("ended with {status}"))),
-        Outcome::TimedOut => {
-            let wait = text::span(cx.settings().agents_wait);
-            Err(launch.error(cx, &format!("ran no hook as {name} in {wait}")))
-        }
-    }
+    let definition = definition::define(cx, name, choices)?;
+    allow_starts(cx, name)?;
+    let token = launch::begin_attempt(&cx.files, name, Vec::new())?;
+    let started = run_client(cx, name, definition, &token);
+    records::close_attempt(&cx.files, name)?;
+    started
 }
 
-fn refuse_live_or_person(cx: &Context, name: &Name) -> Result<()> {
+/// The token of the worker's attempt, if this process is the start command of that attempt.
+fn workers_token(cx: &Context, name: &Name) -> Result<Option<String>> {
+    let last_attempt = records::load(&cx.files, name)?.last_attempt;
+    let token = last_attempt.map(|attempt| attempt.token);
+    Ok(token.filter(|token| cx.env.start_token.as_ref() == Some(token)))
+}
+
+fn refuse_live(cx: &Context, name: &Name) -> Result<()> {
     if presence::is_live_elsewhere(cx, name)? {
         return Err(Refused.error(
             format!("{name} has a live session on another machine"),
@@ -128,7 +97,10 @@ fn refuse_live_or_person(cx: &Context, name: &Name) -> Result<()> {
             format!("`msg send {name} ...` reaches it"),
         ));
     }
+    Ok(())
+}
 
+fn refuse_person(cx: &Context, name: &Name) -> Result<()> {
     let record = cx.db.names()?.record(name)?;
     if record.is_some_and(|record| record.is_person()) {
         return Err(Refused.error(format!("{name} is a person"), "choose another name"));
@@ -136,43 +108,69 @@ fn refuse_live_or_person(cx: &Context, name: &Name) -> Result<()> {
     Ok(())
 }
 
-fn choose_client(
+fn run_client(
+    cx: &Context,
     name: &Name,
-    requested: Option<&'static Client>,
-    last_session: Option<&Session>,
-) -> Result<&'static Client> {
-    let last_client = last_session.and_then(|session| clients::named(&session.client).ok());
-    let client = requested.or(last_client).unwrap_or(clients::DEFAULT);
+    definition: StartDefinition,
+    token: &str,
+) -> Result<Started> {
+    let launch = ClientLaunch {
+        name,
+        client: clients::named(&definition.client)?,
+        definition: &definition,
+        token,
+    };
 
-    if client.waker.is_none() {
-        return Err(Refused.error(
-            format!("{} cannot be started from here", client.title),
-            format!("`msg config start.{name} COMMAND` sets a command of your own"),
-        ));
+    let last_session = definition::last_session(cx, name)?;
+    let mut resume = last_session
+        .as_ref()
+        .filter(|session| is_resumable(session, &definition))
+        .map(|session| session.id.as_str());
+    let mut outcome = launch.run(cx, resume)?;
+    if resume.is_some() && matches!(outcome, Outcome::Exited(_)) {
+        // The client may have forgotten that session.
+        resume = None;
+        outcome = launch.run(cx, resume)?;
     }
-    Ok(client)
+
+    match outcome {
+        Outcome::RanHook(session) => Ok(Started {
+            session: *session,
+            is_resumed: resume.is_some(),
+            definition,
+        }),
+        Outcome::Exited(status) if status.success() => Err(launch.missing_hooks_error(cx)),
+        Outcome::Exited(status) => Err(launch.error(cx, &format!("ended with {status}"))),
+        Outcome::TimedOut => {
+            let wait = text::span(cx.settings().agents_wait);
+            Err(launch.error(cx, &format!("ran no hook as {name} in {wait}")))
+        }
+    }
 }
 
-fn is_resumable(session: &Session, client: &Client) -> bool {
+/// A client keeps its sessions by folder, and a session remembers the paths of its own.
+fn is_resumable(session: &Session, definition: &StartDefinition) -> bool {
     let has_lost_transcript = session
         .transcript
         .as_ref()
         .is_some_and(|path| !path.exists());
-    session.client == client.name && !has_lost_transcript
+    session.client == definition.client
+        && session.worktree == definition.folder
+        && !has_lost_transcript
 }
 
 /// What is needed to run a client for a name.
 struct ClientLaunch<'a> {
     name: &'a Name,
     client: &'static Client,
-    dir: &'a Path,
-    extra_arguments: &'a [String],
+    definition: &'a StartDefinition,
+    token: &'a str,
 }
 
 /// What came of running a client.
 enum Outcome {
     RanHook(Box<Session>),
-    /// The client failed before it ran a hook.
+    /// The client ended before it ran a hook.
     Exited(ExitStatus),
     TimedOut,
 }
@@ -180,61 +178,79 @@ enum Outcome {
 impl ClientLaunch<'_> {
     /// Runs the client, in the session with the id `resume` or else in a new session.
     fn run(&self, cx: &Context, resume: Option<&str>) -> Result<Outcome> {
-        let opening = Opening {
-            name: self.name.as_str(),
-            resume,
-            prompt: PROMPT,
-            extra: self.extra_arguments,
-        };
-        let mut words = vec![self.client.install.program.to_owned()];
-        words.extend((self.client.launch.arguments)(&opening));
+        let hook_before = last_hook_call(cx, self.name)?;
+        let command = launch::client_command(cx, self.name, self.definition, resume, self.token)?;
+        let child = launch::spawn(&cx.files, self.name, command, Log::Client)?;
+        self.wait_for_hook(cx, child, hook_before)
+    }
 
-        let child = launch::spawn(&cx.files, self.name, &words, self.dir, Log::Client)?;
-        wait_for_hook(cx, self.name, child)
+    /// Waits for as long as `agents.wait` says, and then kills the client.
+    fn wait_for_hook(
+        &self,
+        cx: &Context,
+        mut child: Child,
+        hook_before: Option<HookCall>,
+    ) -> Result<Outcome> {
+        let started_at = Instant::now();
+        let runs_in_background = self.client.launch.background.is_some();
+
+        while started_at.elapsed() < cx.settings().agents_wait {
+            // The exit is read before the hook, because a short run may do both between the reads.
+            let exit_status = child.try_wait()?;
+            if let Some(hook) = last_hook_call(cx, self.name)?
+                && Some(&hook) != hook_before.as_ref()
+            {
+                return Ok(Outcome::RanHook(Box::new(hook.session)));
+            }
+            if records::load(&cx.files, self.name)?.stopped.is_some() {
+                return Err(launch::stopped_error(self.name));
+            }
+            if let Some(status) = exit_status
+                && !(status.success() && runs_in_background)
+            {
+                return Ok(Outcome::Exited(status));
+            }
+
+            std::thread::sleep(POLL_INTERVAL);
+        }
+
+        if child.try_wait()?.is_none() {
+            platform::kill_group(&mut child);
+        }
+        stop::end_background_session(cx, self.name)?;
+        Ok(Outcome::TimedOut)
     }
 
     /// `what_happened` completes a sentence that begins with the client's program.
     fn error(&self, cx: &Context, what_happened: &str) -> anyhow::Error {
         let program = self.client.install.program;
-        let dir = self.dir.display();
+        let folder = self.definition.folder.display();
         let failure = format!("{program} {what_happened}");
 
         Failed.error(
             launch::explain_failure(&cx.files, self.name, Log::Client, &failure),
             format!(
-                "run `{program}` in {dir} to see that it starts, and `msg doctor` for its hooks"
+                "run `{program}` in {folder} to see that it starts, and `msg doctor` for its hooks"
             ),
         )
     }
-}
 
-/// Waits for as long as `agents.wait` says, and then kills the client. An exit with status 0 does
-/// not end the wait, since the program may have left the session to another process.
-fn wait_for_hook(cx: &Context, name: &Name, mut child: Child) -> Result<Outcome> {
-    let started_at = Instant::now();
-    let hook_before = last_hook_call(cx, name)?;
+    fn missing_hooks_error(&self, cx: &Context) -> anyhow::Error {
+        let program = self.client.install.program;
+        let folder = self.definition.folder.display();
+        let failure = format!(
+            "{program} ended without running a hook, so its hooks are probably not installed or \
+             not trusted"
+        );
 
-    while started_at.elapsed() < cx.settings().agents_wait {
-        // The exit is read before the hook, because a short run may do both between the two reads.
-        let exit_status = child.try_wait()?;
-        if let Some(hook) = last_hook_call(cx, name)?
-            && Some(&hook) != hook_before.as_ref()
-        {
-            return Ok(Outcome::RanHook(Box::new(hook.session)));
-        }
-        if let Some(status) = exit_status
-            && !status.success()
-        {
-            return Ok(Outcome::Exited(status));
-        }
-
-        std::thread::sleep(POLL_INTERVAL);
+        Failed.error(
+            launch::explain_failure(&cx.files, self.name, Log::Client, &failure),
+            format!(
+                "run `msg init --client {}`, and then `{program}` in {folder} to trust the folder",
+                self.client.name
+            ),
+        )
     }
-
-    if child.try_wait()?.is_none() {
-        platform::kill_group(&mut child);
-    }
-    Ok(Outcome::TimedOut)
 }
 
 #[derive(PartialEq)]
@@ -252,33 +268,61 @@ fn last_hook_call(cx: &Context, name: &Name) -> Result<Option<HookCall>> {
     Ok(last_hook.map(|(_, at)| HookCall { at, session }))
 }
 
-/// The `msg start` command line that does what [`start`] does, as a value for `start.NAME`.
-pub fn command_line(
-    name: &Name,
-    client: Option<&Client>,
-    extra_arguments: &[String],
-) -> Result<String> {
+/// Defines the name's start, and sets `start.NAME`, so that work starts the agent. Returns the
+/// setting's value, which `cx` does not see until it is reopened.
+pub fn on_mail(cx: &Context, name: &Name, mut choices: Choices) -> Result<String> {
     refuse_reserved(name)?;
+    refuse_person(cx, name)?;
+    if choices.folder.is_none() && definition::last_session(cx, name)?.is_none() {
+        choices.folder = Some(definition::current_folder(cx));
+    }
 
+    let client = choices.client;
+    let definition = definition::define(cx, name, choices)?;
+    let command = command_line(name, client, &definition.arguments)?;
+    let key = format!("{START}{name}");
+    settings::file::write(&cx.files.settings_file(), &key, Some(&command))?;
+
+    apply_command_change(&cx.reopen()?, name)?;
+    Ok(command)
+}
+
+/// The `msg start` command line that does what [`start`] does.
+fn command_line(name: &Name, client: Option<&Client>, arguments: &[String]) -> Result<String> {
     let mut words = vec!["msg", "start", name.as_str()];
     if let Some(client) = client {
         words.extend(["--client", client.name]);
     }
-    if !extra_arguments.is_empty() {
+    if !arguments.is_empty() {
         words.push("--");
-        words.extend(extra_arguments.iter().map(String::as_str));
+        words.extend(arguments.iter().map(String::as_str));
     }
     Ok(shlex::try_join(words)?)
 }
 
-/// Call this after `start.NAME` has been set or unset. The name's failed starts are forgotten, and
-/// a name that has a command becomes an address.
+/// Call this after `start.NAME` has been set or unset. A name that has a command becomes an
+/// address, gets the environment of this process, and may be started at once.
 pub fn apply_command_change(cx: &Context, name: &Name) -> Result<()> {
-    change_starts(cx, |starts| starts.forget(name))?;
-
-    if cx.settings().start_commands().contains_key(name) {
-        let actor = Actor::named(name.clone(), Author::Agent)?;
-        register(cx, &actor)?;
+    if !cx.settings().start_commands().contains_key(name) {
+        if definition::load(&cx.files, name)?.is_none() {
+            environment::forget(&cx.files, name)?;
+        }
+        return Ok(());
     }
-    Ok(())
+
+    environment::record(&cx.files, name)?;
+    let actor = Actor::named(name.clone(), Author::Agent)?;
+    register(cx, &actor)?;
+    allow_starts(cx, name)
+}
+
+/// Lifts the name's stop, and forgets its failures, since the person has seen to them.
+fn allow_starts(cx: &Context, name: &Name) -> Result<()> {
+    records::change(&cx.files, name, |record| {
+        record.stopped = None;
+        record.recent_starts.clear();
+        Ok(())
+    })?;
+    super::autostart::change_starts(cx, |starts| starts.forget(name))?;
+    cx.store.jobs.request(Job::Monitor)
 }

@@ -38,7 +38,7 @@ pub const GROUPS: [Group; 8] = [
     },
     Group {
         title: "Tasks",
-        commands: &["assign", "board", "retry", "handover", "start"],
+        commands: &["assign", "board", "retry", "handover", "start", "stop"],
     },
     Group {
         title: "Coordinate",

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::claude_transcript;
 use super::client::{AtFinish, Client, Lookup, Transcript, Variables, Waker};
-use super::command_line::{Invocation, Launch, Opening, has_flag};
+use super::command_line::{Background, Invocation, Launch, Opening, has_flag};
 use super::dialect::Dialect;
 use super::install::{Addition, Install, OwnFile, SandboxPaths, Settings};
 use super::payload::Payload;
@@ -71,6 +71,11 @@ pub(super) const DEFINITION: Client = Client {
             "CLAUDE_PLUGIN_",
             "CLAUDE_PROJECT_DIR",
         ],
+        is_restricted_mode: |mode| mode == "plan",
+        background: Some(Background {
+            find_id: find_background_id,
+            stop_arguments: |id| vec!["stop".to_owned(), id.to_owned()],
+        }),
     },
     variables: Variables {
         marker: "CLAUDECODE",
@@ -176,10 +181,17 @@ const PATH_ARGUMENTS: [&str; 2] = ["file_path", "notebook_path"];
 
 /// Starts a background session, which stays after its turn and which mail can wake.
 fn launch_arguments(opening: &Opening) -> Vec<String> {
-    // Every background session gets the environment of the first, so the name goes in a setting.
-    let settings = json!({ "env": { "AGENT_MAIL_NAME": opening.name } }).to_string();
+    // Every background session gets the environment of the first, so ours go in a setting.
+    let variables = json!({
+        "AGENT_MAIL_NAME": opening.name,
+        "AGENT_MAIL_LEAD": opening.lead.unwrap_or_default(),
+        "AGENT_MAIL_START": opening.token,
+    });
+    let settings = json!({ "env": variables }).to_string();
+    let mode = opening.mode_argument("--permission-mode");
 
     let mut ours = vec!["--bg", "--name", opening.name, "--settings", &settings];
+    ours.extend(mode.as_deref());
     if let Some(id) = opening.resume {
         ours.extend(["--resume", id]);
     }
@@ -187,6 +199,13 @@ fn launch_arguments(opening: &Opening) -> Vec<String> {
     // The prompt precedes the user's arguments, whose last flag could take it for one more value.
     ours.push(opening.prompt);
     opening.with_extra_after(&ours)
+}
+
+/// `--bg` prints the commands that manage the new session, and `claude stop ID` is among them.
+fn find_background_id(output: &str) -> Option<String> {
+    let (_, rest) = output.split_once("claude stop ")?;
+    let id: String = rest.chars().take_while(char::is_ascii_hexdigit).collect();
+    if id.is_empty() { None } else { Some(id) }
 }
 
 /// Lists the permissions and sandbox paths that let an agent use `msg` without being asked.

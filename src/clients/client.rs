@@ -150,6 +150,7 @@ impl Client {
             last_words: payload.last_assistant_message.get().map(str::to_owned),
             prompt: prompt_source(&payload),
             waits_for: waits_for(&payload),
+            permission_mode: payload.permission_mode.get().map(str::to_owned),
             client_pid: payload.client_pid,
             hides_notes: payload.hides_notes,
             joins_turn: payload.joins_turn,

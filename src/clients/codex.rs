@@ -35,6 +35,7 @@ pub static CLIENT: Client = Client {
     launch: Launch {
         arguments: launch_arguments,
         private: &["CODEX_THREAD_ID", "CODEX_SESSION_ID"],
+        ..Launch::PLAIN
     },
     variables: Variables {
         marker: "CODEX_THREAD_ID",

@@ -14,11 +14,38 @@ pub struct Launch {
     /// The environment variables that describe one session, and must not reach another. Each entry
     /// is a prefix of `NAME=`, so an entry that ends in `=` matches exactly one variable.
     pub private: &'static [&'static str],
+    /// Whether a mode that the client's hooks report restricts the agent, so that a resume must ask
+    /// for that mode again.
+    pub is_restricted_mode: fn(&str) -> bool,
+    /// `None` unless the program leaves the session to a daemon, and exits at once.
+    pub background: Option<Background>,
+}
+
+/// How to end a session that runs under the client's daemon.
+pub struct Background {
+    /// Finds the session's id in what the program printed when it started the session.
+    pub find_id: fn(output: &str) -> Option<String>,
+    pub stop_arguments: fn(id: &str) -> Vec<String>,
+}
+
+impl Launch {
+    /// The base of a client's own definition.
+    pub(super) const PLAIN: Self = Self {
+        arguments: |_| Vec::new(),
+        private: &[],
+        is_restricted_mode: |_| false,
+        background: None,
+    };
 }
 
 /// What an agent is started with.
 pub struct Opening<'a> {
     pub name: &'a str,
+    /// The token of the start, which the session's hooks must find in their environment.
+    pub token: &'a str,
+    pub lead: Option<&'a str>,
+    /// The restricted mode that the agent was last in.
+    pub mode: Option<&'a str>,
     /// The id of the session to resume.
     pub resume: Option<&'a str>,
     pub prompt: &'a str,
@@ -27,6 +54,15 @@ pub struct Opening<'a> {
 }
 
 impl Opening<'_> {
+    /// The flag with the agent's last mode, unless the user's arguments choose a mode.
+    pub(super) fn mode_argument(&self, flag: &str) -> Option<String> {
+        let mode = self.mode?;
+        if has_flag(self.extra, &[flag]) {
+            return None;
+        }
+        Some(format!("{flag}={mode}"))
+    }
+
     /// Returns our arguments, followed by the user's.
     pub(super) fn with_extra_after(&self, ours: &[&str]) -> Vec<String> {
         self.with_extra_between(ours, &[])

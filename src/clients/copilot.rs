@@ -45,6 +45,7 @@ pub static CLIENT: Client = Client {
             "COPILOT_LOADER_PID",
             "COPILOT_PROJECT_DIR",
         ],
+        ..Launch::PLAIN
     },
     variables: Variables {
         marker: "COPILOT_CLI",

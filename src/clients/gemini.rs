@@ -40,6 +40,7 @@ pub static CLIENT: Client = Client {
             "GEMINI_PROJECT_DIR",
             "GEMINI_SESSION_ID",
         ],
+        ..Launch::PLAIN
     },
     variables: Variables {
         marker: "GEMINI_CLI",

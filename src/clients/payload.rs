@@ -38,6 +38,7 @@ pub struct Payload {
     #[serde(alias = "agentId")]
     pub agent_id: Text,
     pub notification_type: Text,
+    pub permission_mode: Text,
     pub tool_name: Text,
     #[serde(alias = "prompt_response")]
     pub last_assistant_message: Text,

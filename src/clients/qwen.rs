@@ -49,6 +49,8 @@ pub static CLIENT: Client = Client {
             "QWEN_CODE_SESSION_ID",
             "QWEN_PROJECT_DIR",
         ],
+        is_restricted_mode: |mode| mode == "plan",
+        ..Launch::PLAIN
     },
     variables: Variables {
         marker: "QWEN_CODE",
@@ -130,10 +132,14 @@ const LIST_FLAGS: &[&str] = &[
 ];
 
 fn launch_arguments(opening: &Opening) -> Vec<String> {
-    match opening.resume {
-        Some(id) => opening.with_extra_after(&["--resume", id, "-p", opening.prompt]),
-        None => opening.with_extra_after(&["-p", opening.prompt]),
+    let mode = opening.mode_argument("--approval-mode");
+
+    let mut ours = Vec::from_iter(mode.as_deref());
+    if let Some(id) = opening.resume {
+        ours.extend(["--resume", id]);
     }
+    ours.extend(["-p", opening.prompt]);
+    opening.with_extra_after(&ours)
 }
 
 fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {

@@ -35,6 +35,7 @@ const PI_DEFINITION: Client = Client {
     launch: Launch {
         arguments: pi_launch_arguments,
         private: &["AGENT_MAIL_ATTENDED", "PI_CODING_AGENT=", "PI_SESSION_"],
+        ..Launch::PLAIN
     },
     variables: Variables {
         marker: "PI_CODING_AGENT",
@@ -84,6 +85,9 @@ pub static OPENCODE: Client = Client {
     launch: Launch {
         arguments: opencode_launch_arguments,
         private: &["OPENCODE=", "OPENCODE_PID", "OPENCODE_SESSION_ID"],
+        // Any agent but the default one may have fewer tools.
+        is_restricted_mode: |agent| agent != "build",
+        ..Launch::PLAIN
     },
     variables: Variables {
         marker: "OPENCODE",
@@ -121,10 +125,15 @@ fn pi_mode(invocation: &Invocation) -> Mode {
 }
 
 fn opencode_launch_arguments(opening: &Opening) -> Vec<String> {
-    match opening.resume {
-        Some(id) => opening.with_extra_after(&["run", "--session", id, opening.prompt]),
-        None => opening.with_extra_after(&["run", opening.prompt]),
+    let mode = opening.mode_argument("--agent");
+
+    let mut ours = vec!["run"];
+    ours.extend(mode.as_deref());
+    if let Some(id) = opening.resume {
+        ours.extend(["--session", id]);
     }
+    ours.push(opening.prompt);
+    opening.with_extra_after(&ours)
 }
 
 fn opencode_mode(invocation: &Invocation) -> Mode {

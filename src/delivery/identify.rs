@@ -11,7 +11,7 @@ use super::{client_process, repeats};
 use crate::context::{FileContext, MaybeDatabase};
 use crate::model::{HookCall, HookEvent, PromptSource, Session, SessionId};
 use crate::platform::Process;
-use crate::session::naming::{ArrivingSession, name_session};
+use crate::session::naming::{ArrivingSession, name_session, update_session};
 use crate::tasks::last_words;
 
 /// Returns `None` if there is nobody to serve.
@@ -41,6 +41,10 @@ pub fn identify<'a, C: MaybeDatabase>(
         _ => name_session(caller.with_database()?, arrival(cx, request, id)?)?,
     };
 
+    if let Err(error) = follow_session(cx, request, &session) {
+        cx.log_failure("hook", &error);
+    }
+
     let hook = Hook {
         cx,
         caller,
@@ -69,6 +73,39 @@ pub fn identify<'a, C: MaybeDatabase>(
     }
 
     Ok(Some(hook))
+}
+
+/// Records that the session has entered another worktree, or another mode. A subagent may have a
+/// worktree and a mode of its own.
+fn follow_session(cx: &FileContext, request: &Request, session: &Session) -> Result<()> {
+    let call = request.call;
+    if !shows_session_running(call) || call.is_listeners {
+        return Ok(());
+    }
+
+    // A call from outside the project, or from a worktree that has gone, says nothing of where the
+    // session works.
+    let top = &cx.store.project.top;
+    let has_moved =
+        *top != session.worktree && request.cwd.starts_with(top) && request.cwd.is_dir();
+    if has_moved {
+        update_session(cx, &session.id, |record| record.worktree = top.clone())?;
+    }
+
+    if let Some(mode) = &call.permission_mode {
+        let is_restricted = (request.client.launch.is_restricted_mode)(mode);
+        let restricted_mode = if is_restricted {
+            Some(mode.clone())
+        } else {
+            None
+        };
+        if restricted_mode != session.restricted_mode {
+            update_session(cx, &session.id, |record| {
+                record.restricted_mode = restricted_mode
+            })?;
+        }
+    }
+    Ok(())
 }
 
 /// Some clients run the hooks of another client as well as their own. Only their own may serve

@@ -15,6 +15,7 @@ use anyhow::Result;
 
 pub use types::{Attachment, Draft, Message, Moved, Outcome, Recipient, Task};
 
+use crate::agents::definition::Choices;
 use crate::agents::{start, status};
 use crate::clients;
 use crate::context::Context;
@@ -146,8 +147,12 @@ impl Mailbox {
     pub fn start(&self, name: &str, client: Option<&str>, arguments: &[String]) -> Result<()> {
         upkeep::run(&self.cx, || {
             let name = name.parse()?;
-            let client = client.map(clients::named).transpose()?;
-            start::start(&self.cx, &name, client, arguments)
+            let choices = Choices {
+                client: client.map(clients::named).transpose()?,
+                arguments: arguments.to_vec(),
+                ..Choices::default()
+            };
+            start::start(&self.cx, &name, choices)
         })?;
         Ok(())
     }

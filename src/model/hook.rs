@@ -89,6 +89,8 @@ pub struct HookCall {
     /// that reports a failed turn as a finish too.
     pub turn_text_length: Option<usize>,
     pub waits_for: Option<WaitsFor>,
+    /// The client's name for the mode that the turn is in, if the call says.
+    pub permission_mode: Option<String>,
     /// What the model said last, if the turn is about to finish.
     #[serde(rename = "last_words")]
     pub last_words: Option<String>,

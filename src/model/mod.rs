@@ -8,7 +8,7 @@
 //!   `content`, which may name an `attachment`.
 //! - What the events add up to: `message`, `task` and `records`. An `entry` is a pending message.
 //! - What a caller asks for: a `draft` to send, and a `filter` for a listing.
-//! - Clients: `session`, `hook` and `presence`.
+//! - Clients: `session`, `hook`, `presence`, and `start` for those that we run.
 //! - Shared by these files: `bounds` checks lines and lists, and `words` defines one-word enums.
 
 mod attachment;
@@ -27,6 +27,7 @@ mod name;
 mod presence;
 mod records;
 mod session;
+mod start;
 mod task;
 mod time;
 mod words;
@@ -50,5 +51,6 @@ pub use name::Name;
 pub use presence::{MachineRef, Presence, States};
 pub use records::{NameRecord, OpenCopy, Reservation};
 pub use session::{Activity, Mode, Session, SessionId};
+pub use start::{Attempt, Grant, StartDefinition, StartRecord, StopReason, Stopped};
 pub use task::{Claim, Ending, Hold, HoldEnd, Holdup, Task, TaskState};
 pub use time::{Clock, Time, parse_duration};

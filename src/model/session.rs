@@ -86,7 +86,14 @@ pub struct Session {
     /// second `--resume`.
     #[serde(default)]
     pub other_processes: Vec<Process>,
+    /// The worktree in which the session last ran a hook.
     pub worktree: PathBuf,
+    /// A mode that restricts the client, such as `plan`, if the session's last turn was in one.
+    #[serde(default)]
+    pub restricted_mode: Option<String>,
+    /// The token of the start that the session came of. A person's own session has none.
+    #[serde(default)]
+    pub start_token: Option<String>,
     /// The path of the transcript. It is set only for a client whose transcripts we can read.
     #[serde(default)]
     pub transcript: Option<PathBuf>,

@@ -6,6 +6,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 
 use super::os;
@@ -65,6 +66,26 @@ impl Process {
         let mut scope = format!("{}{}", self.boot, self.namespace);
         scope.retain(|character| character.is_ascii_alphanumeric());
         format!("{}-{}-{scope}", self.pid, self.started)
+    }
+
+    /// Asks the process to end, and with it the process group that it leads.
+    pub fn terminate(&self) {
+        self.signal(Signal::TERM);
+    }
+
+    /// Kills the process, and with it the process group that it leads.
+    pub fn kill(&self) {
+        self.signal(Signal::KILL);
+    }
+
+    /// Does nothing unless the process is known to be alive, since its id may be a stranger's.
+    fn signal(&self, signal: Signal) {
+        if self.is_alive() == Some(true)
+            && let Some(pid) = Pid::from_raw(self.pid.cast_signed())
+            && rustix::process::kill_process_group(pid, signal).is_err()
+        {
+            let _ = rustix::process::kill_process(pid, signal);
+        }
     }
 
     /// Sleeps for as long as the process is known to be alive.

@@ -61,6 +61,8 @@ fn take_name_locked(cx: &Context, actor: &Actor, id: &SessionId) -> Result<()> {
         cleared: false,
         left: false,
         news: None,
+        restricted_mode: None,
+        start_token: None,
         home: sessions.store_inode(),
     })
 }

@@ -129,11 +129,18 @@ fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Sessio
     }
     let news = news.or(variable.rejection.clone());
 
+    let restricted_mode = continued.and_then(|session| session.restricted_mode.clone());
     let bell = match predecessor {
         Some(predecessor) => predecessor.bell,
         None => arrival.id.clone(),
     };
     let mode = client_mode(&cx.env, &arrival);
+    // The environment of a terminal's hook is that of a server, which any start may have begun.
+    let start_token = if arrival.is_terminal {
+        None
+    } else {
+        cx.env.start_token.clone()
+    };
     let other_processes = other_live_processes(recorded.as_ref(), &arrival);
     let session = Session {
         id: arrival.id,
@@ -146,6 +153,8 @@ fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Sessio
         mode,
         other_processes,
         worktree: cx.store.project.top.clone(),
+        restricted_mode,
+        start_token,
         transcript: arrival.transcript,
         bell,
         via: arrival.via,

@@ -12,7 +12,9 @@ use super::known_paths::KnownPaths;
 use super::record::{InstalledHooks, Record};
 use super::report::Report;
 use super::{git_wiring, own_files, sandbox, sharing};
+use crate::agents::{definition, stop};
 use crate::context::Context;
+use crate::model::StopReason;
 use crate::settings::{self, START, Source};
 use crate::store::{FOLDER, Lock, Project, Store};
 use crate::sync::{chosen_remote, machines};
@@ -24,6 +26,9 @@ pub fn uninstall(cx: &Context) -> Result<Report> {
 
     // This comes first, because the remote is not known once sharing has ended.
     report.leftovers = list_leftovers(cx);
+
+    // The agents go before the hooks, which report their end.
+    stop_agents(cx, &mut report)?;
 
     // Without the known paths, no other command puts the hooks back.
     let mut record = cx.store.locks.with_lock(Lock::Hooks, || {
@@ -65,6 +70,17 @@ fn remove_hooks(
     // holds something, and then it is meant to stay.
     for folder in installed.folders.iter().rev() {
         let _ = fs::remove_dir(project.main.join(folder));
+    }
+    Ok(())
+}
+
+fn stop_agents(cx: &Context, report: &mut Report) -> Result<()> {
+    let names = stop::stoppable_names(cx)?;
+    for name in stop::stop(cx, &names, StopReason::Person)? {
+        report.add_change(format!("stopped {name}"));
+    }
+    for name in &names {
+        definition::remove(cx, name)?;
     }
     Ok(())
 }

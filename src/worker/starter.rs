@@ -104,8 +104,9 @@ impl Starter {
         command: &[String],
         attempt: &Attempt,
     ) -> Result<()> {
-        let dir = &cx.store.project.main;
-        let child = match launch::spawn(&cx.files, name, command, dir, Log::StartCommand) {
+        launch::begin_attempt(&cx.files, name, attempt.mail.clone())?;
+        let command = launch::start_command(&cx.files, name, command)?;
+        let child = match launch::spawn(&cx.files, name, command, Log::StartCommand) {
             Ok(child) => child,
             Err(error) => return record_failure(cx, name, attempt, &format!("{error:#}")),
         };

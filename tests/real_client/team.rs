@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::api::Request;
 use crate::harness::kinds::{CLAUDE, CODEX, OPENCODE, PI};
-use crate::harness::process::is_alive;
+use crate::harness::process::{is_alive, run};
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, wait_for, wait_until};
 
 /// The value of an attribute in the first new request's envelope.
@@ -282,5 +282,39 @@ fn the_overnight_guide_works_as_it_is_written() {
     }
     lab.api.wait_for_text("result of tests\n");
     assert_contains(&lab.sh(guide_script(6)).success(), "Done (3)");
+    lab.assert_no_failures();
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn stop_ends_the_background_session_that_we_started_with_its_tool_and_no_other() {
+    let lab = Lab::with_mail();
+    let daemon = lab.background();
+    lab.allow(&["Bash(./work:*)"]);
+    lab.write("work", "#!/bin/sh\necho $$ >../tool\nexec sleep 600\n");
+    lab.api.play(|request| match asked(request, "id") {
+        Some(_) => Step::bash("./work"),
+        None => Step::say("nothing to do"),
+    });
+    lab.sh("chmod +x work && msg start bob --on-mail && msg assign bob job --as lead")
+        .success();
+    let tool: u32 = wait_for("bob's tool to run", || {
+        let pid = std::fs::read_to_string(lab.root.join("tool")).ok()?;
+        pid.trim().parse().ok()
+    });
+    // The daemon has bob's environment, and gives it to the person's own session.
+    daemon.start(&[], &["--name", "carol", "hello"]);
+    lab.expect_state("carol", "idle");
+
+    assert_eq!(lab.msg("stop all")["ended"], json!(["bob"]));
+
+    assert_eq!(lab.who("bob")["live"], false);
+    wait_until("the tool to end", || !is_alive(tool));
+    assert_eq!(lab.who("carol")["live"], true);
+    let sessions = run(lab.client("claude").args(["agents", "--json"])).stdout;
+    let sessions: Vec<Value> = serde_json::from_str(&sessions).unwrap();
+    let running = sessions.iter().filter(|session| session["pid"].is_u64());
+    let names: Vec<&Value> = running.map(|session| &session["name"]).collect();
+    assert_eq!(names, ["carol"]);
     lab.assert_no_failures();
 }

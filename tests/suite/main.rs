@@ -14,6 +14,7 @@
 //!
 //! A folder's shared helpers are in its `harness` or `client`.
 
+mod agents;
 mod attachments;
 mod bad_input;
 mod coordination;

@@ -82,6 +82,7 @@ pub enum Command {
     Retry(tasks::Retry),
     Handover(tasks::Handover),
     Start(tasks::Start),
+    Stop(tasks::Stop),
 
     Ask(coordinate::Ask),
     Wait(coordinate::Wait),
@@ -139,6 +140,7 @@ impl Command {
             Self::Retry(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),
             Self::Handover(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),
             Self::Start(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),
+            Self::Stop(args) => invocation.in_store(|cx| args.run(cx, invocation)),
 
             Self::Ask(args) => invocation.in_store(|cx| args.run(cx, invocation)),
             Self::Wait(args) => invocation.in_store(|cx| args.run(cx, invocation)),

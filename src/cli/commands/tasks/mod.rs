@@ -1,16 +1,18 @@
 //! Giving out work and following it.
 //!
 //! `assign` makes a task, `board` lists the tasks, `retry` reopens one, `handover` moves
-//! them to another agent, and `start` starts an agent to do them.
+//! them to another agent, and `start` and `stop` run the agents that do them.
 
 mod assign;
 mod board;
 mod handover;
 mod retry;
 mod start;
+mod stop;
 
 pub use assign::Assign;
 pub use board::Board;
 pub use handover::Handover;
 pub use retry::Retry;
 pub use start::Start;
+pub use stop::Stop;

@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
+use crate::agents::definition::{self, Choices};
 use crate::agents::start::{self, Started};
 use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
@@ -13,7 +14,7 @@ use crate::clients::{self, Client};
 use crate::context::Context;
 use crate::model::Name;
 use crate::settings::START;
-use crate::setup::configure;
+
 use crate::text;
 
 /// Start an agent, or resume its last session, with nobody at its terminal
@@ -32,7 +33,10 @@ pub struct Start {
     /// Start nothing now, and set start.NAME: a request or a person's mail then starts it whenever it is not live
     #[arg(long)]
     on_mail: bool,
-    /// More arguments for the client
+    /// Run it in this worktree, and not where it ran last
+    #[arg(long)]
+    here: bool,
+    /// More arguments for the client. The default is those that it was last started with
     #[arg(last = true, value_name = "ARGS")]
     extra: Vec<String>,
 }
@@ -52,19 +56,31 @@ impl Start {
         Ok(Exit::Done)
     }
 
+    fn choices(&self, cx: &Context) -> Choices {
+        let mut choices = Choices {
+            client: self.client,
+            arguments: self.extra.clone(),
+            ..Choices::default()
+        };
+        if self.here {
+            choices.folder = Some(definition::current_folder(cx));
+        }
+        choices
+    }
+
     fn set_start_command(&self, cx: &Context, console: &Console) -> Result<()> {
         let name = &self.name;
         let key = format!("{START}{name}");
-        let command = start::command_line(name, self.client, &self.extra)?;
-
-        let in_user_file = false;
-        configure::set(Some(cx), &cx.env, in_user_file, &key, Some(&command))?;
+        let command = start::on_mail(cx, name, self.choices(cx))?;
+        let folder = definition::load(&cx.files, name)?.map(|definition| definition.folder);
 
         let lines = format!(
-            "{key} = {}\nWork for {name} now starts it; `msg config {key} --unset` ends that.\n",
-            text::block(&command)
+            "{key} = {}\nWork for {name} now starts it in {}; `msg stop {name}` ends that.\n",
+            text::block(&command),
+            text::block(&folder.clone().unwrap_or_default().to_string_lossy())
         );
-        console.print_result(&json!({ "key": key, "value": command }), || lines)
+        let value = json!({ "key": key, "value": command, "worktree": folder });
+        console.print_result(&value, || lines)
     }
 
     fn start_now(&self, cx: &Context, console: &Console) -> Result<()> {
@@ -72,17 +88,25 @@ impl Start {
         let Started {
             session,
             is_resumed,
-        } = start::start(cx, name, self.client, &self.extra)?;
+            definition,
+        } = start::start(cx, name, self.choices(cx))?;
 
         let value = json!({
             "name": name,
             "client": session.client,
             "session": session.id,
             "resumed": is_resumed,
+            "worktree": definition.folder,
+            "arguments": definition.arguments,
         });
+
         let verb = if is_resumed { "resumed" } else { "started" };
         let id = session.id.as_str();
-        let line = format!("{verb} {name} in {}, as session {id}\n", session.client);
-        console.print_result(&value, || line)
+        let mut lines = format!("{verb} {name} in {}, as session {id}\n", session.client);
+        lines += &format!("worktree: {}\n", definition.folder.display());
+        if !definition.arguments.is_empty() {
+            lines += &format!("arguments: {}\n", definition.arguments.join(" "));
+        }
+        console.print_result(&value, || text::block(&lines))
     }
 }

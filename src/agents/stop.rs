@@ -1,0 +1,200 @@
+//! `msg stop`: ending the agents that we started, and keeping them from being started again.
+//!
+//! Only two things are ended: a process that we spawned, with its process group, and a session that
+//! has the token of our last attempt. A session that a person opened under the same name is left
+//! alone. So is one that a start command handed to another program, such as tmux, without the
+//! token. Tasks, mail and worktrees are not touched.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{definition, launch, records};
+use crate::context::{Context, FileContext};
+use crate::error::ErrorKind::{NotFound, Refused};
+use crate::model::{Name, Session, StopReason, Stopped};
+use crate::platform::Process;
+use crate::store::Job;
+use crate::{child, clients, platform};
+
+/// How long a process has to end by itself, and to end its own tools, before it is killed.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// How long a client has to end one of its background sessions.
+const CLIENT_WAIT: Duration = Duration::from_secs(15);
+
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// The names that were started here, or that work may start.
+pub fn stoppable_names(cx: &Context) -> Result<Vec<Name>> {
+    let mut names = BTreeSet::from_iter(definition::list(&cx.files)?.into_keys());
+    names.extend(cx.settings().start_commands().into_keys());
+
+    // A start command may still run after its setting has been removed.
+    for name in records::names(&cx.files)? {
+        if !running_processes(cx, &name)?.is_empty() {
+            names.insert(name);
+        }
+    }
+    Ok(names.into_iter().collect())
+}
+
+/// The names that a person means by these, where `all` is every stoppable name.
+pub fn resolve(cx: &Context, given: &[Name]) -> Result<Vec<Name>> {
+    let stoppable = stoppable_names(cx)?;
+    if given.iter().any(|name| name.as_str() == "all") {
+        return Ok(stoppable);
+    }
+
+    if let Some(unknown) = given.iter().find(|name| !stoppable.contains(name)) {
+        return Err(NotFound.error(
+            format!("{unknown} is not an agent that agent-mail starts on this machine"),
+            format!("`msg who` lists the agents, and `msg signal {unknown} pause` holds any agent"),
+        ));
+    }
+    Ok(given.to_vec())
+}
+
+pub fn stopped(cx: &FileContext, name: &Name) -> Result<Option<Stopped>> {
+    Ok(records::load(cx, name)?.stopped)
+}
+
+/// Marks the names as stopped, and then ends what we started for them. Returns the names for which
+/// something was running.
+pub fn stop(cx: &Context, names: &[Name], reason: StopReason) -> Result<Vec<Name>> {
+    if cx.env.sandboxed && !names.is_empty() {
+        return Err(Refused.error(
+            "no agent can be stopped from inside a sandbox",
+            "run it in a terminal",
+        ));
+    }
+
+    // All are marked before any ends, so that no task passes from one of them to the next.
+    let at = cx.now();
+    for name in names {
+        records::change(&cx.files, name, |record| {
+            record.stopped.get_or_insert(Stopped { at, reason });
+            record.close_attempt();
+            Ok(())
+        })?;
+    }
+
+    let were_running = end(cx, names)?;
+    cx.store.jobs.request(Job::Monitor)?;
+    Ok(were_running)
+}
+
+/// Ends what we started for the names, which work may start again. Returns the names for which
+/// something was running.
+pub fn end(cx: &Context, names: &[Name]) -> Result<Vec<Name>> {
+    let mut were_running = Vec::new();
+    let mut processes = Vec::new();
+    for name in names {
+        let running = running_processes(cx, name)?;
+        let had_background_session = end_background_session(cx, name)?;
+        if had_background_session || !running.is_empty() {
+            were_running.push(name.clone());
+        }
+        processes.extend(running);
+    }
+
+    end_processes(&processes);
+    Ok(were_running)
+}
+
+/// The live session of the name, if it came of our start.
+pub fn our_session(cx: &Context, name: &Name) -> Result<Option<Session>> {
+    let record = records::load(&cx.files, name)?;
+    let session = cx.store.sessions.live_holder(name)?;
+    Ok(session.filter(|session| record.has_started(session)))
+}
+
+/// The processes that we spawned for the name, and that of its session.
+fn running_processes(cx: &Context, name: &Name) -> Result<Vec<Process>> {
+    let record = records::load(&cx.files, name)?;
+    let mut processes: Vec<Process> = record.processes().cloned().collect();
+
+    if let Some(session) = our_session(cx, name)?
+        && let Some(process) = session.process
+        && !is_shared_server(&session.client, &process)
+    {
+        processes.push(process);
+    }
+    processes.retain(|process| process.is_alive() == Some(true));
+    Ok(processes)
+}
+
+/// Such a server also runs the sessions of the person's own terminals.
+fn is_shared_server(client: &str, process: &Process) -> bool {
+    let is_server = clients::named(client)
+        .ok()
+        .and_then(|client| client.is_server);
+    is_server.is_some_and(|is_server| is_server(&platform::command_line(process.pid)))
+}
+
+/// Has the client end the background session of the name's last attempt, which the client's daemon
+/// might otherwise start again. Returns whether the client has ended one.
+pub(super) fn end_background_session(cx: &Context, name: &Name) -> Result<bool> {
+    let Some(definition) = definition::load(&cx.files, name)? else {
+        return Ok(false);
+    };
+    let Some(background) = &clients::named(&definition.client)?.launch.background else {
+        return Ok(false);
+    };
+    let Some(id) = (background.find_id)(&launch::client_output(&cx.files, name)) else {
+        return Ok(false);
+    };
+
+    // The person may have taken the session up in a terminal since.
+    let is_live = cx.store.sessions.live_holder(name)?.is_some();
+    let is_ours = our_session(cx, name)?.is_some();
+    if !is_ours && (is_live || has_run_hook(cx, name)?) {
+        return Ok(false);
+    }
+
+    let folder = cx.store.project.git_base();
+    let mut command =
+        launch::in_recorded_environment(&cx.files, name, &definition.program, folder)?;
+    command.args((background.stop_arguments)(&id));
+    // If the client fails, the session's process is still ended.
+    Ok(child::run(&mut command, Vec::new(), CLIENT_WAIT).is_ok())
+}
+
+/// Whether a session has run a hook under the name since the last attempt began.
+pub fn has_run_hook(cx: &Context, name: &Name) -> Result<bool> {
+    let Some(attempt) = records::load(&cx.files, name)?.last_attempt else {
+        return Ok(false);
+    };
+    let sessions = &cx.store.sessions;
+    let last_hook = sessions
+        .holder(name)?
+        .and_then(|session| sessions.activity(&session.id));
+    Ok(last_hook.is_some_and(|(_, seen)| seen >= attempt.at))
+}
+
+/// Asks the processes to end, and kills those that have not after a moment.
+fn end_processes(processes: &[Process]) {
+    for process in processes {
+        process.terminate();
+    }
+    wait_for_end(processes);
+
+    for process in processes {
+        process.kill();
+    }
+    wait_for_end(processes);
+}
+
+fn wait_for_end(processes: &[Process]) {
+    let started_at = Instant::now();
+    while started_at.elapsed() < GRACE {
+        if processes
+            .iter()
+            .all(|process| process.is_alive() != Some(true))
+        {
+            return;
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}

@@ -1,0 +1,78 @@
+//! A start runs as the person defined it, whoever causes it.
+
+use super::harness::{runs, script, wait_for_runs, wait_for_state, with_client, written};
+use crate::sandbox::{assert_contains, bin_dir, wait_until};
+
+#[test]
+fn a_start_takes_nothing_from_the_sender_and_keeps_no_secret_in_the_project() {
+    let boss = with_client();
+    script(
+        &boss,
+        "w1",
+        "env >$own.env; msg reply $task done; hook Stop",
+    );
+    boss.ok("git worktree add -q ../w1");
+    boss.at("../w1")
+        .with_env("AGENT_MAIL_LEAD", "boss")
+        .with_env("API_KEY", "the-persons-key")
+        .ok("msg start w1 --on-mail -- --model small");
+    wait_until("the worker has gone", || !boss.has_worker());
+
+    // The sender's PATH has no client.
+    let id = boss
+        .with_env("PATH", &format!("{}:/usr/bin:/bin", bin_dir().display()))
+        .with_env("GIT_DIR", boss.path(".git").to_str().unwrap())
+        .with_env("AGENT_MAIL_LEAD", "stranger")
+        .with_env("SENDERS_OWN", "1")
+        .assign("w1 work");
+    wait_until("it is done", || boss.task(&id)["state"] == "done");
+
+    let worktree = boss.at("../w1").ok("pwd -P");
+    assert_eq!(runs(&boss, "w1"), [worktree.trim()]);
+    let environment = written(&boss, "w1", "env");
+    assert_contains(&environment, "API_KEY=the-persons-key\n");
+    assert_contains(&environment, "AGENT_MAIL_LEAD=boss\n");
+    assert!(!environment.contains("GIT_DIR="));
+    assert!(!environment.contains("SENDERS_OWN"));
+    assert_contains(&written(&boss, "w1", "arguments"), "--model small");
+    boss.run("grep -rq the-persons-key .git .agent-mail")
+        .exits(1);
+}
+
+#[test]
+fn a_resume_keeps_the_mode_and_the_entered_worktree_and_never_falls_back_to_main() {
+    let boss = with_client();
+    boss.ok("git worktree add -q ../side");
+    let enter = r#"cd ../side; hook PreToolUse '"permission_mode":"plan"'; hook Stop"#;
+    script(&boss, "bob", enter);
+    boss.ok("msg start bob");
+    wait_for_state(&boss, "bob", "gone");
+    boss.run("msg who --json").ok().stdout_has("/side\"");
+
+    boss.run("msg start bob").ok().stdout_has("resumed bob");
+    wait_for_runs(&boss, "bob", 2);
+    wait_for_state(&boss, "bob", "gone");
+    assert!(runs(&boss, "bob")[1].ends_with("/side"));
+    assert_contains(
+        &written(&boss, "bob", "arguments"),
+        "--permission-mode=plan",
+    );
+
+    boss.ok("git worktree move ../side ../moved");
+    script(&boss, "bob", "hook Stop");
+    boss.run("msg start bob").fails("side is missing");
+    boss.at("../moved").ok("msg start bob --here");
+    wait_for_runs(&boss, "bob", 3);
+    assert!(runs(&boss, "bob")[2].ends_with("/moved"));
+}
+
+#[test]
+fn a_client_that_exits_without_a_hook_fails_at_once_with_the_likely_cause() {
+    let boss = with_client();
+    boss.write_script("../bin/codex", "echo 'this folder is not trusted'");
+    boss.ok("msg config agents.wait 1h");
+    boss.run("msg start bob --client codex")
+        .fails("hooks are probably not installed")
+        .stderr_has("this folder is not trusted")
+        .stderr_has("msg init --client codex");
+}
