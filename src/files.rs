@@ -133,6 +133,14 @@ pub fn overwrite_start(path: &Path, bytes: &[u8]) -> Result<()> {
     file.write_all(bytes).with_context(|| cannot("write", path))
 }
 
+/// The path as text, for a settings file.
+pub fn path_as_text(path: &Path) -> Result<String> {
+    let text = path
+        .to_str()
+        .with_context(|| format!("{} is not UTF-8", path.display()))?;
+    Ok(text.to_owned())
+}
+
 /// Sets a file's time to the present, and leaves its content alone.
 pub fn touch(path: &Path) -> Result<()> {
     let file = File::open(path).with_context(|| cannot("read", path))?;

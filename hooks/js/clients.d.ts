@@ -57,21 +57,27 @@ export interface OpenCode1 {
 
 type InSession = { sessionID: string };
 type Choices = { agent?: string; model?: object; variant?: string };
+type ToolPart = { callID?: string; state?: { error?: string } };
 type Part = Text & { id: string; synthetic?: boolean };
 
 export interface OpenCode1Hooks {
   "chat.message": Handler<InSession & Choices, { message: Choices & { id: string }; parts: Part[] }>;
-  "tool.execute.before": Handler<InSession & { tool: string }, { args: unknown }>;
+  "tool.execute.before": Handler<InSession & { tool: string; callID: string }, { args: unknown }>;
   "tool.execute.after": Handler<InSession, { output?: unknown } | undefined>;
   "shell.env": Handler<Partial<InSession>, { env: Variables }>;
   "experimental.text.complete": Handler<InSession, { text: string }>;
   event(input: {
-    event: { type: string; properties: InSession & { error?: { name: string }; status?: { type: string } } };
+    event: {
+      type: string;
+      properties: InSession & { error?: { name: string }; status?: { type: string }; part?: ToolPart };
+    };
   }): Promise<void>;
   dispose(): Promise<void>;
 }
 
-type ToolCall = InSession & { tool: string; input: unknown; result?: { content?: unknown } };
+type ToolCall = InSession & { id: string; tool: string; input: unknown; result?: { content?: unknown } };
+
+type Failure = { id?: string; error?: { type?: string } };
 
 export interface OpenCode2 {
   location: { directory: string };
@@ -81,5 +87,5 @@ export interface OpenCode2 {
     hook(name: "prompt", handler: (draft: InSession & { prompt: { text: string } }) => unknown): void;
   };
   tool: { hook(name: "execute.before" | "execute.after", handler: (call: ToolCall) => unknown): void };
-  event: { subscribe(filter: object): AsyncIterable<{ type: string; data?: Partial<InSession> & Text }> };
+  event: { subscribe(filter: object): AsyncIterable<{ type: string; data?: Partial<InSession> & Text & Failure }> };
 }

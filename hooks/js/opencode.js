@@ -1,5 +1,8 @@
 import { Link, WAKE, contextOf } from "./bridge.js";
 
+/** How OpenCode 1 begins the error of a call that a rule denies. Nothing else marks that error. */
+const DENIED = "The user has specified a rule";
+
 /** A top-level session. Its subagents' calls are made in its name. */
 class Conversation {
   /**
@@ -19,6 +22,8 @@ class Conversation {
     /** Whether the client has begun the turn. It does not if another plugin refuses the prompt. */
     this.isBusy = false;
     this.lastWords = "";
+    /** The tool calls of this turn, by their ids. A denial names only the id. @type {Map<string, object>} */
+    this.toolCalls = new Map();
   }
 
   /**
@@ -53,8 +58,10 @@ class Conversation {
    * @param {string} caller the session that calls the tool
    * @param {string} tool
    * @param {unknown} input
+   * @param {string} callID
    */
-  async beforeTool(caller, tool, input) {
+  async beforeTool(caller, tool, input, callID) {
+    this.toolCalls.set(callID, { tool_name: tool, tool_input: input });
     const agent_id = caller === this.id ? undefined : caller;
     const answer = await this.call("PreToolUse", { agent_id, tool_name: tool, tool_input: input });
     if (answer.deny) throw new Error(answer.deny);
@@ -73,6 +80,12 @@ class Conversation {
     return contextOf(...earlier, await this.call("PostToolUse", { tool_response: output }));
   }
 
+  /** @param {string | undefined} callID */
+  reportDenial(callID = "") {
+    if (this.toolCalls.has(callID)) this.call("ToolDenied", this.toolCalls.get(callID));
+    this.toolCalls.delete(callID);
+  }
+
   beginTurn() {
     this.isInTurn = true;
     this.isBusy = true;
@@ -83,6 +96,7 @@ class Conversation {
     if (this.isInTurn) this.call(event, { last_assistant_message: this.lastWords });
     this.isInTurn = false;
     this.isBusy = false;
+    this.toolCalls.clear();
   }
 
   end() {
@@ -159,8 +173,8 @@ async function server({ client, directory }) {
       const part = { id: `${parts.at(-1)?.id ?? "prt_"}m`, sessionID: id, messageID: message.id, type: "text" };
       if (text) parts.push({ ...part, text, synthetic: true });
     },
-    "tool.execute.before": async ({ sessionID, tool }, { args }) =>
-      (await all.of(sessionID)).beforeTool(sessionID, tool, args),
+    "tool.execute.before": async ({ sessionID, tool, callID }, { args }) =>
+      (await all.of(sessionID)).beforeTool(sessionID, tool, args, callID),
     "tool.execute.after": async ({ sessionID }, result) => {
       // The result of an MCP tool has another shape.
       if (typeof result?.output !== "string") return;
@@ -176,6 +190,8 @@ async function server({ client, directory }) {
     },
     event: async ({ event: { type, properties } }) => {
       const it = all.note(type, properties.sessionID);
+      const { part } = properties;
+      if (part?.state?.error?.startsWith(DENIED)) all.known.get(properties.sessionID)?.reportDenial(part.callID);
       const name = properties.error?.name;
       // It compacts, and goes on.
       if (name === "ContextOverflowError") return;
@@ -214,8 +230,8 @@ async function setup(ctx) {
     const context = await it.prompt({ prompt: prompt.text, typed: true }, wake);
     if (context) prompt.text += `\n\n${context}`;
   });
-  ctx.tool.hook("execute.before", async ({ sessionID, tool, input }) => {
-    await (await all.of(sessionID)).beforeTool(sessionID, tool, input);
+  ctx.tool.hook("execute.before", async ({ sessionID, tool, input, id }) => {
+    await (await all.of(sessionID)).beforeTool(sessionID, tool, input, id);
     if (tool === "execute") inScript.add(sessionID);
   });
   ctx.tool.hook("execute.after", async (call) => {
@@ -230,6 +246,7 @@ async function setup(ctx) {
     for await (const { type, data } of ctx.event.subscribe({})) {
       const it = all.note(type, data?.sessionID ?? "");
       if (it && type === "session.text.ended") it.lastWords = data?.text ?? "";
+      if (data?.error?.type === "permission.rejected") all.known.get(data.sessionID ?? "")?.reportDenial(data.id);
       if (type === "session.execution.started") it?.beginTurn();
       if (ENDS[type]) it?.endTurn(ENDS[type]);
     }

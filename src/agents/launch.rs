@@ -11,7 +11,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context as _, Result};
 
-use super::{environment, records};
+use super::{environment, grant, records};
 use crate::clients::{self, Opening};
 use crate::context::{Context, FileContext};
 use crate::env::START_TOKEN;
@@ -22,7 +22,7 @@ use crate::platform::Process;
 use crate::rules::secrets;
 use crate::{platform, programs, text};
 
-/// The prompt is the same for every start, because the hook brings the mail.
+/// The prompt has nothing of the mail, because the hook brings that.
 const PROMPT: &str = "You were started by agent-mail. Do the work that your mail asks of you, \
                       and answer each request with `msg reply`. If you have no mail, end your \
                       turn; mail arrives by itself.";
@@ -95,19 +95,24 @@ pub(super) fn client_command(
     token: &str,
 ) -> Result<Command> {
     let client = clients::named(&definition.client)?;
+    let granted = grant::additions(cx, name, definition)?;
+    let prompt = [vec![PROMPT.to_owned()], granted.advice].concat().join(" ");
+    let extra = [granted.arguments, definition.arguments.clone()].concat();
+
     let opening = Opening {
         name: name.as_str(),
         token,
         lead: definition.lead.as_ref().map(Name::as_str),
         mode: definition.mode.as_deref(),
         resume,
-        prompt: PROMPT,
-        extra: &definition.arguments,
+        prompt: &prompt,
+        extra: &extra,
     };
 
     let mut command =
         in_recorded_environment(&cx.files, name, &definition.program, &definition.folder)?;
     command.args((client.launch.arguments)(&opening));
+    command.envs(granted.variables);
     match opening.lead {
         Some(lead) => command.env("AGENT_MAIL_LEAD", lead),
         None => command.env_remove("AGENT_MAIL_LEAD"),

@@ -11,6 +11,7 @@
 //! Starting and stopping an agent:
 //! - `start` is `msg start`, which runs a client with nobody at its terminal. `stop` is `msg stop`.
 //! - `definition` and `environment` record how a name's client is run.
+//! - `grant` says what a started agent may do.
 //! - `autostart` says which names and which mail allow a start by the worker.
 //! - `launch` spawns the process for either kind of start, and reads its output after a failure.
 //! - `records` keeps what was run for each name, and whether the name is stopped.
@@ -19,6 +20,7 @@ pub mod autostart;
 pub mod definition;
 pub mod displace;
 mod environment;
+pub mod grant;
 pub mod join;
 pub mod launch;
 pub mod records;

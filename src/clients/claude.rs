@@ -12,6 +12,7 @@ use super::command_line::{Background, Invocation, Launch, Opening, has_flag};
 use super::dialect::Dialect;
 use super::install::{Addition, Install, OwnFile, SandboxPaths, Settings};
 use super::payload::Payload;
+use super::permissions;
 use super::tools::{batched_calls, join_strings};
 use super::version::{Version, version_in};
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource};
@@ -58,6 +59,7 @@ pub(super) const DEFINITION: Client = Client {
     },
     launch: Launch {
         arguments: launch_arguments,
+        permissions: permissions::claude::SCHEME,
         private: &[
             "AI_AGENT",
             "CLAUDECODE",
@@ -90,6 +92,7 @@ pub(super) const DEFINITION: Client = Client {
         ("SessionStart", HookEvent::Start),
         ("UserPromptSubmit", HookEvent::Prompt),
         ("PreToolUse", HookEvent::BeforeTool),
+        ("PermissionRequest", HookEvent::PermissionRequest),
         ("PostToolBatch", HookEvent::AfterTools),
         ("Stop", HookEvent::Stop),
         ("StopFailure", HookEvent::ApiError),
@@ -123,37 +126,6 @@ const DIALECT: Dialect = Dialect {
     continues_by_blocking: false,
     denies_by_decision: false,
 };
-
-/// The commands that an agent may run without asking. None of them changes settings, trust or the
-/// remote, or starts an agent.
-const ALLOWED_COMMANDS: [&str; 26] = [
-    "send",
-    "assign",
-    "board",
-    "handover",
-    "reply",
-    "forward",
-    "ask",
-    "wait",
-    "ack",
-    "mark-read",
-    "retract",
-    "signal",
-    "status",
-    "inbox",
-    "show",
-    "thread",
-    "sent",
-    "search",
-    "log",
-    "who",
-    "whoami",
-    "join",
-    "leave",
-    "reserve",
-    "release",
-    "sync",
-];
 
 /// The `rewakeSummary` in `hooks/hooks.json`, as the client puts it in the wake's prompt.
 const WAKE_SUMMARY: &str = "<summary>agent-mail: new mail</summary>";
@@ -211,7 +183,7 @@ fn find_background_id(output: &str) -> Option<String> {
 /// Lists the permissions and sandbox paths that let an agent use `msg` without being asked.
 fn settings_additions(paths: Option<&SandboxPaths>) -> Vec<Addition> {
     let mut additions = Vec::new();
-    for command in ALLOWED_COMMANDS {
+    for command in permissions::MAIL_COMMANDS {
         additions.push(Addition {
             keys: &["permissions", "allow"],
             value: format!("Bash(msg {command} *)"),

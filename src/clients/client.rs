@@ -129,6 +129,7 @@ const SCRIPT_EVENTS: &[(&str, HookEvent)] = &[
     ("UserPromptSubmit", HookEvent::Prompt),
     ("Open", HookEvent::Open),
     ("Interrupt", HookEvent::Interrupted),
+    ("ToolDenied", HookEvent::Notification),
 ];
 
 impl Client {
@@ -151,6 +152,7 @@ impl Client {
             prompt: prompt_source(&payload),
             waits_for: waits_for(&payload),
             permission_mode: payload.permission_mode.get().map(str::to_owned),
+            tool_call: payload.describe_tool_call(),
             client_pid: payload.client_pid,
             hides_notes: payload.hides_notes,
             joins_turn: payload.joins_turn,
@@ -225,7 +227,7 @@ fn is_our_line(line: &str) -> bool {
 
 fn waits_for(payload: &Payload) -> Option<WaitsFor> {
     match payload.notification_type.get()? {
-        "permission_prompt" => Some(WaitsFor::Permission),
+        "permission_prompt" | "ToolPermission" => Some(WaitsFor::Permission),
         "idle_prompt" => Some(WaitsFor::Prompt),
         _ => None,
     }

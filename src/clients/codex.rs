@@ -14,6 +14,7 @@ use super::command_line::{Invocation, Launch, Opening, has_flag};
 use super::dialect::Dialect;
 use super::install::{ANY_VERSION, Install, SandboxPaths, Settings};
 use super::payload::Payload;
+use super::permissions;
 use super::tools::{join_strings, patched_files};
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode};
 
@@ -34,6 +35,7 @@ pub static CLIENT: Client = Client {
     },
     launch: Launch {
         arguments: launch_arguments,
+        permissions: permissions::codex::SCHEME,
         private: &["CODEX_THREAD_ID", "CODEX_SESSION_ID"],
         ..Launch::PLAIN
     },

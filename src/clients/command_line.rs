@@ -2,6 +2,7 @@
 //!
 //! Each client's file knows its own flags. This file has the types and helpers that they share.
 
+use super::permissions::Scheme;
 use crate::platform::{self, Process};
 
 const STDIN_FILENO: i32 = 0;
@@ -9,7 +10,7 @@ const STDOUT_FILENO: i32 = 1;
 
 /// How to start a client with nobody at its terminal.
 pub struct Launch {
-    /// Builds the client's arguments. We add no argument that grants a permission.
+    /// Builds the client's arguments, apart from those that grant a permission.
     pub arguments: fn(&Opening) -> Vec<String>,
     /// The environment variables that describe one session, and must not reach another. Each entry
     /// is a prefix of `NAME=`, so an entry that ends in `=` matches exactly one variable.
@@ -19,6 +20,7 @@ pub struct Launch {
     pub is_restricted_mode: fn(&str) -> bool,
     /// `None` unless the program leaves the session to a daemon, and exits at once.
     pub background: Option<Background>,
+    pub permissions: Scheme,
 }
 
 /// How to end a session that runs under the client's daemon.
@@ -35,6 +37,7 @@ impl Launch {
         private: &[],
         is_restricted_mode: |_| false,
         background: None,
+        permissions: Scheme::NONE,
     };
 }
 
@@ -49,7 +52,7 @@ pub struct Opening<'a> {
     /// The id of the session to resume.
     pub resume: Option<&'a str>,
     pub prompt: &'a str,
-    /// The user's own arguments.
+    /// The arguments that grant permissions, and then the user's own.
     pub extra: &'a [String],
 }
 

@@ -13,8 +13,9 @@ use super::command_line::{Invocation, Launch, Opening, has_flag};
 use super::dialect::{Dialect, copy_to_top_level};
 use super::install::{ANY_VERSION, Install, OwnFile, SandboxPaths, Settings};
 use super::payload::Payload;
+use super::permissions;
 use super::tools::{join_strings, patched_files};
-use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId};
+use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId, WaitsFor};
 
 pub(super) const SETTINGS_FILE: &str = ".github/hooks/agent-mail.json";
 
@@ -38,6 +39,7 @@ pub static CLIENT: Client = Client {
     },
     launch: Launch {
         arguments: launch_arguments,
+        permissions: permissions::copilot::SCHEME,
         private: &[
             "COPILOT_AGENT_SESSION_ID",
             "COPILOT_CLI=",
@@ -127,6 +129,13 @@ fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
         && prompt.starts_with("<system_notification>")
     {
         call.prompt = PromptSource::Client;
+    }
+
+    // The notification may come after the next tool call has begun, so only its own text is sure.
+    if call.waits_for == Some(WaitsFor::Permission)
+        && let Some(message) = payload.message.get()
+    {
+        call.tool_call = Some(message.trim_start_matches("Run command: ").to_owned());
     }
 
     call.is_shell = payload.tool_name.is("Bash");

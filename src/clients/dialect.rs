@@ -37,6 +37,9 @@ impl Dialect {
             Verdict::None => {}
             // The client shows the reason to the user, so a blank reason takes the least room.
             Verdict::DropPrompt => set_decision(&mut output, "block", " "),
+            Verdict::Deny { reason, .. } if event == HookEvent::PermissionRequest => {
+                specific["decision"] = json!({ "behavior": "deny", "message": reason });
+            }
             Verdict::Deny { reason, .. } if self.denies_by_decision => {
                 set_decision(&mut output, "deny", reason);
             }

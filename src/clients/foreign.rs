@@ -8,9 +8,11 @@
 use serde_json::{Value, json};
 
 use super::client::{Client, Lookup, Variables};
+use super::command_line::Launch;
 use super::dialect::copy_to_top_level;
 use super::install::{ANY_VERSION, Install, SandboxPaths, Settings};
 use super::payload::Payload;
+use super::permissions::{Scheme, TeamSupport};
 use super::{claude, copilot};
 use crate::model::{HookAnswer, HookCall, HookEvent, Verdict};
 
@@ -29,6 +31,13 @@ pub static CLIENT: Client = DEFINITION;
 const DEFINITION: Client = Client {
     name: "unknown",
     title: "an unknown client",
+    launch: Launch {
+        permissions: Scheme {
+            team: TeamSupport::Impossible("it cannot be started from here"),
+            ..Scheme::NONE
+        },
+        ..Launch::PLAIN
+    },
     variables: Variables::NONE,
     events: &[
         ("SessionStart", HookEvent::Start),

@@ -10,6 +10,7 @@ use super::command_line::{Invocation, Launch, Opening, has_flag};
 use super::dialect::Dialect;
 use super::install::{ANY_VERSION, Install, SandboxPaths, Settings};
 use super::payload::Payload;
+use super::permissions;
 use super::tools::join_strings;
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode};
 use crate::{limits, text};
@@ -34,6 +35,7 @@ pub static CLIENT: Client = Client {
     },
     launch: Launch {
         arguments: launch_arguments,
+        permissions: permissions::gemini::SCHEME,
         private: &[
             "GEMINI_CLI=",
             "GEMINI_CWD",
@@ -52,6 +54,7 @@ pub static CLIENT: Client = Client {
         ("BeforeTool", HookEvent::BeforeTool),
         ("AfterTool", HookEvent::AfterTools),
         ("AfterAgent", HookEvent::Stop),
+        ("Notification", HookEvent::Notification),
         ("SessionEnd", HookEvent::End),
     ],
     refine_call,

@@ -12,6 +12,7 @@
 //! | `claude_transcript` | reading Claude Code's transcript |
 //! | `sandbox_profile` | editing Codex's sandbox settings |
 //! | `settings_watch` | making a live Claude Code session read its settings again |
+//! | `permissions` | what a started agent may do, in each client's terms |
 //! | `read_rules` | the files that each client's settings deny its agent |
 //! | `sockets` | waking a client from outside |
 //!
@@ -30,6 +31,7 @@ mod foreign;
 mod gemini;
 mod install;
 mod payload;
+pub mod permissions;
 mod qwen;
 pub mod read_rules;
 pub mod sandbox_profile;

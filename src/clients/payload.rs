@@ -24,6 +24,9 @@ const INITIAL_BUFFER_BYTES: usize = 8 << 10;
 const STREAM_BUFFER_BYTES: usize = 64 << 10;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
+/// The arguments in which the clients' tools name what they act on.
+const TARGET_ARGUMENTS: [&str; 5] = ["file_path", "filePath", "notebook_path", "path", "url"];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Payload {
@@ -38,6 +41,7 @@ pub struct Payload {
     #[serde(alias = "agentId")]
     pub agent_id: Text,
     pub notification_type: Text,
+    pub message: Text,
     pub permission_mode: Text,
     pub tool_name: Text,
     #[serde(alias = "prompt_response")]
@@ -125,10 +129,33 @@ impl Payload {
             .collect()
     }
 
+    /// The tool call as a person would name it, if the payload is about a single call.
+    pub fn describe_tool_call(&self) -> Option<String> {
+        let tool = self.tool_name.get()?;
+        let input = self.tool_input.as_ref().map_or("{}", |input| input.get());
+        Some(describe_call(tool, input))
+    }
+
     /// Returns the tool's whole input, if the input is a single string.
     pub fn tool_text(&self) -> Option<String> {
         parse_string(self.tool_input.as_ref()?)
     }
+}
+
+/// A shell command as it is, and any other call as its tool and its file or address.
+pub(super) fn describe_call(tool: &str, input_json: &str) -> String {
+    let arguments: HashMap<String, &RawValue> =
+        serde_json::from_str(input_json).unwrap_or_default();
+    if let Some(command) = arguments.get("command").copied().and_then(parse_string) {
+        return command;
+    }
+
+    for key in TARGET_ARGUMENTS {
+        if let Some(target) = arguments.get(key).copied().and_then(parse_string) {
+            return format!("{tool} {target}");
+        }
+    }
+    tool.to_owned()
 }
 
 /// Rejects JSON that starts as anything but an object. Serde would fill a struct from an array too.

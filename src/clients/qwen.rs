@@ -12,7 +12,8 @@ use super::client::{AtFinish, Client, Lookup, Variables, Waker};
 use super::command_line::{Invocation, Launch, Opening, has_flag};
 use super::dialect::Dialect;
 use super::install::{ANY_VERSION, Install, Settings};
-use super::payload::Payload;
+use super::payload::{Payload, describe_call};
+use super::permissions;
 use super::tools::{batched_calls, join_strings};
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, WaitsFor};
 use crate::{limits, text};
@@ -40,6 +41,7 @@ pub static CLIENT: Client = Client {
     },
     launch: Launch {
         arguments: launch_arguments,
+        permissions: permissions::qwen::SCHEME,
         private: &[
             "QWEN_CODE=",
             "QWEN_CODE_AGENT_ID",
@@ -61,6 +63,7 @@ pub static CLIENT: Client = Client {
         ("SessionStart", HookEvent::Start),
         ("UserPromptSubmit", HookEvent::Prompt),
         ("PreToolUse", HookEvent::BeforeTool),
+        ("PermissionRequest", HookEvent::PermissionRequest),
         ("PostToolBatch", HookEvent::AfterTools),
         ("Stop", HookEvent::Stop),
         ("StopFailure", HookEvent::ApiError),
@@ -87,6 +90,9 @@ const DIALECT: Dialect = Dialect {
     continues_by_blocking: true,
     denies_by_decision: false,
 };
+
+/// The type of the error of a tool call that was not allowed.
+const DENIED: &str = "execution_denied";
 
 const EDIT_TOOLS: [&str; 3] = ["write_file", "edit", "notebook_edit"];
 
@@ -158,7 +164,10 @@ fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
         HookEvent::Notification if call.waits_for == Some(WaitsFor::Prompt) => {
             call.event = HookEvent::Interrupted;
         }
-        HookEvent::AfterTools => call.edits.extend(files_edited_by_batch(payload)),
+        HookEvent::AfterTools => {
+            call.edits.extend(files_edited_by_batch(payload));
+            call.denied_calls = calls_denied_in_batch(payload);
+        }
         _ => {}
     }
 
@@ -190,6 +199,22 @@ fn files_edited_by_batch(payload: &Payload) -> Vec<PathBuf> {
         }
     }
     files
+}
+
+fn calls_denied_in_batch(payload: &Payload) -> Vec<String> {
+    if !payload.raw_json.contains(DENIED) {
+        return Vec::new();
+    }
+
+    let json: Value = serde_json::from_str(&payload.raw_json).unwrap_or_default();
+    let mut calls = Vec::new();
+    for tool_call in batched_calls(&json) {
+        if tool_call["tool_response"]["error_type"] == DENIED {
+            let tool = tool_call["tool_name"].as_str().unwrap_or_default();
+            calls.push(describe_call(tool, &tool_call["tool_input"].to_string()));
+        }
+    }
+    calls
 }
 
 fn is_successful_edit(tool_call: &Value) -> bool {

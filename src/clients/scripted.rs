@@ -11,6 +11,7 @@ use super::command_line::{Invocation, Launch, Opening, has_flag};
 use super::dialect::labelled_notes;
 use super::install::{ANY_VERSION, Install, OwnFile, SandboxPaths};
 use super::payload::Payload;
+use super::permissions;
 use super::tools::{join_strings, patched_files};
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode, Verdict};
 use crate::{limits, text};
@@ -84,6 +85,7 @@ pub static OPENCODE: Client = Client {
     },
     launch: Launch {
         arguments: opencode_launch_arguments,
+        permissions: permissions::opencode::SCHEME,
         private: &["OPENCODE=", "OPENCODE_PID", "OPENCODE_SESSION_ID"],
         // Any agent but the default one may have fewer tools.
         is_restricted_mode: |agent| agent != "build",
@@ -146,6 +148,10 @@ fn opencode_mode(invocation: &Invocation) -> Mode {
 
 fn refine_opencode_call(payload: &Payload, variable: Lookup, call: &mut HookCall) {
     refine_call(payload, variable, call);
+
+    if payload.hook_event_name.is("ToolDenied") {
+        call.denied_calls.extend(call.tool_call.clone());
+    }
 
     // One terminal has many sessions, and the agent's name moves to the session that is prompted.
     let is_start_or_prompt = matches!(call.event, HookEvent::Start | HookEvent::Prompt);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::call::Hook;
-use super::reserved_files;
+use super::{permissions, reserved_files};
 use crate::context::worker::{has_work_for_worker, request_worker_process};
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::inbox::receipts::Receipt;
@@ -48,7 +48,11 @@ pub fn check_tool_call(hook: &Hook<impl MaybeDatabase>) -> Result<bool> {
     if is_halted && wait_or_deny(hook)? == Decision::Denied {
         return Ok(false);
     }
-    check_reservations(hook)
+    let may_run = permissions::guard_mail_commands(hook)? && check_reservations(hook)?;
+    if may_run {
+        hook.log_failure(permissions::watch_tool_call(hook));
+    }
+    Ok(may_run)
 }
 
 /// Denies the tool call of a paused or aborted agent, going by plain files alone. This is for when

@@ -173,7 +173,9 @@ impl<C: MaybeDatabase> Hook<'_, C> {
 
         let alerts = &self.cx.store.alerts;
         match self.event() {
-            HookEvent::BeforeTool | HookEvent::ChangedFolder => Ok(Vec::new()),
+            HookEvent::BeforeTool | HookEvent::PermissionRequest | HookEvent::ChangedFolder => {
+                Ok(Vec::new())
+            }
             // An idle client shows a line for only a few seconds, so the alert stays queued for the
             // next turn.
             HookEvent::Bell => Ok(Alert::truncated(alerts.peek()?, 1)),

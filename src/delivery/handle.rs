@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::call::{Hook, Request};
 use super::catch_up::catch_up_if_behind;
 use super::identify::identify;
-use super::{before_tool, bell, deliver, repeats, session_events, start_listener};
+use super::{before_tool, bell, deliver, permissions, repeats, session_events, start_listener};
 use crate::context::worker::{has_work_for_worker, request_worker_process};
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::model::{Activity, HookAnswer, HookEvent, Name, SessionId};
@@ -116,6 +116,7 @@ enum Outcome {
 fn dispatch(hook: &Hook<impl MaybeDatabase>) -> Result<Outcome> {
     record_finished_subagents(hook)?;
     hook.log_failure(repeats::record_evidence(hook));
+    hook.log_failure(permissions::record_denials(hook));
 
     if let Some(subagent) = &hook.request.call.subagent {
         hook.explain("a subagent never takes its parent's mail");
@@ -131,6 +132,7 @@ fn dispatch(hook: &Hook<impl MaybeDatabase>) -> Result<Outcome> {
             deliver::deliver(hook)?;
         }
         HookEvent::BeforeTool => on_before_tool(hook)?,
+        HookEvent::PermissionRequest => permissions::on_permission_request(hook)?,
         HookEvent::Bell if hook.request.only_alerts => hook.answer(HookAnswer::default())?,
         HookEvent::Bell => {
             if bell::try_start_wake(hook)? {
@@ -151,7 +153,7 @@ fn dispatch(hook: &Hook<impl MaybeDatabase>) -> Result<Outcome> {
 }
 
 fn on_before_tool(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
-    hook.log_failure(hook.set_activity(Activity::InTool));
+    hook.log_failure(permissions::record_tool_call(hook, Activity::InTool));
 
     let may_run = before_tool::check_tool_call(hook)?;
     let starts_subagent = hook.request.call.delegates == Some(true);
@@ -209,6 +211,7 @@ fn dispatch_in_subagent(hook: &Hook<impl MaybeDatabase>, subagent: &SessionId) -
                 hook.set_activity(Activity::Thinking)?;
             }
         }
+        HookEvent::PermissionRequest => permissions::on_permission_request(hook)?,
         HookEvent::Notification => session_events::on_notification(hook)?,
         _ => {}
     }

@@ -14,6 +14,7 @@
 //! | `compose`, `batch`, `briefing` | Decide what that output holds |
 //! | `repeats` | Look for proof that the model got it, and else show it again |
 //! | `before_tool`, `reserved_files` | Enforce a pause, an abort or a reservation |
+//! | `permissions` | Keep a started agent from waiting at a prompt, and record what it is denied |
 //! | `session_events` | The events that only change what is known of the session |
 //! | `bell`, `listener`, `start_listener` | Wake an idle session |
 
@@ -29,6 +30,7 @@ mod deliver;
 mod handle;
 mod identify;
 pub mod listener;
+mod permissions;
 mod project;
 mod repeats;
 mod reserved_files;

@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use super::call::Hook;
-use super::client_process;
+use super::{client_process, permissions};
 use crate::context::{MaybeDatabase, session_project};
 use crate::model::{Activity, HookEvent, Mode, Session, WaitsFor};
 use crate::platform::Process;
@@ -66,10 +66,7 @@ pub fn on_api_error(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
 
 pub fn on_notification(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     match hook.request.call.waits_for {
-        Some(WaitsFor::Permission) => {
-            hook.set_activity(Activity::Blocked)?;
-            request_monitor_if_owing(hook)?;
-        }
+        Some(WaitsFor::Permission) => on_permission_prompt(hook)?,
         Some(WaitsFor::Prompt) => {
             // A turn that someone else's hook ends runs no `Stop` hook, so this may be the first
             // sign that the turn is over.
@@ -81,6 +78,19 @@ pub fn on_notification(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
         None => {}
     }
     Ok(())
+}
+
+fn on_permission_prompt(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
+    if permissions::record_if_prompt_is_denial(hook)? {
+        return Ok(());
+    }
+    hook.set_activity(Activity::Blocked)?;
+
+    // Otherwise an alert could reach only the screen that shows the prompt already.
+    if hook.mode() != Mode::Attended || !hook.cx.settings().notify_command.is_empty() {
+        return hook.cx.store.jobs.request(Job::Monitor);
+    }
+    request_monitor_if_owing(hook)
 }
 
 pub fn on_end(hook: &Hook<impl MaybeDatabase>) -> Result<()> {

@@ -23,6 +23,8 @@ pub enum HookEvent {
     #[default]
     Prompt,
     BeforeTool,
+    /// The client is about to ask the person whether a tool call may run.
+    PermissionRequest,
     AfterTools,
     /// The turn is about to finish.
     Stop,
@@ -96,6 +98,10 @@ pub struct HookCall {
     pub last_words: Option<String>,
     /// The tool runs a shell command.
     pub is_shell: bool,
+    /// The whole shell command, or else the tool and its file. It may hold secrets.
+    pub tool_call: Option<String>,
+    /// The tool calls that the client reports as denied, in the same form.
+    pub denied_calls: Vec<String>,
     /// The files that the tool changes.
     pub edits: Vec<PathBuf>,
     /// The caller is not a client that we know, whatever `--client` says.

@@ -154,6 +154,17 @@ pub fn find(text: &str) -> Option<&'static str> {
     None
 }
 
+/// Cuts a command that seems to hold a secret, and keeps any other as it is.
+pub fn hide_in_command(command: &str) -> String {
+    let Some(kind) = find(command) else {
+        return command.to_owned();
+    };
+
+    // The first word may itself set a variable to the secret.
+    let first_word = command.split([' ', '=']).next().unwrap_or_default();
+    format!("{first_word} … (the rest seems to hold {kind})")
+}
+
 /// As [`find`], but also finds this machine's own key where that has no prefix to give it away.
 pub fn find_with_own_key(text: &str, own_key: &str) -> Option<&'static str> {
     if text.contains(own_key) {

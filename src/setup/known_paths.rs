@@ -6,13 +6,15 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::handlers::HOOK_PROGRAM;
+use crate::agents::grant::sandbox_paths;
 use crate::clients::SandboxPaths;
 use crate::context::Context;
 use crate::error::ErrorKind;
+use crate::files::path_as_text;
 use crate::store::Project;
 use crate::{files, platform, programs, text};
 
@@ -45,20 +47,10 @@ impl SystemPaths {
             ));
         }
 
-        // Our settings and the mail repository's git settings can each name a program, which a hook
-        // would then run outside the sandbox.
-        let read_only = [
-            as_text(&project.settings_dir())?,
-            as_text(&project.repo_dir().join("config"))?,
-        ];
-        let store = SandboxPaths {
-            writable: as_text(&project.store)?,
-            read_only,
-        };
         Ok(Self {
             host: format!("{} {}", platform::host_name(), platform::mount_namespace()),
-            hook: as_text(&hook)?,
-            store,
+            hook: path_as_text(&hook)?,
+            store: sandbox_paths(project)?,
         })
     }
 
@@ -85,13 +77,6 @@ impl SystemPaths {
         // A hook that cannot be seen from here may be on another system, so its paths are kept.
         self.host == current.host && self.hook_exists()
     }
-}
-
-fn as_text(path: &Path) -> Result<String> {
-    let text = path
-        .to_str()
-        .with_context(|| format!("{} is not UTF-8", path.display()))?;
-    Ok(text.to_owned())
 }
 
 /// The paths of each system on which `msg init` ran, starting with the latest.

@@ -11,6 +11,7 @@ use super::alerts::Alerts;
 use super::attachments::Attachments;
 use super::bells::Bells;
 use super::damage::Damage;
+use super::denials::Denials;
 use super::failures::Failures;
 use super::inboxes::Inboxes;
 use super::jobs::Jobs;
@@ -48,6 +49,7 @@ pub struct Store {
     pub watchers: Watchers,
     pub mirror: Mirror,
     pub damage: Damage,
+    pub denials: Denials,
     pub failures: Failures,
 }
 
@@ -72,6 +74,7 @@ impl Store {
             watchers: Watchers::at(&local, "pulse"),
             mirror: Mirror::new(project.clone()),
             damage: Damage::at(&local),
+            denials: Denials::at(&local, clock),
             failures: Failures::at(&local, clock),
             project,
             clock,

@@ -12,7 +12,7 @@
 //! - Who runs here: `sessions` and `witnesses`. `copies` keeps a copied store from posing as them.
 //! - Coordinating processes: `locks`, `leases`, `bells`, `watchers` and `jobs`.
 //! - Whom this clone trusts and writes to: `keys` and `links`.
-//! - What the person should know: `alerts`, `damage` and `failures`.
+//! - What the person should know: `alerts`, `damage`, `denials` and `failures`.
 
 pub mod access;
 mod alerts;
@@ -22,6 +22,7 @@ pub mod code_remains;
 pub mod copies;
 mod damage;
 pub mod database;
+mod denials;
 mod failures;
 mod handle;
 pub mod history;
@@ -43,6 +44,8 @@ mod witnesses;
 
 pub use alerts::Alert;
 pub use database::Database;
+#[expect(unused_imports, reason = "`msg team` is its caller")]
+pub use denials::Denial;
 pub use handle::Store;
 pub use jobs::Job;
 pub use keys::SealingState;

@@ -27,7 +27,8 @@ const LAST_WORDS: &str = "words";
 const SUBAGENT_SHELLS: &str = "subagents";
 const SUBAGENT_CALLS: &str = "delegations";
 
-/// The content of the state file after an interrupt. Otherwise the file has an [`Activity`]'s byte.
+/// The first byte of the state file after an interrupt. Otherwise that is an [`Activity`]'s byte.
+/// The rest of the first line is the tool call that the session is at, and what follows is stale.
 const INTERRUPTED: &[u8] = b"e";
 
 /// No shell command runs longer than this in the foreground.
@@ -263,8 +264,29 @@ impl Sessions {
         Some((parse_activity(&state), Time::at(last_seen)))
     }
 
+    /// A session that is blocked keeps its tool call, since that is what the prompt asks about.
     pub fn set_activity(&self, id: &SessionId, activity: Activity) -> Result<()> {
-        files::overwrite_start(&self.file(id, STATE), &[activity as u8])
+        if activity == Activity::Blocked {
+            return files::overwrite_start(&self.file(id, STATE), &[activity as u8]);
+        }
+        self.set_tool_call(id, activity, "")
+    }
+
+    /// Sets the activity and the tool call in one write. `call` is one line.
+    pub fn set_tool_call(&self, id: &SessionId, activity: Activity, call: &str) -> Result<()> {
+        let state = [&[activity as u8], call.as_bytes(), b"\n"].concat();
+        files::overwrite_start(&self.file(id, STATE), &state)
+    }
+
+    /// The tool call that the session is at, if its client has said.
+    pub fn tool_call(&self, id: &SessionId) -> Option<String> {
+        let state = fs::read(self.file(id, STATE)).ok()?;
+        let text = String::from_utf8_lossy(state.get(1..)?);
+        let (call, _stale) = text.split_once('\n')?;
+        if call.is_empty() {
+            return None;
+        }
+        Some(call.to_owned())
     }
 
     /// As [`Self::set_activity`], but backdated to `since`.
@@ -290,7 +312,7 @@ impl Sessions {
     }
 
     pub fn is_interrupted(&self, id: &SessionId) -> bool {
-        fs::read(self.file(id, STATE)).is_ok_and(|state| state == INTERRUPTED)
+        fs::read(self.file(id, STATE)).is_ok_and(|state| state.starts_with(INTERRUPTED))
     }
 
     fn subagent_shell_marker(&self, id: &SessionId, subagent: &SessionId) -> PathBuf {

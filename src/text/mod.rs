@@ -4,6 +4,7 @@
 //! - `hosts` makes text safe for a commit message that a git host will read.
 //! - `envelope` frames a message for an agent, and `phrases` has the wording that front ends share.
 //! - `decode` reads a user's file as text, and `region` edits our own lines in such a file.
+//! - `shell` finds the commands in a line of shell.
 
 mod decode;
 mod envelope;
@@ -12,6 +13,7 @@ mod hosts;
 mod invisible;
 mod phrases;
 pub mod region;
+pub mod shell;
 
 pub use decode::decode;
 pub use envelope::{RepeatReason, envelope, envelope_within, utf16_length};

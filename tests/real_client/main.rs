@@ -11,6 +11,7 @@ mod follow_up;
 mod harness;
 mod install;
 mod other_clients;
+mod overnight;
 mod page;
 mod scenes;
 mod team;

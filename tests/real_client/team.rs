@@ -29,9 +29,13 @@ fn turns_with_task<'a>(turns: &'a [Request], label: &str) -> Vec<&'a Request> {
 }
 
 /// A model that answers each request with its own name.
-pub fn answers(request: &Request) -> Step {
+fn answers(request: &Request) -> Step {
+    answers_with(request, "by $AGENT_MAIL_NAME")
+}
+
+pub fn answers_with(request: &Request, text: &str) -> Step {
     match asked(request, "id") {
-        Some(id) => Step::bash(&format!("msg reply {id} \"by $AGENT_MAIL_NAME\"")),
+        Some(id) => Step::bash(&format!("msg reply {id} \"{text}\"")),
         None => Step::say("nothing to do"),
     }
 }

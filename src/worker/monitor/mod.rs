@@ -5,10 +5,12 @@
 //!
 //! - `requests` tells whoever waits on a name that has died, is stuck or never came.
 //! - `bells` rings an idle session's bell when a timer or a missed ring calls for it.
+//! - `prompts` tells the person of a session that sits at a permission prompt.
 //! - `expiry` records that commands and requests have expired.
 
 mod bells;
 mod expiry;
+mod prompts;
 mod requests;
 
 use anyhow::Result;
@@ -48,6 +50,7 @@ impl Monitor {
         is_watching |= (has_expiring_work || has_expiring_tasks) && has_sessions;
 
         is_watching |= self.requests.run(cx)?;
+        is_watching |= prompts::alert_person(cx, live_sessions)?;
         for session in live_sessions {
             is_watching |= self.bells.ring_if_due(cx, session)?;
         }

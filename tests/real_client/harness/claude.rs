@@ -23,6 +23,12 @@ impl Lab {
         self.allow(&["Bash", "Edit", "Write"]);
     }
 
+    /// Replaces the key with a made-up login. Only a subscription has a usage limit.
+    pub fn sign_in_with_subscription(&mut self) {
+        self.remove_env("ANTHROPIC_API_KEY");
+        self.set_env("CLAUDE_CODE_OAUTH_TOKEN", "not-a-token");
+    }
+
     pub(super) fn trust_in_claude(&self, dir: &Path) {
         self.edit_json(self.home.join(".claude.json"), |state| {
             state["projects"][dir.to_str().unwrap()]["hasTrustDialogAccepted"] = json!(true);

@@ -34,6 +34,8 @@ pub struct Kind {
     pub stop: &'static [&'static str],
     /// A call that makes a file.
     pub write: fn(&Path) -> Step,
+    /// A call that reads a file.
+    pub read: fn(&Path) -> Step,
     /// A call that runs a subagent and waits for it, if it has subagents.
     pub delegate: Option<fn(&str) -> Step>,
     /// What a subagent ends with.
@@ -60,6 +62,7 @@ pub const CLAUDE: Kind = Kind {
     ready: "❯",
     stop: &["Escape"],
     write: |file| Step::tool("Write", json!({ "file_path": file, "content": "x" })),
+    read: |file| Step::tool("Read", json!({ "file_path": file })),
     delegate: Some(|job| {
         Step::tool(
             "Agent",
@@ -86,6 +89,7 @@ pub const CODEX: Kind = Kind {
             file.display()
         ))
     },
+    read: |file| Step::bash(&format!("cat {}", file.display())),
     delegate: None,
     dialog: None,
     wakes_unprompted: false,
@@ -98,8 +102,11 @@ pub const GEMINI: Kind = Kind {
     headless_lines: &["gemini -p work", "echo work | gemini", "gemini work | cat"],
     unasked_headless: &["--approval-mode", "yolo"],
     unasked_in_terminal: &["--approval-mode", "yolo"],
+    // Its model must start the listener.
+    terminal: &["--allowed-tools=run_shell_command(hook-prompt)"],
     ready: "Type your message",
     write: |file| Step::tool("write_file", json!({ "file_path": file, "content": "x" })),
+    read: |file| Step::tool("read_file", json!({ "file_path": file })),
     delegate: Some(|job| {
         Step::tool(
             "invoke_agent",
@@ -107,7 +114,7 @@ pub const GEMINI: Kind = Kind {
         )
     }),
     report: |text| Step::tool("complete_task", json!({ "result": { "response": text } })),
-    dialog: None,
+    dialog: Some("Allow execution of"),
     wakes_unprompted: false,
     ..CLAUDE
 };
@@ -121,6 +128,7 @@ pub const COPILOT: Kind = Kind {
     terminal: &["--experimental"],
     stop: &["Escape", "Escape"],
     write: |file| Step::tool("create", json!({ "path": file, "file_text": "x" })),
+    read: |file| Step::tool("view", json!({ "path": file })),
     delegate: Some(|job| {
         Step::tool(
             "task",
@@ -141,6 +149,7 @@ pub const OPENCODE: Kind = Kind {
     ready: "scripted",
     stop: &["Escape", "Escape"],
     write: |file| Step::tool("write", json!({ "filePath": file, "content": "x" })),
+    read: |file| Step::tool("read", json!({ "filePath": file })),
     delegate: Some(|job| {
         Step::tool(
             "task",
@@ -156,6 +165,7 @@ pub const OPENCODE: Kind = Kind {
 pub const OPENCODE_2: Kind = Kind {
     program: "opencode2",
     write: |file| Step::tool("write", json!({ "path": file, "content": "x" })),
+    read: |file| Step::tool("read", json!({ "path": file })),
     delegate: Some(|job| {
         Step::tool(
             "subagent",
@@ -171,6 +181,7 @@ pub const PI: Kind = Kind {
     headless_lines: &["pi -p work", "echo work | pi"],
     ready: "scripted",
     write: |file| Step::tool("write", json!({ "path": file, "content": "x" })),
+    read: |file| Step::tool("read", json!({ "path": file })),
     delegate: None,
     dialog: None,
     ..CLAUDE
@@ -184,6 +195,7 @@ pub const QWEN: Kind = Kind {
     unasked_in_terminal: &["--approval-mode", "yolo"],
     ready: "Type your message",
     write: GEMINI.write,
+    read: GEMINI.read,
     delegate: Some(|job| {
         Step::tool(
             "agent",
@@ -204,12 +216,17 @@ impl Kind {
         lab
     }
 
-    #[track_caller]
-    pub fn install(&self, lab: &Lab) {
+    /// Has the client's command run this version of it.
+    pub fn select(&self, lab: &Lab) {
         let command = lab.root.join("bin").join(self.name);
         let program = fs::read_link(command.with_file_name(self.program)).unwrap();
         fs::remove_file(&command).unwrap();
         symlink(program, &command).unwrap();
+    }
+
+    #[track_caller]
+    pub fn install(&self, lab: &Lab) {
+        self.select(lab);
         let sandbox = if self.name == "codex" {
             "--open-sandbox"
         } else {

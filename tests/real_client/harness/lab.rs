@@ -87,6 +87,10 @@ impl Lab {
         self.env.insert(name.to_owned(), value.into());
     }
 
+    pub fn remove_env(&mut self, name: &str) {
+        self.env.remove(name);
+    }
+
     /// A command in the project that sees the lab's environment and no other.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
@@ -154,7 +158,8 @@ impl Lab {
             .collect()
     }
 
-    pub(super) fn end_processes(&self) {
+    /// Kills every process that was started in this lab.
+    pub fn end_processes(&self) {
         holds_within(Duration::from_secs(10), || {
             let left = self.processes();
             for pid in &left {

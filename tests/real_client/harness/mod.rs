@@ -26,4 +26,4 @@ pub use api::Step;
 pub use installed::product_dir;
 pub use lab::Lab;
 pub use product::{assert_contains, assert_lacks, assert_once};
-pub use wait::{wait_for, wait_until};
+pub use wait::{holds_within, wait_for, wait_until};

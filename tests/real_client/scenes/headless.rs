@@ -8,7 +8,7 @@ use crate::harness::kinds::Kind;
 use crate::harness::{
     Lab, Step, assert_contains, assert_lacks, assert_once, product_dir, wait_until,
 };
-use crate::team::{answers, are_done, board_when};
+use crate::team::{answers_with, are_done, board_when};
 
 pub fn gets_mail_all_through_a_turn_in_a_worktree_and_is_uninstalled(kind: &Kind) {
     let lab = Lab::new();
@@ -157,17 +157,28 @@ pub fn works_on_when_the_binary_is_gone(kind: &Kind) {
 
 pub fn is_started_by_mail_and_resumed(kind: &Kind) {
     let lab = kind.lab();
-    lab.sh(&format!(
-        "msg start bob --client {} --on-mail -- {}",
-        kind.name,
+    // The start itself must allow the reply, so these two clients allow nothing of their own.
+    lab.allow(&[]);
+    lab.edit_json(
+        lab.home.join(".config/opencode/opencode.json"),
+        |settings| settings["permission"] = json!({ "bash": "ask" }),
+    );
+    // Only a terminal can record that Codex's hooks are trusted.
+    let arguments = if kind.name == "codex" {
         kind.unasked_headless.join(" ")
+    } else {
+        String::new()
+    };
+    lab.sh(&format!(
+        "msg start bob --client {} --on-mail -- {arguments}",
+        kind.name
     ))
     .success();
     lab.api.play(|request| {
         if request.text().contains("second job") {
             Step::say("I forgot to reply")
         } else {
-            answers(request)
+            answers_with(request, "by bob")
         }
     });
 

@@ -165,12 +165,20 @@ pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
     lab.expect_wakeable("bob");
     lab.expect_state("bob", "idle");
 
+    lab.write("../pager", "cat >>../pages\n");
+    lab.sh("msg config notify.command 'sh ../pager' && msg config escalate.after 1s")
+        .success();
     lab.write("slow", "touch started; sleep 600");
     lab.api.script([Step::bash("sh slow")]);
     bob.submit("work");
     if let Some(dialog) = kind.dialog {
         bob.expect(dialog);
         lab.expect_state("bob", "blocked");
+        wait_until("an alert that names the command", || {
+            lab.sh("cat ../pages")
+                .stdout
+                .contains("permission prompt, for: sh slow")
+        });
         assert_no_turn(&lab, || drop(lab.send("bob 'answers no dialog'")));
         assert!(!lab.project.join("started").exists());
         bob.press("Enter");

@@ -7,7 +7,7 @@
 //! - Sessions: `identity`, `presence` and `whereabouts`.
 //! - Signals: `control`, `typing` for the prompts that end a pause, and `stuck` for a pause that
 //!   must hold while something else is broken. `missing_hooks` is for hooks that have gone.
-//! - Nothing stalls in silence: `escalation`, `silence` and `alerts`.
+//! - Nothing stalls in silence: `escalation`, `silence`, `alerts` and `permissions`.
 
 mod alerts;
 mod budget;
@@ -18,6 +18,7 @@ mod hook;
 mod identity;
 mod missing_hooks;
 mod other_clients;
+mod permissions;
 mod presence;
 mod proof;
 mod silence;

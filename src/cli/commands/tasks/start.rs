@@ -19,7 +19,7 @@ use crate::text;
 
 /// Start an agent, or resume its last session, with nobody at its terminal
 ///
-/// It returns once the session is there. The agent gets no permission that your settings or ARGS do not give.
+/// It returns once the session is there. The agent may use the everyday mail commands, and what your settings or ARGS allow. Anything that would need your approval is denied.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  \
     msg start bob\n  \

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tiny_http::{Header, Response};
 
 use super::request::Message;
-use super::step::Block;
+use super::step::{ApiError, Block};
 use super::{Request, Step, anthropic, chat, google, openai};
 
 /// What differs from one vendor's API to the next.
@@ -71,7 +71,10 @@ pub fn fresh_id(prefix: &str) -> String {
     format!("{prefix}_{:024}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
-fn handle(http: &mut tiny_http::Request, answer: impl Fn(&Request) -> Step) -> Result<Body, u16> {
+fn handle(
+    http: &mut tiny_http::Request,
+    answer: impl Fn(&Request) -> Step,
+) -> Result<Body, ApiError> {
     let path = http.url().split('?').next().unwrap_or_default();
     let protocol = PROTOCOLS
         .iter()
@@ -106,11 +109,13 @@ fn find_header(http: &tiny_http::Request, name: &'static str) -> Option<String> 
     Some(header.value.to_string())
 }
 
-fn respond(http: tiny_http::Request, outcome: Result<Body, u16>) {
+fn respond(http: tiny_http::Request, outcome: Result<Body, ApiError>) {
+    let mut more_headers = Vec::new();
     let (status, media_type, text) = match outcome {
         Ok(Body::Events(events)) => (200, "text/event-stream", events.iter().map(frame).collect()),
         Ok(Body::Json(value)) => (200, "application/json", value.to_string()),
-        Err(status) => {
+        Err(ApiError { status, headers }) => {
+            more_headers = headers;
             let error = json!({"type": "invalid_request_error", "code": status, "message": "scripted failure"});
             (
                 status,
@@ -120,9 +125,13 @@ fn respond(http: tiny_http::Request, outcome: Result<Body, u16>) {
         }
     };
     let content_type = Header::from_bytes("content-type", media_type).unwrap();
-    let response = Response::from_string(text)
+    let mut response = Response::from_string(text)
         .with_status_code(status)
         .with_header(content_type);
+    for (name, value) in more_headers {
+        response.add_header(Header::from_bytes(name, value).unwrap());
+    }
+
     // After Esc, nobody is listening.
     let _ = http.respond(response);
 }

@@ -10,8 +10,21 @@ use super::Request;
 /// One reply.
 pub struct Step(Box<dyn FnOnce(&Request) -> Reply + Send>);
 
-/// A message, or the HTTP status of an API error.
-pub(super) type Reply = Result<Vec<Block>, u16>;
+pub(super) type Reply = Result<Vec<Block>, ApiError>;
+
+pub(super) struct ApiError {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+}
+
+impl From<u16> for ApiError {
+    fn from(status: u16) -> Self {
+        Self {
+            status,
+            headers: Vec::new(),
+        }
+    }
+}
 
 pub(super) enum Block {
     Text(String),
@@ -49,7 +62,34 @@ impl Step {
 
     /// Fails one request. Claude Code retries even a 400 more than ten times, so script plenty.
     pub fn error(status: u16) -> Self {
-        Self(Box::new(move |_| Err(status)))
+        Self(Box::new(move |_| Err(status.into())))
+    }
+
+    /// Refuses one request as Anthropic's API does at a subscription's limit. Both times are in
+    /// seconds, and `resets_at` counts from 1970.
+    pub fn usage_limit(resets_at: u64, retry_after: u64) -> Self {
+        let reset = resets_at.to_string();
+        let mut headers = vec![("retry-after".to_owned(), retry_after.to_string())];
+        for (name, value) in [
+            ("status", "rejected"),
+            ("reset", &reset),
+            ("representative-claim", "five_hour"),
+            ("5h-status", "rejected"),
+            ("5h-reset", &reset),
+            ("5h-utilization", "1.0"),
+            ("overage-status", "rejected"),
+        ] {
+            headers.push((
+                format!("anthropic-ratelimit-unified-{name}"),
+                value.to_owned(),
+            ));
+        }
+        Self(Box::new(|_| {
+            Err(ApiError {
+                status: 429,
+                headers,
+            })
+        }))
     }
 
     /// Decides when the request arrives. `decide` may block: other requests are still served.
