@@ -5,6 +5,7 @@
 //!
 //! - `main.js` starts the page and ties the views together.
 //! - `views/` has the panes, the frame around them, and the keys that move between them.
+//! - `composer/` has the parts of the box to write in.
 //! - `parts/` has the elements and behaviour that the views are built from.
 //! - `core/` talks to the server, keeps the state, and builds elements and phrases.
 //!
@@ -34,25 +35,37 @@ const ASSETS: &[Asset] = embed![
     "icon.svg",
     "index.html",
     "main.js",
+    "composer/box.js",
+    "composer/files.js",
+    "composer/replying.js",
+    "composer/sending.js",
     "core/api.js",
     "core/dom.js",
     "core/pager.js",
+    "core/project.js",
     "core/search.js",
     "core/state.js",
     "core/words.js",
     "parts/actions.js",
     "parts/attachment.js",
+    "parts/card.js",
+    "parts/dialog.js",
     "parts/drafts.js",
     "parts/focus.js",
     "parts/graph.js",
     "parts/lanes.js",
+    "parts/needs.js",
     "parts/notify.js",
+    "parts/pointer.js",
     "parts/rows.js",
     "parts/scroller.js",
+    "parts/steering.js",
     "parts/stretch.js",
     "parts/widgets.js",
     "styles/base.css",
     "styles/board.css",
+    "styles/composer.css",
+    "styles/dialog.css",
     "styles/layout.css",
     "styles/mail.css",
     "styles/roster.css",

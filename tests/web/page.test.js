@@ -2,7 +2,11 @@
 
 import "./page/basics.js";
 import "./page/board.js";
+import "./page/steering.js";
+import "./page/morning.js";
 import "./page/typing.js";
+import "./page/answering.js";
+import "./page/sending.js";
 import "./page/reading.js";
 import "./page/files.js";
 import "./page/place.js";

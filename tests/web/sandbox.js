@@ -1,7 +1,7 @@
 // A throw-away home and project, with commands that inherit nothing but PATH.
 
 import { execFileSync, spawn } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -72,6 +72,16 @@ export class Project {
     return existsSync(file) ? readFileSync(file, "utf8") : "";
   }
 
+  /** Lets the test move the clock of every process that starts from here on. Only a debug build allows that. */
+  useMovableClock() {
+    this.env.AGENT_MAIL_TEST_CLOCK = join(this.#root, "clock");
+    writeFileSync(this.env.AGENT_MAIL_TEST_CLOCK, "");
+  }
+
+  advanceClock(minutes) {
+    appendFileSync(this.env.AGENT_MAIL_TEST_CLOCK, `${Date.now()} ${minutes * 60_000}\n`);
+  }
+
   /** The same project on another machine, with a remote between the two. */
   sharedWith(label) {
     const [other, remote] = [new Project(), join(this.#root, "remote.git")];
@@ -93,9 +103,9 @@ export class Project {
   }
 
   /** Starts `msg serve` as a person would: on a terminal. */
-  async serve() {
+  async serve(flags = "") {
     const file = join(this.#root, `served-${this.#children.length}`);
-    const terminal = this.#start("script", ["-qec", `exec msg serve --json >"${file}"`, "/dev/null"]);
+    const terminal = this.#start("script", ["-qec", `exec msg serve --json ${flags} >"${file}"`, "/dev/null"]);
     const read = () => this.read(file);
     await until("the server prints its address", () => read().endsWith("\n"));
     const facts = JSON.parse(read());

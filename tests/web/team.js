@@ -100,7 +100,10 @@ export async function tour(page, look) {
   await stop("board", ".node");
   await see(".task button", "Hand over").click();
   await stop("handover", "#handover");
-  await see("#handover-cancel").click();
+  await see("#handover button", "Back").click();
+  await see(".task button", "Retry").click();
+  await stop("retry", "#steer");
+  await see("#steer button", "Back").click();
   await see("#assign").click();
   await stop("assign", "#ordering");
   await leave();

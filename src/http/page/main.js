@@ -1,45 +1,61 @@
 // Ties the views together: fetch what is on the screen whenever something happens, then draw it.
 
+import { loadAttempt } from "./composer/sending.js";
 import { get, listen } from "./core/api.js";
-import { drawComposer, setUpComposer } from "./views/composer.js";
 import { byId, setText } from "./core/dom.js";
+import { known, mainView, place, takeToken } from "./core/state.js";
+import { visible } from "./core/words.js";
 import { keepingFocus } from "./parts/focus.js";
+import { countNeeds, loadNeeds, needs } from "./parts/needs.js";
+import { notify, setUpNotifying } from "./parts/notify.js";
+import { keepingPointer } from "./parts/pointer.js";
+import { explain, hue, updateTimes } from "./parts/widgets.js";
+import { drawComposer, setUpComposer } from "./views/composer.js";
 import { drawFrame, setUpFrame } from "./views/frame.js";
 import { onKey } from "./views/keys.js";
 import { drawList, loadList } from "./views/lists.js";
-import { notify, setUpNotifying } from "./parts/notify.js";
-import { drawRoster } from "./views/roster.js";
-import { known, mainView, place, takeToken } from "./core/state.js";
+import { drawRoster, setUpRoster } from "./views/roster.js";
 import { drawThread, loadThread, setUpThread } from "./views/thread.js";
 import { drawTimeline, loadTimeline, setUpTimeline } from "./views/timeline.js";
-import { explain, hue, updateTimes } from "./parts/widgets.js";
-import { visible } from "./core/words.js";
-import { countYours, drawYours, loadYours, needs } from "./views/yours.js";
+import { drawYours } from "./views/yours.js";
 
 /** What sessions are doing is no event, so it has to be asked for. */
 const PRESENCE_POLL = 2000;
+/** A TTL runs out with no event either. */
+const EXPIRY_POLL = 60_000;
 /** A burst of events is fetched in one go. */
 const BREATHER = 200;
 
 let isLive = false;
+let isRefreshing = false;
+let isStale = false;
 
 async function loadAgents() {
   /** @type {Page<Agent>} */
-  const { items } = await get("agents");
+  const { items } = await get("agents", { format: "card" });
   known.agents = items;
+
   // In one order, so that a reload gives everyone the same colour again.
-  items
-    .map((agent) => agent.name)
-    .sort()
-    .forEach(hue);
+  const names = items.map((agent) => agent.name).sort();
+  for (const name of names) hue(name);
+}
+
+/** It is fetched each time, since a session can change its name. */
+async function loadMe() {
+  known.me = await get("me");
+}
+
+async function loadViews() {
+  // A hidden tab shows only the count in its title.
+  if (document.hidden) return;
+
+  const mainPane = mainView() === "timeline" ? loadTimeline() : loadList();
+  await Promise.all([mainPane, loadThread()]);
 }
 
 async function load() {
-  // Each time, since a session can change its name, and another server can take the port.
-  [known.me] = await Promise.all([/** @type {Promise<Me>} */ (get("me")), loadAgents()]);
-  // A hidden tab shows only the count in its title.
-  const onScreen = document.hidden ? [] : [mainView() === "timeline" ? loadTimeline() : loadList(), loadThread()];
-  await Promise.all([loadYours(), ...onScreen]);
+  await Promise.all([loadMe(), loadAgents()]);
+  await Promise.all([loadNeeds(), loadAttempt(), loadViews()]);
   notify(needs());
 }
 
@@ -49,16 +65,20 @@ function showTrouble(error) {
   setText(byId("trouble"), error ? explain(error) : "");
 }
 
-const refresh = () =>
-  load()
-    .then(() => showTrouble(), showTrouble)
-    .then(draw);
-
-let [isRefreshing, isStale] = [false, false];
+async function refresh() {
+  try {
+    await load();
+    showTrouble();
+  } catch (error) {
+    showTrouble(error);
+  }
+  keepingPointer(draw);
+}
 
 async function refreshSoon() {
   isStale = true;
   if (isRefreshing) return;
+
   isRefreshing = true;
   try {
     while (isStale) {
@@ -71,14 +91,20 @@ async function refreshSoon() {
   }
 }
 
-function drawMail() {
-  const [count, project] = [countYours(), visible(known.me.project)];
+function drawTitles() {
+  const count = countNeeds();
+  const project = visible(known.me.project);
+
   document.title = `${count && `(${count}) `}${project && `${project} · `}agent-mail`;
   setText(byId("project"), project);
   setText(byId("waiting-count"), count);
   byId("waiting-count").hidden = !count;
+}
+
+function drawMail() {
+  drawTitles();
   drawRoster();
-  drawYours(mainView() === "waiting");
+  drawYours();
   if (mainView() === "timeline") drawTimeline();
   else drawList();
   if (place().open) setText(byId("panel-title"), drawThread());
@@ -101,19 +127,39 @@ function onMove() {
 }
 
 /** What the board and the notifications depend on. */
-const states = () => known.agents.map(({ name, state }) => `${name} ${state}`).join();
+const states = () => known.agents.map(({ name, state, silent }) => `${name} ${state} ${silent}`).join();
+
+async function refreshPresence() {
+  const before = states();
+  try {
+    await loadAgents();
+  } catch (error) {
+    return showTrouble(error);
+  }
+
+  if (states() === before) keepingPointer(drawRoster);
+  else await refreshSoon();
+}
 
 async function pollPresence() {
-  const before = states();
-  if (!isLive || !byId("trouble").hidden) await refreshSoon();
-  else await loadAgents().then(() => (states() === before ? drawRoster() : refreshSoon()), showTrouble);
+  const isInTouch = isLive && byId("trouble").hidden;
+  if (isInTouch) await refreshPresence();
+  else await refreshSoon();
   setTimeout(pollPresence, PRESENCE_POLL);
+}
+
+/** @param {boolean} isConnected */
+function onConnection(isConnected) {
+  isLive = isConnected;
+  setText(byId("connection"), isLive ? "live" : "offline");
+  byId("connection").className = isLive ? "live" : "offline";
 }
 
 takeToken();
 // The panes keep their own positions, in the address.
 history.scrollRestoration = "manual";
 setUpFrame();
+setUpRoster();
 setUpTimeline();
 setUpThread();
 setUpComposer();
@@ -124,12 +170,7 @@ addEventListener("popstate", onMove);
 addEventListener("redraw", draw);
 addEventListener("refetch", refreshSoon);
 document.addEventListener("visibilitychange", refreshSoon);
-listen(refreshSoon, (isConnected) => {
-  isLive = isConnected;
-  setText(byId("connection"), isLive ? "live" : "offline");
-  byId("connection").className = isLive ? "live" : "offline";
-});
+listen(refreshSoon, onConnection);
 onMove();
 setTimeout(pollPresence, PRESENCE_POLL);
-// A TTL runs out with no event.
-setInterval(refreshSoon, 60_000);
+setInterval(refreshSoon, EXPIRY_POLL);

@@ -34,7 +34,29 @@ interface Message {
   retracted: boolean;
   recipients: Recipient[];
   attachments: Attachment[];
-  remarks?: string[];
+}
+
+/** A message that the reader has sent. `outcome` is what `msg send` prints of its recipients. */
+interface Sent extends Message {
+  outcome: string;
+  remarks: string[];
+  duplicate: boolean;
+}
+
+/** What a change to a task, or a handover, came to. */
+interface Outcome {
+  outcome?: string | null;
+  remarks: string[];
+}
+
+/** What a handover would move. */
+interface Handover {
+  requests: string[];
+  offers: string[];
+  assigned: string[];
+  mail: string[];
+  reservations: string[];
+  titles: Record<string, string>;
 }
 
 interface Attachment {
@@ -57,12 +79,19 @@ interface Thread {
   last: Message;
 }
 
+type TaskAction = "retry" | "reassign" | "cancel";
+
 interface Task {
   id: string;
   task: string | null;
   from: string;
   to: string[];
+  owner: string;
   holder: string | null;
+  holders: string[];
+  assignees: string;
+  actions: TaskAction[];
+  version: string;
   state: "waiting" | "ready" | "working" | "stuck" | "done" | "failed" | "cancelled";
   summary: string;
   why: string | null;
@@ -80,6 +109,9 @@ interface Task {
 interface Agent {
   name: string;
   state: string;
+  tone: "good" | "notable" | "bad" | "absent";
+  qualifiers: string[];
+  silent: boolean;
   live: boolean | null;
   remote: boolean;
   as_of: string | null;
@@ -131,9 +163,19 @@ interface Place {
 
 interface Draft {
   values: Record<string, string>;
-  /** The message as it was last sent off, with no word yet that it arrived, and the key that it had. */
-  tried?: { text: string; key: string };
+  attempt?: Attempt;
 }
+
+/** A send of a draft that has had no answer, or whose message differs from the draft. */
+interface Attempt {
+  key: string;
+  /** The draft as it was sent. */
+  values: Draft["values"];
+  /** The words that tell of its arrival, once that is known. */
+  arrived?: string;
+}
+
+type TagTone = "" | "warn" | "bad" | "good" | "name";
 
 /** Something that waits on the person. `open` is its message, if it has one. */
 interface Need {

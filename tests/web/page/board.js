@@ -21,7 +21,7 @@ test("the board is the first view, with each task in its part, its holder, and t
   const { project, page, see, show } = await visit(t, prepare, { view });
   assert.equal(await page.evaluate(() => location.hash), "");
   const parts =
-    /Needs you.*Which port.*Stuck.*Do T5.*In progress.*T3lead → bob.*Waiting.*waits for T3.*Failed.*No disk.*Done.*4e1c9a2/;
+    /Needs you.*Which port.*Failed.*No disk.*Stuck.*Do T5.*In progress.*T3lead → bob.*Waiting.*waits for T3.*Done.*4e1c9a2/;
   await see("#list", parts).waitFor();
   const [t1, t3, t4] = await Promise.all(["T1", "T3", "T4"].map((label) => see(".node", label).boundingBox()));
   assert.ok(t1.x + t1.width < t3.x && t3.x + t3.width < t4.x);
@@ -36,7 +36,7 @@ test("the board is the first view, with each task in its part, its holder, and t
   await see(".arrow", /T4openDo T4/).waitFor();
 });
 
-test("the person assigns, hands over and retracts", async (t) => {
+test("the person assigns a task to one of several, after another and with a due time", async (t) => {
   const prepare = (project) => project.as("lead", "assign", "bob", "Schema", "--task", "T1");
   const { project, page, see, button } = await visit(t, prepare, { view });
   const task = (label) => project.msg("board").find((it) => it.task === label);
@@ -49,27 +49,6 @@ test("the person assigns, hands over and retracts", async (t) => {
   await see(".task.waiting", "one of alice, bob").waitFor();
   const { from, one, after } = task("T2");
   assert.deepEqual([from, one, after], ["pat", true, [task("T1").id]]);
-
-  page.once("dialog", (dialog) => dialog.accept());
-  assert.equal(await page.getByRole("button", { name: "Retract" }).count(), 1);
-  await button("Retract").click();
-  await see(".task.cancelled", "Add the routes").waitFor();
-
-  await button("Hand over").click();
-  await page.locator("#heir").selectOption("alice");
-  await see("#handover button", "Hand over").click();
-  await see("#toast", "Moved 1 task to alice").waitFor();
-  await see(".task", /lead → alice.*Schema/).waitFor();
-  assert.equal(task("T1").holder, "alice");
-
-  await button("Assign").click();
-  await page.keyboard.type("bob\nWrite the docs");
-  await page.getByLabel("Label").fill("T3");
-  await page.getByLabel("Due in").fill("2h");
-  await button("Send").click();
-  await see(".task", "Write the docs").waitFor();
-  const minutesUntilDue = (Date.parse(task("T3").due) - Date.parse(task("T3").sent_at)) / 60_000;
-  assert.equal(Math.round(minutesUntilDue), 120);
 });
 
 test("only an agent whose start command is set can be started, and that command is what runs", async (t) => {

@@ -60,7 +60,7 @@ test("a restart of plain msg serve keeps the port, the open thread, and what was
   await see("#trouble").waitFor({ state: "hidden" });
 });
 
-test("a send whose answer was lost arrives once, though it is sent again to another run of the server", async (t) => {
+test("a send whose answer was lost arrives once, and the page learns of it from the next run of the server", async (t) => {
   const { project, server, proxy, page, see, button, bodies } = await visit(t, undefined, { proxy: "http" });
   await button("Write to bob").click();
   await page.keyboard.type("deploy");
@@ -72,10 +72,8 @@ test("a send whose answer was lost arrives once, though it is sent again to anot
   await see("#refusal", "only once").waitFor();
   const next = await project.serve();
   await page.evaluate((hash) => setTimeout(() => (location.hash = hash)), new URL(next.url).hash);
-  await see("#refusal").waitFor({ state: "hidden" });
-  await see(".arrow", "deploy").waitFor();
-  await button("Send").click();
-  await see("#toast", /^Sent to bob$/).waitFor();
+  await see("#toast", "Sent to bob").waitFor();
+  assert.equal(await page.locator("#body").inputValue(), "");
   assert.deepEqual(bodies("bob"), ["deploy"]);
 
   await button("Write to bob").click();

@@ -13,8 +13,13 @@ after(() => browser.close());
  * A project with alice and bob, its server, and the page once it is live. The test fails on any error in the page.
  * `proxy` is the scheme of a proxy to go through. Other options are the browser's.
  */
-export async function visit(t, prepare = () => {}, { view = "Timeline", proxy: scheme, ...options } = {}) {
+export async function visit(
+  t,
+  prepare = () => {},
+  { view = "Timeline", proxy: scheme, movableClock, ...options } = {},
+) {
   const project = new Project("alice", "bob");
+  if (movableClock) project.useMovableClock();
   const context = await browser.newContext({ viewport: { width: 1400, height: 800 }, ...options });
   const faults = [];
   let proxy;

@@ -1,5 +1,7 @@
 // Talking to the server. Addresses are relative, since a proxy may serve the page over HTTPS, or under a path.
 
+import { token } from "./project.js";
+
 /** A request that has had no answer by now is given up. */
 const PATIENCE = 60_000;
 const PING_EVERY = 2000;
@@ -17,11 +19,6 @@ export class Problem extends Error {
 
 /** @param {unknown} error @param {...string} codes @returns {error is Problem} */
 export const isProblem = (error, ...codes) => error instanceof Problem && codes.includes(error.code);
-
-/** Unlike a cookie, this is not sent to other servers on this machine. @param {string} given */
-export const keepToken = (given) => localStorage.setItem("token", given.replace(/\W/g, ""));
-
-const token = () => localStorage.getItem("token") ?? "";
 
 /** @param {QueryValues} values */
 export function query(values) {

@@ -1,6 +1,7 @@
 // What the page knows, and where the reader is. The address holds the latter, so Back and reload work.
 
-import { keepToken, query } from "./api.js";
+import { query } from "./api.js";
+import { keepToken, readStored, store } from "./project.js";
 
 export const known = {
   /** @type {Me} */
@@ -37,7 +38,7 @@ export function note(change, replace = true) {
   if (hash !== location.hash.slice(1)) {
     history[replace ? "replaceState" : "pushState"](null, "", hash ? `#${hash}` : location.pathname);
   }
-  localStorage.setItem("place", hash);
+  store("place", hash);
 }
 
 /** @param {Partial<Place>} change */
@@ -64,7 +65,7 @@ export function takeToken() {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
   if (given) {
     keepToken(given);
-    history.replaceState(null, "", `#${localStorage.getItem("place") ?? ""}`);
+    history.replaceState(null, "", `#${readStored("place") ?? ""}`);
   }
   note({});
   return Boolean(given);

@@ -80,10 +80,6 @@ export const isOpen = (task) => !["done", "failed", "cancelled"].includes(task.s
 /** @param {Pick<Task, "id" | "task">} task */
 export const taskName = ({ id, task }) => visible(task ?? id.slice(0, 8));
 
-/** Who has a task, or whom it is for. @param {Task} task */
-export const holderOf = ({ holder, one, to }) =>
-  holder && (one || to.length === 1 || !to.includes(holder)) ? holder : `${one ? "one of " : ""}${list(to)}`;
-
 /** @param {number} bytes */
 export const size = (bytes) =>
   bytes < 1e3 ? `${bytes} B` : bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;

@@ -1,24 +1,50 @@
 // What has been typed and not sent. The browser keeps it across tabs, reloads and runs of the server.
 
-import { toast } from "./widgets.js";
+import { readStored, removeStored, store } from "../core/project.js";
+import { complain } from "./widgets.js";
 
-/** Those that the browser had no room for. @type {Map<string, Draft>} */
+/**
+ * The drafts that the browser had no room for.
+ * @type {Map<string, Draft>}
+ */
 const unsaved = new Map();
 
-/** The name of the draft that belongs to a place. It needs nothing from the server. @param {Partial<Place>} place */
-export const draftName = ({ open, write }) => `draft ${open ? `reply ${open}` : write || "new"}`;
+/**
+ * The name of the draft that belongs to a place. It needs nothing from the server.
+ * @param {Partial<Place>} place
+ */
+export function draftName({ open, write }) {
+  if (open) return `draft reply ${open}`;
+  return `draft ${write || "new"}`;
+}
 
-/** @param {string} name @returns {Draft | undefined} */
-export const readDraft = (name) => unsaved.get(name) ?? JSON.parse(localStorage.getItem(name) ?? "null") ?? undefined;
+/**
+ * @param {string} name
+ * @returns {Draft | undefined}
+ */
+export function readDraft(name) {
+  if (unsaved.has(name)) return unsaved.get(name);
 
-/** @param {string} name @param {Draft | undefined} draft */
+  const text = readStored(name);
+  return text ? JSON.parse(text) : undefined;
+}
+
+/**
+ * @param {string} name
+ * @param {Draft} draft
+ */
 export function keepDraft(name, draft) {
-  unsaved.delete(name);
-  if (!draft) return localStorage.removeItem(name);
   try {
-    localStorage.setItem(name, JSON.stringify(draft));
+    store(name, JSON.stringify(draft));
+    unsaved.delete(name);
   } catch {
     unsaved.set(name, draft);
-    toast("The browser has no room for this draft, so a reload would lose it", true);
+    complain("The browser has no room for this draft, so a reload would lose it");
   }
+}
+
+/** @param {string} name */
+export function removeDraft(name) {
+  unsaved.delete(name);
+  removeStored(name);
 }

@@ -2,7 +2,7 @@
 
 import { byId } from "../core/dom.js";
 import { go, known } from "../core/state.js";
-import { toast } from "./widgets.js";
+import { complain } from "./widgets.js";
 import { visible } from "../core/words.js";
 
 /** A burst gives this many notifications. The tab's title has the count. */
@@ -20,7 +20,7 @@ export function setUpNotifying() {
     const wantsOn = !isOn();
     localStorage.setItem("notify", wantsOn ? "on" : "");
     if (wantsOn) await window.Notification?.requestPermission();
-    if (wantsOn && !isOn()) toast("The browser does not let this page notify you; its settings can allow that", true);
+    if (wantsOn && !isOn()) complain("The browser does not let this page notify you; its settings can allow that");
     button.ariaPressed = String(isOn());
   };
 }

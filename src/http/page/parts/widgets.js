@@ -42,7 +42,7 @@ export function updateTimes() {
 /** @param {string} label @param {() => unknown} click */
 export const action = (label, click) => h("button", { class: "quiet", click }, label);
 
-/** @param {string} text @param {"" | "warn" | "bad" | "good" | "name"} tone */
+/** @param {string} text @param {TagTone} tone */
 export const tag = (text, tone = "") => h("span", { class: `tag ${tone}` }, text);
 
 /** What sets a message apart from a plain note. @param {Message} message @param {boolean} isAnswer Whether it closed a request. */
@@ -111,19 +111,32 @@ export function explain(error) {
   return visible([message.charAt(0).toUpperCase() + message.slice(1), ...useful].join("; "));
 }
 
+/** For how many milliseconds a toast stays: one line, or one that takes longer to read. */
+const SHORT_TOAST = 4000;
+const LONG_TOAST = 10_000;
+
 let toastTimer = 0;
 
-/** @param {string} text */
-export function toast(text, isBad = false) {
+/**
+ * @param {string} text
+ * @param {"success" | "failure"} kind
+ */
+function toast(text, kind) {
   const element = byId("toast");
   element.textContent = text;
-  element.className = isBad ? "shown bad" : "shown";
+  element.className = `shown ${kind}`;
+
+  const isBrief = kind === "success" && !text.includes("\n");
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => element.classList.remove("shown"), isBad ? 10_000 : 3000);
+  toastTimer = setTimeout(() => element.classList.remove("shown"), isBrief ? SHORT_TOAST : LONG_TOAST);
 }
 
-/** Says what was done, and what did not go as it should. @param {string} text @param {string[]} remarks */
-export const report = (text, remarks = []) => toast(visible([text, ...remarks].join("; ")), remarks.length > 0);
+/**
+ * Says what was done. The notes follow it, as they do on the command line, and make it no failure.
+ * @param {string} text
+ * @param {string[]} notes
+ */
+export const report = (text, notes = []) => toast(visible([text, ...notes].join("\n")), "success");
 
-/** @param {unknown} error */
-export const complain = (error) => toast(explain(error), true);
+/** @param {unknown} error An error, or the words for one. */
+export const complain = (error) => toast(explain(error), "failure");

@@ -1,96 +1,196 @@
-// Every task, by where it stands, as `msg board` has them.
+// Every task, by where it stands. The totals come first, then what needs the person, then what went wrong.
 
-import { canStart, handOver, retract, start } from "../parts/actions.js";
 import { get } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h, reconcile } from "../core/dom.js";
+import { go, place, redraw, refetch } from "../core/state.js";
+import { count, isOpen } from "../core/words.js";
+import { card, partOf } from "../parts/card.js";
 import { graphParts } from "../parts/graph.js";
-import { go, known, place, redraw } from "../core/state.js";
-import { action, emptiness, section, showMore, tag, when, who } from "../parts/widgets.js";
-import { holderOf, isOpen, list, shortTime, taskName, visible } from "../core/words.js";
+import { asked, haltedAgentRow, haltedAgents, news } from "../parts/needs.js";
+import { row } from "../parts/rows.js";
+import { action, emptiness, section, showMore, tag } from "../parts/widgets.js";
 
-const AT_FIRST = 30;
+/** How many cards each part shows at first, and how many more each click adds. */
+const FIRST_CARDS = 30;
+const FURTHER_CARDS = 60;
 
-const PARTS = Object.entries({
-  yours: "Needs you",
-  stuck: "Stuck",
-  working: "In progress",
-  ready: "Ready",
-  waiting: "Waiting",
-  failed: "Failed",
-  done: "Done",
-  cancelled: "Cancelled",
-});
+/** How many messages the board shows, of those that need the person and are no task. */
+const MOST_MESSAGES = 3;
 
-/** Oldest first. @type {Task[] | undefined} */
+/** @typedef {{name: string, title: string, tone: TagTone}} Section */
+
+/** @type {Section} */
+const YOURS = { name: "yours", title: "Needs you", tone: "warn" };
+
+/** @type {Section[]} */
+const ABOVE_GRAPH = [
+  { name: "failed", title: "Failed", tone: "bad" },
+  { name: "stuck", title: "Stuck", tone: "bad" },
+];
+
+/** @type {Section[]} */
+const BELOW_GRAPH = [
+  { name: "working", title: "In progress", tone: "name" },
+  { name: "checking", title: "Being checked", tone: "name" },
+  { name: "ready", title: "Ready", tone: "" },
+  { name: "waiting", title: "Waiting", tone: "" },
+  { name: "done", title: "Done", tone: "good" },
+  { name: "cancelled", title: "Cancelled", tone: "" },
+];
+
+/** How far back the ended tasks can go. Each value is a `since` of the API. */
+const LOOKBACKS = [
+  { since: "24h", label: "Last day" },
+  { since: "3d", label: "Last 3 days" },
+  { since: "7d", label: "Last week" },
+  { since: "30d", label: "Last 30 days" },
+  { since: "1970-01-02", label: "All time" },
+];
+
+const lookback = () => sessionStorage.getItem("lookback") ?? "24h";
+
+/**
+ * Oldest first.
+ * @type {Task[] | undefined}
+ */
 let tasks;
-/** How many of each part are shown, where the reader has asked for more. @type {Map<string, number>} */
+
+/**
+ * How many cards a part shows, where the reader has asked for more.
+ * @type {Map<string, number>}
+ */
 const lengths = new Map();
 
 export async function loadBoard() {
+  const since = lookback();
   /** @type {Page<Task>} */
-  const { items } = await get("board");
-  tasks = items;
+  const { items } = await get("board", { format: "card", since });
+  if (since === lookback()) tasks = items;
 }
 
-/** @param {string} anchor The task that the reader is at. @returns {Part[] | undefined} */
+/**
+ * @param {string} anchor The task that the reader is at.
+ * @returns {Part[] | undefined} Nothing, while the board has yet to come.
+ */
 export function boardParts(anchor) {
   if (!tasks) return undefined;
-  const { agent } = place();
-  const byId = new Map(tasks.map((task) => [task.id, task]));
-  const shown = tasks.filter((task) => !agent || [task.from, task.holder, ...task.to].includes(agent));
-  if (!shown.length) return [emptiness("No task is open, and none has ended in the last day.")];
-  const [yours = [], ...others] = PARTS.map(([part, title]) => {
-    const all = shown.filter((task) => (task.needs_you ? "yours" : task.state) === part);
-    // Of open tasks the oldest matter most, and of ended ones the latest.
-    if (!all.some(isOpen)) all.sort((a, b) => b.since.localeCompare(a.since));
-    const toAnchor = all.findIndex((task) => task.id === anchor);
-    if (toAnchor >= (lengths.get(part) ?? AT_FIRST)) lengths.set(part, toAnchor + AT_FIRST);
-    const length = lengths.get(part) ?? AT_FIRST;
-    const extend = async () => {
-      lengths.set(part, length + 2 * AT_FIRST);
-      redraw();
-    };
-    const more = all.length > length ? [showMore(`more ${part}`, length, "Show more", extend)] : [];
-    return section(title, [...all.slice(0, length).map((task) => card(task, byId)), ...more], all.length);
-  });
-  return [...yours, ...section("Order of work", graphParts(shown)), ...others.flat()];
+
+  const tasksById = new Map(tasks.map((task) => [task.id, task]));
+  const shown = tasks.filter(isOfChosenAgent);
+  const agents = haltedAgents().filter((agent) => isChosen([agent.name]));
+  const messages = messagesForPerson();
+  const otherNeeds = agents.length + messages.length;
+
+  /** @param {Section} part */
+  const cardsOf = (part) => cards(part, membersOf(part, shown), tasksById, anchor);
+  /** @param {Section} part */
+  const sectionOf = (part) => section(part.title, cardsOf(part), membersOf(part, shown).length);
+
+  const yours = [...agents.map(haltedAgentRow), ...cardsOf(YOURS), ...messageRows(messages)];
+  return [
+    totals(shown, otherNeeds),
+    ...section(YOURS.title, yours, membersOf(YOURS, shown).length + otherNeeds),
+    ...ABOVE_GRAPH.flatMap(sectionOf),
+    ...section("Order of work", graphParts(shown, tasksById)),
+    ...BELOW_GRAPH.flatMap(sectionOf),
+    ...(shown.length ? [] : [emptiness("No task is open, and none has ended in that time.")]),
+  ];
 }
 
-/** @param {Task} task @param {Map<string, Task>} byId @returns {Part} */
-function card(task, byId) {
-  const { id, holder, why, due } = task;
-  const isChosen = id === place().open;
-  const waits = task.waits_for.map((id) => taskName(byId.get(id) ?? { id, task: null }));
-  const detail = why ? visible(why) : waits.length > 0 && `waits for ${list(waits, 6)}`;
-  const isHeld = holder !== null && isOpen(task) && !known.me.addresses.includes(holder);
-  const sleeper = isOpen(task) && !waits.length ? (holder ? [holder] : task.to).find(canStart) : undefined;
-  const summary = visible(task.summary);
-  const build = () =>
-    h(
-      "article",
-      { class: `task ${task.needs_you ? "yours" : task.state}`, "data-id": id },
-      h(
-        "button",
-        { class: "item row", tabindex: -1, "aria-current": isChosen && "true", click: () => go({ open: id }) },
-        h(
-          "span",
-          { class: "facts" },
-          task.task && tag(visible(task.task), "name"),
-          h("span", { class: "route" }, `${task.from} → `, holder === holderOf(task) ? who(holder) : holderOf(task)),
-          task.tries > 1 && tag(`try ${task.tries}`, "warn"),
-          due && isOpen(task) && tag(task.overdue ? "overdue" : `due ${shortTime(due)}`, task.overdue ? "bad" : ""),
-          when(task.since),
-        ),
-        h("span", { class: "title", dir: "auto" }, summary),
-        detail && h("span", { class: "detail", dir: "auto" }, detail),
-      ),
-      h(
-        "footer",
-        {},
-        sleeper && action(`Start ${sleeper}`, () => start(sleeper)),
-        isHeld && action("Hand over", () => handOver(holder)),
-        isOpen(task) && task.from === known.me.name && action("Retract", () => retract(id, summary)),
-      ),
-    );
-  return { key: id, stamp: [task, isChosen, detail, sleeper], build };
+/**
+ * Whether the board is narrowed to one of these names, or to none.
+ * @param {(string | null)[]} names
+ */
+function isChosen(names) {
+  const { agent } = place();
+  return !agent || names.includes(agent);
+}
+
+/** @param {Task} task */
+const isOfChosenAgent = (task) => isChosen([task.from, task.owner, task.holder, ...task.holders, ...task.to]);
+
+/** The mail that waits on the person and has no card. */
+function messagesForPerson() {
+  const messages = [...asked().items, ...news()];
+  return messages.filter((message) => message.type !== "request" && isChosen([message.from]));
+}
+
+/** @param {Message[]} messages */
+function messageRows(messages) {
+  const rows = messages.slice(0, MOST_MESSAGES).map((message) => row(message));
+
+  const rest = messages.length - rows.length;
+  if (rest > 0) {
+    const label = `and ${count(rest, "more message")}`;
+    rows.push({ key: label, build: () => action(label, () => go({ view: "waiting" })) });
+  }
+  return rows;
+}
+
+/**
+ * The tasks of one part. Of ended tasks the latest matter most. Of open tasks the oldest do, and one
+ * that is stuck by itself matters more than one that only comes after it.
+ * @param {Section} part
+ * @param {Task[]} tasks
+ */
+function membersOf(part, tasks) {
+  const members = tasks.filter((task) => partOf(task) === part.name);
+  if (!members.some(isOpen)) return members.sort((a, b) => b.since.localeCompare(a.since));
+
+  const unhindered = members.filter((task) => !task.waits_for.length);
+  const waiting = members.filter((task) => task.waits_for.length);
+  return [...unhindered, ...waiting];
+}
+
+/**
+ * @param {Section} part
+ * @param {Task[]} members
+ * @param {Map<string, Task>} tasksById
+ * @param {string} anchor
+ */
+function cards(part, members, tasksById, anchor) {
+  let length = lengths.get(part.name) ?? FIRST_CARDS;
+  const anchorIndex = members.findIndex((task) => task.id === anchor);
+  if (anchorIndex >= length) {
+    length = anchorIndex + FIRST_CARDS;
+    lengths.set(part.name, length);
+  }
+
+  async function extend() {
+    lengths.set(part.name, length + FURTHER_CARDS);
+    redraw();
+  }
+  const parts = members.slice(0, length).map((task) => card(task, tasksById));
+  if (members.length > length) parts.push(showMore(`more ${part.name}`, length, "Show more", extend));
+  return parts;
+}
+
+/**
+ * @param {Task[]} tasks
+ * @param {number} otherNeeds How many agents and messages need the person.
+ * @returns {Part}
+ */
+function totals(tasks, otherNeeds) {
+  /** @type {Part[]} */
+  const parts = [];
+  for (const part of [YOURS, ...ABOVE_GRAPH, ...BELOW_GRAPH]) {
+    const number = membersOf(part, tasks).length + (part === YOURS ? otherNeeds : 0);
+    const words = part === YOURS ? "for you" : part.title.toLowerCase();
+    if (number > 0) parts.push({ key: part.name, stamp: number, build: () => tag(`${number} ${words}`, part.tone) });
+  }
+  parts.push({ key: "lookback", build: lookbackMenu });
+
+  return { key: "totals", build: () => h("div", { id: "totals" }), update: (element) => reconcile(element, parts) };
+}
+
+function lookbackMenu() {
+  const options = LOOKBACKS.map(({ since, label }) => h("option", { value: since }, label));
+  const menu = h("select", { id: "lookback", "aria-label": "Show the tasks that ended in", change }, ...options);
+  menu.value = lookback();
+
+  function change() {
+    sessionStorage.setItem("lookback", menu.value);
+    refetch();
+  }
+  return menu;
 }

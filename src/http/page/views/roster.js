@@ -1,109 +1,174 @@
-// Everyone, with what they are doing.
+// Everyone, with what they are doing. The words for an agent's state are those of `msg who`.
 
-import { canStart, signal, start } from "../parts/actions.js";
-import { write } from "./composer.js";
 import { byId, h, reconcile } from "../core/dom.js";
 import { go, known, place } from "../core/state.js";
-import { age, emptiness, hue, section, tag, who } from "../parts/widgets.js";
 import { visible } from "../core/words.js";
+import { canStart, signal, start } from "../parts/actions.js";
+import { askToHandOver } from "../parts/steering.js";
+import { age, emptiness, hue, section, tag, who } from "../parts/widgets.js";
+import { write } from "./composer.js";
 
 const MOST_RESERVATIONS = 3;
 
-/** The signal that would change something for an agent. One that is blocked or gone may be paused too. @param {Agent} agent */
-const signalFor = (agent) => (agent.paused ? "resume" : agent.live ? "pause" : undefined);
-
-/** Pause and resume each keep a place of their own, so that a second click never undoes the first. */
-const SIGNALS = /** @type {const} */ (["pause", "resume"]);
-
-/** The linked project that it is in. @param {Agent} agent */
-const projectOf = (agent) => agent.name.split("@")[1];
-
-/** @param {Agent} agent */
-const placeOf = (agent) => (projectOf(agent) ? `Project ${projectOf(agent)}` : `On ${visible(agent.machine)}`);
+export function setUpRoster() {
+  // Both always apply, since an agent that is not listed may be started, or may be paused without having said so.
+  byId("pause-all").onclick = () => signal("all", "pause");
+  byId("resume-all").onclick = () => signal("all", "resume");
+}
 
 export function drawRoster() {
   const agents = known.agents.filter((agent) => !known.me.addresses.includes(agent.name));
-  const chosen = place().agent;
-  /** @type {(agent: Agent) => Part} */
-  const part = (agent) => ({
-    key: agent.name,
-    // A working agent is seen all the time, and that alone must not rebuild what is under the pointer.
-    stamp: [
-      { ...agent, last_seen: agent.state === "working" || agent.last_seen },
-      agent.name === chosen,
-      canStart(agent.name),
-    ],
-    build: () => card(agent, agent.name === chosen),
-  });
-  const [here, elsewhere] = [agents.filter((it) => !it.remote), agents.filter((it) => it.remote)];
-  const places = [...new Set(elsewhere.map(placeOf))].sort();
-  const parts = [
-    ...here.map(part),
-    ...places.flatMap((title) => section(title, elsewhere.filter((it) => placeOf(it) === title).map(part))),
-  ];
-  reconcile(byId("agents"), parts.length ? parts : [emptiness("Nobody has joined. Start an agent in this project.")]);
-  // Both always apply, since an agent that is not listed may be started, or may be paused without having said so.
-  for (const kind of SIGNALS) byId(`${kind}-all`).onclick = () => signal("all", kind);
+  const parts = agents.filter((agent) => !agent.remote).map(card);
+
+  const elsewhere = agents.filter((agent) => agent.remote);
+  const titles = [...new Set(elsewhere.map(whereaboutsOf))].sort();
+  for (const title of titles) {
+    const members = elsewhere.filter((agent) => whereaboutsOf(agent) === title);
+    parts.push(...section(title, members.map(card)));
+  }
+
+  if (!parts.length) parts.push(emptiness("Nobody has joined. Start an agent in this project."));
+  reconcile(byId("agents"), parts);
 }
 
-/** @param {Agent} agent @param {"pause" | "resume"} kind */
-function signalButton(agent, kind) {
-  const applies = signalFor(agent) === kind;
-  const click = () => applies && signal(agent.name, kind);
-  const label = `${kind} ${agent.name}`;
-  return h("button", { class: "quiet", "aria-label": label, "aria-disabled": String(!applies), click }, kind);
+/** @param {Agent} agent */
+const linkedProjectOf = (agent) => agent.name.split("@")[1];
+
+/** @param {Agent} agent */
+function whereaboutsOf(agent) {
+  const project = linkedProjectOf(agent);
+  return project ? `Project ${project}` : `On ${visible(agent.machine)}`;
 }
 
-/** @param {Agent} agent @param {boolean} isChosen */
-function card(agent, isChosen) {
-  const { name, state, status, reservations } = agent;
-  const view = () => ["board", "waiting"].find((it) => it === place().view) ?? "timeline";
-  const filter = () => go({ view: view(), agent: isChosen ? "" : name });
+/**
+ * The buttons come before all that can grow, and are built apart from it, so that news of the agent
+ * neither moves them nor takes them away in the middle of a click.
+ * @param {Agent} agent
+ * @returns {Part}
+ */
+function card(agent) {
+  const { name } = agent;
+  const isChosen = name === place().agent;
+  const lastSeen = agent.state === "working" || agent.as_of ? null : agent.last_seen;
+  const stamp = { ...agent, last_seen: lastSeen };
+
+  /** @param {HTMLElement} article */
+  function update(article) {
+    article.classList.toggle("away", !agent.live);
+    reconcile(article, [
+      { key: "header", stamp: [stamp, isChosen], build: () => header(agent, isChosen) },
+      { key: "controls", build: () => h("div", { class: "controls" }), update: (row) => drawControls(row, agent) },
+      { key: "details", stamp, build: () => details(agent, lastSeen) },
+    ]);
+  }
+  return { key: name, build: () => h("article", { class: "agent", "data-name": name, "--hue": hue(name) }), update };
+}
+
+/**
+ * @param {Agent} agent
+ * @param {boolean} isChosen
+ */
+function header(agent, isChosen) {
+  const { name, state } = agent;
   const where = [agent.client, agent.worktree, agent.machine, ...agent.groups].filter(Boolean).join(" · ");
-  const doing = [status?.phase, status?.text].filter(Boolean).join(": ");
-  const rest = reservations.slice(MOST_RESERVATIONS);
+  const click = () => narrowTo(isChosen ? "" : name);
+
   return h(
-    "article",
-    { class: `agent ${agent.live ? "" : "away"}`, "data-name": name, "--hue": hue(name) },
+    "header",
+    {},
+    h("button", { class: "name", "aria-pressed": String(isChosen), title: visible(where), click }, who(name)),
+    h("span", { class: "role" }, agent.role),
+    agent.paused && state !== "paused" && h("span", { class: "state paused notable" }, "paused"),
+    h("span", { class: `state ${state} ${agent.tone}` }, state),
+  );
+}
+
+/** @param {string} agent */
+function narrowTo(agent) {
+  const { view } = place();
+  const canBeNarrowed = view === "board" || view === "waiting";
+  go({ view: canBeNarrowed ? view : "timeline", agent });
+}
+
+/**
+ * Each button keeps its position whether or not it applies, so that a second click never undoes the
+ * first. An agent that is blocked or gone may be paused too.
+ * @param {HTMLElement} row
+ * @param {Agent} agent
+ */
+function drawControls(row, agent) {
+  const { name } = agent;
+  const canPause = Boolean(agent.live) && !agent.paused;
+  const goOn = canStart(name)
+    ? control("start", `Start ${name}`, true, () => start(name))
+    : control("resume", `resume ${name}`, agent.paused, () => signal(name, "resume"));
+
+  reconcile(row, [
+    control("write", `Write to ${name}`, true, () => write(`@${name}`)),
+    control("hand over", `Hand over the work of ${name}`, !linkedProjectOf(agent), () => askToHandOver(name)),
+    control("pause", `pause ${name}`, canPause, () => signal(name, "pause")),
+    goOn,
+  ]);
+}
+
+/**
+ * @param {string} text
+ * @param {string} label What a screen reader says.
+ * @param {boolean} applies
+ * @param {() => unknown} act
+ * @returns {Part}
+ */
+function control(text, label, applies, act) {
+  function click() {
+    if (applies) act();
+  }
+  const attributes = { class: "quiet", "aria-label": label, "aria-disabled": String(!applies), click };
+  return { key: text, stamp: applies, build: () => h("button", attributes, text) };
+}
+
+/**
+ * @param {Agent} agent
+ * @param {string | null} lastSeen
+ */
+function details(agent, lastSeen) {
+  const { status } = agent;
+  const doing = visible([status?.phase, status?.text].filter(Boolean).join(": "));
+  const qualifiers = agent.qualifiers.filter((words) => words !== "paused").join(", ");
+
+  return h(
+    "div",
+    { class: "details" },
+    qualifiers && h("p", { class: `qualifiers ${agent.tone}` }, qualifiers),
+    doing && h("p", { class: "doing", title: doing }, doing),
+    status?.progress !== undefined && progressBar(agent.name, status.progress),
     h(
-      "header",
-      {},
-      h("button", { class: "name", "aria-pressed": String(isChosen), title: visible(where), click: filter }, who(name)),
-      h("span", { class: "role" }, agent.role),
-      agent.paused && state !== "paused" && h("span", { class: "state paused" }, "paused"),
-      h("span", { class: `state ${state}` }, state),
-    ),
-    doing && h("p", { class: "doing", title: visible(doing) }, visible(doing)),
-    status?.progress !== undefined &&
-      h(
-        "p",
-        { class: "progress" },
-        h("progress", { value: status.progress, "aria-label": `Progress of ${name}` }),
-        `${Math.round(status.progress * 100)}%`,
-      ),
-    h(
-      "footer",
-      {},
-      h(
-        "p",
-        {},
-        ...reservations
-          .slice(0, MOST_RESERVATIONS)
-          .map((it) => h("code", { title: `Reserved: ${visible(it)}` }, visible(it))),
-        rest.length > 0 && h("span", { title: visible(rest.join("\n")) }, `+${rest.length}`),
-        agent.pending > 0 && tag(`${agent.pending} unread`, "warn"),
-        agent.owes > 0 && tag(`owes ${agent.owes}`),
-        agent.as_of && h("span", {}, "as of ", age(agent.as_of)),
-        state !== "working" && !agent.as_of && agent.last_seen && h("span", {}, "seen ", age(agent.last_seen)),
-      ),
-      h(
-        "span",
-        {},
-        canStart(name) &&
-          h("button", { class: "quiet", "aria-label": `Start ${name}`, click: () => start(name) }, "start"),
-        h("button", { class: "quiet", "aria-label": `Write to ${name}`, click: () => write(`@${name}`) }, "write"),
-        ...(signalFor(agent) ? SIGNALS.map((kind) => signalButton(agent, kind)) : []),
-      ),
+      "p",
+      { class: "counts" },
+      ...reservationsOf(agent),
+      agent.pending > 0 && tag(`${agent.pending} unread`, "warn"),
+      agent.owes > 0 && tag(`owes ${agent.owes}`),
+      lastSeen && h("span", {}, "seen ", age(lastSeen)),
     ),
   );
+}
+
+/**
+ * @param {string} name
+ * @param {number} value From 0 to 1.
+ */
+function progressBar(name, value) {
+  const bar = h("progress", { value, "aria-label": `Progress of ${name}` });
+  return h("p", { class: "progress" }, bar, `${Math.round(value * 100)}%`);
+}
+
+/** @param {Agent} agent */
+function reservationsOf(agent) {
+  const patterns = agent.reservations.map(visible);
+  const shown = patterns.slice(0, MOST_RESERVATIONS);
+  const rest = patterns.slice(MOST_RESERVATIONS);
+
+  return [
+    ...shown.map((pattern) => h("code", { title: `Reserved: ${pattern}` }, pattern)),
+    rest.length > 0 && h("span", { title: rest.join("\n") }, `+${rest.length}`),
+  ];
 }

@@ -1,0 +1,56 @@
+// The board after a night, on a phone, and the words for how each agent is.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { visit } from "./visit.js";
+
+const DAY = 24 * 60;
+
+test("at 400 px the board opens with totals, what needs the person, and the failure behind stuck work", async (t) => {
+  function prepare(project) {
+    const assign = (label, ...flags) => project.as("lead", "assign", "alice", `Do ${label}`, "--task", label, ...flags);
+    assign("T1");
+    assign("T2", "--after", "T1");
+    assign("T3", "--after", "T2");
+    assign("T4", "--after", "T3");
+    project.as("alice", "reply", "T1", "Built");
+    project.as("alice", "reply", "T2", "Built");
+    project.as("alice", "reply", "T3", "Staging has no disk left", "--failed");
+    project.advanceClock(2 * DAY);
+    project.hook("bob", "SessionStart");
+    project.hook("bob", "Notification", { notification_type: "permission_prompt" });
+  }
+  const options = { view: "Board", movableClock: true, viewport: { width: 400, height: 800 } };
+  const { page, see } = await visit(t, prepare, options);
+
+  await see("#totals", /for you1 failed1 stuck/).waitFor();
+  await see("#list", /Needs you.*bob is waiting for a permission.*Failed.*no disk left.*Stuck.*Do T4/).waitFor();
+  const reason = await see(".task.failed .detail").boundingBox();
+  assert.ok(reason.y + reason.height < 800);
+  assert.deepEqual(await page.locator(".node span").allTextContents(), [
+    "failed: Staging has no disk left",
+    "held up by T3",
+  ]);
+  assert.equal(await page.locator(".task.done").count(), 0);
+
+  await page.locator("#lookback").selectOption("3d");
+  await see("#totals", "2 done").waitFor();
+  await page.reload();
+  await see(".task.done", "Do T1").waitFor();
+  await page.waitForFunction(() => document.querySelector(".node.failed").getBoundingClientRect().right < innerWidth);
+});
+
+test("a hung agent is silent, as in msg who, and the board says that it needs the person", async (t) => {
+  function prepare(project) {
+    project.as("alice", "assign", "bob", "Build it");
+    project.hook("bob", "SessionStart");
+    project.hook("bob", "UserPromptSubmit", { prompt: "go on" });
+  }
+  const { project, page, see } = await visit(t, prepare, { view: "Board", movableClock: true });
+  await see(".agent[data-name=bob] .state.good", "working").waitFor();
+
+  project.advanceClock(40.5);
+  await see(".agent[data-name=bob] .qualifiers", /silent for 4\dm/).waitFor();
+  assert.equal(await page.locator(".agent[data-name=bob] .state.good").count(), 0);
+  await see("#list", /Needs you.*bob owes work, and has gone silent/).waitFor();
+});
