@@ -115,7 +115,6 @@ pub(super) const DEFINITION: Client = Client {
     waker: Some(Waker::Script),
     is_server: None,
     transcript: Some(Transcript {
-        find_proof: claude_transcript::find_proof,
         ends_in_interruption: claude_transcript::ends_in_interruption,
     }),
 };

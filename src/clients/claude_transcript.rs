@@ -131,7 +131,7 @@ fn has_known_format(records: &str) -> bool {
         .any(|record| record.uuid.is_some() && KNOWN_RECORD_KINDS.contains(&record.kind.as_str()))
 }
 
-fn read_range(path: &Path, offset: u64, max_bytes: u64) -> Option<String> {
+pub(super) fn read_range(path: &Path, offset: u64, max_bytes: u64) -> Option<String> {
     // Opening a pipe would wait for ever.
     if !path.is_file() {
         return None;

@@ -12,7 +12,7 @@ use super::command_line::{Invocation, Launch};
 use super::install::Install;
 use super::payload::Payload;
 use crate::model::{
-    HookAnswer, HookCall, HookEvent, Mode, PromptSource, Proof, SessionId, WAKE, WaitsFor,
+    HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId, WAKE, WaitsFor,
 };
 
 /// Reads an environment variable.
@@ -117,8 +117,6 @@ impl Variables {
 
 /// The questions that a client's transcript can answer.
 pub struct Transcript {
-    /// Looks past `offset` for a reply of the model's to a hook's context that contains `mark`.
-    pub find_proof: fn(path: &Path, offset: u64, mark: &str) -> Proof,
     /// Whether the transcript ends with the user pressing Esc.
     pub ends_in_interruption: fn(&Path) -> bool,
 }

@@ -3,8 +3,13 @@
 //! Our hooks go into a file of their own under `.github/hooks`, which VS Code also reads (see
 //! `foreign.rs`). An extension of ours starts the listener, but only under `--experimental`.
 //!
-//! At a prompt the client keeps the context of only one hook. So we leave that event to the user's
-//! hooks, and add the mail at the next, which has the prompt as the model is to get it.
+//! At a prompt and at the finish, the client keeps each member of only one hook's answer. So at a
+//! prompt we leave `additionalContext` and the later `userPromptTransformed` to the user's hooks, and
+//! extend the prompt itself. The client's log of the session shows whether that reached the model. At
+//! the finish only one `reason` can continue the turn, so we give none beside a hook of the user's.
+
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -15,9 +20,13 @@ use super::install::{ANY_VERSION, Install, OwnFile, SandboxPaths, Settings};
 use super::payload::Payload;
 use super::permissions;
 use super::tools::{join_strings, patched_files};
-use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId, WaitsFor};
+use crate::model::{HookAnswer, HookCall, HookEvent, Mode, SessionId, WaitsFor};
+use crate::{files, limits};
 
 pub(super) const SETTINGS_FILE: &str = ".github/hooks/agent-mail.json";
+
+/// The hooks that an administrator has set for the whole machine.
+const POLICY_HOOKS_FOLDER: &str = "/etc/github-copilot/policy.d";
 
 pub static CLIENT: Client = Client {
     name: "copilot",
@@ -56,8 +65,7 @@ pub static CLIENT: Client = Client {
     },
     events: &[
         ("SessionStart", HookEvent::Start),
-        // The payload of this event does not name it, and so is read as a prompt.
-        ("userPromptTransformed", HookEvent::Prompt),
+        ("UserPromptSubmit", HookEvent::Prompt),
         ("PreToolUse", HookEvent::BeforeTool),
         ("PostToolUse", HookEvent::AfterTools),
         ("PostToolUseFailure", HookEvent::AfterTools),
@@ -102,33 +110,23 @@ fn launch_arguments(opening: &Opening) -> Vec<String> {
     opening.with_extra_after(&ours)
 }
 
-fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
+fn refine_call(payload: &Payload, variable: Lookup, call: &mut HookCall) {
     call.hides_notes = true;
     call.is_system_prompt = call.event == HookEvent::Start;
 
-    call.may_continue_turn = call.event == HookEvent::Prompt;
-
-    if let Some(json) = &payload.transformed_prompt {
-        match serde_json::from_str(json.get()) {
-            Ok(prompt) => call.prompt_to_extend = Some(prompt),
-            // Text with half a surrogate pair could not be given back as it is.
-            Err(_) => call.may_lose_answer = true,
-        }
-    }
-
-    // The same event reports errors that do not end the turn, such as a tool's.
-    if call.event == HookEvent::ApiError && !payload.error_context.is("model_call") {
-        call.event = HookEvent::Notification;
-    }
-
+    // A notification spells the session's id in its own way.
     if call.session.is_none() {
         call.session = payload.camel_case_session.get().and_then(SessionId::new);
     }
 
-    if let Some(prompt) = payload.prompt.get()
-        && prompt.starts_with("<system_notification>")
-    {
-        call.prompt = PromptSource::Client;
+    match call.event {
+        HookEvent::Prompt => refine_prompt(payload, variable, call),
+        HookEvent::Stop => call.must_not_continue = has_other_finish_hook(payload, variable),
+        // The same event reports errors that do not end the turn, such as a tool's.
+        HookEvent::ApiError if !payload.error_context.is("model_call") => {
+            call.event = HookEvent::Notification;
+        }
+        _ => {}
     }
 
     // The notification may come after the next tool call has begun, so only its own text is sure.
@@ -147,19 +145,84 @@ fn refine_call(payload: &Payload, _: Lookup, call: &mut HookCall) {
     }
 }
 
+fn refine_prompt(payload: &Payload, variable: Lookup, call: &mut HookCall) {
+    let prompt = payload.prompt.get().unwrap_or_default();
+    // The client's own report, as of a background task, is no prompt that a hook can extend.
+    if prompt.starts_with("<system_notification>") {
+        call.event = HookEvent::Notification;
+        return;
+    }
+
+    // A text that was cut, or had half a surrogate pair, could not be given back as it came.
+    if prompt.len() >= limits::BODY || prompt.contains(char::REPLACEMENT_CHARACTER) {
+        call.may_lose_answer = true;
+    } else {
+        call.prompt_to_extend = Some(prompt.to_owned());
+    }
+
+    call.may_continue_turn = true;
+    if let Some(folder) = user_folder(variable)
+        && let Some(session) = &call.session
+    {
+        let session_folder = folder.join("session-state").join(session.as_str());
+        call.prompt_log = Some(session_folder.join("events.jsonl"));
+    }
+}
+
+fn user_folder(variable: Lookup) -> Option<PathBuf> {
+    match variable("COPILOT_HOME") {
+        Some(folder) => Some(PathBuf::from(folder)),
+        None => Some(Path::new(&variable("HOME")?).join(".copilot")),
+    }
+}
+
+/// Whether the finish has a hook whose `reason` ours could replace. The project's settings and plugins
+/// need no look: their hooks run after ours, and the mail then joins the prompt that they make.
+fn has_other_finish_hook(payload: &Payload, variable: Lookup) -> bool {
+    let mut candidates = hook_files(Path::new(POLICY_HOOKS_FOLDER));
+    if let Some(folder) = user_folder(variable) {
+        candidates.extend(hook_files(&folder.join("hooks")));
+        candidates.push(folder.join("settings.json"));
+    }
+    if let Some(project) = variable("COPILOT_PROJECT_DIR")
+        .as_deref()
+        .or(payload.cwd.get())
+    {
+        candidates.extend(hook_files(&Path::new(project).join(".github/hooks")));
+    }
+
+    candidates
+        .iter()
+        .any(|path| !path.ends_with(SETTINGS_FILE) && names_finish_event(path))
+}
+
+fn hook_files(folder: &Path) -> Vec<PathBuf> {
+    let names = files::list(folder).unwrap_or_default();
+    let json_names = names.iter().filter(|name| name.ends_with(".json"));
+    json_names.map(|name| folder.join(name)).collect()
+}
+
+fn names_finish_event(path: &Path) -> bool {
+    // Reading a pipe would wait for ever.
+    if !path.is_file() {
+        return false;
+    }
+    let text = fs::read_to_string(path).unwrap_or_default();
+    text.contains("\"Stop\"") || text.contains("\"agentStop\"")
+}
+
 fn extract_tool_output(payload: &Value) -> String {
     join_strings(&payload["tool_result"])
 }
 
 fn render(answer: &HookAnswer, event_name: &str, call: &HookCall) -> Value {
-    if let Some(prompt) = &call.prompt_to_extend {
-        let context = answer.context.trim_end();
-        if context.is_empty() {
-            return json!({});
-        }
+    let context = answer.context.trim_end();
+    if let Some(prompt) = &call.prompt_to_extend
+        && !context.is_empty()
+    {
         // The client puts a hook's context in the same frame.
         let extended = format!("{prompt}\n\n<system_reminder>\n{context}\n</system_reminder>");
-        return json!({ "modifiedTransformedPrompt": extended });
+        return json!({ "modifiedPrompt": extended });
     }
 
     let mut output = DIALECT.render(answer, event_name, call.event);

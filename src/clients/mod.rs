@@ -9,7 +9,7 @@
 //! | `client`, `install`, `command_line`, `version` | the types that describe a client |
 //! | `payload`, `tools` | reading a hook's input |
 //! | `dialect` | writing a hook's answer |
-//! | `claude_transcript` | reading Claude Code's transcript |
+//! | `claude_transcript`, `copilot_log` | reading what a client has recorded of a session |
 //! | `sandbox_profile` | editing Codex's sandbox settings |
 //! | `settings_watch` | making a live Claude Code session read its settings again |
 //! | `permissions` | what a started agent may do, in each client's terms |
@@ -26,6 +26,7 @@ mod client;
 mod codex;
 mod command_line;
 mod copilot;
+mod copilot_log;
 mod dialect;
 mod foreign;
 mod gemini;
@@ -41,7 +42,7 @@ mod sockets;
 mod tools;
 mod version;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -53,7 +54,7 @@ pub use sockets::wake;
 pub use version::{Version, version_in};
 
 use crate::error::ErrorKind;
-use crate::model::HookCall;
+use crate::model::{HookCall, Proof};
 use crate::text;
 
 pub static CLIENTS: [&Client; 8] = [
@@ -86,6 +87,15 @@ pub fn call(client: &'static Client, payload: Payload, variable: Lookup) -> Opti
         call.yields_to = callers_settings.map(PathBuf::from);
     }
     Some(call)
+}
+
+/// What a client's record of a session says of a hook's output that contains `mark`. `offset` is the
+/// size that the file had at the time. The file may be any client's, so each format is tried.
+pub fn find_proof(path: &Path, offset: u64, mark: &str) -> Proof {
+    match copilot_log::find_proof(path, offset, mark) {
+        Proof::Unknown => claude_transcript::find_proof(path, offset, mark),
+        proof => proof,
+    }
 }
 
 /// Finds a client by its name, in any letter case.

@@ -49,9 +49,6 @@ pub struct Payload {
     pub submitted_prompt: Text,
 
     pub error_context: Text,
-    /// This text is given back to the client, so it is kept whole.
-    #[serde(rename = "transformedPrompt")]
-    pub transformed_prompt: Option<Box<RawValue>>,
 
     // Only our own scripts send these four members.
     pub joins_turn: bool,

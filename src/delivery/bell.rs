@@ -97,6 +97,7 @@ fn pay_for_wake<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> R
     let activity = hook.activity();
 
     inbox.apply_pauses()?;
+    inbox.hold_back_missed();
     if inbox.state.owed.has_step_due(timer) {
         inbox.review_owed(timer)?;
     }

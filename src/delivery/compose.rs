@@ -285,6 +285,7 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         let would_replace_result =
             hook.mode() != Mode::Attended && !hook.cx.settings().wake_unattended;
         let client_allows_it = hook.request.client.at_finish != AtFinish::Waits
+            && !hook.request.call.must_not_continue
             && self.inbox.state.wake.may_continue();
         if would_replace_result || !client_allows_it {
             self.inbox.state.wake.record_ended_turn();

@@ -16,7 +16,7 @@ use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::inbox;
 use crate::model::{Activity, HookAnswer, HookEvent};
 use crate::session::naming::update_session;
-use crate::session::{inbox_state, record_person_prompt};
+use crate::session::{inbox_state, pause, record_person_prompt};
 use crate::store::{Job, Lock};
 use crate::tasks::{advance, last_words};
 use crate::text;
@@ -74,7 +74,11 @@ fn is_quiet(hook: &Hook<impl MaybeDatabase>) -> Result<bool> {
     if has_something_to_say || hook.is_our_wake() || hook.may_have_mail() {
         return Ok(false);
     }
-    Ok(inbox_state(hook.cx, &hook.name)?.is_quiet())
+    let state = inbox_state(hook.cx, &hook.name)?;
+    Ok(
+        state.is_quiet()
+            && pause::due_standing_signal(hook.cx, &hook.name, &state.pause)?.is_none(),
+    )
 }
 
 /// For an answer that may not reach the model. It shows no mail, and marks none.

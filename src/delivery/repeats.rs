@@ -11,10 +11,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::call::Hook;
-use crate::clients::CLIENTS;
+use crate::clients;
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::files;
-use crate::inbox::OpenInbox;
+use crate::inbox::{OpenInbox, receipts};
 use crate::model::{
     Activity, Author, HookEvent, Id, Message, MessageType, Name, Proof, SessionId, Status,
 };
@@ -51,7 +51,7 @@ pub fn record_printed<C: MaybeDatabase>(
     let messages = repeats.chain(first_showings).collect();
 
     let mut output = HookOutput::new(messages, call, &session.id, inbox.now);
-    if let Some(transcript) = &call.transcript {
+    if let Some(transcript) = call.transcript.as_ref().or(call.prompt_log.as_ref()) {
         output.transcript = Some(transcript.clone());
         output.offset = files::size(transcript);
     }
@@ -115,6 +115,7 @@ pub fn find_repeats<C: MaybeDatabase>(
     };
     let unconfirmed = &mut inbox.state.unconfirmed;
     unconfirmed.review(hook.request.call, &session.id, inbox.now, find_proof);
+    inbox.hold_back_missed();
 
     match find_repeats_in_index(hook, &session.id, inbox) {
         Ok(repeats) => Ok(repeats),
@@ -134,7 +135,18 @@ fn find_repeats_in_index<C: MaybeDatabase>(
     inbox: &mut OpenInbox<C>,
 ) -> Result<Vec<Message>> {
     review_command_output(hook, session, inbox)?;
+    put_back_in_inbox(hook, inbox)?;
     load_missed(hook, inbox)
+}
+
+/// Takes back the receipts of the mail whose repeats are used up. Its sender then reads that it is
+/// pending, and any reader of the name can get it, on any machine.
+fn put_back_in_inbox<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<()> {
+    for id in inbox.state.unconfirmed.to_put_back() {
+        receipts::take_back(hook.caller.with_database()?, &hook.name, &id)?;
+        inbox.state.unconfirmed.hold_back(id);
+    }
+    Ok(())
 }
 
 /// Checks the mail that commands have printed. What the tools' results hold whole goes on to wait
@@ -180,7 +192,10 @@ fn load_missed<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Re
     }
 
     let cx = hook.caller.with_database()?;
-    let mut missed = cx.db.messages()?.messages(missed_ids)?;
+    let mut missed = Vec::new();
+    for id in &missed_ids {
+        missed.extend(cx.db.messages()?.message_for(id, Some(&hook.name))?);
+    }
     missed.retain(|message| !message.retracted && !is_dealt_with(message, &hook.name));
     // A message that is still in the inbox was never printed, and comes as new mail.
     missed.retain(|message| !inbox.has(&message.id));
@@ -218,18 +233,9 @@ fn find_proof(output: &HookOutput, is_last_chance: bool) -> Proof {
     proof
 }
 
-/// Every client's reader is tried, since the output may be that of an earlier session in another
-/// client.
 fn read_proof(transcript: &Path, output: &HookOutput) -> Proof {
-    let Some(first_message) = output.messages.first() else {
-        return Proof::Unknown;
-    };
-    let mark = first_message.id.short();
-
-    CLIENTS
-        .iter()
-        .filter_map(|client| client.transcript.as_ref())
-        .map(|reader| (reader.find_proof)(transcript, output.offset, mark))
-        .find(|proof| *proof != Proof::Unknown)
-        .unwrap_or(Proof::Unknown)
+    match output.messages.first() {
+        Some(message) => clients::find_proof(transcript, output.offset, message.id.short()),
+        None => Proof::Unknown,
+    }
 }

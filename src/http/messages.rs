@@ -36,7 +36,7 @@ pub async fn list(app: AppState, mut query: Query) -> ApiResult {
 
     app.respond(query, move |cx, _| {
         let page = lookup::message_page(cx, listing, limit)?;
-        format.load_page(cx, &page)
+        format.messages(cx, &page)
     })
     .await
 }
@@ -58,7 +58,7 @@ pub async fn list_threads(app: AppState, mut query: Query) -> ApiResult {
 
     app.respond(query, move |cx, _| {
         let page = lookup::thread_list_page(cx, before.as_ref(), limit)?;
-        Ok(format.threads(&page))
+        format.threads(cx, &page)
     })
     .await
 }
@@ -74,7 +74,7 @@ pub async fn show_thread(app: AppState, PathParam(id): PathParam, mut query: Que
 
     app.respond(query, move |cx, _| {
         let page = lookup::thread_page(cx, &id, before.as_ref(), limit)?;
-        Ok(format.messages(&page))
+        format.messages(cx, &page)
     })
     .await
 }
@@ -86,7 +86,7 @@ async fn list_around(app: AppState, mut query: Query, scope: Scope, middle: Midd
 
     app.respond(query, move |cx, _| {
         let found = around(cx, &scope, middle, limit)?;
-        Ok(format.around(&found))
+        format.around(cx, &found)
     })
     .await
 }

@@ -27,7 +27,8 @@ use crate::error::ErrorKind::Invalid;
 use crate::mail::log::{self, Cursor};
 use crate::model::Name;
 
-const EVENTS_PER_READ: usize = 50;
+const MIN_EVENTS_PER_READ: usize = 4;
+const MAX_EVENTS_PER_READ: usize = 50;
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(15);
 
 /// A client has nothing to send but ping and close.
@@ -134,6 +135,9 @@ struct Feed {
     queue: VecDeque<Value>,
     /// Whether the index may have events after `cursor`, so that it is read without waiting.
     may_be_behind: bool,
+    /// Large messages end a batch early, and the rest of its events are read again. So this follows
+    /// the size of the last batch.
+    events_per_read: usize,
     log_changes: watch::Receiver<Cursor>,
 }
 
@@ -148,6 +152,7 @@ impl Feed {
         Ok(Self {
             queue: VecDeque::from([control_item("ready", &cursor)]),
             may_be_behind: true,
+            events_per_read: MAX_EVENTS_PER_READ,
             app,
             name,
             cursor,
@@ -173,14 +178,17 @@ impl Feed {
     async fn refill_queue(&mut self) -> Result<()> {
         let after = self.cursor.clone();
         let name = self.name.clone();
+        let limit = self.events_per_read;
         let batch = self
             .app
-            .with_fresh_store(move |cx, _| read_batch(cx, &after, name.as_ref()))
+            .with_fresh_store(move |cx, _| read_batch(cx, &after, name.as_ref(), limit))
             .await?;
 
         self.may_be_behind = batch.end != self.cursor;
         self.cursor = batch.end;
         self.queue = batch.items;
+        self.events_per_read =
+            (2 * batch.event_count).clamp(MIN_EVENTS_PER_READ, MAX_EVENTS_PER_READ);
         Ok(())
     }
 }
@@ -189,10 +197,16 @@ struct ItemBatch {
     items: VecDeque<Value>,
     /// The position after the last event that was read, which may have been filtered out.
     end: Cursor,
+    event_count: usize,
 }
 
-fn read_batch(cx: &Context, after: &Cursor, name: Option<&Name>) -> Result<ItemBatch> {
-    let batch = log::events_after(cx, after, name, EVENTS_PER_READ)?;
+fn read_batch(
+    cx: &Context,
+    after: &Cursor,
+    name: Option<&Name>,
+    limit: usize,
+) -> Result<ItemBatch> {
+    let batch = log::events_after(cx, after, name, limit)?;
     let mut items = VecDeque::new();
 
     // The batch starts elsewhere if the index has been renumbered since the cursor was made.
@@ -211,6 +225,7 @@ fn read_batch(cx: &Context, after: &Cursor, name: Option<&Name>) -> Result<ItemB
     Ok(ItemBatch {
         items,
         end: batch.to,
+        event_count: batch.event_count,
     })
 }
 

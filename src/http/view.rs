@@ -2,6 +2,7 @@
 //!
 //! A page is `{"items": [...], "next": ID}`, where `next` is the `before` that gets the following
 //! page. A page is bounded in bytes as well as in items, so it may be shorter than was asked for.
+//! Its messages are listed without their bodies, and each is loaded only while it is rendered.
 
 use std::str::FromStr;
 
@@ -57,76 +58,68 @@ impl Format {
         }
     }
 
-    pub fn messages(self, page: &Page<Message>) -> Value {
-        self.render_messages(page).into_json()
+    pub fn messages(self, cx: &Context, page: &Page<Message>) -> Result<Value> {
+        Ok(self.render_messages(cx, page)?.into_json())
     }
 
-    /// As [`Self::messages`], for a page that was listed without its bodies. Only those that fit in
-    /// the response are loaded.
-    pub fn load_page(self, cx: &Context, listed: &Page<Message>) -> Result<Value> {
-        let mut page = Page {
-            items: Vec::new(),
-            next: listed.next.clone(),
-        };
-        let mut bytes = 0;
-        for message in lookup::load_each(cx, &listed.items) {
-            if bytes >= MAX_PAGE_BYTES {
-                page.next = page.items.last().map(|last: &Message| last.id.clone());
-                break;
-            }
-            let message = self.reduce(message?);
-            bytes += message.body.len();
-            bytes += message
-                .data
-                .as_ref()
-                .map_or(0, |data| data.to_string().len());
-            page.items.push(message);
-        }
-        Ok(self.messages(&page))
-    }
-
-    /// Drops what this format does not show of a message.
-    fn reduce(self, message: Message) -> Message {
-        match self {
-            Self::Brief => brief(&message),
-            Self::Full | Self::Html => message,
-        }
-    }
-
-    pub fn threads(self, page: &Page<Thread>) -> Value {
-        render_page(page, |thread| self.thread(thread), |thread| &thread.last.id).into_json()
+    pub fn threads(self, cx: &Context, page: &Page<Thread>) -> Result<Value> {
+        let rendered = render_page(
+            page,
+            |thread| self.thread(cx, thread),
+            |thread| &thread.last.id,
+        )?;
+        Ok(rendered.into_json())
     }
 
     /// Both sides and the middle as one list, newest first. `next` continues the older side, and
     /// `newer` the newer side. Each side may be as long as a page.
-    pub fn around(self, around: &Around) -> Value {
-        let newer = self.render_messages(&around.newer);
-        let older = self.render_messages(&around.older);
+    pub fn around(self, cx: &Context, around: &Around) -> Result<Value> {
+        let newer = self.render_messages(cx, &around.newer)?;
+        let older = self.render_messages(cx, &around.older)?;
 
         // Each side starts next to the middle, so the newer side comes oldest first.
         let mut items = newer.items;
         items.reverse();
         if let Some(middle) = &around.middle {
-            items.push(self.message(middle));
+            items.extend(self.load(cx, middle)?);
         }
         items.extend(older.items);
 
         let middle_id = around.middle.as_ref().map(|middle| &middle.id);
-        json!({ "items": items, "next": older.next, "newer": newer.next, "middle": middle_id })
+        let mut page =
+            json!({ "items": [], "next": older.next, "newer": newer.next, "middle": middle_id });
+        page["items"] = Value::Array(items);
+        Ok(page)
     }
 
-    fn thread(self, thread: &Thread) -> Value {
-        let first = thread.first.as_ref().map(|first| self.message(first));
-        json!({
+    /// Loads and renders a listed message. `None` if it has been purged since it was listed.
+    fn load(self, cx: &Context, listed: &Message) -> Result<Option<Value>> {
+        let message = lookup::load_listed(cx, listed)?;
+        Ok(message.map(|message| self.message(&message)))
+    }
+
+    fn thread(self, cx: &Context, thread: &Thread) -> Result<Option<Value>> {
+        let Some(last) = self.load(cx, &thread.last)? else {
+            return Ok(None);
+        };
+        let first = match &thread.first {
+            Some(first) => self.load(cx, first)?,
+            None => None,
+        };
+        Ok(Some(json!({
             "id": thread.last.thread,
             "count": thread.count,
             "first": first,
-            "last": self.message(&thread.last),
-        })
+            "last": last,
+        })))
     }
 
-    fn render_messages(self, page: &Page<Message>) -> JsonPage {
-        render_page(page, |message| self.message(message), |message| &message.id)
+    fn render_messages(self, cx: &Context, page: &Page<Message>) -> Result<JsonPage> {
+        render_page(
+            page,
+            |message| self.load(cx, message),
+            |message| &message.id,
+        )
     }
 }
 
@@ -154,7 +147,10 @@ struct JsonPage {
 
 impl JsonPage {
     fn into_json(self) -> Value {
-        json!({ "items": self.items, "next": self.next })
+        // The macro would copy the items.
+        let mut page = json!({ "items": [], "next": self.next });
+        page["items"] = Value::Array(self.items);
+        page
     }
 }
 
@@ -162,23 +158,25 @@ impl JsonPage {
 /// after an item.
 fn render_page<T>(
     page: &Page<T>,
-    to_json: impl Fn(&T) -> Value,
+    to_json: impl Fn(&T) -> Result<Option<Value>>,
     cursor_of: impl Fn(&T) -> &Id,
-) -> JsonPage {
+) -> Result<JsonPage> {
     let mut items = Vec::new();
     let mut bytes = 0;
     let mut next = page.next.clone();
 
-    for item in &page.items {
-        let value = to_json(item);
+    for (position, item) in page.items.iter().enumerate() {
+        let Some(value) = to_json(item)? else {
+            continue;
+        };
         bytes += value.to_string().len();
         items.push(value);
 
-        let has_more = items.len() < page.items.len();
+        let has_more = position + 1 < page.items.len();
         if bytes >= MAX_PAGE_BYTES && has_more {
             next = Some(cursor_of(item).clone());
             break;
         }
     }
-    JsonPage { items, next }
+    Ok(JsonPage { items, next })
 }

@@ -1,6 +1,6 @@
 //! The entries of an open inbox, sorted by what a reader may do with them.
 //!
-//! An entry is available, or it is being printed by some process, or this reader has taken it.
+//! An entry is available, or this reader must leave it alone, or this reader has taken it.
 //! Taking an entry changes only these lists. The entry's file stays until `receipts` records it.
 
 use std::collections::HashSet;
@@ -16,8 +16,8 @@ use crate::model::{Entry, Id, Name, Time};
 pub(super) struct Entries {
     /// The entries that this reader may deliver, in the order of delivery.
     pub available: Vec<Entry>,
-    /// The entries that are under some process's lease.
-    being_printed: Vec<Entry>,
+    /// The entries that are under some process's lease, or are held back from this reader.
+    unavailable: Vec<Entry>,
     pub taken: Vec<TakenEntry>,
 }
 
@@ -40,7 +40,7 @@ impl Entries {
                 // A process has died between spooling the receipt and removing the entry.
                 stale.push(entry);
             } else if leased.contains(&entry.id) {
-                entries.being_printed.push(entry);
+                entries.unavailable.push(entry);
             } else if entry.has_expired(now) {
                 entries.take_expired(entry);
             } else {
@@ -63,14 +63,22 @@ impl Entries {
         }
     }
 
-    /// The entries that are available or being printed.
+    /// Makes the available entries with these ids unavailable.
+    pub fn hold_back(&mut self, is_held_back: impl Fn(&Id) -> bool) {
+        let held = self
+            .available
+            .extract_if(.., |entry| is_held_back(&entry.id));
+        self.unavailable.extend(held);
+    }
+
+    /// The entries that this reader has not taken.
     pub fn pending(&self) -> impl Iterator<Item = &Entry> {
-        self.available.iter().chain(&self.being_printed)
+        self.available.iter().chain(&self.unavailable)
     }
 
     /// Takes a message's entry, if that entry is pending.
     pub fn take(&mut self, id: &Id, receipt: Receipt) {
-        for list in [&mut self.available, &mut self.being_printed] {
+        for list in [&mut self.available, &mut self.unavailable] {
             if let Some(position) = list.iter().position(|entry| entry.id == *id) {
                 let entry = list.remove(position);
                 self.taken.push(TakenEntry { entry, receipt });

@@ -93,7 +93,7 @@ fn mark_in_inbox(
     let mut delivered = Vec::new();
     for &message in messages {
         if inbox.has(&message.id) && inbox.check_policy(message)? {
-            inbox.take(message, receipt.clone());
+            take_listed(cx, &mut inbox, message, receipt)?;
             // Only a session can be reminded.
             if actor.own_session().is_none() {
                 inbox.state.owed.retain(|id| *id != message.id);
@@ -127,6 +127,23 @@ fn mark_in_inbox(
 
     spool_read_receipts(cx, address, actor.by, &delivered)?;
     inbox.close(actor.by)
+}
+
+/// Takes a message that may have been listed without its body. One that wants an answer is loaded
+/// whole, since its reminders quote it.
+fn take_listed(
+    cx: &Context,
+    inbox: &mut OpenInbox<Context>,
+    listed: &Message,
+    receipt: &Receipt,
+) -> Result<()> {
+    let whole = if listed.wants_response() {
+        cx.db.messages()?.as_sent(&listed.id, None)?
+    } else {
+        None
+    };
+    inbox.take(whole.as_ref().unwrap_or(listed), receipt.clone());
+    Ok(())
 }
 
 fn is_signal_or_notice(message: &Message) -> bool {

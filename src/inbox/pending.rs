@@ -22,15 +22,19 @@ pub fn count_pending(cx: &FileContext, name: &Name) -> Result<usize> {
     Ok(entries.len())
 }
 
-/// The requests that a name has been shown and has yet to answer.
+/// The requests that a name has been shown and has yet to answer, with only the start of each body.
 pub fn unanswered_requests(cx: &Context, name: &Name) -> Result<Vec<Message>> {
-    let mut open = cx.db.messages()?.open_for(name)?;
-    open.retain(|message| was_shown_to(message, name));
-    Ok(open)
-}
+    let messages = cx.db.messages()?;
 
-fn was_shown_to(message: &Message, name: &Name) -> bool {
-    message
-        .recipient(name)
-        .is_some_and(|copy| copy.status != Status::Pending)
+    let mut unanswered = Vec::new();
+    for id in messages.open_ids(name)? {
+        if let Some(message) = messages.message(&id)?
+            && let Some(copy) = message.copy_here(name)
+            && copy.open
+            && copy.status != Status::Pending
+        {
+            unanswered.push(message.brief());
+        }
+    }
+    Ok(unanswered)
 }

@@ -99,6 +99,12 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
         self.entries.pending().any(|entry| entry.id == *id)
     }
 
+    /// For a hook: leaves alone the mail whose repeats are used up. Whoever asks for mail still gets it.
+    pub fn hold_back_missed(&mut self) {
+        let unconfirmed = &self.state.unconfirmed;
+        self.entries.hold_back(|id| unconfirmed.is_held_back(id));
+    }
+
     /// Reads an entry's message. If the message has been withdrawn meanwhile, or the policy forbids
     /// it, this returns `None` and drops the entry from [`Self::entries`].
     pub fn read(&mut self, entry: &Entry) -> Result<Option<Message>> {
@@ -162,6 +168,12 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
                 let receipt = receipt_for_pause(&signal, self.now);
                 self.entries.take(&signal.id, receipt);
             }
+        }
+
+        if let Some(signal) = pause::due_standing_signal(self.files, self.name, &self.state.pause)?
+            && self.check_policy(&signal)?
+        {
+            pause_has_ended |= self.state.pause.apply_standing(&signal, self.now);
         }
 
         if self.is_pause_retracted()? {

@@ -1,12 +1,12 @@
 //! Recording what became of the entries that a reader took from an inbox.
 //!
 //! The receipts are spooled first, and the entries are removed afterwards. A process that dies in
-//! between leaves entries whose receipts show the next reader that they are stale. Only plain files
-//! are used here, so a hook can record receipts. Committing them is left to a later process.
+//! between leaves entries whose receipts show the next reader that they are stale. Recording uses
+//! only plain files, so a hook can do it. Committing the receipts is left to a later process.
 
 use anyhow::Result;
 
-use crate::context::FileContext;
+use crate::context::{Context, FileContext};
 use crate::files::Survive;
 use crate::limits;
 use crate::model::{Author, Entry, EventKind, Id, MessageType, Name};
@@ -113,4 +113,24 @@ fn spool(
 
     let signed = cx.sign(name, by, cx.now(), message_clock, receipt)?;
     cx.store.spool.add(&signed, survive)
+}
+
+/// Takes back the receipts of a message that the name's model is not known to have got, so that the
+/// message is pending again. A signal keeps its receipt, since it takes effect without the model. So
+/// does a notice, which has no sender to mislead.
+pub fn take_back(cx: &Context, name: &Name, id: &Id) -> Result<()> {
+    let message = cx.db.messages()?.as_sent(id, Some(name))?;
+    if message.is_none_or(|message| message.signal.is_some() || message.by == Author::System) {
+        return Ok(());
+    }
+
+    // A receipt moves from the spool to the index, so reading in that order misses none.
+    let is_in_spool = cx.store.spool.receipts_of(name)?.contains(id);
+    let receipts = cx.db.messages()?.count_showings(id, name)? + u32::from(is_in_spool);
+
+    let miss = EventKind::Missed {
+        message: id.clone(),
+        receipts,
+    };
+    cx.spool_event(name, Author::Agent, miss, Survive::Kill)
 }

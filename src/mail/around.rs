@@ -1,14 +1,15 @@
 //! The mail on both sides of one message, or of a moment.
 //!
 //! This lets a reader open a long list in the middle. Both sides come from the same listing, read
-//! once in each direction. Nothing is marked as read.
+//! once in each direction. Nothing is marked as read, and the messages are listed without their
+//! bodies.
 
 use anyhow::Result;
 
 use super::lookup::{Page, filters_for_addresses};
 use super::order::sort_and_dedup;
 use crate::context::Context;
-use crate::model::{Filter, Id, Message, Name, Time};
+use crate::model::{Bodies, Filter, Id, Message, Name, Time};
 use crate::store::index::{Direction, Position};
 
 /// Which mail to list.
@@ -106,6 +107,7 @@ fn list(
 
     let any_mail = Filter {
         limit: Some(limit),
+        bodies: Bodies::FirstLine,
         ..Filter::default()
     };
     let mut found = Vec::new();

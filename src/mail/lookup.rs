@@ -83,7 +83,8 @@ fn load(cx: &Context, id: &Id) -> Result<Option<Message>> {
     cx.db.messages()?.message(id)
 }
 
-fn load_listed(cx: &Context, listed: &Message) -> Result<Option<Message>> {
+/// Loads one listed message whole, unless it has been purged since.
+pub fn load_listed(cx: &Context, listed: &Message) -> Result<Option<Message>> {
     // A notice that was listed for one name must not turn into another name's.
     let reader = match listed.to.as_slice() {
         [name] => Some(name),
@@ -118,7 +119,7 @@ pub fn thread(cx: &Context, id: &str) -> Result<impl Iterator<Item = Result<Mess
     Ok(ids.into_iter().filter_map(|id| load(cx, &id).transpose()))
 }
 
-/// One page of the thread that a message is in.
+/// One page of the thread that a message is in, listed without the bodies.
 pub fn thread_page(
     cx: &Context,
     id: &str,
@@ -157,7 +158,7 @@ pub fn show_thread(
     mark_read(cx, actor, &page.items)
 }
 
-/// One page of the list of all threads.
+/// One page of the list of all threads, listed without the bodies.
 pub fn thread_list_page(cx: &Context, before: Option<&Id>, limit: usize) -> Result<Page<Thread>> {
     let threads = cx.db.listings()?.threads(before, limit + 1)?;
     Ok(Page::new(threads, limit, |thread| &thread.last.id))

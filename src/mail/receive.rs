@@ -17,7 +17,7 @@ use crate::error::ErrorKind::Refused;
 use crate::inbox::marking::{mark, mark_read, why_unmarked};
 use crate::inbox::receipts::Receipt;
 use crate::inbox::{self, OpenInbox, policy_objection};
-use crate::model::{Bodies, Filter, Id, Message, Name, Naming, Status};
+use crate::model::{Filter, Id, Message, Name, Naming, Status};
 use crate::session::Actor;
 use crate::store::{Lease, access};
 use crate::tasks::take;
@@ -37,16 +37,16 @@ pub enum Marking {
 
 /// Which mail to fetch, and how to mark it.
 #[derive(Default)]
-pub struct ReceiveOptions<'a> {
+pub struct ReceiveOptions {
     pub filter: Filter,
     pub marking: Marking,
     /// Whether to include the mail that was shown earlier.
     pub include_earlier: bool,
-    pub count_fitting: Option<CountFitting<'a>>,
+    pub count_fitting: Option<CountFitting>,
 }
 
 /// For an output of limited size: says how many of the messages fit in it.
-type CountFitting<'a> = &'a dyn Fn(&[Message]) -> usize;
+type CountFitting = fn(&Context, &[Message]) -> Result<usize>;
 
 /// Passes the wanted mail to `show`, and marks it only if `show` succeeds. Returns how many
 /// messages were shown. `show` is called even if there are none.
@@ -77,7 +77,7 @@ pub fn receive(
             pending.extend(lease_pending(cx, actor, &name, filter, &mut leases)?);
         }
     }
-    keep_most_urgent(&mut pending, wanted);
+    keep_most_urgent(cx, &mut pending, wanted)?;
 
     let mut mail = Vec::new();
     if wanted.include_earlier {
@@ -132,12 +132,7 @@ fn lease_pending(
     leases: &mut Vec<Lease>,
 ) -> Result<Vec<Message>> {
     inbox::open(cx, name, |mut inbox| {
-        // Marking keeps the start of a request for its reminders, and needs the whole body for that.
-        let filter = Filter {
-            bodies: Bodies::Whole,
-            ..filter.clone()
-        };
-        let selected = select(cx, name, &mut inbox, &filter)?;
+        let selected = select(cx, name, &mut inbox, filter)?;
 
         // Without a lease, the worst that can happen is that another reader shows the mail too.
         let ids = selected.iter().map(|message| &message.id);
@@ -177,7 +172,7 @@ fn select(
 }
 
 /// Sorts mail by priority and then by age, and cuts it to the limit and to what fits the output.
-fn keep_most_urgent(mail: &mut Vec<Message>, wanted: &ReceiveOptions) {
+fn keep_most_urgent(cx: &Context, mail: &mut Vec<Message>, wanted: &ReceiveOptions) -> Result<()> {
     mail.sort_by_key(|message| (Reverse(message.priority), message.clock, message.id.clone()));
     mail.dedup_by(|a, b| a.id == b.id);
 
@@ -185,9 +180,10 @@ fn keep_most_urgent(mail: &mut Vec<Message>, wanted: &ReceiveOptions) {
         mail.truncate(limit);
     }
     if let Some(count_fitting) = wanted.count_fitting {
-        let count = count_fitting(mail);
+        let count = count_fitting(cx, mail)?;
         mail.truncate(count);
     }
+    Ok(())
 }
 
 /// The latest mail that the actor has been shown, oldest first. It leaves room in the filter's
@@ -254,9 +250,12 @@ pub fn wait_for_mail(
 /// Waits until mail is unread or a task is on offer to the actor, and returns whether either is so.
 /// It marks nothing and takes nothing.
 pub fn wait_for_unread(cx: &Context, actor: &Actor, limits: &WaitLimits) -> Result<bool> {
-    wait_loop::until(cx, limits, || {
-        Ok(unread_count(cx, actor)? > 0 || take::has_offer_for(cx, actor)?)
-    })
+    wait_loop::until(cx, limits, || has_unread(cx, actor))
+}
+
+/// Whether mail is unread, or a task is on offer to the actor.
+pub fn has_unread(cx: &Context, actor: &Actor) -> Result<bool> {
+    Ok(unread_count(cx, actor)? > 0 || take::has_offer_for(cx, actor)?)
 }
 
 /// Passes each message to `show` as it comes, until `show` fails. Each time that new mail has been

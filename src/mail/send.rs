@@ -3,7 +3,6 @@
 //! This module resolves the recipients and the prerequisites of a new message. `post` does the
 //! rest, unless the message is a new try of a task.
 
-use std::collections::BTreeSet;
 use std::slice;
 
 use anyhow::Result;
@@ -30,17 +29,7 @@ enum ReusedLabel {
 }
 
 pub fn send(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
-    let pauses_all = draft.signal == Some(Signal::Pause) && to.iter().any(is_all);
-    if !pauses_all {
-        return start_thread(cx, actor, to, draft, ReusedLabel::RetriesTask);
-    }
-    if let Some(earlier) = find_by_key(cx, actor, &draft)? {
-        return Ok(publish_duplicate(cx, actor, earlier, draft.push_now));
-    }
-
-    let mut sent = start_thread(cx, actor, to, draft.clone(), ReusedLabel::RetriesTask)?;
-    everyone::pause_the_rest(cx, actor, draft, &mut sent);
-    Ok(sent)
+    start_thread(cx, actor, to, draft, ReusedLabel::RetriesTask)
 }
 
 /// Sends a request that the actor is about to wait on.
@@ -84,6 +73,7 @@ fn start_thread(
 
     let recipients = recipients(cx, &actor.name, to, &draft)?;
     let mut content = Content::new(recipients, String::new());
+    content.everyone = signal_to_everyone(to, &draft).is_some();
     if draft.one {
         content.offer = offer_to(to, &content.to);
     }
@@ -116,21 +106,25 @@ fn start_thread(
 
 /// Resolves the addresses. For a pause or a resume, `all` means more names than for other mail.
 fn recipients(cx: &Context, sender: &Name, to: &[Name], draft: &Draft) -> Result<Vec<Name>> {
-    let mut names = BTreeSet::new();
-    if let Some(signal) = draft.signal
-        && signal.is_switch()
-        && to.iter().any(is_all)
-    {
-        names = everyone::for_signal(cx, sender, signal)?;
-    }
-    if names.is_empty() {
+    let Some(signal) = signal_to_everyone(to, draft) else {
         return resolve(cx, sender, to, draft.allow_new);
-    }
+    };
+    let mut names = everyone::for_signal(cx, sender, signal)?;
 
     let mut others = to.to_vec();
     others.retain(|address| !is_all(address));
     names.extend(resolve(cx, sender, &others, draft.allow_new)?);
     Ok(Vec::from_iter(names))
+}
+
+/// The draft's signal, if that is a pause or a resume to `all`.
+fn signal_to_everyone(to: &[Name], draft: &Draft) -> Option<Signal> {
+    let signal = draft.signal?;
+    if signal.is_switch() && to.iter().any(is_all) {
+        Some(signal)
+    } else {
+        None
+    }
 }
 
 fn is_all(address: &Name) -> bool {

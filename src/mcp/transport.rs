@@ -4,13 +4,9 @@
 //! cancelled. Had the tool already marked its mail as read, nobody would ever see that mail. So
 //! this transport gives each incoming request a [`RequestTracker`], and updates it as the request
 //! is cancelled or answered.
-//!
-//! Some clients give up on a slow call without cancelling it, and throw its result away. Nothing
-//! on the wire tells of that, so a tracker also says whether the client may have done so.
 
 use std::collections::HashMap;
 use std::io;
-use std::time::Duration;
 
 use rmcp::RoleServer;
 use rmcp::model::{
@@ -25,19 +21,11 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use crate::platform;
-use crate::platform::clock::Instant;
-
-/// How long every client is taken to wait for a result. This is far below the usual time-outs of
-/// half a minute or more, because a client may set its own.
-const CERTAIN_PATIENCE: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum RequestState {
     /// The client is waiting for the result.
     Awaited,
-    /// The client has called another tool since. It may be waiting for both results, or may have
-    /// given up on this one.
-    Overtaken,
     /// The client has closed our stdin. It may still read a result, but will not stay for long.
     InputClosed,
     /// The result is written and flushed.
@@ -49,22 +37,13 @@ enum RequestState {
 #[derive(Clone)]
 pub struct RequestTracker {
     state: watch::Receiver<RequestState>,
-    received_at: Instant,
 }
 
 impl RequestTracker {
     /// Whether the client still wants the tool to go on waiting for mail.
     pub fn is_awaited(&self) -> bool {
         let is_channel_open = self.state.has_changed().is_ok();
-        let state = *self.state.borrow();
-        is_channel_open && matches!(state, RequestState::Awaited | RequestState::Overtaken)
-    }
-
-    /// Whether the client may have given up on the request without saying so. The result of a wait
-    /// must then use up no mail.
-    pub fn may_be_abandoned(&self) -> bool {
-        *self.state.borrow() == RequestState::Overtaken
-            || self.received_at.elapsed() >= CERTAIN_PATIENCE
+        is_channel_open && *self.state.borrow() == RequestState::Awaited
     }
 
     /// Blocks until the result is written, or never will be. Returns whether it was written.
@@ -94,18 +73,12 @@ impl StdioTransport {
     fn track(&mut self, id: RequestId) -> RequestTracker {
         let (sender, state) = watch::channel(RequestState::Awaited);
         self.unanswered.insert(id, sender);
-        RequestTracker {
-            state,
-            received_at: Instant::now(),
-        }
+        RequestTracker { state }
     }
 
     fn note_incoming(&mut self, message: &mut RxJsonRpcMessage<RoleServer>) {
         match message {
             JsonRpcMessage::Request(request) => {
-                if matches!(request.request, ClientRequest::CallToolRequest(_)) {
-                    self.set_all_unanswered(RequestState::Overtaken);
-                }
                 let tracker = self.track(request.id.clone());
                 request.request.extensions_mut().insert(tracker);
             }

@@ -122,6 +122,9 @@ pub struct Content {
     pub ack: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signal: Option<Signal>,
+    /// Set in a pause or a resume to `all`. It also binds the agents that `to` does not name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub everyone: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to: Option<Id>,
     /// The first message of the thread, so that no reader has to follow a chain with gaps.
@@ -180,6 +183,7 @@ impl Content {
             until: None,
             ack: false,
             signal: None,
+            everyone: false,
             reply_to: None,
             thread: None,
             answers: Vec::new(),

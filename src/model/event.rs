@@ -61,6 +61,12 @@ pub enum EventKind {
         ids: Vec<Id>,
         reason: String,
     },
+    /// The actor's model is not known to have got a message that has receipts. The message is pending
+    /// again, until it has more `delivered` and `read` receipts than these.
+    Missed {
+        message: Id,
+        receipts: u32,
+    },
     Retracted {
         message: Id,
     },
@@ -261,6 +267,7 @@ impl EventKind {
             Self::Acked { .. } => "acked",
             Self::Expired { .. } => "expired",
             Self::Failed { .. } => "failed",
+            Self::Missed { .. } => "missed",
             Self::Retracted { .. } => "retracted",
             Self::Stalled { .. } => "stalled",
             Self::Claimed { .. } => "claimed",
@@ -287,6 +294,7 @@ impl EventKind {
             | Self::Transferred(Transfer { ids, .. })
             | Self::Purged { ids, .. } => ids,
             Self::Retracted { message }
+            | Self::Missed { message, .. }
             | Self::Stalled { message, .. }
             | Self::Claimed { message, .. }
             | Self::Returned { message, .. } => std::slice::from_ref(message),

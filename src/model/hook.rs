@@ -63,6 +63,8 @@ pub enum WaitsFor {
 pub enum Proof {
     Found,
     Missing,
+    /// The model was sent the prompt without the hook's output, as when another hook's replaced it.
+    Displaced,
     /// There is no transcript, or none that we can read.
     Unknown,
 }
@@ -87,6 +89,10 @@ pub struct HookCall {
     pub may_continue_turn: bool,
     /// The prompt as the model is to get it, if the hook's answer has to replace that text.
     pub prompt_to_extend: Option<String>,
+    /// A file in which the client records each prompt as the model gets it.
+    pub prompt_log: Option<PathBuf>,
+    /// An answer that continued the turn could replace that of another hook.
+    pub must_not_continue: bool,
     /// How many bytes the model has said in the turn that is finishing. It is set only for a client
     /// that reports a failed turn as a finish too.
     pub turn_text_length: Option<usize>,

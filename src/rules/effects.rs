@@ -7,7 +7,7 @@ use super::notices;
 use super::status::{FAILED, MarkKind};
 use super::tasks::{Step, steps_of};
 use crate::model::{
-    Content, Event, EventKind, Id, Joined, MessageType, Name, Naming, Progress, Time,
+    Content, Event, EventKind, Id, Joined, MessageType, Name, Naming, Progress, Signal, Time,
 };
 use crate::text;
 
@@ -30,7 +30,7 @@ pub enum Effect<'a> {
     /// Of the actor's `status` messages to this name, only the newest is delivered.
     NewStatus(&'a Name),
     /// Something happened to one name's copy of a message, with an optional detail. The earliest
-    /// event of each kind counts, except that the latest stall does.
+    /// event of each kind counts, except that the latest stall or miss does.
     Mark(&'a Id, &'a Name, MarkKind, Option<String>),
     /// Something has become true of the actor. The latest event counts.
     Fact(Fact<'a>),
@@ -58,6 +58,8 @@ pub enum Fact<'a> {
     ReleasedAll,
     /// The mail has moved to another remote. Every move is kept, and not only the latest.
     Moved,
+    /// The actor has paused or resumed everyone. Every such signal is kept.
+    SignalledEveryone,
 }
 
 /// The effects of an event, in the order in which they are applied.
@@ -75,12 +77,13 @@ pub fn effects_of(event: &Event) -> Vec<Effect<'_>> {
     effects
 }
 
-/// Four kinds of event are written about their actor, and so do not show that the actor is alive.
+/// These kinds of event are written about their actor, and so do not show that the actor is alive.
 fn is_sign_of_life(kind: &EventKind) -> bool {
     !matches!(
         kind,
         EventKind::Expired { .. }
             | EventKind::Failed { .. }
+            | EventKind::Missed { .. }
             | EventKind::Stalled { .. }
             | EventKind::Returned { .. }
     )
@@ -96,6 +99,9 @@ fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
         EventKind::Acked { .. } => marks(event, MarkKind::Acked, None),
         EventKind::Retracted { .. } => marks(event, MarkKind::Retracted, Some(actor.as_str())),
         EventKind::Failed { reason, .. } => marks(event, MarkKind::Failed, Some(reason)),
+        EventKind::Missed { receipts, .. } => {
+            marks(event, MarkKind::Missed, Some(&receipts.to_string()))
+        }
         EventKind::Expired { ids, tell } => {
             let mut effects = marks(event, MarkKind::Expired, None);
             if let Some(sender) = tell
@@ -163,6 +169,10 @@ fn message_effects(content: &Content) -> Vec<Effect<'_>> {
     let mut effects = vec![Effect::NewMessage(content)];
     if content.kind == MessageType::Status {
         effects.extend(content.to.iter().map(Effect::NewStatus));
+    }
+
+    if content.everyone && content.signal.is_some_and(Signal::is_switch) {
+        effects.push(Effect::Fact(Fact::SignalledEveryone));
     }
 
     for answer in &content.answers {

@@ -124,6 +124,7 @@ pub fn mark(actor: &str, kind: MarkKind) -> Mark {
         event: Id::of(b"event"),
         time: at(1),
         last_time: at(1),
+        count: 1,
         detail: None,
     }
 }

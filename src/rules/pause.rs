@@ -3,12 +3,15 @@
 //! Of pauses and resumes, the signal with the highest logical clock holds, in whatever order they
 //! arrive. An abort is kept apart from those, and goes before a pause. The end of a timed pause is
 //! a wall time from the sender's clock, which is compared with this machine's.
+//!
+//! The latest pause or resume to `all` is the *standing signal*. It also binds the agents that its
+//! sender did not know of, and takes its place among their other signals by its clock.
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Id, Message, Signal, Time, highest_followed_clock};
+use crate::model::{Id, Message, Name, Signal, Time, highest_followed_clock};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,6 +31,46 @@ pub struct PauseState {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct AppliedSignal {
     signal: Message,
+}
+
+/// The latest pause or resume to `all`.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct StandingSignal {
+    signal: Message,
+    /// The sender, the person, and the recipients, who get the signal in their inboxes.
+    except: Vec<Name>,
+}
+
+impl StandingSignal {
+    pub fn new(signal: &Message, person: Option<Name>) -> Self {
+        let mut except = signal.to.clone();
+        except.push(signal.from.clone());
+        except.extend(person);
+        Self {
+            signal: signal.brief(),
+            except,
+        }
+    }
+
+    pub fn is_pause(&self) -> bool {
+        self.signal.signal == Some(Signal::Pause) && !self.signal.retracted
+    }
+
+    /// The signal, if it binds the name and would change the name's state.
+    pub fn due_for(self, name: &Name, state: &PauseState, now: Time) -> Option<Message> {
+        if name.is_reserved() || name.is_linked() || self.except.contains(name) {
+            return None;
+        }
+
+        let is_due = match state.current() {
+            Some(pause) if self.signal.retracted => pause.id == self.signal.id,
+            Some(_) => state.is_newest(&self.signal),
+            None => {
+                self.is_pause() && !has_expired(&self.signal, now) && state.is_newest(&self.signal)
+            }
+        };
+        if is_due { Some(self.signal) } else { None }
+    }
 }
 
 /// What becomes of a tool call: it runs, or it is denied because of this signal.
@@ -70,6 +113,19 @@ impl PauseState {
         self.paused = None;
         self.lapsed = is_pause && was_paused;
         was_paused
+    }
+
+    /// Applies what [`StandingSignal::due_for`] has returned. Returns whether that ended a pause.
+    pub fn apply_standing(&mut self, signal: &Message, now: Time) -> bool {
+        let has_ended = if signal.retracted {
+            self.paused.take().is_some()
+        } else {
+            self.apply(signal, now)
+        };
+
+        // No message comes to say that the pause is over, so a hook must.
+        self.lapsed |= has_ended;
+        has_ended
     }
 
     fn is_newest(&self, signal: &Message) -> bool {
@@ -142,7 +198,7 @@ fn has_expired(pause: &Message, now: Time) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::fixtures::{YEAR, at, for_seeds, signal};
+    use crate::rules::fixtures::{YEAR, at, for_seeds, name, signal};
 
     /// The state at `now`, after a pause that was applied at minute 0.
     fn after_pause(until: Option<Time>, now: Time) -> PauseState {
@@ -180,6 +236,56 @@ mod tests {
             }
             assert_eq!(state.current().is_some(), ends_with_pause);
         });
+    }
+
+    /// Brings a state up to date with a signal from alice to `all`, when she knew only of bob.
+    fn follow(state: &mut PauseState, agent: &str, signal: &Message) {
+        let standing = StandingSignal::new(signal, Some(name("pat")));
+        if let Some(due) = standing.due_for(&name(agent), state, at(1)) {
+            state.apply_standing(&due, at(1));
+        }
+    }
+
+    #[test]
+    fn a_standing_pause_binds_only_agents_that_get_no_message() {
+        for agent in ["alice", "bob", "pat", "human", "bob@api", "late"] {
+            let mut state = PauseState::default();
+            follow(&mut state, agent, &signal(5, Signal::Pause));
+            assert_eq!(state.is_halted(), agent == "late", "{agent}");
+        }
+    }
+
+    #[test]
+    fn a_standing_pause_stays_ended_whatever_has_ended_it() {
+        let pause = signal(5, Signal::Pause);
+        let mut held = PauseState::default();
+        follow(&mut held, "late", &pause);
+
+        let mut prompted = held.clone();
+        prompted.end_pause();
+        let mut resumed = held.clone();
+        resumed.apply(&signal(6, Signal::Resume), at(1));
+        let mut resumed_with_all = held.clone();
+        follow(&mut resumed_with_all, "late", &signal(6, Signal::Resume));
+        let retraction = Message {
+            retracted: true,
+            ..pause.clone()
+        };
+        follow(&mut held, "late", &retraction);
+
+        assert!(held.has_lapsed() && resumed_with_all.has_lapsed());
+        for mut state in [prompted, resumed, resumed_with_all, held] {
+            follow(&mut state, "late", &pause);
+            assert!(!state.is_halted());
+        }
+    }
+
+    #[test]
+    fn a_standing_resume_leaves_a_later_pause() {
+        let mut state = PauseState::default();
+        state.apply(&signal(7, Signal::Pause), at(1));
+        follow(&mut state, "late", &signal(6, Signal::Resume));
+        assert!(state.is_halted());
     }
 
     #[test]

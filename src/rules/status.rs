@@ -12,6 +12,9 @@ pub enum MarkKind {
     Read,
     Answered,
     Delivered,
+    /// The model is not known to have got the copy. The detail is the number of `Delivered` and `Read`
+    /// receipts that this takes back.
+    Missed,
     /// This mark is filed under whoever retracted, and not under a recipient.
     Retracted,
     Forwarded,
@@ -26,6 +29,11 @@ pub enum MarkKind {
 pub const FAILED: &str = "failed";
 
 impl MarkKind {
+    /// Whether this is a receipt that printing a message gives, and that a miss can take back.
+    pub fn is_showing(self) -> bool {
+        matches!(self, Self::Delivered | Self::Read)
+    }
+
     fn is_transient_stall(self) -> bool {
         matches!(self, Self::Stalled(why) if is_transient_stall(why))
     }
@@ -48,6 +56,8 @@ pub struct Mark {
     pub time: Time,
     /// The time of the latest event that said the same.
     pub last_time: Time,
+    /// How many events have said the same.
+    pub count: u32,
     pub detail: Option<String>,
 }
 
@@ -85,6 +95,12 @@ const STATUS_PRECEDENCE: [(MarkKind, Status); 9] = [
     (MarkKind::Superseded, Status::Expired),
 ];
 
+/// How many `Delivered` and `Read` receipts the marks stand for.
+pub fn count_showings(marks: &[Mark]) -> u32 {
+    let showings = marks.iter().filter(|mark| mark.kind.is_showing());
+    showings.map(|mark| mark.count).sum()
+}
+
 /// The marks that count for one copy, oldest first.
 #[derive(Default)]
 pub struct Marks(Vec<Mark>);
@@ -97,7 +113,26 @@ impl Marks {
             MarkKind::Retracted => authors.contains(&Some(&mark.name)),
             _ => mark.name == *recipient,
         });
-        Self(marks)
+
+        let mut marks = Self(marks);
+        marks.apply_miss();
+        marks
+    }
+
+    /// Drops the receipts that a miss has taken back, or else the miss, if a further receipt has come.
+    /// Counting the receipts needs no clock, so no wrong clock can keep a copy pending.
+    fn apply_miss(&mut self) {
+        let Some(miss) = self.get(MarkKind::Missed) else {
+            return;
+        };
+        let detail = miss.detail.as_deref().unwrap_or_default();
+        let taken_back = detail.parse().unwrap_or(0);
+
+        if count_showings(&self.0) > taken_back {
+            self.0.retain(|mark| mark.kind != MarkKind::Missed);
+        } else {
+            self.0.retain(|mark| !mark.kind.is_showing());
+        }
     }
 
     pub fn get(&self, kind: MarkKind) -> Option<&Mark> {
@@ -261,6 +296,10 @@ impl Marks {
             return None;
         }
 
+        if self.has(MarkKind::Missed) && self.status() == Status::Pending {
+            return Some("shown several times, with no sign that the model got it".to_owned());
+        }
+
         let why = self.stall()?;
         match why {
             Stall::Held => Some("held by the wake budget".to_owned()),
@@ -310,6 +349,29 @@ mod tests {
             marks.pop();
             assert!(bobs_copy(marks).status <= copy.status);
         });
+    }
+
+    #[test]
+    fn a_miss_takes_back_only_the_receipts_that_it_counts() {
+        let miss = Mark {
+            detail: Some("2".to_owned()),
+            ..mark("bob", MarkKind::Missed)
+        };
+        for (count, status) in [
+            (1, Status::Pending),
+            (2, Status::Pending),
+            (3, Status::Delivered),
+        ] {
+            let delivered = Mark {
+                count,
+                ..mark("bob", MarkKind::Delivered)
+            };
+            assert_eq!(bobs_copy(vec![miss.clone(), delivered]).status, status);
+        }
+
+        let acked = bobs_copy(vec![mark("bob", MarkKind::Acked), miss]);
+        assert_eq!(acked.status, Status::Acked);
+        assert_eq!(acked.reason, None);
     }
 
     #[test]

@@ -1,8 +1,9 @@
 //! Whether a name is paused or aborted.
 //!
 //! The answer is the name's saved state, with every signal applied that is still in the spool or
-//! in the inbox. This module takes no lock and writes nothing, so no stuck process or full disk
-//! changes the answer. Saving the signals into the state is the job of the inbox's reader.
+//! in the inbox, and the standing signal to `all`. This module takes no lock and writes nothing, so
+//! no stuck process or full disk changes the answer. Saving the signals into the state is the job of
+//! the inbox's reader.
 
 use anyhow::Result;
 
@@ -39,7 +40,22 @@ pub fn current_state_under_policy(
             state.apply(signal, cx.now());
         }
     }
+    if let Some(signal) = due_standing_signal(cx, name, &state)?
+        && is_allowed(&signal)?
+    {
+        state.apply_standing(&signal, cx.now());
+    }
     Ok(state)
+}
+
+/// The latest signal to `all`, if it was not sent to the name and has yet to change its state.
+pub fn due_standing_signal(
+    cx: &FileContext,
+    name: &Name,
+    state: &PauseState,
+) -> Result<Option<Message>> {
+    let standing = cx.store.inboxes.standing_signal()?;
+    Ok(standing.and_then(|standing| standing.due_for(name, state, cx.now())))
 }
 
 /// The signals to the name that have not reached its inbox, as when a stuck process keeps the spool

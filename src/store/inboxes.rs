@@ -19,10 +19,12 @@ use super::attachments::Attachments;
 use super::damage::Damage;
 use crate::files::{self, Survive};
 use crate::model::{Author, Entry, Message, Name, Priority, Signal, Time};
+use crate::rules::pause::StandingSignal;
 use crate::{limits, platform, text};
 
 const INBOXES_FOLDER: &str = "inbox";
 const STATES_FOLDER: &str = "desks";
+const STANDING_SIGNAL_FILE: &str = "everyone.json";
 
 /// Lists the boots in which the store was last known to be whole. The file lies among the inboxes,
 /// so that deleting the inboxes requests healing too.
@@ -194,6 +196,20 @@ impl Inboxes {
             return Ok(());
         }
         files::write_json(&path, state, survive)
+    }
+
+    /// The latest pause or resume to `all`, if there has been one.
+    pub fn standing_signal(&self) -> Result<Option<StandingSignal>> {
+        files::read_json(&self.local.join(STANDING_SIGNAL_FILE))
+    }
+
+    pub(super) fn save_standing_signal(&self, standing: Option<&StandingSignal>) -> Result<()> {
+        let path = self.local.join(STANDING_SIGNAL_FILE);
+        let Some(standing) = standing else {
+            files::remove(&path)?;
+            return Ok(());
+        };
+        files::write_json(&path, standing, Survive::PowerCut)
     }
 
     fn healed_boots_file(&self) -> PathBuf {

@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use crate::context::Context;
 use crate::error::ErrorKind::{self, Invalid, NotFound};
-use crate::model::{Hold, Message, Name, Task};
-use crate::session::Actor;
+use crate::model::{Author, Hold, Message, Name, Task};
+use crate::session::{Actor, addresses_of};
 use crate::text;
 
 /// How many of the latest tasks with one label are looked at.
@@ -24,7 +24,7 @@ pub fn labelled(cx: &Context, label: &str) -> Result<Vec<Task>> {
 
 /// The message that a word names. A label names the latest assignment of its task.
 pub fn message(cx: &Context, user: Option<&Name>, word: &str) -> Result<Message> {
-    let by_id = cx.db.messages()?.find(word);
+    let by_id = find_by_id(cx, user, word);
     if by_id.is_ok() && word.len() >= SHOWN_ID_LENGTH {
         return by_id;
     }
@@ -33,6 +33,21 @@ pub fn message(cx: &Context, user: Option<&Name>, word: &str) -> Result<Message>
         Some(task) => cx.db.messages()?.expect(&task.assignment),
         None => by_id,
     }
+}
+
+/// Several names may have a notice with one id, each with its own text. The user gets its own.
+fn find_by_id(cx: &Context, user: Option<&Name>, prefix: &str) -> Result<Message> {
+    let message = cx.db.messages()?.find(prefix)?;
+    if message.by == Author::System
+        && let Some(user) = user
+    {
+        for address in addresses_of(cx, user)? {
+            if let Some(own) = cx.db.messages()?.message_for(&message.id, Some(&address))? {
+                return Ok(own);
+            }
+        }
+    }
+    Ok(message)
 }
 
 /// Of tasks that come newest first: one that the user holds, or else owns, or else the newest.

@@ -155,6 +155,7 @@ pub fn describe(event: &Event) -> String {
         EventKind::Failed { reason, .. } => {
             format!("{ids} refused for {actor}: {}", line(reason, SUMMARY_CHARS))
         }
+        EventKind::Missed { .. } => format!("{actor} missed {ids}, which is pending again"),
         EventKind::Retracted { .. } => format!("{actor} retracted {ids}"),
         EventKind::Claimed { attempt, .. } => format!("{actor} took {ids}, in try {attempt}"),
         EventKind::Returned { why, .. } => format!("{ids} came back from {actor}: {why}"),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use crate::harness::hooks::Hook;
 use crate::harness::kinds::{CLAUDE, CODEX, COPILOT, OPENCODE, OPENCODE_2, QWEN};
 use crate::harness::process::Finished;
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once, wait_until};
@@ -210,4 +211,55 @@ fn copilot_with_hooks_of_its_own_is_told_nothing_by_claude_codes() {
     COPILOT.run(&lab, &lab.project).success();
     assert_once(&lab.conversation(), "\nfrom before\n");
     assert_lacks(&lab.conversation(), "unread message");
+}
+
+/// Adds a file of hooks for Copilot CLI. Of two hooks' answers, it keeps that of the file whose name
+/// sorts first.
+fn add_copilot_hook(lab: &Lab, file: &str, event: &str, script: &str) {
+    let hook = Hook::running(lab, script);
+    let settings = json!({ "version": 1, "hooks": { event: [hook.handler] } });
+    lab.write(format!(".github/hooks/{file}"), &settings.to_string());
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn copilot_gets_mail_and_the_text_of_a_hook_that_rewrites_the_prompt() {
+    let extend = r#"printf %s "$input" |
+        sed 's/.*"transformedPrompt":"/{"modifiedTransformedPrompt":"House rules. /'"#;
+    let replace = r#"echo '{"modifiedTransformedPrompt": "House rules."}'"#;
+
+    for (file, script) in [("a.json", extend), ("z.json", extend), ("a.json", replace)] {
+        let lab = COPILOT.lab();
+        add_copilot_hook(&lab, file, "userPromptTransformed", script);
+        lab.send("bob 'from before'");
+        // The client writes its log a moment late.
+        lab.api.script([Step::bash("sleep 3")]);
+
+        COPILOT.run(&lab, &lab.project).success();
+
+        assert_once(&lab.conversation(), "\nfrom before\n");
+        assert_once(&lab.conversation(), "House rules.");
+        lab.assert_no_failures();
+    }
+}
+
+#[test]
+#[ignore = "needs the real clients: run scripts/real-client.sh"]
+fn copilot_gets_mail_and_the_reason_of_a_hook_that_continues_the_turn() {
+    let lab = COPILOT.lab();
+    lab.sh("msg config wake.unattended true").success();
+    let script = r#"case $input in *'"stop_hook_active":false'*)
+        echo '{"decision": "block", "reason": "Run the tests"}'
+    esac"#;
+    add_copilot_hook(&lab, "z.json", "Stop", script);
+    lab.api
+        .script([lab.meanwhile("msg --as alice send bob late", Step::say("done"))]);
+
+    COPILOT
+        .run(&lab, &lab.write("sub/file", "").with_file_name(""))
+        .success();
+
+    assert_once(&lab.conversation(), "\nlate\n");
+    assert_once(&lab.conversation(), "Run the tests");
+    lab.assert_no_failures();
 }

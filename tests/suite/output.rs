@@ -37,6 +37,7 @@ fn a_listing_holds_one_body_at_a_time() {
         "log --to bob",
         "sent --as alice",
         "inbox --peek --as bob",
+        "inbox --as bob",
     ] {
         // The bodies alone come to 20 MB.
         let lines = project.ok(&format!("ulimit -d 18000; msg {listing} | grep -c report"));

@@ -39,8 +39,8 @@ for (const [handshake, options] of [
     const shown = await until("bob is asked", () => project.hook("bob", "UserPromptSubmit", { prompt: "go on" }));
     const [, id] = /id="(\w+)" from="alice" by="agent"/.exec(JSON.parse(shown).hookSpecificOutput.additionalContext);
     project.as("bob", "reply", id, "7420");
-    assert.match(await answer, /from="bob".*>\n7420\n<\/agent-mail>\nunread: 0$/);
-    assert.match(await call("inbox"), /^no new mail/);
+    assert.match(await answer, /from="bob".*>\n7420\n<\/agent-mail>\n.*once more.*\nunread: 1$/);
+    assert.match(await call("inbox"), />\n7420\n<\/agent-mail>\nunread: 0$/);
   });
 }
 

@@ -86,6 +86,8 @@ fn list_project(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
     // Two folder listings spare most names a look at their own files.
     let names_with_mail = BTreeSet::from_iter(cx.store.inboxes.names()?);
     let names_with_state = BTreeSet::from_iter(cx.store.inboxes.names_with_state()?);
+    let standing_signal = cx.store.inboxes.standing_signal()?;
+    let are_all_paused = standing_signal.is_some_and(|standing| standing.is_pause());
     let reports = machines::reported_presence(&cx.db)?;
 
     let mut names = names_with_mail.clone();
@@ -107,7 +109,7 @@ fn list_project(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
             record: records.remove(&name),
             holder: holders.remove(&name),
             pending,
-            may_be_paused: pending > 0 || names_with_state.contains(&name),
+            may_be_paused: are_all_paused || pending > 0 || names_with_state.contains(&name),
             name,
         })?;
         if everyone || is_of_interest(&agent) {

@@ -12,14 +12,18 @@ use super::style::{BAD, BOLD, DIM, NOTABLE};
 use crate::context::Context;
 use crate::env::now;
 use crate::json::Json;
-use crate::mail::attach;
+use crate::mail::{attach, lookup};
 use crate::model::{Attachment, Author, Id, Message, MessageType, Obstacle, Priority, Time};
 use crate::text;
 
-/// Prints the mail that a reader has fetched: as text, or with `--json` as one list.
-pub fn print_fetched(cx: &Context, console: &Console, messages: &[Message]) -> Result<()> {
-    let messages = open_for_program(cx, console, messages);
-    print_messages(console, &messages)
+/// Prints the mail that a reader has fetched: as text, or with `--json` as one list. Each
+/// message is loaded whole only when its turn comes.
+pub fn print_fetched(cx: &Context, console: &Console, listed: &[Message]) -> Result<()> {
+    let mail = lookup::load_each(cx, listed);
+    if console.wants_json {
+        return print_each(console, mail.map(|loaded| Ok(attach::open(cx, &loaded?))));
+    }
+    print_each(console, mail)
 }
 
 /// A program that fetches mail expects each attachment to have a path. A person or an agent is told

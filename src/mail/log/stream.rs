@@ -21,6 +21,9 @@ use crate::text;
 /// How often the remote is polled for a stream. This is seldom, because a page stays open all day.
 const REMOTE_POLL_INTERVAL: Duration = Duration::from_secs(15);
 
+/// A batch ends early once its JSON is this long, so it holds at most one large message.
+const MAX_BATCH_BYTES: usize = 256 << 10;
+
 pub struct Batch {
     /// Where the batch starts. This differs from the given cursor if the index was numbered anew.
     pub from: Cursor,
@@ -28,6 +31,8 @@ pub struct Batch {
     pub items: Vec<(Value, Cursor)>,
     /// The cursor after the last event that was read, even if that event was left out.
     pub to: Cursor,
+    /// How many events lie between the two cursors.
+    pub event_count: usize,
 }
 
 /// The cursor after the last event.
@@ -96,16 +101,29 @@ pub fn events_after(
 
     let mut to = from.clone();
     let mut items = Vec::new();
+    let mut event_count = 0;
+    let mut bytes = 0;
     for (seq, event) in events {
+        if bytes >= MAX_BATCH_BYTES {
+            break;
+        }
+        event_count += 1;
         to = to.moved_to(seq, &event.id);
         if let Some(addresses) = &addresses
             && !concerns(cx, &event, addresses)?
         {
             continue;
         }
-        items.push((event_json(cx, &event)?, to.clone()));
+        let item = event_json(cx, &event)?;
+        bytes += item.to_string().len();
+        items.push((item, to.clone()));
     }
-    Ok(Batch { from, items, to })
+    Ok(Batch {
+        from,
+        items,
+        to,
+        event_count,
+    })
 }
 
 /// An event as JSON. The event that sent a message includes that message as it stands.

@@ -2,8 +2,14 @@
 //!
 //! Clients cut long results short, and mail that was cut off would still count as read. So a result
 //! has a limit on its mail. A message that is too long for its share is shortened by us.
+//!
+//! The messages may be listed without their bodies. Each is loaded whole only while it is rendered.
 
+use anyhow::Result;
+
+use crate::context::Context;
 use crate::env::now;
+use crate::mail::lookup::load_each;
 use crate::model::Message;
 use crate::text;
 
@@ -15,38 +21,44 @@ pub const MAX_MESSAGES: usize = 250;
 
 /// How many of the messages, from the first on, fit in one result. That is at least one, since a
 /// message that is too long is shortened.
-pub fn count_fitting(messages: &[Message]) -> usize {
-    let mut count = 0;
-    let mut units = 0;
-    for message in messages {
-        units += text::utf16_length(&envelope(message, MAX_RESULT_UNITS));
-        if units > MAX_RESULT_UNITS {
-            break;
-        }
-        count += 1;
-    }
-    count.max(1)
+pub fn count_fitting(cx: &Context, listed: &[Message]) -> Result<usize> {
+    let count = count_within_result(cx, listed, MAX_RESULT_UNITS)?;
+    Ok(count.max(1))
 }
 
 /// Renders the messages that [`count_fitting`] has let through.
-pub fn render_fitting(messages: &[Message]) -> String {
-    render_each_within(messages, MAX_RESULT_UNITS)
+pub fn render_fitting(cx: &Context, listed: &[Message]) -> Result<String> {
+    render_each_within(cx, listed, MAX_RESULT_UNITS)
 }
 
 /// Renders every message: whole if all of them fit, and otherwise each in an equal share.
-pub fn render_all(messages: &[Message]) -> String {
-    let whole = render_each_within(messages, usize::MAX);
-    if text::utf16_length(&whole) <= MAX_RESULT_UNITS {
-        return whole;
-    }
-    render_each_within(messages, MAX_RESULT_UNITS / messages.len())
+pub fn render_all(cx: &Context, listed: &[Message]) -> Result<String> {
+    let share = if count_within_result(cx, listed, usize::MAX)? == listed.len() {
+        usize::MAX
+    } else {
+        MAX_RESULT_UNITS / listed.len()
+    };
+    render_each_within(cx, listed, share)
 }
 
-fn render_each_within(messages: &[Message], max_units: usize) -> String {
-    messages
-        .iter()
-        .map(|message| envelope(message, max_units))
-        .collect()
+/// How many of the messages fit in one result if each is cut to `max_units`.
+fn count_within_result(cx: &Context, listed: &[Message], max_units: usize) -> Result<usize> {
+    let mut units = 0;
+    for (position, message) in load_each(cx, listed).enumerate() {
+        units += text::utf16_length(&envelope(&message?, max_units));
+        if units > MAX_RESULT_UNITS {
+            return Ok(position);
+        }
+    }
+    Ok(listed.len())
+}
+
+fn render_each_within(cx: &Context, listed: &[Message], max_units: usize) -> Result<String> {
+    let mut envelopes = String::new();
+    for message in load_each(cx, listed) {
+        envelopes += &envelope(&message?, max_units);
+    }
+    Ok(envelopes)
 }
 
 fn envelope(message: &Message, max_units: usize) -> String {

@@ -2,6 +2,11 @@
 //!
 //! Each one responds from inside the operation's callback. The operation marks the mail as read
 //! only if that callback succeeds, which is when the client has got the result.
+//!
+//! A client may give up on a wait at any time without cancelling it, and nothing on the wire tells of
+//! that. So a call that has had to wait uses up no mail.
+
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -12,7 +17,7 @@ use crate::mail::receive::{self, ReceiveOptions};
 use crate::mail::wait_loop::WaitLimits;
 use crate::mail::{attach, lookup};
 use crate::mcp::arguments::{Inbox, Show, parse_wait};
-use crate::model::{Filter, Message, Recipient};
+use crate::model::{Bodies, Filter, Message, Recipient};
 use crate::text::{self, RepeatReason};
 
 const MAX_THREAD_MESSAGES: usize = 50;
@@ -20,44 +25,42 @@ const MAX_REMINDERS: usize = 8;
 
 pub fn inbox(call: &mut Call, arguments: Inbox) -> Result<()> {
     let timeout = parse_wait(arguments.wait)?;
-    let request = call.responder.request;
-    let limits = WaitLimits {
-        is_cancelled: Some(&|| !request.is_awaited()),
-        ..WaitLimits::with_timeout(timeout)
-    };
-    if !timeout.is_zero() {
-        let has_mail = receive::wait_for_unread(call.cx, call.actor, &limits)?;
-        if request.may_be_abandoned() {
-            return respond_without_mail(call, has_mail);
-        }
+    if !timeout.is_zero() && !receive::has_unread(call.cx, call.actor)? {
+        return wait_without_taking(call, timeout);
     }
 
-    // The lock is taken after the wait, so that other calls can respond in the meantime.
     call.responder.lock_results();
 
     let wanted = ReceiveOptions {
         filter: Filter {
             limit: Some(envelopes::MAX_MESSAGES),
+            bodies: Bodies::FirstLine,
             ..Filter::default()
         },
-        count_fitting: Some(&envelopes::count_fitting),
+        count_fitting: Some(envelopes::count_fitting),
         ..ReceiveOptions::default()
     };
     receive::receive(call.cx, call.actor, &wanted, |mail| {
         let text = if mail.is_empty() {
             describe_empty_inbox(call)?
         } else {
-            envelopes::render_fitting(mail)
+            envelopes::render_fitting(call.cx, mail)?
         };
         call.respond(&text, mail)
     })?;
     Ok(())
 }
 
-/// Ends a wait whose result may reach nobody. A client that is still there fetches the mail with
+/// Waits for mail, and only says that it has come. A client that is still there fetches the mail with
 /// its next call, so it neither misses the mail nor sees it twice.
-fn respond_without_mail(call: &mut Call, has_mail: bool) -> Result<()> {
-    let text = if has_mail {
+fn wait_without_taking(call: &mut Call, timeout: Duration) -> Result<()> {
+    let request = call.responder.request;
+    let limits = WaitLimits {
+        is_cancelled: Some(&|| !request.is_awaited()),
+        ..WaitLimits::with_timeout(timeout)
+    };
+
+    let text = if receive::wait_for_unread(call.cx, call.actor, &limits)? {
         "mail has come: call `inbox` to get it\n".to_owned()
     } else {
         describe_empty_inbox(call)?
@@ -97,7 +100,7 @@ fn show_thread(call: &mut Call, id: &str) -> Result<()> {
         if page.next.is_some() {
             lines += "earlier messages are left out\n";
         }
-        lines += &envelopes::render_all(&shown);
+        lines += &envelopes::render_all(call.cx, &shown)?;
         call.respond(&lines, &shown)
     })
 }

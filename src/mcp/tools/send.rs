@@ -11,7 +11,6 @@ use super::call::Call;
 use super::envelopes;
 use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::error::one_line;
-use crate::inbox::marking::mark_read;
 use crate::mail::wait::{self, Outcome, WaitEnd};
 use crate::mail::wait_loop::WaitLimits;
 use crate::mail::{ack, release, reply};
@@ -65,16 +64,12 @@ fn respond_with_answers(
     upkeep::run(call.cx, || {
         let outcome = wait::until_answered(call.cx, call.actor, sent, &limits)?;
         let shown = outcome.shown_messages();
-        let mail = envelopes::render_all(&shown);
+        let mail = envelopes::render_all(call.cx, &shown)?;
         let missing = describe_missing(&outcome);
-        let text = format!("{summary}{mail}{missing}");
 
-        // The result may reach nobody, so the answers stay pending.
-        if request.may_be_abandoned() && !shown.is_empty() {
-            return call.respond(&format!("{text}{REPEAT_WARNING}"), &[]);
-        }
-        call.respond(&text, &shown)?;
-        mark_read(call.cx, call.actor, &shown)
+        // The client may have given up on the call without saying so, so the answers stay pending.
+        let warning = if shown.is_empty() { "" } else { REPEAT_WARNING };
+        call.respond(&format!("{summary}{mail}{missing}{warning}"), &[])
     })
 }
 

@@ -22,6 +22,9 @@ pub struct UnconfirmedMail {
     by_commands: Vec<CommandOutput>,
     /// The messages that have no proof. Each stays here until it has been printed again.
     missed: Vec<Id>,
+    /// The missed messages that have been put back in the inbox, because the repeats are used up.
+    /// Hooks leave them there until the count of repeats starts again.
+    held_back: Vec<Id>,
     /// How many outputs have repeated mail since the model last answered.
     repeats_in_a_row: u8,
     /// Whether the latest mail to be missed is known not to have reached the model.
@@ -63,7 +66,10 @@ impl UnconfirmedMail {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.by_hooks.is_empty() && self.by_commands.is_empty() && self.missed.is_empty()
+        self.by_hooks.is_empty()
+            && self.by_commands.is_empty()
+            && self.missed.is_empty()
+            && self.held_back.is_empty()
     }
 
     /// Whether the message awaits proof, or was missed.
@@ -86,15 +92,43 @@ impl UnconfirmedMail {
 
     /// The missed messages, unless there have been too many repeats in a row.
     pub fn due_repeats(&self) -> &[Id] {
+        if self.has_repeats_left() {
+            &self.missed
+        } else {
+            &[]
+        }
+    }
+
+    fn has_repeats_left(&self) -> bool {
         let limit = if self.is_loss_known {
             MAX_REPEATS
         } else {
             MAX_BLIND_REPEATS
         };
-        if self.repeats_in_a_row >= limit {
-            return &[];
+        self.repeats_in_a_row < limit
+    }
+
+    /// The missed messages that get no more repeats, and have yet to be put back in the inbox.
+    pub fn to_put_back(&self) -> Vec<Id> {
+        if self.has_repeats_left() {
+            return Vec::new();
         }
-        &self.missed
+        let mut ids = self.missed.clone();
+        ids.retain(|id| !self.is_held_back(id));
+        ids
+    }
+
+    pub fn hold_back(&mut self, id: Id) {
+        self.held_back.push(id);
+    }
+
+    pub fn is_held_back(&self, id: &Id) -> bool {
+        self.held_back.contains(id)
+    }
+
+    fn restart_repeats(&mut self) {
+        self.repeats_in_a_row = 0;
+        self.held_back.clear();
     }
 
     pub fn retain_missed(&mut self, keep: impl Fn(&Id) -> bool) {
@@ -104,6 +138,7 @@ impl UnconfirmedMail {
     pub fn retain(&mut self, keep: impl Fn(&Id) -> bool) {
         self.retain_in_outputs(&keep);
         self.by_commands.retain(|output| keep(&output.id));
+        self.held_back.retain(&keep);
         self.missed.retain(keep);
     }
 
@@ -134,7 +169,7 @@ impl UnconfirmedMail {
             .retain(|output| output.outcome != Outcome::Answered || output.transcript.is_some());
 
         if shows_model_answering(evidence.call) {
-            self.repeats_in_a_row = 0;
+            self.restart_repeats();
         }
     }
 
@@ -178,14 +213,14 @@ impl UnconfirmedMail {
     ) {
         // Earlier repeats take no room in the context of a session that starts.
         if call.event == HookEvent::Start {
-            self.repeats_in_a_row = 0;
+            self.restart_repeats();
         }
 
         for mut output in std::mem::take(&mut self.by_hooks) {
             let is_last_chance = output.is_last_chance(call, session, now);
             let proof = find_proof(&output, is_last_chance);
             if proof == Proof::Found {
-                self.repeats_in_a_row = 0;
+                self.restart_repeats();
             }
 
             output.drop_proven(proof);
@@ -193,8 +228,8 @@ impl UnconfirmedMail {
                 continue;
             }
 
-            if is_last_chance {
-                self.is_loss_known = proof == Proof::Missing || output.outcome == Outcome::Failed;
+            if is_last_chance || proof == Proof::Displaced {
+                self.is_loss_known = proof != Proof::Unknown || output.outcome == Outcome::Failed;
                 for message in output.messages {
                     self.add_missed(message.id);
                 }

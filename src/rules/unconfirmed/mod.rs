@@ -5,8 +5,9 @@
 //! normal end of that turn does. Mail that has no proof when the next turn begins is *missed*. It is
 //! shown again, and that repeat needs proof like the first showing.
 //!
-//! Repeats cost tokens, so only a few are made in a row. The missed mail then waits until the model
-//! answers again, or a new session starts. It is never dropped, and it never starts a turn.
+//! Repeats cost tokens, so only a few are made in a row. The missed mail then goes back to the inbox,
+//! where hooks leave it until the model answers again, or a new session starts. It is never dropped,
+//! and it never starts a turn.
 
 mod mail;
 mod output;

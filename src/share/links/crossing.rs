@@ -76,6 +76,8 @@ impl Crossing<'_> {
             // business.
             after: Vec::new(),
             one: false,
+            // No project pauses all of another.
+            everyone: false,
             offer: None,
             retries: None,
             forwards: None,
@@ -128,6 +130,10 @@ impl Crossing<'_> {
             EventKind::Delivered { .. } => EventKind::Delivered { ids },
             EventKind::Read { .. } => EventKind::Read { ids },
             EventKind::Acked { .. } => EventKind::Acked { ids },
+            EventKind::Missed { receipts, .. } => EventKind::Missed {
+                message: first_id,
+                receipts,
+            },
             EventKind::Failed { reason, .. } => EventKind::Failed { ids, reason },
             EventKind::Expired { tell, .. } => EventKind::Expired {
                 ids,

@@ -6,7 +6,7 @@
 
 use anyhow::Result;
 
-use super::{Database, plain_files};
+use super::{Database, plain_files, standing_signal};
 use crate::store::history::objects::ObjectId;
 use crate::store::index::{Changes, Index, Tasks, apply, meta, notices, standings};
 use crate::store::{Alert, Job};
@@ -38,6 +38,7 @@ pub(super) fn index_batch(
     }
     standings::update_touched_tasks(&index, &mut changes)?;
     notices::withdraw_settled_refusals(&index, &mut changes)?;
+    notices::withdraw_repeated_retractions(&index, &mut changes)?;
     if changes.has_task_news && Tasks(&*index).has_offers()? {
         db.jobs.request(Job::Tasks)?;
     }
@@ -52,7 +53,10 @@ pub(super) fn index_batch(
     if changes.may_have_lost_messages() {
         plain_files::remove_orphaned_attachments(db, &index)?;
     }
-    let names_with_mail = plain_files::update_inboxes(db, &index, &changes)?;
+    let mut names_to_ring = plain_files::update_inboxes(db, &index, &changes)?;
+    if changes.may_change_standing_signal() {
+        names_to_ring.extend(standing_signal::write(db, &index)?);
+    }
     remove_purged_copies(db, &changes)?;
     if changes.needs_upgrade {
         ask_for_upgrade(db)?;
@@ -70,7 +74,7 @@ pub(super) fn index_batch(
     transaction.commit()?;
 
     db.watchers.wake();
-    for name in &names_with_mail {
+    for name in &names_to_ring {
         db.bells.ring(name);
     }
     index.trim_log();

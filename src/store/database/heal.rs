@@ -15,7 +15,7 @@ use git2::{Oid, Tree};
 use super::catch_up::{Checked, commit_and_index};
 use super::checkpoint::{CHECKPOINT_FILE, read_checkpoint};
 use super::union::{commit_cleaned_tree, tree_or_empty, union};
-use super::{Database, parts, plain_files};
+use super::{Database, parts, plain_files, standing_signal};
 use crate::files::{self, Survive};
 use crate::format::{SignedEvent, Verifier};
 use crate::model::Id;
@@ -119,7 +119,10 @@ fn rebuild_plain_files(db: &Database) -> Result<()> {
     let index = db.index()?;
     plain_files::write_reservations(db, &index, &mut Changes::default())?;
     plain_files::remove_orphaned_attachments(db, &index)?;
-    for name in plain_files::rebuild_inboxes(db, &index)? {
+
+    let mut names_to_ring = plain_files::rebuild_inboxes(db, &index)?;
+    names_to_ring.extend(standing_signal::write(db, &index)?);
+    for name in names_to_ring {
         db.bells.ring(&name);
     }
     Ok(())

@@ -42,6 +42,7 @@ pub fn reapply_all(index: &Index, changes: &mut Changes) -> Result<()> {
          DELETE FROM facts;
          DELETE FROM assignments;
          DELETE FROM steps;
+         DELETE FROM retracted_again;
          DELETE FROM tasks;
          DELETE FROM offers;
          DELETE FROM notices;
@@ -192,6 +193,10 @@ fn add_fact(index: &Index, event: &Event, fact: Fact, changes: &mut Changes) -> 
         Fact::ReleasedAll => {
             changes.has_reservation_news = true;
             set_fact(index, event, "released", actor, "", true)?;
+        }
+        Fact::SignalledEveryone => {
+            changes.has_signal_news = true;
+            set_fact(index, event, "everyone", actor, event.id.as_str(), true)?;
         }
         Fact::Moved => {
             set_fact(index, event, "moved", actor, event.id.as_str(), true)?;

@@ -32,6 +32,8 @@ pub struct Changes {
     /// Whether a task has ceased to wait or was reopened, so that its timers start.
     pub has_released_task: bool,
     pub has_reservation_news: bool,
+    /// Whether a signal to everyone has arrived, or a retraction that may be of one.
+    pub(super) has_signal_news: bool,
     /// Whether an event has arrived that only a newer version can read.
     pub needs_upgrade: bool,
     /// Whether a part of an attachment has arrived.
@@ -63,6 +65,10 @@ impl Changes {
     /// Whether a message may have left the index, by a purge or a change of trust.
     pub fn may_have_lost_messages(&self) -> bool {
         self.everything
+    }
+
+    pub fn may_change_standing_signal(&self) -> bool {
+        self.everything || self.has_signal_news
     }
 
     pub(super) fn touch_delivery(&mut self, id: &Id, name: &Name) {

@@ -2,7 +2,8 @@
 //!
 //! Mail is ordered by clock, and then by id. A listing starts at a [`Position`] in that order and
 //! reads in one [`Direction`]. Each query walks an SQL index that is already in clock order and
-//! stops at the limit, so the cost of a page does not grow with the history.
+//! stops at the limit, so the cost of a page does not grow with the history. Threads are listed
+//! with only the first line of each body.
 
 use std::ops::Deref;
 
@@ -12,7 +13,7 @@ use rusqlite::{Params, named_params};
 use super::connection::queries;
 use super::sql_types::sql_limit;
 use super::{Index, Messages};
-use crate::model::{Awaiting, Filter, Id, Message, MessageType, Status, Time};
+use crate::model::{Awaiting, Bodies, Filter, Id, Message, MessageType, Status, Time};
 
 /// A point in the order of mail. A listing that starts at a message's position leaves that
 /// message out.
@@ -209,7 +210,9 @@ impl<I: Deref<Target = Index>> Listings<I> {
         while filter.limit.is_none_or(|limit| found.len() < limit)
             && let Some(row) = rows.next()?
         {
-            if let Some(mut message) = self.messages().message(&row.get(0)?)?
+            if let Some(mut message) = self
+                .messages()
+                .message_for(&row.get(0)?, filter.to.as_ref())?
                 && filter.accepts(&message)
                 && is_wanted(&message)
             {
@@ -279,7 +282,7 @@ impl<I: Deref<Target = Index>> Listings<I> {
                     AND r.seq > iif(m.thread IS NULL, 0, m.seq))
             ORDER BY m.seq DESC LIMIT ?2";
         let ids = self.column(sql, (before_seq, sql_limit(limit)))?;
-        let last_messages = self.messages().messages(ids)?;
+        let last_messages = self.without_bodies(&ids)?;
         last_messages
             .into_iter()
             .map(|last| self.summarize_thread(last))
@@ -289,7 +292,7 @@ impl<I: Deref<Target = Index>> Listings<I> {
     fn summarize_thread(&self, last: Message) -> Result<Thread> {
         let sql = "SELECT count(*) FROM messages WHERE thread = ?";
         let replies: i64 = self.value(sql, [&last.thread])?.unwrap_or(0);
-        let first = self.messages().message(&last.thread)?;
+        let first = self.without_body(&last.thread)?;
         Ok(Thread {
             count: replies + i64::from(first.is_some()),
             first,
@@ -327,7 +330,24 @@ impl<I: Deref<Target = Index>> Listings<I> {
              ORDER BY clock {order}, id {order} LIMIT ?4"
         );
         let ids = self.column(&sql, (root, start.clock, &start.id, sql_limit(limit)))?;
-        self.messages().messages(ids)
+        self.without_bodies(&ids)
+    }
+
+    /// The messages with these ids, in the same order. An id that names no message is skipped.
+    fn without_bodies(&self, ids: &[Id]) -> Result<Vec<Message>> {
+        let mut messages = Vec::new();
+        for id in ids {
+            messages.extend(self.without_body(id)?);
+        }
+        Ok(messages)
+    }
+
+    fn without_body(&self, id: &Id) -> Result<Option<Message>> {
+        let Some(mut message) = self.messages().message(id)? else {
+            return Ok(None);
+        };
+        Bodies::FirstLine.apply(&mut message.body, &mut message.data);
+        Ok(Some(message))
     }
 
     /// The position of the message with this id, or the end of all mail if there is no id.

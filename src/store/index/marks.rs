@@ -19,6 +19,7 @@ pub(super) fn kind_to_text(kind: MarkKind) -> String {
         MarkKind::Read => "read".to_owned(),
         MarkKind::Answered => "answered".to_owned(),
         MarkKind::Delivered => "delivered".to_owned(),
+        MarkKind::Missed => "missed".to_owned(),
         MarkKind::Retracted => "retracted".to_owned(),
         MarkKind::Forwarded => "forwarded".to_owned(),
         MarkKind::Failed => "failed".to_owned(),
@@ -35,6 +36,7 @@ fn kind_from_text(text: &str) -> Option<MarkKind> {
         ["read"] => MarkKind::Read,
         ["answered"] => MarkKind::Answered,
         ["delivered"] => MarkKind::Delivered,
+        ["missed"] => MarkKind::Missed,
         ["retracted"] => MarkKind::Retracted,
         ["forwarded"] => MarkKind::Forwarded,
         ["failed"] => MarkKind::Failed,
@@ -54,7 +56,7 @@ impl FromSql for MarkKind {
 }
 
 const SELECT_MARKS: &str =
-    "SELECT name, kind, event, time, last_time, detail FROM marks WHERE id = ?";
+    "SELECT name, kind, event, time, last_time, detail, count FROM marks WHERE id = ?";
 
 fn read_mark(row: &Row) -> rusqlite::Result<Mark> {
     Ok(Mark {
@@ -64,6 +66,7 @@ fn read_mark(row: &Row) -> rusqlite::Result<Mark> {
         time: row.get(3)?,
         last_time: row.get(4)?,
         detail: row.get(5)?,
+        count: row.get(6)?,
     })
 }
 
@@ -102,6 +105,8 @@ pub(super) fn add_mark(
         return update_delivery(index, id, name, changes);
     }
 
+    changes.has_signal_news = true;
+
     // A retraction is stored under its author's name, and bears on every recipient's copy.
     for recipient in index.column::<Name>("SELECT name FROM deliveries WHERE id = ?", [id])? {
         update_delivery(index, id, &recipient, changes)?;
@@ -109,7 +114,8 @@ pub(super) fn add_mark(
     Ok(())
 }
 
-/// Of several events that put the same mark, the row keeps the earliest, or the latest for a stall.
+/// Of several events that put the same mark, the row keeps the earliest, or the latest for a stall or
+/// a miss.
 fn save_mark(
     index: &Index,
     event: &Event,
@@ -122,14 +128,14 @@ fn save_mark(
     let clock = event.head.clock;
     let time = event.head.time;
 
-    let sql = "INSERT OR IGNORE INTO marks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?6)";
+    let sql = "INSERT OR IGNORE INTO marks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?6, 1)";
     let inserted = index.execute(sql, (id, name, &kind_text, clock, &event.id, time, &detail))?;
     if inserted > 0 {
         return Ok(());
     }
 
     let sql = "
-        UPDATE marks SET last_time = max(last_time, ?4)
+        UPDATE marks SET last_time = max(last_time, ?4), count = count + 1
         WHERE (id, name, kind) = (?1, ?2, ?3)";
     index.execute(sql, (id, name, &kind_text, time))?;
 
@@ -137,7 +143,7 @@ fn save_mark(
         UPDATE marks SET clock = ?4, event = ?5, time = ?6, detail = ?7
         WHERE (id, name, kind) = (?1, ?2, ?3)
           AND iif(?8, (?4, ?5) > (clock, event), (?4, ?5) < (clock, event))";
-    let latest_wins = matches!(kind, MarkKind::Stalled(_));
+    let latest_wins = matches!(kind, MarkKind::Stalled(_) | MarkKind::Missed);
     index.execute(
         sql,
         (

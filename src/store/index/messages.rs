@@ -306,13 +306,19 @@ impl<I: Deref<Target = Index>> Messages<I> {
 
     /// The requests and `--ack` mail that a name has yet to answer, shown or not, oldest first.
     pub fn open_for(&self, name: &Name) -> Result<Vec<Message>> {
+        let mut messages = self.messages(self.open_ids(name)?)?;
+        messages.retain(|message| message.copy_here(name).is_some_and(|copy| copy.open));
+        Ok(messages)
+    }
+
+    /// The ids of the messages that may be open for a name, oldest first. Only a message itself
+    /// shows that it has expired, or is for another person.
+    pub fn open_ids(&self, name: &Name) -> Result<Vec<Id>> {
         let sql = "
             SELECT id FROM deliveries INDEXED BY deliveries_open
             WHERE open AND name = ?
             ORDER BY clock";
-        let mut messages = self.messages(self.column(sql, [name])?)?;
-        messages.retain(|message| message.copy_here(name).is_some_and(|copy| copy.open));
-        Ok(messages)
+        self.column(sql, [name])
     }
 
     /// Every open copy, by name and then oldest first. No message body is loaded.
@@ -361,6 +367,13 @@ impl<I: Deref<Target = Index>> Messages<I> {
         }
         let marks = marks::on_copy(self, id, name, [None, None])?;
         Ok(Some(marks.receipts_and_stalls().status()))
+    }
+
+    /// How many `delivered` and `read` receipts a copy has, with those that were taken back.
+    pub fn count_showings(&self, id: &Id, name: &Name) -> Result<u32> {
+        let mut marks = marks::on_message(self, id)?;
+        marks.retain(|mark| mark.name == *name);
+        Ok(status::count_showings(&marks))
     }
 
     pub fn is_open(&self, id: &Id, name: &Name) -> Result<bool> {

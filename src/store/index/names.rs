@@ -12,7 +12,9 @@ use serde::de::DeserializeOwned;
 
 use super::connection::queries;
 use super::{Index, meta};
-use crate::model::{Event, Id, MachineId, Name, NameRecord, Progress, Reservation, Time};
+use crate::model::{
+    Event, Id, MachineId, Name, NameRecord, Progress, Reservation, Time, highest_followed_clock,
+};
 use crate::rules::reservations::{Recorded, unreleased};
 use crate::rules::status::Marks;
 
@@ -129,6 +131,16 @@ impl<I: Deref<Target = Index>> Names<I> {
             "SELECT 1 FROM meta WHERE key = ? AND value = ?",
             (meta::PERSON, name),
         )
+    }
+
+    /// The pauses and resumes that were sent to `all`, latest first. One with a clock that no writer
+    /// follows is left out, since nothing could ever come after it.
+    pub fn signals_to_everyone(&self) -> Result<Vec<Id>> {
+        let sql = "
+            SELECT event FROM facts
+            WHERE kind = 'everyone' AND rank < ?
+            ORDER BY rank DESC, event DESC";
+        self.column(sql, [highest_followed_clock((self.now)())])
     }
 
     /// A machine's label, or its fingerprint if the machine has written no event.

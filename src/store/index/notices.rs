@@ -1,11 +1,13 @@
 //! Building a notice as a message, from its row in `deliveries` and the event that caused it, and
 //! withdrawing a notice that has stopped being true.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::changes::WithdrawnNotice;
 use super::refusals::Refusals;
-use super::{Changes, Index, Names, assignments};
+use super::{Changes, Index, Names, assignments, steps};
 use crate::model::{Entry, Event, EventKind, Id, Message, Name, Stall};
 use crate::rules::notices;
 
@@ -97,6 +99,32 @@ pub fn withdraw_settled_refusals(index: &Index, changes: &mut Changes) -> Result
 
     for (id, name) in settled {
         withdraw(index, &id, &name, changes)?;
+    }
+    Ok(())
+}
+
+/// Leaves each reader one notice of a message that has been retracted more than once. A notice has
+/// the id of its retraction, and the retractions may arrive in any order.
+pub fn withdraw_repeated_retractions(index: &Index, changes: &mut Changes) -> Result<()> {
+    for message in index.column::<Id>("SELECT id FROM retracted_again", [])? {
+        let mut retractions = steps::retractions_of(index, &message)?;
+        retractions.sort_by(|a, b| (a.clock, &a.event).cmp(&(b.clock, &b.event)));
+
+        let mut told = BTreeSet::new();
+        for retraction in &retractions {
+            let sql = "SELECT name FROM marks WHERE id = ?";
+            told.extend(index.column::<Name>(sql, [&retraction.event])?);
+        }
+
+        for retraction in &retractions {
+            let sql = "SELECT name FROM deliveries WHERE id = ? AND pending";
+            for name in index.column::<Name>(sql, [&retraction.event])? {
+                if told.contains(&name) {
+                    withdraw(index, &retraction.event, &name, changes)?;
+                }
+                told.insert(name);
+            }
+        }
     }
     Ok(())
 }

@@ -64,8 +64,8 @@ CREATE INDEX deliveries_by_name ON deliveries (name, clock);
 CREATE INDEX deliveries_pending ON deliveries (name, clock) WHERE pending;
 CREATE INDEX deliveries_open ON deliveries (name, clock) WHERE open;
 
--- The earliest event that put each kind of mark on a delivery, or the latest event for a stall.
--- A mark may arrive before its message.
+-- The earliest event that put each kind of mark on a delivery, or the latest event for a stall or
+-- a miss. `count` is the number of all such events. A mark may arrive before its message.
 CREATE TABLE marks (
     id TEXT,
     name TEXT,
@@ -75,6 +75,7 @@ CREATE TABLE marks (
     time INTEGER,
     detail TEXT,
     last_time INTEGER,
+    count INTEGER,
     PRIMARY KEY (id, name, kind)
 ) WITHOUT ROWID;
 CREATE INDEX marks_refused ON marks (event) WHERE kind = 'stalled refused';
@@ -86,6 +87,9 @@ CREATE INDEX assignments_by_parent ON assignments (parent) WHERE parent IS NOT N
 
 -- All other steps, under the message that they follow from. A step may arrive before that message.
 CREATE TABLE steps (about TEXT, event TEXT, step TEXT, PRIMARY KEY (about, event));
+
+-- The messages that have more than one retraction among their steps.
+CREATE TABLE retracted_again (id TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- One row for each task. `task` holds the whole task as JSON, and the other columns are for finding
 -- it. `holder` is whoever is busy with an offer. `due` and `expires` are set while that time must

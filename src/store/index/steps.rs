@@ -29,6 +29,7 @@ pub(super) fn add_step(index: &Index, step: &Step, changes: &mut Changes) -> Res
         changes.tasks.insert(step.about.clone());
         if matches!(step.action, Action::Retract) {
             changes.tasks.extend(answered_by(index, &step.about)?);
+            record_if_retracted_again(index, &step.about)?;
         }
         return Ok(());
     };
@@ -42,6 +43,17 @@ pub(super) fn add_step(index: &Index, step: &Step, changes: &mut Changes) -> Res
         index.execute(sql, (prerequisite, &step.event))?;
     }
     changes.tasks.insert(step.event.clone());
+    Ok(())
+}
+
+/// Two machines may retract one message, each unaware of the other.
+fn record_if_retracted_again(index: &Index, message: &Id) -> Result<()> {
+    if retractions_of(index, message)?.len() > 1 {
+        index.execute(
+            "INSERT OR IGNORE INTO retracted_again VALUES (?)",
+            [message],
+        )?;
+    }
     Ok(())
 }
 
@@ -109,8 +121,8 @@ fn find_first_assignment(index: &Index, id: &Id) -> Result<Option<Step>> {
     Ok(Some(first))
 }
 
-fn retractions_of(index: &Index, answer: &Id) -> Result<Vec<Step>> {
-    let mut steps: Vec<Step> = index.column("SELECT step FROM steps WHERE about = ?", [answer])?;
+pub(super) fn retractions_of(index: &Index, message: &Id) -> Result<Vec<Step>> {
+    let mut steps: Vec<Step> = index.column("SELECT step FROM steps WHERE about = ?", [message])?;
     steps.retain(|step| matches!(step.action, Action::Retract));
     Ok(steps)
 }

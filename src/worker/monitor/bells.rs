@@ -157,7 +157,8 @@ fn has_mail_worth_a_turn(cx: &Context, name: &Name, state: &InboxState) -> Resul
     if state.wake.has_unseen_mail() {
         return Ok(true);
     }
-    let entries = cx.store.inboxes.entries(name)?;
+    let mut entries = cx.store.inboxes.entries(name)?;
+    entries.retain(|entry| !state.unconfirmed.is_held_back(&entry.id));
     Ok(entries.iter().any(is_worth_a_turn))
 }
 

@@ -27,6 +27,7 @@ macro_rules! each_client {
                 terminal::is_woken_paused_and_left_alone_once_closed,
                 terminal::is_woken_at_its_start_and_after_esc_but_not_in_a_dialog,
                 terminal::each_of_a_series_of_messages_makes_one_wake,
+                terminal::is_held_by_a_pause_after_git_clean_took_its_hooks,
             }
         }
     )*};

@@ -231,3 +231,27 @@ pub fn each_of_a_series_of_messages_makes_one_wake(kind: &Kind) {
         [0, 50, 90, 100].map(|percent| times[(rounds - 1) * percent / 100]);
     println!("{rounds} wakes: min {min} ms, median {median} ms, 90% {p90} ms, max {max} ms");
 }
+
+pub fn is_held_by_a_pause_after_git_clean_took_its_hooks(kind: &Kind) {
+    let lab = kind.lab();
+    let bob = kind.idle(&lab, "bob");
+    lab.sh("git clean -qxfd").success();
+    // A client that watches its settings gets the time to notice that they have gone.
+    thread::sleep(QUIET);
+
+    // A turn begins without the hooks' files. The pause's command then puts them back, and a client
+    // that has dropped its hooks needs a moment to read them again.
+    let pause = "msg --as alice signal bob pause && sleep 10 && touch ../paused";
+    lab.api.script([
+        Step::bash("touch before"),
+        lab.meanwhile(pause, Step::bash("touch held")),
+    ]);
+    bob.submit("work");
+    wait_until("the pause", || lab.root.join("paused").exists());
+    thread::sleep(QUIET);
+
+    assert!(lab.project.join("before").exists());
+    assert!(!lab.project.join("held").exists());
+    lab.expect_state("bob", "paused");
+    lab.assert_no_failures();
+}

@@ -19,7 +19,7 @@ fn mail_outlasts_two_failed_turns_in_every_client_and_is_then_shown_no_more() {
         ("codex", "UserPromptSubmit", "Interrupt", json!({}), "Stop"),
         (
             "copilot",
-            "userPromptTransformed",
+            "UserPromptSubmit",
             "ErrorOccurred",
             model_error,
             "Stop",
@@ -106,10 +106,83 @@ fn copilot_gets_mail_behind_the_whole_prompt_even_if_another_hook_continued_the_
     assert!(shows_mail(&hook("Stop", json!({}))));
 
     let text = "run the tests ".repeat(30_000);
-    let prompt = json!({ "prompt": "run the tests", "transformedPrompt": text });
-    let answer = hook("userPromptTransformed", prompt);
+    let answer = hook("UserPromptSubmit", json!({ "prompt": text }));
 
-    let extended = answer["modifiedTransformedPrompt"].as_str().unwrap();
+    let extended = answer["modifiedPrompt"].as_str().unwrap();
     assert_contains(extended.strip_prefix(&text).unwrap(), "\nhello\n");
     assert!(answer["additionalContext"].is_null());
+}
+
+#[test]
+fn copilots_reply_is_no_proof_if_its_log_shows_a_prompt_without_the_mail() {
+    const LOG: &str = "../home/.copilot/session-state/copilot/events.jsonl";
+    let project = with_bob_in_client("copilot");
+    let hook = |event| hook_of_client(&project, "copilot", event, json!({ "prompt": "go" })).json;
+    project.write(LOG, "{\"type\":\"session.start\"}\n");
+    let log_prompt = |text: &Value| {
+        let record = json!({ "type": "user.message", "data": { "transformedContent": text } });
+        project.write(LOG, format!("{}{record}\n", project.read(LOG)));
+    };
+    project.send("bob hello");
+
+    // Another hook replaces our answer at each prompt.
+    assert!(shows_mail(&hook("UserPromptSubmit")));
+    log_prompt(&json!("the other hook's text"));
+    hook("PreToolUse");
+    assert!(shows_mail(&hook("PostToolUse")));
+    assert!(!shows_mail(&hook("Stop")));
+
+    project.send("bob hello");
+    log_prompt(&hook("UserPromptSubmit")["modifiedPrompt"]);
+    assert!(!shows_mail(&hook("Stop")));
+    assert!(!shows_mail(&hook("UserPromptSubmit")));
+}
+
+#[test]
+fn mail_does_not_continue_a_turn_of_copilots_that_a_hook_of_the_users_may_continue() {
+    let project = with_bob_in_client("copilot");
+    let payload = json!({ "prompt": "run the tests", "cwd": project.path(".") });
+    let hook = |event| hook_of_client(&project, "copilot", event, payload.clone()).json;
+
+    for file in [".github/hooks/tests.json", "../home/.copilot/settings.json"] {
+        project.write(file, r#"{"hooks": {"agentStop": []}}"#);
+        project.send("bob hello");
+
+        assert!(hook("Stop").is_null(), "{file}");
+        assert!(shows_mail(&hook("UserPromptSubmit")), "{file}");
+        project.write(file, "{}");
+    }
+}
+
+#[test]
+fn mail_whose_repeats_are_used_up_is_pending_again_until_the_model_answers() {
+    let (alice, bob) = alice_and_bob();
+    let prompt = json!({ "prompt": "go", "transcript_path": null });
+    let submit = || bob.hook_with("UserPromptSubmit", prompt.clone());
+    let news = alice.send("bob news");
+    let task = alice.assign("bob work");
+
+    for _ in 0..4 {
+        assert_eq!(submit().bodies(), ["news", "work"]);
+    }
+    assert!(submit().bodies().is_empty());
+
+    assert_eq!(alice.statuses(&news), ["pending"]);
+    assert_eq!(alice.statuses(&task), ["pending"]);
+    assert_contains(
+        &alice.ok(&format!("msg show {news}")),
+        "no sign that the model",
+    );
+    assert!(submit().bodies().is_empty());
+    assert!(!bob.bell_wakes());
+
+    // The mail is in the history, and needs nothing that this machine remembers.
+    assert_eq!(alice.pending("bob"), ["news", "work"]);
+
+    // The new receipts count, though they seem older than those that were taken back.
+    alice.set_clock_back(60 * MINUTE);
+    bob.before_tool();
+    assert_eq!(bob.hook("PostToolBatch").bodies(), ["news", "work"]);
+    assert_eq!(alice.statuses(&news), ["delivered"]);
+    assert_eq!(alice.statuses(&task), ["delivered"]);
 }

@@ -28,7 +28,7 @@ fn a_prompt_that_claude_code_writes_or_passes_on_leaves_the_pause() {
 #[test]
 fn a_client_that_reads_a_pipe_is_headless() {
     for (client, prompt, finish) in [
-        ("copilot", "userPromptTransformed", "Stop"),
+        ("copilot", "UserPromptSubmit", "Stop"),
         ("gemini", "BeforeAgent", "AfterAgent"),
         ("qwen", "UserPromptSubmit", "Stop"),
     ] {

@@ -211,3 +211,49 @@ fn around_gives_both_sides_of_a_message_or_a_moment() {
         .request("GET", "/messages?around=1h&q=a", "")
         .fails(400, "invalid", "\"q\" is unknown");
 }
+
+/// The most memory that the server has had at one time, in megabytes.
+#[cfg(target_os = "linux")]
+fn peak_megabytes(server: &Server) -> u64 {
+    let pid = server.running.as_ref().unwrap().pid();
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let (_, rest) = status.split_once("VmHWM:").unwrap();
+    let kilobytes: u64 = rest.split_whitespace().next().unwrap().parse().unwrap();
+    kilobytes / 1000
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn threads_and_streams_load_one_body_at_a_time() {
+    // Otherwise glibc keeps freed memory, for each thread that has happened to serve a request.
+    let project = Shell::project()
+        .without_worker()
+        .with_env("MALLOC_MMAP_THRESHOLD_", "65536");
+    let first = project.send("--as alice bob first");
+    let server = Server::start(&project, "");
+    let start = server.sse("", &[]).ready();
+    drop(server);
+
+    project.write("../body", "word".repeat(250_000));
+    let reply = format!("msg reply {first} --as bob --allow-secret <../body");
+    project.ok(&format!("for n in $(seq 16); do {reply}; done"));
+    project.send("--as alice bob last");
+    let server = Server::start(&project, "");
+    server.get(&format!("/messages/{first}"));
+    let peak_before = peak_megabytes(&server);
+
+    for path in [
+        format!("/threads/{first}?format=brief"),
+        format!("/messages?format=brief&around={first}"),
+    ] {
+        let items = server.get(&path)["items"].take();
+        assert!(items.as_array().unwrap().len() >= 17, "{path}");
+    }
+    server
+        .sse(&format!("after={start}"), &[])
+        .read_through("last");
+
+    // The bodies alone come to 16 MB.
+    let growth = peak_megabytes(&server) - peak_before;
+    assert!(growth < 12, "{growth} MB");
+}

@@ -51,6 +51,10 @@ impl Signal {
 
         setup::check_enforced(cx, &sent.message)?;
         confirm_sent(cx, &invocation.console, &sent);
+        if self.signal == model::Signal::Pause && self.to == "all" {
+            let note = "agents that come later are paused too; `msg signal all resume` ends that";
+            invocation.console.note(note);
+        }
         Ok(Exit::Done)
     }
 }

@@ -15,7 +15,7 @@ use crate::inbox::marking;
 use crate::mail::receive::{self, ReceiveOptions};
 use crate::mail::wait::{self, WaitEnd};
 use crate::mail::wait_loop::WaitLimits;
-use crate::model::Message;
+use crate::model::{Bodies, Message};
 use crate::session::Actor;
 use crate::text;
 use crate::worker::upkeep;
@@ -79,10 +79,11 @@ fn wait_for_mail(
     actor: &Actor,
     limits: &WaitLimits,
 ) -> Result<Exit> {
-    let wanted = ReceiveOptions::default();
+    let mut wanted = ReceiveOptions::default();
+    wanted.filter.bodies = Bodies::FirstLine;
     let shown = upkeep::run(cx, || {
-        receive::wait_for_mail(cx, actor, &wanted, limits, |mail| {
-            print_fetched(cx, console, mail)
+        receive::wait_for_mail(cx, actor, &wanted, limits, |listed| {
+            print_fetched(cx, console, listed)
         })
     })?;
     if shown > 0 {

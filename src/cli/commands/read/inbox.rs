@@ -11,12 +11,12 @@ use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::cli::output::console::Console;
-use crate::cli::output::message::{format_message, open_for_program, print_each};
+use crate::cli::output::message::{format_message, open_for_program, print_each, print_fetched};
 use crate::context::Context;
 use crate::env::now;
 use crate::inbox::marking;
+use crate::mail::lookup;
 use crate::mail::receive::{self, EmptyInboxSummary, Marking, ReceiveOptions};
-use crate::mail::{attach, lookup};
 use crate::model::{Bodies, Filter, Message, Name, Time};
 use crate::session::Actor;
 use crate::text;
@@ -69,7 +69,8 @@ impl Inbox {
         let wanted = ReceiveOptions {
             marking: self.marking(),
             filter: Filter {
-                bodies: self.bodies(),
+                // An inbox may be of any length, so its bodies are loaded as they are printed.
+                bodies: Bodies::FirstLine,
                 from: self.from,
                 ..self.filter.into_filter(self.limit.unwrap_or(0))
             },
@@ -85,25 +86,17 @@ impl Inbox {
             if mail.is_empty() && self.quiet {
                 return Ok(());
             }
-            if wanted.filter.bodies == Bodies::Whole {
-                return print_inbox(cx, console, &wanted, mail.iter().cloned().map(Ok));
+            // A listing of all mail opens no attachments.
+            if wanted.include_earlier {
+                return print_each(console, lookup::load_each(cx, mail));
             }
-            print_inbox(cx, console, &wanted, lookup::load_each(cx, mail))
+            print_fetched(cx, console, mail)
         })?;
 
         if shown == 0 && !self.quiet && !console.wants_json {
             explain_empty_inbox(cx, console, &actor, &wanted.filter)?;
         }
         Ok(Exit::Done)
-    }
-
-    /// A listing may be of any length, so its bodies are loaded as they are printed.
-    fn bodies(&self) -> Bodies {
-        if (self.peek || self.all) && !self.watch {
-            Bodies::FirstLine
-        } else {
-            Bodies::Whole
-        }
     }
 
     fn marking(&self) -> Marking {
@@ -117,32 +110,24 @@ impl Inbox {
     }
 }
 
-/// A program that fetches its new mail gets the attachments opened. A listing of all mail opens none.
-fn print_inbox(
-    cx: &Context,
-    console: &Console,
-    wanted: &ReceiveOptions,
-    mail: impl Iterator<Item = Result<Message>>,
-) -> Result<()> {
-    if console.wants_json && !wanted.include_earlier {
-        return print_each(console, mail.map(|loaded| Ok(attach::open(cx, &loaded?))));
-    }
-    print_each(console, mail)
-}
-
 /// Prints each message as it comes. With `--json`, each is an object on a line of its own.
 fn watch(cx: &Context, console: &Console, actor: &Actor, wanted: &ReceiveOptions) -> Result<()> {
     receive::watch(
         cx,
         actor,
         wanted,
-        |message| {
-            let messages = open_for_program(cx, console, std::slice::from_ref(message));
-            console.print_result(&messages[0], || format_message(console, message))
-        },
+        |listed| print_watched(cx, console, listed),
         // A watch has no end, so the upkeep that ends other commands follows each batch.
         || upkeep::finish(cx),
     )
+}
+
+fn print_watched(cx: &Context, console: &Console, listed: &Message) -> Result<()> {
+    let Some(message) = lookup::load_listed(cx, listed)? else {
+        return Ok(());
+    };
+    let opened = open_for_program(cx, console, std::slice::from_ref(&message));
+    console.print_result(&opened[0], || format_message(console, &message))
 }
 
 fn explain_empty_inbox(

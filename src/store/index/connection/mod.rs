@@ -25,7 +25,7 @@ use crate::store::attachments::Attachments;
 use crate::{files, platform};
 
 /// The version of `schema.sql`. An index of any other version is emptied and built again.
-const VERSION: i64 = 6;
+const VERSION: i64 = 7;
 
 /// The name of the index's file. SQLite's own files beside it add a suffix to this name.
 pub const FILE: &str = "index.sqlite3";

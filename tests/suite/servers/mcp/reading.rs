@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::client::McpClient;
-use crate::sandbox::{MINUTE, Shell, wait_until};
+use crate::sandbox::{Shell, wait_until};
 
 #[test]
 fn mail_stays_pending_if_its_result_cannot_be_written() {
@@ -35,39 +35,24 @@ fn a_cancelled_wait_takes_no_mail() {
 }
 
 #[test]
-fn a_wait_that_the_client_may_have_given_up_on_takes_no_mail_and_no_task() {
-    let project = Shell::project();
-    let mut bob = McpClient::start(&project, &["--as", "bob"]);
+fn a_wait_takes_no_mail_and_no_task_however_soon_they_come() {
+    for command in ["send --as alice bob", "assign --as alice --one bob"] {
+        let project = Shell::project().without_worker();
+        let mut bob = McpClient::start(&project, &["--as", "bob"]);
+        bob.call("who", json!({}));
 
-    // The client goes on with another call.
-    bob.begin_call("inbox", json!({ "wait": 600 }));
-    bob.call("who", json!({}));
-    project.send("--as alice bob hello");
-    assert!(bob.read_result().starts_with("mail has come"));
-    assert_eq!(project.pending("bob"), ["hello"]);
-    assert!(bob.call("inbox", json!({ "wait": 600 })).contains("hello"));
+        // A wait begins by making the folder that it watches.
+        let watched = project.store_path("local/pulse");
+        let _ = std::fs::remove_dir_all(&watched);
+        bob.begin_call("inbox", json!({ "wait": 600 }));
+        wait_until("the call waits", || watched.exists());
+        let id = project.id_from(&format!("{command} hello"));
 
-    // The client says nothing more.
-    bob.begin_call("inbox", json!({ "wait": 600 }));
-    bob.request("ping", json!({}));
-    project.pass_time(MINUTE);
-    let task = project.assign("--as alice --one bob work");
-    assert!(bob.read_result().starts_with("mail has come"));
-    assert_eq!(project.state_and_holder(&task), "ready -");
-    assert!(bob.call("inbox", json!({})).contains("\nwork\n"));
-    bob.call("reply", json!({ "id": task, "body": "done" }));
-    project.ok("msg inbox --as alice");
-
-    bob.begin_call(
-        "send",
-        json!({ "to": "alice", "body": "Which port?", "wait": 600 }),
-    );
-    let question = project.named("alice").next_id();
-    project.pass_time(MINUTE);
-    project.ok(&format!("msg reply {question} --as alice 7420"));
-    assert!(bob.read_result().contains("\n7420\n"));
-    bob.hang_up();
-    assert_eq!(project.pending("bob"), ["7420"]);
+        assert!(bob.read_result().starts_with("mail has come"));
+        assert_eq!(project.statuses(&id), ["pending"]);
+        let fetched = bob.call("inbox", json!({ "wait": 600 }));
+        assert!(fetched.contains("\nhello\n"), "{fetched}");
+    }
 }
 
 #[test]
@@ -75,12 +60,14 @@ fn a_wait_ends_with_the_answer_or_with_the_connection() {
     let project = Shell::project();
     let mut alice = McpClient::start(&project, &["--as", "alice"]);
     let mut bob = McpClient::start(&project.named("bob"), &[]);
-    bob.begin_call("inbox", json!({ "wait": 80 }));
     alice.begin_call(
         "send",
         json!({ "to": "bob", "body": "Which port?", "wait": 80 }),
     );
-    let question = bob.read_result();
+    wait_until("the question is sent", || {
+        !project.pending("bob").is_empty()
+    });
+    let question = bob.call("inbox", json!({ "wait": 80 }));
     assert!(question.contains("type=\"request\""), "{question}");
     assert!(
         bob.call("inbox", json!({}))
@@ -90,14 +77,11 @@ fn a_wait_ends_with_the_answer_or_with_the_connection() {
         "reply",
         json!({ "id": question.split('"').nth(1), "body": "7420" }),
     );
-    assert!(
-        alice
-            .read_result()
-            .ends_with(">\n7420\n</agent-mail>\nunread: 0")
-    );
-    wait_until("the answer is marked read", || {
-        project.pending("alice").is_empty()
-    });
+
+    // The client may have given up on that result, so the answer is not used up.
+    assert!(alice.read_result().contains(">\n7420\n</agent-mail>\n"));
+    assert!(alice.call("inbox", json!({})).contains("\n7420\n"));
+
     alice.begin_call(
         "send",
         json!({ "to": "bob", "body": "And the host?", "wait": 3600 }),

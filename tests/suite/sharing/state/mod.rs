@@ -11,4 +11,5 @@ mod pause_all;
 mod presence;
 mod random_mail;
 mod random_tasks;
+mod retractions;
 mod tasks;

@@ -55,22 +55,43 @@ fn pausing_all_holds_whoever_could_work_and_resuming_all_frees_every_one() {
 }
 
 #[test]
-fn pausing_all_reaches_a_name_that_was_not_fetched_yet_or_says_that_it_could_not_look() {
+fn pausing_all_holds_the_names_that_come_later_until_they_or_all_are_resumed() {
     let Pair { here, there, .. } = pair();
-    there.ok("msg join dave && msg sync");
-    here.ok("msg config sync.auto true");
-
-    here.run("msg signal all pause --as alice")
-        .ok()
-        .stderr_has("pauses dave");
+    there.ok("msg join unfetched");
+    here.ok("msg signal all pause --as alice && msg sync");
     there.ok("msg sync");
-    assert!(is_paused(&there, "bob"));
-    assert!(is_paused(&there, "dave"));
+    assert!(is_paused(&there, "unfetched"));
 
-    here.ok("git config remote.origin.uploadpack false");
-    here.run("msg signal all pause --as alice")
-        .ok()
-        .stderr_has("are not paused");
+    let [held, resumed, prompted] = ["held", "resumed", "prompted"].map(|name| there.session(name));
+    assert!(held.before_tool().denial().is_some());
+    there.ok("msg signal resumed resume");
+    prompted.prompt();
+    assert!(resumed.before_tool().denial().is_none());
+    assert!(prompted.before_tool().denial().is_none());
+
+    // The pause outlasts the files that are made from the history.
+    there.ok("cd .git/agent-mail/local && rm -r everyone.json inbox && cd - && msg who");
+    assert!(is_paused(&there, "still-to-come"));
+
+    // The sender has not heard of these names, so no message wakes them.
+    here.ok("msg signal all resume --as alice && msg sync");
+    there.ok("msg sync");
+    assert!(held.bell_wakes());
+    assert!(held.before_tool().denial().is_none());
+    assert!(!is_paused(&there, "still-to-come"));
+}
+
+#[test]
+fn a_project_with_no_agent_yet_can_be_paused_and_a_retraction_frees_the_newcomers() {
+    let project = Shell::repository();
+    project.ok("msg init");
+    let pause = project.id_from("signal all pause");
+    let newcomer = project.session("newcomer");
+    assert!(newcomer.before_tool().denial().is_some());
+
+    project.ok(&format!("msg retract {pause}"));
+
+    assert!(newcomer.before_tool().denial().is_none());
 }
 
 #[test]
