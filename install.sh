@@ -17,6 +17,15 @@ fail() {
     exit "${3:-1}"
 }
 
+explain_why_msg_does_not_run() {
+    # A browser on macOS marks what it downloads, and the system then refuses to run it.
+    if xattr -p com.apple.quarantine "$built/msg" >/dev/null 2>&1; then
+        fail "macOS has quarantined these binaries, because they were downloaded" \
+            "if you trust the archive, run \`xattr -dr com.apple.quarantine .\` in $source, and try again"
+    fi
+    fail "these binaries do not run here" "use the archive for $(uname -sm), unpacked where programs may run"
+}
+
 prefix=${HOME:+$HOME/.local}
 demo=
 project=
@@ -59,8 +68,7 @@ if [ -f "$source/Cargo.toml" ]; then
 else
     built=$source/bin
     [ -f "$built/msg" ] || fail "there is nothing to install beside this script" "run it in an unpacked archive, or in the source"
-    "$built/msg" --version >/dev/null 2>&1 ||
-        fail "these binaries do not run here" "use the archive for $(uname -sm), unpacked where programs may run"
+    "$built/msg" --version >/dev/null 2>&1 || explain_why_msg_does_not_run
 fi
 
 mkdir -p -- "$prefix/bin"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the wheel, and measures its binaries. See docs/performance.md.
 #
-# usage: scripts/bench.sh [--messages N] [--import] [--rounds N] [--clones N,...] [--only PART,...]
+# usage: scripts/bench.sh [--messages N] [--import] [--rounds N] [--clones N,...] [--earlier-bin DIR] [--only PART,...]
 #
 #   AGENT_MAIL_BENCH_DIR  where the scratch projects go (default: target/bench)
 set -euo pipefail

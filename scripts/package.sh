@@ -28,6 +28,14 @@ RUSTFLAGS=$flags "$tools/bin/maturin" build --release --locked --target "$host" 
 # A static binary needs no C library, so it fits Alpine too.
 [ $# = 0 ] || "$tools/bin/wheel" tags --remove --platform-tag "+musllinux_1_1_${host%%-*}" "$scratch"/*.whl
 
+# The wheel and the archive both carry the notices of what is linked in.
+notices=$scratch/$name/THIRD-PARTY-NOTICES.txt
+scripts/notices.sh "$host" >"$notices"
+"$tools/bin/wheel" unpack --dest "$scratch/wheel" "$scratch"/*.whl
+cp "$notices" "$scratch"/wheel/*/*.dist-info/licenses/
+rm "$scratch"/*.whl
+"$tools/bin/wheel" pack --dest-dir "$scratch" "$scratch"/wheel/*
+
 if grep -q AGENT_MAIL_TEST_CLOCK "$scratch/$name"/bin/*; then
     echo "error: the binaries have the clock that only test builds may have" >&2
     exit 1

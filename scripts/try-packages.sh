@@ -12,6 +12,9 @@ python3 -m venv tools
 tools/bin/pip install -q uv==0.13.15 pipx==1.21.8
 tar -xzf "$packages"/*.tar.gz
 
+grep -qF libgit2/COPYING agent-mail-*/THIRD-PARTY-NOTICES.txt
+python3 -m zipfile --list "$packages"/*.whl | grep -qF THIRD-PARTY-NOTICES.txt
+
 # No Rust is on this PATH.
 clean() { env -i HOME="$home" PATH="$home/.local/bin:$scratch/tools/bin:$(dirname "$(command -v git)"):/usr/bin:/bin" "$@"; }
 

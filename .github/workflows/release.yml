@@ -27,6 +27,7 @@ jobs:
       - run: cargo test --locked
       - run: scripts/package.sh dist
       - run: scripts/try-packages.sh dist
+      - run: scripts/try-source.sh
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}
@@ -34,7 +35,8 @@ jobs:
           if-no-files-found: error
 
   publish:
-    if: github.ref_type == 'tag'
+    # A system whose build has failed uploads nothing. The others are still published.
+    if: ${{ !cancelled() && github.ref_type == 'tag' }}
     needs: build
     runs-on: ubuntu-24.04
     permissions:

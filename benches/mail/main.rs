@@ -11,6 +11,7 @@ mod stage;
 mod tasks;
 mod team;
 mod timing;
+mod warm;
 
 use std::path::PathBuf;
 
@@ -19,7 +20,7 @@ use clap::{Parser, ValueEnum};
 
 use stage::Stage;
 
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 pub struct Options {
     /// The directory that has the binaries
     #[arg(long)]
@@ -39,6 +40,9 @@ pub struct Options {
     /// The sizes of the fleets
     #[arg(long, value_delimiter = ',', default_value = "8,16,32")]
     clones: Vec<usize>,
+    /// The directory that has the binaries of an earlier build, for the part `warm` to compare with
+    #[arg(long)]
+    earlier_bin: Option<PathBuf>,
     /// The hcom binary to compare with
     #[arg(long)]
     hcom: Option<PathBuf>,
@@ -53,13 +57,15 @@ impl Options {
     }
 
     fn needs_history(&self) -> bool {
-        const WITHOUT_HISTORY: [Part; 3] = [Part::Fleet, Part::Tasks, Part::Sealed];
+        const WITHOUT_HISTORY: &[Part] = &[Part::Warm, Part::Fleet, Part::Tasks, Part::Sealed];
         self.only.is_empty() || self.only.iter().any(|part| !WITHOUT_HISTORY.contains(part))
     }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    /// One call with a short history, and the programs in the page cache
+    Warm,
     /// Only make the history
     History,
     Reads,
@@ -88,6 +94,9 @@ fn main() -> Result<()> {
     // Nothing that is started from here may find the checkout.
     std::env::set_current_dir("/")?;
 
+    if options.wants(Part::Warm) {
+        warm::run(&options)?;
+    }
     if options.wants(Part::Fleet) {
         fleet::run(&options)?;
     }
@@ -108,6 +117,9 @@ fn read_options(arguments: &[String]) -> Result<Options> {
         Options::parse_from(arguments.iter().filter(|argument| *argument != "--bench"));
     options.bin = std::path::absolute(&options.bin)?;
     options.work = std::path::absolute(&options.work)?;
+    if let Some(bin) = &mut options.earlier_bin {
+        *bin = std::path::absolute(&bin)?;
+    }
     if let Some(hcom) = &mut options.hcom {
         *hcom = std::path::absolute(&hcom)?;
     }

@@ -378,4 +378,13 @@ fn an_archive_installs_with_no_compiler_and_its_demo_finishes_two_tasks() {
 
     shell.write("archive/bin/msg", [0x7f, b'E', b'L', b'F', 0]);
     shell.run("sh archive/install.sh").fails("do not run here");
+
+    shell.write(
+        "tools/xattr",
+        "#!/bin/sh\ntest \"$1 $2\" = '-p com.apple.quarantine'\n",
+    );
+    with_binaries_from(&shell, "tools")
+        .run("chmod +x tools/xattr && sh archive/install.sh")
+        .fails("macOS has quarantined")
+        .stderr_has("xattr -dr com.apple.quarantine");
 }
