@@ -3,7 +3,7 @@
 #
 # usage: scripts/ports.sh CHECK...
 #
-#   apple   clippy for macOS on ARM and x86-64, tests included. It links nothing, so it needs no SDK
+#   apple   clippy for macOS on ARM and x86-64, tests included, and that the binaries link for ARM. It needs no SDK
 #   oldest  that everything compiles, tests included, with the Rust that Cargo.toml claims
 #   arm     the core of the suite for ARM Linux, under qemu. It needs Linux 6.7, qemu-user-static and gcc-aarch64-linux-gnu
 set -euo pipefail
@@ -12,7 +12,8 @@ readonly core=(mail:: store:: fixtures:: setup:: installation:: delivery::hook::
 # These send hundreds of messages, which under emulation outlasts the time that a test waits.
 readonly too_long=(--skip a_backlog_of_200 --skip history_is_repacked)
 
-toolchains=${XDG_CACHE_HOME:-$HOME/.cache}/agent-mail/rust
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/agent-mail
+toolchains=$cache/rust
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export CARGO_TARGET_DIR=$PWD/target/ports
 
@@ -26,9 +27,17 @@ skip_c() {
     export CC=$PWD/scripts/no-compiler.sh AR=$PWD/scripts/no-compiler.sh
 }
 
+# Zig has the C headers and the system library of macOS, but none of its frameworks. So
+# scripts/apple-frameworks/ names the functions that our dependencies take from those.
+link_for_apple() {
+    PATH=$cache/zig/bin:$PATH CFLAGS=-O0 RUSTFLAGS="-L framework=$PWD/scripts/apple-frameworks" \
+        cargo zigbuild --locked --bins --target aarch64-apple-darwin --target-dir "$CARGO_TARGET_DIR/linked"
+}
+
 apple() {
     scripts/tools.sh apple
     [[ -d $(rustc --print target-libdir --target x86_64-apple-darwin) ]] || use_rust cross
+    link_for_apple
     skip_c
     cargo clippy --locked --all-targets --target aarch64-apple-darwin --target x86_64-apple-darwin -- -D warnings
 }

@@ -147,6 +147,16 @@ install_rust() {
 
 install_cross_rust() { install_rust cross "$cross_rust" "${apple_targets[@]}" aarch64-unknown-linux-gnu; }
 
+install_apple() {
+    rustup target add "${apple_targets[@]}" 2>/dev/null || install_cross_rust
+
+    if [[ ! -x $cache/zig/bin/cargo-zigbuild ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+        python3 -m venv "$cache/zig"
+        "$cache/zig/bin/pip" install -q cargo-zigbuild==0.24.1 ziglang==0.17.1
+    fi
+}
+
 for set in "${@:?usage: scripts/tools.sh lint|neighbours|gitea|web|clients|apple|oldest|arm...}"; do
     case $set in
     lint) need shellcheck:shellcheck ;;
@@ -154,7 +164,7 @@ for set in "${@:?usage: scripts/tools.sh lint|neighbours|gitea|web|clients|apple
     gitea) install_gitea ;;
     web) install_web ;;
     clients) install_clients ;;
-    apple) rustup target add "${apple_targets[@]}" 2>/dev/null || install_cross_rust ;;
+    apple) install_apple ;;
     oldest) install_rust oldest "$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml).0" ;;
     arm) install_cross_rust ;;
     *) fail "there is no set named $set" "see the top of scripts/tools.sh" ;;
