@@ -11,13 +11,14 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::context::worker::CATCH_UP_FLAG;
+use crate::context::worker::{CATCH_UP_FLAG, LAND_FLAG};
 use crate::delivery::listener::Listener;
 use crate::delivery::start_listener;
 use crate::env::Env;
 use crate::model::SessionId;
 use crate::platform::Process;
 use crate::session::witness;
+use crate::worker::landing::land_queue;
 use crate::worker::serve::serve;
 use crate::worker::upkeep;
 use crate::{clients, platform, setup};
@@ -25,7 +26,7 @@ use crate::{clients, platform, setup};
 const SUCCESS: i32 = 0;
 const FAILURE: i32 = 1;
 
-/// `msg ROLE DIR`: the worker of the project in `DIR`, or one catch-up for a hook.
+/// `msg ROLE DIR`: the worker of the project in `DIR`, its lander, or one catch-up for a hook.
 pub fn worker_main(arguments: &[OsString]) -> i32 {
     platform::detach();
 
@@ -41,6 +42,12 @@ pub fn worker_main(arguments: &[OsString]) -> i32 {
 
     if role == CATCH_UP_FLAG {
         upkeep::catch_up(&cx);
+    } else if role == LAND_FLAG {
+        if let Err(error) = land_queue(&cx) {
+            cx.log_failure("landing", &error);
+            return FAILURE;
+        }
+        upkeep::finish_in_background(&cx);
     } else if let Err(error) = serve(&cx, setup::restore_hooks) {
         cx.log_failure("worker", &error);
         return FAILURE;

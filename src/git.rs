@@ -308,6 +308,23 @@ impl Git {
         Ok(stdout.trim_end_matches('\n').to_owned())
     }
 
+    /// Runs `git rev-parse`, and returns the full id of the commit that `rev` names, if there is one.
+    pub fn resolve(self, rev: &str) -> Result<Option<String>> {
+        let commit = format!("{rev}^{{commit}}");
+        let output = self
+            .args(["rev-parse", "--quiet", "--verify", &commit])
+            .try_run()?;
+
+        // Git is quiet about a missing commit, but not about a repository that it cannot read.
+        ensure!(
+            output.ok || !output.stderr.contains("fatal:"),
+            "git: {}",
+            output.error_line()
+        );
+        let id = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+        Ok(output.ok.then_some(id))
+    }
+
     /// Runs `git config --list`, and returns all the settings in the order that git reads them.
     pub fn list_settings(self) -> Result<Vec<GitSetting>> {
         let listing = self.args(["config", "--list", "-z"]).bytes()?;

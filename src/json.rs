@@ -6,7 +6,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::model::{Attachment, Message, Progress, Recipient, Reservation, Site};
+use crate::model::{Attachment, Check, Message, Progress, Recipient, Reservation, Site};
 
 /// The form in which a value is output. Its serde form, if it has one, is for storing it.
 pub trait Json {
@@ -62,6 +62,10 @@ impl Json for Message {
         }
         insert_if_set(&mut object, "branch", &self.branch);
         insert_if_set(&mut object, "commit", &self.commit);
+        if let Some(landed) = &self.landed {
+            object["landed"] = json!(landed.commit);
+            object["landed_on"] = json!(landed.branch);
+        }
 
         object["attachments"] = self.attachments.json();
         object
@@ -72,6 +76,27 @@ impl Json for Attachment {
     fn json(&self) -> Value {
         let path = self.path.as_ref().map(|path| path.to_string_lossy());
         json!({ "name": self.name, "file_name": self.file_name(), "size": self.size, "path": path })
+    }
+}
+
+impl Json for Check {
+    fn json(&self) -> Value {
+        json!({
+            "answer": self.answer,
+            "outcome": self.outcome,
+            "commit": self.commit,
+            "branch": self.branch,
+            "base": self.base,
+            "tested": self.tested,
+            "command": self.command,
+            "status": self.status,
+            "duration_ms": self.duration_ms,
+            "files": self.files,
+            "reason": self.reason,
+            "diffstat": self.diffstat,
+            "touched_tests": self.touched_tests,
+            "output": self.output,
+        })
     }
 }
 

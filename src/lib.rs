@@ -85,7 +85,9 @@ pub mod internal {
     /// `msg` is the command line, and also does the heavy work that our other binaries start it for.
     pub fn msg(arguments: &[OsString]) -> i32 {
         match arguments.get(1).and_then(|word| word.to_str()) {
-            Some(worker::WORKER_FLAG | worker::CATCH_UP_FLAG) => background::worker_main(arguments),
+            Some(worker::WORKER_FLAG | worker::CATCH_UP_FLAG | worker::LAND_FLAG) => {
+                background::worker_main(arguments)
+            }
             Some(start_listener::LISTEN_FLAG | start_listener::LISTEN_DETACHED_FLAG) => {
                 background::listener_main(arguments)
             }

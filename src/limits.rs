@@ -28,6 +28,8 @@ pub const NAME: usize = 32;
 pub const LIST: usize = 100;
 /// Characters in all the patterns of one reservation, once braces are expanded.
 pub const PATTERNS: usize = 8000;
+/// Characters in the command, the reason or the quoted output of a check.
+pub const CHECK_TEXT: usize = 3000;
 /// Message ids in one receipt.
 pub const RECEIPT_IDS: usize = 200;
 /// Bytes in an event file: the largest body, at six bytes a character, and the largest data.

@@ -22,6 +22,9 @@ pub const WORKER_FLAG: &str = "--background";
 /// The first argument that has `msg` catch up for a hook. The project's folder follows.
 pub const CATCH_UP_FLAG: &str = "--catch-up";
 
+/// The first argument that has `msg` check and land what is queued. The project's folder follows.
+pub const LAND_FLAG: &str = "--land";
+
 /// Whether there is something to push, and it is time to try.
 pub fn is_push_due(cx: &Context) -> bool {
     // After a slow failure no command tries the remote, so the worker must.

@@ -18,7 +18,7 @@ use crate::rules::inbox_state::InboxState;
 use crate::rules::notices::quote;
 use crate::session::presence;
 use crate::store::Job;
-use crate::tasks::board;
+use crate::tasks::{board, landing};
 use crate::text::{self, RepeatReason};
 
 const MAX_OWED_SHOWN: usize = 8;
@@ -81,6 +81,10 @@ pub fn primer_for(hook: &Hook<impl MaybeDatabase>) -> String {
     let client = hook.request.client;
     let mut primer = primer(&hook.name, waking(hook), cx.env.lead.as_ref());
 
+    if landing::is_on(cx) {
+        primer += &landing_primer(&cx.settings().task_branch);
+    }
+
     let model_starts_listener = client.waker == Some(Waker::Model)
         && hook.mode() == Mode::Attended
         && cx.settings().wake_assisted;
@@ -123,6 +127,16 @@ fn primer(name: &Name, waking: Waking, lead: Option<&Name>) -> String {
     )
 }
 
+/// What landing asks of a worker.
+fn landing_primer(branch: &str) -> String {
+    format!(
+        "\nHere a task's code counts only once it has landed on the branch {branch}. Work starts \
+         with `git merge {branch}`, if that exists, and is committed before msg reply. The commit \
+         is then merged with {branch} and checked. Uncommitted files, a conflict or a failed check \
+         bring the task back to you. Nobody checks out or pushes {branch}."
+    )
+}
+
 fn waking(hook: &Hook<impl MaybeDatabase>) -> Waking {
     let Some(session) = &hook.session else {
         return Waking::Never;
@@ -143,6 +157,7 @@ fn waking(hook: &Hook<impl MaybeDatabase>) -> Waking {
 
 fn has_something_to_monitor(cx: &Context) -> Result<bool> {
     Ok(cx.store.links.has_any()
+        || landing::is_owed(cx)?
         || !cx.db.messages()?.pending_work()?.is_empty()
         || !cx.db.tasks()?.due()?.is_empty()
         || cx.db.tasks()?.has_expiring()?

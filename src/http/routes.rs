@@ -25,6 +25,7 @@ pub fn router(app: Arc<App>) -> Router {
         )
         .route("/api/board", get(project::board))
         .route("/api/tasks/{task}", get(tasks::show))
+        .route("/api/tasks/{task}/diff", get(tasks::diff))
         .route("/api/tasks/{task}/cancel", post(tasks::cancel))
         .route("/api/tasks/{task}/retry", post(tasks::retry))
         .route("/api/tasks/{task}/reassign", post(tasks::reassign))

@@ -18,6 +18,7 @@ use crate::mail::{reply, retract};
 use crate::server::TaskChange;
 use crate::session::Actor;
 use crate::share::publish::Sent;
+use crate::tasks::landing::changes;
 use crate::tasks::{board, find};
 
 type Body = Result<Bytes, BytesRejection>;
@@ -33,6 +34,14 @@ pub async fn show(app: AppState, PathParam(word): PathParam, mut query: Query) -
             Some(row) if wants_card => cards::task(cx, &app.actor(cx, name)?, &row),
             row => Ok(json!(row)),
         }
+    })
+    .await
+}
+
+pub async fn diff(app: AppState, PathParam(word): PathParam, query: Query) -> ApiResult {
+    app.respond(query, move |cx, _| {
+        let task = find::task(cx, None, &word)?;
+        Ok(json!(changes::diff_of(cx, &task)?))
     })
     .await
 }

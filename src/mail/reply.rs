@@ -6,6 +6,9 @@
 //!
 //! Two replies of a holder are not taken for answers, because they are unlikely to be meant so: one
 //! that comes before its sender has seen a new try, and a person's question.
+//!
+//! Where a check is set, a "done" also submits the work in its sender's worktree. The check itself
+//! is left to the worker.
 
 use anyhow::Result;
 
@@ -15,13 +18,15 @@ use crate::context::Context;
 use crate::error::ErrorKind::Invalid;
 use crate::inbox::forward_chain::{forwarded_copies, inherited_duty, refuse_notice};
 use crate::model::{
-    Answer, Author, Content, Draft, Ending, Hold, Message, MessageType, Name, Status, Task,
-    TaskState,
+    Answer, Author, Content, Draft, Ending, Hold, MAX_RETURNS, Message, MessageType, Name, Status,
+    Task, TaskState,
 };
-use crate::rules::tasks::{Change, allows, title};
+use crate::rules::tasks::title;
 use crate::session::Actor;
 use crate::share::publish::Sent;
 use crate::tasks::find;
+use crate::tasks::landing::submission;
+use crate::text;
 
 /// Replies to the message or the task that a word names.
 pub fn reply(cx: &Context, actor: &Actor, word: &str, draft: Draft) -> Result<Sent> {
@@ -96,11 +101,14 @@ fn reply_to_task(
 
     match hold {
         _ if draft.open => {}
-        Some(_) if !allows(task.state, Change::Answer) => cx.add_note(format!(
+        Some(_) if task.is_waiting() => cx.add_note(format!(
             "{} waits for other tasks, so this reply does not close it",
             title(task)
         )),
-        Some(hold) if is_unseen_new_try(cx, task, hold, word)? => cx.add_note(format!(
+        Some(hold) if hold.is_out_of_returns() && !draft.failed => cx.add_note(format!(
+"{} has come back {MAX_RETURNS} times, so this reply does not close it; its owner {} can \
+             retry it", title(task), task.owner)),
+Some(hold) if is_unseen_new_try(cx, task, hold, word)? => cx.add_note(format!(
             "a new try of {} awaits you, so this reply does not close it; read it with \
              `msg inbox`, and then answer",
             title(task)
@@ -112,6 +120,7 @@ fn reply_to_task(
         )),
         Some(hold) => {
             content.answers = answers_for(task, hold);
+if !draft.failed { content.submission = submission::of_answer(cx, actor, task, hold)?; }
             return Ok(content);
         }
         None if task.state.is_open() => cx.add_note(format!(
@@ -312,6 +321,9 @@ fn describe_effect_on_task(cx: &Context, reply: &Message) -> Result<Option<Strin
     }
 
     let title = title(&task);
+    if let Some(effect) = describe_submission(&task, reply) {
+        return Ok(Some(effect));
+    }
     let outcome = if reply.failed { "failed" } else { "done" };
     let is_answer = task.answers().contains(&reply.id);
 
@@ -325,6 +337,26 @@ fn describe_effect_on_task(cx: &Context, reply: &Message) -> Result<Option<Strin
         format!("{title} was closed already, as {}", task.state)
     };
     Ok(Some(effect))
+}
+
+/// What has become of the work that an answer submitted, unless that has closed its hold.
+fn describe_submission(task: &Task, answer: &Message) -> Option<String> {
+    let title = title(task);
+    if task.awaits_check_of(&answer.id) {
+        return Some(format!(
+            "{title} is being checked: it is done once its work has landed, and you are told if it \
+             does not"
+        ));
+    }
+
+    let mut checks = task
+        .open_holds()
+        .filter_map(|hold| hold.last_check.as_ref());
+    let record = checks.find(|record| record.check.answer == answer.id)?;
+    Some(format!(
+        "{title} stays open, since {}",
+        text::check_summary(&record.check)
+    ))
 }
 
 #[cfg(test)]

@@ -64,6 +64,9 @@ fn summarize(event: &Event) -> String {
         EventKind::Sent(content) if content.failed => {
             format!("answered by {actor} in {id}, as failed")
         }
+        EventKind::Sent(content) if content.submission.is_some() => {
+            format!("submitted by {actor} in {id}")
+        }
         EventKind::Sent(_) => format!("answered by {actor} in {id}"),
         _ => text::describe(event),
     }

@@ -333,7 +333,7 @@ fn open_reply(
             .any(|holder| holder.name == reply.from || holder.name.is_human());
         let is_unseen = reply
             .recipient(&actor.name)
-            .is_some_and(|copy| copy.status == Status::Pending);
+            .is_some_and(|copy| copy.status == Status::Pending && !copy.withheld);
         let is_to_request = reply.reply_to.as_ref() == Some(request.id_for_commands());
         reply.open && is_to_request && is_from_holder && is_unseen
     }))

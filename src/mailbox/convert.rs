@@ -94,6 +94,9 @@ impl From<Row> for Task {
             tries: row.tries,
             branch: row.branch,
             commit: row.commit,
+            check: row.check.map(|check| check.summary),
+            landed: row.landed,
+            touched_tests: row.touched_tests,
         }
     }
 }

@@ -242,8 +242,14 @@ pub struct Task {
     pub tries: u32,
     /// The branch that the deciding answer was given on.
     pub branch: Option<String>,
-    /// The commit that the deciding answer was given at.
+    /// The holder's commit: the one that was last submitted, or else that of the deciding answer.
     pub commit: Option<String>,
+    /// What its latest check came to, in words.
+    pub check: Option<String>,
+    /// The commit of the landing branch that has its work.
+    pub landed: Option<String>,
+    /// The test files that its work has changed or deleted.
+    pub touched_tests: Vec<String>,
 }
 
 /// What a handover moved.

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::words::words;
-use super::{Attachment, Id, MachineId, Name, Time, check_attachments, check_count, check_line};
+use super::{
+    Attachment, Id, MachineId, Name, Submission, Time, check_attachments, check_count, check_line,
+};
 use crate::error::ErrorKind::Invalid;
 use crate::limits;
 
@@ -154,6 +156,12 @@ pub struct Content {
     /// Set in a reply to a task to say that the reply is no answer, and closes nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub open: bool,
+    /// Set in a request that asks for an answer and for no work, so nothing of it is checked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub question: bool,
+    /// In an answer, the work that must land before the answer counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submission: Option<Submission>,
     /// A key that the sender chose, by which a repeat of this send is recognised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
@@ -195,6 +203,8 @@ impl Content {
             retries: None,
             failed: false,
             open: false,
+            question: false,
+            submission: None,
             key: None,
             owner: None,
             attachments: Vec::new(),
@@ -254,6 +264,9 @@ impl Content {
 
         if let Some(data) = &self.data {
             check_data(data)?;
+        }
+        if let Some(submission) = &self.submission {
+            submission.validate()?;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 
 use super::words::words;
-use super::{Answer, Content, Header, Id, Name, Time, check_count, check_line};
+use super::{Answer, Attachment, Check, Content, Header, Id, Name, Time, check_count, check_line};
 use crate::error::ErrorKind::Invalid;
 use crate::{glob, limits};
 
@@ -21,8 +21,11 @@ const TASKS_FEATURE: &str = "tasks";
 /// The feature which says that an event changes a task that keeps one id through all its tries.
 pub const TRIES_FEATURE: &str = "tries";
 
+/// The feature which says that an answer counts only once its work has landed.
+const LANDING_FEATURE: &str = "landing";
+
 /// The features that an event can require of its reader.
-pub const FEATURES: &[&str] = &[TASKS_FEATURE, TRIES_FEATURE];
+pub const FEATURES: &[&str] = &[TASKS_FEATURE, TRIES_FEATURE, LANDING_FEATURE];
 
 /// The most characters in a part's data: base64 writes every three bytes as four characters.
 const MAX_ENCODED_PART: usize = limits::PART.div_ceil(3) * 4;
@@ -98,6 +101,8 @@ pub enum EventKind {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         note: Option<String>,
     },
+    /// What became of the work that the actor submitted with an answer.
+    Checked(Box<Check>),
     Transferred(Transfer),
     Progress(Progress),
     Reserved {
@@ -272,6 +277,7 @@ impl EventKind {
             Self::Stalled { .. } => "stalled",
             Self::Claimed { .. } => "claimed",
             Self::Returned { .. } => "returned",
+            Self::Checked(_) => "checked",
             Self::Transferred(_) => "transferred",
             Self::Progress(_) => "progress",
             Self::Reserved { .. } => "reserved",
@@ -298,6 +304,7 @@ impl EventKind {
             | Self::Stalled { message, .. }
             | Self::Claimed { message, .. }
             | Self::Returned { message, .. } => std::slice::from_ref(message),
+            Self::Checked(check) => std::slice::from_ref(&check.message),
             _ => &[],
         }
     }
@@ -315,6 +322,12 @@ impl EventKind {
             _ => false,
         };
 
+        let needs_landing = match self {
+            Self::Sent(content) => content.submission.is_some(),
+            Self::Checked(_) => true,
+            _ => false,
+        };
+
         let mut features = Vec::new();
         if needs_tasks {
             features.push(TASKS_FEATURE.to_owned());
@@ -322,7 +335,19 @@ impl EventKind {
         if needs_tries {
             features.push(TRIES_FEATURE.to_owned());
         }
+        if needs_landing {
+            features.push(LANDING_FEATURE.to_owned());
+        }
         features
+    }
+
+    /// The files that go with a message, or with a red check.
+    pub fn attachments(&self) -> &[Attachment] {
+        match self {
+            Self::Sent(content) => &content.attachments,
+            Self::Checked(check) => &check.attachments,
+            _ => &[],
+        }
     }
 
     /// The event that stores one piece of an attachment.
@@ -361,6 +386,7 @@ impl EventKind {
 
         match self {
             Self::Sent(content) => content.check(),
+            Self::Checked(check) => check.validate(),
             Self::Joined(joined) => check_count("groups", joined.groups.len()),
             Self::Part { data } => {
                 ensure!(data.len() <= MAX_ENCODED_PART, "it is too large for a part");

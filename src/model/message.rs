@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::content::summarize;
 use super::words::words;
 use super::{
-    Attachment, Author, Content, Header, Id, MessageType, Name, Priority, Signal, Site, Time,
+    Attachment, Author, Content, Header, Id, Landed, MessageType, Name, Priority, Signal, Site,
+    Time,
 };
 
 /// The most characters of a body that a reminder repeats.
@@ -128,6 +129,13 @@ pub struct Message {
     /// For an answer, the commit that it was given at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// For an answer, where its work has landed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landed: Option<Landed>,
+    /// Whether this is an answer that is withheld from its recipients, because its work has not
+    /// landed.
+    #[serde(skip)]
+    pub is_unlanded: bool,
     /// Whether the tasks in `after` have more answers than `results` holds.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_more_results: bool,
@@ -182,7 +190,9 @@ impl Message {
             task_id: None,
             open: content.open,
             branch: code.branch,
-            commit: code.commit,
+            commit: content.submission.map(|work| work.commit).or(code.commit),
+            landed: None,
+            is_unlanded: false,
             has_more_results: false,
             is_for_another_person: false,
             id,
@@ -281,6 +291,7 @@ impl Message {
             task_id: self.task_id.clone(),
             branch: self.branch.clone(),
             commit: self.commit.clone(),
+            landed: self.landed.clone(),
             recipients: Vec::new(),
             cut_from,
             ..*self

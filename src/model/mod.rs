@@ -5,7 +5,7 @@
 //!
 //! - Small values: `id`, `name`, `time` and `author`.
 //! - What the history stores: an `event` has a `header`, and an event that sends a message carries
-//!   `content`, which may name an `attachment`.
+//!   `content`, which may name an `attachment`. `landing` has what is recorded of a check.
 //! - What the events add up to: `message`, `task` and `records`. An `entry` is a pending message.
 //! - What a caller asks for: a `draft` to send, and a `filter` for a listing.
 //! - Clients: `session`, `hook`, `presence`, and `start` for those that we run.
@@ -22,6 +22,7 @@ mod filter;
 mod header;
 mod hook;
 mod id;
+mod landing;
 mod message;
 mod name;
 mod presence;
@@ -46,11 +47,14 @@ pub use filter::{Awaiting, Bodies, Filter};
 pub use header::{Header, LAST_CLOCK, Origin, ProjectMark, Site, highest_followed_clock};
 pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Proof, Verdict, WAKE, WaitsFor};
 pub use id::{Id, MachineId};
+pub use landing::{
+    Check, CheckOutcome, CheckRecord, Diffstat, Landed, Submission, Submitted, is_commit_id,
+};
 pub use message::{Message, Recipient, Status};
 pub use name::Name;
 pub use presence::{MachineRef, Presence, States};
 pub use records::{NameRecord, OpenCopy, Reservation};
 pub use session::{Activity, Mode, Session, SessionId};
 pub use start::{Attempt, Grant, StartDefinition, StartRecord, StopReason, Stopped};
-pub use task::{Claim, Ending, Hold, HoldEnd, Holdup, Task, TaskState};
+pub use task::{Claim, Ending, Hold, HoldEnd, Holdup, MAX_RETURNS, Task, TaskState};
 pub use time::{Clock, Time, parse_duration};

@@ -10,10 +10,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::words::words;
-use super::{Id, MachineId, Name, Offer, Priority, Return, Stall, Time};
+use super::{
+    CheckOutcome, CheckRecord, Id, Landed, MachineId, Name, Offer, Priority, Return, Stall,
+    Submitted, Time,
+};
 
 /// The most characters of a label that a task's title shows.
 const TITLE_LABEL_CHARS: usize = 40;
+
+/// A task is stuck once one holder's work has been sent back this many times.
+pub const MAX_RETURNS: u8 = 3;
 
 words! {
     /// How far a task has come.
@@ -24,6 +30,8 @@ words! {
     Ready = "ready",
     /// The holder has been shown the task.
     Working = "working",
+    /// The holder has said "done", and its work has yet to pass the check and land.
+    Checking = "checking",
     /// The task will get no further unless someone acts.
     Stuck = "stuck",
     /// The task has been answered.
@@ -111,6 +119,9 @@ pub struct Task {
     /// Who started the present try, if that was not the owner. This name gets the answers too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retried_by: Option<Name>,
+    /// The answers whose work has not landed. They are withheld from the owner.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unlanded_answers: Vec<Id>,
 }
 
 /// One name's time with a task.
@@ -124,6 +135,13 @@ pub struct Hold {
     pub claim: Option<Claim>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end: Option<HoldEnd>,
+    /// The answer that awaits its check, or that still did when the hold ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submission: Option<Submitted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_check: Option<CheckRecord>,
+    /// How often the holder's work has been sent back.
+    pub returns: u8,
 }
 
 /// The taking of an offer.
@@ -190,6 +208,47 @@ impl Hold {
     pub fn answer(&self) -> Option<&HoldEnd> {
         let end = self.end.as_ref()?;
         matches!(end.how, Ending::Done | Ending::Failed).then_some(end)
+    }
+
+    /// The answer whose check the hold waits for.
+    pub fn awaiting_check(&self) -> Option<&Submitted> {
+        if !self.is_open() {
+            return None;
+        }
+        self.submission.as_ref()
+    }
+
+    /// Whether the holder has work left to do, and may do it.
+    pub fn is_holders_turn(&self) -> bool {
+        self.is_open() && self.submission.is_none() && !self.is_out_of_returns()
+    }
+
+    pub fn is_out_of_returns(&self) -> bool {
+        self.returns >= MAX_RETURNS
+    }
+
+    /// Whether the submitted work cannot land, for a reason that is not the holder's to mend.
+    pub fn is_blocked(&self) -> bool {
+        let (Some(submitted), Some(record)) = (self.awaiting_check(), &self.last_check) else {
+            return false;
+        };
+        record.check.answer == submitted.answer && record.check.outcome == CheckOutcome::Blocked
+    }
+
+    /// The commit that the holder last submitted, whatever became of it.
+    pub fn last_submitted_commit(&self) -> Option<&str> {
+        match &self.submission {
+            Some(submitted) => Some(&submitted.commit),
+            None => Some(&self.last_check.as_ref()?.check.commit),
+        }
+    }
+
+    /// The commit that the holder had submitted, if the task was then cancelled or passed on.
+    pub fn withdrawn_commit(&self) -> Option<&str> {
+        if !matches!(self.ending(), Some(Ending::Cancelled | Ending::Forwarded)) {
+            return None;
+        }
+        self.last_submitted_commit()
     }
 }
 
@@ -266,6 +325,35 @@ impl Task {
         self.all_holds()
             .filter_map(Hold::answer)
             .any(|answer| answer.event == *reply)
+    }
+
+    /// Whether this answer is one whose check a hold waits for.
+    pub fn awaits_check_of(&self, answer: &Id) -> bool {
+        let mut submissions = self.holds.iter().filter_map(Hold::awaiting_check);
+        submissions.any(|submitted| submitted.answer == *answer)
+    }
+
+    fn checks(&self) -> impl Iterator<Item = &CheckRecord> {
+        self.all_holds().filter_map(|hold| hold.last_check.as_ref())
+    }
+
+    /// The latest check that has landed work, unless the task has been reopened since.
+    pub fn landing(&self) -> Option<&CheckRecord> {
+        let holds = self.all_holds().filter(|hold| {
+            self.state == TaskState::Done || (!hold.is_open() && self.holds.contains(hold))
+        });
+        holds
+            .filter_map(|hold| hold.last_check.as_ref())
+            .filter(|record| record.check.outcome == CheckOutcome::Landed)
+            .max_by_key(|record| record.at)
+    }
+
+    /// Where the work of this answer has landed.
+    pub fn landed_by(&self, answer: &Id) -> Option<Landed> {
+        let record = self
+            .checks()
+            .find(|record| record.check.answer == *answer)?;
+        record.check.landed()
     }
 
     /// Whether a prerequisite keeps the task from its holders.

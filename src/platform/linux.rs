@@ -139,13 +139,20 @@ pub fn die_with_parent() {
 
 /// Lists this user's processes whose working directory is `folder`.
 pub fn processes_in(folder: &Path) -> Vec<u32> {
+    let mut processes = our_processes();
+    processes.retain(|pid| runs_in(*pid, folder));
+    processes
+}
+
+/// Lists this user's processes.
+pub(super) fn our_processes() -> Vec<u32> {
     let Ok(entries) = fs::read_dir("/proc") else {
         return Vec::new();
     };
     entries
         .flatten()
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .filter(|pid| runs_in(*pid, folder) && belongs_to_us(*pid))
+        .filter(|pid| belongs_to_us(*pid))
         .collect()
 }
 

@@ -224,6 +224,10 @@ pub fn processes_in(_: &Path) -> Vec<u32> {
     Vec::new()
 }
 
+pub(super) fn our_processes() -> Vec<u32> {
+    Vec::new()
+}
+
 pub fn last_keystroke(_: u32) -> Option<SystemTime> {
     None
 }

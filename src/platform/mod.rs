@@ -4,6 +4,7 @@
 //!   a process with the type in `stat`. `procargs` parses an answer of the macOS kernel.
 //! - `process` identifies other processes, and `system` describes the machine and the user.
 //! - `clock` reads the time, and lets a test move it.
+//! - `shell` ends what a shell command has started.
 //! - `runtime` sets up this process and its children, and `files` wraps Unix file metadata.
 
 pub mod clock;
@@ -17,6 +18,7 @@ mod pipes;
 mod procargs;
 mod process;
 mod runtime;
+mod shell;
 mod stat;
 mod system;
 
@@ -38,4 +40,5 @@ pub use os::{
 pub use pipes::open_to_read;
 pub use process::{Process, ancestors, lock_holder};
 pub use runtime::{detach, exec, in_own_session, kill_group, start, stdin_may_have_text, stdout};
+pub use shell::{SHELL, kill_marked, kill_process_group, shell_status};
 pub use system::{boot_id, host_name, random, random_token, uptime, user_id};

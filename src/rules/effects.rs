@@ -7,7 +7,8 @@ use super::notices;
 use super::status::{FAILED, MarkKind};
 use super::tasks::{Step, steps_of};
 use crate::model::{
-    Content, Event, EventKind, Id, Joined, MessageType, Name, Naming, Progress, Signal, Time,
+    Attachment, Content, Event, EventKind, Id, Joined, MessageType, Name, Naming, Progress, Signal,
+    Time,
 };
 use crate::text;
 
@@ -36,6 +37,8 @@ pub enum Effect<'a> {
     Fact(Fact<'a>),
     /// This name gets a notice with this text.
     Notice(Name, String),
+    /// The event is no message, and needs the parts of these files all the same.
+    Files(&'a [Attachment]),
     Purge(&'a Id),
     /// Something happened that may be part of a task's life.
     Step(Box<Step>),
@@ -86,6 +89,7 @@ fn is_sign_of_life(kind: &EventKind) -> bool {
             | EventKind::Missed { .. }
             | EventKind::Stalled { .. }
             | EventKind::Returned { .. }
+            | EventKind::Checked(_)
     )
 }
 
@@ -144,6 +148,7 @@ fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
         }
         EventKind::Purged { ids, .. } => ids.iter().map(Effect::Purge).collect(),
         EventKind::Moved(_) => facts([Fact::Moved]),
+        EventKind::Checked(check) => vec![Effect::Files(&check.attachments)],
         EventKind::Claimed { .. }
         | EventKind::Returned { .. }
         | EventKind::Transferred(_)

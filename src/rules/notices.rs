@@ -79,6 +79,16 @@ pub fn hosts_reason(reason: &str) -> String {
     format!("\nThe host said: {}", quote(reason, usize::MAX))
 }
 
+/// The lines that the notice of a red check ends with. An agent's code has printed them, so each is
+/// set behind a bar, where it cannot pass for the notice's own words.
+pub fn check_output(output: &str) -> String {
+    let mut quoted = "\nIts output ends:".to_owned();
+    for line in text::controls(output).lines() {
+        quoted += &format!("\n| {line}");
+    }
+    quoted
+}
+
 /// Whether the person is told of this stall too, on whichever of their clones they are.
 pub fn alerts_the_person(why: Stall) -> bool {
     matches!(why, Stall::Unstarted | Stall::Overdue)

@@ -166,6 +166,20 @@ impl Marks {
         });
     }
 
+    /// Adds a mark of reading, unless a receipt shows that the recipient has seen the message.
+    pub fn count_as_read(&mut self, name: &Name, event: &Id, time: Time) {
+        if self.shown_at().is_none() {
+            self.0.push(Mark {
+                name: name.clone(),
+                kind: MarkKind::Read,
+                event: event.clone(),
+                time,
+                last_time: time,
+                detail: None,
+            });
+        }
+    }
+
     /// When the recipient was first shown the message.
     pub fn shown_at(&self) -> Option<Time> {
         [MarkKind::Delivered, MarkKind::Read, MarkKind::Acked]

@@ -27,6 +27,8 @@ pub enum Kind {
     Branch,
     /// A program and its arguments, quoted as for a shell.
     Command,
+    /// Any text, for a shell to run.
+    Script,
     OneOf(&'static [&'static str]),
     Policy,
 }
@@ -87,7 +89,9 @@ impl Kind {
             Self::Command if shlex::split(value).is_none() => {
                 Err(invalid_value(key_name, value, "close its quotes"))
             }
-            Self::Label | Self::Remote | Self::Branch | Self::Command => Ok(value.to_owned()),
+            Self::Label | Self::Remote | Self::Branch | Self::Command | Self::Script => {
+                Ok(value.to_owned())
+            }
         }
     }
 }

@@ -89,6 +89,12 @@ settings! {
         "How many agents mail may start in an hour.");
     agents_wait: Duration = ("agents.wait", Kind::Duration, "90s",
         "How long a started agent has to take its mail.");
+    task_check: Option<String> = ("task.check", Kind::Script, "",
+        "A shell command that a task's work must pass before it lands. It runs agents' code.");
+    task_branch: String = ("task.branch", Kind::Branch, "landed",
+        "The branch that checked work lands on. REMOTE/NAME shares it through that remote.");
+    task_timeout: Duration = ("task.timeout", Kind::Duration, "30m",
+        "How long a check may run before it counts as failed.");
     pause_wait: Duration = ("pause.wait", Kind::Duration, "9m",
         "How long a paused headless run waits before its turn ends. At most 9m.");
     reserve_ttl: Duration = ("reserve.ttl", Kind::Duration, "30m",

@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use super::report::Report;
-use super::{git_wiring, sharing};
+use super::{git_wiring, landing, sharing};
 use crate::agents::start;
 use crate::context::Context;
 use crate::env::Env;
@@ -38,6 +38,8 @@ pub fn set(
         )
     })?;
 
+    landing::check_change(cx, env, key, value)?;
+
     let mut report = Report::default();
     let Some(cx) = cx else {
         settings::file::write(&path, key, value)?;
@@ -65,6 +67,9 @@ pub fn set(
     }
     if SHARING_KEYS.contains(&key) {
         git_wiring::update(&cx, &mut report)?;
+    }
+    if landing::is_key(key) {
+        landing::apply_change(&cx, key, &mut report)?;
     }
     if let Some(name) = key.strip_prefix(START) {
         upkeep::run(&cx, || start::apply_command_change(&cx, &name.parse()?))?;

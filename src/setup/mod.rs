@@ -5,6 +5,7 @@
 //!
 //! The operations:
 //! - `init` and `uninstall` are those commands, and `configure` changes one setting.
+//! - `landing` guards the settings of the check, and removes its worktree.
 //!
 //! Sharing mail:
 //! - `sharing` chooses the remote and the route, and runs the first sync.
@@ -37,6 +38,7 @@ mod hook_items;
 mod hooks;
 mod init;
 mod known_paths;
+mod landing;
 mod options;
 pub mod own_files;
 mod packaging;

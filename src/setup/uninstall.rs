@@ -11,7 +11,7 @@ use super::edit::Edit;
 use super::known_paths::KnownPaths;
 use super::record::{InstalledHooks, Record};
 use super::report::Report;
-use super::{git_wiring, own_files, sandbox, sharing};
+use super::{git_wiring, landing, own_files, sandbox, sharing};
 use crate::agents::{definition, stop};
 use crate::context::Context;
 use crate::model::StopReason;
@@ -38,6 +38,7 @@ pub fn uninstall(cx: &Context) -> Result<Report> {
         Ok(record)
     })?;
     remove_start_commands(cx, &mut report)?;
+    landing::remove_worktree(cx, &mut report)?;
     sharing::stop(cx, &mut report)?;
     git_wiring::remove(cx, &mut record, &mut report)?;
     git_wiring::update_excludes(project, &record)?;

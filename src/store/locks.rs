@@ -62,6 +62,8 @@ pub enum Lock<'a> {
     Starts,
     /// Restoring or removing the clients' hooks.
     Hooks,
+    /// Using the worktree in which work is checked, and moving the landing branch.
+    Landing,
     /// Fetching and pushing.
     Sync,
     /// Importing what the user's own `git pull` brought.
@@ -92,6 +94,7 @@ impl Lock<'_> {
             Self::Start(name) => format!("{START_PREFIX}{name}"),
             Self::Starts => "starts".into(),
             Self::Hooks => "hooks".into(),
+            Self::Landing => "landing".into(),
             Self::Sync => "sync".into(),
             Self::Import => "import".into(),
             Self::Maintenance => "maintenance".into(),
@@ -107,7 +110,7 @@ impl Lock<'_> {
 
     fn default_wait(self) -> Duration {
         match self {
-            Self::Sync | Self::Maintenance => LONG_WAIT,
+            Self::Landing | Self::Sync | Self::Maintenance => LONG_WAIT,
             _ => SHORT_WAIT,
         }
     }
@@ -117,6 +120,7 @@ impl Lock<'_> {
 fn is_long_lived(file_name: &str) -> bool {
     let long_lived = [
         Lock::Worker,
+        Lock::Landing,
         Lock::Sync,
         Lock::Import,
         Lock::Maintenance,

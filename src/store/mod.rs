@@ -52,6 +52,6 @@ pub use keys::SealingState;
 pub use leases::Lease;
 pub use locks::{Lock, LockTimeout};
 pub use mirror::{NPM_IGNORE_FILE, NPM_IGNORE_TEXT, keep_private, write_inside};
-pub use project::{FOLDER, GitDirs, Project};
+pub use project::{FOLDER, GitDirs, LANDING_WORKTREE, Project};
 pub use spool::Backlog;
 pub use watchers::Watch;

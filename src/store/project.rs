@@ -9,20 +9,20 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Id;
+use crate::model::{Id, is_commit_id};
 use crate::platform;
 
 /// The folder in the main checkout that shows recent events.
 pub const FOLDER: &str = ".agent-mail";
+
+/// The name of the worktree in which work is checked. It is ours, and no agent works there.
+pub const LANDING_WORKTREE: &str = "agent-mail-landing";
 
 /// What precedes the path in a `.git` that is a file.
 const GITFILE_PREFIX: &str = "gitdir: ";
 
 /// The branch that `HEAD` names in a repository that keeps its refs in a reftable.
 const REFTABLE_PLACEHOLDER: &str = ".invalid";
-
-/// The number of hex digits in a SHA-1 and in a SHA-256 commit id.
-const COMMIT_ID_LENGTHS: [usize; 2] = [40, 64];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Project {
@@ -84,7 +84,7 @@ impl GitDirs {
         Some(commit.to_owned())
     }
 
-    /// The roots of the linked worktrees that still exist, sorted.
+    /// The roots of the user's linked worktrees that still exist, sorted.
     pub fn linked_worktrees(&self) -> Vec<PathBuf> {
         let Ok(records) = fs::read_dir(self.common.join("worktrees")) else {
             return Vec::new();
@@ -94,6 +94,7 @@ impl GitDirs {
         for record in records.flatten() {
             if let Some(gitfile) = read_path_file(&record.path().join("gitdir"), "")
                 && let Some(top) = gitfile.parent()
+                && !top.ends_with(LANDING_WORKTREE)
             {
                 tops.push(top.to_owned());
             }
@@ -236,6 +237,11 @@ impl Project {
         self.clone()
     }
 
+    /// Whether `top` is a repository's own checkout, and no linked worktree.
+    pub fn is_main_checkout(&self) -> bool {
+        self.git.as_ref().is_some_and(|git| git.own == git.common)
+    }
+
     pub fn has_store(&self) -> bool {
         self.store.join("spool").is_dir()
     }
@@ -348,8 +354,4 @@ fn read_path_file(file: &Path, prefix: &str) -> Option<PathBuf> {
 fn read_trimmed(path: &Path) -> Option<String> {
     let text = fs::read_to_string(path).ok()?;
     Some(text.trim().to_owned())
-}
-
-fn is_commit_id(text: &str) -> bool {
-    COMMIT_ID_LENGTHS.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -4,6 +4,7 @@
 //! other machines is as of the last fetch. In doubt, an event counts as awaited.
 
 use std::collections::BTreeSet;
+use std::slice;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -64,6 +65,9 @@ impl<'a> Audience<'a> {
             EventKind::Stalled { tell, why, .. } => {
                 Ok(notices::alerts_the_person(*why) || !self.reads_only_here(tell)?)
             }
+            // A landing lets the answer through, which the owner may await on another machine.
+            EventKind::Checked(check) => Ok(self.has_other_machines
+                || self.is_any_from_elsewhere(slice::from_ref(&check.message))?),
             // Until it has this event, no other machine can write to the name.
             EventKind::Joined(joined) if joined.naming == Naming::Chosen => Ok(true),
             _ => Ok(self.has_other_machines),

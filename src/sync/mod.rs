@@ -69,4 +69,4 @@ mod urls;
 pub use location::chosen_remote;
 pub use remote::Remote;
 pub use sharing::{PasswordPrompt, Sharing};
-pub use transport::{has_mail_branch, list_branches};
+pub use transport::{RemoteBranch, has_mail_branch, list_branches};

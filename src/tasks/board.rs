@@ -3,6 +3,7 @@
 //! The index has each task's state as the events give it, and `live_state` adds what is known of
 //! the agents. Listing the board changes nothing.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,7 +12,9 @@ use serde::Serialize;
 use super::find;
 use super::live_state::LiveStates;
 use crate::context::{Context, person};
-use crate::model::{Hold, Id, Message, Name, Priority, Task, TaskState, Time};
+use crate::model::{
+    CheckOutcome, Diffstat, Hold, Id, Message, Name, Priority, Task, TaskState, Time,
+};
 use crate::rules::tasks::ending;
 use crate::text;
 
@@ -64,10 +67,18 @@ pub struct Row {
     pub assignment: Id,
     /// The branch that the deciding answer was given on.
     pub branch: Option<String>,
-    /// The commit that the deciding answer was given at.
+    /// The holder's commit: the one that was last submitted, or else that of the deciding answer.
     pub commit: Option<String>,
     /// What became of each earlier holder's turn, oldest first.
     pub history: Vec<EndedHold>,
+    /// The latest check of the present try, or else the one that landed the task's work.
+    pub check: Option<CheckReport>,
+    /// The commit of the landing branch that has the task's work.
+    pub landed: Option<String>,
+    /// The size of the change that was checked.
+    pub diffstat: Option<Diffstat>,
+    /// The test files that the work has changed or deleted. They are not yet escaped.
+    pub touched_tests: Vec<String>,
 }
 
 impl Row {
@@ -96,6 +107,49 @@ impl Row {
     pub fn describe_code(&self) -> Option<String> {
         text::code(self.branch.as_deref(), self.commit.as_deref())
     }
+
+    /// What the latest check came to, in words, unless `why` says so already.
+    pub fn describe_check(&self) -> Option<String> {
+        let check = self.check.as_ref()?;
+        if self
+            .why
+            .as_ref()
+            .is_some_and(|why| why.contains(&check.summary))
+        {
+            return None;
+        }
+        if check.outcome.is_return() {
+            return Some(format!(
+                "came back {}: {}",
+                text::count(check.returns.into(), "time"),
+                check.summary
+            ));
+        }
+        Some(check.summary.clone())
+    }
+}
+
+/// A check, as the board gives it. Only `summary` is escaped.
+#[derive(Serialize)]
+pub struct CheckReport {
+    /// The event that records the check.
+    pub id: Id,
+    pub outcome: CheckOutcome,
+    pub summary: String,
+    pub command: Option<String>,
+    pub status: Option<i32>,
+    pub duration_ms: Option<u64>,
+    pub at: Time,
+    pub commit: String,
+    pub tested: Option<String>,
+    pub base: Option<String>,
+    pub branch: Option<String>,
+    pub files: Vec<String>,
+    /// How often this holder's work has been sent back.
+    pub returns: u8,
+    /// The summary, with the command and every commit.
+    #[serde(skip)]
+    pub record: String,
 }
 
 #[derive(Serialize)]
@@ -165,7 +219,19 @@ fn make_row(cx: &Context, task: Task, person: &Name, now: Time) -> Result<Row> {
         answers = task.answers();
     }
 
+    let checked = last_checked_hold(&task);
+    let check = checked
+        .and_then(|hold| hold.last_check.as_ref())
+        .map(|record| &record.check);
+    let submitted_commit = task.open_holds().find_map(Hold::last_submitted_commit);
+
     Ok(Row {
+        check: checked.and_then(report_check),
+        landed: task
+            .landing()
+            .and_then(|record| record.check.tested.clone()),
+        diffstat: check.and_then(|check| check.diffstat),
+        touched_tests: touched_tests(&task, checked),
         holder: task.holder().cloned(),
         holders,
         one: task.offer.is_some(),
@@ -175,7 +241,9 @@ fn make_row(cx: &Context, task: Task, person: &Name, now: Time) -> Result<Row> {
         needs_you: needs_person(cx, &task, person)?,
         history: history_of(&task),
         branch: answer.as_ref().and_then(|answer| answer.branch.clone()),
-        commit: answer.and_then(|answer| answer.commit),
+        commit: submitted_commit
+            .map(str::to_owned)
+            .or(answer.and_then(|answer| answer.commit)),
         why: task.why.or(answer_gist),
         id: task.id,
         task: task.label,
@@ -192,6 +260,48 @@ fn make_row(cx: &Context, task: Task, person: &Name, now: Time) -> Result<Row> {
         since: task.since,
         due: task.due,
     })
+}
+
+fn last_checked_hold(task: &Task) -> Option<&Hold> {
+    let landing = task.landing();
+    task.all_holds()
+        .filter(|hold| hold.last_check.is_some())
+        .filter(|hold| task.holds.contains(hold) || hold.last_check.as_ref() == landing)
+        .max_by_key(|hold| hold.last_check.as_ref().map(|record| record.at))
+}
+
+fn report_check(hold: &Hold) -> Option<CheckReport> {
+    let record = hold.last_check.as_ref()?;
+    let check = record.check.clone();
+    Some(CheckReport {
+        id: record.event.clone(),
+        outcome: check.outcome,
+        summary: text::check_summary(&check),
+        record: text::check_record(&check),
+        command: check.command,
+        status: check.status,
+        duration_ms: check.duration_ms,
+        at: record.at,
+        commit: check.commit,
+        tested: check.tested,
+        base: check.base,
+        branch: check.branch,
+        files: check.files,
+        returns: hold.returns,
+    })
+}
+
+/// Those of the check that is shown, and of all the task's work that has landed.
+fn touched_tests(task: &Task, shown: Option<&Hold>) -> Vec<String> {
+    let mut files = BTreeSet::new();
+    for hold in task.all_holds() {
+        if let Some(record) = &hold.last_check
+            && (shown == Some(hold) || record.check.outcome == CheckOutcome::Landed)
+        {
+            files.extend(record.check.touched_tests.iter().cloned());
+        }
+    }
+    Vec::from_iter(files)
 }
 
 fn count_tries(task: &Task) -> u32 {

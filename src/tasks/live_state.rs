@@ -78,7 +78,7 @@ impl<'a> LiveStates<'a> {
             task.why = Some(format!("{title} failed"));
         } else if task.is_on_offer() {
             task.why = Some(self.why_not_taken(task)?);
-        } else if task.state != TaskState::Stuck {
+        } else if !matches!(task.state, TaskState::Stuck | TaskState::Checking) {
             self.follow_holders(task)?;
         }
         Ok(())
@@ -86,6 +86,9 @@ impl<'a> LiveStates<'a> {
 
     /// Why a holder will not get on with the task unless someone acts.
     pub fn stall_of(&mut self, task: &Task, hold: &Hold) -> Result<Option<Stall>> {
+        if hold.awaiting_check().is_some() {
+            return Ok(None);
+        }
         let holder = self.state_of(&hold.name)?;
         Ok(find_stall(task, hold, holder))
     }

@@ -11,12 +11,14 @@
 //! - `follow_up` records that a task is overdue, expired, not taken, or held on a silent machine.
 //! - `advance` does those of the above steps that are due and need no network.
 //! - `live_state` adds what is known of the agents to a task's state.
+//! - `landing` takes a holder's work, checks it, and moves the landing branch.
 //! - `board` lists the tasks, and `version` tells whether one has changed since it was listed.
 
 mod advance;
 pub mod board;
 pub mod find;
 pub mod follow_up;
+pub mod landing;
 pub mod last_words;
 pub mod live_state;
 pub mod prerequisites;

@@ -68,6 +68,7 @@ pub fn held_here(cx: &Context) -> Result<Vec<Task>> {
 pub(super) fn requeue_dead_holders(cx: &Context) -> Result<()> {
     for task in held_here(cx)? {
         if let Some(hold) = task.claimed_hold()
+            && hold.is_holders_turn()
             && let Some(claim) = &hold.claim
             && has_holder_gone(cx, &hold.name, claim)?
         {

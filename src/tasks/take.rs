@@ -163,9 +163,15 @@ fn free_names(cx: &Context, takers: Takers) -> Result<Vec<(Name, Availability)>>
     };
 
     let tasks = cx.db.tasks()?;
+    let awaiting_check = tasks.awaiting_check()?;
     let mut free = Vec::new();
     for (name, availability) in available {
-        if !tasks.is_holding(&name)? {
+        // The name's next work would be built on work that may yet come back.
+        let awaits_check = awaiting_check.iter().any(|task| {
+            task.open_hold_of(&name)
+                .is_some_and(|hold| hold.submission.is_some() && !hold.is_blocked())
+        });
+        if !tasks.is_holding(&name)? && !awaits_check {
             free.push((name, availability));
         }
     }

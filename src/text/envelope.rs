@@ -331,6 +331,14 @@ fn add_task_details(tag: &mut String, message: &Message, now: Time) {
         let ids = message.after.iter().map(Id::short);
         add_attribute(tag, "after", &join(ids, MAX_LISTED_PREREQUISITES));
     }
+    if let Some(landed) = message
+        .results
+        .iter()
+        .rev()
+        .find_map(|result| result.landed.as_ref())
+    {
+        add_attribute(tag, "build-on", &landed.branch);
+    }
     if let Some(due) = message.due {
         add_attribute(tag, "due-in", &span(due.since(now)));
     }
@@ -339,7 +347,7 @@ fn add_task_details(tag: &mut String, message: &Message, now: Time) {
     }
 }
 
-/// Adds the branch and the commit that an answer was given at.
+/// Adds the branch and the commit that an answer was given at, and where its work has landed.
 fn add_code(tag: &mut String, answer: &Message) {
     if let Some(branch) = &answer.branch {
         add_attribute(tag, "branch", branch);
@@ -347,6 +355,14 @@ fn add_code(tag: &mut String, answer: &Message) {
     if let Some(commit) = &answer.commit {
         let abbreviated: String = commit.chars().take(COMMIT_CHARS).collect();
         add_attribute(tag, "commit", &abbreviated);
+    }
+    if let Some(landed) = &answer.landed {
+        let abbreviated: String = landed.commit.chars().take(COMMIT_CHARS).collect();
+        add_attribute(
+            tag,
+            "landed",
+            &format!("on {} as {abbreviated}", landed.branch),
+        );
     }
 }
 

@@ -1,21 +1,18 @@
 //! Short phrases that the terminal, the hook and the audit log share.
 //!
 //! A function that is given an event, a site or a reservation escapes the sender's text in it. The
-//! general helpers, such as the one that joins a list, escape nothing.
+//! general helpers, such as the one that counts a noun, escape nothing.
 
-use std::fmt::Display;
 use std::time::Duration;
 
+use super::checks::check_record;
 use super::line;
+use super::words::{join, span};
 use crate::model::{Event, EventKind, Id, Move, Name, Reservation, Site, Stall, Time, Transfer};
 
 /// The three kinds of reply to a task, for whoever is told that they owe one.
 pub const WAYS_TO_REPLY: &str =
     "`msg reply ID TEXT` says done; add --failed to say no, or --open to ask back";
-
-const MINUTE_SECONDS: u64 = 60;
-const HOUR_SECONDS: u64 = 60 * MINUTE_SECONDS;
-const DAY_SECONDS: u64 = 24 * HOUR_SECONDS;
 
 /// An age below this is shown as "just now".
 const JUST_NOW: Duration = Duration::from_secs(2);
@@ -31,20 +28,6 @@ const URL_CHARS: usize = 200;
 const LISTED_IDS: usize = 3;
 const LISTED_PATTERNS: usize = 3;
 const LISTED_RECIPIENTS: usize = 4;
-
-/// A duration in the largest unit of which it has at least two: `45s`, `12m`, `3h` or `9d`.
-pub fn span(duration: Duration) -> String {
-    let seconds = duration.as_secs();
-    if seconds < 2 * MINUTE_SECONDS {
-        format!("{seconds}s")
-    } else if seconds < 2 * HOUR_SECONDS {
-        format!("{}m", seconds / MINUTE_SECONDS)
-    } else if seconds < 2 * DAY_SECONDS {
-        format!("{}h", seconds / HOUR_SECONDS)
-    } else {
-        format!("{}d", seconds / DAY_SECONDS)
-    }
-}
 
 /// How long ago `time` was: `just now` or `12m ago`.
 pub fn ago(time: Time, now: Time) -> String {
@@ -111,26 +94,6 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{plural}")
 }
 
-/// Lists the first `max_items` items, and counts the rest: `a, b, c and 7 more`.
-pub fn join<T: Display>(items: impl IntoIterator<Item = T>, max_items: usize) -> String {
-    let mut shown = Vec::new();
-    let mut omitted = 0_usize;
-    for item in items {
-        if shown.len() < max_items {
-            shown.push(item.to_string());
-        } else {
-            omitted += 1;
-        }
-    }
-
-    let list = shown.join(", ");
-    if omitted == 0 {
-        list
-    } else {
-        format!("{list} and {omitted} more")
-    }
-}
-
 /// What happened, on one line. This is also the subject of the event's commit.
 pub fn describe(event: &Event) -> String {
     let actor = &event.head.actor;
@@ -139,7 +102,12 @@ pub fn describe(event: &Event) -> String {
     match &event.kind {
         EventKind::Sent(content) => {
             let recipients = join(&content.to, LISTED_RECIPIENTS);
-            let outcome = if content.failed { " (failed)" } else { "" };
+            let outcome = match &content.submission {
+                _ if content.failed => " (failed)",
+                Some(submission) if submission.uncommitted.is_empty() => " (to be checked)",
+                Some(_) => " (sent back for uncommitted work)",
+                None => "",
+            };
             let summary = line(&content.gist(), SUMMARY_CHARS);
             format!("{actor} -> {recipients}{outcome}: {summary}")
         }
@@ -162,6 +130,7 @@ pub fn describe(event: &Event) -> String {
         // These reasons are about a whole task, so the actor is the sender and is not to blame.
         EventKind::Stalled { why, .. } if *why >= Stall::Overdue => format!("{ids} stalled: {why}"),
         EventKind::Stalled { why, .. } => format!("{ids} stalled at {actor}: {why}"),
+        EventKind::Checked(check) => format!("{actor}'s work on {ids}: {}", check_record(check)),
         EventKind::Transferred(transfer) => {
             let Transfer { from, to, duty, .. } = transfer;
             format!("{actor} handed {ids} over from {from} to {to}, as {duty}")

@@ -13,6 +13,7 @@
 //!
 //! The jobs, which other processes do too:
 //! - `jobs` says what each job does.
+//! - `landing` checks and lands submitted work, in a process of its own.
 //! - `notify` gets alerts to the person.
 //! - `tidy` removes old sessions and files, once a day.
 //!
@@ -23,6 +24,7 @@
 
 mod job_thread;
 pub mod jobs;
+pub mod landing;
 mod monitor;
 mod notify;
 mod round;

@@ -11,6 +11,7 @@ use anyhow::Result;
 
 use super::job_thread::JobThread;
 use super::jobs;
+use super::landing::Supervisor;
 use super::monitor::Monitor;
 use crate::context::Context;
 use crate::model::{Session, States, Time};
@@ -55,6 +56,7 @@ pub struct Worker {
     last_seq: i64,
     last_event_at: Time,
 
+    landing: Supervisor,
     monitor: Monitor,
     /// When to run the monitor again, unless something changes before. `None` means at once.
     next_monitor_at: Option<Instant>,
@@ -102,6 +104,8 @@ impl Worker {
         };
         cx.store.locks.withdraw_alerts()?;
 
+        let has_work_to_land = self.landing.run(cx)?;
+
         // While another process keeps the store's lock, the index does not show the stalls that the
         // monitor has reported, and the monitor would report them again.
         if is_index_fresh && self.is_monitor_due(cx)? {
@@ -116,7 +120,7 @@ impl Worker {
         self.tend_links(cx)?;
         self.start_slow_jobs_if_due(cx)?;
 
-        self.has_reason_to_stay(cx, next_push)
+        Ok(has_work_to_land || self.has_reason_to_stay(cx, next_push)?)
     }
 
     fn is_monitor_due(&self, cx: &Context) -> Result<bool> {

@@ -7,11 +7,13 @@
 use anyhow::Result;
 
 use super::jobs;
+use super::landing::land_queue;
 use crate::context::Context;
 use crate::context::worker::may_sync_now;
 use crate::store::Job;
 use crate::sync::branch::{self, Push};
 use crate::sync::failure;
+use crate::tasks::{advance, landing};
 
 /// A failure is only logged, since the caller's own operation has worked.
 pub fn do_jobs_now(cx: &Context) {
@@ -24,6 +26,10 @@ fn do_jobs(cx: &Context) -> Result<()> {
     // Monitoring needs a process that stays, so that request is dropped.
     cx.store.jobs.take(Job::Monitor)?;
 
+    if landing::is_owed(cx)? {
+        land_queue(cx)?;
+        advance(cx)?;
+    }
     jobs::do_quick_jobs(cx)?;
     sync_if_needed(cx)?;
     jobs::do_slow_jobs(cx)

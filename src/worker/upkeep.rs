@@ -17,7 +17,7 @@ use crate::share::links;
 use crate::store::database::commit;
 use crate::store::{Backlog, Job, Lock, access};
 use crate::sync::pulled::{self, Pulls};
-use crate::tasks::advance;
+use crate::tasks::{advance, landing};
 
 /// Brings the store up to date, does the work, and sees to whatever that leaves to be done.
 pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -75,12 +75,26 @@ pub fn finish(cx: &Context) {
     }
     links::carry_quietly(cx);
 
-    if links_need_worker(cx) || starts_need_worker(cx) {
+    if links_need_worker(cx) || starts_need_worker(cx) || checks_need_worker(cx) {
         let _ = cx.store.jobs.request(Job::Monitor);
     }
     if has_work_for_worker(&cx.files) || is_push_due(cx) {
         request_worker(cx);
     }
+}
+
+/// As [`finish`], for a process that may have outlived the store, and must not write it back.
+pub fn finish_in_background(cx: &Context) {
+    if cx.store.project.has_store() {
+        finish(cx);
+    }
+}
+
+/// Whether work awaits its check, and no worker runs to see to that, as after a reboot.
+fn checks_need_worker(cx: &Context) -> bool {
+    landing::is_on(&cx.files)
+        && !cx.store.locks.is_held(Lock::Worker)
+        && landing::is_owed(cx).unwrap_or(false)
 }
 
 /// A command in a sandbox leaves the links to the worker. And a session needs a running worker to

@@ -159,6 +159,9 @@ fn details(message: &Message, now: Time) -> Vec<String> {
     if let Some(due) = message.due {
         details.push(format!("due {}", text::clock_time(due)));
     }
+    if let Some(landed) = &message.landed {
+        details.push(format!("landed on {}", text::line(&landed.branch, 80)));
+    }
     details.extend(text::code(
         message.branch.as_deref(),
         message.commit.as_deref(),

@@ -29,6 +29,9 @@ pub fn format_task(row: &Row) -> String {
             None => out += &format!("  answered in {answers}\n"),
         }
     }
+    if let Some(check) = &row.check {
+        out += &format!("  checked in {}: {}\n", check.id.short(), check.record);
+    }
     if let Some(why) = &row.why {
         out += &format!("  [{}]\n", text::line(why, 200));
     }

@@ -14,6 +14,7 @@ mod save;
 mod stage;
 
 pub use open::{open, open_each};
-pub(super) use parts::{record_parts, restore_purged_parts};
+pub use parts::record_parts;
+pub(super) use parts::restore_purged_parts;
 pub use save::{read_attachment, save_attachments};
-pub use stage::{stage_paths, stage_uploads, store_upload};
+pub use stage::{stage, stage_paths, stage_uploads, store_upload};

@@ -121,7 +121,8 @@ fn open_upload(cx: &Context, id: &str) -> Option<(String, File)> {
     Some((name, file))
 }
 
-fn stage(cx: &Context, name: &str, mut source: impl Read) -> Result<Staged> {
+/// Stages whatever `source` yields, under this name.
+pub fn stage(cx: &Context, name: &str, mut source: impl Read) -> Result<Staged> {
     let shown_name = text::line(name, MAX_SHOWN_NAME);
     let mut copy = cx.store.attachments.temporary_file()?;
     let mut search = SecretSearch {

@@ -135,7 +135,7 @@ pub fn event_json(cx: &Context, event: &Event) -> Result<Value> {
     let head = &event.head;
     let machine = cx.db.names()?.machine_label(&head.machine)?.label;
 
-    Ok(json!({
+    let mut object = json!({
         "id": event.id,
         "kind": event.kind.name(),
         "time": head.time,
@@ -146,7 +146,11 @@ pub fn event_json(cx: &Context, event: &Event) -> Result<Value> {
         "about": event.kind.message_ids(),
         "message": message.json(),
         "site": head.site.json(),
-    }))
+    });
+    if let EventKind::Checked(check) = &event.kind {
+        object["check"] = check.json();
+    }
+    Ok(object)
 }
 
 /// Whether one of the names made the event, receives it, or should learn from it what became of a

@@ -49,6 +49,13 @@ fn task_json(row: &Row) -> Value {
         task["commit"] = json!(commit);
         task["branch"] = json!(row.branch);
     }
+    if let Some(check) = &row.check {
+        task["check"] = json!(check.summary);
+        task["landed"] = json!(row.landed);
+    }
+    if !row.touched_tests.is_empty() {
+        task["touched_tests"] = json!(row.touched_tests);
+    }
     if row.overdue {
         task["overdue"] = json!(true);
     }

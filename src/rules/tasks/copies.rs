@@ -31,7 +31,7 @@ impl Receipts {
         let copies = self.by_assignment.get(&hold.assignment);
         match copies.and_then(|copies| copies.get(&hold.name)) {
             Some(marks) => marks_of_hold(hold, marks),
-            None => Marks::default(),
+            None => marks_of_hold(hold, &Marks::default()),
         }
     }
 
@@ -54,6 +54,13 @@ fn marks_of_hold(hold: &Hold, marks: &Marks) -> Marks {
         && claim.is_repeat
     {
         marks.start_again(claim.at);
+    }
+
+    // A holder that has submitted work has seen the task, even if it left no receipt.
+    if let Some(record) = &hold.last_check {
+        marks.count_as_read(&hold.name, &record.event, record.at);
+    } else if let Some(submitted) = &hold.submission {
+        marks.count_as_read(&hold.name, &submitted.answer, submitted.at);
     }
     marks
 }

@@ -4,7 +4,9 @@
 
 use super::step::{Action, Step};
 use super::table::{Change, next};
-use crate::model::{Ending, Hold, HoldEnd, Id, MachineId, Name, Stall, Task, Time};
+use crate::model::{
+    CheckRecord, Ending, Hold, HoldEnd, Id, MachineId, Name, Stall, Task, TaskState, Time,
+};
 
 /// An offer is stuck once it has come back this many times.
 pub(super) const MAX_CLAIMS: usize = 3;
@@ -38,6 +40,8 @@ pub struct Life<'a> {
     pub(super) void_forwards: Vec<&'a Step>,
     /// The last change of owner, with the owner before it.
     pub(super) transfer: Option<OwnedStep<'a>>,
+    /// Work that landed though the task had been cancelled or moved, or its answer retracted.
+    pub(super) late_landing: Option<CheckRecord>,
 }
 
 impl<'a> Life<'a> {
@@ -71,6 +75,33 @@ impl<'a> Life<'a> {
         self.steps.iter().find(|step| step.event == *event)
     }
 
+    /// Ends the present try in favour of another.
+    pub(super) fn begin_again(&mut self, step: &Step) {
+        if self.task.state == TaskState::Done {
+            self.task.reopened_by = Some(step.event.clone());
+        }
+
+        // No event need say that a holder is stuck. Whoever retried an open task saw that it was.
+        self.change(Change::Stall);
+        self.change(Change::Retry);
+
+        self.end_open_holds(step, Ending::Replaced, |_| true);
+        self.task.earlier_holds.append(&mut self.task.holds);
+    }
+
+    pub(super) fn end_open_holds(
+        &mut self,
+        step: &Step,
+        how: Ending,
+        applies: impl Fn(&Hold) -> bool,
+    ) {
+        for hold in &mut self.task.holds {
+            if hold.is_open() && applies(hold) {
+                hold.end = Some(end_by(step, how));
+            }
+        }
+    }
+
     /// Ends the task, once no answer is owed. The first failure decides, or else a hold that was
     /// lost, or else the last answer.
     pub(super) fn conclude(&mut self) {
@@ -101,5 +132,14 @@ impl<'a> Life<'a> {
         self.task.since = end.at;
         self.task.why = end.note.clone();
         true
+    }
+}
+
+pub(super) fn end_by(step: &Step, how: Ending) -> HoldEnd {
+    HoldEnd {
+        how,
+        event: step.event.clone(),
+        at: step.time,
+        note: None,
     }
 }

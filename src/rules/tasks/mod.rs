@@ -7,10 +7,12 @@
 //! - `table` says which change is allowed in which state. Commands and the replay both ask it.
 //! - `step` is what an event says about a task, and `replay` turns the steps into a `life`.
 //! - `observe` then adds what no step says: the prerequisites, and the holders' receipts.
+//! - `checks` is the part of both that concerns landing, and `test_files` tells tests by name.
 //! - `prerequisite` judges a task that another task waits for.
 //! - `notices` lists what people and agents must be told, going by the state that was reached.
 //! - `copies` describes one recipient's copy of an assignment, and `wording` has shared phrases.
 
+mod checks;
 mod copies;
 mod life;
 mod notices;
@@ -21,6 +23,7 @@ mod random_tests;
 mod replay;
 mod step;
 mod table;
+mod test_files;
 mod wording;
 
 pub use copies::{Receipts, describe_copy};
@@ -31,4 +34,5 @@ pub use prerequisite::Prerequisite;
 pub use replay::replay;
 pub use step::{Action, Step, steps_of};
 pub use table::{Change, allows};
+pub use test_files::is_test_file;
 pub use wording::{ending, title};

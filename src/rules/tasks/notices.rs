@@ -5,6 +5,7 @@
 //! out of its inbox. A notice's id follows from its cause and its reader. The lines of all tasks
 //! that share an id are delivered as one message, and one receipt covers them on every machine.
 
+use super::checks::{CheckLine, lines_about_checks};
 use super::copies::Receipts;
 use super::life::{Life, OwnedStep};
 use super::prerequisite::Prerequisite;
@@ -37,7 +38,7 @@ impl Notice {
         Self::with_id(&id, cause, to, line)
     }
 
-    /// A retraction and a report lend their own ids to their notices, as they do for any message.
+    /// A retraction, a report and a check lend their own ids to their notices.
     fn with_id(id: &Id, cause: &Id, to: &Name, line: String) -> Self {
         Self {
             id: id.clone(),
@@ -80,6 +81,9 @@ pub fn notices_of(life: &Life, receipts: &Receipts, prerequisites: &[Prerequisit
         notices.extend(about_void_forward(&life.task, forward));
     }
     notices.extend(about_being_stuck(&life.task, prerequisites));
+    for CheckLine { event, to, line } in lines_about_checks(life) {
+        notices.push(Notice::with_id(event, event, &to, line));
+    }
     for report in &life.reports {
         notices.extend(about_report(life, receipts, report));
     }
@@ -139,6 +143,9 @@ fn about_lost_hold(life: &Life, hold: &Hold) -> Option<Notice> {
         Ending::Returned(Return::Unstarted) => "you could not be started".to_owned(),
         Ending::Returned(Return::Released) if !is_own_doing => "a person released it".to_owned(),
         Ending::Forwarded if !is_own_doing => format!("{actor} gave it to {}", recipients(step)),
+        Ending::Replaced if matches!(step.action, Action::Check(_)) => {
+            format!("{actor}'s work on it had landed already")
+        }
         Ending::Replaced if !is_own_doing => format!("{actor} started a new try"),
         _ => return None,
     };
@@ -364,7 +371,9 @@ fn is_still_true(task: &Task, receipts: &Receipts, report: &Step, why: Stall) ->
         // Stored mail has reports of these, but the state says the same.
         Stall::Orphaned | Stall::Exhausted => false,
         _ => task.open_hold_of(&report.actor).is_some_and(|hold| {
-            hold.assignment == report.about && receipts.of(hold).is_stalled_as(&report.event)
+            hold.is_holders_turn()
+                && hold.assignment == report.about
+                && receipts.of(hold).is_stalled_as(&report.event)
         }),
     }
 }

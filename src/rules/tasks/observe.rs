@@ -4,6 +4,7 @@
 //! receipts show whether a holder has seen it, has stalled, or will never get it. Each of these
 //! goes through the table as a change like any other.
 
+use super::checks::observe_checks;
 use super::copies::Receipts;
 use super::life::{Life, MAX_CLAIMS};
 use super::prerequisite::Prerequisite;
@@ -32,6 +33,7 @@ pub fn observe(life: &mut Life, receipts: &Receipts, prerequisites: &[Prerequisi
     } else if life.task.state.is_open() {
         wait_for_prerequisites(life, receipts, prerequisites);
         follow_holders(life, receipts);
+        observe_checks(life);
     }
 
     if !life.task.is_waiting() {
@@ -112,7 +114,9 @@ fn follow_holders(life: &mut Life, receipts: &Receipts) {
     for hold in life.task.open_holds() {
         let marks = receipts.of(hold);
         shown_times.extend(marks.shown_at());
-        if let Some(why) = marks.stall() {
+        if let Some(why) = marks.stall()
+            && hold.is_holders_turn()
+        {
             let name = hold.name.clone();
             holdups.push(Holdup { name, why });
         }

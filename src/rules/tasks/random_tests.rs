@@ -59,6 +59,7 @@ fn random_action(random: &mut Rng, actor: &Name) -> Action {
             try_id: None,
             failed: random.bool(),
             names_earlier_holders: false,
+            submission: None,
         }),
         8 => Action::Retract,
         9 => random_assignment(random, Purpose::Retry),

@@ -4,7 +4,8 @@
 //! prerequisites and no receipts, so the task is never waiting or working here. Whoever recorded a
 //! claim or an answer has checked the prerequisites, and `observe` checks them for the present.
 
-use super::life::{Life, MAX_CLAIMS, OwnedStep};
+use super::checks;
+use super::life::{Life, MAX_CLAIMS, OwnedStep, end_by};
 use super::step::{Action, Answer, Assignment, Purpose, Step};
 use super::table::Change;
 use crate::model::{
@@ -29,6 +30,7 @@ pub fn replay<'a>(first: &'a Step, steps: &'a [Step]) -> Option<Life<'a>> {
         intervention: None,
         void_forwards: Vec::new(),
         transfer: None,
+        late_landing: None,
     };
 
     start(&mut life, first, assignment);
@@ -53,8 +55,12 @@ fn take_step<'a>(life: &mut Life<'a>, step: &'a Step) {
             return_to_offer(life, step, *attempt, end);
         }
         Action::Answer(answer) => apply_answer(life, step, answer),
+        Action::Check(check) => checks::apply_check(life, step, check),
         Action::Retract if life.assignments.contains(&&step.about) => cancel(life, step),
-        Action::Retract => retract_answer(life, step),
+        Action::Retract => {
+            checks::retract_submission(life, step);
+            retract_answer(life, step);
+        }
         Action::Transfer { duty, from, to, .. } => match duty {
             TransferredDuty::Owner => transfer_ownership(life, step, from, to),
             TransferredDuty::Offer => transfer_offer(life, from, to),
@@ -73,6 +79,7 @@ fn start<'a>(life: &mut Life<'a>, step: &'a Step, assignment: &Assignment) {
     life.started_at = step.time;
     life.assignments.clear();
     life.void_forwards.clear();
+    life.late_landing = None;
 
     let task = &mut life.task;
     task.gist = assignment.gist.clone();
@@ -110,7 +117,7 @@ fn give_out<'a>(life: &mut Life<'a>, step: &'a Step, assignment: &Assignment) {
 }
 
 fn apply_retry<'a>(life: &mut Life<'a>, step: &'a Step, assignment: &Assignment) {
-    begin_again(life, step);
+    life.begin_again(step);
     start(life, step, assignment);
     note_intervention(life, step);
 
@@ -120,20 +127,6 @@ fn apply_retry<'a>(life: &mut Life<'a>, step: &'a Step, assignment: &Assignment)
     if !is_by_owner {
         life.task.retried_by = Some(step.actor.clone());
     }
-}
-
-/// Ends the present try in favour of another.
-fn begin_again(life: &mut Life, step: &Step) {
-    if life.task.state == TaskState::Done {
-        life.task.reopened_by = Some(step.event.clone());
-    }
-
-    // No event need say that a holder is stuck. Whoever retried an open task saw that it was.
-    life.change(Change::Stall);
-    life.change(Change::Retry);
-
-    end_open_holds(life, step, Ending::Replaced, |_| true);
-    life.task.earlier_holds.append(&mut life.task.holds);
 }
 
 fn apply_forward<'a>(
@@ -159,7 +152,7 @@ fn apply_forward<'a>(
     }
 
     let moves_whole = is_offer || assignment.offer.is_some();
-    end_open_holds(life, step, Ending::Forwarded, |hold| {
+    life.end_open_holds(step, Ending::Forwarded, |hold| {
         moves_whole || relieves.contains(&hold.name)
     });
     if is_unheld && assignment.offer.is_none() {
@@ -248,18 +241,24 @@ fn apply_answer(life: &mut Life, step: &Step, answer: &Answer) {
         return;
     }
 
+    if let Some(submission) = &answer.submission
+        && !answer.failed
+    {
+        checks::submit(life, position, step, submission);
+        return;
+    }
+
     let ending = if answer.failed {
         Ending::Failed
     } else {
         Ending::Done
     };
     life.task.holds[position].end = Some(end_by(step, ending));
+    life.task.holds[position].submission = None;
 
     // In stored mail, the first answer to a forward closes it for all its recipients.
     if step.predates_tries && answer.names_earlier_holders {
-        end_open_holds(life, step, Ending::Replaced, |hold| {
-            hold.assignment == step.about
-        });
+        life.end_open_holds(step, Ending::Replaced, |hold| hold.assignment == step.about);
     }
     life.conclude();
 }
@@ -287,13 +286,13 @@ fn revive_for_stored_answer(life: &mut Life, step: &Step, answer: &Answer) {
         end: None,
         ..hold.clone()
     };
-    begin_again(life, step);
+    life.begin_again(step);
     life.task.holds.push(revived);
 }
 
 fn cancel<'a>(life: &mut Life<'a>, step: &'a Step) {
     if may_cancel(life, step) && life.end(Change::Cancel, &end_by(step, Ending::Cancelled)) {
-        end_open_holds(life, step, Ending::Cancelled, |_| true);
+        life.end_open_holds(step, Ending::Cancelled, |_| true);
         life.intervention = None;
         if step.by == Author::Person {
             note_intervention(life, step);
@@ -371,14 +370,6 @@ fn transfer_offer(life: &mut Life, from: &Name, to: &Name) {
     offer.except.push(from.clone());
 }
 
-fn end_open_holds(life: &mut Life, step: &Step, how: Ending, applies: impl Fn(&Hold) -> bool) {
-    for hold in &mut life.task.holds {
-        if hold.is_open() && applies(hold) {
-            hold.end = Some(end_by(step, how));
-        }
-    }
-}
-
 fn note_intervention<'a>(life: &mut Life<'a>, step: &'a Step) {
     life.intervention = None;
     if step.actor != life.task.owner {
@@ -423,6 +414,7 @@ fn new_task(first: &Step, assignment: &Assignment) -> Task {
         ended_by: None,
         reopened_by: None,
         retried_by: None,
+        unlanded_answers: Vec::new(),
     }
 }
 
@@ -433,14 +425,8 @@ fn new_hold(name: &Name, assignment: &Id, try_number: u32) -> Hold {
         try_number,
         claim: None,
         end: None,
-    }
-}
-
-fn end_by(step: &Step, how: Ending) -> HoldEnd {
-    HoldEnd {
-        how,
-        event: step.event.clone(),
-        at: step.time,
-        note: None,
+        submission: None,
+        last_check: None,
+        returns: 0,
     }
 }

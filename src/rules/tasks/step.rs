@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Author, Content, Event, EventKind, Id, MachineId, MessageType, Name, Offer, Priority,
-    PurgedAnswer, Return, Stall, TRIES_FEATURE, Time, TransferredDuty,
+    Author, Check, Content, Event, EventKind, Id, MachineId, MessageType, Name, Offer, Priority,
+    PurgedAnswer, Return, Stall, Submission, TRIES_FEATURE, Time, TransferredDuty,
 };
 
 /// How many characters of a task's text the board has.
@@ -44,6 +44,8 @@ pub enum Action {
         note: Option<String>,
     },
     Answer(Answer),
+    /// What became of an answer's work, without the check's output.
+    Check(Box<Check>),
     /// The retraction of an assignment, or of an answer.
     Retract,
     Transfer {
@@ -97,6 +99,8 @@ pub struct Answer {
     pub failed: bool,
     /// Whether the answer also names the assignments that its own was forwarded from.
     pub names_earlier_holders: bool,
+    /// The work that must land before the answer counts.
+    pub submission: Option<Submission>,
 }
 
 impl Step {
@@ -147,6 +151,11 @@ fn action_of(kind: &EventKind) -> Option<Action> {
             why: *why,
             note: note.clone(),
         },
+        EventKind::Checked(check) => Action::Check(Box::new(Check {
+            output: None,
+            attachments: Vec::new(),
+            ..(**check).clone()
+        })),
         EventKind::Retracted { .. } => Action::Retract,
         EventKind::Transferred(transfer) => Action::Transfer {
             duty: transfer.duty,
@@ -185,6 +194,7 @@ fn step_of_message(event: &Event, content: &Content) -> Option<Step> {
         try_id: answered.try_id.clone(),
         failed: content.failed,
         names_earlier_holders: content.answers.len() > 1,
+        submission: content.submission.clone(),
     };
     Some(new_step(event, &answered.id, Action::Answer(answer)))
 }
@@ -197,6 +207,7 @@ fn step_of_purged_answer(tombstone: &Event, purged: &PurgedAnswer) -> Option<Ste
         try_id: answered.try_id.clone(),
         failed: purged.failed,
         names_earlier_holders: purged.closes.len() > 1,
+        submission: None,
     };
     Some(Step {
         event: purged.id.clone(),

@@ -4,7 +4,9 @@
 //! since another machine may have changed the task meanwhile. An event that the table refuses then
 //! stays in the history, and changes nothing.
 
-use crate::model::TaskState::{self, Cancelled, Done, Failed, Ready, Stuck, Waiting, Working};
+use crate::model::TaskState::{
+    self, Cancelled, Checking, Done, Failed, Ready, Stuck, Waiting, Working,
+};
 
 /// Something that can happen to a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +23,9 @@ pub enum Change {
     Move,
     /// A holder answers. The task ends with the last answer, by `Finish` or `Fail`.
     Answer,
+    /// Every holder has answered, and some of their work has yet to land. If work is sent back, the
+    /// next replay leaves this change out, and the task is working again.
+    Submit,
     Finish,
     Fail,
     /// The task will get no further unless someone acts.
@@ -35,18 +40,21 @@ pub enum Change {
 /// The state that a change leads to, or `None` if the change is not allowed.
 pub(super) fn next(state: TaskState, change: Change) -> Option<TaskState> {
     let next = match (change, state) {
-        (Change::Wait, Ready | Working) => Waiting,
+        (Change::Wait, Ready | Working | Checking) => Waiting,
         (Change::Claim, Ready) => Ready,
         (Change::Show, Ready) => Working,
-        (Change::Return, Waiting | Ready | Working | Stuck) => Ready,
-        (Change::Move, Waiting | Ready | Working | Stuck) => Ready,
-        (Change::Answer, Ready | Working) => state,
-        (Change::Finish, Ready | Working) => Done,
-        (Change::Fail, Waiting | Ready | Working | Stuck) => Failed,
-        (Change::Stall, Waiting | Ready | Working) => Stuck,
-        (Change::Cancel, Waiting | Ready | Working | Stuck) => Cancelled,
+        (Change::Return, Waiting | Ready | Working | Checking | Stuck) => Ready,
+        (Change::Move, Waiting | Ready | Working | Checking | Stuck) => Ready,
+        (Change::Answer, Ready | Working | Checking) => state,
+        (Change::Submit, Ready | Working) => Checking,
+        (Change::Finish, Ready | Working | Checking) => Done,
+        (Change::Fail, Waiting | Ready | Working | Checking | Stuck) => Failed,
+        (Change::Stall, Waiting | Ready | Working | Checking) => Stuck,
+        (Change::Cancel, Waiting | Ready | Working | Checking | Stuck) => Cancelled,
         (Change::Retry, Stuck | Done | Failed | Cancelled) => Ready,
-        (Change::RetractAnswer, Waiting | Ready | Working | Stuck | Done | Failed) => Ready,
+        (Change::RetractAnswer, Waiting | Ready | Working | Checking | Stuck | Done | Failed) => {
+            Ready
+        }
         _ => return None,
     };
     Some(next)
@@ -60,7 +68,9 @@ pub fn allows(state: TaskState, change: Change) -> bool {
 mod tests {
     use super::*;
 
-    const STATES: [TaskState; 7] = [Waiting, Ready, Working, Stuck, Done, Failed, Cancelled];
+    const STATES: [TaskState; 8] = [
+        Waiting, Ready, Working, Checking, Stuck, Done, Failed, Cancelled,
+    ];
 
     #[test]
     fn a_task_that_waits_is_not_taken_shown_or_answered() {

@@ -82,6 +82,8 @@ impl Crossing<'_> {
             retries: None,
             forwards: None,
             key: None,
+            // An answer crosses only once its work has landed.
+            submission: None,
             via: BTreeMap::new(),
             ..content.clone()
         }))

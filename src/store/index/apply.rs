@@ -124,6 +124,7 @@ fn apply_event(index: &Index, seq: i64, signed: &SignedEvent, changes: &mut Chan
             Effect::Fact(fact) => add_fact(index, event, fact, changes)?,
             Effect::Notice(to, text) => marks::add_notice(index, &event.id, &to, &text, changes)?,
             Effect::Step(step) => steps::add_step(index, &step, changes)?,
+            Effect::Files(files) => parts::add_attachments(index, &event.id, files)?,
             Effect::Purge(id) => purge(index, id, &signed.path(), changes)?,
         }
     }
@@ -251,7 +252,7 @@ fn add_message(
         ),
     )?;
 
-    parts::add_attachments(index, id, content)?;
+    parts::add_attachments(index, id, &content.attachments)?;
 
     for name in &content.to {
         let sql = "

@@ -94,6 +94,11 @@ pub(super) fn as_result(index: &Index, event: Event) -> Result<Option<Message>> 
 
     let machine = Names(index).machine_label(&event.head.machine)?;
     let mut answer = Message::new(event.id, &event.head, *content);
+    if let Some(request) = &answer.reply_to
+        && let Some(task) = Tasks(index).get(request)?
+    {
+        answer.landed = task.landed_by(&answer.id);
+    }
     index.attachments().fill_in_paths(&mut answer);
     Ok(Some(Message {
         machine: machine.label,

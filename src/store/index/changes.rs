@@ -29,7 +29,8 @@ pub struct Changes {
     pub withdrawn: Vec<WithdrawnNotice>,
     /// Whether a task has come on offer, or a name may have become free to take one.
     pub has_task_news: bool,
-    /// Whether a task has ceased to wait or was reopened, so that its timers start.
+    /// Whether a task has ceased to wait, was reopened or has news of a check, so that the worker
+    /// must look at it.
     pub has_released_task: bool,
     pub has_reservation_news: bool,
     /// Whether a signal to everyone has arrived, or a retraction that may be of one.

@@ -140,10 +140,14 @@ impl<I: Deref<Target = Index>> Messages<I> {
         marks: &Marks,
         task: Option<&Task>,
     ) -> Result<Recipient> {
-        let copy = match task {
+        let mut copy = match task {
             Some(task) => tasks::describe_copy(task, message, name, marks),
             None => marks.recipient(name.clone(), message),
         };
+        if message.is_unlanded && copy.status == Status::Pending {
+            copy.withheld = true;
+            copy.reason = Some("withheld unless the work lands".to_owned());
+        }
 
         if let Some(lapsed) = status::lapsed(&copy, message, (self.now)()) {
             // A recipient on another machine may have got the message in time, unknown to us.
@@ -223,11 +227,16 @@ impl<I: Deref<Target = Index>> Messages<I> {
             return Ok(notice.map(|notice| (notice, None)));
         };
 
-        let is_void_answer = self.is_void_answer(id, &content)?;
+        let answered_task = self.task_answered_by(&content)?;
         let person = content.owner.clone();
         let mut message = Message::new(id.clone(), &head, *content);
         let machine = self.names().machine_label(&head.machine)?;
-        message.open |= is_void_answer;
+        if let Some(task) = &answered_task {
+            // The replay may not have counted the answer, if the task had moved on or the work came back.
+            message.open |= !task.has_accepted(id) && !task.awaits_check_of(id);
+            message.is_unlanded = task.unlanded_answers.contains(id);
+            message.landed = task.landed_by(id);
+        }
         message.machine = machine.label;
         message.remote = machine.is_remote;
         message.is_for_another_person =
@@ -244,17 +253,12 @@ impl<I: Deref<Target = Index>> Messages<I> {
         Ok(Some((message, task)))
     }
 
-    /// Whether a message was sent as the answer to a task, and the replay did not count it. Its
-    /// sender may not have known that the task had moved on.
-    fn is_void_answer(&self, id: &Id, content: &Content) -> Result<bool> {
-        let Some(answered) = content.answers.first() else {
-            return Ok(false);
-        };
-        if answered.try_id.is_none() {
-            return Ok(false);
+    /// The task that a message was sent as the answer to, whether or not that answer counts.
+    fn task_answered_by(&self, content: &Content) -> Result<Option<Task>> {
+        match content.answers.first() {
+            Some(answered) if answered.try_id.is_some() => self.tasks().get(&answered.id),
+            _ => Ok(None),
         }
-        let task = self.tasks().get(&answered.id)?;
-        Ok(task.is_some_and(|task| !task.has_accepted(id)))
     }
 
     /// The first message that a sender sent under this key.

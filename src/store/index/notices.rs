@@ -61,6 +61,13 @@ pub(super) fn load(index: &Index, id: &Id, reader: Option<&Name>) -> Result<Opti
         body += &reason;
     }
     let mut notice = notices::as_message(id.clone(), &cause, recipients, body, about.as_ref());
+    if let EventKind::Checked(check) = &cause.kind
+        && let Some(output) = &check.output
+    {
+        notice.body += &notices::check_output(output);
+        notice.attachments = check.attachments.clone();
+        index.attachments().fill_in_paths(&mut notice);
+    }
 
     let names = Names(index);
     let is_remote = names.machine_label(&cause.head.machine)?.is_remote;

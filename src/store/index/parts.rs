@@ -14,7 +14,7 @@ use anyhow::Result;
 use super::connection::queries;
 use super::{Changes, Index};
 use crate::format::SignedEvent;
-use crate::model::{Attachment, Content, Event, EventKind, Id};
+use crate::model::{Attachment, Event, Id};
 use crate::store::history::objects::{Kind, Object};
 
 /// Where git has the event of one part.
@@ -48,9 +48,9 @@ pub(super) fn add_part(
 }
 
 /// Records which parts a message needs.
-pub(super) fn add_attachments(index: &Index, message: &Id, content: &Content) -> Result<()> {
+pub(super) fn add_attachments(index: &Index, message: &Id, files: &[Attachment]) -> Result<()> {
     let sql = "INSERT OR IGNORE INTO attached VALUES (?, ?)";
-    for attachment in &content.attachments {
+    for attachment in files {
         for hash in &attachment.parts {
             index.execute(sql, (hash, message))?;
         }
@@ -122,9 +122,9 @@ impl<I: Deref<Target = Index>> Parts<I> {
     }
 
     pub fn attachments_of(&self, message: &Id) -> Result<Vec<Attachment>> {
-        match self.event(message)?.map(|event| event.kind) {
-            Some(EventKind::Sent(content)) => Ok(content.attachments),
-            _ => Ok(Vec::new()),
+        match self.event(message)? {
+            Some(event) => Ok(event.kind.attachments().to_vec()),
+            None => Ok(Vec::new()),
         }
     }
 

@@ -94,6 +94,7 @@ CREATE TABLE retracted_again (id TEXT PRIMARY KEY) WITHOUT ROWID;
 -- One row for each task. `task` holds the whole task as JSON, and the other columns are for finding
 -- it. `holder` is whoever is busy with an offer. `due` and `expires` are set while that time must
 -- be watched. `under_way` is when the owner gave the task out, as long as it is getting on.
+-- `submitted` says that work awaits its check, and `withdrawn` that submitted work must not land.
 CREATE TABLE tasks (
     id TEXT NOT NULL UNIQUE,
     clock INTEGER,
@@ -107,12 +108,16 @@ CREATE TABLE tasks (
     released INTEGER,
     resumed INTEGER,
     under_way INTEGER,
+    submitted INTEGER,
+    withdrawn INTEGER,
     task TEXT
 );
 CREATE INDEX tasks_by_label ON tasks (label, clock) WHERE label IS NOT NULL;
 CREATE INDEX tasks_by_owner ON tasks (owner, open, under_way);
 CREATE INDEX tasks_by_end ON tasks (open, since);
 CREATE INDEX tasks_held ON tasks (holder) WHERE holder IS NOT NULL;
+CREATE INDEX tasks_submitted ON tasks (submitted) WHERE submitted;
+CREATE INDEX tasks_withdrawn ON tasks (withdrawn) WHERE withdrawn;
 CREATE INDEX tasks_due ON tasks (due) WHERE due IS NOT NULL;
 CREATE INDEX tasks_expiring ON tasks (expires) WHERE expires IS NOT NULL;
 

@@ -13,7 +13,7 @@ use rusqlite::params;
 use super::marks::DeliveryState;
 use super::steps::{self, TaskSteps};
 use super::{Changes, Index, Names, Tasks, marks, task_notices};
-use crate::model::{Hold, Id, Name, Status, Task, TaskState, Time};
+use crate::model::{Hold, Id, Name, Status, Submitted, Task, TaskState, Time};
 use crate::rules::status::{Mark, Marks};
 use crate::rules::tasks::{self, Action, Life, Receipts};
 
@@ -48,6 +48,7 @@ fn update_task(index: &Index, steps: &TaskSteps, changes: &mut Changes) -> Resul
     let before = Tasks(index).get(&life.task.id)?;
     let task = &life.task;
     update_deliveries(index, &life, &steps.assignments, &receipts, changes)?;
+    withhold_unlanded_answers(index, steps, task, changes)?;
     save_task(index, &life, steps.first.clock, &receipts)?;
     if before.as_ref() != Some(task) {
         update_queues(index, before.as_ref(), task, steps.first.clock)?;
@@ -131,7 +132,7 @@ fn update_deliveries(
 
     let holds_here: BTreeMap<&Name, &Hold> = task
         .open_holds()
-        .filter(|hold| !task.is_waiting() && may_show_here(hold, changes))
+        .filter(|hold| !task.is_waiting() && hold.is_holders_turn() && may_show_here(hold, changes))
         .map(|hold| (&hold.name, hold))
         .collect();
 
@@ -147,6 +148,36 @@ fn update_deliveries(
             };
             if marks::set_delivery_state(index, assignment, &name, state)? {
                 changes.touch_delivery(assignment, &name);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Keeps a "done" out of its recipients' inboxes until its work has landed.
+fn withhold_unlanded_answers(
+    index: &Index,
+    steps: &TaskSteps,
+    task: &Task,
+    changes: &mut Changes,
+) -> Result<()> {
+    for step in &steps.later {
+        if !matches!(&step.action, Action::Answer(answer) if answer.submission.is_some()) {
+            continue;
+        }
+
+        let answer = &step.event;
+        for name in index.column::<Name>("SELECT name FROM deliveries WHERE id = ?", [answer])? {
+            if task.unlanded_answers.contains(answer) {
+                let withheld = DeliveryState {
+                    is_pending: false,
+                    is_open: false,
+                };
+                if marks::set_delivery_state(index, answer, &name, withheld)? {
+                    changes.touch_delivery(answer, &name);
+                }
+            } else {
+                marks::update_delivery(index, answer, &name, changes)?;
             }
         }
     }
@@ -174,7 +205,7 @@ fn save_task(index: &Index, life: &Life, clock: i64, receipts: &Receipts) -> Res
 
     // A holder whose task waits is free, since it may be the only one to redo the prerequisite.
     let holder = match task.claimed_hold() {
-        Some(hold) if !task.is_waiting() => Some(&hold.name),
+        Some(hold) if !task.is_waiting() && !hold.is_out_of_returns() => Some(&hold.name),
         _ => None,
     };
 
@@ -188,18 +219,26 @@ fn save_task(index: &Index, life: &Life, clock: i64, receipts: &Receipts) -> Res
         .collect();
     let can_expire = is_open && (shown_times.is_empty() || shown_times.contains(&None));
     let expires = if can_expire { task.expires } else { None };
-    let is_resumed = shown_times.iter().flatten().any(|at| *at < task.released);
+    let is_resumed = shown_times.iter().flatten().any(|at| *at < task.released)
+        || task.open_holds().any(|hold| hold.returns > 0);
 
-    let is_getting_on = matches!(task.state, TaskState::Ready | TaskState::Working)
-        && task.holdup.is_none()
+    let is_getting_on = matches!(
+        task.state,
+        TaskState::Ready | TaskState::Working | TaskState::Checking
+    ) && task.holdup.is_none()
         && task.open_hold_of(&task.owner).is_none();
     let under_way = is_getting_on.then_some(life.owned_since);
 
+    let has_submitted_work = task.open_holds().any(|hold| hold.submission.is_some());
+    let has_withdrawn_work = task
+        .all_holds()
+        .any(|hold| hold.withdrawn_commit().is_some());
+
     let sql = "
-        INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+        INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
         ON CONFLICT DO UPDATE SET
             owner = ?4, open = ?5, holder = ?6, due = ?7, expires = ?8, since = ?9, released = ?10,
-            resumed = ?11, under_way = ?12, task = ?13";
+            resumed = ?11, under_way = ?12, submitted = ?13, withdrawn = ?14, task = ?15";
     let json = serde_json::to_string(task)?;
     index.execute(
         sql,
@@ -216,6 +255,8 @@ fn save_task(index: &Index, life: &Life, clock: i64, receipts: &Receipts) -> Res
             task.released,
             is_resumed,
             under_way,
+            has_submitted_work,
+            has_withdrawn_work,
             json
         ],
     )?;
@@ -264,12 +305,26 @@ fn note_news(before: Option<&Task>, task: &Task, changes: &mut Changes) {
         changes.has_released_task = true;
     }
 
+    // Submitted work needs a lander, and work that has come back needs its holder watched again.
+    if check_progress(before) != check_progress(task) {
+        changes.has_released_task = true;
+        changes.has_task_news = true;
+    }
+
     // An inbox's copy has the due time and the prerequisites' results, which change with this.
     if before.released != task.released {
         for hold in task.open_holds() {
             changes.touch_delivery(&hold.assignment, &hold.name);
         }
     }
+}
+
+/// Changes with every submission and every return, and is empty for a task that is not checked.
+fn check_progress(task: &Task) -> Vec<(Option<&Submitted>, u8)> {
+    task.open_holds()
+        .filter(|hold| hold.last_submitted_commit().is_some())
+        .map(|hold| (hold.awaiting_check(), hold.returns))
+        .collect()
 }
 
 /// An inbox's copy of an answer says whether the answer counts, which a late event can change.

@@ -166,6 +166,22 @@ impl<I: Deref<Target = Index>> Tasks<I> {
         )
     }
 
+    /// The tasks that have an answer whose work awaits its check, on any machine.
+    pub fn awaiting_check(&self) -> Result<Vec<Task>> {
+        self.column(
+            "SELECT task FROM tasks INDEXED BY tasks_submitted WHERE submitted",
+            [],
+        )
+    }
+
+    /// The tasks that were cancelled or passed on after a holder had submitted work.
+    pub fn with_withdrawn_work(&self) -> Result<Vec<Task>> {
+        self.column(
+            "SELECT task FROM tasks INDEXED BY tasks_withdrawn WHERE withdrawn",
+            [],
+        )
+    }
+
     pub fn is_holding(&self, name: &Name) -> Result<bool> {
         self.exists("SELECT 1 FROM tasks WHERE holder = ?", [name])
     }

@@ -7,10 +7,12 @@
 //! - `command` gives those commands the user's own settings and credentials.
 //! - `login` keeps them from erasing those credentials.
 //! - `errors` words their failures.
+//! - `landing` fetches and pushes the landing branch, which is code and not mail.
 
 mod command;
 mod errors;
 mod fetch;
+mod landing;
 mod list;
 mod login;
 mod push;
@@ -20,6 +22,7 @@ pub(super) use errors::{
     rules_out_lost_race,
 };
 pub(super) use fetch::{FetchTarget, fetch, fetch_directory, start_fetch_into_store};
+pub use landing::RemoteBranch;
 pub(super) use list::{Branches, has_ref, list_refs};
 pub use list::{has_mail_branch, list_branches};
 pub(super) use login::helpers_that_never_erase;

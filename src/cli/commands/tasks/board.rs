@@ -45,10 +45,11 @@ struct Section {
     state: Option<TaskState>,
 }
 
-const SECTIONS: [Section; 8] = [
+const SECTIONS: [Section; 9] = [
     Section::new("Needs you", NOTABLE, None),
     Section::new("Stuck", BAD, Some(TaskState::Stuck)),
     Section::new("In progress", BOLD, Some(TaskState::Working)),
+    Section::new("Checking", BOLD, Some(TaskState::Checking)),
     Section::new("Ready", BOLD, Some(TaskState::Ready)),
     Section::new("Waiting", BOLD, Some(TaskState::Waiting)),
     Section::new("Failed", BAD, Some(TaskState::Failed)),
@@ -196,6 +197,7 @@ fn describe_age(task: &Row, now: Time) -> String {
     let event = match task.state {
         TaskState::Waiting | TaskState::Ready => "queued",
         TaskState::Working => "started",
+        TaskState::Checking => "answered",
         TaskState::Stuck => "changed",
         TaskState::Done | TaskState::Failed | TaskState::Cancelled => "ended",
     };
@@ -213,6 +215,8 @@ fn notes(task: &Row, labels: &Labels, now: Time) -> Vec<String> {
         notes.push(format!("waits for {}", text::join(prerequisites, 6)));
     }
     notes.extend(task.describe_code());
+    notes.extend(task.describe_check());
+    notes.extend(text::touched_tests(&task.touched_tests));
     if task.tries > 1 && task.holder.is_some() {
         notes.push(format!("try {}", task.tries));
     }

@@ -1,0 +1,221 @@
+//! The landing branch: where it is, how it starts, and the one way in which it moves.
+//!
+//! A local branch moves only from the commit that was tested, and never while a worktree has it. A
+//! shared branch is the remote's. Its local namesake marks where it starts, and then follows it for
+//! as long as that is safe.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::context::{Context, FileContext};
+use crate::error::ErrorKind::Failed;
+use crate::git::Git;
+use crate::store::Project;
+use crate::sync::RemoteBranch;
+use crate::{files, platform};
+
+/// Git's name for the HEAD of the main checkout, from any worktree.
+pub(super) const MAIN_HEAD: &str = "main-worktree/HEAD";
+
+/// The files in a worktree's git folder that name a branch which it has left for the moment.
+const UNFINISHED_OPERATIONS: [&str; 3] = [
+    "rebase-merge/head-name",
+    "rebase-apply/head-name",
+    "BISECT_START",
+];
+
+/// A live git holds the lock on a ref for far less than this.
+const ABANDONED_AFTER: Duration = Duration::from_secs(2);
+
+/// Whether answers that are given here are checked and landed.
+pub fn is_on(cx: &FileContext) -> bool {
+    cx.settings().task_check.is_some() && cx.store.project.git.is_some()
+}
+
+/// Git for work that concerns no worktree in particular.
+pub(super) fn git(cx: &Context) -> Git {
+    Git::at(cx.store.project.git_base())
+}
+
+pub struct Branch {
+    /// The name without any remote.
+    name: String,
+    shared: Option<RemoteBranch>,
+}
+
+impl Branch {
+    /// The branch that `task.branch` names. It need not exist.
+    pub fn of(cx: &Context) -> Result<Self> {
+        let shared = RemoteBranch::for_landing(&cx.store.project, cx.settings())?;
+        let name = match &shared {
+            Some(shared) => shared.name.clone(),
+            None => cx.settings().task_branch.clone(),
+        };
+        Ok(Self { name, shared })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn shared(&self) -> Option<&RemoteBranch> {
+        self.shared.as_ref()
+    }
+
+    /// The name that `git merge` takes, such as `landed` or `origin/night`.
+    pub fn shown(&self) -> String {
+        match &self.shared {
+            Some(shared) => format!("{}/{}", shared.remote, self.name),
+            None => self.name.clone(),
+        }
+    }
+
+    fn local_ref(&self) -> String {
+        format!("refs/heads/{}", self.name)
+    }
+
+    /// The branch's commit as far as is known without the network, or `None` if it has yet to start.
+    pub fn tip(&self, cx: &Context) -> Result<Option<String>> {
+        if let Some(shared) = &self.shared
+            && let Some(tip) = git(cx).resolve(&shared.tracking_ref())?
+        {
+            return Ok(Some(tip));
+        }
+        git(cx).resolve(&self.local_ref())
+    }
+
+    /// The branch's commit, after fetching it or starting it.
+    pub fn start(&self, cx: &Context) -> Result<String> {
+        if let Some(shared) = &self.shared
+            && let Some(tip) = shared.fetch(&cx.store.project)?
+        {
+            return Ok(tip);
+        }
+        self.start_locally(cx)
+    }
+
+    /// Creates the local branch at the main checkout's HEAD, unless it exists. Returns its commit.
+    pub fn start_locally(&self, cx: &Context) -> Result<String> {
+        if let Some(tip) = git(cx).resolve(&self.local_ref())? {
+            return Ok(tip);
+        }
+        let Some(head) = git(cx).resolve(MAIN_HEAD)? else {
+            return Err(Failed.error(
+                "the main checkout has no commit for the landing branch to start from",
+                "make a first commit",
+            ));
+        };
+
+        // Another process may have got in first, and then its commit counts.
+        let created = self.update_local_ref(cx, "", &head);
+        match git(cx).resolve(&self.local_ref())? {
+            Some(tip) => Ok(tip),
+            None => created.and(Ok(head)),
+        }
+    }
+
+    /// Whether `rev` has commits that are neither on the branch nor in the main checkout's HEAD.
+    pub fn has_unlanded(&self, cx: &Context, rev: &str) -> Result<bool> {
+        let mut known = Vec::from_iter(self.tip(cx)?);
+        known.extend(git(cx).resolve(MAIN_HEAD)?);
+        has_commits_beyond(cx, rev, &known)
+    }
+
+    /// Moves the local branch, if it is still at `from`.
+    pub fn move_locally(&self, cx: &Context, from: &str, to: &str) -> Result<()> {
+        if from == to {
+            return Ok(());
+        }
+        if let Some(worktree) = self.checked_out_in(cx)? {
+            return Err(Failed.error(
+                format!("{} is checked out in {}", self.name, worktree.display()),
+                "switch that worktree to another branch",
+            ));
+        }
+        self.update_local_ref(cx, from, to)
+    }
+
+    /// Lets the local namesake of a shared branch catch up with `tip`, unless the user is at work
+    /// on it.
+    pub fn follow(&self, cx: &Context, tip: &str) -> Result<()> {
+        let Some(local_tip) = git(cx).resolve(&self.local_ref())? else {
+            return Ok(());
+        };
+        let is_behind = !has_commits_beyond(cx, &local_tip, &[tip.to_owned()])?;
+        if is_behind && self.checked_out_in(cx)?.is_none() {
+            self.update_local_ref(cx, &local_tip, tip)?;
+        }
+        Ok(())
+    }
+
+    /// An empty `from` means that the ref must not exist.
+    fn update_local_ref(&self, cx: &Context, from: &str, to: &str) -> Result<()> {
+        self.clear_abandoned_lock(&cx.store.project, to)?;
+        git(cx)
+            .durable()
+            .args(["update-ref", "--no-deref", "-m", "agent-mail: land"])
+            .args([&self.local_ref(), to, from])
+            .run()?;
+        Ok(())
+    }
+
+    /// A git that is killed leaves its lock on the ref. The lock is ours if it holds the commit that
+    /// we are about to write, or if it was left before anything was written to it.
+    fn clear_abandoned_lock(&self, project: &Project, commit: &str) -> Result<()> {
+        let Some(git_dirs) = &project.git else {
+            return Ok(());
+        };
+        let lock = git_dirs.common.join(format!("{}.lock", self.local_ref()));
+        let Some(content) = files::read(&lock)? else {
+            return Ok(());
+        };
+
+        let is_old = files::age(&lock).is_some_and(|age| age >= ABANDONED_AFTER);
+        if is_old && commit.as_bytes().starts_with(content.trim_ascii()) {
+            files::remove(&lock)?;
+        }
+        Ok(())
+    }
+
+    /// The worktree that has the local branch checked out, or is rebasing or bisecting it.
+    pub fn checked_out_in(&self, cx: &Context) -> Result<Option<PathBuf>> {
+        let listing = git(cx).args(["worktree", "list", "--porcelain"]).bytes()?;
+        let branch_line = format!("branch {}", self.local_ref());
+
+        let mut worktree = PathBuf::new();
+        for line in listing.split(|byte| *byte == b'\n') {
+            if let Some(path) = line.strip_prefix(b"worktree ") {
+                worktree = platform::path_from(path).to_owned();
+            }
+            let is_in_operation = line == b"detached" && self.is_in_operation_at(&worktree);
+            if line == branch_line.as_bytes() || is_in_operation {
+                return Ok(Some(worktree));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_in_operation_at(&self, worktree: &Path) -> bool {
+        let Some(git_dirs) = Project::repository_around(worktree).and_then(|found| found.git)
+        else {
+            return false;
+        };
+        UNFINISHED_OPERATIONS.iter().any(|file| {
+            let named = fs::read_to_string(git_dirs.own.join(file)).unwrap_or_default();
+            named.trim().trim_start_matches("refs/heads/") == self.name
+        })
+    }
+}
+
+/// Whether `rev` has a commit that none of the `known` commits has.
+pub(super) fn has_commits_beyond(cx: &Context, rev: &str, known: &[String]) -> Result<bool> {
+    let first = git(cx)
+        .args(["rev-list", "--max-count=1", rev, "--not"])
+        .args(known)
+        .arg("--")
+        .run()?;
+    Ok(!first.is_empty())
+}

@@ -1,0 +1,173 @@
+//! Comparing commits: what a landing changes, and whether it brings in work that must not land.
+//!
+//! Mail that is committed in `.agent-mail/` is not code, so every comparison leaves it out.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::branch::{git, has_commits_beyond};
+use crate::context::Context;
+use crate::error::ErrorKind::NotFound;
+use crate::git::Git;
+use crate::model::{Diffstat, Ending, Hold, Id, Task};
+use crate::rules::tasks::{is_test_file, title};
+use crate::store::FOLDER;
+use crate::{limits, text};
+
+/// The most bytes of a diff that are shown.
+const MAX_DIFF_BYTES: usize = 2 << 20;
+
+/// What a landed task changed. Its serde form is the HTTP API's response.
+#[derive(Serialize)]
+pub struct Diff {
+    pub base: String,
+    pub commit: String,
+    pub diff: String,
+    /// Whether the end of the diff is left out.
+    pub cut: bool,
+}
+
+/// Another task's work, which was not to land and is in a merge all the same.
+pub struct WithdrawnWork {
+    pub reason: String,
+    pub files: Vec<String>,
+}
+
+/// Ends a git command with the paths that count as code.
+pub(super) fn only_code(git: Git) -> Git {
+    git.args(["--", ":/"])
+        .arg(format!(":(top,exclude){FOLDER}"))
+}
+
+/// Paths as an event can hold them.
+pub(super) fn for_event(paths: Vec<String>) -> Vec<String> {
+    let listed = paths.iter().take(limits::LIST);
+    listed
+        .map(|path| text::tail(path, limits::LINE).replace(['\n', '\r'], " "))
+        .collect()
+}
+
+/// The fields of git's output under `-z`.
+pub(super) fn fields(output: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(output);
+    text.split_terminator('\0').map(str::to_owned).collect()
+}
+
+fn compare(cx: &Context, from: &str, to: &str, options: &[&str]) -> Result<Vec<u8>> {
+    let git = git(cx).args(["diff-tree", "-r"]).args(options);
+    only_code(git.args([from, to])).bytes()
+}
+
+fn changed_files(cx: &Context, from: &str, to: &str) -> Result<Vec<String>> {
+    Ok(fields(&compare(cx, from, to, &["-z", "--name-only"])?))
+}
+
+/// Whether the history of `tip` has `commit`. A commit that git no longer has is in no history.
+pub fn contains(cx: &Context, tip: &str, commit: &str) -> Result<bool> {
+    if git(cx).resolve(commit)?.is_none() {
+        return Ok(false);
+    }
+    Ok(!has_commits_beyond(cx, commit, &[tip.to_owned()])?)
+}
+
+/// `None` if the two share no history.
+pub fn merge_base(cx: &Context, first: &str, second: &str) -> Result<Option<String>> {
+    let output = git(cx).args(["merge-base", first, second]).try_run()?;
+    let commit = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    Ok(output.ok.then_some(commit))
+}
+
+pub fn diffstat(cx: &Context, from: &str, to: &str) -> Result<Diffstat> {
+    let mut diffstat = Diffstat::default();
+    for line in fields(&compare(cx, from, to, &["-z", "--numstat"])?) {
+        // A binary file has a dash in place of each number.
+        let mut numbers = line.split('\t').map(|word| word.parse().unwrap_or(0));
+        diffstat.files += 1;
+        diffstat.insertions += numbers.next().unwrap_or(0);
+        diffstat.deletions += numbers.next().unwrap_or(0);
+    }
+    Ok(diffstat)
+}
+
+/// The test files in `from` that `to` has changed, deleted or moved. New tests are no concern.
+pub fn touched_tests(cx: &Context, from: &str, to: &str) -> Result<Vec<String>> {
+    let options = ["-z", "--name-only", "--diff-filter=MDT"];
+    let mut files = fields(&compare(cx, from, to, &options)?);
+    files.retain(|file| is_test_file(file));
+    Ok(for_event(files))
+}
+
+/// A holder may go on to its next task on top of work that was cancelled or given to someone else.
+/// This finds the files that `merge` would bring to the branch exactly as such work left them.
+pub fn withdrawn_work(
+    cx: &Context,
+    own_task: &Id,
+    tip: &str,
+    merge: &str,
+) -> Result<Option<WithdrawnWork>> {
+    let mut tasks = cx.db.tasks()?.with_withdrawn_work()?;
+    tasks.retain(|task| task.id != *own_task);
+    if tasks.is_empty() {
+        return Ok(None);
+    }
+    let new_commits = git(cx).args(["rev-list", merge, "--not", tip]).run()?;
+
+    for task in &tasks {
+        for hold in task.all_holds() {
+            if let Some(commit) = hold.withdrawn_commit()
+                && new_commits.contains(commit)
+                && let Some(base) = merge_base(cx, tip, commit)?
+            {
+                let arriving = changed_files(cx, tip, merge)?;
+                let changed_since = changed_files(cx, commit, merge)?;
+                let mut files = changed_files(cx, &base, commit)?;
+                files.retain(|file| arriving.contains(file) && !changed_since.contains(file));
+                if !files.is_empty() {
+                    return Ok(Some(WithdrawnWork {
+                        reason: describe_withdrawal(task, hold),
+                        files: for_event(files),
+                    }));
+                }
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn describe_withdrawal(task: &Task, hold: &Hold) -> String {
+    let fate = match hold.ending() {
+        Some(Ending::Cancelled) => "was cancelled",
+        _ => "went to someone else",
+    };
+    format!("it includes work on {}, which {fate}", title(task))
+}
+
+/// What the task's landing changed on the landing branch.
+pub fn diff_of(cx: &Context, task: &Task) -> Result<Diff> {
+    let title = title(task);
+    let check = task.landing().map(|record| &record.check);
+    let base = check.and_then(|check| check.base.clone());
+    let commit = check.and_then(|check| check.tested.clone());
+    let (Some(base), Some(commit)) = (base, commit) else {
+        return Err(NotFound.error(
+            format!("{title} has landed no work"),
+            "`msg board` shows where it stands",
+        ));
+    };
+    if cx.store.project.git.is_none() || git(cx).resolve(&commit)?.is_none() {
+        return Err(NotFound.error(
+            format!("this clone does not have the commit that {title} landed as"),
+            "fetch the landing branch",
+        ));
+    }
+
+    let mut bytes = compare(cx, &base, &commit, &["--patch", "--find-renames"])?;
+    let cut = bytes.len() > MAX_DIFF_BYTES;
+    bytes.truncate(MAX_DIFF_BYTES);
+    Ok(Diff {
+        base,
+        commit,
+        diff: String::from_utf8_lossy(&bytes).into_owned(),
+        cut,
+    })
+}
