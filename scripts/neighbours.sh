@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests in tests/suite/sharing/git/neighbours.rs: beside git-lfs and the hook managers,
+# Runs the tests in the two files named neighbours.rs: beside git-lfs and the hook managers,
 # and with other versions of git.
 #
 # usage: scripts/neighbours.sh [TEST OPTIONS]
@@ -12,4 +12,4 @@ export AGENT_MAIL_TEST_TOOLS
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 scripts/tools.sh neighbours
-exec cargo test --locked --test suite sharing::git::neighbours -- --ignored "$@"
+exec cargo test --locked --test suite ::neighbours:: -- --ignored "$@"

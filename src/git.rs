@@ -281,6 +281,7 @@ impl Git {
                 stderr,
             } => Ok(GitOutput {
                 ok: status.success(),
+                is_no: status.code() == Some(1),
                 stdout,
                 stderr: String::from_utf8_lossy(&stderr).into_owned(),
             }),
@@ -311,18 +312,20 @@ impl Git {
     /// Runs `git rev-parse`, and returns the full id of the commit that `rev` names, if there is one.
     pub fn resolve(self, rev: &str) -> Result<Option<String>> {
         let commit = format!("{rev}^{{commit}}");
-        let output = self
-            .args(["rev-parse", "--quiet", "--verify", &commit])
-            .try_run()?;
+        self.args(["rev-parse", "--quiet", "--verify", &commit])
+            .query()
+    }
 
-        // Git is quiet about a missing commit, but not about a repository that it cannot read.
-        ensure!(
-            output.ok || !output.stderr.contains("fatal:"),
-            "git: {}",
-            output.error_line()
-        );
-        let id = String::from_utf8_lossy(&output.stdout).trim().to_owned();
-        Ok(output.ok.then_some(id))
+    /// Runs a command that prints one line, or else finds nothing.
+    pub fn query(self) -> Result<Option<String>> {
+        let output = self.try_run()?;
+        if output.is_no {
+            return Ok(None);
+        }
+        ensure!(output.ok, "git: {}", output.error_line());
+        Ok(Some(
+            String::from_utf8_lossy(&output.stdout).trim().to_owned(),
+        ))
     }
 
     /// Runs `git config --list`, and returns all the settings in the order that git reads them.
@@ -346,6 +349,8 @@ impl Git {
 pub struct GitOutput {
     /// Whether git exited with status 0.
     pub ok: bool,
+    /// Whether git exited with status 1, by which a query says that it has found nothing.
+    pub is_no: bool,
     pub stdout: Vec<u8>,
     pub stderr: String,
 }

@@ -1,9 +1,10 @@
-//! The environment that a name is started in.
+//! The environment that a name is started in, or that the check runs in.
 //!
-//! It is that of the person who made the start, since the client's login, proxy and tools depend on
-//! it. It may hold an API key. So it is kept in the user's data directory and not in the project,
-//! which gets copied, archived and built into images.
+//! It is that of the person who made the start or set the check, since logins, proxies and tools
+//! depend on it. It may hold an API key. So it is kept in the user's data directory and not in the
+//! project, which gets copied, archived and built into images.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -11,11 +12,11 @@ use anyhow::Result;
 use crate::context::FileContext;
 use crate::env::{Variables, lasting_variables};
 use crate::files;
-use crate::model::{Id, Name};
+use crate::model::Id;
 
-fn file(cx: &FileContext, name: &Name) -> PathBuf {
+fn file(cx: &FileContext, user: impl Display) -> PathBuf {
     let project = &cx.store.project;
-    let key = Id::of(format!("{} {name}", project.store.display()).as_bytes());
+    let key = Id::of(format!("{} {user}", project.store.display()).as_bytes());
 
     let base = match &cx.env.data_dir {
         Some(data_dir) => data_dir.clone(),
@@ -24,15 +25,15 @@ fn file(cx: &FileContext, name: &Name) -> PathBuf {
     base.join("environments").join(key.as_str())
 }
 
-/// Makes this process's environment the name's.
-pub(super) fn record(cx: &FileContext, name: &Name) -> Result<()> {
-    files::update_json(&file(cx, name), &lasting_variables(), 0o600)
+/// Makes this process's environment that of `user`, which is a name or the check.
+pub fn record(cx: &FileContext, user: impl Display) -> Result<()> {
+    files::update_json(&file(cx, user), &lasting_variables(), 0o600)
 }
 
-/// A start command that was written straight into a settings file has no recorded environment. It
+/// A command that was written straight into a settings file has no recorded environment. It
 /// gets this process's own, without a lead.
-pub(super) fn load(cx: &FileContext, name: &Name) -> Result<Variables> {
-    if let Some(recorded) = files::read_json(&file(cx, name))? {
+pub fn load(cx: &FileContext, user: impl Display) -> Result<Variables> {
+    if let Some(recorded) = files::read_json(&file(cx, user))? {
         return Ok(recorded);
     }
 
@@ -41,7 +42,7 @@ pub(super) fn load(cx: &FileContext, name: &Name) -> Result<Variables> {
     Ok(variables)
 }
 
-pub(super) fn forget(cx: &FileContext, name: &Name) -> Result<()> {
-    files::remove(&file(cx, name))?;
+pub fn forget(cx: &FileContext, user: impl Display) -> Result<()> {
+    files::remove(&file(cx, user))?;
     Ok(())
 }

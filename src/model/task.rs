@@ -224,7 +224,7 @@ impl Hold {
     }
 
     pub fn is_out_of_returns(&self) -> bool {
-        self.returns >= MAX_RETURNS
+        self.returns >= MAX_RETURNS && self.submission.is_none()
     }
 
     /// Whether the submitted work cannot land, for a reason that is not the holder's to mend.

@@ -69,12 +69,10 @@ pub(super) fn check_change(
 /// For after one of landing's settings has changed.
 pub(super) fn apply_change(cx: &Context, key: &str, report: &mut Report) -> Result<()> {
     if key == CHECK && is_on(&cx.files) {
-        check::save_search_path(cx)?;
+        check::record_environment(cx)?;
         report.add_note(
             "the check runs the code that agents commit on this machine, with your rights and \
-             outside any client's sandbox",
-        );
-    }
+             outside any client's sandbox", ); } else if key == CHECK { check::forget_environment(cx)?; }
     if (key == CHECK && is_on(&cx.files)) || (key == BRANCH && cx.store.project.git.is_some()) {
         describe_branch(cx, report)?;
     }
@@ -103,9 +101,10 @@ fn describe_branch(cx: &Context, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// Removes our worktree, unless a check is running in it.
+/// Removes the check's environment, and our worktree unless a check is running in it.
 pub(super) fn remove_worktree(cx: &Context, report: &mut Report) -> Result<()> {
-    let Ok(worktree) = Worktree::of(cx) else {
+    check::forget_environment(cx)?;
+let Ok(worktree) = Worktree::of(cx) else {
         return Ok(());
     };
     let folder = worktree.top.display();

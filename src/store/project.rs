@@ -6,17 +6,22 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Id, is_commit_id};
-use crate::platform;
+use crate::{files, platform};
 
 /// The folder in the main checkout that shows recent events.
 pub const FOLDER: &str = ".agent-mail";
 
 /// The name of the worktree in which work is checked. It is ours, and no agent works there.
 pub const LANDING_WORKTREE: &str = "agent-mail-landing";
+
+/// A live git holds the lock on a ref for far less than this.
+const ABANDONED_LOCK_AGE: Duration = Duration::from_secs(10);
 
 /// What precedes the path in a `.git` that is a file.
 const GITFILE_PREFIX: &str = "gitdir: ";
@@ -235,6 +240,24 @@ impl Project {
             return other;
         }
         self.clone()
+    }
+
+    /// Removes the lock that a killed git of ours has left on one of the project's refs. The lock is
+    /// ours if it holds the `commit` that we are about to write, or was left before it held anything.
+    pub fn clear_abandoned_ref_lock(&self, reference: &str, commit: &str) -> Result<()> {
+        let Some(git) = &self.git else {
+            return Ok(());
+        };
+        let lock = git.common.join(format!("{reference}.lock"));
+        let Some(content) = files::read(&lock)? else {
+            return Ok(());
+        };
+
+        let is_old = files::age(&lock).is_some_and(|age| age >= ABANDONED_LOCK_AGE);
+        if is_old && commit.as_bytes().starts_with(content.trim_ascii()) {
+            files::remove(&lock)?;
+        }
+        Ok(())
     }
 
     /// Whether `top` is a repository's own checkout, and no linked worktree.

@@ -8,6 +8,8 @@ use anyhow::{Error, Result};
 use super::failure::refusal_alert_key;
 use super::pace::Pace;
 use super::remote::Remote;
+use super::sharing::Sharing;
+use super::transport::RemoteBranch;
 use super::{channel, machines, project};
 use crate::error::ErrorKind;
 use crate::model::Id;
@@ -15,6 +17,9 @@ use crate::store::Database;
 use crate::store::database::ingest::Received;
 use crate::store::database::{machine_refs, merge, replay};
 use crate::store::history::{Source, is_malformed};
+
+/// The key under which the index has a digest of the mail for which the landing branch was fetched.
+const CODE_FETCHED_KEY: &str = "remote code fetched";
 
 pub(super) struct Fetched {
     /// The plain commit of the remote's mail branch, if the remote has that branch.
@@ -24,8 +29,37 @@ pub(super) struct Fetched {
 
 pub(super) fn fetch_and_merge(remote: &Remote) -> Result<Fetched> {
     let head = channel::fetch(remote)?;
+    // The rest of the mail must not wait for code, so the next fetch tries this again.
+    if let Err(error) = fetch_landing_branch(remote, head.as_deref()) {
+        remote
+            .sharing
+            .db
+            .failures
+            .log("landing", &format!("{error:#}"));
+    }
     let received = merge_fetched(remote, head.as_deref())?;
     Ok(Fetched { head, received })
+}
+
+/// New mail may say that work has landed, and so let the next task through. Work is pushed before
+/// that is written, so fetching between the mail's fetch and its merge gives each holder its code.
+fn fetch_landing_branch(remote: &Remote, remote_head: Option<&str>) -> Result<()> {
+    let Sharing { db, settings, .. } = remote.sharing;
+    if !settings.task_branch.contains('/') {
+        return Ok(());
+    }
+
+    let machine_refs = machine_refs::read_fetched_refs(db)?;
+    let fetched = format!("{} {remote_head:?} {machine_refs:?}", settings.task_branch);
+    let fetched = Id::of(fetched.as_bytes());
+    if db.index()?.meta(CODE_FETCHED_KEY)?.as_ref() == Some(&fetched) {
+        return Ok(());
+    }
+
+    if let Some(branch) = RemoteBranch::for_landing(&db.project, settings)? {
+        branch.fetch(&db.project)?;
+    }
+    db.index()?.set_meta(CODE_FETCHED_KEY, fetched)
 }
 
 /// Merges the branch and the machines' refs that the last fetch brought.

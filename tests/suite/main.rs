@@ -5,7 +5,7 @@
 //! |---|---|
 //! | One machine | `mail`, `attachments`, `bad_input`, `guards`, `denied_files`, `terminal`, `output`, `coordination` |
 //! | Hooks and sessions | `delivery` |
-//! | Tasks | `tasks` |
+//! | Tasks | `tasks`, `landing` |
 //! | Other machines and projects | `sharing`, `links` |
 //! | HTTP and MCP | `servers` |
 //! | Storage | `store`, `crash`, `doctor`, `fixtures` |
@@ -25,6 +25,7 @@ mod doctor;
 mod fixtures;
 mod guards;
 mod installation;
+mod landing;
 mod layers;
 mod links;
 mod mail;

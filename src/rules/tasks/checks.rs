@@ -15,9 +15,9 @@ use crate::model::{
 };
 use crate::text;
 
-/// A line of a notice about a check. The notice has the id of the check's event.
+/// A line of a notice about a check.
 pub(super) struct CheckLine<'a> {
-    pub event: &'a Id,
+pub record: &'a CheckRecord,
     pub to: Name,
     pub line: String,
 }
@@ -298,7 +298,7 @@ fn remedy(check: &Check) -> String {
 
 fn line_to<'a>(to: &Name, record: &'a CheckRecord, line: String) -> CheckLine<'a> {
     CheckLine {
-        event: &record.event,
+        record,
         to: to.clone(),
         line,
     }

@@ -62,7 +62,15 @@ impl Notice {
         Self::new(cause, cause, to, line)
     }
 
-    fn of_step(step: &Step, to: &Name, line: String) -> Self {
+    /// A check's attachment is found by the id of its event, so its notice has that id. But work that
+/// was sent back for being uncommitted has no event besides its answer, which needs its own id.
+fn of_check(CheckLine { record, to, line }: CheckLine) -> Self {
+let event = &record.event;
+if *event == record.check.answer { return Self::new(event, event, &to, line); }
+Self::with_id(event, event, &to, line)
+}
+
+fn of_step(step: &Step, to: &Name, line: String) -> Self {
         Self::new(step.occasion(), &step.event, to, line)
     }
 }
@@ -81,9 +89,7 @@ pub fn notices_of(life: &Life, receipts: &Receipts, prerequisites: &[Prerequisit
         notices.extend(about_void_forward(&life.task, forward));
     }
     notices.extend(about_being_stuck(&life.task, prerequisites));
-    for CheckLine { event, to, line } in lines_about_checks(life) {
-        notices.push(Notice::with_id(event, event, &to, line));
-    }
+    notices.extend(lines_about_checks(life).into_iter().map(Notice::of_check));
     for report in &life.reports {
         notices.extend(about_report(life, receipts, report));
     }

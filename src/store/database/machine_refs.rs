@@ -52,7 +52,7 @@ pub fn ingest_changed(db: &Database) -> Result<Received> {
 }
 
 /// The commit of each fetched ref, by the last part of the ref's name.
-fn read_fetched_refs(db: &Database) -> Result<BTreeMap<String, String>> {
+pub fn read_fetched_refs(db: &Database) -> Result<BTreeMap<String, String>> {
     let folder = db.project.repo_dir().join(Source::Machines.reference());
     let mut refs = BTreeMap::new();
     for name in files::list(&folder)? {

@@ -127,6 +127,7 @@ mod tests {
             "remote: could not read Username\nfatal: https://h/x/info/refs not valid",
         ] {
             let output = GitOutput {
+                is_no: false,
                 ok: false,
                 stdout: Vec::new(),
                 stderr: stderr.to_owned(),

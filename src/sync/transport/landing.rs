@@ -72,9 +72,15 @@ impl RemoteBranch {
             return Ok(Some(remote_tip));
         }
 
+        project.clear_abandoned_ref_lock(&self.tracking_ref(), &remote_tip)?;
+
         // The user's own `git pull` may be about to read FETCH_HEAD.
         let output = self
-            .connect(Git::at(project.git_base()), project, self.silence_limit)
+            .connect(
+                Git::at(project.git_base()).durable(),
+                project,
+                self.silence_limit,
+            )
             .args(["fetch", "--progress", "--no-tags", "--no-write-fetch-head"])
             .args(["--no-recurse-submodules", "--refmap=", &self.remote])
             .arg(format!("+{}:{}", self.remote_ref(), self.tracking_ref()))
@@ -118,7 +124,9 @@ impl RemoteBranch {
         self.push_large_files(project, worktree, commit)?;
 
         let silence_limit = self.silence_limit.max(PUSH_SILENCE_LIMIT);
-        let git = Git::as_configured(worktree).set("push.negotiate", "false");
+        let git = Git::as_configured(worktree)
+            .durable()
+            .set("push.negotiate", "false");
         let output = self
             .connect(git, project, silence_limit)
             .args(["push", "--progress", "--no-follow-tags"])
@@ -132,6 +140,7 @@ impl RemoteBranch {
 
         // A push does this by itself, unless the clone follows a single branch.
         Git::at(project.git_base())
+            .durable()
             .args(["update-ref", &self.tracking_ref(), commit])
             .try_run()?;
         Ok(())

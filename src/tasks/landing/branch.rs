@@ -6,16 +6,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::context::{Context, FileContext};
 use crate::error::ErrorKind::Failed;
 use crate::git::Git;
+use crate::platform;
 use crate::store::Project;
 use crate::sync::RemoteBranch;
-use crate::{files, platform};
 
 /// Git's name for the HEAD of the main checkout, from any worktree.
 pub(super) const MAIN_HEAD: &str = "main-worktree/HEAD";
@@ -26,9 +25,6 @@ const UNFINISHED_OPERATIONS: [&str; 3] = [
     "rebase-apply/head-name",
     "BISECT_START",
 ];
-
-/// A live git holds the lock on a ref for far less than this.
-const ABANDONED_AFTER: Duration = Duration::from_secs(2);
 
 /// Whether answers that are given here are checked and landed.
 pub fn is_on(cx: &FileContext) -> bool {
@@ -117,6 +113,14 @@ impl Branch {
         }
     }
 
+    /// Moves the local branch up to the main checkout's HEAD, if it has nothing that HEAD lacks.
+    pub(super) fn catch_up(&self, cx: &Context) -> Result<()> {
+        match git(cx).resolve(MAIN_HEAD)? {
+            Some(head) => self.follow(cx, &head),
+            None => Ok(()),
+        }
+    }
+
     /// Whether `rev` has commits that are neither on the branch nor in the main checkout's HEAD.
     pub fn has_unlanded(&self, cx: &Context, rev: &str) -> Result<bool> {
         let mut known = Vec::from_iter(self.tip(cx)?);
@@ -138,8 +142,7 @@ impl Branch {
         self.update_local_ref(cx, from, to)
     }
 
-    /// Lets the local namesake of a shared branch catch up with `tip`, unless the user is at work
-    /// on it.
+    /// Moves the local branch forward to `tip`, unless it has commits of its own or is checked out.
     pub fn follow(&self, cx: &Context, tip: &str) -> Result<()> {
         let Some(local_tip) = git(cx).resolve(&self.local_ref())? else {
             return Ok(());
@@ -153,30 +156,14 @@ impl Branch {
 
     /// An empty `from` means that the ref must not exist.
     fn update_local_ref(&self, cx: &Context, from: &str, to: &str) -> Result<()> {
-        self.clear_abandoned_lock(&cx.store.project, to)?;
+        cx.store
+            .project
+            .clear_abandoned_ref_lock(&self.local_ref(), to)?;
         git(cx)
             .durable()
             .args(["update-ref", "--no-deref", "-m", "agent-mail: land"])
             .args([&self.local_ref(), to, from])
             .run()?;
-        Ok(())
-    }
-
-    /// A git that is killed leaves its lock on the ref. The lock is ours if it holds the commit that
-    /// we are about to write, or if it was left before anything was written to it.
-    fn clear_abandoned_lock(&self, project: &Project, commit: &str) -> Result<()> {
-        let Some(git_dirs) = &project.git else {
-            return Ok(());
-        };
-        let lock = git_dirs.common.join(format!("{}.lock", self.local_ref()));
-        let Some(content) = files::read(&lock)? else {
-            return Ok(());
-        };
-
-        let is_old = files::age(&lock).is_some_and(|age| age >= ABANDONED_AFTER);
-        if is_old && commit.as_bytes().starts_with(content.trim_ascii()) {
-            files::remove(&lock)?;
-        }
         Ok(())
     }
 

@@ -72,9 +72,7 @@ pub fn contains(cx: &Context, tip: &str, commit: &str) -> Result<bool> {
 
 /// `None` if the two share no history.
 pub fn merge_base(cx: &Context, first: &str, second: &str) -> Result<Option<String>> {
-    let output = git(cx).args(["merge-base", first, second]).try_run()?;
-    let commit = String::from_utf8_lossy(&output.stdout).trim().to_owned();
-    Ok(output.ok.then_some(commit))
+    git(cx).args(["merge-base", first, second]).query()
 }
 
 pub fn diffstat(cx: &Context, from: &str, to: &str) -> Result<Diffstat> {

@@ -17,18 +17,18 @@ use anyhow::{Context as _, Result};
 use super::branch::Branch;
 use super::worktree::Worktree;
 use crate::context::Context;
-use crate::files::{self, Survive};
-use crate::git::REPOSITORY_VARIABLES;
+use crate::agents::environment;
+use crate::env::{self, Variables};
+
 use crate::platform::clock::Instant;
 use crate::store::Lock;
-use crate::{env, limits, platform, text};
+use crate::{files, limits, platform, text};
 
 /// The check and all that it starts have this variable, with the worktree as its value.
 const MARKER: &str = "AGENT_MAIL_CHECK";
 
-/// What the process that started us may have set, and that describes its work and not the check's.
-const INHERITED_VARIABLES: [&str; 4] =
-    ["AGENT_MAIL_KEY", "AGENT_MAIL_LEAD", "OLDPWD", "VIRTUAL_ENV"];
+/// What the check's environment is recorded under. No agent can have this name.
+const ENVIRONMENT_KEY: &str = "the check";
 
 /// Runs its argument with no input. We hold the other end of its stdin, so the background job sees
 /// that close when we die, and kills the process group.
@@ -77,33 +77,33 @@ impl CheckRun {
     }
 }
 
-/// Runs a command once on the landing branch as it stands, to see whether it can serve as a check.
+/// Runs a command once on the landing branch, to see whether it can serve as a check. A branch that
+/// has only fallen behind the main checkout catches up first.
 pub fn try_check(cx: &Context, command: &str) -> Result<CheckRun> {
     cx.store.locks.with_lock(Lock::Landing, || {
-        let tip = Branch::of(cx)?.start(cx)?;
+        let branch = Branch::of(cx)?;
+        branch.catch_up(cx)?;
+        let tip = branch.start(cx)?;
         let worktree = Worktree::of(cx)?;
         end_leftovers(&worktree);
         worktree.check_out(cx, &tip)?;
         worktree.update_submodules()?;
-        run(cx, &worktree, command, None, || true)
+        run(cx, &worktree, command, env::lasting_variables(), || true)
     })
 }
 
-/// Saves this process's `PATH` for the check. Whichever agent starts the background process may
-/// have a `PATH` of its own, and after a reboot there may be next to none.
-pub fn save_search_path(cx: &Context) -> Result<()> {
-    let path = env::variable("PATH").unwrap_or_default();
-    files::write(&search_path_file(cx), path.as_bytes(), Survive::PowerCut)
+/// Makes this process's environment the check's. Whichever agent starts the background process has
+/// one of its own, and after a reboot there may be next to none.
+pub fn record_environment(cx: &Context) -> Result<()> {
+environment::record(&cx.files, ENVIRONMENT_KEY)
 }
 
-/// The `PATH` of the person who set the check.
-pub fn saved_search_path(cx: &Context) -> Result<Option<String>> {
-    let bytes = files::read(&search_path_file(cx))?;
-    Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+pub fn recorded_environment(cx: &Context) -> Result<Variables> {
+environment::load(&cx.files, ENVIRONMENT_KEY)
 }
 
-fn search_path_file(cx: &Context) -> PathBuf {
-    cx.store.project.settings_dir().join("check-path")
+pub fn forget_environment(cx: &Context) -> Result<()> {
+environment::forget(&cx.files, ENVIRONMENT_KEY)
 }
 
 /// Kills whatever an earlier check has left running.
@@ -116,14 +116,11 @@ pub fn run(
     cx: &Context,
     worktree: &Worktree,
     command: &str,
-    search_path: Option<String>,
+    variables: Variables,
     is_wanted: impl Fn() -> bool,
 ) -> Result<CheckRun> {
     let log = cx.store.local_file("landing/check.log");
-    let mut shell = shell_for(worktree, command, files::create_anew(&log, 0o600)?)?;
-    if let Some(search_path) = search_path {
-        shell.env("PATH", search_path);
-    }
+    let mut shell = shell_for(worktree, command, variables, files::create_anew(&log, 0o600)?)?;
 
     let started_at = Instant::now();
     let mut child = shell.spawn().context("cannot start the check")?;
@@ -151,7 +148,7 @@ pub fn run(
     })
 }
 
-fn shell_for(worktree: &Worktree, command: &str, log: File) -> Result<Command> {
+fn shell_for(worktree: &Worktree, command: &str, variables: Variables, log: File) -> Result<Command> {
     let mut shell = Command::new(platform::SHELL);
     platform::in_own_session(&mut shell)
         .args(["-c", GUARD, "sh", command])
@@ -160,11 +157,7 @@ fn shell_for(worktree: &Worktree, command: &str, log: File) -> Result<Command> {
         .stdout(log.try_clone()?)
         .stderr(log);
 
-    env::clear_session(&mut shell);
-    for name in REPOSITORY_VARIABLES.iter().chain(&INHERITED_VARIABLES) {
-        shell.env_remove(name);
-    }
-    shell
+    shell.env_clear().envs(variables).env_remove("AGENT_MAIL_KEY")
         .env(MARKER, &worktree.top)
         .env("PWD", &worktree.top)
         .env("NO_COLOR", "1");

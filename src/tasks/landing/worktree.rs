@@ -88,7 +88,7 @@ impl Worktree {
             return Ok(Merge::Clean(tip.to_owned()));
         }
 
-        let as_configured = self.merge_command(subject)?.unattended(SIGNING_LIMIT);
+        let as_configured = self.merge_command(subject, SIGNING_LIMIT)?;
         if as_configured.arg(commit).run().is_err() {
             let conflicts = self.conflicts()?;
             if !conflicts.is_empty() {
@@ -97,8 +97,8 @@ impl Worktree {
 
             // The user's settings may ask for a signature that cannot be made with nobody there.
             self.check_out(cx, tip)?;
-            let unsigned = self.merge_command(subject)?.arg("--no-gpg-sign");
-            unsigned.arg(commit).run()?;
+            let unsigned = self.merge_command(subject, SILENCE_LIMIT)?;
+unsigned.args(["--no-gpg-sign", commit]).run()?;
         }
         Ok(Merge::Clean(self.git().args(["rev-parse", "HEAD"]).run()?))
     }
@@ -125,6 +125,19 @@ impl Worktree {
         self.git()
             .args(["submodule", "foreach", "--recursive", "git clean -ffdq"])
             .run()?;
+        Ok(())
+    }
+
+    /// A crash can leave git's record of the worktree half-written, which makes git commands fail in
+    /// the whole project.
+    pub fn remove_if_damaged(&self) -> Result<()> {
+        if !self.git_dir.exists() {
+            return Ok(());
+        }
+        let has_head = self.is_linked() && matches!(self.git().resolve("HEAD"), Ok(Some(_)));
+        if !has_head {
+            self.remove()?;
+        }
         Ok(())
     }
 
@@ -167,6 +180,7 @@ impl Worktree {
         }
 
         git(cx)
+            .durable()
             .set("core.sparseCheckout", "false")
             .args(["worktree", "add", "--detach", "--no-checkout"])
             .arg(&self.top)
@@ -175,7 +189,7 @@ impl Worktree {
         if !self.is_linked() {
             bail!("git did not make a worktree in {}", self.top.display());
         }
-        Ok(())
+        files::sync_below(&self.git_dir, files::walk(&self.git_dir))
     }
 
     fn reset_to(&self, commit: &str) -> Result<()> {
@@ -185,14 +199,14 @@ impl Worktree {
         }
 
         self.git()
+            .durable()
             .args(["checkout", "--quiet", "--force", "--detach", commit])
             .run()?;
         self.git().args(["clean", "-ffdq"]).run()?;
         Ok(())
     }
 
-    fn merge_command(&self, subject: &str) -> Result<Git> {
-        let mut git = self.git().durable();
+    fn merge_command(&self, subject: &str, silence_limit: Duration) -> Result<Git> { let mut git = self.git_within(silence_limit).durable();
         if !self.knows_user()? {
             for role in ["AUTHOR", "COMMITTER"] {
                 git = git
@@ -226,7 +240,9 @@ impl Worktree {
         Ok(for_event(paths))
     }
 
-    fn git(&self) -> Git {
+    fn git(&self) -> Git { self.git_within(SILENCE_LIMIT) }
+
+fn git_within(&self, silence_limit: Duration) -> Git {
         let mut git = Git::at(&self.top);
         for event in HOOK_EVENTS {
             git = git.set(&format!("hook.{event}.enabled"), "false");
@@ -234,7 +250,7 @@ impl Worktree {
         git.set("core.sparseCheckout", "false")
             .set("core.fsmonitor", "")
             .set("submodule.recurse", "false")
-            .unattended(SILENCE_LIMIT)
+            .unattended(silence_limit)
             .without_dialogs()
     }
 }

@@ -63,8 +63,8 @@ pub fn judge(
         return Ok(Judgement::Final(check));
     }
 
-    let search_path = check::saved_search_path(cx)?;
-    let run = check::run(cx, &worktree, command, search_path, || {
+    let variables = check::recorded_environment(cx)?;
+    let run = check::run(cx, &worktree, command, variables, || {
         is_still_wanted(cx, pending)
     })?;
     if !is_still_wanted(cx, pending) {

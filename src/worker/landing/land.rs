@@ -9,9 +9,9 @@ use anyhow::{Context as _, Result};
 use crate::context::Context;
 use crate::format::SignedEvent;
 use crate::model::{Author, Check, EventKind, Name};
-use crate::share::exchange::{Urgency, sync_mail_branch};
 use crate::store::database::commit;
 use crate::sync::RemoteBranch;
+use crate::sync::branch::{self, Push};
 use crate::tasks::landing::Branch;
 use crate::tasks::landing::proofs::{self, Proof};
 use crate::tasks::landing::queue::{self, Pending};
@@ -37,8 +37,9 @@ pub fn move_branch(cx: &Context, branch: &Branch, proof: &Proof) -> Result<Move>
 
     // The task may have been cancelled on another machine during the check. The sync records its
     // own failure.
-    if cx.settings().syncs_by_itself() {
-        let _ = sync_mail_branch(cx, cx.sharing_unattended(), Urgency::WhenDue);
+    let settings = cx.settings();
+    if settings.syncs_by_itself() || (settings.pushes_mail_branch() && branch.shared().is_some()) {
+        let _ = branch::exchange(cx.sharing_unattended(), Push::Never);
     }
 
     let result = match branch.shared() {

@@ -15,6 +15,7 @@ use crate::model::{CheckOutcome, Id};
 use crate::store::Lock;
 use crate::store::database::commit;
 use crate::tasks::landing::queue::{self, Pending};
+use crate::tasks::landing::worktree::Worktree;
 use crate::tasks::landing::{Branch, changes, proofs};
 
 /// The worker holds the lock for a moment when it looks whether a lander runs.
@@ -48,6 +49,7 @@ fn take_each_once(cx: &Context) -> Result<()> {
 
 /// Each round starts from the branch as it then is, so a lost race merges and checks again.
 fn see_through(cx: &Context, answer: &Id) -> Result<()> {
+    Worktree::of(cx)?.remove_if_damaged()?;
     let branch = Branch::of(cx)?;
     loop {
         let tip = branch.start(cx)?;

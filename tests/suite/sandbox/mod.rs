@@ -35,7 +35,6 @@ pub use output::Output;
 pub use process::Running;
 pub use session::{HookAnswer, Session};
 pub use shell::{Shell, bin_dir};
-#[cfg(target_os = "linux")]
 pub use store::NO_WORKER_VARIABLE;
 pub use terminal::TerminalClient;
 pub use text::{assert_contains, has_word, pluck};

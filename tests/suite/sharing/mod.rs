@@ -10,7 +10,7 @@
 
 mod gate;
 mod git;
-mod harness;
+pub mod harness;
 mod hosts;
 mod routes;
 mod safety;
