@@ -19,8 +19,8 @@
 pub mod autostart;
 pub mod definition;
 pub mod displace;
-pub mod grant;
 pub mod environment;
+pub mod grant;
 pub mod join;
 pub mod launch;
 pub mod records;

@@ -72,7 +72,11 @@ pub(super) fn apply_change(cx: &Context, key: &str, report: &mut Report) -> Resu
         check::record_environment(cx)?;
         report.add_note(
             "the check runs the code that agents commit on this machine, with your rights and \
-             outside any client's sandbox", ); } else if key == CHECK { check::forget_environment(cx)?; }
+             outside any client's sandbox",
+        );
+    } else if key == CHECK {
+        check::forget_environment(cx)?;
+    }
     if (key == CHECK && is_on(&cx.files)) || (key == BRANCH && cx.store.project.git.is_some()) {
         describe_branch(cx, report)?;
     }
@@ -104,7 +108,7 @@ fn describe_branch(cx: &Context, report: &mut Report) -> Result<()> {
 /// Removes the check's environment, and our worktree unless a check is running in it.
 pub(super) fn remove_worktree(cx: &Context, report: &mut Report) -> Result<()> {
     check::forget_environment(cx)?;
-let Ok(worktree) = Worktree::of(cx) else {
+    let Ok(worktree) = Worktree::of(cx) else {
         return Ok(());
     };
     let folder = worktree.top.display();

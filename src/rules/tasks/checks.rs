@@ -17,7 +17,7 @@ use crate::text;
 
 /// A line of a notice about a check.
 pub(super) struct CheckLine<'a> {
-pub record: &'a CheckRecord,
+    pub record: &'a CheckRecord,
     pub to: Name,
     pub line: String,
 }

@@ -63,14 +63,16 @@ impl Notice {
     }
 
     /// A check's attachment is found by the id of its event, so its notice has that id. But work that
-/// was sent back for being uncommitted has no event besides its answer, which needs its own id.
-fn of_check(CheckLine { record, to, line }: CheckLine) -> Self {
-let event = &record.event;
-if *event == record.check.answer { return Self::new(event, event, &to, line); }
-Self::with_id(event, event, &to, line)
-}
+    /// was sent back for being uncommitted has no event besides its answer, which needs its own id.
+    fn of_check(CheckLine { record, to, line }: CheckLine) -> Self {
+        let event = &record.event;
+        if *event == record.check.answer {
+            return Self::new(event, event, &to, line);
+        }
+        Self::with_id(event, event, &to, line)
+    }
 
-fn of_step(step: &Step, to: &Name, line: String) -> Self {
+    fn of_step(step: &Step, to: &Name, line: String) -> Self {
         Self::new(step.occasion(), &step.event, to, line)
     }
 }

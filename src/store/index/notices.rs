@@ -153,9 +153,12 @@ fn hosts_reason(index: &Index, cause: &Event) -> Result<Option<String>> {
 fn is_done_answer(event: &Event) -> bool {
     match &event.kind {
         EventKind::Sent(content) => {
-let was_sent_back = content.submission.as_ref().is_some_and(|work| !work.uncommitted.is_empty());
-!content.answers.is_empty() && !content.failed && !was_sent_back
-}
+            let was_sent_back = content
+                .submission
+                .as_ref()
+                .is_some_and(|work| !work.uncommitted.is_empty());
+            !content.answers.is_empty() && !content.failed && !was_sent_back
+        }
         _ => false,
     }
 }

@@ -16,8 +16,8 @@ use anyhow::{Context as _, Result};
 
 use super::branch::Branch;
 use super::worktree::Worktree;
-use crate::context::Context;
 use crate::agents::environment;
+use crate::context::Context;
 use crate::env::{self, Variables};
 
 use crate::platform::clock::Instant;
@@ -95,15 +95,15 @@ pub fn try_check(cx: &Context, command: &str) -> Result<CheckRun> {
 /// Makes this process's environment the check's. Whichever agent starts the background process has
 /// one of its own, and after a reboot there may be next to none.
 pub fn record_environment(cx: &Context) -> Result<()> {
-environment::record(&cx.files, ENVIRONMENT_KEY)
+    environment::record(&cx.files, ENVIRONMENT_KEY)
 }
 
 pub fn recorded_environment(cx: &Context) -> Result<Variables> {
-environment::load(&cx.files, ENVIRONMENT_KEY)
+    environment::load(&cx.files, ENVIRONMENT_KEY)
 }
 
 pub fn forget_environment(cx: &Context) -> Result<()> {
-environment::forget(&cx.files, ENVIRONMENT_KEY)
+    environment::forget(&cx.files, ENVIRONMENT_KEY)
 }
 
 /// Kills whatever an earlier check has left running.
@@ -120,7 +120,12 @@ pub fn run(
     is_wanted: impl Fn() -> bool,
 ) -> Result<CheckRun> {
     let log = cx.store.local_file("landing/check.log");
-    let mut shell = shell_for(worktree, command, variables, files::create_anew(&log, 0o600)?)?;
+    let mut shell = shell_for(
+        worktree,
+        command,
+        variables,
+        files::create_anew(&log, 0o600)?,
+    )?;
 
     let started_at = Instant::now();
     let mut child = shell.spawn().context("cannot start the check")?;
@@ -148,7 +153,12 @@ pub fn run(
     })
 }
 
-fn shell_for(worktree: &Worktree, command: &str, variables: Variables, log: File) -> Result<Command> {
+fn shell_for(
+    worktree: &Worktree,
+    command: &str,
+    variables: Variables,
+    log: File,
+) -> Result<Command> {
     let mut shell = Command::new(platform::SHELL);
     platform::in_own_session(&mut shell)
         .args(["-c", GUARD, "sh", command])
@@ -157,7 +167,10 @@ fn shell_for(worktree: &Worktree, command: &str, variables: Variables, log: File
         .stdout(log.try_clone()?)
         .stderr(log);
 
-    shell.env_clear().envs(variables).env_remove("AGENT_MAIL_KEY")
+    shell
+        .env_clear()
+        .envs(variables)
+        .env_remove("AGENT_MAIL_KEY")
         .env(MARKER, &worktree.top)
         .env("PWD", &worktree.top)
         .env("NO_COLOR", "1");

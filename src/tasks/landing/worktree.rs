@@ -98,7 +98,7 @@ impl Worktree {
             // The user's settings may ask for a signature that cannot be made with nobody there.
             self.check_out(cx, tip)?;
             let unsigned = self.merge_command(subject, SILENCE_LIMIT)?;
-unsigned.args(["--no-gpg-sign", commit]).run()?;
+            unsigned.args(["--no-gpg-sign", commit]).run()?;
         }
         Ok(Merge::Clean(self.git().args(["rev-parse", "HEAD"]).run()?))
     }
@@ -206,7 +206,8 @@ unsigned.args(["--no-gpg-sign", commit]).run()?;
         Ok(())
     }
 
-    fn merge_command(&self, subject: &str, silence_limit: Duration) -> Result<Git> { let mut git = self.git_within(silence_limit).durable();
+    fn merge_command(&self, subject: &str, silence_limit: Duration) -> Result<Git> {
+        let mut git = self.git_within(silence_limit).durable();
         if !self.knows_user()? {
             for role in ["AUTHOR", "COMMITTER"] {
                 git = git
@@ -240,9 +241,11 @@ unsigned.args(["--no-gpg-sign", commit]).run()?;
         Ok(for_event(paths))
     }
 
-    fn git(&self) -> Git { self.git_within(SILENCE_LIMIT) }
+    fn git(&self) -> Git {
+        self.git_within(SILENCE_LIMIT)
+    }
 
-fn git_within(&self, silence_limit: Duration) -> Git {
+    fn git_within(&self, silence_limit: Duration) -> Git {
         let mut git = Git::at(&self.top);
         for event in HOOK_EVENTS {
             git = git.set(&format!("hook.{event}.enabled"), "false");

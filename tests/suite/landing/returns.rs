@@ -97,7 +97,7 @@ fn what_fails_goes_back_to_its_holder_until_the_third_time() {
     let reply = bob.run("msg reply T2 done").ok();
     reply.stdout_has("stays open, since there is uncommitted work in README");
     assert_eq!(lead.state_and_holder(&id), "working bob");
-assert!(bob.is_told("bob", "is back with you (return 1 of 3)"));
+    assert!(bob.is_told("bob", "is back with you (return 1 of 3)"));
 
     bob.ok("git commit -qam work && msg reply T2 done");
     assert_eq!(judged(&lead, &id)["check"]["files"], json!(["README"]));

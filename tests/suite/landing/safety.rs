@@ -35,7 +35,6 @@ fn the_work_of_a_cancelled_or_reassigned_task_does_not_land() {
     let lead = project_with_check(Gate::CHECK);
     let gate = Gate(lead.clone());
     let bob = worktree(&lead, "bob");
-    
 
     for (number, change) in [
         "retract ANSWER --as bob",
@@ -46,8 +45,8 @@ fn the_work_of_a_cancelled_or_reassigned_task_does_not_land() {
     .enumerate()
     {
         let task = lead.assign("bob build");
-bob.ok("git reset -q --hard main");
-commit(&bob, "unwanted", &number.to_string());
+        bob.ok("git reset -q --hard main");
+        commit(&bob, "unwanted", &number.to_string());
         let answer = bob.id_from(&format!("reply {task} built"));
         let check = gate.wait_for_run(number + 1);
         lead.json(&change.replace("ANSWER", &answer).replace("TASK", &task));
