@@ -76,8 +76,8 @@ fn work(cx: &Context, definition: &StartDefinition) -> Result<Work> {
 
     Ok(Work {
         worktree: definition.folder.clone(),
-        landing_branch: "landed".to_owned(),
-        check: None,
+        landing_branch: cx.settings().task_branch.clone(),
+        check: cx.settings().task_check.clone(),
         store: sandbox_paths(&cx.store.project)?,
         git_folders,
     })

@@ -175,6 +175,7 @@ impl Marks {
                 event: event.clone(),
                 time,
                 last_time: time,
+                count: 1,
                 detail: None,
             });
         }
