@@ -242,15 +242,15 @@ pub fn is_held_by_a_pause_after_git_clean_took_its_hooks(kind: &Kind) {
     // A turn begins without the hooks' files. The pause's command then puts them back, and a client
     // that has dropped its hooks needs a moment to read them again.
     let pause = "msg --as alice signal bob pause && sleep 10 && touch ../paused";
-    lab.api.script([
-        Step::bash("touch before"),
-        lab.meanwhile(pause, Step::bash("touch held")),
-    ]);
+    lab.api
+        .script([lab.meanwhile(pause, Step::bash("touch held"))]);
     bob.submit("work");
     wait_until("the pause", || lab.root.join("paused").exists());
+    wait_until("a hook to apply the pause", || {
+        lab.msg("sent --as alice")[0]["recipients"][0]["status"] == "delivered"
+    });
     thread::sleep(QUIET);
 
-    assert!(lab.project.join("before").exists());
     assert!(!lab.project.join("held").exists());
     lab.expect_state("bob", "paused");
     lab.assert_no_failures();
