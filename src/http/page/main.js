@@ -127,7 +127,16 @@ function onMove() {
 }
 
 /** What the board and the notifications depend on. */
-const states = () => known.agents.map(({ name, state, silent }) => `${name} ${state} ${silent}`).join();
+function states() {
+  const facts = known.agents.map((agent) => [
+    agent.name,
+    agent.state,
+    agent.silent,
+    agent.stopped,
+    agent.limited_until,
+  ]);
+  return JSON.stringify(facts);
+}
 
 async function refreshPresence() {
   const before = states();

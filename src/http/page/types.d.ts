@@ -112,6 +112,10 @@ interface Agent {
   tone: "good" | "notable" | "bad" | "absent";
   qualifiers: string[];
   silent: boolean;
+  /** Why mail does not start it, if it has been stopped. */
+  stopped: string | null;
+  limited_until: string | null;
+  next_try: string | null;
   live: boolean | null;
   remote: boolean;
   as_of: string | null;

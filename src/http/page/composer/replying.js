@@ -33,6 +33,8 @@ function questions() {
   return [...(isQuestion ? [message] : []), ...inThread.filter((other) => other.from === message.from), ...inThread];
 }
 
+const areQuestionsKnown = () => Boolean(opened()) && asked().isLoaded;
+
 const targetId = () => inputs.target.value || questions()[0]?.id || place().open;
 
 /** The question that the box answers, if it answers one. */
@@ -40,7 +42,16 @@ export const question = () => questions().find((message) => message.id.startsWit
 
 /** Fixes the target of a draft that has words, once the questions of its thread are known. */
 export function fixTarget() {
-  if (hasWords() && opened() && asked().isLoaded) inputs.target.value = targetId();
+  if (hasWords() && areQuestionsKnown()) inputs.target.value = targetId();
+}
+
+function canRetarget() {
+  const [first] = questions();
+  if (!first) return false;
+  if (!question()) return true;
+
+  // A notice takes no reply.
+  return first.id !== opened()?.id && opened()?.by !== "system";
 }
 
 /** Switches between the thread's question and the open message. */
@@ -61,6 +72,8 @@ function chooseVerdict(verdict) {
 
 /** Until the person chooses, a reply that asks back leaves the question open, as on the command line. */
 function verdict() {
+  if (areQuestionsKnown() && !question()) return undefined;
+
   const chosen = inputs.verdict.value;
   if (chosen === "done" || chosen === "failed" || chosen === "open") return chosen;
   if (!question()) return undefined;
@@ -80,8 +93,7 @@ export function drawReplying() {
   byId("reply-line").hidden = !place().open;
   setText(byId("replying"), describeTarget());
 
-  const canRetarget = questions().length > 0 && questions()[0]?.id !== opened()?.id;
-  byId("retarget").hidden = !canRetarget;
+  byId("retarget").hidden = !canRetarget();
   setText(byId("retarget"), answered ? "Only reply" : "Answer the question");
 
   byId("verdicts").hidden = !answered;

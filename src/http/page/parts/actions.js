@@ -43,7 +43,8 @@ export function signal(address, signal) {
 /** @param {string} name */
 export function canStart(name) {
   const agent = known.agents.find((agent) => agent.name === name);
-  return known.me.startable.includes(name) && !agent?.live && !agent?.paused;
+  const isUpOrHeld = agent?.live || agent?.paused || agent?.stopped || agent?.limited_until;
+  return known.me.startable.includes(name) && !isUpOrHeld;
 }
 
 /**

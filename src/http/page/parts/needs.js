@@ -38,6 +38,10 @@ export function news() {
  */
 function plightOf(agent) {
   if (agent.state === "blocked") return "is waiting for a permission";
+  if (agent.stopped === "billing") return "was stopped by a billing error";
+
+  // A usage limit and an outage are waited out with no help.
+  if (agent.limited_until || agent.next_try) return undefined;
   if (agent.state === "failed") return "stopped on an API error";
   if (agent.silent && agent.owes > 0) return "owes work, and has gone silent";
   return undefined;

@@ -3,7 +3,7 @@
 // A change carries the version of the task that the person saw. The server refuses it if the task has
 // changed since, and says what the task is now.
 
-import { get, isProblem, post, query } from "../core/api.js";
+import { get, post, query } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { known } from "../core/state.js";
 import { taskName, visible } from "../core/words.js";
@@ -19,11 +19,10 @@ export const TASK_ACTIONS = {
 
 /** @param {Task} task */
 function askToCancel(task) {
-  const change = changer(task, "cancel");
   const effect = "Whoever has seen it is told to stop. The tasks after it are stuck until it is retried.";
 
   async function act() {
-    const { outcome, remarks } = await change({});
+    const { outcome, remarks } = await change(task, "cancel", {});
     report(`Cancelled ${taskName(task)}`, outcome ? [outcome, ...remarks] : remarks);
   }
   const content = [summaryOf(task), h("p", {}, effect)];
@@ -32,12 +31,11 @@ function askToCancel(task) {
 
 /** @param {Task} task */
 function askToRetry(task) {
-  const change = changer(task, "retry");
   const to = h("select", {}, option("", "Whoever had the last try"), ...agentOptions([]), ...groupOptions());
   const addition = h("textarea", { rows: 3, dir: "auto" });
 
   async function act() {
-    const { outcome, remarks } = await change({ to: to.value || undefined, body: addition.value });
+    const { outcome, remarks } = await change(task, "retry", { to: to.value || undefined, body: addition.value });
     report(`Sent a new try of ${taskName(task)} to ${outcome}`, remarks);
   }
   const content = [summaryOf(task), labelled("For", to), labelled("Add to its text (optional)", addition)];
@@ -46,12 +44,11 @@ function askToRetry(task) {
 
 /** @param {Task} task */
 function askToReassign(task) {
-  const change = changer(task, "reassign");
   const choices = [...agentOptions(task.holders), ...groupOptions()];
   const to = h("select", { required: true }, option("", "Choose an agent"), ...choices);
 
   async function act() {
-    const { outcome, remarks } = await change({ to: to.value });
+    const { outcome, remarks } = await change(task, "reassign", { to: to.value });
     report(`Sent ${taskName(task)} to ${outcome}`, remarks);
   }
   const content = [summaryOf(task), h("p", {}, "Only this task moves."), labelled("To", to)];
@@ -59,31 +56,13 @@ function askToReassign(task) {
 }
 
 /**
- * Returns the function that asks the server for the change. Once the person has been told that the
- * task has changed, a further call goes by the task as it then was.
  * @param {Task} task
  * @param {TaskAction} action
+ * @param {object} details
+ * @returns {Promise<Outcome>}
  */
-function changer(task, action) {
-  let seen = task.version;
-
-  /**
-   * @param {object} details
-   * @returns {Promise<Outcome>}
-   */
-  async function change(details) {
-    try {
-      return await post(`tasks/${task.id}/${action}`, { ...details, seen });
-    } catch (error) {
-      if (isProblem(error, "refused") && error.message.includes("has just changed")) {
-        /** @type {Task} */
-        const present = await get(`tasks/${task.id}`, { format: "card" });
-        if (present.actions.includes(action)) seen = present.version;
-      }
-      throw error;
-    }
-  }
-  return change;
+function change(task, action, details) {
+  return post(`tasks/${task.id}/${action}`, { ...details, seen: task.version });
 }
 
 /** @param {Task} task */

@@ -8,6 +8,7 @@ import {
   currentDraft,
   followPlace,
   form,
+  hasWords,
   inputs,
   isSignal,
   restore,
@@ -149,7 +150,7 @@ function drawFields() {
   const isReply = Boolean(place().open);
 
   // A notice takes no reply.
-  form.hidden = opened()?.by === "system" && !question();
+  form.hidden = opened()?.by === "system" && !question() && !hasWords();
   byId("addressing").hidden = isReply;
   byId("ordering").hidden = isReply || inputs.kind.value !== "request";
   inputs.kind.hidden = isReply;
