@@ -12,6 +12,7 @@
 //! The handlers:
 //! - `messages` lists, sends and marks mail, and `attachments` carries its files.
 //! - `project` serves the actor, the agents, handovers and the board. `tasks` changes one task.
+//! - `search` splits what was typed into a search box.
 //! - `stream` is the live stream of events.
 //! - `assets` serves the web page, whose files are in `page/`.
 //!
@@ -33,6 +34,7 @@ mod project;
 mod query;
 mod response;
 mod routes;
+mod search;
 mod stream;
 mod tasks;
 mod view;

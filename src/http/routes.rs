@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 
 use super::app::App;
 use super::response::ApiError;
-use super::{assets, attachments, guard, messages, project, stream, tasks};
+use super::{assets, attachments, guard, messages, project, search, stream, tasks};
 use crate::limits;
 
 pub fn router(app: Arc<App>) -> Router {
@@ -40,6 +40,7 @@ pub fn router(app: Arc<App>) -> Router {
             post(attachments::upload).layer(upload_limit),
         )
         .route("/api/keys/{key}", get(messages::show_by_key))
+        .route("/api/search-terms", get(search::terms))
         .route("/api/threads", get(messages::list_threads))
         .route("/api/threads/{id}", get(messages::show_thread))
         .route("/api/events", get(stream::open))

@@ -29,7 +29,8 @@ pub enum Format {
     /// With only the start of a long body, and no data.
     Brief,
     /// In full, with two more members. `html` is the body rendered as harmless HTML. `data_text`
-    /// is the data as text, because JavaScript rounds long numbers when it parses them.
+    /// is the data as text, because JavaScript rounds long numbers when it parses them. Each
+    /// recipient also has `withheld`, for a task that is not yet in its inbox.
     Html,
 }
 
@@ -89,6 +90,7 @@ impl Format {
         let mut page =
             json!({ "items": [], "next": older.next, "newer": newer.next, "middle": middle_id });
         page["items"] = Value::Array(items);
+        page["nearest"] = json!(around.nearest().map(|nearest| &nearest.id));
         Ok(page)
     }
 
@@ -137,6 +139,9 @@ fn html_json(message: &Message) -> Value {
     let mut value = message.json();
     value["html"] = json!(markdown::render(&message.body));
     value["data_text"] = json!(data_text);
+    for (index, recipient) in message.recipients.iter().enumerate() {
+        value["recipients"][index]["withheld"] = json!(recipient.withheld);
+    }
     value
 }
 

@@ -35,6 +35,16 @@ pub struct Around {
     pub older: Page<Message>,
 }
 
+impl Around {
+    /// The middle, or else the message of the scope that comes next, or else the last one.
+    pub fn nearest(&self) -> Option<&Message> {
+        self.middle
+            .as_ref()
+            .or(self.newer.items.first())
+            .or(self.older.items.first())
+    }
+}
+
 /// Lists at most `limit` messages on each side of the middle.
 pub fn around(cx: &Context, scope: &Scope, middle: Middle, limit: usize) -> Result<Around> {
     let Some(start) = find_middle(cx, scope, middle)? else {

@@ -207,6 +207,12 @@ pub fn message_page(
 ) -> Result<Page<Message>> {
     check_listing(&listing)?;
     listing.filter.limit = Some(limit.saturating_add(1));
+    // The index is walked by one name, and `from` or `to` comes first. `with` then sifts the result.
+    if names_sender_or_recipient(&listing.filter)
+        && let Some(name) = listing.with.take()
+    {
+        listing.filter.parties = addresses_of(cx, &name)?;
+    }
     let filters = filters_for_addresses(cx, &listing.filter, listing.with.as_ref())?;
     let uses_search = needs_search_table(&listing, &filters);
     let index = cx.db.index()?;
@@ -247,12 +253,7 @@ fn check_listing(listing: &MessageQuery) -> Result<()> {
             "leave out one of the two",
         ));
     }
-    if listing.with.is_some() && names_sender_or_recipient(&listing.filter) {
-        return Err(Invalid.error(
-            "`with` does not go with `from` or `to`",
-            "leave out one of them",
-        ));
-    }
+
     Ok(())
 }
 

@@ -17,6 +17,8 @@ use crate::limits;
 pub struct Filter {
     pub from: Option<Name>,
     pub to: Option<Name>,
+    /// If there are any, one of these names must be the sender or a recipient.
+    pub parties: Vec<Name>,
     pub kind: Option<MessageType>,
     pub task: Option<String>,
     pub since: Option<Time>,
@@ -62,8 +64,11 @@ impl Filter {
             return false;
         }
         if let Some(recipient) = &self.to
-            && !(message.to.contains(recipient) && message.belongs_here(recipient))
+            && !is_recipient(message, recipient)
         {
+            return false;
+        }
+        if !self.parties.is_empty() && !self.parties.iter().any(|name| is_party(message, name)) {
             return false;
         }
         if let Some(kind) = self.kind
@@ -88,6 +93,14 @@ impl Filter {
     pub fn is_about_mail(&self) -> bool {
         self.from.is_some() || self.to.is_some() || self.kind.is_some() || self.task.is_some()
     }
+}
+
+fn is_recipient(message: &Message, name: &Name) -> bool {
+    message.to.contains(name) && message.belongs_here(name)
+}
+
+fn is_party(message: &Message, name: &Name) -> bool {
+    message.from == *name || is_recipient(message, name)
 }
 
 /// What a recipient's copy still waits for.

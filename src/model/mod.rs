@@ -7,7 +7,7 @@
 //! - What the history stores: an `event` has a `header`, and an event that sends a message carries
 //!   `content`, which may name an `attachment`. `landing` has what is recorded of a check.
 //! - What the events add up to: `message`, `task` and `records`. An `entry` is a pending message.
-//! - What a caller asks for: a `draft` to send, and a `filter` for a listing.
+//! - What a caller asks for: a `draft` to send, a `filter` for a listing, and a `search`.
 //! - Clients: `session`, `hook`, `presence`, and `start` for those that we run.
 //! - Shared by these files: `bounds` checks lines and lists, and `words` defines one-word enums.
 
@@ -27,6 +27,7 @@ mod message;
 mod name;
 mod presence;
 mod records;
+mod search;
 mod session;
 mod start;
 mod task;
@@ -54,6 +55,7 @@ pub use message::{Message, Recipient, Status};
 pub use name::Name;
 pub use presence::{MachineRef, Presence, States};
 pub use records::{NameRecord, OpenCopy, Reservation};
+pub use search::{SearchTerms, split_first_term};
 pub use session::{Activity, Mode, Session, SessionId};
 pub use start::{Attempt, Grant, StartDefinition, StartRecord, StopReason, Stopped};
 pub use task::{Claim, Ending, Hold, HoldEnd, Holdup, MAX_RETURNS, Task, TaskState};

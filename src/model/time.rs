@@ -69,6 +69,9 @@ impl Time {
         if let Some(time) = parse_local_time(text) {
             return Ok(time);
         }
+        if let Some(time) = parse_time_of_day(text, now) {
+            return Ok(time);
+        }
         if let Ok(time) = text.parse() {
             return Ok(time);
         }
@@ -91,6 +94,22 @@ fn bounded_millis(span: Duration) -> i64 {
 fn parse_local_time(text: &str) -> Option<Time> {
     let naive = parse_naive_time(text)?;
     let local = naive.and_local_timezone(Local).earliest()?;
+    Some(Time::from_millis(local.timestamp_millis()))
+}
+
+/// Reads `03:00` or `03:00:15` as the last moment at which the local clock said so.
+fn parse_time_of_day(text: &str, now: Time) -> Option<Time> {
+    let time_of_day = NaiveTime::from_str(text).ok()?;
+    let local_now = now.utc().with_timezone(&Local);
+
+    let mut day = local_now.date_naive();
+    if time_of_day > local_now.time() {
+        day = day.pred_opt()?;
+    }
+    let local = day
+        .and_time(time_of_day)
+        .and_local_timezone(Local)
+        .earliest()?;
     Some(Time::from_millis(local.timestamp_millis()))
 }
 

@@ -35,7 +35,7 @@ export function writeHistory(project, write) {
     const hash = createHash("sha256").update(text).digest("hex").slice(0, 40);
     const id = BigInt(`0x${hash}`).toString(32).padStart(32, "0");
     const folder = time.replace(/^(.{7})-(..)T(..):(..):(..).*/, "$1/$2/$3/$4/$5");
-    files.push(`M 100644 inline events/${folder}/${id}.json\ndata ${text.length}\n${text}`);
+    files.push(`M 100644 inline events/${folder}/${id}.json\ndata ${Buffer.byteLength(text)}\n${text}`);
     return id;
   };
   const result = write(add);

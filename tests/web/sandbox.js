@@ -66,6 +66,11 @@ export class Project {
     return this.msg("--as", name, ...words);
   }
 
+  /** Purges a message as a person would: on a terminal. */
+  purge(id) {
+    this.#run("script", ["-qec", `msg purge ${id} --yes`, "/dev/null"]);
+  }
+
   /** A file in the project, or nothing. */
   read(name) {
     const file = resolve(this.dir, name);

@@ -3,6 +3,9 @@
 interface Recipient {
   name: string;
   status: "pending" | "expired" | "failed" | "retracted" | "delivered" | "read" | "acked";
+  at: string | null;
+  /** Whether a task is kept from this recipient for now. */
+  withheld?: boolean;
   reason?: string;
   answer?: string;
   open: boolean;
@@ -145,6 +148,14 @@ interface Page<T> {
   next: string | null;
   newer?: string | null;
   middle?: string | null;
+  nearest?: string | null;
+}
+
+interface SearchTerms {
+  /** The words and phrases, as the API's `q`. */
+  q: string;
+  phrases: string[];
+  filters: Record<string, string>;
 }
 
 // The page's own.
@@ -157,6 +168,8 @@ interface Place {
   q: string;
   /** The bookmark in the view. */
   at: string;
+  /** During a search, the bookmark in the view that it covers. */
+  back: string;
   /** The message that is open, and that the box replies to. */
   open: string;
   /** The bookmark in its thread. */
@@ -187,6 +200,12 @@ interface Need {
   title: string;
   body: string;
   open: string;
+}
+
+/** A part of a text. `end` is the offset just after it. */
+interface Span {
+  start: number;
+  end: number;
 }
 
 type QueryValues = Record<string, string | number | undefined>;

@@ -15,7 +15,7 @@ use unicode_normalization::char::is_combining_mark;
 use super::connection::{RETRY_INTERVAL, queries};
 use super::{Index, Listings, meta};
 use crate::format::SignedEvent;
-use crate::model::{EventKind, Filter, Id, Message};
+use crate::model::{EventKind, Filter, Id, Message, split_first_term};
 
 /// How many messages are indexed in one transaction. A small batch keeps a sender's wait short.
 const BATCH: i64 = 500;
@@ -112,17 +112,6 @@ fn query_terms(query: &str) -> Vec<String> {
         }
     }
     terms
-}
-
-/// Splits a query after its first term, which is a word or all that stands between double quotes.
-fn split_first_term(query: &str) -> (&str, &str) {
-    if let Some(after_quote) = query.strip_prefix('"')
-        && let Some((phrase, rest)) = after_quote.split_once('"')
-        && rest.chars().next().is_none_or(char::is_whitespace)
-    {
-        return (phrase, rest);
-    }
-    query.split_once(char::is_whitespace).unwrap_or((query, ""))
 }
 
 /// The FTS5 terms for a filter's sender, recipient, type and task.

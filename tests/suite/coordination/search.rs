@@ -55,6 +55,10 @@ fn filters_narrow_a_search() {
         ("--task T-7", &["deploy 2"]),
         ("deploy --since 1h --limit 1", &["deploy 2"]),
         ("deploy --until 2020-01-01", &[]),
+        ("deploy from: alice", &["1"]),
+        ("since:2 hours ago deploy To:alice", &["deploy 2"]),
+        ("task:T-7 --from bob", &["deploy 2"]),
+        ("until:2 hours ago", &[]),
     ] {
         assert_eq!(
             pluck(&project.json(&format!("search {filter}")), "body"),
@@ -62,6 +66,24 @@ fn filters_narrow_a_search() {
             "{filter}"
         );
     }
+}
+
+#[test]
+fn a_filter_among_the_words_is_checked_and_is_text_in_quotes() {
+    let project = Shell::project();
+    project.ok("msg send bob 'invalid type: string' --as alice");
+
+    for (terms, error) in [
+        ("from:alice from:bob", "`from:` is given twice"),
+        ("from:alice --from bob", "`from:` is given twice"),
+        ("invalid type:", "`type:` has no value"),
+        ("invalid type: string", "unless it is in double quotes"),
+    ] {
+        let printed = project.ok(&format!("! msg search {terms} 2>&1"));
+        assert!(printed.contains(error), "{terms}: {printed}");
+    }
+    let found = project.json("search '\"type: string\"'");
+    assert_eq!(pluck(&found, "body"), ["invalid type: string"]);
 }
 
 #[test]

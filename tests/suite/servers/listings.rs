@@ -56,6 +56,9 @@ fn every_filter_pages_without_a_gap_or_a_repeat() {
         ("to=human", "b"),
         ("from=alice", "ba"),
         ("with=alice", "ecba"),
+        ("with=alice&from=alice", "ba"),
+        ("with=alice&to=pat", "b"),
+        ("with=pat&to=bob&q=apple", "b"),
         ("type=request&to=bob", "fba"),
         ("type=notification", "ed"),
         ("task=T-1", "eca"),
@@ -140,7 +143,7 @@ fn around_gives_both_sides_of_a_message_or_a_moment() {
     let server = Server::start(&project, "");
     assert_eq!(
         server.get("/messages?around=1h"),
-        json!({ "items": [], "next": null, "newer": null, "middle": null })
+        json!({ "items": [], "next": null, "newer": null, "middle": null, "nearest": null })
     );
     let mut sent = vec![server.send("alice", json!({ "to": "bob", "body": "0" }))];
     for n in 1..8 {

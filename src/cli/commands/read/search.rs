@@ -18,7 +18,7 @@ use crate::context::Context;
 use crate::env::now;
 use crate::json::Json;
 use crate::mail::lookup::{self, MessageQuery};
-use crate::model::{Bodies, Filter, Message, Name};
+use crate::model::{Bodies, Filter, Message, Name, SearchTerms};
 use crate::text;
 
 /// A line is shown from its start if the word begins within this many characters.
@@ -31,7 +31,7 @@ const MAX_EXCERPT_CHARS: usize = 120;
 
 /// Find words in all subjects and bodies
 ///
-/// A message must hold every word. Case and accents do not matter, and punctuation is text. `auth*` matches any ending, and `'"connection refused"'` those words in a row.
+/// A message must hold every word. Case and accents do not matter, and punctuation is text. `auth*` matches any ending, and `'"connection refused"'` those words in a row. `from:bob`, `to:`, `type:`, `task:`, `since:` and `until:` among the words do what the flags do, as in the page's search box.
 #[derive(Args)]
 #[command(after_help = "Example:\n  msg search src/auth.rs timeout --from bob --since 7d")]
 pub struct Search {
@@ -58,13 +58,15 @@ pub struct Search {
 impl Search {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         let console = &invocation.console;
-        let query = self.words.join(" ");
-        let filter = Filter {
+        let terms = SearchTerms::parse(&self.words.join(" "));
+        let query = terms.words();
+        let flags = Filter {
             from: self.from,
             to: self.to,
             bodies: Bodies::FirstLine,
             ..self.filter.into_filter(self.limit)
         };
+        let filter = terms.narrow(flags, now())?;
         let page_size = filter.limit.unwrap_or(usize::MAX);
         let listing = MessageQuery {
             filter,

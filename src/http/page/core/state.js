@@ -19,7 +19,16 @@ export function place() {
   const view = ["timeline", "threads", "waiting", "agents"].find((it) => it === part("view")) ?? "board";
   // An id goes into a path, and a link from anywhere can set it.
   const open = /^[0-9a-v]+$/.exec(part("open"))?.[0] ?? "";
-  return { view, agent: part("agent"), q: part("q"), at: part("at"), open, in: part("in"), write: part("write") };
+  return {
+    view,
+    agent: part("agent"),
+    q: part("q"),
+    at: part("at"),
+    back: part("back"),
+    open,
+    in: part("in"),
+    write: part("write"),
+  };
 }
 
 /** The roster is a view of its own only in a narrow window, where it covers the board. */
@@ -45,10 +54,29 @@ export function note(change, replace = true) {
 export function go(change, replace = false) {
   dispatchEvent(new Event("leaving"));
   const [from, to] = [place(), { ...place(), ...change }];
-  const isSameList = from.view === to.view && from.agent === to.agent && from.q === to.q;
-  const at = isSameList ? from.at : "";
-  note({ at, in: from.open === to.open ? from.in : "", write: to.open ? "" : from.write, ...change }, replace);
+  note(
+    {
+      ...viewBookmarks(from, to),
+      in: from.open === to.open ? from.in : "",
+      write: to.open ? "" : from.write,
+      ...change,
+    },
+    replace,
+  );
   dispatchEvent(new Event("moved"));
+}
+
+/** Which of the reader's positions in the main pane last through a move. @param {Place} from @param {Place} to */
+function viewBookmarks(from, to) {
+  if (from.view !== to.view) return { at: "", back: "" };
+
+  // The timeline has a place for any moment, whomever it is narrowed to. Another list starts again at its top.
+  const inView = from.q.trim() ? from.back : from.at;
+  const kept = from.agent === to.agent || to.view === "timeline" ? inView : "";
+  if (!to.q.trim()) return { at: kept, back: "" };
+
+  const isSameSearch = from.q === to.q && from.agent === to.agent;
+  return { at: isSameSearch ? from.at : "", back: kept };
 }
 
 /** @param {Message} message @param {Partial<Place>} more */

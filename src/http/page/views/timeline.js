@@ -2,16 +2,19 @@
 
 import { get } from "../core/api.js";
 import { byId, field, h, reconcile } from "../core/dom.js";
-import { chooseLanes, drawLanes, laneOf } from "../parts/lanes.js";
-import { bookmark, Scroller } from "../parts/scroller.js";
 import { instant } from "../core/search.js";
-import { go, mainSubject, open, opened, place, redraw } from "../core/state.js";
+import { go, mainSubject, opened, place, redraw } from "../core/state.js";
+import { day } from "../core/words.js";
+import { arrow } from "../parts/arrow.js";
+import { chooseLanes, drawLanes } from "../parts/lanes.js";
+import { bookmark, Scroller } from "../parts/scroller.js";
 import { Stretch } from "../parts/stretch.js";
-import { complain, emptiness, hue, route, tags } from "../parts/widgets.js";
-import { clock, day, gist, list, moment, wasShown } from "../core/words.js";
+import { complain, emptiness } from "../parts/widgets.js";
 
-/** Leaves room above a message for the lanes' names, and for what came just before. */
+/** In pixels: room above a message for the lanes' names, and for what came just before. */
 const LEAD_IN = 160;
+/** How many messages are fetched on each side of the reader. */
+const EACH_SIDE = 100;
 
 const element = byId("timeline");
 /** @type {Scroller} */
@@ -19,23 +22,39 @@ const scroller = new Scroller(element, {
   part: "at",
   subject: mainSubject,
   home: "end",
-  // New mail moves no row that the reader has open, or has the keyboard on.
-  sticks: () =>
-    !element.querySelector(".item:focus-visible") && scroller.visibleRows().every(([id]) => id !== place().open),
+  sticks: followsNewMail,
+  keepsOrder: true,
+  rowFor: (id) => stretch().nearestTo(id),
 });
 
-let fetched = new Stretch(scroller, "messages", {});
+/** @type {Stretch | undefined} */
+let fetched;
 
+/** The messages around the reader, of the name that the timeline is narrowed to. */
 function stretch() {
-  const values = { with: place().agent, format: "brief", limit: 100 };
-  if (fetched.values.with !== values.with) fetched = new Stretch(scroller, "messages", values);
+  const { agent } = place();
+  if (!fetched || fetched.values.with !== agent) {
+    fetched = new Stretch(scroller, "messages", { with: agent, format: "brief", limit: EACH_SIDE });
+  }
   return fetched;
 }
 
-export const loadTimeline = () => stretch().refresh();
+/** New mail moves no row that the reader has open, or has the keyboard on. */
+function followsNewMail() {
+  if (element.querySelector(".item:focus-visible")) return false;
 
-/** @param {string} id */
-export const timelineAt = (id) => ({ view: "timeline", q: "", at: bookmark(id, LEAD_IN) });
+  const openId = place().open;
+  return scroller.visibleRows().every((row) => row.id !== openId);
+}
+
+export function loadTimeline() {
+  return stretch().refresh();
+}
+
+/** The place that shows a message in the timeline. @param {string} id */
+export function timelineAt(id) {
+  return { view: "timeline", q: "", at: bookmark(id, LEAD_IN) };
+}
 
 export function setUpTimeline() {
   element.onscroll = () => {
@@ -48,87 +67,62 @@ export function setUpTimeline() {
   };
   byId("jump").onsubmit = (event) => {
     event.preventDefault();
-    jumpTo(field("time", HTMLInputElement).value.trim()).catch(complain);
+    jumpToTypedTime().catch(complain);
   };
+  // The width decides how many lanes there is room for.
   new ResizeObserver(redraw).observe(element);
 }
 
-/** @param {string} time */
-async function jumpTo(time) {
+async function jumpToTypedTime() {
+  const time = field("time", HTMLInputElement).value.trim();
   if (!time) return;
+
   /** @type {Page<Message>} */
-  const { items, middle } = await get("messages", { ...stretch().values, around: instant(time), limit: 1 });
-  if (items.length && middle) go(timelineAt(middle));
+  const page = await get("messages", { ...stretch().values, around: instant(time), limit: 1 });
+  if (page.middle) go(timelineAt(page.middle));
 }
 
 export function drawTimeline() {
-  const { messages, isLoaded, isComplete } = stretch();
-  if (!isLoaded) return;
-  const lanes = chooseLanes(messages);
-  const answers = new Set(messages.flatMap((it) => it.recipients.map((copy) => copy.answer)));
-  /** @type {Part[]} */
-  const parts = [];
-  let lastDay = "";
-  for (const message of messages) {
-    const date = day(message.sent_at);
-    if (date !== lastDay) {
-      parts.push({ key: `day ${message.id}`, build: () => h("h3", { class: "day" }, h("span", {}, date)) });
-    }
-    lastDay = date;
-    const marks = {
-      isOpen: message.id === place().open,
-      isKin: message.thread === opened()?.thread,
-      isAnswer: answers.has(message.id),
-    };
-    parts.push({ key: message.id, stamp: [message, lanes, marks], build: () => arrow(message, lanes, marks) });
-  }
-  scroller.draw(() => {
-    drawLanes(lanes);
-    const nothing = emptiness("No mail yet. It appears here as it is sent.");
-    reconcile(byId("arrows"), parts.length ? stretch().framed(parts) : [nothing]);
-  }, isComplete);
+  const current = stretch();
+  if (!current.isLoaded) return;
+
+  scroller.draw(() => drawDiagram(current), current.isComplete);
   byId("latest").hidden = scroller.isAtEnd;
 }
 
-/** @param {Message} message @param {string[]} lanes @param {{isOpen: boolean, isKin: boolean, isAnswer: boolean}} marks */
-function arrow(message, lanes, { isOpen, isKin, isAnswer }) {
-  const from = laneOf(message.from, lanes, "from");
-  // Where several copies end in one lane, one that has not been shown speaks for them.
-  const copies = message.recipients.toSorted((a, b) => Number(wasShown(b)) - Number(wasShown(a)));
-  const end = (/** @type {string} */ name) => (name === message.from ? from : laneOf(name, lanes, "to"));
-  const ends = new Map(copies.map((copy) => [end(copy.name), wasShown(copy)]));
-  const [left, right] = [Math.min(from, ...ends.keys()), Math.max(from, ...ends.keys())];
-  const heads = [...ends].map(([at, isShown]) =>
-    h("i", { class: `head ${at <= from ? "leftward" : ""} ${isShown ? "" : "hollow"}`, "--at": `${at}%` }),
-  );
-  return h(
-    "button",
-    {
-      class: `item arrow ${message.type} ${message.retracted ? "retracted" : ""} ${isKin ? "kin" : ""}`,
-      title: `${message.from} → ${list(message.to, 30)}, ${moment(message.sent_at)}\n${gist(message)}`,
-      tabindex: -1,
-      "aria-current": isOpen && "true",
-      "data-id": message.id,
-      "--hue": hue(message.from),
-      "--left": `${left}%`,
-      "--right": `${100 - right}%`,
-      click: () => open(message),
-    },
-    h("time", { datetime: message.sent_at }, clock(message.sent_at)),
-    h(
-      "span",
-      { class: "track" },
-      h(
-        "span",
-        { class: "label" },
-        route(message, 2),
-        ...tags(message, isAnswer),
-        h("span", { class: "gist", dir: "auto" }, gist(message)),
-      ),
-      h("i", { class: "line" }),
-      ends.has(from) && h("i", { class: "loop", "--at": `${from}%` }),
-      h("i", { class: "tail", "--at": `${from}%` }),
-      ...heads,
-    ),
-  );
+/** @param {Stretch} current */
+function drawDiagram(current) {
+  const lanes = chooseLanes(current.messages);
+  drawLanes(lanes);
+
+  const rows = rowsOf(current.messages, lanes);
+  const parts = rows.length ? current.framed(rows) : [emptiness("No mail yet. It appears here as it is sent.")];
+  reconcile(byId("arrows"), parts);
+}
+
+/** An arrow for each message, under a heading for each day. @param {Message[]} messages @param {string[]} lanes */
+function rowsOf(messages, lanes) {
+  const copies = messages.flatMap((message) => message.recipients);
+  const answers = new Set(copies.map((copy) => copy.answer));
+  const openId = place().open;
+  const openThread = opened()?.thread;
+
+  /** @type {Part[]} */
+  const parts = [];
+  let lastDate = "";
+  for (const message of messages) {
+    const date = day(message.sent_at);
+    if (date !== lastDate) {
+      parts.push({ key: `day ${message.id}`, build: () => h("h3", { class: "day" }, h("span", {}, date)) });
+      lastDate = date;
+    }
+
+    const state = {
+      isOpen: message.id === openId,
+      isKin: message.thread === openThread,
+      isAnswer: answers.has(message.id),
+    };
+    parts.push({ key: message.id, stamp: [message, lanes, state], build: () => arrow(message, lanes, state) });
+  }
+  return parts;
 }
