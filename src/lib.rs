@@ -46,6 +46,7 @@ mod model;
 mod session;
 mod share;
 mod tasks;
+mod team;
 
 mod platform;
 mod programs;

@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::context::Context;
 use crate::files::{self, Survive};
 use crate::inbox::policy_objection;
-use crate::model::{Author, Entry, Message, MessageType, Name, Signal};
+use crate::model::{Author, Entry, MachineId, Message, MessageType, Name, Signal};
 use crate::rules::starts::Starts;
 use crate::rules::wake::is_worth_a_turn;
 use crate::session::{pause, presence};
@@ -73,8 +73,6 @@ pub fn startable_names(cx: &Context) -> Result<Vec<Name>> {
 /// Whether this message is a reason to start the name. It must be a request or a person's mail, and
 /// come from a machine that may start agents here.
 pub fn is_reason_to_start(cx: &Context, name: &Name, message: &Message) -> Result<bool> {
-    let trust = cx.store.keys.trust()?;
-
     let entry = Entry::of(message);
     let asks_for_work = message.kind == MessageType::Request || message.by == Author::Person;
     if !asks_for_work || !is_worth_a_turn(&entry) || entry.has_expired(cx.now()) {
@@ -94,10 +92,23 @@ pub fn is_reason_to_start(cx: &Context, name: &Name, message: &Message) -> Resul
         .head
         .origin
         .is_some_and(|origin| !origin.is_their_link);
-    if came_by_our_link || !trust.may_start_agents(&event.head.machine) {
+    if came_by_our_link || !may_start(cx, name, &event.head.machine)? {
         return Ok(false);
     }
 
     let refusal = policy_objection(cx, &message.from, message.by, message.kind, name)?;
     Ok(refusal.is_none())
+}
+
+/// Whether a machine's mail may start the name: the person has approved that machine, or has made
+/// the name a worker of its team.
+fn may_start(cx: &Context, name: &Name, machine: &MachineId) -> Result<bool> {
+    let trust = cx.store.keys.trust()?;
+    if trust.may_start_agents(machine) {
+        return Ok(true);
+    }
+
+    let definition = super::definition::load(&cx.files, name)?;
+    let lead_machine = definition.and_then(|definition| definition.lead_machine);
+    Ok(lead_machine.as_ref() == Some(machine) && trust.objection(machine).is_none())
 }

@@ -15,7 +15,7 @@ use super::environment;
 use crate::clients::{self, Client};
 use crate::context::{Context, FileContext};
 use crate::error::ErrorKind::{NotFound, Refused};
-use crate::model::{Grant, Name, Session, StartDefinition};
+use crate::model::{Grant, MachineId, Name, Session, StartDefinition};
 use crate::rules::names::refuse_reserved;
 use crate::settings::{self, START};
 use crate::store::Project;
@@ -28,6 +28,7 @@ pub struct Choices {
     pub client: Option<&'static Client>,
     pub arguments: Vec<String>,
     pub lead: Option<Name>,
+    pub lead_machine: Option<MachineId>,
     pub grant: Option<Grant>,
 }
 
@@ -119,6 +120,7 @@ fn draft(cx: &Context, name: &Name, choices: Choices) -> Result<StartDefinition>
         arguments: choices.arguments,
         mode: None,
         lead: choices.lead.or_else(|| cx.env.lead.clone()),
+        lead_machine: choices.lead_machine,
         grant: choices.grant.unwrap_or_default(),
         defined_at: cx.now(),
     };
@@ -153,6 +155,7 @@ fn keep_what_was_not_chosen(
         return;
     }
     definition.grant = recorded.grant;
+    definition.lead_machine = recorded.lead_machine;
     if definition.lead.is_none() {
         definition.lead = recorded.lead;
     }

@@ -160,7 +160,6 @@ fn allowed_work(check: Option<&str>, landing_branch: &str) -> String {
 
 /// Says what a team's agents may do in a client, in sentences for the person. Fails for a client
 /// that cannot run a team.
-#[expect(dead_code, reason = "`msg team` is its caller")]
 pub fn describe(client: &Client, check: Option<&str>, landing_branch: &str) -> Result<Vec<String>> {
     let mut sentences = Vec::new();
     let notes = match client.launch.permissions.team {

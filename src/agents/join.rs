@@ -97,6 +97,7 @@ fn find_or_record_session(cx: &Context) -> Result<Option<Session>> {
             process,
             title: None,
             transcript: None,
+            token_log: None,
             via: None,
             after_clear: false,
             is_terminal: false,

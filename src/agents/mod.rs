@@ -7,6 +7,7 @@
 //!
 //! What others ask:
 //! - `who` lists the agents, and says where a message's recipients are.
+//! - `usage` says how many tokens a name has used.
 //!
 //! Starting and stopping an agent:
 //! - `start` is `msg start`, which runs a client with nobody at its terminal. `stop` is `msg stop`.
@@ -28,4 +29,5 @@ pub mod reserve;
 pub mod start;
 pub mod status;
 pub mod stop;
+pub mod usage;
 pub mod who;

@@ -40,13 +40,9 @@ pub fn stoppable_names(cx: &Context) -> Result<Vec<Name>> {
     Ok(names.into_iter().collect())
 }
 
-/// The names that a person means by these, where `all` is every stoppable name.
+/// Returns the names, if each of them is stoppable.
 pub fn resolve(cx: &Context, given: &[Name]) -> Result<Vec<Name>> {
     let stoppable = stoppable_names(cx)?;
-    if given.iter().any(|name| name.as_str() == "all") {
-        return Ok(stoppable);
-    }
-
     if let Some(unknown) = given.iter().find(|name| !stoppable.contains(name)) {
         return Err(NotFound.error(
             format!("{unknown} is not an agent that agent-mail starts on this machine"),

@@ -1,4 +1,5 @@
-//! The list of commands in `msg --help`, grouped by what the user wants to do.
+//! The list of commands in `msg --help`: the everyday ones first, and then the rest, grouped by
+//! what the user wants to do.
 //!
 //! clap can only list commands under one heading, so the list is written into the help's template.
 //! The folders of `commands/` and the sections of `msg manual` follow the same groups.
@@ -11,6 +12,15 @@ pub struct Group {
     pub title: &'static str,
     pub commands: &'static [&'static str],
 }
+
+/// The commands that most people need. Each is also in one of [`GROUPS`].
+const EVERYDAY: Group = Group {
+    title: "Everyday commands",
+    commands: &[
+        "init", "team", "board", "stop", "who", "send", "assign", "inbox", "reply", "log", "serve",
+        "doctor",
+    ],
+};
 
 pub const GROUPS: [Group; 8] = [
     Group {
@@ -38,7 +48,9 @@ pub const GROUPS: [Group; 8] = [
     },
     Group {
         title: "Tasks",
-        commands: &["assign", "board", "retry", "handover", "start", "stop"],
+        commands: &[
+            "team", "assign", "board", "retry", "handover", "start", "stop",
+        ],
     },
     Group {
         title: "Coordinate",
@@ -79,16 +91,21 @@ pub fn with_grouped_list(root: Command) -> Command {
 fn grouped_list(mut root: Command) -> String {
     // The commands' definitions are deferred, so they have no summaries until they are built.
     root.build();
-    let style = root.get_styles().get_header();
-
-    let mut list = String::new();
+    let mut list = format_group(&root, EVERYDAY.title, &EVERYDAY.definitions(&root));
     for group in GROUPS {
-        let _ = writeln!(list, "{style}{}:{style:#}", group.title);
-        for command in group.definitions(&root) {
-            let summary = command.get_about().unwrap_or_default();
-            let _ = writeln!(list, "  {:<12} {summary}", command.get_name());
-        }
-        list.push('\n');
+        let mut commands = group.definitions(&root);
+        commands.retain(|command| !EVERYDAY.commands.contains(&command.get_name()));
+        list += &format_group(&root, group.title, &commands);
     }
     list
+}
+
+fn format_group(root: &Command, title: &str, commands: &[&Command]) -> String {
+    let style = root.get_styles().get_header();
+    let mut text = format!("{style}{title}:{style:#}\n");
+    for command in commands {
+        let summary = command.get_about().unwrap_or_default();
+        let _ = writeln!(text, "  {:<12} {summary}", command.get_name());
+    }
+    text + "\n"
 }

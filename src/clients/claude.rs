@@ -13,6 +13,7 @@ use super::dialect::Dialect;
 use super::install::{Addition, Install, OwnFile, SandboxPaths, Settings};
 use super::payload::Payload;
 use super::permissions;
+use super::tokens;
 use super::tools::{batched_calls, join_strings};
 use super::version::{Version, version_in};
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource};
@@ -114,8 +115,10 @@ pub(super) const DEFINITION: Client = Client {
     wake_code: Some(2),
     waker: Some(Waker::Script),
     is_server: None,
+    tokens: Some(tokens::CLAUDE),
     transcript: Some(Transcript {
         ends_in_interruption: claude_transcript::ends_in_interruption,
+        ends_in_login_error: claude_transcript::ends_in_login_error,
     }),
 };
 

@@ -95,6 +95,21 @@ pub(super) fn ends_in_interruption(path: &Path) -> bool {
     false
 }
 
+/// Whether the last reply is the error of a client that has no login, or a refused one.
+pub(super) fn ends_in_login_error(path: &Path) -> bool {
+    let offset = files::size(path).saturating_sub(TAIL_BYTES);
+    let tail = read_range(path, offset, TAIL_BYTES).unwrap_or_default();
+
+    for line in tail.lines().rev() {
+        if let Some(record) = Record::parse(line)
+            && record.kind == "assistant"
+        {
+            return record.is_api_error && line.contains(r#""error":"authentication_failed""#);
+        }
+    }
+    false
+}
+
 /// Whether a reply of the model's descends from a hook's context that contains `mark`.
 pub fn model_got(records: &str, mark: &str) -> bool {
     // This holds the ids of the records that contain the mark, and of all their descendants.

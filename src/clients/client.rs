@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::command_line::{Invocation, Launch};
 use super::install::Install;
 use super::payload::Payload;
+use super::tokens::TokenFormat;
 use crate::model::{
     HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId, WAKE, WaitsFor,
 };
@@ -57,6 +58,8 @@ pub struct Client {
     pub is_server: Option<fn(&[String]) -> bool>,
     /// `None` unless the client's transcripts show us what the model received.
     pub transcript: Option<Transcript>,
+    /// `None` unless the client's transcripts say how many tokens were used.
+    pub tokens: Option<TokenFormat>,
 }
 
 /// What mail can do to a turn that is about to finish.
@@ -119,6 +122,8 @@ impl Variables {
 pub struct Transcript {
     /// Whether the transcript ends with the user pressing Esc.
     pub ends_in_interruption: fn(&Path) -> bool,
+    /// Whether the last reply is the error of a client that has no login, or a refused one.
+    pub ends_in_login_error: fn(&Path) -> bool,
 }
 
 /// The events that are understood for any client, though its settings have no hook for them. A
@@ -158,6 +163,9 @@ impl Client {
         };
         if self.transcript.is_some() {
             call.transcript = payload.transcript_path.get().map(PathBuf::from);
+        }
+        if self.tokens.is_some() {
+            call.token_log = payload.transcript_path.get().map(PathBuf::from);
         }
 
         (self.refine_call)(&payload, variable, &mut call);

@@ -15,6 +15,7 @@ use super::dialect::Dialect;
 use super::install::{ANY_VERSION, Install, SandboxPaths, Settings};
 use super::payload::Payload;
 use super::permissions;
+use super::tokens;
 use super::tools::{join_strings, patched_files};
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode};
 
@@ -68,6 +69,7 @@ pub static CLIENT: Client = Client {
     waker: Some(Waker::Turn),
     is_server: Some(is_server),
     transcript: None,
+    tokens: Some(tokens::CODEX),
 };
 
 const DIALECT: Dialect = Dialect {

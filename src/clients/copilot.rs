@@ -88,6 +88,7 @@ pub static CLIENT: Client = Client {
     waker: Some(Waker::Script),
     is_server: None,
     transcript: None,
+    tokens: None,
 };
 
 const DIALECT: Dialect = Dialect {

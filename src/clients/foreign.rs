@@ -54,6 +54,7 @@ const DEFINITION: Client = Client {
     wake_code: None,
     waker: None,
     transcript: None,
+    tokens: None,
     ..claude::DEFINITION
 };
 

@@ -11,6 +11,7 @@ use super::dialect::Dialect;
 use super::install::{ANY_VERSION, Install, SandboxPaths, Settings};
 use super::payload::Payload;
 use super::permissions;
+use super::tokens;
 use super::tools::join_strings;
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode};
 use crate::{limits, text};
@@ -71,6 +72,7 @@ pub static CLIENT: Client = Client {
     waker: Some(Waker::Model),
     is_server: None,
     transcript: None,
+    tokens: Some(tokens::GEMINI),
 };
 
 const DIALECT: Dialect = Dialect {

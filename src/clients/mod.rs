@@ -10,6 +10,7 @@
 //! | `payload`, `tools` | reading a hook's input |
 //! | `dialect` | writing a hook's answer |
 //! | `claude_transcript`, `copilot_log` | reading what a client has recorded of a session |
+//! | `tokens` | reading from a transcript how many tokens were used |
 //! | `sandbox_profile` | editing Codex's sandbox settings |
 //! | `settings_watch` | making a live Claude Code session read its settings again |
 //! | `permissions` | what a started agent may do, in each client's terms |
@@ -39,6 +40,7 @@ pub mod sandbox_profile;
 mod scripted;
 pub mod settings_watch;
 mod sockets;
+mod tokens;
 mod tools;
 mod version;
 
@@ -51,6 +53,7 @@ pub use command_line::{Invocation, Opening};
 pub use install::{OwnFile, SandboxPaths, Settings};
 pub use payload::Payload;
 pub use sockets::wake;
+pub use tokens::{Reply, TokenFormat};
 pub use version::{Version, version_in};
 
 use crate::error::ErrorKind;

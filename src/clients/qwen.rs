@@ -14,6 +14,7 @@ use super::dialect::Dialect;
 use super::install::{ANY_VERSION, Install, Settings};
 use super::payload::{Payload, describe_call};
 use super::permissions;
+use super::tokens;
 use super::tools::{batched_calls, join_strings};
 use crate::model::{HookAnswer, HookCall, HookEvent, Mode, PromptSource, WaitsFor};
 use crate::{limits, text};
@@ -84,6 +85,7 @@ pub static CLIENT: Client = Client {
     waker: Some(Waker::Inbox),
     is_server: None,
     transcript: None,
+    tokens: Some(tokens::QWEN),
 };
 
 const DIALECT: Dialect = Dialect {

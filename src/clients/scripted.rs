@@ -68,6 +68,7 @@ const PI_DEFINITION: Client = Client {
     waker: Some(Waker::Script),
     is_server: None,
     transcript: None,
+    tokens: None,
 };
 
 pub static OPENCODE: Client = Client {

@@ -247,6 +247,7 @@ fn arrival(cx: &FileContext, request: &Request, id: &SessionId) -> Result<Arrivi
         client: request.client,
         title: call.title.clone(),
         transcript: call.transcript.clone(),
+        token_log: call.token_log.clone(),
         via,
         after_clear,
         is_terminal: terminal.is_some(),

@@ -13,6 +13,7 @@
 //! - `messages` lists, sends and marks mail, and `attachments` carries its files.
 //! - `project` serves the actor, the agents, handovers and the board. `tasks` changes one task.
 //! - `search` splits what was typed into a search box.
+//! - `team` shows the totals, and starts and stops the team.
 //! - `stream` is the live stream of events.
 //! - `assets` serves the web page, whose files are in `page/`.
 //!
@@ -37,6 +38,7 @@ mod routes;
 mod search;
 mod stream;
 mod tasks;
+mod team;
 mod view;
 
 use std::net::TcpListener;

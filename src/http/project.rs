@@ -9,12 +9,12 @@ use super::cards;
 use super::query::{PathParam, Query};
 use super::response::ApiResult;
 use crate::agents::who;
-use crate::env::now;
 use crate::error::ErrorKind::Invalid;
 use crate::json::Json;
 use crate::mail::{handover, lookup, status_line};
 use crate::model::{Message, Name};
 use crate::tasks::board;
+use crate::team::totals;
 use crate::text;
 
 /// A handover's preview has the titles of this many items in each of its lists.
@@ -116,15 +116,13 @@ pub async fn handover(app: AppState, PathParam(from): PathParam, mut query: Quer
 }
 
 pub async fn board(app: AppState, mut query: Query) -> ApiResult {
-    let since = query
-        .moment("since")?
-        .unwrap_or(now().minus(board::DEFAULT_LOOKBACK));
+    let since = query.moment("since")?;
     let wants_cards = cards::are_wanted(&mut query)?;
     let name = query.parse("as")?;
 
     app.respond(query, move |cx, app| {
         lookup::fetch_if_out_of_touch(cx)?;
-        let rows = board::list(cx, since)?;
+        let rows = board::list(cx, totals::start_of_board(cx, since)?)?;
         let items = if wants_cards {
             json!(cards::board(cx, &app.actor(cx, name)?, &rows)?)
         } else {

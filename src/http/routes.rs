@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 
 use super::app::App;
 use super::response::ApiError;
-use super::{assets, attachments, guard, messages, project, search, stream, tasks};
+use super::{assets, attachments, guard, messages, project, search, stream, tasks, team};
 use crate::limits;
 
 pub fn router(app: Arc<App>) -> Router {
@@ -24,6 +24,8 @@ pub fn router(app: Arc<App>) -> Router {
             get(project::preview_handover).post(project::handover),
         )
         .route("/api/board", get(project::board))
+        .route("/api/team", get(team::show).post(team::start))
+        .route("/api/team/stop", post(team::stop))
         .route("/api/tasks/{task}", get(tasks::show))
         .route("/api/tasks/{task}/diff", get(tasks::diff))
         .route("/api/tasks/{task}/cancel", post(tasks::cancel))
@@ -57,8 +59,8 @@ async fn unknown_route() -> ApiError {
         StatusCode::NOT_FOUND,
         "not_found",
         "there is no such route",
-        "the API has /api/me, /api/agents, /api/board, /api/tasks, /api/messages, /api/threads \
-         and /api/events",
+        "the API has /api/me, /api/agents, /api/board, /api/team, /api/tasks, /api/messages, \
+         /api/threads and /api/events",
     )
 }
 

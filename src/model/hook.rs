@@ -78,6 +78,8 @@ pub struct HookCall {
     pub subagent: Option<SessionId>,
     pub title: Option<String>,
     pub transcript: Option<PathBuf>,
+    /// The path of the transcript, for a client that records its tokens there.
+    pub token_log: Option<PathBuf>,
     /// The session starts or ends because of `/clear`.
     pub is_clear: bool,
     pub is_compaction: bool,

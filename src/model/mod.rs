@@ -8,7 +8,7 @@
 //!   `content`, which may name an `attachment`. `landing` has what is recorded of a check.
 //! - What the events add up to: `message`, `task` and `records`. An `entry` is a pending message.
 //! - What a caller asks for: a `draft` to send, a `filter` for a listing, and a `search`.
-//! - Clients: `session`, `hook`, `presence`, and `start` for those that we run.
+//! - Clients: `session`, `hook`, `presence`, `tokens`, and `start` for those that we run.
 //! - Shared by these files: `bounds` checks lines and lists, and `words` defines one-word enums.
 
 mod attachment;
@@ -32,6 +32,7 @@ mod session;
 mod start;
 mod task;
 mod time;
+mod tokens;
 mod words;
 
 pub use attachment::{Attachment, Obstacle, Staged, check_attachments, check_size};
@@ -60,3 +61,4 @@ pub use session::{Activity, Mode, Session, SessionId};
 pub use start::{Attempt, Grant, StartDefinition, StartRecord, StopReason, Stopped};
 pub use task::{Claim, Ending, Hold, HoldEnd, Holdup, MAX_RETURNS, Task, TaskState};
 pub use time::{Clock, Time, parse_duration};
+pub use tokens::Tokens;

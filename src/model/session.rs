@@ -97,6 +97,9 @@ pub struct Session {
     /// The path of the transcript. It is set only for a client whose transcripts we can read.
     #[serde(default)]
     pub transcript: Option<PathBuf>,
+    /// The path of the transcript, for a client that records its tokens there.
+    #[serde(default)]
+    pub token_log: Option<PathBuf>,
     /// The name of the bell's folder, which the client watches. The bell outlives `/clear` and a
     /// change of name.
     pub bell: SessionId,

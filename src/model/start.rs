@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Name, Session, Time};
+use super::{Id, MachineId, Name, Session, Time};
 use crate::platform::Process;
 
 /// What a started agent may do without asking.
@@ -36,6 +36,9 @@ pub struct StartDefinition {
     pub mode: Option<String>,
     /// Whom the agent takes tasks from.
     pub lead: Option<Name>,
+    /// The lead's machine, if the person has joined its team. Its mail may start this name.
+    #[serde(default)]
+    pub lead_machine: Option<MachineId>,
     pub grant: Grant,
     pub defined_at: Time,
 }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
-use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
+use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::error::ErrorKind;
@@ -83,6 +83,43 @@ impl Time {
             "write an age such as 2h, a date such as 2026-03-01, or RFC 3339",
         ))
     }
+
+    /// Reads what people type after `--until`: a time of day, a duration, a local date and time, or
+    /// RFC 3339. The result is later than `now`.
+    pub(crate) fn parse_deadline(text: &str, now: Self) -> anyhow::Result<Self> {
+        let hint = "write a time of day such as 07:00, a duration such as 8h, or a date and time \
+                    such as \"2026-03-01 07:00\"";
+        let deadline = next_time_of_day(text, now)
+            .or_else(|| parse_local_time(text))
+            .or_else(|| text.parse().ok())
+            .or_else(|| Some(now.plus(parse_duration(text).ok()?)));
+
+        match deadline {
+            Some(deadline) if deadline > now => Ok(deadline),
+            Some(_) => Err(ErrorKind::Invalid.error(format!("{text:?} has passed"), hint)),
+            None => Err(ErrorKind::Invalid.error(format!("{text:?} is not a time"), hint)),
+        }
+    }
+}
+
+/// The first moment after `now` at which the local clock shows this `HH:MM`.
+fn next_time_of_day(text: &str, now: Time) -> Option<Time> {
+    let time_of_day = NaiveTime::parse_from_str(text, "%H:%M").ok()?;
+    let today = now.utc().with_timezone(&Local).date_naive();
+
+    for day in today.iter_days().take(2) {
+        // The change to summer time skips an hour, whose times then fall an hour later.
+        let wanted = day.and_time(time_of_day);
+        let local = [wanted, wanted + TimeDelta::hours(1)]
+            .iter()
+            .find_map(|naive| naive.and_local_timezone(Local).earliest())?;
+
+        let moment = Time::from_millis(local.timestamp_millis());
+        if moment > now {
+            return Some(moment);
+        }
+    }
+    None
 }
 
 /// The span in milliseconds, cut so that adding it to any time cannot overflow.

@@ -55,6 +55,7 @@ fn take_name_locked(cx: &Context, actor: &Actor, id: &SessionId) -> Result<()> {
         other_processes: Vec::new(),
         worktree: cx.store.project.top.clone(),
         transcript: None,
+        token_log: None,
         bell: id.clone(),
         via: None,
         ended: false,

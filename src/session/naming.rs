@@ -34,6 +34,8 @@ pub struct ArrivingSession {
     pub title: Option<String>,
     /// The path of the transcript, which only a hook is told.
     pub transcript: Option<PathBuf>,
+    /// The path of the transcript, for a client that records its tokens there.
+    pub token_log: Option<PathBuf>,
     /// The installed copy of the hook that is asking for the name.
     pub via: Option<String>,
     /// Whether the session follows a `/clear`.
@@ -156,6 +158,7 @@ fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Sessio
         restricted_mode,
         start_token,
         transcript: arrival.transcript,
+        token_log: arrival.token_log,
         bell,
         via: arrival.via,
         ended: false,

@@ -6,6 +6,7 @@
 //! The operations:
 //! - `init` and `uninstall` are those commands, and `configure` changes one setting.
 //! - `landing` guards the settings of the check, and removes its worktree.
+//! - `team` is `msg team`, which builds on both `init` and `configure`.
 //!
 //! Sharing mail:
 //! - `sharing` chooses the remote and the route, and runs the first sync.
@@ -47,6 +48,7 @@ mod report;
 mod restore;
 mod sandbox;
 mod sharing;
+pub mod team;
 mod uninstall;
 pub mod versions;
 

@@ -18,6 +18,8 @@ use crate::model::StopReason;
 use crate::settings::{self, START, Source};
 use crate::store::{FOLDER, Lock, Project, Store};
 use crate::sync::{chosen_remote, machines};
+use crate::team::end;
+use crate::team::record::Team;
 use crate::{programs, text};
 
 pub fn uninstall(cx: &Context) -> Result<Report> {
@@ -80,6 +82,7 @@ fn stop_agents(cx: &Context, report: &mut Report) -> Result<()> {
     for name in stop::stop(cx, &names, StopReason::Person)? {
         report.add_change(format!("stopped {name}"));
     }
+    end::end_if_due(cx)?;
     for name in &names {
         definition::remove(cx, name)?;
     }
@@ -139,6 +142,13 @@ fn list_leftovers(cx: &Context) -> Vec<String> {
             "the links to other projects, and their copies of your mail to them; see `msg link`"
                 .to_owned(),
         );
+    }
+
+    if let Ok(Some(team)) = Team::load(&cx.files)
+        && team.members.iter().any(|member| member.checkout.is_some())
+    {
+        leftovers
+            .push("the team's worktrees and branches; `msg stop --clean` removes them".to_owned());
     }
 
     leftovers.extend(describe_unpushed_events(cx));

@@ -72,7 +72,6 @@ impl Denials {
 
     /// The calls that were last denied at `time` or later, oldest first. Agents can read the board
     /// too, so a call that seems to hold a secret is cut to its first word.
-    #[expect(dead_code, reason = "`msg team` is its caller")]
     pub fn since(&self, time: Time) -> Result<Vec<Denial>> {
         let mut denials = Vec::new();
         for file_name in files::list(&self.folder())? {

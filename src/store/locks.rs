@@ -56,6 +56,8 @@ const START_PREFIX: &str = "start-";
 pub enum Lock<'a> {
     /// Being the worker, which holds this lock for as long as it runs.
     Worker,
+    /// Changing the team, which includes all of `msg team`.
+    Team,
     /// Starting an agent, until its session appears.
     Start(&'a Name),
     /// Changing the record of the agents that mail has started.
@@ -91,6 +93,7 @@ impl Lock<'_> {
     fn file_name(self) -> String {
         match self {
             Self::Worker => "background".into(),
+            Self::Team => "team".into(),
             Self::Start(name) => format!("{START_PREFIX}{name}"),
             Self::Starts => "starts".into(),
             Self::Hooks => "hooks".into(),
@@ -121,6 +124,7 @@ fn is_long_lived(file_name: &str) -> bool {
     let long_lived = [
         Lock::Worker,
         Lock::Landing,
+        Lock::Team,
         Lock::Sync,
         Lock::Import,
         Lock::Maintenance,

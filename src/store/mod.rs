@@ -44,7 +44,6 @@ mod witnesses;
 
 pub use alerts::Alert;
 pub use database::Database;
-#[expect(unused_imports, reason = "`msg team` is its caller")]
 pub use denials::Denial;
 pub use handle::Store;
 pub use jobs::Job;

@@ -9,11 +9,11 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::find;
 use super::live_state::LiveStates;
+use super::{cost, find};
 use crate::context::{Context, person};
 use crate::model::{
-    CheckOutcome, Diffstat, Hold, Id, Message, Name, Priority, Task, TaskState, Time,
+    CheckOutcome, Diffstat, Hold, Id, Message, Name, Priority, Task, TaskState, Time, Tokens,
 };
 use crate::rules::tasks::ending;
 use crate::text;
@@ -79,6 +79,9 @@ pub struct Row {
     pub diffstat: Option<Diffstat>,
     /// The test files that the work has changed or deleted. They are not yet escaped.
     pub touched_tests: Vec<String>,
+    /// What its holders on this machine used while they held it, where their clients record that.
+    /// Only the listings of the board fill this in.
+    pub tokens: Option<Tokens>,
 }
 
 impl Row {
@@ -168,6 +171,7 @@ pub fn list(cx: &Context, since: Time) -> Result<Vec<Row>> {
     let mut rows = rows_of(cx, tasks)?;
     // A task may turn out to have expired long ago.
     rows.retain(|row| row.state.is_open() || row.since >= since);
+    add_tokens(cx, &mut rows)?;
     Ok(rows)
 }
 
@@ -177,7 +181,20 @@ pub fn named(cx: &Context, word: &str) -> Result<Vec<Row>> {
     if tasks.is_empty() {
         tasks.push(find::task(cx, None, word)?);
     }
-    rows_of(cx, tasks)
+    let mut rows = rows_of(cx, tasks)?;
+    add_tokens(cx, &mut rows)?;
+    Ok(rows)
+}
+
+fn add_tokens(cx: &Context, rows: &mut [Row]) -> Result<()> {
+    let Some(earliest) = rows.iter().map(|row| row.sent_at).min() else {
+        return Ok(());
+    };
+    let costs = cost::by_task(cx, earliest)?;
+    for row in rows {
+        row.tokens = costs.get(&row.id).copied();
+    }
+    Ok(())
 }
 
 /// The row of the task that a message assigns, if the message is a request.
@@ -240,6 +257,7 @@ fn make_row(cx: &Context, task: Task, person: &Name, now: Time) -> Result<Row> {
         overdue: is_open && task.due.is_some_and(|due| due <= now),
         needs_you: needs_person(cx, &task, person)?,
         history: history_of(&task),
+        tokens: None,
         branch: answer.as_ref().and_then(|answer| answer.branch.clone()),
         commit: submitted_commit
             .map(str::to_owned)

@@ -13,9 +13,11 @@
 //! - `live_state` adds what is known of the agents to a task's state.
 //! - `landing` takes a holder's work, checks it, and moves the landing branch.
 //! - `board` lists the tasks, and `version` tells whether one has changed since it was listed.
+//! - `cost` says how many tokens each task has taken.
 
 mod advance;
 pub mod board;
+mod cost;
 pub mod find;
 pub mod follow_up;
 pub mod landing;

@@ -24,6 +24,7 @@ pub use envelope::{RepeatReason, envelope, envelope_within, utf16_length};
 pub use escape::{block, controls, json, line};
 pub use hosts::defuse;
 pub use phrases::{
-    WAYS_TO_REPLY, ago, clock_time, code, count, describe, reservation, site, size, stall, tail,
+    WAYS_TO_REPLY, ago, clock_time, code, count, describe, reservation, rounded, site, size, stall,
+    tail,
 };
 pub use words::{join, span};

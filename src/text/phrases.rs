@@ -88,6 +88,15 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// A large count, rounded: `950`, `12k` or `3.4M`.
+pub fn rounded(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        1000..999_500 => format!("{:.0}k", number as f64 / 1e3),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
 /// A number with its noun: `1 message` or `2 messages`.
 pub fn count(number: usize, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };

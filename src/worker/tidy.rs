@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::agents::usage;
 use crate::context::{Context, session_project};
 use crate::files;
 use crate::model::Session;
@@ -67,6 +68,7 @@ fn forget_session(cx: &Context, session: &Session) -> Result<()> {
         }
     }
 
+    usage::forget(&cx.files, session);
     session_project::forget(&cx.env, session);
     cx.store.sessions.forget(session)
 }

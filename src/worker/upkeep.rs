@@ -18,6 +18,7 @@ use crate::store::database::commit;
 use crate::store::{Backlog, Job, Lock, access};
 use crate::sync::pulled::{self, Pulls};
 use crate::tasks::{advance, landing};
+use crate::team::record::is_team_running;
 
 /// Brings the store up to date, does the work, and sees to whatever that leaves to be done.
 pub fn run<T>(cx: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -75,7 +76,11 @@ pub fn finish(cx: &Context) {
     }
     links::carry_quietly(cx);
 
-    if links_need_worker(cx) || starts_need_worker(cx) || checks_need_worker(cx) {
+    if links_need_worker(cx)
+        || starts_need_worker(cx)
+        || checks_need_worker(cx)
+        || team_needs_worker(cx)
+    {
         let _ = cx.store.jobs.request(Job::Monitor);
     }
     if has_work_for_worker(&cx.files) || is_push_due(cx) {
@@ -120,6 +125,11 @@ fn starts_need_worker(cx: &Context) -> bool {
         .start_commands()
         .keys()
         .any(|name| settings.syncs_by_itself() || cx.store.inboxes.may_have_mail(name))
+}
+
+/// Only the worker ends a team at its time.
+fn team_needs_worker(cx: &Context) -> bool {
+    cx.env.is_our_binary && is_team_running(&cx.files) && !cx.store.locks.is_held(Lock::Worker)
 }
 
 /// Finishes what a killed sender left undone, and imports what a `git pull` brought.

@@ -39,4 +39,5 @@ mod setup;
 mod sharing;
 mod store;
 mod tasks;
+mod team;
 mod terminal;

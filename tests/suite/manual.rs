@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use crate::sandbox::{Shell, pluck, shell_blocks, wait_until};
+use crate::sandbox::{Shell, pluck, shell_blocks};
 
 /// The path and the text of each page.
 fn pages() -> Vec<(PathBuf, String)> {
@@ -67,37 +67,6 @@ fn the_readmes_first_task_gets_done() {
         .on_terminal("msg inbox", "")
         .ok()
         .stdout_has("Add an example");
-}
-
-fn overnight_step(heading: &str) -> String {
-    shell_blocks(include_str!("../../docs/overnight.md"), heading).remove(0)
-}
-
-#[test]
-fn the_overnight_guide_finishes_its_tasks() {
-    let project = Shell::repository();
-    project.ok(&overnight_step("1. Set up the project"));
-    let workers = ["w1", "w2"].map(|name| project.at(&format!("../{name}")).session(name));
-    let lead = project.session("lead");
-    lead.ok(&overnight_step("4. Give the lead the goal"));
-    wait_until("all are done", || {
-        for worker in &workers {
-            let context = worker.prompt().context;
-            for id in context
-                .split("reply=\"msg reply ")
-                .skip(1)
-                .map(|rest| &rest[..8])
-            {
-                worker.ok(&format!("msg reply {id} finished"));
-            }
-            worker.hook("Stop");
-        }
-        pluck(&project.json("board"), "state") == ["done"; 3]
-    });
-    project
-        .run(&overnight_step("6. In the morning"))
-        .ok()
-        .stdout_has("Done (3)");
 }
 
 #[test]

@@ -26,6 +26,11 @@ pub fn moment(word: &str) -> Result<Time, String> {
     Time::parse_moment(word, now()).map_err(|error| one_line(&error))
 }
 
+/// Parses a time of day such as `07:00`, a duration, or a date and time.
+pub fn deadline(word: &str) -> Result<Time, String> {
+    Time::parse_deadline(word, now()).map_err(|error| one_line(&error))
+}
+
 pub fn client(name: &str) -> Result<&'static Client, String> {
     clients::named(name).map_err(|error| one_line(&error))
 }

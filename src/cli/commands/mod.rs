@@ -77,6 +77,7 @@ pub enum Command {
     Search(read::Search),
     Log(read::Log),
 
+    Team(tasks::Team),
     Assign(tasks::Assign),
     Board(tasks::Board),
     Retry(tasks::Retry),
@@ -135,6 +136,7 @@ impl Command {
             Self::Search(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),
             Self::Log(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),
 
+            Self::Team(args) => invocation.with_optional_store(|| args.run(invocation)),
             Self::Assign(args) => args.run(invocation),
             Self::Board(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),
             Self::Retry(args) => invocation.in_fresh_store(|cx| args.run(cx, invocation)),

@@ -14,18 +14,14 @@
 
 mod branch;
 pub mod changes;
-#[allow(dead_code)]
 pub mod check;
 pub mod proofs;
 pub mod queue;
 pub mod submission;
-#[allow(dead_code)]
 mod summary;
 pub mod worktree;
 
 pub use branch::{Branch, is_on};
-#[allow(unused_imports)]
 pub use check::{CheckRun, try_check};
 pub use queue::is_owed;
-#[allow(unused_imports)]
 pub use summary::{Summary, summary};

@@ -21,6 +21,7 @@ use super::starter::Starter;
 use crate::context::Context;
 use crate::model::Session;
 use crate::tasks::{advance, follow_up};
+use crate::team::end::end_if_due;
 
 #[derive(Default)]
 pub struct Monitor {
@@ -33,6 +34,8 @@ impl Monitor {
     /// Does all that is due. Returns whether there is anything left to watch.
     pub fn run(&mut self, cx: &Context, live_sessions: &[Session]) -> Result<bool> {
         let has_sessions = !live_sessions.is_empty();
+        // This comes first, so that a team whose time is up starts no further work.
+        let has_team = end_if_due(cx)?;
         advance(cx)?;
 
         // A session that comes free at the end of its turn records no event, so only another run
@@ -54,6 +57,6 @@ impl Monitor {
         for session in live_sessions {
             is_watching |= self.bells.ring_if_due(cx, session)?;
         }
-        Ok(is_watching)
+        Ok(is_watching || has_team)
     }
 }

@@ -33,17 +33,6 @@ impl Lab {
         self.start_terminal(&[], self.client("claude").args(args), "❯", dir)
     }
 
-    /// Starts the terminal UI by a line of shell, in the project.
-    #[track_caller]
-    pub fn terminal_by(&self, line: &str) -> Terminal<'_> {
-        self.start_terminal(
-            &[],
-            self.command("sh").args(["-c", line]),
-            "❯",
-            &self.project,
-        )
-    }
-
     /// Starts any client in the project, under a name.
     #[track_caller]
     pub(super) fn terminal_as(&self, name: &str, client: &str, args: &[&str]) -> Terminal<'_> {

@@ -1,5 +1,5 @@
 //! Agents that we start: their definitions, their end, and their recovery.
 
 mod definitions;
-mod harness;
+pub mod harness;
 mod stopping;

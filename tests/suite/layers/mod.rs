@@ -22,6 +22,7 @@ const ROWS: &[&[&str]] = &[
     &["setup"],
     &["delivery"],
     &["worker"],
+    &["team"],
     &["mail"],
     &["share"],
     &["tasks"],

@@ -8,7 +8,7 @@
 
 mod api;
 mod cards;
-mod client;
+pub mod client;
 mod files;
 mod guard;
 mod listings;

@@ -1,11 +1,14 @@
-//! `msg board`, which lists the tasks in sections, with those that need attention first.
+//! `msg board`, which opens with the totals, and lists the tasks in sections, with those that need
+//! attention first.
 
 use std::collections::HashMap;
 
 use anstyle::Style;
 use anyhow::Result;
 use clap::Args;
+use serde_json::json;
 
+use super::totals::{format_denials, format_totals};
 use crate::cli::arguments::text::free_text;
 use crate::cli::arguments::values;
 use crate::cli::exit::Exit;
@@ -20,18 +23,22 @@ use crate::mail::lookup::fetch_if_out_of_touch;
 use crate::mail::status_line;
 use crate::model::{Id, Naming, TaskState, Time};
 use crate::tasks::board::{self, Row};
+use crate::team::totals::{self, Totals};
 use crate::text;
 
-/// Show every task: what needs you, is stuck, is in progress, waits, and has ended
+/// Show the totals and every task: what needs you, is in progress, and has landed
 #[derive(Args)]
 #[command(after_help = "Examples:\n  msg board --since 12h\n  msg board T1")]
 pub struct Board {
     /// Show only this task, with its tries: a label or an id
     #[arg(value_parser = free_text)]
     task: Option<String>,
-    /// Show the tasks that have ended since then: an age, a date, or RFC 3339. Open ones are always shown
-    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = values::moment)]
-    since: Time,
+    /// Show the tasks that have ended since then: an age, a date, or RFC 3339. Open ones are always shown. The default is 24h, or the start of a recent team if that is earlier
+    #[arg(long, value_name = "TIME", value_parser = values::moment)]
+    since: Option<Time>,
+    /// Show only the totals. With --json that is one object, in place of the list of tasks
+    #[arg(long, conflicts_with = "task")]
+    totals: bool,
     /// At most this many in each part; 0 means all. JSON always has all
     #[arg(long, short = 'n', value_name = "N", default_value_t = 20)]
     limit: usize,
@@ -57,6 +64,9 @@ const SECTIONS: [Section; 9] = [
     Section::new("Cancelled", DIM, Some(TaskState::Cancelled)),
 ];
 
+/// How many of the first sections are for the person to see to.
+const URGENT_SECTIONS: usize = 2;
+
 /// The labels of the tasks on the board, so that a prerequisite can be called by its label.
 type Labels<'a> = HashMap<&'a Id, &'a str>;
 
@@ -64,23 +74,27 @@ impl Board {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         let console = &invocation.console;
         fetch_if_out_of_touch(cx)?;
+        let since = totals::start_of_board(cx, self.since)?;
         let tasks = match &self.task {
             Some(word) => board::named(cx, word)?,
-            None => board::list(cx, self.since)?,
+            None => board::list(cx, since)?,
         };
-        if console.wants_json {
+        if console.wants_json && !self.totals {
             console.print(&(text::json(&tasks)? + "\n"))?;
             return Ok(Exit::Done);
         }
 
-        let mut blocks = self.format_sections(console, &tasks);
-        if self.task.is_some() {
-            blocks.extend(tasks.iter().map(format_task));
-        }
-        if blocks.is_empty() {
-            let line = "no task is open, and none has ended lately; `msg assign` gives one\n";
-            blocks.push(line.to_owned());
-        }
+        let mut blocks = if self.task.is_some() {
+            let sections = self.format_sections(console, &tasks, &SECTIONS);
+            [sections, tasks.iter().map(format_task).collect()].concat()
+        } else {
+            let totals = totals::of_rows(cx, &tasks, since)?;
+            if self.totals {
+                console.print_result(&json!(totals), || format_totals(console, &totals, now()))?;
+                return Ok(Exit::Done);
+            }
+            self.format_whole_board(console, &totals, &tasks)
+        };
 
         // The person is told of their own mail at the end of every command, so they need no line.
         let unread = status_line::unread_for_person(cx)?;
@@ -95,13 +109,37 @@ impl Board {
         Ok(Exit::Done)
     }
 
-    /// Formats each section that has any tasks.
-    fn format_sections(&self, console: &Console, tasks: &[Row]) -> Vec<String> {
+    /// The totals, then what the person has to see to, and then the other tasks.
+    fn format_whole_board(&self, console: &Console, totals: &Totals, tasks: &[Row]) -> Vec<String> {
+        let mut blocks = Vec::new();
+        if !tasks.is_empty() || totals.team.is_some() || totals.landing.is_some() {
+            blocks.push(format_totals(console, totals, now()));
+        }
+
+        let (urgent, others) = SECTIONS.split_at(URGENT_SECTIONS);
+        blocks.extend(self.format_sections(console, tasks, urgent));
+        blocks.extend(format_denials(console, totals, self.limit, now()));
+        blocks.extend(self.format_sections(console, tasks, others));
+
+        if tasks.is_empty() {
+            let line = "no task is open, and none has ended lately; `msg assign` gives one\n";
+            blocks.push(line.to_owned());
+        }
+        blocks
+    }
+
+    /// Formats each of these sections that has any tasks.
+    fn format_sections(
+        &self,
+        console: &Console,
+        tasks: &[Row],
+        sections: &[Section],
+    ) -> Vec<String> {
         let labels = labels_of(tasks);
         let now = now();
 
         let mut blocks = Vec::new();
-        for section in SECTIONS {
+        for section in sections {
             let members: Vec<&Row> = tasks.iter().filter(|task| section.holds(task)).collect();
             if members.is_empty() {
                 continue;
@@ -217,6 +255,9 @@ fn notes(task: &Row, labels: &Labels, now: Time) -> Vec<String> {
     notes.extend(task.describe_code());
     notes.extend(task.describe_check());
     notes.extend(text::touched_tests(&task.touched_tests));
+    if let Some(tokens) = task.tokens {
+        notes.push(format!("{} tokens", text::rounded(tokens.total)));
+    }
     if task.tries > 1 && task.holder.is_some() {
         notes.push(format!("try {}", task.tries));
     }

@@ -1,0 +1,169 @@
+//! A team's goals: the person's tasks for the lead, whose end is the team's end.
+//!
+//! A goal is a task with the label `goal`, or `goal-2` and so on, that a person has assigned. So
+//! every machine can find the open goals from the mail alone, and a command that is killed after
+//! assigning one loses nothing.
+
+use anyhow::{Context as _, Result};
+use serde_json::json;
+
+use super::names::WORKERS;
+use crate::context::Context;
+use crate::mail::send::send;
+use crate::model::{Author, Draft, Id, MachineId, MessageType, Name, Task, Time};
+use crate::session::Actor;
+use crate::tasks::find;
+use crate::text;
+
+const LABEL: &str = "goal";
+
+/// What stands between the person's words and ours.
+const HEADING: &str = "\n\n## How to lead this team\n\n";
+
+/// What the lead is told besides the goal.
+pub struct Brief<'a> {
+    pub workers: usize,
+    /// The landing branch, as `git merge` takes it.
+    pub branch: &'a str,
+    pub check: &'a str,
+    pub until: Time,
+}
+
+/// What a machine that joins learns from a goal. It is mail, so it never becomes a setting.
+pub struct Origin {
+    pub machine: MachineId,
+    pub machine_label: String,
+    pub branch: Option<String>,
+    pub until: Option<Time>,
+}
+
+pub fn origin_of(cx: &Context, goal: &Task) -> Result<Origin> {
+    let event = cx.db.index()?.event(&goal.id)?;
+    let message = cx.db.messages()?.expect(&goal.id)?;
+    let data = message.data.unwrap_or_default();
+    Ok(Origin {
+        machine: event.context("the goal has no event")?.head.machine,
+        machine_label: message.machine,
+        branch: data["branch"].as_str().map(str::to_owned),
+        until: data["until"].as_str().and_then(|time| time.parse().ok()),
+    })
+}
+
+/// The open goals of all machines, oldest first.
+pub fn open(cx: &Context) -> Result<Vec<Task>> {
+    let mut goals = Vec::new();
+    for task in cx.db.tasks()?.open()? {
+        if task.label.as_deref().is_some_and(is_goal_label) && is_from_team_command(cx, &task)? {
+            goals.push(task);
+        }
+    }
+    Ok(goals)
+}
+
+/// The open goals that were assigned on this machine.
+pub fn open_here(cx: &Context) -> Result<Vec<Task>> {
+    let mut goals = open(cx)?;
+    goals.retain(|goal| !goal.is_remote);
+    Ok(goals)
+}
+
+fn is_goal_label(label: &str) -> bool {
+    match label.split_once('-') {
+        Some((word, number)) => word == LABEL && number.parse::<u32>().is_ok(),
+        None => label == LABEL,
+    }
+}
+
+/// People and agents may call any task of theirs `goal`.
+fn is_from_team_command(cx: &Context, task: &Task) -> Result<bool> {
+    Ok(words_of(cx, task)?.is_some())
+}
+
+/// The goal in the person's own words.
+fn words_of(cx: &Context, task: &Task) -> Result<Option<String>> {
+    let Some(message) = cx.db.messages()?.as_sent(&task.id, None)? else {
+        return Ok(None);
+    };
+    match message.body.rsplit_once(HEADING) {
+        Some((words, _)) if message.by == Author::Person => Ok(Some(words.to_owned())),
+        _ => Ok(None),
+    }
+}
+
+/// Gives the lead a goal, unless a goal in the same words is open. Returns the task's id.
+pub fn assign(cx: &Context, person: &Actor, lead: &Name, words: &str, brief: &Brief) -> Result<Id> {
+    for goal in open_here(cx)? {
+        if words_of(cx, &goal)?.as_deref() == Some(words) {
+            return Ok(goal.id);
+        }
+    }
+
+    let draft = Draft {
+        body: format!("{words}{HEADING}{}", instructions(brief)),
+        kind: Some(MessageType::Request),
+        task: Some(unused_label(cx)?),
+        data: Some(json!({ "branch": brief.branch, "until": brief.until })),
+        ..Draft::default()
+    };
+    let sent = send(cx, person, std::slice::from_ref(lead), draft)?;
+    for note in sent.notes {
+        cx.add_note(note);
+    }
+    Ok(sent.message.id)
+}
+
+/// Assigning the label of an ended task would retry that task.
+fn unused_label(cx: &Context) -> Result<String> {
+    let mut label = LABEL.to_owned();
+    let mut number = 1;
+    while !find::labelled(cx, &label)?.is_empty() {
+        number += 1;
+        label = format!("{LABEL}-{number}");
+    }
+    Ok(label)
+}
+
+fn instructions(brief: &Brief) -> String {
+    let Brief { branch, check, .. } = brief;
+    let workers = text::count(brief.workers, "worker");
+    let until = text::clock_time(brief.until);
+    format!(
+        "You lead {workers}, the group \"{WORKERS}\". Each has a worktree of its own. I am away, \
+         and the team stops at {until} at the latest.\n\
+         \n\
+         1. Read enough of the code to split the goal into tasks. Make each small enough for one \
+         sitting, and let tasks that run side by side touch different files.\n\
+         2. Assign all of them now, in the order of their work, each with a new label:\n   \
+         msg assign {WORKERS} --one --task LABEL --after EARLIER,LABELS 'TEXT'\n   \
+         Leave out --after for a task that needs no other. A worker sees only its task, so say \
+         what to build, where, and how to tell that it works.\n\
+         3. End your turn. Answers and notices wake you, so do not poll or wait, and leave the \
+         tasks to the workers.\n\
+         4. A task is done only when its commit, merged with the branch {branch}, has passed \
+         `{check}` and landed on that branch. So each task must leave that check passing. A red \
+         check or a conflict goes back to the worker by itself. You merge no worker's branch.\n\
+         5. If a task fails or is stuck, read why with `msg board LABEL`. Then `msg retry LABEL` \
+         with better instructions, or `msg retract LABEL` and assign it differently.\n\
+         6. When all are done, run `git merge {branch}` in your worktree and review the result \
+         against the goal. Assign more tasks for whatever is missing.\n\
+         7. Only then answer this task with `msg reply`, and say what was built and what I should \
+         look at. That ends the team. If the goal cannot be reached, reply with --failed.\n\
+         \n\
+         Decide what you can yourself, and name your assumptions in the answer. For a decision \
+         that only I can make, use `msg assign human 'QUESTION'`, and go on with the rest. A \
+         command that is denied stays denied, so find another way or tell me."
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_labels_that_we_give_are_those_of_goals() {
+        assert!(is_goal_label("goal"));
+        assert!(is_goal_label("goal-12"));
+        assert!(!is_goal_label("goal-page"));
+        assert!(!is_goal_label("goals"));
+    }
+}
