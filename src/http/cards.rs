@@ -1,4 +1,4 @@
-//! Tasks and agents as the page's cards show them.
+//! Tasks, agents and the team as the page's cards show them.
 //!
 //! With `format=card`, an item has all that `msg --json` gives, and also the words and the choices
 //! that the page would otherwise have to work out by rules of its own.
@@ -19,6 +19,7 @@ use crate::model::Id;
 use crate::session::Actor;
 use crate::tasks::board::{self, Row};
 use crate::tasks::version;
+use crate::team::totals::Totals;
 
 /// Takes the `format` parameter, and says whether it asks for cards.
 pub fn are_wanted(query: &mut Query) -> Result<bool> {
@@ -39,9 +40,18 @@ pub fn agent(agent: &Agent) -> Value {
     card
 }
 
+pub fn totals(totals: &Totals) -> Value {
+    let ending = totals.team.as_ref().and_then(|team| team.ending);
+
+    let mut card = json!(totals);
+    card["ending_text"] = json!(ending.map(|cause| cause.describe()));
+    card
+}
+
 pub fn task(cx: &Context, actor: &Actor, row: &Row) -> Result<Value> {
     let mut card = json!(row);
     card["assignees"] = json!(row.describe_assignees());
+    card["check_text"] = json!(row.describe_check());
     card["actions"] = json!(allowed_actions(cx, actor, row)?);
     card["version"] = json!(version::of(row));
     Ok(card)

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::app::{App, AppState};
+use super::cards;
 use super::messages::{parse_body, unreadable_body_error};
 use super::query::Query;
 use super::response::{ApiError, ApiResult};
@@ -42,8 +43,16 @@ struct Stop {
 
 pub async fn show(app: AppState, mut query: Query) -> ApiResult {
     let since = query.moment("since")?;
-    app.respond(query, move |cx, _| Ok(json!(totals::since(cx, since)?)))
-        .await
+    let wants_card = cards::are_wanted(&mut query)?;
+
+    app.respond(query, move |cx, _| {
+        let totals = totals::since(cx, since)?;
+        if wants_card {
+            return Ok(cards::totals(&totals));
+        }
+        Ok(json!(totals))
+    })
+    .await
 }
 
 pub async fn start(app: AppState, mut query: Query, body: Body) -> ApiResult {

@@ -4,6 +4,7 @@ import "./page/basics.js";
 import "./page/board.js";
 import "./page/steering.js";
 import "./page/morning.js";
+import "./page/landing.js";
 import "./page/typing.js";
 import "./page/answering.js";
 import "./page/sending.js";

@@ -27,7 +27,7 @@ export class Project {
   #sessions = new Map();
   dir = join(this.#root, "storefront");
   env = {
-    PATH: `${bin}:${join(import.meta.dirname, "../stand-ins")}:${process.env.PATH}`,
+    PATH: `${bin}:${join(this.#root, "bin")}:${join(import.meta.dirname, "../stand-ins")}:${process.env.PATH}`,
     HOME: this.#root,
     GIT_CONFIG_NOSYSTEM: "1",
     SHELL: "/bin/sh",

@@ -95,7 +95,7 @@ interface Task {
   assignees: string;
   actions: TaskAction[];
   version: string;
-  state: "waiting" | "ready" | "working" | "stuck" | "done" | "failed" | "cancelled";
+  state: "waiting" | "ready" | "working" | "checking" | "stuck" | "done" | "failed" | "cancelled";
   summary: string;
   why: string | null;
   one: boolean;
@@ -107,6 +107,59 @@ interface Task {
   due: string | null;
   overdue: boolean;
   needs_you: boolean;
+  check: Check | null;
+  check_text: string | null;
+  landed: string | null;
+  touched_tests: string[];
+  tokens: Tokens | null;
+}
+
+interface Check {
+  outcome: string;
+  command: string | null;
+  status: number | null;
+}
+
+interface Diffstat {
+  files: number;
+  insertions: number;
+  deletions: number;
+}
+
+interface Tokens {
+  total: number;
+}
+
+interface Team {
+  state: "starting" | "running" | "ended";
+  goal: Pick<Task, "id" | "summary" | "state"> | null;
+  client: string;
+  until: string;
+  ended_at: string | null;
+  members: { name: string }[];
+}
+
+/** What the landing branch has that the main checkout lacks. */
+interface Landing {
+  branch: string;
+  diffstat: Diffstat;
+  merge_command: string;
+}
+
+interface Denial {
+  name: string;
+  call: string;
+  count: number;
+  at: string;
+}
+
+interface Totals {
+  team: Team | null;
+  ending_text: string | null;
+  check: string | null;
+  landing: Landing | null;
+  tokens: Tokens | null;
+  denials: Denial[];
 }
 
 interface Agent {

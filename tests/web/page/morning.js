@@ -9,6 +9,8 @@ const DAY = 24 * 60;
 test("at 400 px the board opens with totals, what needs the person, and the failure behind stuck work", async (t) => {
   function prepare(project) {
     const assign = (label, ...flags) => project.as("lead", "assign", "alice", `Do ${label}`, "--task", label, ...flags);
+    // A lead that can hear keeps its stuck tasks from becoming the person's.
+    project.hook("lead", "SessionStart");
     assign("T1");
     assign("T2", "--after", "T1");
     assign("T3", "--after", "T2");

@@ -29,10 +29,9 @@ export function query(values) {
 /** Ends the reads that hang on a line that was cut. */
 let reads = new AbortController();
 
-/** @param {string} path @param {RequestInit} options @param {AbortSignal[]} ends */
-async function request(path, options, ...ends) {
+/** @param {string} path @param {RequestInit} options @param {AbortSignal} signal Ends the request. */
+async function request(path, options, signal = AbortSignal.timeout(PATIENCE)) {
   const headers = { authorization: `Bearer ${token()}` };
-  const signal = AbortSignal.any([AbortSignal.timeout(PATIENCE), ...ends]);
   const response = await fetch(`api/${path}`, { ...options, headers, signal }).catch(() => undefined);
   const isFile = response?.ok && response.headers.get("content-type") === "application/octet-stream";
   const value = await (isFile ? response.blob() : response?.json())?.catch(() => undefined);
@@ -44,10 +43,15 @@ async function request(path, options, ...ends) {
 }
 
 /** @template T @param {string} path @param {QueryValues} [values] @returns {Promise<T>} */
-export const get = (path, values = {}) => request(`${path}?${query(values)}`, {}, reads.signal);
+export function get(path, values = {}) {
+  const signal = AbortSignal.any([AbortSignal.timeout(PATIENCE), reads.signal]);
+  return request(`${path}?${query(values)}`, {}, signal);
+}
 
 /** @template [T=Message] @param {string} path @param {object} [body] @returns {Promise<T>} */
-export const post = (path, body) => request(path, { method: "POST", body: JSON.stringify(body) });
+export function post(path, body, patience = PATIENCE) {
+  return request(path, { method: "POST", body: JSON.stringify(body) }, AbortSignal.timeout(patience));
+}
 
 /** @param {File} file @returns {Promise<Upload>} */
 export const upload = (file) => request(`uploads?${query({ name: file.name })}`, { method: "POST", body: file });

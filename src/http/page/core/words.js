@@ -41,6 +41,9 @@ export const list = (names, most = 3) =>
 /** @param {number} number @param {string} noun */
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
+/** A large number in few characters, such as `1.2M`. */
+export const roundedNumber = new Intl.NumberFormat("en", { notation: "compact" }).format;
+
 /** @param {string} time */
 export function ago(time) {
   const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
@@ -74,7 +77,7 @@ export const wasShown = (copy) => ["delivered", "read", "acked"].includes(copy.s
 /** The copies whose recipients owe an answer or an ack. @param {Message} message */
 export const owing = (message) => message.recipients.filter((copy) => copy.open);
 
-/** @param {Task} task */
+/** @param {Pick<Task, "state">} task */
 export const isOpen = (task) => !["done", "failed", "cancelled"].includes(task.state);
 
 /** @param {Pick<Task, "id" | "task">} task */

@@ -2,8 +2,9 @@
 
 import { byId, h, reconcile } from "../core/dom.js";
 import { go, known, place } from "../core/state.js";
-import { isOpen, list, shortTime, taskName, visible } from "../core/words.js";
+import { isOpen, list, roundedNumber, shortTime, taskName, visible } from "../core/words.js";
 import { canStart, start } from "./actions.js";
+import { checkLines, showDiff } from "./landing.js";
 import { askToHandOver, TASK_ACTIONS } from "./steering.js";
 import { action, tag, when, who } from "./widgets.js";
 
@@ -27,7 +28,8 @@ export function card(task, tasksById) {
 
   /** @param {HTMLElement} article */
   function update(article) {
-    article.className = `task ${partOf(task)}`;
+    article.className = `task ${task.state}`;
+    article.classList.toggle("yours", task.needs_you);
     article.dataset.part = partOf(task);
     reconcile(article, [
       { key: "face", stamp: [task, isChosen, detail], build: () => face(task, isChosen, detail) },
@@ -64,6 +66,7 @@ function face(task, isChosen, detail) {
     h("span", { class: "route" }, `${task.owner} → `, assignees === task.holder ? who(assignees) : assignees),
     task.tries > 1 && tag(`try ${task.tries}`, "warn"),
     dueTag(task),
+    task.tokens && tag(`${roundedNumber(task.tokens.total)} tokens`),
     when(task.since),
   );
 
@@ -74,6 +77,7 @@ function face(task, isChosen, detail) {
     facts,
     h("span", { class: "title", dir: "auto" }, visible(task.summary)),
     detail && h("span", { class: "detail", dir: "auto" }, detail),
+    ...checkLines(task),
   );
 }
 
@@ -89,7 +93,8 @@ function dueTag(task) {
  */
 function drawControls(row, task) {
   const parts = [];
-  if (task.needs_you) parts.push(control("Answer", task.id, () => answer(task)));
+  if (isQuestionForReader(task)) parts.push(control("Answer", task.id, () => answer(task)));
+  if (task.landed) parts.push(control("Diff", task.landed, () => showDiff(task)));
 
   for (const name of task.actions) {
     const { label, open } = TASK_ACTIONS[name];
@@ -113,6 +118,14 @@ function drawControls(row, task) {
  * @returns {Part}
  */
 const control = (label, stamp, click) => ({ key: label, stamp, build: () => action(label, click) });
+
+/**
+ * A task also needs the person if it is stuck and its owner cannot hear. That one takes no answer.
+ * @param {Task} task
+ */
+function isQuestionForReader(task) {
+  return task.needs_you && task.holders.some((holder) => known.me.addresses.includes(holder));
+}
 
 /** @param {Task} task */
 function answer(task) {

@@ -28,6 +28,7 @@ export function openDialog({ id, title, content, verb, act }) {
     if (confirm.ariaDisabled === "true") return;
 
     confirm.ariaDisabled = "true";
+    setText(confirm, `${verb}…`);
     setText(failure, "");
     try {
       await act();
@@ -37,6 +38,7 @@ export function openDialog({ id, title, content, verb, act }) {
       else complain(error);
     }
     confirm.ariaDisabled = "false";
+    setText(confirm, verb);
   }
 
   form.onsubmit = submit;

@@ -68,7 +68,7 @@ function cutIntoPieces(text) {
 }
 
 /** @param {string} text @param {string} name @param {boolean} isDiff */
-function openWhole(text, name, isDiff) {
+export function openWhole(text, name, isDiff) {
   const pieces = [];
   for (const piece of cutIntoPieces(text)) {
     pieces.push(h("pre", { "--lines": piece.split("\n").length }, lines(piece, isDiff)));

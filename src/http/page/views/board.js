@@ -8,7 +8,8 @@ import { card, partOf } from "../parts/card.js";
 import { graphParts } from "../parts/graph.js";
 import { asked, haltedAgentRow, haltedAgents, news } from "../parts/needs.js";
 import { row } from "../parts/rows.js";
-import { action, emptiness, section, showMore, tag } from "../parts/widgets.js";
+import { denialParts, teamPart } from "../parts/team.js";
+import { action, emptiness, explain, section, showMore, tag } from "../parts/widgets.js";
 
 /** How many cards each part shows at first, and how many more each click adds. */
 const FIRST_CARDS = 30;
@@ -38,22 +39,28 @@ const BELOW_GRAPH = [
   { name: "cancelled", title: "Cancelled", tone: "" },
 ];
 
-/** How far back the ended tasks can go. Each value is a `since` of the API. */
+/** How far back the ended tasks can go. Each value is a `since` of the API, whose default is that of `msg board`. */
 const LOOKBACKS = [
-  { since: "24h", label: "Last day" },
+  { since: "", label: "Recent" },
   { since: "3d", label: "Last 3 days" },
   { since: "7d", label: "Last week" },
   { since: "30d", label: "Last 30 days" },
   { since: "1970-01-02", label: "All time" },
 ];
 
-const lookback = () => sessionStorage.getItem("lookback") ?? "24h";
+const lookback = () => sessionStorage.getItem("lookback") ?? "";
 
 /**
  * Oldest first.
  * @type {Task[] | undefined}
  */
 let tasks;
+
+/**
+ * The part with the team, and those with what its agents were denied.
+ * @type {{team: Part, denials: Part[]} | undefined}
+ */
+let overview;
 
 /**
  * How many cards a part shows, where the reader has asked for more.
@@ -63,9 +70,30 @@ const lengths = new Map();
 
 export async function loadBoard() {
   const since = lookback();
+  const [newTasks, newOverview] = await Promise.all([fetchTasks(since), fetchOverview(since)]);
+  if (since !== lookback()) return;
+
+  tasks = newTasks;
+  overview = newOverview;
+}
+
+/** @param {string} since */
+async function fetchTasks(since) {
   /** @type {Page<Task>} */
   const { items } = await get("board", { format: "card", since });
-  if (since === lookback()) tasks = items;
+  return items;
+}
+
+/** @param {string} since */
+async function fetchOverview(since) {
+  try {
+    /** @type {Totals} */
+    const totals = await get("team", { format: "card", since });
+    return { team: teamPart(totals), denials: denialParts(totals.denials) };
+  } catch (error) {
+    // The totals need the project's git and the clients' files. The tasks are shown without those.
+    return { team: emptiness(explain(error)), denials: [] };
+  }
 }
 
 /**
@@ -73,7 +101,7 @@ export async function loadBoard() {
  * @returns {Part[] | undefined} Nothing, while the board has yet to come.
  */
 export function boardParts(anchor) {
-  if (!tasks) return undefined;
+  if (!tasks || !overview) return undefined;
 
   const tasksById = new Map(tasks.map((task) => [task.id, task]));
   const shown = tasks.filter(isOfChosenAgent);
@@ -88,9 +116,11 @@ export function boardParts(anchor) {
 
   const yours = [...agents.map(haltedAgentRow), ...cardsOf(YOURS), ...messageRows(messages)];
   return [
-    totals(shown, otherNeeds),
+    counts(shown, otherNeeds),
+    overview.team,
     ...section(YOURS.title, yours, membersOf(YOURS, shown).length + otherNeeds),
     ...ABOVE_GRAPH.flatMap(sectionOf),
+    ...overview.denials,
     ...section("Order of work", graphParts(shown, tasksById)),
     ...BELOW_GRAPH.flatMap(sectionOf),
     ...(shown.length ? [] : [emptiness("No task is open, and none has ended in that time.")]),
@@ -170,7 +200,7 @@ function cards(part, members, tasksById, anchor) {
  * @param {number} otherNeeds How many agents and messages need the person.
  * @returns {Part}
  */
-function totals(tasks, otherNeeds) {
+function counts(tasks, otherNeeds) {
   /** @type {Part[]} */
   const parts = [];
   for (const part of [YOURS, ...ABOVE_GRAPH, ...BELOW_GRAPH]) {
