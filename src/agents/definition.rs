@@ -95,7 +95,7 @@ pub fn current_folder(cx: &Context) -> PathBuf {
 }
 
 /// The last session on this machine that had the name, if it ran in a client.
-pub(super) fn last_session(cx: &Context, name: &Name) -> Result<Option<Session>> {
+pub fn last_session(cx: &Context, name: &Name) -> Result<Option<Session>> {
     let holder = cx.store.sessions.holder(name)?;
     Ok(holder.filter(|session| session.name == *name && !session.is_connection()))
 }

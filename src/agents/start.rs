@@ -18,6 +18,7 @@ use super::{environment, records, stop};
 use crate::clients::{self, Client};
 use crate::context::Context;
 use crate::error::ErrorKind::{Failed, Refused};
+use crate::inbox::outages;
 use crate::model::{Author, Name, Session, StartDefinition, Time};
 use crate::rules::names::refuse_reserved;
 use crate::session::{Actor, presence, register};
@@ -323,6 +324,6 @@ fn allow_starts(cx: &Context, name: &Name) -> Result<()> {
         record.recent_starts.clear();
         Ok(())
     })?;
-    super::autostart::change_starts(cx, |starts| starts.forget(name))?;
+    outages::end(&cx.files, name)?;
     cx.store.jobs.request(Job::Monitor)
 }

@@ -99,6 +99,15 @@ pub fn end(cx: &Context, names: &[Name]) -> Result<Vec<Name>> {
     Ok(were_running)
 }
 
+/// Ends what the name's last attempt has spawned.
+pub fn end_last_attempt(cx: &Context, name: &Name) -> Result<()> {
+    end_background_session(cx, name)?;
+    if let Some(attempt) = records::load(&cx.files, name)?.last_attempt {
+        end_processes(&attempt.processes);
+    }
+    Ok(())
+}
+
 /// The live session of the name, if it came of our start.
 pub fn our_session(cx: &Context, name: &Name) -> Result<Option<Session>> {
     let record = records::load(&cx.files, name)?;

@@ -1,5 +1,5 @@
 //! Reading Claude Code's transcript, for what no hook tells us: whether mail reached the model,
-//! and whether the user interrupted the turn.
+//! whether the user interrupted the turn, and when a usage limit resets.
 //!
 //! A transcript has one JSON record on each line, and each record names its parent. The format is
 //! the client's own and may change, so a transcript that we do not recognise proves nothing.
@@ -12,7 +12,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::files;
-use crate::model::Proof;
+use crate::model::{Proof, Time};
 
 /// The proof of a delivery lies within the first few records after it. If this many bytes have
 /// been written since, the session has moved on.
@@ -108,6 +108,22 @@ pub(super) fn ends_in_login_error(path: &Path) -> bool {
         }
     }
     false
+}
+
+/// When the usage limit resets, if the model's last reply is the error of one.
+pub(super) fn limit_reset(path: &Path) -> Option<Time> {
+    let offset = files::size(path).saturating_sub(TAIL_BYTES);
+    let tail = read_range(path, offset, TAIL_BYTES)?;
+    let last_reply = tail
+        .lines()
+        .rfind(|line| Record::parse(line).is_some_and(|record| record.kind == "assistant"))?;
+
+    let reply: serde_json::Value = serde_json::from_str(last_reply).ok()?;
+    if reply["isApiErrorMessage"] != true {
+        return None;
+    }
+    let seconds = reply["quotaLimits"]["resetsAt"].as_i64()?;
+    Some(Time::from_millis(seconds.saturating_mul(1000)))
 }
 
 /// Whether a reply of the model's descends from a hook's context that contains `mark`.

@@ -13,7 +13,8 @@ use super::install::Install;
 use super::payload::Payload;
 use super::tokens::TokenFormat;
 use crate::model::{
-    HookAnswer, HookCall, HookEvent, Mode, PromptSource, SessionId, WAKE, WaitsFor,
+    HookAnswer, HookCall, HookEvent, Mode, OutageCause, PromptSource, SessionId, Time, WAKE,
+    WaitsFor,
 };
 
 /// Reads an environment variable.
@@ -124,6 +125,8 @@ pub struct Transcript {
     pub ends_in_interruption: fn(&Path) -> bool,
     /// Whether the last reply is the error of a client that has no login, or a refused one.
     pub ends_in_login_error: fn(&Path) -> bool,
+    /// When the usage limit resets, if the transcript ends with one.
+    pub limit_reset: fn(&Path) -> Option<Time>,
 }
 
 /// The events that are understood for any client, though its settings have no hook for them. A
@@ -166,6 +169,10 @@ impl Client {
         }
         if self.tokens.is_some() {
             call.token_log = payload.transcript_path.get().map(PathBuf::from);
+        }
+
+        if event == HookEvent::ApiError {
+            call.api_error = api_error(&payload);
         }
 
         (self.refine_call)(&payload, variable, &mut call);
@@ -229,6 +236,14 @@ fn prompt_source(payload: &Payload) -> PromptSource {
 /// Whether the line starts a message's envelope, or is one of the lines that we add to mail.
 fn is_our_line(line: &str) -> bool {
     line.starts_with("<agent-mail ") || (line.starts_with("agent-mail: ") && line != WAKE)
+}
+
+fn api_error(payload: &Payload) -> Option<OutageCause> {
+    match payload.error_kind()?.as_str() {
+        "rate_limit" => Some(OutageCause::Limit),
+        "billing_error" => Some(OutageCause::Billing),
+        _ => None,
+    }
 }
 
 fn waits_for(payload: &Payload) -> Option<WaitsFor> {

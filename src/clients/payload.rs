@@ -68,6 +68,8 @@ pub struct Payload {
     pub raw_json: String,
     /// Each tool's input has a shape of its own, so the input is parsed only on demand.
     tool_input: Option<Box<RawValue>>,
+    /// This is a word in some clients, and an object in others.
+    error: Option<Box<RawValue>>,
 }
 
 impl Payload {
@@ -131,6 +133,11 @@ impl Payload {
         let tool = self.tool_name.get()?;
         let input = self.tool_input.as_ref().map_or("{}", |input| input.get());
         Some(describe_call(tool, input))
+    }
+
+    /// Returns the error, if the client gives it as a string.
+    pub fn error_kind(&self) -> Option<String> {
+        parse_string(self.error.as_ref()?)
     }
 
     /// Returns the tool's whole input, if the input is a single string.

@@ -12,6 +12,7 @@ use anyhow::{Context as _, Result};
 
 use super::files::FileContext;
 use super::full::Context;
+use crate::files::{self, Survive};
 use crate::store::{Backlog, Lock};
 use crate::sync::failure;
 use crate::{env, programs};
@@ -48,6 +49,25 @@ pub fn has_work_for_worker(cx: &FileContext) -> bool {
     }
     let backlog = cx.store.spool.backlog();
     backlog.is_ok_and(|backlog| backlog != Backlog::Empty)
+}
+
+/// This file exists while a worker has a reason to stay, and so outlasts a worker that is killed.
+const ON_DUTY_FILE: &str = "on-duty";
+
+/// Records whether the worker has a reason to stay.
+pub fn record_duty(cx: &FileContext, is_on_duty: bool) -> Result<()> {
+    let path = cx.store.local_file(ON_DUTY_FILE);
+    if !is_on_duty {
+        files::remove(&path)?;
+    } else if !path.exists() {
+        files::write(&path, b"", Survive::PowerCut)?;
+    }
+    Ok(())
+}
+
+/// Whether the worker was ended while it had something to watch, as by a restart of the machine.
+pub fn is_worker_missing(cx: &FileContext) -> bool {
+    cx.store.local_file(ON_DUTY_FILE).exists() && !cx.store.locks.is_held(Lock::Worker)
 }
 
 /// Whether the settings allow an automatic sync, and it is not too soon after a failure.

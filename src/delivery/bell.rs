@@ -12,7 +12,7 @@ use crate::context::MaybeDatabase;
 use crate::inbox::OpenInbox;
 use crate::model::{Activity, Author, Mode};
 use crate::rules::wake;
-use crate::session::{inbox_state, reminder_timer};
+use crate::session::{inbox_state, outage, reminder_timer};
 use crate::store::Job;
 
 const HEAD_START_POLL: Duration = Duration::from_millis(50);
@@ -108,6 +108,19 @@ fn pay_for_wake<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> R
     }
     if state.wake.is_on_its_way(activity, inbox.now) {
         return Ok(Payment::Declined("a wake is on its way already"));
+    }
+
+    if let Some(outage) = outage::current(hook.cx, &hook.name)? {
+        // The tries of an outage have their own pace, and cost no budget.
+        if outage.awaits_turn {
+            return Ok(Payment::Paid);
+        }
+        let is_limited = activity == Activity::Failed && outage.limited_until(inbox.now).is_some();
+        if is_limited && !inbox.has_mail_from_a_person() {
+            return Ok(Payment::Declined(
+                "the session is limited, and is woken at the reset",
+            ));
+        }
     }
 
     let has_other_reason = state.owed.is_worth_a_wake(timer)

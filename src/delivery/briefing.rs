@@ -16,7 +16,7 @@ use crate::inbox::unanswered_requests;
 use crate::model::{HookEvent, Message, Mode, Name, Stall};
 use crate::rules::inbox_state::InboxState;
 use crate::rules::notices::quote;
-use crate::session::presence;
+use crate::session::{presence, reminder_timer};
 use crate::store::Job;
 use crate::tasks::{board, landing};
 use crate::text::{self, RepeatReason};
@@ -181,13 +181,18 @@ fn add_reservations(cx: &Context, name: &Name, batch: &mut Batch) -> Result<()> 
 }
 
 /// Lists the messages that the name still has to answer. For a session that is new to the name, it
-/// also starts their reminders.
+/// also starts their reminders. A session that we started goes on with the name's clocks.
 fn add_owed_answers(
     hook: &Hook<impl MaybeDatabase>,
     cx: &Context,
     state: &mut InboxState,
     batch: &mut Batch,
 ) -> Result<()> {
+    let continues_clocks = hook.is_newly_named && hook.is_started_by_us();
+    if continues_clocks {
+        state.owed.record_briefing(reminder_timer(hook.cx, None));
+    }
+
     let mut owed = unanswered_requests(cx, &hook.name)?;
     // Unconfirmed mail is about to be repeated in full, and would be shown twice.
     owed.retain(|message| !state.unconfirmed.has(&message.id));
@@ -199,7 +204,8 @@ fn add_owed_answers(
     batch.add_line(&format!("You still owe an answer to {count}:"));
     for message in owed.iter().take(MAX_OWED_SHOWN) {
         batch.try_add_message(&message.brief(), Some(RepeatReason::Open));
-        if hook.is_newly_named && !was_reported_unanswered(cx, message, &hook.name)? {
+        let has_clock = continues_clocks && state.owed.ids().any(|id| *id == message.id);
+        if hook.is_newly_named && !has_clock && !was_reported_unanswered(cx, message, &hook.name)? {
             state.owed.start(message, cx.now());
         }
     }

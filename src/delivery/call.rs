@@ -105,6 +105,11 @@ impl<C: MaybeDatabase> Hook<'_, C> {
         }
     }
 
+    pub fn is_started_by_us(&self) -> bool {
+        let session = self.session.as_ref();
+        session.is_some_and(|session| session.start_token.is_some())
+    }
+
     pub fn mode(&self) -> Mode {
         match &self.session {
             Some(session) => session.mode,

@@ -156,6 +156,7 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         if !hook.is_mid_turn() {
             self.inbox.state.pause.end_abort();
         }
+        self.end_outage_if_over();
         self.review_owed_if_due()?;
         let repeats = find_repeats(hook, self.inbox)?;
 
@@ -186,9 +187,28 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         self.hook.event() == HookEvent::Stop
     }
 
+    fn end_outage_if_over(&mut self) {
+        let state = &mut self.inbox.state;
+        let has_model_answered = self.hook.request.call.turn_text_length != Some(0);
+        if let Some(outage) = state.outage
+            && has_model_answered
+            && outage.is_ended_by(self.hook.event(), self.inbox.now)
+        {
+            state.outage = None;
+            state.owed.restart_all(self.inbox.now);
+        }
+    }
+
+    /// Whether this prompt begins a try after an API error or a crash.
+    fn is_new_try(&self) -> bool {
+        let outage = self.inbox.state.outage;
+        self.hook.event() == HookEvent::Prompt && outage.is_some_and(|outage| outage.awaits_turn)
+    }
+
     fn review_owed_if_due(&mut self) -> Result<()> {
         let owed = &self.inbox.state.owed;
-        if !owed.is_empty() && (self.is_finishing() || owed.has_step_due(self.timer)) {
+        let shows_all = self.is_finishing() || self.is_new_try();
+        if !owed.is_empty() && (shows_all || owed.has_step_due(self.timer)) {
             self.inbox.review_owed(self.timer)?;
         }
         Ok(())
@@ -319,6 +339,9 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         } else {
             reminded_ids = self.add_reminders(&new_mail);
         }
+        if self.is_new_try() {
+            self.add_unfinished_work(&new_mail);
+        }
         self.add_footer();
 
         if self.is_finishing() && self.batch.has_mail() {
@@ -380,6 +403,26 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
             true
         });
         reminded_ids
+    }
+
+    /// Tells the model to go on after a turn that was cut short, and what it has open.
+    fn add_unfinished_work(&mut self, new_mail: &[Message]) {
+        let state = &mut self.inbox.state;
+        if let Some(outage) = &mut state.outage {
+            outage.awaits_turn = false;
+        }
+
+        self.batch.add_line(
+            "agent-mail: your last turn was cut short by an error, so its work may be unfinished.",
+        );
+        for message in state.owed.briefs() {
+            let is_shown = self.repeated_ids.contains(&message.id)
+                || new_mail.iter().any(|new| new.id == message.id);
+            if !is_shown {
+                self.batch
+                    .try_add_message(message, Some(RepeatReason::Open));
+            }
+        }
     }
 
     /// Tells the model of the mail that stays in the inbox.

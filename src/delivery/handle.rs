@@ -9,7 +9,7 @@ use super::call::{Hook, Request};
 use super::catch_up::catch_up_if_behind;
 use super::identify::identify;
 use super::{before_tool, bell, deliver, permissions, repeats, session_events, start_listener};
-use crate::context::worker::{has_work_for_worker, request_worker_process};
+use crate::context::worker::{has_work_for_worker, is_worker_missing, request_worker_process};
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::model::{Activity, HookAnswer, HookEvent, Name, SessionId};
 use crate::store::{Job, Lock};
@@ -50,7 +50,9 @@ pub fn handle(caller: &impl MaybeDatabase, request: &Request) -> Result<Option<N
     if is_before_turn && cx.store.mirror.is_missing() {
         cx.store.jobs.request(Job::Mirror)?;
     }
-    if event != HookEvent::BeforeTool && (has_work_for_worker(cx) || needs_polling(&hook, &pulls)) {
+    if event != HookEvent::BeforeTool
+        && (has_work_for_worker(cx) || needs_polling(&hook, &pulls) || is_worker_missing(cx))
+    {
         request_worker_process(cx);
     }
 
@@ -130,6 +132,9 @@ fn dispatch(hook: &Hook<impl MaybeDatabase>) -> Result<Outcome> {
         }
         HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop => {
             deliver::deliver(hook)?;
+            if may_be_failed_turn(hook) {
+                session_events::record_api_error(hook)?;
+            }
         }
         HookEvent::BeforeTool => on_before_tool(hook)?,
         HookEvent::PermissionRequest => permissions::on_permission_request(hook)?,
@@ -150,6 +155,14 @@ fn dispatch(hook: &Hook<impl MaybeDatabase>) -> Result<Outcome> {
         HookEvent::End => session_events::on_end(hook)?,
     }
     Ok(Outcome::NoWake)
+}
+
+/// Some clients report an API error as a finish in which the model has said nothing. Where nobody
+/// watches the session, one needless turn is better than a night that ends there.
+fn may_be_failed_turn(hook: &Hook<impl MaybeDatabase>) -> bool {
+    hook.event() == HookEvent::Stop
+        && hook.request.call.turn_text_length == Some(0)
+        && hook.is_started_by_us()
 }
 
 fn on_before_tool(hook: &Hook<impl MaybeDatabase>) -> Result<()> {

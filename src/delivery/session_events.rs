@@ -8,8 +8,10 @@ use anyhow::Result;
 use super::call::Hook;
 use super::{client_process, permissions};
 use crate::context::{MaybeDatabase, session_project};
-use crate::model::{Activity, HookEvent, Mode, Session, WaitsFor};
+use crate::inbox::outages;
+use crate::model::{Activity, HookEvent, Mode, OutageCause, Session, WaitsFor};
 use crate::platform::Process;
+use crate::session::inbox_state;
 use crate::session::naming::update_session;
 use crate::store::Job;
 
@@ -54,7 +56,7 @@ pub fn on_interrupt(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
 
 pub fn on_api_error(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
     hook.set_activity(Activity::Failed)?;
-    request_monitor_if_owing(hook)?;
+    record_api_error(hook)?;
 
     // A client that does not watch its bell depends on a listener, which has ignored every ring
     // during this turn.
@@ -62,6 +64,15 @@ pub fn on_api_error(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
         hook.ring_if_mail();
     }
     Ok(())
+}
+
+/// Begins or continues the name's outage, whose tries the worker then makes.
+pub fn record_api_error(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
+    let cause = hook.request.call.api_error.unwrap_or(OutageCause::ApiError);
+    if hook.session.is_some() {
+        outages::record_failure(hook.cx, &hook.name, cause)?;
+    }
+    request_monitor_if_owing(hook)
 }
 
 pub fn on_notification(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
@@ -106,9 +117,14 @@ pub fn on_end(hook: &Hook<impl MaybeDatabase>) -> Result<()> {
         return continue_in(hook, session, main, remaining);
     }
 
+    // A person who quits in the middle of a turn means to, and so does whoever aborts or pauses it.
+    let is_mid_turn = hook.activity() != Activity::Idle
+        && hook.mode() != Mode::Attended
+        && !inbox_state(cx, &hook.name).is_ok_and(|state| state.pause.is_halted());
     hook.set_activity(Activity::Idle)?;
     update_session(cx, &session.id, |record| {
         record.ended = true;
+        record.ended_mid_turn = is_mid_turn;
         record.cleared = hook.request.call.is_clear;
     })?;
     session_project::forget(&cx.env, session);

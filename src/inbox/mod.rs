@@ -7,12 +7,14 @@
 //!   message with `policy`, and ends with `receipts`.
 //! - Marking what a command or a program has been shown: `marking`.
 //! - Looking without a lock: `pending`.
+//! - Recording that the name cannot work for now: `outages`.
 //! - Telling a sender that mail is stuck: `stalls`.
 //! - Finding a forwarded message's origin and copies: `forward_chain`.
 
 mod entries;
 pub mod forward_chain;
 pub mod marking;
+pub mod outages;
 mod pending;
 mod policy;
 mod reader;

@@ -16,7 +16,9 @@ use super::receipts::{self, Receipt, TakenEntry};
 use super::stalls;
 use crate::context::{FileContext, MaybeDatabase};
 use crate::files::Survive;
-use crate::model::{Author, Entry, Id, Message, MessageType, Name, Signal, Stall, Time};
+use crate::model::{
+    Author, Entry, Id, Message, MessageType, Name, OutageCause, Signal, Stall, Time,
+};
 use crate::rules::inbox_state::InboxState;
 use crate::rules::reminders::{OpenMessage, Timer};
 use crate::rules::wake;
@@ -226,15 +228,20 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
         Ok(indexed.is_some_and(|pause| pause.retracted))
     }
 
-    /// Forgets the messages that have been answered, and escalates those that have had all their
-    /// reminders.
+    /// Forgets the messages that have been answered or reported. The time in which the name cannot
+    /// work does not count against it.
     pub fn review_owed(&mut self, timer: Timer) -> Result<()> {
         let cx = self.cx.with_database()?;
 
         let mut still_open = Vec::new();
         for id in self.state.owed.ids() {
             if let Some(status) = cx.db.messages()?.open_status(id, self.name)? {
+                let report = cx
+                    .db
+                    .messages()?
+                    .last_stall(id, self.name, Stall::Unanswered)?;
                 still_open.push(OpenMessage {
+                    reported_at: report.map(|report| report.time),
                     id: id.clone(),
                     status,
                     waits_for_own_tasks: cx.db.tasks()?.waits_for_own_tasks(self.name, id)?,
@@ -242,8 +249,15 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
             }
         }
 
-        let unanswered = self.state.owed.review(&still_open, timer);
-        stalls::escalate(cx, self.name, &unanswered)
+        self.state.owed.review(&still_open, timer);
+
+        // A reminder that calls for a start stays due, however often that start fails.
+        let outage = self.state.outage;
+        let has_failed_turn = outage.is_some_and(|outage| outage.cause != OutageCause::FailedStart);
+        if has_failed_turn || self.state.pause.current().is_some() {
+            self.state.owed.restart_all(timer.now);
+        }
+        Ok(())
     }
 
     /// Whether the mail that waits may start or continue a turn. A person's mail costs no budget.
@@ -272,7 +286,7 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
         Ok(is_paid)
     }
 
-    fn has_mail_from_a_person(&self) -> bool {
+    pub fn has_mail_from_a_person(&self) -> bool {
         self.entries()
             .iter()
             .any(|entry| entry.by == Author::Person && wake::is_worth_a_turn(entry))

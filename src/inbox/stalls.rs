@@ -134,7 +134,7 @@ pub fn escalate(cx: &Context, name: &Name, ids: &[Id]) -> Result<()> {
     let Some(first) = ids.first() else {
         return Ok(());
     };
-    report(cx, name, ids, Stall::Unanswered)?;
+    report_unless_told_since(cx, name, ids, Stall::Unanswered, Some(cx.now()))?;
     let Some(message) = cx.db.messages()?.as_sent(first, None)? else {
         return Ok(());
     };

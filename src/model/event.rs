@@ -214,6 +214,8 @@ words! {
     Gone = "gone",
     /// The holder could not be started.
     Unstarted = "unstarted",
+    /// The holder could not go on, through no fault of the task's. That uses up none of its tries.
+    Interrupted = "interrupted",
 }
 
 words! {

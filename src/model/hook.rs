@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::SessionId;
+use super::{OutageCause, SessionId};
 
 /// The whole text of the prompt that wakes a session. The prompt sets off a hook, and that hook
 /// brings the mail.
@@ -99,6 +99,8 @@ pub struct HookCall {
     /// that reports a failed turn as a finish too.
     pub turn_text_length: Option<usize>,
     pub waits_for: Option<WaitsFor>,
+    /// The kind of an API error, if the client says that it is a limit or a bill.
+    pub api_error: Option<OutageCause>,
     /// The client's name for the mode that the turn is in, if the call says.
     pub permission_mode: Option<String>,
     /// What the model said last, if the turn is about to finish.

@@ -106,6 +106,9 @@ pub struct Session {
     /// Which installed copy of the hook serves the session. Any other copies stay silent.
     pub via: Option<String>,
     pub ended: bool,
+    /// Whether the session was headless, and ended before its turn had finished.
+    #[serde(default)]
+    pub ended_mid_turn: bool,
     /// Whether the session ended by `/clear`, so that a successor is about to start in the same
     /// process.
     pub cleared: bool,

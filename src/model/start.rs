@@ -60,6 +60,20 @@ pub struct Stopped {
     pub reason: StopReason,
 }
 
+/// Why an agent cannot work for now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OutageCause {
+    /// A usage limit or a rate limit.
+    Limit,
+    Billing,
+    /// Any other error of the API.
+    ApiError,
+    /// The session ended in the middle of a turn.
+    Crash,
+    FailedStart,
+}
+
 /// One run of a start command, or of `msg start`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
@@ -84,9 +98,16 @@ pub struct StartRecord {
     pub earlier_processes: Vec<Process>,
     /// When work has lately started the name.
     pub recent_starts: Vec<Time>,
+    /// When the last attempt that worked began.
+    pub worked_at: Option<Time>,
 }
 
 impl StartRecord {
+    pub fn attempt_under_way(&self) -> Option<&Attempt> {
+        self.last_attempt
+            .as_ref()
+            .filter(|attempt| attempt.is_under_way)
+    }
     /// Records that the last attempt has worked or failed.
     pub fn close_attempt(&mut self) {
         if let Some(attempt) = &mut self.last_attempt {

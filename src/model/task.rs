@@ -86,7 +86,8 @@ pub struct Task {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires: Option<Time>,
 
-    /// Each retry begins a try, and so does each claim. It is 0 until an offer is first taken.
+    /// Each retry begins a try, and so does each claim that follows no interruption. It is 0 until
+    /// an offer is first taken.
     pub try_number: u32,
     /// The holds since the last retry, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -194,6 +195,11 @@ impl Hold {
 
     pub fn ending(&self) -> Option<Ending> {
         self.end.as_ref().map(|end| end.how)
+    }
+
+    /// Whether the hold has ended in a way that is no try of the task's.
+    pub fn was_interrupted(&self) -> bool {
+        self.ending() == Some(Ending::Returned(Return::Interrupted))
     }
 
     /// The event that began the hold, by which an answer says which try it ends.

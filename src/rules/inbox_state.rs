@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::budget::Budget;
+use super::outage::Outage;
 use super::pause::PauseState;
 use super::reminders::Reminders;
 use super::unconfirmed::UnconfirmedMail;
@@ -25,6 +26,8 @@ pub struct InboxState {
     pub wake: WakeState,
     #[serde(flatten)]
     pub budget: Budget,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outage: Option<Outage>,
 }
 
 impl InboxState {
@@ -32,6 +35,7 @@ impl InboxState {
     pub fn is_quiet(&self) -> bool {
         self.unconfirmed.is_empty()
             && self.owed.is_empty()
+            && self.outage.is_none()
             && !self.pause.is_halted()
             && !self.pause.has_lapsed()
             && self.wake == WakeState::default()

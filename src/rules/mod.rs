@@ -11,9 +11,9 @@
 //!   copy, `answers` counts the answers to a request, `notices` words the product's own mail, and
 //!   `reservations` says who holds a file.
 //! - Delivery: `inbox_state` is what a machine remembers for one name. Its parts are `unconfirmed`,
-//!   `reminders`, `pause`, `wake` and `budget`.
-//! - Tasks: `tasks` says where a task stands, `taking` who takes it, and `starts` when mail may
-//!   start an agent.
+//!   `reminders`, `pause`, `wake`, `budget` and `outage`.
+//! - Tasks: `tasks` says where a task stands, `taking` who takes it, and `reconcile` what should
+//!   happen next: a start, another try, or a word to the person.
 //!
 //! Each rule has its tests beside it, and `fixtures` has the values that those tests share.
 
@@ -29,15 +29,17 @@ pub mod fixtures;
 pub mod inbox_state;
 pub mod names;
 pub mod notices;
+pub mod outage;
 pub mod path_patterns;
 pub mod pause;
 pub mod policy;
 pub mod presence;
 pub mod recipients;
+pub mod reconcile;
 pub mod reminders;
 pub mod reservations;
 pub mod secrets;
-pub mod starts;
+
 pub mod status;
 pub mod taking;
 pub mod tasks;

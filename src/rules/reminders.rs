@@ -1,9 +1,10 @@
-//! Following up on mail that wants an answer: two reminders, and then the person and the sender are
-//! told.
+//! The clock of each message that a name has been shown, and has yet to answer.
 //!
-//! Each step comes one `escalate.after` later than the one before. Apart from those steps, a turn
-//! that is about to end is nudged once about each open request. The times are this machine's own,
-//! so a clock that is set back delays the next step by as much.
+//! The message is shown again after one `escalate.after`, and once more after another. It is overdue
+//! one interval after that. It is also overdue once three intervals have passed in which no reminder
+//! could be given. All of this follows from two times, and `reconcile` decides who is told. Apart
+//! from the reminders, a turn that is about to end is nudged once about each open request. The times
+//! are this machine's own, so a clock that is set back delays the next step by as much.
 
 use std::time::Duration;
 
@@ -12,13 +13,10 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Id, Message, MessageType, Priority, Status, Time};
 use crate::text::RepeatReason;
 
-/// How a message is shown at each of its reminders.
-const STEPS: [RepeatReason; 2] = [RepeatReason::Retry, RepeatReason::Urgent];
+/// Reminders are given until one comes this many intervals after the clock's start.
+const INTERVALS_OF_REMINDERS: u32 = 2;
 
-const REMINDER_COUNT: u8 = STEPS.len() as u8;
-
-/// There is one interval before each reminder, and one more before the escalation.
-const INTERVALS_TO_ESCALATION: u32 = REMINDER_COUNT as u32 + 1;
+const INTERVALS_TO_ESCALATION: u32 = INTERVALS_OF_REMINDERS + 1;
 
 /// An agent that owes this many answers is not helped by more reminders.
 const MAX_OWED: usize = 100;
@@ -32,11 +30,12 @@ pub struct Reminders(Vec<OwedAnswer>);
 struct OwedAnswer {
     /// The message, shortened for a reminder.
     brief: Message,
+    /// When the clock started. The first reminder sets it to one interval ago, however late that
+    /// reminder comes.
+    #[serde(default)]
+    since: Time,
     #[serde(rename = "shown")]
     last_shown: Time,
-    /// How many reminders have been given. `None` once the message has escalated.
-    #[serde(rename = "reminders")]
-    reminders_given: Option<u8>,
     /// Whether a turn that was ending has been reminded of the message, or need not be.
     nudged: bool,
     /// Whether this is a request that its holder has acked, and is left to work on.
@@ -53,6 +52,8 @@ pub struct OpenMessage {
     pub status: Status,
     /// Whether the name has given out tasks for it, which others are getting on with.
     pub waits_for_own_tasks: bool,
+    /// When the sender and the person were last told that it has no answer.
+    pub reported_at: Option<Time>,
 }
 
 /// The times that decide whether a reminder is due.
@@ -61,8 +62,16 @@ pub struct Timer {
     /// The setting `escalate.after`. `None` turns the timed steps off.
     pub after: Option<Duration>,
     pub now: Time,
-    /// Since when the session has been idle, if it is idle.
+    /// Since when the session has done no work, if it does none.
     pub idle_since: Option<Time>,
+}
+
+/// What is still to come for one message. A time is `None` while the message's clock stands still.
+#[derive(Clone, Copy)]
+pub struct Deadlines {
+    pub since: Time,
+    pub reminder_at: Option<Time>,
+    pub overdue_at: Option<Time>,
 }
 
 impl Timer {
@@ -74,41 +83,67 @@ impl Timer {
 }
 
 impl OwedAnswer {
-    /// Whether this many intervals have passed since the message was last shown. For an acked
+    /// When this many intervals will have passed since the message was last shown. For an acked
     /// request, only the time that the session has been idle counts.
-    fn has_waited(&self, intervals: u32, timer: Timer) -> bool {
-        let Some(interval) = timer.after else {
-            return false;
-        };
+    fn time_after(&self, intervals: u32, timer: Timer) -> Option<Time> {
         let mut start = self.last_shown;
         if self.is_acked {
-            let Some(idle_since) = timer.idle_since else {
-                return false;
-            };
-            start = start.max(idle_since);
+            start = start.max(timer.idle_since?);
         }
-        timer.now.since(start) >= interval.saturating_mul(intervals)
+        Some(start.plus(timer.after?.saturating_mul(intervals)))
     }
 
-    /// Whether it is time for the next reminder, or for the escalation.
-    fn is_due(&self, timer: Timer) -> bool {
-        self.reminders_given.is_some() && self.has_waited(1, timer)
+    fn has_reminder_left(&self, timer: Timer) -> bool {
+        let interval = timer.after.unwrap_or_default();
+        self.last_shown.since(self.since) < interval.saturating_mul(INTERVALS_OF_REMINDERS)
+    }
+
+    fn deadlines(&self, timer: Timer) -> Deadlines {
+        if self.has_reminder_left(timer) {
+            return Deadlines {
+                since: self.since,
+                reminder_at: self.time_after(1, timer),
+                overdue_at: self.time_after(INTERVALS_TO_ESCALATION, timer),
+            };
+        }
+        Deadlines {
+            since: self.since,
+            reminder_at: None,
+            overdue_at: self.time_after(1, timer),
+        }
+    }
+
+    fn is_step_due(&self, timer: Timer) -> bool {
+        self.time_after(1, timer).is_some_and(|at| at <= timer.now)
+    }
+
+    fn is_reminder_due(&self, timer: Timer) -> bool {
+        self.has_reminder_left(timer) && self.is_step_due(timer)
     }
 
     fn needs_nudge(&self) -> bool {
         !self.nudged && !self.is_delegated
     }
 
-    fn due_reminder(&self, timer: Timer) -> Option<RepeatReason> {
-        if !self.is_due(timer) {
-            return None;
+    fn is_first_reminder(&self) -> bool {
+        self.last_shown == self.since
+    }
+
+    fn record_reminder(&mut self, timer: Timer) {
+        if self.is_first_reminder() {
+            self.since = timer.now.minus(timer.after.unwrap_or_default());
         }
-        STEPS.get(usize::from(self.reminders_given?)).copied()
+        self.last_shown = timer.now;
+    }
+
+    fn restart(&mut self, now: Time) {
+        self.since = now;
+        self.last_shown = now;
     }
 }
 
 impl Reminders {
-    /// Starts the reminders for a message, or starts them again.
+    /// Starts the clock for a message, or starts it again.
     pub fn start(&mut self, message: &Message, now: Time) {
         self.retain(|id| *id != message.id);
         if self.0.len() >= MAX_OWED {
@@ -116,8 +151,8 @@ impl Reminders {
         }
         self.0.push(OwedAnswer {
             brief: message.brief(),
+            since: now,
             last_shown: now,
-            reminders_given: Some(0),
             // Only a request is worth holding up the end of a turn.
             nudged: message.kind != MessageType::Request,
             is_acked: false,
@@ -125,27 +160,58 @@ impl Reminders {
         });
     }
 
+    /// Starts every clock again, since the name could not work until now.
+    pub fn restart_all(&mut self, now: Time) {
+        for owed in &mut self.0 {
+            owed.restart(now);
+        }
+    }
+
+    /// Records that a session which we started has been shown all that the name owes. That is each
+    /// due reminder, so an agent that never answers is not started again and again.
+    pub fn record_briefing(&mut self, timer: Timer) {
+        let timer = Timer {
+            idle_since: Some(Time::default()),
+            ..timer
+        };
+        for owed in &mut self.0 {
+            if owed.is_reminder_due(timer) {
+                owed.record_reminder(timer);
+            }
+        }
+    }
+
     pub fn retain(&mut self, keep: impl Fn(&Id) -> bool) {
         self.0.retain(|owed| keep(&owed.brief.id));
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &Id> {
-        self.0.iter().map(|owed| &owed.brief.id)
+        self.briefs().map(|brief| &brief.id)
+    }
+
+    pub fn briefs(&self) -> impl Iterator<Item = &Message> {
+        self.0.iter().map(|owed| &owed.brief)
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Whether any message is due for a reminder or for its escalation.
+    /// `None` for a message that has no clock here.
+    pub fn deadlines(&self, id: &Id, timer: Timer) -> Option<Deadlines> {
+        let owed = self.0.iter().find(|owed| owed.brief.id == *id)?;
+        Some(owed.deadlines(timer))
+    }
+
+    /// Whether an interval has passed for any message, so that the messages need a review.
     pub fn has_step_due(&self, timer: Timer) -> bool {
-        self.0.iter().any(|owed| owed.is_due(timer))
+        self.0.iter().any(|owed| owed.is_step_due(timer))
     }
 
     pub fn is_worth_a_wake(&self, timer: Timer) -> bool {
         self.0
             .iter()
-            .any(|owed| owed.brief.priority != Priority::Low && owed.is_due(timer))
+            .any(|owed| owed.brief.priority != Priority::Low && owed.is_reminder_due(timer))
     }
 
     /// Whether a turn that is about to end should go on, to be reminded.
@@ -153,10 +219,9 @@ impl Reminders {
         self.is_worth_a_wake(timer) || self.0.iter().any(OwedAnswer::needs_nudge)
     }
 
-    /// Forgets the messages that are not among the name's `open` copies. Returns the messages that
-    /// escalate now, because all their reminders went unanswered.
-    pub fn review(&mut self, open: &[OpenMessage], timer: Timer) -> Vec<Id> {
-        let mut escalated = Vec::new();
+    /// Forgets the messages that are not among the name's `open` copies, and those that have had
+    /// their reminders and been reported.
+    pub fn review(&mut self, open: &[OpenMessage], timer: Timer) {
         for mut owed in std::mem::take(&mut self.0) {
             let Some(message) = open.iter().find(|open| open.id == owed.brief.id) else {
                 continue;
@@ -165,37 +230,21 @@ impl Reminders {
             // The time that a holder spends waiting for its own tasks does not count against it.
             owed.is_delegated = message.waits_for_own_tasks;
             if owed.is_delegated {
-                owed.reminders_given = Some(0);
-                owed.last_shown = timer.now;
+                owed.restart(timer.now);
             }
             if message.status == Status::Acked && !owed.is_acked {
                 owed.is_acked = true;
-                owed.reminders_given = Some(0);
+                owed.restart(owed.last_shown);
             }
-            if owed.reminders_given == Some(REMINDER_COUNT) && owed.is_due(timer) {
-                owed.reminders_given = None;
-                owed.nudged = true;
-                escalated.push(message.id.clone());
-            }
-            if owed.reminders_given.is_some() || !owed.nudged {
+
+            let is_reported = message.reported_at >= Some(owed.since);
+            if !is_reported || owed.has_reminder_left(timer) {
                 self.0.push(owed);
             }
         }
-        escalated
     }
 
-    /// For a session that cannot be woken: counts a message's reminders as given once the time for
-    /// all of them has passed, so that the message still escalates.
-    pub fn skip(&mut self, timer: Timer) {
-        for owed in &mut self.0 {
-            if owed.reminders_given.is_some() && owed.has_waited(INTERVALS_TO_ESCALATION, timer) {
-                owed.reminders_given = Some(REMINDER_COUNT);
-            }
-        }
-    }
-
-    /// Passes each reminder that is due to `show`. A reminder counts as given only if `show`
-    /// returns true.
+    /// Passes each reminder that is due to `show`. A reminder is given only if `show` returns true.
     pub fn give(
         &mut self,
         timer: Timer,
@@ -203,11 +252,14 @@ impl Reminders {
         mut show: impl FnMut(&Message, RepeatReason) -> bool,
     ) {
         for owed in &mut self.0 {
-            if let Some(reminder) = owed.due_reminder(timer) {
-                let was_shown = show(&owed.brief, reminder);
-                if was_shown {
-                    owed.reminders_given = owed.reminders_given.map(|count| count + 1);
-                    owed.last_shown = timer.now;
+            if owed.is_reminder_due(timer) {
+                let reason = if owed.is_first_reminder() {
+                    RepeatReason::Retry
+                } else {
+                    RepeatReason::Urgent
+                };
+                if show(&owed.brief, reason) {
+                    owed.record_reminder(timer);
                     owed.nudged |= is_turn_ending;
                 }
             } else if is_turn_ending && owed.needs_nudge() {
@@ -225,7 +277,7 @@ mod tests {
     #[derive(Debug, PartialEq)]
     enum Step {
         Reminder(RepeatReason),
-        Escalation,
+        Overdue,
     }
 
     fn timer(minute: u32, idle_since: Option<u32>) -> Timer {
@@ -241,11 +293,16 @@ mod tests {
             id: request().id,
             status,
             waits_for_own_tasks: false,
+            reported_at: None,
         }
     }
 
+    fn overdue_at(reminders: &Reminders, timer: Timer) -> Option<Time> {
+        reminders.deadlines(&request().id, timer)?.overdue_at
+    }
+
     #[test]
-    fn a_holder_that_waits_for_its_own_tasks_is_neither_reminded_nor_reported() {
+    fn a_holder_that_waits_for_its_own_tasks_is_neither_reminded_nor_overdue() {
         let mut reminders = Reminders::default();
         reminders.start(&request(), at(0));
         let open = [OpenMessage {
@@ -254,27 +311,31 @@ mod tests {
         }];
 
         for minute in (5..60).step_by(5) {
-            assert!(reminders.review(&open, timer(minute, None)).is_empty());
+            reminders.review(&open, timer(minute, None));
             assert!(!reminders.is_worth_continuing(timer(minute, None)));
+            assert!(overdue_at(&reminders, timer(minute, None)) > Some(at(minute)));
         }
         assert!(reminders.has_step_due(timer(60, None)));
     }
 
     /// Shows a request at `shown_at`, reads these minutes off the clock, and lists the steps.
     fn run(shown_at: Time, minutes: impl IntoIterator<Item = u32>) -> Vec<(u32, Step)> {
-        let open = [open_request(Status::Delivered)];
+        let mut open = [open_request(Status::Delivered)];
         let mut reminders = Reminders::default();
         reminders.start(&request(), shown_at);
 
         let mut steps = Vec::new();
         for minute in minutes {
-            for _ in reminders.review(&open, timer(minute, None)) {
-                steps.push((minute, Step::Escalation));
-            }
-            reminders.give(timer(minute, None), false, |_, again| {
+            let timer = timer(minute, None);
+            reminders.review(&open, timer);
+            reminders.give(timer, false, |_, again| {
                 steps.push((minute, Step::Reminder(again)));
                 true
             });
+            if overdue_at(&reminders, timer).is_some_and(|overdue| overdue <= timer.now) {
+                steps.push((minute, Step::Overdue));
+                open[0].reported_at = Some(timer.now);
+            }
         }
         steps
     }
@@ -283,13 +344,20 @@ mod tests {
         [
             (minute + 5, Step::Reminder(RepeatReason::Retry)),
             (minute + 10, Step::Reminder(RepeatReason::Urgent)),
-            (minute + 15, Step::Escalation),
+            (minute + 15, Step::Overdue),
         ]
     }
 
     #[test]
     fn an_unanswered_request_is_reminded_twice_and_then_reported_once() {
         assert_eq!(run(at(0), 1..40), all_steps_after(0));
+    }
+
+    #[test]
+    fn a_request_whose_reminders_cannot_be_given_is_overdue_all_the_same() {
+        let mut reminders = Reminders::default();
+        reminders.start(&request(), at(0));
+        assert_eq!(overdue_at(&reminders, timer(1, None)), Some(at(15)));
     }
 
     #[test]

@@ -22,6 +22,8 @@ pub enum Availability {
     Working,
     /// The agent has no session, and mail may start one.
     Startable,
+    /// The agent is in an outage, and its next try is due.
+    Recovering,
 }
 
 /// What is known of a live session that might take a task.
@@ -83,17 +85,19 @@ pub fn may_take(task: &Task, name: &Name) -> bool {
         return false;
     }
 
-    let released = Some(Ending::Returned(Return::Released));
-    let has_released = task
-        .takers()
-        .any(|hold| hold.name == *name && hold.ending() == released);
-    if !has_released {
+    if !has_released(task, name) {
         return true;
     }
 
     let all_have_tried = task.to.iter().all(|recipient| has_tried(task, recipient));
     let tried_last = task.takers().last().is_some_and(|hold| hold.name == *name);
     all_have_tried && (task.to.len() == 1 || !tried_last)
+}
+
+pub fn has_released(task: &Task, name: &Name) -> bool {
+    let released = Some(Ending::Returned(Return::Released));
+    task.takers()
+        .any(|hold| hold.name == *name && hold.ending() == released)
 }
 
 fn has_tried(task: &Task, name: &Name) -> bool {

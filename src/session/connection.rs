@@ -59,6 +59,7 @@ fn take_name_locked(cx: &Context, actor: &Actor, id: &SessionId) -> Result<()> {
         bell: id.clone(),
         via: None,
         ended: false,
+        ended_mid_turn: false,
         cleared: false,
         left: false,
         news: None,

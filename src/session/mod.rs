@@ -10,7 +10,8 @@
 //!   address.
 //! - Whether a session is alive, and what it is doing: `presence`, `witness`, and `connection` for
 //!   an MCP client.
-//! - What holds an agent back: `pause`, `rate`, and `state` for the wake budget and the reminders.
+//! - What holds an agent back: `pause`, `outage`, `rate`, and `state` for the wake budget and the
+//!   reminders.
 
 mod actor;
 pub mod connection;
@@ -18,6 +19,7 @@ mod enclosing;
 pub mod guest;
 pub mod identify;
 pub mod naming;
+pub mod outage;
 pub mod pause;
 pub mod presence;
 pub mod rate;

@@ -162,6 +162,7 @@ fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Sessio
         bell,
         via: arrival.via,
         ended: false,
+        ended_mid_turn: false,
         cleared: false,
         left: has_left,
         news,

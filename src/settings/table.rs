@@ -86,7 +86,7 @@ settings! {
     agents_most: u32 = ("agents.most", Kind::Number, "8",
         "Mail starts no agent while this many sessions are live here.");
     agents_starts: u32 = ("agents.starts", Kind::Number, "20",
-        "How many agents mail may start in an hour.");
+        "How often mail may start one agent in an hour.");
     agents_wait: Duration = ("agents.wait", Kind::Duration, "90s",
         "How long a started agent has to take its mail.");
     task_check: Option<String> = ("task.check", Kind::Script, "",

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::live_state::LiveStates;
-use super::{cost, find};
+use super::{cost, find, unheard};
 use crate::context::{Context, person};
 use crate::model::{
     CheckOutcome, Diffstat, Hold, Id, Message, Name, Priority, Task, TaskState, Time, Tokens,
@@ -57,7 +57,8 @@ pub struct Row {
     pub since: Time,
     pub due: Option<Time>,
     pub overdue: bool,
-    /// Whether the task is a question that the person at this clone has yet to answer.
+    /// Whether the task is a question that the person at this clone has yet to answer, or is
+    /// stuck while its owner cannot hear.
     pub needs_you: bool,
     /// Who gets the task's answers and notices.
     pub owner: Name,
@@ -255,7 +256,7 @@ fn make_row(cx: &Context, task: Task, person: &Name, now: Time) -> Result<Row> {
         tries: count_tries(&task),
         answers,
         overdue: is_open && task.due.is_some_and(|due| due <= now),
-        needs_you: needs_person(cx, &task, person)?,
+        needs_you: needs_person(cx, &task, person)? || unheard::needs_person(cx, &task)?,
         history: history_of(&task),
         tokens: None,
         branch: answer.as_ref().and_then(|answer| answer.branch.clone()),

@@ -8,12 +8,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::live_state::expired_tasks;
-use crate::agents::autostart::startable_names;
+use crate::agents::autostart::startable;
 use crate::context::Context;
 use crate::files::Survive;
 use crate::inbox::stalls;
 use crate::model::{Author, EventKind, Id, Name, Stall, Task};
 use crate::rules::presence::{MACHINE_SILENCE, State, state_elsewhere};
+use crate::rules::reconcile::Startable;
 use crate::rules::taking::{may_take, offered_names};
 use crate::session::{presence, reminder_timer};
 use crate::sync::{machines, pace};
@@ -130,14 +131,13 @@ pub fn report_untaken_offers(cx: &Context) -> Result<bool> {
 /// Whether anyone is in sight who will take the offer once they are free.
 fn has_possible_taker(cx: &Context, offer: &Task) -> Result<bool> {
     let live_elsewhere = presence::live_on_other_machines(cx)?;
-    let startable = startable_names(cx)?;
 
     for name in &offer.to {
         if !may_take(offer, name) {
             continue;
         }
         if live_elsewhere.iter().any(|(other, _)| other == name)
-            || startable.contains(name)
+            || startable(cx, name)? == Startable::Yes
             || cx.store.sessions.live_holder(name)?.is_some()
             || cx.db.tasks()?.is_holding(name)?
         {

@@ -8,13 +8,16 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
+use crate::agents::autostart::{is_recovering, will_come_back};
+use crate::agents::stop;
 use crate::context::Context;
 use crate::model::{Hold, Holdup, Id, Name, NameRecord, Presence, Stall, Task, TaskState, Time};
+use crate::rules::outage::Outage;
 use crate::rules::presence::{State, state_elsewhere};
 use crate::rules::status::is_transient_stall;
 use crate::rules::taking::offered_names;
 use crate::rules::tasks::ending;
-use crate::session::presence;
+use crate::session::{outage, presence};
 use crate::sync::machines;
 use crate::text;
 
@@ -42,6 +45,10 @@ struct AgentState {
     has_left: bool,
     /// When the name last gave out a task that others are still getting on with.
     delegated_at: Option<Time>,
+    /// Whether the agent is down, and will go on with nobody's help.
+    will_go_on: bool,
+    is_stopped: bool,
+    outage: Option<Outage>,
 }
 
 impl<'a> LiveStates<'a> {
@@ -113,7 +120,7 @@ impl<'a> LiveStates<'a> {
                 task.why = Some(describe_stall(holdup, holder, self.cx.now()));
                 task.state = TaskState::Stuck;
             }
-            None => task.why = why_delayed(task, name, holder),
+            None => task.why = why_delayed(task, name, holder, self.cx.now()),
         }
         Ok(())
     }
@@ -180,7 +187,21 @@ impl<'a> LiveStates<'a> {
             }
         }
 
+        let will_go_on = match state_here {
+            Some(State::Failed) => is_recovering(cx, name)?,
+            None => died_at.is_some() && will_come_back(cx, name)?,
+            Some(_) => false,
+        };
+        let is_down = matches!(live_state, None | Some(State::Failed));
+
         Ok(AgentState {
+            will_go_on,
+            is_stopped: live_state.is_none() && stop::stopped(&cx.files, name)?.is_some(),
+            outage: if is_down {
+                outage::current(&cx.files, name)?
+            } else {
+                None
+            },
             live_state,
             is_live_here: state_here.is_some(),
             died_at,
@@ -227,7 +248,7 @@ fn find_stall(task: &Task, hold: &Hold, holder: AgentState) -> Option<Stall> {
     }
     match holder.live_state {
         Some(State::Blocked) => return Some(Stall::Blocked),
-        Some(State::Failed) => return Some(Stall::Failed),
+        Some(State::Failed) if !holder.will_go_on => return Some(Stall::Failed),
         _ => {}
     }
 
@@ -241,7 +262,7 @@ fn find_stall(task: &Task, hold: &Hold, holder: AgentState) -> Option<Stall> {
     let died_with_task = task.state == TaskState::Working
         && holder.live_state.is_none()
         && holder.died_at.is_some_and(|died| died >= task.released);
-    if died_with_task {
+    if (died_with_task && !holder.will_go_on) || holder.is_stopped {
         return Some(Stall::Gone);
     }
     None
@@ -265,6 +286,12 @@ fn describe_stall(holdup: &Holdup, holder: AgentState, now: Time) -> String {
     if holder.has_left {
         return format!("{name} has left");
     }
+    if holder.is_stopped {
+        return format!("{name} is stopped");
+    }
+    if let Some(limit) = describe_limit(name, holder, now) {
+        return limit;
+    }
     match holder.silent_since {
         Some(since) => {
             let silence = text::span(now.since(since));
@@ -274,13 +301,32 @@ fn describe_stall(holdup: &Holdup, holder: AgentState, now: Time) -> String {
     }
 }
 
+fn describe_limit(name: &Name, holder: AgentState, now: Time) -> Option<String> {
+    let reset = holder.outage?.limited_until(now)?;
+    Some(format!(
+        "{name} is limited until {}",
+        text::time_of_day(reset, now)
+    ))
+}
+
 /// Why a task that is not stuck may have to wait for its holder.
-fn why_delayed(task: &Task, name: &Name, holder: AgentState) -> Option<String> {
+fn why_delayed(task: &Task, name: &Name, holder: AgentState, now: Time) -> Option<String> {
     if task.is_waiting() {
         return None;
     }
     if holder.live_state == Some(State::Paused) {
         return Some(format!("{name} is paused"));
+    }
+    if let Some(limit) = describe_limit(name, holder, now) {
+        return Some(limit);
+    }
+    if let Some(outage) = holder.outage
+        && holder.will_go_on
+    {
+        return Some(format!(
+            "{}, and is tried again",
+            text::outage(outage.cause, name)
+        ));
     }
     if waits_for_own_tasks(task, holder) {
         return Some(format!("{name} waits for tasks of its own"));

@@ -9,6 +9,7 @@
 //! - `requeue` ends a try that has had no answer, so that the next name gets the offer.
 //! - `last_words` gives an owner what a headless run said before it ended without answering.
 //! - `follow_up` records that a task is overdue, expired, not taken, or held on a silent machine.
+//! - `unheard` finds the stuck tasks whose owners cannot hear of it.
 //! - `advance` does those of the above steps that are due and need no network.
 //! - `live_state` adds what is known of the agents to a task's state.
 //! - `landing` takes a holder's work, checks it, and moves the landing branch.
@@ -26,6 +27,7 @@ pub mod live_state;
 pub mod prerequisites;
 pub mod requeue;
 pub mod take;
+pub mod unheard;
 pub mod version;
 
 pub use advance::advance;

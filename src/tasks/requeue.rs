@@ -6,10 +6,13 @@
 use anyhow::Result;
 
 use super::last_words;
+use crate::agents::autostart::{startable, will_come_back};
 use crate::context::Context;
 use crate::inbox::stalls::to_event_line;
 use crate::model::{Author, Claim, EventKind, Name, Return, SessionId, Task};
 use crate::rules::presence;
+use crate::rules::reconcile::Startable;
+use crate::session::inbox_state;
 use crate::store::database::commit;
 
 /// Ends the try that `name` has in `task`. Returns false, and records nothing, if the name is not
@@ -71,12 +74,33 @@ pub(super) fn requeue_dead_holders(cx: &Context) -> Result<()> {
             && hold.is_holders_turn()
             && let Some(claim) = &hold.claim
             && has_holder_gone(cx, &hold.name, claim)?
+            && !keeps_task(cx, &hold.name)?
         {
             last_words::send_to_requesters(cx, &hold.name)?;
-            end_try(cx, &task, &hold.name, Author::Agent, Return::Gone, None)?;
+            let why = match inbox_state(&cx.files, &hold.name)?.outage {
+                Some(_) => Return::Interrupted,
+                None => Return::Gone,
+            };
+            end_try(cx, &task, &hold.name, Author::Agent, why, None)?;
         }
     }
     Ok(())
+}
+
+/// An agent that is stopped, or that will be started again, keeps its task. The reconciler passes
+/// the task on if the agent stays away while another is free.
+fn keeps_task(cx: &Context, name: &Name) -> Result<bool> {
+    let record = cx.db.names()?.record(name)?;
+    if record.is_some_and(|record| record.joined.is_none()) {
+        return Ok(false);
+    }
+
+    let has_outage = inbox_state(&cx.files, name)?.outage.is_some();
+    match startable(cx, name)? {
+        Startable::No => Ok(false),
+        Startable::StoppedAt(_) => Ok(true),
+        Startable::Yes => Ok(has_outage || will_come_back(cx, name)?),
+    }
 }
 
 /// Having no live session is not enough: a script, or an agent that has yet to start, has none

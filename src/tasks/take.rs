@@ -11,7 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::requeue::held_here;
 use crate::agents::autostart::{is_reason_to_start, startable_names};
+use crate::agents::stop;
 use crate::context::{Context, current_site};
 use crate::error::one_line;
 use crate::format::SignedEvent;
@@ -21,7 +23,7 @@ use crate::model::{Author, EventKind, Filter, Name, NameRecord, Session, Site, T
 use crate::rules::presence::State;
 use crate::rules::taking::{self, Availability, Candidate};
 use crate::rules::tasks::ending;
-use crate::session::{Actor, presence, register};
+use crate::session::{Actor, outage, pause, presence, register};
 use crate::store::database::commit;
 use crate::store::{Job, Project};
 use crate::sync::claims::push_claims;
@@ -185,9 +187,7 @@ fn available_local_agents(cx: &Context) -> Result<Vec<(Name, Availability)>> {
             available.push((session.name, availability));
         }
     }
-    for name in startable_names(cx)? {
-        available.push((name, Availability::Startable));
-    }
+    available.extend(startable_names(cx)?);
     Ok(available)
 }
 
@@ -196,7 +196,14 @@ fn availability_of(cx: &Context, session: &Session) -> Result<Option<Availabilit
     if cx.store.sessions.lacks_hooks(&session.id) {
         return Ok(None);
     }
+    // A session that is being stopped would take the task with it.
+    if session.start_token.is_some() && stop::stopped(&cx.files, &session.name)?.is_some() {
+        return Ok(None);
+    }
     let state = presence::live_state(&cx.files, session)?;
+    if state == State::Failed {
+        return availability_after_error(cx, session);
+    }
     let workload = cx.db.tasks()?.workload_of(&session.name)?;
 
     // The session whose hook we are running in needs no wake: any session gets its mail at its
@@ -209,6 +216,43 @@ fn availability_of(cx: &Context, session: &Session) -> Result<Option<Availabilit
         owes_answer: workload.owes_answer,
         has_unseen_request: workload.has_unseen,
     }))
+}
+
+/// Only a try shows that an outage is over, and only work is worth a try.
+fn availability_after_error(cx: &Context, session: &Session) -> Result<Option<Availability>> {
+    let outage = outage::current(&cx.files, &session.name)?;
+    let may_be_tried = outage.is_some_and(|outage| outage.is_try_due(cx.now()))
+        && presence::is_wakeable(&cx.files, session)
+        && !pause::is_paused(&cx.files, &session.name)?;
+    if !may_be_tried {
+        return Ok(None);
+    }
+    Ok(Some(Availability::Recovering))
+}
+
+/// Whether the name holds an offer here that a free agent with no outage could take from it.
+pub fn has_successor(cx: &Context, holder: &Name) -> Result<bool> {
+    let mut held = held_here(cx)?;
+    held.retain(|task| task.claimed_hold().is_some_and(|hold| hold.name == *holder));
+    let Some(task) = held.pop() else {
+        return Ok(false);
+    };
+
+    let mut others = taking::offered_names(&task, &cx.db.names()?.records()?);
+    others.retain(|name| name != holder && !taking::has_released(&task, name));
+    if idle_elsewhere(cx)?.iter().any(|name| others.contains(name)) {
+        return Ok(true);
+    }
+
+    for (name, availability) in free_names(cx, Takers::LocalAgents)? {
+        if others.contains(&name)
+            && outage::current(&cx.files, &name)?.is_none()
+            && would_reach(cx, &task, &name, availability, Takers::LocalAgents)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The offers at the head of the queues of these names and their groups, each once: highest
@@ -276,7 +320,7 @@ fn would_reach(
         return Ok(false);
     }
 
-    if availability == Availability::Startable {
+    if availability >= Availability::Startable && cx.store.sessions.live_holder(name)?.is_none() {
         return is_reason_to_start(cx, name, &message);
     }
     Ok(true)

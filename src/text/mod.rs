@@ -26,5 +26,6 @@ pub use hosts::defuse;
 pub use phrases::{
     WAYS_TO_REPLY, ago, clock_time, code, count, describe, reservation, rounded, site, size, stall,
     tail,
+outage, time_of_day,
 };
 pub use words::{join, span};

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::checks::check_record;
 use super::line;
 use super::words::{join, span};
-use crate::model::{Event, EventKind, Id, Move, Name, Reservation, Site, Stall, Time, Transfer};
+use crate::model::{Event, EventKind, Id, Move, Name, OutageCause, Reservation, Site, Stall, Time, Transfer};
 
 /// The three kinds of reply to a task, for whoever is told that they owe one.
 pub const WAYS_TO_REPLY: &str =
@@ -36,6 +36,25 @@ pub fn ago(time: Time, now: Time) -> String {
         "just now".to_owned()
     } else {
         format!("{} ago", span(age))
+    }
+}
+
+/// A time that is near, as the local time of day. A day or more from `now`, it has its date too.
+pub fn time_of_day(time: Time, now: Time) -> String {
+    let local = time.utc().with_timezone(&chrono::Local);
+    let is_near = now.distance(time).as_secs() < DAY_SECONDS;
+    let format = if is_near { "%H:%M" } else { "%Y-%m-%d %H:%M" };
+    local.format(format).to_string()
+}
+
+/// Why an agent cannot work for now.
+pub fn outage(cause: OutageCause, name: &Name) -> String {
+    match cause {
+        OutageCause::Limit => format!("{name} has reached a limit of the API"),
+        OutageCause::Billing => format!("{name} stopped on a billing error"),
+        OutageCause::ApiError => format!("{name} stopped on an API error"),
+        OutageCause::Crash => format!("{name}'s client ended in the middle of a turn"),
+        OutageCause::FailedStart => format!("{name} could not be started"),
     }
 }
 

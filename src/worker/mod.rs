@@ -9,7 +9,7 @@
 //! - `round` is one pass over all that may be due.
 //! - `job_thread` runs a long job beside the rounds.
 //! - `monitor` watches the sessions, the open requests and the tasks.
-//! - `starter` runs a name's start command when work waits for the name.
+//! - `reconciler` starts agents, tries them again after an outage, and tells the person of the rest.
 //!
 //! The jobs, which other processes do too:
 //! - `jobs` says what each job does.
@@ -27,10 +27,11 @@ pub mod jobs;
 pub mod landing;
 mod monitor;
 mod notify;
+mod reconciler;
 mod round;
 pub mod serve;
 pub mod stand_in;
-mod starter;
+
 pub mod sync_now;
 mod tidy;
 pub mod upkeep;

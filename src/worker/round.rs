@@ -14,6 +14,7 @@ use super::jobs;
 use super::landing::Supervisor;
 use super::monitor::Monitor;
 use crate::context::Context;
+use crate::context::worker::record_duty;
 use crate::model::{Session, States, Time};
 use crate::platform::clock::Instant;
 use crate::session::{pause, presence, wake_allowance};
@@ -141,11 +142,17 @@ impl Worker {
         }
         self.is_watching = self.monitor.run(cx, &sessions)?;
         self.has_readers = !sessions.is_empty() || !cx.settings().start_commands().is_empty();
+        let listens_for_work =
+            cx.settings().syncs_by_itself() && !cx.settings().start_commands().is_empty();
+        record_duty(&cx.files, self.is_watching || listens_for_work)?;
         if cx.settings().syncs_by_itself() {
             self.session_states = presence::of_this_machine(&cx.files)?.states;
         }
 
-        let interval = started_at.elapsed() * MONITOR_INTERVAL_FACTOR;
+        let mut interval = started_at.elapsed() * MONITOR_INTERVAL_FACTOR;
+        if let Some(look_again) = self.monitor.look_again() {
+            interval = interval.min(look_again.since(cx.now()));
+        }
         self.next_monitor_at = Some(started_at + interval.min(MAX_MONITOR_INTERVAL));
 
         // This commits what the monitor has spooled.

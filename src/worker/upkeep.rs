@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::{jobs, tidy};
 use crate::context::Context;
-use crate::context::worker::{has_work_for_worker, is_push_due, request_worker};
+use crate::context::worker::{has_work_for_worker, is_push_due, is_worker_missing, request_worker};
 use crate::error::ErrorKind::Failed;
 use crate::error::hint_for;
 use crate::mail::scrub::scrub_if_requested;
@@ -80,7 +80,7 @@ pub fn finish(cx: &Context) {
         || starts_need_worker(cx)
         || checks_need_worker(cx)
         || team_needs_worker(cx)
-    {
+|| is_worker_missing(&cx.files) {
         let _ = cx.store.jobs.request(Job::Monitor);
     }
     if has_work_for_worker(&cx.files) || is_push_due(cx) {

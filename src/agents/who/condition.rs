@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::description::Agent;
-use crate::model::Time;
+use crate::model::{StopReason, Time};
 use crate::rules::presence::State;
 use crate::text;
 
@@ -19,7 +19,7 @@ pub enum Tone {
 }
 
 pub fn tone(agent: &Agent) -> Tone {
-    if agent.silent_for.is_some() {
+    if agent.silent_for.is_some() || agent.limited_until.is_some() {
         return Tone::Notable;
     }
     match agent.state {
@@ -35,6 +35,16 @@ pub fn qualifiers(agent: &Agent, now: Time) -> Vec<String> {
     let mut qualifiers = Vec::new();
     if agent.is_paused && agent.state != State::Paused {
         qualifiers.push("paused".to_owned());
+    }
+    match agent.stopped {
+        Some(StopReason::Billing) => qualifiers.push("stopped by a billing error".to_owned()),
+        Some(_) => qualifiers.push("stopped".to_owned()),
+        None => {}
+    }
+    if let Some(reset) = agent.limited_until {
+        qualifiers.push(format!("limited until {}", text::time_of_day(reset, now)));
+    } else if let Some(next_try) = agent.next_try {
+        qualifiers.push(format!("next try in {}", text::span(next_try.since(now))));
     }
     if agent.is_wakeable == Some(false) {
         qualifiers.push("cannot be woken".to_owned());

@@ -9,11 +9,14 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::agents::stop;
 use crate::context::Context;
 use crate::json::Json;
-use crate::model::{MachineId, Name, NameRecord, Naming, Presence, Progress, Session, Time};
+use crate::model::{
+    MachineId, Name, NameRecord, Naming, Presence, Progress, Session, StopReason, Time,
+};
 use crate::rules::presence::{LastHook, State, is_elsewhere, of_absent_name, state_elsewhere};
-use crate::session::{pause, presence};
+use crate::session::{outage, pause, presence};
 
 /// A generated name with no live session is still listed for this long after it was last seen.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
@@ -31,6 +34,12 @@ pub struct Agent {
     /// When another machine reported the state.
     pub as_of: Option<Time>,
     pub is_paused: bool,
+    /// Why work does not start the agent here, if it has been stopped.
+    pub stopped: Option<StopReason>,
+    /// When the usage limit resets that the agent has stopped at.
+    pub limited_until: Option<Time>,
+    /// When an agent in an outage is tried again, if it has work by then.
+    pub next_try: Option<Time>,
     /// Whether mail starts a turn when the agent is idle. `None` unless the agent is live here.
     pub is_wakeable: Option<bool>,
     /// How long the agent has seemed to work with no sign of life, if that is suspiciously long.
@@ -83,6 +92,9 @@ impl Json for Agent {
             "status": self.status.json(),
             "reservations": self.reservations,
             "paused": self.is_paused,
+        "stopped": self.stopped,
+        "limited_until": self.limited_until,
+        "next_try": self.next_try,
             "wakeable": self.is_wakeable,
             "silent": self.silent_for.is_some() || self.state == State::Silent,
             "remote": self.is_remote,
@@ -119,6 +131,7 @@ pub(super) struct Describer<'a> {
     reports: Vec<Presence>,
     reserved_patterns: BTreeMap<Name, Vec<String>>,
     owed_answers: BTreeMap<Name, i64>,
+    start_commands: Vec<Name>,
     own_label: String,
     other_labels: BTreeMap<MachineId, String>,
 }
@@ -136,6 +149,7 @@ impl<'a> Describer<'a> {
             reports,
             reserved_patterns,
             owed_answers: cx.db.tasks()?.count_owed_answers()?.into_iter().collect(),
+            start_commands: cx.settings().start_commands().into_keys().collect(),
             own_label: cx.files.machine_label(),
             other_labels: BTreeMap::new(),
         })
@@ -183,7 +197,25 @@ impl<'a> Describer<'a> {
             .unwrap_or_default();
         let owes = self.owed_answers.get(name).copied().unwrap_or(0);
 
+        let is_down_here = !is_remote && (state == State::Failed || !state.is_live());
+        let stopped = if is_down_here {
+            stop::stopped(&cx.files, name)?
+        } else {
+            None
+        };
+        // Only a name that has a state file can be in an outage.
+        let outage = if is_down_here && stopped.is_none() && facts.may_be_paused {
+            outage::current(&cx.files, name)?
+        } else {
+            None
+        };
+        let can_be_tried = state.is_live() || self.start_commands.contains(name);
+        let next_try = outage.map(|outage| outage.next_try(cx.now()));
+
         Ok(Agent {
+            stopped: stopped.map(|stopped| stopped.reason),
+            limited_until: outage.and_then(|outage| outage.limited_until(cx.now())),
+            next_try: next_try.filter(|at| can_be_tried && *at > cx.now()),
             name: name.clone(),
             state,
             live,

@@ -5,6 +5,7 @@
 use anyhow::Result;
 
 use super::description::machine_label;
+use crate::agents::stop;
 use crate::context::Context;
 use crate::model::{Message, Name, Recipient};
 use crate::rules::presence::{State, state_elsewhere};
@@ -112,6 +113,9 @@ fn describe_whereabouts(cx: &Context, name: &Name) -> Result<String> {
 
     if cx.db.names()?.is_person_here(name)? {
         return Ok("queued for the person here".to_owned());
+    }
+    if stop::stopped(&cx.files, name)?.is_some() {
+        return Ok(format!("queued: it is stopped until `msg start {name}`"));
     }
     if cx.settings().start_commands().contains_key(name) {
         return Ok("queued: work starts it".to_owned());

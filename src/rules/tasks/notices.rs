@@ -148,6 +148,7 @@ fn about_lost_hold(life: &Life, hold: &Hold) -> Option<Notice> {
     let is_own_doing = *actor == hold.name && step.by == Author::Agent;
     let reason = match end.how {
         Ending::Returned(Return::Gone) => "the session that held it ended".to_owned(),
+        Ending::Returned(Return::Interrupted) => "you could not go on with it".to_owned(),
         Ending::Returned(Return::Unstarted) => "you could not be started".to_owned(),
         Ending::Returned(Return::Released) if !is_own_doing => "a person released it".to_owned(),
         Ending::Forwarded if !is_own_doing => format!("{actor} gave it to {}", recipients(step)),

@@ -28,7 +28,8 @@ pub fn observe(life: &mut Life, receipts: &Receipts, prerequisites: &[Prerequisi
     life.task.released = life.task.since;
 
     if life.task.state == TaskState::Stuck {
-        let endings = text::join(life.task.takers().map(ending), MAX_CLAIMS);
+        let tries = life.task.takers().filter(|hold| !hold.was_interrupted());
+        let endings = text::join(tries.map(ending), MAX_CLAIMS);
         life.task.why = Some(format!("{MAX_CLAIMS} tries came to nothing: {endings}"));
     } else if life.task.state.is_open() {
         wait_for_prerequisites(life, receipts, prerequisites);

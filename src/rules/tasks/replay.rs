@@ -175,9 +175,11 @@ fn apply_claim(life: &mut Life, step: &Step, attempt: u8) {
         at: step.time,
         is_repeat: task.takers().any(|hold| hold.name == step.actor),
     };
+    let continues_try = task.takers().last().is_some_and(Hold::was_interrupted);
+    let try_number = task.try_number + u32::from(!continues_try);
     let hold = Hold {
         claim: Some(claim),
-        ..new_hold(&step.actor, &step.about, task.try_number + 1)
+        ..new_hold(&step.actor, &step.about, try_number)
     };
 
     // Who is in a group changes, so only the claimant's machine could check that.
@@ -212,7 +214,8 @@ fn return_to_offer(life: &mut Life, step: &Step, attempt: u8, end: HoldEnd) {
         hold.end = Some(end.clone());
     }
     life.task.since = life.task.since.max(step.time);
-    if claims >= MAX_CLAIMS {
+    let tries = life.task.takers().filter(|hold| !hold.was_interrupted());
+    if tries.count() >= MAX_CLAIMS || attempt == u8::MAX {
         life.change(Change::Stall);
     }
 }

@@ -26,6 +26,7 @@ pub fn ending(hold: &Hold) -> String {
         Ending::Returned(Return::Released) => format!("{name} released it"),
         Ending::Returned(Return::Gone) => format!("{name}'s session ended"),
         Ending::Returned(Return::Unstarted) => format!("{name} could not be started"),
+        Ending::Returned(Return::Interrupted) => format!("{name} could not go on"),
         Ending::Replaced => format!("{name} had not answered"),
         Ending::Cancelled => format!("it was retracted while {name} had it"),
         Ending::Lost => format!("it never reached {name}"),

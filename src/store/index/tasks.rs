@@ -53,6 +53,15 @@ impl<I: Deref<Target = Index>> Tasks<I> {
         self.column("SELECT task FROM tasks WHERE open = 1 ORDER BY clock", [])
     }
 
+    /// The tasks that this machine follows up on, and that are stuck or have a stalled holder.
+    pub fn stuck(&self) -> Result<Vec<Task>> {
+        let sql = "
+            SELECT task FROM tasks
+            WHERE open = 1 AND under_way IS NULL AND task ->> 'is_remote' IS NULL
+              AND (task ->> 'state' = 'stuck' OR task ->> 'holdup' IS NOT NULL)";
+        self.column(sql, [])
+    }
+
     /// The latest tasks of this project that have this label, newest first.
     pub fn labelled(&self, label: &str, limit: usize) -> Result<Vec<Task>> {
         let sql = "SELECT task FROM tasks WHERE label = ? ORDER BY clock DESC LIMIT ?";

@@ -11,12 +11,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::context::Context;
-use crate::inbox;
-use crate::model::{Activity, Author, Mode, Name, Session};
+
+use crate::model::{Activity, Mode, Name, Session};
 use crate::platform::clock::Instant;
 use crate::rules::inbox_state::InboxState;
 use crate::rules::presence::may_miss_bell;
-use crate::rules::reminders::Timer;
+
 use crate::rules::wake::is_worth_a_turn;
 use crate::session::{inbox_state, pause, presence, reminder_timer, wake_allowance};
 
@@ -51,18 +51,13 @@ impl BellRinger {
         };
         let timer = reminder_timer(&cx.files, idle_since);
 
-        let mut state = inbox_state(&cx.files, name)?;
-        if state.owed.has_step_due(timer) {
-            review_reminders(cx, session, timer)?;
-            state = inbox_state(&cx.files, name)?;
-        }
-
+        let state = inbox_state(&cx.files, name)?;
         let has_held_mail = state.budget.holds_mail() && cx.store.inboxes.may_have_mail(name);
         let has_timed_pause = has_timed_pause(cx, name)?;
         let has_missed_mail = ring_for_missed_mail(cx, session, &state)?;
 
         let wants_wake =
-            has_held_mail || state.owed.has_step_due(timer) || state.pause.has_lapsed();
+            has_held_mail || state.owed.is_worth_a_wake(timer) || state.pause.has_lapsed();
         if wants_wake
             && state.budget.has_wake(wake_allowance(&cx.files), timer.now)
             && state.pause.current().is_none()
@@ -88,20 +83,6 @@ impl BellRinger {
             && ring.state.budget == state.budget
             && ring.at.elapsed() < REPEAT_AFTER
     }
-}
-
-/// Drops the reminders of closed requests, and escalates the requests whose reminders are used up.
-/// If another process has the inbox open, this is left to the next run.
-fn review_reminders(cx: &Context, session: &Session, timer: Timer) -> Result<()> {
-    inbox::try_open(cx, &session.name, Duration::ZERO, |mut inbox| {
-        let is_idle = timer.idle_since.is_some();
-        if is_idle && !presence::is_wakeable(&cx.files, session) {
-            inbox.state.owed.skip(timer);
-        }
-        inbox.review_owed(timer)?;
-        inbox.close(Author::Agent)
-    })?;
-    Ok(())
 }
 
 fn has_timed_pause(cx: &Context, name: &Name) -> Result<bool> {

@@ -1,20 +1,22 @@
-//! Telling whoever waits on a name that has died, is stuck or never came.
+//! Telling whoever waits on a name that has died or is stuck.
 //!
-//! A machine watches the open requests to the names that are on it. A live session that has been
-//! shown a request is reminded of it, and its reminders end in an escalation. Any other request
-//! escalates here, after the same length of time.
+//! A machine watches the open requests to the names that are on it. Nobody is told of an agent that
+//! will go on by itself. A request that simply has no answer is the reconciler's to report.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::agents::autostart::{is_recovering, startable, will_come_back};
+use crate::agents::stop;
 use crate::context::Context;
 use crate::files::Survive;
 use crate::inbox::{self, stalls};
 use crate::model::{Author, EventKind, Id, Name, NameRecord, OpenCopy, Stall, Time};
 use crate::rules::presence::is_elsewhere;
-use crate::session::{presence, reminder_timer};
+use crate::rules::reconcile::Startable;
+use crate::session::presence;
 use crate::tasks::last_words;
 
 /// A request that stalled this long ago, while no worker ran, is not worth reporting.
@@ -28,12 +30,12 @@ pub struct RequestWatcher {
 
 /// What is known here of a name that has open requests.
 struct Recipient {
-    /// Whether the name has joined on any machine, or has had a session here.
-    is_known: bool,
     is_live: bool,
     stall: Option<Stall>,
     last_hook_at: Option<Time>,
-    has_start_command: bool,
+    start: Startable,
+    /// Whether the agent will go on with what it has been shown, with nobody's help.
+    will_go_on: bool,
 }
 
 impl RequestWatcher {
@@ -41,16 +43,14 @@ impl RequestWatcher {
     pub fn run(&mut self, cx: &Context) -> Result<bool> {
         let open_copies = cx.db.messages()?.open_copies()?;
         let had_live_session = std::mem::take(&mut self.with_live_session);
-        let start_commands = cx.settings().start_commands();
 
-        let mut is_waiting = false;
         for copies in open_copies.chunk_by(|left, right| left.name == right.name) {
             let name = &copies[0].name;
-            let has_start_command = start_commands.contains_key(name);
-            let Some(recipient) = find_recipient(cx, name, has_start_command)? else {
+
+            let Some(recipient) = find_recipient(cx, name)? else {
                 continue;
             };
-            if recipient.stall == Some(Stall::Gone) {
+            if recipient.stall == Some(Stall::Gone) && !recipient.will_go_on {
                 last_words::send_to_requesters(cx, name)?;
             }
 
@@ -58,7 +58,9 @@ impl RequestWatcher {
             for copy in copies {
                 let key = (copy.id.clone(), name.clone());
                 let was_watched = had_live_session.contains(&key);
-                if has_stalled(cx, copy, &recipient, was_watched) {
+                if has_stalled(cx, copy, &recipient, was_watched)
+                    && !is_known_stop(cx, copy, &recipient)?
+                {
                     stalled.push(copy.id.clone());
                 }
                 if recipient.is_live && copy.is_resumed && !was_watched {
@@ -70,15 +72,14 @@ impl RequestWatcher {
             }
 
             report_stall_or_its_end(cx, name, &recipient, &stalled)?;
-            is_waiting |= escalate_what_is_due(cx, name, &recipient, copies)?;
         }
-        Ok(is_waiting || !self.with_live_session.is_empty())
+        Ok(!self.with_live_session.is_empty())
     }
 }
 
 /// Returns `None` for a name that is not this machine's to watch: a person, or an agent in another
 /// project or on another machine.
-fn find_recipient(cx: &Context, name: &Name, has_start_command: bool) -> Result<Option<Recipient>> {
+fn find_recipient(cx: &Context, name: &Name) -> Result<Option<Recipient>> {
     let sessions = &cx.store.sessions;
     let record = cx.db.names()?.record(name)?;
     let holder = sessions.holder(name)?;
@@ -93,12 +94,17 @@ fn find_recipient(cx: &Context, name: &Name, has_start_command: bool) -> Result<
         return Ok(None);
     }
 
+    let will_go_on = match stall {
+        Some(Stall::Gone) => will_come_back(cx, name)?,
+        Some(Stall::Failed) => is_recovering(cx, name)?,
+        _ => false,
+    };
     Ok(Some(Recipient {
-        is_known: record.is_some() || session.is_some(),
         is_live,
         stall,
         last_hook_at: last_hook.map(|(_, seen)| seen),
-        has_start_command,
+        start: startable(cx, name)?,
+        will_go_on,
     }))
 }
 
@@ -118,14 +124,29 @@ fn came_before_last_hook(cx: &Context, copy: &OpenCopy, recipient: &Recipient) -
 
 /// `was_watched` says whether the request was open, and its session live, at the last run.
 fn has_stalled(cx: &Context, copy: &OpenCopy, recipient: &Recipient, was_watched: bool) -> bool {
+    if recipient.will_go_on {
+        return false;
+    }
     if recipient.stall != Some(Stall::Gone) {
         return recipient.stall.is_some();
     }
 
     // A sender whose request came after the session's end was told so when it sent.
     let session_had_it = was_watched || came_before_last_hook(cx, copy, recipient);
-    let will_start_again = copy.is_pending && recipient.has_start_command;
+    let will_start_again = copy.is_pending && recipient.start == Startable::Yes;
     session_had_it && !will_start_again
+}
+
+/// Whether the recipient was stopped, and the task's owner is the person or was stopped with it.
+fn is_known_stop(cx: &Context, copy: &OpenCopy, recipient: &Recipient) -> Result<bool> {
+    if recipient.is_live || !matches!(recipient.start, Startable::StoppedAt(_)) {
+        return Ok(false);
+    }
+    let Some(task) = cx.db.tasks()?.get(&copy.id)? else {
+        return Ok(false);
+    };
+    Ok(cx.db.names()?.is_person_here(&task.owner)?
+        || stop::stopped(&cx.files, &task.owner)?.is_some())
 }
 
 fn report_stall_or_its_end(
@@ -166,48 +187,4 @@ fn restart_reminders(cx: &Context, copy: &OpenCopy) -> Result<()> {
         inbox.state.owed.start(&request, cx.now());
         inbox.close(Author::Agent)
     })
-}
-
-/// Whether no session can be reminded of the request, and this machine is the one to escalate it.
-fn escalates_here(copy: &OpenCopy, recipient: &Recipient) -> bool {
-    let gets_reminders = recipient.is_live && !copy.is_pending;
-    // A name that has joined nowhere is watched by the sender's machine alone.
-    let is_ours_to_watch = recipient.is_known || !copy.is_remote;
-    is_ours_to_watch && !gets_reminders
-}
-
-/// Escalates the requests whose time has come. Returns whether the time of any is still to come.
-fn escalate_what_is_due(
-    cx: &Context,
-    name: &Name,
-    recipient: &Recipient,
-    copies: &[OpenCopy],
-) -> Result<bool> {
-    let Some(patience) = reminder_timer(&cx.files, None).time_until_escalation() else {
-        return Ok(false);
-    };
-
-    let mut is_waiting = false;
-    let mut due = Vec::new();
-    for copy in copies.iter().filter(|copy| escalates_here(copy, recipient)) {
-        let waited = cx.now().since(copy.sent_at);
-        if waited < patience {
-            is_waiting = true;
-        } else if waited - patience >= MAX_STALL_AGE || was_escalated(cx, copy)? {
-            continue;
-        } else if !copy.is_pending && cx.db.tasks()?.waits_for_own_tasks(name, &copy.id)? {
-            is_waiting = true;
-        } else {
-            due.push(copy.id.clone());
-        }
-    }
-
-    stalls::escalate(cx, name, &due)?;
-    Ok(is_waiting)
-}
-
-fn was_escalated(cx: &Context, copy: &OpenCopy) -> Result<bool> {
-    let messages = cx.db.messages()?;
-    let report = messages.last_stall(&copy.id, &copy.name, Stall::Unanswered)?;
-    Ok(report.is_some())
 }

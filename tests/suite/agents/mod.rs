@@ -2,4 +2,5 @@
 
 mod definitions;
 pub mod harness;
+mod recovery;
 mod stopping;

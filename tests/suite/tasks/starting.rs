@@ -56,20 +56,23 @@ fn a_request_or_a_persons_mail_starts_an_absent_agent_once_and_other_mail_does_n
 }
 
 #[test]
-fn a_start_that_fails_is_reported_with_its_stderr_and_given_up_after_three() {
+fn a_start_that_fails_is_reported_with_its_stderr_and_tried_again_slowly() {
     let lead = as_lead();
     on_mail(&lead, "rev", "echo 'not logged in' >&2; exit 7");
     let id = lead.assign("rev review");
     wait_until_told(&lead, "lead", "not logged in");
     wait_until_told(&lead, "human", "not logged in");
     assert_eq!(lead.state_and_holder(&id), "stuck rev");
-    lead.fast_forward_until("it gives up", || {
-        lead.ok("cat .git/agent-mail/local/alerts/* || true")
-            .contains("failed to start 3 times")
+    wait_until("it has been tried four times", || {
+        if lead.ok("msg who").contains("next try in") {
+            lead.pass_time(15 * MINUTE);
+        }
+        starts(&lead).len() >= 4
     });
-    lead.assign("rev another");
-    wait_until_told(&lead, "lead", "no longer run");
-    assert_eq!(starts(&lead).len(), 3);
+    wait_until("the person hears that it goes on", || {
+        lead.ok("cat .git/agent-mail/local/alerts/* || true")
+            .contains("not logged in. That has lasted")
+    });
 
     on_mail(&lead, "rev", "msg inbox");
     wait_until("it works once it is set again", || {
@@ -98,15 +101,12 @@ fn a_command_that_hangs_is_ended_before_the_next_start() {
     );
     lead.write("../hangs", "");
     lead.assign("rev review");
-    for count in 1..=3 {
-        lead.fast_forward_until("it hangs", || lead.read("../hangs").len() == count);
-        lead.pass_time(2 * MINUTE);
-    }
-    wait_until("it gives up", || {
-        lead.ok("cat .git/agent-mail/local/alerts/* || true")
-            .contains("failed to start 3 times")
-    });
-    assert_eq!(starts(&lead).len(), 3);
+    wait_until("it hangs", || lead.read("../hangs").len() == 1);
+    lead.pass_time(2 * MINUTE);
+    wait_until_told(&lead, "lead", "its mail was not taken");
+    lead.pass_time(MINUTE);
+    wait_until("it hangs again", || lead.read("../hangs").len() == 2);
+    lead.ok("msg stop rev");
     assert!(!lead.path("../doubled").exists());
     lead.ok("flock ../alive true");
 }

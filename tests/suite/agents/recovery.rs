@@ -1,0 +1,205 @@
+//! Limits, errors, crashes and a restart of the machine are outlasted, and nothing stalls unheard.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde_json::json;
+
+use super::harness::{
+    is_running, runs, script, state_of, wait_for_runs, wait_for_state, with_client, written,
+};
+use crate::sandbox::{HOUR, MINUTE, REMINDER_INTERVAL, Shell, assert_contains, wait_until};
+
+const ANSWER: &str = "msg reply $task done; hook Stop; hook SessionEnd";
+
+fn alerts(shell: &Shell) -> String {
+    shell.ok("cat .git/agent-mail/local/alerts/* 2>/dev/null || true")
+}
+
+fn wait_for_alert(shell: &Shell, text: &str) {
+    wait_until(text, || alerts(shell).contains(text));
+}
+
+fn wait_until_done(shell: &Shell, id: &str) {
+    wait_until("it is done", || shell.task(id)["state"] == "done");
+}
+
+#[test]
+fn a_limit_is_shown_and_waited_out_and_the_session_goes_on_at_its_reset() {
+    let project = Shell::project();
+    let bob = project.session("bob");
+    project.named("alice").assign("bob 'add the table'");
+    bob.prompt();
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap();
+    let reset = (now + 3 * HOUR).as_secs();
+    bob.hook_with("StopFailure", json!({ "error": "rate_limit" }));
+    bob.append_to_transcript(&[json!({
+        "type": "assistant", "isApiErrorMessage": true, "quotaLimits": { "resetsAt": reset },
+    })]);
+
+    let time = format!("{:02}:{:02}", reset / 3600 % 24, reset / 60 % 60);
+    let who = project.run("msg who").ok();
+    who.stdout_has(&format!("limited until {time}"));
+    project.pass_time(2 * HOUR);
+    project.named("alice").send("bob news");
+    project.wait_for_worker_rounds();
+    assert!(!bob.bell_wakes());
+    assert_eq!(alerts(&project), "");
+
+    project.pass_time(HOUR);
+    project.wait_for_worker_rounds();
+    assert!(bob.bell_wakes());
+    let context = bob.wake().context;
+    assert_contains(&context, "cut short");
+    assert_contains(&context, "add the table");
+}
+
+#[test]
+fn an_outage_is_tried_without_end_and_the_person_hears_of_it_once() {
+    let project = Shell::project();
+    let bob = project.session("bob");
+    project.named("alice").assign("bob 'add the table'");
+    bob.prompt();
+
+    let mut shown_to_person = String::new();
+    for _ in 0..5 {
+        bob.hook("StopFailure");
+        project.wait_for_worker_rounds();
+        project.pass_time(16 * MINUTE);
+        project.wait_for_worker_rounds();
+        assert!(bob.bell_wakes());
+        let woken = bob.wake();
+        assert_eq!(woken.bodies(), ["add the table"]);
+        shown_to_person += &woken.system_message;
+    }
+
+    assert_eq!(shown_to_person.matches("goes on being tried").count(), 1);
+    assert!(!project.is_told("alice", "has not answered"));
+}
+
+#[test]
+fn crashes_cost_a_task_no_try_and_a_free_worker_takes_over() {
+    let boss = with_client();
+    script(&boss, "w1", "hook PreToolUse; exit 1");
+    boss.ok("msg join w1 --group workers && msg start w1 --on-mail");
+    let id = boss.assign("workers --one work");
+    wait_until("it has crashed four times", || {
+        if boss.ok("msg who").contains("next try in") {
+            boss.pass_time(MINUTE / 6);
+        }
+        runs(&boss, "w1").len() >= 4
+    });
+    let task = boss.task(&id);
+    assert_eq!((&task["holder"], &task["tries"]), (&json!("w1"), &json!(1)));
+    assert!(boss.pending("boss").is_empty());
+
+    script(&boss, "w2", ANSWER);
+    boss.ok("msg join w2 --group workers && msg start w2 --on-mail");
+    wait_until_done(&boss, &id);
+    let task = boss.task(&id);
+    assert_eq!((&task["holder"], &task["tries"]), (&json!("w2"), &json!(1)));
+}
+
+#[test]
+fn a_billing_error_stops_the_agent_and_tells_the_person() {
+    let boss = with_client();
+    script(
+        &boss,
+        "w1",
+        r#"hook StopFailure '"error":"billing_error"'; stay"#,
+    );
+    boss.ok("msg start w1 --on-mail");
+    let id = boss.assign("w1 work");
+
+    wait_for_alert(&boss, "w1 stopped on a billing error. Stopped: w1");
+    assert!(!is_running(&boss, "w1"));
+    boss.run("msg who")
+        .ok()
+        .stdout_has("stopped by a billing error");
+
+    script(&boss, "w1", ANSWER);
+    boss.ok("msg start w1 --on-mail");
+    wait_until_done(&boss, &id);
+}
+
+#[test]
+fn an_answer_starts_a_lead_again_and_an_idle_agent_makes_room() {
+    let boss = with_client();
+    let lead = "if test $run = 1; then msg assign w1 part; else msg reply $task done; fi";
+    script(&boss, "lead", &format!("{lead}; hook Stop; stay"));
+    script(&boss, "w1", "msg reply $task done; hook Stop; stay");
+    boss.ok("msg config agents.most 1 && msg start lead --on-mail && msg start w1 --on-mail");
+
+    let goal = boss.assign("lead goal");
+
+    wait_until("the goal is done", || boss.task(&goal)["state"] == "done");
+    assert_eq!(runs(&boss, "lead").len(), 2);
+    assert!(!is_running(&boss, "w1"));
+    assert_eq!(boss.pending("boss"), ["done"]);
+}
+
+#[test]
+fn an_agent_that_ends_without_answering_is_started_for_each_reminder_and_then_reported() {
+    let boss = with_client();
+    script(&boss, "w1", "hook Stop; hook SessionEnd");
+    boss.ok("msg start w1 --on-mail && msg assign w1 work");
+
+    for count in 1..=3 {
+        wait_for_runs(&boss, "w1", count);
+        wait_for_state(&boss, "w1", "gone");
+        boss.pass_time(REMINDER_INTERVAL);
+    }
+
+    wait_for_alert(&boss, "w1 has not answered");
+    assert_eq!(runs(&boss, "w1").len(), 3);
+}
+
+#[test]
+fn a_stuck_task_whose_owner_has_died_needs_the_person() {
+    let project = Shell::project();
+    let mut lead = project.session("lead");
+    let first = lead.assign("bob --task first work");
+    let second = lead.assign("bob --after first more");
+    project.ok(&format!("msg reply {first} --as bob --failed no"));
+    assert_eq!(project.task(&second)["needs_you"], false);
+
+    lead.kill();
+
+    assert_eq!(project.task(&second)["needs_you"], true);
+    wait_for_alert(&project, "its owner lead is not there to hear it");
+}
+
+/// Waits for this run of w1, and then kills it and the worker, as a power cut would.
+fn kill_worker_and_agent(shell: &Shell, run: usize) {
+    wait_for_runs(shell, "w1", run);
+    shell.wait_for_worker_rounds();
+
+    let holder = shell.read(".git/agent-mail/local/locks/.background.holder");
+    let worker: serde_json::Value = serde_json::from_str(&holder).unwrap();
+    shell.ok(&format!("kill -KILL {}", worker["pid"]));
+    wait_until("the worker has gone", || !shell.has_worker());
+
+    shell.ok(&format!("kill -KILL {}", written(shell, "w1", "pid")));
+    wait_until("the agent has gone", || !is_running(shell, "w1"));
+}
+
+#[test]
+fn after_a_restart_of_the_machine_any_command_or_hook_resumes_the_work() {
+    let boss = with_client();
+    let own = boss.session("own");
+    script(&boss, "w1", &format!("test $run = 3 || stay; {ANSWER}"));
+    boss.ok("msg start w1 --on-mail");
+    let id = boss.assign("w1 work");
+
+    kill_worker_and_agent(&boss, 1);
+    assert_eq!(state_of(&boss, "w1"), "gone");
+    boss.wait_for_worker_rounds();
+    boss.pass_time(MINUTE / 4);
+    wait_for_runs(&boss, "w1", 2);
+
+    kill_worker_and_agent(&boss, 2);
+    own.prompt();
+    boss.wait_for_worker_rounds();
+    boss.pass_time(MINUTE / 4);
+    wait_for_runs(&boss, "w1", 3);
+    wait_until_done(&boss, &id);
+}
