@@ -8,7 +8,9 @@ use anyhow::Result;
 use super::{definition, records, stop};
 use crate::context::Context;
 use crate::inbox::{self, policy_objection};
-use crate::model::{Activity, Author, Entry, MachineId, Message, MessageType, Name, OutageCause, Signal};
+use crate::model::{
+    Activity, Author, Entry, MachineId, Message, MessageType, Name, OutageCause, Signal,
+};
 use crate::rules::reconcile::{Limits, Startable};
 use crate::rules::taking::Availability;
 use crate::rules::wake::is_worth_a_turn;
@@ -211,7 +213,6 @@ pub fn is_reason_to_start(cx: &Context, name: &Name, message: &Message) -> Resul
         return Ok(false);
     }
 
-    let trust = cx.store.keys.trust()?;
     let Some(event) = cx.db.index()?.event(&message.id)? else {
         return Ok(false);
     };
@@ -236,7 +237,7 @@ fn may_start(cx: &Context, name: &Name, machine: &MachineId) -> Result<bool> {
         return Ok(true);
     }
 
-    let definition = super::definition::load(&cx.files, name)?;
+    let definition = definition::load(&cx.files, name)?;
     let lead_machine = definition.and_then(|definition| definition.lead_machine);
     Ok(lead_machine.as_ref() == Some(machine) && trust.objection(machine).is_none())
 }

@@ -14,6 +14,7 @@
 //! - `definition` and `environment` record how a name's client is run.
 //! - `grant` says what a started agent may do.
 //! - `autostart` says which names and which mail allow a start by the worker.
+//! - `machines` says which machine starts a name that several could.
 //! - `launch` spawns the process for either kind of start, and reads its output after a failure.
 //! - `records` keeps what was run for each name, and whether the name is stopped.
 
@@ -24,6 +25,7 @@ pub mod environment;
 pub mod grant;
 pub mod join;
 pub mod launch;
+pub mod machines;
 pub mod records;
 pub mod reserve;
 pub mod start;

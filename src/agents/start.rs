@@ -14,7 +14,7 @@ use anyhow::Result;
 
 use super::definition::{self, Choices};
 use super::launch::{self, Log};
-use super::{environment, records, stop};
+use super::{environment, machines, records, stop};
 use crate::clients::{self, Client};
 use crate::context::Context;
 use crate::error::ErrorKind::{Failed, Refused};
@@ -308,7 +308,7 @@ pub fn apply_command_change(cx: &Context, name: &Name) -> Result<()> {
         if definition::load(&cx.files, name)?.is_none() {
             environment::forget(&cx.files, name)?;
         }
-        return Ok(());
+        return machines::announce_starts(cx);
     }
 
     environment::record(&cx.files, name)?;
@@ -325,5 +325,6 @@ fn allow_starts(cx: &Context, name: &Name) -> Result<()> {
         Ok(())
     })?;
     outages::end(&cx.files, name)?;
+    machines::announce_starts(cx)?;
     cx.store.jobs.request(Job::Monitor)
 }

@@ -44,6 +44,10 @@ pub struct Event {
 pub enum EventKind {
     Joined(Joined),
     Left,
+    /// Work starts the actor on the event's machine, or has ceased to.
+    Startable {
+        here: bool,
+    },
     Sent(Box<Content>),
     Delivered {
         ids: Vec<Id>,
@@ -268,6 +272,7 @@ impl EventKind {
         match self {
             Self::Joined(_) => "joined",
             Self::Left => "left",
+            Self::Startable { .. } => "startable",
             Self::Sent(_) => "sent",
             Self::Delivered { .. } => "delivered",
             Self::Read { .. } => "read",

@@ -49,6 +49,8 @@ pub enum Fact<'a> {
     Seen,
     /// `None` once the actor has left.
     Joined(Option<&'a Joined>),
+    /// Whether work starts the actor on the event's machine. Each machine's latest word counts.
+    Startable(bool),
     Progress(&'a Progress),
     Reserved {
         pattern: &'a str,
@@ -90,6 +92,7 @@ fn is_sign_of_life(kind: &EventKind) -> bool {
             | EventKind::Stalled { .. }
             | EventKind::Returned { .. }
             | EventKind::Checked(_)
+            | EventKind::Startable { .. }
     )
 }
 
@@ -132,6 +135,7 @@ fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
         }
         EventKind::Joined(joined) => facts([Fact::Joined(Some(joined))]),
         EventKind::Left => facts([Fact::Joined(None), Fact::ReleasedAll]),
+        EventKind::Startable { here } => facts([Fact::Startable(*here)]),
         EventKind::Progress(progress) => facts([Fact::Progress(progress)]),
         EventKind::Reserved {
             patterns,

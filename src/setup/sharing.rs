@@ -188,7 +188,10 @@ fn holds_mail(cx: &Context) -> Result<bool> {
             return Ok(false);
         };
         for (_, event) in &page.events {
-            if !matches!(event.kind, EventKind::Joined(_) | EventKind::Left) {
+            if !matches!(
+                event.kind,
+                EventKind::Joined(_) | EventKind::Left | EventKind::Startable { .. }
+            ) {
                 return Ok(true);
             }
         }

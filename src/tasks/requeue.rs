@@ -67,6 +67,19 @@ pub fn held_here(cx: &Context) -> Result<Vec<Task>> {
     Ok(held)
 }
 
+/// The offer that the name took on this machine, unless its work has been submitted for the check.
+pub fn offer_in_work(cx: &Context, name: &Name) -> Result<Option<Task>> {
+    for task in held_here(cx)? {
+        if let Some(hold) = task.claimed_hold()
+            && hold.name == *name
+            && hold.is_holders_turn()
+        {
+            return Ok(Some(task));
+        }
+    }
+    Ok(None)
+}
+
 /// Puts back on offer each task whose holder on this machine has left, or whose session has ended.
 pub(super) fn requeue_dead_holders(cx: &Context) -> Result<()> {
     for task in held_here(cx)? {

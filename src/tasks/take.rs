@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::requeue::held_here;
+use super::requeue::offer_in_work;
 use crate::agents::autostart::{is_reason_to_start, startable_names};
 use crate::agents::stop;
 use crate::context::{Context, current_site};
@@ -232,9 +232,7 @@ fn availability_after_error(cx: &Context, session: &Session) -> Result<Option<Av
 
 /// Whether the name holds an offer here that a free agent with no outage could take from it.
 pub fn has_successor(cx: &Context, holder: &Name) -> Result<bool> {
-    let mut held = held_here(cx)?;
-    held.retain(|task| task.claimed_hold().is_some_and(|hold| hold.name == *holder));
-    let Some(task) = held.pop() else {
+    let Some(task) = offer_in_work(cx, holder)? else {
         return Ok(false);
     };
 

@@ -35,7 +35,12 @@ fn is_reported_untaken(cx: &Context, offer: &Task) -> Result<bool> {
 pub(super) fn needs_person(cx: &Context, task: &Task) -> Result<bool> {
     let is_stuck =
         task.state == TaskState::Stuck || (task.is_on_offer() && is_reported_untaken(cx, task)?);
-    if !is_stuck || task.is_remote {
+    // A holder that has stopped on an API error is tried again, whoever hears of it.
+    let is_in_outage = task
+        .holdup
+        .as_ref()
+        .is_some_and(|holdup| holdup.why == Stall::Failed);
+    if !is_stuck || is_in_outage || task.is_remote {
         return Ok(false);
     }
 

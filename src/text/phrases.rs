@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use super::checks::check_record;
 use super::line;
-use super::words::{join, span};
-use crate::model::{Event, EventKind, Id, Move, Name, OutageCause, Reservation, Site, Stall, Time, Transfer};
+use super::words::{DAY_SECONDS, join, span};
+use crate::model::{
+    Event, EventKind, Id, Move, Name, OutageCause, Reservation, Site, Stall, Time, Transfer,
+};
 
 /// The three kinds of reply to a task, for whoever is told that they owe one.
 pub const WAYS_TO_REPLY: &str =
@@ -144,6 +146,12 @@ pub fn describe(event: &Event) -> String {
             None => format!("{actor} joined"),
         },
         EventKind::Left => format!("{actor} left"),
+        EventKind::Startable { here: true } => {
+            format!("work starts {actor} on {}", event.head.label)
+        }
+        EventKind::Startable { here: false } => {
+            format!("work does not start {actor} on {}", event.head.label)
+        }
         EventKind::Delivered { .. } => format!("delivered {ids} to {actor}"),
         EventKind::Read { .. } => format!("{actor} read {ids}"),
         EventKind::Acked { .. } => format!("{actor} acked {ids}"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 const MINUTE_SECONDS: u64 = 60;
 const HOUR_SECONDS: u64 = 60 * MINUTE_SECONDS;
-const DAY_SECONDS: u64 = 24 * HOUR_SECONDS;
+pub(super) const DAY_SECONDS: u64 = 24 * HOUR_SECONDS;
 
 /// A duration in the largest unit of which it has at least two: `45s`, `12m`, `3h` or `9d`.
 pub fn span(duration: Duration) -> String {

@@ -112,6 +112,10 @@ impl Worker {
         if is_index_fresh && self.is_monitor_due(cx)? {
             self.run_monitor(cx, restore_hooks)?;
         }
+        record_duty(
+            &cx.files,
+            self.is_watching || has_work_to_land || listens_for_work(cx),
+        )?;
         if let Err(error) = jobs::do_quick_jobs(cx) {
             cx.log_failure("upkeep", &error);
         }
@@ -142,9 +146,6 @@ impl Worker {
         }
         self.is_watching = self.monitor.run(cx, &sessions)?;
         self.has_readers = !sessions.is_empty() || !cx.settings().start_commands().is_empty();
-        let listens_for_work =
-            cx.settings().syncs_by_itself() && !cx.settings().start_commands().is_empty();
-        record_duty(&cx.files, self.is_watching || listens_for_work)?;
         if cx.settings().syncs_by_itself() {
             self.session_states = presence::of_this_machine(&cx.files)?.states;
         }
@@ -305,6 +306,11 @@ impl Worker {
             None => true,
         }
     }
+}
+
+/// Whether mail from another machine may start an agent here.
+fn listens_for_work(cx: &Context) -> bool {
+    cx.settings().syncs_by_itself() && !cx.settings().start_commands().is_empty()
 }
 
 /// A pause or an abort from another machine comes with no command here that would check the hooks.

@@ -80,7 +80,8 @@ pub fn finish(cx: &Context) {
         || starts_need_worker(cx)
         || checks_need_worker(cx)
         || team_needs_worker(cx)
-|| is_worker_missing(&cx.files) {
+        || is_worker_missing(&cx.files)
+    {
         let _ = cx.store.jobs.request(Job::Monitor);
     }
     if has_work_for_worker(&cx.files) || is_push_due(cx) {

@@ -10,7 +10,6 @@ use super::situation::{
     Agent, AttemptFacts, AttemptState, Hearing, Request, SessionState, Situation, Startable,
 };
 use crate::model::{Id, Name, OutageCause, Time};
-use crate::rules::outage::Outage;
 
 /// A start is given this much more than `agents.wait`. The command may be `msg start`, which waits
 /// that long itself, and whose error says more than ours.
@@ -314,9 +313,5 @@ fn is_excused(agent: &Agent, request: &Request) -> bool {
     if agent.is_paused {
         return request.is_shown && agent.session.is_live();
     }
-    agent.has_work() && agent.outage_being_tried().is_some_and(is_of_a_turn)
-}
-
-fn is_of_a_turn(outage: Outage) -> bool {
-    outage.cause != OutageCause::FailedStart
+    agent.has_work() && agent.outage_being_tried().is_some()
 }

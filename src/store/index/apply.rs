@@ -173,6 +173,16 @@ fn add_fact(index: &Index, event: &Event, fact: Fact, changes: &mut Changes) -> 
             let json = joined.map(serde_json::to_string).transpose()?;
             set_fact(index, event, "member", actor, "", json)?;
         }
+        Fact::Startable(here) => {
+            set_fact(
+                index,
+                event,
+                "startable",
+                actor,
+                event.head.machine.as_str(),
+                here,
+            )?;
+        }
         Fact::Progress(progress) => {
             let json = serde_json::to_string(progress)?;
             set_fact(index, event, "progress", actor, "", json)?;

@@ -104,6 +104,19 @@ impl<I: Deref<Target = Index>> Names<I> {
         self.value(sql, [name])
     }
 
+    /// The machines on which work starts the name, in an order that all machines agree on.
+    pub fn machines_that_start(&self, name: &Name) -> Result<Vec<MachineId>> {
+        let sql =
+            "SELECT key FROM facts WHERE kind = 'startable' AND name = ? AND value ORDER BY key";
+        self.column(sql, [name])
+    }
+
+    /// The names that work starts on the machine.
+    pub fn started_by(&self, machine: &MachineId) -> Result<Vec<Name>> {
+        let sql = "SELECT name FROM facts WHERE kind = 'startable' AND key = ? AND value";
+        self.column(sql, [machine])
+    }
+
     /// The time of the machine's latest event.
     pub fn machine_last_seen(&self, id: &MachineId) -> Result<Option<Time>> {
         self.value("SELECT seen FROM machines WHERE id = ?", [id])

@@ -12,7 +12,7 @@ use crate::inbox::{outages, stalls};
 use crate::model::{Author, Grant, Name, OutageCause, Return, StopReason};
 use crate::rules::reconcile::{Action, Plan};
 use crate::store::{Job, LockTimeout};
-use crate::tasks::requeue::{end_try, held_here};
+use crate::tasks::requeue::{end_try, offer_in_work};
 
 /// An action that fails is logged, and is planned again at the next look. One agent's failure must
 /// not end the worker, which all the others depend on.
@@ -57,8 +57,7 @@ fn wake(cx: &Context, name: &Name) -> Result<()> {
 }
 
 fn pass_on(cx: &Context, name: &Name) -> Result<()> {
-    for task in held_here(cx)? {
-        // This does nothing to a task that another name holds.
+    if let Some(task) = offer_in_work(cx, name)? {
         end_try(cx, &task, name, Author::Agent, Return::Interrupted, None)?;
     }
     cx.store.jobs.request(Job::Tasks)

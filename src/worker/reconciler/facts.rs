@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::attempts::{self, Children};
 use super::reports;
 use crate::agents::autostart::{is_reason_to_start, mail_to_start_for, spare_agents, startable};
-use crate::agents::{definition, records};
+use crate::agents::{definition, machines, records};
 use crate::context::Context;
 use crate::inbox;
 use crate::model::{Activity, Author, Mode, Name, OpenCopy, Session, Stall, StartRecord, Time};
@@ -63,9 +63,12 @@ fn stuck_tasks(cx: &Context) -> Result<Vec<StuckTask>> {
 
     let mut stuck = Vec::new();
     for task in tasks {
-        // The person has been told of these two stalls already, together with the owner.
+        // The person hears of these stalls in other ways, whoever the owner is.
         let why = task.holdup.as_ref().map(|holdup| holdup.why);
-        let is_known = matches!(why, Some(Stall::Unanswered | Stall::Unstarted));
+        let is_known = matches!(
+            why,
+            Some(Stall::Unanswered | Stall::Unstarted | Stall::Blocked | Stall::Failed)
+        );
         stuck.push(StuckTask {
             hearing: unheard::hearing(cx, &task)?,
             is_reported: is_known || reported.contains(&task.id),
@@ -154,19 +157,21 @@ impl<'a> Subject<'a> {
     /// Mail wakes a live session by itself, unless an outage holds it back.
     fn mail_due_at(&self, has_outage: bool) -> Result<Option<Time>> {
         let Self { cx, name, .. } = *self;
-        let has_mail = if self.session.is_live() {
-            has_outage
-                && inbox::pending_entries(&cx.files, name)?
-                    .iter()
-                    .any(is_worth_a_turn)
-        } else {
-            self.start == Startable::Yes && !mail_to_start_for(cx, name)?.is_empty()
-        };
-
-        if !has_mail {
+        if self.session.is_live() && has_outage {
+            let pending = inbox::pending_entries(&cx.files, name)?;
+            if pending.iter().any(is_worth_a_turn) {
+                return Ok(Some(self.timer.now));
+            }
+        }
+        if self.session.is_live() || self.start != Startable::Yes {
             return Ok(None);
         }
-        Ok(Some(self.timer.now))
+
+        let mut times = Vec::new();
+        for message in mail_to_start_for(cx, name)? {
+            times.push(machines::start_time(cx, name, &message)?);
+        }
+        Ok(times.into_iter().min())
     }
 
     fn requests(&self, copies: &[OpenCopy]) -> Result<Vec<Request>> {
@@ -226,7 +231,11 @@ impl<'a> Subject<'a> {
             && let Some(deadlines) = reminders.deadlines(&copy.id, self.timer)
         {
             clock_start = deadlines.since;
-            request.overdue_at = deadlines.overdue_at;
+            // A session that is at work gets its reminder at its next hook. It may be in a long
+            // tool call, or its machine may have slept.
+            if self.session != SessionState::Working || deadlines.reminder_at.is_none() {
+                request.overdue_at = deadlines.overdue_at;
+            }
             if !self.session.is_live() && self.may_restart_for(copy)? {
                 request.restart_at = deadlines.reminder_at;
             }

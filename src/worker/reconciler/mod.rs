@@ -17,6 +17,7 @@ mod starts;
 use anyhow::Result;
 
 use self::attempts::Children;
+use crate::agents::machines::announce_starts;
 use crate::context::Context;
 use crate::model::{Session, Time};
 use crate::rules::reconcile::reconcile;
@@ -33,6 +34,7 @@ impl Reconciler {
         // between the two reads.
         self.children.reap(cx)?;
         cx.refresh()?;
+        announce_starts(cx)?;
 
         let situation = facts::gather(cx, live_sessions, &self.children)?;
         let plan = reconcile(&situation);

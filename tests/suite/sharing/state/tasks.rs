@@ -173,3 +173,26 @@ fn a_task_is_stuck_while_its_holders_machine_is_silent() {
     here.ok("msg sync");
     assert_eq!(here.state_and_holder(&id), "working bob");
 }
+
+#[test]
+fn of_two_machines_that_start_a_name_the_other_waits_for_the_senders() {
+    let Pair { here, there, .. } = pair();
+    there.ok("msg config start.rev 'msg inbox'");
+    // The sender's machine says that it starts the name, and never does.
+    here.ok("msg config start.rev true && msg assign rev review --as alice --sync");
+    there.ok("msg sync");
+    let machines = here.json("trust");
+    let mut rows = machines.as_array().unwrap().iter();
+    let sender = rows.find(|row| row["label"] == "here").unwrap();
+    let fingerprint = sender["fingerprint"].as_str().unwrap();
+    there
+        .on_terminal(&format!("msg trust approve {fingerprint}"), "")
+        .ok();
+
+    there.ok("msg who");
+    there.wait_for_worker_rounds();
+    assert_eq!(there.pending("rev"), ["review"]);
+
+    there.pass_time(4 * MINUTE);
+    wait_until("it is started", || there.pending("rev").is_empty());
+}
