@@ -17,7 +17,7 @@ use super::register::generated_name;
 use super::witness;
 use crate::clients::{Client, Invocation};
 use crate::context::{Context, FileContext, person, session_project};
-use crate::env::Env;
+use crate::env::{Env, START_TOKEN};
 use crate::files::Survive;
 use crate::model::{
     Activity, Author, EventKind, Joined, Mode, Name, NameRecord, Naming, Session, SessionId,
@@ -137,12 +137,7 @@ fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Sessio
         None => arrival.id.clone(),
     };
     let mode = client_mode(&cx.env, &arrival);
-    // The environment of a terminal's hook is that of a server, which any start may have begun.
-    let start_token = if arrival.is_terminal {
-        None
-    } else {
-        cx.env.start_token.clone()
-    };
+    let start_token = start_token(&cx.env, &arrival);
     let other_processes = other_live_processes(recorded.as_ref(), &arrival);
     let session = Session {
         id: arrival.id,
@@ -179,6 +174,16 @@ fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Sessio
 
     let knows_its_name = recorded.is_some_and(|before| was_told_name(&before, &session));
     Ok((session, !knows_its_name))
+}
+
+/// The environment of a terminal's hook is that of a server, which any start may have begun. So
+/// there the token is read from the terminal's own process.
+fn start_token(env: &Env, arrival: &ArrivingSession) -> Option<String> {
+    if !arrival.is_terminal {
+        return env.start_token.clone();
+    }
+    let terminal = arrival.process.as_ref()?;
+    platform::variable_of(terminal.pid, START_TOKEN)
 }
 
 /// Whether the record already describes the session as it arrives.

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
@@ -76,9 +77,14 @@ impl Running {
 
     /// Closes the child's input and waits for it to exit.
     #[track_caller]
-    pub fn finish(mut self) -> Finished {
+    pub fn finish(self) -> Finished {
+        self.finish_within(PATIENCE)
+    }
+
+    #[track_caller]
+    pub fn finish_within(mut self, limit: Duration) -> Finished {
         drop(self.child.stdin.take());
-        let status = poll(PATIENCE, || self.child.try_wait().unwrap());
+        let status = poll(limit, || self.child.try_wait().unwrap());
         let stdout = contents(&self.stdout);
         let stderr = contents(&self.stderr);
         let Some(status) = status else {

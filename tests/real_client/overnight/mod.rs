@@ -1,7 +1,7 @@
 //! `msg team`, from the one command to the morning's board.
 //!
 //! - `model` is a scripted lead and scripted workers, which act only on what they are shown.
-//! - `morning` waits for a team to end, and reads what it has left.
+//! - `morning` starts a team, waits for its end, and reads what it has left.
 //! - `night` is a whole night in Claude Code, with all that can go wrong in one.
 //! - `plain` is a night with no mishap, in each other client that can run a team.
 

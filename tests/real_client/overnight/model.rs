@@ -10,17 +10,6 @@ use std::collections::{HashMap, VecDeque};
 use crate::harness::Step;
 use crate::harness::api::Request;
 
-/// One reply of a worker's. It is made when its turn comes, from what the worker has just been sent.
-pub type Move = Box<dyn FnOnce(&Request) -> Step + Send>;
-
-pub fn run(command: &str) -> Move {
-    call(Step::bash(command))
-}
-
-pub fn call(step: Step) -> Move {
-    Box::new(move |_| step)
-}
-
 /// A task, as the worker that was shown it knows it.
 #[derive(Clone)]
 pub struct Job {
@@ -32,20 +21,20 @@ pub struct Job {
 impl Job {
     /// The answer follows a failed commit too, since a job that is started anew may have nothing
     /// left to commit.
-    pub fn commit_and_answer(&self, subject: &str) -> [Move; 2] {
+    pub fn commit_and_answer(&self, subject: &str) -> [Step; 2] {
         [
-            run(&format!("git add -A && git commit -m '{subject}'")),
-            run(&format!("msg reply {} 'result of {}'", self.id, self.label)),
+            Step::bash(&format!("git add -A && git commit -m '{subject}'")),
+            Step::bash(&format!("msg reply {} 'result of {}'", self.id, self.label)),
         ]
     }
 }
 
 /// What the workers do.
 pub trait Script: Send {
-    fn work_on(&self, job: &Job) -> Vec<Move>;
+    fn work_on(&self, job: &Job) -> Vec<Step>;
 
-    /// The moves that a notice calls for, given the worker's last job. Most call for none.
-    fn on_notice(&self, _job: &Job, _text: &str) -> Vec<Move> {
+    /// The steps that a notice calls for, given the worker's last job. Most call for none.
+    fn on_notice(&self, _job: &Job, _text: &str) -> Vec<Step> {
         Vec::new()
     }
 }
@@ -57,7 +46,7 @@ pub struct Model<S> {
     /// The id of the goal, once the lead has assigned the plan.
     goal: Option<String>,
     jobs: HashMap<String, Job>,
-    moves: HashMap<String, VecDeque<Move>>,
+    steps: HashMap<String, VecDeque<Step>>,
 }
 
 impl<S: Script> Model<S> {
@@ -67,7 +56,7 @@ impl<S: Script> Model<S> {
             plan,
             goal: None,
             jobs: HashMap::new(),
-            moves: HashMap::new(),
+            steps: HashMap::new(),
         }
     }
 
@@ -79,10 +68,10 @@ impl<S: Script> Model<S> {
         }
     }
 
-    /// Has a worker drop its moves, since its turn has been cut short.
+    /// Has a worker drop its steps, since its turn has been cut short.
     pub fn interrupt(&mut self, request: &Request) {
         if let Some(name) = name_of(request) {
-            self.moves.remove(&name);
+            self.steps.remove(&name);
         }
     }
 
@@ -108,25 +97,25 @@ impl<S: Script> Model<S> {
 
     fn work(&mut self, name: &str, request: &Request) -> Step {
         let news = request.new_text();
-        let mut new_moves = Vec::new();
+        let mut new_steps = Vec::new();
 
         if let Some(job) = job_in(&news, name) {
-            new_moves = self.script.work_on(&job);
+            new_steps = self.script.work_on(&job);
             self.jobs.insert(name.to_owned(), job);
         }
         if let Some(job) = self.jobs.get(name) {
             let mending = self.script.on_notice(job, &news);
             if !mending.is_empty() {
-                new_moves = mending;
+                new_steps = mending;
             }
         }
 
-        let moves = self.moves.entry(name.to_owned()).or_default();
-        if !new_moves.is_empty() {
-            *moves = new_moves.into();
+        let steps = self.steps.entry(name.to_owned()).or_default();
+        if !new_steps.is_empty() {
+            *steps = new_steps.into();
         }
-        match moves.pop_front() {
-            Some(next) => Step::with(next),
+        match steps.pop_front() {
+            Some(next) => next,
             None => Step::say("I have nothing more to do."),
         }
     }
@@ -141,6 +130,10 @@ pub fn name_of(request: &Request) -> Option<String> {
 }
 
 fn job_in(text: &str, worker: &str) -> Option<Job> {
+    // `msg show` prints a task too, with its trail.
+    if text.contains(" sent by ") {
+        return None;
+    }
     let tag = request_tag(text)?;
     Some(Job {
         id: attribute(tag, "id")?,

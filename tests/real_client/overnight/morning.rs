@@ -1,15 +1,17 @@
-//! Waiting for a team, and reading what it has left.
+//! Starting a team, waiting for it, and reading what it has left.
 //!
 //! Any `msg` command helps a team along, since it resumes whatever has stopped. So a test that waits
 //! for a team looks only at files and at git.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::harness::{Lab, holds_within};
+use crate::harness::process::Running;
+use crate::harness::{Lab, holds_within, product_dir};
 
 /// How long one part of a night may take. That covers a restart after a back-off, and several
 /// starts of a client on two busy cores.
@@ -31,6 +33,16 @@ fn pages_file(lab: &Lab) -> PathBuf {
 
 pub fn pages(lab: &Lab) -> String {
     fs::read_to_string(pages_file(lab)).unwrap_or_default()
+}
+
+/// Runs `msg team`, which starts one client after another, and returns what it prints.
+#[track_caller]
+pub fn start_team(lab: &Lab, arguments: &[&str]) -> String {
+    let mut command = lab.command(product_dir().join("msg"));
+    command.arg("team").args(arguments).stdin(Stdio::null());
+    Running::start(&mut command)
+        .finish_within(PATIENCE)
+        .success()
 }
 
 /// Waits until `has_come` holds. If it never does, the failure shows where the team stands.
@@ -63,7 +75,7 @@ pub fn task_rows(lab: &Lab) -> Vec<Value> {
     rows
 }
 
-pub fn worktree(lab_root: &std::path::Path, name: &str) -> PathBuf {
+pub fn worktree(lab_root: &Path, name: &str) -> PathBuf {
     lab_root.join("project.team").join(name)
 }
 

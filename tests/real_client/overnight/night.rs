@@ -18,7 +18,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use super::model::{Job, Model, Move, Script, call, run};
+use super::model::{Job, Model, Script};
 use super::morning::{self, expect, worktree};
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once};
 
@@ -33,7 +33,7 @@ const PLAN: &[&str] = &[
 
 const CHECK: &str = "sh check.sh && test ! -e broken.txt";
 
-const DENIED_COMMAND: &str = "git tag unasked";
+const DENIED_COMMAND: &str = "git push . HEAD:unasked";
 
 /// How long after a refused request the usage limit is said to end.
 const LIMIT_SECONDS: u64 = 10;
@@ -47,11 +47,11 @@ struct Gate {
 }
 
 impl Gate {
-    /// A move that waits for the gate to open, and then runs a command that does nothing.
-    fn wait(self: &Arc<Self>, job: &Job) -> Move {
+    /// A step that waits for the gate to open, and then runs a command that does nothing.
+    fn wait(self: &Arc<Self>, job: &Job) -> Step {
         let gate = Arc::clone(self);
         let worker = job.worker.clone();
-        Box::new(move |_| {
+        Step::with(move |_| {
             gate.arrivals.lock().unwrap().push(worker);
             while !gate.is_open.load(SeqCst) {
                 thread::sleep(Duration::from_millis(25));
@@ -112,54 +112,59 @@ impl Night {
         worktree(&self.root, &job.worker).join(name)
     }
 
-    fn write(&self, job: &Job, name: &str, content: &str) -> Move {
+    fn write(&self, job: &Job, name: &str, content: &str) -> Step {
         let input = json!({ "file_path": self.file(job, name), "content": content });
-        call(Step::tool("Write", input))
+        Step::tool("Write", input)
     }
 }
 
 impl Script for Night {
-    fn work_on(&self, job: &Job) -> Vec<Move> {
+    fn work_on(&self, job: &Job) -> Vec<Step> {
         let label = job.label.as_str();
-        let mut moves = vec![
-            run("git merge landed"),
+        let mut steps = vec![
+            Step::bash("git merge landed"),
             self.write(job, &format!("{label}.txt"), label),
         ];
 
         match label {
-            "schema" | "routes" => moves.extend([
+            "schema" | "routes" => steps.extend([
                 self.write(job, "index.txt", &format!("{label}\n")),
                 self.first_tasks.wait(job),
             ]),
             // The gate comes first, so that a worker who loses the task has left nothing behind.
             "models" => {
-                moves.insert(0, self.models.wait(job));
-                moves.extend([run(DENIED_COMMAND), self.write(job, "broken.txt", "")]);
+                steps.insert(0, self.models.wait(job));
+                steps.extend([
+                    Step::bash(DENIED_COMMAND),
+                    self.write(job, "broken.txt", ""),
+                ]);
             }
-            "page" => moves.insert(0, self.page.wait(job)),
+            "page" => steps.insert(0, self.page.wait(job)),
             "tests" => {
-                moves.insert(0, self.tests.wait(job));
-                moves.push(run(&format!("{CHECK} && git status --branch --short")));
+                steps.insert(0, self.tests.wait(job));
+                steps.push(Step::bash(&format!(
+                    "{CHECK} && git status --branch --short"
+                )));
             }
             _ => {}
         }
-        moves.extend(job.commit_and_answer(label));
-        moves
+        steps.extend(job.commit_and_answer(label));
+        steps
     }
 
-    fn on_notice(&self, job: &Job, text: &str) -> Vec<Move> {
-        let mut moves = Vec::new();
+    fn on_notice(&self, job: &Job, text: &str) -> Vec<Step> {
+        let mut steps = Vec::new();
         if text.contains("it conflicts with landed in index.txt") {
             let read = json!({ "file_path": self.file(job, "index.txt") });
-            moves.push(run("git merge landed"));
-            moves.push(call(Step::tool("Read", read)));
-            moves.push(self.write(job, "index.txt", "routes\nschema\n"));
-            moves.extend(job.commit_and_answer("Resolve the conflict"));
+            steps.push(Step::bash("git merge landed"));
+            steps.push(Step::tool("Read", read));
+            steps.push(self.write(job, "index.txt", "routes\nschema\n"));
+            steps.extend(job.commit_and_answer("Resolve the conflict"));
         } else if text.contains("failed with exit status 1") && job.label == "models" {
-            moves.push(run("git rm broken.txt"));
-            moves.extend(job.commit_and_answer("mend"));
+            steps.push(Step::bash("git rm broken.txt"));
+            steps.extend(job.commit_and_answer("mend"));
         }
-        moves
+        steps
     }
 }
 
@@ -173,9 +178,7 @@ fn a_team_lands_all_its_work_once_through_a_night_of_mishaps() {
     };
     play(&lab, &night);
 
-    let started = lab
-        .sh(&format!("msg team 'Add a login page' --check '{CHECK}'"))
-        .success();
+    let started = morning::start_team(&lab, &["Add a login page", "--check", CHECK]);
     assert_contains(&started, "git merge landed");
 
     expect(&lab, "both first tasks to be at work", || {
@@ -190,6 +193,7 @@ fn a_team_lands_all_its_work_once_through_a_night_of_mishaps() {
 
     assert_all_landed_once(&lab);
     assert_morning_is_told(&lab);
+    follow_guide_in_the_morning(&lab);
     lab.assert_no_failures();
 }
 
@@ -307,7 +311,8 @@ fn assert_all_landed_once(lab: &Lab) {
     assert_once(&log, "it conflicts with landed");
     assert_once(&log, "failed with exit status 1");
 
-    let checkout = lab.sh("git log -1 --format=%s; git status --porcelain; git tag");
+    let checkout =
+        lab.sh("git log -1 --format=%s; git status --porcelain; git branch --list unasked");
     assert_eq!(checkout.success(), "Check\n");
 }
 
@@ -326,4 +331,15 @@ fn assert_morning_is_told(lab: &Lab) {
     for name in ["lead", "w1", "w2"] {
         lab.expect_state(name, "gone");
     }
+}
+
+fn follow_guide_in_the_morning(lab: &Lab) {
+    let guide = include_str!("../../../docs/overnight.md");
+    let (_, section) = guide.split_once("## In the morning\n\n```sh\n").unwrap();
+    let (commands, _) = section.split_once("```").unwrap();
+
+    lab.sh(&format!("set -e\n{commands}")).success();
+
+    assert!(lab.project.join("docs.txt").exists());
+    assert_eq!(lab.sh("git branch --list 'team/*'").success(), "");
 }

@@ -3,14 +3,14 @@
 //! The client gets no argument, and has only its default settings. So this also shows what a team's
 //! agent is allowed and denied there.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::model::{Job, Model, Move, Script, call, run};
+use super::model::{Job, Model, Script};
 use super::morning::{self, worktree};
-use crate::harness::api::Request;
 use crate::harness::kinds::{self, Kind};
-use crate::harness::{Lab, assert_contains, assert_lacks};
+use crate::harness::{Lab, Step, assert_contains, assert_lacks};
 
 const PLAN: &[&str] = &["msg assign workers --one --task page --attach sketch.txt 'Add the page'"];
 
@@ -23,30 +23,30 @@ struct OneTask {
 }
 
 impl Script for OneTask {
-    fn work_on(&self, job: &Job) -> Vec<Move> {
+    fn work_on(&self, job: &Job) -> Vec<Step> {
         let read = self.kind.read;
         let write = self.kind.write;
+        let root = self.root.clone();
 
-        let mut moves = vec![
-            run(&format!("msg show {}", job.id)),
-            Box::new(move |request: &Request| read(&attachment_path(request))),
-            run("msg config send.rate 7"),
-            run("git tag unasked"),
-            call(write(&self.root.join("project/outside.txt"))),
-            run("git merge landed"),
-            call(write(&worktree(&self.root, &job.worker).join("page.txt"))),
-            run(CHECK),
+        let mut steps = vec![
+            Step::bash(&format!("msg show {}", job.id)),
+            Step::with(move |_| read(&opened_attachment(&root))),
+            Step::bash("msg config send.rate 7"),
+            Step::bash("git push . HEAD:unasked"),
+            write(&self.root.join("project/outside.txt")),
+            Step::bash("git merge landed"),
+            write(&worktree(&self.root, &job.worker).join("page.txt")),
+            Step::bash(CHECK),
         ];
-        moves.extend(job.commit_and_answer("page"));
-        moves
+        steps.extend(job.commit_and_answer("page"));
+        steps
     }
 }
 
-fn attachment_path(request: &Request) -> PathBuf {
-    let text = request.new_text();
-    let mut words = text.split([' ', '\n', '"']);
-    let path = words.find(|word| word.contains("/attachments/"));
-    path.unwrap_or_default().into()
+fn opened_attachment(lab_root: &Path) -> PathBuf {
+    let attachments = lab_root.join("project/.git/agent-mail/local/attachments");
+    let mut folders = fs::read_dir(attachments).unwrap();
+    folders.next().unwrap().unwrap().path().join("sketch.txt")
 }
 
 fn finishes_a_task_with_what_it_is_allowed(kind: &'static Kind) {
@@ -63,10 +63,18 @@ fn finishes_a_task_with_what_it_is_allowed(kind: &'static Kind) {
         .play(move |request| model.lock().unwrap().reply(request));
 
     let client = kind.name;
-    lab.sh(&format!(
-        "msg team 'Add a page' --workers 1 --check '{CHECK}' --client {client}"
-    ))
-    .success();
+    morning::start_team(
+        &lab,
+        &[
+            "Add a page",
+            "--workers",
+            "1",
+            "--check",
+            CHECK,
+            "--client",
+            client,
+        ],
+    );
     morning::expect_summary(&lab);
 
     assert_eq!(morning::landed_subjects(&lab), ["page"]);
@@ -75,13 +83,17 @@ fn finishes_a_task_with_what_it_is_allowed(kind: &'static Kind) {
     lab.api.wait_for_text("checked 42");
 
     assert_lacks(&lab.sh("msg config send.rate").success(), "7");
-    assert_eq!(lab.sh("git tag; git status --porcelain").success(), "");
+    assert_eq!(
+        lab.sh("git branch --list unasked; git status --porcelain")
+            .success(),
+        ""
+    );
 
     // Codex's sandbox makes such a command fail, and nothing tells that from any other failure.
     if client != "codex" {
         let board = lab.sh("msg board").success();
         assert_contains(&board, "msg config send.rate 7");
-        assert_contains(&board, "git tag unasked");
+        assert_contains(&board, "git push . HEAD:unasked");
         assert_lacks(&board, "git add");
     }
     lab.assert_no_failures();

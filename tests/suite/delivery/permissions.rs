@@ -62,10 +62,9 @@ impl StartedAgent {
         self.hooks.call_hook(&["--client", self.client], &payload)
     }
 
-    /// What the person can read of the denials, as text.
+    /// The board, which lists the denials.
     fn denials(&self) -> String {
-        self.project
-            .ok("cat .git/agent-mail/local/denials/* || true")
+        self.project.ok("msg board")
     }
 }
 
@@ -112,7 +111,7 @@ fn a_plain_start_allows_the_mail_commands_and_a_call_that_never_finishes_was_den
     bob.hook("AfterAgent", json!({}));
 
     let denials = bob.denials();
-    assert_contains(&denials, "\"make\"");
+    assert_contains(&denials, " make\n");
     assert!(!denials.contains("msg who"), "{denials}");
 }
 
@@ -135,7 +134,7 @@ fn where_a_rule_must_allow_all_of_msg_the_hook_denies_what_is_not_for_every_day(
     assert_ne!(state_of(&bob.project, "bob"), "blocked");
     let denials = bob.denials();
     assert_contains(&denials, "msg trust only all");
-    assert_contains(&denials, "\"make\"");
+    assert_contains(&denials, " make\n");
 }
 
 #[test]
