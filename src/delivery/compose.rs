@@ -247,7 +247,7 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         let name = &self.hook.name;
         let reason = before_tool::reason_suffix(&pause);
         if is_typed {
-            self.inbox.state.pause.end_pause();
+            self.inbox.state.pause.end_pause(self.inbox.now);
             self.batch.try_add_message(&pause, None);
             self.batch
                 .add_line("Your user's prompt overrides that pause.");

@@ -75,10 +75,8 @@ fn is_quiet(hook: &Hook<impl MaybeDatabase>) -> Result<bool> {
         return Ok(false);
     }
     let state = inbox_state(hook.cx, &hook.name)?;
-    Ok(
-        state.is_quiet()
-            && pause::due_standing_signal(hook.cx, &hook.name, &state.pause)?.is_none(),
-    )
+    Ok(state.is_quiet()
+        && pause::due_standing_signals(hook.cx, &hook.name, &state.pause)?.is_empty())
 }
 
 /// For an answer that may not reach the model. It shows no mail, and marks none.

@@ -139,12 +139,27 @@ fn find_repeats_in_index<C: MaybeDatabase>(
     load_missed(hook, inbox)
 }
 
-/// Takes back the receipts of the mail whose repeats are used up. Its sender then reads that it is
-/// pending, and any reader of the name can get it, on any machine.
+/// Takes back the receipts of the missed mail that is not to be repeated, because it is out of date
+/// or its repeats are used up. It is then as if it had never been shown: any reader of the name can
+/// get it, on any machine, and it expires or is replaced like other pending mail.
 fn put_back_in_inbox<C: MaybeDatabase>(hook: &Hook<C>, inbox: &mut OpenInbox<C>) -> Result<()> {
-    for id in inbox.state.unconfirmed.to_put_back() {
-        receipts::take_back(hook.caller.with_database()?, &hook.name, &id)?;
-        inbox.state.unconfirmed.hold_back(id);
+    let name = &hook.name;
+    let unconfirmed = &mut inbox.state.unconfirmed;
+
+    for id in unconfirmed.missed() {
+        let cx = hook.caller.with_database()?;
+        if cx.db.messages()?.was_read_elsewhere(&id, name)? {
+            unconfirmed.retain_missed(|other| *other != id);
+        } else if cx.db.messages()?.is_out_of_date(&id, name)? {
+            receipts::take_back(cx, name, &id)?;
+            unconfirmed.retain_missed(|other| *other != id);
+        } else if !unconfirmed.has_repeats_left() {
+            // From here on, only the inbox says whether the message is still to be shown.
+            if receipts::take_back(cx, name, &id)? {
+                unconfirmed.retain_missed(|other| *other != id);
+            }
+            unconfirmed.hold_back(id);
+        }
     }
     Ok(())
 }

@@ -172,16 +172,10 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
             }
         }
 
-        if let Some(signal) = pause::due_standing_signal(self.files, self.name, &self.state.pause)?
-            && self.check_policy(&signal)?
-        {
-            pause_has_ended |= self.state.pause.apply_standing(&signal, self.now);
+        for pause in self.retracted_pauses()? {
+            pause_has_ended |= self.state.pause.apply(&pause, self.now);
         }
-
-        if self.is_pause_retracted()? {
-            self.state.pause.end_pause();
-            pause_has_ended = true;
-        }
+        pause_has_ended |= self.apply_standing_signals()?;
 
         if pause_has_ended {
             self.state
@@ -212,20 +206,34 @@ impl<'a, C: MaybeDatabase> OpenInbox<'a, C> {
         Ok(signals)
     }
 
-    fn is_pause_retracted(&self) -> Result<bool> {
-        let Some(pause) = self.state.pause.current() else {
-            return Ok(false);
-        };
+    /// Returns whether the signals have freed the agent.
+    fn apply_standing_signals(&mut self) -> Result<bool> {
+        let mut allowed = Vec::new();
+        for signal in pause::due_standing_signals(self.files, self.name, &self.state.pause)? {
+            if self.check_policy(&signal)? {
+                allowed.push(signal);
+            } else {
+                self.state.pause.ignore(&signal);
+            }
+        }
+        Ok(self.state.pause.apply_standing(&allowed, self.now))
+    }
 
+    /// Those of the name's pauses that their senders have retracted.
+    fn retracted_pauses(&self) -> Result<Vec<Message>> {
         // A retraction comes with a notice, so the index is needed only when a notice waits.
         let mut pending = self.entries.pending();
         if !pending.any(|entry| entry.by == Author::System) {
-            return Ok(false);
+            return Ok(Vec::new());
         }
 
-        let cx = self.cx.with_database()?;
-        let indexed = cx.db.messages()?.message(&pause.id)?;
-        Ok(indexed.is_some_and(|pause| pause.retracted))
+        let mut pauses = Vec::new();
+        for pause in self.state.pause.pauses() {
+            let cx = self.cx.with_database()?;
+            pauses.extend(cx.db.messages()?.message(&pause.id)?);
+        }
+        pauses.retain(|pause| pause.retracted);
+        Ok(pauses)
     }
 
     /// Forgets the messages that have been answered or reported. The time in which the name cannot

@@ -117,11 +117,11 @@ fn spool(
 
 /// Takes back the receipts of a message that the name's model is not known to have got, so that the
 /// message is pending again. A signal keeps its receipt, since it takes effect without the model. So
-/// does a notice, which has no sender to mislead.
-pub fn take_back(cx: &Context, name: &Name, id: &Id) -> Result<()> {
+/// does a notice, which has no sender to mislead. Returns whether the receipts were taken back.
+pub fn take_back(cx: &Context, name: &Name, id: &Id) -> Result<bool> {
     let message = cx.db.messages()?.as_sent(id, Some(name))?;
     if message.is_none_or(|message| message.signal.is_some() || message.by == Author::System) {
-        return Ok(());
+        return Ok(false);
     }
 
     // A receipt moves from the spool to the index, so reading in that order misses none.
@@ -132,5 +132,6 @@ pub fn take_back(cx: &Context, name: &Name, id: &Id) -> Result<()> {
         message: id.clone(),
         receipts,
     };
-    cx.spool_event(name, Author::Agent, miss, Survive::Kill)
+    cx.spool_event(name, Author::Agent, miss, Survive::Kill)?;
+    Ok(true)
 }

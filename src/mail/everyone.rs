@@ -5,7 +5,7 @@
 //! resumed. A resume must free all of those, and anyone else who is still paused, whatever state
 //! they have reported.
 //!
-//! The names that are found here get the signal as a message. It binds all other agents too, as the
+//! The names that are found here get the signal as a message. It binds all other agents too, as a
 //! standing signal of `rules::pause`. So a pause, which is urgent, waits for no fetch.
 
 use std::collections::BTreeSet;

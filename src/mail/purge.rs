@@ -4,7 +4,7 @@
 //! so that other clones drop it too. `sync::rewrite` then replaces the history, and `sync::former`
 //! clears the places that the mail has left. A message goes together with all of its forwarded
 //! copies, and with the parts that only those messages need. The tombstone of a task's answer keeps
-//! its outcome, without its text.
+//! its outcome, and that of a signal to `all` keeps its effect, without their texts.
 //!
 //! The code's history is never rewritten, so a purge fails if `store::code_remains` finds any of
 //! those events there.
@@ -19,7 +19,7 @@ use crate::error::ErrorKind::Refused;
 use crate::format::SignedEvent;
 use crate::inbox::forward_chain::whole_chain;
 use crate::limits;
-use crate::model::{Author, EventKind, Id, PurgedAnswer};
+use crate::model::{Author, EventKind, Id, PurgedAnswer, PurgedSignal};
 use crate::session::presence;
 use crate::store::database::parts;
 use crate::store::database::replay::foreign_commit;
@@ -62,11 +62,12 @@ pub fn purge(
     }
 
     let answers = answers_among(cx, &target.ids)?;
+    let signals = signals_among(cx, &target.ids)?;
     rewrite(
         cx.sharing(),
         &presence::of_this_machine(&cx.files)?,
         target.foreign_commit.as_deref(),
-        || sign_tombstones(cx, &target.ids, &answers),
+        || sign_tombstones(cx, &target.ids, &answers, &signals),
     )?;
     // The scrub comes last, whatever is left elsewhere, because it also removes what was fetched
     // from there.
@@ -164,9 +165,37 @@ fn answers_among(cx: &Context, ids: &[Id]) -> Result<Vec<PurgedAnswer>> {
     Ok(answers)
 }
 
+/// What must be kept of those messages that have paused or resumed everyone.
+fn signals_among(cx: &Context, ids: &[Id]) -> Result<Vec<PurgedSignal>> {
+    let mut signals = Vec::new();
+    for id in ids {
+        if cx.db.names()?.is_signal_to_everyone(id)?
+            && let Some(message) = cx.db.messages()?.message(id)?
+            && let Some(signal) = message.signal
+        {
+            signals.push(PurgedSignal {
+                id: message.id,
+                clock: message.clock,
+                time: message.sent_at,
+                actor: message.from,
+                by: message.by,
+                signal,
+                until: message.until,
+                retracted: message.retracted,
+            });
+        }
+    }
+    Ok(signals)
+}
+
 /// Signs tombstones for `ids`, and for the parts that only those messages need. This runs again
 /// after each fetch, because new mail may need the same parts.
-fn sign_tombstones(cx: &Context, ids: &[Id], answers: &[PurgedAnswer]) -> Result<Vec<SignedEvent>> {
+fn sign_tombstones(
+    cx: &Context,
+    ids: &[Id],
+    answers: &[PurgedAnswer],
+    signals: &[PurgedSignal],
+) -> Result<Vec<SignedEvent>> {
     let mut all_ids = ids.to_vec();
     all_ids.extend(cx.db.parts()?.needed_only_by(ids)?);
     let person = person(&cx.files)?;
@@ -175,10 +204,13 @@ fn sign_tombstones(cx: &Context, ids: &[Id], answers: &[PurgedAnswer]) -> Result
     for ids in all_ids.chunks(limits::RECEIPT_IDS) {
         let mut answers = answers.to_vec();
         answers.retain(|answer| ids.contains(&answer.id));
+        let mut signals = signals.to_vec();
+        signals.retain(|signal| ids.contains(&signal.id));
 
         let kind = EventKind::Purged {
             ids: ids.to_vec(),
             answers,
+            signals,
         };
         tombstones.push(cx.sign_next(&person, Author::Person, kind)?);
     }

@@ -13,7 +13,7 @@ use super::reassign::forward::is_in_charge;
 use crate::context::Context;
 use crate::error::ErrorKind::Refused;
 use crate::inbox::forward_chain::forwarded_copies;
-use crate::model::{EventKind, Id, Message, MessageType, Status, TaskState};
+use crate::model::{EventKind, Id, Message, MessageType, Signal, Status, TaskState};
 use crate::rules::tasks::{Change, allows, title};
 use crate::session::{Actor, record_event};
 use crate::share::publish::{Sent, publish};
@@ -49,8 +49,19 @@ pub fn retract(cx: &Context, actor: &Actor, word: &str) -> Result<Sent> {
     }
 
     note_reopened_task(cx, &message)?;
+    note_lasting_resume(cx, &message)?;
     let retracted = cx.db.messages()?.expect(&message.id)?;
     Ok(publish(cx, actor, retracted, false))
+}
+
+fn note_lasting_resume(cx: &Context, retracted: &Message) -> Result<()> {
+    if retracted.signal == Some(Signal::Resume)
+        && cx.db.names()?.is_signal_to_everyone(&retracted.id)?
+    {
+        let note = "the agents stay resumed; `msg signal all pause` pauses them again";
+        cx.add_note(note.to_owned());
+    }
+    Ok(())
 }
 
 fn note_reopened_task(cx: &Context, retracted: &Message) -> Result<()> {
@@ -109,9 +120,12 @@ pub fn cancel(cx: &Context, actor: &Actor, word: &str, seen: Option<&str>) -> Re
 /// For the line that confirms a retraction: who has seen the message, if anyone has.
 pub fn describe_retracted(message: &Message) -> Option<String> {
     let mut seen_by = Vec::new();
+    let mut is_certain = true;
     for recipient in &message.recipients {
-        if recipient.status >= Status::Delivered && !recipient.withheld {
+        let has_seen = recipient.status >= Status::Delivered;
+        if (has_seen || recipient.missed) && !recipient.withheld {
             seen_by.push(&recipient.name);
+            is_certain &= has_seen;
         }
     }
     if seen_by.is_empty() {
@@ -119,7 +133,8 @@ pub fn describe_retracted(message: &Message) -> Option<String> {
     }
 
     let names = text::join(seen_by, MAX_LISTED_NAMES);
-    Some(format!("{names} had seen it, and will be told"))
+    let verb = if is_certain { "had" } else { "may have" };
+    Some(format!("{names} {verb} seen it, and will be told"))
 }
 
 fn is_forward_of_own_text(actor: &Actor, message: &Message) -> bool {

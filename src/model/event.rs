@@ -11,7 +11,10 @@ use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 
 use super::words::words;
-use super::{Answer, Attachment, Check, Content, Header, Id, Name, Time, check_count, check_line};
+use super::{
+    Attachment, Check, Content, Header, Id, Name, PurgedAnswer, PurgedSignal, Time, check_count,
+    check_line,
+};
 use crate::error::ErrorKind::Invalid;
 use crate::{glob, limits};
 
@@ -126,6 +129,9 @@ pub enum EventKind {
         /// What is kept of those messages that answered a task.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         answers: Vec<PurgedAnswer>,
+        /// What is kept of those messages that paused or resumed everyone.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        signals: Vec<PurgedSignal>,
     },
     Moved(Move),
     /// A piece of an attachment, in base64. A part means nothing until a message names its hash.
@@ -135,19 +141,6 @@ pub enum EventKind {
     /// A kind from a later version, which is kept and has no effect.
     #[serde(other)]
     Unknown,
-}
-
-/// An answer to a task without its text, so that the task keeps its outcome after a purge.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PurgedAnswer {
-    pub id: Id,
-    pub clock: i64,
-    pub time: Time,
-    pub actor: Name,
-    /// The `answers` of the purged message.
-    pub closes: Vec<Answer>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub failed: bool,
 }
 
 /// Where a name came from. A name that no session holds is part of `all` only if it was chosen.
@@ -411,11 +404,22 @@ impl EventKind {
                 check_patterns(patterns)
             }
             Self::Progress(report) => check_progress(report),
-            Self::Purged { ids, answers } => {
+            Self::Purged {
+                ids,
+                answers,
+                signals,
+            } => {
                 let are_purged = answers.iter().all(|answer| ids.contains(&answer.id));
                 ensure!(
                     are_purged && answers.len() <= ids.len(),
                     "it keeps an answer that it does not purge"
+                );
+
+                let are_purged = signals.iter().all(|signal| ids.contains(&signal.id));
+                let are_switches = signals.iter().all(|kept| kept.signal.is_switch());
+                ensure!(
+                    are_purged && are_switches && signals.len() <= ids.len(),
+                    "it keeps a signal that is not a pause or a resume that it purges"
                 );
                 Ok(())
             }

@@ -58,6 +58,9 @@ pub struct Recipient {
     /// this recipient's to do.
     #[serde(skip)]
     pub withheld: bool,
+    /// Whether the copy's receipts were taken back. The recipient may have seen it all the same.
+    #[serde(skip)]
+    pub missed: bool,
 }
 
 /// A message and its state. Its serde form is the content of a file in an inbox.

@@ -5,7 +5,8 @@
 //!
 //! - Small values: `id`, `name`, `time` and `author`.
 //! - What the history stores: an `event` has a `header`, and an event that sends a message carries
-//!   `content`, which may name an `attachment`. `landing` has what is recorded of a check.
+//!   `content`, which may name an `attachment`. `landing` has what is recorded of a check, and
+//!   `purged` what a tombstone keeps.
 //! - What the events add up to: `message`, `task` and `records`. An `entry` is a pending message.
 //! - What a caller asks for: a `draft` to send, a `filter` for a listing, and a `search`.
 //! - Clients: `session`, `hook`, `presence`, `tokens`, and `start` for those that we run.
@@ -26,6 +27,7 @@ mod landing;
 mod message;
 mod name;
 mod presence;
+mod purged;
 mod records;
 mod search;
 mod session;
@@ -42,8 +44,8 @@ pub use content::{Answer, Content, Forward, MessageType, Offer, Priority, Signal
 pub use draft::Draft;
 pub use entry::Entry;
 pub use event::{
-    Event, EventKind, FEATURES, Joined, Move, Naming, Progress, PurgedAnswer, Return, Stall,
-    TRIES_FEATURE, Transfer, TransferredDuty,
+    Event, EventKind, FEATURES, Joined, Move, Naming, Progress, Return, Stall, TRIES_FEATURE,
+    Transfer, TransferredDuty,
 };
 pub use filter::{Awaiting, Bodies, Filter};
 pub use header::{Header, LAST_CLOCK, Origin, ProjectMark, Site, highest_followed_clock};
@@ -55,6 +57,7 @@ pub use landing::{
 pub use message::{Message, Recipient, Status};
 pub use name::Name;
 pub use presence::{MachineRef, Presence, States};
+pub use purged::{PurgedAnswer, PurgedSignal};
 pub use records::{NameRecord, OpenCopy, Reservation};
 pub use search::{SearchTerms, split_first_term};
 pub use session::{Activity, Mode, Session, SessionId};

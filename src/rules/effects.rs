@@ -7,8 +7,8 @@ use super::notices;
 use super::status::{FAILED, MarkKind};
 use super::tasks::{Step, steps_of};
 use crate::model::{
-    Attachment, Content, Event, EventKind, Id, Joined, MessageType, Name, Naming, Progress, Signal,
-    Time,
+    Attachment, Content, Event, EventKind, Id, Joined, MessageType, Name, Naming, Progress,
+    PurgedSignal, Signal, Time,
 };
 use crate::text;
 
@@ -65,6 +65,10 @@ pub enum Fact<'a> {
     Moved,
     /// The actor has paused or resumed everyone. Every such signal is kept.
     SignalledEveryone,
+    /// The actor has resumed single names. Every such signal is kept.
+    ResumedNames,
+    /// The actor has purged this signal to everyone.
+    PurgedSignal(&'a PurgedSignal),
 }
 
 /// The effects of an event, in the order in which they are applied.
@@ -150,7 +154,11 @@ fn specific_effects(event: &Event) -> Vec<Effect<'_>> {
         EventKind::Released { patterns } => {
             facts(patterns.iter().map(|pattern| Fact::Released(pattern)))
         }
-        EventKind::Purged { ids, .. } => ids.iter().map(Effect::Purge).collect(),
+        EventKind::Purged { ids, signals, .. } => {
+            let mut effects: Vec<Effect> = ids.iter().map(Effect::Purge).collect();
+            effects.extend(facts(signals.iter().map(Fact::PurgedSignal)));
+            effects
+        }
         EventKind::Moved(_) => facts([Fact::Moved]),
         EventKind::Checked(check) => vec![Effect::Files(&check.attachments)],
         EventKind::Claimed { .. }
@@ -182,6 +190,8 @@ fn message_effects(content: &Content) -> Vec<Effect<'_>> {
 
     if content.everyone && content.signal.is_some_and(Signal::is_switch) {
         effects.push(Effect::Fact(Fact::SignalledEveryone));
+    } else if content.signal == Some(Signal::Resume) {
+        effects.push(Effect::Fact(Fact::ResumedNames));
     }
 
     for answer in &content.answers {

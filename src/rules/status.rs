@@ -159,9 +159,11 @@ impl Marks {
     /// more, so that the recipient is shown the task again.
     pub fn start_again(&mut self, taken_at: Time) {
         self.0.retain(|mark| match mark.kind {
-            MarkKind::Acked | MarkKind::Read | MarkKind::Delivered | MarkKind::Stalled(_) => {
-                mark.last_time >= taken_at
-            }
+            MarkKind::Acked
+            | MarkKind::Read
+            | MarkKind::Delivered
+            | MarkKind::Missed
+            | MarkKind::Stalled(_) => mark.last_time >= taken_at,
             _ => true,
         });
     }
@@ -188,6 +190,13 @@ impl Marks {
             .filter_map(|kind| self.get(kind))
             .map(|mark| mark.time)
             .min()
+    }
+
+    /// Since when the recipient may have seen the message. A miss says only that there is no proof,
+    /// so whoever has missed a message must be told when it stops holding, like any reader.
+    pub fn maybe_seen_at(&self) -> Option<Time> {
+        let missed_at = self.get(MarkKind::Missed).map(|mark| mark.time);
+        self.shown_at().or(missed_at)
     }
 
     /// Whether the recipient's answer says that the work was not done.
@@ -270,9 +279,9 @@ impl Marks {
         is_awaited && !is_closed
     }
 
-    /// A retraction that the recipient must be told of, because the recipient has seen the message.
+    /// A retraction that the recipient must be told of, because it may have seen the message.
     pub fn late_retraction(&self) -> Option<&Mark> {
-        if self.status() < Status::Delivered {
+        if self.status() < Status::Delivered && !self.has(MarkKind::Missed) {
             return None;
         }
         self.get(MarkKind::Retracted)
@@ -291,6 +300,7 @@ impl Marks {
             forwarded: self.has(MarkKind::Forwarded),
             failed: self.has_failed(),
             withheld: false,
+            missed: self.has(MarkKind::Missed),
         }
     }
 

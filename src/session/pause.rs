@@ -1,7 +1,7 @@
 //! Whether a name is paused or aborted.
 //!
 //! The answer is the name's saved state, with every signal applied that is still in the spool or
-//! in the inbox, and the standing signal to `all`. This module takes no lock and writes nothing, so
+//! in the inbox, and the standing signals to `all`. This module takes no lock and writes nothing, so
 //! no stuck process or full disk changes the answer. Saving the signals into the state is the job of
 //! the inbox's reader.
 
@@ -28,6 +28,11 @@ pub fn current_state_under_policy(
     name: &Name,
     is_allowed: impl Fn(&Message) -> Result<bool>,
 ) -> Result<PauseState> {
+    // `human` gets a signal to `all` that has no other recipient, but runs no tools.
+    if name.is_human() {
+        return Ok(PauseState::default());
+    }
+
     // A signal moves from the spool to the inbox to the state, so reading in that order misses
     // no signal.
     let mut signals = spooled_signals(cx, name)?;
@@ -40,22 +45,25 @@ pub fn current_state_under_policy(
             state.apply(signal, cx.now());
         }
     }
-    if let Some(signal) = due_standing_signal(cx, name, &state)?
-        && is_allowed(&signal)?
-    {
-        state.apply_standing(&signal, cx.now());
+
+    let mut standing = Vec::new();
+    for signal in due_standing_signals(cx, name, &state)? {
+        if is_allowed(&signal)? {
+            standing.push(signal);
+        }
     }
+    state.apply_standing(&standing, cx.now());
     Ok(state)
 }
 
-/// The latest signal to `all`, if it was not sent to the name and has yet to change its state.
-pub fn due_standing_signal(
+/// The standing signals that have yet to change the name's state, oldest first.
+pub fn due_standing_signals(
     cx: &FileContext,
     name: &Name,
     state: &PauseState,
-) -> Result<Option<Message>> {
-    let standing = cx.store.inboxes.standing_signal()?;
-    Ok(standing.and_then(|standing| standing.due_for(name, state, cx.now())))
+) -> Result<Vec<Message>> {
+    let standing = cx.store.inboxes.standing_signals()?;
+    Ok(standing.due_for(name, state, cx.now()))
 }
 
 /// The signals to the name that have not reached its inbox, as when a stuck process keeps the spool

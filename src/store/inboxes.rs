@@ -19,7 +19,7 @@ use super::attachments::Attachments;
 use super::damage::Damage;
 use crate::files::{self, Survive};
 use crate::model::{Author, Entry, Message, Name, Priority, Signal, Time};
-use crate::rules::pause::StandingSignal;
+use crate::rules::pause::StandingSignals;
 use crate::{limits, platform, text};
 
 const INBOXES_FOLDER: &str = "inbox";
@@ -198,17 +198,18 @@ impl Inboxes {
         files::write_json(&path, state, survive)
     }
 
-    /// The latest pause or resume to `all`, if there has been one.
-    pub fn standing_signal(&self) -> Result<Option<StandingSignal>> {
-        files::read_json(&self.local.join(STANDING_SIGNAL_FILE))
+    /// The pauses and resumes that bind names whether or not those find them in their inboxes.
+    pub fn standing_signals(&self) -> Result<StandingSignals> {
+        let saved = files::read_json(&self.local.join(STANDING_SIGNAL_FILE))?;
+        Ok(saved.unwrap_or_default())
     }
 
-    pub(super) fn save_standing_signal(&self, standing: Option<&StandingSignal>) -> Result<()> {
+    pub(super) fn save_standing_signals(&self, standing: &StandingSignals) -> Result<()> {
         let path = self.local.join(STANDING_SIGNAL_FILE);
-        let Some(standing) = standing else {
+        if standing.is_empty() {
             files::remove(&path)?;
             return Ok(());
-        };
+        }
         files::write_json(&path, standing, Survive::PowerCut)
     }
 

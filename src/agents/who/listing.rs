@@ -86,8 +86,7 @@ fn list_project(cx: &Context, everyone: bool) -> Result<Vec<Agent>> {
     // Two folder listings spare most names a look at their own files.
     let names_with_mail = BTreeSet::from_iter(cx.store.inboxes.names()?);
     let names_with_state = BTreeSet::from_iter(cx.store.inboxes.names_with_state()?);
-    let standing_signal = cx.store.inboxes.standing_signal()?;
-    let are_all_paused = standing_signal.is_some_and(|standing| standing.is_pause());
+    let are_all_paused = cx.store.inboxes.standing_signals()?.first_pause().is_some();
     let reports = machines::reported_presence(&cx.db)?;
 
     let mut names = names_with_mail.clone();

@@ -35,8 +35,8 @@ impl Receipts {
         }
     }
 
-    pub fn was_shown(&self, hold: &Hold) -> bool {
-        self.of(hold).shown_at().is_some()
+    pub fn may_have_seen(&self, hold: &Hold) -> bool {
+        self.of(hold).maybe_seen_at().is_some()
     }
 
     /// The first mark which says that an assignment has expired, for whichever name.

@@ -103,7 +103,7 @@ pub fn notices_of(life: &Life, receipts: &Receipts, prerequisites: &[Prerequisit
     notices
 }
 
-/// Tells each name that has seen the task, and has lost it by someone else's doing.
+/// Tells each name that may have seen the task, and has lost it by someone else's doing.
 fn to_former_holders(life: &Life, receipts: &Receipts) -> Vec<Notice> {
     let task = &life.task;
     let mut handled: Vec<&Name> = task.open_holds().map(|hold| &hold.name).collect();
@@ -114,7 +114,8 @@ fn to_former_holders(life: &Life, receipts: &Receipts) -> Vec<Notice> {
             .step(&hold.assignment)
             .is_some_and(|assignment| assignment.predates_tries);
         let has_held = task.hold_under(&hold.assignment, &hold.name).is_some();
-        if !handled.contains(&&hold.name) && !is_stored && !has_held && receipts.was_shown(hold) {
+        if !handled.contains(&&hold.name) && !is_stored && !has_held && receipts.may_have_seen(hold)
+        {
             let line = format!(
                 "{} is not yours after all, since it had changed on another machine. Leave it.",
                 title(task)
@@ -128,7 +129,7 @@ fn to_former_holders(life: &Life, receipts: &Receipts) -> Vec<Notice> {
         if hold.is_open() || handled.contains(&&hold.name) {
             continue;
         }
-        if hold.answer().is_some() || receipts.was_shown(hold) {
+        if hold.answer().is_some() || receipts.may_have_seen(hold) {
             handled.push(&hold.name);
             notices.extend(about_lost_hold(life, hold));
         }
@@ -195,7 +196,7 @@ fn about_reopened_prerequisites(
 
 fn about_result(task: &Task, earlier: &Task, hold: &Hold, receipts: &Receipts) -> Option<Notice> {
     let reopened_by = earlier.reopened_by.as_ref()?;
-    let shown_at = receipts.of(hold).shown_at()?;
+    let shown_at = receipts.of(hold).maybe_seen_at()?;
     let own_title = title(task);
     let earlier_title = title(earlier);
 

@@ -85,7 +85,7 @@ fn wait_for_prerequisites(life: &mut Life, receipts: &Receipts, prerequisites: &
     let holds = &life.task.holds;
     let has_started = holds
         .iter()
-        .any(|hold| hold.claim.is_some() || receipts.was_shown(hold));
+        .any(|hold| hold.claim.is_some() || receipts.may_have_seen(hold));
     let awaited: Vec<&Prerequisite> = prerequisites
         .iter()
         .filter(|prerequisite| prerequisite.done_at().is_none())

@@ -20,7 +20,8 @@ pub struct UnconfirmedMail {
     #[serde(alias = "offers")]
     by_hooks: Vec<HookOutput>,
     by_commands: Vec<CommandOutput>,
-    /// The messages that have no proof. Each stays here until it has been printed again.
+    /// The messages that have no proof. Each stays here until it has been printed again, or has
+    /// gone back to the inbox.
     missed: Vec<Id>,
     /// The missed messages that have been put back in the inbox, because the repeats are used up.
     /// Hooks leave them there until the count of repeats starts again.
@@ -99,7 +100,7 @@ impl UnconfirmedMail {
         }
     }
 
-    fn has_repeats_left(&self) -> bool {
+    pub fn has_repeats_left(&self) -> bool {
         let limit = if self.is_loss_known {
             MAX_REPEATS
         } else {
@@ -108,11 +109,8 @@ impl UnconfirmedMail {
         self.repeats_in_a_row < limit
     }
 
-    /// The missed messages that get no more repeats, and have yet to be put back in the inbox.
-    pub fn to_put_back(&self) -> Vec<Id> {
-        if self.has_repeats_left() {
-            return Vec::new();
-        }
+    /// The missed messages that are not held back.
+    pub fn missed(&self) -> Vec<Id> {
         let mut ids = self.missed.clone();
         ids.retain(|id| !self.is_held_back(id));
         ids

@@ -7,7 +7,7 @@
 //! - `handle` is the [`Database`] itself.
 //! - An event's path: `commit` takes it from the spool, `catch_up` writes it to the history, `batch`
 //!   runs the index's transaction, and `plain_files` writes inboxes and reservations.
-//!   `standing_signal` writes the pause or resume that binds all agents.
+//!   `standing_signal` writes the pauses and resumes that bind all agents.
 //! - `parts` reads attachments from the history.
 //! - Mail from other machines: `merge` and `first_merge` take in the mail branch, and
 //!   `machine_refs` the machines' refs. `union` joins two trees, and `ingest` checks each event.

@@ -209,6 +209,17 @@ fn add_fact(index: &Index, event: &Event, fact: Fact, changes: &mut Changes) -> 
             changes.has_signal_news = true;
             set_fact(index, event, "everyone", actor, event.id.as_str(), true)?;
         }
+        Fact::ResumedNames => {
+            changes.has_signal_news = true;
+            set_fact(index, event, "resumed", actor, event.id.as_str(), true)?;
+        }
+        Fact::PurgedSignal(signal) => {
+            changes.has_signal_news = true;
+            // The signal keeps its own clock, and so its place among the other signals.
+            let sql = "INSERT OR IGNORE INTO facts VALUES ('everyone', ?, ?, ?, ?, ?, true)";
+            let machine = &event.head.machine;
+            index.execute(sql, (actor, &signal.id, signal.clock, &event.id, machine))?;
+        }
         Fact::Moved => {
             set_fact(index, event, "moved", actor, event.id.as_str(), true)?;
         }

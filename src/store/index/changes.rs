@@ -33,7 +33,7 @@ pub struct Changes {
     /// must look at it.
     pub has_released_task: bool,
     pub has_reservation_news: bool,
-    /// Whether a signal to everyone has arrived, or a retraction that may be of one.
+    /// Whether a signal that may stand has arrived, or a retraction that may be of one.
     pub(super) has_signal_news: bool,
     /// Whether an event has arrived that only a newer version can read.
     pub needs_upgrade: bool,

@@ -248,7 +248,7 @@ pub(super) fn update_delivery(
     };
     set_delivery_state(index, id, name, state)?;
 
-    // A recipient who has already seen a retracted message must be told of the retraction.
+    // A recipient who may have seen a retracted message must be told of the retraction.
     if let Some(retraction) = marks.late_retraction() {
         let text = notices::retracted(retraction.name.as_str(), id);
         add_notice(index, &retraction.event, name, &text, changes)?;

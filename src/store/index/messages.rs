@@ -11,7 +11,7 @@ use super::connection::queries;
 use super::{Index, Names, Tasks, assignments, marks, notices};
 use crate::error::ErrorKind::{Invalid, NotFound};
 use crate::model::{
-    Author, Content, Event, EventKind, Id, MachineId, Message, MessageType, Name, OpenCopy,
+    Author, Content, Entry, Event, EventKind, Id, MachineId, Message, MessageType, Name, OpenCopy,
     Recipient, Stall, Status, Task, TaskState, Time,
 };
 
@@ -378,6 +378,26 @@ impl<I: Deref<Target = Index>> Messages<I> {
         let mut marks = marks::on_message(self, id)?;
         marks.retain(|mark| mark.name == *name);
         Ok(status::count_showings(&marks))
+    }
+
+    /// Whether a message's TTL has run out, or a newer status has replaced the name's copy.
+    pub fn is_out_of_date(&self, id: &Id, name: &Name) -> Result<bool> {
+        let Some(message) = self.as_sent(id, Some(name))? else {
+            return Ok(false);
+        };
+        let marks = marks::on_copy(self, id, name, [None, None])?;
+        Ok(Entry::of(&message).has_expired((self.now)()) || marks.has(MarkKind::Superseded))
+    }
+
+    /// Whether the name has read its copy on another machine, and no miss puts that in doubt.
+    pub fn was_read_elsewhere(&self, id: &Id, name: &Name) -> Result<bool> {
+        let sql = "
+            SELECT 1 FROM marks m
+            JOIN events e ON e.id = m.event
+            JOIN machines ON machines.id = e.machine
+            WHERE m.id = ?1 AND m.name = ?2 AND m.kind = 'read' AND NOT machines.own
+              AND NOT EXISTS (SELECT 1 FROM marks WHERE id = ?1 AND name = ?2 AND kind = 'missed')";
+        self.exists(sql, (id, name))
     }
 
     pub fn is_open(&self, id: &Id, name: &Name) -> Result<bool> {

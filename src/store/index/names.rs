@@ -146,14 +146,29 @@ impl<I: Deref<Target = Index>> Names<I> {
         )
     }
 
-    /// The pauses and resumes that were sent to `all`, latest first. One with a clock that no writer
-    /// follows is left out, since nothing could ever come after it.
-    pub fn signals_to_everyone(&self) -> Result<Vec<Id>> {
+    /// The pauses and resumes that were sent to `all`, latest first. Each comes with the event that
+    /// has it, which is its tombstone if it was purged. One with a clock that no writer follows is
+    /// left out, since nothing could ever come after it.
+    pub fn signals_to_everyone(&self) -> Result<Vec<(Id, Id)>> {
         let sql = "
-            SELECT event FROM facts
+            SELECT key, event FROM facts
             WHERE kind = 'everyone' AND rank < ?
-            ORDER BY rank DESC, event DESC";
-        self.column(sql, [highest_followed_clock((self.now)())])
+            ORDER BY rank DESC, key DESC";
+        let limit = highest_followed_clock((self.now)());
+        self.rows(sql, [limit], |row| row.try_into())
+    }
+
+    pub fn is_signal_to_everyone(&self, id: &Id) -> Result<bool> {
+        self.exists(
+            "SELECT 1 FROM facts WHERE kind = 'everyone' AND key = ?",
+            [id],
+        )
+    }
+
+    /// The resumes to single names whose clocks are no lower than `clock`, and that writers follow.
+    pub fn resumes_since(&self, clock: i64) -> Result<Vec<Id>> {
+        let sql = "SELECT event FROM facts WHERE kind = 'resumed' AND rank >= ? AND rank < ?";
+        self.column(sql, [clock, highest_followed_clock((self.now)())])
     }
 
     /// A machine's label, or its fingerprint if the machine has written no event.

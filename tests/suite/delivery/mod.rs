@@ -4,6 +4,7 @@
 //! - Delivery: `hook` for bad input and limits, `turn` for a working session, `wake` for an idle
 //!   one, `budget` for what mail may cost, and `other_clients`.
 //! - Delivered means seen: `unseen`, `transcript`, and `proof` for sessions without a transcript.
+//!   `missed` is for mail that stops holding while it has no proof.
 //! - Sessions: `identity`, `presence` and `whereabouts`.
 //! - Signals: `control`, `typing` for the prompts that end a pause, and `stuck` for a pause that
 //!   must hold while something else is broken. `missing_hooks` is for hooks that have gone.
@@ -16,6 +17,7 @@ mod escalation;
 mod harness;
 mod hook;
 mod identity;
+mod missed;
 mod missing_hooks;
 mod other_clients;
 mod permissions;

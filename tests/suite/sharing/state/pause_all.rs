@@ -86,6 +86,7 @@ fn a_project_with_no_agent_yet_can_be_paused_and_a_retraction_frees_the_newcomer
     let project = Shell::repository();
     project.ok("msg init");
     let pause = project.id_from("signal all pause");
+    assert!(!project.ok("msg who").contains("paused"));
     let newcomer = project.session("newcomer");
     assert!(newcomer.before_tool().denial().is_some());
 
@@ -120,4 +121,69 @@ fn a_pause_from_another_machine_puts_back_the_hooks_and_is_reported_only_once_it
     assert!(bob.before_tool().denial().is_some());
     there.ok("msg sync");
     assert!(here.ok("msg sync && msg who").contains("paused"));
+}
+
+#[test]
+fn a_signal_that_a_name_has_taken_on_one_machine_binds_it_on_the_other() {
+    let Pair { here, there, .. } = pair();
+    let take_here = |signal: &str| {
+        here.ok(&format!("msg signal {signal} --as alice"));
+        here.ok("msg inbox --as bob && msg sync");
+        there.ok("msg sync");
+        assert_eq!(there.pending("bob"), [""; 0]);
+    };
+
+    take_here("all pause");
+    let bob = there.session("bob");
+    assert!(bob.before_tool().denial().is_some());
+
+    take_here("all resume");
+    assert!(bob.bell_wakes());
+    assert!(bob.before_tool().denial().is_none());
+
+    take_here("all pause");
+    assert!(bob.before_tool().denial().is_some());
+
+    take_here("bob resume");
+    assert!(bob.before_tool().denial().is_none());
+    assert!(is_paused(&there, "newcomer"));
+}
+
+#[test]
+fn only_a_resume_or_its_own_retraction_ends_a_pause_to_all_and_nothing_brings_it_back() {
+    let project = Shell::project();
+    let signal = |words: &str| project.id_from(&format!("signal all {words}"));
+    let purge = |id: &str| {
+        project
+            .on_terminal(&format!("msg purge --yes {id}"), "")
+            .ok()
+    };
+    let bob = project.session("bob");
+
+    let first = signal("pause hunter2 --as alice");
+    assert!(bob.before_tool().denial().is_some());
+    let second = signal("pause --as alice");
+    assert!(bob.before_tool().denial().is_some());
+    project.ok(&format!("msg retract {second} --as alice"));
+    assert!(bob.before_tool().denial().is_some());
+    assert!(is_paused(&project, "newcomer"));
+
+    purge(&first);
+    assert!(is_paused(&project, "newcomer"));
+    project
+        .run("grep -r hunter2 .git/agent-mail/local")
+        .exits(1);
+
+    signal("pause --as alice");
+    let resume = signal("resume --as bob");
+    assert!(!is_paused(&project, "bob"));
+    project
+        .run(&format!("msg retract {resume} --as bob"))
+        .ok()
+        .stderr_has("the agents stay resumed");
+    assert!(!is_paused(&project, "newcomer"));
+
+    purge(&resume);
+    assert!(!is_paused(&project, "newcomer"));
+    project.assert_healthy();
 }
