@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Crashes the real binaries at every I/O step; scripts/slow-tests.sh tries a sample. See docs/durability.md.
 #
-# usage: scripts/crash.sh [send|a_send|a_change|delivery|commit|sync|pull|repack|healing]
+# usage: scripts/crash.sh [send|a_send|a_change|delivery|commit|sync|pull|repack|healing|landing]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 

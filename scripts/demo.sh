@@ -40,11 +40,30 @@ hook() {
     id=$(printf '%b\n' "$context" | sed -n 's/^<agent-mail id="\([^"]*\)".*/\1/p')
 }
 
+commit_login() {
+    echo "$1" >login.txt
+    clean git add login.txt
+    clean git commit -qm "Add the login route"
+}
+
+wait_for_check() {
+    while clean msg board | grep -q '^Checking'; do sleep 0.1; done
+}
+
 step "A scratch project, in which three sessions start"
+printf '[user]\nname = Demo\nemail = demo@example.invalid\n' >"$scratch/home/.gitconfig"
+echo 'grep -q expires login.txt || { echo "FAILED: a token must expire"; exit 1; }' >test.sh
 clean git init -q
+clean git add test.sh
+clean git commit -qm "Add the test"
+clean git worktree add -q ../bob
 clean msg init >/dev/null
 for name in lead bob carol; do hook $name SessionStart >/dev/null; done
 agent lead msg who
+
+step "You set a check. Work counts as done only once it has passed, and has landed"
+echo "you\$ msg config task.check 'sh test.sh'"
+clean msg config task.check 'sh test.sh' 2>&1
 
 step "The lead gives out two tasks. The second waits for the first"
 agent lead msg assign bob --task login "Add the login route"
@@ -54,12 +73,25 @@ step "bob finds his in his prompt, without asking"
 hook bob UserPromptSubmit
 agent lead msg board
 
-step "bob's reply closes it"
-agent bob msg reply "$id" "Done: see src/login.rs"
+step "bob commits in his worktree, and says that he is done"
+task=$id
+cd ../bob
+commit_login "a token"
+agent bob msg reply "$task" "Done: see login.txt"
+wait_for_check
 
-step "Now carol gets hers, with bob's result"
+step "The check is red, so the task comes back to him"
+hook bob PostToolBatch
+
+step "He mends it, and this time it lands"
+commit_login "a token that expires"
+agent bob msg reply "$task" "Done: tokens expire"
+wait_for_check
+cd ../project
+
+step "Now carol gets hers, with bob's result and the branch to build on"
 hook carol UserPromptSubmit
-agent carol msg reply "$(printf '%s\n' "$id" | head -n 1)" "One bug: tokens never expire"
+agent carol msg reply "$(printf '%s\n' "$id" | head -n 1)" "Looks right to me"
 
 step "The lead gets both answers between two tool calls"
 hook lead PostToolBatch

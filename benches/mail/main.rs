@@ -3,6 +3,7 @@
 mod fleet;
 mod history;
 mod import;
+mod landing;
 mod latency;
 mod load;
 mod rival;
@@ -77,6 +78,7 @@ enum Part {
     Sync,
     Teams,
     Tasks,
+    Landing,
     Fleet,
     /// Encryption and attachments
     Sealed,
@@ -102,6 +104,9 @@ fn main() -> Result<()> {
     }
     if options.wants(Part::Tasks) {
         tasks::run(&options)?;
+    }
+    if options.wants(Part::Landing) {
+        landing::run(&options)?;
     }
     if options.wants(Part::Sealed) {
         sealed::run(&options)?;

@@ -26,6 +26,7 @@ use crate::share::publish::{Sent, publish};
 use crate::store::database::commit;
 use crate::store::{Job, Lock};
 use crate::tasks::advance;
+use crate::tasks::landing::terms;
 
 enum Spooled {
     New(Message),
@@ -48,7 +49,10 @@ pub fn post(
 
     // Addressing may use the network, so it is done outside the lock. Another process may use the
     // key meanwhile, so the key is looked up again under the lock.
-    let content = address(&draft)?;
+    let mut content = address(&draft)?;
+    if draft.kind == Some(MessageType::Request) && !content.question {
+        content.landing = terms::for_new_task(cx);
+    }
     let spooled = if draft.key.is_some() {
         let locks = &cx.store.locks;
         locks.with_lock(Lock::Keys, || spool_once(cx, actor, content, draft))?

@@ -40,9 +40,13 @@ pub fn reply(cx: &Context, actor: &Actor, word: &str, draft: Draft) -> Result<Se
     }
 
     let task = cx.db.tasks()?.get(&original.id)?;
-    let mut sent = post(cx, actor, draft, |draft| match &task {
-        Some(task) => reply_to_task(cx, actor, task, &original, word, draft),
-        None => reply_to_message(cx, actor, &original, draft),
+    let mut sent = post(cx, actor, draft, |draft| {
+        let mut content = match &task {
+            Some(task) => reply_to_task(cx, actor, task, &original, word, draft),
+            None => reply_to_message(cx, actor, &original, draft),
+        }?;
+        content.question = draft.kind == Some(MessageType::Request) && ends_in_question_mark(draft);
+        Ok(content)
     })?;
 
     let is_void = match &task {
@@ -160,8 +164,11 @@ fn is_unseen_new_try(cx: &Context, task: &Task, hold: &Hold, word: &str) -> Resu
 
 /// Whether a draft ends in a question mark, and does not say what kind of reply it is.
 fn is_plain_question(draft: &Draft) -> bool {
-    let ends_in_question_mark = draft.body.trim_end().ends_with(['?', '？', '؟']);
-    ends_in_question_mark && draft.kind.is_none() && !draft.failed
+    ends_in_question_mark(draft) && draft.kind.is_none() && !draft.failed
+}
+
+fn ends_in_question_mark(draft: &Draft) -> bool {
+    draft.body.trim_end().ends_with(['?', '？', '؟'])
 }
 
 /// Whom the owner's follow-up is for: the holders, or else those who answered, or else all who may

@@ -40,6 +40,14 @@ pub fn retract(cx: &Context, actor: &Actor, word: &str) -> Result<Sent> {
         return Err(Refused.error(why, "only the sender can retract a message"));
     }
 
+    if message.landed.is_some() {
+        let task = message.reply_to.as_ref().unwrap_or(&message.id).short();
+        return Err(Refused.error(
+            format!("the work of {} has landed", message.id.short()),
+            format!("`msg retry {task}` opens the task again, and `git revert` takes the work out"),
+        ));
+    }
+
     let copies = forwarded_copies(cx, &message)?;
     record_retraction(cx, actor, &message)?;
     for copy in &copies {

@@ -17,7 +17,7 @@ use crate::inbox::stalls;
 use crate::model::{Content, Draft, Message, MessageType, Name, Signal, Stall};
 use crate::session::{Actor, presence};
 use crate::share::publish::Sent;
-use crate::tasks::landing::submission;
+
 use crate::tasks::prerequisites;
 
 /// What it means when a request has the label of a task that is stuck or has ended.
@@ -76,9 +76,7 @@ fn start_thread(
     let mut content = Content::new(recipients, String::new());
     content.everyone = signal_to_everyone(to, &draft).is_some();
     content.question = reused_label == ReusedLabel::RefersToTask;
-    if draft.kind == Some(MessageType::Request) && !content.question {
-        submission::start_branch(cx);
-    }
+
     if draft.one {
         content.offer = offer_to(to, &content.to);
     }

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use super::words::words;
 use super::{
-    Attachment, Id, MachineId, Name, Submission, Time, check_attachments, check_count, check_line,
+    Attachment, Id, LandingTerms, MachineId, Name, Submission, Time, check_attachments,
+    check_count, check_line,
 };
 use crate::error::ErrorKind::Invalid;
 use crate::limits;
@@ -159,6 +160,9 @@ pub struct Content {
     /// Set in a request that asks for an answer and for no work, so nothing of it is checked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub question: bool,
+    /// In a request, that its work is to be checked and landed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landing: Option<LandingTerms>,
     /// In an answer, the work that must land before the answer counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub submission: Option<Submission>,
@@ -204,6 +208,7 @@ impl Content {
             failed: false,
             open: false,
             question: false,
+            landing: None,
             submission: None,
             key: None,
             owner: None,
@@ -264,6 +269,9 @@ impl Content {
 
         if let Some(data) = &self.data {
             check_data(data)?;
+        }
+        if let Some(terms) = &self.landing {
+            terms.validate()?;
         }
         if let Some(submission) = &self.submission {
             submission.validate()?;

@@ -15,6 +15,16 @@ use crate::limits;
 /// The number of hex digits in a SHA-1 and in a SHA-256 commit id.
 const COMMIT_ID_LENGTHS: [usize; 2] = [40, 64];
 
+/// What a request says of landing, where its sender's machine has a check. It holds no command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LandingTerms {
+    /// The main checkout's commit when the task was assigned. Nothing in it is the task's work.
+    pub base: String,
+    /// The name of the landing branch on its remote, if it is shared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_branch: Option<String>,
+}
+
 /// The work that an answer asks to have checked and landed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Submission {
@@ -125,6 +135,13 @@ pub struct CheckRecord {
 pub struct Landed {
     pub branch: String,
     pub commit: String,
+}
+
+impl LandingTerms {
+    pub(super) fn validate(&self) -> Result<()> {
+        validate_commit(&self.base)?;
+        check_line("branch", self.shared_branch.as_deref())
+    }
 }
 
 impl Submission {

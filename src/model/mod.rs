@@ -52,7 +52,8 @@ pub use header::{Header, LAST_CLOCK, Origin, ProjectMark, Site, highest_followed
 pub use hook::{HookAnswer, HookCall, HookEvent, PromptSource, Proof, Verdict, WAKE, WaitsFor};
 pub use id::{Id, MachineId};
 pub use landing::{
-    Check, CheckOutcome, CheckRecord, Diffstat, Landed, Submission, Submitted, is_commit_id,
+    Check, CheckOutcome, CheckRecord, Diffstat, Landed, LandingTerms, Submission, Submitted,
+    is_commit_id,
 };
 pub use message::{Message, Recipient, Status};
 pub use name::Name;

@@ -249,12 +249,9 @@ impl Hold {
         }
     }
 
-    /// The commit that the holder had submitted, if the task was then cancelled or passed on.
-    pub fn withdrawn_commit(&self) -> Option<&str> {
-        if !matches!(self.ending(), Some(Ending::Cancelled | Ending::Forwarded)) {
-            return None;
-        }
-        self.last_submitted_commit()
+    /// Whether the task was cancelled or passed on while the holder had it.
+    pub fn is_withdrawn(&self) -> bool {
+        matches!(self.ending(), Some(Ending::Cancelled | Ending::Forwarded))
     }
 }
 

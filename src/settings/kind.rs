@@ -81,6 +81,10 @@ impl Kind {
                 let hint = "use the name of a git remote, or a URL";
                 Err(invalid_value(key_name, value, hint))
             }
+            Self::Branch if !is_valid_branch(value) && key_name == "task.branch" => {
+                let hint = "use a name such as night, or origin/night to share it";
+                Err(invalid_value(key_name, value, hint))
+            }
             Self::Branch if !is_valid_branch(value) => {
                 let hint = "use a branch name such as agent-mail, or a full ref such as \
                             refs/agent-mail/main";

@@ -369,7 +369,8 @@ fn an_archive_installs_with_no_compiler_and_its_demo_finishes_two_tasks() {
         .ok();
     let last_board = output.stdout.rsplit_once("msg board").unwrap().1.to_owned();
     assert!(last_board.contains("Done (2)"), "{last_board}");
-    assert!(last_board.contains("tokens never expire"), "{last_board}");
+    assert!(last_board.contains("landed on landed"), "{last_board}");
+    assert!(output.stdout.contains("| FAILED: a token must expire"));
     assert!(!output.stdout.contains("hookEventName"));
     assert_eq!(
         shell.ok("ls -A tmp home/.local/bin"),

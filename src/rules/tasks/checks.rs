@@ -282,7 +282,11 @@ fn about_return<'a>(task: &'a Task, hold: &'a Hold) -> Option<CheckLine<'a>> {
 fn remedy(check: &Check) -> String {
     let branch = text::landing_branch(check);
     match check.outcome {
-        CheckOutcome::Uncommitted => "Commit what belongs to the task, remove the rest".to_owned(),
+        CheckOutcome::Uncommitted => {
+            "Commit your own changes. If any of these are not yours, leave them, and work in a \
+             worktree of your own"
+                .to_owned()
+        }
         CheckOutcome::Conflict => {
             format!("Run `git merge {branch}`, resolve the conflicts, commit")
         }

@@ -7,7 +7,10 @@ use super::copies::Receipts;
 use super::notices::notices_of;
 use super::replay::replay;
 use super::step::{Action, Answer, Assignment, Purpose, Step};
-use crate::model::{Author, Id, MachineId, Name, Offer, Priority, Return, Task, TaskState, Time};
+use crate::model::{
+    Author, Check, CheckOutcome, Id, MachineId, Name, Offer, Priority, Return, Submission, Task,
+    TaskState, Time,
+};
 
 const NAMES: [&str; 3] = ["alice", "bob", "carol"];
 
@@ -161,4 +164,77 @@ fn the_owner_is_told_of_a_forward_that_did_not_reach_its_recipient() {
         }
     }
     assert!(void_forwards > 0);
+}
+
+fn random_submission(random: &mut Rng) -> Submission {
+    let mut uncommitted = Vec::new();
+    if random.u8(0..5) == 0 {
+        uncommitted.push("draft".to_owned());
+    }
+    Submission {
+        commit: "c".repeat(40),
+        uncommitted,
+    }
+}
+
+/// A history in which every "done" submits work, and checks come for any earlier answer.
+fn random_history_with_checks(random: &mut Rng) -> Vec<Step> {
+    use CheckOutcome::{Blocked, Conflict, Landed, Red};
+
+    let mut steps: Vec<Step> = Vec::new();
+    let mut answers: Vec<Step> = Vec::new();
+    for mut step in random_history(random) {
+        if let Action::Answer(answer) = &mut step.action {
+            answer.submission = Some(random_submission(random));
+            answers.push(step.clone());
+        }
+        let clock = step.clock;
+        steps.push(step);
+
+        if let Some(answer) = answers.iter().rev().nth(random.usize(0..2))
+            && random.bool()
+        {
+            let outcome = random.choice([Landed, Red, Conflict, Blocked]).unwrap();
+            let check = Check::new(&answer.about, &answer.event, &"c".repeat(40), outcome);
+            steps.push(Step {
+                event: event_id(1000 + clock),
+                action: Action::Check(Box::new(check)),
+                ..answer.clone()
+            });
+        }
+    }
+    steps
+}
+
+#[test]
+fn a_task_is_done_only_by_a_landing_and_does_not_stay_open_after_one() {
+    let mut landings = 0;
+    for seed in 0..300 {
+        let steps = random_history_with_checks(&mut Rng::with_seed(seed));
+        let mut before = task_after(&steps[..1]);
+
+        for (position, step) in steps.iter().enumerate().skip(1) {
+            let task = task_after(&steps[..=position]);
+            let is_done = task.state == TaskState::Done;
+            assert!(task.open_holds().count() <= 1, "seed {seed}: {task:#?}");
+            assert!(
+                !is_done || task.landing().is_some(),
+                "seed {seed}: {task:#?}"
+            );
+
+            if let Action::Check(check) = &step.action
+                && check.outcome == CheckOutcome::Landed
+                && before.unlanded_answers.contains(&check.answer)
+            {
+                let has_newer_answer = task.open_holds().any(|hold| hold.submission.is_some());
+                assert!(
+                    !task.state.is_open() || has_newer_answer,
+                    "seed {seed}: {task:#?}"
+                );
+                landings += usize::from(is_done);
+            }
+            before = task;
+        }
+    }
+    assert!(landings > 0);
 }

@@ -84,6 +84,7 @@ impl Crossing<'_> {
             key: None,
             // An answer crosses only once its work has landed.
             submission: None,
+            landing: None,
             via: BTreeMap::new(),
             ..content.clone()
         }))

@@ -94,7 +94,7 @@ CREATE TABLE retracted_again (id TEXT PRIMARY KEY) WITHOUT ROWID;
 -- One row for each task. `task` holds the whole task as JSON, and the other columns are for finding
 -- it. `holder` is whoever is busy with an offer. `due` and `expires` are set while that time must
 -- be watched. `under_way` is when the owner gave the task out, as long as it is getting on.
--- `submitted` says that work awaits its check, and `withdrawn` that submitted work must not land.
+-- `submitted` says that work awaits its check, and `withdrawn` that a holder's work must not land.
 CREATE TABLE tasks (
     id TEXT NOT NULL UNIQUE,
     clock INTEGER,

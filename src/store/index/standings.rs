@@ -230,9 +230,7 @@ fn save_task(index: &Index, life: &Life, clock: i64, receipts: &Receipts) -> Res
     let under_way = is_getting_on.then_some(life.owned_since);
 
     let has_submitted_work = task.open_holds().any(|hold| hold.submission.is_some());
-    let has_withdrawn_work = task
-        .all_holds()
-        .any(|hold| hold.withdrawn_commit().is_some());
+    let has_withdrawn_work = task.all_holds().any(Hold::is_withdrawn);
 
     let sql = "
         INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)

@@ -183,7 +183,7 @@ impl<I: Deref<Target = Index>> Tasks<I> {
         )
     }
 
-    /// The tasks that were cancelled or passed on after a holder had submitted work.
+    /// The tasks that were cancelled or passed on while someone held them.
     pub fn with_withdrawn_work(&self) -> Result<Vec<Task>> {
         self.column(
             "SELECT task FROM tasks INDEXED BY tasks_withdrawn WHERE withdrawn",

@@ -12,9 +12,9 @@ use anyhow::Result;
 use crate::context::{Context, FileContext};
 use crate::error::ErrorKind::Failed;
 use crate::git::Git;
-use crate::platform;
 use crate::store::Project;
 use crate::sync::RemoteBranch;
+use crate::{files, platform};
 
 /// Git's name for the HEAD of the main checkout, from any worktree.
 pub(super) const MAIN_HEAD: &str = "main-worktree/HEAD";
@@ -105,11 +105,16 @@ impl Branch {
             ));
         };
 
+        self.start_at(cx, head)
+    }
+
+    /// Creates the local branch at `commit`. Returns the commit that the branch then has.
+    pub(super) fn start_at(&self, cx: &Context, commit: String) -> Result<String> {
         // Another process may have got in first, and then its commit counts.
-        let created = self.update_local_ref(cx, "", &head);
+        let created = self.update_local_ref(cx, "", &commit);
         match git(cx).resolve(&self.local_ref())? {
             Some(tip) => Ok(tip),
-            None => created.and(Ok(head)),
+            None => created.and(Ok(commit)),
         }
     }
 
@@ -128,6 +133,13 @@ impl Branch {
         has_commits_beyond(cx, rev, &known)
     }
 
+    /// Whether someone has committed straight on the local branch since it last moved.
+    pub(super) fn has_unchecked_tip(&self, cx: &Context) -> Result<bool> {
+        let reflog = git(cx).args(["log", "--walk-reflogs", "--max-count=1", "--format=%gs"]);
+        let output = reflog.args([&self.local_ref(), "--"]).try_run()?;
+        Ok(output.stdout.starts_with(b"commit"))
+    }
+
     /// Moves the local branch, if it is still at `from`.
     pub fn move_locally(&self, cx: &Context, from: &str, to: &str) -> Result<()> {
         if from == to {
@@ -139,7 +151,20 @@ impl Branch {
                 "switch that worktree to another branch",
             ));
         }
-        self.update_local_ref(cx, from, to)
+        // The event that follows must not outlast the move, and git syncs files but not their folders.
+        sync_folders(cx, "objects")?;
+        self.update_local_ref(cx, from, to)?;
+        self.sync_ref(cx)
+    }
+
+    /// Makes the last move of the local branch survive a power cut.
+    pub fn sync_ref(&self, cx: &Context) -> Result<()> {
+        if let Some(git_dirs) = &cx.store.project.git {
+            let common = &git_dirs.common;
+            let refs = [self.local_ref(), "reftable/tables.list".to_owned()];
+            files::sync_below(common, refs.map(|name| common.join(name)))?;
+        }
+        Ok(())
     }
 
     /// Moves the local branch forward to `tip`, unless it has commits of its own or is checked out.
@@ -205,4 +230,17 @@ pub(super) fn has_commits_beyond(cx: &Context, rev: &str, known: &[String]) -> R
         .arg("--")
         .run()?;
     Ok(!first.is_empty())
+}
+
+/// Syncs a folder in git's own, and the folders right below it.
+fn sync_folders(cx: &Context, name: &str) -> Result<()> {
+    let Some(git_dirs) = &cx.store.project.git else {
+        return Ok(());
+    };
+    let top = git_dirs.common.join(name);
+    for name in files::list(&top)? {
+        // The user's `git gc` may remove a folder at any time.
+        let _ = files::sync_folder(&top.join(name));
+    }
+    Ok(files::sync_folder(&top)?)
 }

@@ -5,11 +5,13 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::branch::{git, has_commits_beyond};
+use super::branch::{MAIN_HEAD, git, has_commits_beyond};
+use super::queue::Pending;
+use super::traces::{self, GitTime};
 use crate::context::Context;
 use crate::error::ErrorKind::NotFound;
 use crate::git::Git;
-use crate::model::{Diffstat, Ending, Hold, Id, Task};
+use crate::model::{Diffstat, Ending, EventKind, Hold, Task};
 use crate::rules::tasks::{is_test_file, title};
 use crate::store::FOLDER;
 use crate::{limits, text};
@@ -99,20 +101,25 @@ pub fn touched_tests(cx: &Context, from: &str, to: &str) -> Result<Vec<String>> 
 /// This finds the files that `merge` would bring to the branch exactly as such work left them.
 pub fn withdrawn_work(
     cx: &Context,
-    own_task: &Id,
+    pending: &Pending,
     tip: &str,
     merge: &str,
 ) -> Result<Option<WithdrawnWork>> {
     let mut tasks = cx.db.tasks()?.with_withdrawn_work()?;
-    tasks.retain(|task| task.id != *own_task);
+    tasks.retain(|task| task.id != pending.task.id);
     if tasks.is_empty() {
         return Ok(None);
     }
     let new_commits = git(cx).args(["rev-list", merge, "--not", tip]).run()?;
+    let earlier = commits_from_before(cx, pending, tip)?;
 
     for task in &tasks {
-        for hold in task.all_holds() {
-            if let Some(commit) = hold.withdrawn_commit()
+        for hold in task.all_holds().filter(|hold| hold.is_withdrawn()) {
+            let mut commit = hold.last_submitted_commit();
+            if commit.is_none() && hold.name == pending.hold.name {
+                commit = last_made_during(task, hold, &earlier);
+            }
+            if let Some(commit) = commit
                 && new_commits.contains(commit)
                 && let Some(base) = merge_base(cx, tip, commit)?
             {
@@ -130,6 +137,50 @@ pub fn withdrawn_work(
         }
     }
     Ok(None)
+}
+
+struct DatedCommit {
+    id: String,
+    time: GitTime,
+}
+
+/// The unlanded commits that the holder had made before it began the task, newest first.
+fn commits_from_before(cx: &Context, pending: &Pending, tip: &str) -> Result<Vec<DatedCommit>> {
+    let events = traces::events_of(cx, &pending.task, &pending.hold.name)?;
+    let start = events
+        .into_iter()
+        .find(|event| !matches!(event.kind, EventKind::Sent(_)));
+    let began_at = start
+        .as_ref()
+        .map_or(pending.task.sent_at, |event| event.head.time);
+    let began_with = start.and_then(|event| event.head.site?.commit);
+
+    let listing = git(cx)
+        .args(["rev-list", "--timestamp", &pending.commit])
+        .args(["--not", tip, MAIN_HEAD, "--"])
+        .run()?;
+    let mut commits = Vec::new();
+    for line in listing.lines() {
+        if let Some((time, id)) = line.split_once(' ')
+            && let Some(time) = GitTime::parse(time)
+            && (time.is_surely_before(began_at) || began_with.as_deref() == Some(id))
+        {
+            commits.push(DatedCommit {
+                id: id.to_owned(),
+                time,
+            });
+        }
+    }
+    Ok(commits)
+}
+
+/// Work that was never submitted is known only by when it was committed.
+fn last_made_during<'a>(task: &Task, hold: &Hold, commits: &'a [DatedCommit]) -> Option<&'a str> {
+    let ended_at = hold.end.as_ref()?.at;
+    let commit = commits.iter().find(|commit| {
+        !commit.time.is_surely_before(task.sent_at) && !commit.time.is_surely_after(ended_at)
+    })?;
+    Some(&commit.id)
 }
 
 fn describe_withdrawal(task: &Task, hold: &Hold) -> String {

@@ -5,6 +5,7 @@
 //! them in order. `rules::tasks` says what each outcome does to a task.
 //!
 //! - `submission` finds the work that an answer stands for, in its holder's worktree.
+//! - `terms` is what a request says of landing, and `traces` shows where a holder has worked.
 //! - `queue` lists the answers that this machine has yet to check.
 //! - `branch` finds, starts and moves the landing branch.
 //! - `worktree` is our own checkout, in which work is merged and checked.
@@ -19,6 +20,8 @@ pub mod proofs;
 pub mod queue;
 pub mod submission;
 mod summary;
+pub mod terms;
+mod traces;
 pub mod worktree;
 
 pub use branch::{Branch, is_on};

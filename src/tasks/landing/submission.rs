@@ -10,12 +10,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::branch::{Branch, git, has_commits_beyond, is_on};
-use super::changes::{fields, for_event, only_code};
+use super::changes::{contains, fields, for_event, only_code};
+use super::{terms, traces};
 use crate::context::Context;
 use crate::error::ErrorKind::Refused;
 use crate::files;
 use crate::git::Git;
-use crate::model::{EventKind, Hold, Naming, Submission, Task, Time};
+use crate::model::{Hold, Name, Naming, Submission, Task, Time};
 use crate::rules::tasks::title;
 use crate::session::Actor;
 use crate::store::Project;
@@ -26,16 +27,6 @@ const STATUS_WIDTH: usize = 3;
 /// A file system may round the time of a file down by this much.
 const FILE_TIME_SLACK: Duration = Duration::from_secs(2);
 
-/// Starts the landing branch with the first task, so that the branch begins before any task's work.
-/// From a sandbox that may fail, and the first landing then starts it.
-pub fn start_branch(cx: &Context) {
-    if is_on(&cx.files)
-        && let Ok(branch) = Branch::of(cx)
-    {
-        let _ = branch.start_locally(cx);
-    }
-}
-
 /// What must land before the actor's "done" counts. `None` if the answer closes the task by itself.
 pub fn of_answer(
     cx: &Context,
@@ -43,7 +34,7 @@ pub fn of_answer(
     task: &Task,
     hold: &Hold,
 ) -> Result<Option<Submission>> {
-    if !is_on(&cx.files) || actor.naming == Naming::Person || is_question(cx, task)? {
+    if actor.naming == Naming::Person || !must_land(cx, task)? {
         return Ok(None);
     }
 
@@ -60,7 +51,7 @@ pub fn of_answer(
     };
 
     let branch = Branch::of(cx)?;
-    if !uncommitted.is_empty() || has_new_commits(cx, &branch, &worktree, &commit)? {
+    if !uncommitted.is_empty() || has_new_commits(cx, &branch, task, &worktree, &commit)? {
         return Ok(Some(Submission {
             commit,
             uncommitted,
@@ -70,12 +61,16 @@ pub fn of_answer(
     Ok(None)
 }
 
-/// An agent may answer a question in the middle of other work, which must not land by that.
-fn is_question(cx: &Context, task: &Task) -> Result<bool> {
-    match cx.db.index()?.event(&task.id)?.map(|event| event.kind) {
-        Some(EventKind::Sent(request)) => Ok(request.question || request.reply_to.is_some()),
-        _ => Ok(false),
+/// An agent may answer a question in the middle of other work, which must not land by that. And
+/// another machine's task must land even if no check is set here, so it then waits for one.
+fn must_land(cx: &Context, task: &Task) -> Result<bool> {
+    if cx.store.project.git.is_none() || !(is_on(&cx.files) || task.is_remote) {
+        return Ok(false);
     }
+    Ok(match terms::first_request(cx, task)? {
+        Some(request) => !request.question && (is_on(&cx.files) || request.landing.is_some()),
+        None => is_on(&cx.files),
+    })
 }
 
 /// The worktree that the reply runs in. But a server's folder says nothing about its caller, and
@@ -115,7 +110,9 @@ fn uncommitted_files(worktree: &Project, task: &Task) -> Result<Vec<String>> {
 
 /// The main checkout may have changes of the user's own from before the task.
 fn is_older_than(file: &Path, time: Time) -> bool {
-    files::modified(file).is_some_and(|modified| Time::at(modified + FILE_TIME_SLACK) < time)
+    // Deleting a file changes its folder.
+    let modified = file.ancestors().find_map(files::modified);
+    modified.is_some_and(|modified| Time::at(modified + FILE_TIME_SLACK) < time)
 }
 
 /// A sandbox hides a file by mounting a device in its place, which git lists as a new file.
@@ -127,10 +124,16 @@ fn is_device(file: &Path) -> bool {
 fn has_new_commits(
     cx: &Context,
     branch: &Branch,
+    task: &Task,
     worktree: &Project,
     commit: &str,
 ) -> Result<bool> {
+    let mut known = Vec::from_iter(branch.tip(cx)?);
+
     // What is committed on the landing branch itself looks landed, but has had no check.
+    if known.iter().any(|tip| tip == commit) && branch.has_unchecked_tip(cx)? {
+        return Ok(true);
+    }
     let head = Git::at(&worktree.top)
         .args(["branch", "--show-current"])
         .run()?;
@@ -138,13 +141,23 @@ fn has_new_commits(
         return Ok(true);
     }
 
+    // What the main checkout had when the task was assigned is the user's.
+    known.extend(terms::base_of(cx, task)?);
     if worktree.is_main_checkout() {
-        return has_commits_beyond(cx, commit, &Vec::from_iter(branch.tip(cx)?));
+        return has_commits_beyond(cx, commit, &known);
     }
-    branch.has_unlanded(cx, commit)
+    if branch.has_unlanded(cx, commit)? {
+        return Ok(true);
+    }
+
+    // So is what it has gained since, unless the holder made that and has merged it there.
+    match traces::last_commit_made(worktree, task.sent_at)? {
+        Some(made) => Ok(contains(cx, commit, &made)? && has_commits_beyond(cx, &made, &known)?),
+        None => Ok(false),
+    }
 }
 
-/// A "done" from the wrong folder must not close a task whose work has come back.
+/// A "done" from the wrong folder or the wrong branch must not close a task that has work.
 fn refuse_if_work_was_left_behind(
     cx: &Context,
     branch: &Branch,
@@ -152,18 +165,81 @@ fn refuse_if_work_was_left_behind(
     hold: &Hold,
     worktree: &Project,
 ) -> Result<()> {
-    if let Some(commit) = hold.last_submitted_commit()
-        && git(cx).resolve(commit)?.is_some()
-        && branch.has_unlanded(cx, commit)?
-    {
-        return Err(Refused.error(
-            format!(
-                "your commit {commit} for {} has not landed, and {} has no work",
-                title(task),
-                worktree.top.display()
-            ),
-            "reply from the worktree that has the work, or with --failed; nothing was sent",
-        ));
+    let mut commits = Vec::new();
+    for own in task.all_holds().filter(|other| other.name == hold.name) {
+        commits.extend(own.last_submitted_commit().map(str::to_owned));
+    }
+    for other in worktrees_of(cx, task, &hold.name, worktree)? {
+        // Work that the holder has thrown away is on no branch.
+        if let Some(made) = traces::last_commit_made(&other, task.sent_at)?
+            && is_on_a_branch(cx, &made)?
+        {
+            commits.push(made);
+        }
+        if other.top != worktree.top && !uncommitted_files(&other, task)?.is_empty() {
+            return Err(left_behind_error(
+                task,
+                worktree,
+                &other.top.display().to_string(),
+            ));
+        }
+    }
+
+    for commit in commits {
+        if git(cx).resolve(&commit)?.is_some() && branch.has_unlanded(cx, &commit)? {
+            return Err(left_behind_error(
+                task,
+                worktree,
+                &format!("commit {commit}"),
+            ));
+        }
     }
     Ok(())
+}
+
+/// The linked worktrees that the holder is known to work in: the present one, its session's, one
+/// on a branch in which it has received or answered the task, and one that is named after it.
+fn worktrees_of(cx: &Context, task: &Task, name: &Name, present: &Project) -> Result<Vec<Project>> {
+    let Some(git_dirs) = &present.git else {
+        return Ok(Vec::new());
+    };
+    let session = cx.store.sessions.holder(name)?;
+    let mut branches = Vec::new();
+    for event in traces::events_of(cx, task, name)? {
+        branches.extend(event.head.site.and_then(|site| site.branch));
+    }
+
+    let mut worktrees = Vec::new();
+    for top in git_dirs.linked_worktrees() {
+        let Some(worktree) = Project::repository_around(&top) else {
+            continue;
+        };
+        let branch = worktree.git.as_ref().and_then(|git| git.head().branch);
+        let is_holders = top == present.top
+            || top.ends_with(name.as_str())
+            || session
+                .as_ref()
+                .is_some_and(|session| session.worktree == top)
+            || branch.is_some_and(|branch| branches.contains(&branch));
+        if is_holders {
+            worktrees.push(worktree);
+        }
+    }
+    Ok(worktrees)
+}
+
+fn is_on_a_branch(cx: &Context, commit: &str) -> Result<bool> {
+    let search = git(cx).args(["for-each-ref", "--count=1", "--contains", commit]);
+    Ok(!search.arg("refs/heads").run()?.is_empty())
+}
+
+fn left_behind_error(task: &Task, worktree: &Project, location: &str) -> anyhow::Error {
+    Refused.error(
+        format!(
+            "{} has no work, but yours on {} has not landed: it is in {location}",
+            worktree.top.display(),
+            title(task)
+        ),
+        "reply from the worktree and the branch that have it, or with --failed; nothing was sent",
+    )
 }

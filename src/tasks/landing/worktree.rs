@@ -194,8 +194,10 @@ impl Worktree {
 
     fn reset_to(&self, commit: &str) -> Result<()> {
         // Only a git that was killed can have left these, since we hold the landing lock.
-        for lock in ["index.lock", "HEAD.lock"] {
-            files::remove(&self.git_dir.join(lock))?;
+        for name in files::list(&self.git_dir)? {
+            if name.ends_with(".lock") {
+                files::remove(&self.git_dir.join(name))?;
+            }
         }
 
         self.git()

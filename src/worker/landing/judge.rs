@@ -14,7 +14,7 @@ use crate::rules::tasks::title;
 use crate::tasks::landing::proofs::Proof;
 use crate::tasks::landing::queue::{self, Pending};
 use crate::tasks::landing::worktree::{Merge, Worktree};
-use crate::tasks::landing::{Branch, CheckRun, changes, check};
+use crate::tasks::landing::{Branch, CheckRun, changes, check, terms};
 use crate::{limits, text};
 
 /// How much of a task's text the subject of its merge commit has.
@@ -39,10 +39,12 @@ pub fn judge(
 ) -> Result<Judgement> {
     let Some(command) = &cx.settings().task_check else {
         return Err(Failed.error(
-            "no check is set",
-            "set `task.check`, or have the holder reply again",
+            format!("no check is set on {}", cx.files.machine_label()),
+            "set `task.check` there",
         ));
     };
+    terms::require_same_branch(cx, branch, &pending.task)?;
+
     let mut check = new_check(cx, pending, CheckOutcome::Landed);
     check.branch = Some(branch.shown());
     check.base = Some(tip.to_owned());
@@ -127,7 +129,7 @@ fn prepare_merge(
     check.touched_tests = changes::touched_tests(cx, tip, &tested)?;
     check.tested = Some(tested.clone());
 
-    if let Some(withdrawn) = changes::withdrawn_work(cx, &task.id, tip, &tested)? {
+    if let Some(withdrawn) = changes::withdrawn_work(cx, pending, tip, &tested)? {
         check.outcome = CheckOutcome::Withdrawn;
         check.reason = Some(withdrawn.reason);
         check.files = withdrawn.files;

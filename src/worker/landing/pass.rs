@@ -16,7 +16,7 @@ use crate::store::Lock;
 use crate::store::database::commit;
 use crate::tasks::landing::queue::{self, Pending};
 use crate::tasks::landing::worktree::Worktree;
-use crate::tasks::landing::{Branch, changes, proofs};
+use crate::tasks::landing::{Branch, changes, proofs, terms};
 
 /// The worker holds the lock for a moment when it looks whether a lander runs.
 const LOCK_WAIT: Duration = Duration::from_millis(200);
@@ -51,6 +51,9 @@ fn take_each_once(cx: &Context) -> Result<()> {
 fn see_through(cx: &Context, answer: &Id) -> Result<()> {
     Worktree::of(cx)?.remove_if_damaged()?;
     let branch = Branch::of(cx)?;
+    if let Some(pending) = queue::find(cx, answer)? {
+        terms::start_branch_before(cx, &branch, &pending)?;
+    }
     loop {
         let tip = branch.start(cx)?;
         let saved = proofs::load(cx, answer)?;
@@ -59,6 +62,7 @@ fn see_through(cx: &Context, answer: &Id) -> Result<()> {
             && proof.check.base.as_ref() != Some(tested)
             && changes::contains(cx, &tip, tested)?
         {
+            branch.sync_ref(cx)?;
             return land::record_landing(cx, proof);
         }
 

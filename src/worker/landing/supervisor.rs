@@ -13,7 +13,8 @@ use crate::context::worker::{LAND_FLAG, spawn_msg};
 use crate::model::Id;
 use crate::platform::clock::Instant;
 use crate::store::Lock;
-use crate::tasks::landing::{is_on, queue};
+use crate::tasks::landing::worktree::Worktree;
+use crate::tasks::landing::{check, is_on, queue};
 
 const FIRST_RETRY_DELAY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(120);
@@ -32,8 +33,11 @@ impl Supervisor {
     /// Starts a lander if one is due. Returns whether there is a reason to look again.
     pub fn run(&mut self, cx: &Context) -> Result<bool> {
         if let Some(lander) = &mut self.lander {
-            if lander.try_wait()?.is_none() {
+            let Some(status) = lander.try_wait()? else {
                 return Ok(true);
+            };
+            if !status.success() {
+                end_leftovers(cx)?;
             }
             self.lander = None;
             self.ended_at = Some(Instant::now());
@@ -67,4 +71,17 @@ impl Supervisor {
         self.ended_at
             .is_none_or(|ended_at| ended_at.elapsed() >= self.retry_delay)
     }
+}
+
+/// A lander that died may have left processes of its check, and no other lander may be due.
+fn end_leftovers(cx: &Context) -> Result<()> {
+    if let Ok(worktree) = Worktree::of(cx) {
+        cx.store
+            .locks
+            .try_with_lock(Lock::Landing, Duration::ZERO, || {
+                check::end_leftovers(&worktree);
+                Ok(())
+            })?;
+    }
+    Ok(())
 }

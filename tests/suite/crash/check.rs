@@ -59,6 +59,9 @@ impl Aftermath<'_> {
             must_arrive.extend(self.scene.message_being_sent());
         }
 
+        if matches!(self.scene.kind, Kind::Landing | Kind::SharedLanding) {
+            self.check_landing()?;
+        }
         shown += &self.run_hook_and_doctor()?;
         self.check_first_delivery(&must_arrive, &shown)?;
         self.check_users_repository()?;
@@ -90,6 +93,42 @@ impl Aftermath<'_> {
         }
         self.check_attachment()?;
         self.check_event_files_are_whole()
+    }
+
+    /// The task is not done unless its work has landed, and the next lander lands it exactly once.
+    fn check_landing(&self) -> Result<()> {
+        let git = match self.scene.kind {
+            Kind::SharedLanding => "git -C ../remote.git",
+            _ => "git",
+        };
+        let task = self.landing_task()?;
+        if task["state"] == "done" {
+            self.run(&format!("{git} cat-file -e night:b"))?;
+        }
+
+        // A lock that a dead git has left on the landing branch is cleared once it is old.
+        self.run(
+            "find .git/refs -name night.lock -exec touch -t 202001010000 {} + && msg --land .",
+        )?;
+        let task = self.landing_task()?;
+        let tip = self.run(&format!("{git} rev-parse night"))?;
+        ensure!(
+            task["state"] == "done" && task["landed"] == tip.trim(),
+            "the task has not landed: {task}"
+        );
+
+        let merges = self.run(&format!("{git} rev-list --count --merges night"))?;
+        let records = self.run("msg log --task T1")?.matches("landed on").count();
+        ensure!(
+            merges == "1\n" && records == 1,
+            "the work is in {merges} merges and {records} records"
+        );
+        Ok(())
+    }
+
+    fn landing_task(&self) -> Result<Value> {
+        let board: Value = serde_json::from_str(&self.run("msg board T1 --json")?)?;
+        Ok(board[0].clone())
     }
 
     /// Runs a script that must succeed, and returns its stdout.

@@ -134,6 +134,30 @@ fn healing_survives_a_crash_at_any_step() {
 }
 
 #[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
+fn landing_survives_a_crash_at_any_step() {
+    sweep(
+        Scene::landing(),
+        &[
+            (Operation::Rename, "landing/proofs"),
+            (Operation::Rename, ".git/refs/heads/night"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "slow; scripts/slow-tests.sh runs it"]
+fn landing_on_a_remote_survives_a_crash_at_any_step() {
+    sweep(
+        Scene::shared_landing(),
+        &[
+            (Operation::Rename, "landing/proofs"),
+            (Operation::Rename, "refs/remotes/origin/night"),
+        ],
+    );
+}
+
+#[test]
 fn commits_that_were_pushed_and_then_lost_do_not_show_twice() {
     let sweep = Sweep::new(Recording::of(Scene::sync()));
     assert_eq!(sweep.cut_power_at_the_end(Loss::Dropped), None);

@@ -39,6 +39,8 @@ pub enum Kind {
     Pull,
     Repack,
     Healing,
+    Landing,
+    SharedLanding,
 }
 
 pub struct Scene {
@@ -221,6 +223,27 @@ impl Scene {
 
         scene.disk = Disk::default();
         scene.sync_disk();
+        scene
+    }
+
+    /// Bob has answered a task, and the lander must merge his work with a branch that has moved on.
+    pub fn landing() -> Self {
+        Self::with_submitted_work(Kind::Landing, "night")
+    }
+
+    pub fn shared_landing() -> Self {
+        Self::with_submitted_work(Kind::SharedLanding, "origin/night")
+    }
+
+    fn with_submitted_work(kind: Kind, branch: &str) -> Self {
+        let mut scene = Self::new(kind, &["msg", "--land", "."]);
+        scene.run_and_sync_disk(&format!(
+            "msg config task.branch {branch} && msg config task.check 'test -e a -a -e b' && \
+             msg assign bob --as alice --task T1 build && git worktree add -q ../../work night && \
+             (cd ../../work && touch a && git add a && git commit -qm a && \
+              git checkout -qb bob main && touch b && git add b && git commit -qm b && \
+              msg reply T1 built --as bob) && git worktree remove ../../work"
+        ));
         scene
     }
 

@@ -141,3 +141,34 @@ fn work_that_lands_as_its_task_is_cancelled_is_done_and_its_owner_is_told() {
     assert_eq!(here.task(&id)["landed"], work);
     assert!(here.is_told("lead", "too late to stop its work"));
 }
+
+#[test]
+fn a_machine_with_other_settings_says_so_and_starts_its_branch_before_the_work() {
+    let Pair {
+        remote,
+        here,
+        there,
+    } = pair();
+    here.ok("msg config task.check true && msg config task.branch origin/night");
+    let id = here.assign("bob --task T1 b --as alice --sync");
+    there.ok("msg sync");
+    commit(&there, "b", "");
+
+    there.ok("msg reply T1 built --as bob");
+    assert_contains(
+        judged(&there, &id)["why"].as_str().unwrap(),
+        "no check is set on there",
+    );
+    assert_eq!(rev(&there, "landed"), rev(&here, "main"));
+
+    there.ok("msg config task.check true && msg reply T1 built --as bob");
+    assert_contains(
+        judged(&there, &id)["why"].as_str().unwrap(),
+        "the remote's branch night",
+    );
+
+    there.ok("msg config task.branch origin/night");
+    there.fast_forward_until("it lands", || there.task(&id)["state"] == "done");
+    assert_eq!(there.task(&id)["diffstat"]["files"], 1);
+    assert_eq!(files_on_night(&remote), "README\nb\n");
+}

@@ -56,7 +56,7 @@ fn large_files_are_checked_and_pushed_with_their_content() {
 fn work_lands_with_old_and_new_versions_of_git() {
     let tools = PathBuf::from(std::env::var_os("AGENT_MAIL_TEST_TOOLS").unwrap());
     for git in std::fs::read_dir(tools.join("git")).unwrap() {
-        let lead = Shell::remote().clone_as("project");
+        let lead = Shell::remote().clone_as("here");
         let bin = git.unwrap().path().join("bin");
         lead.ok(&format!(
             "mkdir ../git && ln -s {}/git* ../git",

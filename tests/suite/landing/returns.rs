@@ -231,3 +231,28 @@ fn primer(project: &Shell, name: &str) -> String {
         .run_with_stdin("hook-prompt", payload.to_string());
     hook.ok().stdout
 }
+
+#[test]
+fn a_done_from_elsewhere_does_not_get_work_past_the_check() {
+    let lead = project_with_check("false");
+    let bob = worktree(&lead, "bob");
+    let id = lead.assign("bob --task T1 build");
+    commit(&bob, "a", "");
+
+    lead.run("msg reply T1 built --as bob")
+        .fails("has not landed");
+    bob.run("git checkout -q --detach main && msg reply T1 built")
+        .fails("has not landed");
+
+    lead.ok("git merge -q bob");
+    bob.ok("git checkout -q bob && msg reply T1 built");
+    assert_eq!(judged(&lead, &id)["check"]["outcome"], "red");
+
+    let follow_up = lead.id_from("reply T1 --type request 'build more'");
+    bob.ok("git checkout -q landed");
+    commit(&bob, "b", "");
+    bob.ok(&format!(
+        "git checkout -q --detach && msg reply {follow_up} built"
+    ));
+    assert_eq!(judged(&lead, &follow_up)["check"]["outcome"], "red");
+}

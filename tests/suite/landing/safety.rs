@@ -225,3 +225,31 @@ fn a_checks_output_is_data_and_gives_no_secret_away() {
     assert!(bob.is_told("bob", "It is left out"));
     lead.run("git -C .agent-mail grep -q MIIEow HEAD").exits(1);
 }
+
+#[test]
+fn neither_the_users_commits_nor_unsubmitted_cancelled_work_land() {
+    let lead = project_with_check(CHECK);
+    let bob = worktree(&lead, "bob");
+    lead.assign("bob --task T1 build");
+    commit(&bob, "unwanted", "");
+    lead.ok("msg retract T1");
+
+    let next = lead.assign("bob --task T2 other");
+    bob.ok("msg inbox");
+    commit(&bob, "wanted", "");
+    bob.ok("msg reply T2 done");
+    assert_eq!(judged(&lead, &next)["check"]["outcome"], "withdrawn");
+
+    lead.ok("git checkout -qb private");
+    commit(&lead, "diary", "");
+    let no_code = lead.assign("alice --task T3 think");
+    lead.ok("msg reply T3 thought --as alice");
+    assert_eq!(lead.task(&no_code)["state"], "done");
+    assert_eq!(rev(&lead, "landed"), rev(&lead, "main"));
+
+    bob.ok("git rm -q unwanted && git commit -qm undo");
+    let answer = bob.id_from("reply T2 done");
+    assert_eq!(judged(&lead, &next)["state"], "done");
+    bob.run(&format!("msg retract {answer}"))
+        .fails("has landed");
+}

@@ -11,6 +11,7 @@ mod cards;
 pub mod client;
 mod files;
 mod guard;
+mod landing;
 mod listings;
 mod mcp;
 mod stream;

@@ -7,8 +7,8 @@ use fastrand::Rng;
 
 use super::machine::{Machine, PERSON};
 use crate::model::{
-    Answer, Content, EventKind, Forward, Hold, Id, MessageType, Name, Return, Stall, Task,
-    Transfer, TransferredDuty,
+    Answer, Check, CheckOutcome, Content, EventKind, Forward, Hold, Id, MessageType, Name, Return,
+    Stall, Submission, Task, Transfer, TransferredDuty,
 };
 use crate::rules::fixtures::name;
 use crate::rules::tasks::{Change, allows};
@@ -46,7 +46,7 @@ impl Commands<'_> {
         let Some(task) = self.random.choice(self.board) else {
             return self.assign();
         };
-        match self.random.u8(0..32) {
+        match self.random.u8(0..38) {
             0..=3 => self.assign(),
             4..=9 => self.take(task),
             10..=14 => self.read_inbox(),
@@ -57,6 +57,7 @@ impl Commands<'_> {
             27 | 28 => self.retry(task),
             29 => self.cancel(task),
             30 => self.retract_answer(task),
+            31..=36 => self.check(task),
             _ => self.report_death(task),
         }
     }
@@ -163,9 +164,39 @@ impl Commands<'_> {
                 content.open = true;
                 content.answers.clear();
             }
+            2 | 3 => {
+                content.submission = Some(Submission {
+                    commit: "c".repeat(40),
+                    uncommitted: Vec::new(),
+                })
+            }
             _ => {}
         }
         self.send(&hold.name, content);
+    }
+
+    /// Only the machine that an answer was given on checks it.
+    fn check(&mut self, task: &Task) {
+        if let Some(hold) = self.open_hold(task)
+            && let Some(submitted) = hold.awaiting_check()
+            && submitted.machine == self.machine.id
+            && !task.is_waiting()
+        {
+            let outcomes = [
+                CheckOutcome::Landed,
+                CheckOutcome::Red,
+                CheckOutcome::Blocked,
+            ];
+            let outcome = self.random.choice(outcomes).unwrap();
+            let check = Check::new(
+                &hold.assignment,
+                &submitted.answer,
+                &submitted.commit,
+                outcome,
+            );
+            self.machine
+                .record(&hold.name, EventKind::Checked(Box::new(check)));
+        }
     }
 
     fn release(&mut self, task: &Task) {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::commands::FOR_TWO;
 use super::machine::Machine;
-use crate::model::{Ending, Event, EventKind, Hold, Id, Name, Task, TaskState};
+use crate::model::{CheckOutcome, Ending, Event, EventKind, Hold, Id, Name, Task, TaskState};
 
 /// One task's line in a notice that waits in an inbox.
 #[derive(Debug, PartialEq)]
@@ -72,8 +72,11 @@ fn check_holders(machine: &Machine, task: &Task) -> Result<()> {
     let mut expected = BTreeSet::new();
     for hold in task.open_holds() {
         let claim = hold.claim.as_ref();
-        if !task.is_waiting() && claim.is_none_or(|claim| claim.machine == machine.id) {
-            let is_pending = !was_shown(machine, hold);
+        if !task.is_waiting()
+            && hold.is_holders_turn()
+            && claim.is_none_or(|claim| claim.machine == machine.id)
+        {
+            let is_pending = !was_shown(machine, hold) && hold.last_check.is_none();
             expected.insert((hold.assignment.clone(), hold.name.clone(), is_pending));
         }
     }
@@ -118,6 +121,13 @@ fn check_answers(machine: &Machine, task: &Task) -> Result<()> {
         let try_id = content.answers.first().and_then(|a| a.try_id.as_ref());
         let is_own = event.head.actor == hold.name && try_id == Some(hold.began_with());
         ensure!(is_own, "{} has closed another's hold", event.id);
+
+        let has_landed = machine.events().any(|other| matches!(&other.kind, EventKind::Checked(check) if check.answer == event.id && check.outcome == CheckOutcome::Landed));
+        ensure!(
+            content.submission.is_none() || has_landed,
+            "{} counts, and has not landed",
+            event.id
+        );
     }
 
     if task.state == TaskState::Done {
@@ -222,12 +232,18 @@ fn is_true(text: &str, cause: &Id, reader: &Name, task: &Task) -> Result<bool> {
     let holds_it = task.open_hold_of(reader).is_some();
     let owns_it = task.owner == *reader;
     let is_stuck = task.state == TaskState::Stuck;
+    let holds_submitted_work = task.open_holds().any(|hold| hold.submission.is_some());
     let has_answered = task
         .holds
         .iter()
         .any(|hold| hold.name == *reader && hold.ending() == Some(Ending::Done));
 
     let meanings = [
+        ("is back with you", holds_it),
+        ("In an earlier try", holds_it),
+        ("lands by itself", holds_submitted_work),
+        ("too late to stop", owns_it),
+        ("Leave it, since", holds_it),
         ("is no longer yours", !holds_it),
         ("is not yours after all", !holds_it),
         ("It no longer applies", !holds_it),

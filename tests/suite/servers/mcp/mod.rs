@@ -4,7 +4,7 @@
 //! - `reading`: when mail is marked, and how a wait ends.
 //! - `connection`: the protocol's version, and the name that a client acts under.
 
-mod client;
+pub mod client;
 mod connection;
 mod reading;
 mod tools;
