@@ -63,9 +63,13 @@ fn work_lands_with_old_and_new_versions_of_git() {
             bin.display()
         ));
         let lead = lead.with_programs(&lead.path("../git"));
+
+        // Sharing the branch needs git 2.29.
+        let is_old = lead.ok("git version").contains("version 2.2");
+        let branch = if is_old { "night" } else { "origin/night" };
         lead.ok(&format!(
             "msg init && msg join bob && msg config task.check {CHECK} && \
-             msg config task.branch origin/night"
+             msg config task.branch {branch}"
         ));
         let bob = worktree(&lead, "bob");
         commit(&lead, "a", "");
@@ -78,7 +82,7 @@ fn work_lands_with_old_and_new_versions_of_git() {
         let task = judged(&lead, &id);
         assert_eq!(task["state"], "done", "{bin:?}: {task}");
         assert_eq!(
-            lead.ok("git ls-tree --name-only origin/night"),
+            lead.ok(&format!("git ls-tree --name-only {branch}")),
             "README\na\nb\n"
         );
     }
