@@ -44,7 +44,7 @@ pub fn retract(cx: &Context, actor: &Actor, word: &str) -> Result<Sent> {
         let task = message.reply_to.as_ref().unwrap_or(&message.id).short();
         return Err(Refused.error(
             format!("the work of {} has landed", message.id.short()),
-            format!("`msg retry {task}` opens the task again, and `git revert` takes the work out"),
+            format!("`msg retry {task}` opens the task again, and a new commit can undo the work"),
         ));
     }
 

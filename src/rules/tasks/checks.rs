@@ -201,7 +201,7 @@ pub(super) fn lines_about_checks<'a>(life: &'a Life) -> Vec<CheckLine<'a>> {
 
     if let Some(record) = &life.late_landing {
         let line = format!(
-            "{} was changed too late to stop its work, which has {}. `git revert` takes it out.",
+            "{} was changed too late to stop its work, which has {}. A new task can undo it.",
             title(task),
             text::check_summary(&record.check)
         );
