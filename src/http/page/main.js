@@ -134,6 +134,7 @@ function states() {
     agent.silent,
     agent.stopped,
     agent.limited_until,
+    agent.wakeable,
   ]);
   return JSON.stringify(facts);
 }

@@ -127,6 +127,10 @@ interface Diffstat {
 }
 
 interface Tokens {
+  input: number;
+  output: number;
+  cache_read: number;
+  cache_write: number;
   total: number;
 }
 
@@ -171,7 +175,8 @@ interface Agent {
   /** Why mail does not start it, if it has been stopped. */
   stopped: string | null;
   limited_until: string | null;
-  next_try: string | null;
+  /** Whether mail starts a turn. It is null unless the agent is live here. */
+  wakeable: boolean | null;
   live: boolean | null;
   remote: boolean;
   as_of: string | null;

@@ -123,7 +123,7 @@ const control = (label, stamp, click) => ({ key: label, stamp, build: () => acti
  * A task also needs the person if it is stuck and its owner cannot hear. That one takes no answer.
  * @param {Task} task
  */
-function isQuestionForReader(task) {
+export function isQuestionForReader(task) {
   return task.needs_you && task.holders.some((holder) => known.me.addresses.includes(holder));
 }
 

@@ -11,6 +11,21 @@ import { age, who } from "./widgets.js";
 const LARGEST_PAGE = 200;
 
 /**
+ * Why agents cannot go on, as the rest of a sentence that starts with their names.
+ * @typedef {{ofOne: string, ofMany: string}} Plight
+ */
+
+const PLIGHTS = {
+  blocked: { ofOne: "is waiting for a permission", ofMany: "are waiting for a permission" },
+  billing: { ofOne: "was stopped by a billing error", ofMany: "were stopped by a billing error" },
+  failed: {
+    ofOne: "stopped on an API error, and cannot be woken",
+    ofMany: "stopped on an API error, and cannot be woken",
+  },
+  silent: { ofOne: "owes work, and has gone silent", ofMany: "owe work, and have gone silent" },
+};
+
+/**
  * The mail that the reader owes an answer or an ack.
  * @returns {Pager<Message>}
  */
@@ -33,35 +48,57 @@ export function news() {
 }
 
 /**
- * Why an agent will not go on until someone looks at it, as the rest of a sentence.
+ * Why an agent will not go on until someone looks at it.
  * @param {Agent} agent
  */
 function plightOf(agent) {
-  if (agent.state === "blocked") return "is waiting for a permission";
-  if (agent.stopped === "billing") return "was stopped by a billing error";
-
-  // A usage limit and an outage are waited out with no help.
-  if (agent.limited_until || agent.next_try) return undefined;
-  if (agent.state === "failed") return "stopped on an API error";
-  if (agent.silent && agent.owes > 0) return "owes work, and has gone silent";
+  if (agent.state === "blocked") return PLIGHTS.blocked;
+  if (agent.stopped === "billing") return PLIGHTS.billing;
+  if (agent.state === "failed") return needsPrompt(agent) ? PLIGHTS.failed : undefined;
+  if (agent.silent && agent.owes > 0) return PLIGHTS.silent;
   return undefined;
+}
+
+/**
+ * A usage limit or an outage is waited out with no help, if the agent can then be woken or started.
+ * @param {Agent} agent One that has stopped on an error.
+ */
+function needsPrompt({ name, wakeable, limited_until }) {
+  return wakeable === false && !limited_until && !known.me.startable.includes(name);
 }
 
 export const haltedAgents = () => known.agents.filter(plightOf);
 
 /**
- * @param {Agent} agent
+ * A row for each plight. One cause may halt a whole team, and a row for each agent would fill a phone's screen.
+ * @param {Agent[]} agents
+ */
+export function haltedAgentRows(agents) {
+  const rows = [];
+  for (const plight of Object.values(PLIGHTS)) {
+    const sharers = agents.filter((agent) => plightOf(agent) === plight);
+    if (sharers.length) rows.push(haltedRow(plight, sharers));
+  }
+  return rows;
+}
+
+/**
+ * @param {Plight} plight
+ * @param {Agent[]} agents
  * @returns {Part}
  */
-export function haltedAgentRow(agent) {
-  const plight = plightOf(agent);
+function haltedRow(plight, agents) {
+  const names = agents.map((agent) => agent.name);
+  const times = agents.map((agent) => agent.last_seen ?? "");
+  const lastSeen = times.sort().at(-1);
 
   function build() {
-    const sentence = h("span", {}, who(agent.name), ` ${plight}`);
-    const facts = h("span", { class: "facts" }, sentence, agent.last_seen && age(agent.last_seen));
+    const subjects = names.flatMap((name) => [", ", who(name)]).slice(1);
+    const sentence = h("span", {}, ...subjects, ` ${names.length === 1 ? plight.ofOne : plight.ofMany}`);
+    const facts = h("span", { class: "facts" }, sentence, lastSeen && age(lastSeen));
     return h("p", { class: "row halted" }, facts);
   }
-  return { key: `halted ${agent.name}`, stamp: [plight, agent.last_seen], build };
+  return { key: `halted ${plight.ofOne}`, stamp: [names, lastSeen], build };
 }
 
 /** @returns {Need[]} */
@@ -75,7 +112,7 @@ export function needs() {
 
 /** @param {Agent} agent */
 function needOfAgent(agent) {
-  const title = `${agent.name} ${plightOf(agent)}`;
+  const title = `${agent.name} ${plightOf(agent)?.ofOne}`;
   return { key: title, title, body: "", open: "" };
 }
 

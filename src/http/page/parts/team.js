@@ -2,16 +2,20 @@
 
 import { post } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { known, refetch } from "../core/state.js";
+import { known, redraw, refetch } from "../core/state.js";
 import { isOpen, list, roundedNumber, shortTime, visible } from "../core/words.js";
 import { labelled, openDialog } from "./dialog.js";
 import { describeDiffstat } from "./landing.js";
-import { action, age, report, section, who } from "./widgets.js";
+import { action, age, report, section, showMore, tag, who } from "./widgets.js";
 
 /** A start runs the project's check once, which may take long. */
 const START_PATIENCE = 3_600_000;
 const MOST_NAMES = 6;
-const MOST_DENIALS = 20;
+
+/** How many denials are listed, until the reader asks for all. */
+const FIRST_DENIALS = 5;
+
+let showsAllDenials = false;
 
 /**
  * @param {Totals} totals
@@ -27,10 +31,10 @@ export function teamPart(totals) {
       ...entry("Goal", team?.goal && visible(team.goal.summary)),
       ...entry("Team", describeTeam(totals), teamButton(totals)),
       ...entry("Landed", landing && describeLanding(landing)),
-      ...entry("Tokens", tokens && roundedNumber(tokens.total)),
+      ...entry("Tokens", tokens && describeTokens(tokens)),
     );
   }
-  const stamp = [team, landing, tokens && roundedNumber(tokens.total), check, known.me.by];
+  const stamp = [team, landing, tokens && describeTokens(tokens), check, known.me.by];
   return { key: "team", stamp, build };
 }
 
@@ -60,6 +64,17 @@ function describeLanding({ branch, diffstat, merge_command }) {
 
   const words = `${describeDiffstat(diffstat)} on ${visible(branch)}; to merge it: `;
   return h("span", {}, words, h("code", {}, visible(merge_command)));
+}
+
+/**
+ * The kinds are named, since their prices differ widely, and the cheapest is most of the total.
+ * @param {Tokens} tokens
+ */
+function describeTokens({ total, input, output, cache_read, cache_write }) {
+  const kinds = [`${roundedNumber(input)} input`, `${roundedNumber(output)} output`];
+  if (cache_read > 0) kinds.push(`${roundedNumber(cache_read)} cache reads`);
+  if (cache_write > 0) kinds.push(`${roundedNumber(cache_write)} cache writes`);
+  return `${roundedNumber(total)} (${kinds.join(", ")})`;
 }
 
 /** @param {Totals} totals */
@@ -124,17 +139,29 @@ function askToStop() {
 }
 
 /**
- * The latest calls that agents were denied, newest first.
+ * The calls that agents were denied, newest first.
  * @param {Denial[]} denials Oldest first.
  */
 export function denialParts(denials) {
-  const latest = denials.slice(-MOST_DENIALS).reverse();
-  const build = () => h("ul", { id: "denials" }, ...latest.map(denialRow));
-  return section("Denied", latest.length ? [{ key: "denials", stamp: latest, build }] : [], denials.length);
+  if (!denials.length) return [];
+
+  const shown = denials.slice(showsAllDenials ? 0 : -FIRST_DENIALS).reverse();
+  const build = () => h("ul", { id: "denials" }, ...shown.map(denialRow));
+  /** @type {Part[]} */
+  const parts = [{ key: "denials", stamp: shown, build }];
+
+  const rest = denials.length - shown.length;
+  if (rest > 0) parts.push(showMore("more denials", rest, `Show ${rest} more`, showAllDenials));
+  return section("Denied", parts, denials.length);
+}
+
+async function showAllDenials() {
+  showsAllDenials = true;
+  redraw();
 }
 
 /** @param {Denial} denial */
 function denialRow({ name, call, count, at }) {
-  const times = count > 1 && h("span", {}, `${count} times`);
-  return h("li", { class: "facts" }, who(name), h("code", {}, visible(call)), times, age(at));
+  const facts = h("span", { class: "facts" }, who(name), count > 1 && tag(`${count} times`), age(at));
+  return h("li", {}, facts, h("code", {}, visible(call)));
 }

@@ -4,9 +4,9 @@ import { get } from "../core/api.js";
 import { h, reconcile } from "../core/dom.js";
 import { go, place, redraw, refetch } from "../core/state.js";
 import { count, isOpen } from "../core/words.js";
-import { card, partOf } from "../parts/card.js";
+import { card, isQuestionForReader, partOf } from "../parts/card.js";
 import { graphParts } from "../parts/graph.js";
-import { asked, haltedAgentRow, haltedAgents, news } from "../parts/needs.js";
+import { asked, haltedAgentRows, haltedAgents, news } from "../parts/needs.js";
 import { row } from "../parts/rows.js";
 import { denialParts, teamPart } from "../parts/team.js";
 import { action, emptiness, explain, section, showMore, tag } from "../parts/widgets.js";
@@ -57,8 +57,8 @@ const lookback = () => sessionStorage.getItem("lookback") ?? "";
 let tasks;
 
 /**
- * The part with the team, and those with what its agents were denied.
- * @type {{team: Part, denials: Part[]} | undefined}
+ * The part with the team, and what its agents were denied.
+ * @type {{team: Part, denials: Denial[]} | undefined}
  */
 let overview;
 
@@ -89,7 +89,7 @@ async function fetchOverview(since) {
   try {
     /** @type {Totals} */
     const totals = await get("team", { format: "card", since });
-    return { team: teamPart(totals), denials: denialParts(totals.denials) };
+    return { team: teamPart(totals), denials: totals.denials };
   } catch (error) {
     // The totals need the project's git and the clients' files. The tasks are shown without those.
     return { team: emptiness(explain(error)), denials: [] };
@@ -114,13 +114,13 @@ export function boardParts(anchor) {
   /** @param {Section} part */
   const sectionOf = (part) => section(part.title, cardsOf(part), membersOf(part, shown).length);
 
-  const yours = [...agents.map(haltedAgentRow), ...cardsOf(YOURS), ...messageRows(messages)];
+  const yours = [...haltedAgentRows(agents), ...cardsOf(YOURS), ...messageRows(messages)];
   return [
     counts(shown, otherNeeds),
     overview.team,
     ...section(YOURS.title, yours, membersOf(YOURS, shown).length + otherNeeds),
     ...ABOVE_GRAPH.flatMap(sectionOf),
-    ...overview.denials,
+    ...denialParts(overview.denials.filter((denial) => isChosen([denial.name]))),
     ...section("Order of work", graphParts(shown, tasksById)),
     ...BELOW_GRAPH.flatMap(sectionOf),
     ...(shown.length ? [] : [emptiness("No task is open, and none has ended in that time.")]),
@@ -158,8 +158,7 @@ function messageRows(messages) {
 }
 
 /**
- * The tasks of one part. Of ended tasks the latest matter most. Of open tasks the oldest do, and one
- * that is stuck by itself matters more than one that only comes after it.
+ * The tasks of one part. Of ended tasks the latest matter most, and of open tasks the oldest do.
  * @param {Section} part
  * @param {Task[]} tasks
  */
@@ -167,9 +166,16 @@ function membersOf(part, tasks) {
   const members = tasks.filter((task) => partOf(task) === part.name);
   if (!members.some(isOpen)) return members.sort((a, b) => b.since.localeCompare(a.since));
 
-  const unhindered = members.filter((task) => !task.waits_for.length);
-  const waiting = members.filter((task) => task.waits_for.length);
-  return [...unhindered, ...waiting];
+  return members.sort((a, b) => rankOf(a) - rankOf(b));
+}
+
+/**
+ * A question comes before stuck work, and a task that is stuck by itself before one that only comes after it.
+ * @param {Task} task
+ */
+function rankOf(task) {
+  if (task.waits_for.length) return 2;
+  return isQuestionForReader(task) ? 0 : 1;
 }
 
 /**

@@ -1,7 +1,7 @@
 // The pane that lists what waits on the reader.
 
 import { byId, reconcile } from "../core/dom.js";
-import { asked, haltedAgentRow, haltedAgents, news, unread } from "../parts/needs.js";
+import { asked, haltedAgentRows, haltedAgents, news, unread } from "../parts/needs.js";
 import { row } from "../parts/rows.js";
 import { emptiness, older, section } from "../parts/widgets.js";
 import { mainView } from "../core/state.js";
@@ -14,14 +14,14 @@ function paneParts() {
   if (mainView() === "waiting") return [emptiness("Open a message to read its thread here.")];
 
   const parts = yourParts();
-  return parts.length ? parts : [emptiness("Nothing is waiting for you.")];
+  return parts.length ? parts : [emptiness("No mail is waiting for you.")];
 }
 
 export function yourParts() {
   const questions = asked().items.map((message) => row(message));
   const notes = news().map((message) => row(message));
   return [
-    ...section("Needs you at its terminal", haltedAgents().map(haltedAgentRow)),
+    ...section("Cannot go on without you", haltedAgentRows(haltedAgents())),
     ...section("Waiting for your answer", [...questions, ...older(asked(), "older asked")]),
     ...section("Unread", [...notes, ...older(unread(), "older unread")]),
   ];
