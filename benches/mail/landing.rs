@@ -24,8 +24,8 @@ pub fn run(options: &Options) -> Result<()> {
         }
     }
     stage.shell(
-        "git add -A && git commit -qm files && git gc -q && git checkout -qb work && \
-         msg join lead && msg join worker && msg config task.check true",
+        "git config gc.auto 0 && git add -A && git commit -qm files && git gc -q && \
+         git checkout -qb work && msg join lead && msg join worker && msg config task.check true",
     )?;
 
     let first = land(&stage, 0)?;

@@ -58,7 +58,13 @@ impl Options {
     }
 
     fn needs_history(&self) -> bool {
-        const WITHOUT_HISTORY: &[Part] = &[Part::Warm, Part::Fleet, Part::Tasks, Part::Sealed];
+        const WITHOUT_HISTORY: &[Part] = &[
+            Part::Warm,
+            Part::Fleet,
+            Part::Tasks,
+            Part::Landing,
+            Part::Sealed,
+        ];
         self.only.is_empty() || self.only.iter().any(|part| !WITHOUT_HISTORY.contains(part))
     }
 }
