@@ -9,10 +9,5 @@ if [ "$(uname -s)" = Darwin ]; then
 elif [ -f "$("${CC:-cc}" -print-file-name=libc.a)" ]; then
     # A static binary starts sooner, and runs on any distribution. In one, getrandom must be told to use the system call.
     flags="$flags -C target-feature=+crt-static -C relocation-model=static --cfg getrandom_backend=\"linux_getrandom\""
-    # So does one whose first code lies together. Not every linker reads that script. Cargo links in the top folder.
-    if [ -z "${RUSTFLAGS:-}" ] && echo 'int main(void) { return 0; }' |
-        "${CC:-cc}" -static -x c - -o /dev/null -T "$(dirname -- "$0")/hook-order.ld" 2>/dev/null; then
-        flags="$flags -C link-arg=-Tscripts/hook-order.ld"
-    fi
 fi
 printf '%s\n' "$flags"
