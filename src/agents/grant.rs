@@ -2,7 +2,7 @@
 //! person.
 //!
 //! A definition records only which [`Grant`] a name has. The check and the landing branch are read
-//! at each start, so a running agent keeps those that it was started with.
+//! at each start, so a running agent keeps the rules that it was started with.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -12,7 +12,7 @@ use anyhow::Result;
 
 use super::environment;
 use crate::child;
-use crate::clients::permissions::{Granting, Permissions, TeamSupport, Work};
+use crate::clients::permissions::{CheckGrant, Granting, Permissions, TeamSupport, Work};
 use crate::clients::{self, CLIENTS, Client, SandboxPaths, Version, version_in};
 use crate::context::Context;
 use crate::env::Variables;
@@ -51,7 +51,7 @@ pub(super) fn additions(
     Ok(Additions {
         arguments: options.arguments,
         variables: options.variables,
-        advice: advice(client, &permissions),
+        advice: advice(cx, client, &permissions)?,
     })
 }
 
@@ -77,10 +77,35 @@ fn work(cx: &Context, definition: &StartDefinition) -> Result<Work> {
     Ok(Work {
         worktree: definition.folder.clone(),
         landing_branch: cx.settings().task_branch.clone(),
-        check: cx.settings().task_check.clone(),
+        check: allow_check(cx)?,
         store: sandbox_paths(&cx.store.project)?,
         git_folders,
     })
+}
+
+/// Writes the check's script, if it needs one.
+fn allow_check(cx: &Context) -> Result<CheckGrant> {
+    let Some(check) = &cx.settings().task_check else {
+        return Ok(CheckGrant::default());
+    };
+    if let Some(grant) = CheckGrant::as_written(check) {
+        return Ok(grant);
+    }
+
+    // `set --` drops any arguments, which some clients' rules cannot forbid.
+    let script = format!("#!/bin/sh\nset --\n{check}\n");
+    files::write_with_mode(&check_script(cx), script.as_bytes(), Survive::Kill, 0o700)?;
+    Ok(CheckGrant::through_script(&script_command(cx)?))
+}
+
+/// The script lies with the settings, where no agent is allowed to write.
+fn check_script(cx: &Context) -> PathBuf {
+    cx.store.project.settings_dir().join("check")
+}
+
+fn script_command(cx: &Context) -> Result<String> {
+    let path = files::path_as_text(&check_script(cx))?;
+    Ok(shlex::try_quote(&path)?.into_owned())
 }
 
 /// What a client's sandbox must let `msg` write.
@@ -126,17 +151,26 @@ fn ask_version(definition: &StartDefinition, variables: &Variables) -> Option<Ve
 }
 
 /// Most clients give a denial no reason that a model could act on, so the agent is told beforehand.
-fn advice(client: &Client, permissions: &Permissions) -> Vec<String> {
+fn advice(cx: &Context, client: &Client, permissions: &Permissions) -> Result<Vec<String>> {
     let scheme = &client.launch.permissions;
     let mut sentences = Vec::new();
 
-    if let Some(work) = &permissions.work
-        && let TeamSupport::Rules(_) = scheme.team
-    {
-        let allowed = allowed_work(work.check.as_deref(), &work.landing_branch);
-        sentences.push(format!(
-            "Nobody is here to approve anything. You may {allowed}. Other commands are denied."
-        ));
+    if let Some(work) = &permissions.work {
+        let check = cx.settings().task_check.as_deref();
+        if let TeamSupport::Rules(_) = scheme.team {
+            let allowed = allowed_work(check, &work.landing_branch);
+            sentences.push(format!(
+                "Nobody is here to approve anything. You may {allowed}. Other commands are denied."
+            ));
+            if check.is_some_and(|check| CheckGrant::as_written(check).is_none()) {
+                let command = script_command(cx)?;
+                sentences.push(format!(
+                    "The check is allowed only as the script `{command}`."
+                ));
+            }
+        } else if let Some(check) = check {
+            sentences.push(format!("Work must pass the check, `{check}`."));
+        }
     }
     if !scheme.takes_here_documents {
         sentences.push(
@@ -144,7 +178,7 @@ fn advice(client: &Client, permissions: &Permissions) -> Vec<String> {
                 .to_owned(),
         );
     }
-    sentences
+    Ok(sentences)
 }
 
 /// The words that follow "may".

@@ -56,7 +56,7 @@ fn fetch_landing_branch(remote: &Remote, remote_head: Option<&str>) -> Result<()
         return Ok(());
     }
 
-    if let Some(branch) = RemoteBranch::for_landing(&db.project, settings)? {
+    if let Some(branch) = RemoteBranch::for_landing(&db.project, settings, &settings.task_branch)? {
         branch.fetch(&db.project)?;
     }
     db.index()?.set_meta(CODE_FETCHED_KEY, fetched)

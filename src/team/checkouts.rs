@@ -2,8 +2,7 @@
 //!
 //! The worktrees lie in one folder beside the main checkout. Inside it, the user's own test runner
 //! would find every copy of the tests. A folder or a branch that is not in the team's record is the
-//! user's, and we take the next name instead. Nothing is removed that holds work which has not
-//! landed.
+//! user's, and we take the next name instead. No branch is moved but a member's own.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,56 +10,124 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 
 use super::record::{Checkout, Team};
+use super::survey::{self, Found, git, has_branch, is_absent};
 use crate::context::Context;
-use crate::error::ErrorKind::Refused;
+use crate::error::ErrorKind::{Failed, Refused};
 use crate::git::Git;
 use crate::model::{Id, Name};
 use crate::store::Project;
-use crate::tasks::landing::Branch;
-use crate::{files, platform};
+use crate::{files, platform, text};
 
-/// Gives each active member a worktree on its own branch. A new one starts at the commit `tip`.
-/// The record is saved at each step.
-pub fn provide(cx: &Context, team: &mut Team, tip: &str) -> Result<()> {
-    for index in 0..team.members.len() {
-        let member = team.members[index].clone();
-        if !member.is_active {
+/// Fails if the user has put an active member's worktree or branch to another use.
+pub fn check_free(cx: &Context, team: &Team) -> Result<()> {
+    for member in team.active_members() {
+        let Some(checkout) = &member.checkout else {
             continue;
-        }
-
-        let mut checkout = match member.checkout {
-            Some(checkout) if is_usable(cx, &checkout) => {
-                catch_up(cx, &member.name, &checkout, tip)?;
-                continue;
-            }
-            Some(checkout) if !checkout.is_complete || !checkout.folder.exists() => checkout,
-            _ => choose(cx, team, &member.name)?,
         };
-
-        checkout.is_complete = false;
-        team.members[index].checkout = Some(checkout.clone());
-        team.save(&cx.files)?;
-
-        create(cx, &checkout, tip)
-            .with_context(|| format!("cannot make a worktree for {}", member.name))?;
-        checkout.is_complete = true;
-        team.members[index].checkout = Some(checkout);
-        team.save(&cx.files)?;
+        match survey::look_at(cx, checkout)? {
+            Found::Worktree(_) => check_on_branch(&member.name, checkout)?,
+            Found::Nothing | Found::HalfMade => check_replaceable(cx, &member.name, checkout)?,
+            Found::Foreign => {}
+        }
     }
     Ok(())
 }
 
-/// Whether the folder is a worktree of this project. In a copy of the project, it is not.
-fn is_usable(cx: &Context, checkout: &Checkout) -> bool {
-    let found = Project::repository_around(&checkout.folder);
-    checkout.is_complete
-        && found.is_some_and(|found| {
-            found.top == checkout.folder && common_dir(&found) == common_dir(&cx.store.project)
-        })
+fn check_on_branch(name: &Name, checkout: &Checkout) -> Result<()> {
+    let lookup = ["symbolic-ref", "--quiet", "HEAD"];
+    let head = Git::at(&checkout.folder).args(lookup).query()?;
+    if head == Some(survey::full_ref(checkout)) {
+        return Ok(());
+    }
+
+    let actual = match &head {
+        Some(head) => text::line(head.trim_start_matches("refs/heads/"), 80),
+        None => "no branch".to_owned(),
+    };
+    let branch = &checkout.branch;
+    Err(Refused.error(
+        format!("the worktree of {name} is on {actual}, and not on {branch}"),
+        format!("run `git switch {branch}` in {}", checkout.folder.display()),
+    ))
 }
 
-fn common_dir(project: &Project) -> Option<&Path> {
-    Some(&project.git.as_ref()?.common)
+fn check_replaceable(cx: &Context, name: &Name, checkout: &Checkout) -> Result<()> {
+    let registration = survey::registration_of(cx, checkout)?;
+    let folder = checkout.folder.display();
+    if registration.is_locked {
+        return Err(Refused.error(
+            format!("the worktree of {name} is missing, and locked"),
+            format!("put {folder} back, or unlock it with `git worktree unlock`"),
+        ));
+    }
+    if let Some(other) = registration.branch_elsewhere {
+        return Err(Refused.error(
+            format!("the branch of {name} is checked out in {}", other.display()),
+            format!("switch that worktree to another branch, or move it back to {folder}"),
+        ));
+    }
+    Ok(())
+}
+
+/// Gives each active member a worktree on its own branch. A new one starts at the commit `tip`.
+/// The record is saved at each step.
+pub fn provide(cx: &Context, team: &mut Team, tip: &str) -> Result<()> {
+    check_free(cx, team)?;
+    for index in 0..team.members.len() {
+        let name = team.members[index].name.clone();
+        if team.members[index].is_active {
+            provide_one(cx, team, index, tip)
+                .with_context(|| format!("cannot make a worktree for {name}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn provide_one(cx: &Context, team: &mut Team, index: usize, tip: &str) -> Result<()> {
+    let member = team.members[index].clone();
+    let found = match &member.checkout {
+        Some(checkout) => survey::look_at(cx, checkout)?,
+        None => Found::Nothing,
+    };
+    let mut checkout = match member.checkout {
+        Some(checkout) if !matches!(found, Found::Foreign) => checkout,
+        _ => choose(cx, team, &member.name)?,
+    };
+
+    if let Found::Worktree(_) = found {
+        catch_up(cx, &member.name, &checkout, tip)?;
+    } else {
+        checkout.is_complete = false;
+        checkout.needs_submodules = true;
+        record(cx, team, index, &checkout)?;
+        create(cx, &checkout, tip)?;
+    }
+    checkout.is_complete = true;
+
+    // An agent may not fetch the submodules, and could not run the check without them.
+    if checkout.needs_submodules && checkout.folder.join(".gitmodules").exists() {
+        record(cx, team, index, &checkout)?;
+        fetch_submodules(&checkout)?;
+    }
+    checkout.needs_submodules = false;
+    record(cx, team, index, &checkout)
+}
+
+fn fetch_submodules(checkout: &Checkout) -> Result<()> {
+    let update = ["submodule", "update", "--quiet", "--init", "--recursive"];
+    let output = Git::at(&checkout.folder).args(update).try_run()?;
+    if output.ok {
+        return Ok(());
+    }
+    Err(Failed.error(
+        format!("git: {}", output.error_line()),
+        "make sure that git can fetch the submodules, and run this again",
+    ))
+}
+
+fn record(cx: &Context, team: &mut Team, index: usize, checkout: &Checkout) -> Result<()> {
+    team.members[index].checkout = Some(checkout.clone());
+    team.save(&cx.files)
 }
 
 /// Brings a worktree up to `tip`, if nobody is in it and it has no work of its own. Git refuses
@@ -88,6 +155,7 @@ fn choose(cx: &Context, team: &Team, name: &Name) -> Result<Checkout> {
         folder: home.join(folder),
         branch: format!("{prefix}/{name}"),
         is_complete: false,
+        needs_submodules: true,
     })
 }
 
@@ -135,10 +203,6 @@ fn is_home_of(team: &Team, folder: &Path) -> bool {
         .any(|parent| parent == Some(folder))
 }
 
-fn is_absent(path: &Path) -> bool {
-    path.symlink_metadata().is_err()
-}
-
 fn is_empty_folder(path: &Path) -> bool {
     !path.is_symlink() && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
 }
@@ -174,22 +238,7 @@ fn create(cx: &Context, checkout: &Checkout, tip: &str) -> Result<()> {
         let add = add.args(["--no-track", "-b", &checkout.branch]);
         add.arg(&checkout.folder).arg(tip).run()?;
     }
-
-    // An agent may not fetch the submodules, and could not run the check without them.
-    if checkout.folder.join(".gitmodules").exists() {
-        let update = ["submodule", "update", "--quiet", "--init", "--recursive"];
-        Git::at(&checkout.folder).args(update).run()?;
-    }
     Ok(())
-}
-
-fn has_branch(cx: &Context, checkout: &Checkout) -> Result<bool> {
-    let lookup = ["show-ref", "--verify", "--quiet", &full_ref(checkout)];
-    Ok(git(cx).args(lookup).try_run()?.ok)
-}
-
-fn full_ref(checkout: &Checkout) -> String {
-    format!("refs/heads/{}", checkout.branch)
 }
 
 /// Removes the folder and git's record of it, whichever of the two exist.
@@ -205,48 +254,7 @@ fn remove_worktree(cx: &Context, checkout: &Checkout) -> Result<()> {
     Ok(())
 }
 
-/// Why the worktree and its branch must stay, or `None` if nothing would be lost with them.
-pub fn reason_to_keep(cx: &Context, checkout: &Checkout) -> Result<Option<&'static str>> {
-    let landing = Branch::of(cx)?;
-    if has_branch(cx, checkout)? && landing.has_unlanded(cx, &full_ref(checkout))? {
-        return Ok(Some("it has commits that have not landed"));
-    }
-    if !checkout.is_complete || !checkout.folder.exists() {
-        return Ok(None);
-    }
-    if !is_usable(cx, checkout) {
-        return Ok(Some("the folder is not a worktree of this project"));
-    }
-
-    let sessions = cx.store.sessions.live()?;
-    if sessions
-        .iter()
-        .any(|session| session.worktree == checkout.folder)
-    {
-        return Ok(Some("a session is live in it"));
-    }
-
-    let status = [
-        "status",
-        "--porcelain",
-        "--untracked-files=normal",
-        "--ignore-submodules=none",
-    ];
-    if !Git::at(&checkout.folder).args(status).run()?.is_empty() {
-        return Ok(Some("it has changes that are not committed"));
-    }
-
-    // The worktree may have left its branch.
-    let head = Git::at(&checkout.folder)
-        .args(["rev-parse", "HEAD"])
-        .run()?;
-    if landing.has_unlanded(cx, &head)? {
-        return Ok(Some("it has commits that have not landed"));
-    }
-    Ok(None)
-}
-
-/// Removes a worktree and its branch. The caller has asked [`reason_to_keep`].
+/// Removes a worktree and its branch. The caller has asked `keeping::reason_to_keep`.
 pub fn remove(cx: &Context, checkout: &Checkout) -> Result<()> {
     remove_worktree(cx, checkout)?;
     if has_branch(cx, checkout)? {
@@ -258,10 +266,6 @@ pub fn remove(cx: &Context, checkout: &Checkout) -> Result<()> {
         let _ = fs::remove_dir(home);
     }
     Ok(())
-}
-
-fn git(cx: &Context) -> Git {
-    Git::at(cx.store.project.git_base())
 }
 
 #[cfg(test)]

@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::record::{Cause, End, Member, Team, is_team_running};
-use super::{checkouts, goals, names, summary};
+use super::record::{Cause, Checkout, End, Member, Team, is_team_running};
+use super::{checkouts, goals, keeping, names, summary};
 use crate::agents::stop;
 use crate::context::Context;
 use crate::error::ErrorKind::Refused;
+use crate::error::one_line;
 use crate::model::{Name, StopReason, TaskState};
 use crate::store::Lock;
+use crate::tasks::board;
 
 /// How long a command waits for the team's lock, which the worker holds while it ends a team.
 const LOCK_WAIT: Duration = Duration::from_secs(30);
@@ -61,6 +63,9 @@ pub fn end_if_due_locked(cx: &Context) -> Result<bool> {
         return Ok(true);
     };
 
+    // The summary tells how the tasks stood at the end. Once its holder is stopped, any is stuck.
+    let rows = board::list(cx, team.started_at);
+
     let mut still_going = Vec::new();
     for name in team.active_names() {
         if stop::stopped(&cx.files, &name)?.is_none() {
@@ -71,7 +76,7 @@ pub fn end_if_due_locked(cx: &Context) -> Result<bool> {
 
     // A person who stops the team knows of it, and a billing error has an alert of its own.
     if !matches!(cause, Cause::Stopped | Cause::Billing) {
-        summary::tell_person(cx, &team, cause)?;
+        summary::tell_person(cx, &team, cause, rows)?;
     }
 
     team.end = Some(End {
@@ -197,7 +202,7 @@ pub fn clean(cx: &Context, is_chosen: impl Fn(&Name) -> bool) -> Result<Cleaning
 
         for index in 0..team.members.len() {
             if is_chosen(&team.members[index].name) {
-                clean_member(cx, &mut team.members[index], &mut cleaning)?;
+                clean_member(cx, &mut team.members[index], &mut cleaning);
                 team.save(&cx.files)?;
             }
         }
@@ -205,27 +210,36 @@ pub fn clean(cx: &Context, is_chosen: impl Fn(&Name) -> bool) -> Result<Cleaning
     })
 }
 
-fn clean_member(cx: &Context, member: &mut Member, cleaning: &mut Cleaning) -> Result<()> {
-    let Some(checkout) = &member.checkout else {
-        return Ok(());
+/// A worktree that cannot be cleaned is reported as kept, and does not hold up the others.
+fn clean_member(cx: &Context, member: &mut Member, cleaning: &mut Cleaning) {
+    let Some(checkout) = member.checkout.clone() else {
+        return;
     };
     let both = format!(
         "{} and the branch {}",
         checkout.folder.display(),
         checkout.branch
     );
-    if let Some(reason) = checkouts::reason_to_keep(cx, checkout)? {
-        cleaning.kept.push(format!("{both}: {reason}"));
-        return Ok(());
-    }
 
+    let outcome = match keeping::reason_to_keep(cx, &checkout) {
+        Ok(Some(reason)) => return cleaning.kept.push(format!("{both}: {reason}")),
+        Ok(None) => remove_member(cx, member, &checkout),
+        Err(error) => Err(error),
+    };
+    match outcome {
+        Ok(()) => cleaning.removed.push(both),
+        Err(error) => cleaning.kept.push(format!("{both}: {}", one_line(&error))),
+    }
+}
+
+fn remove_member(cx: &Context, member: &mut Member, checkout: &Checkout) -> Result<()> {
     if member.is_active {
         names::retire(cx, &member.name)?;
     }
-    checkouts::remove(cx, checkout)?;
     member.is_active = false;
+
+    checkouts::remove(cx, checkout)?;
     member.checkout = None;
-    cleaning.removed.push(both);
     Ok(())
 }
 

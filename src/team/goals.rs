@@ -2,13 +2,15 @@
 //!
 //! A goal is a task with the label `goal`, or `goal-2` and so on, that a person has assigned. So
 //! every machine can find the open goals from the mail alone, and a command that is killed after
-//! assigning one loses nothing.
+//! assigning one loses nothing. A goal's data has the team's terms. When those change, the person
+//! replies to the goal with the new ones. The check is not among them, since mail stays for good.
 
 use anyhow::{Context as _, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::names::WORKERS;
 use crate::context::Context;
+use crate::mail::reply::reply;
 use crate::mail::send::send;
 use crate::model::{Author, Draft, Id, MachineId, MessageType, Name, Task, Time};
 use crate::session::Actor;
@@ -25,8 +27,13 @@ pub struct Brief<'a> {
     pub workers: usize,
     /// The landing branch, as `git merge` takes it.
     pub branch: &'a str,
-    pub check: &'a str,
     pub until: Time,
+}
+
+impl Brief<'_> {
+    fn to_data(&self) -> Value {
+        json!({ "branch": self.branch, "until": self.until, "workers": self.workers })
+    }
 }
 
 /// What a machine that joins learns from a goal. It is mail, so it never becomes a setting.
@@ -38,15 +45,60 @@ pub struct Origin {
 }
 
 pub fn origin_of(cx: &Context, goal: &Task) -> Result<Origin> {
-    let event = cx.db.index()?.event(&goal.id)?;
     let message = cx.db.messages()?.expect(&goal.id)?;
-    let data = message.data.unwrap_or_default();
+    let data = latest_terms(cx, goal)?;
     Ok(Origin {
-        machine: event.context("the goal has no event")?.head.machine,
+        machine: machine_of(cx, &goal.id)?,
         machine_label: message.machine,
         branch: data["branch"].as_str().map(str::to_owned),
         until: data["until"].as_str().and_then(|time| time.parse().ok()),
     })
+}
+
+fn machine_of(cx: &Context, message: &Id) -> Result<MachineId> {
+    let event = cx.db.index()?.event(message)?;
+    Ok(event.context("the message has no event")?.head.machine)
+}
+
+/// The terms that the person at the goal's machine has last given in its thread.
+fn latest_terms(cx: &Context, goal: &Task) -> Result<Value> {
+    let machine = machine_of(cx, &goal.id)?;
+    let thread = cx.db.messages()?.thread(&goal.id)?;
+    for message in thread.into_iter().rev() {
+        if let Some(data) = message.data
+            && data["until"].is_string()
+            && message.by == Author::Person
+            && machine_of(cx, &message.id)? == machine
+        {
+            return Ok(data);
+        }
+    }
+    Ok(Value::Null)
+}
+
+/// Gives each of these goals the brief's terms, if it is open and has others. The lead reads them,
+/// and so does a machine that joins later.
+pub fn renew(cx: &Context, person: &Actor, ids: &[Id], brief: &Brief) -> Result<()> {
+    for goal in open_here(cx)? {
+        if !ids.contains(&goal.id) || latest_terms(cx, &goal)? == brief.to_data() {
+            continue;
+        }
+
+        let draft = Draft {
+            body: format!(
+                "The goal stays open, on new terms. You lead {} on this machine, work lands on \
+                 the branch {}, and the team stops at {} at the latest. This needs no answer.",
+                text::count(brief.workers, "worker"),
+                brief.branch,
+                text::clock_time(brief.until)
+            ),
+            data: Some(brief.to_data()),
+            open: true,
+            ..Draft::default()
+        };
+        reply(cx, person, &goal.id.to_string(), draft)?;
+    }
+    Ok(())
 }
 
 /// The open goals of all machines, oldest first.
@@ -102,7 +154,7 @@ pub fn assign(cx: &Context, person: &Actor, lead: &Name, words: &str, brief: &Br
         body: format!("{words}{HEADING}{}", instructions(brief)),
         kind: Some(MessageType::Request),
         task: Some(unused_label(cx)?),
-        data: Some(json!({ "branch": brief.branch, "until": brief.until })),
+        data: Some(brief.to_data()),
         ..Draft::default()
     };
     let sent = send(cx, person, std::slice::from_ref(lead), draft)?;
@@ -124,7 +176,7 @@ fn unused_label(cx: &Context) -> Result<String> {
 }
 
 fn instructions(brief: &Brief) -> String {
-    let Brief { branch, check, .. } = brief;
+    let branch = brief.branch;
     let workers = text::count(brief.workers, "worker");
     let until = text::clock_time(brief.until);
     format!(
@@ -140,7 +192,7 @@ fn instructions(brief: &Brief) -> String {
          3. End your turn. Answers and notices wake you, so do not poll or wait, and leave the \
          tasks to the workers.\n\
          4. A task is done only when its commit, merged with the branch {branch}, has passed \
-         `{check}` and landed on that branch. So each task must leave that check passing. A red \
+         the check and landed on that branch. So each task must leave that check passing. A red \
          check or a conflict goes back to the worker by itself. You merge no worker's branch.\n\
          5. If a task fails or is stuck, read why with `msg board LABEL`. Then `msg retry LABEL` \
          with better instructions, or `msg retract LABEL` and assign it differently.\n\

@@ -6,6 +6,7 @@
 //!
 //! - `record` is this clone's team, as it is stored.
 //! - `names` chooses the members' names, and `checkouts` makes and removes their worktrees.
+//! - `survey` finds what has become of a worktree, and `keeping` whether it holds any work.
 //! - `goals` assigns a goal with the lead's instructions, and finds the goals that are open.
 //! - `totals` adds up what the board opens with, and `summary` words that for the person.
 //! - `end` stops the team when that is due, and cleans up after it.
@@ -13,7 +14,9 @@
 pub mod checkouts;
 pub mod end;
 pub mod goals;
+mod keeping;
 pub mod names;
 pub mod record;
 pub mod summary;
+mod survey;
 pub mod totals;

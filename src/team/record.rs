@@ -50,8 +50,11 @@ pub struct Member {
 pub struct Checkout {
     pub folder: PathBuf,
     pub branch: String,
-    /// False until git has finished making the worktree. Nobody has worked in it before that.
+    /// False until git has finished making the worktree. No agent has started in it before that.
     pub is_complete: bool,
+    /// True until the submodules have been checked out, which takes the network and may fail.
+    #[serde(default)]
+    pub needs_submodules: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use crate::mail::send::send;
 use crate::model::{Author, Draft, Name, TaskState, Tokens};
 use crate::session::Actor;
 use crate::store::Alert;
-use crate::tasks::board::{self, Row};
+use crate::tasks::board::Row;
 use crate::tasks::landing;
 use crate::text;
 
@@ -86,15 +86,21 @@ pub fn describe_landing(landing: &landing::Summary) -> String {
     )
 }
 
-/// Tells the person how the team has ended. A second call for the same end sends nothing.
-pub(super) fn tell_person(cx: &Context, team: &Team, cause: Cause) -> Result<()> {
+/// Tells the person how the team has ended. A second call for the same end sends nothing. If the
+/// board could not be listed, the person still gets an alert.
+pub(super) fn tell_person(
+    cx: &Context,
+    team: &Team,
+    cause: Cause,
+    rows: Result<Vec<Row>>,
+) -> Result<()> {
     let why = cause.describe();
     // The person gets their summary from the lead's machine.
     if !team.has_lead_here {
         return raise_alert(cx, format!("the workers here have stopped: {why}"));
     }
 
-    if let Err(error) = send_summary(cx, team, cause) {
+    if let Err(error) = rows.and_then(|rows| send_summary(cx, team, cause, &rows)) {
         // A policy may forbid the lead to write to the person, who must hear of the end anyway.
         cx.log_failure("team", &error);
         raise_alert(cx, format!("The team has ended: {why}; see `msg board`"))?;
@@ -102,9 +108,8 @@ pub(super) fn tell_person(cx: &Context, team: &Team, cause: Cause) -> Result<()>
     Ok(())
 }
 
-fn send_summary(cx: &Context, team: &Team, cause: Cause) -> Result<()> {
-    let rows = board::list(cx, team.started_at)?;
-    let totals = totals::of_rows(cx, &rows, team.started_at)?;
+fn send_summary(cx: &Context, team: &Team, cause: Cause, rows: &[Row]) -> Result<()> {
+    let totals = totals::of_rows(cx, rows, team.started_at)?;
     let subject = format!(
         "The team has ended: {}. Tasks: {}",
         cause.describe(),
@@ -113,7 +118,7 @@ fn send_summary(cx: &Context, team: &Team, cause: Cause) -> Result<()> {
 
     let draft = Draft {
         subject: Some(subject),
-        body: compose(team, &totals, &rows),
+        body: compose(team, &totals, rows),
         key: Some(format!("team-end-{}", team.renewed_at.millis())),
         // The text only quotes mail that has been let through already.
         allow_secret: true,

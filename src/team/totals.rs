@@ -88,18 +88,17 @@ pub struct Counts {
     pub landed: usize,
 }
 
-/// How far back the board goes: as far as was asked, or else a day, or to the start of a recent team.
+/// How far back the board goes: as far as was asked, or else to the start of a recent team, or a day.
 pub fn start_of_board(cx: &Context, asked: Option<Time>) -> Result<Time> {
     if let Some(since) = asked {
         return Ok(since);
     }
 
-    let a_day_ago = cx.now().minus(board::DEFAULT_LOOKBACK);
     match Team::load(&cx.files)? {
         Some(team) if was_running_at_or_after(&team, cx.now().minus(SHOWN_FOR)) => {
-            Ok(a_day_ago.min(team.started_at))
+            Ok(team.started_at)
         }
-        _ => Ok(a_day_ago),
+        _ => Ok(cx.now().minus(board::DEFAULT_LOOKBACK)),
     }
 }
 

@@ -20,9 +20,9 @@ fn options(granting: &Granting) -> Options {
     options
         .arguments
         .push("--disallowedTools=EnterPlanMode".to_owned());
-    if granting.permissions.work.is_none() {
+    let Some(work) = &granting.permissions.work else {
         return options;
-    }
+    };
 
     // A team's agent has a worktree already, and its work is looked for there.
     options
@@ -32,6 +32,11 @@ fn options(granting: &Granting) -> Options {
         options
             .arguments
             .push(format!("--allowedTools=Bash({command} *)"));
+    }
+    for command in work.check.commands() {
+        options
+            .arguments
+            .push(format!("--allowedTools=Bash({command})"));
     }
 
     // This mode allows edits in the session's own folder, and nowhere else.

@@ -45,7 +45,7 @@ fn work_rules(work: &Work) -> Vec<String> {
         let words: Vec<&str> = command.split(' ').collect();
         rules.push(shell_rule(&words));
     }
-    for part in work.check_parts() {
+    for part in work.check.parts() {
         let words: Vec<&str> = part.words.iter().map(String::as_str).collect();
         rules.push(shell_rule(&words));
     }

@@ -7,11 +7,17 @@ use crate::clients::command_line::has_flag;
 
 pub const SCHEME: Scheme = Scheme {
     options,
-    team: TeamSupport::Rules(&["Gemini CLI treats their worktrees as trusted folders."]),
+    team: TeamSupport::Rules(&[
+        "Gemini CLI treats their worktrees as trusted folders.",
+        PREFIX_NOTE,
+    ]),
     takes_here_documents: false,
     hides_denials: true,
     ..Scheme::NONE
 };
+
+pub(super) const PREFIX_NOTE: &str = "This client matches only a command's first words, so they may \
+                                      add arguments to the check's commands.";
 
 pub(super) const MODE_FLAGS: [&str; 3] = ["--approval-mode", "--yolo", "-y"];
 
@@ -48,7 +54,13 @@ pub(super) fn mail_and_command_options(granting: &Granting) -> Options {
             .arguments
             .push(format!("--include-directories={attachments}"));
     }
-    for command in permissions.commands() {
+
+    // These rules match only a command's first words.
+    let mut commands = permissions.commands();
+    if let Some(work) = &permissions.work {
+        commands.extend(work.check.commands_in_both_forms());
+    }
+    for command in commands {
         if !command.contains(',') {
             options
                 .arguments

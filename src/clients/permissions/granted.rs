@@ -1,10 +1,11 @@
 //! What a started agent is allowed, in terms that no client owns.
 //!
-//! A shell command is allowed by its first words, since that is how the clients' rules match. So an
-//! allowed command may be given any further arguments.
+//! A command of `msg` or git is allowed by its first words, so it may be given any further
+//! arguments. The check is allowed as exactly as each client's rules can say it.
 
 use std::path::PathBuf;
 
+use super::check::CheckGrant;
 use crate::clients::install::SandboxPaths;
 use crate::text::shell::{SimpleCommand, simple_commands};
 
@@ -70,7 +71,7 @@ pub struct Work {
     pub worktree: PathBuf,
     /// The landing branch, as `git merge` takes it.
     pub landing_branch: String,
-    pub check: Option<String>,
+    pub check: CheckGrant,
     /// The store, for a client that allows by path and not by command.
     pub store: SandboxPaths,
     /// The folders that a commit writes outside the worktree, for the same clients.
@@ -78,12 +79,11 @@ pub struct Work {
 }
 
 impl Permissions {
-    /// The first words of each shell command that is allowed.
+    /// The first words of each command of `msg` and git that is allowed.
     pub(super) fn commands(&self) -> Vec<String> {
         let mut commands = Vec::from(MAIL_COMMANDS.map(|command| format!("msg {command}")));
         if let Some(work) = &self.work {
             commands.extend(work.git_commands());
-            commands.extend(work.check_commands());
         }
         commands
     }
@@ -94,31 +94,6 @@ impl Work {
         let mut commands = Vec::from(GIT_COMMANDS.map(|command| format!("git {command}")));
         commands.push(format!("git merge {}", self.landing_branch));
         commands.push(format!("git merge --no-edit {}", self.landing_branch));
-        commands
-    }
-
-    pub(super) fn check_parts(&self) -> Vec<SimpleCommand> {
-        simple_commands(self.check.as_deref().unwrap_or_default())
-    }
-
-    /// Some clients match a command with the variables that are set before it, and some without.
-    fn check_commands(&self) -> Vec<String> {
-        let mut commands = Vec::new();
-        for part in self.check_parts() {
-            // A rule cannot hold these characters in every client, so it ends before them.
-            let plain_words = part
-                .words
-                .iter()
-                .take_while(|word| !word.contains([',', '(', ')', '`']));
-            let command = plain_words.cloned().collect::<Vec<_>>().join(" ");
-            if command.is_empty() {
-                continue;
-            }
-            if !part.assignments.is_empty() {
-                commands.push(format!("{} {command}", part.assignments.join(" ")));
-            }
-            commands.push(command);
-        }
         commands
     }
 }

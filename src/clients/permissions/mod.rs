@@ -4,10 +4,11 @@
 //! arguments stay in force beside them. Nothing is written to the user's settings, so their own
 //! sessions get none of it.
 //!
-//! - `granted` says what is allowed, in terms that no client owns.
+//! - `granted` says what is allowed, in terms that no client owns, and `check` how the check is.
 //! - `scheme` is what must be known of a client to tell it that.
 //! - `claude`, `codex`, `copilot`, `gemini`, `opencode` and `qwen` each have one client's scheme.
 
+mod check;
 pub(super) mod claude;
 pub(super) mod codex;
 pub(super) mod copilot;
@@ -17,5 +18,6 @@ pub(super) mod opencode;
 pub(super) mod qwen;
 mod scheme;
 
+pub use check::CheckGrant;
 pub use granted::{MAIL_COMMANDS, Permissions, Work, runs_guarded_command};
 pub use scheme::{Granting, Scheme, TeamSupport};

@@ -32,6 +32,11 @@ fn options(granting: &Granting) -> Options {
     for command in permissions.commands() {
         commands.insert(format!("{command} *"), json!("allow"));
     }
+    if let Some(work) = &permissions.work {
+        for command in work.check.commands_in_both_forms() {
+            commands.insert(command, json!("allow"));
+        }
+    }
     let attachments = format!("{}/*", permissions.attachments.display());
     folders.insert(attachments, json!("allow"));
 

@@ -3,13 +3,13 @@
 //! It takes Gemini CLI's flags. But its mode for edits allows them anywhere on the disk, so a team's
 //! agent gets a rule for its worktree instead.
 
-use super::gemini::{MODE_FLAGS, mail_and_command_options};
+use super::gemini::{MODE_FLAGS, PREFIX_NOTE, mail_and_command_options};
 use super::scheme::{Granting, Options, Scheme, TeamSupport};
 use crate::clients::command_line::has_flag;
 
 pub const SCHEME: Scheme = Scheme {
     options,
-    team: TeamSupport::Rules(&[]),
+    team: TeamSupport::Rules(&[PREFIX_NOTE]),
     takes_here_documents: false,
     ..Scheme::NONE
 };

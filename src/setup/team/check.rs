@@ -1,14 +1,15 @@
 //! Setting a team's landing branch and its check, once the check has passed on that branch.
 //!
 //! A check that fails before any agent has worked would send every task back. So it is tried first,
-//! and a failure leaves both settings as they were.
+//! and neither setting changes until it has passed.
 
 use anyhow::Result;
 
 use super::request::TeamRequest;
 use crate::context::Context;
 use crate::error::ErrorKind::{Failed, Invalid};
-use crate::settings::Source;
+use crate::settings::Key;
+use crate::setup::landing::check_change;
 use crate::setup::{Report, configure};
 use crate::tasks::landing::{self, Branch, CheckRun};
 use crate::text;
@@ -39,41 +40,37 @@ pub fn try_and_set(
     branch: Option<&str>,
     report: &mut Report,
 ) -> Result<()> {
-    let setting = cx.settings().lookup(BRANCH_KEY);
-    let branch_before = match setting.source {
-        Source::Clone => Some(setting.value),
-        Source::Default | Source::User => None,
+    let landing = match branch {
+        Some(branch) => {
+            check_change(Some(cx), &cx.env, BRANCH_KEY, Some(branch))?;
+            Branch::named(cx, &Key::named(BRANCH_KEY)?.check(branch)?)?
+        }
+        None => Branch::of(cx)?,
     };
+    try_check(cx, &landing, check)?;
 
-    if branch.is_some() {
+    if let Some(branch) = branch {
         set(cx, BRANCH_KEY, branch)?;
     }
-    if let Err(error) = try_check(&cx.reopen()?, check) {
-        if branch.is_some() {
-            set(cx, BRANCH_KEY, branch_before)?;
-        }
-        return Err(error);
-    }
-
-    let notes = set(cx, CHECK_KEY, Some(check))?.notes;
+    let notes = set(cx, CHECK_KEY, check)?.notes;
     if check != NO_CHECK {
         report.notes.extend(notes);
     }
     Ok(())
 }
 
-fn set(cx: &Context, key: &str, value: Option<&str>) -> Result<Report> {
+fn set(cx: &Context, key: &str, value: &str) -> Result<Report> {
     let in_user_settings = false;
-    configure::set(Some(cx), &cx.env, in_user_settings, key, value)
+    configure::set(Some(cx), &cx.env, in_user_settings, key, Some(value))
 }
 
-fn try_check(cx: &Context, check: &str) -> Result<()> {
-    let run = landing::try_check(cx, check)?;
+fn try_check(cx: &Context, branch: &Branch, check: &str) -> Result<()> {
+    let run = landing::try_check(cx, branch, check)?;
     if run.has_passed() {
         return Ok(());
     }
 
-    let branch = Branch::of(cx)?.shown();
+    let branch = branch.shown();
     let mut message = format!(
         "the check {} on {branch}, before any agent has worked, so nothing was started",
         describe_failure(&run)

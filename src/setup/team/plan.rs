@@ -70,7 +70,7 @@ pub fn plan(cx: &Context, request: &TeamRequest, last: Option<&Team>) -> Result<
         members,
         client: client.name.to_owned(),
         arguments: choose_arguments(request, client, last),
-        started_at: goals.first().map_or(cx.now(), |goal| goal.sent_at),
+        started_at: choose_start(cx, &goals, last),
         goals: goals.iter().map(|goal| goal.id.clone()).collect(),
         renewed_at: cx.now(),
         until: choose_until(cx, request, last, origin.as_ref()),
@@ -213,6 +213,16 @@ fn choose_arguments(request: &TeamRequest, client: &Client, last: Option<&Team>)
         }
         _ => request.arguments.clone(),
     }
+}
+
+/// A team that goes on with a goal keeps its start, and with it the totals that it has so far.
+fn choose_start(cx: &Context, goals: &[&Task], last: Option<&Team>) -> Time {
+    if let Some(last) = last
+        && goals.iter().any(|goal| last.goals.contains(&goal.id))
+    {
+        return last.started_at;
+    }
+    goals.first().map_or(cx.now(), |goal| goal.sent_at)
 }
 
 fn choose_until(

@@ -141,6 +141,8 @@ impl Run<'_> {
         let last = Team::load(&before.files)?;
         let mut plan = plan::plan(before, self.request, last.as_ref())?;
 
+        checkouts::check_free(before, &plan.team)?;
+
         let check = check::choose(before, self.request)?;
         if check != check::NO_CHECK {
             (self.on_step)(&format!(
@@ -185,13 +187,13 @@ impl Run<'_> {
         if let Some(first) = started.first() {
             launch::check_login(cx, first)?;
         }
+        let brief = Brief {
+            workers: plan.team.workers,
+            branch: &branch,
+            until: plan.team.until,
+        };
+        goals::renew(cx, &self.person, &plan.team.goals, &brief)?;
         if let Some(words) = &self.request.goal {
-            let brief = Brief {
-                workers: plan.team.workers,
-                branch: &branch,
-                check: &check,
-                until: plan.team.until,
-            };
             self.assign_goal(cx, &mut plan.team, words.trim(), &brief)?;
         }
         started.extend(self.launch_all(cx, plan, Part::Lead)?);

@@ -26,9 +26,13 @@ pub struct RemoteBranch {
 }
 
 impl RemoteBranch {
-    /// The landing branch, if its setting starts with the name of one of the project's remotes.
-    pub fn for_landing(project: &Project, settings: &Settings) -> Result<Option<Self>> {
-        let Some((remote, name)) = settings.task_branch.split_once('/') else {
+    /// The landing branch, if `branch` starts with the name of one of the project's remotes.
+    pub fn for_landing(
+        project: &Project,
+        settings: &Settings,
+        branch: &str,
+    ) -> Result<Option<Self>> {
+        let Some((remote, name)) = branch.split_once('/') else {
             return Ok(None);
         };
         if project.git.is_none() {

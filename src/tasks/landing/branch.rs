@@ -45,10 +45,15 @@ pub struct Branch {
 impl Branch {
     /// The branch that `task.branch` names. It need not exist.
     pub fn of(cx: &Context) -> Result<Self> {
-        let shared = RemoteBranch::for_landing(&cx.store.project, cx.settings())?;
+        Self::named(cx, &cx.settings().task_branch)
+    }
+
+    /// The branch that a value of `task.branch` would name.
+    pub fn named(cx: &Context, value: &str) -> Result<Self> {
+        let shared = RemoteBranch::for_landing(&cx.store.project, cx.settings(), value)?;
         let name = match &shared {
             Some(shared) => shared.name.clone(),
-            None => cx.settings().task_branch.clone(),
+            None => value.to_owned(),
         };
         Ok(Self { name, shared })
     }
@@ -118,12 +123,47 @@ impl Branch {
         }
     }
 
-    /// Moves the local branch up to the main checkout's HEAD, if it has nothing that HEAD lacks.
-    pub(super) fn catch_up(&self, cx: &Context) -> Result<()> {
-        match git(cx).resolve(MAIN_HEAD)? {
-            Some(head) => self.follow(cx, &head),
-            None => Ok(()),
+    /// The commit that a team would start from. It is the main checkout's HEAD for a new branch,
+    /// and for one of ours that has only fallen behind. No local branch is made or moved.
+    pub(super) fn next_start(&self, cx: &Context) -> Result<String> {
+        if let Some(shared) = &self.shared
+            && let Some(tip) = shared.fetch(&cx.store.project)?
+        {
+            return Ok(tip);
         }
+        let Some(head) = git(cx).resolve(MAIN_HEAD)? else {
+            return self.start_locally(cx);
+        };
+        let Some(tip) = git(cx).resolve(&self.local_ref())? else {
+            return Ok(head);
+        };
+
+        let can_catch_up = self.is_ours(cx)?
+            && !has_commits_beyond(cx, &tip, std::slice::from_ref(&head))?
+            && self.checked_out_in(cx)?.is_none();
+        Ok(if can_catch_up { head } else { tip })
+    }
+
+    /// Moves the local branch up to `commit`, unless the user made that branch.
+    pub(super) fn catch_up(&self, cx: &Context, commit: &str) -> Result<()> {
+        if self.is_ours(cx)? {
+            self.follow(cx, commit)?;
+        }
+        Ok(())
+    }
+
+    /// Whether we created the local branch. Its reflog tells, since git deletes that with the
+    /// branch. Once git has expired the entry, the branch counts as the user's.
+    fn is_ours(&self, cx: &Context) -> Result<bool> {
+        let reflog = git(cx).args(["log", "--walk-reflogs", "--format=%gs"]);
+        let output = reflog.args([&self.local_ref(), "--"]).try_run()?;
+        let entries = String::from_utf8_lossy(&output.stdout);
+        Ok(entries.lines().any(|entry| entry == self.creation_entry()))
+    }
+
+    /// The entry has the name, because a branch that is renamed or copied keeps its reflog.
+    fn creation_entry(&self) -> String {
+        format!("agent-mail: create {}", self.name)
     }
 
     /// Whether `rev` has commits that are neither on the branch nor in the main checkout's HEAD.
@@ -184,9 +224,13 @@ impl Branch {
         cx.store
             .project
             .clear_abandoned_ref_lock(&self.local_ref(), to)?;
+        let entry = match from {
+            "" => self.creation_entry(),
+            _ => "agent-mail: land".to_owned(),
+        };
         git(cx)
             .durable()
-            .args(["update-ref", "--no-deref", "-m", "agent-mail: land"])
+            .args(["update-ref", "--no-deref", "--create-reflog", "-m", &entry])
             .args([&self.local_ref(), to, from])
             .run()?;
         Ok(())

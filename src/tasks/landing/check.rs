@@ -77,18 +77,21 @@ impl CheckRun {
     }
 }
 
-/// Runs a command once on the landing branch, to see whether it can serve as a check. A branch that
-/// has only fallen behind the main checkout catches up first.
-pub fn try_check(cx: &Context, command: &str) -> Result<CheckRun> {
+/// Runs a command once on the landing branch, to see whether it can serve as a check. If we made the
+/// branch and it has only fallen behind the main checkout, the command runs on that checkout's HEAD,
+/// and the branch catches up once it has passed.
+pub fn try_check(cx: &Context, branch: &Branch, command: &str) -> Result<CheckRun> {
     cx.store.locks.with_lock(Lock::Landing, || {
-        let branch = Branch::of(cx)?;
-        branch.catch_up(cx)?;
-        let tip = branch.start(cx)?;
+        let tip = branch.next_start(cx)?;
         let worktree = Worktree::of(cx)?;
         end_leftovers(&worktree);
         worktree.check_out(cx, &tip)?;
         worktree.update_submodules()?;
-        run(cx, &worktree, command, env::lasting_variables(), || true)
+        let trial = run(cx, &worktree, command, env::lasting_variables(), || true)?;
+        if trial.has_passed() {
+            branch.catch_up(cx, &tip)?;
+        }
+        Ok(trial)
     })
 }
 

@@ -59,6 +59,8 @@ fn a_team_stops_when_its_time_is_up_and_goes_on_when_it_is_told() {
     assert!(!is_running(&project, "w1"));
     assert_eq!(summaries(&project).len(), 1);
     assert_contains(&summaries(&project)[0], "`msg team` goes on");
+    let summary = &summaries(&project)[0];
+    assert!(!summary.contains("stuck"), "{summary}");
 
     project.ok("msg team");
     assert_eq!(runs(&project, "lead").len(), 2);
@@ -68,6 +70,14 @@ fn a_team_stops_when_its_time_is_up_and_goes_on_when_it_is_told() {
     project.ok("msg stop all");
     wait_for_ending(&project, "stopped");
     assert_eq!(summaries(&project).len(), 1);
+
+    // The totals of the next goal leave this one out.
+    project.ok("msg retract goal");
+    assert_eq!(totals(&project)["counts"]["cancelled"], 1);
+    project.pass_time(HOUR);
+    project.ok("msg team another");
+    assert_eq!(totals(&project)["counts"]["cancelled"], 0);
+    project.ok("msg stop all");
 }
 
 #[test]

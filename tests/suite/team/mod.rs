@@ -2,8 +2,10 @@
 //! are in `tests/real_client`.
 
 mod ending;
+mod grants;
 mod harness;
 mod http;
 mod morning;
+mod safety;
 mod second_machine;
 mod starting;

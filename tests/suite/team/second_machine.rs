@@ -13,10 +13,16 @@ fn a_second_machine_adds_workers_that_the_lead_can_start_and_that_end_with_the_g
 
     desk.run(
         "msg init --remote origin && \
-         msg team goal --workers 1 --branch origin/night --check 'test -f README' && msg sync",
+         msg team goal --workers 1 --until 1h --branch origin/night --check 'test -f README'",
     )
     .ok()
     .stdout_has("msg team --join --branch origin/night --check 'test -f README'");
+
+    // The lead is told of a new end once, and a machine that joins takes that end.
+    desk.ok("msg team --until 9h && msg team && msg sync");
+    let goal = desk.json("board goal")[0].clone();
+    let thread = desk.ok(&format!("msg thread {}", goal["id"]));
+    assert_eq!(thread.matches("on new terms").count(), 1, "{thread}");
 
     laptop.run("msg team other").fails("msg team --join");
     laptop.run("msg team --join").fails("--branch origin/night");
@@ -25,6 +31,10 @@ fn a_second_machine_adds_workers_that_the_lead_can_start_and_that_end_with_the_g
         .fails("takes no command from mail");
     laptop.ok("msg team --join --workers 1 --branch origin/night --check true && msg sync");
     assert_eq!(members(&laptop), ["w2"]);
+    assert_eq!(
+        totals(&laptop)["team"]["until"],
+        totals(&desk)["team"]["until"]
+    );
 
     let lead = as_member(&desk, "lead");
     lead.ok("msg sync && msg assign w2 --task form 'Add the form' --sync");

@@ -33,7 +33,7 @@ pub struct Board {
     /// Show only this task, with its tries: a label or an id
     #[arg(value_parser = free_text)]
     task: Option<String>,
-    /// Show the tasks that have ended since then: an age, a date, or RFC 3339. Open ones are always shown. The default is 24h, or the start of a recent team if that is earlier
+    /// Show the tasks that have ended since then: an age, a date, or RFC 3339. Open ones are always shown. The default is the start of a recent team, or else 24h
     #[arg(long, value_name = "TIME", value_parser = values::moment)]
     since: Option<Time>,
     /// Show only the totals. With --json that is one object, in place of the list of tasks
