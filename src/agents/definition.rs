@@ -60,8 +60,8 @@ pub fn define(cx: &Context, name: &Name, choices: Choices) -> Result<StartDefini
     Ok(definition)
 }
 
-/// The definition to use when a start command runs `msg start`. The arguments are the command's
-/// alone, so those of a start that the person made by hand do not reach a start that mail causes.
+/// The definition to use when a start command runs `msg start`. What that command chooses holds for
+/// this start alone, and is not recorded.
 pub(super) fn for_start_command(
     cx: &Context,
     name: &Name,
@@ -71,8 +71,7 @@ pub(super) fn for_start_command(
         return define(cx, name, choices);
     };
 
-    let mut definition = draft(cx, name, choices.clone())?;
-    definition.arguments = choices.arguments;
+    let mut definition = draft(cx, name, choices)?;
     definition.lead = recorded.lead;
     if definition.client == recorded.client {
         definition.program = recorded.program;

@@ -11,13 +11,13 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context as _, Result};
 
-use super::{environment, grant, records};
+use super::{definition, environment, grant, records};
 use crate::clients::{self, Opening};
 use crate::context::{Context, FileContext};
 use crate::env::START_TOKEN;
 use crate::error::ErrorKind::{Failed, Refused};
 use crate::files::{self, Survive};
-use crate::model::{Attempt, Id, Name, StartDefinition};
+use crate::model::{Attempt, EarlierAttempt, Id, Name, Session, StartDefinition, StartRecord};
 use crate::platform::Process;
 use crate::rules::secrets;
 use crate::{platform, programs, text};
@@ -65,10 +65,38 @@ pub fn begin_attempt(cx: &FileContext, name: &Name, mail: Vec<Id>) -> Result<Str
             .processes()
             .filter(|process| process.is_alive() == Some(true));
         record.earlier_processes = running.cloned().collect();
+        record.earlier_attempts = attempts_with_sessions(cx, name, record)?;
         record.last_attempt = Some(attempt);
         Ok(())
     })?;
     Ok(token)
+}
+
+/// The live sessions that came of the record's attempts. They may have other names by this time.
+pub(super) fn live_sessions(cx: &FileContext, record: &StartRecord) -> Result<Vec<Session>> {
+    let sessions = &cx.store.sessions;
+    let mut started = sessions.all()?;
+    started.retain(|session| record.has_ever_started(session) && sessions.is_live(session));
+    Ok(started)
+}
+
+/// The attempts, including the last one, that still have a live session.
+fn attempts_with_sessions(
+    cx: &FileContext,
+    name: &Name,
+    record: &StartRecord,
+) -> Result<Vec<EarlierAttempt>> {
+    let mut attempts = record.earlier_attempts.clone();
+    if let Some(last) = &record.last_attempt {
+        attempts.push(EarlierAttempt {
+            token: last.token.clone(),
+            background_id: background_id(cx, name)?,
+        });
+    }
+
+    let live = live_sessions(cx, record)?;
+    attempts.retain(|attempt| live.iter().any(|session| attempt.has_started(session)));
+    Ok(attempts)
 }
 
 /// The name's start command, to be run in the main checkout with no shell. The program `msg` means
@@ -184,7 +212,7 @@ fn spawn_error(command: &Command, name: &Name, error: &std::io::Error) -> anyhow
 /// Adds the end of the log to `failure`. The result may go into git, so output that seems to hold a
 /// secret is left out.
 pub fn explain_failure(cx: &FileContext, name: &Name, log: Log, failure: &str) -> String {
-    let output = read_end_of_log(&log_file(cx, name, log));
+    let output = read_end_of_log(cx, name, log);
     if output.is_empty() {
         return failure.to_owned();
     }
@@ -201,19 +229,36 @@ pub fn explain_failure(cx: &FileContext, name: &Name, log: Log, failure: &str) -
     format!("{failure}: {}", text::tail(&output, REPORTED_CHARS))
 }
 
-/// The end of what the name's client printed at its last start.
-pub(super) fn client_output(cx: &FileContext, name: &Name) -> String {
-    read_end_of_log(&log_file(cx, name, Log::Client))
+/// The id of the background session that the name's client announced at its last start.
+pub(super) fn background_id(cx: &FileContext, name: &Name) -> Result<Option<String>> {
+    let Some(definition) = definition::load(cx, name)? else {
+        return Ok(None);
+    };
+    let Some(background) = &clients::named(&definition.client)?.launch.background else {
+        return Ok(None);
+    };
+    Ok((background.find_id)(&read_end_of_log(
+        cx,
+        name,
+        Log::Client,
+    )))
 }
 
 /// The end of a log, as one line. A log that cannot be read counts as empty.
-fn read_end_of_log(path: &Path) -> String {
-    let Ok(Some(bytes)) = files::read(path) else {
+fn read_end_of_log(cx: &FileContext, name: &Name, log: Log) -> String {
+    let Ok(Some(bytes)) = files::read(&log_file(cx, name, log)) else {
         return String::new();
     };
 
     let start = bytes.len().saturating_sub(SEARCHED_BYTES);
     let end_of_log = String::from_utf8_lossy(&bytes[start..]);
-    let words: Vec<&str> = end_of_log.split_whitespace().collect();
+    let mut words = Vec::new();
+    for line in end_of_log.lines() {
+        // `msg` prints its notes, such as that of unread mail, before its error.
+        let is_note = log == Log::StartCommand && line.starts_with("note: ");
+        if !is_note {
+            words.extend(line.split_whitespace());
+        }
+    }
     words.join(" ")
 }

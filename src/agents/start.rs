@@ -271,34 +271,18 @@ fn last_hook_call(cx: &Context, name: &Name) -> Result<Option<HookCall>> {
 
 /// Defines the name's start, and sets `start.NAME`, so that work starts the agent. Returns the
 /// setting's value, which `cx` does not see until it is reopened.
-pub fn on_mail(cx: &Context, name: &Name, mut choices: Choices) -> Result<String> {
+pub fn on_mail(cx: &Context, name: &Name, choices: Choices) -> Result<String> {
     refuse_reserved(name)?;
     refuse_person(cx, name)?;
-    if choices.folder.is_none() && definition::last_session(cx, name)?.is_none() {
-        choices.folder = Some(definition::current_folder(cx));
-    }
+    definition::define(cx, name, choices)?;
 
-    let client = choices.client;
-    let definition = definition::define(cx, name, choices)?;
-    let command = command_line(name, client, &definition.arguments)?;
+    // The command repeats nothing of the definition, which a later start may change.
+    let command = shlex::try_join(["msg", "start", name.as_str()])?;
     let key = format!("{START}{name}");
     settings::file::write(&cx.files.settings_file(), &key, Some(&command))?;
 
     apply_command_change(&cx.reopen()?, name)?;
     Ok(command)
-}
-
-/// The `msg start` command line that does what [`start`] does.
-fn command_line(name: &Name, client: Option<&Client>, arguments: &[String]) -> Result<String> {
-    let mut words = vec!["msg", "start", name.as_str()];
-    if let Some(client) = client {
-        words.extend(["--client", client.name]);
-    }
-    if !arguments.is_empty() {
-        words.push("--");
-        words.extend(arguments.iter().map(String::as_str));
-    }
-    Ok(shlex::try_join(words)?)
 }
 
 /// Call this after `start.NAME` has been set or unset. A name that has a command becomes an

@@ -156,7 +156,7 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         if !hook.is_mid_turn() {
             self.inbox.state.pause.end_abort();
         }
-        self.end_outage_if_over();
+        self.record_model_answer();
         self.review_owed_if_due()?;
         let repeats = find_repeats(hook, self.inbox)?;
 
@@ -187,15 +187,11 @@ impl<C: MaybeDatabase> Composer<'_, '_, C> {
         self.hook.event() == HookEvent::Stop
     }
 
-    fn end_outage_if_over(&mut self) {
-        let state = &mut self.inbox.state;
+    fn record_model_answer(&mut self) {
         let has_model_answered = self.hook.request.call.turn_text_length != Some(0);
-        if let Some(outage) = state.outage
-            && has_model_answered
-            && outage.is_ended_by(self.hook.event(), self.inbox.now)
-        {
-            state.outage = None;
-            state.owed.restart_all(self.inbox.now);
+        if has_model_answered {
+            let now = self.inbox.now;
+            self.inbox.state.record_model_answer(self.hook.event(), now);
         }
     }
 

@@ -62,7 +62,9 @@ pub use purged::{PurgedAnswer, PurgedSignal};
 pub use records::{NameRecord, OpenCopy, Reservation};
 pub use search::{SearchTerms, split_first_term};
 pub use session::{Activity, Mode, Session, SessionId};
-pub use start::{Attempt, Grant, OutageCause, StartDefinition, StartRecord, StopReason, Stopped};
+pub use start::{
+    Attempt, EarlierAttempt, Grant, OutageCause, StartDefinition, StartRecord, StopReason, Stopped,
+};
 pub use task::{Claim, Ending, Hold, HoldEnd, Holdup, MAX_RETURNS, Task, TaskState};
 pub use time::{Clock, Time, parse_duration};
 pub use tokens::Tokens;

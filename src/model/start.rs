@@ -88,6 +88,20 @@ pub struct Attempt {
     pub is_under_way: bool,
 }
 
+/// An attempt whose session outlived it, as a session does that has lost its name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EarlierAttempt {
+    pub token: String,
+    /// The id by which the client ends the session, if that runs in the client's background.
+    pub background_id: Option<String>,
+}
+
+impl EarlierAttempt {
+    pub fn has_started(&self, session: &Session) -> bool {
+        session.start_token.as_ref() == Some(&self.token)
+    }
+}
+
 /// What this machine has done to start one name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -96,6 +110,8 @@ pub struct StartRecord {
     pub last_attempt: Option<Attempt>,
     /// The processes of earlier attempts that were still running when the last attempt began.
     pub earlier_processes: Vec<Process>,
+    /// The earlier attempts whose sessions were still live when the last attempt began.
+    pub earlier_attempts: Vec<EarlierAttempt>,
     /// When work has lately started the name.
     pub recent_starts: Vec<Time>,
     /// When the last attempt that worked began.
@@ -120,6 +136,12 @@ impl StartRecord {
         self.last_attempt
             .as_ref()
             .is_some_and(|attempt| session.start_token.as_ref() == Some(&attempt.token))
+    }
+
+    /// Whether the session came of the last attempt or of an earlier one, whatever its name is.
+    pub fn has_ever_started(&self, session: &Session) -> bool {
+        let mut earlier = self.earlier_attempts.iter();
+        self.has_started(session) || earlier.any(|attempt| attempt.has_started(session))
     }
 
     /// Every process that was run for the name, and may still be running.

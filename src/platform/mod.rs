@@ -38,7 +38,7 @@ pub use os::{
     processes_in, stdin_path, sync, variable_of,
 };
 pub use pipes::open_to_read;
-pub use process::{Process, ancestors, lock_holder};
+pub use process::{Process, ProcessGroup, ancestors, lock_holder};
 pub use runtime::{detach, exec, in_own_session, kill_group, start, stdin_may_have_text, stdout};
 pub use shell::{SHELL, kill_marked, kill_process_group, shell_status};
 pub use system::{boot_id, host_name, random, random_token, uptime, user_id};

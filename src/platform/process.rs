@@ -88,12 +88,52 @@ impl Process {
         }
     }
 
+    /// The process group that the process leads, if it is known to be alive and leads one.
+    pub fn led_group(&self) -> Option<ProcessGroup> {
+        let id = Pid::from_raw(self.pid.cast_signed())?;
+        if self.is_alive() != Some(true) || rustix::process::getpgid(Some(id)) != Ok(id) {
+            return None;
+        }
+        Some(ProcessGroup {
+            id,
+            leader: self.clone(),
+        })
+    }
+
     /// Sleeps for as long as the process is known to be alive.
     pub fn wait_for_end(&self) {
         while self.is_alive() == Some(true) {
             if !os::wait_for_exit(self.pid) {
                 std::thread::sleep(EXIT_POLL_INTERVAL);
             }
+        }
+    }
+}
+
+/// A process group, which can still be signalled after its leader has ended. The kernel gives its id
+/// to no other process while it has a member. It may do so afterwards, so keep this only briefly.
+pub struct ProcessGroup {
+    id: Pid,
+    leader: Process,
+}
+
+impl ProcessGroup {
+    pub fn is_empty(&self) -> bool {
+        let is_id_reused = Process::find(self.leader.pid).is_some_and(|found| found != self.leader);
+        is_id_reused || rustix::process::test_kill_process_group(self.id).is_err()
+    }
+
+    pub fn terminate(&self) {
+        self.signal(Signal::TERM);
+    }
+
+    pub fn kill(&self) {
+        self.signal(Signal::KILL);
+    }
+
+    fn signal(&self, signal: Signal) {
+        if !self.is_empty() {
+            let _ = rustix::process::kill_process_group(self.id, signal);
         }
     }
 }

@@ -2,13 +2,16 @@
 //!
 //! Nothing is counted, so the tries never run out. The wait before a try is twice as long as the
 //! outage had lasted at the try before, within two bounds. A limit whose reset is known is simply
-//! waited out. An outage ends when the model is seen to work again.
+//! waited out.
+//!
+//! An outage ends when a turn is finished. A tool call only suspends it, since an agent may make a
+//! few calls before each failure. The next failure then takes the outage up where it was.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{HookEvent, OutageCause, Time};
+use crate::model::{OutageCause, Time};
 
 const SHORTEST_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
@@ -17,9 +20,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 /// new outage.
 const STALE_AFTER: Duration = Duration::from_secs(3600);
 
-/// An agent that crashes in the middle of its work answers a few times before each crash. So it has
-/// recovered only once it has finished a turn, or has worked for this long.
-const PROBATION: Duration = Duration::from_secs(5 * 60);
+/// A suspended outage has ended once its last failure is this long ago.
+const FORGOTTEN_AFTER: Duration = Duration::from_secs(3600);
+
+/// A try that works for this long before it fails has got on with the task.
+const USEFUL_TRY: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outage {
@@ -28,6 +33,9 @@ pub struct Outage {
     since: Time,
     /// When the agent was last tried. Before the first try, this is `since`.
     tried_at: Time,
+    /// The time of the latest failure.
+    #[serde(default)]
+    pub failed_at: Time,
     /// Whether the person has been told.
     pub is_reported: bool,
     /// Whether a try has begun, and the session has yet to be told to go on.
@@ -45,6 +53,7 @@ impl Outage {
                 cause,
                 since: now,
                 tried_at: now,
+                failed_at: now,
                 is_reported: false,
                 awaits_turn: false,
                 limit_reset: None,
@@ -54,6 +63,7 @@ impl Outage {
         let is_new_bill = cause == OutageCause::Billing && current.cause != cause;
         Self {
             cause,
+            failed_at: now,
             is_reported: current.is_reported && !is_new_bill,
             ..current
         }
@@ -90,6 +100,10 @@ impl Outage {
     }
 
     pub fn begin_try(&mut self, now: Time) {
+        // The transcript ceases to show a limit once the agent works again.
+        self.since = self
+            .since
+            .max(self.limit_reset.unwrap_or_default().min(now));
         let is_stale = now.since(self.next_try(now)) > STALE_AFTER;
         if is_stale || self.since > now {
             self.since = now;
@@ -103,18 +117,25 @@ impl Outage {
     /// error is not worth losing what the agent has learnt and not yet committed.
     pub fn is_lasting(&self) -> bool {
         let is_lasting_cause = matches!(self.cause, OutageCause::Limit | OutageCause::Billing);
-        is_lasting_cause || self.limit_reset.is_some() || self.tried_at > self.since
+        let was_tried_in_vain =
+            self.tried_at > self.since && self.failed_at.since(self.tried_at) < USEFUL_TRY;
+        is_lasting_cause || self.limit_reset.is_some() || was_tried_in_vain
     }
 
-    /// Whether a hook call, which follows an answer of the model's, ends the outage.
-    pub fn is_ended_by(&self, event: HookEvent, now: Time) -> bool {
-        match event {
-            HookEvent::Stop => true,
-            HookEvent::AfterTools => {
-                self.cause != OutageCause::Crash || now.since(self.tried_at) >= PROBATION
-            }
-            _ => false,
-        }
+    /// For a suspended outage: whether the agent has gone long enough without a failure.
+    pub fn is_forgotten(&self, now: Time) -> bool {
+        now.distance(self.failed_at) >= FORGOTTEN_AFTER
+    }
+
+    /// For a suspended outage: whether this failure continues it. A limit is no sign that an earlier
+    /// error has come back, and each billing error has to stop the agent anew.
+    pub fn is_continued_by(&self, cause: OutageCause, now: Time) -> bool {
+        let is_related = match cause {
+            OutageCause::Billing => false,
+            OutageCause::Limit => self.cause == OutageCause::Limit,
+            _ => true,
+        };
+        is_related && !self.is_forgotten(now)
     }
 }
 
@@ -161,12 +182,21 @@ mod tests {
     }
 
     #[test]
-    fn a_tool_call_ends_an_api_error_at_once_and_a_crash_only_after_a_while() {
-        assert!(outage(OutageCause::ApiError, 0).is_ended_by(HookEvent::AfterTools, at(1)));
+    fn a_try_that_worked_for_a_while_keeps_its_task() {
+        let mut tried = outage(OutageCause::ApiError, 0);
+        tried.begin_try(at(1));
 
-        let crash = outage(OutageCause::Crash, 0);
-        assert!(!crash.is_ended_by(HookEvent::AfterTools, at(1)));
-        assert!(crash.is_ended_by(HookEvent::AfterTools, at(5)));
-        assert!(crash.is_ended_by(HookEvent::Stop, at(1)));
+        assert!(Outage::after_failure(Some(tried), OutageCause::ApiError, at(2)).is_lasting());
+        assert!(!Outage::after_failure(Some(tried), OutageCause::ApiError, at(30)).is_lasting());
+    }
+
+    #[test]
+    fn the_wait_for_a_limit_does_not_count_against_a_later_error() {
+        let mut limit = outage(OutageCause::Limit, 0);
+        limit.limit_reset = Some(at(30));
+        limit.begin_try(at(30));
+        limit.limit_reset = None;
+
+        assert_eq!(limit.unexplained_since(), at(30));
     }
 }

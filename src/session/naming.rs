@@ -137,7 +137,7 @@ fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Sessio
         None => arrival.id.clone(),
     };
     let mode = client_mode(&cx.env, &arrival);
-    let start_token = start_token(&cx.env, &arrival);
+    let start_token = start_token(cx, &arrival, mode)?;
     let other_processes = other_live_processes(recorded.as_ref(), &arrival);
     let session = Session {
         id: arrival.id,
@@ -178,12 +178,40 @@ fn name_session_locked(cx: &Context, arrival: ArrivingSession) -> Result<(Sessio
 
 /// The environment of a terminal's hook is that of a server, which any start may have begun. So
 /// there the token is read from the terminal's own process.
-fn start_token(env: &Env, arrival: &ArrivingSession) -> Option<String> {
+fn shown_token(env: &Env, arrival: &ArrivingSession) -> Option<String> {
     if !arrival.is_terminal {
         return env.start_token.clone();
     }
     let terminal = arrival.process.as_ref()?;
     platform::variable_of(terminal.pid, START_TOKEN)
+}
+
+/// The token of the start that the session came of. Whatever an agent runs inherits its token, and
+/// that may be a terminal or a daemon in which the person opens a session. So a token belongs to the
+/// first session that shows it, and to that session's successors.
+fn start_token(cx: &Context, arrival: &ArrivingSession, mode: Mode) -> Result<Option<String>> {
+    let Some(token) = shown_token(&cx.env, arrival) else {
+        return Ok(None);
+    };
+
+    let mut owners = cx.store.sessions.all()?;
+    owners.retain(|session| session.start_token.as_ref() == Some(&token));
+    let succeeds_an_owner = owners
+        .iter()
+        .any(|owner| is_successor(arrival, mode, owner));
+    if owners.is_empty() || succeeds_an_owner {
+        return Ok(Some(token));
+    }
+    Ok(None)
+}
+
+/// Whether the arriving session goes on in the process of `earlier`, as after a `/clear`, or resumes
+/// it. A person who resumes an unattended session in a terminal has made it their own.
+fn is_successor(arrival: &ArrivingSession, mode: Mode, earlier: &Session) -> bool {
+    let is_in_same_process =
+        arrival.process == earlier.process && (arrival.process.is_some() || arrival.after_clear);
+    let is_taken_up = mode == Mode::Attended && earlier.mode != Mode::Attended;
+    is_in_same_process || (arrival.id == earlier.id && !is_taken_up)
 }
 
 /// Whether the record already describes the session as it arrives.

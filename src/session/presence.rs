@@ -18,6 +18,9 @@ use crate::{clients, files};
 /// For this long after a session's last hook call, other machines are told that it has ended.
 const REPORT_GONE_FOR: Duration = Duration::from_secs(24 * 3600);
 
+/// A turn with no hook call for this long is more likely to hang than to run a slow command.
+const HUNG_AFTER: Duration = Duration::from_secs(3600);
+
 /// Whether the name's last session was on this machine, and is known to have ended.
 pub fn has_died(cx: &Context, name: &Name) -> Result<bool> {
     let Some(session) = cx.store.sessions.holder(name)? else {
@@ -174,4 +177,21 @@ pub fn silent_for(cx: &FileContext, session: &Session) -> Option<Duration> {
     }
 
     presence::suspicious_silence(activity(cx, session), last_sign, cx.now())
+}
+
+/// The time of the last hook call, if we started the session and it is in the middle of a turn.
+/// Nobody watches such a session, so nobody would see it hang.
+pub fn unwatched_turn_since(cx: &FileContext, session: &Session) -> Option<Time> {
+    session.start_token.as_ref()?;
+    let (_, last_hook_at) = cx.store.sessions.activity(&session.id)?;
+    match activity(cx, session) {
+        Activity::Thinking | Activity::InTool => Some(last_hook_at),
+        _ => None,
+    }
+}
+
+/// The time of the last hook call, if that is so long ago that an unwatched turn seems to hang.
+pub fn hung_since(cx: &FileContext, session: &Session) -> Option<Time> {
+    let last_hook_at = unwatched_turn_since(cx, session);
+    last_hook_at.filter(|at| cx.now().since(*at) >= HUNG_AFTER)
 }

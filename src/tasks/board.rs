@@ -57,8 +57,8 @@ pub struct Row {
     pub since: Time,
     pub due: Option<Time>,
     pub overdue: bool,
-    /// Whether the task is a question that the person at this clone has yet to answer, or is
-    /// stuck while its owner cannot hear.
+    /// Whether the task is a question that the person at this clone has yet to answer, is stuck
+    /// while its owner cannot hear, or has a holder that seems to hang.
     pub needs_you: bool,
     /// Who gets the task's answers and notices.
     pub owner: Name,
@@ -256,7 +256,9 @@ fn make_row(cx: &Context, task: Task, person: &Name, now: Time) -> Result<Row> {
         tries: count_tries(&task),
         answers,
         overdue: is_open && task.due.is_some_and(|due| due <= now),
-        needs_you: needs_person(cx, &task, person)? || unheard::needs_person(cx, &task)?,
+        needs_you: needs_person(cx, &task, person)?
+            || unheard::needs_person(cx, &task)?
+            || unheard::has_hung_holder(cx, &task)?,
         history: history_of(&task),
         tokens: None,
         branch: answer.as_ref().and_then(|answer| answer.branch.clone()),

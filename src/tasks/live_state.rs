@@ -49,6 +49,7 @@ struct AgentState {
     will_go_on: bool,
     is_stopped: bool,
     outage: Option<Outage>,
+    hung_since: Option<Time>,
 }
 
 impl<'a> LiveStates<'a> {
@@ -164,8 +165,9 @@ impl<'a> LiveStates<'a> {
         let sessions = &cx.store.sessions;
         let record = self.records.iter().find(|record| record.name == *name);
 
-        let state_here = match sessions.live_holder(name)? {
-            Some(session) => Some(presence::live_state(&cx.files, &session)?),
+        let live_session = sessions.live_holder(name)?;
+        let state_here = match &live_session {
+            Some(session) => Some(presence::live_state(&cx.files, session)?),
             None => None,
         };
         let last_hook = sessions
@@ -204,6 +206,7 @@ impl<'a> LiveStates<'a> {
             },
             live_state,
             is_live_here: state_here.is_some(),
+            hung_since: live_session.and_then(|session| presence::hung_since(&cx.files, &session)),
             died_at,
             silent_since,
             is_person: name.is_human() || record.is_some_and(NameRecord::is_person),
@@ -313,6 +316,9 @@ fn describe_limit(name: &Name, holder: AgentState, now: Time) -> Option<String> 
 fn why_delayed(task: &Task, name: &Name, holder: AgentState, now: Time) -> Option<String> {
     if task.is_waiting() {
         return None;
+    }
+    if let Some(since) = holder.hung_since {
+        return Some(text::hang(name, now.since(since)));
     }
     if holder.live_state == Some(State::Paused) {
         return Some(format!("{name} is paused"));

@@ -49,6 +49,22 @@ pub(super) fn needs_person(cx: &Context, task: &Task) -> Result<bool> {
     Ok(from.is_some_and(|from| from <= cx.now()))
 }
 
+/// Whether a holder of the task seems to hang, which only the person is told.
+pub(super) fn has_hung_holder(cx: &Context, task: &Task) -> Result<bool> {
+    if !task.state.is_open() || task.is_waiting() {
+        return Ok(false);
+    }
+    for hold in task.open_holds() {
+        if hold.awaiting_check().is_none()
+            && let Some(session) = cx.store.sessions.live_holder(&hold.name)?
+            && presence::hung_since(&cx.files, &session).is_some()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Whether the owner of a stuck task will learn of it.
 pub fn hearing(cx: &Context, task: &Task) -> Result<Hearing> {
     let owner = &task.owner;

@@ -24,7 +24,7 @@ pub use envelope::{RepeatReason, envelope, envelope_within, utf16_length};
 pub use escape::{block, controls, json, line};
 pub use hosts::defuse;
 pub use phrases::{
-    WAYS_TO_REPLY, ago, clock_time, code, count, describe, outage, reservation, rounded, site,
-    size, stall, tail, time_of_day,
+    WAYS_TO_REPLY, ago, clock_time, code, count, describe, hang, outage, reservation, rounded,
+    site, size, stall, tail, time_of_day,
 };
 pub use words::{join, span};

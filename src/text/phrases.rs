@@ -60,6 +60,13 @@ pub fn outage(cause: OutageCause, name: &Name) -> String {
     }
 }
 
+pub fn hang(name: &Name, silence: Duration) -> String {
+    format!(
+        "{name} seems to hang: its turn has run no hook for {}",
+        span(silence)
+    )
+}
+
 /// The date and time of day in the local time zone.
 pub fn clock_time(time: Time) -> String {
     let local = time.utc().with_timezone(&chrono::Local);

@@ -104,6 +104,12 @@ impl Planner<'_> {
             self.act_and_look_again(action);
             return;
         }
+        // An agent that works for a long time before each failure is tried again at once, so its
+        // report cannot wait for a moment at which it is down.
+        if self.has_failed_past_patience(agent) {
+            self.act_and_look_again(Action::ReportOutage(agent.name.clone()));
+            return;
+        }
         if let Some(action) = self.way_to_resume(agent) {
             self.act_and_look_again(action);
             return;
@@ -225,17 +231,23 @@ impl Planner<'_> {
         None
     }
 
+    fn has_failed_past_patience(&self, agent: &Agent) -> bool {
+        if let Some(outage) = agent.unreported_outage()
+            && let Some(patience) = self.situation.limits.patience
+        {
+            return outage.failed_at >= outage.unexplained_since().plus(patience);
+        }
+        false
+    }
+
     /// A limit whose reset is known needs nothing of the person, however long it lasts.
     fn report_outage(&mut self, agent: &Agent) {
-        let Some(outage) = agent.outage_being_tried() else {
+        let Some(outage) = agent.unreported_outage() else {
             return;
         };
         let Some(patience) = self.situation.limits.patience else {
             return;
         };
-        if outage.is_reported || agent.is_paused || !agent.has_work() {
-            return;
-        }
 
         // A session that is in a turn may be about to show that the outage is over.
         let mut since = outage.unexplained_since();

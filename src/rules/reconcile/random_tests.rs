@@ -11,7 +11,7 @@ use super::situation::{
     Agent, AttemptFacts, AttemptState, Hearing, Limits, Request, SessionState, Situation,
     Startable, StuckTask,
 };
-use crate::model::{HookEvent, Id, Message, Name, OutageCause, Status, Time};
+use crate::model::{Id, Message, Name, OutageCause, Status, Time};
 use crate::rules::fixtures::{MINUTE, at, for_seeds, name, request};
 use crate::rules::outage::Outage;
 use crate::rules::reminders::{OpenMessage, Reminders, Timer};
@@ -110,8 +110,7 @@ impl Member {
 
     fn finish_turn(&mut self, session: SessionState, now: Time) {
         self.session = session;
-        if let Some(outage) = self.outage.take() {
-            assert!(outage.is_ended_by(HookEvent::Stop, now));
+        if self.outage.take().is_some() {
             self.reminders.restart_all(now);
         }
     }

@@ -143,6 +143,15 @@ impl Agent {
         self.outage.filter(|_| can_be_tried)
     }
 
+    /// The outage, if it holds work up and the person has yet to hear of it.
+    pub(super) fn unreported_outage(&self) -> Option<Outage> {
+        if self.is_paused || !self.has_work() {
+            return None;
+        }
+        self.outage_being_tried()
+            .filter(|outage| !outage.is_reported)
+    }
+
     /// Whether a turn was cut short, and the next turn has yet to be finished.
     pub(super) fn was_cut_short(&self) -> bool {
         let has_failed_turn = self

@@ -6,10 +6,12 @@
 //! - `requests` tells whoever waits on a name that has died or is stuck.
 //! - `bells` rings an idle session's bell when a timer or a missed ring calls for it.
 //! - `prompts` tells the person of a session that sits at a permission prompt.
+//! - `hangs` tells the person of a started session that seems to hang.
 //! - `expiry` records that commands and requests have expired.
 
 mod bells;
 mod expiry;
+mod hangs;
 mod prompts;
 mod requests;
 
@@ -59,6 +61,7 @@ impl Monitor {
 
         is_watching |= self.requests.run(cx)?;
         is_watching |= prompts::alert_person(cx, live_sessions)?;
+        is_watching |= hangs::alert_person(cx, live_sessions)?;
         self.look_again = self.reconciler.run(cx, live_sessions)?;
         is_watching |= self.look_again.is_some();
         for session in live_sessions {

@@ -76,3 +76,40 @@ fn a_client_that_exits_without_a_hook_fails_at_once_with_the_likely_cause() {
         .stderr_has("this folder is not trusted")
         .stderr_has("msg init --client codex");
 }
+
+#[test]
+fn work_starts_an_agent_with_its_last_arguments_and_in_the_worktree_that_it_was_given() {
+    let boss = with_client();
+    script(&boss, "w1", "msg reply $task done; hook Stop");
+    boss.ok("git worktree add -q ../side");
+    boss.at("../side")
+        .ok("msg start w1 --on-mail -- --model dear");
+    boss.ok("msg start w1 --on-mail");
+    boss.ok("msg start w1 -- --permission-mode plan --model cheap");
+    wait_for_state(&boss, "w1", "gone");
+
+    boss.assign("w1 work");
+    wait_for_runs(&boss, "w1", 2);
+
+    let arguments = written(&boss, "w1", "arguments");
+    assert_contains(&arguments, "--permission-mode plan --model cheap");
+    assert!(!arguments.contains("dear"));
+    assert!(runs(&boss, "w1").iter().all(|run| run.ends_with("/side")));
+}
+
+#[test]
+fn an_environment_goes_with_a_project_that_moves_and_not_with_a_copy() {
+    let boss = with_client();
+    let person = boss.with_env("API_KEY", "the-persons-key");
+    person.ok("msg start w1 --on-mail && msg config start.w2 true");
+    wait_until("the worker has gone", || !boss.has_worker());
+    let count_keys = "grep -rl the-persons-key $HOME | grep -c environments/ || true";
+    assert_eq!(boss.ok(count_keys).trim(), "2");
+
+    boss.ok("cp -a . ../copy && cd ../copy && msg uninstall");
+    assert_eq!(boss.ok(count_keys).trim(), "2");
+
+    let move_and_uninstall = r#"here=$PWD; mv "$here" ../moved && cd ../moved && msg uninstall"#;
+    boss.ok(&format!(r#"{move_and_uninstall} && mv ../moved "$here""#));
+    assert_eq!(boss.ok(count_keys).trim(), "0");
+}

@@ -203,3 +203,80 @@ fn after_a_restart_of_the_machine_any_command_or_hook_resumes_the_work() {
     wait_for_runs(&boss, "w1", 3);
     wait_until_done(&boss, &id);
 }
+
+#[test]
+fn tool_calls_between_the_failures_hide_no_outage_from_the_person() {
+    let project = Shell::project();
+    let bob = project.session("bob");
+    project.named("alice").assign("bob 'add the table'");
+    bob.prompt();
+    bob.hook("StopFailure");
+    project.pass_time(MINUTE);
+    project.wait_for_worker_rounds();
+    assert!(bob.bell_wakes());
+    bob.wake();
+
+    project.pass_time(10 * MINUTE);
+    bob.hook("PostToolBatch");
+    project.pass_time(10 * MINUTE);
+    bob.hook("PostToolBatch");
+    bob.hook("StopFailure");
+
+    wait_for_alert(&project, "goes on being tried");
+}
+
+#[test]
+fn an_agent_that_crashes_after_a_while_of_work_is_reported_and_held_back() {
+    let boss = with_client();
+    let work = "hook PostToolBatch; echo $run >$own.working; \
+                while test -d $HOME -a ! -e $own.crash$run; do sleep 0.1; done; exit 1";
+    script(&boss, "w1", &format!("test $run = 1 && exit 1; {work}"));
+    boss.ok("msg start w1 --on-mail && msg assign w1 work");
+    wait_for_runs(&boss, "w1", 1);
+    boss.wait_for_worker_rounds();
+    boss.pass_time(MINUTE / 6);
+
+    for (run, minutes) in [(2, 16), (3, 6)] {
+        wait_until("it works", || {
+            written(&boss, "w1", "working").trim() == run.to_string()
+        });
+        boss.pass_time(minutes * MINUTE);
+        boss.ok(&format!("touch $HOME/w1.crash{run}"));
+    }
+
+    wait_for_alert(&boss, "goes on being tried");
+    wait_until("it is held back", || {
+        boss.ok("msg who").contains("next try in")
+    });
+    boss.pass_time(5 * MINUTE);
+    boss.wait_for_worker_rounds();
+    assert_eq!(runs(&boss, "w1").len(), 3);
+}
+
+#[test]
+fn a_started_agent_that_runs_no_hook_for_an_hour_needs_the_person() {
+    let boss = with_client();
+    script(&boss, "w1", "hook PreToolUse; echo yes >$own.hangs; stay");
+    boss.ok("msg start w1 --on-mail");
+    let id = boss.assign("w1 work");
+    wait_until("it hangs", || !written(&boss, "w1", "hangs").is_empty());
+
+    boss.pass_time(50 * MINUTE);
+    assert_eq!(boss.task(&id)["needs_you"], false);
+    boss.pass_time(10 * MINUTE);
+
+    wait_for_alert(&boss, "w1 seems to hang");
+    assert_eq!(boss.task(&id)["needs_you"], true);
+    boss.run("msg board").ok().stdout_has("w1 seems to hang");
+}
+
+#[test]
+fn the_alert_of_a_failed_start_opens_with_the_cause() {
+    let boss = with_client();
+    boss.ok("git worktree add -q ../side");
+    boss.at("../side").ok("msg start w1 --on-mail");
+    boss.ok("git worktree remove --force ../side && msg assign w1 work");
+
+    wait_for_alert(&boss, "w1's worktree");
+    assert!(!alerts(&boss).contains("note:"));
+}

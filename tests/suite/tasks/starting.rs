@@ -146,10 +146,10 @@ fn an_offer_starts_one_agent() {
 fn on_mail_sets_a_command_that_agents_may_not_run_unasked_and_uninstall_removes_it() {
     let lead = as_lead();
     lead.ok("msg start rev --client codex --on-mail -- --sandbox 'read only'");
-    assert_eq!(
-        lead.ok("msg config start.rev"),
-        "msg start rev --client codex -- --sandbox 'read only'\n"
-    );
+    assert_eq!(lead.ok("msg config start.rev"), "msg start rev\n");
+    let definition = lead.read(".git/agent-mail/local/settings/starts/rev");
+    assert!(definition.contains("\"codex\""));
+    assert!(definition.contains("\"read only\""));
     let allowed = lead.read(".claude/settings.local.json");
     assert!(allowed.contains("msg assign"));
     assert!(!allowed.contains("msg start"));
