@@ -9,7 +9,7 @@ use super::{definition, records, stop};
 use crate::context::Context;
 use crate::inbox::{self, policy_objection};
 use crate::model::{
-    Activity, Author, Entry, MachineId, Message, MessageType, Name, OutageCause, Signal,
+    Activity, Author, Entry, MachineId, Message, MessageType, Name, OutageCause, Signal, Stall,
 };
 use crate::rules::reconcile::{Limits, Startable};
 use crate::rules::taking::Availability;
@@ -66,6 +66,7 @@ pub fn will_come_back(cx: &Context, name: &Name) -> Result<bool> {
             .attempt_under_way()
             .is_some()
         || cx.db.tasks()?.last_delegation(name)?.is_some()
+        || waits_for_a_start(cx, name)?
         || !mail_to_start_for(cx, name)?.is_empty())
 }
 
@@ -154,12 +155,28 @@ fn is_spare(cx: &Context, name: &Name) -> Result<bool> {
         return Ok(false);
     }
 
+    if waits_for_a_start(cx, name)? {
+        return Ok(true);
+    }
     for request in inbox::unanswered_requests(cx, name)? {
         if !cx.db.tasks()?.waits_for_own_tasks(name, &request.id)? {
             return Ok(false);
         }
     }
     Ok(true)
+}
+
+/// Whether a task that the name gave out is stuck because its holder has not been started. The name
+/// itself may be taking up the room that the holder needs.
+fn waits_for_a_start(cx: &Context, name: &Name) -> Result<bool> {
+    let tasks = cx.db.tasks()?;
+    for id in tasks.open_owned_by(name)? {
+        let holdup = tasks.get(&id)?.and_then(|task| task.holdup);
+        if holdup.is_some_and(|holdup| holdup.why == Stall::Unstarted) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Whether the name owes an answer, or has given out a task that is still open.

@@ -125,7 +125,9 @@ fn a_billing_error_stops_the_agent_and_tells_the_person() {
 fn an_answer_starts_a_lead_again_and_an_idle_agent_makes_room() {
     let boss = with_client();
     let lead = "if test $run = 1; then msg assign w1 part; else msg reply $task done; fi";
-    script(&boss, "lead", &format!("{lead}; hook Stop; stay"));
+    // The lead is told if w1 has to wait for room. A real client is woken to read that notice.
+    let idle = "while test -d $HOME; do msg inbox >/dev/null; sleep 0.3; done";
+    script(&boss, "lead", &format!("{lead}; hook Stop; {idle}"));
     script(&boss, "w1", "msg reply $task done; hook Stop; stay");
     boss.ok("msg config agents.most 1 && msg start lead --on-mail && msg start w1 --on-mail");
 
