@@ -146,7 +146,13 @@ fn assert_log(machine: &Shell, wanted: &[Value]) {
 /// Asserts all that any machine should know of dbb24ae's mail, apart from the log.
 #[track_caller]
 fn assert_state(machine: &Shell, wanted: &Value) {
-    let board = with_tries_merged(rows(&wanted["board"]));
+    let mut board = with_tries_merged(rows(&wanted["board"]));
+    for row in &mut board {
+        // Whether a stuck task needs the person is not stored. It depends on who is live to hear.
+        if row["state"] == "stuck" {
+            row.as_object_mut().unwrap().remove("needs_you");
+        }
+    }
     assert_same_rows(rows(&machine.json(WHOLE_BOARD)), &board);
 
     let found = machine.json("search 日本語");

@@ -67,7 +67,8 @@ fn asking_an_agent_in_another_repository() {
     api.ok("git init -q && msg init");
     let frontend = app.session("frontend");
     let backend = api.session("backend");
-    let asking = frontend.start(&recipe("Other repositories")[0]);
+    frontend.ok(&recipe("Other repositories")[0]);
+    let asking = frontend.start("msg ask backend@api 'Which port does the API use?'");
     let question = backend.json("wait");
     assert!(
         question[0]["from"]
