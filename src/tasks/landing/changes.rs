@@ -98,7 +98,7 @@ pub fn touched_tests(cx: &Context, from: &str, to: &str) -> Result<Vec<String>> 
 }
 
 /// A holder may go on to its next task on top of work that was cancelled or given to someone else.
-/// This finds the files that `merge` would bring to the branch exactly as such work left them.
+/// This finds the files in which `merge` would bring such work to the branch.
 pub fn withdrawn_work(
     cx: &Context,
     pending: &Pending,
@@ -123,10 +123,7 @@ pub fn withdrawn_work(
                 && new_commits.contains(commit)
                 && let Some(base) = merge_base(cx, tip, commit)?
             {
-                let arriving = changed_files(cx, tip, merge)?;
-                let changed_since = changed_files(cx, commit, merge)?;
-                let mut files = changed_files(cx, &base, commit)?;
-                files.retain(|file| arriving.contains(file) && !changed_since.contains(file));
+                let files = files_with_work(cx, &base, commit, tip, merge)?;
                 if !files.is_empty() {
                     return Ok(Some(WithdrawnWork {
                         reason: describe_withdrawal(task, hold),
@@ -137,6 +134,63 @@ pub fn withdrawn_work(
         }
     }
     Ok(None)
+}
+
+/// The files in which `merge` brings to `tip` some of what was done from `base` to `commit`: those
+/// that it has exactly as that work left them, and those that still have a line of it.
+fn files_with_work(
+    cx: &Context,
+    base: &str,
+    commit: &str,
+    tip: &str,
+    merge: &str,
+) -> Result<Vec<String>> {
+    let arriving = changed_files(cx, tip, merge)?;
+    let changed_since = changed_files(cx, commit, merge)?;
+    let commits = git(cx).args(["rev-list", commit, "--not", base]).run()?;
+
+    let mut files = Vec::new();
+    for file in changed_files(cx, base, commit)? {
+        if !arriving.contains(&file) {
+            continue;
+        }
+        if !changed_since.contains(&file) || has_line_from(cx, &commits, merge, &file)? {
+            files.push(file);
+        }
+    }
+    Ok(files)
+}
+
+/// Whether one of `commits` wrote a line that the file has in `merge`. A line with no letter or
+/// digit, such as a closing brace, does not count. Nor does a file that `merge` lacks.
+fn has_line_from(cx: &Context, commits: &str, merge: &str, file: &str) -> Result<bool> {
+    let blame = git(cx)
+        .args([
+            "blame",
+            "--porcelain",
+            "--ignore-revs-file=",
+            merge,
+            "--",
+            file,
+        ])
+        .try_run()?;
+    let blame = String::from_utf8_lossy(&blame.stdout);
+
+    // For each line of the file, git prints its commit, some headers, and the line after a tab.
+    let mut author_commit = None;
+    for line in blame.lines() {
+        let Some(content) = line.strip_prefix('\t') else {
+            author_commit = author_commit.or(line.split(' ').next());
+            continue;
+        };
+        if let Some(commit) = author_commit.take()
+            && commits.contains(commit)
+            && content.contains(char::is_alphanumeric)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 struct DatedCommit {

@@ -74,3 +74,11 @@ pub fn wait_for_state(shell: &Shell, name: &str, state: &str) {
         state_of(shell, name) == state
     });
 }
+
+pub fn alerts(shell: &Shell) -> String {
+    shell.ok("cat .git/agent-mail/local/alerts/* 2>/dev/null || true")
+}
+
+pub fn wait_for_alert(shell: &Shell, text: &str) {
+    wait_until(text, || alerts(shell).contains(text));
+}

@@ -5,19 +5,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde_json::json;
 
 use super::harness::{
-    is_running, runs, script, state_of, wait_for_runs, wait_for_state, with_client, written,
+    alerts, is_running, runs, script, state_of, wait_for_alert, wait_for_runs, wait_for_state,
+    with_client, written,
 };
 use crate::sandbox::{HOUR, MINUTE, REMINDER_INTERVAL, Shell, assert_contains, wait_until};
 
 const ANSWER: &str = "msg reply $task done; hook Stop; hook SessionEnd";
-
-fn alerts(shell: &Shell) -> String {
-    shell.ok("cat .git/agent-mail/local/alerts/* 2>/dev/null || true")
-}
-
-fn wait_for_alert(shell: &Shell, text: &str) {
-    wait_until(text, || alerts(shell).contains(text));
-}
 
 fn wait_until_done(shell: &Shell, id: &str) {
     wait_until("it is done", || shell.task(id)["state"] == "done");

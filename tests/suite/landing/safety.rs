@@ -253,3 +253,23 @@ fn neither_the_users_commits_nor_unsubmitted_cancelled_work_land() {
     bob.run(&format!("msg retract {answer}"))
         .fails("has landed");
 }
+
+#[test]
+fn cancelled_work_does_not_land_in_a_file_that_the_next_task_changes() {
+    let lead = project_with_check(CHECK);
+    let bob = worktree(&lead, "bob");
+    lead.assign("bob --task T1 build");
+    commit(&bob, "README", "hello\nunwanted\n}\n");
+    lead.ok("msg retract T1");
+
+    let next = lead.assign("bob --task T2 other");
+    bob.ok("msg inbox");
+    commit(&bob, "README", "hello\nunwanted\n}\nwanted\n");
+    bob.ok("msg reply T2 done");
+    assert_eq!(judged(&lead, &next)["check"]["outcome"], "withdrawn");
+
+    commit(&bob, "README", "hello\n}\nwanted\n");
+    bob.ok("msg reply T2 done");
+    assert_eq!(judged(&lead, &next)["state"], "done");
+    assert_eq!(lead.ok("git show landed:README"), "hello\n}\nwanted\n");
+}

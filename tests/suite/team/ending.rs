@@ -3,7 +3,7 @@
 use super::harness::{
     DILIGENT, as_member, branches, fresh_repository, summaries, totals, wait_for_ending,
 };
-use crate::agents::harness::{is_running, runs, script};
+use crate::agents::harness::{is_running, script, wait_for_alert, wait_for_runs};
 use crate::sandbox::{HOUR, assert_contains, shell_blocks, wait_until};
 
 fn guide(heading: &str) -> String {
@@ -52,6 +52,7 @@ fn the_overnight_guide_ends_with_the_work_merged_and_one_summary() {
 fn a_team_stops_when_its_time_is_up_and_goes_on_when_it_is_told() {
     let project = fresh_repository();
     project.ok("msg team goal --workers 1");
+    wait_for_runs(&project, "lead", 1);
     project.pass_time(12 * HOUR);
 
     wait_for_ending(&project, "time_up");
@@ -60,10 +61,10 @@ fn a_team_stops_when_its_time_is_up_and_goes_on_when_it_is_told() {
     assert_eq!(summaries(&project).len(), 1);
     assert_contains(&summaries(&project)[0], "`msg team` goes on");
     let summary = &summaries(&project)[0];
-    assert!(!summary.contains("stuck"), "{summary}");
+    assert!(!summary.contains("is stopped"), "{summary}");
 
     project.ok("msg team");
-    assert_eq!(runs(&project, "lead").len(), 2);
+    wait_for_runs(&project, "lead", 2);
     assert_eq!(totals(&project)["team"]["state"], "running");
 
     // The person who stops a team needs no summary of it.
@@ -103,4 +104,25 @@ fn cleaning_keeps_whatever_has_not_landed() {
     project.ok("rm ../project.team/w2/draft.txt && msg stop w2 --clean");
     assert!(!project.path("../project.team/w2").exists());
     assert!(project.path("../project.team/w1").exists());
+}
+
+#[test]
+fn a_billing_error_of_one_worker_stops_the_whole_team() {
+    let project = fresh_repository();
+    let fails_on_a_task = r#"
+if test -n "$task"; then
+    hook StopFailure '"error":"billing_error"'
+    stay
+fi
+hook Stop
+"#;
+    script(&project, "w1", fails_on_a_task);
+    project.ok("msg team goal --workers 1");
+    as_member(&project, "lead").ok("msg assign w1 build");
+
+    wait_for_alert(&project, "w1 stopped on a billing error");
+    wait_for_ending(&project, "billing");
+    wait_until("all have stopped", || {
+        !is_running(&project, "lead") && !is_running(&project, "w1")
+    });
 }

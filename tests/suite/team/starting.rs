@@ -1,7 +1,7 @@
 //! `msg team` in each state that it can meet.
 
 use super::harness::{as_member, branches, fresh_repository, members, totals};
-use crate::agents::harness::{CLIENT, is_running, runs, written};
+use crate::agents::harness::{CLIENT, is_running, runs, wait_for_runs, written};
 use crate::sandbox::{Shell, assert_contains, pluck};
 
 #[test]
@@ -20,6 +20,7 @@ fn one_command_starts_a_team_and_later_ones_reuse_and_resize_it() {
     assert_eq!(members(&project), ["lead", "w1", "w2"]);
     for name in ["lead", "w1", "w2"] {
         let worktree = as_member(&project, name).dir;
+        wait_for_runs(&project, name, 1);
         assert_eq!(runs(&project, name), [worktree.to_str().unwrap()]);
         assert_contains(&written(&project, name, "arguments"), "--model m");
     }
@@ -150,7 +151,7 @@ fn a_client_that_does_not_start_leaves_no_agent_and_no_goal() {
              'exec sh \"${0%/*}/working\" \"$@\"' >../bin/claude && chmod +x ../bin/claude");
     project.run("msg team goal").fails("please log in");
 
-    assert_eq!(runs(&project, "w1").len(), 1);
+    assert!(!written(&project, "w1", "pid").is_empty());
     assert!(!is_running(&project, "w1"));
     assert_eq!(totals(&project)["team"]["state"], "ended");
     assert_eq!(project.json("board"), serde_json::json!([]));
