@@ -102,8 +102,6 @@ pub const GEMINI: Kind = Kind {
     headless_lines: &["gemini -p work", "echo work | gemini", "gemini work | cat"],
     unasked_headless: &["--approval-mode", "yolo"],
     unasked_in_terminal: &["--approval-mode", "yolo"],
-    // Its model must start the listener.
-    terminal: &["--allowed-tools=run_shell_command(hook-prompt)"],
     ready: "Type your message",
     write: |file| Step::tool("write_file", json!({ "file_path": file, "content": "x" })),
     read: |file| Step::tool("read_file", json!({ "file_path": file })),

@@ -151,6 +151,12 @@ pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
     lab.edit_json(lab.home.join(".qwen/settings.json"), |settings| {
         settings["tools"]["approvalMode"] = json!("default")
     });
+    // Gemini's model must start the listener. `--allowed-tools` would deny every other command.
+    let policies = lab.home.join(".gemini/policies");
+    std::fs::create_dir_all(&policies).unwrap();
+    let rule = "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'hook-prompt'\n\
+                decision = 'allow'\npriority = 100\n";
+    std::fs::write(policies.join("listener.toml"), rule).unwrap();
     lab.send("bob 'from before'");
     let arguments = if kind.dialog.is_some() {
         &[]
