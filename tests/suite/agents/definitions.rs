@@ -102,6 +102,9 @@ fn an_environment_goes_with_a_project_that_moves_and_not_with_a_copy() {
     let boss = with_client();
     let person = boss.with_env("API_KEY", "the-persons-key");
     person.ok("msg start w1 --on-mail && msg config start.w2 true");
+    // A worker that has just been spawned holds no lock yet, and would change files under `cp`.
+    let job = boss.store_path("local/chores/oversee");
+    wait_until("the worker has taken its job", || !job.exists());
     wait_until("the worker has gone", || !boss.has_worker());
     let count_keys = "grep -rl the-persons-key $HOME | grep -c environments/ || true";
     assert_eq!(boss.ok(count_keys).trim(), "2");

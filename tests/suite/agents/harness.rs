@@ -14,6 +14,7 @@ hook() {
 stay() { while test -d "$HOME"; do sleep 0.3; done; }
 own=$HOME/$AGENT_MAIL_NAME
 echo $$ >"$own.pid"
+echo $PPID >"$own-starter.pid"
 echo "$*" >"$own.arguments"
 task=$( (hook SessionStart; hook UserPromptSubmit) | grep -o 'msg reply [0-9a-z]\{8\}' | tail -1)
 task=${task##* }

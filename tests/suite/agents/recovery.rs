@@ -73,6 +73,8 @@ fn an_outage_is_tried_without_end_and_the_person_hears_of_it_once() {
 fn crashes_cost_a_task_no_try_and_a_free_worker_takes_over() {
     let boss = with_client();
     script(&boss, "w1", "hook PreToolUse; exit 1");
+    // Time also passes while a start is under way, which must not make that start late.
+    boss.ok("msg config agents.wait 1h");
     boss.ok("msg join w1 --group workers && msg start w1 --on-mail");
     let id = boss.assign("workers --one work");
     wait_until("it has crashed four times", || {
@@ -166,6 +168,8 @@ fn a_stuck_task_whose_owner_has_died_needs_the_person() {
 /// Waits for this run of w1, and then kills it and the worker, as a power cut would.
 fn kill_worker_and_agent(shell: &Shell, run: usize) {
     wait_for_runs(shell, "w1", run);
+    // As it ends, `msg start` would replace a worker that has been killed.
+    wait_until("its start has ended", || !is_running(shell, "w1-starter"));
     shell.wait_for_worker_rounds();
 
     let holder = shell.read(".git/agent-mail/local/locks/.background.holder");

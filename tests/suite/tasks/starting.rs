@@ -58,6 +58,8 @@ fn a_request_or_a_persons_mail_starts_an_absent_agent_once_and_other_mail_does_n
 #[test]
 fn a_start_that_fails_is_reported_with_its_stderr_and_tried_again_slowly() {
     let lead = as_lead();
+    // Time also passes while a start is under way, which must not end it before it has said why.
+    lead.ok("msg config agents.wait 1h");
     on_mail(&lead, "rev", "echo 'not logged in' >&2; exit 7");
     let id = lead.assign("rev review");
     wait_until_told(&lead, "lead", "not logged in");
