@@ -3,7 +3,7 @@
 use super::harness::{
     CHECK, Gate, commit, judged, project_with_check, rev, wait_for_end_of, worktree,
 };
-use crate::sandbox::{HOUR, MINUTE, Shell, assert_contains, wait_until};
+use crate::sandbox::{MINUTE, Shell, assert_contains, wait_until};
 
 #[test]
 fn only_a_person_sets_the_check_and_is_told_what_it_runs() {
@@ -174,7 +174,7 @@ fn a_check_ends_at_its_time_limit_and_leaves_no_process() {
     bob.ok("msg reply T1 built");
 
     gate.wait_for_run(2);
-    lead.pass_time(HOUR);
+    lead.pass_time(crate::sandbox::HOUR);
     assert_eq!(judged(&lead, &id)["check"]["outcome"], "red");
     assert!(lead.is_told("bob", "timed out"));
     for pid in gate.runs() {
