@@ -86,7 +86,8 @@ fn run_rounds(cx: &Context, binary: &InstalledBinary, restore_hooks: RestoreHook
             last_needed = Instant::now();
         }
 
-        let is_leaving = last_needed.elapsed() >= LINGER;
+        // Any time may pass between two looks at the clock, so the time alone does not decide.
+        let is_leaving = !must_stay && last_needed.elapsed() >= LINGER;
         if is_leaving || cx.now().since(worker.last_event_at()) >= LINGER {
             maintain::trim_index_log(&cx.db)?;
         }

@@ -87,12 +87,24 @@ impl Shell {
         }
     }
 
+    /// Makes seconds pass in quick succession, so that some pass between any two looks at the
+    /// clock. The ages of files that are written meanwhile are not exact.
+    pub fn race_the_clock(&self) {
+        for _ in 0..2000 {
+            self.record_move(SystemTime::now(), 1000);
+            std::thread::sleep(Duration::from_micros(500));
+        }
+    }
+
     fn move_clock(&self, millis: i64) {
         // Files that were written before this call must be stamped before the move, and files that
         // are written later must be stamped after it.
         let at = SystemTime::now() + Duration::from_millis(1);
         std::thread::sleep(STAMP_LAG);
+        self.record_move(at, millis);
+    }
 
+    fn record_move(&self, at: SystemTime, millis: i64) {
         let at_millis = at.duration_since(UNIX_EPOCH).unwrap().as_millis();
         let line = format!("{at_millis} {millis}\n");
         let mut file = OpenOptions::new()

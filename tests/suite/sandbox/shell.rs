@@ -16,6 +16,9 @@ use super::process::Running;
 
 const STAND_INS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand-ins");
 
+/// The files of a store in which hooks and the worker record their failures.
+const FAILURE_LOGS: [&str; 2] = ["hook.log", "sync-trouble.json"];
+
 const GITCONFIG: &str = "\
 [user]
 \tname = Pat
@@ -26,6 +29,10 @@ const GITCONFIG: &str = "\
 \trebase = false
 [advice]
 \tdetachedHead = false
+[maintenance]
+\tauto = false
+[receive]
+\tautogc = false
 ";
 
 /// The folder of the binaries under test.
@@ -38,12 +45,32 @@ struct Root(PathBuf);
 
 impl Drop for Root {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            print_failure_logs(&self.0);
+        }
+
         // The worker may write once more before it sees that its store has gone.
         for _ in 0..50 {
             if fs::remove_dir_all(&self.0).is_ok() {
                 return;
             }
             std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+}
+
+/// Prints what went wrong in the background, which a failed test cannot see for itself.
+fn print_failure_logs(dir: &Path) {
+    let Ok(entries) = fs::read_dir(dir) else {
+        return;
+    };
+    for entry in entries.flatten() {
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            print_failure_logs(&path);
+        } else if FAILURE_LOGS.iter().any(|name| entry.file_name() == *name) {
+            let log = fs::read_to_string(&path).unwrap_or_default();
+            eprintln!("{}:\n{log}", path.display());
         }
     }
 }
@@ -201,7 +228,8 @@ impl Shell {
 
     /// As [`Self::command`], for a script.
     pub fn script_command(&self, script: &str) -> Command {
-        let mut command = self.command("sh");
+        // Given a bare name and another `PATH`, Rust would fork all of this large process.
+        let mut command = self.command("/bin/sh");
         command.args(["-c", script]);
         command
     }

@@ -4,6 +4,18 @@ use crate::sandbox::{pluck, wait_for, wait_until};
 use crate::sharing::harness::{Pair, automatic_pair, pair};
 
 #[test]
+fn a_worker_with_a_reason_to_stay_does_so_however_long_it_is_held_up() {
+    let Pair { here, .. } = automatic_pair();
+    let alice = here.session("alice");
+    alice.send("bob hello");
+    here.wait_for_worker_rounds();
+
+    here.race_the_clock();
+    here.wait_for_worker_rounds();
+    assert!(here.has_worker());
+}
+
+#[test]
 fn two_live_sessions_converse_and_the_workers_exit_with_them() {
     let Pair { here, there, .. } = automatic_pair();
     let alice = here.session("alice");
