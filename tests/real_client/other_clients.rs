@@ -162,7 +162,7 @@ fn a_wake_leaves_an_opencode_plan_a_plan() {
         let bob = kind.open(&lab, "bob", &[]);
         bob.press(key);
         bob.expect("Plan");
-        lab.chat(&bob, "bob", "think");
+        lab.chat(&bob, "bob", "weigh the options");
         lab.api.script([(kind.write)(&lab.project.join("built"))]);
 
         lab.send("bob 'build it'");

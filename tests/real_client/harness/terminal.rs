@@ -117,7 +117,10 @@ impl Terminal<'_> {
         run(&mut tmux).success();
     }
 
-    /// Types one line into the input box.
+    /// Types one line into the input box, and waits until the client has read it.
+    ///
+    /// With no prompt mark, the line is looked for on the whole screen. It must then be text that
+    /// the client does not show by itself: "work" would match Gemini CLI's "workspace".
     #[track_caller]
     pub fn write(&self, line: &str) {
         run(self.tmux().args(["send-keys", "-l", "--", line])).success();

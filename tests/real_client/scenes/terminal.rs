@@ -176,7 +176,7 @@ pub fn is_woken_at_its_start_and_after_esc_but_not_in_a_dialog(kind: &Kind) {
         .success();
     lab.write("slow", "touch started; sleep 600");
     lab.api.script([Step::bash("sh slow")]);
-    bob.submit("work");
+    bob.submit("start the job");
     if let Some(dialog) = kind.dialog {
         bob.expect(dialog);
         lab.expect_state("bob", "blocked");
@@ -250,7 +250,7 @@ pub fn is_held_by_a_pause_after_git_clean_took_its_hooks(kind: &Kind) {
     let pause = "msg --as alice signal bob pause && sleep 10 && touch ../paused";
     lab.api
         .script([lab.meanwhile(pause, Step::bash("touch held"))]);
-    bob.submit("work");
+    bob.submit("start the job");
     wait_until("the pause", || lab.root.join("paused").exists());
     wait_until("a hook to apply the pause", || {
         lab.msg("sent --as alice")[0]["recipients"][0]["status"] == "delivered"
