@@ -22,8 +22,9 @@ pub const REASON: &str = "Run the tests";
 const READ_BEHAVIOUR: &str = r#"
 import { readFileSync, writeFileSync } from "node:fs";
 function behaviour() {
+  const chosen = readFileSync("FOLDER/behaviour", "utf8");
   writeFileSync("FOLDER/has-run", "");
-  return readFileSync("FOLDER/behaviour", "utf8");
+  return chosen;
 }
 "#;
 
@@ -94,7 +95,7 @@ impl SecondHook {
         let _ = fs::remove_file(self.folder.join("has-run"));
     }
 
-    /// Whether the hook has run at a prompt since its behaviour was set.
+    /// Whether the hook has read its behaviour at a prompt since that was set.
     pub fn has_run(&self) -> bool {
         self.folder.join("has-run").exists()
     }
@@ -122,8 +123,9 @@ impl SecondHook {
     fn at_prompt(&self, lab: &Lab, context: &str) -> Hook {
         let script = format!(
             r#"cd {}
+            chosen=$(cat behaviour)
             touch has-run
-            case $(cat behaviour) in
+            case $chosen in
                 AddContext) echo '{context}' ;;
                 Block) echo '{{"decision": "block", "reason": "refused"}}' ;;
                 Fail) exit 1 ;;

@@ -196,8 +196,9 @@ impl Session<'_> {
             api.script([self.lab.meanwhile(pause, Step::say("done"))]);
             self.submit();
             api.wait_for_text(REASON);
-            // A prompt that follows a finish at once is not taken for a person's.
-            thread::sleep(3 * SETTLE);
+            // A prompt within three seconds of a finish is not taken for a person's.
+            self.wait_for_quiet();
+            thread::sleep(Duration::from_secs(3));
         } else {
             self.lab.sh(pause).success();
         }
