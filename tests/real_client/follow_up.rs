@@ -1,6 +1,6 @@
 //! Mail that reached the model and got no answer.
 
-use crate::harness::{Lab, assert_contains, assert_once, wait_for, wait_until};
+use crate::harness::{Lab, assert_once, wait_for, wait_until};
 
 #[test]
 #[ignore = "needs the real clients: run scripts/real-client.sh"]
@@ -25,7 +25,10 @@ fn an_ignored_request_is_retried_then_urgent_then_the_humans_to_see() {
         serde_json::from_slice::<serde_json::Value>(&bytes).ok()
     });
     assert_eq!(alert["message"]["id"], id);
-    assert_contains(&lab.msg("inbox --as alice").to_string(), "has not answered");
+    wait_until("alice to be told", || {
+        let inbox = lab.msg("inbox --as alice").to_string();
+        inbox.contains("has not answered")
+    });
 
     wait_until("the idle client to drop the line", || {
         !bob.screen().contains("has not answered")
