@@ -76,6 +76,9 @@ impl Lab {
         self.set_env("HOME", self.home.clone());
         self.set_env("TMPDIR", self.root.join("tmp"));
         self.set_env("XDG_RUNTIME_DIR", self.root.join("run"));
+        // All labs share this, or Node would compile a client's code anew at each start.
+        let compile_cache = installed::clients_dir().join("node-compile-cache");
+        self.set_env("NODE_COMPILE_CACHE", compile_cache);
         self.set_env("GIT_CONFIG_NOSYSTEM", "1");
         self.set_env("LANG", "C.UTF-8");
         self.set_env("SHELL", "/bin/bash");
