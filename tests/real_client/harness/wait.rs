@@ -34,6 +34,9 @@ pub fn poll<T>(limit: Duration, mut check: impl FnMut() -> Option<T>) -> Option<
         if value.is_some() || started.elapsed() > limit {
             return value;
         }
-        thread::sleep(Duration::from_millis(25));
+        // Many checks start a process, so a long wait looks less often and leaves the cores to the
+        // client.
+        let interval = started.elapsed() / 20;
+        thread::sleep(interval.clamp(Duration::from_millis(25), Duration::from_millis(200)));
     }
 }

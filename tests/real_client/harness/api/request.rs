@@ -1,6 +1,7 @@
 //! A recorded request, in the same terms for every protocol.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
@@ -15,7 +16,8 @@ pub struct Request {
     /// Whether the request lists tools. Side calls have none, and must not use up a step.
     pub is_turn: bool,
     pub messages: Vec<Message>,
-    pub body: Value,
+    /// Shared, since it is large and a waiting test clones every request at each look.
+    pub body: Arc<Value>,
 }
 
 #[derive(Clone, Debug)]

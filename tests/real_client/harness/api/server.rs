@@ -95,7 +95,7 @@ fn handle(
             .and_then(|name| find_header(http, name)),
         is_turn: body["tools"].get(0).is_some(),
         messages: items.iter().map(Message::read).collect(),
-        body,
+        body: Arc::new(body),
     };
     let blocks = answer(&request).play(&request)?;
     Ok((protocol.reply)(&request, blocks))
