@@ -248,6 +248,14 @@ fn a_remote_that_is_known_to_hang_is_not_tried_by_commands_that_can_do_without()
     here.ok("git config remote.origin.uploadpack 'echo $AGENT_MAIL_NAME >>../tries; sleep 20; :'");
     here.run("msg config sync.timeout 1s && msg sync")
         .fails("no answer");
+
+    // The worker does try the remote, and has the environment of the command that starts it. The
+    // session keeps this worker running, so that the caller starts none.
+    let _alice = here.session("alice");
+    here.send("bob first");
+    wait_until("the worker runs", || here.has_worker());
+    wait_until("a try is recorded", || here.path("../tries").exists());
+
     let caller = here.named("caller");
     caller
         .run("msg send bob hi")
