@@ -143,7 +143,7 @@ fn a_url_needs_no_checkout_and_an_encrypted_project_needs_to_approve() {
             web.ok("msg sync");
         }
         let backend = api.session("backend");
-        let asking = web.start("msg ask backend@api 'Which port?' --as lead");
+        let asking = web.start("msg ask backend@api 'Which port?' --as lead --timeout 10m");
         web.fast_forward_until("it comes", || !backend.pending("backend").is_empty());
         let id = backend.pending_id("backend");
         backend.ok(&format!("msg reply {id} 8123"));

@@ -20,7 +20,7 @@ fn two_live_sessions_converse_and_the_workers_exit_with_them() {
     let Pair { here, there, .. } = automatic_pair();
     let alice = here.session("alice");
     let mut bob = there.session("bob");
-    let asking = alice.start("msg ask bob 'which port?'");
+    let asking = alice.start("msg ask bob 'which port?' --timeout 10m");
     here.fast_forward_until("it reaches bob's prompt", || {
         bob.prompt().bodies() == ["which port?"]
     });
@@ -50,7 +50,7 @@ fn outside_a_session_a_send_pushes_before_it_exits_and_an_ask_fetches() {
     here.send("bob hi");
     remote.run("git log agent-mail").ok().stdout_has("bob: hi");
 
-    let asking = here.start("msg ask bob 'ready?' --as ci");
+    let asking = here.start("msg ask bob 'ready?' --as ci --timeout 10m");
     let id = wait_for("the request comes", || {
         let mail = there.run("msg wait --as bob --json").ok().json();
         pluck(&mail, "id")
