@@ -69,6 +69,8 @@ fn presence_is_pushed_by_itself_even_for_a_killed_session_and_only_when_it_chang
     let Pair { here, there, .. } = automatic_pair();
     let mut bob = there.session("bob");
     there.fast_forward_until("bob is idle", || seen_from(&here, "bob")["state"] == "idle");
+    // The first report may have left before the last event of the session's start.
+    there.ok("msg sync");
     let pushes = PushCounter::start(&there);
     there.ok(
         "git config remote.origin.uploadpack \"echo >>$PWD/.git/fetches; git-upload-pack\" && \
