@@ -90,10 +90,9 @@ fn a_headless_runs_mail_to_an_agent_here_leaves_when_the_run_ends() {
 fn a_sync_that_is_requested_soon_after_a_failure_is_made_when_the_retry_is_due() {
     let Pair { here, there, .. } = automatic_pair();
     there.ok("msg send alice news --sync");
-    here.ok(
-        "git config remote.origin.uploadpack false && for n in 1 2 3 4 5; do ! msg sync; done && \
-         git config --unset remote.origin.uploadpack",
-    );
+    here.ok("git config remote.origin.uploadpack false && \
+         for n in 1 2 3 4 5 6; do ! msg sync; done && \
+         git config --unset remote.origin.uploadpack");
 
     // This is the request that a waiting command or a `git pull` makes.
     here.write(".git/agent-mail/local/chores/sync", "");

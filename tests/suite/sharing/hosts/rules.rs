@@ -1,5 +1,7 @@
 //! The user's login is never harmed, the user is the committer, and every hint mends its fault.
 
+use serde_json::Value;
+
 use crate::sandbox::{Shell, wait_until};
 use crate::sharing::harness::{Host, Pair, machine, member, pair};
 
@@ -31,7 +33,8 @@ fn a_login_that_the_host_refuses_stays_stored_whoever_syncs() {
     let _alice = here.session("alice");
     here.fast_forward_until("the worker has failed too", || {
         let failure = here.read(".git/agent-mail/local/sync-trouble.json");
-        failure.contains("\"failures\":4")
+        let failure: Value = serde_json::from_str(&failure).unwrap();
+        failure["failures"].as_u64().unwrap() >= 4
     });
     assert_eq!(here.read("../home/.git-credentials"), login);
     assert_eq!(here.read("../home/it's mine"), login);
