@@ -170,9 +170,9 @@ fn only_a_resume_or_its_own_retraction_ends_a_pause_to_all_and_nothing_brings_it
 
     purge(&first);
     assert!(is_paused(&project, "newcomer"));
-    project
-        .run("grep -r hunter2 .git/agent-mail/local")
-        .exits(1);
+    // The exit code would be 2 if the worker removed a file during the search.
+    let search = project.run("grep -rl hunter2 .git/agent-mail/local");
+    assert_eq!(search.stdout, "");
 
     signal("pause --as alice");
     let resume = signal("resume --as bob");
