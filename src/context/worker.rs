@@ -65,9 +65,14 @@ pub fn record_duty(cx: &FileContext, is_on_duty: bool) -> Result<()> {
     Ok(())
 }
 
+/// Whether the last worker had a reason to stay at its last round.
+pub fn was_on_duty(cx: &FileContext) -> bool {
+    cx.store.local_file(ON_DUTY_FILE).exists()
+}
+
 /// Whether the worker was ended while it had something to watch, as by a restart of the machine.
 pub fn is_worker_missing(cx: &FileContext) -> bool {
-    cx.store.local_file(ON_DUTY_FILE).exists() && !cx.store.locks.is_held(Lock::Worker)
+    was_on_duty(cx) && !cx.store.locks.is_held(Lock::Worker)
 }
 
 /// Whether the settings allow an automatic sync, and it is not too soon after a failure.

@@ -37,17 +37,9 @@ pub fn slow_sync_failure(cx: &Context) -> Option<String> {
 /// Syncs the mail branch. New mail that the policy refuses is reported to its senders in the same
 /// sync.
 pub fn sync_mail_branch(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Synced> {
-    let presence = presence::of_this_machine(&cx.files)?;
-    let may_push = cx.settings().pushes_mail_branch();
-    let push = match urgency {
-        _ if !may_push => Push::Never,
-        Urgency::Now => Push::Now(&presence),
-        Urgency::WhenDue => Push::IfDue(&presence),
-    };
-
     // Taking an offer pushes a claim, so it respects the pause that follows a failed sync.
     let may_take_offers = urgency == Urgency::Now || !is_backing_off(cx);
-    let synced = branch::exchange(sharing, push)?;
+    let synced = sharing.with_sync_lock(|| fetch_and_push(cx, sharing, urgency))?;
     refusals::tell_senders(cx)?;
     displace::yield_to_other_machines(cx)?;
     if may_take_offers {
@@ -60,11 +52,24 @@ pub fn sync_mail_branch(cx: &Context, sharing: Sharing, urgency: Urgency) -> Res
     if cx.settings().has_policy() {
         refuse_forbidden_mail(cx)?;
         // Otherwise this is the worker, which sees for itself that there are receipts to push.
-        if may_push && urgency == Urgency::Now {
+        if cx.settings().pushes_mail_branch() && urgency == Urgency::Now {
+            let presence = presence::of_this_machine(&cx.files)?;
             branch::exchange(sharing, Push::IfBehind(&presence))?;
         }
     }
     Ok(synced)
+}
+
+/// The caller holds the sync lock. Sessions that were read before the wait for that lock could be
+/// older than those that the lock's last holder has pushed.
+fn fetch_and_push(cx: &Context, sharing: Sharing, urgency: Urgency) -> Result<Synced> {
+    let presence = presence::of_this_machine(&cx.files)?;
+    let push = match urgency {
+        _ if !cx.settings().pushes_mail_branch() => Push::Never,
+        Urgency::Now => Push::Now(&presence),
+        Urgency::WhenDue => Push::IfDue(&presence),
+    };
+    branch::exchange_locked(sharing, push)
 }
 
 /// A sync that the user asked for by name. Only this tries the mail that the host has refused

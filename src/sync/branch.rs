@@ -54,7 +54,7 @@ pub fn exchange(sharing: Sharing, push: Push) -> Result<Synced> {
 }
 
 /// Syncs for a caller that holds the sync lock.
-pub(super) fn exchange_locked(sharing: Sharing, push: Push) -> Result<Synced> {
+pub fn exchange_locked(sharing: Sharing, push: Push) -> Result<Synced> {
     let remote = chosen_remote(sharing);
     if !sharing.settings.is_shared() {
         // Having no remote is the caller's error, but no failure of a sync to record.

@@ -32,7 +32,7 @@ pub enum PasswordPrompt {
 
 impl Sharing<'_> {
     /// Takes the sync lock, brings the history and the index up to date, and runs `work`.
-    pub(super) fn with_sync_lock<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn with_sync_lock<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let longest_wait = self.settings.sync_timeout * 2;
         self.db
             .locks

@@ -2,7 +2,8 @@
 //!
 //! The worker holds a lock, so a store has only one. It runs a round at each change in the store,
 //! and at least once a second. It exits when it has had no reason to stay for a moment, or when the
-//! store has gone. After an upgrade it starts the new `msg` as the worker in its place.
+//! store has gone. After an upgrade it starts the new `msg` as the worker in its place. A round that
+//! fails is tried again, and only a run of failures ends the worker.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -23,6 +24,11 @@ const LOCK_WAIT: Duration = Duration::from_millis(50);
 
 /// The worker stays this long after its last work, so that a burst of hooks starts one process.
 const LINGER: Duration = Duration::from_millis(500);
+
+/// The worker gives up when this many rounds have failed within [`FAILURE_WINDOW`]. The next
+/// command or hook starts another worker.
+const MAX_FAILED_ROUNDS: usize = 5;
+const FAILURE_WINDOW: Duration = Duration::from_secs(60);
 
 /// Why the worker stopped running rounds.
 enum Exit {
@@ -64,7 +70,7 @@ fn run_rounds(cx: &Context, binary: &InstalledBinary, restore_hooks: RestoreHook
     let watch = cx.store.watchers.watch();
     let store_inode = cx.store.sessions.store_inode();
     let mut last_needed = Instant::now();
-
+    let mut failures = RecentFailures::default();
     if let Err(error) = cx.store.locks.record_holder(Lock::Worker) {
         cx.log_failure("worker", &error);
     }
@@ -80,7 +86,14 @@ fn run_rounds(cx: &Context, binary: &InstalledBinary, restore_hooks: RestoreHook
             Ok(must_stay) => must_stay,
             // Another process has kept a lock for too long. The work must still be done after it.
             Err(error) if error.is::<LockTimeout>() => true,
-            Err(error) => return Err(error),
+            Err(error) => {
+                if failures.add() >= MAX_FAILED_ROUNDS {
+                    return Err(error);
+                }
+                // At night no command may come that would start another worker.
+                cx.log_failure("worker", &error);
+                true
+            }
         };
         if must_stay {
             last_needed = Instant::now();
@@ -105,6 +118,19 @@ fn run_rounds(cx: &Context, binary: &InstalledBinary, restore_hooks: RestoreHook
     match worker.take_slow_job_error() {
         Some(error) => Err(error),
         None => Ok(Exit::Finished),
+    }
+}
+
+/// When rounds have failed, within the last [`FAILURE_WINDOW`].
+#[derive(Default)]
+struct RecentFailures(Vec<Instant>);
+
+impl RecentFailures {
+    /// Adds a failure, and returns how many there are.
+    fn add(&mut self) -> usize {
+        self.0.retain(|at| at.elapsed() < FAILURE_WINDOW);
+        self.0.push(Instant::now());
+        self.0.len()
     }
 }
 

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::{jobs, tidy};
 use crate::context::Context;
-use crate::context::worker::{has_work_for_worker, is_push_due, is_worker_missing, request_worker};
+use crate::context::worker::{has_work_for_worker, is_push_due, request_worker, was_on_duty};
 use crate::error::ErrorKind::Failed;
 use crate::error::hint_for;
 use crate::mail::scrub::scrub_if_requested;
@@ -76,12 +76,7 @@ pub fn finish(cx: &Context) {
     }
     links::carry_quietly(cx);
 
-    if links_need_worker(cx)
-        || starts_need_worker(cx)
-        || checks_need_worker(cx)
-        || team_needs_worker(cx)
-        || is_worker_missing(&cx.files)
-    {
+    if should_have_worker_look(cx) {
         let _ = cx.store.jobs.request(Job::Monitor);
     }
     if has_work_for_worker(&cx.files) || is_push_due(cx) {
@@ -96,29 +91,41 @@ pub fn finish_in_background(cx: &Context) {
     }
 }
 
-/// Whether work awaits its check, and no worker runs to see to that, as after a reboot.
-fn checks_need_worker(cx: &Context) -> bool {
-    landing::is_on(&cx.files)
-        && !cx.store.locks.is_held(Lock::Worker)
-        && landing::is_owed(cx).unwrap_or(false)
-}
-
-/// A command in a sandbox leaves the links to the worker. And a session needs a running worker to
-/// get mail from the links at all.
-fn links_need_worker(cx: &Context) -> bool {
-    if !cx.store.links.has_any() {
+/// Whether something that only the worker does may be waiting for it.
+fn should_have_worker_look(cx: &Context) -> bool {
+    // A command in a sandbox cannot reach the linked projects, and leaves them to the worker.
+    if cx.env.sandboxed && cx.store.links.has_any() {
+        return true;
+    }
+    if cx.store.locks.is_held(Lock::Worker) {
         return false;
     }
 
-    let is_in_session = !cx.env.clients.is_empty();
-    cx.env.sandboxed || (is_in_session && !cx.store.locks.is_held(Lock::Worker))
+    // No worker runs, as after a restart of the machine.
+    was_on_duty(&cx.files)
+        || has_links_to_poll(cx)
+        || has_work_to_check(cx)
+        || has_agents_to_tend(cx)
 }
 
-/// Whether no worker runs, though a name with a start command has mail or may get some by sync.
-/// Only the worker starts agents, and after a reboot there is no worker.
-fn starts_need_worker(cx: &Context) -> bool {
-    if !cx.env.is_our_binary || cx.store.locks.is_held(Lock::Worker) {
+/// A session needs a running worker to get mail from the links at all.
+fn has_links_to_poll(cx: &Context) -> bool {
+    let is_in_session = !cx.env.clients.is_empty();
+    is_in_session && cx.store.links.has_any()
+}
+
+fn has_work_to_check(cx: &Context) -> bool {
+    landing::is_on(&cx.files) && landing::is_owed(cx).unwrap_or(false)
+}
+
+/// Whether a team must be ended at its time, or a name with a start command has mail or may get
+/// some by sync. A program that links the library does neither.
+fn has_agents_to_tend(cx: &Context) -> bool {
+    if !cx.env.is_our_binary {
         return false;
+    }
+    if is_team_running(&cx.files) {
+        return true;
     }
 
     let settings = cx.settings();
@@ -126,11 +133,6 @@ fn starts_need_worker(cx: &Context) -> bool {
         .start_commands()
         .keys()
         .any(|name| settings.syncs_by_itself() || cx.store.inboxes.may_have_mail(name))
-}
-
-/// Only the worker ends a team at its time.
-fn team_needs_worker(cx: &Context) -> bool {
-    cx.env.is_our_binary && is_team_running(&cx.files) && !cx.store.locks.is_held(Lock::Worker)
 }
 
 /// Finishes what a killed sender left undone, and imports what a `git pull` brought.

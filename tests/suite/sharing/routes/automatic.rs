@@ -16,6 +16,23 @@ fn a_worker_with_a_reason_to_stay_does_so_however_long_it_is_held_up() {
 }
 
 #[test]
+fn a_worker_tries_a_failed_round_again_and_gives_up_only_after_several() {
+    let Pair { here, .. } = automatic_pair();
+    let alice = here.session("alice");
+    alice.send("bob hello");
+    here.wait_for_worker_rounds();
+
+    // Each round removes the file of this job, and cannot remove a folder.
+    wait_until("the job is a folder", || {
+        std::fs::create_dir(here.store_path("local/chores/oversee")).is_ok()
+    });
+    wait_until("it gives up", || {
+        let log = std::fs::read_to_string(here.store_path("local/hook.log")).unwrap_or_default();
+        log.matches("worker: cannot remove").count() >= 5 && !here.has_worker()
+    });
+}
+
+#[test]
 fn two_live_sessions_converse_and_the_workers_exit_with_them() {
     let Pair { here, there, .. } = automatic_pair();
     let alice = here.session("alice");
