@@ -9,10 +9,10 @@ use super::call::{Hook, Request};
 use super::catch_up::catch_up_if_behind;
 use super::identify::identify;
 use super::{before_tool, bell, deliver, permissions, repeats, session_events, start_listener};
-use crate::context::worker::{has_work_for_worker, is_worker_missing, request_worker_process};
+use crate::context::worker::{is_worker_missing, request_worker_process};
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::model::{Activity, HookAnswer, HookEvent, Name, SessionId};
-use crate::store::{Job, Lock};
+use crate::store::{Backlog, Job, Lock};
 use crate::sync::pulled::{self, Pulls};
 
 /// Handles one call. Returns the session's name if the client is to wake the session.
@@ -50,10 +50,8 @@ pub fn handle(caller: &impl MaybeDatabase, request: &Request) -> Result<Option<N
     if is_before_turn && cx.store.mirror.is_missing() {
         cx.store.jobs.request(Job::Mirror)?;
     }
-    if event != HookEvent::BeforeTool
-        && (has_work_for_worker(cx) || needs_polling(&hook, &pulls) || is_worker_missing(cx))
-    {
-        request_worker_process(cx);
+    if event != HookEvent::BeforeTool {
+        pass_on_work(&hook, &pulls);
     }
 
     match outcome? {
@@ -98,6 +96,29 @@ fn delivers_mail(event: HookEvent) -> bool {
         event,
         HookEvent::Start | HookEvent::Prompt | HookEvent::AfterTools | HookEvent::Stop
     )
+}
+
+/// Requests the worker if there is work for it.
+///
+/// Receipts alone start no worker while a turn goes on. A command commits them if one runs or is
+/// waiting, and so does a running worker. Otherwise one worker commits them all at the turn's end.
+fn pass_on_work(hook: &Hook<impl MaybeDatabase>, pulls: &Pulls) {
+    let cx = hook.cx;
+    let backlog = cx.store.spool.backlog().unwrap_or(Backlog::Empty);
+    let is_in_turn =
+        hook.session.is_some() && matches!(hook.event(), HookEvent::Prompt | HookEvent::AfterTools);
+    let must_commit = match backlog {
+        Backlog::Empty => false,
+        Backlog::Receipts => !is_in_turn,
+        Backlog::Mail => true,
+    };
+
+    let has_work = must_commit || cx.store.jobs.has_any();
+    if has_work || needs_polling(hook, pulls) || is_worker_missing(cx) {
+        request_worker_process(cx);
+    } else if backlog == Backlog::Receipts {
+        cx.store.watchers.wake();
+    }
 }
 
 /// Whether a worker must be started to poll the remote, as it does while any session lives.
