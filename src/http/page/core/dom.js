@@ -41,7 +41,7 @@ export const byId = (id) => field(id, HTMLElement);
 
 /** @param {ParentNode} parent @param {string} selector */
 export const all = (parent, selector) =>
-  [...parent.querySelectorAll(selector)].filter((it) => it instanceof HTMLElement);
+  [...parent.querySelectorAll(selector)].filter((element) => element instanceof HTMLElement);
 
 /** Leaves equal text alone, so that a screen reader does not repeat it. @param {HTMLElement} element @param {string} text */
 export function setText(element, text) {
@@ -67,7 +67,8 @@ export function reconcile(parent, parts) {
     child.dataset.key = key;
     stamps.set(child, text);
     update?.(child);
-    if (old?.contains(focused)) heir = controls(child)[controls(old).findIndex((it) => it === focused)] ?? child;
+    if (old?.contains(focused))
+      heir = controls(child)[controls(old).findIndex((control) => control === focused)] ?? child;
     return child;
   });
   const kept = new Set(children);

@@ -16,7 +16,7 @@ export const known = {
 export function place() {
   const given = new URLSearchParams(location.hash.slice(1));
   const part = (/** @type {string} */ name) => given.get(name) ?? "";
-  const view = ["timeline", "threads", "waiting", "agents"].find((it) => it === part("view")) ?? "board";
+  const view = ["timeline", "threads", "waiting", "agents"].find((name) => name === part("view")) ?? "board";
   // An id goes into a path, and a link from anywhere can set it.
   const open = /^[0-9a-v]+$/.exec(part("open"))?.[0] ?? "";
   return {
@@ -107,4 +107,6 @@ export const refetch = () => dispatchEvent(new Event("refetch"));
 
 /** The reader's own copy of a message. @param {Message} message */
 export const myCopy = (message) =>
-  message.recipients.find((it) => known.me.addresses.includes(it.name) && !(it.name === "human" && message.remote));
+  message.recipients.find(
+    (copy) => known.me.addresses.includes(copy.name) && !(copy.name === "human" && message.remote),
+  );

@@ -16,8 +16,8 @@ export function placeTabStops() {
     const onScreen = (/** @type {HTMLElement} */ item) =>
       item.getBoundingClientRect().top >= frame.top && item.getBoundingClientRect().top < frame.bottom;
     const stop =
-      items.find((it) => it === document.activeElement) ??
-      items.find((it) => it.ariaCurrent) ??
+      items.find((item) => item === document.activeElement) ??
+      items.find((item) => item.ariaCurrent) ??
       (list.id === "timeline" ? items.findLast(onScreen) : items.find(onScreen)) ??
       items[0];
     for (const item of items) if ((item.tabIndex === 0) !== (item === stop)) item.tabIndex = item === stop ? 0 : -1;
@@ -44,8 +44,12 @@ export function keepingFocus(draw) {
   } else if (wasPanelInUse && !isPanelInUse && (isLost || (openRow && focused.closest("#panel")))) {
     const items = itemsOf(byId("view"));
     const id = openRow?.getAttribute("data-id");
-    const heirs = [items.find((item) => item.closest(`[data-id="${id}"]`)), opener, items.find((it) => !it.tabIndex)];
-    const heir = heirs.find((it) => it && it !== document.body && isShown(it));
+    const heirs = [
+      items.find((item) => item.closest(`[data-id="${id}"]`)),
+      opener,
+      items.find((item) => !item.tabIndex),
+    ];
+    const heir = heirs.find((element) => element && element !== document.body && isShown(element));
     (heir instanceof HTMLElement ? heir : byId("search")).focus({ preventScroll: true });
   }
   wasPanelInUse = isPanelInUse;

@@ -15,7 +15,7 @@ export function hue(name) {
   if (!hues.has(name)) {
     const start = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 0) % HUES.length;
     const [choices, taken] = [[...HUES.slice(start), ...HUES.slice(0, start)], new Set(hues.values())];
-    hues.set(name, choices.find((it) => !taken.has(it)) ?? choices[0] ?? 0);
+    hues.set(name, choices.find((choice) => !taken.has(choice)) ?? choices[0] ?? 0);
   }
   return hues.get(name) ?? 0;
 }
@@ -107,7 +107,7 @@ export function explain(error) {
   }
   const message = error instanceof Error ? error.message : String(error);
   const advice = error instanceof Problem ? (error.hint ?? "").split(/; |, or (?=pass )/) : [];
-  const useful = advice.filter((it) => it && !/(^|\s)--\w/.test(it.replace(/`msg .*?`/g, "")));
+  const useful = advice.filter((clause) => clause && !/(^|\s)--\w/.test(clause.replace(/`msg .*?`/g, "")));
   return visible([message.charAt(0).toUpperCase() + message.slice(1), ...useful].join("; "));
 }
 
