@@ -26,6 +26,28 @@ export function query(values) {
   return new URLSearchParams(given.map(([key, value]) => [key, String(value)])).toString();
 }
 
+/** Numbers the fetches of one thing. They may overlap, and a slow one must not undo a later one. */
+export class Turns {
+  #lastStarted = 0;
+  #lastKept = 0;
+
+  start() {
+    this.#lastStarted += 1;
+    return this.#lastStarted;
+  }
+
+  /**
+   * Whether the answer to this fetch is to be kept. If it is, no answer to an earlier fetch will be.
+   * @param {number} turn
+   */
+  keep(turn) {
+    if (turn < this.#lastKept) return false;
+
+    this.#lastKept = turn;
+    return true;
+  }
+}
+
 /** Ends the reads that hang on a line that was cut. */
 let reads = new AbortController();
 

@@ -1,6 +1,6 @@
 // Every task, by where it stands. The totals come first, then what needs the person, then what went wrong.
 
-import { get } from "../core/api.js";
+import { get, Turns } from "../core/api.js";
 import { h, reconcile } from "../core/dom.js";
 import { go, place, redraw, refetch } from "../core/state.js";
 import { count, isOpen } from "../core/words.js";
@@ -68,10 +68,13 @@ let overview;
  */
 const lengths = new Map();
 
+const turns = new Turns();
+
 export async function loadBoard() {
+  const turn = turns.start();
   const since = lookback();
   const [newTasks, newOverview] = await Promise.all([fetchTasks(since), fetchOverview(since)]);
-  if (since !== lookback()) return;
+  if (since !== lookback() || !turns.keep(turn)) return;
 
   tasks = newTasks;
   overview = newOverview;

@@ -3,7 +3,7 @@
 // New mail never moves it, since the reader may be in the middle of a sentence or of an answer. Buttons say what is
 // off the screen: the first message, the latest, and any of the reader's own mail that is unread.
 
-import { get, isProblem } from "../core/api.js";
+import { get, isProblem, Turns } from "../core/api.js";
 import { all, byId, reconcile, setText } from "../core/dom.js";
 import { loadSearchTerms } from "../core/search.js";
 import { go, known, opened, place } from "../core/state.js";
@@ -43,6 +43,7 @@ const reading = new Reading(element, () => scroller.isSettled);
 let fetched;
 /** The message that cannot be shown, and why. */
 let failure = { id: "", why: "" };
+const turns = new Turns();
 
 /** Never another thread than the one that the box below writes to. */
 function shown() {
@@ -82,9 +83,10 @@ export async function loadThread() {
 
 /** @param {string} id The open message's. */
 async function fetchThread(id) {
+  const turn = turns.start();
   const [message] = await Promise.all([fetchBrief(id), fetchWordsToMark()]);
   if (id !== place().open) return;
-  known.opened = message;
+  if (turns.keep(turn)) known.opened = message;
 
   // The thread is asked for by the open message, since any other may have been purged.
   const path = `threads/${message.id}`;
