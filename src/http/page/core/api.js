@@ -50,6 +50,13 @@ export class Turns {
 
 /** Ends the reads that hang on a line that was cut. */
 let reads = new AbortController();
+/** Whether a live stream has gone silent, and no other has been ready since. */
+let isLineCut = false;
+
+function abortReads() {
+  reads.abort();
+  reads = new AbortController();
+}
 
 /** @param {string} path @param {RequestInit} options @param {AbortSignal} signal Ends the request. */
 async function request(path, options, signal = AbortSignal.timeout(PATIENCE)) {
@@ -90,8 +97,10 @@ export function listen(onChange, onConnection, delay = 250) {
   // A cut line closes no socket. Pings are counted, not timed, since a hidden tab's timers run late.
   const pinging = setInterval(() => {
     if (++unanswered <= MOST_UNANSWERED_PINGS) return socket.readyState === WebSocket.OPEN && socket.send("ping");
-    if (wasLive) reads.abort();
-    reads = new AbortController();
+    if (wasLive) {
+      isLineCut = true;
+      abortReads();
+    }
     startOver();
   }, PING_EVERY);
   function startOver() {
@@ -101,11 +110,17 @@ export function listen(onChange, onConnection, delay = 250) {
     onConnection(false);
     setTimeout(() => listen(onChange, onConnection, Math.min(delay * 2, 5000)), delay);
   }
+  function onReady() {
+    // A read that began while the line was cut gets no answer, and the next refresh would wait for it.
+    if (isLineCut) abortReads();
+    isLineCut = false;
+    onConnection(true);
+  }
   socket.onclose = startOver;
   socket.onmessage = ({ data }) => {
     const { kind } = JSON.parse(data);
     [unanswered, wasLive, delay] = [0, true, 250];
-    if (kind === "ready") onConnection(true);
+    if (kind === "ready") onReady();
     // What follows a reset is all of history.
     if (kind === "reset") startOver();
     if (kind !== "pong") onChange();
