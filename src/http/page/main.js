@@ -29,6 +29,7 @@ const BREATHER = 200;
 let isLive = false;
 let isRefreshing = false;
 let isStale = false;
+let isReloading = false;
 
 async function loadAgents() {
   /** @type {Page<Agent>} */
@@ -66,6 +67,9 @@ function showTrouble(error) {
 }
 
 async function refresh() {
+  // A lost send is reported once, and a page that is about to go would take that report with it.
+  if (isReloading) return;
+
   try {
     await load();
     showTrouble();
@@ -121,7 +125,12 @@ function draw() {
 }
 
 function onMove() {
-  if (takeToken()) return location.reload();
+  if (takeToken()) {
+    isReloading = true;
+    location.reload();
+    return;
+  }
+
   draw();
   refresh();
 }
