@@ -34,7 +34,11 @@ export function teamPart(totals) {
       ...entry("Tokens", tokens && describeTokens(tokens)),
     );
   }
-  const stamp = [team, landing, tokens && describeTokens(tokens), check, known.me.by];
+
+  // The stamp has only what is shown or offered, since a button that is built anew loses a click that has begun.
+  const goalFacts = team?.goal && [team.goal.summary, isOpen(team.goal)];
+  const teamFacts = [describeTeam(totals), team?.state, team?.client, goalFacts];
+  const stamp = [teamFacts, landing, tokens && describeTokens(tokens), check, known.me.by];
   return { key: "team", stamp, build };
 }
 
