@@ -30,6 +30,6 @@ export function launch() {
   const executablePath = process.env[variable] ?? candidates.find(existsSync);
   if (!executablePath) throw new Error(`there is no ${engine} on PATH; ${variable} can name one`);
   const HOME = mkdtempSync(join(tmpdir(), "agent-mail-browser-"));
-  process.on("exit", () => rmSync(HOME, { recursive: true, force: true }));
+  process.on("exit", () => rmSync(HOME, { recursive: true, force: true, maxRetries: 5 }));
   return driver.launch({ executablePath, env: { PATH: process.env.PATH, HOME }, ...options });
 }

@@ -24,6 +24,8 @@ export class Proxy {
     const proxy = new Proxy();
     const { port, hash } = new URL(server.url);
     const listener = scheme === "https" ? https.createServer(certificate()) : http.createServer();
+    // Closing an idle connection would race with the browser's next request on it.
+    listener.keepAliveTimeout = 0;
     await once(listener.listen(0, "127.0.0.1"), "listening");
     const origin = `${scheme}://127.0.0.1:${listener.address().port}`;
     const rewrite = ({ headers }) => ({

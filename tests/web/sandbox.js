@@ -3,6 +3,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
+import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
@@ -19,6 +20,19 @@ export async function until(what, check) {
     if (found) return found;
   }
   throw new Error(`it never happened: ${what}`);
+}
+
+/** Whether nothing listens at an address. A request that fails proves less, since a dying server may still have its port. */
+function isRefused(address) {
+  const { port, hostname } = new URL(address);
+  return new Promise((done) => {
+    const socket = connect(Number(port), hostname);
+    socket.on("error", (error) => done(error.code === "ECONNREFUSED"));
+    socket.on("connect", () => {
+      socket.destroy();
+      done(false);
+    });
+  });
 }
 
 export class Project {
@@ -126,12 +140,7 @@ export class Project {
     };
     const stop = () => {
       terminal.kill("SIGKILL");
-      return until("the server stops", () =>
-        fetch(facts.api).then(
-          () => false,
-          () => true,
-        ),
-      );
+      return until("the server stops", () => isRefused(facts.api));
     };
     return { ...facts, send, stop };
   }

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import axe from "axe-core";
 import { play, tour } from "../team.js";
+import { resize } from "./scenes.js";
 import { visit } from "./visit.js";
 
 test("every view is accessible and fits, in light, in dark and at 400 px", async (t) => {
@@ -14,7 +15,7 @@ test("every view is accessible and fits, in light, in dark and at 400 px", async
     ["light", 1400],
     ["dark", 400],
   ]) {
-    await page.setViewportSize({ width, height: 800 });
+    await resize(page, width);
     await page.evaluate((theme) => (document.documentElement.dataset.theme = theme), theme);
     await tour(page, async (view) => {
       const found = await page.evaluate(async () => {

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { engine } from "../browser.js";
 import { until } from "../sandbox.js";
+import { boxOf } from "./scenes.js";
 import { visit } from "./visit.js";
 
 test("new mail is drawn from its sender's lane to its recipient's, and its head fills when it is shown", async (t) => {
@@ -12,7 +13,7 @@ test("new mail is drawn from its sender's lane to its recipient's, and its head 
   project.as("bob", "send", "alice", "Rebase first");
   await see(".arrow .head.leftward.hollow").waitFor();
   const [alice, bob, line] = await Promise.all(
-    [see("#lanes .who", "alice"), see("#lanes .who", "bob"), see(".arrow .line")].map((it) => it.boundingBox()),
+    [see("#lanes .who", "alice"), see("#lanes .who", "bob"), see(".arrow .line")].map(boxOf),
   );
   assert.ok(Math.abs(line.x - (alice.x + alice.width / 2)) < 2);
   assert.ok(Math.abs(line.x + line.width - (bob.x + bob.width / 2)) < 2);

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { until } from "../sandbox.js";
+import { boxOf } from "./scenes.js";
 import { visit } from "./visit.js";
 
 const view = "Board";
@@ -23,7 +24,7 @@ test("the board is the first view, with each task in its part, its holder, and t
   const parts =
     /Needs you.*Which port.*Failed.*No disk.*Stuck.*Do T5.*In progress.*T3lead → bob.*Waiting.*waits for T3.*Done.*4e1c9a2/;
   await see("#list", parts).waitFor();
-  const [t1, t3, t4] = await Promise.all(["T1", "T3", "T4"].map((label) => see(".node", label).boundingBox()));
+  const [t1, t3, t4] = await Promise.all(["T1", "T3", "T4"].map((label) => boxOf(see(".node", label))));
   assert.ok(t1.x + t1.width < t3.x && t3.x + t3.width < t4.x);
   assert.deepEqual([await page.locator("path.met").count(), await page.locator("path.unmet").count()], [2, 2]);
   project.hook("bob", "Notification", { notification_type: "permission_prompt" });

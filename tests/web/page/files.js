@@ -97,6 +97,7 @@ test("the roster shows a linked project, whose agents can be written to and are 
   const { page, see, button } = await visit(t, link);
   await see("#agents", "Project api").waitFor();
   await see("#pause-all").click();
+  await see("#toast", "to pause").waitFor();
   await button("resume alice").and(page.locator("[aria-disabled=false]")).waitFor();
   await button("Write to backend@api").click();
   await page.keyboard.type("hello");

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { boxOf } from "./scenes.js";
 import { visit } from "./visit.js";
 
 const DAY = 24 * 60;
@@ -29,7 +30,7 @@ test("at 400 px the board opens with totals, what needs the person, and the fail
 
   await see("#totals", /for you1 failed1 stuck/).waitFor();
   await see("#list", /Needs you.*bob is waiting for a permission.*Failed.*no disk left.*Stuck.*Do T4/).waitFor();
-  const reason = await see(".task.failed .detail").boundingBox();
+  const reason = await boxOf(see(".task.failed .detail"));
   assert.ok(reason.y + reason.height < 800);
   assert.deepEqual(await page.locator(".node span").allTextContents(), [
     "failed: Staging has no disk left",

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { writeHistory } from "../history.js";
 import { until } from "../sandbox.js";
+import { boxOf } from "./scenes.js";
 import { visit } from "./visit.js";
 
 const START = Date.parse("2025-03-01T00:00:00Z");
@@ -20,7 +21,7 @@ const longThread = (length) => (project) =>
     return ids;
   });
 
-const heightOf = async (row) => (await row.boundingBox()).y;
+const heightOf = async (row) => (await boxOf(row)).y;
 
 /** Scrolls a row to the middle of its pane, and waits until the address has that. Returns its height on the screen. */
 async function scrollTo(page, row) {
@@ -136,7 +137,7 @@ test("a thread of 1,060 is read from its first message to its last, and any time
   await arrow.click();
   await see(".letter", "number 29.").waitFor();
   await see(".letter", /2025, 09:31.*number 31\./).waitFor();
-  assert.equal(await see("#panel-title").textContent(), "number 0.");
+  await see("#panel-title", /^number 0\.$/).waitFor();
 
   await see("#thread-latest").click();
   await see(".letter", "number 1059.").waitFor();

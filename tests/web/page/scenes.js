@@ -56,6 +56,11 @@ export function comesIntoView(locator) {
   return until(`${locator} is in view`, () => isInView(locator));
 }
 
+/** An element's box. Playwright gives none for an element that is built anew while it measures. */
+export function boxOf(locator) {
+  return until(`${locator} has a box`, () => locator.boundingBox());
+}
+
 /** How far down the window an element is. */
 export function topOf(locator) {
   return locator.evaluate((element) => element.getBoundingClientRect().top);
@@ -67,8 +72,8 @@ export function nextFrame(page) {
 }
 
 /** Gives the window another width, and waits until the page has taken that in. */
-export async function resize(page, width) {
-  await page.setViewportSize({ width, height: 800 });
+export async function resize(page, width, height = 800) {
+  await page.setViewportSize({ width, height });
   await until(`the window is ${width} wide`, async () => (await page.evaluate(() => innerWidth)) === width);
   await nextFrame(page);
 }

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Project, until } from "../sandbox.js";
+import { resize } from "./scenes.js";
 import { visit } from "./visit.js";
 
 const isSend = ({ method, url }) => method === "POST" && url === "/api/messages";
@@ -111,7 +112,7 @@ test("a dropped file is attached, and at any width the box's controls fit and no
   await server.stop();
   await see("#trouble").waitFor();
   for (const width of [390, 800, 1280, 1440]) {
-    await page.setViewportSize({ width, height: 700 });
+    await resize(page, width, 700);
     const squeezed = await page.locator("#attach, #send, #sender").evaluateAll(idsOfSqueezed);
     assert.deepEqual(squeezed, [], `at ${width} px`);
 

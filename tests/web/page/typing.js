@@ -12,6 +12,17 @@ function twoQuestions(project) {
 
 const isSend = ({ method, url }) => method === "POST" && url === "/api/messages";
 
+/** Runs in the page. From here on, `window.posts` has the answer to each POST, as a promise. */
+function recordPosts() {
+  const plainFetch = window.fetch.bind(window);
+  window.posts = [];
+  window.fetch = (address, options) => {
+    const answer = plainFetch(address, options);
+    if (options?.method === "POST") window.posts.push(answer);
+    return answer;
+  };
+}
+
 test("a reply that is typed and sent before its thread has come reaches the one it is for, whole", async (t) => {
   const { page, see, press, typed, bodies, proxy } = await visit(t, twoQuestions, { view: "Waiting", proxy: "http" });
   await see("#list .item", "deploy").click();
@@ -134,10 +145,15 @@ test("a second click on pause resumes nobody, and whoever is paused shows it and
     project.as("alice", "signal", "carol", "pause");
   });
   const paused = () => project.msg("who").flatMap((it) => (it.paused ? it.name : []));
+  await page.evaluate(recordPosts);
   const { x, y } = await button("Pause all").boundingBox();
   await page.mouse.click(x + 20, y + 10);
   await see(".agent[data-name=alice] .state.paused").waitFor();
   await page.mouse.click(x + 20, y + 10);
+  // A second click that comes late pauses all again, and the resume below must not overtake that.
+  await page.evaluate(async () => {
+    await Promise.all(window.posts);
+  });
   await see(".agent[data-name=bob]", /paused.*blocked/).waitFor();
   await see(".agent[data-name=carol] .state.paused").waitFor();
   await button("resume carol").click();
