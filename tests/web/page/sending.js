@@ -91,7 +91,7 @@ test("a project that takes over the port gets neither the drafts nor the mail of
   assert.deepEqual(other.as("bob", "inbox", "--peek"), []);
 });
 
-test("a dropped file is attached, and at any width the box's controls fit and no banner covers it", async (t) => {
+test("a dropped file is attached, no toast covers the tabs, and at any width the box fits below the banner", async (t) => {
   const { server, page, see, button, pending } = await visit(t, undefined, { viewport: { width: 390, height: 700 } });
 
   await page.evaluate(() => {
@@ -107,6 +107,10 @@ test("a dropped file is attached, and at any width the box's controls fit and no
   await button("Send").click();
   await see("#toast", "Sent to bob").waitFor();
   assert.equal(pending("bob")[0].attachments[0].name, "ci.log");
+
+  const tabs = await see("nav").boundingBox();
+  const toast = await see("#toast").boundingBox();
+  assert.ok(toast.y >= tabs.y + tabs.height);
 
   await button("Write").click();
   await server.stop();
