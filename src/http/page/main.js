@@ -6,7 +6,7 @@ import { byId, setText } from "./core/dom.js";
 import { known, mainView, place, takeToken } from "./core/state.js";
 import { visible } from "./core/words.js";
 import { keepingFocus } from "./parts/focus.js";
-import { countNeeds, loadNeeds, needs } from "./parts/needs.js";
+import { countNeeds, loadNeeds, loadOpenTasks, needs } from "./parts/needs.js";
 import { notify, setUpNotifying } from "./parts/notify.js";
 import { keepingPointer } from "./parts/pointer.js";
 import { explain, hue, updateTimes } from "./parts/widgets.js";
@@ -54,9 +54,14 @@ async function loadViews() {
   await Promise.all([mainPane, loadThread()]);
 }
 
+/** The count and the notifications need the open tasks in every view. A board that is shown fetches them itself. */
+async function loadTasksUnlessShown() {
+  if (document.hidden || mainView() !== "board") await loadOpenTasks();
+}
+
 async function load() {
   await Promise.all([loadMe(), loadAgents()]);
-  await Promise.all([loadNeeds(), loadAttempt(), loadViews()]);
+  await Promise.all([loadNeeds(), loadTasksUnlessShown(), loadAttempt(), loadViews()]);
   notify(needs());
 }
 

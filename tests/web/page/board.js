@@ -71,19 +71,24 @@ test("the roster shows other machines", async (t) => {
   await see("#agents", /alice.*bob.*On build-box.*carol/).waitFor();
 });
 
+/** Runs in the page, which from here on lacks the focus, and keeps its notifications in `window.made`. */
+function recordNotifications() {
+  document.hasFocus = () => false;
+  window.made = [];
+  window.Notification = class extends Notification {
+    constructor(...given) {
+      super(...given);
+      window.made.push(this);
+    }
+  };
+}
+
+const notificationsOf = (page) => page.evaluate(() => window.made.map(({ title, body }) => `${title}: ${body}`));
+
 test("once asked to, the browser notifies of what begins to need the person", async (t) => {
   const prepare = async (project, _, context) => {
     project.as("alice", "send", "human", "An old question", "--type", "request");
-    await context.addInitScript(() => {
-      document.hasFocus = () => false;
-      window.made = [];
-      window.Notification = class extends Notification {
-        constructor(...given) {
-          super(...given);
-          window.made.push(this);
-        }
-      };
-    });
+    await context.addInitScript(recordNotifications);
   };
   const { project, page, see, button } = await visit(t, prepare, { view, permissions: ["notifications"] });
   await see(".task.yours").waitFor();
@@ -92,9 +97,34 @@ test("once asked to, the browser notifies of what begins to need the person", as
   project.as("alice", "send", "bob", "Not for the person");
   project.as("bob", "send", "human", "May I deploy?", "--type", "request");
   await see(".task.yours", "May I deploy?").waitFor();
-  const made = () => page.evaluate(() => window.made.map((it) => `${it.title}: ${it.body}`));
-  await until("it is made", async () => (await made()).length);
-  assert.deepEqual(await made(), ["storefront: bob asks: May I deploy?"]);
+  await until("it is made", async () => (await notificationsOf(page)).length);
+  assert.deepEqual(await notificationsOf(page), ["storefront: bob asks: May I deploy?"]);
   await page.evaluate(() => window.made[0].dispatchEvent(new Event("click")));
   await see(".letter", "May I deploy?").waitFor();
+});
+
+test("a stuck task whose owner has left is counted, notified and listed, away from the board too", async (t) => {
+  async function prepare(project, _, context) {
+    project.msg("join", "lead");
+    project.as("lead", "assign", "alice", "Do T1", "--task", "T1");
+    project.as("lead", "assign", "alice", "Do T2", "--task", "T2", "--after", "T1");
+    project.as("alice", "reply", "T1", "No disk", "--failed");
+    await context.addInitScript(recordNotifications);
+  }
+  const { project, page, see, button, show } = await visit(t, prepare, { view, permissions: ["notifications"] });
+  await see(".task.stuck", "Do T2").waitFor();
+  assert.equal(await page.title(), "storefront · agent-mail");
+  await button("Notify me").click();
+  await see("#notify[aria-pressed=true]").waitFor();
+  await show("Waiting");
+
+  project.as("lead", "leave");
+  await see("#waiting-count", /^1$/).waitFor();
+  assert.equal(await page.title(), "(1) storefront · agent-mail");
+  await until("it is made", async () => (await notificationsOf(page)).length);
+  assert.deepEqual(await notificationsOf(page), ["storefront: T2 needs you: Do T2"]);
+
+  await see("#list", /Cannot go on without you.*Do T2/).waitFor();
+  await see("#list .item", "Do T2").click();
+  await see(".letter", "Do T2").waitFor();
 });

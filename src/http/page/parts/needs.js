@@ -1,10 +1,12 @@
-// What waits on the reader: agents that cannot go on, questions, and unread mail.
+// What waits on the reader: agents and tasks that cannot go on, questions, and unread mail.
 
+import { get, Turns } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { pager } from "../core/pager.js";
-import { known, place } from "../core/state.js";
-import { gist } from "../core/words.js";
-import { age, who } from "./widgets.js";
+import { go, known, place } from "../core/state.js";
+import { gist, taskName, visible } from "../core/words.js";
+import { isQuestionForReader } from "./card.js";
+import { age, tag, when, who } from "./widgets.js";
 
 /** @import { Pager } from "../core/pager.js" */
 
@@ -40,6 +42,28 @@ export async function loadNeeds() {
   // The box must know the open thread's question, however many newer ones there are.
   while (place().open && asked().next) await asked().extend(LARGEST_PAGE);
 }
+
+/**
+ * The tasks that need the reader and are no question, such as one that is stuck while its owner cannot hear.
+ * @type {Task[]}
+ */
+let haltedTasks = [];
+const taskTurns = new Turns();
+
+/**
+ * Fetches the open tasks, and those that ended after `since`. It keeps those that need the reader.
+ * @param {string} since
+ */
+export async function loadTasks(since) {
+  const turn = taskTurns.start();
+  /** @type {Page<Task>} */
+  const { items } = await get("board", { format: "card", since });
+  if (taskTurns.keep(turn)) haltedTasks = items.filter((task) => task.needs_you && !isQuestionForReader(task));
+  return items;
+}
+
+/** No task that has ended needs the reader, so this looks back as little as it can. */
+export const loadOpenTasks = () => loadTasks("1s");
 
 /** The unread mail that asks for nothing. */
 export function news() {
@@ -101,10 +125,34 @@ function haltedRow(plight, agents) {
   return { key: `halted ${plight.ofOne}`, stamp: [names, lastSeen], build };
 }
 
+export const haltedTaskRows = () => haltedTasks.map(haltedTaskRow);
+
+/**
+ * @param {Task} task
+ * @returns {Part}
+ */
+function haltedTaskRow(task) {
+  const { id, summary, why, since } = task;
+  const isOpen = id === place().open;
+  const click = () => go({ open: id });
+
+  function build() {
+    return h(
+      "button",
+      { class: "item row", tabindex: -1, "aria-current": isOpen && "true", "data-id": id, click },
+      h("span", { class: "facts" }, tag(taskName(task), "name"), when(since)),
+      h("span", { class: "title", dir: "auto" }, visible(summary)),
+      why && h("span", { class: "detail", dir: "auto" }, visible(why)),
+    );
+  }
+  return { key: `halted ${id}`, stamp: [summary, why, since, isOpen], build };
+}
+
 /** @returns {Need[]} */
 export function needs() {
   return [
     ...haltedAgents().map(needOfAgent),
+    ...haltedTasks.map(needOfTask),
     ...asked().items.map((message) => needOfMessage(message, "asks")),
     ...news().map((message) => needOfMessage(message, "writes")),
   ];
@@ -114,6 +162,11 @@ export function needs() {
 function needOfAgent(agent) {
   const title = `${agent.name} ${plightOf(agent)?.ofOne}`;
   return { key: title, title, body: "", open: "" };
+}
+
+/** @param {Task} task */
+function needOfTask(task) {
+  return { key: `task ${task.id}`, title: `${taskName(task)} needs you`, body: visible(task.summary), open: task.id };
 }
 
 /**

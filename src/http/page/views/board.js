@@ -6,7 +6,7 @@ import { go, place, redraw, refetch } from "../core/state.js";
 import { count, isOpen } from "../core/words.js";
 import { card, isQuestionForReader, partOf } from "../parts/card.js";
 import { graphParts } from "../parts/graph.js";
-import { asked, haltedAgentRows, haltedAgents, news } from "../parts/needs.js";
+import { asked, haltedAgentRows, haltedAgents, loadTasks, news } from "../parts/needs.js";
 import { row } from "../parts/rows.js";
 import { denialParts, teamPart } from "../parts/team.js";
 import { action, emptiness, explain, section, showMore, tag } from "../parts/widgets.js";
@@ -73,18 +73,11 @@ const turns = new Turns();
 export async function loadBoard() {
   const turn = turns.start();
   const since = lookback();
-  const [newTasks, newOverview] = await Promise.all([fetchTasks(since), fetchOverview(since)]);
+  const [newTasks, newOverview] = await Promise.all([loadTasks(since), fetchOverview(since)]);
   if (since !== lookback() || !turns.keep(turn)) return;
 
   tasks = newTasks;
   overview = newOverview;
-}
-
-/** @param {string} since */
-async function fetchTasks(since) {
-  /** @type {Page<Task>} */
-  const { items } = await get("board", { format: "card", since });
-  return items;
 }
 
 /** @param {string} since */

@@ -1,7 +1,7 @@
 // The pane that lists what waits on the reader.
 
 import { byId, reconcile } from "../core/dom.js";
-import { asked, haltedAgentRows, haltedAgents, news, unread } from "../parts/needs.js";
+import { asked, haltedAgentRows, haltedAgents, haltedTaskRows, news, unread } from "../parts/needs.js";
 import { row } from "../parts/rows.js";
 import { emptiness, older, section } from "../parts/widgets.js";
 import { mainView } from "../core/state.js";
@@ -21,7 +21,7 @@ export function yourParts() {
   const questions = asked().items.map((message) => row(message));
   const notes = news().map((message) => row(message));
   return [
-    ...section("Cannot go on without you", haltedAgentRows(haltedAgents())),
+    ...section("Cannot go on without you", [...haltedAgentRows(haltedAgents()), ...haltedTaskRows()]),
     ...section("Waiting for your answer", [...questions, ...older(asked(), "older asked")]),
     ...section("Unread", [...notes, ...older(unread(), "older unread")]),
   ];
