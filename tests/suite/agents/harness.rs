@@ -6,6 +6,7 @@ use crate::sandbox::{Shell, wait_until};
 /// may use `hook EVENT [MEMBERS]`, `$task` for the id of the last request that it was shown, `$run`
 /// for the number of this run, and `stay`, which lasts until the sandbox has gone.
 pub const CLIENT: &str = r#"
+if test "$1" = --version; then echo "no version"; exit; fi
 export CLAUDECODE=1 CLAUDE_PID=$$ CLAUDE_CODE_SESSION_ID=run-$$ CLAUDE_CODE_SESSION_ATTENDED=0
 hook() {
     printf '{"session_id":"run-%s","cwd":"%s","hook_event_name":"%s","prompt":"go"%s}' \
