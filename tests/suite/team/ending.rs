@@ -1,7 +1,8 @@
 //! How a team ends, and what `msg stop --clean` removes.
 
 use super::harness::{
-    DILIGENT, as_member, branches, fresh_repository, summaries, totals, wait_for_ending,
+    DILIGENT, as_member, branches, fresh_repository, keep_clear_of_seven, summaries, totals,
+    wait_for_ending,
 };
 use crate::agents::harness::{is_running, script, wait_for_alert, wait_for_runs};
 use crate::sandbox::{HOUR, assert_contains, shell_blocks, wait_until};
@@ -13,6 +14,7 @@ fn guide(heading: &str) -> String {
 #[test]
 fn the_overnight_guide_ends_with_the_work_merged_and_one_summary() {
     let project = fresh_repository();
+    keep_clear_of_seven(&project);
     project.write_script("../bin/npm", "#!/bin/sh\ntest -f README\n");
     for name in ["w1", "w2", "w3"] {
         script(&project, name, DILIGENT);

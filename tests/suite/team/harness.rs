@@ -1,9 +1,11 @@
 //! A repository in which `msg team` finds a stand-in client, and what the tests ask about a team.
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
 use serde_json::Value;
 
 use crate::agents::harness::{CLIENT, script};
-use crate::sandbox::{Shell, pluck, wait_until};
+use crate::sandbox::{HOUR, Shell, pluck, wait_until};
 
 /// An agent that ends its turn, and stays.
 const IDLE: &str = "hook Stop; stay";
@@ -31,6 +33,16 @@ pub fn with_stand_in(shell: &Shell) -> Shell {
         script(shell, name, IDLE);
     }
     shell.with_programs(&shell.path("../bin"))
+}
+
+/// Moves the clock past 07:00 if that is near, so that `--until 07:00` does not end the team during
+/// the test. A sandbox's time zone is UTC.
+pub fn keep_clear_of_seven(shell: &Shell) {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap();
+    let hour_of_day = now.as_secs() / HOUR.as_secs() % 24;
+    if hour_of_day == 6 {
+        shell.pass_time(HOUR);
+    }
 }
 
 pub fn totals(shell: &Shell) -> Value {

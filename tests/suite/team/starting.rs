@@ -1,12 +1,13 @@
 //! `msg team` in each state that it can meet.
 
-use super::harness::{as_member, branches, fresh_repository, members, totals};
-use crate::agents::harness::{CLIENT, is_running, runs, wait_for_runs, written};
-use crate::sandbox::{Shell, assert_contains, pluck};
+use super::harness::{as_member, branches, fresh_repository, keep_clear_of_seven, members, totals};
+use crate::agents::harness::{CLIENT, is_running, runs, script, wait_for_runs, written};
+use crate::sandbox::{Shell, assert_contains, pluck, wait_until};
 
 #[test]
 fn one_command_starts_a_team_and_later_ones_reuse_and_resize_it() {
     let project = fresh_repository();
+    keep_clear_of_seven(&project);
     project.write("notes.txt", "mine");
     project
         .run("msg team 'Add a login page' --check 'test -f README' --until 07:00 -- --model m")
@@ -167,15 +168,25 @@ fn a_client_that_starts_with_no_login_is_found_out_before_the_person_leaves() {
         r#""prompt":"go""#,
         r#""prompt":"go","transcript_path":"'"$HOME"'/transcript.jsonl""#,
     );
-    project.write_script(
-        "../bin/claude",
-        &client.replace(". \"$own.sh\"", "hook StopFailure; stay"),
-    );
+    // The command looks at w1 once w2 has started, and gives a turn only a moment to begin.
+    let wait_for_w1 = r#"
+if test "$AGENT_MAIL_NAME" = w2; then
+    while test -d "$HOME" -a ! -s "$HOME/w1.runs"; do sleep 0.05; done
+fi"#;
+    project.write_script("../bin/claude", &format!("{wait_for_w1}{client}"));
+    // The turn fails while the command watches it.
+    let fail_after_w2 = r#"
+while test -d "$HOME" -a ! -s "$HOME/w2.runs"; do sleep 0.05; done
+hook StopFailure
+stay
+"#;
+    script(&project, "w1", fail_after_w2);
 
     project
-        .run("msg team goal --workers 1")
+        .run("msg team goal --workers 2")
         .fails("is not logged in");
     assert!(!is_running(&project, "w1"));
+    assert!(!is_running(&project, "w2"));
     assert!(runs(&project, "lead").is_empty());
 }
 
@@ -186,13 +197,17 @@ fn a_command_that_is_killed_half_way_is_finished_by_the_next() {
     project.write_script(
         "../trap.sh",
         "#!/bin/sh\n\
-         case $PWD in */w1) test -e \"$HOME/pid\" && kill -9 $(cat \"$HOME/pid\") $PPID;; esac\n\
+         case $PWD in */w1) test -e \"$HOME/pid\" && \
+             ps -o ppid= -p $PPID >\"$HOME/worktree-add.pid\" && \
+             kill -9 $(cat \"$HOME/pid\") $PPID;; esac\n\
          exec cat\n",
     );
     project.ok("git config filter.trap.smudge \"$PWD/../trap.sh\"");
 
     let killed = project.run("sh -c 'echo $$ >\"$HOME/pid\"; exec msg team goal --workers 1'");
     assert_ne!(killed.code, 0);
+    // `git worktree add` outlives the command, and removes the folder as it ends.
+    wait_until("git has ended", || !is_running(&project, "worktree-add"));
     assert!(!project.path("../project.team/w1/README").exists());
 
     project.ok("rm \"$HOME/pid\" && msg team goal --workers 1");
