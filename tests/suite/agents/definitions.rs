@@ -1,7 +1,7 @@
 //! A start runs as the person defined it, whoever causes it.
 
 use super::harness::{runs, script, wait_for_runs, wait_for_state, with_client, written};
-use crate::sandbox::{assert_contains, bin_dir, wait_until};
+use crate::sandbox::{assert_contains, bin_dir, wait_for, wait_until};
 
 #[test]
 fn a_start_takes_nothing_from_the_sender_and_keeps_no_secret_in_the_project() {
@@ -35,8 +35,13 @@ fn a_start_takes_nothing_from_the_sender_and_keeps_no_secret_in_the_project() {
     assert!(!environment.contains("GIT_DIR="));
     assert!(!environment.contains("SENDERS_OWN"));
     assert_contains(&written(&boss, "w1", "arguments"), "--model small");
-    boss.run("grep -rq the-persons-key .git .agent-mail")
-        .exits(1);
+
+    // Hooks and the worker are still at work, and grep exits 2 if a file goes while it searches.
+    let search = wait_for("a search reads every file", || {
+        let search = boss.run("grep -rq the-persons-key .git .agent-mail");
+        (search.code != 2).then_some(search)
+    });
+    search.exits(1);
 }
 
 #[test]

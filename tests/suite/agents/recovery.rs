@@ -143,6 +143,8 @@ fn an_agent_that_ends_without_answering_is_started_for_each_reminder_and_then_re
     for count in 1..=3 {
         wait_for_runs(&boss, "w1", count);
         wait_for_state(&boss, "w1", "gone");
+        // A start that the worker has yet to confirm would seem late.
+        boss.wait_for_worker_rounds();
         boss.pass_time(REMINDER_INTERVAL);
     }
 
@@ -239,6 +241,8 @@ fn an_agent_that_crashes_after_a_while_of_work_is_reported_and_held_back() {
         wait_until("it works", || {
             written(&boss, "w1", "working").trim() == run.to_string()
         });
+        // A start that the worker has yet to confirm would seem late.
+        boss.wait_for_worker_rounds();
         boss.pass_time(minutes * MINUTE);
         boss.ok(&format!("touch $HOME/w1.crash{run}"));
     }
@@ -259,6 +263,8 @@ fn a_started_agent_that_runs_no_hook_for_an_hour_needs_the_person() {
     boss.ok("msg start w1 --on-mail");
     let id = boss.assign("w1 work");
     wait_until("it hangs", || !written(&boss, "w1", "hangs").is_empty());
+    // A start that the worker has yet to confirm would seem late.
+    boss.wait_for_worker_rounds();
 
     boss.pass_time(50 * MINUTE);
     assert_eq!(boss.task(&id)["needs_you"], false);
