@@ -200,7 +200,8 @@ fn after_a_restart_of_the_machine_any_command_or_hook_resumes_the_work() {
     kill_worker_and_agent(&boss, 2);
     own.prompt();
     boss.wait_for_worker_rounds();
-    boss.pass_time(MINUTE / 4);
+    // The second wait is twice as long as the outage had lasted at the first try.
+    boss.pass_time(MINUTE * 3 / 4);
     wait_for_runs(&boss, "w1", 3);
     wait_until_done(&boss, &id);
 }
