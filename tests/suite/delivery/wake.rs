@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -157,7 +158,10 @@ fn a_ring_that_a_starting_client_may_have_missed_is_repeated() {
     let bell = alice.store_path(&format!("local/bells/{}/ring", bob.id));
     let rung_at = || fs::metadata(&bell).unwrap().modified().unwrap();
     let first = rung_at();
-    alice.fast_forward_until("it rings again", || rung_at() > first);
+
+    // A client counts as starting for only 20 s, which fast-forwarding could skip unseen.
+    alice.pass_time(Duration::from_secs(2));
+    wait_until("it rings again", || rung_at() > first);
 }
 
 #[test]
