@@ -170,6 +170,8 @@ fn mail_from_before_the_start_waits_for_the_first_prompt() {
     project.send("bob hello");
     let bob = project.named("bob").start_client(&[]);
     let folder = watched_folder(&bob.hook("SessionStart"));
+    // A worker rings for such mail after 2 s, which must not pass on a slow machine.
+    project.set_clock_back(MINUTE);
     project.ok("msg who");
     assert_eq!(fs::read_dir(folder).unwrap().count(), 0);
 }
