@@ -165,7 +165,7 @@ pub fn stop_team(cx: &Context) -> Result<Vec<Name>> {
         return Ok(Vec::new());
     };
     let were_running = stop::stop(cx, &team.active_names(), StopReason::Person)?;
-    end_if_due(cx)?;
+    with_team_lock(cx, || end_if_due_locked(cx))?;
     Ok(were_running)
 }
 

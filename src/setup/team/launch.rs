@@ -48,6 +48,7 @@ pub fn launch(cx: &Context, plan: &Plan, member: &Member) -> Result<bool> {
 /// client not to be logged in. Such a client runs its hooks as usual. Other errors pass with time.
 pub fn check_login(cx: &Context, name: &Name) -> Result<()> {
     let started_at = Instant::now();
+    let mut failed_at = None;
     while let Some(session) = cx.store.sessions.live_holder(name)? {
         let client = clients::named(&session.client)?;
         let Some(reader) = &client.transcript else {
@@ -69,12 +70,13 @@ pub fn check_login(cx: &Context, name: &Name) -> Result<()> {
             ));
         }
 
-        let limit = match activity {
-            Activity::Thinking => FIRST_REPLY_WAIT,
-            Activity::Idle | Activity::Failed => SETTLING_WAIT,
+        let deadline = match activity {
+            Activity::Idle => started_at + SETTLING_WAIT,
+            Activity::Thinking => started_at + FIRST_REPLY_WAIT,
+            Activity::Failed => *failed_at.get_or_insert_with(Instant::now) + SETTLING_WAIT,
             Activity::InTool | Activity::Blocked => break,
         };
-        if started_at.elapsed() >= limit {
+        if Instant::now() >= deadline {
             break;
         }
         std::thread::sleep(POLL_INTERVAL);

@@ -11,12 +11,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::context::Context;
-
-use crate::model::{Activity, Mode, Name, Session};
+use crate::model::{Activity, Mode, Name, Session, Time};
 use crate::platform::clock::Instant;
 use crate::rules::inbox_state::InboxState;
 use crate::rules::presence::may_miss_bell;
-
 use crate::rules::wake::is_worth_a_turn;
 use crate::session::{inbox_state, pause, presence, reminder_timer, wake_allowance};
 
@@ -82,6 +80,17 @@ impl BellRinger {
         ring.state.owed == state.owed
             && ring.state.budget == state.budget
             && ring.at.elapsed() < REPEAT_AFTER
+    }
+}
+
+/// When to look again at a session that may still need a ring, if the monitor's usual pace is too
+/// slow for it. A starting client is rung only for a short while.
+pub fn next_look(cx: &Context, session: &Session) -> Option<Time> {
+    let last_hook = cx.store.sessions.activity(&session.id);
+    if may_miss_bell(session, last_hook, cx.now()) {
+        Some(cx.now().plus(MIN_RING_INTERVAL))
+    } else {
+        None
     }
 }
 

@@ -35,7 +35,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// When the reconciler next has something to do, unless something changes before.
+    /// When there is next something to do, unless something changes before.
     pub fn look_again(&self) -> Option<Time> {
         self.look_again
     }
@@ -65,9 +65,16 @@ impl Monitor {
         self.look_again = self.reconciler.run(cx, live_sessions)?;
         is_watching |= self.look_again.is_some();
         for session in live_sessions {
-            is_watching |= self.bells.ring_if_due(cx, session)?;
+            if self.bells.ring_if_due(cx, session)? {
+                is_watching = true;
+                self.look_again_by(bells::next_look(cx, session));
+            }
         }
         Ok(is_watching || has_team)
+    }
+
+    fn look_again_by(&mut self, time: Option<Time>) {
+        self.look_again = [self.look_again, time].into_iter().flatten().min();
     }
 }
 
