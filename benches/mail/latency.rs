@@ -14,8 +14,12 @@ use crate::timing::{Case, compare};
 const PROMPT: &str = "prompt hook, no mail";
 const AFTER_TOOL: &str = "hook after a tool, no mail";
 const DELIVERY: &str = "hook delivering one message";
+const TURN_END: &str = "hook at the end of that turn";
 const SEND: &str = "`msg send`";
 pub const TEXT: &str = "Please look at the retry loop when you have a moment";
+
+/// Lets a worker finish with what came before.
+const REST: Duration = Duration::from_millis(50);
 
 /// The two sessions of a stage, and the id of a thread between them.
 struct Cast<'a> {
@@ -102,49 +106,60 @@ pub fn reads(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Resul
 
 pub fn writes(options: &Options, stages: &[Stage], rival: Option<&Hcom>) -> Result<()> {
     let casts = stages.iter().map(cast).collect::<Result<Vec<_>>>()?;
-    // Each case finds no worker running, and an inbox with nothing else in it.
+    let casts = &casts;
     let mut cases = Vec::new();
-    for cast in &casts {
+    for cast in casts {
         let column = &cast.stage.title;
         cases.push(Case::new(DELIVERY, column, TEXT, move || {
-            wait_for_workers(stages)?;
-            cast.empty_inbox()?;
+            settle(casts)?;
             output(&mut cast.send())?;
-            wait_for_workers(stages)?;
+            cast.stage.wait_for_worker()?;
             cast.reader.hook("UserPromptSubmit")
         }));
+        cases.push(Case::new(TURN_END, column, "", move || {
+            settle(casts)?;
+            output(&mut cast.send())?;
+            cast.stage.wait_for_worker()?;
+            output(&mut cast.reader.hook("UserPromptSubmit")?)?;
+            cast.reader.answer()?;
+            std::thread::sleep(REST);
+            cast.reader.hook("Stop")
+        }));
         cases.push(Case::new(SEND, column, "sent", move || {
-            wait_for_workers(stages)?;
-            cast.empty_inbox()?;
+            settle(casts)?;
             Ok(cast.send())
         }));
     }
     if let Some(hcom) = rival {
         cases.push(Case::new(DELIVERY, "hcom", TEXT, move || {
-            wait_for_workers(stages)?;
+            settle(casts)?;
             output(&mut hcom.hook("UserPromptSubmit")?)?;
             output(&mut hcom.send(TEXT))?;
             hcom.hook("UserPromptSubmit")
         }));
         cases.push(Case::new(SEND, "hcom", "ent", move || {
-            wait_for_workers(stages)?;
+            settle(casts)?;
             output(&mut hcom.hook("UserPromptSubmit")?)?;
             Ok(hcom.send(TEXT))
         }));
     }
     compare("Writing", &cases, options.rounds)?;
-    wait_for_workers(stages)
+    settle(casts)
 }
 
-fn wait_for_workers(stages: &[Stage]) -> Result<()> {
-    stages.iter().try_for_each(Stage::wait_for_worker)
+/// Leaves each stage with an empty inbox, nothing in the spool, and no worker running.
+fn settle(casts: &[Cast]) -> Result<()> {
+    for cast in casts {
+        cast.empty_inbox()?;
+    }
+    for cast in casts {
+        cast.stage.wait_for_worker()?;
+    }
+    Ok(())
 }
 
 /// An open request keeps the worker running, as a shared project does.
 pub fn writes_beside_the_worker(options: &Options) -> Result<()> {
-    /// Lets the worker finish with what came before.
-    const REST: Duration = Duration::from_millis(50);
-
     let stage = Stage::fresh(options, "busy")?;
     let cast = cast(&stage)?;
     output(&mut cast.assign())?;

@@ -102,6 +102,11 @@ impl Stage {
     /// Waits for the worker to finish its jobs and exit, so that it disturbs no measurement.
     pub fn wait_for_worker(&self) -> Result<()> {
         let store = self.dir.join(".git/agent-mail");
+        // Receipts from the middle of a turn wait for the next command.
+        if has_files(&store.join("spool/new")) {
+            output(&mut self.msg("who"))?;
+        }
+
         let start = Instant::now();
         while has_files(&store.join("spool/new"))
             || has_files(&store.join("local/chores"))
