@@ -8,7 +8,7 @@ use anyhow::{Error, Result};
 
 use super::findings::{Doctor, Finding};
 use super::store::{LOCKS_CHECK, REPAIR_REMEDY};
-use super::{binaries, hooks, sharing, store};
+use super::{binaries, hooks, landing, sharing, store};
 use crate::context::Context;
 use crate::error::hint_for;
 use crate::text;
@@ -18,7 +18,7 @@ type Check = fn(&mut Doctor) -> Result<String>;
 
 /// The check of the locks has to come before those of the spool and the history, which would wait
 /// for a lock that is stuck.
-const CHECKS: [(&str, Check); 16] = [
+const CHECKS: [(&str, Check); 17] = [
     ("settings", store::check_settings),
     ("hooks", hooks::check_installed),
     ("clients", hooks::check_client_versions),
@@ -35,6 +35,7 @@ const CHECKS: [(&str, Check); 16] = [
     ("clock", store::check_clocks),
     ("remote", sharing::check_remote),
     ("links", sharing::check_links),
+    ("landing", landing::check_landing),
 ];
 
 /// Runs every check. `search_path` is the list of folders in `PATH`.

@@ -5,13 +5,14 @@
 //!
 //! - `checks` runs every check in order, and `repair` is `msg doctor --repair`.
 //! - `hooks` checks the clients and their hooks, `binaries` our own programs, `store` the store,
-//!   and `sharing` the remote and the links.
+//!   `sharing` the remote and the links, and `landing` the check and the landing branch.
 //! - `findings` is what the checks are given, and what they report.
 
 mod binaries;
 mod checks;
 mod findings;
 mod hooks;
+mod landing;
 mod repair;
 mod sharing;
 mod store;

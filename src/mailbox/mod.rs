@@ -37,8 +37,9 @@ use convert::convert_all;
 /// Any number of mailboxes, in any number of threads and processes, may use one project at once.
 ///
 /// Where the project is shared, sending pushes and waiting fetches, as they do for `msg`. If there
-/// is no background process to leave it to, a call also does any sync or repack that is due, and
-/// can outlast its time-out for that. A push that fails is no error: a later call tries again.
+/// is no background process to leave it to, a call also does any sync, repack or landing that is
+/// due, and can outlast its time-out for that. A push that fails is no error: a later call tries
+/// again.
 pub struct Mailbox {
     cx: Context,
     actor: Actor,
@@ -55,10 +56,17 @@ impl Mailbox {
 
     /// Sends to names, groups or `all`. Once this returns, no crash loses the message.
     pub fn send(&self, to: &[&str], draft: Draft) -> Result<Message> {
-        let sent = upkeep::run_without_refresh(&self.cx, || {
+        // A task carries the terms of landing, and the check may have been set since `open`.
+        let reopened = match draft.kind {
+            Some(MessageType::Request) => Some(self.cx.reopen()?),
+            _ => None,
+        };
+        let cx = reopened.as_ref().unwrap_or(&self.cx);
+
+        let sent = upkeep::run_without_refresh(cx, || {
             let recipients = parse_names(to)?;
             let draft = self.stage_attachments(draft)?;
-            send::send(&self.cx, &self.actor, &recipients, draft)
+            send::send(cx, &self.actor, &recipients, draft)
         })?;
         Ok(sent.message.into())
     }
@@ -158,10 +166,18 @@ impl Mailbox {
     }
 
     /// Answers a message. That closes a task that you hold, unless the draft is [`Draft::open`].
+    ///
+    /// Where the project has a check, the answer submits the commit of the worktree that this
+    /// mailbox was opened in. If no background process runs, this call runs the check itself, and
+    /// lasts as long. Work that comes back is no error: its notice arrives as mail, and
+    /// [`Self::board`] shows what became of it.
     pub fn reply(&self, to: &Message, draft: Draft) -> Result<Message> {
-        let sent = upkeep::run(&self.cx, || {
+        // The check may have been set since `open`, and the answer must not get past it.
+        let cx = &self.cx.reopen()?;
+
+        let sent = upkeep::run(cx, || {
             let draft = self.stage_attachments(draft)?;
-            reply::reply(&self.cx, &self.actor, to.id.as_str(), draft)
+            reply::reply(cx, &self.actor, to.id.as_str(), draft)
         })?;
         Ok(sent.message.into())
     }

@@ -98,7 +98,8 @@ impl RemoteBranch {
         Ok(tracked_tip)
     }
 
-    fn ask_for_tip(&self, project: &Project) -> Result<Option<String>> {
+    /// The branch's commit on the remote, if it has that branch. Nothing is fetched.
+    pub fn ask_for_tip(&self, project: &Project) -> Result<Option<String>> {
         let remote_ref = self.remote_ref();
         let output = self
             .connect(Git::at(project.git_base()), project, self.silence_limit)

@@ -103,14 +103,25 @@ impl Branch {
         if let Some(tip) = git(cx).resolve(&self.local_ref())? {
             return Ok(tip);
         }
-        let Some(head) = git(cx).resolve(MAIN_HEAD)? else {
-            return Err(Failed.error(
-                "the main checkout has no commit for the landing branch to start from",
-                "make a first commit",
-            ));
-        };
+        self.start_at(cx, main_head(cx)?)
+    }
 
-        self.start_at(cx, head)
+    /// Fails if the local branch, which does not exist, could not be created.
+    pub fn check_can_start(&self, cx: &Context) -> Result<()> {
+        main_head(cx)?;
+
+        // Git cannot have both the branches `night` and `night/one`.
+        let listing = git(cx).args(["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"]);
+        let own = Path::new(&self.name);
+        for other in listing.run()?.lines() {
+            if own.starts_with(other) || Path::new(other).starts_with(own) {
+                return Err(Failed.error(
+                    format!("git cannot create the branch {} beside {other}", self.name),
+                    "choose another name with `msg config task.branch NAME`",
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// Creates the local branch at `commit`. Returns the commit that the branch then has.
@@ -264,6 +275,15 @@ impl Branch {
             named.trim().trim_start_matches("refs/heads/") == self.name
         })
     }
+}
+
+fn main_head(cx: &Context) -> Result<String> {
+    git(cx).resolve(MAIN_HEAD)?.ok_or_else(|| {
+        Failed.error(
+            "the main checkout has no commit for the landing branch to start from",
+            "make a first commit",
+        )
+    })
 }
 
 /// Whether `rev` has a commit that none of the `known` commits has.

@@ -39,7 +39,8 @@ pub fn find(cx: &Context, answer: &Id) -> Result<Option<Pending>> {
     Ok(queue.into_iter().find(|pending| pending.answer == *answer))
 }
 
-fn list(cx: &Context) -> Result<Vec<Pending>> {
+/// The answers that await their check here, oldest first.
+pub fn list(cx: &Context) -> Result<Vec<Pending>> {
     let mut tasks = cx.db.tasks()?.awaiting_check()?;
     // Work that was built on a reopened task waits with its task.
     tasks.retain(|task| !task.is_waiting());

@@ -2,6 +2,11 @@
 //!
 //! This runs inside the reply, and so perhaps in a client's sandbox. It only reads the holder's
 //! worktree, and takes none of git's locks.
+//!
+//! What lands is always the HEAD of one worktree. Reflogs, the times of files and the names of
+//! folders only decide whether a "done" has no work, and so may close its task with no check. A HEAD
+//! recorded at delivery could not decide that: a holder may make its worktree later, leave a branch,
+//! or merge the user's commits.
 
 use std::fs;
 use std::path::Path;

@@ -53,7 +53,7 @@ fn a_sound_project_passes_every_check() {
     let project = project_with_mail();
     assert_finds_nothing(&project);
     let checks = "settings hooks clients path versions failures ownership disk locks spool \
-                  history held damage clock remote links";
+                  history held damage clock remote links landing";
     assert_eq!(pluck(&project.json("doctor"), "check").join(" "), checks);
     let events = project
         .ok("git -C .agent-mail ls-tree -r HEAD")
