@@ -1,7 +1,8 @@
 //! The tool calls that started agents were denied, for the person to read in the morning.
 //!
-//! `local/denials/` has a file for each name and call. A tool's input may hold secrets, so none of
-//! this enters the history. There is no lock: hooks that race may count a repeated call once.
+//! `local/denials/` has a file for each name and call, with the times at which it was denied. A
+//! tool's input may hold secrets, so none of this enters the history. There is no lock: hooks that
+//! race may count a repeated call once.
 
 use std::path::{Path, PathBuf};
 
@@ -15,12 +16,44 @@ use crate::rules::secrets;
 /// Beyond this many, the oldest denials are forgotten.
 const MAX_DENIALS: usize = 200;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Beyond this many times of one call, the oldest are forgotten.
+const MAX_TIMES: usize = 1000;
+
+/// What is stored for one name and call.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    name: Name,
+    call: String,
+    /// In the order of the denials.
+    times: Vec<Time>,
+}
+
+impl Record {
+    fn add(&mut self, time: Time) {
+        self.times.push(time);
+        let excess = self.times.len().saturating_sub(MAX_TIMES);
+        self.times.drain(..excess);
+    }
+
+    /// `None` if the call has not been denied at `start` or later.
+    fn since(mut self, start: Time) -> Option<Denial> {
+        self.times.retain(|time| *time >= start);
+        Some(Denial {
+            at: *self.times.last()?,
+            count: self.times.len(),
+            name: self.name,
+            call: secrets::hide_in_command(&self.call),
+        })
+    }
+}
+
+/// The denials of one name and call in some period.
+#[derive(Clone, Debug, Serialize)]
 pub struct Denial {
     pub name: Name,
     /// The shell command, or the tool and its file. It is one line, and is not escaped.
     pub call: String,
-    pub count: u32,
+    pub count: usize,
     /// When the call was last denied.
     pub at: Time,
 }
@@ -44,15 +77,15 @@ impl Denials {
 
     pub fn record(&self, name: &Name, call: &str) -> Result<()> {
         let path = self.folder().join(key(name, call).as_str());
-        let earlier: Option<Denial> = files::read_json(&path).unwrap_or_default();
-
-        let denial = Denial {
+        let earlier: Option<Record> = files::read_json(&path).unwrap_or_default();
+        let mut record = earlier.unwrap_or_else(|| Record {
             name: name.clone(),
             call: call.to_owned(),
-            count: earlier.map_or(1, |earlier| earlier.count.saturating_add(1)),
-            at: (self.clock)(),
-        };
-        files::write_json(&path, &denial, Survive::Kill)?;
+            times: Vec::new(),
+        });
+
+        record.add((self.clock)());
+        files::write_json(&path, &record, Survive::Kill)?;
         self.forget_oldest()
     }
 
@@ -70,15 +103,14 @@ impl Denials {
         Ok(())
     }
 
-    /// The calls that were last denied at `time` or later, oldest first. Agents can read the board
-    /// too, so a call that seems to hold a secret is cut to its first word.
+    /// The denials at `time` or later, oldest first. Agents can read the board too, so a call
+    /// that seems to hold a secret is cut to its first word.
     pub fn since(&self, time: Time) -> Result<Vec<Denial>> {
         let mut denials = Vec::new();
         for file_name in files::list(&self.folder())? {
-            if let Ok(Some(mut denial)) = files::read_json::<Denial>(&self.folder().join(file_name))
-                && denial.at >= time
+            if let Ok(Some(record)) = files::read_json::<Record>(&self.folder().join(file_name))
+                && let Some(denial) = record.since(time)
             {
-                denial.call = secrets::hide_in_command(&denial.call);
                 denials.push(denial);
             }
         }
@@ -117,4 +149,27 @@ impl Denials {
 
 fn key(name: &Name, call: &str) -> Id {
     Id::of(format!("{name} {call}").as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_call_that_is_denied_without_end_keeps_only_its_latest_times() {
+        let start: Time = "2026-03-01T00:00:00Z".parse().unwrap();
+        let mut record = Record {
+            name: "bob".parse().unwrap(),
+            call: "make".to_owned(),
+            times: Vec::new(),
+        };
+        for second in 0..=MAX_TIMES as u64 {
+            record.add(start.plus(Duration::from_secs(second)));
+        }
+
+        assert_eq!(record.times.len(), MAX_TIMES);
+        assert_eq!(record.times[0], start.plus(Duration::from_secs(1)));
+    }
 }

@@ -74,7 +74,8 @@ test("after a bad night a question comes first, halted agents share a row, and e
     const folder = join(project.dir, ".git/agent-mail/local/denials");
     mkdirSync(folder, { recursive: true });
     for (let n = 1; n <= 25; n++) {
-      const denial = { name: "bob", call: `make step-${n}`, count: n, at: new Date(Date.now() - n * 1000) };
+      const times = Array(n).fill(new Date(Date.now() - n * 1000));
+      const denial = { name: "bob", call: `make step-${n}`, times };
       writeFileSync(join(folder, `denial-${n}`), JSON.stringify(denial));
     }
   }
