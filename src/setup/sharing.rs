@@ -24,7 +24,7 @@ use crate::store::index::Cursor;
 use crate::store::{FOLDER, Project};
 use crate::sync::gate::{self, Route, Survey};
 use crate::sync::{
-    Remote, Sharing, branch, chosen_remote, list_branches, location, project, pulled,
+    Remote, Sharing, branch, chosen_remote, failure, list_branches, location, project, pulled,
 };
 use crate::text;
 use crate::worker::sync_now;
@@ -157,7 +157,7 @@ pub fn start(cx: Context, options: &SharingOptions, report: &mut Report) -> Resu
 
     match synced {
         Ok(more) => received += more,
-        Err(error) => report.add_note(one_line(&error)),
+        Err(error) => note_failed_sync(&cx, &error, report)?,
     }
     if received.events > 0 {
         let messages = text::count(received.messages, "message");
@@ -173,6 +173,16 @@ pub fn start(cx: Context, options: &SharingOptions, report: &mut Report) -> Resu
         report.add_note(one_line(&moved));
     }
     Ok(cx)
+}
+
+/// The failure may have raised an alert in the same words, which the person need not read as well.
+fn note_failed_sync(cx: &Context, error: &anyhow::Error, report: &mut Report) -> Result<()> {
+    let why = one_line(error);
+    if cx.env.is_person() && failure::current(&cx.store).is_some_and(|failure| failure.why == why) {
+        cx.store.alerts.withdraw(failure::ALERT)?;
+    }
+    report.add_note(why);
+    Ok(())
 }
 
 /// Whether the store has anything to publish, apart from the names that have joined.

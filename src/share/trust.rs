@@ -44,6 +44,15 @@ pub fn is_encrypted(cx: &Context) -> bool {
     cx.store.keys.is_sealed()
 }
 
+/// Whether the project's mail is encrypted with a key that this machine has not been given.
+pub fn needs_approval(cx: &Context) -> Result<bool> {
+    if key_id(cx)?.is_none() {
+        return Ok(false);
+    }
+    let fingerprint = cx.store.keys.key()?.machine().fingerprint();
+    Ok(!is_member(cx, &fingerprint)?)
+}
+
 /// The id of the key that mail is encrypted with.
 pub fn key_id(cx: &Context) -> Result<Option<Id>> {
     if !is_encrypted(cx) {

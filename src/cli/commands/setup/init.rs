@@ -101,6 +101,13 @@ impl Init {
 }
 
 fn summary(cx: &Context, plan: &InitOptions, report: &Report) -> Result<String> {
+    if trust::needs_approval(cx)? {
+        let text = "Waiting for approval: until a member lets this machine in, it exchanges no \
+                    mail with the others.\n\
+                    Next: once it is approved, run `msg sync`\n";
+        return Ok(text.to_owned());
+    }
+
     let mut out = String::new();
     if report.changes.is_empty() {
         out += "Already set up.\n";
