@@ -7,6 +7,7 @@
 //! `--on-mail` makes `msg start` itself the name's start command. When the worker runs that
 //! command, it is part of the worker's attempt: it changes no definition, and lifts no stop.
 
+use std::path::Path;
 use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -222,10 +223,20 @@ impl ClientLaunch<'_> {
         Ok(Outcome::TimedOut)
     }
 
+    /// Where the person should run the client by hand. Where trust in the main checkout covers the
+    /// worktrees, that checkout serves every agent at once, and outlasts their worktrees.
+    fn folder_to_trust<'a>(&'a self, cx: &'a Context) -> &'a Path {
+        if self.client.launch.permissions.trust_covers_worktrees {
+            &cx.store.project.main
+        } else {
+            &self.definition.folder
+        }
+    }
+
     /// `what_happened` completes a sentence that begins with the client's program.
     fn error(&self, cx: &Context, what_happened: &str) -> anyhow::Error {
         let program = self.client.install.program;
-        let folder = self.definition.folder.display();
+        let folder = self.folder_to_trust(cx).display();
         let failure = format!("{program} {what_happened}");
 
         Failed.error(
@@ -238,7 +249,7 @@ impl ClientLaunch<'_> {
 
     fn missing_hooks_error(&self, cx: &Context) -> anyhow::Error {
         let program = self.client.install.program;
-        let folder = self.definition.folder.display();
+        let folder = self.folder_to_trust(cx).display();
         let failure = format!(
             "{program} ended without running a hook, so its hooks are probably not installed or \
              not trusted"

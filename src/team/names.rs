@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::record::Member;
 use crate::agents::join::{self, JoinRequest};
-use crate::agents::{definition, stop};
+use crate::agents::{definition, records, stop};
 use crate::context::{Context, person};
 use crate::error::ErrorKind::Refused;
 use crate::model::{Author, Grant, Name, StopReason};
@@ -162,6 +162,15 @@ pub fn retire(cx: &Context, name: &Name) -> Result<()> {
         return Ok(());
     }
     stop::stop(cx, std::slice::from_ref(name), StopReason::TeamEnded)?;
+
+    // An earlier stop keeps its reason. Without a definition, only the reason shows that the name
+    // was a team's.
+    records::change(&cx.files, name, |record| {
+        if let Some(stopped) = &mut record.stopped {
+            stopped.reason = StopReason::TeamEnded;
+        }
+        Ok(())
+    })?;
     definition::remove(cx, name)?;
 
     let record = cx.db.names()?.record(name)?;

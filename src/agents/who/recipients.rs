@@ -5,9 +5,9 @@
 use anyhow::Result;
 
 use super::description::machine_label;
-use crate::agents::stop;
+use crate::agents::{definition, stop};
 use crate::context::Context;
-use crate::model::{Message, Name, Recipient};
+use crate::model::{Grant, Message, Name, Recipient, StopReason};
 use crate::rules::presence::{State, state_elsewhere};
 use crate::session::presence;
 use crate::sync::machines;
@@ -114,8 +114,9 @@ fn describe_whereabouts(cx: &Context, name: &Name) -> Result<String> {
     if cx.db.names()?.is_person_here(name)? {
         return Ok("queued for the person here".to_owned());
     }
-    if stop::stopped(&cx.files, name)?.is_some() {
-        return Ok(format!("queued: it is stopped until `msg start {name}`"));
+    if let Some(stopped) = stop::stopped(&cx.files, name)? {
+        let command = command_to_restart(cx, name, stopped.reason)?;
+        return Ok(format!("queued: it is stopped until `{command}`"));
     }
     if cx.settings().start_commands().contains_key(name) {
         return Ok("queued: work starts it".to_owned());
@@ -132,6 +133,21 @@ fn describe_whereabouts(cx: &Context, name: &Name) -> Result<String> {
         return Ok(format!("queued for {machine}"));
     }
     Ok("queued: no live session".to_owned())
+}
+
+/// `msg start` would run a team's member alone, with no end, and perhaps without its worktree.
+fn command_to_restart(cx: &Context, name: &Name, reason: StopReason) -> Result<String> {
+    let is_of_team = match definition::load(&cx.files, name)? {
+        Some(definition) => definition.grant == Grant::Team,
+        // A member that is retired loses its definition.
+        None => reason == StopReason::TeamEnded,
+    };
+
+    if is_of_team {
+        Ok("msg team".to_owned())
+    } else {
+        Ok(format!("msg start {name}"))
+    }
 }
 
 fn describe_live_state(state: State) -> &'static str {

@@ -9,6 +9,7 @@ use crate::clients::command_line::has_flag;
 pub const SCHEME: Scheme = Scheme {
     options,
     team: TeamSupport::Rules(&[]),
+    trust_covers_worktrees: true,
     ..Scheme::NONE
 };
 

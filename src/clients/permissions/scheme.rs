@@ -13,6 +13,8 @@ pub struct Scheme {
     pub takes_here_documents: bool,
     /// Whether the only sign of a denial is that no hook follows the tool call.
     pub hides_denials: bool,
+    /// Whether trusting a project's main checkout makes the client trust all its worktrees.
+    pub trust_covers_worktrees: bool,
     /// Whether our rule lets the agent run every command of `msg`, so that the hook must deny those
     /// that are not for every day. The function is given the user's own arguments.
     pub needs_guard: fn(&[String]) -> bool,
@@ -25,6 +27,7 @@ impl Scheme {
         team: TeamSupport::Impossible("it has no way to deny its agent a command"),
         takes_here_documents: true,
         hides_denials: false,
+        trust_covers_worktrees: false,
         needs_guard: |_| false,
     };
 }
