@@ -6,7 +6,7 @@
 //! and then `rules::reservations` says which reservation is in force.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -19,7 +19,7 @@ use crate::rules::reservations;
 use crate::session::{Actor, record_event, register};
 use crate::store::Project;
 use crate::store::database::commit;
-use crate::{glob, text};
+use crate::{files, glob, text};
 
 /// How much of a pattern an error shows.
 const SHOWN_CHARS: usize = 100;
@@ -237,7 +237,7 @@ fn resolve_pattern(cx: &FileContext, dir: &Path, pattern: &str) -> Result<String
 /// The path from the root of whichever of the project's worktrees holds it, or `None` if the path
 /// is outside the project.
 pub fn path_in_repository(cx: &FileContext, path: &Path) -> Option<String> {
-    let path = resolve_symlinks(path);
+    let path = files::resolve_symlinks(path);
     let worktree = Project::find(&path, cx.env.data_dir.as_deref())?;
     if worktree.store != cx.store.project.store {
         return None;
@@ -245,21 +245,4 @@ pub fn path_in_repository(cx: &FileContext, path: &Path) -> Option<String> {
 
     let relative = path.strip_prefix(worktree.top).ok()?;
     Some(relative.to_string_lossy().into_owned())
-}
-
-/// Resolves `..` and symbolic links in a path whose end need not exist.
-fn resolve_symlinks(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(component);
-        }
-
-        if let Ok(canonical) = resolved.canonicalize() {
-            resolved = canonical;
-        }
-    }
-    resolved
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 
+use super::keeping;
 use super::record::{Checkout, Team};
 use super::survey::{self, Found, git, has_branch, is_absent};
 use crate::context::Context;
@@ -64,6 +65,12 @@ fn check_replaceable(cx: &Context, name: &Name, checkout: &Checkout) -> Result<(
         return Err(Refused.error(
             format!("the branch of {name} is checked out in {}", other.display()),
             format!("switch that worktree to another branch, or move it back to {folder}"),
+        ));
+    }
+    if let Some(stranded) = keeping::stranded_commits(cx, checkout)? {
+        return Err(Refused.error(
+            format!("the worktree of {name} is missing, but {stranded}"),
+            format!("save what you need of that, and then run `git worktree remove {folder}`"),
         ));
     }
     Ok(())

@@ -1,9 +1,11 @@
 //! Deciding whether a member's worktree and branch hold anything that would be lost with them.
 //!
 //! `git status` does not show all such work. A file can be marked for git to overlook, and a
-//! submodule's repository lies in the worktree's own git folder. Ignored files do not count as work.
+//! submodule's repository lies in the worktree's own git folder, which outlasts a deleted folder.
+//! Ignored files do not count as work.
 
-use std::path::Path;
+use std::fmt;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -41,11 +43,54 @@ pub(super) fn reason_to_keep(cx: &Context, checkout: &Checkout) -> Result<Option
     }
 
     let reason = match survey::look_at(cx, checkout)? {
-        Found::Nothing | Found::HalfMade => None,
+        Found::Nothing | Found::HalfMade => {
+            let stranded = stranded_commits(cx, checkout)?;
+            return Ok(stranded.map(|stranded| format!("its folder is gone, but {stranded}")));
+        }
         Found::Foreign => Some("the folder is not a worktree of this project"),
         Found::Worktree(git_dirs) => work_in_worktree(cx, &landing, &checkout.folder, &git_dirs)?,
     };
     Ok(reason.map(str::to_owned))
+}
+
+/// Commits that exist only in the git folder of a worktree whose own folder is gone.
+pub(super) enum Stranded {
+    /// The path is the folder with the submodules' repositories.
+    InSubmodules(PathBuf),
+    /// The worktree was on no branch, but on the commit with this id.
+    OnNoBranch(String),
+}
+
+impl fmt::Display for Stranded {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::InSubmodules(folder) => write!(f, "{UNPUSHED}, in {}", folder.display()),
+            Self::OnNoBranch(commit) => write!(f, "its commit {commit} is on no branch"),
+        }
+    }
+}
+
+/// What would be lost if git forgot a worktree whose folder is gone.
+pub(super) fn stranded_commits(cx: &Context, checkout: &Checkout) -> Result<Option<Stranded>> {
+    let Some(git_dir) = survey::leftover_git_dir(cx, checkout)? else {
+        return Ok(None);
+    };
+    let modules = git_dir.join("modules");
+    if has_unpushed_below(&modules)? {
+        return Ok(Some(Stranded::InSubmodules(modules)));
+    }
+
+    // A worktree that git was killed in making may have no valid `HEAD`.
+    let name = git_dir.file_name().unwrap_or_default().to_string_lossy();
+    let commit = survey::git(cx)
+        .args(["rev-list", "--max-count=1", "--ignore-missing"])
+        .arg(format!("worktrees/{name}/HEAD"))
+        .args(["--not", "--branches", "--remotes", "--tags", "--"])
+        .run()?;
+    if commit.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Stranded::OnNoBranch(commit)))
 }
 
 fn work_in_worktree(

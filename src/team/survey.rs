@@ -95,6 +95,31 @@ pub(super) fn registration_of(cx: &Context, checkout: &Checkout) -> Result<Regis
     Ok(registration)
 }
 
+/// The git folder that git still keeps for a worktree whose own folder may be gone.
+pub(super) fn leftover_git_dir(cx: &Context, checkout: &Checkout) -> Result<Option<PathBuf>> {
+    let Some(git_dirs) = &cx.store.project.git else {
+        return Ok(None);
+    };
+    let worktrees = git_dirs.common.join("worktrees");
+
+    for name in files::list(&worktrees)? {
+        let git_dir = worktrees.join(name);
+        if !git_dir.is_dir() {
+            continue;
+        }
+        let Some(line) = files::read(&git_dir.join("gitdir"))? else {
+            continue;
+        };
+
+        // The file has the path of the worktree's `.git`, which may be relative.
+        let dot_git = git_dir.join(platform::path_from(line.trim_ascii_end()));
+        if files::resolve_symlinks(&dot_git).parent() == Some(&checkout.folder) {
+            return Ok(Some(git_dir));
+        }
+    }
+    Ok(None)
+}
+
 pub(super) fn has_branch(cx: &Context, checkout: &Checkout) -> Result<bool> {
     let lookup = ["show-ref", "--verify", "--quiet", &full_ref(checkout)];
     Ok(git(cx).args(lookup).try_run()?.ok)
