@@ -27,10 +27,17 @@ enum ReusedLabel {
     RetriesTask,
     /// The request is only a question about that task.
     RefersToTask,
+    /// The request is a task of its own, which the label means from then on.
+    NamesNewTask,
 }
 
 pub fn send(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
     start_thread(cx, actor, to, draft, ReusedLabel::RetriesTask)
+}
+
+/// As [`send`], for a task that is no new try of an earlier one, whatever its label.
+pub fn send_new_task(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
+    start_thread(cx, actor, to, draft, ReusedLabel::NamesNewTask)
 }
 
 /// Sends a request that the actor is about to wait on.

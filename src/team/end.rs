@@ -59,6 +59,9 @@ pub fn end_if_due_locked(cx: &Context) -> Result<bool> {
         return Ok(false);
     };
     adopt_open_goals(cx, &mut team)?;
+    if !team.has_lead_here {
+        follow_earlier_end(cx, &mut team)?;
+    }
     let Some(cause) = cause_of_end(&gather_facts(cx, &team)?) else {
         return Ok(true);
     };
@@ -101,6 +104,27 @@ fn adopt_open_goals(cx: &Context, team: &mut Team) -> Result<()> {
     for goal in goals::open(cx)? {
         if goal.to.contains(&team.lead) {
             team.goals.push(goal.id);
+            team.save(&cx.files)?;
+        }
+    }
+    Ok(())
+}
+
+/// Takes over an earlier end that the person at the lead's machine has set since `msg team` last
+/// ran here. A later end is not taken over, since mail must not extend how long agents run here.
+fn follow_earlier_end(cx: &Context, team: &mut Team) -> Result<()> {
+    for id in &team.goals {
+        let goal = cx.db.tasks()?.get(id)?;
+        let Some(goal) = goal.filter(|goal| goal.state.is_open()) else {
+            continue;
+        };
+
+        let origin = goals::origin_of(cx, &goal)?;
+        if let Some(until) = origin.until
+            && until < team.until
+            && origin.terms_given_at > team.renewed_at
+        {
+            team.until = until;
             team.save(&cx.files)?;
         }
     }

@@ -1,9 +1,11 @@
 //! A team's goals: the person's tasks for the lead, whose end is the team's end.
 //!
-//! A goal is a task with the label `goal`, or `goal-2` and so on, that a person has assigned. So
-//! every machine can find the open goals from the mail alone, and a command that is killed after
-//! assigning one loses nothing. A goal's data has the team's terms. When those change, the person
-//! replies to the goal with the new ones. The check is not among them, since mail stays for good.
+//! A goal is a task that a person has assigned with the label `goal`, or `goal-2` and so on while
+//! an open task has that label. So every machine can find the open goals from the mail alone, and a
+//! command that is killed after assigning one loses nothing.
+//!
+//! A goal's data has the team's terms. When those change, the person replies to the goal with the
+//! new ones. The check is not among them, since mail stays for good.
 
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
@@ -11,7 +13,7 @@ use serde_json::{Value, json};
 use super::names::WORKERS;
 use crate::context::Context;
 use crate::mail::reply::reply;
-use crate::mail::send::send;
+use crate::mail::send::send_new_task;
 use crate::model::{Author, Draft, Id, MachineId, MessageType, Name, Task, Time};
 use crate::session::Actor;
 use crate::tasks::find;
@@ -42,16 +44,19 @@ pub struct Origin {
     pub machine_label: String,
     pub branch: Option<String>,
     pub until: Option<Time>,
+    /// When the person gave these terms, by the clock of their machine.
+    pub terms_given_at: Time,
 }
 
 pub fn origin_of(cx: &Context, goal: &Task) -> Result<Origin> {
     let message = cx.db.messages()?.expect(&goal.id)?;
-    let data = latest_terms(cx, goal)?;
+    let Terms { data, given_at } = latest_terms(cx, goal)?;
     Ok(Origin {
         machine: machine_of(cx, &goal.id)?,
         machine_label: message.machine,
         branch: data["branch"].as_str().map(str::to_owned),
         until: data["until"].as_str().and_then(|time| time.parse().ok()),
+        terms_given_at: given_at,
     })
 }
 
@@ -60,8 +65,13 @@ fn machine_of(cx: &Context, message: &Id) -> Result<MachineId> {
     Ok(event.context("the message has no event")?.head.machine)
 }
 
+struct Terms {
+    data: Value,
+    given_at: Time,
+}
+
 /// The terms that the person at the goal's machine has last given in its thread.
-fn latest_terms(cx: &Context, goal: &Task) -> Result<Value> {
+fn latest_terms(cx: &Context, goal: &Task) -> Result<Terms> {
     let machine = machine_of(cx, &goal.id)?;
     let thread = cx.db.messages()?.thread(&goal.id)?;
     for message in thread.into_iter().rev() {
@@ -70,17 +80,21 @@ fn latest_terms(cx: &Context, goal: &Task) -> Result<Value> {
             && message.by == Author::Person
             && machine_of(cx, &message.id)? == machine
         {
-            return Ok(data);
+            let given_at = message.sent_at;
+            return Ok(Terms { data, given_at });
         }
     }
-    Ok(Value::Null)
+    Ok(Terms {
+        data: Value::Null,
+        given_at: goal.sent_at,
+    })
 }
 
 /// Gives each of these goals the brief's terms, if it is open and has others. The lead reads them,
 /// and so does a machine that joins later.
 pub fn renew(cx: &Context, person: &Actor, ids: &[Id], brief: &Brief) -> Result<()> {
     for goal in open_here(cx)? {
-        if !ids.contains(&goal.id) || latest_terms(cx, &goal)? == brief.to_data() {
+        if !ids.contains(&goal.id) || latest_terms(cx, &goal)?.data == brief.to_data() {
             continue;
         }
 
@@ -153,26 +167,52 @@ pub fn assign(cx: &Context, person: &Actor, lead: &Name, words: &str, brief: &Br
     let draft = Draft {
         body: format!("{words}{HEADING}{}", instructions(brief)),
         kind: Some(MessageType::Request),
-        task: Some(unused_label(cx)?),
+        task: Some(free_label(cx)?),
         data: Some(brief.to_data()),
         ..Draft::default()
     };
-    let sent = send(cx, person, std::slice::from_ref(lead), draft)?;
+    let sent = send_new_task(cx, person, std::slice::from_ref(lead), draft)?;
     for note in sent.notes {
         cx.add_note(note);
     }
     Ok(sent.message.id)
 }
 
-/// Assigning the label of an ended task would retry that task.
-fn unused_label(cx: &Context) -> Result<String> {
+/// The first label that no open task has. A label means its latest task, so `goal` then means the
+/// goal of the present team, and not that of the project's first.
+fn free_label(cx: &Context) -> Result<String> {
     let mut label = LABEL.to_owned();
     let mut number = 1;
-    while !find::labelled(cx, &label)?.is_empty() {
+    while is_label_in_use(cx, &label)? {
         number += 1;
         label = format!("{LABEL}-{number}");
     }
     Ok(label)
+}
+
+fn is_label_in_use(cx: &Context, label: &str) -> Result<bool> {
+    let tasks = find::labelled(cx, label)?;
+    Ok(tasks.iter().any(|task| task.state.is_open()))
+}
+
+/// Whoever retracts a goal by its label may expect the team to end. If `word` is such a label, this
+/// notes the open goals that have other labels.
+pub fn note_other_goals(cx: &Context, word: &str) -> Result<()> {
+    if !is_goal_label(word) {
+        return Ok(());
+    }
+
+    for goal in open(cx)? {
+        if let Some(label) = &goal.label
+            && label != word
+        {
+            let gist = text::line(&goal.gist, 60);
+            cx.add_note(format!(
+                "the goal \"{gist}\" is still open; `msg retract {label}` cancels it"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn instructions(brief: &Brief) -> String {

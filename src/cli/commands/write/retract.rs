@@ -8,6 +8,7 @@ use crate::cli::invocation::Invocation;
 use crate::context::Context;
 use crate::mail::retract;
 use crate::model::Message;
+use crate::team::goals;
 
 /// Take back a message that you sent
 ///
@@ -23,6 +24,7 @@ impl Retract {
     pub fn run(self, cx: &Context, invocation: &Invocation) -> Result<Exit> {
         let console = &invocation.console;
         let actor = invocation.actor(cx)?;
+        goals::note_other_goals(cx, &self.id)?;
         let retracted = retract::retract(cx, &actor, &self.id)?;
         console.notes(&retracted.notes);
 
