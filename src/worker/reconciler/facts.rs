@@ -257,8 +257,27 @@ impl<'a> Subject<'a> {
             request.overdue_at = None;
         } else if request.is_shown && cx.db.tasks()?.waits_for_own_tasks(name, &copy.id)? {
             request.overdue_at = self.timer.after.map(|interval| now.plus(interval));
+        } else if request.is_shown && self.is_started_as_script() {
+            request.overdue_at = self.script_deadline(copy)?;
         }
         Ok(request)
+    }
+
+    fn is_started_as_script(&self) -> bool {
+        self.start == Startable::Yes && self.session == SessionState::Absent
+    }
+
+    /// A script has no reminders. Its time runs from when it took the request, which is long after
+    /// the sending if its starts have failed.
+    fn script_deadline(&self, copy: &OpenCopy) -> Result<Option<Time>> {
+        let Some(patience) = self.timer.time_until_escalation() else {
+            return Ok(None);
+        };
+        let messages = self.cx.db.messages()?.messages(vec![copy.id.clone()])?;
+        let taken_at = messages
+            .first()
+            .and_then(|message| message.recipient(self.name)?.at);
+        Ok(Some(taken_at.unwrap_or(copy.sent_at).plus(patience)))
     }
 
     fn may_restart_for(&self, copy: &OpenCopy) -> Result<bool> {

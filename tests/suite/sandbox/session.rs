@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::output::Output;
 use super::process::Running;
-use super::shell::{Shell, bin_dir};
+use super::shell::Shell;
 
 /// The exit code by which the bell's hook asks the client for a wake.
 const WAKE_EXIT_CODE: i32 = 2;
@@ -147,7 +147,7 @@ impl Shell {
     /// Runs `hook-prompt` with these arguments, and the payload on stdin.
     #[track_caller]
     pub fn call_hook(&self, arguments: &[&str], payload: &Value) -> HookAnswer {
-        let mut command = self.command(bin_dir().join("hook-prompt"));
+        let mut command = self.command("hook-prompt");
         command.args(arguments);
         let output = Running::start(command, Some(payload.to_string().into())).finish();
         HookAnswer::parse(output)

@@ -206,10 +206,15 @@ impl Shell {
 
     /// A program with this shell's directory and environment, no input, and piped output.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let inherited_path = std::env::var("PATH").unwrap();
-        let path = format!("{}:{STAND_INS}:{inherited_path}", bin_dir().display());
+        let path = self.search_path();
 
-        let mut command = Command::new(program);
+        // Given a bare name and another `PATH`, Rust would fork all of this large process.
+        let program_file = std::env::split_paths(&path)
+            .map(|folder| folder.join(program.as_ref()))
+            .find(|file| file.is_file())
+            .unwrap_or_else(|| program.as_ref().into());
+
+        let mut command = Command::new(program_file);
         command
             .current_dir(&self.dir)
             .env_clear()
@@ -226,10 +231,17 @@ impl Shell {
         command
     }
 
+    fn search_path(&self) -> String {
+        if let Some(path) = self.variable("PATH") {
+            return path.to_owned();
+        }
+        let inherited_path = std::env::var("PATH").unwrap();
+        format!("{}:{STAND_INS}:{inherited_path}", bin_dir().display())
+    }
+
     /// As [`Self::command`], for a script.
     pub fn script_command(&self, script: &str) -> Command {
-        // Given a bare name and another `PATH`, Rust would fork all of this large process.
-        let mut command = self.command("/bin/sh");
+        let mut command = self.command("sh");
         command.args(["-c", script]);
         command
     }

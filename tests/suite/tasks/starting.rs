@@ -80,6 +80,14 @@ fn a_start_that_fails_is_reported_with_its_stderr_and_tried_again_slowly() {
     wait_until("it works once it is set again", || {
         lead.state_and_holder(&id) == "working rev"
     });
+
+    // The request is old by now, but the script's time to answer has only just begun.
+    lead.wait_for_worker_rounds();
+    assert_eq!(lead.state_and_holder(&id), "working rev");
+    lead.pass_time(15 * MINUTE);
+    wait_until("that time is up", || {
+        lead.state_and_holder(&id) == "stuck rev"
+    });
 }
 
 #[test]
