@@ -7,6 +7,11 @@ use std::ffi::{c_char, c_int};
 
 use agent_mail::internal;
 
+/// The allocator of musl maps and unmaps memory so often that a delivery would take half as long again.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 #[unsafe(no_mangle)]
 extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
     // SAFETY: the C runtime passes `argc` strings.

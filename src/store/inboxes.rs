@@ -9,6 +9,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -29,6 +30,9 @@ const STANDING_SIGNAL_FILE: &str = "everyone.json";
 /// Lists the boots in which the store was last known to be whole. The file lies among the inboxes,
 /// so that deleting the inboxes requests healing too.
 const HEALED_BOOTS_FILE: &str = "inbox/.boot";
+
+/// One block of the usual file systems.
+const SMALL_FOLDER_BYTES: u64 = 4096;
 
 /// The priorities in the order of delivery. A file's name starts with an index into this list.
 const PRIORITIES: [Priority; 4] = [
@@ -62,7 +66,9 @@ impl Inboxes {
 
     /// The names for which mail may be waiting, whether or not they have joined.
     pub fn names(&self) -> Result<Vec<Name>> {
-        self.names_in(INBOXES_FOLDER)
+        let mut names = self.names_in(INBOXES_FOLDER)?;
+        names.retain(|name| self.may_have_mail(name));
+        Ok(names)
     }
 
     pub fn names_with_state(&self) -> Result<Vec<Name>> {
@@ -77,9 +83,12 @@ impl Inboxes {
         Ok(names.collect())
     }
 
-    /// Returns false only if no mail waits. This costs one system call, however much mail waits.
+    /// Returns false only if no mail waits. This reads only the start of a long backlog.
     pub fn may_have_mail(&self, name: &Name) -> bool {
-        self.dir(name).exists()
+        match fs::read_dir(self.dir(name)) {
+            Ok(mut listing) => listing.next().is_some(),
+            Err(error) => error.kind() != ErrorKind::NotFound,
+        }
     }
 
     /// The mail that waits for a name: highest priority first, then oldest first.
@@ -145,9 +154,9 @@ impl Inboxes {
             has_removed |= files::remove(&folder.join(file_name(entry)))?;
         }
 
-        // Remove the folder if it is empty. ext4 never shrinks a folder, so listing a folder that
-        // was once large stays slow.
-        if has_removed {
+        // ext4 never shrinks a folder, so listing one that was once large stays slow. A small folder
+        // is kept, since removing it and making it again would slow every message.
+        if has_removed && files::size(&folder) > SMALL_FOLDER_BYTES {
             let _ = fs::remove_dir(folder);
         }
         Ok(())
@@ -171,6 +180,13 @@ impl Inboxes {
 
         let _ = fs::remove_dir(folder);
         Ok(removed)
+    }
+
+    /// Removes the state of a name that will not be used again, and its folder if no mail waits.
+    pub fn forget(&self, name: &Name) -> Result<()> {
+        files::remove(&self.state_file(name))?;
+        let _ = fs::remove_dir(self.dir(name));
+        Ok(())
     }
 
     pub fn state_file(&self, name: &Name) -> PathBuf {

@@ -64,7 +64,7 @@ fn forget_session(cx: &Context, session: &Session) -> Result<()> {
     if !has_successor {
         let _ = std::fs::remove_dir_all(cx.store.bells.folder(session));
         if session.generated {
-            files::remove(&cx.store.inboxes.state_file(&session.name))?;
+            cx.store.inboxes.forget(&session.name)?;
         }
     }
 

@@ -1,9 +1,11 @@
 //! Mail for a session that is working, or about to finish.
 
+use std::fs;
+
 use serde_json::json;
 
 use super::harness::{alice_and_bob, state_of};
-use crate::sandbox::{Shell, assert_contains};
+use crate::sandbox::{Shell, assert_contains, wait_until};
 
 #[test]
 fn every_delivering_event_names_itself_and_tells_the_human_in_one_line() {
@@ -153,4 +155,42 @@ fn only_one_of_several_installed_hooks_answers() {
         assert!(call("shared", event).is_silent(), "{event}");
     }
     assert_eq!(call("plugin", "UserPromptSubmit").bodies(), ["once"]);
+}
+
+#[test]
+fn the_receipts_of_a_turn_start_no_worker_until_it_ends() {
+    let project = Shell::repository();
+    let quiet = project.without_worker();
+    quiet.ok("msg init && msg join alice && msg join bob");
+    let bob = project.session("bob");
+    let count_files = |folder| fs::read_dir(project.store_path(folder)).map_or(0, Iterator::count);
+    let spooled = || count_files("spool/new");
+    wait_until("the session's start has left nothing to do", || {
+        spooled() == 0 && count_files("local/chores") == 0 && !project.has_worker()
+    });
+    quiet.send("bob first --as alice");
+
+    assert_eq!(bob.prompt().bodies(), ["first"]);
+    bob.before_tool();
+    bob.hook("PostToolBatch");
+    assert!(!project.has_worker());
+    assert_eq!(spooled(), 1);
+
+    bob.hook("Stop");
+    wait_until("the receipt is committed", || spooled() == 0);
+    assert_contains(&project.ok("git -C .agent-mail log -1"), "delivered");
+}
+
+#[test]
+fn a_command_that_follows_the_log_shows_a_receipt_in_the_middle_of_a_turn() {
+    let project = Shell::project();
+    let bob = project.session("bob");
+    project.send("bob first --as alice");
+    let following = project.start("msg log --follow");
+    wait_until("it follows", || following.stdout().contains("first"));
+
+    bob.prompt();
+    wait_until("it shows the receipt", || {
+        following.stdout().contains("delivered")
+    });
 }
