@@ -1,10 +1,11 @@
 #!/bin/sh
-# Prints the licence notices of all that is linked into the binaries for a target.
+# Prints the licence notices of all that is linked into the binaries.
 #
-# usage: scripts/notices.sh TARGET
+# usage: scripts/notices.sh TARGET HOOK_TARGET
 set -eu
 
-target=${1:?usage: scripts/notices.sh TARGET}
+target=${1:?usage: scripts/notices.sh TARGET HOOK_TARGET}
+hook_target=${2:?usage: scripts/notices.sh TARGET HOOK_TARGET}
 cd -- "$(dirname -- "$0")/.."
 
 # usage: print_file TITLE FILE
@@ -15,8 +16,9 @@ print_file() {
 
 # Prints "NAME vVERSION LICENCE" for each crate of others that is linked. Build tools and macros are not.
 linked_crates() {
-    cargo tree --locked --target "$target" --edges normal,no-proc-macro --prefix none --no-dedupe --format '{p} {l}' |
-        grep -v '^agent-mail ' | LC_ALL=C sort -u
+    cargo tree --locked --target "$target" --target "$hook_target" \
+        --edges normal,no-proc-macro --prefix none --no-dedupe --format '{p} {l}' |
+        grep -v -e '^agent-mail ' -e '^$' | LC_ALL=C sort -u
 }
 
 # Lists the notices in a crate's source, with those of the C libraries that it bundles.
@@ -48,8 +50,11 @@ done
 
 print_file "the Rust standard library" "$(rustc --print sysroot)/share/doc/rust/COPYRIGHT-library.html"
 
-case $target in
+case $hook_target in
 *-linux-musl) print_file "musl" /usr/share/doc/musl/copyright ;;
+esac
+
+case $target in
 *-linux-gnu)
     print_file "the GNU C library" /usr/share/doc/libc6/copyright
     print_file "the licence of the GNU C library" /usr/share/common-licenses/LGPL-2.1

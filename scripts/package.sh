@@ -1,5 +1,6 @@
 #!/bin/sh
 # Builds the wheel and the release archive for this system, with their checksums. Both hold the same binaries.
+# On Linux the hook is built with musl, once `scripts/tools.sh musl` has installed that.
 #
 # usage: scripts/package.sh OUT_DIR
 set -eu
@@ -12,8 +13,18 @@ trap 'rm -rf "$scratch"' EXIT
 
 host=$(rustc -vV | sed -n 's/^host: //p')
 name=agent-mail-$(sed -n 's/^version = "\(.*\)"$/\1/p' Cargo.toml)-$host
-tools=${CARGO_TARGET_DIR:-target}/maturin
+musl=${host%%-*}-unknown-linux-musl
+target=${CARGO_TARGET_DIR:-target}
+tools=$target/maturin
 flags=$(scripts/rustflags.sh)
+
+# With musl the hook is smaller, and starts sooner. The other two programs would be slower.
+# It links no C library of ours, so none is compiled.
+build_hook_with_musl() {
+    CC=$PWD/scripts/no-compiler.sh AR=$PWD/scripts/no-compiler.sh RUSTFLAGS="-C relocation-model=static" \
+        cargo build --release --locked --bin hook-prompt --target "$musl" --target-dir "$target/musl"
+    cp "$target/musl/$musl/release/hook-prompt" "$scratch/$name/bin/"
+}
 
 case $host:$flags in
 *linux*:*crt-static*) set -- --compatibility manylinux2014 ;;
@@ -28,10 +39,21 @@ RUSTFLAGS=$flags "$tools/bin/maturin" build --release --locked --target "$host" 
 # A static binary needs no C library, so it fits Alpine too.
 [ $# = 0 ] || "$tools/bin/wheel" tags --remove --platform-tag "+musllinux_1_1_${host%%-*}" "$scratch"/*.whl
 
-# The wheel and the archive both carry the notices of what is linked in.
+hook_target=$host
+if [ "$(uname -s)" = Linux ]; then
+    if [ -d "$(rustc --print target-libdir --target "$musl")" ]; then
+        build_hook_with_musl
+        hook_target=$musl
+    else
+        echo "note: the hook is built with glibc, since Rust's target $musl is not installed" >&2
+    fi
+fi
+
+# The wheel gets the archive's hook, and both carry the notices of what is linked in.
 notices=$scratch/$name/THIRD-PARTY-NOTICES.txt
-scripts/notices.sh "$host" >"$notices"
+scripts/notices.sh "$host" "$hook_target" >"$notices"
 "$tools/bin/wheel" unpack --dest "$scratch/wheel" "$scratch"/*.whl
+cp "$scratch/$name/bin/hook-prompt" "$scratch"/wheel/*/*.data/scripts/
 cp "$notices" "$scratch"/wheel/*/*.dist-info/licenses/
 rm "$scratch"/*.whl
 "$tools/bin/wheel" pack --dest-dir "$scratch" "$scratch"/wheel/*

@@ -3,7 +3,7 @@
 # system, and the rest into agent-mail/ in the user's cache. Each script asks for its own set, and
 # .ci/run asks for all of them while it compiles.
 #
-# usage: scripts/tools.sh lint|neighbours|gitea|web|clients|apple|oldest|arm...
+# usage: scripts/tools.sh lint|neighbours|gitea|web|clients|musl|apple|oldest|arm...
 #
 #   AGENT_MAIL_TEST_TOOLS    another folder for the neighbours
 #   AGENT_MAIL_TEST_CLIENTS  another npm prefix for the clients
@@ -147,6 +147,13 @@ install_rust() {
 
 install_cross_rust() { install_rust cross "$cross_rust" "${apple_targets[@]}" aarch64-unknown-linux-gnu; }
 
+# Rust's target has musl in it. Debian's package is for the licence notice.
+install_musl() {
+    [[ -f /usr/share/doc/musl/copyright ]] || install_packages musl
+    rustup target add "$(uname -m)-unknown-linux-musl" 2>/dev/null ||
+        echo "note: musl is left out; it needs rustup" >&2
+}
+
 install_apple() {
     rustup target add "${apple_targets[@]}" 2>/dev/null || install_cross_rust
 
@@ -157,13 +164,14 @@ install_apple() {
     fi
 }
 
-for set in "${@:?usage: scripts/tools.sh lint|neighbours|gitea|web|clients|apple|oldest|arm...}"; do
+for set in "${@:?usage: scripts/tools.sh lint|neighbours|gitea|web|clients|musl|apple|oldest|arm...}"; do
     case $set in
     lint) need shellcheck:shellcheck ;;
     neighbours) install_neighbours ;;
     gitea) install_gitea ;;
     web) install_web ;;
     clients) install_clients ;;
+    musl) install_musl ;;
     apple) install_apple ;;
     oldest) install_rust oldest "$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml).0" ;;
     arm) install_cross_rust ;;

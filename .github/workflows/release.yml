@@ -25,6 +25,8 @@ jobs:
           persist-credentials: false
       - run: rustup update stable --no-self-update && rustup default stable
       - run: cargo test --locked
+      - if: runner.os == 'Linux'
+        run: scripts/tools.sh musl
       - run: scripts/package.sh dist
       - run: scripts/try-packages.sh dist
       - run: scripts/try-source.sh

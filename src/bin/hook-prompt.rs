@@ -7,7 +7,7 @@ use std::ffi::{c_char, c_int};
 
 use agent_mail::internal;
 
-/// The allocator of musl maps and unmaps memory so often that a delivery would take half as long again.
+/// The allocator of musl maps and unmaps memory at every few allocations, which slows the hook.
 #[cfg(target_env = "musl")]
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;

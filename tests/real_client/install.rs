@@ -219,5 +219,8 @@ fn the_installed_hook_is_small_and_has_neither_libgit2_nor_sqlite() {
         assert!(!has_text(&hook, text), "{text}");
         assert!(has_text(&msg, text), "{text}");
     }
-    assert!(hook.len() <= 3_100_000, "it has {} bytes", hook.len());
+    // The Linux packages have a hook that is built with musl, and `install.sh` builds one with glibc.
+    let has_glibc = has_text(&hook, "GLIBC_TUNABLES");
+    let limit = if has_glibc { 3_100_000 } else { 2_550_000 };
+    assert!(hook.len() <= limit, "it has {} bytes", hook.len());
 }
