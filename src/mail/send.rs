@@ -28,7 +28,7 @@ enum ReusedLabel {
     /// The request is only a question about that task.
     RefersToTask,
     /// The request is a task of its own, which the label means from then on.
-    NamesNewTask,
+    StartsAfresh,
 }
 
 pub fn send(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
@@ -37,7 +37,7 @@ pub fn send(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Se
 
 /// As [`send`], for a task that is no new try of an earlier one, whatever its label.
 pub fn send_new_task(cx: &Context, actor: &Actor, to: &[Name], draft: Draft) -> Result<Sent> {
-    start_thread(cx, actor, to, draft, ReusedLabel::NamesNewTask)
+    start_thread(cx, actor, to, draft, ReusedLabel::StartsAfresh)
 }
 
 /// Sends a request that the actor is about to wait on.

@@ -163,6 +163,7 @@ fn the_receipts_of_a_turn_start_no_worker_until_it_ends() {
     let quiet = project.without_worker();
     quiet.ok("msg init && msg join alice && msg join bob");
     let bob = project.session("bob");
+    bob.prompt();
     let count_files = |folder| fs::read_dir(project.store_path(folder)).map_or(0, Iterator::count);
     let spooled = || count_files("spool/new");
     wait_until("the session's start has left nothing to do", || {
@@ -170,7 +171,7 @@ fn the_receipts_of_a_turn_start_no_worker_until_it_ends() {
     });
     quiet.send("bob first --as alice");
 
-    assert_eq!(bob.prompt().bodies(), ["first"]);
+    assert_eq!(bob.hook("PostToolBatch").bodies(), ["first"]);
     bob.before_tool();
     bob.hook("PostToolBatch");
     assert!(!project.has_worker());
