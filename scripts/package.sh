@@ -19,11 +19,12 @@ tools=$target/maturin
 flags=$(scripts/rustflags.sh)
 
 # With musl the hook is smaller, and starts sooner. The other two programs would be slower.
-# It links no C library of ours, so none is compiled.
+# The hook links none of the bundled C libraries, so they are not compiled.
 build_hook_with_musl() {
-    CC=$PWD/scripts/no-compiler.sh AR=$PWD/scripts/no-compiler.sh RUSTFLAGS="-C relocation-model=static" \
-        cargo build --release --locked --bin hook-prompt --target "$musl" --target-dir "$target/musl"
-    cp "$target/musl/$musl/release/hook-prompt" "$scratch/$name/bin/"
+    no_compiler=$PWD/scripts/no-compiler.sh
+    env "CC_$musl=$no_compiler" "AR_$musl=$no_compiler" RUSTFLAGS="-C relocation-model=static" \
+        cargo build --release --locked --bin hook-prompt --target "$musl"
+    cp "$target/$musl/release/hook-prompt" "$scratch/$name/bin/"
 }
 
 case $host:$flags in
