@@ -60,20 +60,25 @@ pub fn main(arguments: &[OsString]) -> i32 {
 }
 
 fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
-    let mut definition = Cli::command();
-    // The list is slow to build, and is never shown once a command has been named.
-    if !starts_with_command(&definition, arguments) {
-        definition = help::with_grouped_list(definition);
-    }
+    let whole = Cli::command();
+    let named_command = arguments
+        .get(1)
+        .and_then(|word| whole.find_subcommand(word));
+    let definition = match named_command {
+        Some(command) => with_one_command(&whole, command),
+        None => help::with_grouped_list(whole),
+    };
 
     let mut matches = definition.try_get_matches_from(protect_text(arguments))?;
     Cli::from_arg_matches_mut(&mut matches)
 }
 
-fn starts_with_command(definition: &clap::Command, arguments: &[OsString]) -> bool {
-    arguments
-        .get(1)
-        .is_some_and(|word| definition.find_subcommand(word).is_some())
+/// Preparing all the commands would be a tenth of a send's work, and only the named one is needed.
+fn with_one_command(whole: &clap::Command, command: &clap::Command) -> clap::Command {
+    clap::Command::new(commands::PROGRAM)
+        .max_term_width(commands::MAX_HELP_WIDTH)
+        .args(whole.get_arguments())
+        .subcommand(command)
 }
 
 /// Prints a usage error, and returns the exit code. clap reports `--help` and `--version` as errors

@@ -68,6 +68,11 @@ pub struct InstalledHooks {
 }
 
 impl InstalledHooks {
+    /// Every command reads this part of the record, which is quicker without the rest.
+    pub fn load(store: &Store) -> Result<Self> {
+        let hooks = files::read_json(&store.local_file(RECORD_FILE))?;
+        Ok(hooks.unwrap_or_default())
+    }
     pub fn has_client(&self, client: &Client) -> bool {
         if let Some(settings) = &client.install.settings
             && self.settings.contains_key(settings.own)

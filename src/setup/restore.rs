@@ -79,7 +79,7 @@ pub fn check_enforced(cx: &Context, message: &Message) -> Result<()> {
     }
 
     let project = &cx.store.project;
-    let missing = find_missing(project, &Record::load(&cx.store)?.hooks);
+    let missing = find_missing(project, &InstalledHooks::load(&cx.store)?);
     for name in &message.to {
         let Some(session) = cx.store.sessions.live_holder(name)? else {
             continue;
@@ -103,7 +103,7 @@ fn restore_if_missing(cx: &Context) -> Result<()> {
     if cx.env.sandboxed || access::is_read_only(store) {
         return Ok(());
     }
-    if find_missing(&store.project, &Record::load(store)?.hooks).is_empty() {
+    if find_missing(&store.project, &InstalledHooks::load(store)?).is_empty() {
         return store.sessions.set_without_hooks(&[]);
     }
     cx.files.check_owner()?;
@@ -120,7 +120,7 @@ fn restore_if_missing(cx: &Context) -> Result<()> {
 
 fn record_sessions_without_hooks(cx: &Context) -> Result<()> {
     let project = &cx.store.project;
-    let missing = find_missing(project, &Record::load(&cx.store)?.hooks);
+    let missing = find_missing(project, &InstalledHooks::load(&cx.store)?);
 
     let mut ids = Vec::new();
     for session in cx.store.sessions.live()? {

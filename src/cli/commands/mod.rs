@@ -29,13 +29,16 @@ use super::exit::Exit;
 use super::invocation::{GlobalFlags, Invocation};
 use crate::programs;
 
+pub const PROGRAM: &str = "msg";
+pub const MAX_HELP_WIDTH: usize = 100;
+
 /// Mail between coding agents, delivered by hooks and kept in git
 #[derive(Parser)]
 #[command(
-    name = "msg",
+    name = PROGRAM,
     version = programs::VERSION,
     arg_required_else_help = true,
-    max_term_width = 100
+    max_term_width = MAX_HELP_WIDTH
 )]
 pub struct Cli {
     #[command(flatten)]
