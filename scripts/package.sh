@@ -42,11 +42,11 @@ RUSTFLAGS=$flags "$tools/bin/maturin" build --release --locked --target "$host" 
 
 hook_target=$host
 if [ "$(uname -s)" = Linux ]; then
-    if [ -d "$(rustc --print target-libdir --target "$musl")" ]; then
+    if [ -d "$(rustc --print target-libdir --target "$musl")" ] && [ -f /usr/share/doc/musl/copyright ]; then
         build_hook_with_musl
         hook_target=$musl
     else
-        echo "note: the hook is built with glibc, since Rust's target $musl is not installed" >&2
+        echo "note: the hook is built with glibc, since \`scripts/tools.sh musl\` has not installed musl" >&2
     fi
 fi
 

@@ -365,7 +365,6 @@ pub fn is_locked(path: &Path) -> Option<bool> {
     }
 }
 
-/// Whether the path itself is a regular file, and not a link to one.
 /// Resolves `..` and symbolic links in a path whose end need not exist.
 pub fn resolve_symlinks(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
@@ -383,6 +382,7 @@ pub fn resolve_symlinks(path: &Path) -> PathBuf {
     resolved
 }
 
+/// Whether the path itself is a regular file, and not a link to one.
 fn is_regular_file(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file())
 }

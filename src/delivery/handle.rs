@@ -12,6 +12,7 @@ use super::{before_tool, bell, deliver, permissions, repeats, session_events, st
 use crate::context::worker::{is_worker_missing, request_worker_process};
 use crate::context::{MaybeDatabase, NeedsDatabase};
 use crate::model::{Activity, HookAnswer, HookEvent, Name, SessionId};
+use crate::session::inbox_state;
 use crate::store::{Backlog, Job, Lock};
 use crate::sync::pulled::{self, Pulls};
 
@@ -99,17 +100,12 @@ fn delivers_mail(event: HookEvent) -> bool {
 }
 
 /// Requests the worker if there is work for it.
-///
-/// Receipts alone start no worker while a turn goes on. A command commits them if one runs or is
-/// waiting, and so does a running worker. Otherwise one worker commits them all at the turn's end.
 fn pass_on_work(hook: &Hook<impl MaybeDatabase>, pulls: &Pulls) {
     let cx = hook.cx;
     let backlog = cx.store.spool.backlog().unwrap_or(Backlog::Empty);
-    let is_in_turn =
-        hook.session.is_some() && matches!(hook.event(), HookEvent::Prompt | HookEvent::AfterTools);
     let must_commit = match backlog {
         Backlog::Empty => false,
-        Backlog::Receipts => !is_in_turn,
+        Backlog::Receipts => !may_leave_receipts(hook),
         Backlog::Mail => true,
     };
 
@@ -119,6 +115,18 @@ fn pass_on_work(hook: &Hook<impl MaybeDatabase>, pulls: &Pulls) {
     } else if backlog == Backlog::Receipts {
         cx.store.watchers.wake();
     }
+}
+
+/// Receipts alone start no worker while a turn goes on. A command commits them if one runs or is
+/// waiting, and so does a running worker. Otherwise one worker commits them all at the turn's end.
+///
+/// But the worker must watch the turn of a session that we started, or that owes an answer.
+fn may_leave_receipts(hook: &Hook<impl MaybeDatabase>) -> bool {
+    let is_in_turn = matches!(hook.event(), HookEvent::Prompt | HookEvent::AfterTools);
+    if !is_in_turn || hook.session.is_none() || hook.is_started_by_us() {
+        return false;
+    }
+    inbox_state(hook.cx, &hook.name).is_ok_and(|state| state.owed.is_empty())
 }
 
 /// Whether a worker must be started to poll the remote, as it does while any session lives.

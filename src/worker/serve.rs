@@ -3,17 +3,17 @@
 //! The worker holds a lock, so a store has only one. It runs a round at each change in the store,
 //! and at least once a second. It exits when it has had no reason to stay for a moment, or when the
 //! store has gone. After an upgrade it starts the new `msg` as the worker in its place. A round that
-//! fails is tried again, and only a run of failures ends the worker.
+//! fails is tried again, for as long as the worker has something to watch.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use super::round::{RestoreHooks, Worker};
 use crate::context::Context;
-use crate::context::worker::{WORKER_FLAG, has_work_for_worker, spawn_msg_at};
-use crate::platform::clock::Instant;
+use crate::context::worker::{WORKER_FLAG, has_work_for_worker, spawn_msg_at, was_on_duty};
+use crate::platform::clock::{self, Instant};
 use crate::store::database::maintain;
 use crate::store::{Lock, LockTimeout};
 use crate::{files, programs};
@@ -25,9 +25,9 @@ const LOCK_WAIT: Duration = Duration::from_millis(50);
 /// The worker stays this long after its last work, so that a burst of hooks starts one process.
 const LINGER: Duration = Duration::from_millis(500);
 
-/// The worker gives up when this many rounds have failed within [`FAILURE_WINDOW`]. The next
-/// command or hook starts another worker.
-const MAX_FAILED_ROUNDS: usize = 5;
+/// A worker that has nothing to watch gives up when this many rounds have failed within
+/// [`FAILURE_WINDOW`]. The next command or hook starts another worker.
+const MAX_FAILED_ROUNDS: u64 = 5;
 const FAILURE_WINDOW: Duration = Duration::from_secs(60);
 
 /// Why the worker stopped running rounds.
@@ -82,16 +82,15 @@ fn run_rounds(cx: &Context, binary: &InstalledBinary, restore_hooks: RestoreHook
         }
 
         // Each round gets a new context, since the settings may change while we run.
-        let must_stay = match worker.run_round(&cx.reopen()?, restore_hooks) {
+        let round = cx
+            .reopen()
+            .and_then(|cx| worker.run_round(&cx, restore_hooks));
+        let must_stay = match round {
             Ok(must_stay) => must_stay,
             // Another process has kept a lock for too long. The work must still be done after it.
             Err(error) if error.is::<LockTimeout>() => true,
             Err(error) => {
-                if failures.add() >= MAX_FAILED_ROUNDS {
-                    return Err(error);
-                }
-                // At night no command may come that would start another worker.
-                cx.log_failure("worker", &error);
+                failures.wait_or_give_up(cx, error)?;
                 true
             }
         };
@@ -101,8 +100,9 @@ fn run_rounds(cx: &Context, binary: &InstalledBinary, restore_hooks: RestoreHook
 
         // Any time may pass between two looks at the clock, so the time alone does not decide.
         let is_leaving = !must_stay && last_needed.elapsed() >= LINGER;
-        if is_leaving || cx.now().since(worker.last_event_at()) >= LINGER {
-            maintain::trim_index_log(&cx.db)?;
+        let is_quiet = is_leaving || cx.now().since(worker.last_event_at()) >= LINGER;
+        if is_quiet && let Err(error) = maintain::trim_index_log(&cx.db) {
+            failures.wait_or_give_up(cx, error)?;
         }
         if is_leaving {
             break;
@@ -126,11 +126,19 @@ fn run_rounds(cx: &Context, binary: &InstalledBinary, restore_hooks: RestoreHook
 struct RecentFailures(Vec<Instant>);
 
 impl RecentFailures {
-    /// Adds a failure, and returns how many there are.
-    fn add(&mut self) -> usize {
+    /// Waits a second for each recent failure, or returns the error if the worker is to give up.
+    /// One that is on duty never does, since at night no command may come to start another.
+    fn wait_or_give_up(&mut self, cx: &Context, error: Error) -> Result<()> {
         self.0.retain(|at| at.elapsed() < FAILURE_WINDOW);
         self.0.push(Instant::now());
-        self.0.len()
+        let count = self.0.len() as u64;
+        if count >= MAX_FAILED_ROUNDS && !was_on_duty(&cx.files) {
+            return Err(error);
+        }
+
+        cx.log_failure("worker", &error);
+        clock::sleep(Duration::from_secs(count));
+        Ok(())
     }
 }
 

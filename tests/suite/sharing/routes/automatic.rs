@@ -1,6 +1,6 @@
 //! Sync that runs by itself.
 
-use crate::sandbox::{pluck, wait_for, wait_until};
+use crate::sandbox::{MINUTE, Shell, pluck, wait_for, wait_until};
 use crate::sharing::harness::{Pair, automatic_pair, pair};
 
 #[test]
@@ -15,21 +15,42 @@ fn a_worker_with_a_reason_to_stay_does_so_however_long_it_is_held_up() {
     assert!(here.has_worker());
 }
 
-#[test]
-fn a_worker_tries_a_failed_round_again_and_gives_up_only_after_several() {
-    let Pair { here, .. } = automatic_pair();
-    let alice = here.session("alice");
-    alice.send("bob hello");
-    here.wait_for_worker_rounds();
-
-    // Each round removes the file of this job, and cannot remove a folder.
+/// Makes every round of the worker fail. Each removes the file of a job, and cannot remove a folder.
+fn break_rounds(project: &Shell) {
+    project.wait_for_worker_rounds();
     wait_until("the job is a folder", || {
-        std::fs::create_dir(here.store_path("local/chores/oversee")).is_ok()
+        std::fs::create_dir(project.store_path("local/chores/oversee")).is_ok()
     });
-    wait_until("it gives up", || {
-        let log = std::fs::read_to_string(here.store_path("local/hook.log")).unwrap_or_default();
-        log.matches("worker: cannot remove").count() >= 5 && !here.has_worker()
+}
+
+fn count_failed_rounds(project: &Shell) -> usize {
+    let log = std::fs::read_to_string(project.store_path("local/hook.log")).unwrap_or_default();
+    log.matches("worker: cannot remove").count()
+}
+
+#[test]
+fn a_worker_with_nothing_to_watch_gives_up_only_after_several_failed_rounds() {
+    let Pair { here, .. } = automatic_pair();
+    let _alice = here.session("alice");
+    break_rounds(&here);
+
+    here.fast_forward_until("it gives up", || {
+        count_failed_rounds(&here) >= 5 && !here.has_worker()
     });
+}
+
+#[test]
+fn a_worker_that_watches_a_task_outlasts_any_run_of_failed_rounds() {
+    let project = Shell::project();
+    let _bob = project.session("bob");
+    project.assign("bob --due 1h --as alice review");
+    break_rounds(&project);
+
+    project.fast_forward_until("many have failed", || count_failed_rounds(&project) >= 7);
+    std::fs::remove_dir(project.store_path("local/chores/oversee")).unwrap();
+    project.pass_time(MINUTE);
+    project.wait_for_worker_rounds();
+    assert!(project.has_worker());
 }
 
 #[test]
