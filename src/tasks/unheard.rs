@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::agents::autostart::startable;
 use crate::context::Context;
-use crate::model::{OutageCause, Stall, Task, TaskState};
+use crate::model::{OutageCause, Session, Stall, Task, TaskState};
 use crate::rules::presence::is_elsewhere;
 use crate::rules::reconcile::{Hearing, Startable};
 use crate::session::{inbox_state, presence, reminder_timer};
@@ -23,6 +23,14 @@ pub fn stuck_tasks(cx: &Context) -> Result<Vec<Task>> {
         }
     }
     Ok(stuck)
+}
+
+/// Whether one of these sessions owns a stuck task. If it dies, the task is the person's to see to.
+pub fn is_any_owned_by(cx: &Context, live_sessions: &[Session]) -> Result<bool> {
+    let tasks = stuck_tasks(cx)?;
+    Ok(live_sessions
+        .iter()
+        .any(|session| tasks.iter().any(|task| task.owner == session.name)))
 }
 
 fn is_reported_untaken(cx: &Context, offer: &Task) -> Result<bool> {

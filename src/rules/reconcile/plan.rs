@@ -263,11 +263,18 @@ impl Planner<'_> {
     fn escalate(&mut self, agent: &Agent) {
         let mut overdue = Vec::new();
         for request in &agent.requests {
-            if let Some(overdue_at) = request.overdue_at
-                && !is_excused(agent, request)
-                && self.is_due(overdue_at)
-            {
+            let Some(overdue_at) = request.overdue_at else {
+                continue;
+            };
+            if is_excused(agent, request) {
+                continue;
+            }
+
+            // Only a request that was overdue by then has been looked at for reasons to wait.
+            if overdue_at <= agent.gathered_at {
                 overdue.push(request.id.clone());
+            } else {
+                self.look_again_at(overdue_at);
             }
         }
 

@@ -193,6 +193,7 @@ impl Member {
         Agent {
             name: self.name.clone(),
             session: self.session,
+            gathered_at: now,
             last_hook_at: self.last_hook_at,
             is_paused: false,
             start: self.start,

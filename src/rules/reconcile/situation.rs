@@ -53,6 +53,8 @@ impl Limits {
 /// A name that has a session, a start command or an open request on this machine.
 pub struct Agent {
     pub name: Name,
+    /// When these facts were gathered, which is a little before the situation's time.
+    pub gathered_at: Time,
     pub session: SessionState,
     pub last_hook_at: Time,
     pub is_paused: bool,

@@ -23,7 +23,7 @@ use super::reconciler::Reconciler;
 use crate::agents::stop;
 use crate::context::Context;
 use crate::model::{Session, Time};
-use crate::tasks::{advance, follow_up};
+use crate::tasks::{advance, follow_up, unheard};
 use crate::team::end::end_if_due;
 
 #[derive(Default)]
@@ -53,6 +53,7 @@ impl Monitor {
         is_watching |= follow_up::report_overdue_tasks(cx)?;
         is_watching |= follow_up::report_untaken_offers(cx)?;
         follow_up::report_silent_holders(cx)?;
+        is_watching |= has_sessions && unheard::is_any_owned_by(cx, live_sessions)?;
 
         // With no session to tell, a later expiry is left until the next session starts.
         let has_expiring_work = expiry::record_expired_work(cx)?;

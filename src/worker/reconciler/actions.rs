@@ -11,6 +11,7 @@ use crate::context::Context;
 use crate::inbox::{outages, stalls};
 use crate::model::{Author, Grant, Name, OutageCause, Return, StopReason};
 use crate::rules::reconcile::{Action, Plan};
+use crate::session::outage;
 use crate::store::{Job, LockTimeout};
 use crate::tasks::requeue::{end_try, offer_in_work};
 
@@ -51,6 +52,11 @@ fn end_idle(cx: &Context, name: &Name) -> Result<()> {
 }
 
 fn wake(cx: &Context, name: &Name) -> Result<()> {
+    // The client may have written a limit's reset to its transcript since the plan was made.
+    let outage = outage::current(&cx.files, name)?;
+    if !outage.is_some_and(|outage| outage.is_try_due(cx.now())) {
+        return Ok(());
+    }
     outages::begin_try(&cx.files, name)?;
     cx.store.bells.ring(name);
     Ok(())

@@ -132,6 +132,7 @@ impl<'a> Subject<'a> {
         let has_failed = outage.is_some() || self.session == SessionState::Crashed;
         Ok(Agent {
             name: name.clone(),
+            gathered_at: self.timer.now,
             session: self.session,
             last_hook_at: self.last_hook_at(),
             is_paused: pause::is_paused(&cx.files, name)?,

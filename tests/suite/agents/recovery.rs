@@ -161,6 +161,9 @@ fn a_stuck_task_whose_owner_has_died_needs_the_person() {
     project.ok(&format!("msg reply {first} --as bob --failed no"));
     assert_eq!(project.task(&second)["needs_you"], false);
 
+    // The worker stays for this task alone, once the session's start is long past.
+    project.pass_time(MINUTE);
+    project.wait_for_worker_rounds();
     lead.kill();
 
     assert_eq!(project.task(&second)["needs_you"], true);

@@ -5,10 +5,12 @@ use crate::sandbox::{MINUTE, Shell, wait_until};
 
 /// Sets a start command that adds a line to the file `starts`, and then runs the script.
 fn on_mail(shell: &Shell, name: &str, script: &str) {
+    // The script is replaced in one step, since a start may be reading it.
     shell.write(
-        &format!("../{name}.sh"),
+        "../new.sh",
         format!("echo \"$AGENT_MAIL_NAME ${{CLAUDECODE:-}}$*\" >>../starts\n{script}\n"),
     );
+    shell.ok(&format!("mv ../new.sh ../{name}.sh"));
     shell.ok(&format!("msg config start.{name} 'sh ../{name}.sh $HOME'"));
 }
 
