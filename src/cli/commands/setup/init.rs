@@ -102,10 +102,13 @@ impl Init {
 
 fn summary(cx: &Context, plan: &InitOptions, report: &Report) -> Result<String> {
     if trust::needs_approval(cx)? {
-        let text = "Waiting for approval: until a member lets this machine in, it exchanges no \
-                    mail with the others.\n\
-                    Next: once it is approved, run `msg sync`\n";
-        return Ok(text.to_owned());
+        let sharing = describe_sharing(cx)?;
+        return Ok(format!(
+            "Waiting for approval: until a member lets this machine in, it exchanges no mail with \
+             the others.\n\
+             Sharing: {sharing}\n\
+             Next: once it is approved, run `msg sync`\n"
+        ));
     }
 
     let mut out = String::new();
