@@ -6,7 +6,7 @@
 //! output. The database is needed only if a command has printed mail, or some mail was missed.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -18,11 +18,16 @@ use crate::inbox::{OpenInbox, receipts};
 use crate::model::{
     Activity, Author, HookEvent, Id, Message, MessageType, Name, Proof, SessionId, Status,
 };
-use crate::rules::unconfirmed::{Evidence, HookOutput, PrintedMessage, is_whole_in};
+use crate::rules::unconfirmed::{Evidence, HookOutput, Outcome, PrintedMessage, is_whole_in};
 use crate::session::inbox_state;
 
 /// A client may write to its transcript this long after the fact.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(250);
+
+/// How long to wait for the record of an answer that a hook has reported.
+const ANSWER_LAG: Duration = Duration::from_secs(1);
+
+const TRANSCRIPT_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A client goes from one tool of a reply to the next at once. After a gap this long, it has asked
 /// the model in between.
@@ -239,13 +244,28 @@ fn find_proof(output: &HookOutput, is_last_chance: bool) -> Proof {
         return Proof::Unknown;
     };
 
-    let proof = read_proof(transcript, output);
-    let may_lag = files::age(transcript).is_some_and(|age| age < TRANSCRIPT_LAG);
-    if proof == Proof::Missing && is_last_chance && may_lag {
-        std::thread::sleep(TRANSCRIPT_LAG);
-        return read_proof(transcript, output);
+    let mut proof = read_proof(transcript, output);
+    if !is_last_chance {
+        return proof;
+    }
+
+    let deadline = Instant::now() + time_to_finish_writing(transcript, output);
+    while proof == Proof::Missing && Instant::now() < deadline {
+        std::thread::sleep(TRANSCRIPT_POLL_INTERVAL);
+        proof = read_proof(transcript, output);
     }
     proof
+}
+
+fn time_to_finish_writing(transcript: &Path, output: &HookOutput) -> Duration {
+    // A prompt that was queued comes right after the model's answer, and before its record.
+    if output.outcome == Outcome::Answered {
+        return ANSWER_LAG;
+    }
+    if files::age(transcript).is_some_and(|age| age < TRANSCRIPT_LAG) {
+        return TRANSCRIPT_LAG;
+    }
+    Duration::ZERO
 }
 
 fn read_proof(transcript: &Path, output: &HookOutput) -> Proof {

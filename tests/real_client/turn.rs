@@ -6,7 +6,8 @@ use crate::harness::kinds::CLAUDE;
 use crate::harness::{Lab, Step, assert_contains, assert_lacks, assert_once};
 
 /// A script that sends to bob, and waits until the wake for that message has been put off.
-/// Nothing tells us when the client has queued that wake, so it gets a few seconds.
+/// Nothing tells us when the client has queued that wake, so it gets a few seconds. The model
+/// then also takes as long as a real one, so earlier mail does not count as on its way to it.
 fn send_until_deferred(text: &str) -> String {
     let is_rung = "grep -qs deferred .git/agent-mail/local/desks/bob";
     format!("msg --as alice send bob '{text}'; until {is_rung}; do sleep 0.1; done; sleep 4")

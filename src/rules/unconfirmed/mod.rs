@@ -14,5 +14,5 @@ mod output;
 mod printout;
 
 pub use mail::UnconfirmedMail;
-pub use output::{Evidence, HookOutput, PrintedMessage};
+pub use output::{Evidence, HookOutput, Outcome, PrintedMessage};
 pub use printout::is_whole_in;
