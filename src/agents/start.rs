@@ -152,13 +152,26 @@ fn run_client(
 
 /// A client keeps its sessions by folder, and a session remembers the paths of its own.
 fn is_resumable(session: &Session, definition: &StartDefinition) -> bool {
-    let has_lost_transcript = session
-        .transcript
-        .as_ref()
-        .is_some_and(|path| !path.exists());
     session.client == definition.client
         && session.worktree == definition.folder
-        && !has_lost_transcript
+        && !has_nothing_to_resume(session)
+}
+
+/// Whether the session's transcript is gone, or the session was killed before it wrote any
+/// conversation there. A client may report success for such a start, and then run no hook.
+fn has_nothing_to_resume(session: &Session) -> bool {
+    let Some(path) = &session.transcript else {
+        return false;
+    };
+    if !path.exists() {
+        return true;
+    }
+
+    let Ok(client) = clients::named(&session.client) else {
+        return false;
+    };
+    let reader = client.transcript.as_ref();
+    reader.is_some_and(|reader| (reader.is_unused)(path))
 }
 
 /// What is needed to run a client for a name.

@@ -119,6 +119,7 @@ pub(super) const DEFINITION: Client = Client {
     transcript: Some(Transcript {
         ends_in_interruption: claude_transcript::ends_in_interruption,
         ends_in_login_error: claude_transcript::ends_in_login_error,
+        is_unused: claude_transcript::is_unused,
         limit_reset: claude_transcript::limit_reset,
     }),
 };

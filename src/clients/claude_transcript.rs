@@ -110,6 +110,19 @@ pub(super) fn ends_in_login_error(path: &Path) -> bool {
     false
 }
 
+/// Whether the transcript has only the session's title and its like, as it does for a moment after
+/// a start. Each record of a conversation has an id.
+pub(super) fn is_unused(path: &Path) -> bool {
+    if files::size(path) > HEAD_BYTES {
+        return false;
+    }
+    read_range(path, 0, HEAD_BYTES).is_some_and(|records| {
+        records
+            .lines()
+            .all(|line| Record::parse(line).is_some_and(|record| record.uuid.is_none()))
+    })
+}
+
 /// When the usage limit resets, if the model's last reply is the error of one.
 pub(super) fn limit_reset(path: &Path) -> Option<Time> {
     let offset = files::size(path).saturating_sub(TAIL_BYTES);
@@ -174,4 +187,25 @@ pub(super) fn read_range(path: &Path, offset: u64, max_bytes: u64) -> Option<Str
     let mut bytes = Vec::new();
     file.take(max_bytes).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_transcript_is_unused_until_it_has_a_record_of_the_conversation() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let title = r#"{"type":"custom-title","customTitle":"lead"}"#;
+        let prompt = r#"{"type":"user","uuid":"first"}"#;
+
+        for (records, expected) in [
+            (format!("{title}\n"), true),
+            (format!("{title}\n{prompt}\n"), false),
+            ("another format\n".to_owned(), false),
+        ] {
+            std::fs::write(file.path(), &records).unwrap();
+            assert_eq!(is_unused(file.path()), expected, "{records}");
+        }
+    }
 }

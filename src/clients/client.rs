@@ -125,6 +125,8 @@ pub struct Transcript {
     pub ends_in_interruption: fn(&Path) -> bool,
     /// Whether the last reply is the error of a client that has no login, or a refused one.
     pub ends_in_login_error: fn(&Path) -> bool,
+    /// Whether the transcript has no conversation yet, so that the client cannot resume it.
+    pub is_unused: fn(&Path) -> bool,
     /// When the usage limit resets, if the transcript ends with one.
     pub limit_reset: fn(&Path) -> Option<Time>,
 }
