@@ -7,7 +7,7 @@ use std::time::Duration;
 use agent_mail::{Draft, End, ErrorKind, Mailbox, Message, MessageType, Status, Task, TaskState};
 use serde_json::json;
 
-use crate::sandbox::{Shell, bin_dir, pluck, wait_until};
+use crate::sandbox::{Shell, bin_dir, is_in_sandbox, pluck, wait_until};
 
 #[test]
 fn the_example_orchestrator_reports_progress_and_obeys_pause_and_resume() {
@@ -40,18 +40,12 @@ fn the_example_orchestrator_reports_progress_and_obeys_pause_and_resume() {
 
 /// Returns the project's folder if this process is inside a sandbox. Otherwise it runs the named
 /// test again inside a new sandbox, asserts that it passes, and returns `None`.
-///
-/// The library reads the environment of its own process, so its tests need a process each.
 fn enter_sandbox(test: &str) -> Option<PathBuf> {
-    if std::env::var_os("IN_SANDBOX").is_some() {
+    if is_in_sandbox() {
         return Some(std::env::current_dir().unwrap());
     }
 
-    let rerun = format!(
-        "IN_SANDBOX=1 '{}' --exact coordination::library::{test}",
-        std::env::current_exe().unwrap().display()
-    );
-    Shell::project().run(&rerun).ok().stdout_has("1 passed");
+    Shell::project().rerun_test(&format!("coordination::library::{test}"));
     None
 }
 

@@ -6,14 +6,12 @@ use std::time::Duration;
 use agent_mail::{Draft, End, ErrorKind, Mailbox, Message, Task, TaskState};
 
 use super::harness::{CHECK, worktree};
-use crate::sandbox::{NO_WORKER_VARIABLE, Shell, assert_contains};
+use crate::sandbox::{NO_WORKER_VARIABLE, Shell, assert_contains, is_in_sandbox};
 
 /// Returns whether this process is inside a sandbox. If not, it runs the named test again in the
 /// main checkout of a new project, where bob has the worktree `../bob`.
-///
-/// The library reads the environment of its own process, so its tests need a process each.
 fn enter_sandbox(test: &str) -> bool {
-    if std::env::var_os("IN_SANDBOX").is_some() {
+    if is_in_sandbox() {
         return true;
     }
 
@@ -21,11 +19,7 @@ fn enter_sandbox(test: &str) -> bool {
     project.without_worker().ok("msg init");
     worktree(&project, "bob");
 
-    let rerun = format!(
-        "IN_SANDBOX=1 '{}' --exact landing::library::{test}",
-        std::env::current_exe().unwrap().display()
-    );
-    project.run(&rerun).ok().stdout_has("1 passed");
+    project.rerun_test(&format!("landing::library::{test}"));
     assert!(!project.has_worker());
     false
 }

@@ -9,7 +9,7 @@
 //! - `process` is a running command, and `output` has the assertions on a finished one.
 //! - `msg`, `store`, `session`, `terminal` and `clock` each add methods to [`Shell`]: common
 //!   commands, the store's files, stand-in sessions, a person's terminal, and moving time.
-//! - `wait` polls for a condition.
+//! - `wait` polls for a condition, and `rerun` runs a test of the library inside a sandbox.
 //! - `text`, `attachments` and `docs` are plain functions that make or inspect test data.
 
 // Some helpers serve only the tests that need Linux.
@@ -21,6 +21,7 @@ mod docs;
 mod msg;
 mod output;
 mod process;
+mod rerun;
 mod session;
 mod shell;
 mod store;
@@ -33,6 +34,7 @@ pub use clock::{DAY, HOUR, MINUTE, REMINDER_INTERVAL};
 pub use docs::shell_blocks;
 pub use output::Output;
 pub use process::Running;
+pub use rerun::is_in_sandbox;
 pub use session::{HookAnswer, Session};
 pub use shell::{Shell, bin_dir};
 pub use store::NO_WORKER_VARIABLE;
